@@ -131,6 +131,9 @@ type Action struct {
 	// Repository names a Repository of this namespace.
 	// +optional
 	Repository string `json:"repository,omitempty"`
+	// Profile names the Profile that templates see, and that Kanister's functions store to.
+	// +optional
+	Profile *ObjectReference `json:"profile,omitempty"`
 	// +optional
 	Options map[string]string `json:"options,omitempty"`
 	// Artifacts are the input artifacts.

@@ -96,6 +96,9 @@ type ActionStatus struct {
 	Verify *PhaseStatus `json:"verify,omitempty"`
 	// +optional
 	Phases []PhaseStatus `json:"phases,omitempty"`
+	// Tidy removes what a failed phase had made for its own use, such as a temporary database.
+	// +optional
+	Tidy *PhaseStatus `json:"tidy,omitempty"`
 	// +optional
 	DeferPhase *PhaseStatus `json:"deferPhase,omitempty"`
 	// Record writes the backup record, when the last phase's worker could not.
@@ -142,6 +145,7 @@ type Role string
 const (
 	RoleVerify Role = "verify"
 	RolePhase  Role = "phase"
+	RoleTidy   Role = "tidy"
 	RoleDefer  Role = "defer"
 	RoleRecord Role = "record"
 	RoleUnlock Role = "unlock"
@@ -163,7 +167,7 @@ func (a *ActionStatus) Steps() []Step {
 	for i := range a.Phases {
 		steps = append(steps, Step{&a.Phases[i], RolePhase, i})
 	}
-	steps = append(steps, Step{a.DeferPhase, RoleDefer, 0}, Step{a.Record, RoleRecord, 0}, Step{a.Unlock, RoleUnlock, 0})
+	steps = append(steps, Step{a.Tidy, RoleTidy, 0}, Step{a.DeferPhase, RoleDefer, 0}, Step{a.Record, RoleRecord, 0}, Step{a.Unlock, RoleUnlock, 0})
 	return slices.DeleteFunc(steps, func(step Step) bool { return step.PhaseStatus == nil })
 }
 
@@ -189,7 +193,7 @@ type PhaseStatus struct {
 	StartTime *metav1.MicroTime `json:"startTime,omitempty"`
 	// +optional
 	EndTime *metav1.MicroTime `json:"endTime,omitempty"`
-	// Attempts counts the workers begun for the phase.
+	// Attempts counts the tries begun.
 	// +optional
 	Attempts int32 `json:"attempts,omitempty"`
 	// RetryTime is set between a failed attempt and the next.
@@ -199,6 +203,11 @@ type PhaseStatus struct {
 	Progress Progress `json:"progress,omitzero"`
 	// +optional
 	Output map[string]string `json:"output,omitempty"`
+	// Warnings are what a person should know, though the phase went on.
+	// +optional
+	Warnings []string `json:"warnings,omitempty"`
+	// +optional
+	Stages *Stages `json:"stages,omitempty"`
 	// Snapshots are what the phase stored in the repository.
 	// +optional
 	Snapshots []Snapshot `json:"snapshots,omitempty"`

@@ -16,7 +16,7 @@ var GroupVersion = schema.GroupVersion{Group: "belay.dev", Version: "v1alpha1"}
 // AddToScheme registers these kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
-		&Blueprint{}, &BlueprintList{}, &ActionSet{}, &ActionSetList{}, &Repository{}, &RepositoryList{},
+		&Blueprint{}, &BlueprintList{}, &ActionSet{}, &ActionSetList{}, &Repository{}, &RepositoryList{}, &Profile{}, &ProfileList{},
 		&Schedule{}, &ScheduleList{}, &Module{}, &ModuleList{}, &ModuleTemplate{}, &ModuleTemplateList{}, &Stack{}, &StackList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -40,6 +40,9 @@ func ValidateCall(actions Actions, call *v1alpha1.Action, setting Setting) []fie
 		if (called.Stores || called.Restores || called.Maintains != "") && call.Repository == "" {
 			flaws = append(flaws, phase.path.Flawf("%s needs a repository; give one with --repository", called.Name))
 		}
+		if called.NeedsProfile && call.Profile == nil {
+			flaws = append(flaws, phase.path.Flawf("%s needs a Profile; give one with --profile", called.Name))
+		}
 	}
 	flaws = append(flaws, validateRestore(path, &action, call)...)
 	for _, option := range sortedKeys(call.Options) {
@@ -145,6 +148,8 @@ func (in input) missingFrom(call *v1alpha1.Action, made []string) string {
 		return "the action needs a file or folder as its target; give one with --target"
 	case aboutObject && in.name != "" && (call.Object == nil || call.Object.Kind == v1alpha1.KindPath || kind != "" && kind != call.Object.KnownKind()):
 		return "the action reads ." + in.root + ", so it needs such a target; give one with --target KIND/NAME"
+	case in.root == "Profile" && call.Profile == nil:
+		return "the action reads .Profile; give one with --profile"
 	case in.root == "Options":
 		return lacks("option", in.name, sortedKeys(call.Options), "give it with --option "+in.name+"=VALUE")
 	case in.root == "Secrets":

@@ -50,10 +50,10 @@ func sitesOf(path fieldpath.Path, action *v1alpha1.BlueprintAction) []site {
 		guarded := phase.If != ""
 		add(site{path: phase.path.Field("if"), phase: i}, phase.If)
 		for _, name := range sortedKeys(phase.Args) {
-			_, _ = mapStrings(phase.Args[name].Raw, func(text string) (string, error) {
+			_, _ = mapperOf(phase.BlueprintPhase, name, func(text string) (string, error) {
 				add(site{path: phase.path.Field("args").Field(name), phase: i, guarded: guarded}, text)
 				return text, nil
-			})
+			}).decode(phase.Args[name].Raw)
 		}
 		for _, name := range sortedKeys(phase.Objects) {
 			ref := phase.Objects[name]

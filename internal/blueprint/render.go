@@ -1,8 +1,6 @@
 package blueprint
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -15,6 +13,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/function"
+	"belay.dev/belay/internal/profile"
 	"belay.dev/belay/internal/progress"
 )
 
@@ -32,6 +31,7 @@ type Params struct {
 	ConfigMaps  map[string]corev1.ConfigMap
 	Secrets     map[string]corev1.Secret
 	Restore     v1alpha1.Restore
+	Profile     *profile.Profile
 	// Time is the start of the action, in UTC and RFC 3339.
 	Time       string
 	Phases     map[string]Phase
@@ -121,65 +121,13 @@ func (p *Params) Condition(phase *v1alpha1.BlueprintPhase) (bool, error) {
 func (p *Params) Args(phase *v1alpha1.BlueprintPhase) (function.Args, error) {
 	args := function.Args{}
 	for name, raw := range phase.Args {
-		value, err := mapJSON(raw.Raw, p.Text, name == function.PodOverrideArg)
+		value, err := mapperOf(phase, name, p.Text).decode(raw.Raw)
 		if err != nil {
 			return nil, fmt.Errorf("args.%s: %w", name, err)
 		}
 		args[name] = value
 	}
 	return args, nil
-}
-
-// mapStrings decodes JSON and passes each string through change. Numbers and
-// booleans become the text that was written, for the function to interpret.
-func mapStrings(raw []byte, change func(string) (string, error)) (any, error) {
-	return mapJSON(raw, change, false)
-}
-
-func mapJSON(raw []byte, change func(string) (string, error), keepTypes bool) (any, error) {
-	if len(raw) == 0 {
-		return nil, nil
-	}
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	var value any
-	if err := decoder.Decode(&value); err != nil {
-		return nil, err
-	}
-	return mapValue(value, change, keepTypes)
-}
-
-func mapValue(value any, change func(string) (string, error), keepTypes bool) (any, error) {
-	var err error
-	switch value := value.(type) {
-	case nil:
-		return nil, nil
-	case string:
-		return change(value)
-	case []any:
-		for i := range value {
-			if value[i], err = mapValue(value[i], change, keepTypes); err != nil {
-				return nil, err
-			}
-		}
-		return value, nil
-	case map[string]any:
-		changed := make(map[string]any, len(value))
-		for key, item := range value {
-			if key, err = change(key); err != nil {
-				return nil, err
-			}
-			if changed[key], err = mapValue(item, change, keepTypes); err != nil {
-				return nil, err
-			}
-		}
-		return changed, nil
-	default:
-		if keepTypes {
-			return value, nil
-		}
-		return fmt.Sprint(value), nil
-	}
 }
 
 // Reference renders the name and namespace of a phase's object.

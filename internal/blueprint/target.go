@@ -1,6 +1,7 @@
 package blueprint
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/function"
 	"belay.dev/belay/internal/workload"
 )
 
@@ -44,7 +46,21 @@ type Claim struct{ Name, Namespace string }
 
 // ReadsTarget reports whether a template of the action may look at its object.
 func ReadsTarget(action *v1alpha1.BlueprintAction) bool {
-	return slices.ContainsFunc(sitesOf(nil, action), func(site site) bool { return targetWords.MatchString(site.text) })
+	return slices.ContainsFunc(sitesOf(nil, action), func(site site) bool { return targetWords.MatchString(site.text) }) ||
+		slices.ContainsFunc(phasesOf(nil, action), func(phase placedPhase) bool {
+			called, _ := function.Lookup(phase.Func)
+			return called.ReadsWorkload
+		})
+}
+
+// workload is the target, if that has pods.
+func (t Target) workload() *Workload {
+	return cmp.Or(t.StatefulSet, t.Deployment, t.DaemonSet, &Workload{})
+}
+
+// Lend gives a function what it may know of the target.
+func Lend(target Target, call *function.Call) {
+	call.Pods, call.Claims = target.workload().Pods, target.workload().PersistentVolumeClaims
 }
 
 // Capture reads an object as templates see it.

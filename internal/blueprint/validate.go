@@ -41,7 +41,7 @@ func Validate(actions Actions) []fieldpath.Flaw {
 			}
 		}
 		if cleanup := action.DeferPhase; cleanup != nil {
-			if called, _ := function.Lookup(cleanup.Func); called.Divide != nil {
+			if called, _ := function.Lookup(cleanup.Func); called.Divide != nil || called.Undo != nil {
 				flaws = append(flaws, path.Field("deferPhase").Flawf("%s cannot be a deferPhase; move it to phases", called.Name))
 			}
 		}
@@ -90,7 +90,7 @@ func validateArgs(phase placedPhase, called function.Function) []fieldpath.Flaw 
 		if !slices.Contains(known, name) {
 			flaws = append(flaws, phase.path.Field("args").Field(name).Flawf("%s has no argument %q; %s", called.Name, name, suggest.Hint(name, known)))
 		}
-		standIns[name], _ = mapStrings(phase.Args[name].Raw, func(text string) (string, error) { return text, nil })
+		standIns[name], _ = mapperOf(phase.BlueprintPhase, name, func(text string) (string, error) { return text, nil }).decode(phase.Args[name].Raw)
 	}
 	if len(flaws) > 0 {
 		return flaws

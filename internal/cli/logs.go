@@ -83,8 +83,8 @@ func (p *logPrinter) print(ctx context.Context, set *v1alpha1.ActionSet) error {
 		action := &set.Status.Actions[i]
 		for _, step := range action.Steps() {
 			phases = append(phases, step.Name)
-			for attempt := int32(1); attempt <= step.Attempts && (p.phase == "" || p.phase == step.Name); attempt++ {
-				if p.heading = fmt.Sprintf("==> %s: %s", label(action), step.Name); attempt > 1 {
+			for attempt := int32(1); attempt <= step.LastWorker() && (p.phase == "" || p.phase == step.Name); attempt++ {
+				if p.heading = fmt.Sprintf("==> %s: %s", label(action), step.Name); attempt > 1 && step.Stages == nil {
 					p.heading += fmt.Sprintf(", attempt %d", attempt)
 				}
 				id := worker.StepID(set, i, step, attempt)

@@ -9,13 +9,16 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-viper/mapstructure/v2"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/profile"
 	"belay.dev/belay/internal/rules"
 	"belay.dev/belay/internal/suggest"
 	"belay.dev/belay/internal/volume"
@@ -43,7 +46,7 @@ const (
 	Standalone
 )
 
-// Function is one kind of phase. It either gives a worker a job, or has Steer.
+// Function is one kind of phase. It either gives a worker a job, or has Steer, which may give several a turn.
 type Function struct {
 	Name               string
 	Required, Optional []string
@@ -57,18 +60,27 @@ type Function struct {
 	Announces bool
 	// Surveys means that it works from what the step belay-verify finds.
 	Surveys bool
+	// NeedsProfile refuses a call with none. ReadsWorkload fills in Call.Pods and Call.Claims.
+	NeedsProfile, ReadsWorkload bool
+	// Verbatim names keys, at any depth of the arguments, whose text the function renders itself.
+	Verbatim []string
 
 	// Prepare fills in a job that already has the action's folder, environment and repository. It is pure.
 	Prepare func(Args, *worker.Spec) error
+	// Brief then adds what depends on the call or, for a steered function, on its turn.
+	Brief func(context.Context, Call, *worker.Spec) error
 	// Equip, in a cluster, adds what depends on that.
 	Equip func(context.Context, Call, *worker.Spec) error
 	// Divide, when the phase is due, replaces it by one for each share.
 	Divide func(context.Context, Call) ([]volume.Share, error)
 	// Steer looks at the cluster and says what comes next. It writes nothing itself.
 	Steer func(context.Context, Call) (rules.Move, error)
+	// Undo steers the removal of what a phase that has taken notes leaves when it fails, expires
+	// or is interrupted. It has a cleanupTimeout of its own, and no workers.
+	Undo func(context.Context, Call) (rules.Move, error)
 }
 
-// Call is a phase in a cluster.
+// Call is a phase with its surroundings.
 type Call struct {
 	Args Args
 	// API is that of the set's service account.
@@ -77,6 +89,21 @@ type Call struct {
 	Action *v1alpha1.Action
 	Status *v1alpha1.ActionStatus
 	Phase  *v1alpha1.PhaseStatus
+
+	Now time.Time
+	// ID is 12 hexadecimal digits that are this phase's alone, through restarts and retries.
+	ID, Installation string
+	Cluster, Ambient bool
+
+	// Profile is nil if the action has none.
+	Profile *profile.Profile
+	// Secrets are the phase's objects, over the action's.
+	Secrets map[string]corev1.Secret
+	// Pods and their Claims, with the mount paths, are those of the target before the first phase.
+	Pods   []string
+	Claims map[string]map[string]string
+	// Render is for text that Verbatim has left as it was.
+	Render func(string) (string, error)
 }
 
 // Namespace is that of the action's target.
@@ -86,6 +113,12 @@ var functions = byName(
 	task, kubeTask, kubeExec, kubeExecAll, scaleWorkload, backupFiles, restoreFiles,
 	backupVolumes, stopWorkloads, restoreVolumes, startWorkloads, resumeWorkloads,
 	forgetBackups, pruneRepository, verifyRepository, identifyRepository,
+
+	// Kubernetes objects.
+
+	// Kanister's restic repositories.
+
+	// RDS.
 )
 
 func byName(all ...Function) map[string]Function {

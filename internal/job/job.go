@@ -46,6 +46,8 @@ type Job struct {
 	// Secrets are masked in the log and in errors.
 	Secrets []string `json:"secrets,omitempty"`
 
+	// Ambient lets kando use the machine's cloud identity for a Profile that has no keys.
+	Ambient bool `json:"ambient,omitempty"`
 	// InheritEnv gives a command the container's own environment, below Env.
 	InheritEnv bool `json:"inheritEnv,omitempty"`
 	// Exec is what `kando exec` runs.

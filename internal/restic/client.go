@@ -111,6 +111,9 @@ func (c *Client) command(ctx context.Context, call call) *exec.Cmd {
 	for _, name := range slices.Sorted(maps.Keys(c.Repository.Options)) {
 		global = append(global, "--option="+name+"="+c.Repository.Options[name])
 	}
+	if c.Repository.InsecureTLS {
+		global = append(global, "--insecure-tls")
+	}
 	if c.CacheDir == "" {
 		global = append(global, "--no-cache")
 	} else {

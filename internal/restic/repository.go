@@ -18,6 +18,8 @@ type Repository struct {
 	CA       string            `json:"ca,omitempty"`
 	Options  map[string]string `json:"options,omitempty"`
 	Ambient  bool              `json:"ambient,omitempty"`
+	// InsecureTLS accepts any certificate.
+	InsecureTLS bool `json:"insecureTLS,omitempty"`
 }
 
 var backendPrefixes = map[string][]string{

@@ -1,6 +1,9 @@
 package rules
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Move is what comes next in work that is done through the API, chosen from a fresh look at it.
 // At most one of Note, Do and Done is set. With none, the work waits.
@@ -13,4 +16,6 @@ type Move struct {
 	// Waiting says for what, and Fraction how much of that has happened.
 	Waiting  string
 	Fraction float64
+	// Wake, if set, is when to look again. The default is soon.
+	Wake time.Time
 }

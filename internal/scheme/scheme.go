@@ -29,6 +29,7 @@ var Kinds = []Kind{
 	{corev1.SchemeGroupVersion.WithKind("Secret"), "secrets", ""},
 	{corev1.SchemeGroupVersion.WithKind("ConfigMap"), "configmaps", "cm"},
 	{v1alpha1.GroupVersion.WithKind("Blueprint"), "blueprints", "bp"},
+	{v1alpha1.GroupVersion.WithKind("Profile"), "profiles", ""},
 	{v1alpha1.GroupVersion.WithKind("Repository"), "repositories", "repo"},
 	{v1alpha1.GroupVersion.WithKind("ActionSet"), "actionsets", "as"},
 	{v1alpha1.GroupVersion.WithKind("Schedule"), "schedules", "sched"},

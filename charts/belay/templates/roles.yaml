@@ -13,6 +13,7 @@ rules:
 - {apiGroups: [''], resources: [persistentvolumeclaims], verbs: [get, list, create]}
 - {apiGroups: [''], resources: [events], verbs: [list]}
 - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [get, list, patch]}
+- {apiGroups: [belay.dev], resources: [profiles], verbs: [get]}
 - {apiGroups: [apps], resources: [daemonsets], verbs: [get, list]}
 ---
 # Sees runs and their progress, and neither pods, logs nor Secrets.
@@ -26,7 +27,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
     {{- end }}
 rules:
-- {apiGroups: [belay.dev], resources: [actionsets, blueprints, repositories, schedules, modules, moduletemplates, stacks], verbs: [get, list, watch]}
+- {apiGroups: [belay.dev], resources: [actionsets, blueprints, profiles, repositories, schedules, modules, moduletemplates, stacks], verbs: [get, list, watch]}
 ---
 # Starts runs, and so can do whatever the namespace's service account can.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -39,6 +40,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: 'true'
     {{- end }}
 rules:
-- {apiGroups: [belay.dev], resources: [actionsets, blueprints, repositories, schedules, modules, moduletemplates, stacks], verbs: [get, list, watch, create, update, patch, delete]}
+- {apiGroups: [belay.dev], resources: [actionsets, blueprints, profiles, repositories, schedules, modules, moduletemplates, stacks], verbs: [get, list, watch, create, update, patch, delete]}
 - {apiGroups: [''], resources: [configmaps, pods/log], verbs: [get]}
 - {apiGroups: [''], resources: [secrets], verbs: [get, create, delete]}

@@ -9,8 +9,10 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/function"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/progress"
 	"belay.dev/belay/internal/volume"
 	"belay.dev/belay/internal/worker"
 )
@@ -40,11 +42,16 @@ func (c controller) collect(ctx context.Context, s step) error {
 	if result.Killed && s.action.call.Repository != "" && !s.action.call.Restores() && s.action.Unlock == nil {
 		s.action.Unlock = pendingStep(v1alpha1.RoleUnlock)
 	}
-	if result.Error == nil {
+	switch turn := s.CurrentTurn(); {
+	case result.Error != nil:
+		return c.collectFailure(ctx, s, result)
+	case turn != nil:
+		s.Progress.RawPercent, s.Progress.TimeLeft, s.Progress.BytesPerSecond = progress.FormatPercent(float64(turn.To)), "", 0
+		function.EndTurn(s.PhaseStatus, result.Outputs)
+	default:
 		s.succeed(result)
-		return nil
 	}
-	return c.collectFailure(ctx, s, result)
+	return nil
 }
 
 func (c controller) collectFailure(ctx context.Context, s step, result job.Result) error {
@@ -65,6 +72,7 @@ func (c controller) collectFailure(ctx context.Context, s step, result job.Resul
 		s.fail(result.EndTime, failure)
 		return nil
 	}
+	s.dropTurn()
 	s.Error, s.RetryTime = failure, pass.Stamp(result.EndTime.Add(min(time.Second<<min(s.Attempts-1, 10), longestBackoff)))
 	return nil
 }
@@ -97,8 +105,18 @@ func (s step) succeed(result job.Result) {
 func (s step) fail(at time.Time, failure *v1alpha1.Failure) {
 	rollUp(s.action.facts) // the figures freeze where the step got to
 	s.State, s.EndTime, s.RetryTime, s.Error = v1alpha1.StateFailed, pass.Stamp(at), nil, failure
+	if s.dropTurn(); s.Role == v1alpha1.RolePhase && s.Stages != nil && s.function().Undo != nil {
+		s.action.Tidy = pendingStep(v1alpha1.RoleTidy)
+		s.action.Tidy.Func = s.Func
+	}
 	if s.Role != v1alpha1.RoleUnlock {
 		s.action.fail(s.Name, failure)
+	}
+}
+
+func (s step) dropTurn() {
+	if s.Stages != nil {
+		s.Stages.Turn = nil
 	}
 }
 

@@ -55,7 +55,9 @@ func (a action) reportFailure() {
 	status := a.facts.status
 	status.Error = cmp.Or(status.Error, a.Error.DeepCopy())
 	advice := volume.Advice(a.facts.set, a.host(""), a.ActionStatus)
-	if !a.facts.cluster || advice == "" {
+	if a.Tidy != nil && a.Tidy.Error != nil {
+		advice = "what the phase had made for its own use may be left: " + a.Tidy.Error.Message
+	} else if !a.facts.cluster || advice == "" {
 		return
 	}
 	advice = "; " + advice

@@ -31,7 +31,7 @@ const (
 
 // dependencies are the objects that a set needs before pickup.
 type dependencies struct {
-	// missing describes one that does not exist, and forbidden is why the set's account cannot get at one.
+	// missing describes one that does not exist, and forbidden is why the set cannot use one.
 	missing      string
 	forbidden    error
 	blueprints   pinned
@@ -99,6 +99,13 @@ func (c controller) gatherInputs(ctx context.Context, f *facts, index int, need 
 	for _, name := range slices.Sorted(maps.Keys(call.ConfigMaps)) {
 		ref := call.ConfigMaps[name]
 		need(fmt.Sprintf("the ConfigMap %q", ref.Name), fetch(ctx, f.api, "ConfigMap", keyOf(f.set, ref), &corev1.ConfigMap{}))
+	}
+	if call.Profile != nil {
+		if _, err := f.profile(ctx, *call.Profile); problem.Is(err, problem.Invalid) || problem.Is(err, problem.MissingKey) {
+			f.dependencies.forbidden = err
+		} else {
+			need(fmt.Sprintf("the Profile %q, or its Secret,", call.Profile.Name), err)
+		}
 	}
 	if call.InlineBlueprint == nil && need("", c.findBlueprint(ctx, f, call.Blueprint)) && f.dependencies.blueprints[call.Blueprint].Actions == nil {
 		f.dependencies.missing = fmt.Sprintf("the Blueprint %q", call.Blueprint)

@@ -27,6 +27,8 @@ type facts struct {
 	// dependencies are gathered only before pickup.
 	dependencies dependencies
 	gates        gates
+	// lease is read only for a set that takes turns.
+	lease pass.Lease
 
 	// steps holds the current step of each action that is under way, and concluding lists those that have none left.
 	steps      []step
@@ -62,6 +64,12 @@ func (c controller) gather(ctx context.Context, set *v1alpha1.ActionSet) (*facts
 		return f, nil
 	case f.waiting():
 		return f, c.gatherDependencies(ctx, f)
+	}
+	if f.takesTurns() {
+		var err error
+		if f.lease, err = c.ReadLease(ctx); err != nil {
+			return nil, err
+		}
 	}
 	for _, action := range f.activeActions() {
 		current, found := action.currentStep()

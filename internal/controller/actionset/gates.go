@@ -28,7 +28,7 @@ const ghostPoll = 5 * time.Second
 // gates are those that the set's status names.
 type gates struct {
 	all []gate.Gate
-	// blocker keeps the set from pickup, and is a ghost if its ActionSet no longer exists.
+	// blocker keeps the set from pickup or a turn from starting, and is a ghost if its ActionSet no longer exists.
 	blocker *gate.Claim
 	ghost   bool
 	// displacer is a restore that this set has to make way for.
@@ -36,7 +36,10 @@ type gates struct {
 }
 
 func (c controller) gatherGates(ctx context.Context, f *facts) error {
-	wanted := f.claims(gate.Waiting)
+	wanted := f.claims(gate.Held)
+	if f.waiting() {
+		wanted = f.claims(gate.Waiting)
+	}
 	for _, name := range f.status.Gates {
 		read, err := c.gates.Read(ctx, name)
 		if err != nil {
@@ -44,7 +47,7 @@ func (c controller) gatherGates(ctx context.Context, f *facts) error {
 		}
 		f.gates.all = append(f.gates.all, read)
 		for _, claim := range wanted[name] {
-			if !f.waiting() {
+			if claim.Stage == gate.Held {
 				if displacer, found := gate.Displacer(claim, read.Claims); found {
 					f.gates.displacer = &displacer
 				}
@@ -63,22 +66,30 @@ func (c controller) gatherGates(ctx context.Context, f *facts) error {
 	return client.IgnoreNotFound(err)
 }
 
-// claims are what the set needs, by gate.
-func (f *facts) claims(stage gate.Stage) map[string][]gate.Claim {
-	holder := gate.Holder{
+func (f *facts) holder() gate.Holder {
+	return gate.Holder{
 		Namespace: f.set.Namespace, Name: f.set.Name, UID: string(f.set.UID), Since: f.queuedAt(),
 		Series: f.set.Series(), Account: f.owner().Account,
-		Urgent: slices.ContainsFunc(f.set.Spec.Actions, func(call v1alpha1.Action) bool { return call.Restores() }),
+		Urgent: slices.ContainsFunc(f.set.Spec.Actions, func(call v1alpha1.Action) bool { return call.Restores() || call.Name == "restore" }),
 	}
-	claims := map[string][]gate.Claim{}
-	add := func(name string, use gate.Use) {
-		if claim := (gate.Claim{Holder: holder, Use: use, Stage: stage}); !slices.ContainsFunc(claims[name], claim.Equal) {
-			claims[name] = append(claims[name], claim)
+}
+
+// claims are what the set needs, by gate. A turn's have a stage of their own.
+func (f *facts) claims(stage gate.Stage) map[string][]gate.Claim {
+	holder, claims := f.holder(), map[string][]gate.Claim{}
+	add := func(needs []need, stage gate.Stage) {
+		for _, needed := range needs {
+			if claim := (gate.Claim{Holder: holder, Use: needed.Use, Stage: stage}); !slices.ContainsFunc(claims[needed.gate], claim.Equal) {
+				claims[needed.gate] = append(claims[needed.gate], claim)
+			}
 		}
 	}
 	for _, action := range f.actions() {
-		for _, needed := range action.needs() {
-			add(needed.gate, needed.Use)
+		add(action.needs(), stage)
+		if turn := action.turn(); turn != nil && turn.StartTime != nil {
+			add(needsOfTurn(turn), gate.Held)
+		} else {
+			add(needsOfTurn(turn), gate.Waiting)
 		}
 	}
 	return claims
@@ -163,9 +174,9 @@ func (f *facts) selfCollision() error {
 
 func (f *facts) gatesUnnamed() bool { return len(f.dependencies.repositories) > 0 }
 
-func (f *facts) blocked() bool { return f.gates.blocker != nil }
+func (f *facts) blocked() bool { return f.waiting() && f.gates.blocker != nil }
 
-func (f *facts) blockedByGhost() bool { return f.blocked() && f.gates.ghost }
+func (f *facts) blockedByGhost() bool { return f.gates.ghost }
 
 // nameGates records the intent, so that the claims can be found and released after any crash.
 func nameGates(_ context.Context, f *facts) (rules.Outcome, error) {

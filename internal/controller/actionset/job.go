@@ -104,35 +104,47 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 		}
 		return spec, nil
 	}
-	scope, err := c.scopeOf(ctx, s.action, defined, s.PhaseStatus)
+	return spec, c.describePhase(ctx, s, phase, &spec)
+}
+
+// describePhase has the phase's function fill in the job.
+func (c controller) describePhase(ctx context.Context, s step, phase *v1alpha1.BlueprintPhase, spec *worker.Spec) error {
+	call, scope, err := c.render(ctx, s)
 	if err != nil {
-		return spec, err
+		return err
 	}
 	spec.Secrets = append(spec.Secrets, scope.secrets...)
 	// Progress is best effort, so a tracker that does not render is left out.
 	if tracker, err := scope.Tracker(phase); err == nil {
 		spec.Tracker = tracker
 	}
-	spec.LastSize = c.lastSize(ctx, s)
-	args, err := scope.Args(phase)
-	if spec.Operation = s.function().Maintains; err == nil {
-		err = s.function().Prepare(args, &spec)
+	called := s.function()
+	spec.LastSize, spec.Operation, spec.Pod.SecretInOverride = c.lastSize(ctx, s), called.Maintains, mayRenderSecret(phase)
+	if called.Prepare != nil {
+		if err := called.Prepare(call.Args, spec); err != nil {
+			return scope.invalid(err)
+		}
 	}
-	if err == nil && s.function().Maintains != "" {
-		return spec, c.briefMaintenance(ctx, s.action, &spec)
+	if called.Maintains != "" {
+		return c.briefMaintenance(ctx, s.action, spec)
 	}
-	if equip := s.function().Equip; err == nil && equip != nil && c.InCluster() {
-		spec.Pod.SecretInOverride = mayRenderSecret(phase)
-		return spec, scope.masked(equip(ctx, s.callWith(args), &spec))
+	if called.Brief != nil {
+		err = called.Brief(ctx, call, spec)
 	}
-	return spec, scope.invalid(err)
+	if called.Equip != nil && c.InCluster() && err == nil {
+		err = called.Equip(ctx, call, spec)
+	}
+	return scope.masked(err)
 }
 
 // baseJob holds what all steps of an action have in common.
 func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 	set, call := s.action.facts.set, s.action.call
 	caller := ptr.Deref(set.Spec.Local, v1alpha1.Caller{})
-	spec := worker.Spec{Job: job.Job{Deadline: s.budget().Deadline, Env: map[string]string{}}, Pod: basePod(s)}
+	spec := worker.Spec{Job: job.Job{Deadline: s.budget().Deadline, Env: map[string]string{}, Ambient: c.Ambient}, Pod: basePod(s)}
+	if turn := s.CurrentTurn(); turn != nil && turn.Creates {
+		spec.Deadline = s.budget().Cap(turn.StartTime.Add(pass.InitTimeout))
+	}
 	if !c.InCluster() {
 		spec.Dir = caller.WorkingDir
 		maps.Copy(spec.Env, caller.Env)
@@ -206,7 +218,7 @@ func (c controller) restoreOf(a action) (backup.Query, files.Destination) {
 func recordsItself(defined definition, s step) bool {
 	a := s.action
 	last := s.Role == v1alpha1.RoleDefer || s.Role == v1alpha1.RolePhase && s.Index == len(a.Phases)-1 && a.DeferPhase == nil
-	return last && a.Error == nil && len(defined.Actions[a.Name].OutputArtifacts) == 0
+	return last && s.CurrentTurn() == nil && a.Error == nil && len(defined.Actions[a.Name].OutputArtifacts) == 0
 }
 
 func recordOf(a action, run backup.Run, defined definition) (*backup.Record, error) {

@@ -32,6 +32,6 @@ func basePod(s step) worker.Pod {
 func mayRenderSecret(phase *v1alpha1.BlueprintPhase) bool {
 	return slices.ContainsFunc(function.PodArgs, func(name string) bool {
 		text := phase.Args[name].Raw
-		return bytes.Contains(text, []byte(".Secrets")) || bytes.Contains(text, []byte(".Object.data"))
+		return bytes.Contains(text, []byte(".Secrets")) || bytes.Contains(text, []byte(".Object.data")) || bytes.Contains(text, []byte(".Profile"))
 	})
 }

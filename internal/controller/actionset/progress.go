@@ -48,6 +48,8 @@ func (s step) waitingFor() *v1alpha1.Wait {
 		return pass.Wait(s.fault)
 	case s.worker.Waiting != nil:
 		return pass.Wait(s.worker.Waiting)
+	case s.queued():
+		return &v1alpha1.Wait{Reason: "WaitingForGate", Message: s.obstacle()}
 	case s.move.Waiting != "":
 		return &v1alpha1.Wait{Reason: reasonRoutine, Message: s.move.Waiting}
 	}
@@ -59,7 +61,10 @@ func (s step) wake() time.Time {
 	if s.RetryTime != nil {
 		return s.budget().Cap(s.RetryTime.Time)
 	}
-	if s.steered() || s.guarded() || s.unseen() {
+	if s.steered() && !s.move.Wake.IsZero() {
+		return s.budget().Cap(s.move.Wake)
+	}
+	if s.steered() || s.guarded() || s.unseen() || s.queued() {
 		return s.now().Add(clusterPoll)
 	}
 	overdue := budget.Budget{Deadline: s.budget().Deadline.Add(killGrace)}
@@ -78,6 +83,11 @@ func (s step) observe() {
 		return // a worker that was cut off, or has just been adopted, keeps its last figures
 	}
 	figures.RawPercent, figures.TimeLeft = "", ""
+	if turn := s.CurrentTurn(); turn != nil {
+		if sample.Fraction = (float64(turn.From) + sample.Fraction*float64(turn.To-turn.From)) / 100; turn.To < 100 {
+			sample.Left = 0 // nothing says how long the rest will take
+		}
+	}
 	if sample.Fraction > 0 {
 		figures.RawPercent = progress.FormatPercent(100 * sample.Fraction)
 	}
@@ -193,7 +203,7 @@ func earlier(was *v1alpha1.ActionStatus, s v1alpha1.Step) *v1alpha1.PhaseStatus 
 		return &was.Phases[s.Index]
 	}
 	byRole := map[v1alpha1.Role]*v1alpha1.PhaseStatus{
-		v1alpha1.RoleVerify: was.Verify, v1alpha1.RoleDefer: was.DeferPhase, v1alpha1.RoleRecord: was.Record, v1alpha1.RoleUnlock: was.Unlock,
+		v1alpha1.RoleVerify: was.Verify, v1alpha1.RoleTidy: was.Tidy, v1alpha1.RoleDefer: was.DeferPhase, v1alpha1.RoleRecord: was.Record, v1alpha1.RoleUnlock: was.Unlock,
 	}
 	return cmp.Or(byRole[s.Role], &v1alpha1.PhaseStatus{})
 }

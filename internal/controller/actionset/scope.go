@@ -15,6 +15,7 @@ import (
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/mask"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/profile"
 )
 
 // scope is what an action's templates see, and the secret values among that.
@@ -62,6 +63,14 @@ func (c controller) scopeOf(ctx context.Context, a action, defined definition, c
 			if err := f.load(ctx, s, &given, name, ref); err != nil && (current == nil || current != a.DeferPhase || !pass.Verdict(err)) {
 				return nil, err
 			}
+		}
+	}
+	if ref := a.call.Profile; ref != nil {
+		var err error
+		if s.Profile, err = f.profile(ctx, *ref); err == nil {
+			s.secrets = append(s.secrets, s.Profile.Secrets()...)
+		} else if current == nil || current != a.DeferPhase || !pass.Verdict(err) {
+			return nil, err
 		}
 	}
 	s.Secrets, s.ConfigMaps = given.Secrets, given.ConfigMaps
@@ -131,6 +140,12 @@ func (f *facts) secret(ctx context.Context, ref v1alpha1.ObjectReference) (corev
 	var secret corev1.Secret
 	err := fetch(ctx, f.api, "Secret", keyOf(f.set, ref), &secret)
 	return secret, err
+}
+
+func (f *facts) profile(ctx context.Context, ref v1alpha1.ObjectReference) (*profile.Profile, error) {
+	return profile.Load(ctx, func(ctx context.Context, kind string, key client.ObjectKey, into client.Object) error {
+		return fetch(ctx, f.api, kind, key, into)
+	}, keyOf(f.set, ref))
 }
 
 func fetch(ctx context.Context, reader client.Reader, kind string, key client.ObjectKey, into client.Object) error {

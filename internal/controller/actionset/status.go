@@ -72,6 +72,9 @@ func (c controller) announce(set *v1alpha1.ActionSet, before *v1alpha1.ActionSet
 }
 
 func (c controller) announceStep(set *v1alpha1.ActionSet, name string, now, was *v1alpha1.PhaseStatus) {
+	for _, warning := range now.Warnings[min(len(was.Warnings), len(now.Warnings)):] {
+		c.Events.Eventf(set, corev1.EventTypeWarning, "PhaseWarning", "%s: %s", name, warning)
+	}
 	switch {
 	case now.RetryTime != nil && was.RetryTime == nil:
 		c.Events.Eventf(set, corev1.EventTypeWarning, "PhaseRetrying", "%s failed in attempt %d: %s", name, now.Attempts, now.Error.Message)

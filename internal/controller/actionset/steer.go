@@ -2,14 +2,20 @@ package actionset
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/function"
 	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/mask"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/rules"
 	"belay.dev/belay/internal/volume"
 )
 
@@ -23,7 +29,9 @@ func (s step) function() function.Function {
 }
 
 // steered steps work through the API, and have no worker.
-func (s step) steered() bool { return s.inFlight() && s.function().Steer != nil }
+func (s step) steered() bool {
+	return s.inFlight() && s.function().Steer != nil && s.CurrentTurn() == nil
+}
 
 func (s step) mustNote() bool { return s.steered() && s.move.Note != nil }
 
@@ -41,40 +49,72 @@ func (s step) guarded() bool {
 
 func (s step) disturbed() bool { return s.disturbance != nil }
 
-func (s step) callWith(args function.Args) function.Call {
+// call is the step with its surroundings, but for what templates give.
+func (c controller) call(s step) function.Call {
 	a := s.action
-	return function.Call{Args: args, API: a.facts.api, Set: a.facts.set, Action: a.call, Status: a.ActionStatus, Phase: s.PhaseStatus}
+	return function.Call{
+		API: a.facts.api, Set: a.facts.set, Action: a.call, Status: a.ActionStatus, Phase: s.PhaseStatus, Now: s.now(),
+		ID: fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d", a.backupID(), s.Role, s.Origin))), Installation: c.Installation, Cluster: c.InCluster(), Ambient: c.Ambient,
+	}
 }
 
-// render gives a step's call with its arguments.
-func (c controller) render(ctx context.Context, s step) (function.Call, error) {
+// render gives a step's call with its arguments, and the scope that they came from.
+func (c controller) render(ctx context.Context, s step) (function.Call, *scope, error) {
+	call := c.call(s)
 	defined, err := c.definitionOf(ctx, s.action)
 	if err != nil {
-		return function.Call{}, err
+		return call, nil, err
 	}
 	scope, err := c.scopeOf(ctx, s.action, defined, s.PhaseStatus)
 	if err != nil {
-		return function.Call{}, err
+		return call, nil, err
 	}
-	args, err := scope.Args(phaseOf(defined, s))
-	return s.callWith(args), scope.invalid(err)
+	own := scope.Phases[s.Name]
+	if s.Role == v1alpha1.RoleDefer {
+		own = scope.DeferPhase
+	}
+	call.Profile, call.Render, call.Secrets = scope.Profile, scope.Text, maps.Clone(scope.Secrets)
+	maps.Copy(call.Secrets, own.Secrets)
+	blueprint.Lend(scope.Target, &call)
+	call.Args, err = scope.Args(phaseOf(defined, s))
+	return call, scope, scope.invalid(err)
+}
+
+// steer asks the step's function for its next move. To tidy is to undo the phase that failed.
+func (c controller) steer(ctx context.Context, s step) (rules.Move, error) {
+	next := s.function().Steer
+	if s.Role == v1alpha1.RoleTidy {
+		failed := slices.IndexFunc(s.action.Phases, func(phase v1alpha1.PhaseStatus) bool { return phase.State == v1alpha1.StateFailed })
+		next, s.Step = s.function().Undo, v1alpha1.Step{PhaseStatus: &s.action.Phases[failed], Role: v1alpha1.RolePhase, Index: failed}
+	}
+	call, scope, err := c.render(ctx, s)
+	if err != nil {
+		return rules.Move{}, err
+	}
+	move, err := next(ctx, call)
+	if do := move.Do; do != nil {
+		move.Do = func(ctx context.Context) error { return scope.masked(do(ctx)) }
+	}
+	move.Waiting = mask.New(scope.secrets).String(move.Waiting)
+	return move, scope.masked(err)
 }
 
 // look adds to a step what is known of its work now. A verdict becomes its fault, and any other error ends the pass.
 func (c controller) look(ctx context.Context, s *step) (err error) {
 	if s.guarded() {
-		if err = function.RestoreOf(s.callWith(nil)).Guard(ctx); problem.Is(err, problem.Disturbed) {
+		if err = function.RestoreOf(c.call(*s)).Guard(ctx); problem.Is(err, problem.Disturbed) {
 			s.disturbance = err
 		}
 		// A look that fails here costs nothing but time: StartWorkloads has to get one before the restore counts.
 	}
 	switch {
 	case s.steered():
-		var call function.Call
-		if call, err = c.render(ctx, *s); err == nil {
-			s.move, err = s.function().Steer(ctx, call)
+		s.move, err = c.steer(ctx, *s)
+		// A passing error must not keep a step from ending by its deadline.
+		if err != nil && !pass.Verdict(err) && s.mustNotStart() {
+			return nil
 		}
-	case s.inFlight():
+	case s.inFlight() && !s.queued():
 		s.worker, err = c.Workers.Observe(ctx, s.workerID())
 	default:
 		return nil
@@ -87,6 +127,7 @@ func (c controller) look(ctx context.Context, s *step) (err error) {
 
 func noteMove(_ context.Context, s step) error {
 	s.move.Note()
+	s.nameTurnGates()
 	return nil
 }
 
@@ -114,7 +155,7 @@ func noteDisturbance(_ context.Context, s step) error {
 
 // divide replaces a phase by one for each share of its work.
 func (c controller) divide(ctx context.Context, s step) error {
-	call, err := c.render(ctx, s)
+	call, _, err := c.render(ctx, s)
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func (a action) currentStep() (step, bool) {
 		switch {
 		case candidate.State.Finished():
 			continue
-		case candidate.State == v1alpha1.StateRunning, candidate.Role == v1alpha1.RoleUnlock:
+		case candidate.State == v1alpha1.StateRunning, candidate.Role == v1alpha1.RoleUnlock, candidate.Role == v1alpha1.RoleTidy:
 			wanted = true
 		case candidate.Role == v1alpha1.RoleDefer:
 			wanted = phaseBegan
@@ -81,7 +81,7 @@ type step struct {
 func (s step) now() time.Time { return s.action.facts.now }
 
 func (s step) workerID() worker.ID {
-	return worker.StepID(s.action.facts.set, s.action.index, s.Step, s.Attempts)
+	return worker.StepID(s.action.facts.set, s.action.index, s.Step, s.LastWorker())
 }
 
 func (s step) budget() budget.Budget {
@@ -91,8 +91,10 @@ func (s step) budget() budget.Budget {
 		return cleanup
 	case s.Role == v1alpha1.RoleRecord && cleanup.Deadline.After(work.Deadline):
 		return cleanup // the data was stored in time, and only the deferPhase came between
-	case s.Role == v1alpha1.RoleUnlock && s.StartTime == nil:
+	case (s.Role == v1alpha1.RoleUnlock || s.Role == v1alpha1.RoleTidy) && s.StartTime == nil:
 		return budget.Budget{}
+	case s.Role == v1alpha1.RoleTidy:
+		return budget.Start(s.StartTime.Time, s.action.facts.limits.cleanup)
 	case s.Role == v1alpha1.RoleUnlock:
 		return budget.Start(s.StartTime.Time, s.action.facts.unlockTimeout())
 	}
@@ -146,7 +148,9 @@ func (s step) mustNotStart() bool {
 	return !s.running() && (s.interruption() != nil || s.budget().Expired(s.now()))
 }
 
-func (s step) unlaunched() bool { return s.inFlight() && !s.steered() && !s.running() && !s.ended() }
+func (s step) unlaunched() bool {
+	return s.inFlight() && !s.steered() && !s.queued() && !s.running() && !s.ended()
+}
 
 func (s step) due() bool {
 	return s.State == v1alpha1.StatePending || s.RetryTime != nil && !s.now().Before(s.RetryTime.Time)

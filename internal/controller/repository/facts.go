@@ -34,7 +34,7 @@ type facts struct {
 	// inputs identifies the spec and the Secret as they are now, and changed means that they have not been tried.
 	inputs  string
 	changed bool
-	lease   lease
+	lease   pass.Lease
 	cluster bool
 	// changedAt is when a run last changed the repository.
 	changedAt time.Time
@@ -55,7 +55,7 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 	}
 	f.inputs = fmt.Sprintf("%d/%s", repository.Generation, versions)
 	f.changed = f.inputs != repository.Status.Access.Inputs
-	if f.lease, err = c.readLease(ctx); err != nil {
+	if f.lease, err = c.ReadLease(ctx); err != nil {
 		return nil, err
 	}
 	if f.id.Loading() {
@@ -123,7 +123,9 @@ func (f *facts) overdue() bool {
 
 func (f *facts) unlaunched() bool { return f.id.Loading() && f.worker.State == worker.Absent }
 
-func (f *facts) leaseSpent() bool { return f.lease.heldBy(f.repository) && !f.creating() }
+func (f *facts) leaseSpent() bool {
+	return f.lease.Holder() == string(f.repository.UID) && !f.creating()
+}
 
 func (f *facts) failing() bool { return !f.implicit() && f.id.Err != nil }
 

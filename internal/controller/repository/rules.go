@@ -24,7 +24,6 @@ const (
 	openTimeout = restic.OpenTimeout + 10*time.Second
 	// listTimeout is for a pod to start, and to list a large repository.
 	listTimeout = 10 * time.Minute
-	initTimeout = 2 * time.Minute
 	leasePoll   = 200 * time.Millisecond
 )
 
@@ -48,7 +47,7 @@ func (c controller) remove(ctx context.Context, f *facts) (rules.Outcome, error)
 	if err := c.Workers.Remove(ctx, f.owner()); err != nil {
 		return rules.Outcome{}, err
 	}
-	if err := errors.Join(c.releaseLease(ctx, f), c.DeleteOwnedSecret(ctx, f.owner(), f.repository.Spec.SecretRef.Name)); err != nil {
+	if err := errors.Join(c.ReleaseLease(ctx, f.lease, string(f.repository.UID)), c.DeleteOwnedSecret(ctx, f.owner(), f.repository.Spec.SecretRef.Name)); err != nil {
 		return rules.Outcome{}, err
 	}
 	return c.Unguard(ctx, f.repository)
@@ -81,18 +80,18 @@ func (c controller) askToOpen(ctx context.Context, f *facts) (rules.Outcome, err
 }
 
 func (c controller) askToCreate(ctx context.Context, f *facts) (rules.Outcome, error) {
-	if f.lease.takenFrom(f.repository, f.now) {
+	if f.lease.TakenFrom(string(f.repository.UID), f.now) {
 		return rules.Wait("WaitingForLease", "another repository is being created", f.now.Add(leasePoll))
 	}
-	if err := c.takeLease(ctx, f); err != nil {
+	if err := c.TakeLease(ctx, f.lease, string(f.repository.UID), f.now); err != nil {
 		return rules.Outcome{}, err
 	}
-	f.id.Ask(f.now, initTimeout)
+	f.id.Ask(f.now, pass.InitTimeout)
 	return rules.Acted()
 }
 
 func (c controller) release(ctx context.Context, f *facts) (rules.Outcome, error) {
-	return rules.Outcome{Acted: true}, c.releaseLease(ctx, f)
+	return rules.Outcome{Acted: true}, c.ReleaseLease(ctx, f.lease, string(f.repository.UID))
 }
 
 func (c controller) launch(ctx context.Context, f *facts) (rules.Outcome, error) {
