@@ -82,6 +82,9 @@ type ActionSetSpec struct {
 	// Local describes the caller, for phases that run as local processes.
 	// +optional
 	Local *Caller `json:"local,omitempty"`
+	// History makes the set the record of a run under another operator. Its actions are never run.
+	// +optional
+	History *History `json:"history,omitempty"`
 }
 
 // Caller is the surroundings in which local processes run.

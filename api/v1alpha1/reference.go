@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -15,7 +16,12 @@ const (
 	KindStatefulSet = "StatefulSet"
 	KindDeployment  = "Deployment"
 	KindDaemonSet   = "DaemonSet"
+
+	KindDeploymentConfig = "DeploymentConfig"
 )
+
+// GroupOpenShiftApps is the API group of a DeploymentConfig.
+const GroupOpenShiftApps = "apps.openshift.io"
 
 // kindNames has kubectl's names for each kind. The first is the one in a backup's source.
 var kindNames = map[string][]string{
@@ -25,6 +31,8 @@ var kindNames = map[string][]string{
 	KindStatefulSet: {"statefulset", "statefulsets", "sts"},
 	KindDeployment:  {"deployment", "deployments", "deploy"},
 	KindDaemonSet:   {"daemonset", "daemonsets", "ds"},
+
+	KindDeploymentConfig: {"deploymentconfig", "deploymentconfigs", "dc"},
 }
 
 // ObjectReference names an object, or with the kind Path a file or folder.
@@ -62,15 +70,11 @@ func (r *ObjectReference) KnownKind() string {
 	if r.Kind == KindPath {
 		return KindPath
 	}
-	if group, _ := r.GroupAndVersion(); group != "" && group != "apps" {
-		return ""
-	}
+	group, _ := r.GroupAndVersion()
 	given := strings.TrimSuffix(strings.ToLower(cmp.Or(r.Kind, r.Resource)), ".apps")
 	for kind, names := range kindNames {
-		for _, name := range names {
-			if name == given {
-				return kind
-			}
+		if slices.Contains(names, given) && (group == "" || group == "apps" || group == GroupOpenShiftApps && kind == KindDeploymentConfig) {
+			return kind
 		}
 	}
 	return ""
@@ -92,7 +96,7 @@ func (r *ObjectReference) String() string {
 	switch kind := r.KnownKind(); kind {
 	case KindPath:
 		return filepath.Clean(r.Name)
-	case "":
+	case "", KindDeploymentConfig: // as older backups of one have it
 		group, _ := r.GroupAndVersion()
 		return strings.TrimSuffix(strings.ToLower(cmp.Or(r.Kind, r.Resource))+"."+group, ".") + "/" + r.Name
 	default:

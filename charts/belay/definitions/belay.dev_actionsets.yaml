@@ -169,6 +169,29 @@ spec:
                       description: PodOverride is a strategic merge patch for the
                         spec of each worker pod. It wins over a phase's own.
                       x-kubernetes-preserve-unknown-fields: true
+                    profile:
+                      description: Profile names the Profile that templates see, and
+                        that Kanister's functions store to.
+                      properties:
+                        apiVersion:
+                          description: APIVersion is GROUP/VERSION or, beside group,
+                            the bare version.
+                          type: string
+                        group:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace defaults to that of the ActionSet.
+                          type: string
+                        resource:
+                          type: string
+                      required:
+                      - name
+                      type: object
                     purpose:
                       description: 'Purpose declares the action a backup: it fails
                         if it stores nothing.'
@@ -268,6 +291,114 @@ spec:
                 - Parallel
                 - Sequential
                 type: string
+              history:
+                description: History makes the set the record of a run under another
+                  operator. Its actions are never run.
+                properties:
+                  actions:
+                    description: Actions follows spec.actions.
+                    items:
+                      description: PastAction is how one action went.
+                      properties:
+                        artifacts:
+                          additionalProperties:
+                            description: Artifact is what one action hands to a later
+                              one.
+                            properties:
+                              keyValue:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              kopiaSnapshot:
+                                type: string
+                            type: object
+                          description: Artifacts are the rendered output artifacts.
+                          type: object
+                        deferPhase:
+                          description: PastPhase is how one phase went.
+                          properties:
+                            endTime:
+                              format: date-time
+                              type: string
+                            name:
+                              type: string
+                            output:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            state:
+                              description: State is where a set, an action or a phase
+                                stands.
+                              enum:
+                              - pending
+                              - running
+                              - complete
+                              - failed
+                              - skipped
+                              type: string
+                          required:
+                          - state
+                          type: object
+                        phases:
+                          items:
+                            description: PastPhase is how one phase went.
+                            properties:
+                              endTime:
+                                format: date-time
+                                type: string
+                              name:
+                                type: string
+                              output:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              state:
+                                description: State is where a set, an action or a
+                                  phase stands.
+                                enum:
+                                - pending
+                                - running
+                                - complete
+                                - failed
+                                - skipped
+                                type: string
+                            required:
+                            - state
+                            type: object
+                          type: array
+                      type: object
+                    maxItems: 256
+                    type: array
+                  endTime:
+                    format: date-time
+                    type: string
+                  error:
+                    description: Error is the message of a failure.
+                    type: string
+                  operator:
+                    description: Operator names what ran it, such as Kanister.
+                    minLength: 1
+                    type: string
+                  startTime:
+                    format: date-time
+                    type: string
+                  state:
+                    description: State is complete, failed or, if the end is not known,
+                      running, which counts as failed.
+                    enum:
+                    - pending
+                    - running
+                    - complete
+                    - failed
+                    - skipped
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be complete, failed or running
+                      rule: self in ['complete', 'failed', 'running']
+                required:
+                - operator
+                - state
+                type: object
               local:
                 description: Local describes the caller, for phases that run as local
                   processes.
@@ -382,7 +513,7 @@ spec:
                       description: PhaseStatus is how far one phase has come.
                       properties:
                         attempts:
-                          description: Attempts counts the workers begun for the phase.
+                          description: Attempts counts the tries begun.
                           format: int32
                           type: integer
                         endTime:
@@ -539,6 +670,55 @@ spec:
                             - path
                             type: object
                           type: array
+                        stages:
+                          description: Stages is what a phase of several steps has
+                            to remember through a restart.
+                          properties:
+                            notes:
+                              additionalProperties:
+                                type: string
+                              description: Notes are its intents, and what its workers
+                                have found.
+                              type: object
+                            turn:
+                              description: Turn is set while a worker has the phase.
+                              properties:
+                                creates:
+                                  description: Creates means that it may create a
+                                    repository, and so takes the installation's lease.
+                                  type: boolean
+                                exclusive:
+                                  type: boolean
+                                from:
+                                  description: From and To are the percentages of
+                                    the phase that it covers.
+                                  format: int32
+                                  type: integer
+                                name:
+                                  type: string
+                                repositories:
+                                  description: 'Repositories are the ids of those
+                                    whose gates it passes: alone, if Exclusive is
+                                    set.'
+                                  items:
+                                    type: string
+                                  type: array
+                                startTime:
+                                  description: StartTime is when it had all that.
+                                    Its worker starts only then.
+                                  format: date-time
+                                  type: string
+                                to:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - name
+                              type: object
+                            turns:
+                              description: Turns counts those begun.
+                              format: int32
+                              type: integer
+                          type: object
                         startTime:
                           format: date-time
                           type: string
@@ -565,6 +745,12 @@ spec:
                           - message
                           - reason
                           type: object
+                        warnings:
+                          description: Warnings are what a person should know, though
+                            the phase went on.
+                          items:
+                            type: string
+                          type: array
                         weight:
                           format: int32
                           type: integer
@@ -635,8 +821,7 @@ spec:
                         description: PhaseStatus is how far one phase has come.
                         properties:
                           attempts:
-                            description: Attempts counts the workers begun for the
-                              phase.
+                            description: Attempts counts the tries begun.
                             format: int32
                             type: integer
                           endTime:
@@ -793,6 +978,56 @@ spec:
                               - path
                               type: object
                             type: array
+                          stages:
+                            description: Stages is what a phase of several steps has
+                              to remember through a restart.
+                            properties:
+                              notes:
+                                additionalProperties:
+                                  type: string
+                                description: Notes are its intents, and what its workers
+                                  have found.
+                                type: object
+                              turn:
+                                description: Turn is set while a worker has the phase.
+                                properties:
+                                  creates:
+                                    description: Creates means that it may create
+                                      a repository, and so takes the installation's
+                                      lease.
+                                    type: boolean
+                                  exclusive:
+                                    type: boolean
+                                  from:
+                                    description: From and To are the percentages of
+                                      the phase that it covers.
+                                    format: int32
+                                    type: integer
+                                  name:
+                                    type: string
+                                  repositories:
+                                    description: 'Repositories are the ids of those
+                                      whose gates it passes: alone, if Exclusive is
+                                      set.'
+                                    items:
+                                      type: string
+                                    type: array
+                                  startTime:
+                                    description: StartTime is when it had all that.
+                                      Its worker starts only then.
+                                    format: date-time
+                                    type: string
+                                  to:
+                                    format: int32
+                                    type: integer
+                                required:
+                                - name
+                                type: object
+                              turns:
+                                description: Turns counts those begun.
+                                format: int32
+                                type: integer
+                            type: object
                           startTime:
                             format: date-time
                             type: string
@@ -819,6 +1054,12 @@ spec:
                             - message
                             - reason
                             type: object
+                          warnings:
+                            description: Warnings are what a person should know, though
+                              the phase went on.
+                            items:
+                              type: string
+                            type: array
                           weight:
                             format: int32
                             type: integer
@@ -886,7 +1127,7 @@ spec:
                         phase's worker could not.
                       properties:
                         attempts:
-                          description: Attempts counts the workers begun for the phase.
+                          description: Attempts counts the tries begun.
                           format: int32
                           type: integer
                         endTime:
@@ -1043,6 +1284,55 @@ spec:
                             - path
                             type: object
                           type: array
+                        stages:
+                          description: Stages is what a phase of several steps has
+                            to remember through a restart.
+                          properties:
+                            notes:
+                              additionalProperties:
+                                type: string
+                              description: Notes are its intents, and what its workers
+                                have found.
+                              type: object
+                            turn:
+                              description: Turn is set while a worker has the phase.
+                              properties:
+                                creates:
+                                  description: Creates means that it may create a
+                                    repository, and so takes the installation's lease.
+                                  type: boolean
+                                exclusive:
+                                  type: boolean
+                                from:
+                                  description: From and To are the percentages of
+                                    the phase that it covers.
+                                  format: int32
+                                  type: integer
+                                name:
+                                  type: string
+                                repositories:
+                                  description: 'Repositories are the ids of those
+                                    whose gates it passes: alone, if Exclusive is
+                                    set.'
+                                  items:
+                                    type: string
+                                  type: array
+                                startTime:
+                                  description: StartTime is when it had all that.
+                                    Its worker starts only then.
+                                  format: date-time
+                                  type: string
+                                to:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - name
+                              type: object
+                            turns:
+                              description: Turns counts those begun.
+                              format: int32
+                              type: integer
+                          type: object
                         startTime:
                           format: date-time
                           type: string
@@ -1069,6 +1359,12 @@ spec:
                           - message
                           - reason
                           type: object
+                        warnings:
+                          description: Warnings are what a person should know, though
+                            the phase went on.
+                          items:
+                            type: string
+                          type: array
                         weight:
                           format: int32
                           type: integer
@@ -1128,12 +1424,12 @@ spec:
                       description: TargetWritten means that a restore may have begun
                         to change live data.
                       type: boolean
-                    unlock:
-                      description: Unlock clears the repository lock that a killed
-                        worker may have left.
+                    tidy:
+                      description: Tidy removes what a failed phase had made for its
+                        own use, such as a temporary database.
                       properties:
                         attempts:
-                          description: Attempts counts the workers begun for the phase.
+                          description: Attempts counts the tries begun.
                           format: int32
                           type: integer
                         endTime:
@@ -1290,6 +1586,55 @@ spec:
                             - path
                             type: object
                           type: array
+                        stages:
+                          description: Stages is what a phase of several steps has
+                            to remember through a restart.
+                          properties:
+                            notes:
+                              additionalProperties:
+                                type: string
+                              description: Notes are its intents, and what its workers
+                                have found.
+                              type: object
+                            turn:
+                              description: Turn is set while a worker has the phase.
+                              properties:
+                                creates:
+                                  description: Creates means that it may create a
+                                    repository, and so takes the installation's lease.
+                                  type: boolean
+                                exclusive:
+                                  type: boolean
+                                from:
+                                  description: From and To are the percentages of
+                                    the phase that it covers.
+                                  format: int32
+                                  type: integer
+                                name:
+                                  type: string
+                                repositories:
+                                  description: 'Repositories are the ids of those
+                                    whose gates it passes: alone, if Exclusive is
+                                    set.'
+                                  items:
+                                    type: string
+                                  type: array
+                                startTime:
+                                  description: StartTime is when it had all that.
+                                    Its worker starts only then.
+                                  format: date-time
+                                  type: string
+                                to:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - name
+                              type: object
+                            turns:
+                              description: Turns counts those begun.
+                              format: int32
+                              type: integer
+                          type: object
                         startTime:
                           format: date-time
                           type: string
@@ -1316,6 +1661,262 @@ spec:
                           - message
                           - reason
                           type: object
+                        warnings:
+                          description: Warnings are what a person should know, though
+                            the phase went on.
+                          items:
+                            type: string
+                          type: array
+                        weight:
+                          format: int32
+                          type: integer
+                      required:
+                      - name
+                      - state
+                      type: object
+                    unlock:
+                      description: Unlock clears the repository lock that a killed
+                        worker may have left.
+                      properties:
+                        attempts:
+                          description: Attempts counts the tries begun.
+                          format: int32
+                          type: integer
+                        endTime:
+                          format: date-time
+                          type: string
+                        error:
+                          description: Error is the failure of the last attempt.
+                          properties:
+                            action:
+                              type: string
+                            lastLines:
+                              description: LastLines is the end of what the phase
+                                printed, with secrets masked.
+                              items:
+                                type: string
+                              type: array
+                            message:
+                              description: Message names the cause and the cure.
+                              type: string
+                            phase:
+                              type: string
+                            reason:
+                              description: Reason is the cause, in CamelCase.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        func:
+                          description: Func is the function that the phase calls.
+                          type: string
+                        item:
+                          description: Item is set if the Blueprint's phase was divided,
+                            and says what this share works on.
+                          properties:
+                            check:
+                              description: Check means that the claim is only looked
+                                at, for what would keep a restore from writing it.
+                              type: boolean
+                            claim:
+                              type: string
+                            pod:
+                              type: string
+                            stream:
+                              description: Stream is the name under which the command's
+                                output is stored.
+                              type: string
+                          type: object
+                        name:
+                          type: string
+                        origin:
+                          description: Origin is the phase's place in the Blueprint's
+                            action.
+                          format: int32
+                          type: integer
+                        output:
+                          additionalProperties:
+                            type: string
+                          type: object
+                        progress:
+                          description: Progress holds the figures of a set, an action
+                            or a phase. One that is not known is left out.
+                          properties:
+                            bytesPerSecond:
+                              format: int64
+                              type: integer
+                            estimated:
+                              description: Estimated means that the figures rest on
+                                an expected size or duration.
+                              type: boolean
+                            extraStats:
+                              description: ExtraStats counts what a phase has moved.
+                              properties:
+                                processedBytes:
+                                  description: ProcessedBytes is how much of TotalBytes
+                                    is done.
+                                  format: int64
+                                  type: integer
+                                processedFiles:
+                                  format: int64
+                                  type: integer
+                                readBytes:
+                                  format: int64
+                                  type: integer
+                                totalBytes:
+                                  format: int64
+                                  type: integer
+                                totalFiles:
+                                  format: int64
+                                  type: integer
+                                transferredBytes:
+                                  description: TransferredBytes went to the store,
+                                    after deduplication and compression.
+                                  format: int64
+                                  type: integer
+                              type: object
+                            lastTransitionTime:
+                              format: date-time
+                              type: string
+                            percentCompleted:
+                              description: PercentCompleted never falls, is at least
+                                10.00 once started, and is 100.00 only on success.
+                              type: string
+                            rawPercent:
+                              description: RawPercent is a phase's own measure, from
+                                which the means are taken.
+                              type: string
+                            runningPhase:
+                              type: string
+                            timeLeft:
+                              description: TimeLeft is a duration such as 3m38s.
+                              type: string
+                          type: object
+                        retryTime:
+                          description: RetryTime is set between a failed attempt and
+                            the next.
+                          format: date-time
+                          type: string
+                        snapshots:
+                          description: Snapshots are what the phase stored in the
+                            repository.
+                          items:
+                            description: Snapshot is one restic snapshot of a backup.
+                            properties:
+                              bytes:
+                                format: int64
+                                type: integer
+                              files:
+                                format: int64
+                                type: integer
+                              id:
+                                type: string
+                              kind:
+                                description: Kind is folder, file or stream.
+                                type: string
+                              live:
+                                description: Live means that a running pod was using
+                                  the files.
+                                type: boolean
+                              name:
+                                description: Name is the path as it was given, or
+                                  the stream's name.
+                                type: string
+                              path:
+                                description: Path is where the data sits inside the
+                                  snapshot.
+                                type: string
+                            required:
+                            - bytes
+                            - files
+                            - id
+                            - kind
+                            - name
+                            - path
+                            type: object
+                          type: array
+                        stages:
+                          description: Stages is what a phase of several steps has
+                            to remember through a restart.
+                          properties:
+                            notes:
+                              additionalProperties:
+                                type: string
+                              description: Notes are its intents, and what its workers
+                                have found.
+                              type: object
+                            turn:
+                              description: Turn is set while a worker has the phase.
+                              properties:
+                                creates:
+                                  description: Creates means that it may create a
+                                    repository, and so takes the installation's lease.
+                                  type: boolean
+                                exclusive:
+                                  type: boolean
+                                from:
+                                  description: From and To are the percentages of
+                                    the phase that it covers.
+                                  format: int32
+                                  type: integer
+                                name:
+                                  type: string
+                                repositories:
+                                  description: 'Repositories are the ids of those
+                                    whose gates it passes: alone, if Exclusive is
+                                    set.'
+                                  items:
+                                    type: string
+                                  type: array
+                                startTime:
+                                  description: StartTime is when it had all that.
+                                    Its worker starts only then.
+                                  format: date-time
+                                  type: string
+                                to:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - name
+                              type: object
+                            turns:
+                              description: Turns counts those begun.
+                              format: int32
+                              type: integer
+                          type: object
+                        startTime:
+                          format: date-time
+                          type: string
+                        state:
+                          description: State is where a set, an action or a phase
+                            stands.
+                          enum:
+                          - pending
+                          - running
+                          - complete
+                          - failed
+                          - skipped
+                          type: string
+                        waiting:
+                          description: Waiting says what holds the phase up now, such
+                            as a pod that cannot be scheduled.
+                          properties:
+                            message:
+                              type: string
+                            reason:
+                              description: Reason is the cause, in CamelCase.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        warnings:
+                          description: Warnings are what a person should know, though
+                            the phase went on.
+                          items:
+                            type: string
+                          type: array
                         weight:
                           format: int32
                           type: integer
@@ -1328,7 +1929,7 @@ spec:
                         of a restore.
                       properties:
                         attempts:
-                          description: Attempts counts the workers begun for the phase.
+                          description: Attempts counts the tries begun.
                           format: int32
                           type: integer
                         endTime:
@@ -1485,6 +2086,55 @@ spec:
                             - path
                             type: object
                           type: array
+                        stages:
+                          description: Stages is what a phase of several steps has
+                            to remember through a restart.
+                          properties:
+                            notes:
+                              additionalProperties:
+                                type: string
+                              description: Notes are its intents, and what its workers
+                                have found.
+                              type: object
+                            turn:
+                              description: Turn is set while a worker has the phase.
+                              properties:
+                                creates:
+                                  description: Creates means that it may create a
+                                    repository, and so takes the installation's lease.
+                                  type: boolean
+                                exclusive:
+                                  type: boolean
+                                from:
+                                  description: From and To are the percentages of
+                                    the phase that it covers.
+                                  format: int32
+                                  type: integer
+                                name:
+                                  type: string
+                                repositories:
+                                  description: 'Repositories are the ids of those
+                                    whose gates it passes: alone, if Exclusive is
+                                    set.'
+                                  items:
+                                    type: string
+                                  type: array
+                                startTime:
+                                  description: StartTime is when it had all that.
+                                    Its worker starts only then.
+                                  format: date-time
+                                  type: string
+                                to:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - name
+                              type: object
+                            turns:
+                              description: Turns counts those begun.
+                              format: int32
+                              type: integer
+                          type: object
                         startTime:
                           format: date-time
                           type: string
@@ -1511,6 +2161,12 @@ spec:
                           - message
                           - reason
                           type: object
+                        warnings:
+                          description: Warnings are what a person should know, though
+                            the phase went on.
+                          items:
+                            type: string
+                          type: array
                         weight:
                           format: int32
                           type: integer

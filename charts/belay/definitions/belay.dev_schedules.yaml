@@ -170,6 +170,29 @@ spec:
                     description: PodOverride is a strategic merge patch for the spec
                       of each worker pod. It wins over a phase's own.
                     x-kubernetes-preserve-unknown-fields: true
+                  profile:
+                    description: Profile names the Profile that templates see, and
+                      that Kanister's functions store to.
+                    properties:
+                      apiVersion:
+                        description: APIVersion is GROUP/VERSION or, beside group,
+                          the bare version.
+                        type: string
+                      group:
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: Namespace defaults to that of the ActionSet.
+                        type: string
+                      resource:
+                        type: string
+                    required:
+                    - name
+                    type: object
                   purpose:
                     description: 'Purpose declares the action a backup: it fails if
                       it stores nothing.'
