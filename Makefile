@@ -8,7 +8,7 @@ ARCH    ?= $(shell go env GOHOSTARCH)
 export CGO_ENABLED := 0
 LDFLAGS := -s -w -X belay.dev/belay/internal/version.stamped=$(VERSION)
 
-.PHONY: build image demo test e2e test-databases bench lint vet generate check-generated install uninstall clean
+.PHONY: build image demo test e2e test-databases test-stores bench lint vet generate check-generated install uninstall clean
 
 build: bin/restic
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -25,6 +25,13 @@ bin/tools/controller-gen: hack/tools/codegen/go.mod
 bin/tools/golangci-lint: hack/tools/lint/go.mod
 	go -C hack/tools/lint build -o '$(CURDIR)/$@' github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 	@touch $@
+
+bin/tools/fake-gcs-server: hack/tools/gcs/go.mod
+	go -C hack/tools/gcs build -ldflags '-s -w' -o '$(CURDIR)/$@' github.com/fsouza/fake-gcs-server
+	@touch $@
+
+bin/tools/azurite/node_modules/.bin/azurite-blob:
+	npm install --prefix bin/tools/azurite --ignore-scripts --no-audit --no-fund --loglevel error azurite@3.37.0
 
 # Writes bin/belay-image.tar or, with PUSH=1, pushes to the registry that IMAGE names.
 image: LINUX = GOOS=linux GOARCH=$(ARCH) go
@@ -47,6 +54,10 @@ e2e: build
 # The database Blueprints standalone, against servers that are installed on this machine.
 test-databases: build
 	go test -tags e2e -count 1 -timeout 30m ./test/databases
+
+# kando's GCS and Azure against their emulators. Azure's needs Node.js and npm.
+test-stores: bin/tools/fake-gcs-server bin/tools/azurite/node_modules/.bin/azurite-blob
+	go test -tags e2e -count 1 -run 'TestGCS|TestAzure' ./internal/objectstore
 
 bench: build
 	go test -tags bench -count 1 -timeout 60m -v ./test/bench

@@ -70,6 +70,9 @@ func Run(dir job.Dir, started func()) error {
 		a.job.Restic.BaseEnv, a.job.Restic.Log = tools.Environ(a.env()), a.log
 	}
 	result := a.supervise(signals)
+	if result.Error != nil {
+		a.abandonUploads()
+	}
 	proc.Reap()
 	a.log.Close()
 
@@ -123,8 +126,8 @@ func (a *agent) supervise(signals <-chan os.Signal) job.Result {
 	var result job.Result
 	select {
 	case result = <-done:
-		// Work that had written its record is done, and the repository says so.
-		if result.Recorded {
+		// Work that had written its record or published its objects is done, and the store says so.
+		if result.Recorded || result.Published {
 			return result
 		}
 		if a.job.Operation == job.Check && result.Error != nil && result.Error.Reason == problem.Damaged {

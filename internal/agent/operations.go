@@ -18,6 +18,9 @@ import (
 func (a *agent) perform(ctx context.Context) job.Result {
 	var result job.Result
 	err := a.operate(ctx, &result)
+	if err == nil {
+		err = a.publishUploads(ctx, &result)
+	}
 	if record := a.job.Record; err == nil && record != nil {
 		if record.Parts = slices.Concat(record.Parts, result.Parts); len(record.Parts) > 0 {
 			err = a.writeRecord(ctx, record, &result)

@@ -82,11 +82,22 @@ func (t *tracking) measureFile() {
 
 func (t *tracking) streamed() progress.Sample {
 	transfers, _ := t.dir.Transfers()
+	return sumOf(transfers)
+}
+
+// sumOf has a total only while the size of every transfer is known.
+func sumOf(transfers []job.Transfer) progress.Sample {
 	var sum progress.Sample
+	var backup, objects int64
+	known := true
 	for _, transfer := range transfers {
 		sum.ProcessedBytes += transfer.Bytes
 		sum.TransferredBytes += transfer.Stored
-		sum.TotalBytes = max(sum.TotalBytes, transfer.Total)
+		backup, objects = max(backup, transfer.Total), objects+transfer.Size
+		known = known && (transfer.Bytes == 0 || transfer.Total+transfer.Size > 0)
+	}
+	if known {
+		sum.TotalBytes = backup + objects
 	}
 	return sum
 }

@@ -7,6 +7,7 @@ import (
 
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/files"
+	"belay.dev/belay/internal/objectstore"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/progress"
 	"belay.dev/belay/internal/restic"
@@ -113,6 +114,8 @@ type Result struct {
 	Outputs  map[string]string `json:"outputs,omitempty"`
 	Parts    []backup.Part     `json:"parts,omitempty"`
 	Recorded bool              `json:"recorded,omitempty"`
+	// Published means that the job's uploads have become objects.
+	Published bool `json:"published,omitempty"`
 	// Restored is the backup that the job read.
 	Restored *Restored `json:"restored,omitempty"`
 	// Survey describes its parts, if the job asked.
@@ -151,11 +154,15 @@ type SurveyedPart struct {
 type Transfer struct {
 	Command string `json:"command"`
 	Bytes   int64  `json:"bytes"`
-	Total   int64  `json:"total,omitempty"`
-	Stored  int64  `json:"stored,omitempty"`
+	// Total is the size of all that the phase reads from a backup, and Size that of this transfer alone.
+	Total  int64 `json:"total,omitempty"`
+	Size   int64 `json:"size,omitempty"`
+	Stored int64 `json:"stored,omitempty"`
 	// Cause means that its error explains that of a transfer around it.
 	Cause bool           `json:"cause,omitempty"`
 	Done  bool           `json:"done,omitempty"`
 	Error *problem.Error `json:"error,omitempty"`
 	Part  *backup.Part   `json:"part,omitempty"`
+	// Staged is an upload for the agent to publish if the phase succeeds, and else to abandon.
+	Staged *objectstore.Staged `json:"staged,omitempty"`
 }

@@ -4,10 +4,14 @@ package kando
 import (
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/problem"
 )
 
 // Main runs kando and returns its exit status.
@@ -22,14 +26,17 @@ func Main(args []string) int {
 		Args:              cobra.NoArgs,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	root.Flags().StringP("verbosity", "v", "warn", "accepted for Kanister's Blueprints; has no effect")
+	addVerbosity(root.PersistentFlags())
 	root.AddCommand(
 		outputCommand(), overwritingCommand(), failCommand(), execCommand(),
 		streamCommand("backup-stream", "Store what CMD prints in the action's repository, only if CMD succeeds",
 			"kando backup-stream shop.sql -- pg_dump shop", backupStream),
 		streamCommand("restore-stream", "Give a stored stream to CMD, which is killed if the stream breaks",
 			"kando restore-stream shop.sql -- psql shop", restoreStream),
-		listStreamsCommand(),
+		listStreamsCommand(), locationCommand(),
+		refusedCommand("chronicle", "run `kando location push` from a Schedule"),
+		refusedCommand("stream", "use `kando backup-stream` with a Repository, or `kando location push`"),
+		refusedCommand("process", "run the command as a phase of its own, which outlives the operator"),
 	)
 	root.SetArgs(args)
 	if err := root.Execute(); err != nil {
@@ -50,7 +57,7 @@ func outputCommand() *cobra.Command {
 			if wantsHelp(args) {
 				return cmd.Help()
 			}
-			if len(args) != 2 {
+			if args = withoutVerbosity(args); len(args) != 2 {
 				return fmt.Errorf("output takes a KEY and a VALUE, not %d arguments; quote a value that is empty or has spaces", len(args))
 			}
 			line, err := job.OutputLine(args[0], args[1])
@@ -63,6 +70,38 @@ func outputCommand() *cobra.Command {
 			}
 			_, err = out.Write(line)
 			return err
+		},
+	}
+}
+
+func addVerbosity(flags *pflag.FlagSet) {
+	flags.StringP("verbosity", "v", "warn", "accepted for Kanister's Blueprints; has no effect")
+}
+
+// withoutVerbosity leaves a KEY and a VALUE alone, even a VALUE of -v.
+func withoutVerbosity(args []string) []string {
+	for i, arg := range args {
+		switch {
+		case len(args) == 4 && i < 3 && (arg == "-v" || arg == "--verbosity"):
+			return slices.Delete(args, i, i+2)
+		case len(args) == 3 && (strings.HasPrefix(arg, "--verbosity=") || strings.HasPrefix(arg, "-v=")):
+			return slices.Delete(args, i, i+1)
+		}
+	}
+	return args
+}
+
+// refusedCommand is one of Kanister's that Belay does not have.
+func refusedCommand(verb, alternative string) *cobra.Command {
+	return &cobra.Command{
+		Use: verb, Hidden: true, DisableFlagParsing: true,
+		RunE: func(*cobra.Command, []string) error {
+			refusal := problem.New(problem.Invalid, "Belay has no `kando %s`; %s", verb, alternative)
+			// A script that hides the status must not pass for a backup.
+			if dir, err := workerDir(verb); err == nil {
+				_, _ = dir.BeginTransfer(job.Transfer{Done: true, Error: refusal})
+			}
+			return refusal
 		},
 	}
 }

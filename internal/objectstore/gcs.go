@@ -1,0 +1,156 @@
+package objectstore
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"golang.org/x/oauth2"
+)
+
+// gcsBackend speaks the JSON API. Google's own client would double the agent.
+type gcsBackend struct {
+	client           *http.Client
+	tokens           oauth2.TokenSource
+	endpoint, bucket string
+}
+
+type gcsObject struct {
+	Name       string            `json:"name"`
+	Size       int64             `json:"size,string,omitempty"`
+	Generation string            `json:"generation,omitempty"`
+	CRC32C     []byte            `json:"crc32c,omitempty"`
+	Metadata   map[string]string `json:"metadata,omitempty"`
+}
+
+func newGCS(profile Profile, client *http.Client) (backend, error) {
+	tokens, err := googleTokens(profile, client)
+	endpoint := strings.TrimSuffix(cmp.Or(profile.Endpoint, "https://"+gcsHost), "/storage/v1")
+	return &gcsBackend{client: client, tokens: tokens, endpoint: endpoint, bucket: "/b/" + url.PathEscape(profile.Bucket)}, err
+}
+
+func (b *gcsBackend) objectPath(key string) string { return b.bucket + "/o/" + url.PathEscape(key) }
+
+func (b *gcsBackend) objectURL(key string) string {
+	return b.endpoint + "/storage/v1" + b.objectPath(key)
+}
+
+type gcsRequest struct {
+	method, url string
+	header      http.Header
+	body        io.Reader
+	size        int64
+}
+
+// do returns an answer whose body the caller closes.
+func (b *gcsBackend) do(ctx context.Context, call gcsRequest) (*http.Response, error) {
+	if call.size == 0 {
+		call.body = nil
+	}
+	request, err := http.NewRequestWithContext(ctx, call.method, call.url, call.body)
+	if err != nil {
+		return nil, err
+	}
+	if request.ContentLength = call.size; call.header != nil {
+		request.Header = call.header
+	}
+	if err := b.authorize(request); err != nil {
+		return nil, err
+	}
+	answer, err := b.client.Do(request)
+	if err != nil || answer.StatusCode < http.StatusMultipleChoices || answer.StatusCode == statusResume {
+		return answer, err
+	}
+	defer answer.Body.Close()
+	var failure struct{ Error struct{ Message string } }
+	_ = json.NewDecoder(io.LimitReader(answer.Body, 64<<10)).Decode(&failure) // the status says enough
+	return nil, &refusal{status: answer.StatusCode, message: failure.Error.Message}
+}
+
+// authorize stops waiting for a token when the request is cancelled.
+func (b *gcsBackend) authorize(request *http.Request) error {
+	var token *oauth2.Token
+	granted := make(chan error, 1)
+	go func() {
+		var err error
+		token, err = b.tokens.Token()
+		granted <- err
+	}()
+	select {
+	case <-request.Context().Done():
+		return request.Context().Err()
+	case err := <-granted:
+		if err == nil {
+			token.SetAuthHeader(request)
+		}
+		return fromOAuth(err)
+	}
+}
+
+func askGCS[T any](ctx context.Context, b *gcsBackend, call gcsRequest) (value T, err error) {
+	answer, err := b.do(ctx, call)
+	if err != nil {
+		return value, err
+	}
+	defer answer.Body.Close()
+	err = json.NewDecoder(answer.Body).Decode(&value)
+	return value, err
+}
+
+// tell sends a request of whose answer only the headers count.
+func (b *gcsBackend) tell(ctx context.Context, call gcsRequest) (http.Header, error) {
+	answer, err := b.do(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Body.Close()
+	_, _ = io.Copy(io.Discard, answer.Body) // keeps the connection
+	return answer.Header, nil
+}
+
+func (b *gcsBackend) stat(ctx context.Context, key string) (Object, error) {
+	info, err := askGCS[gcsObject](ctx, b, gcsRequest{method: http.MethodGet, url: b.objectURL(key)})
+	return Object{Key: key, Size: info.Size, version: info.Generation, mark: info.Metadata[markName]}, err
+}
+
+func (b *gcsBackend) read(ctx context.Context, object Object, offset int64) (io.ReadCloser, int64, error) {
+	// Unless gzip is accepted, GCS unpacks what is marked as such, and ignores the range.
+	header := http.Header{"Accept-Encoding": {"gzip"}}
+	if offset > 0 {
+		header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	}
+	address := b.objectURL(object.Key) + "?" + url.Values{"alt": {"media"}, "generation": {object.version}}.Encode()
+	answer, err := b.do(ctx, gcsRequest{method: http.MethodGet, url: address, header: header})
+	if err != nil {
+		return nil, 0, err
+	}
+	return answer.Body, answer.ContentLength, nil
+}
+
+func (b *gcsBackend) list(ctx context.Context, prefix string) ([]string, error) {
+	type page struct {
+		Items         []gcsObject
+		NextPageToken string
+	}
+	var keys []string
+	for query := (url.Values{"prefix": {prefix}}); ; {
+		listed, err := askGCS[page](ctx, b, gcsRequest{method: http.MethodGet, url: b.endpoint + "/storage/v1" + b.bucket + "/o?" + query.Encode()})
+		for _, item := range listed.Items {
+			keys = append(keys, item.Name)
+		}
+		if err != nil || listed.NextPageToken == "" {
+			return keys, err
+		}
+		query.Set("pageToken", listed.NextPageToken)
+	}
+}
+
+func (b *gcsBackend) remove(ctx context.Context, key string) error {
+	_, err := b.tell(ctx, gcsRequest{method: http.MethodDelete, url: b.objectURL(key)})
+	return err
+}
