@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,6 +31,11 @@ func (a Account) EnableCommand() string {
 		return "belay enable " + a.Namespace
 	}
 	return fmt.Sprintf("belay enable %s --service-account %s", a.Namespace, a.Name)
+}
+
+// GuestCommand is the command that gives the account its rights in another namespace.
+func (a Account) GuestCommand(namespace string) string {
+	return Account{Namespace: namespace, Name: a.Name}.EnableCommand() + " --for " + a.Namespace
 }
 
 // Session is the API as one account has it.
@@ -92,11 +98,23 @@ func (a Account) Explain(err error) error {
 		return problem.New(problem.Forbidden, "%s; run the worker as a user other than root, or lower the namespace's Pod Security level", message)
 	case strings.Contains(message, "cannot impersonate"):
 		return problem.New(problem.Forbidden, "the operator may not act as the service account %s; run `%s`", a.Name, a.EnableCommand())
+	case strings.Contains(message, " cannot ") && deniedIn(message, a.Namespace) != a.Namespace:
+		return problem.New(problem.Forbidden, "%s; `%s` lets the runs of %s work there", message, a.GuestCommand(deniedIn(message, a.Namespace)), a.Namespace)
 	case strings.Contains(message, " cannot "):
 		return problem.New(problem.Forbidden, "%s; `%s` gives the account its rights in its own namespace, and any others take a RoleBinding", message, a.EnableCommand())
 	default:
 		return problem.New(problem.Forbidden, "%s", message)
 	}
+}
+
+var inNamespace = regexp.MustCompile(` in the namespace "([^"]+)"`)
+
+// deniedIn is the namespace that RBAC's refusal names.
+func deniedIn(message, fallback string) string {
+	if match := inNamespace.FindStringSubmatch(message); match != nil {
+		return match[1]
+	}
+	return fallback
 }
 
 // Delete deletes objects that may be gone already.

@@ -33,7 +33,7 @@ func ValidateCall(actions Actions, call *v1alpha1.Action, setting Setting) []fie
 		return []fieldpath.Flaw{actionsPath.Flawf("there is no action %q; %s", call.Name, suggest.Hint(call.Name, sortedKeys(actions)))}
 	}
 	path := actionsPath.Field(call.Name)
-	flaws := validateInputs(path, &action, call, artifactNames(actions))
+	flaws := validateInputs(path, &action, call, actions)
 	for _, phase := range phasesOf(path, &action) {
 		called, _ := function.Lookup(phase.Func)
 		flaws = append(flaws, validateHome(phase, called, setting)...)
@@ -109,9 +109,9 @@ func Reads(action *v1alpha1.BlueprintAction, root, name string) bool {
 	})
 }
 
-func validateInputs(path fieldpath.Path, action *v1alpha1.BlueprintAction, call *v1alpha1.Action, made []string) []fieldpath.Flaw {
+func validateInputs(path fieldpath.Path, action *v1alpha1.BlueprintAction, call *v1alpha1.Action, actions Actions) []fieldpath.Flaw {
 	var flaws []fieldpath.Flaw
-	reported := map[string]bool{}
+	reported, made := map[string]bool{}, artifactNames(actions)
 	report := func(at fieldpath.Path, needed input) {
 		if message := needed.missingFrom(call, made); message != "" && !reported[message] {
 			reported[message] = true
@@ -131,8 +131,11 @@ func validateInputs(path fieldpath.Path, action *v1alpha1.BlueprintAction, call 
 			}
 		}
 	}
+	// Kanister never enforces these, so one that no template reads counts only where --from was plainly forgotten.
 	for _, name := range action.InputArtifactNames {
-		report(path.Field("inputArtifactNames"), input{root: "ArtifactsIn", name: name})
+		if _, own := action.OutputArtifacts[name]; !own && len(call.Artifacts) == 0 && slices.Contains(made, name) {
+			report(path.Field("inputArtifactNames"), input{root: "ArtifactsIn", name: name})
+		}
 	}
 	return flaws
 }
@@ -148,7 +151,9 @@ func (in input) missingFrom(call *v1alpha1.Action, made []string) string {
 		return "the action needs a file or folder as its target; give one with --target"
 	case aboutObject && in.name != "" && (call.Object == nil || call.Object.Kind == v1alpha1.KindPath || kind != "" && kind != call.Object.KnownKind()):
 		return "the action reads ." + in.root + ", so it needs such a target; give one with --target KIND/NAME"
-	case in.root == "Profile" && call.Profile == nil:
+	case in.root == "RepositoryServer" && in.name != "":
+		return "the action reads .RepositoryServer, and Belay has no Kopia; give kando --profile '{{ toJson .Profile }}', or use a Repository with `kando backup-stream`"
+	case in.root == "Profile" && in.name != "" && call.Profile == nil:
 		return "the action reads .Profile; give one with --profile"
 	case in.root == "Options":
 		return lacks("option", in.name, sortedKeys(call.Options), "give it with --option "+in.name+"=VALUE")

@@ -128,6 +128,10 @@ func referencesOf(text string) ([]reference, error) {
 					found = append(found, ref)
 					continue
 				}
+				// Where a bare .Profile is asked about, it may be nil. Here it may not.
+				if atRoot && command.String() == "toJson .Profile" {
+					found = append(found, reference{[]string{"Profile", "Location"}, certain})
+				}
 				shortCircuit := slices.Contains([]string{"and", "or"}, command.Args[0].String())
 				for _, arg := range command.Args {
 					walk(arg, atRoot, certain && !shortCircuit)

@@ -8,55 +8,15 @@ import (
 	"sync"
 	"text/template"
 
-	"github.com/Masterminds/sprig/v3"
-	corev1 "k8s.io/api/core/v1"
-
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/function"
-	"belay.dev/belay/internal/profile"
 	"belay.dev/belay/internal/progress"
 )
 
 // longestRendering bounds what one template may yield.
 const longestRendering = 1 << 20
 
-// Params is what templates see.
-type Params struct {
-	// Path is the target, when that is a file or folder.
-	Path string
-	Target
-	Namespace   Namespace
-	Options     map[string]string
-	ArtifactsIn map[string]v1alpha1.Artifact
-	ConfigMaps  map[string]corev1.ConfigMap
-	Secrets     map[string]corev1.Secret
-	Restore     v1alpha1.Restore
-	Profile     *profile.Profile
-	// Time is the start of the action, in UTC and RFC 3339.
-	Time       string
-	Phases     map[string]Phase
-	DeferPhase Phase
-}
-
-// Namespace is the target's namespace, or else the ActionSet's, under both of Kanister's names.
-type Namespace struct{ Name, Namespace string }
-
-// Phase is what templates see of a phase.
-type Phase struct {
-	Output     map[string]string
-	Secrets    map[string]corev1.Secret
-	ConfigMaps map[string]corev1.ConfigMap
-}
-
-var base = sync.OnceValue(func() *template.Template {
-	funcs := sprig.TxtFuncMap()
-	// These would reach the operator's environment or network, or hold it up.
-	for _, name := range []string{"env", "expandenv", "getHostByName", "bcrypt", "htpasswd", "derivePassword"} {
-		delete(funcs, name)
-	}
-	funcs["shellQuote"] = func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-	return template.New("").Funcs(funcs)
-})
+var base = sync.OnceValue(func() *template.Template { return template.New("").Funcs(templateFuncs()) })
 
 func parseTemplate(text string) (*template.Template, error) {
 	clone, err := base().Clone()
@@ -85,9 +45,23 @@ func (p *Params) Text(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	rendered, err := execute(parsed, p)
+	if err == nil {
+		return rendered, nil
+	}
+	// A count is a number, and text to a template that treats it as that.
+	if plain := p.untyped(); plain != nil {
+		if rendered, plainErr := execute(parsed, plain); plainErr == nil {
+			return rendered, nil
+		}
+	}
+	return rendered, tidy(err)
+}
+
+func execute(parsed *template.Template, data any) (string, error) {
 	var out boundedBuffer
-	err = parsed.Execute(&out, p)
-	return out.text.String(), tidy(err)
+	err := parsed.Execute(&out, data)
+	return out.text.String(), err
 }
 
 type boundedBuffer struct{ text strings.Builder }

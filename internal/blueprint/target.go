@@ -15,9 +15,9 @@ import (
 
 // Target is what templates see of an action's object in a cluster, in Kanister's shape.
 type Target struct {
-	// Of these four, only that of the object's kind is set.
-	StatefulSet, Deployment, DaemonSet *Workload
-	PVC                                *Claim
+	// Of these five, only that of the object's kind is set.
+	StatefulSet, Deployment, DeploymentConfig, DaemonSet *Workload
+	PVC                                                  *Claim
 	// Object is the whole object, under the names of its JSON.
 	Object map[string]any
 }
@@ -25,13 +25,13 @@ type Target struct {
 // targetRoots gives the kind that each root needs. Object takes any.
 var targetRoots = map[string]string{
 	"StatefulSet": v1alpha1.KindStatefulSet, "Deployment": v1alpha1.KindDeployment, "DaemonSet": v1alpha1.KindDaemonSet,
-	"PVC": v1alpha1.KindClaim, "Object": "",
+	"DeploymentConfig": v1alpha1.KindDeploymentConfig, "PVC": v1alpha1.KindClaim, "Object": "",
 }
 
 // targetWords errs on the side of a match, as in {{ with $ }}{{ .Object }}.
-var targetWords = regexp.MustCompile(`\b(StatefulSet|Deployment|DaemonSet|PVC|Object)\b`)
+var targetWords = regexp.MustCompile(`\b(StatefulSet|Deployment|DeploymentConfig|DaemonSet|PVC|Object)\b`)
 
-// Workload describes a workload's running pods.
+// Workload describes the running pods of a workload's current revision.
 type Workload struct {
 	Name, Namespace string
 	Pods            []string
@@ -55,7 +55,7 @@ func ReadsTarget(action *v1alpha1.BlueprintAction) bool {
 
 // workload is the target, if that has pods.
 func (t Target) workload() *Workload {
-	return cmp.Or(t.StatefulSet, t.Deployment, t.DaemonSet, &Workload{})
+	return cmp.Or(t.StatefulSet, t.Deployment, t.DeploymentConfig, t.DaemonSet, &Workload{})
 }
 
 // Lend gives a function what it may know of the target.
@@ -76,6 +76,7 @@ func Capture(ctx context.Context, c client.Client, ref *v1alpha1.ObjectReference
 	}
 	if root := map[string]**Workload{
 		v1alpha1.KindStatefulSet: &target.StatefulSet, v1alpha1.KindDeployment: &target.Deployment, v1alpha1.KindDaemonSet: &target.DaemonSet,
+		v1alpha1.KindDeploymentConfig: &target.DeploymentConfig,
 	}[kind]; root != nil {
 		*root, err = describe(ctx, c, kind, client.ObjectKeyFromObject(object))
 	}
@@ -88,8 +89,11 @@ func describe(ctx context.Context, c client.Client, kind string, key client.Obje
 		return nil, err
 	}
 	pods, err := w.Pods(ctx, c)
+	if err == nil {
+		pods, err = w.Current(ctx, c, workload.Running(pods))
+	}
 	described := &Workload{Name: key.Name, Namespace: key.Namespace, Pods: []string{}, Containers: [][]string{}, PersistentVolumeClaims: map[string]map[string]string{}}
-	for _, pod := range workload.Running(pods) {
+	for _, pod := range pods {
 		var containers []string
 		for _, status := range pod.Status.ContainerStatuses {
 			containers = append(containers, status.Name)

@@ -15,19 +15,25 @@ import (
 )
 
 func (a *app) enableCommand() *cobra.Command {
-	var name, role, operatorNamespace string
+	var name, role, operatorNamespace, home string
 	cmd := &cobra.Command{
 		Use:   "enable NAMESPACE...",
 		Short: "Let Belay work in a namespace",
 		Long: `Create the service account as which Belay works in a namespace, and bind it there to the
 role belay-runner, and to one that says what its Modules may install: edit, or admin for
 charts that have Roles, or view for backups alone. It uses your rights, so it takes an admin
-of the namespace.`,
-		Example: "  belay enable shop",
+of the namespace.
+
+With --for, it binds the account of another namespace in the same way, so that the runs kept
+there can have targets here. Whoever may start those runs then has these rights here.`,
+		Example: "  belay enable shop\n  belay enable kanister && belay enable shop blog --for kanister",
 		Args:    cobra.MinimumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, namespaces []string) error {
 			ctx := cmd.Context()
-			for _, word := range append([]string{name}, namespaces...) {
+			if err := refuseEmpty(cmd, "for"); err != nil {
+				return err
+			}
+			for _, word := range append([]string{name, cmp.Or(home, name)}, namespaces...) {
 				if !blueprint.ValidName(word) {
 					return usagef("%q is not a valid name; use lower-case letters, digits and -", word)
 				}
@@ -40,7 +46,14 @@ of the namespace.`,
 			}
 			operatorNamespace = cmp.Or(operatorNamespace, install.OperatorNamespace(ctx, a.api), installation.Namespace)
 			for _, namespace := range namespaces {
-				switch err := install.Enable(ctx, a.api, account.Account{Namespace: namespace, Name: name}, role, operatorNamespace); {
+				var err error
+				who := account.Account{Namespace: cmp.Or(home, namespace), Name: name}
+				if who.Namespace == namespace {
+					err = install.Enable(ctx, a.api, who, role, operatorNamespace)
+				} else {
+					err = install.Admit(ctx, a.api, who, namespace, role)
+				}
+				switch {
 				case apierrors.IsNotFound(err):
 					return fmt.Errorf("%w; create it first", err)
 				case apierrors.IsForbidden(err):
@@ -51,12 +64,17 @@ of the namespace.`,
 				if namespace == operatorNamespace {
 					a.notef("Warning: the operator runs in %s too, so whoever starts runs there can reach every enabled namespace.", namespace)
 				}
-				a.sayf("namespace/%s is enabled, with the service account %s", namespace, name)
+				if who.Namespace == namespace {
+					a.sayf("namespace/%s is enabled, with the service account %s", namespace, name)
+				} else {
+					a.sayf("namespace/%s is enabled for the runs of %s, with its service account %s", namespace, home, name)
+				}
 			}
 			return nil
 		},
 	}
 	cmd.Flags().StringVar(&name, "service-account", v1alpha1.DefaultAccount, "the `NAME` of the account")
+	cmd.Flags().StringVar(&home, "for", "", "bind the account of this other `NAMESPACE`, whose runs have targets here")
 	cmd.Flags().StringVar(&role, "role", "", "the `CLUSTERROLE` for Modules (default: the one it has, or else edit)")
 	cmd.Flags().StringVar(&operatorNamespace, "operator-namespace", "", "where the operator runs, if you may not look that up (default belay-system)")
 	return cmd

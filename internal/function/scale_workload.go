@@ -15,10 +15,14 @@ import (
 	"belay.dev/belay/internal/workload"
 )
 
-const originalCount = "originalReplicaCount"
+// The function whose one output is a number, and that output.
+const (
+	ScaleWorkload = "ScaleWorkload"
+	OriginalCount = "originalReplicaCount"
+)
 
 var scaleWorkload = Function{
-	Name: "ScaleWorkload", Required: []string{"replicas"}, Optional: []string{"namespace", "name", "kind", "waitForReady"},
+	Name: ScaleWorkload, Required: []string{"replicas"}, Optional: []string{"namespace", "name", "kind", "waitForReady"},
 	Weight: lightWeight, Home: Cluster, Announces: true, Steer: steerScale,
 }
 
@@ -37,17 +41,17 @@ func steerScale(ctx context.Context, call Call) (rules.Move, error) {
 	}
 	target := cmp.Or(call.Action.Object, &v1alpha1.ObjectReference{})
 	ref := &v1alpha1.ObjectReference{Kind: cmp.Or(args.Kind, target.KnownKind()), Name: cmp.Or(args.Name, target.Name)}
-	if kind := ref.KnownKind(); kind != v1alpha1.KindStatefulSet && kind != v1alpha1.KindDeployment || ref.Name == "" || strings.ContainsAny(ref.Name+args.Namespace, "/%") {
-		return rules.Move{}, problem.New(problem.Invalid, "ScaleWorkload needs a StatefulSet or a Deployment; give one as the target, or as kind and name")
+	if !workload.Scales(ref.KnownKind()) || ref.Name == "" || strings.ContainsAny(ref.Name+args.Namespace, "/%") {
+		return rules.Move{}, problem.New(problem.Invalid, "ScaleWorkload needs a StatefulSet, a Deployment or a DeploymentConfig; give one as the target, or as kind and name")
 	}
 	w, err := workload.Get(ctx, call.API, ref.KnownKind(), client.ObjectKey{Namespace: cmp.Or(args.Namespace, call.Namespace()), Name: ref.Name})
 	if err != nil {
 		return rules.Move{}, err
 	}
 	replicas := int32(count)
-	if _, noted := call.Phase.Output[originalCount]; !noted {
+	if _, noted := call.Phase.Output[OriginalCount]; !noted {
 		// Stored first, since after a crash the count would already be the new one.
-		return rules.Move{Note: func() { call.Phase.Output = map[string]string{originalCount: strconv.Itoa(int(w.Replicas))} }}, w.CheckScale(replicas)
+		return rules.Move{Note: func() { call.Phase.Output = map[string]string{OriginalCount: strconv.Itoa(int(w.Replicas))} }}, w.CheckScale(replicas)
 	}
 	if w.Replicas != replicas {
 		return rules.Move{Do: func(ctx context.Context) error { return w.Scale(ctx, call.API, replicas, nil) }}, nil

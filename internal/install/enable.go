@@ -32,49 +32,68 @@ func OperatorNamespace(ctx context.Context, c client.Reader) string {
 // Enable creates a service account and binds it within its namespace. The API server lets
 // the caller grant only what the caller may do.
 func Enable(ctx context.Context, c client.Client, who account.Account, moduleRole, operatorNamespace string) error {
-	named := func(name string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Namespace: who.Namespace, Name: name, Labels: map[string]string{"app.kubernetes.io/managed-by": "belay"}}
-	}
-	bind := func(name, kind, role string, subject account.Account) error {
-		binding := &rbacv1.RoleBinding{ObjectMeta: named(name)}
-		_, err := controllerutil.CreateOrUpdate(ctx, c, binding, func() error {
-			if binding.RoleRef.Name != "" && binding.RoleRef.Name != role {
-				return fmt.Errorf("the RoleBinding %s exists already, for the role %s; rename it", name, binding.RoleRef.Name)
-			}
-			binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: role}
-			wanted := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: subject.Namespace, Name: subject.Name}
-			if !slices.Contains(binding.Subjects, wanted) {
-				binding.Subjects = append(binding.Subjects, wanted)
-			}
-			return nil
-		})
+	in := host{c, who.Namespace}
+	if err := client.IgnoreAlreadyExists(c.Create(ctx, &corev1.ServiceAccount{ObjectMeta: in.named(who.Name)})); err != nil {
 		return err
 	}
-	if err := client.IgnoreAlreadyExists(c.Create(ctx, &corev1.ServiceAccount{ObjectMeta: named(who.Name)})); err != nil {
+	if err := in.grant(ctx, who, "belay-runner", "belay-modules-"+who.Name, moduleRole); err != nil || who.Name == v1alpha1.DefaultAccount {
 		return err
 	}
-	if err := bind("belay-runner", "ClusterRole", "belay-runner", who); err != nil {
-		return err
-	}
-	name := "belay-modules-" + who.Name
-	moduleRole, err := makeWay(ctx, c, named(name), moduleRole)
-	if err != nil {
-		return err
-	}
-	if err := bind(name, "ClusterRole", moduleRole, who); err != nil {
-		return err
-	}
-	// Templates may read a target of any kind.
-	if err := bind("belay-runner-view", "ClusterRole", "view", who); err != nil || who.Name == v1alpha1.DefaultAccount {
-		return err
-	}
-	role := &rbacv1.Role{ObjectMeta: named("belay-act-as-" + who.Name), Rules: []rbacv1.PolicyRule{
+	role := &rbacv1.Role{ObjectMeta: in.named("belay-act-as-" + who.Name), Rules: []rbacv1.PolicyRule{
 		{APIGroups: []string{""}, Resources: []string{"serviceaccounts"}, ResourceNames: []string{who.Name}, Verbs: []string{"impersonate"}},
 	}}
 	if err := client.IgnoreAlreadyExists(c.Create(ctx, role)); err != nil {
 		return err
 	}
-	return bind(role.Name, "Role", role.Name, account.Account{Namespace: operatorNamespace, Name: OperatorAccount})
+	return in.bind(ctx, role.Name, "Role", role.Name, account.Account{Namespace: operatorNamespace, Name: OperatorAccount})
+}
+
+// Admit gives the account of another namespace the rights that Enable gives a namespace's own.
+// Its bindings are its own, so that deleting them ends just its stay.
+func Admit(ctx context.Context, c client.Client, guest account.Account, namespace, role string) error {
+	name := "belay:" + guest.Namespace + ":" + guest.Name
+	return host{c, namespace}.grant(ctx, guest, name+":runner", name+":objects", role)
+}
+
+// host is a namespace in which rights are granted.
+type host struct {
+	client.Client
+	namespace string
+}
+
+func (h host) named(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: h.namespace, Name: name, Labels: map[string]string{"app.kubernetes.io/managed-by": "belay"}}
+}
+
+func (h host) grant(ctx context.Context, who account.Account, runnerBinding, roleBinding, role string) error {
+	if err := h.bind(ctx, runnerBinding, "ClusterRole", "belay-runner", who); err != nil {
+		return err
+	}
+	role, err := makeWay(ctx, h.Client, h.named(roleBinding), role)
+	if err != nil {
+		return err
+	}
+	if err := h.bind(ctx, roleBinding, "ClusterRole", role, who); err != nil {
+		return err
+	}
+	// Templates may read a target of any kind.
+	return h.bind(ctx, runnerBinding+"-view", "ClusterRole", "view", who)
+}
+
+func (h host) bind(ctx context.Context, name, kind, role string, subject account.Account) error {
+	binding := &rbacv1.RoleBinding{ObjectMeta: h.named(name)}
+	_, err := controllerutil.CreateOrUpdate(ctx, h.Client, binding, func() error {
+		if binding.RoleRef.Name != "" && binding.RoleRef.Name != role {
+			return fmt.Errorf("the RoleBinding %s exists already, for the role %s; rename it", name, binding.RoleRef.Name)
+		}
+		binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: role}
+		wanted := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: subject.Namespace, Name: subject.Name}
+		if !slices.Contains(binding.Subjects, wanted) {
+			binding.Subjects = append(binding.Subjects, wanted)
+		}
+		return nil
+	})
+	return err
 }
 
 // makeWay settles the role of a binding. That cannot be changed, so the binding is deleted, once it is sure that the next can be created.

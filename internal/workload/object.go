@@ -27,6 +27,9 @@ func KindOf(mapper meta.RESTMapper, ref *v1alpha1.ObjectReference) (schema.Group
 	if resource == "" {
 		resource = ref.Kind // a mapper takes the singular too
 	}
+	if ref.KnownKind() == v1alpha1.KindDeploymentConfig {
+		group, version, resource = deploymentConfigKind.Group, deploymentConfigKind.Version, deploymentConfigKind.Kind
+	}
 	kind, err := mapper.KindFor(schema.GroupVersionResource{Group: group, Version: version, Resource: strings.ToLower(resource)})
 	if resource == "" || meta.IsNoMatchError(err) || meta.IsAmbiguousError(err) {
 		return kind, problem.New(problem.NotFound, "the cluster has no kind for %s; give its kind with its group, as `kubectl api-resources` lists them", ref)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -11,8 +12,11 @@ import (
 )
 
 // Scalable reports whether the workload has a replica count.
-func (w *Workload) Scalable() bool {
-	return w.Kind == v1alpha1.KindStatefulSet || w.Kind == v1alpha1.KindDeployment
+func (w *Workload) Scalable() bool { return Scales(w.Kind) }
+
+// Scales reports whether workloads of a kind have one.
+func Scales(kind string) bool {
+	return kind == v1alpha1.KindStatefulSet || kind == v1alpha1.KindDeployment || kind == v1alpha1.KindDeploymentConfig
 }
 
 // CheckScale refuses a count at which Kubernetes would delete claims.
@@ -36,6 +40,10 @@ func (w *Workload) Scale(ctx context.Context, c client.Writer, replicas int32, a
 		o.Spec.Replicas = &replicas
 	case *appsv1.Deployment:
 		o.Spec.Replicas = &replicas
+	case *unstructured.Unstructured:
+		if err := unstructured.SetNestedField(o.Object, int64(replicas), "spec", "replicas"); err != nil {
+			return err
+		}
 	}
 	if annotate != nil {
 		annotations := w.GetAnnotations()

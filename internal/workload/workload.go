@@ -20,7 +20,7 @@ import (
 	"belay.dev/belay/internal/problem"
 )
 
-// Workload is a StatefulSet, a Deployment, a DaemonSet, or a pod by itself.
+// Workload is a StatefulSet, a Deployment, a DeploymentConfig, a DaemonSet, or a pod by itself.
 type Workload struct {
 	client.Object
 	Kind     string
@@ -33,9 +33,11 @@ type Workload struct {
 	selector *metav1.LabelSelector
 	// ownClaims matches those that a StatefulSet makes for its pods.
 	ownClaims *regexp.Regexp
+	// latestVersion is a DeploymentConfig's.
+	latestVersion int64
 }
 
-// Is reports whether a kind is a workload's.
+// Is reports whether a kind is that of a workload that an Inventory lists.
 func Is(kind string) bool { return empty(kind) != nil }
 
 func empty(kind string) client.Object {
@@ -45,17 +47,24 @@ func empty(kind string) client.Object {
 	}[kind]
 }
 
-// Get reads a workload of a kind for which Is holds. One that does not exist is NotFound.
+// Get reads a workload of a kind for which Is holds, or a DeploymentConfig. One that does not exist is NotFound.
 func Get(ctx context.Context, c client.Reader, kind string, key client.ObjectKey) (*Workload, error) {
+	if kind == v1alpha1.KindDeploymentConfig {
+		return getDeploymentConfig(ctx, c, key)
+	}
 	object := empty(kind)
 	err := c.Get(ctx, key, object)
 	if apierrors.IsNotFound(err) {
-		return nil, problem.New(problem.NotFound, "there is no %s %q in the namespace %s; check the name, or create it first", kind, key.Name, key.Namespace)
+		return nil, notFound(kind, key)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return Of(object), nil
+}
+
+func notFound(kind string, key client.ObjectKey) error {
+	return problem.New(problem.NotFound, "there is no %s %q in the namespace %s; check the name, or create it first", kind, key.Name, key.Namespace)
 }
 
 // Of describes an object of a workload's kind.
@@ -109,6 +118,8 @@ func (w *Workload) Owns(pod *corev1.Pod) bool {
 		return pod.UID == w.GetUID()
 	case controller == nil:
 		return false
+	case w.Kind == v1alpha1.KindDeploymentConfig:
+		return isVersionOf(controller, w.GetName())
 	case w.Kind == v1alpha1.KindDeployment:
 		return controller.Kind == "ReplicaSet" && controller.Name == w.GetName()+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 	}

@@ -383,8 +383,7 @@ spec:
                     format: date-time
                     type: string
                   state:
-                    description: State is complete, failed or, if the end is not known,
-                      running, which counts as failed.
+                    description: State is where a set, an action or a phase stands.
                     enum:
                     - pending
                     - running
@@ -393,8 +392,8 @@ spec:
                     - skipped
                     type: string
                     x-kubernetes-validations:
-                    - message: must be complete, failed or running
-                      rule: self in ['complete', 'failed', 'running']
+                    - message: must be complete or failed
+                      rule: self in ['complete', 'failed']
                 required:
                 - operator
                 - state

@@ -14,7 +14,7 @@ rules:
 - {apiGroups: [''], resources: [events], verbs: [list]}
 - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [get, list, patch]}
 - {apiGroups: [belay.dev], resources: [profiles], verbs: [get]}
-- {apiGroups: [apps], resources: [daemonsets], verbs: [get, list]}
+- {apiGroups: [apps], resources: [daemonsets, replicasets], verbs: [get, list]}
 ---
 # Sees runs and their progress, and neither pods, logs nor Secrets.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -60,7 +60,7 @@ func (c controller) gather(ctx context.Context, set *v1alpha1.ActionSet) (*facts
 		return nil, err
 	}
 	switch {
-	case f.finished():
+	case f.finished(), f.historic():
 		return f, nil
 	case f.waiting():
 		return f, c.gatherDependencies(ctx, f)

@@ -119,13 +119,15 @@ func (f *facts) layOutCall(call *v1alpha1.Action) (v1alpha1.ActionStatus, error)
 	if f.cluster {
 		err = checkObjects(call)
 	} else {
-		err = checkPaths(call)
+		err = checkPaths(call, new(defined.Actions[call.Name]))
 	}
 	return layOutAction(call, defined.Actions[call.Name]), err
 }
 
-func checkPaths(call *v1alpha1.Action) error {
+func checkPaths(call *v1alpha1.Action, action *v1alpha1.BlueprintAction) error {
 	switch {
+	case call.Object != nil && call.Object.Kind != v1alpha1.KindPath && call.Repository == "" && !blueprint.ReadsTarget(action):
+		// Kanister's ActionSets name an object even where nothing looks at it.
 	case call.Object != nil && call.Object.Kind != v1alpha1.KindPath:
 		return problem.New(problem.Invalid, "the object is of the kind %q, but without a cluster it can only be a %s", call.Object.Kind, v1alpha1.KindPath)
 	case call.Object != nil && !filepath.IsAbs(call.Object.Name):

@@ -16,6 +16,8 @@ func (c controller) rules() rules.List[*facts] {
 		{Name: "Remove", When: (*facts).removable, Do: c.remove},
 		{Name: "Rest", When: (*facts).finished, Do: rest, Notes: true},
 
+		{Name: "Recall", When: (*facts).historic, Do: recall, Notes: true},
+
 		// Before pickup, where waiting costs nothing.
 		{Name: "Guard", When: (*facts).unguarded, Do: c.guard},
 		{Name: "Refuse", When: (*facts).refused, Do: refuse, Notes: true},

@@ -3,11 +3,9 @@ package actionset
 import (
 	"context"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -42,15 +40,9 @@ func (s *scope) masked(err error) error {
 
 // scopeOf is built afresh from status each time, so it is the same after a restart.
 func (c controller) scopeOf(ctx context.Context, a action, defined definition, current *v1alpha1.PhaseStatus) (*scope, error) {
-	f, namespace := a.facts, a.call.Object.NamespaceOr(a.facts.set.Namespace)
-	s := &scope{Params: blueprint.Params{
-		Namespace: blueprint.Namespace{Name: namespace, Namespace: namespace},
-		Options:   a.call.Options, ArtifactsIn: a.call.Artifacts, Restore: ptr.Deref(a.call.Restore, v1alpha1.Restore{}),
-		Time: pass.Time(a.StartTime).UTC().Format(time.RFC3339Nano), Phases: map[string]blueprint.Phase{},
-	}}
-	if action := defined.Actions[a.Name]; a.call.Object.KnownKind() == v1alpha1.KindPath {
-		s.Path = a.call.Source()
-	} else if a.call.Object != nil && blueprint.ReadsTarget(&action) {
+	f := a.facts
+	s := &scope{Params: blueprint.ParamsOf(a.call, f.set.Namespace, pass.Time(a.StartTime))}
+	if action := defined.Actions[a.Name]; a.call.Object != nil && s.Path == "" && blueprint.ReadsTarget(&action) {
 		if err := c.loadTarget(ctx, a, s); err != nil && (current == nil || current != a.DeferPhase || !pass.Verdict(err)) {
 			return nil, err
 		}
@@ -84,7 +76,7 @@ func (s *scope) addPhases(ctx context.Context, a action, defined definition, cur
 			continue
 		}
 		seen, begun := newObjects(), each.StartTime != nil || each.PhaseStatus == current
-		seen.Output = each.Output
+		seen.Output = blueprint.OutputOf(each.PhaseStatus)
 		for name, ref := range phase.Objects {
 			if !begun {
 				break
@@ -94,6 +86,9 @@ func (s *scope) addPhases(ctx context.Context, a action, defined definition, cur
 			if err := a.facts.load(ctx, s, &seen, name, ref); err != nil && (needed || !pass.Verdict(err)) {
 				return err
 			}
+		}
+		if each.PhaseStatus == current {
+			s.CurrentPhase = seen
 		}
 		if _, repeated := s.Phases[each.Name]; each.Role == v1alpha1.RoleDefer {
 			s.DeferPhase = seen

@@ -53,6 +53,9 @@ func succeeded(f *facts, outcome rules.Outcome) metav1.Condition {
 // announce reports as Events what a written status changed.
 func (c controller) announce(set *v1alpha1.ActionSet, before *v1alpha1.ActionSetStatus) {
 	status := &set.Status
+	if set.Spec.History != nil {
+		return // none of it is news
+	}
 	if status.StartTime != nil && before.StartTime == nil {
 		c.Events.Eventf(set, corev1.EventTypeNormal, "Started", "picked up, with a budget of %s", budget.Format(status.Deadline.Sub(status.StartTime.Time)))
 	}

@@ -1,0 +1,16 @@
+package actionset
+
+import (
+	"context"
+
+	"belay.dev/belay/internal/past"
+	"belay.dev/belay/internal/rules"
+)
+
+// historic sets are the record of a run under another operator, and must never reach a rule that starts work.
+func (f *facts) historic() bool { return f.set.Spec.History != nil }
+
+func recall(_ context.Context, f *facts) (rules.Outcome, error) {
+	past.Recall(f.set)
+	return rules.Acted()
+}
