@@ -9,7 +9,8 @@ type History struct {
 	// Operator names what ran it, such as Kanister.
 	// +kubebuilder:validation:MinLength=1
 	Operator string `json:"operator"`
-	// +kubebuilder:validation:XValidation:rule="self in ['complete', 'failed']",message="must be complete or failed"
+	// State is complete, failed or, if the end is not known, running, which counts as failed.
+	// +kubebuilder:validation:XValidation:rule="self in ['complete', 'failed', 'running']",message="must be complete, failed or running"
 	State State `json:"state"`
 	// +optional
 	StartTime *metav1.Time `json:"startTime,omitempty"`

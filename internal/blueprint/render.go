@@ -45,6 +45,10 @@ func (p *Params) Text(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return p.render(parsed)
+}
+
+func (p *Params) render(parsed *template.Template) (string, error) {
 	rendered, err := execute(parsed, p)
 	if err == nil {
 		return rendered, nil
@@ -93,9 +97,13 @@ func (p *Params) Condition(phase *v1alpha1.BlueprintPhase) (bool, error) {
 
 // Args renders a phase's arguments, map keys included.
 func (p *Params) Args(phase *v1alpha1.BlueprintPhase) (function.Args, error) {
+	return renderArgs(phase, p.Text)
+}
+
+func renderArgs(phase *v1alpha1.BlueprintPhase, render func(string) (string, error)) (function.Args, error) {
 	args := function.Args{}
 	for name, raw := range phase.Args {
-		value, err := mapperOf(phase, name, p.Text).decode(raw.Raw)
+		value, err := mapperOf(phase, name, render).decode(raw.Raw)
 		if err != nil {
 			return nil, fmt.Errorf("args.%s: %w", name, err)
 		}
@@ -110,9 +118,11 @@ func (p *Params) Reference(ref v1alpha1.ObjectReference) (v1alpha1.ObjectReferen
 	return ref, err
 }
 
-func (p *Params) inPlace(texts ...*string) error {
+func (p *Params) inPlace(texts ...*string) error { return inPlace(p.Text, texts...) }
+
+func inPlace(render func(string) (string, error), texts ...*string) error {
 	for _, text := range texts {
-		rendered, err := p.Text(*text)
+		rendered, err := render(*text)
 		if err != nil {
 			return err
 		}
@@ -154,12 +164,16 @@ func trackerTemplates(spec *progress.Spec) []*string {
 
 // Artifacts renders an action's output artifacts.
 func (p *Params) Artifacts(templates map[string]v1alpha1.Artifact) (map[string]v1alpha1.Artifact, error) {
+	return renderArtifacts(templates, p.Text)
+}
+
+func renderArtifacts(templates map[string]v1alpha1.Artifact, render func(string) (string, error)) (map[string]v1alpha1.Artifact, error) {
 	artifacts := make(map[string]v1alpha1.Artifact, len(templates))
 	for name, source := range templates {
 		artifact := source.DeepCopy()
-		err := p.inPlace(&artifact.KopiaSnapshot)
+		err := inPlace(render, &artifact.KopiaSnapshot)
 		for key, value := range artifact.KeyValue {
-			err = errors.Join(err, p.inPlace(&value))
+			err = errors.Join(err, inPlace(render, &value))
 			artifact.KeyValue[key] = value
 		}
 		if err != nil {

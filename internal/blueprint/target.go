@@ -58,6 +58,14 @@ func (t Target) workload() *Workload {
 	return cmp.Or(t.StatefulSet, t.Deployment, t.DeploymentConfig, t.DaemonSet, &Workload{})
 }
 
+// rootOf is the field for a kind of workload, or nil.
+func (t *Target) rootOf(kind string) **Workload {
+	return map[string]**Workload{
+		v1alpha1.KindStatefulSet: &t.StatefulSet, v1alpha1.KindDeployment: &t.Deployment,
+		v1alpha1.KindDeploymentConfig: &t.DeploymentConfig, v1alpha1.KindDaemonSet: &t.DaemonSet,
+	}[kind]
+}
+
 // Lend gives a function what it may know of the target.
 func Lend(target Target, call *function.Call) {
 	call.Pods, call.Claims = target.workload().Pods, target.workload().PersistentVolumeClaims
@@ -74,10 +82,7 @@ func Capture(ctx context.Context, c client.Client, ref *v1alpha1.ObjectReference
 	if kind == v1alpha1.KindClaim {
 		target.PVC = &Claim{Name: object.GetName(), Namespace: object.GetNamespace()}
 	}
-	if root := map[string]**Workload{
-		v1alpha1.KindStatefulSet: &target.StatefulSet, v1alpha1.KindDeployment: &target.Deployment, v1alpha1.KindDaemonSet: &target.DaemonSet,
-		v1alpha1.KindDeploymentConfig: &target.DeploymentConfig,
-	}[kind]; root != nil {
+	if root := target.rootOf(kind); root != nil {
 		*root, err = describe(ctx, c, kind, client.ObjectKeyFromObject(object))
 	}
 	return target, err

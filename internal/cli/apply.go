@@ -27,14 +27,20 @@ func (a *app) applyCommand() *cobra.Command {
 		Use:   "apply -f FILE",
 		Short: "Create or update objects from files",
 		Long: `Create or update objects of Belay's kinds, Secrets and ConfigMaps. If any
-object has a flaw, none is stored. A new ActionSet runs in this folder, with this PATH.`,
+object has a flaw, none is stored. A new ActionSet runs in this folder, with this PATH.
+
+Kanister's Blueprints, Profiles and ActionSets are taken as they are. An ActionSet that Kanister
+has finished is stored as history and not run, and one that it has only begun is passed over.`,
 		Example: `  belay --local apply -f export.yaml
   belay --local apply -f run.yaml && belay --local wait monday`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			documents, err := a.readValid(paths)
 			if err == nil {
-				err = a.placeAll(cmd, documents)
+				err = a.placeAll(cmd.Context(), documents)
+			}
+			if err == nil {
+				documents, err = a.spareKanisterRuns(cmd.Context(), documents)
 			}
 			if err != nil {
 				return err
@@ -49,18 +55,18 @@ object has a flaw, none is stored. A new ActionSet runs in this folder, with thi
 }
 
 // placeAll gives each object its namespace, and connects.
-func (a *app) placeAll(cmd *cobra.Command, documents []manifest.Document) error {
+func (a *app) placeAll(ctx context.Context, documents []manifest.Document) error {
 	if err := a.chooseHome(); err != nil {
 		return err
 	}
 	for _, document := range documents {
 		own := document.Object.GetNamespace()
-		if own != "" && own != a.namespace && cmd.Flags().Changed("namespace") {
+		if own != "" && own != a.namespace && a.namespaceFlag.Changed {
 			return fmt.Errorf("%s: %s is in the namespace %s, but -n says %s; drop one of the two", document.File, document.Object.GetName(), own, a.namespace)
 		}
 		document.Object.SetNamespace(cmp.Or(own, a.namespace))
 	}
-	return a.connect(cmd.Context())
+	return a.connect(ctx)
 }
 
 func (a *app) apply(ctx context.Context, documents []manifest.Document, ignoreImages bool) error {
@@ -102,9 +108,13 @@ func (a *app) prepareSet(ctx context.Context, set *v1alpha1.ActionSet, documents
 	err := a.get(ctx, set.Name, &stored)
 	if err == nil {
 		set.Spec.Local = cmp.Or(set.Spec.Local, stored.Spec.Local)
+		set.Spec.History = cmp.Or(stored.Spec.History, set.Spec.History)
 	}
-	if !problem.Is(err, problem.NotFound) {
+	switch {
+	case !problem.Is(err, problem.NotFound):
 		return err
+	case set.Spec.History != nil:
+		return nil
 	}
 	return a.checkSet(ctx, set, documents, ignoreImages)
 }
@@ -179,6 +189,9 @@ func (a *app) store(ctx context.Context, document manifest.Document, dryRun bool
 		outcome = "created"
 	case sameContent(before, object):
 		outcome = "unchanged"
+	}
+	if set, ok := document.Object.(*v1alpha1.ActionSet); ok && set.Spec.History != nil && outcome == "created" {
+		outcome += ", as history"
 	}
 	a.sayf("%s %s", target{document.Kind, object.GetName()}, outcome)
 	return nil

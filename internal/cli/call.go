@@ -25,7 +25,7 @@ import (
 
 // callFlags say which Blueprint to call, and with what.
 type callFlags struct {
-	blueprint                    string
+	blueprint, profile           string
 	options, secrets, configMaps pairsFlag
 	env                          []string
 	ignoreImages                 bool
@@ -33,16 +33,32 @@ type callFlags struct {
 }
 
 func (c *callFlags) bind(a *app, cmd *cobra.Command, blueprintDefault string) {
-	flags := cmd.Flags()
-	flags.StringVarP(&c.blueprint, "blueprint", "b", "", "a Blueprint's file or name"+blueprintDefault)
-	flags.Var(&c.options, "option", "set .Options.KEY for templates (repeatable)")
-	flags.Var(&c.secrets, "secret", "show the Secret VALUE to templates as .Secrets.KEY (repeatable)")
-	flags.Var(&c.configMaps, "config-map", "show the ConfigMap VALUE to templates as .ConfigMaps.KEY (repeatable)")
-	flags.StringArrayVar(&c.env, "env", nil, "pass `NAME[=VALUE]` to commands, masked in logs (repeatable)")
-	flags.BoolVar(&c.ignoreImages, "ignore-images", false, "run phases that name an image as local processes")
-	c.pod.bind(cmd)
+	cmd.Flags().StringVarP(&c.blueprint, "blueprint", "b", "", "a Blueprint's file or name"+blueprintDefault)
 	completeFlag(cmd, "blueprint", a.completeNames("blueprint", cobra.ShellCompDirectiveDefault))
+	c.bindInputs(a, cmd)
+	cmd.Flags().StringArrayVar(&c.env, "env", nil, "pass `NAME[=VALUE]` to commands, masked in logs (repeatable)")
+	cmd.Flags().BoolVar(&c.ignoreImages, "ignore-images", false, "run phases that name an image as local processes")
+	c.pod.bind(cmd)
+}
+
+// bindInputs binds what templates see.
+func (c *callFlags) bindInputs(a *app, cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&c.profile, "profile", "", "show a `PROFILE` to templates as .Profile: [NAMESPACE/]NAME, or a file")
+	flags.Var(&c.options, "option", "set .Options.KEY for templates (repeatable)")
+	flags.Var(&c.secrets, "secret", "show the Secret VALUE, which is [NAMESPACE/]NAME, to templates as .Secrets.KEY (repeatable)")
+	flags.Var(&c.configMaps, "config-map", "show the ConfigMap VALUE, which is [NAMESPACE/]NAME, to templates as .ConfigMaps.KEY (repeatable)")
+	completeFlag(cmd, "profile", a.completeNames("profile", cobra.ShellCompDirectiveDefault))
 	completeFlag(cmd, "option", cobra.NoFileCompletions)
+}
+
+// layOver adds the inputs to a call.
+func (c *callFlags) layOver(call *v1alpha1.Action) {
+	call.Options = merged(call.Options, c.options)
+	call.Secrets, call.ConfigMaps = merged(call.Secrets, references(c.secrets)), merged(call.ConfigMaps, references(c.configMaps))
+	if c.profile != "" {
+		call.Profile = new(reference(c.profile))
+	}
 }
 
 // chosenBlueprint is a Blueprint, with the means to point at a flaw in it.
@@ -56,7 +72,10 @@ type chosenBlueprint struct {
 }
 
 func (b *chosenBlueprint) check(call *v1alpha1.Action, setting blueprint.Setting) error {
-	flaws := blueprint.ValidateCall(b.actions, call, setting)
+	return b.explain(blueprint.ValidateCall(b.actions, call, setting))
+}
+
+func (b *chosenBlueprint) explain(flaws []fieldpath.Flaw) error {
 	if b.document != nil {
 		return b.document.Explain(flaws)
 	}
@@ -73,10 +92,15 @@ func explainFlaws(where string, flaws []fieldpath.Flaw) error {
 
 // chooseBlueprint takes for a file what looks like one, so a stray file never replaces a named Blueprint.
 func (a *app) chooseBlueprint(ctx context.Context, given string) (*chosenBlueprint, error) {
-	if given == "-" || strings.Contains(given, "/") || slices.Contains(manifest.Extensions, strings.ToLower(filepath.Ext(given))) {
+	if isFile(given) || strings.Contains(given, "/") {
 		return a.blueprintFile(expandHome(given))
 	}
 	return a.namedBlueprint(ctx, given)
+}
+
+// isFile tells a file from NAMESPACE/NAME.
+func isFile(given string) bool {
+	return given == "-" || strings.IndexAny(given, "./~") == 0 || slices.Contains(manifest.Extensions, strings.ToLower(filepath.Ext(given)))
 }
 
 func (a *app) namedBlueprint(ctx context.Context, given string) (*chosenBlueprint, error) {
@@ -146,17 +170,27 @@ func (a *app) add(ctx context.Context, work *submission, flags *callFlags, chose
 		call.Options = maps.Clone(call.Options)
 		maps.DeleteFunc(call.Options, func(key, _ string) bool { return !slices.Contains(accepted, key) })
 	}
-	call.Options = merged(call.Options, flags.options)
-	call.Secrets, call.ConfigMaps = merged(call.Secrets, references(flags.secrets)), merged(call.ConfigMaps, references(flags.configMaps))
+	flags.layOver(&call)
 	flags.pod.apply(&call)
 	if err := chosen.check(&call, blueprint.SettingOf(&work.set.Spec, a.inCluster())); err != nil {
 		return err
 	}
 	for name := range maps.Values(flags.secrets) {
-		err = errors.Join(err, a.get(ctx, name, &corev1.Secret{}))
+		err = errors.Join(err, a.getReferenced(ctx, reference(name), &corev1.Secret{}))
 	}
 	for name := range maps.Values(flags.configMaps) {
-		err = errors.Join(err, a.get(ctx, name, &corev1.ConfigMap{}))
+		err = errors.Join(err, a.getReferenced(ctx, reference(name), &corev1.ConfigMap{}))
+	}
+	if isFile(flags.profile) && err == nil {
+		if flags.profile, err = a.storeProfileFile(ctx, flags.profile); err != nil {
+			return err
+		}
+		call.Profile = new(reference(flags.profile))
+	} else if call.Profile != nil {
+		// What the caller may not read is left to the run.
+		if missing := a.getReferenced(ctx, *call.Profile, &v1alpha1.Profile{}); problem.Is(missing, problem.NotFound) {
+			err = errors.Join(err, missing)
+		}
 	}
 	work.set.Spec.Actions = append(work.set.Spec.Actions, call)
 	return err
@@ -165,9 +199,17 @@ func (a *app) add(ctx context.Context, work *submission, flags *callFlags, chose
 func references(names pairsFlag) map[string]v1alpha1.ObjectReference {
 	refs := map[string]v1alpha1.ObjectReference{}
 	for key, name := range names {
-		refs[key] = v1alpha1.ObjectReference{Name: name}
+		refs[key] = reference(name)
 	}
 	return refs
+}
+
+// reference reads [NAMESPACE/]NAME.
+func reference(text string) v1alpha1.ObjectReference {
+	if namespace, name, found := strings.Cut(text, "/"); found {
+		return v1alpha1.ObjectReference{Namespace: namespace, Name: name}
+	}
+	return v1alpha1.ObjectReference{Name: text}
 }
 
 // toBeRegistered stands for a repository's name until the calls have been checked, so a refused one stores nothing.

@@ -61,7 +61,7 @@ func (a *app) doomed(cmd *cobra.Command, o *deleteOptions, args []string) ([]cli
 		for _, document := range documents {
 			objects = append(objects, document.Object)
 		}
-		return objects, a.placeAll(cmd, documents)
+		return objects, a.placeAll(cmd.Context(), documents)
 	}
 	targets, err := parseTargets(args)
 	if err != nil {

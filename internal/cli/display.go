@@ -106,6 +106,8 @@ func (l *lines) update(set *v1alpha1.ActionSet) {
 	}
 }
 
+func (l *lines) note(line string) { l.app.notef("%s", line) }
+
 func (*lines) close() {}
 
 const (
@@ -172,6 +174,14 @@ func (b *bars) update(set *v1alpha1.ActionSet) {
 		}
 		r.set(actions[i].Progress.PercentCompleted, cmp.Or(waiting, detail(&actions[i])))
 	}
+}
+
+func (b *bars) note(line string) {
+	out := b.out
+	if b.progress != nil {
+		out = b.progress // which puts it above the bars
+	}
+	fmt.Fprintln(out, printable(line))
 }
 
 func (b *bars) close() {

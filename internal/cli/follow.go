@@ -16,7 +16,25 @@ import (
 // display shows a run as it goes.
 type display interface {
 	update(*v1alpha1.ActionSet)
+	// note prints a line that stays.
+	note(string)
 	close()
+}
+
+// warner passes each warning of a run's phases on once.
+type warner map[string]bool
+
+func (told warner) update(set *v1alpha1.ActionSet, view display) {
+	for _, action := range set.Status.Actions {
+		for _, step := range action.Steps() {
+			for _, warning := range step.Warnings {
+				if line := "Warning: phase " + step.Name + ": " + warning; !told[line] {
+					told[line] = true
+					view.note(line)
+				}
+			}
+		}
+	}
 }
 
 // follow shows a run until it ends, and returns its failure.
@@ -27,10 +45,12 @@ func (a *app) follow(ctx context.Context, set *v1alpha1.ActionSet, format format
 	}
 	silence := time.AfterFunc(operatorPatience/3, func() { a.notef("Warning: %v", errNoOperator) })
 	defer silence.Stop()
+	warnings := warner{}
 	err := a.watch(ctx, set, func() bool {
 		if set.Status.State != "" || !a.inCluster() {
 			silence.Stop()
 		}
+		warnings.update(set, view)
 		view.update(set)
 		return set.Status.State.Finished()
 	})

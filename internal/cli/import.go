@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"strings"
 
@@ -12,23 +12,31 @@ import (
 	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/importer"
 	"belay.dev/belay/internal/manifest"
+	"belay.dev/belay/internal/scheme"
 )
 
 func (a *app) importCommand() *cobra.Command {
 	var paths []string
 	var options importer.Options
+	var everywhere bool
 	var format formatFlag
 	cmd := &cobra.Command{
-		Use:   "import -f FILE",
-		Short: "Convert K8up's objects into Belay's",
-		Long: `Print Belay's objects for K8up's Schedules, Backups, Restores, Prunes, Checks and
-PreBackupPods. It needs no cluster and stores nothing. Give it all of a namespace's objects
-at once, since they affect each other; -n is for those that name no namespace.
+		Use:   "import [-f FILE | --from-cluster]",
+		Short: "Convert Kanister's or K8up's objects into Belay's",
+		Long: `Print Belay's objects for Kanister's Blueprints, Profiles and ActionSets, and for K8up's
+Schedules, Backups, Restores, Prunes, Checks and PreBackupPods. It stores nothing.
+
+With no -f it reads the cluster's namespace, or with -A all of them. With -f it needs no
+cluster, and -n is for objects that name no namespace. Give it all of a namespace's K8up
+objects at once, since they affect each other.
+
+An ActionSet that Kanister has finished becomes history, which never runs and which --from
+can restore. One that Kanister has only begun is passed over.
 
 Standard error gets a line for each field that is not carried over, or that now means
-something else. If an object cannot be converted safely, nothing is printed.`,
-		Example: `  belay import -f k8up/ -n shop > belay.yaml
-  kubectl get schedules.k8up.io,prebackuppods,podconfigs -n shop -o yaml | belay import -f -`,
+something else. If a file's object cannot be converted safely, nothing is printed.`,
+		Example: `  belay import -n kanister | belay apply -f -
+  belay import -f k8up/ -n shop > belay.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := refuseEmpty(cmd, "namespace", "repository"); err != nil {
@@ -37,29 +45,57 @@ something else. If an object cannot be converted safely, nothing is printed.`,
 			if options.Repository != "" && !blueprint.ValidName(options.Repository) {
 				return usagef("%q cannot name a Repository; create one with `belay repository create`, and give its name", options.Repository)
 			}
+			if len(paths) == 0 {
+				return a.importCluster(cmd.Context(), everywhere, options, format)
+			}
 			if a.namespaceFlag.Changed {
 				options.Namespace = a.namespace
 			}
-			return a.importFiles(paths, options, format)
+			nodes, err := a.readNodes(paths)
+			if err != nil {
+				return err
+			}
+			return a.importNodes(nodes, options, format)
 		},
 	}
 	bindFiles(cmd, &paths)
+	cmd.Flags().Bool("from-cluster", false, "read the cluster's objects (default with no -f)")
+	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "read every namespace of the cluster")
 	cmd.Flags().StringVarP(&options.Repository, "repository", "r", "", "the `NAME` of the Repository for objects that use the global backend of K8up's operator")
 	format.bind(cmd)
-	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
+	cmd.MarkFlagsMutuallyExclusive("filename", "from-cluster")
+	cmd.MarkFlagsMutuallyExclusive("filename", "all-namespaces")
 	return cmd
 }
 
-func (a *app) importFiles(paths []string, options importer.Options, format formatFlag) error {
-	var nodes []manifest.Node
-	var errs []error
-	for _, path := range paths {
-		found, err := manifest.ReadNodes(expandHome(path), a.in)
-		nodes, errs = append(nodes, found...), append(errs, err)
-	}
-	if err := errors.Join(errs...); err != nil {
+// importCluster works before Belay is installed, too.
+func (a *app) importCluster(ctx context.Context, everywhere bool, options importer.Options, format formatFlag) error {
+	if err := a.findCluster(); err != nil {
 		return err
 	}
+	if !a.inCluster() {
+		return usagef("there is no cluster to read; give files with -f, or set KUBECONFIG and leave out --local")
+	}
+	reader, err := client.New(a.cluster, client.Options{Scheme: scheme.Scheme()})
+	if err != nil {
+		return err
+	}
+	namespace, where := a.namespace, "the namespace "+a.namespace+"; name another with -n, or add -A"
+	if everywhere {
+		namespace, where = "", "the cluster at "+a.cluster.Host+"; check the kubeconfig"
+	}
+	nodes, err := importer.Collect(ctx, reader, namespace)
+	if err != nil {
+		return err
+	}
+	if len(nodes) == 0 {
+		return fmt.Errorf("neither Kanister nor K8up has an object in %s", where)
+	}
+	options.Live, options.Secrets = true, importer.SecretsOf(ctx, reader, nodes)
+	return a.importNodes(nodes, options, format)
+}
+
+func (a *app) importNodes(nodes []manifest.Node, options importer.Options, format formatFlag) error {
 	result, err := importer.Import(nodes, options)
 	if err != nil {
 		return err

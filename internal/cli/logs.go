@@ -38,6 +38,10 @@ end are kept until the ActionSet is deleted. Headings go to standard error.`,
 				if err != nil {
 					return err
 				}
+				if history := set.Spec.History; history != nil {
+					a.notef("%s ran under %s, so Belay has no log of it.", set.Name, history.Operator)
+					return nil
+				}
 				if err := printer.print(ctx, set); err != nil || !follow || set.Status.State.Finished() {
 					return err
 				}

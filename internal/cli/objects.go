@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -114,6 +115,18 @@ func (a *app) get(ctx context.Context, name string, into client.Object) error {
 	}
 	names, _ := a.names(ctx, kind)
 	return problem.New(problem.NotFound, "there is no %s %q in the namespace %s; %s", kind.Kind, name, a.namespace, suggest.Hint(name, names))
+}
+
+// getReferenced is get in the namespace that a reference names, if it names one.
+func (a *app) getReferenced(ctx context.Context, ref v1alpha1.ObjectReference, into client.Object) error {
+	if err := a.connect(ctx); err != nil {
+		return err
+	}
+	there := *a
+	if there.namespace = cmp.Or(ref.Namespace, a.namespace); !blueprint.ValidName(there.namespace) {
+		return usagef("%q cannot name a namespace; use lower-case letters, digits and -", there.namespace)
+	}
+	return there.get(ctx, ref.Name, into)
 }
 
 func (a *app) names(ctx context.Context, kind scheme.Kind) ([]string, error) {

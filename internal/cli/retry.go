@@ -45,6 +45,10 @@ A Module is applied again, or its deletion tried again, with its spec unchanged 
 }
 
 func (a *app) retryOf(ctx context.Context, failed *v1alpha1.ActionSet) (*submission, error) {
+	if history := failed.Spec.History; history != nil {
+		return nil, fmt.Errorf("%s is the history of a run under %s, and is never run again; start a new run with `%s`",
+			failed.Name, history.Operator, a.suggestion("run "+failed.Spec.Actions[0].Name+" --blueprint "+failed.Spec.Actions[0].Blueprint))
+	}
 	if state := failed.Status.State; state != v1alpha1.StateFailed {
 		return nil, fmt.Errorf("%s is %s, and only a failed ActionSet can be retried", failed.Name, cmp.Or(state, v1alpha1.StatePending))
 	}

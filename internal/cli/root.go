@@ -123,7 +123,7 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Data", []*cobra.Command{a.backupCommand(), a.backupsCommand(), a.restoreCommand(), a.repositoryCommand()}},
+		{"Data", []*cobra.Command{a.backupCommand(), a.backupsCommand(), a.restoreCommand(), a.repositoryCommand(), a.profileCommand()}},
 		{"Maintenance", []*cobra.Command{a.retentionCommand(), a.forgetCommand(), a.pruneCommand(), a.checkCommand()}},
 		{"Runs", []*cobra.Command{a.runCommand(), a.waitCommand(), a.logsCommand(), a.interruptCommand(), a.retryCommand(), a.releaseCommand()}},
 		{"Objects", []*cobra.Command{a.statusCommand(), a.applyCommand(), a.getCommand(), a.deleteCommand(), a.validateCommand(), a.importCommand()}},

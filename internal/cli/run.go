@@ -12,11 +12,14 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/past"
 )
 
 type runOptions struct {
 	repository, from, backup string
-	targets                  []string
+	files                    []string
+	targets                  targetFlags
+	labels                   pairsFlag
 	sequential               bool
 	restore                  restoreFlags
 	call                     callFlags
@@ -32,29 +35,49 @@ func (a *app) runCommand() *cobra.Command {
 or in sequence, without a confirmation. A Task is a pod or, with --local, a process in this
 folder with this PATH.
 
---from takes the artifacts, backup, Blueprint, target, repository and options from an
-ActionSet that has succeeded. Other flags override those.`,
+--from takes the artifacts, backup, Blueprint, target, repository, Profile, Secrets and
+options from an ActionSet that has succeeded, here or under Kanister. Other flags override those.
+
+-f runs the one ActionSet of some files, Belay's or Kanister's, and stores their other objects
+first. A file given to --profile is stored too.`,
 		Example: `  belay --local run backup --blueprint export.yaml --timeout 1h
   belay --local run backup --blueprint shop.yaml --repository main --option database=shop --name monday
   belay --local run restore --from monday
-  belay --local run export report --blueprint export.yaml --sequential`,
-		Args: cobra.MinimumNArgs(1), ValidArgsFunction: o.completeActions(a),
+  belay --local run export report --blueprint export.yaml --sequential
+  belay run backup -n kanister --blueprint mysql --profile s3 --target statefulset/db --target-namespace shop
+  belay run -f actionset.yaml -f blueprint.yaml -f profile.yaml`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(o.files) > 0 {
+				return cobra.NoArgs(cmd, args)
+			}
+			return cobra.MinimumNArgs(1)(cmd, args)
+		},
+		ValidArgsFunction: o.completeActions(a),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(refuseEmpty(cmd, "repository", "from", "backup", "to", "blueprint"), o.restore.settle(a)); err != nil {
+			if err := cmp.Or(refuseEmpty(cmd, "repository", "from", "backup", "to", "blueprint", "profile", "selector", "kind", "target-namespace"), o.restore.settle(a)); err != nil {
 				return err
+			}
+			if len(o.files) > 0 {
+				return a.runFiles(cmd.Context(), &o)
 			}
 			return a.run(cmd.Context(), &o, args)
 		},
 	}
 	o.call.bind(a, cmd, "")
 	a.bindRepository(cmd, &o.repository, "")
-	cmd.Flags().StringArrayVar(&o.targets, "target", nil, "the `TARGET` to work on: KIND/NAME in a cluster, else a path (repeatable)")
+	o.targets.bind(cmd)
+	o.targets.bindSelector(cmd)
+	cmd.Flags().Var(&o.labels, "label", "label the ActionSet (repeatable)")
 	cmd.Flags().StringVar(&o.from, "from", "", "continue from an earlier `ACTIONSET`")
 	cmd.Flags().StringVar(&o.backup, "backup", "", "the `ID` of the backup to read (default: that of --from, else the latest)")
 	cmd.Flags().BoolVar(&o.sequential, "sequential", false, "run the actions one after another, until one fails")
 	o.restore.bind(cmd)
 	o.start.bind(cmd)
-	cmd.MarkFlagsOneRequired("blueprint", "from")
+	bindFiles(cmd, &o.files)
+	cmd.MarkFlagsOneRequired("blueprint", "from", "filename")
+	for _, name := range []string{"from", "target", "target-namespace", "selector", "kind", "repository", "sequential"} {
+		cmd.MarkFlagsMutuallyExclusive("filename", name)
+	}
 	completeFlag(cmd, "from", a.completeActionSets())
 	return cmd
 }
@@ -75,10 +98,10 @@ func (a *app) run(ctx context.Context, o *runOptions, actions []string) error {
 	if err != nil {
 		return err
 	}
-	if o.sequential {
+	if work.set.Labels = o.labels; o.sequential {
 		work.set.Spec.Execution = v1alpha1.ExecutionSequential
 	}
-	objects, err := a.targets(ctx, o.targets)
+	objects, err := a.chooseTargets(ctx, &o.targets)
 	if err != nil {
 		return err
 	}
@@ -94,16 +117,7 @@ func (a *app) run(ctx context.Context, o *runOptions, actions []string) error {
 	}
 	for _, name := range actions {
 		for _, call := range bases {
-			chosen := given
-			if chosen == nil {
-				if chosen, err = a.blueprintOf(ctx, &call); err != nil {
-					return err
-				}
-			}
-			if call, err = o.finish(call, name); err != nil {
-				return err
-			}
-			if err := a.add(ctx, work, &o.call, chosen, call); err != nil {
+			if err := a.addRun(ctx, work, o, given, call, name); err != nil {
 				return err
 			}
 		}
@@ -116,6 +130,19 @@ func (a *app) run(ctx context.Context, o *runOptions, actions []string) error {
 		}
 	}
 	return a.startWith(ctx, repository, &o.start, work)
+}
+
+// addRun adds an action of the given Blueprint or, with none, of the base call's.
+func (a *app) addRun(ctx context.Context, work *submission, o *runOptions, chosen *chosenBlueprint, call v1alpha1.Action, name string) (err error) {
+	if chosen == nil {
+		if chosen, err = a.blueprintOf(ctx, &call); err != nil {
+			return err
+		}
+	}
+	if call, err = o.finish(call, name); err != nil {
+		return err
+	}
+	return a.add(ctx, work, &o.call, chosen, call)
 }
 
 // finish lays the flags over a base call.
@@ -141,7 +168,8 @@ func (a *app) runBases(ctx context.Context, o *runOptions, objects []*v1alpha1.O
 			return nil, err
 		}
 	}
-	if len(parents) > 1 && len(o.targets) > 0 {
+	// A namespace stands in for targets that may be gone, as when their backups are deleted.
+	if len(parents) > 1 && objects[0] != nil && (len(objects) > 1 || objects[0].Kind != v1alpha1.KindNamespace || parents[0].Repository != "") {
 		return nil, usagef("%s has %d actions with targets of their own; leave out --target", o.from, len(parents))
 	}
 	var bases []v1alpha1.Action
@@ -161,6 +189,9 @@ func (a *app) inherit(ctx context.Context, name string, work *submission) ([]v1a
 	parent, err := a.actionSet(ctx, name)
 	if err != nil {
 		return nil, err
+	}
+	if parent.Spec.History != nil {
+		past.Recall(parent) // the operator may not have seen it yet
 	}
 	if parent.Status.State != v1alpha1.StateComplete {
 		return nil, fmt.Errorf("the ActionSet %s is %s, and --from needs one that is complete; see `%s`",

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"belay.dev/belay/internal/fieldpath"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/manifest"
+	"belay.dev/belay/internal/profile"
 	"belay.dev/belay/internal/timetable"
 )
 
@@ -25,15 +27,27 @@ func bindFiles(cmd *cobra.Command, into *[]string) {
 func (a *app) validateCommand() *cobra.Command {
 	var paths []string
 	var format formatFlag
+	var render renderOptions
 	cmd := &cobra.Command{
 		Use:   "validate -f FILE",
 		Short: "Check files without storing or running anything",
 		Long: `Check files for unknown fields, functions and arguments, for values that the API would
 refuse, and for templates that cannot render. It needs no daemon. With -o it prints the
-objects as Belay reads them.`,
-		Example: "  belay validate -f export.yaml",
-		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+objects as Belay reads them.
+
+--render shows what each phase would run: for the files' ActionSets, or else for each action
+of their Blueprints. A target, Profile or ConfigMap is looked for in the files, and then in the
+cluster. No Secret is read: its values show as ***, and what is not known yet shows as <this>.`,
+		Example: `  belay validate -f export.yaml
+  belay validate -f mysql.yaml --render --action backup --target statefulset/db --profile s3 -n shop`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := render.check(cmd); err != nil {
+				return err
+			}
+			if render.wanted {
+				return a.render(cmd.Context(), paths, &render, format)
+			}
 			documents, err := a.readValid(paths)
 			if err != nil {
 				return err
@@ -46,39 +60,50 @@ objects as Belay reads them.`,
 				return printAs(a, format, listOf(objects))
 			}
 			for _, document := range documents {
-				a.sayf("%s is valid", target{document.Kind, document.Object.GetName()})
+				a.sayf("%s is valid%s", target{document.Kind, cmp.Or(document.Object.GetName(), document.Object.GetGenerateName())}, fateOf(document))
 			}
 			return nil
 		},
 	}
 	bindFiles(cmd, &paths)
+	render.bind(a, cmd)
 	format.bind(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
 	return cmd
 }
 
-func (a *app) read(paths []string) ([]manifest.Document, error) {
-	var documents []manifest.Document
+func (a *app) readNodes(paths []string) ([]manifest.Node, error) {
+	var nodes []manifest.Node
 	var errs []error
 	for _, path := range paths {
-		found, err := manifest.Read(expandHome(path), a.in)
-		documents, errs = append(documents, found...), append(errs, err)
+		found, err := manifest.ReadNodes(expandHome(path), a.in)
+		nodes, errs = append(nodes, found...), append(errs, err)
 	}
-	if err := errors.Join(errs...); err != nil || len(documents) > 0 {
+	return nodes, errors.Join(errs...)
+}
+
+func (a *app) read(paths []string) ([]manifest.Document, error) {
+	documents, err := manifest.Decode(a.readNodes(paths))
+	if err != nil || len(documents) > 0 {
 		return documents, err
 	}
 	return nil, fmt.Errorf("there is no object in %s", strings.Join(paths, ", "))
 }
 
-// readValid reads files, and reports every flaw that shows without the API.
-func (a *app) readValid(paths []string) ([]manifest.Document, error) {
-	documents, err := a.read(paths)
+func (a *app) readValid(paths []string) ([]manifest.Document, error) { return checked(a.read(paths)) }
+
+// checked adds to the outcome of reading every flaw that shows without the API.
+func checked(documents []manifest.Document, err error) ([]manifest.Document, error) {
 	errs := []error{err}
 	for _, document := range documents {
 		var flaws []fieldpath.Flaw
 		switch object := document.Object.(type) {
 		case *v1alpha1.Blueprint:
 			flaws = blueprint.Validate(object.Actions)
+		case *v1alpha1.Profile:
+			if _, err := profile.SecretOf(object); err != nil {
+				flaws = append(flaws, fieldpath.Path{}.Field("credential").Flawf("%v", err))
+			}
 		case *v1alpha1.Schedule:
 			flaws = scheduleFlaws(object)
 		case *v1alpha1.Module:

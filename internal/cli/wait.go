@@ -21,7 +21,8 @@ func (a *app) waitCommand() *cobra.Command {
 		Use:   "wait [KIND/]NAME",
 		Short: "Follow a run to its end, or wait until an object is ready",
 		Long: `Follow an ActionSet to its end, and exit as the command that started it would have.
-For any other kind, wait until it is ready or has failed. For a Module that is its manifest state.`,
+For any other kind, wait until it is ready or has failed. For a Module that is its manifest state.
+A Profile is ready if its Secret has the keys that it names.`,
 		Example: `  belay --local wait monday
   belay --local wait repository/main --timeout 1m`,
 		Args: oneObject, ValidArgsFunction: a.completeActionSets(),
@@ -57,6 +58,8 @@ func (a *app) wait(ctx context.Context, named target, format formatFlag) error {
 			return err
 		}
 		return a.follow(ctx, set, format)
+	case "Profile":
+		return a.checkProfile(ctx, named, format)
 	case "Repository":
 		repository := &v1alpha1.Repository{}
 		object, status = repository, &repository.Status.CommonStatus

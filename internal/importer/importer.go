@@ -1,4 +1,4 @@
-// Package importer converts the objects of other backup operators into Belay's. It needs no cluster.
+// Package importer converts the objects of other backup operators into Belay's.
 package importer
 
 import (
@@ -6,9 +6,11 @@ import (
 	"errors"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/internal/importer/k8up"
+	"belay.dev/belay/internal/importer/kanister"
 	"belay.dev/belay/internal/importer/ledger"
 	"belay.dev/belay/internal/manifest"
 	"belay.dev/belay/internal/scheme"
@@ -20,6 +22,8 @@ type Options struct {
 	Namespace string
 	// Repository stands for a backend that only the other operator's own settings give.
 	Repository string
+	// Source says, for Kanister's objects, where they are from. Secrets among the objects add to its own.
+	kanister.Source
 }
 
 // Result is a conversion in which nothing went wrong.
@@ -32,13 +36,19 @@ type Result struct {
 
 // source is an operator whose objects can be converted. It gets all at once, since they refer to each other.
 type source struct {
-	groups  []string
+	groups []string
+	// version and kinds are what is read from a cluster.
+	version string
+	kinds   []string
 	convert func(*ledger.Ledger, []ledger.Object, Options)
 }
 
 var sources = []source{
-	{k8up.Groups, func(book *ledger.Ledger, objects []ledger.Object, o Options) {
+	{k8up.Groups, k8up.Version, k8up.Kinds, func(book *ledger.Ledger, objects []ledger.Object, o Options) {
 		k8up.Convert(book, objects, o.Repository)
+	}},
+	{[]string{manifest.KanisterGroup}, manifest.KanisterVersion, manifest.KanisterKinds, func(book *ledger.Ledger, objects []ledger.Object, o Options) {
+		kanister.Convert(book, objects, o.Source)
 	}},
 }
 
@@ -53,6 +63,10 @@ func Import(nodes []manifest.Node, options Options) (Result, error) {
 		case kind == "" || version == "":
 			book.Fail(node.Remarkf("this is not an object; give it an apiVersion and a kind, or leave it out"))
 		case i < 0:
+			if secret := new(corev1.Secret); kind == "Secret" {
+				_, _ = node.Decode(secret) // what cannot be read cannot be masked
+				options.Secrets = append(options.Secrets, secret)
+			}
 			book.Note(node.Remarkf("the %s %q of %s is passed over, as it needs no conversion; keep applying it as before", kind, node.Field("metadata").Field("name").Text(), version))
 		default:
 			if object, sound := book.Open(node); sound {
@@ -61,7 +75,7 @@ func Import(nodes []manifest.Node, options Options) (Result, error) {
 		}
 	}
 	if len(bySource) == 0 && book.Err() == nil {
-		return Result{}, errors.New("there is nothing to import; give files with K8up's objects, whose apiVersion is " + k8up.Version)
+		return Result{}, errors.New("there is nothing to import; give files with K8up's objects, whose apiVersion is " + k8up.Version + ", or with Kanister's, whose apiVersion is " + manifest.KanisterVersion)
 	}
 	for i, s := range sources {
 		s.convert(book, bySource[i], options)

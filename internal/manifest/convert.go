@@ -37,8 +37,10 @@ type converter struct {
 	// foreign reads what was written for kubectl: 0440 is octal, and unknown fields go into unknown.
 	foreign bool
 	// typed reads free-form scalars as kubectl and Helm do. A phase's arguments, by contrast, stay as they were written.
-	typed   bool
-	unknown []fieldpath.Flaw
+	typed bool
+	// kanister passes over Kanister's inert fields, and reads switches and a podOverride as kubectl gave them to Kanister.
+	kanister bool
+	unknown  []fieldpath.Flaw
 }
 
 func (c *converter) flaw(path fieldpath.Path, format string, args ...any) {
@@ -70,7 +72,7 @@ func (c *converter) convert(node *yaml.Node, into reflect.Type, path fieldpath.P
 			items[i] = c.convert(item, elem(into, free), path.Item(i, text(child(item, "name"))))
 		}
 		return items
-	case node.Kind == yaml.ScalarNode && free && c.typed:
+	case node.Kind == yaml.ScalarNode && free && (c.typed || c.kanister && typedInKanister(node, path)):
 		return typedScalar(node)
 	case node.Kind == yaml.ScalarNode && free:
 		return freeScalar(node)
@@ -109,10 +111,11 @@ func (c *converter) mapping(node *yaml.Node, into reflect.Type, free bool, path 
 		switch {
 		case repeated:
 			c.flaw(at, "the key is given twice; keep one")
-		case len(path) == 0 && key == "status":
+		case len(path) == 0 && key == "status" && !free:
 			// A saved object has one, and only the server may set it.
 		case fields == nil:
 			values[key] = c.convert(entry.value, elem(into, free), at)
+		case fields[key] == nil && c.kanister && inert(path, key):
 		case fields[key] == nil && c.foreign:
 			c.unknown = append(c.unknown, at.Flawf("%s", suggest.Hint(key, slices.Collect(maps.Keys(fields)))))
 		case fields[key] == nil:

@@ -1,12 +1,18 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/fieldpath"
 )
 
@@ -98,6 +104,32 @@ func (n Node) Decode(into any) (unknown, flaws []Remark) {
 		converter.flaw(n.Path, "%v", err)
 	}
 	return n.locate(converter.unknown), n.locate(converter.flaws)
+}
+
+// Unstructured reads an object of any kind as kubectl would.
+func (n Node) Unstructured() (*unstructured.Unstructured, error) {
+	converter := &converter{typed: true, foreign: true}
+	data, err := json.Marshal(converter.convert(n.node, freeForm, n.Path))
+	if err != nil || len(converter.flaws) > 0 {
+		return nil, cmp.Or(Join(n.locate(converter.flaws)), err)
+	}
+	object := &unstructured.Unstructured{}
+	if err := object.UnmarshalJSON(data); err != nil {
+		return nil, n.Remarkf("this is not an object; give it an apiVersion and a kind")
+	}
+	return object, nil
+}
+
+// Names reports whether a reference is to objects of a kind, as far as that shows without a server.
+func Names(ref *v1alpha1.ObjectReference, apiVersion, kind string) bool {
+	own := &v1alpha1.ObjectReference{APIVersion: apiVersion, Kind: kind}
+	if own.KnownKind() != "" || ref.KnownKind() != "" {
+		return own.KnownKind() == ref.KnownKind()
+	}
+	plural, singular := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(apiVersion, kind))
+	group, _ := ref.GroupAndVersion()
+	given := strings.ToLower(cmp.Or(ref.Resource, ref.Kind))
+	return (group == "" || group == plural.Group) && (given == plural.Resource || given == singular.Resource)
 }
 
 func (n Node) locate(flaws []fieldpath.Flaw) []Remark {

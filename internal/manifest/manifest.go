@@ -4,9 +4,9 @@ package manifest
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -18,73 +18,95 @@ import (
 	"belay.dev/belay/internal/suggest"
 )
 
-const (
-	kanisterVersion = "cr.kanister.io/v1alpha1"
-	// K8upGroup is the API group of K8up's objects.
-	K8upGroup = "k8up.io"
-)
+// K8upGroup is the API group of K8up's objects.
+const K8upGroup = "k8up.io"
 
 // Document is one object of a file.
 type Document struct {
 	File   string
 	Kind   scheme.Kind
 	Object client.Object
-	node   *yaml.Node
+	// Kanister means that it was written with Kanister's apiVersion.
+	Kanister bool
+	// Unfinished is the state of an ActionSet that Kanister has taken up and not ended, which Belay must not run.
+	Unfinished v1alpha1.State
+	node       *yaml.Node
 }
 
+func (d Document) root() Node { return Node{File: d.File, Line: d.node.Line, node: d.node} }
+
+// Remarks gives flaws of the object their lines.
+func (d Document) Remarks(flaws []fieldpath.Flaw) []Remark { return d.root().locate(flaws) }
+
 // Explain turns flaws of the object into one error, a line for each.
-func (d Document) Explain(flaws []fieldpath.Flaw) error {
-	errs := make([]error, len(flaws))
-	for i, flaw := range flaws {
-		errs[i] = fmt.Errorf("%s:%d: %w", d.File, lineOf(d.node, flaw.Path), flaw)
+func (d Document) Explain(flaws []fieldpath.Flaw) error { return Join(d.Remarks(flaws)) }
+
+// Join makes one error of remarks, or none.
+func Join(remarks []Remark) error {
+	errs := make([]error, len(remarks))
+	for i, remark := range remarks {
+		errs[i] = remark
 	}
 	return errors.Join(errs...)
 }
 
 // Read reads a file, the files of a folder, or with "-" standard input.
-func Read(path string, stdin io.Reader) ([]Document, error) { return decodeAll(ReadNodes(path, stdin)) }
+func Read(path string, stdin io.Reader) ([]Document, error) { return Decode(ReadNodes(path, stdin)) }
 
 // Parse reads the objects of one file.
-func Parse(file string, in io.Reader) ([]Document, error) { return decodeAll(ParseNodes(file, in)) }
+func Parse(file string, in io.Reader) ([]Document, error) { return Decode(ParseNodes(file, in)) }
 
-func decodeAll(objects []Node, err error) ([]Document, error) {
+// Decode takes the outcome of reading nodes, and gives the objects that have no fault.
+func Decode(objects []Node, err error) ([]Document, error) {
 	var documents []Document
 	errs := []error{err}
 	for _, object := range objects {
-		document, err := decode(object.File, object.node)
-		if errs = append(errs, err); err == nil {
+		document, faults := object.Document()
+		if errs = append(errs, Join(faults)); len(faults) == 0 {
 			documents = append(documents, document)
 		}
 	}
 	return documents, errors.Join(errs...)
 }
 
-func decode(file string, node *yaml.Node) (Document, error) {
-	document := Document{File: file, node: node}
-	var flaw *fieldpath.Flaw
-	if document.Kind, flaw = kindOf(node); flaw != nil {
-		return document, document.Explain([]fieldpath.Flaw{*flaw})
+// Document reads the node as an object of one of Belay's kinds, or of Kanister's.
+func (n Node) Document() (Document, []Remark) {
+	document := Document{File: n.File, node: n.node, Kanister: n.Field("apiVersion").Text() == KanisterVersion}
+	flaws := kopiaFlaws(n)
+	if len(flaws) == 0 {
+		flaws = document.decode()
 	}
-	created, err := scheme.Scheme().New(document.Kind.GroupVersionKind)
-	if err != nil {
-		return document, err
+	if len(flaws) == 0 && document.Kanister {
+		flaws = document.fromKanister()
 	}
-	document.Object, _ = created.(client.Object)
+	return document, document.Remarks(flaws)
+}
 
-	converter := &converter{typed: strings.HasPrefix(document.Kind.Kind, "Module") || document.Kind.Kind == "Stack"}
-	value := converter.convert(node, reflect.TypeOf(created), nil)
+func (d *Document) decode() []fieldpath.Flaw {
+	var flaw *fieldpath.Flaw
+	if d.Kind, flaw = kindOf(d.node); flaw != nil {
+		return []fieldpath.Flaw{*flaw}
+	}
+	created, err := scheme.Scheme().New(d.Kind.GroupVersionKind)
+	if err != nil {
+		return []fieldpath.Flaw{{Message: err.Error()}}
+	}
+	d.Object, _ = created.(client.Object)
+
+	converter := &converter{typed: strings.HasPrefix(d.Kind.Kind, "Module") || d.Kind.Kind == "Stack", kanister: d.Kanister}
+	value := converter.convert(d.node, reflect.TypeOf(created), nil)
 	if len(converter.flaws) > 0 {
-		return document, document.Explain(converter.flaws)
+		return converter.flaws
 	}
 	data, err := json.Marshal(value)
 	if err == nil {
-		err = json.Unmarshal(data, document.Object)
+		err = json.Unmarshal(data, d.Object)
 	}
 	if err != nil {
-		return document, document.Explain([]fieldpath.Flaw{{Message: err.Error()}})
+		return []fieldpath.Flaw{{Message: err.Error()}}
 	}
-	document.Object.GetObjectKind().SetGroupVersionKind(document.Kind.GroupVersionKind)
-	return document, nil
+	d.Object.GetObjectKind().SetGroupVersionKind(d.Kind.GroupVersionKind)
+	return nil
 }
 
 func kindOf(node *yaml.Node) (scheme.Kind, *fieldpath.Flaw) {
@@ -102,8 +124,10 @@ func kindOf(node *yaml.Node) (scheme.Kind, *fieldpath.Flaw) {
 			names = append(names, kind.Kind)
 		}
 		flaw = fieldpath.Path{}.Field("kind").Flawf("unknown kind %q; %s", name, suggest.Hint(name, names))
-	case version == kind.GroupVersion().String() || version == kanisterVersion && kind.Kind == "Blueprint":
+	case version == kind.GroupVersion().String() || version == KanisterVersion && slices.Contains(KanisterKinds, kind.Kind):
 		return kind, nil
+	case strings.HasPrefix(version, KanisterGroup) && slices.Contains(KanisterKinds, kind.Kind):
+		flaw = fieldpath.Path{}.Field("apiVersion").Flawf("Kanister's %s has apiVersion %s, not %q", kind.Kind, KanisterVersion, version)
 	default:
 		flaw = fieldpath.Path{}.Field("apiVersion").Flawf("a %s has apiVersion %s, not %q", kind.Kind, kind.GroupVersion(), version)
 	}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/mask"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/suggest"
 )
@@ -58,24 +59,32 @@ func Load(ctx context.Context, fetch Fetch, key client.ObjectKey) (*Profile, err
 	if err != nil {
 		return nil, err
 	}
-	loaded := &Profile{Location: Location(stored.Location), SkipSSLVerify: stored.SkipSSLVerify}
-	if ref == nil {
-		return loaded, nil
-	}
 	var secret corev1.Secret
-	if err := fetch(ctx, "Secret", client.ObjectKey{Namespace: cmp.Or(ref.Namespace, key.Namespace), Name: ref.Name}, &secret); err != nil {
-		return nil, err
+	if ref != nil {
+		if err := fetch(ctx, "Secret", client.ObjectKey{Namespace: cmp.Or(ref.Namespace, key.Namespace), Name: ref.Name}, &secret); err != nil {
+			return nil, err
+		}
+	}
+	return Of(&stored, &secret)
+}
+
+// Of puts a Profile together with the Secret that SecretOf names.
+func Of(stored *v1alpha1.Profile, secret *corev1.Secret) (*Profile, error) {
+	loaded := &Profile{Location: Location(stored.Location), SkipSSLVerify: stored.SkipSSLVerify}
+	ref, err := SecretOf(stored)
+	if ref == nil {
+		return loaded, err
 	}
 	if ref == stored.Credential.Secret {
 		// Annotations repeat the keys, and a quote in one would break the command that holds this JSON.
-		secret.ObjectMeta = metav1.ObjectMeta{Namespace: secret.Namespace, Name: secret.Name}
-		loaded.Credential = Credential{Type: v1alpha1.CredentialSecret, Secret: &secret}
+		bare := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: secret.Namespace, Name: secret.Name}, Type: secret.Type, Data: secret.Data}
+		loaded.Credential = Credential{Type: v1alpha1.CredentialSecret, Secret: bare}
 		return loaded, nil
 	}
 	pair := stored.Credential.KeyPair
 	for _, field := range []string{pair.IDField, pair.SecretField} {
 		if _, found := secret.Data[field]; !found {
-			return nil, problem.New(problem.MissingKey, "the Secret %s has no key %q, which the Profile %s names; %s", ref.Name, field, key.Name, suggest.Hint(field, slices.Collect(maps.Keys(secret.Data))))
+			return nil, problem.New(problem.MissingKey, "the Secret %s has no key %q, which the Profile %s names; %s", ref.Name, field, stored.Name, suggest.Hint(field, slices.Collect(maps.Keys(secret.Data))))
 		}
 	}
 	loaded.Credential = Credential{Type: v1alpha1.CredentialKeyPair, KeyPair: &KeyPair{ID: string(secret.Data[pair.IDField]), Secret: string(secret.Data[pair.SecretField])}}
@@ -123,4 +132,19 @@ func (p *Profile) Secrets() []string {
 		}
 	}
 	return secrets
+}
+
+// Masked shows a Profile without reading its Secret.
+func Masked(stored *v1alpha1.Profile) (*Profile, error) {
+	ref, err := SecretOf(stored)
+	if err != nil {
+		return nil, err
+	}
+	standIn := &corev1.Secret{}
+	if pair := stored.Credential.KeyPair; ref == stored.Credential.Secret && ref != nil {
+		standIn.Namespace, standIn.Name = cmp.Or(ref.Namespace, stored.Namespace), ref.Name
+	} else if pair != nil {
+		standIn.Data = map[string][]byte{pair.IDField: []byte(mask.Hidden), pair.SecretField: []byte(mask.Hidden)}
+	}
+	return Of(stored, standIn)
 }

@@ -383,7 +383,8 @@ spec:
                     format: date-time
                     type: string
                   state:
-                    description: State is where a set, an action or a phase stands.
+                    description: State is complete, failed or, if the end is not known,
+                      running, which counts as failed.
                     enum:
                     - pending
                     - running
@@ -392,8 +393,8 @@ spec:
                     - skipped
                     type: string
                     x-kubernetes-validations:
-                    - message: must be complete or failed
-                      rule: self in ['complete', 'failed']
+                    - message: must be complete, failed or running
+                      rule: self in ['complete', 'failed', 'running']
                 required:
                 - operator
                 - state

@@ -36,6 +36,9 @@ type namespace struct {
 	dumps      []dump
 }
 
+// Kinds are those to read from a cluster. Archives are among them so that they get their note.
+var Kinds = append([]string{"Archive"}, converted...)
+
 var (
 	converted = []string{"Schedule", "Backup", "Restore", "Prune", "Check", "PreBackupPod", "PodConfig"}
 	// passedOver gives the reason for each other kind.
@@ -54,6 +57,9 @@ func Convert(book *ledger.Ledger, objects []ledger.Object, global string) {
 	// By name, so that the result does not depend on the order of the files.
 	slices.SortStableFunc(objects, func(a, b ledger.Object) int { return cmp.Compare(a.Name, b.Name) })
 	for _, object := range objects {
+		if object.Unplaced {
+			object.Get("metadata").Get("namespace").Notef("there is none, so the result is for the namespace default; if it belongs elsewhere, import again with -n")
+		}
 		if !wanted(object) {
 			continue
 		}

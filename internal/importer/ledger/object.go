@@ -17,8 +17,11 @@ import (
 // Object is one that is to be converted.
 type Object struct {
 	Field
+	Node            manifest.Node
 	Version, Kind   string
 	Namespace, Name string
+	// Unplaced means that nothing names its namespace, which is then default.
+	Unplaced bool
 }
 
 type identity struct{ group, kind, namespace, name string }
@@ -40,13 +43,10 @@ func (l *Ledger) Open(node manifest.Node) (_ Object, sound bool) {
 	meta := root.Get("metadata")
 	own := meta.Get("namespace").Text()
 	object := Object{
-		Field: root, Version: root.Get("apiVersion").Text(), Kind: root.Get("kind").Text(),
+		Field: root, Node: node, Unplaced: own == "" && l.namespace == "", Version: root.Get("apiVersion").Text(), Kind: root.Get("kind").Text(),
 		Namespace: cmp.Or(own, l.namespace, metav1.NamespaceDefault), Name: meta.Get("name").Text(),
 	}
-	switch {
-	case own == "" && l.namespace == "":
-		meta.Get("namespace").Notef("there is none, so the result is for the namespace default; if it belongs elsewhere, import again with -n")
-	case l.namespace != "" && l.namespace != object.Namespace:
+	if l.namespace != "" && l.namespace != object.Namespace {
 		meta.Get("namespace").Failf("it is %s, but -n says %s; drop one of the two", own, l.namespace)
 	}
 	// The server wrote these, about the old object.
@@ -98,6 +98,6 @@ func (o Object) Meta(name string) metav1.ObjectMeta {
 		return pairs
 	}
 	meta := o.Get("metadata")
-	meta.Get("ownerReferences").Dropf("the result has no owner; see that the old one's owner stops making K8up's objects")
+	meta.Get("ownerReferences").Dropf("the result has no owner; see that the old one's owner stops making such objects")
 	return metav1.ObjectMeta{Namespace: o.Namespace, Name: name, Labels: carried(meta.Get("labels")), Annotations: carried(meta.Get("annotations"))}
 }

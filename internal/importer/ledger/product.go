@@ -3,6 +3,7 @@ package ledger
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -22,6 +23,20 @@ func (f Field) Make(kind string, object client.Object) {
 	known, _ := scheme.Lookup(kind)
 	object.GetObjectKind().SetGroupVersionKind(known.GroupVersionKind)
 	f.book.made = append(f.book.made, product{manifest.Document{Kind: known, Object: object}, f})
+}
+
+// Adopt adds an object that was read whole to the result, without what the server wrote about the old one.
+func (o Object) Adopt(document manifest.Document) {
+	meta := metav1.ObjectMeta{Name: o.Name, Labels: document.Object.GetLabels(), Annotations: document.Object.GetAnnotations()}
+	if !o.Unplaced {
+		meta.Namespace = o.Namespace
+	}
+	if holder, ok := document.Object.(metav1.ObjectMetaAccessor); ok {
+		own, _ := holder.GetObjectMeta().(*metav1.ObjectMeta)
+		*own = meta
+	}
+	o.Dismiss()
+	o.Make(document.Kind.Kind, document.Object)
 }
 
 // Has reports whether the result has such an object.

@@ -1,0 +1,39 @@
+package blueprint
+
+import (
+	"testing"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/function"
+)
+
+func TestTemplatesAnswerAsKanistersDo(t *testing.T) {
+	params := ParamsOf(&v1alpha1.Action{
+		Object:    &v1alpha1.ObjectReference{Kind: "statefulset", Name: "db", Namespace: "shop"},
+		PodLabels: map[string]string{"team": "a"}, PodOverride: &apiextensionsv1.JSON{Raw: []byte(`{"priority": 10000000}`)},
+	}, "kanister", time.Date(2026, 3, 1, 9, 8, 7, 600, time.FixedZone("", 3600)))
+	params.Phases["stop"] = Phase{Output: OutputOf(&v1alpha1.PhaseStatus{Func: function.ScaleWorkload, Output: map[string]string{function.OriginalCount: "3"}})}
+	for template, want := range map[string]string{
+		`{{ .Time }} {{ .Namespace.Name }}`:                                     "2026-03-01T08:08:07.0000006Z shop",
+		`{{ dateInZone "15:04:05" .Time "UTC" }}`:                               "08:08:07",
+		`{{ .PodLabels.team }} {{ .PodOverride.priority }}`:                     "a 10000000",
+		`{{ if or .Profile .RepositoryServer .Deployment }}set{{ end }}`:        "",
+		`{{ int "010" }} {{ add "08" "09" 1 }} {{ max "010" 9 }}`:               "10 18 10",
+		`{{ semverCompare "^0.2.0" "0.5.0" }} {{ semverCompare "<15" "15.2" }}`: "true false",
+		`{{ semverCompare ">= 1.2 < 3" "2.0.0" }}`:                              "true",
+		`{{ with .Phases.stop.Output }}{{ gt .originalReplicaCount 2 }}{{end}}`: "true",
+		`{{ .Phases.stop.Output.originalReplicaCount | add1 }}`:                 "4",
+		`{{ eq .Phases.stop.Output.originalReplicaCount "3" }}`:                 "true",
+		`{{ .Phases.stop.Output.originalReplicaCount | trim | printf "n=%s" }}`: "n=3",
+	} {
+		if got, err := params.Text(template); got != want || err != nil {
+			t.Errorf("%s gave %q (%v), want %q", template, got, err, want)
+		}
+	}
+	if _, err := params.Text(`{{ genPrivateKey "dsa" }}`); err == nil {
+		t.Error("a DSA key was made")
+	}
+}

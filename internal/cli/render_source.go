@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/manifest"
+	"belay.dev/belay/internal/scheme"
+)
+
+const renderPatience = 10 * time.Second
+
+// renderSource looks in the files, and only then asks the API.
+type renderSource struct {
+	app       *app
+	documents []manifest.Document
+	// targets are the files' objects of other groups than Belay's.
+	targets []*unstructured.Unstructured
+	missed  map[string]bool
+	api     func() (client.Client, error)
+}
+
+func (a *app) readSource(paths []string) (*renderSource, error) {
+	nodes, err := a.readNodes(paths)
+	if err = cmp.Or(err, a.findCluster()); err != nil {
+		return nil, err
+	}
+	source := &renderSource{app: a, missed: map[string]bool{}}
+	var own []manifest.Node
+	for _, node := range nodes {
+		version, kind := node.Field("apiVersion").Text(), node.Field("kind").Text()
+		group, _, _ := strings.Cut(version, "/")
+		ours := version == "" || group == v1alpha1.GroupVersion.Group || group == manifest.KanisterGroup
+		if ours || version == "v1" && kind == "ConfigMap" {
+			own = append(own, node)
+		}
+		if !ours {
+			object, flaw := node.Unstructured()
+			source.targets, err = append(source.targets, object), errors.Join(err, flaw)
+		}
+	}
+	source.documents, err = checked(manifest.Decode(own, err))
+	return source, err
+}
+
+// connect does not need Belay in the cluster, so that a Blueprint can be tried before the move.
+func (s *renderSource) connect(ctx context.Context) (client.Client, error) {
+	if s.api == nil {
+		s.api = sync.OnceValues(func() (client.Client, error) {
+			switch a := s.app; {
+			case a.inCluster():
+				config := rest.CopyConfig(a.cluster)
+				config.Timeout = renderPatience
+				return client.New(config, client.Options{Scheme: scheme.Scheme()})
+			case a.local:
+				err := a.connect(ctx)
+				return a.api, err
+			}
+			return nil, errors.New("there is no kubeconfig")
+		})
+	}
+	return s.api()
+}
+
+func (s *renderSource) miss(what string, err error) {
+	if !s.missed[what] {
+		s.missed[what] = true
+		s.app.notef("%s is not in the files and could not be read (%v), so what comes from it shows as <written>.", what, err)
+	}
+}
+
+// holds takes an object that names no namespace to be in any.
+func holds(object client.Object, key client.ObjectKey) bool {
+	return object.GetName() == key.Name && cmp.Or(object.GetNamespace(), key.Namespace) == key.Namespace
+}
+
+func (s *renderSource) Target(ctx context.Context, ref *v1alpha1.ObjectReference, namespace string) (target blueprint.Target) {
+	key := client.ObjectKey{Namespace: ref.NamespaceOr(namespace), Name: ref.Name}
+	if manifest.Names(ref, "v1", "Secret") {
+		return target
+	}
+	for _, object := range s.targets {
+		if holds(object, key) && manifest.Names(ref, object.GetAPIVersion(), object.GetKind()) {
+			object = object.DeepCopy()
+			object.SetNamespace(key.Namespace)
+			return blueprint.Target{Object: object.Object}
+		}
+	}
+	api, err := s.connect(ctx)
+	if err == nil && !s.app.inCluster() {
+		err = errors.New("there is no cluster")
+	}
+	if err == nil {
+		target, err = blueprint.Capture(ctx, api, ref, namespace)
+	}
+	if err != nil {
+		s.miss(ref.String(), err)
+		return blueprint.Target{}
+	}
+	return target
+}
+
+func (s *renderSource) Find(ctx context.Context, key client.ObjectKey, into client.Object) bool {
+	for _, document := range ofKind(s.documents, kindOf(into).Kind) {
+		if holds(document.Object, key) {
+			reflect.ValueOf(into).Elem().Set(reflect.ValueOf(document.Object).Elem())
+			return true
+		}
+	}
+	api, err := s.connect(ctx)
+	if err == nil {
+		err = api.Get(ctx, key, into)
+	}
+	if err != nil {
+		s.miss(target{kindOf(into), key.Name}.String(), err)
+	}
+	return err == nil
+}
+
+func (s *renderSource) blueprint(ctx context.Context, call *v1alpha1.Action, namespace string) (*chosenBlueprint, error) {
+	if call.InlineBlueprint != nil {
+		return s.app.blueprintOf(ctx, call)
+	}
+	for _, document := range ofKind(s.documents, "Blueprint") {
+		if document.Object.GetName() == call.Blueprint {
+			return chosenIn(document), nil
+		}
+	}
+	actions := blueprint.Builtin(call.Blueprint)
+	if api, err := s.connect(ctx); err == nil {
+		if stored, _, err := blueprint.Find(ctx, api, namespace, call.Blueprint); err == nil {
+			actions = stored
+		}
+	}
+	if actions == nil {
+		return nil, fmt.Errorf("the Blueprint %s is not in the files, and could not be read; add its file with -f", call.Blueprint)
+	}
+	return &chosenBlueprint{name: call.Blueprint, actions: actions}, nil
+}
