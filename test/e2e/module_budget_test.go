@@ -3,11 +3,13 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/base64"
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -40,8 +42,9 @@ func hangOn(u *cluster.Tenant) {
 	})
 }
 
-// It runs by itself, since it holds the operator to one second.
+// It runs by itself, since it holds the operator to one second. E2E_BUDGET=15m outlasts every default on the way.
 func TestModulesEndByTheirDeadline(t *testing.T) {
+	budget := cmp.Or(os.Getenv("E2E_BUDGET"), "15s")
 	u, charts := cluster.NewTenant(t, cluster.Baseline), chartkit.Serve(t, cluster.Address)
 	hangOn(u)
 	cases := []struct {
@@ -54,13 +57,15 @@ func TestModulesEndByTheirDeadline(t *testing.T) {
 		{"pod", publish(charts, "3.0.0", deploymentOf("web", podSpec(idle, "envFrom: [{secretRef: {name: absent}}]"), "progressDeadlineSeconds: 2")), []string{"step readiness", "Deployment/web", `secret "absent" not found`}},
 	}
 	for _, c := range cases {
-		u.Module(c.name, c.spec+", timeout: 15s")
+		u.Module(c.name, c.spec+", timeout: "+budget)
 	}
+	deadline := u.AwaitModule("download", processing, "step fetch").Operation.Deadline
+	time.Sleep(time.Until(deadline.Time)) // nothing is due earlier, which the times below show
 	for _, c := range cases {
 		op := u.AwaitModule(c.name, failed).Operation
 		late := op.EndTime.Sub(op.Deadline.Time)
 		t.Logf("%s ended %s after its deadline: %s", c.name, late, op.Error.Message)
-		testkit.Contains(t, op.Error.Message, append(c.want, "budget of 15s")...)
+		testkit.Contains(t, op.Error.Message, append(c.want, "budget of "+budget)...)
 		testkit.Equal(t, late >= 0 && late < time.Second, true)
 	}
 	applied := func() string {

@@ -94,6 +94,26 @@ func TestWaitingCostsNothing(t *testing.T) {
 	testkit.Equal(t, []any{op.StartTime.After(w.await("busy", ready).Operation.EndTime.Time), op.Deadline.Sub(op.StartTime.Time).String()}, []any{true, "10m0s"})
 }
 
+func TestQueueOutlastsTheTimeout(t *testing.T) {
+	w := newWorld(t)
+	w.setDisturbance(func(r *http.Request) error {
+		if isWrite(r) && strings.Contains(r.URL.Path, "/busy") {
+			return hang(r)
+		}
+		return nil
+	})
+	// Each holds the one worker for as long as it may.
+	for _, name := range []string{"busy-1", "busy-2", "busy-3"} {
+		w.module(name, inline(configMap(name, "1")))
+		w.await(name, processing)
+	}
+	w.module("queued", inline(configMap("queued", "1"))+", timeout: 6s")
+	testkit.Equal(t, w.await("queued", processing, "worker").Operation, nil)
+	seen := time.Now()
+	op := w.await("queued", ready).Operation
+	testkit.Equal(t, []any{op.StartTime.Sub(seen) > 6*time.Second, op.Deadline.Sub(op.StartTime.Time).String()}, []any{true, "6s"})
+}
+
 func TestCorrectionInterruptAndRetry(t *testing.T) {
 	w := newWorld(t)
 	w.gate("shut")

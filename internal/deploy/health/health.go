@@ -28,11 +28,6 @@ func Judge(object *unstructured.Unstructured) Verdict {
 	switch object.GroupVersionKind().GroupKind().String() {
 	case "Job.batch":
 		return judgeJob(object)
-	case "Deployment.apps", "StatefulSet.apps":
-		// One that has never asked for a pod has nothing to wait for, and its controller may be far behind.
-		if replicas, set, _ := unstructured.NestedInt64(object.Object, "spec", "replicas"); set && replicas == 0 && object.GetGeneration() == 1 {
-			return Verdict{Ready: true}
-		}
 	case "Pod":
 		if text(object, "status", "phase") == "Failed" {
 			return Verdict{Hopeless: true, Message: "it has failed"}

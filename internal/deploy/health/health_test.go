@@ -23,9 +23,10 @@ func TestJudge(t *testing.T) {
 	for text, want := range map[string]Verdict{
 		"apiVersion: apps/v1, kind: Deployment, status: {observedGeneration: 2, conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]}": {Message: "Progress deadline exceeded"},
 		"apiVersion: apps/v1, kind: Deployment, status: {observedGeneration: 2, conditions: [{type: ReplicaFailure, status: 'True', message: no quota}]}":              {Message: "no quota"},
-		"apiVersion: batch/v1, kind: Job, status: {startTime: '2026-01-01T00:00:00Z'}":                                                                                 {Message: "it has not finished"},
-		"apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Failed, status: 'True', message: too often}]}":                                                  {Hopeless: true, Message: "it has failed: too often"},
-		"apiVersion: v1, kind: Pod, status: {phase: Failed}":                                                                                                           {Hopeless: true, Message: "it has failed"},
+		"apiVersion: apps/v1, kind: Deployment, spec: {replicas: 0}":                                                  {Message: "Deployment not Available"},
+		"apiVersion: batch/v1, kind: Job, status: {startTime: '2026-01-01T00:00:00Z'}":                                {Message: "it has not finished"},
+		"apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Failed, status: 'True', message: too often}]}": {Hopeless: true, Message: "it has failed: too often"},
+		"apiVersion: v1, kind: Pod, status: {phase: Failed}":                                                          {Hopeless: true, Message: "it has failed"},
 		widget + "spec: {}":                                   {Message: "it does not meet the check status.phase == 'Up' (no such key: phase)"},
 		widget + "status: {phase: Up}":                        {Ready: true},
 		widget + "status: {errors: 3}":                        {Hopeless: true, Message: "it has failed by the check self.status.errors > 2"},
@@ -38,13 +39,6 @@ func TestJudge(t *testing.T) {
 		_, err := Compile(v1alpha1.ReadinessCheck{Ready: expression})
 		testkit.Contains(t, err.Error(), want)
 	}
-}
-
-func TestOnlyAWorkloadThatNeverHadPodsIsReadyAtOnce(t *testing.T) {
-	scaled := object(t, "apiVersion: apps/v1, kind: Deployment, spec: {replicas: 0}, status: {observedGeneration: 1, replicas: 1}")
-	fresh := object(t, "apiVersion: apps/v1, kind: Deployment, spec: {replicas: 0}")
-	fresh.SetGeneration(1)
-	testkit.Equal(t, []bool{Judge(scaled).Ready, Judge(fresh).Ready}, []bool{false, true})
 }
 
 func TestModuleState(t *testing.T) {
