@@ -25,6 +25,8 @@ func main() {
 		exitOn(run(job.Dir(args[1])))
 	case len(args) == 1 && args[0] == job.PodCommand:
 		exitOn(agent.RunInPod())
+	case len(args) == 2 && args[0] == job.SideCommand:
+		exitOn(agent.RunSide(args[1]))
 	case len(args) == 1 && args[0] == job.InjectCommand:
 		exitOn(agent.Inject())
 	default:

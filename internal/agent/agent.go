@@ -66,8 +66,8 @@ func Run(dir job.Dir, started func()) error {
 
 	masker := mask.New(spec.Secrets)
 	a := &agent{dir: dir, job: spec, log: newConsole(dir.NewLog(), masker), sample: func() progress.Sample { return progress.Sample{} }}
-	if a.job.Restic != nil {
-		a.job.Restic.BaseEnv, a.job.Restic.Log = tools.Environ(a.env()), a.log
+	for _, client := range a.job.Clients() {
+		client.BaseEnv, client.Log = tools.Environ(a.env()), a.log
 	}
 	result := a.supervise(signals)
 	if result.Error != nil {

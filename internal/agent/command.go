@@ -36,7 +36,11 @@ func (a *agent) runCommand(ctx context.Context, result *job.Result) error {
 		return err
 	}
 	var scanner job.OutputScanner
-	status, err := capture(ctx, cmd, io.MultiWriter(&scanner, a.log))
+	var status syscall.WaitStatus
+	err = a.withSides(ctx, func(log io.Writer) (succeeded bool, err error) {
+		status, err = capture(ctx, cmd, io.MultiWriter(&scanner, log))
+		return err == nil && exitedWell(status), err
+	})
 	if err != nil {
 		return err
 	}
@@ -45,11 +49,13 @@ func (a *agent) runCommand(ctx context.Context, result *job.Result) error {
 	if err := a.settleTransfers(result); err != nil {
 		return err
 	}
-	if !status.Exited() || status.ExitStatus() != 0 {
+	if !exitedWell(status) && (!a.job.IgnoreExit || !status.Exited()) {
 		return problem.New(problem.CommandFailed, "%s %s", filepath.Base(a.job.Command[0]), proc.Describe(status))
 	}
 	return outputErr
 }
+
+func exitedWell(status syscall.WaitStatus) bool { return status.Exited() && status.ExitStatus() == 0 }
 
 func (a *agent) command() (*exec.Cmd, error) {
 	self, err := os.Executable()

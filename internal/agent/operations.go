@@ -50,6 +50,9 @@ func (a *agent) operate(ctx context.Context, result *job.Result) error {
 	if a.job.Operation == job.RunCommand {
 		return a.runCommand(ctx, result)
 	}
+	if do := a.dataOperation(); do != nil {
+		return a.eachPlace(ctx, result, do)
+	}
 	if a.job.Restic == nil {
 		return problem.New(problem.Invalid, "the phase needs a repository; give one with --repository")
 	}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -53,7 +54,7 @@ func RunInPod() error {
 	if err := errors.Join(localize(spec, dir), dir.WriteJob(*spec)); err != nil {
 		return err
 	}
-	if spec.Restic != nil && spec.Operation != job.Unlock {
+	if len(spec.Clients()) > 0 && spec.Operation != job.Unlock {
 		skipLowProcessIDs()
 	}
 	relay := startRelay(dir, os.Stdout)
@@ -85,14 +86,14 @@ func report(ending job.Ending) {
 // localize adds to a job what depends on this container.
 func localize(spec *job.Job, dir job.Dir) error {
 	spec.InheritEnv = true
-	if spec.Restic == nil {
-		return nil
-	}
 	self, err := os.Executable()
-	if err != nil {
-		return err
+	for _, client := range spec.Clients() {
+		err = cmp.Or(err, localizeClient(client, self, dir))
 	}
-	client := spec.Restic
+	return err
+}
+
+func localizeClient(client *restic.Client, self string, dir job.Dir) (err error) {
 	client.Binary, client.CacheDir = filepath.Join(filepath.Dir(self), tools.Restic), filepath.Join(job.PodScratch, "restic-cache")
 	if claim, folder := restic.ClaimOf(client.Repository.URL); claim != "" {
 		client.Mounted = filepath.Join(job.PodRepository, folder)

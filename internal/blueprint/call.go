@@ -64,7 +64,7 @@ func validateHome(phase placedPhase, called function.Function, setting Setting) 
 	case image && !setting.Cluster && !setting.IgnoreImages:
 		return []fieldpath.Flaw{phase.path.Field("args").Field(function.ImageArg).Flawf(
 			"the phase was written to run in a container; to run it as a process on this machine, add --ignore-images")}
-	case setting.Cluster && !image && !application && slices.Contains(called.Optional, function.ImageArg):
+	case setting.Cluster && !image && !application && called.Steer == nil && slices.Contains(called.Optional, function.ImageArg):
 		return []fieldpath.Flaw{phase.path.Field("args").Flawf("in a cluster a Task needs an image; name one, or add --local to run it on this machine")}
 	}
 	return nil

@@ -111,12 +111,14 @@ func (c Call) Namespace() string { return c.Action.Object.NamespaceOr(c.Set.Name
 
 var functions = byName(
 	task, kubeTask, kubeExec, kubeExecAll, scaleWorkload, backupFiles, restoreFiles,
+	multiContainerRun, prepareData, locationDelete,
 	backupVolumes, stopWorkloads, restoreVolumes, startWorkloads, resumeWorkloads,
 	forgetBackups, pruneRepository, verifyRepository, identifyRepository,
 
 	// Kubernetes objects.
 
 	// Kanister's restic repositories.
+	backupData, backupDataAll, copyVolumeData, restoreData, restoreDataAll, deleteData, deleteDataAll, backupDataStats, checkRepository,
 
 	// RDS.
 )

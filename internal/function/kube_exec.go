@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,7 +47,7 @@ func prepareExec(raw Args, spec *worker.Spec) error {
 	if len(containers) == 0 {
 		containers = []string{""}
 	}
-	spec.Operation, spec.Command, spec.Exec = job.RunCommand, execCommand, &job.Exec{Command: args.Command}
+	spec.Operation, spec.Command, spec.Exec = job.RunCommand, execCommand, &job.Exec{Command: args.Command, Lend: wantsOurKando(args.Command)}
 	for _, pod := range words(append(args.Pods, args.Pod)...) {
 		for _, container := range containers {
 			spec.Exec.Targets = append(spec.Exec.Targets, job.ExecTarget{Namespace: args.Namespace, Pod: pod, Container: container})
@@ -78,11 +80,34 @@ func equipExec(ctx context.Context, call Call, spec *worker.Spec) error {
 		if err != nil {
 			return err
 		}
-		spec.Secrets = append(spec.Secrets, secrets...)
+		spec.Secrets, target.Scratch = append(spec.Secrets, secrets...), scratchOf(pod, container)
 		spec.Pod.Like = &corev1.PodSpec{Tolerations: pod.Spec.Tolerations}
 	}
 	spec.Pod.Token = true
 	return nil
+}
+
+var (
+	callsKando       = regexp.MustCompile(`(?:^|[^\w/-])kando\s`)
+	callsTheirsAlone = regexp.MustCompile(`kando\s+(chronicle|stream|process)\b`)
+)
+
+func wantsOurKando(command []string) bool {
+	text := strings.Join(command, " ")
+	return callsKando.MatchString(text) && !callsTheirsAlone.MatchString(text)
+}
+
+// scratchOf lists a container's emptyDirs that have no limit, which a lent program might have it evicted for.
+func scratchOf(pod *corev1.Pod, container *corev1.Container) []string {
+	var folders []string
+	for _, mount := range container.VolumeMounts {
+		if !mount.ReadOnly && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+			return v.Name == mount.Name && v.EmptyDir != nil && v.EmptyDir.SizeLimit == nil
+		}) {
+			folders = append(folders, mount.MountPath)
+		}
+	}
+	return folders
 }
 
 func getPod(ctx context.Context, call Call, key client.ObjectKey) (*corev1.Pod, error) {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"maps"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/worker"
@@ -46,13 +48,18 @@ func prepareTask(raw Args, spec *worker.Spec) error {
 		return errors.New("image is empty; name the one that has the command")
 	}
 	spec.Operation, spec.Command = job.RunCommand, args.Command
-	spec.Pod.Image, spec.Pod.Namespace = args.Image, args.Namespace
+	spec.Pod.Image, spec.Pod.Namespace, spec.Pod.Token = args.Image, args.Namespace, callsAPI(args.Command)
 	maps.Copy(spec.Env, args.Env)
 	if args.WorkingDir != "" {
 		spec.Dir = absolute(spec.Dir, args.WorkingDir)
 	}
 	return preparePod(raw, &spec.Pod)
 }
+
+var apiClient = regexp.MustCompile(`\b(kubectl|oc|helm)\s|kubernetes\.io/serviceaccount`)
+
+// callsAPI tells the commands that need a token, which each pod of Kanister's has.
+func callsAPI(command []string) bool { return apiClient.MatchString(strings.Join(command, " ")) }
 
 func absolute(dir, path string) string {
 	if filepath.IsAbs(path) {

@@ -54,6 +54,11 @@ type Job struct {
 	// Exec is what `kando exec` runs.
 	Exec *Exec `json:"exec,omitempty"`
 
+	// Sides run in other containers of the pod, and have to succeed too.
+	Sides []Side `json:"sides,omitempty"`
+	// IgnoreExit lets the command end with any status.
+	IgnoreExit bool `json:"ignoreExit,omitempty"`
+
 	Command  []string      `json:"command,omitempty"`
 	Tracker  progress.Spec `json:"tracker,omitzero"`
 	LastSize int64         `json:"lastSize,omitempty"`
@@ -86,12 +91,15 @@ type Job struct {
 	Owners files.Owners `json:"owners,omitzero"`
 
 	Maintenance Maintenance `json:"maintenance,omitzero"`
+	Data        Data        `json:"data,omitzero"`
 }
 
 // Exec is a command to run in containers of other pods, all at once.
 type Exec struct {
 	Command []string     `json:"command"`
 	Targets []ExecTarget `json:"targets"`
+	// Lend gives the command our kando.
+	Lend bool `json:"lend,omitempty"`
 }
 
 // ExecTarget is one container.
@@ -99,6 +107,8 @@ type ExecTarget struct {
 	Namespace string `json:"namespace"`
 	Pod       string `json:"pod"`
 	Container string `json:"container"`
+	// Scratch are folders of it that hold no data, for a container whose own files are read-only.
+	Scratch []string `json:"scratch,omitempty"`
 }
 
 // Result is how a job ended. It is written once, after the job's processes have ended.

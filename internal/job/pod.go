@@ -26,4 +26,5 @@ const (
 const (
 	PodCommand    = "pod"
 	InjectCommand = "inject"
+	SideCommand   = "side"
 )

@@ -1,9 +1,10 @@
 package kando
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -39,7 +40,7 @@ func execCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = execAll(ctx, spec)
+			err = execAll(ctx, dir, spec)
 			// If it was told to stop, the cause lies elsewhere.
 			state.Done, state.Error, state.Cause = true, problem.From(err), ctx.Err() == nil
 			return errors.Join(err, update(state))
@@ -47,7 +48,7 @@ func execCommand() *cobra.Command {
 	}
 }
 
-func execAll(ctx context.Context, spec job.Job) error {
+func execAll(ctx context.Context, dir job.Dir, spec job.Job) error {
 	if spec.Exec == nil {
 		return problem.New(problem.Invalid, "kando exec is Belay's own; use the function KubeExec")
 	}
@@ -62,43 +63,49 @@ func execAll(ctx context.Context, spec job.Job) error {
 	errs := make([]error, len(spec.Exec.Targets))
 	for i, target := range spec.Exec.Targets {
 		group.Go(func() {
-			stdout, stderr := &wholeLines{out: os.Stdout, turn: &turn}, &wholeLines{out: os.Stderr, turn: &turn}
+			stdout, stderr := job.NewLines(inTurn{os.Stdout, &turn}), job.NewLines(inTurn{os.Stderr, &turn})
 			command := kubeexec.Command{Target: target, Words: spec.Exec.Command, Stdout: stdout, Stderr: stderr, Secret: secret}
 			if command.Data = os.Getenv(inStreamVariable) != ""; command.Data {
 				command.Stdout = os.Stdout
 			}
-			errs[i] = server.Run(ctx, command)
-			stdout.finish()
-			stderr.finish()
+			if spec.Exec.Lend {
+				errs[i] = runWithKando(ctx, server, dir, command)
+			} else {
+				errs[i] = server.Run(ctx, command)
+			}
+			stdout.Finish()
+			stderr.Finish()
 		})
 	}
 	group.Wait()
 	return errors.Join(errs...)
 }
 
-// wholeLines keeps streams that share a pipe from cutting into each other's outputs and secrets.
-type wholeLines struct {
-	out     io.Writer
-	turn    *sync.Mutex
-	pending []byte
+// runWithKando leaves a container that cannot be lent ours to any kando that it has.
+func runWithKando(ctx context.Context, server kubeexec.Server, dir job.Dir, command kubeexec.Command) error {
+	mirror := job.Mirror{Dir: dir}
+	loan, err := server.Lend(ctx, command.Target, nil, mirror.Update)
+	if problem.Is(err, problem.ToolUnusable) {
+		fmt.Fprintf(command.Stderr, "%v; trying its own kando, which reports no progress\n", err)
+		return server.Run(ctx, command)
+	}
+	if err != nil {
+		return err
+	}
+	defer loan.End()
+	loan.Equip(&command)
+	err = server.Run(ctx, command)
+	return cmp.Or(err, loan.Settle(ctx))
 }
 
-func (w *wholeLines) Write(data []byte) (int, error) {
-	const longestLine = 2 << 20 // above that of the largest output
-	w.pending = append(w.pending, data...)
-	end := bytes.LastIndexAny(w.pending, "\r\n") + 1
-	if len(w.pending) > longestLine {
-		end = len(w.pending)
-	}
+// inTurn lets one stream at a time write to the pipe that standard output and error share.
+type inTurn struct {
+	out  io.Writer
+	turn *sync.Mutex
+}
+
+func (w inTurn) Write(data []byte) (int, error) {
 	w.turn.Lock()
 	defer w.turn.Unlock()
-	_, err := w.out.Write(w.pending[:end])
-	w.pending = append(w.pending[:0], w.pending[end:]...)
-	return len(data), err
-}
-
-func (w *wholeLines) finish() {
-	if len(w.pending) > 0 {
-		_, _ = w.Write([]byte("\n"))
-	}
+	return w.out.Write(data)
 }

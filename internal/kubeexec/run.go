@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"path"
+	"strconv"
 	"strings"
 
 	"belay.dev/belay/internal/job"
@@ -43,6 +44,9 @@ type Command struct {
 	Target         job.ExecTarget
 	Words          []string
 	Stdout, Stderr io.Writer
+	// Env and, in front of PATH, the folder Path travel with the words. A container with no sh gets neither.
+	Env  map[string]string
+	Path string
 	// Data means that Stdout is a backup, so its end has to be proven.
 	Data bool
 	// Secret means that Words must not appear in the request.
@@ -55,7 +59,7 @@ func (s Server) Run(ctx context.Context, c Command) error {
 	if c.Data {
 		out.last = []byte(rand.Text())
 	}
-	end, err := s.stream(ctx, c.Target, []string{"sh", "-c", wrapper, "belay", string(out.first), string(out.last)}, quote(c.Words), out, c.Stderr)
+	end, err := s.stream(ctx, c.Target, []string{"sh", "-c", wrapper, "belay", string(out.first), string(out.last)}, c.line(), out, c.Stderr)
 	if err == nil && !out.begun && ctx.Err() == nil && end.lacksShell() {
 		if c.Secret {
 			return problem.New(problem.CommandFailed, "%s has no sh, without which a command that holds a secret would show in the API server's logs; use a KubeTask", describe(c.Target))
@@ -69,7 +73,8 @@ func (s Server) Run(ctx context.Context, c Command) error {
 	case err != nil:
 		return err
 	case end.exitCode() != "":
-		return problem.New(problem.CommandFailed, "%s exited with status %s in %s", path.Base(c.Words[0]), end.exitCode(), describe(c.Target))
+		code, _ := strconv.Atoi(end.exitCode())
+		return exitError{problem.New(problem.CommandFailed, "%s exited with status %d in %s", path.Base(c.Words[0]), code, describe(c.Target)), code}
 	case end.Status != "Success":
 		return problem.New(problem.CommandFailed, "cannot run %s in %s: %s", path.Base(c.Words[0]), describe(c.Target), end.Message)
 	case !out.whole():
@@ -78,19 +83,43 @@ func (s Server) Run(ctx context.Context, c Command) error {
 	return nil
 }
 
+// exitError has the method of os/exec's, for callers that go by the status.
+type exitError struct {
+	error
+	code int
+}
+
+func (e exitError) Unwrap() error { return e.error }
+
+func (e exitError) ExitCode() int { return e.code }
+
+// NotFound reports whether a shell could not find the program.
+func NotFound(err error) bool {
+	exit, ok := errors.AsType[exitError](err)
+	return ok && exit.code == 127
+}
+
 func (s status) lacksShell() bool {
 	code := s.exitCode()
 	return code == "126" || code == "127" || code == "255" || code == "" && (strings.Contains(s.Message, "not found") || strings.Contains(s.Message, "no such file"))
 }
 
-// quote writes words as one line for the wrapper.
-func quote(words []string) []byte {
+// line is the command as one line for the wrapper.
+func (c Command) line() io.Reader {
 	escaper := strings.NewReplacer("'", `'\''`, "\n", `'"$nl"'`)
+	quoted := func(word string) string { return "'" + escaper.Replace(word) + "'" }
 	var line bytes.Buffer
-	for _, word := range words {
-		line.WriteString(" '" + escaper.Replace(word) + "'")
+	for _, word := range c.Words {
+		line.WriteString(" " + quoted(word))
 	}
-	return append(line.Bytes(), '\n')
+	for name, value := range c.Env {
+		line.WriteString("; export " + quoted(name+"="+value))
+	}
+	if c.Path != "" {
+		line.WriteString("; export PATH=" + quoted(c.Path) + `:"$PATH"`)
+	}
+	line.WriteByte('\n')
+	return &line
 }
 
 // marked passes on what comes between two marks.

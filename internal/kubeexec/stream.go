@@ -40,6 +40,9 @@ const stopPatience = 700 * time.Millisecond
 
 const dialTries = 5
 
+// longestMessage fits into one frame. A runtime takes each frame for a message, and its first byte for the channel.
+const longestMessage = 32 << 10
+
 var errNoConnection = problem.New(problem.Unreachable, "cannot reach the API server from the worker")
 
 // Server is the way to the API server.
@@ -88,7 +91,7 @@ func (s Server) dial(ctx context.Context, target job.ExecTarget, command []strin
 	}.Encode()}
 	dialer := websocket.Dialer{
 		Subprotocols: []string{protocol}, TLSClientConfig: &tls.Config{RootCAs: s.Roots, MinVersion: tls.VersionTLS12},
-		HandshakeTimeout: 30 * time.Second, ReadBufferSize: 64 << 10,
+		HandshakeTimeout: 30 * time.Second, ReadBufferSize: 64 << 10, WriteBufferSize: 2 * longestMessage,
 	}
 	conn, response, err := dialer.DialContext(ctx, address.String(), http.Header{"Authorization": {"Bearer " + s.Token}})
 	if failure, network := errors.AsType[*net.OpError](err); network && failure.Op == "dial" {
@@ -111,7 +114,7 @@ func (s Server) dial(ctx context.Context, target job.ExecTarget, command []strin
 
 // stream runs one command. If there is input, its standard input gets that, stays open,
 // and gets one more line when ctx ends.
-func (s Server) stream(ctx context.Context, target job.ExecTarget, command []string, input []byte, stdout, stderr io.Writer) (status, error) {
+func (s Server) stream(ctx context.Context, target job.ExecTarget, command []string, input io.Reader, stdout, stderr io.Writer) (status, error) {
 	conn, err := s.dial(ctx, target, command, input != nil)
 	// A new pod's network policy or sidecar may not be in place yet.
 	for tries := 1; tries < dialTries && errors.Is(err, errNoConnection) && ctx.Err() == nil; tries++ {
@@ -122,20 +125,22 @@ func (s Server) stream(ctx context.Context, target job.ExecTarget, command []str
 		return status{}, err
 	}
 	defer conn.Close()
-	send := func(data []byte) {
-		_ = conn.WriteMessage(websocket.BinaryMessage, append([]byte{stdinChannel}, data...))
-	} // the read below sees any failure
+	send := func(data []byte) error {
+		return conn.WriteMessage(websocket.BinaryMessage, append([]byte{stdinChannel}, data...))
+	}
+	defer context.AfterFunc(ctx, func() { _ = conn.NetConn().SetDeadline(time.Now().Add(stopPatience)) })()
 	ended := make(chan struct{})
 	defer close(ended)
 	go func() {
-		if input != nil {
-			send(input)
+		for buffer := make([]byte, longestMessage); input != nil && ctx.Err() == nil; {
+			if n, _ := input.Read(buffer); n == 0 || send(buffer[:n]) != nil {
+				break // the read below sees any failure
+			}
 		}
 		select {
 		case <-ended:
 		case <-ctx.Done():
-			send([]byte("\n"))
-			_ = conn.NetConn().SetReadDeadline(time.Now().Add(stopPatience))
+			_ = send([]byte("\n"))
 		}
 	}()
 	for {

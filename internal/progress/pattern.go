@@ -54,7 +54,7 @@ func (t *patternTracker) Observe(lines []byte) {
 		return ""
 	}
 	// What does not parse is left out: a log line must never fail the work.
-	size := func(name string) int64 { n, _ := parseSize(text(name)); return n }
+	size := func(name string) int64 { n, _ := ParseSize(text(name)); return n }
 	number := func(name string) float64 { n, _ := strconv.ParseFloat(text(name), 64); return n }
 
 	sample := Sample{

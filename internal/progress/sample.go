@@ -101,3 +101,19 @@ func (c *Counter) Write(data []byte) (int, error) {
 	c.Report(c.total)
 	return len(data), nil
 }
+
+// Sum is the sample for work of equal weight that goes on side by side. A total is known once all are.
+func Sum(samples []Sample) Sample {
+	var sum Sample
+	known := true
+	for _, sample := range samples {
+		sum.Fraction += sample.Fraction / float64(len(samples))
+		sum.TransferredBytes, sum.ProcessedBytes, sum.ReadBytes = sum.TransferredBytes+sample.TransferredBytes, sum.ProcessedBytes+sample.ProcessedBytes, sum.ReadBytes+sample.ReadBytes
+		sum.TotalBytes, sum.ProcessedFiles, sum.TotalFiles = sum.TotalBytes+sample.TotalBytes, sum.ProcessedFiles+sample.ProcessedFiles, sum.TotalFiles+sample.TotalFiles
+		known = known && sample.TotalBytes > 0
+	}
+	if !known {
+		sum.TotalBytes, sum.TotalFiles = 0, 0
+	}
+	return sum
+}

@@ -136,7 +136,7 @@ func newBytesTracker(spec BytesSpec) (Tracker, error) {
 	tracker := &bytesTracker{fromFile: spec.File != ""}
 	var err error
 	if spec.Total != "" {
-		if tracker.total, err = parseSize(spec.Total); err != nil {
+		if tracker.total, err = ParseSize(spec.Total); err != nil {
 			return nil, err
 		}
 	}
@@ -160,7 +160,7 @@ func (t *bytesTracker) Observe(lines []byte) {
 		return
 	}
 	if groups := lastMatch(t.match, lines); groups != nil {
-		if size, err := parseSize(string(groups[1])); err == nil {
+		if size, err := ParseSize(string(groups[1])); err == nil {
 			t.logged = size
 		}
 	}
@@ -208,7 +208,8 @@ func compile(expression string) (*regexp.Regexp, error) {
 	return pattern, nil
 }
 
-func parseSize(text string) (int64, error) {
+// ParseSize reads a size such as 4096 or 1.5 GiB.
+func ParseSize(text string) (int64, error) {
 	size, err := humanize.ParseBytes(text)
 	if err != nil || size > 1<<62 {
 		return 0, fmt.Errorf("%q is not a size; write it like 4096, 20KiB or 1.5GB", text)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -120,8 +119,14 @@ func (d *diagnosis) classify(text string) {
 	}
 }
 
+// exitError is that of a process here, or in another container.
+type exitError interface {
+	error
+	ExitCode() int
+}
+
 func (d *diagnosis) explain(url, command string, err error) error {
-	exit, ok := errors.AsType[*exec.ExitError](err)
+	exit, ok := errors.AsType[exitError](err)
 	if !ok {
 		return err
 	}
@@ -144,7 +149,7 @@ func (d *diagnosis) explain(url, command string, err error) error {
 		cause, _, _ := strings.Cut(cmp.Or(d.retried, d.fatal), " Is there a repository at")
 		return problem.New(problem.Unreachable, "cannot reach the repository %s (%s); %s", url, cause, storeCure(url, cause))
 	default:
-		details := slices.DeleteFunc([]string{d.namedItems(), cmp.Or(d.fatal, d.last, exit.String())}, func(s string) bool { return s == "" })
+		details := slices.DeleteFunc([]string{d.namedItems(), cmp.Or(d.fatal, d.last, exit.Error())}, func(s string) bool { return s == "" })
 		return problem.New(problem.Failed, "restic %s failed: %s", command, strings.Join(details, "; "))
 	}
 }

@@ -29,6 +29,8 @@ type Pod struct {
 
 	// Identity is nil for the image's own user.
 	Identity *Identity
+	// Fallback is as whom it runs where the namespace's Pod Security level refuses that.
+	Fallback *Identity
 	// Like lends the pod its tolerations, its choice of nodes and its pull secrets.
 	Like *corev1.PodSpec
 	// Node, if set, is the only node that will do.
@@ -36,6 +38,10 @@ type Pod struct {
 	// Avoid are nodes that it had better not run on.
 	Avoid  []string
 	Mounts []Mount
+	// SideImages are those of the job's sides by name. All containers have Shared at SharedPath.
+	SideImages map[string]string
+	Shared     *corev1.EmptyDirVolumeSource
+	SharedPath string
 	// Token gives the pod its service account's credentials.
 	Token bool
 
@@ -57,5 +63,7 @@ type Identity struct {
 // Mount is a claim in a worker pod.
 type Mount struct {
 	Claim, Path string
-	ReadOnly    bool
+	// SubPath is the folder of the claim to mount, if not all of it.
+	SubPath  string
+	ReadOnly bool
 }

@@ -34,7 +34,13 @@ type Store struct {
 }
 
 // URL is that of a repository in the store.
-func (s *Store) URL(name string) string { return "s3:http://" + s.address + "/backups/" + name }
+func (s *Store) URL(name string) string { return "s3:" + s.Endpoint() + "/" + Bucket + "/" + name }
+
+// Endpoint is where pods reach the store.
+func (s *Store) Endpoint() string { return "http://" + s.address }
+
+// Bucket is the store's only one.
+const Bucket = "backups"
 
 // Shared names the repository that exists from the start.
 const Shared = "shared"
@@ -114,7 +120,8 @@ func (s *Store) restic(args ...string) (string, error) {
 
 // Valve is another way to the shared repository, on which a test can hold requests for data.
 type Valve struct {
-	URL  string
+	URL, Endpoint string
+
 	hold atomic.Pointer[func(*http.Request) bool]
 	held atomic.Int32
 }
@@ -123,7 +130,7 @@ type Valve struct {
 func (s *Store) NewValve(t testing.TB) *Valve {
 	listener, err := net.Listen("tcp", net.JoinHostPort(Address, "0"))
 	testkit.Must(t, err)
-	v := &Valve{URL: strings.Replace(s.URL(Shared), s.address, listener.Addr().String(), 1)}
+	v := &Valve{URL: strings.Replace(s.URL(Shared), s.address, listener.Addr().String(), 1), Endpoint: "http://" + listener.Addr().String()}
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.address})
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -131,9 +131,14 @@ func (u *Tenant) Kubectl(args ...string) testkit.Result {
 // Apply applies YAML, in which $SHELL_IMAGE and $DATABASES_IMAGE stand for those.
 func (u *Tenant) Apply(text string) {
 	u.T.Helper()
+	u.Kubectl("apply", "-f", u.File(text)).OK()
+}
+
+// File writes such YAML, in which $NAMESPACE is the tenant's, and returns the file's name.
+func (u *Tenant) File(text string) string {
 	name := rand.String(8) + ".yaml"
-	u.Write(name, strings.NewReplacer("$SHELL_IMAGE", ShellImage, "$DATABASES_IMAGE", DatabasesImage).Replace("---\n"+text))
-	u.Kubectl("apply", "-f", name).OK()
+	u.Write(name, strings.NewReplacer("$SHELL_IMAGE", ShellImage, "$DATABASES_IMAGE", DatabasesImage, "$NAMESPACE", u.Namespace).Replace("---\n"+text))
+	return name
 }
 
 // AddRepository stores the Repository main.

@@ -25,6 +25,8 @@ const (
 	// containerName is Kanister's, so that its podOverrides apply.
 	containerName = "container"
 	injectorName  = "belay-tools"
+	jobVolume     = "belay-job"
+	workVolume    = "belay-work"
 	// backstop has the kubelet end a pod whose agent has missed its deadline.
 	backstop = time.Minute
 	// stopSeconds covers the agent's own grace.
@@ -57,7 +59,12 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 		confine(&pod.Spec, ptr.Deref(identity, worker.Identity{User: job.Nobody, Group: job.Nobody}))
 		pod.Spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem = new(spec.Pod.Image == "")
 	}
-	for _, patch := range slices.Concat([]json.RawMessage{r.Defaults}, spec.Pod.Overrides) {
+	addSides(pod, spec)
+	patches := forSides(r.Defaults, spec.Sides)
+	for _, patch := range spec.Pod.Overrides {
+		patches = append(patches, forSides(patch, spec.Sides)...)
+	}
+	for _, patch := range patches {
 		if err := override(&pod.Spec, patch); err != nil {
 			return nil, problem.New(problem.Invalid, "podOverride is not a valid patch of a pod's spec (%v); `kubectl explain pod.spec` lists the fields", err)
 		}
@@ -77,7 +84,8 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 		pod.Spec.SecurityContext = cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
 		pod.Spec.SecurityContext.SupplementalGroups = append(pod.Spec.SecurityContext.SupplementalGroups, job.Nobody)
 	}
-	r.equip(pod, main)
+	r.equip(pod, main, len(spec.Sides) > 0)
+	equipSides(pod, spec.Sides)
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	pod.Spec.ActiveDeadlineSeconds = new(int64(min(max(time.Until(spec.Deadline), 0)+backstop, 365*24*time.Hour) / time.Second))
 	return pod, nil
@@ -117,7 +125,7 @@ func mountClaims(pod *corev1.Pod, id worker.ID, spec *worker.Spec) error {
 	main := &pod.Spec.Containers[0]
 	for i, mount := range spec.Pod.Mounts {
 		// Read-only in the mount alone: some drivers refuse to attach a volume read-only that another pod writes to.
-		attach(pod, main, corev1.VolumeMount{Name: fmt.Sprintf("belay-claim-%d", i), MountPath: mount.Path, ReadOnly: mount.ReadOnly},
+		attach(pod, main, corev1.VolumeMount{Name: fmt.Sprintf("belay-claim-%d", i), MountPath: mount.Path, SubPath: mount.SubPath, ReadOnly: mount.ReadOnly},
 			corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: mount.Claim}})
 	}
 	claim := repositoryClaim(spec)
@@ -150,18 +158,18 @@ func authorize(pod *corev1.Pod, id worker.ID, spec *worker.Spec) {
 }
 
 // equip comes after the overrides, so that none can take the agent away.
-func (r *Runner) equip(pod *corev1.Pod, main *corev1.Container) {
+func (r *Runner) equip(pod *corev1.Pod, main *corev1.Container, lends bool) {
 	onDisk := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
-	attach(pod, main, corev1.VolumeMount{Name: "belay-job", MountPath: path.Dir(job.PodJob), ReadOnly: true},
+	attach(pod, main, corev1.VolumeMount{Name: jobVolume, MountPath: path.Dir(job.PodJob), ReadOnly: true},
 		corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: pod.Name, DefaultMode: new(int32(0o444))}})
-	attach(pod, main, corev1.VolumeMount{Name: "belay-work", MountPath: job.PodWork},
+	attach(pod, main, corev1.VolumeMount{Name: workVolume, MountPath: job.PodWork},
 		corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}})
 	attach(pod, main, corev1.VolumeMount{Name: "belay-scratch", MountPath: job.PodScratch}, onDisk)
 	agent := path.Join(job.ImageBin, tools.Agent)
 	main.Command, main.Args = []string{agent, job.PodCommand}, nil
 	main.TerminationMessagePath, main.TerminationMessagePolicy = job.PodResult, corev1.TerminationMessageReadFile
 	policy := cmp.Or(r.PullPolicy, corev1.PullIfNotPresent)
-	if main.Image == r.Image {
+	if main.Image == r.Image && !lends {
 		main.ImagePullPolicy = policy
 		return
 	}

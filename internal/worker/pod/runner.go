@@ -129,9 +129,9 @@ func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID,
 			return pod, err
 		}
 		return nil, apierrors.NewInternalError(errors.New("that of an earlier try has not gone yet"))
-	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "violates PodSecurity") && spec.Pod.Identity == nil:
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "violates PodSecurity") && (spec.Pod.Identity == nil || spec.Pod.Fallback != nil):
 		// The image's own user is the first choice, as Blueprints written for Kanister expect.
-		spec.Pod.Identity = &worker.Identity{User: job.Nobody, Group: job.Nobody}
+		spec.Pod.Identity, spec.Pod.Fallback = cmp.Or(spec.Pod.Fallback, &worker.Identity{User: job.Nobody, Group: job.Nobody}), nil
 		return r.createPod(ctx, s, id, spec)
 	case apierrors.IsNotFound(err):
 		return nil, problem.New(problem.NotFound, "cannot create the worker pod (%v); check the phase's namespace", err)

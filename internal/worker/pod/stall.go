@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
 )
 
@@ -47,7 +48,8 @@ func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 	if has(pod, corev1.ContainersReady, corev1.ConditionTrue) && has(pod, corev1.PodReady, corev1.ConditionFalse) && len(pod.Spec.ReadinessGates) == 0 {
 		return &stall{cause: problem.New(problem.WorkerLost, "the node %s does not answer; the phase fails if its pod is evicted", pod.Spec.NodeName)}
 	}
-	if begun(pod) {
+	// The job waits for a side that runs beside it.
+	if begun(pod) && !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return slices.Contains(c.Command, job.SideCommand) }) {
 		return nil
 	}
 	for _, condition := range pod.Status.Conditions {

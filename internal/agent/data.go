@@ -1,0 +1,132 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/progress"
+	"belay.dev/belay/internal/restic"
+)
+
+// placeWork is one repository's share of a job.
+type placeWork struct {
+	job.Place
+	report  func(progress.Sample)
+	outputs map[string]string
+}
+
+// dataOperation is nil for any other.
+func (a *agent) dataOperation() func(context.Context, placeWork) error {
+	return map[job.Operation]func(context.Context, placeWork) error{
+		job.OpenData: openData, job.InitData: initData, job.BackupData: a.backupData, job.VerifyData: verifyData,
+		job.RestoreData: a.restoreData, job.DeleteData: a.deleteData, job.MeasureData: a.measureData,
+	}[a.job.Operation]
+}
+
+// eachPlace puts out each one's outputs as INDEX/KEY.
+func (a *agent) eachPlace(ctx context.Context, result *job.Result, do func(context.Context, placeWork) error) error {
+	places := a.job.Data.Places
+	group, ctx := errgroup.WithContext(ctx)
+	if places[0].In == nil {
+		group.SetLimit(2) // they share this pod's memory
+	}
+	var mu sync.Mutex
+	samples, outputs := make([]progress.Sample, len(places)), make([]map[string]string, len(places))
+	for i, place := range places {
+		outputs[i] = map[string]string{}
+		group.Go(func() error {
+			return do(ctx, placeWork{place, func(sample progress.Sample) {
+				mu.Lock()
+				defer mu.Unlock()
+				samples[i] = sample
+				a.report(progress.Sum(samples))
+			}, outputs[i]})
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	result.Outputs = map[string]string{}
+	for i, own := range outputs {
+		for key, value := range own {
+			result.Outputs[fmt.Sprintf("%d/%s", i, key)] = value
+		}
+	}
+	return nil
+}
+
+// openData leaves it to the function what a repository that does not open means.
+func openData(ctx context.Context, w placeWork) (err error) {
+	w.outputs["id"], err = w.Client.Open(ctx)
+	if problem.Is(err, problem.RepositoryMissing) || problem.Is(err, problem.WrongPassword) || problem.Is(err, problem.Unreachable) {
+		w.outputs["reason"], w.outputs["message"], err = string(problem.From(err).Reason), err.Error(), nil
+	}
+	return err
+}
+
+// initData looks once more, now that it is alone.
+func initData(ctx context.Context, w placeWork) (err error) {
+	if w.outputs["id"], err = w.Client.Open(ctx); problem.Is(err, problem.RepositoryMissing) {
+		w.outputs["id"], err = w.Client.Init(ctx)
+	}
+	return err
+}
+
+func (w placeWork) snapshot(ctx context.Context) (restic.Snapshot, error) {
+	listing, err := w.Client.Snapshots(ctx)
+	if err != nil {
+		return restic.Snapshot{}, err
+	}
+	found := slices.DeleteFunc(listing.Snapshots, func(s restic.Snapshot) bool {
+		if w.Snapshot == "" {
+			return !slices.Contains(s.Tags, w.Tag)
+		}
+		return w.Snapshot != restic.Latest && !strings.HasPrefix(s.ID, w.Snapshot)
+	})
+	url, wanted := w.Client.Repository.URL, w.Snapshot+w.Tag
+	switch {
+	case len(found) == 0 && len(listing.Unreadable) > 0:
+		return restic.Snapshot{}, problem.New(problem.Damaged, "the snapshot %s may be one that cannot be read in %s (%s); run `restic check`", wanted, url, listing.Unreadable[0])
+	case len(found) == 0:
+		return restic.Snapshot{}, problem.New(problem.NoMatch, "the repository %s has no snapshot %s; check the artifacts and the Profile", url, wanted)
+	case len(found) > 1 && w.Snapshot != "" && w.Snapshot != restic.Latest:
+		return restic.Snapshot{}, problem.New(problem.Ambiguous, "%d snapshots in %s begin with %s; give more of the id", len(found), url, wanted)
+	}
+	return slices.MaxFunc(found, func(a, b restic.Snapshot) int { return a.Time.Compare(b.Time) }), nil
+}
+
+// deleteData is content with a snapshot that is gone, so that it can be repeated.
+func (a *agent) deleteData(ctx context.Context, w placeWork) error {
+	snapshot, err := w.snapshot(ctx)
+	if problem.Is(err, problem.NoMatch) {
+		fmt.Fprintf(a.log, "%s has no snapshot %s, so there is none to delete\n", w.Client.Repository.URL, w.Snapshot+w.Tag)
+		err = nil
+	} else if err == nil {
+		err = w.Client.Forget(ctx, []string{snapshot.ID})
+	}
+	if err != nil || !a.job.Data.Prune {
+		return err
+	}
+	freed, err := w.Client.Prune(ctx, w.report)
+	bytes, _ := progress.ParseSize(freed) // only the figure rests on restic's wording
+	w.outputs["freed"] = strconv.FormatInt(bytes, 10)
+	return err
+}
+
+func (a *agent) measureData(ctx context.Context, w placeWork) error {
+	snapshot, err := w.snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	stats, err := w.Client.Stats(ctx, snapshot.ID, a.job.Data.Mode)
+	w.outputs["fileCount"], w.outputs["size"] = strconv.FormatInt(stats.Files, 10), restic.FormatSize(stats.Bytes)
+	return err
+}

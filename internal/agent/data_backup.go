@@ -1,0 +1,97 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/kubeexec"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/tools"
+)
+
+// withPaths adds $0 to a command. Kanister hands it to a shell, so it may be several paths, or a pattern.
+const withPaths = `if [ -e "$0" ]; then exec "$@" "$0"; fi
+for path in $0; do [ -e "$path" ] || { echo "Fatal: $path does not exist; check includePath" >&2; exit 1; }; done
+exec "$@" $0`
+
+const rootsVariable = "SSL_CERT_FILE"
+
+func (a *agent) backupData(ctx context.Context, w placeWork) error {
+	backup := restic.Backup{Host: w.Host, Tags: []string{w.Tag}, Path: a.job.Data.Path, Report: w.report}
+	if w.In != nil {
+		end, err := a.moveInto(ctx, w, &backup)
+		if err != nil {
+			return err
+		}
+		defer end()
+	}
+	summary, err := w.Client.Backup(ctx, backup)
+	if err != nil {
+		return err
+	}
+	w.outputs["backupID"], w.outputs["backupTag"] = summary.SnapshotID[:8], w.Tag
+	w.outputs["fileCount"], w.outputs["size"], w.outputs["phySize"] = strconv.FormatInt(summary.Files, 10), restic.FormatSize(summary.Bytes), restic.FormatSize(summary.AddedPacked)
+	return nil
+}
+
+// moveInto has a backup's restic run in the container that has the files: ours or, if that cannot be lent, its own.
+func (a *agent) moveInto(ctx context.Context, w placeWork, backup *restic.Backup) (end func(), err error) {
+	server, err := kubeexec.InCluster()
+	if err != nil {
+		return nil, err
+	}
+	files := map[string]string{tools.Restic: w.Client.Binary, rootsVariable: job.ImageRoots}
+	for _, name := range restic.FileVariables {
+		if file := w.Client.Repository.Env[name]; file != "" {
+			files[name] = file
+		}
+	}
+	loan, refusal := server.Lend(ctx, *w.In, files, func([]job.Transfer) error { return nil })
+	switch {
+	case refusal == nil:
+		end, backup.Excludes = loan.End, []string{loan.Dir}
+	case problem.Is(refusal, problem.ToolUnusable) && len(files) == 2:
+		end = func() {}
+		fmt.Fprintf(a.log, "%v; trying its own restic\n", refusal)
+	default:
+		return nil, refusal
+	}
+	backup.Runner = func(cmd *exec.Cmd) error {
+		command := commandIn(*w.In, cmd)
+		if loan != nil {
+			loan.Equip(&command)
+			for name := range files {
+				command.Env[name] = path.Join(loan.Dir, name)
+			}
+			delete(command.Env, tools.Restic)
+			command.Env["TMPDIR"] = loan.Dir // for the packs on their way
+		}
+		err := server.Run(ctx, command)
+		if kubeexec.NotFound(err) && loan == nil {
+			return problem.New(problem.ToolUnusable, "%v, and it has no restic; give it an emptyDir, or use CopyVolumeData", refusal)
+		}
+		return err
+	}
+	return end, nil
+}
+
+// commandIn is a restic backup without what is true only of this pod. A cache would fill the application's disk.
+func commandIn(target job.ExecTarget, cmd *exec.Cmd) kubeexec.Command {
+	args, last := slices.Clone(cmd.Args[1:len(cmd.Args)-1]), cmd.Args[len(cmd.Args)-1]
+	args = slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--cache-dir=") || arg == "--cleanup-cache" })
+	env := map[string]string{}
+	for _, variable := range cmd.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		if !slices.Contains([]string{"PATH", "HOME", "TMPDIR", rootsVariable, job.Variable}, name) {
+			env[name] = value
+		}
+	}
+	return kubeexec.Command{Target: target, Words: slices.Concat([]string{"sh", "-c", withPaths, last, tools.Restic, "--no-cache"}, args), Env: env, Stdout: cmd.Stdout, Stderr: cmd.Stderr, Secret: true}
+}

@@ -1,0 +1,114 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"belay.dev/belay/internal/atomicfile"
+	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/proc"
+)
+
+// mostFirstLog bounds the file of a side that runs first, which is in memory.
+const mostFirstLog = 1 << 20
+
+// teller is a side's end of the channel.
+type teller struct {
+	mu      sync.Mutex
+	encoder *json.Encoder
+	// room is how much more of the log is wanted.
+	room int
+}
+
+func (t *teller) tell(message sideMessage) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.room -= len(message.Log); t.room < 0 && message.Log != nil {
+		return nil
+	}
+	return t.encoder.Encode(message)
+}
+
+func (t *teller) Write(data []byte) (int, error) { return len(data), t.tell(sideMessage{Log: data}) }
+
+// RunSide is the first process of a side container, so all in it ends when this returns.
+func RunSide(name string) error {
+	spec, err := atomicfile.ReadJSON[job.Job](job.PodJob)
+	if err != nil || spec == nil {
+		return errors.Join(err, fmt.Errorf("cannot read %s; only Belay starts this command", job.PodJob))
+	}
+	side := spec.Sides[slices.IndexFunc(spec.Sides, func(side job.Side) bool { return side.Name == name })]
+	ctx, cancel := context.WithDeadline(context.Background(), spec.Deadline)
+	defer cancel()
+	channel, room, err := openChannel(ctx, side, cancel)
+	if err != nil {
+		return err
+	}
+	defer channel.Close()
+	spec.Command, spec.InheritEnv = side.Command, true
+	a, t := &agent{dir: job.Dir(filepath.Join(job.PodWork, name)), job: *spec}, &teller{encoder: json.NewEncoder(channel), room: room}
+	ended := make(chan error, 1)
+	go func() { ended <- a.runSide(ctx, t) }()
+	for ticks := time.Tick(2 * tick); ; {
+		var message sideMessage
+		select {
+		case <-ticks:
+			if side.First {
+				continue
+			}
+		case <-ctx.Done():
+			message.Ended, message.Error = true, errExpired
+		case err := <-ended:
+			message.Ended, message.Error = true, problem.From(err)
+		}
+		if message.Transfers, err = a.dir.Transfers(); err != nil {
+			return err
+		}
+		if err := t.tell(message); err != nil || message.Ended {
+			return err
+		}
+	}
+}
+
+func (a *agent) runSide(ctx context.Context, log io.Writer) error {
+	if err := os.Mkdir(string(a.dir), 0o700); err != nil {
+		return err
+	}
+	cmd, err := a.command()
+	if err != nil {
+		return err
+	}
+	status, err := capture(ctx, cmd, log)
+	if err == nil && !exitedWell(status) {
+		return problem.New(problem.CommandFailed, "%s %s", filepath.Base(a.job.Command[0]), proc.Describe(status))
+	}
+	return err
+}
+
+// openChannel waits for the job's agent, and calls left when that has gone.
+func openChannel(ctx context.Context, side job.Side, left func()) (_ io.WriteCloser, room int, err error) {
+	if side.First {
+		file, err := os.OpenFile(sideChannel(side), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o644)
+		return file, mostFirstLog, err
+	}
+	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		if conn, err := new(net.Dialer).DialContext(ctx, "unix", sideChannel(side)); err == nil {
+			go func() {
+				_, _ = io.Copy(io.Discard, conn)
+				left()
+			}()
+			return conn, 1 << 62, nil
+		}
+	}
+	return nil, 0, ctx.Err()
+}

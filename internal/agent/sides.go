@@ -1,0 +1,105 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+
+	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/problem"
+)
+
+// A side container runs its command under an agent too, which keeps the command out of the pod's spec.
+// It tells the job's agent all that happens: through a socket or, if it runs first, in a file.
+
+type sideMessage struct {
+	Log       []byte         `json:"log,omitempty"`
+	Transfers []job.Transfer `json:"transfers,omitempty"`
+	Ended     bool           `json:"ended,omitempty"`
+	Error     *problem.Error `json:"error,omitempty"`
+}
+
+func sideChannel(side job.Side) string { return filepath.Join(job.PodWork, side.Name+".channel") }
+
+// withSides runs the job's own command after the side that is first and, if it succeeds, waits for the other.
+func (a *agent) withSides(ctx context.Context, run func(log io.Writer) (succeeded bool, err error)) error {
+	if len(a.job.Sides) == 0 {
+		_, err := run(a.log)
+		return err
+	}
+	beside := make(chan error, 1)
+	for _, side := range a.job.Sides {
+		if side.First {
+			if err := a.recall(side); err != nil {
+				return err
+			}
+			continue
+		}
+		listener, err := new(net.ListenConfig).Listen(ctx, "unix", sideChannel(side))
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		go func() {
+			err := a.await(side, listener)
+			if beside <- err; err != nil {
+				everything().Terminate(expiryGrace) // the command may be waiting for that one's data
+			}
+		}()
+	}
+	lines := job.NewLines(a.log)
+	succeeded, err := run(lines)
+	if lines.Finish(); !succeeded && len(beside) == 0 {
+		return err
+	}
+	select {
+	case failure := <-beside:
+		return cmp.Or(failure, err)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (a *agent) recall(side job.Side) error {
+	file, err := os.Open(sideChannel(side))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return a.hear(side, file)
+}
+
+func (a *agent) await(side job.Side, listener net.Listener) error {
+	if err := os.Chmod(sideChannel(side), 0o666); err != nil { // its user may be another
+		return err
+	}
+	conn, err := listener.Accept()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return a.hear(side, conn)
+}
+
+func (a *agent) hear(side job.Side, channel io.Reader) error {
+	mirror, lines := job.Mirror{Dir: a.dir}, job.NewLines(a.log)
+	defer lines.Finish()
+	for decoder := json.NewDecoder(channel); ; {
+		var message sideMessage
+		if err := decoder.Decode(&message); err != nil {
+			return problem.New(problem.WorkerLost, "the container %s ended without a word; it may have run out of memory", side.Name)
+		}
+		_, _ = lines.Write(message.Log)
+		switch err := mirror.Update(message.Transfers); {
+		case message.Error != nil:
+			return fmt.Errorf("the container %s: %w", side.Name, message.Error)
+		case err != nil || message.Ended:
+			return err
+		}
+	}
+}
