@@ -18,6 +18,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/tools"
 )
 
@@ -47,7 +48,8 @@ type submission struct {
 
 func caller(ignoreImages bool) *v1alpha1.Caller {
 	dir, _ := os.Getwd() // without one, phases run in the home folder
-	return &v1alpha1.Caller{WorkingDir: dir, Env: tools.PlainEnv(os.Environ()), IgnoreImages: ignoreImages}
+	env := merged(tools.PlainEnv(os.Environ()), tools.PickEnv(os.Environ(), rds.Setting))
+	return &v1alpha1.Caller{WorkingDir: dir, Env: env, IgnoreImages: ignoreImages}
 }
 
 var unfitForName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -99,6 +101,11 @@ func (a *app) create(ctx context.Context, work *submission) error {
 			return fmt.Errorf("storing the variables of --env: %w", err)
 		}
 		work.set.Spec.Local.EnvSecret = secret.Name
+	}
+	for name, value := range work.env {
+		if local := work.set.Spec.Local; rds.Setting(name) {
+			local.Env = merged(local.Env, map[string]string{name: string(value)}) // for the daemon, which is what calls RDS
+		}
 	}
 	err := a.createOnce(ctx, &work.set)
 	work.set.SetGroupVersionKind(kindOf(&work.set).GroupVersionKind)

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/profile"
@@ -102,6 +103,8 @@ type Call struct {
 	// Pods and their Claims, with the mount paths, are those of the target before the first phase.
 	Pods   []string
 	Claims map[string]map[string]string
+	// RDS has the requests that are out, and holds nothing that another look could not tell again.
+	RDS *rds.Sessions
 	// Render is for text that Verbatim has left as it was.
 	Render func(string) (string, error)
 }
@@ -121,6 +124,7 @@ var functions = byName(
 	backupData, backupDataAll, copyVolumeData, restoreData, restoreDataAll, deleteData, deleteDataAll, backupDataStats, checkRepository,
 
 	// RDS.
+	createRDSSnapshot, deleteRDSSnapshot, exportRDSSnapshot, restoreRDSSnapshot,
 )
 
 func byName(all ...Function) map[string]Function {

@@ -19,3 +19,23 @@ type Move struct {
 	// Wake, if set, is when to look again. The default is soon.
 	Wake time.Time
 }
+
+// Choice pairs a pure condition with the move that it calls for.
+type Choice[F any] struct {
+	Name string
+	When func(F) bool
+	Then func(F) (Move, error)
+}
+
+// Plan is a List whose rules name a move, and leave making it to the caller.
+type Plan[F any] []Choice[F]
+
+// Next is the move of the first choice whose condition holds. With none, the work waits.
+func (p Plan[F]) Next(facts F) (Move, error) {
+	for _, choice := range p {
+		if choice.When(facts) {
+			return choice.Then(facts)
+		}
+	}
+	return Move{}, nil
+}

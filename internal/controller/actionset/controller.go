@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/gate"
 	"belay.dev/belay/internal/installation"
@@ -25,10 +26,11 @@ import (
 type controller struct {
 	pass.Env
 	gates gate.Store
+	rds   *rds.Sessions
 }
 
 func newController(env pass.Env) controller {
-	return controller{Env: env, gates: gate.Store{Client: env.Client, Namespace: env.Namespace}}
+	return controller{Env: env, gates: gate.Store{Client: env.Client, Namespace: env.Namespace}, rds: &rds.Sessions{}}
 }
 
 // Register adds the controller to a manager.

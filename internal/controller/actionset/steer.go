@@ -53,7 +53,7 @@ func (s step) disturbed() bool { return s.disturbance != nil }
 func (c controller) call(s step) function.Call {
 	a := s.action
 	return function.Call{
-		API: a.facts.api, Set: a.facts.set, Action: a.call, Status: a.ActionStatus, Phase: s.PhaseStatus, Now: s.now(),
+		API: a.facts.api, Set: a.facts.set, Action: a.call, Status: a.ActionStatus, Phase: s.PhaseStatus, Now: s.now(), RDS: c.rds,
 		ID: fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d", a.backupID(), s.Role, s.Origin))), Installation: c.Installation, Cluster: c.InCluster(), Ambient: c.Ambient,
 	}
 }

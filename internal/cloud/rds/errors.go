@@ -1,0 +1,70 @@
+package rds
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"belay.dev/belay/internal/problem"
+)
+
+// unless passes over one kind of error.
+func unless[E error](err error) error {
+	if errors.As(err, new(E)) {
+		return nil
+	}
+	return err
+}
+
+// statusOf is zero if there was no answer.
+func statusOf(err error) int {
+	if response, answered := errors.AsType[*smithyhttp.ResponseError](err); answered {
+		return response.HTTPStatusCode()
+	}
+	return 0
+}
+
+// declined means that AWS has answered no, so that the request has had no effect.
+func declined(err error) bool { return statusOf(err)/100 == 4 }
+
+// passing codes are those that time, or the next look, may cure.
+func passing(code string) bool {
+	_, throttled := retry.DefaultThrottleErrorCodes[code]
+	return throttled || strings.Contains(code, "AlreadyExists") || strings.HasPrefix(code, "RequestTimeout") || slices.Contains([]string{
+		"InvalidDBInstanceState", "InvalidDBClusterStateFault", "InvalidDBSnapshotState", "InvalidDBClusterSnapshotStateFault",
+		"InsufficientDBInstanceCapacity", "InsufficientDBClusterCapacityFault", "IDPCommunicationError",
+	}, code)
+}
+
+// judge shortens the SDK's error, and gives it a reason if asking again is of no use.
+func judge(what string, err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("cannot %s: AWS did not answer within %s", what, requestTimeout)
+	}
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("cannot %s: %w", what, failed)
+	}
+	answer, ok := errors.AsType[smithy.APIError](err)
+	if !ok {
+		return fmt.Errorf("cannot %s: %w", what, err)
+	}
+	said := fmt.Sprintf("cannot %s: AWS says %s: %s", what, answer.ErrorCode(), strings.TrimSuffix(answer.ErrorMessage(), "."))
+	if !declined(err) || passing(answer.ErrorCode()) {
+		return errors.New(said)
+	}
+	switch statusOf(err) {
+	case http.StatusTooManyRequests, http.StatusRequestTimeout:
+		return errors.New(said)
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return problem.New(problem.Forbidden, "%s; check the keys, and their IAM permissions against docs/rds.md", said)
+	}
+	return problem.New(problem.Failed, "%s; put that right, then run `belay retry`", said)
+}

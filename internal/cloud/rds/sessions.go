@@ -1,0 +1,51 @@
+package rds
+
+import (
+	"maps"
+	"sync"
+	"time"
+)
+
+// idleLimit releases the session of a phase that has ended, or that a worker has.
+const idleLimit = 5 * time.Minute
+
+// Sessions holds those of the phases that are under way. The zero value is ready.
+type Sessions struct {
+	// Run, if set, runs each request in place of a goroutine of its own.
+	Run func(request func())
+
+	mu   sync.Mutex
+	byID map[string]*Session
+}
+
+// Caller is the phase that a session serves.
+type Caller struct {
+	ID string
+	// Attempt changes when earlier refusals no longer count.
+	Attempt int32
+	// Begun means that an earlier process may have sent a write just before it died.
+	Begun bool
+}
+
+// Open returns a phase's session with the replies that have arrived.
+func (all *Sessions) Open(caller Caller, account Account, now time.Time) *Session {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byID == nil {
+		all.byID = map[string]*Session{}
+	}
+	maps.DeleteFunc(all.byID, func(id string, s *Session) bool { return id != caller.ID && now.Sub(s.now) > idleLimit })
+	s := all.byID[caller.ID]
+	if s == nil {
+		s = &Session{run: all.Run, changed: now}
+		if s.run == nil {
+			s.run = func(request func()) { go request() }
+		}
+		if caller.Begun {
+			s.doubt = now.Add(lateEffect)
+		}
+		all.byID[caller.ID] = s
+	}
+	s.advance(now, account, caller.Attempt)
+	return s
+}

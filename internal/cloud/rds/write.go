@@ -1,0 +1,120 @@
+package rds
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/rds"
+	"github.com/aws/aws-sdk-go-v2/service/rds/types"
+)
+
+// Write is one change. It is safe to repeat, since AWS refuses a name that is taken.
+type Write struct {
+	// What is its purpose, as in "delete the snapshot monday".
+	What string
+	send func(context.Context, *sdk.Client) error
+}
+
+// CreateSnapshot takes one of an instance or a cluster.
+func CreateSnapshot(source *Database, name string, mark Mark) Write {
+	tags := mark.with(nil)
+	if source.Settings.CopyTags {
+		tags = mark.with(source.Settings.Tags) // AWS copies none once a request has tags
+	}
+	return Write{"create the snapshot " + name, func(ctx context.Context, api *sdk.Client) (err error) {
+		if Aurora(source.Engine) {
+			_, err = api.CreateDBClusterSnapshot(ctx, &sdk.CreateDBClusterSnapshotInput{DBClusterIdentifier: &source.Name, DBClusterSnapshotIdentifier: &name, Tags: tags})
+		} else {
+			_, err = api.CreateDBSnapshot(ctx, &sdk.CreateDBSnapshotInput{DBInstanceIdentifier: &source.Name, DBSnapshotIdentifier: &name, Tags: tags})
+		}
+		return err
+	}}
+}
+
+// DeleteSnapshot succeeds if it is gone already.
+func DeleteSnapshot(snapshot *Snapshot) Write {
+	return Write{"delete " + snapshot.String(), func(ctx context.Context, api *sdk.Client) error {
+		if Aurora(snapshot.Engine) {
+			_, err := api.DeleteDBClusterSnapshot(ctx, &sdk.DeleteDBClusterSnapshotInput{DBClusterSnapshotIdentifier: &snapshot.Name})
+			return unless[*types.DBClusterSnapshotNotFoundFault](err)
+		}
+		_, err := api.DeleteDBSnapshot(ctx, &sdk.DeleteDBSnapshotInput{DBSnapshotIdentifier: &snapshot.Name})
+		return unless[*types.DBSnapshotNotFoundFault](err)
+	}}
+}
+
+// Restore creates an instance, or a cluster with no members yet.
+func Restore(from *Snapshot, s Settings, mark Mark) Write {
+	return Write{"restore " + from.String() + " as " + s.Name, func(ctx context.Context, api *sdk.Client) error {
+		if Aurora(from.Engine) {
+			return restoreCluster(ctx, api, from, s, mark)
+		}
+		_, err := api.RestoreDBInstanceFromDBSnapshot(ctx, &sdk.RestoreDBInstanceFromDBSnapshotInput{
+			DBInstanceIdentifier: &s.Name, DBSnapshotIdentifier: &from.Name, DBInstanceClass: optional(s.Class),
+			DBSubnetGroupName: optional(s.SubnetGroup), VpcSecurityGroupIds: s.SecurityGroups, Port: optional(s.Port), PubliclyAccessible: &s.Public,
+			DBParameterGroupName: optional(s.ParameterGroup), OptionGroupName: optional(s.OptionGroup), MultiAZ: &s.MultiAZ,
+			EnableIAMDatabaseAuthentication: optional(s.IAMLogin), AutoMinorVersionUpgrade: s.MinorUpgrades, EnableCloudwatchLogsExports: s.Logs,
+			DeletionProtection: aws.Bool(false), CopyTagsToSnapshot: &s.CopyTags, Tags: mark.with(s.Tags),
+		})
+		return err
+	}}
+}
+
+func restoreCluster(ctx context.Context, api *sdk.Client, from *Snapshot, s Settings, mark Mark) error {
+	input := &sdk.RestoreDBClusterFromSnapshotInput{
+		DBClusterIdentifier: &s.Name, SnapshotIdentifier: &from.Name, Engine: &from.Engine, EngineVersion: optional(from.Version),
+		DBSubnetGroupName: optional(s.SubnetGroup), VpcSecurityGroupIds: s.SecurityGroups, Port: optional(s.Port),
+		DBClusterParameterGroupName: optional(s.ParameterGroup), StorageType: optional(s.StorageType),
+		EnableIAMDatabaseAuthentication: optional(s.IAMLogin), EnableCloudwatchLogsExports: s.Logs,
+		DeletionProtection: aws.Bool(false), CopyTagsToSnapshot: &s.CopyTags, Tags: mark.with(s.Tags),
+	}
+	if s.Capacity != nil {
+		input.ServerlessV2ScalingConfiguration = &types.ServerlessV2ScalingConfiguration{MinCapacity: &s.Capacity.Least, MaxCapacity: &s.Capacity.Most}
+	}
+	_, err := api.RestoreDBClusterFromSnapshot(ctx, input)
+	return err
+}
+
+// AddMember creates an instance in a cluster. The first becomes its writer.
+func AddMember(cluster *Database, s Settings, mark Mark) Write {
+	return Write{"create the instance " + s.Name, func(ctx context.Context, api *sdk.Client) error {
+		_, err := api.CreateDBInstance(ctx, &sdk.CreateDBInstanceInput{
+			DBClusterIdentifier: &cluster.Name, Engine: &cluster.Engine, DBInstanceIdentifier: &s.Name, DBInstanceClass: &s.Class,
+			DBParameterGroupName: optional(s.ParameterGroup), PubliclyAccessible: &s.Public, AutoMinorVersionUpgrade: s.MinorUpgrades,
+			PromotionTier: s.Tier, Tags: mark.with(s.Tags),
+		})
+		return err
+	}}
+}
+
+// Keep says what outlasts a database.
+type Keep struct {
+	// FinalSnapshot, if set, names one to take first.
+	FinalSnapshot string
+	// Backups are the automated ones, among which may be the very snapshot that is to be restored.
+	Backups bool
+}
+
+// Delete is the next step in deleting a database: a cluster's readers, then its writer, then itself.
+func Delete(d *Database, keep Keep) Write {
+	for i := len(d.Members) - 1; i >= 0; i-- {
+		if member := d.Members[i]; !member.Deleting() {
+			return deleteInstance(sdk.DeleteDBInstanceInput{DBInstanceIdentifier: &member.Name, SkipFinalSnapshot: aws.Bool(true)})
+		}
+	}
+	final, skip, drop := optional(keep.FinalSnapshot), aws.Bool(keep.FinalSnapshot == ""), aws.Bool(!keep.Backups)
+	if !Aurora(d.Engine) {
+		return deleteInstance(sdk.DeleteDBInstanceInput{DBInstanceIdentifier: &d.Name, FinalDBSnapshotIdentifier: final, SkipFinalSnapshot: skip, DeleteAutomatedBackups: drop})
+	}
+	return Write{"delete " + d.String(), func(ctx context.Context, api *sdk.Client) error {
+		_, err := api.DeleteDBCluster(ctx, &sdk.DeleteDBClusterInput{DBClusterIdentifier: &d.Name, FinalDBSnapshotIdentifier: final, SkipFinalSnapshot: skip, DeleteAutomatedBackups: drop})
+		return unless[*types.DBClusterNotFoundFault](err)
+	}}
+}
+
+func deleteInstance(input sdk.DeleteDBInstanceInput) Write {
+	return Write{"delete the instance " + *input.DBInstanceIdentifier, func(ctx context.Context, api *sdk.Client) error {
+		_, err := api.DeleteDBInstance(ctx, &input)
+		return unless[*types.DBInstanceNotFoundFault](err)
+	}}
+}

@@ -1,0 +1,41 @@
+# What the dump and the load share. It has to run in dash, bash and busybox.
+set -eu
+umask 077
+work=$(mktemp -d)
+undo() { :; }
+trap 'set +e; undo; cd /; rm -rf "$work"' EXIT
+trap 'exit 143' HUP INT TERM
+cd "$work"
+export LC_ALL=C PGCLIENTENCODING=UTF8 PGCONNECT_TIMEOUT="${PGCONNECT_TIMEOUT:-10}" PGAPPNAME=belay
+
+say() { printf '%s\n' "$*" >&2; }
+fail() { say "$@"; kando fail "$@"; exit 1; }
+
+need() {
+	for program; do
+		command -v "$program" >/dev/null || fail "$program is not on PATH; install it, or in a cluster name an image that has it with the argument image"
+	done
+}
+
+# step says what comes next, and how many steps are done, which is the phase's progress.
+steps=0 steps_done=0
+step() {
+	say "[$steps_done/$steps] $*"
+	steps_done=$((steps_done + 1))
+}
+
+# Names go by PGDATABASE, since -d would read one with = as a connection string.
+sql() { PGDATABASE=$entrance psql -XwqAt -v ON_ERROR_STOP=1 -v VERBOSITY=terse -c 'SET client_min_messages = warning; SET statement_timeout = 0' -f - "$@"; }
+ask() { printf '%s;\n' "$@" | sql; }
+
+# enter DATABASE... finds one to give commands from. The name of a new instance may take a while to resolve.
+enter() {
+	for attempt in 1 2 3 4 5 6; do
+		for entrance; do
+			if version=$(ask 'SHOW server_version_num' 2>refusal); then return; fi
+		done
+		grep -q 'could not translate host name' refusal || break
+		sleep $((attempt * 3))
+	done
+	fail "cannot log in to $PGHOST:$PGPORT ($(head -n 1 refusal)); check username and password, and that the security groups let the worker in"
+}
