@@ -1,6 +1,7 @@
 package actionset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
@@ -83,6 +85,8 @@ type world struct {
 	writes, failAt int
 	loseReply      bool
 	shown          map[string]float64
+	// sessions, if set, are the one thing that outlasts a pass.
+	sessions *rds.Sessions
 }
 
 func newWorld(t *testing.T) *world {
@@ -117,7 +121,9 @@ func (w *world) controller() controller {
 			return w.write(func() error { return c.Status().Update(ctx, o, options...) })
 		},
 	})
-	return newController(pass.Env{Client: faulty, Cache: api, Events: &record.FakeRecorder{}, Workers: w.workers, Clock: w.clock, Namespace: w.namespace})
+	c := newController(pass.Env{Client: faulty, Cache: api, Events: &record.FakeRecorder{}, Workers: w.workers, Clock: w.clock, Namespace: w.namespace})
+	c.rds = cmp.Or(w.sessions, c.rds)
+	return c
 }
 
 func (w *world) create(object client.Object, name, text string) {
