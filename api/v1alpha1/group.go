@@ -49,6 +49,8 @@ const (
 	AnnotationModule = "belay.dev/module"
 	// AnnotationVersion holds, on a Stack's Module, the version of its template.
 	AnnotationVersion = "belay.dev/version"
+	// AnnotationCreator holds, on an object that a phase has created, the id of that phase.
+	AnnotationCreator = "belay.dev/created-by"
 	// LabelStack names, on a Module, the Stack that keeps it.
 	LabelStack = "belay.dev/stack"
 	// LabelWorker holds, on a worker's pod, Secret and ConfigMap, the UID of the object that it works for.

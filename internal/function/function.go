@@ -119,6 +119,8 @@ var functions = byName(
 	forgetBackups, pruneRepository, verifyRepository, identifyRepository,
 
 	// Kubernetes objects.
+	kubeOps, waitV1, waitV2,
+	createCSISnapshot, createCSISnapshotStatic, restoreCSISnapshot, deleteCSISnapshot, deleteCSISnapshotContent,
 
 	// Kanister's restic repositories.
 	backupData, backupDataAll, copyVolumeData, restoreData, restoreDataAll, deleteData, deleteDataAll, backupDataStats, checkRepository,

@@ -15,6 +15,8 @@ rules:
 - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [get, list, patch]}
 - {apiGroups: [belay.dev], resources: [profiles], verbs: [get]}
 - {apiGroups: [apps], resources: [daemonsets, replicasets], verbs: [get, list]}
+- {apiGroups: [apps], resources: [daemonsets], verbs: [get, list]}
+- {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, create, delete]}
 ---
 # Sees runs and their progress, and neither pods, logs nor Secrets.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -43,3 +45,5 @@ rules:
 - {apiGroups: [belay.dev], resources: [actionsets, blueprints, profiles, repositories, schedules, modules, moduletemplates, stacks], verbs: [get, list, watch, create, update, patch, delete]}
 - {apiGroups: [''], resources: [configmaps, pods/log], verbs: [get]}
 - {apiGroups: [''], resources: [secrets], verbs: [get, create, delete]}
+# `admin` lacks these, and without them its holders could not bind belay-runner.
+- {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, create, delete]}

@@ -1,0 +1,82 @@
+package condition
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+	"text/template"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"belay.dev/belay/internal/testkit"
+)
+
+func object(t *testing.T) (decoded Object) {
+	testkit.Must(t, utiljson.Unmarshal([]byte(`{"spec": {"replicas": 2, "odd": "a\" \"a\" }}true{{ else }}{{ .Word }}", "word": "Z3JlZW4="},
+		"status": {"health": "green", "ready": 2, "done": true, "conditions": [{"type": "Stuck", "status": "False"}, {"type": "Available", "status": "True"}]}}`), &decoded))
+	return decoded
+}
+
+// expect takes true, false, or a part of an error.
+func expect(t *testing.T, text, want string, holds bool, err error) {
+	t.Helper()
+	if wanted, notBool := strconv.ParseBool(want); notBool == nil && (err != nil || holds != wanted) || notBool != nil && (err == nil || !strings.Contains(err.Error(), want)) {
+		t.Errorf("%s gave %v and %v, want %s", text, holds, err, want)
+	}
+}
+
+func TestTemplate(t *testing.T) {
+	for text, want := range map[string]string{
+		`{{ $ok := false }}{{ range $.status.conditions }}{{ if and (eq .type "Available") (eq .status "True") }}{{ $ok = true }}{{ end }}{{ end }}{{ $ok }}`: "true",
+		"{{ if eq .spec.replicas .status.ready 3 }}\n  true\n{{ end }}":                                                                                       "true",
+		`{{ gt .status.ready 2 }}`: "false",
+		`{{ if .status.backup.manual.finished }}true{{ else }}false{{ end }}`:     "false",
+		`{{ exists . "status" "conditions" 1 "type" }}`:                           "true",
+		`{{ exists . "status" "conditions" 2 }}`:                                  "false",
+		`{{ eq (base64decode .spec.word) (printf "%.5s" .status.health) }}`:       "true",
+		`{{ index .status.conditions 5 }}`:                                        "out of range",
+		`{{ env "HOME" }}`:                                                        `"env" not defined`,
+		`{{ if }}`:                                                                "missing value",
+		`{{ range 100000000000 }}{{ end }}`:                                       "too many steps",
+		`{{ $s := "ab" }}{{ range 60 }}{{ $s = print $s $s }}{{ end }}`:           "too many steps",
+		`{{ $s := "ab" }}{{ range 60 }}{{ $s = printf "%s%[1]s" $s }}{{ end }}`:   "too many steps",
+		`{{ $s := "\\" }}{{ range 60 }}{{ $s = js $s }}{{ end }}`:                 "too many steps",
+		`{{ $_ := printf "%999999d" 1 }}`:                                         "too many steps",
+		`{{ define "a" }}{{ template "a" }}{{ template "a" }}{{ end }}{{ true }}`: "defines or calls",
+	} {
+		holds, err := Template(text, object(t))
+		expect(t, text, want, holds, err)
+	}
+}
+
+func TestPaths(t *testing.T) {
+	render := func(text string) (string, error) {
+		var out strings.Builder
+		parsed, err := template.New("").Parse(text)
+		if err == nil {
+			err = parsed.Execute(&out, struct{ Word string }{"green"})
+		}
+		return out.String(), err
+	}
+	for text, want := range map[string]string{
+		`{{ if or (eq "{ $.status.health }" "red") (eq "{ $.status.health }" "green")}}true{{ else }}false{{ end }}`: "true",
+		`{{ if ne "{ $.status.health }" "green" }}true{{ end }}`:                                                     "false",
+		`{{ eq {$.spec.replicas} {$.status.ready} }}`:                                                                "true",
+		`{{ eq "{ $.status.conditions[?(@.type == "Available")].status }" "True" }}`:                                 "true",
+		"{{ $word := $.Word }}{{ eq `{ $.status.health }` $word }}":                                                  "true",
+		`{ $.status.done }`: "true",
+		`{{ "{{" }} eq "{ $.status.health }" "{{ .Word }}" {{ "}}" }}`: "true",
+		// A value is never taken for a part of the template.
+		`{{ if eq "{ $.spec.odd }" "b" }}true{{ end }}`:        "false",
+		`{{ eq {$.spec.odd} "{ $.spec.odd }" }}`:               "true",
+		`{{ eq "{ $.status.missing }" "" }}`:                   "missing is not found",
+		`{ $.status[ }`:                                        "not a JSONPath",
+		`{ $..*..* }`:                                          "more than once",
+		`{{ range 100000000000 }}{{ end }}`:                    "has a loop",
+		`{{ "{{" }} range 100000000000 }}{{ "{{" }} end }}`:    "has a loop",
+		`{{ if (len (repeat 99999999999 "a")) }}true{{ end }}`: "calls repeat",
+	} {
+		holds, err := Paths(text, object(t), render)
+		expect(t, text, want, holds, err)
+	}
+}
