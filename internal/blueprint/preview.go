@@ -56,6 +56,9 @@ type previewer struct {
 func PreviewOf(ctx context.Context, action *v1alpha1.BlueprintAction, call *v1alpha1.Action, namespace string, source Source) (Preview, []fieldpath.Flaw) {
 	p := &previewer{Params: ParamsOf(call, namespace, time.Now()), source: source, call: call, namespace: namespace}
 	path, preview := actionsPath.Field(call.Name), Preview{Blueprint: call.Blueprint, Action: call.Name, Object: call.Object}
+	if flaws := wrongTarget(path, action, call); len(flaws) > 0 {
+		return preview, flaws
+	}
 	if err := p.loadInputs(ctx, action); err != nil {
 		return preview, []fieldpath.Flaw{path.Flawf("%v", err)}
 	}
@@ -77,6 +80,22 @@ func PreviewOf(ctx context.Context, action *v1alpha1.BlueprintAction, call *v1al
 		flaws = append(flaws, path.Flawf("%v", err))
 	}
 	return preview, flaws
+}
+
+// wrongTarget refuses a target of another kind than the action reads. Other inputs may be missing.
+func wrongTarget(path fieldpath.Path, action *v1alpha1.BlueprintAction, call *v1alpha1.Action) []fieldpath.Flaw {
+	for _, site := range sitesOf(path, action) {
+		references, _ := referencesOf(site.text)
+		for _, ref := range references {
+			if _, aboutTarget := targetRoots[ref.names[0]]; !aboutTarget || call.Object == nil || !ref.certain || site.guarded || len(ref.names) < 2 {
+				continue
+			}
+			if message := (input{root: ref.names[0], name: ref.names[1]}).missingFrom(call, nil); message != "" {
+				return []fieldpath.Flaw{site.path.Flawf("%s", message)}
+			}
+		}
+	}
+	return nil
 }
 
 func (p *previewer) sketch(text string) (string, error) {

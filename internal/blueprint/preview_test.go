@@ -88,7 +88,7 @@ func TestPreview(t *testing.T) {
 
 		// What would fail in a run fails here.
 		{whole, `{{ .Object.metadata.labels.ap }}`, `flaw: `},
-		{whole, `{{ .Deployment.Name }}`, `flaw: `},
+		{whole, `{{ .Deployment.Name }}`, `flaw: the action reads .Deployment, so it needs such a target; give one with --target KIND/NAME`},
 		{whole, `{{ .Profile.Credential.Secret.Data.role }}`, `flaw: `},
 	} {
 		if got := previewed(t, c.call, c.template); got != c.want && (c.want != "flaw: " || !strings.HasPrefix(got, c.want)) {

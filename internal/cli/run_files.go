@@ -32,7 +32,9 @@ func (a *app) runFiles(ctx context.Context, o *runOptions) error {
 		return err
 	}
 	spec := set.Spec
-	spec.Actions, spec.Local = nil, cmp.Or(work.set.Spec.Local, spec.Local)
+	if spec.Actions, spec.Local = nil, cmp.Or(spec.Local, work.set.Spec.Local); o.call.ignoreImages && spec.Local != nil {
+		spec.Local.IgnoreImages = true
+	}
 	spec.ServiceAccountName = cmp.Or(work.set.Spec.ServiceAccountName, spec.ServiceAccountName)
 	work.set.Spec, work.set.Labels, work.set.Annotations, o.start.name = spec, merged(set.Labels, o.labels), set.Annotations, set.Name
 

@@ -124,7 +124,7 @@ func TestAProfileIsCreatedWithItsSecret(t *testing.T) {
 }
 
 // plantKanister makes the machine's API a cluster in which Kanister has these objects.
-func (m machine) plantKanister(objects ...string) {
+func (m machine) plantKanister(objects ...string) (api client.Client) {
 	m.T.Helper()
 	m.serve()
 	m.Write("kubeconfig", m.Belay("kubeconfig", "--static").OK().Out)
@@ -138,18 +138,19 @@ func (m machine) plantKanister(objects ...string) {
 		testkit.Must(m.T, yaml.Unmarshal(fmt.Appendf(nil, `{metadata: {name: %ss.cr.kanister.io}, spec: {group: cr.kanister.io, scope: Namespaced,
   names: {plural: %[1]ss, kind: %s}, versions: [{name: v1alpha1, served: true, storage: true,
   schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, strings.ToLower(object.GetKind()), object.GetKind()), definition))
-		api, err := client.New(config, client.Options{Scheme: scheme.Scheme()})
+		api, err = client.New(config, client.Options{Scheme: scheme.Scheme()})
 		testkit.Must(m.T, err)
 		testkit.Must(m.T, client.IgnoreAlreadyExists(api.Create(m.T.Context(), definition)))
 		testkit.Eventually(m.T, "the kind is served", func() bool { return api.Create(m.T.Context(), object) == nil })
 	}
+	return api
 }
 
 func TestKanistersHistoryRestoresAndNeverRuns(t *testing.T) {
 	m := newMachine(t)
 	m.withKanisterFiles().put(t, "old/ledger/1", "last year's entries")
 	profile, secret, _ := strings.Cut(m.Read("profile.yaml"), "---\n")
-	m.plantKanister(kanisterBlueprint, profile, kanisterSet("good", kanisterSuccess), kanisterSet("busy", "status: {state: running}"),
+	api := m.plantKanister(kanisterBlueprint, profile, kanisterSet("good", kanisterSuccess), kanisterSet("busy", "status: {state: running}"),
 		kanisterSet("bad", "status: {state: failed, error: {message: canary-key was refused}}"))
 	m.Write("secret.yaml", secret)
 	m.Belay("apply", "-f", "secret.yaml").OK()
@@ -163,6 +164,10 @@ func TestKanistersHistoryRestoresAndNeverRuns(t *testing.T) {
 	equal(t, m.Read("restored.txt"), "last year's entries")
 
 	m.Belay("wait", "good").OK("Artifact dump: path=ledger/1")
+	warned := m.set("good")
+	warned.Status.Actions[0].Phases[0].Warnings = []string{"the key is a public one"}
+	testkit.Must(t, api.Status().Update(t.Context(), &warned))
+	equal(t, m.Belay("wait", "good").OK().Err, "Warning: phase dump: the key is a public one\n")
 	m.Belay("wait", "bad").Exits(1, "it failed under Kanister")
 	m.Belay("retry", "bad").OneLine("never run again")
 	m.Belay("run", "restore", "--from", "bad").OneLine("needs one that is complete")
