@@ -15,7 +15,6 @@ rules:
 - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [get, list, patch]}
 - {apiGroups: [belay.dev], resources: [profiles], verbs: [get]}
 - {apiGroups: [apps], resources: [daemonsets, replicasets], verbs: [get, list]}
-- {apiGroups: [apps], resources: [daemonsets], verbs: [get, list]}
 - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, create, delete]}
 ---
 # Sees runs and their progress, and neither pods, logs nor Secrets.
