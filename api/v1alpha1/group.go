@@ -57,8 +57,12 @@ const (
 	LabelWorker = "belay.dev/worker-of"
 	// LabelSchedule names, on an ActionSet, the Schedule that started it.
 	LabelSchedule = "belay.dev/schedule"
-	// LabelMaintenance says what an ActionSet of maintenance does: prune, check, forget or identify.
+	// LabelMaintenance says what an ActionSet of maintenance does: prune, check, forget, delete or identify.
 	LabelMaintenance = "belay.dev/maintenance"
+	// LabelDeletes holds, on the ActionSet that deletes an expired run's data, the UID of that run.
+	LabelDeletes = "belay.dev/deletes"
+	// LabelAttempt numbers those ActionSets of one run, from 1.
+	LabelAttempt = "belay.dev/attempt"
 	// LabelScope is ScopeGlobal or ScopeSchedule on a prune or check that no person started.
 	LabelScope = "belay.dev/scope"
 	// ScopeGlobal is once for each repository.

@@ -32,7 +32,7 @@ type Schedule struct {
 
 // ScheduleSpec says what to run, and when.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.action.repository) || !(has(self.retention) || has(self.prune) || has(self.check))",message="retention, prune and check need action.repository"
+// +kubebuilder:validation:XValidation:rule="has(self.action.repository) || !(has(self.prune) || has(self.check) || has(self.retention) && has(self.retention.adopt))",message="prune, check and retention.adopt need action.repository"
 type ScheduleSpec struct {
 	// Schedule is a cron line, an alias such as @daily, a random form such as @daily-random, or "@every 6h".
 	// +kubebuilder:validation:MaxLength=400
@@ -75,6 +75,7 @@ type ScheduleSpec struct {
 	HistoryLimit int32 `json:"historyLimit,omitempty"`
 
 	// Retention is applied to this Schedule's backups after each good run, and before each prune.
+	// A run that has artifacts and no backup record is removed by its Blueprint's delete action.
 	// +optional
 	Retention *Retention `json:"retention,omitempty"`
 	// Prune runs in addition to the repository's global prune.
@@ -113,6 +114,21 @@ type ScheduleStatus struct {
 	Prune Runs `json:"prune,omitzero"`
 	// +optional
 	Check Runs `json:"check,omitzero"`
+	// +optional
+	Delete Deletion `json:"delete,omitzero"`
+}
+
+// Deletion is where spec.retention stands for the runs that have artifacts and no backup record.
+type Deletion struct {
+	// ExpiredRuns counts those that no rule keeps, and that are still there.
+	// +optional
+	ExpiredRuns int32 `json:"expiredRuns,omitempty"`
+	// Rules is a digest of the rules, by which an edit is noticed.
+	// +optional
+	Rules string `json:"rules,omitempty"`
+	// RulesFollow is the last success before that edit. The rules apply once there is a later one.
+	// +optional
+	RulesFollow *metav1.Time `json:"rulesFollow,omitempty"`
 }
 
 // Runs is where one kind of a Schedule's runs stands.

@@ -2,14 +2,16 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/expiry"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/retention"
 )
@@ -64,7 +66,7 @@ func (a *app) previewRetention(ctx context.Context, name string, refresh bool) (
 		return nil, err
 	}
 	if schedule.Spec.Action.Repository == "" {
-		return nil, fmt.Errorf("the Schedule %s names no repository, so it has no backups", name)
+		return a.previewExpiry(ctx, &schedule)
 	}
 	chosen, err := a.chooseRepository(ctx, schedule.Spec.Action.Repository, false)
 	if err != nil {
@@ -86,5 +88,31 @@ func (a *app) previewRetention(ctx context.Context, name string, refresh bool) (
 		a.notef("The Schedule is suspended, so nothing is forgotten until it is resumed.")
 	}
 	_, err = a.knownDamage(ctx, chosen)
+	return verdicts, err
+}
+
+// previewExpiry is for a Schedule with no repository, whose ActionSets are the only list of its backups.
+func (a *app) previewExpiry(ctx context.Context, schedule *v1alpha1.Schedule) ([]retention.Verdict, error) {
+	var sets v1alpha1.ActionSetList
+	if err := a.api.List(ctx, &sets, client.InNamespace(schedule.Namespace)); err != nil {
+		return nil, err
+	}
+	runs, err := expiry.Judge(schedule, sets.Items, time.Now())
+	if err == nil {
+		err = expiry.Protect(ctx, a.api, runs, sets.Items)
+	}
+	verdicts := make([]retention.Verdict, len(runs))
+	for i, run := range runs {
+		verdict := retention.Verdict{ID: run.Name, Time: run.Began(), Source: run.Call(0).Source(), State: backup.Good, Keep: true, Reasons: run.Keepers}
+		if run.Deletion != nil {
+			verdict.State = backup.Incomplete
+		}
+		if run.Hold != nil {
+			verdict.Reasons = []string{run.Hold.Message}
+		} else if run.Expired() {
+			verdict.Keep, verdict.Reasons = false, []string{"no rule keeps it"}
+		}
+		verdicts[i] = verdict
+	}
 	return verdicts, err
 }

@@ -25,6 +25,9 @@ const (
 	Identify Task = "identify"
 )
 
+// Delete labels the ActionSet that removes an expired run's data. Its action is that of the run's own Blueprint.
+const Delete Task = "delete"
+
 // Set is an ActionSet, with no name yet, that does the task to a Repository.
 func (t Task) Set(repository string, options map[string]string) *v1alpha1.ActionSet {
 	return &v1alpha1.ActionSet{

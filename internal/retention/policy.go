@@ -21,6 +21,15 @@ type Policy struct {
 
 type period struct{ year, within int }
 
+// Keeps says for each of the times, newest first, why it stays. The newest that is not in the future always does.
+func (p Policy) Keeps(times []time.Time, now time.Time) [][]string {
+	reasons := p.reasons(times, now)
+	if i := slices.IndexFunc(times, func(t time.Time) bool { return !t.After(now) }); i >= 0 && len(reasons[i]) == 0 {
+		reasons[i] = []string{"newest good"}
+	}
+	return reasons
+}
+
 // reasons says for each of the times, newest first, which rules keep it. Days begin in the times' own zone.
 func (p Policy) reasons(times []time.Time, now time.Time) [][]string {
 	reasons := make([][]string, len(times))

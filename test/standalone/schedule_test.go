@@ -1,11 +1,14 @@
 package standalone_test
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/retention"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -41,4 +44,31 @@ func TestScheduleFiresOnlyWhileServed(t *testing.T) {
 		sets := testkit.Decode[v1alpha1.ActionSetList](m.Belay("get", "actionsets", "-o", "json").OK()).Items
 		return len(sets) == 1 && sets[0].Status.State == v1alpha1.StateComplete
 	})
+}
+
+func TestRetentionRunsTheDeleteAction(t *testing.T) {
+	m := newMachine(t)
+	m.blueprint(
+		"backup", phases(task("dump", "kando output file $(mktemp dump.XXXXXX)"))+", outputArtifacts: {dump: {keyValue: {file: '{{ .Phases.dump.Output.file }}'}}}",
+		"delete", phases(task("remove", "rm {{ .ArtifactsIn.dump.KeyValue.file }} && echo >>deleted")))
+	apply := func(more string) {
+		m.Write("schedule.yaml", "apiVersion: belay.dev/v1alpha1\nkind: Schedule\nmetadata: {name: often}\n"+
+			"spec: {schedule: '@every 1s', maxAge: 1h, retention: {keepLast: 2}, action: {name: backup, blueprint: bp}"+more+"}\n")
+		m.Belay("apply", "-f", "bp.yaml", "-f", "schedule.yaml").OK()
+	}
+	m.StartBelay("serve").AwaitError("Serving")
+	apply("")
+	m.AwaitFile("deleted")
+	apply(", suspend: true")
+	var verdicts []retention.Verdict
+	testkit.Eventually(t, "each file that is left has its run", func() bool {
+		verdicts = testkit.Decode[[]retention.Verdict](m.Belay("retention", "often", "-o", "json").OK())
+		files, _ := filepath.Glob(m.Path("dump.*"))
+		return len(files) == len(verdicts)
+	})
+	for _, verdict := range verdicts[len(verdicts)-2:] {
+		equal(t, verdict.Reasons, []string{"last"})
+		_, err := os.Stat(m.Path(m.set(verdict.ID).Status.Actions[0].Artifacts["dump"].KeyValue["file"]))
+		testkit.Must(t, err)
+	}
 }

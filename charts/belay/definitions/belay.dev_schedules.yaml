@@ -360,8 +360,9 @@ spec:
                 - schedule
                 type: object
               retention:
-                description: Retention is applied to this Schedule's backups after
-                  each good run, and before each prune.
+                description: |-
+                  Retention is applied to this Schedule's backups after each good run, and before each prune.
+                  A run that has artifacts and no backup record is removed by its Blueprint's delete action.
                 properties:
                   adopt:
                     description: Adopt puts snapshots that another program wrote,
@@ -480,9 +481,9 @@ spec:
             - schedule
             type: object
             x-kubernetes-validations:
-            - message: retention, prune and check need action.repository
-              rule: has(self.action.repository) || !(has(self.retention) || has(self.prune)
-                || has(self.check))
+            - message: prune, check and retention.adopt need action.repository
+              rule: has(self.action.repository) || !(has(self.prune) || has(self.check)
+                || has(self.retention) && has(self.retention.adopt))
           status:
             default:
               observedGeneration: -1
@@ -631,6 +632,25 @@ spec:
                   has had its run, or has been passed over.
                 format: date-time
                 type: string
+              delete:
+                description: Deletion is where spec.retention stands for the runs
+                  that have artifacts and no backup record.
+                properties:
+                  expiredRuns:
+                    description: ExpiredRuns counts those that no rule keeps, and
+                      that are still there.
+                    format: int32
+                    type: integer
+                  rules:
+                    description: Rules is a digest of the rules, by which an edit
+                      is noticed.
+                    type: string
+                  rulesFollow:
+                    description: RulesFollow is the last success before that edit.
+                      The rules apply once there is a later one.
+                    format: date-time
+                    type: string
+                type: object
               effectiveSchedules:
                 description: EffectiveSchedules are the schedules with their random
                   forms resolved.

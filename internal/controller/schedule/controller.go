@@ -41,7 +41,7 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env, limit *slo
 		now, _ := e.ObjectNew.(*v1alpha1.Repository)
 		return damageOf(was) != damageOf(now)
 	}}
-	return errors.Join(pass.AddIndexes(ctx, mgr.GetFieldIndexer(), index),
+	return errors.Join(pass.AddIndexes(ctx, mgr.GetFieldIndexer(), index, artifactIndex),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.Schedule{}).WithOptions(pass.Options()).
 			Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.scheduleOf), builder.WithPredicates(pass.BeyondProgress)).
 			Watches(&v1alpha1.Repository{}, handler.EnqueueRequestsFromMapFunc(c.users), builder.WithPredicates(damage)).
@@ -72,7 +72,7 @@ func waiter(request reconcile.Request, task maintenance.Task) slots.Waiter {
 func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	schedule := &v1alpha1.Schedule{}
 	if err := c.Cache.Get(ctx, request.NamespacedName, schedule); err != nil {
-		for _, task := range tasks {
+		for _, task := range append([]maintenance.Task{maintenance.Delete}, tasks...) {
 			c.slots.Leave(waiter(request, task))
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
@@ -86,16 +86,24 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if overdue := f.overdueTime(); overdue.After(f.now) {
 		overall.Until = budget.Budget{Deadline: overdue}.Cap(overall.Until)
 	}
+	note := func(task maintenance.Task, outcome rules.Outcome) {
+		if outcome.Reason != slots.Queued {
+			c.slots.Leave(waiter(request, task))
+		}
+		if overall.Until = (budget.Budget{Deadline: outcome.Until}).Cap(overall.Until); outcome.Acted {
+			overall.Rule, overall.Acted = outcome.Rule, true
+		}
+	}
+	outcome, err := c.sweepRules().Choose(f.sweep).Run(ctx, f.sweep)
+	if err != nil {
+		return c.Result(outcome, err)
+	}
+	note(maintenance.Delete, outcome)
 	for _, l := range f.lanes {
 		if l.outcome, err = policy.Choose(l).Run(ctx, l); err != nil {
 			return c.Result(l.outcome, err)
 		}
-		if l.outcome.Reason != slots.Queued {
-			c.slots.Leave(waiter(request, l.task))
-		}
-		if overall.Until = (budget.Budget{Deadline: l.outcome.Until}).Cap(overall.Until); l.outcome.Acted {
-			overall.Rule, overall.Acted = l.outcome.Rule, true
-		}
+		note(l.task, l.outcome)
 	}
 	f.status.Installation = c.Installation
 	derive(f, overall)

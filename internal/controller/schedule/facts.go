@@ -22,6 +22,7 @@ type facts struct {
 	dormant  bool
 
 	lanes   []*lane
+	sweep   *sweep
 	maxAge  time.Duration
 	invalid error
 	// sets are the Schedule's ActionSets, newest first. They must not be changed.
@@ -55,10 +56,16 @@ func (c controller) gather(ctx context.Context, schedule *v1alpha1.Schedule) (f 
 			return nil, err
 		}
 	}
+	if f.sweep, err = c.gatherSweep(ctx, f); err != nil {
+		return nil, err
+	}
 	return f, c.gatherRepository(ctx, f)
 }
 
 func (c controller) gatherRepository(ctx context.Context, f *facts) error {
+	if f.schedule.Spec.Action.Repository == "" {
+		return nil
+	}
 	var repository v1alpha1.Repository
 	err := c.Cache.Get(ctx, client.ObjectKey{Namespace: f.schedule.Namespace, Name: f.schedule.Spec.Action.Repository}, &repository, client.UnsafeDisableDeepCopy)
 	if f.damage = damageOf(&repository); err != nil || !slices.ContainsFunc(f.lanes, (*lane).unlaunched) {

@@ -3,6 +3,7 @@ package schedule
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -48,7 +49,7 @@ func (f *facts) newLane(task maintenance.Task) (*lane, error) {
 	switch task {
 	case maintenance.Forget:
 		l.Runs, l.effective = &status.Forget, &status.EffectiveSchedules.Forget
-		if spec.Retention.HasRule() {
+		if spec.Retention.HasRule() && spec.Action.Repository != "" {
 			l.line = afterSuccess
 		}
 		_, err := maintenance.RuleOf(f.schedule, "")
@@ -199,6 +200,9 @@ func (l *lane) surplus() *v1alpha1.ActionSet {
 		return nil // the action's lane sees to all
 	}
 	return pass.Surplus(l.sets, func(set *v1alpha1.ActionSet) int32 {
+		if l.sweep.restsOn(set) {
+			return math.MaxInt32
+		}
 		if set.Labels[v1alpha1.LabelMaintenance] == string(maintenance.Forget) {
 			return 1
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/budget"
@@ -124,15 +125,20 @@ func nameRetry(_ context.Context, l *lane) (rules.Outcome, error) {
 }
 
 func (l *lane) attempt(scheduled time.Time, number int32) *v1alpha1.ScheduledRun {
-	stem := strings.TrimRight(fmt.Sprintf("%.36s", l.schedule.Name), ".-")
-	if l.task != "" {
-		stem = fmt.Sprintf("%s-%s", strings.TrimRight(fmt.Sprintf("%.29s", stem), ".-"), l.task)
-	}
-	name := fmt.Sprintf("%s-%s-%.2x", stem, scheduled.UTC().Format("20060102-150405"), sha256.Sum256([]byte(l.schedule.UID)))
-	if number > 1 {
-		name += fmt.Sprintf("-%d", number)
-	}
+	name := l.setName(l.task, scheduled, l.schedule.UID, number)
 	return &v1alpha1.ScheduledRun{Name: name, ScheduledTime: *pass.Second(scheduled), Attempt: number, State: v1alpha1.StatePending}
+}
+
+func (f *facts) setName(task maintenance.Task, at time.Time, of types.UID, attempt int32) string {
+	stem := strings.TrimRight(fmt.Sprintf("%.36s", f.schedule.Name), ".-")
+	if task != "" {
+		stem = fmt.Sprintf("%s-%s", strings.TrimRight(fmt.Sprintf("%.29s", stem), ".-"), task)
+	}
+	name := fmt.Sprintf("%s-%s-%.2x", stem, at.UTC().Format("20060102-150405"), sha256.Sum256([]byte(of)))
+	if attempt > 1 {
+		name += fmt.Sprintf("-%d", attempt)
+	}
+	return name
 }
 
 func (c controller) launch(ctx context.Context, l *lane) (rules.Outcome, error) {

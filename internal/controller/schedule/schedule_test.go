@@ -34,7 +34,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	return &world{World: passtest.NewWorld(t, api, index, slots.Index)}
+	return &world{World: passtest.NewWorld(t, api, index, artifactIndex, slots.Index)}
 }
 
 // create stores a Schedule by an edit, so that it counts from the test's clock and not from the server's.

@@ -23,6 +23,7 @@ func derive(f *facts, overall rules.Outcome) {
 			l.NextRun = pass.Second(l.nextRun())
 		}
 	}
+	status.Delete.ExpiredRuns = int32(len(f.sweep.expired))
 	if overall.Acted {
 		status.LastRule = overall.Rule
 	}
@@ -65,11 +66,21 @@ func maintainedCondition(f *facts) metav1.Condition {
 		case l.lastFailed():
 			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, l.LastRun.Error.Reason, l.describeFailure()
 		default:
-			condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "NoFailure", "its own maintenance has not failed"
+			condition = maintainedWell
 		}
+	}
+	if condition.Status == metav1.ConditionFalse {
+		return condition
+	}
+	if trouble := f.sweep.trouble(); trouble != nil {
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(trouble.Reason), trouble.Message
+	} else if f.schedule.Spec.Retention.HasRule() {
+		condition = maintainedWell
 	}
 	return condition
 }
+
+var maintainedWell = metav1.Condition{Type: v1alpha1.ConditionMaintained, Status: metav1.ConditionTrue, Reason: "NoFailure", Message: "its own maintenance has not failed"}
 
 func overdueCondition(f *facts) metav1.Condition {
 	condition := metav1.Condition{Type: v1alpha1.ConditionOverdue, Status: metav1.ConditionFalse, Reason: "InTime", Message: "no success is overdue"}

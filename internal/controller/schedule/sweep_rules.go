@@ -1,0 +1,92 @@
+package schedule
+
+import (
+	"context"
+	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/budget"
+	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/expiry"
+	"belay.dev/belay/internal/maintenance"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/rules"
+)
+
+func (c controller) sweepRules() rules.List[*sweep] {
+	forRun := func(name string, among func(*sweep) *expiry.Run, do func(context.Context, *sweep, *expiry.Run) (rules.Outcome, error)) rules.Rule[*sweep] {
+		return rules.Rule[*sweep]{
+			Name: name, When: func(s *sweep) bool { return among(s) != nil },
+			Do: func(ctx context.Context, s *sweep) (rules.Outcome, error) { return do(ctx, s, among(s)) },
+		}
+	}
+	return rules.List[*sweep]{
+		{Name: "NoteRetention", When: (*sweep).edited, Do: noteRetention},
+		forRun("DropDeletedRun", (*sweep).deleted, c.drop),
+		{Name: "Rest", When: (*sweep).halted, Do: func(context.Context, *sweep) (rules.Outcome, error) { return rules.Outcome{}, nil }},
+		forRun("DropReplacedRun", (*sweep).replaced, c.drop),
+		forRun("LaunchDelete", (*sweep).due, c.launchDelete),
+		{Name: "AwaitDelete", When: func(*sweep) bool { return true }, Do: awaitDelete},
+	}
+}
+
+func noteRetention(_ context.Context, s *sweep) (rules.Outcome, error) {
+	if s.status.Delete = (v1alpha1.Deletion{Rules: s.digest}); s.digest != "" {
+		s.status.Delete.RulesFollow = pass.Second(s.main().newestSuccess())
+	}
+	return rules.Acted()
+}
+
+func (c controller) drop(ctx context.Context, _ *sweep, run *expiry.Run) (rules.Outcome, error) {
+	return c.Trim(ctx, run.ActionSet)
+}
+
+func awaitDelete(_ context.Context, s *sweep) (outcome rules.Outcome, _ error) {
+	for _, run := range s.expired {
+		next := deleteTime(run)
+		if run.Hold != nil {
+			next = s.now.Add(holdPoll)
+		}
+		outcome.Until = budget.Budget{Deadline: outcome.Until}.Cap(next)
+	}
+	return outcome, nil
+}
+
+func (c controller) launchDelete(ctx context.Context, s *sweep, run *expiry.Run) (rules.Outcome, error) {
+	// The cache may be behind, and it has only a part of a finished run.
+	schedule, whole := &v1alpha1.Schedule{}, &v1alpha1.ActionSet{}
+	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(s.schedule), schedule); err != nil {
+		return rules.Outcome{}, err
+	}
+	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(run), whole); err != nil {
+		return rules.Outcome{}, err
+	}
+	if schedule.UID != s.schedule.UID || schedule.Generation != s.schedule.Generation || whole.UID != run.UID || !whole.DeletionTimestamp.IsZero() {
+		return rules.Outcome{}, nil // the news starts another pass
+	}
+	set := s.deleteSet(whole, run.Attempts+1)
+	outcome, err := c.slots.Launch(ctx, c.Env, waiter(pass.Request(set.Namespace, schedule.Name), maintenance.Delete), timeOf(s.status.LastSuccess), set, nil)
+	if pass.Verdict(err) {
+		s.refusal = problem.New(problem.From(err).Reason, "%s has expired, and stays, since it cannot be deleted: %v", run.Name, err)
+		return rules.Outcome{Until: s.now.Add(firstDeleteRetry)}, nil
+	}
+	return outcome, err
+}
+
+// deleteSet calls the delete action as `belay run delete --from` would, with the Schedule's account and budgets.
+func (s *sweep) deleteSet(run *v1alpha1.ActionSet, attempt int32) *v1alpha1.ActionSet {
+	set, call := s.mainSet(), *run.Call(0)
+	call.Name, call.Artifacts = string(maintenance.Delete), run.Status.Actions[0].Artifacts
+	call.Repository, call.Backup, call.Purpose, call.Restore = "", "", "", nil
+	if set.Spec.Actions[0] = call; set.Spec.Local != nil && run.Spec.Local != nil {
+		set.Spec.Local.WorkingDir = run.Spec.Local.WorkingDir // an artifact may be a relative path
+	}
+	set.Namespace, set.Name = run.Namespace, s.setName(maintenance.Delete, run.Status.StartTime.Time, run.UID, attempt)
+	set.Labels = map[string]string{
+		v1alpha1.LabelSchedule: s.schedule.Name, v1alpha1.LabelMaintenance: string(maintenance.Delete),
+		v1alpha1.LabelDeletes: string(run.UID), v1alpha1.LabelAttempt: fmt.Sprint(attempt),
+	}
+	return set
+}
