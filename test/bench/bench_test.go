@@ -183,12 +183,17 @@ func agentMemory(m *testkit.Machine) (largest, sum int) {
 	for _, dir := range dirs {
 		for _, pid := range proc.Marked(job.Variable + "=" + filepath.Dir(dir)).List() {
 			program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
-			_, rest, _ := strings.Cut(testkit.Read(fmt.Sprintf("/proc/%d/status", pid)), "VmHWM:")
-			var kib int
-			if _, err := fmt.Sscan(rest, &kib); err == nil && filepath.Base(program) == "belay-agent" {
+			if kib := highWater(pid); filepath.Base(program) == "belay-agent" {
 				largest, sum = max(largest, kib), sum+kib
 			}
 		}
 	}
 	return largest, sum
+}
+
+// highWater is the most memory that a process has had, in KiB, or 0 once it has ended.
+func highWater(pid int) (kib int) {
+	_, rest, _ := strings.Cut(testkit.Read(fmt.Sprintf("/proc/%d/status", pid)), "VmHWM:")
+	_, _ = fmt.Sscan(rest, &kib)
+	return kib
 }
