@@ -8,7 +8,7 @@ ARCH    ?= $(shell go env GOHOSTARCH)
 export CGO_ENABLED := 0
 LDFLAGS := -s -w -X belay.dev/belay/internal/version.stamped=$(VERSION)
 
-.PHONY: build image demo test e2e test-databases test-stores bench lint vet generate check-generated install uninstall clean
+.PHONY: build image demo test e2e test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
 
 build: bin/restic
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -33,6 +33,9 @@ bin/tools/fake-gcs-server: hack/tools/gcs/go.mod
 bin/tools/azurite/node_modules/.bin/azurite-blob:
 	npm install --prefix bin/tools/azurite --ignore-scripts --no-audit --no-fund --loglevel error azurite@3.37.0
 
+bin/tools/moto/bin/moto_server:
+	micromamba create -y -q -p '$(CURDIR)/bin/tools/moto' -c conda-forge moto=5.1.22
+
 # Writes bin/belay-image.tar or, with PUSH=1, pushes to the registry that IMAGE names.
 image: LINUX = GOOS=linux GOARCH=$(ARCH) go
 image:
@@ -53,7 +56,11 @@ e2e: build
 
 # The database Blueprints standalone, against servers that are installed on this machine.
 test-databases: build
-	go test -tags e2e -count 1 -timeout 30m ./test/databases
+	go test -tags e2e -count 1 -timeout 30m -skip TestRDS ./test/databases
+
+# The RDS functions against moto, with dumps of a PostgreSQL that is installed on this machine.
+test-rds: build bin/tools/moto/bin/moto_server
+	go test -tags e2e -count 1 -run TestRDS ./test/databases
 
 # kando's GCS and Azure against their emulators. Azure's needs Node.js and npm.
 test-stores: bin/tools/fake-gcs-server bin/tools/azurite/node_modules/.bin/azurite-blob
