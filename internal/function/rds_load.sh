@@ -16,7 +16,7 @@ rm -f backup/template1.sql
 set --
 for file in backup/*.sql backup/.*.sql; do
 	[ -f "$file" ] || continue
-	tail -n 10 "$file" | grep -aq '^-- PostgreSQL database dump complete' || fail "$file in $DUMP_PATH is cut short, $kept; try another backupID"
+	whole "$file" || fail "$file in $DUMP_PATH is cut short, $kept; try another backupID"
 	set -- "$@" "$file"
 done
 [ $# -gt 0 ] || fail "$DUMP_PATH holds no database, $kept; check backupID"
@@ -74,7 +74,8 @@ stage() {
 	staged="$staged $new"
 	# The master user is no superuser, and can hand over only what the database's owner may have.
 	owner=$(sed -n '/^ALTER DATABASE .* OWNER TO /{s/.* OWNER TO //p;q;}' definition)
-	{ [ -z "$owner" ] || ask "$encoding" "ALTER DATABASE $new OWNER TO $owner"; } && (entrance=$new && sql <contents >/dev/null) ||
+	{ [ -z "$owner" ] || ask "$encoding" "ALTER DATABASE $new OWNER TO $owner"; } &&
+		meter $(($(wc -c <contents))) <contents | (entrance=$new && sql >/dev/null) && [ ! -e broken ] ||
 		fail "cannot load $name, $kept; the server needs the dump's roles and extensions, and room for a second copy"
 	# A dump has no statistics, without which the first queries crawl.
 	(entrance=$new && ask 'SET client_min_messages = error' ANALYZE)

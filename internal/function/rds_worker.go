@@ -45,6 +45,8 @@ func (f rdsFacts) work(turn string, from, to int32) (rules.Move, error) {
 	if f.args.Username == "" {
 		login[notedUser] = f.Database.User
 	}
+	f.aws.Settle()
+	f.aws.Shown = rules.Move{}
 	note, work := f.Note(login), f.Work(v1alpha1.Turn{Name: turn, From: from, To: to})
 	return rules.Move{Note: func() {
 		note.Note()
@@ -83,7 +85,7 @@ func briefDump(_ context.Context, call Call, spec *worker.Spec) error {
 		spec.Env["PGPASSWORD"], spec.Secrets = args.Password, append(spec.Secrets, args.Password)
 	}
 	if reflect.ValueOf(spec.Tracker).IsZero() {
-		spec.Tracker.Pattern = `^\[(?P<done>\d+)/(?P<of>\d+)\] `
+		spec.Tracker.Pattern = `^\[(?P<percent>\d+)%\] `
 	}
 	return nil
 }

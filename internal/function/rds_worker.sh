@@ -1,4 +1,4 @@
-# What the dump and the load share. It has to run in dash, bash and busybox.
+# What the dump and the load share. An image may have no shell but sh.
 set -eu
 umask 077
 work=$(mktemp -d)
@@ -17,12 +17,25 @@ need() {
 	done
 }
 
-# step says what comes next, and how many steps are done, which is the phase's progress.
+# step says what comes next, after the share that is done, which is the phase's progress.
 steps=0 steps_done=0
 step() {
-	say "[$steps_done/$steps] $*"
+	say "[$((100 * steps_done / steps))%] $*"
 	steps_done=$((steps_done + 1))
 }
+
+# meter SIZE passes on the step's data, and reports each twentieth of it, or each MiB if that is more.
+# sh has no pipefail, so whatever fails early in a pipeline leaves the file broken.
+meter() {
+	awk -v size="$1" -v before=$((steps_done - 1)) -v steps="$steps" '
+		{ print; seen += length($0) + 1 }
+		seen >= shown + 1048576 && seen >= shown + size / 20 && seen < size {
+			shown = seen
+			printf "[%d%%] %d MiB\n", 100 * (before + seen / size) / steps, seen / 1048576 >"/dev/stderr"
+		}' || : >broken
+}
+
+whole() { tail -n 10 "$1" | grep -aq '^-- PostgreSQL database dump complete'; }
 
 # Names go by PGDATABASE, since -d would read one with = as a connection string.
 sql() { PGDATABASE=$entrance psql -XwqAt -v ON_ERROR_STOP=1 -v VERBOSITY=terse -c 'SET client_min_messages = warning; SET statement_timeout = 0' -f - "$@"; }

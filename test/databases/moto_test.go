@@ -64,14 +64,17 @@ metadata: {name: s3}
 location: {type: s3Compliant, bucket: dumps, region: %s, endpoint: '%s'}
 credential: {type: secret, secret: {name: aws}}
 `, password, motoRegion, url))
-	m.Belay("apply", "-f", "aws.yaml", "-f", filepath.Join(testkit.Root(), "examples/rds.yaml")).OK()
+	m.Belay("apply", "-f", "aws.yaml").OK()
 	return m
 }
 
 // run calls an action of the example.
 func (m moto) run(action, name string, args ...string) testkit.Result {
 	m.T.Helper()
-	result := m.Belay(slices.Concat([]string{"run", action, "--name", name, "--blueprint", "rds", "--profile", "s3", "--secret", "db=db", "--env", "PGHOSTADDR=127.0.0.1", "--timeout", "3m"}, args)...)
+	if action == "backup" {
+		args = slices.Concat(args, []string{"--blueprint", filepath.Join(testkit.Root(), "examples/rds.yaml"), "--profile", "s3", "--secret", "db=db"})
+	}
+	result := m.Belay(slices.Concat([]string{"run", action, "--name", name, "--env", "PGHOSTADDR=127.0.0.1", "--timeout", "3m"}, args)...)
 	if shown := result.Out + result.Err + m.Belay("logs", name).Out + m.Belay("get", "actionset", name, "-o", "json").Out; strings.Contains(shown, canary) {
 		m.T.Fatalf("the password shows:\n%s", shown)
 	}

@@ -51,6 +51,7 @@ func TestRDSInstance(t *testing.T) {
 
 	backedUp := state()
 	m.run("backup", "monday", shop...).OK()
+	m.Belay("logs", "monday").OK("%] 1 MiB")
 	dump := "shop/" + m.artifact("monday")["backupID"]
 	equal(t, m.dumps(), []string{dump})
 	equal(t, m.inventory(), "shop:db.m5.xlarge shop-ID")
@@ -68,6 +69,7 @@ func TestRDSInstance(t *testing.T) {
 	}, "SELECT pg_sleep(1)")
 	m.run("load", "load", "--from", "monday").OK()
 	stop()
+	m.Belay("logs", "load").OK("%] 1 MiB")
 	equal(t, state(), backedUp)
 
 	t.Log("one that is cut short or does not load changes nothing")

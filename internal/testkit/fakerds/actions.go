@@ -47,7 +47,7 @@ func badRequest(code string) *Fault { return &Fault{Status: http.StatusBadReques
 
 func (s *Server) answer(r request) (string, *Fault) {
 	switch action := r.action(); {
-	case action == "AssumeRole":
+	case strings.HasPrefix(action, "AssumeRole"):
 		return nest("Credentials", text("AccessKeyId", "assumed"), text("SecretAccessKey", "dummy"), text("SessionToken", "dummy"), text("Expiration", "2999-01-01T00:00:00Z")), nil
 	case action == "DescribeEvents":
 		return nest("Events", nest("Event", text("Message", "The fake has doomed it."))), nil
