@@ -89,7 +89,9 @@ func TestPushAgainstRclone(t *testing.T) {
 		})
 	}
 	rclone := func() {
-		measure("rclone", func(bucket string) (float64, float64) { return pipeInto(t, m, "rclone", "rcat", "s3:"+bucket+"/stream") })
+		measure("rclone", func(bucket string) (float64, float64) {
+			return pipeInto(t, m, "rclone", "rcat", "s3:"+bucket+"/stream")
+		})
 	}
 	for order := []func(){rclone, kando}; len(rates["kando"]) < 3; slices.Reverse(order) {
 		order[0]()
