@@ -14,6 +14,10 @@ tolerations: []
 priorityClassName: ''
 podLabels: {}
 podAnnotations: {}
+# Variables of the operator, such as AWS_REGION or HTTPS_PROXY.
+env: {}
+# Of the operator's own account, such as that which gives it a cloud identity.
+serviceAccountAnnotations: {}
 
 # The service accounts that the operator may act as in any namespace. `belay enable --service-account`
 # allows another in one namespace. An empty list allows all, which is as much as cluster-admin.
@@ -44,7 +48,7 @@ maxScheduledRuns: 10
 # How many Modules are rendered and applied at once. One that only waits does not count.
 moduleWorkers: 8
 
-# Lets restic use a worker's cloud identity when a Repository has no keys.
+# Lets a Repository or a Profile with no keys use a worker's cloud identity, and the RDS functions the operator's.
 ambientCredentials: false
 
 # The UUID of a lost installation, to take its place.

@@ -77,6 +77,9 @@ func Run(dir job.Dir, started func()) error {
 	a.log.Close()
 
 	result.EndTime, result.Progress = time.Now(), a.measure()
+	for i, warning := range result.Warnings {
+		result.Warnings[i] = job.Printable(masker.String(warning), longestMessage)
+	}
 	if result.Error != nil {
 		result.Error = problem.New(result.Error.Reason, "%s", job.Printable(masker.String(result.Error.Message), longestMessage))
 		result.LastLines = dir.LastLines()

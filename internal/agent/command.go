@@ -21,7 +21,11 @@ import (
 	"belay.dev/belay/internal/tools"
 )
 
-const fallbackPath = "/usr/local/bin:/usr/bin:/bin"
+const (
+	fallbackPath = "/usr/local/bin:/usr/bin:/bin"
+	// mostWarnings go into status. The log has all.
+	mostWarnings = 3
+)
 
 func (a *agent) runCommand(ctx context.Context, result *job.Result) error {
 	tracking, err := newTracking(a.dir, a.job)
@@ -181,6 +185,11 @@ func (a *agent) settleTransfers(result *job.Result) error {
 		return err
 	}
 	result.Killed = slices.ContainsFunc(transfers, func(t job.Transfer) bool { return !t.Done })
+	for _, transfer := range transfers {
+		if transfer.Warning != "" && len(result.Warnings) < mostWarnings {
+			result.Warnings = append(result.Warnings, transfer.Warning)
+		}
+	}
 	if i := slices.IndexFunc(transfers, func(t job.Transfer) bool { return t.Cause && t.Error != nil }); i >= 0 {
 		return transfers[i].Error
 	}

@@ -124,6 +124,8 @@ type Result struct {
 	Outputs  map[string]string `json:"outputs,omitempty"`
 	Parts    []backup.Part     `json:"parts,omitempty"`
 	Recorded bool              `json:"recorded,omitempty"`
+	// Warnings are those of its transfers.
+	Warnings []string `json:"warnings,omitempty"`
 	// Published means that the job's uploads have become objects.
 	Published bool `json:"published,omitempty"`
 	// Restored is the backup that the job read.
@@ -173,6 +175,8 @@ type Transfer struct {
 	Done  bool           `json:"done,omitempty"`
 	Error *problem.Error `json:"error,omitempty"`
 	Part  *backup.Part   `json:"part,omitempty"`
+	// Warning is for the phase's status.
+	Warning string `json:"warning,omitempty"`
 	// Staged is an upload for the agent to publish if the phase succeeds, and else to abandon.
 	Staged *objectstore.Staged `json:"staged,omitempty"`
 }

@@ -42,7 +42,7 @@ func (l *location) push(ctx context.Context) error {
 		err = l.note(upload)
 	}
 	if err == nil && upload.Size == 0 {
-		fmt.Fprintf(os.Stderr, "kando: warning: %s is empty; without pipefail, a dump that fails goes unnoticed\n", upload.Key)
+		l.warn(upload.Key + " is empty; without pipefail, a dump that fails goes unnoticed")
 	}
 	if l.dir != "" {
 		return err
@@ -56,6 +56,11 @@ func (l *location) push(ctx context.Context) error {
 		_ = objectstore.Batch{upload}.Abandon(ctx, l.options) // the first error is the one that helps
 	}
 	return err
+}
+
+func (l *location) warn(warning string) {
+	fmt.Fprintln(os.Stderr, "kando: warning:", warning)
+	l.change(func(t *job.Transfer) { t.Warning = warning })
 }
 
 func (l *location) note(upload objectstore.Staged) error {
@@ -129,7 +134,11 @@ func (l *location) delete(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	place, vacant := l.store.Vacant(ctx, l.path)
 	withdrawn, err := l.store.Delete(ctx, l.path, staged)
+	if vacant && err == nil && len(withdrawn) == 0 {
+		l.warn("there is nothing to delete at " + place + "; unless it is gone already, check the path and the Profile's prefix")
+	}
 	for _, upload := range withdrawn {
 		// The push's own transfer is not this process's to change.
 		if _, err := l.dir.BeginTransfer(job.Transfer{Command: "kando location delete", Done: true, Staged: &upload}); err != nil {

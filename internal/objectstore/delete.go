@@ -45,3 +45,16 @@ func (s *Store) Delete(ctx context.Context, path string, staged Batch) (Batch, e
 	}
 	return withdrawn, nil
 }
+
+// Vacant reports whether it is certain that nothing is at a path or below it, and names that place.
+func (s *Store) Vacant(ctx context.Context, path string) (place string, vacant bool) {
+	key, err := s.profile.keyToChange(path)
+	if err != nil {
+		return "", false
+	}
+	if _, err := s.backend.stat(ctx, key); !missing(err) {
+		return "", false
+	}
+	below, err := s.backend.list(ctx, key+"/")
+	return s.profile.Bucket + "/" + key, err == nil && len(below) == 0
+}

@@ -54,7 +54,11 @@ func TestLocationRoundTrip(t *testing.T) {
 	equal(t, b.set("all").Status.Actions[0].Phases[0].Output, map[string]string{"k": "-v"})
 	equal(t, b.Read("out"), "last\n")
 	b.wantObjects(map[string]string{"pre/a/1": "last\n", "pre/a/10": "kept", "pre/b": "last\n"})
-	b.run(`BELAY_PROFILE=$P kando location delete --path a/1`).OK()
+	b.run(`BELAY_PROFILE=$P kando location delete --path a/1; delete -s a/2; push -s empty - </dev/null; delete -s empty`, "--name", "tidy").OK()
+	equal(t, b.set("tidy").Status.Actions[0].Phases[0].Warnings, []string{
+		"there is nothing to delete at bucket/pre/a/2; unless it is gone already, check the path and the Profile's prefix",
+		"pre/empty is empty; without pipefail, a dump that fails goes unnoticed",
+	})
 	b.wantObjects(map[string]string{"pre/a/10": "kept", "pre/b": "last\n"})
 }
 

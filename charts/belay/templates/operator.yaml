@@ -4,6 +4,7 @@ metadata:
   name: belay-operator
   namespace: {{ .Release.Namespace }}
   labels: {{- include "belay.labels" . | nindent 4 }}
+  annotations: {{ toJson .Values.serviceAccountAnnotations }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -64,6 +65,9 @@ spec:
         {{- end }}
         env:
         - {name: BELAY_AMBIENT_CREDENTIALS, value: {{ quote .Values.ambientCredentials }}}
+        {{- range $name, $value := .Values.env }}
+        - {name: {{ quote $name }}, value: {{ quote $value }}}
+        {{- end }}
         ports:
         - {name: probes, containerPort: 8081}
         startupProbe:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -33,6 +34,11 @@ func (c controller) collect(ctx context.Context, s step) error {
 		result.EndTime = s.now()
 	}
 	s.observe()
+	for _, warning := range result.Warnings {
+		if !slices.Contains(s.Warnings, warning) {
+			s.Warnings = append(s.Warnings, warning)
+		}
+	}
 	if result.Restored != nil {
 		s.action.Restored = new(v1alpha1.BackupSummary(*result.Restored))
 	}
