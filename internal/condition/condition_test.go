@@ -66,6 +66,10 @@ func TestPaths(t *testing.T) {
 		"{{ $word := $.Word }}{{ eq `{ $.status.health }` $word }}":                                                  "true",
 		`{ $.status.done }`: "true",
 		`{{ "{{" }} eq "{ $.status.health }" "{{ .Word }}" {{ "}}" }}`: "true",
+		// One in the form of WaitV2's reads the object.
+		`{{ if .status.done }}true{{ else }}false{{ end }}`:         "true",
+		`{{ if $.status.backup.done }}true{{ else }}false{{ end }}`: "false",
+		`{{ ne .Wrod "red" }}`:                                      "can't evaluate field Wrod",
 		// A value is never taken for a part of the template.
 		`{{ if eq "{ $.spec.odd }" "b" }}true{{ end }}`:        "false",
 		`{{ eq {$.spec.odd} "{ $.spec.odd }" }}`:               "true",

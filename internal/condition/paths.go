@@ -3,7 +3,9 @@ package condition
 import (
 	"errors"
 	"fmt"
+	"go/token"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/template/parse"
@@ -43,6 +45,9 @@ func Paths(text string, object Object, render func(string) (string, error)) (boo
 	if err := CheckPaths(text); err != nil {
 		return false, err
 	}
+	if readsObject(text) {
+		return Template(text, object)
+	}
 	// Kanister renders a condition once before it fills it in, so one that works there has its braces escaped.
 	if unescaped, err := render(text); err == nil && strings.Contains(unescaped, "{{") {
 		if err := CheckPaths(unescaped); err != nil {
@@ -62,6 +67,25 @@ func Paths(text string, object Object, render func(string) (string, error)) (boo
 	}
 	output, err := render(filled)
 	return err == nil && isTrue(output), err
+}
+
+// readsObject holds for a condition in the form of WaitV2's, such as {{ if .status.ready }}, which a public Blueprint gives to Wait.
+// It has no path, and no field with a capital, as all of a Blueprint's templates have.
+func readsObject(text string) bool {
+	_, err := fill(text, func(*jsonpath.JSONPath) (string, error) { return "", errors.ErrUnsupported })
+	tree, invalid := parseTree(text)
+	if err != nil || invalid != nil {
+		return false
+	}
+	var roots []string
+	walk(tree.Root, func(node parse.Node) {
+		if field, is := node.(*parse.FieldNode); is {
+			roots = append(roots, field.Ident[0])
+		} else if variable, is := node.(*parse.VariableNode); is && variable.Ident[0] == "$" && len(variable.Ident) > 1 {
+			roots = append(roots, variable.Ident[1])
+		}
+	})
+	return len(roots) > 0 && !slices.ContainsFunc(roots, token.IsExported)
 }
 
 // place is where in a template something stands. Within a string, it is that string's quotation mark.
