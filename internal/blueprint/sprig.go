@@ -28,6 +28,9 @@ func templateFuncs() template.FuncMap {
 	for name := range strings.FieldsSeq("date dateInZone date_in_zone htmlDate htmlDateInZone ago") {
 		funcs[name] = adapt(funcs[name], moment)
 	}
+	for name := range strings.FieldsSeq("hasKey get keys values pluck pick omit") {
+		funcs[name] = anyMap(funcs[name])
+	}
 	generate, _ := funcs["genPrivateKey"].(func(string) string)
 	funcs["genPrivateKey"] = func(kind string) (string, error) {
 		if !slices.Contains([]string{"rsa", "ecdsa", "ed25519"}, kind) {
@@ -44,13 +47,7 @@ func templateFuncs() template.FuncMap {
 func adapt(function any, change func(any) any) any {
 	original := reflect.ValueOf(function)
 	return reflect.MakeFunc(original.Type(), func(args []reflect.Value) []reflect.Value {
-		if last := len(args) - 1; original.Type().IsVariadic() {
-			rest := args[last]
-			args = args[:last:last]
-			for i := range rest.Len() {
-				args = append(args, rest.Index(i))
-			}
-		}
+		args = spread(args, original.Type().IsVariadic())
 		for i, arg := range args {
 			if arg.Kind() == reflect.Interface && !arg.IsNil() {
 				args[i] = reflect.ValueOf(change(arg.Interface()))
@@ -58,6 +55,62 @@ func adapt(function any, change func(any) any) any {
 		}
 		return original.Call(args)
 	}).Interface()
+}
+
+// anyMap lets a function that reads a dict take any map with text keys, since a phase's Output is a dict in Kanister.
+func anyMap(function any) any {
+	original, dict := reflect.ValueOf(function), reflect.TypeFor[map[string]any]()
+	in := slices.Collect(original.Type().Ins())
+	for i, each := range in {
+		switch each {
+		case dict:
+			in[i] = reflect.TypeFor[any]()
+		case reflect.SliceOf(dict):
+			in[i] = reflect.TypeFor[[]any]()
+		}
+	}
+	variadic := original.Type().IsVariadic()
+	return reflect.MakeFunc(reflect.FuncOf(in, slices.Collect(original.Type().Outs()), variadic), func(args []reflect.Value) []reflect.Value {
+		args = spread(args, variadic)
+		for i, arg := range args {
+			if arg.Kind() == reflect.Interface {
+				args[i] = reflect.ValueOf(dictOf(arg.Elem()))
+			}
+		}
+		return original.Call(args)
+	}).Interface()
+}
+
+// dictOf panics on what is no such map, which is how Sprig's functions fail.
+func dictOf(value reflect.Value) map[string]any {
+	dict := map[string]any{}
+	if !value.IsValid() {
+		return dict
+	}
+	if value.Kind() != reflect.Map || value.Type().Key().Kind() != reflect.String {
+		panic("expected a map, and got " + value.Type().String())
+	}
+	if given, isDict := reflect.TypeAssert[map[string]any](value); isDict {
+		return given
+	}
+	for key, item := range value.Seq2() {
+		dict[key.String()] = item.Interface()
+	}
+	return dict
+}
+
+// spread lays a variadic function's last arguments out one by one.
+func spread(args []reflect.Value, variadic bool) []reflect.Value {
+	if !variadic {
+		return args
+	}
+	last := len(args) - 1
+	rest := args[last]
+	args = args[:last:last]
+	for i := range rest.Len() {
+		args = append(args, rest.Index(i))
+	}
+	return args
 }
 
 // decimal reads "08" and "010" as 8 and 10, which Sprig 3 takes for octal.

@@ -16,6 +16,7 @@ func TestTemplatesAnswerAsKanistersDo(t *testing.T) {
 		PodLabels: map[string]string{"team": "a"}, PodOverride: &apiextensionsv1.JSON{Raw: []byte(`{"priority": 10000000}`)},
 	}, "kanister", time.Date(2026, 3, 1, 9, 8, 7, 600, time.FixedZone("", 3600)))
 	params.Phases["stop"] = Phase{Output: OutputOf(&v1alpha1.PhaseStatus{Func: function.ScaleWorkload, Output: map[string]string{function.OriginalCount: "3"}})}
+	params.Phases["dump"] = Phase{Output: OutputOf(&v1alpha1.PhaseStatus{Output: map[string]string{"path": "a/1"}})}
 	for template, want := range map[string]string{
 		`{{ .Time }} {{ .Namespace.Name }}`:                                     "2026-03-01T08:08:07.0000006Z shop",
 		`{{ dateInZone "15:04:05" .Time "UTC" }}`:                               "08:08:07",
@@ -28,10 +29,16 @@ func TestTemplatesAnswerAsKanistersDo(t *testing.T) {
 		`{{ .Phases.stop.Output.originalReplicaCount | add1 }}`:                 "4",
 		`{{ eq .Phases.stop.Output.originalReplicaCount "3" }}`:                 "true",
 		`{{ .Phases.stop.Output.originalReplicaCount | trim | printf "n=%s" }}`: "n=3",
+		`{{ hasKey .Phases.dump.Output "path" }} {{ hasKey .Object "spec" }}`:   "true false",
+		`{{ keys .Phases.dump.Output }} {{ pluck "path" .Phases.dump.Output }}`: "[path] [a/1]",
+		`{{ omit (dict "a" 1 "b" 2) "a" | toJson }}`:                            `{"b":2}`,
 	} {
 		if got, err := params.Text(template); got != want || err != nil {
 			t.Errorf("%s gave %q (%v), want %q", template, got, err, want)
 		}
+	}
+	if _, err := params.Text(`{{ keys .Time }}`); err == nil {
+		t.Error("text was taken for a map")
 	}
 	if _, err := params.Text(`{{ genPrivateKey "dsa" }}`); err == nil {
 		t.Error("a DSA key was made")
