@@ -99,7 +99,14 @@ func wrongTarget(path fieldpath.Path, action *v1alpha1.BlueprintAction, call *v1
 }
 
 func (p *previewer) sketch(text string) (string, error) {
-	return sketcher{&p.Params, p.knows}.text(text)
+	shown, err := sketcher{&p.Params, p.knows}.text(text)
+	// The keys of a Profile's whole Secret are not read, so a template that reaches them by a with or a variable stays as written.
+	if err != nil && p.Profile != nil && p.Profile.Credential.Secret != nil && strings.Contains(err.Error(), "map has no entry") {
+		blind := *p
+		blind.Profile = nil
+		return blind.sketch(text)
+	}
+	return shown, err
 }
 
 func (p *previewer) key(ref v1alpha1.ObjectReference) client.ObjectKey {

@@ -13,7 +13,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 )
 
-// shop has the StatefulSet db, the Secret vault, the ConfigMap db-settings and the Profile s3.
+// shop has the StatefulSet db, the Secret vault, the ConfigMap db-settings and the Profiles s3 and typed.
 type shop struct{}
 
 func (shop) Target(_ context.Context, ref *v1alpha1.ObjectReference, namespace string) Target {
@@ -33,6 +33,10 @@ func (shop) Find(_ context.Context, key client.ObjectKey, into client.Object) bo
 		return key.Name == "db-settings"
 	case *v1alpha1.Profile:
 		into.Location = v1alpha1.Location{Type: v1alpha1.LocationS3, Bucket: "backups"}
+		if key.Name == "typed" {
+			into.Credential.Secret = &v1alpha1.ObjectReference{Name: "aws"}
+			return true
+		}
 		into.Credential.KeyPair = &v1alpha1.KeyPair{IDField: "id", SecretField: "key"}
 	}
 	return key.Name == "s3"
@@ -65,6 +69,8 @@ func TestPreview(t *testing.T) {
 	}
 	bare, whole, unread, vault := v1alpha1.Action{}, target("statefulset", "db"), target("statefulset", "gone"), target("secret", "vault")
 	whole.Profile = &v1alpha1.ObjectReference{Name: "s3"}
+	typed := whole
+	typed.Profile = &v1alpha1.ObjectReference{Name: "typed"}
 	const pods = `{{ range .StatefulSet.Pods }}{{ . }}/{{ $.Options.mode }} {{ break }}{{ end }}`
 	const keys = `{{ if .Profile.Credential.KeyPair }}{{ .Profile.Credential.KeyPair.ID }}{{ else }}{{ .Options.mode | upper }}{{ end }}`
 	for _, c := range []struct {
@@ -78,6 +84,7 @@ func TestPreview(t *testing.T) {
 		{whole, pods, `db-0/full `},
 		{unread, pods, `<range .StatefulSet.Pods><.>/<$.Options.mode> <break><end>`},
 		{whole, keys, `***`},
+		{typed, `{{ with .Profile.Credential.Secret }}{{ .Data.role }}{{ end }}`, `<with .Profile.Credential.Secret><.Data.role><end>`},
 		{unread, keys, `<if .Profile.Credential.KeyPair>***<else>FULL<end>`},
 		{unread, `{{ .StatefulSet.Namespace }}/{{ .Object.metadata.name }} {{ .Object.spec.replicas }}`, `shop/gone <.Object.spec.replicas>`},
 		{whole, `{{ .Object.metadata.labels.app }}:{{ .Phases.dump.ConfigMaps.settings.Data.port }}`, `pg:5432`},
@@ -88,6 +95,7 @@ func TestPreview(t *testing.T) {
 
 		// What would fail in a run fails here.
 		{whole, `{{ .Object.metadata.labels.ap }}`, `flaw: `},
+		{typed, `{{ .Object.metadata.labels.ap }}`, `flaw: `},
 		{whole, `{{ .Deployment.Name }}`, `flaw: the action reads .Deployment, so it needs such a target; give one with --target KIND/NAME`},
 		{whole, `{{ .Profile.Credential.Secret.Data.role }}`, `flaw: `},
 	} {
