@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -70,6 +71,9 @@ func (a *app) setToRun(ctx context.Context, documents []manifest.Document, name 
 	kept, err := a.spareKanisterRuns(ctx, sets)
 	if err == nil && (len(kept) == 0 || set.Spec.History != nil) {
 		err = fmt.Errorf("%s: %s has been run already; keep it as history with `belay apply -f` or, to run the same again, remove its status and give another --name", sets[0].File, set.Name)
+	}
+	if set.Name == "" && set.GenerateName != "" {
+		set.Name = fmt.Sprintf("%.58s%s", set.GenerateName, rand.String(5))
 	}
 	return set, err
 }
