@@ -76,5 +76,5 @@ func (c Call) Finish(outputs map[string]string) rules.Move {
 	if maps.Equal(outputs, c.Phase.Output) {
 		return rules.Move{Done: true}
 	}
-	return rules.Move{Note: func() { c.Phase.Output = outputs }}
+	return rules.Move{Note: func() { c.Phase.Output = outputs }, Done: true}
 }

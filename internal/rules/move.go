@@ -6,7 +6,7 @@ import (
 )
 
 // Move is what comes next in work that is done through the API, chosen from a fresh look at it.
-// At most one of Note, Do and Done is set. With none, the work waits.
+// At most one of Note, Do and Done is set, except that a last Note comes with Done. With none, the work waits.
 type Move struct {
 	// Note records something in status, which is stored before the next Do.
 	Note func()

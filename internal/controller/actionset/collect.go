@@ -9,6 +9,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/function"
 	"belay.dev/belay/internal/job"
@@ -61,6 +62,9 @@ func (c controller) collect(ctx context.Context, s step) error {
 }
 
 func (c controller) collectFailure(ctx context.Context, s step, result job.Result) error {
+	if _, own := s.initBudget(); own && result.Error.Reason == problem.DeadlineExceeded && !s.budget().Expired(s.now()) {
+		result.Error = problem.New(problem.Unreachable, "the repository was not created in %s; check the store, and that pods start promptly", budget.Format(pass.InitTimeout))
+	}
 	failure := pass.Failure(result.Error)
 	stopped := result.Error.Reason == problem.DeadlineExceeded || s.stopping() && (result.Killed || result.Error.Reason == problem.Interrupted)
 	if stopped && result.Error.Reason != problem.Damaged && (s.interruption() != nil || s.budget().Expired(s.now())) {

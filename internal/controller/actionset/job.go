@@ -142,8 +142,8 @@ func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 	set, call := s.action.facts.set, s.action.call
 	caller := ptr.Deref(set.Spec.Local, v1alpha1.Caller{})
 	spec := worker.Spec{Job: job.Job{Deadline: s.budget().Deadline, Env: map[string]string{}, Ambient: c.Ambient}, Pod: basePod(s)}
-	if turn := s.CurrentTurn(); turn != nil && turn.Creates {
-		spec.Deadline = s.budget().Cap(turn.StartTime.Add(pass.InitTimeout))
+	if own, applies := s.initBudget(); applies {
+		spec.Deadline = s.budget().Cap(own.Deadline)
 	}
 	if !c.InCluster() {
 		spec.Dir = caller.WorkingDir

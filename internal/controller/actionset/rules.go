@@ -38,6 +38,7 @@ func (c controller) rules() rules.List[*facts] {
 		forStep("StopWorker", step.mustStop, c.stop),
 		noting(forStep("Halt", step.mustNotStart, halt)),
 		{Name: "ReleaseLease", When: (*facts).leaseSpent, Do: c.releaseLease},
+		noting(forStep("RequeueTurn", step.leaseStale, requeue)),
 		forStep("AdmitTurn", step.admitted, c.admit),
 		{Name: "UpdateClaims", When: (*facts).claimsOutdated, Do: c.updateClaims},
 		noting(forStep("FailMove", step.misfired, c.failMove)),

@@ -145,7 +145,7 @@ func (s step) overdue() bool {
 func (s step) mustStop() bool { return s.running() && !s.stopping() && s.interruption() != nil }
 
 func (s step) mustNotStart() bool {
-	return !s.running() && (s.interruption() != nil || s.budget().Expired(s.now()))
+	return !s.running() && !s.workedOff() && (s.interruption() != nil || s.budget().Expired(s.now()))
 }
 
 func (s step) unlaunched() bool {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/gate"
 	"belay.dev/belay/internal/rules"
@@ -17,6 +18,29 @@ import (
 // queued means that a turn has been named, and does not yet have what it needs.
 func (s step) queued() bool {
 	return s.inFlight() && s.CurrentTurn() != nil && s.CurrentTurn().StartTime == nil
+}
+
+// workedOff means that its workers have done all of the phase. Like any worker's success, that counts however late it is seen.
+func (s step) workedOff() bool { return s.arrived() && s.Stages != nil && s.Stages.Turns > 0 }
+
+// initBudget is that of a turn which creates a repository, and ends before its lease does.
+func (s step) initBudget() (_ budget.Budget, applies bool) {
+	turn := s.CurrentTurn()
+	if turn == nil || !turn.Creates || turn.StartTime == nil {
+		return budget.Budget{}, false
+	}
+	return budget.Start(turn.StartTime.Time, pass.InitTimeout), true
+}
+
+// leaseStale holds when the operator was away between taking the lease and starting the worker.
+func (s step) leaseStale() bool {
+	own, applies := s.initBudget()
+	return applies && s.unlaunched() && own.Expired(s.now().Add(pass.InitTimeout/2))
+}
+
+func requeue(_ context.Context, s step) error {
+	s.CurrentTurn().StartTime = nil
+	return nil
 }
 
 func (a action) turn() *v1alpha1.Turn {
