@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/mask"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/progress"
 	"belay.dev/belay/internal/restic"
@@ -21,12 +22,14 @@ type placeWork struct {
 	job.Place
 	report  func(progress.Sample)
 	outputs map[string]string
+	// only refuses a tag that several snapshots have.
+	only bool
 }
 
 // dataOperation is nil for any other.
 func (a *agent) dataOperation() func(context.Context, placeWork) error {
 	return map[job.Operation]func(context.Context, placeWork) error{
-		job.OpenData: openData, job.InitData: initData, job.BackupData: a.backupData, job.VerifyData: verifyData,
+		job.OpenData: a.openData, job.InitData: initData, job.BackupData: a.backupData, job.VerifyData: verifyData,
 		job.RestoreData: a.restoreData, job.DeleteData: a.deleteData, job.MeasureData: a.measureData,
 	}[a.job.Operation]
 }
@@ -48,7 +51,7 @@ func (a *agent) eachPlace(ctx context.Context, result *job.Result, do func(conte
 				defer mu.Unlock()
 				samples[i] = sample
 				a.report(progress.Sum(samples))
-			}, outputs[i]})
+			}, outputs[i], false})
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -63,11 +66,12 @@ func (a *agent) eachPlace(ctx context.Context, result *job.Result, do func(conte
 	return nil
 }
 
-// openData leaves it to the function what a repository that does not open means.
-func openData(ctx context.Context, w placeWork) (err error) {
+// openData leaves it to the function what a repository that does not open means. Its message goes into status, and nothing else masks an output.
+func (a *agent) openData(ctx context.Context, w placeWork) (err error) {
 	w.outputs["id"], err = w.Client.Open(ctx)
 	if problem.Is(err, problem.RepositoryMissing) || problem.Is(err, problem.WrongPassword) || problem.Is(err, problem.Unreachable) {
-		w.outputs["reason"], w.outputs["message"], err = string(problem.From(err).Reason), err.Error(), nil
+		message := job.Printable(mask.New(a.job.Secrets).String(err.Error()), longestMessage)
+		w.outputs["reason"], w.outputs["message"], err = string(problem.From(err).Reason), message, nil
 	}
 	return err
 }
@@ -85,6 +89,11 @@ func (w placeWork) snapshot(ctx context.Context) (restic.Snapshot, error) {
 	if err != nil {
 		return restic.Snapshot{}, err
 	}
+	return w.pick(listing)
+}
+
+// pick takes the newest of a tag's snapshots, unless only is set.
+func (w placeWork) pick(listing restic.Listing) (restic.Snapshot, error) {
 	found := slices.DeleteFunc(listing.Snapshots, func(s restic.Snapshot) bool {
 		if w.Snapshot == "" {
 			return !slices.Contains(s.Tags, w.Tag)
@@ -99,12 +108,15 @@ func (w placeWork) snapshot(ctx context.Context) (restic.Snapshot, error) {
 		return restic.Snapshot{}, problem.New(problem.NoMatch, "the repository %s has no snapshot %s; check the artifacts and the Profile", url, wanted)
 	case len(found) > 1 && w.Snapshot != "" && w.Snapshot != restic.Latest:
 		return restic.Snapshot{}, problem.New(problem.Ambiguous, "%d snapshots in %s begin with %s; give more of the id", len(found), url, wanted)
+	case len(found) > 1 && w.only:
+		return restic.Snapshot{}, problem.New(problem.Ambiguous, "%d snapshots in %s have the tag %s; give the backup's id", len(found), url, wanted)
 	}
 	return slices.MaxFunc(found, func(a, b restic.Snapshot) int { return a.Time.Compare(b.Time) }), nil
 }
 
 // deleteData is content with a snapshot that is gone, so that it can be repeated.
 func (a *agent) deleteData(ctx context.Context, w placeWork) error {
+	w.only = true // or each repeat would delete one more
 	snapshot, err := w.snapshot(ctx)
 	if problem.Is(err, problem.NoMatch) {
 		fmt.Fprintf(a.log, "%s has no snapshot %s, so there is none to delete\n", w.Client.Repository.URL, w.Snapshot+w.Tag)
