@@ -49,7 +49,10 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 		}
 		if like != nil {
 			if pod.Like = &like.Spec; wanted.AsInPod {
-				mount.SubPath = subPathAt(like, name, at)
+				own := workload.MountAt(like, name, at)
+				if mount.SubPath = own.SubPath; own.SubPathExpr != "" {
+					return problem.New(problem.Invalid, "the pod has the folder %s of the claim %s at %s, which only it can work out; give the claim in volumes, and that folder in restorePath", own.SubPathExpr, name, at)
+				}
 			}
 			if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {
 				return problem.New(problem.InUse, "the claim %s is ReadWriteOncePod and the pod %s has it; stop that in an earlier phase", name, like.Name)
@@ -61,13 +64,4 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 		pod.Mounts = append(pod.Mounts, mount)
 	}
 	return nil
-}
-
-func subPathAt(pod *corev1.Pod, claim, at string) string {
-	for _, mount := range workload.ContainerUsing(pod, claim).VolumeMounts {
-		if path.Clean(mount.MountPath) == at {
-			return mount.SubPath
-		}
-	}
-	return ""
 }

@@ -141,3 +141,20 @@ func TestFilesStandInForADumpOnlyIfTheyAreCopied(t *testing.T) {
 		}
 	}
 }
+
+func TestARestoreMountsTheFolderThatThePodHas(t *testing.T) {
+	for mount, want := range map[string]string{"subPath: db": "db", "subPathExpr: $(POD)": string(problem.Invalid), "": ""} {
+		user := parse(&corev1.Pod{}, "app", `{spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data}}], containers: [
+			{name: reader, volumeMounts: [{name: data, mountPath: /db/, readOnly: true, `+mount+`}]}, {name: app, volumeMounts: [{name: data, mountPath: /all}]}]}}`)
+		var pod worker.Pod
+		var got string
+		if err := target("pvc/data", user, claim("data", "")).Mount(t.Context(), Mounting{Paths: map[string]string{"data": "/db"}, AsInPod: true}, &pod); err != nil {
+			got = string(problem.From(err).Reason)
+		} else {
+			got = pod.Mounts[0].SubPath
+		}
+		if got != want {
+			t.Errorf("with %q: got %q, want %q", mount, got, want)
+		}
+	}
+}

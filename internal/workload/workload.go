@@ -4,6 +4,7 @@ package workload
 import (
 	"cmp"
 	"context"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -193,6 +194,18 @@ func MountPaths(pod *corev1.Pod) map[string]string {
 		}
 	}
 	return paths
+}
+
+// MountAt is how any of a pod's containers mounts a claim at a clean path. It is zero if none does.
+func MountAt(pod *corev1.Pod, claim, at string) corev1.VolumeMount {
+	for _, container := range pod.Spec.Containers {
+		for _, mount := range container.VolumeMounts {
+			if holds(pod, mount.Name, claim) && path.Join("/", mount.MountPath) == at {
+				return mount
+			}
+		}
+	}
+	return corev1.VolumeMount{}
 }
 
 // DefaultContainer is the one that kubectl would choose.
