@@ -9,6 +9,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync/atomic"
+	"time"
 
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
@@ -33,6 +35,8 @@ func (a *agent) withSides(ctx context.Context, run func(log io.Writer) (succeede
 		return err
 	}
 	beside := make(chan error, 1)
+	var over atomic.Bool
+	defer over.Store(true)
 	for _, side := range a.job.Sides {
 		if side.First {
 			if err := a.recall(side); err != nil {
@@ -47,8 +51,9 @@ func (a *agent) withSides(ctx context.Context, run func(log io.Writer) (succeede
 		defer listener.Close()
 		go func() {
 			err := a.await(side, listener)
-			if beside <- err; err != nil {
-				everything().Terminate(expiryGrace) // the command may be waiting for that one's data
+			// The command may be waiting for that one's data, or may not have begun yet.
+			for beside <- err; err != nil && !over.Load(); time.Sleep(tick) {
+				everything().Terminate(expiryGrace)
 			}
 		}()
 	}

@@ -40,7 +40,8 @@ func parseRDSArgs(raw Args) (rdsArgs, error) {
 	if err != nil {
 		return args, err
 	}
-	// AWS stores names in lower case.
+	// AWS stores names in lower case, and a dump lies under the name as it was given.
+	args.BackupArtifactPrefix = cmp.Or(args.BackupArtifactPrefix, strings.TrimSpace(args.InstanceID))
 	args.InstanceID = strings.ToLower(args.InstanceID)
 	for _, text := range []*string{&args.InstanceID, &args.SnapshotID, &args.DBEngine, &args.DBSubnetGroup, &args.Region, &args.Username, &args.Password, &args.BackupID} {
 		*text = strings.TrimSpace(*text)

@@ -78,7 +78,7 @@ func briefDump(_ context.Context, call Call, spec *worker.Spec) error {
 	spec.Command = []string{"sh", "-c", rdsPrelude + script}
 	maps.Copy(spec.Env, map[string]string{
 		"PGHOST": call.Noted(notedHost), "PGPORT": call.Noted(notedPort), "PGUSER": cmp.Or(args.Username, call.Noted(notedUser)),
-		job.ProfileVariable: call.Profile.JSON(), "DUMP_PATH": path.Join(cmp.Or(args.BackupArtifactPrefix, args.InstanceID), name),
+		job.ProfileVariable: call.Profile.JSON(), "DUMP_PATH": path.Join(args.BackupArtifactPrefix, name),
 		"DUMP_DATABASES": strings.Join(args.Databases, "\n"),
 	})
 	if args.Password != "" {

@@ -45,6 +45,10 @@ func hangOn(u *cluster.Tenant) {
 // It runs by itself, since it holds the operator to one second. E2E_BUDGET=15m outlasts every default on the way.
 func TestModulesEndByTheirDeadline(t *testing.T) {
 	budget := cmp.Or(os.Getenv("E2E_BUDGET"), "15s")
+	heldError := "no answer"
+	if length, _ := time.ParseDuration(budget); length > 30*time.Second {
+		heldError = "failed calling webhook" // by then the API server has given up on it
+	}
 	u, charts := cluster.NewTenant(t, cluster.Baseline), chartkit.Serve(t, cluster.Address)
 	hangOn(u)
 	cases := []struct {
@@ -52,7 +56,7 @@ func TestModulesEndByTheirDeadline(t *testing.T) {
 		want       []string
 	}{
 		{"download", "helm: {repository: '" + charts.URL + "/hang', chart: app}", []string{"step fetch", "/hang", "no answer"}},
-		{"request", publish(charts, "1.0.0", "{apiVersion: v1, kind: ConfigMap, metadata: {name: held, labels: {hang: "+u.Namespace+"}}}", deploymentOf("later", podSpec(idle))), []string{"step apply", "ConfigMap/held", "no answer"}},
+		{"request", publish(charts, "1.0.0", "{apiVersion: v1, kind: ConfigMap, metadata: {name: held, labels: {hang: "+u.Namespace+"}}}", deploymentOf("later", podSpec(idle))), []string{"step apply", "ConfigMap/held", heldError}},
 		{"hook", publish(charts, "2.0.0", hookJob("pre-install", idle), deploymentOf("migrated", podSpec(idle))), []string{"step pre-install", "Job/migrate", "has not finished"}},
 		{"pod", publish(charts, "3.0.0", deploymentOf("web", podSpec(idle, "envFrom: [{secretRef: {name: absent}}]"), "progressDeadlineSeconds: 2")), []string{"step readiness", "Deployment/web", `secret "absent" not found`}},
 	}

@@ -57,6 +57,11 @@ func TestEveryStepEndsAtTheDeadline(t *testing.T) {
 			testkit.Contains(t, conditionOf(status.CommonStatus, v1alpha1.ConditionReady), append(c.want, "DeadlineExceeded", "budget of 6s")...)
 			testkit.Equal(t, []any{status.Operation.EndTime.Before(status.Operation.Deadline), w.revisions()}, []any{false, c.revisions})
 
+			// On a busy machine the revision may be marked a moment later.
+			testkit.Eventually(t, "it has settled", func() bool {
+				status = w.await("app", failed)
+				return !status.Operation.Unsettled
+			})
 			t.Log("neither a restart nor the end of the fault has it write again")
 			writes := w.writes.Load()
 			w.disturb.Store(nil)

@@ -69,9 +69,24 @@ func (c controller) gatherGates(ctx context.Context, f *facts) error {
 func (f *facts) holder() gate.Holder {
 	return gate.Holder{
 		Namespace: f.set.Namespace, Name: f.set.Name, UID: string(f.set.UID), Since: f.queuedAt(),
-		Series: f.set.Series(), Account: f.owner().Account,
+		Series: f.series(), Account: f.owner().Account,
 		Urgent: slices.ContainsFunc(f.set.Spec.Actions, func(call v1alpha1.Action) bool { return call.Restores() || call.Name == "restore" }),
 	}
+}
+
+// guardsTarget holds for a backup or a restore that has a Profile in place of a Repository.
+func (a action) guardsTarget() bool {
+	return a.call.Profile != nil && a.call.Repository == "" && a.call.Object != nil && (a.Name == "backup" || a.Name == "restore")
+}
+
+func (a action) overwrites() bool { return a.call.Restores() || a.guardsTarget() && a.Name == "restore" }
+
+// series is one for all such restores, since Kanister's users try again with a new ActionSet.
+func (f *facts) series() string {
+	if slices.ContainsFunc(f.actions(), func(a action) bool { return !a.guardsTarget() || !a.overwrites() }) {
+		return f.set.Series()
+	}
+	return "profile-restore"
 }
 
 // claims are what the set needs, by gate. A turn's have a stage of their own.
@@ -103,6 +118,9 @@ type need struct {
 
 // needs says what an action needs of each gate.
 func (a action) needs() []need {
+	if a.guardsTarget() && a.Target != "" {
+		return []need{{gate.Targets, gate.Use{Scope: a.Target, Exclusive: a.overwrites()}}}
+	}
 	if a.RepositoryID == "" {
 		return nil
 	}
@@ -162,7 +180,7 @@ func (f *facts) selfCollision() error {
 			name, use := needed.gate, needed.Use
 			// A Blueprint with no target may well work on something else in each action.
 			certain := name != gate.Targets || filepath.IsAbs(use.Scope) || f.cluster && action.Object != nil
-			if certain && slices.ContainsFunc(earlier[name], use.Excludes) {
+			if certain && !action.guardsTarget() && slices.ContainsFunc(earlier[name], use.Excludes) {
 				return problem.New(problem.Invalid, "the action %s and an earlier one cannot use %s at the same time; run them with --sequential, or apart",
 					action.Name, cmp.Or(use.Scope, "the repository"))
 			}
@@ -172,7 +190,9 @@ func (f *facts) selfCollision() error {
 	return nil
 }
 
-func (f *facts) gatesUnnamed() bool { return len(f.dependencies.repositories) > 0 }
+func (f *facts) gatesUnnamed() bool {
+	return len(f.dependencies.repositories) > 0 || f.waiting() && len(f.status.Gates) == 0 && slices.ContainsFunc(f.actions(), action.guardsTarget)
+}
 
 func (f *facts) blocked() bool { return f.waiting() && f.gates.blocker != nil }
 
@@ -184,6 +204,8 @@ func nameGates(_ context.Context, f *facts) (rules.Outcome, error) {
 		if repository := f.dependencies.repositories[action.call.Repository]; repository != nil {
 			action.RepositoryID, action.RepositoryURL, action.RepositoryPlace = repository.Status.ID, repository.Spec.URL, repository.Status.Place
 			action.Target, action.Claims = action.locate()
+		} else if action.guardsTarget() {
+			action.Target, _ = action.locate()
 		}
 	}
 	if err := f.selfCollision(); err != nil {

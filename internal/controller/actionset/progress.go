@@ -77,7 +77,7 @@ func (s step) wake() time.Time {
 // observe stores what the step's worker reports.
 func (s step) observe() {
 	sample, figures := s.worker.Progress, &s.Progress
-	writes := s.action.call.Restores() && s.Role == v1alpha1.RolePhase && (s.Item == nil || !s.Item.Check)
+	writes := s.action.overwrites() && s.Role == v1alpha1.RolePhase && (s.Item == nil || !s.Item.Check)
 	s.action.TargetWritten = s.action.TargetWritten || s.worker.Overwriting && writes
 	if sample == (progress.Sample{}) {
 		return // a worker that was cut off, or has just been adopted, keeps its last figures

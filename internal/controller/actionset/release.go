@@ -16,7 +16,7 @@ func (f *facts) afterwards(g gate.Gate) []gate.Claim {
 	for _, action := range f.actions() {
 		for _, scope := range action.scopes() {
 			wrecked[scope] = wrecked[scope] || action.HalfWritten()
-			mended[scope] = mended[scope] || action.call.Restores() && (action.State == v1alpha1.StateComplete || action.TargetWritten && !action.HalfWritten())
+			mended[scope] = mended[scope] || action.overwrites() && (action.State == v1alpha1.StateComplete || action.TargetWritten && !action.HalfWritten())
 		}
 	}
 	released := f.deleting() || f.operation() == v1alpha1.OperationRelease
@@ -25,7 +25,7 @@ func (f *facts) afterwards(g gate.Gate) []gate.Claim {
 		switch own := claim.UID == string(f.set.UID); {
 		case own && claim.Exclusive && wrecked[claim.Scope] && !released:
 			claim.Stage, claim.Shallow = gate.Abandoned, false
-		case own, claim.Stage == gate.Abandoned && claim.Series == f.set.Series() && mended[claim.Scope]:
+		case own, claim.Stage == gate.Abandoned && claim.Series == f.series() && mended[claim.Scope]:
 			continue
 		}
 		claims = append(claims, claim)

@@ -277,3 +277,27 @@ func TestALastTurnThatEndedInTimeCountsAfterTheDeadline(t *testing.T) {
 	w.wantAllFree("run")
 	testkit.Equal(t, w.get("run").Status.Actions[0].Phases[0].Output["backupID"], "cafe0001")
 }
+
+func TestARestoreByProfileHoldsItsTarget(t *testing.T) {
+	w := withProfile(newWorld(t))
+	w.create(&v1alpha1.Blueprint{}, "dump", "actions: {backup: &run {phases: [{name: run, func: KubeTask, args: {image: i, command: [c]}}]}, restore: *run}")
+	start := func(name, action string) {
+		w.clock.Step(time.Second)
+		w.create(&v1alpha1.ActionSet{}, name, "spec: {actions: [{name: "+action+", blueprint: dump, profile: {name: s3}, object: {apiVersion: v1, kind: Secret, name: keys}}]}")
+		w.sets = append(w.sets, name)
+		w.rest()
+	}
+	start("first", "restore")
+	start("during", "backup")
+	testkit.Contains(t, w.standing("during"), "WaitingForGate")
+	w.endWorker(w.wantRunning(job.RunCommand)[0], job.Result{Error: problem.New(problem.CommandFailed, "half way")})
+	w.rest()
+	testkit.Contains(t, w.standing("during"), "TargetHeld")
+
+	start("second", "restore")
+	w.finish(w.wantRunning(job.RunCommand)[0], nil)
+	start("after", "backup")
+	w.finish(w.wantRunning(job.RunCommand)[0], nil)
+	w.wantAllFree("second", "after")
+	testkit.Equal(t, w.get("first").Status.Gates, nil)
+}
