@@ -17,7 +17,8 @@ var GroupVersion = schema.GroupVersion{Group: "belay.dev", Version: "v1alpha1"}
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Blueprint{}, &BlueprintList{}, &ActionSet{}, &ActionSetList{}, &Repository{}, &RepositoryList{}, &Profile{}, &ProfileList{},
-		&Schedule{}, &ScheduleList{}, &Module{}, &ModuleList{}, &ModuleTemplate{}, &ModuleTemplateList{}, &Stack{}, &StackList{})
+		&Schedule{}, &ScheduleList{}, &Module{}, &ModuleList{}, &ModuleTemplate{}, &ModuleTemplateList{}, &Stack{}, &StackList{},
+		&Server{}, &ServerList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }
@@ -41,7 +42,7 @@ const (
 	AnnotationOptionPrefix = "belay.dev/option."
 	// AnnotationStopped is on a workload that a restore has stopped, and holds its replica count.
 	AnnotationStopped = "belay.dev/stopped"
-	// AnnotationRetry, set to a new value on a Module, has it tried again with a fresh budget.
+	// AnnotationRetry, set to a new value on a Module or a Server, has it tried again with a fresh budget.
 	AnnotationRetry = "belay.dev/retry"
 	// AnnotationPolicy holds the Policy of one of a Module's objects.
 	AnnotationPolicy = "belay.dev/policy"
@@ -49,7 +50,7 @@ const (
 	AnnotationModule = "belay.dev/module"
 	// AnnotationVersion holds, on a Stack's Module, the version of its template.
 	AnnotationVersion = "belay.dev/version"
-	// AnnotationCreator holds, on an object that a phase has created, the id of that phase.
+	// AnnotationCreator holds, on an object that a phase has created, the id of that phase, and on a Server's Secret server/NAME.
 	AnnotationCreator = "belay.dev/created-by"
 	// LabelStack names, on a Module, the Stack that keeps it.
 	LabelStack = "belay.dev/stack"

@@ -58,7 +58,7 @@ type ModuleSpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
 	ValuesFrom []ValuesSource `json:"valuesFrom,omitempty"`
-	// DependsOn are Modules of the same namespace that have to be Ready first.
+	// DependsOn are Modules and Servers of the same namespace that have to be Ready first.
 	// +listType=map
 	// +listMapKey=name
 	// +optional
@@ -115,8 +115,15 @@ const (
 	HooksEarly     = "RunEarly"
 )
 
-// Dependency is another Module, and what to take from it.
+// KindServer is the other kind that a Module can depend on.
+const KindServer = "Server"
+
+// Dependency is another Module or a Server, and what to take from it.
 type Dependency struct {
+	// Kind is Module by default.
+	// +kubebuilder:validation:Enum=Module;Server
+	// +optional
+	Kind string `json:"kind,omitempty"`
 	// +kubebuilder:validation:MinLength=1
 	Name string `json:"name"`
 	// +optional

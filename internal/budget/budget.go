@@ -7,6 +7,7 @@ import "time"
 const (
 	DefaultActionSet = 24 * time.Hour
 	DefaultModule    = 10 * time.Minute
+	DefaultServer    = time.Hour
 	DefaultCleanup   = 10 * time.Minute
 )
 

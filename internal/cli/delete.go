@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,7 +26,8 @@ func (a *app) deleteCommand() *cobra.Command {
 		Short: "Delete objects",
 		Long: `Delete objects. A running ActionSet is stopped, and its deferPhase runs first; its logs go
 with it. Deleting an ActionSet or a Repository never removes a backup. A Module is
-uninstalled, and keeps its claims unless its claimPolicy is Delete.`,
+uninstalled, and keeps its claims unless its claimPolicy is Delete. A Server takes its
+server and its own floating IP with it, unless its deletionPolicy keeps them.`,
 		Example: `  belay --local delete actionset monday
   belay --local delete actionsets --all
   belay --local delete -f export.yaml`,
@@ -35,7 +37,20 @@ uninstalled, and keeps its claims unless its claimPolicy is Delete.`,
 			if err != nil {
 				return err
 			}
-			return a.deleteAll(cmd.Context(), &o, objects)
+			// A Server needs its Secret until it is gone.
+			var first, secrets []client.Object
+			servers := slices.ContainsFunc(objects, func(object client.Object) bool { return kindOf(object).Kind == v1alpha1.KindServer })
+			for _, object := range objects {
+				if servers && kindOf(object).Kind == "Secret" {
+					secrets = append(secrets, object)
+				} else {
+					first = append(first, object)
+				}
+			}
+			if err := a.deleteAll(cmd.Context(), &o, first); err != nil {
+				return err
+			}
+			return a.deleteAll(cmd.Context(), &o, secrets)
 		},
 	}
 	bindFiles(cmd, &o.paths)
@@ -102,7 +117,7 @@ func (a *app) checkHold(object client.Object, wholesale bool) error {
 	return nil
 }
 
-// deleteAll waits for Modules and Stacks only at the end, since one may have to wait for another to go.
+// deleteAll waits for Modules, Stacks and Servers only at the end, since one may have to wait for another to go.
 func (a *app) deleteAll(ctx context.Context, o *deleteOptions, objects []client.Object) error {
 	var errs []error
 	var later []client.Object
@@ -125,7 +140,7 @@ func (a *app) deleteAll(ctx context.Context, o *deleteOptions, objects []client.
 		if err == nil {
 			err = a.remove(ctx, object, false)
 		}
-		if kind := kindOf(object).Kind; err == nil && (kind == kindModule || kind == kindStack) {
+		if err == nil && takesTime(kindOf(object).Kind) {
 			later = append(later, object)
 		} else {
 			finish(object, err)

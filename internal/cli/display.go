@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -127,6 +128,19 @@ type row struct {
 	percent, detail atomic.Pointer[string]
 }
 
+func (a *app) drawsBars() bool { return isTerminal(a.err) && os.Getenv("TERM") != "dumb" }
+
+// begin draws the bars, unless it has already.
+func (b *bars) begin(names ...string) {
+	if b.progress != nil {
+		return
+	}
+	b.progress = mpb.New(mpb.WithOutput(b.out), mpb.WithRefreshRate(100*time.Millisecond))
+	for _, name := range names {
+		b.add(name)
+	}
+}
+
 func (b *bars) add(name string) {
 	r := &row{}
 	r.percent.Store(new(""))
@@ -154,14 +168,14 @@ func (b *bars) update(set *v1alpha1.ActionSet) {
 		if len(actions) == 0 || set.Status.State.Finished() {
 			return
 		}
-		b.progress = mpb.New(mpb.WithOutput(b.out), mpb.WithRefreshRate(100*time.Millisecond))
+		names := make([]string, len(actions))
 		for i := range actions {
-			if len(actions) > mostBars {
-				b.add(fmt.Sprintf("%d actions", len(actions)))
-				break
-			}
-			b.add(label(&actions[i]))
+			names[i] = label(&actions[i])
 		}
+		if len(actions) > mostBars {
+			names = []string{fmt.Sprintf("%d actions", len(actions))}
+		}
+		b.begin(names...)
 	}
 	waiting, _ := waitingFor(set)
 	if len(actions) > mostBars {

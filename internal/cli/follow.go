@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -40,7 +39,7 @@ func (told warner) update(set *v1alpha1.ActionSet, view display) {
 // follow shows a run until it ends, and returns its failure.
 func (a *app) follow(ctx context.Context, set *v1alpha1.ActionSet, format formatFlag) error {
 	var view display = &lines{app: a, last: map[int]string{}}
-	if isTerminal(a.err) && os.Getenv("TERM") != "dumb" {
+	if a.drawsBars() {
 		view = &bars{out: a.err}
 	}
 	silence := time.AfterFunc(operatorPatience/3, func() { a.notef("Warning: %v", errNoOperator) })

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,13 +38,18 @@ func readyOf(status *v1alpha1.CommonStatus) metav1.Condition {
 	return *cmp.Or(meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady), &metav1.Condition{})
 }
 
-// narrator prints what a Module or a Stack is doing, whenever that changes.
+// takesTime tells the kinds whose making and deleting are work that can wait, or fail.
+func takesTime(kind string) bool {
+	return kind == kindModule || kind == kindStack || kind == v1alpha1.KindServer
+}
+
+// narrator prints what such an object is doing, whenever that changes.
 func (a *app) narrator(object client.Object) func(*v1alpha1.CommonStatus) {
 	var last string
 	named := target{kindOf(object), object.GetName()}
 	return func(status *v1alpha1.CommonStatus) {
 		ready := readyOf(status)
-		if (named.kind.Kind == kindModule || named.kind.Kind == kindStack) && ready.Status == metav1.ConditionUnknown && ready.Message != last {
+		if takesTime(named.kind.Kind) && ready.Status == metav1.ConditionUnknown && ready.Message != last {
 			last = ready.Message
 			a.notef("%s: %s", named, last)
 		}
@@ -61,17 +67,26 @@ func (a *app) annotate(ctx context.Context, object client.Object, key, value str
 	return a.api.Patch(ctx, object, client.MergeFrom(before))
 }
 
-func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *startFlags) error {
+func refuseBudgets(cmd *cobra.Command, kind string) error {
 	for _, name := range []string{"name", "timeout", "cleanup-timeout", "pickup-timeout"} {
 		if cmd.Flags().Changed(name) {
-			return usagef("--%s is for an ActionSet; a Module has its budgets in its spec", name)
+			return usagef("--%s is for an ActionSet; a %s has its budgets in its spec", name, kind)
 		}
+	}
+	return nil
+}
+
+func retryToken() string { return time.Now().UTC().Format(time.RFC3339) + "-" + rand.String(4) }
+
+func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *startFlags) error {
+	if err := refuseBudgets(cmd, kindModule); err != nil {
+		return err
 	}
 	if module.Spec.Suspend && module.DeletionTimestamp.IsZero() {
 		return fmt.Errorf("the Module %s is suspended; set suspend to false first", module.Name)
 	}
-	ctx, token, named := cmd.Context(), time.Now().UTC().Format(time.RFC3339)+"-"+rand.String(4), target{kindOf(module), module.Name}
-	if err := a.annotate(ctx, module, v1alpha1.AnnotationRetry, token); err != nil {
+	ctx, named := cmd.Context(), target{kindOf(module), module.Name}
+	if err := a.annotate(ctx, module, v1alpha1.AnnotationRetry, retryToken()); err != nil {
 		return err
 	}
 	if flags.detach {
@@ -108,17 +123,22 @@ func (a *app) interruptModule(ctx context.Context, module *v1alpha1.Module, wait
 		a.sayf("%s has no work under way", named)
 		return nil
 	}
-	err := a.annotate(ctx, module, v1alpha1.AnnotationOperation, v1alpha1.OperationInterrupt)
+	return a.interruptObject(ctx, module, wait)
+}
+
+// interruptObject is for the kinds whose controller removes the request once it has acted on it.
+func (a *app) interruptObject(ctx context.Context, object client.Object, wait bool) error {
+	err := a.annotate(ctx, object, v1alpha1.AnnotationOperation, v1alpha1.OperationInterrupt)
 	if err == nil && wait {
-		err = a.watch(ctx, module, func() bool { return module.Annotations[v1alpha1.AnnotationOperation] == "" })
+		err = a.watch(ctx, object, func() bool { return object.GetAnnotations()[v1alpha1.AnnotationOperation] == "" })
 	}
 	if err == nil {
-		a.sayf("%s interrupted", named)
+		a.sayf("%s interrupted", target{kindOf(object), object.GetName()})
 	}
 	return err
 }
 
-// awaitGone follows a deletion. That of a Module or a Stack may have to wait for a person, or fail.
+// awaitGone follows a deletion. That of some kinds may have to wait for a person, or fail.
 func (a *app) awaitGone(ctx context.Context, object client.Object) error {
 	var failure error
 	tell := a.narrator(object)
@@ -133,8 +153,8 @@ func (a *app) awaitGone(ctx context.Context, object client.Object) error {
 			return false
 		}
 		tell(&seen.Status)
-		if kind, ready := kindOf(object).Kind, readyOf(&seen.Status); (kind == kindModule || kind == kindStack) && ready.Status == metav1.ConditionFalse {
-			failure = problem.New(problem.Reason(ready.Reason), "%s; mend that and run `belay retry` for the Module, or set its deletionPolicy to Orphan", ready.Message)
+		if kind, ready := kindOf(object).Kind, readyOf(&seen.Status); takesTime(kind) && ready.Status == metav1.ConditionFalse {
+			failure = problem.New(problem.Reason(ready.Reason), "%s; mend that and run `belay retry` for the %s, or set its deletionPolicy to Orphan", ready.Message, strings.Replace(kind, kindStack, kindModule, 1))
 		}
 		return failure != nil
 	})

@@ -14,9 +14,9 @@ import (
 func (a *app) interruptCommand() *cobra.Command {
 	var wait bool
 	cmd := &cobra.Command{
-		Use:     "interrupt ACTIONSET | module/NAME",
+		Use:     "interrupt ACTIONSET | module/NAME | server/NAME",
 		Short:   "Stop a run",
-		Long:    "Stop a run or a Module's work, whether or not it has been picked up. A deferPhase still runs.",
+		Long:    "Stop a run, or the work of a Module or a Server, whether or not it has been picked up. A deferPhase still runs.",
 		Example: "  belay --local interrupt monday",
 		Args:    oneObject, ValidArgsFunction: a.completeActionSets(),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -24,6 +24,11 @@ func (a *app) interruptCommand() *cobra.Command {
 				return err
 			} else if module != nil {
 				return a.interruptModule(cmd.Context(), module, wait)
+			}
+			if server, err := a.serverIn(cmd.Context(), args); err != nil {
+				return err
+			} else if server != nil {
+				return a.interruptServer(cmd.Context(), server, wait)
 			}
 			set, err := a.actionSet(cmd.Context(), args...)
 			if err != nil {

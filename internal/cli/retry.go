@@ -14,13 +14,14 @@ import (
 func (a *app) retryCommand() *cobra.Command {
 	var flags startFlags
 	cmd := &cobra.Command{
-		Use:   "retry ACTIONSET | module/NAME",
-		Short: "Run a failed ActionSet, or apply a Module, again",
+		Use:   "retry ACTIONSET | module/NAME | server/NAME",
+		Short: "Run a failed ActionSet, or the work of a Module or a Server, again",
 		Long: `Run the actions of a failed ActionSet that did not succeed again, from their first phase,
 as a new ActionSet with a fresh budget. A restore reads the same backup, and may write to
 the target that the failed one holds.
 
-A Module is applied again, or its deletion tried again, with its spec unchanged and a fresh budget.`,
+A Module is applied again, or its deletion tried again, with its spec unchanged and a fresh budget.
+A Server goes on from where it stopped.`,
 		Example: "  belay --local retry monday --timeout 2h\n  belay retry module/shop -n shop",
 		Args:    oneObject, ValidArgsFunction: a.completeActionSets(),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -28,6 +29,11 @@ A Module is applied again, or its deletion tried again, with its spec unchanged 
 				return err
 			} else if module != nil {
 				return a.retryModule(cmd, module, &flags)
+			}
+			if server, err := a.serverIn(cmd.Context(), args); err != nil {
+				return err
+			} else if server != nil {
+				return a.retryServer(cmd, server, &flags)
 			}
 			failed, err := a.actionSet(cmd.Context(), args...)
 			if err != nil {

@@ -127,6 +127,7 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 		{"Maintenance", []*cobra.Command{a.retentionCommand(), a.forgetCommand(), a.pruneCommand(), a.checkCommand()}},
 		{"Runs", []*cobra.Command{a.runCommand(), a.waitCommand(), a.logsCommand(), a.interruptCommand(), a.retryCommand(), a.releaseCommand()}},
 		{"Objects", []*cobra.Command{a.statusCommand(), a.applyCommand(), a.getCommand(), a.deleteCommand(), a.validateCommand(), a.importCommand()}},
+		{"Cloud", []*cobra.Command{a.serverCommand()}},
 		{"Cluster", []*cobra.Command{a.installCommand(), a.enableCommand(), a.uninstallCommand()}},
 		{"Daemon", []*cobra.Command{a.serveCommand(), a.kubeconfigCommand()}},
 	} {

@@ -21,7 +21,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 		Use:   "uninstall",
 		Short: "Remove the operator from a cluster",
 		Long: `Remove the operator and its roles, unless a run is under way. Belay's kinds, their objects,
-what Modules have installed and all backups stay, and a later install goes on from them.`,
+what Modules have installed, servers and all backups stay, and a later install goes on from them.`,
 		Example: "  belay uninstall",
 		Args:    cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -51,6 +51,15 @@ what Modules have installed and all backups stay, and a later install goes on fr
 					return fmt.Errorf("the Module %s/%s is at work; wait for it, or stop it with `belay interrupt module/%[2]s -n %[1]s`", module.Namespace, module.Name)
 				}
 			}
+			var servers v1alpha1.ServerList
+			if err := api.List(ctx, &servers); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
+				return err
+			}
+			for _, server := range servers.Items {
+				if op := server.Status.Operation; op != nil && op.State == v1alpha1.StateRunning {
+					return fmt.Errorf("the Server %s/%s is at work; wait for it, or stop it with `belay interrupt server/%[2]s -n %[1]s`", server.Namespace, server.Name)
+				}
+			}
 			if err := target.Remove(ctx, api); err != nil {
 				return err
 			}
@@ -68,7 +77,7 @@ what Modules have installed and all backups stay, and a later install goes on fr
 // unguardAll drops the finalizers that, with no operator, would keep a namespace from being deleted.
 func unguardAll(ctx context.Context, api client.Client) error {
 	var errs []error
-	for _, list := range []client.ObjectList{&v1alpha1.ActionSetList{}, &v1alpha1.RepositoryList{}, &v1alpha1.ModuleList{}, &v1alpha1.StackList{}} {
+	for _, list := range []client.ObjectList{&v1alpha1.ActionSetList{}, &v1alpha1.RepositoryList{}, &v1alpha1.ModuleList{}, &v1alpha1.StackList{}, &v1alpha1.ServerList{}} {
 		listed := api.List(ctx, list)
 		if meta.IsNoMatchError(listed) || apierrors.IsNotFound(listed) {
 			continue // an earlier release had no such kind

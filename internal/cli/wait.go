@@ -58,6 +58,12 @@ func (a *app) wait(ctx context.Context, named target, format formatFlag) error {
 			return err
 		}
 		return a.follow(ctx, set, format)
+	case v1alpha1.KindServer:
+		server := &v1alpha1.Server{}
+		if err := a.get(ctx, named.name, server); err != nil {
+			return err
+		}
+		return a.followServer(ctx, server, format)
 	case "Profile":
 		return a.checkProfile(ctx, named, format)
 	case "Repository":

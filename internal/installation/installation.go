@@ -23,6 +23,13 @@ const (
 	idKey      = "id"
 )
 
+// Read returns the installation's id, or nothing if that cannot be read.
+func Read(ctx context.Context, c client.Reader, namespace string) string {
+	var stored corev1.ConfigMap
+	_ = c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: objectName}, &stored)
+	return stored.Data[idKey]
+}
+
 // Ensure returns the installation's id, which it makes the first time.
 // A wanted id replaces the stored one, so that a rebuilt installation resumes a lost one's work.
 func Ensure(ctx context.Context, c client.Client, namespace, wanted string) (string, error) {

@@ -26,6 +26,7 @@ import (
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/controller/repository"
 	"belay.dev/belay/internal/controller/schedule"
+	"belay.dev/belay/internal/controller/server"
 	"belay.dev/belay/internal/controller/slots"
 	"belay.dev/belay/internal/controller/stack"
 	"belay.dev/belay/internal/controller/upkeep"
@@ -57,10 +58,12 @@ type Options struct {
 type Operator struct {
 	manager manager.Manager
 	events  record.EventBroadcaster
+
+	serversBusy func([]v1alpha1.Server) bool
 }
 
 // New prepares the controllers.
-func New(ctx context.Context, server *rest.Config, options Options) (*Operator, error) {
+func New(ctx context.Context, api *rest.Config, options Options) (*Operator, error) {
 	namespace := installation.Namespace
 	settings := manager.Options{
 		Scheme: scheme.Scheme(), Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
@@ -75,15 +78,15 @@ func New(ctx context.Context, server *rest.Config, options Options) (*Operator, 
 	if settings.Cache, err = cacheOptions(namespace); err != nil {
 		return nil, err
 	}
-	mgr, err := manager.New(server, settings)
+	mgr, err := manager.New(api, settings)
 	if err != nil {
 		return nil, err
 	}
-	live, err := client.New(server, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	live, err := client.New(api, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
 	if err != nil {
 		return nil, err
 	}
-	core, err := corev1client.NewForConfigAndClient(server, mgr.GetHTTPClient())
+	core, err := corev1client.NewForConfigAndClient(api, mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
 	}
@@ -104,18 +107,19 @@ func New(ctx context.Context, server *rest.Config, options Options) (*Operator, 
 	if env.Installation, err = installation.Ensure(ctx, live, namespace, options.InstallationID); err != nil {
 		return nil, err
 	}
-	cluster, err := target.New(server, own)
+	cluster, err := target.New(api, own)
 	if err != nil {
 		return nil, err
 	}
 	limit := slots.New(options.MaxScheduledRuns)
-	err = errors.Join(
+	serversBusy, err := server.Register(mgr, env)
+	err = errors.Join(err,
 		pass.AddIndexes(ctx, mgr.GetFieldIndexer(), append(pass.Indexes, slots.Index)...),
 		actionset.Register(ctx, mgr, env), repository.Register(ctx, mgr, env), blueprint.Register(mgr, env),
 		schedule.Register(ctx, mgr, env, limit, options.OnDemand), upkeep.Register(ctx, mgr, env, limit, options.Maintenance, options.OnDemand),
 		module.Register(ctx, mgr, env, cluster, options.ModuleWorkers), stack.Register(ctx, mgr, env),
 	)
-	return &Operator{manager: mgr, events: events}, err
+	return &Operator{manager: mgr, events: events, serversBusy: serversBusy}, err
 }
 
 // Run runs the controllers until ctx ends.
@@ -129,14 +133,15 @@ func (o *Operator) Busy(ctx context.Context) bool {
 	var sets v1alpha1.ActionSetList
 	var repositories v1alpha1.RepositoryList
 	var modules v1alpha1.ModuleList
+	var servers v1alpha1.ServerList
 	cached := o.manager.GetCache()
 	if errors.Join(cached.List(ctx, &sets, client.UnsafeDisableDeepCopy), cached.List(ctx, &repositories, client.UnsafeDisableDeepCopy),
-		cached.List(ctx, &modules, client.UnsafeDisableDeepCopy)) != nil {
+		cached.List(ctx, &modules, client.UnsafeDisableDeepCopy), cached.List(ctx, &servers, client.UnsafeDisableDeepCopy)) != nil {
 		return true
 	}
 	return slices.ContainsFunc(sets.Items, func(set v1alpha1.ActionSet) bool {
 		return !set.Status.State.Finished() || !set.DeletionTimestamp.IsZero() && pass.Guarded(&set)
 	}) || slices.ContainsFunc(repositories.Items, func(repository v1alpha1.Repository) bool {
 		return repository.Status.Access.Deadline != nil || repository.Status.Access.Creating
-	}) || slices.ContainsFunc(modules.Items, module.Busy)
+	}) || slices.ContainsFunc(modules.Items, module.Busy) || o.serversBusy(servers.Items)
 }

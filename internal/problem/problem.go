@@ -56,6 +56,10 @@ const (
 	NotReady        Reason = "NotReady"
 	NotOurs         Reason = "NotOurs"
 	DependencyCycle Reason = "DependencyCycle"
+
+	QuotaExceeded Reason = "QuotaExceeded"
+	NoRouter      Reason = "NoRouter"
+	Refused       Reason = "Refused"
 )
 
 // Error is a failure with a one-line message that names the cause and the cure.

@@ -33,6 +33,7 @@ var Kinds = []Kind{
 	{v1alpha1.GroupVersion.WithKind("Repository"), "repositories", "repo"},
 	{v1alpha1.GroupVersion.WithKind("ActionSet"), "actionsets", "as"},
 	{v1alpha1.GroupVersion.WithKind("Schedule"), "schedules", "sched"},
+	{v1alpha1.GroupVersion.WithKind("Server"), "servers", "srv"},
 	{v1alpha1.GroupVersion.WithKind("Module"), "modules", "mod"},
 	{v1alpha1.GroupVersion.WithKind("ModuleTemplate"), "moduletemplates", "mt"},
 	{v1alpha1.GroupVersion.WithKind("Stack"), "stacks", ""},

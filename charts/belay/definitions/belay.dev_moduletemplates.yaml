@@ -93,11 +93,11 @@ spec:
                     - Orphan
                     type: string
                   dependsOn:
-                    description: DependsOn are Modules of the same namespace that
-                      have to be Ready first.
+                    description: DependsOn are Modules and Servers of the same namespace
+                      that have to be Ready first.
                     items:
-                      description: Dependency is another Module, and what to take
-                        from it.
+                      description: Dependency is another Module or a Server, and what
+                        to take from it.
                       properties:
                         imports:
                           items:
@@ -115,6 +115,12 @@ spec:
                             - targetPath
                             type: object
                           type: array
+                        kind:
+                          description: Kind is Module by default.
+                          enum:
+                          - Module
+                          - Server
+                          type: string
                         name:
                           minLength: 1
                           type: string

@@ -8,7 +8,7 @@ rules:
 - {apiGroups: [''], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [''], resources: [pods/log, namespaces], verbs: [get]}
 - {apiGroups: [''], resources: [pods/exec], verbs: [get, create]}
-- {apiGroups: [''], resources: [secrets], verbs: [get, create, delete]}
+- {apiGroups: [''], resources: [secrets], verbs: [get, create, update, delete]}
 - {apiGroups: [''], resources: [configmaps], verbs: [get, list, create, update, delete]}
 - {apiGroups: [''], resources: [persistentvolumeclaims], verbs: [get, list, create]}
 - {apiGroups: [''], resources: [events], verbs: [list]}
@@ -28,7 +28,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
     {{- end }}
 rules:
-- {apiGroups: [belay.dev], resources: [actionsets, blueprints, profiles, repositories, schedules, modules, moduletemplates, stacks], verbs: [get, list, watch]}
+- {apiGroups: [belay.dev], resources: [actionsets, blueprints, profiles, repositories, schedules, modules, moduletemplates, stacks, servers], verbs: [get, list, watch]}
 ---
 # Starts runs, and so can do whatever the namespace's service account can.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -41,8 +41,8 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: 'true'
     {{- end }}
 rules:
-- {apiGroups: [belay.dev], resources: [actionsets, blueprints, profiles, repositories, schedules, modules, moduletemplates, stacks], verbs: [get, list, watch, create, update, patch, delete]}
+- {apiGroups: [belay.dev], resources: [actionsets, blueprints, profiles, repositories, schedules, modules, moduletemplates, stacks, servers], verbs: [get, list, watch, create, update, patch, delete]}
 - {apiGroups: [''], resources: [configmaps, pods/log], verbs: [get]}
-- {apiGroups: [''], resources: [secrets], verbs: [get, create, delete]}
+- {apiGroups: [''], resources: [secrets], verbs: [get, create, update, delete]}
 # `admin` lacks these, and without them its holders could not bind belay-runner.
 - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, create, delete]}

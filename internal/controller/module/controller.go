@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -44,10 +45,18 @@ type controller struct {
 var dependsOn = pass.Index{Of: &v1alpha1.Module{}, Name: "dependsOn", Keys: func(object client.Object) (names []string) {
 	module, _ := object.(*v1alpha1.Module)
 	for _, dependency := range module.Spec.DependsOn {
-		names = append(names, dependency.Name)
+		names = append(names, keyOf(dependency.Kind, dependency.Name))
 	}
 	return names
 }}
+
+// keyOf sets a Server apart from a Module of its name.
+func keyOf(kind, name string) string {
+	if kind == v1alpha1.KindServer {
+		return kind + "/" + name
+	}
+	return name
+}
 
 // Register adds the controller to a manager.
 func Register(ctx context.Context, mgr manager.Manager, env pass.Env, cluster *target.Cluster, workers int) error {
@@ -60,6 +69,7 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env, cluster *t
 	return errors.Join(pass.AddIndexes(ctx, mgr.GetFieldIndexer(), dependsOn),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.Module{}).WithOptions(pass.Options()).
 			Watches(&v1alpha1.Module{}, handler.EnqueueRequestsFromMapFunc(c.related)).
+			Watches(&v1alpha1.Server{}, handler.EnqueueRequestsFromMapFunc(c.onServer)).
 			WatchesRawSource(background).
 			Complete(c))
 }
@@ -70,13 +80,21 @@ func (c *controller) wake(key client.ObjectKey, after time.Duration) {
 
 // related are those that may be waiting for a Module: to be ready, or to be gone.
 func (c *controller) related(ctx context.Context, object client.Object) (requests []reconcile.Request) {
-	names := dependsOn.Keys(object)
-	dependents, _ := c.dependents(ctx, object) // fails only at shutdown
+	names := slices.DeleteFunc(dependsOn.Keys(object), func(key string) bool { return strings.Contains(key, "/") })
+	dependents, _ := c.dependents(ctx, object.GetNamespace(), object.GetName()) // fails only at shutdown
 	for _, dependent := range dependents {
 		names = append(names, dependent.Name)
 	}
 	for _, name := range names {
 		requests = append(requests, pass.Request(object.GetNamespace(), name))
+	}
+	return requests
+}
+
+func (c *controller) onServer(ctx context.Context, server client.Object) (requests []reconcile.Request) {
+	dependents, _ := c.dependents(ctx, server.GetNamespace(), keyOf(v1alpha1.KindServer, server.GetName())) // fails only at shutdown
+	for _, dependent := range dependents {
+		requests = append(requests, pass.Request(dependent.Namespace, dependent.Name))
 	}
 	return requests
 }

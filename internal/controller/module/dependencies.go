@@ -15,7 +15,7 @@ import (
 	"belay.dev/belay/internal/suggest"
 )
 
-// dependencies is how the Modules are that one has to wait for.
+// dependencies is how the Modules and Servers are that one has to wait for.
 type dependencies struct {
 	// unmet says what it waits for, and flaw why that would never end.
 	unmet   string
@@ -39,9 +39,9 @@ func (c *controller) cached(ctx context.Context, namespace, name string) (*v1alp
 	return module, nil
 }
 
-func (c *controller) dependents(ctx context.Context, of client.Object) ([]v1alpha1.Module, error) {
+func (c *controller) dependents(ctx context.Context, namespace, key string) ([]v1alpha1.Module, error) {
 	var list v1alpha1.ModuleList
-	err := c.Cache.List(ctx, &list, client.InNamespace(of.GetNamespace()), client.MatchingFields{dependsOn.Name: of.GetName()}, client.UnsafeDisableDeepCopy)
+	err := c.Cache.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{dependsOn.Name: key}, client.UnsafeDisableDeepCopy)
 	slices.SortFunc(list.Items, func(a, b v1alpha1.Module) int { return cmp.Compare(a.Name, b.Name) })
 	return list.Items, err
 }
@@ -53,7 +53,7 @@ func (c *controller) readDependencies(ctx context.Context, module *v1alpha1.Modu
 	}
 	if !module.DeletionTimestamp.IsZero() {
 		// Of Modules that go together, a dependent goes first, while what it needs still runs.
-		dependents, err := c.dependents(ctx, module)
+		dependents, err := c.dependents(ctx, module.Namespace, module.Name)
 		if i := slices.IndexFunc(dependents, func(m v1alpha1.Module) bool { return !m.DeletionTimestamp.IsZero() }); i >= 0 && cycle == nil {
 			d.unmet = "waiting for the Module " + dependents[i].Name + ", which depends on it, to go first"
 		}
@@ -64,6 +64,12 @@ func (c *controller) readDependencies(ctx context.Context, module *v1alpha1.Modu
 		return d, nil
 	}
 	for _, dependency := range module.Spec.DependsOn {
+		if dependency.Kind == v1alpha1.KindServer {
+			if err := c.readServer(ctx, module.Namespace, dependency, &d); err != nil {
+				return d, err
+			}
+			continue
+		}
 		other, err := c.cached(ctx, module.Namespace, dependency.Name)
 		switch {
 		case err != nil:
@@ -81,6 +87,31 @@ func (c *controller) readDependencies(ctx context.Context, module *v1alpha1.Modu
 		}
 	}
 	return d, nil
+}
+
+func (c *controller) readServer(ctx context.Context, namespace string, dependency v1alpha1.Dependency, d *dependencies) error {
+	var server v1alpha1.Server
+	if err := c.Cache.Get(ctx, client.ObjectKey{Namespace: namespace, Name: dependency.Name}, &server, client.UnsafeDisableDeepCopy); err != nil {
+		d.unmet = cmp.Or(d.unmet, "waiting for the Server "+dependency.Name+" to be created")
+		return client.IgnoreNotFound(err)
+	}
+	state := server.Status.State
+	if server.Status.ObservedGeneration != server.Generation {
+		state = v1alpha1.ServerProvisioning
+	}
+	if state != v1alpha1.ServerReady {
+		d.unmet = cmp.Or(d.unmet, fmt.Sprintf("waiting for the Server %s, which is %s", server.Name, state))
+	}
+	for _, wanted := range dependency.Imports {
+		if i := slices.IndexFunc(server.Status.Exports, func(e v1alpha1.ExportedValue) bool { return e.Name == wanted.Export }); i >= 0 {
+			d.imports = append(d.imports, deploy.Import{TargetPath: wanted.TargetPath, Value: server.Status.Exports[i].Value})
+		} else if slices.Contains(v1alpha1.ServerExports, wanted.Export) {
+			d.unmet = cmp.Or(d.unmet, fmt.Sprintf("waiting for the Server %s to have a %s", server.Name, wanted.Export))
+		} else {
+			d.flaw = problem.New(problem.Invalid, "a Server has no export %q; %s", wanted.Export, suggest.Hint(wanted.Export, v1alpha1.ServerExports))
+		}
+	}
+	return nil
 }
 
 func (d *dependencies) take(from *v1alpha1.Module, wanted v1alpha1.Import) {
@@ -101,6 +132,9 @@ func (d *dependencies) take(from *v1alpha1.Module, wanted v1alpha1.Import) {
 // cycle returns a way from the first Module of the path back to it, or nil.
 func (c *controller) cycle(ctx context.Context, last *v1alpha1.Module, path []string, visited map[string]bool) ([]string, error) {
 	for _, dependency := range last.Spec.DependsOn {
+		if dependency.Kind == v1alpha1.KindServer {
+			continue
+		}
 		longer := append(slices.Clip(path), dependency.Name)
 		if dependency.Name == path[0] {
 			return longer, nil

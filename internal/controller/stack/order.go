@@ -31,7 +31,9 @@ func inOrder(members []*member) []*member {
 			needs = m.module.Spec.DependsOn
 		}
 		for _, dependency := range needs {
-			visit(find(members, dependency.Name))
+			if dependency.Kind != v1alpha1.KindServer {
+				visit(find(members, dependency.Name))
+			}
 		}
 		if m.entry != nil {
 			kept = append(kept, m)
@@ -51,7 +53,7 @@ func (m *member) importsPending(members []*member) bool {
 	for _, dependency := range m.module.Spec.DependsOn {
 		for _, wanted := range dependency.Imports {
 			from := find(members, dependency.Name)
-			if from == nil || from.module == nil {
+			if from == nil || from.module == nil || dependency.Kind == v1alpha1.KindServer {
 				return false
 			}
 			imported, found := deploy.ImportFrom(from.module, wanted)

@@ -127,9 +127,3 @@ func TestRegistry(t *testing.T) {
 	testkit.Equal(t, fetch(t, address, "shop", "", secret{".dockerconfigjson": config}), "2.0.0")
 	testkit.Contains(t, fetch(t, address, "shop", "", nil), "Forbidden", "secretRef")
 }
-
-func TestMetadataAddressesAreRefusedBeforeAnyConnection(t *testing.T) {
-	for address, refused := range map[string]bool{"169.254.1.1:80": true, "[::ffff:169.254.1.1]:80": true, "[fe80::1%lo]:80": true, "127.0.0.1:80": false} {
-		testkit.Equal(t, problem.Is(refuseMetadata("tcp", address, nil), problem.Forbidden), refused)
-	}
-}

@@ -6,17 +6,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
-	"syscall"
 
+	"belay.dev/belay/internal/egress"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/version"
 )
@@ -37,40 +34,15 @@ func Open(address string, secret map[string][]byte) (*Web, error) {
 	if err != nil {
 		return nil, problem.New(problem.Invalid, "the address is not valid: %v", errors.Unwrap(err))
 	}
-	settings := &tls.Config{}
-	if ca := secret["ca.crt"]; len(ca) > 0 {
-		if settings.RootCAs, err = x509.SystemCertPool(); err != nil {
-			settings.RootCAs = x509.NewCertPool()
-		}
-		if !settings.RootCAs.AppendCertsFromPEM(ca) {
-			return nil, problem.New(problem.Invalid, "ca.crt in the Secret holds no certificate; store it as PEM")
-		}
+	transport, err := egress.Transport(secret)
+	if err != nil {
+		return nil, err
 	}
-	if len(secret["tls.key"]) > 0 {
-		pair, err := tls.X509KeyPair(secret["tls.crt"], secret["tls.key"])
-		if err != nil {
-			return nil, problem.New(problem.Invalid, "tls.crt and tls.key in the Secret are no pair: %v", err)
-		}
-		settings.Certificates = []tls.Certificate{pair}
-	}
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: settings, ForceAttemptHTTP2: true, DialContext: (&net.Dialer{Control: refuseMetadata}).DialContext}
 	return &Web{client: &http.Client{Transport: transport}, home: home, secret: secret}, nil
 }
 
 // Close drops its connections.
 func (w *Web) Close() { w.client.CloseIdleConnections() }
-
-// metadataServices are those outside the link-local ranges.
-var metadataServices = map[netip.Addr]bool{netip.MustParseAddr("fd00:ec2::254"): true, netip.MustParseAddr("100.100.100.200"): true}
-
-// refuseMetadata keeps a Module from borrowing the cloud identity of the operator's node.
-func refuseMetadata(_, address string, _ syscall.RawConn) error {
-	parsed, err := netip.ParseAddrPort(address)
-	if host := parsed.Addr().Unmap(); err == nil && (host.IsLinkLocalUnicast() || metadataServices[host]) {
-		return problem.New(problem.Forbidden, "%s is a link-local or metadata address, from which nothing is fetched", host)
-	}
-	return err
-}
 
 func (w *Web) field(name string) string { return strings.TrimRight(string(w.secret[name]), "\r\n") }
 

@@ -1,0 +1,201 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/cloud/openstack"
+	"belay.dev/belay/internal/installation"
+	"belay.dev/belay/internal/problem"
+)
+
+func bindCloud(cmd *cobra.Command, cloud *string) {
+	cmd.Flags().StringVar(cloud, "cloud", "", "the `NAME` of an entry of clouds.yaml, or of one that is stored (default: $OS_CLOUD, or the OS_ variables)")
+}
+
+// findCloud takes this machine's credentials or, if it has none, the stored ones. secret is the name that they have or would get.
+func (a *app) findCloud(ctx context.Context, cloud string) (_ openstack.Credentials, secret string, err error) {
+	if err := a.connect(ctx); err != nil {
+		return nil, "", err
+	}
+	cloud = cmp.Or(cloud, os.Getenv("OS_CLOUD"))
+	secret = strings.TrimRight(fmt.Sprintf("cloud-%.50s", unfitForName.ReplaceAllString(strings.ToLower(cmp.Or(cloud, "default")), "-")), "-")
+	credentials, err := openstack.Local(cloud, os.Environ())
+	if problem.Is(err, problem.NotFound) {
+		if stored, missing := a.storedCloud(ctx, v1alpha1.Cloud{SecretName: secret}); !problem.Is(missing, problem.NotFound) {
+			return stored, secret, missing
+		}
+	}
+	return credentials, secret, err
+}
+
+func (a *app) storedCloud(ctx context.Context, cloud v1alpha1.Cloud) (openstack.Credentials, error) {
+	var secret corev1.Secret
+	if err := a.get(ctx, cloud.SecretName, &secret); err != nil {
+		return nil, err
+	}
+	return openstack.FromSecret(secret.Data, cloud.Name)
+}
+
+// storeCloud returns the Secret's name. Other Servers rest on one that exists, so it is never
+// turned to another project, and is replaced only by credentials that work.
+func (a *app) storeCloud(ctx context.Context, cloud string) (string, error) {
+	credentials, name, err := a.findCloud(ctx, cloud)
+	if err != nil {
+		return "", err
+	}
+	for _, name := range []string{name, name + "-" + credentials.PlaceDigest()} {
+		secret := &corev1.Secret{Data: credentials}
+		secret.Namespace, secret.Name = a.namespace, name
+		if err := a.api.Create(ctx, secret); !apierrors.IsAlreadyExists(err) {
+			return name, err
+		}
+		secret.Data = nil
+		if err := a.api.Get(ctx, client.ObjectKeyFromObject(secret), secret); err != nil {
+			return "", err
+		}
+		stored, err := openstack.FromSecret(secret.Data, "")
+		if err != nil || stored.PlaceDigest() != credentials.PlaceDigest() {
+			continue
+		}
+		if stored.Digest() == credentials.Digest() {
+			return name, nil
+		}
+		if _, err := openstack.Login(ctx, credentials, nil); err != nil {
+			return "", fmt.Errorf("%w; secret/%s keeps the credentials that it had", err, name)
+		}
+		a.notef("secret/%s now has this machine's credentials", name)
+		secret.Data = credentials
+		return name, a.api.Update(ctx, secret)
+	}
+	return "", fmt.Errorf("the Secret %s is for something else; give the cloud another name", name)
+}
+
+// cloudServer is a row of `belay server list`. Its JSON is API.
+type cloudServer struct {
+	ID          string   `json:"id"`
+	Name        string   `json:"name"`
+	Status      string   `json:"status"`
+	FixedIPs    []string `json:"fixedIPs,omitempty"`
+	FloatingIPs []string `json:"floatingIPs,omitempty"`
+	// Ours means that this installation made it, and Server is the NAMESPACE/NAME that any installation made it for.
+	Ours         bool   `json:"ours"`
+	Installation string `json:"installation,omitempty"`
+	Server       string `json:"server,omitempty"`
+}
+
+func (a *app) listServersCommand() *cobra.Command {
+	var cloud string
+	var format formatFlag
+	cmd := &cobra.Command{
+		Use: "list", Short: "List every server of a project, and mark those that this installation made",
+		Example: "  belay --local server list --cloud lab", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			all, err := a.cloudServers(cmd.Context(), cloud)
+			if err != nil {
+				return err
+			}
+			if format.structured() {
+				return printAs(a, format, all)
+			}
+			rows := [][]string{{"NAME", "STATUS", "FIXED IP", "FLOATING IP", "MADE BY", "ID"}}
+			for _, s := range all {
+				maker := ""
+				if s.Ours {
+					maker = "this installation (" + s.Server + ")"
+				} else if s.Installation != "" {
+					maker = fmt.Sprintf("installation %.8s", s.Installation)
+				}
+				rows = append(rows, []string{s.Name, s.Status, strings.Join(s.FixedIPs, ","), strings.Join(s.FloatingIPs, ","), maker, s.ID})
+			}
+			return a.printTable(rows)
+		},
+	}
+	bindCloud(cmd, &cloud)
+	format.bind(cmd)
+	return cmd
+}
+
+func (a *app) cloudServers(ctx context.Context, cloud string) ([]cloudServer, error) {
+	credentials, _, err := a.findCloud(ctx, cloud)
+	if err != nil {
+		return nil, err
+	}
+	project, err := openstack.Login(ctx, credentials, nil)
+	if err != nil {
+		return nil, err
+	}
+	list, err := project.Servers(ctx, "")
+	own, all := a.installationID(ctx), []cloudServer{}
+	for _, s := range list.Items {
+		all = append(all, cloudServer{s.ID, s.Name, s.Status, s.FixedIPs, s.FloatingIPs, own != "" && s.Marks.Installation == own, s.Marks.Installation, s.Marks.Name})
+	}
+	slices.SortFunc(all, func(x, y cloudServer) int { return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(x.ID, y.ID)) })
+	return all, err
+}
+
+// installationID falls back on what a Server says, since a tenant may not read the operator's namespace.
+func (a *app) installationID(ctx context.Context) string {
+	if id := installation.Read(ctx, a.api, installation.Namespace); id != "" {
+		return id
+	}
+	var servers v1alpha1.ServerList
+	_ = a.api.List(ctx, &servers, client.InNamespace(a.namespace)) // the warning covers it
+	for _, server := range servers.Items {
+		if id := server.Status.Installation; id != "" {
+			return id
+		}
+	}
+	a.notef("Warning: this installation's id shows neither in %s nor in a Server of this namespace, so no server is marked as its own.", installation.Namespace)
+	return ""
+}
+
+func (a *app) consoleCommand() *cobra.Command {
+	var format formatFlag
+	cmd := &cobra.Command{
+		Use: "console NAME", Short: "Print a new URL of a server's console",
+		Long:    "Print a new URL of a server's console. It lets anyone in until it expires, usually after ten minutes.",
+		Example: "  belay --local server console db-1",
+		Args:    cobra.ExactArgs(1), ValidArgsFunction: a.completeNames("server", cobra.ShellCompDirectiveNoFileComp),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			address, err := a.console(cmd.Context(), strings.TrimPrefix(args[0], "server/"))
+			if err == nil && format.structured() {
+				return printAs(a, format, map[string]string{"url": address})
+			} else if err == nil {
+				a.sayf("%s", address)
+			}
+			return err
+		},
+	}
+	format.bind(cmd)
+	return cmd
+}
+
+func (a *app) console(ctx context.Context, name string) (string, error) {
+	var server v1alpha1.Server
+	if err := a.get(ctx, name, &server); err != nil {
+		return "", err
+	}
+	if server.Status.ID == "" {
+		return "", fmt.Errorf("%s has no server in the cloud; see `%s`", name, a.suggestion("wait server/"+name))
+	}
+	credentials, err := a.storedCloud(ctx, server.Spec.Cloud)
+	if err != nil {
+		return "", err
+	}
+	project, err := openstack.Login(ctx, credentials, nil)
+	if err != nil {
+		return "", err
+	}
+	return project.Console(ctx, server.Status.ID)
+}

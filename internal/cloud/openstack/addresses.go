@@ -1,0 +1,102 @@
+package openstack
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/netip"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+	"github.com/gophercloud/gophercloud/v2/pagination"
+)
+
+// Port is one of a server's.
+type Port struct {
+	ID, Network string
+	// IPv4 is its first such address, if it has one.
+	IPv4 netip.Addr
+}
+
+var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
+
+// Private reports whether it has an IPv4 address that the internet does not reach.
+func (p Port) Private() bool { return p.IPv4.IsPrivate() || sharedSpace.Contains(p.IPv4) }
+
+// Ports lists a server's.
+func (c *Client) Ports(ctx context.Context, server string) (found []Port, err error) {
+	list, err := listOf(ctx, "ports", ports.List(c.network, ports.ListOpts{DeviceID: server}), ports.ExtractPorts)
+	for _, p := range list.Items {
+		port := Port{ID: p.ID, Network: p.NetworkID}
+		for _, fixed := range p.FixedIPs {
+			if ip, _ := netip.ParseAddr(fixed.IPAddress); ip.Is4() && !port.IPv4.IsValid() {
+				port.IPv4 = ip
+			}
+		}
+		if p.DeviceID == server {
+			found = append(found, port)
+		}
+	}
+	return found, err
+}
+
+// Address is a floating IP. Port is the sign that it is attached.
+type Address struct {
+	ID, IP, Port string
+
+	description string
+	revision    int
+}
+
+// Addresses lists the project's.
+func (c *Client) Addresses(ctx context.Context) (List[Address], error) {
+	list, err := listOf(ctx, "floating IPs", floatingips.List(c.network, floatingips.ListOpts{ProjectID: c.projectID}), func(page pagination.Page) (found []Address, err error) {
+		all, err := floatingips.ExtractFloatingIPs(page)
+		for _, f := range all {
+			found = append(found, Address{f.ID, f.FloatingIP, f.PortID, f.Description, f.RevisionNumber})
+		}
+		return found, err
+	})
+	if list.Requests == 1 && is(err, http.StatusNotFound, "HTTPNotFound") {
+		return list, nil // this Neutron does no routing
+	}
+	return list, err
+}
+
+// Allocate makes an address and attaches it in one request. That is safe to repeat, since a port takes only one.
+func (c *Client) Allocate(ctx context.Context, owner Owner, network string, port Port) error {
+	err := judge("create a floating IP", floatingips.Create(ctx, c.network, floatingips.CreateOpts{
+		Description: owner.description(), FloatingNetworkID: network, PortID: port.ID, FixedIP: port.fixedIP(),
+	}).Err)
+	return passing(err, is(err, http.StatusConflict, "FloatingIPPortAlreadyAssociated"))
+}
+
+func (p Port) fixedIP() string {
+	if !p.IPv4.IsValid() {
+		return ""
+	}
+	return p.IPv4.String()
+}
+
+// Attach moves an address to a port or, with none, detaches it. It fails if the address has changed since it was
+// read: Neutron would otherwise take it from whoever has it by now.
+func (c *Client) Attach(ctx context.Context, address Address, port Port) error {
+	what := "attach "
+	if port.ID == "" {
+		what = "detach "
+	}
+	return unlessChanged(judge(what+address.IP, floatingips.Update(ctx, c.network, address.ID, floatingips.UpdateOpts{PortID: &port.ID, FixedIP: port.fixedIP(), RevisionNumber: &address.revision}).Err))
+}
+
+// Release gives an address up, on the same condition.
+func (c *Client) Release(ctx context.Context, address Address) error {
+	_, err := c.network.Delete(ctx, c.network.ServiceURL("floatingips", address.ID), &gophercloud.RequestOpts{ //nolint:bodyclose // gophercloud does.
+		MoreHeaders: map[string]string{"If-Match": fmt.Sprint("revision_number=", address.revision)},
+	})
+	return unlessChanged(judge("release "+address.IP, err))
+}
+
+func unlessChanged(err error) error {
+	return passing(unlessGone(err), err != nil && ErrorOf(err).status == http.StatusPreconditionFailed)
+}

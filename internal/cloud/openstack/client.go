@@ -1,0 +1,121 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+	"github.com/gophercloud/gophercloud/v2/pagination"
+
+	"belay.dev/belay/internal/egress"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/version"
+)
+
+const (
+	// RequestTimeout bounds each request, and so each page of a list.
+	RequestTimeout = 2 * time.Minute
+	// microversion is the first in which a server can be created with tags.
+	microversion = "2.52"
+	mostPages    = 1000
+)
+
+// Client is a login to one project. It renews its token when that is refused.
+type Client struct {
+	// Project is its id and its region. Identity adds who says so, and is equal for clients that see the same.
+	Project, Identity string
+
+	projectID               string
+	compute, network, image *gophercloud.ServiceClient
+}
+
+// Login gets a token. wrap, if not nil, sees every request.
+func Login(ctx context.Context, credentials Credentials, wrap func(http.RoundTripper) http.RoundTripper) (*Client, error) {
+	options, err := credentials.authOptions()
+	if err != nil {
+		return nil, err
+	}
+	transport, err := egress.Transport(credentials)
+	if err != nil {
+		return nil, err
+	}
+	transport.TLSClientConfig.InsecureSkipVerify = credentials.insecure()
+	provider, err := openstack.NewClient(options.IdentityEndpoint)
+	if err != nil {
+		return nil, problem.New(problem.Invalid, "OS_AUTH_URL: %v", err)
+	}
+	provider.UserAgent.Prepend("belay/" + version.String())
+	if provider.HTTPClient = (http.Client{Transport: transport, Timeout: RequestTimeout}); wrap != nil {
+		provider.HTTPClient.Transport = wrap(transport)
+	}
+	if err := openstack.AuthenticateV3(ctx, provider, options, gophercloud.EndpointOpts{}); err != nil {
+		return nil, judge("log in at "+options.IdentityEndpoint, err)
+	}
+	result, _ := provider.GetAuthResult().(tokens.CreateResult)
+	project, projectErr := result.ExtractProject()
+	catalog, catalogErr := result.ExtractServiceCatalog()
+	if projectErr != nil || catalogErr != nil || project == nil {
+		return nil, problem.New(problem.Invalid, "%s gave no token for a project; check OS_AUTH_URL and OS_PROJECT_NAME", options.IdentityEndpoint)
+	}
+	at := locator{provider, catalog, credentials.get("REGION_NAME"), strings.TrimSuffix(cmp.Or(credentials.get("INTERFACE", "ENDPOINT_TYPE"), "public"), "URL")}
+	c := &Client{projectID: project.ID, compute: at.service("compute", ""), network: at.service("network", "v2.0/"), image: at.service("image", "v2/")}
+	if c.compute == nil || c.network == nil {
+		return nil, problem.New(problem.NotFound, "the cloud has no %s compute and network service in the region %q; check OS_REGION_NAME and OS_INTERFACE", at.availability, at.region)
+	}
+	c.compute.Microversion, c.Project = microversion, project.ID+"@"+at.region
+	c.Identity = strings.Join([]string{provider.IdentityBase, c.Project, c.compute.Endpoint}, " ")
+	return c, nil
+}
+
+// locator reads the catalog itself, since gophercloud's lookup sends requests that no context can stop.
+type locator struct {
+	provider             *gophercloud.ProviderClient
+	catalog              *tokens.ServiceCatalog
+	region, availability string
+}
+
+// service settles the region, if none was given.
+func (l *locator) service(kind, version string) *gophercloud.ServiceClient {
+	for _, service := range l.catalog.Entries {
+		for _, endpoint := range service.Endpoints {
+			if service.Type == kind && endpoint.Interface == l.availability && slices.Contains([]string{"", endpoint.Region, endpoint.RegionID}, l.region) {
+				address := gophercloud.NormalizeURL(endpoint.URL)
+				l.region = cmp.Or(endpoint.RegionID, endpoint.Region)
+				return &gophercloud.ServiceClient{ProviderClient: l.provider, Type: kind, Endpoint: address, ResourceBase: strings.TrimSuffix(address, version) + version}
+			}
+		}
+	}
+	return nil
+}
+
+// List is all pages of one.
+type List[T any] struct {
+	Items []T
+	// Requests is how many it took.
+	Requests int
+}
+
+func listOf[T any](ctx context.Context, what string, pager pagination.Pager, extract func(pagination.Page) ([]T, error)) (List[T], error) {
+	list := List[T]{Requests: 1}
+	err := pager.EachPage(ctx, func(_ context.Context, page pagination.Page) (bool, error) {
+		items, err := extract(page)
+		if next, _ := page.NextPageURL(); next != "" {
+			list.Requests++
+		}
+		if list.Items = append(list.Items, items...); list.Requests > mostPages {
+			err = problem.New(problem.Failed, "it has more than %d pages", mostPages)
+		}
+		return true, err
+	})
+	if failure := judge("list the "+what, err); failure != nil {
+		// A page's marker may have been deleted meanwhile.
+		return list, passing(failure, list.Requests > 1)
+	}
+	return list, nil
+}

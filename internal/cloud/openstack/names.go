@@ -1,0 +1,124 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/external"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+	"github.com/gophercloud/gophercloud/v2/pagination"
+
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/suggest"
+)
+
+// Named is an image, a flavor or a network.
+type Named struct {
+	ID, Name string
+	External bool
+}
+
+// Pick finds the id of the one that has an id or a name. With neither, there has to be just one.
+func Pick(kind, wanted string, all []Named) (string, error) {
+	var names, found []string
+	for _, each := range all {
+		if names = append(names, cmp.Or(each.Name, each.ID)); each.ID == wanted {
+			return each.ID, nil
+		}
+		if each.Name == wanted || wanted == "" {
+			found = append(found, each.ID)
+		}
+	}
+	slices.Sort(found)
+	slices.Sort(names)
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(all) == 0:
+		return "", problem.New(problem.NotFound, "the project has no %s at all; create one", kind)
+	case wanted == "":
+		return "", problem.New(problem.Ambiguous, "the project has more than one %s (%s); name one", kind, strings.Join(names, ", "))
+	case len(found) == 0:
+		return "", problem.New(problem.NotFound, "the cloud has no %s %q; %s", kind, wanted, suggest.Hint(wanted, names))
+	}
+	return "", problem.New(problem.Ambiguous, "the cloud has more than one %s named %q; give one of their ids: %s", kind, wanted, strings.Join(found, ", "))
+}
+
+// Networks lists those that the project sees.
+func (c *Client) Networks(ctx context.Context) ([]Named, error) {
+	list, err := listOf(ctx, "networks", networks.List(c.network, nil), func(page pagination.Page) (found []Named, err error) {
+		var all []struct {
+			networks.Network
+			external.NetworkExternalExt
+		}
+		err = networks.ExtractNetworksInto(page, &all)
+		for _, network := range all {
+			found = append(found, Named{network.ID, network.Name, network.External})
+		}
+		return found, err
+	})
+	return list.Items, err
+}
+
+// Flavors lists those that the project may use.
+func (c *Client) Flavors(ctx context.Context) ([]Named, error) {
+	list, err := listOf(ctx, "flavors", flavors.ListDetail(c.compute, nil), func(page pagination.Page) (found []Named, err error) {
+		all, err := flavors.ExtractFlavors(page)
+		for _, flavor := range all {
+			found = append(found, Named{ID: flavor.ID, Name: flavor.Name})
+		}
+		return found, err
+	})
+	return list.Items, err
+}
+
+// Image finds an id. One that is given is left to Nova, which knows images that no list shows.
+func (c *Client) Image(ctx context.Context, wanted string) (string, error) {
+	if wanted == "" || uuid.Validate(wanted) == nil && strings.Contains(wanted, "-") {
+		return wanted, nil
+	}
+	if c.image == nil {
+		return "", problem.New(problem.NotFound, "the cloud has no image service in which to look up %q; give the image's id", wanted)
+	}
+	var list List[Named]
+	var err error
+	// All of them are needed only for a hint.
+	for _, filter := range []images.ListOpts{{Name: wanted}, {Limit: 1000}} {
+		list, err = listOf(ctx, "images", images.List(c.image, filter), func(page pagination.Page) (found []Named, err error) {
+			all, err := images.ExtractImages(page)
+			for _, image := range all {
+				found = append(found, Named{ID: image.ID, Name: image.Name})
+			}
+			return found, err
+		})
+		if err != nil {
+			return "", err
+		}
+		if len(list.Items) > 0 {
+			break
+		}
+	}
+	return Pick("image", wanted, list.Items)
+}
+
+// Gateway is the id of the external network that a network is routed to, or nothing if that does not show.
+func (c *Client) Gateway(ctx context.Context, network string) (string, error) {
+	all, err := listOf(ctx, "routers", routers.List(c.network, routers.ListOpts{}), routers.ExtractRouters)
+	for _, router := range all.Items {
+		if err != nil || router.GatewayInfo.NetworkID == "" {
+			continue
+		}
+		var legs List[ports.Port]
+		if legs, err = listOf(ctx, "ports", ports.List(c.network, ports.ListOpts{NetworkID: network, DeviceID: router.ID}), ports.ExtractPorts); len(legs.Items) > 0 {
+			return router.GatewayInfo.NetworkID, nil
+		}
+	}
+	return "", err
+}

@@ -1,0 +1,210 @@
+package server
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/cloud/openstack"
+	"belay.dev/belay/internal/problem"
+)
+
+// All in this file can be lost at any moment, at the cost of asking again.
+
+// account is one set of credentials.
+type account struct {
+	credentials openstack.Credentials
+	login       query[*openstack.Client]
+	// project is set once it has logged in.
+	project   *project
+	heldUntil time.Time
+}
+
+// learn takes from one failure what holds for the others.
+func (a *account) learn(now time.Time, client *openstack.Client, err error) {
+	if err == nil {
+		return
+	}
+	held := &a.heldUntil
+	if a.project != nil {
+		held = &a.project.heldUntil
+	}
+	*held = latest(*held, openstack.ErrorOf(err).NotBefore(now))
+	// Credentials that no longer work must not spoil the lists of those that do.
+	if problem.Is(err, problem.WrongPassword) && client != nil && client == a.login.Data {
+		a.login = query[*openstack.Client]{}
+	}
+}
+
+// project holds the lists that its Servers share.
+type project struct {
+	servers   query[openstack.List[*openstack.Server]]
+	addresses query[openstack.List[openstack.Address]]
+	networks  query[[]openstack.Named]
+	flavors   query[[]openstack.Named]
+	// images are ids, by the name that was looked up.
+	images map[v1alpha1.CloudName]*query[string]
+	// heldUntil is what Retry-After has asked for.
+	heldUntil time.Time
+}
+
+func (p *project) image(name v1alpha1.CloudName) *query[string] {
+	if p.images == nil {
+		p.images = map[v1alpha1.CloudName]*query[string]{}
+	}
+	if p.images[name] == nil {
+		p.images[name] = &query[string]{}
+	}
+	return p.images[name]
+}
+
+// crew is what is known of one Server.
+type crew struct {
+	key client.ObjectKey
+	uid types.UID
+	// ctx ends with the operation, and its own requests with it.
+	ctx  context.Context
+	stop context.CancelFunc
+	// written is the version of our last write.
+	written string
+	// roused means that a pass is due, and hurried that it waits for its server to change.
+	roused, hurried bool
+
+	account *account
+	// secret is the last reading of the credentials.
+	secret secretReading
+
+	gateway query[string]
+	// order is what to create, as of orderedAt.
+	order     openstack.Order
+	orderedAt time.Time
+	// permit is the attempt that this process has recorded and not yet sent, and sent the one that create is about.
+	permit, sent int32
+	create       query[string]
+
+	// change is the last other write, and changing what it was.
+	change   query[struct{}]
+	changing string
+	// goneAt is when it last learnt that a server had gone.
+	goneAt time.Time
+
+	machine *machine
+}
+
+// machine is what is known of one server by its id.
+type machine struct {
+	id       string
+	server   query[*openstack.Server]
+	ports    query[[]openstack.Port]
+	volumes  query[[]openstack.Volume]
+	password query[string]
+	console  query[string]
+	// stored is the last of those two that went into the Secret.
+	stored [2]string
+}
+
+type secretReading struct {
+	at      time.Time
+	source  string
+	version string
+	err     error
+}
+
+func versionOf(secret *corev1.Secret) string {
+	return string(secret.UID) + "/" + secret.ResourceVersion
+}
+
+// crewOf and dismiss take the lock. The others need it held.
+func (c *controller) crewOf(object client.Object) *crew {
+	key := client.ObjectKeyFromObject(object)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	found := c.crews[key]
+	if found == nil || found.uid != object.GetUID() {
+		found = &crew{key: key, uid: object.GetUID(), machine: &machine{}}
+		found.ctx, found.stop = context.WithCancel(c.lifetime)
+		c.crews[key] = found
+	}
+	return found
+}
+
+func (c *controller) dismiss(key client.ObjectKey) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if gone := c.crews[key]; gone != nil {
+		gone.stop()
+		delete(c.crews, key)
+		c.sweep()
+	}
+}
+
+// hangUp ends a Server's own requests.
+func (c *controller) hangUp(crew *crew) {
+	crew.stop()
+	crew.ctx, crew.stop = context.WithCancel(c.lifetime)
+	crew.permit = 0
+}
+
+func (c *controller) join(crew *crew, credentials openstack.Credentials) {
+	digest := credentials.Digest()
+	if c.accounts[digest] == nil {
+		c.accounts[digest] = &account{credentials: credentials}
+	}
+	if crew.account != c.accounts[digest] {
+		crew.account = c.accounts[digest]
+		c.sweep()
+	}
+}
+
+func (c *controller) projectOf(a *account) *project {
+	if a.login.Known() {
+		identity := a.login.Data.Identity
+		if c.projects[identity] == nil {
+			c.projects[identity] = &project{}
+		}
+		a.project = c.projects[identity]
+		return a.project
+	}
+	return &project{}
+}
+
+// sweep forgets what no Server uses.
+func (c *controller) sweep() {
+	accounts, projects := map[*account]bool{}, map[*project]bool{}
+	for _, crew := range c.crews {
+		if accounts[crew.account] = true; crew.account != nil {
+			projects[crew.account.project] = true
+		}
+	}
+	maps.DeleteFunc(c.accounts, func(_ string, a *account) bool { return !accounts[a] })
+	maps.DeleteFunc(c.projects, func(_ string, p *project) bool { return !projects[p] })
+}
+
+func (c *controller) rouse(crew *crew) {
+	crew.roused = true
+	c.wake(crew.key)
+}
+
+func latest(times ...time.Time) (last time.Time) {
+	for _, t := range times {
+		if t.After(last) {
+			last = t
+		}
+	}
+	return last
+}
+
+func earliest(times ...time.Time) time.Time {
+	first := never
+	for _, t := range times {
+		if t.Before(first) {
+			first = t
+		}
+	}
+	return first
+}

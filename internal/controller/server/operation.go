@@ -1,0 +1,136 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/budget"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/rules"
+)
+
+func (f *facts) releasable() bool {
+	return f.deleting() && (f.spec.DeletionPolicy == v1alpha1.DeletionOrphan || f.untouched() || f.op != nil && f.op.Delete && f.op.State == v1alpha1.StateComplete)
+}
+
+func (c *controller) letGo(ctx context.Context, f *facts) (rules.Outcome, error) {
+	if f.spec.DeletionPolicy != v1alpha1.DeletionOrphan {
+		if err := c.deleteSecrets(ctx, f); err != nil {
+			return rules.Outcome{}, err
+		}
+	}
+	return c.Unguard(ctx, f.object)
+}
+
+func (f *facts) interrupted() bool {
+	return f.object.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationInterrupt
+}
+
+func (f *facts) mustStop() bool { return f.running() && f.interrupted() }
+
+func interrupt(_ context.Context, f *facts) (rules.Outcome, error) {
+	return f.fail(problem.New(problem.Interrupted, "interrupted on request in step %s; `belay retry` goes on from there", f.step()))
+}
+
+func (c *controller) clearInterrupt(ctx context.Context, f *facts) (rules.Outcome, error) {
+	before := f.object.DeepCopy()
+	delete(f.object.Annotations, v1alpha1.AnnotationOperation)
+	err := c.Client.Patch(ctx, f.object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	f.op = f.status.Operation // the reply has been read into the object
+	return rules.Outcome{Acted: true}, err
+}
+
+func (f *facts) expired() bool {
+	return f.running() && budget.Budget{Deadline: f.op.Deadline.Time}.Expired(f.now)
+}
+
+func expire(_ context.Context, f *facts) (rules.Outcome, error) {
+	return f.fail(problem.New(problem.DeadlineExceeded, "the budget of %s ran out in step %s: %s", budget.Format(f.op.Deadline.Sub(f.op.StartTime.Time)), f.step(), f.activity()))
+}
+
+// outdated means that a person has changed something since the last operation was picked up.
+func (f *facts) outdated() bool {
+	return f.op == nil || f.op.Delete != f.deleting() || f.op.Request != f.request || f.op.Retry != f.object.Annotations[v1alpha1.AnnotationRetry] ||
+		f.failed() && f.flaw == nil && f.op.Credentials != f.crew.secret.version && f.op.Error.Reason != string(problem.Interrupted)
+}
+
+// recreating holds once a server that the spec wants back has had its address released.
+func (f *facts) recreating() bool {
+	return f.spec.Recreate && !f.op.StartTime.After(f.status.GoneTime.Time) && f.connected() && !f.needsAddresses() && f.toRelease() == nil && f.toDetach() == nil
+}
+
+func (f *facts) wanted() bool {
+	switch {
+	case f.deleting() || f.op == nil:
+		return f.outdated()
+	case f.gone() && !f.running():
+		return f.recreating() || f.spec.Recreate && f.op.StartTime.After(f.status.GoneTime.Time) && f.outdated()
+	}
+	return f.outdated() && !f.removing() || f.addressLost()
+}
+
+func pickUp(_ context.Context, f *facts) (rules.Outcome, error) {
+	text, limit := f.spec.Timeout, budget.DefaultServer
+	if f.deleting() {
+		text, limit = f.spec.DeleteTimeout, budget.DefaultCleanup
+	}
+	if given, err := budget.Parse(string(text)); err == nil {
+		limit = given
+	}
+	f.op = &v1alpha1.ServerOperation{
+		Delete: f.deleting(), Request: f.request, Retry: f.object.Annotations[v1alpha1.AnnotationRetry], State: v1alpha1.StateRunning,
+		StartTime: metav1.NewMicroTime(f.now), Deadline: metav1.NewMicroTime(budget.Start(f.now, limit).Deadline),
+	}
+	f.status.Operation, f.status.Progress = f.op, v1alpha1.Progress{}
+	return rules.Acted()
+}
+
+func (f *facts) writing() bool { return f.create.Loading() || f.change.Loading() }
+
+// idle means that there is nothing in the cloud to look at.
+func (f *facts) idle() bool { return !f.running() && f.untouched() }
+
+func awaitReply(_ context.Context, f *facts) (rules.Outcome, error) { return f.wait(never) }
+
+// secretPatience is for a Secret that is applied along with its Server.
+const secretPatience = 15 * time.Second
+
+// refuse fails a running operation. A settled Server shows the cause, and looks again.
+func (f *facts) refuse(cause error) (rules.Outcome, error) {
+	switch {
+	case !f.running():
+		return f.wait(never)
+	case problem.Is(cause, problem.NotFound) && f.now.Before(f.op.StartTime.Add(secretPatience)):
+		return f.wait(f.now.Add(time.Second))
+	}
+	return f.fail(cause)
+}
+
+func awaitCredentials(_ context.Context, f *facts) (rules.Outcome, error) { return f.refuse(f.flaw) }
+
+func (f *facts) otherProject() error {
+	return problem.New(problem.Invalid, "its server is in the project %s, and the credentials are for %s; give it those of the first", f.status.Project, f.login.Data.Project)
+}
+
+func refuseOtherProject(_ context.Context, f *facts) (rules.Outcome, error) {
+	return f.refuse(f.otherProject())
+}
+
+func finishRemoval(_ context.Context, f *facts) (rules.Outcome, error) {
+	if f.op.Delete {
+		return f.end(v1alpha1.StateComplete)
+	}
+	f.op.Error.Message += ". It has been removed; `belay retry` makes another"
+	return f.end(v1alpha1.StateFailed)
+}
+
+func finish(_ context.Context, f *facts) (rules.Outcome, error) {
+	if f.volumes.Loading() || f.password.Loading() || f.console.Loading() {
+		return f.wait(never)
+	}
+	return f.end(v1alpha1.StateComplete)
+}

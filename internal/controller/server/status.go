@@ -1,0 +1,139 @@
+package server
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/cloud/openstack"
+	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/rules"
+)
+
+// atWork are Nova's statuses in which a guest runs, or soon will again.
+var atWork = []string{openstack.StatusActive, "MIGRATING", "PASSWORD", "REBOOT", "HARD_REBOOT", "RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE", openstack.StatusUnknown}
+
+func derive(f *facts, before *v1alpha1.ServerStatus, outcome rules.Outcome) {
+	if f.op == nil {
+		return
+	}
+	s := f.status
+	f.observeServer()
+	f.observeAddress()
+	if f.running() && f.flaw == nil {
+		f.op.Credentials = f.crew.secret.version
+	}
+	s.Exports = nil
+	for _, name := range v1alpha1.ServerExports {
+		if value := f.export(name); value != "" && f.hasServer() {
+			raw, _ := json.Marshal(value)
+			s.Exports = append(s.Exports, v1alpha1.ExportedValue{Name: name, Value: &apiextensionsv1.JSON{Raw: raw}})
+		}
+	}
+	f.trackProgress()
+	var summary metav1.Condition
+	s.State, summary = f.summary()
+	pass.Summarize(&s.CommonStatus, f.object.Generation, f.now, summary)
+	if s.State == v1alpha1.ServerGone || s.State == v1alpha1.ServerStopped {
+		meta.RemoveStatusCondition(&s.Conditions, v1alpha1.ConditionStalled) // neither is a failure
+	}
+	if !equality.Semantic.DeepEqual(before, s) {
+		s.LastRule = outcome.Rule
+	}
+	if remotes := f.remotes(); !equality.Semantic.DeepEqual(before, s) || f.worthWriting(remotes) {
+		s.Remotes = remotes
+	}
+}
+
+func (f *facts) export(name string) string {
+	fixed := append(slices.Clip(f.status.FixedIPs), "")[0]
+	return map[string]string{"address": cmp.Or(f.status.FloatingIP, fixed), "fixedIP": fixed, "floatingIP": f.status.FloatingIP, "id": f.status.ID}[name]
+}
+
+func (f *facts) observeServer() {
+	s := f.status
+	if f.server == nil || f.server.ID != s.ID {
+		return
+	}
+	if s.CloudStatus, s.CloudFault = f.server.Status, ""; s.CloudStatus == openstack.StatusError {
+		s.CloudFault = strings.TrimRight(pass.Failure(problem.New("", "%s", f.server.Fault)).Message, ". ")
+	}
+	// Nova's copy of Neutron's addresses is sometimes empty for a while.
+	if port := f.port(); len(f.server.FixedIPs) > 0 {
+		s.FixedIPs = f.server.FixedIPs
+	} else if len(s.FixedIPs) == 0 && port.IPv4.IsValid() {
+		s.FixedIPs = []string{port.IPv4.String()}
+	}
+	if f.volumes.Known() {
+		s.Volumes = nil
+		for _, volume := range f.volumes.Data {
+			s.Volumes = append(s.Volumes, v1alpha1.AttachedVolume(volume))
+		}
+	}
+}
+
+// observeAddress keeps a lost one until an operation has been picked up for it.
+func (f *facts) observeAddress() {
+	switch attached := f.find(f.onPort); {
+	case !f.hasServer():
+		f.status.FloatingIP = ""
+	case !f.addressesCurrent():
+	case attached != nil:
+		f.status.FloatingIP = attached.IP
+	case f.op.State != v1alpha1.StateComplete || f.mode() == v1alpha1.FloatingIPNever:
+		f.status.FloatingIP = ""
+	}
+}
+
+func (f *facts) summary() (v1alpha1.ServerState, metav1.Condition) {
+	is := func(state v1alpha1.ServerState, status metav1.ConditionStatus, reason, message string) (v1alpha1.ServerState, metav1.Condition) {
+		return state, metav1.Condition{Type: v1alpha1.ConditionReady, Status: status, Reason: reason, Message: message}
+	}
+	failure := func(err error) (v1alpha1.ServerState, metav1.Condition) {
+		return is(v1alpha1.ServerError, metav1.ConditionFalse, string(problem.From(err).Reason), err.Error())
+	}
+	s, working := f.status, v1alpha1.ServerProvisioning
+	if f.deleting() {
+		working = v1alpha1.ServerDeleting
+	}
+	switch wasDeleted := f.gone() && !f.op.StartTime.After(s.GoneTime.Time); {
+	case f.running() || f.wanted() || f.deleting() && !f.failed():
+		return is(working, metav1.ConditionUnknown, string(working), f.activity())
+	case wasDeleted && f.spec.Recreate:
+		return is(working, metav1.ConditionUnknown, string(working), "the server was deleted in the cloud; releasing its address before making another"+f.trouble())
+	case wasDeleted:
+		return is(v1alpha1.ServerGone, metav1.ConditionFalse, "Deleted", "the server was deleted in the cloud; set recreate to have another, or delete this object")
+	case f.failed():
+		return failure(pass.Error(f.op.Error))
+	case f.elsewhere():
+		return failure(f.otherProject())
+	case f.foreign():
+		return failure(f.notOurs())
+	case s.CloudStatus == openstack.StatusError:
+		return failure(serverFault(s))
+	case !slices.Contains(atWork, s.CloudStatus):
+		return is(v1alpha1.ServerStopped, metav1.ConditionFalse, "Stopped", "the server is "+s.CloudStatus+", and Belay does not start it")
+	}
+	return is(v1alpha1.ServerReady, metav1.ConditionTrue, "Running", strings.TrimSuffix("running at "+f.export("address"), " at ")+f.trouble())
+}
+
+func (c *controller) announce(f *facts, before *v1alpha1.ServerStatus) {
+	ready := meta.FindStatusCondition(f.status.Conditions, v1alpha1.ConditionReady)
+	if f.status.State == before.State || ready == nil {
+		return
+	}
+	kind := corev1.EventTypeNormal
+	if f.status.State == v1alpha1.ServerError {
+		kind = corev1.EventTypeWarning
+	}
+	c.Events.Event(f.object, kind, ready.Reason, ready.Message)
+}
