@@ -59,7 +59,9 @@ are stored in a Secret.`,
 		},
 	}
 	flags, spec := cmd.Flags(), &o.spec
-	name := func(field *v1alpha1.CloudName, flag, usage string) { flags.StringVar((*string)(field), flag, "", usage) }
+	name := func(field *v1alpha1.CloudName, flag, usage string) {
+		flags.StringVar((*string)(field), flag, "", usage)
+	}
 	bindCloud(cmd, &o.cloud)
 	name(&spec.Image, "image", "the `IMAGE` to boot")
 	name(&spec.Flavor, "flavor", "the `FLAVOR`")

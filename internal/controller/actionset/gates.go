@@ -79,7 +79,9 @@ func (a action) guardsTarget() bool {
 	return a.call.Profile != nil && a.call.Repository == "" && a.call.Object != nil && (a.Name == "backup" || a.Name == "restore")
 }
 
-func (a action) overwrites() bool { return a.call.Restores() || a.guardsTarget() && a.Name == "restore" }
+func (a action) overwrites() bool {
+	return a.call.Restores() || a.guardsTarget() && a.Name == "restore"
+}
 
 // series is one for all such restores, since Kanister's users try again with a new ActionSet.
 func (f *facts) series() string {

@@ -23,7 +23,9 @@ func (f *facts) needsPort() bool {
 
 func (c *controller) askPorts(_ context.Context, f *facts) (rules.Outcome, error) {
 	id := f.status.ID
-	list := func(ctx context.Context, cloud *openstack.Client) ([]openstack.Port, error) { return cloud.Ports(ctx, id) }
+	list := func(ctx context.Context, cloud *openstack.Client) ([]openstack.Port, error) {
+		return cloud.Ports(ctx, id)
+	}
 	switch {
 	case f.ports.stale(f.op.StartTime.Time):
 		return ask(c, f, f.ports, list)

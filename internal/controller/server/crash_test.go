@@ -21,7 +21,9 @@ func TestServerWhoseReplyIsLost(t *testing.T) {
 	}{
 		{"the reply is lost", func(*site) fault { return on(postServer, 1, afterEffect(cut)) }, 1, 1},
 		{"a 503, though it is built", func(*site) fault { return on(postServer, 1, afterEffect(unavailable)) }, 1, 1},
-		{"that, and lists show it late", func(s *site) fault { return both(on(postServer, 1, afterEffect(unavailable)), s.listsLack(time.Minute)) }, 1, 1},
+		{"that, and lists show it late", func(s *site) fault {
+			return both(on(postServer, 1, afterEffect(unavailable)), s.listsLack(time.Minute))
+		}, 1, 1},
 		{"that, and lists show it too late", func(s *site) fault { return both(on(postServer, 1, afterEffect(cut)), s.listsLack(10*time.Minute)) }, 2, 1},
 		{"a 503, and nothing is built", func(*site) fault { return on(postServer, 1, unavailable) }, 2, 1},
 		{"a 202 with no id", func(*site) fault { return on(postServer, 1, afterEffect(answer(202, `{"server": {}}`))) }, 1, 1},

@@ -30,11 +30,15 @@ func (c *controller) logIn(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func (c *controller) askNetworks(_ context.Context, f *facts) (rules.Outcome, error) {
-	return ask(c, f, f.networks, func(ctx context.Context, cloud *openstack.Client) ([]openstack.Named, error) { return cloud.Networks(ctx) })
+	return ask(c, f, f.networks, func(ctx context.Context, cloud *openstack.Client) ([]openstack.Named, error) {
+		return cloud.Networks(ctx)
+	})
 }
 
 func (c *controller) askFlavors(_ context.Context, f *facts) (rules.Outcome, error) {
-	return ask(c, f, f.flavors, func(ctx context.Context, cloud *openstack.Client) ([]openstack.Named, error) { return cloud.Flavors(ctx) })
+	return ask(c, f, f.flavors, func(ctx context.Context, cloud *openstack.Client) ([]openstack.Named, error) {
+		return cloud.Flavors(ctx)
+	})
 }
 
 func (c *controller) askImage(_ context.Context, f *facts) (rules.Outcome, error) {

@@ -33,7 +33,9 @@ func (f *facts) needsVolumes() bool {
 
 func (c *controller) askVolumes(_ context.Context, f *facts) (rules.Outcome, error) {
 	id := f.status.ID
-	return ask(c, f, f.volumes, func(ctx context.Context, cloud *openstack.Client) ([]openstack.Volume, error) { return cloud.Volumes(ctx, id) })
+	return ask(c, f, f.volumes, func(ctx context.Context, cloud *openstack.Client) ([]openstack.Volume, error) {
+		return cloud.Volumes(ctx, id)
+	})
 }
 
 // needsPassword asks again at doubling intervals, if there is a key pair for a guest to encrypt it to.

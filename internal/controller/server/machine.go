@@ -55,7 +55,9 @@ func listServers(f *facts) request[openstack.List[*openstack.Server]] {
 
 func readServer(f *facts) request[*openstack.Server] {
 	id := f.status.ID
-	return func(ctx context.Context, cloud *openstack.Client) (*openstack.Server, error) { return cloud.Server(ctx, id) }
+	return func(ctx context.Context, cloud *openstack.Client) (*openstack.Server, error) {
+		return cloud.Server(ctx, id)
+	}
 }
 
 func (f *facts) needsServers() bool {
@@ -83,7 +85,9 @@ func (c *controller) pollServer(_ context.Context, f *facts) (rules.Outcome, err
 	return poll(c, f, f.own, fastPoll, readServer(f))
 }
 
-func (f *facts) vanished() bool { return f.absent && !f.serverAsOf.Before(pass.Time(f.status.DoubtUntil)) }
+func (f *facts) vanished() bool {
+	return f.absent && !f.serverAsOf.Before(pass.Time(f.status.DoubtUntil))
+}
 
 func (f *facts) forgetServer() {
 	s := f.status
@@ -154,7 +158,9 @@ func (c *controller) write(f *facts, what string, send func(context.Context, *op
 	if !f.now.Before(f.heldUntil) {
 		f.crew.changing = what
 	}
-	return ask(c, f, f.change, func(ctx context.Context, cloud *openstack.Client) (struct{}, error) { return struct{}{}, send(ctx, cloud) })
+	return ask(c, f, f.change, func(ctx context.Context, cloud *openstack.Client) (struct{}, error) {
+		return struct{}{}, send(ctx, cloud)
+	})
 }
 
 func (f *facts) broken() bool {

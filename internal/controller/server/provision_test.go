@@ -30,7 +30,9 @@ func (s *site) keyPair() string {
 func TestServerFromStartToEnd(t *testing.T) {
 	s := newWorld(t)
 	var shown []float64
-	s.afterPass = func(name string) { shown = append(shown, progress.ParsePercent(s.get(name).Status.Progress.PercentCompleted)) }
+	s.afterPass = func(name string) {
+		shown = append(shown, progress.ParsePercent(s.get(name).Status.Progress.PercentCompleted))
+	}
 	s.store("init", openstack.Credentials{"userData": []byte("abcd")}) // this looks like base64
 	status := s.provide("db", "keyPair: "+s.keyPair()+", securityGroups: [default], userDataFrom: {secretName: init}")
 	s.afterPass = nil

@@ -116,7 +116,9 @@ func (f *Fake) routeCompute() {
 	})
 	one("GET", "", func(_ *http.Request, s *server) reply { return reply{http.StatusOK, object{"server": f.show(s)}} })
 	one("DELETE", "", f.delete)
-	one("GET", "/os-volume_attachments", func(_ *http.Request, s *server) reply { return reply{http.StatusOK, object{"volumeAttachments": s.volumes()}} })
+	one("GET", "/os-volume_attachments", func(_ *http.Request, s *server) reply {
+		return reply{http.StatusOK, object{"volumeAttachments": s.volumes()}}
+	})
 	one("GET", "/os-server-password", func(*http.Request, *server) reply { return reply{http.StatusOK, object{"password": ""}} })
 	one("POST", "/remote-consoles", func(*http.Request, *server) reply {
 		return reply{http.StatusOK, object{"remote_console": object{"url": "http://127.0.0.1:6080/vnc_lite.html?path=%3Ftoken%3D" + uuid.NewString()}}}
