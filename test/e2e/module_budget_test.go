@@ -45,9 +45,9 @@ func hangOn(u *cluster.Tenant) {
 // It runs by itself, since it holds the operator to one second. E2E_BUDGET=15m outlasts every default on the way.
 func TestModulesEndByTheirDeadline(t *testing.T) {
 	budget := cmp.Or(os.Getenv("E2E_BUDGET"), "15s")
-	heldError := "no answer"
+	heldError, unapplied := "no answer", []string{"held", "migrate", "later"}
 	if length, _ := time.ParseDuration(budget); length > 30*time.Second {
-		heldError = "failed calling webhook" // by then the API server has given up on it
+		heldError, unapplied = "failed calling webhook", unapplied[:2] // the API server gives up on it, and the next object has its turn
 	}
 	u, charts := cluster.NewTenant(t, cluster.Baseline), chartkit.Serve(t, cluster.Address)
 	hangOn(u)
@@ -79,7 +79,7 @@ func TestModulesEndByTheirDeadline(t *testing.T) {
 	u.Kubectl("delete", "validatingwebhookconfiguration", u.Namespace).OK()
 	u.Kubectl("wait", "--for=delete", "pods", "-l", "job-name=migrate").OK()
 	testkit.Equal(t, []string{revisions(u, "request"), revisions(u, "hook"), revisions(u, "pod"), applied()}, []string{"failed", "failed", "failed", before})
-	for _, name := range []string{"held", "later", "migrate"} {
+	for _, name := range unapplied {
 		testkit.Equal(t, strings.Contains(before, name), false)
 	}
 

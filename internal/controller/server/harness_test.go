@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -192,8 +193,8 @@ func (w *world) turn(limit time.Time) {
 	}
 	w.mu.Unlock()
 	if len(passes) == 0 {
-		if cloudkit.Lab != "" {
-			time.Sleep(min(limit.Sub(w.clock.Now()), 300*time.Millisecond)) // it has a clock of its own
+		if cloudkit.Lab != "" && slices.ContainsFunc(w.sites, (*site).hurried) {
+			time.Sleep(min(limit.Sub(w.clock.Now()), 300*time.Millisecond)) // it builds by a clock of its own
 		}
 		w.clock.SetTime(latest(limit, w.clock.Now()))
 	}
@@ -201,6 +202,10 @@ func (w *world) turn(limit time.Time) {
 		p.pass(p.name)
 	}
 	w.quiet()
+}
+
+func (s *site) hurried() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.controller.crews)), func(c *crew) bool { return c.hurried })
 }
 
 func (s *site) pass(name string) {
