@@ -42,6 +42,7 @@ func Open(t testing.TB, fake *Fake) *Project {
 	t.Helper()
 	if Lab != "" {
 		p := At(t, Lab, nil)
+		p.clear() // of what a test that was killed has left
 		t.Cleanup(p.clear)
 		return p
 	}
