@@ -46,13 +46,13 @@ image:
 demo: build
 	@go run ./hack/demo
 
-# Many tests run the built programs, which the test cache knows nothing of.
+# Many tests run the built programs, which the test cache knows nothing of, and spend much of their time waiting.
 test: build
-	go test -count 1 -timeout 30m ./...
+	go test -count 1 -timeout 30m -parallel 6 ./...
 
 # Against the current kubeconfig or, with none, the lab, which takes root.
 e2e: build
-	hack/on-cluster -tags e2e -count 1 -timeout 30m -parallel 4 ./test/e2e $(ARGS)
+	hack/on-cluster -tags e2e -count 1 -timeout 30m -parallel 8 ./test/e2e $(ARGS)
 
 # The Servers' tests against real Keystone, Nova and Neutron. The lab takes root.
 e2e-openstack: build

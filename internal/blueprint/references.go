@@ -99,56 +99,63 @@ func referencesOf(text string) ([]reference, error) {
 	if err != nil || parsed.Tree == nil {
 		return nil, err
 	}
-	var found []reference
-	var walk func(node parse.Node, atRoot, certain bool)
-	branch := func(node *parse.BranchNode, atRoot, certain, keepsDot bool) {
-		walk(node.Pipe, atRoot, certain)
-		walk(node.List, atRoot && keepsDot, false)
-		if node.ElseList != nil {
-			walk(node.ElseList, atRoot, false)
-		}
-	}
-	walk = func(node parse.Node, atRoot, certain bool) {
-		switch node := node.(type) {
-		case *parse.ListNode:
-			for _, child := range node.Nodes {
-				walk(child, atRoot, certain)
-			}
-		case *parse.ActionNode:
-			walk(node.Pipe, atRoot, certain)
-		case *parse.IfNode:
-			branch(&node.BranchNode, atRoot, certain, true)
-		case *parse.WithNode:
-			branch(&node.BranchNode, atRoot, certain, false)
-		case *parse.RangeNode:
-			branch(&node.BranchNode, atRoot, certain, false)
-		case *parse.PipeNode:
-			for _, command := range node.Cmds {
-				if ref, plain := indexed(command); plain && atRoot {
-					found = append(found, ref)
-					continue
-				}
-				// Where a bare .Profile is asked about, it may be nil. Here it may not.
-				if atRoot && command.String() == "toJson .Profile" {
-					found = append(found, reference{[]string{"Profile", "Location"}, certain})
-				}
-				shortCircuit := slices.Contains([]string{"and", "or"}, command.Args[0].String())
-				for _, arg := range command.Args {
-					walk(arg, atRoot, certain && !shortCircuit)
-				}
-			}
-		case *parse.FieldNode:
-			if atRoot {
-				found = append(found, reference{node.Ident, certain})
-			}
-		case *parse.VariableNode:
-			if node.Ident[0] == "$" && len(node.Ident) > 1 {
-				found = append(found, reference{node.Ident[1:], certain})
-			}
-		}
-	}
-	walk(parsed.Root, true, true)
+	var found referenceFinder
+	found.walk(parsed.Root, true, true)
 	return found, nil
+}
+
+type referenceFinder []reference
+
+func (f *referenceFinder) walk(node parse.Node, atRoot, certain bool) {
+	switch node := node.(type) {
+	case *parse.ListNode:
+		for _, child := range node.Nodes {
+			f.walk(child, atRoot, certain)
+		}
+	case *parse.ActionNode:
+		f.walk(node.Pipe, atRoot, certain)
+	case *parse.IfNode:
+		f.branch(&node.BranchNode, atRoot, certain, true)
+	case *parse.WithNode:
+		f.branch(&node.BranchNode, atRoot, certain, false)
+	case *parse.RangeNode:
+		f.branch(&node.BranchNode, atRoot, certain, false)
+	case *parse.PipeNode:
+		for _, command := range node.Cmds {
+			f.command(command, atRoot, certain)
+		}
+	case *parse.FieldNode:
+		if atRoot {
+			*f = append(*f, reference{node.Ident, certain})
+		}
+	case *parse.VariableNode:
+		if node.Ident[0] == "$" && len(node.Ident) > 1 {
+			*f = append(*f, reference{node.Ident[1:], certain})
+		}
+	}
+}
+
+func (f *referenceFinder) branch(node *parse.BranchNode, atRoot, certain, keepsDot bool) {
+	f.walk(node.Pipe, atRoot, certain)
+	f.walk(node.List, atRoot && keepsDot, false)
+	if node.ElseList != nil {
+		f.walk(node.ElseList, atRoot, false)
+	}
+}
+
+func (f *referenceFinder) command(command *parse.CommandNode, atRoot, certain bool) {
+	if ref, plain := indexed(command); plain && atRoot {
+		*f = append(*f, ref)
+		return
+	}
+	// Where a bare .Profile is asked about, it may be nil. Here it may not.
+	if atRoot && command.String() == "toJson .Profile" {
+		*f = append(*f, reference{[]string{"Profile", "Location"}, certain})
+	}
+	shortCircuit := slices.Contains([]string{"and", "or"}, command.Args[0].String())
+	for _, arg := range command.Args {
+		f.walk(arg, atRoot, certain && !shortCircuit)
+	}
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

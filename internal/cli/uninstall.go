@@ -1,12 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,32 +33,8 @@ what Modules have installed, servers and all backups stay, and a later install g
 			if err := a.connect(ctx); err != nil {
 				return err
 			}
-			var sets v1alpha1.ActionSetList
-			if err := api.List(ctx, &sets); err != nil {
+			if err := refuseWorkUnderWay(ctx, api); err != nil {
 				return err
-			}
-			for _, set := range sets.Items {
-				if set.Status.State == v1alpha1.StateRunning {
-					return fmt.Errorf("the ActionSet %s/%s is running; wait for it, or stop it with `belay interrupt %[2]s -n %[1]s`", set.Namespace, set.Name)
-				}
-			}
-			var modules v1alpha1.ModuleList
-			if err := api.List(ctx, &modules); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
-				return err
-			}
-			for _, module := range modules.Items {
-				if op := module.Status.Operation; op != nil && op.State == v1alpha1.StateRunning {
-					return fmt.Errorf("the Module %s/%s is at work; wait for it, or stop it with `belay interrupt module/%[2]s -n %[1]s`", module.Namespace, module.Name)
-				}
-			}
-			var servers v1alpha1.ServerList
-			if err := api.List(ctx, &servers); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
-				return err
-			}
-			for _, server := range servers.Items {
-				if op := server.Status.Operation; op != nil && op.State == v1alpha1.StateRunning {
-					return fmt.Errorf("the Server %s/%s is at work; wait for it, or stop it with `belay interrupt server/%[2]s -n %[1]s`", server.Namespace, server.Name)
-				}
 			}
 			if err := target.Remove(ctx, api); err != nil {
 				return err
@@ -74,14 +50,45 @@ what Modules have installed, servers and all backups stay, and a later install g
 	return cmd
 }
 
+// listAll finds none of a kind that an earlier release did not have.
+func listAll(ctx context.Context, api client.Client, list client.ObjectList) error {
+	if err := api.List(ctx, list); !meta.IsNoMatchError(err) {
+		return client.IgnoreNotFound(err)
+	}
+	return nil
+}
+
+func refuseWorkUnderWay(ctx context.Context, api client.Client) error {
+	var sets v1alpha1.ActionSetList
+	var modules v1alpha1.ModuleList
+	var servers v1alpha1.ServerList
+	if err := cmp.Or(api.List(ctx, &sets), listAll(ctx, api, &modules), listAll(ctx, api, &servers)); err != nil {
+		return err
+	}
+	for _, set := range sets.Items {
+		if set.Status.State == v1alpha1.StateRunning {
+			return fmt.Errorf("the ActionSet %s/%s is running; wait for it, or stop it with `belay interrupt %[2]s -n %[1]s`", set.Namespace, set.Name)
+		}
+	}
+	const atWork = "the %s %s/%s is at work; wait for it, or stop it with `belay interrupt %s/%[3]s -n %[2]s`"
+	for _, module := range modules.Items {
+		if op := module.Status.Operation; op != nil && op.State == v1alpha1.StateRunning {
+			return fmt.Errorf(atWork, kindModule, module.Namespace, module.Name, "module")
+		}
+	}
+	for _, server := range servers.Items {
+		if op := server.Status.Operation; op != nil && op.State == v1alpha1.StateRunning {
+			return fmt.Errorf(atWork, v1alpha1.KindServer, server.Namespace, server.Name, "server")
+		}
+	}
+	return nil
+}
+
 // unguardAll drops the finalizers that, with no operator, would keep a namespace from being deleted.
 func unguardAll(ctx context.Context, api client.Client) error {
 	var errs []error
 	for _, list := range []client.ObjectList{&v1alpha1.ActionSetList{}, &v1alpha1.RepositoryList{}, &v1alpha1.ModuleList{}, &v1alpha1.StackList{}, &v1alpha1.ServerList{}} {
-		listed := api.List(ctx, list)
-		if meta.IsNoMatchError(listed) || apierrors.IsNotFound(listed) {
-			continue // an earlier release had no such kind
-		}
+		listed := listAll(ctx, api, list)
 		errs = append(errs, listed, meta.EachListItem(list, func(item runtime.Object) error {
 			object, _ := item.(client.Object)
 			before, _ := item.DeepCopyObject().(client.Object)

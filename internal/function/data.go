@@ -110,11 +110,11 @@ func (d dataFunction) steer(_ context.Context, call Call) (rules.Move, error) {
 		return move, nil
 	}
 	// Each attempt looks afresh.
-	if !c.Worked(c.turn(openTurn)) {
-		return c.Work(v1alpha1.Turn{Name: c.turn(openTurn), To: openShare}), nil
+	if !c.Worked(c.opening()) {
+		return c.Work(v1alpha1.Turn{Name: c.opening(), To: openShare}), nil
 	}
 	for i := range c.places {
-		switch found := c.found(c.turn(openTurn), i); {
+		switch found := c.found(c.opening(), i); {
 		case c.id(i) != "" || d.probes:
 		case found["reason"] == string(problem.RepositoryMissing) && d.creates:
 			return c.Work(v1alpha1.Turn{Name: initTurn, From: openShare, To: openShare, Creates: true}), nil
@@ -127,7 +127,7 @@ func (d dataFunction) steer(_ context.Context, call Call) (rules.Move, error) {
 	return d.next(c)
 }
 
-func (c dataCall) turn(name string) string { return fmt.Sprintf("%s-%d", name, c.Phase.Attempts) }
+func (c dataCall) opening() string { return fmt.Sprintf("%s-%d", openTurn, c.Phase.Attempts) }
 
 // found is what a turn put out for one of its places.
 func (c dataCall) found(turn string, place int) map[string]string {
@@ -135,7 +135,7 @@ func (c dataCall) found(turn string, place int) map[string]string {
 }
 
 func (c dataCall) id(place int) string {
-	return cmp.Or(c.found(initTurn, place)["id"], c.found(c.turn(openTurn), place)["id"])
+	return cmp.Or(c.found(initTurn, place)["id"], c.found(c.opening(), place)["id"])
 }
 
 // work is the turn that does all the rest of the phase, in every repository.
@@ -182,7 +182,7 @@ func (d dataFunction) describe(ctx context.Context, call Call, spec *worker.Spec
 		spec.Pod.Namespace = c.dataArgs.Namespace
 	}
 	switch call.Phase.CurrentTurn().Name {
-	case c.turn(openTurn):
+	case c.opening():
 		spec.Operation = job.OpenData
 	case initTurn:
 		spec.Operation = job.InitData

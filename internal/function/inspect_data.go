@@ -29,7 +29,7 @@ var checkRepository = dataFunction{
 	Function: Function{Name: "CheckRepository", Required: []string{"backupArtifactPrefix"}, Optional: []string{ImageArg}, Announces: true},
 	probes:   true,
 	next: func(c dataCall) (rules.Move, error) {
-		wrong := c.found(c.turn(openTurn), 0)["reason"] == string(problem.WrongPassword)
+		wrong := c.found(c.opening(), 0)["reason"] == string(problem.WrongPassword)
 		return c.Finish(map[string]string{"passwordIncorrect": strconv.FormatBool(wrong), "repoUnavailable": strconv.FormatBool(c.id(0) == "" && !wrong), "version": dataVersion}), nil
 	},
 }.function()

@@ -17,8 +17,8 @@ func createServer(name string, flags ...string) []string {
 	return append(append([]string{"server", "create", name}, smallServer...), flags...)
 }
 
-func serverStatus(m *testkit.Machine, name string) v1alpha1.ServerStatus {
-	return testkit.Decode[v1alpha1.Server](m.Belay("get", "server", name, "-o", "json").OK()).Status
+func serverStatus(m *testkit.Machine) v1alpha1.ServerStatus {
+	return testkit.Decode[v1alpha1.Server](m.Belay("get", "server", "db-1", "-o", "json").OK()).Status
 }
 
 func TestServerCommands(t *testing.T) {
@@ -31,20 +31,20 @@ func TestServerCommands(t *testing.T) {
 	m.Belay(createServer("db-1", "--floating-ip", "sometimes")...).Exits(2, "automatic, always, never")
 	m.Belay(createServer("db-1", "--cloud", "lab", "--user-data", "init")...).OK("building the server", "server/db-1 is ready")
 	m.Belay(createServer("db-1", "--cloud", "lab")...).Exits(1, "exists already")
-	first := serverStatus(m, "db-1")
+	first := serverStatus(m)
 
 	t.Log("another installation, with variables, is killed while it builds")
 	for name, value := range cloud.Credentials("demo") {
 		other = other.With(name + "=" + string(value))
 	}
 	other.Belay(createServer("db-1", "--detach")...).OK("server/db-1")
-	testkit.Eventually(t, "it has an id", func() bool { return serverStatus(other, "db-1").ID != "" })
+	testkit.Eventually(t, "it has an id", func() bool { return serverStatus(other).ID != "" })
 	other.KillDaemon()
 	other.Belay("wait", "server/db-1").OK("is ready")
 	cloud.Want(2, 2)
 
 	m.Write("clouds.yaml", "clouds: {}") // the stored credentials serve
-	for line := range strings.Lines(m.Belay("server", "list", "--cloud", "lab").OK("MADE BY", "this installation (default/db-1)", serverStatus(other, "db-1").ID).Out) {
+	for line := range strings.Lines(m.Belay("server", "list", "--cloud", "lab").OK("MADE BY", "this installation (default/db-1)", serverStatus(other).ID).Out) {
 		equal(t, strings.Contains(line, "this installation"), strings.Contains(line, first.ID))
 	}
 	m.Belay("server", "console", "db-1").OK("http", "token")
@@ -52,11 +52,11 @@ func TestServerCommands(t *testing.T) {
 
 	t.Log("a daemon that starts looks at its servers")
 	other.KillDaemon()
-	cloud.Call("DELETE compute/servers/"+serverStatus(other, "db-1").ID, "")
+	cloud.Call("DELETE compute/servers/"+serverStatus(other).ID, "")
 	testkit.Eventually(t, "Nova has deleted it", func() bool { return len(cloud.Servers()) == 1 })
 	other.KillDaemon()
 	testkit.Eventually(t, "it is known to be gone", func() bool {
-		return serverStatus(other, "db-1").State == v1alpha1.ServerGone && len(cloud.Addresses()) == 1
+		return serverStatus(other).State == v1alpha1.ServerGone && len(cloud.Addresses()) == 1
 	})
 	other.Belay("retry", "server/db-1").Exits(1, "recreate")
 

@@ -77,7 +77,8 @@ func judge(what string, err error) error {
 	} else if repeat, ok := errors.AsType[*gophercloud.ErrErrorAfterReauthentication](err); ok {
 		err = repeat.ErrOriginal
 	}
-	reason, text := problem.Unreachable, ""
+	var reason problem.Reason
+	var text string
 	if answer, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
 		reason, text = failure.read(answer)
 	} else {
