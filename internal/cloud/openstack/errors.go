@@ -85,7 +85,8 @@ func judge(what string, err error) error {
 		reason, text = failure.readSilence(err)
 	}
 	failure.problem, failure.Declined = problem.New(reason, "cannot %s: %s", what, text), failure.Declined || renewing
-	return failure
+	// That is a verdict on one login and not on the request, which others may share.
+	return passing(failure, renewing && reason == problem.WrongPassword)
 }
 
 func (e *Error) readSilence(err error) (problem.Reason, string) {

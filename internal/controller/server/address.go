@@ -93,6 +93,8 @@ func (f *facts) leaving(a openstack.Address) bool {
 	switch {
 	case a.Port != "" && !f.onPort(a):
 		return false
+	case f.equipping() && f.mode() == v1alpha1.FloatingIPReuse && f.spare() == nil && f.lacksAddress():
+		return false // the one that is to replace it cannot be had
 	case f.equipping():
 		return !f.wants(a) || a.Port == "" && !f.isGiven(a) && f.find(func(other openstack.Address) bool { return f.onPort(other) && f.owner.Owns(other) }) != nil
 	}

@@ -20,7 +20,10 @@ const lateEffect = 90 * time.Second
 // ordering holds while provisioning has no server yet.
 func (f *facts) ordering() bool { return f.provisioning() && !f.hasServer() }
 
-func (f *facts) ordered() bool { return f.crew.orderedAt.Equal(f.op.StartTime.Time) }
+// ordered also needs the Secret's name, since the write that records it may have been lost.
+func (f *facts) ordered() bool {
+	return f.crew.orderedAt.Equal(f.op.StartTime.Time) && f.status.SecretName != ""
+}
 
 func (c *controller) logIn(_ context.Context, f *facts) (rules.Outcome, error) {
 	credentials := f.account.credentials

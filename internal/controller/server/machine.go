@@ -123,6 +123,8 @@ func disown(_ context.Context, f *facts) (rules.Outcome, error) {
 func (f *facts) doomed() *openstack.Server {
 	candidates := slices.DeleteFunc(f.current(), func(s *openstack.Server) bool { return s.ID == f.status.ID })
 	switch {
+	case f.removing() && f.server != nil && f.server.Marks.Owner == f.owner && f.change.Due(f.op.StartTime.Time):
+		return f.server // even if it is being deleted: Nova can get stuck there, until it is asked again
 	case f.removing() && f.server != nil:
 		candidates = []*openstack.Server{f.server}
 	case f.servers.stale(f.since()) || f.failed():

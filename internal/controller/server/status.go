@@ -105,7 +105,7 @@ func (f *facts) summary() (v1alpha1.ServerState, metav1.Condition) {
 	if f.deleting() {
 		working = v1alpha1.ServerDeleting
 	}
-	switch wasDeleted := f.gone() && !f.op.StartTime.After(s.GoneTime.Time); {
+	switch wasDeleted := f.gone() && !f.deleting() && (!f.spec.Recreate || !f.op.StartTime.After(s.GoneTime.Time)); {
 	case f.running() || f.wanted() || f.deleting() && !f.failed():
 		return is(working, metav1.ConditionUnknown, string(working), f.activity())
 	case wasDeleted && f.spec.Recreate:
