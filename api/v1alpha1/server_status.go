@@ -84,6 +84,9 @@ type ServerStatus struct {
 	Attempts int32 `json:"attempts,omitempty"`
 	// +optional
 	Retired int32 `json:"retired,omitempty"`
+	// Attempt is the one that made the latest server.
+	// +optional
+	Attempt int32 `json:"attempt,omitempty"`
 	// DoubtUntil is set before such a request is sent. Until then, its server may still show for the first time.
 	// +optional
 	DoubtUntil *metav1.MicroTime `json:"doubtUntil,omitempty"`

@@ -256,6 +256,10 @@ spec:
             description: ServerStatus is what the cloud has said, and what has been
               asked of it.
             properties:
+              attempt:
+                description: Attempt is the one that made the latest server.
+                format: int32
+                type: integer
               attempts:
                 description: Attempts counts the requests that may have made a server.
                   The first Retired of them were for one that is gone.

@@ -52,9 +52,19 @@ type Address struct {
 // Addresses lists the project's.
 func (c *Client) Addresses(ctx context.Context) (List[Address], error) {
 	list, err := listOf(ctx, "floating IPs", floatingips.List(c.network, floatingips.ListOpts{ProjectID: c.projectID}), func(page pagination.Page) (found []Address, err error) {
-		all, err := floatingips.ExtractFloatingIPs(page)
+		var all []struct {
+			ID, Description string
+			IP              string     `json:"floating_ip_address"`
+			Port            string     `json:"port_id"`
+			Revision        int        `json:"revision_number"`
+			Forwardings     []struct{} `json:"port_forwardings"`
+		}
+		err = floatingips.ExtractFloatingIPsInto(page, &all)
 		for _, f := range all {
-			found = append(found, Address{f.ID, f.FloatingIP, f.PortID, f.Description, f.RevisionNumber})
+			if len(f.Forwardings) > 0 {
+				f.Port = "by port forwarding"
+			}
+			found = append(found, Address{f.ID, f.IP, f.Port, f.Description, f.Revision})
 		}
 		return found, err
 	})

@@ -122,7 +122,13 @@ func (f *facts) findServer() {
 		}
 	}
 	slices.SortFunc(f.marked, func(a, b *openstack.Server) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+	f.marked = slices.DeleteFunc(f.marked, f.isCopy)
 	f.absent = f.own.Known() && f.server == nil
+}
+
+// isCopy tells a server that a person has cloned, marks and all, from one that a proxy has made by repeating our request.
+func (f *facts) isCopy(s *openstack.Server) bool {
+	return s.ID != f.status.ID && s.Marks.Attempt == f.status.Attempt && (f.server == nil || s.Created.Sub(f.server.Created) > 2*openstack.RequestTimeout)
 }
 
 func (f *facts) name() string { return f.object.Namespace + "/" + f.object.Name }

@@ -159,3 +159,20 @@ func TestServerGoesWithItsNamespace(t *testing.T) {
 	s.delete("db")
 	s.cloud.Want(0, 0)
 }
+
+func TestServerLeavesItsCopyAlone(t *testing.T) {
+	s := newWorld(t)
+	s.provide("db", "")
+	s.spend(5 * time.Minute)
+	s.cloud.Call("POST compute/servers", "%s", s.made(postServer)[0].body)
+	if s.cloud.Fake == nil { // there only seconds have passed
+		s.inject(on(getServers, -1, rewrite(func(body map[string]any) {
+			if all, _ := body["servers"].([]any); len(all) == 2 {
+				all[0].(map[string]any)["created"] = "2999-01-01T00:00:00Z"
+			}
+		})))
+	}
+	s.spend(2 * time.Minute)
+	s.delete("db")
+	s.cloud.Want(1, 0)
+}

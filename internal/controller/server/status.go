@@ -20,7 +20,7 @@ import (
 )
 
 // atWork are Nova's statuses in which a guest runs, or soon will again.
-var atWork = []string{openstack.StatusActive, "MIGRATING", "PASSWORD", "REBOOT", "HARD_REBOOT", "RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE", openstack.StatusUnknown}
+var atWork = []string{openstack.StatusActive, "MIGRATING", "PASSWORD", "REBOOT", "HARD_REBOOT", "REBUILD", "RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE", openstack.StatusUnknown}
 
 func derive(f *facts, before *v1alpha1.ServerStatus, outcome rules.Outcome) {
 	if f.op == nil {
@@ -66,6 +66,9 @@ func (f *facts) observeServer() {
 	}
 	if s.CloudStatus, s.CloudFault = f.server.Status, ""; s.CloudStatus == openstack.StatusError {
 		s.CloudFault = strings.TrimRight(pass.Failure(problem.New("", "%s", f.server.Fault)).Message, ". ")
+	}
+	if f.server.Marks.Owner == f.owner {
+		s.Attempt = f.server.Marks.Attempt
 	}
 	// Nova's copy of Neutron's addresses is sometimes empty for a while.
 	if port := f.port(); len(f.server.FixedIPs) > 0 {
