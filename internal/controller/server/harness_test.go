@@ -194,7 +194,7 @@ func (w *world) turn(limit time.Time) {
 	w.mu.Unlock()
 	if len(passes) == 0 {
 		if cloudkit.Lab != "" && slices.ContainsFunc(w.sites, (*site).hurried) {
-			time.Sleep(min(limit.Sub(w.clock.Now()), 300*time.Millisecond)) // it builds by a clock of its own
+			time.Sleep(min(limit.Sub(w.clock.Now()), 100*time.Millisecond)) // it builds by a clock of its own
 		}
 		w.clock.SetTime(latest(limit, w.clock.Now()))
 	}

@@ -110,7 +110,7 @@ func TestServerThatCannotBeMade(t *testing.T) {
 		want      []string
 	}{
 		{"an unknown image", "image: lab-imgae", -1, []string{"NotFound", `no image "lab-imgae"`, `did you mean "lab-image"`}},
-		{"an unknown image id", "image: 5f1b0a52-0000-4000-8000-00000000dead", -1, []string{"Refused", "00000000dead", "400"}},
+		{"an unknown image id", "image: 5f1b0a52-0000-4000-8000-00000000dead", -1, []string{"Refused", "Can not find requested image", "400"}},
 		{"an unknown flavor", "flavor: small", -1, []string{"NotFound", `no flavor "small"`}},
 		{"an ambiguous network", "network: twin", -1, []string{"Ambiguous", "more than one network", "ids"}},
 		{"no network among several", "network: ''", -1, []string{"Ambiguous", "isolated, private"}},

@@ -141,7 +141,7 @@ func (f *Fake) create(r *http.Request) reply {
 	case r.Header.Get("X-Openstack-Nova-Api-Version") < "2.52":
 		return fault(http.StatusBadRequest, "badRequest", "Additional properties are not allowed ('tags' was unexpected)")
 	case wanted.ImageRef != ImageID && len(wanted.Devices) == 0:
-		return fault(http.StatusBadRequest, "badRequest", "Image %s could not be found.", wanted.ImageRef)
+		return fault(http.StatusBadRequest, "badRequest", "Can not find requested image")
 	case wanted.KeyName != "" && !slices.Contains(f.keyPairs, wanted.KeyName):
 		return fault(http.StatusBadRequest, "badRequest", "Invalid key_name provided.")
 	case len(wanted.SecurityGroups) > 0 && wanted.SecurityGroups[0].Name != "default":
