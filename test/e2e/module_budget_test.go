@@ -93,7 +93,7 @@ func TestFailedHookAndCorrectedSpec(t *testing.T) {
 	u, charts := tenant(t, cluster.Baseline), chartkit.Serve(t, cluster.Address)
 	u.Module("app", publish(charts, "1.0.0", hookJob("pre-install", "exit 7")))
 	u.Belay("wait", "module/app").Exits(1, "step pre-install", "Job/migrate", "exited with status 7")
-	u.Module("app", publish(charts, "2.0.0", hookJob("pre-install", "true"), deploymentOf("web", podSpec("exit 3")))+", timeout: 1h")
+	u.Module("app", publish(charts, "2.0.0", hookJob("pre-install", "true"), deploymentOf("web", podSpec("exit 3", "readinessProbe: {tcpSocket: {port: 1}}")))+", timeout: 1h")
 	u.AwaitModule("app", processing, "step readiness", "exited with status 3")
 	u.Module("app", publish(charts, "3.0.0", hookJob("post-install", idle))+", timeout: 1h")
 	u.AwaitModule("app", processing, "step post-install", "Job/migrate")
