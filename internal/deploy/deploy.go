@@ -106,6 +106,8 @@ type task struct {
 	absent map[v1alpha1.ObjectKey]bool
 	// occupied are the namespaces with an object that is to stay.
 	occupied map[string]bool
+	// watching means that it waits for objects that it can read.
+	watching bool
 	// hook is the one that is running.
 	hook *placed
 }

@@ -16,6 +16,9 @@ import (
 const (
 	firstPause   = 100 * time.Millisecond
 	longestPause = 30 * time.Second
+	// A wait for readiness is ended by news of its objects, and looks again only to explain itself.
+	// With many such waits, each does that less often.
+	pausePerWait, longestWatch = 600 * time.Millisecond, 2 * time.Minute
 	// refusalPatience lets a new RoleBinding or CRD reach the API server's caches.
 	refusalPatience = 3 * time.Second
 	// lastLook is how long before the deadline the cause of a wait is asked once more.
@@ -58,7 +61,7 @@ func (t *task) refusal(err error) error {
 // persist tries until something succeeds, fails for good, or ctx ends. Only the budget limits it.
 func (t *task) persist(ctx context.Context, try func() error) error {
 	var refusedSince time.Time
-	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
+	for pause := firstPause; ctx.Err() == nil; pause = t.longer(pause) {
 		err := try()
 		if err == nil {
 			t.asking("")
@@ -81,6 +84,13 @@ func (t *task) persist(ctx context.Context, try func() error) error {
 		t.pause(ctx, pause)
 	}
 	return context.Cause(ctx)
+}
+
+func (t *task) longer(pause time.Duration) time.Duration {
+	if crowded := time.Duration(t.site.cluster.Waits.Load()) * pausePerWait; t.watching && crowded > longestPause && pause > longestPause/3 {
+		return min(crowded, longestWatch)
+	}
+	return min(2*pause, longestPause)
 }
 
 // pause ends early on news, but never so early that a restless object keeps the API server busy.

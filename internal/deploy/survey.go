@@ -175,9 +175,14 @@ func (t *task) watched(inventory []v1alpha1.InventoryItem) []v1alpha1.InventoryI
 
 func (t *task) awaitReadiness(ctx context.Context) error {
 	items := t.watched(t.Report().Inventory)
+	t.site.cluster.Waits.Add(1)
+	defer func() {
+		t.watching = false
+		t.site.cluster.Waits.Add(-1)
+	}()
 	return t.step(ctx, StepReadiness, func() error {
 		result := t.survey(ctx, items)
-		if !result.blind {
+		if t.watching = !result.blind; t.watching {
 			t.count(StepReadiness, result.ready, result.total)
 		}
 		return result.blocker

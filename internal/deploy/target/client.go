@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +25,9 @@ import (
 
 // Cluster is the API server that Modules are installed into.
 type Cluster struct {
+	// Waits counts the operations that wait for readiness.
+	Waits atomic.Int32
+
 	config *rest.Config
 	// own is the operator's account. Standalone there is none, and nobody to act as.
 	own   *account.Account

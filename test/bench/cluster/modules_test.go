@@ -133,6 +133,11 @@ func TestModules(t *testing.T) {
 	hundred := installModules(t, u, charts, "hundred", 100, noReplicas, isReady)
 	testkit.Report(hundred <= helm/2, "100 Modules: %.1f s, and helm install %.1f s, so %.2f times; the limit is 0.5", hundred, helm, hundred/helm)
 	letClusterRest(u)
+	applied := installModules(t, u, charts, "applied", 100, noReplicas, func(status v1alpha1.ModuleStatus) bool {
+		return isReady(status) || status.Operation != nil && status.Operation.Step() == "readiness"
+	})
+	t.Logf("100 Modules until they are applied, which is where helm install stops: at most %.1f s, so %.2f times", applied, applied/helm)
+	letClusterRest(u)
 	thousand := installModules(t, u, charts, "thousand", 1000, noReplicas, isReady)
 	testkit.Report(thousand <= 11*hundred, "1,000 Modules: %.0f s, so %.1f times as long as 100; the limit is 11", thousand, thousand/hundred)
 	peak, renderers := megabytes(t, "VmHWM"), rendererMegabytes(t)
