@@ -2,6 +2,8 @@ package v1alpha1
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,6 +36,11 @@ type ActionSet struct {
 
 // Series is equal for an ActionSet and all its retries.
 func (s *ActionSet) Series() string { return cmp.Or(s.Annotations[AnnotationRetryOf], string(s.UID)) }
+
+// GroupID is that of the namespace's backup that spec.actions[call] makes.
+func (s *ActionSet) GroupID(call int32) string {
+	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%s/group/%d", s.UID, call)))
+}
 
 // Call returns the call behind status.actions[i].
 func (s *ActionSet) Call(i int) *Action {
@@ -112,12 +119,17 @@ const (
 	PurposeManual Purpose = "manual"
 	// PurposeScheduled is one that a Schedule started.
 	PurposeScheduled Purpose = "scheduled"
+	// PurposePreUpgrade is the way back from an upgrade.
+	PurposePreUpgrade Purpose = "pre-upgrade"
+	// PurposeFailedState keeps what a restore replaces, or what a failed upgrade has left.
+	PurposeFailedState Purpose = "failed-state"
 )
 
 // Action is one call of a Blueprint's action.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.restore) || has(self.repository)",message="restore needs a repository"
 // +kubebuilder:validation:XValidation:rule="!has(self.purpose) || has(self.repository)",message="purpose needs a repository"
+// +kubebuilder:validation:XValidation:rule="!(has(self.drill) && self.drill && (has(self.restore) || has(self.purpose)))",message="a drill has neither restore nor purpose"
 type Action struct {
 	// Name is the action's key in the Blueprint.
 	// +kubebuilder:validation:MinLength=1
@@ -149,6 +161,12 @@ type Action struct {
 	// Purpose declares the action a backup: it fails if it stores nothing.
 	// +optional
 	Purpose Purpose `json:"purpose,omitempty"`
+	// ReadBack reads all that the action has stored before the record calls it good.
+	// +optional
+	ReadBack bool `json:"readBack,omitempty"`
+	// Drill declares that the action reads a backup and leaves its object alone, which then need not exist.
+	// +optional
+	Drill bool `json:"drill,omitempty"`
 	// Backup is the id of the backup that the action reads. The default is the latest good one of the object.
 	// +optional
 	Backup string `json:"backup,omitempty"`
@@ -201,7 +219,10 @@ func (a *Action) Source() string {
 	return a.Object.String()
 }
 
-// Restores reports whether the action reads a backup from its repository.
+// Reads reports whether the action reads a backup from its repository.
+func (a *Action) Reads() bool { return a.Restores() || a.Drill && a.Repository != "" }
+
+// Restores reports whether the action writes a backup from its repository to its target.
 func (a *Action) Restores() bool {
 	return a.Repository != "" && (a.Restore != nil || a.Name == "restore")
 }

@@ -91,7 +91,7 @@ type ActionStatus struct {
 	// +optional
 	Claims []string `json:"claims,omitempty"`
 
-	// Verify reads a backup back before the first phase of a restore.
+	// Verify reads a backup back before the first phase of a restore or a drill.
 	// +optional
 	Verify *PhaseStatus `json:"verify,omitempty"`
 	// +optional
@@ -101,6 +101,9 @@ type ActionStatus struct {
 	Tidy *PhaseStatus `json:"tidy,omitempty"`
 	// +optional
 	DeferPhase *PhaseStatus `json:"deferPhase,omitempty"`
+	// ReadBack reads what the action has stored, if the call asks for that.
+	// +optional
+	ReadBack *PhaseStatus `json:"readBack,omitempty"`
 	// Record writes the backup record, when the last phase's worker could not.
 	// +optional
 	Record *PhaseStatus `json:"record,omitempty"`
@@ -143,12 +146,13 @@ type Role string
 
 // The roles.
 const (
-	RoleVerify Role = "verify"
-	RolePhase  Role = "phase"
-	RoleTidy   Role = "tidy"
-	RoleDefer  Role = "defer"
-	RoleRecord Role = "record"
-	RoleUnlock Role = "unlock"
+	RoleVerify   Role = "verify"
+	RolePhase    Role = "phase"
+	RoleTidy     Role = "tidy"
+	RoleDefer    Role = "defer"
+	RoleReadBack Role = "readback"
+	RoleRecord   Role = "record"
+	RoleUnlock   Role = "unlock"
 )
 
 // Step is anything of an action that takes a worker.
@@ -167,7 +171,8 @@ func (a *ActionStatus) Steps() []Step {
 	for i := range a.Phases {
 		steps = append(steps, Step{&a.Phases[i], RolePhase, i})
 	}
-	steps = append(steps, Step{a.Tidy, RoleTidy, 0}, Step{a.DeferPhase, RoleDefer, 0}, Step{a.Record, RoleRecord, 0}, Step{a.Unlock, RoleUnlock, 0})
+	steps = append(steps, Step{a.Tidy, RoleTidy, 0}, Step{a.DeferPhase, RoleDefer, 0},
+		Step{a.ReadBack, RoleReadBack, 0}, Step{a.Record, RoleRecord, 0}, Step{a.Unlock, RoleUnlock, 0})
 	return slices.DeleteFunc(steps, func(step Step) bool { return step.PhaseStatus == nil })
 }
 

@@ -42,6 +42,12 @@ const (
 	AnnotationOptionPrefix = "belay.dev/option."
 	// AnnotationStopped is on a workload that a restore has stopped, and holds its replica count.
 	AnnotationStopped = "belay.dev/stopped"
+	// AnnotationRecovering is on a workload that a Module has stopped to bring its data back, and holds its replica count.
+	AnnotationRecovering = "belay.dev/recovering"
+	// AnnotationRestoring is on an object that the restore of a namespace has created, and has not finished with.
+	AnnotationRestoring = "belay.dev/restoring"
+	// AnnotationRollback asks a Module for a rollback, with a RollbackRequest. It is removed once status has it.
+	AnnotationRollback = "belay.dev/rollback"
 	// AnnotationRetry, set to a new value on a Module or a Server, has it tried again with a fresh budget.
 	AnnotationRetry = "belay.dev/retry"
 	// AnnotationPolicy holds the Policy of one of a Module's objects.
@@ -52,13 +58,15 @@ const (
 	AnnotationVersion = "belay.dev/version"
 	// AnnotationCreator holds, on an object that a phase has created, the id of that phase, and on a Server's Secret server/NAME.
 	AnnotationCreator = "belay.dev/created-by"
+	// LabelModule names, on an ActionSet, the Module that started it.
+	LabelModule = "belay.dev/module"
 	// LabelStack names, on a Module, the Stack that keeps it.
 	LabelStack = "belay.dev/stack"
 	// LabelWorker holds, on a worker's pod, Secret and ConfigMap, the UID of the object that it works for.
 	LabelWorker = "belay.dev/worker-of"
 	// LabelSchedule names, on an ActionSet, the Schedule that started it.
 	LabelSchedule = "belay.dev/schedule"
-	// LabelMaintenance says what an ActionSet of maintenance does: prune, check, forget, delete or identify.
+	// LabelMaintenance says what an ActionSet of maintenance does: prune, check, forget, delete, identify or drill.
 	LabelMaintenance = "belay.dev/maintenance"
 	// LabelDeletes holds, on the ActionSet that deletes an expired run's data, the UID of that run.
 	LabelDeletes = "belay.dev/deletes"
@@ -96,6 +104,10 @@ const (
 	ConditionMaintained = "Maintained"
 	// ConditionDrifted is true while a Module's objects differ from what it applied.
 	ConditionDrifted = "Drifted"
+	// ConditionRecovered is on a Module from the start of a rollback until its next upgrade, and is false if that failed.
+	ConditionRecovered = "Recovered"
+	// ConditionDrilled says whether a Schedule's last drill passed.
+	ConditionDrilled = "Drilled"
 	// ConditionHeldBack is true while a Stack cannot give an installed module the version that it asks for.
 	ConditionHeldBack = "HeldBack"
 	// ConditionStalled is true after a failure.

@@ -76,6 +76,8 @@ type ModuleSpec struct {
 	// +optional
 	Resource *runtime.RawExtension `json:"resource,omitempty"`
 
+	// +optional
+	Protect *Protection `json:"protect,omitempty"`
 	// Timeout is the one budget for an install or upgrade, and how long a fault may last afterwards. The default is 10m.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`

@@ -48,6 +48,12 @@ type ModuleStatus struct {
 	// Operation is the work that is under way, or else the last.
 	// +optional
 	Operation *Operation `json:"operation,omitempty"`
+	// Recovery is set from the start of a rollback until the next upgrade.
+	// +optional
+	Recovery *Recovery `json:"recovery,omitempty"`
+	// Backups are the ways back, oldest first. Retention spares them.
+	// +optional
+	Backups []RevisionBackup `json:"backups,omitempty"`
 	// Fault is what has been wrong with the objects since they were last ready.
 	// +optional
 	Fault *Fault `json:"fault,omitempty"`
@@ -60,7 +66,7 @@ type ModuleStatus struct {
 	Exports []ExportedValue `json:"exports,omitempty"`
 }
 
-// Operation is an install, an upgrade or an uninstall, with its one budget.
+// Operation is an install, an upgrade, a recovery or an uninstall, with its one budget.
 type Operation struct {
 	// ID marks the revision and the hooks that it makes.
 	ID string `json:"id"`
@@ -80,6 +86,26 @@ type Operation struct {
 	// Revision is the last that it, or an earlier one, has stored.
 	// +optional
 	Revision int32 `json:"revision,omitempty"`
+	// Base is the last good revision, if that is one which the Module has taken over.
+	// +optional
+	Base int32 `json:"base,omitempty"`
+
+	// Stage is set until it comes to applying its revision, or to the stage that failed.
+	// +optional
+	Stage Stage `json:"stage,omitempty"`
+	// ActionSet does the work of the stage. ActionSetUID is set once that exists.
+	// +optional
+	ActionSet string `json:"actionSet,omitempty"`
+	// +optional
+	ActionSetUID string `json:"actionSetUID,omitempty"`
+	// Protection is a digest of spec.protect, and Backup the id of the one that the upgrade has waited for.
+	// +optional
+	Protection string `json:"protection,omitempty"`
+	// +optional
+	Backup string `json:"backup,omitempty"`
+	// Stopped means that it, or an earlier one, may have left writers stopped.
+	// +optional
+	Stopped bool `json:"stopped,omitempty"`
 
 	State State `json:"state"`
 	// StartTime is the pickup.

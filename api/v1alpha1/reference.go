@@ -16,6 +16,8 @@ const (
 	KindStatefulSet = "StatefulSet"
 	KindDeployment  = "Deployment"
 	KindDaemonSet   = "DaemonSet"
+	// KindObjects stands for the Kubernetes objects of the namespace that it names.
+	KindObjects = "Objects"
 
 	KindDeploymentConfig = "DeploymentConfig"
 )
@@ -26,6 +28,7 @@ const GroupOpenShiftApps = "apps.openshift.io"
 // kindNames has kubectl's names for each kind. The first is the one in a backup's source.
 var kindNames = map[string][]string{
 	KindNamespace:   {"namespace", "namespaces", "ns"},
+	KindObjects:     {"objects"},
 	KindClaim:       {"pvc", "persistentvolumeclaim", "persistentvolumeclaims"},
 	KindPod:         {"pod", "pods", "po"},
 	KindStatefulSet: {"statefulset", "statefulsets", "sts"},
@@ -85,7 +88,7 @@ func (r *ObjectReference) NamespaceOr(fallback string) string {
 	switch {
 	case r == nil:
 		return fallback
-	case r.KnownKind() == KindNamespace:
+	case r.KnownKind() == KindNamespace || r.KnownKind() == KindObjects:
 		return r.Name
 	}
 	return cmp.Or(r.Namespace, fallback)

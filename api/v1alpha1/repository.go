@@ -91,6 +91,9 @@ type RepositoryStatus struct {
 	// LastCheck is when a check last passed, whoever started it.
 	// +optional
 	LastCheck *metav1.Time `json:"lastCheck,omitempty"`
+	// Drills are the latest, one for each backup, oldest first.
+	// +optional
+	Drills []DrillResult `json:"drills,omitempty"`
 	// ChangedAt is when a run last changed the repository. A catalogue from before then is out of date.
 	// +optional
 	ChangedAt *metav1.MicroTime `json:"changedAt,omitempty"`

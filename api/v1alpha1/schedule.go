@@ -16,6 +16,7 @@ import (
 // +kubebuilder:printcolumn:name="Success",type=date,JSONPath=`.status.lastSuccess`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Drilled",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Drilled")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type Schedule struct {
@@ -84,9 +85,11 @@ type ScheduleSpec struct {
 	// Check runs in addition to the repository's global check.
 	// +optional
 	Check *Maintenance `json:"check,omitempty"`
+	// +optional
+	Drill *Drill `json:"drill,omitempty"`
 }
 
-// Maintenance is a Schedule's own prune or check.
+// Maintenance is a Schedule's own prune, check or drill.
 type Maintenance struct {
 	// Schedule has the forms and the time zone of spec.schedule. A random one keeps to spec.window.
 	// +kubebuilder:validation:MaxLength=400
@@ -116,6 +119,8 @@ type ScheduleStatus struct {
 	Check Runs `json:"check,omitzero"`
 	// +optional
 	Delete Deletion `json:"delete,omitzero"`
+	// +optional
+	Drill Drills `json:"drill,omitzero"`
 }
 
 // Deletion is where spec.retention stands for the runs that have artifacts and no backup record.
@@ -156,6 +161,8 @@ type EffectiveSchedules struct {
 	Prune string `json:"prune,omitempty"`
 	// +optional
 	Check string `json:"check,omitempty"`
+	// +optional
+	Drill string `json:"drill,omitempty"`
 	// +optional
 	TimeZone string `json:"timeZone,omitempty"`
 }

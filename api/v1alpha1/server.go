@@ -79,6 +79,9 @@ type ServerSpec struct {
 	// Adopt takes over the server that this installation made for an earlier Server of this name.
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
+	// Suspend begins no operation but a deletion. One that has begun goes on.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
 	// DeletionPolicy is Delete by default. KeepAddress deletes only the server, and Orphan nothing.
 	// +kubebuilder:validation:Enum=Delete;KeepAddress;Orphan
 	// +optional

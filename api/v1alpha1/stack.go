@@ -114,7 +114,9 @@ type StackModule struct {
 	// +kubebuilder:validation:MaxItems=32
 	// +optional
 	ValuesFrom []ValuesSource `json:"valuesFrom,omitempty"`
-	// Suspend, Timeout and DeletionPolicy are as in a Module, and win over the template's.
+	// Protect, Suspend, Timeout and DeletionPolicy are as in a Module, and win over the template's.
+	// +optional
+	Protect *Protection `json:"protect,omitempty"`
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 	// +optional

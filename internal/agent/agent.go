@@ -38,6 +38,8 @@ type agent struct {
 	dir job.Dir
 	job job.Job
 	log *console
+	// scratch is the folder that the job has asked for.
+	scratch string
 
 	mu sync.Mutex
 	// sample is replaced by the operation, with whatever measures it.
@@ -74,6 +76,9 @@ func Run(dir job.Dir, started func()) error {
 		a.abandonUploads()
 	}
 	proc.Reap()
+	if err := dir.RemoveScratch(); err != nil {
+		result.Warnings = append(result.Warnings, "the scratch folder is left: "+err.Error())
+	}
 	a.log.Close()
 
 	result.EndTime, result.Progress = time.Now(), a.measure()
@@ -90,7 +95,9 @@ func Run(dir job.Dir, started func()) error {
 func (a *agent) env() map[string]string {
 	env := map[string]string{}
 	maps.Copy(env, a.job.Env)
-	env[job.Variable] = string(a.dir)
+	if env[job.Variable] = string(a.dir); a.scratch != "" {
+		env[job.ScratchVariable] = a.scratch
+	}
 	return env
 }
 

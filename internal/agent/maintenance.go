@@ -40,8 +40,12 @@ func (a *agent) forgetOne(ctx context.Context, result *job.Result) error {
 	if err != nil {
 		return err
 	}
-	if err := catalogue.Objection(chosen); err != nil && !a.job.Maintenance.Force {
-		return fmt.Errorf("%w; to forget it all the same, add --force", err)
+	objection := catalogue.Objection(chosen)
+	if module := a.job.Maintenance.Held[chosen.ID]; module != "" {
+		objection = problem.New(problem.Protected, "the backup %s is a way back of the Module %s", chosen.ID, module)
+	}
+	if objection != nil && !a.job.Maintenance.Force {
+		return fmt.Errorf("%w; to forget it all the same, add --force", objection)
 	}
 	return a.forget(ctx, []backup.Backup{chosen}, result)
 }
@@ -53,6 +57,9 @@ func (a *agent) applyRetention(ctx context.Context, catalogue backup.Catalogue, 
 			reason = problem.Damaged
 		}
 		return problem.New(reason, "a snapshot is unreadable (%s), so nothing was removed; run `belay check`", catalogue.Unreadable[0])
+	}
+	for i := range a.job.Maintenance.Rules {
+		a.job.Maintenance.Rules[i].Held = a.job.Maintenance.Held
 	}
 	expired, err := retention.Expired(catalogue, a.job.Maintenance.Rules, time.Now())
 	if err != nil {

@@ -46,7 +46,12 @@ func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *
 	return nil
 }
 
-func (a *agent) operate(ctx context.Context, result *job.Result) error {
+func (a *agent) operate(ctx context.Context, result *job.Result) (err error) {
+	if a.job.Scratch != nil {
+		if a.scratch, err = a.makeScratch(); err != nil {
+			return err
+		}
+	}
 	if a.job.Operation == job.RunCommand {
 		return a.runCommand(ctx, result)
 	}
@@ -75,6 +80,12 @@ func (a *agent) operate(ctx context.Context, result *job.Result) error {
 		return a.mover().RestoreVolume(ctx, from, a.job.Destination, a.job.Owners)
 	case job.VerifyBackup:
 		return a.verify(ctx, result)
+	case job.ReadBack:
+		uncached := *a.job.Restic // the cache has what was sent, and not what arrived
+		uncached.CacheDir = ""
+		return backup.Verify(ctx, &uncached, a.job.Stored, a.report)
+	case job.DrillFiles:
+		return a.drillFiles(ctx, result)
 	case job.WriteRecord:
 		return nil
 	case job.OpenRepository:

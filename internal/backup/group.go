@@ -47,3 +47,10 @@ func whole(members []Backup) Backup {
 	sum.Empty = sum.State != Incomplete && sum.Files == 0
 	return sum
 }
+
+const (
+	// ObjectsFile is the stream with a namespace's Kubernetes objects.
+	ObjectsFile = "objects.json"
+	// LabelOption, followed by a key, is the option of that backup which holds a label of the namespace.
+	LabelOption = "label."
+)

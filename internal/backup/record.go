@@ -23,6 +23,7 @@ const RecordFile = "belay-record.json"
 const (
 	PurposeManual      = "manual"
 	PurposeScheduled   = "scheduled"
+	PurposePreUpgrade  = "pre-upgrade"
 	PurposeFailedState = "failed-state"
 )
 

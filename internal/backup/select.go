@@ -97,7 +97,7 @@ func withOption(candidates []Backup, key, value string) []Backup {
 }
 
 // identifying lists, for built-in Blueprints, the options that say what was backed up. Their others say how.
-var identifying = map[string][]string{"files": nil, "volumes": nil, "postgres": databaseOptions, "mysql": databaseOptions, "redis": databaseOptions}
+var identifying = map[string][]string{"files": nil, "volumes": nil, "belay-objects": nil, "postgres": databaseOptions, "mysql": databaseOptions, "redis": databaseOptions}
 
 var databaseOptions = []string{"database", "host", "port", "pod"}
 

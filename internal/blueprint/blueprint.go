@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -95,3 +96,14 @@ func Same(a, b Actions) bool {
 
 // PhaseName is the name under which a phase shows. A deferPhase may have none of its own.
 func PhaseName(phase *v1alpha1.BlueprintPhase) string { return cmp.Or(phase.Name, "deferPhase") }
+
+// Accepted picks, of options that were meant for another action, those that this one takes.
+func Accepted(action v1alpha1.BlueprintAction, options map[string]string) map[string]string {
+	accepted := map[string]string{}
+	for name, value := range options {
+		if action.OptionNames == nil || slices.Contains(action.OptionNames, name) {
+			accepted[name] = value
+		}
+	}
+	return accepted
+}

@@ -40,6 +40,9 @@ func ValidateCall(actions Actions, call *v1alpha1.Action, setting Setting) []fie
 		if (called.Stores || called.Restores || called.Maintains != "") && call.Repository == "" {
 			flaws = append(flaws, phase.path.Flawf("%s needs a repository; give one with --repository", called.Name))
 		}
+		if called.Drills && (!call.Drill || call.Repository == "") {
+			flaws = append(flaws, phase.path.Flawf("%s is for a drill; start it with `belay drill`", called.Name))
+		}
 		if called.NeedsProfile && call.Profile == nil {
 			flaws = append(flaws, phase.path.Flawf("%s needs a Profile; give one with --profile", called.Name))
 		}

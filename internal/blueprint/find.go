@@ -16,7 +16,7 @@ func Find(ctx context.Context, reader client.Reader, namespace, name string) (ac
 	if !ValidName(name) {
 		return nil, false, nil
 	}
-	if name == maintenance.Blueprint {
+	if name == maintenance.Blueprint || name == Objects {
 		return Builtin(name), true, nil
 	}
 	var stored v1alpha1.Blueprint
@@ -33,3 +33,6 @@ func ValidName(name string) bool { return len(validation.IsDNS1123Subdomain(name
 
 // Volumes names the default Blueprint in a cluster.
 const Volumes = "volumes"
+
+// Objects names the Blueprint for a namespace's Kubernetes objects. None of a namespace takes its place.
+const Objects = "belay-objects"

@@ -5,10 +5,11 @@ import "time"
 
 // Defaults for objects that state no budget.
 const (
-	DefaultActionSet = 24 * time.Hour
-	DefaultModule    = 10 * time.Minute
-	DefaultServer    = time.Hour
-	DefaultCleanup   = 10 * time.Minute
+	DefaultActionSet  = 24 * time.Hour
+	DefaultModule     = 10 * time.Minute
+	DefaultServer     = time.Hour
+	DefaultProtection = time.Hour
+	DefaultCleanup    = 10 * time.Minute
 )
 
 // Budget is a stored deadline. The zero value has not been picked up, and never expires.

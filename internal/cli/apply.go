@@ -82,6 +82,8 @@ func (a *app) apply(ctx context.Context, documents []manifest.Document, ignoreIm
 			err = a.prepareSet(ctx, object, documents, ignoreImages)
 		case *v1alpha1.Schedule:
 			err = a.prepareSchedule(ctx, object, documents, ignoreImages)
+		case *v1alpha1.Module:
+			err = a.prepareProtection(ctx, object, object.Spec.Protect, documents, ignoreImages)
 		case *v1alpha1.Repository:
 			err = access.CheckKeys(&object.Spec, a.inCluster())
 		}
@@ -132,6 +134,17 @@ func (a *app) prepareSchedule(ctx context.Context, schedule *v1alpha1.Schedule, 
 			a.notef("Warning: the runs of %s will fail for now: %v", schedule.Name, err)
 		}
 	}
+	return err
+}
+
+// prepareProtection does the same for the backups that a Module will take.
+func (a *app) prepareProtection(ctx context.Context, module *v1alpha1.Module, protection *v1alpha1.Protection, documents []manifest.Document, ignoreImages bool) error {
+	if protection == nil {
+		return nil
+	}
+	set := &v1alpha1.ActionSet{ObjectMeta: module.ObjectMeta, Spec: v1alpha1.ActionSetSpec{Actions: []v1alpha1.Action{protection.Action.Call("backup")}, Local: protection.Local}}
+	err := a.checkSet(ctx, set, documents, ignoreImages)
+	protection.Local = set.Spec.Local
 	return err
 }
 

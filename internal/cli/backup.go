@@ -4,20 +4,25 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/files"
+	"belay.dev/belay/internal/problem"
 )
 
 type backupOptions struct {
-	repository string
-	excludes   []string
-	call       callFlags
-	start      startFlags
+	repository              string
+	excludes                []string
+	purpose                 string
+	readBack, ignoreMissing bool
+	call                    callFlags
+	start                   startFlags
 }
 
 func (a *app) backupCommand() *cobra.Command {
@@ -45,11 +50,17 @@ If a file cannot be read, the backup is incomplete and the exit status is 3.`,
 			if err := refuseEmpty(cmd, "repository", "blueprint"); err != nil {
 				return err
 			}
+			if o.purpose != backup.PurposeManual && o.purpose != backup.PurposePreUpgrade {
+				return usagef("--purpose is %q; give manual or pre-upgrade", o.purpose)
+			}
 			return a.backup(cmd.Context(), &o, args)
 		},
 	}
 	a.bindRepository(cmd, &o.repository, " (default: $RESTIC_REPOSITORY)")
 	cmd.Flags().StringArrayVar(&o.excludes, "exclude", nil, "leave out what matches `PATTERN`; a leading / is the top of the folder or claim (repeatable)")
+	cmd.Flags().StringVar(&o.purpose, "purpose", backup.PurposeManual, "manual, or pre-upgrade for one that ages out with a Schedule's backups of the same target")
+	cmd.Flags().BoolVar(&o.readBack, "read-back", false, "read all of the backup back before calling it good")
+	cmd.Flags().BoolVar(&o.ignoreMissing, "ignore-not-found", false, "pass over an object that does not exist, as before a first install")
 	o.call.bind(a, cmd, " (default: volumes, or for a path files)")
 	o.start.bind(cmd)
 	return cmd
@@ -65,6 +76,16 @@ func (a *app) backup(ctx context.Context, o *backupOptions, paths []string) erro
 	objects, err := a.targets(ctx, paths)
 	if err != nil {
 		return err
+	}
+	objects = slices.DeleteFunc(objects, func(object *v1alpha1.ObjectReference) bool {
+		missing := o.ignoreMissing && problem.Is(a.checkExists(ctx, object), problem.NotFound)
+		if missing {
+			a.notef("There is no %s, so there is nothing of it to back up.", object)
+		}
+		return missing
+	})
+	if len(objects) == 0 {
+		return nil
 	}
 	// A slip in a path should not leave a new repository behind. Another Blueprint may make its path itself.
 	for _, object := range objects {
@@ -100,7 +121,7 @@ func (a *app) backup(ctx context.Context, o *backupOptions, paths []string) erro
 		return fmt.Errorf("the Blueprint %s never reads .Options.exclude, so it would ignore --exclude; leave that out", chosen.name)
 	}
 	for _, object := range objects {
-		call := v1alpha1.Action{Name: "backup", Object: object, Repository: toBeRegistered, Purpose: v1alpha1.PurposeManual}
+		call := v1alpha1.Action{Name: "backup", Object: object, Repository: toBeRegistered, Purpose: v1alpha1.Purpose(o.purpose), ReadBack: o.readBack}
 		if err := a.add(ctx, work, &o.call, chosen, call); err != nil {
 			return err
 		}

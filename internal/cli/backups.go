@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -13,7 +14,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/install"
+	"belay.dev/belay/internal/installation"
 )
 
 func (a *app) backupsCommand() *cobra.Command {
@@ -31,6 +35,7 @@ func (a *app) backupsCommand() *cobra.Command {
   incomplete  the run failed or has not finished, or a snapshot is gone
   external    another program wrote the snapshot, so nothing vouches for it
 
+A backup that has been drilled shows the result, and how long its restore took.
 The note live marks a copy of files that a running pod was using. In a cluster the list
 comes from a catalogue that workers keep, so it needs no access to the store.`,
 		Example: `  belay backups -n shop --repository main
@@ -49,6 +54,9 @@ comes from a catalogue that workers keep, so it needs no access to the store.`,
 			if err != nil {
 				return err
 			}
+			if err := a.readDirectly(cmd.Context(), chosen); err != nil {
+				return err
+			}
 			catalogue, err := a.catalogue(cmd.Context(), chosen, refresh)
 			if err != nil {
 				return err
@@ -56,14 +64,17 @@ comes from a catalogue that workers keep, so it needs no access to the store.`,
 			if !a.inCluster() {
 				query = sourceQuery(source, catalogue)
 			}
-			backups := slices.DeleteFunc(slices.Clone(catalogue.Backups), func(b backup.Backup) bool { return !query.Covers(b) })
-			damaged, err := a.knownDamage(cmd.Context(), chosen)
+			known, err := a.findingsOf(cmd.Context(), chosen)
 			if err != nil {
 				return err
 			}
-			for i := range backups {
-				if damaged && backups[i].State == backup.Good {
-					backups[i].State = suspect
+			backups := []listedBackup{}
+			for _, b := range catalogue.Backups {
+				if known.damaged && b.State == backup.Good {
+					b.State = suspect
+				}
+				if query.Covers(b) {
+					backups = append(backups, listedBackup{b, drillsOf(known.drills, b)})
 				}
 			}
 			if len(backups) == 0 && !format.structured() {
@@ -74,7 +85,7 @@ comes from a catalogue that workers keep, so it needs no access to the store.`,
 			if format.structured() {
 				return printAs(a, format, backups)
 			}
-			return a.printBackups(backups)
+			return a.printBackups(cmd.Context(), backups)
 		},
 	}
 	a.bindRepository(cmd, &repository, " (default: $RESTIC_REPOSITORY)")
@@ -104,12 +115,16 @@ func sourceQuery(given string, catalogue backup.Catalogue) backup.Query {
 	return fallback
 }
 
-func (a *app) printBackups(backups []backup.Backup) error {
+// listedBackup is a line of `belay backups`. Its JSON is API.
+type listedBackup struct {
+	backup.Backup
+	Drill *v1alpha1.DrillResult `json:"drill,omitempty"`
+}
+
+func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
+	own := installation.Read(ctx, a.api, cmp.Or(install.OperatorNamespace(ctx, a.api), installation.Namespace))
+	var other string
 	rows := [][]string{{"ID", "TIME", "STATE", "SIZE", "FILES", "HOST", "SOURCE", "BLUEPRINT", "PURPOSE"}}
-	noted := slices.ContainsFunc(backups, func(b backup.Backup) bool { return b.Live })
-	if noted {
-		rows[0] = append(rows[0], "NOTE")
-	}
 	for _, b := range backups {
 		bytes, count := size(b.Bytes), strconv.FormatInt(b.Files, 10)
 		if b.Empty {
@@ -117,19 +132,39 @@ func (a *app) printBackups(backups []backup.Backup) error {
 		} else if b.State == backup.External && b.Files == 0 {
 			bytes, count = "", "" // older restics record no size
 		}
-		rows = append(rows, []string{b.ID, b.StartTime.Local().Format(time.DateTime), string(b.State), bytes, count, b.Host, b.Source, calledAs(b), b.Purpose})
-		if noted {
-			rows[len(rows)-1] = append(rows[len(rows)-1], map[bool]string{true: "live"}[b.Live])
+		rows = append(rows, []string{b.ID, b.StartTime.Local().Format(time.DateTime), string(b.State), bytes, count, b.Host, b.Source, calledAs(b.Backup), b.Purpose})
+		if own != "" && b.Installation != own {
+			other = cmp.Or(b.Installation, other)
 		}
 	}
-	return a.printTable(rows)
+	// These show only where they have something to say.
+	for _, column := range []struct {
+		title string
+		cell  func(listedBackup) string
+	}{
+		{"INSTALLATION", func(b listedBackup) string { return map[bool]string{true: b.Installation}[other != ""] }},
+		{"DRILL", func(b listedBackup) string { return describeDrill(b.Drill) }},
+		{"NOTE", func(b listedBackup) string { return map[bool]string{true: "live"}[b.Live] }},
+	} {
+		if slices.ContainsFunc(backups, func(b listedBackup) bool { return column.cell(b) != "" }) {
+			rows[0] = append(rows[0], column.title)
+			for i, b := range backups {
+				rows[i+1] = append(rows[i+1], column.cell(b))
+			}
+		}
+	}
+	err := a.printTable(rows)
+	if resume := map[bool]string{true: "install", false: "--local serve"}[a.inCluster()]; other != "" {
+		a.notef("Another installation made backups here. If that is lost, `belay %s --installation-id %s` resumes its retention and its Servers.", resume, other)
+	}
+	return err
 }
 
 // calledAs shows the options, which may be all that tells two databases apart.
 func calledAs(b backup.Backup) string {
 	words := []string{b.Blueprint}
 	for _, key := range slices.Sorted(maps.Keys(b.Options)) {
-		if key != "exclude" {
+		if key != "exclude" && !strings.HasPrefix(key, backup.LabelOption) {
 			words = append(words, key+"="+b.Options[key])
 		}
 	}

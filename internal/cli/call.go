@@ -165,11 +165,7 @@ func (a *app) add(ctx context.Context, work *submission, flags *callFlags, chose
 			return err
 		}
 	}
-	if accepted := chosen.actions[call.Name].OptionNames; accepted != nil {
-		// Those that carry over from a backup were meant for another action.
-		call.Options = maps.Clone(call.Options)
-		maps.DeleteFunc(call.Options, func(key, _ string) bool { return !slices.Contains(accepted, key) })
-	}
+	call.Options = blueprint.Accepted(chosen.actions[call.Name], call.Options) // those of a backup were meant for another action
 	flags.layOver(&call)
 	flags.pod.apply(&call)
 	if err := chosen.check(&call, blueprint.SettingOf(&work.set.Spec, a.inCluster())); err != nil {

@@ -26,7 +26,10 @@ var errNoOperator = errors.New("no operator answers; check its pod with `kubectl
 
 // catalogue lists a repository. In a cluster, unless fresh, that may be as a worker last saw it.
 func (a *app) catalogue(ctx context.Context, repository *chosenRepository, fresh bool) (found backup.Catalogue, err error) {
-	if a.inCluster() {
+	if repository.direct != nil {
+		found, err = backup.List(ctx, repository.direct)
+		err = a.explainDirect(err)
+	} else if a.inCluster() {
 		found, err = a.storedCatalogue(ctx, repository, fresh)
 	} else {
 		// Meanwhile the daemon starts, which adopts any workers that are left.
@@ -124,8 +127,8 @@ func (a *app) recordOf(ctx context.Context, chosen *chosenRepository, from backu
 	switch {
 	case from.Record == "":
 		return backup.Record{}, nil
-	case !a.inCluster():
-		return backup.ReadRecord(ctx, chosen.restic, from)
+	case !a.inCluster() || chosen.direct != nil:
+		return backup.ReadRecord(ctx, cmp.Or(chosen.direct, chosen.restic), from)
 	case blueprint.Builtin(from.Blueprint) != nil:
 		return backup.Record{Options: from.Options}, nil // it has no artifacts, and that spares a pod
 	}

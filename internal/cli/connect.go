@@ -18,7 +18,8 @@ import (
 // connection is the API of the cluster, or of the daemon, whichever process that is by now.
 type connection struct {
 	client.WithWatch
-	raw rest.Interface
+	raw    rest.Interface
+	config *rest.Config
 }
 
 // openHome settles that the command works standalone, and finds the state folder.
@@ -74,7 +75,7 @@ func (a *app) connect(ctx context.Context) error {
 		err = a.checkInstalled(ctx, untyped.RESTClient())
 	}
 	if err == nil {
-		a.api = &connection{WithWatch: typed, raw: untyped.RESTClient()}
+		a.api = &connection{WithWatch: typed, raw: untyped.RESTClient(), config: config}
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/installation"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/problem"
@@ -19,37 +21,48 @@ import (
 // Backups share data, so even a new one may rest on the damaged part.
 const suspect = "suspect"
 
-// knownDamage reports whether a run has found a repository damaged, and warns if so.
-func (a *app) knownDamage(ctx context.Context, chosen *chosenRepository) (bool, error) {
+// findings is what runs have learnt of a repository.
+type findings struct {
+	damaged bool
+	drills  []v1alpha1.DrillResult
+}
+
+// findingsOf warns of damage.
+func (a *app) findingsOf(ctx context.Context, chosen *chosenRepository) (findings, error) {
 	if chosen.name != "" {
 		var repository v1alpha1.Repository
 		err := a.get(ctx, chosen.name, &repository)
-		return a.warnOfDamage(&repository), err
+		return findings{a.warnOfDamage(&repository), repository.Status.Drills}, err
+	}
+	if chosen.direct != nil {
+		return findings{}, nil
 	}
 	// Standalone, a listing by URL has no Repository.
 	var ledgers corev1.ConfigMapList
 	if err := a.api.List(ctx, &ledgers, client.InNamespace(installation.Namespace), client.MatchingLabels{installation.StateLabel: maintenance.State}); err != nil {
-		return false, err
+		return findings{}, err
 	}
 	place := chosen.restic.Repository.Place("")
 	for i := range ledgers.Items {
 		ledger, err := maintenance.Parse(&ledgers.Items[i])
 		if err != nil {
-			return false, err
+			return findings{}, err
 		}
-		if finding, found := ledger.DamageAt(place); found {
+		if finding, damaged := ledger.DamageAt(place); damaged || len(ledger.At(place).Drills) > 0 {
 			// Its ledger may be that of a repository which was here before, or of another one.
 			id, err := chosen.restic.Open(ctx)
 			if err != nil {
-				return false, err
+				return findings{}, err
 			}
 			if maintenance.ShortID(id) == maintenance.IDOf(&ledgers.Items[i]) {
-				a.notef("Warning: %s", finding.Describe())
-				return true, nil
+				if damaged {
+					a.notef("Warning: %s", finding.Describe())
+				}
+				return findings{damaged, ledger.At(place).Drills}, nil
 			}
 		}
 	}
-	return false, nil
+	return findings{}, nil
 }
 
 func (a *app) warnOfDamage(repository *v1alpha1.Repository) bool {
@@ -69,13 +82,17 @@ func (a *app) awaitFindings(ctx context.Context, set *v1alpha1.ActionSet) {
 		damaged := action.Error != nil && action.Error.Reason == string(problem.Damaged)
 		checked := action.Blueprint == maintenance.Blueprint && action.Name == string(maintenance.Check) && action.State == v1alpha1.StateComplete
 		var repository v1alpha1.Repository
-		if !damaged && !checked || a.get(ctx, set.Call(i).Repository, &repository) != nil {
+		result, drilled := drill.ResultOf(set, i)
+		if !damaged && !checked && !drilled || a.get(ctx, set.Call(i).Repository, &repository) != nil {
 			continue
 		}
 		// The run has its result, whether or not this comes.
 		_ = a.watch(ctx, &repository, func() bool {
 			if damaged {
 				return meta.IsStatusConditionTrue(repository.Status.Conditions, v1alpha1.ConditionDamaged)
+			}
+			if drilled {
+				return slices.ContainsFunc(repository.Status.Drills, func(known v1alpha1.DrillResult) bool { return known.ActionSet == result.ActionSet })
 			}
 			last := repository.Status.LastCheck
 			return last != nil && !last.Time.Before(action.Phases[0].EndTime.Truncate(time.Second))

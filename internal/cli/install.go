@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -32,7 +34,7 @@ func (a *app) helmRelease(ctx context.Context, timeout durationFlag) (install.Ta
 }
 
 func (a *app) installCommand() *cobra.Command {
-	var image string
+	var image, id string
 	var values install.Values
 	var timeout durationFlag
 	cmd := &cobra.Command{
@@ -45,8 +47,11 @@ keeps the values that were given before.`,
   belay install --set replicas=2`,
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := refuseEmpty(cmd, "image"); err != nil {
+			if err := refuseEmpty(cmd, "image", "installation-id"); err != nil {
 				return err
+			}
+			if id != "" && (uuid.Validate(id) != nil || len(id) != len(uuid.Nil.String())) {
+				return usagef("--installation-id takes a UUID; `belay backups` shows that of a lost installation")
 			}
 			target, api, err := a.helmRelease(cmd.Context(), timeout)
 			if err != nil {
@@ -54,6 +59,9 @@ keeps the values that were given before.`,
 			}
 			if image != "" {
 				values.LiteralValues = []string{"image=" + image}
+			}
+			if id != "" {
+				values.LiteralValues = append(values.LiteralValues, "installationID="+strings.ToLower(id))
 			}
 			upgraded, err := target.Apply(cmd.Context(), values)
 			if err == nil {
@@ -68,6 +76,7 @@ keeps the values that were given before.`,
 		},
 	}
 	cmd.Flags().StringVar(&image, "image", "", "the `REF` of the image that 'make image' built (default: the chart's)")
+	cmd.Flags().StringVar(&id, "installation-id", "", "take the place of the lost installation with this `UUID`, which 'belay backups' shows")
 	cmd.Flags().StringArrayVar(&values.Values, "set", nil, "set a value of the chart, as `KEY=VALUE` (repeatable)")
 	cmd.Flags().StringArrayVarP(&values.ValueFiles, "values", "f", nil, "a YAML `FILE` of values (repeatable)")
 	cmd.Flags().Var(&timeout, "timeout", "how long to wait for the operator (default 5m)")

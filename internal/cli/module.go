@@ -82,7 +82,11 @@ func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *st
 	if err := refuseBudgets(cmd, kindModule); err != nil {
 		return err
 	}
-	if module.Spec.Suspend && module.DeletionTimestamp.IsZero() {
+	if err := a.refuseDuringRecovery(module); err != nil {
+		return err
+	}
+	recovers := meta.IsStatusConditionFalse(module.Status.Conditions, v1alpha1.ConditionRecovered) && module.DeletionTimestamp.IsZero()
+	if module.Spec.Suspend && module.DeletionTimestamp.IsZero() && !recovers {
 		return fmt.Errorf("the Module %s is suspended; set suspend to false first", module.Name)
 	}
 	ctx, named := cmd.Context(), target{kindOf(module), module.Name}
@@ -92,6 +96,11 @@ func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *st
 	if flags.detach {
 		a.sayf("%s", named)
 		return nil
+	}
+	if recovers {
+		return a.followRecovery(ctx, module, flags.format, func() (bool, error) {
+			return module.Status.Operation.Retry == module.Annotations[v1alpha1.AnnotationRetry], nil
+		})
 	}
 	tell := a.narrator(module)
 	err := a.watch(ctx, module, func() bool {

@@ -30,6 +30,8 @@ type chosenRepository struct {
 	// account opens a URL in a cluster. lent means that it is a copy of another namespace's Repository.
 	account string
 	lent    bool
+	// direct reads it from this machine, where the cluster can run no worker yet.
+	direct *restic.Client
 }
 
 // labelLent marks such a copy.

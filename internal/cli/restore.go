@@ -3,11 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,7 +45,7 @@ func (r *restoreFlags) settle(a *app) (err error) {
 type restoreOptions struct {
 	repository, source, toNamespace string
 	before                          timeFlag
-	dryRun                          bool
+	dryRun, skipObjects             bool
 	restore                         restoreFlags
 	call                            callFlags
 	start                           startFlags
@@ -65,9 +63,13 @@ With --to, a claim or a folder receives the backup's files and streams. Without 
 back to where they came from, and a Blueprint's backup goes to that Blueprint's restore
 action. Workloads that use a claim are stopped while it is made to match the backup.
 
+The backup of a namespace also brings back the objects that are missing, and creates and
+enables the namespace itself if need be.
+
 Nothing is overwritten without a confirmation or --overwrite, nor before all of the data
 has been read back.`,
 		Example: `  belay restore latest --source statefulset/pg -n shop --repository main
+  belay restore latest --source namespace/shop --repository s3:https://s3.example.com/backups
   belay restore latest --source pvc/uploads -n shop --repository main --to pvc/copy --to-namespace staging
   belay --local restore latest --source ~/photos --repository /mnt/backup --to ./out
   belay --local restore 3f9c21 --repository main --include /2024/march --to ./march
@@ -85,6 +87,7 @@ has been read back.`,
 	cmd.Flags().StringVar(&o.toNamespace, "to-namespace", "", "restore into, and run in, another `NAMESPACE`")
 	cmd.Flags().Var(&o.before, "before", "take the latest from before a date, a time, or a duration ago")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "show what would be restored, and where")
+	cmd.Flags().BoolVar(&o.skipObjects, "skip-objects", false, "of a namespace, restore only the data")
 	o.restore.bind(cmd)
 	o.call.bind(a, cmd, " (default: the backup's own, unless --to takes its plain data)")
 	o.start.bind(cmd)
@@ -101,20 +104,12 @@ func (a *app) restore(ctx context.Context, o *restoreOptions, id string) error {
 	case o.toNamespace != "":
 		return usagef("--to-namespace is for a cluster; on this machine, give a folder with --to")
 	}
-	repository, err := a.chooseRepository(ctx, o.repository, false)
-	if err != nil {
-		return err
-	}
-	catalogue, err := a.catalogue(ctx, repository, true)
-	if err != nil {
-		return err
-	}
-	from, err := a.chooseBackup(o, catalogue, sourceQuery(o.source, catalogue), id)
+	repository, catalogue, from, err := a.findBackup(ctx, o, id)
 	if err != nil {
 		return err
 	}
 	if from.Members != nil {
-		return fmt.Errorf("the backup %s is of a whole namespace, and has no data of its own; restore its members, %s", from.ID, strings.Join(from.Members, ", "))
+		return a.restoreMembers(ctx, o, work, repository, catalogue, from)
 	}
 	call := v1alpha1.Action{Name: "restore", Repository: toBeRegistered, Backup: from.ID, Restore: &o.restore.Restore}
 	if filepath.IsAbs(from.Source) && from.State != backup.External {

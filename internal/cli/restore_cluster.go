@@ -55,6 +55,8 @@ func (a *app) clusterSource(given string) backup.Query {
 type share struct {
 	from   backup.Backup
 	record backup.Record
+	// options are those of its place in the sequence.
+	options map[string]string
 }
 
 func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *submission, id string) error {
@@ -71,6 +73,12 @@ func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *sub
 		return err
 	}
 	repository.account = o.call.pod.account
+	if err := a.readDirectly(ctx, repository); err != nil {
+		return err
+	}
+	if repository.direct != nil && query.Source == "" && id == backup.Latest { // there is nothing to restore any less into
+		query.Source = "namespace/" + a.namespace
+	}
 	catalogue, err := a.catalogue(ctx, repository, true)
 	if err != nil {
 		return err
@@ -83,9 +91,12 @@ func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *sub
 		return err
 	}
 	a.noteDump(catalogue, from, id)
-	shares, err := a.sharesOf(ctx, repository, catalogue, from)
+	shares, err := a.sharesOf(ctx, o, repository, catalogue, from)
 	if err != nil {
 		return err
+	}
+	if repository.direct != nil && from.Members != nil {
+		a.enter(from.Host)
 	}
 	home := a.namespace
 	if a.namespace = cmp.Or(to.namespace, home); from.Host != a.namespace {
@@ -104,7 +115,12 @@ func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *sub
 	for i := range work.set.Spec.Actions {
 		work.set.Spec.Actions[i].Restore.Overwrite = o.restore.Overwrite
 	}
-	if a.namespace == home {
+	if from.Members != nil || bringsObjects(shares) {
+		if err := a.openNamespace(ctx, o, shares); err != nil {
+			return err
+		}
+	}
+	if a.namespace == home || repository.direct != nil {
 		return a.startRestore(ctx, o, repository, work, from)
 	}
 	return a.startElsewhere(ctx, o, home, repository.name, work, from)
@@ -133,8 +149,8 @@ func (a *app) noteDump(catalogue backup.Catalogue, from backup.Backup, id string
 }
 
 // sharesOf puts volumes first, since a database is loaded through an application that may need them.
-func (a *app) sharesOf(ctx context.Context, repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup) ([]share, error) {
-	var first, later []share
+func (a *app) sharesOf(ctx context.Context, o *restoreOptions, repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup) ([]share, error) {
+	var saved, first, later []share
 	for _, b := range catalogue.Backups {
 		member := slices.Contains(from.Members, b.ID)
 		if !member && (b.ID != from.ID || from.Members != nil) {
@@ -148,11 +164,17 @@ func (a *app) sharesOf(ctx context.Context, repository *chosenRepository, catalo
 		if err != nil {
 			return nil, err
 		}
-		if b.Blueprint == blueprint.Volumes {
-			first = append(first, share{b, record})
-		} else {
-			later = append(later, share{b, record})
+		switch each := (share{from: b, record: record}); b.Blueprint {
+		case blueprint.Objects:
+			saved = append(saved, each)
+		case blueprint.Volumes:
+			first = append(first, each)
+		default:
+			later = append(later, each)
 		}
+	}
+	if len(saved) > 0 && !o.skipObjects {
+		return withObjects(saved[0], first, later), nil
 	}
 	if len(first)+len(later) == 0 {
 		return nil, problem.New(problem.NoMatch, "nothing of the backup %s can be restored in place; `belay backups` lists its members", from.ID)

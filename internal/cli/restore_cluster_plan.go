@@ -27,7 +27,7 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 	var blueprints, overwrites []string
 	unused := maps.Clone(o.call.options)
 	for _, each := range shares {
-		call, chosen, err := a.restoreCall(ctx, o, each, query, to)
+		call, chosen, err := a.restoreCall(ctx, o, each, query, to, bringsObjects(shares))
 		if err != nil {
 			return plan, err
 		}
@@ -35,6 +35,7 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 			// It may not be ready before a later action has restored its database.
 			call.Options = merged(call.Options, map[string]string{"waitForReady": "false"})
 		}
+		call.Options = merged(call.Options, each.options)
 		flags := o.call
 		if accepted := chosen.actions[call.Name].OptionNames; len(shares) > 1 && accepted != nil {
 			flags.options = maps.Clone(flags.options)
@@ -44,11 +45,7 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 			return plan, err
 		}
 		maps.DeleteFunc(unused, func(key, _ string) bool { _, used := flags.options[key]; return used })
-		if chosen.name != blueprint.Volumes || inventory == nil {
-			overwrites = append(overwrites, cmp.Or(call.Restore.To, call.Source()))
-		} else {
-			overwrites = append(overwrites, a.atStake(inventory, each.from, &call)...)
-		}
+		overwrites = append(overwrites, a.atStake(inventory, each.from, &call, chosen.name)...)
 		if options := work.set.Spec.Actions[len(work.set.Spec.Actions)-1].Options; len(shares) == 1 {
 			plan.Options = options
 		}
@@ -64,7 +61,7 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 	return plan, nil
 }
 
-func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, query backup.Query, to destination) (v1alpha1.Action, *chosenBlueprint, error) {
+func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, query backup.Query, to destination, withObjects bool) (v1alpha1.Action, *chosenBlueprint, error) {
 	from := each.from
 	call := v1alpha1.Action{Name: "restore", Repository: toBeRegistered, Backup: from.ID, Restore: o.restore.DeepCopy()}
 	source, claims := from.Source, claimsIn(from)
@@ -76,6 +73,9 @@ func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, qu
 	if object, valid := v1alpha1.ParseReference(source); valid && object.Kind != "blueprint" {
 		call.Object = object
 	}
+	if call.Object.KnownKind() == v1alpha1.KindObjects {
+		call.Object.Name = a.namespace
+	}
 	name := o.call.blueprint
 	if to.object.KnownKind() == v1alpha1.KindClaim {
 		call.Restore.To, name = to.object.String(), cmp.Or(name, blueprint.Volumes)
@@ -85,7 +85,7 @@ func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, qu
 	if name == "" && (from.Blueprint == "" || from.Blueprint == blueprint.Files) {
 		name = blueprint.Volumes
 	}
-	chosen, err := a.restoreBlueprint(ctx, name, from, each.record, &call)
+	chosen, err := a.blueprintFor(ctx, name, from, each.record, &call)
 	if err == nil && chosen == nil {
 		err = problem.New(problem.NoMatch, "the Blueprint %s has no restore action; name one that has with --blueprint, or write the data into a claim with --to pvc/NAME", from.Blueprint)
 	}
@@ -94,6 +94,9 @@ func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, qu
 	}
 	if to.object != nil || from.Host != a.namespace {
 		call.Options = forAnotherTarget(call.Options)
+	}
+	if withObjects { // which bring the target, and all that an option could name
+		return call, chosen, nil
 	}
 	if from.Host != a.namespace {
 		// Another namespace's record must not choose what runs here, or with which Secret.
@@ -117,8 +120,17 @@ func forAnotherTarget(options map[string]string) map[string]string {
 	return options
 }
 
-// atStake describes the claims for which a restore of volumes needs consent. The worker refuses any other that is not empty.
-func (a *app) atStake(inventory *workload.Inventory, from backup.Backup, call *v1alpha1.Action) []string {
+// atStake describes the data for which a restore needs consent. The worker refuses any other claim that is not empty.
+func (a *app) atStake(inventory *workload.Inventory, from backup.Backup, call *v1alpha1.Action, name string) []string {
+	switch {
+	case name == blueprint.Objects:
+		return nil
+	case inventory != nil && name == blueprint.Volumes:
+	case inventory != nil && len(inventory.Claims) == 0 && inventory.Find(call.Object) == nil && workload.Is(call.Object.KnownKind()) && blueprint.Builtin(name) != nil && call.Options["host"] == "":
+		return nil // the server is yet to be made, and finds no data
+	default:
+		return []string{cmp.Or(call.Restore.To, call.Source())}
+	}
 	claims := claimsIn(from)
 	to, named := v1alpha1.ParseReference(call.Restore.To)
 	switch w := inventory.Find(call.Object); {

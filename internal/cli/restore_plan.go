@@ -47,11 +47,11 @@ func (a *app) localBlueprint(ctx context.Context, o *restoreOptions, repository 
 	if err != nil {
 		return nil, err
 	}
-	return a.restoreBlueprint(ctx, o.call.blueprint, from, record, call)
+	return a.blueprintFor(ctx, o.call.blueprint, from, record, call)
 }
 
-// restoreBlueprint returns the given Blueprint, or else the backup's own if that has a restore action.
-func (a *app) restoreBlueprint(ctx context.Context, given string, from backup.Backup, record backup.Record, call *v1alpha1.Action) (*chosenBlueprint, error) {
+// blueprintFor returns the given Blueprint, or else the backup's own if that has the call's action.
+func (a *app) blueprintFor(ctx context.Context, given string, from backup.Backup, record backup.Record, call *v1alpha1.Action) (*chosenBlueprint, error) {
 	name, choose := given, a.chooseBlueprint
 	if given == "" {
 		name, choose = from.Blueprint, a.namedBlueprint // a name from a repository is never a file of this machine
@@ -64,7 +64,7 @@ func (a *app) restoreBlueprint(ctx context.Context, given string, from backup.Ba
 	if err != nil {
 		return nil, err
 	}
-	if _, canRestore := chosen.actions["restore"]; !canRestore && given == "" {
+	if _, has := chosen.actions[call.Name]; !has && given == "" {
 		return nil, nil
 	}
 	if chosen.fromBackup {

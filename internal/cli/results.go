@@ -9,7 +9,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/budget"
+	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/maintenance"
 )
 
@@ -49,7 +51,15 @@ func (a *app) printResults(set *v1alpha1.ActionSet, damaged map[string]bool) {
 		if call.Blueprint == maintenance.Blueprint && call.InlineBlueprint == nil {
 			a.printMaintenance(call, action.Phases[0].Output)
 		}
-		if action.Restored != nil {
+		switch result, drilled := drill.ResultOf(set, i); {
+		case drilled:
+			a.sayf("The drill of backup %s of %s passed. Its restore took %s.", result.Backup, call.Source(), result.RestoreTime)
+			if answer := action.Phases[len(action.Phases)-1].Output["answer"]; answer != "" {
+				a.sayf("The query answered %s.", answer)
+			}
+		case call.Restores() && call.Blueprint == blueprint.Objects:
+			a.printObjectsRestored(action.Phases[0].Output)
+		case call.Restores() && action.Restored != nil:
 			a.printRestored(call, &action)
 		}
 		for _, name := range slices.Sorted(maps.Keys(action.Artifacts)) {

@@ -80,6 +80,9 @@ func (a *app) previewRetention(ctx context.Context, name string, refresh bool) (
 	if err != nil {
 		return nil, err
 	}
+	if rule.Held, err = maintenance.WaysBack(ctx, a.api, client.InNamespace(a.namespace)); err != nil {
+		return nil, err
+	}
 	verdicts, err := rule.Judge(catalogue, time.Now())
 	if err != nil {
 		return nil, err
@@ -87,7 +90,7 @@ func (a *app) previewRetention(ctx context.Context, name string, refresh bool) (
 	if rule.Passive && slices.ContainsFunc(verdicts, func(v retention.Verdict) bool { return !v.Keep }) {
 		a.notef("The Schedule is suspended, so nothing is forgotten until it is resumed.")
 	}
-	_, err = a.knownDamage(ctx, chosen)
+	_, err = a.findingsOf(ctx, chosen)
 	return verdicts, err
 }
 

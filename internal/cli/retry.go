@@ -21,6 +21,7 @@ as a new ActionSet with a fresh budget. A restore reads the same backup, and may
 the target that the failed one holds.
 
 A Module is applied again, or its deletion tried again, with its spec unchanged and a fresh budget.
+If its rollback has failed, that is tried again instead.
 A Server goes on from where it stopped.`,
 		Example: "  belay --local retry monday --timeout 2h\n  belay retry module/shop -n shop",
 		Args:    oneObject, ValidArgsFunction: a.completeActionSets(),

@@ -123,10 +123,11 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Data", []*cobra.Command{a.backupCommand(), a.backupsCommand(), a.restoreCommand(), a.repositoryCommand(), a.profileCommand()}},
+		{"Data", []*cobra.Command{a.backupCommand(), a.backupsCommand(), a.restoreCommand(), a.drillCommand(), a.repositoryCommand(), a.profileCommand()}},
 		{"Maintenance", []*cobra.Command{a.retentionCommand(), a.forgetCommand(), a.pruneCommand(), a.checkCommand()}},
 		{"Runs", []*cobra.Command{a.runCommand(), a.waitCommand(), a.logsCommand(), a.interruptCommand(), a.retryCommand(), a.releaseCommand()}},
 		{"Objects", []*cobra.Command{a.statusCommand(), a.applyCommand(), a.getCommand(), a.deleteCommand(), a.validateCommand(), a.importCommand()}},
+		{"Modules", []*cobra.Command{a.historyCommand(), a.rollbackCommand()}},
 		{"Cloud", []*cobra.Command{a.serverCommand()}},
 		{"Cluster", []*cobra.Command{a.installCommand(), a.enableCommand(), a.uninstallCommand()}},
 		{"Daemon", []*cobra.Command{a.serveCommand(), a.kubeconfigCommand()}},
@@ -137,7 +138,7 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.versionCommand(), a.objectsCommand())
 	return root
 }
 

@@ -12,6 +12,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/deploy"
+	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/fieldpath"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/manifest"
@@ -120,10 +121,14 @@ func checked(documents []manifest.Document, err error) ([]manifest.Document, err
 }
 
 func scheduleFlaws(schedule *v1alpha1.Schedule) []fieldpath.Flaw {
+	var drills *v1alpha1.Maintenance
+	if schedule.Spec.Drill != nil {
+		drills = &schedule.Spec.Drill.Maintenance
+	}
 	for _, own := range []struct {
 		task maintenance.Task
 		*v1alpha1.Maintenance
-	}{{"", &v1alpha1.Maintenance{Schedule: schedule.Spec.Schedule}}, {maintenance.Prune, schedule.Spec.Prune}, {maintenance.Check, schedule.Spec.Check}} {
+	}{{"", &v1alpha1.Maintenance{Schedule: schedule.Spec.Schedule}}, {maintenance.Prune, schedule.Spec.Prune}, {maintenance.Check, schedule.Spec.Check}, {drill.Label, drills}} {
 		if own.Maintenance == nil {
 			continue
 		}

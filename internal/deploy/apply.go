@@ -58,15 +58,20 @@ func (t *task) applyOne(ctx context.Context, object manifests.Object, fresh bool
 			return item, err
 		}
 	}
-	if restoring(found.object) {
+	if t.heldByOthers(found.object) {
 		return item, errRestoring
 	}
 	_, item.Transient, _ = unstructured.NestedFieldNoCopy(object.Object, "spec", "ttlSecondsAfterFinished")
 	if item.Transient && found.object == nil && !fresh {
 		return item, nil // it has run for this revision
 	}
-	if found.object == nil || item.Policy != v1alpha1.PolicyImmutable {
-		if found, err = t.put(ctx, t.marked(object, found.object), found.object, false); err != nil {
+	wanted, back := t.marked(object, found.object), t.recovery() != nil
+	if back {
+		spareClaims(wanted, found.object)
+	}
+	// A claim that has grown since cannot shrink again.
+	if found.object == nil || item.Policy != v1alpha1.PolicyImmutable && (!back || key.Kind != kindClaim) {
+		if found, err = t.put(ctx, wanted, found.object, false); err != nil {
 			return item, err
 		}
 	}

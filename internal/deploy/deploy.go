@@ -108,6 +108,8 @@ type task struct {
 	occupied map[string]bool
 	// watching means that it waits for objects that it can read.
 	watching bool
+	// mending means that the last revision was a bad one, or may have been.
+	mending bool
 	// hook is the one that is running.
 	hook *placed
 }
@@ -120,6 +122,9 @@ type placed struct {
 
 func (s *Site) newTask(job Job, tracker *Tracker) (*task, error) {
 	m := job.Module
+	if recovery := m.Status.Recovery; recovery != nil {
+		m.Spec.ReadinessChecks = recovery.ReadinessChecks
+	}
 	api, err := s.cluster.As(account.Account{Namespace: m.Namespace, Name: m.Spec.ServiceAccountName.OrDefault()})
 	if err != nil {
 		return nil, err

@@ -95,7 +95,7 @@ func (t *task) lookForDrift(ctx context.Context, seen *Observation) error {
 // compare asks the server what applying an object would change, and then applies it if it should.
 func (t *task) compare(ctx context.Context, item *v1alpha1.InventoryItem, wanted manifests.Object) (change string, repaired bool, err error) {
 	live, err := t.find(ctx, item.ObjectKey)
-	if err != nil || restoring(live.object) {
+	if err != nil || t.heldByOthers(live.object) {
 		return "", false, err
 	}
 	wanted = t.marked(wanted, live.object)

@@ -26,6 +26,8 @@ type rollout struct {
 	objects       []manifests.Object
 	// upgrade means that the release has been installed before.
 	upgrade bool
+	// rechecked means that its readiness checks are not those that it was stored with.
+	rechecked bool
 }
 
 func (t *task) install(ctx context.Context) error {
@@ -50,18 +52,27 @@ func (t *task) install(ctx context.Context) error {
 			return t.runHooks(ctx, r.revision, event, r.earlier)
 		}
 	}
-	last := []func() error{func() error { return t.awaitReadiness(ctx) }, hooks(after)}
+	if err := t.rollOut(ctx, r, hooks(before), hooks(after)); err != nil {
+		return err
+	}
+	return t.publish(ctx, r)
+}
+
+// rollOut stores a revision, applies it between its hooks, and marks it as deployed once it is ready.
+func (t *task) rollOut(ctx context.Context, r *rollout, before, after func() error) error {
+	t.mending = t.recovery() != nil || r.fresh && r.earlier.Latest() != nil && r.earlier.Latest().Info.Status == common.StatusFailed
+	last := []func() error{func() error { return t.awaitReadiness(ctx) }, after}
 	if t.spec.Helm != nil && t.spec.Helm.Hooks == v1alpha1.HooksEarly {
 		slices.Reverse(last)
 	}
 	for _, do := range []func() error{
 		func() error { return t.record(ctx, r) },
-		hooks(before),
+		before,
 		func() error { return t.applyAll(ctx, r) },
 		func() error { return t.prune(ctx, r) },
+		func() error { return t.startWriters(ctx, r) },
 		last[0], last[1],
 		func() error { return t.persist(ctx, func() error { return t.conclude(ctx, r) }) },
-		func() error { return t.publish(ctx, r) },
 	} {
 		if err := do(); err != nil {
 			return err
@@ -70,16 +81,15 @@ func (t *task) install(ctx context.Context) error {
 	return nil
 }
 
-// prepare takes up the revision that this operation stored before a restart, or else renders one.
-func (t *task) prepare(ctx context.Context) (*rollout, error) {
-	r, resumed := &rollout{fresh: true}, false
-	err := t.persist(ctx, func() (err error) {
+// readRevisions reports whether the last is one that this operation stored before a restart.
+func (t *task) readRevisions(ctx context.Context) (r *rollout, resumed bool, err error) {
+	r = &rollout{fresh: true}
+	err = t.persist(ctx, func() (err error) {
 		t.asking(t.releaseName())
 		if r.earlier, err = t.store.List(ctx); err != nil {
 			return err
 		}
-		latest := r.earlier.Latest()
-		if resumed = t.wrote(latest) && latest.Labels[labelOperation] == t.operation().ID; resumed {
+		if resumed = t.storedNow(r.earlier.Latest()); resumed {
 			return nil
 		}
 		if err := t.settle(ctx, r.earlier, "Replaced by a later operation"); err != nil {
@@ -87,6 +97,12 @@ func (t *task) prepare(ctx context.Context) (*rollout, error) {
 		}
 		return t.claim(ctx, r.earlier)
 	})
+	return r, resumed, err
+}
+
+// prepare takes up the revision that this operation stored before a restart, or else renders one.
+func (t *task) prepare(ctx context.Context) (*rollout, error) {
+	r, resumed, err := t.readRevisions(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -102,10 +118,16 @@ func (t *task) prepare(ctx context.Context) (*rollout, error) {
 	}
 	t.asking("")
 	r.upgrade = t.installed(r.earlier)
-	r.objects, err = manifests.Parse("the rendered manifest", []byte(r.revision.Manifest))
-	t.hideSecretsOf(r.objects)
-	manifests.Sort(r.objects)
+	r.rechecked = t.noteChecks(r.revision)
+	r.objects, err = t.parse(r.revision)
 	return r, err
+}
+
+func (t *task) parse(revision history.Revision) ([]manifests.Object, error) {
+	objects, err := manifests.Parse("the rendered manifest", []byte(revision.Manifest))
+	t.hideSecretsOf(objects)
+	manifests.Sort(objects)
+	return objects, err
 }
 
 func (r *rollout) takeLatest() {
@@ -153,15 +175,21 @@ func (t *task) render(ctx context.Context, r *rollout, in *inputs, given values.
 		r.revision.Labels[labelContent] = Digest(r.revision.Manifest)
 	} else {
 		r.revision.Config, r.revision.Labels[labelContent] = given, Digest([]string{Digest(downloaded), Digest(given)})
-		if r.revision.Chart, err = helm.Load(downloaded, given); err == nil {
-			err = t.installDefinitions(ctx, r.revision)
-		}
+		r.revision.Chart, err = helm.Load(downloaded, given)
+	}
+	latest := r.earlier.Latest()
+	same := t.wrote(latest) && latest.Info.Status == common.StatusDeployed && latest.Labels[labelContent] == r.revision.Labels[labelContent]
+	if err == nil && !same {
+		err = t.requireBackup(r.earlier)
+	}
+	if err == nil && t.spec.Helm != nil {
+		err = t.installDefinitions(ctx, r.revision)
 	}
 	if err != nil {
 		return err
 	}
 	// The same content is applied again as it was rendered: with no new revision, no hook, and no new random password.
-	if latest := r.earlier.Latest(); t.wrote(latest) && latest.Info.Status == common.StatusDeployed && latest.Labels[labelContent] == r.revision.Labels[labelContent] {
+	if same {
 		t.begin(StepRender)
 		r.takeLatest()
 		return nil
@@ -182,7 +210,9 @@ func (t *task) record(ctx context.Context, r *rollout) error {
 		return err
 	}
 	if r.fresh && !r.revision.Info.Status.IsPending() {
-		if r.revision.SetStatus(common.StatusPendingInstall, "Initial install underway"); r.upgrade {
+		if r.revision.SetStatus(common.StatusPendingInstall, "Initial install underway"); t.recovery() != nil {
+			r.revision.SetStatus(common.StatusPendingRollback, "Rollback underway")
+		} else if r.upgrade {
 			r.revision.SetStatus(common.StatusPendingUpgrade, "Upgrade underway")
 		}
 		err = t.persist(ctx, func() error { return t.save(ctx, r) })
@@ -200,7 +230,7 @@ func (t *task) save(ctx context.Context, r *rollout) error {
 	}
 	err := t.store.Create(ctx, r.revision)
 	if errors.Is(err, history.ErrExists) { // the answer to an earlier try may have been lost
-		if revisions, _ := t.store.List(ctx); t.wrote(revisions.Latest()) && revisions.Latest().Labels[labelOperation] == t.operation().ID {
+		if revisions, _ := t.store.List(ctx); t.storedNow(revisions.Latest()) {
 			return nil
 		}
 	}

@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -93,12 +92,6 @@ func (t *task) mayTake(live manifests.Object) error {
 	return nil
 }
 
-var errRestoring = errors.New("a restore has stopped it")
-
-func restoring(live manifests.Object) bool {
-	return live != nil && live.GetAnnotations()[v1alpha1.AnnotationStopped] != ""
-}
-
 func (t *task) preflight(ctx context.Context, objects []manifests.Object) error {
 	listed := map[v1alpha1.ObjectKey]bool{}
 	for _, object := range objects {
@@ -114,7 +107,7 @@ func (t *task) preflight(ctx context.Context, objects []manifests.Object) error 
 			return err
 		case listed[found.ObjectKey] && t.spec.Helm == nil:
 			return problem.New(problem.Invalid, "it is in the manifests twice; keep one")
-		case restoring(found.object):
+		case t.heldByOthers(found.object):
 			t.follow(found.Ref)
 			return errRestoring
 		case found.object != nil && manifests.PolicyOf(object) != v1alpha1.PolicyImmutable:

@@ -40,6 +40,10 @@ func (t *task) wrote(revision history.Revision) bool {
 	return revision != nil && revision.Labels[labelModule] == t.Module.Name && revision.Labels[labelNumber] == strconv.Itoa(revision.Version)
 }
 
+func (t *task) storedNow(revision history.Revision) bool {
+	return t.wrote(revision) && revision.Labels[labelOperation] == t.operation().ID
+}
+
 // ownerOf names the Module that last wrote to a release.
 func ownerOf(revisions history.History) string {
 	for _, revision := range slices.Backward(revisions) {
@@ -118,6 +122,14 @@ func (t *task) conclude(ctx context.Context, r *rollout) error {
 	t.asking(t.releaseName())
 	if r.fresh {
 		r.revision.SetStatus(common.StatusDeployed, map[bool]string{false: "Install complete", true: "Upgrade complete"}[r.upgrade])
+		if recovery := t.recovery(); recovery != nil {
+			r.revision.Info.Description = fmt.Sprintf("Rollback to %d", recovery.To)
+			if recovery.Data != nil {
+				r.revision.Info.Description += ", with the backup " + recovery.Data.ID
+			}
+		}
+	}
+	if r.fresh || r.rechecked {
 		if err := t.store.Update(ctx, r.revision); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/problem"
 )
@@ -28,8 +29,15 @@ func (s *Site) Run(ctx context.Context, job Job, tracker *Tracker) error {
 	ctx, cancel := context.WithDeadlineCause(ctx, op.Deadline.Time, expired)
 	defer cancel()
 	work := t.install
-	if op.Uninstall {
+	switch {
+	case op.Uninstall:
 		work = t.uninstall
+	case op.Stage == v1alpha1.StageStop:
+		work = t.stopWriters
+	case op.Stage == v1alpha1.StageRevert:
+		work = t.revert
+	case t.recovery() != nil:
+		work = t.rollBack
 	}
 	err = work(ctx)
 	if t.end(err != nil); !verdict(err) {
@@ -70,6 +78,9 @@ func (t *task) abandon(ctx context.Context, why string) error {
 		stopping.Go(func() { _ = t.api.Delete(ctx, t.hook.Ref, t.hook.object) })
 	}
 	revisions, err := t.store.List(ctx)
+	if latest := revisions.Latest(); t.storedNow(latest) { // which status may not have had when the operator died
+		t.note(func(r *Report) { r.Revision = int32(latest.Version) })
+	}
 	if err == nil {
 		err = t.settle(ctx, revisions, why)
 	} else if t.refusal(err) != nil && t.Report().Revision == 0 {

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -50,7 +51,7 @@ func (t *task) remember(found placed, before target.Sighting) sight {
 		// The state of the module's resource is its operator's matter, even if the chart has it.
 		seen = sight{
 			Verdict: t.checks.Judge(found.object, t.isResource(found.ObjectKey)),
-			fields:  t.fieldsOf(found.object), version: found.object.GetResourceVersion(), restoring: restoring(found.object),
+			fields:  t.fieldsOf(found.object), version: found.object.GetResourceVersion(), restoring: t.heldByOthers(found.object),
 		}
 	}
 	seen.count = before.Count
@@ -184,6 +185,9 @@ func (t *task) awaitReadiness(ctx context.Context) error {
 		result := t.survey(ctx, items)
 		if t.watching = !result.blind; t.watching {
 			t.count(StepReadiness, result.ready, result.total)
+		}
+		if t.mending && result.blocker != nil {
+			return cmp.Or(t.replaceStuckPods(ctx, items), result.blocker)
 		}
 		return result.blocker
 	})

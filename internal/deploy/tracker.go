@@ -30,6 +30,8 @@ type Report struct {
 	Inventory            []v1alpha1.InventoryItem
 	Resource             *v1alpha1.ObjectKey
 	Exports              []v1alpha1.ExportedValue
+	// Checks are those of the revision that a recovery returns to.
+	Checks []v1alpha1.ReadinessCheck
 	// Kept describes the objects that were not deleted.
 	Kept      []string
 	Unsettled bool

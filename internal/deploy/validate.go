@@ -1,11 +1,16 @@
 package deploy
 
 import (
+	"fmt"
+	"maps"
+	"slices"
+
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/deploy/health"
 	"belay.dev/belay/internal/deploy/manifests"
 	"belay.dev/belay/internal/deploy/values"
 	"belay.dev/belay/internal/fieldpath"
+	"belay.dev/belay/internal/suggest"
 )
 
 // Validate finds the flaws of a spec that its schema cannot. at is where the spec is in its object.
@@ -41,6 +46,13 @@ func Validate(spec *v1alpha1.ModuleSpec, at fieldpath.Path) (flaws []fieldpath.F
 		for i, inline := range spec.Manifests.Inline {
 			_, err := manifests.Parse("it", inline.Raw)
 			note(at.Field("manifests").Field("inline").Item(i, ""), err)
+		}
+	}
+	if spec.Protect != nil {
+		for i, writer := range spec.Protect.Writers {
+			if writerKinds[writer.Kind] == "" {
+				note(at.Field("protect").Field("writers").Item(i, writer.Name), fmt.Errorf("a %s runs no pods that Belay can stop; %s", writer.Kind, suggest.Hint(writer.Kind, slices.Sorted(maps.Keys(writerKinds)))))
+			}
 		}
 	}
 	_, err := resourceOf(spec)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"belay.dev/belay/internal/atomicfile"
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/problem"
 )
@@ -141,19 +142,7 @@ func (s *stage) files() (count int64) {
 	return count
 }
 
-func (s *stage) discard() error {
-	if os.RemoveAll(s.dir) == nil {
-		return nil
-	}
-	// Restored folders may be read-only.
-	_ = filepath.WalkDir(s.dir, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(name, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(s.dir)
-}
+func (s *stage) discard() error { return atomicfile.RemoveTree(s.dir) }
 
 func explainWrite(err error) error {
 	switch {

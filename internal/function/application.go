@@ -37,6 +37,9 @@ func equipApplication(ctx context.Context, call Call, spec *worker.Spec) error {
 	app := args.Application
 	spec.Pod.Image, spec.Pod.Identity = cmp.Or(app.Image, spec.Pod.Image), &worker.Identity{User: job.Nobody, Group: job.Nobody}
 	spec.Env = overlay(map[string]string{"HOME": job.PodScratch, "TMPDIR": job.PodScratch}, spec.Env)
+	if call.Action.Drill {
+		return app.equipDrill(ctx, call, spec)
+	}
 	if !workload.Is(call.Action.Object.KnownKind()) {
 		if spec.Pod.Image == "" {
 			return problem.New(problem.Invalid, "the phase runs in its application's image; give a target such as statefulset/NAME or, for a server elsewhere, --option image=IMAGE")
@@ -73,6 +76,36 @@ func equipApplication(ctx context.Context, call Call, spec *worker.Spec) error {
 		spec.Pod.Identity = &worker.Identity{User: *as.User, Group: ptr.Deref(as.Group, *as.User), Groups: as.Groups}
 	}
 	return nil
+}
+
+// nobody is the one user besides root that nearly every image knows, as a database server needs.
+const nobody = 65534
+
+// equipDrill takes the application's image, and neither its addresses nor its credentials. It need not be running.
+func (a *application) equipDrill(ctx context.Context, call Call, spec *worker.Spec) error {
+	const cure = "name an image with the server's programs by --option image=IMAGE"
+	spec.Pod.Identity = &worker.Identity{User: nobody, Group: nobody}
+	target := call.Action.Object
+	if !workload.Is(target.KnownKind()) {
+		if spec.Pod.Image == "" {
+			return problem.New(problem.Invalid, "the backup is of no workload; %s", cure)
+		}
+		return nil
+	}
+	w, err := workload.Get(ctx, call.API, target.KnownKind(), client.ObjectKey{Namespace: call.Namespace(), Name: target.Name})
+	switch {
+	case problem.Is(err, problem.NotFound) && spec.Pod.Image != "":
+		return nil
+	case problem.Is(err, problem.NotFound):
+		return problem.New(problem.NotFound, "there is no %s in the namespace %s to take the image from; %s", target, call.Namespace(), cure)
+	case err != nil:
+		return err
+	}
+	container, err := a.container(&corev1.Pod{ObjectMeta: w.Template.ObjectMeta, Spec: w.Template.Spec})
+	if err == nil {
+		spec.Pod.Namespace, spec.Pod.Image, spec.Pod.Like = w.GetNamespace(), cmp.Or(spec.Pod.Image, container.Image), &w.Template.Spec
+	}
+	return err
 }
 
 func (a *application) pods(ctx context.Context, call Call) ([]corev1.Pod, error) {

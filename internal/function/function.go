@@ -55,6 +55,8 @@ type Function struct {
 	Home               Home
 	// Stores and Restores say what it does with the action's repository.
 	Stores, Restores bool
+	// Drills means that it reads all of a drill's backup itself.
+	Drills bool
 	// Maintains is its operation, if it works on that repository as a whole.
 	Maintains job.Operation
 	// Announces means that it says itself when it begins to change live data, if it ever does.
@@ -113,10 +115,10 @@ type Call struct {
 func (c Call) Namespace() string { return c.Action.Object.NamespaceOr(c.Set.Namespace) }
 
 var functions = byName(
-	task, kubeTask, kubeExec, kubeExecAll, scaleWorkload, backupFiles, restoreFiles,
+	task, kubeTask, kubeExec, kubeExecAll, scaleWorkload, backupFiles, restoreFiles, drillFiles, backupObjects, restoreObjects,
 	multiContainerRun, prepareData, locationDelete,
 	backupVolumes, stopWorkloads, restoreVolumes, startWorkloads, resumeWorkloads,
-	forgetBackups, pruneRepository, verifyRepository, identifyRepository,
+	forgetBackups, pruneRepository, verifyRepository, identifyRepository, readBackup,
 
 	// Kubernetes objects.
 	kubeOps, waitV1, waitV2,

@@ -58,6 +58,13 @@ var (
 		},
 	}
 
+	readBackup = Function{
+		Name: "ReadBackup", Weight: heavyWeight,
+		Prepare: func(_ Args, spec *worker.Spec) error {
+			spec.Operation = job.VerifyBackup
+			return nil
+		},
+	}
 	identifyRepository = Function{
 		Name: "IdentifyRepository", Required: []string{"round"}, Optional: []string{"mark"}, Weight: lightWeight, Maintains: job.Identify,
 		Prepare: func(raw Args, spec *worker.Spec) error {

@@ -17,16 +17,16 @@ const ImageArg = "image"
 // AnnouncesArg says that a Task calls `kando overwriting` before it changes live data.
 const AnnouncesArg = "announcesWrites"
 
-var taskOptions = withPodArgs("env", "workingDir", "namespace", ApplicationArg, AnnouncesArg)
+var taskOptions = withPodArgs("env", "workingDir", "namespace", ApplicationArg, AnnouncesArg, scratchArg)
 
 var task = Function{
 	Name: "Task", Required: []string{"command"}, Optional: append([]string{ImageArg}, taskOptions...),
-	Weight: lightWeight, Prepare: prepareTask, Equip: equipApplication,
+	Weight: lightWeight, Prepare: prepareTask, Brief: briefScratch, Equip: equipApplication,
 }
 
 var kubeTask = Function{
 	Name: "KubeTask", Required: []string{"command", ImageArg}, Optional: taskOptions,
-	Weight: lightWeight, Prepare: prepareTask, Equip: equipApplication,
+	Weight: lightWeight, Prepare: prepareTask, Brief: briefScratch, Equip: equipApplication,
 }
 
 var errEmptyCommand = errors.New("command is empty; give a list such as [sh, -c, './export.sh']")

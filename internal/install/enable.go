@@ -3,6 +3,7 @@ package install
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -33,19 +34,38 @@ func OperatorNamespace(ctx context.Context, c client.Reader) string {
 // the caller grant only what the caller may do.
 func Enable(ctx context.Context, c client.Client, who account.Account, moduleRole, operatorNamespace string) error {
 	in := host{c, who.Namespace}
-	if err := client.IgnoreAlreadyExists(c.Create(ctx, &corev1.ServiceAccount{ObjectMeta: in.named(who.Name)})); err != nil {
+	if err := in.addAccount(ctx, who, operatorNamespace); err != nil {
 		return err
 	}
-	if err := in.grant(ctx, who, "belay-runner", "belay-modules-"+who.Name, moduleRole); err != nil || who.Name == v1alpha1.DefaultAccount {
+	return in.grant(ctx, who, runner, "belay-modules-"+who.Name, moduleRole)
+}
+
+const runner = "belay-runner"
+
+// RestoreBinding makes an account the admin of a new namespace, so that it can create Roles too. The restore deletes it at its end.
+const RestoreBinding = "belay-restore"
+
+// EnableForRestore leaves the account's lasting rights to the backup, which has its bindings as they were.
+func EnableForRestore(ctx context.Context, c client.Client, who account.Account, operatorNamespace string) error {
+	in := host{c, who.Namespace}
+	// The account comes last, since a namespace that has it counts as enabled.
+	if err := errors.Join(in.bind(ctx, runner, "ClusterRole", runner, who), in.bind(ctx, RestoreBinding, "ClusterRole", "admin", who)); err != nil {
 		return err
 	}
-	role := &rbacv1.Role{ObjectMeta: in.named("belay-act-as-" + who.Name), Rules: []rbacv1.PolicyRule{
+	return in.addAccount(ctx, who, operatorNamespace)
+}
+
+func (h host) addAccount(ctx context.Context, who account.Account, operatorNamespace string) error {
+	if err := client.IgnoreAlreadyExists(h.Create(ctx, &corev1.ServiceAccount{ObjectMeta: h.named(who.Name)})); err != nil || who.Name == v1alpha1.DefaultAccount {
+		return err
+	}
+	role := &rbacv1.Role{ObjectMeta: h.named("belay-act-as-" + who.Name), Rules: []rbacv1.PolicyRule{
 		{APIGroups: []string{""}, Resources: []string{"serviceaccounts"}, ResourceNames: []string{who.Name}, Verbs: []string{"impersonate"}},
 	}}
-	if err := client.IgnoreAlreadyExists(c.Create(ctx, role)); err != nil {
+	if err := client.IgnoreAlreadyExists(h.Create(ctx, role)); err != nil {
 		return err
 	}
-	return in.bind(ctx, role.Name, "Role", role.Name, account.Account{Namespace: operatorNamespace, Name: OperatorAccount})
+	return h.bind(ctx, role.Name, "Role", role.Name, account.Account{Namespace: operatorNamespace, Name: OperatorAccount})
 }
 
 // Admit gives the account of another namespace the rights that Enable gives a namespace's own.
@@ -66,7 +86,7 @@ func (h host) named(name string) metav1.ObjectMeta {
 }
 
 func (h host) grant(ctx context.Context, who account.Account, runnerBinding, roleBinding, role string) error {
-	if err := h.bind(ctx, runnerBinding, "ClusterRole", "belay-runner", who); err != nil {
+	if err := h.bind(ctx, runnerBinding, "ClusterRole", runner, who); err != nil {
 		return err
 	}
 	role, err := makeWay(ctx, h.Client, h.named(roleBinding), role)

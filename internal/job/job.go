@@ -26,6 +26,8 @@ const (
 	RestoreFiles   Operation = "restore-files"
 	RestoreVolume  Operation = "restore-volume"
 	VerifyBackup   Operation = "verify-backup"
+	ReadBack       Operation = "read-back"
+	DrillFiles     Operation = "drill-files"
 	WriteRecord    Operation = "write-record"
 	OpenRepository Operation = "open-repository"
 	InitRepository Operation = "init-repository"
@@ -36,6 +38,9 @@ const (
 	Check          Operation = "check"
 	Identify       Operation = "identify"
 )
+
+// OutputRestoreTime lets a phase of a drill say, as a duration, how much of its time was the restore.
+const OutputRestoreTime = "restoreTime"
 
 // Job is one attempt at one step. It holds secrets.
 type Job struct {
@@ -87,6 +92,9 @@ type Job struct {
 	Verified bool `json:"verified,omitempty"`
 	// Survey asks the step that reads the backup back for what a restore of volumes has to know.
 	Survey bool `json:"survey,omitempty"`
+	// Stored is what ReadBack reads.
+	Stored  []backup.Part `json:"stored,omitempty"`
+	Scratch *Scratch      `json:"scratch,omitempty"`
 	// Owners are those of the files that are to be restored.
 	Owners files.Owners `json:"owners,omitzero"`
 

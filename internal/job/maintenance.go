@@ -19,6 +19,8 @@ type Maintenance struct {
 	// Rules say what to forget. With none, the job's From names one backup, which Force lets be any.
 	Rules []retention.Rule `json:"rules,omitempty"`
 	Force bool             `json:"force,omitempty"`
+	// Held names, by backup, the Module that keeps it as a way back.
+	Held map[string]string `json:"held,omitempty"`
 	// Schedule, if set, is the only one whose rule is active.
 	Schedule string `json:"schedule,omitempty"`
 	// Turn counts the checks so far. ReadAll reads all data, whatever the turn.

@@ -8,6 +8,8 @@ const (
 	PodWork = "/belay/work"
 	// PodScratch is on the node's disk.
 	PodScratch = "/belay/scratch"
+	// PodTemporary is a claim that goes with the pod.
+	PodTemporary = "/belay/temporary"
 	// PodTools receives the agent and restic, for an image that is not Belay's.
 	PodTools      = "/belay/tools"
 	PodRepository = "/belay/repository"

@@ -29,8 +29,9 @@ type Place struct {
 	Dropouts  int       `json:"dropouts,omitempty"`
 	RestUntil time.Time `json:"restUntil,omitzero"`
 
-	Health Health `json:"health,omitzero"`
-	Duties Duties `json:"duties,omitzero"`
+	Health Health                 `json:"health,omitzero"`
+	Duties Duties                 `json:"duties,omitzero"`
+	Drills []v1alpha1.DrillResult `json:"drills,omitempty"`
 }
 
 // Health is what runs have found.

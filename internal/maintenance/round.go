@@ -3,6 +3,8 @@ package maintenance
 import (
 	"slices"
 	"time"
+
+	"belay.dev/belay/api/v1alpha1"
 )
 
 // Round finds out which places are one repository. Those that Belay writes to anyway each leave a
@@ -109,11 +111,12 @@ func (l *Ledger) Conclude() {
 func (l *Ledger) unite(group []*Place, site string) {
 	var health Health
 	var duties Duties
+	var drills []v1alpha1.DrillResult
 	for _, place := range group {
 		if health.Merge(place.Health); duties.Seed == "" {
 			duties = place.Duties
 		}
-		place.Site = site
+		place.Site, drills = site, MergeDrills(drills, place.Drills...)
 	}
-	l.Amend(group[0].Key, func(place *Place) { place.Health, place.Duties = health, duties })
+	l.Amend(group[0].Key, func(place *Place) { place.Health, place.Duties, place.Drills = health, duties, drills })
 }

@@ -23,6 +23,8 @@ const (
 	Prune    Task = "prune"
 	Check    Task = "check"
 	Identify Task = "identify"
+	// ReadBack reads one backup back.
+	ReadBack Task = "read"
 )
 
 // Delete labels the ActionSet that removes an expired run's data. Its action is that of the run's own Blueprint.

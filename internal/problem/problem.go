@@ -56,6 +56,7 @@ const (
 	NotReady        Reason = "NotReady"
 	NotOurs         Reason = "NotOurs"
 	DependencyCycle Reason = "DependencyCycle"
+	BackupFailed    Reason = "BackupFailed"
 
 	QuotaExceeded Reason = "QuotaExceeded"
 	NoRouter      Reason = "NoRouter"

@@ -19,6 +19,9 @@ type Restore struct {
 	Delete bool
 	Keep   []string
 	Sparse bool
+	// Verify reads the files back from the disk afterwards. Written, if set, is called before that.
+	Verify  bool
+	Written func()
 	// Report is told the bytes written or found in place, of the total.
 	Report func(progress.Sample)
 }
@@ -32,6 +35,9 @@ func (c *Client) Restore(ctx context.Context, restore Restore) error {
 	if restore.Sparse {
 		args = append(args, "--sparse")
 	}
+	if restore.Verify {
+		args = append(args, "--verify")
+	}
 	if restore.Delete {
 		args = append(args, "--delete")
 		for _, pattern := range restore.Keep {
@@ -41,7 +47,9 @@ func (c *Client) Restore(ctx context.Context, restore Restore) error {
 	finished := false
 	out := &lineWriter{line: func(line []byte) {
 		sample, kind := readRestoreLine(line)
-		finished = finished || kind == "summary"
+		if finished = finished || kind == "summary"; kind == "summary" && restore.Written != nil {
+			restore.Written()
+		}
 		if kind == "summary" || kind == "status" {
 			restore.Report(sample)
 		}

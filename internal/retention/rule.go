@@ -23,6 +23,8 @@ type Rule struct {
 	Adopt        *Adoption `json:"adopt,omitempty"`
 	// Passive means that it forgets nothing now. What it keeps is safe from other rules all the same.
 	Passive bool `json:"passive,omitempty"`
+	// Held names, by backup, the Module that keeps it as a way back.
+	Held map[string]string `json:"-"`
 }
 
 // Adoption picks external snapshots: those of the host that have any of the paths and any of the tags.
@@ -77,11 +79,13 @@ func (r Rule) Judge(catalogue backup.Catalogue, now time.Time) ([]Verdict, error
 	}
 	j := judging{Rule: r, zone: zone, now: now, members: map[string][]backup.Backup{}}
 	sound, adopted := map[string][]backup.Backup{}, map[string][]backup.Backup{}
-	var leftovers []backup.Backup
+	var leftovers, upgrades []backup.Backup
 	for _, b := range slices.Backward(catalogue.Backups) {
 		switch {
 		case r.adopts(b):
 			adopted[b.Source] = append(adopted[b.Source], b)
+		case b.Purpose == backup.PurposePreUpgrade && b.Group == "" && b.Namespace == r.Namespace && b.Installation == r.Installation:
+			upgrades = append(upgrades, b)
 		case !r.owns(b):
 		case b.Group != "":
 			j.members[b.Group] = append(j.members[b.Group], b)
@@ -103,6 +107,7 @@ func (r Rule) Judge(catalogue backup.Catalogue, now time.Time) ([]Verdict, error
 	for _, leftover := range leftovers {
 		verdicts = append(verdicts, j.judgeLeftover(leftover, kept))
 	}
+	verdicts = append(verdicts, j.judgeUpgrades(upgrades, kept)...)
 	for _, series := range adopted {
 		verdicts = append(verdicts, j.judgeAdopted(series, kept)...)
 	}

@@ -2,7 +2,6 @@ package volume
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,17 +13,8 @@ import (
 	"belay.dev/belay/internal/workload"
 )
 
-// mark is on a stopped workload itself, so that a later restore knows its replica count even if this one's ActionSet is gone.
-type mark struct {
-	Replicas int32  `json:"replicas"`
-	By       string `json:"by"`
-}
-
-func markOf(w *workload.Workload) (m mark) {
-	if json.Unmarshal([]byte(w.GetAnnotations()[v1alpha1.AnnotationStopped]), &m) != nil {
-		return mark{}
-	}
-	return m
+func markOf(w *workload.Workload) workload.Mark {
+	return workload.ParseMark(w.GetAnnotations()[v1alpha1.AnnotationStopped])
 }
 
 // Stop checks all that can be known beforehand, stops what uses the claims, and creates those that are missing.
@@ -47,8 +37,8 @@ func (r Restore) Stop(ctx context.Context) (rules.Move, error) {
 			return rules.Move{}, replaced(planned)
 		case markOf(w).By != r.Holder:
 			return rules.Move{Do: func(ctx context.Context) error {
-				text, _ := json.Marshal(mark{Replicas: planned.Replicas, By: r.Holder})
-				return w.Scale(ctx, r.API, 0, func(annotations map[string]string) { annotations[v1alpha1.AnnotationStopped] = string(text) })
+				mark := workload.Mark{Replicas: planned.Replicas, By: r.Holder}
+				return w.Scale(ctx, r.API, 0, func(annotations map[string]string) { annotations[v1alpha1.AnnotationStopped] = mark.String() })
 			}}, nil
 		case w.Replicas != 0:
 			return rules.Move{}, restarted(w)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/internal/job"
@@ -38,6 +39,8 @@ type Pod struct {
 	// Avoid are nodes that it had better not run on.
 	Avoid  []string
 	Mounts []Mount
+	// TemporaryClaim is made for the pod, and goes with it.
+	TemporaryClaim *TemporaryClaim
 	// SideImages are those of the job's sides by name. All containers have Shared at SharedPath.
 	SideImages map[string]string
 	Shared     *corev1.EmptyDirVolumeSource
@@ -58,6 +61,12 @@ type Identity struct {
 	// FSGroup has the kubelet open a new volume to that group. It leaves one alone that is open to it already.
 	FSGroup *int64
 	SELinux *corev1.SELinuxOptions
+}
+
+// TemporaryClaim is scratch space. With no StorageClass it has the cluster's default.
+type TemporaryClaim struct {
+	Size         resource.Quantity
+	StorageClass string
 }
 
 // Mount is a claim in a worker pod.

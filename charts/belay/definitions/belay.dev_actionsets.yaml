@@ -119,6 +119,10 @@ spec:
                         - name
                         type: object
                       type: object
+                    drill:
+                      description: Drill declares that the action reads a backup and
+                        leaves its object alone, which then need not exist.
+                      type: boolean
                     inlineBlueprint:
                       description: InlineBlueprint is a Blueprint's actions, used
                         in place of the named one's.
@@ -201,6 +205,10 @@ spec:
                       - pre-upgrade
                       - failed-state
                       type: string
+                    readBack:
+                      description: ReadBack reads all that the action has stored before
+                        the record calls it good.
+                      type: boolean
                     repository:
                       description: Repository names a Repository of this namespace.
                       type: string
@@ -273,6 +281,9 @@ spec:
                     rule: '!has(self.restore) || has(self.repository)'
                   - message: purpose needs a repository
                     rule: '!has(self.purpose) || has(self.repository)'
+                  - message: a drill has neither restore nor purpose
+                    rule: '!(has(self.drill) && self.drill && (has(self.restore) ||
+                      has(self.purpose)))'
                 maxItems: 256
                 minItems: 1
                 type: array
@@ -1122,6 +1133,256 @@ spec:
                           description: TimeLeft is a duration such as 3m38s.
                           type: string
                       type: object
+                    readBack:
+                      description: ReadBack reads what the action has stored, if the
+                        call asks for that.
+                      properties:
+                        attempts:
+                          description: Attempts counts the tries begun.
+                          format: int32
+                          type: integer
+                        endTime:
+                          format: date-time
+                          type: string
+                        error:
+                          description: Error is the failure of the last attempt.
+                          properties:
+                            action:
+                              type: string
+                            lastLines:
+                              description: LastLines is the end of what the phase
+                                printed, with secrets masked.
+                              items:
+                                type: string
+                              type: array
+                            message:
+                              description: Message names the cause and the cure.
+                              type: string
+                            phase:
+                              type: string
+                            reason:
+                              description: Reason is the cause, in CamelCase.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        func:
+                          description: Func is the function that the phase calls.
+                          type: string
+                        item:
+                          description: Item is set if the Blueprint's phase was divided,
+                            and says what this share works on.
+                          properties:
+                            check:
+                              description: Check means that the claim is only looked
+                                at, for what would keep a restore from writing it.
+                              type: boolean
+                            claim:
+                              type: string
+                            pod:
+                              type: string
+                            stream:
+                              description: Stream is the name under which the command's
+                                output is stored.
+                              type: string
+                          type: object
+                        name:
+                          type: string
+                        origin:
+                          description: Origin is the phase's place in the Blueprint's
+                            action.
+                          format: int32
+                          type: integer
+                        output:
+                          additionalProperties:
+                            type: string
+                          type: object
+                        progress:
+                          description: Progress holds the figures of a set, an action
+                            or a phase. One that is not known is left out.
+                          properties:
+                            bytesPerSecond:
+                              format: int64
+                              type: integer
+                            estimated:
+                              description: Estimated means that the figures rest on
+                                an expected size or duration.
+                              type: boolean
+                            extraStats:
+                              description: ExtraStats counts what a phase has moved.
+                              properties:
+                                processedBytes:
+                                  description: ProcessedBytes is how much of TotalBytes
+                                    is done.
+                                  format: int64
+                                  type: integer
+                                processedFiles:
+                                  format: int64
+                                  type: integer
+                                readBytes:
+                                  format: int64
+                                  type: integer
+                                totalBytes:
+                                  format: int64
+                                  type: integer
+                                totalFiles:
+                                  format: int64
+                                  type: integer
+                                transferredBytes:
+                                  description: TransferredBytes went to the store,
+                                    after deduplication and compression.
+                                  format: int64
+                                  type: integer
+                              type: object
+                            lastTransitionTime:
+                              format: date-time
+                              type: string
+                            percentCompleted:
+                              description: PercentCompleted never falls, is at least
+                                10.00 once started, and is 100.00 only on success.
+                              type: string
+                            rawPercent:
+                              description: RawPercent is a phase's own measure, from
+                                which the means are taken.
+                              type: string
+                            runningPhase:
+                              type: string
+                            timeLeft:
+                              description: TimeLeft is a duration such as 3m38s.
+                              type: string
+                          type: object
+                        retryTime:
+                          description: RetryTime is set between a failed attempt and
+                            the next.
+                          format: date-time
+                          type: string
+                        snapshots:
+                          description: Snapshots are what the phase stored in the
+                            repository.
+                          items:
+                            description: Snapshot is one restic snapshot of a backup.
+                            properties:
+                              bytes:
+                                format: int64
+                                type: integer
+                              files:
+                                format: int64
+                                type: integer
+                              id:
+                                type: string
+                              kind:
+                                description: Kind is folder, file or stream.
+                                type: string
+                              live:
+                                description: Live means that a running pod was using
+                                  the files.
+                                type: boolean
+                              name:
+                                description: Name is the path as it was given, or
+                                  the stream's name.
+                                type: string
+                              path:
+                                description: Path is where the data sits inside the
+                                  snapshot.
+                                type: string
+                            required:
+                            - bytes
+                            - files
+                            - id
+                            - kind
+                            - name
+                            - path
+                            type: object
+                          type: array
+                        stages:
+                          description: Stages is what a phase of several steps has
+                            to remember through a restart.
+                          properties:
+                            notes:
+                              additionalProperties:
+                                type: string
+                              description: Notes are its intents, and what its workers
+                                have found.
+                              type: object
+                            turn:
+                              description: Turn is set while a worker has the phase.
+                              properties:
+                                creates:
+                                  description: Creates means that it may create a
+                                    repository, and so takes the installation's lease.
+                                  type: boolean
+                                exclusive:
+                                  type: boolean
+                                from:
+                                  description: From and To are the percentages of
+                                    the phase that it covers.
+                                  format: int32
+                                  type: integer
+                                name:
+                                  type: string
+                                repositories:
+                                  description: 'Repositories are the ids of those
+                                    whose gates it passes: alone, if Exclusive is
+                                    set.'
+                                  items:
+                                    type: string
+                                  type: array
+                                startTime:
+                                  description: StartTime is when it had all that.
+                                    Its worker starts only then.
+                                  format: date-time
+                                  type: string
+                                to:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - name
+                              type: object
+                            turns:
+                              description: Turns counts those begun.
+                              format: int32
+                              type: integer
+                          type: object
+                        startTime:
+                          format: date-time
+                          type: string
+                        state:
+                          description: State is where a set, an action or a phase
+                            stands.
+                          enum:
+                          - pending
+                          - running
+                          - complete
+                          - failed
+                          - skipped
+                          type: string
+                        waiting:
+                          description: Waiting says what holds the phase up now, such
+                            as a pod that cannot be scheduled.
+                          properties:
+                            message:
+                              type: string
+                            reason:
+                              description: Reason is the cause, in CamelCase.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        warnings:
+                          description: Warnings are what a person should know, though
+                            the phase went on.
+                          items:
+                            type: string
+                          type: array
+                        weight:
+                          format: int32
+                          type: integer
+                      required:
+                      - name
+                      - state
+                      type: object
                     record:
                       description: Record writes the backup record, when the last
                         phase's worker could not.
@@ -1926,7 +2187,7 @@ spec:
                       type: object
                     verify:
                       description: Verify reads a backup back before the first phase
-                        of a restore.
+                        of a restore or a drill.
                       properties:
                         attempts:
                           description: Attempts counts the tries begun.

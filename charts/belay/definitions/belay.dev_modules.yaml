@@ -360,6 +360,178 @@ spec:
                 - message: must be a duration above zero, such as 90s, 1h30m or 7d
                   rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                     && self.matches('[1-9]')
+              protect:
+                description: Protection has each upgrade wait for a backup that is
+                  good and reads back.
+                properties:
+                  action:
+                    description: ProtectedData says how to call a Blueprint's actions
+                      backup and restore. The fields are those of an Action.
+                    properties:
+                      blueprint:
+                        minLength: 1
+                        type: string
+                      configMaps:
+                        additionalProperties:
+                          description: |-
+                            ObjectReference names an object, or with the kind Path a file or folder.
+                            A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                          properties:
+                            apiVersion:
+                              description: APIVersion is GROUP/VERSION or, beside
+                                group, the bare version.
+                              type: string
+                            group:
+                              type: string
+                            kind:
+                              type: string
+                            name:
+                              minLength: 1
+                              type: string
+                            namespace:
+                              description: Namespace defaults to that of the ActionSet.
+                              type: string
+                            resource:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: object
+                      name:
+                        description: Name can only be backup, so that a Schedule's
+                          action can be copied here.
+                        enum:
+                        - backup
+                        type: string
+                      object:
+                        description: |-
+                          ObjectReference names an object, or with the kind Path a file or folder.
+                          A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                        properties:
+                          apiVersion:
+                            description: APIVersion is GROUP/VERSION or, beside group,
+                              the bare version.
+                            type: string
+                          group:
+                            type: string
+                          kind:
+                            type: string
+                          name:
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: Namespace defaults to that of the ActionSet.
+                            type: string
+                          resource:
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      options:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      podAnnotations:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      podLabels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      podOverride:
+                        x-kubernetes-preserve-unknown-fields: true
+                      repository:
+                        minLength: 1
+                        type: string
+                      secrets:
+                        additionalProperties:
+                          description: |-
+                            ObjectReference names an object, or with the kind Path a file or folder.
+                            A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                          properties:
+                            apiVersion:
+                              description: APIVersion is GROUP/VERSION or, beside
+                                group, the bare version.
+                              type: string
+                            group:
+                              type: string
+                            kind:
+                              type: string
+                            name:
+                              minLength: 1
+                              type: string
+                            namespace:
+                              description: Namespace defaults to that of the ActionSet.
+                              type: string
+                            resource:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: object
+                    required:
+                    - blueprint
+                    - repository
+                    type: object
+                  local:
+                    description: Local describes the surroundings of phases that run
+                      as local processes.
+                    properties:
+                      env:
+                        additionalProperties:
+                          type: string
+                        description: Env holds PATH and other variables that are not
+                          secret.
+                        type: object
+                      envSecret:
+                        description: EnvSecret names a Secret whose keys become variables.
+                        type: string
+                      ignoreImages:
+                        description: IgnoreImages runs a phase that names an image
+                          as a local process all the same.
+                        type: boolean
+                      workingDir:
+                        type: string
+                    type: object
+                  onFailure:
+                    description: OnFailure defaults to Hold.
+                    enum:
+                    - Hold
+                    - Rollback
+                    - Restore
+                    type: string
+                  timeout:
+                    description: Timeout is the budget of the backup, and that of
+                      bringing the data back. The default is 1h.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 1h30m or
+                        7d
+                      rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
+                        && self.matches('[1-9]')
+                  writers:
+                    description: |-
+                      Writers are the workloads to stop for a restore. They need not be the Module's own. The default is all of
+                      its own, apart from a server that the data is loaded through.
+                    items:
+                      description: ObjectSelector picks some of a Module's objects.
+                      properties:
+                        kind:
+                          minLength: 1
+                          type: string
+                        name:
+                          description: Name narrows it to one of that kind.
+                          type: string
+                      required:
+                      - kind
+                      type: object
+                    maxItems: 64
+                    type: array
+                required:
+                - action
+                type: object
               readinessChecks:
                 description: ReadinessChecks have to hold as well as kstatus.
                 items:
@@ -469,6 +641,273 @@ spec:
             description: ModuleStatus has the two states, and how far the work has
               come.
             properties:
+              backups:
+                description: Backups are the ways back, oldest first. Retention spares
+                  them.
+                items:
+                  description: RevisionBackup is the data as one revision left it.
+                  properties:
+                    id:
+                      description: ID names it in `belay backups`.
+                      type: string
+                    protection:
+                      description: Protection is the spec's as it was then, since
+                        an edit must not change where the data goes back to.
+                      properties:
+                        action:
+                          description: ProtectedData says how to call a Blueprint's
+                            actions backup and restore. The fields are those of an
+                            Action.
+                          properties:
+                            blueprint:
+                              minLength: 1
+                              type: string
+                            configMaps:
+                              additionalProperties:
+                                description: |-
+                                  ObjectReference names an object, or with the kind Path a file or folder.
+                                  A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                properties:
+                                  apiVersion:
+                                    description: APIVersion is GROUP/VERSION or, beside
+                                      group, the bare version.
+                                    type: string
+                                  group:
+                                    type: string
+                                  kind:
+                                    type: string
+                                  name:
+                                    minLength: 1
+                                    type: string
+                                  namespace:
+                                    description: Namespace defaults to that of the
+                                      ActionSet.
+                                    type: string
+                                  resource:
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              type: object
+                            name:
+                              description: Name can only be backup, so that a Schedule's
+                                action can be copied here.
+                              enum:
+                              - backup
+                              type: string
+                            object:
+                              description: |-
+                                ObjectReference names an object, or with the kind Path a file or folder.
+                                A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                              properties:
+                                apiVersion:
+                                  description: APIVersion is GROUP/VERSION or, beside
+                                    group, the bare version.
+                                  type: string
+                                group:
+                                  type: string
+                                kind:
+                                  type: string
+                                name:
+                                  minLength: 1
+                                  type: string
+                                namespace:
+                                  description: Namespace defaults to that of the ActionSet.
+                                  type: string
+                                resource:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            options:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            podAnnotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            podLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            podOverride:
+                              x-kubernetes-preserve-unknown-fields: true
+                            repository:
+                              minLength: 1
+                              type: string
+                            secrets:
+                              additionalProperties:
+                                description: |-
+                                  ObjectReference names an object, or with the kind Path a file or folder.
+                                  A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                properties:
+                                  apiVersion:
+                                    description: APIVersion is GROUP/VERSION or, beside
+                                      group, the bare version.
+                                    type: string
+                                  group:
+                                    type: string
+                                  kind:
+                                    type: string
+                                  name:
+                                    minLength: 1
+                                    type: string
+                                  namespace:
+                                    description: Namespace defaults to that of the
+                                      ActionSet.
+                                    type: string
+                                  resource:
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              type: object
+                          required:
+                          - blueprint
+                          - repository
+                          type: object
+                        local:
+                          description: Local describes the surroundings of phases
+                            that run as local processes.
+                          properties:
+                            env:
+                              additionalProperties:
+                                type: string
+                              description: Env holds PATH and other variables that
+                                are not secret.
+                              type: object
+                            envSecret:
+                              description: EnvSecret names a Secret whose keys become
+                                variables.
+                              type: string
+                            ignoreImages:
+                              description: IgnoreImages runs a phase that names an
+                                image as a local process all the same.
+                              type: boolean
+                            workingDir:
+                              type: string
+                          type: object
+                        onFailure:
+                          description: OnFailure defaults to Hold.
+                          enum:
+                          - Hold
+                          - Rollback
+                          - Restore
+                          type: string
+                        timeout:
+                          description: Timeout is the budget of the backup, and that
+                            of bringing the data back. The default is 1h.
+                          maxLength: 40
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration above zero, such as 90s, 1h30m
+                              or 7d
+                            rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
+                              && self.matches('[1-9]')
+                        writers:
+                          description: |-
+                            Writers are the workloads to stop for a restore. They need not be the Module's own. The default is all of
+                            its own, apart from a server that the data is loaded through.
+                          items:
+                            description: ObjectSelector picks some of a Module's objects.
+                            properties:
+                              kind:
+                                minLength: 1
+                                type: string
+                              name:
+                                description: Name narrows it to one of that kind.
+                                type: string
+                            required:
+                            - kind
+                            type: object
+                          maxItems: 64
+                          type: array
+                      required:
+                      - action
+                      type: object
+                    purpose:
+                      description: Purpose says why a backup was taken.
+                      enum:
+                      - manual
+                      - scheduled
+                      - pre-upgrade
+                      - failed-state
+                      type: string
+                    revision:
+                      format: int32
+                      type: integer
+                    shares:
+                      description: Shares has one entry or, for a namespace, one for
+                        each workload and claim.
+                      items:
+                        description: BackupShare is what one action has stored, and
+                          what a restore of that needs.
+                        properties:
+                          artifacts:
+                            additionalProperties:
+                              description: Artifact is what one action hands to a
+                                later one.
+                              properties:
+                                keyValue:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                kopiaSnapshot:
+                                  type: string
+                              type: object
+                            type: object
+                          blueprint:
+                            type: string
+                          id:
+                            type: string
+                          object:
+                            description: |-
+                              ObjectReference names an object, or with the kind Path a file or folder.
+                              A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                            properties:
+                              apiVersion:
+                                description: APIVersion is GROUP/VERSION or, beside
+                                  group, the bare version.
+                                type: string
+                              group:
+                                type: string
+                              kind:
+                                type: string
+                              name:
+                                minLength: 1
+                                type: string
+                              namespace:
+                                description: Namespace defaults to that of the ActionSet.
+                                type: string
+                              resource:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          options:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        required:
+                        - blueprint
+                        - id
+                        type: object
+                      type: array
+                    time:
+                      description: Time is when it began. A restore discards what
+                        was written since.
+                      format: date-time
+                      type: string
+                  required:
+                  - id
+                  - protection
+                  - purpose
+                  - revision
+                  - shares
+                  - time
+                  type: object
+                type: array
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current
@@ -628,6 +1067,19 @@ spec:
                 description: Operation is the work that is under way, or else the
                   last.
                 properties:
+                  actionSet:
+                    description: ActionSet does the work of the stage. ActionSetUID
+                      is set once that exists.
+                    type: string
+                  actionSetUID:
+                    type: string
+                  backup:
+                    type: string
+                  base:
+                    description: Base is the last good revision, if that is one which
+                      the Module has taken over.
+                    format: int32
+                    type: integer
                   blockedBy:
                     description: BlockedBy is the object or address that the last
                       step is waiting for, or failed on.
@@ -673,6 +1125,10 @@ spec:
                   lastError:
                     description: LastError is what is wrong with that.
                     type: string
+                  protection:
+                    description: Protection is a digest of spec.protect, and Backup
+                      the id of the one that the upgrade has waited for.
+                    type: string
                   request:
                     description: |-
                       Request and Imports are digests of the spec and the imports that it is for, and Retry is the annotation belay.dev/retry.
@@ -685,6 +1141,10 @@ spec:
                       has stored.
                     format: int32
                     type: integer
+                  stage:
+                    description: Stage is set until it comes to applying its revision,
+                      or to the stage that failed.
+                    type: string
                   startTime:
                     description: StartTime is the pickup.
                     format: date-time
@@ -724,6 +1184,10 @@ spec:
                       - startTime
                       type: object
                     type: array
+                  stopped:
+                    description: Stopped means that it, or an earlier one, may have
+                      left writers stopped.
+                    type: boolean
                   uninstall:
                     description: Uninstall sets it apart from an install or upgrade.
                     type: boolean
@@ -740,6 +1204,357 @@ spec:
                 description: QueuedTime is set while work waits for pickup.
                 format: date-time
                 type: string
+              recovery:
+                description: Recovery is set from the start of a rollback until the
+                  next upgrade.
+                properties:
+                  cause:
+                    description: Cause is the failure of the upgrade, if that failed.
+                    properties:
+                      action:
+                        type: string
+                      lastLines:
+                        description: LastLines is the end of what the phase printed,
+                          with secrets masked.
+                        items:
+                          type: string
+                        type: array
+                      message:
+                        description: Message names the cause and the cure.
+                        type: string
+                      phase:
+                        type: string
+                      reason:
+                        description: Reason is the cause, in CamelCase.
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  data:
+                    description: Data is the backup to restore, if any.
+                    properties:
+                      id:
+                        description: ID names it in `belay backups`.
+                        type: string
+                      protection:
+                        description: Protection is the spec's as it was then, since
+                          an edit must not change where the data goes back to.
+                        properties:
+                          action:
+                            description: ProtectedData says how to call a Blueprint's
+                              actions backup and restore. The fields are those of
+                              an Action.
+                            properties:
+                              blueprint:
+                                minLength: 1
+                                type: string
+                              configMaps:
+                                additionalProperties:
+                                  description: |-
+                                    ObjectReference names an object, or with the kind Path a file or folder.
+                                    A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                  properties:
+                                    apiVersion:
+                                      description: APIVersion is GROUP/VERSION or,
+                                        beside group, the bare version.
+                                      type: string
+                                    group:
+                                      type: string
+                                    kind:
+                                      type: string
+                                    name:
+                                      minLength: 1
+                                      type: string
+                                    namespace:
+                                      description: Namespace defaults to that of the
+                                        ActionSet.
+                                      type: string
+                                    resource:
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                type: object
+                              name:
+                                description: Name can only be backup, so that a Schedule's
+                                  action can be copied here.
+                                enum:
+                                - backup
+                                type: string
+                              object:
+                                description: |-
+                                  ObjectReference names an object, or with the kind Path a file or folder.
+                                  A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                properties:
+                                  apiVersion:
+                                    description: APIVersion is GROUP/VERSION or, beside
+                                      group, the bare version.
+                                    type: string
+                                  group:
+                                    type: string
+                                  kind:
+                                    type: string
+                                  name:
+                                    minLength: 1
+                                    type: string
+                                  namespace:
+                                    description: Namespace defaults to that of the
+                                      ActionSet.
+                                    type: string
+                                  resource:
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              options:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              podAnnotations:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              podLabels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              podOverride:
+                                x-kubernetes-preserve-unknown-fields: true
+                              repository:
+                                minLength: 1
+                                type: string
+                              secrets:
+                                additionalProperties:
+                                  description: |-
+                                    ObjectReference names an object, or with the kind Path a file or folder.
+                                    A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                  properties:
+                                    apiVersion:
+                                      description: APIVersion is GROUP/VERSION or,
+                                        beside group, the bare version.
+                                      type: string
+                                    group:
+                                      type: string
+                                    kind:
+                                      type: string
+                                    name:
+                                      minLength: 1
+                                      type: string
+                                    namespace:
+                                      description: Namespace defaults to that of the
+                                        ActionSet.
+                                      type: string
+                                    resource:
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                type: object
+                            required:
+                            - blueprint
+                            - repository
+                            type: object
+                          local:
+                            description: Local describes the surroundings of phases
+                              that run as local processes.
+                            properties:
+                              env:
+                                additionalProperties:
+                                  type: string
+                                description: Env holds PATH and other variables that
+                                  are not secret.
+                                type: object
+                              envSecret:
+                                description: EnvSecret names a Secret whose keys become
+                                  variables.
+                                type: string
+                              ignoreImages:
+                                description: IgnoreImages runs a phase that names
+                                  an image as a local process all the same.
+                                type: boolean
+                              workingDir:
+                                type: string
+                            type: object
+                          onFailure:
+                            description: OnFailure defaults to Hold.
+                            enum:
+                            - Hold
+                            - Rollback
+                            - Restore
+                            type: string
+                          timeout:
+                            description: Timeout is the budget of the backup, and
+                              that of bringing the data back. The default is 1h.
+                            maxLength: 40
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration above zero, such as 90s,
+                                1h30m or 7d
+                              rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
+                                && self.matches('[1-9]')
+                          writers:
+                            description: |-
+                              Writers are the workloads to stop for a restore. They need not be the Module's own. The default is all of
+                              its own, apart from a server that the data is loaded through.
+                            items:
+                              description: ObjectSelector picks some of a Module's
+                                objects.
+                              properties:
+                                kind:
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: Name narrows it to one of that kind.
+                                  type: string
+                              required:
+                              - kind
+                              type: object
+                            maxItems: 64
+                            type: array
+                        required:
+                        - action
+                        type: object
+                      purpose:
+                        description: Purpose says why a backup was taken.
+                        enum:
+                        - manual
+                        - scheduled
+                        - pre-upgrade
+                        - failed-state
+                        type: string
+                      revision:
+                        format: int32
+                        type: integer
+                      shares:
+                        description: Shares has one entry or, for a namespace, one
+                          for each workload and claim.
+                        items:
+                          description: BackupShare is what one action has stored,
+                            and what a restore of that needs.
+                          properties:
+                            artifacts:
+                              additionalProperties:
+                                description: Artifact is what one action hands to
+                                  a later one.
+                                properties:
+                                  keyValue:
+                                    additionalProperties:
+                                      type: string
+                                    type: object
+                                  kopiaSnapshot:
+                                    type: string
+                                type: object
+                              type: object
+                            blueprint:
+                              type: string
+                            id:
+                              type: string
+                            object:
+                              description: |-
+                                ObjectReference names an object, or with the kind Path a file or folder.
+                                A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                              properties:
+                                apiVersion:
+                                  description: APIVersion is GROUP/VERSION or, beside
+                                    group, the bare version.
+                                  type: string
+                                group:
+                                  type: string
+                                kind:
+                                  type: string
+                                name:
+                                  minLength: 1
+                                  type: string
+                                namespace:
+                                  description: Namespace defaults to that of the ActionSet.
+                                  type: string
+                                resource:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            options:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          required:
+                          - blueprint
+                          - id
+                          type: object
+                        type: array
+                      time:
+                        description: Time is when it began. A restore discards what
+                          was written since.
+                        format: date-time
+                        type: string
+                    required:
+                    - id
+                    - protection
+                    - purpose
+                    - revision
+                    - shares
+                    - time
+                    type: object
+                  failedState:
+                    description: FailedState is the id of that backup.
+                    type: string
+                  from:
+                    description: From is the last revision before it began, and To
+                      the one that it returns to.
+                    format: int32
+                    type: integer
+                  readinessChecks:
+                    description: ReadinessChecks are those of the revision that it
+                      returns to.
+                    items:
+                      description: ReadinessCheck is a condition in CEL, over self
+                        or its metadata, spec, status and data.
+                      properties:
+                        apiVersion:
+                          description: APIVersion, with a name, lets it check an object
+                            that the Module does not apply.
+                          type: string
+                        failed:
+                          description: Failed ends the wait at once.
+                          maxLength: 4096
+                          type: string
+                        kind:
+                          minLength: 1
+                          type: string
+                        name:
+                          description: Name narrows it to one of that kind.
+                          type: string
+                        ready:
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        skipDefault:
+                          description: SkipDefault has it take the place of kstatus.
+                          type: boolean
+                      required:
+                      - kind
+                      - ready
+                      type: object
+                    type: array
+                  request:
+                    description: Request is the annotation belay.dev/rollback, if
+                      that asked for it.
+                    type: string
+                  series:
+                    description: Series is that of the first restore that has changed
+                      data, whose target a retry may take over.
+                    type: string
+                  skipSave:
+                    description: SkipSave restores without a backup of what that replaces.
+                    type: boolean
+                  to:
+                    format: int32
+                    type: integer
+                required:
+                - from
+                - to
+                type: object
               resource:
                 description: Resource is set once spec.resource has been created.
                 properties:

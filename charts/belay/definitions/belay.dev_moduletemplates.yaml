@@ -367,6 +367,179 @@ spec:
                         7d
                       rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                         && self.matches('[1-9]')
+                  protect:
+                    description: Protection has each upgrade wait for a backup that
+                      is good and reads back.
+                    properties:
+                      action:
+                        description: ProtectedData says how to call a Blueprint's
+                          actions backup and restore. The fields are those of an Action.
+                        properties:
+                          blueprint:
+                            minLength: 1
+                            type: string
+                          configMaps:
+                            additionalProperties:
+                              description: |-
+                                ObjectReference names an object, or with the kind Path a file or folder.
+                                A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                              properties:
+                                apiVersion:
+                                  description: APIVersion is GROUP/VERSION or, beside
+                                    group, the bare version.
+                                  type: string
+                                group:
+                                  type: string
+                                kind:
+                                  type: string
+                                name:
+                                  minLength: 1
+                                  type: string
+                                namespace:
+                                  description: Namespace defaults to that of the ActionSet.
+                                  type: string
+                                resource:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: object
+                          name:
+                            description: Name can only be backup, so that a Schedule's
+                              action can be copied here.
+                            enum:
+                            - backup
+                            type: string
+                          object:
+                            description: |-
+                              ObjectReference names an object, or with the kind Path a file or folder.
+                              A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                            properties:
+                              apiVersion:
+                                description: APIVersion is GROUP/VERSION or, beside
+                                  group, the bare version.
+                                type: string
+                              group:
+                                type: string
+                              kind:
+                                type: string
+                              name:
+                                minLength: 1
+                                type: string
+                              namespace:
+                                description: Namespace defaults to that of the ActionSet.
+                                type: string
+                              resource:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          options:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          podAnnotations:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          podLabels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          podOverride:
+                            x-kubernetes-preserve-unknown-fields: true
+                          repository:
+                            minLength: 1
+                            type: string
+                          secrets:
+                            additionalProperties:
+                              description: |-
+                                ObjectReference names an object, or with the kind Path a file or folder.
+                                A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                              properties:
+                                apiVersion:
+                                  description: APIVersion is GROUP/VERSION or, beside
+                                    group, the bare version.
+                                  type: string
+                                group:
+                                  type: string
+                                kind:
+                                  type: string
+                                name:
+                                  minLength: 1
+                                  type: string
+                                namespace:
+                                  description: Namespace defaults to that of the ActionSet.
+                                  type: string
+                                resource:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: object
+                        required:
+                        - blueprint
+                        - repository
+                        type: object
+                      local:
+                        description: Local describes the surroundings of phases that
+                          run as local processes.
+                        properties:
+                          env:
+                            additionalProperties:
+                              type: string
+                            description: Env holds PATH and other variables that are
+                              not secret.
+                            type: object
+                          envSecret:
+                            description: EnvSecret names a Secret whose keys become
+                              variables.
+                            type: string
+                          ignoreImages:
+                            description: IgnoreImages runs a phase that names an image
+                              as a local process all the same.
+                            type: boolean
+                          workingDir:
+                            type: string
+                        type: object
+                      onFailure:
+                        description: OnFailure defaults to Hold.
+                        enum:
+                        - Hold
+                        - Rollback
+                        - Restore
+                        type: string
+                      timeout:
+                        description: Timeout is the budget of the backup, and that
+                          of bringing the data back. The default is 1h.
+                        maxLength: 40
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration above zero, such as 90s, 1h30m
+                            or 7d
+                          rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
+                            && self.matches('[1-9]')
+                      writers:
+                        description: |-
+                          Writers are the workloads to stop for a restore. They need not be the Module's own. The default is all of
+                          its own, apart from a server that the data is loaded through.
+                        items:
+                          description: ObjectSelector picks some of a Module's objects.
+                          properties:
+                            kind:
+                              minLength: 1
+                              type: string
+                            name:
+                              description: Name narrows it to one of that kind.
+                              type: string
+                          required:
+                          - kind
+                          type: object
+                        maxItems: 64
+                        type: array
+                    required:
+                    - action
+                    type: object
                   readinessChecks:
                     description: ReadinessChecks have to hold as well as kstatus.
                     items:

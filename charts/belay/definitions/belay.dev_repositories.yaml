@@ -356,6 +356,36 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              drills:
+                description: Drills are the latest, one for each backup, oldest first.
+                items:
+                  description: DrillResult is how the drill of one backup went.
+                  properties:
+                    actionSet:
+                      description: ActionSet is NAMESPACE/NAME.
+                      type: string
+                    backup:
+                      type: string
+                    passed:
+                      type: boolean
+                    reason:
+                      description: Reason is that of a failure.
+                      type: string
+                    restoreTime:
+                      description: RestoreTime is how long the restore took, if the
+                        drill passed.
+                      type: string
+                    time:
+                      description: Time is when it ended.
+                      format: date-time
+                      type: string
+                  required:
+                  - actionSet
+                  - backup
+                  - passed
+                  - time
+                  type: object
+                type: array
               id:
                 description: ID is restic's id. Once it is known, a missing repository
                   is never created again.

@@ -37,6 +37,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Drilled")].status
+      name: Drilled
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -121,6 +125,10 @@ spec:
                       - name
                       type: object
                     type: object
+                  drill:
+                    description: Drill declares that the action reads a backup and
+                      leaves its object alone, which then need not exist.
+                    type: boolean
                   inlineBlueprint:
                     description: InlineBlueprint is a Blueprint's actions, used in
                       place of the named one's.
@@ -202,6 +210,10 @@ spec:
                     - pre-upgrade
                     - failed-state
                     type: string
+                  readBack:
+                    description: ReadBack reads all that the action has stored before
+                      the record calls it good.
+                    type: boolean
                   repository:
                     description: Repository names a Repository of this namespace.
                     type: string
@@ -274,6 +286,9 @@ spec:
                   rule: '!has(self.restore) || has(self.repository)'
                 - message: purpose needs a repository
                   rule: '!has(self.purpose) || has(self.repository)'
+                - message: a drill has neither restore nor purpose
+                  rule: '!(has(self.drill) && self.drill && (has(self.restore) ||
+                    has(self.purpose)))'
               check:
                 description: Check runs in addition to the repository's global check.
                 properties:
@@ -304,6 +319,40 @@ spec:
                 - message: must be a duration above zero, such as 90s, 1h30m or 7d
                   rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                     && self.matches('[1-9]')
+              drill:
+                description: Drill restores a Schedule's newest backup into scratch
+                  space, and verifies it.
+                properties:
+                  options:
+                    additionalProperties:
+                      type: string
+                    description: Options are for the action verify, over those of
+                      the backup.
+                    type: object
+                  podOverride:
+                    description: PodOverride takes the place of the action's.
+                    x-kubernetes-preserve-unknown-fields: true
+                  query:
+                    description: Query is what a database has to answer.
+                    type: string
+                  schedule:
+                    description: Schedule has the forms and the time zone of spec.schedule.
+                      A random one keeps to spec.window.
+                    maxLength: 400
+                    type: string
+                  timeout:
+                    description: Timeout is the budget of each attempt. The default
+                      is 24h.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 1h30m or
+                        7d
+                      rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
+                        && self.matches('[1-9]')
+                required:
+                - schedule
+                type: object
               historyLimit:
                 description: HistoryLimit is how many complete ActionSets are kept,
                   and how many failed ones. The default is 3.
@@ -651,6 +700,116 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              drill:
+                description: Drills is where a Schedule's drills stand.
+                properties:
+                  coveredUntil:
+                    description: CoveredUntil is the moment up to which every due
+                      time has had its run, or has been passed over.
+                    format: date-time
+                    type: string
+                  lastRun:
+                    description: ScheduledRun is one attempt at a due time.
+                    properties:
+                      attempt:
+                        description: Attempt counts from 1.
+                        format: int32
+                        type: integer
+                      endTime:
+                        format: date-time
+                        type: string
+                      error:
+                        description: Failure says why something failed.
+                        properties:
+                          action:
+                            type: string
+                          lastLines:
+                            description: LastLines is the end of what the phase printed,
+                              with secrets masked.
+                            items:
+                              type: string
+                            type: array
+                          message:
+                            description: Message names the cause and the cure.
+                            type: string
+                          phase:
+                            type: string
+                          reason:
+                            description: Reason is the cause, in CamelCase.
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        type: object
+                      name:
+                        description: Name is its ActionSet's. UID is set once that
+                          exists.
+                        type: string
+                      scheduledTime:
+                        format: date-time
+                        type: string
+                      series:
+                        description: Series is the UID of the first attempt.
+                        type: string
+                      state:
+                        description: State is where a set, an action or a phase stands.
+                        enum:
+                        - pending
+                        - running
+                        - complete
+                        - failed
+                        - skipped
+                        type: string
+                      uid:
+                        type: string
+                    required:
+                    - attempt
+                    - name
+                    - scheduledTime
+                    - state
+                    type: object
+                  lastSuccess:
+                    description: LastSuccess is when the last run that succeeded began,
+                      which is how old its data is.
+                    format: date-time
+                    type: string
+                  nextRun:
+                    description: NextRun is left out while the Schedule is suspended
+                      or not valid.
+                    format: date-time
+                    type: string
+                  results:
+                    description: 'Results are those of the last drill that has ended:
+                      one or, for a namespace, one for each workload and claim.'
+                    items:
+                      description: DrillResult is how the drill of one backup went.
+                      properties:
+                        actionSet:
+                          description: ActionSet is NAMESPACE/NAME.
+                          type: string
+                        backup:
+                          type: string
+                        passed:
+                          type: boolean
+                        reason:
+                          description: Reason is that of a failure.
+                          type: string
+                        restoreTime:
+                          description: RestoreTime is how long the restore took, if
+                            the drill passed.
+                          type: string
+                        time:
+                          description: Time is when it ended.
+                          format: date-time
+                          type: string
+                      required:
+                      - actionSet
+                      - backup
+                      - passed
+                      - time
+                      type: object
+                    type: array
+                type: object
               effectiveSchedules:
                 description: EffectiveSchedules are the schedules with their random
                   forms resolved.
@@ -658,6 +817,8 @@ spec:
                   action:
                     type: string
                   check:
+                    type: string
+                  drill:
                     type: string
                   forget:
                     type: string

@@ -213,6 +213,10 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
+              suspend:
+                description: Suspend begins no operation but a deletion. One that
+                  has begun goes on.
+                type: boolean
               timeout:
                 description: Timeout is the one budget for provisioning. The default
                   is 1h.

@@ -8,12 +8,13 @@ rules:
 - {apiGroups: [''], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [''], resources: [pods/log, namespaces], verbs: [get]}
 - {apiGroups: [''], resources: [pods/exec], verbs: [get, create]}
-- {apiGroups: [''], resources: [secrets], verbs: [get, create, update, delete]}
+- {apiGroups: [''], resources: [secrets], verbs: [get, list, create, update, delete]}
 - {apiGroups: [''], resources: [configmaps], verbs: [get, list, create, update, delete]}
 - {apiGroups: [''], resources: [persistentvolumeclaims], verbs: [get, list, create]}
 - {apiGroups: [''], resources: [events], verbs: [list]}
 - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [get, list, patch]}
-- {apiGroups: [belay.dev], resources: [profiles], verbs: [get]}
+- {apiGroups: [belay.dev], resources: [blueprints, profiles, repositories, schedules, modules, moduletemplates, stacks, servers], verbs: [get, list]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list]}
 - {apiGroups: [apps], resources: [daemonsets, replicasets], verbs: [get, list]}
 - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, create, delete]}
 ---

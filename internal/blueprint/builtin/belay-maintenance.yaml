@@ -41,3 +41,8 @@ actions:
       args:
         round: '{{ .Options.round }}'
         mark: '{{ index .Options "mark" }}'
+  read:
+    optionNames: []
+    phases:
+    - name: read
+      func: ReadBackup

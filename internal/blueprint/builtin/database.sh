@@ -2,7 +2,7 @@
 set -eu
 action=$1
 umask 077
-work=$(mktemp -d)
+work=${BELAY_SCRATCH:-$(mktemp -d)}
 undo() { :; }
 trap 'set +e; undo; rm -rf "$work"' EXIT
 trap 'exit 143' HUP INT TERM
@@ -96,4 +96,35 @@ choose_stored() {
 # each FILE FUNCTION calls it with database set to each line.
 each() {
 	while IFS= read -r database <&3; do "$2" 3<&- </dev/null; done 3<"$1"
+}
+
+# The rest is for drills, which load a backup into a server of their own that has no port.
+pid=''
+stop_server() { [ -z "$pid" ] || { kill "-$1" "$pid" && wait "$pid"; } 2>/dev/null; }
+
+# await_server COMMAND... waits until that succeeds, and fails if the server ends first.
+await_server() {
+	until "$@" >/dev/null 2>&1; do
+		kill -0 "$pid" 2>/dev/null || { pid='' && return 1; }
+		sleep 0.1 2>/dev/null || :
+	done
+}
+
+no_server() { fail "$(tail -n 5 "$work/log")
+the drill's own server did not start; see above, and the option serverArgs"; }
+
+# choose_queried [DATABASE] sets database to the one that the query is for, passing over the server's own.
+choose_queried() {
+	grep -vxF -e "${1:-}" "$work/databases" >"$work/own" || cat "$work/databases" >"$work/own"
+	database=${OPT_QUERY_DATABASE:-$(sed 1q "$work/own")}
+	[ -z "$OPT_QUERY" ] || [ -n "$OPT_QUERY_DATABASE" ] || [ "$(grep -c '' "$work/own")" -le 1 ] ||
+		fail "the backup has several databases; say which the query is for with --option queryDatabase=NAME"
+}
+
+# judge ANSWER takes nothing, zero and false for a no.
+judge() {
+	first=$(printf '%s\n' "$1" | sed 1q | cut -c 1-200)
+	kando output answer "$first"
+	[ -z "$OPT_QUERY" ] || case $first in '' | 0 | f | NULL) fail "the backup loads, but the query answers \"$first\"; check the backup's data, or the query" ;; esac
+	say "The backup loads, and the query answers \"$first\"."
 }

@@ -19,3 +19,8 @@ actions:
       args:
         path: >-
           {{ if not .Restore.To }}{{ or .Path (fail "a restore needs a target or a destination") }}{{ end }}
+  verify:
+    optionNames: [scratch]
+    phases:
+    - name: drill
+      func: DrillFiles

@@ -10,7 +10,12 @@ flavor_of() { case $1 in *MariaDB*) echo MariaDB ;; *) echo MySQL ;; esac; }
 # The options are a file, which also keeps the clients from reading the server's own my.cnf.
 options=--defaults-file=$work/client.cnf
 write_options() {
-	printf '%s\n' '[client]' protocol=tcp "host=$host" "port=$port" "user=\"$user\"" \
+	way="protocol=tcp
+host=$host
+port=$port"
+	[ "$action" != verify ] || way="protocol=socket
+socket=$work/my.sock"
+	printf '%s\n' '[client]' "$way" "user=\"$user\"" \
 		default-character-set=utf8mb4 max-allowed-packet=1G ${OPT_CA_FILE:+"ssl-ca=\"$OPT_CA_FILE\""}
 	case $(flavor_of "$("$client" --version)"):$OPT_TLS in
 	MariaDB:disable) echo skip-ssl ;;
@@ -182,6 +187,7 @@ load_database() {
 		return
 	fi
 	errors
+	[ "$action" = restore ] || fail "\"$database\" does not load; see the error above"
 	fail "\"$database\" may be partly loaded; stop its clients, remove the cause that is named above, and restore again"
 }
 
@@ -214,7 +220,36 @@ restore() {
 	fi
 }
 
+verify() {
+	PATH=$PATH:/usr/sbin:/usr/libexec
+	server=$(tool mariadbd mysqld) user=root host='' OPT_TLS=disable
+	unset MYSQL_PWD
+	set -- --no-defaults --datadir="$work/data" --tmpdir="$work"
+	[ "$(id -u)" != 0 ] || set -- "$@" --user=root
+	flavor=$(flavor_of "$("$server" --version)")
+	if [ "$flavor" = MariaDB ]; then
+		"$(tool mariadb-install-db mysql_install_db)" "$@" --skip-test-db --auth-root-authentication-method=normal
+	else
+		"$server" "$@" --initialize-insecure && set -- "$@" --skip-log-bin --loose-mysqlx=OFF
+	fi >"$work/log" 2>&1 || no_server
+	undo() { stop_server KILL; }
+	"$server" "$@" --skip-networking --socket="$work/my.sock" --pid-file="$work/my.pid" --event-scheduler=OFF \
+		--innodb-flush-log-at-trx-commit=0 $OPT_SERVER_ARGS >"$work/log" 2>&1 &
+	pid=$!
+	write_options
+	await_server ask 'SELECT 1' || no_server
+	restore
+	choose_queried
+	answer=$(ask "${database:+USE $(identifier)}" "${OPT_QUERY:-SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE()}" 2>"$work/error") ||
+		fail "the backup loads, but the query fails in \"$database\": $(grep -a '^ERROR' "$work/error")"
+	judge "$answer"
+}
+
 client=$(tool mariadb mysql)
+if [ "$action" = verify ]; then
+	verify
+	exit
+fi
 choose_host "${MYSQL_HOST:-}"
 write_options
 choose_tools

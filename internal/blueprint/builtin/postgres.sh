@@ -1,3 +1,11 @@
+if [ "$action" = verify ]; then
+	# None of the caller's settings may lead to another server.
+	unset PGHOSTADDR PGSERVICE PGOPTIONS PGDATA PGTARGETSESSIONATTRS
+	# Distributions keep the server's programs off PATH. The last is the newest.
+	command -v initdb >/dev/null || for folder in /usr/pgsql-[1-9][0-9]/bin /usr/lib/postgresql/[1-9][0-9]/bin; do
+		[ ! -x "$folder/initdb" ] || PATH=$folder:$PATH
+	done
+fi
 for program in psql pg_dump pg_restore; do tool $program >/dev/null; done
 
 # The official image's POSTGRES_USER is the superuser. Bitnami's and Red Hat's is not.
@@ -134,6 +142,7 @@ load_database() {
 	create=$(sed -n '/^CREATE DATABASE /{p;q;}' "$work/definition")
 	connect=$(sed -n '/^\\connect /{p;q;}' "$work/definition")
 	kept="\"$database\" is as it was"
+	[ "$action" = restore ] || kept="\"$database\" does not load"
 
 	digest=$(ask "SELECT left(encode(sha256(convert_to(:'db', 'UTF8')), 'hex'), 32)")
 	old=belay_old_$digest
@@ -174,6 +183,33 @@ restore() {
 	each "$work/databases" load_database
 }
 
+verify() {
+	tool initdb >/dev/null
+	as=''
+	if [ "$(id -u)" = 0 ]; then # which PostgreSQL refuses to run as
+		as="$(tool setpriv) --reuid=65534 --regid=65534 --clear-groups"
+		chown 65534 "$work"
+	fi
+	cd "$work"
+	user=belay_drill host=$work port=5432
+	export PGHOST="$host" PGPORT="$port" PGUSER="$user"
+	$as initdb -D data -U "$user" -A trust -E UTF8 --locale=C --no-sync >log 2>&1 || no_server
+	undo() { stop_server QUIT; }
+	$as postgres -D data -h '' -k "$work" -c fsync=off -c autovacuum=off -c max_logical_replication_workers=0 $OPT_SERVER_ARGS >log 2>&1 &
+	pid=$!
+	await_server probe || no_server
+	restore
+	choose_queried postgres
+	entrance=$database
+	answer=$(ask 'RESET search_path' "${OPT_QUERY:-SELECT count(*) FROM pg_stat_user_tables}" 2>"$work/error") ||
+		fail "the backup loads, but the query fails in \"$database\": $(cat "$work/error")"
+	judge "$answer"
+}
+
+if [ "$action" = verify ]; then
+	verify
+	exit
+fi
 choose_host "${PGHOST:-}"
 export PGHOST="$host"
 probe

@@ -45,17 +45,14 @@ the snapshot is damaged or newer than $check, so it was not stored; use the serv
 	kando backup-stream dump.rdb -- cat "$work/dump.rdb"
 }
 
-pid=''
-undo() { [ -z "$pid" ] || { kill -9 "$pid" && wait "$pid"; } 2>/dev/null; }
+undo() { stop_server KILL; }
+answers() { [ "$(copy PING)" = PONG ]; }
 
 # open_copy loads the snapshot into a server that nobody else can reach.
 open_copy() {
-	(cd "$work" && exec "$server" --port 0 --unixsocket copy.sock --dir . --dbfilename dump.rdb --save '' --appendonly no --databases 4096 "$@") >"$work/log" 2>&1 &
+	(cd "$work" && exec "$server" --port 0 --unixsocket copy.sock --dir . --dbfilename dump.rdb --save '' --appendonly no --databases 4096 $OPT_SERVER_ARGS "$@") >"$work/log" 2>&1 &
 	pid=$!
-	until [ "$(copy PING 2>/dev/null)" = PONG ]; do
-		kill -0 "$pid" 2>/dev/null || { pid='' && return 1; }
-		sleep 0.1 2>/dev/null || :
-	done
+	await_server answers
 }
 
 # This takes keys out of the copy and gives them as RESTORE commands, so no key or value passes
@@ -152,7 +149,7 @@ load_functions() {
 	[ "$reply" = OK ] || [ -z "$(copy FUNCTION LIST)" ] || fail "the server refuses the backup's functions ($reply), $unchanged; allow the user FUNCTION RESTORE"
 }
 
-restore() {
+load_copy() {
 	server=$(tool redis-server valkey-server)
 	kando restore-stream dump.rdb -- cat >"$work/dump.rdb"
 	if ! open_copy; then
@@ -163,6 +160,19 @@ restore() {
 $server cannot load the snapshot, so nothing was changed; it needs the memory, version and modules of the server that made it"
 	fi
 	keyspace copy >"$work/databases"
+}
+
+verify() {
+	load_copy
+	database=${OPT_QUERY_DATABASE:-${OPT_DATABASE:-$(sed 1q "$work/databases")}}
+	case $(printf '%s\n' "${OPT_QUERY:-DBSIZE}" | copy -n "${database:-0}" --no-raw | tee "$work/answer") in
+	'(error)'*) fail "the backup loads, but the query fails: $(cat "$work/answer")" ;;
+	esac
+	judge "$(sed 's/^(integer) //; s/^(nil)$//; s/^(empty .*//; s/^"\(.*\)"$/\1/' "$work/answer")"
+}
+
+restore() {
+	load_copy
 	if [ -n "$OPT_DATABASE" ]; then
 		grep -qx "$OPT_DATABASE" "$work/databases" ||
 			fail "the backup has no keys in the database $OPT_DATABASE, so nothing was changed; it has some in:" $(cat "$work/databases")
@@ -181,6 +191,10 @@ $server cannot load the snapshot, so nothing was changed; it needs the memory, v
 	each "$work/databases" load_database
 }
 
+if [ "$action" = verify ]; then
+	verify
+	exit
+fi
 choose_host ''
 clustered=$(live INFO cluster | field cluster_enabled)
 [ "$clustered" != 1 ] || [ -n "$OPT_POD$OPT_HOST" ] ||

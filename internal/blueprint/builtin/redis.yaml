@@ -50,3 +50,13 @@ actions:
         env: *env
         application: *application
         announcesWrites: true
+  verify:
+    optionNames: [database, query, queryDatabase, serverArgs, scratch, size, storageClass, container, image]
+    phases:
+    - name: drill
+      func: Task
+      args:
+        command: [sh, -c, *script, redis, verify]
+        env: *env
+        application: *application
+        scratch: true

@@ -4,7 +4,7 @@ metadata:
   name: volumes
 actions:
   backup:
-    optionNames: [exclude, root, runAsUser, runAsGroup]
+    optionNames: [exclude, objects, root, runAsUser, runAsGroup]
     phases:
     - name: backup
       func: BackupVolumes
@@ -35,3 +35,9 @@ actions:
     deferPhase:
       name: resume
       func: ResumeWorkloads
+  verify:
+    optionNames: [root, scratch, size, storageClass]
+    phases:
+    - name: drill
+      func: DrillFiles
+      args: {root: *root}

@@ -46,7 +46,7 @@ func (c controller) collect(ctx context.Context, s step) error {
 	if result.Survey != nil {
 		s.action.VolumeRestore = volume.Surveyed(result.Survey)
 	}
-	if result.Killed && s.action.call.Repository != "" && !s.action.call.Restores() && s.action.Unlock == nil {
+	if result.Killed && s.action.call.Repository != "" && !s.action.call.Reads() && s.action.Unlock == nil {
 		s.action.Unlock = pendingStep(v1alpha1.RoleUnlock)
 	}
 	switch turn := s.CurrentTurn(); {

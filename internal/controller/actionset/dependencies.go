@@ -80,7 +80,7 @@ func (c controller) gatherDependencies(ctx context.Context, f *facts) error {
 		need(fmt.Sprintf("the Secret %q", local.EnvSecret), err)
 	}
 	for _, a := range f.actions() {
-		if namespace := a.host(""); f.cluster && a.call.Repository != "" && (workload.Is(a.Object.KnownKind()) || a.call.Restores()) && d.inventories[namespace] == nil && !f.repositoryUnopened() {
+		if namespace := a.host(""); f.cluster && a.call.Repository != "" && !a.call.Drill && (workload.Is(a.Object.KnownKind()) || a.call.Restores()) && d.inventories[namespace] == nil && !f.repositoryUnopened() {
 			var err error
 			d.inventories[namespace], err = workload.Survey(ctx, f.api, namespace)
 			need("the namespace "+namespace, err)
@@ -111,7 +111,7 @@ func (c controller) gatherInputs(ctx context.Context, f *facts, index int, need 
 		f.dependencies.missing = fmt.Sprintf("the Blueprint %q", call.Blueprint)
 	}
 	switch {
-	case !f.cluster || call.Object == nil || call.Object.Kind == v1alpha1.KindPath || call.Restores(): // a restore may be what brings its target back
+	case !f.cluster || call.Object == nil || call.Object.Kind == v1alpha1.KindPath || call.Restores() || call.Drill: // a restore may be what brings its target back
 	case coversNamespace(call):
 		need(call.Source(), c.gatherMembers(ctx, f, index))
 	default:
@@ -150,7 +150,9 @@ func (f *facts) unopened() string {
 func (f *facts) trusts(repository *v1alpha1.Repository) bool {
 	ready := meta.FindStatusCondition(repository.Status.Conditions, v1alpha1.ConditionReady)
 	return f.cluster && ready != nil && ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == repository.Generation &&
-		!slices.ContainsFunc(f.actions(), func(a action) bool { return a.Verify == nil && (len(a.Phases) > 1 || a.DeferPhase != nil) })
+		!slices.ContainsFunc(f.actions(), func(a action) bool {
+			return a.Verify == nil && (len(a.Phases) > 1 || a.DeferPhase != nil || a.ReadBack != nil)
+		})
 }
 
 func (f *facts) repositoryUnopened() bool { return f.unopened() != "" }

@@ -92,8 +92,8 @@ func (f *facts) activeActions() []action {
 	var active []action
 	members := 0
 	for _, action := range f.actions() {
-		if !action.State.Finished() && (action.Member == nil || members < mostMembers) {
-			if active = append(active, action); action.Member != nil {
+		if rationed := action.Member != nil || action.call.Drill; !action.State.Finished() && (!rationed || members < mostMembers) {
+			if active = append(active, action); rationed {
 				members++
 			}
 		}

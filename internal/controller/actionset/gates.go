@@ -133,6 +133,9 @@ func (a action) needs() []need {
 	// Into an empty folder, a restore need not wait for a backup of what lies around that.
 	shallow := a.call.Restore != nil && a.call.Restore.To != "" && !a.call.Restore.Overwrite
 	needs := []need{{gate: gate.ForRepository(a.RepositoryID)}}
+	if a.call.Drill {
+		return needs
+	}
 	for _, scope := range a.scopes() {
 		needs = append(needs, need{gate.Targets, gate.Use{Scope: scope, Exclusive: a.call.Restores(), Shallow: shallow}})
 	}

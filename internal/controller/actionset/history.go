@@ -66,7 +66,10 @@ func Condense(set *v1alpha1.ActionSet) {
 		action.Progress, action.Claims, action.VolumeRestore, action.RepositoryURL, action.Target = v1alpha1.Progress{}, nil, nil, "", ""
 		action.Phases = slices.Clone(action.Phases)
 		for _, step := range action.Steps() {
-			*step.PhaseStatus = v1alpha1.PhaseStatus{Name: step.Name, State: step.State, EndTime: step.EndTime, Output: step.Output, Progress: v1alpha1.Progress{ExtraStats: step.Progress.ExtraStats}}
+			if !set.Call(i).Drill {
+				step.StartTime = nil
+			}
+			*step.PhaseStatus = v1alpha1.PhaseStatus{Name: step.Name, State: step.State, StartTime: step.StartTime, EndTime: step.EndTime, Output: step.Output, Progress: v1alpha1.Progress{ExtraStats: step.Progress.ExtraStats}}
 		}
 	}
 }

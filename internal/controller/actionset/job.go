@@ -16,7 +16,9 @@ import (
 	"belay.dev/belay/internal/access"
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/files"
+	"belay.dev/belay/internal/function"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/restic"
@@ -96,8 +98,12 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 	phase := phaseOf(defined, s)
 	if phase == nil {
 		spec.Operation = map[v1alpha1.Role]job.Operation{
-			v1alpha1.RoleVerify: job.VerifyBackup, v1alpha1.RoleRecord: job.WriteRecord, v1alpha1.RoleUnlock: job.Unlock,
+			v1alpha1.RoleVerify: job.VerifyBackup, v1alpha1.RoleReadBack: job.ReadBack, v1alpha1.RoleRecord: job.WriteRecord, v1alpha1.RoleUnlock: job.Unlock,
 		}[s.Role]
+		if s.Role == v1alpha1.RoleReadBack {
+			spec.Stored = s.action.parts()
+		}
+		spec.Destination.SkipVerify = spec.Destination.SkipVerify || s.action.readsItself()
 		spec.Survey = slices.ContainsFunc(s.action.Steps(), func(each v1alpha1.Step) bool { return step{Step: each}.function().Surveys })
 		if spec.Survey && s.action.call.Object.KnownKind() == v1alpha1.KindClaim {
 			spec.Destination.Only = backup.VolumePath(s.action.call.Object.Name)
@@ -169,7 +175,7 @@ func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 		spec.Run.Purpose = string(v1alpha1.PurposeScheduled)
 	}
 	spec.Run.Group, spec.Run.GroupSize = s.action.group()
-	if call.Restores() {
+	if call.Reads() {
 		// What a restore saves before it overwrites must never become the latest.
 		spec.Run.Purpose = backup.PurposeFailedState
 	}
@@ -205,7 +211,10 @@ func (c controller) restoreOf(a action) (backup.Query, files.Destination) {
 		query.ID = a.Restored.ID // every phase reads the backup that was verified
 	case query.ID == backup.Latest:
 		query.Source, query.Host, query.Options = a.call.Source(), a.host(c.Host), a.call.Options
-		query.Blueprint = a.Blueprint
+		if query.Blueprint = a.Blueprint; a.call.Drill {
+			query.Options = maps.Clone(query.Options)
+			maps.DeleteFunc(query.Options, func(key, _ string) bool { return slices.Contains(drill.Options, key) })
+		}
 	}
 	if c.InCluster() {
 		restore.To = "" // it names a claim, and a worker gets the place where that is mounted
@@ -213,11 +222,20 @@ func (c controller) restoreOf(a action) (backup.Query, files.Destination) {
 	return query, files.Destination{To: restore.To, Includes: restore.Include, Overwrite: restore.Overwrite, Delete: restore.Delete, Sparse: restore.Sparse, SkipVerify: restore.SkipVerify}
 }
 
+// readsItself spares a drill of files a reading of its backup beforehand.
+func (a action) readsItself() bool {
+	first, _ := function.Lookup(a.Phases[0].Func)
+	return first.Drills
+}
+
 // recordsItself reports whether a step's own worker can write the record, so that
 // the backup completes even while the operator is down. Artifacts need the operator.
 func recordsItself(defined definition, s step) bool {
 	a := s.action
 	last := s.Role == v1alpha1.RoleDefer || s.Role == v1alpha1.RolePhase && s.Index == len(a.Phases)-1 && a.DeferPhase == nil
+	if a.ReadBack != nil {
+		last = s.Role == v1alpha1.RoleReadBack
+	}
 	return last && s.CurrentTurn() == nil && a.Error == nil && len(defined.Actions[a.Name].OutputArtifacts) == 0
 }
 

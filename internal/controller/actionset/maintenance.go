@@ -5,8 +5,11 @@ import (
 	"slices"
 	"strconv"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/problem"
@@ -37,9 +40,15 @@ func (c controller) briefMaintenance(ctx context.Context, a action, spec *worker
 	case job.Check:
 		// Only a check of everything can show that the damage is gone.
 		brief.Turn, brief.ReadAll = ledger.At(a.RepositoryPlace).Health.Turn, brief.ReadAll || damaged
+	case job.ForgetOne:
+		brief.Held, err = maintenance.WaysBack(ctx, c.Cache, client.UnsafeDisableDeepCopy)
+		return err
 	case job.ForgetExpired, job.Prune:
 		if damaged {
 			return problem.New(problem.Suspect, "%s", finding.Describe())
+		}
+		if brief.Held, err = maintenance.WaysBack(ctx, c.Cache, client.UnsafeDisableDeepCopy); err != nil {
+			return err
 		}
 		rules, err := c.retentionAt(ctx, a, &ledger.Ledger)
 		for _, rule := range rules {
@@ -94,14 +103,19 @@ func (a action) findings() (health maintenance.Health) {
 func (c controller) recordFindings(ctx context.Context, f *facts) error {
 	for _, a := range f.actions() {
 		found := a.findings()
-		if found == (maintenance.Health{}) || a.RepositoryID == "" {
+		result, drilled := drill.ResultOf(f.set, a.index)
+		if found == (maintenance.Health{}) && !drilled || a.RepositoryID == "" {
 			continue
 		}
 		ledger, err := maintenance.Read(ctx, c.Client, c.Namespace, a.RepositoryID)
 		if err != nil {
 			return err
 		}
-		ledger.Amend(a.RepositoryPlace, func(place *maintenance.Place) { place.Health.Merge(found) })
+		ledger.Amend(a.RepositoryPlace, func(place *maintenance.Place) {
+			if place.Health.Merge(found); drilled {
+				place.Drills = maintenance.MergeDrills(place.Drills, result)
+			}
+		})
 		if err := ledger.Write(ctx, c.Client); err != nil {
 			return err
 		}

@@ -3,12 +3,14 @@ package actionset
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"maps"
-	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/restic"
@@ -30,6 +32,13 @@ func (c controller) gatherMembers(ctx context.Context, f *facts, index int) erro
 		target.RepositoryClaim, _ = restic.ClaimOf(repository.Spec.URL)
 	}
 	members, err := target.Members(ctx)
+	if wanted, invalid := strconv.ParseBool(cmp.Or(call.Options["objects"], "true")); invalid != nil {
+		d.forbidden = problem.New(problem.Invalid, "the option objects is %q; give true or false", call.Options["objects"])
+	} else if wanted && err == nil {
+		var saved volume.Member
+		saved, err = objectsMember(ctx, f.api, target.Namespace)
+		members = append(members, saved)
+	}
 	for _, member := range members {
 		if err == nil {
 			err = c.findBlueprint(ctx, f, cmp.Or(member.Blueprint, blueprint.Volumes))
@@ -37,6 +46,19 @@ func (c controller) gatherMembers(ctx context.Context, f *facts, index int) erro
 	}
 	d.members[index] = members
 	return err
+}
+
+// objectsMember has the namespace's labels as options, since a restore needs those before it can run a worker there.
+func objectsMember(ctx context.Context, api client.Reader, name string) (volume.Member, error) {
+	member := volume.Member{Object: &v1alpha1.ObjectReference{Kind: v1alpha1.KindObjects, Name: name}, Blueprint: blueprint.Objects, Options: map[string]string{}}
+	var namespace corev1.Namespace
+	err := fetch(ctx, api, v1alpha1.KindNamespace, client.ObjectKey{Namespace: name, Name: name}, &namespace)
+	for key, value := range namespace.Labels {
+		if key != corev1.LabelMetadataName {
+			member.Options[backup.LabelOption+key] = value
+		}
+	}
+	return member, err
 }
 
 // layOutMembers lets a member that cannot run fail alone, so that one wrong annotation costs one backup.
@@ -48,13 +70,9 @@ func (f *facts) layOutMembers(call *v1alpha1.Action, members []volume.Member) ([
 	actions := make([]v1alpha1.ActionStatus, len(members))
 	for i, member := range members {
 		own := *call
-		own.Object, own.Blueprint, own.Options = member.Object, cmp.Or(member.Blueprint, blueprint.Volumes), map[string]string{}
+		own.Object, own.Blueprint = member.Object, cmp.Or(member.Blueprint, blueprint.Volumes)
 		defined := f.dependencies.blueprints[own.Blueprint].Actions
-		for name, value := range call.Options {
-			if accepted := defined[call.Name].OptionNames; accepted == nil || slices.Contains(accepted, name) {
-				own.Options[name] = value
-			}
-		}
+		own.Options = blueprint.Accepted(defined[call.Name], call.Options)
 		maps.Copy(own.Options, member.Options)
 		var err error
 		if actions[i], err = f.layOutCall(&own); defined == nil {
@@ -80,5 +98,5 @@ func (a action) group() (id string, size int) {
 			size++
 		}
 	}
-	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%s/group/%d", a.facts.set.UID, a.Call))), size
+	return a.facts.set.GroupID(a.Call), size
 }

@@ -126,7 +126,7 @@ func (f *facts) layOutCall(call *v1alpha1.Action) (v1alpha1.ActionStatus, error)
 
 func checkPaths(call *v1alpha1.Action, action *v1alpha1.BlueprintAction) error {
 	switch {
-	case call.Object != nil && call.Object.Kind != v1alpha1.KindPath && call.Repository == "" && !blueprint.ReadsTarget(action):
+	case call.Object != nil && call.Object.Kind != v1alpha1.KindPath && (call.Repository == "" || call.Drill) && !blueprint.ReadsTarget(action):
 		// Kanister's ActionSets name an object even where nothing looks at it.
 	case call.Object != nil && call.Object.Kind != v1alpha1.KindPath:
 		return problem.New(problem.Invalid, "the object is of the kind %q, but without a cluster it can only be a %s", call.Object.Kind, v1alpha1.KindPath)
@@ -141,7 +141,7 @@ func checkPaths(call *v1alpha1.Action, action *v1alpha1.BlueprintAction) error {
 func checkObjects(call *v1alpha1.Action) error {
 	to := ptr.Deref(call.Restore, v1alpha1.Restore{}).To
 	switch destination, valid := v1alpha1.ParseReference(to); {
-	case call.Object.KnownKind() == v1alpha1.KindPath:
+	case call.Object.KnownKind() == v1alpha1.KindPath && !call.Drill:
 		return problem.New(problem.Invalid, "a %s is a file or folder of one machine; in a cluster name a workload or a claim", v1alpha1.KindPath)
 	case to != "" && (!valid || destination.Kind != v1alpha1.KindClaim || !blueprint.ValidName(destination.Name)):
 		return problem.New(problem.Invalid, "the destination %q is not a claim; write it as pvc/NAME", to)
@@ -163,8 +163,12 @@ func layOutAction(call *v1alpha1.Action, defined v1alpha1.BlueprintAction) v1alp
 	}
 	// A lone RestoreFiles reads before it writes. Any other phase might stop or overwrite something.
 	first, _ := function.Lookup(defined.Phases[0].Func)
-	if call.Restores() && (len(defined.Phases) > 1 || !first.Restores) {
-		if call.Restore != nil && call.Restore.SkipVerify {
+	if call.ReadBack && call.Repository != "" {
+		status.ReadBack = pendingStep(v1alpha1.RoleReadBack)
+		status.ReadBack.Weight = weight
+	}
+	if call.Reads() && (len(defined.Phases) > 1 || !first.Restores) {
+		if call.Restore != nil && call.Restore.SkipVerify || first.Drills {
 			weight = 0
 		}
 		status.Verify = pendingStep(v1alpha1.RoleVerify)

@@ -203,7 +203,8 @@ func earlier(was *v1alpha1.ActionStatus, s v1alpha1.Step) *v1alpha1.PhaseStatus 
 		return &was.Phases[s.Index]
 	}
 	byRole := map[v1alpha1.Role]*v1alpha1.PhaseStatus{
-		v1alpha1.RoleVerify: was.Verify, v1alpha1.RoleTidy: was.Tidy, v1alpha1.RoleDefer: was.DeferPhase, v1alpha1.RoleRecord: was.Record, v1alpha1.RoleUnlock: was.Unlock,
+		v1alpha1.RoleVerify: was.Verify, v1alpha1.RoleTidy: was.Tidy, v1alpha1.RoleDefer: was.DeferPhase,
+		v1alpha1.RoleReadBack: was.ReadBack, v1alpha1.RoleRecord: was.Record, v1alpha1.RoleUnlock: was.Unlock,
 	}
 	return cmp.Or(byRole[s.Role], &v1alpha1.PhaseStatus{})
 }

@@ -110,7 +110,7 @@ func (f *facts) unlockTimeout() time.Duration {
 
 // interruption does not reach the steps that clean up or record work already done.
 func (s step) interruption() error {
-	if s.Role != v1alpha1.RolePhase && s.Role != v1alpha1.RoleVerify {
+	if s.Role != v1alpha1.RolePhase && s.Role != v1alpha1.RoleVerify && s.Role != v1alpha1.RoleReadBack {
 		return nil
 	}
 	if state := s.action.VolumeRestore; state != nil && state.Disturbance != nil {

@@ -38,7 +38,7 @@ func (c controller) begin(ctx context.Context, s step) error {
 			return nil
 		}
 		// Nothing tells what a command does, and dropping the old data often comes first.
-		a.TargetWritten = a.TargetWritten || s.Role == v1alpha1.RolePhase && (a.Verify != nil || a.guardsTarget() && a.overwrites()) && !blueprint.Announces(phase)
+		a.TargetWritten = a.TargetWritten || s.Role == v1alpha1.RolePhase && (a.Verify != nil && !a.call.Drill || a.guardsTarget() && a.overwrites()) && !blueprint.Announces(phase)
 		if s.Role == v1alpha1.RoleDefer {
 			a.CleanupDeadline = pass.Stamp(budget.Start(now, a.facts.limits.cleanup).Deadline)
 		}

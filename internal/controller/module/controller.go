@@ -66,10 +66,11 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env, cluster *t
 		c.lifetime, c.queue = ctx, queue
 		return nil
 	})
-	return errors.Join(pass.AddIndexes(ctx, mgr.GetFieldIndexer(), dependsOn),
+	return errors.Join(pass.AddIndexes(ctx, mgr.GetFieldIndexer(), dependsOn, runsIndex),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.Module{}).WithOptions(pass.Options()).
 			Watches(&v1alpha1.Module{}, handler.EnqueueRequestsFromMapFunc(c.related)).
 			Watches(&v1alpha1.Server{}, handler.EnqueueRequestsFromMapFunc(c.onServer)).
+			Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(moduleOf)).
 			WatchesRawSource(background).
 			Complete(c))
 }
@@ -153,5 +154,6 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 // Busy reports whether a Module has work that needs no person and no other Module to go on.
 func Busy(module v1alpha1.Module) bool {
 	status := &module.Status
-	return status.ObservedGeneration != module.Generation || slices.Contains([]string{reasonQueued, reasonInstalling, reasonUpgrading, reasonUninstalling}, readyCondition(status).Reason)
+	return status.ObservedGeneration != module.Generation || slices.Contains([]string{reasonQueued, reasonInstalling, reasonUpgrading, reasonRecovering, reasonUninstalling}, readyCondition(status).Reason) ||
+		module.Annotations[v1alpha1.AnnotationRollback] != ""
 }

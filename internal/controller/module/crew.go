@@ -136,7 +136,7 @@ func (c *controller) dismiss(key client.ObjectKey) {
 
 // workSubject tells an operation from the next, which may go on under the same id.
 func workSubject(op *v1alpha1.Operation) string {
-	return fmt.Sprint(op.ID, pass.Time(op.StartTime).UnixMicro())
+	return fmt.Sprint(op.ID, pass.Time(op.StartTime).UnixMicro(), op.Stage)
 }
 
 func (c *controller) launch(_ context.Context, f *facts) (rules.Outcome, error) {
@@ -184,7 +184,7 @@ func (crew *crew) collectLook(now time.Time) {
 // look starts one if it is due, and returns when the next will be.
 func (c *controller) look(f *facts) time.Time {
 	crew := f.crew
-	if f.op == nil || f.running() && (!f.launched() || f.op.Inputs == "" && f.status.Resource == nil) {
+	if f.op == nil || f.running() && (f.unlaunched() || f.op.Inputs == "" && f.status.Resource == nil) {
 		return time.Time{}
 	}
 	subject := lookSubject(f)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
@@ -15,11 +17,14 @@ import (
 const blindAfter = 3
 
 type facts struct {
-	now    time.Time
-	module *v1alpha1.Module
-	status *v1alpha1.ModuleStatus
-	op     *v1alpha1.Operation
-	crew   *crew
+	now     time.Time
+	module  *v1alpha1.Module
+	status  *v1alpha1.ModuleStatus
+	op      *v1alpha1.Operation
+	crew    *crew
+	cluster bool
+	// run is the operation's ActionSet, if it waits for one and that exists.
+	run *v1alpha1.ActionSet
 	// request is a digest of all in the spec that an operation would do differently for.
 	request string
 	dependencies
@@ -30,16 +35,21 @@ type facts struct {
 }
 
 func (c *controller) gather(ctx context.Context, module *v1alpha1.Module, crew *crew) (f *facts, err error) {
-	f = &facts{now: c.Now(), module: module, status: &module.Status, op: module.Status.Operation, crew: crew}
+	f = &facts{now: c.Now(), module: module, status: &module.Status, op: module.Status.Operation, crew: crew, cluster: c.InCluster()}
 	spec := module.Spec
 	if !f.deleting() {
 		spec.DeleteTimeout, spec.DeletionPolicy, spec.ClaimPolicy = "", "", ""
 	}
-	spec.Suspend, spec.PickupTimeout, spec.DriftDetection = false, "", v1alpha1.DriftDetection{}
+	spec.Suspend, spec.PickupTimeout, spec.DriftDetection, spec.Protect = false, "", v1alpha1.DriftDetection{}, nil
 	f.request = deploy.Digest([]string{deploy.Digest(spec), module.Annotations[v1alpha1.AnnotationVersion]})
 
 	if f.dependencies, err = c.readDependencies(ctx, module); err != nil {
 		return nil, err
+	}
+	if f.awaitsRun() {
+		if f.run, err = c.FindSet(ctx, nil, client.ObjectKey{Namespace: module.Namespace, Name: f.op.ActionSet}); err != nil {
+			return nil, err
+		}
 	}
 	if crew.collectLook(f.now); f.op != nil && crew.look != nil && crew.look.subject == lookSubject(f) {
 		if crew.failures >= blindAfter {
@@ -65,7 +75,7 @@ func (f *facts) launched() bool {
 	return f.crew.work != nil && f.crew.work.subject == workSubject(f.op)
 }
 
-func (f *facts) unlaunched() bool { return f.running() && !f.launched() }
+func (f *facts) unlaunched() bool { return f.running() && !f.awaitsRun() && !f.launched() }
 
 func (f *facts) workEnded() bool { return f.running() && f.crew.work.ended() }
 
@@ -82,7 +92,7 @@ func (f *facts) outdated() string {
 		return "the Module was deleted"
 	case op.Request == "":
 		return "what it is made from has changed"
-	case op.Request != f.request:
+	case op.Request != f.request || f.awaitsOtherBackup():
 		return "the spec has changed"
 	case op.Retry != f.module.Annotations[v1alpha1.AnnotationRetry]:
 		return "a retry was asked for"
@@ -107,7 +117,10 @@ func (f *facts) stopCause() error {
 	case !f.running():
 	case f.interrupted():
 		return problem.New(problem.Interrupted, "interrupted on request")
-	case f.outdated() != "" && !f.suspended():
+	case f.recovering(): // it is never abandoned
+	case f.rollbackAsked() && !f.rollbackFlawed():
+		return problem.New(problem.Interrupted, "stopped for a rollback")
+	case f.outdated() != "" && !f.suspended() || f.awaitsOtherBackup():
 		return problem.New(problem.Interrupted, "stopped, as %s,", f.outdated())
 	}
 	return nil
@@ -117,12 +130,14 @@ func (f *facts) mustStop() bool { return f.stopCause() != nil }
 
 // mended means that what an operation ran out of time waiting for has come about since.
 func (f *facts) mended() bool {
-	return f.failed() && f.observed != nil && f.observed.Mended && f.op.Error.Reason == string(problem.DeadlineExceeded) &&
+	return f.failed() && !f.held() && f.status.Recovery == nil && f.observed != nil && f.observed.Mended && f.op.Error.Reason == string(problem.DeadlineExceeded) &&
 		(!f.op.Uninstall || deploy.AwaitedDeletion(f.op))
 }
 
 // wanted means that there is work that has not been picked up.
-func (f *facts) wanted() bool { return !f.running() && (f.outdated() != "" || f.mended()) }
+func (f *facts) wanted() bool {
+	return !f.running() && !f.halfRestored() && (f.outdated() != "" || f.mended())
+}
 
 // neverStored means that no revision is known of, and so no object.
 func (f *facts) neverStored() bool { return f.op == nil || f.op.Revision == 0 }

@@ -3,6 +3,7 @@ package module
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +36,16 @@ func (c *controller) rules() rules.List[*facts] {
 		{Name: "Rest", When: (*facts).gone, Do: rest},
 		{Name: "Guard", When: (*facts).unguarded, Do: func(ctx context.Context, f *facts) (rules.Outcome, error) { return c.Guard(ctx, f.module) }},
 
+		{Name: "RefuseRollback", When: (*facts).rollbackFlawed, Do: c.refuseRollback},
+		{Name: "ClearRollback", When: (*facts).rollbackNoted, Do: c.clear(v1alpha1.AnnotationRollback)},
+
+		// While an ActionSet has the work.
+		{Name: "StartRun", When: (*facts).runMissing, Do: c.startRun},
+		{Name: "NoteRun", When: (*facts).runUnnoted, Do: noteRun},
+		{Name: "NoteRunEnd", When: (*facts).runEnded, Do: noteRunEnd},
+		{Name: "StopRun", When: (*facts).mustStopRun, Do: c.stopRun},
+		{Name: "FollowRun", When: (*facts).awaitsRun, Do: followRun, Notes: true},
+
 		// At work.
 		{Name: "Launch", When: (*facts).unlaunched, Do: c.launch},
 		{Name: "NoteEnd", When: (*facts).workEnded, Do: c.noteEnd},
@@ -44,7 +55,9 @@ func (c *controller) rules() rules.List[*facts] {
 		// After the end.
 		{Name: "Release", When: (*facts).releasable, Do: c.release},
 		{Name: "Refuse", When: (*facts).refused, Do: refuse},
-		{Name: "ClearInterrupt", When: (*facts).interrupted, Do: c.clearInterrupt},
+		{Name: "ClearInterrupt", When: (*facts).interrupted, Do: c.clear(v1alpha1.AnnotationOperation)},
+		{Name: "BeginRollback", When: (*facts).rollbackAsked, Do: beginRollback},
+		{Name: "RetryRecovery", When: (*facts).recoveryRetried, Do: retryRecovery},
 		{Name: "ReleaseWithNamespace", When: (*facts).stranded, Do: c.releaseWithNamespace, Notes: true},
 		{Name: "Rest", When: func(f *facts) bool { return !f.wanted() }, Do: rest, Notes: true},
 
@@ -63,12 +76,12 @@ func (f *facts) newOperation() *v1alpha1.Operation {
 		ID: rand.String(10), Uninstall: f.deleting(), Request: f.request, Imports: f.importsDigest(), Retry: f.module.Annotations[v1alpha1.AnnotationRetry],
 	}
 	if f.op != nil {
-		op.Revision, op.Unsettled = f.op.Revision, f.op.Unsettled
+		op.Revision, op.Base, op.Stopped, op.Unsettled = f.op.Revision, f.op.Base, f.op.Stopped, f.op.Unsettled
 		if f.outdated() == "" { // it goes on with the same revision, and runs no finished hook again
 			op.ID = f.op.ID
 		}
 	}
-	f.op, f.status.Operation, f.status.Fault = op, op, nil
+	f.op, f.status.Operation, f.status.Fault, f.status.Recovery = op, op, nil, nil
 	return op
 }
 
@@ -170,6 +183,9 @@ func noteReport(f *facts, report deploy.Report) {
 	op := f.op
 	op.Steps, op.BlockedBy, op.LastError, op.Inputs, op.Revision = report.Steps, report.BlockedBy, report.LastError, report.Inputs, report.Revision
 	f.status.Inventory, f.status.Resource = report.Inventory, report.Resource
+	if recovery := f.status.Recovery; recovery != nil {
+		recovery.ReadinessChecks = report.Checks
+	}
 }
 
 func (c *controller) noteEnd(_ context.Context, f *facts) (rules.Outcome, error) {
@@ -178,19 +194,33 @@ func (c *controller) noteEnd(_ context.Context, f *facts) (rules.Outcome, error)
 	}
 	err, report := f.crew.work.result, f.crew.tracker.Report()
 	noteReport(f, report)
-	f.op.State, f.op.EndTime, f.op.Error, f.op.Unsettled = v1alpha1.StateFailed, pass.Stamp(f.now), pass.Failure(err), report.Unsettled
-	if err == nil {
-		f.op.State, f.status.Revision, f.status.Version, f.status.Exports = v1alpha1.StateComplete, report.Revision, report.Version, report.Exports
+	f.op.Unsettled = report.Unsettled
+	switch unprotected, waits := errors.AsType[deploy.UnprotectedError](err); {
+	case waits && f.protection() == nil: // it has been taken out since
+		f.startBudget(f.timeout(false))
+	case waits:
+		f.op.Base = max(f.op.Base, unprotected.Base)
+		f.beginBackup()
+	case err != nil:
+		f.fail(pass.Failure(err))
+	case f.op.Stage != "":
+		f.advance()
+	default:
+		f.op.State, f.op.EndTime, f.op.Base, f.op.Stopped = v1alpha1.StateComplete, pass.Stamp(f.now), 0, false
+		f.status.Revision, f.status.Version, f.status.Exports = report.Revision, report.Version, report.Exports
 	}
 	return rules.Acted()
 }
 
-func (c *controller) clearInterrupt(ctx context.Context, f *facts) (rules.Outcome, error) {
-	before := f.module.DeepCopy()
-	delete(f.module.Annotations, v1alpha1.AnnotationOperation)
-	err := c.Client.Patch(ctx, f.module, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-	f.op = f.status.Operation
-	return rules.Outcome{Acted: true}, err
+// clear removes an annotation that has been acted on.
+func (c *controller) clear(annotation string) func(context.Context, *facts) (rules.Outcome, error) {
+	return func(ctx context.Context, f *facts) (rules.Outcome, error) {
+		before := f.module.DeepCopy()
+		delete(f.module.Annotations, annotation)
+		err := c.Client.Patch(ctx, f.module, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+		f.op = f.status.Operation
+		return rules.Outcome{Acted: true}, err
+	}
 }
 
 func (c *controller) release(ctx context.Context, f *facts) (rules.Outcome, error) {

@@ -75,6 +75,7 @@ func derive(f *facts, outcome rules.Outcome) {
 	if f.running() {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionDrifted)
 	}
+	pass.SetCondition(&status.CommonStatus, f.module.Generation, f.now, recoveredCondition(f))
 	s := summarize(f, outcome)
 	if status.ManifestState = s.state; f.suspended() && s.reason != reasonSuspended {
 		s.message += "; it is suspended"
@@ -86,7 +87,7 @@ func derive(f *facts, outcome rules.Outcome) {
 }
 
 func summarize(f *facts, outcome rules.Outcome) summary {
-	busy, op, fault := v1alpha1.ManifestProcessing, f.op, f.status.Fault
+	busy, op := v1alpha1.ManifestProcessing, f.op
 	if f.deleting() {
 		busy = v1alpha1.ManifestDeleting
 	}
@@ -99,10 +100,42 @@ func summarize(f *facts, outcome rules.Outcome) summary {
 		return summary{v1alpha1.ManifestError, string(problem.From(f.flaw).Reason), f.flaw.Error()}
 	case f.wanted() && !f.suspended():
 		return summary{busy, cmp.Or(outcome.Reason, reasonQueued), cmp.Or(outcome.Message, f.queueMessage())}
+	case f.status.Recovery != nil:
+		return summarizeRecovery(f)
+	case f.held():
+		return summary{v1alpha1.ManifestError, op.Error.Reason, op.Error.Message + ". " + f.waysOut()}
 	case f.failed():
 		return summary{v1alpha1.ManifestError, op.Error.Reason, op.Error.Message}
 	case op.Uninstall:
 		return summary{busy, reasonUninstalling, "it is uninstalled"}
+	}
+	return summarizeObjects(f, busy)
+}
+
+// summarizeRecovery is Error for as long as the spec is one that has failed, however well the earlier revision runs.
+func summarizeRecovery(f *facts) summary {
+	recovered, cause := recoveredCondition(f), f.status.Recovery.Cause
+	if f.failed() {
+		if cause != nil {
+			recovered.Message += ". The upgrade had failed: " + cause.Message
+		}
+		return summary{v1alpha1.ManifestError, "RecoveryFailed", recovered.Message}
+	}
+	s := summarizeObjects(f, v1alpha1.ManifestProcessing)
+	message := recovered.Message + "; the spec is applied again only if it changes, or by " + f.retryCommand()
+	if f.status.Fault != nil {
+		message = s.message + "; " + message
+	} else {
+		s.reason = recovered.Reason
+	}
+	if s.message = message; cause != nil {
+		s.state, s.message = v1alpha1.ManifestError, "the upgrade failed: "+cause.Message+". Now "+message
+	}
+	return s
+}
+
+func summarizeObjects(f *facts, busy v1alpha1.ManifestState) summary {
+	switch fault := f.status.Fault; {
 	case fault == nil:
 		return summary{v1alpha1.ManifestReady, "Ready", fmt.Sprintf("revision %d is applied and ready", f.status.Revision)}
 	case fault.Final:
@@ -118,7 +151,9 @@ func (f *facts) activity() string {
 	switch {
 	case f.op.Uninstall:
 		return reasonUninstalling
-	case f.status.Revision > 0:
+	case f.status.Recovery != nil:
+		return reasonRecovering
+	case f.good() > 0:
 		return reasonUpgrading
 	}
 	return reasonInstalling
@@ -152,6 +187,8 @@ func (c *controller) announce(f *facts, before *v1alpha1.ModuleStatus) {
 	case ready.Reason == was.Reason && ready.Status == was.Status:
 	case f.status.ManifestState == v1alpha1.ManifestError || f.status.Fault != nil && f.status.ManifestState != before.ManifestState:
 		warn(ready.Reason, ready.Message)
+	case ready.Reason == reasonRecovering && f.status.Recovery.Request == "":
+		warn(ready.Reason, "the upgrade failed: "+f.status.Recovery.Cause.Message+"; "+recoveredCondition(f).Message)
 	case f.status.ManifestState == v1alpha1.ManifestReady || ready.Reason == v1alpha1.ReasonWaitingForUser:
 		c.Events.Event(f.module, corev1.EventTypeNormal, ready.Reason, ready.Message)
 	}
@@ -162,7 +199,7 @@ func (c *controller) announce(f *facts, before *v1alpha1.ModuleStatus) {
 		f.crew.told = true
 		warn("Repaired", strings.Join(f.observed.Repaired, "; "))
 	}
-	if before.Operation != nil && before.Operation.State == v1alpha1.StateRunning && !f.running() {
+	if before.Operation != nil && before.Operation.State == v1alpha1.StateRunning && !f.running() && f.crew.tracker != nil {
 		if kept := f.crew.tracker.Report().Kept; len(kept) > 0 {
 			c.Events.Event(f.module, corev1.EventTypeNormal, "Kept", strings.Join(kept, ", "))
 		}

@@ -17,7 +17,7 @@ var changeIndex = pass.Index{Of: &v1alpha1.ActionSet{}, Name: "changedRepository
 
 func changes(set *v1alpha1.ActionSet, i int) bool {
 	action := &set.Status.Actions[i]
-	return set.Status.State.Finished() && action.RepositoryID != "" && action.StartTime != nil && (action.Backup != nil || !set.Call(i).Restores()) &&
+	return set.Status.State.Finished() && action.RepositoryID != "" && action.StartTime != nil && (action.Backup != nil || !set.Call(i).Reads()) &&
 		(action.Blueprint != maintenance.Blueprint || action.Name == string(maintenance.Forget) || action.Name == string(maintenance.Prune))
 }
 

@@ -81,7 +81,7 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 			f.wantedSince, f.caller = queued, set.Spec.Local
 		}
 		f.wantedForWriting = f.wantedForWriting || slices.ContainsFunc(set.Spec.Actions, func(action v1alpha1.Action) bool {
-			return action.Repository == repository.Name && !action.Restores() && action.Blueprint != maintenance.Blueprint
+			return action.Repository == repository.Name && !action.Reads() && action.Blueprint != maintenance.Blueprint
 		})
 	}
 	return f, err

@@ -36,6 +36,7 @@ func deriveUpkeep(f *facts) (damage string) {
 	status := &f.repository.Status
 	place := f.ledger.At(status.Place)
 	health, duties := place.Health, place.Duties
+	status.Drills = place.Drills
 	status.LastPrune, status.LastCheck = pass.Second(health.LastPrune), pass.Second(health.LastCheck)
 	status.NextPrune, status.NextCheck = pass.Second(duties.Prune.Next), pass.Second(duties.Check.Next)
 

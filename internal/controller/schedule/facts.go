@@ -84,7 +84,7 @@ func damageOf(repository *v1alpha1.Repository) string {
 }
 
 func lastRuns(status *v1alpha1.ScheduleStatus) []*v1alpha1.ScheduledRun {
-	return []*v1alpha1.ScheduledRun{status.LastRun, status.Forget.LastRun, status.Prune.LastRun, status.Check.LastRun}
+	return []*v1alpha1.ScheduledRun{status.LastRun, status.Forget.LastRun, status.Prune.LastRun, status.Check.LastRun, status.Drill.LastRun}
 }
 
 func timeOf(stamp *metav1.Time) time.Time {

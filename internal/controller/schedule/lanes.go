@@ -12,6 +12,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/gate"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/rules"
@@ -26,7 +27,7 @@ const (
 )
 
 // tasks has one for each lane. The empty one is the Schedule's action.
-var tasks = []maintenance.Task{maintenance.Forget, "", maintenance.Prune, maintenance.Check}
+var tasks = []maintenance.Task{maintenance.Forget, "", maintenance.Prune, maintenance.Check, drill.Label}
 
 // lane is one kind of a Schedule's runs. All follow the same rules, and none waits for another.
 type lane struct {
@@ -58,6 +59,10 @@ func (f *facts) newLane(task maintenance.Task) (*lane, error) {
 		l.Runs, l.effective, own = &status.Prune, &status.EffectiveSchedules.Prune, spec.Prune
 	case maintenance.Check:
 		l.Runs, l.effective, own = &status.Check, &status.EffectiveSchedules.Check, spec.Check
+	case drill.Label:
+		if l.Runs, l.effective, own = &status.Drill.Runs, &status.EffectiveSchedules.Drill, nil; spec.Drill != nil {
+			own = &spec.Drill.Maintenance
+		}
 	default:
 		l.Runs, l.effective = &status.Runs, &status.EffectiveSchedules.Action
 	}

@@ -14,6 +14,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/rules"
 )
@@ -142,8 +143,11 @@ func (f *facts) setName(task maintenance.Task, at time.Time, of types.UID, attem
 }
 
 func (c controller) launch(ctx context.Context, l *lane) (rules.Outcome, error) {
-	run, set := l.LastRun, l.actionSet()
-	outcome, err := c.slots.Launch(ctx, c.Env, waiter(pass.Request(l.schedule.Namespace, l.schedule.Name), l.task), run.ScheduledTime.Time, set, l.claims)
+	run, outcome := l.LastRun, rules.Outcome{}
+	set, err := c.actionSet(ctx, l)
+	if err == nil {
+		outcome, err = c.slots.Launch(ctx, c.Env, waiter(pass.Request(l.schedule.Namespace, l.schedule.Name), l.task), run.ScheduledTime.Time, set, l.claims)
+	}
 	switch {
 	case pass.Verdict(err):
 		run.State, run.EndTime, run.Error = v1alpha1.StateFailed, pass.Second(l.now), pass.Failure(err)
@@ -156,10 +160,14 @@ func (c controller) launch(ctx context.Context, l *lane) (rules.Outcome, error) 
 }
 
 // actionSet has no owner, so that deleting a Schedule neither cuts a backup off nor takes its history.
-func (l *lane) actionSet() (set *v1alpha1.ActionSet) {
+func (c controller) actionSet(ctx context.Context, l *lane) (set *v1alpha1.ActionSet, err error) {
 	switch l.task {
 	case "":
 		set = l.mainSet()
+	case drill.Label:
+		if set, err = c.drillSet(ctx, l.facts); err != nil {
+			return nil, err
+		}
 	case maintenance.Forget:
 		set = l.task.SetLike(l.schedule, map[string]string{"schedule": l.schedule.Name})
 	default:
@@ -171,7 +179,7 @@ func (l *lane) actionSet() (set *v1alpha1.ActionSet) {
 	if series := l.LastRun.Series; series != "" {
 		set.Annotations = map[string]string{v1alpha1.AnnotationRetryOf: series}
 	}
-	return set
+	return set, nil
 }
 
 func (f *facts) mainSet() *v1alpha1.ActionSet {

@@ -12,6 +12,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/controller/slots"
+	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
 )
@@ -30,6 +31,8 @@ func derive(f *facts, overall rules.Outcome) {
 	overdue, outcome := overdueCondition(f), main.outcome
 	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, overdue)
 	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, maintainedCondition(f))
+	noteDrills(f)
+	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, drilledCondition(f))
 
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: outcome.Reason, Message: outcome.Message}
 	switch run := status.LastRun; {
@@ -60,7 +63,7 @@ func maintainedCondition(f *facts) metav1.Condition {
 	condition := metav1.Condition{Type: v1alpha1.ConditionMaintained}
 	for _, l := range f.lanes {
 		switch {
-		case l.task == "" || l.line == "" || condition.Status == metav1.ConditionFalse:
+		case l.task == "" || l.task == drill.Label || l.line == "" || condition.Status == metav1.ConditionFalse:
 		case l.heldByDamage():
 			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(problem.Damaged), f.damage
 		case l.lastFailed():

@@ -101,7 +101,7 @@ func (c *controller) gather(ctx context.Context, object *v1alpha1.Server, own *c
 
 func digest(object *v1alpha1.Server) string {
 	spec := object.Spec
-	if spec.PollInterval, spec.Recreate = "", false; object.DeletionTimestamp.IsZero() {
+	if spec.PollInterval, spec.Recreate, spec.Suspend = "", false, false; object.DeletionTimestamp.IsZero() {
 		spec.DeleteTimeout, spec.DeletionPolicy = "", ""
 	}
 	data, _ := json.Marshal(spec)

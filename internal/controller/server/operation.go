@@ -63,8 +63,12 @@ func (f *facts) recreating() bool {
 	return f.spec.Recreate && !f.op.StartTime.After(f.status.GoneTime.Time) && f.connected() && !f.needsAddresses() && f.toRelease() == nil && f.toDetach() == nil
 }
 
+func (f *facts) suspended() bool { return f.spec.Suspend && !f.deleting() }
+
 func (f *facts) wanted() bool {
 	switch {
+	case f.suspended():
+		return false
 	case f.deleting() || f.op == nil:
 		return f.outdated()
 	case f.gone() && !f.running():

@@ -23,10 +23,14 @@ import (
 var atWork = []string{openstack.StatusActive, "MIGRATING", "PASSWORD", "REBOOT", "HARD_REBOOT", "REBUILD", "RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE", openstack.StatusUnknown}
 
 func derive(f *facts, before *v1alpha1.ServerStatus, outcome rules.Outcome) {
+	s := f.status
 	if f.op == nil {
+		if f.suspended() {
+			s.State = v1alpha1.ServerProvisioning
+			pass.Summarize(&s.CommonStatus, f.object.Generation, f.now, metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionUnknown, Reason: "Suspended", Message: "it is suspended, and has not been provisioned"})
+		}
 		return
 	}
-	s := f.status
 	f.observeServer()
 	f.observeAddress()
 	if f.running() && f.flaw == nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -104,6 +105,15 @@ func (m *member) version() v1alpha1.Version {
 	return v1alpha1.Version(cmp.Or(m.module.Annotations[v1alpha1.AnnotationVersion], m.module.Status.Version))
 }
 
+// floor is the lowest version that is no downgrade. After a rollback, that is the one which runs.
+func (m *member) floor() v1alpha1.Version {
+	running := v1alpha1.Version(m.module.Status.Version)
+	if meta.IsStatusConditionTrue(m.module.Status.Conditions, v1alpha1.ConditionRecovered) && running != "" && compare(running, m.version()) < 0 {
+		return running
+	}
+	return m.version()
+}
+
 func (m *member) choose(templates []v1alpha1.ModuleTemplate) {
 	offering := func(version v1alpha1.Version, channel string) *v1alpha1.ModuleTemplate {
 		for i, template := range templates {
@@ -120,7 +130,7 @@ func (m *member) choose(templates []v1alpha1.ModuleTemplate) {
 	switch m.template = offering(m.entry.Version, m.channel()); {
 	case m.template == nil:
 		m.flaw = problem.New(problem.NotFound, "no ModuleTemplate of %s has %s; %s", m.name, asked, describeOffers(templates))
-	case m.version() != "" && compare(m.template.Spec.Version, m.version()) < 0 && !m.entry.AllowDowngrade:
+	case m.version() != "" && compare(m.template.Spec.Version, m.floor()) < 0 && !m.entry.AllowDowngrade:
 		m.flaw = problem.New(reasonDowngrade, "%s stays at %s, since %s would take it down to %s; to go there, set allowDowngrade", m.name, m.version(), asked, m.template.Spec.Version)
 	default:
 		return
@@ -145,7 +155,7 @@ func describeOffers(templates []v1alpha1.ModuleTemplate) string {
 func (m *member) wanted() v1alpha1.ModuleSpec {
 	if m.template == nil {
 		spec := *m.module.Spec.DeepCopy()
-		spec.Suspend, spec.DeletionPolicy = m.entry.Suspend, cmp.Or(m.entry.DeletionPolicy, spec.DeletionPolicy)
+		spec.Suspend, spec.DeletionPolicy, spec.Protect = m.entry.Suspend, cmp.Or(m.entry.DeletionPolicy, spec.DeletionPolicy), cmp.Or(m.entry.Protect, spec.Protect)
 		return spec
 	}
 	spec, entry := *m.template.Spec.Module.DeepCopy(), m.entry
@@ -157,6 +167,7 @@ func (m *member) wanted() v1alpha1.ModuleSpec {
 		spec.Values = &apiextensionsv1.JSON{Raw: merged}
 	}
 	spec.ValuesFrom, spec.Suspend, spec.ServiceAccountName = append(spec.ValuesFrom, entry.ValuesFrom...), spec.Suspend || entry.Suspend, m.stack.Spec.ServiceAccountName
+	spec.Protect = cmp.Or(entry.Protect, spec.Protect)
 	spec.Timeout, spec.DeletionPolicy = cmp.Or(entry.Timeout, spec.Timeout), cmp.Or(entry.DeletionPolicy, spec.DeletionPolicy)
 	return spec
 }

@@ -30,7 +30,7 @@ func (f *facts) wantedPlaces() []maintenance.Place {
 	}
 	// They stay through a run, whose Repository may be the one that has gone.
 	places := slices.DeleteFunc(wanted.Places, func(p maintenance.Place) bool { return !named[p.Key] && !p.Health.Damaged() && !f.busy() })
-	if !f.busy() && len(f.scheduledSites()) == 0 && !slices.ContainsFunc(places, func(p maintenance.Place) bool { return p.Health != maintenance.Health{} }) {
+	if !f.busy() && len(f.scheduledSites()) == 0 && !slices.ContainsFunc(places, func(p maintenance.Place) bool { return p.Health != maintenance.Health{} || len(p.Drills) > 0 }) {
 		return nil
 	}
 	return places

@@ -17,9 +17,7 @@ import (
 // Cause asks the pods and Events of an object why it is not ready. It is best effort, and may find nothing.
 func Cause(ctx context.Context, api corev1client.CoreV1Interface, object *unstructured.Unstructured) string {
 	pods := slices.DeleteFunc(podsOf(ctx, api, object), func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
+		return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || podReady(&pod)
 	})
 	if len(pods) == 0 {
 		return lastWarning(ctx, api, object)

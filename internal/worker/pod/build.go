@@ -59,6 +59,7 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 		confine(&pod.Spec, ptr.Deref(identity, worker.Identity{User: job.Nobody, Group: job.Nobody}))
 		pod.Spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem = new(spec.Pod.Image == "")
 	}
+	mountTemporary(pod, spec.Pod.TemporaryClaim)
 	addSides(pod, spec)
 	patches := forSides(r.Defaults, spec.Sides)
 	for _, patch := range spec.Pod.Overrides {
@@ -137,8 +138,26 @@ func mountClaims(pod *corev1.Pod, id worker.ID, spec *worker.Spec) error {
 	}
 	// A read-only volume is spared the workload's fsGroup, which would lock other workers out of the repository.
 	attach(pod, main, corev1.VolumeMount{Name: "belay-repository", MountPath: job.PodRepository},
-		corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim, ReadOnly: spec.Operation == job.RestoreVolume}})
+		corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim, ReadOnly: spec.Operation == job.RestoreVolume || spec.Pod.TemporaryClaim != nil}})
 	return nil
+}
+
+// mountTemporary has Kubernetes make and delete the claim, so that no crash can leave it.
+func mountTemporary(pod *corev1.Pod, wanted *worker.TemporaryClaim) {
+	if wanted == nil {
+		return
+	}
+	claim := corev1.PersistentVolumeClaimSpec{
+		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: wanted.Size}},
+	}
+	if wanted.StorageClass != "" {
+		claim.StorageClassName = &wanted.StorageClass
+	}
+	attach(pod, &pod.Spec.Containers[0], corev1.VolumeMount{Name: "belay-temporary", MountPath: job.PodTemporary},
+		corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: claim}}})
+	pod.Spec.SecurityContext = cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
+	pod.Spec.SecurityContext.FSGroup = cmp.Or(pod.Spec.SecurityContext.RunAsGroup, new(int64(job.Nobody))) // a new volume belongs to root
 }
 
 func attach(pod *corev1.Pod, container *corev1.Container, mount corev1.VolumeMount, source corev1.VolumeSource) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"log"
 	"os"
 	"path/filepath"
 	"sync"
@@ -127,6 +128,9 @@ func (r *Runner) Stop(_ context.Context, id worker.ID) error {
 func (r *Runner) Kill(_ context.Context, id worker.ID) error {
 	dir := r.dir(id)
 	proc.Marked(job.Variable + "=" + string(dir)).Kill()
+	if err := dir.RemoveScratch(); err != nil { // which must not keep the worker's end from being reported
+		log.Printf("the scratch folder of %s is left: %v", dir, err)
+	}
 	return dir.DropSecrets()
 }
 

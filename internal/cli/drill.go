@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/budget"
+	"belay.dev/belay/internal/drill"
+)
+
+type drillOptions struct {
+	restoreOptions
+	query string
+}
+
+func (a *app) drillCommand() *cobra.Command {
+	var o drillOptions
+	cmd := &cobra.Command{
+		Use:   "drill ID|latest --repository NAME|URL",
+		Short: "Restore a backup into scratch space, and verify it",
+		Long: `Restore a backup into scratch space, verify it, and remove that again. The live application
+is not touched, and need not exist.
+
+Files are compared with their snapshot. A database is loaded into a server of its own, and has
+to answer a query. Any other Blueprint's backup goes to its action verify or, if it has none,
+is drilled as files. The result shows in 'belay backups'.`,
+		Example: `  belay drill latest --source statefulset/pg -n shop --repository main --query 'SELECT count(*) FROM orders'
+  belay drill latest --source namespace/shop --repository main
+  belay --local drill latest --source ~/photos --repository /mnt/backup --option scratch=/mnt/spare`,
+		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.FixedCompletions([]string{backup.Latest}, cobra.ShellCompDirectiveNoFileComp),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := refuseEmpty(cmd, "repository", "source", "blueprint", "query"); err != nil {
+				return err
+			}
+			return a.drill(cmd.Context(), &o, args[0])
+		},
+	}
+	a.bindRepository(cmd, &o.repository, " (default: $RESTIC_REPOSITORY)")
+	cmd.Flags().StringVar(&o.source, "source", "", "the `SOURCE` that was backed up: [NAMESPACE:]KIND/NAME, or [HOST:]PATH")
+	cmd.Flags().Var(&o.before, "before", "take the latest from before a date, a time, or a duration ago")
+	cmd.Flags().StringVar(&o.query, "query", "", "what a database has to answer with neither nothing, zero nor false: `SQL`, or a Redis command")
+	o.call.bind(a, cmd, " (default: the backup's own)")
+	o.start.bind(cmd)
+	return cmd
+}
+
+func (a *app) drill(ctx context.Context, o *drillOptions, id string) error {
+	work, err := a.submission(&o.call)
+	if err != nil {
+		return err
+	}
+	options := merged(o.call.options, nil)
+	if o.query != "" {
+		options = merged(options, map[string]string{"query": o.query})
+	}
+	// Those that say how to drill do not choose the backup.
+	maps.DeleteFunc(o.call.options, func(key, _ string) bool { return slices.Contains(drill.Options, key) })
+	repository, catalogue, from, err := a.findBackup(ctx, &o.restoreOptions, id)
+	if err != nil {
+		return err
+	}
+	o.call.options = nil
+	unused := maps.Clone(options)
+	for _, b := range catalogue.Backups {
+		if !slices.Contains(from.Members, b.ID) && (b.ID != from.ID || from.Members != nil) {
+			continue
+		}
+		call, chosen, err := a.drillCall(ctx, o, repository, b)
+		if err != nil {
+			return err
+		}
+		flags := o.call
+		if flags.options = options; from.Members != nil {
+			flags.options = blueprint.Accepted(chosen.actions[call.Name], options)
+		}
+		maps.DeleteFunc(unused, func(key, _ string) bool { _, used := flags.options[key]; return used })
+		if err := a.add(ctx, work, &flags, chosen, call); err != nil {
+			return err
+		}
+	}
+	if len(unused) > 0 {
+		return usagef("no Blueprint of this backup has the option %q; check its spelling", slices.Sorted(maps.Keys(unused))[0])
+	}
+	work.set.Labels = map[string]string{v1alpha1.LabelMaintenance: drill.Label}
+	return a.startWith(ctx, repository, &o.start, work)
+}
+
+func (a *app) findBackup(ctx context.Context, o *restoreOptions, id string) (repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup, err error) {
+	var query backup.Query
+	if a.inCluster() && (o.source != "" || id == backup.Latest) {
+		query = a.clusterSource(o.source)
+	}
+	if repository, err = a.chooseRepository(ctx, o.repository, false); err != nil {
+		return nil, catalogue, from, err
+	}
+	repository.account = o.call.pod.account
+	if catalogue, err = a.catalogue(ctx, repository, true); err != nil {
+		return nil, catalogue, from, err
+	}
+	if !a.inCluster() {
+		query = sourceQuery(o.source, catalogue)
+	}
+	from, err = a.chooseBackup(o, catalogue, query, id)
+	return repository, catalogue, from, err
+}
+
+func (a *app) drillCall(ctx context.Context, o *drillOptions, repository *chosenRepository, from backup.Backup) (v1alpha1.Action, *chosenBlueprint, error) {
+	call := v1alpha1.Action{Name: v1alpha1.ActionVerify, Drill: true, Repository: toBeRegistered, Backup: from.ID}
+	if object, valid := v1alpha1.ParseReference(from.Source); valid && object.Kind != "blueprint" {
+		call.Object = object
+	} else if filepath.IsAbs(from.Source) {
+		call.Object = pathObject(from.Source)
+	}
+	if call.Object.KnownKind() == v1alpha1.KindObjects {
+		call.Object.Name = a.namespace
+	}
+	record, err := a.recordOf(ctx, repository, from)
+	if err != nil {
+		return call, nil, err
+	}
+	plain := slices.Contains([]string{"", blueprint.Files, blueprint.Volumes, blueprint.Objects}, cmp.Or(o.call.blueprint, from.Blueprint))
+	var chosen *chosenBlueprint
+	if !plain {
+		if chosen, err = a.blueprintFor(ctx, o.call.blueprint, from, record, &call); err != nil {
+			return call, nil, err
+		}
+	}
+	if chosen == nil {
+		if !plain {
+			a.notef("The Blueprint %s has no action verify, so this only checks that the files of %s come back.", from.Blueprint, from.ID)
+		}
+		call.Options = record.Options
+		chosen, err = a.namedBlueprint(ctx, drill.Plain(a.inCluster()))
+	}
+	if from.Host != a.namespace {
+		delete(call.Options, "image") // another namespace's record must not choose what runs here
+	}
+	return call, chosen, err
+}
+
+// drillsOf gives the last drill of each backup that has had one. That of a namespace sums up those of its members.
+func drillsOf(known []v1alpha1.DrillResult, b backup.Backup) *v1alpha1.DrillResult {
+	ids := b.Members
+	if ids == nil {
+		ids = []string{b.ID}
+	}
+	var sum v1alpha1.DrillResult
+	var took time.Duration
+	found := 0
+	for _, result := range known {
+		if !slices.Contains(ids, result.Backup) {
+			continue
+		}
+		if result.Backup = b.ID; !result.Passed {
+			return &result
+		}
+		own, _ := time.ParseDuration(result.RestoreTime)
+		sum, took, found = result, took+own, found+1
+	}
+	if sum.RestoreTime = budget.Format(took); found < len(ids) {
+		return nil
+	}
+	return &sum
+}
+
+func describeDrill(result *v1alpha1.DrillResult) string {
+	switch {
+	case result == nil:
+		return ""
+	case result.Passed:
+		return fmt.Sprintf("passed %s (%s)", result.Time.Local().Format(time.DateOnly), result.RestoreTime)
+	}
+	return fmt.Sprintf("FAILED %s (%s)", result.Time.Local().Format(time.DateOnly), result.Reason)
+}

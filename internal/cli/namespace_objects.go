@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/discovery"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/objects"
+	"belay.dev/belay/internal/problem"
+)
+
+// The outputs of a restore of objects.
+const (
+	outputCreated   = "created"
+	outputExisting  = "existing"
+	outputSuspended = "suspended"
+)
+
+// objectsCommand is what the workers of the Blueprint belay-objects run.
+func (a *app) objectsCommand() *cobra.Command {
+	restore := objects.Restore{Log: a.err}
+	cmd := &cobra.Command{
+		Use: "objects save|restore", Hidden: true, ValidArgs: []string{"save", "restore"}, Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			dir := job.Dir(os.Getenv(job.Variable))
+			if dir == "" {
+				return usagef("only Belay starts this command; use `belay backup namespace/NAME`")
+			}
+			var warnings []string
+			if err = a.needCluster(); err == nil {
+				err = a.connect(cmd.Context())
+			}
+			if err == nil && args[0] == "save" {
+				warnings, err = objects.Save(cmd.Context(), a.api, discovery.NewDiscoveryClient(a.api.raw), a.namespace, a.out)
+			} else if err == nil {
+				restore.API, restore.Namespace = a.api, a.namespace
+				err = restore.Run(cmd.Context(), a.in)
+				warnings = restore.Notes
+				a.putOut(&restore)
+			}
+			// As transfers, these reach the phase's status.
+			_, lost := dir.BeginTransfer(job.Transfer{Done: true, Cause: true, Error: problem.From(err), Warning: strings.Join(warnings, "; ")})
+			return errors.Join(err, lost)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&restore.Stage), "stage", "", "")
+	flags.StringSliceVar(&restore.Servers, "servers", nil, "")
+	flags.StringVar(&restore.StorageClass, "storage-class", "", "")
+	flags.StringVar(&restore.Series, "series", "", "")
+	flags.BoolVar(&restore.Wait, "wait", true, "")
+	return cmd
+}
+
+func (a *app) putOut(restore *objects.Restore) {
+	const named = 10
+	suspended := slices.DeleteFunc(slices.Clone(restore.Created), func(name string) bool {
+		return !strings.HasPrefix(name, "Schedule/") && !strings.HasPrefix(name, v1alpha1.KindServer+"/")
+	})
+	for key, value := range map[string]string{
+		outputCreated: strconv.Itoa(len(restore.Created)), outputExisting: objects.Some(restore.Existing, named), outputSuspended: objects.Some(suspended, named),
+	} {
+		line, _ := job.OutputLine(key, value) // the keys are valid
+		_, _ = a.out.Write(line)
+	}
+}
+
+func (a *app) printObjectsRestored(output map[string]string) {
+	if created := output[outputCreated]; created != "0" {
+		a.sayf("Objects created: %s.", created)
+	}
+	if existing := output[outputExisting]; existing != "" {
+		a.sayf("Skipped, as they exist: %s.", existing)
+	}
+	if suspended := output[outputSuspended]; suspended != "" {
+		a.sayf("Suspended until you set suspend to false: %s.", suspended)
+	}
+}

@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/account"
+	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/files"
+	"belay.dev/belay/internal/install"
+	"belay.dev/belay/internal/installation"
+	"belay.dev/belay/internal/objects"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/tools"
+)
+
+// enabled is true where the caller may not look, since the run then finds out.
+func (a *app) enabled(ctx context.Context, name string) bool {
+	key := client.ObjectKey{Namespace: a.namespace, Name: v1alpha1.AccountName(name).OrDefault()}
+	return a.connect(ctx) != nil || !apierrors.IsNotFound(a.api.Get(ctx, key, &corev1.ServiceAccount{}))
+}
+
+// readDirectly has this machine's restic read a repository that is given by URL, where no worker can run yet.
+func (a *app) readDirectly(ctx context.Context, chosen *chosenRepository) error {
+	if !a.inCluster() || chosen.name != "" || a.enabled(ctx, chosen.account) {
+		return nil
+	}
+	here := *a
+	here.cluster = nil
+	repository, err := here.fromEnvironment(chosen.restic.Repository.URL, "")
+	if err != nil {
+		return a.explainDirect(err)
+	}
+	repository.Password, repository.Env = chosen.restic.Repository.Password, merged(chosen.restic.Repository.Env, repository.Env)
+	binary, err := tools.Find(tools.Restic, os.Getenv("PATH"))
+	chosen.direct = &restic.Client{Binary: binary, Repository: repository, BaseEnv: tools.Environ(tools.PlainEnv(os.Environ()))}
+	return a.explainDirect(err)
+}
+
+func (a *app) explainDirect(err error) error {
+	if err == nil || problem.Is(err, problem.WrongPassword) {
+		return err
+	}
+	return fmt.Errorf("%w\nthis machine reads the repository, since the namespace %s is not enabled; for a worker to, create that and run `belay enable %[2]s`", err, a.namespace)
+}
+
+// withObjects puts the stages of a namespace's objects around its volumes and its dumps.
+func withObjects(saved share, volumes, dumps []share) []share {
+	var servers []string
+	for _, dump := range dumps {
+		servers = append(servers, dump.from.Source)
+	}
+	at := func(stage objects.Stage) []share {
+		staged := saved
+		staged.options = map[string]string{"stage": string(stage), "servers": strings.Join(servers, ",")}
+		return []share{staged}
+	}
+	switch {
+	case len(volumes)+len(dumps) == 0:
+		return []share{saved}
+	case len(dumps) == 0:
+		return slices.Concat(at(objects.Create), volumes, at(objects.Finish))
+	}
+	return slices.Concat(at(objects.Create), volumes, at(objects.Serve), dumps, at(objects.Finish))
+}
+
+func bringsObjects(shares []share) bool { return shares[0].from.Blueprint == blueprint.Objects }
+
+// openNamespace creates and enables the destination of a namespace's restore, with the caller's rights.
+func (a *app) openNamespace(ctx context.Context, o *restoreOptions, shares []share) error {
+	if a.enabled(ctx, o.call.pod.account) {
+		return nil
+	}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.namespace, Labels: map[string]string{}}}
+	for option, value := range shares[0].from.Options {
+		if key, isLabel := strings.CutPrefix(option, backup.LabelOption); isLabel && bringsObjects(shares) {
+			namespace.Labels[key] = value
+		}
+	}
+	err := a.api.Get(ctx, client.ObjectKeyFromObject(namespace), &corev1.Namespace{})
+	if apierrors.IsNotFound(err) {
+		if err = a.api.Create(ctx, namespace); err == nil {
+			a.notef("Created the namespace %s%s.", a.namespace, strings.TrimSuffix(", with the labels "+labels.Set(namespace.Labels).String(), ", with the labels "))
+		}
+	}
+	who := account.Account{Namespace: a.namespace, Name: v1alpha1.AccountName(o.call.pod.account).OrDefault()}
+	operator := cmp.Or(install.OperatorNamespace(ctx, a.api), installation.Namespace)
+	switch {
+	case err != nil:
+	case bringsObjects(shares):
+		if err = install.EnableForRestore(ctx, a.api, who, operator); err == nil {
+			a.notef("Enabled it. Until the objects are back, its service account %s is an admin there.", who.Name)
+		}
+	default:
+		err = install.Enable(ctx, a.api, who, "", operator)
+	}
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w; ask an admin to create the namespace %s, and to run `belay enable %[2]s --role admin`", err, a.namespace)
+	}
+	return err
+}
+
+// restoreMembers writes each backup of a namespace's into a folder of its own, named after its source.
+func (a *app) restoreMembers(ctx context.Context, o *restoreOptions, work *submission, repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup) error {
+	if o.restore.To == "" || o.call.blueprint != "" || len(o.restore.Include) > 0 {
+		return fmt.Errorf("the backup %s is of a whole namespace; write all of it into a folder with --to, or restore one of its members, %s", from.ID, strings.Join(from.Members, ", "))
+	}
+	chosen, err := a.chooseBlueprint(ctx, blueprint.Files)
+	if err != nil {
+		return err
+	}
+	plan := restorePlan{Backup: from, Blueprint: chosen.name, Files: from.Files, Bytes: from.Bytes}
+	if plan.Overwrites, err = files.Crowded(nil, files.Destination{To: o.restore.To}); err != nil {
+		return err
+	}
+	if o.dryRun {
+		return a.printPlan(o, plan)
+	}
+	if err := a.confirmRestore(ctx, o, plan); err != nil {
+		return err
+	}
+	work.set.Spec.Execution = v1alpha1.ExecutionSequential
+	for _, b := range catalogue.Backups {
+		if !slices.Contains(from.Members, b.ID) {
+			continue
+		}
+		call := v1alpha1.Action{Name: "restore", Repository: toBeRegistered, Backup: b.ID, Restore: o.restore.DeepCopy()}
+		call.Restore.To = filepath.Join(o.restore.To, filepath.Clean("/"+b.Source))
+		if err := a.add(ctx, work, &o.call, chosen, call); err != nil {
+			return err
+		}
+	}
+	return a.startRestore(ctx, o, repository, work, from)
+}

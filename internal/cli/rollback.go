@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/deploy"
+	"belay.dev/belay/internal/problem"
+)
+
+type rollbackOptions struct {
+	request           v1alpha1.RollbackRequest
+	overwrite, detach bool
+	format            formatFlag
+}
+
+func (a *app) rollbackCommand() *cobra.Command {
+	var o rollbackOptions
+	cmd := &cobra.Command{
+		Use:   "rollback module/NAME [--with-data]",
+		Short: "Return a Module to an earlier revision, and with it the data",
+		Long: `Return a Module to its last good revision or, if its last upgrade succeeded, to the one before.
+The spec stays as it is, and is applied again only when it changes or you run 'belay retry'.
+
+With --with-data, the writers are stopped, the data is saved as a backup of its own, and the
+backup from before the upgrade is restored. That discards what was written since.`,
+		Example: "  belay rollback module/shop -n shop\n  belay rollback module/shop -n shop --with-data --to-revision 3",
+		Args:    oneObject, ValidArgsFunction: a.completeNames("module", cobra.ShellCompDirectiveNoFileComp),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.request.SkipSave && !o.request.WithData {
+				return usagef("--skip-save goes with --with-data")
+			}
+			if cmd.Flags().Changed("to-revision") && o.request.Revision < 1 {
+				return usagef("--to-revision takes a number from `belay history`")
+			}
+			return a.rollback(cmd.Context(), &o, args)
+		},
+	}
+	flags := cmd.Flags()
+	flags.Int32Var(&o.request.Revision, "to-revision", 0, "the `NUMBER` of the revision, from 'belay history'")
+	flags.BoolVar(&o.request.WithData, "with-data", false, "also restore the data as that revision left it")
+	flags.BoolVar(&o.request.SkipSave, "skip-save", false, "do not save the present data first; that takes a confirmation or --overwrite")
+	flags.BoolVar(&o.overwrite, "overwrite", false, "replace the data without asking")
+	flags.BoolVar(&o.detach, "detach", false, "return once the rollback is asked for")
+	o.format.bind(cmd)
+	return cmd
+}
+
+func (a *app) rollback(ctx context.Context, o *rollbackOptions, args []string) error {
+	module, past, err := a.moduleHistory(ctx, args)
+	if err != nil {
+		return err
+	}
+	named := target{kindOf(module), module.Name}
+	if err := a.refuseDuringRecovery(module); err != nil {
+		return err
+	}
+	if o.request.Revision, err = rollbackTarget(module, past, o.request.Revision); err != nil {
+		return fmt.Errorf("%w; `%s` lists the revisions", err, a.suggestion("history "+named.String()))
+	}
+	if o.request.WithData {
+		if err := a.confirmRollback(ctx, o, module); err != nil {
+			return err
+		}
+	}
+	o.request.Token = retryToken()
+	request, _ := json.Marshal(o.request) // its fields always encode
+	if err := a.annotate(ctx, module, v1alpha1.AnnotationRollback, string(request)); err != nil {
+		return err
+	}
+	if o.detach {
+		a.sayf("%s", named)
+		return nil
+	}
+	return a.followRecovery(ctx, module, o.format, func() (bool, error) {
+		recovery := module.Status.Recovery
+		noted := recovery != nil && recovery.Request == string(request)
+		if !noted && module.Annotations[v1alpha1.AnnotationRollback] != string(request) {
+			return true, fmt.Errorf("the rollback was refused, or something else has followed it; see `%s`", a.suggestion("get events"))
+		}
+		return noted, nil
+	})
+}
+
+func (a *app) refuseDuringRecovery(module *v1alpha1.Module) error {
+	if recovery := module.Status.Recovery; recovery != nil && !module.Status.Operation.State.Finished() {
+		return fmt.Errorf("module/%s is returning to revision %d; follow that with `%s`, or stop it with `%s`",
+			module.Name, recovery.To, a.suggestion("wait module/"+module.Name), a.suggestion("interrupt module/"+module.Name))
+	}
+	return nil
+}
+
+// rollbackTarget goes further back with each rollback, and never forward again.
+func rollbackTarget(module *v1alpha1.Module, past []deploy.PastRevision, given int32) (int32, error) {
+	find := func(number int32) deploy.PastRevision {
+		if i := slices.IndexFunc(past, func(r deploy.PastRevision) bool { return r.Revision == number }); i >= 0 {
+			return past[i]
+		}
+		return deploy.PastRevision{}
+	}
+	op, recovery := module.Status.Operation, module.Status.Recovery
+	switch {
+	case op == nil || len(past) == 0:
+		return 0, errors.New("the Module has not been installed")
+	case !module.DeletionTimestamp.IsZero():
+		return 0, errors.New("the Module is being deleted")
+	case given != 0 && find(given).Revision == 0:
+		return 0, fmt.Errorf("there is no revision %d", given)
+	case given != 0:
+		return given, nil
+	case recovery != nil && op.State == v1alpha1.StateFailed:
+		return recovery.To, nil
+	}
+	latest := past[len(past)-1]
+	if good := max(module.Status.Revision, op.Base); good > 0 && good < latest.Revision && (!latest.Good() || op.Revision == latest.Revision) {
+		return good, nil
+	}
+	before := latest.Revision
+	for find(before).RollbackTo != 0 {
+		before = find(before).RollbackTo
+	}
+	for _, r := range slices.Backward(past) {
+		if r.Revision < before && r.Good() {
+			return r.Revision, nil
+		}
+	}
+	if recovery != nil {
+		return 0, fmt.Errorf("it is back at revision %d, and no earlier one was good; --to-revision %[1]d --with-data also brings back that one's data", recovery.To)
+	}
+	return 0, errors.New("no earlier revision was good")
+}
+
+// confirmRollback does not insist where nobody can be asked, since --with-data says what is meant and the data is saved first.
+func (a *app) confirmRollback(ctx context.Context, o *rollbackOptions, module *v1alpha1.Module) error {
+	saved := module.Status.BackupOf(o.request.Revision)
+	if saved == nil {
+		return problem.New(problem.NoMatch, "the Module has no backup of revision %d, as it takes one only with spec.protect; roll back without --with-data, and restore another backup with `belay restore`", o.request.Revision)
+	}
+	effect := fmt.Sprintf("This restores the backup %s, and discards what was written since %s", saved.ID, saved.Time.Local().Format(time.DateTime))
+	if !o.request.SkipSave {
+		effect += " after saving it as a backup of its own"
+	}
+	if o.overwrite || !a.interactive() && !o.request.SkipSave {
+		a.notef("%s.", effect)
+		return nil
+	}
+	return a.confirm(ctx, effect+". Go on?", problem.New(problem.NotEmpty, "the rollback would replace the data, so nothing was changed; allow that with --overwrite"))
+}
+
+// followRecovery waits for the verdict on the recovery that begun recognises.
+func (a *app) followRecovery(ctx context.Context, module *v1alpha1.Module, format formatFlag, begun func() (bool, error)) error {
+	tell, named := a.narrator(module), target{kindOf(module), module.Name}
+	var recovered *metav1.Condition
+	var refusal error
+	err := a.watch(ctx, module, func() (ours bool) {
+		tell(&module.Status.CommonStatus)
+		recovered = meta.FindStatusCondition(module.Status.Conditions, v1alpha1.ConditionRecovered)
+		ours, refusal = begun()
+		return refusal != nil || ours && (recovered == nil || recovered.Status != metav1.ConditionUnknown)
+	})
+	switch {
+	case ctx.Err() != nil:
+		return fmt.Errorf("%w, and %s goes on", stoppedWaiting(ctx), named)
+	case err != nil || refusal != nil:
+		return cmp.Or(err, refusal)
+	case recovered == nil:
+		return fmt.Errorf("%s has gone on to a later spec; follow that with `%s`", named, a.suggestion("wait "+named.String()))
+	case recovered.Status == metav1.ConditionFalse:
+		return problem.New(problem.Reason(recovered.Reason), "%s", recovered.Message)
+	case format.structured():
+		return printAs(a, format, module)
+	}
+	a.sayf("%s: %s", named, recovered.Message)
+	return nil
+}

@@ -1,0 +1,233 @@
+package module
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/budget"
+	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/maintenance"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/progress"
+	"belay.dev/belay/internal/rules"
+)
+
+const (
+	// runGrace lets an ActionSet report the end of the budget itself, which it does in more detail.
+	runGrace = 3 * time.Second
+	// keptRuns is how many complete ActionSets of a Module are kept, and how many failed ones.
+	keptRuns = 8
+)
+
+var runsIndex = pass.ByLabel(v1alpha1.LabelModule)
+
+func moduleOf(_ context.Context, set client.Object) []reconcile.Request {
+	if name := set.GetLabels()[v1alpha1.LabelModule]; name != "" {
+		return []reconcile.Request{pass.Request(set.GetNamespace(), name)}
+	}
+	return nil
+}
+
+// awaitsRun means that an ActionSet has the work, and no goroutine.
+func (f *facts) awaitsRun() bool { return f.running() && f.op.ActionSet != "" }
+
+func (f *facts) runUnnoted() bool { return f.awaitsRun() && f.run != nil && f.op.ActionSetUID == "" }
+
+func (f *facts) runEnded() bool {
+	return f.awaitsRun() && f.run != nil && f.run.Status.State.Finished()
+}
+
+func (f *facts) runMissing() bool { return f.awaitsRun() && f.run == nil }
+
+func (f *facts) outOfTime(grace time.Duration) error {
+	if (budget.Budget{Deadline: f.op.Deadline.Time}).Overdue(f.now, grace) {
+		return problem.New(problem.DeadlineExceeded, "the protect.timeout of %s ran out", budget.Format(f.op.Deadline.Sub(f.op.StartTime.Time)))
+	}
+	return nil
+}
+
+func (f *facts) mustStopRun() bool {
+	return f.awaitsRun() && (f.stopCause() != nil || f.outOfTime(runGrace) != nil) && f.run.Annotations[v1alpha1.AnnotationOperation] == ""
+}
+
+func (c *controller) stopRun(ctx context.Context, f *facts) (rules.Outcome, error) {
+	_ = f.noteStop()
+	before := f.run.DeepCopy()
+	metav1.SetMetaDataAnnotation(&f.run.ObjectMeta, v1alpha1.AnnotationOperation, v1alpha1.OperationInterrupt)
+	return rules.Outcome{Acted: true}, c.Client.Patch(ctx, f.run, client.MergeFrom(before))
+}
+
+func noteRun(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.op.ActionSetUID, f.op.BlockedBy = string(f.run.UID), "ActionSet/"+f.run.Name
+	return rules.Acted()
+}
+
+func followRun(_ context.Context, f *facts) (rules.Outcome, error) {
+	step := &f.op.Steps[len(f.op.Steps)-1]
+	step.Done, step.Total, f.op.LastError = int32(progress.ParsePercent(f.run.Status.Progress.PercentCompleted)), 100, ""
+	if doing := meta.FindStatusCondition(f.run.Status.Conditions, v1alpha1.ConditionSucceeded); doing != nil {
+		f.op.LastError = doing.Message
+	}
+	if overdue := f.op.Deadline.Add(runGrace); f.now.Before(overdue) {
+		return rules.Outcome{Until: overdue}, nil
+	}
+	return rules.Outcome{}, nil
+}
+
+func (f *facts) failStage(cause error) (rules.Outcome, error) {
+	step := &f.op.Steps[len(f.op.Steps)-1]
+	step.Duration, f.op.LastError = budget.Format(f.now.Sub(step.StartTime.Time)), ""
+	failure := pass.Failure(cause)
+	failure.Message = strings.Replace(fmt.Sprintf("step %s: %s: %s", step.Name, f.op.BlockedBy, failure.Message), ": : ", ": ", 1)
+	if f.op.Stage == v1alpha1.StageBackup && failure.Reason != string(problem.Interrupted) {
+		failure.Reason, failure.Message = string(problem.BackupFailed), "it was not upgraded, as there is no good backup: "+failure.Message
+	}
+	f.fail(failure)
+	return rules.Acted()
+}
+
+func noteRunEnd(_ context.Context, f *facts) (rules.Outcome, error) {
+	status, recovery := &f.run.Status, f.status.Recovery
+	if f.op.Stage == v1alpha1.StageRestore && slices.ContainsFunc(status.Actions, func(a v1alpha1.ActionStatus) bool { return a.TargetWritten || a.State == v1alpha1.StateComplete }) {
+		recovery.Series = f.run.Series()
+	}
+	stopped := f.noteStop()
+	switch {
+	case status.Error != nil && status.Error.Reason == string(problem.Interrupted):
+		return f.failStage(cmp.Or(stopped, f.outOfTime(0), pass.Error(status.Error)))
+	case status.State != v1alpha1.StateComplete:
+		return f.failStage(pass.Error(status.Error))
+	case f.op.Stage == v1alpha1.StageBackup && stopped != nil:
+		return f.failStage(stopped)
+	case f.op.Stage == v1alpha1.StageBackup && f.now.Sub(pass.Time(status.EndTime)) > staleAfter:
+		f.beginBackup()
+		return rules.Acted()
+	}
+	if step := &f.op.Steps[len(f.op.Steps)-1]; step.Total > 0 {
+		step.Done = step.Total
+	}
+	switch f.op.Stage {
+	case v1alpha1.StageBackup:
+		f.op.Backup = f.noteBackup(f.protection())
+		f.enter("")
+		return rules.Acted()
+	case v1alpha1.StageSave:
+		recovery.FailedState = f.noteBackup(&recovery.Data.Protection)
+	}
+	f.advance()
+	return rules.Acted()
+}
+
+func (c *controller) startRun(ctx context.Context, f *facts) (rules.Outcome, error) {
+	if f.op.ActionSetUID != "" {
+		if recovery := f.status.Recovery; f.op.Stage == v1alpha1.StageRestore {
+			recovery.Series = cmp.Or(recovery.Series, f.op.ActionSetUID) // for all that is known, it has written
+		}
+		return f.failStage(problem.New(problem.NotFound, "it was deleted before its end was seen"))
+	}
+	if cause := cmp.Or(f.noteStop(), f.outOfTime(-time.Millisecond)); cause != nil {
+		return f.failStage(cause)
+	}
+	earlier, err := c.History(ctx, client.InNamespace(f.module.Namespace), client.MatchingFields{runsIndex.Name: f.module.Name})
+	if surplus := pass.Surplus(earlier, func(*v1alpha1.ActionSet) int32 { return keptRuns }); err == nil && surplus != nil {
+		return c.Trim(ctx, surplus)
+	}
+	set, err := c.stageSet(ctx, f)
+	if err == nil {
+		err = c.Client.Create(ctx, set)
+	}
+	if pass.Verdict(err) || apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+		return f.failStage(err)
+	}
+	return rules.Outcome{Acted: true}, err
+}
+
+// stageSet has no owner, so that deleting the Module cuts no restore off.
+func (c *controller) stageSet(ctx context.Context, f *facts) (set *v1alpha1.ActionSet, err error) {
+	protection, recovery := f.protection(), f.status.Recovery
+	if recovery != nil {
+		protection = &recovery.Data.Protection
+	}
+	left := v1alpha1.Duration(fmt.Sprintf("%dms", f.op.Deadline.Sub(f.now).Milliseconds()))
+	set = &v1alpha1.ActionSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: f.module.Namespace, Name: f.op.ActionSet, Labels: map[string]string{v1alpha1.LabelModule: f.module.Name}, Finalizers: []string{v1alpha1.Finalizer}},
+		Spec:       v1alpha1.ActionSetSpec{Timeout: left, PickupTimeout: left, ServiceAccountName: f.module.Spec.ServiceAccountName, Local: protection.Local},
+	}
+	if f.op.Stage == v1alpha1.StageBackup || f.op.Stage == v1alpha1.StageSave {
+		call := protection.Action.Call("backup")
+		call.Purpose, call.ReadBack = f.purpose(), true
+		if set.Spec.Actions = []v1alpha1.Action{call}; protection.OnFailure == v1alpha1.OnFailureRestore {
+			_, err = c.restoreAction(ctx, f, call.Blueprint) // found out now, and not when it is needed
+		}
+		return set, err
+	}
+	restores, err := c.restoreCalls(ctx, f)
+	if f.op.Stage == v1alpha1.StageVerify {
+		for _, call := range restores {
+			set.Spec.Actions = append(set.Spec.Actions, v1alpha1.Action{
+				Name: string(maintenance.ReadBack), Blueprint: maintenance.Blueprint, Repository: call.Repository, Backup: call.Backup,
+				PodOverride: call.PodOverride, PodLabels: call.PodLabels, PodAnnotations: call.PodAnnotations,
+			})
+		}
+	} else if set.Spec.Actions = restores; recovery.Series != "" {
+		set.Annotations = map[string]string{v1alpha1.AnnotationRetryOf: recovery.Series}
+	}
+	set.Spec.Execution = v1alpha1.ExecutionSequential
+	return set, err
+}
+
+func (c *controller) restoreAction(ctx context.Context, f *facts, name string) (v1alpha1.BlueprintAction, error) {
+	actions, _, err := blueprint.Find(ctx, c.Client, f.module.Namespace, name)
+	action, found := actions["restore"]
+	switch {
+	case err != nil || found:
+	case actions == nil && f.status.Recovery != nil: // a backup waits for one that is applied with the Module
+		err = problem.New(problem.NotFound, "there is no Blueprint %q; create it again", name)
+	case actions != nil:
+		err = problem.New(problem.Invalid, "the Blueprint %s has no action restore; add one", name)
+	}
+	return action, err
+}
+
+// restoreCalls put volumes first, since a database is loaded through a server that may need them.
+func (c *controller) restoreCalls(ctx context.Context, f *facts) ([]v1alpha1.Action, error) {
+	saved := f.status.Recovery.Data
+	var volumes, others []v1alpha1.Action
+	for _, share := range saved.Shares {
+		action, err := c.restoreAction(ctx, f, share.Blueprint)
+		if err != nil {
+			return nil, err
+		}
+		call, options := saved.Protection.Action.Call("restore"), map[string]string{}
+		if maps.Copy(options, share.Options); equality.Semantic.DeepEqual(call.Object, share.Object) {
+			maps.Copy(options, call.Options)
+		}
+		call.Blueprint, call.Object, call.Backup, call.Artifacts, call.Options = share.Blueprint, share.Object, share.ID, share.Artifacts, blueprint.Accepted(action, options)
+		// The stage verify has just read it back. Files that were excluded are not in the backup, and must stay.
+		call.Restore = &v1alpha1.Restore{Overwrite: true, SkipVerify: true, Delete: call.Blueprint == blueprint.Files && options["exclude"] == ""}
+		if call.Blueprint == blueprint.Volumes {
+			call.Options["waitForReady"] = "false"
+			volumes = append(volumes, call)
+		} else {
+			others = append(others, call)
+		}
+	}
+	if len(volumes)+len(others) == 0 {
+		return nil, problem.New(problem.NoMatch, "the backup %s holds no data; roll back without it", saved.ID)
+	}
+	return append(volumes, others...), nil
+}
