@@ -8,7 +8,7 @@ ARCH    ?= $(shell go env GOHOSTARCH)
 export CGO_ENABLED := 0
 LDFLAGS := -s -w -X belay.dev/belay/internal/version.stamped=$(VERSION)
 
-.PHONY: build image demo test e2e e2e-openstack test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
+.PHONY: build image demo test e2e e2e-recovery e2e-openstack test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
 
 build: bin/restic
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -53,6 +53,12 @@ test: build
 # Against the current kubeconfig or, with none, the lab, which takes root.
 e2e: build
 	hack/on-cluster -tags e2e -count 1 -timeout 30m -parallel 8 ./test/e2e $(ARGS)
+
+# Kills the operator at each stage of a recovery. Then it loses a whole cluster, and restores into a new one. The lab takes root.
+e2e-recovery: build
+	export LAB=1 E2E_SURVIVOR=$$(mktemp -d) && trap 'rm -rf "$$E2E_SURVIVOR"' EXIT && \
+	hack/on-cluster -tags e2e -count 1 -timeout 30m ./test/e2e -run 'RecoveryOutlives|BeforeTheDisaster' $(ARGS) && \
+	hack/on-cluster -tags e2e -count 1 -timeout 30m ./test/e2e -run AfterTheDisaster $(ARGS)
 
 # The Servers' tests against real Keystone, Nova and Neutron. The lab takes root.
 e2e-openstack: build

@@ -28,6 +28,8 @@ var traits = map[string]func(*backup.Backup){
 	"empty":      func(b *backup.Backup) { b.Empty, b.Files, b.Parts[0].Files = true, 0, 0 },
 	"future":     func(b *backup.Backup) { b.StartTime = b.StartTime.AddDate(100, 0, 0) },
 	"manual":     func(b *backup.Backup) { b.Purpose = backup.PurposeManual },
+	"upgrade":    func(b *backup.Backup) { b.Purpose, b.Schedule = backup.PurposePreUpgrade, "" },
+	"failed":     func(b *backup.Backup) { b.Purpose, b.Schedule = backup.PurposeFailedState, "" },
 	"foreign":    func(b *backup.Backup) { b.Installation = "theirs" },
 	"tenant":     func(b *backup.Backup) { b.Namespace = "blog" },
 	"weekly":     func(b *backup.Backup) { b.Schedule = "weekly" },
@@ -61,6 +63,10 @@ func TestExpired(t *testing.T) {
 		adoption.Host, rule.Adopt = "shop", &adoption
 		return rule
 	}
+	holding := func(rule retention.Rule, id string) retention.Rule {
+		rule.Held = map[string]string{id: "shop/app"}
+		return rule
+	}
 	passive := func(rule retention.Rule) retention.Rule { rule.Passive, rule.Schedule = true, "weekly"; return rule }
 	for _, c := range []struct {
 		why, backups, want string
@@ -91,6 +97,9 @@ func TestExpired(t *testing.T) {
 		{"paths and tags narrow them", "1:db:k8up:tagged 2:db:k8up:tagged 3:k8up 4:k8up:tagged 5:k8up:tagged", "4",
 			[]retention.Rule{adopting(last(1), retention.Adoption{Paths: []string{"/data/web"}, Tags: []string{"prod"}})}},
 		{"of two that adopt, the one that keeps more wins", "1:k8up 2:k8up 3:k8up", "1", []retention.Rule{adopting(last(1), retention.Adoption{}), passive(adopting(last(2), retention.Adoption{}))}},
+		{"one from before an upgrade ages out, unless it is the newest such or a way back", "1:upgrade 2:upgrade 3:upgrade 4:failed 5", "2", []retention.Rule{holding(last(1), "1")}},
+		{"it pushes out none of the Schedule's, and waits for a later one", "1 2:upgrade 3:upgrade", "", []retention.Rule{last(1)}},
+		{"and is left alone by the Schedule of another source", "1:upgrade:db 2:upgrade:db 3", "", []retention.Rule{last(1)}},
 		{"a passive rule forgets nothing", "1:weekly 2:weekly", "", []retention.Rule{passive(last(1))}},
 	} {
 		t.Run(c.why, func(t *testing.T) {

@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -60,7 +59,7 @@ func publish(charts *chartkit.Repository, version string, templates ...string) (
 }
 
 func TestExampleModule(t *testing.T) {
-	u, files, example := tenant(t, cluster.Baseline), chartkit.Serve(t, cluster.Address), filepath.Join(testkit.Root(), "examples", "shop")
+	u, files, example := tenant(t, cluster.Baseline), chartkit.Serve(t, cluster.Address), example("shop")
 	build := exec.Command("go", "build", "-o", u.Path("operator"), example+"/operator")
 	testkit.Must(t, build.Run())
 	files.Put("operator", []byte(u.Read("operator")))

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"belay.dev/belay/internal/testkit"
-
 	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
 
@@ -40,7 +39,7 @@ func TestNamespace(t *testing.T) {
 	whole := "namespace/" + u.Namespace
 	u.Belay("backup", whole, "-r", "main", "--name", "all").OK()
 	listed := backups(u)
-	testkit.Equal(t, sources(listed), []string{whole + " good", "pvc/idle good", "statefulset/cache good", "statefulset/web good"})
+	testkit.Equal(t, sources(listed), []string{whole + " good", "objects/" + u.Namespace + " good", "pvc/idle good", "statefulset/cache good", "statefulset/web good"})
 	live := map[string]bool{}
 	for _, b := range listed {
 		live[b.Source+" "+b.Blueprint] = b.Live
@@ -50,7 +49,7 @@ func TestNamespace(t *testing.T) {
 			testkit.Equal(t, u.Restic(repository, "dump", b.Parts[0].Snapshot, "/"+u.Namespace+"-app.sql").OK().Out, "dump of page\n")
 		}
 	}
-	testkit.Equal(t, live, map[string]bool{whole + " ": true, "pvc/idle volumes": false, "statefulset/cache redis": false, "statefulset/web volumes": true})
+	testkit.Equal(t, live, map[string]bool{whole + " ": true, "objects/" + u.Namespace + " belay-objects": false, "pvc/idle volumes": false, "statefulset/cache redis": false, "statefulset/web volumes": true})
 	if table := u.Belay("backups", "-r", "main", "--source", "sts/web").OK().Out; !strings.HasSuffix(table, " live\n") {
 		t.Error("the list does not say live:\n" + table)
 	}

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
@@ -29,8 +32,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/controller/actionset"
 	"belay.dev/belay/internal/controller/module"
 	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/controller/repository"
 	"belay.dev/belay/internal/controller/stack"
 	"belay.dev/belay/internal/deploy/history"
 	"belay.dev/belay/internal/deploy/target"
@@ -38,8 +43,7 @@ import (
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
 	"belay.dev/belay/internal/testkit/chartkit"
-
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"belay.dev/belay/internal/worker/process"
 )
 
 var api client.WithWatch
@@ -54,6 +58,11 @@ type world struct {
 	objects          client.Client
 	events           *record.FakeRecorder
 	stop             func()
+	// machine, if set, has the operator run ActionSets too.
+	machine *testkit.Machine
+	// lastWrite tells the writes after which the operator dies.
+	lastWrite atomic.Pointer[func(*http.Request) bool]
+	dead      *atomic.Bool
 
 	// disturb sees each request for a Module's objects, and may fail or hold it.
 	disturb atomic.Pointer[func(*http.Request) error]
@@ -91,6 +100,9 @@ func (w *world) connection(dead *atomic.Bool, writes *atomic.Int32, disturbed bo
 			}
 			if isWrite(r) {
 				writes.Add(1)
+				if last := w.lastWrite.Load(); last != nil && (*last)(r) {
+					defer dead.Store(true)
+				}
 			}
 			return next.RoundTrip(r)
 		})
@@ -104,6 +116,7 @@ func isWrite(r *http.Request) bool { return r.Method != http.MethodGet && !r.URL
 func (w *world) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var dead atomic.Bool
+	w.dead = &dead
 	mgr, err := manager.New(w.connection(&dead, &w.statusWrites, false), manager.Options{
 		Scheme: scheme.Scheme(), Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 		Cache: cache.Options{DefaultNamespaces: map[string]cache.Config{w.namespace: {}, w.namespace + "-system": {}}},
@@ -114,6 +127,11 @@ func (w *world) start() {
 	cluster, err := target.New(w.connection(&dead, &w.writes, true), nil)
 	testkit.Must(w, err)
 	env := pass.Env{Client: live, Cache: mgr.GetCache(), Events: w.events, Clock: clock.RealClock{}, Namespace: w.namespace + "-system"}
+	if m := w.machine; m != nil {
+		env.Host, env.Installation = "machine", w.namespace
+		env.Workers = &process.Runner{Root: filepath.Join(m.Home, "workers"), Cache: filepath.Join(m.Home, "cache"), Env: map[string]string{"PATH": m.Bin + ":" + os.Getenv("PATH")}}
+		testkit.Must(w, errors.Join(pass.AddIndexes(ctx, mgr.GetFieldIndexer(), pass.Indexes...), actionset.Register(ctx, mgr, env), repository.Register(ctx, mgr, env)))
+	}
 	testkit.Must(w, errors.Join(module.Register(ctx, mgr, env, cluster, 1), stack.Register(ctx, mgr, env)))
 	var running sync.WaitGroup
 	running.Go(func() { _ = mgr.Start(ctx) })

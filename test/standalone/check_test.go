@@ -20,9 +20,9 @@ func TestChecksRotateUntilTheyFindADamagedPack(t *testing.T) {
 	m := newMachine(t).withRepository()
 	m.Write("data/large", testkit.Noise(1, 1<<20))
 	m.Belay("backup", "data", "-r", repo).OK()
-	pack := m.packs()[0]
+	pack := m.Packs(repo)[0]
 	intact := testkit.Read(pack)
-	m.damage(pack)
+	m.Damage(pack)
 	m.Restic(repo, "check").OK()
 	// Files that no index knows make the repository count as large, and do no harm.
 	for n := range 130 {
@@ -51,7 +51,7 @@ func TestDamageToAReplicaIsNotTheOriginals(t *testing.T) {
 	testkit.Must(t, os.CopyFS(m.Path("replica"), os.DirFS(m.Path(repo))))
 	untouched := testkit.Tree(t, m.Path("replica/snapshots"))
 	m.Belay("repository", "create", "main", "--url", "./replica").OK()
-	m.damage(m.packs()[0])
+	m.Damage(m.Packs(repo)[0])
 	m.Belay("check", "-r", repo).Exits(1, "is damaged")
 	testkit.Eventually(t, "the two are told apart", func() bool { return m.backups("main")[0].State == backup.Good })
 	m.wantStates(repo, "suspect")

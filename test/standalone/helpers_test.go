@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -86,22 +85,6 @@ func (m machine) wantNoLock() {
 	if locks, _ := filepath.Glob(m.Path("repo/locks/*")); len(locks) > 0 {
 		m.T.Fatalf("locks are left: %v", locks)
 	}
-}
-
-// packs lists the repository's packs, the largest first.
-func (m machine) packs() []string {
-	packs, _ := filepath.Glob(m.Path("repo/data/*/*"))
-	slices.SortFunc(packs, func(a, b string) int { return len(testkit.Read(b)) - len(testkit.Read(a)) })
-	return packs
-}
-
-// damage flips a byte late in a pack, so that a restore has good data to write first.
-func (m machine) damage(pack string) {
-	m.T.Helper()
-	data := []byte(testkit.Read(pack))
-	data[len(data)*3/4] ^= 0xff
-	testkit.Must(m.T, os.Chmod(pack, 0o600))
-	testkit.Write(m.T, pack, string(data))
 }
 
 func equal[T any](t testing.TB, got, want T) {

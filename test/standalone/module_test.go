@@ -3,6 +3,8 @@ package standalone_test
 import (
 	"testing"
 
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/deploy"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -38,4 +40,39 @@ func TestModuleCommands(t *testing.T) {
 	equal(t, status.Modules[0].Name+" "+status.Modules[0].ManifestState, "app Ready")
 	m.Belay("delete", "module/app").OK("deleted")
 	m.Belay("get", "configmap/a").Exits(1, "there is no ConfigMap")
+}
+
+func TestHistoryAndRollback(t *testing.T) {
+	m := newMachine(t).withRepository()
+	m.Belay("repository", "create", "main", "--url", repo).OK()
+	upgrade := func(version string) {
+		m.Write("app.yaml", `{apiVersion: belay.dev/v1alpha1, kind: Module, metadata: {name: app}, spec: {
+  manifests: {inline: [{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {v: version-`+version+`}}]},
+  protect: {action: {blueprint: files, repository: main, object: {kind: Path, name: `+m.Path("data")+`}}}}}`)
+		m.Belay("apply", "-f", "app.yaml").OK()
+		m.Belay("wait", "module/app").OK()
+		m.Write("data/table", "rows of "+version)
+	}
+	upgrade("1")
+	m.Belay("rollback", "module/app").Exits(1, "no earlier revision was good")
+	upgrade("2")
+	upgrade("3")
+	past := testkit.Decode[[]deploy.PastRevision](m.Belay("history", "module/app", "-o", "json").OK())
+	first := past[0].Backups[0].ID
+	m.Belay("history", "app").OK("DATA AS OF", first+" (pre-upgrade)")
+	m.Belay("forget", first, "-r", "main").Exits(1, "way back", "--force")
+
+	m.Belay("rollback", "module/app").OK("revision 4 is revision 2 again")
+	m.Belay("get", "configmap/a", "-o", "yaml").OK("version-2")
+	equal(t, m.Read("data/table"), "rows of 3")
+	m.Belay("rollback", "module/app", "--with-data", "--skip-save").Exits(1, "nothing was changed", "--overwrite")
+	m.Belay("rollback", "module/app", "--with-data", "--to-revision", "3").Exits(1, "no backup of revision 3")
+	m.Belay("rollback", "module/app", "--with-data").OK("discards what was written since", "revision 5 is revision 1 again")
+	equal(t, m.Read("data/table"), "rows of 1")
+
+	saved := testkit.Decode[v1alpha1.Module](m.Belay("get", "module/app", "-o", "json").OK()).Status.Recovery.FailedState
+	m.Belay("restore", saved, "-r", "main", "--to", "lost").OK()
+	equal(t, m.Read("lost/table"), "rows of 3")
+	m.Belay("retry", "module/app").OK("is ready")
+	m.Belay("get", "configmap/a", "-o", "yaml").OK("version-3")
 }

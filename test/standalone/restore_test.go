@@ -92,7 +92,7 @@ func TestDamagedPackLeavesTheFolderAsItWas(t *testing.T) {
 	m.Write("data/small", "backed up")
 	m.Write("data/large", testkit.Noise(1, 6<<20))
 	m.Belay("backup", "data", "-r", repo).OK()
-	m.damage(m.packs()[0])
+	m.Damage(m.Packs(repo)[0])
 	m.Write("data/small", "live")
 	m.Write("data/large", "live")
 	before := testkit.Tree(t, m.Path("data"))
@@ -122,7 +122,7 @@ func TestDamagedFolderListLeavesTheFolderAsItWas(t *testing.T) {
 	m.Write("data/z/deep/b", testkit.Noise(1, 1<<20))
 	m.Belay("backup", "data", "-r", repo).OK()
 	// The second largest pack holds the folder lists, the deepest first.
-	trees := m.packs()[1]
+	trees := m.Packs(repo)[1]
 	data := []byte(testkit.Read(trees))
 	data[20] ^= 0xff
 	testkit.Must(t, os.Chmod(trees, 0o600))
@@ -139,7 +139,7 @@ func TestLostPackIsDamageAndAnUnreadableOneIsNot(t *testing.T) {
 	m.Write("data/large", testkit.Noise(1, 3<<20))
 	m = m.unprivileged()
 	m.Belay("backup", "data", "-r", repo).OK()
-	pack := m.packs()[0]
+	pack := m.Packs(repo)[0]
 	testkit.Must(t, os.Chmod(pack, 0))
 	m.Belay("restore", "latest", "-r", repo, "--to", "out", "--timeout", "10s").Exits(1, "permission denied")
 	m.wantStates(repo, backup.Good)
@@ -154,9 +154,9 @@ func TestRetryFinishesAFailedRestore(t *testing.T) {
 	m := newMachine(t).withRepository()
 	m.Write("data/large", testkit.Noise(1, 3<<20))
 	m.Belay("backup", "data", "-r", repo).OK()
-	pack := m.packs()[0]
+	pack := m.Packs(repo)[0]
 	intact := testkit.Read(pack)
-	m.damage(pack)
+	m.Damage(pack)
 	m.Write("data/large", "live")
 	m.Belay("restore", "latest", "-r", repo, "--overwrite", "--skip-verify", "--name", "first").Exits(1)
 	m.Belay("restore", "latest", "-r", repo, "--overwrite").OneLine("half written", "belay retry first")
@@ -243,7 +243,7 @@ func TestRepairedSnapshotNeverOverwrites(t *testing.T) {
 	data := testkit.Noise(1, 3<<20)
 	m.Write("data/large", data)
 	m.Belay("backup", "data", "-r", repo).OK()
-	testkit.Must(t, os.Remove(m.packs()[0]))
+	testkit.Must(t, os.Remove(m.Packs(repo)[0]))
 	m.Restic(repo, "repair", "index").OK()
 	m.Restic(repo, "repair", "snapshots", "--forget").OK()
 	m.wantStates(repo, backup.Copied)

@@ -99,7 +99,7 @@ func TestBrokenStreamIsNeverACleanEnd(t *testing.T) {
 	slow.End().Exits(1, "cut off")
 	m.wantAbsent("clean-end")
 
-	m.damage(m.packs()[0])
+	m.Damage(m.Packs(repo)[0])
 	m.Belay("run", "restore", "--from", "monday").Exits(1, "belay-verify", "damaged")
 	m.wantAbsent("stopped")
 	m.Belay("run", "restore", "--from", "monday", "--skip-verify").Exits(1, "the stream broke", "damaged")

@@ -176,3 +176,14 @@ func TestServerLeavesItsCopyAlone(t *testing.T) {
 	s.delete("db")
 	s.cloud.Want(1, 0)
 }
+
+func TestServerThatIsSuspendedIsNotMade(t *testing.T) {
+	s := newWorld(t)
+	s.declare("a", "suspend: true")
+	s.spend(time.Minute)
+	testkit.Equal(t, len(s.made(postServer)), 0)
+	testkit.Contains(t, s.standing("a"), "it is suspended")
+	s.edit("a", "suspend: false")
+	s.await("a", "Ready")
+	s.delete("a")
+}

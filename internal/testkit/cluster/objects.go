@@ -3,6 +3,9 @@ package cluster
 import (
 	"bytes"
 	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +39,23 @@ func (s *Store) Spoil(t testing.TB, prefix string) {
 	largest := slices.MaxFunc(all, func(a, b minio.ObjectInfo) int { return cmp.Compare(a.Size, b.Size) })
 	_, err := api.PutObject(t.Context(), Bucket, largest.Key, bytes.NewReader(make([]byte, largest.Size)), largest.Size, minio.PutObjectOptions{})
 	testkit.Must(t, err)
+}
+
+// Download copies the objects below a prefix into a folder.
+func (s *Store) Download(t testing.TB, prefix, folder string) {
+	for _, key := range s.Keys(t, prefix) {
+		testkit.Must(t, s.client(t).FGetObject(t.Context(), Bucket, prefix+key, filepath.Join(folder, key), minio.GetObjectOptions{}))
+	}
+}
+
+// Upload is the reverse.
+func (s *Store) Upload(t testing.TB, folder, prefix string) {
+	testkit.Must(t, fs.WalkDir(os.DirFS(folder), ".", func(key string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			_, err = s.client(t).FPutObject(t.Context(), Bucket, prefix+key, filepath.Join(folder, key), minio.PutObjectOptions{})
+		}
+		return err
+	}))
 }
 
 func (s *Store) client(t testing.TB) *minio.Client {

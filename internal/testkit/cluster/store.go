@@ -121,6 +121,8 @@ func (s *Store) restic(args ...string) (string, error) {
 // Valve is another way to the shared repository, on which a test can hold requests for data.
 type Valve struct {
 	URL, Endpoint string
+	// Close makes the repository unreachable this way.
+	Close func()
 
 	hold atomic.Pointer[func(*http.Request) bool]
 	held atomic.Int32
@@ -140,10 +142,11 @@ func (s *Store) NewValve(t testing.TB) *Valve {
 		proxy.ServeHTTP(w, r)
 	})}
 	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() {
+	v.Close = func() {
 		v.Open()
 		_ = server.Close()
-	})
+	}
+	t.Cleanup(v.Close)
 	return v
 }
 

@@ -44,13 +44,22 @@ func namespaceOf(name, level string) *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"pod-security.kubernetes.io/enforce": level}}}
 }
 
+// Visitor is a user in the namespace default, which is not enabled.
+func Visitor(t testing.TB) *Tenant {
+	kubeconfig := strings.Join(clientcmd.NewDefaultClientConfigLoadingRules().GetLoadingPrecedence(), string(os.PathListSeparator))
+	return &Tenant{Namespace: metav1.NamespaceDefault, Machine: testkit.NewMachine(t).With("KUBECONFIG=" + kubeconfig)}
+}
+
+// In is the same user in another namespace.
+func (u *Tenant) In(namespace string) *Tenant {
+	return &Tenant{Machine: u.Machine, Namespace: namespace}
+}
+
 // NewTenant makes an enabled namespace with the Secret app. When the test ends, no worker
 // may be left in it, and no secret may have shown in a worker's pod, a status, an Event or a log.
 func NewTenant(t testing.TB, level string) *Tenant {
 	t.Helper()
-	u := &Tenant{Namespace: "e2e-" + rand.String(6)}
-	kubeconfig := strings.Join(clientcmd.NewDefaultClientConfigLoadingRules().GetLoadingPrecedence(), string(os.PathListSeparator))
-	u.Machine = testkit.NewMachine(t).With("KUBECONFIG=" + kubeconfig)
+	u := Visitor(t).In("e2e-" + rand.String(6))
 	testkit.Must(t, API.Create(t.Context(), namespaceOf(u.Namespace, level)))
 	pods, err := API.Watch(context.Background(), &corev1.PodList{}, client.InNamespace(u.Namespace), client.HasLabels{v1alpha1.LabelWorker}, FromCache())
 	testkit.Must(t, err)

@@ -1,0 +1,1 @@
+CREATE TABLE orders (id serial PRIMARY KEY, address text NOT NULL);

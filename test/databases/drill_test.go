@@ -1,0 +1,64 @@
+//go:build e2e
+
+package databases_test
+
+import (
+	"os"
+	"testing"
+
+	"belay.dev/belay/internal/testkit"
+)
+
+// drill also requires that nothing of it is left.
+func (u user) drill(args ...string) testkit.Result {
+	u.T.Helper()
+	scratch := newServer(u.T.(*testing.T)).dir
+	result := u.Belay(append([]string{"drill", "latest", "--repository", repo, "--option", "scratch=" + scratch}, args...)...)
+	left, err := os.ReadDir(scratch)
+	testkit.Must(u.T, err)
+	equal(u.T, len(left), 0)
+	return result
+}
+
+func TestDrillOfPostgres(t *testing.T) {
+	u := newUser(t, "postgres", "PGPASSWORD")
+	p := startPostgres(t)
+	p.sql("postgres", "CREATE DATABASE shop")
+	p.sql("shop", postgresItems)
+	u.backup(p.server).OK()
+	p.sql("shop", "DELETE FROM items WHERE id > 5")
+	u.drill("--query", "SELECT count(*) FROM items").OK("passed", "20000")
+	u.drill("--query", "SELECT count(*) FROM items WHERE id < 0").Exits(1, `the query answers "0"`)
+	equal(t, p.sql("shop", "SELECT count(*) FROM items"), "5")
+
+	t.Log("a dump that is intact, and does not load")
+	p.sql("shop", `CREATE FUNCTION fits(n int) RETURNS bool LANGUAGE sql AS 'SELECT true';
+		ALTER TABLE items ADD CHECK (fits(id));
+		CREATE OR REPLACE FUNCTION fits(n int) RETURNS bool LANGUAGE sql AS 'SELECT n > 3'`)
+	u.run(p.server, []string{"backup", "--blueprint", "postgres", "--read-back"}, nil).OK("is good")
+	p.stop()
+	u.drill().Exits(1, `"shop" does not load`)
+	u.Belay("backups", "-r", repo).OK("FAILED")
+}
+
+func TestDrillOfMariaDB(t *testing.T) {
+	u := newUser(t, "mysql", "MYSQL_PWD")
+	m := startMariaDB(t)
+	m.sql("CREATE DATABASE shop; USE shop;\nCREATE TABLE items SELECT seq id FROM seq_1_to_777; CREATE USER app IDENTIFIED BY 'x'; GRANT ALL ON shop.* TO app")
+	u.backup(m.server).OK()
+	m.sql("DELETE FROM shop.items")
+	u.drill("--query", "SELECT COUNT(*) FROM items").OK("passed", "777")
+	u.drill("--query", "SELECT 1 FROM nothing").Exits(1, "the query fails", "nothing")
+	equal(t, m.sql("SELECT COUNT(*) FROM shop.items"), "0")
+}
+
+func TestDrillOfRedis(t *testing.T) {
+	u := newUser(t, "redis", "REDISCLI_AUTH")
+	r := startRedis(t)
+	r.do("SET", "greeting", "hello there")
+	u.backup(r.server).OK()
+	r.do("FLUSHALL")
+	u.drill("--query", "GET greeting").OK("passed", "hello there")
+	u.drill("--query", "GET other").Exits(1, `the query answers ""`)
+	equal(t, r.do("DBSIZE"), "0")
+}

@@ -1,0 +1,96 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/installation"
+	"belay.dev/belay/internal/testkit"
+	"belay.dev/belay/internal/testkit/cluster"
+)
+
+// backUpOrders fills a namespace with a database, files and objects of Belay's own, and backs all of it up.
+func backUpOrders(u *cluster.Tenant, repository string) {
+	u.T.Helper()
+	installOrders(u, repository)
+	u.Kubectl("annotate", "sts/orders-db", "belay.dev/blueprint=postgres").OK()
+	u.Deploy(cluster.App{Name: "web", User: 1000})
+	u.Sh("web-0", "echo page >/data/file")
+	u.Kubectl("create", "role", "reader", "--verb=get", "--resource=configmaps").OK()
+	u.Apply("{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: yearly}, spec: {schedule: '@yearly', action: {name: backup, blueprint: volumes, repository: main, object: {kind: Namespace, name: $NAMESPACE}}}}")
+	u.Belay("backup", "namespace/"+u.Namespace, "-r", "main").OK("is good")
+}
+
+func wantOrdersBack(u *cluster.Tenant) {
+	u.T.Helper()
+	o := orders{u}
+	o.wantVersion1()
+	testkit.Equal(u.T, []string{
+		o.field("module/orders", ".status.manifestState"), u.Sh("web-0", "cat /data/file"), o.field("schedule/yearly", ".spec.suspend"),
+		o.field("schedule/yearly", ".spec.action.object.name"), o.field("role/reader", ".rules[0].verbs[0]"), revisions(u, "orders"),
+	}, []string{"Ready", "page\n", "true", u.Namespace, "get", "deployed"})
+	u.Kubectl("get", "rolebinding/belay-restore").Exits(1, "NotFound")
+	for _, set := range testkit.Decode[v1alpha1.ActionSetList](u.Belay("get", "actionsets", "-o", "json").OK()).Items {
+		testkit.Equal(u.T, set.Spec.Actions[0].Name, "restore")
+	}
+}
+
+func TestNamespaceComesBackUnderAnotherName(t *testing.T) {
+	u := tenant(t, cluster.Restricted)
+	url := cluster.S3.URL(cluster.Shared)
+	backUpOrders(u, url)
+	twin := u.In(u.Namespace + "-copy")
+	t.Cleanup(func() { u.Kubectl("delete", "namespace", twin.Namespace, "--wait=false") })
+	restore := []string{"restore", "latest", "--source", "namespace/" + u.Namespace, "-r", "main", "--to-namespace", twin.Namespace}
+	t.Log(u.Belay(restore...).OK("Created the namespace", "Suspended until", "Schedule/yearly").Out)
+	wantOrdersBack(twin)
+
+	t.Log("what exists is left as it is")
+	u.Kubectl("delete", "role/reader").OK()
+	u.Belay("restore", "latest", "--source", "objects/"+u.Namespace, "-r", "main").Exits(1, "Role/reader", "--role admin")
+	u.Belay("enable", u.Namespace, "--role", "admin").OK()
+	u.Belay("restore", "latest", "--source", "objects/"+u.Namespace, "-r", "main").OK("Objects created: 1.", "Skipped, as they exist")
+	u.Belay("drill", "latest", "--source", "namespace/"+u.Namespace, "-r", "main").OK("passed")
+}
+
+// survivor is a folder that outlasts the cluster. Only `make e2e-recovery` has one, and it runs the next two tests each on a cluster of its own.
+func survivor(t *testing.T) string {
+	folder := os.Getenv("E2E_SURVIVOR")
+	if folder == "" {
+		t.Skip("`make e2e-recovery` runs this")
+	}
+	return folder
+}
+
+func TestBeforeTheDisaster(t *testing.T) {
+	folder := survivor(t)
+	u := cluster.NewTenant(t, cluster.Restricted)
+	backUpOrders(u, cluster.S3.URL("offsite"))
+	cluster.S3.Download(t, "offsite/", folder)
+}
+
+func TestAfterTheDisaster(t *testing.T) {
+	folder, url := survivor(t), cluster.S3.URL("offsite")
+	cluster.S3.Upload(t, folder, "offsite/")
+	u := cluster.Visitor(t)
+	listed := testkit.Decode[[]backup.Backup](u.Belay("backups", "-r", url, "-o", "json").OK())
+	old, whole := listed[0].Installation, "namespace/"+listed[0].Host
+	u.Belay("backups", "-r", url).OK("belay install --installation-id " + old)
+
+	t.Log(u.Belay("restore", "latest", "--source", whole, "-r", url).OK().Out)
+	wantOrdersBack(u.In(listed[0].Host))
+	u.Belay("install", "--installation-id", old, "-n", installation.Namespace).OK()
+	testkit.Equal(t, operator(u, "get", "configmap/installation", "-o", "jsonpath={.data.id}").Out, old)
+
+	t.Log("a laptop gets the same data, and so does stock restic")
+	u.Machine.Belay("restore", "latest", "--source", whole, "-r", folder, "--to", "out").OK()
+	pages, _ := filepath.Glob(u.Path("out/statefulset/web/*/file"))
+	testkit.Equal(t, []any{len(pages), strings.HasPrefix(u.Read("out/statefulset/orders-db/databases/postgres.dump"), "PGDMP")}, []any{1, true})
+	u.Restic(folder, "dump", "latest", "--path", "/objects.json", "/objects.json").OK(`"name": "sh.helm.release.v1.orders.v1"`)
+}
