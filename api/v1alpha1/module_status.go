@@ -52,6 +52,7 @@ type ModuleStatus struct {
 	// +optional
 	Recovery *Recovery `json:"recovery,omitempty"`
 	// Backups are the ways back, oldest first. Retention spares them.
+	// +kubebuilder:validation:MaxItems=16
 	// +optional
 	Backups []RevisionBackup `json:"backups,omitempty"`
 	// Fault is what has been wrong with the objects since they were last ready.

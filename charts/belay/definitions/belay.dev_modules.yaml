@@ -907,6 +907,7 @@ spec:
                   - shares
                   - time
                   type: object
+                maxItems: 16
                 type: array
               conditions:
                 items:
