@@ -8,7 +8,7 @@ ARCH    ?= $(shell go env GOHOSTARCH)
 export CGO_ENABLED := 0
 LDFLAGS := -s -w -X belay.dev/belay/internal/version.stamped=$(VERSION)
 
-.PHONY: build image demo test e2e e2e-recovery e2e-openstack test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
+.PHONY: build image demo test e2e e2e-recovery e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
 
 build: bin/restic
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -63,6 +63,10 @@ e2e-recovery: build
 # The Servers' tests against real Keystone, Nova and Neutron. The lab takes root.
 e2e-openstack: build
 	hack/on-openstack -count 1 -p 1 -timeout 60m -run Server ./internal/controller/server ./test/standalone $(ARGS)
+
+# The dashboard in Chromium, and the alert rules with promtool. With SCREENSHOTS=FOLDER it keeps a picture of each page.
+test-dashboard: build
+	go test -tags e2e -count 1 ./test/dashboard
 
 # The database Blueprints standalone, against servers that are installed on this machine.
 test-databases: build

@@ -18,7 +18,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Blueprint{}, &BlueprintList{}, &ActionSet{}, &ActionSetList{}, &Repository{}, &RepositoryList{}, &Profile{}, &ProfileList{},
 		&Schedule{}, &ScheduleList{}, &Module{}, &ModuleList{}, &ModuleTemplate{}, &ModuleTemplateList{}, &Stack{}, &StackList{},
-		&Server{}, &ServerList{})
+		&Server{}, &ServerList{}, &Digest{}, &DigestList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }
@@ -108,6 +108,8 @@ const (
 	ConditionRecovered = "Recovered"
 	// ConditionDrilled says whether a Schedule's last drill passed.
 	ConditionDrilled = "Drilled"
+	// ConditionNotified says whether the last call of a Schedule's webhook succeeded.
+	ConditionNotified = "Notified"
 	// ConditionHeldBack is true while a Stack cannot give an installed module the version that it asks for.
 	ConditionHeldBack = "HeldBack"
 	// ConditionStalled is true after a failure.

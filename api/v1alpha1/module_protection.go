@@ -160,6 +160,13 @@ type RollbackRequest struct {
 	Revision int32 `json:"revision"`
 	WithData bool  `json:"withData,omitempty"`
 	SkipSave bool  `json:"skipSave,omitempty"`
+	// KeepData starts the application on data that is half restored.
+	KeepData bool `json:"keepData,omitempty"`
 	// Token sets it apart from an earlier, equal request.
 	Token string `json:"token,omitempty"`
+}
+
+// HalfRestored reports whether a recovery has failed after it began to change the data, and before that was back.
+func (s *ModuleStatus) HalfRestored() bool {
+	return s.Recovery != nil && s.Recovery.Series != "" && s.Operation != nil && s.Operation.State == StateFailed && s.Operation.Stage != ""
 }

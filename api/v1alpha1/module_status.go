@@ -104,6 +104,9 @@ type Operation struct {
 	Protection string `json:"protection,omitempty"`
 	// +optional
 	Backup string `json:"backup,omitempty"`
+	// Held means that it, or an earlier one, has left a failed revision in use. Until one is good, every policy acts as Hold.
+	// +optional
+	Held bool `json:"held,omitempty"`
 	// Stopped means that it, or an earlier one, may have left writers stopped.
 	// +optional
 	Stopped bool `json:"stopped,omitempty"`

@@ -87,6 +87,8 @@ type ScheduleSpec struct {
 	Check *Maintenance `json:"check,omitempty"`
 	// +optional
 	Drill *Drill `json:"drill,omitempty"`
+	// +optional
+	Webhooks *Webhooks `json:"webhooks,omitempty"`
 }
 
 // Maintenance is a Schedule's own prune, check or drill.
@@ -121,6 +123,9 @@ type ScheduleStatus struct {
 	Delete Deletion `json:"delete,omitzero"`
 	// +optional
 	Drill Drills `json:"drill,omitzero"`
+	// Notices wait for their webhook, oldest first.
+	// +optional
+	Notices []Notice `json:"notices,omitempty"`
 }
 
 // Deletion is where spec.retention stands for the runs that have artifacts and no backup record.

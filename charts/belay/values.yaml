@@ -48,6 +48,17 @@ maxScheduledRuns: 10
 # How many Modules are rendered and applied at once. One that only waits does not count.
 moduleWorkers: 8
 
+metrics:
+  # Serves /metrics on port 8080 of the operator's pod, to whoever can reach that.
+  enabled: true
+  # A PodMonitor, and a PrometheusRule with the alerts. Both need the Prometheus operator.
+  podMonitor: false
+  alerts: false
+  # A ConfigMap with the dashboard, labelled for Grafana's sidecar.
+  grafana: false
+  # For those three, such as the label by which your Prometheus selects them.
+  labels: {}
+
 # Lets a Repository or a Profile with no keys use a worker's cloud identity, and the RDS functions the operator's.
 ambientCredentials: false
 

@@ -51,8 +51,8 @@ spec:
         - --blueprint={{ .Values.backup.blueprint }}
         - --purpose=pre-upgrade
         - --read-back
-        # Argo CD runs the hook before the first install too.
-        - --ignore-not-found={{ .Release.IsInstall }}
+        # Argo CD runs the hook before the first install too. Set this value for that one sync.
+        - --ignore-not-found={{ .Values.backup.firstInstall | default false }}
         # Together these have to stay below Helm's --timeout, which is 5m by default.
         - --pickup-timeout={{ .Values.backup.pickupTimeout | default "30s" }}
         - --timeout={{ .Values.backup.timeout | default "4m" }}

@@ -48,6 +48,7 @@ func run(ctx context.Context) error {
 		{"backup", source, "--repository", "./repository"},
 		{"backups", "--repository", "./repository"},
 		{"restore", "latest", "--source", source, "--repository", "./repository", "--to", "./copy"},
+		{"status"},
 	} {
 		fmt.Printf("\n$ belay --local %s\n", strings.Join(args, " "))
 		cmd := d.command(ctx, args...)
@@ -59,7 +60,7 @@ func run(ctx context.Context) error {
 	if err := compare(source, filepath.Join(dir, "copy")); err != nil {
 		return err
 	}
-	fmt.Println("\nTo look at the runs:  BELAY_HOME=bin/demo/state bin/belay --local get actionsets")
+	fmt.Println("\nTo see it all in a browser, run this and open the URL that it prints:\n\n  BELAY_HOME=bin/demo/state bin/belay --local dashboard")
 	return remove(ctx, filepath.Join(dir, "copy"))
 }
 

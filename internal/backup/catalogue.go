@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"belay.dev/belay/internal/restic"
 )
@@ -30,6 +31,8 @@ const (
 type Backup struct {
 	Run
 	State State `json:"state"`
+	// EndTime is when its record was written.
+	EndTime time.Time `json:"endTime,omitzero"`
 	// Problem says why the backup is incomplete.
 	Problem string `json:"problem,omitempty"`
 	// Empty means that it holds no file.
@@ -119,6 +122,7 @@ func judge(snapshots []restic.Snapshot) Backup {
 	}
 	if len(records) > 0 {
 		backup.Record, backup.Options = records[0].ID, optionsOf(parseTags(records[0].Tags))
+		backup.EndTime = records[0].Time
 		backup.Parts, backup.Problem = listed(records[0], data)
 		format := parseTags(records[0].Tags).Get(tagRecord)
 		if version, err := strconv.Atoi(format); err != nil || version > FormatVersion {

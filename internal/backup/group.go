@@ -34,6 +34,9 @@ func whole(members []Backup) Backup {
 		if member.StartTime.Before(sum.StartTime) {
 			sum.StartTime = member.StartTime
 		}
+		if member.EndTime.After(sum.EndTime) {
+			sum.EndTime = member.EndTime
+		}
 		if member.State == Copied {
 			sum.State = Copied
 		}

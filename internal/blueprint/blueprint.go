@@ -107,3 +107,10 @@ func Accepted(action v1alpha1.BlueprintAction, options map[string]string) map[st
 	}
 	return accepted
 }
+
+// KeepAll has the backup of a failed state exclude nothing of a volume, since the restore that follows removes all that its own backup lacks.
+func KeepAll(call *v1alpha1.Action) {
+	if call.Purpose == v1alpha1.PurposeFailedState && call.Blueprint == Volumes {
+		delete(call.Options, "exclude")
+	}
+}

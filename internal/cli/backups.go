@@ -18,6 +18,7 @@ import (
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/install"
 	"belay.dev/belay/internal/installation"
+	"belay.dev/belay/internal/overview"
 )
 
 func (a *app) backupsCommand() *cobra.Command {
@@ -181,4 +182,4 @@ func amount(files, bytes int64) string {
 	return fmt.Sprintf("%s files, %s", humanize.Comma(files), size(bytes))
 }
 
-func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+func size(bytes int64) string { return overview.Size(bytes) }

@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/overview"
 	"belay.dev/belay/internal/progress"
 )
 
@@ -36,45 +36,6 @@ func label(action *v1alpha1.ActionStatus) string {
 		return action.Name + " " + action.Object.String()
 	}
 	return action.Name + " " + filepath.Base(action.Object.Name)
-}
-
-// detail describes the step that an action is at.
-func detail(action *v1alpha1.ActionStatus) string {
-	for _, step := range action.Steps() {
-		if step.State != v1alpha1.StateRunning {
-			continue
-		}
-		if step.RetryTime != nil {
-			return fmt.Sprintf("%s: attempt %d failed, trying again (%s)", step.Name, step.Attempts, step.Error.Message)
-		}
-		if step.Waiting != nil {
-			return step.Name + ": " + step.Waiting.Message
-		}
-		figures, stats, about := step.Progress, step.Progress.ExtraStats, ""
-		if figures.Estimated {
-			about = "~"
-		}
-		parts := []string{step.Name}
-		switch done := cmp.Or(stats.ProcessedBytes, stats.TransferredBytes); {
-		case done == 0 && stats.ReadBytes > 0:
-			parts = append(parts, size(stats.ReadBytes)+" read back")
-		case done > 0 && stats.TotalBytes > 0:
-			parts = append(parts, size(done)+" of "+about+size(stats.TotalBytes))
-		case done > 0:
-			parts = append(parts, size(done))
-		}
-		if figures.BytesPerSecond > 0 {
-			parts = append(parts, size(figures.BytesPerSecond)+"/s")
-		}
-		if figures.TimeLeft != "" {
-			parts = append(parts, about+figures.TimeLeft+" left")
-		}
-		return strings.Join(parts, "  ")
-	}
-	if action.State == v1alpha1.StateRunning {
-		return ""
-	}
-	return string(action.State)
 }
 
 // lines prints a line for each change, for logs and pipes.
@@ -101,8 +62,8 @@ func (l *lines) update(set *v1alpha1.ActionSet) {
 	l.started = true
 	say(wholeSet, "actionset/"+set.Name+" is running")
 	for i := range set.Status.Actions {
-		if action := &set.Status.Actions[i]; action.StartTime != nil && detail(action) != "" {
-			say(i, fmt.Sprintf("%s: %6s%%  %s", label(action), action.Progress.PercentCompleted, detail(action)))
+		if action := &set.Status.Actions[i]; action.StartTime != nil && overview.Detail(action) != "" {
+			say(i, fmt.Sprintf("%s: %6s%%  %s", label(action), action.Progress.PercentCompleted, overview.Detail(action)))
 		}
 	}
 }
@@ -186,7 +147,7 @@ func (b *bars) update(set *v1alpha1.ActionSet) {
 		if set.Status.State == v1alpha1.StateFailed && actions[i].State == v1alpha1.StatePending {
 			waiting = "not started"
 		}
-		r.set(actions[i].Progress.PercentCompleted, cmp.Or(waiting, detail(&actions[i])))
+		r.set(actions[i].Progress.PercentCompleted, cmp.Or(waiting, overview.Detail(&actions[i])))
 	}
 }
 

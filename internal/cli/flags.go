@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -117,18 +119,23 @@ func (f *formatFlag) Set(text string) error {
 func (f *formatFlag) structured() bool { return f.value == "json" || f.value == "yaml" }
 
 func printAs[T any](a *app, format formatFlag, value T) error {
-	if format.value == "yaml" {
-		data, err := yaml.Marshal(value)
-		if err == nil {
-			_, err = a.out.Write(data)
-		}
-		return err
-	}
-	encoder := json.NewEncoder(a.out)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	err := encoder.Encode(value)
+	data := upperControls.ReplaceAllFunc(text.Bytes(), func(control []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(control)[0]) })
+	if err == nil && format.value == "yaml" {
+		data, err = yaml.JSONToYAML(data)
+	}
+	if err == nil {
+		_, err = a.out.Write(data)
+	}
+	return err
 }
+
+// upperControls are those that a terminal obeys, and that JSON need not escape.
+var upperControls = regexp.MustCompile(`[\x{7f}-\x{9f}]`)
 
 // absolute resolves a path as the user means it, a ~ that the shell left alone included.
 func absolute(path string) (string, error) {

@@ -56,6 +56,7 @@ func (a *app) objectsCommand() *cobra.Command {
 	flags.StringVar(&restore.StorageClass, "storage-class", "", "")
 	flags.StringVar(&restore.Series, "series", "", "")
 	flags.BoolVar(&restore.Wait, "wait", true, "")
+	flags.BoolVar(&restore.Overwrite, "overwrite", false, "")
 	return cmd
 }
 

@@ -52,6 +52,8 @@ backup from before the upgrade is restored. That discards what was written since
 	flags.BoolVar(&o.request.SkipSave, "skip-save", false, "do not save the present data first; that takes a confirmation or --overwrite")
 	flags.BoolVar(&o.overwrite, "overwrite", false, "replace the data without asking")
 	flags.BoolVar(&o.detach, "detach", false, "return once the rollback is asked for")
+	flags.BoolVar(&o.request.KeepData, "keep-data", false, "after a restore that failed half way, start on the data as it is")
+	cmd.MarkFlagsMutuallyExclusive("with-data", "keep-data")
 	o.format.bind(cmd)
 	return cmd
 }
@@ -65,7 +67,10 @@ func (a *app) rollback(ctx context.Context, o *rollbackOptions, args []string) e
 	if err := a.refuseDuringRecovery(module); err != nil {
 		return err
 	}
-	if o.request.Revision, err = rollbackTarget(module, past, o.request.Revision); err != nil {
+	if module.Status.HalfRestored() && !o.request.WithData && !o.request.KeepData {
+		return fmt.Errorf("the data of %s may be half restored; go on with `%s`, or add --keep-data to start on it as it is", named, a.suggestion("retry "+named.String()))
+	}
+	if o.request.Revision, err = rollbackTarget(module, past, o.request); err != nil {
 		return fmt.Errorf("%w; `%s` lists the revisions", err, a.suggestion("history "+named.String()))
 	}
 	if o.request.WithData {
@@ -101,14 +106,14 @@ func (a *app) refuseDuringRecovery(module *v1alpha1.Module) error {
 }
 
 // rollbackTarget goes further back with each rollback, and never forward again.
-func rollbackTarget(module *v1alpha1.Module, past []deploy.PastRevision, given int32) (int32, error) {
+func rollbackTarget(module *v1alpha1.Module, past []deploy.PastRevision, request v1alpha1.RollbackRequest) (int32, error) {
 	find := func(number int32) deploy.PastRevision {
 		if i := slices.IndexFunc(past, func(r deploy.PastRevision) bool { return r.Revision == number }); i >= 0 {
 			return past[i]
 		}
 		return deploy.PastRevision{}
 	}
-	op, recovery := module.Status.Operation, module.Status.Recovery
+	given, op, recovery := request.Revision, module.Status.Operation, module.Status.Recovery
 	switch {
 	case op == nil || len(past) == 0:
 		return 0, errors.New("the Module has not been installed")
@@ -118,7 +123,7 @@ func rollbackTarget(module *v1alpha1.Module, past []deploy.PastRevision, given i
 		return 0, fmt.Errorf("there is no revision %d", given)
 	case given != 0:
 		return given, nil
-	case recovery != nil && op.State == v1alpha1.StateFailed:
+	case recovery != nil && (op.State == v1alpha1.StateFailed || request.WithData && recovery.Data == nil): // it is not all the way back yet
 		return recovery.To, nil
 	}
 	latest := past[len(past)-1]
@@ -133,9 +138,6 @@ func rollbackTarget(module *v1alpha1.Module, past []deploy.PastRevision, given i
 		if r.Revision < before && r.Good() {
 			return r.Revision, nil
 		}
-	}
-	if recovery != nil {
-		return 0, fmt.Errorf("it is back at revision %d, and no earlier one was good; --to-revision %[1]d --with-data also brings back that one's data", recovery.To)
 	}
 	return 0, errors.New("no earlier revision was good")
 }

@@ -59,7 +59,7 @@ Stopping either stops no running phase.`,
 			if cluster.WorkerOverride = []byte(override); a.inCluster() {
 				return a.serveCluster(cmd.Context(), operator.Options{
 					Cluster: &cluster, Ambient: options.Ambient, InstallationID: options.InstallationID, MaxScheduledRuns: options.MaxScheduledRuns,
-					Maintenance: options.Maintenance, ModuleWorkers: options.ModuleWorkers,
+					Maintenance: options.Maintenance, ModuleWorkers: options.ModuleWorkers, MetricsAddress: options.MetricsAddress,
 				})
 			}
 			if options.Home, err = a.openHome(); err != nil {
@@ -84,6 +84,7 @@ Stopping either stops no running phase.`,
 	flags.StringVar(&options.Maintenance.Window, "maintenance-window", "", "keep both to some `HOURS`, such as 22:00-05:00")
 	flags.StringVar(&options.Maintenance.TimeZone, "maintenance-time-zone", "UTC", "the `ZONE` of those hours")
 	flags.Var(&maintenanceTimeout, "maintenance-timeout", "the time budget of each prune and check (default 24h)")
+	flags.StringVar(&options.MetricsAddress, "metrics-address", "", "serve Prometheus metrics on this `ADDRESS`, such as 127.0.0.1:8080")
 	flags.BoolVarP(&verbose, "verbose", "v", false, "with --local, log more than errors")
 	flags.StringVar(&cluster.Image, "image", "", "in a cluster, the `REF` of Belay's image, for workers")
 	flags.StringVar(&cluster.PullPolicy, "image-pull-policy", "IfNotPresent", "the pull `POLICY` for that image")

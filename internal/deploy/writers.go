@@ -61,6 +61,14 @@ func (t *task) isServer(key v1alpha1.ObjectKey) bool {
 	})
 }
 
+// mayMount reports whether a workload may use a volume that is restored. That restore would start it again, still at the failed revision.
+func (t *task) mayMount(key v1alpha1.ObjectKey) bool {
+	return slices.ContainsFunc(t.recovery().Data.Shares, func(share v1alpha1.BackupShare) bool {
+		kind := share.Object.KnownKind()
+		return share.Blueprint == blueprint.Volumes && (kind == v1alpha1.KindClaim || kind == key.Kind && share.Object.Name == key.Name)
+	})
+}
+
 // writer is something that may run pods which change the data.
 type writer struct {
 	v1alpha1.InventoryItem
@@ -73,12 +81,12 @@ func (t *task) writers(ctx context.Context, revisions history.History) (all []wr
 	named := t.recovery().Data.Protection.Writers
 	for _, item := range own {
 		picked := slices.ContainsFunc(named, func(s v1alpha1.ObjectSelector) bool { return s.Picks(item.Kind, item.Name) })
-		if runsPods(item.ObjectKey) && item.Policy != v1alpha1.PolicyIgnore && (picked || len(named) == 0 && !t.isServer(item.ObjectKey)) {
+		if runsPods(item.ObjectKey) && item.Policy != v1alpha1.PolicyIgnore && (picked || (len(named) == 0 || t.mayMount(item.ObjectKey)) && !t.isServer(item.ObjectKey)) {
 			all = append(all, writer{InventoryItem: item})
 		}
 	}
 	for _, s := range named {
-		if s.Name != "" && scales(s.Kind) && !slices.ContainsFunc(all, func(w writer) bool { return s.Picks(w.Kind, w.Name) }) {
+		if s.Name != "" && writerKinds[s.Kind] != "" && !slices.ContainsFunc(all, func(w writer) bool { return s.Picks(w.Kind, w.Name) }) {
 			key := v1alpha1.ObjectKey{APIVersion: writerKinds[s.Kind], Kind: s.Kind, Namespace: t.Module.Namespace, Name: s.Name}
 			all = append(all, writer{InventoryItem: v1alpha1.InventoryItem{ObjectKey: key}, foreign: true})
 		}
@@ -132,13 +140,13 @@ func (t *task) checkWriter(ctx context.Context, w writer) (placed, error) {
 	what := t.api.Describe(w.ObjectKey)
 	switch {
 	case err != nil || w.hook:
-	case found.object == nil && w.foreign:
+	case found.object == nil && w.foreign && scales(w.Kind):
 		err = obstacle{what, problem.New(problem.NotFound, "it does not exist; correct protect.writers")}
 	case found.object == nil:
 	case w.foreign && deletesClaims(found.object):
 		err = obstacle{what, problem.New(problem.Invalid, "stopping it would delete its claims; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain")}
 	case !scales(w.Kind) && !ended(found.object) && (w.Policy == v1alpha1.PolicyKeep || !t.owns(found.object)):
-		err = obstacle{what, problem.New(problem.InUse, "it can only be stopped by deleting it, and is to be kept; name the workloads that write in protect.writers")}
+		err = obstacle{what, problem.New(problem.InUse, "it can only be stopped by deleting it, and is to be kept or is not the Module's; stop it yourself, and leave it out of protect.writers")}
 	case t.heldByOthers(found.object):
 		err = obstacle{what, errRestoring}
 	}

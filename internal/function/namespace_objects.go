@@ -31,6 +31,9 @@ var (
 			await, err := parseSwitch("waitForReady", args.WaitForReady, true)
 			spec.Command = append(objectsCommand("restore-stream", "restore", call),
 				"--stage="+args.Stage, "--servers="+args.Servers, "--storage-class="+args.StorageClass, "--series="+call.Set.Series(), "--wait="+strconv.FormatBool(await))
+			if choices := call.Action.Restore; choices != nil && choices.Overwrite {
+				spec.Command = append(spec.Command, "--overwrite")
+			}
 			return err
 		},
 	}

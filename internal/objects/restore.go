@@ -51,7 +51,9 @@ type Restore struct {
 	// Series marks the claims, so that the restore of their volumes knows them for new.
 	Series, StorageClass string
 	Wait                 bool
-	Log                  io.Writer
+	// Overwrite lets a dump replace what a server may still have.
+	Overwrite bool
+	Log       io.Writer
 
 	// Created and Existing name the stage's own objects. Notes are for whoever runs the restore.
 	Created, Existing, Notes []string

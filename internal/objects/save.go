@@ -53,7 +53,7 @@ const (
 
 // passing kinds are runs, or the state of one cluster. To create one again would repeat its work, or mean nothing.
 var passing = []string{
-	"ActionSet.belay.dev", "Job.batch", "VolumeSnapshot.snapshot.storage.k8s.io", "Event", "Event.events.k8s.io", "Lease.coordination.k8s.io", "PodTemplate",
+	"ActionSet.belay.dev", "Digest.belay.dev", "Job.batch", "VolumeSnapshot.snapshot.storage.k8s.io", "Event", "Event.events.k8s.io", "Lease.coordination.k8s.io", "PodTemplate",
 	"ControllerRevision.apps", "CSIStorageCapacity.storage.k8s.io", "ResourceClaim.resource.k8s.io", "PodCertificateRequest.certificates.k8s.io",
 }
 

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,7 +20,6 @@ import (
 	"belay.dev/belay/internal/deploy/values"
 	"belay.dev/belay/internal/install"
 	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/workload"
 )
 
 func (r *Restore) all(which func(object) bool) []object {
@@ -29,40 +27,6 @@ func (r *Restore) all(which func(object) bool) []object {
 }
 
 func ofKind(kind string) func(object) bool { return func(o object) bool { return kindOf(o) == kind } }
-
-// serve starts no client of the servers, which would find them empty. But a server that an operator makes may need any of the workloads.
-func (r *Restore) serve(ctx context.Context) error {
-	wanted := r.all(r.isServer)
-	if len(wanted) < len(r.Servers) {
-		wanted = r.objects
-	}
-	if _, err := r.start(ctx, wanted); err != nil {
-		return err
-	}
-	var servers []object
-	for _, source := range r.Servers {
-		if ref, _ := v1alpha1.ParseReference(source); workload.Is(ref.KnownKind()) {
-			server := &unstructured.Unstructured{}
-			server.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind(ref.Kind))
-			if ref.Kind == v1alpha1.KindPod {
-				server.SetAPIVersion("v1")
-			}
-			server.SetNamespace(r.Namespace)
-			server.SetName(ref.Name)
-			servers = append(servers, server)
-		}
-	}
-	// A server that is missing will not come while what makes it has been refused.
-	return r.await(ctx, servers, func(live object) (string, error) {
-		switch {
-		case live == nil && len(r.refused) > 0:
-			return "", r.refusal()
-		case live == nil:
-			return "it does not exist yet", nil
-		}
-		return readiness(live)
-	})
-}
 
 // start gives the workloads and Modules that a restore has made their replicas and their work, and returns those that should become ready.
 func (r *Restore) start(ctx context.Context, among []object) (started []object, err error) {

@@ -2,6 +2,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -16,12 +17,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/account"
 	"belay.dev/belay/internal/controller/actionset"
 	"belay.dev/belay/internal/controller/blueprint"
+	"belay.dev/belay/internal/controller/digest"
 	"belay.dev/belay/internal/controller/module"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/controller/repository"
@@ -33,6 +36,7 @@ import (
 	"belay.dev/belay/internal/deploy/target"
 	"belay.dev/belay/internal/installation"
 	"belay.dev/belay/internal/maintenance"
+	"belay.dev/belay/internal/metrics"
 	"belay.dev/belay/internal/scheme"
 	"belay.dev/belay/internal/worker"
 )
@@ -50,6 +54,8 @@ type Options struct {
 	MaxScheduledRuns int
 	ModuleWorkers    int
 	Maintenance      maintenance.Settings
+	// MetricsAddress, if set, is where to serve /metrics.
+	MetricsAddress string
 	// InstallationID, if set, replaces the stored one.
 	InstallationID string
 }
@@ -66,7 +72,7 @@ type Operator struct {
 func New(ctx context.Context, api *rest.Config, options Options) (*Operator, error) {
 	namespace := installation.Namespace
 	settings := manager.Options{
-		Scheme: scheme.Scheme(), Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
+		Scheme: scheme.Scheme(), Metrics: metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")}, Controller: config.Controller{SkipNameValidation: new(true)},
 	}
 	if options.Cluster != nil {
 		namespace = options.Cluster.Account.Namespace
@@ -97,6 +103,14 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 		Client: live, Cache: mgr.GetCache(), Events: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "belay"}),
 		Workers: options.Workers, Clock: clock.RealClock{}, Host: options.Host, Ambient: options.Ambient, Namespace: namespace,
 	}
+	if options.MetricsAddress != "" {
+		measures := metrics.New(mgr.GetCache(), env.Clock)
+		env.Fired = measures.Fired
+		// As a runnable it waits for the lease, so that only the leader reports.
+		if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return measures.Run(ctx, ctrlmetrics.Registry) })); err != nil {
+			return nil, err
+		}
+	}
 	var own *account.Account
 	if options.Cluster != nil {
 		own = &options.Cluster.Account
@@ -117,7 +131,7 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 		pass.AddIndexes(ctx, mgr.GetFieldIndexer(), append(pass.Indexes, slots.Index)...),
 		actionset.Register(ctx, mgr, env), repository.Register(ctx, mgr, env), blueprint.Register(mgr, env),
 		schedule.Register(ctx, mgr, env, limit, options.OnDemand), upkeep.Register(ctx, mgr, env, limit, options.Maintenance, options.OnDemand),
-		module.Register(ctx, mgr, env, cluster, options.ModuleWorkers), stack.Register(ctx, mgr, env),
+		module.Register(ctx, mgr, env, cluster, options.ModuleWorkers), stack.Register(ctx, mgr, env), digest.Register(mgr, env),
 	)
 	return &Operator{manager: mgr, events: events, serversBusy: serversBusy}, err
 }

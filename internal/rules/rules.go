@@ -62,8 +62,18 @@ func (l List[F]) Choose(facts F) Rule[F] {
 	return Rule[F]{Notes: true, Do: func(context.Context, F) (Outcome, error) { return Outcome{}, nil }}
 }
 
+type observerKey struct{}
+
+// Observe has each rule that runs with the context reported by its name.
+func Observe(ctx context.Context, fired func(rule string)) context.Context {
+	return context.WithValue(ctx, observerKey{}, fired)
+}
+
 // Run takes the rule's action.
 func (r Rule[F]) Run(ctx context.Context, facts F) (Outcome, error) {
+	if fired, observed := ctx.Value(observerKey{}).(func(string)); observed && r.Name != "" {
+		fired(r.Name)
+	}
 	outcome, err := r.Do(ctx, facts)
 	outcome.Rule = r.Name
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 )
@@ -37,6 +38,7 @@ var Kinds = []Kind{
 	{v1alpha1.GroupVersion.WithKind("Module"), "modules", "mod"},
 	{v1alpha1.GroupVersion.WithKind("ModuleTemplate"), "moduletemplates", "mt"},
 	{v1alpha1.GroupVersion.WithKind("Stack"), "stacks", ""},
+	{v1alpha1.GroupVersion.WithKind("Digest"), "digests", ""},
 	{corev1.SchemeGroupVersion.WithKind("Event"), "events", "ev"},
 	{coordinationv1.SchemeGroupVersion.WithKind("Lease"), "leases", ""},
 }
@@ -46,6 +48,13 @@ func (k Kind) Singular() string { return strings.ToLower(k.Kind) }
 
 // Resource is where the API serves the kind.
 func (k Kind) Resource() schema.GroupVersionResource { return k.GroupVersion().WithResource(k.Plural) }
+
+// New returns an empty object of the kind.
+func (k Kind) New() client.Object {
+	made, _ := Scheme().New(k.GroupVersionKind) // it knows each of Kinds
+	object, _ := made.(client.Object)
+	return object
+}
 
 // Lookup finds a kind by any of its names, in any letter case, with or without its group.
 func Lookup(name string) (Kind, bool) {

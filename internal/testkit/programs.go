@@ -2,6 +2,7 @@
 package testkit
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -53,10 +54,16 @@ func Must(t testing.TB, err error) {
 	}
 }
 
+// patience can be lowered with TEST_PATIENCE, to see a failure sooner.
+var patience = func() time.Duration {
+	given, _ := time.ParseDuration(os.Getenv("TEST_PATIENCE"))
+	return cmp.Or(given, 2*time.Minute)
+}()
+
 // Eventually waits for a condition. Its limit only ends a test that would hang.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for limit := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+	for limit := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(limit) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -37,17 +37,34 @@ type Share struct {
 
 // skipped says why a claim is left out of a backup, if it is.
 func (t Target) skipped(claim *corev1.PersistentVolumeClaim) string {
+	why := unwanted(claim)
+	if why == "" && claim.Name == t.RepositoryClaim {
+		return "holds the repository"
+	}
+	return why
+}
+
+func unwanted(claim *corev1.PersistentVolumeClaim) string {
 	text, annotated := claim.Annotations[annotationBackup]
 	switch wanted, _ := strconv.ParseBool(text); {
 	case annotated && !wanted:
 		return "is annotated with " + annotationBackup + "=" + text
 	case claim.Status.Phase == corev1.ClaimPending:
 		return "has no volume yet"
-	case claim.Name == t.RepositoryClaim:
-		return "holds the repository"
 	}
 	return ""
 }
+
+// LeftOut says why the backup of its namespace does not copy a claim's files, if it does not.
+func LeftOut(claim *corev1.PersistentVolumeClaim) string {
+	if ephemeral(claim) {
+		return "goes with its pod"
+	}
+	return unwanted(claim)
+}
+
+// HasCommand reports whether a workload's pods name a command that dumps its data.
+func HasCommand(w *workload.Workload) bool { return w.Template.Annotations[annotationCommand] != "" }
 
 // commandPod returns the running pod whose backup command stands for the workload, and whether there should be one.
 func (t Target) commandPod(inventory *workload.Inventory, w *workload.Workload) (_ *corev1.Pod, wanted bool) {
@@ -56,7 +73,7 @@ func (t Target) commandPod(inventory *workload.Inventory, w *workload.Workload) 
 			return &pod, true
 		}
 	}
-	return nil, w.Template.Annotations[annotationCommand] != "" && !t.dormant(inventory, w)
+	return nil, HasCommand(w) && !t.dormant(inventory, w)
 }
 
 // dormant workloads were scaled to zero by their owner. Nothing can dump them, so their files, which are at rest,

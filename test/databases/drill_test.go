@@ -28,7 +28,7 @@ func TestDrillOfPostgres(t *testing.T) {
 	u.backup(p.server).OK()
 	p.sql("shop", "DELETE FROM items WHERE id > 5")
 	u.drill("--query", "SELECT count(*) FROM items").OK("passed", "20000")
-	u.drill("--query", "SELECT count(*) FROM items WHERE id < 0").Exits(1, `the query answers "0"`)
+	u.drill("--query", "SELECT count(*)::numeric(4, 2), 1 FROM items WHERE id < 0").Exits(1, `the query answers "0.00|1"`)
 	equal(t, p.sql("shop", "SELECT count(*) FROM items"), "5")
 
 	t.Log("a dump that is intact, and does not load")

@@ -4,8 +4,10 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
+	"belay.dev/belay/internal/installation"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -15,6 +17,7 @@ func TestSchedule(t *testing.T) {
 	u.AddRepository(cluster.S3.URL(cluster.Shared))
 	u.Deploy(cluster.App{Name: "web", User: 1000})
 	u.Sh("web-0", "echo page >/data/file")
+	u.Belay("status", "--strict").Exits(1, "CLAIM WITH NO SCHEDULE", "pvc/data-web-0")
 	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: often}, spec: {schedule: '@every 2s', timeZone: Europe/Zurich, maxAge: 1h, historyLimit: 1,
   action: {name: backup, blueprint: volumes, repository: main, object: {kind: Namespace, name: ` + u.Namespace + `}}}}`)
 	// A run that was there, and is gone for the history limit, shows that two have ended.
@@ -25,8 +28,17 @@ func TestSchedule(t *testing.T) {
 		}
 		return first != "" && u.Kubectl("get", "actionset", first).Status != 0
 	})
+	u.Belay("status", "--strict").OK("Nothing needs a person", "namespace/"+u.Namespace)
+	u.Belay("explain", "schedule/often").OK("last good run")
+	pod := operator(u, "get", "pods", "-o", "jsonpath={.items[0].metadata.name}").Out
+	u.Kubectl("get", "--raw", "/api/v1/namespaces/"+installation.Namespace+"/pods/"+pod+":8080/proxy/metrics").OK(`belay_last_good_backup_age_seconds{application="namespace/` + u.Namespace)
 	u.Belay("delete", "schedule", "often").OK()
 	u.Kubectl("wait", "actionsets", "--all", "--for=condition=Succeeded", "--timeout=2m").OK()
+	web := u.StartBelay("dashboard", "--port", "0").AwaitDashboard()
+	web.Await("/", "Not protected", "data-web-0")
+	web.Await("/backups", "namespace/"+u.Namespace, "Duration")
+	run := u.Kubectl("get", "actionsets", "-o", "jsonpath={.items[0].metadata.name}").OK().Out
+	testkit.Equal(t, strings.Contains(web.Await("/runs/"+u.Namespace+"/"+run, "backup made"), "cannot be read"), false)
 	made := backups(u, "--source", "namespace/"+u.Namespace)
 	testkit.Equal(t, []any{made[0].Schedule, made[0].Purpose, slices.Contains(sources(made), "namespace/"+u.Namespace+" incomplete")}, []any{"often", "scheduled", false})
 }

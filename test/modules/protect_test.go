@@ -25,7 +25,7 @@ func newProtectedWorld(t *testing.T) *world {
 	t.Cleanup(func() { w.stop() }) // before its workers are ended
 	w.machine.PlantRepository("repo")
 	w.write("rows of 1")
-	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: main}, stringData: {RESTIC_PASSWORD: " + testkit.Password + "}}")
+	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: main}, stringData: {password: " + testkit.Password + "}}")
 	w.apply("{apiVersion: belay.dev/v1alpha1, kind: Repository, metadata: {name: main}, spec: {url: " + w.machine.Path("repo") + ", secretRef: {name: main}}}")
 	w.start()
 	return w
@@ -69,7 +69,7 @@ func (w *world) version(deployer string, number int) string {
 // migrateAndFail lets version 2 change the data once it is applied, and then fail.
 func (w *world) migrateAndFail() {
 	w.Helper()
-	w.awaitValues("2 shut", "a", "gate")
+	w.until("app", func(v1alpha1.ModuleStatus) bool { return w.values("a", "gate") == "2 shut" })
 	w.write("migrated by 2")
 	w.gate("broken")
 }
@@ -100,7 +100,7 @@ func TestWhatFollowsAFailedUpgrade(t *testing.T) {
 		deployer, policy, objects, data string
 		texts                           []string
 	}{
-		{"helm", "Hold", "2 x x", "migrated by 2", []string{"Nothing more is changed", "rollback module/app", "--with-data", "retry module/app", "discards what was written since"}},
+		{"helm", "Hold", "2 - x", "migrated by 2", []string{"Nothing more is changed", "rollback module/app", "--with-data", "retry module/app", "discards what was written since"}},
 		{"helm", "Rollback", "1 x -", "migrated by 2", []string{"RolledBack: the upgrade failed", "revision 3 is revision 1 again"}},
 		{"helm", "Restore", "1 x -", "rows of 1", []string{"Restored: the upgrade failed", "with the data as of", "what was written since is in the backup"}},
 		{"manifests", "Restore", "1 x -", "rows of 1", []string{"Restored: the upgrade failed"}},
@@ -127,6 +127,19 @@ func TestWhatFollowsAFailedUpgrade(t *testing.T) {
 			testkit.Equal(t, []any{w.values("a", "only1", "only2"), status.Recovery == nil, w.stored(status.BackupOf(1).ID)}, []any{"3 - -", true, "rows of 1"})
 		})
 	}
+}
+
+func TestFailureThatWasHeldIsNotUndoneLater(t *testing.T) {
+	w := newProtectedWorld(t)
+	w.module("app", w.version("helm", 1)+", "+w.protect("Hold"))
+	w.await("app", ready)
+	w.module("app", w.version("helm", 2)+", "+w.protect("Hold"))
+	w.migrateAndFail()
+	w.await("app", failed, "Nothing more is changed")
+	w.write("days of work")
+	w.module("app", chart("9.0.0")+", "+w.protect("Restore"))
+	status := w.await("app", failed, "9.0.0", "Nothing more is changed")
+	testkit.Equal(t, []any{w.data(), status.Recovery == nil}, []any{"days of work", true})
 }
 
 func TestNoUpgradeWithoutAGoodBackup(t *testing.T) {
@@ -163,7 +176,7 @@ func TestRollbackOfAnUpgradeThatSucceeded(t *testing.T) {
 	w.askRollback(`{"revision": 1, "withData": true}`)
 	status := w.awaitRecovery("Restored")
 	testkit.Equal(t, []any{status.ManifestState, w.values("a"), w.data(), w.stored(status.Recovery.FailedState)}, []any{ready, "1", "rows of 1", "written under 3"})
-	w.awaitStack("Ready: app 1.0.0 Ready")
+	w.awaitStack("Ready: app 3.0.0 Ready") // which is the version that it has been given
 
 	t.Log("and that can be undone too")
 	w.askRollback(`{"revision": 2, "withData": true}`)
@@ -190,6 +203,9 @@ func TestRecoveryThatFailsHoldsUpgradesBack(t *testing.T) {
 	status := w.await("app", failed, "RecoveryFailed", "half restored", "retry module/app")
 	testkit.Equal(t, []any{meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionRecovered), w.values("a")}, []any{true, "2"})
 
+	w.askRollback(`{"revision": 1}`)
+	testkit.Eventually(t, "a rollback without the data is refused", func() bool { return w.get("Module/app").GetAnnotations()[v1alpha1.AnnotationRollback] == "" })
+	testkit.Equal(t, w.await("app", failed, "half restored").Operation.ID, status.Operation.ID)
 	w.machine.Write("mended", "")
 	w.retry()
 	w.await("app", ready)
@@ -242,7 +258,12 @@ func TestRestoreOutlivesAKillAfterEachStep(t *testing.T) {
 	w.module("app", w.version("helm", 2)+", "+w.protect("Restore"))
 	reviveUntil(func(s v1alpha1.ModuleStatus) bool { return s.Operation.BlockedBy == "ConfigMap/gate" })
 	w.migrateAndFail()
-	status := reviveUntil(func(s v1alpha1.ModuleStatus) bool { return s.ManifestState == failed })
+	status := reviveUntil(func(s v1alpha1.ModuleStatus) bool {
+		if s.Recovery == nil {
+			w.gate("broken") // each new operator applies it again
+		}
+		return s.ManifestState == failed
+	})
 	testkit.Contains(t, conditionOf(status.CommonStatus, v1alpha1.ConditionRecovered), "Restored")
 	testkit.Equal(t, []string{w.values("a", "only1", "only2"), w.data(), w.stored(status.Recovery.FailedState), w.revisions()}, []string{"1 x -", "rows of 1", "migrated by 2", "superseded failed deployed"})
 	testkit.Equal(t, w.runs(), []string{"backup", "restore", "save", "verify"})

@@ -135,6 +135,7 @@ func (w *world) start() {
 	testkit.Must(w, errors.Join(module.Register(ctx, mgr, env, cluster, 1), stack.Register(ctx, mgr, env)))
 	var running sync.WaitGroup
 	running.Go(func() { _ = mgr.Start(ctx) })
+	mgr.GetCache().WaitForCacheSync(ctx) // a manager that is stopped before this never returns
 	w.stop = func() {
 		dead.Store(true)
 		cancel()

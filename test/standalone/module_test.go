@@ -67,10 +67,12 @@ func TestHistoryAndRollback(t *testing.T) {
 	equal(t, m.Read("data/table"), "rows of 3")
 	m.Belay("rollback", "module/app", "--with-data", "--skip-save").Exits(1, "nothing was changed", "--overwrite")
 	m.Belay("rollback", "module/app", "--with-data", "--to-revision", "3").Exits(1, "no backup of revision 3")
-	m.Belay("rollback", "module/app", "--with-data").OK("discards what was written since", "revision 5 is revision 1 again")
+	m.Belay("rollback", "module/app", "--with-data").OK("discards what was written since", "revision 5 is revision 2 again")
+	equal(t, m.Read("data/table"), "rows of 2")
+	saved := testkit.Decode[v1alpha1.Module](m.Belay("get", "module/app", "-o", "json").OK()).Status.Recovery.FailedState
+	m.Belay("rollback", "module/app", "--with-data").OK("revision 6 is revision 1 again")
 	equal(t, m.Read("data/table"), "rows of 1")
 
-	saved := testkit.Decode[v1alpha1.Module](m.Belay("get", "module/app", "-o", "json").OK()).Status.Recovery.FailedState
 	m.Belay("restore", saved, "-r", "main", "--to", "lost").OK()
 	equal(t, m.Read("lost/table"), "rows of 3")
 	m.Belay("retry", "module/app").OK("is ready")

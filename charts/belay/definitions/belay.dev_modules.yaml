@@ -1114,6 +1114,11 @@ spec:
                     - message
                     - reason
                     type: object
+                  held:
+                    description: Held means that it, or an earlier one, has left a
+                      failed revision in use. Until one is good, every policy acts
+                      as Hold.
+                    type: boolean
                   id:
                     description: ID marks the revision and the hooks that it makes.
                     type: string

@@ -521,6 +521,63 @@ spec:
                 - message: must be a duration above zero, such as 90s, 1h30m or 7d
                   rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                     && self.matches('[1-9]')
+              webhooks:
+                description: Webhooks are told how each run of a Schedule's action
+                  has ended.
+                properties:
+                  onFailure:
+                    description: OnFailure is called for a run that has failed, and
+                      is not going to be tried again.
+                    properties:
+                      secretRef:
+                        description: SecretRef names a Secret with any of url, authorization,
+                          ca.crt, tls.crt and tls.key.
+                        properties:
+                          name:
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      url:
+                        description: URL can be read by whoever may view the Schedule.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must begin with http:// or https://, and hold no
+                            password; put that into the Secret
+                          rule: self.matches('^https?://[^/@ ]+([/?].*)?$')
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give url, or a secretRef whose Secret has the key url
+                      rule: has(self.url) || has(self.secretRef)
+                  onSuccess:
+                    description: OnSuccess is called after each good run, so that
+                      its silence can raise an alarm.
+                    properties:
+                      secretRef:
+                        description: SecretRef names a Secret with any of url, authorization,
+                          ca.crt, tls.crt and tls.key.
+                        properties:
+                          name:
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      url:
+                        description: URL can be read by whoever may view the Schedule.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must begin with http:// or https://, and hold no
+                            password; put that into the Secret
+                          rule: self.matches('^https?://[^/@ ]+([/?].*)?$')
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give url, or a secretRef whose Secret has the key url
+                      rule: has(self.url) || has(self.secretRef)
+                type: object
               window:
                 description: Window keeps a random form to some hours of the day,
                   such as 22:00-05:00.
@@ -982,6 +1039,52 @@ spec:
                   not valid.
                 format: date-time
                 type: string
+              notices:
+                description: Notices wait for their webhook, oldest first.
+                items:
+                  description: Notice is the end of a run, of which a webhook has
+                    yet to be told.
+                  properties:
+                    actionSet:
+                      type: string
+                    attempts:
+                      description: Attempts counts the calls that have failed.
+                      format: int32
+                      type: integer
+                    error:
+                      description: Error is left out for a success.
+                      properties:
+                        action:
+                          type: string
+                        lastLines:
+                          description: LastLines is the end of what the phase printed,
+                            with secrets masked.
+                          items:
+                            type: string
+                          type: array
+                        message:
+                          description: Message names the cause and the cure.
+                          type: string
+                        phase:
+                          type: string
+                        reason:
+                          description: Reason is the cause, in CamelCase.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                    retryTime:
+                      format: date-time
+                      type: string
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - actionSet
+                  - time
+                  type: object
+                type: array
               observedGeneration:
                 format: int64
                 type: integer

@@ -60,6 +60,9 @@ spec:
         - {{ printf "--maintenance-timeout=%s" .timeout | quote }}
         {{- end }}
         - --probe-address=:8081
+        {{- if .Values.metrics.enabled }}
+        - --metrics-address=:8080
+        {{- end }}
         {{- with .Values.installationID }}
         - {{ printf "--installation-id=%s" . | quote }}
         {{- end }}
@@ -70,6 +73,9 @@ spec:
         {{- end }}
         ports:
         - {name: probes, containerPort: 8081}
+        {{- if .Values.metrics.enabled }}
+        - {name: metrics, containerPort: 8080}
+        {{- end }}
         startupProbe:
           httpGet: {path: /healthz, port: probes}
           periodSeconds: 1

@@ -29,7 +29,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
     {{- end }}
 rules:
-- {apiGroups: [belay.dev], resources: [actionsets, blueprints, profiles, repositories, schedules, modules, moduletemplates, stacks, servers], verbs: [get, list, watch]}
+- {apiGroups: [belay.dev], resources: [actionsets, blueprints, profiles, repositories, schedules, modules, moduletemplates, stacks, servers, digests], verbs: [get, list, watch]}
 ---
 # Starts runs, and so can do whatever the namespace's service account can.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -43,6 +43,7 @@ metadata:
     {{- end }}
 rules:
 - {apiGroups: [belay.dev], resources: [actionsets, blueprints, profiles, repositories, schedules, modules, moduletemplates, stacks, servers], verbs: [get, list, watch, create, update, patch, delete]}
+- {apiGroups: [belay.dev], resources: [digests], verbs: [get, list, watch]}
 - {apiGroups: [''], resources: [configmaps, pods/log], verbs: [get]}
 - {apiGroups: [''], resources: [secrets], verbs: [get, create, update, delete]}
 # `admin` lacks these, and without them its holders could not bind belay-runner.

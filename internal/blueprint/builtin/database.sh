@@ -121,10 +121,12 @@ choose_queried() {
 		fail "the backup has several databases; say which the query is for with --option queryDatabase=NAME"
 }
 
-# judge ANSWER takes nothing, zero and false for a no.
+# judge ANSWER takes nothing, zero and false in the first column for a no.
 judge() {
 	first=$(printf '%s\n' "$1" | sed 1q | cut -c 1-200)
 	kando output answer "$first"
-	[ -z "$OPT_QUERY" ] || case $first in '' | 0 | f | NULL) fail "the backup loads, but the query answers \"$first\"; check the backup's data, or the query" ;; esac
+	if [ -n "$OPT_QUERY" ] && printf '%s\n' "$first" | tr '\t' '|' | grep -Eiq '^(0*[.]?0+|f|false|null)?([|]|$)'; then
+		fail "the backup loads, but the query answers \"$first\"; check the backup's data, or the query"
+	fi
 	say "The backup loads, and the query answers \"$first\"."
 }

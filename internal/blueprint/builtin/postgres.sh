@@ -168,7 +168,7 @@ load_database() {
 	sql --single-transaction <"$work/swap" >/dev/null || fail "$kept; stop its clients, or restore as a superuser"
 	new=''
 	rm "$work/swapping"
-	wait
+	wait $! || : # a drill's server is a child too
 	ask "DROP DATABASE IF EXISTS $old" || fail "\"$database\" is restored, but its former data is still there; drop the database $old"
 }
 

@@ -45,7 +45,7 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
 		Watches(&v1alpha1.Repository{}, handler.EnqueueRequestsFromMapFunc(c.awaiting)).
 		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(claimants)).
 		WatchesRawSource(env.WorkerExits("ActionSet")).
-		Complete(c)
+		Complete(env.Observed("actionset", c))
 }
 
 func (c controller) awaiting(ctx context.Context, repository client.Object) []reconcile.Request {

@@ -74,6 +74,7 @@ func (f *facts) layOutMembers(call *v1alpha1.Action, members []volume.Member) ([
 		defined := f.dependencies.blueprints[own.Blueprint].Actions
 		own.Options = blueprint.Accepted(defined[call.Name], call.Options)
 		maps.Copy(own.Options, member.Options)
+		blueprint.KeepAll(&own)
 		var err error
 		if actions[i], err = f.layOutCall(&own); defined == nil {
 			err = problem.New(problem.NotFound, "there is no Blueprint %q; create it, or correct the annotation %s", own.Blueprint, v1alpha1.AnnotationBlueprint)

@@ -72,7 +72,7 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env, cluster *t
 			Watches(&v1alpha1.Server{}, handler.EnqueueRequestsFromMapFunc(c.onServer)).
 			Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(moduleOf)).
 			WatchesRawSource(background).
-			Complete(c))
+			Complete(env.Observed("module", c)))
 }
 
 func (c *controller) wake(key client.ObjectKey, after time.Duration) {

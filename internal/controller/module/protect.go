@@ -120,7 +120,7 @@ func (f *facts) fail(failure *v1alpha1.Failure) {
 	case op.Uninstall || f.status.Recovery != nil:
 	case !f.dirty() && !op.Unsettled: // nothing was changed, so its backup is the way back from nothing
 		f.status.Backups = slices.DeleteFunc(f.status.Backups, func(b v1alpha1.RevisionBackup) bool { return b.ID == op.Backup })
-	case !f.dirty() || f.protection() == nil || f.deleting() || f.suspended() || failure.Reason == string(problem.Interrupted) || f.now.Sub(op.Deadline.Time) > lateAfter:
+	case !f.dirty() || op.Held || f.protection() == nil || f.deleting() || f.suspended() || failure.Reason == string(problem.Interrupted) || f.now.Sub(op.Deadline.Time) > lateAfter:
 	case f.protection().OnFailure == v1alpha1.OnFailureRollback:
 		f.beginRecovery(&v1alpha1.Recovery{To: f.good(), Cause: failure})
 	case f.protection().OnFailure == v1alpha1.OnFailureRestore && f.status.BackupOf(f.good()) != nil:

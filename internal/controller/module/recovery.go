@@ -25,7 +25,7 @@ func (f *facts) recoveryFailed() bool { return f.failed() && f.status.Recovery !
 
 // halfRestored holds back every upgrade, which would start the application on a mix of old and new data.
 func (f *facts) halfRestored() bool {
-	return f.recoveryFailed() && f.status.Recovery.Series != "" && f.op.Stage != "" && !f.deleting()
+	return f.status.HalfRestored() && !f.deleting()
 }
 
 // beginRecovery keeps what the last operation was for, so that the failed version is not tried again until that changes.
@@ -104,6 +104,8 @@ func (f *facts) rollbackRequest() (request v1alpha1.RollbackRequest, flaw error)
 		return request, errors.New("the Module is being deleted")
 	case f.op == nil || request.Revision > max(f.op.Revision, f.good()):
 		return request, fmt.Errorf("the Module has no revision %d; choose one from belay history", request.Revision)
+	case f.halfRestored() && !request.WithData && !request.KeepData:
+		return request, errors.New("the data may be half restored; set withData, or keepData to start on it as it is")
 	case request.WithData && f.status.BackupOf(request.Revision) == nil:
 		return request, fmt.Errorf("there is no backup of revision %d; choose one from belay history", request.Revision)
 	}

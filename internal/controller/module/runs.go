@@ -170,6 +170,7 @@ func (c *controller) stageSet(ctx context.Context, f *facts) (set *v1alpha1.Acti
 	if f.op.Stage == v1alpha1.StageBackup || f.op.Stage == v1alpha1.StageSave {
 		call := protection.Action.Call("backup")
 		call.Purpose, call.ReadBack = f.purpose(), true
+		blueprint.KeepAll(&call)
 		if set.Spec.Actions = []v1alpha1.Action{call}; protection.OnFailure == v1alpha1.OnFailureRestore {
 			_, err = c.restoreAction(ctx, f, call.Blueprint) // found out now, and not when it is needed
 		}

@@ -43,6 +43,8 @@ type Env struct {
 	Host string
 	// Ambient lets restic use the machine's cloud identity.
 	Ambient bool
+	// Fired, if set, is told of each rule that runs.
+	Fired func(controller, rule string)
 }
 
 // InCluster reports whether workers are pods.
@@ -62,6 +64,17 @@ func Options() controller.Options {
 		MaxConcurrentReconciles: 8,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](5*time.Millisecond, 2*time.Second),
 	}
+}
+
+// Observed has the rules of a controller's passes reported.
+func (e Env) Observed(name string, controller reconcile.Reconciler) reconcile.Reconciler {
+	if e.Fired == nil {
+		return controller
+	}
+	fired := func(rule string) { e.Fired(name, rule) }
+	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+		return controller.Reconcile(rules.Observe(ctx, fired), request)
+	})
 }
 
 // Now is the time, to the precision that status keeps.

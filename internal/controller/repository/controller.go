@@ -29,12 +29,12 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
 		WatchesRawSource(env.WorkerExits(kind))
 	if !env.InCluster() {
 		// In a cluster the operator may read no Secret as itself, so a failing Repository polls for a new one.
-		return b.Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(c.usersOf)).Complete(c)
+		return b.Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(c.usersOf)).Complete(env.Observed("repository", c))
 	}
 	if err := pass.AddIndexes(ctx, mgr.GetFieldIndexer(), changeIndex); err != nil {
 		return err
 	}
-	return b.Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.changedBy)).Complete(c)
+	return b.Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.changedBy)).Complete(env.Observed("repository", c))
 }
 
 func awaitedBy(_ context.Context, set client.Object) []reconcile.Request {

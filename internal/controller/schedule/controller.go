@@ -29,13 +29,14 @@ type controller struct {
 	// dormant only keeps status, as a daemon does that a command has started for the moment.
 	dormant bool
 	slots   *slots.Slots
+	calls   *calls
 }
 
 var index = pass.ByLabel(v1alpha1.LabelSchedule)
 
 // Register adds the controller to a manager.
 func Register(ctx context.Context, mgr manager.Manager, env pass.Env, limit *slots.Slots, dormant bool) error {
-	c := controller{Env: env, dormant: dormant, slots: limit}
+	c := controller{Env: env, dormant: dormant, slots: limit, calls: &calls{}}
 	damage := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		was, _ := e.ObjectOld.(*v1alpha1.Repository)
 		now, _ := e.ObjectNew.(*v1alpha1.Repository)
@@ -45,8 +46,8 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env, limit *slo
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.Schedule{}).WithOptions(pass.Options()).
 			Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.scheduleOf), builder.WithPredicates(pass.BeyondProgress)).
 			Watches(&v1alpha1.Repository{}, handler.EnqueueRequestsFromMapFunc(c.users), builder.WithPredicates(damage)).
-			WatchesRawSource(limit.Freed(kind)).
-			Complete(c))
+			WatchesRawSource(limit.Freed(kind)).WatchesRawSource(c.calls).
+			Complete(env.Observed("schedule", c)))
 }
 
 func (c controller) scheduleOf(_ context.Context, set client.Object) []reconcile.Request {
@@ -75,6 +76,7 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 		for _, task := range append([]maintenance.Task{maintenance.Delete}, tasks...) {
 			c.slots.Leave(waiter(request, task))
 		}
+		c.calls.forget(request)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	f, err := c.gather(ctx, schedule)
@@ -99,6 +101,10 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 		return c.Result(outcome, err)
 	}
 	note(maintenance.Delete, outcome)
+	if outcome, err = c.noticeRules().Choose(f).Run(ctx, f); err != nil {
+		return c.Result(outcome, err)
+	}
+	note(webhookLane, outcome)
 	for _, l := range f.lanes {
 		if l.outcome, err = policy.Choose(l).Run(ctx, l); err != nil {
 			return c.Result(l.outcome, err)
@@ -106,6 +112,7 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 		note(l.task, l.outcome)
 	}
 	f.status.Installation = c.Installation
+	queueNotice(f, before)
 	derive(f, overall)
 	if err = pass.WriteStatus(ctx, c.Client, f.schedule, before, f.status); err == nil {
 		c.announce(f.schedule, before)

@@ -31,6 +31,8 @@ type facts struct {
 	// damage is what its repository is known to have, and claims are those on that one's gate.
 	damage string
 	claims []gate.Claim
+	// call is that for the first notice, if one was begun.
+	call *call
 }
 
 func (c controller) gather(ctx context.Context, schedule *v1alpha1.Schedule) (f *facts, err error) {
@@ -43,6 +45,7 @@ func (c controller) gather(ctx context.Context, schedule *v1alpha1.Schedule) (f 
 		}
 	}
 	f = &facts{now: c.Now(), schedule: schedule, status: &schedule.Status, dormant: c.dormant}
+	f.call = c.calls.of(schedule)
 	f.maxAge, f.invalid = budget.ParseOr(string(schedule.Spec.MaxAge), 0)
 	if f.sets, err = c.History(ctx, client.InNamespace(schedule.Namespace), client.MatchingFields{v1alpha1.LabelSchedule: schedule.Name}); err != nil {
 		return nil, err

@@ -31,6 +31,7 @@ type world struct {
 	*passtest.World
 	// slots, if set, outlast the restart before each pass.
 	slots *slots.Slots
+	calls *calls
 }
 
 func newWorld(t *testing.T) *world {
@@ -63,7 +64,9 @@ func (w *world) edit(name, spec string) v1alpha1.ScheduleStatus {
 
 func (w *world) settle(name string) v1alpha1.ScheduleStatus {
 	w.Helper()
-	w.Settle(pass.Request(w.Namespace, name), func() reconcile.Reconciler { return controller{Env: w.Env(), slots: cmp.Or(w.slots, slots.New(0))} })
+	w.Settle(pass.Request(w.Namespace, name), func() reconcile.Reconciler {
+		return controller{Env: w.Env(), slots: cmp.Or(w.slots, slots.New(0)), calls: cmp.Or(w.calls, &calls{})}
+	})
 	return w.get(name).Status
 }
 

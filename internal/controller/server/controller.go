@@ -51,7 +51,7 @@ func Register(mgr manager.Manager, env pass.Env) (busy func([]v1alpha1.Server) b
 		c.lifetime, c.wake = ctx, func(key client.ObjectKey) { queue.Add(reconcile.Request{NamespacedName: key}) }
 		return nil
 	})
-	return c.busy, builder.ControllerManagedBy(mgr).For(&v1alpha1.Server{}).WithOptions(pass.Options()).WatchesRawSource(replies).Complete(c)
+	return c.busy, builder.ControllerManagedBy(mgr).For(&v1alpha1.Server{}).WithOptions(pass.Options()).WatchesRawSource(replies).Complete(env.Observed("server", c))
 }
 
 func (c *controller) busy(servers []v1alpha1.Server) bool {

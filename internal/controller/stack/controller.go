@@ -44,7 +44,7 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.Stack{}).WithOptions(pass.Options()).
 			Watches(&v1alpha1.Module{}, handler.EnqueueRequestsFromMapFunc(c.keepers)).
 			Watches(&v1alpha1.ModuleTemplate{}, handler.EnqueueRequestsFromMapFunc(c.subscribers)).
-			Complete(c))
+			Complete(env.Observed("stack", c)))
 }
 
 func (c controller) enabling(ctx context.Context, namespace, module string) (requests []reconcile.Request) {

@@ -50,7 +50,7 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env, limit *slo
 			Watches(&v1alpha1.Schedule{}, byID(c.idOfSchedule), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 			Watches(&v1alpha1.ActionSet{}, byID(c.idOfSet), builder.WithPredicates(pass.BeyondProgress)).
 			WatchesRawSource(limit.Freed(name)).
-			Complete(c))
+			Complete(env.Observed("upkeep", c)))
 }
 
 // byID asks of an object both as it was and as it is, so a Schedule that moves is news to two repositories.

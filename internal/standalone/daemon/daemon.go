@@ -31,6 +31,7 @@ type Options struct {
 	MaxScheduledRuns int
 	ModuleWorkers    int
 	Maintenance      maintenance.Settings
+	MetricsAddress   string
 	// Ready is called once it serves.
 	Ready func(address string)
 	// Leaving is called when it begins to stop.
@@ -77,6 +78,7 @@ func Run(ctx context.Context, options Options) error {
 	controllers, err := operator.New(ctx, server.Config, operator.Options{
 		Workers: home.Workers(), Host: host, Ambient: options.Ambient, InstallationID: options.InstallationID,
 		OnDemand: options.OnDemand, MaxScheduledRuns: options.MaxScheduledRuns, Maintenance: options.Maintenance, ModuleWorkers: options.ModuleWorkers,
+		MetricsAddress: options.MetricsAddress,
 	})
 	if err != nil {
 		return err

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/access"
+	"belay.dev/belay/internal/atomicfile"
+	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/catalogue"
+	"belay.dev/belay/internal/dashboard"
+	"belay.dev/belay/internal/standalone"
+)
+
+const dashboardPort = 7420
+
+func (a *app) dashboardCommand() *cobra.Command {
+	var all, renew bool
+	var port uint16
+	cmd := &cobra.Command{
+		Use:   "dashboard",
+		Short: "Serve a live, read-only web page on this machine",
+		Long: `Serve a live, read-only web page on loopback, with your own credentials, until you stop it.
+Open the URL that it prints. Whoever has the token in that URL, and can reach the port, sees what
+you may see. The token stays the same, so that an open page goes on after a restart.`,
+		Example: "  belay dashboard -A\n  belay --local dashboard --port 8000",
+		Args:    cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			scope, err := a.scope(ctx, all)
+			if err != nil {
+				return err
+			}
+			listener, err := listenOnLoopback(ctx, port)
+			if errors.Is(err, syscall.EADDRINUSE) && !cmd.Flags().Changed("port") {
+				listener, err = listenOnLoopback(ctx, 0)
+			}
+			if err != nil {
+				return fmt.Errorf("%w; choose another --port, or 0 for any", err)
+			}
+			options := dashboard.Options{API: a.api, Scope: scope, Place: "this machine", Token: dashboardToken(renew), Logs: a.workers(), Backups: a.listQuietly, Command: a.suggestionIn}
+			if a.inCluster() {
+				options.Place = cmp.Or(a.context, a.cluster.Host)
+			}
+			a.sayf("http://%s/?token=%s", listener.Addr(), options.Token)
+			a.notef("Open that URL in a browser. Stop the dashboard with Ctrl-C.")
+			return dashboard.Serve(ctx, listener, options)
+		},
+	}
+	cmd.Flags().BoolVarP(&all, "all-namespaces", "A", false, "show all namespaces")
+	cmd.Flags().Uint16Var(&port, "port", dashboardPort, "the `PORT` on 127.0.0.1; 0, or the default if that is taken, picks a free one")
+	cmd.Flags().BoolVar(&renew, "new-token", false, "replace the token, so that earlier URLs do not open this or a later dashboard")
+	return cmd
+}
+
+func listenOnLoopback(ctx context.Context, port uint16) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(port))))
+}
+
+// dashboardToken lasts only for this process if the state folder cannot keep it.
+func dashboardToken(renew bool) string {
+	token := rand.Text()
+	home, err := standalone.OpenHome()
+	if err != nil {
+		return token
+	}
+	path := home.Path("dashboard.json")
+	if stored, _ := atomicfile.ReadJSON[string](path); !renew && stored != nil && len(*stored) >= len(token) {
+		return *stored
+	}
+	_ = atomicfile.WriteJSON(path, token, atomicfile.Durable)
+	return token
+}
+
+// listQuietly starts no worker, and writes nothing.
+func (a *app) listQuietly(ctx context.Context, repository *v1alpha1.Repository) (backup.Catalogue, error) {
+	if a.inCluster() {
+		listed, err := catalogue.Read(ctx, a.api, repository)
+		return listed.Catalogue, err
+	}
+	reader, err := a.restic(ctx)
+	if err != nil {
+		return backup.Catalogue{}, err
+	}
+	if reader.Repository, err = access.Load(ctx, a.api, repository, ambient()); err != nil {
+		return backup.Catalogue{}, err
+	}
+	return backup.List(ctx, reader)
+}

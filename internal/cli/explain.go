@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"belay.dev/belay/internal/explain"
+	"belay.dev/belay/internal/overview"
+)
+
+func (a *app) explainCommand() *cobra.Command {
+	var format formatFlag
+	cmd := &cobra.Command{
+		Use:   "explain [KIND/]NAME",
+		Short: "Say why an object is where it is, and what to try next",
+		Long: `Show the facts as last seen and their ages, the rule that fired last, what the object is waiting
+for and until when, the budget that each step has spent, and the next thing to try. It reads only
+the object's stored status, so it also works while the operator is down. A bare name is an ActionSet's.`,
+		Example: "  belay explain module/shop -n shop\n  belay --local explain monday -o json",
+		Args:    oneObject, ValidArgsFunction: a.completeTargets,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			named, err := parseOne(args)
+			if err != nil {
+				return err
+			}
+			object := named.kind.New()
+			if err := a.get(cmd.Context(), named.name, object); err != nil {
+				return err
+			}
+			e := explain.Of(named.kind.Kind, object, time.Now(), a.suggestion)
+			if format.structured() {
+				return printAs(a, format, e)
+			}
+			return a.printExplanation(e)
+		},
+	}
+	format.bind(cmd)
+	return cmd
+}
+
+func (a *app) printExplanation(e *explain.Explanation) error {
+	heading := e.Object()
+	if e.State != "" {
+		heading += " is " + e.State
+	}
+	if e.Reason != "" && !strings.EqualFold(e.Reason, e.State) {
+		heading += " (" + e.Reason + ")"
+	}
+	a.sayf("%s: %s", heading, e.Message)
+	for _, line := range e.LastLines {
+		a.sayf("  | %s", line)
+	}
+	a.sayf("")
+	a.sayf("Last rule:    %s", cmp.Or(e.LastRule, "none"))
+	switch waiting := cmp.Or(e.Waiting, &explain.Waiting{For: "nothing"}); {
+	case !waiting.Until.IsZero():
+		a.sayf("Waiting for:  %s", waiting.For)
+		a.sayf("Until:        %s (%s), when %s", waiting.Until.Local().Format(time.DateTime+" MST"), overview.Relative(waiting.Until, e.Time), waiting.Then)
+	case e.Waiting != nil:
+		a.sayf("Waiting for:  %s, with no time limit", waiting.For)
+	default:
+		a.sayf("Waiting for:  %s", waiting.For)
+	}
+
+	var rows [][]string
+	if b := e.Budget; b != nil {
+		a.sayf("Budget:       %s of %s spent", b.Spent, b.Total)
+		rows = [][]string{nil, {"STEP", "STATE", "SPENT", "OF BUDGET", "DETAIL"}}
+		for _, step := range b.Steps {
+			row := []string{step.Name, string(step.State), "", "", step.Detail}
+			if step.Spent > 0 {
+				row[2], row[3] = step.Spent.String(), b.Share(step)
+			}
+			rows = append(rows, row)
+		}
+	}
+	rows = append(rows, nil, []string{"FACT", "WHEN", "VALUE"})
+	for _, fact := range e.Facts {
+		rows = append(rows, []string{fact.Name, overview.Relative(fact.Time, e.Time), fact.Value})
+	}
+	err := a.printTable(rows)
+	a.sayf("")
+	a.sayf("NEXT")
+	for _, advice := range e.Next {
+		if a.sayf("%s", advice.Text); advice.Command != "" {
+			a.sayf("  %s", advice.Command)
+		}
+	}
+	return err
+}

@@ -1,0 +1,106 @@
+// Package digest keeps a summary of each namespace's ActionSets, once the installation has more than are quick to list.
+// It has no action to choose, so it needs no rules.
+package digest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/rules"
+)
+
+const (
+	shortestPause = 250 * time.Millisecond
+	longestPause  = 4 * time.Second
+	// room is below what etcd stores of one object, with a third added for base64.
+	room = 1000 << 10
+)
+
+type controller struct {
+	pass.Env
+	// rested is when the next pass may be. The pauses keep it to a twentieth of the time.
+	rested time.Time
+}
+
+// Register adds the controller to a manager. One pass is over the whole installation.
+func Register(mgr manager.Manager, env pass.Env) error {
+	whole := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+		return []reconcile.Request{pass.Request("", overview.DigestName)}
+	})
+	return builder.ControllerManagedBy(mgr).Named("digest").WithOptions(pass.Options()).
+		Watches(&v1alpha1.ActionSet{}, whole, builder.WithPredicates(pass.BeyondProgress)).
+		Watches(&v1alpha1.Digest{}, whole).
+		Complete(&controller{Env: env})
+}
+
+// Reconcile writes only the Digests whose content has changed.
+func (c *controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	began := c.Now()
+	if began.Before(c.rested) {
+		return c.Result(rules.Outcome{Until: c.rested}, nil)
+	}
+	defer func() { c.rested = c.Now().Add(min(max(20*c.Now().Sub(began), shortestPause), longestPause)) }()
+
+	var sets v1alpha1.ActionSetList
+	var stored v1alpha1.DigestList
+	if err := errors.Join(c.Cache.List(ctx, &sets, client.UnsafeDisableDeepCopy), c.Cache.List(ctx, &stored)); err != nil {
+		return reconcile.Result{}, err
+	}
+	wanted := map[string][]byte{}
+	// Those that exist are kept for longer, lest they come and go with each run.
+	if len(sets.Items) > overview.Few || len(stored.Items) > 0 && len(sets.Items) > overview.Few/2 {
+		wanted = pack(overview.Summarize(overview.RunsOf(sets.Items)))
+	}
+	var err error
+	for i := range stored.Items {
+		digest := &stored.Items[i]
+		switch data := wanted[digest.Namespace]; {
+		case digest.Name != overview.DigestName:
+			continue
+		case data == nil:
+			err = errors.Join(err, client.IgnoreNotFound(c.Client.Delete(ctx, digest)))
+		case !bytes.Equal(data, digest.Data) || digest.Format != overview.DigestFormat:
+			err = errors.Join(err, c.Client.Update(ctx, c.fill(digest, data)))
+		}
+		delete(wanted, digest.Namespace)
+	}
+	for namespace, data := range wanted {
+		fresh := &v1alpha1.Digest{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: overview.DigestName}}
+		if refusal := c.Client.Create(ctx, c.fill(fresh, data)); !apierrors.IsForbidden(refusal) { // as in a namespace that is being deleted
+			err = errors.Join(err, refusal)
+		}
+	}
+	return c.Result(rules.Outcome{}, err)
+}
+
+func (c *controller) fill(digest *v1alpha1.Digest, data []byte) *v1alpha1.Digest {
+	digest.Format, digest.Time, digest.Data = overview.DigestFormat, metav1.NewTime(c.Now()), data
+	return digest
+}
+
+func pack(histories map[string]*overview.History) map[string][]byte {
+	packed := map[string][]byte{}
+	for namespace, history := range histories {
+		for i := range history.Open {
+			history.Open[i].Percent = 0 // no pass follows it, so it would be out of date
+		}
+		if data := job.Pack(history); len(data) <= room {
+			packed[namespace] = data
+		}
+	}
+	return packed
+}

@@ -1,0 +1,105 @@
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/budget"
+	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/webhook"
+	"belay.dev/belay/internal/worker"
+)
+
+const (
+	webhookLane = "webhook"
+	// mostCalls spreads a notice's attempts over ten minutes.
+	mostCalls   = 7
+	mostNotices = 10
+)
+
+// queueNotice is part of the write that records the run's end, so a crash loses none.
+func queueNotice(f *facts, before *v1alpha1.ScheduleStatus) {
+	main, run := f.main(), f.status.LastRun
+	var notice v1alpha1.Notice
+	switch good, retry := f.newestRun(), main.retryTime(); {
+	case good != nil && timeOf(f.status.LastSuccess).After(timeOf(before.LastSuccess)) && pass.Time(good.Status.EndTime).After(f.schedule.CreationTimestamp.Time):
+		if notice = (v1alpha1.Notice{ActionSet: good.Name, Time: *pass.Second(good.Status.EndTime.Time)}); f.damage != "" {
+			notice.Error = &v1alpha1.Failure{Reason: string(problem.Suspect), Message: "the run succeeded, but its repository is damaged: " + f.damage}
+		}
+	case !main.lastFailed() || before.LastRun == nil || before.LastRun.State == v1alpha1.StateFailed:
+		return
+	case retry.IsZero() || (budget.Budget{Deadline: main.dueTime()}).Expired(retry):
+		notice = v1alpha1.Notice{ActionSet: run.Name, Time: *cmp.Or(run.EndTime, pass.Second(f.now)), Error: run.Error.DeepCopy()}
+	default:
+		return
+	}
+	if f.schedule.Spec.Webhooks.For(notice.Error == nil) != nil {
+		notices := append(f.status.Notices, notice)
+		f.status.Notices = notices[max(len(notices)-mostNotices, 0):]
+	}
+}
+
+func (c controller) noticeRules() rules.List[*facts] {
+	return rules.List[*facts]{
+		{Name: "ForgetWebhooks", When: (*facts).webhooksRemoved, Do: forgetWebhooks},
+		{When: func(f *facts) bool { return len(f.status.Notices) == 0 }, Do: awaitCall},
+		{Name: "DropNotice", When: func(f *facts) bool { return f.webhook() == nil }, Do: dropNotice},
+		{Name: "NoteCall", When: func(f *facts) bool { return f.call != nil && f.call.ended }, Do: noteCall},
+		{Name: "AwaitCall", When: func(f *facts) bool { return f.call != nil || f.now.Before(timeOf(f.notice().RetryTime)) }, Do: awaitCall},
+		{Name: "CallWebhook", When: func(*facts) bool { return true }, Do: c.callWebhook},
+	}
+}
+
+func (f *facts) notice() *v1alpha1.Notice { return &f.status.Notices[0] }
+func (f *facts) webhook() *v1alpha1.Webhook {
+	return f.schedule.Spec.Webhooks.For(f.notice().Error == nil)
+}
+
+func (f *facts) webhooksRemoved() bool {
+	return f.schedule.Spec.Webhooks == nil && meta.FindStatusCondition(f.status.Conditions, v1alpha1.ConditionNotified) != nil
+}
+
+func forgetWebhooks(_ context.Context, f *facts) (rules.Outcome, error) {
+	meta.RemoveStatusCondition(&f.status.Conditions, v1alpha1.ConditionNotified)
+	return rules.Acted()
+}
+
+func dropNotice(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.status.Notices = f.status.Notices[1:]
+	return rules.Acted()
+}
+
+func awaitCall(_ context.Context, f *facts) (rules.Outcome, error) {
+	if len(f.status.Notices) == 0 || f.call != nil {
+		return rules.Outcome{}, nil
+	}
+	return rules.Outcome{Until: timeOf(f.notice().RetryTime)}, nil
+}
+
+func noteCall(ctx context.Context, f *facts) (rules.Outcome, error) {
+	notice := f.notice()
+	condition := metav1.Condition{Type: v1alpha1.ConditionNotified, Status: metav1.ConditionTrue, Reason: "Delivered", Message: "the webhook was told of " + notice.ActionSet}
+	if failure := pass.Failure(f.call.err); failure != nil {
+		notice.Attempts, notice.RetryTime = notice.Attempts+1, pass.Second(f.now.Add(firstRetry<<notice.Attempts))
+		condition.Status, condition.Reason = metav1.ConditionFalse, failure.Reason
+		condition.Message = fmt.Sprintf("the webhook was not told of %s, in attempt %d of %d: %s", notice.ActionSet, notice.Attempts, mostCalls, failure.Message)
+	}
+	if pass.SetCondition(&f.status.CommonStatus, f.schedule.Generation, f.now, condition); f.call.err == nil || notice.Attempts >= mostCalls {
+		return dropNotice(ctx, f)
+	}
+	return rules.Acted()
+}
+
+func (c controller) callWebhook(_ context.Context, f *facts) (rules.Outcome, error) {
+	hook, event := *f.webhook(), webhook.EventOf(f.schedule, f.notice())
+	secrets := c.As(worker.OwnerOf(kind, f.schedule, f.schedule.Spec.ServiceAccountName))
+	c.calls.start(f.schedule, func(ctx context.Context) error { return webhook.Call(ctx, secrets, hook, event) })
+	return rules.Outcome{}, nil
+}

@@ -1,0 +1,106 @@
+// @ts-check
+// Fetches this page again and again, and changes only what differs, so that focus, scrolling and selection stay.
+
+const main = /** @type {HTMLElement} */ (document.getElementById('main'));
+const connection = /** @type {HTMLElement} */ (document.getElementById('connection'));
+const pause = /** @type {HTMLButtonElement} */ (document.getElementById('pause'));
+let paused = false;
+let updated = new Date();
+
+/** @param {Node} node */
+const keyOf = (node) => (node instanceof Element ? node.nodeName + '#' + node.id : node.nodeName);
+
+/**
+ * @param {Element} shown
+ * @param {Element} fresh
+ */
+function syncAttributes(shown, fresh) {
+  for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (value === shown.getAttribute(name) || (name === 'open' && (value === null || toggled.has(shown)))) continue;
+    if (value === null) shown.removeAttribute(name);
+    else shown.setAttribute(name, value);
+  }
+}
+
+/**
+ * @param {Node} shown
+ * @param {Node} fresh
+ */
+function sync(shown, fresh) {
+  if (!(shown instanceof Element && fresh instanceof Element)) {
+    if (shown.nodeValue !== fresh.nodeValue) shown.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (shown.isEqualNode(fresh)) return;
+  syncAttributes(shown, fresh);
+  const wanted = [...fresh.childNodes];
+  const keys = new Set(wanted.map(keyOf));
+  for (const node of [...shown.childNodes]) if (!keys.has(keyOf(node))) node.remove();
+  const named = new Map([...shown.children].filter((child) => child.id).map((child) => [keyOf(child), child]));
+  let next = shown.firstChild;
+  for (const node of wanted) {
+    const same = next && keyOf(next) === keyOf(node) ? next : named.get(keyOf(node));
+    named.delete(keyOf(node));
+    if (same === next) next = next.nextSibling;
+    else shown.insertBefore(same ?? node, next);
+    if (same) sync(same, node);
+  }
+  while (next) {
+    const spare = next;
+    next = next.nextSibling;
+    spare.remove();
+  }
+}
+
+// What the user has opened or closed stays so.
+/** @type {WeakSet<Element>} */
+const toggled = new WeakSet();
+main.addEventListener('click', ({ target }) => {
+  const details = target instanceof Element ? target.closest('summary')?.parentElement : null;
+  if (details) toggled.add(details);
+});
+
+/** @param {string} trouble is empty while the page is live. */
+function report(trouble) {
+  const text = trouble && `Not live. This page is from ${updated.toLocaleTimeString()}. ${trouble}`;
+  if (connection.textContent !== text) connection.textContent = text;
+}
+
+async function refresh() {
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
+  const text = await response.text();
+  if (paused) return;
+  const page = new DOMParser().parseFromString(text, 'text/html');
+  const fresh = page.getElementById('main');
+  if (!fresh) return report(text);
+  // What was last seen is worth more than an error in its place.
+  if (response.status >= 500 && !document.getElementById('trouble')) {
+    return report([...fresh.querySelectorAll('p')].map((line) => line.textContent).join(' '));
+  }
+  const focused = document.activeElement;
+  sync(main, fresh);
+  if (focused instanceof HTMLElement && focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  document.title = page.title;
+  updated = new Date();
+  report('');
+}
+
+/** @param {number} delay in milliseconds. */
+function schedule(delay) {
+  setTimeout(async () => {
+    const began = performance.now();
+    if (!paused && !document.hidden) {
+      await refresh().catch(() => report('The dashboard does not answer. Run “belay dashboard” again, and this page goes on.'));
+    }
+    schedule(Math.min(Math.max(1000, 2 * (performance.now() - began)), 5000));
+  }, delay);
+}
+
+pause.hidden = false;
+pause.addEventListener('click', () => {
+  paused = !paused;
+  pause.textContent = paused ? 'Resume updates' : 'Pause updates';
+  report(paused ? 'Updates are paused.' : '');
+});
+schedule(1000);

@@ -1,0 +1,130 @@
+package explain
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/overview"
+)
+
+func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
+	status, lines := &s.Status, s.Status.EffectiveSchedules
+	ready := e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
+	e.fact("work", s.Spec.Action.Name+" "+overview.SourceOf(&s.Spec.Action, s.Namespace), time.Time{})
+	if lines.Action != "" {
+		e.fact("schedule", lines.Action+" in "+lines.TimeZone, time.Time{})
+	}
+	e.runs("run", &status.Runs)
+	e.runs("forget", &status.Forget)
+	e.runs("prune", &status.Prune)
+	e.runs("check", &status.Check)
+	e.runs("drill", &status.Drill.Runs)
+	e.drills(status.Drill.Results)
+	for _, notice := range status.Notices {
+		e.fact("webhook", fmt.Sprintf("has yet to be told of %s; %d attempts so far", notice.ActionSet, notice.Attempts), overview.Second(notice.RetryTime))
+	}
+
+	switch run := status.LastRun; {
+	case ready.Reason == "Invalid":
+		e.try("Correct the spec as the message says, and apply it again.", "")
+	case s.Spec.Suspend:
+		e.Waiting = &Waiting{For: "a person to resume it"}
+		e.try("Set spec.suspend to false. One run then catches up.", "")
+	case run != nil && !run.State.Finished() && run.UID != "":
+		e.Waiting = &Waiting{For: "the run " + run.Name + " to end"}
+		e.try("See how far along that is, and its budget.", "explain actionset/"+run.Name)
+	case run != nil && !run.State.Finished():
+		e.Waiting = &Waiting{For: awaited(e.Message)}
+		e.try("See the runs that are ahead of it.", "status -A")
+	case status.NextRun != nil:
+		e.Waiting = &Waiting{For: "its next due time", Until: status.NextRun.Time, Then: "a run begins"}
+	}
+	if ready.Reason == "NotServed" {
+		e.Waiting = &Waiting{For: "a daemon that stays"}
+		e.try("Keep the daemon running, as a service for instance.", "serve")
+	}
+	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained).Reason == "Damaged" {
+		e.try("Nothing is forgotten or pruned while its repository is damaged.", "explain repository/"+s.Spec.Action.Repository)
+	}
+	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionNotified).Status == metav1.ConditionFalse {
+		e.try("Correct the webhook, as the condition Notified says. The next call shows whether that has helped.", "")
+	}
+	if ready.Status == metav1.ConditionFalse && len(e.Next) == 0 {
+		e.try("Its last success is too old. Let its next run come, or raise maxAge if that is shorter than its period.", "")
+	}
+	return &status.CommonStatus
+}
+
+func (e *Explanation) runs(name string, runs *v1alpha1.Runs) {
+	if run := runs.LastRun; run != nil {
+		value := fmt.Sprintf("%s, attempt %d: %s", run.Name, run.Attempt, run.State)
+		if run.Error != nil && overview.Second(runs.LastSuccess).Before(run.ScheduledTime.Time) {
+			value += ": " + run.Error.Message
+			if e.cure(run.Error.Reason); run.UID != "" {
+				e.try("See why its last "+name+" failed, and how to run that again.", "explain actionset/"+run.Name)
+			}
+		}
+		at := run.ScheduledTime
+		if run.EndTime != nil {
+			at = *run.EndTime
+		}
+		e.fact("last "+name, value, at.Time)
+	}
+	e.fact("last good "+name, "", overview.Second(runs.LastSuccess))
+	e.fact("next "+name, "", overview.Second(runs.NextRun))
+}
+
+func (e *Explanation) drills(results []v1alpha1.DrillResult) {
+	for _, result := range results {
+		verdict := "failed (" + result.Reason + ")"
+		if result.Passed {
+			verdict = "passed; its restore took " + result.RestoreTime
+		}
+		e.fact("drill of "+result.Backup, verdict, result.Time.Time)
+	}
+}
+
+func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus {
+	status, access := &r.Status, r.Status.Access
+	ready := e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
+	e.fact("url", r.Spec.URL, time.Time{})
+	e.fact("id", status.ID, overview.Micro(access.ReceivedAt))
+	e.fact("last asked", "", overview.Micro(access.AskedAt))
+	if access.Error != nil {
+		e.fact("last error", access.Error.Message, overview.Micro(access.ErrorAt))
+	}
+	e.fact("last changed", "", overview.Micro(status.ChangedAt))
+	e.fact("last good prune", "", overview.Second(status.LastPrune))
+	e.fact("next prune", "", overview.Second(status.NextPrune))
+	e.fact("last good check", "", overview.Second(status.LastCheck))
+	e.fact("next check", "", overview.Second(status.NextCheck))
+	e.drills(status.Drills[max(len(status.Drills)-3, 0):])
+
+	switch {
+	case access.Deadline != nil:
+		on := "restic to open it"
+		if access.Waiting != nil {
+			on = access.Waiting.Message
+			e.cure(access.Waiting.Reason)
+		}
+		e.working(on, access.Deadline.Time)
+		e.spend(v1alpha1.StateRunning, overview.Micro(access.AskedAt), access.Deadline.Time, time.Time{}, []v1alpha1.OperationStep{{Name: "open", StartTime: metav1.NewMicroTime(overview.Micro(access.AskedAt))}})
+	case access.Error != nil:
+		e.Waiting = &Waiting{For: "its next attempt, which a run or a change to it or its Secret brings forward"}
+	}
+	if access.Error != nil {
+		e.cure(access.Error.Reason)
+		e.try("Once the cause is gone, read it again.", "backups --refresh --repository "+r.Name)
+	}
+	if overview.RepositoryOf(r).Damaged {
+		e.try("Its backups are suspect. Back up to another repository now, and repair this one as `restic check` advises.", "")
+		e.try("A check of all its data that passes ends that.", "check --read-data --repository "+r.Name)
+	} else if maintained := overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained); maintained.Status == metav1.ConditionFalse && ready.Status != metav1.ConditionFalse {
+		e.cure(maintained.Reason)
+		e.try("Its prune or check has failed. Look at that run.", "get actionsets -A -l belay.dev/scope=global")
+	}
+	return &status.CommonStatus
+}

@@ -1,0 +1,190 @@
+package overview
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/problem"
+)
+
+// Application is a Module, or anything else that has been backed up or scheduled.
+type Application struct {
+	Namespace string `json:"namespace"`
+	// Name is module/NAME, or a source.
+	Name          string                 `json:"name"`
+	Version       string                 `json:"version,omitempty"`
+	ManifestState v1alpha1.ManifestState `json:"manifestState,omitempty"`
+	ModuleState   string                 `json:"moduleState,omitempty"`
+	// Sources are those of a Module that are backed up or scheduled.
+	Sources []string `json:"sources,omitempty"`
+	// LastBackup is the newest good one. With several sources, it is that of the one which has gone longest without.
+	LastBackup *Backup `json:"lastBackup,omitempty"`
+	// LastDrill is, with several sources, one that failed or else the oldest.
+	LastDrill *v1alpha1.DrillResult `json:"lastDrill,omitempty"`
+	NextRun   time.Time             `json:"nextRun,omitzero"`
+	Schedules []string              `json:"schedules,omitempty"`
+	// Suspended means that all of those are.
+	Suspended bool `json:"suspended,omitempty"`
+	// Severity is that of its worst problem.
+	Severity string `json:"severity,omitempty"`
+}
+
+// Module is the name of the one that it is, or nothing.
+func (a Application) Module() string {
+	if a.ManifestState == "" {
+		return ""
+	}
+	return strings.TrimPrefix(a.Name, "module/")
+}
+
+// standing is a Source with the Schedules that name it.
+type standing struct {
+	Source
+	schedules []*v1alpha1.Schedule
+	// taken means that a Module shows it.
+	taken bool
+}
+
+type standings map[string]*standing
+
+func (s standings) of(name string) *standing {
+	s[name] = cmp.Or(s[name], &standing{})
+	return s[name]
+}
+
+func (o *Overview) addApplications(in Inputs) {
+	all := map[string]standings{}
+	within := func(namespace string) standings {
+		if all[namespace] == nil {
+			all[namespace] = standings{}
+		}
+		return all[namespace]
+	}
+	for namespace, history := range in.Histories {
+		for name, source := range history.Sources {
+			within(namespace).of(name).Source = *source
+		}
+	}
+	for i := range in.Schedules.Items {
+		within(in.Schedules.Items[i].Namespace).addSchedule(&in.Schedules.Items[i])
+	}
+	for i := range in.Modules.Items {
+		m, view := &in.Modules.Items[i], o.Modules[i]
+		app := Application{Namespace: m.Namespace, Name: "module/" + m.Name, Version: view.Version, ManifestState: view.ManifestState, ModuleState: view.ModuleState}
+		app.Sources = within(m.Namespace).takeFor(m)
+		o.Applications = append(o.Applications, all[m.Namespace].fill(app, app.Sources))
+	}
+	for namespace, sources := range all {
+		for name, s := range sources {
+			if s.Own && !s.taken {
+				o.Applications = append(o.Applications, sources.fill(Application{Namespace: namespace, Name: name}, []string{name}))
+			}
+		}
+	}
+	slices.SortFunc(o.Applications, func(a, b Application) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	o.markSuspects()
+}
+
+func (o *Overview) markSuspects() {
+	doubtful := map[[2]string]bool{}
+	for _, r := range o.Repositories {
+		doubtful[[2]string{r.Namespace, r.Name}] = r.Damaged || r.State == string(problem.RepositoryMissing) || r.State == string(problem.RepositoryChanged)
+	}
+	for i, app := range o.Applications {
+		if app.LastBackup != nil && doubtful[[2]string{app.Namespace, app.LastBackup.Repository}] {
+			marked := *app.LastBackup
+			marked.Suspect, o.Applications[i].LastBackup = true, &marked
+		}
+	}
+}
+
+func (s standings) addSchedule(schedule *v1alpha1.Schedule) {
+	call, status := &schedule.Spec.Action, &schedule.Status
+	own := s.of(SourceOf(call, schedule.Namespace))
+	// Its runs may have been deleted. If one is on record and its backup is not, that was forgotten; and an edit may have changed the source.
+	if !own.Own && own.Backup == nil && status.LastSuccess != nil && TaskOf(call) == TaskBackup && call.Repository != "" && status.ObservedGeneration == 1 {
+		own.Backup = &Backup{Time: status.LastSuccess.Time, Repository: call.Repository}
+	}
+	own.Own, own.schedules = true, append(own.schedules, schedule)
+	for _, name := range own.Members {
+		s.of(name).schedules = append(s.of(name).schedules, schedule)
+	}
+	if result := worstDrill(status.Drill.Results); result != nil && (own.Drill == nil || own.Drill.Time.Before(&result.Time)) {
+		own.Drill = result
+	}
+}
+
+// takeFor finds the sources that are a Module's objects, the claims of its StatefulSets, or what it protects.
+func (s standings) takeFor(m *v1alpha1.Module) []string {
+	names, sets := map[string]bool{}, []string(nil)
+	for _, item := range m.Status.Inventory {
+		call := &v1alpha1.Action{Object: &v1alpha1.ObjectReference{APIVersion: item.APIVersion, Kind: item.Kind, Name: item.Name, Namespace: item.Namespace}}
+		if names[SourceOf(call, m.Namespace)] = item.Kind != v1alpha1.KindNamespace; item.Kind == v1alpha1.KindStatefulSet {
+			sets = append(sets, "-"+item.Name+"-")
+		}
+	}
+	if protect := m.Spec.Protect; protect != nil {
+		names[SourceOf(new(protect.Action.Call("backup")), m.Namespace)] = true
+	}
+	var taken []string
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		object, _, _ := strings.Cut(name, ",")
+		claimOfSet := strings.HasPrefix(name, "pvc/") && slices.ContainsFunc(sets, func(set string) bool { return strings.HasSuffix(strings.TrimRight(name, "0123456789"), set) })
+		if source := s[name]; (names[name] || names[object] || claimOfSet) && (source.Own || source.Backup != nil) {
+			source.taken, taken = !strings.HasPrefix(name, "namespace/"), append(taken, name)
+		}
+	}
+	return taken
+}
+
+func (s standings) fill(app Application, sources []string) Application {
+	var drills []v1alpha1.DrillResult
+	lacking, active := false, false
+	for _, name := range sources {
+		source := s[name]
+		if lacking = lacking || source.Backup == nil; source.Backup != nil && (app.LastBackup == nil || source.Backup.Time.Before(app.LastBackup.Time)) {
+			app.LastBackup = source.Backup
+		}
+		drills = append(drills, s.drillsOf(source)...)
+		for _, schedule := range source.schedules {
+			app.Schedules, active = append(app.Schedules, schedule.Name), active || !schedule.Spec.Suspend
+			if next := Second(schedule.Status.NextRun); !next.IsZero() && (app.NextRun.IsZero() || next.Before(app.NextRun)) {
+				app.NextRun = next
+			}
+		}
+	}
+	if lacking {
+		app.LastBackup = nil
+	}
+	slices.Sort(app.Schedules)
+	app.Schedules, app.LastDrill, app.Suspended = slices.Compact(app.Schedules), worstDrill(drills), len(app.Schedules) > 0 && !active
+	return app
+}
+
+// drillsOf a namespace are those of its members, if they have any.
+func (s standings) drillsOf(source *standing) (drills []v1alpha1.DrillResult) {
+	for _, name := range source.Members {
+		if member := s[name]; member != nil && member.Drill != nil {
+			drills = append(drills, *member.Drill)
+		}
+	}
+	if drills == nil && source.Drill != nil {
+		drills = append(drills, *source.Drill)
+	}
+	return drills
+}
+
+func worstDrill(results []v1alpha1.DrillResult) (worst *v1alpha1.DrillResult) {
+	for _, result := range results {
+		if worst == nil || worst.Passed && (!result.Passed || result.Time.Before(&worst.Time)) {
+			worst = &result
+		}
+	}
+	return worst
+}

@@ -1,0 +1,115 @@
+//go:build e2e
+
+package dashboard_test
+
+import (
+	"fmt"
+	"strconv"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"belay.dev/belay/internal/testkit"
+	"belay.dev/belay/internal/testkit/localapi"
+)
+
+// startDump begins a real backup of three parts. It goes on to each further one when the test creates go2 and go3.
+func startDump(m *testkit.Machine, name string, flags ...string) {
+	const part = 4 << 20
+	for i := range 3 {
+		m.Write(fmt.Sprint("part", i+1), testkit.Noise(byte(i), part))
+	}
+	m.Write("dump.yaml", `{apiVersion: belay.dev/v1alpha1, kind: Blueprint, metadata: {name: orders}, actions: {backup: {phases: [
+  {name: flush, func: Task, args: {command: [sh, -c, 'echo "flushing 14 tables"; echo "checkpoint done"; kando output position 0/16B3748']}},
+  {name: dump, func: Task, weight: 20, progress: {bytes: {total: `+strconv.Itoa(3*part)+`}}, args: {command: [kando, backup-stream, orders.sql, --, sh, -c,
+    'cat part1; for n in 2 3; do echo "dumping part $n of 3" >&2; until [ -e go$n ]; do sleep 0.05; done; cat part$n; done']}}],
+  deferPhase: {name: unlock, func: Task, args: {command: ['true']}}}}}`)
+	m.Belay(append([]string{"run", "backup", "-b", "dump.yaml", "--name", name, "--timeout", "2h", "--detach"}, flags...)...).OK()
+}
+
+func TestBarAdvancesThroughRestarts(t *testing.T) {
+	m, port := testkit.NewMachine(t), testkit.FreePort(t)
+	m.PlantRepository("repo")
+	d, b := m.StartBelay("dashboard", "--port", port).AwaitDashboard(), openBrowser(t)
+	b.visit(d.URL)
+	b.awaitText("Nothing is backed up here yet")
+	b.shoot("empty")
+	b.text("window.loadedOnce = true")
+	const bar, banner = "document.querySelector('#running progress')", "document.getElementById('connection').textContent"
+
+	startDump(m, "monday", "-r", "./repo")
+	b.await(bar + "?.value > 25 && " + bar + ".value < 45")
+	b.text("document.querySelector('#running a').focus()")
+
+	t.Log("the page says so while the dashboard is away, and keeps what it has seen")
+	testkit.Must(t, d.Process.Kill())
+	d.End()
+	b.await(banner + ".includes('Not live') && " + bar)
+	b.shoot("not-live")
+	m.StartBelay("dashboard", "--port", port).AwaitDashboard()
+	b.await("!" + banner)
+
+	t.Log("and it outlives the daemon")
+	m.KillDaemon()
+	m.Write("go2", "")
+	b.await(bar + "?.value > 55 && " + bar + ".value < 80")
+	testkit.Equal(t, b.text("document.activeElement.textContent"), "backup blueprint/orders")
+	m.Write("go3", "")
+	b.await("!" + bar + " && document.querySelector('#applications')?.textContent.includes('12 MiB')")
+	testkit.Equal(t, b.text("window.loadedOnce"), "true")
+}
+
+func TestMarkupStaysText(t *testing.T) {
+	const markup = `<img src=x onerror=window.hit=1><script>window.hit=1<x>"'&amp;`
+	m := testkit.NewMachine(t)
+	m.PlantRepository("repo" + markup)
+	d, b := m.StartBelay("dashboard", "--port", "0").AwaitDashboard(), openBrowser(t)
+	b.visit(d.URL) // so that the script is the first to show it
+	m.Write(markup+"/file", "x")
+	m.Belay("backup", markup, "-r", "./repo"+markup).OK()
+	m.Write("markup", markup)
+	m.Write("bp.yaml", `{apiVersion: belay.dev/v1alpha1, kind: Blueprint, metadata: {name: bp}, actions: {run: {phases: [
+  {name: say, func: Task, args: {command: [sh, -c, 'kando output said "out $(cat markup)"']}}, {name: fail, func: Task, args: {command: [sh, -c, 'printf "\033[31mlog %s\033[0m\n" "$(cat markup)"; exit 1']}}]}}}`)
+	m.Belay("run", "run", "-b", "bp.yaml", "--name", "loud").Exits(1)
+	localapi.InstallModule(m, "shop", markup, "message "+markup)
+
+	harmless := func(texts ...string) {
+		t.Helper()
+		b.awaitText(texts...)
+		testkit.Equal(t, b.text("[window.hit, document.querySelectorAll('main :is(img, script, x, [onerror])').length]"), ",0")
+	}
+	harmless("/"+markup, "repo"+markup)
+	for path, texts := range map[string][]string{
+		"/": {markup}, "/runs": {markup}, "/backups": {markup}, "/repositories": {"repo" + markup}, "/modules": {"message " + markup},
+		"/runs/default/loud": {"out " + markup, "log " + markup}, "/explain/module/default/shop": {"message " + markup},
+	} {
+		b.visit(d.At(path))
+		harmless(texts...)
+	}
+	b.visit(d.At("/runs/default/loud"))
+	testkit.Equal(t, b.text("document.querySelector('.log').textContent"), "log "+markup)
+
+	t.Log("the keyboard alone finds a run, and closes its phase for good")
+	b.visit(d.At("/runs"))
+	tabTo := func(selector string) {
+		for tabs := 0; b.text("document.activeElement.matches('"+selector+"')") != "true"; tabs++ {
+			if b.do(chromedp.KeyEvent(kb.Tab)); tabs > 30 {
+				t.Fatalf("no tab reaches %s", selector)
+			}
+		}
+		testkit.Equal(t, b.text("getComputedStyle(document.activeElement).outlineStyle"), "solid")
+	}
+	tabTo("[type=search]")
+	b.do(chromedp.KeyEvent("loud" + kb.Enter))
+	b.awaitText("1–1 of 1")
+	tabTo("#runs a")
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.awaitText("Phases")
+	tabTo("summary")
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.text("document.title = 'stale'")
+	b.await("document.title !== 'stale'")
+	testkit.Equal(t, b.text("document.activeElement.parentElement.open"), "false")
+	b.wantQuiet()
+}

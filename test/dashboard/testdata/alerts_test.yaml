@@ -1,0 +1,74 @@
+rule_files: [../../../charts/belay/monitoring/alerts.yaml]
+tests:
+- name: a change of leader does not restart the wait
+  input_series:
+  - {series: 'belay_schedule_overdue{namespace="shop",schedule="nightly",pod="a"}', values: 0 1 1 1 stale}
+  - {series: 'belay_schedule_overdue{namespace="shop",schedule="nightly",pod="b"}', values: _ _ _ _ 1 1 1 0}
+  - {series: 'belay_schedule_overdue{namespace="shop",schedule="hourly"}', values: 0x7}
+  alert_rule_test:
+  - {alertname: BelayBackupOverdue, eval_time: 5m}
+  - alertname: BelayBackupOverdue
+    eval_time: 6m
+    exp_alerts:
+    - exp_labels: {severity: critical, namespace: shop, schedule: nightly}
+      exp_annotations:
+        summary: The Schedule shop/nightly has gone too long without a good run
+        description: Run `belay explain schedule/nightly -n shop`.
+  - {alertname: BelayBackupOverdue, eval_time: 7m}
+- name: a failed drill and damage fire at once
+  input_series:
+  - {series: 'belay_drill_failed{namespace="shop",application="statefulset/pg"}', values: 0 1}
+  - {series: 'belay_repository_damaged{namespace="shop",repository="main"}', values: 0 1}
+  alert_rule_test:
+  - {alertname: BelayDrillFailed, eval_time: 0m}
+  - {alertname: BelayRepositoryDamaged, eval_time: 0m}
+  - alertname: BelayDrillFailed
+    eval_time: 1m
+    exp_alerts:
+    - exp_labels: {severity: critical, namespace: shop, application: statefulset/pg}
+      exp_annotations:
+        summary: A backup of statefulset/pg in shop has failed its restore drill
+        description: Run `belay status -n shop`.
+  - alertname: BelayRepositoryDamaged
+    eval_time: 1m
+    exp_alerts:
+    - exp_labels: {severity: critical, namespace: shop, repository: main}
+      exp_annotations:
+        summary: The repository shop/main is damaged, and its backups are suspect
+        description: Run `belay explain repository/main -n shop`.
+- name: each state has its own alert, and a deletion that waits for a user has none
+  input_series:
+  - {series: 'belay_module_manifest_state{namespace="shop",module="broken",state="Error"}', values: 1x20}
+  - {series: 'belay_module_manifest_state{namespace="shop",module="unhappy",state="Error"}', values: 0x20}
+  - {series: 'belay_module_state{namespace="shop",module="unhappy",state="Error"}', values: 1x20}
+  - {series: 'belay_module_waiting_for_user{namespace="shop",module="unhappy"}', values: 0x20}
+  - {series: 'belay_module_manifest_state{namespace="shop",module="leaving",state="Deleting"}', values: 1x20}
+  - {series: 'belay_module_state{namespace="shop",module="leaving",state="Error"}', values: 1x20}
+  - {series: 'belay_module_waiting_for_user{namespace="shop",module="leaving"}', values: 1x20}
+  alert_rule_test:
+  - alertname: BelayModuleError
+    eval_time: 20m
+    exp_alerts:
+    - exp_labels: {severity: critical, namespace: shop, module: broken}
+      exp_annotations:
+        summary: The objects of the Module shop/broken are not applied and running
+        description: Run `belay explain module/broken -n shop`.
+  - alertname: BelayModuleReportsError
+    eval_time: 20m
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: shop, module: unhappy}
+      exp_annotations:
+        summary: The operator of the Module shop/unhappy reports Error
+        description: Run `belay explain module/unhappy -n shop`.
+- name: silence is an alert
+  input_series:
+  - {series: belay_up, values: 1x10 stale}
+  alert_rule_test:
+  - {alertname: BelayDown, eval_time: 15m}
+  - alertname: BelayDown
+    eval_time: 22m
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations:
+        summary: No Belay operator reports, so nothing may be backed up, and no other alert can fire
+        description: Check the operator's pod, and that Prometheus scrapes it.
