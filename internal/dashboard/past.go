@@ -64,8 +64,11 @@ func (s *server) readPast(ctx context.Context) (p past, err error) {
 		}
 		s.mergeListed(known, open, repository, listed.Data)
 	}
+	forgotten, doubted := overview.Forgotten(p.runs), overview.Doubts(p.objects.Repositories.Items)
 	for _, made := range known {
-		p.attempts = append(p.attempts, made)
+		if made.Suspect = doubted(made.Namespace, &made.Backup); !forgotten[made.Key()].After(made.Time) {
+			p.attempts = append(p.attempts, made)
+		}
 	}
 	slices.SortFunc(p.attempts, func(a, b attempt) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ActionSet, b.ActionSet)) })
 	return p, nil
@@ -94,7 +97,6 @@ func (s *server) mergeListed(known map[[2]string]attempt, open map[[2]string]boo
 	if !s.Scope.Cluster {
 		host, _ = os.Hostname()
 	}
-	damaged := overview.RepositoryOf(repository).Damaged
 	for _, b := range listed {
 		running, onRecord := open[[2]string{repository.Namespace, b.ActionSet}]
 		if running || b.State == backup.External || b.Group != "" || b.Purpose == backup.PurposeFailedState || b.Host != host || cmp.Or(b.Namespace, repository.Namespace) != repository.Namespace {
@@ -105,12 +107,13 @@ func (s *server) mergeListed(known map[[2]string]attempt, open map[[2]string]boo
 			made.Source = overview.Qualified(b.Source, b.Options)
 		}
 		made.Backup = overview.Backup{ID: b.ID, Time: b.StartTime, Seconds: max(b.EndTime.Sub(b.StartTime).Seconds(), 0), Bytes: b.Bytes, Repository: repository.Name, ActionSet: b.ActionSet}
-		if earlier, found := known[made.key()]; found {
-			made = earlier
-		} else if onRecord && b.State == backup.Incomplete {
+		if onRecord && b.State == backup.Incomplete && b.Record == "" {
 			continue // its run shows as failed, or has ended since this listing
 		}
-		made.Good, made.Suspect = b.State != backup.Incomplete || made.Good && b.Record == "", damaged
+		if earlier, found := known[made.key()]; found {
+			made = earlier
+		}
+		made.Good = b.State != backup.Incomplete
 		known[made.key()] = made
 	}
 }

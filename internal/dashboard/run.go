@@ -104,13 +104,15 @@ func (s *server) readLog(ctx context.Context, set *v1alpha1.ActionSet, action in
 
 var (
 	escapeCodes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))`)
+	// outputLines show as outputs.
+	outputLines = regexp.MustCompile(`(?m)^###Phase-output###: .*\n?`)
 	// overwritten is what a progress line has printed before it returned to its start.
 	overwritten = regexp.MustCompile(`(?m)^.*\r([^\r\n])`)
 )
 
 // plain is a log as a terminal would leave it, without its colours.
 func plain(log string) string {
-	log = overwritten.ReplaceAllString(escapeCodes.ReplaceAllString(log, ""), "$1")
+	log = overwritten.ReplaceAllString(escapeCodes.ReplaceAllString(outputLines.ReplaceAllString(log, ""), ""), "$1")
 	return strings.TrimRight(strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return -1

@@ -46,8 +46,11 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 		e.Waiting = &Waiting{For: "a daemon that stays"}
 		e.try("Keep the daemon running, as a service for instance.", "serve")
 	}
-	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained).Reason == "Damaged" {
+	if maintained := overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained); maintained.Reason == "Damaged" {
 		e.try("Nothing is forgotten or pruned while its repository is damaged.", "explain repository/"+s.Spec.Action.Repository)
+	} else if maintained.Status == metav1.ConditionFalse {
+		e.cure(maintained.Reason)
+		e.try("Old backups are not being removed, or its check fails. Mend what the condition Maintained names.", "")
 	}
 	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionNotified).Status == metav1.ConditionFalse {
 		e.try("Correct the webhook, as the condition Notified says. The next call shows whether that has helped.", "")

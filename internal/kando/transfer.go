@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 	"unicode/utf8"
@@ -31,9 +32,12 @@ type transfer struct {
 	name    string
 	command []string
 
-	state      job.Transfer
-	update     func(job.Transfer) error
-	reportedAt time.Time
+	state  job.Transfer
+	update func(job.Transfer) error
+
+	mu sync.Mutex
+	// unreported is the state that a timer is about to report.
+	unreported *job.Transfer
 }
 
 func streamCommand(verb, short, example string, move func(context.Context, *transfer) error) *cobra.Command {
@@ -71,6 +75,9 @@ func runTransfer(ctx context.Context, verb string, args []string, move func(cont
 		err = move(ctx, t)
 	}
 	t.state.Done, t.state.Error = true, problem.From(err)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.unreported = nil
 	return errors.Join(err, t.update(t.state))
 }
 
@@ -91,13 +98,26 @@ func (t *transfer) prepare(args []string) error {
 	return nil
 }
 
+// counter reports by a timer, so that a stream which pauses shows all that it has moved.
 func (t *transfer) counter() *progress.Counter {
 	return &progress.Counter{Report: func(total int64) {
-		if t.state.Bytes = total; time.Since(t.reportedAt) >= reportInterval {
-			t.reportedAt = time.Now()
-			_ = t.update(t.state) // progress is best effort
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.state.Bytes = total; t.unreported == nil {
+			t.unreported = &job.Transfer{}
+			time.AfterFunc(reportInterval, t.report)
 		}
+		*t.unreported = t.state
 	}}
+}
+
+func (t *transfer) report() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.unreported != nil {
+		_ = t.update(*t.unreported) // progress is best effort
+		t.unreported = nil
+	}
 }
 
 // commandError says how CMD failed.

@@ -40,10 +40,9 @@ var (
 	serverReady    = gauge("belay_server_ready", "1 if the Server is Ready.", "namespace", "server")
 )
 
-// A module's operator can write anything, so what the contract lacks counts as Unknown.
 var (
 	manifestStates = []string{"Ready", "Processing", "Deleting", "Error"}
-	moduleStates   = append(slices.Clone(manifestStates), "Warning", "Unknown")
+	moduleStates   = append(slices.Clone(manifestStates), "Warning")
 )
 
 // gauges are read from the cache at each scrape, so an object's series go with it.
@@ -144,9 +143,6 @@ func (out scrape) module(m overview.Module) {
 	out.flag(waitingForUser, m.ManifestReason == v1alpha1.ReasonWaitingForUser, m.Namespace, m.Name)
 	if m.ModuleState == "" {
 		return
-	}
-	if !slices.Contains(moduleStates, m.ModuleState) {
-		m.ModuleState = "Unknown"
 	}
 	for _, state := range moduleStates {
 		out.flag(moduleState, m.ModuleState == state, m.Namespace, m.Name, state)

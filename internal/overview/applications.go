@@ -21,7 +21,7 @@ type Application struct {
 	ModuleState   string                 `json:"moduleState,omitempty"`
 	// Sources are those of a Module that are backed up or scheduled.
 	Sources []string `json:"sources,omitempty"`
-	// LastBackup is the newest good one. With several sources, it is that of the one which has gone longest without.
+	// LastBackup is the newest good one. With several sources, it is one that is suspect, or else the oldest.
 	LastBackup *Backup `json:"lastBackup,omitempty"`
 	// LastDrill is, with several sources, one that failed or else the oldest.
 	LastDrill *v1alpha1.DrillResult `json:"lastDrill,omitempty"`
@@ -72,6 +72,15 @@ func (o *Overview) addApplications(in Inputs) {
 	for i := range in.Schedules.Items {
 		within(in.Schedules.Items[i].Namespace).addSchedule(&in.Schedules.Items[i])
 	}
+	doubted := Doubts(in.Repositories.Items)
+	for namespace, sources := range all {
+		for _, s := range sources {
+			if doubted(namespace, s.Backup) {
+				s.Backup = new(*s.Backup)
+				s.Backup.Suspect = true
+			}
+		}
+	}
 	for i := range in.Modules.Items {
 		m, view := &in.Modules.Items[i], o.Modules[i]
 		app := Application{Namespace: m.Namespace, Name: "module/" + m.Name, Version: view.Version, ManifestState: view.ManifestState, ModuleState: view.ModuleState}
@@ -88,19 +97,17 @@ func (o *Overview) addApplications(in Inputs) {
 	slices.SortFunc(o.Applications, func(a, b Application) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	o.markSuspects()
 }
 
-func (o *Overview) markSuspects() {
-	doubtful := map[[2]string]bool{}
-	for _, r := range o.Repositories {
-		doubtful[[2]string{r.Namespace, r.Name}] = r.Damaged || r.State == string(problem.RepositoryMissing) || r.State == string(problem.RepositoryChanged)
+// Doubts tells whether a namespace's backup is in a repository that is damaged, missing, or no longer named by a Repository.
+func Doubts(repositories []v1alpha1.Repository) func(namespace string, saved *Backup) bool {
+	sound := map[[2]string]bool{}
+	for i := range repositories {
+		r := RepositoryOf(&repositories[i])
+		sound[[2]string{r.Namespace, r.Name}] = !r.Damaged && r.State != string(problem.RepositoryMissing) && r.State != string(problem.RepositoryChanged)
 	}
-	for i, app := range o.Applications {
-		if app.LastBackup != nil && doubtful[[2]string{app.Namespace, app.LastBackup.Repository}] {
-			marked := *app.LastBackup
-			marked.Suspect, o.Applications[i].LastBackup = true, &marked
-		}
+	return func(namespace string, saved *Backup) bool {
+		return saved != nil && saved.Repository != "" && !sound[[2]string{namespace, saved.Repository}]
 	}
 }
 
@@ -120,14 +127,12 @@ func (s standings) addSchedule(schedule *v1alpha1.Schedule) {
 	}
 }
 
-// takeFor finds the sources that are a Module's objects, the claims of its StatefulSets, or what it protects.
+// takeFor finds the sources that are a Module, its objects, or what it protects.
 func (s standings) takeFor(m *v1alpha1.Module) []string {
-	names, sets := map[string]bool{}, []string(nil)
+	names := map[string]bool{"module/" + m.Name: true}
 	for _, item := range m.Status.Inventory {
 		call := &v1alpha1.Action{Object: &v1alpha1.ObjectReference{APIVersion: item.APIVersion, Kind: item.Kind, Name: item.Name, Namespace: item.Namespace}}
-		if names[SourceOf(call, m.Namespace)] = item.Kind != v1alpha1.KindNamespace; item.Kind == v1alpha1.KindStatefulSet {
-			sets = append(sets, "-"+item.Name+"-")
-		}
+		names[SourceOf(call, m.Namespace)] = item.Kind != v1alpha1.KindNamespace
 	}
 	if protect := m.Spec.Protect; protect != nil {
 		names[SourceOf(new(protect.Action.Call("backup")), m.Namespace)] = true
@@ -135,8 +140,7 @@ func (s standings) takeFor(m *v1alpha1.Module) []string {
 	var taken []string
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		object, _, _ := strings.Cut(name, ",")
-		claimOfSet := strings.HasPrefix(name, "pvc/") && slices.ContainsFunc(sets, func(set string) bool { return strings.HasSuffix(strings.TrimRight(name, "0123456789"), set) })
-		if source := s[name]; (names[name] || names[object] || claimOfSet) && (source.Own || source.Backup != nil) {
+		if source := s[name]; (names[name] || names[object]) && (source.Own || source.Backup != nil) {
 			source.taken, taken = !strings.HasPrefix(name, "namespace/"), append(taken, name)
 		}
 	}
@@ -148,7 +152,7 @@ func (s standings) fill(app Application, sources []string) Application {
 	lacking, active := false, false
 	for _, name := range sources {
 		source := s[name]
-		if lacking = lacking || source.Backup == nil; source.Backup != nil && (app.LastBackup == nil || source.Backup.Time.Before(app.LastBackup.Time)) {
+		if lacking = lacking || source.Backup == nil; source.Backup != nil && source.Backup.worseThan(app.LastBackup) {
 			app.LastBackup = source.Backup
 		}
 		drills = append(drills, s.drillsOf(source)...)
@@ -187,4 +191,8 @@ func worstDrill(results []v1alpha1.DrillResult) (worst *v1alpha1.DrillResult) {
 		}
 	}
 	return worst
+}
+
+func (b *Backup) worseThan(other *Backup) bool {
+	return other == nil || b.Suspect && !other.Suspect || b.Suspect == other.Suspect && b.Time.Before(other.Time)
 }

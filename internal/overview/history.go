@@ -35,7 +35,12 @@ func Summarize(runs []Run) map[string]*History {
 	slices.SortFunc(runs, func(a, b Run) int {
 		return cmp.Or(cmp.Or(a.End, a.Created).Compare(cmp.Or(b.End, b.Created)), cmp.Compare(a.Name, b.Name))
 	})
-	known := lookups{forgotten: Forgotten(runs), sources: map[string]string{}}
+	known := lookups{forgotten: Forgotten(runs), sources: map[string]string{}, swept: map[string]time.Time{}}
+	for _, run := range runs {
+		if action := run.Actions[0]; run.Managed && (action.Task == TaskForget || action.Task == TaskPrune) {
+			known.swept[action.Repository] = cmp.Or(run.End, run.Created)
+		}
+	}
 	histories := map[string]*History{}
 	for _, run := range runs {
 		if histories[run.Namespace] == nil {
@@ -62,6 +67,8 @@ func Forgotten(runs []Run) map[string]time.Time {
 
 type lookups struct {
 	forgotten map[string]time.Time
+	// swept is when retention last ran in a repository of a name. It does not say what it has removed.
+	swept map[string]time.Time
 	// sources has that of each backup, since a drill may name it otherwise.
 	sources map[string]string
 }
@@ -119,7 +126,13 @@ func (h *History) addBackup(action Action, known lookups) {
 	if action.Backup.ID != "" {
 		known.sources[action.Backup.ID] = action.Source
 	}
-	if known.gone(action) || slices.ContainsFunc(action.Members, known.gone) || source.Backup != nil && source.Backup.Time.After(action.Backup.Time) {
+	if source.Backup != nil && source.Backup.Time.After(action.Backup.Time) {
+		return
+	}
+	if known.gone(action) || slices.ContainsFunc(action.Members, known.gone) {
+		if known.swept[action.Repository].After(action.Backup.Time) {
+			source.Backup = nil // while this one was there, retention may have let the earlier go
+		}
 		return
 	}
 	source.Backup, source.Members = action.Backup, nil

@@ -181,10 +181,12 @@ func RepositoryOf(r *v1alpha1.Repository) Repository {
 func WorkOf(run Run) Work {
 	work := Work{
 		Kind: "ActionSet", Namespace: run.Namespace, Name: run.Name, Title: run.Title(), State: run.State, Since: run.Time(), Deadline: run.Deadline,
-		Detail: cmp.Or(run.Message, "waiting for the operator"),
+		Detail: cmp.Or(run.Message, run.Reason, "waiting for the operator"),
 	}
 	if run.State == v1alpha1.StateRunning {
-		work.Percent = &run.Percent
+		if run.Percent > 0 {
+			work.Percent = &run.Percent
+		}
 		if i := slices.IndexFunc(run.Actions, func(action Action) bool { return action.Detail != "" }); i >= 0 {
 			work.Detail = run.Actions[i].Detail
 		}

@@ -2,6 +2,7 @@ package overview_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -70,6 +71,9 @@ func condition(name, status, reason string) string {
 }
 
 func build(t *testing.T, objects ...client.Object) overview.Overview {
+	if !slices.ContainsFunc(objects, func(o client.Object) bool { return o.GetName() == "main" }) {
+		objects = append(objects, parse[v1alpha1.Repository]("metadata: {name: main}"))
+	}
 	in, err := overview.Read(t.Context(), fake.NewClientBuilder().WithScheme(scheme.Scheme()).WithObjects(objects...).Build(), overview.Scope{Cluster: true})
 	testkit.Must(t, err)
 	return overview.Build(in, now)
@@ -105,6 +109,10 @@ func TestOverview(t *testing.T) {
 	forget := func(id string) client.Object {
 		return run(4, "complete", "name: forget, blueprint: belay-maintenance, repository: main, options: {backup: "+id+"}", "state: complete")
 	}
+	elsewhere, sweep, abandoned := good(5, web), run(5, "complete", "name: forget, blueprint: belay-maintenance, repository: main"), run(40, "running", backupOf+db)
+	elsewhere.(*v1alpha1.ActionSet).Spec.Actions[0].Repository = "gone"
+	sweep.SetLabels(map[string]string{v1alpha1.LabelSchedule: "s"})
+	abandoned.(*v1alpha1.ActionSet).Status.Deadline = new(metav1.NewMicroTime(now.Add(-time.Hour)))
 	held := run(90, "failed", "name: restore, blueprint: volumes, repository: main, object: "+db, "state: failed, targetWritten: true")
 	held.(*v1alpha1.ActionSet).Status.Gates = []string{"target"}
 
@@ -124,10 +132,13 @@ func TestOverview(t *testing.T) {
 		"artifacts stand for a record":  {[]client.Object{run(5, "complete", dump, "state: complete, "+artifact)}, "statefulset/db 5h ago"},
 		"damage makes it suspect": {[]client.Object{good(5, db), parse[v1alpha1.Repository]("metadata: {name: main}, status: {" + condition("Damaged", "True", "Found") + "}")},
 			"statefulset/db 5h ago suspect; Error repository/main Found"},
-		"two databases are two applications": {[]client.Object{good(9, "null", "options: {port: '1'}"), good(5, "null", "options: {port: '2'}")}, "blueprint/volumes,port=1 9h ago; blueprint/volumes,port=2 5h ago"},
-		"a drill belongs to its backup":      {[]client.Object{good(9, db), drill(5, "failed", "b9")}, "statefulset/db 9h ago drilled:false; Error actionset/h5 DrillFailed"},
-		"and one that passes ends a failure": {[]client.Object{good(9, db), drill(5, "failed", "b9"), drill(4, "complete", "b9")}, "statefulset/db 9h ago drilled:true"},
-		"a held target never expires":        {[]client.Object{held}, "Error actionset/h90 HalfWritten"},
+		"so does the loss of its Repository, whatever the other sources have": {[]client.Object{module("manifestState: Ready"), good(9, db), elsewhere}, "module/app 5h ago suspect"},
+		"retention may have taken what came before a forgotten one":           {[]client.Object{good(9, db), good(6, db), sweep, forget("b6")}, "statefulset/db none"},
+		"a run past its deadline has no operator":                             {[]client.Object{abandoned}, "Error actionset/h40 NoOperator"},
+		"two databases are two applications":                                  {[]client.Object{good(9, "null", "options: {port: '1'}"), good(5, "null", "options: {port: '2'}")}, "blueprint/volumes,port=1 9h ago; blueprint/volumes,port=2 5h ago"},
+		"a drill belongs to its backup":                                       {[]client.Object{good(9, db), drill(5, "failed", "b9")}, "statefulset/db 9h ago drilled:false; Error actionset/h5 DrillFailed"},
+		"and one that passes ends a failure":                                  {[]client.Object{good(9, db), drill(5, "failed", "b9"), drill(4, "complete", "b9")}, "statefulset/db 9h ago drilled:true"},
+		"a held target never expires":                                         {[]client.Object{held}, "Error actionset/h90 HalfWritten"},
 
 		"a Module is as old as its oldest source": {[]client.Object{module("manifestState: Ready"), good(9, db), good(5, web)}, "module/app 9h ago"},
 		"and has none while one has none":         {[]client.Object{module("manifestState: Ready"), good(9, db), schedule("s", web, "", "nextRun: '"+ago(-5)+"'")}, "module/app none in 5h"},

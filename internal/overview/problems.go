@@ -33,7 +33,10 @@ const (
 	failureLife = 24 * time.Hour
 )
 
-const noOperator = "; the operator does not seem to run"
+const (
+	noOperator   = "; the operator does not seem to run"
+	pastDeadline = "its deadline has passed, and its end was not recorded"
+)
 
 // Problem is something that needs a person.
 type Problem struct {
@@ -96,8 +99,12 @@ func (o *Overview) addProblems(in Inputs) {
 	for i := range in.Repositories.Items {
 		o.inquireRepository(&in.Repositories.Items[i])
 	}
+	drilling := map[string][]string{}
 	for i := range in.Schedules.Items {
-		o.inquireSchedule(&in.Schedules.Items[i])
+		s := &in.Schedules.Items[i]
+		if o.inquireSchedule(s); s.Spec.Drill != nil {
+			drilling[s.Namespace] = append(drilling[s.Namespace], s.Name)
+		}
 	}
 	for i := range in.Modules.Items {
 		o.inquireModule(&in.Modules.Items[i], o.Modules[i])
@@ -106,18 +113,13 @@ func (o *Overview) addProblems(in Inputs) {
 		o.inquireStack(&in.Stacks.Items[i])
 	}
 	for i := range in.Servers.Items {
-		s := &in.Servers.Items[i]
-		severity := Warning
-		if s.Status.State == v1alpha1.ServerError {
-			severity = Error
-		}
-		o.inquire(v1alpha1.KindServer, s, &s.Status.CommonStatus).when(v1alpha1.ConditionReady, metav1.ConditionFalse, severity, "")
+		o.inquireServer(&in.Servers.Items[i])
 	}
 	for i := range in.Blueprints.Items {
 		o.inquire("Blueprint", &in.Blueprints.Items[i], &in.Blueprints.Items[i].Status).when(v1alpha1.ConditionReady, metav1.ConditionFalse, Warning, "")
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(in.Histories)) {
-		o.inquireRuns(in.Histories[namespace])
+		o.inquireRuns(in.Histories[namespace], drilling[namespace])
 	}
 	o.blame()
 }
@@ -143,7 +145,7 @@ func (o *Overview) inquireSchedule(s *v1alpha1.Schedule) {
 	case ready.Reason == "NotServed":
 		q.note(Warning, "", ready.Reason, ready.Message, time.Time{})
 	}
-	if ready.Reason == "Scheduled" || ready.Reason == "LastRunFailed" {
+	if ready.Reason == "Scheduled" || ready.Reason == "LastRunFailed" || ready.Reason == "WaitingForWindow" {
 		q.late(Second(s.Status.NextRun), "its run is due, and has not begun")
 	}
 	drills := q
@@ -152,7 +154,10 @@ func (o *Overview) inquireSchedule(s *v1alpha1.Schedule) {
 	if Condition(q.status, v1alpha1.ConditionMaintained).Reason != string(problem.Damaged) { // its Repository says that
 		q.when(v1alpha1.ConditionMaintained, metav1.ConditionFalse, Warning, "maintenance")
 	}
-	q.when(v1alpha1.ConditionNotified, metav1.ConditionFalse, Warning, "webhook")
+	// One that is only called for failures may not be called again for long.
+	if len(s.Status.Notices) > 0 || s.Status.LastRun != nil && (s.Spec.Webhooks.For(true) != nil || o.Time.Sub(Condition(q.status, v1alpha1.ConditionNotified).LastTransitionTime.Time) < failureLife) {
+		q.when(v1alpha1.ConditionNotified, metav1.ConditionFalse, Warning, "webhook")
+	}
 }
 
 func (o *Overview) inquireModule(m *v1alpha1.Module, view Module) {
@@ -163,12 +168,23 @@ func (o *Overview) inquireModule(m *v1alpha1.Module, view Module) {
 	case view.ManifestReason == v1alpha1.ReasonWaitingForUser:
 		q.note(Warning, "manifest state", view.ManifestReason, view.ManifestMessage, since)
 	case m.Status.Operation != nil && m.Status.Operation.State == v1alpha1.StateRunning:
-		q.late(Micro(m.Status.Operation.Deadline), "its deadline has passed, and its end was not recorded")
+		q.late(Micro(m.Status.Operation.Deadline), pastDeadline)
 	}
 	if view.ModuleState == Error || view.ModuleState == Warning {
 		q.note(view.ModuleState, "module state", view.ModuleState, cmp.Or(view.ModuleMessage, "its operator reports "+view.ModuleState), time.Time{})
 	}
 	q.when(v1alpha1.ConditionDrifted, metav1.ConditionTrue, Warning, "drift")
+}
+
+func (o *Overview) inquireServer(s *v1alpha1.Server) {
+	q, severity := o.inquire(v1alpha1.KindServer, s, &s.Status.CommonStatus), Warning
+	if s.Status.State == v1alpha1.ServerError {
+		severity = Error
+	}
+	q.when(v1alpha1.ConditionReady, metav1.ConditionFalse, severity, "")
+	if op := s.Status.Operation; op != nil && op.State == v1alpha1.StateRunning {
+		q.late(op.Deadline.Time, pastDeadline)
+	}
 }
 
 // inquireStack leaves to each Module what that can say itself.
@@ -188,11 +204,14 @@ func (o *Overview) inquireRun(namespace, name, source string) inquiry {
 	return inquiry{Overview: o, about: Problem{Kind: "ActionSet", Namespace: namespace, Name: name, source: source}}
 }
 
-func (o *Overview) inquireRuns(history *History) {
+// inquireRuns leaves a drill to its Schedule, if that is one of those that still drill.
+func (o *Overview) inquireRuns(history *History, drilling []string) {
 	for _, run := range history.Open {
 		switch q := o.inquireRun(run.Namespace, run.Name, run.Actions[0].Source); {
 		case run.Holds:
 			q.note(Error, "", ReasonHalfWritten, "its target may be half written, and is held: "+run.Message, run.End)
+		case !run.Deadline.IsZero() && o.Time.Sub(run.Deadline) > Patience:
+			q.late(run.Deadline, pastDeadline)
 		case run.Reason == "":
 			q.late(run.Created, "nothing has looked at it since it was created")
 		case run.Reason == string(problem.TargetHeld) || run.Reason == string(problem.Unschedulable):
@@ -200,7 +219,7 @@ func (o *Overview) inquireRuns(history *History) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(history.Sources)) {
-		if drill := history.Sources[name].Drill; drill != nil && !drill.Passed && history.Sources[name].Schedule == "" {
+		if drill := history.Sources[name].Drill; drill != nil && !drill.Passed && !slices.Contains(drilling, history.Sources[name].Schedule) {
 			namespace, set, _ := strings.Cut(drill.ActionSet, "/")
 			q := o.inquireRun(namespace, set, name)
 			q.about.Drilled = name
@@ -211,7 +230,7 @@ func (o *Overview) inquireRuns(history *History) {
 	for _, key := range slices.Sorted(maps.Keys(history.Failed)) {
 		run := history.Failed[key]
 		action := run.Actions[0]
-		if stale := action.Task == TaskBackup && history.Sources[action.Source] != nil; !told[run.Name] && run.Reason != string(problem.Interrupted) && (stale || o.Time.Sub(run.End) < failureLife) {
+		if stale := action.Task == TaskBackup && history.Sources[action.Source] != nil; !told[run.Name] && (stale || o.Time.Sub(run.End) < failureLife) {
 			told[run.Name] = true
 			o.inquireRun(run.Namespace, run.Name, action.Source).note(Warning, "", run.Reason, run.Title()+" failed: "+run.Message, run.End)
 		}

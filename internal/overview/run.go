@@ -88,7 +88,7 @@ type Run struct {
 	End       time.Time      `json:"end,omitzero"`
 	Deadline  time.Time      `json:"deadline,omitzero"`
 	Schedule  string         `json:"schedule,omitempty"`
-	// Managed means that an object has started it, and reports its failure.
+	// Managed means that its failure is no news: an object has started it, and reports that, or a person has stopped it.
 	Managed bool `json:"managed,omitempty"`
 	// Holds means that it has failed, and keeps others from a half-written target.
 	Holds   bool     `json:"holds,omitempty"`
@@ -171,7 +171,8 @@ func RunOf(set *v1alpha1.ActionSet) Run {
 		Namespace: set.Namespace, Name: set.Name, State: cmp.Or(status.State, v1alpha1.StatePending), Percent: progress.ParsePercent(status.Progress.PercentCompleted),
 		Created: set.CreationTimestamp.Time, Start: Micro(status.StartTime), End: Micro(status.EndTime), Deadline: Micro(status.Deadline),
 		Schedule: set.Labels[v1alpha1.LabelSchedule],
-		Managed:  set.Labels[v1alpha1.LabelSchedule]+set.Labels[v1alpha1.LabelModule]+set.Labels[v1alpha1.LabelRepositoryID] != "" || set.Spec.History != nil,
+		Managed: set.Labels[v1alpha1.LabelSchedule]+set.Labels[v1alpha1.LabelModule]+set.Labels[v1alpha1.LabelRepositoryID] != "" || set.Spec.History != nil ||
+			set.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationInterrupt || set.DeletionTimestamp != nil,
 	}
 	if !run.State.Finished() {
 		run.Reason, run.Message = summary.Reason, summary.Message
@@ -187,6 +188,9 @@ func RunOf(set *v1alpha1.ActionSet) Run {
 			continue
 		}
 		run.Holds = run.Holds || run.State == v1alpha1.StateFailed && len(status.Gates) > 0 && made.HalfWritten()
+		if cleanup := Micro(made.CleanupDeadline); cleanup.After(run.Deadline) {
+			run.Deadline = cleanup
+		}
 		action := run.action(set, set.Call(i), made)
 		if result, drilled := drill.ResultOf(set, i); drilled {
 			action.Drill = &result

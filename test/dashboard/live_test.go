@@ -72,7 +72,7 @@ func TestMarkupStaysText(t *testing.T) {
 	m.Write("bp.yaml", `{apiVersion: belay.dev/v1alpha1, kind: Blueprint, metadata: {name: bp}, actions: {run: {phases: [
   {name: say, func: Task, args: {command: [sh, -c, 'kando output said "out $(cat markup)"']}}, {name: fail, func: Task, args: {command: [sh, -c, 'printf "\033[31mlog %s\033[0m\n" "$(cat markup)"; exit 1']}}]}}}`)
 	m.Belay("run", "run", "-b", "bp.yaml", "--name", "loud").Exits(1)
-	localapi.InstallModule(m, "shop", markup, "message "+markup)
+	localapi.InstallModule(m, "shop", "Error", "message "+markup)
 
 	harmless := func(texts ...string) {
 		t.Helper()

@@ -100,10 +100,11 @@ func TestNamespaceIsReadBackBeforeItIsWritten(t *testing.T) {
 	u.Belay("restore", whole, "-r", "main", "--overwrite", "--option", "rooot=true").Exits(2, `no Blueprint of this backup has the option "rooot"`)
 	u.Belay("restore", whole, "-r", "main", "--source", "pvc/own", "--dry-run").OK("of pvc/own")
 	actions := testkit.Decode[v1alpha1.ActionSet](u.Belay("restore", whole, "-r", "main", "--overwrite", "-o", "json").OK()).Status.Actions
-	if !actions[1].Verify.EndTime.Before(actions[0].Phases[0].StartTime) {
+	// The first action and the last are those of its objects.
+	if !actions[2].Verify.EndTime.Before(actions[0].Phases[0].StartTime) {
 		t.Error("the first member was stopped before the second had been read back")
 	}
-	if !actions[1].VolumeRestore.Stopped[0].Inherited {
+	if !actions[2].VolumeRestore.Stopped[0].Inherited {
 		t.Error("the second workload was started between its two claims")
 	}
 	for _, name := range []string{first, second} {

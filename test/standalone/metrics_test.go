@@ -46,13 +46,13 @@ func TestMetricsAndWebhooksOfRealRuns(t *testing.T) {
 	m.Write("schedule.yaml", `{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: often}, spec: {schedule: '@every 3s', maxAge: 1h,
   webhooks: {onSuccess: {url: '`+hooks.URL+`/ping'}, onFailure: {url: '`+hooks.URL+`/fail'}}, action: {name: backup, blueprint: files, repository: main, object: {kind: Path, name: `+m.Path("data")+`}}}}`)
 	m.Belay("apply", "-f", "schedule.yaml").OK()
-	localapi.InstallModule(m.Machine, "shop", "Sideways", "")
+	localapi.InstallModule(m.Machine, "shop", "Warning", "")
 	hear("/ping success ")
 	m.drill().OK()
 	text := scrape(`belay_runs_total{outcome="complete",task="backup"} [1-9]`, `belay_processed_bytes_total{task="backup"} [1-9]`, `belay_queue_wait_seconds_count{kind="Module"} 1`,
 		`belay_operation_duration_seconds_count{kind="Module",outcome="complete"} 1`, `belay_last_good_backup_bytes{.*/data".*} 300000`, `belay_drill_failed{.*} 0`,
 		`belay_rule_firings_total{controller="schedule",rule="CallWebhook"}`, `belay_module_manifest_state{module="shop",namespace="default",state="Ready"} 1`,
-		`belay_module_state{module="shop",namespace="default",state="Unknown"} 1`)
+		`belay_module_state{module="shop",namespace="default",state="Warning"} 1`)
 
 	t.Log("each metric that the alerts or Grafana use exists, and no label names a run")
 	for _, file := range []string{"alerts.yaml", "grafana.json"} {

@@ -95,8 +95,13 @@ func (c *controller) fill(digest *v1alpha1.Digest, data []byte) *v1alpha1.Digest
 func pack(histories map[string]*overview.History) map[string][]byte {
 	packed := map[string][]byte{}
 	for namespace, history := range histories {
+		// No pass follows progress, and each write of it would bring another.
 		for i := range history.Open {
-			history.Open[i].Percent = 0 // no pass follows it, so it would be out of date
+			run := &history.Open[i]
+			run.Percent, run.Message = 0, map[bool]string{true: run.Message}[run.Holds]
+			for j := range run.Actions {
+				run.Actions[j].Detail, run.Actions[j].Members = "", nil
+			}
 		}
 		if data := job.Pack(history); len(data) <= room {
 			packed[namespace] = data

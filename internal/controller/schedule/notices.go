@@ -48,7 +48,7 @@ func queueNotice(f *facts, before *v1alpha1.ScheduleStatus) {
 
 func (c controller) noticeRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "ForgetWebhooks", When: (*facts).webhooksRemoved, Do: forgetWebhooks},
+		{Name: "ForgetLastCall", When: (*facts).verdictOutdated, Do: forgetLastCall},
 		{When: func(f *facts) bool { return len(f.status.Notices) == 0 }, Do: awaitCall},
 		{Name: "DropNotice", When: func(f *facts) bool { return f.webhook() == nil }, Do: dropNotice},
 		{Name: "NoteCall", When: func(f *facts) bool { return f.call != nil && f.call.ended }, Do: noteCall},
@@ -62,11 +62,13 @@ func (f *facts) webhook() *v1alpha1.Webhook {
 	return f.schedule.Spec.Webhooks.For(f.notice().Error == nil)
 }
 
-func (f *facts) webhooksRemoved() bool {
-	return f.schedule.Spec.Webhooks == nil && meta.FindStatusCondition(f.status.Conditions, v1alpha1.ConditionNotified) != nil
+// verdictOutdated means that an edit may have corrected the webhook, or removed it.
+func (f *facts) verdictOutdated() bool {
+	verdict := meta.FindStatusCondition(f.status.Conditions, v1alpha1.ConditionNotified)
+	return verdict != nil && verdict.ObservedGeneration != f.schedule.Generation
 }
 
-func forgetWebhooks(_ context.Context, f *facts) (rules.Outcome, error) {
+func forgetLastCall(_ context.Context, f *facts) (rules.Outcome, error) {
 	meta.RemoveStatusCondition(&f.status.Conditions, v1alpha1.ConditionNotified)
 	return rules.Acted()
 }

@@ -2,12 +2,16 @@
 package localapi
 
 import (
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"belay.dev/belay/internal/scheme"
 	"belay.dev/belay/internal/testkit"
 )
+
+func init() { ctrllog.SetLogger(logr.Discard()) }
 
 // Of works for as long as that daemon runs.
 func Of(m *testkit.Machine) client.Client {

@@ -1,6 +1,7 @@
 rule_files: [../../../charts/belay/monitoring/alerts.yaml]
 tests:
 - name: a change of leader does not restart the wait
+  interval: 1m
   input_series:
   - {series: 'belay_schedule_overdue{namespace="shop",schedule="nightly",pod="a"}', values: 0 1 1 1 stale}
   - {series: 'belay_schedule_overdue{namespace="shop",schedule="nightly",pod="b"}', values: _ _ _ _ 1 1 1 0}
@@ -16,6 +17,7 @@ tests:
         description: Run `belay explain schedule/nightly -n shop`.
   - {alertname: BelayBackupOverdue, eval_time: 7m}
 - name: a failed drill and damage fire at once
+  interval: 1m
   input_series:
   - {series: 'belay_drill_failed{namespace="shop",application="statefulset/pg"}', values: 0 1}
   - {series: 'belay_repository_damaged{namespace="shop",repository="main"}', values: 0 1}
@@ -37,6 +39,7 @@ tests:
         summary: The repository shop/main is damaged, and its backups are suspect
         description: Run `belay explain repository/main -n shop`.
 - name: each state has its own alert, and a deletion that waits for a user has none
+  interval: 1m
   input_series:
   - {series: 'belay_module_manifest_state{namespace="shop",module="broken",state="Error"}', values: 1x20}
   - {series: 'belay_module_manifest_state{namespace="shop",module="unhappy",state="Error"}', values: 0x20}
@@ -61,6 +64,7 @@ tests:
         summary: The operator of the Module shop/unhappy reports Error
         description: Run `belay explain module/unhappy -n shop`.
 - name: silence is an alert
+  interval: 1m
   input_series:
   - {series: belay_up, values: 1x10 stale}
   alert_rule_test:
