@@ -43,13 +43,18 @@ the object's stored status, so it also works while the operator is down. A bare 
 
 func (a *app) printExplanation(e *explain.Explanation) error {
 	heading := e.Object()
-	if e.State != "" {
+	if e.State != "" && e.Kind == kindModule {
+		heading += " has the manifest state " + e.State
+	} else if e.State != "" {
 		heading += " is " + e.State
 	}
 	if e.Reason != "" && !strings.EqualFold(e.Reason, e.State) {
 		heading += " (" + e.Reason + ")"
 	}
 	a.sayf("%s: %s", heading, e.Message)
+	if e.ModuleState+e.ModuleMessage != "" {
+		a.sayf("Its module state is %s: %s", cmp.Or(e.ModuleState, "not known"), e.ModuleMessage)
+	}
 	for _, line := range e.LastLines {
 		a.sayf("  | %s", line)
 	}

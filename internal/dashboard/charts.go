@@ -73,8 +73,8 @@ func (s *server) backupsPage(r *http.Request) (view chartsView, err error) {
 func plot(title string, attempts []attempt, measure func(attempt) float64, format func(float64) string) chart {
 	const when = "2 Jan 15:04"
 	c, top := chart{Title: title, To: attempts[len(attempts)-1].Time.Local().Format(when)}, 0.0
-	if len(attempts) > 1 {
-		c.From = attempts[0].Time.Local().Format(when)
+	if from := attempts[0].Time.Local().Format(when); from != c.To {
+		c.From = from
 	}
 	for _, made := range attempts {
 		if made.Good {

@@ -15,6 +15,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/explain"
+	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/overview"
 	"belay.dev/belay/internal/worker"
 )
@@ -105,7 +106,7 @@ func (s *server) readLog(ctx context.Context, set *v1alpha1.ActionSet, action in
 var (
 	escapeCodes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))`)
 	// outputLines show as outputs.
-	outputLines = regexp.MustCompile(`(?m)^###Phase-output###: .*\n?`)
+	outputLines = regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(job.OutputMarker) + `.*\n?`)
 	// overwritten is what a progress line has printed before it returned to its start.
 	overwritten = regexp.MustCompile(`(?m)^.*\r([^\r\n])`)
 )

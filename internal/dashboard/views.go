@@ -100,6 +100,7 @@ func (s *server) parseViews() (views, error) {
 		"stamp": func(t time.Time) string { return t.Local().Format(time.DateTime + " MST") },
 		"size":  overview.Size, "duration": budget.Format, "tone": toneOf, "badge": func(tone, text string) badge { return badge{tone, text} },
 		"floor": math.Floor, "percent": func(value float64) string { return fmt.Sprintf("%.2f%%", value) },
+		"dotted":   func(figures string) string { return strings.ReplaceAll(figures, "  ", " · ") },
 		"sentence": sentence, "pieces": func(text string) []string { return strings.Split(text, "`") }, "odd": func(n int) bool { return n%2 == 1 },
 	}
 	all := views{}

@@ -25,7 +25,10 @@ type Explanation struct {
 	State     string    `json:"state,omitempty"`
 	Reason    string    `json:"reason,omitempty"`
 	Message   string    `json:"message"`
-	Facts     []Fact    `json:"facts"`
+	// ModuleState and ModuleMessage are those of a Module, whose State is its manifest state.
+	ModuleState   string `json:"moduleState,omitempty"`
+	ModuleMessage string `json:"moduleMessage,omitempty"`
+	Facts         []Fact `json:"facts"`
 	// LastRule is the last that changed something.
 	LastRule string   `json:"lastRule,omitempty"`
 	Waiting  *Waiting `json:"waiting,omitempty"`

@@ -16,9 +16,7 @@ import (
 func (e *Explanation) module(m *v1alpha1.Module) *v1alpha1.CommonStatus {
 	status := &m.Status
 	ready := e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
-	e.State = string(status.ManifestState)
-	e.fact("manifest state", e.State, ready.LastTransitionTime.Time)
-	e.fact("module state", strings.TrimSuffix(status.ModuleState+": "+status.ModuleMessage, ": "), time.Time{})
+	e.State, e.ModuleState, e.ModuleMessage = string(status.ManifestState), status.ModuleState, status.ModuleMessage
 	if status.Revision > 0 {
 		e.fact("last good revision", strings.TrimSuffix(fmt.Sprintf("%d, version %s", status.Revision, status.Version), ", version "), time.Time{})
 	}
@@ -31,7 +29,9 @@ func (e *Explanation) module(m *v1alpha1.Module) *v1alpha1.CommonStatus {
 	e.fact("queued", "", overview.Micro(status.QueuedTime))
 	op := cmp.Or(status.Operation, &v1alpha1.Operation{})
 	e.fact("last picked up", "", overview.Micro(op.StartTime))
-	e.fact("blocked by", strings.TrimSuffix(op.BlockedBy+": "+op.LastError, ": "), overview.Micro(op.EndTime))
+	if op.BlockedBy != "" {
+		e.fact("blocked by", strings.TrimSuffix(op.BlockedBy+": "+op.LastError, ": "), overview.Micro(op.EndTime))
+	}
 	e.spend(op.State, overview.Micro(op.StartTime), overview.Micro(op.Deadline), overview.Micro(op.EndTime), op.Steps)
 
 	switch {

@@ -135,7 +135,11 @@ func (b *Backup) Took() time.Duration { return time.Duration(b.Seconds * float64
 
 // Title says what the run does.
 func (r Run) Title() string {
-	title := r.Actions[0].Name + " " + r.Actions[0].Source
+	verb := r.Actions[0].Name
+	if r.Actions[0].Task == TaskDrill {
+		verb = string(TaskDrill)
+	}
+	title := verb + " " + r.Actions[0].Source
 	if len(r.Actions) > 1 {
 		title += fmt.Sprintf(" and %d more", len(r.Actions)-1)
 	}
