@@ -8,7 +8,7 @@ ARCH    ?= $(shell go env GOHOSTARCH)
 export CGO_ENABLED := 0
 LDFLAGS := -s -w -X belay.dev/belay/internal/version.stamped=$(VERSION)
 
-.PHONY: build image demo test e2e e2e-recovery e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
+.PHONY: build dist fuzz image demo test e2e e2e-recovery e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
 
 build: bin/restic
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -42,6 +42,18 @@ image:
 	$(LINUX) build -ldflags '$(LDFLAGS)' -o bin/linux-$(ARCH)/ ./cmd/...
 	$(LINUX) -C hack/tools/restic build -ldflags '-s -w' -o '$(CURDIR)/bin/linux-$(ARCH)/' github.com/restic/restic/cmd/restic
 	go run ./hack/image -bin bin/linux-$(ARCH) -name '$(IMAGE)' $(if $(filter 1,$(PUSH)),,-file bin/belay-image.tar)
+
+# Writes dist/: for each platform an archive and, for Linux, the image; the chart; install.yaml; and their checksums.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	rm -rf dist && mkdir dist
+	set -e; for platform in $(PLATFORMS); do \
+	  os=$${platform%/*} arch=$${platform#*/}; bin='$(CURDIR)'/bin/$$os-$$arch; \
+	  GOOS=$$os GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o "$$bin/" ./cmd/...; \
+	  GOOS=$$os GOARCH=$$arch go -C hack/tools/restic build -ldflags '-s -w' -o "$$bin/" github.com/restic/restic/cmd/restic; \
+	  [ $$os != linux ] || go run ./hack/image -bin "$$bin" -name '$(IMAGE)' -file dist/belay-image-$$arch.tar; \
+	done
+	go run ./hack/dist -version '$(VERSION)' -image '$(IMAGE)' -restic "$$(go -C hack/tools/restic list -m -f '{{.Dir}}' github.com/restic/restic)" $(PLATFORMS)
 
 demo: build
 	@go run ./hack/demo
@@ -80,6 +92,11 @@ test-rds: build bin/tools/moto/bin/moto_server
 test-stores: bin/tools/fake-gcs-server bin/tools/azurite/node_modules/.bin/azurite-blob
 	go test -tags e2e -count 1 -run 'TestGCS|TestAzure' ./internal/objectstore
 
+# `make test` runs their seeds.
+FUZZTIME ?= 30s
+fuzz:
+	set -e; for target in $$(go test -list Fuzz ./test/fuzz | grep ^Fuzz); do go test -run NONE -fuzz "^$$target$$" -fuzztime $(FUZZTIME) ./test/fuzz; done
+
 bench: build
 	go test -tags bench -count 1 -timeout 60m -v ./test/bench
 	hack/on-cluster -tags bench -count 1 -timeout 120m -v ./test/bench/cluster
@@ -92,10 +109,12 @@ vet:
 
 generate: bin/tools/controller-gen
 	bin/tools/controller-gen object crd paths=./api/v1alpha1 output:crd:dir=charts/belay/definitions
+	go run ./hack/reference docs/reference
 
 check-generated: bin/tools/controller-gen
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
 	bin/tools/controller-gen object crd paths=./api/v1alpha1 output:crd:dir=$$fresh/crds output:object:dir=$$fresh && \
+	go run ./hack/reference $$fresh/reference && diff -ru docs/reference $$fresh/reference && \
 	diff -ru charts/belay/definitions $$fresh/crds && diff -u api/v1alpha1/zz_generated.deepcopy.go $$fresh/zz_generated.deepcopy.go || \
 	{ echo 'Generated files are out of date; run make generate.' >&2; exit 1; }
 	go mod tidy -diff
@@ -105,11 +124,12 @@ install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/libexec/belay'
 	install bin/belay bin/belay-agent bin/restic '$(DESTDIR)$(PREFIX)/libexec/belay'
 	ln -sf ../libexec/belay/belay ../libexec/belay/belay-agent '$(DESTDIR)$(PREFIX)/bin/'
+	ln -sf ../libexec/belay/belay '$(DESTDIR)$(PREFIX)/bin/kubectl-belay'
 	cd '$(DESTDIR)$(PREFIX)/bin' && { [ -e restic ] || ln -sf ../libexec/belay/restic .; }
 
 uninstall:
 	cd '$(DESTDIR)$(PREFIX)' && { [ "$$(readlink bin/restic)" != ../libexec/belay/restic ] || rm bin/restic; }
-	cd '$(DESTDIR)$(PREFIX)' && rm -rf bin/belay bin/belay-agent libexec/belay
+	cd '$(DESTDIR)$(PREFIX)' && rm -rf bin/belay bin/belay-agent bin/kubectl-belay libexec/belay
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -131,7 +131,7 @@ type Size string
 
 // UnmarshalJSON takes integers of any size, which intstr.IntOrString does not.
 func (s *Size) UnmarshalJSON(data []byte) error {
-	if len(data) > 0 && data[0] >= '0' && data[0] <= '9' {
+	if len(data) > 0 && data[0] != '"' && data[0] != 'n' {
 		*s = Size(data)
 		return nil
 	}

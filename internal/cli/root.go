@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -91,6 +92,9 @@ func Main(args []string, in *os.File, out, errOut io.Writer) int {
 	return exitFailure
 }
 
+// Commands is the whole tree, for its reference.
+func Commands() *cobra.Command { return (&app{}).root() }
+
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "belay",
@@ -108,6 +112,9 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
   belay --local backups --repository /mnt/backup
   belay --local restore latest --source ~/photos --repository /mnt/backup --to ./out`,
 		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
+	}
+	if filepath.Base(os.Args[0]) == "kubectl-belay" {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl belay"}
 	}
 	root.SetIn(a.in)
 	root.SetOut(a.out)

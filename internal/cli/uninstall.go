@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -20,7 +22,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uninstall",
 		Short: "Remove the operator from a cluster",
-		Long: `Remove the operator and its roles, unless a run is under way. Belay's kinds, their objects,
+		Long: `Wait for the work under way, and remove the operator and its roles. Belay's kinds, their objects,
 what Modules have installed, servers and all backups stay, and a later install goes on from them.`,
 		Example: "  belay uninstall",
 		Args:    cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
@@ -33,7 +35,7 @@ what Modules have installed, servers and all backups stay, and a later install g
 			if err := a.connect(ctx); err != nil {
 				return err
 			}
-			if err := refuseWorkUnderWay(ctx, api); err != nil {
+			if err := a.awaitNoWork(ctx, api, target.Timeout); err != nil {
 				return err
 			}
 			if err := target.Remove(ctx, api); err != nil {
@@ -46,7 +48,7 @@ what Modules have installed, servers and all backups stay, and a later install g
 			return nil
 		},
 	}
-	cmd.Flags().Var(&timeout, "timeout", "how long to wait for the operator to go (default 5m)")
+	cmd.Flags().Var(&timeout, "timeout", "how long to wait for work to end, and then for the operator to go (default 5m)")
 	return cmd
 }
 
@@ -58,7 +60,23 @@ func listAll(ctx context.Context, api client.Client, list client.ObjectList) err
 	return nil
 }
 
-func refuseWorkUnderWay(ctx context.Context, api client.Client) error {
+func (a *app) awaitNoWork(ctx context.Context, api client.Client, timeout time.Duration) error {
+	var last error
+	_ = wait.PollUntilContextTimeout(ctx, time.Second, timeout, true, func(context.Context) (bool, error) {
+		work := workUnderWay(ctx, api)
+		if work != nil && (last == nil || work.Error() != last.Error()) {
+			a.notef("Waiting: %v", work)
+		}
+		last = work
+		return work == nil, nil
+	})
+	if err := cmp.Or(last, ctx.Err()); err != nil {
+		return fmt.Errorf("nothing was removed, as %w", err)
+	}
+	return nil
+}
+
+func workUnderWay(ctx context.Context, api client.Client) error {
 	var sets v1alpha1.ActionSetList
 	var modules v1alpha1.ModuleList
 	var servers v1alpha1.ServerList

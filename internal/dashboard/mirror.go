@@ -50,7 +50,7 @@ func (m *mirror) replace(runs map[client.ObjectKey]overview.Run, err error) {
 
 func (m *mirror) follow(ctx context.Context, api client.WithWatch, namespace string) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		listed, version, err := overview.ListRuns(ctx, api, namespace)
+		listed, version, err := overview.ListRuns(ctx, passOver(api), namespace)
 		if err == nil {
 			runs := make(map[client.ObjectKey]overview.Run, len(listed))
 			for _, run := range listed {

@@ -14,9 +14,12 @@ import (
 	"belay.dev/belay/internal/scheme"
 )
 
+// passOver leaves it to `belay status` and to Events to name an object that cannot be read.
+func passOver(api client.Client) client.Reader { return new(overview.Malformed).Through(api) }
+
 func (s *server) readObjects(ctx context.Context) (*overview.Objects, error) {
 	return s.objects.get(func() (*overview.Objects, error) {
-		return overview.ReadObjects(ctx, s.API, client.InNamespace(s.Scope.Namespace))
+		return overview.ReadObjects(ctx, passOver(s.API), client.InNamespace(s.Scope.Namespace))
 	})
 }
 
@@ -33,7 +36,7 @@ func (s *server) overviewPage(r *http.Request) (seen overview.Overview, err erro
 	}
 	if runs, _ := s.runs.all(); runs != nil {
 		in.Histories = overview.Summarize(runs)
-	} else if in.Histories, err = overview.Histories(ctx, s.API, s.Scope.Namespace); err != nil {
+	} else if in.Histories, err = overview.Histories(ctx, passOver(s.API), s.Scope.Namespace); err != nil {
 		return seen, err
 	}
 	return overview.Build(in, time.Now()), nil

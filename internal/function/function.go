@@ -2,6 +2,7 @@
 package function
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -167,4 +168,9 @@ func passTemplates(from, to reflect.Value) (any, error) {
 		return "", nil
 	}
 	return from.Interface(), nil
+}
+
+// All lists the functions by name.
+func All() []Function {
+	return slices.SortedFunc(maps.Values(functions), func(a, b Function) int { return cmp.Compare(a.Name, b.Name) })
 }

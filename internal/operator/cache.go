@@ -12,18 +12,24 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/controller/actionset"
 	"belay.dev/belay/internal/installation"
+	"belay.dev/belay/internal/scheme"
 )
 
 const pageSize = 500
 
-func cacheOptions(namespace string) (cache.Options, error) {
+// cacheOptions lists Belay's kinds through a reader, which need not work before the cache starts.
+func cacheOptions(namespace string, reader client.Reader) (cache.Options, error) {
 	state, err := labels.Parse(installation.StateLabel)
 	return cache.Options{
-		DefaultTransform: shrink, NewInformer: pagedInformer,
+		DefaultTransform: shrink,
+		NewInformer: func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			return toolscache.NewSharedIndexInformer(paged(source, example, reader), example, resync, indexers)
+		},
 		ByObject: map[client.Object]cache.ByObject{&corev1.ConfigMap{}: {Namespaces: map[string]cache.Config{namespace: {}}, Label: state}},
 	}, err
 }
@@ -38,14 +44,21 @@ func shrink(cached any) (any, error) {
 	return cached, nil
 }
 
-// pagedInformer shrinks each page of a list as it comes. By default the server sends all objects in one answer, which takes three times the memory.
-func pagedInformer(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+// paged shrinks each page of a list as it comes. By default the server sends all objects in one answer, which takes three times the memory.
+// A watch ends at an object that cannot be read, and the list that follows gets past that.
+func paged(source toolscache.ListerWatcher, example runtime.Object, reader client.Reader) toolscache.ListerWatcher {
 	whole := toolscache.ToListerWatcherWithContext(source)
-	return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{
+	kind, _ := apiutil.GVKForObject(example, scheme.Scheme())
+	return &toolscache.ListWatch{
 		WatchFuncWithContext: whole.WatchWithContext,
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (page runtime.Object, err error) {
 			options.ResourceVersion, options.Limit = "", pageSize
-			page, err := whole.ListWithContext(ctx, options)
+			page, _ = scheme.Scheme().New(kind.GroupVersion().WithKind(kind.Kind + "List"))
+			if list, ok := page.(client.ObjectList); ok && kind.Group == v1alpha1.GroupVersion.Group {
+				err = reader.List(ctx, list, client.Limit(pageSize), client.Continue(options.Continue))
+			} else {
+				page, err = whole.ListWithContext(ctx, options)
+			}
 			if err != nil {
 				return nil, err
 			}
@@ -54,5 +67,5 @@ func pagedInformer(source toolscache.ListerWatcher, example runtime.Object, resy
 				return err
 			})
 		},
-	}, example, resync, indexers)
+	}
 }

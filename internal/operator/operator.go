@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
@@ -35,6 +36,7 @@ import (
 	"belay.dev/belay/internal/controller/upkeep"
 	"belay.dev/belay/internal/deploy/target"
 	"belay.dev/belay/internal/installation"
+	"belay.dev/belay/internal/lenient"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/metrics"
 	"belay.dev/belay/internal/scheme"
@@ -81,14 +83,15 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 		settings.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return scheme.Mapper(), nil }
 	}
 	var err error
-	if settings.Cache, err = cacheOptions(namespace); err != nil {
+	live := &lenient.Client{}
+	if settings.Cache, err = cacheOptions(namespace, live); err != nil {
 		return nil, err
 	}
 	mgr, err := manager.New(api, settings)
 	if err != nil {
 		return nil, err
 	}
-	live, err := client.New(api, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	live.Client, err = client.New(api, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +105,9 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 	env := pass.Env{
 		Client: live, Cache: mgr.GetCache(), Events: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "belay"}),
 		Workers: options.Workers, Clock: clock.RealClock{}, Host: options.Host, Ambient: options.Ambient, Namespace: namespace,
+	}
+	live.Skipped = func(object *unstructured.Unstructured, why error) {
+		env.Events.Event(object, corev1.EventTypeWarning, string(lenient.Reason), why.Error())
 	}
 	if options.MetricsAddress != "" {
 		measures := metrics.New(mgr.GetCache(), env.Clock)

@@ -121,6 +121,7 @@ func (o *Overview) addProblems(in Inputs) {
 	for _, namespace := range slices.Sorted(maps.Keys(in.Histories)) {
 		o.inquireRuns(in.Histories[namespace], drilling[namespace])
 	}
+	o.Problems = append(o.Problems, in.Malformed...)
 	o.blame()
 }
 

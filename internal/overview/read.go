@@ -2,11 +2,16 @@ package overview
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/lenient"
 )
 
 // Objects are all that an Overview is made from, apart from runs and claims.
@@ -17,6 +22,35 @@ type Objects struct {
 	Repositories v1alpha1.RepositoryList
 	Servers      v1alpha1.ServerList
 	Blueprints   v1alpha1.BlueprintList
+}
+
+// Malformed collects the objects that cannot be read.
+type Malformed struct {
+	mu       sync.Mutex
+	problems map[string]Problem
+}
+
+// Through is a client whose lists note such objects here.
+func (m *Malformed) Through(api client.Client) client.Client {
+	return lenient.Client{Client: api, Skipped: func(object *unstructured.Unstructured, why error) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.problems == nil {
+			m.problems = map[string]Problem{}
+		}
+		p := Problem{Severity: Error, Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Reason: string(lenient.Reason), Message: why.Error()}
+		m.problems[p.Namespace+"/"+p.Object()] = p
+	}}
+}
+
+// Problems has one for each, in order.
+func (m *Malformed) Problems() (problems []Problem) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, key := range slices.Sorted(maps.Keys(m.problems)) {
+		problems = append(problems, m.problems[key])
+	}
+	return problems
 }
 
 // ReadObjects lists them.
@@ -42,10 +76,13 @@ type Inputs struct {
 	*Objects
 	Histories map[string]*History
 	Coverage
+	Malformed []Problem
 }
 
-// Read gathers the Inputs with the rights of the reader.
-func Read(ctx context.Context, reader client.Reader, scope Scope) (in Inputs, err error) {
+// Read gathers the Inputs with the rights of the client.
+func Read(ctx context.Context, api client.Client, scope Scope) (in Inputs, err error) {
+	var malformed Malformed
+	reader := malformed.Through(api)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		in.Histories, err = Histories(ctx, reader, scope.Namespace)
@@ -58,5 +95,6 @@ func Read(ctx context.Context, reader client.Reader, scope Scope) (in Inputs, er
 		return err
 	})
 	err = group.Wait()
+	in.Malformed = malformed.Problems()
 	return in, err
 }

@@ -93,7 +93,7 @@ func TestDeadlineHoldsWithNoOperator(t *testing.T) {
 	blueprint(u, "slow", task("work", "sleep 600"))
 	start(u, "slow", "--timeout", "12s")
 	u.AwaitWorker("slow", corev1.PodRunning)
-	u.Belay("uninstall", "-n", installation.Namespace).Exits(1, "is running")
+	u.Belay("uninstall", "-n", installation.Namespace, "--timeout", "1s").Exits(1, "is running")
 	scaleOperator(u, "0")
 	u.AwaitWorker("slow", corev1.PodFailed)
 	scaleOperator(u, "1")

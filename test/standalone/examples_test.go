@@ -34,7 +34,9 @@ func TestInstalledProgramsFindEachOther(t *testing.T) {
 	m.Bin = m.Path("prefix/bin")
 	m.Write("data/a", "alpha")
 	m.Belay("backup", "data", "-r", repo).OK()
+	m.Start(m.Path("prefix/bin/kubectl-belay"), "--local", "backups", "--what").End().Exits(2, "kubectl belay backups --help")
+	m.Start(m.Path("prefix/bin/kubectl-belay"), "--local", "backups", "-r", repo).End().OK("good")
 	inTree("uninstall")
-	m.wantAbsent("prefix/bin/belay", "prefix/libexec/belay")
+	m.wantAbsent("prefix/bin/belay", "prefix/bin/kubectl-belay", "prefix/libexec/belay")
 	equal(t, m.Read("prefix/bin/restic"), "the user's own")
 }

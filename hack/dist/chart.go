@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	"helm.sh/helm/v4/pkg/action"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+
+	"belay.dev/belay/internal/install"
+	"belay.dev/belay/internal/installation"
+)
+
+var imageValue = regexp.MustCompile(`(?m)^image: .*$`)
+
+// writeChart writes it packed, and rendered with its defaults.
+func writeChart(version, image string) error {
+	chart, err := install.Chart()
+	if err != nil {
+		return err
+	}
+	chart.Values["image"], chart.Metadata.AppVersion = image, version
+	if number, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); err == nil {
+		chart.Metadata.Version = number.String()
+	}
+	for _, file := range chart.Raw {
+		if file.Name == chartutil.ValuesfileName {
+			file.Data = imageValue.ReplaceAllLiteral(file.Data, []byte("image: "+strconv.Quote(image)))
+		}
+	}
+	if _, err := chartutil.Save(chart, out); err != nil {
+		return err
+	}
+
+	render := action.NewInstall(action.NewConfiguration())
+	render.ReleaseName, render.Namespace, render.DryRunStrategy = install.Release, installation.Namespace, action.DryRunClient
+	rendered, err := render.RunWithContext(context.Background(), chart, nil)
+	release, ok := rendered.(*releasev1.Release)
+	if err != nil || !ok {
+		return errors.Join(errors.New("the chart does not render"), err)
+	}
+	namespace := "apiVersion: v1\nkind: Namespace\nmetadata: {name: " + installation.Namespace + "}\n"
+	return os.WriteFile(filepath.Join(out, "install.yaml"), []byte(namespace+release.Manifest), 0o644)
+}
