@@ -114,3 +114,10 @@ func TestRunsBehindAPruneLeaveSlotsToOthers(t *testing.T) {
 	testkit.Contains(t, ready(w.settle("same")), "Queued", "maintenance")
 	testkit.Contains(t, ready(w.settle("other")), "Running")
 }
+
+func TestALaneCanBeRemovedWhileItsRunIsUnderWay(t *testing.T) {
+	w := newWorld(t)
+	w.create("s", "schedule: '@yearly', check: {schedule: '@hourly'}")
+	testkit.Equal(t, w.after(time.Hour).Check.LastRun.State, v1alpha1.StatePending)
+	testkit.Equal(t, w.edit("s", "check: null").Check, v1alpha1.Runs{})
+}

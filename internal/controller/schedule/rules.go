@@ -83,7 +83,7 @@ func retime(_ context.Context, first *lane) (rules.Outcome, error) {
 			l.CoveredUntil = pass.Second(l.schedule.CreationTimestamp.Time)
 		}
 		if l.line == "" {
-			*l.Runs = v1alpha1.Runs{LastSuccess: l.LastSuccess}
+			*l.Runs, l.last = v1alpha1.Runs{LastSuccess: l.LastSuccess}, nil
 		}
 	}
 	first.status.EffectiveSchedules.TimeZone = first.main().table.Zone.String()
