@@ -8,7 +8,7 @@ ARCH    ?= $(shell go env GOHOSTARCH)
 export CGO_ENABLED := 0
 LDFLAGS := -s -w -X belay.dev/belay/internal/version.stamped=$(VERSION)
 
-.PHONY: build dist fuzz image demo test e2e e2e-recovery e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
+.PHONY: build dist fuzz soak test-faults image demo test e2e e2e-recovery e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
 
 build: bin/restic
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -91,6 +91,16 @@ test-rds: build bin/tools/moto/bin/moto_server
 # kando's GCS and Azure against their emulators. Azure's needs Node.js and npm.
 test-stores: bin/tools/fake-gcs-server bin/tools/azurite/node_modules/.bin/azurite-blob
 	go test -tags e2e -count 1 -run 'TestGCS|TestAzure' ./internal/objectstore
+
+# The whole operator, killed at every step and then under the random faults of each seed up to SEEDS.
+test-faults: build
+	go test -tags e2e -count 1 -timeout 0 -parallel 5 -v ./test/faults
+
+# That with more seeds, and then scheduled backups and prunes on the lab, among random kills and outages.
+SOAK ?= 30m
+soak: build
+	SEEDS=$${SEEDS:-10} $(MAKE) test-faults
+	LAB=1 E2E_SOAK=$(SOAK) hack/on-cluster -tags e2e -count 1 -timeout 0 -v -run TestSoak ./test/e2e
 
 # `make test` runs their seeds.
 FUZZTIME ?= 30s

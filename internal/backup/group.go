@@ -54,6 +54,6 @@ func whole(members []Backup) Backup {
 const (
 	// ObjectsFile is the stream with a namespace's Kubernetes objects.
 	ObjectsFile = "objects.json"
-	// LabelOption, followed by a key, is the option of that backup which holds a label of the namespace.
+	// LabelOption followed by a key is the option of that backup which holds a label of the namespace.
 	LabelOption = "label."
 )

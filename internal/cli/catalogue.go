@@ -26,12 +26,13 @@ var errNoOperator = errors.New("no operator answers; check its pod with `kubectl
 
 // catalogue lists a repository. In a cluster, unless fresh, that may be as a worker last saw it.
 func (a *app) catalogue(ctx context.Context, repository *chosenRepository, fresh bool) (found backup.Catalogue, err error) {
-	if repository.direct != nil {
+	switch {
+	case repository.direct != nil:
 		found, err = backup.List(ctx, repository.direct)
 		err = a.explainDirect(err)
-	} else if a.inCluster() {
+	case a.inCluster():
 		found, err = a.storedCatalogue(ctx, repository, fresh)
-	} else {
+	default:
 		// Meanwhile the daemon starts, which adopts any workers that are left.
 		var group errgroup.Group
 		group.Go(func() error { return a.connect(ctx) })

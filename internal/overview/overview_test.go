@@ -62,8 +62,8 @@ func drill(hours int, state, id string) client.Object {
 	return run(hours, state, "name: verify, drill: true, blueprint: files, repository: main", "state: "+state+", restored: {id: "+id+"}")
 }
 
-func schedule(name, object, spec, status string) client.Object {
-	return parse[v1alpha1.Schedule](fmt.Sprintf("metadata: {name: %s}, spec: {action: {%s}, %s}, status: {%s}", name, backupOf+object, spec, status))
+func schedule(object, spec, status string) client.Object {
+	return parse[v1alpha1.Schedule](fmt.Sprintf("metadata: {name: s}, spec: {action: {%s}, %s}, status: {%s}", backupOf+object, spec, status))
 }
 
 func condition(name, status, reason string) string {
@@ -141,15 +141,15 @@ func TestOverview(t *testing.T) {
 		"a held target never expires":                                         {[]client.Object{held}, "Error actionset/h90 HalfWritten"},
 
 		"a Module is as old as its oldest source": {[]client.Object{module("manifestState: Ready"), good(9, db), good(5, web)}, "module/app 9h ago"},
-		"and has none while one has none":         {[]client.Object{module("manifestState: Ready"), good(9, db), schedule("s", web, "", "nextRun: '"+ago(-5)+"'")}, "module/app none in 5h"},
+		"and has none while one has none":         {[]client.Object{module("manifestState: Ready"), good(9, db), schedule(web, "", "nextRun: '"+ago(-5)+"'")}, "module/app none in 5h"},
 		"its namespace's backup counts": {[]client.Object{
-			module("manifestState: Ready"), run(5, "complete", backupOf+whole, member(db, "m1"), member("{kind: Objects, name: shop}", "m2")), schedule("s", whole, "", "nextRun: '"+ago(-5)+"'"),
+			module("manifestState: Ready"), run(5, "complete", backupOf+whole, member(db, "m1"), member("{kind: Objects, name: shop}", "m2")), schedule(whole, "", "nextRun: '"+ago(-5)+"'"),
 		}, "module/app 5h ago in 5h; namespace/shop 5h ago in 5h"},
 		"a namespace needs every member": {[]client.Object{run(5, "failed", backupOf+whole, member(db, "m1"), "member: {}, state: failed, object: "+web)}, "Warning actionset/h5 CommandFailed"},
 		"its two states are two problems, the worse first": {[]client.Object{module("manifestState: Deleting, moduleState: Error, " + condition("Ready", "Unknown", "WaitingForUser"))},
 			"module/app none; Error module/app Error; Warning module/app WaitingForUser"},
 		"work is no problem":              {[]client.Object{module("manifestState: Processing, moduleState: Processing")}, "module/app none"},
-		"the clock tells a dead operator": {[]client.Object{schedule("s", db, "", "nextRun: '"+ago(5)+"', "+condition("Ready", "True", "Scheduled"))}, "statefulset/db none 5h ago; Error schedule/s NoOperator"},
+		"the clock tells a dead operator": {[]client.Object{schedule(db, "", "nextRun: '"+ago(5)+"', "+condition("Ready", "True", "Scheduled"))}, "statefulset/db none 5h ago; Error schedule/s NoOperator"},
 	} {
 		t.Run(name, func(t *testing.T) { testkit.Equal(t, describe(build(t, c.objects...)), c.want) })
 	}
@@ -170,7 +170,7 @@ func TestClaimsThatNoScheduleCovers(t *testing.T) {
 	} {
 		var names []string
 		for _, uncovered := range build(t,
-			claim("data-db-0", ""), claim("uploads", ""), claim("cache", "k8up.io/backup: 'false'"), claim("store", ""), schedule("s", c.object, c.spec, ""),
+			claim("data-db-0", ""), claim("uploads", ""), claim("cache", "k8up.io/backup: 'false'"), claim("store", ""), schedule(c.object, c.spec, ""),
 			parse[appsv1.StatefulSet]("metadata: {name: db}, spec: {volumeClaimTemplates: [{metadata: {name: data}}]}"),
 			parse[v1alpha1.Repository]("metadata: {name: main}, spec: {url: 'claim:store/restic'}"),
 		).Uncovered {

@@ -83,7 +83,7 @@ func TestAfterTheDisaster(t *testing.T) {
 	old, whole := listed[0].Installation, "namespace/"+listed[0].Host
 	u.Belay("backups", "-r", url).OK("belay install --installation-id " + old)
 
-	t.Log(u.Belay("restore", "latest", "--source", whole, "-r", url).OK().Out)
+	t.Log(u.Start(filepath.Join(u.Bin, "belay"), "restore", "latest", "--source", whole, "-r", url).End().OK().Out) // with no -n, it goes where it was
 	wantOrdersBack(u.In(listed[0].Host))
 	u.Belay("install", "--installation-id", old, "-n", installation.Namespace).OK()
 	testkit.Equal(t, operator(u, "get", "configmap/installation", "-o", "jsonpath={.data.id}").Out, old)

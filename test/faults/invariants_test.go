@@ -5,7 +5,6 @@ package faults_test
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -101,7 +100,7 @@ func (w *world) leaks() (leaks []string) {
 		}
 	}
 	for _, secret := range secrets.Items {
-		if !strings.Contains("main cloud", secret.Name) {
+		if secret.Name != "main" && secret.Name != "cloud" {
 			leaks = append(leaks, "secret/"+secret.Name)
 		}
 	}

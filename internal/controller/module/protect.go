@@ -104,7 +104,7 @@ func (f *facts) noteBackup(protection *v1alpha1.Protection) (id string) {
 			saved.Shares = append(saved.Shares, v1alpha1.BackupShare{ID: action.Backup.ID, Blueprint: call.Blueprint, Object: call.Object, Options: call.Options, Artifacts: action.Artifacts})
 		}
 	}
-	backups := append(f.status.Backups, saved)
+	backups := append(slices.Clip(f.status.Backups), saved)
 	if i := slices.IndexFunc(backups, func(b v1alpha1.RevisionBackup) bool { return b.Revision != f.good() }); len(backups) > keptBackups {
 		backups = slices.Delete(backups, max(i, 0), max(i, 0)+1)
 	}

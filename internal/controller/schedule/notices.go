@@ -41,8 +41,7 @@ func queueNotice(f *facts, before *v1alpha1.ScheduleStatus) {
 		return
 	}
 	if f.schedule.Spec.Webhooks.For(notice.Error == nil) != nil {
-		notices := append(f.status.Notices, notice)
-		f.status.Notices = notices[max(len(notices)-mostNotices, 0):]
+		f.status.Notices = append(f.status.Notices[max(len(f.status.Notices)-mostNotices+1, 0):], notice)
 	}
 }
 

@@ -124,6 +124,8 @@ type Valve struct {
 	// Close makes the repository unreachable this way.
 	Close func()
 
+	// Down has it answer 503 to everything.
+	Down atomic.Bool
 	hold atomic.Pointer[func(*http.Request) bool]
 	held atomic.Int32
 }
@@ -138,6 +140,10 @@ func (s *Store) NewValve(t testing.TB) *Valve {
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for hold := v.hold.Load(); hold != nil && v.hold.Load() == hold && strings.Contains(r.URL.Path, "/data/") && (*hold)(r); time.Sleep(50 * time.Millisecond) {
 			v.held.Add(1)
+		}
+		if v.Down.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
 		}
 		proxy.ServeHTTP(w, r)
 	})}
