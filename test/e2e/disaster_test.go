@@ -90,7 +90,6 @@ func TestAfterTheDisaster(t *testing.T) {
 
 	t.Log("a laptop gets the same data, and so does stock restic")
 	u.Machine.Belay("restore", "latest", "--source", whole, "-r", folder, "--to", "out").OK()
-	pages, _ := filepath.Glob(u.Path("out/statefulset/web/*/file"))
-	testkit.Equal(t, []any{len(pages), strings.HasPrefix(u.Read("out/statefulset/orders-db/databases/postgres.dump"), "PGDMP")}, []any{1, true})
+	testkit.Equal(t, []any{u.Read("out/statefulset/web/file"), strings.HasPrefix(u.Read("out/statefulset/orders-db/databases/postgres.dump"), "PGDMP")}, []any{"page\n", true})
 	u.Restic(folder, "dump", "latest", "--path", "/objects.json", "/objects.json").OK(`"name": "sh.helm.release.v1.orders.v1"`)
 }
