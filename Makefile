@@ -8,7 +8,7 @@ ARCH    ?= $(shell go env GOHOSTARCH)
 export CGO_ENABLED := 0
 LDFLAGS := -s -w -X belay.dev/belay/internal/version.stamped=$(VERSION)
 
-.PHONY: build dist fuzz soak test-faults image demo test e2e e2e-recovery e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
+.PHONY: build dist fuzz soak test-faults test-release image demo test e2e e2e-recovery e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
 
 build: bin/restic
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -36,23 +36,21 @@ bin/tools/azurite/node_modules/.bin/azurite-blob:
 bin/tools/moto/bin/moto_server:
 	micromamba create -y -q -p '$(CURDIR)/bin/tools/moto' -c conda-forge moto=5.1.22
 
-# Writes bin/belay-image.tar or, with PUSH=1, pushes to the registry that IMAGE names.
-image: LINUX = GOOS=linux GOARCH=$(ARCH) go
-image:
-	$(LINUX) build -ldflags '$(LDFLAGS)' -o bin/linux-$(ARCH)/ ./cmd/...
-	$(LINUX) -C hack/tools/restic build -ldflags '-s -w' -o '$(CURDIR)/bin/linux-$(ARCH)/' github.com/restic/restic/cmd/restic
-	go run ./hack/image -bin bin/linux-$(ARCH) -name '$(IMAGE)' $(if $(filter 1,$(PUSH)),,-file bin/belay-image.tar)
+# The three programs for another platform, as in bin/linux-arm64.
+programs-%: GO = GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go
+programs-%:
+	$(GO) build -ldflags '$(LDFLAGS)' -o bin/$*/ ./cmd/...
+	$(GO) -C hack/tools/restic build -ldflags '-s -w' -o '$(CURDIR)/bin/$*/' github.com/restic/restic/cmd/restic
+
+# Writes bin/belay-image.tar or, with PUSH=1, pushes to the registry that IMAGE names. Then ARCH can be several.
+image: $(ARCH:%=programs-linux-%)
+	go run ./hack/image -name '$(IMAGE)' $(if $(filter 1,$(PUSH)),,-file bin/belay-image.tar) $(ARCH:%=bin/linux-%)
 
 # Writes dist/: for each platform an archive and, for Linux, the image; the chart; install.yaml; and their checksums.
-PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-dist:
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+dist: $(PLATFORMS:%=programs-%)
 	rm -rf dist && mkdir dist
-	set -e; for platform in $(PLATFORMS); do \
-	  os=$${platform%/*} arch=$${platform#*/}; bin='$(CURDIR)'/bin/$$os-$$arch; \
-	  GOOS=$$os GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o "$$bin/" ./cmd/...; \
-	  GOOS=$$os GOARCH=$$arch go -C hack/tools/restic build -ldflags '-s -w' -o "$$bin/" github.com/restic/restic/cmd/restic; \
-	  [ $$os != linux ] || go run ./hack/image -bin "$$bin" -name '$(IMAGE)' -file dist/belay-image-$$arch.tar; \
-	done
+	set -e; for platform in $(filter linux-%,$(PLATFORMS)); do go run ./hack/image -name '$(IMAGE)' -file dist/belay-image-$${platform#linux-}.tar bin/$$platform; done
 	go run ./hack/dist -version '$(VERSION)' -image '$(IMAGE)' -restic "$$(go -C hack/tools/restic list -m -f '{{.Dir}}' github.com/restic/restic)" $(PLATFORMS)
 
 demo: build
@@ -93,8 +91,13 @@ test-stores: bin/tools/fake-gcs-server bin/tools/azurite/node_modules/.bin/azuri
 	go test -tags e2e -count 1 -run 'TestGCS|TestAzure' ./internal/objectstore
 
 # The whole operator, killed at every step and then under the random faults of each seed up to SEEDS.
+# RACE=1 adds the race detector, which takes a C compiler.
 test-faults: build
-	go test -tags e2e -count 1 -timeout 0 -parallel 5 -v ./test/faults
+	$(if $(RACE),CGO_ENABLED=1 go test -race,go test) -tags e2e -count 1 -timeout 0 -parallel 5 -v ./test/faults $(ARGS)
+
+# A fresh clone of HEAD is installed and packed, and each result is used outside it.
+test-release: build
+	go test -tags e2e -count 1 -timeout 60m ./test/release $(ARGS)
 
 # That with more seeds, and then scheduled backups and prunes on the lab, among random kills and outages.
 SOAK ?= 30m

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,9 +9,7 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
-	"helm.sh/helm/v4/pkg/action"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 
 	"belay.dev/belay/internal/install"
 	"belay.dev/belay/internal/installation"
@@ -39,13 +36,10 @@ func writeChart(version, image string) error {
 		return err
 	}
 
-	render := action.NewInstall(action.NewConfiguration())
-	render.ReleaseName, render.Namespace, render.DryRunStrategy = install.Release, installation.Namespace, action.DryRunClient
-	rendered, err := render.RunWithContext(context.Background(), chart, nil)
-	release, ok := rendered.(*releasev1.Release)
-	if err != nil || !ok {
-		return errors.Join(errors.New("the chart does not render"), err)
+	manifest, err := install.Render(context.Background(), chart, install.Values{})
+	if err != nil {
+		return err
 	}
 	namespace := "apiVersion: v1\nkind: Namespace\nmetadata: {name: " + installation.Namespace + "}\n"
-	return os.WriteFile(filepath.Join(out, "install.yaml"), []byte(namespace+release.Manifest), 0o644)
+	return os.WriteFile(filepath.Join(out, "install.yaml"), []byte(namespace+manifest), 0o644)
 }

@@ -13,7 +13,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 
 	"belay.dev/belay/internal/tools"
 )
@@ -28,7 +27,7 @@ func main() {
 	log.SetFlags(0)
 	err := writeChart(*version, *image)
 	for _, platform := range flag.Args() {
-		err = errors.Join(err, writeArchive(*version, strings.ReplaceAll(platform, "/", "-"), *restic))
+		err = errors.Join(err, writeArchive(*version, platform, *restic))
 	}
 	if err = errors.Join(err, writeChecksums()); err != nil {
 		log.Fatal("dist: ", err)

@@ -1,4 +1,5 @@
 // Command image packs the built programs into an image, with no daemon and no base image.
+// Each argument is a folder with the programs for Linux on one architecture.
 package main
 
 import (
@@ -30,38 +31,67 @@ import (
 )
 
 func main() {
-	bin := flag.String("bin", "bin", "the folder with the programs, built for Linux")
 	reference := flag.String("name", "belay:devel", "the image's name")
 	file := flag.String("file", "", "the archive to write (default: push to the name's registry)")
 	flag.Parse()
 	log.SetFlags(0)
-	if err := run(*bin, *reference, *file); err != nil {
+	if err := run(*reference, *file, flag.Args()...); err != nil {
 		log.Fatal("image: ", err)
 	}
 }
 
-func run(bin, reference, file string) error {
+func run(reference, file string, bins ...string) error {
 	tag, err := name.NewTag(reference)
-	if err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("%w; write it as REGISTRY/NAME:TAG", err)
+	case file == "" && path.Dir(reference) == ".":
+		return fmt.Errorf("%s names no registry to push to; write it as REGISTRY/NAME:TAG", reference)
+	case len(bins) == 0 || file != "" && len(bins) > 1:
+		return errors.New("an archive holds one architecture; name one, or push several with PUSH=1")
 	}
-	image, err := build(bin)
+	images := make([]v1.Image, len(bins))
+	for i, bin := range bins {
+		if images[i], err = build(bin); err != nil {
+			return err
+		}
+	}
+	whole, err := combine(images)
 	if err != nil {
 		return err
 	}
-	switch {
-	case file != "":
-		err = writeArchive(file, tag, image)
-	case path.Dir(reference) == ".":
-		err = fmt.Errorf("%s names no registry to push to; write it as REGISTRY/NAME:TAG", reference)
-	default:
-		err = remote.Write(tag, image, remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	if file != "" {
+		err = writeArchive(file, tag, images[0])
+	} else {
+		err = remote.Push(tag, whole, remote.WithAuthFromKeychain(authn.DefaultKeychain))
 	}
-	digest, digestErr := image.Digest()
+	digest, digestErr := whole.Digest()
 	if err = errors.Join(err, digestErr); err == nil {
 		fmt.Println(reference, digest, file)
 	}
 	return err
+}
+
+// artifact is an image, or an index of them.
+type artifact interface {
+	remote.Taggable
+	Digest() (v1.Hash, error)
+}
+
+// combine lets each node pull the image for its own architecture.
+func combine(images []v1.Image) (artifact, error) {
+	if len(images) == 1 {
+		return images[0], nil
+	}
+	var index v1.ImageIndex = empty.Index
+	for _, image := range images {
+		config, err := image.ConfigFile()
+		if err != nil {
+			return nil, err
+		}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: config.Platform()}})
+	}
+	return index, nil
 }
 
 // entry is a file or, with no content, a folder.

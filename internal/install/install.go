@@ -5,16 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"strings"
 	"time"
 
 	"helm.sh/helm/v4/pkg/action"
-	"helm.sh/helm/v4/pkg/chart/loader/archive"
-	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	"helm.sh/helm/v4/pkg/cli/values"
 	"helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release"
 	"helm.sh/helm/v4/pkg/storage/driver"
@@ -24,8 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"belay.dev/belay/charts"
 )
 
 // Release is the name of the Helm release.
@@ -44,26 +36,6 @@ func (t Target) helm() (*action.Configuration, error) {
 	config := action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))
 	return config, config.Init(flags, t.Namespace, "secret")
 }
-
-// Chart loads the chart that is built in.
-func Chart() (*chartv2.Chart, error) {
-	var files []*archive.BufferedFile
-	err := fs.WalkDir(charts.Files, "belay", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		data, err := charts.Files.ReadFile(path)
-		files = append(files, &archive.BufferedFile{Name: strings.TrimPrefix(path, "belay/"), Data: data})
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return loader.LoadFiles(files)
-}
-
-// Values are the chart's, as helm's flags give them.
-type Values = values.Options
 
 // Apply installs the chart, or upgrades the release and keeps the values that it was given before.
 // It does not wait for the operator.

@@ -58,8 +58,6 @@ type Options struct {
 	Maintenance      maintenance.Settings
 	// MetricsAddress, if set, is where to serve /metrics.
 	MetricsAddress string
-	// Fired, without that, is told of each rule that runs.
-	Fired func(controller, rule string)
 	// InstallationID, if set, replaces the stored one.
 	InstallationID string
 }
@@ -106,7 +104,7 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: core.Events("")})
 	env := pass.Env{
 		Client: live, Cache: mgr.GetCache(), Events: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "belay"}),
-		Workers: options.Workers, Clock: clock.RealClock{}, Host: options.Host, Ambient: options.Ambient, Namespace: namespace, Fired: options.Fired,
+		Workers: options.Workers, Clock: clock.RealClock{}, Host: options.Host, Ambient: options.Ambient, Namespace: namespace,
 	}
 	live.Skipped = func(object *unstructured.Unstructured, why error) {
 		env.Events.Event(object, corev1.EventTypeWarning, string(lenient.Reason), why.Error())

@@ -33,7 +33,11 @@ type Plan[F any] []Choice[F]
 // Next is the move of the first choice whose condition holds. With none, the work waits.
 func (p Plan[F]) Next(facts F) (Move, error) {
 	for _, choice := range p {
+		count[F](choice.Name, consulted)
+	}
+	for _, choice := range p {
 		if choice.When(facts) {
+			count[F](choice.Name, fired)
 			return choice.Then(facts)
 		}
 	}

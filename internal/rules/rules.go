@@ -55,6 +55,9 @@ type List[F any] []Rule[F]
 // Choose returns the first rule whose condition holds. With none, the object is settled.
 func (l List[F]) Choose(facts F) Rule[F] {
 	for _, rule := range l {
+		count[F](rule.Name, consulted)
+	}
+	for _, rule := range l {
 		if rule.When(facts) {
 			return rule
 		}
@@ -65,14 +68,15 @@ func (l List[F]) Choose(facts F) Rule[F] {
 type observerKey struct{}
 
 // Observe has each rule that runs with the context reported by its name.
-func Observe(ctx context.Context, fired func(rule string)) context.Context {
-	return context.WithValue(ctx, observerKey{}, fired)
+func Observe(ctx context.Context, report func(rule string)) context.Context {
+	return context.WithValue(ctx, observerKey{}, report)
 }
 
 // Run takes the rule's action.
 func (r Rule[F]) Run(ctx context.Context, facts F) (Outcome, error) {
-	if fired, observed := ctx.Value(observerKey{}).(func(string)); observed && r.Name != "" {
-		fired(r.Name)
+	count[F](r.Name, fired)
+	if report, observed := ctx.Value(observerKey{}).(func(string)); observed && r.Name != "" {
+		report(r.Name)
 	}
 	outcome, err := r.Do(ctx, facts)
 	outcome.Rule = r.Name

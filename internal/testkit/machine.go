@@ -15,6 +15,7 @@ import (
 
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/proc"
+	"belay.dev/belay/internal/rules"
 )
 
 // Password opens every test repository.
@@ -43,6 +44,7 @@ func NewMachine(t testing.TB) *Machine {
 	m.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + top, "BELAY_HOME=" + m.Home, "RESTIC_PASSWORD=" + Password,
 		"AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy-secret", "AWS_EC2_METADATA_DISABLED=true",
+		rules.CensusVariable + "=" + os.Getenv(rules.CensusVariable),
 	}
 	t.Cleanup(func() {
 		m.KillDaemon()

@@ -52,7 +52,14 @@ func TestRunOutlivesTheOperator(t *testing.T) {
 		name      string
 		meanwhile func(worker string)
 	}{
-		{"during", func(string) { operator(u, "delete", "pod", leader(t)) }},
+		{"upgrade", func(string) {
+			const columns = "jsonpath={.spec.versions[0].additionalPrinterColumns[*].name}"
+			first, current := leader(t), operator(u, "get", "crd/actionsets.belay.dev", "-o", columns).Out
+			operator(u, "patch", "crd/actionsets.belay.dev", "--type=json", "-p", `[{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns/0"}]`)
+			u.Belay("install", "--set", "podAnnotations.version="+u.Namespace, "-n", installation.Namespace).OK()
+			testkit.Equal(t, operator(u, "get", "crd/actionsets.belay.dev", "-o", columns).Out, current)
+			operator(u, "wait", "--for=delete", "pod/"+first)
+		}},
 		{"after", func(worker string) {
 			scaleOperator(u, "0")
 			valve.Open()

@@ -12,12 +12,9 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"path/filepath"
-	"regexp"
 	"runtime/debug"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 
@@ -32,10 +29,9 @@ import (
 type counts struct {
 	mu     sync.Mutex
 	faults map[string]int
-	rules  map[string]bool
 }
 
-var tally = counts{faults: map[string]int{}, rules: map[string]bool{}}
+var tally = counts{faults: map[string]int{}}
 
 func (c *counts) add(what string) {
 	c.mu.Lock()
@@ -43,28 +39,11 @@ func (c *counts) add(what string) {
 	c.faults[what]++
 }
 
-func (c *counts) fired(controller, rule string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.rules[controller+"/"+rule] = true
-}
-
-var ruleName = regexp.MustCompile(`(?m)^\t\t(?:\{Name: |(?:noting\()?for\w+\()"(\w+)"`)
-
 func (c *counts) print() {
 	delete(c.faults, string(none))
 	for _, what := range slices.Sorted(maps.Keys(c.faults)) {
 		fmt.Println(c.faults[what], what)
 	}
-	all := map[string]bool{}
-	files, _ := filepath.Glob(filepath.Join(testkit.Root(), "internal/controller/*/*.go"))
-	for _, file := range files {
-		for _, match := range ruleName.FindAllStringSubmatch(testkit.Read(file), -1) {
-			all[filepath.Base(filepath.Dir(file))+"/"+match[1]] = true
-		}
-	}
-	idle := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(rule string) bool { return c.rules[rule] })
-	fmt.Printf("%d of %d rules fired; not these: %s\n", len(all)-len(idle), len(all), strings.Join(idle, " "))
 }
 
 func TestMain(m *testing.M) {

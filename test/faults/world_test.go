@@ -75,7 +75,7 @@ func (w *world) live(config *rest.Config, faults *plan) {
 		return through
 	})
 	// One that fails to start, or stops by itself, is started again too, as its pod would be.
-	if controllers, err := operator.New(ctx, config, operator.Options{Workers: l, Host: "machine", ModuleWorkers: 2, Fired: tally.fired}); err == nil {
+	if controllers, err := operator.New(ctx, config, operator.Options{Workers: l, Host: "machine", ModuleWorkers: 2}); err == nil {
 		_ = controllers.Run(ctx)
 	}
 	l.dead.Store(true)

@@ -3,9 +3,11 @@ package standalone_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"belay.dev/belay/internal/testkit"
+	"belay.dev/belay/internal/testkit/cloudkit"
 )
 
 func TestExamples(t *testing.T) {
@@ -21,6 +23,22 @@ func TestExamples(t *testing.T) {
 	testkit.Must(t, os.RemoveAll(m.Path("site")))
 	m.Belay("restore", "latest", "--source", "./site", "--repository", repo, "--overwrite").OK()
 	equal(t, m.Read("site/index.html"), "hello")
+}
+
+func TestTheExampleMachine(t *testing.T) {
+	t.Parallel()
+	cloud, m := cloudkit.Open(t, cloudkit.NewFake()), testkit.NewMachine(t)
+	cloud.Call("POST compute/os-keypairs", `{"keypair": {"name": "admin"}}`)
+	m.Write("server.yaml", strings.NewReplacer("https://keystone.example.com:5000/v3", cloud.AuthURL, "debian-13", "lab-image", "m1.small", "lab-small", ", ssh]", "]",
+		"OS_APPLICATION_CREDENTIAL_ID: replace-me", "OS_USERNAME: demo\n  OS_PROJECT_NAME: demo", "OS_APPLICATION_CREDENTIAL_SECRET: replace-me", "OS_PASSWORD: "+cloudkit.Password,
+	).Replace(testkit.Read(filepath.Join(testkit.Root(), "examples", "server.yaml"))))
+	m.Belay("apply", "-f", "server.yaml").OK()
+	m.Belay("wait", "server/db-1").OK("is ready")
+	cloud.Want(1, 1)
+}
+
+func TestGettingStarted(t *testing.T) {
+	t.Log(newMachine(t).Follow("getting-started.md", "Back up").OK("is good", "rope, harness, helmet\n", "belay --local serve", "repository/main deleted").Out)
 }
 
 func TestInstalledProgramsFindEachOther(t *testing.T) {
