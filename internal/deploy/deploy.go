@@ -27,6 +27,7 @@ const (
 	StepRender    = "render"
 	StepApply     = "apply"
 	StepPrune     = "prune"
+	StepStart     = "start" // of the writers that a recovery has stopped
 	StepReadiness = "readiness"
 	StepResource  = "resource"
 	StepExports   = "exports"
