@@ -3,11 +3,12 @@ package deploy
 import (
 	"context"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/deploy/history"
@@ -145,7 +146,7 @@ func differences(at string, a, b any) (paths []string) {
 	listB, _ := b.([]any)
 	switch {
 	case isTreeA && isTreeB:
-		for _, key := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(treeA)), maps.Keys(treeB))))) {
+		for _, key := range sets.List(sets.KeySet(treeA).Union(sets.KeySet(treeB))) {
 			paths = append(paths, differences(at+"/"+escape.Replace(key), treeA[key], treeB[key])...)
 		}
 	case len(listA) > 0 && len(listA) == len(listB):

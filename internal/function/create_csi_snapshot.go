@@ -38,13 +38,6 @@ func (a csiSnapshotArgs) check() error {
 	return cmp.Or(filledIn("pvc", a.PVC), filledIn("snapshotClass", a.SnapshotClass))
 }
 
-func filledIn(name, value string) error {
-	if value == "" {
-		return problem.New(problem.Invalid, "%s is empty; give it a value", name)
-	}
-	return nil
-}
-
 func steerCSISnapshot(ctx context.Context, call Call) (rules.Move, error) {
 	args, err := decode[csiSnapshotArgs](call.Args)
 	if err = cmp.Or(err, args.check()); err != nil {

@@ -4,22 +4,17 @@ package function
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/go-viper/mapstructure/v2"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/profile"
 	"belay.dev/belay/internal/rules"
 	"belay.dev/belay/internal/suggest"
@@ -147,27 +142,6 @@ func Lookup(name string) (Function, error) {
 		return Function{}, fmt.Errorf("unknown function %q; %s", name, suggest.Hint(name, slices.Collect(maps.Keys(functions))))
 	}
 	return function, nil
-}
-
-// decode is lenient, since templates yield only strings: "3" is a number, and a word is a list of one.
-func decode[T any](args Args) (T, error) {
-	var typed T
-	decoder, err := mapstructure.NewDecoder(&mapstructure.DecoderConfig{Result: &typed, WeaklyTypedInput: true, DecodeHook: passTemplates})
-	if err != nil {
-		return typed, err
-	}
-	if err := decoder.Decode(args); err != nil {
-		return typed, problem.New(problem.Invalid, "an argument has the wrong type: %v", errors.Unwrap(err))
-	}
-	return typed, nil
-}
-
-// passTemplates lets validation, which renders nothing, accept a template where a number or a switch is due.
-func passTemplates(from, to reflect.Value) (any, error) {
-	if from.Kind() == reflect.String && (to.Kind() == reflect.Int || to.Kind() == reflect.Bool) && strings.Contains(from.String(), "{{") {
-		return "", nil
-	}
-	return from.Interface(), nil
 }
 
 // All lists the functions by name.

@@ -111,7 +111,7 @@ func scratchOf(pod *corev1.Pod, container *corev1.Container) []string {
 }
 
 func getPod(ctx context.Context, call Call, key client.ObjectKey) (*corev1.Pod, error) {
-	if strings.ContainsAny(key.Name+key.Namespace, "/%") || strings.Trim(key.Name, ".") == "" {
+	if !workload.Addressable(key) {
 		return nil, problem.New(problem.Invalid, "%q cannot name a pod; check the arguments", key)
 	}
 	w, err := workload.Get(ctx, call.API, v1alpha1.KindPod, key)

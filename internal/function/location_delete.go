@@ -18,7 +18,7 @@ var locationDelete = Function{
 			path = rest
 		}
 		spec.Operation, spec.Command = job.RunCommand, []string{"kando", "location", "delete", "--path=" + path}
-		spec.Env["BELAY_PROFILE"] = call.Profile.JSON()
+		spec.Env[job.ProfileVariable] = call.Profile.JSON()
 		return err
 	},
 }

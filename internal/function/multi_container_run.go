@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -45,7 +44,7 @@ func prepareMultiContainer(raw Args, spec *worker.Spec) error {
 	pod.Namespace, pod.Image, pod.SideImages = args.Namespace, args.OutputImage, map[string]string{"init": args.InitImage, "background": args.BackgroundImage}
 	pod.Token = callsAPI(slices.Concat(args.InitCommand, args.BackgroundCommand, args.OutputCommand))
 	pod.SharedPath, pod.Shared = path.Clean(cmp.Or(args.SharedVolumeDir, "/tmp")), &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMedium(args.SharedVolumeMedium)}
-	if limit := args.SharedVolumeSizeLimit; limit != "" && !strings.Contains(limit, "{{") {
+	if limit := args.SharedVolumeSizeLimit; limit != "" && !unrendered(limit) {
 		size, err := resource.ParseQuantity(limit)
 		if err != nil {
 			return fmt.Errorf("sharedVolumeSizeLimit is %q; give a size such as 1Gi", limit)

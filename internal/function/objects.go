@@ -17,7 +17,6 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
-	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/workload"
 )
 
@@ -26,17 +25,6 @@ const (
 	// longestStem leaves a generated name the 63 characters that the API server would give it.
 	longestStem = 58
 )
-
-// checkOnly is the Prepare of a function that has no worker, and so is called only to validate, with nothing rendered.
-func checkOnly[T interface{ check() error }](given Args, _ *worker.Spec) error {
-	args, err := decode[T](given)
-	if err != nil {
-		return err
-	}
-	return args.check()
-}
-
-func unrendered(text string) bool { return strings.Contains(text, "{{") }
 
 func newObject(kind schema.GroupVersionKind, namespace, name string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
@@ -66,7 +54,7 @@ func titleOf(object *unstructured.Unstructured) string {
 // readObject returns the live object of that kind and name, or nil.
 func (c Call) readObject(ctx context.Context, like *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	key, live := client.ObjectKeyFromObject(like), newObject(like.GroupVersionKind(), "", "")
-	if strings.ContainsAny(key.Name+key.Namespace, "/%") || strings.Trim(key.Name, ".") == "" || strings.HasPrefix(key.Namespace, ".") {
+	if !workload.Addressable(key) || strings.HasPrefix(key.Namespace, ".") {
 		return nil, problem.New(problem.Invalid, "%q cannot name a %s; check the phase's arguments", key, like.GetKind())
 	}
 	switch err := c.API.Get(ctx, key, live); {

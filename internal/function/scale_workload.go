@@ -69,12 +69,3 @@ func steerScale(ctx context.Context, call Call) (rules.Move, error) {
 	}
 	return rules.Move{Done: true}, err
 }
-
-// parseSwitch reads a boolean that a template may have left empty.
-func parseSwitch(name, text string, fallback bool) (bool, error) {
-	on, err := strconv.ParseBool(cmp.Or(strings.TrimSpace(text), strconv.FormatBool(fallback)))
-	if err != nil {
-		return false, problem.New(problem.Invalid, "%s is %q; give true or false", name, text)
-	}
-	return on, nil
-}

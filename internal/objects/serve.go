@@ -2,7 +2,6 @@ package objects
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/deploy/health"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/workload"
 )
@@ -67,12 +67,7 @@ func (r *Restore) serving(ctx context.Context, live object) (lack string, _ erro
 	if volume := r.survivingVolume(server); volume != "" && !r.Overwrite {
 		return "", problem.New(problem.NotEmpty, "%s has the volume %s, which may have outlasted the cluster with newer data than the dump; look at that, and to replace it restore again with --overwrite", server, volume)
 	}
-	steady := len(pods) > 0 && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-		return pod.Status.Phase != corev1.PodRunning || slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
-			return c.State.Running == nil || time.Since(c.State.Running.StartedAt.Time) < patience
-		})
-	})
-	if steady {
+	if health.RunningSince(pods, time.Now().Add(-patience)) {
 		return "", nil
 	}
 	return readiness(live)

@@ -66,7 +66,7 @@ func unsettled(module object) bool {
 	return module.GetAnnotations()[annotationSavedAs] == savedUnsettled
 }
 
-func (r *Restore) module(name any) object {
+func (r *Restore) module(name string) object {
 	if i := slices.IndexFunc(r.objects, func(o object) bool { return kindOf(o) == kindModule && o.GetName() == name }); i >= 0 {
 		return r.objects[i]
 	}
@@ -82,14 +82,17 @@ func (r *Restore) waitsForPerson(saved object, depth int) bool {
 	needs, _, _ := unstructured.NestedSlice(saved.Object, "spec", "dependsOn")
 	return suspended || saved.GetAnnotations()[annotationSavedAs] != "" || slices.ContainsFunc(needs, func(need any) bool {
 		fields, _ := need.(values.Tree)
-		return fields["kind"] == v1alpha1.KindServer || r.waitsForPerson(r.module(fields["name"]), depth+1)
+		name, _ := fields["name"].(string)
+		return fields["kind"] == v1alpha1.KindServer || r.waitsForPerson(r.module(name), depth+1)
 	})
 }
 
 func (r *Restore) suspendEntries(stack object) {
 	entries, _, _ := unstructured.NestedSlice(stack.Object, "spec", "modules")
 	for _, entry := range entries {
-		if fields, _ := entry.(values.Tree); r.module(fields["name"]) != nil && unsettled(r.module(fields["name"])) {
+		fields, _ := entry.(values.Tree)
+		name, _ := fields["name"].(string)
+		if module := r.module(name); module != nil && unsettled(module) {
 			fields["suspend"] = true
 			set(stack, entries, "spec", "modules")
 		}

@@ -159,7 +159,7 @@ func (t Target) EquipBackup(ctx context.Context, name string, spec *worker.Spec)
 		if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {
 			return problem.New(problem.InUse, "the claim %s is ReadWriteOncePod and the pod %s has it; back it up with a %s or a Blueprint for its application, or while that is stopped", name, like.Name, annotationCommand)
 		}
-		if !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany) {
+		if singleNode(modes) {
 			spec.Pod.Node = like.Spec.NodeName
 		}
 	}

@@ -57,7 +57,7 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 			if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {
 				return problem.New(problem.InUse, "the claim %s is ReadWriteOncePod and the pod %s has it; stop that in an earlier phase", name, like.Name)
 			}
-			if !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany) && like.Spec.NodeName != "" {
+			if singleNode(modes) && like.Spec.NodeName != "" {
 				pod.Node = like.Spec.NodeName
 			}
 		}

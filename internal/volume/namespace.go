@@ -82,7 +82,7 @@ func ephemeral(claim *corev1.PersistentVolumeClaim) bool {
 func optionsOf(annotations ...map[string]string) map[string]string {
 	options := map[string]string{}
 	for _, set := range annotations {
-		for key, value := range maps.All(set) {
+		for key, value := range set {
 			if name, found := strings.CutPrefix(key, v1alpha1.AnnotationOptionPrefix); found {
 				options[name] = value
 			}

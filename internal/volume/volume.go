@@ -83,6 +83,11 @@ func identityLike(pod *corev1.Pod, claim string) (as worker.Identity, stated boo
 	return as, found.NonRoot()
 }
 
+// singleNode holds for a claim that a worker can share only on the node that has it.
+func singleNode(modes []corev1.PersistentVolumeAccessMode) bool {
+	return !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany)
+}
+
 func (t Target) checkClaim(claim *corev1.PersistentVolumeClaim) error {
 	switch {
 	case claim.Name == t.RepositoryClaim:

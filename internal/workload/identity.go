@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -52,7 +53,7 @@ func holds(pod *corev1.Pod, volume, claim string) bool {
 	i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume })
 	if i < 0 {
 		// A StatefulSet's template does not list the claims that it makes, whose names begin with the volume's.
-		return len(claim) > len(volume) && claim[:len(volume)+1] == volume+"-"
+		return strings.HasPrefix(claim, volume+"-")
 	}
 	source := pod.Spec.Volumes[i].PersistentVolumeClaim
 	return source != nil && source.ClaimName == claim

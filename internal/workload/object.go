@@ -37,6 +37,11 @@ func KindOf(mapper meta.RESTMapper, ref *v1alpha1.ObjectReference) (schema.Group
 	return kind, err
 }
 
+// Addressable reports whether a key fits into a request's path. A client's refusal of any other would look like a fault that may pass.
+func Addressable(key client.ObjectKey) bool {
+	return !strings.ContainsAny(key.Name+key.Namespace, "/%") && strings.Trim(key.Name, ".") != ""
+}
+
 // Fetch reads any object. One that does not exist is NotFound.
 func Fetch(ctx context.Context, c client.Client, ref *v1alpha1.ObjectReference, namespace string) (*unstructured.Unstructured, error) {
 	kind, err := KindOf(c.RESTMapper(), ref)
@@ -44,7 +49,7 @@ func Fetch(ctx context.Context, c client.Client, ref *v1alpha1.ObjectReference, 
 		return nil, err
 	}
 	key := client.ObjectKey{Namespace: ref.NamespaceOr(namespace), Name: ref.Name}
-	if strings.ContainsAny(key.Name+key.Namespace, "/%") || strings.Trim(key.Name, ".") == "" {
+	if !Addressable(key) {
 		return nil, problem.New(problem.Invalid, "%q cannot name an object; check the reference", key)
 	}
 	object := &unstructured.Unstructured{}

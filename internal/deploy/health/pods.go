@@ -41,10 +41,14 @@ func Stuck(ctx context.Context, api corev1client.CoreV1Interface, object *unstru
 func Steady(ctx context.Context, api corev1client.CoreV1Interface, object *unstructured.Unstructured, since time.Time) bool {
 	count := func(path ...string) int64 { n, _, _ := unstructured.NestedInt64(object.Object, path...); return n }
 	pods := podsOf(ctx, api, object)
-	return count("status", "observedGeneration") == object.GetGeneration() && len(pods) > 0 && count("status", "updatedReplicas") == int64(len(pods)) &&
-		!slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-			return pod.Status.Phase != corev1.PodRunning || slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
-				return c.State.Running == nil || c.State.Running.StartedAt.After(since)
-			})
+	return count("status", "observedGeneration") == object.GetGeneration() && count("status", "updatedReplicas") == int64(len(pods)) && RunningSince(pods, since)
+}
+
+// RunningSince reports whether there are pods, and all of their containers have been running since a time.
+func RunningSince(pods []corev1.Pod, since time.Time) bool {
+	return len(pods) > 0 && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+		return pod.Status.Phase != corev1.PodRunning || slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+			return c.State.Running == nil || c.State.Running.StartedAt.After(since)
 		})
+	})
 }
