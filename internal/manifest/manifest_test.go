@@ -90,3 +90,13 @@ func TestAnUnquotedScheduleGetsItsCure(t *testing.T) {
 		}
 	}
 }
+
+// A byte order mark is dropped before the size is judged, which must not hide that the end was cut off.
+func TestOversizedFileIsRefusedAndNotCut(t *testing.T) {
+	for _, mark := range []string{"", "\ufeff"} {
+		file := mark + clean + "#" + strings.Repeat("x", largestFile) + "\n---\n" + clean
+		if documents, err := Parse("big.yaml", strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), "larger than") {
+			t.Errorf("with the mark %q: got %d objects and the error %v", mark, len(documents), err)
+		}
+	}
+}

@@ -53,7 +53,7 @@ func readFile(path string) ([]Node, error) {
 
 // ParseNodes reads the objects of one file, in UTF-8 or, after a byte order mark, UTF-16.
 func ParseNodes(file string, in io.Reader) ([]Node, error) {
-	data, err := io.ReadAll(transform.NewReader(io.LimitReader(in, largestFile+1), unicode.BOMOverride(transform.Nop)))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), largestFile+1))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
