@@ -128,16 +128,3 @@ func (a *app) backup(ctx context.Context, o *backupOptions, paths []string) erro
 	}
 	return a.startWith(ctx, repository, &o.start, work)
 }
-
-// pathObjects yields one action's object for each path, or one nil for an action without any.
-func pathObjects(paths []string) ([]*v1alpha1.ObjectReference, error) {
-	objects := make([]*v1alpha1.ObjectReference, max(len(paths), 1))
-	for i, given := range paths {
-		path, err := absolute(given)
-		if err != nil {
-			return nil, err
-		}
-		objects[i] = pathObject(path)
-	}
-	return objects, nil
-}

@@ -223,7 +223,3 @@ func (a *app) startWith(ctx context.Context, repository *chosenRepository, flags
 	}
 	return a.start(ctx, flags, work)
 }
-
-func pathObject(path string) *v1alpha1.ObjectReference {
-	return &v1alpha1.ObjectReference{Kind: v1alpha1.KindPath, Name: path}
-}

@@ -8,9 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
@@ -23,6 +21,11 @@ import (
 const operatorPatience = 30 * time.Second
 
 var errNoOperator = errors.New("no operator answers; check its pod with `kubectl get pods -A -l app.kubernetes.io/name=belay`")
+
+// warnOfSilence warns unless the timer is stopped at the operator's first sign of life.
+func (a *app) warnOfSilence() *time.Timer {
+	return time.AfterFunc(operatorPatience/3, func() { a.notef("Warning: %v", errNoOperator) })
+}
 
 // catalogue lists a repository. In a cluster, unless fresh, that may be as a worker last saw it.
 func (a *app) catalogue(ctx context.Context, repository *chosenRepository, fresh bool) (found backup.Catalogue, err error) {
@@ -79,9 +82,7 @@ func (a *app) storedCatalogue(ctx context.Context, chosen *chosenRepository, fre
 
 // refresh has a worker list the repository, and fetch the record of the backup with the id, if one is given.
 func (a *app) refresh(ctx context.Context, repository *v1alpha1.Repository, id string) (backup.Listed, error) {
-	before := repository.DeepCopy()
-	metav1.SetMetaDataAnnotation(&repository.ObjectMeta, v1alpha1.AnnotationRefresh, rand.String(10)+"/"+id)
-	if err := a.api.Patch(ctx, repository, client.MergeFrom(before)); err != nil {
+	if err := a.annotate(ctx, repository, v1alpha1.AnnotationRefresh, rand.String(10)+"/"+id); err != nil {
 		return backup.Listed{}, err
 	}
 	watching, giveUp := context.WithCancelCause(ctx)

@@ -71,10 +71,7 @@ func (a *app) drill(ctx context.Context, o *drillOptions, id string) error {
 	}
 	o.call.options = nil
 	unused := maps.Clone(options)
-	for _, b := range catalogue.Backups {
-		if !slices.Contains(from.Members, b.ID) && (b.ID != from.ID || from.Members != nil) {
-			continue
-		}
+	for _, b := range membersOf(catalogue, from) {
 		call, chosen, err := a.drillCall(ctx, o, repository, b)
 		if err != nil {
 			return err
@@ -93,25 +90,6 @@ func (a *app) drill(ctx context.Context, o *drillOptions, id string) error {
 	}
 	work.set.Labels = map[string]string{v1alpha1.LabelMaintenance: drill.Label}
 	return a.startWith(ctx, repository, &o.start, work)
-}
-
-func (a *app) findBackup(ctx context.Context, o *restoreOptions, id string) (repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup, err error) {
-	var query backup.Query
-	if a.inCluster() && (o.source != "" || id == backup.Latest) {
-		query = a.clusterSource(o.source)
-	}
-	if repository, err = a.chooseRepository(ctx, o.repository, false); err != nil {
-		return nil, catalogue, from, err
-	}
-	repository.account = o.call.pod.account
-	if catalogue, err = a.catalogue(ctx, repository, true); err != nil {
-		return nil, catalogue, from, err
-	}
-	if !a.inCluster() {
-		query = sourceQuery(o.source, catalogue)
-	}
-	from, err = a.chooseBackup(o, catalogue, query, id)
-	return repository, catalogue, from, err
 }
 
 func (a *app) drillCall(ctx context.Context, o *drillOptions, repository *chosenRepository, from backup.Backup) (v1alpha1.Action, *chosenBlueprint, error) {

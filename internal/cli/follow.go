@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/problem"
@@ -42,7 +41,7 @@ func (a *app) follow(ctx context.Context, set *v1alpha1.ActionSet, format format
 	if a.drawsBars() {
 		view = &bars{out: a.err}
 	}
-	silence := time.AfterFunc(operatorPatience/3, func() { a.notef("Warning: %v", errNoOperator) })
+	silence := a.warnOfSilence()
 	defer silence.Stop()
 	warnings := warner{}
 	err := a.watch(ctx, set, func() bool {

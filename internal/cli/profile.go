@@ -3,18 +3,15 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/objectstore"
-	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/profile"
 )
 
@@ -24,17 +21,16 @@ type profileOptions struct {
 }
 
 func (a *app) profileCommand() *cobra.Command {
-	help := func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	create := &cobra.Command{
 		Use: "create", Short: "Store a bucket and its keys as a Profile and a Secret",
-		Example: "  belay profile create s3compliant main --bucket backups", Args: cobra.NoArgs, RunE: help,
+		Example: "  belay profile create s3compliant main --bucket backups", Args: cobra.NoArgs, RunE: showHelp,
 	}
 	for _, store := range []objectStore{s3Store(), gcsStore(), azureStore()} {
 		create.AddCommand(a.createProfileCommand(store))
 	}
 	cmd := &cobra.Command{
 		Use: "profile", Short: "Name a place in an object store, for Kanister's Blueprints",
-		Example: "  belay profile create s3compliant main --bucket backups\n  belay get profiles", Args: cobra.NoArgs, RunE: help,
+		Example: "  belay profile create s3compliant main --bucket backups\n  belay get profiles", Args: cobra.NoArgs, RunE: showHelp,
 	}
 	cmd.AddCommand(create)
 	return cmd
@@ -78,9 +74,7 @@ func (a *app) createProfileCommand(store objectStore) *cobra.Command {
 
 func (a *app) createProfile(ctx context.Context, o *profileOptions, secret *corev1.Secret) error {
 	stored := &o.Profile
-	if err := a.get(ctx, stored.Name, &v1alpha1.Profile{}); err == nil {
-		return fmt.Errorf("the Profile %s exists already; choose another name, or first run `%s`, which removes no backup", stored.Name, a.suggestion("delete profile "+stored.Name))
-	} else if !problem.Is(err, problem.NotFound) {
+	if err := a.refuseExisting(ctx, stored.Name, &v1alpha1.Profile{}); err != nil {
 		return err
 	}
 	stored.Namespace, secret.Namespace, secret.Name = a.namespace, a.namespace, "profile-"+stored.Name
@@ -91,11 +85,7 @@ func (a *app) createProfile(ctx context.Context, o *profileOptions, secret *core
 	if err != nil {
 		return err
 	}
-	if err = a.api.Create(ctx, secret); apierrors.IsAlreadyExists(err) {
-		secret.Name, secret.GenerateName = "", secret.Name+"-"
-		err = a.api.Create(ctx, secret)
-	}
-	if err != nil {
+	if err := a.createSecret(ctx, secret); err != nil {
 		return err
 	}
 	ref.Name = secret.Name

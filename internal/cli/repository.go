@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/access"
@@ -51,7 +52,7 @@ repository without its password.`,
 	cmd := &cobra.Command{
 		Use: "repository", Aliases: []string{"repo"}, Short: "Name a repository",
 		Example: "  belay --local repository create main --url /mnt/backup\n  belay --local get repositories",
-		Args:    cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Args:    cobra.NoArgs, RunE: showHelp,
 	}
 	cmd.AddCommand(create)
 	return cmd
@@ -61,9 +62,7 @@ func (a *app) createRepository(ctx context.Context, o *repositoryOptions, name s
 	if !blueprint.ValidName(name) {
 		return usagef("%q cannot name a Repository; use lower-case letters, digits and -", name)
 	}
-	if err := a.get(ctx, name, &v1alpha1.Repository{}); err == nil {
-		return fmt.Errorf("the Repository %s exists already; choose another name, or first run `%s`, which removes no backup", name, a.suggestion("delete repository "+name))
-	} else if !problem.Is(err, problem.NotFound) {
+	if err := a.refuseExisting(ctx, name, &v1alpha1.Repository{}); err != nil {
 		return err
 	}
 	reader, err := a.restic(ctx)
@@ -92,12 +91,7 @@ func (a *app) createRepository(ctx context.Context, o *repositoryOptions, name s
 func (a *app) storeRepository(ctx context.Context, name, account string, wanted restic.Repository) (*v1alpha1.Repository, error) {
 	// The Secret outlives its Repository, as it may hold the only copy of the password.
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: a.namespace, Name: "repository-" + name}, Data: access.SecretData(wanted)}
-	err := a.api.Create(ctx, secret)
-	if apierrors.IsAlreadyExists(err) {
-		secret.Name, secret.GenerateName = "", secret.Name+"-"
-		err = a.api.Create(ctx, secret)
-	}
-	if err != nil {
+	if err := a.createSecret(ctx, secret); err != nil {
 		return nil, err
 	}
 	repository := &v1alpha1.Repository{
@@ -107,9 +101,29 @@ func (a *app) storeRepository(ctx context.Context, name, account string, wanted 
 	if err := a.api.Create(ctx, repository); err != nil {
 		return nil, errors.Join(err, a.api.Delete(ctx, secret))
 	}
-	err = a.awaitReady(ctx, repository, &repository.Status.CommonStatus)
+	err := a.awaitReady(ctx, repository, &repository.Status.CommonStatus)
 	if err != nil && repository.Status.Access.Error != nil {
 		err = errors.Join(err, a.remove(ctx, repository, true), a.api.Delete(ctx, secret))
 	}
 	return repository, err
+}
+
+// refuseExisting is for the kinds that name a store.
+func (a *app) refuseExisting(ctx context.Context, name string, empty client.Object) error {
+	switch kind, err := kindOf(empty), a.get(ctx, name, empty); {
+	case err == nil:
+		return fmt.Errorf("the %s %s exists already; choose another name, or first run `%s`, which removes no backup", kind.Kind, name, a.suggestion("delete "+kind.Singular()+" "+name))
+	case !problem.Is(err, problem.NotFound):
+		return err
+	}
+	return nil
+}
+
+// createSecret takes another name if need be, since an earlier Secret may hold the only copy of its keys.
+func (a *app) createSecret(ctx context.Context, secret *corev1.Secret) error {
+	if err := a.api.Create(ctx, secret); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	secret.Name, secret.GenerateName = "", secret.Name+"-"
+	return a.api.Create(ctx, secret)
 }

@@ -150,6 +150,32 @@ func (a *app) startRestore(ctx context.Context, o *restoreOptions, repository *c
 	return err
 }
 
+func (a *app) findBackup(ctx context.Context, o *restoreOptions, id string) (repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup, err error) {
+	var query backup.Query
+	if a.inCluster() && (o.source != "" || id == backup.Latest) {
+		query = a.clusterSource(o.source)
+	}
+	if repository, err = a.chooseRepository(ctx, o.repository, false); err != nil {
+		return nil, catalogue, from, err
+	}
+	repository.account = o.call.pod.account
+	if catalogue, err = a.catalogue(ctx, repository, true); err != nil {
+		return nil, catalogue, from, err
+	}
+	if !a.inCluster() {
+		query = sourceQuery(o.source, catalogue)
+	}
+	from, err = a.chooseBackup(o, catalogue, query, id)
+	return repository, catalogue, from, err
+}
+
+// membersOf lists the backups that make up a namespace's. Any other is its own only member.
+func membersOf(catalogue backup.Catalogue, from backup.Backup) []backup.Backup {
+	return slices.DeleteFunc(slices.Clone(catalogue.Backups), func(b backup.Backup) bool {
+		return !slices.Contains(from.Members, b.ID) && (b.ID != from.ID || from.Members != nil)
+	})
+}
+
 func (a *app) chooseBackup(o *restoreOptions, catalogue backup.Catalogue, query backup.Query, id string) (backup.Backup, error) {
 	if o.call.blueprint != blueprint.Files { // which reads any backup
 		query.Blueprint = o.call.blueprint

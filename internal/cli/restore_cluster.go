@@ -151,12 +151,8 @@ func (a *app) noteDump(catalogue backup.Catalogue, from backup.Backup, id string
 // sharesOf puts volumes first, since a database is loaded through an application that may need them.
 func (a *app) sharesOf(ctx context.Context, o *restoreOptions, repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup) ([]share, error) {
 	var saved, first, later []share
-	for _, b := range catalogue.Backups {
-		member := slices.Contains(from.Members, b.ID)
-		if !member && (b.ID != from.ID || from.Members != nil) {
-			continue
-		}
-		if member && (b.State == backup.Incomplete || b.Blueprint == blueprint.Volumes && len(claimsIn(b)) == 0) {
+	for _, b := range membersOf(catalogue, from) {
+		if from.Members != nil && (b.State == backup.Incomplete || b.Blueprint == blueprint.Volumes && len(claimsIn(b)) == 0) {
 			a.notef("Warning: the backup %s of %s is left out: %s.", b.ID, b.Source, cmp.Or(b.Problem, "it holds only a command's output, which --to pvc/NAME gets out"))
 			continue
 		}

@@ -37,9 +37,8 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 		}
 		call.Options = merged(call.Options, each.options)
 		flags := o.call
-		if accepted := chosen.actions[call.Name].OptionNames; len(shares) > 1 && accepted != nil {
-			flags.options = maps.Clone(flags.options)
-			maps.DeleteFunc(flags.options, func(key, _ string) bool { return !slices.Contains(accepted, key) })
+		if len(shares) > 1 {
+			flags.options = blueprint.Accepted(chosen.actions[call.Name], flags.options)
 		}
 		if err := a.add(ctx, work, &flags, chosen, call); err != nil {
 			return plan, err

@@ -134,10 +134,7 @@ func (a *app) restoreMembers(ctx context.Context, o *restoreOptions, work *submi
 		return err
 	}
 	work.set.Spec.Execution = v1alpha1.ExecutionSequential
-	for _, b := range catalogue.Backups {
-		if !slices.Contains(from.Members, b.ID) {
-			continue
-		}
+	for _, b := range membersOf(catalogue, from) {
 		call := v1alpha1.Action{Name: "restore", Repository: toBeRegistered, Backup: b.ID, Restore: o.restore.DeepCopy()}
 		call.Restore.To = filepath.Join(o.restore.To, filepath.Clean("/"+b.Source))
 		if err := a.add(ctx, work, &o.call, chosen, call); err != nil {

@@ -150,6 +150,9 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 	return root
 }
 
+// showHelp makes a group of commands runnable, so that cobra refuses an unknown subcommand.
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+
 func (a *app) close() {
 	if a.session != nil {
 		a.session.Close()

@@ -23,7 +23,7 @@ func (a *app) serverCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "server", Short: "Make OpenStack servers, each exactly once",
 		Example: "  belay --local server create db-1 --cloud lab --image debian-13 --flavor m1.small\n  belay --local delete server db-1",
-		Args:    cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Args:    cobra.NoArgs, RunE: showHelp,
 	}
 	cmd.AddCommand(a.createServerCommand(), a.listServersCommand(), a.consoleCommand())
 	return cmd

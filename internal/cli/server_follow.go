@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +25,7 @@ func (a *app) serverIn(ctx context.Context, args []string) (*v1alpha1.Server, er
 // followServer shows its work until there is a verdict on the present spec, and on any retry.
 func (a *app) followServer(ctx context.Context, server *v1alpha1.Server, format formatFlag) error {
 	named, status, view := target{kindOf(server), server.Name}, &server.Status, &bars{out: a.err}
-	silence := time.AfterFunc(operatorPatience/3, func() { a.notef("Warning: %v", errNoOperator) })
+	silence := a.warnOfSilence()
 	defer silence.Stop()
 	var last string
 	err := a.watch(ctx, server, func() bool {

@@ -104,7 +104,7 @@ func (a *app) wait(ctx context.Context, named target, format formatFlag) error {
 func (a *app) awaitReady(ctx context.Context, object client.Object, status *v1alpha1.CommonStatus) error {
 	var ready *metav1.Condition
 	tell, narrate := a.teller(), a.narrator(object)
-	silence := time.AfterFunc(operatorPatience/3, func() { a.notef("Warning: %v", errNoOperator) })
+	silence := a.warnOfSilence()
 	defer silence.Stop()
 	err := a.watch(ctx, object, func() bool {
 		if repository, ok := object.(*v1alpha1.Repository); ok {

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/problem"
+)
+
+func readyOf(status *v1alpha1.CommonStatus) metav1.Condition {
+	return overview.Condition(status, v1alpha1.ConditionReady)
+}
+
+// takesTime tells the kinds whose making and deleting are work that can wait, or fail.
+func takesTime(kind string) bool {
+	return kind == kindModule || kind == kindStack || kind == v1alpha1.KindServer
+}
+
+// narrator prints what such an object is doing, whenever that changes.
+func (a *app) narrator(object client.Object) func(*v1alpha1.CommonStatus) {
+	var last string
+	named := target{kindOf(object), object.GetName()}
+	return func(status *v1alpha1.CommonStatus) {
+		ready := readyOf(status)
+		if takesTime(named.kind.Kind) && ready.Status == metav1.ConditionUnknown && ready.Message != last {
+			last = ready.Message
+			a.notef("%s: %s", named, last)
+		}
+	}
+}
+
+func (a *app) annotate(ctx context.Context, object client.Object, key, value string) error {
+	before, _ := object.DeepCopyObject().(client.Object)
+	annotations := object.GetAnnotations()
+	if annotations == nil {
+		annotations = map[string]string{}
+	}
+	annotations[key] = value
+	object.SetAnnotations(annotations)
+	return a.api.Patch(ctx, object, client.MergeFrom(before))
+}
+
+func refuseBudgets(cmd *cobra.Command, kind string) error {
+	for _, name := range []string{"name", "timeout", "cleanup-timeout", "pickup-timeout"} {
+		if cmd.Flags().Changed(name) {
+			return usagef("--%s is for an ActionSet; a %s has its budgets in its spec", name, kind)
+		}
+	}
+	return nil
+}
+
+func retryToken() string { return time.Now().UTC().Format(time.RFC3339) + "-" + rand.String(4) }
+
+// interruptObject is for the kinds whose controller removes the request once it has acted on it.
+func (a *app) interruptObject(ctx context.Context, object client.Object, wait bool) error {
+	err := a.annotate(ctx, object, v1alpha1.AnnotationOperation, v1alpha1.OperationInterrupt)
+	if err == nil && wait {
+		err = a.watch(ctx, object, func() bool { return object.GetAnnotations()[v1alpha1.AnnotationOperation] == "" })
+	}
+	if err == nil {
+		a.sayf("%s interrupted", target{kindOf(object), object.GetName()})
+	}
+	return err
+}
+
+// awaitGone follows a deletion. That of some kinds may have to wait for a person, or fail.
+func (a *app) awaitGone(ctx context.Context, object client.Object) error {
+	var failure error
+	tell := a.narrator(object)
+	err := a.watch(ctx, object, func() bool {
+		var seen struct {
+			Status v1alpha1.CommonStatus `json:"status"`
+		}
+		if content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object); err == nil {
+			_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &seen) // it came from the server
+		}
+		if object.GetDeletionTimestamp() == nil || seen.Status.ObservedGeneration != object.GetGeneration() {
+			return false
+		}
+		tell(&seen.Status)
+		if kind, ready := kindOf(object).Kind, readyOf(&seen.Status); takesTime(kind) && ready.Status == metav1.ConditionFalse {
+			failure = problem.New(problem.Reason(ready.Reason), "%s; mend that and run `belay retry` for the %s, or set its deletionPolicy to Orphan", ready.Message, strings.Replace(kind, kindStack, kindModule, 1))
+		}
+		return failure != nil
+	})
+	if errors.Is(err, errGone) {
+		return nil
+	}
+	return cmp.Or(err, failure)
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/restmapper"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/workload"
+)
+
+// targets reads what a command is to work on: paths standalone, and objects in a cluster.
+// With none it yields one nil, for an action without a target.
+func (a *app) targets(ctx context.Context, args []string) ([]*v1alpha1.ObjectReference, error) {
+	if err := a.chooseHome(); err != nil {
+		return nil, err
+	}
+	if !a.inCluster() || len(args) == 0 {
+		return pathObjects(args)
+	}
+	if kind, names := args[0], args[1:]; len(names) > 0 && !strings.Contains(strings.Join(args, ""), "/") {
+		args = nil
+		for _, name := range names {
+			args = append(args, kind+"/"+name)
+		}
+	}
+	objects := make([]*v1alpha1.ObjectReference, len(args))
+	for i, arg := range args {
+		var err error
+		if objects[i], err = a.parseObject(arg); err != nil {
+			return nil, err
+		}
+		if objects[i].Kind == v1alpha1.KindNamespace && len(args) == 1 {
+			a.enter(objects[i].Name)
+		}
+	}
+	return objects, a.connect(ctx)
+}
+
+func (a *app) parseObject(text string) (*v1alpha1.ObjectReference, error) {
+	ref, valid := v1alpha1.ParseReference(text)
+	if !valid || strings.ContainsAny(text[:1], ".~") {
+		return nil, usagef("%q is not an object of the cluster; write it like statefulset/NAME, pvc/NAME or namespace/NAME, or add --local for a file or folder", text)
+	}
+	if ref.KnownKind() != "" {
+		return ref, nil
+	}
+	served, err := discovery.NewDiscoveryClientForConfig(a.cluster)
+	if err != nil {
+		return nil, err
+	}
+	cached := memory.NewMemCacheClient(served)
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil)
+	kind, err := mapper.KindFor(schema.GroupVersionResource{Group: ref.Group, Resource: ref.Kind})
+	if err != nil {
+		return nil, usagef("the cluster has no kind %q (%v); name one from `kubectl api-resources`, or add --local for a file or folder", ref.Kind, err)
+	}
+	return &v1alpha1.ObjectReference{APIVersion: kind.Version, Group: kind.Group, Kind: kind.Kind, Name: ref.Name}, nil
+}
+
+// checkExists catches a slip at once. What the caller may not read is left to the run.
+func (a *app) checkExists(ctx context.Context, object *v1alpha1.ObjectReference) error {
+	if object == nil || !a.inCluster() {
+		return nil
+	}
+	_, err := a.fetchTarget(ctx, object)
+	return err
+}
+
+func (a *app) fetchTarget(ctx context.Context, object *v1alpha1.ObjectReference) (*unstructured.Unstructured, error) {
+	found, err := workload.Fetch(ctx, a.api, object, a.namespace)
+	if err != nil && !problem.Is(err, problem.NotFound) && !problem.Is(err, problem.Invalid) {
+		return &unstructured.Unstructured{}, nil
+	}
+	return found, err
+}
+
+// checkDefault also says when the default Blueprint is not the one that the backup of the namespace would take.
+func (a *app) checkDefault(ctx context.Context, object *v1alpha1.ObjectReference) error {
+	found, err := a.fetchTarget(ctx, object)
+	if err != nil {
+		return err
+	}
+	inTemplate, _, _ := unstructured.NestedString(found.Object, "spec", "template", "metadata", "annotations", v1alpha1.AnnotationBlueprint)
+	if name := cmp.Or(found.GetAnnotations()[v1alpha1.AnnotationBlueprint], inTemplate, blueprint.Volumes); name != blueprint.Volumes {
+		a.notef("This copies the volumes of %s; for the Blueprint that its annotation names, add --blueprint %s.", object, name)
+	}
+	return nil
+}
+
+// pathObjects yields one action's object for each path, or one nil for an action without any.
+func pathObjects(paths []string) ([]*v1alpha1.ObjectReference, error) {
+	objects := make([]*v1alpha1.ObjectReference, max(len(paths), 1))
+	for i, given := range paths {
+		path, err := absolute(given)
+		if err != nil {
+			return nil, err
+		}
+		objects[i] = pathObject(path)
+	}
+	return objects, nil
+}
+
+func pathObject(path string) *v1alpha1.ObjectReference {
+	return &v1alpha1.ObjectReference{Kind: v1alpha1.KindPath, Name: path}
+}
