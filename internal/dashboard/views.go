@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"html/template"
@@ -66,12 +67,7 @@ func render[T any](s *server, w http.ResponseWriter, status int, view, title str
 }
 
 // home is the namespace for a command that is about none in particular.
-func (s *server) home() string {
-	if s.Scope.Namespace == "" {
-		return "default"
-	}
-	return s.Scope.Namespace
-}
+func (s *server) home() string { return cmp.Or(s.Scope.Namespace, "default") }
 
 // link takes pairs of a parameter's name and its value.
 func (s *server) link(to string, pairs ...string) string {

@@ -87,14 +87,10 @@ func (d *Document) decode() []fieldpath.Flaw {
 	if d.Kind, flaw = kindOf(d.node); flaw != nil {
 		return []fieldpath.Flaw{*flaw}
 	}
-	created, err := scheme.Scheme().New(d.Kind.GroupVersionKind)
-	if err != nil {
-		return []fieldpath.Flaw{{Message: err.Error()}}
-	}
-	d.Object, _ = created.(client.Object)
+	d.Object = d.Kind.New()
 
 	converter := &converter{typed: strings.HasPrefix(d.Kind.Kind, "Module") || d.Kind.Kind == "Stack", kanister: d.Kanister}
-	value := converter.convert(d.node, reflect.TypeOf(created), nil)
+	value := converter.convert(d.node, reflect.TypeOf(d.Object), nil)
 	if len(converter.flaws) > 0 {
 		return converter.flaws
 	}

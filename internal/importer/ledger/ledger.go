@@ -4,7 +4,6 @@ package ledger
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 
@@ -32,13 +31,7 @@ func (l *Ledger) Note(remark manifest.Remark) { l.notes = append(l.notes, remark
 func (l *Ledger) Fail(remarks ...manifest.Remark) { l.faults = append(l.faults, remarks...) }
 
 // Err has a line for each failure.
-func (l *Ledger) Err() error {
-	var errs []error
-	for _, fault := range inOrder(l.faults) {
-		errs = append(errs, fault)
-	}
-	return errors.Join(errs...)
-}
+func (l *Ledger) Err() error { return manifest.Join(inOrder(l.faults)) }
 
 // Notes are those that were recorded, and one for each field that is left over.
 func (l *Ledger) Notes() []manifest.Remark {
