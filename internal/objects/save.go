@@ -24,6 +24,7 @@ import (
 	"belay.dev/belay/internal/deploy/manifests"
 	"belay.dev/belay/internal/install"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/workload"
 )
 
 // annotationSavedAs says, in the backup alone, that an object was not as it should be.
@@ -165,7 +166,7 @@ func leftOut(all []object) func(object) bool {
 			labels[v1alpha1.LabelDeleteWithOwner] != "" && o.GetGenerateName() == "env-":
 			return true
 		case kindOf(o) == kindClaim: // whoever owns it would make an empty one
-			return controller != nil && controller.Kind == v1alpha1.KindPod && strings.HasPrefix(o.GetName(), controller.Name+"-")
+			return workload.EphemeralClaim(o)
 		case kindOf(o) == v1alpha1.KindPod && (phase == "Succeeded" || phase == "Failed" || o.GetAnnotations()["helm.sh/hook"] != ""):
 			return true
 		}

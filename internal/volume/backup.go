@@ -57,7 +57,7 @@ func unwanted(claim *corev1.PersistentVolumeClaim) string {
 
 // LeftOut says why the backup of its namespace does not copy a claim's files, if it does not.
 func LeftOut(claim *corev1.PersistentVolumeClaim) string {
-	if ephemeral(claim) {
+	if workload.EphemeralClaim(claim) {
 		return "goes with its pod"
 	}
 	return unwanted(claim)

@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/workload"
 )
@@ -31,7 +28,7 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 	taken, dumped := map[string]bool{}, map[string]bool{}
 	wanted := func(name string) bool {
 		claim := inventory.Claim(name)
-		return claim != nil && !taken[name] && t.skipped(claim) == "" && !ephemeral(claim)
+		return claim != nil && !taken[name] && t.skipped(claim) == "" && !workload.EphemeralClaim(claim)
 	}
 	for _, w := range inventory.Workloads {
 		member := Member{Object: w.Reference(), Blueprint: w.Annotation(v1alpha1.AnnotationBlueprint), Options: optionsOf(w.Template.Annotations, w.GetAnnotations())}
@@ -71,12 +68,6 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 		members = append(members, Member{Object: object, Options: optionsOf(append(annotations, claim.Annotations)...)})
 	}
 	return members, nil
-}
-
-// ephemeral claims go with their pod.
-func ephemeral(claim *corev1.PersistentVolumeClaim) bool {
-	controller := metav1.GetControllerOf(claim)
-	return controller != nil && controller.Kind == v1alpha1.KindPod && !strings.HasSuffix(claim.Name, "-"+controller.Name)
 }
 
 func optionsOf(annotations ...map[string]string) map[string]string {

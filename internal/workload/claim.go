@@ -1,0 +1,16 @@
+package workload
+
+import (
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"belay.dev/belay/api/v1alpha1"
+)
+
+// EphemeralClaim reports whether a claim is made anew for its pod, as POD-VOLUME. A pod can also
+// control one that holds data, such as a StatefulSet's TEMPLATE-POD while that scales down.
+func EphemeralClaim(claim metav1.Object) bool {
+	pod, name := metav1.GetControllerOf(claim), claim.GetName()
+	return pod != nil && pod.Kind == v1alpha1.KindPod && strings.HasPrefix(name, pod.Name+"-") && !strings.HasSuffix(name, "-"+pod.Name)
+}
