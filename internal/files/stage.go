@@ -69,8 +69,9 @@ func (s *stage) commit(to Destination, log io.Writer) error {
 	if err := s.discard(); err != nil {
 		return err
 	}
-	if stat, ok := info.Sys().(*syscall.Stat_t); ok && existed && info.IsDir() && !s.Occupied && s.Part.Path != "/" {
-		adopt(s.Path, stat.Uid, stat.Gid, info.Mode(), info.ModTime())
+	if existed && info.IsDir() && !s.Occupied && s.Part.Path != "/" {
+		user, group := ownerOf(info)
+		adopt(s.Path, user, group, info.Mode(), info.ModTime())
 	}
 	fmt.Fprintf(log, "restored %s into %s\n", s.Part.Name, s.Path)
 	return nil
