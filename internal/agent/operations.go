@@ -124,7 +124,7 @@ func (a *agent) verify(ctx context.Context, result *job.Result) error {
 	if err != nil {
 		return err
 	}
-	parts := slices.DeleteFunc(from.Parts, func(part backup.Part) bool { return a.job.Destination.Passes(part) })
+	parts := slices.DeleteFunc(from.Parts, a.job.Destination.Passes)
 	if a.job.Survey {
 		result.Survey = &job.Survey{Source: from.Source}
 		for _, part := range parts {

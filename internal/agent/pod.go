@@ -41,11 +41,19 @@ func copyProgram(from, to string) error {
 	return errors.Join(err, target.Close())
 }
 
-// RunInPod does the job of a worker pod. The pod fails if the job does.
-func RunInPod() error {
+func readPodJob() (*job.Job, error) {
 	spec, err := atomicfile.ReadJSON[job.Job](job.PodJob)
 	if err != nil || spec == nil {
-		return errors.Join(err, fmt.Errorf("cannot read %s; only Belay starts this command", job.PodJob))
+		return nil, errors.Join(err, fmt.Errorf("cannot read %s; only Belay starts this command", job.PodJob))
+	}
+	return spec, nil
+}
+
+// RunInPod does the job of a worker pod. The pod fails if the job does.
+func RunInPod() error {
+	spec, err := readPodJob()
+	if err != nil {
+		return err
 	}
 	dir := job.Dir(filepath.Join(job.PodWork, "worker"))
 	if err := os.Mkdir(string(dir), 0o700); err != nil {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"time"
 
@@ -77,7 +76,7 @@ func (r *relay) copyLog() {
 	}
 	text := job.Text(r.held[:end])
 	if r.dropped > 0 {
-		text = append(fmt.Appendf(nil, "[%d bytes of the log were dropped]\n", r.dropped), text...)
+		text = append(job.DroppedNotice(int64(r.dropped)), text...)
 	}
 	_, _ = r.out.Write(text)
 	r.held, r.dropped, r.allowance, r.written = r.held[end:], 0, r.allowance-end, r.written+int64(len(text))

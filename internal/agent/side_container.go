@@ -3,8 +3,6 @@ package agent
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -13,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"belay.dev/belay/internal/atomicfile"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/proc"
@@ -43,9 +40,9 @@ func (t *teller) Write(data []byte) (int, error) { return len(data), t.tell(side
 
 // RunSide is the first process of a side container, so all in it ends when this returns.
 func RunSide(name string) error {
-	spec, err := atomicfile.ReadJSON[job.Job](job.PodJob)
-	if err != nil || spec == nil {
-		return errors.Join(err, fmt.Errorf("cannot read %s; only Belay starts this command", job.PodJob))
+	spec, err := readPodJob()
+	if err != nil {
+		return err
 	}
 	side := spec.Sides[slices.IndexFunc(spec.Sides, func(side job.Side) bool { return side.Name == name })]
 	ctx, cancel := context.WithDeadline(context.Background(), spec.Deadline)

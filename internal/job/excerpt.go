@@ -46,7 +46,7 @@ func (e Excerpt) Copy(out io.Writer, offset int64) (int64, error) {
 	}
 	tailStart := e.Size - int64(len(e.Tail))
 	if offset < tailStart {
-		noteDropped(&text, tailStart-offset)
+		text.Write(DroppedNotice(tailStart - offset))
 		offset = tailStart
 	}
 	if offset < e.Size {

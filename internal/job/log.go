@@ -69,7 +69,7 @@ func (d Dir) CopyLog(out io.Writer, offset int64) (int64, error) {
 			return offset, err
 		}
 		if start > offset {
-			noteDropped(out, start-offset)
+			_, _ = out.Write(DroppedNotice(start - offset))
 		}
 		if _, err := out.Write(data[max(offset-start, 0):]); err != nil {
 			return offset, err
@@ -105,8 +105,9 @@ func (d Dir) LastLines() []string {
 	return lastLines(text)
 }
 
-func noteDropped(out io.Writer, count int64) {
-	fmt.Fprintf(out, "[%d bytes of the log were dropped]\n", count)
+// DroppedNotice is the line that stands for a gap in a log.
+func DroppedNotice(count int64) []byte {
+	return fmt.Appendf(nil, "[%d bytes of the log were dropped]\n", count)
 }
 
 func lastLines(text []byte) []string {

@@ -30,3 +30,11 @@ const (
 	InjectCommand = "inject"
 	SideCommand   = "side"
 )
+
+// Side is a command in another container of the worker's pod.
+type Side struct {
+	Name    string   `json:"name"`
+	Command []string `json:"command"`
+	// First means that it runs to its end before the others begin.
+	First bool `json:"first,omitempty"`
+}

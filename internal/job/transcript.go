@@ -72,7 +72,8 @@ func Unpack[T any](packed []byte) (value T, err error) {
 	if err != nil {
 		return value, err
 	}
-	return value, json.Unmarshal(data, &value)
+	err = json.Unmarshal(data, &value)
+	return value, err
 }
 
 // Transcript reads a worker pod's log from its start, in bounded memory.

@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/tools"
 )
 
 func listStreamsCommand() *cobra.Command {
@@ -51,11 +49,9 @@ func listStreams(ctx context.Context, dir job.Dir, args []string, out io.Writer)
 	if err != nil {
 		return err
 	}
-	if spec.Restic == nil {
-		return problem.New(problem.Invalid, "the action has no repository; give one with --repository")
+	if err := prepareRestic(dir, spec); err != nil {
+		return err
 	}
-	spec.Restic.BaseEnv = append(tools.Environ(spec.Env), job.Variable+"="+string(dir))
-	spec.Restic.Log = os.Stderr
 	from, err := backup.Find(ctx, spec.Restic, spec.From)
 	if err != nil {
 		return err

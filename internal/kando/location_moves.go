@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"syscall"
 	"time"
 
@@ -28,7 +27,7 @@ func (l *location) push(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	ctx, stop := untilStopped(ctx)
 	defer stop()
 	upload, err := l.store.Begin(ctx, l.path)
 	if err != nil {

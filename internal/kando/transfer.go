@@ -12,7 +12,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -49,13 +48,17 @@ func streamCommand(verb, short, example string, move func(context.Context, *tran
 			if wantsHelp(args) {
 				return cmd.Help()
 			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+			ctx, stop := untilStopped(cmd.Context())
 			defer stop()
 			// The log's pipe breaks when the agent dies, and that must not cut kando short.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			return runTransfer(ctx, verb, args, move)
 		},
 	}
+}
+
+func untilStopped(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 }
 
 func runTransfer(ctx context.Context, verb string, args []string, move func(context.Context, *transfer) error) error {
@@ -86,15 +89,19 @@ func (t *transfer) prepare(args []string) error {
 		return problem.New(problem.Invalid, "wrong usage; write NAME -- CMD [ARG...]")
 	}
 	t.name, t.command = strings.TrimPrefix(args[0], "/"), args[2:]
-	if !fs.ValidPath(t.name) || t.name == "." || !utf8.ValidString(t.name) {
+	if !fs.ValidPath(t.name) || t.name == "." {
 		return problem.New(problem.Invalid, "%q cannot name a stream; use a file name such as shop.sql or db/shop.sql", args[0])
 	}
-	if t.job.Restic == nil {
+	return prepareRestic(t.dir, t.job)
+}
+
+// prepareRestic gives restic the job's environment, not the script's, which may hold keys for another store.
+func prepareRestic(dir job.Dir, spec job.Job) error {
+	if spec.Restic == nil {
 		return problem.New(problem.Invalid, "the action has no repository; give one with --repository")
 	}
-	// restic gets the job's environment, not the script's, which may hold keys for another store.
-	t.job.Restic.BaseEnv = append(tools.Environ(t.job.Env), job.Variable+"="+string(t.dir))
-	t.job.Restic.Log = os.Stderr
+	spec.Restic.BaseEnv = append(tools.Environ(spec.Env), job.Variable+"="+string(dir))
+	spec.Restic.Log = os.Stderr
 	return nil
 }
 

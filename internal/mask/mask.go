@@ -3,6 +3,7 @@ package mask
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -31,12 +32,7 @@ func New(secrets []string) Masker {
 		}
 	}
 	// Longest first, so that a secret inside another leaves no remainder.
-	slices.SortFunc(forms, func(a, b string) int {
-		if len(a) != len(b) {
-			return len(b) - len(a)
-		}
-		return strings.Compare(a, b)
-	})
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	var masker Masker
 	for _, form := range slices.Compact(forms) {
 		if len(form) >= shortest {

@@ -32,8 +32,9 @@ func markedObject(address, key string, staged Staged) (gcsRequest, error) {
 }
 
 func (b *gcsBackend) begin(ctx context.Context, staged *Staged) error {
+	uploads := b.endpoint + "/upload/storage/v1" + b.bucket + "/o?"
 	query := url.Values{"uploadType": {"resumable"}, "name": {stagingKey(*staged)}}
-	call, err := markedObject(b.endpoint+"/upload/storage/v1"+b.bucket+"/o?"+query.Encode(), stagingKey(*staged), *staged)
+	call, err := markedObject(uploads+query.Encode(), stagingKey(*staged), *staged)
 	if err != nil {
 		return err
 	}
@@ -46,7 +47,7 @@ func (b *gcsBackend) begin(ctx context.Context, staged *Staged) error {
 		return problem.New(problem.Failed, "the server started no upload; check that the Profile's endpoint serves the GCS JSON API")
 	}
 	// Behind a private endpoint, the server names itself by an address that may be out of reach.
-	staged.Upload = b.endpoint + "/upload/storage/v1" + b.bucket + "/o?" + session.RawQuery
+	staged.Upload = uploads + session.RawQuery
 	return nil
 }
 

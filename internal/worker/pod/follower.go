@@ -100,7 +100,7 @@ func (f *follower) observation() (worker.Observation, error) {
 	if f.stall != nil {
 		seen.Waiting = f.stall.cause
 	}
-	return seen, account.Account{Namespace: f.id.Owner.Namespace, Name: f.id.Owner.Account}.Explain(f.refusal)
+	return seen, accountOf(f.id.Owner).Explain(f.refusal)
 }
 
 func pause(ctx context.Context) {

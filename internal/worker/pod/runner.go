@@ -49,9 +49,13 @@ type Runner struct {
 
 var _ worker.Runner = (*Runner)(nil)
 
+func accountOf(owner worker.Owner) account.Account {
+	return account.Account{Namespace: owner.Namespace, Name: owner.Account}
+}
+
 // as does something in the owner's session, and explains a refusal.
 func (r *Runner) as(owner worker.Owner, do func(account.Session) error) error {
-	who := account.Account{Namespace: owner.Namespace, Name: owner.Account}
+	who := accountOf(owner)
 	session, err := r.Sessions(who)
 	if err != nil {
 		return err
@@ -251,7 +255,7 @@ func (r *Runner) Kill(ctx context.Context, id worker.ID) error {
 
 // Logs implements worker.Runner.
 func (r *Runner) Logs(ctx context.Context, id worker.ID, out io.Writer, offset int64) (int64, error) {
-	s, err := r.Sessions(account.Account{Namespace: id.Owner.Namespace, Name: id.Owner.Account})
+	s, err := r.Sessions(accountOf(id.Owner))
 	if err != nil {
 		return offset, err
 	}

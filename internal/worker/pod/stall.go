@@ -76,7 +76,7 @@ func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 		return nil
 	}
 	for _, warning := range warnings {
-		if warning.Reason != "FailedScheduling" && !strings.Contains(warning.Message, `"belay-job"`) {
+		if warning.Reason != "FailedScheduling" && !strings.Contains(warning.Message, `"`+jobVolume+`"`) {
 			return &stall{
 				cause:    problem.New(problem.PodNotStarted, "its pod cannot start (%s: %s); create what is missing, or free what is in use", warning.Reason, warning.Message),
 				hopeless: strings.HasSuffix(warning.Message, `" not found`) && time.Since(warning.LastTimestamp.Time) < stallPatience,
