@@ -122,8 +122,13 @@ type listedBackup struct {
 	Drill *v1alpha1.DrillResult `json:"drill,omitempty"`
 }
 
+// storedInstallationID is empty if the caller may not read it.
+func (a *app) storedInstallationID(ctx context.Context) string {
+	return installation.Read(ctx, a.api, cmp.Or(install.OperatorNamespace(ctx, a.api), installation.Namespace))
+}
+
 func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
-	own := installation.Read(ctx, a.api, cmp.Or(install.OperatorNamespace(ctx, a.api), installation.Namespace))
+	own := a.storedInstallationID(ctx)
 	var other string
 	rows := [][]string{{"ID", "TIME", "STATE", "SIZE", "FILES", "HOST", "SOURCE", "BLUEPRINT", "PURPOSE"}}
 	for _, b := range backups {

@@ -15,7 +15,6 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/openstack"
-	"belay.dev/belay/internal/installation"
 	"belay.dev/belay/internal/problem"
 )
 
@@ -146,7 +145,7 @@ func (a *app) cloudServers(ctx context.Context, cloud string) ([]cloudServer, er
 
 // installationID falls back on what a Server says, since a tenant may not read the operator's namespace.
 func (a *app) installationID(ctx context.Context) string {
-	if id := installation.Read(ctx, a.api, installation.Namespace); id != "" {
+	if id := a.storedInstallationID(ctx); id != "" {
 		return id
 	}
 	var servers v1alpha1.ServerList
@@ -156,7 +155,7 @@ func (a *app) installationID(ctx context.Context) string {
 			return id
 		}
 	}
-	a.notef("Warning: this installation's id shows neither in %s nor in a Server of this namespace, so no server is marked as its own.", installation.Namespace)
+	a.notef("Warning: this installation's id shows neither in the operator's namespace nor in a Server of this namespace, so no server is marked as its own.")
 	return ""
 }
 
