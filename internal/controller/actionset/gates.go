@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -15,9 +14,6 @@ import (
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/gate"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/realpath"
 	"belay.dev/belay/internal/rules"
 	"belay.dev/belay/internal/worker"
 )
@@ -64,135 +60,6 @@ func (c controller) gatherGates(ctx context.Context, f *facts) error {
 	err := c.Client.Get(ctx, client.ObjectKey{Namespace: blocker.Namespace, Name: blocker.Name}, &holder)
 	f.gates.ghost = string(holder.UID) != blocker.UID
 	return client.IgnoreNotFound(err)
-}
-
-func (f *facts) holder() gate.Holder {
-	return gate.Holder{
-		Namespace: f.set.Namespace, Name: f.set.Name, UID: string(f.set.UID), Since: f.queuedAt(),
-		Series: f.series(), Account: f.owner().Account,
-		Urgent: slices.ContainsFunc(f.set.Spec.Actions, func(call v1alpha1.Action) bool { return call.Restores() || call.Name == "restore" }),
-	}
-}
-
-// guardsTarget holds for a backup or a restore that has a Profile in place of a Repository.
-func (a action) guardsTarget() bool {
-	return a.call.Profile != nil && a.call.Repository == "" && a.call.Object != nil && (a.Name == "backup" || a.Name == "restore")
-}
-
-func (a action) overwrites() bool {
-	return a.call.Restores() || a.guardsTarget() && a.Name == "restore"
-}
-
-// series is one for all such restores, since Kanister's users try again with a new ActionSet.
-func (f *facts) series() string {
-	if slices.ContainsFunc(f.actions(), func(a action) bool { return !a.guardsTarget() || !a.overwrites() }) {
-		return f.set.Series()
-	}
-	return "profile-restore"
-}
-
-// claims are what the set needs, by gate. A turn's have a stage of their own.
-func (f *facts) claims(stage gate.Stage) map[string][]gate.Claim {
-	holder, claims := f.holder(), map[string][]gate.Claim{}
-	add := func(needs []need, stage gate.Stage) {
-		for _, needed := range needs {
-			if claim := (gate.Claim{Holder: holder, Use: needed.Use, Stage: stage}); !slices.ContainsFunc(claims[needed.gate], claim.Equal) {
-				claims[needed.gate] = append(claims[needed.gate], claim)
-			}
-		}
-	}
-	for _, action := range f.actions() {
-		add(action.needs(), stage)
-		if turn := action.turn(); turn != nil && turn.StartTime != nil {
-			add(needsOfTurn(turn), gate.Held)
-		} else {
-			add(needsOfTurn(turn), gate.Waiting)
-		}
-	}
-	return claims
-}
-
-// need is a use of a gate.
-type need struct {
-	gate string
-	gate.Use
-}
-
-// needs says what an action needs of each gate.
-func (a action) needs() []need {
-	if a.guardsTarget() && a.Target != "" {
-		return []need{{gate.Targets, gate.Use{Scope: a.Target, Exclusive: a.overwrites()}}}
-	}
-	if a.RepositoryID == "" {
-		return nil
-	}
-	removes := a.Name == "forget" || a.Name == "prune" || a.does(job.ForgetExpired, job.Prune)
-	if removes || a.Name == "check" || a.does(job.Check) {
-		return []need{{gate.ForRepository(a.RepositoryID), gate.Use{Exclusive: true, Yields: !removes}}}
-	}
-	// Into an empty folder, a restore need not wait for a backup of what lies around that.
-	shallow := a.call.Restore != nil && a.call.Restore.To != "" && !a.call.Restore.Overwrite
-	needs := []need{{gate: gate.ForRepository(a.RepositoryID)}}
-	if a.call.Drill {
-		return needs
-	}
-	for _, scope := range a.scopes() {
-		needs = append(needs, need{gate.Targets, gate.Use{Scope: scope, Exclusive: a.call.Restores(), Shallow: shallow}})
-	}
-	return needs
-}
-
-func (a action) scopes() []string {
-	scopes := []string{a.Target}
-	for _, claim := range a.Claims {
-		scopes = append(scopes, a.scopeOf(claim))
-	}
-	return scopes
-}
-
-func (a action) scopeOf(claim string) string { return a.host("") + "/pvc/" + claim }
-
-// locate names the action's target, and in a cluster the claims that another name could reach it by.
-func (a action) locate() (target string, claims []string) {
-	target, to := a.call.Source(), ""
-	if a.call.Restore != nil {
-		to = a.call.Restore.To
-	}
-	if !a.facts.cluster {
-		if target = cmp.Or(to, target); filepath.IsAbs(target) {
-			target = realpath.Of(target)
-		}
-		return target, nil
-	}
-	object := a.call.Object
-	if destination, named := v1alpha1.ParseReference(to); named {
-		object, target = destination, destination.String()
-	}
-	if inventory := a.facts.dependencies.inventories[a.host("")]; inventory != nil && object != nil {
-		claims = inventory.Reach(object, a.call.Restores())
-	}
-	return a.host("") + "/" + target, slices.DeleteFunc(claims, func(claim string) bool { return "pvc/"+claim == target })
-}
-
-// selfCollision refuses actions that would exclude each other at a gate, and that one set runs at once.
-func (f *facts) selfCollision() error {
-	if f.set.Spec.Execution == v1alpha1.ExecutionSequential {
-		return nil
-	}
-	earlier := map[string][]gate.Use{}
-	for _, action := range f.actions() {
-		for _, needed := range action.needs() {
-			name, use := needed.gate, needed.Use
-			// A Blueprint with no target may well work on something else in each action.
-			certain := name != gate.Targets || filepath.IsAbs(use.Scope) || f.cluster && action.Object != nil
-			if certain && !action.guardsTarget() && slices.ContainsFunc(earlier[name], use.Excludes) {
-				return problem.New(problem.Invalid, "the action %s and an earlier one cannot use %s at the same time; run them with --sequential, or apart",
-					action.Name, cmp.Or(use.Scope, "the repository"))
-			}
-			earlier[name] = append(earlier[name], use)
-		}
-	}
-	return nil
 }
 
 func (f *facts) gatesUnnamed() bool {

@@ -1,0 +1,59 @@
+package actionset
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/gate"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/rules"
+)
+
+// refusal says why a set can never be picked up, if that is so.
+func (f *facts) refusal() error {
+	switch {
+	case !f.waiting():
+		return nil
+	case f.interruption() != nil:
+		return fmt.Errorf("%w before it started", f.interruption())
+	case f.limits.err != nil:
+		return f.limits.err
+	case f.dependencies.forbidden != nil:
+		return f.dependencies.forbidden
+	case f.pickupBudget().Expired(f.now):
+		return problem.New(problem.PickupTimeout, "it was not picked up within its pickupTimeout of %s (%s); raise that, or leave it out",
+			f.set.Spec.PickupTimeout, f.lastWait())
+	case f.lacksDependency() && f.now.Sub(f.queuedAt()) >= dependencyGrace:
+		return problem.New(problem.NotFound, "%s does not exist; create it, then run `belay retry %s`", f.dependencies.missing, f.set.Name)
+	case f.gates.blocker != nil && f.gates.blocker.Stage == gate.Abandoned && !f.gates.ghost:
+		held := f.gates.blocker
+		return problem.New(problem.TargetHeld, "%s may be half written by the failed restore %s; finish that with `belay retry %[2]s -n %[3]s`, or accept what is there with `belay release %[2]s -n %[3]s`",
+			held.Scope, held.Name, held.Namespace)
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.dependencies.repositories)) {
+		if id := pass.Access(f.dependencies.repositories[name]); !f.unplanned() && id.SettledSince(f.queuedAt()) && id.Err != nil {
+			return id.Err
+		}
+	}
+	return nil
+}
+
+func (f *facts) refused() bool { return f.refusal() != nil }
+
+func (f *facts) lastWait() string {
+	if condition := meta.FindStatusCondition(f.status.Conditions, v1alpha1.ConditionSucceeded); condition != nil {
+		return condition.Message
+	}
+	return "never seen before"
+}
+
+func refuse(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.end(pass.Failure(f.refusal()))
+	return rules.Acted()
+}
