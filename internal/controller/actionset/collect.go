@@ -83,7 +83,7 @@ func (c controller) collectFailure(ctx context.Context, s step, result job.Resul
 		return nil
 	}
 	s.dropTurn()
-	s.Error, s.RetryTime = failure, pass.Stamp(result.EndTime.Add(min(time.Second<<min(s.Attempts-1, 10), longestBackoff)))
+	s.Error, s.RetryTime = failure, pass.Stamp(result.EndTime.Add(pass.Backoff(time.Second, int(s.Attempts)-1, longestBackoff)))
 	return nil
 }
 

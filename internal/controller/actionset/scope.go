@@ -42,8 +42,12 @@ func (s *scope) masked(err error) error {
 func (c controller) scopeOf(ctx context.Context, a action, defined definition, current *v1alpha1.PhaseStatus) (*scope, error) {
 	f := a.facts
 	s := &scope{Params: blueprint.ParamsOf(a.call, f.set.Namespace, pass.Time(a.StartTime))}
+	// A deferPhase must get its chance even if something that it may not need is gone.
+	fatal := func(err error) bool {
+		return err != nil && (current == nil || current != a.DeferPhase || !pass.Verdict(err))
+	}
 	if action := defined.Actions[a.Name]; a.call.Object != nil && s.Path == "" && blueprint.ReadsTarget(&action) {
-		if err := c.loadTarget(ctx, a, s); err != nil && (current == nil || current != a.DeferPhase || !pass.Verdict(err)) {
+		if err := c.loadTarget(ctx, a, s); fatal(err) {
 			return nil, err
 		}
 	}
@@ -51,8 +55,7 @@ func (c controller) scopeOf(ctx context.Context, a action, defined definition, c
 	for kind, refs := range map[string]map[string]v1alpha1.ObjectReference{"secret": a.call.Secrets, "configmap": a.call.ConfigMaps} {
 		for name, ref := range refs {
 			ref.Kind = kind
-			// A deferPhase must get its chance even if something that it may not need is gone.
-			if err := f.load(ctx, s, &given, name, ref); err != nil && (current == nil || current != a.DeferPhase || !pass.Verdict(err)) {
+			if err := f.load(ctx, s, &given, name, ref); fatal(err) {
 				return nil, err
 			}
 		}
@@ -61,7 +64,7 @@ func (c controller) scopeOf(ctx context.Context, a action, defined definition, c
 		var err error
 		if s.Profile, err = f.profile(ctx, *ref); err == nil {
 			s.secrets = append(s.secrets, s.Profile.Secrets()...)
-		} else if current == nil || current != a.DeferPhase || !pass.Verdict(err) {
+		} else if fatal(err) {
 			return nil, err
 		}
 	}

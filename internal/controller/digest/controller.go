@@ -98,7 +98,10 @@ func pack(histories map[string]*overview.History) map[string][]byte {
 		// No pass follows progress, and each write of it would bring another.
 		for i := range history.Open {
 			run := &history.Open[i]
-			run.Percent, run.Message = 0, map[bool]string{true: run.Message}[run.Holds]
+			run.Percent = 0
+			if !run.Holds {
+				run.Message = ""
+			}
 			for j := range run.Actions {
 				run.Actions[j].Detail, run.Actions[j].Members = "", nil
 			}

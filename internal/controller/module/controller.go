@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -116,7 +115,7 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	crew := c.crewOf(module)
 	// A cache that is behind our own write could have ended work begin again. It brings another pass as it catches up.
-	if order, err := resourceversion.CompareResourceVersion(module.ResourceVersion, crew.written); err == nil && order < 0 {
+	if pass.Behind(module, crew.written) {
 		return reconcile.Result{}, nil
 	}
 	f, err := c.gather(ctx, module, crew)

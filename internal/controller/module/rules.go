@@ -217,9 +217,7 @@ func (c *controller) noteEnd(_ context.Context, f *facts) (rules.Outcome, error)
 // clear removes an annotation that has been acted on.
 func (c *controller) clear(annotation string) func(context.Context, *facts) (rules.Outcome, error) {
 	return func(ctx context.Context, f *facts) (rules.Outcome, error) {
-		before := f.module.DeepCopy()
-		delete(f.module.Annotations, annotation)
-		err := c.Client.Patch(ctx, f.module, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+		err := c.ClearAnnotation(ctx, f.module, annotation)
 		f.op = f.status.Operation
 		return rules.Outcome{Acted: true}, err
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -150,7 +149,7 @@ func (c *controller) startRun(ctx context.Context, f *facts) (rules.Outcome, err
 	if err == nil {
 		err = c.Client.Create(ctx, set)
 	}
-	if pass.Verdict(err) || apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+	if pass.Verdict(err) || pass.Refused(err) {
 		return f.failStage(err)
 	}
 	return rules.Outcome{Acted: true}, err

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
@@ -101,6 +102,22 @@ func (e Env) Result(outcome rules.Outcome, err error) (reconcile.Result, error) 
 	return reconcile.Result{RequeueAfter: outcome.Delay(e.Now())}, nil
 }
 
+// Backoff is a pause that has doubled so many times, up to a limit.
+func Backoff(first time.Duration, doublings int, longest time.Duration) time.Duration {
+	return min(first<<min(doublings, 12), longest)
+}
+
+// Refused reports whether the server has turned an object down, so that sending it again would not help.
+func Refused(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
+}
+
+// Behind reports whether a cached object is older than the version of our last write.
+func Behind(cached client.Object, written string) bool {
+	order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), written)
+	return err == nil && order < 0
+}
+
 // WriteStatus writes an object's status, unless it is as it was.
 func WriteStatus[S any](ctx context.Context, c client.Client, object client.Object, before, after S) error {
 	if equality.Semantic.DeepEqual(before, after) {
@@ -127,6 +144,13 @@ func (e Env) Unguard(ctx context.Context, object client.Object) (rules.Outcome, 
 func (e Env) patchFinalizer(ctx context.Context, object client.Object, change func(client.Object, string) bool) error {
 	before, _ := object.DeepCopyObject().(client.Object)
 	change(object, v1alpha1.Finalizer)
+	return e.Client.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// ClearAnnotation removes one that has been acted on. The reply is read into the object, status and all.
+func (e Env) ClearAnnotation(ctx context.Context, object client.Object, name string) error {
+	before, _ := object.DeepCopyObject().(client.Object)
+	delete(object.GetAnnotations(), name)
 	return e.Client.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 

@@ -195,7 +195,7 @@ func (l *lane) retryTime() time.Time {
 	if !l.lastFailed() || run.Attempt > l.schedule.Spec.Retries || run.Error.Reason == reasonStopped || (budget.Budget{Deadline: l.dueTime()}).Expired(l.now) {
 		return time.Time{}
 	}
-	return timeOf(run.EndTime).Add(min(firstRetry<<min(run.Attempt-1, 10), longestRetry))
+	return timeOf(run.EndTime).Add(pass.Backoff(firstRetry, int(run.Attempt)-1, longestRetry))
 }
 
 func (l *lane) retryDue() bool { at := l.retryTime(); return !at.IsZero() && !l.now.Before(at) }

@@ -93,7 +93,7 @@ func deleteTime(run *expiry.Run) time.Time {
 	if run.Deletion == nil {
 		return time.Time{}
 	}
-	return expiry.EndOf(run.Deletion).Add(min(firstDeleteRetry<<min(run.Attempts-1, 10), longestDeleteRetry))
+	return expiry.EndOf(run.Deletion).Add(pass.Backoff(firstDeleteRetry, int(run.Attempts)-1, longestDeleteRetry))
 }
 
 // restsOn keeps an attempt out of the history limit: without it, the same would be made again.

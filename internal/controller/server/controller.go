@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -72,7 +71,7 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	crew := c.crewOf(server)
 	// A cache that is behind our own write brings another pass as it catches up.
-	if order, err := resourceversion.CompareResourceVersion(server.ResourceVersion, crew.written); err == nil && order < 0 {
+	if pass.Behind(server, crew.written) {
 		return reconcile.Result{}, nil
 	}
 	f, err := c.gather(ctx, server, crew)

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -190,21 +191,6 @@ func (c *controller) rouse(crew *crew) {
 	c.wake(crew.key)
 }
 
-func latest(times ...time.Time) (last time.Time) {
-	for _, t := range times {
-		if t.After(last) {
-			last = t
-		}
-	}
-	return last
-}
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
-func earliest(times ...time.Time) time.Time {
-	first := never
-	for _, t := range times {
-		if t.Before(first) {
-			first = t
-		}
-	}
-	return first
-}
+func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }

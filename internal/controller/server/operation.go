@@ -5,7 +5,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/budget"
@@ -37,9 +36,7 @@ func interrupt(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func (c *controller) clearInterrupt(ctx context.Context, f *facts) (rules.Outcome, error) {
-	before := f.object.DeepCopy()
-	delete(f.object.Annotations, v1alpha1.AnnotationOperation)
-	err := c.Client.Patch(ctx, f.object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	err := c.ClearAnnotation(ctx, f.object, v1alpha1.AnnotationOperation)
 	f.op = f.status.Operation // the reply has been read into the object
 	return rules.Outcome{Acted: true}, err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"belay.dev/belay/internal/cloud/openstack"
+	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/rules"
 )
 
@@ -33,7 +34,7 @@ func (q *query[T]) settle(now time.Time, data T, err error) {
 		return
 	}
 	q.Fail(now, err)
-	pause := min(shortestBackoff<<min(q.failures, 10), longestBackoff)
+	pause := pass.Backoff(shortestBackoff, q.failures, longestBackoff)
 	if q.refused() {
 		pause = refusalPause
 	}

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -95,7 +94,7 @@ func (s *Slots) Launch(ctx context.Context, env pass.Env, who Waiter, due time.T
 	if s.Leave(who); err != nil {
 		s.NoteSeen(client.ObjectKeyFromObject(set))
 	}
-	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+	if pass.Refused(err) {
 		err = problem.New(problem.Invalid, "its ActionSet was refused: %v", err)
 	}
 	return rules.Outcome{Acted: true}, err

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
 )
@@ -53,7 +54,7 @@ func (c controller) update(ctx context.Context, m *member) (rules.Outcome, error
 }
 
 func (m *member) stored(module *v1alpha1.Module, err error) (rules.Outcome, error) {
-	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+	if pass.Refused(err) {
 		m.flaw = problem.New(problem.Invalid, "the Module %s was refused: %v", m.name, err)
 		return rules.Outcome{}, nil
 	}

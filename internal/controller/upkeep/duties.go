@@ -7,6 +7,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/budget"
+	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
@@ -164,7 +165,7 @@ func (f *facts) settle(run *maintenance.Run, failure *v1alpha1.Failure) {
 	default:
 		next.Failures, next.Tried = d.Failures+1, append(slices.DeleteFunc(slices.Clone(d.Tried), func(key string) bool { return key == run.Host }), run.Host)
 		d.Tried = next.Tried
-		pause := min(firstRetry<<min(d.Failures, 10), longestRetry)
+		pause := pass.Backoff(firstRetry, d.Failures, longestRetry)
 		if other, found := f.hostFor(d); found && !slices.Contains(d.Tried, other.key()) && d.Failures < quickMoves && failure.Reason != string(problem.Locked) {
 			pause = 0
 		}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/rules"
 )
@@ -109,7 +110,7 @@ func (f *facts) dropOut(key string) {
 	f.ledger.Round.Drop(key)
 	for i := range f.ledger.Places {
 		if place := &f.ledger.Places[i]; place.Key == key {
-			place.RestUntil = f.now.Add(min(firstRest<<min(2*place.Dropouts, 12), longestRest))
+			place.RestUntil = f.now.Add(pass.Backoff(firstRest, 2*place.Dropouts, longestRest))
 			place.Dropouts++
 		}
 	}
