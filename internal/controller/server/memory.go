@@ -127,6 +127,9 @@ func (c *controller) crewOf(object client.Object) *crew {
 	defer c.mu.Unlock()
 	found := c.crews[key]
 	if found == nil || found.uid != object.GetUID() {
+		if found != nil {
+			found.stop()
+		}
 		found = &crew{key: key, uid: object.GetUID(), machine: &machine{}}
 		found.ctx, found.stop = context.WithCancel(c.lifetime)
 		c.crews[key] = found
