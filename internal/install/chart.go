@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -45,6 +46,7 @@ func Render(ctx context.Context, chart *chartv2.Chart, given Values) (string, er
 	}
 	render := action.NewInstall(action.NewConfiguration())
 	render.ReleaseName, render.Namespace, render.DryRunStrategy = Release, installation.Namespace, action.DryRunClient
+	render.KubeVersion = &common.KubeVersion{Version: "v1.34.0"} // no template depends on it, but Helm's default can be older than the chart allows
 	rendered, err := render.RunWithContext(ctx, chart, settings)
 	if err != nil {
 		return "", fmt.Errorf("rendering the chart: %w", err)
