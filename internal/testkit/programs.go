@@ -61,10 +61,11 @@ var patience = func() time.Duration {
 }()
 
 // Eventually waits for a condition. Its limit only ends a test that would hang.
+// It looks less often as it waits, since each look takes the processor from what it waits for.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for limit := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(limit) {
+	for start := time.Now(); !holds(); time.Sleep(min(20*time.Millisecond+time.Since(start)/10, 400*time.Millisecond)) {
+		if time.Since(start) > patience {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}

@@ -79,13 +79,18 @@ func TestLaterFailureLeavesTheBackupIncomplete(t *testing.T) {
 
 func TestBrokenStreamIsNeverACleanEnd(t *testing.T) {
 	m := newMachine(t).withRepository()
-	m.Write("shop.sql", testkit.Noise(1, 12<<20))
+	data := testkit.Noise(1, 16<<20)
 	slowLoad := strings.Replace(load, "cat >", "head -c 1 >first; "+await("go")+"; cat >", 1)
 	m.blueprint(
 		"backup", phases(task("dump", dump)),
 		"restore", phases(task("stop", "touch stopped"), task("load", load+" || true")),
 		"slow", phases(task("load", slowLoad+"; touch go; "+await("enough"))),
 	)
+	// Monday's own pack then holds only the end of its stream.
+	m.Write("shop.sql", data[:12<<20])
+	m.Belay("run", "backup", "-b", "bp.yaml", "-r", repo).OK()
+	earlier := m.Packs(repo)
+	m.Write("shop.sql", data)
 	m.Belay("run", "backup", "-b", "bp.yaml", "-r", repo, "--name", "monday").OK()
 
 	// kando itself dies, and with it the end of the pipe that it wrote to.
@@ -99,7 +104,7 @@ func TestBrokenStreamIsNeverACleanEnd(t *testing.T) {
 	slow.End().Exits(1, "cut off")
 	m.wantAbsent("clean-end")
 
-	m.Damage(m.Packs(repo)[0])
+	m.Damage(slices.DeleteFunc(m.Packs(repo), func(pack string) bool { return slices.Contains(earlier, pack) })[0])
 	m.Belay("run", "restore", "--from", "monday").Exits(1, "belay-verify", "damaged")
 	m.wantAbsent("stopped")
 	m.Belay("run", "restore", "--from", "monday", "--skip-verify").Exits(1, "the stream broke", "damaged")
