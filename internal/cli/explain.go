@@ -65,7 +65,7 @@ func (a *app) printExplanation(e *explain.Explanation) error {
 		a.sayf("Waiting for:  %s", waiting.For)
 		a.sayf("Until:        %s (%s), when %s", waiting.Until.Local().Format(time.DateTime+" MST"), overview.Relative(waiting.Until, e.Time), waiting.Then)
 	case e.Waiting != nil:
-		a.sayf("Waiting for:  %s, with no time limit", waiting.For)
+		a.sayf("Waiting for:  %s, with %s", waiting.For, cmp.Or(waiting.Limit, "no time limit"))
 	default:
 		a.sayf("Waiting for:  %s", waiting.For)
 	}

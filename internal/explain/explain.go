@@ -54,6 +54,8 @@ type Waiting struct {
 	Until time.Time `json:"until,omitzero"`
 	// Then is what happens at that time.
 	Then string `json:"then,omitempty"`
+	// Limit says what ends a wait whose Until is not known here.
+	Limit string `json:"limit,omitempty"`
 }
 
 // Seconds is a length of time.

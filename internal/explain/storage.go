@@ -34,7 +34,7 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 		e.Waiting = &Waiting{For: "a person to resume it"}
 		e.try("Set spec.suspend to false. One run then catches up.", "")
 	case run != nil && !run.State.Finished() && run.UID != "":
-		e.Waiting = &Waiting{For: "the run " + run.Name + " to end"}
+		e.Waiting = &Waiting{For: "the run " + run.Name + " to end", Limit: "the run's own deadline"}
 		e.try("See how far along that is, and its budget.", "explain actionset/"+run.Name)
 	case run != nil && !run.State.Finished():
 		e.Waiting = &Waiting{For: awaited(e.Message)}
