@@ -5,6 +5,8 @@ package e2e
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +15,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/installation"
+	"belay.dev/belay/internal/rules"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -83,4 +87,18 @@ const awaitGo = "until [ -e /tmp/go ]; do sleep 0.1; done"
 func letGo(u *cluster.Tenant, pod string) {
 	u.T.Helper()
 	u.Kubectl("exec", pod, "--", "touch", "/tmp/go") // the container may end under it
+}
+
+func metrics(u *cluster.Tenant) testkit.Result {
+	pod := operator(u, "get", "pods", "-o", "jsonpath={.items[0].metadata.name}").Out
+	return u.Kubectl("get", "--raw", "/api/v1/namespaces/"+installation.Namespace+"/pods/"+pod+":8080/proxy/metrics")
+}
+
+// wantFired is for an ActionSet's rule that needs real pods. It enters it in the census, which the operator's pod cannot reach.
+func wantFired(u *cluster.Tenant, rule string) {
+	u.T.Helper()
+	metrics(u).OK(`belay_rule_firings_total{controller="actionset",rule="` + rule + `"}`)
+	if census := os.Getenv(rules.CensusVariable); census != "" {
+		testkit.Write(u.T, filepath.Join(census, "actionset.facts."+rule+".fired"), "")
+	}
 }

@@ -103,6 +103,6 @@ func TestMaintenance(t *testing.T) {
 	}
 	testkit.Equal(t, globalRuns(second), []string{"check complete", "prune complete"})
 	testkit.Equal(t, slices.Contains(globalRuns(first), "check complete"), false)
-	testkit.Equal(t, sources(backups(second)), []string{"namespace/" + second.Namespace + " good", "statefulset/web good"})
+	testkit.Equal(t, sources(backups(second)), []string{"namespace/" + second.Namespace + " good", "objects/" + second.Namespace + " good", "statefulset/web good"})
 	second.Belay("restore", "latest", "-r", "main", "--source", "statefulset/web", "--overwrite").OK()
 }

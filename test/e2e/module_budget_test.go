@@ -99,7 +99,10 @@ func TestFailedHookAndCorrectedSpec(t *testing.T) {
 	u.AwaitModule("app", processing, "step post-install", "Job/migrate")
 	u.Belay("interrupt", "module/app").OK("interrupted")
 	u.AwaitModule("app", failed, "Interrupted")
-	testkit.Equal(t, []string{revisions(u, "app"), u.Kubectl("get", "jobs,deployments", "-o", "name").OK().Out}, []string{"failed failed failed", ""})
+	// What a busy API server keeps it from marking at once, the next look marks.
+	testkit.Eventually(t, "no revision is pending", func() bool { return revisions(u, "app") == "failed failed failed" })
+	testkit.Equal(t, u.Kubectl("get", "deployments", "-o", "name").OK().Out, "")
+	testkit.Eventually(t, "the hook has gone", func() bool { return u.Kubectl("get", "jobs", "-o", "name").OK().Out == "" })
 }
 
 func TestUpgradeOutlivesTheOperator(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"belay.dev/belay/internal/installation"
+	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -23,21 +23,20 @@ func TestSchedule(t *testing.T) {
 	// A run that was there, and is gone for the history limit, shows that two have ended.
 	var first string
 	testkit.Eventually(t, "a first run has come and gone", func() bool {
-		if names := u.Kubectl("get", "actionsets", "-o", "jsonpath={.items[0].metadata.name}").Out; first == "" {
+		if names := u.Kubectl("get", "actionsets", "-l", v1alpha1.LabelSchedule, "-o", "jsonpath={.items[0].metadata.name}").Out; first == "" {
 			first = names
 		}
 		return first != "" && u.Kubectl("get", "actionset", first).Status != 0
 	})
 	u.Belay("status", "--strict").OK("Nothing needs a person", "namespace/"+u.Namespace)
 	u.Belay("explain", "schedule/often").OK("last good run")
-	pod := operator(u, "get", "pods", "-o", "jsonpath={.items[0].metadata.name}").Out
-	u.Kubectl("get", "--raw", "/api/v1/namespaces/"+installation.Namespace+"/pods/"+pod+":8080/proxy/metrics").OK(`belay_last_good_backup_age_seconds{application="namespace/` + u.Namespace)
+	metrics(u).OK(`belay_last_good_backup_age_seconds{application="namespace/` + u.Namespace)
 	u.Belay("delete", "schedule", "often").OK()
 	u.Kubectl("wait", "actionsets", "--all", "--for=condition=Succeeded", "--timeout=2m").OK()
 	web := u.StartBelay("dashboard", "--port", "0").AwaitDashboard()
 	web.Await("/", "Not protected", "data-web-0")
 	web.Await("/backups", "namespace/"+u.Namespace, "Duration")
-	run := u.Kubectl("get", "actionsets", "-o", "jsonpath={.items[0].metadata.name}").OK().Out
+	run := u.Kubectl("get", "actionsets", "-l", v1alpha1.LabelSchedule, "-o", "jsonpath={.items[0].metadata.name}").OK().Out
 	testkit.Equal(t, strings.Contains(web.Await("/runs/"+u.Namespace+"/"+run, "backup made"), "cannot be read"), false)
 	made := backups(u, "--source", "namespace/"+u.Namespace)
 	testkit.Equal(t, []any{made[0].Schedule, made[0].Purpose, slices.Contains(sources(made), "namespace/"+u.Namespace+" incomplete")}, []any{"often", "scheduled", false})

@@ -69,6 +69,7 @@ func TestVolumeComesBackExactly(t *testing.T) {
 	t.Log("the workload and its claim are lost")
 	u.Kubectl("delete", "statefulset/web", "pvc/data-web-0").OK()
 	u.Belay(restoreWeb()...).OK()
+	wantFired(u, "WidenHold")
 	u.Deploy(cluster.App{Name: "web", User: 1000})
 	testkit.Equal(t, u.Sh("web-0", describe), before)
 
@@ -185,8 +186,9 @@ func TestRestoreThatRacesAnAutoscaler(t *testing.T) {
 	restore := heldRestore(u, valve, "blip", "sts/web")
 	u.Kubectl("scale", "sts/web", "--replicas=1").OK()
 	u.Kubectl("scale", "sts/web", "--replicas=0").OK()
-	valve.Open()
 	restore.End().Exits(1, "during the restore")
+	valve.Open()
+	wantFired(u, "NoteDisturbance")
 	testkit.Equal(t, awaitEnd(u, "blip").Error.Reason, "Disturbed")
 }
 
@@ -216,7 +218,7 @@ func TestRepositoryOnAClaim(t *testing.T) {
 	before := u.Sh("web-0", fill+"\n"+describe)
 	u.Sh("wiki-0", "echo page >/data/page")
 	u.Belay("backup", "namespace/"+u.Namespace, "-r", "main").OK()
-	testkit.Equal(t, sources(backups(u)), []string{"namespace/" + u.Namespace + " good", "statefulset/web good", "statefulset/wiki good"})
+	testkit.Equal(t, sources(backups(u)), []string{"namespace/" + u.Namespace + " good", "objects/" + u.Namespace + " good", "statefulset/web good", "statefulset/wiki good"})
 
 	u.Sh("web-0", wreck)
 	u.Belay(restoreWeb("--overwrite")...).OK()

@@ -162,6 +162,21 @@ func TestNoUpgradeWithoutAGoodBackup(t *testing.T) {
 	testkit.Equal(t, []any{w.writes.Load(), w.values("a"), len(status.Backups)}, []any{before, "1", 0})
 }
 
+func TestAnInterruptStopsTheBackupAndTheUpgrade(t *testing.T) {
+	w := newProtectedWorld(t)
+	w.apply(`{apiVersion: belay.dev/v1alpha1, kind: Blueprint, metadata: {name: own}, actions: {
+  backup: {phases: [{name: dump, func: Task, args: {command: [sh, -c, 'echo $$ >{{ .Path }}/pid; exec sleep 1000']}}]},
+  restore: {phases: [{name: load, func: Task, args: {command: ['true']}}]}}}`)
+	protect := strings.Replace(w.protect("Restore"), "files", "own", 1)
+	w.module("app", w.version("helm", 1)+", "+protect)
+	w.await("app", ready)
+	w.module("app", w.version("helm", 3)+", "+protect)
+	pid := testkit.AwaitPID(t, w.machine.Path("data/pid"))
+	w.patch("Module/app", "metadata: {annotations: {belay.dev/operation: interrupt}}")
+	status := w.await("app", failed, "nterrupted")
+	testkit.Equal(t, []any{testkit.Alive(pid), w.values("a"), len(status.Backups)}, []any{false, "1", 0})
+}
+
 func TestRollbackOfAnUpgradeThatSucceeded(t *testing.T) {
 	w := newProtectedWorld(t)
 	w.template("app", "1.0.0", "regular", w.version("helm", 1))

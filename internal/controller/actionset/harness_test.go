@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"testing"
 	"time"
@@ -26,6 +25,7 @@ import (
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
 	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/worker/workertest"
 )
 
 // These tests use the real API server, with a clock and workers that they steer.
@@ -34,53 +34,13 @@ var api client.WithWatch
 
 func TestMain(m *testing.M) { apitest.Main(m, &api) }
 
-type fakeWorker struct {
-	worker.Observation
-	job job.Job
-}
-
-type fakeWorkers struct {
-	byID    map[worker.ID]*fakeWorker
-	started []*fakeWorker
-	now     func() time.Time
-}
-
-func (w *fakeWorkers) Start(_ context.Context, id worker.ID, spec worker.Spec) error {
-	if w.byID[id] == nil {
-		w.byID[id] = &fakeWorker{job: spec.Job, Observation: worker.Observation{State: worker.Running}}
-		w.started = append(w.started, w.byID[id])
-	}
-	return nil
-}
-
-func (w *fakeWorkers) Observe(_ context.Context, id worker.ID) (worker.Observation, error) {
-	if w.byID[id] == nil {
-		return worker.Observation{}, nil
-	}
-	return w.byID[id].Observation, nil
-}
-
-func (w *fakeWorkers) Stop(_ context.Context, id worker.ID) error {
-	w.byID[id].StoppedAt = w.now()
-	return nil
-}
-
-func (w *fakeWorkers) Kill(_ context.Context, id worker.ID) error {
-	w.byID[id].State, w.byID[id].Result = worker.Lost, job.Result{Error: problem.New(problem.WorkerLost, "lost"), Killed: true}
-	return nil
-}
-
-func (*fakeWorkers) Logs(context.Context, worker.ID, io.Writer, int64) (int64, error) { return 0, nil }
-func (*fakeWorkers) Remove(context.Context, worker.Owner) error                       { return nil }
-func (*fakeWorkers) OnExit(string, func(worker.Owner))                                {}
-
 var errInjected = errors.New("injected")
 
 type world struct {
 	*testing.T
 	namespace string
 	clock     *clocktesting.FakeClock
-	workers   *fakeWorkers
+	workers   *workertest.Fake
 	// writes counts the controller's writes. The one numbered failAt fails: before it arrives or, with loseReply, after.
 	writes, failAt int
 	loseReply      bool
@@ -92,7 +52,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Parallel()
 	clock := clocktesting.NewFakeClock(time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
-	return &world{T: t, namespace: rand.String(12), clock: clock, workers: &fakeWorkers{byID: map[worker.ID]*fakeWorker{}, now: clock.Now}, shown: map[string]float64{}}
+	return &world{T: t, namespace: rand.String(12), clock: clock, workers: workertest.NewFake(clock.Now), shown: map[string]float64{}}
 }
 
 func (w *world) write(do func() error) error {
@@ -183,7 +143,7 @@ func (w *world) after(d time.Duration) v1alpha1.ActionSetStatus {
 	return w.settle("run")
 }
 
-func (w *world) newest() *fakeWorker { return w.workers.started[len(w.workers.started)-1] }
+func (w *world) newest() *workertest.FakeWorker { return w.workers.Newest() }
 
 func (w *world) report(fraction float64) v1alpha1.ActionSetStatus {
 	w.Helper()
@@ -191,7 +151,7 @@ func (w *world) report(fraction float64) v1alpha1.ActionSetStatus {
 	return w.after(time.Second)
 }
 
-func (w *world) endWorker(ending *fakeWorker, result job.Result) {
+func (w *world) endWorker(ending *workertest.FakeWorker, result job.Result) {
 	result.EndTime = w.clock.Now()
 	ending.State, ending.Result = worker.Finished, result
 }
@@ -215,8 +175,8 @@ func (w *world) fail() v1alpha1.ActionSetStatus {
 // ran lists the commands, or else the operations, of all workers so far.
 func (w *world) ran() string {
 	var names []string
-	for _, started := range w.workers.started {
-		names = append(names, append(started.job.Command, string(started.job.Operation))[0])
+	for _, started := range w.workers.Started {
+		names = append(names, append(started.Job.Command, string(started.Job.Operation))[0])
 	}
 	return strings.Join(names, " ")
 }

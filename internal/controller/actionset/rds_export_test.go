@@ -12,7 +12,7 @@ func TestRDSExport(t *testing.T) {
 	eachTopology(t, func(w *rdsWorld) {
 		w.start(with(exportSnapshot, `securityGroupID: "- sg-9\n", databases: '[a, b c]'`))
 		w.until(w.working)
-		temporary, env := w.aws.All(w.database)[1], w.newest().job.Env
+		temporary, env := w.aws.All(w.database)[1], w.newest().Job.Env
 		testkit.Equal(w, []string{temporary.Status, temporary.Data, temporary.SubnetGroup, strings.Join(temporary.SecurityGroups, " ")}, []string{"available", "monday's", "private", "sg-9"})
 		testkit.Equal(w, []string{env["PGHOST"], env["PGUSER"], env["PGPASSWORD"], env["DUMP_DATABASES"]}, []string{temporary.Name + ".invalid", "master", "hunter2", "a\nb c"})
 		testkit.Equal(w, w.report(0.5).Progress.PercentCompleted, "65.00")

@@ -120,7 +120,7 @@ func (w *rdsWorld) until(holds func() bool) {
 }
 
 func (w *rdsWorld) working() bool {
-	return len(w.workers.started) > 0 && w.newest().State == worker.Running
+	return len(w.workers.Started) > 0 && w.newest().State == worker.Running
 }
 
 // end lets each worker succeed.

@@ -117,11 +117,26 @@ func TestRDSRestoreOfADump(t *testing.T) {
 	eachTopology(t, func(w *rdsWorld) {
 		w.start(loadDump)
 		w.until(w.working)
-		env := w.newest().job.Env
+		env := w.newest().Job.Env
 		testkit.Equal(w, []string{env["PGHOST"], env["PGPORT"], env["PGUSER"], env["DUMP_PATH"]}, []string{"shop.invalid", "5432", "app", "dumps/b.tar.gz"})
 		testkit.Equal(w, w.report(0.5).Progress.PercentCompleted, "50.00")
 		testkit.Equal(w, w.succeeds(), map[string]string{"endpoint": "shop.invalid"})
-		testkit.Equal(w, len(w.workers.started), 1)
+		testkit.Equal(w, len(w.workers.Started), 1)
 		testkit.Equal(w, w.changes(), "")
+	})
+}
+
+func TestRDSDumpNeedsAPostgreSQLToGoInto(t *testing.T) {
+	t.Parallel()
+	t.Run("there is none", func(t *testing.T) {
+		w := newRDSWorld(t, single)
+		w.start(strings.Replace(loadDump, "shop", "other", 1))
+		w.fails("NotFound", "other")
+	})
+	t.Run("it is MySQL", func(t *testing.T) {
+		w := newRDSWorld(t, topology{"mysql", "PostgreSQL", fakerds.Instance, fakerds.Snapshot})
+		w.start(loadDump)
+		w.fails("Invalid", `is "mysql"`)
+		testkit.Equal(t, w.ran(), "")
 	})
 }

@@ -56,12 +56,12 @@ func TestOneBudgetCoversAllPhasesAndRetries(t *testing.T) {
 	w.after(999 * time.Millisecond)
 	testkit.Equal(t, w.ran(), "a b")
 	w.after(time.Millisecond)
-	testkit.Equal(t, w.newest().job.Deadline, deadline)
+	testkit.Equal(t, w.newest().Job.Deadline, deadline)
 	w.fail()
 	status := w.after(39 * time.Second)
 
 	testkit.Equal(t, w.ran(), "a b b d")
-	testkit.Equal(t, w.newest().job.Deadline, deadline.Add(5*time.Minute))
+	testkit.Equal(t, w.newest().Job.Deadline, deadline.Add(5*time.Minute))
 	testkit.Equal(t, status.Error.Reason, "DeadlineExceeded")
 	testkit.Contains(t, status.Error.Message, "phase b", "timeout of 1m", "a took 20s", "b took 40s", "last error: it broke")
 
@@ -122,7 +122,7 @@ func TestAFailureDoesNotStopItsSiblings(t *testing.T) {
 	w.create(&v1alpha1.ActionSet{}, "run", "spec: {actions: [{name: x, blueprint: bp}, {name: z, blueprint: bp}]}")
 	w.settle("run")
 	w.fail()
-	w.endWorker(w.workers.started[0], job.Result{})
+	w.endWorker(w.workers.Started[0], job.Result{})
 	w.settle("run")
 	status := w.succeed()
 	testkit.Equal(t, w.ran(), "a c b")
@@ -194,7 +194,7 @@ func TestAnyLostWriteChangesNothing(t *testing.T) {
 		w.succeed()
 		w.succeed()
 		testkit.Equal(w, w.succeed().Actions[0].Backup, nil)
-		record := w.newest().job.Record
+		record := w.newest().Job.Record
 		status := w.end(job.Result{Recorded: true})
 
 		testkit.Equal(w, w.ran(), "a a b d unlock write-record")
@@ -216,4 +216,13 @@ func TestAnyLostWriteChangesNothing(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAWorkerThatMayNotBeLookedAtIsGivenUpOnlyAtItsDeadline(t *testing.T) {
+	w := newWorld(t)
+	w.run(phases(task("a"), task("b")), "timeout: 1h")
+	w.newest().Unseen = problem.New(problem.Forbidden, "its account may not get pods")
+	testkit.Equal(t, w.after(time.Hour-time.Second).State, v1alpha1.StateRunning)
+	status := w.after(time.Second + killGrace)
+	testkit.Equal(t, []any{status.State, status.Error.Reason, w.ran()}, []any{v1alpha1.StateFailed, "Forbidden", "a"})
 }

@@ -20,6 +20,7 @@ import (
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/worker/workertest"
 )
 
 const sharedRepository = "0123456789abcdef0123456789abcdef"
@@ -81,19 +82,19 @@ func (w *turnWorld) rest() {
 }
 
 // begin starts a set, and returns the workers that open the repository for its actions.
-func (w *turnWorld) begin(name, spec string, actions ...string) []*fakeWorker {
+func (w *turnWorld) begin(name, spec string, actions ...string) []*workertest.FakeWorker {
 	w.Helper()
 	w.clock.Step(time.Second)
 	for i, action := range actions {
 		actions[i] = "{name: " + action + ", blueprint: bp, profile: {name: s3}}"
 	}
 	w.create(&v1alpha1.ActionSet{}, name, "spec: {actions: ["+strings.Join(actions, ", ")+"], "+spec+"}")
-	before := len(w.workers.started)
+	before := len(w.workers.Started)
 	w.sets = append(w.sets, name)
-	if w.rest(); len(w.workers.started) != before+len(actions) {
+	if w.rest(); len(w.workers.Started) != before+len(actions) {
 		w.Fatalf("%s is %s", name, w.standing(name))
 	}
-	return w.workers.started[before:]
+	return w.workers.Started[before:]
 }
 
 // open takes a set of one action past its first turn.
@@ -102,7 +103,7 @@ func (w *turnWorld) open(name, action, spec string, found map[string]string) {
 	w.finish(w.begin(name, spec, action)[0], found)
 }
 
-func (w *turnWorld) finish(ending *fakeWorker, outputs map[string]string) {
+func (w *turnWorld) finish(ending *workertest.FakeWorker, outputs map[string]string) {
 	w.Helper()
 	w.endWorker(ending, job.Result{Outputs: outputs})
 	w.rest()
@@ -110,12 +111,12 @@ func (w *turnWorld) finish(ending *fakeWorker, outputs map[string]string) {
 
 func (w *turnWorld) standing(name string) string { return standing(w.get(name).Status) }
 
-func (w *turnWorld) wantRunning(want ...job.Operation) (running []*fakeWorker) {
+func (w *turnWorld) wantRunning(want ...job.Operation) (running []*workertest.FakeWorker) {
 	w.Helper()
 	var got []job.Operation
-	for _, each := range w.workers.started {
+	for _, each := range w.workers.Started {
 		if each.State == worker.Running {
-			running, got = append(running, each), append(got, each.job.Operation)
+			running, got = append(running, each), append(got, each.Job.Operation)
 		}
 	}
 	testkit.Equal(w, got, want)
@@ -241,7 +242,7 @@ func TestATurnSurvivesEveryLostWrite(t *testing.T) {
 		testkit.Equal(w, len(held.Claims) == 1 && held.Claims[0].Stage == gate.Held, true)
 		w.finish(w.wantRunning(job.BackupData)[0], saved)
 		w.wantAllFree("run")
-		testkit.Equal(w, len(w.workers.started), 3)
+		testkit.Equal(w, len(w.workers.Started), 3)
 	})
 }
 
@@ -249,11 +250,10 @@ func TestAnInitThatWasNotLaunchedInTimeTakesTheLeaseAgain(t *testing.T) {
 	w := withProfile(newWorld(t))
 	w.open("run", "backup", "", missing)
 	// As if the operator had died just before it started the worker.
-	clear(w.workers.byID)
-	w.workers.started = nil
+	w.workers = workertest.NewFake(w.clock.Now)
 	w.clock.Step(time.Hour)
 	w.rest()
-	testkit.Equal(t, w.wantRunning(job.InitData)[0].job.Deadline.Sub(w.clock.Now()), pass.InitTimeout)
+	testkit.Equal(t, w.wantRunning(job.InitData)[0].Job.Deadline.Sub(w.clock.Now()), pass.InitTimeout)
 }
 
 func TestASlowInitIsRetried(t *testing.T) {

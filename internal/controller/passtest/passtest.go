@@ -85,6 +85,15 @@ func (w *World) Env() pass.Env {
 	return pass.Env{Client: faulty, Cache: faulty, Events: &record.FakeRecorder{}, Clock: w.Clock, Namespace: w.Namespace}
 }
 
+// Remove deletes an object, and lets go of it as its controller would.
+func (w *World) Remove(object client.Object) {
+	w.Helper()
+	object.SetFinalizers(nil)
+	if err := errors.Join(w.api.Update(w.Context(), object), w.api.Delete(w.Context(), object)); err != nil {
+		w.Fatal(err)
+	}
+}
+
 // Settle makes passes until one waits. Each is by a new controller, as after a restart.
 func (w *World) Settle(request reconcile.Request, controller func() reconcile.Reconciler) {
 	w.Helper()

@@ -101,3 +101,14 @@ func TestFailureIsToldWhenTheNextRunComesBeforeItsRetry(t *testing.T) {
 	l.after(5 * time.Second)
 	testkit.Equal(t, len(l.end("s", v1alpha1.StateComplete).Notices), 0)
 }
+
+func TestANoticeGoesWithItsWebhook(t *testing.T) {
+	l := listen(t)
+	l.status.Store(http.StatusBadGateway)
+	l.create("s", "schedule: '@hourly', webhooks: {onSuccess: {url: '"+l.url+"/ok'}}")
+	l.after(time.Hour)
+	l.end("s", v1alpha1.StateComplete)
+	l.take("/ok success")
+	l.edit("s", "webhooks: null")
+	testkit.Equal(t, []int{len(l.after(10 * time.Minute).Notices), len(l.heard)}, []int{0, 0})
+}

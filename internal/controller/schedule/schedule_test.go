@@ -275,3 +275,14 @@ func TestHistoryKeepsWhatNothingElseKnows(t *testing.T) {
 	}
 	testkit.Equal(t, hours, []string{"01", "04", "05"})
 }
+
+func TestARunThatIsDeletedHasFailed(t *testing.T) {
+	w := newWorld(t)
+	w.create("s", "schedule: '@hourly'")
+	w.after(time.Hour)
+	w.Remove(&w.sets()[0])
+	status := w.after(time.Second)
+	testkit.Equal(t, []any{status.LastRun.State, status.LastSuccess == nil, len(w.sets())}, []any{v1alpha1.StateFailed, true, 0})
+	w.after(time.Hour)
+	testkit.Equal(t, len(w.sets()), 1)
+}

@@ -187,3 +187,15 @@ func TestServerThatIsSuspendedIsNotMade(t *testing.T) {
 	s.await("a", "Ready")
 	s.delete("a")
 }
+
+func TestServerThatAnotherFinalizerHoldsIsNotMadeAgain(t *testing.T) {
+	s := newWorld(t)
+	s.provide("db", "")
+	testkit.Must(t, s.patch("db", "metadata: {finalizers: ["+s.get("db").Finalizers[0]+", example.com/held]}"))
+	s.beginDeletion("db")
+	s.until(func() string { return s.standing("db") }, func() bool { return len(s.get("db").Finalizers) == 1 })
+	s.touch("db")
+	s.spend(time.Hour)
+	s.cloud.Want(0, 0)
+	testkit.Equal(t, len(s.made(postServer)), 1)
+}

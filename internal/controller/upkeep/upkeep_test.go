@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/controller/passtest"
 	"belay.dev/belay/internal/controller/slots"
@@ -80,12 +81,14 @@ func (w *world) sets() []v1alpha1.ActionSet {
 	})
 }
 
+func (w *world) controller() reconcile.Reconciler {
+	return controller{Env: w.Env(), slots: slots.New(0), settings: w.settings, dormant: w.dormant}
+}
+
 func (w *world) settle() {
 	w.Helper()
 	for _, id := range []string{"x", "y"} {
-		w.Settle(pass.Request("", id), func() reconcile.Reconciler {
-			return controller{Env: w.Env(), slots: slots.New(0), settings: w.settings, dormant: w.dormant}
-		})
+		w.Settle(pass.Request("", id), w.controller)
 	}
 }
 
@@ -262,6 +265,11 @@ func TestSettings(t *testing.T) {
 	w.settings, w.dormant = served, false
 	w.want(w.after(0))
 	testkit.Contains(t, strings.Join(w.after(10*time.Hour), ","), "prune a")
+
+	t.Log("other settings give other times")
+	w.settings.Window = "04:00-05:00"
+	w.after(0)
+	testkit.Equal(t, w.ledger().At("one").Duties.Prune.Next.Hour(), 4)
 	testkit.Contains(t, maintenance.Settings{Check: "0 3 * * *"}.Validate().Error(), "--check-schedule", "0 3 * * *", "random form")
 }
 
@@ -278,4 +286,56 @@ func TestAnyFailedWriteStillGivesOneRun(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestARunThatIsDeletedIsMadeAgain(t *testing.T) {
+	w := newWorld(t)
+	w.tenant("a", "one")
+	w.after(0)
+	w.Clock.Step(week)
+	w.settle()
+	w.Remove(&w.sets()[0])
+	w.want(w.after(0), "prune a")
+	testkit.Contains(t, w.ledger().At("one").Duties.Check.Failure.Message, "was deleted")
+	w.want(w.after(time.Hour), "check a")
+}
+
+func TestARunThatIsOnlyNamedGoesWithItsHost(t *testing.T) {
+	w := newWorld(t)
+	w.tenant("a", "one")
+	w.tenant("b", "one")
+	w.after(0)
+	w.Clock.Step(week)
+	for w.ledger().Run == nil {
+		_, err := w.controller().Reconcile(t.Context(), pass.Request("", "x"))
+		testkit.Must(t, err)
+	}
+	w.dropSchedule("a")
+	w.want(w.after(0), "check b", "prune b")
+}
+
+func TestTheyWaitForARepositoryThatOpens(t *testing.T) {
+	w := newWorld(t)
+	w.tenant("a", "one")
+	w.after(0)
+	opening := func(failure string) {
+		patch := client.RawPatch("application/merge-patch+json", []byte(`{"status":{"access":{"error":`+failure+`}}}`))
+		testkit.Must(t, api.Status().Patch(t.Context(), &v1alpha1.Repository{ObjectMeta: w.meta("a", "main")}, patch))
+	}
+	opening(`{"reason":"Unreachable","message":"it is down"}`)
+	w.want(w.after(week))
+	testkit.Contains(t, w.ledger().At("one").Duties.Prune.Failure.Message, "no Schedule has a Repository that opens it")
+	opening("null")
+	w.want(w.after(0), "check a", "prune a")
+}
+
+func TestAComparisonThatOutlastsItsMarksBeginsAgain(t *testing.T) {
+	w := newWorld(t)
+	w.tenant("a", "one/path")
+	w.tenant("b", "one/alias")
+	w.settle()
+	w.do(&w.sets()[0])
+	clear(w.marks)
+	w.after(backup.MarkLife)
+	testkit.Equal(t, w.ledger().Same("one/path", "one/alias"), true)
 }

@@ -1,0 +1,89 @@
+package repository
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/controller/passtest"
+	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/testkit"
+	"belay.dev/belay/internal/testkit/apitest"
+	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/worker/workertest"
+)
+
+// These tests use the real API server and steer the clock and the workers. test/standalone has real ones.
+var api client.WithWatch
+
+func TestMain(m *testing.M) { apitest.Main(m, &api) }
+
+type world struct {
+	*passtest.World
+	workers *workertest.Fake
+	main    *v1alpha1.Repository
+}
+
+func newWorld(t *testing.T, finalizers ...string) *world {
+	w := &world{World: passtest.NewWorld(t, api)}
+	w.workers = workertest.NewFake(w.Clock.Now)
+	meta := metav1.ObjectMeta{Namespace: w.Namespace, Name: "main", Finalizers: finalizers}
+	w.main = &v1alpha1.Repository{ObjectMeta: meta, Spec: v1alpha1.RepositorySpec{URL: "/" + w.Namespace, SecretRef: v1alpha1.LocalReference{Name: "main"}}}
+	testkit.Must(t, api.Create(t.Context(), &corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"password": "x"}}))
+	testkit.Must(t, api.Create(t.Context(), w.main))
+	w.settle()
+	return w
+}
+
+func (w *world) settle() v1alpha1.RepositoryStatus {
+	w.Helper()
+	env := w.Env()
+	env.Client, env.Workers = api, w.workers
+	w.Settle(pass.Request(w.Namespace, "main"), func() reconcile.Reconciler { return controller{env} })
+	w.main = &v1alpha1.Repository{}
+	testkit.Must(w, api.Get(w.Context(), client.ObjectKey{Namespace: w.Namespace, Name: "main"}, w.main))
+	return w.main.Status
+}
+
+func (w *world) answer(result job.Result) v1alpha1.RepositoryStatus {
+	w.Helper()
+	w.workers.Newest().State, w.workers.Newest().Result = worker.Finished, result
+	w.Clock.Step(time.Second)
+	return w.settle()
+}
+
+func TestAWorkerThatHangsIsKilledAndLaterAskedAgain(t *testing.T) {
+	w := newWorld(t)
+	w.Clock.Step(openTimeout)
+	testkit.Equal(t, w.settle().Access.Error, nil)
+	w.Clock.Step(killGrace)
+	testkit.Equal(t, []any{w.settle().Access.Error.Reason, w.workers.Newest().Result.Killed, len(w.workers.Started)}, []any{"WorkerLost", true, 1})
+
+	w.Clock.Step(retryAfter + time.Second)
+	w.settle()
+	status := w.answer(job.Result{RepositoryID: "abc"})
+	testkit.Equal(t, []any{status.ID, status.Access.Error == nil, len(w.workers.Started)}, []any{"abc", true, 2})
+}
+
+func TestDeletionWaitsForAnInit(t *testing.T) {
+	const others = "example.com/held"
+	w := newWorld(t, others)
+	w.answer(job.Result{Error: problem.New(problem.RepositoryMissing, "there is none")})
+	testkit.Equal(t, w.workers.Newest().Job.Operation, job.InitRepository)
+	testkit.Must(t, api.Delete(t.Context(), w.main))
+	w.settle()
+	testkit.Equal(t, pass.Guarded(w.main), true)
+
+	w.answer(job.Result{RepositoryID: "abc", Created: true})
+	w.settle()
+	lease, err := w.Env().ReadLease(t.Context())
+	testkit.Must(t, err)
+	testkit.Equal(t, []any{w.main.Finalizers, lease.Holder(), len(w.workers.Started)}, []any{[]string{others}, "", 2})
+}
