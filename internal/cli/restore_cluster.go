@@ -43,7 +43,7 @@ func (a *app) clusterSource(given string) backup.Query {
 		host, source = "", given
 	}
 	if ref, valid := v1alpha1.ParseReference(source); valid {
-		if source = ref.String(); ref.Kind == v1alpha1.KindNamespace && host == "" {
+		if source = ref.String(); (ref.Kind == v1alpha1.KindNamespace || ref.Kind == v1alpha1.KindObjects) && host == "" {
 			host = ref.Name
 			a.enter(host)
 		}

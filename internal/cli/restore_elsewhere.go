@@ -50,7 +50,8 @@ func (a *app) reach(ctx context.Context, namespace, name string) (*chosenReposit
 		}
 	}
 	if restic.Relative(original.Spec.URL) {
-		return nil, fmt.Errorf("the repository %s can be reached by that URL only in the namespace %s; create a Repository for it in %s", original.Spec.URL, namespace, a.namespace)
+		return nil, fmt.Errorf("the repository %s can be reached by that URL only in the namespace %s; create a Repository in %s that has its full host name or, if it is on a claim, restore in %[2]s",
+			original.Spec.URL, namespace, a.namespace)
 	}
 	loaded, err := access.Load(ctx, a.api, &original, true)
 	if err != nil {

@@ -39,7 +39,7 @@ func (n *namespace) job(spec ledger.Field, schedule *ledger.Field) *job {
 		}
 	}
 	for _, name := range []string{"promURL", "statsURL", "clusterName"} {
-		spec.Get(name).Dropf("Belay pushes no metrics and calls no webhook; watch the conditions of the Schedule or the ActionSet")
+		spec.Get(name).Dropf("Belay pushes no metrics; scrape the operator's /metrics, or give the Schedule webhooks")
 	}
 	return j
 }
