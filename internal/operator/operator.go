@@ -137,7 +137,7 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 		pass.AddIndexes(ctx, mgr.GetFieldIndexer(), append(pass.Indexes, slots.Index)...),
 		actionset.Register(ctx, mgr, env), repository.Register(ctx, mgr, env), blueprint.Register(mgr, env),
 		schedule.Register(ctx, mgr, env, limit, options.OnDemand), upkeep.Register(ctx, mgr, env, limit, options.Maintenance, options.OnDemand),
-		module.Register(ctx, mgr, env, cluster, options.ModuleWorkers), stack.Register(ctx, mgr, env), digest.Register(mgr, env),
+		module.Register(ctx, mgr, env, cluster, options.ModuleWorkers), stack.Register(ctx, mgr, env), digest.Register(ctx, mgr, env),
 	)
 	return &Operator{manager: mgr, events: events, serversBusy: serversBusy}, err
 }

@@ -2,6 +2,8 @@ package overview
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,46 +32,69 @@ type Source struct {
 	Schedule string `json:"schedule,omitempty"`
 }
 
-// Summarize reorders the runs, and gives the History of each of their namespaces.
+// Summarize gives the History of each namespace of the runs.
 func Summarize(runs []Run) map[string]*History {
-	slices.SortFunc(runs, func(a, b Run) int {
-		return cmp.Or(cmp.Or(a.End, a.Created).Compare(cmp.Or(b.End, b.Created)), cmp.Compare(a.Name, b.Name))
-	})
-	known := lookups{forgotten: Forgotten(runs), sources: map[string]string{}, swept: map[string]time.Time{}}
-	for _, run := range runs {
-		if action := run.Actions[0]; run.Managed && (action.Task == TaskForget || action.Task == TaskPrune) {
-			known.swept[action.Repository] = cmp.Or(run.End, run.Created)
-		}
-	}
-	histories := map[string]*History{}
-	for _, run := range runs {
-		if histories[run.Namespace] == nil {
-			histories[run.Namespace] = &History{}
-		}
-		histories[run.Namespace].Count++
-		histories[run.Namespace].add(run, known)
-	}
-	return histories
+	return maps.Collect(summaries(runs, func(run Run) Run { return run }))
 }
+
+// SummarizeSets does the same with the runs of only one namespace in memory.
+func SummarizeSets(sets []*v1alpha1.ActionSet) iter.Seq2[string, *History] {
+	return summaries(sets, RunOf)
+}
+
+func summaries[T Run | *v1alpha1.ActionSet](items []T, runOf func(T) Run) iter.Seq2[string, *History] {
+	known, namespaces := lookups{forgotten: map[string]time.Time{}, swept: map[string]time.Time{}}, map[string][]int{}
+	for i, item := range items {
+		run := runOf(item)
+		namespaces[run.Namespace] = append(namespaces[run.Namespace], i)
+		run.noteForgotten(known.forgotten)
+		if action := run.Actions[0]; run.Managed && (action.Task == TaskForget || action.Task == TaskPrune) && run.lastTime().After(known.swept[action.Repository]) {
+			known.swept[action.Repository] = run.lastTime()
+		}
+	}
+	return func(yield func(string, *History) bool) {
+		var runs []Run
+		for namespace, members := range namespaces {
+			runs, known.sources = runs[:0], map[string]string{}
+			for _, i := range members {
+				runs = append(runs, runOf(items[i]))
+			}
+			slices.SortFunc(runs, func(a, b Run) int { return cmp.Or(a.lastTime().Compare(b.lastTime()), cmp.Compare(a.Name, b.Name)) })
+			history := &History{Count: len(runs)}
+			for _, run := range runs {
+				history.add(run, known)
+			}
+			if !yield(namespace, history) {
+				return
+			}
+		}
+	}
+}
+
+func (r Run) lastTime() time.Time { return cmp.Or(r.End, r.Created) }
 
 // Forgotten gives, by a backup's Key, when a run last removed that.
 func Forgotten(runs []Run) map[string]time.Time {
 	forgotten := map[string]time.Time{}
 	for _, run := range runs {
-		for _, action := range run.Actions {
-			if action.Forgets != "" && run.Time().After(forgotten[action.Forgets]) {
-				forgotten[action.Forgets] = run.Time()
-			}
-		}
+		run.noteForgotten(forgotten)
 	}
 	return forgotten
+}
+
+func (r Run) noteForgotten(forgotten map[string]time.Time) {
+	for _, action := range r.Actions {
+		if action.Forgets != "" && r.Time().After(forgotten[action.Forgets]) {
+			forgotten[action.Forgets] = r.Time()
+		}
+	}
 }
 
 type lookups struct {
 	forgotten map[string]time.Time
 	// swept is when retention last ran in a repository of a name. It does not say what it has removed.
 	swept map[string]time.Time
-	// sources has that of each backup, since a drill may name it otherwise.
+	// sources has that of each backup of the namespace, since a drill may name it otherwise.
 	sources map[string]string
 }
 

@@ -11,7 +11,7 @@ import (
 // leastGarbage keeps a small heap from being collected all the time.
 const leastGarbage = 20 << 20
 
-// BoundGarbage lets garbage grow to a quarter of the live heap, where Go's default is all of it. GOGC, if set, wins.
+// BoundGarbage lets garbage grow to 15 % of the live heap, where Go's default is all of it. GOGC, if set, wins.
 func BoundGarbage(ctx context.Context) {
 	live, ticks := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, time.Tick(time.Second)
 	for os.Getenv("GOGC") == "" {
@@ -20,7 +20,7 @@ func BoundGarbage(ctx context.Context) {
 			return
 		case <-ticks:
 			metrics.Read(live)
-			debug.SetGCPercent(int(min(max(100*leastGarbage/(live[0].Value.Uint64()+1), 25), 200)))
+			debug.SetGCPercent(int(min(max(100*leastGarbage/(live[0].Value.Uint64()+1), 15), 200)))
 		}
 	}
 }

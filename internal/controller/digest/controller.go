@@ -6,10 +6,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"iter"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -32,19 +34,26 @@ const (
 
 type controller struct {
 	pass.Env
+	// sets is the cache itself, since a list of it would copy each.
+	sets toolscache.Store
 	// rested is when the next pass may be. The pauses keep it to a twentieth of the time.
 	rested time.Time
 }
 
 // Register adds the controller to a manager. One pass is over the whole installation.
-func Register(mgr manager.Manager, env pass.Env) error {
+func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
+	informer, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.ActionSet{})
+	shared, ok := informer.(toolscache.SharedInformer)
+	if !ok {
+		return errors.Join(errors.New("the cache of ActionSets has no store"), err)
+	}
 	whole := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{pass.Request("", overview.DigestName)}
 	})
 	return builder.ControllerManagedBy(mgr).Named("digest").WithOptions(pass.Options()).
 		Watches(&v1alpha1.ActionSet{}, whole, builder.WithPredicates(pass.BeyondProgress)).
 		Watches(&v1alpha1.Digest{}, whole).
-		Complete(&controller{Env: env})
+		Complete(&controller{Env: env, sets: shared.GetStore()})
 }
 
 // Reconcile writes only the Digests whose content has changed.
@@ -55,15 +64,20 @@ func (c *controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	}
 	defer func() { c.rested = c.Now().Add(min(max(20*c.Now().Sub(began), shortestPause), longestPause)) }()
 
-	var sets v1alpha1.ActionSetList
 	var stored v1alpha1.DigestList
-	if err := errors.Join(c.Cache.List(ctx, &sets, client.UnsafeDisableDeepCopy), c.Cache.List(ctx, &stored)); err != nil {
+	if err := c.Cache.List(ctx, &stored); err != nil {
 		return reconcile.Result{}, err
+	}
+	var sets []*v1alpha1.ActionSet
+	for _, cached := range c.sets.List() {
+		if set, ok := cached.(*v1alpha1.ActionSet); ok {
+			sets = append(sets, set)
+		}
 	}
 	wanted := map[string][]byte{}
 	// Those that exist are kept for longer, lest they come and go with each run.
-	if len(sets.Items) > overview.Few || len(stored.Items) > 0 && len(sets.Items) > overview.Few/2 {
-		wanted = pack(overview.Summarize(overview.RunsOf(sets.Items)))
+	if len(sets) > overview.Few || len(stored.Items) > 0 && len(sets) > overview.Few/2 {
+		wanted = pack(overview.SummarizeSets(sets))
 	}
 	var err error
 	for i := range stored.Items {
@@ -92,7 +106,7 @@ func (c *controller) fill(digest *v1alpha1.Digest, data []byte) *v1alpha1.Digest
 	return digest
 }
 
-func pack(histories map[string]*overview.History) map[string][]byte {
+func pack(histories iter.Seq2[string, *overview.History]) map[string][]byte {
 	packed := map[string][]byte{}
 	for namespace, history := range histories {
 		// No pass follows progress, and each write of it would bring another.
