@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/manifest"
 )
 
 // podFlags shape the worker pods of a run in a cluster.
@@ -42,14 +42,18 @@ func (p *patchFlag) Type() string { return "patch" }
 func (p *patchFlag) String() string { return string(*p) }
 
 func (p *patchFlag) Set(given string) (err error) {
-	text := []byte(given)
-	if !strings.HasPrefix(strings.TrimSpace(given), "{") {
-		if text, err = os.ReadFile(expandHome(given)); err != nil {
-			return err
-		}
+	var nodes []manifest.Node
+	if strings.HasPrefix(strings.TrimSpace(given), "{") {
+		nodes, err = manifest.ParseNodes("it", strings.NewReader(given))
+	} else {
+		nodes, err = manifest.ReadNodes(expandHome(given), os.Stdin)
 	}
-	if *p, err = yaml.YAMLToJSONStrict(text); err == nil && (*p)[0] != '{' {
-		err = fmt.Errorf("%s is not a map; write it like {nodeSelector: {disk: ssd}}", given)
+	if err != nil {
+		return err
 	}
+	if len(nodes) != 1 || !nodes[0].IsMap() {
+		return fmt.Errorf("%s is not a map, or is several; write it like {nodeSelector: {disk: ssd}}", given)
+	}
+	*p, err = nodes[0].JSON()
 	return err
 }

@@ -62,7 +62,7 @@ func (c *converter) convert(node *yaml.Node, into reflect.Type, path fieldpath.P
 	free := reflect.PointerTo(into).Implements(unmarshaler)
 	isList := into.Kind() == reflect.Slice && into.Elem().Kind() != reflect.Uint8
 	switch {
-	case slices.ContainsFunc(pairs(node, 0), func(p pair) bool { return p.key.Kind != yaml.ScalarNode }):
+	case slices.ContainsFunc(pairs(node), func(p pair) bool { return p.key.Kind != yaml.ScalarNode }):
 		c.flaw(path, "a value that begins with {{ needs quotes around it")
 	case node.Kind == yaml.MappingNode && (free || into.Kind() == reflect.Struct || into.Kind() == reflect.Map):
 		return c.mapping(node, into, free, path)
@@ -101,7 +101,7 @@ func (c *converter) mapping(node *yaml.Node, into reflect.Type, free bool, path 
 		fields = fieldsOf(into)
 	}
 	values := map[string]any{}
-	for _, entry := range pairs(node, 0) {
+	for _, entry := range pairs(node) {
 		key := entry.key.Value
 		_, repeated := values[key]
 		at := path.Field(key)

@@ -71,7 +71,7 @@ func (n Node) Field(name string) Node {
 // Keys names the fields of a map, in their order.
 func (n Node) Keys() []string {
 	var keys []string
-	for _, entry := range pairs(n.node, 0) {
+	for _, entry := range pairs(n.node) {
 		keys = append(keys, entry.key.Value)
 	}
 	return keys
@@ -106,12 +106,18 @@ func (n Node) Decode(into any) (unknown, flaws []Remark) {
 	return n.locate(converter.unknown), n.locate(converter.flaws)
 }
 
-// Unstructured reads an object of any kind as kubectl would.
-func (n Node) Unstructured() (*unstructured.Unstructured, error) {
+// JSON is the node as kubectl would read it.
+func (n Node) JSON() ([]byte, error) {
 	converter := &converter{typed: true, foreign: true}
 	data, err := json.Marshal(converter.convert(n.node, freeForm, n.Path))
-	if err != nil || len(converter.flaws) > 0 {
-		return nil, cmp.Or(Join(n.locate(converter.flaws)), err)
+	return data, cmp.Or(Join(n.locate(converter.flaws)), err)
+}
+
+// Unstructured reads an object of any kind as kubectl would.
+func (n Node) Unstructured() (*unstructured.Unstructured, error) {
+	data, err := n.JSON()
+	if err != nil {
+		return nil, err
 	}
 	object := &unstructured.Unstructured{}
 	if err := object.UnmarshalJSON(data); err != nil {

@@ -50,6 +50,9 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 		"Kanister's":      strings.Replace(clean, "belay.dev", "cr.kanister.io", 1),
 		"with a status":   clean + "status: {anything: 1}\n",
 		"a merge":         strings.Replace(clean, "func: Task", "<<: {func: Task, name: other}", 1),
+		"many merges":     strings.Replace(clean, "func: Task", strings.Repeat("<<: {", 20)+"func: Task"+strings.Repeat("}", 20), 1),
+		"its own merge":   strings.Replace(clean, "name: export", "<<: &a {name: export, <<: ["+strings.Repeat("*a, ", 50)+"]}", 1),
+		"a JSON stream":   "[]\n\n[][]\n" + want + "\n[]\n",
 		"JSON":            strings.NewReplacer("{", "{\n\t", "a/", `a\/`, "😀", `\ud83d\ude00`).Replace(want),
 		"a List":          `{"apiVersion": "v1", "kind": "List", "items": [` + want + "]}",
 	} {
@@ -63,6 +66,8 @@ func TestFlawsNameTheFileTheLineAndTheCause(t *testing.T) {
 	for _, c := range []struct{ old, changed, want string }{
 		{"retries", "retrys", `bp.yaml:11: actions.backup.phases[dump].retrys: unknown field "retrys"; did you mean "retries"?`},
 		{"retries: 2", "func: Task", "bp.yaml:11: actions.backup.phases[dump].func: the key is given twice"},
+		{"apiVersion", "kind: List\nitems: []\nitems: []\napiVersion", "bp.yaml:3: items: the key is given twice"},
+		{clean, "[]\n\n{\n\"kind\": \"Bluprint\", \"apiVersion\": \"belay.dev/v1alpha1\"}", "bp.yaml:4: kind: unknown kind"},
 		{"retries: 2", "retries: two", "bp.yaml:11: actions.backup.phases[dump].retries: must be a whole number"},
 		{"retries: 2", "progress: {duration: 1m, pattern: kopia}", "bp.yaml:11: actions.backup.phases[0].progress: Invalid value: set only one of"},
 		{"      retries", "\tretries", "bp.yaml:11: a tab indents this line"},
@@ -79,6 +84,33 @@ func TestFlawsNameTheFileTheLineAndTheCause(t *testing.T) {
 	} {
 		if _, err := parse(strings.Replace(clean, c.old, c.changed, 1)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %q:\n got %v\nwant %s", c.changed, err, c.want)
+		}
+	}
+}
+
+func TestLimits(t *testing.T) {
+	repeat := func(n int, format string) (items string) {
+		for i := range n {
+			items += fmt.Sprintf(format, i) + ", "
+		}
+		return items
+	}
+	for limit, object := range map[int]func(int) string{
+		256: func(n int) string {
+			return "kind: ActionSet, spec: {actions: [" + repeat(n, "{name: a%d, blueprint: b}") + "]}"
+		},
+		128: func(n int) string {
+			return "kind: Blueprint, actions: {a: {phases: [" + repeat(n, "{name: p%d, func: Task}") + "]}}"
+		},
+		64: func(n int) string {
+			return "kind: Blueprint, actions: {" + repeat(n, "a%d: {phases: [{name: p, func: Task}]}") + "}"
+		},
+	} {
+		for _, n := range []int{limit, limit + 1} {
+			_, err := parse("{apiVersion: belay.dev/v1alpha1, metadata: {name: a}, " + object(n) + "}")
+			if (err != nil) != (n > limit) || err != nil && !strings.Contains(err.Error(), fmt.Sprint("at most ", limit)) {
+				t.Errorf("with %d: %v", n, err)
+			}
 		}
 	}
 }

@@ -11,8 +11,6 @@ import (
 const (
 	nullTag  = "!!null"
 	mergeTag = "!!merge"
-	// deepestMerge stops an anchor that merges itself.
-	deepestMerge = 8
 )
 
 type pair struct{ key, value *yaml.Node }
@@ -25,10 +23,14 @@ func resolve(node *yaml.Node) *yaml.Node {
 }
 
 // pairs lists a mapping's own entries, and then those merged in with << that it does not override.
-func pairs(node *yaml.Node, depth int) []pair {
-	if node = resolve(node); node == nil || node.Kind != yaml.MappingNode || depth > deepestMerge {
+func pairs(node *yaml.Node) []pair { return mergePairs(node, map[*yaml.Node]bool{}) }
+
+// mergePairs visits each mapping once, since anchors can merge themselves, or each other many times over.
+func mergePairs(node *yaml.Node, visited map[*yaml.Node]bool) []pair {
+	if node = resolve(node); node == nil || node.Kind != yaml.MappingNode || visited[node] {
 		return nil
 	}
+	visited[node] = true
 	var own, merged []pair
 	for entry := range slices.Chunk(node.Content, 2) {
 		key, value := entry[0], resolve(entry[1])
@@ -37,10 +39,10 @@ func pairs(node *yaml.Node, depth int) []pair {
 			own = append(own, pair{resolve(key), value})
 		case value.Kind == yaml.SequenceNode:
 			for _, source := range value.Content {
-				merged = append(merged, pairs(source, depth+1)...)
+				merged = append(merged, mergePairs(source, visited)...)
 			}
 		default:
-			merged = append(merged, pairs(value, depth+1)...)
+			merged = append(merged, mergePairs(value, visited)...)
 		}
 	}
 	for _, entry := range merged {
@@ -51,9 +53,21 @@ func pairs(node *yaml.Node, depth int) []pair {
 	return own
 }
 
+// repeatedKey is the first that a mapping has twice, or nil.
+func repeatedKey(node *yaml.Node) *yaml.Node {
+	seen := map[string]bool{}
+	for _, entry := range pairs(node) {
+		if seen[entry.key.Value] {
+			return entry.key
+		}
+		seen[entry.key.Value] = entry.key.Kind == yaml.ScalarNode
+	}
+	return nil
+}
+
 // entry returns the last entry for a key, which is the one to point at if there are two.
 func entry(node *yaml.Node, name string) pair {
-	for _, entry := range slices.Backward(pairs(node, 0)) {
+	for _, entry := range slices.Backward(pairs(node)) {
 		if entry.key.Value == name {
 			return entry
 		}

@@ -68,6 +68,10 @@ func ParseNodes(file string, in io.Reader) ([]Node, error) {
 		} else if err != nil {
 			return nil, syntaxError(file, data, err)
 		}
+		// Of two files that were joined, only the second would be read.
+		if key := repeatedKey(root.Content[0]); key != nil {
+			return nil, fmt.Errorf("%s:%d: %s: the key is given twice; keep one, or put a line of --- between two objects", file, key.Line, key.Value)
+		}
 		for _, node := range objectsIn(root.Content[0]) {
 			objects = append(objects, Node{File: file, Line: node.Line, node: resolve(node)})
 		}
@@ -95,16 +99,35 @@ var (
 
 // asYAML rewrites the little of JSON that is not YAML too, and keeps the lines as they are.
 func asYAML(data []byte) []byte {
-	if !json.Valid(data) {
+	documents, isJSON := separate(data)
+	if !isJSON {
 		return data
 	}
-	return jsonOnlyForms.ReplaceAllFunc(bytes.ReplaceAll(data, []byte("\t"), []byte(" ")), func(escape []byte) []byte {
+	return jsonOnlyForms.ReplaceAllFunc(bytes.ReplaceAll(documents, []byte("\t"), []byte(" ")), func(escape []byte) []byte {
 		var literal string
 		if escape[1] == '\\' || json.Unmarshal([]byte(`"`+string(escape)+`"`), &literal) != nil {
 			return escape
 		}
 		return []byte(literal)
 	})
+}
+
+// separate puts YAML's mark between JSON values that follow one another, as jq prints them.
+func separate(data []byte) (documents []byte, isJSON bool) {
+	for decoder, done := json.NewDecoder(bytes.NewReader(data)), 0; ; {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err != nil || value[0] != '{' && value[0] != '[' {
+			return documents, errors.Is(err, io.EOF)
+		}
+		end := int(decoder.InputOffset())
+		breaks := bytes.Count(data[done:end-len(value)], []byte("\n"))
+		if done > 0 {
+			documents = append(documents, strings.Repeat("\n", max(breaks, 1))+"--- "...)
+		} else {
+			documents = bytes.Repeat([]byte("\n"), breaks)
+		}
+		documents, done = append(documents, value...), end
+	}
 }
 
 // pasteMarks are what copying from a web page leaves in a file, and a parser describes poorly.

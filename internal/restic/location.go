@@ -37,6 +37,9 @@ func ParseLocation(text, dir string) (Location, error) {
 	if backend == "pvc" {
 		backend = Claim
 	}
+	if backend == Claim {
+		rest = strings.TrimPrefix(path.Clean("/"+rest), "/")
+	}
 	switch {
 	case backend == "http" || backend == "https":
 		return Location{}, problem.New(problem.Invalid, "the repository URL names no backend; put s3: or rest: before %s://", backend)
@@ -48,8 +51,6 @@ func ParseLocation(text, dir string) (Location, error) {
 		rest = filepath.Join(dir, rest)
 	case backend == Local:
 		rest = filepath.Clean(rest)
-	case backend == Claim:
-		rest = strings.TrimPrefix(path.Clean("/"+rest), "/")
 	case backend == "rest" || backend == "s3":
 		return withoutCredentials(backend, rest)
 	}

@@ -11,6 +11,8 @@ import (
 	_ "time/tzdata" // the operator's image has no zone files
 
 	"github.com/robfig/cron/v3"
+
+	"belay.dev/belay/internal/budget"
 )
 
 // Spec is a schedule as a user writes it.
@@ -92,6 +94,11 @@ func parseLine(line string) (cron.Schedule, error) {
 	fields := strings.Fields(strings.ToLower(line))
 	if len(fields) > 0 && strings.Contains(fields[0], "tz=") {
 		return nil, wrong("schedule", "the schedule %q holds a time zone; put that into timeZone", line)
+	}
+	if len(fields) == 2 && fields[0] == "@every" {
+		if delay, err := budget.Parse(fields[1]); err == nil {
+			fields[1] = delay.String() // the library knows no days
+		}
 	}
 	if len(fields) == 5 {
 		fields[4] = sunday.ReplaceAllStringFunc(fields[4], func(match string) string {

@@ -65,7 +65,7 @@ func FuzzProgress(f *testing.F) {
 }
 
 func FuzzRepositoryURL(f *testing.F) {
-	for _, seed := range []string{"rest:https://me:pw@host:443/a/../b", "s3:host/bucket", "pvc:a/../b", "../x:y", "gs:b:/p/", "local:x"} {
+	for _, seed := range []string{"rest:https://me:pw@host:443/a/../b", "s3:host/bucket", "pvc:a/../b", "pvc:a/..", "../x:y", "gs:b:/p/", "local:x"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
