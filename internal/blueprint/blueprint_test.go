@@ -79,4 +79,10 @@ func TestRendering(t *testing.T) {
 			t.Error(template, "rendered")
 		}
 	}
+	for _, call := range []string{"until N", "until -N", "untilStep 0 N 1", "seq N", "seq 1 N", "seq N -1 0", `repeat N "x"`, `nindent N "x"`, "randAlpha N", "randBytes N"} {
+		_, small := params.Text("{{ " + strings.ReplaceAll(call, "N", "9") + " | len }}")
+		if _, large := params.Text("{{ " + strings.ReplaceAll(call, "N", "2000000") + " | len }}"); small != nil || !strings.Contains(fmt.Sprint(large), "more than 1 MiB") {
+			t.Error(call, small, large)
+		}
+	}
 }

@@ -31,6 +31,7 @@ func templateFuncs() template.FuncMap {
 	for name := range strings.FieldsSeq("hasKey get keys values pluck pick omit") {
 		funcs[name] = anyMap(funcs[name])
 	}
+	limitSizes(funcs)
 	generate, _ := funcs["genPrivateKey"].(func(string) string)
 	funcs["genPrivateKey"] = func(kind string) (string, error) {
 		if !slices.Contains([]string{"rsa", "ecdsa", "ed25519"}, kind) {

@@ -226,3 +226,20 @@ func TestAWorkerThatMayNotBeLookedAtIsGivenUpOnlyAtItsDeadline(t *testing.T) {
 	status := w.after(time.Second + killGrace)
 	testkit.Equal(t, []any{status.State, status.Error.Reason, w.ran()}, []any{v1alpha1.StateFailed, "Forbidden", "a"})
 }
+
+func TestASetPastItsLimitsStartsNothing(t *testing.T) {
+	var many []string
+	for i := range 126 {
+		many = append(many, task(fmt.Sprint("p", i)))
+	}
+	for want, actions := range map[string]string{
+		"more than 1000 phases": strings.Repeat("{name: run, blueprint: bp}, ", 8),
+		"larger than 900 KiB":   "{name: run, blueprint: bp, options: {a: " + strings.Repeat("x", largestObject) + "}}",
+	} {
+		w := newWorld(t)
+		w.create(&v1alpha1.Blueprint{}, "bp", "actions: {run: {"+phases(many...)+"}}")
+		w.create(&v1alpha1.ActionSet{}, "set", "spec: {actions: ["+actions+"]}")
+		testkit.Contains(t, standing(w.settle("set")), "failed", want)
+		testkit.Equal(t, w.ran(), "")
+	}
+}
