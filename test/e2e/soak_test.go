@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/installation"
@@ -36,23 +38,35 @@ func TestSoak(t *testing.T) {
 	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: often}, spec: {schedule: '@every 5s', maxAge: 1h, retries: 1, retention: {keepLast: 8}, prune: {schedule: '@every 30s'},
   action: {name: backup, blueprint: volumes, repository: main, object: {kind: StatefulSet, name: web}, options: {exclude: new}}}}`)
 
+	kill := func(which ...string) int {
+		return strings.Count(u.Kubectl(append([]string{"delete", "pods", "--force", "--grace-period=0", "-o", "name"}, which...)...).Out, "pod/")
+	}
 	mishaps := []struct {
 		name string
-		do   func()
+		do   func() (hits int)
 	}{
-		{"kills of the operator", func() {
-			u.Kubectl("delete", "pods", "-n", installation.Namespace, "--all", "--force", "--grace-period=0").OK()
+		{"kills of the operator", func() int { return kill("-n", installation.Namespace, "--all") }},
+		{"kills of the workers", func() int { return kill("-l", v1alpha1.LabelWorker, "--field-selector=status.phase=Running") }},
+		{"outages of the store", func() int {
+			valve.Down.Store(true)
+			time.Sleep(time.Duration(dice.IntN(25)) * time.Second)
+			return 1
 		}},
-		{"kills of the workers", func() { u.Kubectl("delete", "pods", "-l", v1alpha1.LabelWorker, "--force", "--grace-period=0") }},
-		{"outages of the store", func() { valve.Down.Store(true) }},
 	}
-	counts := map[string]int{}
+	counts, counted := map[string]int{}, map[string]bool{}
 	for end := time.Now().Add(length); time.Now().Before(end); valve.Down.Store(false) {
 		write()
+		var sets v1alpha1.ActionSetList
+		testkit.Must(t, cluster.API.List(t.Context(), &sets, client.InNamespace(u.Namespace)))
+		for _, set := range sets.Items {
+			if set.Status.State.Finished() && !counted[set.Name] {
+				counted[set.Name] = true
+				counts[set.Spec.Actions[0].Name+" "+string(set.Status.State)]++
+			}
+		}
 		time.Sleep(time.Duration(dice.IntN(12_000)) * time.Millisecond) // the moments are what is random
 		mishap := mishaps[dice.IntN(len(mishaps))]
-		mishap.do()
-		counts[mishap.name]++
+		counts[mishap.name] += mishap.do()
 		time.Sleep(time.Duration(dice.IntN(8_000)) * time.Millisecond)
 	}
 
@@ -76,5 +90,7 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	t.Log(counts)
-	testkit.Equal(t, counts["good backups"] > 1, true)
+	if counts["good backups"] < 2 || counts["backup failed"] == 0 {
+		t.Error("that shows too little: it takes two good backups, and one that a mishap has hit")
+	}
 }

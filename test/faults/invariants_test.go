@@ -90,8 +90,12 @@ func (w *world) leaks() (leaks []string) {
 	var maps corev1.ConfigMapList
 	var secrets corev1.SecretList
 	var leases coordinationv1.LeaseList
-	for _, list := range []client.ObjectList{&maps, &secrets, &leases} {
+	var digests v1alpha1.DigestList
+	for _, list := range []client.ObjectList{&maps, &secrets, &leases, &digests} {
 		testkit.Must(w, w.api.List(w.Context(), list))
+	}
+	for _, digest := range digests.Items {
+		leaks = append(leaks, "digest/"+digest.Name)
 	}
 	for _, stored := range maps.Items {
 		claims, _ := gate.Parse(&stored)

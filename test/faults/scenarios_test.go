@@ -7,20 +7,26 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/overview"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cloudkit"
 	"belay.dev/belay/internal/webhook"
 )
 
-var scenarios = map[string]func(*world){"backup": backUpAndRestore, "failures": failInEachWay, "schedule": schedule, "upgrade": failAnUpgrade, "server": provision}
+var scenarios = map[string]func(*world){
+	"backup": backUpAndRestore, "failures": failInEachWay, "history": sumUpHistory, "schedule": schedule, "upgrade": failAnUpgrade, "server": provision,
+}
 
 // task notes in the file ran that it has.
 func task(name, script string, more ...string) string {
@@ -36,15 +42,18 @@ func backUpAndRestore(w *world) {
 	w.apply("blueprint/own", `actions: {
   backup: {phases: [`+task("flaky", "[ -e once ] || { touch once; exit 1; }; kando output rows 42", "retries: 1")+", "+task("dump", "kando backup-stream table -- echo data")+`],
     deferPhase: `+task("unlock", "true")+`, outputArtifacts: {dump: {keyValue: {rows: '{{ .Phases.flaky.Output.rows }}'}}}},
+  verify: {phases: [`+task("drill", "kando restore-stream table -- grep data")+`]},
   restore: {phases: [`+task("load", "kando restore-stream table -- cat >table")+`]}}`)
 	w.run("backup", "name: backup, blueprint: own, repository: main")
 	made := w.awaitEnd("backup")
 	testkit.Equal(w, []any{made.Error, w.ran()}, []any{(*v1alpha1.Failure)(nil), "flaky flaky dump unlock"})
 	w.run("restore", "name: restore, blueprint: own, repository: main")
 	testkit.Equal(w, w.awaitEnd("restore").Error, nil)
+	w.run("drill", "name: verify, drill: true, blueprint: own, repository: main")
+	testkit.Equal(w, w.awaitEnd("drill").Error, nil)
 	stored := w.backups()
 	testkit.Equal(w, []any{w.ran(), w.m.Read("table"), len(stored), stored[0].State, stored[0].ID, made.Actions[0].Artifacts["dump"].KeyValue["rows"]},
-		[]any{"flaky flaky dump unlock load", "data\n", 1, backup.Good, made.Actions[0].Backup.ID, "42"})
+		[]any{"flaky flaky dump unlock load drill", "data\n", 1, backup.Good, made.Actions[0].Backup.ID, "42"})
 }
 
 func failInEachWay(w *world) {
@@ -61,9 +70,23 @@ func failInEachWay(w *world) {
 	w.patch("actionset/interrupted", "metadata: {annotations: {belay.dev/operation: interrupt}}")
 	testkit.Equal(w, []any{w.awaitEnd("interrupted").Error.Reason, testkit.Alive(pid), w.ran()}, []any{"Interrupted", false, "first second unlock hang unlock"})
 
-	w.apply("blueprint/slow", "actions: {run: {phases: ["+task("slow", "echo $$ >pid; exec sleep 1000")+"]}}")
-	w.run("late", "name: run, blueprint: slow", "timeout: 5s")
-	testkit.Equal(w, []any{w.awaitEnd("late").Error.Reason, testkit.Alive(testkit.AwaitPID(w, w.m.Path("pid"))), len(w.goodBackups())}, []any{"DeadlineExceeded", false, 0})
+	w.apply("blueprint/slow", "actions: {run: {phases: ["+task("slow", "trap 'date +%s >stopped; exit 1' TERM; sleep 1000 & echo $! >slow; wait")+"]}}")
+	w.run("late", "name: run, blueprint: slow", "timeout: 15s")
+	late := w.awaitEnd("late")
+	testkit.Equal(w, []any{late.Error.Reason, testkit.Alive(testkit.AwaitPID(w, w.m.Path("slow"))), len(w.goodBackups())}, []any{"DeadlineExceeded", false, 0})
+	if stopped, err := strconv.ParseInt(strings.TrimSpace(w.m.Read("stopped")), 10, 64); err != nil || stopped > late.Deadline.Unix()+2 {
+		w.Errorf("its deadline was %s, and it was stopped at %s (%v)", late.Deadline, time.Unix(stopped, 0), err)
+	}
+}
+
+func sumUpHistory(w *world) {
+	for i := range overview.Few + 1 {
+		w.apply(fmt.Sprintf("actionset/old-%032x", i), "spec: {actions: [{name: backup, blueprint: own}], history: {operator: Kanister, state: complete, startTime: '2020-01-01T00:00:00Z'}}")
+	}
+	await(w, overview.DigestName, func(digest *v1alpha1.Digest) bool {
+		history, err := job.Unpack[overview.History](digest.Data)
+		return err == nil && history.Count == overview.Few+1 && len(history.Open) == 0
+	})
 }
 
 func schedule(w *world) {
@@ -76,15 +99,15 @@ func schedule(w *world) {
 	defer hook.Close()
 	w.addRepository()
 	w.apply("blueprint/own", "actions: {backup: {phases: ["+task("dump", "mkdir alone && kando backup-stream a -- date && rmdir alone")+"]}}")
-	w.apply("schedule/often", "spec: {schedule: '@every 1s', maxAge: 1h, historyLimit: 1, retention: {keepLast: 1}, check: {schedule: '@every 5s'}, local: {workingDir: $DIR}, "+
+	w.apply("schedule/often", "spec: {schedule: '@every 1s', maxAge: 1h, historyLimit: 1, retention: {keepLast: 1}, check: {schedule: '@every 5s'}, prune: {schedule: '@every 7s'}, local: {workingDir: $DIR}, "+
 		"webhooks: {onSuccess: {url: '"+hook.URL+"'}}, action: {name: backup, blueprint: own, repository: main}}")
 	await(w, "often", func(s *v1alpha1.Schedule) bool {
 		if run := s.Status.LastRun; run != nil && run.Error != nil {
 			w.Fatal("two runs overlap, or one has failed: ", run.Error)
 		}
-		return strings.Count(w.ran(), "dump") >= 4 && s.Status.Forget.LastSuccess != nil && s.Status.Check.LastSuccess != nil
+		return strings.Count(w.ran(), "dump") >= 4 && s.Status.Forget.LastSuccess != nil && s.Status.Check.LastSuccess != nil && s.Status.Prune.LastSuccess != nil
 	})
-	w.patch("schedule/often", "spec: {schedule: '@yearly', check: null}")
+	w.patch("schedule/often", "spec: {schedule: '@yearly', check: null, prune: null}")
 	var calls int
 	await(w, "often", func(s *v1alpha1.Schedule) bool {
 		calls = 0
