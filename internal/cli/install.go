@@ -18,6 +18,7 @@ import (
 	"belay.dev/belay/internal/install"
 	"belay.dev/belay/internal/installation"
 	"belay.dev/belay/internal/scheme"
+	"belay.dev/belay/internal/version"
 )
 
 // helmRelease finds the Helm release: where -n says, else where it is, else in the default namespace for it.
@@ -71,11 +72,15 @@ keeps the values that were given before.`,
 				return err
 			}
 			a.sayf("Belay is %s in the namespace %s.", map[bool]string{false: "installed", true: "upgraded"}[upgraded], a.namespace)
+			var operator appsv1.Deployment
+			if upgraded && image == "" && api.Get(cmd.Context(), client.ObjectKey{Namespace: a.namespace, Name: install.Release}, &operator) == nil {
+				a.notef("It runs the image %s. One that was given stays until --image names another.", operator.Spec.Template.Spec.Containers[0].Image)
+			}
 			a.notef("Open a namespace to it with: belay enable NAMESPACE")
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&image, "image", "", "the `REF` of the image that 'make image' built (default: the chart's)")
+	cmd.Flags().StringVar(&image, "image", "", "the `REF` of the image that 'make image' built (default: the one given before, or "+version.Image()+")")
 	cmd.Flags().StringVar(&id, "installation-id", "", "take the place of the lost installation with this `UUID`, which 'belay backups' shows")
 	cmd.Flags().StringArrayVar(&values.Values, "set", nil, "set a value of the chart, as `KEY=VALUE` (repeatable)")
 	cmd.Flags().StringArrayVarP(&values.ValueFiles, "values", "f", nil, "a YAML `FILE` of values (repeatable)")

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/lenient"
 )
 
 func (a *app) interruptCommand() *cobra.Command {
@@ -76,7 +77,7 @@ order to restore another backup.`,
 // release frees what a restore and all its retries hold.
 func (a *app) release(ctx context.Context, named *v1alpha1.ActionSet) error {
 	var sets v1alpha1.ActionSetList
-	if err := a.api.List(ctx, &sets, client.InNamespace(named.Namespace)); err != nil {
+	if err := lenient.Quiet(a.api).List(ctx, &sets, client.InNamespace(named.Namespace)); err != nil {
 		return err
 	}
 	for i := range sets.Items {

@@ -12,6 +12,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/expiry"
+	"belay.dev/belay/internal/lenient"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/retention"
 )
@@ -97,7 +98,7 @@ func (a *app) previewRetention(ctx context.Context, name string, refresh bool) (
 // previewExpiry is for a Schedule with no repository, whose ActionSets are the only list of its backups.
 func (a *app) previewExpiry(ctx context.Context, schedule *v1alpha1.Schedule) ([]retention.Verdict, error) {
 	var sets v1alpha1.ActionSetList
-	if err := a.api.List(ctx, &sets, client.InNamespace(schedule.Namespace)); err != nil {
+	if err := lenient.Quiet(a.api).List(ctx, &sets, client.InNamespace(schedule.Namespace)); err != nil {
 		return nil, err
 	}
 	runs, err := expiry.Judge(schedule, sets.Items, time.Now())

@@ -9,12 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/lenient"
 )
 
 func (a *app) uninstallCommand() *cobra.Command {
@@ -35,13 +36,17 @@ what Modules have installed, servers and all backups stay, and a later install g
 			if err := a.connect(ctx); err != nil {
 				return err
 			}
-			if err := a.awaitNoWork(ctx, api, target.Timeout); err != nil {
+			if err := a.awaitNoWork(ctx, lenient.Quiet(api), target.Timeout); err != nil {
 				return err
 			}
-			if err := target.Remove(ctx, api); err != nil {
+			if err := target.StopOperator(ctx, api); err != nil {
 				return err
 			}
 			if err := unguardAll(ctx, api); err != nil {
+				return err
+			}
+			// The release goes last, so that the command can be run again if it is cut short.
+			if err := target.Remove(); err != nil {
 				return err
 			}
 			a.sayf("Belay is uninstalled. Its objects and the backups are kept.")
@@ -105,16 +110,16 @@ func workUnderWay(ctx context.Context, api client.Client) error {
 // unguardAll drops the finalizers that, with no operator, would keep a namespace from being deleted.
 func unguardAll(ctx context.Context, api client.Client) error {
 	var errs []error
-	for _, list := range []client.ObjectList{&v1alpha1.ActionSetList{}, &v1alpha1.RepositoryList{}, &v1alpha1.ModuleList{}, &v1alpha1.StackList{}, &v1alpha1.ServerList{}} {
-		listed := listAll(ctx, api, list)
-		errs = append(errs, listed, meta.EachListItem(list, func(item runtime.Object) error {
-			object, _ := item.(client.Object)
-			before, _ := item.DeepCopyObject().(client.Object)
-			if !controllerutil.RemoveFinalizer(object, v1alpha1.Finalizer) {
-				return nil
+	for _, kind := range []string{"ActionSet", "Repository", kindModule, "Stack", v1alpha1.KindServer} {
+		var list metav1.PartialObjectMetadataList // which a malformed object has too
+		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
+		errs = append(errs, listAll(ctx, api, &list))
+		for _, object := range list.Items {
+			object.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
+			if before := object.DeepCopy(); controllerutil.RemoveFinalizer(&object, v1alpha1.Finalizer) {
+				errs = append(errs, client.IgnoreNotFound(api.Patch(ctx, &object, client.MergeFrom(before))))
 			}
-			return client.IgnoreNotFound(api.Patch(ctx, object, client.MergeFrom(before)))
-		}))
+		}
 	}
 	return errors.Join(errs...)
 }

@@ -16,6 +16,7 @@ import (
 
 	"belay.dev/belay/charts"
 	"belay.dev/belay/internal/installation"
+	"belay.dev/belay/internal/version"
 )
 
 // Chart loads the chart that is built in.
@@ -32,7 +33,11 @@ func Chart() (*chartv2.Chart, error) {
 	if err != nil {
 		return nil, err
 	}
-	return loader.LoadFiles(files)
+	chart, err := loader.LoadFiles(files)
+	if err == nil {
+		chart.Values["image"] = version.Image()
+	}
+	return chart, err
 }
 
 // Values are the chart's, as helm's flags give them.

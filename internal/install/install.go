@@ -74,8 +74,8 @@ func uninstalled(last release.Releaser) bool {
 	return err == nil && described.Status() == "uninstalled"
 }
 
-// Remove uninstalls the release. The CRDs stay, and so do their objects.
-func (t Target) Remove(ctx context.Context, c client.Client) error {
+// StopOperator comes before Remove, while the operator may still give up its lease. Helm's own wait can end before it has gone.
+func (t Target) StopOperator(ctx context.Context, c client.Client) error {
 	config, err := t.helm()
 	if err != nil {
 		return err
@@ -85,7 +85,6 @@ func (t Target) Remove(ctx context.Context, c client.Client) error {
 	} else if err != nil {
 		return err
 	}
-	// The operator goes first, while it may still give up its lease. Helm's own wait can end before it has gone.
 	operator := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: Release}}
 	if err := c.Delete(ctx, operator, client.PropagationPolicy(metav1.DeletePropagationForeground)); client.IgnoreNotFound(err) != nil {
 		return err
@@ -96,6 +95,15 @@ func (t Target) Remove(ctx context.Context, c client.Client) error {
 	})
 	if err != nil {
 		return fmt.Errorf("waiting for the operator to stop: %w", err)
+	}
+	return nil
+}
+
+// Remove uninstalls the release. The CRDs stay, and so do their objects.
+func (t Target) Remove() error {
+	config, err := t.helm()
+	if err != nil {
+		return err
 	}
 	uninstall := action.NewUninstall(config)
 	uninstall.Timeout, uninstall.WaitStrategy, uninstall.DeletionPropagation = t.Timeout, kube.HookOnlyStrategy, "background"

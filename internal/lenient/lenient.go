@@ -30,6 +30,11 @@ type Client struct {
 	Skipped func(object *unstructured.Unstructured, why error)
 }
 
+// Quiet tells nobody what it passes over.
+func Quiet(api client.Client) Client {
+	return Client{Client: api, Skipped: func(*unstructured.Unstructured, error) {}}
+}
+
 // List asks again, for plain JSON, only if the answer could not be read.
 func (c Client) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
 	err := c.Client.List(ctx, list, options...)

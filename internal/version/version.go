@@ -3,8 +3,11 @@ package version
 
 import "cmp"
 
-// stamped is set by make.
-var stamped string
+// stamped and image are set by make.
+var stamped, image string
+
+// Image is the one that goes with this build.
+func Image() string { return cmp.Or(image, "belay:devel") }
 
 // String is the release, or the commit that it was built from.
 func String() string { return cmp.Or(stamped, "devel") }

@@ -108,7 +108,19 @@ func TestDeadlineHoldsWithNoOperator(t *testing.T) {
 
 	t.Log("what is stored outlasts the release, which helm itself can install too")
 	id := operator(u, "get", "configmap/installation", "-o", "jsonpath={.data.id}").Out
+	u.AddRepository(cluster.S3.URL(cluster.Shared))
+	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: Module, metadata: {name: app}, spec: {manifests: {inline: [{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}]}}}`)
+	u.Belay("wait", "module/app").OK()
+	guards := func() string {
+		return u.Kubectl("get", "modules,repositories,actionsets", "-o", "jsonpath={.items[*].metadata.finalizers}").OK().Out
+	}
+	testkit.Contains(t, guards(), v1alpha1.Finalizer)
+	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: ActionSet, metadata: {name: malformed, finalizers: [` + v1alpha1.Finalizer + `]},
+  spec: {actions: [{name: a, blueprint: b}], history: {operator: c, state: complete, startTime: '2026-01-01t00:00:00z'}}}`)
 	u.Belay("uninstall", "-n", installation.Namespace).OK()
+	testkit.Equal(t, strings.TrimSpace(guards()), "")
+	u.Kubectl("delete", "actionset/malformed").OK()
+	u.Kubectl("get", "configmap/app").OK()
 	testkit.Equal(t, operator(u, "get", "deployments,pods", "-o", "name").Out, "")
 	u.Start("helm", "install", "belay", testkit.Root()+"/charts/belay", "-n", installation.Namespace, "--set", "image="+cluster.Image).End().OK()
 	blueprint(u, "quick", task("work", "true"))
