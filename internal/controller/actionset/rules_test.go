@@ -232,14 +232,15 @@ func TestASetPastItsLimitsStartsNothing(t *testing.T) {
 	for i := range 126 {
 		many = append(many, task(fmt.Sprint("p", i)))
 	}
+	w := newWorld(t)
+	w.create(&v1alpha1.Blueprint{}, "bp", "actions: {run: {"+phases(many...)+"}}")
 	for want, actions := range map[string]string{
 		"more than 1000 phases": strings.Repeat("{name: run, blueprint: bp}, ", 8),
 		"larger than 900 KiB":   "{name: run, blueprint: bp, options: {a: " + strings.Repeat("x", largestObject) + "}}",
 	} {
-		w := newWorld(t)
-		w.create(&v1alpha1.Blueprint{}, "bp", "actions: {run: {"+phases(many...)+"}}")
-		w.create(&v1alpha1.ActionSet{}, "set", "spec: {actions: ["+actions+"]}")
-		testkit.Contains(t, standing(w.settle("set")), "failed", want)
+		name := strings.Fields(want)[0]
+		w.create(&v1alpha1.ActionSet{}, name, "spec: {actions: ["+actions+"]}")
+		testkit.Contains(t, standing(w.settle(name)), "failed", want)
 		testkit.Equal(t, w.ran(), "")
 	}
 }
