@@ -43,7 +43,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	testkit.Must(t, err)
 	credentials, err := apiserver.NewCredentials()
 	testkit.Must(t, err)
-	server, err := apiserver.Start(context.Background(), apiserver.Options{Dir: filepath.Join(w.m.Home, "etcd"), Listener: listener, Credentials: credentials})
+	server, err := apiserver.Start(context.Background(), apiserver.Options{Throwaway: true, Dir: filepath.Join(w.m.Home, "etcd"), Listener: listener, Credentials: credentials})
 	testkit.Must(t, err)
 	t.Cleanup(server.Close)
 	w.api, err = client.NewWithWatch(server.Config, client.Options{Scheme: scheme.Scheme(), Mapper: scheme.Mapper()})

@@ -224,7 +224,8 @@ func TestDeadlinePassesWithNoOperator(t *testing.T) {
 func TestARollbackByHandIsLeftAlone(t *testing.T) {
 	w := newWorld(t)
 	w.module("app", inline(configMap("gate", "shut"))+", timeout: 5s, "+gated)
-	op := w.await("app", failed, "step readiness").Operation
+	w.await("app", failed, "step readiness")
+	op := w.until("app", func(s v1alpha1.ModuleStatus) bool { return !s.Operation.Unsettled }).Operation
 	w.patch("ConfigMap/gate", "data: {v: open}")
 	var looks atomic.Int32
 	w.setDisturbance(func(r *http.Request) error {

@@ -35,6 +35,8 @@ const ownerName = "belay:owner"
 
 // Options configures a server.
 type Options struct {
+	// Throwaway data need not outlast the machine, so no write waits for a disk that others keep busy.
+	Throwaway bool
 	// Dir holds the state.
 	Dir         string
 	Listener    net.Listener
@@ -55,7 +57,7 @@ type Server struct {
 
 // Start returns once the server serves Belay's kinds.
 func Start(ctx context.Context, options Options) (*Server, error) {
-	store, err := startStore(ctx, options.Dir)
+	store, err := startStore(ctx, options.Dir, options.Throwaway)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ type store struct {
 	release  func()
 }
 
-func startStore(ctx context.Context, dir string) (*store, error) {
+func startStore(ctx context.Context, dir string, throwaway bool) (*store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func startStore(ctx context.Context, dir string) (*store, error) {
 	config.Dir = filepath.Join(dir, "data")
 	config.ListenPeerUrls = nil
 	config.ListenClientUrls, config.AdvertiseClientUrls = []url.URL{endpoint}, []url.URL{endpoint}
-	config.EnableGRPCGateway = false
+	config.EnableGRPCGateway, config.UnsafeNoFsync = false, throwaway
 	// One member elects itself, and the tick is how long that takes.
 	config.TickMs, config.ElectionMs = 10, 50
 	// A short log is replayed quickly at the next start.

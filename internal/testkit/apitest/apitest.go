@@ -32,7 +32,7 @@ func Main(m *testing.M, api *client.WithWatch) {
 	if err := errors.Join(dirErr, listenErr, err); err != nil {
 		log.Fatal(err)
 	}
-	server, err := apiserver.Start(context.Background(), apiserver.Options{Dir: dir, Listener: listener, Credentials: credentials})
+	server, err := apiserver.Start(context.Background(), apiserver.Options{Throwaway: true, Dir: dir, Listener: listener, Credentials: credentials})
 	if err == nil {
 		Config = server.Config
 		*api, err = client.NewWithWatch(server.Config, client.Options{Scheme: scheme.Scheme(), Mapper: scheme.Mapper()})
