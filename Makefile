@@ -93,7 +93,7 @@ test-stores: bin/tools/fake-gcs-server bin/tools/azurite/node_modules/.bin/azuri
 # The whole operator, killed at every step and then under the random faults of each seed up to SEEDS.
 # RACE=1 adds the race detector, which takes a C compiler.
 test-faults: build
-	$(if $(RACE),CGO_ENABLED=1 go test -race,go test) -tags e2e -count 1 -timeout 0 -parallel 5 -v ./test/faults $(ARGS)
+	TEST_PATIENCE=$${TEST_PATIENCE:-10m} $(if $(RACE),CGO_ENABLED=1 go test -race,go test) -tags e2e -count 1 -timeout 0 -parallel 5 -v ./test/faults $(ARGS)
 
 # A fresh clone of HEAD is installed and packed, and each result is used outside it.
 test-release: build
