@@ -115,8 +115,10 @@ func TestDeadlineHoldsWithNoOperator(t *testing.T) {
 		return u.Kubectl("get", "modules,repositories,actionsets", "-o", "jsonpath={.items[*].metadata.finalizers}").OK().Out
 	}
 	testkit.Contains(t, guards(), v1alpha1.Finalizer)
-	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: ActionSet, metadata: {name: malformed, finalizers: [` + v1alpha1.Finalizer + `]},
-  spec: {actions: [{name: a, blueprint: b}], history: {operator: c, state: complete, startTime: '2026-01-01t00:00:00z'}}}`)
+	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: ActionSet, metadata: {name: malformed}, spec: {actions: [{name: a, blueprint: b}], history: {operator: c, state: complete}}}`)
+	awaitEnd(u, "malformed")
+	u.Kubectl("patch", "actionset/malformed", "--subresource=status", "--type=merge", "-p", `{"status": {"startTime": "2026-01-01t00:00:00z"}}`).OK()
+	u.Kubectl("patch", "actionset/malformed", "--type=merge", "-p", `{"metadata": {"finalizers": ["`+v1alpha1.Finalizer+`"]}}`).OK()
 	u.Belay("uninstall", "-n", installation.Namespace).OK()
 	testkit.Equal(t, strings.TrimSpace(guards()), "")
 	u.Kubectl("delete", "actionset/malformed").OK()

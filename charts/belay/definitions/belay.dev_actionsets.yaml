@@ -330,6 +330,7 @@ spec:
                           properties:
                             endTime:
                               format: date-time
+                              pattern: ^[-0-9]+T[0-9:.]+(Z|[-+][0-9:]+)$
                               type: string
                             name:
                               type: string
@@ -356,6 +357,7 @@ spec:
                             properties:
                               endTime:
                                 format: date-time
+                                pattern: ^[-0-9]+T[0-9:.]+(Z|[-+][0-9:]+)$
                                 type: string
                               name:
                                 type: string
@@ -382,6 +384,7 @@ spec:
                     type: array
                   endTime:
                     format: date-time
+                    pattern: ^[-0-9]+T[0-9:.]+(Z|[-+][0-9:]+)$
                     type: string
                   error:
                     description: Error is the message of a failure.
@@ -392,6 +395,7 @@ spec:
                     type: string
                   startTime:
                     format: date-time
+                    pattern: ^[-0-9]+T[0-9:.]+(Z|[-+][0-9:]+)$
                     type: string
                   state:
                     description: State is complete, failed or, if the end is not known,
