@@ -166,12 +166,15 @@ func (f *follower) settle(ctx context.Context, end *verdict, announce func()) (s
 	f.mu.Unlock()
 	listed := ending.Result.Catalogue
 	final.Ending.Result.Catalogue = nil
-	publish := sync.OnceFunc(func() {
-		f.update(func() { f.settled = new(final.observation()) })
-		close(f.concluded)
-		announce()
-	})
-	defer time.AfterFunc(storePatience, publish).Stop()
+	var once sync.Once
+	publish := func(end *record) {
+		once.Do(func() {
+			f.update(func() { f.settled = new(end.observation()) })
+			close(f.concluded)
+			announce()
+		})
+	}
+	defer time.AfterFunc(storePatience, func() { publish(&final) }).Stop()
 	if listed != nil && f.known.Repository != nil {
 		// A catalogue that cannot be stored is seen to be out of date, and that is all.
 		_ = retry.OnError(retry.DefaultRetry, func(err error) bool { return !refused(err) }, func() error {
@@ -181,23 +184,26 @@ func (f *follower) settle(ctx context.Context, end *verdict, announce func()) (s
 		})
 	}
 	for ; ctx.Err() == nil; pause(ctx) {
-		stored, err := f.store(ctx, final)
+		kept, err := f.store(ctx, final)
 		if err == nil || refused(err) {
-			publish()
-			return stored && err == nil
+			publish(cmp.Or(kept, &final))
+			return kept != nil && err == nil
 		}
 	}
 	return false
 }
 
-func (f *follower) store(ctx context.Context, final record) (stored bool, err error) {
+// store returns the record that counts, if there is one. An earlier operator may have settled it first, and deleted the pod for that reason.
+func (f *follower) store(ctx context.Context, final record) (kept *record, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	known, err := amend(ctx, f.session, f.id, func(known *record) { known.Ending, known.Lost, known.Log = final.Ending, final.Lost, final.Log })
-	if err != nil && !refused(err) {
-		return false, err
+	kept, err = amend(ctx, f.session, f.id, func(known *record) { known.Ending, known.Lost, known.Log = final.Ending, final.Lost, final.Log })
+	if refused(err) {
+		kept = nil
+	} else if err != nil {
+		return nil, err
 	}
-	return err == nil && known != nil, account.Delete(ctx, f.session, f.known.secret(), f.known.pod())
+	return kept, account.Delete(ctx, f.session, f.known.secret(), f.known.pod())
 }
 
 // destroy deletes the pod, and waits until its node has confirmed its death or has had its time.
