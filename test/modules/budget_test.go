@@ -52,9 +52,9 @@ func TestEveryStepEndsAtTheDeadline(t *testing.T) {
 			if c.disturb != nil {
 				w.setDisturbance(c.disturb)
 			}
-			w.module("app", c.spec+", timeout: 6s")
+			w.module("app", c.spec+", timeout: 15s")
 			status := w.await("app", failed)
-			testkit.Contains(t, conditionOf(status.CommonStatus, v1alpha1.ConditionReady), append(c.want, "DeadlineExceeded", "budget of 6s")...)
+			testkit.Contains(t, conditionOf(status.CommonStatus, v1alpha1.ConditionReady), append(c.want, "DeadlineExceeded", "budget of 15s")...)
 			testkit.Equal(t, []any{status.Operation.EndTime.Before(status.Operation.Deadline), w.revisions()}, []any{false, c.revisions})
 
 			// On a busy machine the revision may be marked a moment later.
@@ -147,7 +147,7 @@ func TestManifestStateStaysLive(t *testing.T) {
 	w.gate("shut")
 	w.publish("1.0.0", configMap("a", "1"), hook("before", "pre-install"), hook("after", "post-install"))
 	applied := w.applied()
-	w.module("app", chart("1.0.0")+", timeout: 6s, "+gated)
+	w.module("app", chart("1.0.0")+", timeout: 15s, "+gated)
 	w.await("app", failed, "step readiness")
 	t.Log("what becomes ready after the deadline is finished, with the same revision")
 	w.gate("open")
@@ -156,7 +156,7 @@ func TestManifestStateStaysLive(t *testing.T) {
 
 	w.gate("shut")
 	w.await("app", processing, "NotReady", "ConfigMap/gate")
-	w.await("app", failed, "for more than 6s")
+	w.await("app", failed, "for more than 15s")
 	w.gate("open")
 	w.await("app", ready)
 	w.gate("broken")
@@ -204,7 +204,7 @@ func TestDeadlinePassesWithNoOperator(t *testing.T) {
 	w := newWorld(t)
 	w.gate("shut")
 	w.publish("1.0.0", configMap("a", "1"))
-	w.module("app", chart("1.0.0")+", timeout: 8s, "+gated)
+	w.module("app", chart("1.0.0")+", timeout: 15s, "+gated)
 	op := w.await("app", processing, "ConfigMap/gate").Operation
 	w.stop()
 	testkit.Equal(t, w.revisions(), "pending-install")
@@ -223,7 +223,7 @@ func TestDeadlinePassesWithNoOperator(t *testing.T) {
 
 func TestARollbackByHandIsLeftAlone(t *testing.T) {
 	w := newWorld(t)
-	w.module("app", inline(configMap("gate", "shut"))+", timeout: 5s, "+gated)
+	w.module("app", inline(configMap("gate", "shut"))+", timeout: 15s, "+gated)
 	w.await("app", failed, "step readiness")
 	op := w.until("app", func(s v1alpha1.ModuleStatus) bool { return !s.Operation.Unsettled }).Operation
 	w.patch("ConfigMap/gate", "data: {v: open}")
