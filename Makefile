@@ -72,7 +72,7 @@ e2e-recovery: build
 
 # The Servers' tests against real Keystone, Nova and Neutron. The lab takes root.
 e2e-openstack: build
-	hack/on-openstack -count 1 -p 1 -timeout 60m -run Server ./internal/controller/server ./test/standalone $(ARGS)
+	hack/on-openstack -count 1 -p 1 -timeout 3h -run Server ./internal/controller/server ./test/standalone $(ARGS)
 
 # The dashboard in Chromium, and the alert rules with promtool. With SCREENSHOTS=FOLDER it keeps a picture of each page.
 test-dashboard: build
