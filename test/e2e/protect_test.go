@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
@@ -69,6 +71,13 @@ func (o orders) await(what string, holds func(v1alpha1.ModuleStatus) bool) {
 	})
 }
 
+func (o orders) awaitMigration() {
+	o.T.Helper()
+	o.await("the migration has run", func(s v1alpha1.ModuleStatus) bool {
+		return s.Operation.Revision == 2 && len(s.Operation.Steps) > 0 && s.Operation.Steps[len(s.Operation.Steps)-1].Name == "readiness"
+	})
+}
+
 // wantVersion1 requires that it serves, with every row.
 func (o orders) wantVersion1() {
 	o.T.Helper()
@@ -82,9 +91,7 @@ func TestFailedMigrationIsUndone(t *testing.T) {
 
 	t.Log("version 2 also leaves the database's pod stuck")
 	o.edit(toVersion2 + ", values: {serverArgs: --no-such-setting=1}")
-	o.await("the migration has run", func(s v1alpha1.ModuleStatus) bool {
-		return s.Operation.Revision == 2 && len(s.Operation.Steps) > 0 && s.Operation.Steps[len(s.Operation.Steps)-1].Name == "readiness"
-	})
+	o.awaitMigration()
 	status := u.AwaitModule("orders", failed, "Restored: the upgrade failed", "with the data as of")
 	o.wantVersion1()
 	testkit.Equal(t, []string{o.field("pvc/data-orders-db-0", ".metadata.uid"), revisions(u, "orders")}, []string{claim, "superseded failed deployed"})
@@ -136,6 +143,27 @@ func TestRecoveryOutlivesTheOperator(t *testing.T) {
 	testkit.Contains(t, strings.Join(killedAt, " "), ":backup", ":verify", ":stop", ":save", ":restore")
 	u.AwaitModule("orders", failed, "Restored: the upgrade failed")
 	o.wantVersion1()
+}
+
+func TestRecoveryOutlivesAnOutageByARetry(t *testing.T) {
+	survivor(t)
+	u := cluster.NewTenant(t, cluster.Restricted)
+	valve := cluster.S3.NewValve(t)
+	o := installOrders(u, valve.URL)
+	claim := o.field("pvc/data-orders-db-0", ".metadata.uid")
+	o.edit(toVersion2 + ", protect: {timeout: 60s}")
+	o.awaitMigration()
+	valve.Down.Store(true)
+	status := u.AwaitModule("orders", failed, "RecoveryFailed", "retry module/orders")
+	testkit.Equal(t, meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionRecovered), true)
+
+	valve.Down.Store(false)
+	u.Belay("retry", "module/orders", "--detach").OK()
+	o.await("it has recovered", func(s v1alpha1.ModuleStatus) bool {
+		return meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionRecovered)
+	})
+	o.wantVersion1()
+	testkit.Equal(t, o.field("pvc/data-orders-db-0", ".metadata.uid"), claim)
 }
 
 func TestHookLetsHelmUpgradeOnlyAfterAGoodBackup(t *testing.T) {

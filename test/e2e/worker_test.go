@@ -72,6 +72,40 @@ func TestCutLogStreamLosesNoOutput(t *testing.T) {
 	testkit.Equal(t, fmt.Sprint(seen.Result.Error, len(seen.Result.Outputs), strings.Count(log.String(), "\n"), cuts.Load() > 1), "<nil> 200 201 true")
 }
 
+func TestTwoOperatorsAgreeOnAWorkersEnd(t *testing.T) {
+	u := tenant(t, cluster.Restricted)
+	// With no log, the second is slower to conclude, and by then the first has deleted the pod.
+	config := rest.CopyConfig(cluster.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			if strings.HasSuffix(request.URL.Path, "/log") {
+				return nil, io.ErrUnexpectedEOF
+			}
+			return next.RoundTrip(request)
+		})
+	})
+	first, second := runner(t, cluster.Config), runner(t, config)
+	id := worker.ID{Owner: worker.Owner{Kind: "ActionSet", Namespace: u.Namespace, Name: "two", UID: "two", Account: "belay"}, Step: "step"}
+	testkit.Must(t, first.Start(t.Context(), id, worker.Spec{Job: job.Job{Operation: job.RunCommand, Command: []string{"sh", "-c", "echo waiting; sleep 600"}, Deadline: time.Now().Add(time.Hour)}, Pod: shellPod}))
+	testkit.Eventually(t, "the job runs", func() bool {
+		read, _ := first.Logs(t.Context(), id, io.Discard, 0)
+		return read > 0
+	})
+	var announced atomic.Pointer[worker.Observation]
+	second.OnExit("ActionSet", func(worker.Owner) {
+		if seen, _ := second.Observe(t.Context(), id); seen.Ended() {
+			announced.CompareAndSwap(nil, &seen)
+		}
+	})
+	_, err := second.Observe(t.Context(), id)
+	testkit.Must(t, err)
+	testkit.Must(t, first.Stop(t.Context(), id))
+	testkit.Eventually(t, "the second announces the end", func() bool { return announced.Load() != nil })
+	stored, err := first.Observe(t.Context(), id)
+	testkit.Must(t, err)
+	testkit.Equal(t, announced.Load().Result.Error, stored.Result.Error)
+}
+
 // cuttingProxy leads to the API server, and closes each connection cleanly once it has carried so many bytes back.
 func cuttingProxy(t *testing.T, after int64) (port string) {
 	server, err := url.Parse(cluster.Config.Host)
