@@ -45,7 +45,7 @@ func page[T any](s *server, view, title string, load func(*http.Request) (T, err
 		switch {
 		case err == nil:
 			render(s, w, http.StatusOK, view, title, data)
-		case errors.Is(err, errNoPage) || apierrors.IsNotFound(err):
+		case errors.Is(err, errNoPage) || overview.Gone(err):
 			render(s, w, http.StatusNotFound, "error", title, trouble{"Not found", err.Error(), "It may have been deleted, as old runs of a Schedule are. Choose a page above."})
 		case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
 			render(s, w, http.StatusBadGateway, "error", title, trouble{"You may not read this", err.Error(), "Log in again, ask for the role belay-viewer, or start the dashboard with -n and a namespace of yours."})

@@ -70,6 +70,11 @@ func digested(ctx context.Context, reader client.Reader, namespace string, count
 	return nil
 }
 
+// Gone tells a missing object from a kind that is not served, as none is for a moment while the daemon starts. Both are a 404.
+func Gone(err error) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
+}
+
 // refreshOpen is needed since a Digest has no progress.
 func refreshOpen(ctx context.Context, reader client.Reader, histories map[string]*History) error {
 	var group errgroup.Group
@@ -79,7 +84,7 @@ func refreshOpen(ctx context.Context, reader client.Reader, histories map[string
 			group.Go(func() error {
 				var set v1alpha1.ActionSet
 				err := reader.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: run.Name}, &set)
-				if apierrors.IsNotFound(err) {
+				if Gone(err) {
 					history.Open[i] = Run{}
 					return nil
 				}
