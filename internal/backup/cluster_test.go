@@ -2,9 +2,11 @@ package backup
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
+	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/restic"
 )
 
@@ -31,6 +33,20 @@ func TestNamespaceIsGoodOnlyWithEveryMember(t *testing.T) {
 		if got := fmt.Sprint(whole.State, " ", whole.Members, whole.Live); err != nil || got != want || whole.Source != "namespace/shop" {
 			t.Errorf("got %s of %s (%v), want %s", got, whole.Source, err, want)
 		}
+	}
+}
+
+func TestNamespaceWithANewerMemberIsForgottenOnlyByForce(t *testing.T) {
+	member := volumeRun(Run{ID: "1111", Source: "pvc/a", Group: "9999", GroupSize: 1}, 1, nil, "a")
+	record := member[len(member)-1]
+	record.Tags[slices.Index(record.Tags, "belay.record=1")] = "belay.record=2"
+	catalogue := catalogueOf(member)
+	whole, err := catalogue.Select(Query{ID: "9999", AllowIncomplete: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if objection := catalogue.Objection(whole); !problem.Is(objection, problem.Protected) {
+		t.Error("the objection is", objection)
 	}
 }
 

@@ -30,7 +30,7 @@ func (c Catalogue) Objection(backup Backup) error {
 	switch {
 	case backup.State == External:
 		return problem.New(problem.Protected, "another program wrote the snapshot %s", backup.ID)
-	case backup.Newer:
+	case backup.Newer || slices.ContainsFunc(c.Backups, func(member Backup) bool { return member.Group == backup.ID && member.Newer }):
 		return problem.New(problem.Protected, "a newer belay wrote the backup %s", backup.ID)
 	case backup.Group != "":
 		return problem.New(problem.Protected, "the backup %s is a part of %s, which would be incomplete without it", backup.ID, backup.Group)

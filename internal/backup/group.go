@@ -44,7 +44,10 @@ func whole(members []Backup) Backup {
 			sound++
 		}
 	}
-	if sound != first.GroupSize {
+	switch {
+	case first.GroupSize < 1:
+		sum.State, sum.Problem = Incomplete, "its tags do not say how many workloads and claims belong to it; restore them one by one"
+	case sound != first.GroupSize:
 		sum.State, sum.Problem = Incomplete, fmt.Sprintf("%d of its %d workloads and claims have a good backup", sound, first.GroupSize)
 	}
 	sum.Empty = sum.State != Incomplete && sum.Files == 0

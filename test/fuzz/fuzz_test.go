@@ -103,6 +103,7 @@ func FuzzSchedule(f *testing.F) {
 func FuzzRecord(f *testing.F) {
 	f.Add([]byte(`{"formatVersion":1,"id":"a","parts":[{"snapshot":"b","bytes":1}],"actions":{}}`), "belay.run=a,belay.record=1,belay.lists=0123:1:1,belay.group=g,belay.groupsize=1")
 	f.Add([]byte(`{"formatVersion":2}`), "belay.run=a,belay.record=x,belay.lists=:0:0,belay.option=%")
+	f.Add([]byte(`{}`), "belay.run=a,belay.group=g")
 	f.Fuzz(func(t *testing.T, data []byte, tags string) {
 		if record, err := backup.ParseRecord(data); err == nil && (record.FormatVersion != backup.FormatVersion || record.ID == "") {
 			t.Fatalf("it accepts %+v", record)
