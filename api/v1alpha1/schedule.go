@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -154,6 +156,13 @@ type Runs struct {
 	// LastSuccess is when the last run that succeeded began, which is how old its data is.
 	// +optional
 	LastSuccess *metav1.Time `json:"lastSuccess,omitempty"`
+}
+
+// LastFailed means that the last run has failed, and that none has succeeded since, such as a person's retry.
+// Its end counts, not its due time: the run before may have begun later than that.
+func (r *Runs) LastFailed() bool {
+	run := r.LastRun
+	return run != nil && run.Error != nil && run.State == StateFailed && (r.LastSuccess == nil || r.LastSuccess.Before(cmp.Or(run.EndTime, &run.ScheduledTime)))
 }
 
 // EffectiveSchedules are the schedules with their random forms resolved.

@@ -66,8 +66,7 @@ func Run(dir job.Dir, started func()) error {
 	started()
 	proc.AdoptOrphans()
 
-	masker := mask.New(spec.Secrets)
-	a := &agent{dir: dir, job: spec, log: newConsole(dir.NewLog(), masker), sample: func() progress.Sample { return progress.Sample{} }}
+	a := &agent{dir: dir, job: spec, log: newConsole(dir.NewLog(), mask.New(spec.Secrets)), sample: func() progress.Sample { return progress.Sample{} }}
 	for _, client := range a.job.Clients() {
 		client.BaseEnv, client.Log = tools.Environ(a.env()), a.log
 	}
@@ -83,13 +82,18 @@ func Run(dir job.Dir, started func()) error {
 
 	result.EndTime, result.Progress = time.Now(), a.measure()
 	for i, warning := range result.Warnings {
-		result.Warnings[i] = job.Printable(masker.String(warning), longestMessage)
+		result.Warnings[i] = a.forStatus(warning)
 	}
 	if result.Error != nil {
-		result.Error = problem.New(result.Error.Reason, "%s", job.Printable(masker.String(result.Error.Message), longestMessage))
+		result.Error = problem.New(result.Error.Reason, "%s", a.forStatus(result.Error.Message))
 		result.LastLines = dir.LastLines()
 	}
 	return errors.Join(dir.WriteResult(result), dir.DropSecrets())
+}
+
+// forStatus makes a message fit for status, where anyone may read it.
+func (a *agent) forStatus(message string) string {
+	return job.Printable(mask.New(a.job.Secrets).String(message), longestMessage)
 }
 
 func (a *agent) env() map[string]string {

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/mask"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/progress"
 	"belay.dev/belay/internal/restic"
@@ -70,8 +69,7 @@ func (a *agent) eachPlace(ctx context.Context, result *job.Result, do func(conte
 func (a *agent) openData(ctx context.Context, w placeWork) (err error) {
 	w.outputs["id"], err = w.Client.Open(ctx)
 	if problem.Is(err, problem.RepositoryMissing) || problem.Is(err, problem.WrongPassword) || problem.Is(err, problem.Unreachable) {
-		message := job.Printable(mask.New(a.job.Secrets).String(err.Error()), longestMessage)
-		w.outputs["reason"], w.outputs["message"], err = string(problem.From(err).Reason), message, nil
+		w.outputs["reason"], w.outputs["message"], err = string(problem.From(err).Reason), a.forStatus(err.Error()), nil
 	}
 	return err
 }

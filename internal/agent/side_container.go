@@ -13,7 +13,6 @@ import (
 
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/proc"
 )
 
 // mostFirstLog bounds the file of a side that runs first, which is in memory.
@@ -87,7 +86,7 @@ func (a *agent) runSide(ctx context.Context, log io.Writer) error {
 	}
 	status, err := capture(ctx, cmd, log)
 	if err == nil && !exitedWell(status) {
-		return problem.New(problem.CommandFailed, "%s %s", filepath.Base(a.job.Command[0]), proc.Describe(status))
+		return a.exitError(status)
 	}
 	return err
 }

@@ -28,6 +28,16 @@ func Find(ctx context.Context, reader client.Reader, namespace, name string) (ac
 	return stored.Actions, false, err
 }
 
+// Of returns the Blueprint that a call carries or names, or nil. A flaw in it is left for the call's own runs to report.
+func Of(ctx context.Context, reader client.Reader, namespace string, call *v1alpha1.Action) (Actions, error) {
+	if call.InlineBlueprint != nil {
+		actions, _ := ParseInline(call.InlineBlueprint.Raw)
+		return actions, nil
+	}
+	actions, _, err := Find(ctx, reader, namespace, call.Blueprint)
+	return actions, err
+}
+
 // ValidName reports whether an object could have the name. A client refuses to ask for any other.
 func ValidName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 

@@ -1,6 +1,7 @@
 package blueprint
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -102,6 +103,20 @@ func referencesOf(text string) ([]reference, error) {
 	var found referenceFinder
 	found.walk(parsed.Root, true, true)
 	return found, nil
+}
+
+// referencesIn yields those of all of an action's templates. One that does not parse has none.
+func referencesIn(path fieldpath.Path, action *v1alpha1.BlueprintAction) iter.Seq2[site, reference] {
+	return func(yield func(site, reference) bool) {
+		for _, site := range sitesOf(path, action) {
+			references, _ := referencesOf(site.text)
+			for _, ref := range references {
+				if !yield(site, ref) {
+					return
+				}
+			}
+		}
+	}
 }
 
 type referenceFinder []reference

@@ -3,7 +3,6 @@ package blueprint
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync"
 	"text/template"
@@ -11,12 +10,13 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/function"
 	"belay.dev/belay/internal/progress"
+	"belay.dev/belay/internal/templates"
 )
 
-// longestRendering bounds what one template may yield.
-const longestRendering = 1 << 20
-
-var base = sync.OnceValue(func() *template.Template { return template.New("").Funcs(templateFuncs()) })
+var (
+	functions = sync.OnceValue(templateFuncs)
+	base      = sync.OnceValue(func() *template.Template { return template.New("").Funcs(functions()) })
+)
 
 func parseTemplate(text string) (*template.Template, error) {
 	clone, err := base().Clone()
@@ -27,13 +27,11 @@ func parseTemplate(text string) (*template.Template, error) {
 	return parsed, tidy(err)
 }
 
-var templateNoise = regexp.MustCompile(`^template: :[\d:]+ (executing "" at )?`)
-
 func tidy(err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.New("template: " + templateNoise.ReplaceAllString(err.Error(), ""))
+	return fmt.Errorf("template: %w", templates.Tidy(err))
 }
 
 // Text renders one template.
@@ -49,6 +47,7 @@ func (p *Params) Text(text string) (string, error) {
 }
 
 func (p *Params) render(parsed *template.Template) (string, error) {
+	templates.MakeStoppable(parsed)
 	rendered, err := execute(parsed, p)
 	if err == nil {
 		return rendered, nil
@@ -60,21 +59,6 @@ func (p *Params) render(parsed *template.Template) (string, error) {
 		}
 	}
 	return rendered, tidy(err)
-}
-
-func execute(parsed *template.Template, data any) (string, error) {
-	var out boundedBuffer
-	err := parsed.Execute(&out, data)
-	return out.text.String(), err
-}
-
-type boundedBuffer struct{ text strings.Builder }
-
-func (b *boundedBuffer) Write(data []byte) (int, error) {
-	if b.text.Len()+len(data) > longestRendering {
-		return 0, fmt.Errorf("yields more than %d MiB", longestRendering>>20)
-	}
-	return b.text.Write(data)
 }
 
 // Condition renders a phase's if. A phase without one runs.
@@ -163,13 +147,13 @@ func trackerTemplates(spec *progress.Spec) []*string {
 }
 
 // Artifacts renders an action's output artifacts.
-func (p *Params) Artifacts(templates map[string]v1alpha1.Artifact) (map[string]v1alpha1.Artifact, error) {
-	return renderArtifacts(templates, p.Text)
+func (p *Params) Artifacts(sources map[string]v1alpha1.Artifact) (map[string]v1alpha1.Artifact, error) {
+	return renderArtifacts(sources, p.Text)
 }
 
-func renderArtifacts(templates map[string]v1alpha1.Artifact, render func(string) (string, error)) (map[string]v1alpha1.Artifact, error) {
-	artifacts := make(map[string]v1alpha1.Artifact, len(templates))
-	for name, source := range templates {
+func renderArtifacts(sources map[string]v1alpha1.Artifact, render func(string) (string, error)) (map[string]v1alpha1.Artifact, error) {
+	artifacts := make(map[string]v1alpha1.Artifact, len(sources))
+	for name, source := range sources {
 		artifact := source.DeepCopy()
 		err := inPlace(render, &artifact.KopiaSnapshot)
 		for key, value := range artifact.KeyValue {

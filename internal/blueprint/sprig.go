@@ -2,6 +2,7 @@ package blueprint
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -39,6 +40,8 @@ func templateFuncs() template.FuncMap {
 		}
 		return generate(kind), nil
 	}
+	// These are built in. They are named here so that their results are metered too.
+	maps.Copy(funcs, template.FuncMap{"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln, "html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper})
 	funcs["semverCompare"] = semverCompare
 	funcs["shellQuote"] = func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 	return funcs

@@ -1,6 +1,8 @@
 package blueprint
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,6 +11,27 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/function"
 )
+
+func TestARunawayTemplateIsStopped(t *testing.T) {
+	params := ParamsOf(&v1alpha1.Action{}, "default", time.Time{})
+	for _, template := range []string{
+		`{{ range 100000000000 }}{{ end }}`,
+		`{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}`,
+		`{{ $s := "x" }}{{ range 100 }}{{ $s = print $s $s }}{{ end }}`,
+		`{{ $l := list }}{{ range 100 }}{{ $l = list $l $l }}{{ end }}{{ $l }}`,
+		`{{ $d := dict }}{{ set $d "self" $d }}`,
+		`{{ define "f" }}{{ if . }}{{ template "f" slice . 1 }}{{ template "f" slice . 1 }}{{ end }}{{ end }}{{ template "f" until 100 }}`,
+		`{{ range 1000 }}{{ $_ := genPrivateKey "ecdsa" }}{{ end }}`,
+	} {
+		if _, err := params.Text(template); !strings.Contains(fmt.Sprint(err), "simplify it") {
+			t.Errorf("%s: %v", template, err)
+		}
+	}
+	got, err := params.Text(`{{ $l := list }}{{ range until 1000 }}{{ $l = printf "--table=t%d" . | append $l }}{{ end }}{{ len $l }} {{ print nil }} {{ range 100000 }}{{ end }}`)
+	if got != "1000 <nil> " || err != nil {
+		t.Errorf("a large template gave %q (%v)", got, err)
+	}
+}
 
 func TestTemplatesAnswerAsKanistersDo(t *testing.T) {
 	params := ParamsOf(&v1alpha1.Action{

@@ -156,9 +156,9 @@ func (a *app) checkSet(ctx context.Context, set *v1alpha1.ActionSet, documents [
 	for i := range set.Spec.Actions {
 		call := &set.Spec.Actions[i]
 		chosen, err := a.blueprintOf(ctx, call)
-		for j, document := range documents {
+		for _, document := range documents {
 			if object, ok := document.Object.(*v1alpha1.Blueprint); ok && call.InlineBlueprint == nil && object.Name == call.Blueprint && object.Namespace == set.Namespace {
-				chosen, err = &chosenBlueprint{name: object.Name, actions: object.Actions, document: &documents[j]}, nil
+				chosen, err = chosenIn(document), nil
 			}
 		}
 		if problem.Is(err, problem.NotFound) {

@@ -16,6 +16,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/install"
 	"belay.dev/belay/internal/installation"
 	"belay.dev/belay/internal/overview"
@@ -71,7 +72,7 @@ comes from a catalogue that workers keep, so it needs no access to the store.`,
 			}
 			backups := []listedBackup{}
 			for _, b := range catalogue.Backups {
-				if known.damaged && b.State == backup.Good {
+				if known.damaged && (b.State == backup.Good || b.State == backup.Copied) {
 					b.State = suspect
 				}
 				if query.Covers(b) {
@@ -122,9 +123,44 @@ type listedBackup struct {
 	Drill *v1alpha1.DrillResult `json:"drill,omitempty"`
 }
 
+// drillsOf gives the last drill of each backup that has had one. That of a namespace sums up those of its members.
+func drillsOf(known []v1alpha1.DrillResult, b backup.Backup) *v1alpha1.DrillResult {
+	ids := b.Members
+	if ids == nil {
+		ids = []string{b.ID}
+	}
+	var sum v1alpha1.DrillResult
+	var took time.Duration
+	found := 0
+	for _, result := range known {
+		if !slices.Contains(ids, result.Backup) {
+			continue
+		}
+		if result.Backup = b.ID; !result.Passed {
+			return &result
+		}
+		own, _ := time.ParseDuration(result.RestoreTime)
+		sum, took, found = result, took+own, found+1
+	}
+	if sum.RestoreTime = budget.Format(took); found < len(ids) {
+		return nil
+	}
+	return &sum
+}
+
+func describeDrill(result *v1alpha1.DrillResult) string {
+	switch {
+	case result == nil:
+		return ""
+	case result.Passed:
+		return fmt.Sprintf("passed %s (%s)", result.Time.Local().Format(time.DateOnly), result.RestoreTime)
+	}
+	return fmt.Sprintf("FAILED %s (%s)", result.Time.Local().Format(time.DateOnly), result.Reason)
+}
+
 // storedInstallationID is empty if the caller may not read it.
 func (a *app) storedInstallationID(ctx context.Context) string {
-	return installation.Read(ctx, a.api, cmp.Or(install.OperatorNamespace(ctx, a.api), installation.Namespace))
+	return installation.Read(ctx, a.api, install.OperatorNamespace(ctx, a.api))
 }
 
 func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
@@ -132,7 +168,7 @@ func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
 	var other string
 	rows := [][]string{{"ID", "TIME", "STATE", "SIZE", "FILES", "HOST", "SOURCE", "BLUEPRINT", "PURPOSE"}}
 	for _, b := range backups {
-		bytes, count := size(b.Bytes), strconv.FormatInt(b.Files, 10)
+		bytes, count := overview.Size(b.Bytes), strconv.FormatInt(b.Files, 10)
 		if b.Empty {
 			bytes = "empty"
 		} else if b.State == backup.External && b.Files == 0 {
@@ -160,7 +196,11 @@ func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
 		}
 	}
 	err := a.printTable(rows)
-	if resume := map[bool]string{true: "install", false: "--local serve"}[a.inCluster()]; other != "" {
+	if other != "" {
+		resume := "--local serve"
+		if a.inCluster() {
+			resume = "install"
+		}
 		a.notef("Another installation made backups here. If that is lost, `belay %s --installation-id %s` resumes its retention and its Servers.", resume, other)
 	}
 	return err
@@ -182,9 +222,7 @@ func amount(files, bytes int64) string {
 	case 0:
 		return "empty"
 	case 1:
-		return "1 file, " + size(bytes)
+		return "1 file, " + overview.Size(bytes)
 	}
-	return fmt.Sprintf("%s files, %s", humanize.Comma(files), size(bytes))
+	return fmt.Sprintf("%s files, %s", humanize.Comma(files), overview.Size(bytes))
 }
-
-func size(bytes int64) string { return overview.Size(bytes) }

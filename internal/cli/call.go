@@ -71,6 +71,11 @@ type chosenBlueprint struct {
 	document   *manifest.Document
 }
 
+func chosenIn(document manifest.Document) *chosenBlueprint {
+	object, _ := document.Object.(*v1alpha1.Blueprint)
+	return &chosenBlueprint{name: object.Name, actions: object.Actions, document: &document}
+}
+
 func (b *chosenBlueprint) check(call *v1alpha1.Action, setting blueprint.Setting) error {
 	return b.explain(blueprint.ValidateCall(b.actions, call, setting))
 }

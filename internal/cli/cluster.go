@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/problem"
 )
 
@@ -44,10 +43,8 @@ func (a *app) findCluster() error {
 		config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 		a.cluster = config
 	}
-	if a.chosen = true; !blueprint.ValidName(a.namespace) {
-		return usagef("%q cannot name a namespace; use lower-case letters, digits and -", a.namespace)
-	}
-	return nil
+	a.chosen = true
+	return checkName("a namespace", a.namespace)
 }
 
 // needCluster is for the commands that have no meaning standalone.

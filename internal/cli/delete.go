@@ -126,7 +126,7 @@ func (a *app) deleteAll(ctx context.Context, o *deleteOptions, objects []client.
 			err = a.awaitGone(ctx, object)
 		}
 		if err == nil {
-			a.sayf("%s deleted", target{kindOf(object), object.GetName()})
+			a.sayf("%s deleted", targetOf(object))
 		} else if !o.ignoreNotFound || !problem.Is(err, problem.NotFound) {
 			errs = append(errs, err)
 		}

@@ -3,18 +3,15 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/drill"
 )
 
@@ -45,9 +42,7 @@ is drilled as files. The result shows in 'belay backups'.`,
 			return a.drill(cmd.Context(), &o, args[0])
 		},
 	}
-	a.bindRepository(cmd, &o.repository, " (default: $RESTIC_REPOSITORY)")
-	cmd.Flags().StringVar(&o.source, "source", "", "the `SOURCE` that was backed up: [NAMESPACE:]KIND/NAME, or [HOST:]PATH")
-	cmd.Flags().Var(&o.before, "before", "take the latest from before a date, a time, or a duration ago")
+	o.bindSelection(a, cmd)
 	cmd.Flags().StringVar(&o.query, "query", "", "what a database has to answer with neither nothing, zero nor false: `SQL`, or a Redis command")
 	o.call.bind(a, cmd, " (default: the backup's own)")
 	o.start.bind(cmd)
@@ -85,22 +80,17 @@ func (a *app) drill(ctx context.Context, o *drillOptions, id string) error {
 			return err
 		}
 	}
-	if len(unused) > 0 {
-		return usagef("no Blueprint of this backup has the option %q; check its spelling", slices.Sorted(maps.Keys(unused))[0])
+	if err := refuseUnused(unused); err != nil {
+		return err
 	}
 	work.set.Labels = map[string]string{v1alpha1.LabelMaintenance: drill.Label}
 	return a.startWith(ctx, repository, &o.start, work)
 }
 
 func (a *app) drillCall(ctx context.Context, o *drillOptions, repository *chosenRepository, from backup.Backup) (v1alpha1.Action, *chosenBlueprint, error) {
-	call := v1alpha1.Action{Name: v1alpha1.ActionVerify, Drill: true, Repository: toBeRegistered, Backup: from.ID}
-	if object, valid := v1alpha1.ParseReference(from.Source); valid && object.Kind != "blueprint" {
-		call.Object = object
-	} else if filepath.IsAbs(from.Source) {
+	call := v1alpha1.Action{Name: v1alpha1.ActionVerify, Drill: true, Repository: toBeRegistered, Backup: from.ID, Object: a.sourceObject(from.Source)}
+	if filepath.IsAbs(from.Source) {
 		call.Object = pathObject(from.Source)
-	}
-	if call.Object.KnownKind() == v1alpha1.KindObjects {
-		call.Object.Name = a.namespace
 	}
 	record, err := a.recordOf(ctx, repository, from)
 	if err != nil {
@@ -124,39 +114,4 @@ func (a *app) drillCall(ctx context.Context, o *drillOptions, repository *chosen
 		delete(call.Options, "image") // another namespace's record must not choose what runs here
 	}
 	return call, chosen, err
-}
-
-// drillsOf gives the last drill of each backup that has had one. That of a namespace sums up those of its members.
-func drillsOf(known []v1alpha1.DrillResult, b backup.Backup) *v1alpha1.DrillResult {
-	ids := b.Members
-	if ids == nil {
-		ids = []string{b.ID}
-	}
-	var sum v1alpha1.DrillResult
-	var took time.Duration
-	found := 0
-	for _, result := range known {
-		if !slices.Contains(ids, result.Backup) {
-			continue
-		}
-		if result.Backup = b.ID; !result.Passed {
-			return &result
-		}
-		own, _ := time.ParseDuration(result.RestoreTime)
-		sum, took, found = result, took+own, found+1
-	}
-	if sum.RestoreTime = budget.Format(took); found < len(ids) {
-		return nil
-	}
-	return &sum
-}
-
-func describeDrill(result *v1alpha1.DrillResult) string {
-	switch {
-	case result == nil:
-		return ""
-	case result.Passed:
-		return fmt.Sprintf("passed %s (%s)", result.Time.Local().Format(time.DateOnly), result.RestoreTime)
-	}
-	return fmt.Sprintf("FAILED %s (%s)", result.Time.Local().Format(time.DateOnly), result.Reason)
 }

@@ -11,7 +11,6 @@ import (
 	"belay.dev/belay/internal/account"
 	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/install"
-	"belay.dev/belay/internal/installation"
 )
 
 func (a *app) enableCommand() *cobra.Command {
@@ -44,7 +43,7 @@ there can have targets here. Whoever may start those runs then has these rights 
 			if err := a.connect(ctx); err != nil {
 				return err
 			}
-			operatorNamespace = cmp.Or(operatorNamespace, install.OperatorNamespace(ctx, a.api), installation.Namespace)
+			operatorNamespace = cmp.Or(operatorNamespace, install.OperatorNamespace(ctx, a.api))
 			for _, namespace := range namespaces {
 				var err error
 				who := account.Account{Namespace: cmp.Or(home, namespace), Name: name}

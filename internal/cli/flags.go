@@ -1,21 +1,17 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/budget"
@@ -117,25 +113,6 @@ func (f *formatFlag) Set(text string) error {
 }
 
 func (f *formatFlag) structured() bool { return f.value == "json" || f.value == "yaml" }
-
-func printAs[T any](a *app, format formatFlag, value T) error {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	data := upperControls.ReplaceAllFunc(text.Bytes(), func(control []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(control)[0]) })
-	if err == nil && format.value == "yaml" {
-		data, err = yaml.JSONToYAML(data)
-	}
-	if err == nil {
-		_, err = a.out.Write(data)
-	}
-	return err
-}
-
-// upperControls are those that a terminal obeys, and that JSON need not escape.
-var upperControls = regexp.MustCompile(`[\x{7f}-\x{9f}]`)
 
 // absolute resolves a path as the user means it, a ~ that the shell left alone included.
 func absolute(path string) (string, error) {

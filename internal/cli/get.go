@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"path"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,16 +72,6 @@ func (a *app) fetch(ctx context.Context, o *getOptions, named target, accept str
 	return data, result.Error()
 }
 
-// list is a List of objects, as kubectl prints one.
-type list struct {
-	metav1.TypeMeta `json:",inline"`
-	Items           []client.Object `json:"items"`
-}
-
-func listOf(objects []client.Object) list {
-	return list{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: append([]client.Object{}, objects...)}
-}
-
 func (a *app) printObjects(ctx context.Context, o *getOptions, targets []target) error {
 	var objects []client.Object
 	for _, named := range targets {
@@ -108,7 +96,7 @@ func (a *app) printObjects(ctx context.Context, o *getOptions, targets []target)
 	switch {
 	case o.format.value == "name":
 		for _, object := range objects {
-			a.sayf("%s", target{kindOf(object), object.GetName()})
+			a.sayf("%s", targetOf(object))
 		}
 		return nil
 	case len(targets) == 1 && targets[0].name != "":
@@ -170,15 +158,4 @@ func (o *getOptions) rows(table *metav1.Table) (header []string, body [][]string
 		}
 	}
 	return header, body
-}
-
-func (a *app) printTable(rows [][]string) error {
-	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for i := range row {
-			row[i] = cmp.Or(printable(row[i]), "-")
-		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
-	}
-	return table.Flush()
 }

@@ -3,11 +3,9 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/importer"
@@ -110,17 +108,4 @@ func (a *app) importNodes(nodes []manifest.Node, options importer.Options, forma
 		return printAs(a, format, listOf(result.Objects))
 	}
 	return a.printDocuments(result.Objects)
-}
-
-func (a *app) printDocuments(objects []client.Object) error {
-	documents := make([]string, len(objects))
-	for i, object := range objects {
-		data, err := yaml.Marshal(object)
-		if err != nil {
-			return err
-		}
-		documents[i] = string(data)
-	}
-	_, err := fmt.Fprint(a.out, strings.Join(documents, "---\n"))
-	return err
 }

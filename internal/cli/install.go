@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/internal/install"
-	"belay.dev/belay/internal/installation"
 	"belay.dev/belay/internal/scheme"
 	"belay.dev/belay/internal/version"
 )
@@ -30,7 +29,7 @@ func (a *app) helmRelease(ctx context.Context, timeout durationFlag) (install.Ta
 	if err != nil {
 		return install.Target{}, nil, err
 	}
-	a.enter(cmp.Or(install.OperatorNamespace(ctx, api), installation.Namespace))
+	a.enter(install.OperatorNamespace(ctx, api))
 	return install.Target{Kubeconfig: a.kubeconfig, Context: a.context, Namespace: a.namespace, Timeout: cmp.Or(time.Duration(timeout), 5*time.Minute)}, api, nil
 }
 
@@ -71,7 +70,11 @@ keeps the values that were given before.`,
 			if err != nil {
 				return err
 			}
-			a.sayf("Belay is %s in the namespace %s.", map[bool]string{false: "installed", true: "upgraded"}[upgraded], a.namespace)
+			outcome := "installed"
+			if upgraded {
+				outcome = "upgraded"
+			}
+			a.sayf("Belay is %s in the namespace %s.", outcome, a.namespace)
 			var operator appsv1.Deployment
 			if upgraded && image == "" && api.Get(cmd.Context(), client.ObjectKey{Namespace: a.namespace, Name: install.Release}, &operator) == nil {
 				a.notef("It runs the image %s. One that was given stays until --image names another.", operator.Spec.Template.Spec.Containers[0].Image)

@@ -22,6 +22,10 @@ func readyOf(status *v1alpha1.CommonStatus) metav1.Condition {
 	return overview.Condition(status, v1alpha1.ConditionReady)
 }
 
+func conditionError(condition *metav1.Condition) error {
+	return problem.New(problem.Reason(condition.Reason), "%s", condition.Message)
+}
+
 // takesTime tells the kinds whose making and deleting are work that can wait, or fail.
 func takesTime(kind string) bool {
 	return kind == kindModule || kind == kindStack || kind == v1alpha1.KindServer
@@ -30,7 +34,7 @@ func takesTime(kind string) bool {
 // narrator prints what such an object is doing, whenever that changes.
 func (a *app) narrator(object client.Object) func(*v1alpha1.CommonStatus) {
 	var last string
-	named := target{kindOf(object), object.GetName()}
+	named := targetOf(object)
 	return func(status *v1alpha1.CommonStatus) {
 		ready := readyOf(status)
 		if takesTime(named.kind.Kind) && ready.Status == metav1.ConditionUnknown && ready.Message != last {
@@ -42,12 +46,7 @@ func (a *app) narrator(object client.Object) func(*v1alpha1.CommonStatus) {
 
 func (a *app) annotate(ctx context.Context, object client.Object, key, value string) error {
 	before, _ := object.DeepCopyObject().(client.Object)
-	annotations := object.GetAnnotations()
-	if annotations == nil {
-		annotations = map[string]string{}
-	}
-	annotations[key] = value
-	object.SetAnnotations(annotations)
+	object.SetAnnotations(merged(object.GetAnnotations(), map[string]string{key: value}))
 	return a.api.Patch(ctx, object, client.MergeFrom(before))
 }
 
@@ -69,7 +68,7 @@ func (a *app) interruptObject(ctx context.Context, object client.Object, wait bo
 		err = a.watch(ctx, object, func() bool { return object.GetAnnotations()[v1alpha1.AnnotationOperation] == "" })
 	}
 	if err == nil {
-		a.sayf("%s interrupted", target{kindOf(object), object.GetName()})
+		a.sayf("%s interrupted", targetOf(object))
 	}
 	return err
 }

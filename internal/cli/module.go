@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/problem"
 )
 
 const (
@@ -39,7 +38,7 @@ func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *st
 	if module.Spec.Suspend && module.DeletionTimestamp.IsZero() && !recovers {
 		return fmt.Errorf("the Module %s is suspended; set suspend to false first", module.Name)
 	}
-	ctx, named := cmd.Context(), target{kindOf(module), module.Name}
+	ctx, named := cmd.Context(), targetOf(module)
 	if err := a.annotate(ctx, module, v1alpha1.AnnotationRetry, retryToken()); err != nil {
 		return err
 	}
@@ -68,7 +67,7 @@ func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *st
 	case err != nil:
 		return err
 	case ready.Status == metav1.ConditionFalse:
-		return problem.New(problem.Reason(ready.Reason), "%s", ready.Message)
+		return conditionError(&ready)
 	case flags.format.structured():
 		return printAs(a, flags.format, module)
 	}
@@ -77,7 +76,7 @@ func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *st
 }
 
 func (a *app) interruptModule(ctx context.Context, module *v1alpha1.Module, wait bool) error {
-	named := target{kindOf(module), module.Name}
+	named := targetOf(module)
 	if op := module.Status.Operation; op != nil && op.State.Finished() && module.Status.QueuedTime == nil && module.Status.ObservedGeneration == module.Generation && module.Status.ManifestState != v1alpha1.ManifestDeleting {
 		a.sayf("%s has no work under way", named)
 		return nil

@@ -25,6 +25,8 @@ type target struct {
 	name string
 }
 
+func targetOf(object client.Object) target { return target{kindOf(object), object.GetName()} }
+
 func (t target) String() string { return t.kind.Singular() + "/" + t.name }
 
 func (t target) object(namespace string) *unstructured.Unstructured {
@@ -87,6 +89,14 @@ func parseOne(args []string) (target, error) {
 	return targets[0], nil
 }
 
+// checkName takes a noun with its article.
+func checkName(noun, name string) error {
+	if !blueprint.ValidName(name) {
+		return usagef("%q cannot name %s; use lower-case letters, digits and -", name, noun)
+	}
+	return nil
+}
+
 var oneObject = cobra.RangeArgs(1, 2)
 
 func (a *app) actionSet(ctx context.Context, args ...string) (*v1alpha1.ActionSet, error) {
@@ -123,8 +133,9 @@ func (a *app) getReferenced(ctx context.Context, ref v1alpha1.ObjectReference, i
 		return err
 	}
 	there := *a
-	if there.namespace = cmp.Or(ref.Namespace, a.namespace); !blueprint.ValidName(there.namespace) {
-		return usagef("%q cannot name a namespace; use lower-case letters, digits and -", there.namespace)
+	there.namespace = cmp.Or(ref.Namespace, a.namespace)
+	if err := checkName("a namespace", there.namespace); err != nil {
+		return err
 	}
 	return there.get(ctx, ref.Name, into)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -10,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/objectstore"
 	"belay.dev/belay/internal/profile"
 )
@@ -45,10 +45,8 @@ func (a *app) createProfileCommand(store objectStore) *cobra.Command {
 		Example: store.example,
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if o.Name = append(args, store.names[0]+"-profile-"+rand.String(5))[0]; !blueprint.ValidName(o.Name) {
-				return usagef("%q cannot name a Profile; use lower-case letters, digits and -", o.Name)
-			}
-			if err := refuseEmpty(cmd, "bucket", "endpoint"); err != nil {
+			o.Name = append(args, store.names[0]+"-profile-"+rand.String(5))[0]
+			if err := cmp.Or(checkName("a Profile", o.Name), refuseEmpty(cmd, "bucket", "endpoint")); err != nil {
 				return err
 			}
 			secret, err := store.secret(a, &o.Profile)

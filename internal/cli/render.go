@@ -13,7 +13,6 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/manifest"
 	"belay.dev/belay/internal/suggest"
 )
 
@@ -151,11 +150,6 @@ func (a *app) possibleCalls(ctx context.Context, source *renderSource, o *render
 		}
 	}
 	return all, nil
-}
-
-func chosenIn(document manifest.Document) *chosenBlueprint {
-	object, _ := document.Object.(*v1alpha1.Blueprint)
-	return &chosenBlueprint{name: object.Name, actions: object.Actions, document: &document}
 }
 
 // renderTargets needs no cluster, so it takes for a path only what looks like one, or what comes with --local.

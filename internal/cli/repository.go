@@ -13,7 +13,6 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/access"
-	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/restic"
 )
@@ -59,8 +58,8 @@ repository without its password.`,
 }
 
 func (a *app) createRepository(ctx context.Context, o *repositoryOptions, name string) error {
-	if !blueprint.ValidName(name) {
-		return usagef("%q cannot name a Repository; use lower-case letters, digits and -", name)
+	if err := checkName("a Repository", name); err != nil {
+		return err
 	}
 	if err := a.refuseExisting(ctx, name, &v1alpha1.Repository{}); err != nil {
 		return err

@@ -1,20 +1,13 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"maps"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/access"
@@ -33,9 +26,6 @@ type chosenRepository struct {
 	// direct reads it from this machine, where the cluster can run no worker yet.
 	direct *restic.Client
 }
-
-// labelLent marks such a copy.
-const labelLent = "belay.dev/lent"
 
 func (a *app) bindRepository(cmd *cobra.Command, into *string, usage string) {
 	cmd.Flags().StringVarP(into, "repository", "r", "", "a Repository's name, or a URL in restic's syntax"+usage)
@@ -78,79 +68,4 @@ func (a *app) complete(ctx context.Context, reader *restic.Client, url, caFile s
 		return err
 	}
 	return reader.Repository.Check()
-}
-
-// register returns the name of a Repository for a URL. There is one for each
-// password tried, so that a wrong one fails and never replaces the right one.
-func (a *app) register(ctx context.Context, chosen *chosenRepository) (string, error) {
-	if chosen.name != "" {
-		return chosen.name, nil
-	}
-	if err := a.connect(ctx); err != nil {
-		return "", err
-	}
-	base := fmt.Sprintf("url-%.5x", sha256.Sum256([]byte(chosen.restic.Repository.URL+chosen.account)))
-	for slot := 1; chosen.name == ""; slot++ {
-		name := base
-		if slot > 1 {
-			name = fmt.Sprintf("%s-%d", base, slot)
-		}
-		taken, err := a.takeSlot(ctx, name, chosen)
-		if err != nil {
-			return "", err
-		}
-		if taken {
-			chosen.name = name
-		}
-	}
-	return chosen.name, nil
-}
-
-func (a *app) takeSlot(ctx context.Context, name string, chosen *chosenRepository) (bool, error) {
-	reader, wanted, labels := chosen.restic, chosen.restic.Repository, map[string]string{v1alpha1.LabelImplicit: "true"}
-	if chosen.lent {
-		labels[labelLent] = "true"
-	}
-	secret := &corev1.Secret{Data: access.SecretData(wanted), ObjectMeta: metav1.ObjectMeta{
-		Namespace: a.namespace, Name: name, Labels: map[string]string{v1alpha1.LabelDeleteWithOwner: "true"},
-	}}
-	stored := &corev1.Secret{}
-	err := a.api.Create(ctx, secret.DeepCopy())
-	if apierrors.IsAlreadyExists(err) {
-		if err = a.api.Get(ctx, client.ObjectKeyFromObject(secret), stored); err != nil || string(stored.Data[v1alpha1.SecretKeyPassword]) != wanted.Password {
-			return false, client.IgnoreNotFound(err)
-		}
-		if !maps.EqualFunc(stored.Data, secret.Data, bytes.Equal) {
-			if a.inCluster() {
-				return false, nil // nothing here can try the new keys, so they get a Repository of their own
-			}
-			// Keys rotate, but a running backup may rely on the stored ones, so new ones have to work first.
-			if _, err = reader.Open(ctx); err == nil || problem.Is(err, problem.RepositoryMissing) {
-				err = a.api.Update(ctx, secret)
-			}
-		}
-	}
-	if err != nil {
-		return false, err
-	}
-	return true, client.IgnoreAlreadyExists(a.api.Create(ctx, &v1alpha1.Repository{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: a.namespace, Name: name, Labels: labels, Finalizers: []string{v1alpha1.Finalizer},
-		},
-		Spec: access.Spec(wanted, name, chosen.account),
-	}))
-}
-
-// forgetWrongPassword removes what register made for a password that opened nothing.
-func (a *app) forgetWrongPassword(ctx context.Context, set *v1alpha1.ActionSet) {
-	var repository v1alpha1.Repository
-	if a.get(ctx, set.Spec.Actions[0].Repository, &repository) == nil {
-		a.forgetUnopened(ctx, &repository)
-	}
-}
-
-func (a *app) forgetUnopened(ctx context.Context, repository *v1alpha1.Repository) {
-	if repository.Labels[v1alpha1.LabelImplicit] != "" && repository.Status.ID == "" {
-		_ = a.remove(ctx, repository, true) // only tidiness depends on it
-	}
 }

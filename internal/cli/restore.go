@@ -51,6 +51,13 @@ type restoreOptions struct {
 	start                           startFlags
 }
 
+// bindSelection binds the flags that choose a backup.
+func (o *restoreOptions) bindSelection(a *app, cmd *cobra.Command) {
+	a.bindRepository(cmd, &o.repository, " (default: $RESTIC_REPOSITORY)")
+	cmd.Flags().StringVar(&o.source, "source", "", "the `SOURCE` that was backed up: [NAMESPACE:]KIND/NAME, or [HOST:]PATH")
+	cmd.Flags().Var(&o.before, "before", "take the latest from before a date, a time, or a duration ago")
+}
+
 func (a *app) restoreCommand() *cobra.Command {
 	var o restoreOptions
 	cmd := &cobra.Command{
@@ -82,10 +89,8 @@ has been read back.`,
 			return a.restore(cmd.Context(), &o, args[0])
 		},
 	}
-	a.bindRepository(cmd, &o.repository, " (default: $RESTIC_REPOSITORY)")
-	cmd.Flags().StringVar(&o.source, "source", "", "the `SOURCE` that was backed up: [NAMESPACE:]KIND/NAME, or [HOST:]PATH")
+	o.bindSelection(a, cmd)
 	cmd.Flags().StringVar(&o.toNamespace, "to-namespace", "", "restore into, and run in, another `NAMESPACE`")
-	cmd.Flags().Var(&o.before, "before", "take the latest from before a date, a time, or a duration ago")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "show what would be restored, and where")
 	cmd.Flags().BoolVar(&o.skipObjects, "skip-objects", false, "of a namespace, restore only the data")
 	o.restore.bind(cmd)

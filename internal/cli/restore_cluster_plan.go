@@ -50,8 +50,8 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 		}
 		blueprints = append(blueprints, chosen.name)
 	}
-	if len(unused) > 0 {
-		return plan, usagef("no Blueprint of this backup has the option %q; check its spelling", slices.Sorted(maps.Keys(unused))[0])
+	if err := refuseUnused(unused); err != nil {
+		return plan, err
 	}
 	if slices.Sort(blueprints); len(overwrites) > 0 {
 		plan.Overwrites = strings.Join(overwrites, ", ") + " in the namespace " + a.namespace
@@ -69,12 +69,7 @@ func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, qu
 	} else if strings.HasPrefix(source, "/") && len(claims) == 1 {
 		source = "pvc/" + claims[0]
 	}
-	if object, valid := v1alpha1.ParseReference(source); valid && object.Kind != "blueprint" {
-		call.Object = object
-	}
-	if call.Object.KnownKind() == v1alpha1.KindObjects {
-		call.Object.Name = a.namespace
-	}
+	call.Object = a.sourceObject(source)
 	name := o.call.blueprint
 	if to.object.KnownKind() == v1alpha1.KindClaim {
 		call.Restore.To, name = to.object.String(), cmp.Or(name, blueprint.Volumes)

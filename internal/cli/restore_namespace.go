@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -21,7 +20,6 @@ import (
 	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/files"
 	"belay.dev/belay/internal/install"
-	"belay.dev/belay/internal/installation"
 	"belay.dev/belay/internal/objects"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/restic"
@@ -98,7 +96,7 @@ func (a *app) openNamespace(ctx context.Context, o *restoreOptions, shares []sha
 		}
 	}
 	who := account.Account{Namespace: a.namespace, Name: v1alpha1.AccountName(o.call.pod.account).OrDefault()}
-	operator := cmp.Or(install.OperatorNamespace(ctx, a.api), installation.Namespace)
+	operator := install.OperatorNamespace(ctx, a.api)
 	switch {
 	case err != nil:
 	case bringsObjects(shares):

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -142,4 +144,24 @@ func (a *app) printPlan(o *restoreOptions, plan restorePlan) error {
 		a.sayf("It would write over %s, which takes a confirmation or --overwrite.", plan.Overwrites)
 	}
 	return nil
+}
+
+// sourceObject is the object that a backup's source names, or nil. The objects of a namespace are those of the command's own.
+func (a *app) sourceObject(source string) *v1alpha1.ObjectReference {
+	object, valid := v1alpha1.ParseReference(source)
+	if !valid || object.Kind == "blueprint" {
+		return nil
+	}
+	if object.KnownKind() == v1alpha1.KindObjects {
+		object.Name = a.namespace
+	}
+	return object
+}
+
+// refuseUnused takes the options that no call has accepted.
+func refuseUnused(options map[string]string) error {
+	if len(options) == 0 {
+		return nil
+	}
+	return usagef("no Blueprint of this backup has the option %q; check its spelling", slices.Sorted(maps.Keys(options))[0])
 }

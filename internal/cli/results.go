@@ -13,6 +13,7 @@ import (
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/maintenance"
+	"belay.dev/belay/internal/overview"
 )
 
 // noteRepositories says what is news about the repositories that a run stored to, and returns which are damaged.
@@ -53,10 +54,7 @@ func (a *app) printResults(set *v1alpha1.ActionSet, damaged map[string]bool) {
 		}
 		switch result, drilled := drill.ResultOf(set, i); {
 		case drilled:
-			a.sayf("The drill of backup %s of %s passed. Its restore took %s.", result.Backup, call.Source(), result.RestoreTime)
-			if answer := action.Phases[len(action.Phases)-1].Output["answer"]; answer != "" {
-				a.sayf("The query answered %s.", answer)
-			}
+			a.printDrilled(call, &action, result)
 		case call.Restores() && call.Blueprint == blueprint.Objects:
 			a.printObjectsRestored(action.Phases[0].Output)
 		case call.Restores() && action.Restored != nil:
@@ -81,6 +79,17 @@ func liveNote(live bool) string {
 	return ""
 }
 
+func (a *app) printDrilled(call *v1alpha1.Action, action *v1alpha1.ActionStatus, result v1alpha1.DrillResult) {
+	what := result.Backup
+	if call.Object != nil || call.Blueprint != blueprint.Files { // that one also drills for Blueprints with no verify
+		what += " of " + call.Source()
+	}
+	a.sayf("The drill of backup %s passed. Its restore took %s.", what, result.RestoreTime)
+	if answer := action.Phases[len(action.Phases)-1].Output["answer"]; answer != "" {
+		a.sayf("The query answered %s.", answer)
+	}
+}
+
 func (a *app) printRestored(call *v1alpha1.Action, action *v1alpha1.ActionStatus) {
 	read, restore := action.Restored, cmp.Or(call.Restore, &v1alpha1.Restore{})
 	what := "backup " + read.ID
@@ -91,7 +100,7 @@ func (a *app) printRestored(call *v1alpha1.Action, action *v1alpha1.ActionStatus
 		return
 	case action.VolumeRestore != nil && len(restore.Include) == 0:
 		for _, volume := range action.VolumeRestore.Volumes {
-			a.sayf("Restored %s of %s (%s) to pvc/%s.", cmp.Or(volume.Part, "the streams"), what, size(volume.Bytes), volume.Claim)
+			a.sayf("Restored %s of %s (%s) to pvc/%s.", cmp.Or(volume.Part, "the streams"), what, overview.Size(volume.Bytes), volume.Claim)
 		}
 		return
 	case len(restore.Include) > 0:

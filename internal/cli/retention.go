@@ -50,7 +50,10 @@ out with no hurry, suspend the Schedule first.`,
 			}
 			rows := [][]string{{"ID", "TIME", "STATE", "SOURCE", "FATE", "WHY"}}
 			for _, v := range verdicts {
-				fate := map[bool]string{true: "keep", false: "forget"}[v.Keep]
+				fate := "forget"
+				if v.Keep {
+					fate = "keep"
+				}
 				rows = append(rows, []string{v.ID, v.Time.Local().Format(time.DateTime), string(v.State), v.Source, fate, strings.Join(v.Reasons, ", ")})
 			}
 			return a.printTable(rows)

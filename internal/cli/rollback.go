@@ -63,7 +63,7 @@ func (a *app) rollback(ctx context.Context, o *rollbackOptions, args []string) e
 	if err != nil {
 		return err
 	}
-	named := target{kindOf(module), module.Name}
+	named := targetOf(module)
 	if err := a.refuseDuringRecovery(module); err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func rollbackTarget(module *v1alpha1.Module, past []deploy.PastRevision, request
 			return r.Revision, nil
 		}
 	}
-	return 0, errors.New("no earlier revision was good")
+	return 0, fmt.Errorf("no earlier revision was good, counting back from %d; to return to another, name it with --to-revision", before)
 }
 
 // confirmRollback does not insist where nobody can be asked, since --with-data says what is meant and the data is saved first.
@@ -161,7 +161,7 @@ func (a *app) confirmRollback(ctx context.Context, o *rollbackOptions, module *v
 
 // followRecovery waits for the verdict on the recovery that begun recognises.
 func (a *app) followRecovery(ctx context.Context, module *v1alpha1.Module, format formatFlag, begun func() (bool, error)) error {
-	tell, named := a.narrator(module), target{kindOf(module), module.Name}
+	tell, named := a.narrator(module), targetOf(module)
 	var recovered *metav1.Condition
 	var refusal error
 	err := a.watch(ctx, module, func() (ours bool) {
@@ -178,7 +178,7 @@ func (a *app) followRecovery(ctx context.Context, module *v1alpha1.Module, forma
 	case recovered == nil:
 		return fmt.Errorf("%s has gone on to a later spec; follow that with `%s`", named, a.suggestion("wait "+named.String()))
 	case recovered.Status == metav1.ConditionFalse:
-		return problem.New(problem.Reason(recovered.Reason), "%s", recovered.Message)
+		return conditionError(recovered)
 	case format.structured():
 		return printAs(a, format, module)
 	}

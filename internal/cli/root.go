@@ -19,7 +19,6 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/standalone"
 	"belay.dev/belay/internal/version"
@@ -158,32 +157,3 @@ func (a *app) close() {
 		a.session.Close()
 	}
 }
-
-// notef tells the user something that is not the command's result.
-func (a *app) notef(format string, args ...any) {
-	fmt.Fprintln(a.err, printable(fmt.Sprintf(format, args...)))
-}
-
-// sayf prints a line of the command's result.
-func (a *app) sayf(format string, args ...any) {
-	fmt.Fprintln(a.out, printable(fmt.Sprintf(format, args...)))
-}
-
-// suggestion is a command to run next, as this user has to type it.
-func (a *app) suggestion(words string) string { return a.suggestionIn(a.namespace, words) }
-
-func (a *app) suggestionIn(namespace, words string) string {
-	if namespace != "default" || a.inCluster() {
-		words += " -n " + namespace
-	}
-	if a.context != "" {
-		words += " --context " + a.context
-	}
-	if a.inCluster() {
-		return "belay " + words
-	}
-	return "belay --local " + words
-}
-
-// printable keeps a file's name or a script's output from steering the terminal.
-func printable(text string) string { return job.Printable(text, 8000) }

@@ -13,10 +13,6 @@ import (
 	"belay.dev/belay/internal/manifest"
 )
 
-func ofKind(documents []manifest.Document, kinds ...string) []manifest.Document {
-	return slices.DeleteFunc(slices.Clone(documents), func(d manifest.Document) bool { return !slices.Contains(kinds, d.Kind.Kind) })
-}
-
 // runFiles is `belay run -f`.
 func (a *app) runFiles(ctx context.Context, o *runOptions) error {
 	documents, err := a.readValid(o.files)

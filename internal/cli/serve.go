@@ -22,7 +22,7 @@ import (
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	options := daemon.Options{Ambient: ambient()}
+	options := daemon.Options{Options: operator.Options{Ambient: ambient()}}
 	var cluster operator.Cluster
 	var override patchFlag
 	var maintenanceTimeout durationFlag
@@ -57,10 +57,8 @@ Stopping either stops no running phase.`,
 			ctrllog.SetLogger(logger)
 			klog.SetLogger(logger)
 			if cluster.WorkerOverride = []byte(override); a.inCluster() {
-				return a.serveCluster(cmd.Context(), operator.Options{
-					Cluster: &cluster, Ambient: options.Ambient, InstallationID: options.InstallationID, MaxScheduledRuns: options.MaxScheduledRuns,
-					Maintenance: options.Maintenance, ModuleWorkers: options.ModuleWorkers, MetricsAddress: options.MetricsAddress,
-				})
+				options.Cluster, options.OnDemand = &cluster, false
+				return a.serveCluster(cmd.Context(), options.Options)
 			}
 			if options.Home, err = a.openHome(); err != nil {
 				return err

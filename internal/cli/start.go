@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/tools"
 )
@@ -59,10 +58,7 @@ func (s *startFlags) nameFor(action string) (string, error) {
 		word := unfitForName.ReplaceAllString(strings.ToLower(action), "-")
 		return strings.TrimLeft(fmt.Sprintf("%.40s-%s-%s", word, time.Now().Format("20060102-150405"), rand.String(4)), "-"), nil
 	}
-	if !blueprint.ValidName(s.name) {
-		return "", usagef("%q cannot name an ActionSet; use lower-case letters, digits and -", s.name)
-	}
-	return s.name, nil
+	return s.name, checkName("an ActionSet", s.name)
 }
 
 // start creates the ActionSet, and follows it unless asked to detach.

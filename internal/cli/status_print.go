@@ -70,8 +70,10 @@ func (p overviewPrinter) applications() [][]string {
 		} else if saved != nil {
 			backup = p.when(saved.Time)
 		}
-		if result := app.LastDrill; result != nil {
-			drill = map[bool]string{true: "passed ", false: "FAILED "}[result.Passed] + p.when(result.Time.Time)
+		if result := app.LastDrill; result != nil && result.Passed {
+			drill = "passed " + p.when(result.Time.Time)
+		} else if result != nil {
+			drill = "FAILED " + p.when(result.Time.Time)
 		}
 		if app.Suspended {
 			next = "suspended"

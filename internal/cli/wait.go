@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/problem"
 )
 
 func (a *app) waitCommand() *cobra.Command {
@@ -91,7 +90,7 @@ func (a *app) wait(ctx context.Context, named target, format formatFlag) error {
 		return err
 	}
 	if held := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionHeldBack); held != nil {
-		return problem.New(problem.Reason(held.Reason), "%s", held.Message)
+		return conditionError(held)
 	}
 	if format.structured() {
 		return printAs(a, format, object)
@@ -120,7 +119,7 @@ func (a *app) awaitReady(ctx context.Context, object client.Object, status *v1al
 		return fmt.Errorf("%w, and %s is not ready yet", stoppedWaiting(ctx), object.GetName())
 	}
 	if err == nil && ready.Status == metav1.ConditionFalse {
-		return problem.New(problem.Reason(ready.Reason), "%s", ready.Message)
+		return conditionError(ready)
 	}
 	return err
 }

@@ -5,9 +5,10 @@ package condition
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"text/template/parse"
+
+	"belay.dev/belay/internal/templates"
 )
 
 const longestCondition = 16 << 10
@@ -25,54 +26,12 @@ func parseTree(text string) (*parse.Tree, error) {
 	tree, all := parse.New(""), map[string]*parse.Tree{}
 	tree.Mode = parse.SkipFuncCheck
 	if _, err := tree.Parse(text, "", "", all); err != nil {
-		return nil, tidy(err)
+		return nil, templates.Tidy(err)
 	}
 	nested := len(all) > 1
-	walk(tree.Root, func(node parse.Node) { nested = nested || node.Type() == parse.NodeTemplate })
+	templates.Walk(tree.Root, func(node parse.Node) { nested = nested || node.Type() == parse.NodeTemplate })
 	if nested {
 		return nil, errors.New("it defines or calls a template; write that out in place")
 	}
 	return tree, nil
-}
-
-func walk(node parse.Node, visit func(parse.Node)) {
-	visit(node)
-	var children []parse.Node
-	branch := func(node *parse.BranchNode) {
-		if children = []parse.Node{node.Pipe, node.List}; node.ElseList != nil {
-			children = append(children, node.ElseList)
-		}
-	}
-	switch node := node.(type) {
-	case *parse.ListNode:
-		children = node.Nodes
-	case *parse.ActionNode:
-		children = []parse.Node{node.Pipe}
-	case *parse.ChainNode:
-		children = []parse.Node{node.Node}
-	case *parse.CommandNode:
-		children = node.Args
-	case *parse.PipeNode:
-		for _, command := range node.Cmds {
-			children = append(children, command)
-		}
-	case *parse.IfNode:
-		branch(&node.BranchNode)
-	case *parse.WithNode:
-		branch(&node.BranchNode)
-	case *parse.RangeNode:
-		branch(&node.BranchNode)
-	}
-	for _, child := range children {
-		walk(child, visit)
-	}
-}
-
-var templateNoise = regexp.MustCompile(`^template: :[\d:]+ (executing "" at )?`)
-
-func tidy(err error) error {
-	if err == nil {
-		return nil
-	}
-	return errors.New(templateNoise.ReplaceAllString(err.Error(), ""))
 }

@@ -11,6 +11,8 @@ import (
 	"text/template/parse"
 
 	"k8s.io/client-go/util/jsonpath"
+
+	"belay.dev/belay/internal/templates"
 )
 
 var (
@@ -30,7 +32,7 @@ func CheckPaths(text string) error {
 	if err != nil {
 		return err
 	}
-	walk(tree.Root, func(node parse.Node) {
+	templates.Walk(tree.Root, func(node parse.Node) {
 		if node.Type() == parse.NodeRange {
 			err = errors.New("it has a loop; use WaitV2")
 		} else if called, is := node.(*parse.IdentifierNode); is && costly.MatchString(called.Ident) {
@@ -78,7 +80,7 @@ func readsObject(text string) bool {
 		return false
 	}
 	var roots []string
-	walk(tree.Root, func(node parse.Node) {
+	templates.Walk(tree.Root, func(node parse.Node) {
 		if field, is := node.(*parse.FieldNode); is {
 			roots = append(roots, field.Ident[0])
 		} else if variable, is := node.(*parse.VariableNode); is && variable.Ident[0] == "$" && len(variable.Ident) > 1 {

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"text/template"
-	"text/template/parse"
+
+	"belay.dev/belay/internal/templates"
 )
 
 // What one evaluation may spend.
@@ -34,7 +34,7 @@ func Template(text string, object Object) (bool, error) {
 		return false, err
 	}
 	if err := parsed.Execute(&m, object); err != nil {
-		return false, tidy(err)
+		return false, templates.Tidy(err)
 	}
 	return isTrue(m.output.String()), nil
 }
@@ -56,14 +56,9 @@ func (m *meter) parse(text string) (*template.Template, error) {
 		"html": m.metered(template.HTMLEscaper), "js": m.metered(template.JSEscaper), "urlquery": m.metered(template.URLQueryEscaper),
 	}).Parse(text)
 	if err != nil {
-		return nil, tidy(err)
+		return nil, templates.Tidy(err)
 	}
-	// A template can be stopped only when it writes, so each turn of a loop writes, if only nothing.
-	walk(parsed.Root, func(node parse.Node) {
-		if loop, is := node.(*parse.RangeNode); is {
-			loop.List.Nodes = slices.Insert(loop.List.Nodes, 0, parse.Node(&parse.TextNode{NodeType: parse.NodeText}))
-		}
-	})
+	templates.MakeStoppable(parsed)
 	return parsed, nil
 }
 

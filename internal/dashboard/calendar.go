@@ -174,7 +174,10 @@ func (c *calendar) finish() {
 	c.add(entry{Time: c.NextPrune, Task: overview.TaskPrune, State: planned})
 	c.add(entry{Time: c.NextCheck, Task: overview.TaskCheck, State: planned})
 	rank := func(e *entry) int {
-		return map[bool]int{true: 0, false: 1}[e.State == string(v1alpha1.StateFailed) || e.Source == ""]
+		if e.State == string(v1alpha1.StateFailed) || e.Source == "" {
+			return 0
+		}
+		return 1
 	}
 	for _, d := range c.Days {
 		byTime := func(a, b *entry) int {

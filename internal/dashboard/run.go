@@ -17,6 +17,7 @@ import (
 	"belay.dev/belay/internal/explain"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -71,7 +72,7 @@ func (s *server) runPage(r *http.Request) (*runView, error) {
 			if action.Rows = append(action.Rows, row); step.StartTime == nil {
 				continue
 			}
-			row.Spent = max(cmp.Or(overview.Micro(step.EndTime), view.End, now).Sub(step.StartTime.Time), 0)
+			row.Spent = max(cmp.Or(stamp.Time(step.EndTime), view.End, now).Sub(step.StartTime.Time), 0)
 			row.Width = min(max(100*row.Spent.Seconds()/view.Span.Seconds(), 0.6), 100)
 			row.Left = min(max(100*step.StartTime.Sub(view.Start).Seconds()/view.Span.Seconds(), 0), 100-row.Width)
 			begun++

@@ -35,8 +35,11 @@ func (s *server) runsPage(r *http.Request) (runList, error) {
 		return list.State != "" && list.State != string(run.State) || list.Search != "" && !matches(run.Namespace+" "+run.Name+" "+run.Title(), list.Search)
 	})
 	slices.SortFunc(runs, func(a, b overview.Run) int {
-		if a.State.Finished() != b.State.Finished() {
-			return map[bool]int{true: 1, false: -1}[a.State.Finished()]
+		switch {
+		case a.State.Finished() && !b.State.Finished():
+			return 1
+		case b.State.Finished() && !a.State.Finished():
+			return -1
 		}
 		return cmp.Or(b.Time().Compare(a.Time()), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
 	})

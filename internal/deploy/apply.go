@@ -16,6 +16,7 @@ import (
 	"belay.dev/belay/internal/deploy/manifests"
 	"belay.dev/belay/internal/deploy/target"
 	"belay.dev/belay/internal/deploy/values"
+	"belay.dev/belay/internal/problem"
 )
 
 // applyAll goes on past an object that has to wait, such as one whose webhook needs a later object to start.
@@ -27,21 +28,21 @@ func (t *task) applyAll(ctx context.Context, r *rollout) error {
 			report.Inventory = slices.Concat(definitionsOf(r.revision), items)
 		}
 	})
-	return t.step(ctx, StepApply, func() (first error) {
+	return t.step(ctx, stepApply, func() (first error) {
 		for i, object := range r.objects {
 			if items[i].Name != "" {
 				continue
 			}
 			item, err := t.applyOne(ctx, object, r.fresh)
 			if err != nil {
-				if err = (obstacle{t.api.Describe(target.KeyOf(object)), err}); ctx.Err() != nil || verdict(err) || t.refusal(err) != nil {
+				if err = (obstacle{t.api.Describe(target.KeyOf(object)), err}); ctx.Err() != nil || problem.IsVerdict(err) || t.refusal(err) != nil {
 					return err
 				}
 				first = cmp.Or(first, err)
 				continue
 			}
 			items[i], done = item, done+1
-			t.count(StepApply, done, len(items))
+			t.count(stepApply, done, len(items))
 		}
 		return first
 	})

@@ -9,8 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/deploy/manifests"
@@ -107,9 +109,7 @@ func (t *task) settleClaimsOfSet(ctx context.Context, found placed) error {
 func (t *task) eachClaim(ctx context.Context, namespace string, do func(*corev1.PersistentVolumeClaim) error) error {
 	claims, err := t.api.Core.PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
 	for i := 0; err == nil && i < len(claims.Items); i++ {
-		if err = do(&claims.Items[i]); apierrors.IsNotFound(err) {
-			err = nil
-		}
+		err = client.IgnoreNotFound(do(&claims.Items[i]))
 	}
 	return err
 }
@@ -138,4 +138,19 @@ func madeBy(set *appsv1.StatefulSet, claim *metav1.ObjectMeta) bool {
 		}
 	}
 	return false
+}
+
+// spareClaims keeps a rollback to fewer replicas from having Kubernetes delete the claims of the others.
+func spareClaims(wanted, live manifests.Object) {
+	replicas, stated, _ := unstructured.NestedInt64(wanted.Object, "spec", "replicas")
+	if deletesClaims(wanted) && live != nil && (replicas < replicasOf(live) || !stated && replicasOf(live) > 1) {
+		_ = unstructured.SetNestedField(wanted.Object, "Retain", whenScaled...) // it has just been read
+	}
+}
+
+var whenScaled = []string{"spec", "persistentVolumeClaimRetentionPolicy", "whenScaled"}
+
+func deletesClaims(object manifests.Object) bool {
+	policy, _, _ := unstructured.NestedString(object.Object, whenScaled...)
+	return object.GetKind() == v1alpha1.KindStatefulSet && policy == "Delete"
 }

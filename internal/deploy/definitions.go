@@ -47,7 +47,7 @@ func (t *task) installDefinitions(ctx context.Context, revision history.Revision
 	annotations := map[string]string{}
 	maps.Copy(annotations, revision.Chart.Metadata.Annotations)
 	annotations[annotationDefinitions], revision.Chart.Metadata.Annotations = strings.Join(names, " "), annotations
-	err := t.step(ctx, StepCRDs, func() error {
+	err := t.step(ctx, stepCRDs, func() error {
 		for _, object := range objects {
 			found, err := t.find(ctx, target.KeyOf(object))
 			if err == nil && (found.object == nil || t.spec.Helm.CRDs == v1alpha1.CRDsReplace) {

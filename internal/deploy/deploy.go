@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/clock"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/account"
@@ -18,25 +20,28 @@ import (
 	"belay.dev/belay/internal/deploy/history"
 	"belay.dev/belay/internal/deploy/manifests"
 	"belay.dev/belay/internal/deploy/target"
+	"belay.dev/belay/internal/stamp"
 )
 
 // The steps of an operation. The values are API.
 const (
-	StepFetch     = "fetch"
-	StepCRDs      = "crds"
-	StepRender    = "render"
-	StepApply     = "apply"
-	StepPrune     = "prune"
-	StepStart     = "start" // of the writers that a recovery has stopped
-	StepReadiness = "readiness"
-	StepResource  = "resource"
-	StepExports   = "exports"
-	StepDelete    = "delete"
+	stepFetch     = "fetch"
+	stepCRDs      = "crds"
+	stepRender    = "render"
+	stepApply     = "apply"
+	stepPrune     = "prune"
+	stepStart     = "start" // of the writers that a recovery has stopped
+	stepReadiness = "readiness"
+	stepResource  = "resource"
+	stepExports   = "exports"
+	stepDelete    = "delete"
 )
 
 // Site follows one Module's objects, so that only those that have changed are read again. It keeps nothing that matters.
 type Site struct {
 	cluster *target.Cluster
+	// clock is that of the budget, and of the times in status.
+	clock   clock.WithDelayedExecution
 	lookout *target.Lookout
 	news    chan struct{}
 
@@ -45,8 +50,8 @@ type Site struct {
 }
 
 // NewSite calls notify, which must not block, when something that it has read has changed.
-func NewSite(cluster *target.Cluster, notify func()) *Site {
-	s := &Site{cluster: cluster, news: make(chan struct{}, 1), seen: map[target.ID]sight{}}
+func NewSite(cluster *target.Cluster, clock clock.WithDelayedExecution, notify func()) *Site {
+	s := &Site{cluster: cluster, clock: clock, news: make(chan struct{}, 1), seen: map[target.ID]sight{}}
 	s.lookout = cluster.NewLookout(func() {
 		select {
 		case s.news <- struct{}{}:
@@ -137,6 +142,11 @@ func (s *Site) newTask(job Job, tracker *Tracker) (*task, error) {
 }
 
 func (t *task) operation() *v1alpha1.Operation { return t.Module.Status.Operation }
+
+// left is how much of the budget remains.
+func (t *task) left() time.Duration {
+	return stamp.Time(t.operation().Deadline).Sub(t.site.clock.Now())
+}
 
 func (t *task) follow(ref target.Ref) target.Sighting {
 	t.followed[ref.ID()] = true

@@ -63,7 +63,7 @@ func (t *task) prune(ctx context.Context, r *rollout) error {
 	if err != nil || len(orphans) == 0 {
 		return err
 	}
-	return t.discard(ctx, StepPrune, orphans)
+	return t.discard(ctx, stepPrune, orphans)
 }
 
 func custom(kind string) bool { return manifests.Rank(kind) == manifests.Rank("") }

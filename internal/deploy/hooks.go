@@ -165,7 +165,7 @@ func (t *task) startHook(ctx context.Context, hook *release.Hook, object manifes
 	}
 	if runs(object.GetKind()) {
 		// With these it ends by the deadline even while no operator runs, and its result waits for the next.
-		left := int64(time.Until(t.operation().Deadline.Time).Seconds()) + 2
+		left := int64(t.left().Seconds()) + 2
 		if own, limited, _ := unstructured.NestedInt64(object.Object, "spec", "activeDeadlineSeconds"); !limited || own > left {
 			_ = unstructured.SetNestedField(object.Object, left, "spec", "activeDeadlineSeconds") // the server refuses a spec that is no map
 		}

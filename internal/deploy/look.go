@@ -35,7 +35,7 @@ type Observation struct {
 // Look observes a Module that has had an operation. It writes only to repair drift, and to settle a revision.
 func (s *Site) Look(ctx context.Context, job Job) (seen Observation, err error) {
 	status := &job.Module.Status
-	t, err := s.newTask(job, NewTracker(&v1alpha1.ModuleStatus{}, func() {}))
+	t, err := s.newTask(job, s.NewTracker(&v1alpha1.ModuleStatus{}, func() {}))
 	if err != nil {
 		return seen, err
 	}
@@ -61,9 +61,9 @@ func (s *Site) Look(ctx context.Context, job Job) (seen Observation, err error) 
 	case op.State == v1alpha1.StateComplete:
 		err = t.lookAtObjects(ctx, &seen)
 	case op.Error.Reason != string(problem.DeadlineExceeded):
-	case op.Step() == StepReadiness:
+	case op.Step() == stepReadiness:
 		seen.Mended, err = t.becameReady(ctx)
-	case op.Step() == StepExports:
+	case op.Step() == stepExports:
 		if _, lack := t.readExports(ctx); t.answered(&seen, lack) {
 			seen.Mended, err = t.becameReady(ctx)
 		}
@@ -78,7 +78,7 @@ func (s *Site) Look(ctx context.Context, job Job) (seen Observation, err error) 
 
 // answered reports whether a read has succeeded, and notes if it is worth repeating.
 func (t *task) answered(seen *Observation, err error) bool {
-	if _, lacking := errors.AsType[obstacle](err); err != nil && !lacking && !verdict(err) && t.refusal(err) == nil {
+	if _, lacking := errors.AsType[obstacle](err); err != nil && !lacking && !problem.IsVerdict(err) && t.refusal(err) == nil {
 		seen.Partial = true
 	}
 	return err == nil
@@ -112,7 +112,7 @@ func (t *task) lookAtObjects(ctx context.Context, seen *Observation) (err error)
 	}
 	if about, found := errors.AsType[obstacle](result.blocker); found {
 		seen.Fault = &v1alpha1.Fault{Reason: string(problem.NotReady), Message: t.Mask(about.describe())}
-		if verdict(about) {
+		if problem.IsVerdict(about) {
 			seen.Fault.Reason, seen.Fault.Final = string(problem.ObjectFailed), true
 		} else if result.missing && !t.repairs() {
 			seen.Fault.Reason, seen.Fault.Final = string(problem.ObjectMissing), true

@@ -39,19 +39,14 @@ func waitingFor(what, format string, args ...any) error {
 	return obstacle{what, fmt.Errorf(format, args...)}
 }
 
-func verdict(err error) bool {
-	_, judged := errors.AsType[*problem.Error](err)
-	return judged
-}
-
 // refusal is the verdict in an answer of the API server, or nil if that may pass.
 func (t *task) refusal(err error) error {
-	if status, answered := errors.AsType[*apierrors.StatusError](err); answered && !verdict(err) {
+	if status, answered := errors.AsType[*apierrors.StatusError](err); answered && !problem.IsVerdict(err) {
 		switch message := status.ErrStatus.Message; {
 		case strings.Contains(message, "failed to create typed patch object"): // which it reports as its own fault
 			return problem.New(problem.Invalid, "the API server refused: %s", message)
 		case strings.Contains(message, "exceeded quota"):
-		case verdict(t.api.Account.Explain(err)):
+		case problem.IsVerdict(t.api.Account.Explain(err)):
 			return t.api.Account.Explain(err)
 		}
 	}
@@ -78,7 +73,7 @@ func (t *task) persist(ctx context.Context, try func() error) error {
 		} else if time.Since(refusedSince) >= refusalPatience {
 			err = refusal
 		}
-		if t.blocked(about.what, err.Error()); verdict(err) {
+		if t.blocked(about.what, err.Error()); problem.IsVerdict(err) {
 			return err
 		}
 		t.pause(ctx, pause)
@@ -97,8 +92,8 @@ func (t *task) longer(pause time.Duration) time.Duration {
 func (t *task) pause(ctx context.Context, longest time.Duration) {
 	t.idle()
 	longest = wait.Jitter(longest, 0.2)
-	if deadline, limited := ctx.Deadline(); limited && time.Until(deadline) > lastLook+firstPause {
-		longest = min(longest, time.Until(deadline)-lastLook)
+	if left := t.left(); left > lastLook+firstPause {
+		longest = min(longest, left-lastLook)
 	}
 	full, least := time.After(longest), time.After(min(longest/8, 500*time.Millisecond))
 	select {

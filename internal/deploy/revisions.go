@@ -116,36 +116,3 @@ func objectsOf(revisions history.History) (all []manifests.Object) {
 	}
 	return all
 }
-
-// conclude marks a revision as deployed, and then the earlier as superseded, so that there is always one.
-func (t *task) conclude(ctx context.Context, r *rollout) error {
-	t.asking(t.releaseName())
-	if r.fresh {
-		r.revision.SetStatus(common.StatusDeployed, map[bool]string{false: "Install complete", true: "Upgrade complete"}[r.upgrade])
-		if recovery := t.recovery(); recovery != nil {
-			r.revision.Info.Description = fmt.Sprintf("Rollback to %d", recovery.To)
-			if recovery.Data != nil {
-				r.revision.Info.Description += ", with the backup " + recovery.Data.ID
-			}
-		}
-	}
-	if r.fresh || r.rechecked {
-		if err := t.store.Update(ctx, r.revision); err != nil {
-			return err
-		}
-	}
-	for i, earlier := range r.earlier {
-		var err error
-		if i <= len(r.earlier)-keptRevisions {
-			err = t.store.Delete(ctx, earlier)
-		} else if earlier.Info.Status == common.StatusDeployed {
-			superseded, info := *earlier, *earlier.Info
-			superseded.Info, info.Status = &info, common.StatusSuperseded
-			err = t.store.Update(ctx, &superseded)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -7,16 +7,13 @@ import (
 	"maps"
 	"strconv"
 
-	"helm.sh/helm/v4/pkg/release/common"
 	release "helm.sh/helm/v4/pkg/release/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/deploy/health"
 	"belay.dev/belay/internal/deploy/history"
-	"belay.dev/belay/internal/deploy/manifests"
 	"belay.dev/belay/internal/problem"
 )
 
@@ -26,29 +23,7 @@ const labelRollbackTo = "belay.dev/rollback-to"
 // annotationChecks keeps a revision's readiness checks with it, since those of a later spec may not fit.
 const annotationChecks = "belay.dev/readiness-checks"
 
-// UnprotectedError ends an upgrade that has to wait for a backup, before it has changed anything.
-type UnprotectedError struct {
-	// Base is the deployed revision, if status does not know that.
-	Base int32
-}
-
-func (UnprotectedError) Error() string { return "the upgrade needs a backup first" }
-
 func (t *task) recovery() *v1alpha1.Recovery { return t.Module.Status.Recovery }
-
-func (t *task) requireBackup(earlier history.History) error {
-	if t.spec.Protect == nil || t.operation().Backup != "" || !t.installed(earlier) {
-		return nil
-	}
-	var unprotected UnprotectedError
-	if deployed := earlier.Standing()[0]; deployed.Info.Status == common.StatusDeployed && (t.Module.Status.Revision == 0 || !t.wrote(deployed)) {
-		unprotected.Base = int32(deployed.Version)
-	}
-	if latest := earlier.Latest(); t.wrote(latest) {
-		t.note(func(r *Report) { r.Revision = int32(latest.Version) })
-	}
-	return unprotected
-}
 
 // noteChecks reports whether they differ from those that the revision had.
 func (t *task) noteChecks(revision history.Revision) (changed bool) {
@@ -82,22 +57,13 @@ func (t *task) wayBack(revisions history.History) (history.Revision, error) {
 
 // rollBack applies an earlier revision as a new one, as it was rendered. It needs neither its chart nor its values.
 func (t *task) rollBack(ctx context.Context) error {
-	t.begin(StepFetch)
+	t.begin(stepFetch)
 	t.spec.ClaimPolicy = "" // a rollback deletes no claim
 	r, err := t.prepareRollback(ctx)
 	if err != nil {
 		return err
 	}
-	hooks := func(event release.HookEvent) func() error {
-		return func() error {
-			// Such a hook undoes a migration, which the restored data has not had.
-			if !r.fresh || t.recovery().Data != nil {
-				return nil
-			}
-			return t.runHooks(ctx, r.revision, event, r.earlier)
-		}
-	}
-	if err := t.rollOut(ctx, r, hooks(release.HookPreRollback), hooks(release.HookPostRollback)); err != nil {
+	if err := t.rollOut(ctx, r, release.HookPreRollback, release.HookPostRollback); err != nil {
 		return err
 	}
 	t.note(func(report *Report) { report.Version = r.revision.Chart.Metadata.Version })
@@ -142,21 +108,6 @@ func (t *task) prepareRollback(ctx context.Context) (*rollout, error) {
 	r.upgrade = true
 	r.objects, err = t.parse(r.revision)
 	return r, err
-}
-
-// spareClaims keeps a rollback to fewer replicas from having Kubernetes delete the claims of the others.
-func spareClaims(wanted, live manifests.Object) {
-	replicas, stated, _ := unstructured.NestedInt64(wanted.Object, "spec", "replicas")
-	if deletesClaims(wanted) && live != nil && (replicas < replicasOf(live) || !stated && replicasOf(live) > 1) {
-		_ = unstructured.SetNestedField(wanted.Object, "Retain", whenScaled...) // it has just been read
-	}
-}
-
-var whenScaled = []string{"spec", "persistentVolumeClaimRetentionPolicy", "whenScaled"}
-
-func deletesClaims(object manifests.Object) bool {
-	policy, _, _ := unstructured.NestedString(object.Object, whenScaled...)
-	return object.GetKind() == v1alpha1.KindStatefulSet && policy == "Delete"
 }
 
 // replaceStuckPods does what a StatefulSet never does by itself: it waits for a pod of a bad revision to be ready before it replaces that.

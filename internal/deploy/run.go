@@ -26,8 +26,13 @@ func (s *Site) Run(ctx context.Context, job Job, tracker *Tracker) error {
 	}
 	s.Forget()
 	expired := problem.New(problem.DeadlineExceeded, "the budget of %s ran out", budget.Format(op.Deadline.Sub(op.StartTime.Time)))
-	ctx, cancel := context.WithDeadlineCause(ctx, op.Deadline.Time, expired)
-	defer cancel()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if left := t.left(); left > 0 {
+		defer s.clock.AfterFunc(left, func() { stop(expired) }).Stop()
+	} else {
+		stop(expired)
+	}
 	work := t.install
 	switch {
 	case op.Uninstall:
@@ -40,7 +45,7 @@ func (s *Site) Run(ctx context.Context, job Job, tracker *Tracker) error {
 		work = t.rollBack
 	}
 	err = work(ctx)
-	if t.end(err != nil); !verdict(err) {
+	if t.end(err != nil); !problem.IsVerdict(err) {
 		return err
 	}
 	err = t.explain(err, errors.Is(err, context.Cause(ctx)))
@@ -53,7 +58,7 @@ func (s *Site) Run(ctx context.Context, job Job, tracker *Tracker) error {
 
 // explain adds the step, what blocked it and, if it was stopped, the last real error.
 func (t *task) explain(err error, stopped bool) error {
-	report, step := t.Report(), StepFetch
+	report, step := t.Report(), stepFetch
 	if len(report.Steps) > 0 {
 		step = report.Steps[len(report.Steps)-1].Name
 	}

@@ -146,8 +146,7 @@ const quickWait = 3 * time.Second
 // blocker adds what the object's pods and Events say.
 func (t *task) blocker(ctx context.Context, key v1alpha1.ObjectKey, verdict health.Verdict, reason problem.Reason) error {
 	message := verdict.Message
-	deadline, _ := ctx.Deadline()
-	if steps := t.Report().Steps; verdict.Hopeless || len(steps) == 0 || time.Since(steps[len(steps)-1].StartTime.Time) > quickWait || time.Until(deadline) < quickWait {
+	if steps := t.Report().Steps; verdict.Hopeless || len(steps) == 0 || t.site.clock.Since(steps[len(steps)-1].StartTime.Time) > quickWait || t.left() < quickWait {
 		if found, err := t.find(ctx, key); err == nil && found.object != nil {
 			if cause := health.Cause(ctx, t.api.Core, found.object); cause != "" {
 				message += "; " + cause
@@ -181,10 +180,10 @@ func (t *task) awaitReadiness(ctx context.Context) error {
 		t.watching = false
 		t.site.cluster.Waits.Add(-1)
 	}()
-	return t.step(ctx, StepReadiness, func() error {
+	return t.step(ctx, stepReadiness, func() error {
 		result := t.survey(ctx, items)
 		if t.watching = !result.blind; t.watching {
-			t.count(StepReadiness, result.ready, result.total)
+			t.count(stepReadiness, result.ready, result.total)
 		}
 		if t.mending && result.blocker != nil {
 			return cmp.Or(t.replaceStuckPods(ctx, items), result.blocker)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/budget"
@@ -40,7 +41,8 @@ type Report struct {
 // Tracker passes an operation's progress to its controller.
 type Tracker struct {
 	// idle is called whenever the work begins to wait.
-	idle func()
+	idle  func()
+	clock clock.PassiveClock
 
 	mu      sync.Mutex
 	report  Report
@@ -52,9 +54,9 @@ type Tracker struct {
 }
 
 // NewTracker goes on from a Module's status.
-func NewTracker(status *v1alpha1.ModuleStatus, idle func()) *Tracker {
+func (s *Site) NewTracker(status *v1alpha1.ModuleStatus, idle func()) *Tracker {
 	op := cmp.Or(status.Operation, &v1alpha1.Operation{})
-	return &Tracker{idle: idle, report: Report{
+	return &Tracker{idle: idle, clock: s.clock, report: Report{
 		Steps: slices.Clone(op.Steps), BlockedBy: op.BlockedBy, LastError: op.LastError, Inputs: op.Inputs, Revision: op.Revision,
 		Version: status.Version, Inventory: status.Inventory, Resource: status.Resource, Exports: status.Exports,
 	}}
@@ -75,7 +77,7 @@ func (t *Tracker) Report() Report {
 func (t *Tracker) blameRequest(report *Report) {
 	if report.BlockedBy != t.asked {
 		report.BlockedBy, report.LastError = t.asked, "the request has had no answer"
-		if report.Steps[len(report.Steps)-1].Name == StepRender {
+		if report.Steps[len(report.Steps)-1].Name == stepRender {
 			report.LastError = "rendering has not finished"
 		}
 	}
@@ -91,20 +93,19 @@ func (t *Tracker) note(change func(*Report)) {
 func (t *Tracker) begin(name string) {
 	t.note(func(r *Report) {
 		if !slices.ContainsFunc(r.Steps, func(step v1alpha1.OperationStep) bool { return step.Name == name }) {
-			now := r.endStep()
+			now := t.clock.Now()
+			r.endStep(now)
 			r.Steps = append(r.Steps, v1alpha1.OperationStep{Name: name, StartTime: metav1.NewMicroTime(now.Truncate(time.Microsecond))})
 			r.BlockedBy, r.LastError = "", ""
 		}
 	})
 }
 
-func (r *Report) endStep() time.Time {
-	now := time.Now()
+func (r *Report) endStep(now time.Time) {
 	if len(r.Steps) > 0 {
 		last := &r.Steps[len(r.Steps)-1]
 		last.Duration = budget.Format(now.Sub(last.StartTime.Time))
 	}
-	return now
 }
 
 func (t *Tracker) count(name string, done, total int) {
@@ -137,7 +138,7 @@ func (t *Tracker) end(failed bool) {
 		} else if t.asked != "" && (r.BlockedBy == "" || time.Since(t.askedAt) > slowAnswer) {
 			t.blameRequest(r)
 		}
-		r.endStep()
+		r.endStep(t.clock.Now())
 		t.asked, t.ended = "", true
 	})
 }

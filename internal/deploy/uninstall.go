@@ -33,7 +33,7 @@ func (t *task) readHoldings(ctx context.Context) (h holdings, err error) {
 // uninstall keeps the module's operator running until its resource has gone. The revisions go last, since they list the rest.
 func (t *task) uninstall(ctx context.Context) error {
 	var h holdings
-	err := t.step(ctx, StepResource, func() (err error) {
+	err := t.step(ctx, stepResource, func() (err error) {
 		if h, err = t.readHoldings(ctx); err != nil {
 			return err
 		}
@@ -90,14 +90,14 @@ func (t *task) awaitLeaving(ctx context.Context, items []v1alpha1.InventoryItem)
 
 func (t *task) discardAll(ctx context.Context, items []v1alpha1.InventoryItem) error {
 	if first := slices.DeleteFunc(slices.Clone(items), func(item v1alpha1.InventoryItem) bool { return !custom(item.Kind) }); len(first) > 0 {
-		if err := t.discard(ctx, StepDelete, first); err != nil {
+		if err := t.discard(ctx, stepDelete, first); err != nil {
 			return err
 		}
 		if err := t.persist(ctx, func() error { return t.awaitLeaving(ctx, items) }); err != nil {
 			return err
 		}
 	}
-	return t.discard(ctx, StepDelete, slices.DeleteFunc(slices.Clone(items), func(item v1alpha1.InventoryItem) bool { return custom(item.Kind) }))
+	return t.discard(ctx, stepDelete, slices.DeleteFunc(slices.Clone(items), func(item v1alpha1.InventoryItem) bool { return custom(item.Kind) }))
 }
 
 // resources are the default resource, and any that an earlier spec named.

@@ -27,7 +27,7 @@ func (t *task) startWriters(ctx context.Context, r *rollout) error {
 		}
 	}
 	defer t.site.Forget()
-	return t.step(ctx, StepStart, func() (err error) {
+	return t.step(ctx, stepStart, func() (err error) {
 		for namespace := range namespaces {
 			for _, kind := range []string{v1alpha1.KindStatefulSet, v1alpha1.KindDeployment} {
 				err = cmp.Or(err, t.startAll(ctx, r, v1alpha1.ObjectKey{APIVersion: writerKinds[kind], Kind: kind, Namespace: namespace}))

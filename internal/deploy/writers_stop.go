@@ -89,7 +89,7 @@ func (t *task) stopWriter(ctx context.Context, w writer) error {
 	mark, marked := t.ownMark(found.object)
 	if marked && replicasOf(found.object) == 0 {
 		if observed, _, _ := unstructured.NestedInt64(found.object.Object, "status", "observedGeneration"); observed < found.object.GetGeneration() {
-			return waitingFor(t.api.Describe(w.ObjectKey), "it has not stopped yet")
+			return t.notStopped(w.ObjectKey)
 		}
 		return nil
 	}
@@ -100,7 +100,11 @@ func (t *task) stopWriter(ctx context.Context, w writer) error {
 	if deletesClaims(found.object) {
 		spec[whenScaled[1]] = values.Tree{whenScaled[2]: "Retain"}
 	}
-	return cmp.Or(t.patch(ctx, found, values.Tree{v1alpha1.AnnotationRecovering: mark.String()}, spec), waitingFor(t.api.Describe(w.ObjectKey), "it has not stopped yet"))
+	return cmp.Or(t.patch(ctx, found, values.Tree{v1alpha1.AnnotationRecovering: mark.String()}, spec), t.notStopped(w.ObjectKey))
+}
+
+func (t *task) notStopped(key v1alpha1.ObjectKey) error {
+	return waitingFor(t.api.Describe(key), "it has not stopped yet")
 }
 
 // stopHook leaves one that has ended, whose log says why the upgrade failed.
@@ -154,7 +158,7 @@ func (t *task) awaitQuiet(ctx context.Context, writers []writer) error {
 		for _, pod := range listed[w.Namespace] {
 			if key := (v1alpha1.ObjectKey{APIVersion: "v1", Kind: v1alpha1.KindPod, Namespace: pod.Namespace, Name: pod.Name}); w.runs(&pod) {
 				_, err := t.read(ctx, key) // so that its end is news
-				return cmp.Or(err, waitingFor(t.api.Describe(key), "it has not stopped yet"))
+				return cmp.Or(err, t.notStopped(key))
 			}
 		}
 	}

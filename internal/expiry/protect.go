@@ -121,12 +121,7 @@ func (v values) apart(chain []string, others values) (apart bool) {
 type deleteAction struct{ reads [][]string }
 
 func findDeleteAction(ctx context.Context, reader client.Reader, namespace string, call *v1alpha1.Action) (found *deleteAction, err error) {
-	var actions blueprint.Actions
-	if call.InlineBlueprint == nil {
-		actions, _, err = blueprint.Find(ctx, reader, namespace, call.Blueprint)
-	} else {
-		actions, _ = blueprint.ParseInline(call.InlineBlueprint.Raw) // it has run, so it parses
-	}
+	actions, err := blueprint.Of(ctx, reader, namespace, call)
 	if action, defined := actions[string(maintenance.Delete)]; defined && err == nil {
 		found = &deleteAction{blueprint.ArtifactsRead(&action)}
 	}

@@ -9,6 +9,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/overview"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/stamp"
 )
 
 func (e *Explanation) actionSet(set *v1alpha1.ActionSet) *v1alpha1.CommonStatus {
@@ -23,12 +24,12 @@ func (e *Explanation) actionSet(set *v1alpha1.ActionSet) *v1alpha1.CommonStatus 
 	}
 	e.fact("picked up", "", run.Start)
 	if percent := status.Progress.PercentCompleted; percent != "" {
-		e.fact("progress", percent+"%", overview.Micro(status.Progress.LastTransitionTime))
+		e.fact("progress", percent+"%", stamp.Time(status.Progress.LastTransitionTime))
 	}
 	e.fact("ended", "", run.End)
 	e.fact("gates", strings.Join(status.Gates, ", "), time.Time{})
-	if !run.Start.IsZero() && !run.Deadline.IsZero() {
-		e.Budget = &Budget{Total: between(run.Start, run.Deadline), Spent: between(run.Start, cmp.Or(run.End, e.Time)), Deadline: run.Deadline}
+	if deadline := stamp.Time(status.Deadline); !run.Start.IsZero() && !deadline.IsZero() {
+		e.Budget = &Budget{Total: between(run.Start, deadline), Spent: between(run.Start, cmp.Or(run.End, e.Time)), Deadline: deadline}
 	}
 	for i := range status.Actions {
 		e.action(&status.Actions[i], run, len(status.Actions) > 1)
@@ -36,7 +37,7 @@ func (e *Explanation) actionSet(set *v1alpha1.ActionSet) *v1alpha1.CommonStatus 
 
 	switch run.State {
 	case v1alpha1.StatePending:
-		e.queued(overview.Micro(status.QueuedTime), set.Spec.PickupTimeout)
+		e.queued(stamp.Time(status.QueuedTime), set.Spec.PickupTimeout)
 		e.adviseWaiting(set)
 	case v1alpha1.StateRunning:
 		if e.Waiting == nil {
@@ -59,7 +60,7 @@ func (e *Explanation) action(action *v1alpha1.ActionStatus, run overview.Run, se
 		}
 	}
 	if made := action.Backup; made != nil {
-		e.fact(prefix+"backup made", made.ID+", "+overview.Size(made.Bytes), overview.Micro(action.StartTime))
+		e.fact(prefix+"backup made", made.ID+", "+overview.Size(made.Bytes), stamp.Time(action.StartTime))
 	}
 	if read := action.Restored; read != nil {
 		e.fact(prefix+"backup read", read.ID+", "+overview.Size(read.Bytes), time.Time{})
@@ -67,16 +68,19 @@ func (e *Explanation) action(action *v1alpha1.ActionStatus, run overview.Run, se
 	for _, step := range action.Steps() {
 		spent := Step{Name: prefix + step.Name, State: step.State, Detail: overview.Figures(step.Progress)}
 		if step.StartTime != nil {
-			spent.Spent = between(step.StartTime.Time, cmp.Or(overview.Micro(step.EndTime), run.End, e.Time))
+			spent.Spent = between(step.StartTime.Time, cmp.Or(stamp.Time(step.EndTime), run.End, e.Time))
 		}
 		if step.Attempts > 1 {
 			spent.Detail = strings.TrimSpace(fmt.Sprintf("attempt %d  %s", step.Attempts, spent.Detail))
+		}
+		if spent.apart = step.Role == v1alpha1.RoleDefer; spent.apart {
+			spent.Detail = strings.TrimSpace("under cleanupTimeout  " + spent.Detail)
 		}
 		if e.Budget != nil {
 			e.Budget.Steps = append(e.Budget.Steps, spent)
 		}
 		for _, warning := range step.Warnings {
-			e.fact("warning of "+spent.Name, warning, overview.Micro(step.EndTime))
+			e.fact("warning of "+spent.Name, warning, stamp.Time(step.EndTime))
 		}
 		if step.State == v1alpha1.StateRunning && (e.Waiting == nil || step.Waiting != nil) {
 			e.awaitStep(spent.Name, step, action, run)

@@ -14,6 +14,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/stamp"
 )
 
 // Explanation is what `belay explain` prints. Its JSON is API.
@@ -81,10 +82,15 @@ type Step struct {
 	State  v1alpha1.State `json:"state"`
 	Spent  Seconds        `json:"spentSeconds"`
 	Detail string         `json:"detail,omitempty"`
+	// apart means that another budget pays for it.
+	apart bool
 }
 
 // Share is the part of the budget that a step took.
 func (b *Budget) Share(step Step) string {
+	if step.apart {
+		return "-"
+	}
 	if share := 100 * step.Spent / max(b.Total, 0.001); share >= 1 {
 		return fmt.Sprintf("%.0f%%", float64(share))
 	}
@@ -101,7 +107,7 @@ type Advice struct {
 func Of(kind string, object client.Object, now time.Time, command func(words string) string) *Explanation {
 	e := &Explanation{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Time: now, Next: []Advice{}, command: command}
 	e.fact("created", "", object.GetCreationTimestamp().Time)
-	e.fact("asked to be deleted", "", overview.Second(object.GetDeletionTimestamp()))
+	e.fact("asked to be deleted", "", stamp.Time(object.GetDeletionTimestamp()))
 	var status *v1alpha1.CommonStatus
 	switch o := object.(type) {
 	case *v1alpha1.ActionSet:
@@ -200,7 +206,7 @@ func (e *Explanation) spend(state v1alpha1.State, start, deadline, end time.Time
 			spent.Detail = fmt.Sprintf("%d of %d", step.Done, step.Total)
 		}
 		if step.StartTime.Time.Before(start) {
-			spent.Detail = "under protect.timeout"
+			spent.Detail, spent.apart = "under protect.timeout", true
 		}
 		e.Budget.Steps = append(e.Budget.Steps, spent)
 	}

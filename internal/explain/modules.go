@@ -11,6 +11,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/stamp"
 )
 
 func (e *Explanation) module(m *v1alpha1.Module) *v1alpha1.CommonStatus {
@@ -26,17 +27,17 @@ func (e *Explanation) module(m *v1alpha1.Module) *v1alpha1.CommonStatus {
 	for _, saved := range status.Backups {
 		e.fact(fmt.Sprint("data of revision ", saved.Revision), "backup "+saved.ID+" ("+string(saved.Purpose)+")", saved.Time.Time)
 	}
-	e.fact("queued", "", overview.Micro(status.QueuedTime))
+	e.fact("queued", "", stamp.Time(status.QueuedTime))
 	op := cmp.Or(status.Operation, &v1alpha1.Operation{})
-	e.fact("last picked up", "", overview.Micro(op.StartTime))
+	e.fact("last picked up", "", stamp.Time(op.StartTime))
 	if op.BlockedBy != "" {
-		e.fact("blocked by", strings.TrimSuffix(op.BlockedBy+": "+op.LastError, ": "), overview.Micro(op.EndTime))
+		e.fact("blocked by", strings.TrimSuffix(op.BlockedBy+": "+op.LastError, ": "), stamp.Time(op.EndTime))
 	}
-	e.spend(op.State, overview.Micro(op.StartTime), overview.Micro(op.Deadline), overview.Micro(op.EndTime), op.Steps)
+	e.spend(op.State, stamp.Time(op.StartTime), stamp.Time(op.Deadline), stamp.Time(op.EndTime), op.Steps)
 
 	switch {
 	case op.State == v1alpha1.StateRunning:
-		if e.working(e.Message, overview.Micro(op.Deadline)); op.ActionSet != "" {
+		if e.working(e.Message, stamp.Time(op.Deadline)); op.ActionSet != "" {
 			e.try("See the run that has this step.", "explain actionset/"+op.ActionSet)
 		} else if op.BlockedBy != "" {
 			e.try("If it does not move, look at "+op.BlockedBy+".", "")

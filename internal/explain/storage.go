@@ -8,6 +8,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/stamp"
 )
 
 func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
@@ -24,7 +25,7 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 	e.runs("drill", &status.Drill.Runs)
 	e.drills(status.Drill.Results)
 	for _, notice := range status.Notices {
-		e.fact("webhook", fmt.Sprintf("has yet to be told of %s; %d attempts so far", notice.ActionSet, notice.Attempts), overview.Second(notice.RetryTime))
+		e.fact("webhook", fmt.Sprintf("has yet to be told of %s; %d attempts so far", notice.ActionSet, notice.Attempts), stamp.Time(notice.RetryTime))
 	}
 
 	switch run := status.LastRun; {
@@ -64,7 +65,7 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 func (e *Explanation) runs(name string, runs *v1alpha1.Runs) {
 	if run := runs.LastRun; run != nil {
 		value := fmt.Sprintf("%s, attempt %d: %s", run.Name, run.Attempt, run.State)
-		if run.Error != nil && overview.Second(runs.LastSuccess).Before(run.ScheduledTime.Time) {
+		if runs.LastFailed() {
 			value += ": " + run.Error.Message
 			if e.cure(run.Error.Reason); run.UID != "" {
 				e.try("See why its last "+name+" failed, and how to run that again.", "explain actionset/"+run.Name)
@@ -76,8 +77,8 @@ func (e *Explanation) runs(name string, runs *v1alpha1.Runs) {
 		}
 		e.fact("last "+name, value, at.Time)
 	}
-	e.fact("last good "+name, "", overview.Second(runs.LastSuccess))
-	e.fact("next "+name, "", overview.Second(runs.NextRun))
+	e.fact("last good "+name, "", stamp.Time(runs.LastSuccess))
+	e.fact("next "+name, "", stamp.Time(runs.NextRun))
 }
 
 func (e *Explanation) drills(results []v1alpha1.DrillResult) {
@@ -94,16 +95,16 @@ func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus 
 	status, access := &r.Status, r.Status.Access
 	ready := e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
 	e.fact("url", r.Spec.URL, time.Time{})
-	e.fact("id", status.ID, overview.Micro(access.ReceivedAt))
-	e.fact("last asked", "", overview.Micro(access.AskedAt))
+	e.fact("id", status.ID, stamp.Time(access.ReceivedAt))
+	e.fact("last asked", "", stamp.Time(access.AskedAt))
 	if access.Error != nil {
-		e.fact("last error", access.Error.Message, overview.Micro(access.ErrorAt))
+		e.fact("last error", access.Error.Message, stamp.Time(access.ErrorAt))
 	}
-	e.fact("last changed", "", overview.Micro(status.ChangedAt))
-	e.fact("last good prune", "", overview.Second(status.LastPrune))
-	e.fact("next prune", "", overview.Second(status.NextPrune))
-	e.fact("last good check", "", overview.Second(status.LastCheck))
-	e.fact("next check", "", overview.Second(status.NextCheck))
+	e.fact("last changed", "", stamp.Time(status.ChangedAt))
+	e.fact("last good prune", "", stamp.Time(status.LastPrune))
+	e.fact("next prune", "", stamp.Time(status.NextPrune))
+	e.fact("last good check", "", stamp.Time(status.LastCheck))
+	e.fact("next check", "", stamp.Time(status.NextCheck))
 	e.drills(status.Drills[max(len(status.Drills)-3, 0):])
 
 	switch {
@@ -114,7 +115,7 @@ func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus 
 			e.cure(access.Waiting.Reason)
 		}
 		e.working(on, access.Deadline.Time)
-		e.spend(v1alpha1.StateRunning, overview.Micro(access.AskedAt), access.Deadline.Time, time.Time{}, []v1alpha1.OperationStep{{Name: "open", StartTime: metav1.NewMicroTime(overview.Micro(access.AskedAt))}})
+		e.spend(v1alpha1.StateRunning, stamp.Time(access.AskedAt), access.Deadline.Time, time.Time{}, []v1alpha1.OperationStep{{Name: "open", StartTime: metav1.NewMicroTime(stamp.Time(access.AskedAt))}})
 	case access.Error != nil:
 		e.Waiting = &Waiting{For: "its next attempt, which a run or a change to it or its Secret brings forward"}
 	}

@@ -19,8 +19,8 @@ import (
 // mostOwners bounds the lists. One that is longer needs root, or fails the check after the restore.
 const mostOwners = 64
 
-// RootCure is the way out of a refusal for owners.
-const RootCure = "add --option root=true to run the worker as root"
+// rootCure is the way out of a refusal for owners.
+const rootCure = "add --option root=true to run the worker as root"
 
 // Owners are the users and groups that own files.
 type Owners struct {
@@ -45,7 +45,7 @@ func (o Owners) Check(claim string, user int64, groups []int64) error {
 	if user == 0 || len(strangers)+len(foreign) == 0 {
 		return nil
 	}
-	cure := RootCure
+	cure := rootCure
 	if len(o.Users) == 1 && len(strangers) == 1 && strangers[0] != 0 {
 		cure = fmt.Sprintf("add --option runAsUser=%d, or --option root=true", strangers[0])
 	}
@@ -119,7 +119,7 @@ func explainUnreadable(root string, err error) error {
 		}
 		return nil
 	})
-	cure := RootCure
+	cure := rootCure
 	if len(owners.Users) == 1 && owners.Users[0] != 0 && owners.Users[0] != int64(os.Geteuid()) {
 		cure = fmt.Sprintf("add --option runAsUser=%d to run it as their owner, or --option root=true", owners.Users[0])
 	}

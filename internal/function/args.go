@@ -36,14 +36,24 @@ func passTemplates(from, to reflect.Value) (any, error) {
 
 func unrendered(text string) bool { return strings.Contains(text, "{{") }
 
-// checkOnly is the Prepare of a function that has no worker, and so is called only to validate, with nothing rendered.
-func checkOnly[T interface{ check() error }](given Args, _ *worker.Spec) error {
+type checkable interface{ check() error }
+
+func decodeChecked[T checkable](given Args) (T, error) {
 	args, err := decode[T](given)
 	if err != nil {
-		return err
+		return args, err
 	}
-	return args.check()
+	return args, args.check()
 }
+
+// checkOnly is the Prepare of a function that has no worker, and so is called only to validate, with nothing rendered.
+func checkOnly[T checkable](given Args, _ *worker.Spec) error {
+	_, err := decodeChecked[T](given)
+	return err
+}
+
+// splitNames reads a list whose entries may each hold several names, as a template's output does.
+func splitNames(list []string) []string { return strings.Fields(strings.Join(list, " ")) }
 
 func filledIn(name, value string) error {
 	if value == "" {

@@ -12,10 +12,8 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-var userArgs = []string{"root", "runAsUser", "runAsGroup"}
-
 var backupVolumes = Function{
-	Name: "BackupVolumes", Optional: withPodArgs(append([]string{"exclude"}, userArgs...)...),
+	Name: "BackupVolumes", Optional: withPodArgs(append([]string{"exclude"}, volume.UserOptionNames...)...),
 	Weight: dividedWeight, Home: Cluster, Stores: true, Announces: true,
 	Prepare: func(raw Args, spec *worker.Spec) error {
 		args, err := decode[struct{ Exclude []string }](raw)

@@ -39,8 +39,8 @@ func (a csiSnapshotArgs) check() error {
 }
 
 func steerCSISnapshot(ctx context.Context, call Call) (rules.Move, error) {
-	args, err := decode[csiSnapshotArgs](call.Args)
-	if err = cmp.Or(err, args.check()); err != nil {
+	args, err := decodeChecked[csiSnapshotArgs](call.Args)
+	if err != nil {
 		return rules.Move{}, err
 	}
 	namespace := cmp.Or(args.Namespace, call.Namespace())

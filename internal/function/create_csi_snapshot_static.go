@@ -21,8 +21,8 @@ func (a staticSnapshotArgs) check() error {
 }
 
 func steerStaticSnapshot(ctx context.Context, call Call) (rules.Move, error) {
-	args, err := decode[staticSnapshotArgs](call.Args)
-	if err = cmp.Or(err, args.check()); err != nil {
+	args, err := decodeChecked[staticSnapshotArgs](call.Args)
+	if err != nil {
 		return rules.Move{}, err
 	}
 	const policy = "deletionPolicy"

@@ -196,7 +196,7 @@ func (c dataCall) namespace() string { return cmp.Or(c.dataArgs.Namespace, c.Cal
 
 // pods are those named, or else the target's.
 func (c dataCall) pods() ([]string, error) {
-	if named := strings.Fields(strings.Join(c.dataArgs.Pods, " ")); len(named) > 0 {
+	if named := splitNames(c.dataArgs.Pods); len(named) > 0 {
 		return named, nil
 	}
 	if len(c.Call.Pods) == 0 {

@@ -22,8 +22,8 @@ func csiDeletion(name string, kind schema.GroupVersionKind, required ...string) 
 	return Function{
 		Name: name, Required: required, Weight: lightWeight, Home: Cluster, Announces: true, Prepare: checkOnly[csiDeleteArgs],
 		Steer: func(ctx context.Context, call Call) (rules.Move, error) {
-			args, err := decode[csiDeleteArgs](call.Args)
-			if err = cmp.Or(err, args.check()); err != nil {
+			args, err := decodeChecked[csiDeleteArgs](call.Args)
+			if err != nil {
 				return rules.Move{}, err
 			}
 			return call.deleteObject(ctx, newObject(kind, cmp.Or(args.Namespace, call.Namespace()), args.Name))

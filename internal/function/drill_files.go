@@ -8,11 +8,8 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// DrillFiles is the function that drills any backup as plain files.
-const DrillFiles = "DrillFiles"
-
 var drillFiles = Function{
-	Name: DrillFiles, Optional: withPodArgs("root"), Weight: heavyWeight, Drills: true,
+	Name: "DrillFiles", Optional: withPodArgs("root"), Weight: heavyWeight, Drills: true,
 	Prepare: func(raw Args, spec *worker.Spec) error {
 		spec.Operation = job.DrillFiles
 		return preparePod(raw, &spec.Pod)

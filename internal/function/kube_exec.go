@@ -42,13 +42,12 @@ func prepareExec(raw Args, spec *worker.Spec) error {
 	if len(args.Command) == 0 || args.Command[0] == "" {
 		return errEmptyCommand
 	}
-	words := func(list ...string) []string { return strings.Fields(strings.Join(list, " ")) }
-	containers := words(append(args.Containers, args.Container)...)
+	containers := splitNames(append(args.Containers, args.Container))
 	if len(containers) == 0 {
 		containers = []string{""}
 	}
 	spec.Operation, spec.Command, spec.Exec = job.RunCommand, execCommand, &job.Exec{Command: args.Command, Lend: wantsOurKando(args.Command)}
-	for _, pod := range words(append(args.Pods, args.Pod)...) {
+	for _, pod := range splitNames(append(args.Pods, args.Pod)) {
 		for _, container := range containers {
 			spec.Exec.Targets = append(spec.Exec.Targets, job.ExecTarget{Namespace: args.Namespace, Pod: pod, Container: container})
 		}

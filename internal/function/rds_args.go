@@ -54,7 +54,7 @@ func parseRDSArgs(raw Args) (rdsArgs, error) {
 	}
 	groups, err := yamlList(raw, "securityGroupID", args.SecurityGroupID)
 	// The AWS CLI prints several with blanks between them.
-	args.SecurityGroupID = strings.Fields(strings.Join(groups, " "))
+	args.SecurityGroupID = splitNames(groups)
 	return args, err
 }
 

@@ -41,8 +41,8 @@ func (a csiRestoreArgs) check() error {
 }
 
 func steerCSIRestore(ctx context.Context, call Call) (rules.Move, error) {
-	args, err := decode[csiRestoreArgs](call.Args)
-	if err = cmp.Or(err, args.check()); err != nil {
+	args, err := decodeChecked[csiRestoreArgs](call.Args)
+	if err != nil {
 		return rules.Move{}, err
 	}
 	namespace := cmp.Or(args.Namespace, call.Namespace())

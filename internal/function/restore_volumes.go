@@ -15,7 +15,7 @@ import (
 // A restore of volumes is these three phases in this order, and resumeWorkloads as the deferPhase.
 var (
 	stopWorkloads = Function{
-		Name: "StopWorkloads", Optional: append([]string{"size", "storageClass", "streams"}, userArgs...),
+		Name: "StopWorkloads", Optional: append([]string{"size", "storageClass", "streams"}, volume.UserOptionNames...),
 		Weight: heavyWeight, Home: Cluster, Restores: true, Announces: true, Surveys: true,
 		Steer: func(ctx context.Context, call Call) (rules.Move, error) {
 			restore, err := volumeRestore(call, v1alpha1.StageRead, v1alpha1.StageStopping, v1alpha1.StageQuiet)
@@ -26,7 +26,7 @@ var (
 		},
 	}
 	restoreVolumes = Function{
-		Name: "RestoreVolumes", Optional: withPodArgs(userArgs...),
+		Name: "RestoreVolumes", Optional: withPodArgs(volume.UserOptionNames...),
 		Weight: dividedWeight, Home: Cluster, Restores: true, Announces: true, Surveys: true,
 		Prepare: func(raw Args, spec *worker.Spec) error { return preparePod(raw, &spec.Pod) },
 		Divide: func(ctx context.Context, call Call) ([]volume.Share, error) {

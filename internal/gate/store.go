@@ -53,19 +53,7 @@ func Parse(stored *corev1.ConfigMap) (Gate, error) {
 	return gate, nil
 }
 
-// Store keeps gates as ConfigMaps.
-type Store struct {
-	// Client must not read from a cache.
-	Client    client.Client
-	Namespace string
-}
-
-// Read returns a gate. One that was never used has no claims.
-func (s Store) Read(ctx context.Context, name string) (Gate, error) {
-	return Read(ctx, s.Client, s.Namespace, name)
-}
-
-// Read returns a gate to look at. It may be from a cache.
+// Read returns a gate. One that was never used has no claims. To decide who passes, the reader must not be a cache.
 func Read(ctx context.Context, reader client.Reader, namespace, name string) (Gate, error) {
 	stored := &corev1.ConfigMap{}
 	stored.Namespace, stored.Name, stored.Labels = namespace, name, map[string]string{installation.StateLabel: State}
@@ -76,20 +64,20 @@ func Read(ctx context.Context, reader client.Reader, namespace, name string) (Ga
 }
 
 // Write replaces the claims, and fails if the gate has changed since it was read.
-func (s Store) Write(ctx context.Context, gate Gate, claims []Claim) error {
-	if slices.EqualFunc(claims, gate.Claims, Claim.Equal) {
+func (g Gate) Write(ctx context.Context, c client.Client, claims []Claim) error {
+	if slices.EqualFunc(claims, g.Claims, Claim.Equal) {
 		return nil
 	}
 	data, err := json.Marshal(claims)
 	if err != nil {
 		return err
 	}
-	stored := gate.stored.DeepCopy()
+	stored := g.stored.DeepCopy()
 	stored.Data = map[string]string{claimsKey: string(data)}
 	if stored.ResourceVersion == "" {
-		return s.Client.Create(ctx, stored)
+		return c.Create(ctx, stored)
 	}
-	return s.Client.Update(ctx, stored)
+	return c.Update(ctx, stored)
 }
 
 // Equal reports whether two claims are the same.

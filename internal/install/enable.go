@@ -16,18 +16,19 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/account"
+	"belay.dev/belay/internal/installation"
 )
 
 // OperatorAccount is the name of the operator's service account, and of its roles.
 const OperatorAccount = "belay-operator"
 
-// OperatorNamespace is where the chart was installed, or nothing if it was not, or the caller may not know.
+// OperatorNamespace is where the chart was installed, or the default if it was not, or the caller may not know.
 func OperatorNamespace(ctx context.Context, c client.Reader) string {
 	var binding rbacv1.ClusterRoleBinding
 	if c.Get(ctx, client.ObjectKey{Name: OperatorAccount}, &binding) != nil || len(binding.Subjects) == 0 {
-		return ""
+		return installation.Namespace
 	}
-	return binding.Subjects[0].Namespace
+	return cmp.Or(binding.Subjects[0].Namespace, installation.Namespace)
 }
 
 // Enable creates a service account and binds it within its namespace. The API server lets

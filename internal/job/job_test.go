@@ -43,7 +43,7 @@ func TestBadOutputsFailThePhase(t *testing.T) {
 	for name, text := range map[string]string{
 		"not JSON":    OutputMarker + " rows=4\n" + line("a", "b"),
 		"no key":      OutputMarker + " {}\n",
-		"too large":   line("a", strings.Repeat("x", MostOutputBytes)),
+		"too large":   line("a", strings.Repeat("x", mostOutputBytes)),
 		"without end": OutputMarker + strings.Repeat("x", 10<<20),
 		"too many":    many.String(),
 	} {

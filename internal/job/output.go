@@ -13,10 +13,10 @@ const OutputMarker = "###Phase-output###:"
 
 // Limits that keep outputs fit for status.
 const (
-	MostOutputBytes = 256 << 10
+	mostOutputBytes = 256 << 10
 	mostOutputs     = 1000
 	// longestOutputLine allows for JSON's longest escapes.
-	longestOutputLine = 6*MostOutputBytes + 64
+	longestOutputLine = 6*mostOutputBytes + 64
 )
 
 var outputKey = regexp.MustCompile(`^[A-Za-z0-9_]+$`)
@@ -102,8 +102,8 @@ func (s *OutputScanner) settle() {
 		s.size -= len(found.Key) + len(old)
 	}
 	s.outputs[found.Key] = found.Value
-	if s.size += len(found.Key) + len(found.Value); found.Key == "" || s.size > MostOutputBytes || len(s.outputs) > mostOutputs {
-		s.err = problem.New(problem.Invalid, "the phase's outputs exceed %d KiB or %d keys; store large data with `kando backup-stream`", MostOutputBytes>>10, mostOutputs)
+	if s.size += len(found.Key) + len(found.Value); found.Key == "" || s.size > mostOutputBytes || len(s.outputs) > mostOutputs {
+		s.err = problem.New(problem.Invalid, "the phase's outputs exceed %d KiB or %d keys; store large data with `kando backup-stream`", mostOutputBytes>>10, mostOutputs)
 	}
 }
 

@@ -1,102 +1,151 @@
 package manifest
 
 import (
-	"slices"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/fieldpath"
 )
 
-const (
-	nullTag  = "!!null"
-	mergeTag = "!!merge"
-)
-
-type pair struct{ key, value *yaml.Node }
-
-func resolve(node *yaml.Node) *yaml.Node {
-	if node != nil && node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
+// Node is an object of any kind as it was written, or a place in one.
+type Node struct {
+	File string
+	// Line is that of the node or, if that was not written, of the nearest above it.
+	Line int
+	Path fieldpath.Path
+	node *yaml.Node
 }
 
-// pairs lists a mapping's own entries, and then those merged in with << that it does not override.
-func pairs(node *yaml.Node) []pair { return mergePairs(node, map[*yaml.Node]bool{}) }
-
-// mergePairs visits each mapping once, since anchors can merge themselves, or each other many times over.
-func mergePairs(node *yaml.Node, visited map[*yaml.Node]bool) []pair {
-	if node = resolve(node); node == nil || node.Kind != yaml.MappingNode || visited[node] {
-		return nil
-	}
-	visited[node] = true
-	var own, merged []pair
-	for entry := range slices.Chunk(node.Content, 2) {
-		key, value := entry[0], resolve(entry[1])
-		switch {
-		case key.Tag != mergeTag:
-			own = append(own, pair{resolve(key), value})
-		case value.Kind == yaml.SequenceNode:
-			for _, source := range value.Content {
-				merged = append(merged, mergePairs(source, visited)...)
-			}
-		default:
-			merged = append(merged, mergePairs(value, visited)...)
-		}
-	}
-	for _, entry := range merged {
-		if !slices.ContainsFunc(own, func(p pair) bool { return p.key.Value == entry.key.Value }) {
-			own = append(own, entry)
-		}
-	}
-	return own
+// Remark is a statement about a place in a file.
+type Remark struct {
+	File string
+	Line int
+	fieldpath.Flaw
 }
 
-// repeatedKey is the first that a mapping has twice, or nil.
-func repeatedKey(node *yaml.Node) *yaml.Node {
-	seen := map[string]bool{}
-	for _, entry := range pairs(node) {
-		if seen[entry.key.Value] {
-			return entry.key
-		}
-		seen[entry.key.Value] = entry.key.Kind == yaml.ScalarNode
-	}
-	return nil
+func (r Remark) Error() string { return fmt.Sprintf("%s:%d: %s", r.File, r.Line, r.Flaw.Error()) }
+
+// Remarkf makes a remark about the node.
+func (n Node) Remarkf(format string, args ...any) Remark {
+	return Remark{n.File, n.Line, n.Path.Flawf(format, args...)}
 }
 
-// entry returns the last entry for a key, which is the one to point at if there are two.
-func entry(node *yaml.Node, name string) pair {
-	for _, entry := range slices.Backward(pairs(node)) {
-		if entry.key.Value == name {
-			return entry
-		}
-	}
-	return pair{}
-}
+// Given reports whether the node was written, and not as null.
+func (n Node) Given() bool { return n.node != nil && n.node.Tag != nullTag }
 
-func child(node *yaml.Node, name string) *yaml.Node { return entry(node, name).value }
+// Empty reports whether it is not given, or is "", [] or {}.
+func (n Node) Empty() bool { return !n.Given() || n.node.Value == "" && len(n.node.Content) == 0 }
 
-func text(node *yaml.Node) string {
-	if node == nil {
+// IsMap reports whether it has fields.
+func (n Node) IsMap() bool { return n.Given() && n.node.Kind == yaml.MappingNode }
+
+// IsList reports whether it has items.
+func (n Node) IsList() bool { return n.Given() && n.node.Kind == yaml.SequenceNode }
+
+// Text is a single value as it was written, or nothing.
+func (n Node) Text() string {
+	if !n.Given() {
 		return ""
 	}
-	return node.Value
+	return n.node.Value
 }
 
-// lineOf is the line of a path, or of as much of it as was written.
-func lineOf(node *yaml.Node, path fieldpath.Path) int {
-	line := node.Line
-	for _, step := range path {
-		node = resolve(node)
-		if found := entry(node, step.Field); found.key != nil {
-			line, node = found.key.Line, found.value
-		} else if step.Field == "" && node.Kind == yaml.SequenceNode && step.Index < len(node.Content) {
-			node = node.Content[step.Index]
-			line = node.Line
-		} else {
-			break
-		}
+// Field goes down to a field, whether that was written or not.
+func (n Node) Field(name string) Node {
+	below := Node{File: n.File, Line: n.Line, Path: n.Path.Field(name)}
+	if found := entry(n.node, name); found.key != nil {
+		below.Line, below.node = found.key.Line, found.value
 	}
-	return line
+	return below
+}
+
+// Keys names the fields of a map, in their order.
+func (n Node) Keys() []string {
+	var keys []string
+	for _, entry := range pairs(n.node) {
+		keys = append(keys, entry.key.Value)
+	}
+	return keys
+}
+
+// Items are those of a list.
+func (n Node) Items() []Node {
+	if !n.IsList() {
+		return nil
+	}
+	items := make([]Node, len(n.node.Content))
+	for i, item := range n.node.Content {
+		items[i] = Node{File: n.File, Line: item.Line, Path: n.Path.Item(i, text(child(item, "name"))), node: resolve(item)}
+	}
+	return items
+}
+
+// Decode reads the node over what a pointer holds, as kubectl would. It returns the fields that
+// the type lacks, each with the nearest name that it has, and what is wrong with the others.
+func (n Node) Decode(into any) (unknown, flaws []Remark) {
+	if !n.Given() {
+		return nil, nil
+	}
+	converter := &converter{foreign: true}
+	data, err := json.Marshal(converter.convert(n.node, reflect.TypeOf(into), n.Path))
+	if err == nil && len(converter.flaws) == 0 {
+		err = json.Unmarshal(data, into)
+	}
+	if err != nil {
+		converter.flaw(n.Path, "%v", err)
+	}
+	return n.locate(converter.unknown), n.locate(converter.flaws)
+}
+
+// JSON is the node as kubectl would read it.
+func (n Node) JSON() ([]byte, error) {
+	converter := &converter{typed: true, foreign: true}
+	data, err := json.Marshal(converter.convert(n.node, freeForm, n.Path))
+	return data, cmp.Or(Join(n.locate(converter.flaws)), err)
+}
+
+// Unstructured reads an object of any kind as kubectl would.
+func (n Node) Unstructured() (*unstructured.Unstructured, error) {
+	data, err := n.JSON()
+	if err != nil {
+		return nil, err
+	}
+	object := &unstructured.Unstructured{}
+	if err := object.UnmarshalJSON(data); err != nil {
+		return nil, n.Remarkf("this is not an object; give it an apiVersion and a kind")
+	}
+	return object, nil
+}
+
+// Names reports whether a reference is to objects of a kind, as far as that shows without a server.
+func Names(ref *v1alpha1.ObjectReference, apiVersion, kind string) bool {
+	own := &v1alpha1.ObjectReference{APIVersion: apiVersion, Kind: kind}
+	if own.KnownKind() != "" || ref.KnownKind() != "" {
+		return own.KnownKind() == ref.KnownKind()
+	}
+	plural, singular := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(apiVersion, kind))
+	group, _ := ref.GroupAndVersion()
+	given := strings.ToLower(cmp.Or(ref.Resource, ref.Kind))
+	return (group == "" || group == plural.Group) && (given == plural.Resource || given == singular.Resource)
+}
+
+func (n Node) locate(flaws []fieldpath.Flaw) []Remark {
+	var remarks []Remark
+	for _, flaw := range flaws {
+		line := n.Line
+		if len(flaw.Path) > len(n.Path) {
+			line = lineOf(n.node, flaw.Path[len(n.Path):])
+		}
+		remarks = append(remarks, Remark{n.File, line, flaw})
+	}
+	return remarks
 }

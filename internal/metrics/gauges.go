@@ -13,6 +13,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/stamp"
 )
 
 var described []*prometheus.Desc
@@ -101,7 +102,7 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 	}
 	for _, s := range objects.Schedules.Items {
 		out.flag(overdue, overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionOverdue).Status == metav1.ConditionTrue, s.Namespace, s.Name)
-		out.moment(lastSuccess, overview.Second(s.Status.LastSuccess), s.Namespace, s.Name)
+		out.moment(lastSuccess, stamp.Time(s.Status.LastSuccess), s.Namespace, s.Name)
 	}
 	for _, r := range seen.Repositories {
 		out.flag(damaged, r.Damaged, r.Namespace, r.Name)

@@ -59,8 +59,7 @@ func worthRetrying(err error) bool {
 		return refused.passing || refused.status == http.StatusRequestTimeout || refused.status == http.StatusTooManyRequests ||
 			refused.status >= http.StatusInternalServerError && refused.status != http.StatusNotImplemented
 	}
-	_, explained := errors.AsType[*problem.Error](err)
-	return !explained && !untrusted(err) && !errors.Is(err, http.ErrSchemeMismatch)
+	return !problem.IsVerdict(err) && !untrusted(err) && !errors.Is(err, http.ErrSchemeMismatch)
 }
 
 func (s *Store) retry(ctx context.Context, request func() error) error {

@@ -3,7 +3,6 @@ package objectstore
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -97,9 +96,8 @@ func (u *upload) run(ctx context.Context, source io.Reader) Staged {
 		next := part{number: whole.Parts + 1, offset: whole.Size, data: spool}
 		var err error
 		next.size, err = spool.fill(source, partSize(next.number))
-		_, explained := errors.AsType[*problem.Error](err)
 		switch {
-		case explained:
+		case problem.IsVerdict(err):
 			u.fail(err)
 		case err != nil:
 			u.fail(problem.New(problem.Failed, "reading the data failed (%v); check its source", err))

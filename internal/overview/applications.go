@@ -9,6 +9,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/stamp"
 )
 
 // Application is a Module, or anything else that has been backed up or scheduled.
@@ -101,13 +102,18 @@ func (o *Overview) addApplications(in Inputs) {
 
 // Doubts tells whether a namespace's backup is in a repository that is damaged, missing, or no longer named by a Repository.
 func Doubts(repositories []v1alpha1.Repository) func(namespace string, saved *Backup) bool {
-	sound := map[[2]string]bool{}
+	soundIDs := map[[2]string]string{}
 	for i := range repositories {
-		r := RepositoryOf(&repositories[i])
-		sound[[2]string{r.Namespace, r.Name}] = !r.Damaged && r.State != string(problem.RepositoryMissing) && r.State != string(problem.RepositoryChanged)
+		if r := RepositoryOf(&repositories[i]); !r.Damaged && r.State != string(problem.RepositoryMissing) && r.State != string(problem.RepositoryChanged) {
+			soundIDs[[2]string{r.Namespace, r.Name}] = repositories[i].Status.ID
+		}
 	}
 	return func(namespace string, saved *Backup) bool {
-		return saved != nil && saved.Repository != "" && !sound[[2]string{namespace, saved.Repository}]
+		if saved == nil || saved.Repository == "" {
+			return false
+		}
+		id, sound := soundIDs[[2]string{namespace, saved.Repository}]
+		return !sound || id != cmp.Or(saved.RepositoryID, id)
 	}
 }
 
@@ -158,7 +164,7 @@ func (s standings) fill(app Application, sources []string) Application {
 		drills = append(drills, s.drillsOf(source)...)
 		for _, schedule := range source.schedules {
 			app.Schedules, active = append(app.Schedules, schedule.Name), active || !schedule.Spec.Suspend
-			if next := Second(schedule.Status.NextRun); !next.IsZero() && (app.NextRun.IsZero() || next.Before(app.NextRun)) {
+			if next := stamp.Time(schedule.Status.NextRun); !next.IsZero() && (app.NextRun.IsZero() || next.Before(app.NextRun)) {
 				app.NextRun = next
 			}
 		}

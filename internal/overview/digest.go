@@ -70,7 +70,7 @@ func digested(ctx context.Context, reader client.Reader, namespace string, count
 	return nil
 }
 
-// Gone tells a missing object from a kind that is not served, as none is for a moment while the daemon starts. Both are a 404.
+// Gone tells a missing object from a kind that is not served, as when its CRD is missing. Both are a 404.
 func Gone(err error) bool {
 	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
 }

@@ -13,6 +13,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/progress"
+	"belay.dev/belay/internal/stamp"
 )
 
 // Overview is what `belay status` prints. Its JSON is API.
@@ -110,7 +111,7 @@ func Build(in Inputs, now time.Time) Overview {
 	for _, namespace := range slices.Sorted(maps.Keys(in.Histories)) {
 		for _, run := range in.Histories[namespace].Open {
 			if !run.State.Finished() {
-				o.Running = append(o.Running, WorkOf(run))
+				o.Running = append(o.Running, workOf(run))
 			}
 		}
 	}
@@ -137,7 +138,7 @@ func (o *Overview) addModule(m *v1alpha1.Module) {
 	work := Work{Kind: "Module", Namespace: m.Namespace, Name: m.Name, Title: strings.ToLower(ready.Reason), State: v1alpha1.StateRunning, Detail: ready.Message}
 	switch op := m.Status.Operation; {
 	case op != nil && op.State == v1alpha1.StateRunning:
-		if work.Since, work.Deadline = Micro(op.StartTime), Micro(op.Deadline); len(op.Steps) > 0 && op.Steps[len(op.Steps)-1].Total > 0 {
+		if work.Since, work.Deadline = stamp.Time(op.StartTime), stamp.Time(op.Deadline); len(op.Steps) > 0 && op.Steps[len(op.Steps)-1].Total > 0 {
 			step := op.Steps[len(op.Steps)-1]
 			work.Percent = new(min(99, 100*float64(step.Done)/float64(step.Total)))
 		}
@@ -169,7 +170,7 @@ func RepositoryOf(r *v1alpha1.Repository) Repository {
 	view := Repository{
 		Namespace: r.Namespace, Name: r.Name, URL: r.Spec.URL, State: cmp.Or(ready.Reason, "NotOpened"),
 		Damaged:   Condition(&status.CommonStatus, v1alpha1.ConditionDamaged).Status == metav1.ConditionTrue,
-		LastPrune: Second(status.LastPrune), NextPrune: Second(status.NextPrune), LastCheck: Second(status.LastCheck), NextCheck: Second(status.NextCheck),
+		LastPrune: stamp.Time(status.LastPrune), NextPrune: stamp.Time(status.NextPrune), LastCheck: stamp.Time(status.LastCheck), NextCheck: stamp.Time(status.NextCheck),
 	}
 	if ready.Status == metav1.ConditionTrue {
 		view.State = v1alpha1.ConditionReady
@@ -177,8 +178,8 @@ func RepositoryOf(r *v1alpha1.Repository) Repository {
 	return view
 }
 
-// WorkOf is a run that has not ended.
-func WorkOf(run Run) Work {
+// workOf is a run that has not ended.
+func workOf(run Run) Work {
 	work := Work{
 		Kind: "ActionSet", Namespace: run.Namespace, Name: run.Name, Title: run.Title(), State: run.State, Since: run.Time(), Deadline: run.Deadline,
 		Detail: cmp.Or(run.Message, run.Reason, "waiting for the operator"),

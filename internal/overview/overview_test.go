@@ -132,6 +132,10 @@ func TestOverview(t *testing.T) {
 		"artifacts stand for a record":  {[]client.Object{run(5, "complete", dump, "state: complete, "+artifact)}, "statefulset/db 5h ago"},
 		"damage makes it suspect": {[]client.Object{good(5, db), parse[v1alpha1.Repository]("metadata: {name: main}, status: {" + condition("Damaged", "True", "Found") + "}")},
 			"statefulset/db 5h ago suspect; Error repository/main Found"},
+		"so does another repository under the name": {[]client.Object{
+			run(9, "complete", backupOf+db, "state: complete, repositoryID: old, backup: {id: b9}"), run(5, "complete", backupOf+web, "state: complete, repositoryID: new, backup: {id: b5}"),
+			parse[v1alpha1.Repository]("metadata: {name: main}, status: {id: new}"),
+		}, "deployment/web 5h ago; statefulset/db 9h ago suspect"},
 		"so does the loss of its Repository, whatever the other sources have": {[]client.Object{module("manifestState: Ready"), good(9, db), elsewhere}, "module/app 5h ago suspect"},
 		"retention may have taken what came before a forgotten one":           {[]client.Object{good(9, db), good(6, db), sweep, forget("b6")}, "statefulset/db none"},
 		"a run past its deadline has no operator":                             {[]client.Object{abandoned}, "Error actionset/h40 NoOperator"},

@@ -11,6 +11,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/stamp"
 )
 
 // The severities. Both need a person.
@@ -21,9 +22,9 @@ const (
 
 // Reasons that no status has, since they take a clock or several objects to tell.
 const (
-	ReasonNoOperator  = "NoOperator"
-	ReasonHalfWritten = "HalfWritten"
-	ReasonDrillFailed = "DrillFailed"
+	reasonNoOperator  = "NoOperator"
+	reasonHalfWritten = "HalfWritten"
+	reasonDrillFailed = "DrillFailed"
 )
 
 const (
@@ -69,7 +70,7 @@ type inquiry struct {
 func (o *Overview) inquire(kind string, object metav1.Object, status *v1alpha1.CommonStatus) inquiry {
 	q := inquiry{o, Problem{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}, status}
 	if created := object.GetCreationTimestamp().Time; len(status.Conditions) == 0 && o.Time.Sub(created) > Patience {
-		q.note(Error, "", ReasonNoOperator, "nothing has looked at it since it was created"+noOperator, created)
+		q.note(Error, "", reasonNoOperator, "nothing has looked at it since it was created"+noOperator, created)
 	}
 	return q
 }
@@ -91,7 +92,7 @@ func (q inquiry) when(name string, status metav1.ConditionStatus, severity, aspe
 
 func (q inquiry) late(due time.Time, what string) {
 	if !due.IsZero() && q.Time.Sub(due) > Patience {
-		q.note(Error, "", ReasonNoOperator, what+noOperator, due)
+		q.note(Error, "", reasonNoOperator, what+noOperator, due)
 	}
 }
 
@@ -141,13 +142,13 @@ func (o *Overview) inquireSchedule(s *v1alpha1.Schedule) {
 	q, ready := o.inquire("Schedule", s, &s.Status.CommonStatus), Condition(&s.Status.CommonStatus, v1alpha1.ConditionReady)
 	switch last := s.Status.LastRun; {
 	case q.when(v1alpha1.ConditionReady, metav1.ConditionFalse, Error, ""):
-	case last != nil && last.Error != nil && last.State == v1alpha1.StateFailed && Second(s.Status.LastSuccess).Before(last.ScheduledTime.Time):
-		q.note(Warning, "", "LastRunFailed", last.Name+" failed: "+last.Error.Message, Second(last.EndTime))
+	case s.Status.LastFailed():
+		q.note(Warning, "", "LastRunFailed", last.Name+" failed: "+last.Error.Message, stamp.Time(last.EndTime))
 	case ready.Reason == "NotServed":
 		q.note(Warning, "", ready.Reason, ready.Message, time.Time{})
 	}
 	if ready.Reason == "Scheduled" || ready.Reason == "LastRunFailed" || ready.Reason == "WaitingForWindow" {
-		q.late(Second(s.Status.NextRun), "its run is due, and has not begun")
+		q.late(stamp.Time(s.Status.NextRun), "its run is due, and has not begun")
 	}
 	drills := q
 	drills.about.Drilled = SourceOf(&s.Spec.Action, s.Namespace)
@@ -169,7 +170,7 @@ func (o *Overview) inquireModule(m *v1alpha1.Module, view Module) {
 	case view.ManifestReason == v1alpha1.ReasonWaitingForUser:
 		q.note(Warning, "manifest state", view.ManifestReason, view.ManifestMessage, since)
 	case m.Status.Operation != nil && m.Status.Operation.State == v1alpha1.StateRunning:
-		q.late(Micro(m.Status.Operation.Deadline), pastDeadline)
+		q.late(stamp.Time(m.Status.Operation.Deadline), pastDeadline)
 	}
 	if view.ModuleState == Error || view.ModuleState == Warning {
 		q.note(view.ModuleState, "module state", view.ModuleState, cmp.Or(view.ModuleMessage, "its operator reports "+view.ModuleState), time.Time{})
@@ -210,7 +211,7 @@ func (o *Overview) inquireRuns(history *History, drilling []string) {
 	for _, run := range history.Open {
 		switch q := o.inquireRun(run.Namespace, run.Name, run.Actions[0].Source); {
 		case run.Holds:
-			q.note(Error, "", ReasonHalfWritten, "its target may be half written, and is held: "+run.Message, run.End)
+			q.note(Error, "", reasonHalfWritten, "its target may be half written, and is held: "+run.Message, run.End)
 		case !run.Deadline.IsZero() && o.Time.Sub(run.Deadline) > Patience:
 			q.late(run.Deadline, pastDeadline)
 		case run.Reason == "":
@@ -224,7 +225,7 @@ func (o *Overview) inquireRuns(history *History, drilling []string) {
 			namespace, set, _ := strings.Cut(drill.ActionSet, "/")
 			q := o.inquireRun(namespace, set, name)
 			q.about.Drilled = name
-			q.note(Error, "", ReasonDrillFailed, "the drill of "+name+" failed ("+drill.Reason+"), so its backup may not restore", drill.Time.Time)
+			q.note(Error, "", reasonDrillFailed, "the drill of "+name+" failed ("+drill.Reason+"), so its backup may not restore", drill.Time.Time)
 		}
 	}
 	told := map[string]bool{}

@@ -16,6 +16,7 @@ import (
 	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/progress"
+	"belay.dev/belay/internal/stamp"
 )
 
 // Task is what kind of work an action is. There are few, so that they can label a metric.
@@ -120,7 +121,9 @@ type Backup struct {
 	Seconds    float64   `json:"seconds,omitempty"`
 	Bytes      int64     `json:"bytes,omitempty"`
 	Repository string    `json:"repository,omitempty"`
-	ActionSet  string    `json:"actionSet,omitempty"`
+	// RepositoryID is restic's, since another repository may come to bear the name.
+	RepositoryID string `json:"repositoryID,omitempty"`
+	ActionSet    string `json:"actionSet,omitempty"`
 	// Suspect means that its repository is damaged, or gone.
 	Suspect bool `json:"suspect,omitempty"`
 	// Artifacts is a digest of those of a backup with no record.
@@ -157,12 +160,6 @@ func (r Run) Took(now time.Time) time.Duration {
 // Time is when it began or, until it has, when it was created.
 func (r Run) Time() time.Time { return cmp.Or(r.Start, r.Created) }
 
-// Micro reads a time of status that may be left out.
-func Micro(stamp *metav1.MicroTime) time.Time { return cmp.Or(stamp, &metav1.MicroTime{}).Time }
-
-// Second is Micro for whole seconds.
-func Second(stamp *metav1.Time) time.Time { return cmp.Or(stamp, &metav1.Time{}).Time }
-
 // Condition is the zero value if status lacks it.
 func Condition(status *v1alpha1.CommonStatus, name string) metav1.Condition {
 	return *cmp.Or(meta.FindStatusCondition(status.Conditions, name), &metav1.Condition{})
@@ -173,7 +170,7 @@ func RunOf(set *v1alpha1.ActionSet) Run {
 	status, summary := &set.Status, Condition(&set.Status.CommonStatus, v1alpha1.ConditionSucceeded)
 	run := Run{
 		Namespace: set.Namespace, Name: set.Name, State: cmp.Or(status.State, v1alpha1.StatePending), Percent: progress.ParsePercent(status.Progress.PercentCompleted),
-		Created: set.CreationTimestamp.Time, Start: Micro(status.StartTime), End: Micro(status.EndTime), Deadline: Micro(status.Deadline),
+		Created: set.CreationTimestamp.Time, Start: stamp.Time(status.StartTime), End: stamp.Time(status.EndTime), Deadline: stamp.Time(status.Deadline),
 		Schedule: set.Labels[v1alpha1.LabelSchedule],
 		Managed: set.Labels[v1alpha1.LabelSchedule]+set.Labels[v1alpha1.LabelModule]+set.Labels[v1alpha1.LabelRepositoryID] != "" || set.Spec.History != nil ||
 			set.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationInterrupt || set.DeletionTimestamp != nil,
@@ -192,7 +189,7 @@ func RunOf(set *v1alpha1.ActionSet) Run {
 			continue
 		}
 		run.Holds = run.Holds || run.State == v1alpha1.StateFailed && len(status.Gates) > 0 && made.HalfWritten()
-		if cleanup := Micro(made.CleanupDeadline); cleanup.After(run.Deadline) {
+		if cleanup := stamp.Time(made.CleanupDeadline); cleanup.After(run.Deadline) {
 			run.Deadline = cleanup
 		}
 		action := run.action(set, set.Call(i), made)
@@ -223,13 +220,13 @@ func (r Run) action(set *v1alpha1.ActionSet, call *v1alpha1.Action, made *v1alph
 	if made.State != v1alpha1.StateComplete {
 		return action
 	}
-	began, ended := cmp.Or(Micro(made.StartTime), r.Time()), time.Time{}
+	began, ended := cmp.Or(stamp.Time(made.StartTime), r.Time()), time.Time{}
 	for _, step := range made.Steps() {
-		if end := Micro(step.EndTime); end.After(ended) {
+		if end := stamp.Time(step.EndTime); end.After(ended) {
 			ended = end
 		}
 	}
-	saved := &Backup{Time: began, Seconds: max(cmp.Or(ended, began).Sub(began).Seconds(), 0), Repository: call.Repository, ActionSet: set.Name}
+	saved := &Backup{Time: began, Seconds: max(cmp.Or(ended, began).Sub(began).Seconds(), 0), Repository: call.Repository, RepositoryID: made.RepositoryID, ActionSet: set.Name}
 	switch {
 	case call.Purpose == v1alpha1.PurposeFailedState:
 	case made.Backup != nil:

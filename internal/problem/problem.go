@@ -91,3 +91,9 @@ func From(err error) *Error {
 func Is(err error, reason Reason) bool {
 	return err != nil && From(err).Reason == reason
 }
+
+// IsVerdict reports whether err is a judgement on the work, with a reason. Any other error is a failure to ask, which may pass.
+func IsVerdict(err error) bool {
+	_, judged := errors.AsType[*Error](err)
+	return judged
+}

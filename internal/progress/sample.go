@@ -28,8 +28,8 @@ func OfBytes(done, total int64) Sample {
 	return sample
 }
 
-// OfStream measures a stream of unknown size against the size it had last time.
-func OfStream(done, lastSize int64) Sample {
+// ofStream measures a stream of unknown size against the size it had last time.
+func ofStream(done, lastSize int64) Sample {
 	sample := OfBytes(done, lastSize)
 	sample.Estimated = lastSize > 0
 	if done > lastSize {

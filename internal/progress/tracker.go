@@ -180,7 +180,7 @@ func (t *bytesTracker) Sample(reading Reading) Sample {
 	case total > 0:
 		return OfBytes(done, total)
 	case done > 0:
-		return OfStream(done, reading.LastSize)
+		return ofStream(done, reading.LastSize)
 	default:
 		return Sample{}
 	}

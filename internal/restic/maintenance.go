@@ -110,17 +110,17 @@ var Everything = Share{1, 1}
 func (s Share) String() string { return fmt.Sprintf("%d/%d", s.Number, s.Of) }
 
 const (
-	// MostShares is how many checks in a row it takes, at most, to read every pack.
-	MostShares = 8
+	// mostShares is how many checks in a row it takes, at most, to read every pack.
+	mostShares = 8
 	// packsPerShare is about 1 GiB, which is not worth dividing.
 	packsPerShare = 64
 )
 
 // ShareAt is what the check of a turn reads. restic picks packs by their first byte modulo Of, and
-// every Of divides MostShares, so no pack is passed over as a repository grows or shrinks.
+// every Of divides mostShares, so no pack is passed over as a repository grows or shrinks.
 func ShareAt(turn, packs int) Share {
 	of := 1
-	for of < MostShares && packs > of*packsPerShare {
+	for of < mostShares && packs > of*packsPerShare {
 		of *= 2
 	}
 	return Share{turn%of + 1, of}

@@ -9,7 +9,7 @@ func TestChecksInARowReadEveryPackWhateverTheSize(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
 		read, first := map[int]bool{}, random.IntN(1000)
-		for turn := first; turn < first+MostShares; turn++ {
+		for turn := first; turn < first+mostShares; turn++ {
 			share := ShareAt(turn, 1<<(6+random.IntN(8)))
 			for firstByte := share.Number - 1; firstByte < 256; firstByte += share.Of {
 				read[firstByte] = true

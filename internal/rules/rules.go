@@ -37,6 +37,17 @@ func Wait(reason, message string, until time.Time) (Outcome, error) {
 	return Outcome{Reason: reason, Message: message, Until: until}, nil
 }
 
+// Rest is the action of a rule that only keeps those below it from firing.
+func Rest[F any](context.Context, F) (Outcome, error) { return Outcome{}, nil }
+
+// Sooner is the earlier of two times to look again. As in Until, zero is never.
+func Sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
 // Delay is how long after now the next pass is due, or zero if none is.
 func (o Outcome) Delay(now time.Time) time.Duration {
 	switch {
@@ -62,7 +73,7 @@ func (l List[F]) Choose(facts F) Rule[F] {
 			return rule
 		}
 	}
-	return Rule[F]{Notes: true, Do: func(context.Context, F) (Outcome, error) { return Outcome{}, nil }}
+	return Rule[F]{Notes: true, Do: Rest[F]}
 }
 
 type observerKey struct{}

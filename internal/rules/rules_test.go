@@ -60,3 +60,12 @@ func TestRemote(t *testing.T) {
 	r.Receive(at(7), "second")
 	want("an answer clears the error", r.Err == nil && r.Data == "second" && !r.Loading())
 }
+
+func TestSoonerTakesZeroForNever(t *testing.T) {
+	never, later := time.Time{}, start.Add(time.Second)
+	for _, c := range [][3]time.Time{{start, later, start}, {later, start, start}, {never, later, later}, {later, never, later}, {never, never, never}} {
+		if got := Sooner(c[0], c[1]); !got.Equal(c[2]) {
+			t.Errorf("Sooner(%v, %v) = %v, want %v", c[0], c[1], got, c[2])
+		}
+	}
+}

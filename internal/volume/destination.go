@@ -19,9 +19,6 @@ import (
 	"belay.dev/belay/internal/workload"
 )
 
-// annotationCreated holds, on a claim that a restore has created, the series of that restore.
-const annotationCreated = "belay.dev/created-by"
-
 // Restore is one restore of volumes.
 type Restore struct {
 	Target
@@ -126,7 +123,7 @@ func (r Restore) newClaim(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim
 		return nil, problem.New(problem.Invalid, "%q is not a size for the claim %s; add an option such as size=10Gi", cmp.Or(r.Size, shape.Size), volume.Claim)
 	}
 	claim := &corev1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: volume.Claim, Annotations: map[string]string{annotationCreated: r.Series}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: volume.Claim, Annotations: map[string]string{v1alpha1.AnnotationCreator: r.Series}},
 		Spec:       corev1.PersistentVolumeClaimSpec{Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: size}}},
 	}
 	if backup.ClaimName(volume.Part) == volume.Claim {
@@ -160,8 +157,9 @@ func (r Restore) Divide(ctx context.Context) ([]Share, error) {
 	return append(checks, writes...), nil
 }
 
+// created holds for a claim that this restore or an earlier try of it has made, or that it will make.
 func (r Restore) created(claim *corev1.PersistentVolumeClaim) bool {
-	return claim == nil || claim.Annotations[annotationCreated] == r.Series
+	return claim == nil || claim.Annotations[v1alpha1.AnnotationCreator] == r.Series
 }
 
 // steerNewVolume has a volume that is made where its first pod runs join the new ones of the

@@ -36,7 +36,7 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 		_, hasCommand := t.commandPod(inventory, w)
 		if t.dormant(inventory, w) && member.Blueprint != "" {
 			member.Blueprint = ""
-			maps.DeleteFunc(member.Options, func(name, _ string) bool { return !slices.Contains([]string{"root", "runAsUser", "runAsGroup"}, name) })
+			maps.DeleteFunc(member.Options, func(name, _ string) bool { return !slices.Contains(UserOptionNames, name) })
 		}
 		switch {
 		case member.Blueprint != "" && member.Blueprint != "volumes":

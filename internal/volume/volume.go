@@ -34,6 +34,9 @@ type UserOptions struct {
 	RunAsUser, RunAsGroup string
 }
 
+// UserOptionNames are the options that set those.
+var UserOptionNames = []string{"root", "runAsUser", "runAsGroup"}
+
 func (o UserOptions) apply(as *worker.Identity) error {
 	for name, option := range map[string]struct {
 		text string

@@ -3,7 +3,6 @@ package workload
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -35,26 +34,3 @@ func IdentityOf(pod *corev1.Pod, container *corev1.Container) Identity {
 
 // NonRoot reports whether the pod names a user other than root.
 func (i Identity) NonRoot() bool { return i.User != nil && *i.User != 0 }
-
-// ContainerUsing returns the container that mounts a claim: one that writes to it, if there is one.
-func ContainerUsing(pod *corev1.Pod, claim string) *corev1.Container {
-	chosen := &pod.Spec.Containers[0]
-	for i := range slices.Backward(pod.Spec.Containers) {
-		for _, mount := range pod.Spec.Containers[i].VolumeMounts {
-			if !mount.ReadOnly && holds(pod, mount.Name, claim) {
-				chosen = &pod.Spec.Containers[i]
-			}
-		}
-	}
-	return chosen
-}
-
-func holds(pod *corev1.Pod, volume, claim string) bool {
-	i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume })
-	if i < 0 {
-		// A StatefulSet's template does not list the claims that it makes, whose names begin with the volume's.
-		return strings.HasPrefix(claim, volume+"-")
-	}
-	source := pod.Spec.Volumes[i].PersistentVolumeClaim
-	return source != nil && source.ClaimName == claim
-}

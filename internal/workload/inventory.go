@@ -92,9 +92,9 @@ func (n *Inventory) Users(claim string) []*Workload {
 
 // ClaimsOf names the claims that a workload uses, in order. One that its template names may not exist.
 func (n *Inventory) ClaimsOf(w *Workload) []string {
-	names := Mounted(&w.Template.Spec)
+	names := mounted(&w.Template.Spec)
 	for _, pod := range n.PodsOf(w) {
-		names = append(names, Mounted(&pod.Spec)...)
+		names = append(names, mounted(&pod.Spec)...)
 	}
 	for _, claim := range n.Claims {
 		if w.Uses(claim.Name) {

@@ -4,7 +4,6 @@ package workload
 import (
 	"cmp"
 	"context"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -141,86 +140,7 @@ func (w *Workload) Pods(ctx context.Context, c client.Reader) ([]corev1.Pod, err
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !w.Owns(&pod) }), err
 }
 
-// Pods lists the pods that have not ended, in order, leaving out Belay's workers.
-func Pods(ctx context.Context, c client.Reader, namespace string, options ...client.ListOption) ([]corev1.Pod, error) {
-	var list corev1.PodList
-	err := c.List(ctx, &list, append(options, client.InNamespace(namespace))...)
-	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || pod.Labels[v1alpha1.LabelWorker] != ""
-	})
-	// By length first, so that db-10 follows db-9.
-	slices.SortFunc(pods, func(a, b corev1.Pod) int {
-		return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), strings.Compare(a.Name, b.Name))
-	})
-	return pods, err
-}
-
-// Running keeps the pods that run and are not being deleted.
-func Running(pods []corev1.Pod) []corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
-		return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil
-	})
-}
-
 // Uses reports whether the workload's pods mount a claim, or would.
 func (w *Workload) Uses(claim string) bool {
 	return w.ownClaims != nil && w.ownClaims.MatchString(claim) || Mounts(&w.Template.Spec, claim)
-}
-
-// Mounts reports whether a pod has a claim among its volumes.
-func Mounts(spec *corev1.PodSpec, claim string) bool { return slices.Contains(Mounted(spec), claim) }
-
-// Mounted lists the claims among a pod's volumes.
-func Mounted(spec *corev1.PodSpec) []string {
-	var claims []string
-	for _, volume := range spec.Volumes {
-		if volume.PersistentVolumeClaim != nil {
-			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
-		}
-	}
-	return claims
-}
-
-// MountPaths says where a pod first mounts each of its claims.
-func MountPaths(pod *corev1.Pod) map[string]string {
-	paths := map[string]string{}
-	for _, claim := range Mounted(&pod.Spec) {
-		for _, container := range pod.Spec.Containers {
-			for _, mount := range container.VolumeMounts {
-				if holds(pod, mount.Name, claim) {
-					paths[claim] = cmp.Or(paths[claim], mount.MountPath)
-				}
-			}
-		}
-	}
-	return paths
-}
-
-// MountAt is how any of a pod's containers mounts a claim at a clean path. It is zero if none does.
-func MountAt(pod *corev1.Pod, claim, at string) corev1.VolumeMount {
-	for _, container := range pod.Spec.Containers {
-		for _, mount := range container.VolumeMounts {
-			if holds(pod, mount.Name, claim) && path.Join("/", mount.MountPath) == at {
-				return mount
-			}
-		}
-	}
-	return corev1.VolumeMount{}
-}
-
-// DefaultContainer is the one that kubectl would choose.
-func DefaultContainer(pod *corev1.Pod) string {
-	return cmp.Or(pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)
-}
-
-// Container finds a container or a sidecar by name.
-func Container(pod *corev1.Pod, name string) (*corev1.Container, error) {
-	all := slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers)
-	names := make([]string, len(all))
-	for i := range all {
-		if names[i] = all[i].Name; names[i] == name {
-			return &all[i], nil
-		}
-	}
-	return nil, problem.New(problem.NotFound, "the pod %s has no container %q; choose one of %s", pod.Name, name, strings.Join(names, ", "))
 }

@@ -46,7 +46,7 @@ func TestWorkerThatCannotStart(t *testing.T) {
 	// An autoscaler may yet bring a node, so this one waits, but only for as long as it is told to.
 	u.Belay("interrupt", "node").OK()
 	testkit.Equal(t, awaitEnd(u, "node").Error.Reason, "Interrupted")
-	u.Belay("retry", "node", "--timeout", "2s").Exits(1, "the timeout of 2s ran out", "cannot be scheduled")
+	u.Belay("retry", "node", "--timeout", "8s").Exits(1, "the timeout of 8s ran out", "cannot be scheduled")
 }
 
 func TestWorkerThatIsKilled(t *testing.T) {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -17,6 +18,7 @@ import (
 
 	"belay.dev/belay/internal/account"
 	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 	"belay.dev/belay/internal/worker"
@@ -72,25 +74,53 @@ func TestCutLogStreamLosesNoOutput(t *testing.T) {
 	testkit.Equal(t, fmt.Sprint(seen.Result.Error, len(seen.Result.Outputs), strings.Count(log.String(), "\n"), cuts.Load() > 1), "<nil> 200 201 true")
 }
 
-func TestTwoOperatorsAgreeOnAWorkersEnd(t *testing.T) {
-	u := tenant(t, cluster.Restricted)
-	// With no log, the second is slower to conclude, and by then the first has deleted the pod.
+func runnerThatLoses(t *testing.T, lost func(*http.Request) bool) *pod.Runner {
 	config := rest.CopyConfig(cluster.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(request *http.Request) (*http.Response, error) {
-			if strings.HasSuffix(request.URL.Path, "/log") {
+			if lost(request) {
 				return nil, io.ErrUnexpectedEOF
 			}
 			return next.RoundTrip(request)
 		})
 	})
-	first, second := runner(t, cluster.Config), runner(t, config)
-	id := worker.ID{Owner: worker.Owner{Kind: "ActionSet", Namespace: u.Namespace, Name: "two", UID: "two", Account: "belay"}, Step: "step"}
-	testkit.Must(t, first.Start(t.Context(), id, worker.Spec{Job: job.Job{Operation: job.RunCommand, Command: []string{"sh", "-c", "echo waiting; sleep 600"}, Deadline: time.Now().Add(time.Hour)}, Pod: shellPod}))
+	return runner(t, config)
+}
+
+func startWaitingWorker(t *testing.T, r *pod.Runner, namespace string) worker.ID {
+	id := worker.ID{Owner: worker.Owner{Kind: "ActionSet", Namespace: namespace, Name: "two", UID: "two", Account: "belay"}, Step: "step"}
+	testkit.Must(t, r.Start(t.Context(), id, worker.Spec{Job: job.Job{Operation: job.RunCommand, Command: []string{"sh", "-c", "echo waiting; sleep 600"}, Deadline: time.Now().Add(time.Hour)}, Pod: shellPod}))
 	testkit.Eventually(t, "the job runs", func() bool {
-		read, _ := first.Logs(t.Context(), id, io.Discard, 0)
+		read, _ := r.Logs(t.Context(), id, io.Discard, 0)
 		return read > 0
 	})
+	return id
+}
+
+// Stopping a pod that has not been seen to start deletes it, and another operator may see that first.
+func TestWorkerThatAnotherOperatorStoppedIsNotLost(t *testing.T) {
+	u := tenant(t, cluster.Restricted)
+	first := runner(t, cluster.Config)
+	id := startWaitingWorker(t, first, u.Namespace)
+	// The second notes the stop in the record, and then does not reach the pod.
+	second := runnerThatLoses(t, func(request *http.Request) bool { return strings.Contains(request.URL.Path, "/pods") })
+	if err := second.Stop(t.Context(), id); !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Fatal("the stop ended with", err)
+	}
+	u.Kubectl("delete", "pods", "--all", "--grace-period=1").OK()
+	var seen worker.Observation
+	testkit.Eventually(t, "the job has ended", func() bool {
+		seen, _ = first.Observe(t.Context(), id)
+		return seen.Ended()
+	})
+	testkit.Equal(t, seen.Result.Error.Reason, problem.Interrupted)
+}
+
+func TestTwoOperatorsAgreeOnAWorkersEnd(t *testing.T) {
+	u := tenant(t, cluster.Restricted)
+	// With no log, the second is slower to conclude, and by then the first has deleted the pod.
+	first, second := runner(t, cluster.Config), runnerThatLoses(t, func(request *http.Request) bool { return strings.HasSuffix(request.URL.Path, "/log") })
+	id := startWaitingWorker(t, first, u.Namespace)
 	var announced atomic.Pointer[worker.Observation]
 	second.OnExit("ActionSet", func(worker.Owner) {
 		if seen, _ := second.Observe(t.Context(), id); seen.Ended() {

@@ -114,8 +114,12 @@ func schedule(w *world) {
 		for range heard.Range {
 			calls++
 		}
-		run := s.Status.LastRun
-		return s.Status.EffectiveSchedules.Action == "@yearly" && run.State.Finished() && !s.Status.LastSuccess.Before(&run.ScheduledTime) && len(s.Status.Notices) == 0 &&
+		if s.Status.EffectiveSchedules.Action != "@yearly" || !s.Status.LastRun.State.Finished() {
+			return false
+		}
+		last := w.awaitEnd(s.Status.LastRun.Name)
+		testkit.Equal(w, last.Error, nil)
+		return s.Status.LastSuccess.Unix() == last.StartTime.Unix() && len(s.Status.Notices) == 0 &&
 			s.Status.Forget.LastRun.State.Finished() && s.Status.Forget.CoveredUntil.Equal(s.Status.LastSuccess)
 	})
 	// Each call names a different run, so a run that was made twice would show.

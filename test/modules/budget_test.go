@@ -52,16 +52,16 @@ func TestEveryStepEndsAtTheDeadline(t *testing.T) {
 			if c.disturb != nil {
 				w.setDisturbance(c.disturb)
 			}
-			w.module("app", c.spec+", timeout: 15s")
-			status := w.await("app", failed)
-			testkit.Contains(t, conditionOf(status.CommonStatus, v1alpha1.ConditionReady), append(c.want, "DeadlineExceeded", "budget of 15s")...)
-			testkit.Equal(t, []any{status.Operation.EndTime.Before(status.Operation.Deadline), w.revisions()}, []any{false, c.revisions})
+			w.module("app", c.spec+", timeout: 1h")
+			status := w.runOut(processing, c.want...)
+			testkit.Equal(t, status.Operation.EndTime.Before(status.Operation.Deadline), false)
 
 			// On a busy machine the revision may be marked a moment later.
 			testkit.Eventually(t, "it has settled", func() bool {
 				status = w.await("app", failed)
 				return !status.Operation.Unsettled
 			})
+			testkit.Equal(t, w.revisions(), c.revisions)
 			t.Log("neither a restart nor the end of the fault has it write again")
 			writes := w.writes.Load()
 			w.disturb.Store(nil)
@@ -112,11 +112,12 @@ func TestQueueOutlastsTheTimeout(t *testing.T) {
 		w.module(name, inline(configMap(name, "1")))
 		w.await(name, processing)
 	}
-	w.module("queued", inline(configMap("queued", "1"))+", timeout: 6s")
+	w.module("queued", inline(configMap("queued", "1"))+", timeout: 1h")
 	testkit.Equal(t, w.await("queued", processing, "worker").Operation, nil)
-	seen := time.Now()
+	seen := w.clock.Now()
+	w.clock.skip(2 * time.Hour)
 	op := w.await("queued", ready).Operation
-	testkit.Equal(t, []any{op.StartTime.Sub(seen) > 6*time.Second, op.Deadline.Sub(op.StartTime.Time).String()}, []any{true, "6s"})
+	testkit.Equal(t, []any{op.StartTime.Sub(seen) > time.Hour, op.Deadline.Sub(op.StartTime.Time).String()}, []any{true, "1h0m0s"})
 }
 
 func TestCorrectionInterruptAndRetry(t *testing.T) {
@@ -147,8 +148,8 @@ func TestManifestStateStaysLive(t *testing.T) {
 	w.gate("shut")
 	w.publish("1.0.0", configMap("a", "1"), hook("before", "pre-install"), hook("after", "post-install"))
 	applied := w.applied()
-	w.module("app", chart("1.0.0")+", timeout: 15s, "+gated)
-	w.await("app", failed, "step readiness")
+	w.module("app", chart("1.0.0")+", timeout: 1h, "+gated)
+	w.runOut(processing, "step readiness")
 	t.Log("what becomes ready after the deadline is finished, with the same revision")
 	w.gate("open")
 	w.await("app", ready)
@@ -156,7 +157,9 @@ func TestManifestStateStaysLive(t *testing.T) {
 
 	w.gate("shut")
 	w.await("app", processing, "NotReady", "ConfigMap/gate")
-	w.await("app", failed, "for more than 15s")
+	w.clock.skip(time.Hour)
+	w.patch("Module/app", "metadata: {labels: {wake: up}}") // the controller's queue keeps real time
+	w.await("app", failed, "for more than 1h")
 	w.gate("open")
 	w.await("app", ready)
 	w.gate("broken")
@@ -204,11 +207,11 @@ func TestDeadlinePassesWithNoOperator(t *testing.T) {
 	w := newWorld(t)
 	w.gate("shut")
 	w.publish("1.0.0", configMap("a", "1"))
-	w.module("app", chart("1.0.0")+", timeout: 15s, "+gated)
-	op := w.await("app", processing, "ConfigMap/gate").Operation
+	w.module("app", chart("1.0.0")+", timeout: 1h, "+gated)
+	w.await("app", processing, "ConfigMap/gate")
 	w.stop()
 	testkit.Equal(t, w.revisions(), "pending-install")
-	testkit.Eventually(t, "the deadline has passed", func() bool { return time.Now().After(op.Deadline.Time) })
+	w.clock.skip(time.Hour)
 
 	t.Log("a revision that cannot be marked at once is marked later")
 	w.setDisturbance(hang)
@@ -223,8 +226,8 @@ func TestDeadlinePassesWithNoOperator(t *testing.T) {
 
 func TestARollbackByHandIsLeftAlone(t *testing.T) {
 	w := newWorld(t)
-	w.module("app", inline(configMap("gate", "shut"))+", timeout: 15s, "+gated)
-	w.await("app", failed, "step readiness")
+	w.module("app", inline(configMap("gate", "shut"))+", timeout: 1h, "+gated)
+	w.runOut(processing, "step readiness")
 	op := w.until("app", func(s v1alpha1.ModuleStatus) bool { return !s.Operation.Unsettled }).Operation
 	w.patch("ConfigMap/gate", "data: {v: open}")
 	var looks atomic.Int32

@@ -45,7 +45,7 @@ func TestTwoStates(t *testing.T) {
 
 func TestDeletionKeepsTheOperatorToTheEnd(t *testing.T) {
 	w := newWorld(t)
-	w.module("app", inline(configMap("operator", "1"), definition("Shop"))+", deleteTimeout: 15s, "+shopResource)
+	w.module("app", inline(configMap("operator", "1"), definition("Shop"))+", deleteTimeout: 1h, "+shopResource)
 	w.await("app", ready)
 	w.patch("Shop/shop", "metadata: {finalizers: [shop.test/close]}")
 	w.apply("{apiVersion: $GROUP/v1, kind: Shop, metadata: {name: mine, namespace: $NS-other}}")
@@ -57,7 +57,7 @@ func TestDeletionKeepsTheOperatorToTheEnd(t *testing.T) {
 	mine := w.named("Shop/mine")
 	mine.SetNamespace(w.namespace + "-other")
 	testkit.Must(t, w.objects.Delete(t.Context(), mine))
-	w.await("app", failed, "budget of 15s", "step resource", "Shop/shop", "shop.test/close")
+	w.runOut(deleting, "step resource", "Shop/shop", "shop.test/close")
 	testkit.Equal(t, w.values("operator"), "1")
 	w.patch("Shop/branch", "metadata: {finalizers: [shop.test/close]}")
 	w.patch("Shop/shop", "metadata: {finalizers: null}")
@@ -84,8 +84,8 @@ func TestOrphanRemovalIsPartOfTheTimeout(t *testing.T) {
 	w := newWorld(t)
 	w.module("app", inline(configMap("a", "1"), configMap("slow", "1", "finalizers: [a.test/never]")))
 	w.await("app", ready)
-	w.module("app", inline(configMap("a", "2"))+", timeout: 15s, deleteTimeout: 1ms")
-	w.await("app", failed, "budget of 15s", "step prune", "ConfigMap/slow", "a.test/never")
+	w.module("app", inline(configMap("a", "2"))+", timeout: 1h, deleteTimeout: 1ms")
+	w.runOut(processing, "step prune", "ConfigMap/slow", "a.test/never")
 }
 
 func TestOrphanLetsGoOfEverything(t *testing.T) {

@@ -134,7 +134,7 @@ func TestDependenciesAndExports(t *testing.T) {
 	w := newWorld(t)
 	w.gate("shut")
 	w.module("web", inline(configMap("web", "${values.db.host} ${values.db.password}"))+
-		", timeout: 20s, dependsOn: [{name: db, imports: [{export: host, targetPath: db.host}, {export: password, targetPath: db.password}]}]")
+		", dependsOn: [{name: db, imports: [{export: host, targetPath: db.host}, {export: password, targetPath: db.password}]}]")
 	w.await("web", processing, "WaitingForDependency", "db to be created")
 	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {password: hunter2}}")
 	db := func(host string) {

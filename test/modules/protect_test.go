@@ -262,7 +262,7 @@ func TestRestoreOutlivesAKillAfterEachStep(t *testing.T) {
 	kills := 0
 	reviveUntil := func(holds func(v1alpha1.ModuleStatus) bool) v1alpha1.ModuleStatus {
 		for {
-			if status := w.until("app", func(s v1alpha1.ModuleStatus) bool { return w.dead.Load() || holds(s) }); !w.dead.Load() {
+			if status := w.until("app", holds); !w.dead.Load() {
 				return status
 			}
 			kills++
@@ -271,7 +271,9 @@ func TestRestoreOutlivesAKillAfterEachStep(t *testing.T) {
 		}
 	}
 	w.module("app", w.version("helm", 2)+", "+w.protect("Restore"))
-	reviveUntil(func(s v1alpha1.ModuleStatus) bool { return s.Operation.BlockedBy == "ConfigMap/gate" })
+	reviveUntil(func(s v1alpha1.ModuleStatus) bool {
+		return s.Operation.Step() == "readiness" && s.Operation.Revision == 2
+	})
 	w.migrateAndFail()
 	status := reviveUntil(func(s v1alpha1.ModuleStatus) bool {
 		if s.Recovery == nil {

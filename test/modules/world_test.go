@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,7 +24,6 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -57,6 +57,7 @@ type world struct {
 	charts           *chartkit.Repository
 	objects          client.Client
 	events           *record.FakeRecorder
+	clock            *skipClock
 	stop             func()
 	// machine, if set, has the operator run ActionSets too.
 	machine *testkit.Machine
@@ -73,7 +74,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Parallel()
 	name := rand.String(10)
-	w := &world{T: t, namespace: name, group: name + ".test", charts: chartkit.Serve(t, "127.0.0.1"), events: record.NewFakeRecorder(1000)}
+	w := &world{T: t, namespace: name, group: name + ".test", charts: chartkit.Serve(t, "127.0.0.1"), events: record.NewFakeRecorder(1000), clock: newSkipClock()}
 	var err error
 	w.objects, err = client.New(apitest.Config, client.Options{})
 	testkit.Must(t, err)
@@ -126,7 +127,7 @@ func (w *world) start() {
 	testkit.Must(w, err)
 	cluster, err := target.New(w.connection(&dead, &w.writes, true), nil)
 	testkit.Must(w, err)
-	env := pass.Env{Client: live, Cache: mgr.GetCache(), Events: w.events, Clock: clock.RealClock{}, Namespace: w.namespace + "-system"}
+	env := pass.Env{Client: live, Cache: mgr.GetCache(), Events: w.events, Clock: w.clock, Namespace: w.namespace + "-system"}
 	if m := w.machine; m != nil {
 		env.Host, env.Installation = "machine", w.namespace
 		env.Workers = &process.Runner{Root: filepath.Join(m.Home, "workers"), Cache: filepath.Join(m.Home, "cache"), Env: map[string]string{"PATH": m.Bin + ":" + os.Getenv("PATH")}}
@@ -265,7 +266,21 @@ func (w *world) delete(what string) {
 
 func (w *world) awaitGone(what string) {
 	w.Helper()
-	testkit.Eventually(w, what+" is gone", func() bool { return w.get(what) == nil })
+	var left *unstructured.Unstructured
+	defer func() {
+		if left != nil {
+			w.logStatus(what, left.Object["status"])
+		}
+	}()
+	testkit.Eventually(w, what+" is gone", func() bool {
+		left = w.get(what)
+		return left == nil
+	})
+}
+
+func (w *world) logStatus(name string, status any) {
+	text, _ := yaml.Marshal(status)
+	w.Logf("%s:\n%s", name, text)
 }
 
 func (w *world) retry() {
@@ -276,19 +291,27 @@ func (w *world) retry() {
 	w.until(name, func(s v1alpha1.ModuleStatus) bool { return s.Operation.Retry == token })
 }
 
+// runOut lets an hour pass once the Module app shows the texts, and waits for it to fail with them.
+func (w *world) runOut(state v1alpha1.ManifestState, texts ...string) v1alpha1.ModuleStatus {
+	w.Helper()
+	w.await("app", state, texts...)
+	w.clock.skip(time.Hour)
+	return w.await("app", failed, append(texts, "DeadlineExceeded", "budget of 1h")...)
+}
+
+// until also ends if the operator dies after a write, which may be before it has seen the spec.
 func (w *world) until(name string, holds func(v1alpha1.ModuleStatus) bool) v1alpha1.ModuleStatus {
 	w.Helper()
 	var m v1alpha1.Module
 	defer func() {
 		if w.Failed() {
-			text, _ := yaml.Marshal(m.Status)
-			w.Logf("%s:\n%s", name, text)
+			w.logStatus(name, m.Status)
 		}
 	}()
 	testkit.Eventually(w, name+" is as wanted", func() bool {
 		m = v1alpha1.Module{}
 		testkit.Must(w, client.IgnoreNotFound(api.Get(w.Context(), client.ObjectKey{Namespace: w.namespace, Name: name}, &m)))
-		return m.Name != "" && m.Status.ObservedGeneration == m.Generation && holds(m.Status)
+		return w.dead.Load() && w.lastWrite.Load() != nil || m.Name != "" && m.Status.ObservedGeneration == m.Generation && holds(m.Status)
 	})
 	return m.Status
 }

@@ -36,11 +36,13 @@ func TestChecksRotateUntilTheyFindADamagedPack(t *testing.T) {
 	m.Belay("check", "-r", repo, "--name", "finder").Exits(1, "is damaged", filepath.Base(pack))
 	m.Belay("logs", "finder").OK("restic repair packs")
 	m.wantStates(repo, "suspect")
+	m.Restic(repo, "tag", "--add", "keep").OK() // a copied backup is no safer
+	m.wantStates(repo, "suspect")
 	m.Belay("prune", "-r", repo).Exits(1, "finder found damage")
 
 	testkit.Write(t, pack, intact)
 	m.Belay("check", "-r", repo).OK("all data was read")
-	m.wantStates(repo, backup.Good)
+	m.wantStates(repo, backup.Copied)
 	m.Belay("prune", "-r", repo).OK()
 }
 

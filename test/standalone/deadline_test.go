@@ -25,11 +25,11 @@ func TestTimeoutEndsAStubbornPhase(t *testing.T) {
 	m := machine{testkit.NewMachine(t)}
 	m.blueprint("backup", phases(task("dump", "kando output lock unlocked; "+stubborn), task("never", "touch never"))+
 		", deferPhase: "+task("unlock", "touch {{ .Phases.dump.Output.lock }}"))
-	run := m.StartBelay("run", "backup", "-b", "bp.yaml", "--timeout", "2s", "--name", "run")
+	run := m.StartBelay("run", "backup", "-b", "bp.yaml", "--timeout", "5s", "--name", "run")
 	pids := m.stubbornPIDs()
 	testkit.Eventually(t, "the phase is gone", func() bool { return !slices.ContainsFunc(pids, testkit.Alive) })
 	gone := time.Now()
-	run.End().Exits(1, "phase dump", "timeout of 2s ran out", "| last words")
+	run.End().Exits(1, "phase dump", "timeout of 5s ran out", "| last words")
 
 	status := m.set("run").Status
 	if late := gone.Sub(status.Deadline.Time); late < 0 || late > 2*time.Second {
@@ -45,21 +45,21 @@ func TestTimeoutEndsAStubbornPhase(t *testing.T) {
 func TestDeadlineHoldsWithNoDaemon(t *testing.T) {
 	m := newMachine(t)
 	m.blueprint("backup", phases(task("dump", stubborn))+", deferPhase: "+task("unlock", "touch unlocked"))
-	m.Belay("run", "backup", "-b", "bp.yaml", "--timeout", "5s", "--name", "run", "--detach").OK()
+	m.Belay("run", "backup", "-b", "bp.yaml", "--timeout", "12s", "--name", "run", "--detach").OK()
 	pids := m.stubbornPIDs()
 	m.KillDaemon()
 	testkit.Eventually(t, "the phase is gone", func() bool { return !slices.ContainsFunc(pids, testkit.Alive) })
-	m.Belay("wait", "run").Exits(1, "timeout of 5s ran out")
+	m.Belay("wait", "run").Exits(1, "timeout of 12s ran out")
 	equal(t, testkit.Exists(m.Path("unlocked")), true)
 }
 
 func TestDeadlineHoldsWithAFrozenAgent(t *testing.T) {
 	m := newMachine(t)
 	m.blueprint("backup", phases(task("dump", "echo $PPID >agent.pid; "+stubborn)))
-	run := m.StartBelay("run", "backup", "-b", "bp.yaml", "--timeout", "5s")
+	run := m.StartBelay("run", "backup", "-b", "bp.yaml", "--timeout", "12s")
 	pids := m.stubbornPIDs()
 	testkit.Must(t, syscall.Kill(testkit.AwaitPID(t, m.Path("agent.pid")), syscall.SIGSTOP))
-	run.End().Exits(1, "timeout of 5s ran out")
+	run.End().Exits(1, "timeout of 12s ran out")
 	equal(t, slices.ContainsFunc(pids, testkit.Alive), false)
 }
 

@@ -107,7 +107,7 @@ func TestDamagedPackLeavesTheFolderAsItWas(t *testing.T) {
 
 	// Without the check the folder is wrecked, and nothing may then take it for good data.
 	m.Belay("restore", "latest", "-r", repo, "--overwrite", "--skip-verify", "--name", "reckless").Exits(1, "damaged", "half written")
-	m.Belay("backup", "data", "-r", repo).OneLine("half written", "belay release reckless")
+	m.Belay("backup", "data", "-r", repo).OneLine("half written", "belay --local release reckless")
 	m.Belay("backup", "data/small", "-r", repo).OneLine("half written")
 	m.Belay("release", "reckless").OK()
 	m.Belay("backup", "data/small", "-r", repo).OK("is suspect", "belay check")
@@ -159,7 +159,7 @@ func TestRetryFinishesAFailedRestore(t *testing.T) {
 	m.Damage(pack)
 	m.Write("data/large", "live")
 	m.Belay("restore", "latest", "-r", repo, "--overwrite", "--skip-verify", "--name", "first").Exits(1)
-	m.Belay("restore", "latest", "-r", repo, "--overwrite").OneLine("half written", "belay retry first")
+	m.Belay("restore", "latest", "-r", repo, "--overwrite").OneLine("half written", "belay --local retry first")
 
 	testkit.Write(t, pack, intact)
 	m.Belay("retry", "first").OK()

@@ -39,7 +39,7 @@ func ErrorOf(err error) *Error {
 	if own, ok := errors.AsType[*Error](err); ok {
 		return own
 	}
-	_, judged := errors.AsType[*problem.Error](err)
+	judged := problem.IsVerdict(err)
 	return &Error{problem: problem.From(err), Final: judged, Declined: judged}
 }
 

@@ -14,9 +14,9 @@ func resourceOf(noun string, name, status, engine, version *string, tags []types
 	resource := Resource{Noun: noun, Name: aws.ToString(name), Status: aws.ToString(status), Engine: aws.ToString(engine), Version: aws.ToString(version)}
 	for _, tag := range tags {
 		switch aws.ToString(tag.Key) {
-		case InstallationTag:
+		case installationTag:
 			resource.Mark.Installation = aws.ToString(tag.Value)
-		case PhaseTag:
+		case phaseTag:
 			resource.Mark.Phase = aws.ToString(tag.Value)
 		}
 	}
@@ -118,7 +118,7 @@ func custom(group *string) string {
 func userTags(list []types.Tag) map[string]string {
 	tags := map[string]string{}
 	for _, tag := range list {
-		if key := aws.ToString(tag.Key); key != InstallationTag && key != PhaseTag && !strings.HasPrefix(key, "aws:") && !strings.HasPrefix(key, "rds:") {
+		if key := aws.ToString(tag.Key); key != installationTag && key != phaseTag && !strings.HasPrefix(key, "aws:") && !strings.HasPrefix(key, "rds:") {
 			tags[key] = aws.ToString(tag.Value)
 		}
 	}
@@ -126,7 +126,7 @@ func userTags(list []types.Tag) map[string]string {
 }
 
 func (m Mark) with(others map[string]string) []types.Tag {
-	tags := []types.Tag{{Key: aws.String(InstallationTag), Value: &m.Installation}, {Key: aws.String(PhaseTag), Value: &m.Phase}}
+	tags := []types.Tag{{Key: aws.String(installationTag), Value: &m.Installation}, {Key: aws.String(phaseTag), Value: &m.Phase}}
 	for _, key := range slices.Sorted(maps.Keys(others)) {
 		tags = append(tags, types.Tag{Key: &key, Value: aws.String(others[key])})
 	}

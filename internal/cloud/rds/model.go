@@ -7,8 +7,8 @@ import (
 
 // The tags on all that Belay creates.
 const (
-	InstallationTag = "belay.dev/installation"
-	PhaseTag        = "belay.dev/phase"
+	installationTag = "belay.dev/installation"
+	phaseTag        = "belay.dev/phase"
 )
 
 // Mark says which phase of which installation has created something.

@@ -15,6 +15,7 @@ import (
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/progress"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/volume"
 	"belay.dev/belay/internal/worker"
 )
@@ -29,7 +30,7 @@ func (c controller) collect(ctx context.Context, s step) error {
 	result := s.worker.Result
 	if s.worker.State == worker.Lost {
 		// Nothing of it may outlive the report of its failure.
-		if err := c.Workers.Kill(ctx, s.workerID()); err != nil && !pass.Verdict(err) {
+		if err := c.Workers.Kill(ctx, s.workerID()); err != nil && !problem.IsVerdict(err) {
 			return err
 		}
 		result.EndTime = s.now()
@@ -66,7 +67,9 @@ func (c controller) collectFailure(ctx context.Context, s step, result job.Resul
 		result.Error = problem.New(problem.Unreachable, "the repository was not created in %s; check the store, and that pods start promptly", budget.Format(pass.InitTimeout))
 	}
 	failure := pass.Failure(result.Error)
-	stopped := result.Error.Reason == problem.DeadlineExceeded || s.stopping() && (result.Killed || result.Error.Reason == problem.Interrupted)
+	// A pod that is ended before it starts is lost, though no process of it was killed.
+	cutShort := result.Killed || result.Error.Reason == problem.Interrupted || s.worker.State == worker.Lost
+	stopped := result.Error.Reason == problem.DeadlineExceeded || s.stopping() && cutShort
 	if stopped && result.Error.Reason != problem.Damaged && (s.interruption() != nil || s.budget().Expired(s.now())) {
 		failure = pass.Failure(s.stopCause())
 	}
@@ -75,7 +78,7 @@ func (c controller) collectFailure(ctx context.Context, s step, result job.Resul
 		s.Output, failure.LastLines = nil, nil
 	}
 	retries, err := c.retries(ctx, s)
-	if err != nil && !pass.Verdict(err) {
+	if err != nil && !problem.IsVerdict(err) {
 		return err
 	}
 	if stopped || s.Attempts > retries {
@@ -83,7 +86,7 @@ func (c controller) collectFailure(ctx context.Context, s step, result job.Resul
 		return nil
 	}
 	s.dropTurn()
-	s.Error, s.RetryTime = failure, pass.Stamp(result.EndTime.Add(pass.Backoff(time.Second, int(s.Attempts)-1, longestBackoff)))
+	s.Error, s.RetryTime = failure, stamp.Micro(result.EndTime.Add(pass.Backoff(time.Second, int(s.Attempts)-1, longestBackoff)))
 	return nil
 }
 
@@ -102,7 +105,7 @@ func (s step) succeed(result job.Result) {
 		s.fail(result.EndTime, tooLarge("its outputs"))
 		return
 	}
-	s.State, s.EndTime, s.Error = v1alpha1.StateComplete, pass.Stamp(result.EndTime), nil
+	s.State, s.EndTime, s.Error = v1alpha1.StateComplete, stamp.Micro(result.EndTime), nil
 	for _, part := range result.Parts {
 		s.Snapshots = append(s.Snapshots, v1alpha1.Snapshot{ID: part.Snapshot, Kind: string(part.Kind), Name: part.Name, Path: part.Path, Bytes: part.Bytes, Files: part.Files, Live: part.Live})
 	}
@@ -114,7 +117,7 @@ func (s step) succeed(result job.Result) {
 
 func (s step) fail(at time.Time, failure *v1alpha1.Failure) {
 	rollUp(s.action.facts) // the figures freeze where the step got to
-	s.State, s.EndTime, s.RetryTime, s.Error = v1alpha1.StateFailed, pass.Stamp(at), nil, failure
+	s.State, s.EndTime, s.RetryTime, s.Error = v1alpha1.StateFailed, stamp.Micro(at), nil, failure
 	if s.dropTurn(); s.Role == v1alpha1.RolePhase && s.Stages != nil && s.function().Undo != nil {
 		s.action.Tidy = pendingStep(v1alpha1.RoleTidy)
 		s.action.Tidy.Func = s.Func

@@ -9,6 +9,7 @@ import (
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/volume"
 )
 
@@ -27,7 +28,7 @@ func (c controller) conclude(ctx context.Context, f *facts) (rules.Outcome, erro
 	a := f.concluding[0]
 	if a.Error == nil && a.Record == nil {
 		artifacts, err := c.artifacts(ctx, a)
-		if err != nil && !pass.Verdict(err) {
+		if err != nil && !problem.IsVerdict(err) {
 			return rules.Outcome{}, err
 		}
 		switch a.Artifacts = artifacts; {
@@ -78,7 +79,7 @@ func finish(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func (f *facts) end(failure *v1alpha1.Failure) {
-	f.status.State, f.status.EndTime, f.status.Error = v1alpha1.StateComplete, pass.Stamp(f.now), failure
+	f.status.State, f.status.EndTime, f.status.Error = v1alpha1.StateComplete, stamp.Micro(f.now), failure
 	if failure != nil {
 		f.status.State = v1alpha1.StateFailed
 	}

@@ -25,12 +25,11 @@ import (
 
 type controller struct {
 	pass.Env
-	gates gate.Store
-	rds   *rds.Sessions
+	rds *rds.Sessions
 }
 
 func newController(env pass.Env) controller {
-	return controller{Env: env, gates: gate.Store{Client: env.Client, Namespace: env.Namespace}, rds: &rds.Sessions{}}
+	return controller{Env: env, rds: &rds.Sessions{}}
 }
 
 // Register adds the controller to a manager.
@@ -50,11 +49,7 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
 
 func (c controller) awaiting(ctx context.Context, repository client.Object) []reconcile.Request {
 	sets, _ := c.Awaiting(ctx, repository) // fails only at shutdown
-	requests := make([]reconcile.Request, len(sets))
-	for i, set := range sets {
-		requests[i] = pass.Request(set.Namespace, set.Name)
-	}
-	return requests
+	return pass.Requests(pass.Sorted(sets))
 }
 
 func claimants(_ context.Context, object client.Object) []reconcile.Request {

@@ -52,7 +52,7 @@ func (c controller) gatherDependencies(ctx context.Context, f *facts) error {
 		switch {
 		case problem.Is(err, problem.Forbidden):
 			d.forbidden = cmp.Or(d.forbidden, err)
-		case pass.Verdict(err):
+		case problem.IsVerdict(err):
 			d.missing = what
 		case err != nil:
 			failed = err

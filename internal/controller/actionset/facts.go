@@ -11,6 +11,7 @@ import (
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -146,7 +147,7 @@ func (f *facts) actionOutOfSteps() bool { return len(f.concluding) > 0 }
 
 func (f *facts) outOfActions() bool { return len(f.steps) == 0 }
 
-func (f *facts) budget() budget.Budget { return budget.Budget{Deadline: pass.Time(f.status.Deadline)} }
+func (f *facts) budget() budget.Budget { return budget.Budget{Deadline: stamp.Time(f.status.Deadline)} }
 
 func (f *facts) queuedAt() time.Time {
 	if f.status.QueuedTime == nil {

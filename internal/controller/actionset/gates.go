@@ -15,6 +15,7 @@ import (
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/gate"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -37,7 +38,7 @@ func (c controller) gatherGates(ctx context.Context, f *facts) error {
 		wanted = f.claims(gate.Waiting)
 	}
 	for _, name := range f.status.Gates {
-		read, err := c.gates.Read(ctx, name)
+		read, err := gate.Read(ctx, c.Client, c.Namespace, name)
 		if err != nil {
 			return err
 		}
@@ -110,8 +111,8 @@ func (c controller) pickUp(ctx context.Context, f *facts) (rules.Outcome, error)
 	if err := c.claim(ctx, f, gate.Held); err != nil {
 		return rules.Outcome{}, err
 	}
-	f.status.State, f.status.StartTime = v1alpha1.StateRunning, pass.Stamp(f.now)
-	f.status.Deadline = pass.Stamp(budget.Start(f.now, f.limits.timeout).Deadline)
+	f.status.State, f.status.StartTime = v1alpha1.StateRunning, stamp.Micro(f.now)
+	f.status.Deadline = stamp.Micro(budget.Start(f.now, f.limits.timeout).Deadline)
 	return rules.Acted()
 }
 
@@ -127,7 +128,7 @@ func (c controller) claim(ctx context.Context, f *facts, stage gate.Stage) error
 
 func (c controller) writeGates(ctx context.Context, f *facts, claims func(gate.Gate) []gate.Claim) error {
 	for _, g := range f.gates.all {
-		if err := c.gates.Write(ctx, g, claims(g)); err != nil {
+		if err := g.Write(ctx, c.Client, claims(g)); err != nil {
 			return err
 		}
 	}

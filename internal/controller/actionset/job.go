@@ -15,13 +15,13 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/access"
 	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/files"
 	"belay.dev/belay/internal/function"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -168,7 +168,7 @@ func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 		return spec, nil
 	}
 	spec.Run = backup.Run{
-		ID: s.action.backupID(), Installation: c.Installation, Namespace: set.Namespace, ActionSet: set.Name, Schedule: set.Labels[v1alpha1.LabelSchedule], StartTime: pass.Time(s.action.StartTime).UTC(),
+		ID: s.action.backupID(), Installation: c.Installation, Namespace: set.Namespace, ActionSet: set.Name, Schedule: set.Labels[v1alpha1.LabelSchedule], StartTime: stamp.Time(s.action.StartTime).UTC(),
 		Host: s.action.host(c.Host), Source: call.Source(), Blueprint: call.Blueprint, Purpose: cmp.Or(string(call.Purpose), backup.PurposeManual),
 	}
 	if spec.Run.Schedule != "" && call.Purpose == "" {
@@ -183,7 +183,7 @@ func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 	spec.Verified = s.action.Verify != nil
 	stored, repository, err := c.repository(ctx, s.action)
 	spec.Pod.Repository = &metav1.ObjectMeta{Namespace: stored.Namespace, Name: stored.Name, UID: stored.UID}
-	if pass.Verdict(err) && s.Role == v1alpha1.RoleDefer {
+	if problem.IsVerdict(err) && s.Role == v1alpha1.RoleDefer {
 		return spec, nil // cleaning up comes first; a record, if one is due, fails by itself
 	}
 	spec.Restic, spec.Secrets = &restic.Client{Repository: repository}, append(spec.Secrets, repository.Secrets()...)

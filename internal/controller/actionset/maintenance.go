@@ -8,13 +8,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/restic"
 	"belay.dev/belay/internal/retention"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/timetable"
 	"belay.dev/belay/internal/worker"
 )
@@ -82,7 +82,7 @@ func (c controller) retentionAt(ctx context.Context, a action, ledger *maintenan
 // findings is what the action has learnt of its repository.
 func (a action) findings() (health maintenance.Health) {
 	for _, each := range a.Steps() {
-		end := pass.Time(each.EndTime).UTC()
+		end := stamp.Time(each.EndTime).UTC()
 		switch does := (step{Step: each}).function().Maintains; {
 		case each.State == v1alpha1.StateFailed && each.Error != nil && each.Error.Reason == string(problem.Damaged):
 			health.Damage = maintenance.Finding{Time: end, ActionSet: a.facts.set.Namespace + "/" + a.facts.set.Name, Message: each.Error.Message}

@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -20,7 +20,7 @@ func (w *world) maintain(task, spec string) {
 	w.create(repository, "main", "spec: {url: /repo, secretRef: {name: main}}")
 	w.create(&v1alpha1.ActionSet{}, "run", "spec: {actions: [{name: "+task+", blueprint: belay-maintenance, repository: main}], "+spec+"}")
 	w.settle("run")
-	now := pass.Stamp(w.clock.Now())
+	now := stamp.Micro(w.clock.Now())
 	repository.Status.ID, repository.Status.Place, repository.Status.Access = "id", "place", v1alpha1.RepositoryAccess{AskedAt: now, SettledAsk: now, ReceivedAt: now}
 	testkit.Must(w, api.Status().Update(w.Context(), repository))
 	testkit.Equal(w, w.settle("run").State, v1alpha1.StateRunning)

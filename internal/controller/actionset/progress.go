@@ -14,13 +14,14 @@ import (
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/progress"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 // follow copies the workers' progress into status, no more often than its age allows.
 func follow(_ context.Context, f *facts) (rules.Outcome, error) {
-	youngest := slices.MaxFunc(f.steps, func(a, b step) int { return pass.Time(a.StartTime).Compare(pass.Time(b.StartTime)) })
-	interval := progress.Interval(f.now.Sub(pass.Time(youngest.StartTime)))
-	next := pass.Time(f.status.Progress.LastTransitionTime).Add(interval)
+	youngest := slices.MaxFunc(f.steps, func(a, b step) int { return stamp.Time(a.StartTime).Compare(stamp.Time(b.StartTime)) })
+	interval := progress.Interval(f.now.Sub(stamp.Time(youngest.StartTime)))
+	next := stamp.Time(f.status.Progress.LastTransitionTime).Add(interval)
 	// The second test is for a clock that was set back.
 	if !f.now.Before(next) || next.Sub(f.now) > interval {
 		next = f.now.Add(interval)
@@ -34,7 +35,7 @@ func follow(_ context.Context, f *facts) (rules.Outcome, error) {
 	}
 	for _, s := range f.steps {
 		s.Waiting = s.waitingFor()
-		next = budget.Budget{Deadline: s.wake()}.Cap(next)
+		next = rules.Sooner(s.wake(), next)
 	}
 	return rules.Wait("Running", "", next)
 }
@@ -175,10 +176,10 @@ func show(figures *v1alpha1.Progress, state v1alpha1.State, failed bool, steps [
 
 // stampProgress dates each set of figures by its last change, or that of one below it.
 func stampProgress(f *facts, before *v1alpha1.ActionSetStatus) {
-	stamp := func(now, was *v1alpha1.Progress, below bool) bool {
+	date := func(now, was *v1alpha1.Progress, below bool) bool {
 		changed := below || *now != (v1alpha1.Progress{}) && !equality.Semantic.DeepEqual(now, was)
 		if changed {
-			now.LastTransitionTime = pass.Stamp(f.now)
+			now.LastTransitionTime = stamp.Micro(f.now)
 		}
 		return changed
 	}
@@ -190,11 +191,11 @@ func stampProgress(f *facts, before *v1alpha1.ActionSetStatus) {
 		}
 		changed := false
 		for _, s := range a.Steps() {
-			changed = stamp(&s.Progress, &earlier(&was, s).Progress, false) || changed
+			changed = date(&s.Progress, &earlier(&was, s).Progress, false) || changed
 		}
-		anyChanged = stamp(&a.Progress, &was.Progress, changed) || anyChanged
+		anyChanged = date(&a.Progress, &was.Progress, changed) || anyChanged
 	}
-	stamp(&f.status.Progress, &before.Progress, anyChanged)
+	date(&f.status.Progress, &before.Progress, anyChanged)
 }
 
 // earlier finds a step in an earlier status of its action.

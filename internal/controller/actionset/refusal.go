@@ -30,11 +30,11 @@ func (f *facts) refusal() error {
 		return problem.New(problem.PickupTimeout, "it was not picked up within its pickupTimeout of %s (%s); raise that, or leave it out",
 			f.set.Spec.PickupTimeout, f.lastWait())
 	case f.lacksDependency() && f.now.Sub(f.queuedAt()) >= dependencyGrace:
-		return problem.New(problem.NotFound, "%s does not exist; create it, then run `belay retry %s`", f.dependencies.missing, f.set.Name)
+		return problem.New(problem.NotFound, "%s does not exist; create it, then run %s", f.dependencies.missing, pass.Command(f.cluster, f.set.Namespace, "retry "+f.set.Name))
 	case f.gates.blocker != nil && f.gates.blocker.Stage == gate.Abandoned && !f.gates.ghost:
 		held := f.gates.blocker
-		return problem.New(problem.TargetHeld, "%s may be half written by the failed restore %s; finish that with `belay retry %[2]s -n %[3]s`, or accept what is there with `belay release %[2]s -n %[3]s`",
-			held.Scope, held.Name, held.Namespace)
+		return problem.New(problem.TargetHeld, "%s may be half written by the failed restore %s; finish that with %s, or accept what is there with %s",
+			held.Scope, held.Name, pass.Command(f.cluster, held.Namespace, "retry "+held.Name), pass.Command(f.cluster, held.Namespace, "release "+held.Name))
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.dependencies.repositories)) {
 		if id := pass.Access(f.dependencies.repositories[name]); !f.unplanned() && id.SettledSince(f.queuedAt()) && id.Err != nil {

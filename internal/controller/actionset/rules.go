@@ -14,7 +14,7 @@ func (c controller) rules() rules.List[*facts] {
 		// After the end.
 		{Name: "ReleaseGates", When: (*facts).gatesUnsettled, Do: c.releaseGates},
 		{Name: "Remove", When: (*facts).removable, Do: c.remove},
-		{Name: "Rest", When: (*facts).finished, Do: rest, Notes: true},
+		{Name: "Rest", When: (*facts).finished, Do: rules.Rest[*facts], Notes: true},
 
 		{Name: "Recall", When: (*facts).historic, Do: recall, Notes: true},
 
@@ -68,5 +68,3 @@ func noting(r rule) rule {
 	r.Notes = true
 	return r
 }
-
-func rest(context.Context, *facts) (rules.Outcome, error) { return rules.Outcome{}, nil }

@@ -13,9 +13,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -35,7 +35,7 @@ func (w *world) openRepository() {
 	w.create(&corev1.Secret{}, "main", "stringData: {password: secret}")
 	repository := &v1alpha1.Repository{}
 	w.create(repository, "main", "spec: {url: /repository, secretRef: {name: main}}")
-	future := pass.Stamp(w.clock.Now().AddDate(1, 0, 0))
+	future := stamp.Micro(w.clock.Now().AddDate(1, 0, 0))
 	repository.Status = v1alpha1.RepositoryStatus{ID: "abcd", Access: v1alpha1.RepositoryAccess{SettledAsk: future, ReceivedAt: future}}
 	testkit.Must(w, api.Status().Update(w.Context(), repository))
 }
@@ -105,6 +105,27 @@ func TestInterruptKillsAnAgentThatDoesNotStop(t *testing.T) {
 	testkit.Equal(t, w.ran(), "a d")
 	testkit.Equal(t, w.newest().StoppedAt.IsZero(), true)
 	testkit.Equal(t, w.succeed().Error.Reason, "Interrupted")
+}
+
+func TestAWorkerThatNeverStartedFailsForWhatEndedIt(t *testing.T) {
+	stuck := func(t *testing.T) *world {
+		w := newWorld(t)
+		w.run(phases(task("a")), "timeout: 1m")
+		w.newest().Waiting = problem.New(problem.Unschedulable, "no node fits")
+		w.settle("run")
+		return w
+	}
+	t.Run("deadline", func(t *testing.T) {
+		failure := stuck(t).after(time.Minute + killGrace).Error
+		testkit.Equal(t, failure.Reason, "DeadlineExceeded")
+		testkit.Contains(t, failure.Message, "timeout of 1m", "no node fits")
+	})
+	t.Run("interrupt", func(t *testing.T) {
+		w := stuck(t)
+		w.interrupt("run")
+		w.settle("run")
+		testkit.Equal(t, w.after(stopGrace).Error.Reason, "Interrupted")
+	})
 }
 
 func TestEditingABlueprintDoesNotChangeARun(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/mask"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/profile"
+	"belay.dev/belay/internal/stamp"
 )
 
 // scope is what an action's templates see, and the secret values among that.
@@ -32,7 +32,7 @@ func (s *scope) invalid(err error) error {
 
 // masked makes a verdict safe to show, and leaves any other error as it is.
 func (s *scope) masked(err error) error {
-	if !pass.Verdict(err) {
+	if !problem.IsVerdict(err) {
 		return err
 	}
 	return problem.New(problem.From(err).Reason, "%s", mask.New(s.secrets).String(err.Error()))
@@ -41,10 +41,10 @@ func (s *scope) masked(err error) error {
 // scopeOf is built afresh from status each time, so it is the same after a restart.
 func (c controller) scopeOf(ctx context.Context, a action, defined definition, current *v1alpha1.PhaseStatus) (*scope, error) {
 	f := a.facts
-	s := &scope{Params: blueprint.ParamsOf(a.call, f.set.Namespace, pass.Time(a.StartTime))}
+	s := &scope{Params: blueprint.ParamsOf(a.call, f.set.Namespace, stamp.Time(a.StartTime))}
 	// A deferPhase must get its chance even if something that it may not need is gone.
 	fatal := func(err error) bool {
-		return err != nil && (current == nil || current != a.DeferPhase || !pass.Verdict(err))
+		return err != nil && (current == nil || current != a.DeferPhase || !problem.IsVerdict(err))
 	}
 	if action := defined.Actions[a.Name]; a.call.Object != nil && s.Path == "" && blueprint.ReadsTarget(&action) {
 		if err := c.loadTarget(ctx, a, s); fatal(err) {
@@ -86,7 +86,7 @@ func (s *scope) addPhases(ctx context.Context, a action, defined definition, cur
 			}
 			// An object that is gone matters only to the phase that is about to run, or to a template that names it.
 			needed := each.PhaseStatus == current && each.State == v1alpha1.StateRunning
-			if err := a.facts.load(ctx, s, &seen, name, ref); err != nil && (needed || !pass.Verdict(err)) {
+			if err := a.facts.load(ctx, s, &seen, name, ref); err != nil && (needed || !problem.IsVerdict(err)) {
 				return err
 			}
 		}

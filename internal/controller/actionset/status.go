@@ -12,6 +12,7 @@ import (
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 // derive fills in all of status that follows from what the rules recorded.
@@ -19,7 +20,7 @@ func derive(f *facts, outcome rules.Outcome, before *v1alpha1.ActionSetStatus) {
 	if f.status.State == "" {
 		f.status.State = v1alpha1.StatePending
 	}
-	f.status.QueuedTime = pass.Stamp(f.queuedAt())
+	f.status.QueuedTime = stamp.Micro(f.queuedAt())
 	rollUp(f)
 	stampProgress(f, before)
 	pass.Summarize(&f.status.CommonStatus, f.set.Generation, f.now, succeeded(f, outcome))

@@ -111,7 +111,7 @@ func (c controller) look(ctx context.Context, s *step) (err error) {
 	case s.steered():
 		s.move, err = c.steer(ctx, *s)
 		// A passing error must not keep a step from ending by its deadline.
-		if err != nil && !pass.Verdict(err) && s.mustNotStart() {
+		if err != nil && !problem.IsVerdict(err) && s.mustNotStart() {
 			return nil
 		}
 	case s.inFlight() && !s.queued():
@@ -119,7 +119,7 @@ func (c controller) look(ctx context.Context, s *step) (err error) {
 	default:
 		return nil
 	}
-	if pass.Verdict(err) {
+	if problem.IsVerdict(err) {
 		s.fault, err = err, nil
 	}
 	return err
@@ -132,7 +132,7 @@ func noteMove(_ context.Context, s step) error {
 }
 
 func (c controller) makeMove(ctx context.Context, s step) error {
-	if s.fault = s.move.Do(ctx); !pass.Verdict(s.fault) {
+	if s.fault = s.move.Do(ctx); !problem.IsVerdict(s.fault) {
 		return s.fault
 	}
 	return c.failMove(ctx, s)

@@ -11,6 +11,7 @@ import (
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -85,7 +86,7 @@ func (s step) workerID() worker.ID {
 }
 
 func (s step) budget() budget.Budget {
-	work, cleanup := s.action.facts.budget(), budget.Budget{Deadline: pass.Time(s.action.CleanupDeadline)}
+	work, cleanup := s.action.facts.budget(), budget.Budget{Deadline: stamp.Time(s.action.CleanupDeadline)}
 	switch {
 	case s.Role == v1alpha1.RoleDefer:
 		return cleanup
@@ -116,7 +117,7 @@ func (s step) interruption() error {
 	if state := s.action.VolumeRestore; state != nil && state.Disturbance != nil {
 		return pass.Error(state.Disturbance)
 	}
-	if s.Waiting != nil && s.function().Maintains != "" && s.now().Sub(pass.Time(s.StartTime)) >= stuckAfter {
+	if s.Waiting != nil && s.function().Maintains != "" && s.now().Sub(stamp.Time(s.StartTime)) >= stuckAfter {
 		return problem.New(problem.Interrupted, "interrupted after %s, since backups wait for it: %s", budget.Format(stuckAfter), s.Waiting.Message)
 	}
 	return s.action.facts.interruption()

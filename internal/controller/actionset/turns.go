@@ -10,6 +10,7 @@ import (
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/gate"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 // A steered phase may hand itself to workers in turn. Which repository one of those uses shows only
@@ -108,7 +109,7 @@ func (c controller) admit(ctx context.Context, s step) error {
 			return err
 		}
 	}
-	turn.StartTime = pass.Stamp(f.now)
+	turn.StartTime = stamp.Micro(f.now)
 	return c.claim(ctx, f, gate.Held)
 }
 

@@ -10,13 +10,14 @@ import (
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/stamp"
 )
 
 // begin records the intent to run an attempt. The next pass launches it.
 func (c controller) begin(ctx context.Context, s step) error {
 	a, now := s.action, s.now()
 	if a.StartTime == nil {
-		a.State, a.StartTime = v1alpha1.StateRunning, pass.Stamp(now)
+		a.State, a.StartTime = v1alpha1.StateRunning, stamp.Micro(now)
 	}
 	if s.State == v1alpha1.StatePending {
 		phase, wanted, err := c.wanted(ctx, s)
@@ -25,14 +26,14 @@ func (c controller) begin(ctx context.Context, s step) error {
 				return nil
 			}
 		}
-		if err != nil && !pass.Verdict(err) {
+		if err != nil && !problem.IsVerdict(err) {
 			return err
 		}
 		if err == nil && !wanted {
 			s.State = v1alpha1.StateSkipped
 			return nil
 		}
-		s.State, s.StartTime = v1alpha1.StateRunning, pass.Stamp(now)
+		s.State, s.StartTime = v1alpha1.StateRunning, stamp.Micro(now)
 		if err != nil {
 			s.fail(now, pass.Failure(err))
 			return nil
@@ -40,7 +41,7 @@ func (c controller) begin(ctx context.Context, s step) error {
 		// Nothing tells what a command does, and dropping the old data often comes first.
 		a.TargetWritten = a.TargetWritten || s.Role == v1alpha1.RolePhase && (a.Verify != nil && !a.call.Drill || a.guardsTarget() && a.overwrites()) && !blueprint.Announces(phase)
 		if s.Role == v1alpha1.RoleDefer {
-			a.CleanupDeadline = pass.Stamp(budget.Start(now, a.facts.limits.cleanup).Deadline)
+			a.CleanupDeadline = stamp.Micro(budget.Start(now, a.facts.limits.cleanup).Deadline)
 		}
 	}
 	s.Attempts, s.RetryTime = s.Attempts+1, nil
@@ -52,7 +53,7 @@ func (c controller) launch(ctx context.Context, s step) error {
 	if err == nil {
 		err = c.Workers.Start(ctx, s.workerID(), spec)
 	}
-	if !pass.Verdict(err) {
+	if !problem.IsVerdict(err) {
 		return err
 	}
 	s.fail(s.now(), pass.Failure(err))
@@ -63,7 +64,7 @@ func (c controller) stop(ctx context.Context, s step) error { return c.Workers.S
 
 // kill is for an agent that has not ended by itself. The stop marks the death as ours.
 func (c controller) kill(ctx context.Context, s step) error {
-	if err := c.stop(ctx, s); err != nil && !pass.Verdict(err) {
+	if err := c.stop(ctx, s); err != nil && !problem.IsVerdict(err) {
 		return err
 	}
 	return c.Workers.Kill(ctx, s.workerID())

@@ -19,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/deploy"
 	"belay.dev/belay/internal/deploy/target"
@@ -91,12 +90,9 @@ func (c *controller) related(ctx context.Context, object client.Object) (request
 	return requests
 }
 
-func (c *controller) onServer(ctx context.Context, server client.Object) (requests []reconcile.Request) {
+func (c *controller) onServer(ctx context.Context, server client.Object) []reconcile.Request {
 	dependents, _ := c.dependents(ctx, server.GetNamespace(), keyOf(v1alpha1.KindServer, server.GetName())) // fails only at shutdown
-	for _, dependent := range dependents {
-		requests = append(requests, pass.Request(dependent.Namespace, dependent.Name))
-	}
-	return requests
+	return pass.Requests(dependents)
 }
 
 func (c *controller) job(f *facts) deploy.Job {
@@ -144,7 +140,7 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	c.announce(f, before)
 	for _, at := range []time.Time{c.look(f), f.faultDeadline()} {
 		if at.After(f.now) {
-			outcome.Until = budget.Budget{Deadline: outcome.Until}.Cap(at)
+			outcome.Until = rules.Sooner(outcome.Until, at)
 		}
 	}
 	return c.Result(outcome, nil)

@@ -15,10 +15,10 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/deploy"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 const (
@@ -106,7 +106,7 @@ func (c *controller) crewOf(module *v1alpha1.Module) *crew {
 	}
 	c.dismiss(key)
 	fresh := &crew{uid: module.UID}
-	fresh.site = deploy.NewSite(c.cluster, func() {
+	fresh.site = deploy.NewSite(c.cluster, c.Clock, func() {
 		if !fresh.stale.Swap(true) {
 			c.wake(key, 0)
 		}
@@ -136,13 +136,13 @@ func (c *controller) dismiss(key client.ObjectKey) {
 
 // workSubject tells an operation from the next, which may go on under the same id.
 func workSubject(op *v1alpha1.Operation) string {
-	return fmt.Sprint(op.ID, pass.Time(op.StartTime).UnixMicro(), op.Stage)
+	return fmt.Sprint(op.ID, stamp.Time(op.StartTime).UnixMicro(), op.Stage)
 }
 
 func (c *controller) launch(_ context.Context, f *facts) (rules.Outcome, error) {
 	key, job, crew := client.ObjectKeyFromObject(f.module), c.job(f), f.crew
 	idle := sync.OnceFunc(func() { c.workers.leave(key) })
-	tracker, look := deploy.NewTracker(&job.Module.Status, idle), crew.look
+	tracker, look := crew.site.NewTracker(&job.Module.Status, idle), crew.look
 	crew.tracker = tracker
 	stopped := f.noteStop() // even then it has a revision to settle
 	crew.work = start(c, key, workSubject(f.op), func(ctx context.Context) error {

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/deploy"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/suggest"
@@ -39,11 +40,10 @@ func (c *controller) cached(ctx context.Context, namespace, name string) (*v1alp
 	return module, nil
 }
 
-func (c *controller) dependents(ctx context.Context, namespace, key string) ([]v1alpha1.Module, error) {
+func (c *controller) dependents(ctx context.Context, namespace, key string) ([]*v1alpha1.Module, error) {
 	var list v1alpha1.ModuleList
 	err := c.Cache.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{dependsOn.Name: key}, client.UnsafeDisableDeepCopy)
-	slices.SortFunc(list.Items, func(a, b v1alpha1.Module) int { return cmp.Compare(a.Name, b.Name) })
-	return list.Items, err
+	return pass.Sorted(list.Items), err
 }
 
 func (c *controller) readDependencies(ctx context.Context, module *v1alpha1.Module) (d dependencies, err error) {
@@ -54,7 +54,7 @@ func (c *controller) readDependencies(ctx context.Context, module *v1alpha1.Modu
 	if !module.DeletionTimestamp.IsZero() {
 		// Of Modules that go together, a dependent goes first, while what it needs still runs.
 		dependents, err := c.dependents(ctx, module.Namespace, module.Name)
-		if i := slices.IndexFunc(dependents, func(m v1alpha1.Module) bool { return !m.DeletionTimestamp.IsZero() }); i >= 0 && cycle == nil {
+		if i := slices.IndexFunc(dependents, func(m *v1alpha1.Module) bool { return !m.DeletionTimestamp.IsZero() }); i >= 0 && cycle == nil {
 			d.unmet = "waiting for the Module " + dependents[i].Name + ", which depends on it, to go first"
 		}
 		return d, err

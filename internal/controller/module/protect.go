@@ -14,6 +14,7 @@ import (
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/deploy"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/stamp"
 )
 
 const (
@@ -47,7 +48,7 @@ func (f *facts) awaitsOtherBackup() bool {
 }
 
 func (f *facts) startBudget(limit time.Duration) {
-	f.op.StartTime, f.op.Deadline = pass.Stamp(f.now), pass.Stamp(f.now.Add(limit))
+	f.op.StartTime, f.op.Deadline = stamp.Micro(f.now), stamp.Micro(f.now.Add(limit))
 }
 
 func dataTimeout(protection *v1alpha1.Protection) time.Duration {
@@ -71,7 +72,7 @@ func (f *facts) enter(stage v1alpha1.Stage) {
 		f.startBudget(f.timeout(false))
 		return
 	}
-	op.Steps = append(op.Steps, v1alpha1.OperationStep{Name: string(stage), StartTime: *pass.Stamp(f.now)})
+	op.Steps = append(op.Steps, v1alpha1.OperationStep{Name: string(stage), StartTime: *stamp.Micro(f.now)})
 	if stage != v1alpha1.StageStop && stage != v1alpha1.StageRevert {
 		op.ActionSet = fmt.Sprintf("%s-%s-%s-%s", strings.TrimRight(fmt.Sprintf("%.30s", f.module.Name), ".-"), stage, f.now.UTC().Format("20060102-150405"), rand.String(5))
 	}
@@ -94,7 +95,7 @@ func (f *facts) purpose() v1alpha1.Purpose {
 // noteBackup lists what the stage's ActionSet has stored as the data of the present revision.
 func (f *facts) noteBackup(protection *v1alpha1.Protection) (id string) {
 	saved := v1alpha1.RevisionBackup{
-		Revision: max(f.op.Revision, f.good()), Purpose: f.purpose(), Time: *pass.Second(pass.Time(f.run.Status.StartTime)), Protection: *protection.DeepCopy(),
+		Revision: max(f.op.Revision, f.good()), Purpose: f.purpose(), Time: *stamp.Second(stamp.Time(f.run.Status.StartTime)), Protection: *protection.DeepCopy(),
 	}
 	for i, action := range f.run.Status.Actions {
 		if saved.ID = action.Backup.ID; action.Member != nil {
@@ -115,7 +116,7 @@ func (f *facts) noteBackup(protection *v1alpha1.Protection) (id string) {
 // fail ends the operation and, in the same write, begins what the policy asks for.
 func (f *facts) fail(failure *v1alpha1.Failure) {
 	op := f.op
-	op.State, op.EndTime, op.Error = v1alpha1.StateFailed, pass.Stamp(f.now), failure
+	op.State, op.EndTime, op.Error = v1alpha1.StateFailed, stamp.Micro(f.now), failure
 	switch {
 	case op.Uninstall || f.status.Recovery != nil:
 	case !f.dirty() && !op.Unsettled: // nothing was changed, so its backup is the way back from nothing
@@ -134,13 +135,7 @@ func (f *facts) held() bool {
 }
 
 func (f *facts) command(words string) string {
-	if f.cluster {
-		return fmt.Sprintf("`belay %s -n %s`", words, f.module.Namespace)
-	}
-	if f.module.Namespace != metav1.NamespaceDefault {
-		words += " -n " + f.module.Namespace
-	}
-	return "`belay --local " + words + "`"
+	return pass.Command(f.cluster, f.module.Namespace, words)
 }
 
 func (f *facts) retryCommand() string { return f.command("retry module/" + f.module.Name) }

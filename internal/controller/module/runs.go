@@ -23,6 +23,7 @@ import (
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/progress"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 const (
@@ -112,7 +113,7 @@ func noteRunEnd(_ context.Context, f *facts) (rules.Outcome, error) {
 		return f.failStage(pass.Error(status.Error))
 	case f.op.Stage == v1alpha1.StageBackup && stopped != nil:
 		return f.failStage(stopped)
-	case f.op.Stage == v1alpha1.StageBackup && f.now.Sub(pass.Time(status.EndTime)) > staleAfter:
+	case f.op.Stage == v1alpha1.StageBackup && f.now.Sub(stamp.Time(status.EndTime)) > staleAfter:
 		f.beginBackup()
 		return rules.Acted()
 	}
@@ -142,17 +143,28 @@ func (c *controller) startRun(ctx context.Context, f *facts) (rules.Outcome, err
 		return f.failStage(cause)
 	}
 	earlier, err := c.History(ctx, client.InNamespace(f.module.Namespace), client.MatchingFields{runsIndex.Name: f.module.Name})
-	if surplus := pass.Surplus(earlier, func(*v1alpha1.ActionSet) int32 { return keptRuns }); err == nil && surplus != nil {
+	if surplus := surplusRun(earlier); err == nil && surplus != nil {
 		return c.Trim(ctx, surplus)
 	}
 	set, err := c.stageSet(ctx, f)
 	if err == nil {
 		err = c.Client.Create(ctx, set)
 	}
-	if pass.Verdict(err) || pass.Refused(err) {
+	if problem.IsVerdict(err) || pass.Refused(err) {
 		return f.failStage(err)
 	}
 	return rules.Outcome{Acted: true}, err
+}
+
+// surplusRun spares the newest backup's run, from which `belay status` knows that backup. Rollbacks would crowd it out.
+func surplusRun(history []v1alpha1.ActionSet) *v1alpha1.ActionSet {
+	newest := slices.IndexFunc(history, func(set v1alpha1.ActionSet) bool {
+		return set.Status.State == v1alpha1.StateComplete && set.Spec.Actions[0].Purpose == v1alpha1.PurposePreUpgrade
+	})
+	if newest >= keptRuns {
+		history = slices.Delete(history, newest, newest+1)
+	}
+	return pass.Surplus(history, func(*v1alpha1.ActionSet) int32 { return keptRuns })
 }
 
 // stageSet has no owner, so that deleting the Module cuts no restore off.

@@ -14,6 +14,7 @@ import (
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 func noteObservation(f *facts) {
@@ -40,7 +41,7 @@ func noteObservation(f *facts) {
 // noteFault keeps the time at which the objects stopped being ready, whatever is wrong with them now.
 func (f *facts) noteFault(fault *v1alpha1.Fault) {
 	if fault = fault.DeepCopy(); fault != nil {
-		if fault.Since = *pass.Stamp(f.now); f.status.Fault != nil {
+		if fault.Since = *stamp.Micro(f.now); f.status.Fault != nil {
 			fault.Since = f.status.Fault.Since
 		}
 	}
@@ -192,7 +193,7 @@ func (c *controller) announce(f *facts, before *v1alpha1.ModuleStatus) {
 	case f.status.ManifestState == v1alpha1.ManifestReady || ready.Reason == v1alpha1.ReasonWaitingForUser:
 		c.Events.Event(f.module, corev1.EventTypeNormal, ready.Reason, ready.Message)
 	}
-	if drifted := meta.FindStatusCondition(f.status.Conditions, v1alpha1.ConditionDrifted); drifted != nil && !meta.IsStatusConditionTrue(before.Conditions, drifted.Type) {
+	if drifted := pass.Raised(f.status.Conditions, before.Conditions, v1alpha1.ConditionDrifted); drifted != nil {
 		warn(drifted.Type, drifted.Message)
 	}
 	if f.observed != nil && !f.crew.told && len(f.observed.Repaired) > 0 {

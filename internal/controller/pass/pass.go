@@ -6,20 +6,15 @@ import (
 	"math/rand/v2"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/account"
 	"belay.dev/belay/internal/rules"
 	"belay.dev/belay/internal/worker"
@@ -33,7 +28,7 @@ type Env struct {
 	Cache   client.Reader
 	Events  record.EventRecorder
 	Workers worker.Runner
-	Clock   clock.PassiveClock
+	Clock   clock.WithDelayedExecution
 
 	// Sessions is set in a cluster, where what is done for an object is done as a service account.
 	Sessions account.Source
@@ -105,69 +100,6 @@ func (e Env) Result(outcome rules.Outcome, err error) (reconcile.Result, error) 
 // Backoff is a pause that has doubled so many times, up to a limit.
 func Backoff(first time.Duration, doublings int, longest time.Duration) time.Duration {
 	return min(first<<min(doublings, 12), longest)
-}
-
-// Refused reports whether the server has turned an object down, so that sending it again would not help.
-func Refused(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
-}
-
-// Behind reports whether a cached object is older than the version of our last write.
-func Behind(cached client.Object, written string) bool {
-	order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), written)
-	return err == nil && order < 0
-}
-
-// WriteStatus writes an object's status, unless it is as it was.
-func WriteStatus[S any](ctx context.Context, c client.Client, object client.Object, before, after S) error {
-	if equality.Semantic.DeepEqual(before, after) {
-		return nil
-	}
-	return c.Status().Update(ctx, object)
-}
-
-// Guarded reports whether the object has our finalizer.
-func Guarded(object client.Object) bool {
-	return controllerutil.ContainsFinalizer(object, v1alpha1.Finalizer)
-}
-
-// Guard adds our finalizer.
-func (e Env) Guard(ctx context.Context, object client.Object) (rules.Outcome, error) {
-	return rules.Outcome{Acted: true}, e.patchFinalizer(ctx, object, controllerutil.AddFinalizer)
-}
-
-// Unguard removes our finalizer.
-func (e Env) Unguard(ctx context.Context, object client.Object) (rules.Outcome, error) {
-	return rules.Outcome{}, client.IgnoreNotFound(e.patchFinalizer(ctx, object, controllerutil.RemoveFinalizer))
-}
-
-func (e Env) patchFinalizer(ctx context.Context, object client.Object, change func(client.Object, string) bool) error {
-	before, _ := object.DeepCopyObject().(client.Object)
-	change(object, v1alpha1.Finalizer)
-	return e.Client.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-}
-
-// ClearAnnotation removes one that has been acted on. The reply is read into the object, status and all.
-func (e Env) ClearAnnotation(ctx context.Context, object client.Object, name string) error {
-	before, _ := object.DeepCopyObject().(client.Object)
-	delete(object.GetAnnotations(), name)
-	return e.Client.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-}
-
-// DeleteOwnedSecret deletes a Secret only if it was made to go with its one user.
-func (e Env) DeleteOwnedSecret(ctx context.Context, owner worker.Owner, name string) error {
-	if name == "" {
-		return nil
-	}
-	var secret corev1.Secret
-	err := e.As(owner).Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: name}, &secret)
-	if err == nil && secret.Labels[v1alpha1.LabelDeleteWithOwner] == "true" {
-		err = e.As(owner).Delete(ctx, &secret)
-	}
-	if Verdict(err) {
-		return nil // the account has lost its rights, as when its namespace is deleted
-	}
-	return client.IgnoreNotFound(err)
 }
 
 // WorkerExits starts a pass when a worker of the kind ends.

@@ -1,7 +1,6 @@
 package pass
 
 import (
-	"errors"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -11,10 +10,11 @@ import (
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
-// LongestMessage keeps a message well inside the API's limit for a condition.
-const LongestMessage = 4000
+// longestMessage keeps a message well inside the API's limit for a condition.
+const longestMessage = 4000
 
 // Summarize sets the summing condition, and the two by which kstatus tells work from failure.
 // The summary's status is True for success, False for failure, and Unknown meanwhile.
@@ -40,32 +40,16 @@ func SetCondition(status *v1alpha1.CommonStatus, generation int64, now time.Time
 		return
 	}
 	condition.ObservedGeneration, condition.LastTransitionTime = generation, metav1.NewTime(now)
-	condition.Message = job.Printable(condition.Message, LongestMessage)
+	condition.Message = job.Printable(condition.Message, longestMessage)
 	meta.SetStatusCondition(&status.Conditions, condition)
 }
 
-// Stamp is a time as status holds it. The zero time is left out.
-func Stamp(t time.Time) *metav1.MicroTime {
-	if t.IsZero() {
+// Raised returns the condition of a type if it is True now and was not before, or else nil.
+func Raised(now, before []metav1.Condition, conditionType string) *metav1.Condition {
+	if !meta.IsStatusConditionTrue(now, conditionType) || meta.IsStatusConditionTrue(before, conditionType) {
 		return nil
 	}
-	return new(metav1.NewMicroTime(t.Truncate(time.Microsecond)))
-}
-
-// Second is a time for the fields of status that have whole seconds. The zero time is left out.
-func Second(t time.Time) *metav1.Time {
-	if t.IsZero() {
-		return nil
-	}
-	return new(metav1.NewTime(t.Truncate(time.Second)))
-}
-
-// Time is the reverse of Stamp.
-func Time(stamp *metav1.MicroTime) time.Time {
-	if stamp == nil {
-		return time.Time{}
-	}
-	return stamp.Time
+	return meta.FindStatusCondition(now, conditionType)
 }
 
 // Failure is an error as status holds it.
@@ -74,7 +58,7 @@ func Failure(err error) *v1alpha1.Failure {
 		return nil
 	}
 	cause := problem.From(err)
-	return &v1alpha1.Failure{Reason: string(cause.Reason), Message: job.Printable(cause.Message, LongestMessage)}
+	return &v1alpha1.Failure{Reason: string(cause.Reason), Message: job.Printable(cause.Message, longestMessage)}
 }
 
 // Error is the reverse of Failure.
@@ -85,20 +69,24 @@ func Error(failure *v1alpha1.Failure) error {
 	return &problem.Error{Reason: problem.Reason(failure.Reason), Message: failure.Message}
 }
 
-// Verdict reports whether err is a judgement on the work, which status must record.
-// Any other error is a failure to ask, so the pass is tried again.
-func Verdict(err error) bool {
-	_, judged := errors.AsType[*problem.Error](err)
-	return judged
+// Command quotes one for a message, as a user has to type it.
+func Command(cluster bool, namespace, words string) string {
+	if cluster || namespace != metav1.NamespaceDefault {
+		words += " -n " + namespace
+	}
+	if !cluster {
+		words = "--local " + words
+	}
+	return "`belay " + words + "`"
 }
 
 // Access is what is known of a repository's id.
 func Access(repository *v1alpha1.Repository) rules.Remote[string] {
 	access := repository.Status.Access
 	return rules.Remote[string]{
-		Data: repository.Status.ID, ReceivedAt: Time(access.ReceivedAt),
-		AskedAt: Time(access.AskedAt), SettledAsk: Time(access.SettledAsk), Deadline: Time(access.Deadline),
-		Err: Error(access.Error), ErrAt: Time(access.ErrorAt),
+		Data: repository.Status.ID, ReceivedAt: stamp.Time(access.ReceivedAt),
+		AskedAt: stamp.Time(access.AskedAt), SettledAsk: stamp.Time(access.SettledAsk), Deadline: stamp.Time(access.Deadline),
+		Err: Error(access.Error), ErrAt: stamp.Time(access.ErrorAt),
 	}
 }
 

@@ -21,7 +21,8 @@ func byName[T client.Object](a, b T) int {
 	return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 }
 
-func sorted[T any, P interface {
+// Sorted points to the items of a list, by namespace and name.
+func Sorted[T any, P interface {
 	*T
 	client.Object
 }](items []T) []P {
@@ -37,14 +38,14 @@ func sorted[T any, P interface {
 func (e Env) RepositoriesWith(ctx context.Context, id string) ([]*v1alpha1.Repository, error) {
 	var repositories v1alpha1.RepositoryList
 	err := e.Cache.List(ctx, &repositories, client.MatchingFields{repositoryID: maintenance.ShortID(id)}, client.UnsafeDisableDeepCopy)
-	return sorted(repositories.Items), err
+	return Sorted(repositories.Items), err
 }
 
 // SchedulesOf lists, in order, the Schedules that name a Repository.
 func (e Env) SchedulesOf(ctx context.Context, repository client.Object) ([]*v1alpha1.Schedule, error) {
 	var schedules v1alpha1.ScheduleList
 	err := e.Cache.List(ctx, &schedules, client.InNamespace(repository.GetNamespace()), client.MatchingFields{namedRepository: repository.GetName()}, client.UnsafeDisableDeepCopy)
-	return sorted(schedules.Items), err
+	return Sorted(schedules.Items), err
 }
 
 // UsersOf lists all that use the repositories with an id.

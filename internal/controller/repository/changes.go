@@ -10,6 +10,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/maintenance"
+	"belay.dev/belay/internal/stamp"
 )
 
 // changeIndex finds finished ActionSets by the ids of the repositories that they may have changed.
@@ -44,7 +45,7 @@ func (c controller) changedBy(ctx context.Context, set client.Object) []reconcil
 // lastChange is the time that a catalogue has to be newer than. A backup made, or forgotten, through this very
 // object has listed the repository before it ended. Another namespace's never writes into this one.
 func (c controller) lastChange(ctx context.Context, repository *v1alpha1.Repository) (time.Time, error) {
-	last := pass.Time(repository.Status.ChangedAt)
+	last := stamp.Time(repository.Status.ChangedAt)
 	if !c.InCluster() || repository.Status.ID == "" {
 		return last, nil
 	}
@@ -53,10 +54,10 @@ func (c controller) lastChange(ctx context.Context, repository *v1alpha1.Reposit
 	for s := range sets.Items {
 		set := &sets.Items[s]
 		for i, action := range set.Status.Actions {
-			at := pass.Time(set.Status.EndTime)
+			at := stamp.Time(set.Status.EndTime)
 			listed := action.Backup != nil || action.Blueprint == maintenance.Blueprint && action.State == v1alpha1.StateComplete
 			if set.Namespace == repository.Namespace && set.Call(i).Repository == repository.Name && listed {
-				at = pass.Time(action.StartTime)
+				at = stamp.Time(action.StartTime)
 			}
 			if changes(set, i) && action.RepositoryID == repository.Status.ID && at.After(last) {
 				last = at

@@ -15,6 +15,7 @@ import (
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -50,7 +51,7 @@ type facts struct {
 func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository) (*facts, error) {
 	f := &facts{now: c.Now(), repository: repository, id: pass.Access(repository), cluster: c.InCluster()}
 	versions, err := access.Versions(ctx, c.As(f.owner()), repository)
-	if err != nil && !pass.Verdict(err) { // the attempt to open reports that
+	if err != nil && !problem.IsVerdict(err) { // the attempt to open reports that
 		return nil, err
 	}
 	f.inputs = fmt.Sprintf("%d/%s", repository.Generation, versions)
@@ -59,7 +60,7 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 		return nil, err
 	}
 	if f.id.Loading() {
-		if f.worker, err = c.Workers.Observe(ctx, f.workerID()); pass.Verdict(err) {
+		if f.worker, err = c.Workers.Observe(ctx, f.workerID()); problem.IsVerdict(err) {
 			f.worker = worker.Observation{State: worker.Finished, Result: job.Result{Error: problem.From(err)}}
 		} else if err != nil {
 			return nil, err
@@ -73,7 +74,7 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 	}
 	sets, err := c.Awaiting(ctx, repository)
 	for _, set := range sets {
-		queued := pass.Time(set.Status.QueuedTime)
+		queued := stamp.Time(set.Status.QueuedTime)
 		if f.id.SettledSince(queued) {
 			continue
 		}

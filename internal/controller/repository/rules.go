@@ -11,12 +11,12 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/access"
-	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/restic"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -33,7 +33,7 @@ func (c controller) rules() rules.List[*facts] {
 		{Name: "Guard", When: (*facts).unguarded, Do: func(ctx context.Context, f *facts) (rules.Outcome, error) { return c.Guard(ctx, f.repository) }},
 		{Name: "KillOverdueWorker", When: (*facts).overdue, Do: c.kill},
 		{Name: "AwaitAnswer", When: (*facts).running, Do: awaitAnswer},
-		{Name: "AwaitRemoval", When: (*facts).deleting, Do: func(context.Context, *facts) (rules.Outcome, error) { return rules.Outcome{}, nil }},
+		{Name: "AwaitRemoval", When: (*facts).deleting, Do: rules.Rest[*facts]},
 		{Name: "StoreAnswer", When: (*facts).answered, Do: c.storeAnswer},
 		{Name: "LaunchWorker", When: (*facts).unlaunched, Do: c.launch},
 		{Name: "ReleaseLease", When: (*facts).leaseSpent, Do: c.release},
@@ -64,7 +64,7 @@ func awaitAnswer(_ context.Context, f *facts) (rules.Outcome, error) {
 func awaitRetry(_ context.Context, f *facts) (rules.Outcome, error) {
 	next := f.id.SettledAsk.Add(retryAfter)
 	if f.cluster {
-		next = budget.Budget{Deadline: next}.Cap(f.now.Add(secretPoll))
+		next = rules.Sooner(next, f.now.Add(secretPoll))
 	}
 	return rules.Wait("Failing", "waiting to try again", next)
 }
@@ -104,7 +104,7 @@ func (c controller) launch(ctx context.Context, f *facts) (rules.Outcome, error)
 	if err == nil {
 		err = c.Workers.Start(ctx, f.workerID(), spec)
 	}
-	if pass.Verdict(err) {
+	if problem.IsVerdict(err) {
 		f.fail(err)
 		return rules.Acted()
 	}
@@ -141,7 +141,7 @@ func (c controller) job(ctx context.Context, f *facts) (worker.Spec, error) {
 func (c controller) storeAnswer(ctx context.Context, f *facts) (rules.Outcome, error) {
 	result, url := f.worker.Result, f.repository.Spec.URL
 	if f.worker.State == worker.Lost {
-		if err := c.Workers.Kill(ctx, f.workerID()); err != nil && !pass.Verdict(err) {
+		if err := c.Workers.Kill(ctx, f.workerID()); err != nil && !problem.IsVerdict(err) {
 			return rules.Outcome{}, err
 		}
 	}
@@ -153,7 +153,7 @@ func (c controller) storeAnswer(ctx context.Context, f *facts) (rules.Outcome, e
 		f.id.Receive(f.now, result.RepositoryID)
 		f.repository.Status.Place, f.repository.Status.Access.Creating = result.Place, false
 		if result.Created {
-			f.repository.Status.Access.CreatedAt = pass.Stamp(f.now)
+			f.repository.Status.Access.CreatedAt = stamp.Micro(f.now)
 		}
 	case result.Error.Reason == problem.RepositoryMissing && f.mayCreate() && !f.creating():
 		f.id.Deadline, f.repository.Status.Access.Creating = time.Time{}, true

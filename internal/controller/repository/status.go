@@ -10,14 +10,15 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 func derive(f *facts, outcome rules.Outcome) {
 	status, access := &f.repository.Status, &f.repository.Status.Access
-	status.ID, access.ReceivedAt = f.id.Data, pass.Stamp(f.id.ReceivedAt)
-	access.AskedAt, access.SettledAsk, access.Deadline = pass.Stamp(f.id.AskedAt), pass.Stamp(f.id.SettledAsk), pass.Stamp(f.id.Deadline)
-	access.Error, access.ErrorAt = pass.Failure(f.id.Err), pass.Stamp(f.id.ErrAt)
-	if status.ChangedAt, access.Waiting = pass.Stamp(f.changedAt), nil; f.running() && f.worker.Waiting != nil {
+	status.ID, access.ReceivedAt = f.id.Data, stamp.Micro(f.id.ReceivedAt)
+	access.AskedAt, access.SettledAsk, access.Deadline = stamp.Micro(f.id.AskedAt), stamp.Micro(f.id.SettledAsk), stamp.Micro(f.id.Deadline)
+	access.Error, access.ErrorAt = pass.Failure(f.id.Err), stamp.Micro(f.id.ErrAt)
+	if status.ChangedAt, access.Waiting = stamp.Micro(f.changedAt), nil; f.running() && f.worker.Waiting != nil {
 		access.Waiting = pass.Wait(f.worker.Waiting)
 	}
 	if outcome.Acted {
@@ -50,9 +51,9 @@ func derive(f *facts, outcome rules.Outcome) {
 
 func (c controller) announce(repository *v1alpha1.Repository, before *v1alpha1.RepositoryStatus) {
 	now, was := repository.Status.Access, before.Access
-	damaged := meta.FindStatusCondition(repository.Status.Conditions, v1alpha1.ConditionDamaged)
+	damaged := pass.Raised(repository.Status.Conditions, before.Conditions, v1alpha1.ConditionDamaged)
 	switch {
-	case damaged != nil && damaged.Status == metav1.ConditionTrue && !meta.IsStatusConditionTrue(before.Conditions, damaged.Type):
+	case damaged != nil:
 		c.Events.Event(repository, corev1.EventTypeWarning, damaged.Type, damaged.Message)
 	case now.CreatedAt != nil && was.CreatedAt == nil:
 		c.Events.Eventf(repository, corev1.EventTypeNormal, "Created", "created the repository %.10s at %s", repository.Status.ID, repository.Spec.URL)

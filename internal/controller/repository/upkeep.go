@@ -11,6 +11,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/maintenance"
+	"belay.dev/belay/internal/stamp"
 )
 
 func (c controller) coveredBy(ctx context.Context, ledger client.Object) []reconcile.Request {
@@ -37,8 +38,8 @@ func deriveUpkeep(f *facts) (damage string) {
 	place := f.ledger.At(status.Place)
 	health, duties := place.Health, place.Duties
 	status.Drills = place.Drills
-	status.LastPrune, status.LastCheck = pass.Second(health.LastPrune), pass.Second(health.LastCheck)
-	status.NextPrune, status.NextCheck = pass.Second(duties.Prune.Next), pass.Second(duties.Check.Next)
+	status.LastPrune, status.LastCheck = stamp.Second(health.LastPrune), stamp.Second(health.LastCheck)
+	status.NextPrune, status.NextCheck = stamp.Second(duties.Prune.Next), stamp.Second(duties.Check.Next)
 
 	damaged, maintained := metav1.Condition{Type: v1alpha1.ConditionDamaged}, metav1.Condition{Type: v1alpha1.ConditionMaintained}
 	if finding, found := f.ledger.DamageAt(status.Place); found {

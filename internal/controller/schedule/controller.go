@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/controller/slots"
 	"belay.dev/belay/internal/maintenance"
@@ -86,13 +85,13 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	before, policy := f.status.DeepCopy(), c.rules()
 	overall := rules.Outcome{Until: c.LatestWake()}
 	if overdue := f.overdueTime(); overdue.After(f.now) {
-		overall.Until = budget.Budget{Deadline: overdue}.Cap(overall.Until)
+		overall.Until = rules.Sooner(overdue, overall.Until)
 	}
 	note := func(task maintenance.Task, outcome rules.Outcome) {
 		if outcome.Reason != slots.Queued {
 			c.slots.Leave(waiter(request, task))
 		}
-		if overall.Until = (budget.Budget{Deadline: outcome.Until}).Cap(overall.Until); outcome.Acted {
+		if overall.Until = rules.Sooner(overall.Until, outcome.Until); outcome.Acted {
 			overall.Rule, overall.Acted = outcome.Rule, true
 		}
 	}

@@ -36,7 +36,7 @@ func (c controller) drillSet(ctx context.Context, f *facts) (*v1alpha1.ActionSet
 	}
 	set.Spec.Actions, set.Spec.Timeout, set.Labels = nil, own.Timeout, map[string]string{v1alpha1.LabelMaintenance: drill.Label}
 	for _, call := range made {
-		actions, err := c.actionsOf(ctx, f.schedule.Namespace, &call)
+		actions, err := blueprint.Of(ctx, c.Cache, f.schedule.Namespace, &call)
 		if err != nil {
 			return nil, err
 		}
@@ -44,15 +44,6 @@ func (c controller) drillSet(ctx context.Context, f *facts) (*v1alpha1.ActionSet
 		set.Spec.Actions = append(set.Spec.Actions, drill.Call(call, actions, options, len(made) > 1, c.InCluster()))
 	}
 	return set, nil
-}
-
-func (c controller) actionsOf(ctx context.Context, namespace string, call *v1alpha1.Action) (blueprint.Actions, error) {
-	if call.InlineBlueprint != nil {
-		actions, _ := blueprint.ParseInline(call.InlineBlueprint.Raw) // the action's own runs report a flaw
-		return actions, nil
-	}
-	actions, _, err := blueprint.Find(ctx, c.Cache, namespace, call.Blueprint)
-	return actions, err
 }
 
 func (f *facts) newestRun() *v1alpha1.ActionSet {
@@ -83,7 +74,7 @@ func drilledCondition(f *facts) metav1.Condition {
 	results := f.status.Drill.Results
 	switch {
 	case l.line == "":
-	case l.lastFailed() && (l.LastRun.Error.Reason != string(problem.NoMatch) || f.status.LastSuccess != nil):
+	case l.LastFailed() && (l.LastRun.Error.Reason != string(problem.NoMatch) || f.status.LastSuccess != nil):
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, l.LastRun.Error.Reason, l.describeFailure()
 	case slices.ContainsFunc(results, func(result v1alpha1.DrillResult) bool { return !result.Passed }): // while the next is under way
 		was := meta.FindStatusCondition(f.status.Conditions, condition.Type)

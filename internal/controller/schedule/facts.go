@@ -90,13 +90,6 @@ func lastRuns(status *v1alpha1.ScheduleStatus) []*v1alpha1.ScheduledRun {
 	return []*v1alpha1.ScheduledRun{status.LastRun, status.Forget.LastRun, status.Prune.LastRun, status.Check.LastRun, status.Drill.LastRun}
 }
 
-func timeOf(stamp *metav1.Time) time.Time {
-	if stamp == nil {
-		return time.Time{}
-	}
-	return stamp.Time
-}
-
 // main is the lane of the Schedule's action.
 func (f *facts) main() *lane { return f.lanes[slices.Index(tasks, "")] }
 

@@ -16,6 +16,7 @@ import (
 	"belay.dev/belay/internal/gate"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/timetable"
 )
 
@@ -98,14 +99,9 @@ func (l *lane) lastDeleted() bool { return l.active() && l.last == nil && l.Last
 
 func (l *lane) unlaunched() bool { return l.active() && l.last == nil && l.LastRun.UID == "" }
 
-func (l *lane) lastFailed() bool {
-	run := l.LastRun
-	return run != nil && run.Error != nil && run.State == v1alpha1.StateFailed && timeOf(l.LastSuccess).Before(run.ScheduledTime.Time)
-}
-
 // newestSuccess counts a run that a person has retried, too.
 func (l *lane) newestSuccess() time.Time {
-	newest := timeOf(l.LastSuccess)
+	newest := stamp.Time(l.LastSuccess)
 	for i, set := range l.sets {
 		if began := set.Status.StartTime; l.owns(&l.sets[i]) && set.Status.State == v1alpha1.StateComplete && began != nil && began.After(newest) {
 			newest = began.Truncate(time.Second)
@@ -114,7 +110,7 @@ func (l *lane) newestSuccess() time.Time {
 	return newest
 }
 
-func (l *lane) unnotedSuccess() bool { return l.newestSuccess().After(timeOf(l.LastSuccess)) }
+func (l *lane) unnotedSuccess() bool { return l.newestSuccess().After(stamp.Time(l.LastSuccess)) }
 
 // heldByDamage means that it would remove data from a damaged repository.
 func (l *lane) heldByDamage() bool {
@@ -143,9 +139,9 @@ func (l *lane) busy() bool { return l.underWay() != "" }
 // dueTime is zero if nothing will be due by itself.
 func (l *lane) dueTime() time.Time {
 	if l.task != maintenance.Forget {
-		return l.table.Next(timeOf(l.CoveredUntil))
+		return l.table.Next(stamp.Time(l.CoveredUntil))
 	}
-	if good := timeOf(l.status.LastSuccess); good.After(timeOf(l.CoveredUntil)) {
+	if good := stamp.Time(l.status.LastSuccess); good.After(stamp.Time(l.CoveredUntil)) {
 		return good
 	}
 	return time.Time{}
@@ -156,7 +152,7 @@ func (l *lane) covered() *metav1.Time {
 	if l.task == maintenance.Forget {
 		return l.status.LastSuccess.DeepCopy()
 	}
-	return pass.Second(l.now)
+	return stamp.Second(l.now)
 }
 
 // opens is the first moment from now at which a run may start. Forgetting follows its backup, window or not.
@@ -192,10 +188,10 @@ func (l *lane) due() bool { next := l.nextRun(); return !next.IsZero() && !l.now
 // retryTime is zero if the last run is not to be tried again.
 func (l *lane) retryTime() time.Time {
 	run := l.LastRun
-	if !l.lastFailed() || run.Attempt > l.schedule.Spec.Retries || run.Error.Reason == reasonStopped || (budget.Budget{Deadline: l.dueTime()}).Expired(l.now) {
+	if !l.LastFailed() || run.Attempt > l.schedule.Spec.Retries || run.Error.Reason == reasonStopped || (budget.Budget{Deadline: l.dueTime()}).Expired(l.now) {
 		return time.Time{}
 	}
-	return timeOf(run.EndTime).Add(pass.Backoff(firstRetry, int(run.Attempt)-1, longestRetry))
+	return stamp.Time(run.EndTime).Add(pass.Backoff(firstRetry, int(run.Attempt)-1, longestRetry))
 }
 
 func (l *lane) retryDue() bool { at := l.retryTime(); return !at.IsZero() && !l.now.Before(at) }

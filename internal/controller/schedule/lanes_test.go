@@ -40,10 +40,9 @@ func (w *world) repository(conditions ...metav1.Condition) {
 }
 
 func (w *world) setClaims(claims ...gate.Claim) {
-	store := gate.Store{Client: api, Namespace: w.Namespace}
-	read, err := store.Read(w.Context(), gate.ForRepository("id"))
+	read, err := gate.Read(w.Context(), api, w.Namespace, gate.ForRepository("id"))
 	testkit.Must(w, err)
-	testkit.Must(w, store.Write(w.Context(), read, claims))
+	testkit.Must(w, read.Write(w.Context(), api, claims))
 }
 
 func TestOwnPruneAndCheckRunBesideTheAction(t *testing.T) {

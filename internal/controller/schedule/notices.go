@@ -13,6 +13,7 @@ import (
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/webhook"
 	"belay.dev/belay/internal/worker"
 )
@@ -29,14 +30,14 @@ func queueNotice(f *facts, before *v1alpha1.ScheduleStatus) {
 	main, run := f.main(), f.status.LastRun
 	var notice v1alpha1.Notice
 	switch good, retry := f.newestRun(), main.retryTime(); {
-	case good != nil && timeOf(f.status.LastSuccess).After(timeOf(before.LastSuccess)) && pass.Time(good.Status.EndTime).After(f.schedule.CreationTimestamp.Time):
-		if notice = (v1alpha1.Notice{ActionSet: good.Name, Time: *pass.Second(good.Status.EndTime.Time)}); f.damage != "" {
+	case good != nil && stamp.Time(f.status.LastSuccess).After(stamp.Time(before.LastSuccess)) && stamp.Time(good.Status.EndTime).After(f.schedule.CreationTimestamp.Time):
+		if notice = (v1alpha1.Notice{ActionSet: good.Name, Time: *stamp.Second(good.Status.EndTime.Time)}); f.damage != "" {
 			notice.Error = &v1alpha1.Failure{Reason: string(problem.Suspect), Message: "the run succeeded, but its repository is damaged: " + f.damage}
 		}
-	case !main.lastFailed() || before.LastRun == nil || before.LastRun.State == v1alpha1.StateFailed:
+	case !main.LastFailed() || before.LastRun == nil || before.LastRun.State == v1alpha1.StateFailed:
 		return
 	case retry.IsZero() || (budget.Budget{Deadline: main.dueTime()}).Expired(retry):
-		notice = v1alpha1.Notice{ActionSet: run.Name, Time: *cmp.Or(run.EndTime, pass.Second(f.now)), Error: run.Error.DeepCopy()}
+		notice = v1alpha1.Notice{ActionSet: run.Name, Time: *cmp.Or(run.EndTime, stamp.Second(f.now)), Error: run.Error.DeepCopy()}
 	default:
 		return
 	}
@@ -51,7 +52,7 @@ func (c controller) noticeRules() rules.List[*facts] {
 		{When: func(f *facts) bool { return len(f.status.Notices) == 0 }, Do: awaitCall},
 		{Name: "DropNotice", When: func(f *facts) bool { return f.webhook() == nil }, Do: dropNotice},
 		{Name: "NoteCall", When: func(f *facts) bool { return f.call != nil && f.call.ended }, Do: noteCall},
-		{Name: "AwaitCall", When: func(f *facts) bool { return f.call != nil || f.now.Before(timeOf(f.notice().RetryTime)) }, Do: awaitCall},
+		{Name: "AwaitCall", When: func(f *facts) bool { return f.call != nil || f.now.Before(stamp.Time(f.notice().RetryTime)) }, Do: awaitCall},
 		{Name: "CallWebhook", When: func(*facts) bool { return true }, Do: c.callWebhook},
 	}
 }
@@ -81,14 +82,14 @@ func awaitCall(_ context.Context, f *facts) (rules.Outcome, error) {
 	if len(f.status.Notices) == 0 || f.call != nil {
 		return rules.Outcome{}, nil
 	}
-	return rules.Outcome{Until: timeOf(f.notice().RetryTime)}, nil
+	return rules.Outcome{Until: stamp.Time(f.notice().RetryTime)}, nil
 }
 
 func noteCall(ctx context.Context, f *facts) (rules.Outcome, error) {
 	notice := f.notice()
 	condition := metav1.Condition{Type: v1alpha1.ConditionNotified, Status: metav1.ConditionTrue, Reason: "Delivered", Message: "the webhook was told of " + notice.ActionSet}
 	if failure := pass.Failure(f.call.err); failure != nil {
-		notice.Attempts, notice.RetryTime = notice.Attempts+1, pass.Second(f.now.Add(firstRetry<<notice.Attempts))
+		notice.Attempts, notice.RetryTime = notice.Attempts+1, stamp.Second(f.now.Add(firstRetry<<notice.Attempts))
 		condition.Status, condition.Reason = metav1.ConditionFalse, failure.Reason
 		condition.Message = fmt.Sprintf("the webhook was not told of %s, in attempt %d of %d: %s", notice.ActionSet, notice.Attempts, mostCalls, failure.Message)
 	}

@@ -12,11 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/maintenance"
+	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 const (
@@ -35,7 +36,7 @@ func (c controller) rules() rules.List[*lane] {
 		{Name: "TrimHistory", When: (*lane).hasSurplus, Do: func(ctx context.Context, l *lane) (rules.Outcome, error) { return c.Trim(ctx, l.surplus()) }},
 
 		// What keeps a run from starting.
-		{Name: "Rest", When: (*lane).halted, Do: rest},
+		{Name: "Rest", When: (*lane).halted, Do: rules.Rest[*lane]},
 		{Name: "AwaitRun", When: (*lane).busy, Do: awaitRun},
 		{Name: "AwaitWindow", When: (*lane).tooLate, Do: awaitWindow},
 		{Name: "AwaitIdleRepository", When: (*lane).givesWay, Do: awaitIdle},
@@ -47,12 +48,10 @@ func (c controller) rules() rules.List[*lane] {
 	}
 }
 
-func rest(context.Context, *lane) (rules.Outcome, error) { return rules.Outcome{}, nil }
-
 func followRun(_ context.Context, l *lane) (rules.Outcome, error) {
 	run, set := l.LastRun, l.last
 	run.UID, run.Series, run.State = string(set.UID), set.Series(), cmp.Or(set.Status.State, v1alpha1.StatePending)
-	run.EndTime, run.Error = pass.Second(pass.Time(set.Status.EndTime)), set.Status.Error.DeepCopy()
+	run.EndTime, run.Error = stamp.Second(stamp.Time(set.Status.EndTime)), set.Status.Error.DeepCopy()
 	if run.Error == nil {
 		return rules.Acted()
 	}
@@ -64,12 +63,12 @@ func followRun(_ context.Context, l *lane) (rules.Outcome, error) {
 
 func noteDeletedRun(_ context.Context, l *lane) (rules.Outcome, error) {
 	run := l.LastRun
-	run.State, run.EndTime, run.Error = v1alpha1.StateFailed, pass.Second(l.now), &v1alpha1.Failure{Reason: reasonStopped, Message: "it was deleted before its end was seen"}
+	run.State, run.EndTime, run.Error = v1alpha1.StateFailed, stamp.Second(l.now), &v1alpha1.Failure{Reason: reasonStopped, Message: "it was deleted before its end was seen"}
 	return rules.Acted()
 }
 
 func noteSuccess(_ context.Context, l *lane) (rules.Outcome, error) {
-	l.LastSuccess = pass.Second(l.newestSuccess())
+	l.LastSuccess = stamp.Second(l.newestSuccess())
 	return rules.Acted()
 }
 
@@ -80,7 +79,7 @@ func retime(_ context.Context, first *lane) (rules.Outcome, error) {
 			continue
 		}
 		if *l.effective, l.CoveredUntil = l.line, l.covered(); l.schedule.Generation == 1 && l.table.Valid() {
-			l.CoveredUntil = pass.Second(l.schedule.CreationTimestamp.Time)
+			l.CoveredUntil = stamp.Second(l.schedule.CreationTimestamp.Time)
 		}
 		if l.line == "" {
 			*l.Runs, l.last = v1alpha1.Runs{LastSuccess: l.LastSuccess}, nil
@@ -100,14 +99,14 @@ func awaitWindow(_ context.Context, l *lane) (rules.Outcome, error) {
 
 func awaitIdle(_ context.Context, l *lane) (rules.Outcome, error) {
 	const shortestPause = 100 * time.Millisecond
-	waited := l.now.Sub(timeOf(cmp.Or(l.status.LastRun, l.LastRun).EndTime))
+	waited := l.now.Sub(stamp.Time(cmp.Or(l.status.LastRun, l.LastRun).EndTime))
 	return rules.Wait("WaitingForIdle", "waiting for a pause in the use of the repository", l.now.Add(min(max(waited/10, shortestPause), 10*time.Second)))
 }
 
 func awaitDueTime(_ context.Context, l *lane) (rules.Outcome, error) {
 	next := l.nextRun()
 	if retry := l.retryTime(); !retry.IsZero() {
-		next = budget.Budget{Deadline: next}.Cap(retry)
+		next = rules.Sooner(next, retry)
 	}
 	return rules.Wait("Scheduled", "waiting for the next run", next)
 }
@@ -127,7 +126,7 @@ func nameRetry(_ context.Context, l *lane) (rules.Outcome, error) {
 
 func (l *lane) attempt(scheduled time.Time, number int32) *v1alpha1.ScheduledRun {
 	name := l.setName(l.task, scheduled, l.schedule.UID, number)
-	return &v1alpha1.ScheduledRun{Name: name, ScheduledTime: *pass.Second(scheduled), Attempt: number, State: v1alpha1.StatePending}
+	return &v1alpha1.ScheduledRun{Name: name, ScheduledTime: *stamp.Second(scheduled), Attempt: number, State: v1alpha1.StatePending}
 }
 
 func (f *facts) setName(task maintenance.Task, at time.Time, of types.UID, attempt int32) string {
@@ -149,8 +148,8 @@ func (c controller) launch(ctx context.Context, l *lane) (rules.Outcome, error) 
 		outcome, err = c.slots.Launch(ctx, c.Env, waiter(pass.Request(l.schedule.Namespace, l.schedule.Name), l.task), run.ScheduledTime.Time, set, l.claims)
 	}
 	switch {
-	case pass.Verdict(err):
-		run.State, run.EndTime, run.Error = v1alpha1.StateFailed, pass.Second(l.now), pass.Failure(err)
+	case problem.IsVerdict(err):
+		run.State, run.EndTime, run.Error = v1alpha1.StateFailed, stamp.Second(l.now), pass.Failure(err)
 		return rules.Acted()
 	case outcome.Acted:
 		// Due times that passed in the queue have this run too.

@@ -18,6 +18,7 @@ import (
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/controller/passtest"
 	"belay.dev/belay/internal/controller/slots"
+	"belay.dev/belay/internal/stamp"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
 )
@@ -93,7 +94,7 @@ func (w *world) endRun(name string, run *v1alpha1.ScheduledRun, state v1alpha1.S
 	w.Helper()
 	var set v1alpha1.ActionSet
 	testkit.Must(w, api.Get(w.Context(), client.ObjectKey{Namespace: w.Namespace, Name: run.Name}, &set))
-	set.Status.State, set.Status.Actions, set.Status.StartTime, set.Status.EndTime = state, actions, pass.Stamp(w.Clock.Now()), pass.Stamp(w.Clock.Now())
+	set.Status.State, set.Status.Actions, set.Status.StartTime, set.Status.EndTime = state, actions, stamp.Micro(w.Clock.Now()), stamp.Micro(w.Clock.Now())
 	if state == v1alpha1.StateFailed {
 		set.Status.Error = &v1alpha1.Failure{Reason: "CommandFailed", Message: "it broke"}
 	}
@@ -106,7 +107,7 @@ func ready(status v1alpha1.ScheduleStatus) string {
 	return fmt.Sprintf("%s %s: %s", condition.Status, condition.Reason, condition.Message)
 }
 
-func clock(stamp *metav1.Time) string { return stamp.UTC().Format("15:04") }
+func clock(at *metav1.Time) string { return at.UTC().Format("15:04") }
 
 const day = 24 * time.Hour
 
@@ -178,6 +179,18 @@ func TestRetries(t *testing.T) {
 	testkit.Must(t, api.Delete(t.Context(), &v1alpha1.ActionSet{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: name}}))
 	w.end("s", v1alpha1.StateFailed)
 	testkit.Equal(t, w.after(time.Hour).LastRun.Name, name)
+}
+
+func TestASuccessThatBeganLateHidesNoFailureAfterIt(t *testing.T) {
+	w := newWorld(t)
+	w.create("s", "schedule: '@hourly', retries: 1, maxAge: 100d")
+	w.after(time.Hour)
+	w.Clock.Step(70 * time.Minute)
+	status := w.end("s", v1alpha1.StateComplete)
+	testkit.Equal(t, []string{clock(status.LastSuccess), clock(&status.LastRun.ScheduledTime)}, []string{"02:10", "02:00"})
+	w.after(time.Minute)
+	testkit.Contains(t, ready(w.end("s", v1alpha1.StateFailed)), "LastRunFailed", "it broke")
+	testkit.Equal(t, w.after(firstRetry).LastRun.Attempt, 2)
 }
 
 func TestEditsTakeEffectAtOnce(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -15,13 +14,14 @@ import (
 	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 func derive(f *facts, overall rules.Outcome) {
 	status, main := f.status, f.main()
 	for _, l := range f.lanes {
 		if l.NextRun = nil; l.table.Valid() && f.invalid == nil && !l.retimed() && !f.suspended() && !l.heldByDamage() {
-			l.NextRun = pass.Second(l.nextRun())
+			l.NextRun = stamp.Second(l.nextRun())
 		}
 	}
 	status.Delete.ExpiredRuns = int32(len(f.sweep.expired))
@@ -47,7 +47,7 @@ func derive(f *facts, overall rules.Outcome) {
 	case outcome.Reason == slots.Queued || outcome.Reason == reasonWindow:
 	case main.active():
 		ready.Reason, ready.Message = "Running", run.Name+" is under way"
-	case main.lastFailed():
+	case main.LastFailed():
 		ready.Reason, ready.Message = "LastRunFailed", main.describeFailure()
 	default:
 		ready.Reason, ready.Message = cmp.Or(ready.Reason, "Scheduled"), cmp.Or(ready.Message, "waiting for the next run")
@@ -66,7 +66,7 @@ func maintainedCondition(f *facts) metav1.Condition {
 		case l.task == "" || l.task == drill.Label || l.line == "" || condition.Status == metav1.ConditionFalse:
 		case l.heldByDamage():
 			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(problem.Damaged), f.damage
-		case l.lastFailed():
+		case l.LastFailed():
 			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, l.LastRun.Error.Reason, l.describeFailure()
 		default:
 			condition = maintainedWell
@@ -99,7 +99,7 @@ func overdueCondition(f *facts) metav1.Condition {
 		condition.Message += ", and it is suspended"
 	case f.dormant:
 		condition.Message += ", and runs start only while `belay --local serve` runs"
-	case f.main().lastFailed():
+	case f.main().LastFailed():
 		condition.Message += "; " + f.main().describeFailure()
 	}
 	return condition
@@ -111,7 +111,7 @@ func (c controller) announce(schedule *v1alpha1.Schedule, before *v1alpha1.Sched
 			c.Events.Eventf(schedule, corev1.EventTypeWarning, "RunFailed", "%s failed: %s", run.Name, run.Error.Message)
 		}
 	}
-	if overdue := meta.FindStatusCondition(schedule.Status.Conditions, v1alpha1.ConditionOverdue); overdue.Status == metav1.ConditionTrue && !meta.IsStatusConditionTrue(before.Conditions, overdue.Type) {
+	if overdue := pass.Raised(schedule.Status.Conditions, before.Conditions, v1alpha1.ConditionOverdue); overdue != nil {
 		c.Events.Event(schedule, corev1.EventTypeWarning, overdue.Type, overdue.Message)
 	}
 }

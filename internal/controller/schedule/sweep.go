@@ -14,6 +14,7 @@ import (
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/expiry"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/stamp"
 )
 
 const (
@@ -78,7 +79,7 @@ func (s *sweep) replaced() *expiry.Run {
 
 // halted has new rules wait for the next good run, which leaves time to look at them.
 func (s *sweep) halted() bool {
-	return s.invalid != nil || s.suspended() || s.dormant || !timeOf(s.status.LastSuccess).After(timeOf(s.status.Delete.RulesFollow)) ||
+	return s.invalid != nil || s.suspended() || s.dormant || !stamp.Time(s.status.LastSuccess).After(stamp.Time(s.status.Delete.RulesFollow)) ||
 		slices.ContainsFunc(s.sets, func(set v1alpha1.ActionSet) bool {
 			return set.Labels[v1alpha1.LabelDeletes] != "" && !set.Status.State.Finished()
 		})

@@ -7,12 +7,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/expiry"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 func (c controller) sweepRules() rules.List[*sweep] {
@@ -25,7 +25,7 @@ func (c controller) sweepRules() rules.List[*sweep] {
 	return rules.List[*sweep]{
 		{Name: "NoteRetention", When: (*sweep).edited, Do: noteRetention},
 		forRun("DropDeletedRun", (*sweep).deleted, c.drop),
-		{Name: "Rest", When: (*sweep).halted, Do: func(context.Context, *sweep) (rules.Outcome, error) { return rules.Outcome{}, nil }},
+		{Name: "Rest", When: (*sweep).halted, Do: rules.Rest[*sweep]},
 		forRun("DropReplacedRun", (*sweep).replaced, c.drop),
 		forRun("LaunchDelete", (*sweep).due, c.launchDelete),
 		{Name: "AwaitDelete", When: func(*sweep) bool { return true }, Do: awaitDelete},
@@ -34,7 +34,7 @@ func (c controller) sweepRules() rules.List[*sweep] {
 
 func noteRetention(_ context.Context, s *sweep) (rules.Outcome, error) {
 	if s.status.Delete = (v1alpha1.Deletion{Rules: s.digest}); s.digest != "" {
-		s.status.Delete.RulesFollow = pass.Second(s.main().newestSuccess())
+		s.status.Delete.RulesFollow = stamp.Second(s.main().newestSuccess())
 	}
 	return rules.Acted()
 }
@@ -49,7 +49,7 @@ func awaitDelete(_ context.Context, s *sweep) (outcome rules.Outcome, _ error) {
 		if run.Hold != nil {
 			next = s.now.Add(holdPoll)
 		}
-		outcome.Until = budget.Budget{Deadline: outcome.Until}.Cap(next)
+		outcome.Until = rules.Sooner(outcome.Until, next)
 	}
 	return outcome, nil
 }
@@ -67,8 +67,8 @@ func (c controller) launchDelete(ctx context.Context, s *sweep, run *expiry.Run)
 		return rules.Outcome{}, nil // the news starts another pass
 	}
 	set := s.deleteSet(whole, run.Attempts+1)
-	outcome, err := c.slots.Launch(ctx, c.Env, waiter(pass.Request(set.Namespace, schedule.Name), maintenance.Delete), timeOf(s.status.LastSuccess), set, nil)
-	if pass.Verdict(err) {
+	outcome, err := c.slots.Launch(ctx, c.Env, waiter(pass.Request(set.Namespace, schedule.Name), maintenance.Delete), stamp.Time(s.status.LastSuccess), set, nil)
+	if problem.IsVerdict(err) {
 		s.refusal = problem.New(problem.From(err).Reason, "%s has expired, and stays, since it cannot be deleted: %v", run.Name, err)
 		return rules.Outcome{Until: s.now.Add(firstDeleteRetry)}, nil
 	}

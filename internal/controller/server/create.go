@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"belay.dev/belay/internal/cloud/openstack"
-	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 // Nova makes a server for each request, so one is sent only by the process that has just recorded it in
@@ -77,7 +77,7 @@ func (c *controller) writeOrder(ctx context.Context, f *facts) (rules.Outcome, e
 	if order.UserData, err = c.userData(ctx, f); err == nil {
 		order.Password, err = c.adminPassword(ctx, f)
 	}
-	if pass.Verdict(err) {
+	if problem.IsVerdict(err) {
 		return f.refuse(err)
 	}
 	if err == nil {
@@ -96,7 +96,7 @@ func recordAttempt(_ context.Context, f *facts) (rules.Outcome, error) {
 	}
 	f.claim()
 	f.status.Attempts++
-	f.status.DoubtUntil = pass.Stamp(f.now.Add(lateEffect))
+	f.status.DoubtUntil = stamp.Micro(f.now.Add(lateEffect))
 	return rules.Acted()
 }
 
@@ -125,7 +125,7 @@ func (f *facts) created() bool { return f.answered() && f.create.Err == nil && f
 
 // noteCreated keeps the doubt until the server has been seen, since a 404 before that may be lateness.
 func noteCreated(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.status.ID, f.status.DoubtUntil, f.status.GoneTime, f.status.PortID = f.create.Data, pass.Stamp(f.now.Add(lateEffect)), nil, ""
+	f.status.ID, f.status.DoubtUntil, f.status.GoneTime, f.status.PortID = f.create.Data, stamp.Micro(f.now.Add(lateEffect)), nil, ""
 	return rules.Acted()
 }
 
@@ -146,7 +146,7 @@ func (f *facts) replyLost() bool {
 }
 
 func noteLostReply(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.status.DoubtUntil = pass.Stamp(latest(f.create.ErrAt, f.create.ReceivedAt).Add(lateEffect))
+	f.status.DoubtUntil = stamp.Micro(latest(f.create.ErrAt, f.create.ReceivedAt).Add(lateEffect))
 	return rules.Acted()
 }
 

@@ -7,8 +7,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/openstack"
-	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 // Provisioning asks for each of these once, and does without one that fails.
@@ -43,7 +44,7 @@ func (f *facts) needsPassword() bool {
 	if !mayAsk(f, f.password) || f.equipping() {
 		return mayAsk(f, f.password)
 	}
-	ready := pass.Time(f.op.EndTime)
+	ready := stamp.Time(f.op.EndTime)
 	return f.spec.KeyPair != "" && f.password.Data == "" && f.now.Sub(ready) < passwordPatience &&
 		f.now.Sub(f.password.AskedAt) >= max(time.Minute, f.password.AskedAt.Sub(ready))
 }
@@ -72,7 +73,7 @@ func (c *controller) storeDetails(ctx context.Context, f *facts) (rules.Outcome,
 			}
 		}
 	})
-	if err != nil && !pass.Verdict(err) {
+	if err != nil && !problem.IsVerdict(err) {
 		return rules.Outcome{}, err
 	}
 	if f.crew.machine.stored = f.details(); err != nil && f.running() {

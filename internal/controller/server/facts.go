@@ -13,6 +13,7 @@ import (
 	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 type facts struct {
@@ -27,6 +28,8 @@ type facts struct {
 
 	crew    *crew
 	account *account
+	// common means that the project's lists serve other accounts too.
+	common bool
 	// flaw is what is wrong with the credentials.
 	flaw      error
 	heldUntil time.Time
@@ -80,6 +83,7 @@ func (c *controller) gather(ctx context.Context, object *v1alpha1.Server, own *c
 	a, m := cmp.Or(own.account, &account{}), own.machine
 	p := c.projectOf(a)
 	inProject := func(other *crew) bool { return other.account != nil && other.account.project == p }
+	f.common = a.login.Known() && !a.apart
 	f.account, f.heldUntil, f.answers = a, latest(a.heldUntil, p.heldUntil), answers{
 		login:   shared("login", &a.login, func(other *crew) bool { return other.account == a }),
 		servers: shared("servers", &p.servers, inProject), addresses: shared("floatingIPs", &p.addresses, inProject),
@@ -199,6 +203,6 @@ func (f *facts) fail(err error) (rules.Outcome, error) {
 }
 
 func (f *facts) end(state v1alpha1.State) (rules.Outcome, error) {
-	f.op.State, f.op.EndTime = state, pass.Stamp(f.now)
+	f.op.State, f.op.EndTime = state, stamp.Micro(f.now)
 	return rules.Acted()
 }

@@ -12,6 +12,7 @@ import (
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/stamp"
 )
 
 const (
@@ -86,7 +87,7 @@ func (c *controller) pollServer(_ context.Context, f *facts) (rules.Outcome, err
 }
 
 func (f *facts) vanished() bool {
-	return f.absent && !f.serverAsOf.Before(pass.Time(f.status.DoubtUntil))
+	return f.absent && !f.serverAsOf.Before(stamp.Time(f.status.DoubtUntil))
 }
 
 func (f *facts) forgetServer() {
@@ -99,7 +100,7 @@ func noteGone(_ context.Context, f *facts) (rules.Outcome, error) {
 	if f.forgetServer(); f.removing() {
 		return rules.Acted()
 	}
-	if f.status.GoneTime = pass.Stamp(f.now); f.running() {
+	if f.status.GoneTime = stamp.Micro(f.now); f.running() {
 		return f.fail(problem.New(problem.ObjectMissing, "the server was deleted before it was ready"))
 	}
 	return rules.Acted()

@@ -21,9 +21,17 @@ import (
 type account struct {
 	credentials openstack.Credentials
 	login       query[*openstack.Client]
-	// project is set once it has logged in.
+	// project is set once it has logged in. With apart, it is one that no other account has.
 	project   *project
+	apart     bool
 	heldUntil time.Time
+}
+
+// part gives lists of its own to an account that may not read all that the others of its project may.
+func (a *account) part() {
+	if !a.apart {
+		a.apart, a.project = true, &project{heldUntil: a.project.heldUntil}
+	}
 }
 
 // learn takes from one failure what holds for the others.
@@ -166,15 +174,16 @@ func (c *controller) join(crew *crew, credentials openstack.Credentials) {
 }
 
 func (c *controller) projectOf(a *account) *project {
-	if a.login.Known() {
-		identity := a.login.Data.Identity
+	if !a.login.Known() {
+		return &project{}
+	}
+	if identity := a.login.Data.Identity; !a.apart {
 		if c.projects[identity] == nil {
 			c.projects[identity] = &project{}
 		}
 		a.project = c.projects[identity]
-		return a.project
 	}
-	return &project{}
+	return a.project
 }
 
 // sweep forgets what no Server uses.

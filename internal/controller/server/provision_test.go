@@ -211,10 +211,9 @@ func TestServerCredentials(t *testing.T) {
 	s.cloud.Want(0, 0)
 }
 
-// The lab has no Cinder, one external network, and no public fixed addresses.
 func TestOnlyOnTheFake(t *testing.T) {
 	if cloudkit.Lab != "" {
-		t.Skip()
+		t.Skip("the lab has no Cinder, one external network, and no public fixed addresses")
 	}
 	s := newWorld(t)
 	status := s.provide("new", "bootVolume: {sizeGiB: 20, type: ssd}, availabilityZone: z, floatingIP: {mode: Never}")

@@ -7,6 +7,7 @@ import (
 
 	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
 )
 
@@ -105,6 +106,7 @@ func launch[T any](c *controller, f *facts, s seen[T], send request[T]) {
 	}
 	s.live.Ask(c.Now(), longestQuery)
 	ctx, crew, account, client := f.crew.ctx, f.crew, f.account, f.login.Data
+	common := s.shared && f.common
 	if s.shared {
 		ctx = c.lifetime
 	}
@@ -116,11 +118,16 @@ func launch[T any](c *controller, f *facts, s seen[T], send request[T]) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		now := c.Now()
-		s.live.settle(now, data, err)
-		account.learn(now, client, err)
+		if common && problem.Is(err, problem.Forbidden) {
+			*s.live = s.query // for the others, it was never asked
+			account.part()
+		} else {
+			s.live.settle(now, data, err)
+			account.learn(now, client, err)
+		}
 		c.asking--
 		for _, other := range c.crews {
-			if other == crew || s.shared && s.users(other) {
+			if other == crew || s.shared && (s.users(other) || other.account == account) {
 				c.rouse(other)
 			}
 		}

@@ -32,6 +32,26 @@ func TestServerListIsNotSpoiltByARefusedRenewal(t *testing.T) {
 	testkit.Equal(t, remote(s.get("db").Status, "servers").Error, "")
 }
 
+func TestServerListIsNotSpoiltByAnAccountThatMayNotList(t *testing.T) {
+	s := newWorld(t)
+	limited := s.cloud.Credentials("demo")
+	limited["OS_USER_DOMAIN_NAME"] = []byte("Default")
+	s.store("limited", limited)
+	db := s.provide("db", "")
+	s.inject(forbiddenTo(`"name":"Default"`, getServers))
+	for _, name := range []string{"a", "b"} {
+		s.declare(name, "cloud: {secretName: limited}")
+	}
+	for _, name := range []string{"a", "b"} {
+		s.await(name, "Error Forbidden", "Policy does not allow it")
+	}
+	s.spend(time.Minute)
+	testkit.Equal(t, remote(s.get("db").Status, "servers").Error, "")
+	s.deleteByHand(db.ID)
+	s.spend(time.Minute)
+	testkit.Contains(t, s.standing("db"), "Gone")
+}
+
 func TestServerIsGoneOnceRecreateIsWithdrawn(t *testing.T) {
 	s := newWorld(t)
 	db := s.provide("db", "recreate: true")

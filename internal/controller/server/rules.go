@@ -10,7 +10,7 @@ import (
 // Each rule may take it that those above it do not hold.
 func (c *controller) rules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "Leave", When: func(f *facts) bool { return f.deleting() && !pass.Guarded(f.object) }, Do: func(context.Context, *facts) (rules.Outcome, error) { return rules.Outcome{}, nil }},
+		{Name: "Leave", When: func(f *facts) bool { return f.deleting() && !pass.Guarded(f.object) }, Do: rules.Rest[*facts]},
 		{Name: "Guard", When: func(f *facts) bool { return !pass.Guarded(f.object) }, Do: func(ctx context.Context, f *facts) (rules.Outcome, error) { return c.Guard(ctx, f.object) }},
 		{Name: "LetGo", When: (*facts).releasable, Do: c.letGo},
 

@@ -16,7 +16,6 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/openstack"
-	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/suggest"
 	"belay.dev/belay/internal/worker"
@@ -51,7 +50,7 @@ func (c *controller) readCredentials(ctx context.Context, f *facts) error {
 	fresh := last.source == source && f.now.Sub(last.at) < rereadSecret && (!f.running() || last.err == nil && !last.at.Before(f.op.StartTime.Time))
 	if !fresh {
 		secret, err := c.readSecret(ctx, f, f.spec.Cloud.SecretName)
-		if err != nil && !pass.Verdict(err) {
+		if err != nil && !problem.IsVerdict(err) {
 			return err
 		}
 		switch {
@@ -141,7 +140,7 @@ func (c *controller) deleteSecrets(ctx context.Context, f *facts) error {
 		if err == nil && secret.Annotations[v1alpha1.AnnotationCreator] == f.creator() {
 			err = client.IgnoreNotFound(c.As(f.actor()).Delete(ctx, secret))
 		}
-		if err != nil && !pass.Verdict(err) {
+		if err != nil && !problem.IsVerdict(err) {
 			return err
 		}
 	}

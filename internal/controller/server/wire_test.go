@@ -183,6 +183,27 @@ func expiredToken(_ string, request *http.Request, next send) (*http.Response, e
 	return next()
 }
 
+// forbiddenTo refuses a kind of call to those whose login has a text, as an application credential's access rules do.
+func forbiddenTo(login, kind string) fault {
+	const mark = "limited-"
+	return func(what string, request *http.Request, next send) (*http.Response, error) {
+		if token, limited := strings.CutPrefix(request.Header.Get("X-Auth-Token"), mark); limited {
+			if what+" " == kind {
+				return answer(http.StatusForbidden, `{"forbidden": {"message": "Policy does not allow it"}}`)(what, request, next)
+			}
+			request.Header.Set("X-Auth-Token", token)
+		}
+		response, err := next()
+		if err == nil && what == "POST /auth/tokens" {
+			body, _ := request.GetBody()
+			if sent, _ := io.ReadAll(body); bytes.Contains(sent, []byte(login)) {
+				response.Header.Set("X-Subject-Token", mark+response.Header.Get("X-Subject-Token"))
+			}
+		}
+		return response, err
+	}
+}
+
 // callsThrough has every request that changes something made by step.
 func callsThrough(step func(func() error) error) fault {
 	return func(what string, request *http.Request, next send) (response *http.Response, err error) {

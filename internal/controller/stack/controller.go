@@ -47,13 +47,10 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
 			Complete(env.Observed("stack", c)))
 }
 
-func (c controller) enabling(ctx context.Context, namespace, module string) (requests []reconcile.Request) {
+func (c controller) enabling(ctx context.Context, namespace, module string) []reconcile.Request {
 	var stacks v1alpha1.StackList
 	_ = c.Cache.List(ctx, &stacks, client.InNamespace(namespace), client.MatchingFields{enabled.Name: module}, client.UnsafeDisableDeepCopy) // fails only at shutdown
-	for _, stack := range stacks.Items {
-		requests = append(requests, pass.Request(stack.Namespace, stack.Name))
-	}
-	return requests
+	return pass.Requests(pass.Sorted(stacks.Items))
 }
 
 func (c controller) keepers(ctx context.Context, module client.Object) []reconcile.Request {

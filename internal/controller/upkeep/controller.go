@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/controller/slots"
 	"belay.dev/belay/internal/maintenance"
@@ -104,7 +103,7 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 		err = f.ledger.Write(ctx, c.Client)
 	}
 	if len(f.ledger.Places) > 0 {
-		outcome.Until = budget.Budget{Deadline: outcome.Until}.Cap(c.LatestWake())
+		outcome.Until = rules.Sooner(outcome.Until, c.LatestWake())
 	}
 	return c.Result(outcome, err)
 }

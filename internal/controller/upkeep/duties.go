@@ -169,24 +169,24 @@ func (f *facts) settle(run *maintenance.Run, failure *v1alpha1.Failure) {
 		if other, found := f.hostFor(d); found && !slices.Contains(d.Tried, other.key()) && d.Failures < quickMoves && failure.Reason != string(problem.Locked) {
 			pause = 0
 		}
-		next.Next = budget.Budget{Deadline: next.Next}.Cap(f.now.Add(pause))
+		next.Next = rules.Sooner(next.Next, f.now.Add(pause))
 	}
 	f.amend(run.Place, run.Task, next)
 }
 
 func awaitDueTime(_ context.Context, f *facts) (rules.Outcome, error) {
-	var first budget.Budget
+	var first time.Time
 	for _, d := range f.duties() {
 		if at := f.startTime(d); !at.IsZero() {
-			first.Deadline = first.Cap(at)
+			first = rules.Sooner(first, at)
 		} else if d.Next.After(f.now) {
-			first.Deadline = first.Cap(d.Next) // by then it may have to be noted that there is no host
+			first = rules.Sooner(first, d.Next) // by then it may have to be noted that there is no host
 		}
 	}
 	for _, place := range f.ledger.Places {
 		if place.RestUntil.After(f.now) {
-			first.Deadline = first.Cap(place.RestUntil)
+			first = rules.Sooner(first, place.RestUntil)
 		}
 	}
-	return rules.Wait("Scheduled", "waiting for the next run", first.Deadline)
+	return rules.Wait("Scheduled", "waiting for the next run", first)
 }

@@ -121,7 +121,7 @@ func withdraw(_ context.Context, f *facts) (rules.Outcome, error) {
 
 func (c controller) launch(ctx context.Context, f *facts) (rules.Outcome, error) {
 	outcome, err := c.slots.Launch(ctx, c.Env, waiter(f.id), f.ledger.Run.Due, f.actionSet(), f.claims)
-	if pass.Verdict(err) {
+	if problem.IsVerdict(err) {
 		f.end(pass.Failure(err))
 		return rules.Acted()
 	}

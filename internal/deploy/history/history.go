@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/internal/problem"
 )
@@ -139,10 +140,7 @@ func (s Store) Update(ctx context.Context, revision Revision) error {
 
 // Delete removes a revision that may be gone already.
 func (s Store) Delete(ctx context.Context, revision Revision) error {
-	if err := s.Secrets.Delete(ctx, s.key(revision.Version), metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
-		return err
-	}
-	return nil
+	return client.IgnoreNotFound(s.Secrets.Delete(ctx, s.key(revision.Version), metav1.DeleteOptions{}))
 }
 
 // plain drops the driver's prefix, such as "query: failed to query with labels".

@@ -4,6 +4,7 @@ package values
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -39,10 +40,8 @@ func keys(path string) []string {
 
 // At is a tree with one value, at a path such as database.host.
 func At(path string, value any) (Tree, error) {
-	parts := keys(path)
 	var tree Tree
-	for i := range parts {
-		key := parts[len(parts)-1-i]
+	for _, key := range slices.Backward(keys(path)) {
 		if key == "" || strings.ContainsAny(key, "[]") {
 			return nil, fmt.Errorf("the targetPath %q is not valid; write keys with dots between them, and no list index", path)
 		}

@@ -8,6 +8,7 @@ import (
 	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/importer/ledger"
+	"belay.dev/belay/internal/maintenance"
 )
 
 // job is what all of K8up's runs have: the spec of a Backup, say, or that part of a Schedule.
@@ -67,10 +68,10 @@ func (n *namespace) backup(j *job) v1alpha1.Action {
 }
 
 func (j *job) check() v1alpha1.Action {
-	return j.withPod(v1alpha1.Action{Name: "check", Blueprint: maintenance})
+	return j.withPod(v1alpha1.Action{Name: "check", Blueprint: maintenance.Blueprint})
 }
 
 // prune is the action that applies a policy to K8up's snapshots, and to none of Belay's.
 func (n *namespace) prune(j *job, p policy) v1alpha1.Action {
-	return j.withPod(v1alpha1.Action{Name: "prune", Blueprint: maintenance, Options: p.options(n.name)})
+	return j.withPod(v1alpha1.Action{Name: "prune", Blueprint: maintenance.Blueprint, Options: p.options(n.name)})
 }

@@ -22,9 +22,6 @@ const Version = manifest.K8upGroup + "/v1"
 // Groups are K8up's API groups, past and present.
 var Groups = []string{manifest.K8upGroup, "backup.appuio.ch"}
 
-// maintenance is the built-in Blueprint that prunes and checks.
-const maintenance = "belay-maintenance"
-
 // namespace is the conversion of one namespace, since K8up's objects affect each other only within one.
 type namespace struct {
 	book *ledger.Ledger

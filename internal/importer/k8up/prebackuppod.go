@@ -10,6 +10,7 @@ import (
 	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/function"
 	"belay.dev/belay/internal/importer/ledger"
+	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/volume"
 )
 
@@ -55,7 +56,7 @@ func (n *namespace) preBackupPod(object ledger.Object) {
 		args[name] = apiextensionsv1.JSON{Raw: bytes.ReplaceAll(arg.Raw, []byte("{{"), []byte("{{`{{`}}"))}
 	}
 	suffix := ""
-	if blueprint.Builtin(object.Name) != nil || object.Name == maintenance {
+	if blueprint.Builtin(object.Name) != nil || object.Name == maintenance.Blueprint {
 		suffix = "dump" // or it would hide the built-in one from the whole namespace
 	}
 	d.blueprint = n.freeName("Blueprint", object, suffix)

@@ -6,6 +6,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/importer/ledger"
+	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/timetable"
 )
 
@@ -112,7 +113,7 @@ func (p *part) fits(main *v1alpha1.Schedule) bool {
 func (p *part) maintenance() *v1alpha1.Maintenance {
 	for _, name := range append([]string{"resources", "podSecurityContext", "podConfigRef"}, historyLimits...) {
 		if own := p.spec.Get(name); own.Given() {
-			own.Dropf("a Schedule's %s has no settings of its own but its timeout; to have them, make it a Schedule with the Blueprint %s", p.name, maintenance)
+			own.Dropf("a Schedule's %s has no settings of its own but its timeout; to have them, make it a Schedule with the Blueprint %s", p.name, maintenance.Blueprint)
 		}
 	}
 	return &v1alpha1.Maintenance{Schedule: p.line, Timeout: p.timeout}

@@ -12,7 +12,6 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
-	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/operator"
 	"belay.dev/belay/internal/standalone"
 	"belay.dev/belay/internal/standalone/apiserver"
@@ -23,15 +22,9 @@ const claimTimeout = 30 * time.Second
 
 // Options configures a daemon.
 type Options struct {
+	// With OnDemand, the daemon leaves when it is idle, or when another asks for its place. It sets Workers and Host itself.
+	operator.Options
 	Home standalone.Home
-	// OnDemand makes it leave when it is idle, or when another asks for its place.
-	OnDemand         bool
-	Ambient          bool
-	InstallationID   string
-	MaxScheduledRuns int
-	ModuleWorkers    int
-	Maintenance      maintenance.Settings
-	MetricsAddress   string
 	// Ready is called once it serves.
 	Ready func(address string)
 	// Leaving is called when it begins to stop.
@@ -71,15 +64,11 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer server.Close()
-	host, err := os.Hostname()
-	if err != nil {
+	options.Workers = home.Workers()
+	if options.Host, err = os.Hostname(); err != nil {
 		return err
 	}
-	controllers, err := operator.New(ctx, server.Config, operator.Options{
-		Workers: home.Workers(), Host: host, Ambient: options.Ambient, InstallationID: options.InstallationID,
-		OnDemand: options.OnDemand, MaxScheduledRuns: options.MaxScheduledRuns, Maintenance: options.Maintenance, ModuleWorkers: options.ModuleWorkers,
-		MetricsAddress: options.MetricsAddress,
-	})
+	controllers, err := operator.New(ctx, server.Config, options.Options)
 	if err != nil {
 		return err
 	}

@@ -21,13 +21,19 @@ type door struct {
 	yields bool
 	leave  func()
 
+	opened         chan struct{}
 	ready          atomic.Bool
 	inside, visits atomic.Int64
 }
 
-func newDoor(yields bool, leave func()) *door { return &door{yields: yields, leave: leave} }
+func newDoor(yields bool, leave func()) *door {
+	return &door{yields: yields, leave: leave, opened: make(chan struct{})}
+}
 
-func (d *door) open() { d.ready.Store(true) }
+func (d *door) open() {
+	d.ready.Store(true)
+	close(d.opened)
+}
 
 func (d *door) wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -47,7 +53,13 @@ func (d *door) wrap(next http.Handler) http.Handler {
 			d.ready.Store(false)
 			d.leave()
 		default:
-			next.ServeHTTP(w, r)
+			// A server that is starting answers 404 for whole kinds, which a client would take for deletions.
+			select {
+			case <-d.opened:
+				next.ServeHTTP(w, r)
+			case <-r.Context().Done():
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
 		}
 	})
 }

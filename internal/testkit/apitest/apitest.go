@@ -7,6 +7,7 @@ import (
 	"log"
 	"net"
 	"os"
+	"runtime/debug"
 	"testing"
 
 	"github.com/go-logr/logr"
@@ -24,6 +25,7 @@ var Config *rest.Config
 
 // Main sets api, and runs the tests.
 func Main(m *testing.M, api *client.WithWatch) {
+	debug.SetGCPercent(400) // the API server makes much garbage, and these tests are bound by the processor
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())
 	dir, dirErr := os.MkdirTemp("", "belay-")

@@ -72,7 +72,7 @@ func (r *Runner) follow(id worker.ID, session account.Session, known *record) *f
 	go func() {
 		defer close(f.done)
 		defer cancel()
-		if stored := f.run(ctx, func() { r.announce(id.Owner) }); stored {
+		if stored := f.run(ctx, func() { r.Announce(id.Owner) }); stored {
 			r.followers.Delete(id)
 		}
 	}()

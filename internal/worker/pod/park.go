@@ -27,7 +27,7 @@ func (r *Runner) park(id worker.ID, refusal error) bool {
 	r.parked.Store(id, cause)
 	time.AfterFunc(parkFor, func() {
 		r.parked.Delete(id)
-		r.announce(id.Owner)
+		r.Announce(id.Owner)
 	})
 	return true
 }

@@ -42,7 +42,7 @@ type Runner struct {
 	// Lifetime ends the following of workers, which themselves go on.
 	Lifetime context.Context
 
-	notify    sync.Map // kind → func(worker.Owner)
+	worker.Notifier
 	followers sync.Map // worker.ID → *follower
 	parked    sync.Map // worker.ID → *problem.Error
 }
@@ -107,8 +107,7 @@ func (r *Runner) start(ctx context.Context, s account.Session, id worker.ID, spe
 
 // refused reports whether the API's answer is one that will not change by itself.
 func refused(err error) bool {
-	_, final := errors.AsType[*problem.Error](account.Account{}.Explain(err))
-	return final
+	return problem.IsVerdict(account.Account{}.Explain(err))
 }
 
 func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
@@ -195,16 +194,6 @@ func (r *Runner) Observe(ctx context.Context, id worker.ID) (seen worker.Observa
 		return err
 	})
 	return seen, err
-}
-
-// OnExit implements worker.Runner.
-func (r *Runner) OnExit(kind string, notify func(worker.Owner)) { r.notify.Store(kind, notify) }
-
-func (r *Runner) announce(owner worker.Owner) {
-	registered, _ := r.notify.Load(owner.Kind)
-	if notify, ok := registered.(func(worker.Owner)); ok {
-		notify(owner)
-	}
 }
 
 // Stop implements worker.Runner.

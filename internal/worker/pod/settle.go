@@ -50,6 +50,8 @@ func (f *follower) over() bool {
 	return f.gone || terminationOf(f.pod) != nil || f.pod != nil && f.pod.Status.Phase == corev1.PodFailed
 }
 
+func (f *follower) deleted() bool { return f.gone || f.pod != nil && f.pod.DeletionTimestamp != nil }
+
 // ending is the agent's, from the log or else from the pod's status.
 func (f *follower) ending() *job.Ending {
 	if ended := terminationOf(f.pod); f.transcript.Ending == nil && ended != nil {
@@ -143,7 +145,9 @@ func (f *follower) mishap(spoken *problem.Error) *problem.Error {
 		return problem.New(problem.Evicted, "its pod was evicted (%s); %s", strings.TrimSpace(pod.Status.Message), again)
 	case disrupted >= 0:
 		return problem.New(problem.Evicted, "its pod was evicted (%s); %s", pod.Status.Conditions[disrupted].Message, again)
-	case f.gone || pod.DeletionTimestamp != nil:
+	case f.deleted() && !f.stoppedAt.IsZero():
+		return problem.New(problem.Interrupted, "interrupted, and its pod was deleted before it had a result")
+	case f.deleted():
 		return problem.New(problem.WorkerLost, "its pod was deleted or evicted before it had a result; %s", again)
 	case spoken != nil:
 		return nil //nolint:nilerr // No mishap explains the signal.
@@ -155,10 +159,28 @@ func (f *follower) mishap(spoken *problem.Error) *problem.Error {
 	return problem.New(problem.WorkerLost, "its container ended with status %d and no result that could be read; %s", ended.ExitCode, again)
 }
 
+// learnOfStop asks the record why the pod was deleted, since another operator may have stopped the worker.
+func (f *follower) learnOfStop(ctx context.Context) {
+	f.mu.Lock()
+	unexplained := f.deleted() && f.stoppedAt.IsZero()
+	f.mu.Unlock()
+	if !unexplained {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, storePatience)
+	defer cancel()
+	// With no answer it counts as lost, which is a failure too.
+	if known, _ := readRecord(ctx, f.session, f.id); known != nil {
+		f.update(func() { f.stoppedAt = cmp.Or(f.stoppedAt, known.StoppedAt) })
+	}
+}
+
 // settle stores the worker's end and removes its pod. If that is refused or takes long, the run goes on from memory.
 func (f *follower) settle(ctx context.Context, end *verdict, announce func()) (stored bool) {
 	if end.cause != nil {
 		f.destroy(ctx)
+	} else {
+		f.learnOfStop(ctx)
 	}
 	f.mu.Lock()
 	ending, lost := f.conclude(end.cause)

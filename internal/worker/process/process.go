@@ -30,7 +30,7 @@ type Runner struct {
 	// Env is for a job that brings no environment. Its PATH is the last place to look for a tool.
 	Env map[string]string
 
-	notify  sync.Map // kind → func(worker.Owner)
+	worker.Notifier
 	watched sync.Map // job.Dir → struct{}
 }
 
@@ -103,15 +103,9 @@ func (r *Runner) watch(id worker.ID) {
 	go func() {
 		_ = share(dir, 0)
 		r.watched.Delete(dir)
-		registered, _ := r.notify.Load(id.Owner.Kind)
-		if notify, ok := registered.(func(worker.Owner)); ok {
-			notify(id.Owner)
-		}
+		r.Announce(id.Owner)
 	}()
 }
-
-// OnExit implements worker.Runner.
-func (r *Runner) OnExit(kind string, notify func(worker.Owner)) { r.notify.Store(kind, notify) }
 
 // Stop implements worker.Runner.
 func (r *Runner) Stop(_ context.Context, id worker.ID) error {

@@ -61,9 +61,10 @@ func (f *Fake) Stop(_ context.Context, id worker.ID) error {
 	return nil
 }
 
-// Kill implements worker.Runner.
+// Kill implements worker.Runner. As with a pod, nothing was cut off in a worker that still waited to start.
 func (f *Fake) Kill(_ context.Context, id worker.ID) error {
-	f.byID[id].State, f.byID[id].Result = worker.Lost, job.Result{Error: problem.New(problem.WorkerLost, "lost"), Killed: true}
+	w := f.byID[id]
+	w.State, w.Result = worker.Lost, job.Result{Error: problem.New(problem.WorkerLost, "lost"), Killed: w.Waiting == nil}
 	return nil
 }
 

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/deploy"
+	"belay.dev/belay/internal/drill"
+	"belay.dev/belay/internal/fieldpath"
+	"belay.dev/belay/internal/maintenance"
+	"belay.dev/belay/internal/manifest"
+	"belay.dev/belay/internal/profile"
+	"belay.dev/belay/internal/timetable"
+)
+
+func bindFiles(cmd *cobra.Command, into *[]string) {
+	cmd.Flags().StringArrayVarP(into, "filename", "f", nil, "a YAML or JSON `FILE`, a folder of them, or - for standard input (repeatable)")
+	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
+}
+
+func (a *app) readNodes(paths []string) ([]manifest.Node, error) {
+	var nodes []manifest.Node
+	var errs []error
+	for _, path := range paths {
+		found, err := manifest.ReadNodes(expandHome(path), a.in)
+		nodes, errs = append(nodes, found...), append(errs, err)
+	}
+	return nodes, errors.Join(errs...)
+}
+
+func (a *app) read(paths []string) ([]manifest.Document, error) {
+	documents, err := manifest.Decode(a.readNodes(paths))
+	if err != nil || len(documents) > 0 {
+		return documents, err
+	}
+	return nil, fmt.Errorf("there is no object in %s", strings.Join(paths, ", "))
+}
+
+func (a *app) readValid(paths []string) ([]manifest.Document, error) { return checked(a.read(paths)) }
+
+// checked adds to the outcome of reading every flaw that shows without the API.
+func checked(documents []manifest.Document, err error) ([]manifest.Document, error) {
+	errs := []error{err}
+	for _, document := range documents {
+		var flaws []fieldpath.Flaw
+		switch object := document.Object.(type) {
+		case *v1alpha1.Blueprint:
+			flaws = blueprint.Validate(object.Actions)
+		case *v1alpha1.Profile:
+			if _, err := profile.SecretOf(object); err != nil {
+				flaws = append(flaws, fieldpath.Path{}.Field("credential").Flawf("%v", err))
+			}
+		case *v1alpha1.Schedule:
+			flaws = scheduleFlaws(object)
+		case *v1alpha1.Module:
+			flaws = deploy.Validate(&object.Spec, fieldpath.Path{}.Field("spec"))
+		case *v1alpha1.ModuleTemplate:
+			flaws = deploy.Validate(&object.Spec.Module, fieldpath.Path{}.Field("spec").Field("module"))
+		}
+		if len(flaws) == 0 {
+			flaws = manifest.CheckSchema(document)
+		}
+		errs = append(errs, document.Explain(flaws))
+	}
+	return documents, errors.Join(errs...)
+}
+
+func scheduleFlaws(schedule *v1alpha1.Schedule) []fieldpath.Flaw {
+	var drills *v1alpha1.Maintenance
+	if schedule.Spec.Drill != nil {
+		drills = &schedule.Spec.Drill.Maintenance
+	}
+	for _, own := range []struct {
+		task maintenance.Task
+		*v1alpha1.Maintenance
+	}{{"", &v1alpha1.Maintenance{Schedule: schedule.Spec.Schedule}}, {maintenance.Prune, schedule.Spec.Prune}, {maintenance.Check, schedule.Spec.Check}, {drill.Label, drills}} {
+		if own.Maintenance == nil {
+			continue
+		}
+		_, err := timetable.Parse(maintenance.Timing(schedule, own.task, own.Schedule))
+		if wrong, found := errors.AsType[*timetable.Error](err); found {
+			path := fieldpath.Path{}.Field("spec")
+			if own.task != "" {
+				path = path.Field(string(own.task))
+			}
+			return []fieldpath.Flaw{path.Field(wrong.Field).Flawf("%s", wrong.Message)}
+		}
+	}
+	return nil
+}
+
+func ofKind(documents []manifest.Document, kinds ...string) []manifest.Document {
+	return slices.DeleteFunc(slices.Clone(documents), func(d manifest.Document) bool { return !slices.Contains(kinds, d.Kind.Kind) })
+}
