@@ -8,7 +8,7 @@ ARCH    ?= $(shell go env GOHOSTARCH)
 export CGO_ENABLED := 0
 LDFLAGS := -s -w -X belay.dev/belay/internal/version.stamped=$(VERSION) -X belay.dev/belay/internal/version.image=$(IMAGE)
 
-.PHONY: build dist fuzz soak test-faults test-release image demo test e2e e2e-recovery e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
+.PHONY: build dist fuzz soak test-faults test-release image demo test e2e e2e-recovery e2e-release e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
 
 build: bin/restic
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -70,6 +70,11 @@ e2e-recovery: build
 	hack/on-cluster -tags e2e -count 1 -timeout 30m ./test/e2e -run 'RecoveryOutlives|BeforeTheDisaster' $(ARGS) && \
 	hack/on-cluster -tags e2e -count 1 -timeout 30m ./test/e2e -run AfterTheDisaster $(ARGS)
 
+# Installs from a release's install.yaml, and follows the guide. The lab takes root.
+e2e-release: build
+	$(MAKE) dist PLATFORMS=linux-$(ARCH)
+	LAB=1 E2E_MANIFEST='$(CURDIR)/dist/install.yaml' hack/on-cluster -tags e2e -count 1 ./test/e2e -run 'GettingStarted|ExampleModule' $(ARGS)
+
 # The Servers' tests against real Keystone, Nova and Neutron. The lab takes root.
 e2e-openstack: build
 	hack/on-openstack -count 1 -p 1 -timeout 3h -run Server ./internal/controller/server ./test/standalone $(ARGS)
@@ -105,10 +110,10 @@ soak: build
 	SEEDS=$${SEEDS:-10} $(MAKE) test-faults
 	LAB=1 E2E_SOAK=$(SOAK) hack/on-cluster -tags e2e -count 1 -timeout 0 -v -run TestSoak ./test/e2e
 
-# `make test` runs their seeds.
+# `make test` runs their seeds. Left alone, Go spends up to a minute on shrinking each new input.
 FUZZTIME ?= 30s
 fuzz:
-	set -e; for target in $$(go test -list Fuzz ./test/fuzz | grep ^Fuzz); do go test -run NONE -fuzz "^$$target$$" -fuzztime $(FUZZTIME) ./test/fuzz; done
+	set -e; for target in $$(go test -list Fuzz ./test/fuzz | grep ^Fuzz); do go test -run NONE -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s ./test/fuzz; done
 
 bench: build
 	go test -tags bench -count 1 -timeout 60m -v ./test/bench

@@ -82,14 +82,22 @@ func run(m *testing.M) (err error) {
 }
 
 func install() error {
+	if manifest := os.Getenv("E2E_MANIFEST"); manifest != "" {
+		return errors.Join(
+			execute("kubectl", "apply", "--server-side", "-f", manifest),
+			execute("kubectl", "rollout", "status", "deployment", "-n", installation.Namespace, "--timeout=5m"))
+	}
 	namespace := namespaceOf(installation.Namespace, Restricted)
 	if err := API.Create(context.Background(), namespace); client.IgnoreAlreadyExists(err) != nil {
 		return err
 	}
 	// The annotation replaces an operator that runs an earlier image of the same name.
-	out, err := exec.Command(filepath.Join(testkit.Root(), "bin", "belay"), "install", "--image", Image, "--set", "replicas=1", "--set", fmt.Sprintf("podAnnotations.suite=run-%d", os.Getpid())).CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("belay install: %w\n%s", err, out)
+	return execute(filepath.Join(testkit.Root(), "bin", "belay"), "install", "--image", Image, "--set", "replicas=1", "--set", fmt.Sprintf("podAnnotations.suite=run-%d", os.Getpid()))
+}
+
+func execute(program string, args ...string) error {
+	if out, err := exec.Command(program, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s %s: %w\n%s", program, args[0], err, out)
 	}
 	return nil
 }
