@@ -130,7 +130,7 @@ type Operation struct {
 	LastError string `json:"lastError,omitempty"`
 	// +optional
 	Error *Failure `json:"error,omitempty"`
-	// Unsettled means that its revision may still be marked as pending.
+	// Unsettled means that a hook of it may still run, and its revision be marked as pending.
 	// +optional
 	Unsettled bool `json:"unsettled,omitempty"`
 }

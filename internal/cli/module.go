@@ -81,5 +81,9 @@ func (a *app) interruptModule(ctx context.Context, module *v1alpha1.Module, wait
 		a.sayf("%s has no work under way", named)
 		return nil
 	}
-	return a.interruptObject(ctx, module, wait)
+	err := a.interruptObject(ctx, module, wait)
+	if op := module.Status.Operation; err == nil && wait && op != nil && op.Unsettled {
+		a.notef("A hook of it may still run, since the API server has not answered in time. The operator keeps trying, for as long as status.operation.unsettled is true.")
+	}
+	return err
 }

@@ -116,8 +116,6 @@ type task struct {
 	watching bool
 	// mending means that the last revision was a bad one, or may have been.
 	mending bool
-	// hook is the one that is running.
-	hook *placed
 }
 
 // placed is an object and where it is served.

@@ -24,9 +24,6 @@ func hookLabel(event release.HookEvent) string { return "belay.dev/" + string(ev
 
 const allDone = "all"
 
-// annotationHookOf lets a restarted operator know a hook that it has started itself.
-const annotationHookOf = "belay.dev/hook-of"
-
 // runHooks follows Helm's order and deletion policies. Unlike Helm, it notes in the revision
 // how far it has come, so that a restart runs no finished hook again.
 func (t *task) runHooks(ctx context.Context, revision history.Revision, event release.HookEvent, earlier history.History) error {
@@ -36,7 +33,7 @@ func (t *task) runHooks(ctx context.Context, revision history.Revision, event re
 	if len(hooks) == 0 || t.spec.Helm.Hooks == v1alpha1.HooksSkip {
 		return nil
 	}
-	slices.SortStableFunc(hooks, func(a, b *release.Hook) int { return cmp.Or(a.Weight-b.Weight, strings.Compare(a.Name, b.Name)) })
+	sortHooks(hooks)
 	step, label, prefix := string(event), hookLabel(event), t.operation().ID+"."
 	if t.operation().Uninstall { // a retry could not run them again once their account has gone
 		prefix = string(t.Module.UID) + "."
@@ -59,7 +56,7 @@ func (t *task) runHooks(ctx context.Context, revision history.Revision, event re
 	t.count(step, done, len(hooks))
 	var failure error
 	for done < len(hooks) && failure == nil {
-		if failure = t.runHook(ctx, hooks[done], t.operation().ID+"."+step); failure == nil {
+		if failure = t.runHook(ctx, hooks[done], step, done); failure == nil {
 			done++
 			failure = note(strconv.Itoa(done))
 		}
@@ -78,6 +75,17 @@ func (t *task) runHooks(ctx context.Context, revision history.Revision, event re
 		return err
 	}
 	return note(allDone)
+}
+
+// sortHooks goes by the names in the manifests, since one that the server chooses would change the order half way.
+func sortHooks(hooks []*release.Hook) {
+	names := map[*release.Hook]string{}
+	for _, hook := range hooks {
+		if object, err := hookObject(hook); err == nil {
+			names[hook] = object.GetName()
+		}
+	}
+	slices.SortStableFunc(hooks, func(a, b *release.Hook) int { return cmp.Or(a.Weight-b.Weight, strings.Compare(names[a], names[b])) })
 }
 
 // spent means that a hook which is meant to run once, such as one that makes a password, has done so in an install that failed later on.
@@ -104,13 +112,17 @@ func hookObject(hook *release.Hook) (manifests.Object, error) {
 
 func runs(kind string) bool { return kind == "Job" || kind == "Pod" }
 
-func (t *task) runHook(ctx context.Context, hook *release.Hook, id string) error {
+func (t *task) runHook(ctx context.Context, hook *release.Hook, step string, position int) error {
 	object, err := hookObject(hook)
 	if err != nil {
 		return err
 	}
 	t.hideSecretsOf([]manifests.Object{object})
-	manifests.Mark(object, "annotations", annotationHookOf, id)
+	mark := t.operation().ID + "." + step
+	if object.GetName() == "" { // the mark is all that tells it from the next
+		mark += "." + strconv.Itoa(position)
+	}
+	manifests.Mark(object, "annotations", annotationHookOf, mark)
 	hook.LastRun = release.HookExecution{StartedAt: time.Now(), Phase: release.HookPhaseRunning}
 	var started placed
 	if err := t.persist(ctx, func() (err error) {
@@ -118,9 +130,6 @@ func (t *task) runHook(ctx context.Context, hook *release.Hook, id string) error
 		return err
 	}); err != nil {
 		return err
-	}
-	if runs(started.Kind) {
-		t.hook = &started
 	}
 	hook.Name = started.Name
 	err = t.persist(ctx, func() error {
@@ -137,9 +146,6 @@ func (t *task) runHook(ctx context.Context, hook *release.Hook, id string) error
 		}
 		return t.blocker(ctx, started.ObjectKey, seen, problem.HookFailed)
 	})
-	if ctx.Err() == nil {
-		t.hook = nil
-	}
 	if hook.LastRun.CompletedAt, hook.LastRun.Phase = time.Now(), release.HookPhaseSucceeded; err != nil {
 		hook.LastRun.Phase = release.HookPhaseFailed
 	}
@@ -147,13 +153,16 @@ func (t *task) runHook(ctx context.Context, hook *release.Hook, id string) error
 }
 
 func (t *task) startHook(ctx context.Context, hook *release.Hook, object manifests.Object) (found placed, err error) {
-	if object.GetName() != "" {
-		if found, err = t.find(ctx, target.KeyOf(object)); err != nil {
-			return found, err
-		}
+	own := func(mark string) bool { return mark == object.GetAnnotations()[annotationHookOf] }
+	keys, err := t.keysOfHook(ctx, object, own)
+	if len(keys) > 0 {
+		found, err = t.find(ctx, keys[0])
+	}
+	if err != nil {
+		return found, err
 	}
 	if live := found.object; live != nil {
-		if live.GetAnnotations()[annotationHookOf] == object.GetAnnotations()[annotationHookOf] {
+		if own(live.GetAnnotations()[annotationHookOf]) {
 			return found, nil
 		}
 		// An earlier Job is replaced whatever its policy, or its result would count as this one's.

@@ -17,7 +17,7 @@ type Observation struct {
 	Inputs string
 	// Partial means that something could not be read, for a reason that may pass.
 	Partial bool
-	// Settled means that no revision is left pending.
+	// Settled means that no hook is left running, and no revision pending.
 	Settled bool
 	// Mended means that what a failed operation was waiting for has come about.
 	Mended bool
@@ -32,7 +32,7 @@ type Observation struct {
 	Drift, Repaired []string
 }
 
-// Look observes a Module that has had an operation. It writes only to repair drift, and to settle a revision.
+// Look observes a Module that has had an operation. It writes only to repair drift, and to settle a failed operation.
 func (s *Site) Look(ctx context.Context, job Job) (seen Observation, err error) {
 	status := &job.Module.Status
 	t, err := s.newTask(job, s.NewTracker(&v1alpha1.ModuleStatus{}, func() {}))

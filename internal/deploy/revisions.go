@@ -95,10 +95,13 @@ func (t *task) claim(ctx context.Context, revisions history.History) error {
 	return nil
 }
 
-// settle marks this Module's pending revisions as failed.
+// settle marks this Module's pending revisions as failed. Each stays pending until its hook is stopped, so that this is tried again.
 func (t *task) settle(ctx context.Context, revisions history.History, why string) error {
 	for _, revision := range revisions {
 		if t.wrote(revision) && revision.Info.Status.IsPending() {
+			if err := t.stopHooks(ctx, revision, revision.Labels[labelOperation]); err != nil {
+				return err
+			}
 			revision.SetStatus(common.StatusFailed, why)
 			if err := t.store.Update(ctx, revision); err != nil {
 				return err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -77,11 +76,6 @@ func (t *task) explain(err error, stopped bool) error {
 
 // abandon stops a running hook, and leaves no revision pending.
 func (t *task) abandon(ctx context.Context, why string) error {
-	var stopping sync.WaitGroup
-	defer stopping.Wait()
-	if t.hook != nil { // one that is missed ends by its own activeDeadlineSeconds
-		stopping.Go(func() { _ = t.api.Delete(ctx, t.hook.Ref, t.hook.object) })
-	}
 	revisions, err := t.store.List(ctx)
 	if latest := revisions.Latest(); t.storedNow(latest) { // which status may not have had when the operator died
 		t.note(func(r *Report) { r.Revision = int32(latest.Version) })
@@ -90,6 +84,9 @@ func (t *task) abandon(ctx context.Context, why string) error {
 		err = t.settle(ctx, revisions, why)
 	} else if t.refusal(err) != nil && t.Report().Revision == 0 {
 		err = nil // it cannot have stored any
+	}
+	if standing := revisions.Standing(); err == nil && t.operation().Uninstall && len(standing) > 0 {
+		err = t.stopHooks(ctx, standing[0], t.operation().ID)
 	}
 	return err
 }

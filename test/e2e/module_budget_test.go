@@ -22,8 +22,8 @@ import (
 	"belay.dev/belay/internal/testkit/cluster"
 )
 
-// hangOn has the API server hold each write of a ConfigMap with the label hang, by a webhook that never answers.
-func hangOn(u *cluster.Tenant) {
+// hangOn has the API server hold the creation of a ConfigMap and the deletion of a Job with the label hang, by a webhook that never answers.
+func hangOn(u *cluster.Tenant) (release func()) {
 	certificate, key, err := cert.GenerateSelfSignedCertKey(cluster.Address, nil, nil)
 	testkit.Must(u.T, err)
 	pair, err := tls.X509KeyPair(certificate, key)
@@ -34,12 +34,21 @@ func hangOn(u *cluster.Tenant) {
 	go func() { _ = server.Serve(listener) }()
 	u.Apply(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %s}, webhooks: [{
   name: hang.example.com, sideEffects: None, admissionReviewVersions: [v1], timeoutSeconds: 30, objectSelector: {matchLabels: {hang: %[1]s}},
-  rules: [{apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}], clientConfig: {url: 'https://%s', caBundle: %s}}]}`,
+  rules: [{apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}, {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [DELETE]}],
+  clientConfig: {url: 'https://%s', caBundle: %s}}]}`,
 		u.Namespace, listener.Addr(), base64.StdEncoding.EncodeToString(certificate)))
-	u.T.Cleanup(func() {
-		u.Kubectl("delete", "validatingwebhookconfiguration", u.Namespace)
+	release = func() {
+		u.Kubectl("delete", "validatingwebhookconfiguration", u.Namespace, "--ignore-not-found").OK()
 		_ = server.Close()
-	})
+	}
+	u.T.Cleanup(release)
+	return release
+}
+
+// awaitSettled waits for what a busy API server has kept the operator from doing at an operation's end.
+func awaitSettled(u *cluster.Tenant, name string) {
+	u.T.Helper()
+	testkit.Eventually(u.T, name+" has settled", func() bool { return !u.AwaitModule(name, failed).Operation.Unsettled })
 }
 
 // It runs by itself, since it holds the operator to one second. E2E_BUDGET=15m outlasts every default on the way.
@@ -50,7 +59,7 @@ func TestModulesEndByTheirDeadline(t *testing.T) {
 		heldError, unapplied = "failed calling webhook", unapplied[:2] // the API server gives up on it, and the next object has its turn
 	}
 	u, charts := cluster.NewTenant(t, cluster.Baseline), chartkit.Serve(t, cluster.Address)
-	hangOn(u)
+	release := hangOn(u)
 	cases := []struct {
 		name, spec string
 		want       []string
@@ -71,12 +80,13 @@ func TestModulesEndByTheirDeadline(t *testing.T) {
 		t.Logf("%s ended %s after its deadline: %s", c.name, late, op.Error.Message)
 		testkit.Contains(t, op.Error.Message, append(c.want, "budget of "+budget)...)
 		testkit.Equal(t, late >= 0 && late < time.Second, true)
+		awaitSettled(u, c.name)
 	}
 	applied := func() string {
 		return u.Kubectl("get", "secrets,configmaps,jobs,deployments", "-o", "jsonpath={range .items[*]}{.metadata.name}:{.metadata.generation}:{.metadata.labels.modifiedAt} {end}").OK().Out
 	}
 	before := applied()
-	u.Kubectl("delete", "validatingwebhookconfiguration", u.Namespace).OK()
+	release()
 	u.Kubectl("wait", "--for=delete", "pods", "-l", "job-name=migrate").OK()
 	testkit.Equal(t, []string{revisions(u, "request"), revisions(u, "hook"), revisions(u, "pod"), applied()}, []string{"failed", "failed", "failed", before})
 	for _, name := range unapplied {
@@ -99,10 +109,34 @@ func TestFailedHookAndCorrectedSpec(t *testing.T) {
 	u.AwaitModule("app", processing, "step post-install", "Job/migrate")
 	u.Belay("interrupt", "module/app").OK("interrupted")
 	u.AwaitModule("app", failed, "Interrupted")
-	// What a busy API server keeps it from marking at once, the next look marks.
-	testkit.Eventually(t, "no revision is pending", func() bool { return revisions(u, "app") == "failed failed failed" })
-	testkit.Equal(t, u.Kubectl("get", "deployments", "-o", "name").OK().Out, "")
-	testkit.Eventually(t, "the hook has gone", func() bool { return u.Kubectl("get", "jobs", "-o", "name").OK().Out == "" })
+	awaitSettled(u, "app")
+	testkit.Equal(t, []string{revisions(u, "app"), u.Kubectl("get", "deployments,jobs", "-o", "name").OK().Out}, []string{"failed failed failed", ""})
+}
+
+func TestInterruptedHookIsStoppedOnceItCanBe(t *testing.T) {
+	u, charts := tenant(t, cluster.Baseline), chartkit.Serve(t, cluster.Address)
+	release := hangOn(u)
+	held := func(event, name string) string {
+		return strings.Replace(hookJob(event, idle), "name: migrate", name+", labels: {hang: "+u.Namespace+"}", 1)
+	}
+	jobs := func() int { return len(strings.Fields(u.Kubectl("get", "jobs", "-o", "name").OK().Out)) }
+	u.Module("going", publish(charts, "1.0.0", held("pre-delete", "generateName: bye-")))
+	u.AwaitModule("going", ready)
+	u.Kubectl("delete", "module/going", "--wait=false").OK()
+	u.Module("coming", publish(charts, "2.0.0", held("pre-install", "name: migrate"))+", timeout: 1h")
+	testkit.Eventually(t, "both hooks run", func() bool { return jobs() == 2 })
+	testkit.Eventually(t, "the webhook is in force", func() bool {
+		return u.Kubectl("delete", "job/migrate", "--dry-run=server", "--request-timeout=2s").Status != 0
+	})
+
+	u.Belay("interrupt", "module/coming").OK("may still run")
+	u.Belay("interrupt", "module/going").OK("may still run")
+	testkit.Equal(t, []any{jobs(), revisions(u, "coming")}, []any{2, "pending-install"})
+	release()
+	awaitSettled(u, "coming")
+	awaitSettled(u, "going")
+	testkit.Equal(t, []any{jobs(), revisions(u, "coming")}, []any{0, "failed"})
+	u.Kubectl("patch", "module/going", "--type=merge", "-p", `{"spec": {"deletionPolicy": "Orphan"}}`).OK()
 }
 
 func TestUpgradeOutlivesTheOperator(t *testing.T) {

@@ -1198,8 +1198,8 @@ spec:
                     description: Uninstall sets it apart from an install or upgrade.
                     type: boolean
                   unsettled:
-                    description: Unsettled means that its revision may still be marked
-                      as pending.
+                    description: Unsettled means that a hook of it may still run,
+                      and its revision be marked as pending.
                     type: boolean
                 required:
                 - id
