@@ -43,7 +43,7 @@ func wantOrdersBack(u *cluster.Tenant) {
 
 func TestNamespaceComesBackUnderAnotherName(t *testing.T) {
 	u := tenant(t, cluster.Restricted)
-	url := cluster.S3.URL(cluster.Shared)
+	url := cluster.S3.URL(u.Namespace)
 	backUpOrders(u, url)
 	twin := u.In(u.Namespace + "-copy")
 	t.Cleanup(func() { u.Kubectl("delete", "namespace", twin.Namespace, "--wait=false") })

@@ -14,7 +14,7 @@ import (
 
 func TestSchedule(t *testing.T) {
 	u := tenant(t, cluster.Restricted)
-	u.AddRepository(cluster.S3.URL(cluster.Shared))
+	u.AddRepository(cluster.S3.URL(u.Namespace))
 	u.Deploy(cluster.App{Name: "web", User: 1000})
 	u.Sh("web-0", "echo page >/data/file")
 	u.Belay("status", "--strict").Exits(1, "CLAIM WITH NO SCHEDULE", "pvc/data-web-0")
@@ -32,7 +32,12 @@ func TestSchedule(t *testing.T) {
 	u.Belay("explain", "schedule/often").OK("last good run")
 	metrics(u).OK(`belay_last_good_backup_age_seconds{application="namespace/` + u.Namespace)
 	u.Belay("delete", "schedule", "often").OK()
-	u.Kubectl("wait", "actionsets", "--all", "--for=condition=Succeeded", "--timeout=2m").OK()
+	testkit.Eventually(t, "the runs that stay have succeeded", func() bool {
+		sets := testkit.Decode[v1alpha1.ActionSetList](u.Belay("get", "actionsets", "-o", "json").OK()).Items
+		return !slices.ContainsFunc(sets, func(set v1alpha1.ActionSet) bool {
+			return set.DeletionTimestamp != nil || set.Status.State != v1alpha1.StateComplete
+		})
+	})
 	web := u.StartBelay("dashboard", "--port", "0").AwaitDashboard()
 	web.Await("/", "Not protected", "data-web-0")
 	web.Await("/backups", "namespace/"+u.Namespace, "Duration")

@@ -56,7 +56,8 @@ func TestVolumeComesBackExactly(t *testing.T) {
 
 	var app corev1.Pod
 	u.Get("web-0", &app)
-	worker := u.Workers()[len(u.Workers())-1].Spec
+	workers := slices.DeleteFunc(u.Workers(), func(pod corev1.Pod) bool { return !strings.HasPrefix(pod.Name, "belay-first-") })
+	worker := workers[len(workers)-1].Spec
 	testkit.Equal(t, worker.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchFields[0].Values, []string{app.Spec.NodeName})
 	testkit.Equal(t, []any{worker.Tolerations[0].Key, *worker.SecurityContext.RunAsUser, *worker.AutomountServiceAccountToken}, []any{"dedicated", int64(1000), false})
 	testkit.Contains(t, u.Restic(cluster.S3.URL(cluster.Shared), "snapshots", "--host", u.Namespace).OK().Out, "/data/data-web-0")

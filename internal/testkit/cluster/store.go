@@ -42,7 +42,8 @@ func (s *Store) Endpoint() string { return "http://" + s.address }
 // Bucket is the store's only one.
 const Bucket = "backups"
 
-// Shared names the repository that exists from the start.
+// Shared names the repository that exists from the start. A test with a Schedule takes one of its own:
+// here it would have the operator start runs in the namespaces of the other tests.
 const Shared = "shared"
 
 // Ordinary names one as `restic init` makes it.

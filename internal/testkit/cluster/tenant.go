@@ -101,7 +101,10 @@ func (u *Tenant) checkAftermath() {
 		"a status or an Event": u.Kubectl("get", "actionsets,repositories,modules,events", "-o", "json").OK().Out,
 	}
 	for name := range strings.FieldsSeq(u.Kubectl("get", "actionsets", "-o", "name").OK().Out) {
-		shown["the log of "+name] = u.Belay("logs", filepath.Base(name)).OK().Out
+		// The operator may have trimmed it from a history since.
+		if log := u.Belay("logs", filepath.Base(name)); !strings.Contains(log.Err, "there is no ActionSet") {
+			shown["the log of "+name] = log.OK().Out
+		}
 	}
 	for place, text := range shown {
 		for _, secret := range []string{Canary, base64.StdEncoding.EncodeToString([]byte(Canary)), testkit.Password, SecretKey} {
