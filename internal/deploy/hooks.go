@@ -77,13 +77,25 @@ func (t *task) runHooks(ctx context.Context, revision history.Revision, event re
 	return note(allDone)
 }
 
-// sortHooks goes by the names in the manifests, since one that the server chooses would change the order half way.
+// writtenName is as in the manifest. Once a hook has run, its Name is the one that the server has chosen.
+func writtenName(hook *release.Hook) (name, generateName string) {
+	object, err := hookObject(hook)
+	if err != nil {
+		return hook.Name, ""
+	}
+	return object.GetName(), object.GetGenerateName()
+}
+
+func sameHook(a, b *release.Hook) bool {
+	aName, aPrefix := writtenName(a)
+	bName, bPrefix := writtenName(b)
+	return a.Kind == b.Kind && aName == bName && aPrefix == bPrefix
+}
+
 func sortHooks(hooks []*release.Hook) {
 	names := map[*release.Hook]string{}
 	for _, hook := range hooks {
-		if object, err := hookObject(hook); err == nil {
-			names[hook] = object.GetName()
-		}
+		names[hook], _ = writtenName(hook)
 	}
 	slices.SortStableFunc(hooks, func(a, b *release.Hook) int { return cmp.Or(a.Weight-b.Weight, strings.Compare(names[a], names[b])) })
 }
@@ -95,7 +107,9 @@ func spent(hook *release.Hook, earlier history.History) bool {
 	}
 	return slices.ContainsFunc(earlier.Standing(), func(revision history.Revision) bool {
 		return strings.HasSuffix(revision.Labels[hookLabel(release.HookPreInstall)], allDone) &&
-			slices.ContainsFunc(revision.Hooks, func(old *release.Hook) bool { return old.Kind == hook.Kind && old.Name == hook.Name })
+			slices.ContainsFunc(revision.Hooks, func(old *release.Hook) bool {
+				return slices.Contains(old.Events, release.HookPreInstall) && sameHook(old, hook)
+			})
 	})
 }
 
@@ -123,6 +137,9 @@ func (t *task) runHook(ctx context.Context, hook *release.Hook, step string, pos
 		mark += "." + strconv.Itoa(position)
 	}
 	manifests.Mark(object, "annotations", annotationHookOf, mark)
+	if t.operation().Uninstall {
+		manifests.Mark(object, "annotations", annotationUninstalls, string(t.Module.UID))
+	}
 	hook.LastRun = release.HookExecution{StartedAt: time.Now(), Phase: release.HookPhaseRunning}
 	var started placed
 	if err := t.persist(ctx, func() (err error) {
@@ -153,16 +170,19 @@ func (t *task) runHook(ctx context.Context, hook *release.Hook, step string, pos
 }
 
 func (t *task) startHook(ctx context.Context, hook *release.Hook, object manifests.Object) (found placed, err error) {
-	own := func(mark string) bool { return mark == object.GetAnnotations()[annotationHookOf] }
+	mark := object.GetAnnotations()[annotationHookOf]
+	own := func(annotations map[string]string) bool { return annotations[annotationHookOf] == mark }
 	keys, err := t.keysOfHook(ctx, object, own)
 	if len(keys) > 0 {
 		found, err = t.find(ctx, keys[0])
+	} else if t.refusal(err) != nil {
+		err = nil // an account may create what it may not list
 	}
 	if err != nil {
 		return found, err
 	}
 	if live := found.object; live != nil {
-		if own(live.GetAnnotations()[annotationHookOf]) {
+		if own(live.GetAnnotations()) {
 			return found, nil
 		}
 		// An earlier Job is replaced whatever its policy, or its result would count as this one's.

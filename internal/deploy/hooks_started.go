@@ -2,21 +2,41 @@ package deploy
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/deploy/health"
 	"belay.dev/belay/internal/deploy/history"
 	"belay.dev/belay/internal/deploy/manifests"
 	"belay.dev/belay/internal/deploy/target"
 )
 
-// annotationHookOf marks a hook's object, so that a later operator knows it. It starts with the operation's id and a dot.
-const annotationHookOf = "belay.dev/hook-of"
+// The annotations by which a later operator knows a hook's object.
+const (
+	// annotationHookOf starts with the operation's id and a dot.
+	annotationHookOf = "belay.dev/hook-of"
+	// annotationUninstalls has the Module's UID, since no revision keeps the id of an earlier try at an uninstall.
+	annotationUninstalls = "belay.dev/uninstalls"
+)
 
-// keysOfHook says where a hook's object may be: under its name or, if the server chooses that, wherever a mark matches.
-func (t *task) keysOfHook(ctx context.Context, hook manifests.Object, matches func(mark string) bool) (keys []v1alpha1.ObjectKey, err error) {
+// hookFilter chooses hooks' objects by their annotations.
+type hookFilter func(annotations map[string]string) bool
+
+func startedBy(operation string) hookFilter {
+	return func(annotations map[string]string) bool {
+		return strings.HasPrefix(annotations[annotationHookOf], operation+".")
+	}
+}
+
+func (t *task) ofUninstall(annotations map[string]string) bool {
+	return annotations[annotationUninstalls] == string(t.Module.UID)
+}
+
+func (t *task) ofEarlierUninstall(annotations map[string]string) bool {
+	return t.ofUninstall(annotations) && !startedBy(t.operation().ID)(annotations)
+}
+
+// keysOfHook says where a hook's object may be: under its name or, if the server chooses that, wherever the filter holds.
+func (t *task) keysOfHook(ctx context.Context, hook manifests.Object, wanted hookFilter) (keys []v1alpha1.ObjectKey, err error) {
 	key := target.KeyOf(hook)
 	if key.Name != "" {
 		return []v1alpha1.ObjectKey{key}, nil
@@ -30,18 +50,16 @@ func (t *task) keysOfHook(ctx context.Context, hook manifests.Object, matches fu
 	}
 	all, err := t.api.Names(ctx, kind)
 	for _, each := range all {
-		if key.Name = each.Name; each.GenerateName == hook.GetGenerateName() && matches(each.Annotations[annotationHookOf]) {
+		if key.Name = each.Name; each.GenerateName == hook.GetGenerateName() && wanted(each.Annotations) {
 			keys = append(keys, key)
 		}
 	}
-	return keys, t.unlessRefused(err)
+	return keys, err
 }
 
-// stopHooks deletes the Jobs and pods that an operation has started for a revision, and that have not ended.
+// stopHooks deletes those Jobs and pods of a revision's hooks that have not ended.
 // It goes by what the server has, since the operator that started them may be gone.
-func (t *task) stopHooks(ctx context.Context, revision history.Revision, operation string) error {
-	started := func(mark string) bool { return strings.HasPrefix(mark, operation+".") }
-	var errs []error
+func (t *task) stopHooks(ctx context.Context, revision history.Revision, wanted hookFilter) error {
 	for _, hook := range revision.Hooks {
 		if !runs(hook.Kind) {
 			continue
@@ -50,25 +68,30 @@ func (t *task) stopHooks(ctx context.Context, revision history.Revision, operati
 		if err != nil {
 			continue // so it has never run
 		}
-		keys, err := t.keysOfHook(ctx, object, started)
-		errs = append(errs, err)
-		for _, key := range keys {
-			found, err := t.find(ctx, key)
-			if live := found.object; live != nil && started(live.GetAnnotations()[annotationHookOf]) && live.GetDeletionTimestamp() == nil {
-				if seen := health.Finished(live); !seen.Ready && !seen.Hopeless {
-					err = t.api.Delete(ctx, found.Ref, live)
-				}
-			}
-			errs = append(errs, t.unlessRefused(err)) // then it ends by its own activeDeadlineSeconds
+		keys, err := t.keysOfHook(ctx, object, wanted)
+		for i := 0; err == nil && i < len(keys); i++ {
+			err = t.stopHookAt(ctx, keys[i], wanted)
+		}
+		// One that the account may not delete ends by its own activeDeadlineSeconds.
+		if err != nil && t.refusal(err) == nil {
+			return err
 		}
 	}
-	return errors.Join(errs...)
+	return nil
 }
 
-// unlessRefused is for a request that the work can do without if the account may not make it.
-func (t *task) unlessRefused(err error) error {
-	if t.refusal(err) != nil {
-		return nil
+func (t *task) stopHookAt(ctx context.Context, key v1alpha1.ObjectKey, wanted hookFilter) error {
+	found, err := t.find(ctx, key)
+	if live := found.object; live != nil && wanted(live.GetAnnotations()) && live.GetDeletionTimestamp() == nil && !ended(live) {
+		return t.api.Delete(ctx, found.Ref, live)
 	}
 	return err
+}
+
+// stopUninstallHooks goes by the revision whose hooks an uninstall runs.
+func (t *task) stopUninstallHooks(ctx context.Context, revisions history.History, wanted hookFilter) error {
+	if standing := revisions.Standing(); len(standing) > 0 {
+		return t.stopHooks(ctx, standing[0], wanted)
+	}
+	return nil
 }

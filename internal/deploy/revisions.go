@@ -99,7 +99,7 @@ func (t *task) claim(ctx context.Context, revisions history.History) error {
 func (t *task) settle(ctx context.Context, revisions history.History, why string) error {
 	for _, revision := range revisions {
 		if t.wrote(revision) && revision.Info.Status.IsPending() {
-			if err := t.stopHooks(ctx, revision, revision.Labels[labelOperation]); err != nil {
+			if err := t.stopHooks(ctx, revision, startedBy(revision.Labels[labelOperation])); err != nil {
 				return err
 			}
 			revision.SetStatus(common.StatusFailed, why)

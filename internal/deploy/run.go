@@ -85,8 +85,8 @@ func (t *task) abandon(ctx context.Context, why string) error {
 	} else if t.refusal(err) != nil && t.Report().Revision == 0 {
 		err = nil // it cannot have stored any
 	}
-	if standing := revisions.Standing(); err == nil && t.operation().Uninstall && len(standing) > 0 {
-		err = t.stopHooks(ctx, standing[0], t.operation().ID)
+	if err == nil && t.operation().Uninstall {
+		err = t.stopUninstallHooks(ctx, revisions, t.ofUninstall)
 	}
 	return err
 }

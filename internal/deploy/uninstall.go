@@ -37,6 +37,12 @@ func (t *task) uninstall(ctx context.Context) error {
 		if h, err = t.readHoldings(ctx); err != nil {
 			return err
 		}
+		if err := t.settle(ctx, h.revisions, "Replaced by an uninstall"); err != nil {
+			return err
+		}
+		if err := t.stopUninstallHooks(ctx, h.revisions, t.ofEarlierUninstall); err != nil {
+			return err
+		}
 		_, _ = t.learnSecrets(ctx) // an uninstall needs no input
 		return t.removeResource(ctx, h.items)
 	})

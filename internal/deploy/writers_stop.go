@@ -77,7 +77,7 @@ func ended(object manifests.Object) bool {
 // stopWriter deletes what has no replica count. The revision that is applied next brings that back.
 func (t *task) stopWriter(ctx context.Context, w writer) error {
 	if w.hook {
-		return t.stopHook(ctx, w)
+		return t.stopWritingHook(ctx, w)
 	}
 	found, err := t.checkWriter(ctx, w)
 	switch {
@@ -107,8 +107,8 @@ func (t *task) notStopped(key v1alpha1.ObjectKey) error {
 	return waitingFor(t.api.Describe(key), "it has not stopped yet")
 }
 
-// stopHook leaves one that has ended, whose log says why the upgrade failed.
-func (t *task) stopHook(ctx context.Context, w writer) error {
+// stopWritingHook leaves one that has ended, whose log says why the upgrade failed.
+func (t *task) stopWritingHook(ctx context.Context, w writer) error {
 	ref, err := t.api.Resolve(ctx, w.ObjectKey, false)
 	if err != nil {
 		return err

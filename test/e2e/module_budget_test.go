@@ -54,7 +54,7 @@ func awaitSettled(u *cluster.Tenant, name string) {
 // It runs by itself, since it holds the operator to one second. E2E_BUDGET=15m outlasts every default on the way.
 func TestModulesEndByTheirDeadline(t *testing.T) {
 	budget := cmp.Or(os.Getenv("E2E_BUDGET"), "15s")
-	heldError, unapplied := "no answer", []string{"held", "migrate", "later"}
+	heldError, unapplied := "no answer", []string{"held", "migrated", "later"}
 	if length, _ := time.ParseDuration(budget); length > 30*time.Second {
 		heldError, unapplied = "failed calling webhook", unapplied[:2] // the API server gives up on it, and the next object has its turn
 	}
@@ -106,7 +106,7 @@ func TestFailedHookAndCorrectedSpec(t *testing.T) {
 	u.Module("app", publish(charts, "2.0.0", hookJob("pre-install", "true"), deploymentOf("web", podSpec("exit 3", "readinessProbe: {tcpSocket: {port: 1}}")))+", timeout: 1h")
 	u.AwaitModule("app", processing, "step readiness", "exited with status 3")
 	u.Module("app", publish(charts, "3.0.0", hookJob("post-install", idle))+", timeout: 1h")
-	u.AwaitModule("app", processing, "step post-install", "Job/migrate")
+	u.AwaitModule("app", processing, "step post-install", "Job/migrate", "has not finished")
 	u.Belay("interrupt", "module/app").OK("interrupted")
 	u.AwaitModule("app", failed, "Interrupted")
 	awaitSettled(u, "app")
@@ -124,17 +124,27 @@ func TestInterruptedHookIsStoppedOnceItCanBe(t *testing.T) {
 	u.AwaitModule("going", ready)
 	u.Kubectl("delete", "module/going", "--wait=false").OK()
 	u.Module("coming", publish(charts, "2.0.0", held("pre-install", "name: migrate"))+", timeout: 1h")
-	testkit.Eventually(t, "both hooks run", func() bool { return jobs() == 2 })
+	u.Module("dropped", publish(charts, "3.0.0", held("pre-install", "name: seed"))+", timeout: 1h")
+	testkit.Eventually(t, "the hooks run", func() bool { return jobs() == 3 })
 	testkit.Eventually(t, "the webhook is in force", func() bool {
 		return u.Kubectl("delete", "job/migrate", "--dry-run=server", "--request-timeout=2s").Status != 0
 	})
 
 	u.Belay("interrupt", "module/coming").OK("may still run")
 	u.Belay("interrupt", "module/going").OK("may still run")
-	testkit.Equal(t, []any{jobs(), revisions(u, "coming")}, []any{2, "pending-install"})
+
+	t.Log("a later operation waits for the hook to be stopped, and takes that duty over")
+	u.Kubectl("delete", "module/dropped", "--wait=false").OK()
+	u.Belay("retry", "module/going", "--detach").OK()
+	u.AwaitModule("dropped", v1alpha1.ManifestDeleting, "step resource", "Job/seed")
+	u.AwaitModule("going", v1alpha1.ManifestDeleting, "step resource", "Job/bye-")
+	u.Belay("interrupt", "module/going").OK("may still run")
+	testkit.Equal(t, []any{jobs(), revisions(u, "coming")}, []any{3, "pending-install"})
+
 	release()
 	awaitSettled(u, "coming")
 	awaitSettled(u, "going")
+	testkit.Eventually(t, "the deleted Module has gone", func() bool { return !u.Get("dropped", &v1alpha1.Module{}) })
 	testkit.Equal(t, []any{jobs(), revisions(u, "coming")}, []any{0, "failed"})
 	u.Kubectl("patch", "module/going", "--type=merge", "-p", `{"spec": {"deletionPolicy": "Orphan"}}`).OK()
 }

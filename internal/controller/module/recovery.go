@@ -33,7 +33,7 @@ func (f *facts) beginRecovery(recovery *v1alpha1.Recovery) {
 	last := f.op
 	f.op = &v1alpha1.Operation{
 		ID: rand.String(10), State: v1alpha1.StateRunning, Request: last.Request, Imports: last.Imports, Retry: last.Retry, Inputs: last.Inputs,
-		Revision: last.Revision, Base: last.Base, Stopped: last.Stopped,
+		Revision: last.Revision, Base: last.Base, Stopped: last.Stopped, Unsettled: last.Unsettled,
 	}
 	recovery.From = cmp.Or(recovery.From, max(last.Revision, f.good()))
 	f.status.Operation, f.status.Recovery, f.status.Fault = f.op, recovery, nil
