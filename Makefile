@@ -6,6 +6,7 @@ ARCH    ?= $(shell go env GOHOSTARCH)
 
 # One set of flags for every target, so that they share the build cache. No C compiler is needed.
 export CGO_ENABLED := 0
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
 LDFLAGS := -s -w -X belay.dev/belay/internal/version.stamped=$(VERSION) -X belay.dev/belay/internal/version.image=$(IMAGE)
 
 .PHONY: build dist fuzz soak test-faults test-release image demo test e2e e2e-recovery e2e-release e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -17,10 +16,17 @@ import (
 	"belay.dev/belay/internal/proc"
 )
 
+// startDir is the folder of the package under test, noted before a test can change it.
+var startDir, _ = os.Getwd()
+
 // Root is the top of the source tree.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	for dir := startDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	panic("the tests were started outside the source tree, in " + startDir)
 }
 
 var build = sync.OnceValue(func() error {
