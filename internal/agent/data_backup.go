@@ -17,9 +17,14 @@ import (
 )
 
 // withPaths adds $0 to a command. Kanister hands it to a shell, so it may be several paths, or a pattern.
+// restic applies no exclude to a path that is named, so the script itself leaves out the folder that Belay has lent, with its keys.
 const withPaths = `if [ -e "$0" ]; then exec "$@" "$0"; fi
-for path in $0; do [ -e "$path" ] || { echo "Fatal: $path does not exist; check includePath" >&2; exit 1; }; done
-exec "$@" $0`
+for path in $0; do
+  [ -e "$path" ] || { echo "Fatal: $path does not exist; check includePath" >&2; exit 1; }
+  if [ -n "$BELAY_WORKER" ]; then case "$path/" in "$BELAY_WORKER"/*) continue ;; esac; fi
+  set -- "$@" "$path"
+done
+exec "$@"`
 
 const rootsVariable = "SSL_CERT_FILE"
 

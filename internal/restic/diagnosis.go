@@ -15,10 +15,12 @@ import (
 
 // restic's exit codes.
 const (
-	exitIncomplete    = 3
+	// exitPartial means that a backup left something out, or that forget could not remove a snapshot.
+	exitPartial       = 3
 	exitNoRepository  = 10
 	exitLocked        = 11
 	exitWrongPassword = 12
+	exitInterrupted   = 130
 )
 
 const (
@@ -27,6 +29,10 @@ const (
 	longestText = 500
 	// noBucket is S3's answer, which restic takes for a failing store although init would create the bucket.
 	noBucket = "The specified bucket does not exist"
+	// noSource ends a backup none of whose paths exists.
+	noSource = "all source directories/files do not exist"
+	// badSetting begins the complaint about a variable such as RESTIC_COMPRESSION.
+	badSetting = "invalid value for RESTIC_"
 )
 
 var (
@@ -36,8 +42,9 @@ var (
 		`is damaged|wrong data returned|decompressing blob|hash does not match|file is too short|zero size|` +
 		`<data/\w+>.*(no such file|does not exist)|StreamPack.*(no such file|does not exist|too short)|` +
 		`pack \w+(: does not exist|: unexpected file size| contains \d+ error|: calculated size)|not found in the index|needed pack files which are missing`)
-	withheld = regexp.MustCompile(`(?i)permission denied|access denied|forbidden|unauthorized|circuit breaker open|input/output error|connection re(fused|set)|timeout`)
-	refusal  = regexp.MustCompile(`(?i)access denied|forbidden|unauthorized|\b40[13]\b|signature|access key|authenticat`)
+	withheld    = regexp.MustCompile(`(?i)permission denied|access denied|forbidden|unauthorized|circuit breaker open|input/output error|connection re(fused|set)|timeout`)
+	skippedPath = regexp.MustCompile(` (does not exist|cannot be accessed), skipping$`)
+	refusal     = regexp.MustCompile(`(?i)access denied|forbidden|unauthorized|\b40[13]\b|signature|access key|authenticat`)
 )
 
 // diagnosis follows restic's standard error, and explains a failure in one line.
@@ -80,7 +87,7 @@ func (d *diagnosis) read(line []byte) {
 		return // the same error comes again when the item is read
 	case message.Type == "exit_error", message.Type == "" && strings.HasPrefix(text, "Fatal: "):
 		d.fatal = strings.ReplaceAll(text, "Fatal: ", "")
-	case message.Type == "error":
+	case message.Type == "error", skippedPath.MatchString(text):
 		if d.unreadable++; len(d.items) < namedFiles {
 			d.items = append(d.items, text)
 		}
@@ -138,7 +145,13 @@ func (d *diagnosis) explain(url, command string, err error) error {
 	case code == exitLocked:
 		holder, _, _ := strings.Cut(cmp.Or(d.fatal, d.first), " the `unlock` command")
 		return problem.New(problem.Locked, "the repository %s is locked by another program (%s); wait for it to end or, if it is dead, run `restic unlock`", url, holder)
-	case code == exitIncomplete:
+	case d.unremoved != "":
+		return d.refusedRemoval()
+	case d.fatal == noSource:
+		return problem.New(problem.SourceMissing, "the source cannot be found (%s); check the path, and that its disk is mounted", d.namedItems())
+	case strings.HasPrefix(d.fatal, badSetting):
+		return problem.New(problem.Invalid, "restic refuses a setting (%s); correct or remove it, in the environment or in the Repository's Secret", d.fatal)
+	case code == exitPartial && command == "backup":
 		return problem.New(problem.Incomplete, "the backup is incomplete, as %s could not be read: %s; fix the access or exclude the path, then back up again",
 			count(max(d.unreadable, 1), "item"), cmp.Or(d.namedItems(), d.last))
 	case d.full != "":
@@ -148,10 +161,16 @@ func (d *diagnosis) explain(url, command string, err error) error {
 	case d.storeFailed():
 		cause, _, _ := strings.Cut(cmp.Or(d.retried, d.fatal), " Is there a repository at")
 		return problem.New(problem.Unreachable, "cannot reach the repository %s (%s); %s", url, cause, storeCure(url, cause))
+	case code == exitInterrupted:
+		return problem.New(problem.Failed, "restic %s was stopped before it had finished, by a signal from outside or the loss of its lock; run it again", command)
 	default:
 		details := slices.DeleteFunc([]string{d.namedItems(), cmp.Or(d.fatal, d.last, exit.Error())}, func(s string) bool { return s == "" })
 		return problem.New(problem.Failed, "restic %s failed: %s", command, strings.Join(details, "; "))
 	}
+}
+
+func (d *diagnosis) refusedRemoval() error {
+	return problem.New(problem.Failed, "restic was %s; check that the keys may delete, and that the store is not append-only", d.unremoved)
 }
 
 func (d *diagnosis) storeFailed() bool {

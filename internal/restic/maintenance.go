@@ -30,17 +30,26 @@ func (c *Client) alone(ctx context.Context, call call) (*diagnosis, error) {
 		call.args = slices.Insert(slices.Clone(call.args), 1, "--retry-lock="+exclusivePatience)
 		seen, err = c.run(ctx, call)
 	}
-	if err == nil && seen.unremoved != "" { // restic exits 0 after that
-		return seen, problem.New(problem.Failed, "restic was %s; check that the keys may delete, and that the store is not append-only", seen.unremoved)
+	if err == nil && seen.unremoved != "" { // prune exits with 0 after that
+		return seen, seen.refusedRemoval()
 	}
 	return seen, err
 }
 
-// Forget removes snapshots by their ids.
+var absent = regexp.MustCompile(`^Ignoring .*(no such file|does not exist|not found|NotFound)`)
+
+// Forget removes snapshots by their ids. It is content with one that is gone already.
 func (c *Client) Forget(ctx context.Context, snapshots []string) error {
 	for some := range slices.Chunk(snapshots, mostArguments) {
-		if _, err := c.alone(ctx, call{args: append([]string{"forget", "--"}, some...)}); err != nil {
+		seen, err := c.alone(ctx, call{args: append([]string{"forget", "--"}, some...)})
+		if err != nil {
 			return err
+		}
+		// restic passes over a snapshot that it cannot read, and exits with 0.
+		for _, note := range seen.notes {
+			if !absent.MatchString(note) {
+				return problem.New(problem.Failed, "restic could not read a snapshot, and so did not remove it (%s); run `belay check`", note)
+			}
 		}
 	}
 	return nil

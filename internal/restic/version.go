@@ -15,9 +15,9 @@ import (
 
 var versionLine = regexp.MustCompile(`restic (\d+)\.(\d+)\.(\d+)`)
 
-// CheckVersion refuses a restic older than 0.18.1, whose JSON and exit codes differ.
+// CheckVersion refuses a restic older than 0.19.1, whose exit codes differ and which cannot check single snapshots.
 func CheckVersion(ctx context.Context, binary string) error {
-	const cure = "install restic 0.18.1 or later beside belay, as `make install` does"
+	const cure = "install restic 0.19.1 or later beside belay, as `make install` does"
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, binary, "version")
@@ -34,7 +34,7 @@ func CheckVersion(ctx context.Context, binary string) error {
 	for i := range version {
 		version[i], _ = strconv.Atoi(match[i+1])
 	}
-	if slices.Compare(version, []int{0, 18, 1}) < 0 {
+	if slices.Compare(version, []int{0, 19, 1}) < 0 {
 		return problem.New(problem.ToolUnusable, "%s is %s, which is too old; %s", binary, match[0], cure)
 	}
 	return nil

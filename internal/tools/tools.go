@@ -32,7 +32,7 @@ func Find(name string, paths ...string) (string, error) {
 	}
 	cure := "`make install` puts it there"
 	if name == Restic {
-		cure = "install restic 0.18.1 or later, as `make install` does"
+		cure = "install restic 0.19.1 or later, as `make install` does"
 	}
 	return "", problem.New(problem.ToolUnusable, "%s was not found in %s or on PATH; %s", name, beside, cure)
 }

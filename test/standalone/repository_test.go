@@ -110,11 +110,11 @@ func TestMissingOrOldRestic(t *testing.T) {
 	m.Write("data/a", "alpha")
 	m.Start("sh", "-c", `mkdir alone && cp "$0/belay" "$0/belay-agent" alone`, m.Bin).End().OK()
 	m.Bin, m.Env = m.Path("alone"), append(m.Env, "PATH="+m.Path("tools"))
-	m.Belay("backup", "data", "-r", repo).OneLine("restic was not found", "install restic 0.18.1")
+	m.Belay("backup", "data", "-r", repo).OneLine("restic was not found", "install restic 0.19.1")
 
-	m.Write("tools/restic", "#!/bin/sh\necho 'restic 0.14.0 compiled with go1.19.8 on linux/amd64'\n")
+	m.Write("tools/restic", "#!/bin/sh\necho 'restic 0.18.1 compiled with go1.19.8 on linux/amd64'\n")
 	testkit.Must(t, os.Chmod(m.Path("tools/restic"), 0o755))
-	m.Belay("backup", "data", "-r", repo).OneLine("restic 0.14.0", "too old", "0.18.1")
+	m.Belay("backup", "data", "-r", repo).OneLine("restic 0.18.1", "too old", "0.19.1")
 	m.wantAbsent(repo)
 
 	// The daemon finds the restic on a later caller's PATH.

@@ -1,0 +1,55 @@
+package standalone_test
+
+import (
+	"net/http"
+	"slices"
+	"syscall"
+	"testing"
+
+	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/proc"
+	"belay.dev/belay/internal/testkit"
+)
+
+func (m machine) wantReason(name string, want problem.Reason) {
+	m.T.Helper()
+	equal(m.T, m.set(name).Status.Error.Reason, string(want))
+}
+
+func TestARefusedForgetIsAFailureAndNoIncompleteBackup(t *testing.T) {
+	m := newMachine(t)
+	store := m.newStore().plant(t)
+	m.Write("data/file", "content")
+	m.Belay("backup", "data", "-r", store.url).OK()
+	store.refuse.Store(requests(http.MethodDelete, "snapshots"))
+	m.Belay("forget", m.backups(store.url)[0].ID, "-r", store.url, "--force", "--name", "refused").Exits(1, "append-only")
+	m.wantReason("refused", problem.Failed)
+	m.wantStates(store.url, backup.Good)
+}
+
+func TestAnInterruptedResticLeavesNoGoodBackup(t *testing.T) {
+	m := newMachine(t)
+	store := m.newStore().plant(t)
+	m.stalledBackup(store, "cut")
+	signalled := 0
+	for _, pid := range proc.Marked("RESTIC_REPOSITORY=" + store.url).List() {
+		testkit.Must(t, syscall.Kill(pid, syscall.SIGINT))
+		signalled++
+	}
+	equal(t, signalled > 0, true)
+	m.Belay("wait", "cut").Exits(1)
+	m.wantReason("cut", problem.Failed)
+	equal(t, slices.ContainsFunc(m.backups(store.url), func(b backup.Backup) bool { return b.State == backup.Good }), false)
+}
+
+// The source is the one path that restic is given by name, and excludes must still hold for all that is in it.
+func TestExcludesHoldBelowTheNamedSource(t *testing.T) {
+	m := newMachine(t).withRepository()
+	m.Write("cache/cache/left-out", "x")
+	m.Write("cache/kept", "x")
+	m.Belay("backup", "cache", "-r", repo, "--exclude", "cache").OK()
+	m.Belay("backup", "cache", "-r", repo, "--exclude", m.Path("cache")).OK()
+	backups := m.backups(repo)
+	equal(t, []int64{backups[0].Files, backups[1].Files}, []int64{1, 0})
+}
