@@ -33,6 +33,12 @@ type Backup struct {
 	State State `json:"state"`
 	// EndTime is when its record was written.
 	EndTime time.Time `json:"endTime,omitzero"`
+	// Sequence gives its place among the backups. Use Compare, since some have none.
+	Sequence int64 `json:"sequence,omitempty"`
+	// Verified is the strongest evidence that it restores, and VerifiedTime is when that was last seen.
+	// Only a good backup has them, and none whose record is from before Belay kept such evidence, until it is drilled.
+	Verified     Verification `json:"verified,omitempty"`
+	VerifiedTime time.Time    `json:"verifiedTime,omitzero"`
 	// Problem says why the backup is incomplete.
 	Problem string `json:"problem,omitempty"`
 	// Empty means that it holds no file.
@@ -53,16 +59,21 @@ type Backup struct {
 	// Newer means that its record has a format that this program does not know.
 	Newer bool `json:"newer,omitempty"`
 
+	// Postdates names the snapshots that were unreadable already when it was recorded.
+	Postdates []string `json:"postdates,omitempty"`
+
 	// records and data are all its snapshots, those of failed attempts too. Only a listing of the repository itself has them.
 	records, data []string
 }
 
-// Catalogue is the backups of a repository, oldest first.
+// Catalogue is the backups of a repository, oldest first by Compare.
 type Catalogue struct {
 	Backups []Backup `json:"backups"`
 	// Unreadable describes snapshots that exist but could not be read.
 	Unreadable []string `json:"unreadable,omitempty"`
 	Marks      []Mark   `json:"-"`
+	// Superseded are the snapshots with the notes of drills that have been repeated since.
+	Superseded []string `json:"-"`
 }
 
 // List reads the catalogue of a repository.
@@ -90,11 +101,11 @@ func NewCatalogue(listing restic.Listing) Catalogue {
 	}
 	for _, snapshots := range runs {
 		catalogue.Backups = append(catalogue.Backups, judge(snapshots))
+		catalogue.Superseded = append(catalogue.Superseded, supersededNotes(snapshots)...)
 	}
+	placeUnrecorded(catalogue.Backups)
 	catalogue.Backups = append(catalogue.Backups, groups(catalogue.Backups)...)
-	slices.SortFunc(catalogue.Backups, func(a, b Backup) int {
-		return cmp.Or(a.StartTime.Compare(b.StartTime), strings.Compare(a.ID, b.ID))
-	})
+	slices.SortFunc(catalogue.Backups, Compare)
 	return catalogue
 }
 
@@ -106,23 +117,17 @@ func external(snapshot restic.Snapshot) Backup {
 
 func judge(snapshots []restic.Snapshot) Backup {
 	slices.SortFunc(snapshots, func(a, b restic.Snapshot) int { return b.Time.Compare(a.Time) })
-	var records, data []restic.Snapshot
-	for _, snapshot := range snapshots {
-		if parseTags(snapshot.Tags).Has(tagRecord) {
-			records = append(records, snapshot)
-		} else {
-			data = append(data, snapshot)
-		}
-	}
+	records, notes, data := byRole(snapshots)
 	newest := snapshots[0]
 	backup := Backup{
 		Run:   runOf(parseTags(newest.Tags), newest.Hostname, newest.Time),
 		State: Incomplete, Problem: "it has no record: the run failed or has not finished", Parts: []Part{},
-		records: idsOf(records), data: idsOf(data),
+		records: idsOf(records), data: idsOf(slices.Concat(data, notes)),
 	}
 	if len(records) > 0 {
 		backup.Record, backup.Options = records[0].ID, optionsOf(parseTags(records[0].Tags))
 		backup.EndTime = records[0].Time
+		backup.Sequence, backup.Postdates = sequenceOf(parseTags(records[0].Tags)), parseTags(records[0].Tags)[tagPostdates]
 		backup.Parts, backup.Problem = listed(records[0], data)
 		format := parseTags(records[0].Tags).Get(tagRecord)
 		if version, err := strconv.Atoi(format); err != nil || version > FormatVersion {
@@ -143,9 +148,26 @@ func judge(snapshots []restic.Snapshot) Backup {
 		backup.State, backup.Empty = Good, backup.Files == 0
 		if slices.ContainsFunc(backup.Parts, func(p Part) bool { return p.Copied }) {
 			backup.State = Copied
+		} else {
+			backup.Verified, backup.VerifiedTime = evidence(records[0], notes)
 		}
 	}
 	return backup
+}
+
+// byRole divides the snapshots of a run into records, the notes of drills, and data.
+func byRole(snapshots []restic.Snapshot) (records, notes, data []restic.Snapshot) {
+	for _, snapshot := range snapshots {
+		switch tags := parseTags(snapshot.Tags); {
+		case tags.Has(tagRecord):
+			records = append(records, snapshot)
+		case tags.Has(tagVerified):
+			notes = append(notes, snapshot)
+		default:
+			data = append(data, snapshot)
+		}
+	}
+	return records, notes, data
 }
 
 func idsOf(snapshots []restic.Snapshot) []string {

@@ -50,6 +50,11 @@ func whole(members []Backup) Backup {
 	case sound != first.GroupSize:
 		sum.State, sum.Problem = Incomplete, fmt.Sprintf("%d of its %d workloads and claims have a good backup", sound, first.GroupSize)
 	}
+	sum.Sequence = slices.MinFunc(members, Compare).position()
+	if sum.State == Good {
+		weakest := slices.MinFunc(members, compareEvidence)
+		sum.Verified, sum.VerifiedTime = weakest.Verified, weakest.VerifiedTime
+	}
 	sum.Empty = sum.State != Incomplete && sum.Files == 0
 	return sum
 }

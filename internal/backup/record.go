@@ -84,6 +84,12 @@ type Record struct {
 	FormatVersion int `json:"formatVersion"`
 	Run
 	Parts []Part `json:"parts"`
+	// Sequence puts the backup after those that its writer saw, whatever the clock said.
+	Sequence int64 `json:"sequence,omitempty"`
+	// Verified is what was seen of the parts in the store before the record was written.
+	Verified Verification `json:"verified,omitempty"`
+	// Postdates names the snapshots that its writer could not read.
+	Postdates []string `json:"postdates,omitempty"`
 	// Live means that a part is.
 	Live      bool                `json:"live,omitempty"`
 	Options   map[string]string   `json:"options,omitempty"`

@@ -34,6 +34,9 @@ const (
 	tagGroupSize    = "groupsize"
 	tagLive         = "live"
 	tagClaim        = "claim"
+	tagSequence     = "sequence"
+	tagVerified     = "verified"
+	tagPostdates    = "postdates"
 )
 
 // listedLength is how much of a snapshot's id the tag lists holds.
@@ -82,6 +85,15 @@ func (r Run) PartTags(part Part) []string {
 
 func (r Record) tags() []string {
 	tags := append(r.Run.tags(), tag(tagRecord, strconv.Itoa(r.FormatVersion)))
+	if r.Sequence != 0 {
+		tags = append(tags, tag(tagSequence, strconv.FormatInt(r.Sequence, 10)))
+	}
+	if r.Verified != "" {
+		tags = append(tags, tag(tagVerified, string(r.Verified)))
+	}
+	for _, snapshot := range r.Postdates {
+		tags = append(tags, tag(tagPostdates, snapshot))
+	}
 	for _, part := range r.Parts {
 		tags = append(tags, tag(tagLists, listing(part.Snapshot, part.Files, part.Bytes)))
 	}

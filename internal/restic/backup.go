@@ -26,6 +26,9 @@ type Backup struct {
 	// Runner, if set, runs restic and supplies its standard input.
 	Runner Runner
 
+	// Impatient gives up on a failing store after a few tries.
+	Impatient bool
+
 	Report func(progress.Sample)
 }
 
@@ -53,7 +56,7 @@ func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
 		silence.Stop()
 		reader.read(line)
 	}}
-	_, err := c.run(ctx, call{args: args, stdin: backup.Stdin, stdout: stdout, runner: backup.Runner})
+	_, err := c.run(ctx, call{args: args, stdin: backup.Stdin, stdout: stdout, runner: backup.Runner, impatient: backup.Impatient})
 	if err == nil && reader.summary.SnapshotID == "" {
 		err = errors.New("restic backup ended without reporting a snapshot")
 	}
