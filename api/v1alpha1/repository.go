@@ -97,6 +97,9 @@ type RepositoryStatus struct {
 	// ChangedAt is when a run last changed the repository. A catalogue from before then is out of date.
 	// +optional
 	ChangedAt *metav1.MicroTime `json:"changedAt,omitempty"`
+	// Listing is left out until Belay has listed the repository.
+	// +optional
+	Listing *Listing `json:"listing,omitempty"`
 	// +optional
 	Access RepositoryAccess `json:"access,omitzero"`
 }

@@ -114,6 +114,9 @@ type ScheduleStatus struct {
 	Installation string `json:"installation,omitempty"`
 	// Runs are those of spec.action.
 	Runs `json:",inline"`
+	// LastGoodBackup is the newest of its backups that was good when the repository was last listed.
+	// +optional
+	LastGoodBackup *ListedBackup `json:"lastGoodBackup,omitempty"`
 	// Forget is the runs that apply spec.retention.
 	// +optional
 	Forget Runs `json:"forget,omitzero"`

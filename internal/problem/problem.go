@@ -49,6 +49,10 @@ const (
 	InUse            Reason = "InUse"
 	Disturbed        Reason = "Disturbed"
 
+	NotEnabled         Reason = "NotEnabled"
+	RepositoryNotReady Reason = "RepositoryNotReady"
+	BackupLost         Reason = "BackupLost"
+
 	RenderFailed    Reason = "RenderFailed"
 	HookFailed      Reason = "HookFailed"
 	ObjectFailed    Reason = "ObjectFailed"

@@ -403,6 +403,89 @@ spec:
               lastRule:
                 description: LastRule names the rule that last changed something.
                 type: string
+              listing:
+                description: Listing is left out until Belay has listed the repository.
+                properties:
+                  backups:
+                    description: Backups has the last good backup of each source of
+                      this namespace, for each Schedule and database server. The newest
+                      is last.
+                    items:
+                      description: ListedBackup is a backup that a repository holds.
+                      properties:
+                        actionSet:
+                          type: string
+                        bytes:
+                          format: int64
+                          type: integer
+                        id:
+                          description: ID names it in `belay backups`.
+                          type: string
+                        member:
+                          description: Member means that it is a part of the backup
+                            of a namespace.
+                          type: boolean
+                        members:
+                          description: Members are the sources that make up the backup
+                            of a namespace.
+                          items:
+                            type: string
+                          type: array
+                        milliseconds:
+                          description: Milliseconds is how long it took.
+                          format: int64
+                          type: integer
+                        schedule:
+                          type: string
+                        server:
+                          description: Server is the host and port of the database
+                            that it was taken from.
+                          type: string
+                        source:
+                          description: Source is the name of its application in `belay
+                            status`.
+                          type: string
+                        state:
+                          description: State is good or copied. In a Schedule's status
+                            it may also be suspect.
+                          type: string
+                        time:
+                          description: Time is when it began.
+                          format: date-time
+                          type: string
+                        verified:
+                          description: Verified is structure, data or restore.
+                          type: string
+                        verifiedAt:
+                          format: date-time
+                          type: string
+                      required:
+                      - id
+                      - source
+                      - state
+                      - time
+                      type: object
+                    type: array
+                  hasCopies:
+                    description: HasCopies means that the whole listing says which
+                      copied snapshots are intact.
+                    type: boolean
+                  partial:
+                    description: Partial means that some sources were left out for
+                      lack of room.
+                    type: boolean
+                  time:
+                    description: Time is when the listing began.
+                    format: date-time
+                    type: string
+                  version:
+                    description: Version is the resourceVersion of the ConfigMap that
+                      holds the whole listing.
+                    type: string
+                required:
+                - time
+                - version
+                type: object
               nextCheck:
                 description: NextCheck is when the global check is due.
                 format: date-time

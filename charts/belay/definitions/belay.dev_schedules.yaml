@@ -967,6 +967,61 @@ spec:
                 description: Installation is the UUID that its backups carry. Its
                   retention leaves those of any other alone.
                 type: string
+              lastGoodBackup:
+                description: LastGoodBackup is the newest of its backups that was
+                  good when the repository was last listed.
+                properties:
+                  actionSet:
+                    type: string
+                  bytes:
+                    format: int64
+                    type: integer
+                  id:
+                    description: ID names it in `belay backups`.
+                    type: string
+                  member:
+                    description: Member means that it is a part of the backup of a
+                      namespace.
+                    type: boolean
+                  members:
+                    description: Members are the sources that make up the backup of
+                      a namespace.
+                    items:
+                      type: string
+                    type: array
+                  milliseconds:
+                    description: Milliseconds is how long it took.
+                    format: int64
+                    type: integer
+                  schedule:
+                    type: string
+                  server:
+                    description: Server is the host and port of the database that
+                      it was taken from.
+                    type: string
+                  source:
+                    description: Source is the name of its application in `belay status`.
+                    type: string
+                  state:
+                    description: State is good or copied. In a Schedule's status it
+                      may also be suspect.
+                    type: string
+                  time:
+                    description: Time is when it began.
+                    format: date-time
+                    type: string
+                  verified:
+                    description: Verified is structure, data or restore.
+                    type: string
+                  verifiedAt:
+                    format: date-time
+                    type: string
+                required:
+                - id
+                - source
+                - state
+                - time
+                type: object
               lastRule:
                 description: LastRule names the rule that last changed something.
                 type: string
