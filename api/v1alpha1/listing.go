@@ -39,6 +39,9 @@ type ListedBackup struct {
 	State string `json:"state"`
 	// Time is when it began.
 	Time metav1.MicroTime `json:"time"`
+	// Sequence orders backups whatever the clock said. It is above the start time, in microseconds, of each earlier backup.
+	// +optional
+	Sequence int64 `json:"sequence,omitempty"`
 	// Milliseconds is how long it took.
 	// +optional
 	Milliseconds int64 `json:"milliseconds,omitempty"`

@@ -995,6 +995,12 @@ spec:
                     type: integer
                   schedule:
                     type: string
+                  sequence:
+                    description: Sequence orders backups whatever the clock said.
+                      It is above the start time, in microseconds, of each earlier
+                      backup.
+                    format: int64
+                    type: integer
                   server:
                     description: Server is the host and port of the database that
                       it was taken from.
