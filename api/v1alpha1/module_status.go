@@ -104,9 +104,13 @@ type Operation struct {
 	Protection string `json:"protection,omitempty"`
 	// +optional
 	Backup string `json:"backup,omitempty"`
-	// Held means that it, or an earlier one, has left a failed revision in use. Until one is good, every policy acts as Hold.
+	// Held means that it, or an earlier one, has left a failed revision in use, or that no operator followed it for over
+	// 5 minutes. Until a revision is good, every policy acts as Hold.
 	// +optional
 	Held bool `json:"held,omitempty"`
+	// HeartbeatTime is when an operator last followed a protected upgrade. It is written once a minute.
+	// +optional
+	HeartbeatTime *metav1.MicroTime `json:"heartbeatTime,omitempty"`
 	// Stopped means that it, or an earlier one, may have left writers stopped.
 	// +optional
 	Stopped bool `json:"stopped,omitempty"`

@@ -227,17 +227,21 @@ func TestRecoveryThatFailsHoldsUpgradesBack(t *testing.T) {
 	testkit.Equal(t, []string{w.values("a"), w.data(), w.revisions(), w.stored(status.Recovery.FailedState)}, []string{"3", "rows of 1", "superseded failed superseded deployed", "migrated by 2"})
 }
 
+func bodyOf(r *http.Request) (body []byte) {
+	if r.GetBody != nil {
+		reader, _ := r.GetBody()
+		body, _ = io.ReadAll(reader)
+	}
+	return body
+}
+
 // step names a write by what it does, so that an operator which repeats one gets further the next time.
 func step(r *http.Request) string {
 	var sent struct {
 		Metadata struct{ Name string }
 		Status   v1alpha1.ModuleStatus
 	}
-	var body []byte
-	if r.GetBody != nil {
-		reader, _ := r.GetBody()
-		body, _ = io.ReadAll(reader)
-	}
+	body := bodyOf(r)
 	_ = yaml.Unmarshal(body, &sent)
 	switch op := sent.Status.Operation; {
 	case op != nil:

@@ -1114,10 +1114,15 @@ spec:
                     - message
                     - reason
                     type: object
+                  heartbeatTime:
+                    description: HeartbeatTime is when an operator last followed a
+                      protected upgrade. It is written once a minute.
+                    format: date-time
+                    type: string
                   held:
-                    description: Held means that it, or an earlier one, has left a
-                      failed revision in use. Until one is good, every policy acts
-                      as Hold.
+                    description: |-
+                      Held means that it, or an earlier one, has left a failed revision in use, or that no operator followed it for over
+                      5 minutes. Until a revision is good, every policy acts as Hold.
                     type: boolean
                   id:
                     description: ID marks the revision and the hooks that it makes.

@@ -138,7 +138,7 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 		crew.written, crew.writtenAt = module.ResourceVersion, f.now
 	}
 	c.announce(f, before)
-	for _, at := range []time.Time{c.look(f), f.faultDeadline()} {
+	for _, at := range []time.Time{c.look(f), f.faultDeadline(), f.nextHeartbeat()} {
 		if at.After(f.now) {
 			outcome.Until = rules.Sooner(outcome.Until, at)
 		}

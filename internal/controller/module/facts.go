@@ -117,7 +117,8 @@ func (f *facts) stopCause() error {
 	case !f.running():
 	case f.interrupted():
 		return problem.New(problem.Interrupted, "interrupted on request")
-	case f.recovering(): // it is never abandoned
+	case f.recovering(): // no change to the spec ends it
+		return f.lateRestore()
 	case f.rollbackAsked() && !f.rollbackFlawed():
 		return problem.New(problem.Interrupted, "stopped for a rollback")
 	case f.outdated() != "" && !f.suspended() || f.awaitsOtherBackup():

@@ -22,7 +22,8 @@ func (f *facts) newOperation() *v1alpha1.Operation {
 	if f.op != nil {
 		op.Revision, op.Base, op.Stopped, op.Unsettled = f.op.Revision, f.op.Base, f.op.Stopped, f.op.Unsettled
 		// One that was stopped for this one has no Request.
-		op.Held = f.dirty() && (f.op.Held || f.op.Request != "" || f.op.Error == nil || f.op.Error.Reason != string(problem.Interrupted))
+		replaced := f.op.Request == "" && f.op.Error != nil && f.op.Error.Reason == string(problem.Interrupted)
+		op.Held = f.dirty() && (f.op.Held || !replaced || f.now.Sub(stamp.Time(f.op.EndTime)) > longestOutage)
 		if f.outdated() == "" { // it goes on with the same revision, and runs no finished hook again
 			op.ID = f.op.ID
 		}

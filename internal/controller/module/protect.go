@@ -21,9 +21,7 @@ const (
 	// keptBackups is how many ways back status lists, besides that to the last good revision.
 	keptBackups = 5
 	// staleAfter is when a backup that the operator has only now seen the end of is taken again.
-	staleAfter = 10 * time.Minute
-	// lateAfter is when a failure is too old to act on, since the application may have been in use for all that time.
-	lateAfter = 5 * time.Minute
+	staleAfter = longestOutage
 )
 
 func (f *facts) protection() *v1alpha1.Protection { return f.module.Spec.Protect }
@@ -49,6 +47,7 @@ func (f *facts) awaitsOtherBackup() bool {
 
 func (f *facts) startBudget(limit time.Duration) {
 	f.op.StartTime, f.op.Deadline = stamp.Micro(f.now), stamp.Micro(f.now.Add(limit))
+	f.op.HeartbeatTime = nil
 }
 
 func dataTimeout(protection *v1alpha1.Protection) time.Duration {
@@ -121,7 +120,7 @@ func (f *facts) fail(failure *v1alpha1.Failure) {
 	case op.Uninstall || f.status.Recovery != nil:
 	case !f.dirty() && !op.Unsettled: // nothing was changed, so its backup is the way back from nothing
 		f.status.Backups = slices.DeleteFunc(f.status.Backups, func(b v1alpha1.RevisionBackup) bool { return b.ID == op.Backup })
-	case !f.dirty() || op.Held || f.protection() == nil || f.deleting() || f.suspended() || failure.Reason == string(problem.Interrupted) || f.now.Sub(op.Deadline.Time) > lateAfter:
+	case !f.dirty() || op.Held || f.protection() == nil || f.deleting() || f.suspended() || failure.Reason == string(problem.Interrupted):
 	case f.protection().OnFailure == v1alpha1.OnFailureRollback:
 		f.beginRecovery(&v1alpha1.Recovery{To: f.good(), Cause: failure})
 	case f.protection().OnFailure == v1alpha1.OnFailureRestore && f.status.BackupOf(f.good()) != nil:

@@ -31,6 +31,9 @@ func (c *controller) rules() rules.List[*facts] {
 		{Name: "RefuseRollback", When: (*facts).rollbackFlawed, Do: c.refuseRollback},
 		{Name: "ClearRollback", When: (*facts).rollbackNoted, Do: c.clear(v1alpha1.AnnotationRollback)},
 
+		// This comes before all that could end the operation, since it may find that onFailure no longer applies.
+		{Name: "Heartbeat", When: (*facts).heartbeatDue, Do: c.heartbeat},
+
 		// While an ActionSet has the work.
 		{Name: "StartRun", When: (*facts).runMissing, Do: c.startRun},
 		{Name: "NoteRun", When: (*facts).runUnnoted, Do: noteRun},

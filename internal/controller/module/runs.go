@@ -111,7 +111,7 @@ func noteRunEnd(_ context.Context, f *facts) (rules.Outcome, error) {
 		return f.failStage(cmp.Or(stopped, f.outOfTime(0), pass.Error(status.Error)))
 	case status.State != v1alpha1.StateComplete:
 		return f.failStage(pass.Error(status.Error))
-	case f.op.Stage == v1alpha1.StageBackup && stopped != nil:
+	case f.op.Stage == v1alpha1.StageBackup && stopped != nil, f.lateRestore() != nil:
 		return f.failStage(stopped)
 	case f.op.Stage == v1alpha1.StageBackup && f.now.Sub(stamp.Time(status.EndTime)) > staleAfter:
 		f.beginBackup()

@@ -61,7 +61,7 @@ var readiness = map[v1alpha1.ManifestState]metav1.ConditionStatus{
 // derive is the one place that sets the manifest state. The module state has no part in it.
 func derive(f *facts, outcome rules.Outcome) {
 	status := f.status
-	if outcome.Acted && outcome.Rule != "Launch" {
+	if outcome.Acted && outcome.Rule != "Launch" && outcome.Rule != "Heartbeat" {
 		status.LastRule = outcome.Rule
 	}
 	if f.blind != nil && f.op.State == v1alpha1.StateComplete && !f.deleting() {

@@ -16,7 +16,7 @@ import (
 // noteStop makes sure that an operation which is stopped for another is followed by one, even if the change is taken back.
 func (f *facts) noteStop() error {
 	cause := f.stopCause()
-	if cause != nil && !f.interrupted() {
+	if cause != nil && !f.interrupted() && !f.recovering() {
 		f.op.Request = ""
 	}
 	return cause
