@@ -71,7 +71,7 @@ func (t *task) applyOne(ctx context.Context, object manifests.Object, fresh bool
 		spareClaims(wanted, found.object)
 	}
 	// A claim that has grown since cannot shrink again.
-	if found.object == nil || item.Policy != v1alpha1.PolicyImmutable && (!back || key.Kind != kindClaim) {
+	if found.object == nil || item.Policy != v1alpha1.PolicyImmutable && (!back || key.BuiltinKind() != kindClaim) {
 		if found, err = t.put(ctx, wanted, found.object, false); err != nil {
 			return item, err
 		}
@@ -112,7 +112,7 @@ func (t *task) put(ctx context.Context, object, live manifests.Object, dryRun bo
 	}
 	before := t.follow(result.Ref)
 	if result.object, err = api.Apply(ctx, result.Name, object, options); err == nil && !dryRun {
-		if t.remember(result, before); result.Kind == manifests.Definition {
+		if t.remember(result, before); result.BuiltinKind() == manifests.Definition {
 			t.api.KindsChanged()
 		}
 	}
@@ -135,7 +135,7 @@ func inheritance(live manifests.Object) []byte {
 
 // outlast keeps a Job from deleting itself before its result can be seen.
 func outlast(object manifests.Object, seconds int64) {
-	if own, limited, _ := unstructured.NestedInt64(object.Object, "spec", "ttlSecondsAfterFinished"); limited && own < seconds && object.GetKind() == "Job" {
+	if own, limited, _ := unstructured.NestedInt64(object.Object, "spec", "ttlSecondsAfterFinished"); limited && own < seconds && manifests.BuiltinKind(object) == kindJob {
 		_ = unstructured.SetNestedField(object.Object, seconds, "spec", "ttlSecondsAfterFinished") // it has just been read
 	}
 }
@@ -143,7 +143,7 @@ func outlast(object manifests.Object, seconds int64) {
 // foldStringData is needed since the server tracks no owner for the data that it makes of stringData.
 func foldStringData(object manifests.Object) {
 	plain, found, err := unstructured.NestedStringMap(object.Object, "stringData")
-	if object.GetKind() != kindSecret || !found || err != nil {
+	if manifests.BuiltinKind(object) != kindSecret || !found || err != nil {
 		return
 	}
 	given, _ := object.Object["data"].(values.Tree)

@@ -27,7 +27,7 @@ const (
 // holdsData says why deleting an object would lose data, or nothing. What cannot be looked into counts as full.
 func (t *task) holdsData(ctx context.Context, found placed) (why string, err error) {
 	keepClaims := t.spec.ClaimPolicy != v1alpha1.ClaimsDelete
-	switch found.Kind {
+	switch found.BuiltinKind() {
 	case kindClaim, "PersistentVolume":
 		if keepClaims {
 			why = "claimPolicy is Keep"
@@ -58,10 +58,10 @@ func unless(empty bool, why string, err error) (string, error) {
 
 // settleClaims applies the Module's policy to the claims that hang on an object which is about to go.
 func (t *task) settleClaims(ctx context.Context, found placed) error {
-	if found.Kind == "StatefulSet" && found.ID().Group == appsv1.GroupName {
+	if found.BuiltinKind() == v1alpha1.KindStatefulSet {
 		return t.settleClaimsOfSet(ctx, found)
 	}
-	if !custom(found.Kind) || found.Namespace == "" || t.spec.ClaimPolicy == v1alpha1.ClaimsDelete {
+	if !custom(found.ObjectKey) || found.Namespace == "" || t.spec.ClaimPolicy == v1alpha1.ClaimsDelete {
 		return nil
 	}
 	sets, err := t.api.Resolve(ctx, v1alpha1.ObjectKey{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: found.Namespace}, false)

@@ -40,7 +40,7 @@ func (t *task) installDefinitions(ctx context.Context, revision history.Revision
 	}
 	var names []string
 	for _, object := range objects {
-		if object.GetKind() == manifests.Definition {
+		if manifests.BuiltinKind(object) == manifests.Definition {
 			names = append(names, object.GetName())
 		}
 	}

@@ -66,12 +66,14 @@ func (t *task) prune(ctx context.Context, r *rollout) error {
 	return t.discard(ctx, stepPrune, orphans)
 }
 
-func custom(kind string) bool { return manifests.Rank(kind) == manifests.Rank("") }
+func custom(key v1alpha1.ObjectKey) bool {
+	return manifests.Rank(key.BuiltinKind()) == manifests.Rank("")
+}
 
 // stage groups kinds so that nothing goes while an earlier group may need it, as custom resources need their operator.
-func stage(kind string) int {
-	switch rank := manifests.Rank(kind); {
-	case custom(kind):
+func stage(key v1alpha1.ObjectKey) int {
+	switch rank := manifests.Rank(key.BuiltinKind()); {
+	case custom(key):
 		return 0
 	case rank >= manifests.Rank("Service"):
 		return 1
@@ -84,9 +86,11 @@ func stage(kind string) int {
 // discard deletes objects stage by stage, and waits until each stage has gone.
 func (t *task) discard(ctx context.Context, step string, items []v1alpha1.InventoryItem) error {
 	left := slices.Clone(items)
-	slices.SortStableFunc(left, func(a, b v1alpha1.InventoryItem) int { return manifests.Rank(b.Kind) - manifests.Rank(a.Kind) })
+	slices.SortStableFunc(left, func(a, b v1alpha1.InventoryItem) int {
+		return manifests.Rank(b.BuiltinKind()) - manifests.Rank(a.BuiltinKind())
+	})
 	return t.step(ctx, step, func() (first error) {
-		for i := 0; i < len(left) && (first == nil || stage(left[i].Kind) == stage(left[0].Kind)); {
+		for i := 0; i < len(left) && (first == nil || stage(left[i].ObjectKey) == stage(left[0].ObjectKey)); {
 			if err := t.discardOne(ctx, left[i]); err == nil {
 				left = slices.Delete(left, i, i+1)
 			} else if first, i = cmp.Or[error](first, obstacle{t.api.Describe(left[i].ObjectKey), err}), i+1; ctx.Err() != nil {

@@ -43,7 +43,7 @@ func (t *task) export(ctx context.Context, export v1alpha1.Export) (value any, s
 	if found.object == nil {
 		return nil, nil, waitingFor(what, "it does not exist, and the export %s reads it", export.Name)
 	}
-	if found.Kind == kindSecret && found.ID().Group == "" {
+	if found.BuiltinKind() == kindSecret {
 		decoded := values.Tree{}
 		for key, content := range contentOf(found.object) {
 			decoded[key] = string(content)

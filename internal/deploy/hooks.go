@@ -86,10 +86,19 @@ func writtenName(hook *release.Hook) (name, generateName string) {
 	return object.GetName(), object.GetGenerateName()
 }
 
+// hookKind has the API version too, which Helm does not note beside a hook's kind.
+func hookKind(hook *release.Hook) v1alpha1.ObjectKey {
+	object, err := hookObject(hook)
+	if err != nil {
+		return v1alpha1.ObjectKey{Kind: hook.Kind}
+	}
+	return target.KeyOf(object)
+}
+
 func sameHook(a, b *release.Hook) bool {
 	aName, aPrefix := writtenName(a)
 	bName, bPrefix := writtenName(b)
-	return a.Kind == b.Kind && aName == bName && aPrefix == bPrefix
+	return hookKind(a).GroupKind() == hookKind(b).GroupKind() && aName == bName && aPrefix == bPrefix
 }
 
 func sortHooks(hooks []*release.Hook) {
@@ -102,7 +111,7 @@ func sortHooks(hooks []*release.Hook) {
 
 // spent means that a hook which is meant to run once, such as one that makes a password, has done so in an install that failed later on.
 func spent(hook *release.Hook, earlier history.History) bool {
-	if slices.Contains(hook.Events, release.HookPreUpgrade) || !runs(hook.Kind) && slices.Contains(hook.DeletePolicies, release.HookSucceeded) {
+	if slices.Contains(hook.Events, release.HookPreUpgrade) || !runs(hookKind(hook)) && slices.Contains(hook.DeletePolicies, release.HookSucceeded) {
 		return false
 	}
 	return slices.ContainsFunc(earlier.Standing(), func(revision history.Revision) bool {
@@ -124,7 +133,9 @@ func hookObject(hook *release.Hook) (manifests.Object, error) {
 	return objects[0], nil
 }
 
-func runs(kind string) bool { return kind == "Job" || kind == "Pod" }
+func runs(key v1alpha1.ObjectKey) bool {
+	return key.BuiltinKind() == kindJob || key.BuiltinKind() == v1alpha1.KindPod
+}
 
 func (t *task) runHook(ctx context.Context, hook *release.Hook, step string, position int) error {
 	object, err := hookObject(hook)
@@ -186,13 +197,13 @@ func (t *task) startHook(ctx context.Context, hook *release.Hook, object manifes
 			return found, nil
 		}
 		// An earlier Job is replaced whatever its policy, or its result would count as this one's.
-		if runs(found.Kind) || len(hook.DeletePolicies) == 0 || slices.Contains(hook.DeletePolicies, release.HookBeforeHookCreation) {
+		if runs(found.ObjectKey) || len(hook.DeletePolicies) == 0 || slices.Contains(hook.DeletePolicies, release.HookBeforeHookCreation) {
 			if err := t.removeHook(ctx, found); err != nil {
 				return found, err
 			}
 		}
 	}
-	if runs(object.GetKind()) {
+	if runs(target.KeyOf(object)) {
 		// With these it ends by the deadline even while no operator runs, and its result waits for the next.
 		left := int64(t.left().Seconds()) + 2
 		if own, limited, _ := unstructured.NestedInt64(object.Object, "spec", "activeDeadlineSeconds"); !limited || own > left {
@@ -205,7 +216,7 @@ func (t *task) startHook(ctx context.Context, hook *release.Hook, object manifes
 
 // removeHook is an obstacle until the object has gone. Claims and CRDs stay.
 func (t *task) removeHook(ctx context.Context, found placed) error {
-	if found.object == nil || found.Kind == manifests.Definition {
+	if found.object == nil || found.BuiltinKind() == manifests.Definition {
 		return nil
 	}
 	if why, err := t.holdsData(ctx, found); why != "" || err != nil {

@@ -61,7 +61,7 @@ func (t *task) keysOfHook(ctx context.Context, hook manifests.Object, wanted hoo
 // It goes by what the server has, since the operator that started them may be gone.
 func (t *task) stopHooks(ctx context.Context, revision history.Revision, wanted hookFilter) error {
 	for _, hook := range revision.Hooks {
-		if !runs(hook.Kind) {
+		if !runs(hookKind(hook)) {
 			continue
 		}
 		object, err := hookObject(hook)

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -22,11 +23,20 @@ type instance struct {
 	meta *metav1.PartialObjectMetadata
 }
 
+func definedKind(definition manifests.Object) (kind schema.GroupKind) {
+	kind.Group, _, _ = unstructured.NestedString(definition.Object, "spec", "group")
+	kind.Kind, _, _ = unstructured.NestedString(definition.Object, "spec", "names", "kind")
+	return kind
+}
+
+func keyOfOwner(owner metav1.OwnerReference) v1alpha1.ObjectKey {
+	return v1alpha1.ObjectKey{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name}
+}
+
 // instancesOf lists the objects of a CRD. partial means that the account sees only those of its own namespace.
 func (t *task) instancesOf(ctx context.Context, definition manifests.Object) (instances []instance, partial bool, err error) {
-	group, _, _ := unstructured.NestedString(definition.Object, "spec", "group")
-	kind, _, _ := unstructured.NestedString(definition.Object, "spec", "names", "kind")
-	ref, err := t.api.Resolve(ctx, v1alpha1.ObjectKey{APIVersion: group + "/any", Kind: kind}, false)
+	kind := definedKind(definition)
+	ref, err := t.api.Resolve(ctx, v1alpha1.ObjectKey{APIVersion: kind.Group + "/any", Kind: kind.Kind}, false)
 	if target.IsUnknownKind(err) {
 		return nil, true, nil
 	} else if err != nil {
@@ -51,17 +61,16 @@ type census struct {
 }
 
 func (t *task) takeCensus(ctx context.Context, items []v1alpha1.InventoryItem) (c census, err error) {
-	defined := map[string]bool{}
+	defined := map[schema.GroupKind]bool{}
 	for _, item := range items {
-		if item.Kind != manifests.Definition || item.Policy == v1alpha1.PolicyIgnore {
+		if item.BuiltinKind() != manifests.Definition || item.Policy == v1alpha1.PolicyIgnore {
 			continue
 		}
 		found, err := t.find(ctx, item.ObjectKey)
 		if err == nil && found.object != nil {
 			var more []instance
 			more, _, err = t.instancesOf(ctx, found.object)
-			kind, _, _ := unstructured.NestedString(found.object.Object, "spec", "names", "kind")
-			c.users, defined[kind] = append(c.users, more...), true
+			c.users, defined[definedKind(found.object)] = append(c.users, more...), true
 		}
 		if err != nil {
 			return c, err
@@ -73,11 +82,13 @@ func (t *task) takeCensus(ctx context.Context, items []v1alpha1.InventoryItem) (
 	}
 	// The garbage collector is about to delete an object whose owners have all gone.
 	bereft := func(owners []metav1.OwnerReference) bool {
-		return len(owners) > 0 && !slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return !defined[owner.Kind] || live[owner.UID] })
+		return len(owners) > 0 && !slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool {
+			return !defined[keyOfOwner(owner).GroupKind()] || live[owner.UID]
+		})
 	}
 	isOurs := func(owner metav1.OwnerReference) bool {
-		return ours[owner.UID] || t.isResource(v1alpha1.ObjectKey{Kind: owner.Kind, Name: owner.Name}) ||
-			slices.ContainsFunc(items, func(item v1alpha1.InventoryItem) bool { return item.Kind == owner.Kind && item.Name == owner.Name })
+		return ours[owner.UID] || t.isResource(keyOfOwner(owner)) ||
+			slices.ContainsFunc(items, func(item v1alpha1.InventoryItem) bool { return item.SameKindAndName(keyOfOwner(owner)) })
 	}
 	for before := -1; before != len(c.users); {
 		before = len(c.users)

@@ -38,7 +38,7 @@ func (t *task) marked(object, live manifests.Object) manifests.Object {
 	object = object.DeepCopy()
 	timeout, _ := budget.ParseOr(string(t.spec.Timeout), budget.DefaultModule)
 	outlast(object, int64(timeout.Seconds()))
-	if live != nil && live.GetKind() == kindNamespace && (!t.owns(live) || live.GetAnnotations()[annotationTakenOver] != "") {
+	if live != nil && manifests.BuiltinKind(live) == kindNamespace && (!t.owns(live) || live.GetAnnotations()[annotationTakenOver] != "") {
 		manifests.Mark(object, "annotations", annotationTakenOver, "true")
 	}
 	if t.spec.Helm == nil {

@@ -38,7 +38,7 @@ func ResourceKey(spec *v1alpha1.ModuleSpec) *v1alpha1.ObjectKey {
 
 func (t *task) isResource(key v1alpha1.ObjectKey) bool {
 	resource := ResourceKey(t.spec)
-	return resource != nil && resource.Kind == key.Kind && resource.Name == key.Name
+	return resource != nil && resource.SameKindAndName(key)
 }
 
 // createResource does so once. After that the resource is its user's, to change or to delete.
@@ -49,7 +49,7 @@ func (t *task) createResource(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if known := t.Module.Status.Resource; known == nil || known.Kind != ref.Kind || known.Namespace != ref.Namespace || known.Name != ref.Name {
+	if known := t.Module.Status.Resource; known == nil || !known.SameKindAndName(ref.ObjectKey) || known.Namespace != ref.Namespace {
 		resource.SetNamespace(ref.Namespace)
 		manifests.Mark(resource, "annotations", v1alpha1.AnnotationModule, t.mark())
 		_, err := t.api.At(ref).Create(ctx, resource, metav1.CreateOptions{FieldManager: moduleManager, FieldValidation: metav1.FieldValidationStrict})

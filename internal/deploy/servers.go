@@ -46,7 +46,7 @@ func (t *task) revertServers(ctx context.Context, to history.Revision, onlyIfDow
 			servers = append(servers, v1alpha1.InventoryItem{ObjectKey: key, Policy: manifests.PolicyOf(object)})
 			return false
 		}
-		return !slices.Contains([]string{kindSecret, kindConfigMap, "ServiceAccount"}, object.GetKind())
+		return !slices.Contains([]string{kindSecret, kindConfigMap, "ServiceAccount"}, manifests.BuiltinKind(object))
 	})
 	if len(servers) == 0 {
 		return nil

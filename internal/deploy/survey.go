@@ -110,7 +110,7 @@ func gravityOf(item v1alpha1.InventoryItem, seen sight) gravity {
 		return objectFailed
 	case seen.missing && (item.Fields != "" || item.Policy != ""):
 		return objectGone
-	case item.Kind == kindClaim:
+	case item.BuiltinKind() == kindClaim:
 		return claimUnbound
 	}
 	return notReady

@@ -95,7 +95,7 @@ func (t *task) awaitLeaving(ctx context.Context, items []v1alpha1.InventoryItem)
 }
 
 func (t *task) discardAll(ctx context.Context, items []v1alpha1.InventoryItem) error {
-	if first := slices.DeleteFunc(slices.Clone(items), func(item v1alpha1.InventoryItem) bool { return !custom(item.Kind) }); len(first) > 0 {
+	if first := slices.DeleteFunc(slices.Clone(items), func(item v1alpha1.InventoryItem) bool { return !custom(item.ObjectKey) }); len(first) > 0 {
 		if err := t.discard(ctx, stepDelete, first); err != nil {
 			return err
 		}
@@ -103,7 +103,7 @@ func (t *task) discardAll(ctx context.Context, items []v1alpha1.InventoryItem) e
 			return err
 		}
 	}
-	return t.discard(ctx, stepDelete, slices.DeleteFunc(slices.Clone(items), func(item v1alpha1.InventoryItem) bool { return custom(item.Kind) }))
+	return t.discard(ctx, stepDelete, slices.DeleteFunc(slices.Clone(items), func(item v1alpha1.InventoryItem) bool { return custom(item.ObjectKey) }))
 }
 
 // resources are the default resource, and any that an earlier spec named.
@@ -114,7 +114,7 @@ func (t *task) resources(c census, items []v1alpha1.InventoryItem) (found []v1al
 		}
 	}
 	for _, each := range c.own {
-		if !slices.ContainsFunc(items, func(item v1alpha1.InventoryItem) bool { return item.Kind == each.Kind && item.Name == each.Name }) {
+		if !slices.ContainsFunc(items, func(item v1alpha1.InventoryItem) bool { return item.SameKindAndName(each.ObjectKey) }) {
 			found = append(found, v1alpha1.InventoryItem{ObjectKey: each.ObjectKey})
 		}
 	}

@@ -84,7 +84,7 @@ func (t *task) writers(ctx context.Context, revisions history.History) (all []wr
 	}
 	for _, revision := range revisions.Standing() {
 		for _, hook := range revision.Hooks {
-			if object, err := hookObject(hook); err == nil && runs(object.GetKind()) {
+			if object, err := hookObject(hook); err == nil && runs(target.KeyOf(object)) {
 				key := target.KeyOf(object)
 				key.Namespace, key.Name = cmp.Or(key.Namespace, t.Module.Namespace), cmp.Or(key.Name, object.GetGenerateName())
 				all = append(all, writer{InventoryItem: v1alpha1.InventoryItem{ObjectKey: key}, hook: true})

@@ -22,7 +22,7 @@ func (t *task) startWriters(ctx context.Context, r *rollout) error {
 	}
 	namespaces := sets.New(t.Module.Namespace)
 	for _, object := range r.objects {
-		if scales(object.GetKind()) {
+		if scales(manifests.BuiltinKind(object)) {
 			namespaces.Insert(cmp.Or(object.GetNamespace(), t.Module.Namespace))
 		}
 	}
@@ -54,7 +54,7 @@ func (t *task) startAll(ctx context.Context, r *rollout, kind v1alpha1.ObjectKey
 		// Its own that the revision lacks stay stopped, and so do those that the revision gives no replicas.
 		start := !t.owns(live) || slices.ContainsFunc(r.objects, func(object manifests.Object) bool {
 			_, stated, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "replicas")
-			return object.GetKind() == ref.Kind && object.GetName() == live.GetName() && cmp.Or(object.GetNamespace(), t.Module.Namespace) == ref.Namespace &&
+			return manifests.BuiltinKind(object) == ref.Kind && object.GetName() == live.GetName() && cmp.Or(object.GetNamespace(), t.Module.Namespace) == ref.Namespace &&
 				(!stated || manifests.PolicyOf(object) == v1alpha1.PolicyImmutable || manifests.PolicyOf(object) == v1alpha1.PolicyIgnore)
 		})
 		spec := values.Tree{}

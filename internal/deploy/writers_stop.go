@@ -14,6 +14,7 @@ import (
 	"belay.dev/belay/internal/deploy/health"
 	"belay.dev/belay/internal/deploy/history"
 	"belay.dev/belay/internal/deploy/manifests"
+	"belay.dev/belay/internal/deploy/target"
 	"belay.dev/belay/internal/deploy/values"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/workload"
@@ -71,7 +72,7 @@ func (t *task) checkWriter(ctx context.Context, w writer) (placed, error) {
 
 func ended(object manifests.Object) bool {
 	seen := health.Finished(object)
-	return runs(object.GetKind()) && (seen.Ready || seen.Hopeless)
+	return runs(target.KeyOf(object)) && (seen.Ready || seen.Hopeless)
 }
 
 // stopWriter deletes what has no replica count. The revision that is applied next brings that back.

@@ -182,7 +182,12 @@ func Format(objects []Object) string {
 // Definition is the kind of a CRD.
 const Definition = "CustomResourceDefinition"
 
-// Rank is a kind's place in the order of applying: definitions first, then Helm's order, then custom kinds.
+// BuiltinKind is the object's kind if Kubernetes defines it, and empty for a custom resource of any name.
+func BuiltinKind(object Object) string {
+	return v1alpha1.ObjectKey{APIVersion: object.GetAPIVersion(), Kind: object.GetKind()}.BuiltinKind()
+}
+
+// Rank is a built-in kind's place in the order of applying: definitions first, then Helm's order, then custom kinds.
 func Rank(kind string) int {
 	if i := slices.Index(releaseutil.InstallOrder, kind); kind != Definition && i >= 0 {
 		return i
@@ -194,5 +199,5 @@ func Rank(kind string) int {
 
 // Sort puts objects into the order of applying.
 func Sort(objects []Object) {
-	slices.SortStableFunc(objects, func(a, b Object) int { return Rank(a.GetKind()) - Rank(b.GetKind()) })
+	slices.SortStableFunc(objects, func(a, b Object) int { return Rank(BuiltinKind(a)) - Rank(BuiltinKind(b)) })
 }
