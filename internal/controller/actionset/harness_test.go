@@ -120,7 +120,7 @@ func (w *world) get(name string) *v1alpha1.ActionSet {
 func (w *world) settle(name string) v1alpha1.ActionSetStatus {
 	w.Helper()
 	for range 100 {
-		result, err := w.controller().Reconcile(w.Context(), pass.Request(w.namespace, name))
+		result, err := pass.RetryStale(w.controller()).Reconcile(w.Context(), pass.Request(w.namespace, name))
 		if err != nil && !errors.Is(err, errInjected) {
 			w.Fatal(err)
 		}

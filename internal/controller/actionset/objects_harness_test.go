@@ -95,7 +95,7 @@ func (w *objectWorld) later(d time.Duration) v1alpha1.ActionSetStatus {
 	for range 100 {
 		c := w.controller()
 		c.Sessions = func(account.Account) (account.Session, error) { return account.Session{Client: w.account}, nil }
-		result, err := c.Reconcile(w.Context(), pass.Request(w.namespace, "run"))
+		result, err := pass.RetryStale(c).Reconcile(w.Context(), pass.Request(w.namespace, "run"))
 		if err != nil && !errors.Is(err, errInjected) {
 			w.Fatal(err)
 		}

@@ -59,7 +59,7 @@ func (w *turnWorld) pass(name string) (waits bool) {
 		return c.Get(ctx, key, o)
 	}})
 	c.Sessions = func(account.Account) (account.Session, error) { return account.Session{Client: pods}, nil }
-	result, err := c.Reconcile(w.Context(), pass.Request(w.namespace, name))
+	result, err := pass.RetryStale(c).Reconcile(w.Context(), pass.Request(w.namespace, name))
 	if err != nil && !errors.Is(err, errInjected) {
 		w.Fatal(err)
 	}

@@ -25,7 +25,7 @@ type controller struct{ pass.Env }
 
 // Register adds the controller to a manager.
 func Register(mgr manager.Manager, env pass.Env) error {
-	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Blueprint{}).WithOptions(pass.Options()).Complete(controller{env})
+	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Blueprint{}).WithOptions(pass.Options()).Complete(pass.RetryStale(controller{env}))
 }
 
 // Reconcile has no action to choose, so it needs no rules: it only derives status.

@@ -53,7 +53,7 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
 	return builder.ControllerManagedBy(mgr).Named("digest").WithOptions(pass.Options()).
 		Watches(&v1alpha1.ActionSet{}, whole, builder.WithPredicates(pass.BeyondProgress)).
 		Watches(&v1alpha1.Digest{}, whole).
-		Complete(&controller{Env: env, sets: shared.GetStore()})
+		Complete(pass.RetryStale(&controller{Env: env, sets: shared.GetStore()}))
 }
 
 // Reconcile writes only the Digests whose content has changed.

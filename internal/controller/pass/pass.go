@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
@@ -54,16 +53,14 @@ func (e Env) As(owner worker.Owner) client.Client {
 	return e.Sessions.Client(account.Account{Namespace: owner.Namespace, Name: owner.Account})
 }
 
-// Options keeps the backoff after an error short, since a deadline may be near.
+// Options are those of every controller.
 func Options() controller.Options {
-	return controller.Options{
-		MaxConcurrentReconciles: 8,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](5*time.Millisecond, 2*time.Second),
-	}
+	return controller.Options{MaxConcurrentReconciles: 8, RateLimiter: newBackoff()}
 }
 
-// Observed has the rules of a controller's passes reported.
+// Observed prepares a controller for its queue: it retries stale passes, and reports the rules that run.
 func (e Env) Observed(name string, controller reconcile.Reconciler) reconcile.Reconciler {
+	controller = RetryStale(controller)
 	if e.Fired == nil {
 		return controller
 	}
@@ -86,11 +83,8 @@ func (e Env) LatestWake() time.Time {
 	return e.Now().Add(sleep + rand.N(sleep))
 }
 
-// Result schedules the next pass. A conflict is no error: the next pass sees the newer object, or its absence.
+// Result schedules the next pass.
 func (e Env) Result(outcome rules.Outcome, err error) (reconcile.Result, error) {
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
-		return reconcile.Result{RequeueAfter: 5 * time.Millisecond}, nil
-	}
 	if err != nil {
 		return reconcile.Result{}, err
 	}

@@ -98,7 +98,7 @@ func (w *World) Remove(object client.Object) {
 func (w *World) Settle(request reconcile.Request, controller func() reconcile.Reconciler) {
 	w.Helper()
 	for range 50 {
-		result, err := controller().Reconcile(w.Context(), request)
+		result, err := pass.RetryStale(controller()).Reconcile(w.Context(), request)
 		if err != nil && !errors.Is(err, errInjected) {
 			w.Fatal(err)
 		}

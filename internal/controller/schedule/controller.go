@@ -3,6 +3,7 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -95,11 +96,11 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 			overall.Rule, overall.Acted = outcome.Rule, true
 		}
 	}
-	outcome, err := c.sweepRules().Choose(f.sweep).Run(ctx, f.sweep)
-	if err != nil {
-		return c.Result(outcome, err)
+	// An error in deleting old runs must not stop the backups. It is returned at the end.
+	outcome, sweepErr := c.sweepRules().Choose(f.sweep).Run(ctx, f.sweep)
+	if sweepErr == nil {
+		note(maintenance.Delete, outcome)
 	}
-	note(maintenance.Delete, outcome)
 	if outcome, err = c.noticeRules().Choose(f).Run(ctx, f); err != nil {
 		return c.Result(outcome, err)
 	}
@@ -116,5 +117,5 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if err = pass.WriteStatus(ctx, c.Client, f.schedule, before, f.status); err == nil {
 		c.announce(f.schedule, before)
 	}
-	return c.Result(overall, err)
+	return c.Result(overall, cmp.Or(err, sweepErr))
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -68,11 +70,26 @@ func (c controller) launchDelete(ctx context.Context, s *sweep, run *expiry.Run)
 	}
 	set := s.deleteSet(whole, run.Attempts+1)
 	outcome, err := c.slots.Launch(ctx, c.Env, waiter(pass.Request(set.Namespace, schedule.Name), maintenance.Delete), stamp.Time(s.status.LastSuccess), set, nil)
+	if apierrors.IsAlreadyExists(err) {
+		err = c.explainNamesake(ctx, set, err)
+	}
 	if problem.IsVerdict(err) {
 		s.refusal = problem.New(problem.From(err).Reason, "%s has expired, and stays, since it cannot be deleted: %v", run.Name, err)
 		return rules.Outcome{Until: s.now.Add(firstDeleteRetry)}, nil
 	}
 	return outcome, err
+}
+
+// explainNamesake tells an attempt that the cache has yet to see from an ActionSet that will always be in its way.
+func (c controller) explainNamesake(ctx context.Context, wanted *v1alpha1.ActionSet, exists error) error {
+	found := &v1alpha1.ActionSet{}
+	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(wanted), found); err != nil {
+		return err
+	}
+	if labels.SelectorFromValidatedSet(wanted.Labels).Matches(labels.Set(found.Labels)) {
+		return exists
+	}
+	return problem.New(problem.InUse, "the ActionSet %s has the name of the next attempt, but not the Schedule's labels; delete that ActionSet", found.Name)
 }
 
 // deleteSet calls the delete action as `belay run delete --from` would, with the Schedule's account and budgets.

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -98,6 +99,25 @@ func TestAnExpiredRunIsDeletedOnceAndThenDropped(t *testing.T) {
 			testkit.Contains(t, maintained(status), "True")
 		})
 	}
+}
+
+func TestADeleteAttemptThatLostItsLabelStopsNoBackup(t *testing.T) {
+	w := newDumpWorld(t, readsPath)
+	w.dump("a", "b")
+	attempt := w.deletion()
+	w.endDeletion(v1alpha1.StateFailed)
+	testkit.Must(t, api.Get(t.Context(), client.ObjectKeyFromObject(&attempt), &attempt))
+	delete(attempt.Labels, v1alpha1.LabelSchedule)
+	testkit.Must(t, api.Update(t.Context(), &attempt))
+
+	status := w.dump("c")
+	testkit.Equal(t, status.LastSuccess.Time.Equal(w.Clock.Now()), true)
+	testkit.Contains(t, maintained(status), "False InUse", attempt.Name)
+
+	t.Log("deleting that ActionSet is the cure")
+	w.Remove(&attempt)
+	w.after(firstDeleteRetry)
+	testkit.Equal(t, w.holdings(), "a b c|a")
 }
 
 func TestAFailedDeleteKeepsItsRunAndHoldsUpNoOther(t *testing.T) {

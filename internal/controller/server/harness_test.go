@@ -211,7 +211,7 @@ func (s *site) hurried() bool {
 func (s *site) pass(name string) {
 	s.Helper()
 	s.clock.Step(10 * time.Microsecond)
-	result, err := s.controller.Reconcile(s.Context(), pass.Request(s.namespace, name))
+	result, err := pass.RetryStale(s.controller).Reconcile(s.Context(), pass.Request(s.namespace, name))
 	if err != nil && !strings.Contains(err.Error(), errInjected.Error()) {
 		s.Fatal(err)
 	}
