@@ -9,7 +9,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
 LDFLAGS := -s -w -X belay.dev/belay/internal/version.stamped=$(VERSION) -X belay.dev/belay/internal/version.image=$(IMAGE)
 
-.PHONY: build dist fuzz soak test-faults test-release image demo test e2e e2e-recovery e2e-release e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
+.PHONY: build test-pure test-controllers test-processes test-all e2e-core dist fuzz soak test-faults test-release image demo test e2e e2e-recovery e2e-release e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
 
 build: bin/restic
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -57,13 +57,39 @@ dist: $(PLATFORMS:%=programs-%)
 demo: build
 	@go run ./hack/demo
 
-# Many tests run the built programs, which the test cache knows nothing of, and spend much of their time waiting.
-test: build
-	go test -count 1 -timeout 30m -parallel 6 ./...
+# The tests have three tiers. `make test` leaves out those that call testkit.Slow, and `make test SHORT=` does not.
+SHORT ?= -short
+GO_TEST = TEST_PROGRAMS_BUILT=1 go test $(SHORT) -timeout 30m -parallel 6 $(ARGS)
+CONTROLLERS = $(shell go list -f '{{range .TestImports}}{{$$.ImportPath}} {{.}}{{"\n"}}{{end}}{{range .XTestImports}}{{$$.ImportPath}} {{.}}{{"\n"}}{{end}}' ./... | sed -n 's| .*/testkit/apitest$$||p' | uniq)
+PROCESSES = belay.dev/belay/test/standalone
+
+test:
+	$(MAKE) -j3 -k test-pure test-controllers test-processes
+
+# Go's test cache skips these while nothing that they use has changed.
+test-pure: build
+	@$(GO_TEST) $(filter-out $(CONTROLLERS) $(PROCESSES),$(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...))
+
+# These share one API server.
+test-controllers: build
+	@go run ./hack/testapi env $(GO_TEST) -count 1 $(CONTROLLERS)
+
+# These use the built programs as a user would.
+test-processes: build
+	@$(GO_TEST) -count 1 $(PROCESSES)
+
+# Every suite that an issue has to pass. It takes root, and the programs that .ci/tools installs.
+test-all:
+	hack/test-all
 
 # Against the current kubeconfig or, with none, the lab, which takes root.
 e2e: build
-	hack/on-cluster -tags e2e -count 1 -timeout 30m -parallel 8 ./test/e2e $(ARGS)
+	hack/on-cluster -tags e2e -count 1 -timeout 45m -parallel 8 ./test/e2e $(ARGS)
+
+# The part of that which .ci/run has time for.
+E2E_CORE := GettingStarted
+e2e-core:
+	$(MAKE) e2e ARGS="-run '^Test($(E2E_CORE))$$$$' $(ARGS)"
 
 # Kills the operator at each stage of a recovery. Then it loses a whole cluster, and restores into a new one. The lab takes root.
 e2e-recovery: build

@@ -30,6 +30,9 @@ func Root() string {
 }
 
 var build = sync.OnceValue(func() error {
+	if os.Getenv("TEST_PROGRAMS_BUILT") != "" { // the Makefile has just done it
+		return nil
+	}
 	bin := filepath.Join(Root(), "bin")
 	if err := os.MkdirAll(bin, 0o755); err != nil {
 		return err
@@ -49,7 +52,13 @@ var build = sync.OnceValue(func() error {
 func Bin(t testing.TB) string {
 	t.Helper()
 	Must(t, build())
-	return filepath.Join(Root(), "bin")
+	bin := filepath.Join(Root(), "bin")
+	// Go's test cache notes the files that a test looks at, so a new program has the test run again.
+	for _, program := range []string{"belay", "belay-agent", "restic"} {
+		_, err := os.Stat(filepath.Join(bin, program))
+		Must(t, err)
+	}
+	return bin
 }
 
 // Must ends the test on an error.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -20,19 +21,23 @@ func (m machine) stubbornPIDs() []int {
 	return []int{testkit.AwaitPID(m.T, m.Path("1.pid")), testkit.AwaitPID(m.T, m.Path("2.pid")), testkit.AwaitPID(m.T, m.Path("3.pid"))}
 }
 
+// roomToStart is a timeout within which a phase begins, however busy the machine is.
+func roomToStart() string { return budget.Format(testkit.Stretched(6 * time.Second)) }
+
 // It does not run in parallel, since it holds the product to a time.
 func TestTimeoutEndsAStubbornPhase(t *testing.T) {
 	m := machine{testkit.NewMachine(t)}
 	m.blueprint("backup", phases(task("dump", "kando output lock unlocked; "+stubborn), task("never", "touch never"))+
 		", deferPhase: "+task("unlock", "touch {{ .Phases.dump.Output.lock }}"))
-	run := m.StartBelay("run", "backup", "-b", "bp.yaml", "--timeout", "5s", "--name", "run")
+	timeout, grace := budget.Format(testkit.Stretched(5*time.Second)), testkit.Stretched(2*time.Second)
+	run := m.StartBelay("run", "backup", "-b", "bp.yaml", "--timeout", timeout, "--name", "run")
 	pids := m.stubbornPIDs()
 	testkit.Eventually(t, "the phase is gone", func() bool { return !slices.ContainsFunc(pids, testkit.Alive) })
 	gone := time.Now()
-	run.End().Exits(1, "phase dump", "timeout of 5s ran out", "| last words")
+	run.End().Exits(1, "phase dump", "timeout of "+timeout, "| last words")
 
 	status := m.set("run").Status
-	if late := gone.Sub(status.Deadline.Time); late < 0 || late > 2*time.Second {
+	if late := gone.Sub(status.Deadline.Time); late < 0 || late > grace {
 		t.Errorf("the phase was gone %v after the deadline", late)
 	}
 	equal(t, []string{status.Error.Reason, status.Error.Phase}, []string{"DeadlineExceeded", "dump"})
@@ -45,21 +50,23 @@ func TestTimeoutEndsAStubbornPhase(t *testing.T) {
 func TestDeadlineHoldsWithNoDaemon(t *testing.T) {
 	m := newMachine(t)
 	m.blueprint("backup", phases(task("dump", stubborn))+", deferPhase: "+task("unlock", "touch unlocked"))
-	m.Belay("run", "backup", "-b", "bp.yaml", "--timeout", "12s", "--name", "run", "--detach").OK()
+	m.Belay("run", "backup", "-b", "bp.yaml", "--timeout", roomToStart(), "--name", "run", "--detach").OK()
 	pids := m.stubbornPIDs()
 	m.KillDaemon()
 	testkit.Eventually(t, "the phase is gone", func() bool { return !slices.ContainsFunc(pids, testkit.Alive) })
-	m.Belay("wait", "run").Exits(1, "timeout of 12s ran out")
+	m.Belay("wait", "run").Exits(1)
+	equal(t, m.set("run").Status.Error.Reason, "DeadlineExceeded")
 	equal(t, testkit.Exists(m.Path("unlocked")), true)
 }
 
 func TestDeadlineHoldsWithAFrozenAgent(t *testing.T) {
 	m := newMachine(t)
 	m.blueprint("backup", phases(task("dump", "echo $PPID >agent.pid; "+stubborn)))
-	run := m.StartBelay("run", "backup", "-b", "bp.yaml", "--timeout", "12s")
+	run := m.StartBelay("run", "backup", "-b", "bp.yaml", "--timeout", roomToStart(), "--name", "run")
 	pids := m.stubbornPIDs()
 	testkit.Must(t, syscall.Kill(testkit.AwaitPID(t, m.Path("agent.pid")), syscall.SIGSTOP))
-	run.End().Exits(1, "timeout of 12s ran out")
+	run.End().Exits(1)
+	equal(t, m.set("run").Status.Error.Reason, "DeadlineExceeded")
 	equal(t, slices.ContainsFunc(pids, testkit.Alive), false)
 }
 

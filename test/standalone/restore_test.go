@@ -141,7 +141,7 @@ func TestLostPackIsDamageAndAnUnreadableOneIsNot(t *testing.T) {
 	m.Belay("backup", "data", "-r", repo).OK()
 	pack := m.Packs(repo)[0]
 	testkit.Must(t, os.Chmod(pack, 0))
-	m.Belay("restore", "latest", "-r", repo, "--to", "out", "--timeout", "10s").Exits(1, "permission denied")
+	m.Belay("restore", "latest", "-r", repo, "--to", "out", "--timeout", roomToStart()).Exits(1, "permission denied")
 	m.wantStates(repo, backup.Good)
 
 	testkit.Must(t, os.Remove(pack))

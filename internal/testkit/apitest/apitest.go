@@ -1,12 +1,11 @@
-// Package apitest gives a package's tests the real embedded API server.
+// Package apitest connects a package's tests to the real embedded API server, which hack/testapi runs.
 package apitest
 
 import (
-	"context"
-	"errors"
+	"encoding/json"
 	"log"
-	"net"
 	"os"
+	"os/exec"
 	"runtime/debug"
 	"testing"
 
@@ -17,32 +16,49 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"belay.dev/belay/internal/scheme"
-	"belay.dev/belay/internal/standalone/apiserver"
 )
+
+// Variable holds the Endpoint of the shared server, as JSON.
+const Variable = "TEST_API_SERVER"
+
+// Endpoint is how to reach the server.
+type Endpoint struct {
+	Host, Token string
+	Certificate []byte
+}
 
 // Config is set by Main.
 var Config *rest.Config
 
-// Main sets api, and runs the tests.
+// Main sets api, and runs the tests. Other packages use the server too, so each test keeps to namespaces of its own.
 func Main(m *testing.M, api *client.WithWatch) {
-	debug.SetGCPercent(400) // the API server makes much garbage, and these tests are bound by the processor
+	if os.Getenv(Variable) == "" {
+		rerunWithServer()
+		return
+	}
+	debug.SetGCPercent(400) // these tests are bound by the processor
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())
-	dir, dirErr := os.MkdirTemp("", "belay-")
-	listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
-	credentials, err := apiserver.NewCredentials()
-	if err := errors.Join(dirErr, listenErr, err); err != nil {
-		log.Fatal(err)
-	}
-	server, err := apiserver.Start(context.Background(), apiserver.Options{Throwaway: true, Dir: dir, Listener: listener, Credentials: credentials})
+	var server Endpoint
+	err := json.Unmarshal([]byte(os.Getenv(Variable)), &server)
 	if err == nil {
-		Config = server.Config
-		*api, err = client.NewWithWatch(server.Config, client.Options{Scheme: scheme.Scheme(), Mapper: scheme.Mapper()})
+		Config = &rest.Config{
+			Host: server.Host, BearerToken: server.Token, TLSClientConfig: rest.TLSClientConfig{CAData: server.Certificate},
+			QPS: -1, DisableCompression: true, WarningHandler: rest.NoWarnings{},
+		}
+		*api, err = client.NewWithWatch(Config, client.Options{Scheme: scheme.Scheme(), Mapper: scheme.Mapper()})
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
 	m.Run()
-	server.Close()
-	_ = os.RemoveAll(dir)
+}
+
+// rerunWithServer lets a plain `go test` of one package work.
+func rerunWithServer() {
+	cmd := exec.Command("go", append([]string{"run", "belay.dev/belay/hack/testapi"}, os.Args...)...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	if err := cmd.Run(); err != nil {
+		log.Fatal(err)
+	}
 }
