@@ -73,7 +73,7 @@ func (m Mover) Plan(ctx context.Context, from backup.Backup, to Destination) ([]
 			return nil, problem.New(problem.Invalid, "--delete would remove %s, which Belay needs; restore without it", own[0])
 		}
 	}
-	return placements, nil
+	return placements, checkDelete(placements, to)
 }
 
 // identify finds out what an external snapshot holds. One taken by a relative

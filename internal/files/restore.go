@@ -150,6 +150,11 @@ func (r *restoration) write(ctx context.Context) error {
 		part := placement.Part
 		request := restic.Restore{Snapshot: part.Snapshot, Folder: part.Path, Target: placement.Path, Delete: r.to.Delete}
 		request.Keep = []string{stagePattern, "/" + lostAndFound}
+		if request.Delete {
+			if err := r.clearIfEmpty(ctx, request); err != nil {
+				return err
+			}
+		}
 		if err := r.restore(ctx, request); err != nil {
 			return err
 		}

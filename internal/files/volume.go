@@ -33,8 +33,8 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	if err := owners.checkSelf(claim); err != nil {
 		return err
 	}
-	if to.Only == "" {
-		from.Parts = slices.DeleteFunc(from.Parts, func(part backup.Part) bool { return part.Kind == backup.Folder })
+	if isFolder := func(part backup.Part) bool { return part.Kind == backup.Folder }; to.Only == "" && slices.ContainsFunc(from.Parts, isFolder) {
+		from.Parts, to.Delete = slices.DeleteFunc(from.Parts, isFolder), false // the restore of each folder does the deleting
 	}
 	placements, err := m.Plan(ctx, from, to)
 	if err != nil {
@@ -62,11 +62,16 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	if err := obstacles.clear(); err != nil {
 		return explainWrite(err)
 	}
-	err = m.Client.Restore(ctx, restic.Restore{
+	request := restic.Restore{
 		Snapshot: part.Snapshot, Folder: part.Path, Target: to.To, Sparse: to.Sparse, Report: m.Report,
 		Delete: true, Keep: []string{"/" + lostAndFound},
-	})
-	if err != nil {
+	}
+	if part.Files == 0 {
+		if err := m.clearIfEmpty(ctx, request); err != nil {
+			return err
+		}
+	}
+	if err := m.Client.Restore(ctx, request); err != nil {
 		return err
 	}
 	if err := m.compare(ctx, part, to.To); err != nil {
