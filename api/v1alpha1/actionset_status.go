@@ -211,6 +211,9 @@ type PhaseStatus struct {
 	// Warnings are what a person should know, though the phase went on.
 	// +optional
 	Warnings []string `json:"warnings,omitempty"`
+	// Damage is what the phase found lost or damaged in the repository while it looked for its backup's data.
+	// +optional
+	Damage string `json:"damage,omitempty"`
 	// +optional
 	Stages *Stages `json:"stages,omitempty"`
 	// Snapshots are what the phase stored in the repository.
@@ -301,4 +304,11 @@ type BackupSummary struct {
 	// Live means that it holds files that a running pod was using.
 	// +optional
 	Live bool `json:"live,omitempty"`
+	// Verified is how far this action has shown that the backup restores: structure (all that it needs
+	// is in the store), data (it was read back) or restore (it was drilled).
+	// +optional
+	Verified string `json:"verified,omitempty"`
+	// VerifiedTime is when that was seen.
+	// +optional
+	VerifiedTime *metav1.Time `json:"verifiedTime,omitempty"`
 }

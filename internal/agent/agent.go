@@ -84,6 +84,7 @@ func Run(dir job.Dir, started func()) error {
 	for i, warning := range result.Warnings {
 		result.Warnings[i] = a.forStatus(warning)
 	}
+	result.Damage = a.forStatus(result.Damage)
 	if result.Error != nil {
 		result.Error = problem.New(result.Error.Reason, "%s", a.forStatus(result.Error.Message))
 		result.LastLines = dir.LastLines()

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os/exec"
@@ -40,6 +41,13 @@ func (a *agent) backupData(ctx context.Context, w placeWork) error {
 	summary, err := w.Client.Backup(ctx, backup)
 	if err != nil {
 		return err
+	}
+	presence, err := w.Client.Present(ctx, []string{summary.SnapshotID}, summary.Bytes)
+	if err = cmp.Or(err, refuseAbsent(presence)); err != nil {
+		return err
+	}
+	if !presence.Sound() {
+		fmt.Fprintf(a.log, "this snapshot has all that it needs, but older ones may not: %s\n", presence.Describe())
 	}
 	w.outputs["backupID"], w.outputs["backupTag"] = summary.SnapshotID[:8], w.Tag
 	w.outputs["fileCount"], w.outputs["size"], w.outputs["phySize"] = strconv.FormatInt(summary.Files, 10), restic.FormatSize(summary.Bytes), restic.FormatSize(summary.AddedPacked)

@@ -52,11 +52,7 @@ func (a *agent) forgetOne(ctx context.Context, result *job.Result) error {
 
 func (a *agent) applyRetention(ctx context.Context, catalogue backup.Catalogue, result *job.Result) error {
 	if len(catalogue.Unreadable) > 0 {
-		reason := problem.Unreachable
-		if slices.ContainsFunc(catalogue.Unreadable, restic.ShowsDamage) {
-			reason = problem.Damaged
-		}
-		return problem.New(reason, "a snapshot is unreadable (%s), so nothing was removed; run `belay check`", catalogue.Unreadable[0])
+		return unreadableError(catalogue, "nothing was removed")
 	}
 	for i := range a.job.Maintenance.Rules {
 		a.job.Maintenance.Rules[i].Held = a.job.Maintenance.Held

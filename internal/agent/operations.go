@@ -27,23 +27,9 @@ func (a *agent) perform(ctx context.Context) job.Result {
 		}
 	}
 	if err != nil {
-		return job.Result{Error: problem.From(err), Restored: result.Restored, Outputs: result.Outputs, Killed: result.Killed}
+		return job.Result{Error: problem.From(err), Restored: result.Restored, Outputs: result.Outputs, Killed: result.Killed, Damage: result.Damage}
 	}
 	return result
-}
-
-func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *job.Result) error {
-	if err := a.confirm(ctx); err != nil {
-		return err
-	}
-	if err := record.Write(ctx, a.job.Restic); err != nil {
-		return err
-	}
-	result.Recorded = true
-	if err := a.list(ctx, result); err != nil {
-		fmt.Fprintf(a.log, "the backup is good, but the catalogue could not be read: %v\n", err)
-	}
-	return nil
 }
 
 func (a *agent) operate(ctx context.Context, result *job.Result) (err error) {
@@ -81,13 +67,13 @@ func (a *agent) operate(ctx context.Context, result *job.Result) (err error) {
 	case job.VerifyBackup:
 		return a.verify(ctx, result)
 	case job.ReadBack:
-		uncached := *a.job.Restic // the cache has what was sent, and not what arrived
-		uncached.CacheDir = ""
-		return backup.Verify(ctx, &uncached, a.job.Stored, a.report)
+		return backup.Verify(ctx, a.job.Restic, a.job.Stored, a.report)
 	case job.DrillFiles:
 		return a.drillFiles(ctx, result)
 	case job.WriteRecord:
 		return nil
+	case job.NoteDrill:
+		return a.noteDrill(ctx, result)
 	case job.OpenRepository:
 		return a.openRepository(ctx, result)
 	case job.InitRepository:
@@ -120,7 +106,11 @@ func (a *agent) verify(ctx context.Context, result *job.Result) error {
 	if crowded != "" && !a.job.Destination.Overwrite {
 		return files.NotEmpty(crowded)
 	}
-	from, err := a.choose(ctx, result)
+	choose := a.choose
+	if a.job.Drill {
+		choose = a.chooseToDrill
+	}
+	from, err := choose(ctx, result)
 	if err != nil {
 		return err
 	}

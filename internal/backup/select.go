@@ -67,8 +67,8 @@ func (c Catalogue) Select(query Query) (Backup, error) {
 	if query.ID != Latest {
 		return byID(candidates, query)
 	}
-	if len(c.Unreadable) > 0 {
-		return Backup{}, problem.New(problem.Damaged, "cannot tell which backup is the latest, as a snapshot is unreadable (%s); name one by its id from `belay backups`", c.Unreadable[0])
+	if len(candidates) == 0 {
+		return Backup{}, c.hiddenError()
 	}
 	if made := keep(candidates, func(b Backup) bool { return b.Blueprint == query.Blueprint }); len(made) > 0 && query.Blueprint != "" {
 		candidates = made
@@ -78,7 +78,8 @@ func (c Catalogue) Select(query Query) (Backup, error) {
 			return Backup{}, problem.New(problem.Ambiguous, "the backups differ in the option %s, and none has %q; name one by its id from `belay backups`", key, query.Options[key])
 		}
 	}
-	return latest(candidates, query)
+	chosen, err := latest(candidates, query)
+	return c.unlessHidden(chosen, err, query)
 }
 
 // withOption keeps one database's dump from being taken for another's.

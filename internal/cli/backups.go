@@ -37,6 +37,8 @@ func (a *app) backupsCommand() *cobra.Command {
   incomplete  the run failed or has not finished, or a snapshot is gone
   external    another program wrote the snapshot, so nothing vouches for it
 
+VERIFIED says how far a backup has been shown to restore, and when: structure (all that it
+needs was seen in the store), data (it was read back) or restore (it was drilled).
 A backup that has been drilled shows the result, and how long its restore took.
 The note live marks a copy of files that a running pod was using. In a cluster the list
 comes from a catalogue that workers keep, so it needs no access to the store.`,
@@ -148,6 +150,13 @@ func drillsOf(known []v1alpha1.DrillResult, b backup.Backup) *v1alpha1.DrillResu
 	return &sum
 }
 
+func describeVerified(b listedBackup) string {
+	if b.Verified == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s %s", b.Verified, b.VerifiedTime.Local().Format("2006-01-02 15:04"))
+}
+
 func describeDrill(result *v1alpha1.DrillResult) string {
 	switch {
 	case result == nil:
@@ -185,6 +194,7 @@ func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
 		cell  func(listedBackup) string
 	}{
 		{"INSTALLATION", func(b listedBackup) string { return map[bool]string{true: b.Installation}[other != ""] }},
+		{"VERIFIED", describeVerified},
 		{"DRILL", func(b listedBackup) string { return describeDrill(b.Drill) }},
 		{"NOTE", func(b listedBackup) string { return map[bool]string{true: "live"}[b.Live] }},
 	} {

@@ -15,6 +15,7 @@ import (
 	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/catalogue"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/restic"
 )
 
 // operatorPatience outlasts a change of leader.
@@ -43,7 +44,7 @@ func (a *app) catalogue(ctx context.Context, repository *chosenRepository, fresh
 		err = cmp.Or(err, group.Wait())
 	}
 	for _, note := range found.Unreadable {
-		a.notef("Warning: a snapshot cannot be read, so this list may be short; run `restic check`: %s", note)
+		a.notef("Warning: a snapshot cannot be read, so this list may be short (%s); %s.", note, restic.UnreadableCure(note))
 	}
 	return found, err
 }

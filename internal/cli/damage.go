@@ -79,7 +79,8 @@ func (a *app) awaitFindings(ctx context.Context, set *v1alpha1.ActionSet) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	for i, action := range set.Status.Actions {
-		damaged := action.Error != nil && action.Error.Reason == string(problem.Damaged)
+		damaged := action.Error != nil && action.Error.Reason == string(problem.Damaged) ||
+			slices.ContainsFunc(action.Steps(), func(step v1alpha1.Step) bool { return step.Damage != "" })
 		checked := action.Blueprint == maintenance.Blueprint && action.Name == string(maintenance.Check) && action.State == v1alpha1.StateComplete
 		var repository v1alpha1.Repository
 		result, drilled := drill.ResultOf(set, i)

@@ -84,8 +84,11 @@ func (d Dir) ReadJob() (Job, error) {
 
 // DropSecrets removes the job, and all else that only a running worker needs.
 func (d Dir) DropSecrets() error {
-	return errors.Join(os.RemoveAll(d.Path(jobFile)), os.RemoveAll(d.Path(transfersDir)), os.RemoveAll(d.Bin()))
+	return errors.Join(os.RemoveAll(d.Path(jobFile)), os.RemoveAll(d.Path(transfersDir)), os.RemoveAll(d.Bin()), os.RemoveAll(d.Cache()))
 }
+
+// Cache is the folder for a restic cache that begins empty and goes with the job.
+func (d Dir) Cache() string { return d.Path("cache") }
 
 // WriteProgress publishes a sample.
 func (d Dir) WriteProgress(sample progress.Sample) error {

@@ -3,6 +3,7 @@
 package job
 
 import (
+	"slices"
 	"time"
 
 	"belay.dev/belay/internal/backup"
@@ -29,6 +30,7 @@ const (
 	ReadBack       Operation = "read-back"
 	DrillFiles     Operation = "drill-files"
 	WriteRecord    Operation = "write-record"
+	NoteDrill      Operation = "note-drill"
 	OpenRepository Operation = "open-repository"
 	InitRepository Operation = "init-repository"
 	Unlock         Operation = "unlock"
@@ -90,6 +92,8 @@ type Job struct {
 	Destination files.Destination `json:"destination,omitzero"`
 	// Verified means that an earlier step has read that backup back.
 	Verified bool `json:"verified,omitempty"`
+	// Drill means that the job is a step of one.
+	Drill bool `json:"drill,omitempty"`
 	// Survey asks the step that reads the backup back for what a restore of volumes has to know.
 	Survey bool `json:"survey,omitempty"`
 	// Stored is what ReadBack reads.
@@ -100,6 +104,12 @@ type Job struct {
 
 	Maintenance Maintenance `json:"maintenance,omitzero"`
 	Data        Data        `json:"data,omitzero"`
+}
+
+// DistrustsCache reports whether the job has to see the repository as a new machine would, since a cache has what was
+// sent and not what the store has kept. That is so for whatever vouches for a backup, or removes one in favour of another.
+func (j *Job) DistrustsCache() bool {
+	return j.Drill && j.Operation != NoteDrill || slices.Contains([]Operation{ReadBack, ForgetOne, ForgetExpired, Prune}, j.Operation)
 }
 
 // Exec is a command to run in containers of other pods, all at once.
@@ -132,7 +142,11 @@ type Result struct {
 	Outputs  map[string]string `json:"outputs,omitempty"`
 	Parts    []backup.Part     `json:"parts,omitempty"`
 	Recorded bool              `json:"recorded,omitempty"`
-	// Warnings are those of its transfers.
+	// Verified is the evidence in the record that the job wrote.
+	Verified backup.Verification `json:"verified,omitempty"`
+	// Damage is what the job found lost in the repository before it was to write a record.
+	Damage string `json:"damage,omitempty"`
+	// Warnings are for the step's status.
 	Warnings []string `json:"warnings,omitempty"`
 	// Published means that the job's uploads have become objects.
 	Published bool `json:"published,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/progress"
 )
 
@@ -36,7 +37,26 @@ const unlockAfter = 20 * time.Second
 
 // Backup takes a snapshot. After an unreadable file the snapshot exists, and the error is Incomplete.
 func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
+	summary, seen, err := c.backup(ctx, backup, "")
+	if err != nil && ctx.Err() == nil && backup.Stream == "" && seen.lacksParent() {
+		summary, seen, err = c.backup(ctx, backup, c.parentFlag(ctx, backup))
+	}
+	// restic also calls a backup incomplete for what it could not take over from the parent, though it has stored that anew.
+	if problem.Is(err, problem.Incomplete) && seen.unreadable == 0 && seen.reread > 0 {
+		err = nil
+	}
+	if err == nil && summary.SnapshotID == "" {
+		err = errors.New("restic backup ended without reporting a snapshot")
+	}
+	return summary, err
+}
+
+// backup runs restic once. With no flag for the parent, restic reads every snapshot to choose one.
+func (c *Client) backup(ctx context.Context, backup Backup, parentFlag string) (Summary, *diagnosis, error) {
 	args := []string{"backup", "--retry-lock=" + lockPatience, "--host=" + backup.Host}
+	if parentFlag != "" {
+		args = append(args, parentFlag)
+	}
 	for _, tag := range backup.Tags {
 		args = append(args, "--tag="+tag)
 	}
@@ -56,11 +76,8 @@ func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
 		silence.Stop()
 		reader.read(line)
 	}}
-	_, err := c.run(ctx, call{args: args, stdin: backup.Stdin, stdout: stdout, runner: backup.Runner, impatient: backup.Impatient})
-	if err == nil && reader.summary.SnapshotID == "" {
-		err = errors.New("restic backup ended without reporting a snapshot")
-	}
-	return reader.summary, err
+	seen, err := c.run(ctx, call{args: args, stdin: backup.Stdin, stdout: stdout, runner: backup.Runner, impatient: backup.Impatient, seeksParent: parentFlag == ""})
+	return reader.summary, seen, err
 }
 
 // scanQuiet is how long totals must stand still to count as final.

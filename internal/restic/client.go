@@ -41,7 +41,11 @@ type call struct {
 	args   []string
 	stdin  io.Reader
 	stdout io.Writer
+	// stderr, if set, also gets each line of standard error.
+	stderr func([]byte)
 	runner Runner
+	// seeksParent gives up on a snapshot whose file keeps failing.
+	seeksParent bool
 	// impatient gives up on a failing store after a few tries, not after restic's 15 minutes.
 	impatient bool
 	// text asks for no JSON, with which some commands report no progress.
@@ -53,8 +57,13 @@ func (c call) locks() bool { return c.text || c.args[0] == "backup" }
 func (c *Client) run(ctx context.Context, call call) (*diagnosis, error) {
 	runCtx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	seen := &diagnosis{log: c.Log, impatient: call.impatient, giveUp: giveUp}
-	stderr := &lineWriter{line: seen.read}
+	seen := &diagnosis{log: c.Log, impatient: call.impatient, seeksParent: call.seeksParent, giveUp: giveUp}
+	stderr := &lineWriter{line: func(line []byte) {
+		seen.read(line)
+		if call.stderr != nil {
+			call.stderr(line)
+		}
+	}}
 
 	cmd := c.command(runCtx, call)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = call.stdin, call.stdout, stderr

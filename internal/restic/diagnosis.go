@@ -29,6 +29,8 @@ const (
 	longestText = 500
 	// noBucket is S3's answer, which restic takes for a failing store although init would create the bucket.
 	noBucket = "The specified bucket does not exist"
+	// containsErrors ends a check that has found something.
+	containsErrors = "repository contains errors"
 	// noSource ends a backup none of whose paths exists.
 	noSource = "all source directories/files do not exist"
 	// badSetting begins the complaint about a variable such as RESTIC_COMPRESSION.
@@ -42,16 +44,18 @@ var (
 		`is damaged|wrong data returned|decompressing blob|hash does not match|file is too short|zero size|` +
 		`<data/\w+>.*(no such file|does not exist)|StreamPack.*(no such file|does not exist|too short)|` +
 		`pack \w+(: does not exist|: unexpected file size| contains \d+ error|: calculated size)|not found in the index|needed pack files which are missing`)
-	withheld    = regexp.MustCompile(`(?i)permission denied|access denied|forbidden|unauthorized|circuit breaker open|input/output error|connection re(fused|set)|timeout`)
+	withheld = regexp.MustCompile(`(?i)permission denied|access denied|forbidden|unauthorized|circuit breaker open|input/output error|connection re(fused|set)|timeout`)
+	// rereadLine is an error about the parent snapshot, after which restic stores the item from the source.
+	rereadLine  = regexp.MustCompile(`(?s)^(parts of .* not found in the repository index; storing the file again$|tree [0-9a-f]{64} (is not known|could not be loaded); the repository could be damaged)`)
 	skippedPath = regexp.MustCompile(` (does not exist|cannot be accessed), skipping$`)
 	refusal     = regexp.MustCompile(`(?i)access denied|forbidden|unauthorized|\b40[13]\b|signature|access key|authenticat`)
 )
 
 // diagnosis follows restic's standard error, and explains a failure in one line.
 type diagnosis struct {
-	log       io.Writer
-	impatient bool
-	giveUp    func()
+	log                    io.Writer
+	impatient, seeksParent bool
+	giveUp                 func()
 
 	fatal, first, last, retried, full, damaged string
 	// withheld is a file that could not be had, and unremoved one that could not be deleted.
@@ -60,6 +64,11 @@ type diagnosis struct {
 	// unreadable counts the items that restic reported, of which items names the first few.
 	unreadable int
 	items      []string
+	// reread counts the items that a backup read anew, since the repository lacks their earlier copy.
+	reread int
+	// retriedSnapshots are those whose files restic has tried again, and stuckSnapshot is one that failed twice.
+	retriedSnapshots []string
+	stuckSnapshot    string
 	// notes are the lines with which restic excuses an answer that is not whole.
 	notes []string
 }
@@ -87,6 +96,8 @@ func (d *diagnosis) read(line []byte) {
 		return // the same error comes again when the item is read
 	case message.Type == "exit_error", message.Type == "" && strings.HasPrefix(text, "Fatal: "):
 		d.fatal = strings.ReplaceAll(text, "Fatal: ", "")
+	case rereadLine.MatchString(strings.TrimPrefix(message.Error.Message, message.Item+": ")):
+		d.reread++
 	case message.Type == "error", skippedPath.MatchString(text):
 		if d.unreadable++; len(d.items) < namedFiles {
 			d.items = append(d.items, text)
@@ -120,7 +131,9 @@ func (d *diagnosis) classify(text string) {
 	}
 	if match := retryLine.FindStringSubmatch(text); match != nil {
 		d.retried = match[1]
-		if d.retries++; d.impatient && d.retries > patience {
+		d.retries++
+		d.noteSnapshotRetry(text)
+		if d.impatient && d.retries > patience || d.seeksParent && d.stuckSnapshot != "" {
 			d.giveUp()
 		}
 	}

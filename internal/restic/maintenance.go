@@ -147,7 +147,7 @@ func (c *Client) Check(ctx context.Context, share Share, report func(progress.Sa
 	reader := &stageReader{report: report, log: c.Log, stages: []stage{{"check snapshots", 0.2}, {"read group", 1}}}
 	seen, err := c.alone(ctx, call{args: []string{"check", "--read-data-subset=" + share.String()}, stdout: &lineWriter{line: reader.read}})
 	stopped := ctx.Err() != nil
-	if err == nil || stopped && seen.damaged == "" || !stopped && !strings.Contains(seen.fatal, "repository contains errors") {
+	if err == nil || stopped && seen.damaged == "" || !stopped && !strings.Contains(seen.fatal, containsErrors) {
 		return err
 	}
 	// restic counts a file that the store would not hand over as an error in the repository.

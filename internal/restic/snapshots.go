@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,17 +56,27 @@ func (c *Client) Snapshots(ctx context.Context) (Listing, error) {
 	})
 	defer doubt.Stop()
 
-	snapshots, seen, err := ask[[]Snapshot](ctx, c, "snapshots")
+	listing, seen, err := c.list(ctx)
+	if err != nil && ctx.Err() == nil && seen.stuckSnapshot != "" {
+		return c.listAround(ctx, seen, err)
+	}
+	return listing, err
+}
+
+// list reads the snapshots with the ids or, given none, all.
+func (c *Client) list(ctx context.Context, ids ...string) (Listing, *diagnosis, error) {
+	snapshots, seen, err := ask[[]Snapshot](ctx, c, append([]string{"snapshots"}, ids...)...)
 	if err != nil {
-		return Listing{}, err
+		return Listing{}, seen, err
 	}
 	// restic exits 0 after both of these.
 	for _, note := range seen.notes {
 		if strings.HasPrefix(note, "could not load") {
-			return Listing{}, problem.New(problem.Unreachable, "cannot list the repository %s (%s); check the store and its permissions", c.Repository.URL, note)
+			return Listing{}, seen, problem.New(problem.Unreachable, "cannot list the repository %s (%s); check the store and its permissions", c.Repository.URL, note)
 		}
 	}
-	return Listing{Snapshots: snapshots, Unreadable: seen.notes}, nil
+	// A snapshot that was forgotten while restic listed is gone, and not unreadable.
+	return Listing{Snapshots: snapshots, Unreadable: slices.DeleteFunc(seen.notes, absent.MatchString)}, seen, nil
 }
 
 // Dump writes a file of a snapshot to out, or a folder as a tar archive.

@@ -3,12 +3,12 @@ package standalone_test
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/proc"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -32,12 +32,11 @@ func TestAnInterruptedResticLeavesNoGoodBackup(t *testing.T) {
 	m := newMachine(t)
 	store := m.newStore().plant(t)
 	m.stalledBackup(store, "cut")
-	signalled := 0
-	for _, pid := range proc.Marked("RESTIC_REPOSITORY=" + store.url).List() {
-		testkit.Must(t, syscall.Kill(pid, syscall.SIGINT))
-		signalled++
-	}
-	equal(t, signalled > 0, true)
+	// restic's lock names its process.
+	lock := strings.TrimSpace(m.Restic(store.url, "list", "locks", "--no-lock").OK().Out)
+	holder := testkit.Decode[struct{ PID int }](m.Restic(store.url, "cat", "lock", lock, "--no-lock", "--json").OK())
+	equal(t, holder.PID > 0, true)
+	testkit.Must(t, syscall.Kill(holder.PID, syscall.SIGINT))
 	m.Belay("wait", "cut").Exits(1)
 	m.wantReason("cut", problem.Failed)
 	equal(t, slices.ContainsFunc(m.backups(store.url), func(b backup.Backup) bool { return b.State == backup.Good }), false)

@@ -503,6 +503,15 @@ spec:
                           description: Live means that it holds files that a running
                             pod was using.
                           type: boolean
+                        verified:
+                          description: |-
+                            Verified is how far this action has shown that the backup restores: structure (all that it needs
+                            is in the store), data (it was read back) or restore (it was drilled).
+                          type: string
+                        verifiedTime:
+                          description: VerifiedTime is when that was seen.
+                          format: date-time
+                          type: string
                       required:
                       - bytes
                       - files
@@ -531,6 +540,10 @@ spec:
                           description: Attempts counts the tries begun.
                           format: int32
                           type: integer
+                        damage:
+                          description: Damage is what the phase found lost or damaged
+                            in the repository while it looked for its backup's data.
+                          type: string
                         endTime:
                           format: date-time
                           type: string
@@ -839,6 +852,10 @@ spec:
                             description: Attempts counts the tries begun.
                             format: int32
                             type: integer
+                          damage:
+                            description: Damage is what the phase found lost or damaged
+                              in the repository while it looked for its backup's data.
+                            type: string
                           endTime:
                             format: date-time
                             type: string
@@ -1145,6 +1162,10 @@ spec:
                           description: Attempts counts the tries begun.
                           format: int32
                           type: integer
+                        damage:
+                          description: Damage is what the phase found lost or damaged
+                            in the repository while it looked for its backup's data.
+                          type: string
                         endTime:
                           format: date-time
                           type: string
@@ -1395,6 +1416,10 @@ spec:
                           description: Attempts counts the tries begun.
                           format: int32
                           type: integer
+                        damage:
+                          description: Damage is what the phase found lost or damaged
+                            in the repository while it looked for its backup's data.
+                          type: string
                         endTime:
                           format: date-time
                           type: string
@@ -1663,6 +1688,15 @@ spec:
                           description: Live means that it holds files that a running
                             pod was using.
                           type: boolean
+                        verified:
+                          description: |-
+                            Verified is how far this action has shown that the backup restores: structure (all that it needs
+                            is in the store), data (it was read back) or restore (it was drilled).
+                          type: string
+                        verifiedTime:
+                          description: VerifiedTime is when that was seen.
+                          format: date-time
+                          type: string
                       required:
                       - bytes
                       - files
@@ -1697,6 +1731,10 @@ spec:
                           description: Attempts counts the tries begun.
                           format: int32
                           type: integer
+                        damage:
+                          description: Damage is what the phase found lost or damaged
+                            in the repository while it looked for its backup's data.
+                          type: string
                         endTime:
                           format: date-time
                           type: string
@@ -1947,6 +1985,10 @@ spec:
                           description: Attempts counts the tries begun.
                           format: int32
                           type: integer
+                        damage:
+                          description: Damage is what the phase found lost or damaged
+                            in the repository while it looked for its backup's data.
+                          type: string
                         endTime:
                           format: date-time
                           type: string
@@ -2197,6 +2239,10 @@ spec:
                           description: Attempts counts the tries begun.
                           format: int32
                           type: integer
+                        damage:
+                          description: Damage is what the phase found lost or damaged
+                            in the repository while it looked for its backup's data.
+                          type: string
                         endTime:
                           format: date-time
                           type: string

@@ -1,6 +1,7 @@
 package actionset
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -41,9 +42,10 @@ func (c controller) collect(ctx context.Context, s step) error {
 			s.Warnings = append(s.Warnings, warning)
 		}
 	}
-	if result.Restored != nil {
-		s.action.Restored = new(v1alpha1.BackupSummary(*result.Restored))
+	if read := result.Restored; read != nil {
+		s.action.Restored = &v1alpha1.BackupSummary{ID: read.ID, Bytes: read.Bytes, Files: read.Files, Live: read.Live}
 	}
+	s.Damage = cmp.Or(result.Damage, s.Damage)
 	if result.Survey != nil {
 		s.action.VolumeRestore = volume.Surveyed(result.Survey)
 	}
@@ -112,6 +114,7 @@ func (s step) succeed(result job.Result) {
 	if result.Recorded {
 		bytes, files := backup.Total(s.action.parts())
 		s.action.Backup = &v1alpha1.BackupSummary{ID: s.action.backupID(), Bytes: bytes, Files: files, Live: backup.AnyLive(s.action.parts())}
+		setVerified(s.action.Backup, result.Verified, result.EndTime)
 	}
 }
 
@@ -122,7 +125,9 @@ func (s step) fail(at time.Time, failure *v1alpha1.Failure) {
 		s.action.Tidy = pendingStep(v1alpha1.RoleTidy)
 		s.action.Tidy.Func = s.Func
 	}
-	if s.Role != v1alpha1.RoleUnlock {
+	if s.notesDrill() {
+		s.Warnings = append(s.Warnings, "the drill has passed, but that could not be noted in the repository, so the backup does not show as verified by it: "+failure.Message)
+	} else if s.Role != v1alpha1.RoleUnlock {
 		s.action.fail(s.Name, failure)
 	}
 }

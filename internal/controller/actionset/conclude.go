@@ -42,6 +42,10 @@ func (c controller) conclude(ctx context.Context, f *facts) (rules.Outcome, erro
 		case len(a.parts()) == 0 && a.call.Purpose != "":
 			a.fail("", pass.Failure(problem.New(problem.NothingStored,
 				"the action stored nothing in the repository, so there is no backup; a phase has to call BackupFiles or `kando backup-stream`")))
+		case a.drilledBackup():
+			if a.passDrill() {
+				return rules.Acted()
+			}
 		}
 	}
 	if a.State = v1alpha1.StateComplete; a.Error != nil {

@@ -87,6 +87,10 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 	if err != nil {
 		return spec, err
 	}
+	if s.notesDrill() {
+		spec.Operation, spec.List = job.NoteDrill, c.InCluster()
+		return spec, nil
+	}
 	if s.Role == v1alpha1.RoleRecord || spec.Restic != nil && recordsItself(defined, s) {
 		if spec.Record, err = recordOf(s.action, spec.Run, defined); err != nil {
 			return spec, err
@@ -147,7 +151,7 @@ func (c controller) describePhase(ctx context.Context, s step, phase *v1alpha1.B
 func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 	set, call := s.action.facts.set, s.action.call
 	caller := ptr.Deref(set.Spec.Local, v1alpha1.Caller{})
-	spec := worker.Spec{Job: job.Job{Deadline: s.budget().Deadline, Env: map[string]string{}, Ambient: c.Ambient}, Pod: basePod(s)}
+	spec := worker.Spec{Job: job.Job{Deadline: s.budget().Deadline, Env: map[string]string{}, Ambient: c.Ambient, Drill: call.Drill}, Pod: basePod(s)}
 	if own, applies := s.initBudget(); applies {
 		spec.Deadline = s.budget().Cap(own.Deadline)
 	}
@@ -241,6 +245,9 @@ func recordsItself(defined definition, s step) bool {
 
 func recordOf(a action, run backup.Run, defined definition) (*backup.Record, error) {
 	record := &backup.Record{Run: run, Parts: a.parts(), Options: a.call.Options, Artifacts: map[string]backup.Artifact{}}
+	if a.ReadBack != nil {
+		record.Verified = backup.VerifiedData // no record is written unless that step succeeds
+	}
 	for name, artifact := range a.Artifacts {
 		record.Artifacts[name] = backup.Artifact(artifact)
 	}

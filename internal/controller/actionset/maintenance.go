@@ -83,6 +83,9 @@ func (c controller) retentionAt(ctx context.Context, a action, ledger *maintenan
 func (a action) findings() (health maintenance.Health) {
 	for _, each := range a.Steps() {
 		end := stamp.Time(each.EndTime).UTC()
+		if each.Damage != "" {
+			health.Damage = maintenance.Finding{Time: end, ActionSet: a.facts.set.Namespace + "/" + a.facts.set.Name, Message: each.Damage}
+		}
 		switch does := (step{Step: each}).function().Maintains; {
 		case each.State == v1alpha1.StateFailed && each.Error != nil && each.Error.Reason == string(problem.Damaged):
 			health.Damage = maintenance.Finding{Time: end, ActionSet: a.facts.set.Namespace + "/" + a.facts.set.Name, Message: each.Error.Message}

@@ -41,7 +41,7 @@ func (r *Runner) Start(_ context.Context, id worker.ID, work worker.Spec) error 
 	if started, err := dir.Has(job.Started); started || err != nil {
 		return err
 	}
-	agent, err := r.localize(&spec)
+	agent, err := r.localize(&spec, dir)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (r *Runner) Start(_ context.Context, id worker.ID, work worker.Spec) error 
 }
 
 // localize adds to a job what depends on this machine, and returns the agent's path.
-func (r *Runner) localize(spec *job.Job) (string, error) {
+func (r *Runner) localize(spec *job.Job, dir job.Dir) (string, error) {
 	if spec.Env["PATH"] == "" {
 		env := map[string]string{}
 		maps.Copy(env, r.Env)
@@ -70,6 +70,9 @@ func (r *Runner) localize(spec *job.Job) (string, error) {
 			return "", err
 		}
 		client.CacheDir, spec.Restic = r.Cache, &client
+		if spec.DistrustsCache() {
+			client.CacheDir = dir.Cache()
+		}
 	}
 	return tools.Find(tools.Agent, spec.Env["PATH"], r.Env["PATH"])
 }

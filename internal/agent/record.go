@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/restic"
+)
+
+// writeRecord makes the backup good, if the store has all that it needs.
+func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *job.Result) error {
+	// Each run of restic begins by deriving the key, so these two run side by side.
+	var others backup.Catalogue
+	var listErr error
+	var listing sync.WaitGroup
+	listing.Go(func() { others, listErr = backup.List(ctx, a.job.Restic) })
+	presence, err := present(ctx, a.job.Restic, record.Parts)
+	listing.Wait()
+	// What another repository lacks is no damage to this one.
+	if err == nil {
+		err = a.confirm(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if !presence.Sound() {
+		result.Damage = fmt.Sprintf("the repository %s is damaged (%s); put the files back from a copy, or run %s", a.job.Restic.Repository.URL, presence.Describe(), presence.Repair())
+	}
+	if err := refuseAbsent(presence); err != nil {
+		return err
+	}
+	if result.Damage != "" {
+		result.Warnings = append(result.Warnings, "this backup has all that it needs, but older ones may not: "+result.Damage)
+	}
+	if listErr != nil {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("the other backups could not be listed, so only the clock puts this one after them: %v", listErr))
+	}
+	if len(others.Unreadable) > 0 {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("a snapshot of another backup cannot be read (%s); %s", others.Unreadable[0], restic.UnreadableCure(others.Unreadable[0])))
+	}
+
+	record.Sequence, record.Postdates = others.NextSequence(record.Run, time.Now()), others.UnreadableIDs()
+	record.Verified = cmp.Or(record.Verified, backup.VerifiedStructure)
+	if err := record.Write(ctx, a.job.Restic); err != nil {
+		return err
+	}
+	result.Recorded, result.Verified = true, record.Verified
+	if err := a.list(ctx, result); err != nil {
+		fmt.Fprintf(a.log, "the backup is good, but the catalogue could not be read: %v\n", err)
+	}
+	return nil
+}
+
+func present(ctx context.Context, client *restic.Client, parts []backup.Part) (restic.Presence, error) {
+	snapshots := make([]string, len(parts))
+	for i, part := range parts {
+		snapshots[i] = part.Snapshot
+	}
+	bytes, _ := backup.Total(parts)
+	return client.Present(ctx, snapshots, bytes)
+}
+
+// refuseAbsent fails a backup that would not restore. restic uploads nothing that its index lists, so only a repair ends that.
+func refuseAbsent(presence restic.Presence) error {
+	if len(presence.Needed) == 0 {
+		return nil
+	}
+	return problem.New(problem.Incomplete, "the backup is incomplete, as the store has lost or damaged files that it needs (%s); put them back from a copy, or run %s on the repository; "+
+		"then back up again, which uploads what is missing, and run `belay check`", presence.Describe(), presence.Repair())
+}
+
+// notePatience bounds the wait for a store that takes no writes. The drill has passed either way.
+const notePatience = time.Minute
+
+// noteDrill stores in the repository that the backup has passed a drill.
+func (a *agent) noteDrill(ctx context.Context, result *job.Result) error {
+	ctx, cancel := context.WithTimeout(ctx, min(notePatience, time.Until(a.job.Deadline)/2))
+	defer cancel()
+	catalogue, err := a.catalogue(ctx)
+	if err != nil {
+		return err
+	}
+	drilled, err := catalogue.Select(backup.Query{ID: a.job.From.ID, AllowIncomplete: true})
+	if err != nil || drilled.State != backup.Good {
+		return err
+	}
+	if err := backup.NoteDrill(ctx, a.job.Restic, drilled); err != nil {
+		return err
+	}
+	return a.list(ctx, result)
+}
+
+// chooseToDrill also reads the record, without which no other machine could restore the backup.
+func (a *agent) chooseToDrill(ctx context.Context, result *job.Result) (backup.Backup, error) {
+	chosen, err := a.choose(ctx, result)
+	if problem.Is(err, problem.NoMatch) {
+		// The caller may have seen the backup in its cache, though the store no longer has it whole.
+		if catalogue, listErr := backup.List(ctx, a.job.Restic); listErr == nil && len(catalogue.Unreadable) > 0 {
+			return chosen, fmt.Errorf("%s: %w", err.Error(), unreadableError(catalogue, "the drill cannot begin"))
+		}
+	}
+	if err == nil && chosen.Record != "" && !chosen.Newer {
+		_, err = backup.ReadRecord(ctx, a.job.Restic, chosen)
+	}
+	return chosen, err
+}
+
+// unreadableError is Damaged if a snapshot's file is spoilt, and Unreachable if the store only withholds it.
+func unreadableError(catalogue backup.Catalogue, consequence string) error {
+	reason, note := problem.Unreachable, catalogue.Unreadable[0]
+	for _, each := range catalogue.Unreadable {
+		if restic.ShowsDamage(each) {
+			reason, note = problem.Damaged, each
+		}
+	}
+	return problem.New(reason, "a snapshot is unreadable (%s), so %s; %s", note, consequence, restic.UnreadableCure(note))
+}

@@ -1,0 +1,94 @@
+package restic
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// mostStuck bounds how many snapshot files a listing goes around. With more, it is the store that fails.
+const mostStuck = 5
+
+var (
+	// snapshotRetry is restic trying a snapshot's file again, which it would do for 15 minutes.
+	snapshotRetry = regexp.MustCompile(`^Load\(<snapshot/([0-9a-f]+)>.* returned error, retrying`)
+	snapshotID    = regexp.MustCompile(`[0-9a-f]{64}`)
+)
+
+// UnreadableID returns the id of the snapshot that an entry of Listing.Unreadable describes.
+func UnreadableID(note string) string { return snapshotID.FindString(note) }
+
+// UnreadableCure says how to be rid of a snapshot that cannot be read. No command of restic removes one.
+func UnreadableCure(note string) string {
+	return "make the file snapshots/" + UnreadableID(note) + " in the repository readable, put it back from a copy, or delete it; then run `belay check`"
+}
+
+// noteSnapshotRetry remembers a snapshot's file that has failed twice.
+func (d *diagnosis) noteSnapshotRetry(text string) {
+	match := snapshotRetry.FindStringSubmatch(text)
+	if match == nil {
+		return
+	}
+	if slices.Contains(d.retriedSnapshots, match[1]) {
+		d.stuckSnapshot = match[1]
+	}
+	d.retriedSnapshots = append(d.retriedSnapshots, match[1])
+}
+
+// listAround lists the snapshots but for those whose files the store keeps failing on, as a disk with a bad sector does.
+// seen and failure are those of the listing that gave up.
+func (c *Client) listAround(ctx context.Context, seen *diagnosis, failure error) (Listing, error) {
+	var ids, stuck []string
+	_, err := c.run(ctx, call{args: []string{"list", "--no-lock", "snapshots"}, impatient: true, stdout: &lineWriter{line: func(line []byte) {
+		if id := snapshotID.Find(line); len(id) == len(line) {
+			ids = append(ids, string(id))
+		}
+	}}})
+	if err != nil {
+		return Listing{}, err
+	}
+	for range mostStuck {
+		i := slices.IndexFunc(ids, func(id string) bool { return strings.HasPrefix(id, seen.stuckSnapshot) })
+		if seen.stuckSnapshot == "" || i < 0 {
+			break
+		}
+		stuck = append(stuck, fmt.Sprintf("Ignoring %q: %s", ids[i], seen.retried))
+		ids = slices.Delete(ids, i, i+1)
+		var listing Listing
+		if listing, seen, failure = c.listByID(ctx, ids); failure == nil {
+			listing.Unreadable = append(listing.Unreadable, stuck...)
+			return listing, nil
+		}
+	}
+	return Listing{}, failure
+}
+
+func (c *Client) listByID(ctx context.Context, ids []string) (all Listing, seen *diagnosis, err error) {
+	for some := range slices.Chunk(ids, mostArguments) {
+		var listing Listing
+		if listing, seen, err = c.list(ctx, some...); err != nil {
+			break
+		}
+		all.Snapshots, all.Unreadable = append(all.Snapshots, listing.Snapshots...), append(all.Unreadable, listing.Unreadable...)
+	}
+	return all, seen, err
+}
+
+// lacksParent reports whether a backup ended while restic read all snapshots, to find the one to compare the files with.
+func (d *diagnosis) lacksParent() bool {
+	return d.stuckSnapshot != "" || strings.HasPrefix(d.fatal, "Error loading snapshot ")
+}
+
+// parentFlag names the newest readable snapshot of the same path, so that restic reads no other. Without one, it has all files read.
+func (c *Client) parentFlag(ctx context.Context, backup Backup) string {
+	listing, _ := c.Snapshots(ctx) // a parent only saves time
+	same := slices.DeleteFunc(listing.Snapshots, func(s Snapshot) bool {
+		return s.Hostname != backup.Host || !slices.Contains(s.Paths, backup.Path)
+	})
+	if len(same) == 0 {
+		return "--force"
+	}
+	return "--parent=" + slices.MaxFunc(same, func(a, b Snapshot) int { return a.Time.Compare(b.Time) }).ID
+}
