@@ -17,7 +17,7 @@ import (
 	"belay.dev/belay/internal/workload"
 )
 
-// These are the layouts that one node cannot show, or that would take a pod each. test/e2e has the real thing.
+// These are the layouts that would take a pod each. test/e2e has the real thing.
 
 func parse(into client.Object, name, text string) client.Object {
 	if err := yaml.UnmarshalStrict([]byte(text), into); err != nil {

@@ -6,44 +6,41 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
-	"belay.dev/belay/internal/testkit/snapshotkit"
 )
 
 func TestObjectsAndSnapshots(t *testing.T) {
 	u := tenant(t, cluster.Baseline)
-	snapshotkit.Install(t, cluster.API)
 	const (
 		pod      = "objectReference: {apiVersion: v1, resource: pods, name: '{{ .Phases.make.Output.name }}'}"
 		snapshot = "name: '{{ .Phases.snap.Output.name }}', namespace: '{{ .Namespace.Name }}'"
 	)
+	onClaim := func(name, claim, script string) string {
+		return task(name, script, "podOverride: {volumes: [{name: v, persistentVolumeClaim: {claimName: "+claim+"}}], containers: [{name: container, volumeMounts: [{name: v, mountPath: /v}]}]}")
+	}
 	blueprint(u, "objects",
 		"{name: make, func: KubeOps, args: {operation: create, spec: "+quoted(
-			"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n---\n"+
-				"{apiVersion: v1, kind: Pod, metadata: {generateName: session-}, spec: {containers: [{name: app, "+cluster.Idle+"}]}}")+"}}",
-		`{name: wait, func: WaitV2, args: {timeout: 2m, conditions: {anyOf: [{`+pod+`, condition: '{{ eq .status.phase "Running" }}'}]}}}`,
+			diskClaim("data")+"\n---\n{apiVersion: v1, kind: Pod, metadata: {generateName: session-}, spec: {containers: [{name: app, "+cluster.Idle+"}]}}")+"}}",
+		`{name: wait, func: WaitV2, args: {timeout: 5m, conditions: {anyOf: [{`+pod+`, condition: '{{ eq .status.phase "Running" }}'}]}}}`,
 		"{name: drop, func: KubeOps, args: {operation: delete, "+pod+"}}",
-		"{name: snap, func: CreateCSISnapshot, args: {pvc: data, namespace: '{{ .Namespace.Name }}', snapshotClass: none}}",
-		"{name: back, func: RestoreCSISnapshot, args: {"+snapshot+", pvc: copy, storageClass: none, restoreSize: '{{ .Phases.snap.Output.restoreSize }}'}}",
+		onClaim("write", "data", "echo before >/v/file; sync /v/file /v"),
+		"{name: snap, func: CreateCSISnapshot, args: {pvc: data, namespace: '{{ .Namespace.Name }}', snapshotClass: "+cluster.SnapshotClass+"}}",
+		onClaim("change", "data", "echo after >/v/file; sync /v/file"),
+		"{name: back, func: RestoreCSISnapshot, args: {"+snapshot+", pvc: copy, storageClass: "+cluster.DiskClass+", restoreSize: '{{ .Phases.snap.Output.restoreSize }}'}}",
+		onClaim("read", "copy", "kando output content $(cat /v/file)"),
 		"{name: forget, func: DeleteCSISnapshot, args: {"+snapshot+"}}",
 		"{name: beyond, func: DeleteCSISnapshotContent, args: {name: '{{ .Phases.snap.Output.snapshotContent }}'}}",
 	)
 	start(u, "objects")
-	u.AwaitSet("objects", "waits for its snapshot", func(s v1alpha1.ActionSetStatus) bool {
-		testkit.Equal(t, s.Error, nil)
-		return len(snapshotkit.Snapshots(t, cluster.API, u.Namespace)) == 1
-	})
-	snapshotkit.Report(t, cluster.API, snapshotkit.Snapshots(t, cluster.API, u.Namespace)[0], "{readyToUse: true, restoreSize: 1Gi, boundVolumeSnapshotContentName: content}")
 
 	// A namespace's account has no rights to what belongs to the whole cluster.
 	status := awaitEnd(u, "objects")
 	testkit.Equal(t, []string{status.Error.Phase, status.Error.Reason}, []string{"beyond", "Forbidden"})
-	var restored corev1.PersistentVolumeClaim
-	testkit.Must(t, cluster.API.Get(t.Context(), client.ObjectKey{Namespace: u.Namespace, Name: "copy"}, &restored))
-	testkit.Equal(t, []any{restored.Spec.DataSource.Name, len(snapshotkit.Snapshots(t, cluster.API, u.Namespace)), u.Get(outputs(status)["make.name"], &corev1.Pod{})},
-		[]any{outputs(status)["snap.name"], 0, false})
+	found := outputs(status)
+	testkit.Equal(t, found["read.content"], "before")
+	testkit.Equal(t, u.Kubectl("get", "pvc/copy", "-o", "jsonpath={.spec.dataSource.name}").OK().Out, found["snap.name"])
+	testkit.Equal(t, u.Kubectl("get", "volumesnapshots", "-o", "name").OK().Out, "")
+	testkit.Equal(t, u.Get(found["make.name"], &corev1.Pod{}), false)
 }

@@ -32,9 +32,12 @@ var (
 	Image          = os.Getenv("E2E_IMAGE")
 	ShellImage     = cmp.Or(os.Getenv("E2E_SHELL_IMAGE"), "lab/busybox:1")
 	DatabasesImage = cmp.Or(os.Getenv("E2E_DATABASES_IMAGE"), "lab/databases:1")
+	// DiskClass is a storage class whose volumes are attached to one node at a time. SnapshotClass takes their snapshots.
+	DiskClass     = cmp.Or(os.Getenv("E2E_DISK_CLASS"), "lab-disk")
+	SnapshotClass = cmp.Or(os.Getenv("E2E_SNAPSHOT_CLASS"), "lab-disk")
 )
 
-// These are set by Main.
+// These are set by Main or Connect.
 var (
 	Config *rest.Config
 	API    client.WithWatch
@@ -48,15 +51,23 @@ func FromCache() client.ListOption {
 
 // Main installs Belay, runs the tests, and checks that they have left no lock in the repository.
 func Main(m *testing.M) {
-	ctrllog.SetLogger(logr.Discard())
 	if err := run(m); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(m *testing.M) (err error) {
+// Connect is for a test that installs Belay itself, and so does not use Main.
+func Connect(t testing.TB) {
+	t.Helper()
+	testkit.Must(t, connect())
+	t.Cleanup(S3.stop)
+}
+
+// connect sets Config, API and S3.
+func connect() (err error) {
+	ctrllog.SetLogger(logr.Discard())
 	if Address == "" || Image == "" {
-		return errors.New("these tests need a cluster; run them with `make e2e` or `make bench`")
+		return errors.New("these tests need a cluster; run them with `make e2e`, `make e2e-upgrade` or `make bench`")
 	}
 	if Config, err = config.GetConfig(); err != nil {
 		return err
@@ -67,7 +78,12 @@ func run(m *testing.M) (err error) {
 	if API, err = client.NewWithWatch(Config, client.Options{Scheme: scheme.Scheme()}); err != nil {
 		return err
 	}
-	if S3, err = startStore(); err != nil {
+	S3, err = startStore()
+	return err
+}
+
+func run(m *testing.M) error {
+	if err := connect(); err != nil {
 		return err
 	}
 	defer S3.stop()

@@ -1,4 +1,4 @@
-// Package snapshotkit gives tests the real CRDs of CSI snapshots, and plays the snapshot controller.
+// Package snapshotkit gives tests on the embedded API server the real CRDs of CSI snapshots, and plays the snapshot controller.
 package snapshotkit
 
 import (
