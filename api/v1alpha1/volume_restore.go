@@ -71,6 +71,10 @@ type StoppedWorkload struct {
 	// Generation is the workload's while it is stopped. Any change of its replica count raises it.
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
+	// Fingerprint is a hash of what decides whether the workload runs pods, taken while it is stopped.
+	// A new annotation raises a Deployment's generation, but leaves this as it is.
+	// +optional
+	Fingerprint string `json:"fingerprint,omitempty"`
 	// Inherited means that an earlier restore left it stopped, so only success may start it.
 	// +optional
 	Inherited bool `json:"inherited,omitempty"`

@@ -2525,6 +2525,11 @@ spec:
                             description: StoppedWorkload is a workload that is scaled
                               to zero for the restore.
                             properties:
+                              fingerprint:
+                                description: |-
+                                  Fingerprint is a hash of what decides whether the workload runs pods, taken while it is stopped.
+                                  A new annotation raises a Deployment's generation, but leaves this as it is.
+                                type: string
                               generation:
                                 description: Generation is the workload's while it
                                   is stopped. Any change of its replica count raises
