@@ -14,7 +14,7 @@ import (
 )
 
 func markOf(w *workload.Workload) workload.Mark {
-	return workload.ParseMark(w.GetAnnotations()[v1alpha1.AnnotationStopped])
+	return workload.ParseMark(workload.OwnAnnotation(w, v1alpha1.AnnotationStopped))
 }
 
 // Stop checks all that can be known beforehand, stops what uses the claims, and creates those that are missing.
@@ -29,8 +29,7 @@ func (r Restore) Stop(ctx context.Context) (rules.Move, error) {
 	if r.State.Stage == v1alpha1.StageRead {
 		return r.plan(inventory)
 	}
-	stopped := slices.Clone(r.State.Stopped)
-	for i, planned := range stopped {
+	for _, planned := range r.State.Stopped {
 		w := inventory.Find(&v1alpha1.ObjectReference{Kind: planned.Kind, Name: planned.Name})
 		switch {
 		case w == nil || string(w.GetUID()) != planned.UID:
@@ -43,10 +42,23 @@ func (r Restore) Stop(ctx context.Context) (rules.Move, error) {
 		case w.Replicas != 0:
 			return rules.Move{}, restarted(w)
 		}
-		stopped[i].Generation = w.GetGeneration()
 	}
 	if move, err := r.drain(inventory); err != nil || move.Do != nil || move.Waiting != "" {
 		return move, err
+	}
+	return r.noteQuiet(ctx, inventory)
+}
+
+// noteQuiet records how the stopped workloads are, for Guard to compare with.
+func (r Restore) noteQuiet(ctx context.Context, inventory *workload.Inventory) (rules.Move, error) {
+	stopped := slices.Clone(r.State.Stopped)
+	for i, planned := range stopped {
+		w := inventory.Find(&v1alpha1.ObjectReference{Kind: planned.Kind, Name: planned.Name})
+		fingerprint, err := w.Fingerprint(ctx, r.API)
+		if err != nil {
+			return rules.Move{}, err
+		}
+		stopped[i].Generation, stopped[i].Fingerprint = w.GetGeneration(), fingerprint
 	}
 	return rules.Move{Note: func() { r.State.Stopped, r.State.Stage = stopped, v1alpha1.StageQuiet }}, nil
 }
@@ -143,14 +155,21 @@ func (r Restore) find(ctx context.Context, stopped v1alpha1.StoppedWorkload) (*w
 }
 
 // Guard fails as Disturbed if anything may have used the claims since they were quiet.
-// A workload's generation tells even of a start that was undone while nobody looked.
+// A workload's fingerprint tells even of a start that was undone while nobody looked.
 func (r Restore) Guard(ctx context.Context) error {
 	for _, stopped := range r.State.Stopped {
 		w, err := r.find(ctx, stopped)
 		if err != nil {
 			return err
 		}
-		if w.GetGeneration() != stopped.Generation {
+		if w.GetGeneration() == stopped.Generation {
+			continue
+		}
+		fingerprint, err := w.Fingerprint(ctx, r.API)
+		if err != nil {
+			return err
+		}
+		if fingerprint != stopped.Fingerprint || markOf(w).By != r.Holder {
 			return restarted(w)
 		}
 	}

@@ -53,5 +53,5 @@ func (w *Workload) Scale(ctx context.Context, c client.Writer, replicas int32, a
 		annotate(annotations)
 		w.SetAnnotations(annotations)
 	}
-	return c.Patch(ctx, w.Object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), client.FieldOwner("belay"))
+	return c.Patch(ctx, w.Object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(FieldManager))
 }
