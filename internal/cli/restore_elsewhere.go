@@ -16,7 +16,7 @@ import (
 
 // startElsewhere runs a restore in its destination, through a Repository that is there or is lent to it.
 func (a *app) startElsewhere(ctx context.Context, o *restoreOptions, home, name string, work *submission, from backup.Backup) error {
-	repository, err := a.reach(ctx, home, name)
+	repository, err := a.reach(ctx, home, name, from)
 	if err != nil {
 		return err
 	}
@@ -38,16 +38,14 @@ func (a *app) takeBack(ctx context.Context, name string, succeeded bool) bool {
 }
 
 // reach finds a namespace's Repository again in the command's own, or else lends it a copy.
-func (a *app) reach(ctx context.Context, namespace, name string) (*chosenRepository, error) {
+func (a *app) reach(ctx context.Context, namespace, name string, from backup.Backup) (*chosenRepository, error) {
 	var original v1alpha1.Repository
 	var present v1alpha1.RepositoryList
 	if err := cmp.Or(a.api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &original), a.api.List(ctx, &present, client.InNamespace(a.namespace))); err != nil {
 		return nil, err
 	}
-	for _, other := range present.Items {
-		if other.Status.ID == original.Status.ID && other.Status.Access.Error == nil {
-			return &chosenRepository{name: other.Name, lent: other.Labels[labelLent] == "true"}, nil
-		}
+	if found := a.findTwin(ctx, &original, present.Items, from); found != nil {
+		return found, nil
 	}
 	if restic.Relative(original.Spec.URL) {
 		return nil, fmt.Errorf("the repository %s can be reached by that URL only in the namespace %s; create a Repository in %s that has its full host name or, if it is on a claim, restore in %[2]s",
@@ -59,4 +57,37 @@ func (a *app) reach(ctx context.Context, namespace, name string) (*chosenReposit
 	}
 	a.notef("The namespace %s has no Repository for %s, so it gets a copy of the password and keys for this restore.", a.namespace, original.Spec.URL)
 	return &chosenRepository{restic: &restic.Client{Repository: loaded}, lent: true}, nil
+}
+
+// findTwin chooses a Repository that leads to the backup. A replica has the original's id too, and may be behind it.
+// So one at the original's place comes first, and any other has to list the backup as the original does.
+func (a *app) findTwin(ctx context.Context, original *v1alpha1.Repository, present []v1alpha1.Repository, from backup.Backup) *chosenRepository {
+	var elsewhere []*chosenRepository
+	for _, other := range present {
+		if other.Status.ID != original.Status.ID || other.Status.Access.Error != nil || other.DeletionTimestamp != nil {
+			continue
+		}
+		twin := &chosenRepository{name: other.Name, lent: other.Labels[labelLent] == "true"}
+		if other.Status.Place == original.Status.Place {
+			return twin
+		}
+		elsewhere = append(elsewhere, twin)
+	}
+	for _, twin := range elsewhere {
+		listed, err := a.catalogue(ctx, twin, true)
+		switch {
+		case err != nil:
+			a.notef("The Repository %s of the namespace %s is not used, since it cannot be listed: %v", twin.name, a.namespace, err)
+		case slices.ContainsFunc(listed.Backups, func(b backup.Backup) bool { return sameBackup(b, from) }):
+			return twin
+		default:
+			a.notef("The Repository %s of the namespace %s is not used, since it is a replica that lacks all or part of the backup %s.", twin.name, a.namespace, from.ID)
+		}
+	}
+	return nil
+}
+
+// sameBackup reports whether two repositories hold as much of one backup.
+func sameBackup(a, b backup.Backup) bool {
+	return a.ID == b.ID && a.State == b.State && len(a.Parts) == len(b.Parts) && len(a.Members) == len(b.Members)
 }

@@ -89,6 +89,7 @@ func (a *app) openNamespace(ctx context.Context, o *restoreOptions, shares []sha
 			namespace.Labels[key] = value
 		}
 	}
+	namespace.Labels = objects.MoveLabels(namespace.Labels, shares[0].from.Host, a.namespace)
 	err := a.api.Get(ctx, client.ObjectKeyFromObject(namespace), &corev1.Namespace{})
 	if apierrors.IsNotFound(err) {
 		if err = a.api.Create(ctx, namespace); err == nil {

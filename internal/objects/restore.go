@@ -22,6 +22,7 @@ import (
 	"belay.dev/belay/internal/deploy/manifests"
 	"belay.dev/belay/internal/deploy/values"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/workload"
 )
 
 // Stage is how far a restore of objects goes. The data comes back between them.
@@ -39,7 +40,7 @@ const (
 
 var stages = []Stage{Create, Serve, Finish}
 
-const fieldOwner = client.FieldOwner("belay")
+const fieldOwner = client.FieldOwner(workload.FieldManager)
 
 // Restore is one stage of bringing a namespace's objects back. All that it does can be repeated.
 type Restore struct {
@@ -108,8 +109,12 @@ func (r *Restore) read(saved io.Reader) error {
 	moves := newMover(r.objects[0].GetNamespace(), r.Namespace)
 	for _, o := range r.objects {
 		if moves.from != moves.to {
-			if err := moves.move(o); err != nil {
+			notes, err := moves.move(o)
+			if err != nil {
 				return err
+			}
+			if cmp.Or(r.Stage, Finish) == Finish { // each stage reads the objects, and one note is enough
+				r.Notes = append(r.Notes, notes...)
 			}
 		}
 		if kindOf(o) == "Server.belay.dev" && moves.from == moves.to {
@@ -147,10 +152,6 @@ func (r *Restore) live(ctx context.Context, like object) (object, error) {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return found, nil
-}
-
-func unfinished(live object) bool {
-	return live != nil && live.GetAnnotations()[v1alpha1.AnnotationRestoring] != ""
 }
 
 // ensure goes on past a refusal, so that one object costs neither the others nor the data.
@@ -206,10 +207,7 @@ func (r *Restore) addPullSecrets(ctx context.Context, saved, live object) error 
 	if kindOf(saved) != kindAccount || live.Object[field] != nil || saved.Object[field] == nil || !slices.Contains([]string{"default", v1alpha1.DefaultAccount}, saved.GetName()) {
 		return nil
 	}
-	if err := r.patch(ctx, live, values.Tree{field: saved.Object[field]}); !apierrors.IsForbidden(err) {
-		return err
-	}
-	return nil
+	return ignoreForbidden(r.patch(ctx, live, values.Tree{field: saved.Object[field]}))
 }
 
 func (r *Restore) create(ctx context.Context, saved object) (object, error) {

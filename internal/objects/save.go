@@ -84,8 +84,8 @@ func Save(ctx context.Context, api client.Reader, served discovery.DiscoveryInte
 	if len(denied) > 0 {
 		warnings = append(warnings, "the backup lacks any objects of these kinds, which the service account may not list: "+strings.Join(denied, ", "))
 	}
-	if i := slices.IndexFunc(all, func(o object) bool { return o.GetAnnotations()[v1alpha1.AnnotationRestoring] != "" }); i >= 0 {
-		return nil, problem.New(problem.TargetHeld, "a restore has not finished with %s; finish it with `belay retry`, or accept what is there by removing the annotation %s", nameOf(all[i]), v1alpha1.AnnotationRestoring)
+	if err := refuseUnfinished(all); err != nil {
+		return nil, err
 	}
 	all = slices.DeleteFunc(all, leftOut(all))
 	for _, o := range all {

@@ -111,10 +111,12 @@ func (r *Restore) finish(ctx context.Context) error {
 	if err := r.API.Delete(ctx, lent); client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
 		return err
 	}
-	if !r.Wait {
-		return nil
+	if r.Wait {
+		if err := r.await(ctx, started, readiness); err != nil {
+			return err
+		}
 	}
-	return r.await(ctx, started, readiness)
+	return r.unmarkReplicaSets(ctx)
 }
 
 func (r *Restore) refusal() error {

@@ -38,18 +38,19 @@ func strip(o object) {
 		remove("metadata", name)
 	}
 	remove("status")
+	for _, name := range []string{v1alpha1.AnnotationStopped, v1alpha1.AnnotationRecovering} {
+		if mark := workload.ParseMark(workload.OwnAnnotation(o, name)); mark.Replicas > 0 && scales(o) {
+			set(o, int64(mark.Replicas), "spec", "replicas")
+		}
+	}
+	dropAnnotations(o, marks...)
 	o.SetManagedFields(slices.DeleteFunc(o.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Subresource == "status" || entry.Manager == "kube-controller-manager"
 	}))
 	annotations := o.GetAnnotations()
 	switch text := func(path ...string) string { value, _, _ := unstructured.NestedString(o.Object, path...); return value }; {
 	case scales(o):
-		for _, name := range []string{v1alpha1.AnnotationStopped, v1alpha1.AnnotationRecovering} {
-			if mark := workload.ParseMark(annotations[name]); mark.Replicas > 0 {
-				set(o, int64(mark.Replicas), "spec", "replicas")
-			}
-		}
-		dropAnnotations(o, v1alpha1.AnnotationStopped, v1alpha1.AnnotationRecovering, "deployment.kubernetes.io/")
+		dropAnnotations(o, "deployment.kubernetes.io/")
 	case kindOf(o) == kindClaim:
 		if annotations["pv.kubernetes.io/bound-by-controller"] != "" { // else a person has chosen the volume
 			remove("spec", "volumeName")
