@@ -9,7 +9,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
 LDFLAGS := -s -w -X belay.dev/belay/internal/version.stamped=$(VERSION) -X belay.dev/belay/internal/version.image=$(IMAGE)
 
-.PHONY: build test-pure test-controllers test-processes test-all e2e-core dist fuzz soak test-faults test-release image demo test e2e e2e-recovery e2e-release e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
+.PHONY: build test-pure test-controllers test-processes test-all e2e-core dist fuzz soak test-faults test-release image demo test e2e e2e-upgrade e2e-recovery e2e-release e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
 
 build: bin/restic
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -90,6 +90,11 @@ e2e: build
 E2E_CORE := GettingStarted
 e2e-core:
 	$(MAKE) e2e ARGS="-run '^Test($(E2E_CORE))$$$$' $(ARGS)"
+
+# Installs the last release, puts it to work, and upgrades it to this checkout: standalone, and on a new lab, which takes root.
+e2e-upgrade: build
+	hack/build-release 7149581
+	LAB=1 hack/on-cluster -tags e2e -count 1 -timeout 45m ./test/upgrade $(ARGS)
 
 # Kills the operator at each stage of a recovery. Then it loses a whole cluster, and restores into a new one. The lab takes root.
 e2e-recovery: build

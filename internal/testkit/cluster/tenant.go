@@ -59,7 +59,14 @@ func (u *Tenant) In(namespace string) *Tenant {
 // may be left in it, and no secret may have shown in a worker's pod, a status, an Event or a log.
 func NewTenant(t testing.TB, level string) *Tenant {
 	t.Helper()
+	return NewTenantWith(t, level, testkit.Bin(t))
+}
+
+// NewTenantWith is NewTenant for a user who has the programs in another folder, such as those of a release.
+func NewTenantWith(t testing.TB, level, bin string) *Tenant {
+	t.Helper()
 	u := Visitor(t).In("e2e-" + rand.String(6))
+	u.Bin = bin
 	testkit.Must(t, API.Create(t.Context(), namespaceOf(u.Namespace, level)))
 	pods, err := API.Watch(context.Background(), &corev1.PodList{}, client.InNamespace(u.Namespace), client.HasLabels{v1alpha1.LabelWorker}, FromCache())
 	testkit.Must(t, err)
