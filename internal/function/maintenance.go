@@ -61,7 +61,7 @@ var (
 	readBackup = Function{
 		Name: "ReadBackup", Weight: heavyWeight,
 		Prepare: func(_ Args, spec *worker.Spec) error {
-			spec.Operation = job.VerifyBackup
+			spec.Operation, spec.Drill = job.VerifyBackup, true
 			return nil
 		},
 	}

@@ -92,7 +92,7 @@ type Job struct {
 	Destination files.Destination `json:"destination,omitzero"`
 	// Verified means that an earlier step has read that backup back.
 	Verified bool `json:"verified,omitempty"`
-	// Drill means that the job is a step of one.
+	// Drill means that the job has to show that its backup restores on any machine.
 	Drill bool `json:"drill,omitempty"`
 	// Survey asks the step that reads the backup back for what a restore of volumes has to know.
 	Survey bool `json:"survey,omitempty"`

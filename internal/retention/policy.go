@@ -54,10 +54,8 @@ func (p Policy) reasons(times []time.Time, now time.Time) [][]string {
 			}
 		}
 	}
-	// One backup from a clock that ran ahead must not age all the others.
-	newest := slices.IndexFunc(times, func(t time.Time) bool { return t.Before(now) })
-	for i, at := range times {
-		if p.Within > 0 && (newest < 0 || times[newest].Sub(at) < p.Within) {
+	for i, recent := range within(times, p.Within, now) {
+		if recent {
 			reasons[i] = append(reasons[i], "within "+budget.Format(p.Within))
 		}
 	}

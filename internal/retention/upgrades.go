@@ -24,7 +24,7 @@ func (j judging) judgeUpgrades(backups, kept []backup.Backup) (verdicts []Verdic
 		case !newest[series]: // a hook's has no Module to hold it
 			keepers = []string{"newest before an upgrade"}
 		case !slices.ContainsFunc(kept, func(own backup.Backup) bool {
-			return seriesOf(own) == series && own.State == backup.Good && !own.Empty && own.StartTime.After(b.StartTime)
+			return seriesOf(own) == series && own.State == backup.Good && !own.Empty && backup.Compare(own, b) > 0
 		}):
 			keepers = []string{"no later run is good"}
 		case b.State != backup.Incomplete && j.wouldStay(b, kept):
