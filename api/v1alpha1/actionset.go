@@ -194,7 +194,7 @@ type Restore struct {
 	// Include restores only what matches these patterns.
 	// +optional
 	Include []string `json:"include,omitempty"`
-	// Overwrite allows writing over existing files.
+	// Overwrite allows replacing what holds data: files, claims, databases and keys. What is empty or absent needs none.
 	// +optional
 	Overwrite bool `json:"overwrite,omitempty"`
 	// Delete removes files that are not in the backup.

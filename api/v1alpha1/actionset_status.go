@@ -87,6 +87,10 @@ type ActionStatus struct {
 	// Target is what the action reads or writes, as its gate knows it: with links resolved.
 	// +optional
 	Target string `json:"target,omitempty"`
+	// Server is the database server that a built-in Blueprint backs up or restores into, as HOST:PORT.
+	// For one that is reached through the pods of the action's object, the host is KIND/NAME.
+	// +optional
+	Server string `json:"server,omitempty"`
 	// Claims are the target's claims, which the gate holds along with it.
 	// +optional
 	Claims []string `json:"claims,omitempty"`

@@ -229,7 +229,9 @@ spec:
                             type: string
                           type: array
                         overwrite:
-                          description: Overwrite allows writing over existing files.
+                          description: 'Overwrite allows replacing what holds data:
+                            files, claims, databases and keys. What is empty or absent
+                            needs none.'
                           type: boolean
                         skipVerify:
                           description: SkipVerify writes without reading the backup
@@ -1702,6 +1704,11 @@ spec:
                       - files
                       - id
                       type: object
+                    server:
+                      description: |-
+                        Server is the database server that a built-in Blueprint backs up or restores into, as HOST:PORT.
+                        For one that is reached through the pods of the action's object, the host is KIND/NAME.
+                      type: string
                     startTime:
                       description: StartTime is what templates see as .Time.
                       format: date-time

@@ -234,7 +234,9 @@ spec:
                           type: string
                         type: array
                       overwrite:
-                        description: Overwrite allows writing over existing files.
+                        description: 'Overwrite allows replacing what holds data:
+                          files, claims, databases and keys. What is empty or absent
+                          needs none.'
                         type: boolean
                       skipVerify:
                         description: SkipVerify writes without reading the backup
