@@ -102,6 +102,8 @@ const (
 	ConditionDamaged = "Damaged"
 	// ConditionMaintained is false while the forgetting, pruning or checking of a Repository or Schedule fails or is held up.
 	ConditionMaintained = "Maintained"
+	// ConditionSourceShrank is true while a Schedule keeps a backup because its source has lost data since.
+	ConditionSourceShrank = "SourceShrank"
 	// ConditionDrifted is true while a Module's objects differ from what it applied.
 	ConditionDrifted = "Drifted"
 	// ConditionRecovered is on a Module from the start of a rollback until its next upgrade, and is false if that failed.

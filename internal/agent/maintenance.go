@@ -40,14 +40,23 @@ func (a *agent) forgetOne(ctx context.Context, result *job.Result) error {
 	if err != nil {
 		return err
 	}
-	objection := catalogue.Objection(chosen)
+	losses := retention.FindLosses(catalogue)
+	objection := losses.Objection(chosen)
 	if module := a.job.Maintenance.Held[chosen.ID]; module != "" {
 		objection = problem.New(problem.Protected, "the backup %s is a way back of the Module %s", chosen.ID, module)
 	}
 	if objection != nil && !a.job.Maintenance.Force {
 		return fmt.Errorf("%w; to forget it all the same, add --force", objection)
 	}
-	return a.forget(ctx, []backup.Backup{chosen}, result)
+	// This comes first: after a crash in between, the backup is still there and still reported.
+	accepted := losses.AcceptedWith(chosen.ID)
+	if err := backup.AcceptLoss(ctx, a.job.Restic, accepted); err != nil {
+		return err
+	}
+	for i, b := range catalogue.Backups {
+		catalogue.Backups[i].LossAccepted = b.LossAccepted || slices.Contains(accepted, b.ID)
+	}
+	return a.forget(ctx, catalogue, []backup.Backup{chosen}, result)
 }
 
 func (a *agent) applyRetention(ctx context.Context, catalogue backup.Catalogue, result *job.Result) error {
@@ -61,7 +70,7 @@ func (a *agent) applyRetention(ctx context.Context, catalogue backup.Catalogue, 
 	if err != nil {
 		return err
 	}
-	return a.forget(ctx, expired, result)
+	return a.forget(ctx, catalogue, expired, result)
 }
 
 func (a *agent) forgetExpired(ctx context.Context, result *job.Result) error {
@@ -72,7 +81,7 @@ func (a *agent) forgetExpired(ctx context.Context, result *job.Result) error {
 	return a.applyRetention(ctx, catalogue, result)
 }
 
-func (a *agent) forget(ctx context.Context, backups []backup.Backup, result *job.Result) error {
+func (a *agent) forget(ctx context.Context, catalogue backup.Catalogue, backups []backup.Backup, result *job.Result) error {
 	for _, b := range backups {
 		fmt.Fprintf(a.log, "forgetting the %s backup %s of %s from %s\n", b.State, b.ID, b.Source, b.StartTime.UTC().Format(time.RFC3339))
 	}
@@ -80,6 +89,9 @@ func (a *agent) forget(ctx context.Context, backups []backup.Backup, result *job
 		return err
 	}
 	result.Outputs = map[string]string{job.OutputForgotten: strconv.Itoa(len(backups))}
+	if err := a.reportLosses(catalogue, backups, result); err != nil {
+		return err
+	}
 	return a.list(ctx, result)
 }
 
@@ -91,13 +103,7 @@ func (a *agent) prune(ctx context.Context, result *job.Result) error {
 	if err := a.applyRetention(ctx, catalogue, result); err != nil {
 		return err
 	}
-	var spent []string
-	for _, mark := range catalogue.Marks {
-		if mark.Installation == a.job.Run.Installation && time.Since(mark.Time) > backup.MarkLife {
-			spent = append(spent, mark.Snapshot)
-		}
-	}
-	if err := a.job.Restic.Forget(ctx, spent); err != nil {
+	if err := a.job.Restic.Forget(ctx, catalogue.SpentMarks(a.job.Run.Installation, time.Now())); err != nil {
 		return err
 	}
 	result.Outputs[job.OutputFreed], err = a.job.Restic.Prune(ctx, a.report)

@@ -58,6 +58,8 @@ type Backup struct {
 	Tags []string `json:"tags,omitempty"`
 	// Newer means that its record has a format that this program does not know.
 	Newer bool `json:"newer,omitempty"`
+	// LossAccepted means that its source has lost data since, and that a person has accepted that.
+	LossAccepted bool `json:"lossAccepted,omitempty"`
 
 	// Postdates names the snapshots that were unreadable already when it was recorded.
 	Postdates []string `json:"postdates,omitempty"`
@@ -94,7 +96,7 @@ func NewCatalogue(listing restic.Listing) Catalogue {
 		case tags.Get(tagRun) != "":
 			runs[tags.Get(tagRun)] = append(runs[tags.Get(tagRun)], snapshot)
 		case tags.Has(tagMark):
-			catalogue.Marks = append(catalogue.Marks, Mark{Token: tags.Get(tagMark), Installation: tags.Get(tagInstallation), Snapshot: snapshot.ID, Time: snapshot.Time})
+			catalogue.Marks = append(catalogue.Marks, Mark{Token: tags.Get(tagMark), Installation: tags.Get(tagInstallation), Snapshot: snapshot.ID, Time: snapshot.Time, Accepts: tags[tagAccepts]})
 		default:
 			catalogue.Backups = append(catalogue.Backups, external(snapshot))
 		}
@@ -105,6 +107,7 @@ func NewCatalogue(listing restic.Listing) Catalogue {
 	}
 	placeUnrecorded(catalogue.Backups)
 	catalogue.Backups = append(catalogue.Backups, groups(catalogue.Backups)...)
+	catalogue.noteAcceptances()
 	slices.SortFunc(catalogue.Backups, Compare)
 	return catalogue
 }
@@ -212,7 +215,7 @@ func partOf(snapshot restic.Snapshot) Part {
 		claim = nil
 	}
 	return Part{
-		Live: tags.Has(tagLive), Claim: claim,
+		Live: tags.Has(tagLive), Claim: claim, Mounts: tags[tagMount],
 		Snapshot: snapshot.ID, Kind: Kind(tags.Get(tagKind)), Name: cmp.Or(tags.Get(tagName), path), Path: path,
 		Bytes: snapshot.Summary.Bytes, Files: snapshot.Summary.Files,
 	}

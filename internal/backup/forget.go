@@ -42,3 +42,9 @@ func (c Catalogue) Objection(backup Backup) error {
 	}
 	return nil
 }
+
+// Builtin reports whether one of Belay's own Blueprints made the backup.
+func (b Backup) Builtin() bool {
+	_, builtin := identifying[b.Blueprint]
+	return builtin
+}

@@ -15,6 +15,8 @@ const MarkLife = 24 * time.Hour
 type Mark struct {
 	Token, Installation, Snapshot string
 	Time                          time.Time
+	// Accepts is set on the mark that AcceptLoss writes.
+	Accepts []string
 }
 
 // WriteMark stores one.

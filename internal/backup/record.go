@@ -71,6 +71,8 @@ type Part struct {
 	Live bool `json:"live,omitempty"`
 	// Claim describes the claim that held the files. It is kept in the snapshot's tags.
 	Claim *Claim `json:"claim,omitempty"`
+	// Mounts are the mount points whose data it holds, counted from Path. They are kept in the snapshot's tags.
+	Mounts []string `json:"mounts,omitempty"`
 }
 
 // Artifact is an output artifact of the action that made the backup.

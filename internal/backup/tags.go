@@ -37,6 +37,8 @@ const (
 	tagSequence     = "sequence"
 	tagVerified     = "verified"
 	tagPostdates    = "postdates"
+	tagMount        = "mount"
+	tagAccepts      = "accepts"
 )
 
 // listedLength is how much of a snapshot's id the tag lists holds.
@@ -75,6 +77,9 @@ func (r Run) PartTags(part Part) []string {
 	tags := append(r.tags(), tag(tagKind, string(part.Kind)), tag(tagName, part.Name))
 	if part.Live {
 		tags = append(tags, tag(tagLive, "true"))
+	}
+	for _, mount := range part.Mounts {
+		tags = append(tags, tag(tagMount, mount))
 	}
 	if part.Claim != nil {
 		described, _ := json.Marshal(part.Claim) // strings always encode

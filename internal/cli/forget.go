@@ -8,6 +8,7 @@ import (
 
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/maintenance"
+	"belay.dev/belay/internal/retention"
 )
 
 func (a *app) forgetCommand() *cobra.Command {
@@ -20,7 +21,8 @@ func (a *app) forgetCommand() *cobra.Command {
 store until the next prune.
 
 The last good backup of a source, a part of a namespace's backup, and a snapshot that another
-program wrote need a confirmation or --force.`,
+program wrote need a confirmation or --force. So does the last backup from before a source
+lost data. Forgetting that one accepts the loss, and its Schedule stops reporting it.`,
 		Example: "  belay forget 184adacae5c7 -n shop --repository main",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -40,7 +42,7 @@ program wrote need a confirmation or --force.`,
 			if err != nil {
 				return err
 			}
-			if objection := catalogue.Objection(doomed); objection != nil && !force {
+			if objection := retention.FindLosses(catalogue).Objection(doomed); objection != nil && !force {
 				if err := a.confirm(ctx, fmt.Sprintf("Careful: %v. Forget it?", objection), fmt.Errorf("%w; to forget it all the same, add --force", objection)); err != nil {
 					return err
 				}

@@ -84,6 +84,11 @@ func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backu
 			excludes = append(excludes, globEscaper.Replace(own))
 		}
 	}
+	if source.Claim == nil {
+		if part.Mounts, err = mountsIn(part.Path, excludes); err != nil {
+			return part, err
+		}
+	}
 	summary, err := m.Client.Backup(ctx, restic.Backup{
 		Host: run.Host, Tags: run.PartTags(part), Path: part.Path, Excludes: excludes, Report: m.Report,
 	})
@@ -95,6 +100,9 @@ func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backu
 	}
 	// restic passes over whatever vanishes while it runs, be that the whole source.
 	if _, err := Inspect(part.Path); err != nil {
+		return part, err
+	}
+	if err := checkStillMounted(part); err != nil {
 		return part, err
 	}
 	part.Snapshot, part.Bytes, part.Files = summary.SnapshotID, summary.Bytes, summary.Files

@@ -7,6 +7,8 @@ const (
 	// OutputForgotten counts backups, and OutputFreed is a size.
 	OutputForgotten = "forgotten"
 	OutputFreed     = "freed"
+	// OutputLosses is a list of retention.Report as JSON. It is left out if no source has lost data.
+	OutputLosses = "losses"
 	// OutputRead is the share of the data that a check read, such as 3/8, and OutputTurn is its place in the rotation.
 	OutputRead = "read"
 	OutputTurn = "turn"

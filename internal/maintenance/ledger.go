@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/retention"
 )
 
 // Ledger covers all repositories with one id, which is one and its replicas.
@@ -32,6 +33,8 @@ type Place struct {
 	Health Health                 `json:"health,omitzero"`
 	Duties Duties                 `json:"duties,omitzero"`
 	Drills []v1alpha1.DrillResult `json:"drills,omitempty"`
+	// Losses are the sources that had lost data when backups were last forgotten.
+	Losses []retention.Report `json:"losses,omitempty"`
 }
 
 // Health is what runs have found.

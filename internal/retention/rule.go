@@ -73,6 +73,10 @@ type judging struct {
 
 // Judge gives a verdict on each backup that the rule is for, oldest first.
 func (r Rule) Judge(catalogue backup.Catalogue, now time.Time) ([]Verdict, error) {
+	return r.judge(catalogue, FindLosses(catalogue), now)
+}
+
+func (r Rule) judge(catalogue backup.Catalogue, losses Losses, now time.Time) ([]Verdict, error) {
 	zone, err := timetable.Zone(r.Zone)
 	if err != nil {
 		return nil, err
@@ -111,8 +115,8 @@ func (r Rule) Judge(catalogue backup.Catalogue, now time.Time) ([]Verdict, error
 	for _, series := range adopted {
 		verdicts = append(verdicts, j.judgeAdopted(series, kept)...)
 	}
-	if r.Policy == (Policy{}) {
-		for i := range verdicts {
+	for i := range verdicts {
+		if losses.protect(&verdicts[i]); r.Policy == (Policy{}) {
 			verdicts[i].Keep, verdicts[i].Reasons = true, []string{"no policy"}
 		}
 	}
@@ -149,11 +153,6 @@ func (j judging) judgeSeries(series []backup.Backup) []Verdict {
 		}
 	}
 	protect([]string{"newest good"}, func(b backup.Backup) bool { return b.State == backup.Good && b.StartTime.Before(j.now) })
-	// The empty backups of a disk that was not mounted must not push out the last one of its files.
-	for _, part := range j.partsOf(series[0]) {
-		protect([]string{"newest with files"}, func(b backup.Backup) bool { return j.hasFiles(b, part.Path) })
-	}
-	protect([]string{"newest with files"}, func(b backup.Backup) bool { return b.State == backup.Good && !b.Empty })
 	verdicts := make([]Verdict, len(series))
 	for i, b := range series {
 		verdicts[i] = verdictOn(b, reasons[i])
@@ -236,8 +235,9 @@ func (j judging) judgeAdopted(snapshots, kept []backup.Backup) []Verdict {
 // Expired returns what an active rule lets go and no rule keeps.
 func Expired(catalogue backup.Catalogue, rules []Rule, now time.Time) ([]backup.Backup, error) {
 	expired, kept := map[string]bool{}, map[string]bool{}
+	losses := FindLosses(catalogue)
 	for _, rule := range rules {
-		verdicts, err := rule.Judge(catalogue, now)
+		verdicts, err := rule.judge(catalogue, losses, now)
 		if err != nil {
 			return nil, err
 		}

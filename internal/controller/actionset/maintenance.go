@@ -107,7 +107,8 @@ func (c controller) recordFindings(ctx context.Context, f *facts) error {
 	for _, a := range f.actions() {
 		found := a.findings()
 		result, drilled := drill.ResultOf(f.set, a.index)
-		if found == (maintenance.Health{}) && !drilled || a.RepositoryID == "" {
+		losses, looked := a.losses()
+		if found == (maintenance.Health{}) && !looked && !drilled || a.RepositoryID == "" {
 			continue
 		}
 		ledger, err := maintenance.Read(ctx, c.Client, c.Namespace, a.RepositoryID)
@@ -115,6 +116,9 @@ func (c controller) recordFindings(ctx context.Context, f *facts) error {
 			return err
 		}
 		ledger.Amend(a.RepositoryPlace, func(place *maintenance.Place) {
+			if looked {
+				place.Losses = losses
+			}
 			if place.Health.Merge(found); drilled {
 				place.Drills = maintenance.MergeDrills(place.Drills, result)
 			}

@@ -1,0 +1,31 @@
+package agent
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/retention"
+)
+
+// reportLosses puts out which sources have lost data, going by the backups that are left.
+func (a *agent) reportLosses(catalogue backup.Catalogue, forgotten []backup.Backup, result *job.Result) error {
+	gone := map[string]bool{}
+	for _, b := range forgotten {
+		gone[b.ID] = true
+	}
+	catalogue.Backups = slices.DeleteFunc(slices.Clone(catalogue.Backups), func(b backup.Backup) bool { return gone[b.ID] || gone[b.Group] })
+	reports := retention.FindLosses(catalogue).Reports(a.job.Run.Installation)
+	if len(reports) == 0 {
+		return nil
+	}
+	for i, report := range reports {
+		fmt.Fprintln(a.log, report.Message)
+		reports[i].Message = a.forStatus(report.Message)
+	}
+	data, err := json.Marshal(reports)
+	result.Outputs[job.OutputLosses] = string(data)
+	return err
+}

@@ -1,0 +1,21 @@
+package actionset
+
+import (
+	"encoding/json"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/retention"
+)
+
+// losses is what the action has seen of sources that have lost data. Every step that forgets looks at all of them.
+func (a action) losses() (reports []retention.Report, looked bool) {
+	for _, each := range a.Steps() {
+		does := (step{Step: each}).function().Maintains
+		if each.State == v1alpha1.StateComplete && (does == job.ForgetExpired || does == job.Prune) {
+			reports, looked = nil, true
+			_ = json.Unmarshal([]byte(each.Output[job.OutputLosses]), &reports) // there is no output if nothing is lost
+		}
+	}
+	return reports, looked
+}
