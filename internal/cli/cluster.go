@@ -12,6 +12,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/safeyaml"
 )
 
 // chooseHome settles whether the command works on a cluster, and in which namespace.
@@ -32,6 +33,9 @@ func (a *app) findCluster() error {
 	exists := func(path string) bool { _, err := os.Stat(path); return err == nil }
 	_, outsidePod := rest.InClusterConfig()
 	if !a.local && (a.kubeconfig != "" || a.context != "" || outsidePod == nil || slices.ContainsFunc(rules.GetLoadingPrecedence(), exists)) {
+		if err := checkKubeconfigs(rules.GetLoadingPrecedence()); err != nil {
+			return err
+		}
 		loaded := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: a.context})
 		config, err := loaded.ClientConfig()
 		if err != nil {
@@ -45,6 +49,21 @@ func (a *app) findCluster() error {
 	}
 	a.chosen = true
 	return checkName("a namespace", a.namespace)
+}
+
+// checkKubeconfigs measures the files before client-go reads them. It leaves out a pipe, which can be read only once.
+func checkKubeconfigs(paths []string) error {
+	var budget safeyaml.Budget
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		text, _ := os.ReadFile(path) // client-go reports a file that cannot be read
+		if err := budget.Check(text); err != nil {
+			return fmt.Errorf("cannot use the kubeconfig %s (%w); correct it, or add --local to work on this machine", path, err)
+		}
+	}
+	return nil
 }
 
 // needCluster is for the commands that have no meaning standalone.

@@ -93,7 +93,7 @@ func (a *app) password(ctx context.Context, client *restic.Client, mayCreate boo
 		return passwordFrom("RESTIC_PASSWORD_FILE", data, err)
 	case command != "":
 		cmd := exec.CommandContext(ctx, "sh", "-c", command)
-		cmd.Stdin, cmd.Stderr = a.in, a.err
+		cmd.Stdin, cmd.Stderr = a.in, a.screen
 		data, err := cmd.Output()
 		return passwordFrom("RESTIC_PASSWORD_COMMAND", data, err)
 	case strings.ContainsAny(plain[max(len(plain)-1, 0):], "\r\n"):

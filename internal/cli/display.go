@@ -89,7 +89,7 @@ type row struct {
 	percent, detail atomic.Pointer[string]
 }
 
-func (a *app) drawsBars() bool { return isTerminal(a.err) && os.Getenv("TERM") != "dumb" }
+func (a *app) drawsBars() bool { return isTerminal(a.screen) && os.Getenv("TERM") != "dumb" }
 
 // begin draws the bars, unless it has already.
 func (b *bars) begin(names ...string) {

@@ -39,7 +39,7 @@ func (told warner) update(set *v1alpha1.ActionSet, view display) {
 func (a *app) follow(ctx context.Context, set *v1alpha1.ActionSet, format formatFlag) error {
 	var view display = &lines{app: a, last: map[int]string{}}
 	if a.drawsBars() {
-		view = &bars{out: a.err}
+		view = &bars{out: a.screen}
 	}
 	silence := a.warnOfSilence()
 	defer silence.Stop()

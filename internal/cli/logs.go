@@ -28,7 +28,9 @@ func (a *app) logsCommand() *cobra.Command {
 		Use:   "logs ACTIONSET",
 		Short: "Print what a run's phases printed",
 		Long: `Print what a run's phases printed, with secrets masked. Of a long log, the start and the
-end are kept until the ActionSet is deleted. Headings go to standard error.`,
+end are kept until the ActionSet is deleted. Headings go to standard error.
+
+A terminal shows control characters spelled out, such as \x1b. A file or a pipe gets them as they are.`,
 		Example: `  belay --local logs monday
   belay --local logs monday --phase dump --follow`,
 		Args: oneObject, ValidArgsFunction: a.completeActionSets(),

@@ -35,6 +35,8 @@ const (
 type app struct {
 	in       *os.File
 	out, err io.Writer
+	// screen is standard error with escapes allowed. It is for progress bars, and for a password command that asks its user.
+	screen io.Writer
 
 	local               bool
 	kubeconfig, context string
@@ -59,7 +61,7 @@ func Main(args []string, in *os.File, out, errOut io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends it at once
-	a := &app{in: in, out: out, err: errOut}
+	a := &app{in: in, out: guardTerminal(out), err: guardTerminal(errOut), screen: errOut}
 	defer a.close()
 
 	root, reached := a.root(), false
@@ -79,11 +81,11 @@ func Main(args []string, in *os.File, out, errOut io.Writer) int {
 		return 0
 	}
 	if _, usage := errors.AsType[usageError](err); usage || !reached {
-		fmt.Fprintf(errOut, "belay: %s\nSee '%s --help'.\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
+		fmt.Fprintf(a.err, "belay: %s\nSee '%s --help'.\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
 		return exitUsage
 	}
 	for line := range strings.Lines(err.Error()) {
-		fmt.Fprintln(errOut, "belay:", printable(strings.TrimSpace(line)))
+		fmt.Fprintln(a.err, "belay:", printable(strings.TrimSpace(line)))
 	}
 	if problem.Is(err, problem.Incomplete) {
 		return exitIncomplete

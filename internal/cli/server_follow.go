@@ -24,7 +24,7 @@ func (a *app) serverIn(ctx context.Context, args []string) (*v1alpha1.Server, er
 
 // followServer shows its work until there is a verdict on the present spec, and on any retry.
 func (a *app) followServer(ctx context.Context, server *v1alpha1.Server, format formatFlag) error {
-	named, status, view := targetOf(server), &server.Status, &bars{out: a.err}
+	named, status, view := targetOf(server), &server.Status, &bars{out: a.screen}
 	silence := a.warnOfSilence()
 	defer silence.Stop()
 	var last string

@@ -9,6 +9,7 @@ import (
 	"belay.dev/belay/internal/deploy/history"
 	"belay.dev/belay/internal/deploy/manifests"
 	"belay.dev/belay/internal/deploy/target"
+	"belay.dev/belay/internal/safeyaml"
 )
 
 // annotationDefinitions lists a stored chart's CRDs, since a revision does not store subcharts.
@@ -28,8 +29,9 @@ func definitionsOf(revision history.Revision) (items []v1alpha1.InventoryItem) {
 // installDefinitions comes before rendering, whose templates may ask for their kinds. They are never deleted.
 func (t *task) installDefinitions(ctx context.Context, revision history.Revision) error {
 	var objects []manifests.Object
+	var budget safeyaml.Budget
 	for _, file := range revision.Chart.CRDObjects() {
-		more, err := manifests.Parse(file.Filename, file.File.Data)
+		more, err := manifests.ParseWithin(&budget, file.Filename, file.File.Data)
 		if err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 	"belay.dev/belay/internal/deploy/manifests"
 	"belay.dev/belay/internal/deploy/values"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/safeyaml"
 )
 
 const (
@@ -132,15 +133,19 @@ func (t *task) mergeValues(in *inputs) (values.Tree, error) {
 		return err
 	}
 	var flaws []error
+	var budget safeyaml.Budget
 	for i, source := range t.spec.ValuesFrom {
 		switch secret := source.Kind == kindSecret; {
 		case in.from[i] == nil:
 		case source.TargetPath != "":
 			flaws = append(flaws, place(source.TargetPath, string(in.from[i]), secret))
 		default:
-			tree, err := values.Parse(in.from[i])
+			tree, err := values.Parse(&budget, in.from[i])
 			if under = values.Merge(under, tree); secret {
 				t.hide(values.Strings(tree)...)
+			}
+			if errors.Is(err, safeyaml.ErrLimit) {
+				return nil, problem.New(problem.Invalid, "the values in %s/%s: %v", source.Kind, source.Name, err)
 			}
 			if err != nil && secret { // the parser may quote it
 				err = errors.New("it is not valid YAML, or not a map")

@@ -17,6 +17,7 @@ import (
 	"belay.dev/belay/internal/deploy/source"
 	"belay.dev/belay/internal/deploy/values"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/safeyaml"
 )
 
 // slowDownload is when a download stops counting as work that takes a worker.
@@ -79,11 +80,12 @@ func (t *task) renderChart(ctx context.Context, revision history.Revision, archi
 
 func (t *task) renderManifests(revision history.Revision, in *inputs, downloaded []byte, given values.Tree) error {
 	from := t.spec.Manifests
-	objects, err := manifests.Parse(source.Display(from.URL), downloaded)
+	var budget safeyaml.Budget
+	objects, err := manifests.ParseWithin(&budget, source.Display(from.URL), downloaded)
 	add := func(name string, text []byte) {
 		if err == nil {
 			var more []manifests.Object
-			more, err = manifests.Parse(name, text)
+			more, err = manifests.ParseWithin(&budget, name, text)
 			objects = append(objects, more...)
 		}
 	}
@@ -94,7 +96,7 @@ func (t *task) renderManifests(revision history.Revision, in *inputs, downloaded
 		add("manifests.inline", inline.Raw)
 	}
 	for i := 0; err == nil && i < len(objects); i++ {
-		objects[i], err = manifests.Fill(objects[i], given)
+		objects[i], err = manifests.Fill(&budget, objects[i], given)
 	}
 	if err != nil {
 		return err

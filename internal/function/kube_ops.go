@@ -21,6 +21,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/safeyaml"
 )
 
 var kubeOps = Function{
@@ -53,6 +54,9 @@ func (a kubeOpsArgs) unknownOperation() error {
 }
 
 func (a kubeOpsArgs) documents() ([]*unstructured.Unstructured, error) {
+	if err := new(safeyaml.Budget).CheckStream([]byte(a.Spec)); err != nil {
+		return nil, problem.New(problem.Invalid, "spec, %v", err)
+	}
 	var documents []*unstructured.Unstructured
 	for decoder := utilyaml.NewYAMLToJSONDecoder(strings.NewReader(a.Spec)); ; {
 		var raw json.RawMessage

@@ -10,6 +10,7 @@ import (
 
 	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/safeyaml"
 )
 
 func withRDSArgs(names ...string) []string {
@@ -64,15 +65,21 @@ func yamlList(raw Args, name string, decoded []string) ([]string, error) {
 	if !isText {
 		return decoded, nil
 	}
+	root, err := new(safeyaml.Budget).Parse([]byte(text))
+	items := safeyaml.Items(root)
+	if !safeyaml.IsNull(root) && root.Kind != yaml.SequenceNode {
+		items = []*yaml.Node{root}
+	}
+	if err != nil || slices.ContainsFunc(items, func(item *yaml.Node) bool { return item.Kind != yaml.ScalarNode }) {
+		return nil, problem.New(problem.Invalid, "%s is %.200q; give a list, such as [a, b]", name, text)
+	}
 	var list []string
-	if yaml.Unmarshal([]byte(text), &list) == nil {
-		return list, nil
+	for _, item := range items {
+		if !safeyaml.IsNull(item) {
+			list = append(list, item.Value)
+		}
 	}
-	var one string
-	if yaml.Unmarshal([]byte(text), &one) == nil {
-		return []string{one}, nil
-	}
-	return nil, problem.New(problem.Invalid, "%s is %q; give a list, such as [a, b]", name, text)
+	return list, nil
 }
 
 func (a rdsArgs) aurora() bool { return rds.Aurora(a.DBEngine) }

@@ -45,7 +45,7 @@ type Values = values.Options
 
 // Render is what an installation of the chart would apply.
 func Render(ctx context.Context, chart *chartv2.Chart, given Values) (string, error) {
-	settings, err := given.MergeValues(nil)
+	settings, err := mergeValues(given)
 	if err != nil {
 		return "", err
 	}

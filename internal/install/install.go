@@ -48,7 +48,7 @@ func (t Target) Apply(ctx context.Context, given Values) (upgraded bool, err err
 	if err != nil {
 		return false, err
 	}
-	settings, err := given.MergeValues(nil)
+	settings, err := mergeValues(given)
 	if err != nil {
 		return false, err
 	}

@@ -8,19 +8,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"belay.dev/belay/internal/fieldpath"
+	"belay.dev/belay/internal/safeyaml"
 	"belay.dev/belay/internal/suggest"
-)
-
-// Limits that stop anchors which expand without end.
-const (
-	deepest   = 100
-	mostNodes = 500_000
 )
 
 var (
@@ -33,7 +29,6 @@ var (
 // converter turns YAML into values for JSON, guided by the Go type that will receive them.
 type converter struct {
 	flaws []fieldpath.Flaw
-	nodes int
 	// foreign reads what was written for kubectl: 0440 is octal, and unknown fields go into unknown.
 	foreign bool
 	// typed reads free-form scalars as kubectl and Helm do. A phase's arguments, by contrast, stay as they were written.
@@ -48,12 +43,7 @@ func (c *converter) flaw(path fieldpath.Path, format string, args ...any) {
 }
 
 func (c *converter) convert(node *yaml.Node, into reflect.Type, path fieldpath.Path) any {
-	if c.nodes++; c.nodes > mostNodes || len(path) > deepest {
-		c.nodes = mostNodes
-		c.flaws = []fieldpath.Flaw{{Message: "the object is too large or too deep; look for anchors that repeat one another"}}
-		return nil
-	}
-	if node = resolve(node); node.Tag == nullTag {
+	if node = safeyaml.Resolve(node); node.Tag == nullTag {
 		return nil
 	}
 	for into.Kind() == reflect.Pointer {
@@ -62,14 +52,14 @@ func (c *converter) convert(node *yaml.Node, into reflect.Type, path fieldpath.P
 	free := reflect.PointerTo(into).Implements(unmarshaler)
 	isList := into.Kind() == reflect.Slice && into.Elem().Kind() != reflect.Uint8
 	switch {
-	case slices.ContainsFunc(pairs(node), func(p pair) bool { return p.key.Kind != yaml.ScalarNode }):
+	case slices.ContainsFunc(safeyaml.Pairs(node), func(p safeyaml.Pair) bool { return p.Key.Kind != yaml.ScalarNode }):
 		c.flaw(path, "a value that begins with {{ needs quotes around it")
 	case node.Kind == yaml.MappingNode && (free || into.Kind() == reflect.Struct || into.Kind() == reflect.Map):
 		return c.mapping(node, into, free, path)
 	case node.Kind == yaml.SequenceNode && (free || isList):
 		items := make([]any, len(node.Content))
 		for i, item := range node.Content {
-			items[i] = c.convert(item, elem(into, free), path.Item(i, text(child(item, "name"))))
+			items[i] = c.convert(item, elem(into, free), path.Item(i, textOf(item, "name")))
 		}
 		return items
 	case node.Kind == yaml.ScalarNode && free && (c.typed || c.kanister && typedInKanister(node, path)):
@@ -101,12 +91,12 @@ func (c *converter) mapping(node *yaml.Node, into reflect.Type, free bool, path 
 		fields = fieldsOf(into)
 	}
 	values := map[string]any{}
-	for _, entry := range pairs(node) {
-		key := entry.key.Value
+	for _, entry := range safeyaml.Pairs(node) {
+		key := entry.Key.Value
 		_, repeated := values[key]
 		at := path.Field(key)
 		if key == "deferPhase" {
-			at = at.Named(text(child(entry.value, "name")))
+			at = at.Named(textOf(entry.Value, "name"))
 		}
 		switch {
 		case repeated:
@@ -114,14 +104,14 @@ func (c *converter) mapping(node *yaml.Node, into reflect.Type, free bool, path 
 		case len(path) == 0 && key == "status" && !free:
 			// A saved object has one, and only the server may set it.
 		case fields == nil:
-			values[key] = c.convert(entry.value, elem(into, free), at)
+			values[key] = c.convert(entry.Value, elem(into, free), at)
 		case fields[key] == nil && c.kanister && inert(path, key):
 		case fields[key] == nil && c.foreign:
 			c.unknown = append(c.unknown, at.Flawf("%s", suggest.Hint(key, slices.Collect(maps.Keys(fields)))))
 		case fields[key] == nil:
 			c.flaw(at, "unknown field %q; %s", key, suggest.Hint(key, slices.Collect(maps.Keys(fields))))
 		default:
-			values[key] = c.convert(entry.value, fields[key], at)
+			values[key] = c.convert(entry.Value, fields[key], at)
 		}
 	}
 	return values
@@ -173,7 +163,8 @@ func freeScalar(node *yaml.Node) any {
 }
 
 func typedScalar(node *yaml.Node) any {
-	if node.Style&^yaml.TaggedStyle == 0 && (node.Style == 0 || node.Tag != "!!str") {
+	// A number or a boolean is one word. Several could be read as a document of their own.
+	if !strings.ContainsFunc(node.Value, unicode.IsSpace) && node.Style&^yaml.TaggedStyle == 0 && (node.Style == 0 || node.Tag != "!!str") {
 		if data, err := kubeyaml.YAMLToJSON([]byte(node.Value)); err == nil && !strings.ContainsAny(string(data[:1]), `"[{n`) {
 			return json.RawMessage(data)
 		}

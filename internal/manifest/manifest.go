@@ -4,6 +4,7 @@ package manifest
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"reflect"
 	"slices"
@@ -31,9 +32,12 @@ type Document struct {
 	// Unfinished is the state of an ActionSet that Kanister has taken up and not ended, which Belay must not run.
 	Unfinished v1alpha1.State
 	node       *yaml.Node
+	index      index
 }
 
-func (d Document) root() Node { return Node{File: d.File, Line: d.node.Line, node: d.node} }
+func (d Document) root() Node {
+	return Node{File: d.File, Line: d.node.Line, node: d.node, index: d.index}
+}
 
 // Remarks gives flaws of the object their lines.
 func (d Document) Remarks(flaws []fieldpath.Flaw) []Remark { return d.root().locate(flaws) }
@@ -41,11 +45,15 @@ func (d Document) Remarks(flaws []fieldpath.Flaw) []Remark { return d.root().loc
 // Explain turns flaws of the object into one error, a line for each.
 func (d Document) Explain(flaws []fieldpath.Flaw) error { return Join(d.Remarks(flaws)) }
 
-// Join makes one error of remarks, or none.
+// Join makes one error of remarks, or none. Of very many, it lists the first.
 func Join(remarks []Remark) error {
-	errs := make([]error, len(remarks))
-	for i, remark := range remarks {
-		errs[i] = remark
+	const mostListed = 100
+	var errs []error
+	for _, remark := range remarks[:min(len(remarks), mostListed)] {
+		errs = append(errs, remark)
+	}
+	if more := len(remarks) - mostListed; more > 0 {
+		errs = append(errs, fmt.Errorf("%s: and %d more", remarks[mostListed].File, more))
 	}
 	return errors.Join(errs...)
 }
@@ -71,7 +79,7 @@ func Decode(objects []Node, err error) ([]Document, error) {
 
 // Document reads the node as an object of one of Belay's kinds, or of Kanister's.
 func (n Node) Document() (Document, []Remark) {
-	document := Document{File: n.File, node: n.node, Kanister: n.Field("apiVersion").Text() == KanisterVersion}
+	document := Document{File: n.File, node: n.node, index: n.index, Kanister: n.Field("apiVersion").Text() == KanisterVersion}
 	flaws := kopiaFlaws(n)
 	if len(flaws) == 0 {
 		flaws = document.decode()
@@ -106,7 +114,7 @@ func (d *Document) decode() []fieldpath.Flaw {
 }
 
 func kindOf(node *yaml.Node) (scheme.Kind, *fieldpath.Flaw) {
-	name, version := text(child(node, "kind")), text(child(node, "apiVersion"))
+	name, version := textOf(node, "kind"), textOf(node, "apiVersion")
 	kind, found := scheme.Lookup(name)
 	var flaw fieldpath.Flaw
 	switch {

@@ -14,15 +14,17 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/fieldpath"
+	"belay.dev/belay/internal/safeyaml"
 )
 
 // Node is an object of any kind as it was written, or a place in one.
 type Node struct {
 	File string
 	// Line is that of the node or, if that was not written, of the nearest above it.
-	Line int
-	Path fieldpath.Path
-	node *yaml.Node
+	Line  int
+	Path  fieldpath.Path
+	node  *yaml.Node
+	index index
 }
 
 // Remark is a statement about a place in a file.
@@ -61,9 +63,9 @@ func (n Node) Text() string {
 
 // Field goes down to a field, whether that was written or not.
 func (n Node) Field(name string) Node {
-	below := Node{File: n.File, Line: n.Line, Path: n.Path.Field(name)}
-	if found := entry(n.node, name); found.key != nil {
-		below.Line, below.node = found.key.Line, found.value
+	below := Node{File: n.File, Line: n.Line, Path: n.Path.Field(name), index: n.index}
+	if found := n.index.entry(n.node, name); found.Key != nil {
+		below.Line, below.node = found.Key.Line, found.Value
 	}
 	return below
 }
@@ -71,8 +73,8 @@ func (n Node) Field(name string) Node {
 // Keys names the fields of a map, in their order.
 func (n Node) Keys() []string {
 	var keys []string
-	for _, entry := range pairs(n.node) {
-		keys = append(keys, entry.key.Value)
+	for _, entry := range safeyaml.Pairs(n.node) {
+		keys = append(keys, entry.Key.Value)
 	}
 	return keys
 }
@@ -84,7 +86,7 @@ func (n Node) Items() []Node {
 	}
 	items := make([]Node, len(n.node.Content))
 	for i, item := range n.node.Content {
-		items[i] = Node{File: n.File, Line: item.Line, Path: n.Path.Item(i, text(child(item, "name"))), node: resolve(item)}
+		items[i] = Node{File: n.File, Line: item.Line, Path: n.Path.Item(i, textOf(item, "name")), node: safeyaml.Resolve(item), index: n.index}
 	}
 	return items
 }
@@ -143,7 +145,7 @@ func (n Node) locate(flaws []fieldpath.Flaw) []Remark {
 	for _, flaw := range flaws {
 		line := n.Line
 		if len(flaw.Path) > len(n.Path) {
-			line = lineOf(n.node, flaw.Path[len(n.Path):])
+			line = n.index.lineOf(n.node, flaw.Path[len(n.Path):])
 		}
 		remarks = append(remarks, Remark{n.File, line, flaw})
 	}

@@ -15,6 +15,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"belay.dev/belay/internal/safeyaml"
 )
 
 const largestFile = 16 << 20
@@ -29,30 +31,37 @@ func ReadNodes(path string, stdin io.Reader) ([]Node, error) {
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		return readFile(path)
+		return readFile(new(safeyaml.Budget), path)
 	}
 	var objects []Node
 	var errs []error
+	var budget safeyaml.Budget
 	for _, entry := range entries {
 		if !entry.IsDir() && slices.Contains(Extensions, strings.ToLower(filepath.Ext(entry.Name()))) {
-			found, err := readFile(filepath.Join(path, entry.Name()))
-			objects, errs = append(objects, found...), append(errs, err)
+			found, err := readFile(&budget, filepath.Join(path, entry.Name()))
+			if objects, errs = append(objects, found...), append(errs, err); errors.Is(err, safeyaml.ErrLimit) {
+				break
+			}
 		}
 	}
 	return objects, errors.Join(errs...)
 }
 
-func readFile(path string) ([]Node, error) {
+func readFile(budget *safeyaml.Budget, path string) ([]Node, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("%w; check the path", err)
 	}
 	defer file.Close()
-	return ParseNodes(path, file)
+	return parseNodes(budget, path, file)
 }
 
 // ParseNodes reads the objects of one file, in UTF-8 or, after a byte order mark, UTF-16.
 func ParseNodes(file string, in io.Reader) ([]Node, error) {
+	return parseNodes(new(safeyaml.Budget), file, in)
+}
+
+func parseNodes(budget *safeyaml.Budget, file string, in io.Reader) ([]Node, error) {
 	data, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), largestFile+1))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
@@ -61,28 +70,32 @@ func ParseNodes(file string, in io.Reader) ([]Node, error) {
 		return nil, fmt.Errorf("%s is larger than %d MiB; split it", file, largestFile>>20)
 	}
 	var objects []Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(asYAML(data))); ; {
-		var root yaml.Node
-		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
-			return objects, nil
-		} else if err != nil {
+	entries := index{}
+	for root, err := range budget.Nodes(asYAML(data)) {
+		switch {
+		case errors.Is(err, safeyaml.ErrLimit) && root != nil:
+			return nil, fmt.Errorf("%s:%d: %w", file, root.Line, err)
+		case errors.Is(err, safeyaml.ErrLimit):
+			return nil, fmt.Errorf("%s: %w", file, err)
+		case err != nil:
 			return nil, syntaxError(file, data, err)
 		}
 		// Of two files that were joined, only the second would be read.
-		if key := repeatedKey(root.Content[0]); key != nil {
+		if key := safeyaml.RepeatedKey(root); key != nil {
 			return nil, fmt.Errorf("%s:%d: %s: the key is given twice; keep one, or put a line of --- between two objects", file, key.Line, key.Value)
 		}
-		for _, node := range objectsIn(root.Content[0]) {
-			objects = append(objects, Node{File: file, Line: node.Line, node: resolve(node)})
+		for _, node := range objectsIn(root) {
+			objects = append(objects, Node{File: file, Line: node.Line, node: safeyaml.Resolve(node), index: entries})
 		}
 	}
+	return objects, nil
 }
 
 func objectsIn(node *yaml.Node) []*yaml.Node {
 	if node.Tag == nullTag {
 		return nil
 	}
-	if items := child(node, "items"); items != nil && strings.HasSuffix(text(child(node, "kind")), "List") {
+	if items := safeyaml.Field(node, "items"); items != nil && strings.HasSuffix(textOf(node, "kind"), "List") {
 		return items.Content
 	}
 	if node.Kind == yaml.SequenceNode {

@@ -114,7 +114,7 @@ func (f findings) add(e entry, m measure, now int64) {
 // gravest picks those that have lost the most bytes, and of equal ones the oldest.
 func gravest(all findings, limit int) []*finding {
 	sorted := slices.SortedFunc(maps.Values(all), func(a, b *finding) int {
-		return cmp.Or(cmp.Compare(b.bytes, a.bytes), a.StartTime.Compare(b.StartTime), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(b.bytes, a.bytes), backup.Compare(a.Backup, b.Backup))
 	})
 	return sorted[:min(len(sorted), limit)]
 }

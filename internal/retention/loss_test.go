@@ -118,7 +118,7 @@ func TestOtherLosses(t *testing.T) {
 	for why, c := range map[string]struct{ before, after []backup.Part }{
 		"most files":            {[]backup.Part{folder(1000, 50)}, []backup.Part{folder(999, 2)}},
 		"a small mount":         {[]backup.Part{folder(1000, 500, "a", "b")}, []backup.Part{folder(999, 499, "a")}},
-		"a small database":      {[]backup.Part{big, small}, []backup.Part{big, stream("databases/new.dump", 100)}},
+		"a small database":      {[]backup.Part{big, small}, []backup.Part{big}},
 		"most of that database": {[]backup.Part{big, small}, []backup.Part{big, stream(small.Name, 10)}},
 	} {
 		t.Run(why, func(t *testing.T) {

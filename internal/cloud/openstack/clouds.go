@@ -2,6 +2,8 @@ package openstack
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -10,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/safeyaml"
 	"belay.dev/belay/internal/suggest"
 )
 
@@ -27,23 +30,39 @@ type document struct {
 	text []byte
 }
 
-type entry = map[string]yaml.Node
-
 var lineNumber = regexp.MustCompile(`line \d+`)
 
-func (d document) entries() (map[string]entry, error) {
-	var file struct {
-		Clouds map[string]entry `yaml:"clouds"`
-		Public map[string]entry `yaml:"public-clouds"`
-	}
-	if err := yaml.Unmarshal(d.text, &file); err != nil {
+// entries has the settings of each cloud, by its name.
+func (d document) entries() (map[string]*yaml.Node, error) {
+	root, err := new(safeyaml.Budget).Parse(d.text)
+	if errors.Is(err, safeyaml.ErrLimit) {
+		return nil, problem.New(problem.Invalid, "%s: %v", d.name, err)
+	} else if err != nil {
 		// The parser's message could quote a password.
-		return nil, problem.New(problem.Invalid, "%s is not a map of clouds in YAML; see %s", d.name, cmp.Or(lineNumber.FindString(err.Error()), "its first lines"))
+		return nil, d.malformed(cmp.Or(lineNumber.FindString(err.Error()), "its first lines"))
 	}
-	if file.Clouds == nil {
-		return file.Public, nil
+	clouds := safeyaml.Field(root, "clouds")
+	if safeyaml.IsNull(clouds) {
+		clouds = safeyaml.Field(root, "public-clouds")
 	}
-	return file.Clouds, nil
+	entries, mappings := map[string]*yaml.Node{}, []*yaml.Node{root, clouds}
+	for _, pair := range safeyaml.Pairs(clouds) {
+		entries[pair.Key.Value], mappings = pair.Value, append(mappings, pair.Value)
+	}
+	for _, node := range mappings {
+		wrong := safeyaml.RepeatedKey(node)
+		if !safeyaml.IsNull(node) && node.Kind != yaml.MappingNode {
+			wrong = node
+		}
+		if wrong != nil {
+			return nil, d.malformed(fmt.Sprintf("line %d", wrong.Line))
+		}
+	}
+	return entries, nil
+}
+
+func (d document) malformed(place string) error {
+	return problem.New(problem.Invalid, "%s is not a map of clouds in YAML; see %s", d.name, place)
 }
 
 // entryOf lays a cloud's secure part over its plain one, and both over its vendor's profile. With no name, there has to be just one.
@@ -74,25 +93,13 @@ func entryOf(name string, plain, secure, public document) (Credentials, error) {
 }
 
 // take makes a variable of each setting, as it was written: a password of 0123 is no number.
-func (c Credentials) take(settings entry) {
-	var auth entry
-	for key, node := range settings {
-		var text string
-		var regions []yaml.Node
-		switch {
-		case key == "auth":
-			_ = node.Decode(&auth) // what is missing then is named later
-		case key == "regions" && node.Decode(&regions) == nil && len(regions) > 0 && settings["region_name"].Value == "":
-			var first struct{ Name string }
-			if regions[0].Decode(&first) != nil {
-				first.Name = regions[0].Value
-			}
-			c["OS_REGION_NAME"] = []byte(first.Name)
-		case node.Decode(&text) == nil && text != "":
-			c["OS_"+strings.ToUpper(strings.ReplaceAll(key, "-", "_"))] = []byte(text)
-		}
+func (c Credentials) take(settings *yaml.Node) {
+	if regions := safeyaml.Items(safeyaml.Field(settings, "regions")); len(regions) > 0 {
+		c["OS_REGION_NAME"] = []byte(cmp.Or(safeyaml.Text(safeyaml.Field(regions[0], "name")), safeyaml.Text(regions[0])))
 	}
-	if delete(auth, "auth"); auth != nil {
-		c.take(auth)
+	for _, pair := range slices.Concat(safeyaml.Pairs(settings), safeyaml.Pairs(safeyaml.Field(settings, "auth"))) {
+		if text := safeyaml.Text(pair.Value); text != "" && pair.Key.Value != "auth" {
+			c["OS_"+strings.ToUpper(strings.ReplaceAll(pair.Key.Value, "-", "_"))] = []byte(text)
+		}
 	}
 }

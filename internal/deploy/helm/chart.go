@@ -6,17 +6,20 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/action"
 	charts "helm.sh/helm/v4/pkg/chart"
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"belay.dev/belay/internal/deploy/values"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/safeyaml"
 )
 
 const (
@@ -27,13 +30,15 @@ const (
 var errTooLarge = problem.New(problem.Invalid, "the chart is too large; the limit is %d MiB unpacked, with its subcharts", largestChart>>20)
 
 // Load reads an archive, and drops the subcharts that the values turn off.
-func Load(archive []byte, given values.Tree) (*chart.Chart, error) {
+func Load(packed []byte, given values.Tree) (*chart.Chart, error) {
 	left := int64(largestChart)
-	if err := measure(bytes.NewReader(archive), &left, 0); errors.Is(err, errTooLarge) {
+	if err := measure(bytes.NewReader(packed), &left, 0); errors.Is(err, errTooLarge) {
 		return nil, err
 	}
-	loaded, err := loader.LoadArchive(bytes.NewReader(archive))
-	if err != nil {
+	loaded, err := unpack(packed)
+	if errors.Is(err, safeyaml.ErrLimit) {
+		return nil, problem.New(problem.Invalid, "the chart's %v", err)
+	} else if err != nil {
 		return nil, problem.New(problem.Invalid, "the chart cannot be read (%v); give the archive that `helm package` writes", err)
 	}
 	if loaded.Metadata.Type == "library" {
@@ -48,6 +53,24 @@ func Load(archive []byte, given values.Tree) (*chart.Chart, error) {
 	}
 	if err := chartutil.ProcessDependencies(loaded, given); err != nil {
 		return nil, problem.New(problem.Invalid, "the chart's dependencies: %v", err)
+	}
+	return loaded, nil
+}
+
+func unpack(packed []byte) (*chart.Chart, error) {
+	files, err := archive.LoadArchiveFiles(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	if err := checkFiles(new(safeyaml.Budget), files); err != nil {
+		return nil, err
+	}
+	loaded, err := loader.LoadFiles(files)
+	if err != nil {
+		return nil, err
+	}
+	if err := new(copies).add(loaded, 0); err != nil {
+		return nil, fmt.Errorf("dependencies: %w", err)
 	}
 	return loaded, nil
 }

@@ -23,6 +23,8 @@ import (
 	"belay.dev/belay/internal/problem"
 )
 
+const notesFile = "NOTES.txt"
+
 // Setting is what a chart's templates can see of the cluster.
 type Setting struct {
 	Version     version.Info
@@ -108,11 +110,19 @@ func (asked request) execute() (map[string]string, error) {
 	var faltered atomic.Bool
 	api := &rest.Config{Host: asked.Host, BearerToken: asked.Token, BearerTokenFile: asked.TokenFile, TLSClientConfig: asked.TLS, Impersonate: asked.Impersonate, QPS: -1}
 	api.Wrap(func(next http.RoundTripper) http.RoundTripper { return lookupTransport{&faltered, next} })
-	files, err := engine.New(api).RenderWithContext(context.Background(), chart, top)
+	templates := engine.New(api)
+	templates.CustomTemplateFuncs = boundedFuncs
+	files, err := templates.RenderWithContext(context.Background(), chart, top)
 	if err != nil && !faltered.Load() {
 		return nil, problem.New(problem.RenderFailed, "%s", oneLine(err.Error()))
 	}
-	return files, err
+	if err == nil {
+		err = checkRendered(files)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return files, nil
 }
 
 // lookupTransport notes a fault that may pass, after which an error is not the template's.
@@ -130,8 +140,8 @@ func (t lookupTransport) RoundTrip(request *http.Request) (*http.Response, error
 }
 
 func assemble(revision *release.Release, files map[string]string) error {
-	revision.Info.Notes = files[path.Join(revision.Chart.Name(), "templates", "NOTES.txt")]
-	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+	revision.Info.Notes = files[path.Join(revision.Chart.Name(), "templates", notesFile)]
+	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
 	hooks, documents, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
 	if err != nil {
 		return problem.New(problem.RenderFailed, "%s", oneLine(err.Error()))

@@ -60,8 +60,16 @@ func (s Store) driver(ctx context.Context) *driver.Secrets {
 	return driver.NewSecrets(bound{s.Secrets, ctx, s})
 }
 
-// List takes the answer of the server's cache if that is current. Otherwise the server may have to read every Secret of the namespace.
 func (b bound) List(_ context.Context, options metav1.ListOptions) (*corev1.SecretList, error) {
+	secrets, err := b.list(options)
+	if err != nil {
+		return nil, err
+	}
+	return secrets, checkStored(secrets.Items)
+}
+
+// list takes the answer of the server's cache if that is current. Otherwise the server may have to read every Secret of the namespace.
+func (b bound) list(options metav1.ListOptions) (*corev1.SecretList, error) {
 	cached, err := b.SecretInterface.List(b.ctx, metav1.ListOptions{LabelSelector: options.LabelSelector, ResourceVersion: "0"})
 	if err != nil || b.current(cached.Items) {
 		return cached, err
@@ -89,6 +97,9 @@ func (b bound) current(listed []corev1.Secret) bool {
 func (b bound) Create(_ context.Context, secret *corev1.Secret, options metav1.CreateOptions) (*corev1.Secret, error) {
 	if len(secret.Data["release"]) > corev1.MaxSecretSize {
 		return nil, problem.New(problem.Invalid, "the revision is too large to store: over 1 MiB compressed; leave files out of it, or divide it into several Modules")
+	}
+	if _, err := measure(secret); err != nil {
+		return nil, problem.New(problem.Invalid, "the revision cannot be stored: %v", err)
 	}
 	return b.SecretInterface.Create(b.ctx, b.mark(secret), options)
 }

@@ -22,6 +22,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/deploy/values"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/safeyaml"
 )
 
 // Object is one of any kind.
@@ -29,8 +30,20 @@ type Object = *unstructured.Unstructured
 
 // Parse reads the YAML or JSON documents of a text, and unpacks lists. from names the text in errors.
 func Parse(from string, text []byte) ([]Object, error) {
+	return ParseWithin(new(safeyaml.Budget), from, text)
+}
+
+// ParseWithin is Parse for one of several texts that share the limits.
+func ParseWithin(budget *safeyaml.Budget, from string, text []byte) ([]Object, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err == nil {
+		err = budget.CheckStream(text)
+	}
+	if err != nil {
+		return nil, problem.New(problem.Invalid, "%s, %v", from, err)
+	}
 	var objects []Object
-	decoder := utilyaml.NewYAMLOrJSONDecoder(transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop)), 4096)
+	decoder := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), 4096)
 	for number := 1; ; number++ {
 		var raw json.RawMessage
 		var document any
@@ -119,8 +132,10 @@ func Mark(object Object, where, key, value string) {
 var placeholder = regexp.MustCompile(`\$?\$\{values\.([^{}]+)\}`)
 
 // Fill replaces each ${values.PATH} in an object. A string that is nothing else takes the value's type.
-func Fill(object Object, given values.Tree) (Object, error) {
+// The budget counts what is filled in, since a placeholder repeats a value as an alias does.
+func Fill(budget *safeyaml.Budget, object Object, given values.Tree) (Object, error) {
 	var missing []string
+	var excess error
 	var fill func(any) any
 	find := func(text string) any {
 		if strings.HasPrefix(text, "$$") {
@@ -129,6 +144,9 @@ func Fill(object Object, given values.Tree) (Object, error) {
 		value, found := values.Find(given, placeholder.FindStringSubmatch(text)[1])
 		if !found {
 			missing = append(missing, text)
+		}
+		if excess = budget.AddValue(value); excess != nil {
+			return nil
 		}
 		return value
 	}
@@ -152,6 +170,9 @@ func Fill(object Object, given values.Tree) (Object, error) {
 	}
 	what := object.GetKind() + "/" + object.GetName()
 	data, _ := json.Marshal(fill(object.DeepCopy().Object)) // it came from JSON
+	if excess != nil {
+		return nil, problem.New(problem.RenderFailed, "%s, with its values filled in: %v", what, excess)
+	}
 	if len(missing) > 0 {
 		return nil, problem.New(problem.RenderFailed, "%s has %s, which no value fills; give one, or write $${ to keep the text", what, slices.Min(missing))
 	}

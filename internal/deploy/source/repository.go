@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"net/url"
 	"regexp"
@@ -14,10 +15,14 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/safeyaml"
 	"belay.dev/belay/internal/suggest"
 )
 
-const largestIndex = 64 << 20
+const (
+	largestIndex = 64 << 20
+	mostCharts   = 100_000
+)
 
 type indexEntry struct {
 	Version, Digest string
@@ -74,33 +79,76 @@ var (
 
 // entriesOf parses, of a large index, only the chart's own lines.
 func entriesOf(index []byte, name, address string) ([]indexEntry, error) {
-	var whole struct{ Entries map[string][]indexEntry }
+	charts := map[string][]indexEntry{}
 	switch {
-	case json.Unmarshal(index, &whole) == nil:
+	case json.Valid(index):
+		var err error
+		if charts, err = entriesInJSON(index, name); err != nil {
+			return nil, problem.New(problem.Invalid, "%s: %v", address, err)
+		}
 	case len(index) <= largestParse:
-		_ = yaml.Unmarshal(index, &whole) // then it has no entries
+		root, err := new(safeyaml.Budget).Parse(index) // after any other error, it has no entries
+		if errors.Is(err, safeyaml.ErrLimit) {
+			return nil, problem.New(problem.Invalid, "%s: %v", address, err)
+		}
+		for _, pair := range safeyaml.Pairs(safeyaml.Field(root, "entries")) {
+			charts[pair.Key.Value] = versionsIn(pair.Value)
+		}
 	default:
-		whole.Entries = map[string][]indexEntry{}
-		for _, at := range chartHeading.FindAllSubmatchIndex(index, -1) {
-			var entries []indexEntry
-			if own := index[at[3]+1:]; string(index[at[2]:at[3]]) == name {
-				if end := nextChart.FindIndex(own); end != nil {
-					own = own[:end[0]]
-				}
-				if len(own) > 2*largestParse || yaml.Unmarshal(own, &entries) != nil {
-					return nil, problem.New(problem.Invalid, "the entries of %s in %s are too large, or cannot be read by themselves; use a registry or a ConfigMap", name, address)
-				}
+		var own []byte
+		for _, at := range chartHeading.FindAllSubmatchIndex(index, mostCharts) {
+			heading := string(index[at[2]:at[3]])
+			if charts[heading] = nil; heading == name {
+				own = index[at[3]+1:]
 			}
-			whole.Entries[string(index[at[2]:at[3]])] = entries
+		}
+		if end := nextChart.FindIndex(own); end != nil {
+			own = own[:end[0]]
+		}
+		root, err := new(safeyaml.Budget).Parse(own[:min(len(own), 2*largestParse)])
+		if len(own) > 2*largestParse || err != nil {
+			return nil, problem.New(problem.Invalid, "the entries of %s in %s are too large, or cannot be read by themselves; use a registry or a ConfigMap", name, address)
+		}
+		if root != nil {
+			charts[name] = versionsIn(root)
 		}
 	}
-	if len(whole.Entries) == 0 {
+	if len(charts) == 0 {
 		return nil, problem.New(problem.Invalid, "%s is not the index of a chart repository, or is empty; check the address", address)
 	}
-	if whole.Entries[name] == nil {
-		return nil, problem.New(problem.NotFound, "%s has no chart %q; %s", address, name, suggest.Hint(name, slices.Collect(maps.Keys(whole.Entries))))
+	if charts[name] == nil {
+		return nil, problem.New(problem.NotFound, "%s has no chart %q; %s", address, name, suggest.Hint(name, slices.Collect(maps.Keys(charts))))
 	}
-	return whole.Entries[name], nil
+	return charts[name], nil
+}
+
+// entriesInJSON has the names of all charts, and the versions of one.
+func entriesInJSON(index []byte, name string) (map[string][]indexEntry, error) {
+	var whole struct{ Entries map[string]json.RawMessage }
+	_ = json.Unmarshal(index, &whole) // then it has no entries
+	charts := map[string][]indexEntry{}
+	for chart := range whole.Entries {
+		charts[chart] = nil
+	}
+	if err := new(safeyaml.Budget).CheckJSON(whole.Entries[name]); err != nil {
+		return nil, err
+	}
+	var versions []indexEntry
+	if json.Unmarshal(whole.Entries[name], &versions) == nil {
+		charts[name] = versions
+	}
+	return charts, nil
+}
+
+func versionsIn(list *yaml.Node) (versions []indexEntry) {
+	for _, item := range safeyaml.Items(list) {
+		entry := indexEntry{Version: safeyaml.Text(safeyaml.Field(item, "version")), Digest: safeyaml.Text(safeyaml.Field(item, "digest"))}
+		for _, address := range safeyaml.Items(safeyaml.Field(item, "urls")) {
+			entry.URLs = append(entry.URLs, safeyaml.Text(address))
+		}
+		versions = append(versions, entry)
+	}
+	return versions
 }
 
 // choose takes the very version, or else the highest in a range.

@@ -9,18 +9,40 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"belay.dev/belay/internal/safeyaml"
 )
 
 // Tree is a YAML mapping.
 type Tree = map[string]any
 
-// Parse reads YAML or JSON as Helm reads a values file.
-func Parse(text []byte) (Tree, error) { return loader.LoadValues(bytes.NewReader(text)) }
+// mostDocuments bounds a values file, since Helm copies all that it has read for each document.
+const mostDocuments = 100
 
-// Of reads a field of a spec, which the API has made sure is a mapping.
+// Check comes before Helm reads a values file.
+func Check(budget *safeyaml.Budget, text []byte) error {
+	before := budget.Documents
+	if err := budget.CheckStream(text); err != nil {
+		return err
+	}
+	if budget.Documents-before > mostDocuments {
+		return fmt.Errorf("%w: it has over %d documents; merge them", safeyaml.ErrLimit, mostDocuments)
+	}
+	return nil
+}
+
+// Parse reads YAML or JSON as Helm reads a values file.
+func Parse(budget *safeyaml.Budget, text []byte) (Tree, error) {
+	if err := Check(budget, text); err != nil {
+		return nil, err
+	}
+	return loader.LoadValues(bytes.NewReader(text))
+}
+
+// Of reads a field of a spec, which the API has made sure is a mapping. It is JSON of a bounded length, so it cannot expand.
 func Of(field *apiextensionsv1.JSON) Tree {
 	if field != nil {
-		if tree, err := Parse(field.Raw); err == nil {
+		if tree, err := loader.LoadValues(bytes.NewReader(field.Raw)); err == nil {
 			return tree
 		}
 	}

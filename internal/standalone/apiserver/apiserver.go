@@ -107,7 +107,7 @@ func build(options Options, endpoint string) (*server.GenericAPIServer, error) {
 	config.Authentication.Authenticator = bearertoken.New(acceptOnly(options.Credentials.Token))
 	config.Authorization.Authorizer = authorizerfactory.NewAlwaysAllowAuthorizer()
 	config.BuildHandlerChainFunc = func(handler http.Handler, c *server.Config) http.Handler {
-		return server.DefaultBuildHandlerChain(wrapOwner(handler, options.Wrap), c)
+		return server.DefaultBuildHandlerChain(boundYAML(wrapOwner(handler, options.Wrap), c), c)
 	}
 	configureOpenAPI(&config.Config)
 
