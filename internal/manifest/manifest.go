@@ -45,9 +45,11 @@ func (d Document) Remarks(flaws []fieldpath.Flaw) []Remark { return d.root().loc
 // Explain turns flaws of the object into one error, a line for each.
 func (d Document) Explain(flaws []fieldpath.Flaw) error { return Join(d.Remarks(flaws)) }
 
+// mostListed bounds the flaws that are printed for one object.
+const mostListed = 100
+
 // Join makes one error of remarks, or none. Of very many, it lists the first.
 func Join(remarks []Remark) error {
-	const mostListed = 100
 	var errs []error
 	for _, remark := range remarks[:min(len(remarks), mostListed)] {
 		errs = append(errs, remark)

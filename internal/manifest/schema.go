@@ -72,7 +72,7 @@ func againstCRD(document Document) (field.ErrorList, error) {
 }
 
 type crdChecks struct {
-	schema validation.SchemaValidator
+	schema briefValidator
 	shape  *structural.Structural
 	rules  *cel.Validator
 }
@@ -94,7 +94,7 @@ func checksOf(plural string) (*crdChecks, error) {
 		return nil, err
 	}
 	checks := &crdChecks{}
-	if checks.schema, _, err = validation.NewSchemaValidator(&schema); err != nil {
+	if _, checks.schema.schema, err = validation.NewSchemaValidator(&schema); err != nil {
 		return nil, err
 	}
 	if checks.shape, err = structural.NewStructural(&schema); err != nil {

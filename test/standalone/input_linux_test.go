@@ -106,6 +106,8 @@ func TestCommandsRefuseYAMLThatExpands(t *testing.T) {
 		m.Write("keys.yaml", "{apiVersion: belay.dev/v1alpha1, kind: Blueprint, metadata: {name: x}, "+fields+"}")
 		m.startCapped("--local", "validate", "-f", "keys.yaml").End().Exits(1, "actions.k0")
 	}
+	m.Write("keys.yaml", "{apiVersion: belay.dev/v1alpha1, kind: ActionSet, metadata: {name: x}, spec: {actions: [{name: a, blueprint: b, secrets: {"+testkit.Keys(50_000, "{}")+"}}]}}")
+	m.startCapped("--local", "validate", "-f", "keys.yaml").End().Exits(1, "spec.actions[0].secrets.k")
 }
 
 func TestLogsReachTerminalAsText(t *testing.T) {
