@@ -50,6 +50,8 @@ type Backup struct {
 	Parts []Part `json:"parts"`
 	// Options are those of the action, apart from very long ones.
 	Options map[string]string `json:"options,omitempty"`
+	// ServerAssumed means that the record names no server, so Server was worked out from its options or from later backups.
+	ServerAssumed bool `json:"serverAssumed,omitempty"`
 	// Record is the id of the record's snapshot.
 	Record string `json:"record,omitempty"`
 	// Members are the ids of the backups that make up that of a namespace, which has no parts of its own.
@@ -109,6 +111,7 @@ func NewCatalogue(listing restic.Listing) Catalogue {
 	catalogue.Backups = append(catalogue.Backups, groups(catalogue.Backups)...)
 	catalogue.noteAcceptances()
 	slices.SortFunc(catalogue.Backups, Compare)
+	assumeServers(catalogue.Backups)
 	return catalogue
 }
 

@@ -24,7 +24,7 @@ func Forget(ctx context.Context, client *restic.Client, backups []Backup) error 
 func (c Catalogue) Objection(backup Backup) error {
 	alone := func(b Backup) bool {
 		return b.State != Incomplete && !slices.ContainsFunc(c.Backups, func(other Backup) bool {
-			return other.ID != b.ID && other.Host == b.Host && other.Source == b.Source && other.State == Good && other.Purpose != PurposeFailedState && (b.Empty || !other.Empty)
+			return other.ID != b.ID && other.SameSource(b) && other.State == Good && other.Purpose != PurposeFailedState && (b.Empty || !other.Empty)
 		})
 	}
 	switch {

@@ -26,6 +26,7 @@ func whole(members []Backup) Backup {
 	first := members[0]
 	sum := Backup{Run: first.Run, State: Good, Parts: []Part{}}
 	sum.ID, sum.Group, sum.Source, sum.Blueprint = first.Group, "", "namespace/"+first.Host, ""
+	sum.Server = ""
 	sound := 0
 	for _, member := range members {
 		sum.Members, sum.Live = append(sum.Members, member.ID), sum.Live || member.Live

@@ -40,6 +40,8 @@ type Run struct {
 	Source    string    `json:"source"`
 	Blueprint string    `json:"blueprint"`
 	Purpose   string    `json:"purpose"`
+	// Server is the database server that a built-in Blueprint read, as HOST:PORT. See dbserver.Address.
+	Server string `json:"server,omitempty"`
 	// Group is the id of the namespace's backup that this is one of GroupSize members of.
 	Group     string `json:"group,omitempty"`
 	GroupSize int    `json:"groupSize,omitempty"`

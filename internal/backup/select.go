@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"belay.dev/belay/internal/dbserver"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/restic"
 	"belay.dev/belay/internal/suggest"
@@ -28,6 +29,8 @@ type Query struct {
 	Before time.Time `json:"before,omitzero"`
 	// Options narrow Latest, where backups of the source differ in them.
 	Options map[string]string `json:"options,omitempty"`
+	// Servers has, by Blueprint, as much as is known of the database server whose own backups Latest prefers. The default is what Options say.
+	Servers map[string]dbserver.Address `json:"servers,omitempty"`
 	// Blueprint narrows Latest, where it has made any backup of the source.
 	Blueprint string `json:"blueprint,omitempty"`
 	// AllowIncomplete lets an id name an incomplete backup. It has no effect on Latest.
@@ -73,13 +76,24 @@ func (c Catalogue) Select(query Query) (Backup, error) {
 	if made := keep(candidates, func(b Backup) bool { return b.Blueprint == query.Blueprint }); len(made) > 0 && query.Blueprint != "" {
 		candidates = made
 	}
+	chosen, err := latestOfServer(candidates, query)
+	return c.unlessHidden(chosen, err, query)
+}
+
+func latestWithOptions(candidates []Backup, query Query) (Backup, error) {
 	for _, key := range slices.Sorted(maps.Keys(query.Options)) {
 		if candidates = withOption(candidates, key, query.Options[key]); len(candidates) == 0 {
 			return Backup{}, problem.New(problem.Ambiguous, "the backups differ in the option %s, and none has %q; name one by its id from `belay backups`", key, query.Options[key])
 		}
 	}
 	chosen, err := latest(candidates, query)
-	return c.unlessHidden(chosen, err, query)
+	if err == nil {
+		err = requireOneServer(chosen, candidates)
+	}
+	if err != nil {
+		return Backup{}, err
+	}
+	return chosen, nil
 }
 
 // withOption keeps one database's dump from being taken for another's.
@@ -102,8 +116,11 @@ var identifying = map[string][]string{"files": nil, "volumes": nil, "belay-objec
 
 var databaseOptions = []string{"database", "host", "port", "pod"}
 
-// Identifies reports whether an option may say what the backup is of.
+// Identifies reports whether an option may say what the backup is of. Where its server is known, that stands for the options which name one.
 func (b Backup) Identifies(key string) bool {
+	if b.Server != "" && dbserver.IsOption(key) {
+		return false
+	}
 	keys, builtin := identifying[b.Blueprint]
 	return !builtin || slices.Contains(keys, key)
 }

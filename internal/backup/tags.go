@@ -23,6 +23,7 @@ const (
 	tagSchedule     = "schedule"
 	tagStart        = "start"
 	tagSource       = "source"
+	tagServer       = "server"
 	tagBlueprint    = "blueprint"
 	tagPurpose      = "purpose"
 	tagKind         = "kind"
@@ -65,6 +66,9 @@ func (r Run) tags() []string {
 	}
 	if r.Schedule != "" {
 		tags = append(tags, tag(tagSchedule, r.Schedule))
+	}
+	if r.Server != "" {
+		tags = append(tags, tag(tagServer, r.Server))
 	}
 	if r.Group != "" {
 		tags = append(tags, tag(tagGroup, r.Group), tag(tagGroupSize, strconv.Itoa(r.GroupSize)))
@@ -149,6 +153,6 @@ func runOf(tags url.Values, host string, fallback time.Time) Run {
 		Group: tags.Get(tagGroup), GroupSize: size,
 		ID: tags.Get(tagRun), Installation: tags.Get(tagInstallation), Namespace: tags.Get(tagNamespace), ActionSet: tags.Get(tagActionSet),
 		Schedule: tags.Get(tagSchedule), StartTime: start, Host: host,
-		Source: tags.Get(tagSource), Blueprint: tags.Get(tagBlueprint), Purpose: tags.Get(tagPurpose),
+		Source: tags.Get(tagSource), Server: tags.Get(tagServer), Blueprint: tags.Get(tagBlueprint), Purpose: tags.Get(tagPurpose),
 	}
 }

@@ -67,6 +67,7 @@ type chosenBlueprint struct {
 	actions blueprint.Actions
 	// inline means that it is not stored, so it travels in the ActionSet.
 	inline     bool
+	builtin    bool
 	fromBackup bool
 	document   *manifest.Document
 }
@@ -112,9 +113,9 @@ func (a *app) namedBlueprint(ctx context.Context, given string) (*chosenBlueprin
 	if err := a.connect(ctx); err != nil {
 		return nil, err
 	}
-	actions, _, err := blueprint.Find(ctx, a.api, a.namespace, given)
+	actions, builtin, err := blueprint.Find(ctx, a.api, a.namespace, given)
 	if err != nil || actions != nil {
-		return &chosenBlueprint{name: given, actions: actions}, err
+		return &chosenBlueprint{name: given, actions: actions, builtin: builtin}, err
 	}
 	kind, _ := scheme.Lookup("Blueprint")
 	names, _ := a.names(ctx, kind)
@@ -171,6 +172,9 @@ func (a *app) add(ctx context.Context, work *submission, flags *callFlags, chose
 		}
 	}
 	call.Options = blueprint.Accepted(chosen.actions[call.Name], call.Options) // those of a backup were meant for another action
+	if err := a.dropOverriddenServer(work, flags, chosen, &call); err != nil {
+		return err
+	}
 	flags.layOver(&call)
 	flags.pod.apply(&call)
 	if err := chosen.check(&call, blueprint.SettingOf(&work.set.Spec, a.inCluster())); err != nil {

@@ -60,7 +60,7 @@ func (a *app) drill(ctx context.Context, o *drillOptions, id string) error {
 	}
 	// Those that say how to drill do not choose the backup.
 	maps.DeleteFunc(o.call.options, func(key, _ string) bool { return slices.Contains(drill.Options, key) })
-	repository, catalogue, from, err := a.findBackup(ctx, &o.restoreOptions, id)
+	repository, catalogue, from, err := a.findBackup(ctx, &o.restoreOptions, work, id)
 	if err != nil {
 		return err
 	}

@@ -64,7 +64,9 @@ func (a *app) restoreCommand() *cobra.Command {
 		Use:   "restore ID|latest --repository NAME|URL",
 		Short: "Restore a backup, or a part of it",
 		Long: `Restore a backup, named by its id, a prefix of that, or its ActionSet. latest is the
-newest good backup of one source.
+newest good backup of one source. Of several database servers, it means the one that
+you restore into. A database goes back to the server that it came from, unless you name
+another host or port with --option or --env.
 
 With --to, a claim or a folder receives the backup's files and streams. Without it, files go
 back to where they came from, and a Blueprint's backup goes to that Blueprint's restore
@@ -73,8 +75,8 @@ action. Workloads that use a claim are stopped while it is made to match the bac
 The backup of a namespace also brings back the objects that are missing, and creates and
 enables the namespace itself if need be.
 
-Nothing is overwritten without a confirmation or --overwrite, nor before all of the data
-has been read back.`,
+Nothing that holds data is overwritten without a confirmation or --overwrite, nor before
+all of the backup has been read back.`,
 		Example: `  belay restore latest --source statefulset/pg -n shop --repository main
   belay restore latest --source namespace/shop --repository s3:https://s3.example.com/backups
   belay restore latest --source pvc/uploads -n shop --repository main --to pvc/copy --to-namespace staging
@@ -109,7 +111,7 @@ func (a *app) restore(ctx context.Context, o *restoreOptions, id string) error {
 	case o.toNamespace != "":
 		return usagef("--to-namespace is for a cluster; on this machine, give a folder with --to")
 	}
-	repository, catalogue, from, err := a.findBackup(ctx, o, id)
+	repository, catalogue, from, err := a.findBackup(ctx, o, work, id)
 	if err != nil {
 		return err
 	}
@@ -138,6 +140,9 @@ func (a *app) restore(ctx context.Context, o *restoreOptions, id string) error {
 	if err := a.add(ctx, work, &o.call, chosen, call); err != nil {
 		return err
 	}
+	if server := a.lastServer(work, chosen); server != "" {
+		plan.Servers, plan.Overwrites = []string{server}, a.serverAtStake(o, server)
+	}
 	if o.dryRun {
 		return a.printPlan(o, plan)
 	}
@@ -155,7 +160,7 @@ func (a *app) startRestore(ctx context.Context, o *restoreOptions, repository *c
 	return err
 }
 
-func (a *app) findBackup(ctx context.Context, o *restoreOptions, id string) (repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup, err error) {
+func (a *app) findBackup(ctx context.Context, o *restoreOptions, work *submission, id string) (repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup, err error) {
 	var query backup.Query
 	if a.inCluster() && (o.source != "" || id == backup.Latest) {
 		query = a.clusterSource(o.source)
@@ -170,7 +175,7 @@ func (a *app) findBackup(ctx context.Context, o *restoreOptions, id string) (rep
 	if !a.inCluster() {
 		query = sourceQuery(o.source, catalogue)
 	}
-	from, err = a.chooseBackup(o, catalogue, query, id)
+	from, err = a.chooseBackup(o, work, catalogue, query, id)
 	return repository, catalogue, from, err
 }
 
@@ -181,19 +186,21 @@ func membersOf(catalogue backup.Catalogue, from backup.Backup) []backup.Backup {
 	})
 }
 
-func (a *app) chooseBackup(o *restoreOptions, catalogue backup.Catalogue, query backup.Query, id string) (backup.Backup, error) {
+func (a *app) chooseBackup(o *restoreOptions, work *submission, catalogue backup.Catalogue, query backup.Query, id string) (backup.Backup, error) {
 	if o.call.blueprint != blueprint.Files { // which reads any backup
 		query.Blueprint = o.call.blueprint
 	}
 	query.ID, query.Before, query.AllowIncomplete, query.Options = id, o.before.Time, o.restore.AllowIncomplete, o.call.options
+	query.Servers = a.givenServers(work, o.call.options)
 	chosen, err := catalogue.Select(query)
 	if err == nil && id == backup.Latest && o.before.IsZero() && slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
-		return b.State == backup.Incomplete && b.Source == chosen.Source && b.Host == chosen.Host && b.StartTime.After(chosen.StartTime)
+		return b.State == backup.Incomplete && b.SameSource(chosen) && b.StartTime.After(chosen.StartTime)
 	}) {
 		a.notef("A newer backup is incomplete, so latest is %s.", describe(chosen))
 	}
 	if err == nil && id == backup.Latest {
 		a.noteOptions(chosen, catalogue, o.call.options)
+		a.noteServer(chosen, catalogue)
 	}
 	switch {
 	case err != nil:
@@ -214,7 +221,7 @@ func (a *app) noteOptions(chosen backup.Backup, catalogue backup.Catalogue, give
 	for _, key := range slices.Sorted(maps.Keys(chosen.Options)) {
 		value, named := given[key]
 		varies := slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
-			return b.Record != "" && b.Source == chosen.Source && b.Options[key] != chosen.Options[key]
+			return b.Record != "" && b.SameSource(chosen) && b.Options[key] != chosen.Options[key]
 		})
 		if key != "exclude" && chosen.Identifies(key) && (named && value != chosen.Options[key] || !named && varies) {
 			a.notef("Warning: latest is the backup made with %s=%s; `belay backups` lists the others.", key, chosen.Options[key])

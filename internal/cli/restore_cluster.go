@@ -9,6 +9,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/dbserver"
 	"belay.dev/belay/internal/problem"
 )
 
@@ -83,11 +84,11 @@ func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *sub
 	if err != nil {
 		return err
 	}
-	from, err := a.chooseBackup(o, catalogue, query, id)
+	from, err := a.chooseBackup(o, work, catalogue, query, id)
 	if err != nil {
 		return err
 	}
-	if err := checkChoices(o, from, query, to); err != nil {
+	if err := checkChoices(o, from, query, to, a.givenServers(work, nil)); err != nil {
 		return err
 	}
 	a.noteDump(catalogue, from, id)
@@ -127,10 +128,10 @@ func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *sub
 }
 
 // checkChoices refuses what would restore more than the user has asked for.
-func checkChoices(o *restoreOptions, from backup.Backup, query backup.Query, to destination) error {
+func checkChoices(o *restoreOptions, from backup.Backup, query backup.Query, to destination, fromEnv map[string]dbserver.Address) error {
 	narrowing := slices.ContainsFunc([]string{"database", "host", "port", "pod"}, func(key string) bool { return o.call.options[key] != "" })
 	switch {
-	case from.Members != nil && (to.object != nil || o.call.blueprint != "" || narrowing || len(o.restore.Include) > 0):
+	case from.Members != nil && (to.object != nil || o.call.blueprint != "" || narrowing || len(fromEnv) > 0 || len(o.restore.Include) > 0):
 		return usagef("the backup %s is of a whole namespace; to choose a destination, a Blueprint, a server, a database or files, name one workload or claim of it with --source", from.ID)
 	case strings.HasPrefix(query.Source, "pvc/") && to.object != nil && to.object.Kind != v1alpha1.KindClaim && len(claimsIn(from)) > 1:
 		return usagef("%s is one of %d claims in the backup %s; name the claim that receives it with --to pvc/NAME", query.Source, len(claimsIn(from)), from.ID)

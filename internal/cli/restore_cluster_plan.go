@@ -11,6 +11,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/dbserver"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/workload"
 )
@@ -44,7 +45,12 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 			return plan, err
 		}
 		maps.DeleteFunc(unused, func(key, _ string) bool { _, used := flags.options[key]; return used })
-		overwrites = append(overwrites, a.atStake(inventory, each.from, &call, chosen.name)...)
+		server := a.lastServer(work, chosen)
+		if server == "" {
+			overwrites = append(overwrites, a.atStake(inventory, each.from, &call, chosen.name)...)
+		} else if plan.Servers = append(plan.Servers, server); !yetToBeMade(inventory, &call, server) {
+			overwrites = append(overwrites, a.serverAtStake(o, server))
+		}
 		if options := work.set.Spec.Actions[len(work.set.Spec.Actions)-1].Options; len(shares) == 1 {
 			plan.Options = options
 		}
@@ -53,6 +59,7 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 	if err := refuseUnused(unused); err != nil {
 		return plan, err
 	}
+	overwrites = slices.DeleteFunc(overwrites, func(name string) bool { return name == "" })
 	if slices.Sort(blueprints); len(overwrites) > 0 {
 		plan.Overwrites = strings.Join(overwrites, ", ") + " in the namespace " + a.namespace
 	}
@@ -114,15 +121,17 @@ func forAnotherTarget(options map[string]string) map[string]string {
 	return options
 }
 
+// yetToBeMade reports whether a database server does not exist, and will find no data when the restore has made it.
+func yetToBeMade(inventory *workload.Inventory, call *v1alpha1.Action, server string) bool {
+	return inventory != nil && len(inventory.Claims) == 0 && inventory.Find(call.Object) == nil && dbserver.Parse(server).IsWorkload()
+}
+
 // atStake describes the data for which a restore needs consent. The worker refuses any other claim that is not empty.
 func (a *app) atStake(inventory *workload.Inventory, from backup.Backup, call *v1alpha1.Action, name string) []string {
 	switch {
 	case name == blueprint.Objects:
 		return nil
-	case inventory != nil && name == blueprint.Volumes:
-	case inventory != nil && len(inventory.Claims) == 0 && inventory.Find(call.Object) == nil && workload.Is(call.Object.KnownKind()) && blueprint.Builtin(name) != nil && call.Options["host"] == "":
-		return nil // the server is yet to be made, and finds no data
-	default:
+	case inventory == nil || name != blueprint.Volumes:
 		return []string{cmp.Or(call.Restore.To, call.Source())}
 	}
 	claims := claimsIn(from)

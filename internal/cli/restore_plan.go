@@ -25,6 +25,8 @@ type restorePlan struct {
 	Placements []files.Placement `json:"placements,omitempty"`
 	Files      int64             `json:"files"`
 	Bytes      int64             `json:"bytes"`
+	// Servers are the database servers that receive the data.
+	Servers []string `json:"servers,omitempty"`
 	// Overwrites names the live data that is at stake, if any.
 	Overwrites string `json:"overwrites,omitempty"`
 }
@@ -75,6 +77,9 @@ func (a *app) blueprintFor(ctx context.Context, given string, from backup.Backup
 		a.notef("Warning: this uses the stored Blueprint %s, which differs from the one that made the backup; --blueprint chooses another.", name)
 	}
 	call.Options, call.Artifacts = record.Options, map[string]v1alpha1.Artifact{}
+	if chosen.builtin && chosen.name == from.Blueprint {
+		call.Options = withRecordedServer(call.Options, from.Blueprint, from.Server)
+	}
 	for name, artifact := range record.Artifacts {
 		call.Artifacts[name] = v1alpha1.Artifact(artifact)
 	}
@@ -119,6 +124,9 @@ func (a *app) confirmRestore(ctx context.Context, o *restoreOptions, plan restor
 	if a.inCluster() {
 		question += plan.describeOptions() + " What was written there since is lost."
 		refusal = problem.New(problem.NotEmpty, "the restore would replace the data of %s; allow that with --overwrite, or restore elsewhere with --to", plan.Overwrites)
+	} else if len(plan.Servers) > 0 {
+		question += " What was written there since is lost."
+		refusal = problem.New(problem.NotEmpty, "the restore may replace the data of %s; allow that with --overwrite, or write the dumps into a folder with --to", plan.Overwrites)
 	} else if plan.Placements == nil && o.restore.To == "" {
 		question = fmt.Sprintf("Run the restore action of the Blueprint %s with %s? It may overwrite live data.", plan.Blueprint, describe(plan.Backup))
 		refusal = problem.New(problem.NotEmpty, "the restore action of the Blueprint %s may overwrite live data; allow that with --overwrite, or write the data into a folder with --to", plan.Blueprint)
@@ -129,7 +137,7 @@ func (a *app) confirmRestore(ctx context.Context, o *restoreOptions, plan restor
 }
 
 func describe(b backup.Backup) string {
-	return fmt.Sprintf("the backup %s of %s from %s", b.ID, b.Source, b.StartTime.Local().Format(time.DateTime))
+	return fmt.Sprintf("the backup %s of %s from %s", b.ID, b.Origin(), b.StartTime.Local().Format(time.DateTime))
 }
 
 func (a *app) printPlan(o *restoreOptions, plan restorePlan) error {
@@ -140,7 +148,14 @@ func (a *app) printPlan(o *restoreOptions, plan restorePlan) error {
 	for _, placement := range plan.Placements {
 		a.sayf("  %s -> %s", placement.Part.Name, placement.Path)
 	}
-	if plan.Overwrites != "" {
+	for _, server := range plan.Servers {
+		a.sayf("  into the server %s", server)
+	}
+	switch {
+	case plan.Overwrites == "":
+	case len(plan.Servers) > 0:
+		a.sayf("It would write over %s. Replacing data there takes a confirmation or --overwrite.", plan.Overwrites)
+	default:
 		a.sayf("It would write over %s, which takes a confirmation or --overwrite.", plan.Overwrites)
 	}
 	return nil

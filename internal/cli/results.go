@@ -94,6 +94,9 @@ func (a *app) printRestored(call *v1alpha1.Action, action *v1alpha1.ActionStatus
 	read, restore := action.Restored, cmp.Or(call.Restore, &v1alpha1.Restore{})
 	what := "backup " + read.ID
 	switch {
+	case action.Server != "":
+		a.sayf("Restored %s into the server %s.", what, action.Server)
+		return
 	case action.Verify != nil && action.VolumeRestore == nil:
 		// Only the Blueprint knows what its commands did with the data.
 		a.sayf("The %s action of the Blueprint %s succeeded with %s.", call.Name, call.Blueprint, what)

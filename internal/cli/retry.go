@@ -13,12 +13,14 @@ import (
 
 func (a *app) retryCommand() *cobra.Command {
 	var flags startFlags
+	var overwrite bool
 	cmd := &cobra.Command{
 		Use:   "retry ACTIONSET | module/NAME | server/NAME",
 		Short: "Run a failed ActionSet, or the work of a Module or a Server, again",
 		Long: `Run the actions of a failed ActionSet that did not succeed again, from their first phase,
 as a new ActionSet with a fresh budget. A restore reads the same backup, and may write to
-the target that the failed one holds.
+the target that the failed one holds. One that was refused because its destination holds
+data needs --overwrite.
 
 A Module is applied again, or its deletion tried again, with its spec unchanged and a fresh budget.
 If its rollback has failed, that is tried again instead.
@@ -44,11 +46,24 @@ A Server goes on from where it stopped.`,
 			if err != nil {
 				return err
 			}
+			if overwrite {
+				allowOverwrite(&work.set)
+			}
 			return a.start(cmd.Context(), &flags, work)
 		},
 	}
 	flags.bind(cmd)
+	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "let the restores of an ActionSet write over what is there")
 	return cmd
+}
+
+func allowOverwrite(set *v1alpha1.ActionSet) {
+	for i := range set.Spec.Actions {
+		if call := &set.Spec.Actions[i]; call.Restores() && !call.Drill {
+			call.Restore = cmp.Or(call.Restore, &v1alpha1.Restore{})
+			call.Restore.Overwrite = true
+		}
+	}
 }
 
 func (a *app) retryOf(ctx context.Context, failed *v1alpha1.ActionSet) (*submission, error) {

@@ -32,8 +32,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run ACTION... --blueprint FILE|NAME",
 		Short: "Run actions of a Blueprint",
 		Long: `Run actions of a Blueprint as one ActionSet: each ACTION on each target, all at once
-or in sequence, without a confirmation. A Task is a pod or, with --local, a process in this
-folder with this PATH.
+or in sequence, without a confirmation. A restore by a built-in Blueprint replaces data only
+with --overwrite. A Task is a pod or, with --local, a process in this folder with this PATH.
 
 --from takes the artifacts, backup, Blueprint, target, repository, Profile, Secrets and
 options from an ActionSet that has succeeded, here or under Kanister. Other flags override those.
@@ -206,6 +206,7 @@ func (a *app) inherit(ctx context.Context, name string, work *submission) ([]v1a
 		calls[i] = *parent.Call(i)
 		call := &calls[i]
 		call.Purpose, call.Restore = "", nil
+		call.Options = withRecordedServer(call.Options, call.Blueprint, done.Server)
 		if len(done.Artifacts) > 0 {
 			call.Artifacts = done.Artifacts
 		}

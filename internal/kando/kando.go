@@ -26,7 +26,7 @@ func Main(args []string) int {
 	}
 	addVerbosity(root.PersistentFlags())
 	root.AddCommand(
-		outputCommand(), overwritingCommand(), failCommand(), execCommand(), guestCommand(),
+		outputCommand(), replacingCommand(), overwritingCommand(), failCommand(), execCommand(), guestCommand(),
 		streamCommand("backup-stream", "Store what CMD prints in the action's repository, only if CMD succeeds",
 			"kando backup-stream shop.sql -- pg_dump shop", backupStream),
 		streamCommand("restore-stream", "Give a stored stream to CMD, which is killed if the stream breaks",

@@ -128,7 +128,7 @@ func (r Rule) judge(catalogue backup.Catalogue, losses Losses, now time.Time) ([
 func seriesOf(b backup.Backup) string {
 	options := maps.Clone(b.Options)
 	maps.DeleteFunc(options, func(key, _ string) bool { return !b.Identifies(key) })
-	return fmt.Sprintf("%q %q %q %q", b.Host, b.Source, b.Blueprint, options)
+	return fmt.Sprintf("%q %q %q %q %q", b.Host, b.Source, b.ServerAddress(), b.Blueprint, options)
 }
 
 func (j judging) reasonsFor(series []backup.Backup) [][]string {
@@ -173,7 +173,9 @@ func (j judging) hasFiles(run backup.Backup, path string) bool {
 
 // wouldStay reports whether the policy would keep a run, were it good.
 func (j judging) wouldStay(run backup.Backup, kept []backup.Backup) bool {
-	series := slices.DeleteFunc(slices.Clone(kept), func(b backup.Backup) bool { return b.Source != run.Source })
+	series := slices.DeleteFunc(slices.Clone(kept), func(b backup.Backup) bool {
+		return b.Source != run.Source || !b.ServerAddress().Matches(run.ServerAddress())
+	})
 	series = append(series, run)
 	slices.SortStableFunc(series, newestFirst)
 	return len(j.reasonsFor(series)[slices.IndexFunc(series, func(b backup.Backup) bool { return b.ID == run.ID })]) > 0
@@ -190,7 +192,7 @@ func (j judging) judgeLeftover(run backup.Backup, kept []backup.Backup) Verdict 
 	replaced := func(old backup.Backup) bool {
 		return slices.ContainsFunc(kept, func(later backup.Backup) bool {
 			return later.StartTime.After(run.StartTime) && slices.ContainsFunc(j.withMembers(later), func(b backup.Backup) bool {
-				return b.Host == old.Host && b.Source == old.Source && (!b.Empty || old.Files == 0)
+				return b.SameSource(old) && (!b.Empty || old.Files == 0)
 			})
 		})
 	}

@@ -98,6 +98,14 @@ each() {
 	while IFS= read -r database <&3; do "$2" 3<&- </dev/null; done 3<"$1"
 }
 
+# check_consent FUNCTION ends a restore that has no consent to replace data. FUNCTION prints
+# what holds data now and would be replaced, one item to a line. A drill's server is its own.
+check_consent() {
+	[ "$action" = restore ] || return 0
+	"$@" >"$work/occupied"
+	kando replacing <"$work/occupied"
+}
+
 # The rest is for drills, which load a backup into a server of their own that has no port.
 pid=''
 stop_server() { [ -z "$pid" ] || { kill "-$1" "$pid" && wait "$pid"; } 2>/dev/null; }

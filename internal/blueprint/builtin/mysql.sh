@@ -135,6 +135,14 @@ backup() {
 	kando backup-stream accounts.sql -- cat "$work/accounts"
 }
 
+# A database that cannot be read may hold data.
+print_if_occupied() {
+	[ "$(ask_about "SELECT EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = @db)
+		OR EXISTS (SELECT 1 FROM information_schema.routines WHERE routine_schema = @db)
+		OR EXISTS (SELECT 1 FROM information_schema.events WHERE event_schema = @db)")" = 0 ] ||
+		printf 'the database "%s"\n' "$database"
+}
+
 # A load begins by dropping the database, so what would stop it later has to be found now.
 check_rights() {
 	unchanged="so nothing was changed; restore as root"
@@ -174,6 +182,9 @@ create_accounts() {
 
 load_database() {
 	say "Loading \"$database\"."
+	# A client may have written to it while the others were loaded.
+	[ "$pass" = last ] || check_consent print_if_occupied
+	kando overwriting
 	# An open transaction would hold up the DROP. A session may have ended by itself meanwhile.
 	ask_about "SELECT CONCAT('KILL ', id, ';') FROM information_schema.processlist WHERE db = CAST(@db AS BINARY) AND id <> CONNECTION_ID()" |
 		sql --force 2>/dev/null || :
@@ -200,6 +211,7 @@ restore() {
 	kando restore-stream accounts.sql -- cat >"$work/accounts"
 	ask 'SHOW GRANTS' >"$work/mine"
 	privileged=$(grep -cE '^GRANT (ALL PRIVILEGES|.*(SUPER|SET USER|SET_USER_ID|SET_ANY_DEFINER).*) ON \*\.\* ' "$work/mine") || :
+	check_consent each "$work/databases" print_if_occupied
 	each "$work/databases" check_rights
 	create_accounts
 
@@ -207,7 +219,6 @@ restore() {
 	packet=$(ask 'SELECT @@global.max_allowed_packet')
 	ask 'SET GLOBAL max_allowed_packet = 1073741824' 2>/dev/null || packet=''
 	: >"$work/again"
-	kando overwriting
 	pass=first
 	each "$work/databases" load_database
 	pass=last

@@ -51,7 +51,8 @@ actions:
         application: *application
         announcesWrites: true
   verify:
-    optionNames: [database, query, queryDatabase, serverArgs, scratch, size, storageClass, container, image]
+    # host, port and pod only say whose backup is the latest.
+    optionNames: [host, port, pod, database, query, queryDatabase, serverArgs, scratch, size, storageClass, container, image]
     phases:
     - name: drill
       func: Task

@@ -122,6 +122,17 @@ check_rights() {
 	[ "$allowed" = t ] || fail "$user may not replace \"$database\", so nothing was changed; use a superuser, or its owner with CREATEDB, or choose another with --option database=NAME"
 }
 
+# Only what CREATE DATABASE and CREATE EXTENSION have made is no data. A database that cannot be read may hold some.
+print_if_occupied() {
+	exists=$(ask "SELECT count(*) FROM pg_database WHERE datname = :'db'")
+	[ "$exists" = 0 ] || [ "$(entrance=$database && ask "SELECT EXISTS (SELECT FROM pg_largeobject_metadata)
+		OR EXISTS (SELECT FROM pg_class WHERE oid >= 16384 AND relkind = 'r' AND relpersistence <> 't')
+		OR EXISTS (SELECT FROM pg_depend d JOIN pg_namespace n ON refclassid = n.tableoid AND refobjid = n.oid
+			WHERE objid >= 16384 AND nspname !~ '^pg_' AND classid <> 'pg_extension'::regclass
+			AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (d.classid, d.objid, 'e')))")" = f ] ||
+		printf 'the database "%s"\n' "$database"
+}
+
 disconnect() { ask "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE datid = $1 AND usename IS NOT NULL" "${2:-}" >/dev/null; }
 undo() {
 	rm -f "$work/swapping"
@@ -155,6 +166,8 @@ load_database() {
 	# A dump has no statistics, without which the first queries crawl.
 	(entrance=$new && ask 'SET client_min_messages = error' ANALYZE)
 
+	# A client may have written to it during the load.
+	check_consent print_if_occupied
 	live=$(ask "SELECT oid FROM pg_database WHERE datname = :'db'")
 	{
 		[ -z "$live" ] || printf '%s;\n' "ALTER DATABASE :\"db\" RENAME TO $old" "ALTER DATABASE $old IS_TEMPLATE false"
@@ -176,6 +189,7 @@ restore() {
 	choose_stored dump
 	[ -s "$work/databases" ] || fail "the backup has no PostgreSQL database; restore it with the Blueprint that made it"
 	each "$work/databases" check_rights
+	check_consent each "$work/databases" print_if_occupied
 	kando restore-stream definitions.txt -- cat >"$work/definitions"
 	kando restore-stream roles.sql -- cat >"$work/roles"
 	sql --single-transaction <"$work/roles" >/dev/null ||

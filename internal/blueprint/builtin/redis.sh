@@ -149,6 +149,14 @@ load_functions() {
 	[ "$reply" = OK ] || [ -z "$(copy FUNCTION LIST)" ] || fail "the server refuses the backup's functions ($reply), $unchanged; allow the user FUNCTION RESTORE"
 }
 
+# A whole restore empties every database and replaces the functions, also those that the backup lacks.
+print_occupied() {
+	live INFO keyspace >"$work/keyspace"
+	grep -q '^# Keyspace' "$work/keyspace" || fail "the server does not say which keys it has, $unchanged; allow the user INFO"
+	sed -n "s/^db\(${OPT_DATABASE:-[0-9]*}\):.*/the keys of the database \1/p" "$work/keyspace"
+	[ -n "$OPT_DATABASE" ] || ! live FUNCTION LIST | grep -q '^library_name' || echo 'the functions'
+}
+
 load_copy() {
 	server=$(tool redis-server valkey-server)
 	kando restore-stream dump.rdb -- cat >"$work/dump.rdb"
@@ -179,6 +187,7 @@ restore() {
 		echo "$OPT_DATABASE" >"$work/databases"
 	fi
 	check_server
+	check_consent print_occupied
 	kando overwriting
 	if [ -n "$OPT_DATABASE" ]; then
 		echo "$OPT_DATABASE" >"$work/stale"

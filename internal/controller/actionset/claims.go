@@ -89,7 +89,7 @@ func (a action) needs() []need {
 }
 
 func (a action) scopes() []string {
-	scopes := []string{a.Target}
+	scopes := append([]string{a.Target}, a.serverScopes()...)
 	for _, claim := range a.Claims {
 		scopes = append(scopes, a.scopeOf(claim))
 	}

@@ -39,6 +39,10 @@ type dependencies struct {
 	members map[int][]volume.Member
 	// inventories holds the namespaces of the targets that are workloads.
 	inventories map[string]*workload.Inventory
+	// env holds the variables of spec.local.envSecret, until the set is planned.
+	env map[string][]byte
+	// ownServers holds, by their place in status, the actions whose database server runs in the pods of their object.
+	ownServers map[int]bool
 }
 
 func (c controller) gatherDependencies(ctx context.Context, f *facts) error {
@@ -75,8 +79,9 @@ func (c controller) gatherDependencies(ctx context.Context, f *facts) error {
 		}
 	}
 	if local := f.set.Spec.Local; f.unplanned() && local != nil && local.EnvSecret != "" {
-		_, err := f.secret(ctx, v1alpha1.ObjectReference{Name: local.EnvSecret})
+		secret, err := f.secret(ctx, v1alpha1.ObjectReference{Name: local.EnvSecret})
 		need(fmt.Sprintf("the Secret %q", local.EnvSecret), err)
+		d.env = secret.Data
 	}
 	for _, a := range f.actions() {
 		if namespace := a.host(""); f.cluster && a.call.Repository != "" && !a.call.Drill && (workload.Is(a.Object.KnownKind()) || a.call.Restores()) && d.inventories[namespace] == nil && !f.repositoryUnopened() {
@@ -85,7 +90,7 @@ func (c controller) gatherDependencies(ctx context.Context, f *facts) error {
 			need("the namespace "+namespace, err)
 		}
 	}
-	return failed
+	return cmp.Or(failed, f.gatherOwnServers(ctx))
 }
 
 // gatherInputs looks for what one call names.

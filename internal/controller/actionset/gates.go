@@ -76,7 +76,7 @@ func nameGates(_ context.Context, f *facts) (rules.Outcome, error) {
 	for _, action := range f.actions() {
 		if repository := f.dependencies.repositories[action.call.Repository]; repository != nil {
 			action.RepositoryID, action.RepositoryURL, action.RepositoryPlace = repository.Status.ID, repository.Spec.URL, repository.Status.Place
-			action.Target, action.Claims = action.locate()
+			action.Target, action.Claims = action.narrowToServer(action.locate())
 		} else if action.guardsTarget() {
 			action.Target, _ = action.locate()
 		}

@@ -114,7 +114,10 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 		}
 		return spec, nil
 	}
-	return spec, c.describePhase(ctx, s, phase, &spec)
+	if err := c.describePhase(ctx, s, phase, &spec); err != nil {
+		return spec, err
+	}
+	return spec, c.allowOverwrite(ctx, s.action, &spec)
 }
 
 // describePhase has the phase's function fill in the job.
@@ -134,6 +137,9 @@ func (c controller) describePhase(ctx context.Context, s step, phase *v1alpha1.B
 		if err := called.Prepare(call.Args, spec); err != nil {
 			return scope.invalid(err)
 		}
+	}
+	if err := s.action.aimAtServer(spec); err != nil {
+		return err
 	}
 	if called.Maintains != "" {
 		return c.briefMaintenance(ctx, s.action, spec)
@@ -179,11 +185,13 @@ func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 		spec.Run.Purpose = string(v1alpha1.PurposeScheduled)
 	}
 	spec.Run.Group, spec.Run.GroupSize = s.action.group()
+	spec.Run.Server = s.action.Server
 	if call.Reads() {
 		// What a restore saves before it overwrites must never become the latest.
 		spec.Run.Purpose = backup.PurposeFailedState
 	}
 	spec.From, spec.Destination = c.restoreOf(s.action)
+	spec.From.Servers = s.action.wantedServers(spec.Env)
 	spec.Verified = s.action.Verify != nil
 	stored, repository, err := c.repository(ctx, s.action)
 	spec.Pod.Repository = &metav1.ObjectMeta{Namespace: stored.Namespace, Name: stored.Name, UID: stored.UID}

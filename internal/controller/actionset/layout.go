@@ -52,7 +52,11 @@ func (f *facts) layOutCall(call *v1alpha1.Action) (v1alpha1.ActionStatus, error)
 	} else {
 		err = checkPaths(call, new(defined.Actions[call.Name]))
 	}
-	return layOutAction(call, defined.Actions[call.Name]), err
+	status := layOutAction(call, defined.Actions[call.Name])
+	if err == nil && defined.Builtin {
+		status.Server, err = f.serverOf(call)
+	}
+	return status, err
 }
 
 func checkPaths(call *v1alpha1.Action, action *v1alpha1.BlueprintAction) error {

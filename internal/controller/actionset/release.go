@@ -16,6 +16,8 @@ func (f *facts) afterwards(g gate.Gate) []gate.Claim {
 	for _, action := range f.actions() {
 		for _, scope := range action.scopes() {
 			wrecked[scope] = wrecked[scope] || action.HalfWritten()
+		}
+		for _, scope := range action.mendableScopes() {
 			mended[scope] = mended[scope] || action.overwrites() && (action.State == v1alpha1.StateComplete || action.TargetWritten && !action.HalfWritten())
 		}
 	}

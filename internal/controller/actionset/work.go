@@ -26,6 +26,9 @@ func (c controller) begin(ctx context.Context, s step) error {
 				return nil
 			}
 		}
+		if err == nil && wanted {
+			err = c.noteWorkloadPort(ctx, s)
+		}
 		if err != nil && !problem.IsVerdict(err) {
 			return err
 		}

@@ -1,0 +1,98 @@
+package actionset
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/gate"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/workload"
+)
+
+// allowOverwrite gives a database restore consent to replace data that the restore itself has put there.
+// Without this or restore.overwrite, `kando replacing` stops the worker before it replaces any.
+func (c controller) allowOverwrite(ctx context.Context, a action, spec *worker.Spec) error {
+	if a.Server == "" || !a.call.Restores() || spec.Destination.Overwrite {
+		return nil
+	}
+	series, err := c.seriesOf(ctx, a.facts)
+	if err != nil {
+		return err
+	}
+	if spec.Destination.Overwrite = a.resumesOwnWrites(series); spec.Destination.Overwrite || path.Base(a.Target) != ownPods {
+		return nil
+	}
+	inventory, err := workload.Survey(ctx, a.facts.api, a.host(""))
+	if err != nil {
+		return err
+	}
+	spec.Destination.Overwrite = a.createdServer(inventory, series)
+	return nil
+}
+
+// seriesOf returns the set and its earlier attempts.
+func (c controller) seriesOf(ctx context.Context, f *facts) ([]v1alpha1.ActionSet, error) {
+	if f.set.Series() == string(f.set.UID) {
+		return []v1alpha1.ActionSet{*f.set}, nil
+	}
+	var sets v1alpha1.ActionSetList
+	err := c.Client.List(ctx, &sets, client.InNamespace(f.set.Namespace))
+	return slices.DeleteFunc(sets.Items, func(set v1alpha1.ActionSet) bool { return set.Series() != f.set.Series() }), err
+}
+
+// resumesOwnWrites reports whether an earlier attempt found the server empty, failed half way, and has held it since.
+// Once an attempt that holds the server has met someone else's data there, only a person can consent.
+func (a action) resumesOwnWrites(series []v1alpha1.ActionSet) bool {
+	resumes := false
+	for _, earlier := range series {
+		holds := slices.ContainsFunc(a.facts.gates.all, func(g gate.Gate) bool {
+			return slices.ContainsFunc(g.Of(string(earlier.UID)), func(claim gate.Claim) bool {
+				return claim.Stage == gate.Abandoned && (claim.Scope == a.Target || claim.Scope == path.Dir(a.Target))
+			})
+		})
+		for i, was := range earlier.Status.Actions {
+			call := earlier.Call(i)
+			if !holds || !was.HalfWritten() || call.Source() != a.call.Source() || !maps.Equal(call.Options, a.call.Options) {
+				continue
+			}
+			if was.Error != nil && was.Error.Reason == string(problem.NotEmpty) {
+				return false
+			}
+			resumes = true
+		}
+	}
+	return resumes
+}
+
+// createdServer reports whether this restore has created the storage of the action's workload.
+// Such a server holds only what its image has put there at its first start.
+func (a action) createdServer(inventory *workload.Inventory, series []v1alpha1.ActionSet) bool {
+	server := inventory.Find(a.call.Object)
+	if server == nil {
+		return false
+	}
+	// The restore of a namespace's objects also makes workloads, and through them and their operators it makes claims.
+	// It has refused by now any volume that may be older than its claim.
+	cameWithObjects := func(object metav1.Object) bool {
+		return slices.ContainsFunc(series, func(set v1alpha1.ActionSet) bool {
+			bringsObjects := slices.ContainsFunc(set.Spec.Actions, func(call v1alpha1.Action) bool { return call.Blueprint == blueprint.Objects && call.Restores() })
+			return bringsObjects && !object.GetCreationTimestamp().Time.Before(set.CreationTimestamp.Time)
+		})
+	}
+	claims := inventory.ClaimsOf(server)
+	for _, name := range claims {
+		claim := inventory.Claim(name)
+		if claim == nil || claim.Annotations[v1alpha1.AnnotationCreator] != a.facts.set.Series() && (!cameWithObjects(claim) || !cameWithObjects(server)) {
+			return false
+		}
+	}
+	return len(claims) > 0 || cameWithObjects(server)
+}

@@ -1,0 +1,195 @@
+package actionset
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/dbserver"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/workload"
+)
+
+// This file ties an action of a built-in database Blueprint to one server. The server is
+// fixed when the set is planned. The gates, the choice of a backup, the worker and the record all go by it.
+
+// ownPods ends the target of an action whose server runs in the pods of its object.
+const ownPods = "pods"
+
+// serverOf returns the server for a call of a built-in Blueprint, or nothing if the call talks to none.
+func (f *facts) serverOf(call *v1alpha1.Action) (string, error) {
+	engine, isDatabase := dbserver.Engines[call.Blueprint]
+	if !isDatabase || call.Name == v1alpha1.ActionVerify {
+		return "", nil
+	}
+	env := map[string]string{}
+	if local := f.set.Spec.Local; local != nil && !f.cluster {
+		maps.Copy(env, local.Env)
+	}
+	for name, value := range f.dependencies.env {
+		env[name] = string(value)
+	}
+	given, err := engine.Given(f.serverSettings(call, env))
+	return engine.Complete(given, f.workloadOf(call)).String(), err
+}
+
+func (f *facts) serverSettings(call *v1alpha1.Action, env map[string]string) dbserver.Settings {
+	caller := ptr.Deref(f.set.Spec.Local, v1alpha1.Caller{})
+	return dbserver.Settings{Options: call.Options, Env: env, HasPods: f.workloadOf(call) != "", Local: !f.cluster, Dir: caller.WorkingDir}
+}
+
+// workloadOf returns the call's object as KIND/NAME, if that has pods.
+func (f *facts) workloadOf(call *v1alpha1.Action) string {
+	if f.cluster && workload.Is(call.Object.KnownKind()) {
+		return call.Source()
+	}
+	return ""
+}
+
+// canonicalServer is the action's server in the spelling that is used for comparing.
+func (a action) canonicalServer() dbserver.Address {
+	return dbserver.Parse(a.Server).Canonical(a.host(""))
+}
+
+// wantedServers has `latest` prefer the backups of the server that the action restores into.
+// A drill has no such server, and prefers the one that a backup with its options and variables would be of.
+func (a action) wantedServers(env map[string]string) map[string]dbserver.Address {
+	engine, isDatabase := dbserver.Engines[a.Blueprint]
+	if !isDatabase {
+		return nil
+	}
+	given, _ := engine.Given(a.facts.serverSettings(a.call, env)) // settings that are not valid say nothing
+	return map[string]dbserver.Address{a.Blueprint: engine.Complete(given, a.facts.workloadOf(a.call))}
+}
+
+// aimAtServer makes the worker connect to the server in status. The job has the user's variables, and not yet the application's.
+func (a action) aimAtServer(spec *worker.Spec) error {
+	if a.Server == "" {
+		return nil
+	}
+	engine, planned := dbserver.Engines[a.Blueprint], dbserver.Parse(a.Server)
+	given, err := engine.Given(a.facts.serverSettings(a.call, spec.Env))
+	if err != nil {
+		return err
+	}
+	if !engine.Complete(given, a.facts.workloadOf(a.call)).Matches(planned) {
+		return problem.New(problem.Invalid, "the run began for the server %s, and its variables name another now; check them, then start a new run", a.Server)
+	}
+	spec.Env["OPT_PORT"] = planned.Port
+	// Beside a hostaddr, PostgreSQL's host is the name in the server's certificate, which has to stay.
+	if !planned.IsWorkload() && spec.Env["OPT_HOST"] == "" && (spec.Env["PGHOST"] == "" || spec.Env["PGHOSTADDR"]+spec.Env["PGSERVICE"] == "") {
+		spec.Env["OPT_HOST"] = planned.Host
+	}
+	return nil
+}
+
+// noteWorkloadPort completes the server with the port of the workload, whose pods may not exist before the phase is due.
+func (c controller) noteWorkloadPort(ctx context.Context, s step) error {
+	server := dbserver.Parse(s.action.Server)
+	if server.Host == "" || server.Port != "" || s.Role != v1alpha1.RolePhase {
+		return nil
+	}
+	spec, err := c.jobFor(ctx, s)
+	if err != nil {
+		return err
+	}
+	server.Port = dbserver.Engines[s.action.Blueprint].WorkloadPort(s.action.call.Options, spec.Env)
+	s.action.Server = server.String()
+	return nil
+}
+
+// gatherOwnServers finds the actions whose server runs in the pods of their object, also where a host names it.
+func (f *facts) gatherOwnServers(ctx context.Context) (err error) {
+	f.dependencies.ownServers = map[int]bool{}
+	for _, a := range f.actions() {
+		inventory := f.dependencies.inventories[a.host("")]
+		if a.Server == "" || f.workloadOf(a.call) == "" || inventory == nil {
+			continue
+		}
+		if f.dependencies.ownServers[a.index], err = a.serverRunsInObject(ctx, inventory); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// serverRunsInObject errs on the side of yes, so that the workload is held.
+func (a action) serverRunsInObject(ctx context.Context, inventory *workload.Inventory) (bool, error) {
+	server, object := a.canonicalServer(), inventory.Find(a.call.Object)
+	if server.IsWorkload() || object == nil {
+		return true, nil
+	}
+	for _, host := range server.Hosts() {
+		if slices.ContainsFunc(inventory.PodsOf(object), func(pod corev1.Pod) bool { return pod.Status.PodIP == host }) {
+			return true, nil
+		}
+	}
+	var services corev1.ServiceList
+	if err := a.facts.api.List(ctx, &services, client.InNamespace(a.host(""))); problem.IsVerdict(err) {
+		return true, nil
+	} else if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(services.Items, func(service corev1.Service) bool {
+		selector := labels.SelectorFromSet(service.Spec.Selector)
+		selects := slices.ContainsFunc(inventory.PodsOf(object), func(pod corev1.Pod) bool { return selector.Matches(labels.Set(pod.Labels)) })
+		return selects && len(service.Spec.Selector) > 0 && slices.ContainsFunc(server.Hosts(), func(host string) bool { return namesService(host, &service) })
+	}), nil
+}
+
+// namesService reports whether a canonical host is the Service, or one pod behind it.
+func namesService(host string, service *corev1.Service) bool {
+	return host == service.Spec.ClusterIP || strings.HasSuffix(host, "."+service.Name) || strings.HasSuffix("."+host, "."+service.Name+"."+service.Namespace+".svc")
+}
+
+// narrowToServer puts each server below the action's target, like a file in a folder. So two servers do not
+// exclude each other, and a claim on the whole target, such as a restore of its volumes has, excludes them all.
+func (a action) narrowToServer(target string, claims []string) (string, []string) {
+	switch {
+	case a.Server == "":
+		return target, claims
+	case a.facts.dependencies.ownServers[a.index] || dbserver.Parse(a.Server).IsWorkload():
+		return path.Join(target, ownPods), claims
+	}
+	server := dbserver.Engines[a.Blueprint].Complete(a.canonicalServer(), "")
+	return path.Join(target, scopeName(server.Hosts()[0], server.Port)), nil
+}
+
+// serverScopes hold a server outside the action's object against runs with another object, or with none.
+// They take the port from the target, because a scope must not change when noteWorkloadPort completes the server.
+func (a action) serverScopes() (scopes []string) {
+	if a.Server == "" || a.Target == "" || path.Base(a.Target) == ownPods {
+		return nil
+	}
+	for _, host := range a.canonicalServer().Hosts() {
+		name := scopeName(host, dbserver.Parse(path.Base(a.Target)).Port)
+		if scope := path.Join(a.host(""), "blueprint", a.Blueprint, name); scope != a.Target {
+			scopes = append(scopes, scope)
+		}
+	}
+	return scopes
+}
+
+// scopeName is HOST:PORT as one element of a path.
+func scopeName(host, port string) string {
+	return dbserver.Address{Host: url.PathEscape(host), Port: port}.String()
+}
+
+// mendableScopes are those on which a failed attempt at the same restore may have left a claim.
+// A restore that failed before runs named their server has one on the whole target.
+func (a action) mendableScopes() []string {
+	if a.Server == "" {
+		return a.scopes()
+	}
+	return append(a.scopes(), path.Dir(a.Target))
+}
