@@ -5,6 +5,7 @@ package upgrade_test
 import (
 	"net"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"belay.dev/belay/internal/testkit"
@@ -22,6 +23,8 @@ func TestStandalone(t *testing.T) {
 	}
 	install(buildRelease(t))
 	m.Belay("version").OK(release)
+	daemon := m.StartBelay("serve")
+	daemon.AwaitError("Serving")
 	m.PlantRepository("repo")
 	m.Belay("repository", "create", "main", "--url", "./repo").OK()
 
@@ -37,11 +40,12 @@ func TestStandalone(t *testing.T) {
 		read:  func() string { return m.Read("data/file") },
 	}
 	upgrade := func() {
-		old := m.DaemonPID()
-		testkit.Equal(t, old != 0, true)
 		install(current)
+		// Until it is restarted, the release's daemon answers the new CLI.
 		m.Belay("get", "actionsets").OK()
-		testkit.Eventually(t, "the release's daemon has made way", func() bool { return !testkit.Alive(old) })
+		testkit.Must(t, daemon.Process.Signal(syscall.SIGTERM))
+		daemon.End()
+		m.StartBelay("serve").AwaitError("Serving")
 		wantCurrentSchemas(t, localapi.Of(m))
 	}
 	s.tell(upgrade, oldBackup, protectedModule, helmModule(chartkit.Serve(t, "127.0.0.1")), redisBackup(m), failedRestore, schedule, runsInFlight)
