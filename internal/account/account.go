@@ -25,8 +25,8 @@ type Account struct{ Namespace, Name string }
 // User is the account's name to RBAC.
 func (a Account) User() string { return "system:serviceaccount:" + a.Namespace + ":" + a.Name }
 
-// enableCommand is the command that creates the account and gives it its rights.
-func (a Account) enableCommand() string {
+// EnableCommand is the command that creates the account and gives it its rights.
+func (a Account) EnableCommand() string {
 	if a.Name == v1alpha1.DefaultAccount {
 		return "belay enable " + a.Namespace
 	}
@@ -35,7 +35,7 @@ func (a Account) enableCommand() string {
 
 // guestCommand is the command that gives the account its rights in another namespace.
 func (a Account) guestCommand(namespace string) string {
-	return Account{Namespace: namespace, Name: a.Name}.enableCommand() + " --for " + a.Namespace
+	return Account{Namespace: namespace, Name: a.Name}.EnableCommand() + " --for " + a.Namespace
 }
 
 // Session is the API as one account has it.
@@ -97,11 +97,11 @@ func (a Account) Explain(err error) error {
 	case strings.Contains(message, "violates PodSecurity"):
 		return problem.New(problem.Forbidden, "%s; run the worker as a user other than root, or lower the namespace's Pod Security level", message)
 	case strings.Contains(message, "cannot impersonate"):
-		return problem.New(problem.Forbidden, "the operator may not act as the service account %s; run `%s`", a.Name, a.enableCommand())
+		return problem.New(problem.Forbidden, "the operator may not act as the service account %s; run `%s`", a.Name, a.EnableCommand())
 	case strings.Contains(message, " cannot ") && deniedIn(message, a.Namespace) != a.Namespace:
 		return problem.New(problem.Forbidden, "%s; `%s` lets the runs of %s work there", message, a.guestCommand(deniedIn(message, a.Namespace)), a.Namespace)
 	case strings.Contains(message, " cannot "):
-		return problem.New(problem.Forbidden, "%s; `%s` gives the account its rights in its own namespace, and any others take a RoleBinding", message, a.enableCommand())
+		return problem.New(problem.Forbidden, "%s; `%s` gives the account its rights in its own namespace, and any others take a RoleBinding", message, a.EnableCommand())
 	default:
 		return problem.New(problem.Forbidden, "%s", message)
 	}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/mask"
 	"belay.dev/belay/internal/problem"
@@ -40,6 +41,8 @@ type agent struct {
 	log *console
 	// scratch is the folder that the job has asked for.
 	scratch string
+	// listed is a listing that the operation has made for its own use.
+	listed *backup.Listed
 
 	mu sync.Mutex
 	// sample is replaced by the operation, with whatever measures it.

@@ -74,7 +74,7 @@ func (a *agent) applyRetention(ctx context.Context, catalogue backup.Catalogue, 
 }
 
 func (a *agent) forgetExpired(ctx context.Context, result *job.Result) error {
-	catalogue, err := a.catalogue(ctx)
+	catalogue, err := a.listThoroughly(ctx)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (a *agent) forget(ctx context.Context, catalogue backup.Catalogue, backups 
 }
 
 func (a *agent) prune(ctx context.Context, result *job.Result) error {
-	catalogue, err := a.catalogue(ctx)
+	catalogue, err := a.listThoroughly(ctx)
 	if err != nil {
 		return err
 	}

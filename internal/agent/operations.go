@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,8 +27,9 @@ func (a *agent) perform(ctx context.Context) job.Result {
 			err = a.writeRecord(ctx, record, &result)
 		}
 	}
+	result.Catalogue = cmp.Or(result.Catalogue, a.listed)
 	if err != nil {
-		return job.Result{Error: problem.From(err), Restored: result.Restored, Outputs: result.Outputs, Killed: result.Killed, Damage: result.Damage}
+		return job.Result{Error: problem.From(err), Restored: result.Restored, Outputs: result.Outputs, Killed: result.Killed, Damage: result.Damage, Catalogue: result.Catalogue}
 	}
 	return result
 }
@@ -85,6 +87,7 @@ func (a *agent) operate(ctx context.Context, result *job.Result) (err error) {
 	case job.Prune:
 		return a.prune(ctx, result)
 	case job.Check:
+		a.listBeforeCheck(ctx)
 		return a.check(ctx, result)
 	case job.Identify:
 		return a.identify(ctx, result)
@@ -139,7 +142,7 @@ func (a *agent) mover() files.Mover {
 }
 
 func (a *agent) choose(ctx context.Context, result *job.Result) (backup.Backup, error) {
-	chosen, err := backup.Find(ctx, a.job.Restic, a.job.From)
+	chosen, err := a.find(ctx)
 	if err != nil {
 		return chosen, err
 	}

@@ -29,17 +29,6 @@ func (a *agent) openRepository(ctx context.Context, result *job.Result) error {
 	return err
 }
 
-func (a *agent) list(ctx context.Context, result *job.Result) error {
-	if !a.job.List {
-		return nil
-	}
-	listed, err := backup.ListWithRecord(ctx, a.job.Restic, a.job.RecordOf)
-	if err == nil {
-		result.Catalogue = &listed
-	}
-	return err
-}
-
 // initRepository looks once more, now that it is alone, and creates the repository if there still is none.
 func (a *agent) initRepository(ctx context.Context, result *job.Result) error {
 	location, err := restic.ParseLocation(cmp.Or(a.job.Restic.Mounted, a.job.Restic.Repository.URL), "/")

@@ -48,7 +48,12 @@ func Find(ctx context.Context, client *restic.Client, query Query) (Backup, erro
 	if err != nil {
 		return Backup{}, err
 	}
-	chosen, err := catalogue.Select(query)
+	return catalogue.Find(ctx, client, query)
+}
+
+// Find selects from the catalogue, and makes sure that a copy is whole.
+func (c Catalogue) Find(ctx context.Context, client *restic.Client, query Query) (Backup, error) {
+	chosen, err := c.Select(query)
 	for _, part := range chosen.Parts {
 		if err == nil && part.Copied && !query.AllowIncomplete {
 			err = checkCopy(ctx, client, part)

@@ -33,8 +33,8 @@ func (a *app) backupsCommand() *cobra.Command {
 
   good        its record and every snapshot that the record lists exist
   suspect     as good, but a run has found the repository damaged
-  copied      as good, but restic has copied, tagged or repaired a snapshot
-  incomplete  the run failed or has not finished, or a snapshot is gone
+  copied      as good, but restic has copied or tagged a snapshot
+  incomplete  the run failed or has not finished, or a snapshot is gone or has lost data
   external    another program wrote the snapshot, so nothing vouches for it
 
 VERIFIED says how far a backup has been shown to restore, and when: structure (all that it
@@ -73,10 +73,7 @@ comes from a catalogue that workers keep, so it needs no access to the store.`,
 				return err
 			}
 			backups := []listedBackup{}
-			for _, b := range catalogue.Backups {
-				if known.damaged && (b.State == backup.Good || b.State == backup.Copied) {
-					b.State = suspect
-				}
+			for _, b := range catalogue.Judged(known.damaged).Backups {
 				if query.Covers(b) {
 					backups = append(backups, listedBackup{b, drillsOf(known.drills, b)})
 				}

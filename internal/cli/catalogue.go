@@ -32,21 +32,36 @@ func (a *app) warnOfSilence() *time.Timer {
 func (a *app) catalogue(ctx context.Context, repository *chosenRepository, fresh bool) (found backup.Catalogue, err error) {
 	switch {
 	case repository.direct != nil:
-		found, err = backup.List(ctx, repository.direct)
-		err = a.explainDirect(err)
+		found, err = a.listDirectly(ctx, repository.direct)
 	case a.inCluster():
 		found, err = a.storedCatalogue(ctx, repository, fresh)
 	default:
-		// Meanwhile the daemon starts, which adopts any workers that are left.
-		var group errgroup.Group
-		group.Go(func() error { return a.connect(ctx) })
-		found, err = backup.List(ctx, repository.restic)
-		err = cmp.Or(err, group.Wait())
+		found, err = a.listLocally(ctx, repository.restic)
 	}
 	for _, note := range found.Unreadable {
 		a.notef("Warning: a snapshot cannot be read, so this list may be short (%s); %s.", note, restic.UnreadableCure(note))
 	}
 	return found, err
+}
+
+func (a *app) listDirectly(ctx context.Context, reader *restic.Client) (backup.Catalogue, error) {
+	listed, err := backup.ListWithRecord(ctx, reader, "")
+	listed.CheckLikelyRepairs(ctx, reader, nil)
+	return listed.Catalogue, a.explainDirect(err)
+}
+
+func (a *app) listLocally(ctx context.Context, reader *restic.Client) (backup.Catalogue, error) {
+	// Meanwhile the daemon starts, which adopts any workers that are left.
+	var group errgroup.Group
+	group.Go(func() error { return a.connect(ctx) })
+	listed, err := backup.ListWithRecord(ctx, reader, "")
+	if err := cmp.Or(err, group.Wait()); err != nil {
+		return backup.Catalogue{}, err
+	}
+	if err := a.noteListing(ctx, reader, &listed); err != nil {
+		a.notef("Warning: `belay status` will not know of this listing: %v", err)
+	}
+	return listed.Catalogue, nil
 }
 
 func (a *app) storedCatalogue(ctx context.Context, chosen *chosenRepository, fresh bool) (backup.Catalogue, error) {

@@ -17,10 +17,6 @@ import (
 	"belay.dev/belay/internal/problem"
 )
 
-// suspect is what is shown for a good backup while its repository is known to be damaged.
-// Backups share data, so even a new one may rest on the damaged part.
-const suspect = "suspect"
-
 // findings is what runs have learnt of a repository.
 type findings struct {
 	damaged bool
@@ -76,6 +72,7 @@ func (a *app) warnOfDamage(repository *v1alpha1.Repository) bool {
 
 // awaitFindings gives the operator a moment to show on a Repository what a run has found, so that the next command sees it.
 func (a *app) awaitFindings(ctx context.Context, set *v1alpha1.ActionSet) {
+	a.awaitListingsOf(ctx, set)
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	for i, action := range set.Status.Actions {

@@ -81,18 +81,22 @@ func dashboardToken(renew bool) string {
 	return token
 }
 
-// listQuietly starts no worker, and writes nothing.
-func (a *app) listQuietly(ctx context.Context, repository *v1alpha1.Repository) (backup.Catalogue, error) {
-	if a.inCluster() {
-		listed, err := catalogue.Read(ctx, a.api, repository)
-		return listed.Catalogue, err
+// listQuietly starts no worker.
+func (a *app) listQuietly(ctx context.Context, repository *v1alpha1.Repository, fresh bool) (backup.Listed, error) {
+	if a.inCluster() || !fresh {
+		return catalogue.Read(ctx, a.api, repository)
 	}
 	reader, err := a.restic(ctx)
 	if err != nil {
-		return backup.Catalogue{}, err
+		return backup.Listed{}, err
 	}
 	if reader.Repository, err = access.Load(ctx, a.api, repository, ambient()); err != nil {
-		return backup.Catalogue{}, err
+		return backup.Listed{}, err
 	}
-	return backup.List(ctx, reader)
+	listed, err := backup.ListWithRecord(ctx, reader, "")
+	if err != nil {
+		return listed, err
+	}
+	err = a.noteListing(ctx, reader, &listed)
+	return listed, err
 }

@@ -18,7 +18,7 @@ func (a *app) explainCommand() *cobra.Command {
 		Short: "Say why an object is where it is, and what to try next",
 		Long: `Show the facts as last seen and their ages, the rule that fired last, what the object is waiting
 for and until when, the budget that each step has spent, and the next thing to try. It reads only
-the object's stored status, so it also works while the operator is down. A bare name is an ActionSet's.`,
+stored status and listings, so it also works while the operator is down. A bare name is an ActionSet's.`,
 		Example: "  belay explain module/shop -n shop\n  belay --local explain monday -o json",
 		Args:    oneObject, ValidArgsFunction: a.completeTargets,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -30,7 +30,8 @@ the object's stored status, so it also works while the operator is down. A bare 
 			if err := a.get(cmd.Context(), named.name, object); err != nil {
 				return err
 			}
-			e := explain.Of(named.kind.Kind, object, time.Now(), a.suggestion)
+			now := time.Now()
+			e := explain.Of(named.kind.Kind, object, overview.States(cmd.Context(), a.api, object, now), now, a.suggestion)
 			if format.structured() {
 				return printAs(a, format, e)
 			}

@@ -11,8 +11,10 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/deploy"
 	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/overview"
 )
 
 func (a *app) historyCommand() *cobra.Command {
@@ -26,9 +28,16 @@ left it, and is what 'belay rollback --with-data' to it restores.`,
 		Args:    oneObject, ValidArgsFunction: a.completeNames("module", cobra.ShellCompDirectiveNoFileComp),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			module, past, err := a.moduleHistory(cmd.Context(), args)
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
+			}
+			states := overview.States(cmd.Context(), a.api, module, time.Now())
+			for _, revision := range past {
+				for i := range revision.Backups {
+					revision.Backups[i].State = string(states[revision.Backups[i].ID])
+				}
+			}
+			switch {
 			case format.structured():
 				return printAs(a, format, past)
 			case len(past) == 0:
@@ -41,6 +50,9 @@ left it, and is what 'belay rollback --with-data' to it restores.`,
 				if len(r.Backups) > 0 {
 					last := r.Backups[len(r.Backups)-1]
 					id, asOf = fmt.Sprintf("%s (%s)", last.ID, last.Purpose), last.Time.Local().Format(time.DateTime)
+					if last.State != "" && last.State != string(backup.Good) {
+						id = fmt.Sprintf("%s (%s, %s)", last.ID, last.Purpose, last.State)
+					}
 				}
 				rows = append(rows, []string{fmt.Sprint(r.Revision), r.Time.Local().Format(time.DateTime), r.Status, r.Version, id, asOf, job.Printable(r.Description, 80)})
 			}

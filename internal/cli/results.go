@@ -41,10 +41,7 @@ func (a *app) printResults(set *v1alpha1.ActionSet, damaged map[string]bool) {
 		}
 		call := set.Call(i)
 		if made := action.Backup; made != nil {
-			verdict := backup.Good
-			if damaged[action.RepositoryURL] {
-				verdict = suspect
-			}
+			verdict := backup.Judge(backup.Evidence{Unseen: true, Damaged: damaged[action.RepositoryURL]})
 			a.sayf("Backup %s of %s is %s (%s).", made.ID, call.Source(), verdict, amount(made.Files, made.Bytes)+liveNote(made.Live))
 		} else if call.Name == "backup" && call.Repository != "" {
 			a.notef("Warning: the action stored nothing in the repository, so there is no backup.")

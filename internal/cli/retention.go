@@ -94,7 +94,10 @@ func (a *app) previewRetention(ctx context.Context, name string, refresh bool) (
 	if rule.Passive && slices.ContainsFunc(verdicts, func(v retention.Verdict) bool { return !v.Keep }) {
 		a.notef("The Schedule is suspended, so nothing is forgotten until it is resumed.")
 	}
-	_, err = a.findingsOf(ctx, chosen)
+	known, err := a.findingsOf(ctx, chosen)
+	for i := range verdicts {
+		verdicts[i].State = backup.Judge(backup.Evidence{Listed: verdicts[i].State, Damaged: known.damaged})
+	}
 	return verdicts, err
 }
 

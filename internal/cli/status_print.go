@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/overview"
 )
 
@@ -62,14 +63,10 @@ func (p overviewPrinter) problems() {
 }
 
 func (p overviewPrinter) applications() [][]string {
-	rows := [][]string{{"APPLICATION", "MANIFEST STATE", "MODULE STATE", "LAST GOOD BACKUP", "LAST DRILL", "NEXT RUN"}}
+	rows := [][]string{{"APPLICATION", "MANIFEST STATE", "MODULE STATE", "LAST GOOD BACKUP", "VERIFIED", "LAST DRILL", "NEXT RUN"}}
 	for _, app := range p.Applications {
-		backup, drill, next := "none", "", p.when(app.NextRun)
-		if saved := app.LastBackup; saved != nil && saved.Suspect {
-			backup = "SUSPECT, " + p.when(saved.Time)
-		} else if saved != nil {
-			backup = p.when(saved.Time)
-		}
+		last, verified := p.lastBackup(app.LastBackup)
+		drill, next := "", p.when(app.NextRun)
 		if result := app.LastDrill; result != nil && result.Passed {
 			drill = "passed " + p.when(result.Time.Time)
 		} else if result != nil {
@@ -78,7 +75,7 @@ func (p overviewPrinter) applications() [][]string {
 		if app.Suspended {
 			next = "suspended"
 		}
-		rows = append(rows, []string{strings.TrimSpace(p.name(app.Namespace, app.Name) + " " + app.Version), string(app.ManifestState), app.ModuleState, backup, drill, next})
+		rows = append(rows, []string{strings.TrimSpace(p.name(app.Namespace, app.Name) + " " + app.Version), string(app.ManifestState), app.ModuleState, last, verified, drill, next})
 	}
 	if len(p.Modules) == 0 {
 		for i := range rows {
@@ -86,6 +83,20 @@ func (p overviewPrinter) applications() [][]string {
 		}
 	}
 	return rows
+}
+
+func (p overviewPrinter) lastBackup(saved *overview.Backup) (age, verified string) {
+	if saved == nil {
+		return "none", ""
+	}
+	age = p.when(saved.Time)
+	switch saved.State {
+	case backup.Suspect:
+		age = "SUSPECT, " + age
+	case backup.Copied:
+		age = "copied, " + age
+	}
+	return age, strings.TrimSpace(saved.Verified + " " + p.when(saved.VerifiedAt))
 }
 
 func (p overviewPrinter) running() [][]string {

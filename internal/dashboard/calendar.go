@@ -67,12 +67,7 @@ func (s *server) calendarPage(r *http.Request) (view calendarView, err error) {
 
 	named := view.lay(first, week == 0)
 	for _, made := range view.attempts {
-		e := entry{Time: made.Time, Task: overview.TaskBackup, Source: made.Source, State: string(v1alpha1.StateFailed), Namespace: made.Namespace}
-		if made.Good && made.Suspect {
-			e.State = "suspect"
-		} else if made.Good {
-			e.State = string(v1alpha1.StateComplete)
-		}
+		e := entry{Time: made.Time, Task: overview.TaskBackup, Source: made.Source, State: made.Result(), Namespace: made.Namespace}
 		if made.OnRecord {
 			e.Run = made.ActionSet
 		}

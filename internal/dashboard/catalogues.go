@@ -13,53 +13,71 @@ import (
 )
 
 const (
-	// A repository is listed again after catalogueLife or, if a run has used it since, after cataloguePause.
-	catalogueLife  = 10 * time.Minute
-	cataloguePause = 30 * time.Second
-	listTimeout    = 5 * time.Minute
+	// A repository is listed again after catalogueLife or, if that has failed, after retryPause.
+	catalogueLife = 10 * time.Minute
+	retryPause    = 30 * time.Second
+	listTimeout   = 5 * time.Minute
 )
 
-// catalogues lists repositories in the background. They reach further back than runs, of which a Schedule keeps few.
+// Lister returns the stored listing of a repository or, if it is asked for a fresh one and can make that without a worker, a new one.
+type Lister func(ctx context.Context, repository *v1alpha1.Repository, fresh bool) (backup.Listed, error)
+
+// catalogues reads listings in the background. They reach further back than runs, of which a Schedule keeps few.
 type catalogues struct {
 	lifetime context.Context
-	list     func(context.Context, *v1alpha1.Repository) (backup.Catalogue, error)
+	list     Lister
 	turns    chan struct{}
 
 	mu    sync.Mutex
-	known map[types.UID]*rules.Remote[[]backup.Backup]
+	known map[types.UID]*knownListing
 }
 
-func newCatalogues(lifetime context.Context, list func(context.Context, *v1alpha1.Repository) (backup.Catalogue, error)) *catalogues {
-	return &catalogues{lifetime: lifetime, list: list, turns: make(chan struct{}, 2), known: map[types.UID]*rules.Remote[[]backup.Backup]{}}
+type knownListing struct {
+	rules.Remote[backup.Listed]
+	// version is that of the stored listing when this one was asked for.
+	version string
+	// freshAt is when a fresh one was last asked for.
+	freshAt time.Time
+}
+
+func newCatalogues(lifetime context.Context, list Lister) *catalogues {
+	return &catalogues{lifetime: lifetime, list: list, turns: make(chan struct{}, 2), known: map[types.UID]*knownListing{}}
 }
 
 // of returns what is known now, and asks again if that is due.
-func (c *catalogues) of(repository *v1alpha1.Repository, lastUsed time.Time) rules.Remote[[]backup.Backup] {
+func (c *catalogues) of(repository *v1alpha1.Repository) rules.Remote[backup.Listed] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	remote, now := c.known[repository.UID], time.Now()
-	if remote == nil {
-		remote = &rules.Remote[[]backup.Backup]{}
-		c.known[repository.UID] = remote
+	known, now, version := c.known[repository.UID], time.Now(), ""
+	if known == nil {
+		known = &knownListing{}
+		c.known[repository.UID] = known
 	}
-	if remote.Due(now.Add(-catalogueLife)) || remote.Due(now.Add(-cataloguePause)) && (remote.Err != nil || remote.Due(lastUsed)) {
-		remote.Ask(now, listTimeout)
-		go c.read(repository, remote)
+	if listing := repository.Status.Listing; listing != nil {
+		version = listing.Version
 	}
-	return *remote
+	fresh := now.Sub(known.freshAt) > catalogueLife || known.Err != nil && now.Sub(known.freshAt) > retryPause
+	if !known.Loading() && (fresh || version != known.version) {
+		if known.version = version; fresh {
+			known.freshAt = now
+		}
+		known.Ask(now, listTimeout)
+		go c.read(repository, fresh, known)
+	}
+	return known.Remote
 }
 
-func (c *catalogues) read(repository *v1alpha1.Repository, into *rules.Remote[[]backup.Backup]) {
+func (c *catalogues) read(repository *v1alpha1.Repository, fresh bool, into *knownListing) {
 	c.turns <- struct{}{}
 	defer func() { <-c.turns }()
 	ctx, cancel := context.WithTimeout(c.lifetime, listTimeout)
 	defer cancel()
-	catalogue, err := c.list(ctx, repository)
+	listed, err := c.list(ctx, repository, fresh)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err != nil {
 		into.Fail(time.Now(), err)
 	} else {
-		into.Receive(time.Now(), catalogue.Backups)
+		into.Receive(time.Now(), listed)
 	}
 }

@@ -77,7 +77,7 @@ func plot(title string, attempts []attempt, measure func(attempt) float64, forma
 		c.From = from
 	}
 	for _, made := range attempts {
-		if made.Good {
+		if made.Good() {
 			top, c.Latest = max(top, measure(made)), format(measure(made))
 		}
 	}
@@ -86,8 +86,8 @@ func plot(title string, attempts []attempt, measure func(attempt) float64, forma
 	}
 	slot := 100 / float64(max(len(attempts), fewestSlots))
 	for i, made := range attempts {
-		b := bar{Middle: 100 - slot*(float64(len(attempts)-i)-0.5), Width: slot * 0.7, Good: made.Good, Label: made.Time.Local().Format(when) + ": failed"}
-		if b.X = b.Middle - b.Width/2; made.Good {
+		b := bar{Middle: 100 - slot*(float64(len(attempts)-i)-0.5), Width: slot * 0.7, Good: made.Good(), Label: made.Time.Local().Format(when) + ": " + made.Result()}
+		if b.X = b.Middle - b.Width/2; made.Good() {
 			b.Height, b.Label = max(100*measure(made)/cmp.Or(top, 1), 1), made.Time.Local().Format(when)+": "+format(measure(made))
 		}
 		b.Y = 100 - b.Height

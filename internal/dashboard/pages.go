@@ -60,8 +60,9 @@ func (s *server) named(r *http.Request, into client.Object) error {
 	return s.API.Get(r.Context(), key, into)
 }
 
-func (s *server) explain(kind string, object client.Object) *explain.Explanation {
-	return explain.Of(kind, object, time.Now(), func(words string) string { return s.Command(object.GetNamespace(), words) })
+func (s *server) explain(ctx context.Context, kind string, object client.Object) *explain.Explanation {
+	now := time.Now()
+	return explain.Of(kind, object, overview.States(ctx, s.API, object, now), now, func(words string) string { return s.Command(object.GetNamespace(), words) })
 }
 
 func (s *server) explainPage(r *http.Request) (*explain.Explanation, error) {
@@ -73,5 +74,5 @@ func (s *server) explainPage(r *http.Request) (*explain.Explanation, error) {
 	if err := s.named(r, object); err != nil {
 		return nil, err
 	}
-	return s.explain(kind.Kind, object), nil
+	return s.explain(r.Context(), kind.Kind, object), nil
 }

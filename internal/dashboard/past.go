@@ -5,21 +5,39 @@ import (
 	"context"
 	"os"
 	"slices"
-	"strings"
 	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/overview"
 )
 
-// attempt is a backup that was made, or tried.
+// attempt is a backup that was made, or tried. One whose run failed has no State.
 type attempt struct {
 	overview.Backup
 	Namespace, Source string
-	Good              bool
 	// OnRecord means that its ActionSet still exists.
 	OnRecord bool
+}
+
+// Good includes a backup that is suspect.
+func (a attempt) Good() bool { return a.State.Restorable() || a.State == backup.Suspect }
+
+// Result is the word that pages show for it.
+func (a attempt) Result() string {
+	switch {
+	case a.State == "":
+		return string(v1alpha1.StateFailed)
+	case a.State == backup.Good:
+		return string(v1alpha1.StateComplete)
+	}
+	return string(a.State)
+}
+
+func (a attempt) key() [2]string {
+	return [2]string{a.Namespace, cmp.Or(a.ID, a.ActionSet+" "+a.Source)}
 }
 
 // past is what runs and repositories together know.
@@ -33,6 +51,13 @@ type past struct {
 	Notes   []string
 }
 
+// listing is that of one repository, however many objects name it.
+type listing struct {
+	overview.Catalogue
+	repository *v1alpha1.Repository
+	listed     backup.Listed
+}
+
 func (s *server) readPast(ctx context.Context) (p past, err error) {
 	if p.objects, err = s.readObjects(ctx); err != nil {
 		return p, err
@@ -41,32 +66,21 @@ func (s *server) readPast(ctx context.Context) (p past, err error) {
 		return p, err
 	}
 	p.Reading = p.runs == nil
-	known, lastUsed, open := map[[2]string]attempt{}, map[[2]string]time.Time{}, map[[2]string]bool{}
+	listings := s.readListings(&p)
+	known := attemptsOfRuns(p.runs, listings)
+	forgotten := overview.Forgotten(p.runs)
+	finished := map[client.ObjectKey]bool{}
 	for _, run := range p.runs {
-		open[[2]string{run.Namespace, run.Name}] = !run.State.Finished()
-		for _, action := range run.Actions {
-			if key := [2]string{run.Namespace, action.Repository}; run.End.After(lastUsed[key]) {
-				lastUsed[key] = run.End
-			}
-			if made := attemptOf(run, action); made != nil {
-				known[made.key()] = *made
-			}
+		finished[client.ObjectKey{Namespace: run.Namespace, Name: run.Name}] = run.State.Finished()
+	}
+	for key, l := range listings {
+		if key.Name == l.repository.Name {
+			s.addListed(known, finished, l)
 		}
 	}
-	for i := range p.objects.Repositories.Items {
-		repository := &p.objects.Repositories.Items[i]
-		if repository.Status.ID == "" {
-			continue
-		}
-		listed := s.catalogues.of(repository, lastUsed[[2]string{repository.Namespace, repository.Name}])
-		if p.Reading = p.Reading || listed.Loading() && !listed.Known() && listed.Err == nil; listed.Err != nil {
-			p.Notes = append(p.Notes, "The repository "+repository.Name+" cannot be listed, so older backups may be missing here: "+listed.Err.Error())
-		}
-		s.mergeListed(known, open, repository, listed.Data)
-	}
-	forgotten, doubted := overview.Forgotten(p.runs), overview.Doubts(p.objects.Repositories.Items)
 	for _, made := range known {
-		if made.Suspect = doubted(made.Namespace, &made.Backup); !forgotten[made.Key()].After(made.Time) {
+		if made.State != backup.Gone && !forgotten[made.Key()].After(made.Time) {
+			made.Suspect = made.State == backup.Suspect
 			p.attempts = append(p.attempts, made)
 		}
 	}
@@ -74,46 +88,71 @@ func (s *server) readPast(ctx context.Context) (p past, err error) {
 	return p, nil
 }
 
-func (a attempt) key() [2]string {
-	return [2]string{a.Namespace, cmp.Or(a.ID, a.ActionSet+" "+a.Source)}
-}
-
-func attemptOf(run overview.Run, action overview.Action) *attempt {
-	made := &attempt{Namespace: run.Namespace, Source: action.Source, OnRecord: true}
-	switch {
-	case action.Backup != nil:
-		made.Backup, made.Good = *action.Backup, true
-	case action.Task == overview.TaskBackup && action.State == v1alpha1.StateFailed:
-		made.Backup = overview.Backup{Time: run.Time(), Repository: action.Repository, ActionSet: run.Name}
-	default:
-		return nil
-	}
-	return made
-}
-
-// mergeListed lets the repository's verdict win over a run's.
-func (s *server) mergeListed(known map[[2]string]attempt, open map[[2]string]bool, repository *v1alpha1.Repository, listed []backup.Backup) {
-	host := repository.Namespace
-	if !s.Scope.Cluster {
-		host, _ = os.Hostname()
-	}
-	for _, b := range listed {
-		running, onRecord := open[[2]string{repository.Namespace, b.ActionSet}]
-		if running || b.State == backup.External || b.Group != "" || b.Purpose == backup.PurposeFailedState || b.Host != host || cmp.Or(b.Namespace, repository.Namespace) != repository.Namespace {
+// readListings has an entry for each Repository.
+func (s *server) readListings(p *past) map[client.ObjectKey]listing {
+	listings, freshest := map[client.ObjectKey]listing{}, overview.Freshest(p.objects.Repositories.Items)
+	for i := range p.objects.Repositories.Items {
+		repository := &p.objects.Repositories.Items[i]
+		key, l := client.ObjectKeyFromObject(repository), listing{repository: repository}
+		if freshest[key] != repository {
 			continue
 		}
-		made := attempt{Namespace: repository.Namespace, Source: overview.Qualified(b.Source, map[string]string{"database": b.Options["database"]}), OnRecord: onRecord}
-		if strings.HasPrefix(b.Source, "blueprint/") {
-			made.Source = overview.Qualified(b.Source, b.Options)
+		if repository.Status.ID != "" {
+			answer := s.catalogues.of(repository)
+			l.listed = answer.Data
+			p.Reading = p.Reading || answer.Loading() && !answer.Known() && answer.Err == nil
+			if answer.Err != nil {
+				p.Notes = append(p.Notes, "The repository "+repository.Name+" cannot be listed, so this may be out of date or lack older backups: "+answer.Err.Error())
+			}
 		}
-		made.Backup = overview.Backup{ID: b.ID, Time: b.StartTime, Seconds: max(b.EndTime.Sub(b.StartTime).Seconds(), 0), Bytes: b.Bytes, Repository: repository.Name, ActionSet: b.ActionSet}
-		if onRecord && b.State == backup.Incomplete && b.Record == "" {
-			continue // its run shows as failed, or has ended since this listing
+		l.Catalogue = overview.NewCatalogue(repository, l.listed)
+		listings[key] = l
+	}
+	for key, repository := range freshest {
+		listings[key] = listings[client.ObjectKeyFromObject(repository)]
+	}
+	return listings
+}
+
+func attemptsOfRuns(runs []overview.Run, listings map[client.ObjectKey]listing) map[[2]string]attempt {
+	known, now := map[[2]string]attempt{}, time.Now()
+	for _, run := range runs {
+		for _, action := range run.Actions {
+			made := attempt{Namespace: run.Namespace, Source: action.Source, OnRecord: true}
+			switch {
+			case action.Backup != nil:
+				made.Backup = *action.Backup
+				made.State = listings[client.ObjectKey{Namespace: run.Namespace, Name: action.Repository}].Judge(action.Backup, now)
+			case action.Task == overview.TaskBackup && action.State == v1alpha1.StateFailed:
+				made.Backup = overview.Backup{Time: run.Time(), Repository: action.Repository, ActionSet: run.Name}
+			default:
+				continue
+			}
+			known[made.key()] = made
 		}
-		if earlier, found := known[made.key()]; found {
-			made = earlier
+	}
+	return known
+}
+
+// addListed adds the backups that no run tells of, and to the others how they were verified.
+func (s *server) addListed(known map[[2]string]attempt, finished map[client.ObjectKey]bool, l listing) {
+	owner := overview.Owner{Namespace: l.repository.Namespace}
+	if !s.Scope.Cluster {
+		owner.Machine, _ = os.Hostname()
+	}
+	for _, b := range l.listed.Judged(overview.Doubted(l.repository)).Backups {
+		listed := attempt{Namespace: owner.Namespace, Source: owner.SourceOf(b), Backup: *overview.BackupOf(l.repository, owner.Describe(b))}
+		if made, found := known[listed.key()]; found {
+			made.Verified, made.VerifiedAt = listed.Verified, listed.VerifiedAt
+			known[made.key()] = made
+			continue
 		}
-		made.Good = b.State != backup.Incomplete
-		known[made.key()] = made
+		ended, onRecord := finished[client.ObjectKey{Namespace: owner.Namespace, Name: b.ActionSet}]
+		// Without a record, a run that is on record shows as failed, or has ended since this listing.
+		if !owner.Owns(b) || b.Group != "" || onRecord && (!ended || b.State == backup.Incomplete && b.Record == "") {
+			continue
+		}
+		listed.OnRecord = onRecord
+		known[listed.key()] = listed
 	}
 }

@@ -58,7 +58,7 @@ func (s *server) runPage(r *http.Request) (*runView, error) {
 	if err := s.named(r, set); err != nil {
 		return nil, err
 	}
-	view := &runView{Run: overview.RunOf(set), Explanation: s.explain("ActionSet", set)}
+	view := &runView{Run: overview.RunOf(set), Explanation: s.explain(r.Context(), "ActionSet", set)}
 	now := view.Explanation.Time
 	view.Span = max(view.Took(now), time.Millisecond)
 	var logs errgroup.Group

@@ -17,8 +17,6 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/overview"
 	"belay.dev/belay/internal/worker"
 )
@@ -39,8 +37,7 @@ type Options struct {
 	Logs  interface {
 		Logs(ctx context.Context, id worker.ID, out io.Writer, offset int64) (int64, error)
 	}
-	// Backups lists a repository, and changes nothing.
-	Backups func(context.Context, *v1alpha1.Repository) (backup.Catalogue, error)
+	Backups Lister
 	// Command turns belay's arguments into what this user has to type.
 	Command func(namespace, words string) string
 }

@@ -114,7 +114,7 @@ type badge struct{ Tone, Text string }
 
 func toneOf(state string) string {
 	switch strings.ToLower(state) {
-	case "ready", "complete":
+	case "ready", "complete", "copied":
 		return "good"
 	case "warning", "stopped", "gone":
 		return "warn"

@@ -31,6 +31,8 @@ type PastBackup struct {
 	ID      string           `json:"id"`
 	Time    time.Time        `json:"time"`
 	Purpose v1alpha1.Purpose `json:"purpose"`
+	// State is as `belay backups` shows it, or gone. It is left out if it is not known.
+	State string `json:"state,omitempty"`
 }
 
 // Good reports whether it was ever deployed.

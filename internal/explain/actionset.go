@@ -60,7 +60,10 @@ func (e *Explanation) action(action *v1alpha1.ActionStatus, run overview.Run, se
 		}
 	}
 	if made := action.Backup; made != nil {
-		e.fact(prefix+"backup made", made.ID+", "+overview.Size(made.Bytes), stamp.Time(action.StartTime))
+		e.fact(prefix+"backup made", made.ID+", "+overview.Size(made.Bytes)+e.stateOf(made.ID), stamp.Time(action.StartTime))
+		if e.lost(made.ID) {
+			e.cure(string(problem.BackupLost))
+		}
 	}
 	if read := action.Restored; read != nil {
 		e.fact(prefix+"backup read", read.ID+", "+overview.Size(read.Bytes), time.Time{})

@@ -19,6 +19,8 @@ var cures = map[problem.Reason]string{
 	problem.TargetHeld:        "Retry or release the failed restore that holds its target.",
 	problem.DiskFull:          "Free some space.",
 	problem.Damaged:           "Data did not read back. Try an older backup, and check the repository.",
+	problem.NotEnabled:        "Enable the namespace with `belay enable`, as the message says.",
+	problem.BackupLost:        "The repository no longer has that backup whole. Unless retention or `belay forget` removed it, find out what did, and back up again.",
 	problem.Locked:            "Another program has a lock on the repository. Wait for it or, if it is dead, run `restic unlock`.",
 	problem.WrongPassword:     "Correct the password in the Secret.",
 	problem.MissingKey:        "Add the key that the message names to the Secret.",

@@ -1,4 +1,4 @@
-// Package explain says why an object is where it is, and what to try next, from its stored status alone.
+// Package explain says why an object is where it is, and what to try next, from stored status alone.
 package explain
 
 import (
@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/overview"
 	"belay.dev/belay/internal/stamp"
@@ -37,6 +38,8 @@ type Explanation struct {
 	// LastLines are the end of the log of the phase that failed.
 	LastLines []string `json:"lastLines,omitempty"`
 	Next      []Advice `json:"next"`
+	// Backups has the present state of each backup that the facts name, by its id, as far as that is known.
+	Backups map[string]backup.State `json:"backups,omitempty"`
 
 	command func(words string) string
 }
@@ -103,9 +106,9 @@ type Advice struct {
 	Command string `json:"command,omitempty"`
 }
 
-// Of explains an object of a kind. command turns belay's arguments into what this user has to type.
-func Of(kind string, object client.Object, now time.Time, command func(words string) string) *Explanation {
-	e := &Explanation{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Time: now, Next: []Advice{}, command: command}
+// Of explains an object of a kind. backups is what overview.States gives. command turns belay's arguments into what this user has to type.
+func Of(kind string, object client.Object, backups map[string]backup.State, now time.Time, command func(words string) string) *Explanation {
+	e := &Explanation{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Time: now, Next: []Advice{}, Backups: backups, command: command}
 	e.fact("created", "", object.GetCreationTimestamp().Time)
 	e.fact("asked to be deleted", "", stamp.Time(object.GetDeletionTimestamp()))
 	var status *v1alpha1.CommonStatus
@@ -144,6 +147,19 @@ func (e *Explanation) fact(name, value string, at time.Time) {
 	if value != "" || !at.IsZero() {
 		e.Facts = append(e.Facts, Fact{name, value, at})
 	}
+}
+
+// stateOf is a remark on a backup that is no longer plainly good.
+func (e *Explanation) stateOf(id string) string {
+	if state := e.Backups[id]; state != "" && state != backup.Good {
+		return ", now " + string(state)
+	}
+	return ""
+}
+
+// lost reports whether a backup is known not to restore.
+func (e *Explanation) lost(id string) bool {
+	return e.Backups[id] == backup.Gone || e.Backups[id] == backup.Incomplete
 }
 
 func (e *Explanation) try(text, words string) {

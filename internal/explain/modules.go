@@ -25,7 +25,7 @@ func (e *Explanation) module(m *v1alpha1.Module) *v1alpha1.CommonStatus {
 		e.fact("fault", fault.Message, fault.Since.Time)
 	}
 	for _, saved := range status.Backups {
-		e.fact(fmt.Sprint("data of revision ", saved.Revision), "backup "+saved.ID+" ("+string(saved.Purpose)+")", saved.Time.Time)
+		e.fact(fmt.Sprint("data of revision ", saved.Revision), "backup "+saved.ID+" ("+string(saved.Purpose)+")"+e.stateOf(saved.ID), saved.Time.Time)
 	}
 	e.fact("queued", "", stamp.Time(status.QueuedTime))
 	op := cmp.Or(status.Operation, &v1alpha1.Operation{})
@@ -94,7 +94,7 @@ func (e *Explanation) adviseModule(m *v1alpha1.Module, op *v1alpha1.Operation) {
 		e.try("Once the cause is gone, try again. A change to the spec does that too.", "retry "+e.Object())
 		if good > 0 && op.Revision > good && !op.Uninstall {
 			e.try(fmt.Sprintf("Or return to revision %d, and leave the data as it is.", good), "rollback "+e.Object())
-			if status.BackupOf(good) != nil {
+			if saved := status.BackupOf(good); saved != nil && !e.lost(saved.ID) {
 				e.try("Or bring its data back too, which discards the writes since its backup.", "rollback "+e.Object()+" --with-data")
 			}
 		}

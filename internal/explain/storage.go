@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,9 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 		e.fact("schedule", lines.Action+" in "+lines.TimeZone, time.Time{})
 	}
 	e.runs("run", &status.Runs)
+	if last := status.LastGoodBackup; last != nil {
+		e.fact("last good backup", strings.TrimSuffix(last.ID+", "+last.State+", verified: "+last.Verified, ", verified: "), last.Time.Time)
+	}
 	e.runs("forget", &status.Forget)
 	e.runs("prune", &status.Prune)
 	e.runs("check", &status.Check)
@@ -29,6 +33,14 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 	}
 
 	switch run := status.LastRun; {
+	case ready.Reason == "RepositoryNotReady" || ready.Reason == "WaitingForRepository":
+		e.Waiting = &Waiting{For: "its Repository to be ready"}
+		e.try("See what is wrong with its Repository.", "explain repository/"+s.Spec.Action.Repository)
+	case ready.Reason != "Invalid" && overview.Condition(&status.CommonStatus, v1alpha1.ConditionRunnable).Status == metav1.ConditionFalse:
+		e.Waiting = &Waiting{For: "what its runs need"}
+		if !e.cure(ready.Reason) {
+			e.try("Create or correct what the message names. The Schedule then turns Ready by itself.", "")
+		}
 	case ready.Reason == "Invalid":
 		e.try("Correct the spec as the message says, and apply it again.", "")
 	case s.Spec.Suspend:
@@ -42,6 +54,9 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 		e.try("See the runs that are ahead of it.", "status -A")
 	case status.NextRun != nil:
 		e.Waiting = &Waiting{For: "its next due time", Until: status.NextRun.Time, Then: "a run begins"}
+	}
+	if ready.Reason == "BackupLost" {
+		e.cure(ready.Reason)
 	}
 	if ready.Reason == "NotServed" {
 		e.Waiting = &Waiting{For: "a daemon that stays"}
@@ -99,6 +114,9 @@ func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus 
 	e.fact("last asked", "", stamp.Time(access.AskedAt))
 	if access.Error != nil {
 		e.fact("last error", access.Error.Message, stamp.Time(access.ErrorAt))
+	}
+	if status.Listing != nil {
+		e.fact("last listed", "", status.Listing.Time.Time)
 	}
 	e.fact("last changed", "", stamp.Time(status.ChangedAt))
 	e.fact("last good prune", "", stamp.Time(status.LastPrune))

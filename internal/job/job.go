@@ -78,6 +78,8 @@ type Job struct {
 	List bool `json:"list,omitempty"`
 	// RecordOf asks for the record of this backup with it.
 	RecordOf string `json:"recordOf,omitempty"`
+	// Intact says which copied snapshots an earlier listing found intact, and which not.
+	Intact map[string]bool `json:"intact,omitempty"`
 	// Own are Belay's folders, which a backup leaves out.
 	Own []string `json:"own,omitempty"`
 

@@ -31,6 +31,8 @@ var (
 	backupBytes    = gauge("belay_last_good_backup_bytes", "Size of that backup.", "namespace", "application")
 	drillFailed    = gauge("belay_drill_failed", "1 if the last drill failed. Absent if there was none.", "namespace", "application")
 	overdue        = gauge("belay_schedule_overdue", "1 if the last success of the Schedule is too old.", "namespace", "schedule")
+	scheduleReady  = gauge("belay_schedule_ready", "0 if the Schedule is not valid, cannot run, has lost its backups or is overdue.", "namespace", "schedule")
+	suspended      = gauge("belay_schedule_suspended", "1 if the Schedule is suspended.", "namespace", "schedule")
 	lastSuccess    = gauge("belay_schedule_last_success_timestamp_seconds", "When its last run that succeeded began.", "namespace", "schedule")
 	damaged        = gauge("belay_repository_damaged", "1 if the repository is known to be damaged.", "namespace", "repository")
 	lastCheck      = gauge("belay_repository_last_check_timestamp_seconds", "When a check last passed.", "namespace", "repository")
@@ -102,6 +104,8 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 	}
 	for _, s := range objects.Schedules.Items {
 		out.flag(overdue, overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionOverdue).Status == metav1.ConditionTrue, s.Namespace, s.Name)
+		out.flag(scheduleReady, overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionReady).Status != metav1.ConditionFalse, s.Namespace, s.Name)
+		out.flag(suspended, s.Spec.Suspend, s.Namespace, s.Name)
 		out.moment(lastSuccess, stamp.Time(s.Status.LastSuccess), s.Namespace, s.Name)
 	}
 	for _, r := range seen.Repositories {
@@ -124,7 +128,7 @@ func (out scrape) applications(seen overview.Overview) {
 	}
 	for _, app := range seen.Applications {
 		out.flag(needsAttention, app.Severity != "", app.Namespace, app.Name)
-		if saved := app.LastBackup; saved != nil && !saved.Suspect {
+		if saved := app.LastBackup; saved != nil && saved.State.Restorable() {
 			out.value(backupAge, seconds(saved.Time, seen.Time), app.Namespace, app.Name)
 			out.value(backupBytes, float64(saved.Bytes), app.Namespace, app.Name)
 		}

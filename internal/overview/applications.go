@@ -7,8 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/stamp"
 )
 
@@ -32,6 +33,9 @@ type Application struct {
 	Suspended bool `json:"suspended,omitempty"`
 	// Severity is that of its worst problem.
 	Severity string `json:"severity,omitempty"`
+
+	// source is set if the application is one of several database servers of a source.
+	source string
 }
 
 // Module is the name of the one that it is, or nothing.
@@ -48,6 +52,10 @@ type standing struct {
 	schedules []*v1alpha1.Schedule
 	// taken means that a Module shows it.
 	taken bool
+	// candidates are its last good backups, one for each repository and database server.
+	candidates []candidate
+	// lost are the last backups that runs made, where their repositories no longer have them whole.
+	lost []*Backup
 }
 
 type standings map[string]*standing
@@ -70,17 +78,19 @@ func (o *Overview) addApplications(in Inputs) {
 			within(namespace).of(name).Source = *source
 		}
 	}
-	for i := range in.Schedules.Items {
-		within(in.Schedules.Items[i].Namespace).addSchedule(&in.Schedules.Items[i])
-	}
-	doubted := Doubts(in.Repositories.Items)
-	for namespace, sources := range all {
-		for _, s := range sources {
-			if doubted(namespace, s.Backup) {
-				s.Backup = new(*s.Backup)
-				s.Backup.Suspect = true
-			}
+	freshest := Freshest(in.Repositories.Items)
+	for key, repository := range freshest {
+		if key.Name == repository.Name {
+			within(key.Namespace).addListing(repository)
 		}
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(all)) {
+		all[namespace].judgeBackups(namespace, freshest, o.Time)
+		o.noteLosses(namespace, all[namespace])
+	}
+	for i := range in.Schedules.Items {
+		schedule := &in.Schedules.Items[i]
+		within(schedule.Namespace).addSchedule(schedule, freshest[client.ObjectKey{Namespace: schedule.Namespace, Name: schedule.Spec.Action.Repository}], o.Time)
 	}
 	for i := range in.Modules.Items {
 		m, view := &in.Modules.Items[i], o.Modules[i]
@@ -91,7 +101,7 @@ func (o *Overview) addApplications(in Inputs) {
 	for namespace, sources := range all {
 		for name, s := range sources {
 			if s.Own && !s.taken {
-				o.Applications = append(o.Applications, sources.fill(Application{Namespace: namespace, Name: name}, []string{name}))
+				o.Applications = append(o.Applications, s.byServer(sources.fill(Application{Namespace: namespace, Name: name}, []string{name}))...)
 			}
 		}
 	}
@@ -100,35 +110,22 @@ func (o *Overview) addApplications(in Inputs) {
 	})
 }
 
-// Doubts tells whether a namespace's backup is in a repository that is damaged, missing, or no longer named by a Repository.
-func Doubts(repositories []v1alpha1.Repository) func(namespace string, saved *Backup) bool {
-	soundIDs := map[[2]string]string{}
-	for i := range repositories {
-		if r := RepositoryOf(&repositories[i]); !r.Damaged && r.State != string(problem.RepositoryMissing) && r.State != string(problem.RepositoryChanged) {
-			soundIDs[[2]string{r.Namespace, r.Name}] = repositories[i].Status.ID
-		}
-	}
-	return func(namespace string, saved *Backup) bool {
-		if saved == nil || saved.Repository == "" {
-			return false
-		}
-		id, sound := soundIDs[[2]string{namespace, saved.Repository}]
-		return !sound || id != cmp.Or(saved.RepositoryID, id)
-	}
-}
-
-func (s standings) addSchedule(schedule *v1alpha1.Schedule) {
+func (s standings) addSchedule(schedule *v1alpha1.Schedule, repository *v1alpha1.Repository, now time.Time) {
 	call, status := &schedule.Spec.Action, &schedule.Status
-	own := s.of(SourceOf(call, schedule.Namespace))
-	// Its runs may have been deleted. If one is on record and its backup is not, that was forgotten; and an edit may have changed the source.
+	name := SourceOf(call, schedule.Namespace)
+	own := s.of(name)
+	// Its runs may have been deleted, and its repository not listed since. An edit may have changed the source.
 	if !own.Own && own.Backup == nil && status.LastSuccess != nil && TaskOf(call) == TaskBackup && call.Repository != "" && status.ObservedGeneration == 1 {
-		own.Backup = &Backup{Time: status.LastSuccess.Time, Repository: call.Repository}
+		saved := &Backup{Time: status.LastSuccess.Time, Repository: call.Repository}
+		if saved.setState(JudgeLast(repository, name, saved, now)); saved.State.Restorable() || saved.Suspect {
+			own.Backup = saved
+		}
 	}
 	own.Own, own.schedules = true, append(own.schedules, schedule)
 	for _, name := range own.Members {
 		s.of(name).schedules = append(s.of(name).schedules, schedule)
 	}
-	if result := worstDrill(status.Drill.Results); result != nil && (own.Drill == nil || own.Drill.Time.Before(&result.Time)) {
+	if result := worstDrill(status.Drill.Results); result != nil && len(own.FailedDrills) == 0 && (own.Drill == nil || own.Drill.Time.Before(&result.Time)) {
 		own.Drill = result
 	}
 }

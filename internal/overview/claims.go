@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -98,6 +99,8 @@ func (p *place) judge(claim *corev1.PersistentVolumeClaim, repositories []v1alph
 			entry.Note, entry.Exempt = "its Schedule "+schedule.Name+" is suspended", false
 		case Condition(&schedule.Status.CommonStatus, v1alpha1.ConditionReady).Reason == "Invalid":
 			entry.Note, entry.Exempt = "its Schedule "+schedule.Name+" is not valid", false
+		case Condition(&schedule.Status.CommonStatus, v1alpha1.ConditionRunnable).Status == metav1.ConditionFalse:
+			entry.Note, entry.Exempt = "its Schedule "+schedule.Name+" cannot run", false
 		default:
 			return entry, true
 		}

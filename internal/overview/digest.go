@@ -19,7 +19,7 @@ const (
 	// DigestName is that of a namespace's one Digest.
 	DigestName = "runs"
 	// DigestFormat changes with what a History means. A reader passes over any other.
-	DigestFormat = 1
+	DigestFormat = 2
 
 	// recent is how long a Digest may be behind on runs that were created or deleted since.
 	recent = 5 * time.Second

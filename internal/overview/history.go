@@ -17,8 +17,8 @@ type History struct {
 	Sources map[string]*Source `json:"sources,omitempty"`
 	// Open are those that have not ended, or that hold a target.
 	Open []Run `json:"open,omitempty"`
-	// Failed has, by action and source, each run of a person's that no success has followed.
-	Failed map[string]Run `json:"failed,omitempty"`
+	// Failed has, by action and source, the runs of a person's that no success has made up for.
+	Failed map[string][]Run `json:"failed,omitempty"`
 }
 
 // Source is where one thing that is backed up stands.
@@ -28,8 +28,30 @@ type Source struct {
 	Backup  *Backup               `json:"backup,omitempty"`
 	Drill   *v1alpha1.DrillResult `json:"drill,omitempty"`
 	Members []string              `json:"members,omitempty"`
-	// Schedule is the one that started the drill, if any did.
+	// Stores has an action for each Repository or Profile that it has been backed up to, and each database server.
+	Stores []Action `json:"stores,omitempty"`
+	// OtherServers has the last backup of each database server other than that of Backup.
+	OtherServers []*Backup `json:"otherServers,omitempty"`
+	// FailedDrills has the last drill in each repository where that failed. Drill is one of them, if there are any.
+	FailedDrills []FailedDrill `json:"failedDrills,omitempty"`
+}
+
+// FailedDrill is a drill that no later one in the same repository has made up for.
+type FailedDrill struct {
+	Action Action `json:"action"`
+	// Schedule is the one that started it, if any did.
 	Schedule string `json:"schedule,omitempty"`
+}
+
+func (s *Source) addDrill(action Action, schedule string) {
+	s.FailedDrills = slices.DeleteFunc(s.FailedDrills, func(failed FailedDrill) bool { return failed.Action.sameStore(action) })
+	if !action.Drill.Passed {
+		s.FailedDrills = append(s.FailedDrills, FailedDrill{Action: action, Schedule: schedule})
+	}
+	s.Drill = action.Drill
+	if count := len(s.FailedDrills); count > 0 {
+		s.Drill = s.FailedDrills[count-1].Action.Drill
+	}
 }
 
 // Summarize gives the History of each namespace of the runs.
@@ -55,7 +77,7 @@ func summaries[T Run | *v1alpha1.ActionSet](items []T, runOf func(T) Run) iter.S
 	return func(yield func(string, *History) bool) {
 		var runs []Run
 		for namespace, members := range namespaces {
-			runs, known.sources = runs[:0], map[string]string{}
+			runs, known.sources, known.servers = runs[:0], map[string]string{}, map[string]string{}
 			for _, i := range members {
 				runs = append(runs, runOf(items[i]))
 			}
@@ -96,6 +118,8 @@ type lookups struct {
 	swept map[string]time.Time
 	// sources has that of each backup of the namespace, since a drill may name it otherwise.
 	sources map[string]string
+	// servers has the database server of each of those backups.
+	servers map[string]string
 }
 
 func (k lookups) gone(action Action) bool {
@@ -126,21 +150,41 @@ func (h *History) add(run Run, known lookups) {
 			h.source(action.Source).Own = true
 		}
 		if action.Drill != nil {
-			source := h.source(cmp.Or(known.sources[action.Drill.Backup], action.Source))
-			source.Drill, source.Schedule = action.Drill, run.Schedule
+			action.Server = known.servers[action.Drill.Backup]
+			h.source(cmp.Or(known.sources[action.Drill.Backup], action.Source)).addDrill(action, run.Schedule)
 		}
-		switch key := action.Name + " " + action.Source; {
+		switch {
 		case action.State == v1alpha1.StateComplete:
-			delete(h.Failed, key)
+			h.dropFailures(action)
 		case run.State == v1alpha1.StateFailed && !run.Managed && !run.Holds && action.Drill == nil:
-			if h.Failed == nil {
-				h.Failed = map[string]Run{}
-			}
-			brief := run
-			brief.Actions = []Action{{Name: action.Name, Task: action.Task, Source: action.Source}}
-			h.Failed[key] = brief
+			h.dropFailures(action)
+			h.addFailure(run, action)
 		}
 	}
+}
+
+func failureKey(action Action) string { return action.Name + " " + action.Source }
+
+func (h *History) addFailure(run Run, action Action) {
+	if h.Failed == nil {
+		h.Failed = map[string][]Run{}
+	}
+	run.Actions = []Action{action.route()}
+	h.Failed[failureKey(action)] = append(h.Failed[failureKey(action)], run)
+}
+
+// dropFailures forgets the failures that a later action takes the place of.
+// A backup says nothing about one that failed to reach another repository, and no action about another database server.
+func (h *History) dropFailures(later Action) {
+	key := failureKey(later)
+	left := slices.DeleteFunc(h.Failed[key], func(failed Run) bool {
+		return later.sameStore(failed.Actions[0]) || later.Task != TaskBackup && sameServer(later.Server, failed.Actions[0].Server)
+	})
+	if len(left) == 0 {
+		delete(h.Failed, key)
+		return
+	}
+	h.Failed[key] = left
 }
 
 func (h *History) addBackup(action Action, known lookups) {
@@ -148,18 +192,24 @@ func (h *History) addBackup(action Action, known lookups) {
 		return
 	}
 	source := h.source(action.Source)
+	if !slices.ContainsFunc(source.Stores, action.sameStore) {
+		source.Stores = append(source.Stores, action.route())
+	}
 	if action.Backup.ID != "" {
-		known.sources[action.Backup.ID] = action.Source
+		known.sources[action.Backup.ID], known.servers[action.Backup.ID] = action.Source, action.Server
 	}
 	if source.Backup != nil && source.Backup.Time.After(action.Backup.Time) {
 		return
 	}
 	if known.gone(action) || slices.ContainsFunc(action.Members, known.gone) {
-		if known.swept[action.Repository].After(action.Backup.Time) {
+		if known.swept[action.Repository].After(action.Backup.Time) && source.Backup != nil && sameServer(source.Backup.Server, action.Server) {
 			source.Backup = nil // while this one was there, retention may have let the earlier go
 		}
 		return
 	}
+	source.OtherServers = slices.DeleteFunc(append(source.OtherServers, source.Backup), func(earlier *Backup) bool {
+		return earlier == nil || sameServer(earlier.Server, action.Backup.Server)
+	})
 	source.Backup, source.Members = action.Backup, nil
 	for _, member := range action.Members {
 		source.Members = append(source.Members, member.Source)
@@ -168,10 +218,10 @@ func (h *History) addBackup(action Action, known lookups) {
 
 // refresh puts newer states of its open runs in their place.
 func (h *History) refresh(runs []Run) {
-	known := lookups{sources: map[string]string{}}
+	known := lookups{sources: map[string]string{}, servers: map[string]string{}}
 	for name, source := range h.Sources {
 		if source.Backup != nil && source.Backup.ID != "" {
-			known.sources[source.Backup.ID] = name
+			known.sources[source.Backup.ID], known.servers[source.Backup.ID] = name, source.Backup.Server
 		}
 	}
 	h.Open = nil

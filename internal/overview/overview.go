@@ -116,6 +116,7 @@ func Build(in Inputs, now time.Time) Overview {
 		}
 	}
 	o.addApplications(in)
+	o.noteSuspended(in.Schedules.Items)
 	o.addProblems(in)
 	o.sort()
 	return o

@@ -53,8 +53,8 @@ type Problem struct {
 
 	// Drilled is the source whose drill has failed, if that is the problem.
 	Drilled string `json:"-"`
-	// source is what a run was about.
-	source string
+	// source is what a run was about, and server the database server, if it had one.
+	source, server string
 }
 
 // Object is KIND/NAME.
@@ -221,20 +221,33 @@ func (o *Overview) inquireRuns(history *History, drilling []string) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(history.Sources)) {
-		if drill := history.Sources[name].Drill; drill != nil && !drill.Passed && !slices.Contains(drilling, history.Sources[name].Schedule) {
+		for _, failed := range history.Sources[name].FailedDrills {
+			if slices.Contains(drilling, failed.Schedule) {
+				continue
+			}
+			drill := failed.Action.Drill
 			namespace, set, _ := strings.Cut(drill.ActionSet, "/")
 			q := o.inquireRun(namespace, set, name)
 			q.about.Drilled = name
 			q.note(Error, "", reasonDrillFailed, "the drill of "+name+" failed ("+drill.Reason+"), so its backup may not restore", drill.Time.Time)
 		}
 	}
+	o.inquireFailures(history)
+}
+
+func (o *Overview) inquireFailures(history *History) {
 	told := map[string]bool{}
 	for _, key := range slices.Sorted(maps.Keys(history.Failed)) {
-		run := history.Failed[key]
-		action := run.Actions[0]
-		if stale := action.Task == TaskBackup && history.Sources[action.Source] != nil; !told[run.Name] && (stale || o.Time.Sub(run.End) < failureLife) {
-			told[run.Name] = true
-			o.inquireRun(run.Namespace, run.Name, action.Source).note(Warning, "", run.Reason, run.Title()+" failed: "+run.Message, run.End)
+		for _, run := range history.Failed[key] {
+			action := run.Actions[0]
+			source := history.Sources[action.Source]
+			stale := action.Task == TaskBackup && source != nil && slices.ContainsFunc(source.Stores, action.sameStore)
+			if !told[run.Name] && (stale || o.Time.Sub(run.End) < failureLife) {
+				told[run.Name] = true
+				q := o.inquireRun(run.Namespace, run.Name, action.Source)
+				q.about.server = action.Server
+				q.note(Warning, "", run.Reason, run.Title()+" failed: "+run.Message, run.End)
+			}
 		}
 	}
 }
@@ -243,13 +256,16 @@ func (o *Overview) inquireRuns(history *History, drilling []string) {
 func (o *Overview) blame() {
 	worst := map[[2]string]string{}
 	for _, p := range o.Problems {
-		if key := [2]string{p.Namespace, cmp.Or(p.source, p.Object())}; worst[key] != Error {
+		if key := [2]string{p.Namespace, o.applicationOf(p)}; worst[key] != Error {
 			worst[key] = p.Severity
 		}
 	}
 	for i := range o.Applications {
 		app := &o.Applications[i]
 		names := append([]string{app.Name}, app.Sources...)
+		if app.source != "" {
+			names = append(names, app.source)
+		}
 		for _, schedule := range app.Schedules {
 			names = append(names, "schedule/"+schedule)
 		}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/blueprint"
 	"belay.dev/belay/internal/drill"
 	"belay.dev/belay/internal/maintenance"
@@ -98,12 +99,17 @@ type Run struct {
 
 // Action is one of a Run's.
 type Action struct {
-	Name       string         `json:"name"`
-	Task       Task           `json:"task"`
-	Source     string         `json:"source"`
-	Repository string         `json:"repository,omitempty"`
-	State      v1alpha1.State `json:"state"`
-	Detail     string         `json:"detail,omitempty"`
+	Name       string `json:"name"`
+	Task       Task   `json:"task"`
+	Source     string `json:"source"`
+	Repository string `json:"repository,omitempty"`
+	// Server is the database server that it worked on, if it got so far.
+	Server string `json:"server,omitempty"`
+	// Store is the name of its Repository or Profile, and Place where that repository was found, if the run got so far.
+	Store  string         `json:"store,omitempty"`
+	Place  string         `json:"place,omitempty"`
+	State  v1alpha1.State `json:"state"`
+	Detail string         `json:"detail,omitempty"`
 	// Members are the sources that make up a namespace.
 	Members []Action              `json:"members,omitempty"`
 	Backup  *Backup               `json:"backup,omitempty"`
@@ -112,7 +118,17 @@ type Action struct {
 	Forgets string `json:"forgets,omitempty"`
 }
 
-// Backup is one that a run has made. Its JSON is API.
+// route keeps of an action what it did, and between which places.
+func (a Action) route() Action {
+	return Action{Name: a.Name, Task: a.Task, Source: a.Source, Server: a.Server, Store: a.Store, Place: a.Place}
+}
+
+// sameStore reports whether two actions were about one database server, if any, and used one Profile or one repository under any name.
+func (a Action) sameStore(other Action) bool {
+	return sameServer(a.Server, other.Server) && (a.Store == other.Store || a.Place != "" && a.Place == other.Place)
+}
+
+// Backup is one that a run has made, or that a repository holds. Its JSON is API.
 type Backup struct {
 	// ID is left out for a backup with no record, such as that of a Kanister Blueprint.
 	ID string `json:"id,omitempty"`
@@ -124,6 +140,13 @@ type Backup struct {
 	// RepositoryID is restic's, since another repository may come to bear the name.
 	RepositoryID string `json:"repositoryID,omitempty"`
 	ActionSet    string `json:"actionSet,omitempty"`
+	// Server is the host and port of the database that it was taken from.
+	Server string `json:"server,omitempty"`
+	// State is good, copied or suspect. It is left out where only a run speaks of the backup.
+	State backup.State `json:"state,omitempty"`
+	// Verified is structure, data or restore, and VerifiedAt when that was shown.
+	Verified   string    `json:"verified,omitempty"`
+	VerifiedAt time.Time `json:"verifiedAt,omitzero"`
 	// Suspect means that its repository is damaged, or gone.
 	Suspect bool `json:"suspect,omitempty"`
 	// Artifacts is a digest of those of a backup with no record.
@@ -132,6 +155,8 @@ type Backup struct {
 
 // Key is what an action that removes it knows it by.
 func (b *Backup) Key() string { return cmp.Or(b.ID, b.Artifacts) }
+
+func (b *Backup) setState(state backup.State) { b.State, b.Suspect = state, state == backup.Suspect }
 
 // Took is how long it ran.
 func (b *Backup) Took() time.Duration { return time.Duration(b.Seconds * float64(time.Second)) }
@@ -210,10 +235,14 @@ func RunOf(set *v1alpha1.ActionSet) Run {
 
 // action takes the state of the run if it has no status of its own.
 func (r Run) action(set *v1alpha1.ActionSet, call *v1alpha1.Action, made *v1alpha1.ActionStatus) Action {
-	action := Action{Name: call.Name, Task: TaskOf(call), Source: SourceOf(call, set.Namespace), Repository: call.Repository, State: r.State}
+	action := Action{Name: call.Name, Task: TaskOf(call), Source: SourceOf(call, set.Namespace), Repository: call.Repository, Store: call.Repository, State: r.State}
+	if call.Repository == "" && call.Profile != nil {
+		action.Store = "profile/" + call.Profile.Name
+	}
 	if made == nil {
 		return action
 	}
+	action.Place, action.Server = made.RepositoryPlace, canonicalServer(made.Server)
 	if action.State = made.State; made.State == v1alpha1.StateRunning {
 		action.Detail = Detail(made)
 	}
@@ -226,11 +255,12 @@ func (r Run) action(set *v1alpha1.ActionSet, call *v1alpha1.Action, made *v1alph
 			ended = end
 		}
 	}
-	saved := &Backup{Time: began, Seconds: max(cmp.Or(ended, began).Sub(began).Seconds(), 0), Repository: call.Repository, RepositoryID: made.RepositoryID, ActionSet: set.Name}
+	saved := &Backup{Time: began, Seconds: max(cmp.Or(ended, began).Sub(began).Seconds(), 0), Repository: call.Repository, RepositoryID: made.RepositoryID, ActionSet: set.Name, Server: action.Server}
 	switch {
 	case call.Purpose == v1alpha1.PurposeFailedState:
 	case made.Backup != nil:
 		action.Task, action.Backup, saved.ID, saved.Bytes = TaskBackup, saved, made.Backup.ID, made.Backup.Bytes
+		saved.Verified, saved.VerifiedAt = made.Backup.Verified, stamp.Time(made.Backup.VerifiedTime)
 	case action.Task == TaskBackup && call.Repository == "" && len(made.Artifacts) > 0:
 		action.Backup, saved.Artifacts = saved, digestOf(made.Artifacts)
 		for _, phase := range made.Phases {
@@ -246,13 +276,19 @@ func (r Run) action(set *v1alpha1.ActionSet, call *v1alpha1.Action, made *v1alph
 
 // sumMembers gives a namespace a backup only if each of its members has one.
 func (a *Action) sumMembers(groupID func(int32) string, call int32) {
+	if len(a.Members) > 0 {
+		a.Place = a.Members[0].Place
+	}
 	if len(a.Members) == 0 || slices.ContainsFunc(a.Members, func(member Action) bool { return member.Backup == nil }) {
 		return
 	}
 	sum := *a.Members[0].Backup
-	sum.ID, sum.Bytes = groupID(call), 0
+	sum.ID, sum.Bytes, sum.Server = groupID(call), 0, ""
 	for _, member := range a.Members {
 		sum.Bytes += member.Backup.Bytes
+		if member.Backup.Verified != sum.Verified {
+			sum.Verified, sum.VerifiedAt = "", time.Time{} // the listing knows the weakest
+		}
 		sum.Seconds = max(sum.Seconds, member.Backup.Time.Sub(sum.Time).Seconds()+member.Backup.Seconds)
 	}
 	a.Backup = &sum

@@ -16,7 +16,7 @@ type Spec struct {
 	Pod Pod
 }
 
-// Pod describes a worker pod. A local process ignores it.
+// Pod describes a worker pod. A local process ignores all but Repository.
 type Pod struct {
 	// Namespace defaults to the owner's, and Image to Belay's.
 	Namespace, Image string

@@ -246,7 +246,8 @@ func TestRepairedSnapshotNeverOverwrites(t *testing.T) {
 	testkit.Must(t, os.Remove(m.Packs(repo)[0]))
 	m.Restic(repo, "repair", "index").OK()
 	m.Restic(repo, "repair", "snapshots", "--forget").OK()
-	m.wantStates(repo, backup.Copied)
-	m.Belay("restore", "latest", "-r", repo, "--overwrite").Exits(1, "was altered")
+	emptied := m.wantStates(repo, backup.Incomplete)[0]
+	m.Belay("restore", "latest", "-r", repo, "--overwrite").Exits(1)
+	m.Belay("restore", emptied.ID, "-r", repo, "--overwrite").Exits(1, "was altered")
 	equal(t, m.Read("data/large") == data, true)
 }

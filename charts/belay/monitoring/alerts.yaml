@@ -9,6 +9,15 @@ groups:
     annotations:
       summary: The Schedule {{ $labels.namespace }}/{{ $labels.schedule }} has gone too long without a good run
       description: Run `belay explain schedule/{{ $labels.schedule }} -n {{ $labels.namespace }}`.
+  - alert: BelayScheduleNotReady
+    expr: |
+      max by (namespace, schedule) (belay_schedule_ready) == 0
+        unless max by (namespace, schedule) (belay_schedule_overdue) == 1
+    for: 15m
+    labels: {severity: critical}
+    annotations:
+      summary: The Schedule {{ $labels.namespace }}/{{ $labels.schedule }} cannot run, or has lost its backups
+      description: Run `belay explain schedule/{{ $labels.schedule }} -n {{ $labels.namespace }}`.
   - alert: BelayDrillFailed
     expr: max by (namespace, application) (belay_drill_failed) == 1
     labels: {severity: critical}

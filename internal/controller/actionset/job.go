@@ -88,15 +88,12 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 		return spec, err
 	}
 	if s.notesDrill() {
-		spec.Operation, spec.List = job.NoteDrill, c.InCluster()
+		spec.Operation = job.NoteDrill
 		return spec, nil
 	}
 	if s.Role == v1alpha1.RoleRecord || spec.Restic != nil && recordsItself(defined, s) {
 		if spec.Record, err = recordOf(s.action, spec.Run, defined); err != nil {
 			return spec, err
-		}
-		if spec.List = c.InCluster(); spec.List {
-			spec.RepositoryID = s.action.RepositoryID // it may not have been opened for this run
 		}
 	}
 	phase := phaseOf(defined, s)
@@ -198,6 +195,7 @@ func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 	if problem.IsVerdict(err) && s.Role == v1alpha1.RoleDefer {
 		return spec, nil // cleaning up comes first; a record, if one is due, fails by itself
 	}
+	c.askForListing(ctx, s.action, stored, &spec)
 	spec.Restic, spec.Secrets = &restic.Client{Repository: repository}, append(spec.Secrets, repository.Secrets()...)
 	return spec, err
 }

@@ -32,9 +32,6 @@ func (c controller) briefMaintenance(ctx context.Context, a action, spec *worker
 	if err != nil {
 		return err
 	}
-	if c.InCluster() {
-		spec.RepositoryID, spec.List = a.RepositoryID, true
-	}
 	finding, damaged := ledger.DamageAt(a.RepositoryPlace)
 	switch brief := &spec.Maintenance; spec.Operation {
 	case job.Check:

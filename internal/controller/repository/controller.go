@@ -34,7 +34,9 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
 	if err := pass.AddIndexes(ctx, mgr.GetFieldIndexer(), changeIndex); err != nil {
 		return err
 	}
-	return b.Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.changedBy)).Complete(env.Observed("repository", c))
+	return b.Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.changedBy)).
+		Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(listedBy), builder.WithPredicates(pass.BeyondProgress)).
+		Complete(env.Observed("repository", c))
 }
 
 func awaitedBy(_ context.Context, set client.Object) []reconcile.Request {

@@ -40,6 +40,7 @@ type facts struct {
 	// changedAt is when a run last changed the repository.
 	changedAt time.Time
 	ledger    *maintenance.Stored
+	listing   *v1alpha1.Listing
 
 	// wantedSince is when the newest ActionSet that needs a fresh answer was queued.
 	wantedSince time.Time
@@ -70,6 +71,10 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 		return nil, err
 	}
 	if f.ledger, err = c.readLedger(ctx, f); err != nil {
+		return nil, err
+	}
+	// A run stores its listing before its findings. Read in the opposite order, status never has the findings alone.
+	if f.listing, err = c.readListing(ctx, f); err != nil {
 		return nil, err
 	}
 	sets, err := c.Awaiting(ctx, repository)

@@ -11,6 +11,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/access"
+	"belay.dev/belay/internal/catalogue"
 	"belay.dev/belay/internal/controller/pass"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
@@ -49,6 +50,11 @@ func (c controller) remove(ctx context.Context, f *facts) (rules.Outcome, error)
 	}
 	if err := errors.Join(c.ReleaseLease(ctx, f.lease, string(f.repository.UID)), c.DeleteOwnedSecret(ctx, f.owner(), f.repository.Spec.SecretRef.Name)); err != nil {
 		return rules.Outcome{}, err
+	}
+	if !f.cluster {
+		if err := catalogue.Delete(ctx, c.Client, f.repository); err != nil {
+			return rules.Outcome{}, err
+		}
 	}
 	return c.Unguard(ctx, f.repository)
 }
@@ -121,6 +127,7 @@ func (c controller) job(ctx context.Context, f *facts) (worker.Spec, error) {
 		_, spec.RecordOf, _ = strings.Cut(f.repository.Status.Access.Refresh, "/")
 		spec.RepositoryID, spec.Run.Namespace = f.id.Data, f.repository.Namespace
 		spec.Pod.Repository = &metav1.ObjectMeta{Namespace: f.repository.Namespace, Name: f.repository.Name, UID: f.repository.UID}
+		spec.Intact = catalogue.Intact(ctx, c.As(f.owner()), f.repository)
 		// A new claim belongs to root.
 		spec.Pod.Identity = &worker.Identity{User: job.Nobody, Group: job.Nobody, FSGroup: new(int64(job.Nobody))}
 	} else if f.caller != nil {

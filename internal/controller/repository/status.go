@@ -25,6 +25,7 @@ func derive(f *facts, outcome rules.Outcome) {
 		status.LastRule = outcome.Rule
 	}
 
+	status.Listing = f.listing
 	damage := deriveUpkeep(f)
 
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionUnknown}

@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -30,22 +32,29 @@ type controller struct {
 	dormant bool
 	slots   *slots.Slots
 	calls   *calls
+	checked *checkTimes
 }
 
 var index = pass.ByLabel(v1alpha1.LabelSchedule)
 
 // Register adds the controller to a manager.
 func Register(ctx context.Context, mgr manager.Manager, env pass.Env, limit *slots.Slots, dormant bool) error {
-	c := controller{Env: env, dormant: dormant, slots: limit, calls: &calls{}}
-	damage := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	c := controller{Env: env, dormant: dormant, slots: limit, calls: &calls{}, checked: newCheckTimes()}
+	usability := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		was, _ := e.ObjectOld.(*v1alpha1.Repository)
 		now, _ := e.ObjectNew.(*v1alpha1.Repository)
-		return damageOf(was) != damageOf(now)
+		return usabilityOf(was) != usabilityOf(now)
 	}}
+	recheck := handler.EnqueueRequestsFromMapFunc(c.recheckUsers)
+	b := builder.ControllerManagedBy(mgr).Watches(&v1alpha1.Blueprint{}, recheck, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{}))
+	if !env.InCluster() {
+		b = b.Watches(&v1alpha1.Profile{}, recheck, builder.WithPredicates(afterStart)).Watches(&corev1.Secret{}, recheck, builder.WithPredicates(afterStart))
+	}
 	return errors.Join(pass.AddIndexes(ctx, mgr.GetFieldIndexer(), index, artifactIndex),
-		builder.ControllerManagedBy(mgr).For(&v1alpha1.Schedule{}).WithOptions(pass.Options()).
+		b.For(&v1alpha1.Schedule{}).WithOptions(pass.Options()).
 			Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.scheduleOf), builder.WithPredicates(pass.BeyondProgress)).
-			Watches(&v1alpha1.Repository{}, handler.EnqueueRequestsFromMapFunc(c.users), builder.WithPredicates(damage)).
+			Watches(&v1alpha1.Repository{}, handler.EnqueueRequestsFromMapFunc(c.users), builder.WithPredicates(usability)).
+			Watches(&v1alpha1.Repository{}, onNewListing()).
 			WatchesRawSource(limit.Freed(kind)).WatchesRawSource(c.calls).
 			Complete(env.Observed("schedule", c)))
 }
@@ -77,6 +86,7 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 			c.slots.Leave(waiter(request, task))
 		}
 		c.calls.forget(request)
+		c.checked.forget(request)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	f, err := c.gather(ctx, schedule)
@@ -111,6 +121,11 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 		}
 		note(l.task, l.outcome)
 	}
+	var checkAgain time.Time
+	if f.invalid == nil {
+		f.runnable, checkAgain = c.runnable(ctx, f, before)
+	}
+	overall.Until = rules.Sooner(overall.Until, checkAgain)
 	f.status.Installation = c.Installation
 	queueNotice(f, before)
 	derive(f, overall)

@@ -28,6 +28,14 @@ type facts struct {
 	// sets are the Schedule's ActionSets, newest first. They must not be changed.
 	sets []v1alpha1.ActionSet
 
+	// repository is nil if the Schedule names none, or that does not exist. It must not be changed.
+	repository *v1alpha1.Repository
+	// lastGood is its newest backup in that one's listing, and lost is the id of a later one that is no longer there.
+	lastGood *v1alpha1.ListedBackup
+	lost     string
+	// runnable is the condition of that name. It has no status while the Schedule is not valid.
+	runnable metav1.Condition
+
 	// damage is what its repository is known to have, and claims are those on that one's gate.
 	damage string
 	claims []gate.Claim
@@ -71,8 +79,13 @@ func (c controller) gatherRepository(ctx context.Context, f *facts) error {
 	}
 	var repository v1alpha1.Repository
 	err := c.Cache.Get(ctx, client.ObjectKey{Namespace: f.schedule.Namespace, Name: f.schedule.Spec.Action.Repository}, &repository, client.UnsafeDisableDeepCopy)
-	if f.damage = damageOf(&repository); err != nil || !slices.ContainsFunc(f.lanes, (*lane).unlaunched) {
+	if err != nil {
 		return client.IgnoreNotFound(err)
+	}
+	f.repository, f.damage = &repository, damageOf(&repository)
+	f.lastGood, f.lost = f.lastGoodBackup(), f.lostBackup()
+	if !slices.ContainsFunc(f.lanes, (*lane).unlaunched) {
+		return nil
 	}
 	read, err := gate.Read(ctx, c.Cache, c.Namespace, gate.ForRepository(repository.Status.ID))
 	f.claims = read.Claims
@@ -96,7 +109,7 @@ func (f *facts) main() *lane { return f.lanes[slices.Index(tasks, "")] }
 func (f *facts) suspended() bool { return f.schedule.Spec.Suspend }
 
 func (f *facts) overdueTime() time.Time {
-	since := cmp.Or(f.status.LastSuccess, &f.schedule.CreationTimestamp).Time
+	since := cmp.Or(f.protectedAsOf(), f.schedule.CreationTimestamp.Time)
 	if f.maxAge > 0 {
 		return since.Add(f.maxAge)
 	}

@@ -26,16 +26,18 @@ func (w *world) underWay() []string {
 	return described
 }
 
-func (w *world) repository(conditions ...metav1.Condition) {
+func (w *world) repository(conditions ...metav1.Condition) { w.namedRepository("main", conditions...) }
+
+func (w *world) namedRepository(name string, conditions ...metav1.Condition) {
 	repository := &v1alpha1.Repository{
-		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "main"}, Spec: v1alpha1.RepositorySpec{URL: "/repo", SecretRef: v1alpha1.LocalReference{Name: "main"}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: name}, Spec: v1alpha1.RepositorySpec{URL: "/repo", SecretRef: v1alpha1.LocalReference{Name: "main"}},
 	}
 	_ = api.Delete(w.Context(), repository)
 	testkit.Must(w, api.Create(w.Context(), repository))
 	for _, condition := range conditions {
 		meta.SetStatusCondition(&repository.Status.Conditions, condition)
 	}
-	repository.Status.ID = "id"
+	repository.Status.ID = map[string]string{"main": "id", "other": "other"}[name]
 	testkit.Must(w, api.Status().Update(w.Context(), repository))
 }
 
@@ -61,7 +63,6 @@ func TestOwnPruneAndCheckRunBesideTheAction(t *testing.T) {
 
 func TestForgettingFollowsEachGoodRun(t *testing.T) {
 	w := newWorld(t)
-	w.repository()
 	w.create("s", "schedule: '@hourly'")
 	w.after(time.Hour)
 	w.end("s", v1alpha1.StateComplete)
@@ -104,7 +105,7 @@ func TestForgettingFollowsEachGoodRun(t *testing.T) {
 func TestRunsBehindAPruneLeaveSlotsToOthers(t *testing.T) {
 	w := newWorld(t)
 	w.slots = slots.New(2)
-	w.repository()
+	w.namedRepository("other")
 	w.setClaims(gate.Claim{Stage: gate.Held, Use: gate.Use{Exclusive: true}})
 	w.create("s", "schedule: 1 0 * * *")
 	w.create("same", "schedule: 2 0 * * *")

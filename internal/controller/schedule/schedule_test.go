@@ -36,14 +36,16 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	return &world{World: passtest.NewWorld(t, api, index, artifactIndex, slots.Index)}
+	w := &world{World: passtest.NewWorld(t, api, index, artifactIndex, slots.Index)}
+	w.repository()
+	return w
 }
 
 // create stores a Schedule by an edit, so that it counts from the test's clock and not from the server's.
 func (w *world) create(name, spec string) v1alpha1.ScheduleStatus {
 	w.Helper()
 	schedule := &v1alpha1.Schedule{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: name}}
-	schedule.Spec.Action = v1alpha1.Action{Name: "backup", Blueprint: "files", Repository: "main"}
+	schedule.Spec.Action = v1alpha1.Action{Name: "backup", Blueprint: "files", Repository: "main", Object: &v1alpha1.ObjectReference{Kind: v1alpha1.KindPath, Name: "/"}}
 	testkit.Must(w, api.Create(w.Context(), schedule))
 	return w.edit(name, spec)
 }
@@ -66,7 +68,7 @@ func (w *world) edit(name, spec string) v1alpha1.ScheduleStatus {
 func (w *world) settle(name string) v1alpha1.ScheduleStatus {
 	w.Helper()
 	w.Settle(pass.Request(w.Namespace, name), func() reconcile.Reconciler {
-		return controller{Env: w.Env(), slots: cmp.Or(w.slots, slots.New(0)), calls: cmp.Or(w.calls, &calls{})}
+		return controller{Env: w.Env(), slots: cmp.Or(w.slots, slots.New(0)), calls: cmp.Or(w.calls, &calls{}), checked: newCheckTimes()}
 	})
 	return w.get(name).Status
 }

@@ -32,14 +32,23 @@ func derive(f *facts, overall rules.Outcome) {
 	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, overdue)
 	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, maintainedCondition(f))
 	noteDrills(f)
+	status.LastGoodBackup, f.runnable.Type = f.lastGood, v1alpha1.ConditionRunnable
+	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, f.runnable)
 	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, drilledCondition(f))
 
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: outcome.Reason, Message: outcome.Message}
 	switch run := status.LastRun; {
 	case f.invalid != nil:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, string(problem.Invalid), f.invalid.Error()
+	case f.runnable.Status == metav1.ConditionFalse:
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, f.runnable.Reason, f.runnable.Message
+	case f.lost != "" && f.lastGood == nil:
+		ready.Status, ready.Reason = metav1.ConditionFalse, string(problem.BackupLost)
+		ready.Message = "its last backup, " + f.lost + ", is no longer whole in the repository, and no earlier one is; its next good run ends this"
 	case overdue.Status == metav1.ConditionTrue:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, overdue.Type, overdue.Message
+	case f.runnable.Status == metav1.ConditionUnknown:
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionUnknown, f.runnable.Reason, f.runnable.Message
 	case f.suspended():
 		ready.Reason, ready.Message = "Suspended", "it is suspended"
 	case f.dormant:
@@ -93,6 +102,9 @@ func overdueCondition(f *facts) metav1.Condition {
 	condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "NeverSucceeded", "no run has succeeded yet"
 	if last := f.status.LastSuccess; last != nil {
 		condition.Reason, condition.Message = "TooOld", "the last run that succeeded is from "+last.UTC().Format(time.RFC3339)
+	}
+	if f.lost != "" {
+		condition.Message += ", but its backup is lost"
 	}
 	switch {
 	case f.suspended():

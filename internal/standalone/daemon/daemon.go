@@ -64,7 +64,9 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer server.Close()
-	options.Workers = home.Workers()
+	if options.Workers, err = workersOf(home, server.Config); err != nil {
+		return err
+	}
 	if options.Host, err = os.Hostname(); err != nil {
 		return err
 	}

@@ -13,6 +13,9 @@ import (
 	"sync"
 	"syscall"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/proc"
@@ -29,6 +32,8 @@ type Runner struct {
 	Own []string
 	// Env is for a job that brings no environment. Its PATH is the last place to look for a tool.
 	Env map[string]string
+	// StoreListing, if set, keeps what a worker has listed of a Repository.
+	StoreListing func(ctx context.Context, repository metav1.Object, listed backup.Listed) error
 
 	worker.Notifier
 	watched sync.Map // job.Dir → struct{}
@@ -41,7 +46,7 @@ func (r *Runner) dir(id worker.ID) job.Dir {
 }
 
 // Observe implements worker.Runner.
-func (r *Runner) Observe(_ context.Context, id worker.ID) (worker.Observation, error) {
+func (r *Runner) Observe(ctx context.Context, id worker.ID) (worker.Observation, error) {
 	dir := r.dir(id)
 	// The lock comes first: what a dead agent has written is all that it will write.
 	alive, lockErr := locked(dir)
@@ -55,6 +60,7 @@ func (r *Runner) Observe(_ context.Context, id worker.ID) (worker.Observation, e
 	seen := worker.Observation{Progress: dir.ReadProgress(), StoppedAt: stoppedAt, Overwriting: overwriting}
 	switch {
 	case result != nil:
+		r.handOverListing(ctx, dir, result)
 		seen.State, seen.Result, seen.Progress = worker.Finished, *result, result.Progress
 	case alive:
 		seen.State = worker.Running

@@ -45,6 +45,9 @@ func (r *Runner) Start(_ context.Context, id worker.ID, work worker.Spec) error 
 	if err != nil {
 		return err
 	}
+	if err := noteRepository(dir, work); err != nil {
+		return err
+	}
 	if err := dir.WriteJob(spec); err != nil {
 		return err
 	}

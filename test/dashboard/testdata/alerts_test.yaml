@@ -16,6 +16,23 @@ tests:
         summary: The Schedule shop/nightly has gone too long without a good run
         description: Run `belay explain schedule/nightly -n shop`.
   - {alertname: BelayBackupOverdue, eval_time: 7m}
+- name: a Schedule that is not ready fires, unless the alert for an overdue one does
+  interval: 1m
+  input_series:
+  - {series: 'belay_schedule_ready{namespace="shop",schedule="dead"}', values: 0x20}
+  - {series: 'belay_schedule_overdue{namespace="shop",schedule="dead"}', values: 0x20}
+  - {series: 'belay_schedule_ready{namespace="shop",schedule="late"}', values: 0x20}
+  - {series: 'belay_schedule_overdue{namespace="shop",schedule="late"}', values: 1x20}
+  - {series: 'belay_schedule_ready{namespace="shop",schedule="well"}', values: 1x20}
+  alert_rule_test:
+  - {alertname: BelayScheduleNotReady, eval_time: 14m}
+  - alertname: BelayScheduleNotReady
+    eval_time: 15m
+    exp_alerts:
+    - exp_labels: {severity: critical, namespace: shop, schedule: dead}
+      exp_annotations:
+        summary: The Schedule shop/dead cannot run, or has lost its backups
+        description: Run `belay explain schedule/dead -n shop`.
 - name: a failed drill and damage fire at once
   interval: 1m
   input_series:

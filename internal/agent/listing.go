@@ -1,0 +1,71 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+
+	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/job"
+)
+
+// The last listing that a worker makes goes into its result, also after a failure, so that status judges backups by what the repository holds.
+
+// list makes a listing for the result, if the job asks for one.
+func (a *agent) list(ctx context.Context, result *job.Result) error {
+	if !a.job.List {
+		return nil
+	}
+	// An earlier one may have backups that the job has removed since.
+	a.listed = nil
+	listed, err := a.listQuickly(ctx)
+	if err == nil {
+		result.Catalogue = &listed
+	}
+	return err
+}
+
+func (a *agent) listQuickly(ctx context.Context) (backup.Listed, error) {
+	listed, err := backup.ListWithRecord(ctx, a.job.Restic, a.job.RecordOf)
+	if err == nil {
+		listed.CheckLikelyRepairs(ctx, a.job.Restic, a.job.Intact)
+		a.job.Intact = listed.Intact
+	}
+	return listed, err
+}
+
+// listThoroughly checks every copied snapshot, as maintenance has to before it lets one backup take the place of another.
+func (a *agent) listThoroughly(ctx context.Context) (backup.Catalogue, error) {
+	listed, err := backup.ListWithRecord(ctx, a.job.Restic, "")
+	if err == nil {
+		err = a.confirm(ctx)
+	}
+	if err != nil {
+		return backup.Catalogue{}, err
+	}
+	err = listed.CheckAllCopies(ctx, a.job.Restic, a.job.Intact)
+	if a.job.Intact = listed.Intact; a.job.List {
+		a.listed = &listed
+	}
+	return listed.Catalogue, err
+}
+
+// listBeforeCheck lets a check that follows a repair show what the repair has cost. A failure is left for the check to explain.
+func (a *agent) listBeforeCheck(ctx context.Context) {
+	if _, err := a.listThoroughly(ctx); err != nil {
+		fmt.Fprintf(a.log, "not all backups could be listed: %v\n", err)
+	}
+}
+
+// find selects the backup that the job reads.
+func (a *agent) find(ctx context.Context) (backup.Backup, error) {
+	listed, err := a.listQuickly(ctx)
+	if err != nil {
+		return backup.Backup{}, err
+	}
+	// Only the first step of an action reports its listing. Another repository's must not be taken for this one's.
+	first := a.job.Operation == job.VerifyBackup || !a.job.Verified
+	if a.job.List && first && a.confirm(ctx) == nil {
+		a.listed = &listed
+	}
+	return listed.Find(ctx, a.job.Restic, a.job.From)
+}

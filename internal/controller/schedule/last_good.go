@@ -1,0 +1,92 @@
+package schedule
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/overview"
+)
+
+// lastGoodBackup is the Schedule's newest in the listing of its repository, or nil.
+func (f *facts) lastGoodBackup() *v1alpha1.ListedBackup {
+	if f.repository == nil || f.repository.Status.Listing == nil {
+		return nil
+	}
+	source := overview.SourceOf(&f.schedule.Spec.Action, f.schedule.Namespace)
+	for _, entry := range slices.Backward(f.repository.Status.Listing.Backups) {
+		if entry.Schedule == f.schedule.Name && entry.Source == source {
+			last := entry.DeepCopy()
+			last.State = string(backup.Judge(backup.Evidence{Listed: backup.State(entry.State), Damaged: overview.Doubted(f.repository)}))
+			last.Members = nil
+			return last
+		}
+	}
+	return nil
+}
+
+// lostBackup is the id of the backup of the last good run, if the repository no longer has that whole.
+func (f *facts) lostBackup() string {
+	set, call := f.newestRun(), &f.schedule.Spec.Action
+	if set == nil || f.repository == nil || f.repository.Status.Listing == nil {
+		return ""
+	}
+	made := overview.RunOf(set).Actions[0]
+	// After an edit of the Schedule, the run says nothing about the present source or repository.
+	if made.Backup == nil || made.Repository != call.Repository || made.Source != overview.SourceOf(call, f.schedule.Namespace) {
+		return ""
+	}
+	if overview.JudgeLast(f.repository, made.Source, made.Backup, f.now) != backup.Gone {
+		return ""
+	}
+	return made.Backup.ID
+}
+
+// protectedAsOf is how old the newest data is that its runs have saved and that is still there. It is zero if there is none.
+func (f *facts) protectedAsOf() time.Time {
+	switch {
+	case f.lost != "" && f.lastGood != nil:
+		return f.lastGood.Time.Time
+	case f.lost != "" || f.status.LastSuccess == nil:
+		return time.Time{}
+	}
+	return f.status.LastSuccess.Time
+}
+
+// onNewListing wakes only the Schedules whose backups have changed, since thousands may share one repository.
+func onNewListing() handler.EventHandler {
+	return handler.Funcs{UpdateFunc: func(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+		was, now := listedBySchedule(e.ObjectOld), listedBySchedule(e.ObjectNew)
+		for _, listed := range []map[reconcile.Request][]v1alpha1.ListedBackup{was, now} {
+			for request := range listed {
+				if !equality.Semantic.DeepEqual(was[request], now[request]) {
+					queue.Add(request)
+				}
+			}
+		}
+	}}
+}
+
+func listedBySchedule(object client.Object) map[reconcile.Request][]v1alpha1.ListedBackup {
+	repository, _ := object.(*v1alpha1.Repository)
+	if repository.Status.Listing == nil {
+		return nil
+	}
+	listed := map[reconcile.Request][]v1alpha1.ListedBackup{}
+	for _, entry := range repository.Status.Listing.Backups {
+		if request := pass.Request(repository.Namespace, entry.Schedule); entry.Schedule != "" {
+			listed[request] = append(listed[request], entry)
+		}
+	}
+	return listed
+}
