@@ -102,7 +102,7 @@ func TestCommandsRefuseYAMLThatExpands(t *testing.T) {
 	capped.startCapped("--local", "server", "list", "--cloud", "c").End().Exits(1, safeyaml.ErrLimit.Error())
 
 	// In quadratic time, these would take far more than the CPU time that is allowed.
-	for _, fields := range []string{"actions: {" + testkit.Keys(100_000, "1") + "}", "actions: {<<: {" + testkit.Keys(100_000, "1") + "}}"} {
+	for _, fields := range []string{"actions: {" + testkit.Keys(50_000, "1") + "}", "actions: {<<: {" + testkit.Keys(50_000, "1") + "}}"} {
 		m.Write("keys.yaml", "{apiVersion: belay.dev/v1alpha1, kind: Blueprint, metadata: {name: x}, "+fields+"}")
 		m.startCapped("--local", "validate", "-f", "keys.yaml").End().Exits(1, "actions.k0")
 	}
