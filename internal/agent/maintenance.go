@@ -103,7 +103,7 @@ func (a *agent) prune(ctx context.Context, result *job.Result) error {
 	if err := a.applyRetention(ctx, catalogue, result); err != nil {
 		return err
 	}
-	if err := a.job.Restic.Forget(ctx, catalogue.SpentMarks(a.job.Run.Installation, time.Now())); err != nil {
+	if err := a.job.Restic.Forget(ctx, append(catalogue.SpentMarks(a.job.Run.Installation, time.Now()), catalogue.Superseded...)); err != nil {
 		return err
 	}
 	result.Outputs[job.OutputFreed], err = a.job.Restic.Prune(ctx, a.report)

@@ -194,7 +194,7 @@ func (a *app) chooseBackup(o *restoreOptions, work *submission, catalogue backup
 	query.Servers = a.givenServers(work, o.call.options)
 	chosen, err := catalogue.Select(query)
 	if err == nil && id == backup.Latest && o.before.IsZero() && slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
-		return b.State == backup.Incomplete && b.SameSource(chosen) && b.StartTime.After(chosen.StartTime)
+		return b.State == backup.Incomplete && b.SameSource(chosen) && backup.Compare(b, chosen) > 0
 	}) {
 		a.notef("A newer backup is incomplete, so latest is %s.", describe(chosen))
 	}

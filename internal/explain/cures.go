@@ -13,7 +13,7 @@ var cures = map[problem.Reason]string{
 	problem.ImageUnavailable:  "Check the name of the image, and the pull secrets of the service account.",
 	problem.PodNotStarted:     "Create the Secret or the volume that its pod lacks.",
 	problem.Forbidden:         "Grant the right that the message names. `belay enable` gives a namespace's service account the usual ones.",
-	problem.Incomplete:        "Make the files readable, or exclude them. What it has stored does not count as a backup.",
+	problem.Incomplete:        "Make the files readable, or exclude them. If the store has lost files, run the repair that the message names. What it has stored does not count as a backup.",
 	problem.SourceMissing:     "Check that the source exists, and that its disk is mounted or its pod runs.",
 	problem.NothingStored:     "Have the command write its dump to standard output.",
 	problem.TargetHeld:        "Retry or release the failed restore that holds its target.",

@@ -48,3 +48,12 @@ func TestAWrongClockRemovesNoRecentBackup(t *testing.T) {
 		})
 	}
 }
+
+func TestABackupFromTheFutureReplacesNoLaterRun(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	ahead, failed := own("ahead", now.AddDate(50, 0, 0)), own("failed", now.Add(-time.Hour))
+	ahead.Sequence, failed.Sequence, failed.State = 1, 2, backup.Incomplete
+	expired, err := retention.Expired(backup.Catalogue{Backups: []backup.Backup{ahead, failed}}, []retention.Rule{ruleOf(retention.Policy{Last: 1})}, now)
+	testkit.Must(t, err)
+	testkit.Equal(t, len(expired), 0)
+}

@@ -177,11 +177,9 @@ func (j judging) wouldStay(run backup.Backup, kept []backup.Backup) bool {
 		return b.Source != run.Source || !b.ServerAddress().Matches(run.ServerAddress())
 	})
 	series = append(series, run)
-	slices.SortStableFunc(series, newestFirst)
+	slices.SortFunc(series, func(a, b backup.Backup) int { return backup.Compare(b, a) })
 	return len(j.reasonsFor(series)[slices.IndexFunc(series, func(b backup.Backup) bool { return b.ID == run.ID })]) > 0
 }
-
-func newestFirst(a, b backup.Backup) int { return b.StartTime.Compare(a.StartTime) }
 
 // withMembers is the backups that hold a run's data.
 func (j judging) withMembers(run backup.Backup) []backup.Backup {
@@ -191,12 +189,12 @@ func (j judging) withMembers(run backup.Backup) []backup.Backup {
 func (j judging) judgeLeftover(run backup.Backup, kept []backup.Backup) Verdict {
 	replaced := func(old backup.Backup) bool {
 		return slices.ContainsFunc(kept, func(later backup.Backup) bool {
-			return later.StartTime.After(run.StartTime) && slices.ContainsFunc(j.withMembers(later), func(b backup.Backup) bool {
+			return backup.Compare(later, run) > 0 && slices.ContainsFunc(j.withMembers(later), func(b backup.Backup) bool {
 				return b.SameSource(old) && (!b.Empty || old.Files == 0)
 			})
 		})
 	}
-	olderStays := slices.ContainsFunc(kept, func(b backup.Backup) bool { return b.Source == run.Source && b.StartTime.Before(run.StartTime) })
+	olderStays := slices.ContainsFunc(kept, func(b backup.Backup) bool { return b.Source == run.Source && backup.Compare(b, run) < 0 })
 	timely := j.wouldStay(run, kept)
 	for _, b := range j.withMembers(run) {
 		switch {
@@ -224,7 +222,8 @@ func (j judging) judgeAdopted(snapshots, kept []backup.Backup) []Verdict {
 			series = append(series, run)
 		}
 	}
-	slices.SortStableFunc(series, newestFirst)
+	// Another program's snapshots have only their times to go by.
+	slices.SortStableFunc(series, func(a, b backup.Backup) int { return b.StartTime.Compare(a.StartTime) })
 	var verdicts []Verdict
 	for i, reasons := range j.reasonsFor(series) {
 		if series[i].State == backup.External {

@@ -241,7 +241,7 @@ func TestForget(t *testing.T) {
 	m.Belay("forget", "fourth", "-r", store.url).OneLine("no backup matches")
 	m.Belay("forget", external, "-r", store.url).OneLine("another program", "--force")
 
-	t.Log("restic exits 0 when the store refuses to delete")
+	t.Log("restic exits with 3 when the store refuses to delete, which must not pass for an incomplete backup")
 	store.refuse.Store(requests(http.MethodDelete, "snapshots"))
 	m.Belay("forget", "first", "-r", store.url).Exits(1, "unable to remove", "append-only")
 	m.wantStates(store.url, backup.External, backup.Good, backup.Good, backup.Good)

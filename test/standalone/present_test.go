@@ -175,9 +175,16 @@ func TestVerifiedIsKeptInTheRepository(t *testing.T) {
 	equal(t, after[0].Parts, before[0].Parts)
 	m.Belay("backups", "-r", repo).OK("VERIFIED", "restore")
 
+	wantSnapshots := func(want int) {
+		t.Helper()
+		left, _ := filepath.Glob(m.Path("repo/snapshots/*"))
+		equal(t, len(left), want)
+	}
+	run("drill", plain.Backup.ID, "--option", "scratch=scratch")
+	run("prune")
+	wantSnapshots(5) // two backups with their records, and the note of the last drill
 	m.Belay("forget", plain.Backup.ID, "-r", repo).OK()
-	left, _ := filepath.Glob(m.Path("repo/snapshots/*"))
-	equal(t, len(left), 2)
+	wantSnapshots(2)
 }
 
 func TestADrillPassesOnAStoreThatTakesNoWrites(t *testing.T) {

@@ -1,7 +1,6 @@
 package standalone_test
 
 import (
-	"net/http"
 	"slices"
 	"strings"
 	"syscall"
@@ -15,17 +14,6 @@ import (
 func (m machine) wantReason(name string, want problem.Reason) {
 	m.T.Helper()
 	equal(m.T, m.set(name).Status.Error.Reason, string(want))
-}
-
-func TestARefusedForgetIsAFailureAndNoIncompleteBackup(t *testing.T) {
-	m := newMachine(t)
-	store := m.newStore().plant(t)
-	m.Write("data/file", "content")
-	m.Belay("backup", "data", "-r", store.url).OK()
-	store.refuse.Store(requests(http.MethodDelete, "snapshots"))
-	m.Belay("forget", m.backups(store.url)[0].ID, "-r", store.url, "--force", "--name", "refused").Exits(1, "append-only")
-	m.wantReason("refused", problem.Failed)
-	m.wantStates(store.url, backup.Good)
 }
 
 func TestAnInterruptedResticLeavesNoGoodBackup(t *testing.T) {
