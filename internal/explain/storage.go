@@ -68,6 +68,9 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 		e.cure(maintained.Reason)
 		e.try("Old backups are not being removed, or its check fails. Mend what the condition Maintained names.", "")
 	}
+	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionSourceShrank).Status == metav1.ConditionTrue {
+		e.try("Its source has lost data. Bring that back, or accept the change as the condition SourceShrank says.", "retention "+s.Name)
+	}
 	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionNotified).Status == metav1.ConditionFalse {
 		e.try("Correct the webhook, as the condition Notified says. The next call shows whether that has helped.", "")
 	}

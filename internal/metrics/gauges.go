@@ -34,6 +34,7 @@ var (
 	scheduleReady  = gauge("belay_schedule_ready", "0 if the Schedule is not valid, cannot run, has lost its backups or is overdue.", "namespace", "schedule")
 	suspended      = gauge("belay_schedule_suspended", "1 if the Schedule is suspended.", "namespace", "schedule")
 	lastSuccess    = gauge("belay_schedule_last_success_timestamp_seconds", "When its last run that succeeded began.", "namespace", "schedule")
+	sourceShrank   = gauge("belay_schedule_source_shrank", "1 if the Schedule's source has lost data, and nobody has accepted that.", "namespace", "schedule")
 	damaged        = gauge("belay_repository_damaged", "1 if the repository is known to be damaged.", "namespace", "repository")
 	lastCheck      = gauge("belay_repository_last_check_timestamp_seconds", "When a check last passed.", "namespace", "repository")
 	lastPrune      = gauge("belay_repository_last_prune_timestamp_seconds", "When a prune last succeeded.", "namespace", "repository")
@@ -106,6 +107,7 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 		out.flag(overdue, overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionOverdue).Status == metav1.ConditionTrue, s.Namespace, s.Name)
 		out.flag(scheduleReady, overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionReady).Status != metav1.ConditionFalse, s.Namespace, s.Name)
 		out.flag(suspended, s.Spec.Suspend, s.Namespace, s.Name)
+		out.flag(sourceShrank, overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionSourceShrank).Status == metav1.ConditionTrue, s.Namespace, s.Name)
 		out.moment(lastSuccess, stamp.Time(s.Status.LastSuccess), s.Namespace, s.Name)
 	}
 	for _, r := range seen.Repositories {

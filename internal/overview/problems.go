@@ -150,6 +150,7 @@ func (o *Overview) inquireSchedule(s *v1alpha1.Schedule) {
 	if ready.Reason == "Scheduled" || ready.Reason == "LastRunFailed" || ready.Reason == "WaitingForWindow" {
 		q.late(stamp.Time(s.Status.NextRun), "its run is due, and has not begun")
 	}
+	q.when(v1alpha1.ConditionSourceShrank, metav1.ConditionTrue, Error, "source")
 	drills := q
 	drills.about.Drilled = SourceOf(&s.Spec.Action, s.Namespace)
 	drills.when(v1alpha1.ConditionDrilled, metav1.ConditionFalse, Error, "drill")

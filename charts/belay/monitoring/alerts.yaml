@@ -18,6 +18,12 @@ groups:
     annotations:
       summary: The Schedule {{ $labels.namespace }}/{{ $labels.schedule }} cannot run, or has lost its backups
       description: Run `belay explain schedule/{{ $labels.schedule }} -n {{ $labels.namespace }}`.
+  - alert: BelaySourceShrank
+    expr: max by (namespace, schedule) (belay_schedule_source_shrank) == 1
+    labels: {severity: critical}
+    annotations:
+      summary: The source of the Schedule {{ $labels.namespace }}/{{ $labels.schedule }} has lost data
+      description: Run `belay explain schedule/{{ $labels.schedule }} -n {{ $labels.namespace }}`.
   - alert: BelayDrillFailed
     expr: max by (namespace, application) (belay_drill_failed) == 1
     labels: {severity: critical}

@@ -55,6 +55,7 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env, limit *slo
 			Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.scheduleOf), builder.WithPredicates(pass.BeyondProgress)).
 			Watches(&v1alpha1.Repository{}, handler.EnqueueRequestsFromMapFunc(c.users), builder.WithPredicates(usability)).
 			Watches(&v1alpha1.Repository{}, onNewListing()).
+			Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(c.usersOfLedger)).
 			WatchesRawSource(limit.Freed(kind)).WatchesRawSource(c.calls).
 			Complete(env.Observed("schedule", c)))
 }

@@ -13,6 +13,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/gate"
+	"belay.dev/belay/internal/retention"
 )
 
 type facts struct {
@@ -39,6 +40,8 @@ type facts struct {
 	// damage is what its repository is known to have, and claims are those on that one's gate.
 	damage string
 	claims []gate.Claim
+	// loss is what retention has reported of its source, if anything.
+	loss *retention.Report
 	// call is that for the first notice, if one was begun.
 	call *call
 }
@@ -84,6 +87,9 @@ func (c controller) gatherRepository(ctx context.Context, f *facts) error {
 	}
 	f.repository, f.damage = &repository, damageOf(&repository)
 	f.lastGood, f.lost = f.lastGoodBackup(), f.lostBackup()
+	if f.loss, err = c.readLoss(ctx, f.schedule, &repository); err != nil {
+		return err
+	}
 	if !slices.ContainsFunc(f.lanes, (*lane).unlaunched) {
 		return nil
 	}

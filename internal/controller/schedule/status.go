@@ -31,6 +31,7 @@ func derive(f *facts, overall rules.Outcome) {
 	overdue, outcome := overdueCondition(f), main.outcome
 	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, overdue)
 	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, maintainedCondition(f))
+	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, shrankCondition(f))
 	noteDrills(f)
 	status.LastGoodBackup, f.runnable.Type = f.lastGood, v1alpha1.ConditionRunnable
 	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, f.runnable)
@@ -123,7 +124,9 @@ func (c controller) announce(schedule *v1alpha1.Schedule, before *v1alpha1.Sched
 			c.Events.Eventf(schedule, corev1.EventTypeWarning, "RunFailed", "%s failed: %s", run.Name, run.Error.Message)
 		}
 	}
-	if overdue := pass.Raised(schedule.Status.Conditions, before.Conditions, v1alpha1.ConditionOverdue); overdue != nil {
-		c.Events.Event(schedule, corev1.EventTypeWarning, overdue.Type, overdue.Message)
+	for _, name := range []string{v1alpha1.ConditionOverdue, v1alpha1.ConditionSourceShrank} {
+		if raised := pass.Raised(schedule.Status.Conditions, before.Conditions, name); raised != nil {
+			c.Events.Event(schedule, corev1.EventTypeWarning, raised.Type, raised.Message)
+		}
 	}
 }
