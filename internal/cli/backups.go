@@ -190,6 +190,7 @@ func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
 		title string
 		cell  func(listedBackup) string
 	}{
+		{"SERVER", describeServer},
 		{"INSTALLATION", func(b listedBackup) string { return map[bool]string{true: b.Installation}[other != ""] }},
 		{"VERIFIED", describeVerified},
 		{"DRILL", func(b listedBackup) string { return describeDrill(b.Drill) }},

@@ -99,6 +99,14 @@ func (a *app) serverAtStake(o *restoreOptions, server string) string {
 	return "the server " + server
 }
 
+// describeServer is the column SERVER of a listing.
+func describeServer(b listedBackup) string {
+	if b.ServerAssumed {
+		return b.Server + " (assumed)"
+	}
+	return b.Server
+}
+
 // noteServer says which server latest stands for, where another has a newer backup.
 func (a *app) noteServer(chosen backup.Backup, catalogue backup.Catalogue) {
 	if slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {

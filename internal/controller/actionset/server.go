@@ -86,9 +86,12 @@ func (a action) aimAtServer(spec *worker.Spec) error {
 		return problem.New(problem.Invalid, "the run began for the server %s, and its variables name another now; check them, then start a new run", a.Server)
 	}
 	spec.Env["OPT_PORT"] = planned.Port
-	// Beside a hostaddr, PostgreSQL's host is the name in the server's certificate, which has to stay.
-	if !planned.IsWorkload() && spec.Env["OPT_HOST"] == "" && (spec.Env["PGHOST"] == "" || spec.Env["PGHOSTADDR"]+spec.Env["PGSERVICE"] == "") {
-		spec.Env["OPT_HOST"] = planned.Host
+	// The scripts take OPT_HOST for a host that the user has named, so a default does not go there.
+	namedByVariable := given.Host != "" && !given.IsWorkload() && spec.Env["OPT_HOST"] == ""
+	// Beside a hostaddr, PGHOST is the name in the server's certificate, which has to stay.
+	namesCertificate := spec.Env["PGHOST"] != "" && spec.Env["PGHOSTADDR"] != "" && a.Blueprint == "postgres"
+	if namedByVariable && !namesCertificate {
+		spec.Env["OPT_HOST"] = given.Host
 	}
 	return nil
 }
