@@ -44,9 +44,9 @@ func (l *Listed) CheckLikelyRepairs(ctx context.Context, client *restic.Client, 
 		}
 	}
 	// The last good backup of each source has to be intact, whatever became of its record.
-	settled := map[[2]string]bool{}
+	settled := map[[3]string]bool{}
 	for _, backup := range slices.Backward(l.Backups) {
-		if source := [2]string{backup.Host, backup.Source}; backup.State.Restorable() && !settled[source] {
+		if source := [3]string{backup.Host, backup.Source, backup.ServerAddress().String()}; backup.State.Restorable() && !settled[source] {
 			_ = l.check(ctx, client, backup)
 			settled[source] = l.emptiedPart(backup) == nil
 		}

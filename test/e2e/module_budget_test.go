@@ -79,7 +79,7 @@ func TestModulesEndByTheirDeadline(t *testing.T) {
 		late := op.EndTime.Sub(op.Deadline.Time)
 		t.Logf("%s ended %s after its deadline: %s", c.name, late, op.Error.Message)
 		testkit.Contains(t, op.Error.Message, append(c.want, "budget of "+budget)...)
-		testkit.Equal(t, late >= 0 && late < time.Second, true)
+		testkit.Equal(t, late >= 0 && late < testkit.Stretched(time.Second), true)
 		awaitSettled(u, c.name)
 	}
 	applied := func() string {

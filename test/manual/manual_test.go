@@ -20,7 +20,7 @@ func pages(t *testing.T) map[string]string {
 	names, err := filepath.Glob(filepath.Join(testkit.Root(), "docs", "*.md"))
 	testkit.Must(t, err)
 	texts := map[string]string{}
-	for _, name := range append(names, filepath.Join(testkit.Root(), "README.md")) {
+	for _, name := range append(names, filepath.Join(testkit.Root(), "README.md"), filepath.Join(testkit.Root(), "CHANGELOG.md")) {
 		texts[name] = testkit.Read(name)
 	}
 	return texts

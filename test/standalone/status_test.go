@@ -72,13 +72,13 @@ func TestExplainWorksForEveryKind(t *testing.T) {
 		head+"Blueprint, actions: {run: {"+phases(task("a", "true"))+"}}}\n"+
 		head+"Profile, location: {type: s3Compliant, bucket: b, endpoint: 'http://127.0.0.1:1'}, credential: {type: keyPair, keyPair: {idField: password, secretField: password, secret: {name: x}}}}\n"+
 		head+"Repository, spec: {url: "+m.Path("repo")+", secretRef: {name: missing}}}\n"+
-		head+"ActionSet, spec: {pickupTimeout: 1h, actions: [{name: run, blueprint: missing}]}}\n"+
 		head+"Schedule, spec: {schedule: '@yearly', action: {name: run, blueprint: x}}}\n"+
 		head+"Module, spec: {dependsOn: [{name: base}], manifests: {inline: [{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}]}}}\n"+
 		head+"ModuleTemplate, spec: {moduleName: app, version: 1.0.0, channels: [fast], module: {manifests: {url: 'http://127.0.0.1:1/'}}}}\n"+
 		head+"Stack, spec: {modules: [{name: app}]}}\n"+
 		head+"Server, spec: {cloud: {secretName: missing}, image: a, flavor: b}}\n")
-	m.Belay("apply", "-f", "all.yaml").OK()
+	m.Write("set.yaml", head+"ActionSet, spec: {pickupTimeout: 1h, actions: [{name: run, blueprint: missing}]}}\n")
+	m.Belay("apply", "-f", "all.yaml", "-f", "set.yaml").OK()
 	wanted := map[string]string{
 		"Secret": "only holds data", "Blueprint": "it needs no help", "Profile": "wait profile/x", "Repository": "last error", "ActionSet": "its pickupTimeout runs out", "Schedule": "belay --local serve",
 		"Module": "explain module/base", "ModuleTemplate": "app 1.0.0", "Stack": "get moduletemplates", "Server": "missing",
@@ -91,6 +91,11 @@ func TestExplainWorksForEveryKind(t *testing.T) {
 		testkit.Eventually(t, "the "+kind.Kind+" says "+text, func() bool {
 			if !covered {
 				return true
+			}
+			// An ActionSet waits only 15 s for its Blueprint, which a busy machine may have used up.
+			if kind.Kind == "ActionSet" && m.set("x").Status.State.Finished() {
+				m.Belay("delete", "actionset/x").OK()
+				m.Belay("apply", "-f", "set.yaml").OK()
 			}
 			said := m.Belay("explain", kind.Kind+"/x").OK("NEXT").Out
 			equal(t, strings.Contains(said, testkit.Password), false)
