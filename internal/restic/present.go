@@ -27,8 +27,8 @@ var (
 	packLine = regexp.MustCompile(`^pack ([0-9a-f]{64})(: does not exist|: unexpected file size| has different data in indexes)`)
 	// brokenPack finds a pack that is there but not intact.
 	brokenPack = regexp.MustCompile(`pack ([0-9a-f]{64})(: unexpected file size| has different data| contains \d+ error| failed|: wrong data)`)
-	// adviceLine is a heading or restic's advice, and no finding.
-	adviceLine = regexp.MustCompile(`^(error for tree |The repository |restic repair |Damaged pack files )`)
+	// adviceLine is a heading, restic's advice, or its account of one request. A request that fails for good gives a finding besides.
+	adviceLine = regexp.MustCompile(`^(error for tree |The repository |restic repair |Damaged pack files |(Load|List|Stat)\(|check successful on second attempt)`)
 )
 
 // Presence is what the store lacks.
@@ -126,7 +126,20 @@ func (p Presence) Sound() bool { return len(p.Needed)+len(p.Packs) == 0 }
 
 // Describe names the first few findings, those that the snapshots need first.
 func (p Presence) Describe() string {
-	all := slices.Concat(p.Needed, p.Packs)
+	packs := map[string]string{}
+	for _, finding := range p.Packs {
+		packs[fileID.FindString(finding)] = finding
+	}
+	var all []string
+	for _, finding := range slices.Concat(p.Needed, p.Packs) {
+		// A failed read says less than the finding about its pack does.
+		if pack, known := packs[fileID.FindString(finding)]; known {
+			finding = pack
+		}
+		if !slices.Contains(all[:min(len(all), namedFiles)], finding) {
+			all = append(all, finding)
+		}
+	}
 	text := strings.Join(all[:min(len(all), namedFiles)], "; ")
 	if len(all) > namedFiles {
 		text += fmt.Sprintf("; and %d more", len(all)-namedFiles)

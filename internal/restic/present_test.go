@@ -27,3 +27,16 @@ func TestSharesCoverTheLostPacks(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyWhatTheSnapshotsNeedCountsAgainstThem(t *testing.T) {
+	id := strings.Repeat("a", 64)
+	lost := "pack " + id + ": does not exist"
+	retried := []string{"Load(<index/0a>, 0, 0) returned error, retrying after 1s: connection reset", "Load(<index/0a>, 0, 0) operation successful after 1 retries", lost}
+	if found, err := sortFindings("/repo", retried); err != nil || len(found.Needed) > 0 || found.Sound() {
+		t.Errorf("a request that passed at last, and a pack that is not needed: %+v, %v", found, err)
+	}
+	found, err := sortFindings("/repo", []string{lost, "download error: open /repo/data/aa/" + id + ": no such file or directory"})
+	if err != nil || len(found.Needed) != 1 || found.Describe() != lost {
+		t.Errorf("a pack that is needed: %+v, %v, %q", found, err, found.Describe())
+	}
+}

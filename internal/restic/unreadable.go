@@ -14,11 +14,11 @@ const mostStuck = 5
 var (
 	// snapshotRetry is restic trying a snapshot's file again, which it would do for 15 minutes.
 	snapshotRetry = regexp.MustCompile(`^Load\(<snapshot/([0-9a-f]+)>.* returned error, retrying`)
-	snapshotID    = regexp.MustCompile(`[0-9a-f]{64}`)
+	fileID        = regexp.MustCompile(`[0-9a-f]{64}`)
 )
 
 // UnreadableID returns the id of the snapshot that an entry of Listing.Unreadable describes.
-func UnreadableID(note string) string { return snapshotID.FindString(note) }
+func UnreadableID(note string) string { return fileID.FindString(note) }
 
 // UnreadableCure says how to be rid of a snapshot that cannot be read. No command of restic removes one.
 func UnreadableCure(note string) string {
@@ -42,7 +42,7 @@ func (d *diagnosis) noteSnapshotRetry(text string) {
 func (c *Client) listAround(ctx context.Context, seen *diagnosis, failure error) (Listing, error) {
 	var ids, stuck []string
 	_, err := c.run(ctx, call{args: []string{"list", "--no-lock", "snapshots"}, impatient: true, stdout: &lineWriter{line: func(line []byte) {
-		if id := snapshotID.Find(line); len(id) == len(line) {
+		if id := fileID.Find(line); len(id) == len(line) {
 			ids = append(ids, string(id))
 		}
 	}}})
