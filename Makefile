@@ -87,9 +87,9 @@ e2e: build
 	hack/on-cluster -tags e2e -count 1 -timeout 45m -parallel 8 ./test/e2e $(ARGS)
 
 # The part of that which .ci/run has time for.
-E2E_CORE := GettingStarted
-e2e-core:
-	$(MAKE) e2e ARGS="-run '^Test($(E2E_CORE))$$$$' $(ARGS)"
+E2E_CORE := Readme|VolumeComesBackExactly|ReplicasOnTwoNodesComeBack|ObjectsAndSnapshots|RestoredNamespaceIsBackedUpAgain|CopyIsClosedToTheOriginal|Schedule|FailedMigrationIsUndone|TenantStaysInItsNamespace
+e2e-core: override ARGS += -run '^Test($(E2E_CORE))$$'
+e2e-core: e2e
 
 # Installs the last release, puts it to work, and upgrades it to this checkout: standalone, and on a new lab, which takes root.
 e2e-upgrade: build
