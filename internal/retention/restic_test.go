@@ -43,6 +43,7 @@ func takeSnapshots(m *testkit.Machine, random *rand.Rand) []restic.Snapshot {
 }
 
 func TestKeepsWhatResticKeeps(t *testing.T) {
+	testkit.Slow(t)
 	random, m := rand.New(rand.NewPCG(4, 4)), testkit.NewMachine(t).With("TZ="+zone)
 	snapshots := takeSnapshots(m, random)
 

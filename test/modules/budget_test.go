@@ -173,6 +173,7 @@ func TestManifestStateStaysLive(t *testing.T) {
 }
 
 func TestKilledAtEveryWrite(t *testing.T) {
+	testkit.Slow(t)
 	const writes = 12 // of the upgrade below
 	for n := int32(1); n <= writes+1; n++ {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {

@@ -96,6 +96,7 @@ func (w *world) runs() (stages []string) {
 }
 
 func TestWhatFollowsAFailedUpgrade(t *testing.T) {
+	testkit.Slow(t)
 	for _, c := range []struct {
 		deployer, policy, objects, data string
 		texts                           []string
@@ -200,6 +201,7 @@ func TestRollbackOfAnUpgradeThatSucceeded(t *testing.T) {
 }
 
 func TestRecoveryThatFailsHoldsUpgradesBack(t *testing.T) {
+	testkit.Slow(t)
 	w := newProtectedWorld(t)
 	w.apply(`{apiVersion: belay.dev/v1alpha1, kind: Blueprint, metadata: {name: own}, actions: {
   backup: {phases: [{name: dump, func: Task, args: {command: [sh, -c, 'kando backup-stream table -- cat {{ .Path }}/table']}}]},
@@ -255,6 +257,7 @@ func step(r *http.Request) string {
 }
 
 func TestRestoreOutlivesAKillAfterEachStep(t *testing.T) {
+	testkit.Slow(t)
 	w := newProtectedWorld(t)
 	w.module("app", w.version("helm", 1)+", "+w.protect("Restore"))
 	w.await("app", ready)

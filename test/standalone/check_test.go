@@ -17,6 +17,7 @@ import (
 )
 
 func TestChecksRotateUntilTheyFindADamagedPack(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository()
 	m.Write("data/large", testkit.Noise(1, 1<<20))
 	m.Belay("backup", "data", "-r", repo).OK()
@@ -61,6 +62,7 @@ func TestDamageToAReplicaIsNotTheOriginals(t *testing.T) {
 }
 
 func TestALockOrARefusalIsNoDamage(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t)
 	store := m.newStore().plant(t)
 	m.Write("data/file", "content")

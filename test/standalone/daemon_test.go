@@ -72,6 +72,7 @@ func listeners(pid int) []string {
 }
 
 func TestStockKubectl(t *testing.T) {
+	testkit.Slow(t)
 	program, err := exec.LookPath("kubectl")
 	if err != nil && os.Getenv("CI") == "" {
 		t.Skip("kubectl is not installed")

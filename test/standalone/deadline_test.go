@@ -48,6 +48,7 @@ func TestTimeoutEndsAStubbornPhase(t *testing.T) {
 }
 
 func TestDeadlineHoldsWithNoDaemon(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t)
 	m.blueprint("backup", phases(task("dump", stubborn))+", deferPhase: "+task("unlock", "touch unlocked"))
 	m.Belay("run", "backup", "-b", "bp.yaml", "--timeout", roomToStart(), "--name", "run", "--detach").OK()
@@ -60,6 +61,7 @@ func TestDeadlineHoldsWithNoDaemon(t *testing.T) {
 }
 
 func TestDeadlineHoldsWithAFrozenAgent(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t)
 	m.blueprint("backup", phases(task("dump", "echo $PPID >agent.pid; "+stubborn)))
 	run := m.StartBelay("run", "backup", "-b", "bp.yaml", "--timeout", roomToStart(), "--name", "run")

@@ -73,6 +73,7 @@ func TestDrillOfOwnBlueprintCleansUpAfterACrash(t *testing.T) {
 }
 
 func TestScheduleDrillsItsNewestBackup(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository().withScratch()
 	m.Write("data/noise", testkit.Noise(1, 300_000))
 	m.Belay("repository", "create", "main", "--url", repo).OK()

@@ -27,6 +27,7 @@ func (m machine) serveWithSmallDisk(t *testing.T) (seenFromOutside string) {
 }
 
 func TestFullDisk(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository()
 	small := m.serveWithSmallDisk(t)
 	m.Write("data/large", testkit.Noise(1, 4<<20))

@@ -28,6 +28,7 @@ func (m machine) startCapped(args ...string) *testkit.Command {
 }
 
 func TestDaemonRefusesYAMLThatExpands(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t)
 	m.startCapped("--local", "serve").AwaitError("Serving")
 	daemon, api := m.DaemonPID(), localapi.Of(m.Machine)

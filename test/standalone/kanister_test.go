@@ -147,6 +147,7 @@ func (m machine) plantKanister(objects ...string) (api client.Client) {
 }
 
 func TestKanistersHistoryRestoresAndNeverRuns(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t)
 	m.withKanisterFiles().put(t, "old/ledger/1", "last year's entries")
 	profile, secret, _ := strings.Cut(m.Read("profile.yaml"), "---\n")

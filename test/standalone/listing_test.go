@@ -32,6 +32,7 @@ func (m machine) lastGood() []string {
 }
 
 func TestStatusSeesWhatResticForgotByAnyRoute(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository()
 	m.Write("data/file", "content")
 	m.Belay("repository", "create", "main", "--url", repo).OK()
@@ -73,6 +74,7 @@ func TestStatusSeesWhatResticForgotByAnyRoute(t *testing.T) {
 }
 
 func TestABackupThatARepairEmptiedIsNotGood(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository()
 	m.Belay("repository", "create", "main", "--url", repo).OK()
 	m.schedule("default", never+", retention: {keepLast: 1}")
@@ -112,6 +114,7 @@ func (m machine) scheduleStatus() v1alpha1.ScheduleStatus {
 }
 
 func TestStatusIsNotGreenForAScheduleThatCannotRun(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository()
 	awaitReason := func(reason string) {
 		testkit.Eventually(t, "the Schedule is "+reason, func() bool {

@@ -16,6 +16,7 @@ import (
 
 // The disk holds too little for the source's size to show its loss.
 func TestLastBackupOfLostMountStaysUntilAccepted(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository()
 	for _, name := range []string{"data/a", "data/b", "data/c"} {
 		m.Write(name, testkit.Noise(1, 1000))

@@ -94,6 +94,7 @@ func (m machine) tally(repository string) map[string]int {
 }
 
 func TestThreeSpellingsHaveOnePruneAndAReplicaItsOwn(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t)
 	store := m.newStore().plant(t)
 	m.Write("data/file", "content")
@@ -164,6 +165,7 @@ func TestThreeSpellingsHaveOnePruneAndAReplicaItsOwn(t *testing.T) {
 }
 
 func TestADuePruneGetsThroughAStreamOfBackups(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository()
 	m.Write("data/file", "content")
 	m.serve()
@@ -189,6 +191,7 @@ func TestADuePruneGetsThroughAStreamOfBackups(t *testing.T) {
 }
 
 func TestKillsInAPruneLoseNoKeptBackup(t *testing.T) {
+	testkit.Slow(t)
 	for name, c := range map[string]struct {
 		method, folder string
 		worker         bool
@@ -256,6 +259,7 @@ func TestForget(t *testing.T) {
 }
 
 func TestAScheduleAdoptsSnapshotsAndClearsLeftovers(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository()
 	m.Write("data/file", "content")
 	for _, host := range []string{"shop", "shop", "shop", "blog", "blog"} {

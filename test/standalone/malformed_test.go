@@ -15,6 +15,7 @@ import (
 )
 
 func TestOneMalformedObjectStopsNoOther(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t)
 	m.StartBelay("serve").AwaitError("Serving")
 	odd := &unstructured.Unstructured{}

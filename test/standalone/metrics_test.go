@@ -17,6 +17,7 @@ import (
 )
 
 func TestMetricsAndWebhooksOfRealRuns(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository().withScratch()
 	var heard sync.Map
 	hooks := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

@@ -43,6 +43,7 @@ func TestModuleCommands(t *testing.T) {
 }
 
 func TestHistoryAndRollback(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository()
 	m.Belay("repository", "create", "main", "--url", repo).OK()
 	upgrade := func(version string) {

@@ -61,6 +61,7 @@ func (m machine) followCure(name, repository string) {
 }
 
 func TestABackupThatLacksAFileOfTheStoreIsIncompleteUntilCured(t *testing.T) {
+	testkit.Slow(t)
 	for name, harm := range map[string]func(machine){
 		"a lost data pack":      func(m machine) { testkit.Must(m.T, os.Remove(m.Packs(repo)[0])) },
 		"a truncated data pack": func(m machine) { m.spoil(m.Packs(repo)[0], testkit.Read(m.Packs(repo)[0])[:500_000]) },
@@ -157,6 +158,7 @@ func TestADrillNeverPassesFromTheCache(t *testing.T) {
 }
 
 func TestVerifiedIsKeptInTheRepository(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository().withScratch()
 	m.Write("data/file", "content")
 	run := func(args ...string) v1alpha1.ActionStatus {

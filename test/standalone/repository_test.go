@@ -14,6 +14,7 @@ import (
 )
 
 func TestTwoFirstBackupsMakeOneRepository(t *testing.T) {
+	testkit.Slow(t)
 	race := func(t *testing.T, first, second machine, url, respelt string) {
 		t.Helper()
 		first.Write("a/file", "alpha")
@@ -60,6 +61,7 @@ func TestWrongPassword(t *testing.T) {
 }
 
 func TestUnmountedDiskIsNeverInitialised(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository()
 	m.Write("data/a", "alpha")
 	testkit.Must(t, os.Symlink("repo", m.Path("link")))
@@ -83,6 +85,7 @@ func TestUnmountedDiskIsNeverInitialised(t *testing.T) {
 }
 
 func TestUnreachableRepository(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t)
 	m.Write("data/a", "alpha")
 	// A socket that is bound but does not listen refuses every connection, and keeps its port from others.
@@ -123,6 +126,7 @@ func TestMissingOrOldRestic(t *testing.T) {
 }
 
 func TestNamedRepositoryKeepsItsCredentials(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t)
 	store := m.newStore()
 	m.Write("data/a", "alpha")

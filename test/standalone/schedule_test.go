@@ -13,6 +13,7 @@ import (
 )
 
 func TestScheduleFiresOnlyWhileServed(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	m := testkit.NewMachine(t)
 	m.Write("data/file", "content")
@@ -47,6 +48,7 @@ func TestScheduleFiresOnlyWhileServed(t *testing.T) {
 }
 
 func TestRetentionRunsTheDeleteAction(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t)
 	m.blueprint(
 		"backup", phases(task("dump", "kando output file $(mktemp dump.XXXXXX)"))+", outputArtifacts: {dump: {keyValue: {file: '{{ .Phases.dump.Output.file }}'}}}",

@@ -22,6 +22,7 @@ func serverStatus(m *testkit.Machine) v1alpha1.ServerStatus {
 }
 
 func TestServerCommands(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	cloud, m, other := cloudkit.Open(t, cloudkit.NewFake()), testkit.NewMachine(t), testkit.NewMachine(t)
 	m.Belay(createServer("db-1", "--cloud", "lab")...).Exits(1, "no clouds.yaml")

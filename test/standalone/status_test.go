@@ -20,6 +20,7 @@ func (m machine) overview() overview.Overview {
 }
 
 func TestStatusFollowsABackupFromGoodToSuspect(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository()
 	m.Belay("status", "--check").OK("Nothing is installed, backed up or scheduled")
 	m.Write("data/noise", testkit.Noise(1, 300_000))
@@ -66,6 +67,7 @@ func TestExplainSaysWhatARunWaitsFor(t *testing.T) {
 }
 
 func TestExplainWorksForEveryKind(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t)
 	const head = "---\n{apiVersion: belay.dev/v1alpha1, metadata: {name: x}, kind: "
 	m.Write("all.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: x}, stringData: {password: "+testkit.Password+"}}\n"+
@@ -107,6 +109,7 @@ func TestExplainWorksForEveryKind(t *testing.T) {
 }
 
 func TestStatusOfManyRunsComesFromADigest(t *testing.T) {
+	testkit.Slow(t)
 	m := newMachine(t).withRepository()
 	var past strings.Builder
 	for i := range overview.Few + 1 {

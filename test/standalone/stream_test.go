@@ -44,6 +44,7 @@ func TestStreamRoundTripOnANewInstallation(t *testing.T) {
 }
 
 func TestFailedDumpLeavesNoBackup(t *testing.T) {
+	testkit.Slow(t)
 	for name, c := range map[string]struct{ script, says string }{
 		"half and exit 1": {`kando backup-stream x -- sh -c 'head -c 3000000 /dev/urandom; exit 1'`, "exited with status 1"},
 		"status hidden":   {`kando backup-stream x -- sh -c 'echo half; exit 1' || true`, "exited with status 1"},

@@ -67,6 +67,7 @@ func TestRDSExportAlwaysRemovesItsInstance(t *testing.T) {
 }
 
 func TestRDSExportOutlastsTheDeletionOfItsSet(t *testing.T) {
+	testkit.Slow(t)
 	eachTopology(t, func(w *rdsWorld) {
 		w.start(exportSnapshot)
 		w.until(w.working)

@@ -63,6 +63,7 @@ func TestRDSMakesEachChangeOnce(t *testing.T) {
 }
 
 func TestRDSBacksOffWhileThrottled(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	for _, action := range []string{"Describe", "Create"} {
 		t.Run(action, func(t *testing.T) {
@@ -127,6 +128,7 @@ func TestRDSRetryAsksAgain(t *testing.T) {
 }
 
 func TestRDSFailures(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		phase        string

@@ -204,6 +204,7 @@ func TestOutputsThatWouldNotFitFailThePhase(t *testing.T) {
 
 // For each write of a whole backup in turn, that write is lost, or its reply is.
 func TestAnyLostWriteChangesNothing(t *testing.T) {
+	testkit.Slow(t)
 	backUp := func(w *world) {
 		w.openRepository()
 		w.create(&v1alpha1.Blueprint{}, "bp", "actions: {backup: {"+phases(task("a", "retries: 1"), task("b"))+", deferPhase: "+task("d")+

@@ -233,6 +233,7 @@ func TestFirstBackupsInitialiseOneAtATime(t *testing.T) {
 }
 
 func TestATurnSurvivesEveryLostWrite(t *testing.T) {
+	testkit.Slow(t)
 	atEveryFault(t, func(inner *objectWorld) {
 		w := withProfile(inner.world)
 		w.open("run", "backup", "", missing)

@@ -13,6 +13,7 @@ import (
 )
 
 func TestServerWhoseReplyIsLost(t *testing.T) {
+	testkit.Slow(t)
 	unavailable := answer(503, "")
 	for _, c := range []struct {
 		why            string
@@ -57,6 +58,7 @@ func TestServerDeletedWhileInDoubt(t *testing.T) {
 
 // A step is a write to the API or to the cloud. The process dies just before it, or just after it and before it learns of the outcome.
 func TestServerKilledAfterEachStep(t *testing.T) {
+	testkit.Slow(t)
 	for _, arrives := range []bool{true, false} {
 		t.Run(fmt.Sprint("the step is made: ", arrives), func(t *testing.T) {
 			s := newWorld(t)

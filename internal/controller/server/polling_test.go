@@ -31,6 +31,7 @@ func TestServerWithRepliesOfThirtySeconds(t *testing.T) {
 }
 
 func TestServersShareTheirLists(t *testing.T) {
+	testkit.Slow(t)
 	s := newWorld(t)
 	const count = 8
 	// Other credentials for the project make no difference.

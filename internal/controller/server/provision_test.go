@@ -167,6 +167,7 @@ func TestServerThatCannotHaveItsAddress(t *testing.T) {
 }
 
 func TestServerBuildOfTwentyMinutes(t *testing.T) {
+	testkit.Slow(t)
 	s := newWorld(t)
 	s.inject(s.seemsTo("BUILD", 20*time.Minute))
 	active := s.clock.Now().Add(20 * time.Minute)

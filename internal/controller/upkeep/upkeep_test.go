@@ -131,6 +131,7 @@ func (w *world) want(ran []string, wanted ...string) {
 }
 
 func TestANewRepositoryGetsOneOfEachAPeriod(t *testing.T) {
+	testkit.Slow(t)
 	w := newWorld(t)
 	w.tenant("a", "one")
 	w.want(w.after(0))
@@ -174,6 +175,7 @@ func TestTheyFollowAScheduleToAnotherRepository(t *testing.T) {
 }
 
 func TestSpellingsShareThemAndAReplicaHasItsOwn(t *testing.T) {
+	testkit.Slow(t)
 	w := newWorld(t)
 	w.tenant("a", "one/path")
 	w.after(0)
@@ -198,6 +200,7 @@ func TestSpellingsShareThemAndAReplicaHasItsOwn(t *testing.T) {
 }
 
 func TestAPlaceThatCannotBeComparedHoldsNobodyUp(t *testing.T) {
+	testkit.Slow(t)
 	w := newWorld(t)
 	w.tenant("a", "one/path")
 	w.tenant("b", "one/alias")
@@ -209,6 +212,7 @@ func TestAPlaceThatCannotBeComparedHoldsNobodyUp(t *testing.T) {
 }
 
 func TestTheyMoveWhenCredentialsStopWorking(t *testing.T) {
+	testkit.Slow(t)
 	w := newWorld(t)
 	w.tenant("a", "one")
 	w.tenant("b", "one")
@@ -274,6 +278,7 @@ func TestSettings(t *testing.T) {
 }
 
 func TestAnyFailedWriteStillGivesOneRun(t *testing.T) {
+	testkit.Slow(t)
 	for failAt := 1; failAt <= 8; failAt++ {
 		for _, loseReply := range []bool{false, true} {
 			t.Run(fmt.Sprint(failAt, loseReply), func(t *testing.T) {
