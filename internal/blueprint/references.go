@@ -105,6 +105,12 @@ func referencesOf(text string) ([]reference, error) {
 	return found, nil
 }
 
+// ReadsOnly reports whether a template reads no root but these.
+func ReadsOnly(text string, roots ...string) bool {
+	references, err := referencesOf(text)
+	return err == nil && !slices.ContainsFunc(references, func(ref reference) bool { return !slices.Contains(roots, ref.names[0]) })
+}
+
 // referencesIn yields those of all of an action's templates. One that does not parse has none.
 func referencesIn(path fieldpath.Path, action *v1alpha1.BlueprintAction) iter.Seq2[site, reference] {
 	return func(yield func(site, reference) bool) {

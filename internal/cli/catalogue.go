@@ -146,7 +146,13 @@ func (a *app) recordOf(ctx context.Context, chosen *chosenRepository, from backu
 	case from.Record == "":
 		return backup.Record{}, nil
 	case !a.inCluster() || chosen.direct != nil:
-		return backup.ReadRecord(ctx, cmp.Or(chosen.direct, chosen.restic), from)
+		record, err := backup.ReadRecord(ctx, cmp.Or(chosen.direct, chosen.restic), from)
+		if problem.Is(err, problem.Damaged) && blueprint.Builtin(from.Blueprint) != nil {
+			// The data may be whole. If it is not, a run has to find that, so that the repository shows as damaged.
+			a.notef("Warning: %v. This goes on with the options that the listing shows.", err)
+			return backup.Record{Options: from.Options}, nil
+		}
+		return record, err
 	case blueprint.Builtin(from.Blueprint) != nil:
 		return backup.Record{Options: from.Options}, nil // it has no artifacts, and that spares a pod
 	}

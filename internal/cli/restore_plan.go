@@ -158,6 +158,9 @@ func (a *app) printPlan(o *restoreOptions, plan restorePlan) error {
 	default:
 		a.sayf("It would write over %s, which takes a confirmation or --overwrite.", plan.Overwrites)
 	}
+	if o.restore.Delete {
+		a.sayf("Files that the backup does not have would be deleted.")
+	}
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/restic"
 	"belay.dev/belay/internal/stamp"
 )
 
@@ -145,7 +146,7 @@ func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus 
 		e.try("Once the cause is gone, read it again.", "backups --refresh --repository "+r.Name)
 	}
 	if overview.RepositoryOf(r).Damaged {
-		e.try("Its backups are suspect. Back up to another repository now, and repair this one as `restic check` advises.", "")
+		e.try("Its backups are suspect. Back up to another repository now. To repair this one, "+restic.DamageCure+".", "")
 		e.try("A check of all its data that passes ends that.", "check --read-data --repository "+r.Name)
 	} else if maintained := overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained); maintained.Status == metav1.ConditionFalse && ready.Status != metav1.ConditionFalse {
 		e.cure(maintained.Reason)

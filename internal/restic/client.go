@@ -55,6 +55,15 @@ type call struct {
 func (c call) locks() bool { return c.text || c.args[0] == "backup" }
 
 func (c *Client) run(ctx context.Context, call call) (*diagnosis, error) {
+	seen, err := c.runOnce(ctx, call)
+	// Input cannot be given twice.
+	if err != nil && c.mendCache(seen) && call.stdin == nil && call.runner == nil {
+		return c.runOnce(ctx, call)
+	}
+	return seen, err
+}
+
+func (c *Client) runOnce(ctx context.Context, call call) (*diagnosis, error) {
 	runCtx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	seen := &diagnosis{log: c.Log, impatient: call.impatient, seeksParent: call.seeksParent, giveUp: giveUp}

@@ -154,8 +154,12 @@ func (c *Client) Check(ctx context.Context, share Share, report func(progress.Sa
 	if cause := cmp.Or(seen.retried, seen.withheld); seen.damaged == "" && cause != "" {
 		return problem.New(problem.Unreachable, "the check could not read all of the repository %s (%s); %s", c.Repository.URL, cause, storeCure(c.Repository.URL, cause))
 	}
-	return problem.New(problem.Damaged, "the repository %s is damaged (%s); `belay logs` shows the repair that restic names", c.Repository.URL, cmp.Or(seen.damaged, seen.first))
+	return problem.New(problem.Damaged, "the repository %s is damaged (%s); %s", c.Repository.URL, cmp.Or(seen.damaged, seen.first), DamageCure)
 }
+
+// DamageCure has the order of a repair that loses least. restic's own advice ends with `repair snapshots`, which gives up what a new backup could bring back.
+const DamageCure = "put the files back from a copy, or run `restic --no-cache repair packs` on any pack that the log of `belay check` names, then `restic --no-cache repair index`, and back up again. " +
+	"That mends older backups of the same data, so run `restic repair snapshots` only afterwards"
 
 // ShowsDamage tells restic's words for a bad file from those for one that the store would not hand over.
 func ShowsDamage(text string) bool { return damage.MatchString(text) }

@@ -19,6 +19,7 @@ const zone, subsets = "Europe/Zurich", 8
 func takeSnapshots(m *testkit.Machine, random *rand.Rand) []restic.Snapshot {
 	m.PlantRepository("repo")
 	m.Write("file", "content")
+	m.Restic("repo", "snapshots").OK() // several restics cannot create one cache at once
 
 	// The times cluster around the ends of years, of ISO weeks and of summer time. Each tag picks a subset of them.
 	edges := []string{"2020-12-31 23:00:00", "2021-01-04 00:00:00", "2023-10-29 02:30:00", "2024-02-29 12:00:00", "2024-03-31 02:30:00", "2024-12-30 00:00:00"}

@@ -47,6 +47,38 @@ func TestChecksRotateUntilTheyFindADamagedPack(t *testing.T) {
 	m.Belay("prune", "-r", repo).OK()
 }
 
+func TestTheAdvisedRepairMendsAnOlderBackup(t *testing.T) {
+	m := newMachine(t).withRepository().withScratch()
+	m.Write("data/large", testkit.Noise(1, 1<<20))
+	m.Belay("backup", "data", "-r", repo, "--name", "old").OK()
+	pack := m.Packs(repo)[0]
+	m.Damage(pack)
+	m.Belay("check", "-r", repo).Exits(1, "repair packs", "repair index", "back up again")
+	m.Restic(repo, "--no-cache", "repair", "packs", filepath.Base(pack)).OK()
+	m.Restic(repo, "--no-cache", "repair", "index").OK()
+	m.Belay("backup", "data", "-r", repo).OK()
+	m.Belay("check", "-r", repo).OK()
+	m.Belay("restore", "old", "-r", repo, "--to", "out").OK()
+	equal(t, m.Read("out/large") == m.Read("data/large"), true)
+}
+
+func TestADrillThatCannotReadTheRecordMakesBackupsSuspect(t *testing.T) {
+	m := newMachine(t).withRepository().withScratch().withBackup()
+	testkit.Must(t, os.RemoveAll(m.Path("repo/index")))
+	m.drill().Exits(1)
+	m.wantStates(repo, backup.Suspect)
+}
+
+func TestAHalfMadeCacheStopsNoBackup(t *testing.T) {
+	m := newMachine(t).withRepository().withBackup()
+	versions, _ := filepath.Glob(filepath.Join(m.Home, "cache", "*", "version"))
+	equal(t, len(versions), 1)
+	testkit.Must(t, os.Chmod(versions[0], 0o600))
+	testkit.Must(t, os.Truncate(versions[0], 0))
+	m.Belay("backup", "data", "-r", repo).OK()
+	m.wantStates(repo, backup.Good, backup.Good)
+}
+
 func TestDamageToAReplicaIsNotTheOriginals(t *testing.T) {
 	m := newMachine(t).withRepository()
 	m.Write("data/large", testkit.Noise(1, 1<<20))

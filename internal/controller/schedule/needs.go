@@ -8,6 +8,8 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +21,7 @@ import (
 	"belay.dev/belay/internal/access"
 	"belay.dev/belay/internal/account"
 	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/dbserver"
 	"belay.dev/belay/internal/fieldpath"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/profile"
@@ -54,7 +57,7 @@ func (n needs) checkCached(ctx context.Context) error {
 // checkLive reads as the Schedule's service account, and so sees what a run would.
 func (n needs) checkLive(ctx context.Context) error {
 	api := n.As(worker.OwnerOf(kind, n.schedule, n.schedule.Spec.ServiceAccountName))
-	for _, check := range []func(context.Context, client.Client) error{n.checkAccount, n.checkBlueprint, n.checkInputs, n.checkTarget} {
+	for _, check := range []func(context.Context, client.Client) error{n.checkAccount, n.checkBlueprint, n.checkInputs, n.checkTarget, n.checkServer} {
 		if err := check(ctx, api); err != nil {
 			return err
 		}
@@ -101,7 +104,7 @@ func (n needs) checkAccount(ctx context.Context, api client.Client) error {
 	return err
 }
 
-func (n needs) checkBlueprint(ctx context.Context, _ client.Client) error {
+func (n needs) checkBlueprint(ctx context.Context, api client.Client) error {
 	spec := &n.schedule.Spec
 	call := &spec.Action
 	actions, err := blueprint.Of(ctx, n.Cache, n.schedule.Namespace, call)
@@ -119,6 +122,49 @@ func (n needs) checkBlueprint(ctx context.Context, _ client.Client) error {
 	setting := blueprint.SettingOf(&v1alpha1.ActionSetSpec{Local: spec.Local}, n.InCluster())
 	if flaws := blueprint.ValidateCall(actions, call, setting); len(flaws) > 0 {
 		return problem.New(problem.Invalid, "Blueprint %s: %s", call.Blueprint, fieldpath.Summary(flaws))
+	}
+	if phases := actions[call.Name].Phases; len(phases) > 0 && phases[0].If == "" {
+		return n.checkObjects(ctx, api, phases[0].Objects)
+	}
+	return nil
+}
+
+// checkObjects takes those of the first phase. The objects of a later one may be made by the run.
+func (n needs) checkObjects(ctx context.Context, api client.Client, objects map[string]v1alpha1.ObjectReference) error {
+	params := blueprint.ParamsOf(&n.schedule.Spec.Action, n.schedule.Namespace, time.Time{})
+	for _, name := range slices.Sorted(maps.Keys(objects)) {
+		// A name that comes from anything but the options is known only to a run.
+		if !blueprint.ReadsOnly(objects[name].Name+objects[name].Namespace, "Options", "Namespace") {
+			continue
+		}
+		ref, err := params.Reference(objects[name])
+		into := map[string]client.Object{"secret": &corev1.Secret{}, "configmap": &corev1.ConfigMap{}}[strings.ToLower(ref.Kind)]
+		if err != nil || into == nil || ref.Name == "" {
+			continue
+		}
+		if err := n.get(ctx, api, ref.Kind, n.key(ref), into); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkServer checks the options of a built-in database Blueprint.
+func (n needs) checkServer(ctx context.Context, api client.Client) error {
+	call := &n.schedule.Spec.Action
+	engine, isDatabase := dbserver.Engines[call.Blueprint]
+	if !isDatabase || call.InlineBlueprint != nil || n.Cache.Get(ctx, n.key(v1alpha1.ObjectReference{Name: call.Blueprint}), &v1alpha1.Blueprint{}) == nil {
+		return nil
+	}
+	if _, err := engine.Given(dbserver.Settings{Options: call.Options}); err != nil || call.Options["secret"] == "" {
+		return err
+	}
+	var secret corev1.Secret
+	if err := n.get(ctx, api, "Secret", n.key(v1alpha1.ObjectReference{Name: call.Options["secret"]}), &secret); err != nil {
+		return err
+	}
+	if key := cmp.Or(call.Options["secretKey"], "password"); len(secret.Data[key]) == 0 {
+		return problem.New(problem.MissingKey, "the Secret %s has nothing under %q; name the key with the option secretKey", secret.Name, key)
 	}
 	return nil
 }

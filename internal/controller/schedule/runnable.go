@@ -170,7 +170,7 @@ func (c controller) recheckUsers(ctx context.Context, object client.Object) []re
 	for i := range schedules.Items {
 		schedule := &schedules.Items[i]
 		call := &schedule.Spec.Action
-		if isBlueprint && call.Blueprint == object.GetName() || !isBlueprint && (call.Profile != nil || len(call.Secrets) > 0) {
+		if isBlueprint && call.Blueprint == object.GetName() || !isBlueprint && (call.Profile != nil || len(call.Secrets) > 0 || call.Options["secret"] != "") {
 			request := pass.Request(schedule.Namespace, schedule.Name)
 			c.checked.set(request, time.Time{})
 			requests = append(requests, request)

@@ -59,6 +59,12 @@ func TestAScheduleThatCannotRunIsNotReadyUntilItIsCured(t *testing.T) {
 			testkit.Equal(w, readiness(w.settle("s")), "False NotFound")
 			w.add(&corev1.Secret{}, "metadata: {name: key}")
 		}},
+		"a database's Secret": {"blueprint: postgres, object: null, options: {secret: key}", "NotFound", func(w *world) {
+			w.add(&corev1.Secret{}, "metadata: {name: key}, data: {pass: eA==}")
+			testkit.Equal(w, readiness(w.settle("s")), "False MissingKey")
+			w.edit("s", "action: {options: {secret: key, secretKey: pass}}")
+		}},
+		"a database's port": {"blueprint: redis, object: null, options: {port: abc}", "Invalid", func(w *world) { w.edit("s", "action: {options: {port: '7000'}}") }},
 		"folder": {"object: {kind: Path, name: " + folder + "}", "SourceMissing", func(w *world) { testkit.Write(w, folder+"/file", "") }},
 	} {
 		t.Run(name, func(t *testing.T) {
