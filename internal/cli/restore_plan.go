@@ -121,13 +121,14 @@ func (a *app) confirmRestore(ctx context.Context, o *restoreOptions, plan restor
 	if o.restore.Delete {
 		question += " Files that it does not have are deleted."
 	}
-	if a.inCluster() {
+	switch {
+	case a.inCluster():
 		question += plan.describeOptions() + " What was written there since is lost."
 		refusal = problem.New(problem.NotEmpty, "the restore would replace the data of %s; allow that with --overwrite, or restore elsewhere with --to", plan.Overwrites)
-	} else if len(plan.Servers) > 0 {
+	case len(plan.Servers) > 0:
 		question += " What was written there since is lost."
 		refusal = problem.New(problem.NotEmpty, "the restore may replace the data of %s; allow that with --overwrite, or write the dumps into a folder with --to", plan.Overwrites)
-	} else if plan.Placements == nil && o.restore.To == "" {
+	case plan.Placements == nil && o.restore.To == "":
 		question = fmt.Sprintf("Run the restore action of the Blueprint %s with %s? It may overwrite live data.", plan.Blueprint, describe(plan.Backup))
 		refusal = problem.New(problem.NotEmpty, "the restore action of the Blueprint %s may overwrite live data; allow that with --overwrite, or write the data into a folder with --to", plan.Blueprint)
 	}

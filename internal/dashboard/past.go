@@ -27,13 +27,14 @@ func (a attempt) Good() bool { return a.State.Restorable() || a.State == backup.
 
 // Result is the word that pages show for it.
 func (a attempt) Result() string {
-	switch {
-	case a.State == "":
+	switch a.State {
+	case "":
 		return string(v1alpha1.StateFailed)
-	case a.State == backup.Good:
+	case backup.Good:
 		return string(v1alpha1.StateComplete)
+	default:
+		return string(a.State)
 	}
-	return string(a.State)
 }
 
 func (a attempt) key() [2]string {

@@ -109,7 +109,7 @@ func TestNoSuccessHidesAnotherFailure(t *testing.T) {
 			"statefulset/db 5h ago; Warning actionset/h50 CommandFailed"},
 		"a mistyped repository expires":       {[]client.Object{into("mian", bad(50, database)), good(5, database)}, "statefulset/db 5h ago"},
 		"the same repository by another name": {[]client.Object{placed(into("url-1", bad(9, database))), placed(good(5, database))}, "statefulset/db 5h ago"},
-		"a drill in another repository": {[]client.Object{good(9, database), into("offsite", drill(5, "failed", "b9")), drill(4, "complete", "b9")},
+		"a drill in another repository": {[]client.Object{good(9, database), into("offsite", drill(5, "failed")), drill(4, "complete")},
 			"statefulset/db 9h ago drilled:false; Error actionset/h5 DrillFailed"},
 		"a backup of another server": {[]client.Object{of("a:1", good(40, database)), of("a:1", bad(30, database)), of("b:1", good(5, database))},
 			"statefulset/db,server=a:1 40h ago; statefulset/db,server=b:1 5h ago; Warning actionset/h30 CommandFailed"},

@@ -58,8 +58,9 @@ func bad(hours int, object string) client.Object {
 	return run(hours, "failed", backupOf+object, "state: failed")
 }
 
-func drill(hours int, state, id string) client.Object {
-	return run(hours, state, "name: verify, drill: true, blueprint: files, repository: main", "state: "+state+", restored: {id: "+id+"}")
+// drill is one of the backup b9.
+func drill(hours int, state string) client.Object {
+	return run(hours, state, "name: verify, drill: true, blueprint: files, repository: main", "state: "+state+", restored: {id: b9}")
 }
 
 func schedule(object, spec, status string) client.Object {
@@ -140,8 +141,8 @@ func TestOverview(t *testing.T) {
 		"retention may have taken what came before a forgotten one":           {[]client.Object{good(9, db), good(6, db), sweep, forget("b6")}, "statefulset/db none"},
 		"a run past its deadline has no operator":                             {[]client.Object{abandoned}, "Error actionset/h40 NoOperator"},
 		"two databases are two applications":                                  {[]client.Object{good(9, "null", "options: {port: '1'}"), good(5, "null", "options: {port: '2'}")}, "blueprint/volumes,port=1 9h ago; blueprint/volumes,port=2 5h ago"},
-		"a drill belongs to its backup":                                       {[]client.Object{good(9, db), drill(5, "failed", "b9")}, "statefulset/db 9h ago drilled:false; Error actionset/h5 DrillFailed"},
-		"and one that passes ends a failure":                                  {[]client.Object{good(9, db), drill(5, "failed", "b9"), drill(4, "complete", "b9")}, "statefulset/db 9h ago drilled:true"},
+		"a drill belongs to its backup":                                       {[]client.Object{good(9, db), drill(5, "failed")}, "statefulset/db 9h ago drilled:false; Error actionset/h5 DrillFailed"},
+		"and one that passes ends a failure":                                  {[]client.Object{good(9, db), drill(5, "failed"), drill(4, "complete")}, "statefulset/db 9h ago drilled:true"},
 		"a held target never expires":                                         {[]client.Object{held}, "Error actionset/h90 HalfWritten"},
 
 		"a Module is as old as its oldest source": {[]client.Object{module("manifestState: Ready"), good(9, db), good(5, web)}, "module/app 9h ago"},

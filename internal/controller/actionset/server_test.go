@@ -107,9 +107,9 @@ func (w *serverWorld) failHalfWay(name string, reason problem.Reason) {
 }
 
 // held reports whether a backup of a server is refused because of a failed restore.
-func (w *serverWorld) held(name, options, env string) bool {
+func (w *serverWorld) held(name, options string) bool {
 	w.Helper()
-	status := w.start(name, "backup", options, env, "")
+	status := w.start(name, "backup", options, "", "")
 	if status.Error != nil {
 		testkit.Equal(w, status.Error.Reason, string(problem.TargetHeld))
 		return true
@@ -130,12 +130,12 @@ func TestAWorkloadsServerIsKnownByItsName(t *testing.T) {
 	w.start("elsewhere", "restore", "", "PGHOST: staging", "")
 	testkit.Equal(t, []any{w.newest().Job.Env["OPT_HOST"], w.newest().Job.Destination.Overwrite}, []any{"staging", false})
 	w.failHalfWay("elsewhere", problem.CommandFailed)
-	testkit.Equal(t, []bool{w.held("own", "", ""), w.held("staging", "host: staging."+w.namespace+".svc", "")}, []bool{false, true})
+	testkit.Equal(t, []bool{w.held("own", ""), w.held("staging", "host: staging."+w.namespace+".svc")}, []bool{false, true})
 
 	t.Log("a restore through the workload's Service holds the workload")
 	w.start("through", "restore", "host: pg", "", "")
 	w.failHalfWay("through", problem.CommandFailed)
-	testkit.Equal(t, w.held("own-again", "", ""), true)
+	testkit.Equal(t, w.held("own-again", ""), true)
 }
 
 func TestARetryReplacesOnlyItsOwnWrites(t *testing.T) {
@@ -170,11 +170,11 @@ func TestAHoldOnTheWholeTargetStaysUntilItsRetrySucceeds(t *testing.T) {
 			testkit.Must(t, targets.Write(w.Context(), api, []gate.Claim{{
 				Holder: gate.Holder{Namespace: w.namespace, Name: "old", UID: uid, Series: uid}, Use: gate.Use{Scope: scope, Exclusive: true}, Stage: gate.Abandoned,
 			}}))
-			testkit.Equal(t, []bool{w.held("default", "", ""), w.held("named", "host: db.example", "")}, []bool{true, true})
+			testkit.Equal(t, []bool{w.held("default", ""), w.held("named", "host: db.example")}, []bool{true, true})
 
 			w.start("retry", "restore", "", "", "old")
 			testkit.Equal(t, w.finish("retry", job.Result{}).State, v1alpha1.StateComplete)
-			testkit.Equal(t, w.held("afterwards", "", ""), false)
+			testkit.Equal(t, w.held("afterwards", ""), false)
 		})
 	}
 }

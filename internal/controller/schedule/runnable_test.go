@@ -65,7 +65,7 @@ func TestAScheduleThatCannotRunIsNotReadyUntilItIsCured(t *testing.T) {
 			w.edit("s", "action: {options: {secret: key, secretKey: pass}}")
 		}},
 		"a database's port": {"blueprint: redis, object: null, options: {port: abc}", "Invalid", func(w *world) { w.edit("s", "action: {options: {port: '7000'}}") }},
-		"folder": {"object: {kind: Path, name: " + folder + "}", "SourceMissing", func(w *world) { testkit.Write(w, folder+"/file", "") }},
+		"folder":            {"object: {kind: Path, name: " + folder + "}", "SourceMissing", func(w *world) { testkit.Write(w, folder+"/file", "") }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
