@@ -32,7 +32,7 @@ linters:
         small-agent:
           files:
           - '**/cmd/belay-agent/**'
-          - '**/internal/{agent,atomicfile,backup,budget,feed,files,job,kando,kubeexec,mask,objectstore,problem,proc,progress,realpath,restic,retention,rules,suggest,timetable,tools}/**'
+          - '**/internal/{agent,atomicfile,backup,budget,database,dbserver,feed,files,job,kando,kubeexec,mask,objectstore,problem,proc,progress,realpath,restic,retention,rules,streams,suggest,timetable,tools}/**'
           deny:
           - {pkg: k8s.io, desc: the agent and the pure packages stay free of Kubernetes}
           - {pkg: sigs.k8s.io, desc: the agent and the pure packages stay free of Kubernetes}

@@ -37,6 +37,16 @@ bin/tools/azurite/node_modules/.bin/azurite-blob:
 bin/tools/moto/bin/moto_server:
 	micromamba create -y -q -p '$(CURDIR)/bin/tools/moto' -c conda-forge moto=5.1.22
 
+# Other versions of the database servers than the machine's own, each in a folder of its own.
+SERVERS := postgres-18 mysql-9 redis-8 valkey-9 mongodb-8
+bin/tools/postgres-18: PACKAGES = postgresql=18
+bin/tools/mysql-9: PACKAGES = mysql-server=9.6 mysql-client=9.6
+bin/tools/redis-8: PACKAGES = redis-server=8
+bin/tools/valkey-9: PACKAGES = valkey-server=9
+bin/tools/mongodb-8: PACKAGES = mongodb=8 mongo-tools
+$(SERVERS:%=bin/tools/%):
+	micromamba create -y -q -p '$(CURDIR)/$@' -c conda-forge $(PACKAGES)
+
 # The three programs for another platform, as in bin/linux-arm64.
 programs-%: GO = GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go
 programs-%:
@@ -115,9 +125,9 @@ e2e-openstack: build
 test-dashboard: build
 	go test -tags e2e -count 1 ./test/dashboard
 
-# The database Blueprints standalone, against servers that are installed on this machine.
-test-databases: build
-	go test -tags e2e -count 1 -timeout 30m -skip TestRDS ./test/databases
+# The database Blueprints standalone, against servers that are installed on this machine. SHORT= adds those of SERVERS.
+test-databases: build $(if $(SHORT),,$(SERVERS:%=bin/tools/%))
+	TEST_PROGRAMS_BUILT=1 go test $(SHORT) -tags e2e -count 1 -timeout 45m -parallel 4 -skip TestRDS ./test/databases $(ARGS)
 
 # The RDS functions against moto, with dumps of a PostgreSQL that is installed on this machine.
 test-rds: build bin/tools/moto/bin/moto_server

@@ -23,7 +23,7 @@ import (
 const (
 	fallbackPath = "/usr/local/bin:/usr/bin:/bin"
 	// mostWarnings go into status. The log has all.
-	mostWarnings = 3
+	mostWarnings = 10
 )
 
 func (a *agent) runCommand(ctx context.Context, result *job.Result) error {
@@ -108,24 +108,24 @@ func (a *agent) settleTransfers(result *job.Result) error {
 	}
 	result.Killed = slices.ContainsFunc(transfers, func(t job.Transfer) bool { return !t.Done })
 	for _, transfer := range transfers {
-		if transfer.Warning != "" && len(result.Warnings) < mostWarnings {
-			result.Warnings = append(result.Warnings, transfer.Warning)
-		}
+		result.Warnings = append(result.Warnings, transfer.Warnings...)
+	}
+	if more := len(result.Warnings) - mostWarnings; more > 0 {
+		result.Warnings = append(result.Warnings[:mostWarnings], fmt.Sprintf("the log has %d more warnings", more))
 	}
 	if i := slices.IndexFunc(transfers, func(t job.Transfer) bool { return t.Cause && t.Error != nil }); i >= 0 {
 		return transfers[i].Error
 	}
 	for _, transfer := range transfers {
 		switch {
-		case transfer.Error != nil && transfer.Command == "": // from kando fail
+		case transfer.Error != nil && transfer.Command == "": // its message stands alone
 			return transfer.Error
 		case transfer.Error != nil:
 			return fmt.Errorf("%s: %w", transfer.Command, transfer.Error)
 		case !transfer.Done:
-			return problem.New(problem.CommandFailed, "%s was cut off before it finished; a script must wait for it", transfer.Command)
-		case transfer.Part != nil:
-			result.Parts = append(result.Parts, *transfer.Part)
+			return problem.New(problem.CommandFailed, "%s was cut off before it finished; a script must wait for it", cmp.Or(transfer.Command, "kando"))
 		}
+		result.Parts = append(result.Parts, transfer.Parts...)
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ func (a *agent) perform(ctx context.Context) job.Result {
 	}
 	result.Catalogue = cmp.Or(result.Catalogue, a.listed)
 	if err != nil {
-		return job.Result{Error: problem.From(err), Restored: result.Restored, Outputs: result.Outputs, Killed: result.Killed, Damage: result.Damage, Catalogue: result.Catalogue}
+		return job.Result{Error: problem.From(err), Restored: result.Restored, Outputs: result.Outputs, Killed: result.Killed, Warnings: result.Warnings, Damage: result.Damage, Catalogue: result.Catalogue}
 	}
 	return result
 }

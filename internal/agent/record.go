@@ -15,6 +15,10 @@ import (
 
 // writeRecord makes the backup good, if the store has all that it needs.
 func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *job.Result) error {
+	// The warnings that follow are about the repository, and not about this backup.
+	for _, warning := range result.Warnings {
+		record.Warnings = append(record.Warnings, a.forStatus(warning))
+	}
 	// Each run of restic begins by deriving the key, so these two run side by side.
 	var others backup.Catalogue
 	var listErr error
@@ -58,9 +62,9 @@ func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *
 }
 
 func present(ctx context.Context, client *restic.Client, parts []backup.Part) (restic.Presence, error) {
-	snapshots := make([]string, len(parts))
-	for i, part := range parts {
-		snapshots[i] = part.Snapshot
+	var snapshots []string
+	for _, part := range backup.Snapshots(parts) {
+		snapshots = append(snapshots, part.Snapshot)
 	}
 	bytes, _ := backup.Total(parts)
 	return client.Present(ctx, snapshots, bytes)

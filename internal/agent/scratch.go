@@ -3,23 +3,23 @@ package agent
 import (
 	"cmp"
 	"context"
-	"syscall"
+	"os"
 
 	"belay.dev/belay/internal/budget"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/streams"
 )
 
 // makeScratch refuses to fill a disk that the live application may be using.
 func (a *agent) makeScratch() (string, error) {
 	const cure = "name another folder with --option scratch=FOLDER or, in a cluster, a larger claim with --option size=SIZE"
-	parent := cmp.Or(a.job.Scratch.Parent, a.job.Env["TMPDIR"], "/var/tmp")
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(parent, &disk); err != nil {
+	parent := cmp.Or(a.job.Scratch.Parent, job.ScratchParent(a.job.Env))
+	if _, err := os.Stat(parent); err != nil {
 		return "", problem.New(problem.Invalid, "cannot use %s as scratch space (%v); %s", parent, err, cure)
 	}
-	if free := int64(disk.Bavail) * int64(disk.Bsize); a.job.Scratch.Bytes > free/10*9 { //nolint:unconvert // the types differ between systems
+	if free := streams.Room(parent); a.job.Scratch.Bytes > free/10*9 {
 		return "", problem.New(problem.DiskFull, "the drill needs %s of scratch space, and %s has %s free; %s", restic.FormatSize(a.job.Scratch.Bytes), parent, restic.FormatSize(free), cure)
 	}
 	folder, err := a.dir.MakeScratch(parent)

@@ -41,6 +41,8 @@ type Backup struct {
 	VerifiedTime time.Time    `json:"verifiedTime,omitzero"`
 	// Problem says why the backup is incomplete.
 	Problem string `json:"problem,omitempty"`
+	// Warnings name what it lacks, and a restore can do without.
+	Warnings []string `json:"warnings,omitempty"`
 	// Empty means that it holds no file.
 	Empty bool `json:"empty"`
 	// Live means that it holds files that a running pod was using.
@@ -132,7 +134,7 @@ func judge(snapshots []restic.Snapshot) Backup {
 	}
 	if len(records) > 0 {
 		backup.Record, backup.Options = records[0].ID, optionsOf(parseTags(records[0].Tags))
-		backup.EndTime = records[0].Time
+		backup.EndTime, backup.Warnings = records[0].Time, parseTags(records[0].Tags)[tagWarning]
 		backup.Sequence, backup.Postdates = sequenceOf(parseTags(records[0].Tags)), parseTags(records[0].Tags)[tagPostdates]
 		backup.Parts, backup.Problem = listed(records[0], data)
 		format := parseTags(records[0].Tags).Get(tagRecord)
@@ -140,12 +142,9 @@ func judge(snapshots []restic.Snapshot) Backup {
 			backup.Newer, backup.Problem = true, fmt.Sprintf("its record has format %s, which needs a newer belay", format)
 		}
 	} else {
-		for _, snapshot := range data {
-			// Of several attempts at one part, the newest comes first.
-			part := partOf(snapshot)
-			if !slices.ContainsFunc(backup.Parts, func(p Part) bool { return p.Name == part.Name }) {
-				backup.Parts = append(backup.Parts, part)
-			}
+		backup.Parts = newestParts(data)
+		if missing := parseTags(newest.Tags)[tagMissing]; len(missing) > 0 {
+			backup.Problem = strings.Join(missing, ". ")
 		}
 	}
 	backup.Bytes, backup.Files = Total(backup.Parts)
@@ -159,6 +158,19 @@ func judge(snapshots []restic.Snapshot) Backup {
 		}
 	}
 	return backup
+}
+
+// newestParts takes, of several attempts at one part, the first.
+func newestParts(data []restic.Snapshot) []Part {
+	parts, seen := []Part{}, map[string]bool{}
+	for _, snapshot := range data {
+		for _, part := range partsOf(snapshot) {
+			if !seen[part.Name] {
+				parts, seen[part.Name] = append(parts, part), true
+			}
+		}
+	}
+	return parts
 }
 
 // byRole divides the snapshots of a run into records, the notes of drills, and data.
@@ -197,9 +209,10 @@ func listed(record restic.Snapshot, data []restic.Snapshot) (parts []Part, flaw 
 			flaw = fmt.Sprintf("its snapshot %.8s is gone or was altered", wanted)
 			continue
 		}
-		part := partOf(data[i])
-		part.Copied = !strings.HasPrefix(wanted, fmt.Sprintf("%.*s:", listedLength, part.Snapshot))
-		parts = append(parts, part)
+		for _, part := range partsOf(data[i]) {
+			part.Copied = !strings.HasPrefix(wanted, fmt.Sprintf("%.*s:", listedLength, part.Snapshot))
+			parts = append(parts, part)
+		}
 	}
 	if len(tags[tagLists]) == 0 {
 		return parts, "its record lists no snapshot"

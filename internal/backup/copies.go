@@ -69,7 +69,7 @@ func (p Part) shortID() string { return fmt.Sprintf("%.*s", listedLength, p.Snap
 
 // check adds up the files of a backup's copied snapshots, unless that was done before.
 func (l *Listed) check(ctx context.Context, client *restic.Client, backup Backup) error {
-	for _, part := range backup.Parts {
+	for _, part := range Snapshots(backup.Parts) {
 		if _, checked := l.Intact[part.shortID()]; checked || !part.Copied || backup.State != Copied {
 			continue
 		}

@@ -57,7 +57,7 @@ const (
 	Stream Kind = "stream"
 )
 
-// Part is one snapshot of a backup.
+// Part is one snapshot of a backup, or one stream of a bundle.
 type Part struct {
 	Snapshot string `json:"snapshot"`
 	Kind     Kind   `json:"kind,omitempty"`
@@ -94,6 +94,8 @@ type Record struct {
 	Verified Verification `json:"verified,omitempty"`
 	// Postdates names the snapshots that its writer could not read.
 	Postdates []string `json:"postdates,omitempty"`
+	// Warnings name what the backup lacks, and a restore can do without.
+	Warnings []string `json:"warnings,omitempty"`
 	// Live means that a part is.
 	Live      bool                `json:"live,omitempty"`
 	Options   map[string]string   `json:"options,omitempty"`

@@ -54,7 +54,7 @@ func Find(ctx context.Context, client *restic.Client, query Query) (Backup, erro
 // Find selects from the catalogue, and makes sure that a copy is whole.
 func (c Catalogue) Find(ctx context.Context, client *restic.Client, query Query) (Backup, error) {
 	chosen, err := c.Select(query)
-	for _, part := range chosen.Parts {
+	for _, part := range Snapshots(chosen.Parts) {
 		if err == nil && part.Copied && !query.AllowIncomplete {
 			err = checkCopy(ctx, client, part)
 		}
@@ -117,7 +117,7 @@ func withOption(candidates []Backup, key, value string) []Backup {
 }
 
 // identifying lists, for built-in Blueprints, the options that say what was backed up. Their others say how.
-var identifying = map[string][]string{"files": nil, "volumes": nil, "belay-objects": nil, "postgres": databaseOptions, "mysql": databaseOptions, "redis": databaseOptions}
+var identifying = map[string][]string{"files": nil, "volumes": nil, "belay-objects": nil, "postgres": databaseOptions, "mysql": databaseOptions, "redis": databaseOptions, "mongodb": databaseOptions}
 
 var databaseOptions = []string{"database", "host", "port", "pod"}
 

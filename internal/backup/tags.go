@@ -40,6 +40,9 @@ const (
 	tagPostdates    = "postdates"
 	tagMount        = "mount"
 	tagAccepts      = "accepts"
+	tagStream       = "stream"
+	tagMissing      = "missing"
+	tagWarning      = "warning"
 )
 
 // listedLength is how much of a snapshot's id the tag lists holds.
@@ -103,7 +106,10 @@ func (r Record) tags() []string {
 	for _, snapshot := range r.Postdates {
 		tags = append(tags, tag(tagPostdates, snapshot))
 	}
-	for _, part := range r.Parts {
+	for _, warning := range r.Warnings {
+		tags = append(tags, tag(tagWarning, warning))
+	}
+	for _, part := range Snapshots(r.Parts) {
 		tags = append(tags, tag(tagLists, listing(part.Snapshot, part.Files, part.Bytes)))
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.Options)) {

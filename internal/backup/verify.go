@@ -13,7 +13,7 @@ import (
 func Verify(ctx context.Context, client *restic.Client, parts []Part, report func(progress.Sample)) error {
 	total, _ := Total(parts)
 	var before int64
-	for _, part := range parts {
+	for _, part := range Snapshots(parts) {
 		if part.Kind != Stream {
 			// `restic dump` ends quietly, with status 0, at a folder that it cannot read.
 			if err := client.Walk(ctx, part.Snapshot, func(restic.Node) {}); err != nil {

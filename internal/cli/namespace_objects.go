@@ -46,7 +46,7 @@ func (a *app) objectsCommand() *cobra.Command {
 				a.putOut(&restore)
 			}
 			// As transfers, these reach the phase's status.
-			_, lost := dir.BeginTransfer(job.Transfer{Done: true, Cause: true, Error: problem.From(err), Warning: strings.Join(warnings, "; ")})
+			_, lost := dir.BeginTransfer(job.Transfer{Done: true, Cause: true, Error: problem.From(err), Warnings: joined(warnings)})
 			return errors.Join(err, lost)
 		},
 	}
@@ -83,4 +83,12 @@ func (a *app) printObjectsRestored(output map[string]string) {
 	if suspended := output[outputSuspended]; suspended != "" {
 		a.sayf("Suspended until you set suspend to false: %s.", suspended)
 	}
+}
+
+// joined makes one warning of many, since status has room for only a few.
+func joined(warnings []string) []string {
+	if len(warnings) == 0 {
+		return nil
+	}
+	return []string{strings.Join(warnings, "; ")}
 }

@@ -48,6 +48,15 @@ var Engines = map[string]Engine{
 	},
 }
 
+// Hosts lists the hosts that a worker's variables name, or else the default.
+func (e Engine) Hosts(env map[string]string) []string {
+	hosts := env["BELAY_HOSTS"]
+	for _, name := range e.hostVariables {
+		hosts = cmp.Or(hosts, strings.TrimSpace(env[name]))
+	}
+	return Address{Host: cmp.Or(hosts, Loopback)}.Hosts()
+}
+
 // Settings are what a user has given to an action.
 type Settings struct {
 	Options, Env map[string]string

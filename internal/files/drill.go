@@ -20,7 +20,7 @@ import (
 // Drill restores each part into an empty scratch folder, and compares that with its snapshot. It returns the time that the writing took.
 func (m Mover) Drill(ctx context.Context, from backup.Backup, scratch string) (took time.Duration, err error) {
 	var before int64
-	for i, part := range from.Parts {
+	for i, part := range backup.Snapshots(from.Parts) {
 		root, began := filepath.Join(scratch, strconv.Itoa(i)), time.Now()
 		err := m.Client.Restore(ctx, restic.Restore{
 			Snapshot: part.Snapshot, Folder: "/", Target: root, Sparse: true, Verify: true,

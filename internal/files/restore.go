@@ -109,25 +109,48 @@ func (r *restoration) read(ctx context.Context) error {
 			return err
 		}
 	}
+	// The streams in one folder of a bundle all come with one run of restic, into the stage of the first.
+	fetched := map[[2]string]*stage{}
 	for _, placement := range r.staged {
 		stage, err := newStage(placement)
 		if err != nil {
 			return err
 		}
 		r.stages = append(r.stages, stage)
-		// Restoring the parent brings the top folder's own mode, owner and time along.
 		part := placement.Part
+		folder := [2]string{part.Snapshot, path.Dir(part.Path)}
+		if first := fetched[folder]; first != nil {
+			if err := stage.takeFrom(first); err != nil {
+				return err
+			}
+			continue
+		}
+		fetched[folder] = stage
+		// Restoring the parent brings the top folder's own mode, owner and time along.
 		request := restic.Restore{Snapshot: part.Snapshot, Folder: path.Dir(part.Path), Target: stage.content()}
 		if part.Kind == backup.Folder {
 			for _, pattern := range r.to.Includes {
 				request.Includes = append(request.Includes, anchor(pattern, part, path.Join("/", path.Base(part.Path)))...)
 			}
 		}
+		if part.Kind == backup.Stream {
+			request.Includes = r.streamsBeside(part)
+		}
 		if err := r.restore(ctx, request); err != nil {
 			return err
 		}
 	}
 	return r.checkSelection()
+}
+
+// streamsBeside returns the patterns for the wanted streams that share a stream's folder and snapshot.
+func (r *restoration) streamsBeside(part backup.Part) (patterns []string) {
+	for _, placement := range r.staged {
+		if other := placement.Part; other.Snapshot == part.Snapshot && path.Dir(other.Path) == path.Dir(part.Path) {
+			patterns = append(patterns, globEscaper.Replace("/"+path.Base(other.Path)))
+		}
+	}
+	return patterns
 }
 
 // checkSelection makes sure that restic read the patterns as the survey did, since it succeeds on any part of them.

@@ -49,6 +49,15 @@ func newStage(placement Placement) (*stage, error) {
 // content is where restic writes.
 func (s *stage) content() string { return filepath.Join(s.dir, "content") }
 
+// takeFrom moves the stage's part here from another stage, into which restic has written it.
+func (s *stage) takeFrom(other *stage) error {
+	name := path.Base(s.Part.Path)
+	if err := errors.Join(os.Mkdir(s.content(), 0o700), os.Rename(filepath.Join(other.content(), name), filepath.Join(s.content(), name))); err != nil {
+		return explainWrite(err)
+	}
+	return nil
+}
+
 func (s *stage) commit(to Destination, log io.Writer) error {
 	staged := filepath.Join(s.content(), path.Base(s.Part.Path))
 	info, err := os.Lstat(staged)

@@ -1,12 +1,14 @@
 package function
 
 import (
+	"encoding/json"
 	"errors"
 	"maps"
 	"path/filepath"
 	"regexp"
 	"strings"
 
+	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/worker"
 )
@@ -54,6 +56,12 @@ func prepareTask(raw Args, spec *worker.Spec) error {
 		spec.Dir = absolute(spec.Dir, args.WorkingDir)
 	}
 	return preparePod(raw, &spec.Pod)
+}
+
+// RunsEngine reports whether a phase is a Task that runs one of the agent's database engines.
+func RunsEngine(phase *v1alpha1.BlueprintPhase) bool {
+	var command []string
+	return json.Unmarshal(phase.Args["command"].Raw, &command) == nil && len(command) > 1 && command[0] == "kando" && command[1] == "database"
 }
 
 var apiClient = regexp.MustCompile(`\b(kubectl|oc|helm)\s|kubernetes\.io/serviceaccount`)

@@ -198,9 +198,9 @@ type Transfer struct {
 	Cause bool           `json:"cause,omitempty"`
 	Done  bool           `json:"done,omitempty"`
 	Error *problem.Error `json:"error,omitempty"`
-	Part  *backup.Part   `json:"part,omitempty"`
-	// Warning is for the phase's status.
-	Warning string `json:"warning,omitempty"`
+	Parts []backup.Part  `json:"parts,omitempty"`
+	// Warnings are for the phase's status, and for the record.
+	Warnings []string `json:"warnings,omitempty"`
 	// Staged is an upload for the agent to publish if the phase succeeds, and else to abandon.
 	Staged *objectstore.Staged `json:"staged,omitempty"`
 }

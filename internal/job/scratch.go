@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"crypto/rand"
 	"os"
 	"path/filepath"
@@ -24,6 +25,9 @@ type Scratch struct {
 	// Bytes is the least room that it needs.
 	Bytes int64 `json:"bytes,omitempty"`
 }
+
+// ScratchParent is where a worker with these variables makes its scratch folder, unless it is told another place.
+func ScratchParent(env map[string]string) string { return cmp.Or(env["TMPDIR"], "/var/tmp") }
 
 // MakeScratch notes the folder before it makes it, so that whoever finds the worker dead can remove it.
 func (d Dir) MakeScratch(parent string) (string, error) {

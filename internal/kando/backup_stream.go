@@ -9,9 +9,8 @@ import (
 	"syscall"
 
 	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/feed"
 	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/streams"
 )
 
 const nothingStored = ", so nothing was stored"
@@ -46,27 +45,19 @@ func backupStream(ctx context.Context, t *transfer) error {
 		return problem.New(problem.NothingStored, "%s printed nothing%s; it has to write the data to standard output", t.command[0], nothingStored)
 	}
 
-	source := func(restic io.Writer) error {
+	part, added, err := streams.Store(ctx, t.job.Restic, t.job.Run, t.name, func(restic io.Writer) (int64, error) {
 		// Through TeeReader, so that the copy is in large pieces.
-		if _, err := io.CopyBuffer(restic, io.TeeReader(output, t.counter()), make([]byte, 64<<10)); err != nil {
-			return err
+		size, err := io.CopyBuffer(restic, io.TeeReader(output, t.counter()), make([]byte, 64<<10))
+		if err != nil {
+			return size, err
 		}
 		if err := producer.Wait(); err != nil {
-			return t.commandError(err, nothingStored)
+			return size, t.commandError(err, nothingStored)
 		}
-		return nil
+		return size, nil
+	}, stop)
+	if err == nil {
+		t.state.Stored, t.state.Parts = added, []backup.Part{part}
 	}
-	summary, err := t.job.Restic.Backup(ctx, restic.Backup{
-		Host: t.job.Run.Host, Tags: t.job.Run.PartTags(backup.Part{Kind: backup.Stream, Name: t.name}), Stream: "/" + t.name,
-		Runner: func(cmd *exec.Cmd) error { return feed.Run(cmd, source, stop) },
-	})
-	if err != nil {
-		return err
-	}
-	if summary.Bytes != t.state.Bytes {
-		return problem.New(problem.Failed, "restic stored %d of the stream's %d bytes; run the backup again", summary.Bytes, t.state.Bytes)
-	}
-	t.state.Stored = summary.AddedPacked
-	t.state.Part = &backup.Part{Snapshot: summary.SnapshotID, Kind: backup.Stream, Name: t.name, Path: "/" + t.name, Bytes: summary.Bytes, Files: summary.Files}
-	return nil
+	return err
 }

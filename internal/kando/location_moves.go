@@ -59,7 +59,7 @@ func (l *location) push(ctx context.Context) error {
 
 func (l *location) warn(warning string) {
 	fmt.Fprintln(os.Stderr, "kando: warning:", warning)
-	l.change(func(t *job.Transfer) { t.Warning = warning })
+	l.change(func(t *job.Transfer) { t.Warnings = []string{warning} })
 }
 
 func (l *location) note(upload objectstore.Staged) error {

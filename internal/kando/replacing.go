@@ -1,9 +1,7 @@
 package kando
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -12,9 +10,6 @@ import (
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/problem"
 )
-
-// mostNamed is how many of the items that hold data a refusal names.
-const mostNamed = 5
 
 func replacingCommand() *cobra.Command {
 	return &cobra.Command{
@@ -48,13 +43,5 @@ func checkConsent(dir job.Dir, input io.Reader) error {
 	if err != nil {
 		return err
 	}
-	items := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
-	if len(items) == 0 || spec.Destination.Overwrite {
-		return nil
-	}
-	if len(items) > mostNamed {
-		items = append(items[:mostNamed], fmt.Sprintf("and %d more", len(items)-mostNamed))
-	}
-	return problem.New(problem.NotEmpty, "%s holds data that the restore would replace (%s), so that was left as it is; allow it with --overwrite, or with restore.overwrite in the action",
-		cmp.Or(spec.Run.Server, "the destination"), strings.Join(items, ", "))
+	return spec.CheckConsent(strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' }), nil)
 }

@@ -12,7 +12,7 @@ import (
 	"belay.dev/belay/internal/feed"
 	"belay.dev/belay/internal/problem"
 	"belay.dev/belay/internal/progress"
-	"belay.dev/belay/internal/suggest"
+	"belay.dev/belay/internal/streams"
 )
 
 func restoreStream(ctx context.Context, t *transfer) error {
@@ -20,7 +20,7 @@ func restoreStream(ctx context.Context, t *transfer) error {
 	if err != nil {
 		return err
 	}
-	part, err := streamOf(from, t.name)
+	part, err := streams.Find(from, t.name)
 	if err != nil {
 		return err
 	}
@@ -56,18 +56,4 @@ func restoreStream(ctx context.Context, t *transfer) error {
 	default:
 		return t.commandError(err, "")
 	}
-}
-
-func streamOf(from backup.Backup, name string) (backup.Part, error) {
-	var names []string
-	for _, part := range from.Parts {
-		if part.Kind != backup.Stream && part.Kind != "" {
-			continue
-		}
-		if part.Path == "/"+name {
-			return part, nil
-		}
-		names = append(names, part.Name)
-	}
-	return backup.Part{}, problem.New(problem.NoMatch, "the backup %s has no stream %q; %s", from.ID, name, suggest.Hint(name, names))
 }

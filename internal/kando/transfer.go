@@ -48,11 +48,13 @@ func streamCommand(verb, short, example string, move func(context.Context, *tran
 			if wantsHelp(args) {
 				return cmd.Help()
 			}
-			ctx, stop := untilStopped(cmd.Context())
-			defer stop()
-			// The log's pipe breaks when the agent dies, and that must not cut kando short.
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			return runTransfer(ctx, verb, args, move)
+			label := strings.Join(append([]string{"kando", verb}, args[:min(len(args), 1)]...), " ")
+			return runTransfer(cmd.Context(), verb, label, func(ctx context.Context, t *transfer) error {
+				if err := t.prepare(args); err != nil {
+					return err
+				}
+				return move(ctx, t)
+			})
 		},
 	}
 }
@@ -61,7 +63,12 @@ func untilStopped(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 }
 
-func runTransfer(ctx context.Context, verb string, args []string, move func(context.Context, *transfer) error) error {
+// runTransfer tells the agent that move has begun, and how it has ended. The label begins the message of a failure.
+func runTransfer(ctx context.Context, verb, label string, move func(context.Context, *transfer) error) error {
+	ctx, stop := untilStopped(ctx)
+	defer stop()
+	// The log's pipe breaks when the agent dies, and that must not cut kando short.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	dir, err := workerDir(verb)
 	if err != nil {
 		return err
@@ -70,16 +77,14 @@ func runTransfer(ctx context.Context, verb string, args []string, move func(cont
 	if t.job, err = t.dir.ReadJob(); err != nil {
 		return err
 	}
-	t.state.Command = strings.Join(append([]string{"kando", verb}, args[:min(len(args), 1)]...), " ")
+	t.state.Command = label
 	if t.update, err = t.dir.BeginTransfer(t.state); err != nil {
 		return err
 	}
-	if err = t.prepare(args); err == nil {
-		err = move(ctx, t)
-	}
-	t.state.Done, t.state.Error = true, problem.From(err)
+	err = move(ctx, t)
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.state.Done, t.state.Error = true, problem.From(err)
 	t.unreported = nil
 	return errors.Join(err, t.update(t.state))
 }
@@ -105,17 +110,26 @@ func prepareRestic(dir job.Dir, spec job.Job) error {
 	return nil
 }
 
-// counter reports by a timer, so that a stream which pauses shows all that it has moved.
 func (t *transfer) counter() *progress.Counter {
 	return &progress.Counter{Report: func(total int64) {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if t.state.Bytes = total; t.unreported == nil {
-			t.unreported = &job.Transfer{}
-			time.AfterFunc(reportInterval, t.report)
-		}
-		*t.unreported = t.state
+		t.change(func(state *job.Transfer) { state.Bytes = total })
 	}}
+}
+
+// count adds to the bytes that were moved, and to those that the repository has grown by.
+func (t *transfer) count(moved, stored int64) {
+	t.change(func(state *job.Transfer) { state.Bytes, state.Stored = state.Bytes+moved, state.Stored+stored })
+}
+
+// change reports by a timer, so that a stream which pauses shows all that it has moved.
+func (t *transfer) change(edit func(*job.Transfer)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if edit(&t.state); t.unreported == nil {
+		t.unreported = &job.Transfer{}
+		time.AfterFunc(reportInterval, t.report)
+	}
+	*t.unreported = t.state
 }
 
 func (t *transfer) report() {

@@ -14,13 +14,16 @@ import (
 // lockPatience outlasts another program's short exclusive lock.
 const lockPatience = "2m"
 
-// Backup describes one snapshot to take: of Path, or of standard input under the name Stream.
+// Backup describes one snapshot to take: of Path, of Contents, or of standard input under the name Stream.
 type Backup struct {
 	Host string
 	Tags []string
 
 	Path     string
 	Excludes []string
+
+	// Contents is a folder of new files, which become the top of the snapshot.
+	Contents string
 
 	Stream string
 	Stdin  io.Reader
@@ -37,7 +40,11 @@ const unlockAfter = 20 * time.Second
 
 // Backup takes a snapshot. After an unreadable file the snapshot exists, and the error is Incomplete.
 func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
-	summary, seen, err := c.backup(ctx, backup, "")
+	parentFlag := ""
+	if backup.Contents != "" {
+		parentFlag, backup.Path = "--force", "." // no earlier snapshot has these files
+	}
+	summary, seen, err := c.backup(ctx, backup, parentFlag)
 	if err != nil && ctx.Err() == nil && backup.Stream == "" && seen.lacksParent() {
 		summary, seen, err = c.backup(ctx, backup, c.parentFlag(ctx, backup))
 	}
@@ -76,7 +83,7 @@ func (c *Client) backup(ctx context.Context, backup Backup, parentFlag string) (
 		silence.Stop()
 		reader.read(line)
 	}}
-	seen, err := c.run(ctx, call{args: args, stdin: backup.Stdin, stdout: stdout, runner: backup.Runner, impatient: backup.Impatient, seeksParent: parentFlag == ""})
+	seen, err := c.run(ctx, call{args: args, dir: backup.Contents, stdin: backup.Stdin, stdout: stdout, runner: backup.Runner, impatient: backup.Impatient, seeksParent: parentFlag == ""})
 	return reader.summary, seen, err
 }
 

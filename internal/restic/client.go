@@ -38,7 +38,9 @@ type Client struct {
 type Runner func(*exec.Cmd) error
 
 type call struct {
-	args   []string
+	args []string
+	// dir, if set, is where restic runs.
+	dir    string
 	stdin  io.Reader
 	stdout io.Writer
 	// stderr, if set, also gets each line of standard error.
@@ -137,6 +139,7 @@ func (c *Client) command(ctx context.Context, call call) *exec.Cmd {
 		global = append(global, "--cache-dir="+c.CacheDir, "--cleanup-cache")
 	}
 	cmd := exec.CommandContext(ctx, c.Binary, append(global, call.args...)...)
+	cmd.Dir = call.dir
 	cmd.Env = slices.Concat(c.BaseEnv, tools.Environ(c.Repository.Env), []string{
 		"RESTIC_REPOSITORY=" + cmp.Or(c.Mounted, c.Repository.URL),
 		"RESTIC_PASSWORD=" + c.Repository.Password,

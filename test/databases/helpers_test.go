@@ -52,6 +52,8 @@ type server struct {
 	stop      func()
 }
 
+func (s *server) base() *server { return s }
+
 func newServer(t *testing.T) *server {
 	t.Helper()
 	// Not t.TempDir, which only this user may enter.

@@ -20,7 +20,7 @@ import (
 // TestCluster needs a lab that has never had Belay.
 func TestCluster(t *testing.T) {
 	cluster.Connect(t)
-	old, admin := buildRelease(t), cluster.Visitor(t).In(installation.Namespace)
+	old, admin := testkit.Release(t), cluster.Visitor(t).In(installation.Namespace)
 	admin.Kubectl("get", "crd/actionsets.belay.dev").Exits(1, "NotFound")
 	admin.Start(filepath.Join(testkit.Root(), "hack/lab/kube-lab"), "load", filepath.Join(old, "belay-image.tar")).End().OK()
 	admin.Start(filepath.Join(old, "belay"), "install", "--image", "belay:"+release).End().OK()

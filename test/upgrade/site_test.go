@@ -6,10 +6,7 @@ package upgrade_test
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,19 +19,6 @@ import (
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/testkit"
 )
-
-// release is the commit that users upgrade from.
-const release = "7149581"
-
-// buildRelease returns the folder with its programs and its image.
-func buildRelease(t *testing.T) string {
-	t.Helper()
-	build := exec.CommandContext(t.Context(), filepath.Join(testkit.Root(), "hack", "build-release"), release)
-	build.Stderr = os.Stderr
-	folder, err := build.Output()
-	testkit.Must(t, err)
-	return strings.TrimSpace(string(folder))
-}
 
 // site is an installation, standalone or in a cluster, that has the Repository main.
 type site struct {

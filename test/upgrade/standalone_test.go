@@ -21,8 +21,8 @@ func TestStandalone(t *testing.T) {
 	install := func(from string) {
 		m.Start("install", "-D", "-t", m.Bin, filepath.Join(from, "belay"), filepath.Join(from, "belay-agent"), filepath.Join(from, "restic")).End().OK()
 	}
-	install(buildRelease(t))
-	m.Belay("version").OK(release)
+	install(testkit.Release(t))
+	m.Belay("version").OK(testkit.ReleaseCommit)
 	daemon := m.StartBelay("serve")
 	daemon.AwaitError("Serving")
 	m.PlantRepository("repo")

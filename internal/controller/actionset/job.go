@@ -104,7 +104,7 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 		if s.Role == v1alpha1.RoleReadBack {
 			spec.Stored = s.action.parts()
 		}
-		spec.Destination.SkipVerify = spec.Destination.SkipVerify || s.action.readsItself()
+		spec.Destination.SkipVerify = spec.Destination.SkipVerify || s.action.readsItself(defined)
 		spec.Survey = slices.ContainsFunc(s.action.Steps(), func(each v1alpha1.Step) bool { return step{Step: each}.function().Surveys })
 		if spec.Survey && s.action.call.Object.KnownKind() == v1alpha1.KindClaim {
 			spec.Destination.Only = backup.VolumePath(s.action.call.Object.Name)
@@ -232,10 +232,16 @@ func (c controller) restoreOf(a action) (backup.Query, files.Destination) {
 	return query, files.Destination{To: restore.To, Includes: restore.Include, Overwrite: restore.Overwrite, Delete: restore.Delete, Sparse: restore.Sparse, SkipVerify: restore.SkipVerify}
 }
 
-// readsItself spares a drill of files a reading of its backup beforehand.
-func (a action) readsItself() bool {
+// readsItself spares an action a reading of its backup beforehand.
+func (a action) readsItself(defined definition) bool {
 	first, _ := function.Lookup(a.Phases[0].Func)
-	return first.Drills
+	return first.Drills || defined.provesLoad(a.call)
+}
+
+// provesLoad reports whether a call only runs a database engine, which replaces nothing before it has loaded the replacement.
+func (d definition) provesLoad(call *v1alpha1.Action) bool {
+	phases := d.Actions[call.Name].Phases
+	return d.Builtin && len(phases) == 1 && function.RunsEngine(&phases[0])
 }
 
 // recordsItself reports whether a step's own worker can write the record, so that
@@ -253,6 +259,9 @@ func recordOf(a action, run backup.Run, defined definition) (*backup.Record, err
 	record := &backup.Record{Run: run, Parts: a.parts(), Options: a.call.Options, Artifacts: map[string]backup.Artifact{}}
 	if a.ReadBack != nil {
 		record.Verified = backup.VerifiedData // no record is written unless that step succeeds
+	}
+	for _, step := range a.Steps() {
+		record.Warnings = append(record.Warnings, step.Warnings...)
 	}
 	for name, artifact := range a.Artifacts {
 		record.Artifacts[name] = backup.Artifact(artifact)

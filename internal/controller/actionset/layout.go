@@ -53,6 +53,9 @@ func (f *facts) layOutCall(call *v1alpha1.Action) (v1alpha1.ActionStatus, error)
 		err = checkPaths(call, new(defined.Actions[call.Name]))
 	}
 	status := layOutAction(call, defined.Actions[call.Name])
+	if status.Verify != nil && defined.provesLoad(call) {
+		status.Verify.Weight = 0
+	}
 	if err == nil && defined.Builtin {
 		status.Server, err = f.serverOf(call)
 	}

@@ -1,0 +1,52 @@
+package database
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+)
+
+const readyPause = 20 * time.Millisecond
+
+// PrivateServer is a server process that a run has started for itself.
+type PrivateServer struct {
+	tool  *Tool
+	ended chan struct{}
+	err   error
+}
+
+// StartPrivate starts a server, and waits until ready succeeds. It fails with the server's last lines if that ends first.
+func StartPrivate(ctx context.Context, tool *Tool, ready func() error) (*PrivateServer, error) {
+	tool.Stdout = tool.Stderr
+	if err := tool.Start(); err != nil {
+		return nil, err
+	}
+	server := &PrivateServer{tool: tool, ended: make(chan struct{})}
+	go func() {
+		defer close(server.ended)
+		server.err = tool.Explain(tool.Wait())
+	}()
+	for ready() != nil {
+		select {
+		case <-ctx.Done():
+			server.Stop(syscall.SIGKILL)
+			return nil, context.Cause(ctx)
+		case <-server.ended:
+			if server.err == nil {
+				server.err = errors.New(tool.Messages())
+			}
+			return nil, fmt.Errorf("the temporary server did not start (%w); see the option serverArgs", server.err)
+		case <-time.After(readyPause):
+		}
+	}
+	return server, nil
+}
+
+// Stop sends the signal, and waits for the server's end.
+func (s *PrivateServer) Stop(signal os.Signal) {
+	_ = s.tool.Process.Signal(signal) // it may have ended already
+	<-s.ended
+}
