@@ -40,8 +40,9 @@ func (a *app) backupsCommand() *cobra.Command {
 VERIFIED says how far a backup has been shown to restore, and when: structure (all that it
 needs was seen in the store), data (it was read back) or restore (it was drilled).
 A backup that has been drilled shows the result, and how long its restore took.
-The note live marks a copy of files that a running pod was using. In a cluster the list
-comes from a catalogue that workers keep, so it needs no access to the store.`,
+The note live marks a copy of files that a running pod was using. The note warning marks a
+backup that lacks something which a restore can do without, such as the accounts' passwords.
+In a cluster the list comes from a catalogue that workers keep, so it needs no access to the store.`,
 		Example: `  belay backups -n shop --repository main
   belay --local backups --repository /mnt/backup
   belay --local backups --repository main --source ~/photos -o json`,
@@ -154,6 +155,23 @@ func describeVerified(b listedBackup) string {
 	return fmt.Sprintf("%s %s", b.Verified, b.VerifiedTime.Local().Format("2006-01-02 15:04"))
 }
 
+func describeNotes(b listedBackup) string {
+	var notes []string
+	if b.Live {
+		notes = append(notes, "live")
+	}
+	if len(b.Warnings) > 0 {
+		notes = append(notes, "warning")
+	}
+	return strings.Join(notes, ",")
+}
+
+func (a *app) noteWarnings(b backup.Backup) {
+	for _, warning := range b.Warnings {
+		a.notef("The backup %s has a warning: %s.", b.ID, strings.TrimSuffix(warning, "."))
+	}
+}
+
 func describeDrill(result *v1alpha1.DrillResult) string {
 	switch {
 	case result == nil:
@@ -194,7 +212,7 @@ func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
 		{"INSTALLATION", func(b listedBackup) string { return map[bool]string{true: b.Installation}[other != ""] }},
 		{"VERIFIED", describeVerified},
 		{"DRILL", func(b listedBackup) string { return describeDrill(b.Drill) }},
-		{"NOTE", func(b listedBackup) string { return map[bool]string{true: "live"}[b.Live] }},
+		{"NOTE", describeNotes},
 	} {
 		if slices.ContainsFunc(backups, func(b listedBackup) bool { return column.cell(b) != "" }) {
 			rows[0] = append(rows[0], column.title)
@@ -204,6 +222,12 @@ func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
 		}
 	}
 	err := a.printTable(rows)
+	for _, b := range slices.Backward(backups) {
+		if len(b.Warnings) > 0 {
+			a.noteWarnings(b.Backup)
+			break // older ones mostly say the same, and -o json has them all
+		}
+	}
 	if other != "" {
 		resume := "--local serve"
 		if a.inCluster() {

@@ -213,6 +213,7 @@ func (a *app) chooseBackup(o *restoreOptions, work *submission, catalogue backup
 	case chosen.State == backup.Incomplete:
 		a.notef("Warning: the backup %s is incomplete: %s.", chosen.ID, chosen.Problem)
 	}
+	a.noteWarnings(chosen)
 	return chosen, err
 }
 
