@@ -9,7 +9,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
 LDFLAGS := -s -w -X belay.dev/belay/internal/version.stamped=$(VERSION) -X belay.dev/belay/internal/version.image=$(IMAGE)
 
-.PHONY: build test-pure test-controllers test-processes test-all e2e-core dist fuzz soak test-faults test-release image demo test e2e e2e-upgrade e2e-recovery e2e-release e2e-openstack test-dashboard test-databases test-rds test-stores bench lint vet generate check-generated install uninstall clean
+.PHONY: build test-pure test-controllers test-processes test-all e2e-core dist fuzz soak test-faults test-release image demo test e2e e2e-upgrade e2e-recovery e2e-release e2e-openstack test-dashboard test-databases test-rds test-stores bench bench-databases lint vet generate check-generated install uninstall clean
 
 build: bin/restic
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -157,9 +157,12 @@ FUZZTIME ?= 30s
 fuzz:
 	set -e; for target in $$(go test -list Fuzz ./test/fuzz | grep ^Fuzz); do go test -run NONE -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s ./test/fuzz; done
 
-bench: build
+bench: build bench-databases
 	go test -tags bench -count 1 -timeout 60m -v ./test/bench
 	hack/on-cluster -tags bench -count 1 -timeout 120m -v ./test/bench/cluster
+
+bench-databases: build bin/tools/mongodb-8
+	TEST_PROGRAMS_BUILT=1 go test -tags bench,e2e -count 1 -timeout 60m -parallel 1 -v -run Figures ./test/databases $(ARGS)
 
 lint: bin/tools/golangci-lint
 	bin/tools/golangci-lint run
