@@ -12,6 +12,7 @@ import (
 
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/database"
+	"belay.dev/belay/internal/database/redis"
 	"belay.dev/belay/internal/dbserver"
 	"belay.dev/belay/internal/job"
 	"belay.dev/belay/internal/mask"
@@ -20,7 +21,9 @@ import (
 )
 
 // engines has one for each built-in database Blueprint, by its name.
-var engines = map[string]database.Engine{}
+var engines = map[string]database.Engine{
+	"redis": redis.Engine{},
+}
 
 // databaseCommand is the one phase of the built-in database Blueprints.
 func databaseCommand() *cobra.Command {

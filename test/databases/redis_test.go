@@ -15,11 +15,13 @@ import (
 type redis struct {
 	*server
 	host string
+	// flavor is empty for the machine's own server.
+	flavor flavor
 }
 
 func (r redis) start(settings ...string) redis {
 	r.t.Helper()
-	r.serve(r.command(program(r.t, "redis-server", "redis-server"), append([]string{
+	r.serve(r.command(r.program(), append([]string{
 		"--bind", r.host, "--port", r.port, "--requirepass", password, "--save", "", "--repl-diskless-sync-delay", "0",
 	}, settings...)...), syscall.SIGTERM, func() bool {
 		reply, _ := r.client("PING").Output()
@@ -28,15 +30,23 @@ func (r redis) start(settings ...string) redis {
 	return r
 }
 
+func (r redis) program() string {
+	r.t.Helper()
+	if r.flavor.tools == "" {
+		return program(r.t, "redis-server", "redis-server")
+	}
+	return r.flavor.program(r.t, "redis-server") // Valkey has that name too
+}
+
 func startRedis(t *testing.T, settings ...string) redis {
 	t.Helper()
-	return redis{newServer(t), "127.0.0.1"}.start(settings...)
+	return redis{server: newServer(t), host: "127.0.0.1"}.start(settings...)
 }
 
 // beside starts a server at another address with the same port, as another pod would have.
 func (r redis) beside(host string, settings ...string) redis {
 	r.t.Helper()
-	other := redis{newServer(r.t), host}
+	other := redis{newServer(r.t), host, r.flavor}
 	other.port = r.port
 	return other.start(settings...)
 }

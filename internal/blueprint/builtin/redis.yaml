@@ -4,23 +4,26 @@ metadata:
   name: redis
 actions:
   backup:
-    optionNames: &options [host, port, user, database, secret, secretKey, tls, caFile, pod, container, image]
+    optionNames: &options [host, port, user, database, exclude, secret, secretKey, tls, caFile, tlsSecret, tlsName, pod, container, image]
     phases:
     - name: dump
       func: Task
       objects: &objects
         password: {kind: Secret, name: '{{ index .Options "secret" }}'}
+        tls: {kind: Secret, name: '{{ index .Options "tlsSecret" }}'}
       args:
-        command:
-        - sh
-        - -c
-        - &script |
-          #include database.sh
-          #include redis.sh
-        - redis
-        - backup
+        command: [kando, database, redis, backup]
         env: &env
-          #include database-env.yml
+          OPTIONS: '{{ toJson .Options }}'
+          OPT_HOST: '{{ index .Options "host" }}'
+          OPT_PASSWORD: >-
+            {{- $key := or (index .Options "secretKey") "password" }}
+            {{- range .Phases }}{{ range $name, $secret := .Secrets }}{{ if eq $name "password" }}
+            {{- or (index .Data $key | toString) (fail (printf "the Secret %s has nothing under %q; name the key with --option secretKey=KEY" .Name $key)) }}
+            {{- end }}{{ end }}{{ end }}
+          OPT_TLS_CA: '{{ range .Phases }}{{ range $name, $secret := .Secrets }}{{ if eq $name "tls" }}{{ index .Data "ca.crt" | toString }}{{ end }}{{ end }}{{ end }}'
+          OPT_TLS_CERTIFICATE: '{{ range .Phases }}{{ range $name, $secret := .Secrets }}{{ if eq $name "tls" }}{{ index .Data "tls.crt" | toString }}{{ end }}{{ end }}{{ end }}'
+          OPT_TLS_KEY: '{{ range .Phases }}{{ range $name, $secret := .Secrets }}{{ if eq $name "tls" }}{{ index .Data "tls.key" | toString }}{{ end }}{{ end }}{{ end }}'
         application: &application
           match: 'redis|valkey'
           pod: '{{ index .Options "pod" }}'
@@ -46,18 +49,18 @@ actions:
       func: Task
       objects: *objects
       args:
-        command: [sh, -c, *script, redis, restore]
+        command: [kando, database, redis, restore]
         env: *env
         application: *application
         announcesWrites: true
   verify:
     # host, port and pod only say whose backup is the latest.
-    optionNames: [host, port, pod, database, query, queryDatabase, serverArgs, scratch, size, storageClass, container, image]
+    optionNames: [host, port, pod, database, exclude, query, queryDatabase, serverArgs, scratch, size, storageClass, container, image]
     phases:
     - name: drill
       func: Task
       args:
-        command: [sh, -c, *script, redis, verify]
+        command: [kando, database, redis, verify]
         env: *env
         application: *application
         scratch: true

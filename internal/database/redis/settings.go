@@ -1,0 +1,73 @@
+package redis
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	redigo "github.com/gomodule/redigo/redis"
+)
+
+const (
+	settingDatabases   = "databases"
+	settingMemory      = "maxmemory"
+	settingLongestWord = "proto-max-bulk-len"
+	settingQueryBuffer = "client-query-buffer-limit"
+	// dataMemory is no setting of the server, and stands among them in the manifest.
+	dataMemory = "data-memory"
+)
+
+// drilledSettings decide whether a backup loads, and how much memory it takes. Every server from 6.2 on knows these names.
+var drilledSettings = []string{
+	settingDatabases, settingLongestWord, settingQueryBuffer, "sanitize-dump-payload",
+	"hash-max-ziplist-entries", "hash-max-ziplist-value", "zset-max-ziplist-entries", "zset-max-ziplist-value",
+	"set-max-intset-entries", "list-max-ziplist-size", "list-compress-depth",
+}
+
+// setting is empty if the server does not show it.
+func (c *conn) setting(name string) (string, error) {
+	values, err := redigo.StringMap(c.do("CONFIG", "GET", name))
+	return values[name], unlessRefused(err)
+}
+
+// raise makes a limit at least as high as needed, until Close.
+func (s *server) raise(name, now string, needed int64) error {
+	if number(now) >= needed {
+		return nil
+	}
+	_, raisedBefore := s.changed[name]
+	if !raisedBefore {
+		s.changed[name] = now // first, since the reply may get lost
+	}
+	err := s.exec("CONFIG", "SET", name, strconv.FormatInt(needed, 10))
+	if refused(err) && !raisedBefore {
+		delete(s.changed, name)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot raise %s: %w", name, err)
+	}
+	s.run.Logf("Raised %s from %s to %d until the restore ends.", name, now, needed)
+	return nil
+}
+
+// undoSettings has a connection of its own, since the run's may have been cancelled or cut.
+func (s *server) undoSettings() {
+	if len(s.changed) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), loginTimeout)
+	defer cancel()
+	c, dialErr := s.endpoint.dial(ctx)
+	if dialErr == nil {
+		defer c.close()
+	}
+	for name, old := range s.changed {
+		err := dialErr
+		if err == nil {
+			err = c.exec("CONFIG", "SET", name, old)
+		}
+		if err != nil {
+			s.run.Warnf("the setting %s is still raised (%v); run CONFIG SET %s %s", name, err, name, old)
+		}
+	}
+}
