@@ -41,6 +41,7 @@ type Server interface {
 	Restore(ctx context.Context, from *streams.Reader, source Manifest) (restored []string, err error)
 
 	// Rows counts the rows in each table of a database, under the names that Backup gave to Manifest.SetRows.
+	// It is called from several goroutines at once.
 	Rows(ctx context.Context, database string) (map[string]int64, error)
 	// Answer runs the option query in a drill, or without it a query of its own, and returns the first row with | between its columns.
 	Answer(ctx context.Context, restored []string) (string, error)
