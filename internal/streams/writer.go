@@ -47,6 +47,9 @@ type Writer struct {
 	// Abort is called when the repository or the scratch folder fails, since no other stream can be stored then.
 	Abort context.CancelCauseFunc
 
+	// room, if it is set, stands in for the free space of the scratch folder.
+	room int64
+
 	mu     sync.Mutex
 	open   *bundle
 	stored []backup.Part
@@ -97,7 +100,9 @@ func (w *Writer) put(ctx context.Context, name string, expected int64, source *s
 	return w.storeAlone(ctx, name, io.MultiReader(io.NewSectionReader(head, 0, size), source), source.stop)
 }
 
-func (w *Writer) limit() int64 { return max(min(largestBundled, Room(w.Scratch)/roomFactor), 1) }
+func (w *Writer) limit() int64 {
+	return max(min(largestBundled, cmp.Or(w.room, Room(w.Scratch))/roomFactor), 1)
+}
 
 func (w *Writer) storeAlone(ctx context.Context, name string, data io.Reader, stop func()) error {
 	part, added, err := Store(ctx, w.Client, w.Run, name, func(out io.Writer) (int64, error) {
