@@ -29,6 +29,15 @@ func (r *restore) loadBeside(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A server that evicts would pay for an estimate that is too low with its live keys.
+	if about.number(settingMemory) > 0 && about["maxmemory_policy"] != "noeviction" {
+		if err := r.rehearse(ctx, true); err != nil {
+			return err
+		}
+		if _, err := r.checkRoom(about); err != nil {
+			return err
+		}
+	}
 	if err = r.stage(ctx, spares, ceiling); err == nil {
 		err = r.begin()
 	}

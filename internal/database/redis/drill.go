@@ -21,6 +21,8 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 
 // Rows counts the keys without an expiry. The manifest leaves out the hashes whose fields expire, of which any number may be left.
 func (s *server) Rows(_ context.Context, name string) (map[string]int64, error) {
+	s.counting.Lock()
+	defer s.counting.Unlock()
 	about, err := s.info()
 	index := int(number(name))
 	lasting := about.keyspace()[index].lasting

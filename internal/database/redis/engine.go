@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"sync"
 	"time"
 
 	"belay.dev/belay/internal/database"
@@ -47,7 +48,11 @@ func (Engine) Connect(ctx context.Context, run *database.Run, host string) (data
 	if err != nil {
 		return nil, err
 	}
-	return open(ctx, run, endpoint{network: "tcp", address: net.JoinHostPort(host, run.Port), login: run.Login, tls: secure})
+	opened, err := open(ctx, run, endpoint{network: "tcp", address: net.JoinHostPort(host, run.Port), login: run.Login, tls: secure})
+	if err != nil {
+		return nil, explainTLS(err, secure)
+	}
+	return opened, nil
 }
 
 func checkOptions(options database.Options) error {
@@ -74,12 +79,14 @@ type server struct {
 	endpoint endpoint
 	// about is the server's INFO from the login.
 	about info
-	// changed has the old value of each setting that was raised.
-	changed map[string]string
+	// changed has each setting that was raised.
+	changed map[string]raised
 	// private is set if the server is the run's own.
 	private *database.PrivateServer
 	// restored is what the last Restore has loaded.
 	restored *contents
+	// counting lets calls of Rows take turns on the connection.
+	counting sync.Mutex
 }
 
 func open(ctx context.Context, run *database.Run, at endpoint) (*server, error) {
@@ -87,9 +94,7 @@ func open(ctx context.Context, run *database.Run, at endpoint) (*server, error) 
 	if err != nil {
 		return nil, err
 	}
-	_ = c.socket.SetWriteDeadline(time.Now().Add(loginTimeout))
 	about, err := parseInfo(c.within(loginTimeout, "INFO"))
-	_ = c.socket.SetWriteDeadline(time.Time{})
 	switch {
 	case err != nil:
 	case about["loading"] == "1":
@@ -101,7 +106,7 @@ func open(ctx context.Context, run *database.Run, at endpoint) (*server, error) 
 		c.close()
 		return nil, err
 	}
-	return &server{conn: c, run: run, endpoint: at, about: about, changed: map[string]string{}}, nil
+	return &server{conn: c, run: run, endpoint: at, about: about, changed: map[string]raised{}}, nil
 }
 
 func (s *server) Replica() bool { return s.about["role"] != "master" }

@@ -29,6 +29,8 @@ type restore struct {
 	indexed bool
 	// flushes means that databases are emptied with FLUSHDB, and not key by key.
 	flushes bool
+	// rehearsed means that the server has accepted every value.
+	rehearsed bool
 	// began means that live data may have changed.
 	began bool
 }

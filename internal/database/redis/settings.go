@@ -30,15 +30,21 @@ func (c *conn) setting(name string) (string, error) {
 	return values[name], unlessRefused(err)
 }
 
-// raise makes a limit at least as high as needed, until Close.
+type raised struct {
+	from string
+	to   int64
+}
+
+// raise makes a limit at least as high as needed, until Close. now is its value before the restore.
 func (s *server) raise(name, now string, needed int64) error {
 	if number(now) >= needed {
 		return nil
 	}
-	_, raisedBefore := s.changed[name]
-	if !raisedBefore {
-		s.changed[name] = now // first, since the reply may get lost
+	change, raisedBefore := s.changed[name]
+	if change.to >= needed {
+		return nil
 	}
+	s.changed[name] = raised{from: now, to: needed} // first, since the reply may get lost
 	err := s.exec("CONFIG", "SET", name, strconv.FormatInt(needed, 10))
 	if refused(err) && !raisedBefore {
 		delete(s.changed, name)
@@ -61,8 +67,8 @@ func (s *server) undoSettings() {
 	if dialErr == nil {
 		defer c.close()
 	}
-	for name, old := range s.changed {
-		err := dialErr
+	for name, change := range s.changed {
+		old, err := change.from, dialErr
 		if err == nil {
 			err = c.exec("CONFIG", "SET", name, old)
 		}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 const (
@@ -59,7 +60,7 @@ func readSnapshot(in *bufio.Reader) (io.Reader, error) {
 }
 
 func cutOff(err error) error {
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
 		return errCutOff
 	}
 	return err

@@ -3,7 +3,10 @@ package redis
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
+	"fmt"
 	"os"
+	"syscall"
 
 	"belay.dev/belay/internal/database"
 	"belay.dev/belay/internal/problem"
@@ -39,4 +42,19 @@ func tlsConfig(run *database.Run) (*tls.Config, error) {
 		}
 	}
 	return config, nil
+}
+
+// explainTLS adds the cure to a failure to log in over TLS.
+func explainTLS(err error, config *tls.Config) error {
+	_, otherName := errors.AsType[x509.HostnameError](err)
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case err == nil || config == nil || refused(err) || errors.Is(err, syscall.ECONNREFUSED):
+		return err
+	case otherName:
+		return fmt.Errorf("%w, so give a name that the certificate has with --option tlsName=NAME", err)
+	case !unverified && len(config.Certificates) == 0:
+		return fmt.Errorf("%w, and if the server wants a client's certificate, give that with --option tlsSecret=NAME", err)
+	}
+	return err
 }
