@@ -31,7 +31,10 @@ func ScratchParent(env map[string]string) string { return cmp.Or(env["TMPDIR"], 
 
 // MakeScratch notes the folder before it makes it, so that whoever finds the worker dead can remove it.
 func (d Dir) MakeScratch(parent string) (string, error) {
-	folder := filepath.Join(parent, scratchPrefix+strings.ToLower(rand.Text()[:12]))
+	folder, err := filepath.Abs(filepath.Join(parent, scratchPrefix+strings.ToLower(rand.Text()[:12])))
+	if err != nil {
+		return "", err
+	}
 	if err := atomicfile.WriteJSON(d.Path(scratchFile), folder, atomicfile.Durable); err != nil {
 		return "", err
 	}
