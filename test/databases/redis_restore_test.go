@@ -227,6 +227,10 @@ func TestRedisKeepsItsKeysIfTheUserLacksRights(t *testing.T) {
 		equal(t, r.fingerprint(), old)
 	}
 
+	t.Log("the reply to a command that is disabled would quote the data")
+	closed := startRedisOf(t, redisOwn, "--rename-command", "RESTORE", "")
+	u.redisRefuses(closed, "(ERR unknown command 'RESTORE')")
+
 	t.Log("the rights that the manual names are enough")
 	reason, _ := restoreWith("-@all", "+info", "+select", "+restore", "+flushdb", "+function")
 	equal(t, reason, "")

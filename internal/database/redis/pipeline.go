@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"belay.dev/belay/internal/database/redis/rdb"
 )
@@ -42,7 +43,8 @@ type keyRefusal struct {
 }
 
 func (e *keyRefusal) Error() string {
-	return fmt.Sprintf("the server refuses a key of the database %d (%v)", e.database, e.reply)
+	reply, _, _ := strings.Cut(e.reply.Error(), ", with args") // for an unknown command it quotes the key and its value
+	return fmt.Sprintf("the server refuses a key of the database %d (%s)", e.database, reply)
 }
 
 func (e *keyRefusal) Unwrap() error { return e.reply }
