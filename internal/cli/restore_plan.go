@@ -11,6 +11,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/dbserver"
 	"belay.dev/belay/internal/files"
 	"belay.dev/belay/internal/problem"
 )
@@ -40,7 +41,9 @@ func (p restorePlan) describeOptions() string {
 
 // localBlueprint returns the Blueprint whose restore action is to run on this machine, or nil for plain files.
 func (a *app) localBlueprint(ctx context.Context, o *restoreOptions, repository *chosenRepository, from backup.Backup, call *v1alpha1.Action) (*chosenBlueprint, error) {
-	plain := o.restore.To != "" || from.Record == "" || from.Blueprint == blueprint.Files
+	// An incomplete backup has no record, but the databases in it are whole, and a built-in Blueprint can load them.
+	_, isDatabase := dbserver.Engines[from.Blueprint]
+	plain := o.restore.To != "" || from.Record == "" && !isDatabase || from.Blueprint == blueprint.Files
 	if o.call.blueprint == blueprint.Files || o.call.blueprint == "" && plain {
 		return nil, nil
 	}
