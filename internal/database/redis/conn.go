@@ -8,7 +8,6 @@ import (
 	"net"
 	"strconv"
 	"strings"
-	"time"
 
 	redigo "github.com/gomodule/redigo/redis"
 
@@ -61,10 +60,10 @@ func (e endpoint) dial(ctx context.Context) (*conn, error) {
 func (c *conn) logIn(login database.Login) (err error) {
 	switch {
 	case login.User != "":
-		_, err = c.within(loginTimeout, "AUTH", login.User, login.Password)
+		_, err = c.doBriefly("AUTH", login.User, login.Password)
 	case login.Password != "":
 		// An image may have the variable for a password, and a server that asks for none.
-		if _, err = c.within(loginTimeout, "AUTH", login.Password); refusedWith(err, "without any password configured") {
+		if _, err = c.doBriefly("AUTH", login.Password); refusedWith(err, "without any password configured") {
 			err = nil
 		}
 	}
@@ -74,7 +73,7 @@ func (c *conn) logIn(login database.Login) (err error) {
 	if err != nil {
 		return err
 	}
-	_, err = c.within(loginTimeout, "CLIENT", "SETNAME", clientName)
+	_, err = c.doBriefly("CLIENT", "SETNAME", clientName)
 	return unlessRefused(err)
 }
 
@@ -86,8 +85,9 @@ func (c *conn) exec(command string, args ...any) error {
 	return err
 }
 
-func (c *conn) within(timeout time.Duration, command string, args ...any) (any, error) {
-	return redigo.DoWithTimeout(c.driver, timeout, command, args...)
+// doBriefly is for the login, so that a host which does not answer is passed over.
+func (c *conn) doBriefly(command string, args ...any) (any, error) {
+	return redigo.DoWithTimeout(c.driver, loginTimeout, command, args...)
 }
 
 // refused tells an error that the server has replied from one of the connection.

@@ -94,7 +94,7 @@ func open(ctx context.Context, run *database.Run, at endpoint) (*server, error) 
 	if err != nil {
 		return nil, err
 	}
-	about, err := parseInfo(c.within(loginTimeout, "INFO"))
+	about, err := parseInfo(c.doBriefly("INFO"))
 	switch {
 	case err != nil:
 	case about["loading"] == "1":
