@@ -43,7 +43,7 @@ is drilled as files. The result shows in 'belay backups'.`,
 		},
 	}
 	o.bindSelection(a, cmd)
-	cmd.Flags().StringVar(&o.query, "query", "", "what a database has to answer with neither nothing, zero nor false: `SQL`, or a Redis command")
+	cmd.Flags().StringVar(&o.query, "query", "", "what a database has to answer with neither nothing, zero nor false: `SQL`, a Redis command, or a MongoDB command in JSON")
 	o.call.bind(a, cmd, " (default: the backup's own)")
 	o.start.bind(cmd)
 	return cmd

@@ -40,6 +40,11 @@ var Engines = map[string]Engine{
 		hostVariables: []string{"MYSQL_HOST"},
 		portVariables: []string{"MYSQL_TCP_PORT", "MARIADB_PORT_NUMBER", "MYSQL_PORT_NUMBER"},
 	},
+	"mongodb": {
+		defaultPort:   "27017",
+		hostVariables: []string{"MONGO_HOST"},
+		portVariables: []string{"MONGO_PORT", "MONGODB_PORT_NUMBER"},
+	},
 	"redis": {
 		defaultPort:      "6379",
 		hostVariables:    []string{"REDIS_HOST", "VALKEY_HOST"},

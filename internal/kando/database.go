@@ -12,6 +12,7 @@ import (
 
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/database"
+	"belay.dev/belay/internal/database/mongodb"
 	"belay.dev/belay/internal/database/redis"
 	"belay.dev/belay/internal/dbserver"
 	"belay.dev/belay/internal/job"
@@ -22,7 +23,8 @@ import (
 
 // engines has one for each built-in database Blueprint, by its name.
 var engines = map[string]database.Engine{
-	"redis": redis.Engine{},
+	"redis":   redis.Engine{},
+	"mongodb": mongodb.Engine{},
 }
 
 // databaseCommand is the one phase of the built-in database Blueprints.
