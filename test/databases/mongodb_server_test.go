@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,7 +51,7 @@ func launchMongo(t *testing.T, f flavor, args ...string) *mongoServer {
 		testkit.Must(t, os.Chown(key, int(owner.Uid), int(owner.Gid)))
 	}
 	m.serve(m.command(f.program(t, "mongod"), append([]string{
-		"--dbpath", m.dir, "--bind_ip", "127.0.0.1", "--port", m.port, "--nounixsocket", "--wiredTigerCacheSizeGB", "0.25", "--quiet",
+		"--dbpath", m.dir, "--bind_ip", "127.0.0.1", "--port", m.port, "--nounixsocket", "--wiredTigerCacheSizeGB", "1", "--quiet",
 		"--setParameter", "diagnosticDataCollectionEnabled=false", "--setParameter", "enableTestCommands=1",
 	}, args...)...), syscall.SIGKILL, m.listens)
 	m.client = m.connect(nil)
@@ -72,13 +73,13 @@ func launchMongoMember(t *testing.T, f flavor, args ...string) *mongoServer {
 func startMongoSet(t *testing.T, f flavor, args ...string) *mongoServer {
 	t.Helper()
 	m := launchMongoMember(t, f, args...)
-	m.initiate()
+	m.initiate("set")
 	return m
 }
 
-func (m *mongoServer) initiate() {
+func (m *mongoServer) initiate(set string) {
 	m.t.Helper()
-	m.do("admin", fmt.Sprintf(`{"replSetInitiate": {"_id": "set", "members": [{"_id": 0, "host": %q}]}}`, m.address()))
+	m.do("admin", fmt.Sprintf(`{"replSetInitiate": {"_id": %q, "members": [{"_id": 0, "host": %q}]}}`, set, m.address()))
 	m.await("isWritablePrimary")
 	m.addRoot()
 }
@@ -94,6 +95,11 @@ func (m *mongoServer) await(state string) {
 func (m *mongoServer) addRoot() {
 	m.t.Helper()
 	m.addUser("admin", "root", `["root"]`)
+	m.logIn()
+}
+
+func (m *mongoServer) logIn() {
+	m.t.Helper()
 	m.client = m.connect(&options.Credential{Username: "root", Password: password})
 }
 
@@ -240,4 +246,9 @@ func (m *mongoServer) describe(db, name string, listed bson.Raw) string {
 		sum.Write(document)
 	}
 	return fmt.Sprintf("%s%s  %d documents %x\n", text, strings.Join(indexes, ""), len(documents), sum.Sum(nil))
+}
+
+// asUser prepares one of the tools as a person would run it.
+func (m *mongoServer) asUser(tool string, args ...string) *exec.Cmd {
+	return exec.Command(m.flavor.program(m.t, tool), append(args, "--host", m.address(), "--username", "root", "--password", password, "--authenticationDatabase", "admin")...)
 }

@@ -2,6 +2,7 @@ package mongodb
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -48,8 +49,9 @@ func (m member) isOplog() bool { return m.Database == "" }
 type metadata struct {
 	Options bson.Raw `bson:"options"`
 	Indexes []struct {
-		Unique bool `bson:"unique"`
-		Expiry any  `bson:"expireAfterSeconds"`
+		Name   string `bson:"name"`
+		Unique bool   `bson:"unique"`
+		Expiry any    `bson:"expireAfterSeconds"`
 	} `bson:"indexes"`
 }
 
@@ -70,13 +72,22 @@ func (m metadata) expires() bool {
 	return !m.Options.Lookup("expireAfterSeconds").IsZero()
 }
 
-func (m metadata) hasUniqueIndex() bool {
+func (m metadata) uniqueIndexes() (names []string) {
 	for _, index := range m.Indexes {
 		if index.Unique {
-			return true
+			names = append(names, index.Name)
 		}
 	}
-	return false
+	return names
+}
+
+// validation returns the level at which a validator is enforced, or nothing if none is.
+func (m metadata) validation() string {
+	level, _ := m.Options.Lookup("validationLevel").StringValueOK()
+	if m.Options.Lookup("validator").IsZero() || level == "off" {
+		return ""
+	}
+	return cmp.Or(level, "strict")
 }
 
 type blockHeader struct {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
+
 	"belay.dev/belay/internal/database"
 	"belay.dev/belay/internal/job"
 )
@@ -182,22 +184,18 @@ func (d *dump) uniqueIndexBuilds(ctx context.Context) (changes []string, err err
 		if err != nil {
 			return nil, err
 		}
-		if !parsed.hasUniqueIndex() {
+		unique := parsed.uniqueIndexes()
+		if len(unique) == 0 {
 			continue
 		}
-		// Only an index that is being built has its definition under spec.
-		var indexes []struct {
-			Spec struct {
-				Name   string
-				Unique bool
-			}
+		var builds []struct{ Name string }
+		pipeline := bson.A{doc("$collStats", doc("storageStats", doc())), doc("$unwind", "$storageStats.indexBuilds"), doc("$project", doc("name", "$storageStats.indexBuilds"))}
+		if err := d.askAll(ctx, d.db, doc("aggregate", m.Name, "pipeline", pipeline, "cursor", doc()), &builds); err != nil && !hasCode(err, codeNamespaceNotFound) {
+			return nil, fmt.Errorf("cannot tell whether the indexes of %q are complete: %w", m.Name, err)
 		}
-		if err := d.askAll(ctx, d.db, doc("listIndexes", m.Name, "includeBuildUUIDs", true), &indexes); err != nil && !hasCode(err, codeNamespaceNotFound) {
-			return nil, err
-		}
-		for _, index := range indexes {
-			if index.Spec.Unique {
-				changes = append(changes, fmt.Sprintf("the unique index %q of %q was being built", index.Spec.Name, m.Name))
+		for _, build := range builds {
+			if slices.Contains(unique, build.Name) {
+				changes = append(changes, fmt.Sprintf("the unique index %q of %q was being built", build.Name, m.Name))
 			}
 		}
 	}

@@ -117,7 +117,8 @@ func (e endpoint) tool(ctx context.Context, path string, args ...string) *databa
 }
 
 var (
-	toolFailure = regexp.MustCompile(`(?m)^\S+\tFailed: (.*)$`)
+	toolFailure   = regexp.MustCompile(`(?m)^\S+\tFailed: (.*)$`)
+	quotedCommand = regexp.MustCompile(`(?s)(to execute command \{ [^,]*),.*`)
 	// quotedData is where the server's messages begin to quote a document.
 	quotedData = regexp.MustCompile(`(?s) ?(dup key|keyValue|oplogEntry): .*`)
 )
@@ -131,9 +132,12 @@ func explain(tool *database.Tool, err error) error {
 	return err
 }
 
+// brief cuts the command that a refusal quotes down to its name and collection.
+func brief(message string) string { return quotedCommand.ReplaceAllString(message, "$1 }") }
+
 func cause(log string) string {
 	if found := toolFailure.FindStringSubmatch(log); found != nil {
 		log = found[1]
 	}
-	return quotedData.ReplaceAllString(log, "")
+	return quotedData.ReplaceAllString(brief(log), "")
 }

@@ -152,20 +152,28 @@ func doc(pairs ...any) bson.D {
 }
 
 func (s *server) ask(ctx context.Context, db string, command bson.D, reply any) error {
-	return s.client.Database(db).RunCommand(ctx, command).Decode(reply)
+	return briefly(s.client.Database(db).RunCommand(ctx, command).Decode(reply))
 }
 
 func (s *server) do(ctx context.Context, db string, command bson.D) error {
-	return s.client.Database(db).RunCommand(ctx, command).Err()
+	return briefly(s.client.Database(db).RunCommand(ctx, command).Err())
 }
 
 // askAll runs a command that returns a cursor, and decodes all of its documents into a slice.
 func (s *server) askAll(ctx context.Context, db string, command bson.D, slice any) error {
 	cursor, err := s.client.Database(db).RunCommandCursor(ctx, command)
 	if err != nil {
-		return err
+		return briefly(err)
 	}
 	return cursor.All(ctx, slice)
+}
+
+// briefly shortens the server's message. That of a refusal quotes the whole command, with any hash of a password in it.
+func briefly(err error) error {
+	if refusal, is := errors.AsType[mongo.CommandError](err); is && refusal.Code == codeUnauthorized {
+		return mongo.CommandError{Code: refusal.Code, Name: refusal.Name, Message: brief(refusal.Message)}
+	}
+	return err
 }
 
 // The server's error codes.

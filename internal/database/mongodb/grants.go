@@ -93,7 +93,7 @@ func (st *stage) createAccounts(ctx context.Context, accounts []account) error {
 		}
 		name := st.spareName()
 		if _, err := st.client.Database(adminDatabase).Collection(name).InsertMany(ctx, documents); err != nil {
-			return err
+			return briefly(err)
 		}
 		merge = append(merge, doc(field, adminDatabase+"."+name)...)
 	}

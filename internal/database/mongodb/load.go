@@ -61,6 +61,7 @@ func (st *stage) plan(members []member) error {
 		}
 		st.items = append(st.items, it)
 	}
+	slices.SortFunc(st.items, func(a, b *item) int { return strings.Compare(a.Name, b.Name) })
 	if st.table != "" && len(st.items) == 0 {
 		return problem.New(problem.NoMatch, "the backup has no collection %q in %q, so nothing was changed; %s", st.table, st.db, suggest.Hint(st.table, others))
 	}
@@ -111,11 +112,31 @@ func renameEntry(to *collectionWriter, raw bson.Raw, names map[string]string) er
 	if err := bson.Unmarshal(raw, &e); err != nil {
 		return fmt.Errorf("cannot read the backup's oplog: %w", err)
 	}
+	if e.Op == opCommand {
+		return renameCommand(to, e, names)
+	}
 	db, name, _ := strings.Cut(e.Namespace, ".")
 	if name = renameStorage(name, names); name == "" {
 		return nil
 	}
 	e.Namespace = db + "." + name
+	return to.add(e)
+}
+
+// renameCommand is for the commands that a backup stores, each of which names its collection first.
+func renameCommand(to *collectionWriter, e entry, names map[string]string) (err error) {
+	var command bson.D
+	if err := bson.Unmarshal(e.Object, &command); err != nil || len(command) == 0 {
+		return errBrokenArchive
+	}
+	name, _ := command[0].Value.(string)
+	if names[name] == "" {
+		return nil
+	}
+	command[0].Value = names[name]
+	if e.Object, err = bson.Marshal(command); err != nil {
+		return err
+	}
 	return to.add(e)
 }
 

@@ -1,10 +1,13 @@
 package mongodb
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -13,9 +16,11 @@ import (
 )
 
 const (
-	// countPatience bounds the counting of a database's documents, which waits for a majority of the members.
-	countPatience = 30 * time.Second
-	entryPause    = 20 * time.Millisecond
+	// snapshotPatience bounds a read of a past moment, which waits for a majority of the members.
+	snapshotPatience = time.Minute
+	bucketsAtOnce    = 200
+	oplogVersion     = 2
+	entryPause       = 20 * time.Millisecond
 )
 
 // oplogWatch adds to an archive the writes that happened while it was dumped, so that it is of the moment at which the dump ended.
@@ -66,16 +71,81 @@ func (w *oplogWatch) finish(ctx context.Context, to archiveWriter) (changes []st
 	if err := w.scan(ctx, w.window.study); err != nil {
 		return nil, err
 	}
-	if w.window.writes > 0 {
-		if err := w.scan(ctx, w.window.replayer(func(e entry) error { return out.add(e) })); err != nil {
-			return nil, err
-		}
+	if err := w.storeBuckets(ctx, out); err != nil {
+		return nil, err
+	}
+	if err := w.storeWrites(ctx, out); err != nil {
+		return nil, err
 	}
 	changes = w.window.changes()
 	if w.start.Term != w.end.Term {
 		changes = append(changes, "the replica set held an election, which may have undone writes")
 	}
 	return changes, out.close()
+}
+
+// made returns an entry that is not the server's.
+func (w *oplogWatch) made(op, collection string, object any) entry {
+	encoded, _ := bson.Marshal(object) // it holds only what the server has sent
+	return entry{Time: w.end.Time, Term: w.end.Term, Version: oplogVersion, Op: op, Namespace: w.db + "." + collection, Object: encoded}
+}
+
+// storeWrites has validators turned off around the writes. A replay passes through states that never were,
+// and mongorestore does not bypass validation for it.
+func (w *oplogWatch) storeWrites(ctx context.Context, out *collectionWriter) error {
+	if w.window.writes == 0 {
+		return nil
+	}
+	var turnOn []entry
+	for _, m := range w.members {
+		parsed, err := m.parse()
+		if err != nil {
+			return err
+		}
+		if level := parsed.validation(); level != "" && w.window.touched[m.Name] {
+			turnOn = append(turnOn, w.made(opCommand, "$cmd", doc("collMod", m.Name, "validationLevel", level)))
+			if err := out.add(w.made(opCommand, "$cmd", doc("collMod", m.Name, "validationLevel", "off"))); err != nil {
+				return err
+			}
+		}
+	}
+	if err := w.scan(ctx, w.window.replayer(func(e entry) error { return out.add(e) })); err != nil {
+		return err
+	}
+	for _, e := range turnOn {
+		if err := out.add(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// atEnd is the read concern for the moment at which the dump ended. A server remembers a moment for five minutes.
+func (w *oplogWatch) atEnd() bson.D { return doc("level", "snapshot", "atClusterTime", w.end.Time) }
+
+// storeBuckets writes, for each bucket that was written to, a delete and then an insert of what it held at the end.
+func (w *oplogWatch) storeBuckets(ctx context.Context, out *collectionWriter) error {
+	for _, collection := range slices.Sorted(maps.Keys(w.window.buckets)) {
+		ids := slices.SortedFunc(maps.Keys(w.window.buckets[collection]), func(a, b bson.ObjectID) int { return bytes.Compare(a[:], b[:]) })
+		for some := range slices.Chunk(ids, bucketsAtOnce) {
+			var buckets []bson.Raw
+			find := doc("find", collection, "filter", doc("_id", doc("$in", some)), "readConcern", w.atEnd(), "maxTimeMS", snapshotPatience.Milliseconds())
+			if err := w.askAll(ctx, w.db, find, &buckets); err != nil {
+				return fmt.Errorf("cannot read %s as it was at the end of the dump, which takes a majority of the members: %w", collection, err)
+			}
+			for _, id := range some {
+				if err := out.add(w.made(opDelete, collection, doc("_id", id))); err != nil {
+					return err
+				}
+			}
+			for _, bucket := range buckets {
+				if err := out.add(w.made(opInsert, collection, bucket)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // scan visits what was written after the start, up to the end, as far as it may concern the database.
@@ -117,14 +187,13 @@ func (w *oplogWatch) scan(ctx context.Context, visit func(entry) error) error {
 
 // correct asks the server how many documents a collection had at the end, if they have come or gone during the dump.
 func (w *oplogWatch) correct(ctx context.Context, rows map[string]int64) {
-	ctx, cancel := context.WithTimeout(ctx, countPatience)
+	ctx, cancel := context.WithTimeout(ctx, snapshotPatience)
 	defer cancel()
 	for name := range w.window.resized {
 		var counted []struct{ N int64 }
-		err := w.askAll(ctx, w.db, doc("aggregate", name, "pipeline", bson.A{doc("$count", "n")}, "cursor", doc(),
-			"readConcern", doc("level", "snapshot", "atClusterTime", w.end.Time)), &counted)
+		err := w.askAll(ctx, w.db, doc("aggregate", name, "pipeline", bson.A{doc("$count", "n")}, "cursor", doc(), "readConcern", w.atEnd()), &counted)
 		switch {
-		case err != nil || len(w.changes) > 0: // a capped collection has no snapshots, and others keep theirs for five minutes
+		case err != nil || len(w.changes) > 0: // a capped collection has no snapshots
 			delete(rows, name)
 		case len(counted) == 0:
 			rows[name] = 0

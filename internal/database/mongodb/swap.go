@@ -94,7 +94,7 @@ func (st *stage) copyFunctions(ctx context.Context, it *item) error {
 		return err
 	}
 	_, err := st.client.Database(st.db).Collection(functions).InsertMany(ctx, stored)
-	return err
+	return briefly(err)
 }
 
 // change runs a command without waiting for the other members.

@@ -57,11 +57,15 @@ func (e entry) flatten(visit func(entry) error) error {
 // documentKey stands for a collection and an _id, which may be large.
 type documentKey [16]byte
 
-func (e entry) key() documentKey {
-	id := e.Object.Lookup("_id")
+func (e entry) id() bson.RawValue {
 	if e.Op == opUpdate {
-		id = e.Target.Lookup("_id")
+		return e.Target.Lookup("_id")
 	}
+	return e.Object.Lookup("_id")
+}
+
+func (e entry) key() documentKey {
+	id := e.id()
 	sum := sha256.Sum256(append([]byte(e.Namespace+"\x00"+string(rune(id.Type))), id.Value...))
 	return documentKey(sum[:16])
 }
@@ -70,15 +74,22 @@ func (e entry) key() documentKey {
 //
 // A document that was updated and then deleted may be gone before the dump reaches it, and a server refuses to replay
 // an update of a document that it lacks. So the writes to a document before its last delete are left out.
+//
+// An update of a time series patches bytes in a compressed bucket, which garbles one that the dump has met in a later state.
+// So no write to a bucket is replayed, and the buckets that were written to are stored again.
 type window struct {
 	db    string
 	wants func(name string) bool
 	// dumped has the names of the members.
 	dumped map[string]bool
 
-	// writes counts the writes to documents of the members, and lastDelete has positions in that count.
+	// writes counts the writes to collections, and lastDelete has positions in that count.
 	writes     int
 	lastDelete map[documentKey]int
+	// buckets has, by their collection, the buckets that were written to.
+	buckets map[string]map[bson.ObjectID]bool
+	// touched has the collections that were written to, other than those of buckets.
+	touched map[string]bool
 	// resized has the collections in which documents have come or gone.
 	resized map[string]bool
 	// redefined has what a command has changed, and created has what exists at the end and is not in the archive.
@@ -89,8 +100,8 @@ type window struct {
 
 func newWindow(db string, members []member, wants func(string) bool) *window {
 	w := &window{
-		db: db, wants: wants, dumped: map[string]bool{}, lastDelete: map[documentKey]int{},
-		resized: map[string]bool{}, redefined: map[string]bool{}, created: map[string]bool{}, oversized: map[string]bool{},
+		db: db, wants: wants, dumped: map[string]bool{}, lastDelete: map[documentKey]int{}, buckets: map[string]map[bson.ObjectID]bool{},
+		touched: map[string]bool{}, resized: map[string]bool{}, redefined: map[string]bool{}, created: map[string]bool{}, oversized: map[string]bool{},
 	}
 	for _, m := range members {
 		w.dumped[m.Name] = true
@@ -106,23 +117,40 @@ func (w *window) nameOf(namespace string) string {
 	return ""
 }
 
-func (w *window) isWrite(e entry) bool {
-	return (e.Op == opInsert || e.Op == opUpdate || e.Op == opDelete) && w.dumped[w.nameOf(e.Namespace)]
+// written returns the collection of a write to a member, or else nothing.
+func (w *window) written(e entry) string {
+	if (e.Op == opInsert || e.Op == opUpdate || e.Op == opDelete) && w.dumped[w.nameOf(e.Namespace)] {
+		return strings.TrimPrefix(e.Namespace, w.db+".")
+	}
+	return ""
+}
+
+func (w *window) studyWrite(e entry, collection string) {
+	if e.Op != opUpdate {
+		w.resized[collection] = true
+	}
+	if strings.HasPrefix(collection, bucketsPrefix) {
+		if w.buckets[collection] == nil {
+			w.buckets[collection] = map[bson.ObjectID]bool{}
+		}
+		id, _ := e.id().ObjectIDOK() // the server allows no other type
+		w.buckets[collection][id] = true
+		return
+	}
+	w.touched[collection] = true
+	if w.writes++; e.Op == opDelete {
+		w.lastDelete[e.key()] = w.writes
+	}
+	if len(e.Namespace)+len(e.Object)+len(e.Target) > largestEntry {
+		w.oversized[collection] = true
+	}
 }
 
 // study is the first pass.
 func (w *window) study(e entry) error {
-	switch name := w.nameOf(e.Namespace); {
-	case w.isWrite(e):
-		if w.writes++; e.Op == opDelete {
-			w.lastDelete[e.key()] = w.writes
-		}
-		if len(e.Namespace)+len(e.Object)+len(e.Target) > largestEntry {
-			w.oversized[name] = true
-		}
-		if e.Op != opUpdate {
-			w.resized[strings.TrimPrefix(e.Namespace, w.db+".")] = true
-		}
+	switch name, collection := w.nameOf(e.Namespace), w.written(e); {
+	case collection != "":
+		w.studyWrite(e, collection)
 	case e.Op == opCommand:
 		w.studyCommand(e)
 	case name == "system.views":
@@ -171,11 +199,11 @@ func (w *window) define(name string, exists bool) {
 func (w *window) replayer(keep func(entry) error) func(entry) error {
 	position := 0
 	return func(e entry) error {
-		if !w.isWrite(e) {
+		name := w.written(e)
+		if name == "" || w.buckets[name] != nil {
 			return nil
 		}
-		position++
-		if name := w.nameOf(e.Namespace); position < w.lastDelete[e.key()] || w.redefined[name] || w.oversized[name] {
+		if position++; position < w.lastDelete[e.key()] || w.redefined[name] || w.oversized[name] {
 			return nil
 		}
 		return keep(e)

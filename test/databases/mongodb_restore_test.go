@@ -1,0 +1,196 @@
+//go:build e2e
+
+package databases_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/testkit"
+)
+
+// mongoRestoreIncomplete restores the only backup.
+func mongoRestoreIncomplete(u user, m *mongoServer) testkit.Result {
+	m.t.Helper()
+	listed := testkit.Decode[[]backup.Backup](u.Belay("backups", "-r", repo, "-o", "json").OK())
+	return u.run(m.server, []string{"restore", listed[0].ID, "--overwrite", "--allow-incomplete"}, nil)
+}
+
+func TestMongoRestoresOneCollection(t *testing.T) {
+	u, m := mongoAlone.user(t), startMongo(t, mongoAlone)
+	m.fill(4)
+	saved, items, readings := m.fingerprint(), m.show("shop", "items"), m.show("shop", "readings")
+	u.backup(m.server).OK()
+	m.spoil()
+	spoilt := m.fingerprint()
+
+	t.Log("beside the live one it needs no consent, and nothing else changes")
+	for _, name := range []string{"items", "readings", "cheap"} {
+		equal(t, u.outcome(u.restoreUnasked(m.server, "table=shop."+name, "as=old."+name)), "")
+	}
+	equal(t, m.show("shop", "old.items"), items)
+	equal(t, m.show("shop", "old.readings"), readings)
+	equal(t, len(m.all("shop", mongoDoc("listIndexes", "old.items"))), len(mongoCollections[0].indexes)+1)
+	testkit.Contains(t, m.fingerprint()["shop"], `view old.cheap {"viewOn": "items"`)
+	m.do("shop", `{"drop": "old.items"}`, `{"drop": "old.readings"}`, `{"drop": "old.cheap"}`)
+	equal(t, m.fingerprint(), spoilt)
+
+	for want, options := range map[problem.Reason][][]string{
+		problem.NotEmpty: {{"table=shop.items"}, {"table=shop.items", "as=since"}},
+		problem.NoMatch:  {{"table=shop.itmes"}, {"table=shpo.items"}},
+		problem.Invalid:  {{"table=items"}, {"table=shop.items", "as=system.users"}},
+	} {
+		for _, given := range options {
+			equal(t, u.outcome(u.restoreUnasked(m.server, given...)), want)
+		}
+	}
+	equal(t, m.fingerprint(), spoilt)
+
+	t.Log("in place")
+	u.restore(m.server, "table=shop.items").OK()
+	equal(t, m.show("shop", "items"), items)
+	testkit.Contains(t, m.names("shop"), "since")
+
+	t.Log("one database")
+	u.restore(m.server, "database=shop").OK()
+	now := m.fingerprint()
+	equal(t, []string{now["shop"], now[mongoOddName]}, []string{saved["shop"], spoilt[mongoOddName]})
+}
+
+func TestMongoKeepsWhatTheBackupLeftOut(t *testing.T) {
+	u, m := mongoSet.user(t), startMongoSet(t, mongoSet)
+	m.do("shop", `{"insert": "orders", "documents": [{"_id": 1}]}`, `{"insert": "cache.pages", "documents": [{"_id": 1}]}`, `{"create": "readings", "timeseries": {"timeField": "at"}}`,
+		`{"create": "enxcol_.cards.esc", "clusteredIndex": {"key": {"_id": 1}, "unique": true}}`, `{"create": "cards", "encryptedFields": {"fields": []}}`)
+	m.do("blog", `{"insert": "posts", "documents": [{"_id": 1}]}`)
+	names := m.names("shop")
+
+	u.backup(m.server).Exits(3, "shop.cards uses Queryable Encryption", "--option exclude=shop.cards")
+	mongoRestoreIncomplete(u, m).OK()
+	equal(t, m.names("shop"), names)
+
+	u.backup(m.server, "exclude=shop.cards,shop.cache.pages,shop.readings,blog").OK("is good")
+	for db, collection := range map[string]string{"shop": "cache.pages", "blog": "posts"} {
+		m.do(db, mongoInsert(collection, mongoDoc("_id", 2)))
+	}
+	m.do("shop", mongoDelete("orders", 1), `{"create": "since"}`)
+	u.restore(m.server).OK()
+	equal(t, m.names("shop"), names)
+	equal(t, []string{m.show("shop", "orders"), m.show("shop", "cache.pages"), m.show("blog", "posts")}, []string{`{"_id":1}`, `{"_id":1} {"_id":2}`, `{"_id":1} {"_id":2}`})
+	u.drill("--query", `{"find": "cache.pages"}`).Exits(1, `the query answers ""`)
+}
+
+func TestMongoAccountsThatExistGetTheirRights(t *testing.T) {
+	u, m := mongoAlone.user(t), startMongo(t, mongoAlone)
+	m.fill(5)
+	m.addUser("blog", "writer", `["readWrite"]`)
+	u.backup(m.server).OK()
+	m.stop()
+
+	t.Log("an entrypoint has made the application's user and its role")
+	fresh := startMongo(t, mongoAlone)
+	fresh.do("shop", `{"createRole": "clerk", "privileges": [], "roles": []}`, `{"createUser": "app", "pwd": "new", "roles": ["dbAdmin"]}`)
+	u.restore(fresh.server, "database=shop").OK(`the user "shop.app" existed`)
+	app := fresh.connect(&options.Credential{Username: "app", Password: "new", AuthSource: "shop"})
+	testkit.Must(t, app.Database("shop").Collection("items").FindOne(t.Context(), mongoDoc()).Err())
+	accounts := fresh.fingerprint()["accounts"]
+	testkit.Contains(t, accounts, `"dbAdmin"`, `"team"`, `"clientSource"`, `admin.auditor`, `CN=app`)
+	if strings.Contains(accounts, "blog.writer") {
+		t.Fatalf("the restore of one database made another's user:\n%s", accounts)
+	}
+
+	t.Log("a user that was missing has its old password")
+	u.restore(fresh.server).OK()
+	testkit.Must(t, fresh.connect(&options.Credential{Username: "writer", Password: password, AuthSource: "blog"}).Ping(t.Context(), nil))
+}
+
+func TestMongoRightsOfTheUser(t *testing.T) {
+	u, m := mongoSet.user(t), startMongoSet(t, mongoSet)
+	m.do("shop", `{"insert": "orders", "documents": [{"_id": 1}]}`)
+	m.do("blog", `{"insert": "posts", "documents": [{"_id": 1}]}`)
+	m.addUser("shop", "app", `["readWrite"]`)
+	m.addUser("admin", "saver", `["backup"]`)
+	m.addUser("admin", "lister", `["clusterMonitor", {"role": "read", "db": "shop"}]`)
+
+	t.Log("the application's user of Bitnami's image sees only its own database")
+	app := u.with("MONGODB_USERNAME=app", "MONGODB_PASSWORD="+password, "MONGODB_DATABASE=shop")
+	app.backup(m.server, "user=app").Exits(3, "may not list all databases", "--option database=NAME")
+	app.backup(m.server, "user=app", "database=shop").OK("is good", "no users and roles")
+	app.backup(m.server, "user=app", "database=blog").Exits(1, `no database "blog"`)
+
+	t.Log("a closed database costs the others nothing")
+	u = u.with("MONGO_PASSWORD=" + password)
+	u.backup(m.server, "user=lister").Exits(3, `the database "blog" could not be dumped`, "role backup")
+	u.backup(m.server, "user=lister", "exclude=blog,admin").OK("is good")
+	m.do("shop", `{"create": "readings", "timeseries": {"timeField": "at"}}`)
+	saved := m.fingerprint()
+	u.backup(m.server, "user=saver").OK("is good")
+
+	t.Log("a user who cannot finish a restore changes nothing")
+	m.do("shop", mongoInsert("orders", mongoDoc("_id", 2)))
+	spoilt := m.fingerprint()
+	weak := []string{"user=app", "authDatabase=shop", "database=shop"}
+	u.restore(m.server, weak...).Exits(1, "cannot restore the users and roles", "exclude=admin.system.users")
+	u.restore(m.server, append(weak, "exclude=admin.system.users")...).Exits(1, "was left as it is", "role root")
+	equal(t, m.fingerprint(), spoilt)
+	u.restore(m.server, "user=root").OK()
+	equal(t, m.fingerprint(), saved)
+}
+
+func TestMongoInterruptedSwapKeepsAWholeCopy(t *testing.T) {
+	u, m := mongoAlone.user(t), startMongo(t, mongoAlone)
+	write := func(id int) {
+		for _, name := range []string{"a", "b", "c"} {
+			m.do("shop", mongoInsert(name, mongoDoc("_id", id)))
+		}
+	}
+	write(1)
+	saved := m.fingerprint()
+	u.backup(m.server).OK()
+	write(2)
+	fail := func(command, mode string) {
+		m.do("admin", `{"configureFailPoint": "failCommand", "mode": `+mode+`, "data": {"failCommands": ["`+command+`"], "errorCode": 8}}`)
+	}
+
+	t.Log("the rehearsal, the marker and one collection are renamed")
+	fail("renameCollection", `{"skip": 3}`)
+	u.run(m.server, []string{"restore", "latest", "--overwrite", "--name", "cut"}, nil).Exits(1, "only partly in place")
+	equal(t, []string{m.show("shop", "a"), m.show("shop", "b")}, []string{`{"_id":1}`, `{"_id":1} {"_id":2}`})
+	rest := m.fingerprint()["staged"]
+	testkit.Contains(t, rest, ".b\n", ".c\n")
+	u.Belay("release", "cut").OK()
+
+	t.Log("another attempt that fails does not remove the rest")
+	fail("insert", `"alwaysOn"`)
+	u.restore(m.server).Exits(1, "was left as it is")
+	equal(t, m.fingerprint()["staged"], rest)
+
+	fail("insert", `"off"`)
+	u.backup(m.server).Exits(3, `a restore of "shop" was interrupted`)
+	u.restore(m.server).OK()
+	equal(t, m.fingerprint(), saved)
+	u.backup(m.server).OK("is good")
+}
+
+func TestDrillOfMongo(t *testing.T) {
+	u, m := mongoAlone.user(t), startMongo(t, mongoAlone, "--setParameter", "ttlMonitorEnabled=false")
+	m.do("shop", `{"insert": "orders", "documents": [{"_id": 1, "sum": 700, "at": {"$date": "2001-01-01T00:00:00Z"}}, {"_id": 2, "sum": 77}]}`,
+		`{"createIndexes": "orders", "indexes": [{"name": "at", "key": {"at": 1}, "expireAfterSeconds": 1}]}`)
+	m.do("admin", `{"setFeatureCompatibilityVersion": "8.0", "confirm": true}`)
+	u.backup(m.server).OK()
+	m.stop()
+	u.drill("--query", `{"aggregate": "orders", "pipeline": [{"$group": {"_id": null, "sum": {"$sum": "$sum"}, "n": {"$count": {}}}}]}`).OK("passed", "777|2")
+	u.drill("--query", `{"count": "orders", "query": {"sum": 1}}`).Exits(1, `the query answers "0"`)
+	u.drill("--query", `db.orders.count()`).Exits(1, "not a command in JSON")
+	u.drill("--option", "serverArgs=--nonsense").Exits(1, "did not start", "nonsense")
+
+	t.Log("the server is set up as the source was, also in a folder whose name is too long for a socket")
+	scratch := u.Path(strings.Repeat("long ", 30) + "name")
+	testkit.Must(t, os.Mkdir(scratch, 0o700))
+	u.Belay("drill", "latest", "--repository", repo, "--option", "scratch="+scratch, "--option", "queryDatabase=admin",
+		"--query", `{"distinct": "system.version", "key": "version"}`).OK("passed", "8.0")
+}
