@@ -31,6 +31,7 @@ func TestResolve(t *testing.T) {
 		{"options outrank variables, field by field", "postgres", "port=06000", "PGHOST=db PGPORT=7000", "", "db:6000"},
 		{"each engine has its own variables", "mysql", "", "PGHOST=a MYSQL_HOST=b MYSQL_TCP_PORT=3307", "", "b:3307"},
 		{"a service link is no port", "redis", "", "REDIS_PORT=tcp://10.0.0.1:6400 VALKEY_PORT=6401", "", "127.0.0.1:6401"},
+		{"MongoDB has the variable of Bitnami's image", "mongodb", "", "MONGO_HOST=db MONGO_PORT=tcp://10.0.0.1:27017 MONGODB_PORT_NUMBER=27018", "", "db:27018"},
 		{"TLS has a port of its own", "redis", "tls=require", "REDIS_PORT=1 REDIS_TLS_PORT=2", "", "127.0.0.1:2"},
 		{"a socket is a host", "postgres", "host=/srv/pg", "", "", "/srv/pg:5432"},
 		{"an IPv6 address gets brackets", "redis", "host=fd00::1", "", "", "[fd00::1]:6379"},

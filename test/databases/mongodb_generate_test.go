@@ -110,6 +110,11 @@ func (m *mongoServer) fill(seed uint64) {
 		m.fillTimeSeries(db, random)
 	}
 	m.fillEdges(edges)
+	twice := `{"insert": "changed", "documents": [{"at": {"$date": "2026-01-01T10:17:33Z"}, "sensor": 1, "value": 1}, {"at": {"$date": {"$numberLong": "-99999999999"}}, "sensor": 1, "value": "text"}]}`
+	// What has been changed since it was made may not be what the server would make now.
+	m.do("shop", `{"create": "changed", "timeseries": {"timeField": "at", "metaField": "sensor"}}`, twice,
+		`{"collMod": "changed", "timeseries": {"granularity": "hours"}}`, twice,
+		`{"collMod": "capped", "cappedMax": 10}`, `{"collMod": "collated", "index": {"name": "index 0", "prepareUnique": true}}`)
 	m.do("shop",
 		`{"create": "empty"}`,
 		// The document is older than the validator, and could not be inserted again.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"belay.dev/belay/internal/testkit"
 )
@@ -319,6 +320,32 @@ func TestMongoAloneIsGoodOnlyIfNothingWasWritten(t *testing.T) {
 	})
 	result.OK("is good")
 	equal(t, tries, 2)
+}
+
+func TestMongoWithoutTheOplogSeesATransactionCommit(t *testing.T) {
+	u, m := mongoSet.user(t).with("MONGO_PASSWORD="+password), startMongoSet(t, mongoSet, "--setParameter", "transactionLifetimeLimitSeconds=600")
+	m.do("shop", `{"insert": "orders", "documents": [{"_id": 1, "n": 0}]}`)
+	m.addUser("admin", "reader", `["readAnyDatabase"]`)
+	session, err := m.client.StartSession()
+	testkit.Must(t, err)
+	testkit.Must(t, session.StartTransaction())
+	change := mongoUpdate("orders", 1, mongoDoc("$inc", mongoDoc("n", 1)))
+	testkit.Must(t, m.client.Database("shop").RunCommand(mongo.NewSessionContext(t.Context(), session), change).Err())
+	hooks := hookMongodump(u, m)
+	result, tries := hooks.backup(nil, func(try int) {
+		if try == 1 {
+			testkit.Must(t, session.CommitTransaction(t.Context()))
+		}
+	}, "user=reader")
+	result.OK("is good")
+	equal(t, tries, 2)
+
+	write := func(int) { m.do("shop", change) }
+	result, _ = hooks.backup(nil, write, "user=reader")
+	result.Exits(3, "role backup, so that it may read the oplog")
+	m.do("admin", `{"grantRolesToUser": "reader", "roles": ["backup"]}`)
+	result, _ = hooks.backup(nil, write, "user=reader")
+	result.OK("is good")
 }
 
 func TestMongoUniqueIndexThatIsBeingBuiltIsNotGood(t *testing.T) {

@@ -67,21 +67,24 @@ func TestMongoKeepsWhatTheBackupLeftOut(t *testing.T) {
 	m.do("shop", `{"insert": "orders", "documents": [{"_id": 1}]}`, `{"insert": "cache.pages", "documents": [{"_id": 1}]}`, `{"create": "readings", "timeseries": {"timeField": "at"}}`,
 		`{"create": "enxcol_.cards.esc", "clusteredIndex": {"key": {"_id": 1}, "unique": true}}`, `{"create": "cards", "encryptedFields": {"fields": []}}`)
 	m.do("blog", `{"insert": "posts", "documents": [{"_id": 1}]}`)
+	m.do("cache", `{"insert": "only", "documents": [{"_id": 1}]}`)
+	m.do("views", `{"create": "only", "viewOn": "nothing", "pipeline": []}`)
 	names := m.names("shop")
 
 	u.backup(m.server).Exits(3, "shop.cards uses Queryable Encryption", "--option exclude=shop.cards")
 	mongoRestoreIncomplete(u, m).OK()
 	equal(t, m.names("shop"), names)
 
-	u.backup(m.server, "exclude=shop.cards,shop.cache.pages,shop.readings,blog").OK("is good")
+	u.backup(m.server, "exclude=shop.cards,shop.cache.pages,shop.readings,blog,cache.only").OK("is good")
 	for db, collection := range map[string]string{"shop": "cache.pages", "blog": "posts"} {
 		m.do(db, mongoInsert(collection, mongoDoc("_id", 2)))
 	}
 	m.do("shop", mongoDelete("orders", 1), `{"create": "since"}`)
+	m.do("views", `{"dropDatabase": 1}`)
 	u.restore(m.server).OK()
-	equal(t, m.names("shop"), names)
+	equal(t, []string{m.names("shop"), m.names("cache"), m.names("views")}, []string{names, "only", "only"})
 	equal(t, []string{m.show("shop", "orders"), m.show("shop", "cache.pages"), m.show("blog", "posts")}, []string{`{"_id":1}`, `{"_id":1} {"_id":2}`, `{"_id":1} {"_id":2}`})
-	u.drill("--query", `{"find": "cache.pages"}`).Exits(1, `the query answers ""`)
+	u.drill("--option", "queryDatabase=shop", "--query", `{"find": "cache.pages"}`).Exits(1, `the query answers ""`)
 }
 
 func TestMongoAccountsThatExistGetTheirRights(t *testing.T) {

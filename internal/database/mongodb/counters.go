@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 )
 
 // counterWatch is for a server with no oplog. There, a dump is of one moment only if nothing was written meanwhile.
@@ -14,6 +15,8 @@ type counterWatch struct {
 	*dump
 	before  map[string]activity
 	changed []string
+	// events is for a replica set whose oplog the user may not read. The counters miss a transaction that only commits during the dump.
+	events *mongo.ChangeStream
 }
 
 // activity is what a server counts about one collection. No counter alone sees every write.
@@ -35,8 +38,30 @@ func (a activity) differsFrom(before activity) bool {
 func watchCounters(ctx context.Context, d *dump, objects []object) (watch, error) {
 	w := &counterWatch{dump: d}
 	var err error
+	if d.hello.Set != "" && d.db != adminDatabase {
+		if w.events, err = d.client.Database(d.db).Watch(ctx, bson.A{doc("$project", doc("ns", 1))}); err != nil {
+			return nil, fmt.Errorf("cannot tell whether it is being written to: %w", briefly(err))
+		}
+	}
 	w.before, err = w.read(ctx, objects)
 	return w, err
+}
+
+// announced returns the first collection in the archive about which the server has sent an event, or nothing.
+func (w *counterWatch) announced(ctx context.Context) (string, error) {
+	if w.events == nil {
+		return "", nil
+	}
+	defer w.events.Close(ctx)
+	// The first miss may only be the empty batch with which the stream has opened.
+	for misses := 0; misses < 2; {
+		if !w.events.TryNext(ctx) {
+			misses++
+		} else if name, _ := w.events.Current.Lookup("ns", "coll").StringValueOK(); w.holds(name) {
+			return name, nil
+		}
+	}
+	return "", w.events.Err()
 }
 
 func (w *counterWatch) read(ctx context.Context, objects []object) (map[string]activity, error) {
@@ -79,13 +104,17 @@ func (w *counterWatch) finish(ctx context.Context, _ archiveWriter) (changes []s
 	if err != nil {
 		return nil, err
 	}
+	announced, err := w.announced(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell whether it was written to: %w", err)
+	}
 	names := slices.Concat(slices.Collect(maps.Keys(w.before)), slices.Collect(maps.Keys(after)))
 	for _, m := range w.members { // one of them may have come and gone
 		names = append(names, m.Name)
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		if now, exists := after[name]; !exists || now.differsFrom(w.before[name]) {
+		if now, exists := after[name]; !exists || name == announced || now.differsFrom(w.before[name]) {
 			w.changed, changes = append(w.changed, name), append(changes, fmt.Sprintf("%q was written to", name))
 		}
 	}
