@@ -86,6 +86,7 @@ type hello struct {
 	Primary      string `bson:"primary"`
 	Message      string `bson:"msg"`
 	ConfigServer int    `bson:"configsvr"`
+	Wire         int    `bson:"maxWireVersion"`
 }
 
 func open(ctx context.Context, run *database.Run, at endpoint) (*server, error) {

@@ -74,7 +74,9 @@ func (st *stage) renamed() (members []member, names map[string]string) {
 	names = map[string]string{}
 	for _, it := range st.items {
 		if m := it.member; m.Kind != kindView {
-			m.Name = it.staged
+			if m.Name = it.staged; st.liftsLimits(it) {
+				m.Metadata = withoutLimits(m.Metadata)
+			}
 			members, names[it.Name] = append(members, m), it.staged
 		}
 	}

@@ -82,6 +82,9 @@ func (st *stage) prepare(ctx context.Context, stream string) ([]object, error) {
 		err = st.load(ctx, stream)
 	}
 	if err == nil {
+		err = st.setLimits(ctx)
+	}
+	if err == nil {
 		err = st.checkCounts(ctx)
 	}
 	if err == nil {
