@@ -235,7 +235,7 @@ func TestMongoChangeThatNoOplogMendsIsNotGood(t *testing.T) {
 	result.OK("is good")
 
 	t.Log("a write that mongorestore could not replay")
-	result, _ = hooks.backup(nil, func(try int) {
+	result, _ = hooks.backup(nil, func(int) {
 		m.do("shop", mongoDelete("orders", 2), mongoInsert("orders", mongoDoc("_id", 2, "body", strings.Repeat("x", 16<<20-40))))
 	})
 	result.Exits(3, `nearly 16 MiB was written to "orders"`)
