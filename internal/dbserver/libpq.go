@@ -74,3 +74,9 @@ func section(text, name string) (entries map[string]string) {
 	}
 	return entries
 }
+
+// Service returns the entries of the service that a worker's PGSERVICE names, or nil. The operator has refused one that it cannot find.
+func Service(env map[string]string) map[string]string {
+	entries, _ := readService(Settings{Env: env, Local: true})
+	return entries
+}

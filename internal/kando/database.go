@@ -13,6 +13,7 @@ import (
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/database"
 	"belay.dev/belay/internal/database/mongodb"
+	"belay.dev/belay/internal/database/postgres"
 	"belay.dev/belay/internal/database/redis"
 	"belay.dev/belay/internal/dbserver"
 	"belay.dev/belay/internal/job"
@@ -23,8 +24,9 @@ import (
 
 // engines has one for each built-in database Blueprint, by its name.
 var engines = map[string]database.Engine{
-	"redis":   redis.Engine{},
-	"mongodb": mongodb.Engine{},
+	"redis":    redis.Engine{},
+	"mongodb":  mongodb.Engine{},
+	"postgres": postgres.Engine{},
 }
 
 // databaseCommand is the one phase of the built-in database Blueprints.
