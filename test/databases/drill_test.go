@@ -32,9 +32,9 @@ func TestDrillOfPostgres(t *testing.T) {
 	equal(t, p.sql("shop", "SELECT count(*) FROM items"), "5")
 
 	t.Log("a dump that is intact, and does not load")
-	p.sql("shop", `CREATE FUNCTION fits(n int) RETURNS bool LANGUAGE sql AS 'SELECT true';
-		ALTER TABLE items ADD CHECK (fits(id));
-		CREATE OR REPLACE FUNCTION fits(n int) RETURNS bool LANGUAGE sql AS 'SELECT n > 3'`)
+	p.sql("shop", `CREATE FUNCTION slot(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT n';
+		CREATE UNIQUE INDEX ON items (slot(id));
+		CREATE OR REPLACE FUNCTION slot(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT n / 2'`)
 	u.run(p.server, []string{"backup", "--blueprint", "postgres", "--read-back"}, nil).OK("is good")
 	p.stop()
 	u.drill().Exits(1, `"shop" does not load`)

@@ -12,22 +12,67 @@ import (
 	"belay.dev/belay/internal/testkit"
 )
 
-type postgres struct{ *server }
+type postgres struct {
+	*server
+	flavor flavor
+}
 
-func startPostgres(t *testing.T) postgres {
+var (
+	postgresOfMachine = flavor{name: "postgresql", blueprint: "postgres", variable: "PGPASSWORD", released: true}
+	postgres18        = flavor{name: "postgres-18", blueprint: "postgres", variable: "PGPASSWORD", tools: "postgres-18", released: true}
+)
+
+func init() {
+	for _, f := range []flavor{postgresOfMachine, postgres18} {
+		f.start = func(t *testing.T, f flavor) subject { return startPostgresOf(t, f) }
+		flavors = append(flavors, f)
+	}
+}
+
+// eachPostgres runs a test that is not among the core ones with each version.
+func eachPostgres(t *testing.T, test func(t *testing.T, f flavor, u user)) {
+	testkit.Slow(t)
+	t.Parallel()
+	for _, f := range []flavor{postgresOfMachine, postgres18} {
+		t.Run(f.name, func(t *testing.T) { test(t, f, f.user(t)) })
+	}
+}
+
+func startPostgres(t *testing.T, settings ...string) postgres {
 	t.Helper()
-	p := postgres{newServer(t)}
+	return startPostgresOf(t, postgresOfMachine, settings...)
+}
+
+func startPostgresOf(t *testing.T, f flavor, settings ...string) postgres {
+	t.Helper()
+	p := postgres{newServer(t), f}
 	testkit.Write(t, filepath.Join(p.dir, "password"), password)
-	output(t, p.command(program(t, "initdb", "postgresql"), "-D", "data", "-U", "postgres", "--pwfile", "password",
+	output(t, p.command(p.program("initdb"), "-D", "data", "-U", "postgres", "--pwfile", "password",
 		"--auth", "scram-sha-256", "--encoding", "UTF8", "--no-locale", "--no-sync"))
-	p.serve(p.command(program(t, "postgres", "postgresql"), "-D", "data", "-h", "127.0.0.1", "-p", p.port, "-k", "", "-F"),
-		syscall.SIGQUIT, func() bool { return p.client("postgres").Run() == nil })
+	p.start(settings...)
 	return p
 }
 
+func (p postgres) start(settings ...string) {
+	p.t.Helper()
+	args := []string{"-D", "data", "-h", "127.0.0.1", "-p", p.port, "-k", "", "-F"}
+	for _, setting := range settings {
+		args = append(args, "-c", setting)
+	}
+	p.serve(p.command(p.program("postgres"), args...), syscall.SIGQUIT, func() bool { return p.client("postgres").Run() == nil })
+}
+
+// program passes over Debian's wrapper, which is slow.
+func (p postgres) program(name string) string {
+	p.t.Helper()
+	initdb, err := filepath.EvalSymlinks(p.flavor.program(p.t, "initdb"))
+	testkit.Must(p.t, err)
+	return filepath.Join(filepath.Dir(initdb), name)
+}
+
 func (p postgres) client(database string) *exec.Cmd {
-	cmd := p.command(program(p.t, "psql", "postgresql"), "-XqAt", "-v", "ON_ERROR_STOP=1", "-v", "odd="+oddName, "-h", "127.0.0.1", "-p", p.port, "-U", "postgres")
-	cmd.Env = append(cmd.Env, "PGPASSWORD="+password, "PGDATABASE="+database, "PGCLIENTENCODING=UTF8")
+	cmd := p.command(p.program("psql"), "-XqAt", "-v", "ON_ERROR_STOP=1", "-v", "odd="+oddName, "-v", "password="+password, "-h", "127.0.0.1", "-p", p.port, "-U", "postgres")
+	cmd.Env = append(cmd.Env, "PGPASSWORD="+password, "PGDATABASE="+database, "PGCLIENTENCODING=UTF8", "PGOPTIONS=-c client_min_messages=error -c default_transaction_read_only=off")
 	return cmd
 }
 
@@ -129,8 +174,8 @@ func TestPostgres(t *testing.T) {
 	equal(t, p.sql("postgres", account), app)
 	equal(t, p.databases(), oddName+" postgres shop")
 
-	t.Log("a database that cannot be dumped fails the backup")
+	t.Log("a database that cannot be dumped makes the backup incomplete")
 	p.sql("postgres", "ALTER DATABASE shop ALLOW_CONNECTIONS false")
-	u.backup(p.server).Exits(1, `cannot dump "shop"`)
+	u.backup(p.server).Exits(3, `cannot dump "shop"`)
 	u.wantNoPassword()
 }

@@ -37,7 +37,8 @@ type backup struct {
 	results     sync.Mutex
 	notes       map[string]notes
 	definitions map[string]string
-	extensions  []string
+	// extensions has a database for each extension that was dumped.
+	extensions map[string]string
 }
 
 func (s *server) Backup(ctx context.Context, to *streams.Writer, manifest *database.Manifest) (err error) {
@@ -54,7 +55,7 @@ func (s *server) Backup(ctx context.Context, to *streams.Writer, manifest *datab
 	if err != nil {
 		return err
 	}
-	b := &backup{server: s, to: to, manifest: manifest, notes: map[string]notes{}, definitions: map[string]string{}}
+	b := &backup{server: s, to: to, manifest: manifest, notes: map[string]notes{}, definitions: map[string]string{}, extensions: map[string]string{}}
 	dumped, err := database.Each(ctx, names, s.run.Workers(), func(name string) error {
 		err := b.dump(ctx, name)
 		if err != nil && ctx.Err() == nil {
@@ -130,7 +131,7 @@ func (b *backup) dump(ctx context.Context, name string) error {
 	defer b.results.Unlock()
 	b.notes[database.Escape(name)], b.definitions[name] = plan.notes, definitionOf(entries).script()
 	for _, extension := range entries.OfKind("EXTENSION") {
-		b.extensions = append(b.extensions, extension.Name)
+		b.extensions[extension.Name] = name
 	}
 	return nil
 }

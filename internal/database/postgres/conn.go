@@ -65,6 +65,9 @@ func (s *server) open(ctx context.Context, database string) (conn, error) {
 	if s.password != "" {
 		config.Password = s.password
 	}
+	if ip := s.address["hostaddr"]; ip != "" {
+		config.LookupFunc = func(context.Context, string) ([]string, error) { return []string{ip}, nil }
+	}
 	// The driver would send the server each parameter of libpq that it does not know.
 	maps.DeleteFunc(config.RuntimeParams, func(key, _ string) bool { return key != "options" && key != "application_name" })
 	config.RuntimeParams["client_encoding"] = "SQL_ASCII"

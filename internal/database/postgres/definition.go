@@ -54,6 +54,9 @@ func (d definition) createAs(name string, keepTablespace bool) string {
 		}
 		options = d.create[rest[0].start:end]
 	}
+	if d.owner == "" {
+		return "CREATE DATABASE " + ident(name) + " WITH " + options
+	}
 	// With its owner from the start: a user who is no superuser can give away only what the new owner could have created.
 	return "CREATE DATABASE " + ident(name) + " WITH OWNER = " + ident(d.owner) + " " + options
 }

@@ -27,7 +27,7 @@ const (
 var drillSettings = []string{preload, "cron.database_name", "max_connections", "max_locks_per_transaction"}
 
 // readSettings keeps of the preloaded libraries only those of the dumps' extensions. The others, such as a provider's, may be nowhere else.
-func readSettings(ctx context.Context, c conn, extensions []string) (map[string]string, error) {
+func readSettings(ctx context.Context, c conn, extensions map[string]string) (map[string]string, error) {
 	rows, err := c.query(ctx, "SELECT name, setting FROM pg_settings WHERE name = ANY ($1)", "{"+strings.Join(drillSettings, ",")+"}")
 	settings := map[string]string{}
 	for _, row := range rows {
@@ -35,13 +35,15 @@ func readSettings(ctx context.Context, c conn, extensions []string) (map[string]
 	}
 	var needed []string
 	for library := range strings.SplitSeq(settings[preload], ",") {
-		if name := strings.TrimSuffix(filepath.Base(strings.Trim(library, ` "`)), ".so"); slices.Contains(extensions, name) {
+		if name := strings.TrimSuffix(filepath.Base(strings.Trim(library, ` "`)), ".so"); extensions[name] != "" {
 			needed = append(needed, name)
 		}
 	}
-	// Only some users may read the setting, and this extension cannot be created without its library.
-	if slices.Contains(extensions, "pg_cron") && !slices.Contains(needed, "pg_cron") {
-		needed = append(needed, "pg_cron")
+	// Only some users may read these two settings, and pg_cron cannot be created without them.
+	if home := extensions["pg_cron"]; home != "" {
+		if settings["cron.database_name"] = home; !slices.Contains(needed, "pg_cron") {
+			needed = append(needed, "pg_cron")
+		}
 	}
 	settings[preload] = strings.Join(needed, ",")
 	return settings, err

@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 
 	"belay.dev/belay/internal/database"
@@ -37,7 +39,7 @@ func (Engine) Connect(ctx context.Context, run *database.Run, host string) (data
 }
 
 func connect(ctx context.Context, run *database.Run, host string) (*server, error) {
-	// The driver and libpq differ on these. The host and the address below have all that they say.
+	// The driver and libpq differ on these. The address below has all that they say of the server.
 	for _, name := range []string{"PGSERVICE", "PGHOSTADDR", "PGCLIENTENCODING"} {
 		_ = os.Unsetenv(name)
 	}
@@ -46,11 +48,12 @@ func connect(ctx context.Context, run *database.Run, host string) (*server, erro
 }
 
 func addressOf(run *database.Run, host string) address {
-	a := address{"connect_timeout": cmp.Or(run.Env["PGCONNECT_TIMEOUT"], "10"), "options": run.Env["PGOPTIONS"]}
-	for key, value := range dbserver.Service(run.Env) {
-		if key != "password" && key != "hostaddr" {
-			a[key] = value
-		}
+	a := address{"connect_timeout": cmp.Or(run.Env["PGCONNECT_TIMEOUT"], "10"), "options": run.Env["PGOPTIONS"], "hostaddr": run.Env["PGHOSTADDR"]}
+	maps.Copy(a, dbserver.Service(run.Env))
+	delete(a, "password")
+	// The operator has made each address of a list a host of its own.
+	if strings.Contains(a["hostaddr"], ",") {
+		a["hostaddr"] = host
 	}
 	a["host"], a["port"], a["user"], a["application_name"] = host, run.Port, run.Login.User, "belay"
 	if a["sslmode"] = cmp.Or(string(run.Options.TLS), a["sslmode"]); run.Options.TLS == database.TLSVerify {

@@ -42,6 +42,9 @@ func findPrograms(ctx context.Context, name string, major int) (programs, error)
 		if failure != nil {
 			return programs{}, fmt.Errorf("%s --version fails (%w); install it again", path, failure)
 		}
+		if filepath.Base(target) == name { // the other programs are beside it, and may have no links
+			path = target
+		}
 		found = append(found, programs{filepath.Dir(path), majorOf(string(out))})
 	}
 	for _, pattern := range distributionFolders {

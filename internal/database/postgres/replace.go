@@ -34,7 +34,7 @@ func (r *restore) replace(ctx context.Context, db string) error {
 	case r.run.Action == database.Drill:
 		return prefixed(err, "%q does not load", db)
 	case swapped:
-		return prefixed(err, "%q has been replaced, but the restore is not finished", db)
+		return prefixed(err, "the restore of %q is not finished", db)
 	}
 	return prefixed(err, "%q is as it was", db)
 }
@@ -80,10 +80,8 @@ func (r *restore) loadAndSwap(ctx context.Context, c conn, p replacement) (swapp
 	}
 	scheduler := r.watchScheduler(ctx, c, p.name)
 	defer scheduler()
-	if err := r.swap(ctx, c, p); isRefusal(err) {
-		return false, fmt.Errorf("cannot swap the loaded copy in (%w); stop its clients, or restore as a superuser", err)
-	} else if err != nil {
-		return false, fmt.Errorf("the swap was cut off (%w), and may or may not have taken effect; run the restore again", err)
+	if err := r.swap(ctx, c, p); err != nil {
+		return codeOf(err) == "", swapError(err)
 	}
 	if err := l.restore(ctx, p.name, l.late, 1, "--single-transaction"); err != nil {
 		return r.swapBack(ctx, c, p) != nil, fmt.Errorf("pg_cron's part does not load (%w); restore as a superuser, into a server with the same version of pg_cron", err)

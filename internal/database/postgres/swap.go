@@ -72,9 +72,20 @@ func (s *server) swap(ctx context.Context, c conn, replacements ...replacement) 
 	})
 }
 
+func swapError(err error) error {
+	if codeOf(err) == "" {
+		return fmt.Errorf("the swap was cut off (%w), and may or may not have taken effect; run the restore again", err)
+	}
+	return fmt.Errorf("cannot swap the loaded copy in (%w); stop the clients of the live one, or restore as a superuser", err)
+}
+
 // swapBack undoes swap.
-func (s *server) swapBack(ctx context.Context, c conn, p replacement) error {
-	return s.evicting(ctx, c, []string{p.name, p.former}, func() error { return rename(ctx, c, p.name, p.staged, p.former, p.name) })
+func (s *server) swapBack(ctx context.Context, c conn, replacements ...replacement) error {
+	var names, pairs []string
+	for _, p := range replacements {
+		names, pairs = append(names, p.name, p.former), append(pairs, p.name, p.staged, p.former, p.name)
+	}
+	return s.evicting(ctx, c, names, func() error { return rename(ctx, c, pairs...) })
 }
 
 // rename takes pairs of a name and a new name, and passes over a database that does not exist.

@@ -29,7 +29,8 @@ func (r *Reader) Scan(visit func(data *Entry, rows io.Reader) error) error {
 		if _, err := r.in.Peek(1); errors.Is(err, io.EOF) && len(awaited) == 0 {
 			return nil
 		}
-		start, kind, entry := r.position, r.byte(), awaited[r.int()]
+		start := r.position
+		kind, entry := r.byte(), awaited[r.int()]
 		if entry == nil || kind != tableBlock && kind != largeObjectsBlock {
 			r.fail(ErrFormat)
 			break

@@ -1,0 +1,320 @@
+//go:build e2e
+
+package databases_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/testkit"
+)
+
+// postgresUser begins a test that is not among the core ones, with the machine's own version.
+func postgresUser(t *testing.T) user {
+	t.Helper()
+	testkit.Slow(t)
+	return postgresOfMachine.user(t)
+}
+
+func TestPostgresLoadsWhatCannotBeCreatedAfresh(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, f flavor, u user) {
+		p := startPostgresOf(t, f)
+		p.sql("postgres", "CREATE DATABASE paths; CREATE DATABASE broken; CREATE ROLE app; ALTER DATABASE paths SET search_path = lib, public")
+		p.sql("paths", `CREATE SCHEMA lib; CREATE SCHEMA own; GRANT USAGE ON SCHEMA lib, own TO PUBLIC;
+			CREATE FUNCTION lib.inner(n int) RETURNS int IMMUTABLE RETURN n + 1;
+			CREATE FUNCTION own.wrap(n int) RETURNS int IMMUTABLE LANGUAGE sql SET search_path = lib AS 'SELECT "inner"(n)';
+			CREATE TABLE own.o (n int, next int GENERATED ALWAYS AS (own.wrap(n)) STORED);
+			INSERT INTO own.o SELECT generate_series(1, 100);
+			CREATE INDEX ON own.o (own.wrap(n));
+			CREATE MATERIALIZED VIEW own.m AS SELECT sum(own.wrap(n)) FROM own.o;
+			ALTER TABLE own.o OWNER TO app; ALTER MATERIALIZED VIEW own.m OWNER TO app;
+			ALTER FUNCTION own.wrap RESET search_path;
+			CREATE TABLE audit (tag text);
+			CREATE FUNCTION note() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO lib.audit VALUES (tg_tag); END';
+			CREATE EVENT TRIGGER audit ON ddl_command_end EXECUTE FUNCTION note()`)
+		p.sql("broken", `CREATE FUNCTION fits(n int) RETURNS bool LANGUAGE sql AS 'SELECT true';
+			CREATE DOMAIN fitting int CHECK (fits(VALUE));
+			CREATE TABLE a (n int PRIMARY KEY CHECK (fits(n)) CHECK (n > 0), m fitting); INSERT INTO a VALUES (1, 1), (5, 5);
+			CREATE TABLE b (n int REFERENCES a); INSERT INTO b VALUES (1), (5);
+			CREATE MATERIALIZED VIEW ratio AS SELECT 1 / (count(*) - 1) FROM a;
+			CREATE OR REPLACE FUNCTION fits(n int) RETURNS bool LANGUAGE sql AS 'SELECT n > 3';
+			SET session_replication_role = replica; DELETE FROM a WHERE n = 5`)
+		saved := p.fingerprint()["paths"]
+		u.backup(p.server).OK("is good")
+		p.sql("postgres", "DROP DATABASE paths; DROP DATABASE broken")
+		u.restore(p.server).OK("a_n_check", "b_n_fkey", "NOT VALID", "ratio")
+		equal(t, p.fingerprint()["paths"], saved)
+		equal(t, p.sql("broken", "TABLE a; TABLE b; SELECT conname FROM pg_constraint WHERE NOT convalidated ORDER BY 1"), "1|1\n1\n5\na_n_check\nb_n_fkey\nfitting_check")
+		p.sql("broken", "DELETE FROM b WHERE n = 5; ALTER TABLE b VALIDATE CONSTRAINT b_n_fkey")
+		u.drill().OK("passed")
+	})
+}
+
+func TestPostgresFailureOfOneDatabaseStopsNoOther(t *testing.T) {
+	u := postgresUser(t)
+	p := startPostgres(t, "max_prepared_transactions=1")
+	p.sql("postgres", "CREATE DATABASE a; CREATE DATABASE closed ALLOW_CONNECTIONS false; CREATE DATABASE shop")
+	p.sql("a", "CREATE TABLE t AS SELECT 1 n")
+	p.sql("shop", "CREATE TABLE t AS SELECT 1 n")
+	u.run(p.server, []string{"backup", "--blueprint", "postgres", "--name", "partly"}, nil).Exits(3, `cannot dump "closed"`, "--option exclude=closed")
+	p.sql("shop", "DELETE FROM t")
+	u.run(p.server, []string{"restore", "partly", "--allow-incomplete", "--overwrite"}, nil).OK()
+	equal(t, p.sql("shop", "TABLE t"), "1")
+	u.backup(p.server, "exclude=closed").OK("is good")
+	p.sql("postgres", "ALTER DATABASE closed ALLOW_CONNECTIONS true")
+	u.backup(p.server).OK("is good")
+
+	p.sql("postgres", "ALTER DATABASE closed ALLOW_CONNECTIONS false IS_TEMPLATE true")
+	p.sql("shop", "DELETE FROM t")
+	p.sql("a", "DELETE FROM t; BEGIN; INSERT INTO t VALUES (2); PREPARE TRANSACTION 'open'")
+	u.restore(p.server).Exits(1, `"a" is as it was`, "ROLLBACK PREPARED")
+	equal(t, p.sql("a", "SELECT count(*) FROM t")+p.sql("shop", "TABLE t")+p.databases(), "01a closed postgres shop")
+	p.sql("a", "ROLLBACK PREPARED 'open'")
+	u.restore(p.server).OK()
+	equal(t, p.sql("a", "TABLE t"), "1")
+}
+
+func TestPostgresGivesAnExistingRoleWhatItLacks(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, f flavor, u user) {
+		p, fresh := startPostgresOf(t, f), startPostgresOf(t, f)
+		p.sql("postgres", `CREATE ROLE app LOGIN CREATEDB CONNECTION LIMIT 9 PASSWORD 'old' IN ROLE pg_read_all_data;
+			ALTER ROLE app SET search_path = sales, public; CREATE DATABASE shop OWNER app`)
+		p.sql("template1", "CREATE TABLE standard AS SELECT 7 n")
+		u.backup(p.server).OK()
+		fresh.sql("postgres", "CREATE ROLE app LOGIN PASSWORD 'new'; CREATE DATABASE shop OWNER app")
+		hash := fresh.sql("postgres", "SELECT rolpassword FROM pg_authid WHERE rolname = 'app'")
+		u.run(fresh.server, []string{"restore", "latest"}, nil).OK(`CREATEDB for "app"`)
+		p.sql("postgres", "ALTER ROLE app PASSWORD '"+hash+"'")
+		equal(t, fresh.fingerprint(), p.fingerprint())
+		equal(t, fresh.sql("template1", "TABLE standard; SELECT datistemplate FROM pg_database WHERE datname = 'template1'"), "7\nt")
+	})
+}
+
+func TestPostgresNeedsProgramsOfTheServersVersion(t *testing.T) {
+	u := postgresUser(t)
+	newer := startPostgresOf(t, postgres18)
+	u.backup(newer.server).Exits(1, "cannot dump PostgreSQL 18", "on PATH")
+	u.Env[0] = "PATH=" + postgres18.bin() + ":" + os.Getenv("PATH")
+	u.backup(newer.server).OK("is good")
+
+	t.Log("a newer dump is not loaded into an older server")
+	older := startPostgres(t)
+	older.sql("postgres", "CREATE TABLE t AS SELECT 1 n")
+	newer.sql("postgres", "CREATE TABLE t AS SELECT 2 n")
+	u.backup(newer.server).OK()
+	u.restore(older.server).Exits(1, "PostgreSQL 18 or later")
+	equal(t, older.sql("postgres", "TABLE t"), "1")
+
+	t.Log("newer programs on PATH are passed over for the server's own, whose dump loads into both")
+	u.run(older.server, []string{"backup", "--blueprint", "postgres", "--name", "older"}, nil).OK("is good")
+	for _, into := range []postgres{older, newer} {
+		into.sql("postgres", "DELETE FROM t")
+		u.run(into.server, []string{"restore", "older", "--overwrite"}, nil).OK()
+		equal(t, into.sql("postgres", "TABLE t"), "1")
+	}
+}
+
+func TestPostgresReplicaHasNoUnloggedRows(t *testing.T) {
+	u := postgresUser(t)
+	p := startPostgres(t)
+	p.sql("postgres", "CREATE UNLOGGED TABLE cache AS SELECT 1 n; CREATE TABLE kept AS SELECT 1 n")
+	replica := postgres{newServer(t), p.flavor}
+	clone := replica.command(p.program("pg_basebackup"), "-h", "127.0.0.1", "-p", p.port, "-U", "postgres", "-D", "data", "-R", "-c", "fast", "-N")
+	clone.Env = append(clone.Env, "PGPASSWORD="+password)
+	output(t, clone)
+	replica.start()
+	u.backup(replica.server).Exits(3, "public.cache", "unlogged", "--option exclude=postgres.public.cache")
+	u.backup(replica.server, "exclude=postgres.public.cache").OK("is good")
+
+	u.run(p.server, []string{"restore", "latest"}, nil).Exits(1, "cannot keep", "public.cache")
+	equal(t, p.sql("postgres", "TABLE cache"), "1")
+	u.restore(p.server, "table=public.cache").Exits(1, "left out the rows")
+	u.restore(p.server).OK("public.cache")
+	equal(t, p.sql("postgres", "SELECT count(*) FROM cache; TABLE kept"), "0\n1")
+}
+
+func TestPostgresNamesWhatTheUserMayNotRead(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, f flavor, u user) {
+		p := startPostgresOf(t, f)
+		p.sql("postgres", "CREATE ROLE reader LOGIN PASSWORD :'password'; CREATE DATABASE shop")
+		p.sql("shop", `CREATE TABLE private (id serial PRIMARY KEY); INSERT INTO private DEFAULT VALUES; CREATE VIEW peek AS TABLE private;
+			CREATE TABLE orders (id int REFERENCES private); INSERT INTO orders VALUES (1);
+			CREATE TABLE mine AS SELECT generate_series(1, 2) n; ALTER TABLE mine ENABLE ROW LEVEL SECURITY; CREATE POLICY one ON mine USING (n = 1);
+			GRANT SELECT ON orders, mine TO reader; SELECT lo_create(7)`)
+		u.backup(p.server, "user=reader").Exits(3, "public.private", "row security", "large objects", "without their passwords")
+		u.backup(p.server, "user=reader", "exclude=shop.public.private,shop.public.mine,shop.pg_catalog.pg_largeobject").OK("is good")
+		u.drill("--query", "TABLE orders").OK("passed")
+		fresh := startPostgresOf(t, f)
+		u.restore(fresh.server, "user=postgres").OK("left out")
+		equal(t, fresh.sql("shop", "TABLE orders; SELECT count(*), to_regclass('private') FROM mine"), "1\n0|")
+
+		p.sql("shop", "GRANT pg_read_all_data TO reader; ALTER ROLE reader BYPASSRLS; CREATE ROLE keeper ROLE reader; ALTER LARGE OBJECT 7 OWNER TO keeper")
+		u.backup(p.server, "user=reader", "exclude=shpo").OK("is good", `"shpo"`)
+		u.drill("--query", "SELECT count(*) = 2 FROM mine, peek").OK("passed")
+	})
+}
+
+func TestPostgresWithoutSuperuser(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, f flavor, u user) {
+		managed := func() postgres {
+			p := startPostgresOf(t, f)
+			p.sql("postgres", "CREATE ROLE master LOGIN CREATEDB CREATEROLE PASSWORD :'password' IN ROLE pg_signal_backend")
+			return p
+		}
+		p := managed()
+		p.sql("postgres", "SET ROLE master; CREATE ROLE app LOGIN; CREATE ROLE guest; GRANT app, guest TO master; ALTER ROLE app SET work_mem = '5MB'; CREATE DATABASE shop OWNER app")
+		p.sql("shop", `SET ROLE master; CREATE EXTENSION citext; GRANT CREATE ON SCHEMA public TO guest;
+			SET ROLE app; CREATE TABLE orders AS SELECT 'A'::citext code;
+			SET ROLE guest; CREATE TABLE visits AS SELECT 1 n;
+			SET ROLE master; REVOKE CREATE ON SCHEMA public FROM guest`)
+		saved := p.fingerprint()
+		u.backup(p.server, "user=master").OK("is good", "without their passwords")
+		for _, into := range []postgres{p, managed()} {
+			u.restore(into.server).OK()
+			equal(t, into.fingerprint()["shop"], saved["shop"])
+			equal(t, into.sql("postgres", "SELECT rolcanlogin, rolconfig FROM pg_roles WHERE rolname = 'app'")+into.databases(), "t|{work_mem=5MB}postgres shop")
+		}
+		u.drill().OK("passed")
+	})
+}
+
+func TestPostgresNamesSlotsAndSubscriptions(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, f flavor, u user) {
+		publisher, p := startPostgresOf(t, f, "wal_level=logical"), startPostgresOf(t, f, "wal_level=logical", "wal_retrieve_retry_interval=100")
+		publisher.sql("postgres", "CREATE ROLE feeder LOGIN SUPERUSER PASSWORD 'fed'; CREATE TABLE t (n int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE PUBLICATION p FOR TABLE t")
+		p.sql("postgres", "CREATE DATABASE shop")
+		p.sql("shop", `CREATE TABLE t (n int PRIMARY KEY); CREATE PUBLICATION feed; SELECT pg_create_logical_replication_slot('cdc', 'pgoutput');
+			CREATE SUBSCRIPTION s CONNECTION 'host=127.0.0.1 port=`+publisher.port+` user=feeder password=fed dbname=postgres' PUBLICATION p`)
+		await := func(query, answer string) {
+			testkit.Eventually(t, query+" answers "+answer, func() bool { return p.sql("shop", query) == answer })
+		}
+		await("SELECT count(*) FROM t", "1")
+		stop := keepBusy(t, func() *exec.Cmd {
+			cmd := p.command(p.program("pg_recvlogical"), "-h", "127.0.0.1", "-p", p.port, "-U", "postgres", "-d", "shop", "-S", "cdc", "--start", "-n",
+				"-o", "proto_version=1", "-o", "publication_names=feed", "-f", os.DevNull)
+			cmd.Env = append(cmd.Env, "PGPASSWORD="+password)
+			return cmd
+		}, "")
+		t.Cleanup(p.stop) // before that of keepBusy, whose client ends only with its server or its slot
+		await("SELECT active FROM pg_replication_slots", "t")
+		u.backup(p.server).OK("is good")
+		publisher.sql("postgres", "INSERT INTO t VALUES (2)")
+		await("SELECT count(*) FROM t", "2")
+
+		u.run(p.server, []string{"restore", "latest", "--name", "unasked"}, nil).Exits(1, `the replication slot "cdc"`, `the subscription "s"`)
+		equal(t, u.outcome("unasked"), problem.NotEmpty)
+		u.restore(p.server).OK(`the replication slot "cdc"`, "REFRESH PUBLICATION")
+		stop()
+		equal(t, p.databases()+p.sql("shop", "TABLE t; SELECT subenabled FROM pg_subscription"), "postgres shop1\nf")
+		p.sql("shop", "TRUNCATE t; ALTER SUBSCRIPTION s ENABLE; ALTER SUBSCRIPTION s REFRESH PUBLICATION")
+		publisher.sql("postgres", "INSERT INTO t VALUES (3)")
+		await("SELECT count(*) FROM t", "3")
+		u.drill().OK("passed")
+	})
+}
+
+// requireExtension fails unless Debian's package of an extension is installed.
+func (p postgres) requireExtension(name, debianPackage string) {
+	p.t.Helper()
+	if p.sql("postgres", "SELECT count(*) FROM pg_available_extensions WHERE name = '"+name+"'") != "1" {
+		p.t.Fatalf("%s is not installed; run `apt-get install postgresql-%s-%s`", name, p.sql("postgres", "SELECT current_setting('server_version_num')::int / 10000"), debianPackage)
+	}
+}
+
+func TestPostgresWithCron(t *testing.T) {
+	u := postgresUser(t)
+	plain := startPostgres(t)
+	plain.requireExtension("pg_cron", "cron")
+	p := startPostgres(t, "shared_preload_libraries=pg_cron", "cron.database_name=jobs")
+	p.sql("postgres", "CREATE DATABASE jobs; CREATE DATABASE shop")
+	p.sql("shop", "CREATE TABLE t AS SELECT 1 n")
+	p.sql("jobs", "CREATE EXTENSION pg_cron; CREATE TABLE t AS SELECT 1 n; SELECT cron.schedule('yearly', '0 0 30 2 *', 'SELECT 1'); CREATE VIEW names AS SELECT jobname FROM cron.job")
+	const scheduler = "SELECT count(*) FROM pg_stat_activity WHERE datname = 'jobs' AND application_name = 'pg_cron scheduler'"
+	testkit.Eventually(t, "the scheduler runs", func() bool { return p.sql("postgres", scheduler) == "1" })
+	saved := p.fingerprint()
+	u.backup(p.server).OK("is good")
+	p.sql("jobs", "DELETE FROM t; SELECT cron.unschedule('yearly')")
+	result := u.restore(p.server).OK()
+	equal(t, p.fingerprint(), saved)
+	if !strings.Contains(result.Out+result.Err, "restart the server") {
+		equal(t, p.sql("postgres", scheduler), "1")
+	}
+	u.drill("--query", "TABLE names", "--option", "queryDatabase=jobs").OK("yearly")
+
+	u.restore(plain.server).Exits(1, "cron.database_name = 'jobs'")
+	equal(t, plain.databases()+plain.sql("shop", "TABLE t"), "postgres shop1")
+	plain.stop()
+	plain.start("shared_preload_libraries=pg_cron", "cron.database_name=jobs")
+	u.restore(plain.server).OK()
+	equal(t, plain.fingerprint(), saved)
+}
+
+func TestPostgresWithPostGIS(t *testing.T) {
+	u := postgresUser(t)
+	p := startPostgres(t)
+	p.requireExtension("postgis", "postgis-3")
+	p.sql("postgres", "CREATE DATABASE maps")
+	p.sql("maps", `CREATE EXTENSION postgis; CREATE EXTENSION postgis_topology;
+		INSERT INTO spatial_ref_sys SELECT 990001, 'own', 1, srtext, proj4text FROM spatial_ref_sys WHERE srid = 4326;
+		CREATE TABLE places AS SELECT ST_SetSRID(ST_MakePoint(random(), random()), 990001)::geometry(Point, 990001) at FROM generate_series(1, 100);
+		CREATE INDEX ON places USING gist (at);
+		CREATE MATERIALIZED VIEW projected AS SELECT ST_Transform(at, 3857) FROM places;
+		SELECT topology.CreateTopology('roads', 4326)`)
+	saved := p.fingerprint()
+	u.backup(p.server).OK("is good")
+	p.sql("maps", "DELETE FROM places")
+	u.restore(p.server).OK()
+	equal(t, p.fingerprint(), saved)
+	u.drill().OK("passed")
+}
+
+// The extension is another under TimescaleDB's name, which is all that the refusal goes by.
+func TestPostgresRefusesTimescaleDB(t *testing.T) {
+	u := postgresUser(t)
+	p := startPostgres(t)
+	p.sql("postgres", "CREATE DATABASE metrics")
+	p.sql("metrics", "CREATE EXTENSION citext; UPDATE pg_extension SET extname = 'timescaledb' WHERE extname = 'citext'; CREATE TABLE t AS SELECT 1 n")
+	u.run(p.server, []string{"backup", "--blueprint", "postgres", "--name", "with"}, nil).Exits(3, "timescaledb", "--option exclude=metrics")
+	u.backup(p.server, "exclude=metrics").OK("is good")
+	u.run(p.server, []string{"restore", "with", "--allow-incomplete", "--overwrite"}, nil).Exits(1, `"metrics" is as it was`, "timescaledb_pre_restore")
+	equal(t, p.sql("metrics", "TABLE t"), "1")
+}
+
+func TestPostgresTablespaces(t *testing.T) {
+	u := postgresUser(t)
+	p, fresh := startPostgres(t), startPostgres(t)
+	p.sql("postgres", "CREATE TABLESPACE fast LOCATION '"+newServer(t).dir+"'; CREATE DATABASE shop TABLESPACE fast; CREATE TABLE t TABLESPACE fast AS SELECT 1 n")
+	const placed = "SELECT tablespace FROM pg_tables WHERE tablename = 't'; SELECT dattablespace > 16383 FROM pg_database WHERE datname = 'shop'; TABLE t"
+	u.backup(p.server).OK()
+	u.restore(p.server).OK()
+	equal(t, p.sql("postgres", placed), "fast\nt\n1")
+	u.restore(fresh.server).OK("lacks tablespaces")
+	equal(t, fresh.sql("postgres", placed), "f\n1")
+	u.drill().OK("passed")
+}
+
+func TestPostgresRestoresWithStockTools(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, f flavor, u user) {
+		p, fresh := startPostgresOf(t, f), startPostgresOf(t, f)
+		p.fill(1)
+		u.backup(p.server).OK()
+		listed := testkit.Decode[[]struct{ ID string }](u.Restic(repo, "snapshots", "--json").OK())
+		for _, snapshot := range listed {
+			u.Restic(repo, "restore", snapshot.ID, "--target", "plain").OK()
+		}
+		fresh.sql("postgres", u.Read("plain/roles.sql"))
+		dump, err := os.Open(filepath.Join(u.Path("plain"), "databases", "shop.dump"))
+		testkit.Must(t, err)
+		defer dump.Close()
+		load := fresh.command(p.program("pg_restore"), "-h", "127.0.0.1", "-p", fresh.port, "-U", "postgres", "-d", "postgres", "--create", "--exit-on-error")
+		load.Env, load.Stdin = append(load.Env, "PGPASSWORD="+password, "PGOPTIONS=-c default_transaction_read_only=off -c array_nulls=on"), dump
+		output(t, load)
+		saved, now := p.fingerprint(), fresh.fingerprint()
+		equal(t, now["shop"], saved["shop"])
+		equal(t, now["the accounts"], saved["the accounts"])
+	})
+}

@@ -1,0 +1,85 @@
+//go:build e2e
+
+package databases_test
+
+import (
+	"io"
+	"testing"
+
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/testkit"
+)
+
+func TestPostgresRestoresOneTable(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, f flavor, u user) {
+		p := startPostgresOf(t, f)
+		p.fill(1)
+		for _, database := range postgresFilled {
+			p.sql("postgres", "ALTER DATABASE "+map[string]string{"shop": "shop", oddName: `:"odd"`}[database]+" RESET ALL")
+		}
+		p.sql(oddName, `CREATE TABLE "café" AS SELECT 'é' "thé"`)
+		saved := p.fingerprint()
+		u.backup(p.server).OK()
+		restore := func(options ...string) testkit.Result {
+			return u.restore(p.server, append(options, "database=shop")...)
+		}
+		session := p.client("shop")
+		input, err := session.StdinPipe()
+		testkit.Must(t, err)
+		testkit.Must(t, session.Start())
+
+		u.restore(p.server, "table=public.parents").Exits(1, "several databases")
+		restore("table=public.parent").Exits(1, "no table", "public.parents")
+
+		t.Log("in place, with consent, with no trigger fired and no other table touched")
+		p.sql("shop", "DELETE FROM children; UPDATE parents SET label = 'changed' WHERE id = 1; DELETE FROM events WHERE at IN (1, 15); DELETE FROM noise")
+		equal(t, u.outcome(u.restoreUnasked(p.server, "database=shop", "table=public.children")), problem.NotEmpty)
+		restore("table=public.children").Exits(1, "adult", "as=NAME") // a constraint that is NOT VALID holds for these rows now
+		p.sql("shop", "ALTER TABLE children DROP CONSTRAINT adult")
+		for _, table := range []string{"public.children", "public.parents", "events"} {
+			restore("table=" + table).OK()
+		}
+		p.sql("shop", "ALTER TABLE children ADD CONSTRAINT adult CHECK (age > 17 OR id > 2) NOT VALID")
+		equal(t, p.sql("shop", "SELECT count(*) FROM noise"), "0")
+		restore("table=public.noise").OK()
+		equal(t, p.fingerprint(), saved)
+
+		t.Log("a table that was dropped comes back with all that was its own")
+		p.sql("shop", "DROP TABLE children, events")
+		p.sql(oddName, `DROP TABLE "café"`)
+		for _, table := range []string{"public.children", "public.events"} {
+			equal(t, u.outcome(u.restoreUnasked(p.server, "database=shop", "table="+table)), "")
+		}
+		u.restore(p.server, "table=public.café").OK()
+		equal(t, p.fingerprint(), saved)
+
+		t.Log("nothing changes if a key would break, or the columns differ")
+		p.sql("shop", "INSERT INTO parents (label) VALUES ('new'); INSERT INTO children (parent) VALUES (4); ALTER TABLE events ADD more int")
+		changed := p.fingerprint()
+		restore("table=public.parents").Exits(1, `"belongs"`, "as=NAME")
+		restore("table=public.events").Exits(1, "more integer", "as=NAME")
+		equal(t, p.fingerprint(), changed)
+
+		t.Log("beside the live one")
+		equal(t, u.outcome(u.restoreUnasked(p.server, "database=shop", "table=public.parents", "as=before")), "")
+		equal(t, p.sql("shop", "SELECT sum(twice) FROM before; SELECT sum(twice) FROM parents"), "12\n20")
+		equal(t, u.outcome(u.restoreUnasked(p.server, "database=shop", "table=public.events", "as=before")), problem.NotEmpty)
+		restore("table=public.events", "as=before").OK()
+		equal(t, p.sql("shop", "SELECT count(*) FROM before"), "20")
+		restore("table=public.events", "as=events").Exits(1, "a new name")
+		u.restore(p.server, "table=public.café", "as=crème").OK()
+		equal(t, p.sql(oddName, `SELECT "thé" FROM "crème"`), "é")
+
+		t.Log("a sequence never goes back, and goes forward past the rows")
+		p.sql("shop", "DELETE FROM children WHERE parent = 4")
+		restore("table=public.parents").OK()
+		equal(t, p.sql("shop", "SELECT nextval('parents_id_seq'); ALTER SEQUENCE parents_id_seq RESTART"), "5")
+		restore("table=public.parents").OK()
+		equal(t, p.sql("shop", "SELECT nextval('parents_id_seq')"), "4")
+
+		_, err = io.WriteString(input, "SELECT 1;\n")
+		testkit.Must(t, err)
+		testkit.Must(t, input.Close())
+		testkit.Must(t, session.Wait()) // no session was ended
+	})
+}
