@@ -3,7 +3,6 @@ package function
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"maps"
 	"path"
 	"reflect"
@@ -29,15 +28,6 @@ const (
 	notedHost = "host"
 	notedPort = "port"
 	notedUser = "user"
-)
-
-var (
-	//go:embed rds_worker.sh
-	rdsPrelude string
-	//go:embed rds_dump.sh
-	rdsDumpScript string
-	//go:embed rds_load.sh
-	rdsLoadScript string
 )
 
 func (f rdsFacts) work(turn string, from, to int32) (rules.Move, error) {
@@ -71,15 +61,15 @@ func briefDump(_ context.Context, call Call, spec *worker.Spec) error {
 	if err != nil {
 		return err
 	}
-	script, name := rdsLoadScript, args.BackupID
+	turn, name := loadTurn, args.BackupID
 	if call.Phase.CurrentTurn().Name == dumpTurn {
-		script, name = rdsDumpScript, dumpName(call)
+		turn, name = dumpTurn, dumpName(call)
 	}
-	spec.Command = []string{"sh", "-c", rdsPrelude + script}
+	spec.Command = []string{"kando", "rds", turn}
 	maps.Copy(spec.Env, map[string]string{
 		"PGHOST": call.Noted(notedHost), "PGPORT": call.Noted(notedPort), "PGUSER": cmp.Or(args.Username, call.Noted(notedUser)),
 		job.ProfileVariable: call.Profile.JSON(), "DUMP_PATH": path.Join(args.BackupArtifactPrefix, name),
-		"DUMP_DATABASES": strings.Join(args.Databases, "\n"),
+		"DUMP_DATABASES": strings.Join(args.Databases, "\n"), "OPTIONS": "{}",
 	})
 	if args.Password != "" {
 		spec.Env["PGPASSWORD"], spec.Secrets = args.Password, append(spec.Secrets, args.Password)

@@ -31,7 +31,7 @@ func Main(args []string) int {
 			"kando backup-stream shop.sql -- pg_dump shop", backupStream),
 		streamCommand("restore-stream", "Give a stored stream to CMD, which is killed if the stream breaks",
 			"kando restore-stream shop.sql -- psql shop", restoreStream),
-		listStreamsCommand(), locationCommand(), databaseCommand(),
+		listStreamsCommand(), locationCommand(), databaseCommand(), rdsCommand(),
 		refusedCommand("chronicle", "run `kando location push` from a Schedule"),
 		refusedCommand("stream", "use `kando backup-stream` with a Repository, or `kando location push`"),
 		refusedCommand("process", "run the command as a phase of its own, which outlives the operator"),
