@@ -40,6 +40,7 @@ func TestPostgresLoadsWhatCannotBeCreatedAfresh(t *testing.T) {
 			CREATE DOMAIN fitting int CHECK (fits(VALUE));
 			CREATE TABLE a (n int PRIMARY KEY CHECK (fits(n)) CHECK (n > 0), m fitting); INSERT INTO a VALUES (1, 1), (5, 5);
 			CREATE TABLE b (n int REFERENCES a); INSERT INTO b VALUES (1), (5);
+			CREATE TABLE c (n int REFERENCES a) PARTITION BY LIST (n); CREATE TABLE c5 PARTITION OF c DEFAULT; INSERT INTO c VALUES (5);
 			CREATE MATERIALIZED VIEW ratio AS SELECT 1 / (count(*) - 1) FROM a;
 			CREATE OR REPLACE FUNCTION fits(n int) RETURNS bool LANGUAGE sql AS 'SELECT n > 3';
 			SET session_replication_role = replica; DELETE FROM a WHERE n = 5`)
@@ -48,7 +49,8 @@ func TestPostgresLoadsWhatCannotBeCreatedAfresh(t *testing.T) {
 		p.sql("postgres", "DROP DATABASE paths; DROP DATABASE broken")
 		u.restore(p.server).OK("a_n_check", "b_n_fkey", "NOT VALID", "ratio")
 		equal(t, p.fingerprint()["paths"], saved)
-		equal(t, p.sql("broken", "TABLE a; TABLE b; SELECT conname FROM pg_constraint WHERE NOT convalidated ORDER BY 1"), "1|1\n1\n5\na_n_check\nb_n_fkey\nfitting_check")
+		equal(t, p.sql("broken", "TABLE a; TABLE b; TABLE c; SELECT conname FROM pg_constraint WHERE NOT convalidated AND conname !~ '^c' ORDER BY 1"),
+			"1|1\n1\n5\n5\na_n_check\nb_n_fkey\nfitting_check")
 		p.sql("broken", "DELETE FROM b WHERE n = 5; ALTER TABLE b VALIDATE CONSTRAINT b_n_fkey")
 		u.drill().OK("passed")
 	})

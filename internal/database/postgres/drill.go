@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -115,14 +116,22 @@ func (s *server) Rows(ctx context.Context, db string) (map[string]int64, error) 
 			err = c.exec(ctx, "SET ROLE NONE") // in case the database sets one
 		}
 		for _, table := range tables {
-			var count string
 			if err == nil {
-				count, err = c.value(ctx, "SELECT count(*) FROM ONLY "+ident(table...))
+				counts[rowsKey(table[0], table[1])], err = countRows(ctx, c, ident(table...))
 			}
-			counts[rowsKey(table[0], table[1])], _ = strconv.ParseInt(count, 10, 64)
 		}
 		return err
 	})
+}
+
+func countRows(ctx context.Context, c conn, table string) (int64, error) {
+	count, err := c.value(ctx, "SELECT count(*) FROM ONLY "+table)
+	if err == nil {
+		return strconv.ParseInt(count, 10, 64)
+	}
+	// Planning fails if the function of an index needs the application's search_path. COPY has no plan.
+	done, err := c.CopyTo(ctx, io.Discard, "COPY "+table+" TO STDOUT")
+	return done.RowsAffected(), err
 }
 
 func (s *server) Answer(ctx context.Context, restored []string) (answer string, err error) {

@@ -135,10 +135,25 @@ func (l *loader) load(ctx context.Context, c conn) error {
 	if err == nil && inSteps {
 		err = l.inside(ctx, l.into.staged, func(c conn) error { return (&steps{loader: l, c: c}).load(ctx) })
 	}
+	if err == nil && len(l.entries.OfKind("EXTENSION")) > 0 {
+		err = l.inside(ctx, l.into.staged, func(c conn) error { return advanceExtensionSequences(ctx, c) })
+	}
 	if err != nil {
 		return l.withCure(err)
 	}
 	return l.analyze(ctx, l.into.staged, l.jobs)
+}
+
+// advanceExtensionSequences is for an extension that has its table dumped and not that table's sequence, as postgis_topology 3.3 does.
+func advanceExtensionSequences(ctx context.Context, c conn) error {
+	statements, err := c.column(ctx, `SELECT format('SELECT setval(%s, max(%I)) FROM %s HAVING max(%2$I) >= %4$s', seqrelid, attname, attrelid::regclass, seqstart)
+		FROM pg_extension, pg_sequence JOIN pg_depend ON (classid, objid, deptype) = ('pg_class'::regclass, seqrelid, 'a')
+			JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
+		WHERE attrelid = ANY (extconfig) AND seqrelid <> ALL (extconfig) AND seqincrement > 0 AND has_sequence_privilege(seqrelid, 'UPDATE')`)
+	if err != nil {
+		return err
+	}
+	return c.exec(ctx, statements...)
 }
 
 func (l *loader) withCure(err error) error {

@@ -15,7 +15,7 @@ import (
 // steps loads a dump of what existed on a server, and cannot be created afresh in the usual order:
 //   - Functions that name objects without their schema, and are called by an index, a constraint or a materialized view.
 //   - Rows that break a CHECK or a foreign key.
-//   - Objects whose owners may not create them, or get that right only from the dump's last statements.
+//   - Objects whose owners may no longer create them, or get that right only from the dump's last statements.
 //   - Objects that depend on a table which the backup left out.
 //
 // It relaxes the staged database for the load, and puts each thing back afterwards.
@@ -37,7 +37,12 @@ func (s *steps) load(ctx context.Context) error {
 	}
 	// Event triggers come last, so that they see nothing of the load.
 	triggers, rest := s.entries.SplitWithDependents(func(e *archive.Entry) bool { return e.Is("EVENT TRIGGER") })
+	// An index is built as its table's owner, who may need the grants on any schema. An extension's schema does not exist yet.
 	schemas, rest := rest.Split(func(e *archive.Entry) bool { return e.Is("SCHEMA") })
+	schemaGrants, rest := rest.Split(func(e *archive.Entry) bool {
+		name, _, ok := match(tokenize(e.Name), "SCHEMA ?")
+		return ok && e.Is("ACL") && (name[0] == "public" || schemas.Find("SCHEMA", "", name[0]) != nil)
+	})
 	grants, rest := rest.Split((*archive.Entry).IsGrant)
 	views, rest := rest.Split(func(e *archive.Entry) bool { return e.Is("MATERIALIZED VIEW DATA") })
 	keys, rest := rest.SplitWithDependents(func(e *archive.Entry) bool { return e.Is("FK CONSTRAINT") })
@@ -51,7 +56,7 @@ func (s *steps) load(ctx context.Context) error {
 		return func(ctx context.Context) error { return s.create(ctx, entries, jobs) }
 	}
 	for _, step := range []func(context.Context) error{
-		create(schemas, 1), s.openSchemas,
+		create(append(schemas, schemaGrants...), 1), s.openSchemas,
 		create(definitions[:firstTable], 1), s.pinSearchPaths,
 		create(definitions[firstTable:], 1), s.pinSearchPaths, s.removeChecks,
 		// One job keeps the dump's order, which the foreign keys between an extension's tables need.
@@ -173,7 +178,10 @@ func (s *steps) addChecks(ctx context.Context) error {
 
 func (s *steps) addForeignKeys(ctx context.Context, keys archive.Entries) error {
 	for _, key := range keys {
-		name := fmt.Sprintf("%q", key.Schema+"."+key.Name)
+		name := key.Name
+		if parts, _ := find(tokenize(key.SQL), "? . ? ADD CONSTRAINT ?"); parts != nil {
+			name = fmt.Sprintf(`"%s" of %s.%s`, parts[2], parts[0], parts[1])
+		}
 		err := s.c.exec(ctx, key.SQL)
 		switch {
 		case codeOf(err) == foreignKeyViolation:
@@ -191,6 +199,10 @@ func (s *steps) addForeignKeys(ctx context.Context, keys archive.Entries) error 
 
 func (s *steps) addUnchecked(ctx context.Context, name, add string) error {
 	err := s.c.exec(ctx, add+" NOT VALID")
+	if codeOf(err) == wrongObjectType { // a foreign key of a partitioned table, before version 18
+		s.run.Warnf("rows of %q break the constraint %s, and the server cannot add it unchecked, so it is left out; correct those rows, and add it again", s.into.name, s.c.readable(ctx, name))
+		return nil
+	}
 	if err == nil {
 		s.run.Warnf("rows of %q break the constraint %s, so it is restored as NOT VALID and holds for new rows only; correct those rows, and run VALIDATE CONSTRAINT", s.into.name, s.c.readable(ctx, name))
 	}

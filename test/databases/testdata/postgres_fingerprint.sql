@@ -27,5 +27,6 @@ SELECT * FROM pg_publication_tables ORDER BY 1, 2, 3;
 SELECT srvname, usename, umoptions FROM pg_user_mappings ORDER BY 1, 2;
 SELECT defaclrole::regrole::text, defaclnamespace::regnamespace::text, defaclacl FROM pg_default_acl ORDER BY 1, 2;
 SELECT oid, lomowner::regrole, lomacl, md5(lo_get(oid)) FROM pg_largeobject_metadata ORDER BY 1;
+RESET search_path; -- which the function of an index may need
 SELECT format('SELECT %L, count(*), md5(string_agg((t.*)::text, '''' ORDER BY (t.*)::text COLLATE "C")) FROM ONLY %s t', oid::regclass, oid::regclass)
 FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'm') AND relispopulated ORDER BY 1 \gexec
