@@ -146,9 +146,10 @@ func TestPostgresNamesWhatTheUserMayNotRead(t *testing.T) {
 		p.sql("shop", `CREATE TABLE private (id serial PRIMARY KEY); INSERT INTO private DEFAULT VALUES; CREATE VIEW peek AS TABLE private;
 			CREATE TABLE orders (id int REFERENCES private); INSERT INTO orders VALUES (1);
 			CREATE TABLE mine AS SELECT generate_series(1, 2) n; ALTER TABLE mine ENABLE ROW LEVEL SECURITY; CREATE POLICY one ON mine USING (n = 1);
-			GRANT SELECT ON orders, mine TO reader; SELECT lo_create(7)`)
-		u.backup(p.server, "user=reader").Exits(3, "public.private", "row security", "large objects", "without their passwords")
-		u.backup(p.server, "user=reader", "exclude=shop.public.private,shop.public.mine,shop.pg_catalog.pg_largeobject").OK("is good")
+			CREATE TABLE heir () INHERITS (private); CREATE FUNCTION first() RETURNS private LANGUAGE sql AS 'TABLE private';
+			GRANT SELECT ON orders, mine, heir TO reader; SELECT lo_create(7)`)
+		u.backup(p.server, "user=reader").Exits(3, "public.private", "public.heir", "row security", "large objects", "without their passwords")
+		u.backup(p.server, "user=reader", "exclude=shop.public.private,shop.public.heir,shop.public.mine,shop.pg_catalog.pg_largeobject").OK("is good")
 		u.drill("--query", "TABLE orders").OK("passed")
 		fresh := startPostgresOf(t, f)
 		u.restore(fresh.server, "user=postgres").OK("left out")

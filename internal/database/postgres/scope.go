@@ -23,8 +23,8 @@ type relation struct {
 	// pattern names it to pg_dump, and schema and name are in UTF-8.
 	pattern, schema, name string
 	sequence              bool
-	// parents has the oids of the tables that it is a partition or a sequence of.
-	parents []string
+	// parents has the oids of the tables that it is a partition or a sequence of, and bases has those that it inherits from.
+	parents, bases []string
 	// hidden means that row security keeps rows from the user.
 	unreadable, hidden, unlogged bool
 }
@@ -34,7 +34,8 @@ const listRelations = `SELECT c.oid, nspname, relname, relkind = 'S',
 		array_to_string(ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid AND c.relispartition UNION ALL
 			SELECT refobjid FROM pg_depend WHERE relkind = 'S' AND (classid, objid, refclassid) = (c.tableoid, c.oid, c.tableoid) AND deptype IN ('a', 'i')), ' '),
 		NOT (has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')),
-		relkind = 'r' AND row_security_active(c.oid), relkind = 'r' AND relpersistence = 'u'
+		relkind = 'r' AND row_security_active(c.oid), relkind = 'r' AND relpersistence = 'u',
+		array_to_string(ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid AND NOT c.relispartition), ' ')
 	FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 	WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'S') AND relpersistence <> 't'
 		AND NOT EXISTS (SELECT FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
@@ -105,7 +106,7 @@ func readRelations(ctx context.Context, c conn) (relations, error) {
 	for _, row := range rows {
 		all[row[0]] = relation{
 			pattern: ident(row[1], row[2]), schema: c.readable(ctx, row[1]), name: c.readable(ctx, row[2]), sequence: row[3] == "t",
-			parents: strings.Fields(row[4]), unreadable: row[5] == "t", hidden: row[6] == "t", unlogged: row[7] == "t",
+			parents: strings.Fields(row[4]), bases: strings.Fields(row[8]), unreadable: row[5] == "t", hidden: row[6] == "t", unlogged: row[7] == "t",
 		}
 	}
 	return all, err
@@ -124,6 +125,11 @@ func (all relations) within(r relation, matches func(relation) bool) bool {
 	return matches(r) || slices.ContainsFunc(r.parents, func(oid string) bool { return all.within(all[oid], matches) })
 }
 
+// unreadable also holds for a table that inherits from an unreadable one, without whose definition it would not load.
+func (all relations) unreadable(r relation) bool {
+	return r.unreadable || slices.ContainsFunc(r.bases, func(oid string) bool { return all.unreadable(all[oid]) })
+}
+
 // leaveOut keeps the definition of a table without its rows where it can. pg_dump has to lock a table for that, which takes the right to read it.
 func (s *server) leaveOut(db string, all relations, plan *dumpPlan) {
 	options := s.run.Options
@@ -131,6 +137,7 @@ func (s *server) leaveOut(db string, all relations, plan *dumpPlan) {
 	var unreadable, hidden, unlogged []relation
 	for _, r := range all.sorted() {
 		unmatched = slices.DeleteFunc(unmatched, func(name string) bool { return name == db+"."+r.schema || name == db+"."+r.schema+"."+r.name })
+		r.unreadable = all.unreadable(r)
 		switch excluded := all.within(r, func(r relation) bool { return options.Excludes(db, r.schema, r.name) }); {
 		case excluded && r.sequence && !r.unreadable:
 			continue // so that new rows get new numbers
@@ -153,7 +160,7 @@ func (s *server) leaveOut(db string, all relations, plan *dumpPlan) {
 			plan.notes.WithoutRows = append(plan.notes.WithoutRows, r.schema+"."+r.name)
 		}
 	}
-	s.reportLeftOut(db, unreadable, s.user()+" may not read them", "grant it pg_read_all_data or SELECT on them")
+	s.reportLeftOut(db, unreadable, s.user()+" may not read them, or a table that they inherit from", "grant it pg_read_all_data or SELECT on them")
 	s.reportLeftOut(db, hidden, "row security hides rows from "+s.user(), "give it BYPASSRLS")
 	s.reportLeftOut(db, unlogged, "they are unlogged, and a replica has no rows of those", "back up the primary")
 	for _, name := range unmatched {
