@@ -76,7 +76,7 @@ func (s *steps) load(ctx context.Context) error {
 	return nil
 }
 
-var missingRelation = regexp.MustCompile(`^(relation|type) .* does not exist$`)
+var missingRelation = regexp.MustCompile(`^(relation|type|function) .* does not exist$`)
 
 // create passes over what needs a table that the backup has left out. A table that fails so still fails the load, at its rows.
 func (s *steps) create(ctx context.Context, entries archive.Entries, jobs int) error {
