@@ -13,6 +13,7 @@ import (
 	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/database"
 	"belay.dev/belay/internal/database/mongodb"
+	"belay.dev/belay/internal/database/mysql"
 	"belay.dev/belay/internal/database/postgres"
 	"belay.dev/belay/internal/database/redis"
 	"belay.dev/belay/internal/dbserver"
@@ -27,6 +28,7 @@ var engines = map[string]database.Engine{
 	"redis":    redis.Engine{},
 	"mongodb":  mongodb.Engine{},
 	"postgres": postgres.Engine{},
+	"mysql":    mysql.Engine{},
 }
 
 // databaseCommand is the one phase of the built-in database Blueprints.

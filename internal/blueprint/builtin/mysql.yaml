@@ -4,23 +4,22 @@ metadata:
   name: mysql
 actions:
   backup:
-    optionNames: &options [host, port, user, database, secret, secretKey, tls, caFile, pod, container, image]
+    optionNames: [host, port, user, database, exclude, secret, secretKey, tls, caFile, pod, container, image]
     phases:
     - name: dump
       func: Task
       objects: &objects
         password: {kind: Secret, name: '{{ index .Options "secret" }}'}
       args:
-        command:
-        - sh
-        - -c
-        - &script |
-          #include database.sh
-          #include mysql.sh
-        - mysql
-        - backup
+        command: [kando, database, mysql, backup]
         env: &env
-          #include database-env.yml
+          OPTIONS: '{{ toJson .Options }}'
+          OPT_HOST: '{{ index .Options "host" }}'
+          OPT_PASSWORD: >-
+            {{- $key := or (index .Options "secretKey") "password" }}
+            {{- range .Phases }}{{ range .Secrets }}
+            {{- or (index .Data $key | toString) (fail (printf "the Secret %s has nothing under %q; name the key with --option secretKey=KEY" .Name $key)) }}
+            {{- end }}{{ end }}
         application: &application
           match: 'mysql|mariadb|percona'
           pod: '{{ index .Options "pod" }}'
@@ -40,24 +39,24 @@ actions:
           - MYSQL_TCP_PORT
           flags: {port: MYSQL_TCP_PORT}
   restore:
-    optionNames: *options
+    optionNames: [host, port, user, database, exclude, table, as, secret, secretKey, tls, caFile, pod, container, image]
     phases:
     - name: load
       func: Task
       objects: *objects
       args:
-        command: [sh, -c, *script, mysql, restore]
+        command: [kando, database, mysql, restore]
         env: *env
         application: *application
         announcesWrites: true
   verify:
     # host, port and pod only say whose backup is the latest.
-    optionNames: [host, port, pod, database, query, queryDatabase, serverArgs, scratch, size, storageClass, container, image]
+    optionNames: [host, port, pod, database, exclude, query, queryDatabase, serverArgs, scratch, size, storageClass, container, image]
     phases:
     - name: drill
       func: Task
       args:
-        command: [sh, -c, *script, mysql, verify]
+        command: [kando, database, mysql, verify]
         env: *env
         application: *application
         scratch: true
