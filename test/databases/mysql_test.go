@@ -3,47 +3,14 @@
 package databases_test
 
 import (
-	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
 
 	"belay.dev/belay/internal/testkit"
 )
 
-type mariadb struct{ *server }
-
-func startMariaDB(t *testing.T) mariadb {
-	t.Helper()
-	m := mariadb{newServer(t)}
-	settings := []string{"--no-defaults", "--datadir=" + m.dir + "/data", "--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=0", "--skip-name-resolve"}
-	output(t, m.command(program(t, "mariadb-install-db", "mariadb-server"), append(settings, "--auth-root-authentication-method=normal", "--skip-test-db")...))
-	first := func(script string) *exec.Cmd {
-		return m.command(program(t, "mariadb", "mariadb-server"), "--no-defaults", "-h", "127.0.0.1", "-P", m.port, "-u", "root", "-e", script)
-	}
-	m.serve(m.command(program(t, "mariadbd", "mariadb-server"),
-		append(settings, "--bind-address=127.0.0.1", "--port="+m.port, "--socket="+m.dir+"/socket", "--max-allowed-packet=1M")...),
-		syscall.SIGKILL, func() bool { return first("SELECT 1").Run() == nil })
-	output(t, first("SET PASSWORD = PASSWORD('"+strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(password)+"')"))
-	return m
-}
-
-func (m mariadb) client() *exec.Cmd {
-	cmd := m.command(program(m.t, "mariadb", "mariadb-server"), "--no-defaults", "-BN", "--binary-mode", "--default-character-set=utf8mb4",
-		"--skip-ssl", "-h", "127.0.0.1", "-P", m.port, "-u", "root")
-	cmd.Env = append(cmd.Env, "MYSQL_PWD="+password)
-	return cmd
-}
-
-func (m mariadb) sql(script string) string {
-	m.t.Helper()
-	cmd := m.client()
-	cmd.Stdin = strings.NewReader(script)
-	return output(m.t, cmd)
-}
-
 // checksum covers what does not change under load.
-func (m mariadb) checksum(database string) string {
+func (m mysqlServer) checksum(database string) string {
 	m.t.Helper()
 	return m.sql("USE " + database + `;
 		CHECKSUM TABLE items; SHOW FULL TABLES;
@@ -102,7 +69,13 @@ func TestMariaDB(t *testing.T) {
 	m.sql("DELETE FROM shop.items; CREATE TABLE shop.newer (n INT); DELETE FROM " + odd + ".items; ALTER USER app IDENTIFIED BY 'second-password'")
 	shop, other, app := m.checksum("shop"), m.checksum(odd), m.sql(account)
 	u.restore(m.server, "database=shpo").Exits(1, `no database "shpo"`, `"shop"`)
-	u.with("MYSQL_PWD=second-password").restore(m.server, "user=app", "database=shop").Exits(1, "of another account", "nothing was changed")
+	asApp := u.with("MYSQL_PWD=second-password")
+	asApp.restore(m.server, "user=app", "database=shop").Exits(1, "GRANT ALL ON `belay\\_%`.* TO 'app'@'%'", "nothing was changed")
+	m.sql("GRANT ALL ON `belay\\_%`.* TO app")
+	asApp.restore(m.server, "user=app", "database=shop").Exits(1, "SET GLOBAL max_allowed_packet", "nothing was changed")
+	m.sql("SET GLOBAL max_allowed_packet = 8388608")
+	asApp.restore(m.server, "user=app", "database=shop").Exits(1, "of another account", "nothing was changed")
+	m.sql("REVOKE ALL ON `belay\\_%`.* FROM app")
 	equal(t, m.checksum("shop"), shop)
 
 	t.Log("one database is replaced although a transaction holds it, and the rest stays")

@@ -86,7 +86,8 @@ func TestLatestKeepsServersApart(t *testing.T) {
 func TestFailedRestoreHoldsOnlyItsServer(t *testing.T) {
 	u := newUser(t, "mysql", "MYSQL_PWD")
 	production, scratch := startMariaDB(t), startMariaDB(t)
-	production.sql("CREATE DATABASE shop; CREATE TABLE shop.orders (n INT)")
+	// The scratch server takes blog, and refuses the table of shop.
+	production.sql("CREATE DATABASE blog; CREATE TABLE blog.posts (n INT PRIMARY KEY); CREATE DATABASE shop; CREATE TABLE shop.orders (n INT)")
 	u.backup(production.server).OK()
 	scratch.sql("SET GLOBAL innodb_force_primary_key = 1")
 	equal(t, u.do("restore", "latest", "--env", "MYSQL_TCP_PORT="+scratch.port), problem.CommandFailed)

@@ -78,11 +78,10 @@ func (b *backup) scope(ctx context.Context) ([]string, error) {
 		}
 	}
 	if options.Database != "" {
-		i := slices.IndexFunc(all, func(name string) bool { return b.key(name) == b.key(options.Database) })
-		if i < 0 {
+		if !slices.ContainsFunc(all, func(name string) bool { return b.key(name) == b.key(options.Database) }) {
 			return nil, problem.New(problem.NoMatch, "%s sees no database %q that can be backed up; it sees: %s", b.account, options.Database, job.Some(all, ", "))
 		}
-		all = all[i : i+1]
+		all = []string{options.Database}
 	} else if !b.rights.global("SHOW DATABASES") && !b.rights.global("SELECT") {
 		if len(all) == 0 {
 			return nil, fmt.Errorf("%s sees no database; use a user who does, with --option user=NAME", b.account)

@@ -57,7 +57,11 @@ func readContents(ctx context.Context, from *streams.Reader) (*contents, error) 
 		return &contents{LongestStatement: largestPacket}, nil
 	}
 	found := &contents{}
-	if err := from.Read(ctx, contentsStream, func(in io.Reader) error { return json.NewDecoder(in).Decode(found) }); err != nil {
+	text, err := from.Text(ctx, contentsStream)
+	if err == nil {
+		err = json.Unmarshal([]byte(text), found)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("reading the backup's %s: %w", contentsStream, err)
 	}
 	return found, nil

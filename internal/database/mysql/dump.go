@@ -50,6 +50,9 @@ func (d *dump) store(ctx context.Context) error {
 		if err := write(ctx, out); err != nil {
 			return err
 		}
+		if err := d.writeEvents(ctx, out); err != nil {
+			return err
+		}
 		if err := d.verify(ctx); err != nil {
 			return err
 		}
@@ -76,7 +79,7 @@ func (d *dump) dumper(ctx context.Context, args ...string) *database.Tool {
 	// Percona XtraDB Cluster refuses LOCK TABLES in a load.
 	args = append(args, "--hex-blob", "--no-tablespaces", "--skip-add-locks", "--skip-dump-date")
 	for _, what := range []kind{kindRoutine, kindTrigger, kindEvent} {
-		if plural := strings.ToLower(string(what)) + "s"; d.gaps.lacks(what) {
+		if plural := strings.ToLower(string(what)) + "s"; d.gaps.lacks(what) || what == kindEvent && d.ownEvents() {
 			args = append(args, "--skip-"+plural)
 		} else {
 			args = append(args, "--"+plural)

@@ -36,6 +36,10 @@ func (l *load) filter(ctx context.Context, to io.Writer, in io.Reader) error {
 				return err
 			}
 		} else if l.wants(s.name.name()) {
+			// The server would only hang up.
+			if l.packetLimit > 0 && len(scan.text()) >= l.packetLimit {
+				return fmt.Errorf("%s has rows that are too long for the server until root has run SET GLOBAL %s = %d", describe(kindTable, l.name, s.name.name()), packetLimit, largestPacket)
+			}
 			if _, err := f.out.Write(scan.data[scan.start:]); err != nil {
 				return err
 			}

@@ -66,6 +66,7 @@ func (r *restore) giveGrants(ctx context.Context) error {
 		users = usersOf(r.accounts, r.run.Options.Database)
 	}
 	var failures []string
+	given := false
 	for _, a := range r.accounts {
 		shown, err := r.shownAccount(ctx, a.name)
 		if err != nil {
@@ -75,6 +76,7 @@ func (r *restore) giveGrants(ctx context.Context) error {
 			continue
 		}
 		for _, statement := range lackingStatements(a, shown, a.name == r.account, r.flavor) {
+			given = true
 			if err := r.exec(ctx, statement); refused(err) {
 				failures = append(failures, fmt.Sprintf("%s (%v)", statement, err))
 			} else if err != nil {
@@ -86,6 +88,9 @@ func (r *restore) giveGrants(ctx context.Context) error {
 	}
 	if len(failures) > 0 {
 		r.run.Warnf("some accounts lack grants that the backup has; run these as root if they are still needed: %s", job.Some(failures, "; "))
+	}
+	if given && r.flavor == mySQL {
+		return r.refreshViews(ctx)
 	}
 	return nil
 }

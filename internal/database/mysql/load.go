@@ -39,8 +39,9 @@ type load struct {
 	holds    map[string]bool
 	defaults []sequenceDefault
 
-	staged, swapped, ended bool
-	err                    error
+	// touched means that the live tables may have been replaced, and swapped that they have.
+	staged, touched, swapped, ended bool
+	err                             error
 }
 
 func (r *restore) newLoad(name, stream string) *load {
@@ -218,11 +219,23 @@ func (s *server) endSessions(ctx context.Context, name string) error {
 
 func (s *server) drop(ctx context.Context, name string, entries catalog) error {
 	for _, e := range entries {
-		if err := s.exec(ctx, fmt.Sprintf("DROP %s IF EXISTS %s", e.kind, identifier(name, e.name))); err != nil {
+		if err := s.dropOne(ctx, name, e); err != nil {
 			return fmt.Errorf("dropping %s: %w", describe(e.kind, name, e.name), err)
 		}
 	}
 	return nil
+}
+
+func (s *server) dropOne(ctx context.Context, name string, e entry) error {
+	statement := fmt.Sprintf("DROP %s IF EXISTS %s", e.kind, identifier(name, e.name))
+	if e.kind != kindPackage && e.kind != kindPackageBody {
+		return s.exec(ctx, statement)
+	}
+	conn, err := s.session(ctx, "SET sql_mode = ORACLE", statement)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }
 
 // end removes the working databases. After a swap that could not be finished it keeps them, and says where the former tables are.
@@ -235,8 +248,8 @@ func (l *load) end(ctx context.Context) {
 	case l.inPlace() && l.err == nil:
 		err = l.exec(ctx, "DROP TABLE IF EXISTS "+identifier(l.name, pendingSequence)+", "+identifier(l.name, loadingMark))
 	case l.inPlace():
-	case l.swapped && l.err != nil:
-		l.err = fmt.Errorf("%q has the backup's tables, but is not complete (%w); remove that cause and run `belay retry`. Until then its former tables are in the database %s", l.name, l.err, l.old)
+	case l.touched && l.err != nil:
+		l.err = fmt.Errorf("%q is restored only in part (%w); remove that cause and run `belay retry`. Until then its former tables are in the database %s", l.name, l.err, l.old)
 	case len(l.rights.lacking(l.staging, "DROP")) == 0:
 		if err = l.endSessions(ctx, l.staging); err == nil {
 			err = l.exec(ctx, "DROP DATABASE IF EXISTS "+l.old, "DROP DATABASE IF EXISTS "+l.staging)

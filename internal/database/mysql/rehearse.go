@@ -14,8 +14,8 @@ import (
 func (l *load) needsOthers() bool {
 	var used []reference
 	for _, view := range l.objectsOf(kindView) {
-		for _, u := range usesOf(view.statement) {
-			used = append(used, u.in(l.name))
+		for _, u := range usesOf(view.statement, l.name) {
+			used = append(used, u.what)
 		}
 	}
 	for _, column := range l.defaults {
@@ -114,7 +114,7 @@ func rehearseViews(ctx context.Context, c *creator, group []*load) (ordered []*o
 	}
 	failures := map[*object]error{}
 	left, _ := untilStuck(views, func(view *object) error {
-		failures[view] = c.create(ctx, view.owner.staging, view, slices.Concat(orReplace(view.statement), asInvoker(view.statement), stagedUses(view, group))...)
+		failures[view] = c.createView(ctx, view.owner.staging, view, append(asInvoker(view.statement), stagedUses(view, group)...)...)
 		if failures[view] == nil {
 			ordered = append(ordered, view)
 		}
@@ -124,23 +124,28 @@ func rehearseViews(ctx context.Context, c *creator, group []*load) (ordered []*o
 	skipped := map[reference]bool{}
 	left, _ = untilStuck(left, func(view *object) error {
 		l := view.owner
-		absent := func(u use) bool { return skipped[u.in(l.name)] || l.lacks(u) }
-		if !refused(failures[view], errNoDatabase, errNoTable, errNoRoutine, errInvalidView, errNoBuiltInFunction) || !slices.ContainsFunc(usesOf(view.statement), absent) {
+		absent := func(u use) bool { return skipped[u.what] || l.lacks(u) }
+		if !refused(failures[view], errNoDatabase, errNoTable, errNoRoutine, errInvalidView, errNoBuiltInFunction) || !slices.ContainsFunc(usesOf(view.statement, l.name), absent) {
 			return errors.New("it has another cause")
 		}
 		skipped[reference{l.name, view.name.name()}] = true
 		l.run.Warnf("%s is not restored, since it uses something that was left out and that the server lacks (%v)", view.describe(), failures[view])
 		return nil
 	})
-	for _, view := range left {
-		view.owner.fail(view.failure(failures[view]))
+	// A view that only lacks another view is not the cause, so it comes second.
+	for _, consequence := range []bool{false, true} {
+		for _, view := range left {
+			if refused(failures[view], errNoTable) == consequence {
+				view.owner.fail(view.failure(failures[view]))
+			}
+		}
 	}
 	return ordered
 }
 
 // lacks reports whether what a view uses was left out of the backup, or excluded from the restore.
 func (l *load) lacks(u use) bool {
-	what := u.in(l.name)
+	what := u.what
 	_, stored := l.from.Size(database.StreamName(what.database, dumpSuffix))
 	gaps := l.contents.Gaps[database.Escape(what.database)]
 	return !stored || l.leftOut(what) || gaps.lacks(kindTable) || u.function && gaps.lacks(kindRoutine)
@@ -149,8 +154,8 @@ func (l *load) lacks(u use) bool {
 // stagedUses points a view at the staged objects, and at the live ones that will stay.
 func stagedUses(view *object, group []*load) (edits []edit) {
 	l := view.owner
-	for _, u := range usesOf(view.statement) {
-		if other := stagedIn(group, u.in(l.name), u.function); other != nil && len(u.names) > 1 {
+	for _, u := range usesOf(view.statement, l.name) {
+		if other := stagedIn(group, u.what, u.function); other != nil && len(u.names) > 1 {
 			edits = append(edits, u.movedTo(other.staging))
 		} else if other == nil && len(u.names) == 1 && l.lacks(u) {
 			edits = append(edits, u.movedTo(l.name))

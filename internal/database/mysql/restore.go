@@ -29,8 +29,12 @@ type restore struct {
 	created  map[string]bool
 	// lenient sets up each session that creates something.
 	lenient string
+	// packetLimit is set if the server may refuse a statement as too long.
+	packetLimit int
 	// swapping lets one database be swapped at a time, since foreign keys may lead from one into another.
 	swapping sync.Mutex
+	// views are those that have been restored, each after those that it uses.
+	views []*object
 }
 
 func (s *server) Restore(ctx context.Context, from *streams.Reader, source database.Manifest) ([]string, error) {
@@ -169,9 +173,10 @@ func (r *restore) prepareServer(ctx context.Context) (err error) {
 		return err
 	}
 	// A row that the server once took in pieces, or as bytes, may be too long for it as one statement.
-	// If the account may not change a setting, a load that needs it fails with the server's own words.
 	if bytes, _ := strconv.Atoi(limit); r.contents.LongestStatement > bytes-packetMargin {
-		if err := r.override(ctx, packetLimit, strconv.Itoa(largestPacket)); err != nil && !refused(err) {
+		if err := r.override(ctx, packetLimit, strconv.Itoa(largestPacket)); refused(err) {
+			r.packetLimit = bytes
+		} else if err != nil {
 			return err
 		}
 	}

@@ -102,12 +102,13 @@ func asInvoker(view statement) []edit {
 // use is a place where a view names a table, another view, a sequence or a function.
 type use struct {
 	path
+	what     reference
 	function bool
 }
 
 // usesOf relies on the form in which the server prints a view: every name is quoted, and tables are joined with JOIN.
-func usesOf(view statement) (uses []use) {
-	t := view.tokens
+func usesOf(view statement, database string) (uses []use) {
+	t, aliases := view.tokens, map[reference]reference{}
 	for i := view.name.next; i < len(t); i++ {
 		if !strings.HasPrefix(t[i].text, "`") {
 			continue
@@ -118,9 +119,18 @@ func usesOf(view statement) (uses []use) {
 		}
 		function := t.at(p.next).is("(") && t.at(p.next).from == p.to
 		if function || len(p.names) == 3 || t.at(before).is("from", "join", "straight_join") || t.at(before).is(sequenceFunctions...) {
-			uses = append(uses, use{p, function})
+			uses = append(uses, use{p, p.in(database), function})
+			if alias := t.at(p.next); len(p.names) < 3 && strings.HasPrefix(alias.text, "`") {
+				aliases[reference{p.in(database).database, alias.unquoted()}] = p.in(database)
+			}
 		}
 		i = p.next - 1
+	}
+	// MySQL qualifies a column with its table's database also if the table has an alias.
+	for i, u := range uses {
+		if table, aliased := aliases[u.what]; aliased && len(u.names) == 3 {
+			uses[i].what = table
+		}
 	}
 	return uses
 }

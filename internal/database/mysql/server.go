@@ -225,10 +225,10 @@ const (
 	errPrivilegeNeeded   = 1227
 	errNoRoutine         = 1305
 	errInvalidView       = 1356
+	errExecuteDenied     = 1370
 	errAccountFailed     = 1396
 	errUnsafeFunction    = 1418
 	errUntrustedCreator  = 1419
-	errNoDefiner         = 1449
 	errNoBuiltInFunction = 1630
 )
 

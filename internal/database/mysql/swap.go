@@ -21,7 +21,7 @@ func (l *load) liveName(table string) string {
 }
 
 // swap puts the staged tables in place of the live ones, and gives them their triggers.
-// If it fails before swapped is set, the live database is as it was.
+// If it fails before touched is set, the live database is as it was.
 func (l *load) swap(ctx context.Context) error {
 	c := &creator{restore: l.restore}
 	defer c.close()
@@ -38,12 +38,15 @@ func (l *load) swap(ctx context.Context) error {
 		}
 		if err := l.exchange(ctx, c, live.where(l.replaces)); refused(err, errLockTimeout) {
 			return l.failure(err, "another session holds one of its tables, so stop its clients and run `belay retry`")
+		} else if err != nil && l.touched {
+			return err
 		} else if err != nil {
 			return l.failure(err, "")
 		}
-		l.swapped = true
+		l.touched = true
 		l.fail(l.relink(ctx))
 	}
+	l.swapped = true
 	if l.table == "" {
 		l.fail(l.alterDatabase(ctx))
 	}
@@ -117,7 +120,7 @@ func (l *load) exchange(ctx context.Context, c *creator, outgoing catalog) (err 
 	err = c.conn.exec(ctx, "RENAME TABLE "+strings.Join(moves, ", "))
 	if err != nil && !refused(err) {
 		// The answer is lost, so the tables may have moved. Nothing may be dropped on a guess.
-		l.swapped, dropped = true, nil
+		l.touched, dropped = true, nil
 	}
 	return err
 }
@@ -145,7 +148,7 @@ func (l *load) alterDatabase(ctx context.Context) error {
 
 // finish replaces what a RENAME cannot move: defaults from sequences, routines, views and events.
 func finish(ctx context.Context, group []*load, views []*object) {
-	group = slices.DeleteFunc(slices.Clone(group), func(l *load) bool { return l.err != nil })
+	group = slices.DeleteFunc(slices.Clone(group), func(l *load) bool { return !l.swapped })
 	if len(group) == 0 {
 		return
 	}
@@ -155,19 +158,7 @@ func finish(ctx context.Context, group []*load, views []*object) {
 		l.fail(l.setDefaults(ctx, c))
 		l.fail(l.replaceRoutines(ctx, c))
 	}
-	views = slices.DeleteFunc(views, func(view *object) bool { return !slices.Contains(group, view.owner) })
-	create := func(view *object, edits ...edit) {
-		if err := c.create(ctx, view.owner.name, view, append(edits, orReplace(view.statement)...)...); err != nil {
-			view.owner.fail(fmt.Errorf("creating %s: %w", view.describe(), err))
-		}
-	}
-	// Each view gets its definer's rights only after those that use it exist, since the grants come last.
-	for _, view := range views {
-		create(view, asInvoker(view.statement)...)
-	}
-	for _, view := range slices.Backward(views) {
-		create(view)
-	}
+	c.createViews(ctx, slices.DeleteFunc(views, func(view *object) bool { return !slices.Contains(group, view.owner) }))
 	for _, l := range group {
 		c.createAll(ctx, l, kindEvent)
 	}

@@ -1,0 +1,199 @@
+//go:build e2e
+
+package databases_test
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/testkit"
+)
+
+func TestMySQLLoadsWhatCouldNotBeCreatedAfresh(t *testing.T) {
+	mysqlEach(t, func(t *testing.T, f flavor, u user) {
+		m := mysqlStart(t, f, "--log-bin=binlog", "--server-id=1")
+		var columns strings.Builder
+		for i := range 40 {
+			fmt.Fprintf(&columns, "c%d VARCHAR(255), ", i)
+		}
+		m.sql(`CREATE DATABASE shop; USE shop;
+			SET innodb_strict_mode = 0; CREATE TABLE wide (` + columns.String() + `n INT) CHARSET latin1;
+			CREATE TABLE large (data LONGBLOB); INSERT INTO large VALUES (REPEAT(0xff, 900000));
+			SET GLOBAL log_bin_trust_function_creators = 1; CREATE FUNCTION seven() RETURNS INT RETURN 7; SET GLOBAL log_bin_trust_function_creators = 0;
+			CREATE VIEW v AS SELECT seven() n;` + m.either("SET GLOBAL innodb_force_primary_key = 1", "SET GLOBAL sql_require_primary_key = 1"))
+		settings := "SELECT @@log_bin_trust_function_creators, @@max_allowed_packet, " + m.either("@@innodb_force_primary_key", "@@sql_require_primary_key")
+		saved, before := m.fingerprint(), m.sql(settings)
+		u.backup(m.server).OK("is good")
+		m.sql("DELETE FROM shop.large")
+		u.restore(m.server).OK("log_bin_trust_function_creators")
+		equal(t, m.fingerprint(), saved)
+		equal(t, m.sql(settings), before)
+		u.drill("--query", "SELECT n, @@log_bin FROM v").OK("passed", "7|1")
+
+		t.Log("a setting that a killed restore has changed is put back by the next")
+		relay := startRelay(t, m.server)
+		relay.reset(0, nil)
+		u.restore(relay.server).OK()
+		relay.reset(relay.reset(0, nil)*2/3, u.killWorkers)
+		u.run(relay.server, []string{"restore", "latest", "--overwrite", "--name", "killed"}, nil).Exits(1)
+		if m.sql(settings) == before {
+			t.Fatal("the restore was killed while no setting was changed")
+		}
+		u.Belay("retry", "killed").OK()
+		equal(t, m.fingerprint(), saved)
+		equal(t, m.sql(settings), before)
+	})
+}
+
+func TestMySQLLoadThatFailsCostsNothing(t *testing.T) {
+	mysqlEach(t, func(t *testing.T, f flavor, u user) {
+		m := mysqlStart(t, f)
+		m.sql(`CREATE DATABASE blog; CREATE TABLE blog.posts (n INT); CREATE DATABASE stock; CREATE TABLE stock.items (n INT);
+			CREATE DATABASE shop; CREATE TABLE shop.orders (n INT); CREATE VIEW shop.offers AS SELECT n FROM stock.items`)
+		u.backup(m.server).OK()
+		m.sql("INSERT INTO shop.orders VALUES (1); INSERT INTO blog.posts VALUES (1); DROP DATABASE stock")
+		live := m.fingerprint()
+
+		t.Log("a view that cannot be created stops its database before anything is touched")
+		u.run(m.server, []string{"restore", "latest", "--overwrite"}, []string{"database=shop"}).Exits(1, "nothing was changed", "--option exclude=shop.offers")
+		equal(t, m.fingerprint(), live)
+		u.restore(m.server, "database=shop", "exclude=shop.offers").OK()
+		equal(t, m.sql("SELECT COUNT(*) FROM shop.orders; SELECT COUNT(*) FROM blog.posts"), "0\n1")
+	})
+}
+
+func TestMySQLSwapThatIsRefusedPutsTheTriggersBack(t *testing.T) {
+	testkit.Slow(t)
+	u, m := mysqlNine.user(t), mysqlStart(t, mysqlNine)
+	m.sql(`CREATE DATABASE blog; CREATE TABLE blog.posts (n INT); CREATE DATABASE shop; USE shop;
+		CREATE TABLE orders (n INT, CONSTRAINT positive CHECK (n > 0)); CREATE TRIGGER counted BEFORE INSERT ON orders FOR EACH ROW SET NEW.n = 1`)
+	u.backup(m.server, "exclude=shop.kept").OK()
+	// The table that stays now has the name of the backup's check, which only the RENAME finds out.
+	m.sql("INSERT INTO blog.posts VALUES (1); ALTER TABLE shop.orders DROP CHECK positive; CREATE TABLE shop.kept (n INT, CONSTRAINT positive CHECK (n > 0))")
+	live := m.fingerprint()
+	u.restore(m.server).Exits(1, `"shop" does not load`, "positive")
+	now := m.fingerprint()
+	equal(t, now["shop"], live["shop"])
+	equal(t, len(now), len(live))
+	equal(t, m.sql("SELECT COUNT(*) FROM blog.posts"), "0")
+}
+
+func TestMySQLAccountOfTheEntrypointGetsItsGrants(t *testing.T) {
+	mysqlEach(t, func(t *testing.T, f flavor, u user) {
+		m := mysqlStart(t, f)
+		m.sql(`CREATE DATABASE shop; CREATE DATABASE blog; CREATE TABLE blog.posts (n INT); CREATE PROCEDURE blog.tidy() SELECT 1;
+			CREATE ROLE reader; GRANT SELECT ON blog.posts TO reader; CREATE USER other IDENTIFIED BY 'x'; GRANT SELECT ON shop.* TO other;
+			CREATE USER app IDENTIFIED BY 'old' REQUIRE SSL WITH MAX_USER_CONNECTIONS 7; GRANT ALL ON shop.* TO app; GRANT PROCESS ON *.* TO app;
+			GRANT reader TO app; SET DEFAULT ROLE reader ` + m.either("FOR", "TO") + " app")
+		u.backup(m.server).OK()
+		const hash = "SELECT HEX(authentication_string) FROM mysql.user WHERE user = 'app'"
+		saved := m.fingerprint()
+		m.sql("DROP DATABASE blog; DROP ROLE reader; DROP USER app, other; CREATE USER app IDENTIFIED BY 'new'; GRANT ALL ON shop.* TO app")
+		kept := m.sql(hash)
+		equal(t, u.outcome(u.restoreUnasked(m.server)), "")
+		equal(t, m.sql(hash), kept)
+		withoutPassword := func(text string) string { return mysqlPasswords.ReplaceAllString(text, "") }
+		for name, text := range m.fingerprint() {
+			equal(t, withoutPassword(text), withoutPassword(saved[name]))
+		}
+
+		t.Log("one database brings the grants of its users only, and later grants on its routines stay")
+		m.sql("REVOKE SELECT ON shop.* FROM other; REVOKE SELECT ON blog.posts FROM reader; GRANT EXECUTE ON PROCEDURE blog.tidy TO other")
+		other := m.sql("SHOW GRANTS FOR other")
+		u.restore(m.server, "database=blog").OK()
+		equal(t, m.sql("SHOW GRANTS FOR other"), other)
+		equal(t, m.sql("SELECT table_priv FROM mysql.tables_priv WHERE user = 'reader'"), "Select")
+	})
+}
+
+func TestMySQLAccountOfOneDatabaseRestoresItWhenEmpty(t *testing.T) {
+	mysqlEach(t, func(t *testing.T, f flavor, u user) {
+		m := mysqlStart(t, f)
+		m.sql(`CREATE DATABASE shop; CREATE USER app IDENTIFIED BY 'x'; GRANT ALL ON shop.* TO app; USE shop;
+			CREATE TABLE orders (n INT); INSERT INTO orders VALUES (1); CREATE DEFINER = app VIEW v AS SELECT n FROM orders;
+			CREATE DEFINER = app PROCEDURE tidy() SELECT 1; CREATE DEFINER = app EVENT nightly ON SCHEDULE EVERY 1 DAY DO SELECT 1`)
+		app, saved := u.with("MYSQL_PWD=x"), m.fingerprint()
+		app.backup(m.server, "user=app", "database=shop").OK("is good")
+		app.restore(m.server).Exits(1, "nothing was changed", "empty the database")
+		m.sql("DROP DATABASE shop; CREATE DATABASE shop")
+		app.restore(m.server).OK()
+		equal(t, m.fingerprint(), saved)
+
+		t.Log("what a killed attempt has left is replaced")
+		m.sql("CREATE TABLE shop.belay_loading (id INT); DELETE FROM shop.orders")
+		app.restore(m.server).OK()
+		equal(t, m.fingerprint(), saved)
+
+		t.Log("with the grant it replaces a database that has data")
+		m.sql("DELETE FROM shop.orders; GRANT ALL ON `belay\\_%`.* TO app")
+		app.restore(m.server).OK()
+		equal(t, m.fingerprint()["shop"], saved["shop"])
+	})
+}
+
+func TestMySQLOneTable(t *testing.T) {
+	mysqlEach(t, func(t *testing.T, f flavor, u user) {
+		m := mysqlStart(t, f)
+		m.sql(`CREATE DATABASE blog; CREATE DATABASE shop; USE shop;
+			CREATE TABLE people (id INT PRIMARY KEY); INSERT INTO people VALUES (1);
+			CREATE TABLE orders (id INT PRIMARY KEY, person INT, CONSTRAINT whose FOREIGN KEY (person) REFERENCES people (id), CONSTRAINT positive CHECK (id > 0));
+			CREATE TABLE parts (id INT, FOREIGN KEY (id) REFERENCES orders (id)); CREATE VIEW v AS SELECT id FROM orders;
+			INSERT INTO orders VALUES (1, 1), (2, 1); CREATE TRIGGER owned BEFORE INSERT ON orders FOR EACH ROW SET NEW.person = 1`)
+		u.backup(m.server).OK()
+		m.sql("INSERT INTO shop.people VALUES (2); INSERT INTO shop.parts VALUES (1); CREATE PROCEDURE shop.newer() SELECT 1")
+		wanted := m.fingerprint()
+		m.sql("DELETE FROM shop.orders WHERE id = 2; DROP TRIGGER shop.owned")
+		session, err := m.db.Conn(t.Context())
+		testkit.Must(t, err)
+		defer session.Close()
+		_, err = session.ExecContext(t.Context(), "USE shop")
+		testkit.Must(t, err)
+
+		t.Log("a copy needs no consent, and binds no live table")
+		equal(t, u.outcome(u.restoreUnasked(m.server, "table=shop.orders", "as=before")), "")
+		equal(t, m.sql("SELECT COUNT(*) FROM shop.before; SELECT COUNT(*) FROM shop.orders; INSERT INTO shop.before VALUES (3, 99); SELECT MAX(person) FROM shop.before"), "2\n1\n99")
+		equal(t, u.outcome(u.restoreUnasked(m.server, "table=shop.orders", "as=before")), problem.NotEmpty)
+		m.sql("DROP TABLE shop.before")
+
+		t.Log("in place it keeps the foreign keys in both directions, and the rest as it is")
+		equal(t, u.outcome(u.restoreUnasked(m.server, "table=shop.orders")), problem.NotEmpty)
+		equal(t, u.outcome(u.restoreUnasked(m.server, "table=shop.odrers")), problem.NoMatch)
+		equal(t, u.outcome(u.restoreUnasked(m.server, "table=orders")), problem.NoMatch)
+		u.restore(m.server, "table=shop.orders").OK()
+		equal(t, m.fingerprint(), wanted)
+		testkit.Must(t, session.PingContext(t.Context()))
+	})
+}
+
+func TestMySQLForeignKeyThatCannotBeKeptIsNamed(t *testing.T) {
+	mysqlEach(t, func(t *testing.T, f flavor, u user) {
+		m := mysqlStart(t, f)
+		m.sql("CREATE DATABASE shop; CREATE TABLE shop.people (id INT PRIMARY KEY)")
+		u.backup(m.server).OK()
+		m.sql(`CREATE TABLE shop.newer (id INT PRIMARY KEY); CREATE DATABASE blog; USE blog;
+			CREATE TABLE posts (a INT, b INT, CONSTRAINT stays FOREIGN KEY (a) REFERENCES shop.people (id), CONSTRAINT goes FOREIGN KEY (b) REFERENCES shop.newer (id))`)
+		u.run(m.server, []string{"restore", "latest"}, nil).Exits(1, `cannot keep (the foreign key "goes"`)
+		u.restore(m.server).OK(`the foreign key "goes"`)
+		equal(t, m.sql("SELECT constraint_name, unique_constraint_schema FROM information_schema.referential_constraints"), "stays\tshop")
+	})
+}
+
+func TestMySQLDrillIsSetUpAsTheSource(t *testing.T) {
+	mysqlEach(t, func(t *testing.T, f flavor, u user) {
+		m := mysqlStart(t, f, "--lower-case-table-names=1", "--innodb-page-size=32k", "--character-set-server=latin2", "--collation-server=latin2_bin")
+		m.sql("CREATE DATABASE Shop; USE Shop;\nCREATE TABLE Orders (n INT); INSERT INTO Orders VALUES (7);" +
+			m.either("INSTALL SONAME 'ha_archive'; CREATE TABLE Past (n INT) ENGINE = ARCHIVE", "CREATE TABLESPACE cold; CREATE TABLE Past (n INT) TABLESPACE cold"))
+		saved := m.fingerprint()
+		u.backup(m.server, "database=Shop").OK("is good")
+		u.drill("--query", "SELECT n, @@innodb_page_size, @@collation_server, engine FROM ORDERS, information_schema.tables WHERE table_name = 'past'").
+			OK("passed", "7|32768|latin2_bin|"+m.either("ARCHIVE", "InnoDB"))
+		u.restore(m.server).OK()
+		equal(t, m.fingerprint(), saved)
+	})
+}
+
+// mysqlPasswords matches how either flavor shows a password's hash.
+var mysqlPasswords = regexp.MustCompile(`(?s)PASSWORD '\*\w+'| AS '.*' DEFAULT ROLE`)
