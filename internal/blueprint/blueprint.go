@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,25 +27,6 @@ type Actions = map[string]v1alpha1.BlueprintAction
 //go:embed builtin
 var builtins embed.FS
 
-// includeLine lets built-in Blueprints share text, and keep their scripts in files of their own.
-var includeLine = regexp.MustCompile(`(?m)^( *)#include (\S+)\n`)
-
-// withIncludes replaces each include line with that file, indented as the line was.
-func withIncludes(data []byte) []byte {
-	return includeLine.ReplaceAllFunc(data, func(line []byte) []byte {
-		match := includeLine.FindSubmatch(line)
-		included, err := builtins.ReadFile("builtin/" + string(match[2]))
-		if err != nil {
-			panic(fmt.Sprintf("a built-in Blueprint: %v", err))
-		}
-		var indented []byte
-		for line := range bytes.Lines(included) {
-			indented = append(append(indented, match[1]...), line...)
-		}
-		return indented
-	})
-}
-
 // Builtin returns a built-in Blueprint, or nil.
 func Builtin(name string) Actions {
 	data, err := builtins.ReadFile("builtin/" + name + ".yaml")
@@ -54,7 +34,7 @@ func Builtin(name string) Actions {
 		return nil
 	}
 	var blueprint v1alpha1.Blueprint
-	if err := yaml.UnmarshalStrict(withIncludes(data), &blueprint); err != nil {
+	if err := yaml.UnmarshalStrict(data, &blueprint); err != nil {
 		panic(fmt.Sprintf("the built-in Blueprint %s: %v", name, err))
 	}
 	return blueprint.Actions

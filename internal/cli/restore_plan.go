@@ -39,6 +39,13 @@ func (p restorePlan) describeOptions() string {
 	return " The options are " + strings.TrimPrefix(calledAs(backup.Backup{Options: p.Options}), ",") + "."
 }
 
+func (p restorePlan) describeNotKept() string {
+	if text := dbserver.Engines[p.Blueprint].NotKept; text != "" && len(p.Servers) > 0 {
+		return " " + text
+	}
+	return ""
+}
+
 // localBlueprint returns the Blueprint whose restore action is to run on this machine, or nil for plain files.
 func (a *app) localBlueprint(ctx context.Context, o *restoreOptions, repository *chosenRepository, from backup.Backup, call *v1alpha1.Action) (*chosenBlueprint, error) {
 	// An incomplete backup has no record, but the databases in it are whole, and a built-in Blueprint can load them.
@@ -135,7 +142,7 @@ func (a *app) confirmRestore(ctx context.Context, o *restoreOptions, plan restor
 		question = fmt.Sprintf("Run the restore action of the Blueprint %s with %s? It may overwrite live data.", plan.Blueprint, describe(plan.Backup))
 		refusal = problem.New(problem.NotEmpty, "the restore action of the Blueprint %s may overwrite live data; allow that with --overwrite, or write the data into a folder with --to", plan.Blueprint)
 	}
-	err := a.confirm(ctx, question, refusal)
+	err := a.confirm(ctx, question+plan.describeNotKept(), refusal)
 	o.restore.Overwrite = err == nil
 	return err
 }
@@ -158,7 +165,7 @@ func (a *app) printPlan(o *restoreOptions, plan restorePlan) error {
 	switch {
 	case plan.Overwrites == "":
 	case len(plan.Servers) > 0:
-		a.sayf("It would write over %s. Replacing data there takes a confirmation or --overwrite.", plan.Overwrites)
+		a.sayf("It would write over %s. Replacing data there takes a confirmation or --overwrite.%s", plan.Overwrites, plan.describeNotKept())
 	default:
 		a.sayf("It would write over %s, which takes a confirmation or --overwrite.", plan.Overwrites)
 	}

@@ -26,12 +26,15 @@ type Engine struct {
 	hostVariables, portVariables, tlsPortVariables []string
 	// libpq means that PGHOSTADDR and PGSERVICE apply, which outrank the host and port that a client is given.
 	libpq bool
+	// NotKept says what a replaced database loses besides its data. Only the worker can see whether the server has any.
+	NotKept string
 }
 
 // Engines has an entry for each built-in database Blueprint, by its name.
 var Engines = map[string]Engine{
 	"postgres": {
 		defaultPort: "5432", libpq: true,
+		NotKept:       "A database that is replaced loses its logical replication slots, and its subscriptions come back disabled.",
 		hostVariables: []string{"PGHOST"},
 		portVariables: []string{"PGPORT", "POSTGRESQL_PORT_NUMBER", "POSTGRES_PORT_NUMBER"},
 	},

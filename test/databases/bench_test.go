@@ -36,10 +36,11 @@ const (
 	emptyPostgres = asPostgres + `psql -qAtc "SELECT format('DROP DATABASE %I;', datname) FROM pg_database WHERE datname LIKE 'bench%'" | psql -q`
 	asRoot        = " --no-defaults -h 127.0.0.1 -P $PORT -u root "
 	redisClient   = "redis-cli -p $PORT "
+	asMongoRoot   = ` --quiet --port $PORT --username root --password "$MONGO_INITDB_ROOT_PASSWORD" --authenticationDatabase admin `
 )
 
 var contests = []contest{{
-	name: "PostgreSQL, 8 tables with 24 indexes in 1.2 GB", flavor: "postgres-15", empty: emptyPostgres,
+	name: "PostgreSQL, 8 tables with 24 indexes in 1.2 GB", flavor: "postgresql", empty: emptyPostgres,
 	fill: asPostgres + `createdb bench; for table in 1 2 3 4 5 6 7 8; do psql -q bench -c "
 		CREATE TABLE t$table AS SELECT n id, (random() * 1e5)::int customer, now() - random() * interval '9 years' made, random() * 999 price,
 			md5(random()::text) || repeat(' and so on', 6) note FROM generate_series(1, 800000) n;
@@ -51,13 +52,13 @@ var contests = []contest{{
 	},
 	backup: limit{1.1, 1}, restore: limit{1.15, 2},
 }, {
-	name: "PostgreSQL, 40 small databases", flavor: "postgres-15", empty: emptyPostgres,
+	name: "PostgreSQL, 40 small databases", flavor: "postgresql", empty: emptyPostgres,
 	fill: asPostgres + `for n in $(seq 40); do createdb bench$n; psql -q bench$n -c "
 		CREATE TABLE t AS SELECT n id, md5(n::text) note FROM generate_series(1, 1000) n; ALTER TABLE t ADD PRIMARY KEY (id)"; done`,
 	peers:  []pipeline{{"pg_dumpall with restic", asPostgres + "pg_dumpall | restic backup --stdin", asPostgres + "restic dump latest stdin | psql -q"}},
 	backup: limit{2, 2}, restore: limit{3, 2},
 }, {
-	name: "MariaDB, 4 tables of 400,000 rows", flavor: "mariadb", empty: "mariadb" + asRoot + "-e 'DROP DATABASE bench'",
+	name: "MariaDB, 4 tables of 400,000 rows", flavor: "mariadb-server", empty: "mariadb" + asRoot + "-e 'DROP DATABASE bench'",
 	fill: "mariadb" + asRoot + "-e 'CREATE DATABASE bench'; for table in 1 2 3 4; do mariadb" + asRoot + `bench -e "
 		CREATE TABLE t$table (id INT PRIMARY KEY, customer INT, price DOUBLE, note TEXT, KEY (customer))
 		SELECT seq id, RAND() * 1e5 customer, RAND() * 999 price, CONCAT(MD5(RAND()), REPEAT(' and so on', 6)) note FROM seq_1_to_400000"; done`,
@@ -65,12 +66,19 @@ var contests = []contest{{
 		"restic dump latest stdin | mariadb" + asRoot}},
 	backup: limit{1.1, 2}, restore: limit{1.15, 2},
 }, {
-	name: "Redis, a million keys", flavor: "redis-7", empty: redisClient + "FLUSHALL",
+	name: "Redis, a million keys", flavor: "redis", empty: redisClient + "FLUSHALL",
 	fill: redisClient + `EVAL 'for n = 1, 1e6 do redis.call("SET", "key:" .. n, redis.sha1hex(n) .. redis.sha1hex(-n)) end' 0`,
 	// Redis's own way back is to start a server on the file, which a running one cannot do.
 	peers: []pipeline{{"redis-cli --rdb with restic", redisClient + "--rdb dump.rdb; restic backup dump.rdb; rm dump.rdb",
 		`restic restore latest --target .; redis-server --port 0 --unixsocket socket --save '' &
 		until [ "$(env -u REDISCLI_AUTH redis-cli -s socket PING)" = PONG ]; do sleep 0.02; done; env -u REDISCLI_AUTH redis-cli -s socket SHUTDOWN; wait`}},
+	backup: limit{1.1, 2}, restore: limit{1.15, 2},
+}, {
+	// With no shell to drop a database, each collection is emptied by an import of nothing.
+	name: "MongoDB, 4 collections of 250,000 documents", flavor: "mongodb-8", empty: "for c in 1 2 3 4; do mongoimport" + asMongoRoot + "-d bench -c c$c --drop </dev/null; done",
+	fill: `for c in 1 2 3 4; do awk -v c=$c 'BEGIN { srand(c); for (n = 0; n < 250000; n++) printf "{\"customer\": %d, \"price\": %f, \"note\": \"%x%x and so on and so on and so on\"}\n",
+		rand() * 1e5, rand() * 999, rand() * 2e9, rand() * 2e9 }' | mongoimport` + asMongoRoot + "-d bench -c c$c; done",
+	peers:  []pipeline{{"mongodump with restic", "mongodump" + asMongoRoot + "-d bench --archive | restic backup --stdin", "restic dump latest stdin | mongorestore" + asMongoRoot + "--archive"}},
 	backup: limit{1.1, 2}, restore: limit{1.15, 2},
 }}
 

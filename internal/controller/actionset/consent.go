@@ -18,7 +18,7 @@ import (
 )
 
 // allowOverwrite gives a database restore consent to replace data that the restore itself has put there.
-// Without this or restore.overwrite, `kando replacing` stops the worker before it replaces any.
+// Without this or restore.overwrite, the worker stops before it replaces any.
 func (c controller) allowOverwrite(ctx context.Context, a action, spec *worker.Spec) error {
 	if a.Server == "" || !a.call.Restores() || spec.Destination.Overwrite {
 		return nil

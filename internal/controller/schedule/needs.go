@@ -21,6 +21,7 @@ import (
 	"belay.dev/belay/internal/access"
 	"belay.dev/belay/internal/account"
 	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/database"
 	"belay.dev/belay/internal/dbserver"
 	"belay.dev/belay/internal/fieldpath"
 	"belay.dev/belay/internal/problem"
@@ -155,6 +156,9 @@ func (n needs) checkServer(ctx context.Context, api client.Client) error {
 	engine, isDatabase := dbserver.Engines[call.Blueprint]
 	if !isDatabase || call.InlineBlueprint != nil || n.Cache.Get(ctx, n.key(v1alpha1.ObjectReference{Name: call.Blueprint}), &v1alpha1.Blueprint{}) == nil {
 		return nil
+	}
+	if _, err := database.ParseOptions(call.Options, ""); err != nil {
+		return err
 	}
 	if _, err := engine.Given(dbserver.Settings{Options: call.Options}); err != nil || call.Options["secret"] == "" {
 		return err

@@ -64,6 +64,7 @@ func TestAScheduleThatCannotRunIsNotReadyUntilItIsCured(t *testing.T) {
 			testkit.Equal(w, readiness(w.settle("s")), "False MissingKey")
 			w.edit("s", "action: {options: {secret: key, secretKey: pass}}")
 		}},
+		"a database's tls":  {"blueprint: redis, object: null, options: {tls: maybe}", "Invalid", func(w *world) { w.edit("s", "action: {options: {tls: require}}") }},
 		"a database's port": {"blueprint: redis, object: null, options: {port: abc}", "Invalid", func(w *world) { w.edit("s", "action: {options: {port: '7000'}}") }},
 		"folder":            {"object: {kind: Path, name: " + folder + "}", "SourceMissing", func(w *world) { testkit.Write(w, folder+"/file", "") }},
 	} {
