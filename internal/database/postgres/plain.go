@@ -41,7 +41,7 @@ func splitPlain(in io.Reader, contents, late io.Writer) (*plainDump, error) {
 		for _, out := range d.route(line) {
 			_, _ = io.WriteString(out, line)
 		}
-		if err != nil {
+		if errors.Is(err, io.EOF) {
 			d.definition.properties = []string{d.properties.String()}
 			return d, nil
 		}
