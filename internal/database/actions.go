@@ -45,7 +45,7 @@ func RunBackup(ctx context.Context, engine Engine, run *Run, to *streams.Writer,
 	}
 	parts, err := to.Close(ctx, missing)
 	if err == nil && len(missing) > 0 {
-		err = problem.New(problem.Incomplete, "the backup is incomplete: %s. The rest is stored, and `belay restore --allow-incomplete` takes it", job.Some(missing, ". "))
+		err = problem.New(problem.Incomplete, "the backup is incomplete: %s. The rest is stored, and `belay restore ID --allow-incomplete` takes it", job.Some(missing, ". "))
 	}
 	return parts, err
 }

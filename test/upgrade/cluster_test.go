@@ -23,7 +23,7 @@ func TestCluster(t *testing.T) {
 	old, admin := testkit.Release(t), cluster.Visitor(t).In(installation.Namespace)
 	admin.Kubectl("get", "crd/actionsets.belay.dev").Exits(1, "NotFound")
 	admin.Start(filepath.Join(testkit.Root(), "hack/lab/kube-lab"), "load", filepath.Join(old, "belay-image.tar")).End().OK()
-	admin.Start(filepath.Join(old, "belay"), "install", "--image", "belay:"+release).End().OK()
+	admin.Start(filepath.Join(old, "belay"), "install", "--image", "belay:"+testkit.ReleaseCommit).End().OK()
 
 	u := cluster.NewTenantWith(t, cluster.Baseline, old)
 	u.AddRepository(cluster.S3.URL(cluster.Shared))
