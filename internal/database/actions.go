@@ -77,7 +77,9 @@ func RunDrill(ctx context.Context, engine Engine, run *Run, from *streams.Reader
 	defer server.Close()
 	restored, err := server.Restore(ctx, from, source)
 	if err == nil {
-		_, err = Each(ctx, restored, run.Workers(), func(database string) error { return compareRows(ctx, server, database, source.RowsOf(database)) })
+		_, err = Each(ctx, restored, run.Workers(), func(database string) error {
+			return compareRows(ctx, server, database, run.Options.expected(source, database))
+		})
 	}
 	if err != nil {
 		return "", withReason(err)
@@ -97,6 +99,13 @@ const longestAnswer = 200
 
 // negative matches a row whose first column is nothing, zero, false or NULL.
 var negative = regexp.MustCompile(`(?i)^(0*\.?0+|f|false|null)?(\||$)`)
+
+// expected returns the recorded rows of the tables that a drill loads.
+func (o Options) expected(source Manifest, database string) map[string]int64 {
+	rows := maps.Clone(source.RowsOf(database))
+	maps.DeleteFunc(rows, func(table string, _ int64) bool { return o.Excludes(database, table) })
+	return rows
+}
 
 func compareRows(ctx context.Context, server Server, database string, recorded map[string]int64) error {
 	if len(recorded) == 0 {

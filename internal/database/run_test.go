@@ -79,6 +79,12 @@ func TestCompareRows(t *testing.T) {
 	testkit.Contains(t, problem.From(compareRows(t.Context(), server, "shop", map[string]int64{"orders": 3})).Message, "the server is gone")
 }
 
+func TestADrillExpectsNoRowsOfWhatItExcludes(t *testing.T) {
+	var source Manifest
+	source.SetRows("shop", map[string]int64{"orders": 3, "visits": 9})
+	testkit.Equal(t, Options{Exclude: []string{"shop.visits", "blog.orders"}}.expected(source, "shop"), map[string]int64{"orders": 3})
+}
+
 func TestAnswersThatCountAsNo(t *testing.T) {
 	for answer, want := range map[string]bool{
 		"": true, "0": true, "0.00|1": true, ".0": true, "f": true, "FALSE": true, "NULL|x": true, "|1": true,
