@@ -26,6 +26,8 @@ func Stretched(span time.Duration) time.Duration {
 		}
 		last = now
 	}
-	slowdown := max(1, time.Since(start).Seconds()/running.Seconds())
+	// One sample can overstate it a hundredfold, and a deadline has to come before a test gives up waiting for it.
+	const mostSlowdown = 10
+	slowdown := min(max(1, time.Since(start).Seconds()/running.Seconds()), mostSlowdown)
 	return time.Duration(float64(span) * slowdown).Round(time.Second)
 }
