@@ -4,6 +4,7 @@ package apitest
 import (
 	"encoding/json"
 	"log"
+	"net/http"
 	"os"
 	"os/exec"
 	"runtime/debug"
@@ -45,6 +46,7 @@ func Main(m *testing.M, api *client.WithWatch) {
 		Config = &rest.Config{
 			Host: server.Host, BearerToken: server.Token, TLSClientConfig: rest.TLSClientConfig{CAData: server.Certificate},
 			QPS: -1, DisableCompression: true, WarningHandler: rest.NoWarnings{},
+			WrapTransport: func(next http.RoundTripper) http.RoundTripper { return patient{next} },
 		}
 		*api, err = client.NewWithWatch(Config, client.Options{Scheme: scheme.Scheme(), Mapper: scheme.Mapper()})
 	}
@@ -52,6 +54,17 @@ func Main(m *testing.M, api *client.WithWatch) {
 		log.Fatal(err)
 	}
 	m.Run()
+}
+
+// patient has client-go repeat a request that failed inside the server. etcd gives up on one after five seconds, which a busy machine can take.
+type patient struct{ next http.RoundTripper }
+
+func (p patient) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := p.next.RoundTrip(request)
+	if err == nil && response.StatusCode == http.StatusInternalServerError {
+		response.Header.Set("Retry-After", "1")
+	}
+	return response, err
 }
 
 // rerunWithServer lets a plain `go test` of one package work.
