@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -63,10 +64,25 @@ func newServer(t *testing.T) *server {
 	if owner := unprivileged(); owner != nil {
 		testkit.Must(t, os.Chown(dir, int(owner.Uid), int(owner.Gid)))
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	testkit.Must(t, err)
-	defer listener.Close()
-	return &server{t: t, dir: dir, port: strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)}
+	return &server{t: t, dir: dir, port: freePort(t)}
+}
+
+var portsTaken atomic.Int32
+
+// freePort stays below the ports that the kernel hands out, one of which a client could take before the server listens.
+// Each process starts at a place of its own in that range.
+func freePort(t *testing.T) string {
+	t.Helper()
+	const first, count = 28000, 4000
+	for range count {
+		port := strconv.Itoa(first + (os.Getpid()*500+int(portsTaken.Add(1)))%count)
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			testkit.Must(t, listener.Close())
+			return port
+		}
+	}
+	t.Fatal("no port is free")
+	return ""
 }
 
 // unprivileged is who runs the servers, which refuse to be root.

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/backup"
 	"belay.dev/belay/internal/installation"
 	"belay.dev/belay/internal/maintenance"
 	"belay.dev/belay/internal/testkit"
@@ -64,10 +65,12 @@ func TestMaintenance(t *testing.T) {
 		return second.Get("s", &schedule) && schedule.Status.LastSuccess != nil
 	})
 	oldest = backups(second, "--source", "namespace/"+second.Namespace)[0].ID
-	second.Sh("web-0", "rm /data/dropped")
+	// The size stays the same, since retention keeps the largest backup of a source that shrinks.
+	second.Sh("web-0", "head -c 1000000 /dev/urandom 1<>/data/dropped")
+	changed := time.Now()
 	testkit.Eventually(t, "the first run is forgotten", func() bool { return !strings.Contains(fmt.Sprint(backups(second)), oldest) })
-	testkit.Eventually(t, "no backup has the dropped file", func() bool {
-		return !strings.Contains(second.Belay("backups", "-r", "main").OK().Out, "1.9 MiB")
+	testkit.Eventually(t, "no backup has the former content", func() bool {
+		return !slices.ContainsFunc(backups(second), func(b backup.Backup) bool { return b.StartTime.Before(changed) })
 	})
 	scheduleClaim(second, "schedule: '@every 8760h', retention: {keepLast: 1}")
 	second.Belay("retention", "s").OK("keep", "last")
