@@ -18,13 +18,17 @@ const kindBundle = "bundle"
 const mostMissing = 10
 
 // BundleTags are the tags for a bundle of the run. missing says what the whole backup lacks.
-func (r Run) BundleTags(parts []Part, missing []string) []string {
+// A backup that lacks something gets no record, so its bundle then keeps the options for a restore.
+func (r Run) BundleTags(parts []Part, missing []string, options map[string]string) []string {
 	tags := append(r.tags(), tag(tagKind, kindBundle))
 	for _, part := range parts {
 		tags = append(tags, tag(tagStream, strconv.FormatInt(part.Bytes, 10)+":"+part.Name))
 	}
 	for _, text := range missing[:min(len(missing), mostMissing)] {
 		tags = append(tags, tag(tagMissing, text))
+	}
+	if len(missing) > 0 {
+		tags = append(tags, optionTags(options)...)
 	}
 	return tags
 }

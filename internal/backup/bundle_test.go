@@ -18,7 +18,7 @@ func streamIn(snapshot, name string, bytes int64) Part {
 
 func bundleOf(run Run, second int64, parts []Part, missing ...string) restic.Snapshot {
 	bytes, files := Total(parts)
-	return restic.Snapshot{ID: parts[0].Snapshot, Time: time.Unix(second, 0), Paths: []string{"/scratch"}, Tags: run.BundleTags(parts, missing), Summary: restic.Summary{Files: files, Bytes: bytes}}
+	return restic.Snapshot{ID: parts[0].Snapshot, Time: time.Unix(second, 0), Paths: []string{"/scratch"}, Tags: run.BundleTags(parts, missing, nil), Summary: restic.Summary{Files: files, Bytes: bytes}}
 }
 
 func TestBundleIsJudgedAsOneSnapshot(t *testing.T) {

@@ -144,7 +144,7 @@ func judge(snapshots []restic.Snapshot) Backup {
 	} else {
 		backup.Parts = newestParts(data)
 		if missing := parseTags(newest.Tags)[tagMissing]; len(missing) > 0 {
-			backup.Problem = strings.Join(missing, ". ")
+			backup.Problem, backup.Options = strings.Join(missing, ". "), optionsOf(parseTags(newest.Tags))
 		}
 	}
 	backup.Bytes, backup.Files = Total(backup.Parts)

@@ -112,15 +112,19 @@ func (r Record) tags() []string {
 	for _, part := range Snapshots(r.Parts) {
 		tags = append(tags, tag(tagLists, listing(part.Snapshot, part.Files, part.Bytes)))
 	}
-	for _, key := range slices.Sorted(maps.Keys(r.Options)) {
-		if pair := key + "=" + r.Options[key]; len(pair) <= longestOption {
+	return append(tags, optionTags(r.Options)...)
+}
+
+const longestOption = 256
+
+func optionTags(options map[string]string) (tags []string) {
+	for _, key := range slices.Sorted(maps.Keys(options)) {
+		if pair := key + "=" + options[key]; len(pair) <= longestOption {
 			tags = append(tags, tag(tagOption, pair))
 		}
 	}
 	return tags
 }
-
-const longestOption = 256
 
 func optionsOf(tags url.Values) map[string]string {
 	options := map[string]string{}

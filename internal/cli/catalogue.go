@@ -144,7 +144,7 @@ func (a *app) teller() func(*v1alpha1.Wait) {
 func (a *app) recordOf(ctx context.Context, chosen *chosenRepository, from backup.Backup) (backup.Record, error) {
 	switch {
 	case from.Record == "":
-		return backup.Record{}, nil
+		return backup.Record{Options: from.Options}, nil
 	case !a.inCluster() || chosen.direct != nil:
 		record, err := backup.ReadRecord(ctx, cmp.Or(chosen.direct, chosen.restic), from)
 		if problem.Is(err, problem.Damaged) && blueprint.Builtin(from.Blueprint) != nil {

@@ -71,7 +71,7 @@ func equipApplication(ctx context.Context, call Call, spec *worker.Spec) error {
 	}
 	settings["BELAY_HOSTS"], settings["BELAY_PORTS"] = addresses(pods, container)
 	spec.Env = overlay(settings, spec.Env)
-	spec.Pod.Namespace, spec.Pod.Image, spec.Pod.Like = pod.Namespace, cmp.Or(spec.Pod.Image, container.Image), &pod.Spec
+	spec.Pod.Namespace, spec.Pod.Image, spec.Pod.Like = pod.Namespace, cmp.Or(spec.Pod.Image, workload.RunningImage(pod, container)), &pod.Spec
 	if as := workload.IdentityOf(pod, container); as.NonRoot() {
 		spec.Pod.Identity = &worker.Identity{User: *as.User, Group: ptr.Deref(as.Group, *as.User), Groups: as.Groups}
 	}
@@ -102,9 +102,15 @@ func (a *application) equipDrill(ctx context.Context, call Call, spec *worker.Sp
 		return err
 	}
 	container, err := a.container(&corev1.Pod{ObjectMeta: w.Template.ObjectMeta, Spec: w.Template.Spec})
-	if err == nil {
-		spec.Pod.Namespace, spec.Pod.Image, spec.Pod.Like = w.GetNamespace(), cmp.Or(spec.Pod.Image, container.Image), &w.Template.Spec
+	if err != nil {
+		return err
 	}
+	pods, err := w.Pods(ctx, call.API)
+	image := container.Image
+	if running := workload.Running(pods); len(running) > 0 {
+		image = workload.RunningImage(&running[0], container)
+	}
+	spec.Pod.Namespace, spec.Pod.Image, spec.Pod.Like = w.GetNamespace(), cmp.Or(spec.Pod.Image, image), &w.Template.Spec
 	return err
 }
 

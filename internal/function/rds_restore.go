@@ -60,10 +60,33 @@ var replacing = slices.Concat(
 		{Name: "DeleteFormer", When: rdsFacts.formerStands, Then: rdsFacts.deleteFormer},
 	},
 	building(nameCleared, 1),
-	rdsRules{{Name: "Finish", When: always, Then: func(f rdsFacts) (rules.Move, error) {
-		return f.Finish(map[string]string{"endpoint": f.Database.Host}), nil
-	}}},
+	rdsRules{
+		{Name: "ManagePassword", When: rdsFacts.lacksManagedPassword, Then: func(f rdsFacts) (rules.Move, error) {
+			return f.send(1, rds.ManagePassword(f.Database, f.plan.Password.KMSKey))
+		}},
+		{Name: "Finish", When: always, Then: rdsFacts.finishReplacement},
+	},
 )
+
+func (f rdsFacts) finishReplacement() (rules.Move, error) {
+	outputs := map[string]string{"endpoint": f.Database.Host}
+	if f.Database.Password != nil {
+		outputs["masterUserSecretARN"] = f.Database.Password.SecretARN
+	}
+	return f.Finish(outputs), nil
+}
+
+// lacksManagedPassword holds once the new database is ready, until RDS manages its password as it did the former one's.
+func (f rdsFacts) lacksManagedPassword() bool {
+	return f.plan.Password != nil && f.made() && !f.noDatabase() && !f.foreign() && !f.unready() && f.missingMember() == nil && f.Database.Password == nil
+}
+
+// unmanagedPassword does not advise a retry, which would replace the database again and know nothing of the former secret.
+func (f rdsFacts) unmanagedPassword(refusal error) error {
+	said, _, _ := strings.Cut(refusal.Error(), "; ")
+	return problem.New(problem.From(refusal).Reason, "%s is restored, but has the master password of the snapshot's time (%s); do not retry, but run `aws rds modify-db-%s --db-%[3]s-identifier %s --manage-master-user-password --apply-immediately`",
+		f.Database, said, f.Database.Noun, f.plan.Name)
+}
 
 func (f rdsFacts) planReplacement() (rules.Move, error) {
 	skipFinal, err := parseSwitch("skipFinalSnapshot", f.args.SkipFinalSnapshot, false)
@@ -76,7 +99,7 @@ func (f rdsFacts) planReplacement() (rules.Move, error) {
 	settings, unfit := f.inherited()
 	plan := rdsPlan{Settings: f.args.placed(settings), Snapshot: f.args.SnapshotID, UnfitGroups: unfit}
 	if live := f.Database; live != nil {
-		if plan.Replaces = live.Serial; !skipFinal && !live.Void() {
+		if plan.Replaces, plan.Password = live.Serial, live.Password; !skipFinal && !live.Void() {
 			plan.FinalSnapshot = shortened(live.Name, "-before-"+f.ID)
 		}
 		if err := f.objection(plan); err != nil {
@@ -121,6 +144,12 @@ func (f rdsFacts) dueWarning() string {
 	}
 	if f.plan.FinalSnapshot != "" {
 		warnings = append(warnings, fmt.Sprintf("what %s held before goes into the snapshot %s; delete that once you no longer need it", f.plan.Name, f.plan.FinalSnapshot))
+	}
+	if f.plan.Password != nil {
+		warnings = append(warnings, fmt.Sprintf("AWS deletes the secret %s along with the former %s; point its readers to the new secret, which the output masterUserSecretARN names", f.plan.Password.SecretARN, f.plan.Name))
+	}
+	if f.plan.IAMLogin {
+		warnings = append(warnings, fmt.Sprintf("%s gets a new resource id; update the IAM policies that allow rds-db:connect for the former one, %s", f.plan.Name, f.plan.Replaces))
 	}
 	if i := slices.IndexFunc(warnings, func(warning string) bool { return !slices.Contains(f.Phase.Warnings, warning) }); i >= 0 {
 		return warnings[i]

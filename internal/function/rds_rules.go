@@ -27,6 +27,8 @@ type rdsPlan struct {
 	Replaces      string   `json:"replaces,omitempty"`
 	FinalSnapshot string   `json:"finalSnapshot,omitempty"`
 	UnfitGroups   []string `json:"unfitGroups,omitempty"`
+	// Password is how the replaced database had its master password managed.
+	Password *rds.ManagedPassword `json:"password,omitempty"`
 }
 
 type rdsFacts struct {
@@ -44,7 +46,7 @@ type rdsRules = rules.Plan[rdsFacts]
 // rdsLooking comes first in every list, so that no other rule acts on a failed or an outdated look.
 var rdsLooking = rdsRules{
 	{Name: "AwaitReply", When: func(f rdsFacts) bool { return f.aws.Loading() }, Then: rdsFacts.stillWait},
-	{Name: "GiveUp", When: func(f rdsFacts) bool { return f.aws.Refused() }, Then: func(f rdsFacts) (rules.Move, error) { return rules.Move{}, f.aws.Err() }},
+	{Name: "GiveUp", When: func(f rdsFacts) bool { return f.aws.Refused() }, Then: rdsFacts.giveUp},
 	{Name: "BackOff", When: func(f rdsFacts) bool { return f.aws.BackingOff() }, Then: rdsFacts.stillWait},
 	{Name: "Look", When: func(f rdsFacts) bool { return f.aws.Outdated(f.query) }, Then: rdsFacts.look},
 }
@@ -76,6 +78,13 @@ func steerRDS(choose func(rdsFacts) (rds.Query, rdsRules, error)) func(context.C
 		f.View = f.aws.View()
 		return slices.Concat(rdsLooking, list).Next(f)
 	}
+}
+
+func (f rdsFacts) giveUp() (rules.Move, error) {
+	if f.lacksManagedPassword() {
+		return rules.Move{}, f.unmanagedPassword(f.aws.Err())
+	}
+	return rules.Move{}, f.aws.Err()
 }
 
 func (f rdsFacts) look() (rules.Move, error) {

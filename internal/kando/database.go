@@ -56,7 +56,7 @@ func runDatabase(ctx context.Context, t *transfer, name string, action database.
 		return err
 	}
 	if action == database.Backup {
-		to := &streams.Writer{Client: t.job.Restic, Run: t.job.Run, Scratch: run.Scratch, Report: t.count}
+		to := &streams.Writer{Client: t.job.Restic, Run: t.job.Run, Options: run.Options.All, Scratch: run.Scratch, Report: t.count}
 		parts, err := database.RunBackup(ctx, engine, run, to, mask.New(t.job.Secrets))
 		t.change(func(state *job.Transfer) { state.Parts = parts })
 		return err

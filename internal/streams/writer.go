@@ -40,6 +40,8 @@ type Producer func(context.Context, io.Writer) error
 type Writer struct {
 	Client *restic.Client
 	Run    backup.Run
+	// Options are those of the action.
+	Options map[string]string
 	// Scratch is a private folder for the streams that wait for their bundle.
 	Scratch string
 	// Report is told how many more bytes were produced, and how many more were added to the repository.
@@ -172,7 +174,7 @@ func (w *Writer) storeBundle(ctx context.Context, b *bundle, missing []string) e
 	if b == nil {
 		return nil
 	}
-	summary, err := w.Client.Backup(ctx, restic.Backup{Host: w.Run.Host, Tags: w.Run.BundleTags(b.parts, missing), Contents: b.dir})
+	summary, err := w.Client.Backup(ctx, restic.Backup{Host: w.Run.Host, Tags: w.Run.BundleTags(b.parts, missing, w.Options), Contents: b.dir})
 	if err != nil {
 		return err
 	}

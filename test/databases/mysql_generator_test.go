@@ -40,7 +40,9 @@ func (m mysqlServer) fill(seed uint64) {
 	g.add("CREATE TABLE noise (data LONGBLOB); INSERT INTO noise VALUES (%s)", g.bytes(300_000))
 	g.add(`CREATE TABLE wide (e ENUM('😀', '?', '😎') DEFAULT '😎', s SET('a', '🧗'), d VARCHAR(9) DEFAULT 'a😀?', n INT) CHARSET utf8mb4;
 		INSERT INTO wide (e, s) VALUES (1, 2), (2, 3), (3, 0)`)
-	if g.maria {
+	if !g.maria {
+		g.documents()
+	} else {
 		g.add(`CREATE SEQUENCE numbers START WITH 5; CREATE TABLE numbered (id INT DEFAULT NEXTVAL(numbers) PRIMARY KEY, n INT); INSERT INTO numbered (n) VALUES (1);
 			CREATE TABLE plain.numbered (id BIGINT DEFAULT (NEXTVAL(shop.numbers) + 1));
 			CREATE TABLE prices (price INT) WITH SYSTEM VERSIONING; INSERT INTO prices VALUES (1); UPDATE prices SET price = 2;
@@ -91,6 +93,33 @@ func (g *mysqlGenerator) database(name, engine string, types []mysqlType) {
 		"SET NAMES latin1//\nCREATE PROCEDURE western() BEGIN\n# it's ;;\nSELECT '\xe9';\nEND//\nSET NAMES utf8mb4//\nDELIMITER ;\nDO 0", mysqlName(name))
 	if g.IntN(2) == 0 {
 		g.add("ALTER DATABASE CHARACTER SET latin2")
+	}
+}
+
+// documents adds JSON that has SQL's own types in it.
+func (g *mysqlGenerator) documents() {
+	var value func(depth int) string
+	value = func(depth int) string {
+		var parts []string
+		switch kind := g.IntN(4); {
+		case depth == 0 || kind == 0:
+			return g.pick("NULL", "TRUE", "1.10", "-123456789012345678901234567890.123", "CAST(5 AS DECIMAL)", "12345.67", "7", "CAST(7 AS UNSIGNED)", "5000000000", "-5000000000",
+				"18446744073709551615", "-0e0", "1e300", fmt.Sprintf("%.17e", g.NormFloat64()*100), "DATE'2023-02-30'", "DATE'0000-00-00'", "'2020-01-01'", "TIME'-838:00:00.5'",
+				"TIMESTAMP'2020-01-01 01:01:01.000001'", "x''", g.bytes(100), `'"}],\\ 😀\n'`)
+		case kind == 1:
+			for range g.IntN(5) {
+				parts = append(parts, value(depth-1))
+			}
+			return "JSON_ARRAY(" + strings.Join(parts, ", ") + ")"
+		}
+		for range g.IntN(5) {
+			parts = append(parts, g.pick("''", "'a'", "'zz'", `'"\\: é'`, "'b'"), value(depth-1))
+		}
+		return "JSON_OBJECT(" + strings.Join(parts, ", ") + ")"
+	}
+	g.add("CREATE TABLE documents (v JSON, n JSON); INSERT INTO documents VALUES (CONCAT(REPEAT('[', 99), '1e300', REPEAT(']', 99)), NULL)")
+	for range 60 {
+		g.add("INSERT INTO documents VALUES (JSON_EXTRACT(JSON_ARRAY(%s), '$[0]'), JSON_EXTRACT(JSON_ARRAY(%s), '$[0]'))", value(4), value(1))
 	}
 }
 

@@ -48,6 +48,44 @@ func TestMySQLLoadsWhatCouldNotBeCreatedAfresh(t *testing.T) {
 	})
 }
 
+func TestMySQLLargeDumpLoadsOnSeveralConnections(t *testing.T) {
+	mysqlEach(t, func(t *testing.T, f flavor, u user) {
+		m := mysqlStart(t, f)
+		m.fill(3)
+		m.sql("USE shop; CREATE TABLE large (data LONGBLOB); CREATE TABLE larger LIKE large;" +
+			strings.Repeat("INSERT INTO large VALUES (REPEAT(0xfe, 300000)); INSERT INTO larger VALUES (REPEAT(0xff, 400000));", 14))
+		saved := m.fingerprint()
+		u.backup(m.server).OK("is good")
+		m.spoil()
+		u.run(m.server, []string{"restore", "latest", "--overwrite", "--name", "large"}, nil).OK()
+		u.Belay("logs", "large").OK(" clients")
+		equal(t, m.fingerprint(), saved)
+	})
+}
+
+func TestMySQLRestoresBesideAStatementWithAnEmoji(t *testing.T) {
+	mysqlEach(t, func(t *testing.T, f flavor, u user) {
+		m := mysqlStart(t, f)
+		m.addDatabases(1)
+		u.backup(m.server).OK()
+		go m.rows("SELECT '😀', SLEEP(3600)")
+		testkit.Eventually(t, "the statement runs", func() bool { return strings.Contains(m.lines("SHOW PROCESSLIST"), "SLEEP(3600)") })
+		m.sql("DELETE FROM small0.t")
+		u.restore(m.server).OK()
+		equal(t, m.sql("SELECT COUNT(*) FROM small0.t"), "1")
+		m.stop()
+	})
+}
+
+func TestMySQLWarnsOfBitsInJSON(t *testing.T) {
+	u, m := mysqlNine.user(t), mysqlStart(t, mysqlNine)
+	m.sql("CREATE DATABASE shop; USE shop; CREATE TABLE flags (bits BIT(3)); INSERT INTO flags VALUES (5); CREATE TABLE docs SELECT JSON_ARRAY(bits, 1.10) doc FROM flags")
+	saved := m.sql("TABLE shop.docs")
+	u.backup(m.server).OK("is good", "docs", "BIT")
+	u.restore(m.server).OK()
+	equal(t, m.sql("TABLE shop.docs"), saved)
+}
+
 func TestMySQLLoadThatFailsCostsNothing(t *testing.T) {
 	mysqlEach(t, func(t *testing.T, f flavor, u user) {
 		m := mysqlStart(t, f)

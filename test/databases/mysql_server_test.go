@@ -192,6 +192,8 @@ func mysqlExactly(column, dataType string) string {
 		return fmt.Sprintf("CAST(%s AS DOUBLE), SIGN(ATAN2(%[1]s, -1))", column)
 	case "enum", "set":
 		return fmt.Sprintf("CAST(%s AS UNSIGNED), HEX(CONCAT(%[1]s))", column)
+	case "json":
+		return fmt.Sprintf(`%s, JSON_TYPE(%[1]s), (SELECT JSON_ARRAYAGG(JSON_TYPE(leaf)) FROM JSON_TABLE(JSON_EXTRACT(%[1]s, '$**.*', '$**[*]'), '$[*]' COLUMNS (leaf JSON PATH '$')) leaves)`, column)
 	case "longblob":
 		return column
 	}

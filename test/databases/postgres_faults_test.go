@@ -56,15 +56,34 @@ func TestPostgresLoadsWhatCannotBeCreatedAfresh(t *testing.T) {
 	})
 }
 
+func TestPostgresKeepsRowsThatBreakAUniqueIndex(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, f flavor, u user) {
+		p := startPostgresOf(t, f)
+		p.sql("postgres", `CREATE TABLE a (n int PRIMARY KEY, m int UNIQUE); CREATE TABLE b (n int REFERENCES a);
+			CREATE TABLE c (n int PRIMARY KEY) PARTITION BY LIST (n); CREATE TABLE c1 PARTITION OF c DEFAULT;
+			COMMENT ON CONSTRAINT a_pkey ON a IS 'key'; COMMENT ON CONSTRAINT b_n_fkey ON b IS 'link';
+			UPDATE pg_index SET indisunique = false WHERE indexrelid IN ('a_pkey'::regclass, 'c1_pkey'::regclass)`)
+		p.sql("postgres", `INSERT INTO a VALUES (1, 1), (1, 2); INSERT INTO b VALUES (1); INSERT INTO c VALUES (1), (1);
+			UPDATE pg_index SET indisunique = true WHERE indexrelid IN ('a_pkey'::regclass, 'c1_pkey'::regclass)`)
+		u.backup(p.server).OK("is good")
+		p.sql("postgres", "DROP TABLE a, b, c")
+		const key, link = "ALTER TABLE ONLY public.a ADD CONSTRAINT a_pkey PRIMARY KEY (n);", "ALTER TABLE ONLY public.b ADD CONSTRAINT b_n_fkey FOREIGN KEY (n) REFERENCES public.a(n);"
+		u.restore(p.server).OK(key, link, "c1_pkey")
+		equal(t, p.sql("postgres", "TABLE a; TABLE b; TABLE c; SELECT conname FROM pg_constraint WHERE conrelid = 'a'::regclass AND contype <> 'n'"), "1|1\n1|2\n1\n1\n1\na_m_key")
+		p.sql("postgres", "DELETE FROM a WHERE m = 2;"+key+link)
+	})
+}
+
 func TestPostgresFailureOfOneDatabaseStopsNoOther(t *testing.T) {
 	u := postgresUser(t)
 	p := startPostgres(t, "max_prepared_transactions=1")
-	p.sql("postgres", "CREATE DATABASE a; CREATE DATABASE closed ALLOW_CONNECTIONS false; CREATE DATABASE shop")
+	p.sql("postgres", "CREATE DATABASE a; CREATE DATABASE closed ALLOW_CONNECTIONS false; CREATE DATABASE shop; CREATE ROLE admin SUPERUSER LOGIN PASSWORD :'password'")
 	p.sql("a", "CREATE TABLE t AS SELECT 1 n")
 	p.sql("shop", "CREATE TABLE t AS SELECT 1 n")
-	u.run(p.server, []string{"backup", "--blueprint", "postgres", "--name", "partly"}, nil).Exits(3, `cannot dump "closed"`, "--option exclude=closed")
+	u.run(p.server, []string{"backup", "--blueprint", "postgres", "--name", "partly"}, []string{"user=admin"}).Exits(3, `cannot dump "closed"`, "--option exclude=closed")
 	p.sql("shop", "DELETE FROM t")
-	u.run(p.server, []string{"restore", "partly", "--allow-incomplete", "--overwrite"}, nil).OK()
+	u.belay("restore", "partly", "--allow-incomplete", "--overwrite", "--name", "bare").OK()
+	u.Belay("logs", "bare").OK(":" + p.port + " as admin")
 	equal(t, p.sql("shop", "TABLE t"), "1")
 	u.backup(p.server, "exclude=closed").OK("is good")
 	p.sql("postgres", "ALTER DATABASE closed ALLOW_CONNECTIONS true")

@@ -26,7 +26,33 @@ func resourceOf(noun string, name, status, engine, version *string, tags []types
 func snapshotOf(s types.DBSnapshot) *Snapshot {
 	found := &Snapshot{Resource: resourceOf("snapshot", s.DBSnapshotIdentifier, s.Status, s.Engine, s.EngineVersion, s.TagList), GiB: aws.ToInt32(s.AllocatedStorage)}
 	found.Fraction, found.Automated = float64(aws.ToInt32(s.PercentProgress))/100, aws.ToString(s.SnapshotType) == "automated"
+	found.Storage = storageOf(s)
 	return found
+}
+
+// storageOf leaves out the figures that AWS reports but refuses in a request: those of gp2, and the baseline of a small gp3 volume.
+func storageOf(s types.DBSnapshot) Storage {
+	const baselineIOPS, baselineThroughput = 3000, 125
+	storage := Storage{Type: aws.ToString(s.StorageType), IOPS: aws.ToInt32(s.Iops), Throughput: aws.ToInt32(s.StorageThroughput)}
+	switch storage.Type {
+	case "io1", "io2":
+		return Storage{Type: storage.Type, IOPS: storage.IOPS}
+	case "gp3":
+		if storage.IOPS > baselineIOPS || storage.Throughput > baselineThroughput {
+			return storage
+		}
+		return Storage{Type: storage.Type}
+	case "gp2":
+		return Storage{Type: storage.Type}
+	}
+	return Storage{}
+}
+
+func passwordOf(secret *types.MasterUserSecret) *ManagedPassword {
+	if secret == nil || aws.ToString(secret.SecretArn) == "" {
+		return nil
+	}
+	return &ManagedPassword{SecretARN: *secret.SecretArn, KMSKey: aws.ToString(secret.KmsKeyId)}
 }
 
 func clusterSnapshotOf(s types.DBClusterSnapshot) *Snapshot {
@@ -46,7 +72,7 @@ func instanceOf(i types.DBInstance) *Database {
 			CopyTags: aws.ToBool(i.CopyTagsToSnapshot), Tags: userTags(i.TagList),
 		},
 	}
-	found.Fraction = fractionOf(i.PercentProgress)
+	found.Fraction, found.Password = fractionOf(i.PercentProgress), passwordOf(i.MasterUserSecret)
 	if i.Endpoint != nil {
 		found.Host, found.Settings.Port = aws.ToString(i.Endpoint.Address), aws.ToInt32(i.Endpoint.Port)
 	}
@@ -76,7 +102,7 @@ func clusterOf(c types.DBCluster) *Database {
 			Logs: c.EnabledCloudwatchLogsExports, StorageType: aws.ToString(c.StorageType), CopyTags: aws.ToBool(c.CopyTagsToSnapshot), Tags: userTags(c.TagList),
 		},
 	}
-	found.Fraction = fractionOf(c.PercentProgress)
+	found.Fraction, found.Password = fractionOf(c.PercentProgress), passwordOf(c.MasterUserSecret)
 	if scaling := c.ServerlessV2ScalingConfiguration; scaling != nil {
 		found.Settings.Capacity = &Capacity{Least: aws.ToFloat64(scaling.MinCapacity), Most: aws.ToFloat64(scaling.MaxCapacity)}
 	}

@@ -86,8 +86,22 @@ func (r Resource) majorVersion() string {
 type Snapshot struct {
 	Resource
 	GiB int32
+	// Storage is that of an instance when the snapshot was taken, so it fits the snapshot's size.
+	Storage Storage
 	// Automated ones are AWS's to delete.
 	Automated bool
+}
+
+// Storage is an instance's. AWS chooses what is left out.
+type Storage struct {
+	Type             string
+	IOPS, Throughput int32
+}
+
+// ManagedPassword says that RDS keeps the master password in Secrets Manager. It deletes that secret along with the database.
+type ManagedPassword struct {
+	SecretARN string `json:"secretARN"`
+	KMSKey    string `json:"kmsKey,omitempty"`
 }
 
 // Database is an instance, or a cluster with its instances.
@@ -97,6 +111,8 @@ type Database struct {
 	Serial     string
 	Host, User string
 	Protected  bool
+	// Password is nil if the database's owner manages the master password.
+	Password *ManagedPassword
 	// Global names the global database that a cluster is part of.
 	Global   string
 	Settings Settings

@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/rds/types"
 )
 
-// Write is one change. It is safe to repeat, since AWS refuses a name that is taken.
+// Write is one change. It is safe to repeat, since it sets a state or AWS refuses a name that is taken.
 type Write struct {
 	// What is its purpose, as in "delete the snapshot monday".
 	What string
@@ -54,6 +54,7 @@ func Restore(from *Snapshot, s Settings, mark Mark) Write {
 			DBSubnetGroupName: optional(s.SubnetGroup), VpcSecurityGroupIds: s.SecurityGroups, Port: optional(s.Port), PubliclyAccessible: &s.Public,
 			DBParameterGroupName: optional(s.ParameterGroup), OptionGroupName: optional(s.OptionGroup), MultiAZ: &s.MultiAZ,
 			EnableIAMDatabaseAuthentication: optional(s.IAMLogin), AutoMinorVersionUpgrade: s.MinorUpgrades, EnableCloudwatchLogsExports: s.Logs,
+			StorageType: optional(from.Storage.Type), Iops: optional(from.Storage.IOPS), StorageThroughput: optional(from.Storage.Throughput),
 			DeletionProtection: aws.Bool(false), CopyTagsToSnapshot: &s.CopyTags, Tags: mark.with(s.Tags),
 		})
 		return err
@@ -83,6 +84,18 @@ func AddMember(cluster *Database, s Settings, mark Mark) Write {
 			DBParameterGroupName: optional(s.ParameterGroup), PubliclyAccessible: &s.Public, AutoMinorVersionUpgrade: s.MinorUpgrades,
 			PromotionTier: s.Tier, Tags: mark.with(s.Tags),
 		})
+		return err
+	}}
+}
+
+// ManagePassword has RDS set a new master password and keep it in a new secret. A restore can ask for that only with Oracle.
+func ManagePassword(d *Database, kmsKey string) Write {
+	return Write{"manage the master password of " + d.String(), func(ctx context.Context, api *sdk.Client) (err error) {
+		if yes := aws.Bool(true); Aurora(d.Engine) {
+			_, err = api.ModifyDBCluster(ctx, &sdk.ModifyDBClusterInput{DBClusterIdentifier: &d.Name, ManageMasterUserPassword: yes, MasterUserSecretKmsKeyId: optional(kmsKey), ApplyImmediately: yes})
+		} else {
+			_, err = api.ModifyDBInstance(ctx, &sdk.ModifyDBInstanceInput{DBInstanceIdentifier: &d.Name, ManageMasterUserPassword: yes, MasterUserSecretKmsKeyId: optional(kmsKey), ApplyImmediately: yes})
+		}
 		return err
 	}}
 }

@@ -1,6 +1,7 @@
 package actionset
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -34,6 +35,56 @@ func TestRDSRestoreUnderAnotherName(t *testing.T) {
 		restored := w.aws.All(w.database)[1]
 		testkit.Equal(w, append(restored.SecurityGroups, restored.SubnetGroup), []string{"sg-9", "other"})
 	})
+}
+
+func manageShopsPassword(w *rdsWorld) {
+	shop := w.aws.All(w.database)[0]
+	shop.Secret, shop.SecretKey = "arn:secret:former", "arn:key"
+	w.aws.Put(shop)
+}
+
+func TestRDSRestoreHasThePasswordManagedAgain(t *testing.T) {
+	eachTopology(t, func(w *rdsWorld) {
+		manageShopsPassword(w)
+		w.start(restoreSnapshot)
+		outputs := w.succeeds()
+		shop := w.aws.All(w.database)[0]
+		testkit.Equal(w, []string{shop.Data, shop.SecretKey, outputs["masterUserSecretARN"]}, []string{"monday's", "arn:key", shop.Secret})
+		testkit.Contains(w, strings.Join(w.phase().Warnings, ""), "arn:secret:former")
+	})
+}
+
+func TestRDSRestoreFailsIfThePasswordStaysUnmanaged(t *testing.T) {
+	eachTopology(t, func(w *rdsWorld) {
+		manageShopsPassword(w)
+		w.aws.Meddle(func(action string) (fault fakerds.Fault) {
+			if strings.HasPrefix(action, "Modify") {
+				fault = fakerds.Fault{Status: http.StatusForbidden, Code: "AccessDenied"}
+			}
+			return fault
+		})
+		w.start(restoreSnapshot)
+		w.fails("Forbidden", w.either("--db-instance-identifier shop", "--db-cluster-identifier shop"))
+		testkit.Equal(w, w.aws.All(w.database)[0].Data, "monday's")
+	})
+}
+
+func TestRDSRestoreKeepsTheStorageType(t *testing.T) {
+	t.Parallel()
+	for had, asked := range map[fakerds.Storage]fakerds.Storage{
+		{Type: "io2", IOPS: "9000", Throughput: "1000"}: {Type: "io2", IOPS: "9000"},
+		{Type: "gp3", IOPS: "15000", Throughput: "600"}: {Type: "gp3", IOPS: "15000", Throughput: "600"},
+		{Type: "gp3", IOPS: "3000", Throughput: "125"}:  {Type: "gp3"},
+		{Type: "gp2", IOPS: "100"}:                      {Type: "gp2"},
+	} {
+		t.Run(had.Type+"-"+had.IOPS, func(t *testing.T) {
+			w := newRDSWorld(t, single)
+			mondayIs(func(monday *fakerds.Thing) { monday.Storage = had })(w)
+			w.start(restoreSnapshot)
+			w.succeeds()
+			testkit.Equal(t, w.aws.All(fakerds.Instance)[0].Storage, asked)
+		})
+	}
 }
 
 func mondayIs(change func(*fakerds.Thing)) func(*rdsWorld) {

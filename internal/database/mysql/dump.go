@@ -138,7 +138,7 @@ func (d *dump) writeWithOwnRows(ctx context.Context, out *bufio.Writer) error {
 	if d.locks && len(locks) > 0 {
 		begin = []string{"SET autocommit = 0", "LOCK TABLES " + strings.Join(locks, ", ")}
 	}
-	snapshot, err := d.session(ctx, append([]string{"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", "SET character_set_results = binary"}, begin...)...)
+	snapshot, err := d.session(ctx, append([]string{"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", "SET character_set_results = binary, group_concat_max_len = 1 << 30"}, begin...)...)
 	if err != nil {
 		return err
 	}

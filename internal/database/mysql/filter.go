@@ -16,17 +16,19 @@ import (
 // Nothing that names the live database gets through. The other objects are put aside, each with the settings that it was made under.
 type filter struct {
 	*load
-	out      *bufio.Writer
+	out *bufio.Writer
+	// rows, if it is not nil, takes the rows in place of out.
+	rows     *lanes
 	settings map[string]string
 	// collation is what the dump has altered the database to for the next object.
 	collation string
 }
 
-func (l *load) filter(ctx context.Context, to io.Writer, in io.Reader) error {
-	f := &filter{load: l, out: bufio.NewWriterSize(to, streamBuffer), settings: map[string]string{}}
-	f.write(l.lenient)
+func (l *load) filter(ctx context.Context, to io.Writer, rows *lanes, in io.Reader) error {
+	f := &filter{load: l, out: bufio.NewWriterSize(to, streamBuffer), rows: rows, settings: map[string]string{}}
+	f.writeToAll(l.lenient)
 	if l.run.Action == database.Drill {
-		f.write("SET sql_log_bin = 0") // the log would double the room that a drill needs
+		f.writeToAll("SET sql_log_bin = 0") // the log would double the room that a drill needs
 	}
 	scan := newScanner(in)
 	for scan.next() {
@@ -40,7 +42,7 @@ func (l *load) filter(ctx context.Context, to io.Writer, in io.Reader) error {
 			if l.packetLimit > 0 && len(scan.text()) >= l.packetLimit {
 				return fmt.Errorf("%s has rows that are too long for the server until root has run SET GLOBAL %s = %d", describe(kindTable, l.name, s.name.name()), packetLimit, largestPacket)
 			}
-			if _, err := f.out.Write(scan.data[scan.start:]); err != nil {
+			if err := f.writeRows(s.name.name(), scan.data[scan.start:]); err != nil {
 				return err
 			}
 		}
@@ -48,18 +50,35 @@ func (l *load) filter(ctx context.Context, to io.Writer, in io.Reader) error {
 	if scan.err != nil {
 		return scan.err
 	}
-	f.write("COMMIT")
+	f.writeToAll("COMMIT")
 	return f.out.Flush()
 }
 
 // write leaves an error to the next write of rows, or to the final flush.
 func (f *filter) write(statement string) { _, _ = f.out.WriteString(statement + ";\n") }
 
+// writeToAll is for a statement that concerns the session.
+func (f *filter) writeToAll(statement string) {
+	if f.write(statement); f.rows != nil {
+		f.rows.addToAll(statement + ";\n")
+	}
+}
+
+func (f *filter) writeRows(table string, statement []byte) error {
+	if f.rows != nil {
+		return f.rows.add(table, statement)
+	}
+	_, err := f.out.Write(statement)
+	return err
+}
+
 func (f *filter) pass(ctx context.Context, s statement) error {
 	switch {
 	case s.placeholder, slices.Contains([]string{"", "DROP", "USE", "LOCK", "UNLOCK"}, s.verb):
 	case s.verb == "SET":
 		f.set(s)
+	case s.verb == "COMMIT":
+		f.writeToAll(s.text)
 	case s.creates(kindDatabase):
 		if f.options = s.tail(); f.table == "" && strings.TrimSpace(f.options) != "" {
 			f.write("ALTER DATABASE " + identifier(f.staging) + f.options)
@@ -69,6 +88,8 @@ func (f *filter) pass(ctx context.Context, s statement) error {
 	case s.kind == kindDatabase:
 		f.collation = ""
 	case s.kind.class() == kindTable && !f.wants(s.name.name()):
+	case s.verb == "ANALYZE":
+		return f.writeRows(s.name.name(), []byte(s.text+";\n"))
 	case s.creates(kindTable):
 		f.createTable(ctx, s)
 	case s.verb == "CREATE" && s.kind != "":
@@ -85,7 +106,7 @@ func (f *filter) set(s statement) {
 	match := objectSetting.FindStringSubmatch(s.text)
 	switch {
 	case match == nil:
-		f.write(strings.Replace(s.text, vendorsMode, loadingMode, 1))
+		f.writeToAll(strings.Replace(s.text, vendorsMode, loadingMode, 1))
 	case strings.HasPrefix(match[1], "@"):
 	case strings.HasPrefix(match[2], "@"):
 		delete(f.settings, match[1])

@@ -132,9 +132,7 @@ func (l *load) stage(ctx context.Context) error {
 		return err
 	}
 	l.run.Logf("Loading %q.", l.name)
-	client := l.tool(ctx, l.tools.client, "--comments", "--database="+l.staging)
-	err := l.from.Feed(ctx, l.stream, client.Cmd, func(out io.Writer, in io.Reader) error { return l.filter(ctx, out, in) })
-	if err = explainClient(client.Explain(err)); err != nil {
+	if err := l.loadTables(ctx); err != nil {
 		return l.failure(err, "")
 	}
 	if l.table != "" && len(l.tables) == 0 {
@@ -142,6 +140,27 @@ func (l *load) stage(ctx context.Context) error {
 	}
 	l.staged = true
 	return nil
+}
+
+func (l *load) client(ctx context.Context) *database.Tool {
+	return l.tool(ctx, l.tools.client, "--comments", "--database="+l.staging)
+}
+
+func (l *load) loadTables(ctx context.Context) error {
+	rows, err := l.openLanes()
+	if err != nil {
+		return err
+	}
+	if rows != nil {
+		defer l.closeLanes(rows)
+		l.run.Logf("The tables of %q are filled by %d clients.", l.name, len(rows.all))
+	}
+	client := l.client(ctx)
+	err = l.from.Feed(ctx, l.stream, client.Cmd, func(out io.Writer, in io.Reader) error { return l.filter(ctx, out, rows, in) })
+	if err = explainClient(client.Explain(err)); err != nil || rows == nil {
+		return err
+	}
+	return l.loadLanes(ctx, rows)
 }
 
 func (l *load) lacksRights(privileges []string) error {
@@ -205,9 +224,10 @@ func (l *load) clearInPlace(ctx context.Context) error {
 
 // endSessions ends those that have a database as their default. One may end by itself meanwhile, or be another account's.
 func (s *server) endSessions(ctx context.Context, name string) error {
-	sessions, err := s.query(ctx, "SELECT id, db FROM information_schema.processlist WHERE db IS NOT NULL")
+	// MySQL cannot fill information_schema.processlist while any session's statement has an emoji.
+	sessions, err := s.query(ctx, "SHOW PROCESSLIST")
 	for _, row := range sessions {
-		if s.key(row[1]) != s.key(name) {
+		if s.key(row[3]) != s.key(name) {
 			continue
 		}
 		if err := s.exec(ctx, "KILL "+row[0]); err != nil && !refused(err) {

@@ -33,6 +33,8 @@ type restore struct {
 	packetLimit int
 	// swapping lets one database be swapped at a time, since foreign keys may lead from one into another.
 	swapping sync.Mutex
+	// spooling is held by the database that has lanes.
+	spooling sync.Mutex
 	// views are those that have been restored, each after those that it uses.
 	views []*object
 }

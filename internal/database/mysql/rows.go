@@ -32,7 +32,7 @@ func needsOwnRows(tables catalog, columns map[string][]column) bool {
 	lossy := func(c column) bool {
 		// As text, a member that is empty cannot be told from an invalid value, or from an empty set.
 		emptyMember := c.hasMembers() && strings.Contains(c.fullType, "''")
-		return c.dataType == "float" || c.dataType == "double" || emptyMember || !slices.Contains(losslessCharsets, c.charset)
+		return slices.Contains([]string{"float", "double", "json"}, c.dataType) || emptyMember || !slices.Contains(losslessCharsets, c.charset)
 	}
 	return slices.ContainsFunc(tables, func(e entry) bool {
 		return e.holdsRows() && (e.versioned || slices.ContainsFunc(columns[e.name], lossy))
@@ -49,6 +49,8 @@ const (
 	asText
 	asTextIfASCII
 	asNumber
+	// asJSON is for a column that is selected after the types in it.
+	asJSON
 )
 
 func (c column) style() style {
@@ -78,8 +80,11 @@ func (d *dump) writeRows(ctx context.Context, snapshot session, out *bufio.Write
 	var names, selected []string
 	var styles []style
 	for _, c := range storedColumns(d.columnsOf[table], d.histories[table]) {
-		name := identifier(c.name)
-		names, styles = append(names, name), append(styles, c.style())
+		name, how := identifier(c.name), c.style()
+		if c.dataType == "json" && d.atLeast(8, 0) {
+			selected, how = append(selected, typesQuery(identifier(table, c.name))), asJSON
+		}
+		names, styles = append(names, name), append(styles, how)
 		if c.hasMembers() {
 			name = "CAST(" + name + " AS UNSIGNED)"
 		}
@@ -99,6 +104,9 @@ func (d *dump) writeRows(ctx context.Context, snapshot session, out *bufio.Write
 	}
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", describe(kindTable, d.name, table), err)
+	}
+	if insert.inexact {
+		d.run.Warnf("%s has JSON documents with values of BIT, BINARY or BLOB columns, which come back as the strings that the server prints for them", describe(kindTable, d.name, table))
 	}
 	d.rows[table], d.longest = insert.rows, max(d.longest, insert.longest)
 	return nil
@@ -139,6 +147,8 @@ type inserts struct {
 	pending []byte
 	rows    int64
 	longest int
+	// inexact means that a value in a JSON document has lost its type.
+	inexact bool
 }
 
 func (w *inserts) add(row []sqldriver.Value) error {
@@ -152,7 +162,19 @@ func (w *inserts) add(row []sqldriver.Value) error {
 		if i > 0 {
 			w.pending = append(w.pending, ',')
 		}
-		w.pending = appendValue(w.pending, row[i], style)
+		var types []byte
+		if style == asJSON {
+			types, _ = row[0].([]byte)
+			row = row[1:]
+		}
+		if text, given := row[0].([]byte); given && style == asJSON {
+			var exact bool
+			w.pending, exact = appendJSON(w.pending, text, string(types))
+			w.inexact = w.inexact || !exact
+		} else {
+			w.pending = appendValue(w.pending, row[0], style)
+		}
+		row = row[1:]
 	}
 	w.pending = append(w.pending, ')')
 	if w.rows++; len(w.pending) < insertSize {

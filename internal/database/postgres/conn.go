@@ -17,6 +17,7 @@ import (
 // The server's error codes that are acted on.
 const (
 	foreignKeyViolation   = "23503"
+	invalidForeignKey     = "42830"
 	wrongObjectType       = "42809"
 	undefinedTable        = "42P01"
 	insufficientPrivilege = "42501"

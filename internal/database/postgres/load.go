@@ -125,15 +125,17 @@ func (l *loader) load(ctx context.Context, c conn) error {
 	// pg_restore creates event triggers before it fills materialized views, and they would record that.
 	inSteps := l.notes.Partial || len(l.entries.OfKind("EVENT TRIGGER")) > 0 && len(l.entries.OfKind("MATERIALIZED VIEW DATA")) > 0
 	var err error
+	duplicates := false
 	if !inSteps {
 		err = l.loadAtOnce(ctx)
+		duplicates = breaksKey(err)
 		if failure, ok := errors.AsType[*clientError](err); ok && ctx.Err() == nil && !serverTrouble.MatchString(failure.Error()) {
 			l.run.Logf("%q does not load as it is (%v), so it is loaded again in steps.", l.into.name, err)
 			inSteps, err = true, l.stage(ctx, c, l.into, !l.noTablespaces)
 		}
 	}
 	if err == nil && inSteps {
-		err = l.inside(ctx, l.into.staged, func(c conn) error { return (&steps{loader: l, c: c}).load(ctx) })
+		err = l.loadInSteps(ctx, c, duplicates)
 	}
 	if err == nil && len(l.entries.OfKind("EXTENSION")) > 0 {
 		err = l.inside(ctx, l.into.staged, func(c conn) error { return advanceExtensionSequences(ctx, c) })
@@ -142,6 +144,20 @@ func (l *loader) load(ctx context.Context, c conn) error {
 		return l.withCure(err)
 	}
 	return l.analyze(ctx, l.into.staged, l.jobs)
+}
+
+// loadInSteps starts over once more if rows turn out to break a unique index.
+func (l *loader) loadInSteps(ctx context.Context, c conn, duplicates bool) error {
+	err := l.inside(ctx, l.into.staged, func(c conn) error {
+		return (&steps{loader: l, c: c, duplicates: duplicates, omitted: map[int]bool{}}).load(ctx)
+	})
+	if duplicates || !breaksKey(err) {
+		return err
+	}
+	if err := l.stage(ctx, c, l.into, !l.noTablespaces); err != nil {
+		return err
+	}
+	return l.loadInSteps(ctx, c, true)
 }
 
 // advanceExtensionSequences is for an extension that has its table dumped and not that table's sequence, as postgis_topology 3.3 does.

@@ -14,7 +14,7 @@ import (
 
 // steps loads a dump of what existed on a server, and cannot be created afresh in the usual order:
 //   - Functions that name objects without their schema, and are called by an index, a constraint or a materialized view.
-//   - Rows that break a CHECK or a foreign key.
+//   - Rows that break a CHECK, a foreign key or a unique index.
 //   - Objects whose owners may no longer create them, or get that right only from the dump's last statements.
 //   - Objects that depend on a table which the backup left out.
 //
@@ -26,6 +26,9 @@ type steps struct {
 	// These statements undo what has been relaxed.
 	unpin, revoke []string
 	checks        []check
+	// duplicates means that rows break some unique index, and omitted has the IDs of the indexes and keys that are left out.
+	duplicates bool
+	omitted    map[int]bool
 }
 
 // check is a CHECK constraint that has been taken off its table or domain.
@@ -52,22 +55,23 @@ func (s *steps) load(ctx context.Context) error {
 	// Creating a table already calls the functions of its generated columns.
 	firstTable := max(slices.IndexFunc(definitions, func(e *archive.Entry) bool { return e.Is("TABLE") }), 0)
 
-	create := func(entries archive.Entries, jobs int) func(context.Context) error {
-		return func(ctx context.Context) error { return s.create(ctx, entries, jobs) }
+	create := func(entries archive.Entries) func(context.Context) error {
+		return func(ctx context.Context) error { return s.create(ctx, entries, 1) }
 	}
 	for _, step := range []func(context.Context) error{
-		create(append(schemas, schemaGrants...), 1), s.openSchemas,
-		create(definitions[:firstTable], 1), s.pinSearchPaths,
-		create(definitions[firstTable:], 1), s.pinSearchPaths, s.removeChecks,
+		create(append(schemas, schemaGrants...)), s.openSchemas,
+		create(definitions[:firstTable]), s.pinSearchPaths,
+		create(definitions[firstTable:]), s.pinSearchPaths, s.removeChecks,
 		// One job keeps the dump's order, which the foreign keys between an extension's tables need.
 		func(ctx context.Context) error { return s.restore(ctx, s.into.staged, data, 1, exitOnError) },
-		s.addChecks, create(indexes, s.jobs),
+		s.addChecks,
+		func(ctx context.Context) error { return s.createIndexes(ctx, indexes) },
 		func(ctx context.Context) error { return s.addForeignKeys(ctx, keys) },
 		func(ctx context.Context) error { return s.c.exec(ctx, s.revoke...) },
-		create(append(keyComments, grants...), 1),
+		create(append(keyComments, grants...)),
 		func(ctx context.Context) error { return s.refresh(ctx, views) },
 		func(ctx context.Context) error { return s.c.exec(ctx, s.unpin...) },
-		create(triggers, 1),
+		create(triggers),
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -80,6 +84,7 @@ var missingRelation = regexp.MustCompile(`^(relation|type|function) .* does not 
 
 // create passes over what needs a table that the backup has left out. A table that fails so still fails the load, at its rows.
 func (s *steps) create(ctx context.Context, entries archive.Entries, jobs int) error {
+	_, entries = entries.Split(s.describesOmitted)
 	if !s.notes.Partial {
 		return s.restore(ctx, s.into.staged, entries, jobs, exitOnError)
 	}
@@ -188,6 +193,9 @@ func (s *steps) addForeignKeys(ctx context.Context, keys archive.Entries) error 
 			err = s.addUnchecked(ctx, name, strings.TrimRight(key.SQL, ";\n"))
 		case codeOf(err) == undefinedTable && s.notes.Partial:
 			s.run.Warnf("%q lacks the foreign key %s, whose table the backup left out", s.into.name, name)
+			err, s.omitted[key.ID] = nil, true
+		case codeOf(err) == invalidForeignKey && s.duplicates:
+			s.omit(ctx, key, "needs a unique index that is left out")
 			continue
 		}
 		if err != nil {

@@ -59,6 +59,8 @@ func (s *Server) answer(r request) (string, *Fault) {
 		return "", notFound(kind)
 	case strings.HasPrefix(action, "Delete"):
 		return "", s.delete(r, Kind(strings.TrimPrefix(action, "Delete")))
+	case strings.HasPrefix(action, "Modify"):
+		return "", s.modify(r, Kind(strings.TrimPrefix(action, "Modify")))
 	case action == "CreateDBSnapshot":
 		return "", s.create(r, Snapshot, Instance, r.name(Instance))
 	case action == "CreateDBClusterSnapshot":
@@ -89,6 +91,7 @@ func (s *Server) create(r request, kind, sourceKind Kind, sourceName string) *Fa
 	made := s.derive(kind, name, source)
 	made.Class, made.SubnetGroup, made.SecurityGroups = r.Get("DBInstanceClass"), r.name(SubnetGroup), r.list("VpcSecurityGroupIds.VpcSecurityGroupId.%d")
 	made.ParameterGroup = cmp.Or(r.Get("DBParameterGroupName"), r.Get("DBClusterParameterGroupName"))
+	made.Storage = Storage{r.Get("StorageType"), r.Get("Iops"), r.Get("StorageThroughput")}
 	if kind == Instance && sourceKind == Cluster {
 		made.Cluster = sourceName
 	}
@@ -104,6 +107,20 @@ func (s *Server) derive(kind Kind, name string, source *Thing) *Thing {
 	made := &Thing{Kind: kind, Name: name, Status: "creating", Engine: source.Engine, Version: source.Version, Data: source.Data, Tags: map[string]string{}, serial: rand.Text(), since: s.now()}
 	s.things = append(s.things, made)
 	return made
+}
+
+func (s *Server) modify(r request, kind Kind) *Fault {
+	thing := s.find(kind, r.name(kind))
+	switch {
+	case thing == nil:
+		return notFound(kind)
+	case thing.Status != "available":
+		return busy(kind)
+	case r.Get("ManageMasterUserPassword") == "true":
+		thing.Secret, thing.SecretKey = "arn:secret:"+thing.serial, r.Get("MasterUserSecretKmsKeyId")
+	}
+	s.changes = append(s.changes, r.action()+" "+thing.Name)
+	return nil
 }
 
 func (s *Server) delete(r request, kind Kind) *Fault {

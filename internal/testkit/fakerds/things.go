@@ -29,6 +29,9 @@ type Thing struct {
 	SecurityGroups        []string
 	Tags                  map[string]string
 	Protected, Automated  bool
+	Storage               Storage
+	// Secret is the ARN of a managed master password, and SecretKey its KMS key.
+	Secret, SecretKey string
 	// Cluster is the one that an instance is a member of.
 	Cluster string
 	// Data stands for the contents, and passes through snapshots.
@@ -37,6 +40,9 @@ type Thing struct {
 	serial string
 	since  time.Time
 }
+
+// Storage is as the API spells it.
+type Storage struct{ Type, IOPS, Throughput string }
 
 // Put adds things, available unless they say otherwise, in place of any of their names.
 func (s *Server) Put(things ...Thing) {
@@ -106,6 +112,10 @@ func (s *Server) xml(t *Thing) string {
 	case Snapshot, ClusterSnapshot:
 		own = text("PercentProgress", min(100, int(100*s.now().Sub(t.since)/Takes))) + text("SnapshotType", map[bool]string{false: "manual", true: "automated"}[t.Automated])
 	}
+	if t.Secret != "" {
+		own += nest("MasterUserSecret", text("SecretArn", t.Secret), text("KmsKeyId", t.SecretKey))
+	}
+	own += text("StorageType", t.Storage.Type) + text("Iops", cmp.Or(t.Storage.IOPS, "0")) + text("StorageThroughput", cmp.Or(t.Storage.Throughput, "0"))
 	return nest(string(t.Kind), own,
 		text(string(t.Kind)+"Identifier", t.Name), text("Status", t.Status), text("DBInstanceStatus", t.Status), text("Engine", t.Engine), text("EngineVersion", t.Version),
 		text("DbiResourceId", t.serial), text("DbClusterResourceId", t.serial), text("DBInstanceClass", t.Class), text("MasterUsername", "master"),
