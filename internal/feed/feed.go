@@ -31,6 +31,7 @@ func Run(cmd *exec.Cmd, source func(io.Writer) error, stop func()) error {
 	}
 	defer reader.Close()
 	defer writer.Close()
+	proc.WidenPipe(writer)
 	keeper, err := startKeeper(writer)
 	if err != nil {
 		return err

@@ -30,6 +30,8 @@ type Backup struct {
 	// Runner, if set, runs restic and supplies its standard input.
 	Runner Runner
 
+	// Fast takes restic's fastest compression, unless the repository's variables choose one.
+	Fast bool
 	// Impatient gives up on a failing store after a few tries.
 	Impatient bool
 
@@ -63,6 +65,9 @@ func (c *Client) backup(ctx context.Context, backup Backup, parentFlag string) (
 	args := []string{"backup", "--retry-lock=" + lockPatience, "--host=" + backup.Host}
 	if parentFlag != "" {
 		args = append(args, parentFlag)
+	}
+	if backup.Fast && c.Repository.Env["RESTIC_COMPRESSION"] == "" {
+		args = append(args, "--compression=fastest")
 	}
 	for _, tag := range backup.Tags {
 		args = append(args, "--tag="+tag)

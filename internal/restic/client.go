@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"belay.dev/belay/internal/proc"
 	"belay.dev/belay/internal/tools"
 )
 
@@ -105,6 +106,8 @@ func (c *Client) runOnce(ctx context.Context, call call) (*diagnosis, error) {
 	}
 }
 
+const drainBuffer = 256 << 10
+
 // runDraining copies standard output itself. os/exec would give a slow reader,
 // such as a database that is building an index, only WaitDelay to take the last bytes.
 func runDraining(cmd *exec.Cmd) error {
@@ -117,10 +120,12 @@ func runDraining(cmd *exec.Cmd) error {
 	if err != nil {
 		return err
 	}
+	proc.WidenPipe(pipe)
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	_, err = io.Copy(out, pipe)
+	// The wrappers keep io from choosing a smaller buffer of its own.
+	_, err = io.CopyBuffer(struct{ io.Writer }{out}, struct{ io.Reader }{pipe}, make([]byte, drainBuffer))
 	_ = pipe.Close()
 	return cmp.Or(err, cmd.Wait())
 }

@@ -37,7 +37,7 @@ type Reader struct {
 	From   backup.Backup
 	// Scratch is a private folder for fetched streams.
 	Scratch string
-	// Report is told how many more bytes have been read. A stream that is read twice counts once.
+	// Report is told how many more bytes have been dealt with. A stream that is read twice counts once.
 	Report func(read int64)
 
 	mu      sync.Mutex
@@ -45,6 +45,8 @@ type Reader struct {
 
 	counting sync.Mutex
 	counted  map[string]int64
+	// staged has the streams that are read first and loaded afterwards.
+	staged map[string]bool
 }
 
 // fetchedBundle has a file for each stream that could be read, by the stream's name.
@@ -95,7 +97,7 @@ func (r *Reader) Copy(ctx context.Context, name string, out io.Writer) error {
 	var copied int64
 	out = io.MultiWriter(out, &progress.Counter{Report: func(total int64) {
 		copied = total
-		r.count(name, total)
+		r.countRead(name, total)
 	}})
 	if file := r.openBundled(ctx, part); file != nil {
 		defer file.Close()
@@ -107,18 +109,6 @@ func (r *Reader) Copy(ctx context.Context, name string, out io.Writer) error {
 		return problem.New(problem.Damaged, "the stream %s has %d bytes and should have %d; use another backup", name, copied, part.Bytes)
 	}
 	return err
-}
-
-func (r *Reader) count(name string, total int64) {
-	r.counting.Lock()
-	defer r.counting.Unlock()
-	if r.counted == nil {
-		r.counted = map[string]int64{}
-	}
-	if more := total - r.counted[name]; more > 0 {
-		r.counted[name] = total
-		r.Report(more)
-	}
 }
 
 // Read gives a stream to consume, which may stop early. Its reader ends with io.EOF only after the whole stream.

@@ -289,3 +289,16 @@ func TestReadingMayStopEarlyOrBeFiltered(t *testing.T) {
 	testkit.Must(t, load(nil))
 	testkit.Equal(t, f.Read("loaded"), "head")
 }
+
+func TestStagedStreamCountsAsItIsLoaded(t *testing.T) {
+	f := newFixture(t)
+	from := f.store(map[string]string{"dump": strings.Repeat("x", 1000)})
+	loaded := from.Stage("dump")
+	testkit.Must(t, from.Copy(t.Context(), "dump", io.Discard))
+	counted := []int64{f.read.Load()}
+	for _, share := range []float64{0.5, 0.25, 1.5} {
+		loaded(share)
+		counted = append(counted, f.read.Load())
+	}
+	testkit.Equal(t, counted, []int64{200, 600, 600, 1000})
+}

@@ -121,7 +121,7 @@ func (w *Writer) storeAlone(ctx context.Context, name string, data io.Reader, st
 func Store(ctx context.Context, client *restic.Client, run backup.Run, name string, write func(io.Writer) (int64, error), stop func()) (backup.Part, int64, error) {
 	part := streamPart(name, 0)
 	summary, err := client.Backup(ctx, restic.Backup{
-		Host: run.Host, Tags: run.PartTags(part), Stream: part.Path,
+		Host: run.Host, Tags: run.PartTags(part), Stream: part.Path, Fast: true,
 		Runner: func(cmd *exec.Cmd) error {
 			return feed.Run(cmd, func(input io.Writer) (err error) {
 				part.Bytes, err = write(input)

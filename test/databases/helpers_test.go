@@ -173,7 +173,9 @@ func (u user) with(variables ...string) user {
 // run passes on the password, and all that an application's container could have set.
 func (u user) run(s *server, args, options []string) testkit.Result {
 	u.T.Helper()
-	u.PlantRepository(repo)
+	if !testkit.Exists(u.Path(repo + "/config")) {
+		u.PlantRepository(repo)
+	}
 	args = append(args, "--repository", repo, "--option", "port="+s.port)
 	for _, variable := range u.Env[slices.Index(u.Env, u.variable+"="+password):] {
 		name, _, _ := strings.Cut(variable, "=")

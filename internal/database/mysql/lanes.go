@@ -8,9 +8,11 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
+	"belay.dev/belay/internal/progress"
 	"belay.dev/belay/internal/streams"
 )
 
@@ -25,6 +27,8 @@ const (
 type lanes struct {
 	all     []*lane
 	ofTable map[string]*lane
+	// loaded takes the share of the rows that the clients have read.
+	loaded func(share float64)
 }
 
 type lane struct {
@@ -46,7 +50,7 @@ func (l *load) openLanes() (*lanes, error) {
 	if size < largeDump || filled < 2 || size > streams.Room(l.run.Scratch)/scratchShare || !l.spooling.TryLock() {
 		return nil, nil
 	}
-	opened := &lanes{ofTable: map[string]*lane{}}
+	opened := &lanes{ofTable: map[string]*lane{}, loaded: l.from.Stage(l.stream)}
 	for range min(l.run.Workers(), filled) {
 		file, err := os.CreateTemp(l.run.Scratch, "rows-")
 		if err != nil {
@@ -85,6 +89,9 @@ func (s *lanes) addToAll(statement string) {
 }
 
 func (l *load) loadLanes(ctx context.Context, filled *lanes) error {
+	size, _ := l.from.Size(l.stream)
+	var read atomic.Int64
+	defer filled.loaded(1)
 	group, ctx := errgroup.WithContext(ctx)
 	for _, each := range filled.all {
 		group.Go(func() error {
@@ -93,7 +100,11 @@ func (l *load) loadLanes(ctx context.Context, filled *lanes) error {
 				return errors.Join(unflushed, err)
 			}
 			client := l.client(ctx)
-			client.Stdin = each.file
+			var before int64
+			client.Stdin = io.TeeReader(each.file, &progress.Counter{Report: func(total int64) {
+				filled.loaded(float64(read.Add(total-before)) / float64(size))
+				before = total
+			}})
 			return explainClient(client.Run())
 		})
 	}

@@ -14,6 +14,7 @@ import (
 	"belay.dev/belay/internal/database"
 	"belay.dev/belay/internal/database/postgres/archive"
 	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/proc"
 	"belay.dev/belay/internal/streams"
 )
 
@@ -142,7 +143,7 @@ func (s *server) runDump(ctx context.Context, name string, args []string, out io
 	tool := s.client(ctx, "pg_dump", name, nil, append([]string{"--format=custom", "--compress=0", "--create"}, args...)...)
 	pipe, err := tool.StdoutPipe()
 	if err == nil {
-		widen(pipe)
+		proc.WidenPipe(pipe)
 		err = tool.Start()
 	}
 	if err != nil {

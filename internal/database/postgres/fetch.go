@@ -23,6 +23,8 @@ type fetched struct {
 	whole        bool
 	dumpedBy     int
 	entries      archive.Entries
+	// loaded takes the share of a large dump that has been loaded. It is nil if reading the dump shows the progress well enough.
+	loaded func(share float64)
 }
 
 func (f *fetched) remove() { _ = os.Remove(f.file) }
@@ -38,6 +40,9 @@ func (r *restore) fetch(ctx context.Context, db string) (*fetched, error) {
 		return nil, err
 	}
 	f := &fetched{stream: r.stored[db], file: file.Name(), whole: whole}
+	if whole && r.isLarge(db) && r.run.Options.Table == "" {
+		f.loaded = r.from.Stage(f.stream)
+	}
 	err = errors.Join(r.from.Read(ctx, f.stream, func(in io.Reader) error { return f.save(in, file) }), file.Close())
 	if err == nil {
 		return f, nil

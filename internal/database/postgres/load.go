@@ -122,6 +122,7 @@ func (l *loader) load(ctx context.Context, c conn) error {
 	if err := l.stage(ctx, c, l.into, !l.noTablespaces); err != nil {
 		return err
 	}
+	defer l.followGrowth(ctx)()
 	// pg_restore creates event triggers before it fills materialized views, and they would record that.
 	inSteps := l.notes.Partial || len(l.entries.OfKind("EVENT TRIGGER")) > 0 && len(l.entries.OfKind("MATERIALIZED VIEW DATA")) > 0
 	var err error

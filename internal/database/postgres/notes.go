@@ -18,6 +18,8 @@ type notes struct {
 	WithoutRows []string `json:"withoutRows,omitempty"`
 	// Partial means that it lacks some definitions too, on which others may depend.
 	Partial bool `json:"partial,omitempty"`
+	// Size is that of the tables and indexes in the source, by its statistics. Progress is measured against it.
+	Size int64 `json:"size,omitempty"`
 	// Monetary is the lc_monetary in which values of the type money are written, if there are any.
 	Monetary string `json:"monetary,omitempty"`
 }

@@ -47,7 +47,8 @@ const databaseFacts = `SELECT (SELECT sum(relpages) * current_setting('block_siz
 		OR EXISTS (SELECT FROM pg_type WHERE typbasetype IN ('money'::regtype, 'money[]'::regtype)) THEN current_setting('lc_monetary') END,
 	EXISTS (SELECT FROM pg_extension WHERE extname = 'timescaledb'),
 	EXISTS (SELECT FROM pg_largeobject_metadata WHERE NOT pg_has_role(lomowner, 'USAGE') AND NOT EXISTS (SELECT FROM aclexplode(lomacl)
-		WHERE privilege_type = 'SELECT' AND CASE grantee WHEN 0 THEN true ELSE pg_has_role(grantee, 'USAGE') END))`
+		WHERE privilege_type = 'SELECT' AND CASE grantee WHEN 0 THEN true ELSE pg_has_role(grantee, 'USAGE') END)),
+	(SELECT sum(relpages) * current_setting('block_size')::bigint FROM pg_class WHERE oid >= 16384)`
 
 // listHidden names what holds a password, and is therefore shown only to a superuser.
 const listHidden = `SELECT format('the subscription "%s"', subname) FROM pg_subscription WHERE subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())
@@ -68,6 +69,7 @@ func (s *server) planDump(ctx context.Context, db string) (plan dumpPlan, err er
 		}
 		size, monetary, timescale, closedObjects := rows[0][0], rows[0][1], rows[0][2] == "t", rows[0][3] == "t"
 		plan.size, _ = strconv.ParseInt(size, 10, 64) // NULL without tables
+		plan.notes.Size, _ = strconv.ParseInt(rows[0][4], 10, 64)
 		plan.notes.Monetary = monetary
 		if timescale {
 			s.run.Missingf("%q %s, so its dump can be loaded only by hand; back up the server's volume instead, and leave the database out with %s", db, timescaleRefusal, options.ExcludeOption(db))

@@ -29,8 +29,8 @@ type contents struct {
 
 type databaseContents struct {
 	// lasting keys have no expiry. Fading ones have none either, but are hashes with fields that have.
-	lasting, fading int64
-	largest, weight int64
+	all, lasting, fading int64
+	largest, weight      int64
 	// large has the size of each large value, by its key's name, since RESTORE has to state that first.
 	large map[string]int64
 	// ofModule means that some values belong to a module.
@@ -64,6 +64,7 @@ func (c *contents) add(key *rdb.Key, size rdb.Size) {
 		d = &databaseContents{large: map[string]int64{}}
 		c.databases[key.Database] = d
 	}
+	d.all++
 	switch {
 	case string(key.Name) == marker:
 		d.marked = true

@@ -34,6 +34,8 @@ func (c *conn) hangUp() {
 	}
 }
 
+const progressSteps = 1000
+
 // load sends each database to the one that into names, and checks that all keys are there. It returns how many it has sent of each.
 func (r *restore) load(ctx context.Context, into map[int]int, afterBatch func() error) (sent map[int]int64, err error) {
 	before, err := r.info()
@@ -41,8 +43,16 @@ func (r *restore) load(ctx context.Context, into map[int]int, afterBatch func() 
 		return nil, err
 	}
 	sent = map[int]int64{}
+	var count, total int64
+	for _, d := range r.wanted.databases {
+		total += d.all
+	}
+	defer r.source.loaded(1)
 	err = r.pass(ctx, into, afterBatch, func(p *pipeline, keys keyReader, key *rdb.Key) error {
 		sent[key.Database]++
+		if count++; count%(total/progressSteps+1) == 0 {
+			r.source.loaded(float64(count) / float64(total))
+		}
 		_, err := p.restore(keys, key.Name, key.Expiry, r.largeSize(key), loadOptions(key)...)
 		return err
 	})

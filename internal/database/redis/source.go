@@ -19,15 +19,18 @@ type source struct {
 	*contents
 	read  func(use func(keyReader) error) error
 	close func()
+	// loaded takes the share of the keys that have been sent.
+	loaded func(share float64)
 }
 
 // openSource keeps the snapshot in the scratch folder if there is room, and else reads the repository each time.
 func openSource(ctx context.Context, run *database.Run, from *streams.Reader, manifest database.Manifest) (*source, error) {
+	loaded := from.Stage(snapshotStream)
 	path, err := from.Fetch(ctx, snapshotStream)
 	if err != nil && !errors.Is(err, streams.ErrNoRoom) {
 		return nil, err
 	}
-	s := &source{close: func() {}, read: func(use func(keyReader) error) error {
+	s := &source{loaded: loaded, close: func() {}, read: func(use func(keyReader) error) error {
 		if path == "" {
 			return from.Read(ctx, snapshotStream, func(in io.Reader) error { return use(rdb.NewReader(in)) })
 		}
@@ -51,7 +54,10 @@ func openSource(ctx context.Context, run *database.Run, from *streams.Reader, ma
 			return nil, fmt.Errorf("cannot keep the snapshot in the scratch folder (%w); set TMPDIR to a folder with room for it", err)
 		}
 	}
-	return openLoaded(ctx, run, manifest, path)
+	if s, err = openLoaded(ctx, run, manifest, path); err == nil {
+		s.loaded = loaded
+	}
+	return s, err
 }
 
 func (s *source) survey() error {

@@ -1,4 +1,4 @@
-package postgres
+package proc
 
 import (
 	"io"
@@ -8,8 +8,8 @@ import (
 
 const widePipe = 1 << 20
 
-// widen enlarges a pipe where that is allowed, so that its writer waits less often.
-func widen(pipe io.Reader) {
+// WidenPipe enlarges a pipe where that is allowed, so that its writer waits less often.
+func WidenPipe(pipe io.Closer) {
 	file, ok := pipe.(*os.File)
 	if !ok {
 		return
