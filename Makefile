@@ -7,7 +7,7 @@ ARCH    ?= $(shell go env GOHOSTARCH)
 # One set of flags for every target, so that they share the build cache. No C compiler is needed.
 export CGO_ENABLED := 0
 export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
-LDFLAGS := -s -w -X belay.dev/belay/internal/version.stamped=$(VERSION) -X belay.dev/belay/internal/version.image=$(IMAGE)
+LDFLAGS := -s -w -X belay.dev/belay/internal/base/version.stamped=$(VERSION) -X belay.dev/belay/internal/base/version.image=$(IMAGE)
 
 .PHONY: build test-pure test-controllers test-processes test-all e2e-core dist fuzz soak test-faults test-release image demo test e2e e2e-upgrade e2e-recovery e2e-release e2e-openstack test-dashboard test-databases test-rds test-stores bench bench-databases lint vet generate check-generated install uninstall clean
 
@@ -135,7 +135,7 @@ test-rds: build bin/tools/moto/bin/moto_server
 
 # kando's GCS and Azure against their emulators. Azure's needs Node.js and npm.
 test-stores: bin/tools/fake-gcs-server bin/tools/azurite/node_modules/.bin/azurite-blob
-	go test -tags e2e -count 1 -run 'TestGCS|TestAzure' ./internal/objectstore
+	go test -tags e2e -count 1 -run 'TestGCS|TestAzure' ./internal/storage/objectstore
 
 # The whole operator, killed at every step and then under the random faults of each seed up to SEEDS.
 # RACE=1 adds the race detector, which takes a C compiler.

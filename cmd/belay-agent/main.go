@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay.dev/belay/internal/agent"
-	"belay.dev/belay/internal/feed"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/kando"
+	"belay.dev/belay/internal/base/safepipe"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/agent/kando"
 )
 
 func main() {

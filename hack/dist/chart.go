@@ -11,8 +11,8 @@ import (
 	"github.com/Masterminds/semver/v3"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
-	"belay.dev/belay/internal/install"
-	"belay.dev/belay/internal/installation"
+	"belay.dev/belay/internal/app/install"
+	"belay.dev/belay/internal/kube/installation"
 )
 
 var imageValue = regexp.MustCompile(`(?m)^image: .*$`)

@@ -14,7 +14,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"belay.dev/belay/internal/tools"
+	"belay.dev/belay/internal/base/programs"
 )
 
 const out = "dist"

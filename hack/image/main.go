@@ -26,8 +26,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/tools"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/programs"
 )
 
 func main() {

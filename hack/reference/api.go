@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/scheme"
+	"belay.dev/belay/internal/kube/scheme"
 )
 
 // declaration is a type of the API, with its comment.

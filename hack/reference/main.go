@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/internal/cli"
-	"belay.dev/belay/internal/function"
+	"belay.dev/belay/internal/action/function"
 )
 
 func main() {

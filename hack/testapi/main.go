@@ -18,7 +18,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"belay.dev/belay/internal/standalone/apiserver"
+	"belay.dev/belay/internal/app/standalone/apiserver"
 	"belay.dev/belay/internal/testkit/apitest"
 )
 

@@ -11,13 +11,13 @@ import (
 	"syscall"
 	"time"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/mask"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/proc"
-	"belay.dev/belay/internal/progress"
-	"belay.dev/belay/internal/tools"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/redact"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/proc"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/base/programs"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/proc"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/proc"
 )
 
 // capture runs cmd with both its streams in one pipe, which keeps their order.

@@ -13,11 +13,11 @@ import (
 	"strings"
 	"syscall"
 
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/proc"
-	"belay.dev/belay/internal/progress"
-	"belay.dev/belay/internal/tools"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/proc"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/base/programs"
 )
 
 const (

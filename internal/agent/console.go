@@ -5,7 +5,7 @@ import (
 	"io"
 	"sync"
 
-	"belay.dev/belay/internal/mask"
+	"belay.dev/belay/internal/base/redact"
 )
 
 const (

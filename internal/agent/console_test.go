@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"belay.dev/belay/internal/mask"
+	"belay.dev/belay/internal/base/redact"
 )
 
 type closable struct{ bytes.Buffer }

@@ -10,11 +10,11 @@ import (
 	"strconv"
 	"strings"
 
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/kubeexec"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/restic"
-	"belay.dev/belay/internal/tools"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/agent/podexec"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
+	"belay.dev/belay/internal/base/programs"
 )
 
 // withPaths adds $0 to a command. Kanister hands it to a shell, so it may be several paths, or a pattern.

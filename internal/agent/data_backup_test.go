@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/agent/protocol"
 )
 
 // restic applies no exclude to a path that is named, and the lent folder holds the store's keys.

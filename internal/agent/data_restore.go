@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/progress"
-	"belay.dev/belay/internal/realpath"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 // verifyShare is how much of a restore's progress reading back stands for.

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 func TestLandings(t *testing.T) {

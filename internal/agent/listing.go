@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/agent/protocol"
 )
 
 // The last listing that a worker makes goes into its result, also after a failure, so that status judges backups by what the repository holds.

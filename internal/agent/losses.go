@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/retention"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/storage/retention"
 )
 
 // reportLosses puts out which sources have lost data, going by the backups that are left.

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/restic"
-	"belay.dev/belay/internal/retention"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
+	"belay.dev/belay/internal/storage/retention"
 )
 
 // confirm keeps work off a repository other than the one whose gate was taken.

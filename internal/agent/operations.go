@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/files"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/proc"
-	"belay.dev/belay/internal/tools"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/files"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/proc"
+	"belay.dev/belay/internal/base/programs"
 )
 
 // perform does the job's operation and then, if it is the last of a backup, writes the record.

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/atomicfile"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/restic"
-	"belay.dev/belay/internal/tools"
+	"belay.dev/belay/internal/base/atomicfile"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/storage/restic"
+	"belay.dev/belay/internal/base/programs"
 )
 
 // Inject copies what a worker needs from Belay's image into the volume that it shares with any other.

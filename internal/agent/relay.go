@@ -5,8 +5,8 @@ import (
 	"io"
 	"time"
 
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/progress"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/progress"
 )
 
 // A flood of output must swamp neither the node's log nor the operator, which reads all of it.

@@ -10,10 +10,10 @@ import (
 	"syscall"
 	"time"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 func (a *agent) openRepository(ctx context.Context, result *job.Result) error {

@@ -5,11 +5,11 @@ import (
 	"context"
 	"os"
 
-	"belay.dev/belay/internal/budget"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/restic"
-	"belay.dev/belay/internal/streams"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
+	"belay.dev/belay/internal/storage/streams"
 )
 
 // makeScratch refuses to fill a disk that the live application may be using.

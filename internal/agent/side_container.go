@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // mostFirstLog bounds the file of a side that runs first, which is in memory.

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // A side container runs its command under an agent too, which keeps the command out of the pod's spec.

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/progress"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/progress"
 )
 
 // backlog is how many bytes of output may wait for the tracker. More are dropped.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/agent/protocol"
 )
 
 // Abandoning gets what is left of the budget, within these bounds.

@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/access"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/manifest"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/scheme"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/scheme"
 )
 
 func (a *app) applyCommand() *cobra.Command {

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/files"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/storage/files"
+	"belay.dev/belay/internal/base/errs"
 )
 
 type backupOptions struct {

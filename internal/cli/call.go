@@ -15,12 +15,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/fieldpath"
-	"belay.dev/belay/internal/manifest"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/scheme"
-	"belay.dev/belay/internal/suggest"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/fieldpath"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/base/suggest"
 )
 
 // callFlags say which Blueprint to call, and with what.

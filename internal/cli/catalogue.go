@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/catalogue"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/kube/catalogue"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 // operatorPatience outlasts a change of leader.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/safeyaml"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/safeyaml"
 )
 
 // chooseHome settles whether the command works on a cluster, and in which namespace.

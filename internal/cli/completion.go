@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/scheme"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/kube/scheme"
 )
 
 func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"belay.dev/belay/internal/access"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/restic"
-	"belay.dev/belay/internal/tools"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
+	"belay.dev/belay/internal/base/programs"
 )
 
 func ambient() bool {

@@ -11,10 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/drill"
-	"belay.dev/belay/internal/installation"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/kube/installation"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // findings is what runs have learnt of a repository.

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/errs"
 )
 
 type deleteOptions struct {

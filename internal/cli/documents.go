@@ -9,14 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/deploy"
-	"belay.dev/belay/internal/drill"
-	"belay.dev/belay/internal/fieldpath"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/manifest"
-	"belay.dev/belay/internal/profile"
-	"belay.dev/belay/internal/timetable"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/release"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/base/fieldpath"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/action/profile"
+	"belay.dev/belay/internal/base/cron"
 )
 
 func bindFiles(cmd *cobra.Command, into *[]string) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay.dev/belay/internal/explain"
-	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/report/explain"
+	"belay.dev/belay/internal/report/overview"
 )
 
 func (a *app) explainCommand() *cobra.Command {

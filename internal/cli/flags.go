@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
+	"belay.dev/belay/internal/base/budget"
 )
 
 // durationFlag takes what a Duration of the API takes.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // display shows a run as it goes.

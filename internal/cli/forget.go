@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/retention"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/storage/retention"
 )
 
 func (a *app) forgetCommand() *cobra.Command {

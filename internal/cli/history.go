@@ -11,10 +11,10 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/deploy"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/release"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/report/overview"
 )
 
 func (a *app) historyCommand() *cobra.Command {

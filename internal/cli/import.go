@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/importer"
-	"belay.dev/belay/internal/manifest"
-	"belay.dev/belay/internal/scheme"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/migrate"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/kube/scheme"
 )
 
 func (a *app) importCommand() *cobra.Command {

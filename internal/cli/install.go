@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"belay.dev/belay/internal/install"
-	"belay.dev/belay/internal/scheme"
-	"belay.dev/belay/internal/version"
+	"belay.dev/belay/internal/app/install"
+	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/base/version"
 )
 
 // helmRelease finds the Helm release: where -n says, else where it is, else in the default namespace for it.

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/importer"
-	"belay.dev/belay/internal/manifest"
-	"belay.dev/belay/internal/past"
+	"belay.dev/belay/internal/migrate"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/migrate/past"
 )
 
 // fateOf says so if applying an ActionSet will not run it.

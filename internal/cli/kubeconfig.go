@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"belay.dev/belay/internal/standalone"
+	"belay.dev/belay/internal/app/standalone"
 )
 
 func (a *app) kubeconfigCommand() *cobra.Command {

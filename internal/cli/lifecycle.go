@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/overview"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/base/errs"
 )
 
 func readyOf(status *v1alpha1.CommonStatus) metav1.Condition {

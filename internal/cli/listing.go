@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/catalogue"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/kube/catalogue"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 // listingPatience is how long a command waits for the operator to show a listing in status.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/account"
-	"belay.dev/belay/internal/suggest"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/base/suggest"
 	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/worker/pod"
 )

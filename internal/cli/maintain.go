@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 // maintenanceFlags are those of the commands that work on a repository as a whole.

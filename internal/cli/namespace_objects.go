@@ -11,9 +11,9 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/objects"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/action/objects"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // The outputs of a restore of objects.

@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/scheme"
-	"belay.dev/belay/internal/suggest"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/base/suggest"
 )
 
 // target is an object, or with no name a whole kind.

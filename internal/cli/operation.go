@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/lenient"
+	"belay.dev/belay/internal/kube/malformed"
 )
 
 func (a *app) interruptCommand() *cobra.Command {

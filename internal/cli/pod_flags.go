@@ -9,7 +9,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/manifest"
+	"belay.dev/belay/internal/kube/yamlfile"
 )
 
 // podFlags shape the worker pods of a run in a cluster.

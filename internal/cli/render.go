@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/suggest"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/suggest"
 )
 
 // renderOptions are the flags of `belay validate --render`.

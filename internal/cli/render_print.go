@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/blueprint"
+	"belay.dev/belay/internal/action/blueprint"
 )
 
 func (a *app) printPreviews(previews []blueprint.Preview) {

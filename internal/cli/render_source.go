@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/manifest"
-	"belay.dev/belay/internal/scheme"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/kube/scheme"
 )
 
 const renderPatience = 10 * time.Second

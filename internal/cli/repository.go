@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/access"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 type repositoryOptions struct {

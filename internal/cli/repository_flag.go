@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/access"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 // chosenRepository is the repository that --repository means.

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/access"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // labelLent marks a copy of another namespace's Repository.

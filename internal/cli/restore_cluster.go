@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/dbserver"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/storage/dbserver"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // destination is where a restore in a cluster goes. Without an object, that is the source's own name.

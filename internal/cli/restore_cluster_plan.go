@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/dbserver"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/workload"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/storage/dbserver"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/workload"
 )
 
 func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submission, shares []share, query backup.Query, to destination) (plan restorePlan, err error) {

@@ -9,9 +9,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/access"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 // startElsewhere runs a restore in its destination, through a Repository that is there or is lent to it.

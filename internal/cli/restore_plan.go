@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/dbserver"
-	"belay.dev/belay/internal/files"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/storage/dbserver"
+	"belay.dev/belay/internal/storage/files"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // restorePlan is what a restore is about to do, and the answer of --dry-run.

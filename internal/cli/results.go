@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/budget"
-	"belay.dev/belay/internal/drill"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/report/overview"
 )
 
 // noteRepositories says what is news about the repositories that a run stored to, and returns which are damaged.

@@ -10,11 +10,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/expiry"
-	"belay.dev/belay/internal/lenient"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/retention"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/protect/expiry"
+	"belay.dev/belay/internal/kube/malformed"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/storage/retention"
 )
 
 func (a *app) retentionCommand() *cobra.Command {

@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/deploy"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/release"
+	"belay.dev/belay/internal/base/errs"
 )
 
 type rollbackOptions struct {

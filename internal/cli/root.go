@@ -19,9 +19,9 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/standalone"
-	"belay.dev/belay/internal/version"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/app/standalone"
+	"belay.dev/belay/internal/base/version"
 )
 
 // Exit statuses.

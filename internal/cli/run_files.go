@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/manifest"
+	"belay.dev/belay/internal/kube/yamlfile"
 )
 
 // runFiles is `belay run -f`.

@@ -12,13 +12,13 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"belay.dev/belay/internal/account"
-	"belay.dev/belay/internal/install"
-	"belay.dev/belay/internal/installation"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/operator"
-	"belay.dev/belay/internal/proc"
-	"belay.dev/belay/internal/standalone/daemon"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/app/install"
+	"belay.dev/belay/internal/kube/installation"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/app/operator"
+	"belay.dev/belay/internal/base/proc"
+	"belay.dev/belay/internal/app/standalone/daemon"
 )
 
 func (a *app) serveCommand() *cobra.Command {

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/errs"
 )
 
 func (a *app) serverCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // serverIn returns nil if the arguments name something else.

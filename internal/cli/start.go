@@ -18,7 +18,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/rds"
-	"belay.dev/belay/internal/tools"
+	"belay.dev/belay/internal/base/programs"
 )
 
 // startFlags are those of every command that starts work.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/report/overview"
 )
 
 func (a *app) statusCommand() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/report/overview"
 )
 
 // mostRunning keeps a long queue from pushing the rest off the screen.

@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/workload"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/workload"
 )
 
 // targetFlags say what a run works on.

@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/workload"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/workload"
 )
 
 // targets reads what a command is to work on: paths standalone, and objects in a cluster.

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/lenient"
+	"belay.dev/belay/internal/kube/malformed"
 )
 
 func (a *app) uninstallCommand() *cobra.Command {

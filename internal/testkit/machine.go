@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/proc"
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/proc"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // Password opens every test repository.

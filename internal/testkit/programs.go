@@ -13,7 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"belay.dev/belay/internal/proc"
+	"belay.dev/belay/internal/base/proc"
 )
 
 // startDir is the folder of the package under test, noted before a test can change it.

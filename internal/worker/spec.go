@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/agent/protocol"
 )
 
 // Spec is a job, and the surroundings that it needs in a cluster.

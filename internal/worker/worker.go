@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/progress"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/progress"
 )
 
 // Owner is the object that a worker works for.

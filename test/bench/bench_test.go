@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/proc"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/proc"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/localapi"
 )

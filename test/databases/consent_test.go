@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 

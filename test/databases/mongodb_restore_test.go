@@ -9,8 +9,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 

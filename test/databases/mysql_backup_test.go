@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 

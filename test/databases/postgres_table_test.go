@@ -6,7 +6,7 @@ import (
 	"io"
 	"testing"
 
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -5,8 +5,8 @@ package databases_test
 import (
 	"testing"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/proc"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/proc"
 	"belay.dev/belay/internal/testkit"
 )
 

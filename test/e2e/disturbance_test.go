@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )

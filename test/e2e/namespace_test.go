@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )

@@ -16,14 +16,14 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"belay.dev/belay/internal/account"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/worker/pod"
-	"belay.dev/belay/internal/worker/workertest"
+	"belay.dev/belay/internal/testkit/workertest"
 )
 
 var shellPod = worker.Pod{Image: cluster.ShellImage, Unowned: true}

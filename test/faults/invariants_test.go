@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/gate"
-	"belay.dev/belay/internal/installation"
-	"belay.dev/belay/internal/progress"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/kube/installation"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/testkit"
 )
 

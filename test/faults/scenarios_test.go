@@ -16,12 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cloudkit"
-	"belay.dev/belay/internal/webhook"
+	"belay.dev/belay/internal/report/webhook"
 )
 
 var scenarios = map[string]func(*world){

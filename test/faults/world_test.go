@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/operator"
-	"belay.dev/belay/internal/scheme"
-	"belay.dev/belay/internal/standalone/apiserver"
+	"belay.dev/belay/internal/app/operator"
+	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/app/standalone/apiserver"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/worker/process"
 )

@@ -13,15 +13,15 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/budget"
-	"belay.dev/belay/internal/importer"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/manifest"
-	"belay.dev/belay/internal/progress"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/migrate"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/testkit"
-	"belay.dev/belay/internal/timetable"
+	"belay.dev/belay/internal/base/cron"
 )
 
 func FuzzOutputs(f *testing.F) {
@@ -119,7 +119,7 @@ func FuzzRecord(f *testing.F) {
 
 func FuzzFiles(f *testing.F) {
 	examples, _ := filepath.Glob(filepath.Join(testkit.Root(), "examples", "*.yaml"))
-	for _, name := range append(examples, filepath.Join(testkit.Root(), "internal/importer/testdata/shop.yaml")) {
+	for _, name := range append(examples, filepath.Join(testkit.Root(), "internal/migrate/testdata/shop.yaml")) {
 		f.Add([]byte(testkit.Read(name)))
 	}
 	f.Add([]byte(`{apiVersion: cr.kanister.io/v1alpha1, kind: ActionSet, metadata: {name: a}, spec: {actions: [{name: b, blueprint: c, object: {kind: pvc, name: d}}]}, status: {state: complete, actions: [{phases: [{state: complete}]}]}}`))

@@ -5,7 +5,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"belay.dev/belay/internal/safeyaml"
+	"belay.dev/belay/internal/kube/safeyaml"
 )
 
 // FuzzYAMLBudget looks for a text that the measuring parser reads otherwise than the decoding one.

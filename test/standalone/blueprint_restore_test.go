@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
 

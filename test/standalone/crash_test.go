@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/proc"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/proc"
+	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
+	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"belay.dev/belay/internal/safeyaml"
+	"belay.dev/belay/internal/kube/safeyaml"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/chartkit"
 	"belay.dev/belay/internal/testkit/localapi"

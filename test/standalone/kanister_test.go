@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/scheme"
+	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/restic"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/explain"
-	"belay.dev/belay/internal/retention"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/report/explain"
+	"belay.dev/belay/internal/storage/retention"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/restic"
-	"belay.dev/belay/internal/retention"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/storage/restic"
+	"belay.dev/belay/internal/storage/retention"
 	"belay.dev/belay/internal/testkit"
 )
 

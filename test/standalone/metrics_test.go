@@ -13,7 +13,7 @@ import (
 	"belay.dev/belay/charts"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/localapi"
-	"belay.dev/belay/internal/webhook"
+	"belay.dev/belay/internal/report/webhook"
 )
 
 func TestMetricsAndWebhooksOfRealRuns(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/deploy"
+	"belay.dev/belay/internal/release"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
 

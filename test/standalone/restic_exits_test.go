@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"testing"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 

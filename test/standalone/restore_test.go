@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
 

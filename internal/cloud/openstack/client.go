@@ -13,9 +13,9 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 	"github.com/gophercloud/gophercloud/v2/pagination"
 
-	"belay.dev/belay/internal/egress"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/version"
+	"belay.dev/belay/internal/base/safehttp"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/version"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/safeyaml"
-	"belay.dev/belay/internal/suggest"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/safeyaml"
+	"belay.dev/belay/internal/base/suggest"
 )
 
 // gophercloud's own reader of these files is not used: it takes in the process's environment, and opens

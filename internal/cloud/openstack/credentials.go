@@ -14,8 +14,8 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
-	"belay.dev/belay/internal/egress"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/safehttp"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // Credentials are OS_ variables and certificates, as a Secret holds them.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // Error is a request that failed, in the cloud's own words.

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"belay.dev/belay/internal/egress"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/safehttp"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // Local finds credentials on this machine as the openstack command does: an entry of clouds.yaml or, with

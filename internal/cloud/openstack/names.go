@@ -15,8 +15,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	"github.com/gophercloud/gophercloud/v2/pagination"
 
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/suggest"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/suggest"
 )
 
 // Named is an image, a flavor or a network.

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // unless passes over one kind of error.

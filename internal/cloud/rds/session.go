@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 const (

@@ -5,12 +5,12 @@ import (
 	"context"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/rules"
-	"belay.dev/belay/internal/stamp"
-	"belay.dev/belay/internal/volume"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/action/volume"
 )
 
 func (a action) parts() []backup.Part {

@@ -10,11 +10,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/gate"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/worker"
-	"belay.dev/belay/internal/workload"
+	"belay.dev/belay/internal/kube/workload"
 )
 
 // allowOverwrite gives a database restore consent to replace data that the restore itself has put there.

@@ -17,10 +17,10 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/rds"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/gate"
-	"belay.dev/belay/internal/installation"
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/kube/installation"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 type controller struct {

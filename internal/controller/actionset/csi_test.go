@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"belay.dev/belay/internal/scheme"
+	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/snapshotkit"
 )

@@ -18,14 +18,14 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/rds"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/progress"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
 	"belay.dev/belay/internal/worker"
-	"belay.dev/belay/internal/worker/workertest"
+	"belay.dev/belay/internal/testkit/workertest"
 )
 
 // These tests use the real API server, with a clock and workers that they steer.

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/kube/metatime"
 )
 
 const historyIndex = "completedAction"

@@ -6,10 +6,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/fieldpath"
-	"belay.dev/belay/internal/function"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/fieldpath"
+	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // mostSteps keeps status within what the API stores.

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/catalogue"
+	"belay.dev/belay/internal/kube/catalogue"
 	"belay.dev/belay/internal/worker"
 )
 

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/retention"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/storage/retention"
 )
 
 // losses is what the action has seen of sources that have lost data. Every step that forgets looks at all of them.

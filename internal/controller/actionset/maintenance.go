@@ -8,14 +8,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/drill"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/restic"
-	"belay.dev/belay/internal/retention"
-	"belay.dev/belay/internal/stamp"
-	"belay.dev/belay/internal/timetable"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
+	"belay.dev/belay/internal/storage/retention"
+	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/base/cron"
 	"belay.dev/belay/internal/worker"
 )
 

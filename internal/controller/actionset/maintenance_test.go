@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/account"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/scheme"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
 	"belay.dev/belay/internal/testkit/snapshotkit"

@@ -9,11 +9,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/account"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 const pinKey = "blueprints"

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/function"
+	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/worker"
 )
 

@@ -9,7 +9,7 @@ import (
 	"belay.dev/belay/internal/testkit"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/progress"
+	"belay.dev/belay/internal/base/progress"
 )
 
 // figures writes the state and figure of the set, then the figure of its first action and of each step of that.

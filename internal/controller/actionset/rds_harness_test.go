@@ -12,7 +12,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/rds"
-	"belay.dev/belay/internal/progress"
+	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/fakerds"
 	"belay.dev/belay/internal/worker"

@@ -3,8 +3,8 @@ package actionset
 import (
 	"context"
 
-	"belay.dev/belay/internal/past"
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/migrate/past"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // historic sets are the record of a run under another operator, and must never reach a rule that starts work.

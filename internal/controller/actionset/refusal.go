@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/gate"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // refusal says why a set can never be picked up, if that is so.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/gate"
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // afterwards is what a gate should hold once the set has finished. A restore that failed

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 type rule = rules.Rule[*facts]

@@ -9,11 +9,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/mask"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/profile"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/redact"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/action/profile"
+	"belay.dev/belay/internal/kube/metatime"
 )
 
 // scope is what an action's templates see, and the secret values among that.

@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/dbserver"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/storage/dbserver"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/worker"
-	"belay.dev/belay/internal/workload"
+	"belay.dev/belay/internal/kube/workload"
 )
 
 // This file ties an action of a built-in database Blueprint to one server. The server is

@@ -15,15 +15,15 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/account"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/gate"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/scheme"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/testkit"
-	"belay.dev/belay/internal/workload"
+	"belay.dev/belay/internal/kube/workload"
 )
 
 // serverWorld runs the Blueprint postgres, standalone or beside the StatefulSet pg.

@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/function"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/mask"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/rules"
-	"belay.dev/belay/internal/volume"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/redact"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/action/volume"
 )
 
 // clusterPoll is how often a step that waits on the cluster, or guards a restore, looks again.

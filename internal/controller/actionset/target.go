@@ -12,8 +12,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/errs"
 )
 
 const targetKey = "target"

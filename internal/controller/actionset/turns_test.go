@@ -13,14 +13,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/account"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/gate"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/worker"
-	"belay.dev/belay/internal/worker/workertest"
+	"belay.dev/belay/internal/testkit/workertest"
 )
 
 const sharedRepository = "0123456789abcdef0123456789abcdef"

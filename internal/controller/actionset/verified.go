@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // noteTime is what has to be left of a drill's timeout for its result to be stored in the repository.

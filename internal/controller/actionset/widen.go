@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/gate"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // unheld lists the claims that a restore is to write and that its gate does not hold: those that only the backup could name.

@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/budget"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/metatime"
 )
 
 // begin records the intent to run an attempt. The next pass launches it.

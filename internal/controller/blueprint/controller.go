@@ -14,11 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/fieldpath"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/base/fieldpath"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 type controller struct{ pass.Env }

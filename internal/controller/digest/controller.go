@@ -19,10 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/overview"
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 const (

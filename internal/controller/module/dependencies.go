@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/deploy"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/suggest"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/release"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/suggest"
 )
 
 // dependencies is how the Modules and Servers are that one has to wait for.

@@ -7,10 +7,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/deploy"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/release"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // blindAfter is how many looks in a row have to fail before that counts as a fault.

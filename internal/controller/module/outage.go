@@ -8,10 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/rules"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/metatime"
 )
 
 // An automatic recovery discards what was written since the backup. That is acceptable only while an operator follows the

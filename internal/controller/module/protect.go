@@ -10,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/deploy"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/release"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/metatime"
 )
 
 const (

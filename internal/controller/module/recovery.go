@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 const reasonRecovering = "Recovering"

@@ -16,14 +16,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/budget"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/progress"
-	"belay.dev/belay/internal/rules"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/metatime"
 )
 
 const (

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/deploy"
-	"belay.dev/belay/internal/progress"
-	"belay.dev/belay/internal/rules"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/release"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/metatime"
 )
 
 // noteStop makes sure that an operation which is stopped for another is followed by one, even if the change is taken back.

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/access"
-	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/reconcile/loop"
 )
 
 const kind = "Repository"

@@ -7,10 +7,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/catalogue"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/overview"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/kube/catalogue"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // listedBy names the Repositories that a finished ActionSet may have stored a listing for. The operator may not watch those ConfigMaps.

@@ -10,14 +10,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/controller/passtest"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/testkit/looptest"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
 	"belay.dev/belay/internal/worker"
-	"belay.dev/belay/internal/worker/workertest"
+	"belay.dev/belay/internal/testkit/workertest"
 )
 
 // These tests use the real API server and steer the clock and the workers. test/standalone has real ones.

@@ -9,9 +9,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/kube/metatime"
 )
 
 func (c controller) coveredBy(ctx context.Context, ledger client.Object) []reconcile.Request {

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/reconcile/loop"
 )
 
 // calls runs those of webhooks in the background, so that a slow one holds up no run. After a restart, one is made again.

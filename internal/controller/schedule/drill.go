@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/drill"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // drillSet drills what the newest good run has stored. If no such run is on record, it takes the target's latest backup.

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
-	"belay.dev/belay/internal/gate"
-	"belay.dev/belay/internal/retention"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/storage/retention"
 )
 
 type facts struct {

@@ -10,14 +10,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/drill"
-	"belay.dev/belay/internal/gate"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/rules"
-	"belay.dev/belay/internal/stamp"
-	"belay.dev/belay/internal/timetable"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/base/cron"
 )
 
 const (

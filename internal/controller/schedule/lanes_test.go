@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/slots"
-	"belay.dev/belay/internal/gate"
+	"belay.dev/belay/internal/reconcile/runqueue"
+	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/testkit"
 )
 

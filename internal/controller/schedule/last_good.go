@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/overview"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/report/overview"
 )
 
 // lastGoodBackup is the Schedule's newest in the listing of its repository, or nil.

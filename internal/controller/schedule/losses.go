@@ -10,9 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/maintenance"
-	"belay.dev/belay/internal/retention"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/storage/retention"
 )
 
 // usersOfLedger wakes the Schedules of a repository, since a run in any namespace may have found or accepted a loss.

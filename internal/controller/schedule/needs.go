@@ -18,16 +18,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/access"
-	"belay.dev/belay/internal/account"
-	"belay.dev/belay/internal/blueprint"
-	"belay.dev/belay/internal/database"
-	"belay.dev/belay/internal/dbserver"
-	"belay.dev/belay/internal/fieldpath"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/profile"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/agent/database"
+	"belay.dev/belay/internal/storage/dbserver"
+	"belay.dev/belay/internal/base/fieldpath"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/action/profile"
 	"belay.dev/belay/internal/worker"
-	"belay.dev/belay/internal/workload"
+	"belay.dev/belay/internal/kube/workload"
 )
 
 // needs checks what a Schedule's runs depend on. An error with a reason says what is wrong and how to cure it.

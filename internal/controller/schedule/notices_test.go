@@ -16,7 +16,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/testkit"
-	"belay.dev/belay/internal/webhook"
+	"belay.dev/belay/internal/report/webhook"
 )
 
 type listener struct {

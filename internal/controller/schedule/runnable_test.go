@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/account"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/controller/slots"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/runqueue"
 	"belay.dev/belay/internal/testkit"
 )
 

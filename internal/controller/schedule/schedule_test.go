@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/controller/passtest"
-	"belay.dev/belay/internal/controller/slots"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/testkit/looptest"
+	"belay.dev/belay/internal/reconcile/runqueue"
+	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
 )

@@ -9,12 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/controller/slots"
-	"belay.dev/belay/internal/drill"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/rules"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/runqueue"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/metatime"
 )
 
 func derive(f *facts, overall rules.Outcome) {

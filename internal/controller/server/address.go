@@ -7,9 +7,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/openstack"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/rules"
-	"belay.dev/belay/internal/suggest"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/base/suggest"
 )
 
 func (f *facts) mode() string { return cmp.Or(f.spec.FloatingIP.Mode, v1alpha1.FloatingIPAutomatic) }

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"belay.dev/belay/internal/cloud/openstack"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/rules"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/metatime"
 )
 
 // Nova makes a server for each request, so one is sent only by the process that has just recorded it in

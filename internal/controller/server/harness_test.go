@@ -24,7 +24,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/openstack"
-	"belay.dev/belay/internal/controller/pass"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
 	"belay.dev/belay/internal/testkit/cloudkit"

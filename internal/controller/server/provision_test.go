@@ -12,7 +12,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/openstack"
-	"belay.dev/belay/internal/progress"
+	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cloudkit"
 )

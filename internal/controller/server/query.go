@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"belay.dev/belay/internal/cloud/openstack"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 const (

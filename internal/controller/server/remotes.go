@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/progress"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/kube/metatime"
 )
 
 // settledRewrite is how far a time in the status of a settled Server may fall behind.

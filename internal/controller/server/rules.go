@@ -3,8 +3,8 @@ package server
 import (
 	"context"
 
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // Each rule may take it that those above it do not hold.

@@ -16,8 +16,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/openstack"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/suggest"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/suggest"
 	"belay.dev/belay/internal/worker"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/openstack"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/rules"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // atWork are Nova's statuses in which a guest runs, or soon will again.

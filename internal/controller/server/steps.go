@@ -7,10 +7,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/budget"
+	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/cloud/openstack"
-	"belay.dev/belay/internal/progress"
-	"belay.dev/belay/internal/stamp"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/kube/metatime"
 )
 
 const mostSteps = 20

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/deploy"
+	"belay.dev/belay/internal/release"
 )
 
 func find(members []*member, name string) *member {

@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/deploy"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/release"
+	"belay.dev/belay/internal/base/errs"
 )
 
 var precedence = []v1alpha1.ManifestState{v1alpha1.ManifestError, v1alpha1.ManifestDeleting, v1alpha1.ManifestProcessing, v1alpha1.ManifestReady}

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"belay.dev/belay/internal/scheme"
+	"belay.dev/belay/internal/kube/scheme"
 )
 
 // Variable holds the Endpoint of the shared server, as JSON.

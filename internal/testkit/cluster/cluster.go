@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"belay.dev/belay/internal/installation"
-	"belay.dev/belay/internal/scheme"
+	"belay.dev/belay/internal/kube/installation"
+	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"belay.dev/belay/internal/account"
-	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/worker"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/worker"
 )
 

@@ -25,9 +25,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/account"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/worker"
 )
 

@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"belay.dev/belay/internal/mask"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/base/redact"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/worker"
-	"belay.dev/belay/internal/workload"
+	"belay.dev/belay/internal/kube/workload"
 )
 
 // rootCapabilities read and reproduce any file, and are within the baseline Pod Security level.

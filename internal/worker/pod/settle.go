@@ -12,10 +12,10 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"belay.dev/belay/internal/account"
-	"belay.dev/belay/internal/catalogue"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/kube/catalogue"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 )
 
 const (

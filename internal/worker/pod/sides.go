@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/worker"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/worker"
 )
 

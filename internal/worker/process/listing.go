@@ -6,8 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"belay.dev/belay/internal/atomicfile"
-	"belay.dev/belay/internal/job"
+	"belay.dev/belay/internal/base/atomicfile"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/worker"
 )
 

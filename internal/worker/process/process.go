@@ -15,10 +15,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"belay.dev/belay/internal/backup"
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/proc"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/proc"
 	"belay.dev/belay/internal/worker"
 )
 

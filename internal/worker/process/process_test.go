@@ -6,12 +6,12 @@ import (
 	"testing"
 	"time"
 
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/worker/process"
-	"belay.dev/belay/internal/worker/workertest"
+	"belay.dev/belay/internal/testkit/workertest"
 )
 
 func TestSuite(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"belay.dev/belay/internal/job"
-	"belay.dev/belay/internal/problem"
-	"belay.dev/belay/internal/tools"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/programs"
 	"belay.dev/belay/internal/worker"
 )
 

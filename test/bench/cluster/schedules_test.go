@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/controller/pass"
-	"belay.dev/belay/internal/installation"
-	"belay.dev/belay/internal/maintenance"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/kube/installation"
+	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )

@@ -1,0 +1,109 @@
+package blueprint
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/fieldpath"
+	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/base/suggest"
+)
+
+// Setting is where an action is to run.
+type Setting struct {
+	Cluster bool
+	// IgnoreImages runs, standalone, a phase that names an image.
+	IgnoreImages bool
+}
+
+// SettingOf is the setting of an ActionSet.
+func SettingOf(spec *v1alpha1.ActionSetSpec, cluster bool) Setting {
+	return Setting{Cluster: cluster, IgnoreImages: spec.Local != nil && spec.Local.IgnoreImages}
+}
+
+// ValidateCall finds what would keep an action from running as called, before anything runs.
+func ValidateCall(actions Actions, call *v1alpha1.Action, setting Setting) []fieldpath.Flaw {
+	if flaws := Validate(actions); len(flaws) > 0 {
+		return flaws
+	}
+	action, found := actions[call.Name]
+	if !found {
+		return []fieldpath.Flaw{actionsPath.Flawf("there is no action %q; %s", call.Name, suggest.Hint(call.Name, sortedKeys(actions)))}
+	}
+	path := actionsPath.Field(call.Name)
+	flaws := validateInputs(path, &action, call, actions)
+	for _, phase := range phasesOf(path, &action) {
+		called, _ := function.Lookup(phase.Func)
+		flaws = append(flaws, validateHome(phase, called, setting)...)
+		if (called.Stores || called.Restores || called.Maintains != "") && call.Repository == "" {
+			flaws = append(flaws, phase.path.Flawf("%s needs a repository; give one with --repository", called.Name))
+		}
+		if called.Drills && (!call.Drill || call.Repository == "") {
+			flaws = append(flaws, phase.path.Flawf("%s is for a drill; start it with `belay drill`", called.Name))
+		}
+		if called.NeedsProfile && call.Profile == nil {
+			flaws = append(flaws, phase.path.Flawf("%s needs a Profile; give one with --profile", called.Name))
+		}
+	}
+	flaws = append(flaws, validateRestore(path, &action, call)...)
+	for _, option := range sortedKeys(call.Options) {
+		if action.OptionNames != nil && !slices.Contains(action.OptionNames, option) {
+			flaws = append(flaws, path.Field("optionNames").Flawf("the action has no option %q; %s", option, suggest.Hint(option, action.OptionNames)))
+		}
+	}
+	return flaws
+}
+
+func validateHome(phase placedPhase, called function.Function, setting Setting) []fieldpath.Flaw {
+	_, image := phase.Args[function.ImageArg]
+	_, application := phase.Args[function.ApplicationArg]
+	switch {
+	case called.Home == function.Cluster && !setting.Cluster:
+		return []fieldpath.Flaw{phase.path.Flawf("%s needs a cluster; leave out --local, and set KUBECONFIG", called.Name)}
+	case called.Home == function.Standalone && setting.Cluster:
+		return []fieldpath.Flaw{phase.path.Flawf("%s works on this machine's files; add --local or, for a claim, use the Blueprint %s", called.Name, Volumes)}
+	case image && !setting.Cluster && !setting.IgnoreImages:
+		return []fieldpath.Flaw{phase.path.Field("args").Field(function.ImageArg).Flawf(
+			"the phase was written to run in a container; to run it as a process on this machine, add --ignore-images")}
+	case setting.Cluster && !image && !application && called.Steer == nil && slices.Contains(called.Optional, function.ImageArg):
+		return []fieldpath.Flaw{phase.path.Field("args").Flawf("in a cluster a Task needs an image; name one, or add --local to run it on this machine")}
+	}
+	return nil
+}
+
+// validateRestore refuses a choice that the action would pass over, and so write where or what the user did not mean.
+func validateRestore(path fieldpath.Path, action *v1alpha1.BlueprintAction, call *v1alpha1.Action) []fieldpath.Flaw {
+	obeying := 0
+	for _, phase := range action.Phases {
+		if called, _ := function.Lookup(phase.Func); called.Restores {
+			obeying++
+		}
+	}
+	if obeying > 0 && call.Repository != "" && !call.Restores() {
+		return []fieldpath.Flaw{path.Flawf("the action restores files, so name it restore, or give it --to or --overwrite")}
+	}
+	restore := cmp.Or(call.Restore, &v1alpha1.Restore{})
+	var flaws []fieldpath.Flaw
+	for _, choice := range []struct {
+		field   string
+		ignored bool
+	}{
+		{"To", restore.To != "" && obeying < len(action.Phases)},
+		{"Include", len(restore.Include) > 0 && obeying < len(action.Phases)},
+		{"Delete", restore.Delete && obeying == 0},
+	} {
+		if choice.ignored && !Reads(action, "Restore", choice.field) {
+			flaws = append(flaws, path.Flawf("its commands never read .Restore.%s, so they would ignore --%s; leave that out, or get the plain data with `belay restore --to` and no --blueprint",
+				choice.field, strings.ToLower(choice.field)))
+		}
+	}
+	return flaws
+}
+
+// Announces reports whether a phase says itself when it begins to change live data.
+func Announces(phase *v1alpha1.BlueprintPhase) bool {
+	called, _ := function.Lookup(phase.Func)
+	return called.Announces || strings.Trim(string(phase.Args[function.AnnouncesArg].Raw), `"`) == "true"
+}

@@ -1,0 +1,95 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/worker"
+)
+
+var backupData = dataFunction{
+	Function: Function{Name: "BackupData", Required: []string{"namespace", "pod", "container", "includePath", "backupArtifactPrefix"}, Weight: heavyWeight, Announces: true},
+	creates:  true, brief: briefBackupInPods,
+	next: workThen(func(c dataCall) map[string]string { return c.found(workTurn, 0) }),
+}.function()
+
+var backupDataAll = dataFunction{
+	Function: Function{
+		Name: "BackupDataAll", Required: []string{"namespace", "container", "includePath", "backupArtifactPrefix"}, Optional: []string{"pods"},
+		Weight: heavyWeight, Announces: true, ReadsWorkload: true,
+	},
+	creates: true, brief: briefBackupInPods,
+	places: func(c dataCall) ([]place, error) {
+		pods, err := c.pods()
+		places := make([]place, len(pods))
+		for i, pod := range pods {
+			places[i].pod = pod
+		}
+		return places, err
+	},
+	next: workThen(func(c dataCall) map[string]string {
+		info := map[string]podBackup{}
+		for i, at := range c.places {
+			made := c.found(workTurn, i)
+			info[at.pod] = podBackup{PodName: at.pod, BackupID: made["backupID"], BackupTag: made["backupTag"]}
+		}
+		text, _ := json.Marshal(info)
+		return map[string]string{"BackupAllInfo": string(text)}
+	}),
+}.function()
+
+var copyVolumeData = dataFunction{
+	Function: Function{Name: "CopyVolumeData", Required: []string{"namespace", "volume", "dataArtifactPrefix"}, Optional: []string{ImageArg, "mountPath"}, Weight: heavyWeight, Announces: true},
+	creates:  true,
+	brief: func(ctx context.Context, c dataCall, spec *worker.Spec) error {
+		spec.Operation, spec.Data.Path = job.BackupData, c.mountPath()
+		spec.Data.Places[0].Host, spec.Data.Places[0].Tag = c.Volume, c.tag()
+		return c.mount(ctx, volume.Mounting{Paths: map[string]string{c.Volume: c.mountPath()}, ReadOnly: true}, spec)
+	},
+	next: workThen(func(c dataCall) map[string]string {
+		return overlay(c.found(workTurn, 0), map[string]string{"backupRoot": c.mountPath(), "backupArtifactLocation": c.path(0)})
+	}),
+}.function()
+
+// workThen steers a function that has one worker and then outputs.
+func workThen(outputs func(dataCall) map[string]string) func(dataCall) (rules.Move, error) {
+	return func(c dataCall) (rules.Move, error) {
+		if !c.Worked(workTurn) {
+			return c.Work(c.work()), nil
+		}
+		return c.Finish(overlay(outputs(c), map[string]string{"version": dataVersion})), nil
+	}
+}
+
+func (c dataCall) mountPath() string { return cmp.Or(c.MountPath, "/mnt/vol_data/"+c.Volume) }
+
+// tag differs by attempt, since one that failed may have left an incomplete snapshot.
+func (c dataCall) tag() string { return fmt.Sprintf("%s%d", c.ID, c.Phase.Attempts) }
+
+// mount runs the worker as root, as Kanister's are, so that it reads any file and keeps any owner.
+func (c dataCall) mount(ctx context.Context, wanted volume.Mounting, spec *worker.Spec) error {
+	spec.Pod.Identity = &worker.Identity{}
+	return volume.Target{API: c.API, Namespace: c.namespace()}.Mount(ctx, wanted, &spec.Pod)
+}
+
+func briefBackupInPods(ctx context.Context, c dataCall, spec *worker.Spec) error {
+	if strings.TrimSpace(c.IncludePath) == "" {
+		return problem.New(problem.Invalid, "includePath is empty; give the folder to back up")
+	}
+	spec.Operation, spec.Data.Path, spec.Exec = job.BackupData, c.IncludePath, &job.Exec{}
+	for _, at := range c.places {
+		spec.Exec.Targets = append(spec.Exec.Targets, job.ExecTarget{Namespace: c.namespace(), Pod: cmp.Or(at.pod, c.Pod), Container: c.Container})
+	}
+	err := equipExec(ctx, c.Call, spec)
+	for i, target := range spec.Exec.Targets {
+		spec.Data.Places[i].In, spec.Data.Places[i].Host, spec.Data.Places[i].Tag = &target, target.Pod, c.tag()
+	}
+	return err
+}

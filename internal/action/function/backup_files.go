@@ -1,0 +1,35 @@
+package function
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/worker"
+)
+
+var backupFiles = Function{
+	Name: "BackupFiles", Required: []string{"path"}, Optional: []string{"exclude"},
+	Weight: heavyWeight, Home: Standalone, Stores: true,
+	Prepare: func(raw Args, spec *worker.Spec) error {
+		args, err := decode[struct {
+			Path    string
+			Exclude []string
+		}](raw)
+		if err != nil {
+			return err
+		}
+		spec.Operation, spec.Source.Path = job.BackupFiles, absolute(spec.Dir, args.Path)
+		if args.Path == "" || !filepath.IsAbs(spec.Source.Path) {
+			return errors.New("path is empty, or relative with no working folder; give an absolute one")
+		}
+		spec.Source.Excludes = patterns(args.Exclude)
+		return nil
+	},
+}
+
+// patterns splits at line breaks, since an option is one string.
+func patterns(list []string) []string {
+	return strings.FieldsFunc(strings.Join(list, "\n"), func(r rune) bool { return r == '\n' || r == '\r' })
+}

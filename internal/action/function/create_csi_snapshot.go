@@ -1,0 +1,122 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+)
+
+var (
+	snapshotKind        = schema.GroupVersionKind{Group: "snapshot.storage.k8s.io", Version: "v1", Kind: "VolumeSnapshot"}
+	snapshotContentKind = snapshotKind.GroupVersion().WithKind("VolumeSnapshotContent")
+	snapshotClassKind   = snapshotKind.GroupVersion().WithKind("VolumeSnapshotClass")
+	claimKind           = corev1.SchemeGroupVersion.WithKind(v1alpha1.KindClaim)
+)
+
+// csiSnapshotNote holds the name of the phase's VolumeSnapshot.
+const csiSnapshotNote = "snapshot"
+
+var createCSISnapshot = Function{
+	Name: "CreateCSISnapshot", Required: []string{"pvc", "namespace", "snapshotClass"}, Optional: []string{"name", "labels"},
+	Weight: heavyWeight, Home: Cluster, Announces: true, Prepare: checkOnly[csiSnapshotArgs], Steer: steerCSISnapshot, Undo: undoCSISnapshot,
+}
+
+type csiSnapshotArgs struct {
+	Name, PVC, Namespace, SnapshotClass string
+	Labels                              map[string]string
+}
+
+func (a csiSnapshotArgs) check() error {
+	return cmp.Or(filledIn("pvc", a.PVC), filledIn("snapshotClass", a.SnapshotClass))
+}
+
+func steerCSISnapshot(ctx context.Context, call Call) (rules.Move, error) {
+	args, err := decodeChecked[csiSnapshotArgs](call.Args)
+	if err != nil {
+		return rules.Move{}, err
+	}
+	namespace := cmp.Or(args.Namespace, call.Namespace())
+	snapshot, claim := newSnapshot(namespace, args.Name, args.SnapshotClass, "persistentVolumeClaimName", args.PVC), newObject(claimKind, namespace, args.PVC)
+	snapshot.SetLabels(args.Labels)
+	if args.Name == "" {
+		snapshot.SetGenerateName(fmt.Sprintf("%.48s-snapshot-", args.PVC))
+	}
+	const claimSize = "claimSize"
+	if call.Noted(claimSize) == "" {
+		// Without the CRDs there is nothing to undo, and without the claim the snapshot would wait for ever.
+		if _, err := call.readObject(ctx, newObject(snapshotKind, namespace, args.PVC)); err != nil {
+			return rules.Move{}, err
+		}
+		if claim, err = call.needObject(ctx, claim); err != nil {
+			return rules.Move{}, err
+		}
+		size := cmp.Or(textAt(claim, "status", "capacity", "storage"), textAt(claim, "spec", "resources", "requests", "storage"), "0")
+		return call.Note(map[string]string{claimSize: size}), nil
+	}
+	if move, err := call.createObject(ctx, csiSnapshotNote, snapshot); err != nil || !move.Done {
+		return move, err
+	}
+	return call.awaitSnapshot(ctx, snapshot, map[string]string{"pvc": args.PVC, "restoreSize": call.Noted(claimSize)})
+}
+
+// undoCSISnapshot removes a snapshot that no artifact will name, and so no delete action would.
+func undoCSISnapshot(ctx context.Context, call Call) (rules.Move, error) {
+	args, err := decode[csiSnapshotArgs](call.Args)
+	if err != nil || call.Noted(csiSnapshotNote) == "" {
+		return rules.Move{Done: err == nil}, err
+	}
+	live, err := call.readObject(ctx, newObject(snapshotKind, cmp.Or(args.Namespace, call.Namespace()), call.Noted(csiSnapshotNote)))
+	// A driver that is stuck would hold up the deferPhase, so the deletion is only asked for.
+	if live == nil || !call.isCreatorOf(live) || live.GetDeletionTimestamp() != nil {
+		return rules.Move{Done: err == nil}, err
+	}
+	return call.removeLive(live), nil
+}
+
+func newSnapshot(namespace, name, class, sourceField, source string) *unstructured.Unstructured {
+	snapshot := newObject(snapshotKind, namespace, name)
+	snapshot.Object["spec"] = map[string]any{"volumeSnapshotClassName": class, "source": map[string]any{sourceField: source}}
+	return snapshot
+}
+
+// textAt is a field that is text or a number, or nothing.
+func textAt(object *unstructured.Unstructured, path ...string) string {
+	if value, found, _ := unstructured.NestedFieldNoCopy(object.Object, path...); found && value != nil {
+		return fmt.Sprint(value)
+	}
+	return ""
+}
+
+// awaitSnapshot finishes once the phase's snapshot is ready. What that reports wins over the given outputs.
+func (c Call) awaitSnapshot(ctx context.Context, snapshot *unstructured.Unstructured, outputs map[string]string) (rules.Move, error) {
+	live, err := c.readObject(ctx, snapshot)
+	if err != nil {
+		return rules.Move{}, err
+	}
+	if live == nil || !c.isCreatorOf(live) || live.GetDeletionTimestamp() != nil {
+		return rules.Move{}, problem.New(problem.NotFound, "%s was deleted before it was ready; run `belay retry`", titleOf(snapshot))
+	}
+	content := textAt(live, "status", "boundVolumeSnapshotContentName")
+	if textAt(live, "status", "readyToUse") != "true" || content == "" {
+		waiting := "waiting for " + titleOf(live) + " to be ready"
+		// The snapshot controller tries again after any error, so none is final.
+		if message := textAt(live, "status", "error", "message"); message != "" {
+			waiting += ", which reports: " + message
+		} else if live.Object["status"] == nil {
+			waiting += ", which no snapshot controller has seen yet"
+		}
+		return rules.Move{Waiting: waiting}, nil
+	}
+	if size := textAt(live, "status", "restoreSize"); size != "" && size != "0" {
+		outputs["restoreSize"] = size
+	}
+	return c.Finish(overlay(outputs, map[string]string{"name": live.GetName(), "namespace": live.GetNamespace(), "snapshotContent": content})), nil
+}

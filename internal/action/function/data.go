@@ -1,0 +1,237 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/storage/objectstore"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/worker"
+)
+
+// Kanister's restic functions name their repositories by a Profile and a path. One worker opens
+// those, so that the next can pass their gates by id. All use Belay's restic, whatever image is named.
+
+const (
+	openTurn = "open"
+	initTurn = "init"
+	workTurn = "work"
+	// openShare is the percentage of a phase that opening stands for.
+	openShare = 2
+	// dataVersion is the output version, which Kanister has only one of.
+	dataVersion = "v0.0.0"
+)
+
+// publicKey is what Kanister encrypts with when a Blueprint gives no key.
+var publicKey = fmt.Sprintf("%x", sha256.Sum256([]byte("testpassword")))
+
+const publicKeyWarning = "the phase has no encryptionKey, so it uses Kanister's public default, with which anyone who can read the bucket can read the data; " +
+	"add a key of your own with `restic key passwd`, and give it as encryptionKey"
+
+type dataArgs struct {
+	Namespace, BackupArtifactPrefix, DataArtifactPrefix, EncryptionKey, InsecureTLS string
+
+	Pod, Container, IncludePath, Volume, MountPath string
+	Pods                                           []string
+
+	BackupIdentifier, BackupID, BackupTag, BackupInfo string
+	RestorePath, BackupPath                           string
+	Volumes                                           map[string]string
+
+	ReclaimSpace, StatsMode string
+}
+
+// dataCall is a call of one of those functions.
+type dataCall struct {
+	Call
+	dataArgs
+	places []place
+}
+
+// place is a repository at the prefix or, if it has a pod, at that one's name below it.
+type place struct {
+	pod           string
+	snapshot, tag string
+}
+
+// dataFunction is what sets one apart.
+type dataFunction struct {
+	Function
+	// places lists its repositories. next steers it, and brief describes its own turns, once they are open.
+	places func(dataCall) ([]place, error)
+	next   func(dataCall) (rules.Move, error)
+	brief  func(context.Context, dataCall, *worker.Spec) error
+	// creates makes a repository that is missing, and probes goes on without one.
+	creates, probes bool
+}
+
+func (d dataFunction) function() Function {
+	f := d.Function
+	f.Optional = withPodArgs(append(f.Optional, "encryptionKey", "insecureTLS")...)
+	f.Home, f.NeedsProfile, f.Weight = Cluster, true, cmp.Or(f.Weight, lightWeight)
+	f.Steer, f.Brief = d.steer, d.describe
+	f.Prepare = func(raw Args, spec *worker.Spec) error {
+		if _, err := decode[dataArgs](raw); err != nil {
+			return err
+		}
+		return preparePod(raw, &spec.Pod)
+	}
+	return f
+}
+
+func (d dataFunction) read(call Call) (c dataCall, err error) {
+	c.Call = call
+	if c.dataArgs, err = decode[dataArgs](call.Args); err != nil {
+		return c, err
+	}
+	if c.places = []place{{}}; d.places != nil {
+		c.places, err = d.places(c)
+	}
+	return c, err
+}
+
+func (d dataFunction) steer(_ context.Context, call Call) (rules.Move, error) {
+	c, err := d.read(call)
+	if err != nil {
+		return rules.Move{}, err
+	}
+	if move, due := c.Warn(publicKeyWarning); due && cmp.Or(c.EncryptionKey, publicKey) == publicKey {
+		return move, nil
+	}
+	// Each attempt looks afresh.
+	if !c.Worked(c.opening()) {
+		return c.Work(v1alpha1.Turn{Name: c.opening(), To: openShare}), nil
+	}
+	for i := range c.places {
+		switch found := c.found(c.opening(), i); {
+		case c.id(i) != "" || d.probes:
+		case found["reason"] == string(problem.RepositoryMissing) && d.creates:
+			return c.Work(v1alpha1.Turn{Name: initTurn, From: openShare, To: openShare, Creates: true}), nil
+		case found["reason"] == string(problem.WrongPassword):
+			return rules.Move{}, problem.New(problem.WrongPassword, "the key does not open the repository %s; give the encryptionKey that it was created with", c.path(i))
+		default:
+			return rules.Move{}, problem.New(problem.Reason(found["reason"]), "%s", found["message"])
+		}
+	}
+	return d.next(c)
+}
+
+func (c dataCall) opening() string { return fmt.Sprintf("%s-%d", openTurn, c.Phase.Attempts) }
+
+// found is what a turn put out for one of its places.
+func (c dataCall) found(turn string, place int) map[string]string {
+	return c.OutputsOf(fmt.Sprintf("%s/%d", turn, place))
+}
+
+func (c dataCall) id(place int) string {
+	return cmp.Or(c.found(initTurn, place)["id"], c.found(c.opening(), place)["id"])
+}
+
+// work is the turn that does all the rest of the phase, in every repository.
+func (c dataCall) work() v1alpha1.Turn {
+	turn := v1alpha1.Turn{Name: workTurn, From: openShare, To: 100}
+	for i := range c.places {
+		turn.Repositories = append(turn.Repositories, c.id(i))
+	}
+	return turn
+}
+
+// path begins with the bucket, whether or not the Blueprint's does. As in Kanister, the Profile's prefix is no part of it.
+func (c dataCall) path(place int) string {
+	prefix, bucket := cmp.Or(c.BackupArtifactPrefix, c.DataArtifactPrefix), c.Profile.Location.Bucket
+	if first, _, _ := strings.Cut(prefix, "/"); first != bucket {
+		prefix = path.Join(bucket, prefix)
+	}
+	return path.Join(prefix, c.places[place].pod)
+}
+
+func (d dataFunction) describe(ctx context.Context, call Call, spec *worker.Spec) error {
+	c, err := d.read(call)
+	if err != nil {
+		return err
+	}
+	store, err := objectstore.ParseProfile([]byte(call.Profile.JSON()))
+	if err != nil {
+		return err
+	}
+	insecure, err := parseSwitch("insecureTLS", c.InsecureTLS, false)
+	if err != nil {
+		return err
+	}
+	for i, at := range c.places {
+		repository, err := store.Restic(c.path(i))
+		if err != nil {
+			return err
+		}
+		repository.Password, repository.Ambient, repository.InsecureTLS = cmp.Or(c.EncryptionKey, publicKey), call.Ambient, repository.InsecureTLS || insecure
+		spec.Data.Places = append(spec.Data.Places, job.Place{Client: &restic.Client{Repository: repository}, Snapshot: at.snapshot, Tag: at.tag})
+	}
+	// A namespace matters only for the claims, and for what a patch may name in it.
+	if spec.Restic = nil; len(spec.Pod.Overrides) > 0 && c.IncludePath == "" {
+		spec.Pod.Namespace = c.dataArgs.Namespace
+	}
+	switch call.Phase.CurrentTurn().Name {
+	case c.opening():
+		spec.Operation = job.OpenData
+	case initTurn:
+		spec.Operation = job.InitData
+	default:
+		return d.brief(ctx, c, spec)
+	}
+	return nil
+}
+
+func (c dataCall) namespace() string { return cmp.Or(c.dataArgs.Namespace, c.Call.Namespace()) }
+
+// pods are those named, or else the target's.
+func (c dataCall) pods() ([]string, error) {
+	if named := splitNames(c.dataArgs.Pods); len(named) > 0 {
+		return named, nil
+	}
+	if len(c.Call.Pods) == 0 {
+		return nil, problem.New(problem.SourceMissing, "no pods are named, and the target has no running one; start it, or give pods")
+	}
+	return c.Call.Pods, nil
+}
+
+// podBackup is an entry of BackupAllInfo.
+type podBackup struct{ PodName, BackupID, BackupTag string }
+
+// placesInInfo lists the backups that backupInfo has of the pods or, with none, all that it has.
+func (c dataCall) placesInInfo(pods []string) ([]place, error) {
+	var info map[string]podBackup
+	if err := json.Unmarshal([]byte(c.BackupInfo), &info); err != nil || len(info) == 0 {
+		return nil, problem.New(problem.Invalid, "backupInfo lists no backup; give it the output BackupAllInfo of BackupDataAll")
+	}
+	known := slices.Sorted(maps.Keys(info))
+	if pods == nil {
+		pods = known
+	}
+	places := make([]place, len(pods))
+	for i, pod := range pods {
+		if places[i] = (place{pod: pod, snapshot: info[pod].BackupID}); places[i].snapshot == "" {
+			return nil, problem.New(problem.NoMatch, "backupInfo has no backup of the pod %s, only of %s; name the pods to restore in pods, or use RestoreData", pod, strings.Join(known, ", "))
+		}
+	}
+	return places, nil
+}
+
+// placeByIDOrTag is the one repository, and the snapshot that the arguments pick.
+func (c dataCall) placeByIDOrTag() ([]place, error) {
+	at := place{snapshot: strings.TrimSpace(cmp.Or(c.BackupIdentifier, c.BackupID)), tag: strings.TrimSpace(c.BackupTag)}
+	if (at.snapshot == "") == (at.tag == "") {
+		return nil, problem.New(problem.Invalid, "give either the backup's id or backupTag, as the output of the phase that made it")
+	}
+	return []place{at}, nil
+}

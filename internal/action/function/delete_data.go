@@ -1,0 +1,46 @@
+package function
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/worker"
+)
+
+var deleteData = dataFunction{
+	Function: Function{Name: "DeleteData", Required: []string{"namespace", "backupArtifactPrefix"}, Optional: []string{ImageArg, "backupID", "backupTag", "reclaimSpace"}, Announces: true},
+	places:   dataCall.placeByIDOrTag, next: nextDelete, brief: briefDelete,
+}.function()
+
+var deleteDataAll = dataFunction{
+	Function: Function{Name: "DeleteDataAll", Required: []string{"namespace", "backupArtifactPrefix", "backupInfo"}, Optional: []string{ImageArg, "reclaimSpace"}, Announces: true},
+	places:   func(c dataCall) ([]place, error) { return c.placesInInfo(nil) },
+	next:     nextDelete, brief: briefDelete,
+}.function()
+
+func nextDelete(c dataCall) (rules.Move, error) {
+	if c.places[0].snapshot == restic.Latest {
+		return rules.Move{}, problem.New(problem.Invalid, "a repeat would delete another snapshot than %q means now; give the backup's id", restic.Latest)
+	}
+	if turn := c.work(); !c.Worked(workTurn) {
+		turn.Exclusive = true
+		return c.Work(turn), nil
+	}
+	var freed int64
+	for i := range c.places {
+		own, _ := strconv.ParseInt(c.found(workTurn, i)["freed"], 10, 64) // there is none without a prune
+		freed += own
+	}
+	return c.Finish(map[string]string{"spaceFreed": fmt.Sprintf("%d B", freed)}), nil
+}
+
+func briefDelete(_ context.Context, c dataCall, spec *worker.Spec) (err error) {
+	spec.Operation = job.DeleteData
+	spec.Data.Prune, err = parseSwitch("reclaimSpace", c.ReclaimSpace, false)
+	return err
+}

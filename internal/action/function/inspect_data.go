@@ -1,0 +1,35 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/worker"
+)
+
+var backupDataStats = dataFunction{
+	Function: Function{Name: "BackupDataStats", Required: []string{"namespace", "backupArtifactPrefix", "backupID"}, Optional: []string{ImageArg, "statsMode"}, Announces: true},
+	places:   dataCall.placeByIDOrTag,
+	brief: func(_ context.Context, c dataCall, spec *worker.Spec) error {
+		spec.Operation, spec.Data.Mode = job.MeasureData, c.statsMode()
+		return nil
+	},
+	next: workThen(func(c dataCall) map[string]string {
+		return overlay(c.found(workTurn, 0), map[string]string{"mode": c.statsMode()})
+	}),
+}.function()
+
+func (c dataCall) statsMode() string { return cmp.Or(c.StatsMode, "restore-size") }
+
+var checkRepository = dataFunction{
+	Function: Function{Name: "CheckRepository", Required: []string{"backupArtifactPrefix"}, Optional: []string{ImageArg}, Announces: true},
+	probes:   true,
+	next: func(c dataCall) (rules.Move, error) {
+		wrong := c.found(c.opening(), 0)["reason"] == string(problem.WrongPassword)
+		return c.Finish(map[string]string{"passwordIncorrect": strconv.FormatBool(wrong), "repoUnavailable": strconv.FormatBool(c.id(0) == "" && !wrong), "version": dataVersion}), nil
+	},
+}.function()

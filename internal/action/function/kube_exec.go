@@ -1,0 +1,122 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/kube/workload"
+)
+
+// A worker holds the exec stream, so it outlasts the operator like any other phase.
+var kubeExec = Function{
+	Name: "KubeExec", Required: []string{"pod", "command"}, Optional: withPodArgs("namespace", "container"),
+	Weight: lightWeight, Home: Cluster, Prepare: prepareExec, Equip: equipExec,
+}
+
+var kubeExecAll = Function{
+	Name: "KubeExecAll", Required: []string{"pods", "containers", "command"}, Optional: withPodArgs("namespace"),
+	Weight: lightWeight, Home: Cluster, Prepare: prepareExec, Equip: equipExec,
+}
+
+var execCommand = []string{"kando", "exec"}
+
+func prepareExec(raw Args, spec *worker.Spec) error {
+	args, err := decode[struct {
+		Namespace, Pod, Container string
+		Pods, Containers, Command []string
+	}](raw)
+	if err != nil {
+		return err
+	}
+	if len(args.Command) == 0 || args.Command[0] == "" {
+		return errEmptyCommand
+	}
+	containers := splitNames(append(args.Containers, args.Container))
+	if len(containers) == 0 {
+		containers = []string{""}
+	}
+	spec.Operation, spec.Command, spec.Exec = job.RunCommand, execCommand, &job.Exec{Command: args.Command, Lend: wantsOurKando(args.Command)}
+	for _, pod := range splitNames(append(args.Pods, args.Pod)) {
+		for _, container := range containers {
+			spec.Exec.Targets = append(spec.Exec.Targets, job.ExecTarget{Namespace: args.Namespace, Pod: pod, Container: container})
+		}
+	}
+	if len(spec.Exec.Targets) == 0 {
+		return errors.New("no pod is named; is the workload running?")
+	}
+	if spec.Record == nil {
+		spec.Restic = nil // it has no use for the repository's keys
+	}
+	return preparePod(raw, &spec.Pod)
+}
+
+// equipExec finds the containers, and the secrets that a command in them could print.
+func equipExec(ctx context.Context, call Call, spec *worker.Spec) error {
+	for i := range spec.Exec.Targets {
+		target := &spec.Exec.Targets[i]
+		target.Namespace = cmp.Or(target.Namespace, call.Namespace())
+		pod, err := getPod(ctx, call, client.ObjectKey{Namespace: target.Namespace, Name: target.Pod})
+		if err != nil {
+			return err
+		}
+		target.Container = cmp.Or(target.Container, workload.DefaultContainer(pod))
+		container, err := workload.Container(pod, target.Container)
+		if err != nil {
+			return err
+		}
+		secrets, err := (&workload.Surroundings{Reader: call.API, Pod: pod, Container: container}).Secrets(ctx)
+		if err != nil {
+			return err
+		}
+		spec.Secrets, target.Scratch = append(spec.Secrets, secrets...), scratchOf(pod, container)
+		spec.Pod.Like = &corev1.PodSpec{Tolerations: pod.Spec.Tolerations}
+	}
+	spec.Pod.Token = true
+	return nil
+}
+
+var (
+	callsKando       = regexp.MustCompile(`(?:^|[^\w/-])kando\s`)
+	callsTheirsAlone = regexp.MustCompile(`kando\s+(chronicle|stream|process)\b`)
+)
+
+func wantsOurKando(command []string) bool {
+	text := strings.Join(command, " ")
+	return callsKando.MatchString(text) && !callsTheirsAlone.MatchString(text)
+}
+
+// scratchOf lists a container's emptyDirs that have no limit, which a lent program might have it evicted for.
+func scratchOf(pod *corev1.Pod, container *corev1.Container) []string {
+	var folders []string
+	for _, mount := range container.VolumeMounts {
+		if !mount.ReadOnly && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+			return v.Name == mount.Name && v.EmptyDir != nil && v.EmptyDir.SizeLimit == nil
+		}) {
+			folders = append(folders, mount.MountPath)
+		}
+	}
+	return folders
+}
+
+func getPod(ctx context.Context, call Call, key client.ObjectKey) (*corev1.Pod, error) {
+	if !workload.Addressable(key) {
+		return nil, problem.New(problem.Invalid, "%q cannot name a pod; check the arguments", key)
+	}
+	w, err := workload.Get(ctx, call.API, v1alpha1.KindPod, key)
+	if err != nil {
+		return nil, err
+	}
+	pod, _ := w.Object.(*corev1.Pod)
+	return pod, nil
+}

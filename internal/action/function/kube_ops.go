@@ -1,0 +1,199 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/safeyaml"
+)
+
+var kubeOps = Function{
+	Name: "KubeOps", Required: []string{"operation"}, Optional: []string{"spec", "objectReference", "namespace"},
+	Weight: lightWeight, Home: Cluster, Prepare: checkOnly[kubeOpsArgs], Steer: steerKubeOps,
+}
+
+type kubeOpsArgs struct {
+	Operation, Spec, Namespace string
+	ObjectReference            v1alpha1.ObjectReference
+}
+
+func (a kubeOpsArgs) check() (err error) {
+	switch {
+	case a.Operation == "create" && !unrendered(a.Spec):
+		_, err = a.objects()
+	case a.Operation == "patch" && !unrendered(a.Spec):
+		_, err = a.patch()
+		return cmp.Or(checkReference(a.ObjectReference), err)
+	case a.Operation == "patch", a.Operation == "delete":
+		return checkReference(a.ObjectReference)
+	case a.Operation != "create" && !unrendered(a.Operation):
+		return a.unknownOperation()
+	}
+	return err
+}
+
+func (a kubeOpsArgs) unknownOperation() error {
+	return problem.New(problem.Invalid, "operation is %q; give create, patch or delete", a.Operation)
+}
+
+func (a kubeOpsArgs) documents() ([]*unstructured.Unstructured, error) {
+	if err := new(safeyaml.Budget).CheckStream([]byte(a.Spec)); err != nil {
+		return nil, problem.New(problem.Invalid, "spec, %v", err)
+	}
+	var documents []*unstructured.Unstructured
+	for decoder := utilyaml.NewYAMLToJSONDecoder(strings.NewReader(a.Spec)); ; {
+		var raw json.RawMessage
+		var document unstructured.Unstructured
+		err := decoder.Decode(&raw)
+		if err == nil && len(raw) > 0 {
+			err = utiljson.Unmarshal(raw, &document.Object)
+		}
+		switch {
+		case errors.Is(err, io.EOF) && len(documents) == 0:
+			return nil, problem.New(problem.Invalid, "the operation %s needs a spec; give it as YAML in a string", a.Operation)
+		case errors.Is(err, io.EOF):
+			return documents, nil
+		case err != nil:
+			return nil, problem.New(problem.Invalid, "document %d of spec is not a YAML mapping: %v", len(documents)+1, err)
+		case len(document.Object) > 0:
+			documents = append(documents, &document)
+		}
+	}
+}
+
+func (a kubeOpsArgs) objects() (objects []*unstructured.Unstructured, err error) {
+	documents, err := a.documents()
+	for _, document := range documents {
+		if !document.IsList() || !strings.HasSuffix(document.GetKind(), "List") {
+			objects = append(objects, document)
+		} else if err := document.EachListItem(func(item runtime.Object) error {
+			object, _ := item.(*unstructured.Unstructured)
+			objects = append(objects, object)
+			return nil
+		}); err != nil {
+			return nil, problem.New(problem.Invalid, "a list in spec has an item that is not an object; check its indentation")
+		}
+	}
+	for i, object := range objects {
+		if kind := object.GroupVersionKind(); kind.Version == "" || kind.Kind == "" || object.GetName()+object.GetGenerateName() == "" {
+			return nil, problem.New(problem.Invalid, "object %d of spec needs an apiVersion, a kind, and a name or a generateName", i+1)
+		}
+		// The mark of its creator would replace annotations that cannot be read.
+		if _, _, err := unstructured.NestedNullCoercingStringMap(object.Object, "metadata", "annotations"); err != nil {
+			return nil, problem.New(problem.Invalid, "object %d of spec has an annotation that is not a string; put it in quotes", i+1)
+		}
+	}
+	if err == nil && len(objects) == 0 {
+		err = problem.New(problem.Invalid, "the list in spec is empty; give an object to create")
+	}
+	return objects, err
+}
+
+func (a kubeOpsArgs) patch() ([]byte, error) {
+	documents, err := a.documents()
+	if err != nil {
+		return nil, err
+	}
+	if len(documents) > 1 {
+		return nil, problem.New(problem.Invalid, "a patch is one document, and spec has %d; give each a phase", len(documents))
+	}
+	return json.Marshal(documents[0].Object)
+}
+
+func steerKubeOps(ctx context.Context, call Call) (rules.Move, error) {
+	args, err := decode[kubeOpsArgs](call.Args)
+	if err != nil {
+		return rules.Move{}, err
+	}
+	operation := map[string]func(context.Context, Call) (*unstructured.Unstructured, rules.Move, error){
+		"create": args.steerCreate, "patch": args.steerPatch, "delete": args.steerDelete,
+	}[args.Operation]
+	if operation == nil {
+		return rules.Move{}, args.unknownOperation()
+	}
+	object, move, err := operation(ctx, call)
+	if err != nil || !move.Done {
+		return move, err
+	}
+	kind := object.GroupVersionKind()
+	mapping, err := call.API.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil {
+		return rules.Move{}, err
+	}
+	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
+		object.SetNamespace("")
+	}
+	return call.Finish(map[string]string{
+		"apiVersion": kind.Version, "group": kind.Group, "resource": mapping.Resource.Resource, "kind": kind.Kind,
+		"name": object.GetName(), "namespace": object.GetNamespace(),
+	}), nil
+}
+
+func (a kubeOpsArgs) steerCreate(ctx context.Context, call Call) (last *unstructured.Unstructured, move rules.Move, err error) {
+	objects, err := a.objects()
+	for i, object := range objects {
+		object.SetNamespace(cmp.Or(object.GetNamespace(), a.Namespace, call.Namespace()))
+		last = object
+		if move, err = call.createObject(ctx, fmt.Sprintf("object%d", i+1), object); err != nil || !move.Done {
+			break
+		}
+	}
+	return last, move, err
+}
+
+func (a kubeOpsArgs) referred(call Call) (*unstructured.Unstructured, error) {
+	if err := checkReference(a.ObjectReference); err != nil {
+		return nil, err
+	}
+	return call.objectAt(a.ObjectReference, a.Namespace)
+}
+
+func (a kubeOpsArgs) steerDelete(ctx context.Context, call Call) (object *unstructured.Unstructured, move rules.Move, err error) {
+	if object, err = a.referred(call); err == nil {
+		move, err = call.deleteObject(ctx, object)
+	}
+	return object, move, err
+}
+
+func (a kubeOpsArgs) steerPatch(ctx context.Context, call Call) (*unstructured.Unstructured, rules.Move, error) {
+	const patched = "patched"
+	object, err := a.referred(call)
+	patch, invalid := a.patch()
+	if err = cmp.Or(err, invalid); err != nil || call.Noted(patched) != "" {
+		return object, rules.Move{Done: err == nil}, err
+	}
+	live, err := call.needObject(ctx, object)
+	if err != nil {
+		return nil, rules.Move{}, err
+	}
+	return object, rules.Move{Do: func(ctx context.Context) error {
+		err := call.API.Patch(ctx, live, client.RawPatch(types.StrategicMergePatchType, patch), objectsOwner)
+		if apierrors.IsUnsupportedMediaType(err) { // a custom resource has no strategy
+			err = call.API.Patch(ctx, live, client.RawPatch(types.MergePatchType, patch), objectsOwner)
+		}
+		if apierrors.IsConflict(err) {
+			return problem.New(problem.Invalid, "the API server refused: %v; leave resourceVersion and uid out of the patch", err)
+		}
+		if err == nil {
+			call.Note(map[string]string{patched: "true"}).Note()
+		}
+		return refusalOf(err)
+	}}, nil
+}

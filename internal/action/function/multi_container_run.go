@@ -1,0 +1,55 @@
+package function
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/worker"
+)
+
+var multiContainerRun = Function{
+	Name: "MultiContainerRun", Required: []string{"backgroundImage", "backgroundCommand", "outputImage", "outputCommand"},
+	Optional: withPodArgs("namespace", "initImage", "initCommand", "sharedVolumeMedium", "sharedVolumeSizeLimit", "sharedVolumeDir"),
+	Weight:   lightWeight, Home: Cluster, Prepare: prepareMultiContainer,
+}
+
+func prepareMultiContainer(raw Args, spec *worker.Spec) error {
+	args, err := decode[struct {
+		Namespace, InitImage, BackgroundImage, OutputImage         string
+		InitCommand, BackgroundCommand, OutputCommand              []string
+		SharedVolumeMedium, SharedVolumeSizeLimit, SharedVolumeDir string
+	}](raw)
+	switch {
+	case err != nil:
+		return err
+	case len(args.OutputCommand) == 0 || len(args.BackgroundCommand) == 0:
+		return errEmptyCommand
+	case args.OutputImage == "" || args.BackgroundImage == "":
+		return errors.New("an image is empty; name the one that has the command")
+	case (args.InitImage == "") != (len(args.InitCommand) == 0):
+		return errors.New("initImage and initCommand go together; give both, or neither")
+	}
+	spec.Operation, spec.Command, spec.Sides = job.RunCommand, args.OutputCommand, []job.Side{{Name: "background", Command: args.BackgroundCommand}}
+	if args.InitImage != "" {
+		spec.Sides = slices.Insert(spec.Sides, 0, job.Side{Name: "init", Command: args.InitCommand, First: true})
+	}
+	pod := &spec.Pod
+	pod.Namespace, pod.Image, pod.SideImages = args.Namespace, args.OutputImage, map[string]string{"init": args.InitImage, "background": args.BackgroundImage}
+	pod.Token = callsAPI(slices.Concat(args.InitCommand, args.BackgroundCommand, args.OutputCommand))
+	pod.SharedPath, pod.Shared = path.Clean(cmp.Or(args.SharedVolumeDir, "/tmp")), &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMedium(args.SharedVolumeMedium)}
+	if limit := args.SharedVolumeSizeLimit; limit != "" && !unrendered(limit) {
+		size, err := resource.ParseQuantity(limit)
+		if err != nil {
+			return fmt.Errorf("sharedVolumeSizeLimit is %q; give a size such as 1Gi", limit)
+		}
+		pod.Shared.SizeLimit = &size
+	}
+	return preparePod(raw, pod)
+}

@@ -1,0 +1,164 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/base32"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/workload"
+)
+
+const (
+	objectsOwner = client.FieldOwner("belay")
+	// longestStem leaves a generated name the 63 characters that the API server would give it.
+	longestStem = 58
+)
+
+func newObject(kind schema.GroupVersionKind, namespace, name string) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(kind)
+	object.SetNamespace(namespace)
+	object.SetName(name)
+	return object
+}
+
+// objectAt is what a reference names, not yet read.
+func (c Call) objectAt(ref v1alpha1.ObjectReference, namespace string) (*unstructured.Unstructured, error) {
+	kind, err := workload.KindOf(c.API.RESTMapper(), &ref)
+	return newObject(kind, cmp.Or(ref.Namespace, namespace, c.Namespace()), ref.Name), err
+}
+
+func checkReference(ref v1alpha1.ObjectReference) error {
+	if ref.Name == "" || ref.Resource == "" && ref.Kind == "" {
+		return problem.New(problem.Invalid, "objectReference needs a name, and a resource or a kind")
+	}
+	return nil
+}
+
+func titleOf(object *unstructured.Unstructured) string {
+	return "the " + object.GetKind() + " " + object.GetName()
+}
+
+// readObject returns the live object of that kind and name, or nil.
+func (c Call) readObject(ctx context.Context, like *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	key, live := client.ObjectKeyFromObject(like), newObject(like.GroupVersionKind(), "", "")
+	if !workload.Addressable(key) || strings.HasPrefix(key.Namespace, ".") {
+		return nil, problem.New(problem.Invalid, "%q cannot name a %s; check the phase's arguments", key, like.GetKind())
+	}
+	switch err := c.API.Get(ctx, key, live); {
+	case meta.IsNoMatchError(err) && like.GroupVersionKind().Group == snapshotKind.Group:
+		return nil, problem.New(problem.NotFound, "the cluster has no %s of %s; install the CSI snapshot CRDs and the snapshot controller", like.GetKind(), like.GetAPIVersion())
+	case meta.IsNoMatchError(err):
+		return nil, problem.New(problem.NotFound, "the cluster has no kind %s of %s; install its CRD, or see `kubectl api-resources`", like.GetKind(), like.GetAPIVersion())
+	case err != nil:
+		return nil, client.IgnoreNotFound(refusalOf(err))
+	}
+	return live, nil
+}
+
+// needObject is readObject for one that has to exist.
+func (c Call) needObject(ctx context.Context, like *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	live, err := c.readObject(ctx, like)
+	if live == nil && err == nil {
+		err = problem.New(problem.NotFound, "%s does not exist; check its name and namespace", titleOf(like))
+	}
+	return live, err
+}
+
+// refusalOf makes a verdict of a request that would never succeed.
+func refusalOf(err error) error {
+	if apierrors.IsMethodNotSupported(err) {
+		return problem.New(problem.Invalid, "the API server refused: %v", err)
+	}
+	return err
+}
+
+// createObject steers towards an object, under notes that begin with key, and fills in its name.
+// The move is Done once that has been created, whatever has become of it since.
+func (c Call) createObject(ctx context.Context, key string, object *unstructured.Unstructured) (rules.Move, error) {
+	generated, name := object.GetName() == "", c.Noted(key)
+	generate := func(salt string) string {
+		sum := sha256.Sum256([]byte(c.ID + salt))
+		return fmt.Sprintf("%.*s%.5s", longestStem, object.GetGenerateName(), strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])))
+	}
+	if name == "" {
+		// Even a given name is stored first, since a template may give another each time.
+		return c.Note(map[string]string{key: cmp.Or(object.GetName(), generate(key))}), nil
+	}
+	if object.SetName(name); c.Noted(key+".created") != "" {
+		return rules.Move{Done: true}, nil
+	}
+	created := c.Note(map[string]string{key + ".created": "true"})
+	switch live, err := c.readObject(ctx, object); {
+	case err != nil:
+		return rules.Move{}, err
+	case live != nil && c.isCreatorOf(live):
+		return created, nil
+	case live != nil && generated:
+		return c.Note(map[string]string{key: generate(name)}), nil
+	case live != nil && live.GetDeletionTimestamp() != nil:
+		return rules.Move{Waiting: "waiting for its predecessor, " + titleOf(live) + ", to go"}, nil
+	case live != nil:
+		return rules.Move{}, problem.New(problem.NotOurs, "%s exists already, and this phase did not create it; delete it, or choose another name", titleOf(live))
+	}
+	object.SetAnnotations(overlay(object.GetAnnotations(), map[string]string{v1alpha1.AnnotationCreator: c.ID}))
+	object.SetResourceVersion("") // a spec may have been copied from a live object
+	return rules.Move{Do: func(ctx context.Context) error {
+		err := c.API.Create(ctx, object, objectsOwner)
+		if apierrors.IsNotFound(err) {
+			return problem.New(problem.NotFound, "%s cannot be created: %v; create that first", titleOf(object), err)
+		}
+		if err == nil {
+			created.Note()
+		}
+		return refusalOf(err)
+	}}, nil
+}
+
+func (c Call) isCreatorOf(object *unstructured.Unstructured) bool {
+	return object.GetAnnotations()[v1alpha1.AnnotationCreator] == c.ID
+}
+
+// deleteObject steers until the object that had the name at the first look is gone.
+func (c Call) deleteObject(ctx context.Context, object *unstructured.Unstructured) (rules.Move, error) {
+	const doomed = "deleting"
+	live, err := c.readObject(ctx, object)
+	switch uid := c.Noted(doomed); {
+	case err != nil:
+		return rules.Move{}, err
+	case uid == "" && live == nil:
+		warn, _ := c.Warn(titleOf(object) + " did not exist, so nothing was deleted")
+		return rules.Move{Note: func() { warn.Note(); c.Note(map[string]string{doomed: "nothing"}).Note() }}, nil
+	case uid == "":
+		return c.Note(map[string]string{doomed: string(live.GetUID())}), nil
+	case live == nil || string(live.GetUID()) != uid:
+		return rules.Move{Done: true}, nil
+	}
+	return c.removeLive(live), nil
+}
+
+// removeLive deletes the very object that was read, or waits for it to go.
+func (c Call) removeLive(live *unstructured.Unstructured) rules.Move {
+	if live.GetDeletionTimestamp() == nil {
+		return rules.Move{Do: func(ctx context.Context) error {
+			return client.IgnoreNotFound(refusalOf(c.API.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())})))
+		}}
+	}
+	waiting := "waiting for " + titleOf(live) + " to go"
+	if finalizers := live.GetFinalizers(); len(finalizers) > 0 {
+		waiting += ", which is held by " + strings.Join(finalizers, ", ")
+	}
+	return rules.Move{Waiting: waiting}
+}

@@ -1,0 +1,48 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/worker"
+)
+
+var prepareData = Function{
+	Name: "PrepareData", Required: []string{"namespace", ImageArg, "command"}, Optional: withPodArgs("volumes", "serviceaccount", "failOnError"),
+	Weight: lightWeight, Home: Cluster, ReadsWorkload: true, Prepare: prepareTask, Equip: equipPrepareData,
+}
+
+func equipPrepareData(ctx context.Context, call Call, spec *worker.Spec) error {
+	args, err := decode[struct {
+		Namespace, ServiceAccount, FailOnError string
+		Volumes                                map[string]string
+	}](call.Args)
+	if err != nil {
+		return err
+	}
+	// Kanister's default is to pass over a failure, which would call a restore good that did not happen.
+	strict, err := parseSwitch("failOnError", args.FailOnError, true)
+	if err != nil {
+		return err
+	}
+	if spec.IgnoreExit = !strict; args.ServiceAccount != "" {
+		patch, _ := json.Marshal(map[string]string{"serviceAccountName": args.ServiceAccount})
+		spec.Pod.Overrides = slices.Insert(spec.Pod.Overrides, 0, json.RawMessage(patch))
+	}
+	if len(args.Volumes) == 0 {
+		args.Volumes = map[string]string{}
+		for _, claims := range call.Claims {
+			for claim := range claims {
+				args.Volumes[claim] = "/mnt/prepare_data/" + claim
+			}
+		}
+	}
+	if len(args.Volumes) == 0 {
+		return problem.New(problem.NoMatch, "when the action began, its target had no running pod with a claim; name the claims in volumes")
+	}
+	return volume.Target{API: call.API, Namespace: cmp.Or(args.Namespace, call.Namespace())}.Mount(ctx, volume.Mounting{Paths: args.Volumes}, &spec.Pod)
+}

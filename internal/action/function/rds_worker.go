@@ -1,0 +1,81 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/worker"
+)
+
+const postgresToolsImage = "ghcr.io/kanisterio/postgres-kanister-tools:0.116.0"
+
+// The turns.
+const (
+	dumpTurn = "dump"
+	loadTurn = "load"
+)
+
+// Notes that tell the worker where to log in.
+const (
+	notedHost = "host"
+	notedPort = "port"
+	notedUser = "user"
+)
+
+func (f rdsFacts) work(turn string, from, to int32) (rules.Move, error) {
+	login := map[string]string{notedHost: f.Database.Host, notedPort: strconv.Itoa(int(f.Database.Settings.Port))}
+	if f.args.Username == "" {
+		login[notedUser] = f.Database.User
+	}
+	f.aws.Settle()
+	f.aws.Shown = rules.Move{}
+	note, work := f.Note(login), f.Work(v1alpha1.Turn{Name: turn, From: from, To: to})
+	return rules.Move{Note: func() {
+		note.Note()
+		work.Note()
+	}}, nil
+}
+
+// dumpName has the form of Kanister's.
+func dumpName(call Call) string { return "backup-" + call.ID + ".tar.gz" }
+
+func prepareDump(raw Args, spec *worker.Spec) error {
+	args, err := decode[rdsArgs](raw)
+	if err != nil {
+		return err
+	}
+	spec.Operation, spec.Pod.Image, spec.Pod.Namespace = job.RunCommand, cmp.Or(args.Image, postgresToolsImage), args.Namespace
+	return preparePod(raw, &spec.Pod)
+}
+
+func briefDump(_ context.Context, call Call, spec *worker.Spec) error {
+	args, err := parseRDSArgs(call.Args)
+	if err != nil {
+		return err
+	}
+	turn, name := loadTurn, args.BackupID
+	if call.Phase.CurrentTurn().Name == dumpTurn {
+		turn, name = dumpTurn, dumpName(call)
+	}
+	spec.Command = []string{"kando", "rds", turn}
+	maps.Copy(spec.Env, map[string]string{
+		"PGHOST": call.Noted(notedHost), "PGPORT": call.Noted(notedPort), "PGUSER": cmp.Or(args.Username, call.Noted(notedUser)),
+		job.ProfileVariable: call.Profile.JSON(), "DUMP_PATH": path.Join(args.BackupArtifactPrefix, name),
+		"DUMP_DATABASES": strings.Join(args.Databases, "\n"), "OPTIONS": "{}",
+	})
+	if args.Password != "" {
+		spec.Env["PGPASSWORD"], spec.Secrets = args.Password, append(spec.Secrets, args.Password)
+	}
+	if reflect.ValueOf(spec.Tracker).IsZero() {
+		spec.Tracker.Pattern = `^\[(?P<percent>\d+)%\] `
+	}
+	return nil
+}

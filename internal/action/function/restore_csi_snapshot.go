@@ -1,0 +1,86 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+)
+
+var restoreCSISnapshot = Function{
+	Name: "RestoreCSISnapshot", Required: []string{"name", "pvc", "namespace", "storageClass", "restoreSize"}, Optional: []string{"accessModes", "volumeMode", "labels"},
+	Weight: lightWeight, Home: Cluster, Prepare: checkOnly[csiRestoreArgs], Steer: steerCSIRestore,
+}
+
+type csiRestoreArgs struct {
+	Name, PVC, Namespace, StorageClass, RestoreSize, VolumeMode string
+	AccessModes                                                 []string
+	Labels                                                      map[string]string
+}
+
+func (a csiRestoreArgs) check() error {
+	if size, err := resource.ParseQuantity(a.RestoreSize); (err != nil || size.Sign() <= 0) && !unrendered(a.RestoreSize) {
+		return problem.New(problem.Invalid, "restoreSize is %q; give a size, such as 10Gi", a.RestoreSize)
+	}
+	if !slices.Contains([]corev1.PersistentVolumeMode{"", corev1.PersistentVolumeFilesystem, corev1.PersistentVolumeBlock}, corev1.PersistentVolumeMode(a.VolumeMode)) && !unrendered(a.VolumeMode) {
+		return problem.New(problem.Invalid, "volumeMode is %q; give Filesystem or Block", a.VolumeMode)
+	}
+	known := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce, corev1.ReadWriteOncePod, corev1.ReadWriteMany, corev1.ReadOnlyMany}
+	for _, mode := range a.AccessModes {
+		if !slices.Contains(known, corev1.PersistentVolumeAccessMode(mode)) && !unrendered(mode) {
+			return problem.New(problem.Invalid, "accessModes has %q; choose from %v", mode, known)
+		}
+	}
+	return cmp.Or(filledIn("name", a.Name), filledIn("pvc", a.PVC), filledIn("storageClass", a.StorageClass))
+}
+
+func steerCSIRestore(ctx context.Context, call Call) (rules.Move, error) {
+	args, err := decodeChecked[csiRestoreArgs](call.Args)
+	if err != nil {
+		return rules.Move{}, err
+	}
+	namespace := cmp.Or(args.Namespace, call.Namespace())
+	claim := newObject(claimKind, namespace, args.PVC)
+	claim.SetLabels(args.Labels)
+	claim.Object["spec"] = map[string]any{
+		"storageClassName": args.StorageClass, "volumeMode": cmp.Or(args.VolumeMode, string(corev1.PersistentVolumeFilesystem)),
+		"resources":  map[string]any{"requests": map[string]any{"storage": args.RestoreSize}},
+		"dataSource": map[string]any{"apiGroup": snapshotKind.Group, "kind": snapshotKind.Kind, "name": args.Name},
+	}
+	if len(args.AccessModes) == 0 {
+		args.AccessModes = []string{string(corev1.ReadWriteOnce)}
+	}
+	if err := unstructured.SetNestedStringSlice(claim.Object, args.AccessModes, "spec", "accessModes"); err != nil {
+		return rules.Move{}, err
+	}
+	move, err := call.createObject(ctx, "claim", claim)
+	if err == nil && move.Do != nil {
+		err = args.checkSource(ctx, call, namespace)
+	}
+	if err != nil {
+		return rules.Move{}, err
+	}
+	return move, nil
+}
+
+// checkSource refuses a claim that would never be bound, since nothing waits for that.
+func (a csiRestoreArgs) checkSource(ctx context.Context, call Call, namespace string) error {
+	snapshot, err := call.needObject(ctx, newObject(snapshotKind, namespace, a.Name))
+	if err != nil {
+		return err
+	}
+	if snapshot.GetDeletionTimestamp() != nil {
+		return problem.New(problem.NotFound, "%s is being deleted; restore another", titleOf(snapshot))
+	}
+	asked, _ := resource.ParseQuantity(a.RestoreSize)
+	if needed, _ := resource.ParseQuantity(textAt(snapshot, "status", "restoreSize")); asked.Cmp(needed) < 0 {
+		return problem.New(problem.Invalid, "restoreSize is %s, and %s needs %s; raise it", a.RestoreSize, titleOf(snapshot), &needed)
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/worker"
+)
+
+const (
+	verifyTurn = "verify"
+	// verifiedAt is the percentage at which all of several snapshots have been read back.
+	verifiedAt = 40
+)
+
+var restoreData = dataFunction{
+	Function: Function{
+		Name: "RestoreData", Required: []string{"namespace", "backupArtifactPrefix"},
+		Optional: []string{ImageArg, "pod", "volumes", "backupIdentifier", "backupTag", "restorePath", "backupPath"}, Weight: heavyWeight, ReadsWorkload: true,
+	},
+	places: func(c dataCall) ([]place, error) {
+		if (c.Pod == "") == (len(c.Volumes) == 0) {
+			return nil, problem.New(problem.Invalid, "give either pod, whose claims are restored, or volumes")
+		}
+		return c.placeByIDOrTag()
+	},
+	next: nextRestore, brief: briefRestore,
+}.function()
+
+var restoreDataAll = dataFunction{
+	Function: Function{
+		Name: "RestoreDataAll", Required: []string{"namespace", "backupArtifactPrefix", "backupInfo"},
+		Optional: []string{ImageArg, "pods", "restorePath"}, Weight: heavyWeight, ReadsWorkload: true,
+	},
+	places: func(c dataCall) ([]place, error) {
+		pods, err := c.pods()
+		if err != nil {
+			return nil, err
+		}
+		return c.placesInInfo(pods)
+	},
+	next: nextRestore, brief: briefRestore,
+}.function()
+
+func restoreTurn(place int) string { return fmt.Sprint("restore-", place) }
+
+// nextRestore reads every snapshot back before it writes any. Each pod's claims take a worker, as they may be on different nodes.
+func nextRestore(c dataCall) (rules.Move, error) {
+	for i := range c.places {
+		if _, err := c.mounting(i); err != nil {
+			return rules.Move{}, err
+		}
+	}
+	from, count := openShare, len(c.places)
+	if count > 1 {
+		if from = verifiedAt; !c.Worked(verifyTurn) {
+			return c.Work(v1alpha1.Turn{Name: verifyTurn, From: openShare, To: verifiedAt, Repositories: c.work().Repositories}), nil
+		}
+	}
+	for i := range c.places {
+		if !c.Worked(restoreTurn(i)) {
+			return c.Work(v1alpha1.Turn{Name: restoreTurn(i), From: int32(from + (100-from)*i/count), To: int32(from + (100-from)*(i+1)/count), Repositories: []string{c.id(i)}}), nil
+		}
+		stray := c.found(restoreTurn(i), 0)["stray"]
+		if move, due := c.Warn(fmt.Sprintf("files that are on no volume, such as %s, were not restored", stray)); due && stray != "" {
+			return move, nil
+		}
+	}
+	return c.Finish(nil), nil
+}
+
+func (c dataCall) mounting(place int) (volume.Mounting, error) {
+	if len(c.Volumes) > 0 {
+		return volume.Mounting{Paths: c.Volumes}, nil
+	}
+	pod := cmp.Or(c.places[place].pod, c.Pod)
+	if len(c.Claims[pod]) == 0 {
+		return volume.Mounting{}, problem.New(problem.NoMatch, "when the action began, its target had no running pod %s with a claim; start that first, or give RestoreData the claims as volumes", pod)
+	}
+	return volume.Mounting{Paths: c.Claims[pod], AsInPod: true}, nil
+}
+
+func briefRestore(ctx context.Context, c dataCall, spec *worker.Spec) error {
+	name := c.Phase.CurrentTurn().Name
+	if name == verifyTurn {
+		spec.Operation = job.VerifyData
+		return nil
+	}
+	turns := make([]string, len(c.places))
+	for i := range turns {
+		turns[i] = restoreTurn(i)
+	}
+	i := slices.Index(turns, name)
+	wanted, err := c.mounting(i)
+	if err != nil {
+		return err
+	}
+	spec.Operation = job.RestoreData
+	spec.Data = job.Data{Places: spec.Data.Places[i : i+1], Path: path.Join("/", c.BackupPath), Target: path.Join("/", c.RestorePath), Verified: c.Worked(verifyTurn)}
+	err = c.mount(ctx, wanted, spec)
+	for _, mount := range spec.Pod.Mounts {
+		spec.Data.Volumes = append(spec.Data.Volumes, mount.Path)
+	}
+	return err
+}

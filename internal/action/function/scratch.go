@@ -1,0 +1,51 @@
+package function
+
+import (
+	"cmp"
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/worker"
+)
+
+// scratchArg gives a Task a folder that goes with its worker.
+const scratchArg = "scratch"
+
+// loadedGrowth is how much more room than its dump a database takes, with its indexes and its log.
+const loadedGrowth = 3
+
+func briefScratch(_ context.Context, call Call, spec *worker.Spec) error {
+	args, _ := decode[struct{ Scratch string }](call.Args) // a value of another type leaves the default
+	if wanted, err := parseSwitch(scratchArg, args.Scratch, false); err != nil || !wanted {
+		return err
+	}
+	return giveScratch(call, spec, loadedGrowth)
+}
+
+// giveScratch goes by the call's options scratch, size and storageClass. growth is the room to ask for, as a multiple of the backup's size.
+func giveScratch(call Call, spec *worker.Spec, growth int64) error {
+	options, bytes := call.Action.Options, cmp.Or(call.Status.Restored, &v1alpha1.BackupSummary{}).Bytes
+	spec.Scratch = &job.Scratch{Bytes: bytes}
+	switch place := options["scratch"]; {
+	case !call.Cluster && place != "":
+		spec.Scratch.Parent = absolute(spec.Dir, place)
+	case !call.Cluster:
+	case place == "emptyDir":
+		spec.Scratch.Parent = job.PodScratch
+	case place != "":
+		return problem.New(problem.Invalid, "the option scratch is %q; in a cluster give emptyDir, or leave it out for a temporary claim", place)
+	default:
+		const gibibyte = 1 << 30
+		roomy := resource.NewQuantity((bytes*growth*5/4/gibibyte+1+growth)*gibibyte, resource.BinarySI)
+		size, err := resource.ParseQuantity(cmp.Or(options["size"], roomy.String()))
+		if err != nil {
+			return problem.New(problem.Invalid, "the option size is %q; give one such as 10Gi", options["size"])
+		}
+		spec.Scratch.Parent, spec.Pod.TemporaryClaim = job.PodTemporary, &worker.TemporaryClaim{Size: size, StorageClass: options["storageClass"]}
+	}
+	return nil
+}

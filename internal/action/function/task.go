@@ -1,0 +1,77 @@
+package function
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/worker"
+)
+
+// ImageArg names the argument that ties a phase to a container.
+const ImageArg = "image"
+
+// AnnouncesArg says that a Task calls `kando overwriting` before it changes live data.
+const AnnouncesArg = "announcesWrites"
+
+var taskOptions = withPodArgs("env", "workingDir", "namespace", ApplicationArg, AnnouncesArg, scratchArg)
+
+var task = Function{
+	Name: "Task", Required: []string{"command"}, Optional: append([]string{ImageArg}, taskOptions...),
+	Weight: lightWeight, Prepare: prepareTask, Brief: briefScratch, Equip: equipApplication,
+}
+
+var kubeTask = Function{
+	Name: "KubeTask", Required: []string{"command", ImageArg}, Optional: taskOptions,
+	Weight: lightWeight, Prepare: prepareTask, Brief: briefScratch, Equip: equipApplication,
+}
+
+var errEmptyCommand = errors.New("command is empty; give a list such as [sh, -c, './export.sh']")
+
+func prepareTask(raw Args, spec *worker.Spec) error {
+	args, err := decode[struct {
+		Command                      []string
+		Env                          map[string]string
+		WorkingDir, Image, Namespace string
+		Application                  *application
+	}](raw)
+	if err != nil {
+		return err
+	}
+	if len(args.Command) == 0 || args.Command[0] == "" {
+		return errEmptyCommand
+	}
+	if _, named := raw[ImageArg]; named && args.Image == "" && args.Application == nil {
+		return errors.New("image is empty; name the one that has the command")
+	}
+	spec.Operation, spec.Command = job.RunCommand, args.Command
+	spec.Pod.Image, spec.Pod.Namespace, spec.Pod.Token = args.Image, args.Namespace, callsAPI(args.Command)
+	maps.Copy(spec.Env, args.Env)
+	if args.WorkingDir != "" {
+		spec.Dir = absolute(spec.Dir, args.WorkingDir)
+	}
+	return preparePod(raw, &spec.Pod)
+}
+
+// RunsEngine reports whether a phase is a Task that runs one of the agent's database engines.
+func RunsEngine(phase *v1alpha1.BlueprintPhase) bool {
+	var command []string
+	return json.Unmarshal(phase.Args["command"].Raw, &command) == nil && len(command) > 1 && command[0] == "kando" && command[1] == "database"
+}
+
+var apiClient = regexp.MustCompile(`\b(kubectl|oc|helm)\s|kubernetes\.io/serviceaccount`)
+
+// callsAPI tells the commands that need a token, which each pod of Kanister's has.
+func callsAPI(command []string) bool { return apiClient.MatchString(strings.Join(command, " ")) }
+
+func absolute(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}

@@ -1,0 +1,158 @@
+package function
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/action/condition"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/worker"
+)
+
+// A long wait looks less often.
+const (
+	shortestWaitPoll = 500 * time.Millisecond
+	longestWaitPoll  = 5 * time.Second
+)
+
+var (
+	waitV1 = waitLanguage{check: condition.CheckPaths, holds: condition.Paths, seesTarget: true}.function("Wait")
+	waitV2 = waitLanguage{check: condition.CheckTemplate, holds: func(text string, object condition.Object, _ func(string) (string, error)) (bool, error) {
+		return condition.Template(text, object)
+	}}.function("WaitV2")
+)
+
+// waitLanguage is how conditions are written, which is all that the two functions differ in.
+type waitLanguage struct {
+	check      func(text string) error
+	holds      func(text string, object condition.Object, render func(string) (string, error)) (bool, error)
+	seesTarget bool
+}
+
+type waitArgs struct {
+	Timeout    string
+	Conditions struct{ AnyOf, AllOf []waitCondition }
+}
+
+type waitCondition struct {
+	Condition       string
+	ObjectReference v1alpha1.ObjectReference
+}
+
+func (l waitLanguage) function(name string) Function {
+	return Function{
+		Name: name, Required: []string{"timeout", "conditions"}, Verbatim: []string{"condition"},
+		Weight: lightWeight, Home: Cluster, Announces: true, ReadsWorkload: l.seesTarget, Steer: l.steer,
+		Prepare: func(given Args, _ *worker.Spec) error {
+			args, err := l.parse(given)
+			if err == nil && !unrendered(args.Timeout) {
+				_, err = args.limit()
+			}
+			return err
+		},
+	}
+}
+
+func (l waitLanguage) parse(given Args) (waitArgs, error) {
+	args, err := decode[waitArgs](given)
+	if err != nil {
+		return args, err
+	}
+	all := args.all()
+	if len(all) == 0 {
+		return args, problem.New(problem.Invalid, "conditions has none; list them under anyOf or allOf")
+	}
+	for i, each := range all {
+		if err := checkReference(each.ObjectReference); err != nil {
+			return args, fmt.Errorf("conditions.%s: %w", args.placeOf(i), err)
+		}
+		if err := l.check(each.Condition); err != nil {
+			return args, problem.New(problem.Invalid, "conditions.%s.condition: %v", args.placeOf(i), err)
+		}
+	}
+	return args, nil
+}
+
+func (a waitArgs) all() []waitCondition { return slices.Concat(a.Conditions.AnyOf, a.Conditions.AllOf) }
+
+func (a waitArgs) placeOf(i int) string {
+	if i < len(a.Conditions.AnyOf) {
+		return fmt.Sprintf("anyOf[%d]", i)
+	}
+	return fmt.Sprintf("allOf[%d]", i-len(a.Conditions.AnyOf))
+}
+
+func (a waitArgs) limit() (time.Duration, error) {
+	limit, err := budget.Parse(a.Timeout)
+	if err != nil {
+		return 0, problem.New(problem.Invalid, "timeout: %v", err)
+	}
+	return limit, nil
+}
+
+func (l waitLanguage) steer(ctx context.Context, call Call) (rules.Move, error) {
+	args, err := l.parse(call.Args)
+	if err != nil {
+		return rules.Move{}, err
+	}
+	limit, err := args.limit()
+	if err != nil {
+		return rules.Move{}, err
+	}
+	// Each attempt has the whole timeout.
+	var attempt int32
+	var micros int64
+	if _, _ = fmt.Sscan(call.Noted("since"), &attempt, &micros); attempt != call.Phase.Attempts {
+		return call.Note(map[string]string{"since": fmt.Sprint(call.Phase.Attempts, call.Now.UnixMicro())}), nil
+	}
+	var unmet []string
+	held, needed := 0, len(args.Conditions.AllOf)
+	for i, each := range args.all() {
+		switch holds, err := l.evaluate(ctx, call, each); {
+		case err != nil:
+			unmet = append(unmet, fmt.Sprintf("%s on %s (%v)", args.placeOf(i), &each.ObjectReference, err))
+		case !holds:
+			unmet = append(unmet, fmt.Sprintf("%s on %s", args.placeOf(i), &each.ObjectReference))
+		case i < len(args.Conditions.AnyOf):
+			return rules.Move{Done: true}, nil
+		default:
+			held++
+		}
+	}
+	if needed > 0 && held == needed {
+		return rules.Move{Done: true}, nil
+	}
+	since := time.UnixMicro(micros)
+	own := budget.Start(since, limit)
+	if own.Expired(call.Now) {
+		return rules.Move{}, problem.New(problem.NotReady, "after its timeout of %s, these conditions did not hold: %s; look at the objects, or raise the phase's timeout",
+			budget.Format(limit), strings.Join(unmet, ", "))
+	}
+	return rules.Move{
+		Waiting: "waiting for the condition " + strings.Join(unmet, ", "), Fraction: float64(held) / float64(max(needed, 1)),
+		Wake: own.Cap(call.Now.Add(min(max(call.Now.Sub(since)/20, shortestWaitPoll), longestWaitPoll))),
+	}, nil
+}
+
+// evaluate may fail now and succeed later: the object, its kind or the right to read it may be what is awaited.
+func (l waitLanguage) evaluate(ctx context.Context, call Call, each waitCondition) (bool, error) {
+	object, err := call.objectAt(each.ObjectReference, "")
+	if err == nil {
+		object, err = call.needObject(ctx, object)
+	}
+	if err != nil {
+		return false, err
+	}
+	holds, err := l.holds(each.Condition, object.Object, call.Render)
+	if err != nil && object.GetKind() == "Secret" {
+		err = errors.New("it fails, with an error that might show the Secret")
+	}
+	return holds, err
+}

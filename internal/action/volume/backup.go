@@ -1,0 +1,185 @@
+package volume
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/files"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/kube/workload"
+)
+
+// K8up's annotations: the first on a claim, the others on a pod.
+const (
+	annotationBackup    = "k8up.io/backup"
+	annotationCommand   = "k8up.io/backupcommand"
+	annotationContainer = "k8up.io/backupcommand-container"
+	annotationExtension = "k8up.io/file-extension"
+)
+
+// Share is one item of a phase that works on several.
+type Share struct {
+	v1alpha1.Item
+	// Size sets its part of the phase's weight. Skip leaves it out, in plain sight.
+	Size int64
+	Skip bool
+}
+
+// skipped says why a claim is left out of a backup, if it is.
+func (t Target) skipped(claim *corev1.PersistentVolumeClaim) string {
+	why := unwanted(claim)
+	if why == "" && claim.Name == t.RepositoryClaim {
+		return "holds the repository"
+	}
+	return why
+}
+
+func unwanted(claim *corev1.PersistentVolumeClaim) string {
+	text, annotated := claim.Annotations[annotationBackup]
+	switch wanted, _ := strconv.ParseBool(text); {
+	case annotated && !wanted:
+		return "is annotated with " + annotationBackup + "=" + text
+	case claim.Status.Phase == corev1.ClaimPending:
+		return "has no volume yet"
+	}
+	return ""
+}
+
+// LeftOut says why the backup of its namespace does not copy a claim's files, if it does not.
+func LeftOut(claim *corev1.PersistentVolumeClaim) string {
+	if workload.EphemeralClaim(claim) {
+		return "goes with its pod"
+	}
+	return unwanted(claim)
+}
+
+// HasCommand reports whether a workload's pods name a command that dumps its data.
+func HasCommand(w *workload.Workload) bool { return w.Template.Annotations[annotationCommand] != "" }
+
+// commandPod returns the running pod whose backup command stands for the workload, and whether there should be one.
+func (t Target) commandPod(inventory *workload.Inventory, w *workload.Workload) (_ *corev1.Pod, wanted bool) {
+	for _, pod := range workload.Running(inventory.PodsOf(w)) {
+		if pod.Annotations[annotationCommand] != "" {
+			return &pod, true
+		}
+	}
+	return nil, HasCommand(w) && !t.dormant(inventory, w)
+}
+
+// dormant workloads were scaled to zero by their owner. Nothing can dump them, so their files, which are at rest,
+// stand in for the dump: but only if all are copied, or the backup would be good without the data.
+func (t Target) dormant(inventory *workload.Inventory, w *workload.Workload) bool {
+	claims := inventory.ClaimsOf(w)
+	return w.Scalable() && w.Replicas == 0 && markOf(w).By == "" && len(claims) > 0 && !slices.ContainsFunc(claims, func(name string) bool {
+		return inventory.Claim(name) == nil || t.skipped(inventory.Claim(name)) != ""
+	})
+}
+
+// Divide lists what the backup of the target consists of.
+func (t Target) Divide(ctx context.Context) ([]Share, error) {
+	kind := t.Object.KnownKind()
+	if kind != v1alpha1.KindClaim && !workload.Is(kind) {
+		return nil, problem.New(problem.Invalid, "volumes are backed up from a workload or a claim; give a target such as statefulset/NAME or pvc/NAME")
+	}
+	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	var shares []Share
+	claims := []string{t.Object.Name}
+	if kind != v1alpha1.KindClaim {
+		w := inventory.Find(t.Object)
+		if w == nil {
+			return nil, problem.New(problem.NotFound, "there is no %s in the namespace %s, or it has ended; check the name and -n", t.Object, t.Namespace)
+		}
+		claims = inventory.ClaimsOf(w)
+		if pod, wanted := t.commandPod(inventory, w); pod != nil {
+			stream := pod.Namespace + "-" + commandContainer(pod) + pod.Annotations[annotationExtension]
+			shares = append(shares, Share{Item: v1alpha1.Item{Pod: pod.Name, Stream: stream}, Size: 1})
+		} else if wanted {
+			return nil, problem.New(problem.SourceMissing, "%s has a %s and no running pod; start it, or back up its claims as pvc/NAME", w, annotationCommand)
+		}
+	}
+	reasons := []string{"has no claim and no " + annotationCommand}
+	for _, name := range claims {
+		claim := inventory.Claim(name)
+		if claim == nil {
+			return nil, problem.New(problem.SourceMissing, "the claim %s does not exist in the namespace %s; check the name, or restore it", name, t.Namespace)
+		}
+		why := t.skipped(claim)
+		shares, reasons = append(shares, Share{Item: v1alpha1.Item{Claim: name}, Size: 1, Skip: why != ""}), append(reasons, "the claim "+name+" "+why)
+	}
+	if !slices.ContainsFunc(shares, func(share Share) bool { return !share.Skip }) {
+		return nil, problem.New(problem.NothingStored, "there is nothing to back up of %s (%s); change that, or choose a Blueprint with --blueprint", t.Object, strings.Join(reasons[min(len(claims), 1):], "; "))
+	}
+	return shares, nil
+}
+
+func commandContainer(pod *corev1.Pod) string {
+	return cmp.Or(pod.Annotations[annotationContainer], pod.Spec.Containers[0].Name)
+}
+
+// Command is a pod's backup command, and the container for it.
+func Command(pod *corev1.Pod) (words []string, container string, err error) {
+	if words = SplitCommand(pod.Annotations[annotationCommand]); len(words) == 0 {
+		return nil, "", problem.New(problem.Invalid, "the annotation %s of the pod %s is not a command; close its quotes", annotationCommand, pod.Name)
+	}
+	return words, commandContainer(pod), nil
+}
+
+// EquipBackup gives a worker a claim to back up, where and as whom it can be read.
+func (t Target) EquipBackup(ctx context.Context, name string, spec *worker.Spec) error {
+	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
+	if err != nil {
+		return err
+	}
+	claim := inventory.Claim(name)
+	if claim == nil || claim.DeletionTimestamp != nil {
+		return problem.New(problem.SourceMissing, "the claim %s is gone or being deleted, so no new pod can mount it; copy its files out of a pod that still has it", name)
+	}
+	if err := t.checkClaim(claim); err != nil {
+		return err
+	}
+	like, modes := model(inventory, name), claim.Spec.AccessModes
+	as, _ := identityLike(like, name)
+	// fsGroup would have the kubelet change the owners of what is only to be read.
+	as.FSGroup = nil
+	if like != nil {
+		spec.Pod.Like = &like.Spec
+		if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {
+			return problem.New(problem.InUse, "the claim %s is ReadWriteOncePod and the pod %s has it; back it up with a %s or a Blueprint for its application, or while that is stopped", name, like.Name, annotationCommand)
+		}
+		if singleNode(modes) {
+			spec.Pod.Node = like.Spec.NodeName
+		}
+	}
+	path := backup.VolumePath(name)
+	spec.Pod.Namespace, spec.Pod.Identity, spec.Pod.Mounts = t.Namespace, &as, []worker.Mount{{Claim: name, Path: path, ReadOnly: true}}
+	spec.Operation = job.BackupFiles
+	spec.Source = files.Source{Path: path, Excludes: spec.Source.Excludes, Claim: shapeOf(claim), Live: slices.ContainsFunc(inventory.PodsUsing(name), func(pod corev1.Pod) bool {
+		return pod.Spec.NodeName != "" // one that is starting or stopping writes too
+	})}
+	return t.User.apply(&as)
+}
+
+func shapeOf(claim *corev1.PersistentVolumeClaim) *backup.Claim {
+	size := claim.Spec.Resources.Requests.Storage()
+	if actual := claim.Status.Capacity.Storage(); actual.Cmp(*size) > 0 {
+		size = actual
+	}
+	shape := &backup.Claim{Size: size.String(), StorageClass: ptr.Deref(claim.Spec.StorageClassName, ""), Labels: claim.Labels}
+	for _, mode := range claim.Spec.AccessModes {
+		shape.AccessModes = append(shape.AccessModes, string(mode))
+	}
+	return shape
+}

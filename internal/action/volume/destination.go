@@ -1,0 +1,206 @@
+package volume
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/kube/workload"
+)
+
+// Restore is one restore of volumes.
+type Restore struct {
+	Target
+	State *v1alpha1.VolumeRestore
+	// To is the one claim that receives the backup, if one was named.
+	To string
+	// Holder is the ActionSet's UID, and Series is shared with its retries.
+	Holder, Series string
+	// Later are the claims that later actions of the set restore. A workload that uses one stays stopped until then.
+	Later     []string
+	Overwrite bool
+	// Streams asks for the backup's streams, where it has claims too.
+	Streams bool
+	// Size and StorageClass are for a claim that has to be created.
+	Size, StorageClass string
+}
+
+// Surveyed is the state of a restore whose backup has been read.
+func Surveyed(survey *job.Survey) *v1alpha1.VolumeRestore {
+	state := &v1alpha1.VolumeRestore{Stage: v1alpha1.StageRead, Source: survey.Source}
+	for _, part := range survey.Parts {
+		state.Volumes = append(state.Volumes, v1alpha1.Volume{
+			Part: part.Name, Kind: string(part.Kind), Bytes: part.Bytes, Users: part.Owners.Users, Groups: part.Owners.Groups, Shape: (*v1alpha1.ClaimShape)(part.Claim),
+		})
+	}
+	return state
+}
+
+// assign gives each part that is to be restored its claim.
+func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error) {
+	folders := slices.DeleteFunc(slices.Clone(r.State.Volumes), func(v v1alpha1.Volume) bool { return v.Kind != string(backup.Folder) })
+	streams := len(r.State.Volumes) - len(folders)
+	switch {
+	case len(r.State.Volumes) == 0:
+		return nil, problem.New(problem.NoMatch, "the backup does not hold %s; `belay backups -o yaml` lists its parts, and --to pvc/NAME restores to another claim", r.Object)
+	case r.To != "" && streams > 0 && (len(folders) == 0 || r.Streams):
+		whole := v1alpha1.Volume{Kind: string(backup.Stream), Claim: r.To}
+		for _, part := range r.State.Volumes {
+			if part.Kind != string(backup.Folder) {
+				whole.Bytes += part.Bytes
+			}
+		}
+		return []v1alpha1.Volume{whole}, nil
+	case len(folders) == 0 || r.Streams:
+		return nil, problem.New(problem.NoMatch, "the backup's streams have no place of their own; write them into a claim with --to pvc/NAME, or into a folder with `belay --local restore --to`")
+	case r.To != "" && len(folders) > 1:
+		return nil, problem.New(problem.Ambiguous, "the backup holds %d claims, and --to takes one; choose it with --source pvc/NAME", len(folders))
+	}
+	for i := range folders {
+		if folders[i].Claim = cmp.Or(r.To, r.claimFor(inventory, backup.ClaimName(folders[i].Part), len(folders))); folders[i].Claim == "" {
+			return nil, problem.New(problem.NoMatch, "cannot tell which claim of %s is to receive %s; name one with --to pvc/NAME", cmp.Or(r.Object, &v1alpha1.ObjectReference{Kind: v1alpha1.KindNamespace, Name: r.Namespace}), folders[i].Part)
+		}
+	}
+	return folders, nil
+}
+
+// claimFor finds the claim of the target that corresponds to one in the backup.
+func (r Restore) claimFor(inventory *workload.Inventory, claim string, count int) string {
+	if !workload.Is(r.Object.KnownKind()) || claim == "" {
+		return claim
+	}
+	w := inventory.Find(r.Object)
+	if same := r.Object.String() == r.State.Source; same && (w == nil || count > 1) || w != nil && w.Uses(claim) {
+		return claim
+	}
+	if w == nil {
+		return ""
+	}
+	_, source, _ := strings.Cut(r.State.Source, "/")
+	if match := regexp.MustCompile(`^(.+-)` + regexp.QuoteMeta(source) + `(-\d+)$`).FindStringSubmatch(claim); match != nil && w.Uses(match[1]+w.GetName()+match[2]) {
+		return match[1] + w.GetName() + match[2]
+	}
+	if own := inventory.ClaimsOf(w); len(own) == 1 && count == 1 {
+		return own[0]
+	}
+	return ""
+}
+
+// identity is the workload's user or, where that names none, the one owner of the files.
+func (r Restore) identity(inventory *workload.Inventory, volume v1alpha1.Volume) (worker.Identity, error) {
+	as, stated := identityLike(model(inventory, volume.Claim), volume.Claim)
+	if !stated && len(volume.Users) == 1 && volume.Users[0] != 0 {
+		as.User, as.Group = volume.Users[0], volume.Groups[0]
+	}
+	// Only a member can give a file to a group.
+	as.Groups = append(as.Groups, volume.Groups...)
+	if r.created(inventory.Claim(volume.Claim)) {
+		as.FSGroup = cmp.Or(as.FSGroup, new(as.Group)) // a new volume belongs to root
+	}
+	return as, r.User.apply(&as)
+}
+
+func (r Restore) newClaim(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, error) {
+	shape := cmp.Or(volume.Shape, &v1alpha1.ClaimShape{})
+	if r.Size == "" && shape.Size == "" && volume.Bytes == 0 && volume.Kind == string(backup.Folder) {
+		return nil, problem.New(problem.NotFound, "the claim %s does not exist, and the backup does not say how large it was; create it, or add --option size=10Gi", volume.Claim)
+	}
+	const gibibyte = 1 << 30
+	roomy := resource.NewQuantity((volume.Bytes*3/2/gibibyte+1)*gibibyte, resource.BinarySI)
+	size, err := resource.ParseQuantity(cmp.Or(r.Size, shape.Size, roomy.String()))
+	if err != nil {
+		return nil, problem.New(problem.Invalid, "%q is not a size for the claim %s; add an option such as size=10Gi", cmp.Or(r.Size, shape.Size), volume.Claim)
+	}
+	claim := &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: volume.Claim, Annotations: map[string]string{v1alpha1.AnnotationCreator: r.Series}},
+		Spec:       corev1.PersistentVolumeClaimSpec{Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: size}}},
+	}
+	if backup.ClaimName(volume.Part) == volume.Claim {
+		claim.Labels = shape.Labels // a copy must not be taken for the application's own
+	}
+	if class := cmp.Or(r.StorageClass, shape.StorageClass); class != "" {
+		claim.Spec.StorageClassName = &class
+	}
+	for _, mode := range shape.AccessModes {
+		claim.Spec.AccessModes = append(claim.Spec.AccessModes, corev1.PersistentVolumeAccessMode(mode))
+	}
+	if len(claim.Spec.AccessModes) == 0 {
+		claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	}
+	return claim, nil
+}
+
+// Divide lists the claims to write. What only a worker can find in the way in any but the first is looked for beforehand.
+func (r Restore) Divide(ctx context.Context) ([]Share, error) {
+	inventory, err := workload.Survey(ctx, r.API, r.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	var checks, writes []Share
+	for i, volume := range r.State.Volumes {
+		if i > 0 && !r.created(inventory.Claim(volume.Claim)) && (!r.User.Root || !r.Overwrite) {
+			checks = append(checks, Share{Item: v1alpha1.Item{Claim: volume.Claim, Check: true}})
+		}
+		writes = append(writes, Share{Item: v1alpha1.Item{Claim: volume.Claim}, Size: volume.Bytes + 1})
+	}
+	return append(checks, writes...), nil
+}
+
+// created holds for a claim that this restore or an earlier try of it has made, or that it will make.
+func (r Restore) created(claim *corev1.PersistentVolumeClaim) bool {
+	return claim == nil || claim.Annotations[v1alpha1.AnnotationCreator] == r.Series
+}
+
+// steerNewVolume has a volume that is made where its first pod runs join the new ones of the
+// same pod, and keep away from those of other replicas.
+func (r Restore) steerNewVolume(inventory *workload.Inventory, name string, pod *worker.Pod) {
+	const annotationNode = "volume.kubernetes.io/selected-node"
+	if claim := inventory.Claim(name); claim == nil || claim.Spec.VolumeName != "" || slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) {
+		return
+	}
+	for _, w := range inventory.Users(name) {
+		for _, other := range inventory.ClaimsOf(w) {
+			sibling := inventory.Claim(other)
+			switch {
+			case sibling == nil || other == name || sibling.Annotations[annotationNode] == "":
+			case !workload.Mounts(&w.Template.Spec, name) && ordinalOf(other) != ordinalOf(name):
+				pod.Avoid = append(pod.Avoid, sibling.Annotations[annotationNode])
+			case r.created(sibling): // an older one's node may be gone
+				pod.Node = sibling.Annotations[annotationNode]
+			}
+		}
+	}
+}
+
+func ordinalOf(claim string) string { return claim[strings.LastIndex(claim, "-")+1:] }
+
+// Equip gives a worker a claim to restore.
+func (r Restore) Equip(ctx context.Context, claim string, spec *worker.Spec) error {
+	inventory, err := workload.Survey(ctx, r.API, r.Namespace)
+	if err != nil {
+		return err
+	}
+	volume := r.State.Volumes[slices.IndexFunc(r.State.Volumes, func(v v1alpha1.Volume) bool { return v.Claim == claim })]
+	as, err := r.identity(inventory, volume)
+	// A new volume is made where its first pod runs, and has to be within the workload's reach.
+	if like := model(inventory, claim); like != nil {
+		spec.Pod.Like = &like.Spec
+	}
+	r.steerNewVolume(inventory, claim, &spec.Pod)
+	path := backup.VolumePath(claim)
+	spec.Pod.Namespace, spec.Pod.Identity, spec.Pod.Mounts = r.Namespace, &as, []worker.Mount{{Claim: claim, Path: path}}
+	spec.Operation, spec.Destination.To, spec.Destination.Only = job.RestoreVolume, path, volume.Part
+	spec.Owners.Users, spec.Owners.Groups = volume.Users, volume.Groups
+	return err
+}

@@ -1,0 +1,67 @@
+package volume
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/kube/workload"
+)
+
+// Mounting is claims at paths that a Blueprint has chosen.
+type Mounting struct {
+	// Paths gives the path by claim.
+	Paths    map[string]string
+	ReadOnly bool
+	// AsInPod shows at each path what the workload's pod has there, which may be a folder of the claim.
+	AsInPod bool
+}
+
+// Mount gives a worker claims, on a node where it can have them. Where the namespace refuses
+// the worker's own user, it runs as the workload's.
+func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) error {
+	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
+	if err != nil {
+		return err
+	}
+	pod.Namespace = t.Namespace
+	for _, name := range slices.Sorted(maps.Keys(wanted.Paths)) {
+		claim, at := inventory.Claim(name), path.Join("/", wanted.Paths[name])
+		switch {
+		case claim == nil || claim.DeletionTimestamp != nil:
+			return problem.New(problem.SourceMissing, "the claim %s does not exist in the namespace %s, or is being deleted; check the name, or create it", name, t.Namespace)
+		case at == "/":
+			return problem.New(problem.Invalid, "the claim %s has no folder to be mounted at; give one, such as /data", name)
+		}
+		if err := t.checkClaim(claim); err != nil {
+			return err
+		}
+		modes := claim.Spec.AccessModes
+		mount := worker.Mount{Claim: name, Path: at, ReadOnly: wanted.ReadOnly || slices.Equal(modes, []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany})}
+		like := model(inventory, name)
+		if as, _ := identityLike(like, name); pod.Fallback == nil || like != nil {
+			pod.Fallback = &as
+		}
+		if like != nil {
+			if pod.Like = &like.Spec; wanted.AsInPod {
+				own := workload.MountAt(like, name, at)
+				if mount.SubPath = own.SubPath; own.SubPathExpr != "" {
+					return problem.New(problem.Invalid, "the pod has the folder %s of the claim %s at %s, which only it can work out; give the claim in volumes, and that folder in restorePath", own.SubPathExpr, name, at)
+				}
+			}
+			if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {
+				return problem.New(problem.InUse, "the claim %s is ReadWriteOncePod and the pod %s has it; stop that in an earlier phase", name, like.Name)
+			}
+			if singleNode(modes) && like.Spec.NodeName != "" {
+				pod.Node = like.Spec.NodeName
+			}
+		}
+		pod.Mounts = append(pod.Mounts, mount)
+	}
+	return nil
+}

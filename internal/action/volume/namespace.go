@@ -1,0 +1,83 @@
+package volume
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/kube/workload"
+)
+
+// Member is one backup of those that make up a namespace's.
+type Member struct {
+	Object *v1alpha1.ObjectReference
+	// Blueprint is empty for the backup of volumes.
+	Blueprint string
+	Options   map[string]string
+}
+
+// Members lists everything in the namespace that holds data, so that each claim is in one backup.
+func (t Target) Members(ctx context.Context) ([]Member, error) {
+	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	var members []Member
+	taken, dumped := map[string]bool{}, map[string]bool{}
+	wanted := func(name string) bool {
+		claim := inventory.Claim(name)
+		return claim != nil && !taken[name] && t.skipped(claim) == "" && !workload.EphemeralClaim(claim)
+	}
+	for _, w := range inventory.Workloads {
+		member := Member{Object: w.Reference(), Blueprint: w.Annotation(v1alpha1.AnnotationBlueprint), Options: optionsOf(w.Template.Annotations, w.GetAnnotations())}
+		claims := slices.DeleteFunc(inventory.ClaimsOf(w), func(name string) bool { claim := inventory.Claim(name); return claim != nil && t.skipped(claim) != "" })
+		_, hasCommand := t.commandPod(inventory, w)
+		if t.dormant(inventory, w) && member.Blueprint != "" {
+			member.Blueprint = ""
+			maps.DeleteFunc(member.Options, func(name, _ string) bool { return !slices.Contains(UserOptionNames, name) })
+		}
+		switch {
+		case member.Blueprint != "" && member.Blueprint != "volumes":
+			for _, name := range claims {
+				dumped[name] = len(inventory.Users(name)) == 1
+			}
+		// A workload that shares a claim with an earlier one, or is a passing pod, leaves its other claims to the loop below.
+		case hasCommand, len(claims) > 0 && w.Kind != v1alpha1.KindPod && !slices.ContainsFunc(claims, func(name string) bool { return !wanted(name) }):
+			member.Blueprint = ""
+			for _, name := range claims {
+				taken[name] = true
+			}
+		default:
+			continue
+		}
+		members = append(members, member)
+	}
+	for _, claim := range inventory.Claims {
+		if !wanted(claim.Name) || dumped[claim.Name] {
+			continue
+		}
+		var annotations []map[string]string
+		for _, user := range inventory.Users(claim.Name) {
+			if user.Annotation(v1alpha1.AnnotationBlueprint) == "" {
+				annotations = append(annotations, user.Template.Annotations, user.GetAnnotations())
+			}
+		}
+		object := &v1alpha1.ObjectReference{Kind: v1alpha1.KindClaim, Name: claim.Name, Namespace: claim.Namespace}
+		members = append(members, Member{Object: object, Options: optionsOf(append(annotations, claim.Annotations)...)})
+	}
+	return members, nil
+}
+
+func optionsOf(annotations ...map[string]string) map[string]string {
+	options := map[string]string{}
+	for _, set := range annotations {
+		for key, value := range set {
+			if name, found := strings.CutPrefix(key, v1alpha1.AnnotationOptionPrefix); found {
+				options[name] = value
+			}
+		}
+	}
+	return options
+}

@@ -1,0 +1,87 @@
+package volume
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/workload"
+)
+
+// Start declares the claims restored, unless something has used them, and starts the workloads again.
+func (r Restore) Start(ctx context.Context, await bool) (rules.Move, error) {
+	if r.State.Stage == v1alpha1.StageQuiet {
+		return rules.Move{Note: func() { r.State.Stage = v1alpha1.StageWritten }}, r.Guard(ctx)
+	}
+	move := rules.Move{Done: true}
+	for _, stopped := range r.State.Stopped {
+		w, err := r.find(ctx, stopped)
+		switch {
+		case err != nil:
+			return rules.Move{}, err
+		case slices.ContainsFunc(r.Later, w.Uses):
+		case markOf(w).By == r.Holder:
+			return r.start(w, stopped), nil
+		case await && w.Ready < w.Replicas:
+			move = rules.Move{Waiting: fmt.Sprintf("the data is restored; waiting for %s to be ready (%d of %d)", w, w.Ready, w.Replicas), Fraction: float64(w.Ready) / float64(w.Replicas)}
+		}
+	}
+	return move, nil
+}
+
+// Resume starts again what a restore has stopped in vain. What may be half written stays stopped.
+func (r Restore) Resume(ctx context.Context, halfWritten bool) (rules.Move, error) {
+	for _, stopped := range r.State.Stopped {
+		if halfWritten || stopped.Inherited && r.State.Stage != v1alpha1.StageWritten {
+			continue
+		}
+		w, err := r.find(ctx, stopped)
+		if err != nil && !problem.Is(err, problem.Disturbed) {
+			return rules.Move{}, err
+		}
+		if postponed := err == nil && r.State.Stage == v1alpha1.StageWritten && slices.ContainsFunc(r.Later, w.Uses); err == nil && !postponed && markOf(w).By == r.Holder {
+			return r.start(w, stopped), nil
+		}
+	}
+	return rules.Move{Done: true}, nil
+}
+
+func (r Restore) start(w *workload.Workload, stopped v1alpha1.StoppedWorkload) rules.Move {
+	replicas := stopped.Replicas
+	if w.Replicas != 0 {
+		replicas = w.Replicas // another has had its say
+	}
+	return rules.Move{Do: func(ctx context.Context) error {
+		return w.Scale(ctx, r.API, replicas, func(annotations map[string]string) { delete(annotations, v1alpha1.AnnotationStopped) })
+	}}
+}
+
+// Advice says how to go on after a restore has failed half way, or may have left a workload stopped.
+func Advice(set *v1alpha1.ActionSet, namespace string, failed *v1alpha1.ActionStatus) string {
+	state := cmp.Or(failed.VolumeRestore, &v1alpha1.VolumeRestore{})
+	if !failed.HalfWritten() {
+		unresumed := len(state.Stopped) > 0 && failed.DeferPhase != nil && failed.DeferPhase.State == v1alpha1.StateFailed
+		postponed := len(set.Status.Actions) > 1 && slices.ContainsFunc(set.Status.Actions, func(a v1alpha1.ActionStatus) bool {
+			return a.VolumeRestore != nil && a.VolumeRestore.Stage == v1alpha1.StageWritten
+		})
+		if !unresumed && !postponed && !slices.ContainsFunc(state.Stopped, func(s v1alpha1.StoppedWorkload) bool { return s.Inherited }) {
+			return ""
+		}
+		return fmt.Sprintf("a workload that still has the annotation %s stays stopped until `belay retry %s -n %s` succeeds, or you scale it up", v1alpha1.AnnotationStopped, set.Name, set.Namespace)
+	}
+	advice := "the data may be half written"
+	var scale []string
+	for _, stopped := range state.Stopped {
+		name := strings.ToLower(stopped.Kind) + "/" + stopped.Name
+		scale = append(scale, fmt.Sprintf(" and `kubectl scale %s -n %s --replicas=%d`", name, namespace, stopped.Replicas))
+		if advice += ", and Belay leaves " + name + " stopped"; len(scale) == 3 {
+			break
+		}
+	}
+	return fmt.Sprintf("%s: finish with `belay retry %s -n %s`, or accept what is there with `belay release %[2]s -n %[3]s`%s", advice, set.Name, set.Namespace, strings.Join(scale, ""))
+}

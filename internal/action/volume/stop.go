@@ -1,0 +1,185 @@
+package volume
+
+import (
+	"context"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/storage/files"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/workload"
+)
+
+func markOf(w *workload.Workload) workload.Mark {
+	return workload.ParseMark(workload.OwnAnnotation(w, v1alpha1.AnnotationStopped))
+}
+
+// Stop checks all that can be known beforehand, stops what uses the claims, and creates those that are missing.
+func (r Restore) Stop(ctx context.Context) (rules.Move, error) {
+	if r.State.Stage != v1alpha1.StageRead && r.State.Stage != v1alpha1.StageStopping {
+		return rules.Move{Done: true}, nil
+	}
+	inventory, err := workload.Survey(ctx, r.API, r.Namespace)
+	if err != nil {
+		return rules.Move{}, err
+	}
+	if r.State.Stage == v1alpha1.StageRead {
+		return r.plan(inventory)
+	}
+	for _, planned := range r.State.Stopped {
+		w := inventory.Find(&v1alpha1.ObjectReference{Kind: planned.Kind, Name: planned.Name})
+		switch {
+		case w == nil || string(w.GetUID()) != planned.UID:
+			return rules.Move{}, replaced(planned)
+		case markOf(w).By != r.Holder:
+			return rules.Move{Do: func(ctx context.Context) error {
+				mark := workload.Mark{Replicas: planned.Replicas, By: r.Holder}
+				return w.Scale(ctx, r.API, 0, func(annotations map[string]string) { annotations[v1alpha1.AnnotationStopped] = mark.String() })
+			}}, nil
+		case w.Replicas != 0:
+			return rules.Move{}, restarted(w)
+		}
+	}
+	if move, err := r.drain(inventory); err != nil || move.Do != nil || move.Waiting != "" {
+		return move, err
+	}
+	return r.noteQuiet(ctx, inventory)
+}
+
+// noteQuiet records how the stopped workloads are, for Guard to compare with.
+func (r Restore) noteQuiet(ctx context.Context, inventory *workload.Inventory) (rules.Move, error) {
+	stopped := slices.Clone(r.State.Stopped)
+	for i, planned := range stopped {
+		w := inventory.Find(&v1alpha1.ObjectReference{Kind: planned.Kind, Name: planned.Name})
+		fingerprint, err := w.Fingerprint(ctx, r.API)
+		if err != nil {
+			return rules.Move{}, err
+		}
+		stopped[i].Generation, stopped[i].Fingerprint = w.GetGeneration(), fingerprint
+	}
+	return rules.Move{Note: func() { r.State.Stopped, r.State.Stage = stopped, v1alpha1.StageQuiet }}, nil
+}
+
+func (r Restore) plan(inventory *workload.Inventory) (rules.Move, error) {
+	volumes, err := r.assign(inventory)
+	if err != nil {
+		return rules.Move{}, err
+	}
+	var stopped []v1alpha1.StoppedWorkload
+	for _, volume := range volumes {
+		if err := r.check(inventory, volume); err != nil {
+			return rules.Move{}, err
+		}
+		for _, w := range inventory.Users(volume.Claim) {
+			if !w.Scalable() {
+				return rules.Move{}, unstoppable(w.String(), volume.Claim)
+			}
+			if err := w.CheckScale(0); err != nil {
+				return rules.Move{}, err
+			}
+			planned := v1alpha1.StoppedWorkload{Kind: w.Kind, Name: w.GetName(), UID: string(w.GetUID()), Replicas: w.Replicas}
+			if earlier := markOf(w); earlier.By != "" && w.Replicas == 0 {
+				planned.Replicas, planned.Inherited = earlier.Replicas, true
+			}
+			if !slices.Contains(stopped, planned) {
+				stopped = append(stopped, planned)
+			}
+		}
+	}
+	return rules.Move{Note: func() { r.State.Volumes, r.State.Stopped, r.State.Stage = volumes, stopped, v1alpha1.StageStopping }}, nil
+}
+
+func (r Restore) check(inventory *workload.Inventory, volume v1alpha1.Volume) error {
+	as, err := r.identity(inventory, volume)
+	if err != nil {
+		return err
+	}
+	if err := (files.Owners{Users: volume.Users, Groups: volume.Groups}).Check(volume.Claim, as.User, as.Groups); err != nil {
+		return err
+	}
+	if claim := inventory.Claim(volume.Claim); claim != nil && claim.DeletionTimestamp == nil {
+		if pods := workload.Running(inventory.PodsUsing(claim.Name)); len(pods) > 0 && !r.Overwrite {
+			return problem.New(problem.NotEmpty, "the pod %s is using the claim %s; allow the restore to replace its data with --overwrite, or restore.overwrite in the action", pods[0].Name, claim.Name)
+		}
+		return r.checkClaim(claim)
+	}
+	_, err = r.newClaim(volume)
+	return err
+}
+
+// drain waits until the claims exist and no pod has them.
+func (r Restore) drain(inventory *workload.Inventory) (rules.Move, error) {
+	for _, volume := range r.State.Volumes {
+		for _, w := range inventory.Users(volume.Claim) {
+			pods := inventory.PodsOf(w)
+			switch planned := slices.ContainsFunc(r.State.Stopped, func(s v1alpha1.StoppedWorkload) bool { return s.UID == string(w.GetUID()) }); {
+			case !planned && (len(pods) == 0 || pods[0].DeletionTimestamp == nil):
+				return rules.Move{}, unstoppable(w.String(), volume.Claim)
+			case len(pods) > 0:
+				return rules.Move{Waiting: "waiting for the pod " + pods[0].Name + " to stop"}, nil
+			case !w.Observed:
+				return rules.Move{Waiting: "waiting for " + w.String() + " to stop"}, nil
+			}
+		}
+		if claim := inventory.Claim(volume.Claim); claim == nil {
+			wanted, err := r.newClaim(volume)
+			return rules.Move{Do: func(ctx context.Context) error { return r.API.Create(ctx, wanted) }}, err
+		} else if claim.DeletionTimestamp != nil {
+			return rules.Move{Waiting: "waiting for the deleted claim " + claim.Name + " to go"}, nil
+		}
+	}
+	return rules.Move{}, nil
+}
+
+func unstoppable(user, claim string) error {
+	return problem.New(problem.InUse, "%s uses the claim %s and is not Belay's to stop, so nothing was written; remove it for the time of the restore, or restore to a new claim with --to pvc/NAME", user, claim)
+}
+
+func restarted(w *workload.Workload) error {
+	return problem.New(problem.Disturbed, "something else scaled or changed %s during the restore; suspend its autoscaler, or its sync in Argo CD or Flux, and then restore again", w)
+}
+
+func replaced(stopped v1alpha1.StoppedWorkload) error {
+	return problem.New(problem.Disturbed, "the %s %s was deleted or replaced during the restore; restore again once it stays", stopped.Kind, stopped.Name)
+}
+
+func (r Restore) find(ctx context.Context, stopped v1alpha1.StoppedWorkload) (*workload.Workload, error) {
+	w, err := workload.Get(ctx, r.API, stopped.Kind, client.ObjectKey{Namespace: r.Namespace, Name: stopped.Name})
+	if problem.Is(err, problem.NotFound) || err == nil && string(w.GetUID()) != stopped.UID {
+		return nil, replaced(stopped)
+	}
+	return w, err
+}
+
+// Guard fails as Disturbed if anything may have used the claims since they were quiet.
+// A workload's fingerprint tells even of a start that was undone while nobody looked.
+func (r Restore) Guard(ctx context.Context) error {
+	for _, stopped := range r.State.Stopped {
+		w, err := r.find(ctx, stopped)
+		if err != nil {
+			return err
+		}
+		if w.GetGeneration() == stopped.Generation {
+			continue
+		}
+		fingerprint, err := w.Fingerprint(ctx, r.API)
+		if err != nil {
+			return err
+		}
+		if fingerprint != stopped.Fingerprint || markOf(w).By != r.Holder {
+			return restarted(w)
+		}
+	}
+	pods, err := workload.Pods(ctx, r.API, r.Namespace)
+	for _, pod := range pods {
+		for _, volume := range r.State.Volumes {
+			if workload.Mounts(&pod.Spec, volume.Claim) {
+				return problem.New(problem.Disturbed, "the pod %s took the claim %s during the restore; stop whatever made it, and then restore again", pod.Name, volume.Claim)
+			}
+		}
+	}
+	return err
+}

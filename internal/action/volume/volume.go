@@ -1,0 +1,104 @@
+// Package volume decides how claims are backed up and restored: which, where, as whom, and what has to stop.
+package volume
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/kube/workload"
+)
+
+// Target is what an action works on.
+type Target struct {
+	API       client.Client
+	Namespace string
+	// Object is a workload or a claim. A restore may have none.
+	Object *v1alpha1.ObjectReference
+	// RepositoryClaim holds the action's repository, if a claim does.
+	RepositoryClaim string
+	User            UserOptions
+}
+
+// UserOptions override as whom the worker runs.
+type UserOptions struct {
+	Root                  bool
+	RunAsUser, RunAsGroup string
+}
+
+// UserOptionNames are the options that set those.
+var UserOptionNames = []string{"root", "runAsUser", "runAsGroup"}
+
+func (o UserOptions) apply(as *worker.Identity) error {
+	for name, option := range map[string]struct {
+		text string
+		id   *int64
+	}{"runAsUser": {o.RunAsUser, &as.User}, "runAsGroup": {o.RunAsGroup, &as.Group}} {
+		if option.text == "" {
+			continue
+		}
+		id, err := strconv.ParseInt(option.text, 10, 32)
+		if *option.id = id; err != nil || id < 0 {
+			return problem.New(problem.Invalid, "the option %s is %q; give a number, such as 999", name, option.text)
+		}
+	}
+	if o.Root {
+		as.User, as.Group, as.FSGroup = 0, 0, nil
+	}
+	return nil
+}
+
+// model returns the pod that a claim's worker takes after: one that uses the claim, or else the one that would.
+func model(inventory *workload.Inventory, claim string) *corev1.Pod {
+	if pods := slices.Concat(workload.Running(inventory.PodsUsing(claim)), inventory.PodsUsing(claim)); len(pods) > 0 {
+		return &pods[0]
+	}
+	if users := inventory.Users(claim); len(users) > 0 {
+		return &corev1.Pod{Spec: users[0].Template.Spec}
+	}
+	return nil
+}
+
+// identityLike is the pod's user and groups. Root is never taken over.
+func identityLike(pod *corev1.Pod, claim string) (as worker.Identity, stated bool) {
+	as = worker.Identity{User: job.Nobody, Group: job.Nobody}
+	if pod == nil {
+		return as, false
+	}
+	found := workload.IdentityOf(pod, workload.ContainerUsing(pod, claim))
+	if as.Groups, as.FSGroup, as.SELinux = found.Groups, found.FSGroup, found.SELinux; found.FSGroup != nil {
+		as.Groups = append(as.Groups, *found.FSGroup)
+	}
+	if found.NonRoot() {
+		// With no group of its own, a container gets that of its user in the image, or else 0.
+		if as.User, as.Group = *found.User, ptr.Deref(cmp.Or(found.Group, found.User), 0); found.Group == nil {
+			as.Groups = append(as.Groups, 0)
+		}
+	}
+	return as, found.NonRoot()
+}
+
+// singleNode holds for a claim that a worker can share only on the node that has it.
+func singleNode(modes []corev1.PersistentVolumeAccessMode) bool {
+	return !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany)
+}
+
+func (t Target) checkClaim(claim *corev1.PersistentVolumeClaim) error {
+	switch {
+	case claim.Name == t.RepositoryClaim:
+		return problem.New(problem.Invalid, "the claim %s holds the repository; keep the two apart", claim.Name)
+	case ptr.Deref(claim.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock:
+		return problem.New(problem.Invalid, "the claim %s is a block device, which has no files; use a Blueprint for its application, or annotate it with %s=false", claim.Name, annotationBackup)
+	case claim.Status.Phase == corev1.ClaimLost:
+		return problem.New(problem.SourceMissing, "the claim %s has lost its volume; delete it, and restore it from a backup", claim.Name)
+	}
+	return nil
+}

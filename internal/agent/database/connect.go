@@ -1,0 +1,130 @@
+package database
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"belay.dev/belay/internal/base/errs"
+)
+
+const (
+	// A restore waits this long for a server that does not listen yet. The official images first set themselves up
+	// with a server that has no port, and their pod may be Ready meanwhile.
+	podPatience  = 3 * time.Minute
+	hostPatience = 10 * time.Second
+	connectPause = 500 * time.Millisecond
+)
+
+// candidate is a host, and the server or the error that was found there.
+type candidate struct {
+	host   string
+	server Server
+	err    error
+}
+
+// connect returns the one primary among the run's hosts. A backup also takes a replica that is the only host.
+func connect(ctx context.Context, engine Engine, run *Run) (Server, error) {
+	run.Login = engine.Login(run)
+	found := survey(ctx, engine, run)
+	chosen, err := choose(found, run)
+	for _, each := range found {
+		if each.server != nil && each.server != chosen.server {
+			each.server.Close()
+		}
+		if each.err != nil && err == nil {
+			run.Warnf("cannot use %s, so it was passed over: %v", run.address(each.host), each.err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if chosen.server.Replica() {
+		run.Warnf("%s is a replica, so the backup is only as new as it is", chosen.host)
+	}
+	run.Logf("Using %s%s.", run.address(chosen.host), run.asUser())
+	return chosen.server, nil
+}
+
+// survey logs in to each host. A restore tries again while there is no primary, and a server may still be starting.
+func survey(ctx context.Context, engine Engine, run *Run) []candidate {
+	patience := hostPatience
+	if run.Env["BELAY_HOSTS"] != "" {
+		patience = podPatience
+	}
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	found := make([]candidate, len(run.Hosts))
+	for first := true; ; first = false {
+		for i, host := range run.Hosts {
+			if first || found[i].starting() {
+				found[i] = candidate{host: host}
+				if server, err := engine.Connect(ctx, run, host); err != nil {
+					found[i].err = err
+				} else {
+					found[i].server = server
+				}
+			}
+		}
+		if run.Action != Restore || slices.ContainsFunc(found, candidate.primary) || !slices.ContainsFunc(found, candidate.starting) {
+			return found
+		}
+		if first {
+			run.Logf("Waiting up to %s for the server to listen.", patience)
+		}
+		select {
+		case <-waiting.Done():
+			return found
+		case <-time.After(connectPause):
+		}
+	}
+}
+
+func (c candidate) primary() bool { return c.server != nil && !c.server.Replica() }
+
+func (c candidate) starting() bool {
+	return errors.Is(c.err, ErrStarting) || errors.Is(c.err, syscall.ECONNREFUSED)
+}
+
+func choose(found []candidate, run *Run) (candidate, error) {
+	var chosen candidate
+	var primaries, replicas, refusals []string
+	for _, each := range found {
+		switch {
+		case problem.IsVerdict(each.err): // such as a missing program, which no other host would cure
+			return candidate{}, each.err
+		case each.err != nil:
+			refusals = append(refusals, fmt.Sprintf("%s: %v", run.address(each.host), each.err))
+		case each.primary():
+			chosen, primaries = each, append(primaries, each.host)
+		default:
+			replicas = append(replicas, each.host)
+		}
+	}
+	const naming = "--option pod=NAME or --option host=HOST"
+	switch {
+	case len(primaries) == 1:
+		return chosen, nil
+	case len(primaries) > 1:
+		return candidate{}, problem.New(problem.Ambiguous, "there are %d primaries (%s), and each may hold other data; take one at a time with %s", len(primaries), strings.Join(primaries, " "), naming)
+	case len(replicas) == 0:
+		return candidate{}, problem.New(problem.CommandFailed, "cannot log in%s (%s); check that the server runs, and the options host, port, user and secret", run.asUser(), strings.Join(refusals, "; "))
+	case run.Action == Restore || len(found) > 1:
+		return candidate{}, problem.New(problem.CommandFailed, "found only replicas or read-only servers (%s); name the primary with %s", strings.Join(replicas, " "), naming)
+	}
+	return found[0], nil
+}
+
+func (r *Run) address(host string) string { return net.JoinHostPort(host, r.Port) }
+
+func (r *Run) asUser() string {
+	if r.Login.User == "" {
+		return ""
+	}
+	return " as " + r.Login.User
+}

@@ -1,0 +1,68 @@
+package mysql
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"belay.dev/belay/internal/agent/database"
+	"belay.dev/belay/internal/storage/streams"
+)
+
+const (
+	accountsStream = "accounts.sql"
+	contentsStream = "contents.json"
+	dumpSuffix     = ".sql"
+)
+
+// contents is what a restore has to know about the dumps before it reads them. Backups of the first format lack it.
+type contents struct {
+	// LongestStatement is in bytes.
+	LongestStatement int `json:"longestStatement"`
+	// Gaps has the databases whose dump lacks something, by their escaped names.
+	Gaps map[string]gaps `json:"gaps,omitempty"`
+
+	mu sync.Mutex
+}
+
+// gaps is what a database's dump lacks. A restore must not take it for something that was made since.
+type gaps struct {
+	// Tables are the tables and views that were excluded or could not be read.
+	Tables []string `json:"tables,omitempty"`
+	// Kinds are those of which the account could not see or read every object.
+	Kinds []kind `json:"kinds,omitempty"`
+}
+
+func (g gaps) lacks(what kind) bool { return slices.Contains(g.Kinds, what) }
+
+func (g gaps) none() bool { return len(g.Tables)+len(g.Kinds) == 0 }
+
+func (c *contents) add(name string, lacking gaps, longest int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.LongestStatement = max(c.LongestStatement, longest); !lacking.none() {
+		c.Gaps[database.Escape(name)] = lacking
+	}
+}
+
+func (c *contents) store(ctx context.Context, to *streams.Writer) error {
+	return to.Put(ctx, contentsStream, 0, func(_ context.Context, out io.Writer) error { return json.NewEncoder(out).Encode(c) })
+}
+
+func readContents(ctx context.Context, from *streams.Reader) (*contents, error) {
+	if _, stored := from.Size(contentsStream); !stored {
+		return &contents{LongestStatement: largestPacket}, nil
+	}
+	found := &contents{}
+	text, err := from.Text(ctx, contentsStream)
+	if err == nil {
+		err = json.Unmarshal([]byte(text), found)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the backup's %s: %w", contentsStream, err)
+	}
+	return found, nil
+}

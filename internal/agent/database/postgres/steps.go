@@ -1,0 +1,230 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"belay.dev/belay/internal/agent/database/postgres/archive"
+	"belay.dev/belay/internal/agent/protocol"
+)
+
+// steps loads a dump of what existed on a server, and cannot be created afresh in the usual order:
+//   - Functions that name objects without their schema, and are called by an index, a constraint or a materialized view.
+//   - Rows that break a CHECK, a foreign key or a unique index.
+//   - Objects whose owners may no longer create them, or get that right only from the dump's last statements.
+//   - Objects that depend on a table which the backup left out.
+//
+// It relaxes the staged database for the load, and puts each thing back afterwards.
+type steps struct {
+	*loader
+	// c is a session in the staged database.
+	c conn
+	// These statements undo what has been relaxed.
+	unpin, revoke []string
+	checks        []check
+	// duplicates means that rows break some unique index, and omitted has the IDs of the indexes and keys that are left out.
+	duplicates bool
+	omitted    map[int]bool
+}
+
+// check is a CHECK constraint that has been taken off its table or domain.
+type check struct{ name, add, comment string }
+
+func (s *steps) load(ctx context.Context) error {
+	section := func(wanted archive.Section) func(*archive.Entry) bool {
+		return func(e *archive.Entry) bool { return e.Section == wanted }
+	}
+	// Event triggers come last, so that they see nothing of the load.
+	triggers, rest := s.entries.SplitWithDependents(func(e *archive.Entry) bool { return e.Is("EVENT TRIGGER") })
+	// An index is built as its table's owner, who may need the grants on any schema. An extension's schema does not exist yet.
+	schemas, rest := rest.Split(func(e *archive.Entry) bool { return e.Is("SCHEMA") })
+	schemaGrants, rest := rest.Split(func(e *archive.Entry) bool {
+		name, _, ok := match(tokenize(e.Name), "SCHEMA ?")
+		return ok && e.Is("ACL") && (name[0] == "public" || schemas.Find("SCHEMA", "", name[0]) != nil)
+	})
+	grants, rest := rest.Split((*archive.Entry).IsGrant)
+	views, rest := rest.Split(func(e *archive.Entry) bool { return e.Is("MATERIALIZED VIEW DATA") })
+	keys, rest := rest.SplitWithDependents(func(e *archive.Entry) bool { return e.Is("FK CONSTRAINT") })
+	keys, keyComments := keys.Split(func(e *archive.Entry) bool { return e.Is("FK CONSTRAINT") })
+	definitions, rest := rest.Split(section(archive.PreData))
+	data, indexes := rest.Split(section(archive.Data))
+	// Creating a table already calls the functions of its generated columns.
+	firstTable := max(slices.IndexFunc(definitions, func(e *archive.Entry) bool { return e.Is("TABLE") }), 0)
+
+	create := func(entries archive.Entries) func(context.Context) error {
+		return func(ctx context.Context) error { return s.create(ctx, entries, 1) }
+	}
+	for _, step := range []func(context.Context) error{
+		create(append(schemas, schemaGrants...)), s.openSchemas,
+		create(definitions[:firstTable]), s.pinSearchPaths,
+		create(definitions[firstTable:]), s.pinSearchPaths, s.removeChecks,
+		// One job keeps the dump's order, which the foreign keys between an extension's tables need.
+		func(ctx context.Context) error { return s.restore(ctx, s.into.staged, data, 1, exitOnError) },
+		s.addChecks,
+		func(ctx context.Context) error { return s.createIndexes(ctx, indexes) },
+		func(ctx context.Context) error { return s.addForeignKeys(ctx, keys) },
+		func(ctx context.Context) error { return s.c.exec(ctx, s.revoke...) },
+		create(append(keyComments, grants...)),
+		func(ctx context.Context) error { return s.refresh(ctx, views) },
+		func(ctx context.Context) error { return s.c.exec(ctx, s.unpin...) },
+		create(triggers),
+	} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var missingRelation = regexp.MustCompile(`^(relation|type|function) .* does not exist$`)
+
+// create passes over what needs a table that the backup has left out. A table that fails so still fails the load, at its rows.
+func (s *steps) create(ctx context.Context, entries archive.Entries, jobs int) error {
+	_, entries = entries.Split(s.describesOmitted)
+	if !s.notes.Partial {
+		return s.restore(ctx, s.into.staged, entries, jobs, exitOnError)
+	}
+	err := s.restore(ctx, s.into.staged, entries, 1)
+	failure, ok := errors.AsType[*clientError](err)
+	if !ok || failure.ignored == 0 || failure.ignored != len(failure.errors) || slices.ContainsFunc(failure.errors, func(text string) bool { return !missingRelation.MatchString(text) }) {
+		return err
+	}
+	s.run.Warnf("%q lacks objects that need a table which the backup left out: %s", s.into.name, job.Some(slices.Compact(failure.errors), ", "))
+	return nil
+}
+
+// openSchemas lets each owner use the schemas that it has objects in.
+func (s *steps) openSchemas(ctx context.Context) error {
+	seen := map[[2]string]bool{}
+	for _, entry := range s.entries {
+		pair := [2]string{entry.Schema, entry.Owner}
+		if entry.Schema == "" || entry.Owner == "" || seen[pair] {
+			continue
+		}
+		seen[pair] = true
+		// An extension's schema does not exist yet.
+		lacked, err := s.c.column(ctx, `SELECT privilege FROM pg_namespace, unnest('{USAGE, CREATE}'::text[]) privilege
+			WHERE nspname = $1 AND nspname !~ '^pg_' AND NOT has_schema_privilege($2::name, oid, privilege)`, entry.Schema, entry.Owner)
+		if len(lacked) > 0 {
+			what := strings.Join(lacked, ", ") + " ON SCHEMA " + ident(entry.Schema)
+			s.revoke, err = append(s.revoke, "REVOKE "+what+" FROM "+ident(entry.Owner)), s.c.exec(ctx, "GRANT "+what+" TO "+ident(entry.Owner))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const listUnpinned = `SELECT p.oid::regprocedure, pronamespace::regnamespace FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+	WHERE p.oid >= 16384 AND prokind = 'f' AND lanname NOT IN ('c', 'internal') AND pg_has_role(proowner, 'USAGE')
+	AND NOT EXISTS (SELECT FROM unnest(proconfig) setting WHERE setting LIKE 'search\_path=%')`
+
+// pinSearchPaths gives each function a search_path, since pg_restore runs with none, as does the server's own maintenance from version 17 on.
+func (s *steps) pinSearchPaths(ctx context.Context) error {
+	functions, err := s.c.query(ctx, listUnpinned)
+	var pin []string
+	for _, row := range functions {
+		path := row[1] + ", public"
+		if own := s.into.definition.searchPath(); own != "" {
+			path = own + ", " + path
+		}
+		pin, s.unpin = append(pin, "ALTER FUNCTION "+row[0]+" SET search_path = "+path), append(s.unpin, "ALTER FUNCTION "+row[0]+" RESET search_path")
+	}
+	if err != nil {
+		return err
+	}
+	return s.c.exec(ctx, pin...)
+}
+
+// listChecks takes an inherited constraint at its root, from where dropping and adding it reach the children.
+const listChecks = `SELECT format('"%s" of %s', conname, holder), format('ALTER %s %s DROP CONSTRAINT %I', kind, holder, conname),
+		format('ALTER %s %s ADD CONSTRAINT %I %s', kind, holder, conname, pg_get_constraintdef(c.oid)),
+		format('COMMENT ON CONSTRAINT %I ON %s %s IS %L', conname, nullif(kind, 'TABLE'), holder, obj_description(c.oid, 'pg_constraint'))
+	FROM pg_constraint c, LATERAL (SELECT CASE conrelid WHEN 0 THEN 'DOMAIN' ELSE 'TABLE' END kind,
+		CASE conrelid WHEN 0 THEN contypid::regtype::text ELSE conrelid::regclass::text END holder) h
+	WHERE c.oid >= 16384 AND contype = 'c' AND convalidated AND coninhcount = 0
+		AND NOT EXISTS (SELECT FROM pg_class WHERE oid = conrelid AND relkind = 'f')
+		AND NOT EXISTS (SELECT FROM pg_depend WHERE deptype = 'e' AND (classid, objid) IN (('pg_class'::regclass, conrelid), ('pg_type'::regclass, contypid)))
+		-- The server cannot check a domain again once it is part of another type.
+		AND NOT EXISTS (SELECT FROM pg_type t JOIN pg_attribute ON atttypid IN (t.oid, t.typarray) JOIN pg_class r ON r.oid = attrelid
+			WHERE t.oid = contypid AND (atttypid = typarray OR relkind = 'c'))
+	ORDER BY c.oid`
+
+func (s *steps) removeChecks(ctx context.Context) error {
+	rows, err := s.c.query(ctx, listChecks)
+	for _, row := range rows {
+		if err == nil {
+			s.checks, err = append(s.checks, check{row[0], row[2], row[3]}), s.c.exec(ctx, row[1])
+		}
+	}
+	return err
+}
+
+func (s *steps) addChecks(ctx context.Context) error {
+	for _, check := range s.checks {
+		err := s.c.exec(ctx, check.add)
+		if isRefusal(err) {
+			err = s.addUnchecked(ctx, check.name, check.add)
+		}
+		if err == nil {
+			err = s.c.exec(ctx, check.comment)
+		}
+		if err != nil {
+			return fmt.Errorf("adding the constraint %s: %w", check.name, err)
+		}
+	}
+	return nil
+}
+
+func (s *steps) addForeignKeys(ctx context.Context, keys archive.Entries) error {
+	for _, key := range keys {
+		name := key.Name
+		if parts, _ := find(tokenize(key.SQL), "? . ? ADD CONSTRAINT ?"); parts != nil {
+			name = fmt.Sprintf(`"%s" of %s.%s`, parts[2], parts[0], parts[1])
+		}
+		err := s.c.exec(ctx, key.SQL)
+		switch {
+		case codeOf(err) == foreignKeyViolation:
+			err = s.addUnchecked(ctx, name, strings.TrimRight(key.SQL, ";\n"))
+		case codeOf(err) == undefinedTable && s.notes.Partial:
+			s.run.Warnf("%q lacks the foreign key %s, whose table the backup left out", s.into.name, name)
+			err, s.omitted[key.ID] = nil, true
+		case codeOf(err) == invalidForeignKey && s.duplicates:
+			s.omit(ctx, key, "needs a unique index that is left out")
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("adding the foreign key %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (s *steps) addUnchecked(ctx context.Context, name, add string) error {
+	err := s.c.exec(ctx, add+" NOT VALID")
+	if codeOf(err) == wrongObjectType { // a foreign key of a partitioned table, before version 18
+		s.run.Warnf("rows of %q break the constraint %s, and the server cannot add it unchecked, so it is left out; correct those rows, and add it again", s.into.name, s.c.readable(ctx, name))
+		return nil
+	}
+	if err == nil {
+		s.run.Warnf("rows of %q break the constraint %s, so it is restored as NOT VALID and holds for new rows only; correct those rows, and run VALIDATE CONSTRAINT", s.into.name, s.c.readable(ctx, name))
+	}
+	return err
+}
+
+// refresh leaves a materialized view empty if its query fails, since no dump has its rows.
+func (s *steps) refresh(ctx context.Context, views archive.Entries) error {
+	for _, view := range views {
+		if err := s.c.exec(ctx, view.SQL); isRefusal(err) {
+			s.run.Warnf("the materialized view %s.%s in %q is not filled, since its query fails (%v); correct that, and run REFRESH MATERIALIZED VIEW", view.Schema, view.Name, s.into.name, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"belay.dev/belay/internal/agent/database/postgres/archive"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/suggest"
+)
+
+// table is one table of a dump, for the option table.
+type table struct {
+	*archive.Entry
+	db      string
+	entries archive.Entries
+	// members are the table and all of its partitions.
+	members archive.Entries
+}
+
+func (t table) sql() string { return ident(t.Schema, t.Name) }
+
+func isPartitioned(e *archive.Entry) bool {
+	_, at := find(tokenize(e.SQL), "PARTITION BY")
+	return at != nil
+}
+
+// restoreTable changes the live database in one transaction, and ends no session.
+func (r *restore) restoreTable(ctx context.Context) ([]string, error) {
+	t, err := r.findTable(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c, err := r.open(ctx, t.db)
+	if err != nil {
+		return nil, fmt.Errorf("cannot restore a table into %q (%w); restore the whole database with --option database=NAME and no table", t.db, err)
+	}
+	defer c.close()
+	// The dump's text is in the encoding that the database had, which may not be the one that it has.
+	d := definitionOf(t.entries)
+	setup := d.encoding + d.escapes + "SET row_security = off; SET xmloption = content; SET array_nulls = on;"
+	if monetary := r.notesOf(t.db).Monetary; monetary != "" {
+		setup += "SET lc_monetary = " + literal(monetary)
+	}
+	as := c.convert(ctx, r.run.Options.As, "UTF8", d.value("ENCODING"))
+	if err := c.exec(ctx, setup); err != nil {
+		return nil, err
+	}
+	exists, err := c.value(ctx, "SELECT to_regclass($1) IS NOT NULL", t.sql())
+	switch {
+	case err != nil:
+	case as != "":
+		err = r.copyTable(ctx, c, t, as)
+	case exists == "t":
+		err = r.refillTable(ctx, c, t)
+	default:
+		err = r.recreateTable(ctx, c, t)
+	}
+	if err != nil {
+		return nil, prefixed(err, "%q is as it was", t.db)
+	}
+	return []string{t.db}, nil
+}
+
+// findTable looks in each database, unless the option database names one.
+func (r *restore) findTable(ctx context.Context) (table, error) {
+	var found []table
+	var known, places []string
+	wanted := r.run.Options.Table
+	for _, db := range r.names() {
+		entries, err := r.readEntries(ctx, db)
+		if err != nil {
+			return table{}, err
+		}
+		encoding := definitionOf(entries).value("ENCODING")
+		_ = r.outside(ctx, func(c conn) error { // without a session, no table is found
+			for _, entry := range entries.OfKind("TABLE") {
+				name := c.convert(ctx, entry.Schema+"."+entry.Name, encoding, "UTF8")
+				if known = append(known, name); name == wanted || name == "public."+wanted && !strings.Contains(wanted, ".") {
+					found, places = append(found, table{Entry: entry, db: db, entries: entries, members: withPartitions(entries, entry)}), append(places, db)
+				}
+			}
+			return nil
+		})
+	}
+	switch {
+	case len(found) == 0:
+		return table{}, problem.New(problem.NoMatch, "the backup has no table %q, so nothing was changed; %s", wanted, suggest.Hint(wanted, known))
+	case len(found) > 1:
+		return table{}, problem.New(problem.Ambiguous, "several databases have a table %q (%s); name one with --option database=NAME", wanted, job.Some(quoteAll(places), ", "))
+	}
+	t := found[0]
+	for _, member := range t.members {
+		if t.entries.Find("TABLE DATA", member.Schema, member.Name) == nil && !isPartitioned(member) {
+			return table{}, problem.New(problem.NoMatch, "the backup left out the rows of %s.%s, so nothing was changed; use another backup", member.Schema, member.Name)
+		}
+	}
+	return t, nil
+}
+
+// withPartitions returns a table and its partitions at all levels. pg_dump attaches each in an entry of its own from version 14 on.
+func withPartitions(entries archive.Entries, parent *archive.Entry) archive.Entries {
+	members := archive.Entries{parent}
+	if !isPartitioned(parent) {
+		return members
+	}
+	for _, entry := range entries.OfKind("TABLE", "TABLE ATTACH") {
+		if !slices.Contains(entry.Needs, parent.ID) {
+			continue
+		}
+		if names, _ := find(tokenize(entry.SQL), "ALTER TABLE ONLY ? . ? ATTACH PARTITION"); slices.Equal(names, []string{parent.Schema, parent.Name}) {
+			if child := entries.Find("TABLE", entry.Schema, entry.Name); child != nil {
+				members = append(members, withPartitions(entries, child)...)
+			}
+		}
+	}
+	return members
+}
+
+// belongings returns the table with all that DROP TABLE takes with it, and names what else depends on it.
+func (t table) belongings() (own archive.Entries, dependents []string) {
+	taken := map[int]bool{}
+	for _, entry := range t.entries.Contents() {
+		depends := slices.ContainsFunc(entry.Needs, func(id int) bool { return taken[id] })
+		// The name of each of these begins with that of its table.
+		attached := slices.ContainsFunc(t.members, func(m *archive.Entry) bool {
+			return entry.Schema == m.Schema && strings.HasPrefix(entry.Name, m.Name+" ")
+		})
+		switch {
+		case slices.Contains(t.members, entry),
+			depends && entry.Is("TABLE DATA", "TABLE ATTACH", "INDEX", "INDEX ATTACH", "STATISTICS", "SEQUENCE", "SEQUENCE SET", "SEQUENCE OWNED BY", "ROW SECURITY", "COMMENT", "ACL", "SECURITY LABEL"),
+			depends && attached && entry.Is("DEFAULT", "CONSTRAINT", "CHECK CONSTRAINT", "FK CONSTRAINT", "TRIGGER", "RULE", "POLICY"):
+			own, taken[entry.ID] = append(own, entry), true
+		case depends && !entry.Is("MATERIALIZED VIEW DATA"):
+			dependents = append(dependents, strings.ToLower(entry.Kind)+" "+entry.Name)
+		}
+	}
+	return own, dependents
+}
+
+// recreateTable restores a table that has been dropped.
+func (r *restore) recreateTable(ctx context.Context, c conn, t table) error {
+	r.run.Logf("Creating the table %s in %q.", r.run.Options.Table, t.db)
+	dump, err := r.fetch(ctx, t.db)
+	if err != nil {
+		return err
+	}
+	defer dump.remove()
+	own, dependents := t.belongings()
+	l := r.newLoader(replacement{name: t.db}, dump)
+	l.entries = own
+	if err := l.checkTablespaces(ctx, c); err != nil {
+		return err
+	}
+	if err := l.restore(ctx, t.db, own, 1, "--single-transaction"); err != nil {
+		return fmt.Errorf("%w; the table needs its schema, its roles, and the types, functions and rows that it refers to. To get only its rows, add --option as=NAME", err)
+	}
+	if len(dependents) > 0 {
+		r.run.Warnf("the table is restored without what depended on it: %s", job.Some(dependents, ", "))
+	}
+	_ = c.exec(ctx, "ANALYZE "+t.sql()) // autovacuum does it otherwise
+	return nil
+}

@@ -1,0 +1,172 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	redigo "github.com/gomodule/redigo/redis"
+
+	"belay.dev/belay/internal/base/errs"
+)
+
+// errNoRoom means that the backup cannot be loaded beside the live keys, and that the server is as it was.
+var errNoRoom = errors.New("the server cannot hold the backup beside its keys")
+
+// loadBeside loads each database into a spare one, and then swaps them all in one transaction.
+func (r *restore) loadBeside(ctx context.Context) error {
+	about, err := r.awaitFreed(ctx)
+	if err != nil {
+		return err
+	}
+	ceiling, err := r.checkRoom(about)
+	if err != nil {
+		return err
+	}
+	spares, err := r.chooseSpares(about)
+	if err != nil {
+		return err
+	}
+	// A server that evicts would pay for an estimate that is too low with its live keys.
+	if about.number(settingMemory) > 0 && about["maxmemory_policy"] != "noeviction" {
+		if err := r.rehearse(ctx, true); err != nil {
+			return err
+		}
+		if _, err := r.checkRoom(about); err != nil {
+			return err
+		}
+	}
+	if err = r.stage(ctx, spares, ceiling); err == nil {
+		err = r.begin()
+	}
+	if err == nil {
+		err = r.swap(spares)
+	}
+	if removeErr := r.removeLeftovers(); removeErr != nil {
+		r.run.Warnf("the databases %v still hold keys that the restore no longer needs (%v); restore again, or empty them", r.leftovers, removeErr)
+		if errors.Is(err, errNoRoom) {
+			return removeErr
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return r.emptyOthers(spares)
+}
+
+// checkRoom returns the memory that the server must stay below, or 0 if there is no live key to lose.
+func (r *restore) checkRoom(about info) (ceiling int64, err error) {
+	switch {
+	case r.clustered():
+		return 0, fmt.Errorf("%w: a node of a cluster does not swap databases", errNoRoom)
+	case r.indexed || slices.ContainsFunc(r.wanted.numbers(), func(number int) bool { return r.wanted.databases[number].ofModule }):
+		return 0, fmt.Errorf("%w: modules do not follow a swap of databases", errNoRoom)
+	case len(about.keyspace()) == 0 && about.number(settingMemory) == 0:
+		return 0, nil
+	}
+	ceiling = memoryCeiling(about, r.run.Env["BELAY_HOSTS"] != "")
+	if needed := about.number("used_memory") + peakMemory(r.memory, r.wanted.largest); needed+batchMemory > ceiling {
+		return 0, fmt.Errorf("%w: that takes about %d bytes of memory, and it is not known to have more than %d", errNoRoom, needed, ceiling)
+	}
+	return ceiling, nil
+}
+
+// batchMemory is what the two batches that are under way may add, if the server stores their keys less tightly than the source did.
+const batchMemory = 8 * batchWeight
+
+// stage loads the spare databases, and stops before the server comes to its ceiling.
+func (r *restore) stage(ctx context.Context, spares map[int]int, ceiling int64) error {
+	for _, spare := range spares {
+		if err := r.mark(spare); err != nil {
+			return err
+		}
+	}
+	var watch func() error
+	if ceiling > 0 {
+		watch = func() error {
+			about, err := parseInfo(r.do("INFO", "memory"))
+			if err == nil && about.number("used_memory")+batchMemory > ceiling {
+				return fmt.Errorf("%w: its memory has come close to %d bytes", errNoRoom, ceiling)
+			}
+			return err
+		}
+	}
+	sent, err := r.load(ctx, spares, watch)
+	if refusedWith(err, "OOM") {
+		return fmt.Errorf("%w: it has come to its maxmemory", errNoRoom)
+	}
+	if err != nil {
+		return err
+	}
+	about, err := r.info()
+	for number, spare := range spares {
+		if err == nil && about.keyspace()[spare].all > sent[number]+1 {
+			return r.withdraw(ctx, number, spare)
+		}
+	}
+	return err
+}
+
+// withdraw takes only the backup's keys out of a spare database, which a client has begun to use.
+func (r *restore) withdraw(ctx context.Context, number, spare int) error {
+	r.leftovers = slices.DeleteFunc(r.leftovers, func(other int) bool { return other == spare })
+	if err := errors.Join(r.unload(ctx, map[int]int{number: spare}), r.use(spare)); err != nil {
+		return err
+	}
+	if err := r.exec("DEL", marker); err != nil {
+		return err
+	}
+	return problem.New(problem.InUse, "a client has written to the database %d, which was empty and held a copy for the restore, so nothing was changed; stop the clients, and restore again", spare)
+}
+
+// swap leaves the old keys in the spare databases, and the markers with them.
+func (r *restore) swap(spares map[int]int) error {
+	var commands [][]any
+	for _, number := range slices.Sorted(maps.Keys(spares)) {
+		spare := spares[number]
+		if err := r.checkMarker(spare); err != nil {
+			return err
+		}
+		commands = append(commands, []any{"SELECT", spare}, []any{"DEL", marker}, []any{"SWAPDB", number, spare}, markCommand)
+		r.selected = -1 // not known if the transaction fails
+	}
+	if err := r.exec("MULTI"); err != nil {
+		return err
+	}
+	for _, command := range commands {
+		_ = r.driver.Send(command[0].(string), command[1:]...) // an error comes again below
+	}
+	replies, err := redigo.Values(r.do("EXEC"))
+	for _, reply := range replies {
+		if failure, failed := reply.(redigo.Error); failed {
+			err = failure
+		}
+	}
+	if errors.Is(err, redigo.ErrNil) {
+		err = errStagingGone
+	}
+	if err != nil {
+		return fmt.Errorf("cannot swap the databases (%w)", err)
+	}
+	r.run.Logf("Swapped in the databases %v.", r.wanted.numbers())
+	return nil
+}
+
+var errStagingGone = errors.New("a client has emptied a database that held a copy for the restore")
+
+// checkMarker also makes the transaction fail if the marker goes before that.
+func (r *restore) checkMarker(spare int) error {
+	if err := r.use(spare); err != nil {
+		return err
+	}
+	if err := r.exec("WATCH", marker); err != nil {
+		return err
+	}
+	exists, err := redigo.Bool(r.do("EXISTS", marker))
+	if err == nil && !exists {
+		return errStagingGone
+	}
+	return err
+}

@@ -1,0 +1,98 @@
+package redis
+
+import (
+	"context"
+	"io"
+	"strconv"
+	"time"
+
+	"belay.dev/belay/internal/agent/database/redis/rdb"
+	"belay.dev/belay/internal/base/errs"
+)
+
+// pass reads the backup once, and calls send for each key of the databases in into.
+// It has a connection of its own, since one that fails is left in the middle of a command.
+func (r *restore) pass(ctx context.Context, into map[int]int, afterBatch func() error, send func(*pipeline, keyReader, *rdb.Key) error) error {
+	c, err := r.endpoint.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.hangUp()
+	p := newPipeline(c)
+	p.afterBatch = afterBatch
+	return r.source.read(func(keys keyReader) error {
+		return p.each(keys, into, func(key *rdb.Key) error { return send(p, keys, key) })
+	})
+}
+
+// hangUp waits until the server has run all that was sent, so that no key arrives after its database has been emptied.
+func (c *conn) hangUp() {
+	defer c.close()
+	if socket, canHalfClose := c.socket.(interface{ CloseWrite() error }); canHalfClose && socket.CloseWrite() == nil {
+		_ = c.socket.SetReadDeadline(time.Now().Add(loginTimeout))
+		_, _ = io.Copy(io.Discard, c.socket)
+	}
+}
+
+const progressSteps = 1000
+
+// load sends each database to the one that into names, and checks that all keys are there. It returns how many it has sent of each.
+func (r *restore) load(ctx context.Context, into map[int]int, afterBatch func() error) (sent map[int]int64, err error) {
+	before, err := r.info()
+	if err != nil {
+		return nil, err
+	}
+	sent = map[int]int64{}
+	var count, total int64
+	for _, d := range r.wanted.databases {
+		total += d.all
+	}
+	defer r.source.loaded(1)
+	err = r.pass(ctx, into, afterBatch, func(p *pipeline, keys keyReader, key *rdb.Key) error {
+		sent[key.Database]++
+		if count++; count%(total/progressSteps+1) == 0 {
+			r.source.loaded(float64(count) / float64(total))
+		}
+		_, err := p.restore(keys, key.Name, key.Expiry, r.largeSize(key), loadOptions(key)...)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	after, err := r.info()
+	if err != nil {
+		return nil, err
+	}
+	if evicted := after.number("evicted_keys") - before.number("evicted_keys"); evicted > 0 {
+		return nil, problem.New(problem.CommandFailed, "the server has evicted %d keys during the load; raise maxmemory, and restore again", evicted)
+	}
+	for _, number := range r.wanted.numbers() {
+		held, lasting := after.keyspace()[into[number]].all, r.wanted.databases[number].lasting
+		if held < lasting {
+			return nil, problem.New(problem.Disturbed, "the database %d has %d keys after the load, and should have at least %d; stop the clients, and restore again", into[number], held, lasting)
+		}
+		r.run.Logf("Loaded %d keys of the database %d.", sent[number], number)
+	}
+	return sent, nil
+}
+
+// largeSize is 0 for a value that is not large.
+func (r *restore) largeSize(key *rdb.Key) int64 {
+	return r.wanted.databases[key.Database].large[string(key.Name)]
+}
+
+var plainOptions = []string{"REPLACE", "ABSTTL"}
+
+func loadOptions(key *rdb.Key) []string {
+	switch {
+	case key.Idle >= 0:
+		return []string{"REPLACE", "ABSTTL", "IDLETIME", strconv.FormatInt(key.Idle, 10)}
+	case key.Frequency >= 0:
+		return []string{"REPLACE", "ABSTTL", "FREQ", strconv.FormatInt(key.Frequency, 10)}
+	}
+	return plainOptions
+}
+
+func (r *restore) unload(ctx context.Context, from map[int]int) error {
+	return r.pass(ctx, from, nil, func(p *pipeline, _ keyReader, key *rdb.Key) error { return p.command("DEL", key.Name) })
+}

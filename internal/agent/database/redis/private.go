@@ -1,0 +1,78 @@
+package redis
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"belay.dev/belay/internal/agent/database"
+)
+
+const (
+	// officialModules is where the official image keeps the modules for JSON and the like.
+	officialModules = "/usr/local/lib/redis/modules/*.so"
+	// unknownDatabases is for a backup that does not say how many its server had.
+	unknownDatabases = "4096"
+)
+
+// startPrivate starts a server that has no port, with the source's settings. It loads the snapshot of that name in the scratch folder, if there is one.
+func startPrivate(ctx context.Context, run *database.Run, source database.Manifest, snapshot string) (*server, error) {
+	programs := []string{"redis-server", "valkey-server"}
+	if strings.HasPrefix(source.Version, "Valkey") {
+		slices.Reverse(programs)
+	}
+	program, err := database.FindTool(programs...)
+	if err != nil {
+		return nil, err
+	}
+	// A socket's path has to be short, so the worker enters the folder as well.
+	if err := os.Chdir(run.Scratch); err != nil {
+		return nil, err
+	}
+	socket := rand.Text() + ".sock"
+	args := []string{"--port", "0", "--unixsocket", socket, "--dir", ".", "--dbfilename", snapshot, "--save", "", "--appendonly", "no"}
+	args = slices.Concat(args, settingArgs(source), run.Options.ServerArgs)
+	start := func(args []string) (started *server, err error) {
+		process, err := database.StartPrivate(ctx, database.NewTool(ctx, program, args...), func() (err error) {
+			started, err = open(ctx, run, endpoint{network: "unix", address: socket})
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		started.private = process
+		return started, nil
+	}
+	if modules := moduleArgs(); len(modules) > 0 && !slices.Contains(args, "--loadmodule") {
+		if started, err := start(slices.Concat(args, modules)); err == nil {
+			return started, nil
+		}
+	}
+	return start(args)
+}
+
+// settingArgs takes only known names, so a manifest cannot make the server do anything else.
+func settingArgs(source database.Manifest) []string {
+	args := []string{"--" + settingDatabases, cmp.Or(source.Settings[settingDatabases], unknownDatabases)}
+	for _, name := range drilledSettings {
+		if value := source.Settings[name]; value != "" && name != settingDatabases {
+			args = append(args, "--"+name, value)
+		}
+	}
+	return args
+}
+
+func moduleArgs() (args []string) {
+	modules, _ := filepath.Glob(officialModules) // the pattern is valid
+	for _, module := range modules {
+		args = append(args, "--loadmodule", module)
+	}
+	return args
+}
+
+func (s *server) stopPrivate() { s.private.Stop(syscall.SIGKILL) }

@@ -1,0 +1,109 @@
+package kando
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/agent/podexec"
+	"belay.dev/belay/internal/base/redact"
+	"belay.dev/belay/internal/base/errs"
+)
+
+// execCommand is the command of a KubeExec's worker.
+func execCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "exec", Hidden: true, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := untilStopped(cmd.Context())
+			defer stop()
+			dir, err := workerDir("exec")
+			if err != nil {
+				return err
+			}
+			spec, err := dir.ReadJob()
+			if err != nil {
+				return err
+			}
+			state := job.Transfer{Command: "exec", Cause: true}
+			update, err := dir.BeginTransfer(state)
+			if err != nil {
+				return err
+			}
+			err = execAll(ctx, dir, spec)
+			// If it was told to stop, the cause lies elsewhere.
+			state.Done, state.Error, state.Cause = true, problem.From(err), ctx.Err() == nil
+			return errors.Join(err, update(state))
+		},
+	}
+}
+
+func execAll(ctx context.Context, dir job.Dir, spec job.Job) error {
+	if spec.Exec == nil {
+		return problem.New(problem.Invalid, "kando exec is Belay's own; use the function KubeExec")
+	}
+	server, err := kubeexec.InCluster()
+	if err != nil {
+		return err
+	}
+	masker := mask.New(spec.Secrets)
+	secret := slices.ContainsFunc(spec.Exec.Command, func(word string) bool { return masker.String(word) != word })
+	var turn sync.Mutex
+	var group sync.WaitGroup
+	errs := make([]error, len(spec.Exec.Targets))
+	for i, target := range spec.Exec.Targets {
+		group.Go(func() {
+			stdout, stderr := job.NewLines(inTurn{os.Stdout, &turn}), job.NewLines(inTurn{os.Stderr, &turn})
+			command := kubeexec.Command{Target: target, Words: spec.Exec.Command, Stdout: stdout, Stderr: stderr, Secret: secret}
+			if command.Data = os.Getenv(inStreamVariable) != ""; command.Data {
+				command.Stdout = os.Stdout
+			}
+			if spec.Exec.Lend {
+				errs[i] = runWithKando(ctx, server, dir, command)
+			} else {
+				errs[i] = server.Run(ctx, command)
+			}
+			stdout.Finish()
+			stderr.Finish()
+		})
+	}
+	group.Wait()
+	return errors.Join(errs...)
+}
+
+// runWithKando leaves a container that cannot be lent ours to any kando that it has.
+func runWithKando(ctx context.Context, server kubeexec.Server, dir job.Dir, command kubeexec.Command) error {
+	mirror := job.Mirror{Dir: dir}
+	loan, err := server.Lend(ctx, command.Target, nil, mirror.Update)
+	if problem.Is(err, problem.ToolUnusable) {
+		fmt.Fprintf(command.Stderr, "%v; trying its own kando, which reports no progress\n", err)
+		return server.Run(ctx, command)
+	}
+	if err != nil {
+		return err
+	}
+	defer loan.End()
+	loan.Equip(&command)
+	err = server.Run(ctx, command)
+	return cmp.Or(err, loan.Settle(ctx))
+}
+
+// inTurn lets one stream at a time write to the pipe that standard output and error share.
+type inTurn struct {
+	out  io.Writer
+	turn *sync.Mutex
+}
+
+func (w inTurn) Write(data []byte) (int, error) {
+	w.turn.Lock()
+	defer w.turn.Unlock()
+	return w.out.Write(data)
+}

@@ -1,0 +1,74 @@
+// Package kando is the command that scripts call from inside a phase.
+package kando
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+)
+
+// Main runs kando and returns its exit status.
+func Main(args []string) int {
+	root := &cobra.Command{
+		Use:   "kando",
+		Short: "Talk to Belay from inside a phase",
+
+		SilenceErrors: true, SilenceUsage: true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		TraverseChildren:  true,
+		Args:              cobra.NoArgs,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	addVerbosity(root.PersistentFlags())
+	root.AddCommand(
+		outputCommand(), replacingCommand(), overwritingCommand(), failCommand(), execCommand(), guestCommand(),
+		streamCommand("backup-stream", "Store what CMD prints in the action's repository, only if CMD succeeds",
+			"kando backup-stream shop.sql -- pg_dump shop", backupStream),
+		streamCommand("restore-stream", "Give a stored stream to CMD, which is killed if the stream breaks",
+			"kando restore-stream shop.sql -- psql shop", restoreStream),
+		listStreamsCommand(), locationCommand(), databaseCommand(), rdsCommand(),
+		refusedCommand("chronicle", "run `kando location push` from a Schedule"),
+		refusedCommand("stream", "use `kando backup-stream` with a Repository, or `kando location push`"),
+		refusedCommand("process", "run the command as a phase of its own, which outlives the operator"),
+	)
+	root.SetArgs(args)
+	if err := root.Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, "kando:", err)
+		return 1
+	}
+	return 0
+}
+
+func addVerbosity(flags *pflag.FlagSet) {
+	flags.StringP("verbosity", "v", "warn", "accepted for Kanister's Blueprints; has no effect")
+}
+
+// refusedCommand is one of Kanister's that Belay does not have.
+func refusedCommand(verb, alternative string) *cobra.Command {
+	return &cobra.Command{
+		Use: verb, Hidden: true, DisableFlagParsing: true,
+		RunE: func(*cobra.Command, []string) error {
+			refusal := problem.New(problem.Invalid, "Belay has no `kando %s`; %s", verb, alternative)
+			// A script that hides the status must not pass for a backup.
+			if dir, err := workerDir(verb); err == nil {
+				_, _ = dir.BeginTransfer(job.Transfer{Done: true, Error: refusal})
+			}
+			return refusal
+		},
+	}
+}
+
+func workerDir(verb string) (job.Dir, error) {
+	dir := job.Dir(os.Getenv(job.Variable))
+	if dir == "" {
+		return "", fmt.Errorf("%s works only inside a phase, where %s is set; run the Blueprint with `belay run`", verb, job.Variable)
+	}
+	return dir, nil
+}
+
+func wantsHelp(args []string) bool { return len(args) == 1 && (args[0] == "-h" || args[0] == "--help") }

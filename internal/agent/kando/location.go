@@ -1,0 +1,153 @@
+package kando
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/storage/objectstore"
+	"belay.dev/belay/internal/base/errs"
+)
+
+const locationUsage = "write push FILE|-, pull FILE|- or delete, with --profile '{{ toJson .Profile }}' and --path PATH"
+
+// location is one command on a Profile's bucket.
+type location struct {
+	profile, path string
+	// file is - for a standard stream.
+	file    string
+	store   *objectstore.Store
+	options objectstore.Options
+	// dir is empty outside a phase.
+	dir job.Dir
+
+	mu     sync.Mutex
+	state  job.Transfer
+	update func(job.Transfer) error
+}
+
+func locationCommand() *cobra.Command {
+	l := &location{dir: job.Dir(os.Getenv(job.Variable)), state: job.Transfer{Command: "kando location"}}
+	command := &cobra.Command{
+		Use:   "location (push FILE|- | pull FILE|- | delete)",
+		Short: "Write, read or delete an object in a Profile's bucket",
+		Example: `  pg_dumpall | gzip | kando location push --profile '{{ toJson .Profile }}' --path shop/dump.gz -
+  kando location pull --profile '{{ toJson .Profile }}' --path shop/dump.gz - | gunzip | psql`,
+		// Even wrong usage has to reach the agent, which fails the phase.
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			flags := cmd.Flags()
+			wrong := flags.Parse(args)
+			if help, _ := flags.GetBool("help"); help {
+				return cmd.Help()
+			}
+			// A reader that leaves, or a log that breaks, is an error to report and no reason to die.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			return l.report(func() error { return l.run(cmd.Context(), flags.Args(), wrong) })
+		},
+	}
+	flags := command.Flags()
+	flags.SetOutput(io.Discard)
+	flags.StringVarP(&l.profile, "profile", "p", "", "the Profile, as JSON")
+	flags.StringVarP(&l.path, "path", "s", "", "the object's name below the Profile's prefix")
+	flags.StringP("output-name", "o", "", "accepted for Kanister's Blueprints; has no effect")
+	flags.StringP("kopia-snapshot", "k", "", "accepted for Kanister's Blueprints; has no effect")
+	return command
+}
+
+func (l *location) run(ctx context.Context, words []string, wrong error) error {
+	// No word is repeated, since a profile that lost its quotes would be among them.
+	if unknown, ok := errors.AsType[*pflag.NotExistError](wrong); ok && unknown.GetSpecifiedShortnames() == "" {
+		return problem.New(problem.Invalid, "it has no flag --%.20s; %s", unknown.GetSpecifiedName(), locationUsage)
+	}
+	var move func(context.Context) error
+	switch {
+	case wrong != nil:
+	case len(words) == 2 && words[0] == "push":
+		move, l.file = l.push, words[1]
+	case len(words) == 2 && words[0] == "pull":
+		move, l.file = l.pull, words[1]
+	case len(words) == 1 && words[0] == "delete":
+		move = l.delete
+	}
+	if move == nil {
+		return problem.New(problem.Invalid, "wrong usage; %s", locationUsage)
+	}
+	l.change(func(t *job.Transfer) { t.Command += " " + words[0] })
+	if err := l.open(); err != nil {
+		return err
+	}
+	return move(ctx)
+}
+
+func (l *location) open() error {
+	text := cmp.Or(l.profile, os.Getenv(job.ProfileVariable))
+	if text == "" {
+		return problem.New(problem.Invalid, "no profile was given; add --profile '{{ toJson .Profile }}'")
+	}
+	profile, err := objectstore.ParseProfile([]byte(text))
+	if err != nil {
+		return err
+	}
+	var spec job.Job
+	if l.dir != "" {
+		spec, _ = l.dir.ReadJob() // a kando that is lent to another container has none
+	}
+	l.options = spec.StoreOptions(os.Stderr)
+	l.store, err = objectstore.Open(profile, l.options)
+	return err
+}
+
+// report keeps the agent informed while work runs, and of how it ended.
+func (l *location) report(work func() error) (err error) {
+	if l.dir == "" {
+		return work()
+	}
+	if l.update, err = l.dir.BeginTransfer(l.state); err != nil {
+		return err
+	}
+	ended := make(chan error)
+	go func() { ended <- work() }()
+	for ticks := time.Tick(reportInterval); ; {
+		select {
+		case <-ticks:
+			_ = l.save() // progress is best effort
+		case err := <-ended:
+			l.change(func(t *job.Transfer) { t.Done, t.Error = true, problem.From(err) })
+			return errors.Join(err, l.save())
+		}
+	}
+}
+
+func (l *location) change(edit func(*job.Transfer)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	edit(&l.state)
+}
+
+func (l *location) save() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.update == nil {
+		return nil
+	}
+	return l.update(l.state)
+}
+
+// staged is what the phase has pushed so far.
+func (l *location) staged() (objectstore.Batch, error) {
+	if l.dir == "" {
+		return nil, nil
+	}
+	return l.dir.Uploads()
+}

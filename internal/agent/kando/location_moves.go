@@ -1,0 +1,148 @@
+package kando
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/storage/objectstore"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/progress"
+)
+
+const (
+	standardStream = "-"
+	abandonLimit   = 10 * time.Second
+)
+
+func (l *location) push(ctx context.Context) error {
+	source, err := l.source()
+	if err != nil {
+		return err
+	}
+	ctx, stop := untilStopped(ctx)
+	defer stop()
+	upload, err := l.store.Begin(ctx, l.path)
+	if err != nil {
+		return err
+	}
+	// The agent learns of the upload first, so that it can abandon that of a kando that was killed.
+	if err = l.note(upload); err == nil {
+		upload, err = l.store.Send(ctx, upload, source, l.arrived)
+	}
+	if err == nil {
+		err = l.note(upload)
+	}
+	if err == nil && upload.Size == 0 {
+		l.warn(upload.Key + " is empty; without pipefail, a dump that fails goes unnoticed")
+	}
+	if l.dir != "" {
+		return err
+	}
+	if err == nil {
+		err = objectstore.Batch{upload}.Publish(ctx, l.options)
+	}
+	if err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonLimit)
+		defer cancel()
+		_ = objectstore.Batch{upload}.Abandon(ctx, l.options) // the first error is the one that helps
+	}
+	return err
+}
+
+func (l *location) warn(warning string) {
+	fmt.Fprintln(os.Stderr, "kando: warning:", warning)
+	l.change(func(t *job.Transfer) { t.Warnings = []string{warning} })
+}
+
+func (l *location) note(upload objectstore.Staged) error {
+	l.change(func(t *job.Transfer) { t.Staged = &upload })
+	return l.save()
+}
+
+// source counts a stream as it is read, since its pace is the producer's. A file counts as it arrives.
+func (l *location) source() (io.Reader, error) {
+	file := os.Stdin
+	var err error
+	if l.file != standardStream {
+		if file, err = os.Open(l.file); err != nil {
+			return nil, problem.New(problem.SourceMissing, "%v; name a file to push, or - for standard input", err)
+		}
+	}
+	info, err := file.Stat()
+	if err != nil || info.IsDir() {
+		return nil, problem.New(problem.Invalid, "%s is no file; to push a folder, pipe it through tar", file.Name())
+	}
+	if !info.Mode().IsRegular() {
+		return io.TeeReader(file, l.counter()), nil
+	}
+	offset, err := file.Seek(0, io.SeekCurrent)
+	l.change(func(t *job.Transfer) { t.Size = max(info.Size()-offset, 0) })
+	return file, err
+}
+
+func (l *location) counter() io.Writer {
+	return &progress.Counter{Report: func(total int64) { l.change(func(t *job.Transfer) { t.Bytes = total }) }}
+}
+
+func (l *location) arrived(bytes int64) {
+	l.change(func(t *job.Transfer) {
+		t.Stored += bytes
+		t.Bytes = max(t.Bytes, t.Stored)
+	})
+}
+
+func (l *location) pull(ctx context.Context) error {
+	staged, err := l.staged()
+	if err != nil {
+		return err
+	}
+	object, err := l.store.Find(ctx, l.path, staged)
+	if err != nil {
+		return err
+	}
+	l.change(func(t *job.Transfer) { t.Size = object.Size })
+	file := os.Stdout
+	if l.file != standardStream {
+		if file, err = os.OpenFile(l.file, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666); err != nil {
+			return problem.New(problem.Failed, "%v; name a file that may be written, or - for standard output", err)
+		}
+	}
+	err = cmp.Or(l.store.Pull(ctx, object, io.MultiWriter(file, l.counter())), file.Close())
+	_, local := errors.AsType[*fs.PathError](err)
+	switch {
+	case errors.Is(err, syscall.EPIPE):
+		return problem.New(problem.CommandFailed, "the command that reads %s stopped before its end; see its error in the log or, if that is meant, follow it with `cat >/dev/null`", object.Key)
+	case errors.Is(err, syscall.ENOSPC):
+		return problem.New(problem.DiskFull, "%v; make room for %d bytes", err, object.Size)
+	case local:
+		return problem.New(problem.Failed, "%v; pull to another place", err)
+	}
+	return err
+}
+
+func (l *location) delete(ctx context.Context) error {
+	staged, err := l.staged()
+	if err != nil {
+		return err
+	}
+	place, vacant := l.store.Vacant(ctx, l.path)
+	withdrawn, err := l.store.Delete(ctx, l.path, staged)
+	if vacant && err == nil && len(withdrawn) == 0 {
+		l.warn("there is nothing to delete at " + place + "; unless it is gone already, check the path and the Profile's prefix")
+	}
+	for _, upload := range withdrawn {
+		// The push's own transfer is not this process's to change.
+		if _, err := l.dir.BeginTransfer(job.Transfer{Command: "kando location delete", Done: true, Staged: &upload}); err != nil {
+			return err
+		}
+	}
+	return err
+}

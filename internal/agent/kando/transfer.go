@@ -1,0 +1,152 @@
+package kando
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/proc"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/base/programs"
+)
+
+const reportInterval = 200 * time.Millisecond
+
+// transfer is one stream on its way to or from the repository.
+type transfer struct {
+	dir     job.Dir
+	job     job.Job
+	name    string
+	command []string
+
+	state  job.Transfer
+	update func(job.Transfer) error
+
+	mu sync.Mutex
+	// unreported is the state that a timer is about to report.
+	unreported *job.Transfer
+}
+
+func streamCommand(verb, short, example string, move func(context.Context, *transfer) error) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " NAME -- CMD [ARG...]", Short: short, Example: "  " + example,
+		// Even wrong usage has to reach the agent, which fails the phase.
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if wantsHelp(args) {
+				return cmd.Help()
+			}
+			label := strings.Join(append([]string{"kando", verb}, args[:min(len(args), 1)]...), " ")
+			return runTransfer(cmd.Context(), verb, label, func(ctx context.Context, t *transfer) error {
+				if err := t.prepare(args); err != nil {
+					return err
+				}
+				return move(ctx, t)
+			})
+		},
+	}
+}
+
+func untilStopped(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+}
+
+// runTransfer tells the agent that move has begun, and how it has ended. The label begins the message of a failure.
+func runTransfer(ctx context.Context, verb, label string, move func(context.Context, *transfer) error) error {
+	ctx, stop := untilStopped(ctx)
+	defer stop()
+	// The log's pipe breaks when the agent dies, and that must not cut kando short.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	dir, err := workerDir(verb)
+	if err != nil {
+		return err
+	}
+	t := &transfer{dir: dir}
+	if t.job, err = t.dir.ReadJob(); err != nil {
+		return err
+	}
+	t.state.Command = label
+	if t.update, err = t.dir.BeginTransfer(t.state); err != nil {
+		return err
+	}
+	err = move(ctx, t)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.state.Done, t.state.Error = true, problem.From(err)
+	t.unreported = nil
+	return errors.Join(err, t.update(t.state))
+}
+
+func (t *transfer) prepare(args []string) error {
+	if len(args) < 3 || args[1] != "--" {
+		return problem.New(problem.Invalid, "wrong usage; write NAME -- CMD [ARG...]")
+	}
+	t.name, t.command = strings.TrimPrefix(args[0], "/"), args[2:]
+	if !fs.ValidPath(t.name) || t.name == "." {
+		return problem.New(problem.Invalid, "%q cannot name a stream; use a file name such as shop.sql or db/shop.sql", args[0])
+	}
+	return prepareRestic(t.dir, t.job)
+}
+
+// prepareRestic gives restic the job's environment, not the script's, which may hold keys for another store.
+func prepareRestic(dir job.Dir, spec job.Job) error {
+	if spec.Restic == nil {
+		return problem.New(problem.Invalid, "the action has no repository; give one with --repository")
+	}
+	spec.Restic.BaseEnv = append(tools.Environ(spec.Env), job.Variable+"="+string(dir))
+	spec.Restic.Log = os.Stderr
+	return nil
+}
+
+func (t *transfer) counter() *progress.Counter {
+	return &progress.Counter{Report: func(total int64) {
+		t.change(func(state *job.Transfer) { state.Bytes = total })
+	}}
+}
+
+// count adds to the bytes that were moved, and to those that the repository has grown by.
+func (t *transfer) count(moved, stored int64) {
+	t.change(func(state *job.Transfer) { state.Bytes, state.Stored = state.Bytes+moved, state.Stored+stored })
+}
+
+// change reports by a timer, so that a stream which pauses shows all that it has moved.
+func (t *transfer) change(edit func(*job.Transfer)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if edit(&t.state); t.unreported == nil {
+		t.unreported = &job.Transfer{}
+		time.AfterFunc(reportInterval, t.report)
+	}
+	*t.unreported = t.state
+}
+
+func (t *transfer) report() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.unreported != nil {
+		_ = t.update(*t.unreported) // progress is best effort
+		t.unreported = nil
+	}
+}
+
+// commandError says how CMD failed.
+func (t *transfer) commandError(err error, consequence string) error {
+	name := filepath.Base(t.command[0])
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		status, _ := exit.Sys().(syscall.WaitStatus)
+		return problem.New(problem.CommandFailed, "%s %s%s", name, proc.Describe(status), consequence)
+	}
+	return problem.New(problem.CommandFailed, "%s: %v%s", name, err, consequence)
+}

@@ -1,0 +1,149 @@
+package kubeexec
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"path"
+	"strconv"
+	"strings"
+
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+)
+
+// wrapper takes the command from its first line of input, since the arguments of an exec go into
+// audit logs. A second line, or the end of input, ends the command: a runtime leaves it running
+// when its stream closes. $1 is printed before the command's output, and $2 after it on success.
+const wrapper = `first=$1 last=$2 nl='
+'
+IFS= read -r words || exit 125
+eval "set -- $words"
+printf %s "$first"
+exec 3<&0 </dev/null
+"$@" 3<&- &
+child=$!
+(
+  trap '' TERM
+  read -r words <&3
+  kill -TERM -$$ || kill -TERM $child
+  sleep 1
+  kill -KILL -$$ || kill -KILL $child
+) >/dev/null 2>&1 &
+guard=$!
+wait $child
+status=$?
+kill -KILL $guard
+[ $status != 0 ] || printf %s "$last"
+exit $status`
+
+// Command is one command for one container.
+type Command struct {
+	Target         job.ExecTarget
+	Words          []string
+	Stdout, Stderr io.Writer
+	// Env and, in front of PATH, the folder Path travel with the words. A container with no sh gets neither.
+	Env  map[string]string
+	Path string
+	// Data means that Stdout is a backup, so its end has to be proven.
+	Data bool
+	// Secret means that Words must not appear in the request.
+	Secret bool
+}
+
+// Run runs the command to its end, and stops it if ctx ends first.
+func (s Server) Run(ctx context.Context, c Command) error {
+	out := &marked{out: c.Stdout, first: []byte(rand.Text())}
+	if c.Data {
+		out.last = []byte(rand.Text())
+	}
+	end, err := s.stream(ctx, c.Target, []string{"sh", "-c", wrapper, "belay", string(out.first), string(out.last)}, c.line(), out, c.Stderr)
+	if err == nil && !out.begun && ctx.Err() == nil && end.lacksShell() {
+		if c.Secret {
+			return problem.New(problem.CommandFailed, "%s has no sh, without which a command that holds a secret would show in the API server's logs; use a KubeTask", describe(c.Target))
+		}
+		out = &marked{begun: true}
+		end, err = s.stream(ctx, c.Target, c.Words, nil, c.Stdout, c.Stderr)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return problem.New(problem.Interrupted, "the command in %s was stopped", describe(c.Target))
+	case err != nil:
+		return err
+	case end.exitCode() != "":
+		code, _ := strconv.Atoi(end.exitCode())
+		return exitError{problem.New(problem.CommandFailed, "%s exited with status %d in %s", path.Base(c.Words[0]), code, describe(c.Target)), code}
+	case end.Status != "Success":
+		return problem.New(problem.CommandFailed, "cannot run %s in %s: %s", path.Base(c.Words[0]), describe(c.Target), end.Message)
+	case !out.whole():
+		return cut(c.Target, errors.New("the end of its output is missing"))
+	}
+	return nil
+}
+
+// exitError has the method of os/exec's, for callers that go by the status.
+type exitError struct {
+	error
+	code int
+}
+
+func (e exitError) Unwrap() error { return e.error }
+
+func (e exitError) ExitCode() int { return e.code }
+
+// NotFound reports whether a shell could not find the program.
+func NotFound(err error) bool {
+	exit, ok := errors.AsType[exitError](err)
+	return ok && exit.code == 127
+}
+
+func (s status) lacksShell() bool {
+	code := s.exitCode()
+	return code == "126" || code == "127" || code == "255" || code == "" && (strings.Contains(s.Message, "not found") || strings.Contains(s.Message, "no such file"))
+}
+
+// line is the command as one line for the wrapper.
+func (c Command) line() io.Reader {
+	escaper := strings.NewReplacer("'", `'\''`, "\n", `'"$nl"'`)
+	quoted := func(word string) string { return "'" + escaper.Replace(word) + "'" }
+	var line bytes.Buffer
+	for _, word := range c.Words {
+		line.WriteString(" " + quoted(word))
+	}
+	for name, value := range c.Env {
+		line.WriteString("; export " + quoted(name+"="+value))
+	}
+	if c.Path != "" {
+		line.WriteString("; export PATH=" + quoted(c.Path) + `:"$PATH"`)
+	}
+	line.WriteByte('\n')
+	return &line
+}
+
+// marked passes on what comes between two marks.
+type marked struct {
+	out         io.Writer
+	first, last []byte
+	begun       bool
+	held        []byte
+}
+
+func (m *marked) Write(data []byte) (int, error) {
+	m.held = append(m.held, data...)
+	if !m.begun {
+		_, after, found := bytes.Cut(m.held, m.first)
+		if !found {
+			m.held = m.held[max(len(m.held)-len(m.first), 0):]
+			return len(data), nil
+		}
+		m.held, m.begun = after, true
+	}
+	ready := max(len(m.held)-len(m.last), 0)
+	_, err := m.out.Write(m.held[:ready])
+	m.held = append(m.held[:0], m.held[ready:]...)
+	return len(data), err
+}
+
+func (m *marked) whole() bool { return m.begun && bytes.Equal(m.held, m.last) }

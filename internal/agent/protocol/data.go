@@ -1,0 +1,52 @@
+package job
+
+import "belay.dev/belay/internal/storage/restic"
+
+// The operations on repositories in Kanister's layout, which have snapshots and no records.
+const (
+	OpenData    Operation = "open-data"
+	InitData    Operation = "init-data"
+	BackupData  Operation = "backup-data"
+	VerifyData  Operation = "verify-data"
+	RestoreData Operation = "restore-data"
+	DeleteData  Operation = "delete-data"
+	MeasureData Operation = "measure-data"
+)
+
+// Data describes one of those.
+type Data struct {
+	Places []Place `json:"places"`
+	// Path is what to back up, or the folder of the snapshot to restore.
+	Path string `json:"path,omitempty"`
+	// Target is where to restore to, and Volumes are the folders that outlast the worker.
+	Target  string   `json:"target,omitempty"`
+	Volumes []string `json:"volumes,omitempty"`
+	// Verified means that an earlier worker has read the snapshot back.
+	Verified bool `json:"verified,omitempty"`
+	Prune    bool `json:"prune,omitempty"`
+	// Mode is that of `restic stats`.
+	Mode string `json:"mode,omitempty"`
+}
+
+// Place is one repository, and what the job has to do with it.
+type Place struct {
+	Client *restic.Client `json:"client"`
+	// Snapshot, or else Tag, picks a snapshot. A new one gets Host and Tag.
+	Snapshot string `json:"snapshot,omitempty"`
+	Tag      string `json:"tag,omitempty"`
+	Host     string `json:"host,omitempty"`
+	// In is the container that has the files, unless the worker has them.
+	In *ExecTarget `json:"in,omitempty"`
+}
+
+// Clients lists those of all repositories that the job uses.
+func (j *Job) Clients() []*restic.Client {
+	var clients []*restic.Client
+	if j.Restic != nil {
+		clients = append(clients, j.Restic)
+	}
+	for _, place := range j.Data.Places {
+		clients = append(clients, place.Client)
+	}
+	return clients
+}

@@ -1,0 +1,206 @@
+// Package job is the protocol between the operator and belay-agent: what to do,
+// how far it is, and how it ended. It uses no Kubernetes types, to keep the agent small.
+package job
+
+import (
+	"slices"
+	"time"
+
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/files"
+	"belay.dev/belay/internal/storage/objectstore"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/storage/restic"
+)
+
+// Variable holds the worker's folder in the environment of everything that it starts.
+const Variable = "BELAY_WORKER"
+
+// Operation is what a job does.
+type Operation string
+
+// The operations.
+const (
+	RunCommand     Operation = "run-command"
+	BackupFiles    Operation = "backup-files"
+	RestoreFiles   Operation = "restore-files"
+	RestoreVolume  Operation = "restore-volume"
+	VerifyBackup   Operation = "verify-backup"
+	ReadBack       Operation = "read-back"
+	DrillFiles     Operation = "drill-files"
+	WriteRecord    Operation = "write-record"
+	NoteDrill      Operation = "note-drill"
+	OpenRepository Operation = "open-repository"
+	InitRepository Operation = "init-repository"
+	Unlock         Operation = "unlock"
+	ForgetOne      Operation = "forget-one"
+	ForgetExpired  Operation = "forget-expired"
+	Prune          Operation = "prune"
+	Check          Operation = "check"
+	Identify       Operation = "identify"
+)
+
+// OutputRestoreTime lets a phase of a drill say, as a duration, how much of its time was the restore.
+const OutputRestoreTime = "restoreTime"
+
+// Job is one attempt at one step. It holds secrets.
+type Job struct {
+	Operation Operation `json:"operation"`
+	// Deadline is enforced by the agent, so it holds while the operator is down.
+	Deadline time.Time         `json:"deadline"`
+	Dir      string            `json:"dir,omitempty"`
+	Env      map[string]string `json:"env,omitempty"`
+	// Secrets are masked in the log and in errors.
+	Secrets []string `json:"secrets,omitempty"`
+
+	// Ambient lets kando use the machine's cloud identity for a Profile that has no keys.
+	Ambient bool `json:"ambient,omitempty"`
+	// InheritEnv gives a command the container's own environment, below Env.
+	InheritEnv bool `json:"inheritEnv,omitempty"`
+	// Exec is what `kando exec` runs.
+	Exec *Exec `json:"exec,omitempty"`
+
+	// Sides run in other containers of the pod, and have to succeed too.
+	Sides []Side `json:"sides,omitempty"`
+	// IgnoreExit lets the command end with any status.
+	IgnoreExit bool `json:"ignoreExit,omitempty"`
+
+	Command  []string      `json:"command,omitempty"`
+	Tracker  progress.Spec `json:"tracker,omitzero"`
+	LastSize int64         `json:"lastSize,omitempty"`
+
+	// Restic is nil if the action has no repository.
+	Restic *restic.Client `json:"restic,omitempty"`
+	// RepositoryID, if set, is checked before a record is written, and before maintenance.
+	RepositoryID string `json:"repositoryID,omitempty"`
+	// List asks for the catalogue, after a record was written or the repository was opened.
+	List bool `json:"list,omitempty"`
+	// RecordOf asks for the record of this backup with it.
+	RecordOf string `json:"recordOf,omitempty"`
+	// Intact says which copied snapshots an earlier listing found intact, and which not.
+	Intact map[string]bool `json:"intact,omitempty"`
+	// Own are Belay's folders, which a backup leaves out.
+	Own []string `json:"own,omitempty"`
+
+	// Run tags what the job stores.
+	Run    backup.Run   `json:"run,omitzero"`
+	Source files.Source `json:"source,omitzero"`
+	// Record, if set, is written after the operation succeeds, with the job's own parts added.
+	Record *backup.Record `json:"record,omitempty"`
+
+	// From picks the backup that the job reads.
+	From        backup.Query      `json:"from,omitzero"`
+	Destination files.Destination `json:"destination,omitzero"`
+	// Verified means that an earlier step has read that backup back.
+	Verified bool `json:"verified,omitempty"`
+	// Drill means that the job has to show that its backup restores on any machine.
+	Drill bool `json:"drill,omitempty"`
+	// Survey asks the step that reads the backup back for what a restore of volumes has to know.
+	Survey bool `json:"survey,omitempty"`
+	// Stored is what ReadBack reads.
+	Stored  []backup.Part `json:"stored,omitempty"`
+	Scratch *Scratch      `json:"scratch,omitempty"`
+	// Owners are those of the files that are to be restored.
+	Owners files.Owners `json:"owners,omitzero"`
+
+	Maintenance Maintenance `json:"maintenance,omitzero"`
+	Data        Data        `json:"data,omitzero"`
+}
+
+// DistrustsCache reports whether the job has to see the repository as a new machine would, since a cache has what was
+// sent and not what the store has kept. That is so for whatever vouches for a backup, or removes one in favour of another.
+func (j *Job) DistrustsCache() bool {
+	return j.Drill && j.Operation != NoteDrill || slices.Contains([]Operation{ReadBack, ForgetOne, ForgetExpired, Prune}, j.Operation)
+}
+
+// Exec is a command to run in containers of other pods, all at once.
+type Exec struct {
+	Command []string     `json:"command"`
+	Targets []ExecTarget `json:"targets"`
+	// Lend gives the command our kando.
+	Lend bool `json:"lend,omitempty"`
+}
+
+// ExecTarget is one container.
+type ExecTarget struct {
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
+	Container string `json:"container"`
+	// Scratch are folders of it that hold no data, for a container whose own files are read-only.
+	Scratch []string `json:"scratch,omitempty"`
+}
+
+// Result is how a job ended. It is written once, after the job's processes have ended.
+type Result struct {
+	EndTime time.Time      `json:"endTime"`
+	Error   *problem.Error `json:"error,omitempty"`
+	// LastLines is the end of the log, after a failure.
+	LastLines []string        `json:"lastLines,omitempty"`
+	Progress  progress.Sample `json:"progress,omitzero"`
+	// Killed means that processes were cut off, so a restic lock may be left.
+	Killed bool `json:"killed,omitempty"`
+
+	Outputs  map[string]string `json:"outputs,omitempty"`
+	Parts    []backup.Part     `json:"parts,omitempty"`
+	Recorded bool              `json:"recorded,omitempty"`
+	// Verified is the evidence in the record that the job wrote.
+	Verified backup.Verification `json:"verified,omitempty"`
+	// Damage is what the job found lost in the repository before it was to write a record.
+	Damage string `json:"damage,omitempty"`
+	// Warnings are for the step's status.
+	Warnings []string `json:"warnings,omitempty"`
+	// Published means that the job's uploads have become objects.
+	Published bool `json:"published,omitempty"`
+	// Restored is the backup that the job read.
+	Restored *Restored `json:"restored,omitempty"`
+	// Survey describes its parts, if the job asked.
+	Survey *Survey `json:"survey,omitempty"`
+	// Catalogue is the repository's, if the job asked and it could be read.
+	Catalogue *backup.Listed `json:"catalogue,omitempty"`
+
+	RepositoryID string `json:"repositoryID,omitempty"`
+	// Place is where the repository was found.
+	Place   string `json:"place,omitempty"`
+	Created bool   `json:"created,omitempty"`
+}
+
+// Restored identifies a backup that was read.
+type Restored struct {
+	ID    string `json:"id"`
+	Bytes int64  `json:"bytes"`
+	Files int64  `json:"files"`
+	Live  bool   `json:"live,omitempty"`
+}
+
+// Survey is a backup as a restore of volumes sees it.
+type Survey struct {
+	Source string         `json:"source"`
+	Parts  []SurveyedPart `json:"parts"`
+}
+
+// SurveyedPart is a part, and who owns its files.
+type SurveyedPart struct {
+	backup.Part
+	Owners files.Owners `json:"owners"`
+}
+
+// Transfer is what one kando command that moves data tells the agent.
+// One that never becomes Done fails the phase, whatever the script's exit status.
+type Transfer struct {
+	Command string `json:"command"`
+	Bytes   int64  `json:"bytes"`
+	// Total is the size of all that the phase reads from a backup, and Size that of this transfer alone.
+	Total  int64 `json:"total,omitempty"`
+	Size   int64 `json:"size,omitempty"`
+	Stored int64 `json:"stored,omitempty"`
+	// Cause means that its error explains that of a transfer around it.
+	Cause bool           `json:"cause,omitempty"`
+	Done  bool           `json:"done,omitempty"`
+	Error *problem.Error `json:"error,omitempty"`
+	Parts []backup.Part  `json:"parts,omitempty"`
+	// Warnings are for the phase's status, and for the record.
+	Warnings []string `json:"warnings,omitempty"`
+	// Staged is an upload for the agent to publish if the phase succeeds, and else to abandon.
+	Staged *objectstore.Staged `json:"staged,omitempty"`
+}

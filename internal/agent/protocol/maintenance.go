@@ -1,0 +1,34 @@
+package job
+
+import "belay.dev/belay/internal/storage/retention"
+
+// Outputs of the operations on a repository as a whole.
+const (
+	// OutputForgotten counts backups, and OutputFreed is a size.
+	OutputForgotten = "forgotten"
+	OutputFreed     = "freed"
+	// OutputLosses is a list of retention.Report as JSON. It is left out if no source has lost data.
+	OutputLosses = "losses"
+	// OutputRead is the share of the data that a check read, such as 3/8, and OutputTurn is its place in the rotation.
+	OutputRead = "read"
+	OutputTurn = "turn"
+	// OutputSeen lists, with commas, the marks that were looked for and found.
+	OutputSeen = "seen"
+)
+
+// Maintenance is what the operations on a repository as a whole need.
+type Maintenance struct {
+	// Rules say what to forget. With none, the job's From names one backup, which Force lets be any.
+	Rules []retention.Rule `json:"rules,omitempty"`
+	Force bool             `json:"force,omitempty"`
+	// Held names, by backup, the Module that keeps it as a way back.
+	Held map[string]string `json:"held,omitempty"`
+	// Schedule, if set, is the only one whose rule is active.
+	Schedule string `json:"schedule,omitempty"`
+	// Turn counts the checks so far. ReadAll reads all data, whatever the turn.
+	Turn    int  `json:"turn,omitempty"`
+	ReadAll bool `json:"readAll,omitempty"`
+	// Mark, if set, is written. Then the marks that begin with Round are looked for.
+	Mark  string `json:"mark,omitempty"`
+	Round string `json:"round,omitempty"`
+}

@@ -1,0 +1,54 @@
+package job
+
+import (
+	"cmp"
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"belay.dev/belay/internal/base/atomicfile"
+)
+
+// ScratchVariable holds the scratch folder in the environment of a command that has asked for one.
+const ScratchVariable = "BELAY_SCRATCH"
+
+const (
+	scratchFile   = "scratch.json"
+	scratchPrefix = "belay-scratch-"
+)
+
+// Scratch asks for an empty folder that is gone when the job has ended, however it ends.
+type Scratch struct {
+	// Parent is where to make it. The default is TMPDIR, or else /var/tmp.
+	Parent string `json:"parent,omitempty"`
+	// Bytes is the least room that it needs.
+	Bytes int64 `json:"bytes,omitempty"`
+}
+
+// ScratchParent is where a worker with these variables makes its scratch folder, unless it is told another place.
+func ScratchParent(env map[string]string) string { return cmp.Or(env["TMPDIR"], "/var/tmp") }
+
+// MakeScratch notes the folder before it makes it, so that whoever finds the worker dead can remove it.
+func (d Dir) MakeScratch(parent string) (string, error) {
+	folder, err := filepath.Abs(filepath.Join(parent, scratchPrefix+strings.ToLower(rand.Text()[:12])))
+	if err != nil {
+		return "", err
+	}
+	if err := atomicfile.WriteJSON(d.Path(scratchFile), folder, atomicfile.Durable); err != nil {
+		return "", err
+	}
+	return folder, os.Mkdir(folder, 0o700)
+}
+
+// RemoveScratch does nothing if the worker has none.
+func (d Dir) RemoveScratch() error {
+	folder, err := atomicfile.ReadJSON[string](d.Path(scratchFile))
+	if err != nil || folder == nil || !strings.HasPrefix(filepath.Base(*folder), scratchPrefix) {
+		return err
+	}
+	if err := atomicfile.RemoveTree(*folder); err != nil {
+		return err
+	}
+	return os.Remove(d.Path(scratchFile))
+}

@@ -1,0 +1,139 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/kube/installation"
+)
+
+// OperatorAccount is the name of the operator's service account, and of its roles.
+const OperatorAccount = "belay-operator"
+
+// OperatorNamespace is where the chart was installed, or the default if it was not, or the caller may not know.
+func OperatorNamespace(ctx context.Context, c client.Reader) string {
+	var binding rbacv1.ClusterRoleBinding
+	if c.Get(ctx, client.ObjectKey{Name: OperatorAccount}, &binding) != nil || len(binding.Subjects) == 0 {
+		return installation.Namespace
+	}
+	return cmp.Or(binding.Subjects[0].Namespace, installation.Namespace)
+}
+
+// Enable creates a service account and binds it within its namespace. The API server lets
+// the caller grant only what the caller may do.
+func Enable(ctx context.Context, c client.Client, who account.Account, moduleRole, operatorNamespace string) error {
+	in := host{c, who.Namespace}
+	if err := in.addAccount(ctx, who, operatorNamespace); err != nil {
+		return err
+	}
+	return in.grant(ctx, who, runner, "belay-modules-"+who.Name, moduleRole)
+}
+
+const runner = "belay-runner"
+
+// RestoreBinding makes an account the admin of a new namespace, so that it can create Roles too. The restore deletes it at its end.
+const RestoreBinding = "belay-restore"
+
+// EnableForRestore leaves the account's lasting rights to the backup, which has its bindings as they were.
+func EnableForRestore(ctx context.Context, c client.Client, who account.Account, operatorNamespace string) error {
+	in := host{c, who.Namespace}
+	// The account comes last, since a namespace that has it counts as enabled.
+	if err := errors.Join(in.bind(ctx, runner, "ClusterRole", runner, who), in.bind(ctx, RestoreBinding, "ClusterRole", "admin", who)); err != nil {
+		return err
+	}
+	return in.addAccount(ctx, who, operatorNamespace)
+}
+
+func (h host) addAccount(ctx context.Context, who account.Account, operatorNamespace string) error {
+	if err := client.IgnoreAlreadyExists(h.Create(ctx, &corev1.ServiceAccount{ObjectMeta: h.named(who.Name)})); err != nil || who.Name == v1alpha1.DefaultAccount {
+		return err
+	}
+	role := &rbacv1.Role{ObjectMeta: h.named("belay-act-as-" + who.Name), Rules: []rbacv1.PolicyRule{
+		{APIGroups: []string{""}, Resources: []string{"serviceaccounts"}, ResourceNames: []string{who.Name}, Verbs: []string{"impersonate"}},
+	}}
+	if err := client.IgnoreAlreadyExists(h.Create(ctx, role)); err != nil {
+		return err
+	}
+	return h.bind(ctx, role.Name, "Role", role.Name, account.Account{Namespace: operatorNamespace, Name: OperatorAccount})
+}
+
+// Admit gives the account of another namespace the rights that Enable gives a namespace's own.
+// Its bindings are its own, so that deleting them ends just its stay.
+func Admit(ctx context.Context, c client.Client, guest account.Account, namespace, role string) error {
+	name := "belay:" + guest.Namespace + ":" + guest.Name
+	return host{c, namespace}.grant(ctx, guest, name+":runner", name+":objects", role)
+}
+
+// host is a namespace in which rights are granted.
+type host struct {
+	client.Client
+	namespace string
+}
+
+func (h host) named(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: h.namespace, Name: name, Labels: map[string]string{"app.kubernetes.io/managed-by": "belay"}}
+}
+
+func (h host) grant(ctx context.Context, who account.Account, runnerBinding, roleBinding, role string) error {
+	if err := h.bind(ctx, runnerBinding, "ClusterRole", runner, who); err != nil {
+		return err
+	}
+	role, err := makeWay(ctx, h.Client, h.named(roleBinding), role)
+	if err != nil {
+		return err
+	}
+	if err := h.bind(ctx, roleBinding, "ClusterRole", role, who); err != nil {
+		return err
+	}
+	// Templates may read a target of any kind.
+	return h.bind(ctx, runnerBinding+"-view", "ClusterRole", "view", who)
+}
+
+func (h host) bind(ctx context.Context, name, kind, role string, subject account.Account) error {
+	binding := &rbacv1.RoleBinding{ObjectMeta: h.named(name)}
+	_, err := controllerutil.CreateOrUpdate(ctx, h.Client, binding, func() error {
+		if binding.RoleRef.Name != "" && binding.RoleRef.Name != role {
+			return fmt.Errorf("the RoleBinding %s exists already, for the role %s; rename it", name, binding.RoleRef.Name)
+		}
+		binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: role}
+		wanted := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: subject.Namespace, Name: subject.Name}
+		if !slices.Contains(binding.Subjects, wanted) {
+			binding.Subjects = append(binding.Subjects, wanted)
+		}
+		return nil
+	})
+	return err
+}
+
+// makeWay settles the role of a binding. That cannot be changed, so the binding is deleted, once it is sure that the next can be created.
+func makeWay(ctx context.Context, c client.Client, name metav1.ObjectMeta, asked string) (string, error) {
+	binding := &rbacv1.RoleBinding{ObjectMeta: name}
+	if err := c.Get(ctx, client.ObjectKeyFromObject(binding), binding); client.IgnoreNotFound(err) != nil {
+		return "", err
+	}
+	was := binding.RoleRef.Name
+	if asked == "" || asked == was {
+		return cmp.Or(was, "edit"), nil
+	}
+	if err := c.Get(ctx, client.ObjectKey{Name: asked}, &rbacv1.ClusterRole{}); apierrors.IsNotFound(err) {
+		return "", fmt.Errorf("there is no ClusterRole %s; choose view, edit, admin or one of your own", asked)
+	}
+	name.Name += "-next"
+	trial := &rbacv1.RoleBinding{ObjectMeta: name, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: asked}}
+	if err := c.Create(ctx, trial, client.DryRunAll); err != nil {
+		return "", err
+	}
+	return asked, client.IgnoreNotFound(c.Delete(ctx, binding))
+}

@@ -1,0 +1,49 @@
+package operator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/worker/pod"
+)
+
+// Cluster says how the operator runs in a cluster.
+type Cluster struct {
+	// Account is the operator's own. Its namespace holds what belongs to the installation.
+	Account account.Account
+	// Image holds belay-agent and restic.
+	Image, PullPolicy string
+	// WorkerOverride is a podOverride for every worker.
+	WorkerOverride json.RawMessage
+	ProbeAddress   string
+}
+
+// configure always elects a leader, since even one replica overlaps with the next in a rollout.
+func (c *Cluster) configure(settings *manager.Options) {
+	settings.LeaderElection, settings.LeaderElectionID, settings.LeaderElectionNamespace = true, "belay-leader", c.Account.Namespace
+	settings.LeaderElectionReleaseOnCancel = true
+	settings.HealthProbeBindAddress = c.ProbeAddress
+}
+
+func (c *Cluster) equip(ctx context.Context, mgr manager.Manager, env *pass.Env) error {
+	env.Sessions = account.Impersonate(mgr.GetConfig(), mgr.GetRESTMapper(), c.Account)
+	env.Workers = &pod.Runner{Sessions: env.Sessions, Image: c.Image, PullPolicy: corev1.PullPolicy(c.PullPolicy), Defaults: c.WorkerOverride, Lifetime: ctx}
+	synced := func(request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
+		defer cancel()
+		if !mgr.GetCache().WaitForCacheSync(ctx) {
+			return errors.New("the caches are not filled yet")
+		}
+		return nil
+	}
+	return errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", synced))
+}

@@ -1,0 +1,156 @@
+// Package feed gives a stream to a command so that a broken stream never looks like
+// a whole one: the command sees the end of its input only after the source has succeeded.
+package feed
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"belay.dev/belay/internal/base/proc"
+)
+
+// KeeperCommand is the argument with which the running program must call Keep.
+const KeeperCommand = "keep-pipe"
+
+// ErrNotRead means that the command succeeded without reading all of its input.
+var ErrNotRead = errors.New("stopped reading before the end of the stream")
+
+// Run starts cmd and has source write its standard input. If source fails, cmd and
+// all that it started are killed first, and the source's error is returned. If cmd
+// ends first, Run calls stop, which must make source return.
+func Run(cmd *exec.Cmd, source func(io.Writer) error, stop func()) error {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	defer writer.Close()
+	proc.WidenPipe(writer)
+	keeper, err := startKeeper(writer)
+	if err != nil {
+		return err
+	}
+	defer keeper.dismiss()
+	cmd.Stdin, cmd.SysProcAttr = reader, &syscall.SysProcAttr{Setpgid: true}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	keeper.tell(strconv.Itoa(cmd.Process.Pid) + "\n")
+
+	ended, written := make(chan error, 1), make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	go func() { written <- source(writer) }()
+	select {
+	case err := <-written:
+		if err != nil {
+			group(cmd.Process.Pid).Kill()
+			await(ended)
+			return err
+		}
+		keeper.dismiss()
+		_ = writer.Close()
+		if err := <-ended; err != nil || !hasMore(reader) {
+			return err
+		}
+		return ErrNotRead
+	case err := <-ended:
+		// What it left behind must not take the cut that follows for the end.
+		group(cmd.Process.Pid).Kill()
+		keeper.dismiss()
+		if err == nil {
+			// It may have read just all that it needed, before the source could report its success.
+			return settle(reader, writer, written, stop)
+		}
+		stop()
+		_ = reader.Close()
+		await(written)
+		return err
+	}
+}
+
+// settle finds out whether a stream had ended when its reader did.
+func settle(reader, writer *os.File, written <-chan error, stop func()) error {
+	verdict := make(chan error, 1)
+	go func() {
+		verdict <- <-written
+		_ = writer.Close()
+	}()
+	if !hasMore(reader) {
+		return <-verdict
+	}
+	stop()
+	_ = reader.Close()
+	await(verdict)
+	return ErrNotRead
+}
+
+// await waits for an end whose error is only the consequence of one that is known.
+func await(end <-chan error) { <-end } //nolint:errcheck // See above.
+
+// hasMore waits for a byte, or for the end of the pipe.
+func hasMore(pipe *os.File) bool {
+	n, _ := pipe.Read(make([]byte, 1))
+	return n > 0
+}
+
+func group(leader int) proc.Selector {
+	return proc.Family(func(p proc.Process) bool { return p.Group == leader })
+}
+
+// keeper is a second process that holds the pipe open, in case this one is killed outright.
+type keeper struct {
+	cmd     *exec.Cmd
+	control io.WriteCloser
+}
+
+const dismissed = "done\n"
+
+func startKeeper(pipe *os.File) (*keeper, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(self, KeeperCommand) //nolint:noctx // It has to outlive any context.
+	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{pipe}, &syscall.SysProcAttr{Setpgid: true}
+	control, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	ready, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	_, err = ready.Read(make([]byte, 1))
+	return &keeper{cmd: cmd, control: control}, err
+}
+
+func (k *keeper) tell(text string) { _, _ = io.WriteString(k.control, text) }
+
+func (k *keeper) dismiss() {
+	if k.cmd.ProcessState == nil {
+		k.tell(dismissed)
+		_ = k.control.Close()
+		_ = k.cmd.Wait()
+	}
+}
+
+// Keep is the keeper's whole life. If its parent dies without dismissing it,
+// it kills the command before it lets the pipe close.
+func Keep() {
+	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
+	_, _ = os.Stdout.WriteString("\n")
+	said, _ := io.ReadAll(os.Stdin)
+	first, rest, _ := strings.Cut(string(said), "\n")
+	if leader, err := strconv.Atoi(first); err == nil && rest != dismissed {
+		group(leader).Kill()
+	}
+}

@@ -1,0 +1,109 @@
+// Package upkeep prunes and checks each repository once a period, however many objects name it. A pass is
+// over one repository id, and all that it knows is in that id's ledger.
+package upkeep
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/runqueue"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/rules"
+)
+
+const name = "upkeep"
+
+type controller struct {
+	pass.Env
+	slots    *slots.Slots
+	settings maintenance.Settings
+	// dormant starts no prune or check, and leaves their times as the last `belay serve` set them.
+	dormant bool
+}
+
+var index = pass.ByLabel(v1alpha1.LabelRepositoryID)
+
+// Register adds the controller to a manager.
+func Register(ctx context.Context, mgr manager.Manager, env pass.Env, limit *slots.Slots, settings maintenance.Settings, dormant bool) error {
+	c := controller{Env: env, slots: limit, settings: settings, dormant: dormant}
+	opening := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		was, _ := e.ObjectOld.(*v1alpha1.Repository)
+		now, _ := e.ObjectNew.(*v1alpha1.Repository)
+		return was.Status.ID != now.Status.ID || was.Status.Place != now.Status.Place || opens(was) != opens(now)
+	}}
+	return errors.Join(settings.Validate(), pass.AddIndexes(ctx, mgr.GetFieldIndexer(), index),
+		builder.ControllerManagedBy(mgr).Named(name).WithOptions(pass.Options()).
+			Watches(&corev1.ConfigMap{}, byID(func(_ context.Context, ledger client.Object) string { return maintenance.IDOf(ledger) })).
+			Watches(&v1alpha1.Repository{}, byID(idOfRepository), builder.WithPredicates(opening)).
+			Watches(&v1alpha1.Schedule{}, byID(c.idOfSchedule), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+			Watches(&v1alpha1.ActionSet{}, byID(c.idOfSet), builder.WithPredicates(pass.BeyondProgress)).
+			WatchesRawSource(limit.Freed(name)).
+			Complete(env.Observed("upkeep", c)))
+}
+
+// byID asks of an object both as it was and as it is, so a Schedule that moves is news to two repositories.
+func byID(idOf func(context.Context, client.Object) string) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
+		if id := idOf(ctx, object); id != "" {
+			return []reconcile.Request{pass.Request("", maintenance.ShortID(id))}
+		}
+		return nil
+	})
+}
+
+func idOfRepository(_ context.Context, object client.Object) string {
+	repository, _ := object.(*v1alpha1.Repository)
+	return repository.Status.ID
+}
+
+func (c controller) idOfSchedule(ctx context.Context, object client.Object) string {
+	schedule, _ := object.(*v1alpha1.Schedule)
+	var repository v1alpha1.Repository
+	// One that is not there yet is news when it comes.
+	_ = c.Cache.Get(ctx, client.ObjectKey{Namespace: schedule.Namespace, Name: schedule.Spec.Action.Repository}, &repository, client.UnsafeDisableDeepCopy)
+	return repository.Status.ID
+}
+
+func (c controller) idOfSet(_ context.Context, set client.Object) string {
+	id := set.GetLabels()[v1alpha1.LabelRepositoryID]
+	if id != "" {
+		c.slots.NoteSeen(client.ObjectKeyFromObject(set))
+	}
+	return id
+}
+
+func waiter(id string) slots.Waiter {
+	return slots.Waiter{Controller: name, Request: pass.Request("", id)}
+}
+
+// Reconcile makes one pass. It may start from a stale ledger: each run is named there before it
+// is created, and that write fails on a stale one.
+func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	f, err := c.gather(ctx, request.Name)
+	if err != nil {
+		c.slots.Leave(waiter(request.Name))
+		return c.Result(rules.Outcome{}, err)
+	}
+	outcome, err := c.rules().Choose(f).Run(ctx, f)
+	if outcome.Reason != slots.Queued {
+		c.slots.Leave(waiter(f.id))
+	}
+	if err == nil {
+		err = f.ledger.Write(ctx, c.Client)
+	}
+	if len(f.ledger.Places) > 0 {
+		outcome.Until = rules.Sooner(outcome.Until, c.LatestWake())
+	}
+	return c.Result(outcome, err)
+}

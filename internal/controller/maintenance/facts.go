@@ -1,0 +1,149 @@
+package upkeep
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/protect/repostate"
+)
+
+type facts struct {
+	now      time.Time
+	id       string
+	ledger   *maintenance.Stored
+	settings maintenance.Settings
+	dormant  bool
+
+	hosts []host
+	// sets are those that were started for the id, newest first, and run is the ledger's, if it exists. They must not be changed.
+	sets   []v1alpha1.ActionSet
+	run    *v1alpha1.ActionSet
+	claims []gate.Claim
+}
+
+// host is a way to run something on a repository: a Repository, as a Schedule uses it or by itself.
+type host struct {
+	repository *v1alpha1.Repository
+	schedule   *v1alpha1.Schedule
+}
+
+func (h host) place() string { return h.repository.Status.Place }
+
+// key is equal for hosts that have the same credentials and rights.
+func (h host) key() string {
+	key := h.repository.Namespace + "/" + h.repository.Name
+	if h.schedule != nil {
+		key += "/" + h.schedule.Spec.ServiceAccountName.OrDefault()
+	}
+	return key
+}
+
+func opens(repository *v1alpha1.Repository) bool {
+	return repository.Status.Access.Error == nil && repository.DeletionTimestamp.IsZero()
+}
+
+func (c controller) gather(ctx context.Context, id string) (f *facts, err error) {
+	f = &facts{now: c.Now().UTC(), id: id, settings: c.settings, dormant: c.dormant}
+	if f.ledger, err = maintenance.Read(ctx, c.Cache, c.Namespace, id); err == nil && f.ledger.Run != nil && !f.ledger.Run.Created {
+		// Creating the run is the one thing that a stale ledger could have done twice.
+		f.ledger, err = maintenance.Read(ctx, c.Client, c.Namespace, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	users, err := c.UsersOf(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	f.hosts = hostsOf(users)
+	if f.sets, err = c.History(ctx, client.MatchingFields{index.Name: id}); err != nil || f.ledger.Run == nil {
+		return f, err
+	}
+	if f.run, err = c.FindSet(ctx, f.sets, client.ObjectKey{Namespace: f.ledger.Run.Namespace, Name: f.ledger.Run.Name}); err != nil {
+		return nil, err
+	}
+	read, err := gate.Read(ctx, c.Cache, c.Namespace, gate.ForRepository(id))
+	f.claims = read.Claims
+	return f, err
+}
+
+// hostsOf lists those with a Schedule first.
+func hostsOf(users []pass.User) []host {
+	var scheduled, bare []host
+	for _, user := range users {
+		for _, schedule := range user.Schedules {
+			if schedule.DeletionTimestamp.IsZero() {
+				scheduled = append(scheduled, host{user.Repository, schedule})
+			}
+		}
+		bare = append(bare, host{repository: user.Repository})
+	}
+	return append(scheduled, bare...)
+}
+
+func (f *facts) findHost(fits func(host) bool) (host, bool) {
+	if i := slices.IndexFunc(f.hosts, fits); i >= 0 {
+		return f.hosts[i], true
+	}
+	return host{}, false
+}
+
+// scheduledSites are those that a Schedule uses.
+func (f *facts) scheduledSites() map[string]bool {
+	sites := map[string]bool{}
+	for _, h := range f.hosts {
+		if h.schedule != nil {
+			sites[f.ledger.At(h.place()).Site] = true
+		}
+	}
+	return sites
+}
+
+func (f *facts) ended() bool { return f.run != nil && f.run.Status.State.Finished() }
+
+func (f *facts) vanished() bool { return f.ledger.Run != nil && f.ledger.Run.Created && f.run == nil }
+
+func (f *facts) unnoted() bool { return f.run != nil && !f.ledger.Run.Created }
+
+func (f *facts) unlaunched() bool {
+	return f.ledger.Run != nil && !f.ledger.Run.Created && f.run == nil
+}
+
+// runHost is that of the named run, if it still is one.
+func (f *facts) runHost() (host, bool) {
+	return f.findHost(func(h host) bool { return h.key() == f.ledger.Run.Host && h.place() == f.ledger.Run.Place })
+}
+
+// outdated means that the named run should not begin after all.
+func (f *facts) outdated() bool {
+	if !f.unlaunched() {
+		return false
+	}
+	run := f.ledger.Run
+	if _, found := f.runHost(); !found || run.Task == maintenance.Identify {
+		return !found
+	}
+	return !slices.ContainsFunc(f.duties(), func(d duty) bool { return d.task == run.Task && f.ledger.Same(d.place, run.Place) && f.due(d) })
+}
+
+func (f *facts) busy() bool { return f.ledger.Run != nil }
+
+func (f *facts) surplus() *v1alpha1.ActionSet {
+	if f.busy() {
+		return nil // it may be the one whose end is not noted yet
+	}
+	return pass.Surplus(f.sets, func(set *v1alpha1.ActionSet) int32 {
+		if set.Labels[v1alpha1.LabelMaintenance] == string(maintenance.Identify) && set.Status.State == v1alpha1.StateComplete {
+			return 0
+		}
+		return pass.DefaultHistory * int32(max(len(f.scheduledSites()), 1))
+	})
+}
+
+func (f *facts) hasSurplus() bool { return f.surplus() != nil }

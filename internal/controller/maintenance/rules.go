@@ -1,0 +1,149 @@
+package upkeep
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+)
+
+const identifyTimeout = "10m"
+
+type rule = rules.Rule[*facts]
+
+func (c controller) rules() rules.List[*facts] {
+	return rules.List[*facts]{
+		// What has changed.
+		{Name: "ListPlaces", When: (*facts).misplaced, Do: listPlaces},
+		{Name: "DropDuties", When: (*facts).hasSpare, Do: dropDuties},
+		{Name: "TrimHistory", When: (*facts).hasSurplus, Do: func(ctx context.Context, f *facts) (rules.Outcome, error) { return c.Trim(ctx, f.surplus()) }},
+
+		// The one run.
+		{Name: "NoteEnd", When: (*facts).ended, Do: noteEnd},
+		{Name: "NoteDeletedRun", When: (*facts).vanished, Do: noteDeleted},
+		{Name: "NoteCreation", When: (*facts).unnoted, Do: noteCreation},
+		{Name: "WithdrawRun", When: (*facts).outdated, Do: withdraw},
+		{Name: "LaunchRun", When: (*facts).unlaunched, Do: c.launch},
+		{Name: "AwaitRun", When: (*facts).busy, Do: awaitRun},
+
+		// Which places are one repository.
+		{Name: "AbandonRound", When: (*facts).roundTooOld, Do: abandonRound},
+		{Name: "ConcludeRound", When: (*facts).roundOver, Do: concludeRound},
+		{Name: "NameStep", When: (*facts).inRound, Do: nameStep},
+		{Name: "BeginRound", When: (*facts).unsettled, Do: beginRound},
+
+		// Prune and check.
+		{Name: "AssignDuties", When: (*facts).hasUnserved, Do: assignDuties},
+		forDuty("Retime", (*facts).mistimed, retime),
+		forDuty("NoteNoHost", (*facts).hostless, noteHostless),
+		forDuty("NameRun", (*facts).due, nameDuty),
+		{Name: "AwaitDueTime", When: func(*facts) bool { return true }, Do: awaitDueTime},
+	}
+}
+
+// forDuty makes a rule that notes something about the first duty that meets the condition.
+func forDuty(name string, when func(*facts, duty) bool, do func(*facts, duty)) rule {
+	first := func(f *facts) (duty, bool) {
+		duties := f.duties()
+		if i := slices.IndexFunc(duties, func(d duty) bool { return when(f, d) }); i >= 0 {
+			return duties[i], true
+		}
+		return duty{}, false
+	}
+	return rule{
+		Name: name,
+		When: func(f *facts) bool { _, found := first(f); return found },
+		Do: func(_ context.Context, f *facts) (rules.Outcome, error) {
+			d, _ := first(f)
+			do(f, d)
+			return rules.Acted()
+		},
+	}
+}
+
+// name records the intent. Nobody can guess the name, and so put a run of their own in its place.
+func (f *facts) name(task maintenance.Task, h host, due time.Time) {
+	f.ledger.Run = &maintenance.Run{
+		Task: task, Place: h.place(), Host: h.key(), Due: due,
+		Namespace: h.repository.Namespace, Name: fmt.Sprintf("%s-%.8s-%s-%s", task, f.id, f.now.Format("20060102-150405"), rand.String(5)),
+	}
+}
+
+func (f *facts) end(failure *v1alpha1.Failure) {
+	run := f.ledger.Run
+	switch f.ledger.Run = nil; {
+	case run.Task != maintenance.Identify:
+		f.settle(run, failure)
+	case failure != nil:
+		f.dropOut(run.Place)
+	default:
+		f.ledger.Round.Advance(strings.Split(f.run.Status.Actions[0].Phases[0].Output[job.OutputSeen], ","))
+	}
+}
+
+func noteEnd(_ context.Context, f *facts) (rules.Outcome, error) {
+	var failure *v1alpha1.Failure
+	if cause := f.run.Status.Error; cause != nil {
+		failure = &v1alpha1.Failure{Reason: cause.Reason, Message: fmt.Sprintf("%s/%s: %s", f.run.Namespace, f.run.Name, cause.Message)}
+	}
+	f.end(failure)
+	return rules.Acted()
+}
+
+func noteDeleted(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.end(pass.Failure(problem.New(problem.Interrupted, "%s/%s was deleted before its end was seen", f.ledger.Run.Namespace, f.ledger.Run.Name)))
+	return rules.Acted()
+}
+
+func noteCreation(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.ledger.Run.Created = true
+	return rules.Acted()
+}
+
+func awaitRun(_ context.Context, f *facts) (rules.Outcome, error) {
+	return rules.Wait("Running", f.ledger.Run.Name+" is under way", time.Time{})
+}
+
+func withdraw(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.ledger.Run = nil
+	return rules.Acted()
+}
+
+func (c controller) launch(ctx context.Context, f *facts) (rules.Outcome, error) {
+	outcome, err := c.slots.Launch(ctx, c.Env, waiter(f.id), f.ledger.Run.Due, f.actionSet(), f.claims)
+	if problem.IsVerdict(err) {
+		f.end(pass.Failure(err))
+		return rules.Acted()
+	}
+	f.ledger.Run.Created = outcome.Acted
+	return outcome, err
+}
+
+func (f *facts) actionSet() *v1alpha1.ActionSet {
+	run := f.ledger.Run
+	h, _ := f.runHost()
+	set := run.Task.Set(h.repository.Name, nil)
+	if set.Spec.ServiceAccountName = h.repository.Spec.ServiceAccountName; h.schedule != nil {
+		set = run.Task.SetLike(h.schedule, nil)
+	}
+	set.Namespace, set.Name, set.Labels[v1alpha1.LabelRepositoryID] = run.Namespace, run.Name, f.id
+	if run.Task != maintenance.Identify {
+		set.Labels[v1alpha1.LabelScope], set.Spec.Timeout = v1alpha1.ScopeGlobal, f.settings.Timeout
+		return set
+	}
+	round := f.ledger.Round
+	if set.Spec.Timeout, set.Spec.Actions[0].Options = identifyTimeout, map[string]string{"round": round.Token}; round.Steps[0].Write {
+		set.Spec.Actions[0].Options["mark"] = round.Mark(run.Place)
+	}
+	return set
+}

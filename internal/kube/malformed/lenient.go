@@ -1,0 +1,69 @@
+// Package lenient lists objects so that one which the server has accepted, and Go cannot read, does not hide all the others.
+package lenient
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/url"
+	"reflect"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+)
+
+// Reason is that of the Event and the problem about such an object.
+const Reason problem.Reason = "Malformed"
+
+// Client passes over those objects of Belay's kinds.
+type Client struct {
+	client.Client
+	// Skipped is told of each, perhaps from several goroutines.
+	Skipped func(object *unstructured.Unstructured, why error)
+}
+
+// Quiet tells nobody what it passes over.
+func Quiet(api client.Client) Client {
+	return Client{Client: api, Skipped: func(*unstructured.Unstructured, error) {}}
+}
+
+// List asks again, for plain JSON, only if the answer could not be read.
+func (c Client) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	err := c.Client.List(ctx, list, options...)
+	kind, _ := apiutil.GVKForObject(list, c.Scheme())
+	_, refused := errors.AsType[*apierrors.StatusError](err)
+	if _, unanswered := errors.AsType[*url.Error](err); err == nil || refused || unanswered || kind.Group != v1alpha1.GroupVersion.Group {
+		return err
+	}
+	plain := &unstructured.UnstructuredList{}
+	plain.SetGroupVersionKind(kind)
+	if err := c.Client.List(ctx, plain, options...); err != nil {
+		return err
+	}
+	var items []runtime.Object
+	for i := range plain.Items {
+		item, err := c.Scheme().New(kind.GroupVersion().WithKind(strings.TrimSuffix(kind.Kind, "List")))
+		if err != nil {
+			return err
+		}
+		data, _ := plain.Items[i].MarshalJSON() // it came from JSON
+		if err := json.Unmarshal(data, item); err != nil {
+			c.Skipped(&plain.Items[i], problem.New(Reason, "Belay cannot read it, and leaves it alone (%v); correct it with kubectl, or delete it", err))
+			continue
+		}
+		items = append(items, item)
+	}
+	reflect.ValueOf(list).Elem().SetZero()
+	list.SetResourceVersion(plain.GetResourceVersion())
+	list.SetContinue(plain.GetContinue())
+	list.SetRemainingItemCount(plain.GetRemainingItemCount())
+	return meta.SetList(list, items)
+}

@@ -1,0 +1,117 @@
+package workload
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+)
+
+// Pods lists the pods that have not ended, in order, leaving out Belay's workers.
+func Pods(ctx context.Context, c client.Reader, namespace string, options ...client.ListOption) ([]corev1.Pod, error) {
+	var list corev1.PodList
+	err := c.List(ctx, &list, append(options, client.InNamespace(namespace))...)
+	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || pod.Labels[v1alpha1.LabelWorker] != ""
+	})
+	// By length first, so that db-10 follows db-9.
+	slices.SortFunc(pods, func(a, b corev1.Pod) int {
+		return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), strings.Compare(a.Name, b.Name))
+	})
+	return pods, err
+}
+
+// Running keeps the pods that run and are not being deleted.
+func Running(pods []corev1.Pod) []corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
+		return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil
+	})
+}
+
+// DefaultContainer is the one that kubectl would choose.
+func DefaultContainer(pod *corev1.Pod) string {
+	return cmp.Or(pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)
+}
+
+// Container finds a container or a sidecar by name.
+func Container(pod *corev1.Pod, name string) (*corev1.Container, error) {
+	all := slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers)
+	names := make([]string, len(all))
+	for i := range all {
+		if names[i] = all[i].Name; names[i] == name {
+			return &all[i], nil
+		}
+	}
+	return nil, problem.New(problem.NotFound, "the pod %s has no container %q; choose one of %s", pod.Name, name, strings.Join(names, ", "))
+}
+
+// Mounts reports whether a pod has a claim among its volumes.
+func Mounts(spec *corev1.PodSpec, claim string) bool { return slices.Contains(mounted(spec), claim) }
+
+// mounted lists the claims among a pod's volumes.
+func mounted(spec *corev1.PodSpec) []string {
+	var claims []string
+	for _, volume := range spec.Volumes {
+		if volume.PersistentVolumeClaim != nil {
+			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
+		}
+	}
+	return claims
+}
+
+// MountPaths says where a pod first mounts each of its claims.
+func MountPaths(pod *corev1.Pod) map[string]string {
+	paths := map[string]string{}
+	for _, claim := range mounted(&pod.Spec) {
+		for _, container := range pod.Spec.Containers {
+			for _, mount := range container.VolumeMounts {
+				if holds(pod, mount.Name, claim) {
+					paths[claim] = cmp.Or(paths[claim], mount.MountPath)
+				}
+			}
+		}
+	}
+	return paths
+}
+
+// MountAt is how any of a pod's containers mounts a claim at a clean path. It is zero if none does.
+func MountAt(pod *corev1.Pod, claim, at string) corev1.VolumeMount {
+	for _, container := range pod.Spec.Containers {
+		for _, mount := range container.VolumeMounts {
+			if holds(pod, mount.Name, claim) && path.Join("/", mount.MountPath) == at {
+				return mount
+			}
+		}
+	}
+	return corev1.VolumeMount{}
+}
+
+// ContainerUsing returns the container that mounts a claim: one that writes to it, if there is one.
+func ContainerUsing(pod *corev1.Pod, claim string) *corev1.Container {
+	chosen := &pod.Spec.Containers[0]
+	for i := range slices.Backward(pod.Spec.Containers) {
+		for _, mount := range pod.Spec.Containers[i].VolumeMounts {
+			if !mount.ReadOnly && holds(pod, mount.Name, claim) {
+				chosen = &pod.Spec.Containers[i]
+			}
+		}
+	}
+	return chosen
+}
+
+func holds(pod *corev1.Pod, volume, claim string) bool {
+	i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume })
+	if i < 0 {
+		// A StatefulSet's template does not list the claims that it makes, whose names begin with the volume's.
+		return strings.HasPrefix(claim, volume+"-")
+	}
+	source := pod.Spec.Volumes[i].PersistentVolumeClaim
+	return source != nil && source.ClaimName == claim
+}

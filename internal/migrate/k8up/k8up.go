@@ -1,0 +1,127 @@
+// Package k8up converts K8up's objects. Where Belay cannot do just the same, it keeps more data and says so.
+package k8up
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"belay.dev/belay/internal/migrate/conversion"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/base/suggest"
+)
+
+// Version is the apiVersion that can be converted.
+const Version = manifest.K8upGroup + "/v1"
+
+// Groups are K8up's API groups, past and present.
+var Groups = []string{manifest.K8upGroup, "backup.appuio.ch"}
+
+// namespace is the conversion of one namespace, since K8up's objects affect each other only within one.
+type namespace struct {
+	book *ledger.Ledger
+	name string
+	// global is the Repository for the operator's global backend, if the user has named one.
+	global     string
+	objects    map[string][]ledger.Object
+	podConfigs map[string]bool
+	dumps      []dump
+}
+
+// Kinds are those to read from a cluster. Archives are among them so that they get their note.
+var Kinds = append([]string{"Archive"}, converted...)
+
+var (
+	converted = []string{"Schedule", "Backup", "Restore", "Prune", "Check", "PreBackupPod", "PodConfig"}
+	// passedOver gives the reason for each other kind.
+	passedOver = map[string]string{
+		"Archive":           noArchive,
+		"Snapshot":          "Belay finds it in the repository, and `belay backups` lists it",
+		"EffectiveSchedule": "Belay chooses random times itself",
+	}
+)
+
+const noArchive = "Belay writes no tar files to S3; for a second copy, add a Schedule with another Repository"
+
+// Convert adds what the objects become to the ledger.
+func Convert(book *ledger.Ledger, objects []ledger.Object, global string) {
+	namespaces := map[string]*namespace{}
+	// By name, so that the result does not depend on the order of the files.
+	slices.SortStableFunc(objects, func(a, b ledger.Object) int { return cmp.Compare(a.Name, b.Name) })
+	for _, object := range objects {
+		if object.Unplaced {
+			object.Get("metadata").Get("namespace").Notef("there is none, so the result is for the namespace default; if it belongs elsewhere, import again with -n")
+		}
+		if !wanted(object) {
+			continue
+		}
+		if namespaces[object.Namespace] == nil {
+			namespaces[object.Namespace] = &namespace{book: book, name: object.Namespace, global: global, objects: map[string][]ledger.Object{}, podConfigs: map[string]bool{}}
+		}
+		n := namespaces[object.Namespace]
+		n.objects[object.Kind] = append(n.objects[object.Kind], object)
+	}
+	for _, name := range slices.Sorted(maps.Keys(namespaces)) {
+		namespaces[name].convert()
+	}
+}
+
+func wanted(object ledger.Object) bool {
+	switch reason := passedOver[object.Kind]; {
+	case reason != "":
+		object.PassOverf("%s", reason)
+	case object.Version != Version:
+		object.Get("apiVersion").Failf("only %s can be imported; if the fields are the same, write that", Version)
+	case !slices.Contains(converted, object.Kind):
+		object.Get("kind").Failf("K8up has no kind %q; %s", object.Kind, suggest.Hint(object.Kind, converted))
+	case object.Get("metadata").Get("deletionTimestamp").Given():
+		object.PassOverf("it is being deleted; to convert it all the same, remove metadata.deletionTimestamp")
+	default:
+		return true
+	}
+	return false
+}
+
+func (n *namespace) convert() {
+	for _, object := range n.objects["PreBackupPod"] {
+		n.preBackupPod(object)
+	}
+	n.schedules()
+	for _, kind := range []string{"Backup", "Restore", "Prune", "Check"} {
+		for _, object := range n.objects[kind] {
+			n.once(object)
+		}
+	}
+	for _, object := range n.objects["PodConfig"] {
+		if !n.podConfigs[object.Name] {
+			object.PassOverf("nothing that is converted refers to it; import it together with what does")
+		}
+	}
+}
+
+// freeName names an object after its origin, and a suffix if there is one. It says so if that was taken or too long.
+func (n *namespace) freeName(kind string, origin ledger.Object, suffix string) string {
+	wish := strings.TrimSuffix(origin.Name+"-"+suffix, "-")
+	reserved := func(name string) bool {
+		// Another Schedule keeps its own name, even if it comes later.
+		return kind == "Schedule" && name != origin.Name && slices.ContainsFunc(n.objects[kind], func(o ledger.Object) bool { return o.Name == name })
+	}
+	name := wish
+	for attempt := 0; len(name) > validation.LabelValueMaxLength || reserved(name) || n.book.Has(kind, n.name, name); attempt++ {
+		name = hashed(wish, fmt.Sprint(origin.Kind, wish, attempt))
+	}
+	if name != wish {
+		origin.Get("metadata").Get("name").Notef("the %s is named %s, since %s is taken or longer than a label may be", kind, name, wish)
+	}
+	return name
+}
+
+// hashed is a name that fits into a label, and differs with the identity.
+func hashed(stem, identity string) string {
+	return fmt.Sprintf("%s-%.3x", strings.TrimRight(fmt.Sprintf("%.56s", stem), ".-"), sha256.Sum256([]byte(identity)))
+}

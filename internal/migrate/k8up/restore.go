@@ -1,0 +1,79 @@
+package k8up
+
+import (
+	"path"
+	"regexp"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/storage/files"
+	"belay.dev/belay/internal/migrate/conversion"
+)
+
+var snapshotID = regexp.MustCompile(`^[0-9a-f]{4,64}$`)
+
+const nameSnapshot = "set spec.snapshot to an id from `belay backups`"
+
+// restore never sets overwrite: a file with no status may be a Restore that ran long ago.
+func restore(j *job) v1alpha1.Action {
+	method := j.spec.Get("restoreMethod")
+	target := method.Get("folder").Get("claimName")
+	claim := target.Text()
+	switch {
+	case method.Get("s3").Given():
+		method.Get("s3").Failf("Belay restores into claims and folders, not to S3; leave this Restore out, and use `belay --local restore --to FOLDER`")
+	case !blueprint.ValidName(claim):
+		target.Failf("%q names no claim; give the one to restore into", claim)
+	}
+	target.Notef("the restore starts when it is applied, stops the workloads of %s, and writes only if that is empty or new; "+
+		"to replace its files, deleting those that the backup lacks, add restore.overwrite: true", claim)
+	if readOnly := method.Get("folder").Get("readOnly"); readOnly.Bool() {
+		readOnly.Failf("nothing can be restored into a read-only claim; remove this")
+	}
+	for _, name := range []string{"tlsOptions", "volumeMounts"} {
+		method.Get(name).Dropf("it serves a restore to S3; what the repository needs goes under backend")
+	}
+
+	action := v1alpha1.Action{Name: "restore", Blueprint: blueprint.Volumes, Restore: &v1alpha1.Restore{To: "pvc/" + claim}}
+	action.Backup, action.Object = chooseBackup(j.spec, claim)
+	if filter := j.spec.Get("restoreFilter"); !filter.Empty() {
+		action.Restore.Include = []string{filter.Text()}
+		if err := files.CheckPatterns(action.Restore.Include); err != nil {
+			filter.Failf("%v", err)
+		}
+	}
+	if remove := j.spec.Get("delete"); remove.Bool() && action.Restore.Include != nil {
+		remove.Dropf("with a filter, Belay only adds files; delete the others yourself")
+	} else {
+		action.Restore.Delete = remove.Bool()
+	}
+	return j.withPod(action)
+}
+
+// chooseBackup refuses a filter that it cannot keep, since the restore would then take other data.
+func chooseBackup(spec ledger.Field, claim string) (id string, source *v1alpha1.ObjectReference) {
+	snapshot, paths := spec.Get("snapshot"), spec.Get("paths")
+	filters := []ledger.Field{spec.Get("tags"), spec.Get("restoreTimeFilter")}
+	if id = snapshot.Text(); id != "" && id != backup.Latest {
+		if !snapshotID.MatchString(id) {
+			snapshot.Failf("%q is not a snapshot's id; give at least its first four digits", id)
+		}
+		for _, filter := range append(filters, paths) {
+			filter.Dropf("spec.snapshot alone chooses the snapshot; check that it is the right one")
+		}
+		return id, nil
+	}
+	for _, filter := range filters {
+		if !filter.Empty() {
+			filter.Failf("an ActionSet cannot choose a backup by this, and the latest may be another; %s", nameSnapshot)
+		}
+	}
+	if given := paths.Texts(); len(given) > 0 {
+		if claim = backup.ClaimName(path.Clean(given[0])); claim == "" || len(given) > 1 {
+			paths.Failf("only one path of the form /data/CLAIM can choose the backup; %s", nameSnapshot)
+		}
+	}
+	snapshot.Notef("with no id, K8up took the newest snapshot of any namespace, and Belay takes the latest backup of pvc/%s in this one; for another, %s", claim, nameSnapshot)
+	return "", &v1alpha1.ObjectReference{Kind: v1alpha1.KindClaim, Name: claim}
+}

@@ -1,0 +1,117 @@
+package importer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/action/profile"
+)
+
+const pageSize = 200
+
+// Collect reads all that can be imported from a namespace or, with none, from the whole cluster.
+func Collect(ctx context.Context, c client.Reader, namespace string) ([]manifest.Node, error) {
+	var nodes []manifest.Node
+	for _, from := range sources {
+		for _, kind := range from.kinds {
+			found, err := list(ctx, c, from.version, kind, namespace)
+			if err != nil {
+				return nil, fmt.Errorf("cannot list the kind %s of %s (%w); ask for that right, or save what you may read and give it with -f", kind, from.version, err)
+			}
+			nodes = append(nodes, found...)
+		}
+	}
+	return nodes, nil
+}
+
+func list(ctx context.Context, c client.Reader, version, kind, namespace string) ([]manifest.Node, error) {
+	var nodes []manifest.Node
+	for next := ""; ; {
+		page := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": version, "kind": kind + "List"}}
+		if err := c.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next)); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		for i := range page.Items {
+			node, err := NodeOf(&page.Items[i])
+			if err != nil {
+				return nil, err
+			}
+			nodes = append(nodes, node)
+		}
+		if next = page.GetContinue(); next == "" {
+			return nodes, nil
+		}
+	}
+}
+
+// NodeOf is a live object, with the lines that `kubectl get -o yaml` gives it.
+func NodeOf(object *unstructured.Unstructured) (manifest.Node, error) {
+	object.SetManagedFields(nil)
+	text, err := yaml.Marshal(object.Object)
+	if err != nil {
+		return manifest.Node{}, err
+	}
+	nodes, err := manifest.ParseNodes(object.GetNamespace()+"/"+object.GetKind()+"/"+object.GetName(), bytes.NewReader(text))
+	if err != nil {
+		return manifest.Node{}, err
+	}
+	return nodes[0], nil
+}
+
+// SecretsOf reads, as far as it may, the Secrets that failed runs were given: as target, by name, or through a Profile among the nodes.
+func SecretsOf(ctx context.Context, c client.Reader, nodes []manifest.Node) []*corev1.Secret {
+	wanted := map[client.ObjectKey]bool{}
+	failures := false
+	for _, node := range nodes {
+		document, faults := node.Document()
+		if len(faults) > 0 {
+			continue
+		}
+		var refs []v1alpha1.ObjectReference
+		switch object := document.Object.(type) {
+		case *v1alpha1.Profile:
+			if ref, _ := profile.SecretOf(object); ref != nil {
+				refs = append(refs, *ref)
+			}
+		case *v1alpha1.ActionSet:
+			if history := object.Spec.History; history != nil && history.Error != "" {
+				failures, refs = true, secretsGiven(object)
+			}
+		}
+		for _, ref := range refs {
+			wanted[client.ObjectKey{Namespace: cmp.Or(ref.Namespace, document.Object.GetNamespace()), Name: ref.Name}] = true
+		}
+	}
+	var secrets []*corev1.Secret
+	for key := range wanted {
+		if secret := new(corev1.Secret); failures && c.Get(ctx, key, secret) == nil {
+			secrets = append(secrets, secret)
+		}
+	}
+	return secrets
+}
+
+func secretsGiven(set *v1alpha1.ActionSet) []v1alpha1.ObjectReference {
+	var refs []v1alpha1.ObjectReference
+	for _, call := range set.Spec.Actions {
+		if refs = slices.AppendSeq(refs, maps.Values(call.Secrets)); call.Object != nil && manifest.Names(call.Object, "v1", "Secret") {
+			refs = append(refs, *call.Object)
+		}
+	}
+	return refs
+}

@@ -1,0 +1,109 @@
+// Package access translates between a Repository with its Secrets and what restic needs.
+package access
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
+)
+
+const (
+	// PasswordVariable is the password's name in envFrom.
+	PasswordVariable   = "RESTIC_PASSWORD"
+	clientCertVariable = "RESTIC_TLS_CLIENT_CERT"
+)
+
+// Load reads a Repository's Secrets. An error with a reason is the user's to fix; any other may pass.
+func Load(ctx context.Context, reader client.Reader, repository *v1alpha1.Repository, ambient bool) (restic.Repository, error) {
+	location, err := restic.ParseLocation(repository.Spec.URL, "/")
+	if err != nil {
+		return restic.Repository{}, err
+	}
+	found, err := fetch(ctx, reader, repository)
+	if err != nil {
+		return restic.Repository{}, err
+	}
+	values, err := found.values(repository, location)
+	if err != nil {
+		return restic.Repository{}, err
+	}
+	loaded := restic.Repository{URL: location.String(), Options: repository.Spec.Options, Ambient: ambient, Env: map[string]string{}}
+	for name, value := range values {
+		switch name {
+		case v1alpha1.SecretKeyPassword:
+			loaded.Password = value
+		case v1alpha1.SecretKeyCA:
+			loaded.CA = value
+		case v1alpha1.KeyClientCert, v1alpha1.KeyClientKey:
+		default:
+			loaded.Env[name] = trimmed(value)
+		}
+	}
+	if takes(&repository.Spec, v1alpha1.KeyClientCert) {
+		// restic wants both in one file.
+		loaded.Env[clientCertVariable] = trimmed(values[v1alpha1.KeyClientCert]) + "\n" + trimmed(values[v1alpha1.KeyClientKey])
+	}
+	return loaded, loaded.Check()
+}
+
+// trimmed drops the line break that ends a value which was made from a file, as restic itself would.
+func trimmed(value string) string { return strings.TrimRight(value, "\r\n") }
+
+func takes(spec *v1alpha1.RepositorySpec, name string) bool {
+	return slices.ContainsFunc(spec.KeysFrom, func(key v1alpha1.KeySource) bool { return key.Name == name })
+}
+
+// Spec is that of a Repository whose Secret holds SecretData.
+func Spec(repository restic.Repository, secret, account string) v1alpha1.RepositorySpec {
+	spec := v1alpha1.RepositorySpec{
+		URL: repository.URL, SecretRef: v1alpha1.LocalReference{Name: secret}, Options: repository.Options, ServiceAccountName: v1alpha1.AccountName(account),
+	}
+	if trimmed(repository.Password) != repository.Password { // secretRef alone would lose its end
+		spec.KeysFrom = []v1alpha1.KeySource{{Name: v1alpha1.SecretKeyPassword, SecretKeyRef: v1alpha1.KeyReference{Name: secret, Key: v1alpha1.SecretKeyPassword}}}
+	}
+	return spec
+}
+
+// SecretData is the content of the Secret from which Load reads the repository back.
+func SecretData(repository restic.Repository) map[string][]byte {
+	data := map[string][]byte{v1alpha1.SecretKeyPassword: []byte(repository.Password)}
+	if repository.CA != "" {
+		data[v1alpha1.SecretKeyCA] = []byte(repository.CA)
+	}
+	for name, value := range repository.Env {
+		data[name] = []byte(value)
+	}
+	return data
+}
+
+// CheckHome refuses a location that workers here cannot keep data in.
+func CheckHome(url string, cluster bool) error {
+	location, err := restic.ParseLocation(url, "/")
+	claim, _ := restic.ClaimOf(url)
+	switch {
+	case err != nil:
+		return err
+	case cluster && location.Backend == restic.Local:
+		return problem.New(problem.Invalid, "the repository %s is a folder, which would go with the worker's pod; in a cluster use a store or claim:NAME, or add --local", url)
+	case !cluster && location.Backend == restic.Claim:
+		return problem.New(problem.Invalid, "the repository %s is on a claim, which only a cluster has; give the folder where its volume is mounted", url)
+	case location.Backend == restic.Claim && len(validation.IsDNS1123Subdomain(claim)) > 0:
+		return problem.New(problem.Invalid, "%q cannot name a claim; write the URL as claim:NAME or claim:NAME/FOLDER", claim)
+	}
+	return nil
+}
+
+// CheckKeys refuses a client certificate that workers here have no way to hand to restic.
+func CheckKeys(spec *v1alpha1.RepositorySpec, cluster bool) error {
+	if cluster || !takes(spec, v1alpha1.KeyClientCert) {
+		return nil
+	}
+	return problem.New(problem.Invalid, "keysFrom takes %s only in a cluster; put the certificate and its key into one file, and its path into %s", v1alpha1.KeyClientCert, clientCertVariable)
+}

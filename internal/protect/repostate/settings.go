@@ -1,0 +1,36 @@
+package maintenance
+
+import (
+	"cmp"
+	"fmt"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/cron"
+)
+
+// DefaultSchedule is that of the global prune, and of the global check.
+const DefaultSchedule = "@weekly-random"
+
+// Settings say when each repository is pruned and checked.
+type Settings struct {
+	Prune, Check     string
+	Window, TimeZone string
+	Timeout          v1alpha1.Duration
+}
+
+// Timetable is that of Prune or Check for one repository.
+func (s Settings) Timetable(task Task, seed string) (timetable.Timetable, error) {
+	line := cmp.Or(map[Task]string{Prune: s.Prune, Check: s.Check}[task], DefaultSchedule)
+	if !timetable.Random(line) {
+		return timetable.Timetable{}, fmt.Errorf("--%s-schedule is %q, which would have all repositories begin at once; give a random form, such as %s, and for certain hours --maintenance-window",
+			task, line, DefaultSchedule)
+	}
+	return timetable.Parse(timetable.Spec{Schedule: line, TimeZone: s.TimeZone, Window: s.Window, Seed: seed + "/" + string(task)})
+}
+
+// Validate finds what is wrong with the settings.
+func (s Settings) Validate() error {
+	_, prune := s.Timetable(Prune, "")
+	_, check := s.Timetable(Check, "")
+	return cmp.Or(prune, check)
+}

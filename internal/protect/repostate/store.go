@@ -1,0 +1,82 @@
+package maintenance
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/internal/kube/installation"
+)
+
+// State is the value of installation.StateLabel on the ConfigMaps that are ledgers.
+const State = "ledger"
+
+const (
+	namePrefix = "ledger-"
+	dataKey    = "ledger"
+)
+
+// ShortID is as much of restic's id as fits a label.
+func ShortID(id string) string { return id[:min(len(id), 32)] }
+
+// IDOf is the short id of the repository that an object is the ledger of, or nothing.
+func IDOf(object client.Object) string {
+	if object.GetLabels()[installation.StateLabel] != State {
+		return ""
+	}
+	return strings.TrimPrefix(object.GetName(), namePrefix)
+}
+
+// Stored is a ledger as read at one moment.
+type Stored struct {
+	Ledger
+	object *corev1.ConfigMap
+}
+
+// Read returns the ledger of an id. One that was never written is empty.
+func Read(ctx context.Context, reader client.Reader, namespace, id string) (*Stored, error) {
+	object := &corev1.ConfigMap{}
+	object.Namespace, object.Name, object.Labels = namespace, namePrefix+ShortID(id), map[string]string{installation.StateLabel: State}
+	if err := reader.Get(ctx, client.ObjectKeyFromObject(object), object); client.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	return Parse(object)
+}
+
+// Parse reads a ledger from its ConfigMap.
+func Parse(object *corev1.ConfigMap) (*Stored, error) {
+	stored := &Stored{object: object}
+	if text := object.Data[dataKey]; text != "" {
+		if err := json.Unmarshal([]byte(text), &stored.Ledger); err != nil {
+			return nil, fmt.Errorf("the ledger %s/%s is not valid (%w); delete it, then run `belay check --read-data`", object.Namespace, object.Name, err)
+		}
+	}
+	return stored, nil
+}
+
+// Text is the ledger as it is stored.
+func (l *Ledger) Text() string {
+	data, _ := json.Marshal(l) // its fields always encode
+	if string(data) == "{}" {
+		return ""
+	}
+	return string(data)
+}
+
+// Write stores any change, and fails if the ledger has changed since it was read. An empty one is deleted.
+func (s *Stored) Write(ctx context.Context, c client.Client) error {
+	text, object := s.Text(), s.object.DeepCopy()
+	switch object.Data = map[string]string{dataKey: text}; {
+	case text == s.object.Data[dataKey]:
+		return nil
+	case text == "":
+		return c.Delete(ctx, object, client.Preconditions{ResourceVersion: &object.ResourceVersion})
+	case object.ResourceVersion == "":
+		return c.Create(ctx, object)
+	}
+	return c.Update(ctx, object)
+}

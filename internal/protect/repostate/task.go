@@ -1,0 +1,81 @@
+package maintenance
+
+import (
+	"path"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/storage/retention"
+	"belay.dev/belay/internal/base/cron"
+)
+
+// Blueprint is the built-in one for the tasks. None of a namespace takes its place, so nobody can opt out by that.
+const Blueprint = "belay-maintenance"
+
+// Task is an action of that Blueprint, and the value of the label belay.dev/maintenance.
+type Task string
+
+// The tasks.
+const (
+	Forget   Task = "forget"
+	Prune    Task = "prune"
+	Check    Task = "check"
+	Identify Task = "identify"
+	// ReadBack reads one backup back.
+	ReadBack Task = "read"
+)
+
+// Delete labels the ActionSet that removes an expired run's data. Its action is that of the run's own Blueprint.
+const Delete Task = "delete"
+
+// Set is an ActionSet, with no name yet, that does the task to a Repository.
+func (t Task) Set(repository string, options map[string]string) *v1alpha1.ActionSet {
+	return &v1alpha1.ActionSet{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LabelMaintenance: string(t)}, Finalizers: []string{v1alpha1.Finalizer}},
+		Spec:       v1alpha1.ActionSetSpec{Actions: []v1alpha1.Action{{Name: string(t), Blueprint: Blueprint, Repository: repository, Options: options}}},
+	}
+}
+
+// SetLike reaches the repository as a Schedule's own runs do: with their account, PATH and pod settings.
+func (t Task) SetLike(schedule *v1alpha1.Schedule, options map[string]string) *v1alpha1.ActionSet {
+	like := schedule.Spec.DeepCopy()
+	set := t.Set(like.Action.Repository, options)
+	if set.Spec.ServiceAccountName = like.ServiceAccountName; like.Local != nil {
+		set.Spec.Local = &v1alpha1.Caller{Env: like.Local.Env}
+	}
+	call := &set.Spec.Actions[0]
+	call.PodOverride, call.PodLabels, call.PodAnnotations = like.Action.PodOverride, like.Action.PodLabels, like.Action.PodAnnotations
+	return set
+}
+
+// Timing is the schedule of a Schedule's own task or, with no task, of its action.
+func Timing(schedule *v1alpha1.Schedule, task Task, line string) timetable.Spec {
+	spec := timetable.Spec{Schedule: line, TimeZone: schedule.Spec.TimeZone, Window: schedule.Spec.Window, Seed: path.Join(schedule.Namespace, schedule.Name, string(task))}
+	if task != "" && !timetable.Random(line) {
+		spec.Window = ""
+	}
+	return spec
+}
+
+// RuleOf is a Schedule's retention. That of a suspended one is passive.
+func RuleOf(schedule *v1alpha1.Schedule, installation string) (retention.Rule, error) {
+	rule := retention.Rule{
+		Zone: schedule.Spec.TimeZone, Installation: installation, Namespace: schedule.Namespace, Schedule: schedule.Name,
+		Passive: schedule.Spec.Suspend || !schedule.DeletionTimestamp.IsZero(),
+	}
+	given := schedule.Spec.Retention
+	if given == nil {
+		return rule, nil
+	}
+	within, err := budget.ParseOr(string(given.KeepWithin), 0)
+	rule.Policy = retention.Policy{
+		Last: int(given.KeepLast), Hourly: int(given.KeepHourly), Daily: int(given.KeepDaily),
+		Weekly: int(given.KeepWeekly), Monthly: int(given.KeepMonthly), Yearly: int(given.KeepYearly), Within: within,
+	}
+	if given.Adopt != nil {
+		rule.Adopt = new(retention.Adoption(*given.Adopt))
+	}
+	return rule, err
+}

@@ -1,0 +1,76 @@
+package pass
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/reconcile/rules"
+)
+
+// DefaultHistory is how many complete ActionSets of one kind are kept, and how many failed ones.
+const DefaultHistory = 3
+
+// BeyondProgress passes the changes of an ActionSet that matter to whoever started it.
+var BeyondProgress = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	was, _ := e.ObjectOld.(*v1alpha1.ActionSet)
+	now, _ := e.ObjectNew.(*v1alpha1.ActionSet)
+	return was.Status.State != now.Status.State || len(was.Status.Gates) != len(now.Status.Gates)
+}}
+
+// History lists ActionSets from the cache, newest first. They must not be changed.
+func (e Env) History(ctx context.Context, options ...client.ListOption) ([]v1alpha1.ActionSet, error) {
+	var sets v1alpha1.ActionSetList
+	err := e.Cache.List(ctx, &sets, append(options, client.UnsafeDisableDeepCopy)...)
+	slices.SortFunc(sets.Items, func(a, b v1alpha1.ActionSet) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(b.Name, a.Name))
+	})
+	return sets.Items, err
+}
+
+// FindSet returns an ActionSet from a history or else, since only that can say that it does not exist, from the server.
+func (e Env) FindSet(ctx context.Context, history []v1alpha1.ActionSet, key client.ObjectKey) (*v1alpha1.ActionSet, error) {
+	if i := slices.IndexFunc(history, func(set v1alpha1.ActionSet) bool { return client.ObjectKeyFromObject(&set) == key }); i >= 0 {
+		return &history[i], nil
+	}
+	var set v1alpha1.ActionSet
+	if err := e.Client.Get(ctx, key, &set); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return &set, nil
+}
+
+// Surplus returns an ActionSet of a history that is past the limit for its kind, or nil.
+func Surplus(history []v1alpha1.ActionSet, limit func(*v1alpha1.ActionSet) int32) *v1alpha1.ActionSet {
+	seen := map[[2]string]int32{}
+	for i := range history {
+		set := &history[i]
+		if !set.Status.State.Finished() || !set.DeletionTimestamp.IsZero() {
+			continue
+		}
+		kind := [2]string{set.Labels[v1alpha1.LabelMaintenance], string(set.Status.State)}
+		if seen[kind]++; seen[kind] > limit(set) && !precious(set) {
+			return set
+		}
+	}
+	return nil
+}
+
+// precious ActionSets know what nothing else does: a half-written target, or where a backup with no record is.
+func precious(set *v1alpha1.ActionSet) bool {
+	return len(set.Status.Gates) > 0 || slices.ContainsFunc(set.Status.Actions, func(action v1alpha1.ActionStatus) bool {
+		return len(action.Artifacts) > 0 && action.Backup == nil
+	})
+}
+
+// Trim deletes an ActionSet, and pauses for the cache to catch up, or the next pass would delete the same one.
+func (e Env) Trim(ctx context.Context, set *v1alpha1.ActionSet) (rules.Outcome, error) {
+	const pause = 5 * time.Millisecond
+	return rules.Outcome{Until: e.Now().Add(pause)}, client.IgnoreNotFound(e.Client.Delete(ctx, set.DeepCopy()))
+}

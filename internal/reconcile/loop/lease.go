@@ -1,0 +1,56 @@
+package pass
+
+import (
+	"context"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/internal/kube/metatime"
+)
+
+const (
+	// InitTimeout is the deadline of a worker that creates a repository, from when the lease was taken.
+	InitTimeout = 2 * time.Minute
+	// leaseDuration outlasts that, so a lapsed lease has no live init behind it.
+	leaseDuration = InitTimeout + 10*time.Second
+)
+
+// Lease lets one `restic init` run at a time in the whole installation,
+// since no text can prove that two URLs are different places.
+type Lease struct{ *coordinationv1.Lease }
+
+// Holder is nothing while it is free.
+func (l Lease) Holder() string { return ptr.Deref(l.Spec.HolderIdentity, "") }
+
+// TakenFrom reports whether another has it.
+func (l Lease) TakenFrom(holder string, now time.Time) bool {
+	return l.Holder() != "" && l.Holder() != holder && now.Before(stamp.Time(l.Spec.RenewTime).Add(leaseDuration))
+}
+
+// ReadLease returns the lease, which need not exist yet.
+func (e Env) ReadLease(ctx context.Context) (Lease, error) {
+	stored := &coordinationv1.Lease{}
+	stored.Namespace, stored.Name = e.Namespace, "repository-init"
+	return Lease{stored}, client.IgnoreNotFound(e.Client.Get(ctx, client.ObjectKeyFromObject(stored), stored))
+}
+
+// TakeLease fails if the lease has changed since it was read.
+func (e Env) TakeLease(ctx context.Context, lease Lease, holder string, now time.Time) error {
+	lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &holder, RenewTime: stamp.Micro(now), LeaseDurationSeconds: new(int32(leaseDuration / time.Second))}
+	if lease.ResourceVersion == "" {
+		return e.Client.Create(ctx, lease.Lease)
+	}
+	return e.Client.Update(ctx, lease.Lease)
+}
+
+// ReleaseLease does nothing unless the holder has it.
+func (e Env) ReleaseLease(ctx context.Context, lease Lease, holder string) error {
+	if lease.Holder() != holder {
+		return nil
+	}
+	lease.Spec = coordinationv1.LeaseSpec{}
+	return e.Client.Update(ctx, lease.Lease)
+}

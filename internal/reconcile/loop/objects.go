@@ -1,0 +1,79 @@
+package pass
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/worker"
+)
+
+// Refused reports whether the server has turned an object down, so that sending it again would not help.
+func Refused(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
+}
+
+// Behind reports whether a cached object is older than the version of our last write.
+func Behind(cached client.Object, written string) bool {
+	order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), written)
+	return err == nil && order < 0
+}
+
+// WriteStatus writes an object's status, unless it is as it was.
+func WriteStatus[S any](ctx context.Context, c client.Client, object client.Object, before, after S) error {
+	if equality.Semantic.DeepEqual(before, after) {
+		return nil
+	}
+	return c.Status().Update(ctx, object)
+}
+
+// Guarded reports whether the object has our finalizer.
+func Guarded(object client.Object) bool {
+	return controllerutil.ContainsFinalizer(object, v1alpha1.Finalizer)
+}
+
+// Guard adds our finalizer.
+func (e Env) Guard(ctx context.Context, object client.Object) (rules.Outcome, error) {
+	return rules.Outcome{Acted: true}, e.patch(ctx, object, func() { controllerutil.AddFinalizer(object, v1alpha1.Finalizer) })
+}
+
+// Unguard removes our finalizer.
+func (e Env) Unguard(ctx context.Context, object client.Object) (rules.Outcome, error) {
+	return rules.Outcome{}, client.IgnoreNotFound(e.patch(ctx, object, func() { controllerutil.RemoveFinalizer(object, v1alpha1.Finalizer) }))
+}
+
+// ClearAnnotation removes one that has been acted on. The reply is read into the object, status and all.
+func (e Env) ClearAnnotation(ctx context.Context, object client.Object, name string) error {
+	return e.patch(ctx, object, func() { delete(object.GetAnnotations(), name) })
+}
+
+// patch fails if the object has changed since it was read.
+func (e Env) patch(ctx context.Context, object client.Object, change func()) error {
+	before, _ := object.DeepCopyObject().(client.Object)
+	change()
+	return e.Client.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// DeleteOwnedSecret deletes a Secret only if it was made to go with its one user.
+func (e Env) DeleteOwnedSecret(ctx context.Context, owner worker.Owner, name string) error {
+	if name == "" {
+		return nil
+	}
+	var secret corev1.Secret
+	err := e.As(owner).Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: name}, &secret)
+	if err == nil && secret.Labels[v1alpha1.LabelDeleteWithOwner] == "true" {
+		err = e.As(owner).Delete(ctx, &secret)
+	}
+	if problem.IsVerdict(err) {
+		return nil // the account has lost its rights, as when its namespace is deleted
+	}
+	return client.IgnoreNotFound(err)
+}

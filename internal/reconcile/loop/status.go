@@ -1,0 +1,100 @@
+package pass
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/metatime"
+)
+
+// longestMessage keeps a message well inside the API's limit for a condition.
+const longestMessage = 4000
+
+// Summarize sets the summing condition, and the two by which kstatus tells work from failure.
+// The summary's status is True for success, False for failure, and Unknown meanwhile.
+func Summarize(status *v1alpha1.CommonStatus, generation int64, now time.Time, summary metav1.Condition) {
+	status.ObservedGeneration = generation
+	SetCondition(status, generation, now, summary)
+	for conditionType, when := range map[string]metav1.ConditionStatus{
+		v1alpha1.ConditionReconciling: metav1.ConditionUnknown,
+		v1alpha1.ConditionStalled:     metav1.ConditionFalse,
+	} {
+		abnormal := metav1.Condition{Type: conditionType, Reason: summary.Reason, Message: summary.Message}
+		if summary.Status == when {
+			abnormal.Status = metav1.ConditionTrue
+		}
+		SetCondition(status, generation, now, abnormal)
+	}
+}
+
+// SetCondition sets one that does not sum up, or removes it if it has no status.
+func SetCondition(status *v1alpha1.CommonStatus, generation int64, now time.Time, condition metav1.Condition) {
+	if condition.Status == "" {
+		meta.RemoveStatusCondition(&status.Conditions, condition.Type)
+		return
+	}
+	condition.ObservedGeneration, condition.LastTransitionTime = generation, metav1.NewTime(now)
+	condition.Message = job.Printable(condition.Message, longestMessage)
+	meta.SetStatusCondition(&status.Conditions, condition)
+}
+
+// Raised returns the condition of a type if it is True now and was not before, or else nil.
+func Raised(now, before []metav1.Condition, conditionType string) *metav1.Condition {
+	if !meta.IsStatusConditionTrue(now, conditionType) || meta.IsStatusConditionTrue(before, conditionType) {
+		return nil
+	}
+	return meta.FindStatusCondition(now, conditionType)
+}
+
+// Failure is an error as status holds it.
+func Failure(err error) *v1alpha1.Failure {
+	if err == nil {
+		return nil
+	}
+	cause := problem.From(err)
+	return &v1alpha1.Failure{Reason: string(cause.Reason), Message: job.Printable(cause.Message, longestMessage)}
+}
+
+// Error is the reverse of Failure.
+func Error(failure *v1alpha1.Failure) error {
+	if failure == nil {
+		return nil
+	}
+	return &problem.Error{Reason: problem.Reason(failure.Reason), Message: failure.Message}
+}
+
+// Command quotes one for a message, as a user has to type it.
+func Command(cluster bool, namespace, words string) string {
+	if cluster || namespace != metav1.NamespaceDefault {
+		words += " -n " + namespace
+	}
+	if !cluster {
+		words = "--local " + words
+	}
+	return "`belay " + words + "`"
+}
+
+// Access is what is known of a repository's id.
+func Access(repository *v1alpha1.Repository) rules.Remote[string] {
+	access := repository.Status.Access
+	return rules.Remote[string]{
+		Data: repository.Status.ID, ReceivedAt: stamp.Time(access.ReceivedAt),
+		AskedAt: stamp.Time(access.AskedAt), SettledAsk: stamp.Time(access.SettledAsk), Deadline: stamp.Time(access.Deadline),
+		Err: Error(access.Error), ErrAt: stamp.Time(access.ErrorAt),
+	}
+}
+
+// Wait is a cause of waiting as status holds it.
+func Wait(cause error) *v1alpha1.Wait {
+	failure := Failure(cause)
+	if failure == nil {
+		return nil
+	}
+	return &v1alpha1.Wait{Reason: failure.Reason, Message: failure.Message}
+}

@@ -1,0 +1,61 @@
+package pass
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/protect/repostate"
+)
+
+// User is a Repository and the Schedules that name it. They are the cache's own, and must not be changed.
+type User struct {
+	Repository *v1alpha1.Repository
+	Schedules  []*v1alpha1.Schedule
+}
+
+func byName[T client.Object](a, b T) int {
+	return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+}
+
+// Sorted points to the items of a list, by namespace and name.
+func Sorted[T any, P interface {
+	*T
+	client.Object
+}](items []T) []P {
+	pointers := make([]P, len(items))
+	for i := range items {
+		pointers[i] = &items[i]
+	}
+	slices.SortFunc(pointers, byName)
+	return pointers
+}
+
+// RepositoriesWith lists, in order, the Repositories of all namespaces that have an id.
+func (e Env) RepositoriesWith(ctx context.Context, id string) ([]*v1alpha1.Repository, error) {
+	var repositories v1alpha1.RepositoryList
+	err := e.Cache.List(ctx, &repositories, client.MatchingFields{repositoryID: maintenance.ShortID(id)}, client.UnsafeDisableDeepCopy)
+	return Sorted(repositories.Items), err
+}
+
+// SchedulesOf lists, in order, the Schedules that name a Repository.
+func (e Env) SchedulesOf(ctx context.Context, repository client.Object) ([]*v1alpha1.Schedule, error) {
+	var schedules v1alpha1.ScheduleList
+	err := e.Cache.List(ctx, &schedules, client.InNamespace(repository.GetNamespace()), client.MatchingFields{namedRepository: repository.GetName()}, client.UnsafeDisableDeepCopy)
+	return Sorted(schedules.Items), err
+}
+
+// UsersOf lists all that use the repositories with an id.
+func (e Env) UsersOf(ctx context.Context, id string) ([]User, error) {
+	repositories, err := e.RepositoriesWith(ctx, id)
+	users := make([]User, len(repositories))
+	for i, repository := range repositories {
+		if users[i].Repository = repository; err == nil {
+			users[i].Schedules, err = e.SchedulesOf(ctx, repository)
+		}
+	}
+	return users, err
+}

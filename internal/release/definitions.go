@@ -1,0 +1,69 @@
+package deploy
+
+import (
+	"context"
+	"maps"
+	"strings"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/release/history"
+	"belay.dev/belay/internal/kube/manifests"
+	"belay.dev/belay/internal/kube/resources"
+	"belay.dev/belay/internal/kube/safeyaml"
+)
+
+// annotationDefinitions lists a stored chart's CRDs, since a revision does not store subcharts.
+const annotationDefinitions = "belay.dev/crds"
+
+// definitionsOf are those of the folders crds.
+func definitionsOf(revision history.Revision) (items []v1alpha1.InventoryItem) {
+	if revision == nil || revision.Chart == nil || revision.Chart.Metadata == nil {
+		return nil
+	}
+	for name := range strings.FieldsSeq(revision.Chart.Metadata.Annotations[annotationDefinitions]) {
+		items = append(items, v1alpha1.InventoryItem{ObjectKey: v1alpha1.ObjectKey{APIVersion: "apiextensions.k8s.io/v1", Kind: manifests.Definition, Name: name}, Policy: v1alpha1.PolicyKeep})
+	}
+	return items
+}
+
+// installDefinitions comes before rendering, whose templates may ask for their kinds. They are never deleted.
+func (t *task) installDefinitions(ctx context.Context, revision history.Revision) error {
+	var objects []manifests.Object
+	var budget safeyaml.Budget
+	for _, file := range revision.Chart.CRDObjects() {
+		more, err := manifests.ParseWithin(&budget, file.Filename, file.File.Data)
+		if err != nil {
+			return err
+		}
+		objects = append(objects, more...)
+	}
+	if len(objects) == 0 || t.spec.Helm.CRDs == v1alpha1.CRDsSkip {
+		return nil
+	}
+	var names []string
+	for _, object := range objects {
+		if manifests.BuiltinKind(object) == manifests.Definition {
+			names = append(names, object.GetName())
+		}
+	}
+	annotations := map[string]string{}
+	maps.Copy(annotations, revision.Chart.Metadata.Annotations)
+	annotations[annotationDefinitions], revision.Chart.Metadata.Annotations = strings.Join(names, " "), annotations
+	err := t.step(ctx, stepCRDs, func() error {
+		for _, object := range objects {
+			found, err := t.find(ctx, target.KeyOf(object))
+			if err == nil && (found.object == nil || t.spec.Helm.CRDs == v1alpha1.CRDsReplace) {
+				_, err = t.put(ctx, object, found.object, false)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	defer t.api.KindsChanged()
+	return t.persist(ctx, func() error { return t.survey(ctx, definitionsOf(revision)).blocker })
+}

@@ -1,0 +1,155 @@
+package helm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"strings"
+	"sync/atomic"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+	release "helm.sh/helm/v4/pkg/release/v1"
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/rest"
+
+	"belay.dev/belay/internal/kube/values"
+	"belay.dev/belay/internal/base/errs"
+)
+
+const notesFile = "NOTES.txt"
+
+// Setting is what a chart's templates can see of the cluster.
+type Setting struct {
+	Version     version.Info
+	APIVersions []string
+	Upgrade     bool
+	SkipSchema  bool
+}
+
+// request is all that a renderer needs. The last fields are the way to the API for the function lookup.
+type request struct {
+	Setting
+	Archive         []byte
+	Values          values.Tree
+	Name, Namespace string
+	Revision        int
+
+	Host, Token, TokenFile string
+	TLS                    rest.TLSClientConfig
+	Impersonate            rest.ImpersonationConfig
+}
+
+type answer struct {
+	Files   map[string]string
+	Verdict *problem.Error
+	// Fault is one that may pass.
+	Fault string
+}
+
+// Render fills in the manifest, hooks and notes of a revision that has the archive's chart, and its values.
+func Render(ctx context.Context, revision *release.Release, archive []byte, setting Setting, api *rest.Config) error {
+	got, err := request{
+		Setting: setting, Archive: archive, Values: revision.Config, Name: revision.Name, Namespace: revision.Namespace, Revision: revision.Version,
+		Host: api.Host, Token: api.BearerToken, TokenFile: api.BearerTokenFile, TLS: api.TLSClientConfig, Impersonate: api.Impersonate,
+	}.send(ctx)
+	switch {
+	case err != nil:
+		return err
+	case got.Verdict != nil:
+		return got.Verdict
+	case got.Fault != "":
+		return errors.New(got.Fault)
+	}
+	return assemble(revision, got.Files)
+}
+
+func (asked request) answer() (got answer) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			got.Verdict = problem.New(problem.RenderFailed, "Helm failed on the chart: %v", cause)
+		}
+	}()
+	files, err := asked.execute()
+	if got.Verdict, _ = errors.AsType[*problem.Error](err); err != nil {
+		got.Fault = oneLine(err.Error())
+	}
+	got.Files = files
+	return got
+}
+
+func (asked request) execute() (map[string]string, error) {
+	chart, err := Load(asked.Archive, asked.Values)
+	if err != nil {
+		return nil, err
+	}
+	capabilities := &common.Capabilities{
+		APIVersions: asked.APIVersions, HelmVersion: common.DefaultCapabilities.HelmVersion,
+		KubeVersion: common.KubeVersion{Version: asked.Version.GitVersion, Major: asked.Version.Major, Minor: asked.Version.Minor},
+	}
+	bare, _, _ := strings.Cut(asked.Version.GitVersion, "-") // a provider's suffix is no pre-release
+	if wanted := chart.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, bare) {
+		return nil, problem.New(problem.Invalid, "the chart needs Kubernetes %s, and this is %s; choose another version of it", wanted, asked.Version.GitVersion)
+	}
+	options := common.ReleaseOptions{Name: asked.Name, Namespace: asked.Namespace, Revision: asked.Revision, IsInstall: !asked.Upgrade, IsUpgrade: asked.Upgrade}
+	top, err := commonutil.ToRenderValuesWithSchemaValidation(chart, asked.Values, options, capabilities, true)
+	if err != nil {
+		return nil, problem.New(problem.Invalid, "the values do not fit the chart: %v", err)
+	}
+	if merged, _ := top["Values"].(common.Values); !asked.SkipSchema {
+		if err := checkValues(chart, merged); err != nil {
+			return nil, err
+		}
+	}
+	var faltered atomic.Bool
+	api := &rest.Config{Host: asked.Host, BearerToken: asked.Token, BearerTokenFile: asked.TokenFile, TLSClientConfig: asked.TLS, Impersonate: asked.Impersonate, QPS: -1}
+	api.Wrap(func(next http.RoundTripper) http.RoundTripper { return lookupTransport{&faltered, next} })
+	templates := engine.New(api)
+	templates.CustomTemplateFuncs = boundedFuncs
+	files, err := templates.RenderWithContext(context.Background(), chart, top)
+	if err != nil && !faltered.Load() {
+		return nil, problem.New(problem.RenderFailed, "%s", oneLine(err.Error()))
+	}
+	if err == nil {
+		err = checkRendered(files)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return files, nil
+}
+
+// lookupTransport notes a fault that may pass, after which an error is not the template's.
+type lookupTransport struct {
+	faltered *atomic.Bool
+	next     http.RoundTripper
+}
+
+func (t lookupTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	if err != nil || response.StatusCode >= http.StatusTooManyRequests {
+		t.faltered.Store(true)
+	}
+	return response, err
+}
+
+func assemble(revision *release.Release, files map[string]string) error {
+	revision.Info.Notes = files[path.Join(revision.Chart.Name(), "templates", notesFile)]
+	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
+	hooks, documents, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
+	if err != nil {
+		return problem.New(problem.RenderFailed, "%s", oneLine(err.Error()))
+	}
+	var manifest strings.Builder
+	for _, document := range documents {
+		fmt.Fprintf(&manifest, "---\n# Source: %s\n%s\n", document.Name, document.Content)
+	}
+	revision.Hooks, revision.Manifest = hooks, manifest.String()
+	return nil
+}

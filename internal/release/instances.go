@@ -1,0 +1,127 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/kube/manifests"
+	"belay.dev/belay/internal/kube/resources"
+)
+
+// instance is a custom resource of a kind that the Module defines.
+type instance struct {
+	target.Ref
+	meta *metav1.PartialObjectMetadata
+}
+
+func definedKind(definition manifests.Object) (kind schema.GroupKind) {
+	kind.Group, _, _ = unstructured.NestedString(definition.Object, "spec", "group")
+	kind.Kind, _, _ = unstructured.NestedString(definition.Object, "spec", "names", "kind")
+	return kind
+}
+
+func keyOfOwner(owner metav1.OwnerReference) v1alpha1.ObjectKey {
+	return v1alpha1.ObjectKey{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name}
+}
+
+// instancesOf lists the objects of a CRD. partial means that the account sees only those of its own namespace.
+func (t *task) instancesOf(ctx context.Context, definition manifests.Object) (instances []instance, partial bool, err error) {
+	kind := definedKind(definition)
+	ref, err := t.api.Resolve(ctx, v1alpha1.ObjectKey{APIVersion: kind.Group + "/any", Kind: kind.Kind}, false)
+	if target.IsUnknownKind(err) {
+		return nil, true, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	listed, err := t.api.Names(ctx, ref.Named("", ""))
+	if partial = apierrors.IsForbidden(err); partial {
+		listed, err = t.api.Names(ctx, ref)
+	}
+	for i, each := range listed {
+		instances = append(instances, instance{ref.Named(each.Namespace, each.Name), &listed[i]})
+	}
+	return instances, partial, err
+}
+
+// census divides the objects of the Module's own kinds.
+type census struct {
+	// own were made by the Module, and users by anyone but it and its operator.
+	own, users []instance
+	// leaving were made by its operator, and are on their way out.
+	leaving []instance
+}
+
+func (t *task) takeCensus(ctx context.Context, items []v1alpha1.InventoryItem) (c census, err error) {
+	defined := map[schema.GroupKind]bool{}
+	for _, item := range items {
+		if item.BuiltinKind() != manifests.Definition || item.Policy == v1alpha1.PolicyIgnore {
+			continue
+		}
+		found, err := t.find(ctx, item.ObjectKey)
+		if err == nil && found.object != nil {
+			var more []instance
+			more, _, err = t.instancesOf(ctx, found.object)
+			c.users, defined[definedKind(found.object)] = append(c.users, more...), true
+		}
+		if err != nil {
+			return c, err
+		}
+	}
+	ours, live := map[types.UID]bool{}, map[types.UID]bool{}
+	for _, each := range c.users {
+		live[each.meta.UID] = true
+	}
+	// The garbage collector is about to delete an object whose owners have all gone.
+	bereft := func(owners []metav1.OwnerReference) bool {
+		return len(owners) > 0 && !slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool {
+			return !defined[keyOfOwner(owner).GroupKind()] || live[owner.UID]
+		})
+	}
+	isOurs := func(owner metav1.OwnerReference) bool {
+		return ours[owner.UID] || t.isResource(keyOfOwner(owner)) ||
+			slices.ContainsFunc(items, func(item v1alpha1.InventoryItem) bool { return item.SameKindAndName(keyOfOwner(owner)) })
+	}
+	for before := -1; before != len(c.users); {
+		before = len(c.users)
+		c.users = slices.DeleteFunc(c.users, func(each instance) bool {
+			switch {
+			case t.owns(each.meta):
+				c.own = append(c.own, each)
+			case bereft(each.meta.OwnerReferences):
+				c.leaving = append(c.leaving, each)
+			case slices.ContainsFunc(each.meta.OwnerReferences, isOurs):
+				if each.meta.DeletionTimestamp != nil {
+					c.leaving = append(c.leaving, each)
+				}
+			default:
+				return false
+			}
+			ours[each.meta.UID] = true
+			return true
+		})
+	}
+	return c, nil
+}
+
+// describeUsers names some, and follows those.
+func (t *task) describeUsers(users []instance) string {
+	const named = 5
+	var names []string
+	for _, each := range users[:min(len(users), named)] {
+		t.follow(each.Ref)
+		names = append(names, t.api.Describe(each.ObjectKey))
+	}
+	if len(users) > named {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(users)-named)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,63 @@
+package deploy
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"helm.sh/helm/v4/pkg/release/common"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/release/history"
+)
+
+// PastRevision is one line of a Module's history. Its JSON is API.
+type PastRevision struct {
+	Revision int32     `json:"revision"`
+	Time     time.Time `json:"time"`
+	// Status is Helm's word, such as deployed, superseded or failed.
+	Status      string `json:"status"`
+	Version     string `json:"version,omitempty"`
+	Description string `json:"description,omitempty"`
+	// RollbackTo is the revision that it repeats.
+	RollbackTo int32 `json:"rollbackTo,omitempty"`
+	// Backups hold the data as it left it.
+	Backups []PastBackup `json:"backups,omitempty"`
+}
+
+// PastBackup is a backup that a Module has taken.
+type PastBackup struct {
+	ID      string           `json:"id"`
+	Time    time.Time        `json:"time"`
+	Purpose v1alpha1.Purpose `json:"purpose"`
+	// State is as `belay backups` shows it, or gone. It is left out if it is not known.
+	State string `json:"state,omitempty"`
+}
+
+// Good reports whether it was ever deployed.
+func (r PastRevision) Good() bool {
+	return r.Status == common.StatusDeployed.String() || r.Status == common.StatusSuperseded.String()
+}
+
+// Past lists a Module's revisions, oldest first.
+func Past(ctx context.Context, secrets corev1client.SecretInterface, module *v1alpha1.Module) ([]PastRevision, error) {
+	revisions, err := history.Store{Secrets: secrets, Name: module.ReleaseName(), Helm: module.Spec.Helm != nil}.List(ctx)
+	past := make([]PastRevision, len(revisions))
+	for i, revision := range revisions {
+		line := PastRevision{Revision: int32(revision.Version), Time: revision.Info.LastDeployed, Status: revision.Info.Status.String(), Description: revision.Info.Description}
+		if revision.Chart != nil && revision.Chart.Metadata != nil {
+			line.Version = revision.Chart.Metadata.Version
+		}
+		if to, err := strconv.ParseInt(revision.Labels[labelRollbackTo], 10, 32); err == nil && revision.Labels[labelNumber] == strconv.Itoa(revision.Version) {
+			line.RollbackTo = int32(to)
+		}
+		for _, saved := range module.Status.Backups {
+			if saved.Revision == line.Revision {
+				line.Backups = append(line.Backups, PastBackup{ID: saved.ID, Time: saved.Time.Time, Purpose: saved.Purpose})
+			}
+		}
+		past[i] = line
+	}
+	return past, err
+}

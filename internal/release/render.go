@@ -1,0 +1,125 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	release "helm.sh/helm/v4/pkg/release/v1"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/release/helm"
+	"belay.dev/belay/internal/release/history"
+	"belay.dev/belay/internal/kube/manifests"
+	"belay.dev/belay/internal/release/source"
+	"belay.dev/belay/internal/kube/values"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/safeyaml"
+)
+
+// slowDownload is when a download stops counting as work that takes a worker.
+const slowDownload = 300 * time.Millisecond
+
+// download returns a chart's archive, or the file of manifests if there is one.
+func (t *task) download(ctx context.Context, in *inputs) ([]byte, error) {
+	var address string
+	switch from := t.spec.Helm; {
+	case from == nil:
+		address = t.spec.Manifests.URL
+	case from.Repository != "":
+		address = from.Repository
+	case len(in.files) != 1:
+		t.asking(kindConfigMap + "/" + from.ConfigMapRef.Name)
+		return nil, problem.New(problem.Invalid, "it has %d keys; name the chart's in configMapRef.key", len(in.files))
+	default:
+		return in.files[in.keys()[0]], nil
+	}
+	if address == "" {
+		return nil, nil
+	}
+	t.asking(source.Display(address))
+	web, err := source.Open(address, in.credentials)
+	if err != nil {
+		return nil, err
+	}
+	defer web.Close()
+	defer time.AfterFunc(slowDownload, t.idle).Stop()
+	if from := t.spec.Helm; from != nil {
+		return web.Chart(ctx, from.Chart, from.Version, from.PlainHTTP)
+	}
+	return web.File(ctx, t.spec.Manifests.SHA256)
+}
+
+func (t *task) draft(earlier history.History, in *inputs) history.Revision {
+	now := time.Now()
+	revision := &release.Release{
+		Name: t.store.Name, Namespace: t.Module.Namespace, Version: 1, ApplyMethod: string(release.ApplyMethodServerSideApply),
+		Info: &release.Info{FirstDeployed: now, LastDeployed: now},
+	}
+	if latest := earlier.Latest(); latest != nil {
+		revision.Version, revision.Info.FirstDeployed = latest.Version+1, latest.Info.FirstDeployed
+	}
+	revision.Labels = map[string]string{
+		labelModule: t.Module.Name, labelUID: string(t.Module.UID), labelOperation: t.operation().ID, labelNumber: strconv.Itoa(revision.Version), labelInputs: in.digest(),
+	}
+	return revision
+}
+
+func (t *task) renderChart(ctx context.Context, revision history.Revision, archive []byte, upgrade bool) error {
+	t.asking("chart " + revision.Chart.Name())
+	kinds, err := t.api.Kinds(ctx)
+	if err != nil {
+		return err
+	}
+	setting := helm.Setting{Version: kinds.Version, APIVersions: kinds.APIVersions, Upgrade: upgrade, SkipSchema: t.spec.Helm.SkipSchemaValidation}
+	return helm.Render(ctx, revision, archive, setting, t.api.Config)
+}
+
+func (t *task) renderManifests(revision history.Revision, in *inputs, downloaded []byte, given values.Tree) error {
+	from := t.spec.Manifests
+	var budget safeyaml.Budget
+	objects, err := manifests.ParseWithin(&budget, source.Display(from.URL), downloaded)
+	add := func(name string, text []byte) {
+		if err == nil {
+			var more []manifests.Object
+			more, err = manifests.ParseWithin(&budget, name, text)
+			objects = append(objects, more...)
+		}
+	}
+	for _, key := range in.keys() {
+		add(key+" in the ConfigMap "+from.ConfigMapRef.Name, in.files[key])
+	}
+	for _, inline := range from.Inline {
+		add("manifests.inline", inline.Raw)
+	}
+	for i := 0; err == nil && i < len(objects); i++ {
+		objects[i], err = manifests.Fill(&budget, objects[i], given)
+	}
+	if err != nil {
+		return err
+	}
+	// An empty file is more often a mistake than a wish to delete everything.
+	if len(objects) == 0 || from.URL != "" && strings.TrimSpace(string(downloaded)) == "" {
+		return problem.New(problem.Invalid, "the manifests hold no object; to remove everything, delete the Module")
+	}
+	for _, rule := range from.Policies {
+		if !slices.ContainsFunc(objects, func(object manifests.Object) bool { return rule.Picks(object.GetKind(), object.GetName()) }) {
+			return problem.New(problem.Invalid, "the policy %s is for %s, which is not in the manifests; correct its kind or name", rule.Policy, describeSelector(rule.ObjectSelector))
+		}
+		for _, object := range objects {
+			if rule.Picks(object.GetKind(), object.GetName()) {
+				manifests.Mark(object, "annotations", v1alpha1.AnnotationPolicy, string(rule.Policy))
+			}
+		}
+	}
+	revision.Manifest = manifests.Format(objects)
+	revision.Chart = &chart.Chart{Metadata: &chart.Metadata{Name: t.Module.Name, Version: t.Module.Annotations[v1alpha1.AnnotationVersion]}}
+	return nil
+}
+
+func describeSelector(s v1alpha1.ObjectSelector) string {
+	return strings.TrimSuffix(s.Kind+"/"+s.Name, "/")
+}

@@ -1,0 +1,79 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/kube/health"
+	"belay.dev/belay/internal/kube/manifests"
+	"belay.dev/belay/internal/kube/resources"
+)
+
+// resourceOf is the default resource, or nil.
+func resourceOf(spec *v1alpha1.ModuleSpec) (manifests.Object, error) {
+	if spec.Resource == nil {
+		return nil, nil
+	}
+	objects, err := manifests.Parse("it", spec.Resource.Raw)
+	if err == nil && (len(objects) != 1 || objects[0].GetName() == "") {
+		err = errors.New("it has to be one object, with apiVersion, kind and metadata.name")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return objects[0], nil
+}
+
+// ResourceKey names the default resource as the spec does, or is nil.
+func ResourceKey(spec *v1alpha1.ModuleSpec) *v1alpha1.ObjectKey {
+	if resource, _ := resourceOf(spec); resource != nil {
+		return new(target.KeyOf(resource))
+	}
+	return nil
+}
+
+func (t *task) isResource(key v1alpha1.ObjectKey) bool {
+	resource := ResourceKey(t.spec)
+	return resource != nil && resource.SameKindAndName(key)
+}
+
+// createResource does so once. After that the resource is its user's, to change or to delete.
+func (t *task) createResource(ctx context.Context) error {
+	resource, _ := resourceOf(t.spec) // it has been validated
+	t.asking(t.api.Describe(target.KeyOf(resource)))
+	ref, err := t.api.Resolve(ctx, target.KeyOf(resource), true)
+	if err != nil {
+		return err
+	}
+	if known := t.Module.Status.Resource; known == nil || !known.SameKindAndName(ref.ObjectKey) || known.Namespace != ref.Namespace {
+		resource.SetNamespace(ref.Namespace)
+		manifests.Mark(resource, "annotations", v1alpha1.AnnotationModule, t.mark())
+		_, err := t.api.At(ref).Create(ctx, resource, metav1.CreateOptions{FieldManager: moduleManager, FieldValidation: metav1.FieldValidationStrict})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+	}
+	t.note(func(r *Report) { r.Resource = &ref.ObjectKey })
+	return nil
+}
+
+// ModuleState is what a module's operator reports.
+type ModuleState struct{ State, Message string }
+
+func (t *task) readModuleState(ctx context.Context) (seen ModuleState, err error) {
+	key := t.Module.Status.Resource
+	if key == nil {
+		return seen, nil
+	}
+	found, err := t.read(ctx, *key)
+	if err != nil || found.object == nil {
+		return ModuleState{Message: t.api.Describe(*key) + " does not exist"}, err
+	}
+	seen.State, seen.Message = health.ModuleState(found.object)
+	seen.Message = t.Mask(seen.Message)
+	return seen, nil
+}

@@ -1,0 +1,134 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"strconv"
+
+	release "helm.sh/helm/v4/pkg/release/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/kube/health"
+	"belay.dev/belay/internal/release/history"
+	"belay.dev/belay/internal/base/errs"
+)
+
+// labelRollbackTo holds, on a rollback's revision, the number of the one that it repeats.
+const labelRollbackTo = "belay.dev/rollback-to"
+
+// annotationChecks keeps a revision's readiness checks with it, since those of a later spec may not fit.
+const annotationChecks = "belay.dev/readiness-checks"
+
+func (t *task) recovery() *v1alpha1.Recovery { return t.Module.Status.Recovery }
+
+// noteChecks reports whether they differ from those that the revision had.
+func (t *task) noteChecks(revision history.Revision) (changed bool) {
+	text, annotations := "", map[string]string{}
+	if len(t.spec.ReadinessChecks) > 0 {
+		data, _ := json.Marshal(t.spec.ReadinessChecks) // it came from JSON
+		text = string(data)
+	}
+	if maps.Copy(annotations, revision.Chart.Metadata.Annotations); annotations[annotationChecks] == text {
+		return false
+	}
+	if annotations[annotationChecks] = text; text == "" {
+		delete(annotations, annotationChecks)
+	}
+	revision.Chart.Metadata.Annotations = annotations
+	return true
+}
+
+// wayBack finds the revision that a recovery returns to, and judges objects by its checks from then on.
+func (t *task) wayBack(revisions history.History) (history.Revision, error) {
+	to := revisions.Find(int(t.recovery().To))
+	if to == nil || to.Chart == nil || to.Chart.Metadata == nil {
+		return nil, problem.New(problem.NotFound, "the %s has no revision %d; choose one from `belay history`", t.releaseName(), t.recovery().To)
+	}
+	t.spec.ReadinessChecks, t.checks = nil, nil
+	_ = json.Unmarshal([]byte(to.Chart.Metadata.Annotations[annotationChecks]), &t.spec.ReadinessChecks) // most have none
+	t.compileChecks()
+	t.note(func(r *Report) { r.Checks = t.spec.ReadinessChecks })
+	return to, nil
+}
+
+// rollBack applies an earlier revision as a new one, as it was rendered. It needs neither its chart nor its values.
+func (t *task) rollBack(ctx context.Context) error {
+	t.begin(stepFetch)
+	t.spec.ClaimPolicy = "" // a rollback deletes no claim
+	r, err := t.prepareRollback(ctx)
+	if err != nil {
+		return err
+	}
+	if err := t.rollOut(ctx, r, release.HookPreRollback, release.HookPostRollback); err != nil {
+		return err
+	}
+	t.note(func(report *Report) { report.Version = r.revision.Chart.Metadata.Version })
+	return nil
+}
+
+func (t *task) prepareRollback(ctx context.Context) (*rollout, error) {
+	r, resumed, err := t.readRevisions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	in, _, err := t.gather(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	// What the failed upgrade had read counts, so that a change since then is not lost.
+	t.note(func(report *Report) { report.Inputs = cmp.Or(t.operation().Inputs, report.Inputs) })
+	revisions := r.earlier
+	if resumed {
+		r.takeLatest()
+		// The revision that it repeats may have been trimmed from the history since.
+		same := *r.revision
+		same.Version = int(t.recovery().To)
+		revisions = history.History{&same}
+	}
+	to, err := t.wayBack(revisions)
+	if err != nil {
+		return nil, err
+	}
+	if !resumed {
+		r.revision = t.draft(r.earlier, in)
+		r.revision.Chart, r.revision.Config, r.revision.Manifest, r.revision.Info.Notes = to.Chart, to.Config, to.Manifest, to.Info.Notes
+		for _, hook := range to.Hooks {
+			again := *hook
+			again.LastRun = release.HookExecution{}
+			r.revision.Hooks = append(r.revision.Hooks, &again)
+		}
+		if r.revision.Labels[labelRollbackTo] = strconv.Itoa(to.Version); t.wrote(to) {
+			r.revision.Labels[labelContent] = to.Labels[labelContent]
+		}
+	}
+	r.upgrade = true
+	r.objects, err = t.parse(r.revision)
+	return r, err
+}
+
+// replaceStuckPods does what a StatefulSet never does by itself: it waits for a pod of a bad revision to be ready before it replaces that.
+func (t *task) replaceStuckPods(ctx context.Context, items []v1alpha1.InventoryItem) error {
+	for _, item := range items {
+		if item.Kind != v1alpha1.KindStatefulSet || item.APIVersion != "apps/v1" || item.Policy == v1alpha1.PolicyIgnore {
+			continue
+		}
+		found, err := t.find(ctx, item.ObjectKey)
+		if err != nil {
+			return err
+		}
+		if found.object == nil {
+			continue
+		}
+		for _, pod := range health.Stuck(ctx, t.api.Core, found.object) {
+			options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}
+			if err := t.api.Core.Pods(pod.Namespace).Delete(ctx, pod.Name, options); client.IgnoreNotFound(err) != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package source
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
+	"helm.sh/helm/v4/pkg/registry"
+	"oras.land/oras-go/v2"
+	"oras.land/oras-go/v2/content"
+	"oras.land/oras-go/v2/errdef"
+	"oras.land/oras-go/v2/registry/remote"
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/credentials"
+	"oras.land/oras-go/v2/registry/remote/errcode"
+
+	"belay.dev/belay/internal/base/errs"
+)
+
+const mostTagPages = 100
+
+// pull does not use Helm's client, which has no context, no size limit, and reads the machine's own credentials.
+func (w *Web) pull(ctx context.Context, name, wanted string, plainHTTP bool) ([]byte, error) {
+	address := path.Join(w.home.Host, w.home.Path, name)
+	repository, err := remote.NewRepository(address)
+	if err != nil || repository.Reference.Reference != "" {
+		return nil, problem.New(problem.Invalid, "oci://%s is not the address of a chart; write it in lower case, and its tag as version", address)
+	}
+	credential, err := w.registryCredential(repository.Reference.Host())
+	if err != nil {
+		return nil, err
+	}
+	repository.PlainHTTP, repository.TagListMaxPages = plainHTTP, mostTagPages
+	repository.Client = &auth.Client{Client: w.client, Cache: auth.NewCache(), Credential: credential}
+	archive, err := pullFrom(ctx, repository, wanted)
+	address = strings.TrimSpace("oci://" + address + " " + wanted)
+	switch refusal, refused := errors.AsType[*errcode.ErrorResponse](err); {
+	case err == nil:
+		return archive, nil
+	case refused:
+		return nil, statusError(address, refusal.StatusCode)
+	case errors.Is(err, errdef.ErrNotFound):
+		return nil, statusError(address, http.StatusNotFound)
+	case errors.Is(err, auth.ErrBasicCredentialNotFound):
+		return nil, statusError(address, http.StatusUnauthorized)
+	}
+	return nil, transportError(address, err)
+}
+
+func (w *Web) registryCredential(host string) (auth.CredentialFunc, error) {
+	if config := w.secret[".dockerconfigjson"]; len(config) > 0 {
+		store, err := credentials.NewMemoryStoreFromDockerConfig(config)
+		if err != nil {
+			return nil, problem.New(problem.Invalid, ".dockerconfigjson in the Secret is not valid; make it with `kubectl create secret docker-registry`")
+		}
+		return credentials.Credential(store), nil
+	}
+	return auth.StaticCredential(host, auth.Credential{Username: w.field("username"), Password: w.field("password"), AccessToken: w.field("token")}), nil
+}
+
+func pullFrom(ctx context.Context, repository *remote.Repository, wanted string) ([]byte, error) {
+	if _, inexact := semver.StrictNewVersion(wanted); inexact != nil && !strings.HasPrefix(wanted, "sha256:") {
+		var offered []string
+		err := repository.Tags(ctx, "", func(tags []string) error {
+			for _, tag := range tags {
+				offered = append(offered, strings.ReplaceAll(tag, "_", "+")) // a tag cannot hold a plus
+			}
+			return nil
+		})
+		if err == nil {
+			wanted, err = choose(offered, path.Base(repository.Reference.Repository), wanted)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	_, data, err := oras.FetchBytes(ctx, repository, strings.ReplaceAll(wanted, "+", "_"), oras.DefaultFetchBytesOptions)
+	if err != nil {
+		return nil, err
+	}
+	var manifest oci.Manifest
+	_ = json.Unmarshal(data, &manifest) // then it has no layer
+	i := slices.IndexFunc(manifest.Layers, func(layer oci.Descriptor) bool {
+		return layer.MediaType == registry.ChartLayerMediaType || layer.MediaType == registry.LegacyChartLayerMediaType
+	})
+	switch {
+	case i < 0:
+		return nil, problem.New(problem.Invalid, "it is not a Helm chart; check the address")
+	case manifest.Layers[i].Size > largestDownload:
+		return nil, tooLarge("the chart", largestDownload)
+	}
+	return content.FetchAll(ctx, repository, manifest.Layers[i])
+}

@@ -1,0 +1,121 @@
+// Package source downloads charts and manifests. Its requests end with their context, and have no time limit of their own.
+package source
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"belay.dev/belay/internal/base/safehttp"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/version"
+)
+
+const largestDownload = 16 << 20
+
+// Web is the network as one Module reaches it.
+type Web struct {
+	client *http.Client
+	// home is the one address that gets the credentials.
+	home   *url.URL
+	secret map[string][]byte
+}
+
+// Open prepares for an address, with the content of a Secret or nil.
+func Open(address string, secret map[string][]byte) (*Web, error) {
+	home, err := url.Parse(address)
+	if err != nil {
+		return nil, problem.New(problem.Invalid, "the address is not valid: %v", errors.Unwrap(err))
+	}
+	transport, err := egress.Transport(secret)
+	if err != nil {
+		return nil, err
+	}
+	return &Web{client: &http.Client{Transport: transport}, home: home, secret: secret}, nil
+}
+
+// Close drops its connections.
+func (w *Web) Close() { w.client.CloseIdleConnections() }
+
+func (w *Web) field(name string) string { return strings.TrimRight(string(w.secret[name]), "\r\n") }
+
+// File downloads the address itself. A checksum may be empty.
+func (w *Web) File(ctx context.Context, checksum string) ([]byte, error) {
+	return w.download(ctx, w.home, checksum, largestDownload)
+}
+
+func (w *Web) download(ctx context.Context, address *url.URL, checksum string, limit int64) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return nil, problem.New(problem.Invalid, "%s: %v", Display(address.String()), err)
+	}
+	request.Header.Set("User-Agent", "belay/"+version.String())
+	switch {
+	case address.Scheme != w.home.Scheme || address.Host != w.home.Host:
+	case w.field("token") != "":
+		request.Header.Set("Authorization", "Bearer "+w.field("token"))
+	case w.field("username") != "":
+		request.SetBasicAuth(w.field("username"), w.field("password"))
+	}
+	shown := Display(address.String())
+	response, err := w.client.Do(request)
+	if err != nil {
+		return nil, transportError(shown, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, statusError(shown, response.StatusCode)
+	}
+	data, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
+	switch sum := fmt.Sprintf("%x", sha256.Sum256(data)); {
+	case err != nil:
+		return nil, fmt.Errorf("reading %s, after %d bytes: %w", shown, len(data), err)
+	case int64(len(data)) > limit:
+		return nil, tooLarge(shown, limit)
+	case checksum != "" && !strings.EqualFold(sum, strings.TrimPrefix(checksum, "sha256:")):
+		return nil, problem.New(problem.Invalid, "%s has the checksum %s, not %s; find out why it has changed", shown, sum, checksum)
+	}
+	return data, nil
+}
+
+// Display is an address without its query, which may be a credential.
+func Display(address string) string {
+	bare, _, _ := strings.Cut(address, "?")
+	return bare
+}
+
+func tooLarge(what string, limit int64) error {
+	return problem.New(problem.Invalid, "%s is too large; the limit is %d MiB", what, limit>>20)
+}
+
+func transportError(address string, err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return problem.New(problem.Unreachable, "%s: %v; put its CA into the Secret of secretRef, as ca.crt", address, err)
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return problem.New(problem.Unreachable, "%s does not speak TLS; use http:// or, for a registry, set plainHTTP", address)
+	}
+	return fmt.Errorf("%s: %w", address, err)
+}
+
+// statusError is a verdict unless the server may recover.
+func statusError(address string, code int) error {
+	answer := fmt.Sprintf("%s answered %d %s", address, code, cmp.Or(http.StatusText(code), "with an error"))
+	switch code {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return problem.New(problem.Forbidden, "%s; check the credentials in the Secret of secretRef", answer)
+	case http.StatusNotFound, http.StatusGone:
+		return problem.New(problem.NotFound, "%s; check the address, the name and the version", answer)
+	}
+	return errors.New(answer)
+}

@@ -1,0 +1,155 @@
+package deploy
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/redact"
+)
+
+const (
+	longestError = 1500
+	// slowAnswer is when a request becomes the thing that blocks.
+	slowAnswer = time.Second
+)
+
+// Report is how far an operation has come. What it has not reached is left as status has it.
+type Report struct {
+	Steps                []v1alpha1.OperationStep
+	BlockedBy, LastError string
+	Inputs               string
+	Revision             int32
+	Version              string
+	Inventory            []v1alpha1.InventoryItem
+	Resource             *v1alpha1.ObjectKey
+	Exports              []v1alpha1.ExportedValue
+	// Checks are those of the revision that a recovery returns to.
+	Checks []v1alpha1.ReadinessCheck
+	// Kept describes the objects that were not deleted.
+	Kept      []string
+	Unsettled bool
+}
+
+// Tracker passes an operation's progress to its controller.
+type Tracker struct {
+	// idle is called whenever the work begins to wait.
+	idle  func()
+	clock clock.PassiveClock
+
+	mu      sync.Mutex
+	report  Report
+	secrets []string
+	// asked is what the last request was about.
+	asked   string
+	askedAt time.Time
+	ended   bool
+}
+
+// NewTracker goes on from a Module's status.
+func (s *Site) NewTracker(status *v1alpha1.ModuleStatus, idle func()) *Tracker {
+	op := cmp.Or(status.Operation, &v1alpha1.Operation{})
+	return &Tracker{idle: idle, clock: s.clock, report: Report{
+		Steps: slices.Clone(op.Steps), BlockedBy: op.BlockedBy, LastError: op.LastError, Inputs: op.Inputs, Revision: op.Revision,
+		Version: status.Version, Inventory: status.Inventory, Resource: status.Resource, Exports: status.Exports,
+	}}
+}
+
+// Report is safe to call at any time.
+func (t *Tracker) Report() Report {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	report := t.report
+	report.Steps = slices.Clone(report.Steps)
+	if t.asked != "" && time.Since(t.askedAt) > slowAnswer {
+		t.blameRequest(&report)
+	}
+	return report
+}
+
+func (t *Tracker) blameRequest(report *Report) {
+	if report.BlockedBy != t.asked {
+		report.BlockedBy, report.LastError = t.asked, "the request has had no answer"
+		if report.Steps[len(report.Steps)-1].Name == stepRender {
+			report.LastError = "rendering has not finished"
+		}
+	}
+}
+
+func (t *Tracker) note(change func(*Report)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change(&t.report)
+}
+
+// begin passes over a step that had begun before a restart, so the steps still add up to the time spent.
+func (t *Tracker) begin(name string) {
+	t.note(func(r *Report) {
+		if !slices.ContainsFunc(r.Steps, func(step v1alpha1.OperationStep) bool { return step.Name == name }) {
+			now := t.clock.Now()
+			r.endStep(now)
+			r.Steps = append(r.Steps, v1alpha1.OperationStep{Name: name, StartTime: metav1.NewMicroTime(now.Truncate(time.Microsecond))})
+			r.BlockedBy, r.LastError = "", ""
+		}
+	})
+}
+
+func (r *Report) endStep(now time.Time) {
+	if len(r.Steps) > 0 {
+		last := &r.Steps[len(r.Steps)-1]
+		last.Duration = budget.Format(now.Sub(last.StartTime.Time))
+	}
+}
+
+func (t *Tracker) count(name string, done, total int) {
+	t.note(func(r *Report) {
+		if i := slices.IndexFunc(r.Steps, func(step v1alpha1.OperationStep) bool { return step.Name == name }); i >= 0 {
+			r.Steps[i].Done, r.Steps[i].Total = int32(done), int32(total)
+		}
+	})
+}
+
+// asking names the subject of the next requests, or with nothing says that none is out.
+func (t *Tracker) asking(what string) {
+	t.note(func(r *Report) {
+		if !t.ended && len(r.Steps) > 0 {
+			t.asked, t.askedAt = what, time.Now()
+		}
+	})
+}
+
+// blocked notes what the step is waiting for, which is by default what it last asked about.
+func (t *Tracker) blocked(what, why string) {
+	why = t.Mask(why)
+	t.note(func(r *Report) { r.BlockedBy, r.LastError, t.asked = cmp.Or(what, t.asked), why, "" })
+}
+
+func (t *Tracker) end(failed bool) {
+	t.note(func(r *Report) {
+		if !failed {
+			r.BlockedBy, r.LastError = "", ""
+		} else if t.asked != "" && (r.BlockedBy == "" || time.Since(t.askedAt) > slowAnswer) {
+			t.blameRequest(r)
+		}
+		r.endStep(t.clock.Now())
+		t.asked, t.ended = "", true
+	})
+}
+
+func (t *Tracker) hide(secrets ...string) {
+	t.note(func(*Report) { t.secrets = append(t.secrets, secrets...) })
+}
+
+// Mask makes a message fit for status.
+func (t *Tracker) Mask(text string) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return job.Printable(mask.New(t.secrets).String(text), longestError)
+}

@@ -1,0 +1,78 @@
+package dashboard
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/report/explain"
+	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/kube/scheme"
+)
+
+// passOver leaves it to `belay status` and to Events to name an object that cannot be read.
+func passOver(api client.Client) client.Reader { return new(overview.Malformed).Through(api) }
+
+func (s *server) readObjects(ctx context.Context) (*overview.Objects, error) {
+	return s.objects.get(func() (*overview.Objects, error) {
+		return overview.ReadObjects(ctx, passOver(s.API), client.InNamespace(s.Scope.Namespace))
+	})
+}
+
+func (s *server) overviewPage(r *http.Request) (seen overview.Overview, err error) {
+	ctx := r.Context()
+	var in overview.Inputs
+	if in.Objects, err = s.readObjects(ctx); err != nil {
+		return seen, err
+	}
+	if s.Scope.Cluster {
+		in.Coverage, _ = s.coverage.get(func() (overview.Coverage, error) {
+			return overview.ReadCoverage(ctx, s.API, s.Scope.Namespace, in.Objects), ctx.Err()
+		})
+	}
+	if runs, _ := s.runs.all(); runs != nil {
+		in.Histories = overview.Summarize(runs)
+	} else if in.Histories, err = overview.Histories(ctx, passOver(s.API), s.Scope.Namespace); err != nil {
+		return seen, err
+	}
+	return overview.Build(in, time.Now()), nil
+}
+
+// objectsPage has all but runs and claims.
+func (s *server) objectsPage(r *http.Request) (overview.Overview, error) {
+	objects, err := s.readObjects(r.Context())
+	if err != nil {
+		return overview.Overview{}, err
+	}
+	return overview.Build(overview.Inputs{Objects: objects}, time.Now()), nil
+}
+
+// named reads the object of a page's path. The token opens no more than the dashboard was started for.
+func (s *server) named(r *http.Request, into client.Object) error {
+	key := client.ObjectKey{Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
+	if s.Scope.Namespace != "" && key.Namespace != s.Scope.Namespace || !blueprint.ValidName(key.Namespace) || !blueprint.ValidName(key.Name) {
+		return errNoPage
+	}
+	return s.API.Get(r.Context(), key, into)
+}
+
+func (s *server) explain(ctx context.Context, kind string, object client.Object) *explain.Explanation {
+	now := time.Now()
+	return explain.Of(kind, object, overview.States(ctx, s.API, object, now), now, func(words string) string { return s.Command(object.GetNamespace(), words) })
+}
+
+func (s *server) explainPage(r *http.Request) (*explain.Explanation, error) {
+	kind, known := scheme.Lookup(r.PathValue("kind"))
+	if !known || kind.Group != v1alpha1.GroupVersion.Group {
+		return nil, errNoPage
+	}
+	object := kind.New()
+	if err := s.named(r, object); err != nil {
+		return nil, err
+	}
+	return s.explain(r.Context(), kind.Kind, object), nil
+}

@@ -1,0 +1,110 @@
+// Package dashboard serves read-only pages, with the rights of whoever has started it. Each page is
+// rendered here; its one script fetches it again and again, and changes what differs.
+package dashboard
+
+import (
+	"context"
+	"crypto/subtle"
+	"embed"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/worker"
+)
+
+//go:embed templates static
+var files embed.FS
+
+// readTimeout lets a page say that the API is silent.
+const readTimeout = 20 * time.Second
+
+// Options say what to show, and to whom.
+type Options struct {
+	API   client.WithWatch
+	Scope overview.Scope
+	// Place names the cluster or the machine.
+	Place string
+	Token string
+	Logs  interface {
+		Logs(ctx context.Context, id worker.ID, out io.Writer, offset int64) (int64, error)
+	}
+	Backups Lister
+	// Command turns belay's arguments into what this user has to type.
+	Command func(namespace, words string) string
+}
+
+type server struct {
+	Options
+	views      views
+	runs       *mirror
+	catalogues *catalogues
+	objects    memo[*overview.Objects]
+	coverage   memo[overview.Coverage]
+}
+
+// Serve answers until ctx ends.
+func Serve(ctx context.Context, listener net.Listener, options Options) error {
+	s := &server{Options: options, runs: &mirror{}, catalogues: newCatalogues(ctx, options.Backups)}
+	s.objects.life, s.coverage.life = 500*time.Millisecond, 10*time.Second
+	var err error
+	if s.views, err = s.parseViews(); err != nil {
+		return err
+	}
+	go s.runs.follow(ctx, s.API, s.Scope.Namespace)
+
+	web := &http.Server{Handler: s.guard(s.routes()), ReadHeaderTimeout: readTimeout, BaseContext: func(net.Listener) context.Context { return ctx }}
+	defer context.AfterFunc(ctx, func() { _ = web.Close() })()
+	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func (s *server) routes() http.Handler {
+	routes := http.NewServeMux()
+	routes.Handle("/static/{file}", http.FileServerFS(files))
+	routes.Handle("/{$}", page(s, "overview", "Overview", s.overviewPage))
+	routes.Handle("/runs", page(s, "runs", "Runs", s.runsPage))
+	routes.Handle("/runs/{namespace}/{name}", page(s, "run", "Runs", s.runPage))
+	routes.Handle("/backups", page(s, "backups", "Backups", s.backupsPage))
+	routes.Handle("/repositories", page(s, "repositories", "Repositories", s.calendarPage))
+	routes.Handle("/modules", page(s, "modules", "Modules", s.objectsPage))
+	routes.Handle("/servers", page(s, "servers", "Servers", s.objectsPage))
+	routes.Handle("/explain/{kind}/{namespace}/{name}", page(s, "explain", "", s.explainPage))
+	routes.Handle("/", page(s, "error", "", func(*http.Request) (struct{}, error) { return struct{}{}, errNoPage }))
+	return routes
+}
+
+// guard checks Host, since another site's name can be made to resolve to this address. The token
+// travels in URLs and not in a cookie, which a browser would send to every port of this machine.
+func (s *server) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
+		header.Set("Referrer-Policy", "no-referrer")
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Cache-Control", "no-store")
+		switch {
+		case !slices.Contains([]string{"127.0.0.1", "localhost", "::1"}, strings.ToLower((&url.URL{Host: r.Host}).Hostname())):
+			http.Error(w, "The dashboard answers only as 127.0.0.1 or localhost. Open the URL that `belay dashboard` has printed.", http.StatusForbidden)
+		case subtle.ConstantTimeCompare([]byte(r.URL.Query().Get("token")), []byte(s.Token)) != 1:
+			http.Error(w, "This address lacks the token, or has an old one. Open the URL that `belay dashboard` has printed.", http.StatusUnauthorized)
+		case r.Method != http.MethodGet && r.Method != http.MethodHead:
+			header.Set("Allow", "GET, HEAD")
+			http.Error(w, "The dashboard is read-only. Make changes with belay or kubectl.", http.StatusMethodNotAllowed)
+		default:
+			ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
+			defer cancel()
+			next.ServeHTTP(w, r.WithContext(ctx))
+		}
+	})
+}

@@ -1,0 +1,134 @@
+package dashboard
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"html/template"
+	"math"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/report/overview"
+)
+
+// views has a template for each page.
+type views map[string]*template.Template
+
+var errNoPage = errors.New("there is no such page")
+
+type section struct{ Title, Path string }
+
+var sections = []section{{"Overview", "/"}, {"Runs", "/runs"}, {"Backups", "/backups"}, {"Repositories", "/repositories"}, {"Modules", "/modules"}, {"Servers", "/servers"}}
+
+// frame is a page's data, and what surrounds it.
+type frame[T any] struct {
+	Section, Place, Namespace string
+	Sections                  []section
+	Data                      T
+}
+
+// trouble is the data of the page error.
+type trouble struct{ Title, Message, Cure string }
+
+func page[T any](s *server, view, title string, load func(*http.Request) (T, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		data, err := load(r)
+		switch {
+		case err == nil:
+			render(s, w, http.StatusOK, view, title, data)
+		case errors.Is(err, errNoPage) || overview.Gone(err):
+			render(s, w, http.StatusNotFound, "error", title, trouble{"Not found", err.Error(), "It may have been deleted, as old runs of a Schedule are. Choose a page above."})
+		case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
+			render(s, w, http.StatusBadGateway, "error", title, trouble{"You may not read this", err.Error(), "Log in again, ask for the role belay-viewer, or start the dashboard with -n and a namespace of yours."})
+		default:
+			render(s, w, http.StatusBadGateway, "error", title, trouble{"Belay cannot be reached", err.Error(), "See whether `" + s.Command(s.home(), "status") + "` works. This page goes on trying."})
+		}
+	})
+}
+
+func render[T any](s *server, w http.ResponseWriter, status int, view, title string, data T) {
+	var text bytes.Buffer
+	if err := s.views[view].ExecuteTemplate(&text, "layout.html", frame[T]{title, s.Place, s.Scope.Namespace, sections, data}); err != nil {
+		http.Error(w, "belay has a bug: "+err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = text.WriteTo(w) // the browser may have left
+}
+
+// home is the namespace for a command that is about none in particular.
+func (s *server) home() string { return cmp.Or(s.Scope.Namespace, "default") }
+
+// link takes pairs of a parameter's name and its value.
+func (s *server) link(to string, pairs ...string) string {
+	query := url.Values{"token": {s.Token}}
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			query.Set(pair[0], pair[1])
+		}
+	}
+	return (&url.URL{Path: to, RawQuery: query.Encode()}).String()
+}
+
+func (s *server) objectLink(kind, namespace, name string) string {
+	if kind == "ActionSet" {
+		return s.link(path.Join("/runs", namespace, name))
+	}
+	return s.link(path.Join("/explain", strings.ToLower(kind), namespace, name))
+}
+
+func (s *server) parseViews() (views, error) {
+	functions := template.FuncMap{
+		"link": s.link, "objectLink": s.objectLink, "token": func() string { return s.Token },
+		"command":       func(words string) string { return s.Command(s.home(), words) },
+		"allNamespaces": func() bool { return s.Scope.Namespace == "" }, "inCluster": func() bool { return s.Scope.Cluster },
+		"ago":   func(t time.Time) string { return overview.Relative(t, time.Now()) },
+		"stamp": func(t time.Time) string { return t.Local().Format(time.DateTime + " MST") },
+		"size":  overview.Size, "duration": budget.Format, "tone": toneOf, "badge": func(tone, text string) badge { return badge{tone, text} },
+		"floor": math.Floor, "percent": func(value float64) string { return fmt.Sprintf("%.2f%%", value) },
+		"dotted":   func(figures string) string { return strings.ReplaceAll(figures, "  ", " · ") },
+		"sentence": sentence, "pieces": func(text string) []string { return strings.Split(text, "`") }, "odd": func(n int) bool { return n%2 == 1 },
+	}
+	all := views{}
+	for _, name := range []string{"overview", "runs", "run", "backups", "repositories", "modules", "servers", "explain", "error"} {
+		var err error
+		if all[name], err = template.New(name).Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name+".html"); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// badge is a state, shown by a shape, a colour and a word.
+type badge struct{ Tone, Text string }
+
+func toneOf(state string) string {
+	switch strings.ToLower(state) {
+	case "ready", "complete", "copied":
+		return "good"
+	case "warning", "stopped", "gone":
+		return "warn"
+	case "running", "processing", "provisioning", "deleting", "opening", "creating":
+		return "busy"
+	case "", "pending", "skipped", "notopened", "planned", "unknown":
+		return "idle"
+	}
+	return "bad"
+}
+
+func sentence(text string) string {
+	if text == "" || text[0] < 'a' || text[0] > 'z' {
+		return text
+	}
+	return strings.ToUpper(text[:1]) + text[1:]
+}

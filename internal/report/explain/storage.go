@@ -1,0 +1,156 @@
+package explain
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/storage/restic"
+	"belay.dev/belay/internal/kube/metatime"
+)
+
+func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
+	status, lines := &s.Status, s.Status.EffectiveSchedules
+	ready := e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
+	e.fact("work", s.Spec.Action.Name+" "+overview.SourceOf(&s.Spec.Action, s.Namespace), time.Time{})
+	if lines.Action != "" {
+		e.fact("schedule", lines.Action+" in "+lines.TimeZone, time.Time{})
+	}
+	e.runs("run", &status.Runs)
+	if last := status.LastGoodBackup; last != nil {
+		e.fact("last good backup", strings.TrimSuffix(last.ID+", "+last.State+", verified: "+last.Verified, ", verified: "), last.Time.Time)
+	}
+	e.runs("forget", &status.Forget)
+	e.runs("prune", &status.Prune)
+	e.runs("check", &status.Check)
+	e.runs("drill", &status.Drill.Runs)
+	e.drills(status.Drill.Results)
+	for _, notice := range status.Notices {
+		e.fact("webhook", fmt.Sprintf("has yet to be told of %s; %d attempts so far", notice.ActionSet, notice.Attempts), stamp.Time(notice.RetryTime))
+	}
+
+	switch run := status.LastRun; {
+	case ready.Reason == "RepositoryNotReady" || ready.Reason == "WaitingForRepository":
+		e.Waiting = &Waiting{For: "its Repository to be ready"}
+		e.try("See what is wrong with its Repository.", "explain repository/"+s.Spec.Action.Repository)
+	case ready.Reason != "Invalid" && overview.Condition(&status.CommonStatus, v1alpha1.ConditionRunnable).Status == metav1.ConditionFalse:
+		e.Waiting = &Waiting{For: "what its runs need"}
+		if !e.cure(ready.Reason) {
+			e.try("Create or correct what the message names. The Schedule then turns Ready by itself.", "")
+		}
+	case ready.Reason == "Invalid":
+		e.try("Correct the spec as the message says, and apply it again.", "")
+	case s.Spec.Suspend:
+		e.Waiting = &Waiting{For: "a person to resume it"}
+		e.try("Set spec.suspend to false. One run then catches up.", "")
+	case run != nil && !run.State.Finished() && run.UID != "":
+		e.Waiting = &Waiting{For: "the run " + run.Name + " to end", Limit: "the run's own deadline"}
+		e.try("See how far along that is, and its budget.", "explain actionset/"+run.Name)
+	case run != nil && !run.State.Finished():
+		e.Waiting = &Waiting{For: awaited(e.Message)}
+		e.try("See the runs that are ahead of it.", "status -A")
+	case status.NextRun != nil:
+		e.Waiting = &Waiting{For: "its next due time", Until: status.NextRun.Time, Then: "a run begins"}
+	}
+	if ready.Reason == "BackupLost" {
+		e.cure(ready.Reason)
+	}
+	if ready.Reason == "NotServed" {
+		e.Waiting = &Waiting{For: "a daemon that stays"}
+		e.try("Keep the daemon running, as a service for instance.", "serve")
+	}
+	if maintained := overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained); maintained.Reason == "Damaged" {
+		e.try("Nothing is forgotten or pruned while its repository is damaged.", "explain repository/"+s.Spec.Action.Repository)
+	} else if maintained.Status == metav1.ConditionFalse {
+		e.cure(maintained.Reason)
+		e.try("Old backups are not being removed, or its check fails. Mend what the condition Maintained names.", "")
+	}
+	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionSourceShrank).Status == metav1.ConditionTrue {
+		e.try("Its source has lost data. Bring that back, or accept the change as the condition SourceShrank says.", "retention "+s.Name)
+	}
+	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionNotified).Status == metav1.ConditionFalse {
+		e.try("Correct the webhook, as the condition Notified says. The next call shows whether that has helped.", "")
+	}
+	if ready.Status == metav1.ConditionFalse && len(e.Next) == 0 {
+		e.try("Its last success is too old. Let its next run come, or raise maxAge if that is shorter than its period.", "")
+	}
+	return &status.CommonStatus
+}
+
+func (e *Explanation) runs(name string, runs *v1alpha1.Runs) {
+	if run := runs.LastRun; run != nil {
+		value := fmt.Sprintf("%s, attempt %d: %s", run.Name, run.Attempt, run.State)
+		if runs.LastFailed() {
+			value += ": " + run.Error.Message
+			if e.cure(run.Error.Reason); run.UID != "" {
+				e.try("See why its last "+name+" failed, and how to run that again.", "explain actionset/"+run.Name)
+			}
+		}
+		at := run.ScheduledTime
+		if run.EndTime != nil {
+			at = *run.EndTime
+		}
+		e.fact("last "+name, value, at.Time)
+	}
+	e.fact("last good "+name, "", stamp.Time(runs.LastSuccess))
+	e.fact("next "+name, "", stamp.Time(runs.NextRun))
+}
+
+func (e *Explanation) drills(results []v1alpha1.DrillResult) {
+	for _, result := range results {
+		verdict := "failed (" + result.Reason + ")"
+		if result.Passed {
+			verdict = "passed; its restore took " + result.RestoreTime
+		}
+		e.fact("drill of "+result.Backup, verdict, result.Time.Time)
+	}
+}
+
+func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus {
+	status, access := &r.Status, r.Status.Access
+	ready := e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
+	e.fact("url", r.Spec.URL, time.Time{})
+	e.fact("id", status.ID, stamp.Time(access.ReceivedAt))
+	e.fact("last asked", "", stamp.Time(access.AskedAt))
+	if access.Error != nil {
+		e.fact("last error", access.Error.Message, stamp.Time(access.ErrorAt))
+	}
+	if status.Listing != nil {
+		e.fact("last listed", "", status.Listing.Time.Time)
+	}
+	e.fact("last changed", "", stamp.Time(status.ChangedAt))
+	e.fact("last good prune", "", stamp.Time(status.LastPrune))
+	e.fact("next prune", "", stamp.Time(status.NextPrune))
+	e.fact("last good check", "", stamp.Time(status.LastCheck))
+	e.fact("next check", "", stamp.Time(status.NextCheck))
+	e.drills(status.Drills[max(len(status.Drills)-3, 0):])
+
+	switch {
+	case access.Deadline != nil:
+		on := "restic to open it"
+		if access.Waiting != nil {
+			on = access.Waiting.Message
+			e.cure(access.Waiting.Reason)
+		}
+		e.working(on, access.Deadline.Time)
+		e.spend(v1alpha1.StateRunning, stamp.Time(access.AskedAt), access.Deadline.Time, time.Time{}, []v1alpha1.OperationStep{{Name: "open", StartTime: metav1.NewMicroTime(stamp.Time(access.AskedAt))}})
+	case access.Error != nil:
+		e.Waiting = &Waiting{For: "its next attempt, which a run or a change to it or its Secret brings forward"}
+	}
+	if access.Error != nil {
+		e.cure(access.Error.Reason)
+		e.try("Once the cause is gone, read it again.", "backups --refresh --repository "+r.Name)
+	}
+	if overview.RepositoryOf(r).Damaged {
+		e.try("Its backups are suspect. Back up to another repository now. To repair this one, "+restic.DamageCure+".", "")
+		e.try("A check of all its data that passes ends that.", "check --read-data --repository "+r.Name)
+	} else if maintained := overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained); maintained.Status == metav1.ConditionFalse && ready.Status != metav1.ConditionFalse {
+		e.cure(maintained.Reason)
+		e.try("Its prune or check has failed. Look at that run.", "get actionsets -A -l belay.dev/scope=global")
+	}
+	return &status.CommonStatus
+}

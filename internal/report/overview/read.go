@@ -1,0 +1,100 @@
+package overview
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/kube/malformed"
+)
+
+// Objects are all that an Overview is made from, apart from runs and claims.
+type Objects struct {
+	Modules      v1alpha1.ModuleList
+	Stacks       v1alpha1.StackList
+	Schedules    v1alpha1.ScheduleList
+	Repositories v1alpha1.RepositoryList
+	Servers      v1alpha1.ServerList
+	Blueprints   v1alpha1.BlueprintList
+}
+
+// Malformed collects the objects that cannot be read.
+type Malformed struct {
+	mu       sync.Mutex
+	problems map[string]Problem
+}
+
+// Through is a client whose lists note such objects here.
+func (m *Malformed) Through(api client.Client) client.Client {
+	return lenient.Client{Client: api, Skipped: func(object *unstructured.Unstructured, why error) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.problems == nil {
+			m.problems = map[string]Problem{}
+		}
+		p := Problem{Severity: Error, Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Reason: string(lenient.Reason), Message: why.Error()}
+		m.problems[p.Namespace+"/"+p.Object()] = p
+	}}
+}
+
+// Problems has one for each, in order.
+func (m *Malformed) Problems() (problems []Problem) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, key := range slices.Sorted(maps.Keys(m.problems)) {
+		problems = append(problems, m.problems[key])
+	}
+	return problems
+}
+
+// ReadObjects lists them.
+func ReadObjects(ctx context.Context, reader client.Reader, options ...client.ListOption) (*Objects, error) {
+	o := &Objects{}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, list := range []client.ObjectList{&o.Modules, &o.Stacks, &o.Schedules, &o.Repositories, &o.Servers, &o.Blueprints} {
+		group.Go(func() error { return reader.List(ctx, list, options...) })
+	}
+	return o, group.Wait()
+}
+
+// Scope says what to read.
+type Scope struct {
+	// Namespace is empty for all.
+	Namespace string
+	// Cluster means that there can be claims.
+	Cluster bool
+}
+
+// Inputs are what Build takes.
+type Inputs struct {
+	*Objects
+	Histories map[string]*History
+	Coverage
+	Malformed []Problem
+}
+
+// Read gathers the Inputs with the rights of the client.
+func Read(ctx context.Context, api client.Client, scope Scope) (in Inputs, err error) {
+	var malformed Malformed
+	reader := malformed.Through(api)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		in.Histories, err = Histories(ctx, reader, scope.Namespace)
+		return err
+	})
+	group.Go(func() (err error) {
+		if in.Objects, err = ReadObjects(ctx, reader, client.InNamespace(scope.Namespace)); err == nil && scope.Cluster {
+			in.Coverage = ReadCoverage(ctx, reader, scope.Namespace, in.Objects)
+		}
+		return err
+	})
+	err = group.Wait()
+	in.Malformed = malformed.Problems()
+	return in, err
+}

@@ -1,0 +1,102 @@
+// Package webhook tells an address how a Schedule's run has ended.
+package webhook
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/safehttp"
+	"belay.dev/belay/internal/base/errs"
+)
+
+const timeout = 10 * time.Second
+
+// Event is the body of a call. Its JSON is API.
+type Event struct {
+	// Text is the field that chat services show.
+	Text      string    `json:"text"`
+	Outcome   string    `json:"outcome"`
+	Namespace string    `json:"namespace"`
+	Schedule  string    `json:"schedule"`
+	ActionSet string    `json:"actionSet"`
+	Time      time.Time `json:"time"`
+	Reason    string    `json:"reason,omitempty"`
+	Message   string    `json:"message,omitempty"`
+}
+
+// EventOf describes a notice.
+func EventOf(schedule *v1alpha1.Schedule, notice *v1alpha1.Notice) Event {
+	event := Event{Outcome: "success", Namespace: schedule.Namespace, Schedule: schedule.Name, ActionSet: notice.ActionSet, Time: notice.Time.UTC()}
+	verdict := "succeeded"
+	if failure := notice.Error; failure != nil {
+		event.Outcome, event.Reason, event.Message, verdict = "failure", failure.Reason, failure.Message, "failed: "+failure.Message
+	}
+	event.Text = fmt.Sprintf("Belay: %s of the Schedule %s/%s %s", schedule.Spec.Action.Name, schedule.Namespace, schedule.Name, verdict)
+	return event
+}
+
+// Call makes one attempt. Its error holds neither the URL, which is often the secret, nor the answer's body,
+// which would let a user read what only the operator can reach.
+func Call(ctx context.Context, secrets client.Reader, hook v1alpha1.Webhook, event Event) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var secret corev1.Secret
+	if name := hook.SecretRef.Name; name != "" {
+		if err := secrets.Get(ctx, client.ObjectKey{Namespace: event.Namespace, Name: name}, &secret); apierrors.IsNotFound(err) {
+			return problem.New(problem.NotFound, "there is no Secret %q; create it", name)
+		} else if err != nil {
+			return err
+		}
+	}
+	value := func(key string) string { return strings.TrimSpace(string(secret.Data[key])) }
+	body, _ := json.Marshal(event) // it is plain data
+	// The Secret's own comes first, so that an edit of the Schedule cannot send its authorization elsewhere.
+	address := cmp.Or(value(v1alpha1.WebhookKeyURL), hook.URL)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil || request.URL.Host == "" || request.URL.Scheme != "http" && request.URL.Scheme != "https" {
+		return problem.New(problem.Invalid, "it has no URL that begins with http:// or https://; set url in the Schedule, or in its Secret")
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Idempotency-Key", event.Namespace+"/"+event.ActionSet)
+	if authorization := value(v1alpha1.WebhookKeyAuthorization); authorization != "" {
+		request.Header.Set("Authorization", authorization)
+	}
+
+	transport, err := egress.Transport(secret.Data)
+	if err != nil {
+		return err
+	}
+	defer transport.CloseIdleConnections()
+	caller := http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := caller.Do(request)
+	if failure, failed := errors.AsType[*url.Error](err); failed {
+		return problem.New(problem.Unreachable, "%s; check its address", describe(failure.Err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		return problem.New(problem.Refused, "it answered %d %s; check its address and its authorization", response.StatusCode, http.StatusText(response.StatusCode))
+	}
+	return nil
+}
+
+// describe leaves out what a server that speaks no HTTP has said.
+func describe(err error) string {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "it gave no answer within " + timeout.String()
+	}
+	text, _, _ := strings.Cut(err.Error(), ` "`)
+	return text
+}

@@ -1,0 +1,147 @@
+// Package backup defines what a backup is inside a restic repository: snapshots, and
+// the record that vouches for them. docs/architecture.md states the format.
+package backup
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
+)
+
+// FormatVersion is the version of the record and the tags that this program writes.
+const FormatVersion = 1
+
+// RecordFile is the one file of a record's snapshot.
+const RecordFile = "belay-record.json"
+
+// The purposes that this package treats specially.
+const (
+	PurposeManual      = "manual"
+	PurposeScheduled   = "scheduled"
+	PurposePreUpgrade  = "pre-upgrade"
+	PurposeFailedState = "failed-state"
+)
+
+// Run says whose backup a snapshot belongs to. It is known before anything is stored.
+type Run struct {
+	ID           string `json:"id"`
+	Installation string `json:"installation"`
+	// Namespace is that of the ActionSet, and of the Schedule.
+	Namespace string    `json:"namespace,omitempty"`
+	ActionSet string    `json:"actionSet"`
+	Schedule  string    `json:"schedule,omitempty"`
+	StartTime time.Time `json:"startTime"`
+	Host      string    `json:"host"`
+	Source    string    `json:"source"`
+	Blueprint string    `json:"blueprint"`
+	Purpose   string    `json:"purpose"`
+	// Server is the database server that a built-in Blueprint read, as HOST:PORT. See dbserver.Address.
+	Server string `json:"server,omitempty"`
+	// Group is the id of the namespace's backup that this is one of GroupSize members of.
+	Group     string `json:"group,omitempty"`
+	GroupSize int    `json:"groupSize,omitempty"`
+}
+
+// Kind says what a snapshot holds.
+type Kind string
+
+// The kinds. That of a snapshot which another program wrote is empty.
+const (
+	Folder Kind = "folder"
+	File   Kind = "file"
+	Stream Kind = "stream"
+)
+
+// Part is one snapshot of a backup, or one stream of a bundle.
+type Part struct {
+	Snapshot string `json:"snapshot"`
+	Kind     Kind   `json:"kind,omitempty"`
+	// Name is the path as it was given, or the stream's name.
+	Name string `json:"name"`
+	// Path is where the data sits inside the snapshot.
+	Path  string `json:"path"`
+	Bytes int64  `json:"bytes"`
+	Files int64  `json:"files"`
+	// Copied means that the snapshot derives from the one that the record lists.
+	Copied bool `json:"copied,omitempty"`
+	// Live means that a running pod was using the files.
+	Live bool `json:"live,omitempty"`
+	// Claim describes the claim that held the files. It is kept in the snapshot's tags.
+	Claim *Claim `json:"claim,omitempty"`
+	// Mounts are the mount points whose data it holds, counted from Path. They are kept in the snapshot's tags.
+	Mounts []string `json:"mounts,omitempty"`
+}
+
+// Artifact is an output artifact of the action that made the backup.
+type Artifact struct {
+	KeyValue      map[string]string `json:"keyValue,omitempty"`
+	KopiaSnapshot string            `json:"kopiaSnapshot,omitempty"`
+}
+
+// Record vouches that a run succeeded, and holds what a new installation needs to restore it.
+type Record struct {
+	FormatVersion int `json:"formatVersion"`
+	Run
+	Parts []Part `json:"parts"`
+	// Sequence puts the backup after those that its writer saw, whatever the clock said.
+	Sequence int64 `json:"sequence,omitempty"`
+	// Verified is what was seen of the parts in the store before the record was written.
+	Verified Verification `json:"verified,omitempty"`
+	// Postdates names the snapshots that its writer could not read.
+	Postdates []string `json:"postdates,omitempty"`
+	// Warnings name what the backup lacks, and a restore can do without.
+	Warnings []string `json:"warnings,omitempty"`
+	// Live means that a part is.
+	Live      bool                `json:"live,omitempty"`
+	Options   map[string]string   `json:"options,omitempty"`
+	Artifacts map[string]Artifact `json:"artifacts,omitempty"`
+	// Actions is the Blueprint as it ran, unless it was a built-in one.
+	Actions json.RawMessage `json:"actions,omitempty"`
+}
+
+// Write stores the record, which makes the backup good. Call it only when all else has succeeded.
+func (r Record) Write(ctx context.Context, client *restic.Client) error {
+	names := map[string]bool{}
+	for _, part := range r.Parts {
+		if names[part.Name] {
+			return problem.New(problem.Invalid, "the action stored %q twice, so a restore could not tell which is meant; give each a name of its own", part.Name)
+		}
+		names[part.Name] = true
+	}
+	r.FormatVersion, r.Live = FormatVersion, AnyLive(r.Parts)
+	data, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = client.Backup(ctx, restic.Backup{Host: r.Host, Tags: r.tags(), Stream: RecordFile, Stdin: bytes.NewReader(append(data, '\n'))})
+	if err != nil {
+		return fmt.Errorf("writing the backup record: %w", err)
+	}
+	return nil
+}
+
+// ReadRecord fetches the record of a backup that has one.
+func ReadRecord(ctx context.Context, client *restic.Client, backup Backup) (Record, error) {
+	var data bytes.Buffer
+	if err := client.Dump(ctx, backup.Record, "/"+RecordFile, &data); err != nil {
+		return Record{}, fmt.Errorf("reading the record of backup %s: %w", backup.ID, err)
+	}
+	return ParseRecord(data.Bytes())
+}
+
+// ParseRecord reads a record of any format up to this program's.
+func ParseRecord(data []byte) (Record, error) {
+	var record Record
+	if err := json.Unmarshal(data, &record); err != nil || record.FormatVersion < 1 || record.ID == "" {
+		return Record{}, problem.New(problem.Damaged, "the backup record is not valid; restore the data alone with --to")
+	}
+	if record.FormatVersion > FormatVersion {
+		return Record{}, problem.New(problem.Invalid, "the backup record has format %d, and this belay reads up to %d; upgrade belay", record.FormatVersion, FormatVersion)
+	}
+	return record, nil
+}

@@ -1,0 +1,128 @@
+// Package files backs up and restores files and folders.
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/restic"
+)
+
+// Mover is what moving files needs from the worker.
+type Mover struct {
+	Client *restic.Client
+	Log    io.Writer
+	Report func(progress.Sample)
+	// BeforeOverwrite is called before live data is first changed, and may forbid it.
+	BeforeOverwrite func() error
+	// Own are Belay's folders. A backup leaves them out, and a restore never deletes them.
+	Own []string
+}
+
+// Source is a file or folder to back up.
+type Source struct {
+	Path     string   `json:"path"`
+	Excludes []string `json:"excludes,omitempty"`
+	// Claim is set if Path is where a claim is mounted, and Live if a running pod uses that.
+	Claim *backup.Claim `json:"claim,omitempty"`
+	Live  bool          `json:"live,omitempty"`
+}
+
+// Inspect describes the part that a backup of path would be. It follows a link at
+// path itself, since restic would store the link and none of the data.
+func Inspect(path string) (backup.Part, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return backup.Part{}, problem.New(problem.SourceMissing, "the source %s does not exist; check the path, and that its disk is mounted", path)
+	}
+	if err != nil {
+		return backup.Part{}, problem.New(problem.SourceMissing, "cannot look at the source (%v); check the path and its permissions", err)
+	}
+	part := backup.Part{Kind: backup.Folder, Name: path}
+	if info.Mode().IsRegular() {
+		part.Kind = backup.File
+	} else if !info.IsDir() {
+		return part, problem.New(problem.Invalid, "the source %s is neither a file nor a folder; back up what a device or pipe yields with `kando backup-stream`", path)
+	}
+	part.Path, err = filepath.EvalSymlinks(path)
+	return part, err
+}
+
+// Backup takes one snapshot of the source.
+func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backup.Part, error) {
+	part, err := Inspect(source.Path)
+	if err != nil {
+		return part, err
+	}
+	if err := CheckPatterns(source.Excludes); err != nil {
+		return part, err
+	}
+	if repository, local := m.repositoryFolder(); local && realpath.Within(repository, part.Path) {
+		return part, problem.New(problem.Invalid, "the source %s is the repository, or inside it; keep the two apart", source.Path)
+	}
+	part.Claim, part.Live = source.Claim, source.Live
+	var excludes []string
+	if source.Claim != nil {
+		excludes = anchor("/"+lostAndFound, part, part.Path)
+	}
+	if part.Kind == backup.Folder {
+		for _, pattern := range source.Excludes {
+			excludes = append(excludes, anchor(pattern, part, part.Path)...)
+		}
+		excludes = append(excludes, anchor(stagePattern, part, part.Path)...)
+		for _, own := range m.ownBelow(part.Path) {
+			fmt.Fprintf(m.Log, "leaving out %s, which is Belay's own\n", own)
+			excludes = append(excludes, globEscaper.Replace(own))
+		}
+	}
+	if source.Claim == nil {
+		if part.Mounts, err = mountsIn(part.Path, excludes); err != nil {
+			return part, err
+		}
+	}
+	summary, err := m.Client.Backup(ctx, restic.Backup{
+		Host: run.Host, Tags: run.PartTags(part), Path: part.Path, Excludes: excludes, Report: m.Report,
+	})
+	if err != nil && source.Claim != nil {
+		return part, explainUnreadable(part.Path, err)
+	}
+	if err != nil {
+		return part, err
+	}
+	// restic passes over whatever vanishes while it runs, be that the whole source.
+	if _, err := Inspect(part.Path); err != nil {
+		return part, err
+	}
+	if err := checkStillMounted(part); err != nil {
+		return part, err
+	}
+	part.Snapshot, part.Bytes, part.Files = summary.SnapshotID, summary.Bytes, summary.Files
+	fmt.Fprintf(m.Log, "stored %s as snapshot %.8s (files: %d, bytes: %d)\n", part.Name, part.Snapshot, part.Files, part.Bytes)
+	return part, nil
+}
+
+func (m Mover) repositoryFolder() (path string, local bool) {
+	location, err := restic.ParseLocation(m.Client.Repository.URL, "/")
+	return location.Canonical(), err == nil && location.Backend == restic.Local
+}
+
+// ownBelow lists Belay's folders, the repository included, that lie strictly inside root.
+func (m Mover) ownBelow(root string) []string {
+	var below []string
+	repository, _ := m.repositoryFolder()
+	for _, own := range append([]string{repository}, m.Own...) {
+		if resolved, err := filepath.EvalSymlinks(own); err == nil && resolved != root && realpath.Within(root, resolved) {
+			below = append(below, resolved)
+		}
+	}
+	return below
+}

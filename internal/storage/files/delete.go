@@ -1,0 +1,81 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"belay.dev/belay/internal/base/atomicfile"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/restic"
+)
+
+// clearIfEmpty does the deleting for a restore that has nothing to write, since restic then deletes nothing and succeeds.
+// It comes before restic's own run, so it can never remove what was restored.
+func (m Mover) clearIfEmpty(ctx context.Context, request restic.Restore) error {
+	kept := func(name string) bool {
+		return slices.ContainsFunc(request.Keep, func(pattern string) bool { return matches(pattern, name) })
+	}
+	found, writes := request.Folder == "/", false
+	err := m.Client.Walk(ctx, request.Snapshot, func(node restic.Node) {
+		if node.Path == request.Folder {
+			found = true
+		} else if path.Dir(node.Path) == request.Folder && node.Type != "socket" && !kept(path.Base(node.Path)) {
+			writes = true
+		}
+	}, request.Folder)
+	if writes {
+		return nil // even if the listing broke off, which is for the restore to report
+	}
+	if err != nil || !found {
+		return err
+	}
+	entries, err := os.ReadDir(request.Target)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if err == nil && !kept(entry.Name()) {
+			err = atomicfile.RemoveTree(filepath.Join(request.Target, entry.Name()))
+		}
+	}
+	if err != nil {
+		return explainWrite(err)
+	}
+	return nil
+}
+
+// checkDelete refuses to pass over Delete. A backup of single files and streams says nothing of what else belongs in their folder.
+func checkDelete(placements []Placement, to Destination) error {
+	if !to.Delete || to.To == "" || slices.ContainsFunc(placements, func(p Placement) bool { return p.Part.Kind == backup.Folder }) {
+		return nil
+	}
+	var stray string
+	// The slash makes the walk follow a destination that is a link.
+	err := filepath.WalkDir(to.To+"/", func(name string, entry fs.DirEntry, err error) error {
+		switch name = filepath.Clean(name); {
+		case err != nil:
+			return err
+		case slices.ContainsFunc(placements, func(p Placement) bool { return realpath.Within(name, p.Path) }):
+			return nil
+		case entry.IsDir() && (entry.Name() == lostAndFound || strings.HasPrefix(entry.Name(), stagePrefix)):
+			return fs.SkipDir
+		}
+		stray = name
+		return fs.SkipAll
+	})
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return problem.New(problem.Invalid, "cannot use the destination (%v); choose another with --to", err)
+	case stray != "":
+		return problem.New(problem.Invalid, "--delete works on the folders of a backup, and this one holds only single files, so it would not remove %s; restore without --delete, or into an empty folder", stray)
+	}
+	return nil
+}

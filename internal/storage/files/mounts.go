@@ -1,0 +1,84 @@
+package files
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/realpath"
+)
+
+// mostMounts bounds a snapshot's tags.
+const mostMounts = 100
+
+// mount is an entry of the system's mount table.
+type mount struct{ path, fileSystem string }
+
+// transient are the file systems that hold no data of their own, and that come and go with containers and packages.
+var transient = []string{"proc", "sysfs", "cgroup", "cgroup2", "devtmpfs", "devpts", "devfs", "mqueue", "nsfs", "overlay", "squashfs"}
+
+// mountsIn lists, from the top of root, the mount points whose data a backup of root takes. Root itself is ".".
+func mountsIn(root string, excludes []string) ([]string, error) {
+	table, err := mountTable()
+	if err != nil {
+		return nil, err
+	}
+	var found []string
+	for _, each := range table {
+		if !realpath.Within(root, each.path) || slices.Contains(transient, each.fileSystem) || excluded(each.path, excludes) || !holdsData(each.path) {
+			continue
+		}
+		if name, err := filepath.Rel(root, each.path); err == nil {
+			found = append(found, name)
+		}
+	}
+	slices.Sort(found)
+	found = slices.Compact(found)
+	return found[:min(len(found), mostMounts)], nil
+}
+
+// checkStillMounted refuses a snapshot whose tags name a mount that went away while restic ran.
+func checkStillMounted(part backup.Part) error {
+	if len(part.Mounts) == 0 {
+		return nil
+	}
+	table, err := mountTable()
+	if err != nil {
+		return err
+	}
+	for _, name := range part.Mounts {
+		path := filepath.Join(part.Path, name)
+		if !slices.ContainsFunc(table, func(each mount) bool { return each.path == path }) {
+			return problem.New(problem.SourceMissing, "%s was unmounted during the backup; mount it again, or exclude it", path)
+		}
+	}
+	return nil
+}
+
+// excluded applies anchored patterns as restic does: the last one that matches decides.
+func excluded(path string, patterns []string) bool {
+	for _, pattern := range slices.Backward(patterns) {
+		if plain, negated := strings.CutPrefix(pattern, "!"); matches(plain, path) {
+			return !negated
+		}
+	}
+	return false
+}
+
+// holdsData reports whether a path is a file, or a folder with more in it than a new file system has.
+func holdsData(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return err == nil && info.Mode().IsRegular()
+	}
+	folder, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(2) // restic reports a folder that cannot be read
+	return slices.ContainsFunc(names, func(name string) bool { return name != lostAndFound })
+}

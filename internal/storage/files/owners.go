@@ -1,0 +1,127 @@
+package files
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
+)
+
+// mostOwners bounds the lists. One that is longer needs root, or fails the check after the restore.
+const mostOwners = 64
+
+// rootCure is the way out of a refusal for owners.
+const rootCure = "add --option root=true to run the worker as root"
+
+// Owners are the users and groups that own files.
+type Owners struct {
+	Users  []int64 `json:"users,omitempty"`
+	Groups []int64 `json:"groups,omitempty"`
+}
+
+func (o *Owners) add(user, group uint32) {
+	note := func(ids *[]int64, id int64) {
+		if at, found := slices.BinarySearch(*ids, id); !found && len(*ids) < mostOwners {
+			*ids = slices.Insert(*ids, at, id)
+		}
+	}
+	note(&o.Users, int64(user))
+	note(&o.Groups, int64(group))
+}
+
+// Check refuses a worker that could not give files these owners. restic would not complain.
+func (o Owners) Check(claim string, user int64, groups []int64) error {
+	strangers := slices.DeleteFunc(slices.Clone(o.Users), func(id int64) bool { return id == user })
+	foreign := slices.DeleteFunc(slices.Clone(o.Groups), func(id int64) bool { return slices.Contains(groups, id) })
+	if user == 0 || len(strangers)+len(foreign) == 0 {
+		return nil
+	}
+	cure := rootCure
+	if len(o.Users) == 1 && len(strangers) == 1 && strangers[0] != 0 {
+		cure = fmt.Sprintf("add --option runAsUser=%d, or --option root=true", strangers[0])
+	}
+	return problem.New(problem.WrongOwner, "the files for the claim %s belong to the users %s and the groups %s, which a worker that runs as %d cannot reproduce, so nothing was written; %s",
+		claim, listIDs(o.Users), listIDs(o.Groups), user, cure)
+}
+
+func listIDs(ids []int64) string {
+	var words []string
+	for _, id := range ids[:min(len(ids), 5)] {
+		words = append(words, strconv.FormatInt(id, 10))
+	}
+	if len(ids) > len(words) {
+		words = append(words, "…")
+	}
+	return strings.Join(words, ", ")
+}
+
+func (o Owners) checkSelf(claim string) error {
+	others, err := os.Getgroups()
+	if err != nil {
+		return err
+	}
+	groups := []int64{int64(os.Getegid())}
+	for _, group := range others {
+		groups = append(groups, int64(group))
+	}
+	return o.Check(claim, int64(os.Geteuid()), groups)
+}
+
+// OwnersOf finds out what a part is and, for a folder, who owns what is in it.
+func (m Mover) OwnersOf(ctx context.Context, part backup.Part) (_ backup.Part, owners Owners, err error) {
+	if part.Kind == "" {
+		if part, err = m.identify(ctx, part, Destination{To: "/"}); err != nil {
+			return part, owners, err
+		}
+	}
+	if part.Kind != backup.Folder {
+		return part, owners, nil
+	}
+	err = m.walkVolume(ctx, part, func(name string, node restic.Node) {
+		if name == "" {
+			return // the mount point belongs to the storage
+		}
+		if owners.add(node.UID, node.GID); node.Type == "dev" || node.Type == "chardev" {
+			owners.add(0, node.GID) // only root creates a device
+		}
+	})
+	return part, owners, err
+}
+
+func ownerOf(info fs.FileInfo) (user, group uint32) {
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		return stat.Uid, stat.Gid
+	}
+	return 0, 0
+}
+
+// explainUnreadable says as whom a volume could be read.
+func explainUnreadable(root string, err error) error {
+	if !strings.Contains(err.Error(), "permission denied") || os.Geteuid() == 0 {
+		return err
+	}
+	var owners Owners
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error {
+		if entry == nil || entry.Name() == lostAndFound {
+			return fs.SkipDir
+		}
+		if info, err := entry.Info(); err == nil && info.Mode()&fs.ModeSymlink == 0 && syscall.Access(path, readable) != nil {
+			owners.add(ownerOf(info))
+		}
+		return nil
+	})
+	cure := rootCure
+	if len(owners.Users) == 1 && owners.Users[0] != 0 && owners.Users[0] != int64(os.Geteuid()) {
+		cure = fmt.Sprintf("add --option runAsUser=%d to run it as their owner, or --option root=true", owners.Users[0])
+	}
+	return fmt.Errorf("%w (the worker ran as the user %d; %s)", err, os.Geteuid(), cure)
+}

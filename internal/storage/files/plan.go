@@ -1,0 +1,166 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/restic"
+)
+
+// Destination holds the choices of a restore.
+type Destination struct {
+	// To receives the contents. Empty means the place that they came from.
+	To string `json:"to,omitempty"`
+	// Only names the one source to restore, of a backup that has several.
+	Only       string   `json:"only,omitempty"`
+	Includes   []string `json:"includes,omitempty"`
+	Overwrite  bool     `json:"overwrite,omitempty"`
+	Delete     bool     `json:"delete,omitempty"`
+	Sparse     bool     `json:"sparse,omitempty"`
+	SkipVerify bool     `json:"skipVerify,omitempty"`
+	// CheckOnly ends a restore of a volume where it would begin to write.
+	CheckOnly bool `json:"checkOnly,omitempty"`
+}
+
+// Passes reports whether the restore is not meant for the part.
+func (d Destination) Passes(part backup.Part) bool { return d.Only != "" && part.Name != d.Only }
+
+// Placement says where one part goes.
+type Placement struct {
+	Part backup.Part `json:"part"`
+	// Path is the file or folder that the part becomes.
+	Path string `json:"path"`
+	// Occupied means that there is something at Path to overwrite.
+	Occupied bool `json:"occupied"`
+}
+
+// Plan decides where each part goes, and looks at what is there. It changes nothing.
+func (m Mover) Plan(ctx context.Context, from backup.Backup, to Destination) ([]Placement, error) {
+	if err := CheckPatterns(to.Includes); err != nil {
+		return nil, err
+	}
+	parts := slices.DeleteFunc(slices.Clone(from.Parts), func(part backup.Part) bool {
+		return to.Passes(part) || to.To == "" && part.Kind == backup.Stream
+	})
+	switch {
+	case len(parts) == 0 && to.Only != "":
+		return nil, problem.New(problem.NoMatch, "the backup %s does not hold %s; `belay backups -o yaml` lists its parts", from.ID, to.Only)
+	case len(parts) == 0:
+		return nil, problem.New(problem.NoMatch, "the backup %s holds no files to put back in place; write its streams into a folder with --to", from.ID)
+	}
+	trees := len(slices.DeleteFunc(slices.Clone(parts), func(part backup.Part) bool { return part.Kind == backup.Stream }))
+	placements := make([]Placement, len(parts))
+	for i, part := range parts {
+		var err error
+		if part.Kind == "" {
+			if part, err = m.identify(ctx, part, to); err != nil {
+				return nil, err
+			}
+		}
+		if placements[i], err = m.place(part, target(part, to.To, trees)); err != nil {
+			return nil, err
+		}
+		if own := m.ownBelow(placements[i].Path); to.Delete && len(own) > 0 {
+			return nil, problem.New(problem.Invalid, "--delete would remove %s, which Belay needs; restore without it", own[0])
+		}
+	}
+	return placements, checkDelete(placements, to)
+}
+
+// identify finds out what an external snapshot holds. One taken by a relative
+// path, or of several paths, is restored as the whole tree that it is.
+func (m Mover) identify(ctx context.Context, part backup.Part, to Destination) (backup.Part, error) {
+	err := m.Client.Walk(ctx, part.Snapshot, func(node restic.Node) {
+		if node.Path == part.Path {
+			part.Kind = map[string]backup.Kind{"dir": backup.Folder, "file": backup.File}[node.Type]
+		}
+	}, part.Path)
+	if err == nil && to.To == "" {
+		err = problem.New(problem.Invalid, "another program wrote the snapshot %.8s, so its paths may not be this machine's; give a destination with --to", part.Snapshot)
+	}
+	if part.Kind == "" {
+		part.Kind, part.Path = backup.Folder, "/"
+	}
+	return part, err
+}
+
+func target(part backup.Part, to string, trees int) string {
+	switch {
+	case to == "":
+		return part.Name
+	case part.Kind == backup.Stream || trees > 1:
+		return filepath.Join(to, path.Clean("/"+part.Name))
+	case part.Kind == backup.File:
+		return filepath.Join(to, path.Base(part.Name))
+	default:
+		return to
+	}
+}
+
+func (m Mover) place(part backup.Part, target string) (Placement, error) {
+	if resolved, err := filepath.EvalSymlinks(target); err == nil && (part.Kind == backup.Folder || target == part.Name) {
+		target = resolved
+	}
+	placement := Placement{Part: part, Path: target}
+	if repository, local := m.repositoryFolder(); local && realpath.Within(repository, target) {
+		return placement, problem.New(problem.Invalid, "the destination %s is the repository, or inside it; choose another with --to", target)
+	}
+	info, err := os.Lstat(target)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return placement, nil
+	case err != nil:
+		return placement, problem.New(problem.Invalid, "cannot use the destination (%v); choose another with --to", err)
+	case info.IsDir() && part.Kind != backup.Folder:
+		return placement, problem.New(problem.Invalid, "%s is a folder, but a file in the backup; move it away, or choose another destination with --to", target)
+	case !info.IsDir() && part.Kind == backup.Folder:
+		return placement, problem.New(problem.Invalid, "%s is not a folder; move it away, or choose another destination with --to", target)
+	case !info.IsDir():
+		placement.Occupied = true
+		return placement, nil
+	}
+	placement.Occupied, err = occupied(target)
+	return placement, err
+}
+
+// Crowded names a place that the restore may write to only with Overwrite, or nothing.
+func Crowded(placements []Placement, to Destination) (string, error) {
+	if i := slices.IndexFunc(placements, func(p Placement) bool { return p.Occupied }); i >= 0 {
+		return placements[i].Path, nil
+	}
+	if to.To == "" {
+		return "", nil
+	}
+	if full, err := occupied(to.To); err != nil || !full {
+		return "", err
+	}
+	return to.To, nil
+}
+
+// NotEmpty is the refusal to write where something is.
+func NotEmpty(path string) error {
+	return problem.New(problem.NotEmpty, "%s is not empty; choose an empty folder with --to, or write over it with --overwrite", path)
+}
+
+// occupied passes over what a fresh file system and a killed restore leave.
+func occupied(folder string) (bool, error) {
+	entries, err := os.ReadDir(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, problem.New(problem.Invalid, "cannot use the destination (%v); choose another with --to", err)
+	}
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return entry.Name() != lostAndFound && !strings.HasPrefix(entry.Name(), stagePrefix)
+	}), nil
+}

@@ -1,0 +1,229 @@
+package files
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/storage/restic"
+)
+
+// Restore writes a backup's files. Nothing at the destination changes until all
+// the data has been read: either into a stage beside it, or once just to check it.
+func (m Mover) Restore(ctx context.Context, from backup.Backup, to Destination) error {
+	placements, err := m.Plan(ctx, from, to)
+	if err != nil {
+		return err
+	}
+	crowded, err := Crowded(placements, to)
+	if err != nil {
+		return err
+	}
+	if crowded != "" && !to.Overwrite {
+		return NotEmpty(crowded)
+	}
+	job := &restoration{Mover: m, to: to}
+	defer job.discardStages()
+	if err = job.divide(ctx, placements); err == nil {
+		err = job.read(ctx)
+	}
+	if err != nil {
+		if crowded != "" {
+			return fmt.Errorf("%s is unchanged: %w", crowded, err)
+		}
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return context.Cause(ctx)
+	}
+	if crowded != "" || len(job.direct) > 0 {
+		if err := m.BeforeOverwrite(); err != nil {
+			return err
+		}
+	}
+	return job.write(ctx)
+}
+
+type restoration struct {
+	Mover
+	to Destination
+
+	// direct parts are written by restic in place. A whole folder restored over
+	// a live one goes this way, as a stage would need room for a second copy.
+	direct []Placement
+	staged []Placement
+	stages []*stage
+	survey Survey
+
+	// size is the bytes to restore, work is that plus the bytes to check, and done counts toward work.
+	size, work, done int64
+}
+
+func (r *restoration) divide(ctx context.Context, placements []Placement) error {
+	partial := len(r.to.Includes) > 0
+	for _, placement := range placements {
+		switch part := placement.Part; {
+		case part.Kind == backup.Folder && !partial && (placement.Occupied || r.to.SkipVerify):
+			r.direct = append(r.direct, placement)
+		case part.Kind == backup.Folder || newSelection(r.to.Includes).takes(part, ownName(part)):
+			r.staged = append(r.staged, placement)
+		default:
+			continue
+		}
+		r.size += placement.Part.Bytes
+	}
+	// Folders go first, since streams may land inside them.
+	slices.SortStableFunc(r.staged, func(a, b Placement) int { return len(a.Path) - len(b.Path) })
+	if partial || len(r.direct) > 0 {
+		var err error
+		// A rescue takes what it can, even past a folder that cannot be listed.
+		r.survey, err = r.Survey(ctx, placements, r.to)
+		if rescue := !partial && r.to.SkipVerify && problem.Is(err, problem.Damaged); err != nil && !rescue {
+			return err
+		}
+		r.size = r.survey.Bytes
+	}
+	checked, _ := backup.Total(r.toCheck())
+	r.work = r.size + checked
+	return nil
+}
+
+func (r *restoration) toCheck() []backup.Part {
+	var parts []backup.Part
+	for _, placement := range r.direct {
+		if !r.to.SkipVerify {
+			parts = append(parts, placement.Part)
+		}
+	}
+	return parts
+}
+
+func (r *restoration) read(ctx context.Context) error {
+	if parts := r.toCheck(); len(parts) > 0 {
+		fmt.Fprintln(r.Log, "reading the backup back before anything is overwritten")
+		if err := r.measure(func(report func(progress.Sample)) error { return backup.Verify(ctx, r.Client, parts, report) }); err != nil {
+			return err
+		}
+	}
+	// The streams in one folder of a bundle all come with one run of restic, into the stage of the first.
+	fetched := map[[2]string]*stage{}
+	for _, placement := range r.staged {
+		stage, err := newStage(placement)
+		if err != nil {
+			return err
+		}
+		r.stages = append(r.stages, stage)
+		part := placement.Part
+		folder := [2]string{part.Snapshot, path.Dir(part.Path)}
+		if first := fetched[folder]; first != nil {
+			if err := stage.takeFrom(first); err != nil {
+				return err
+			}
+			continue
+		}
+		fetched[folder] = stage
+		// Restoring the parent brings the top folder's own mode, owner and time along.
+		request := restic.Restore{Snapshot: part.Snapshot, Folder: path.Dir(part.Path), Target: stage.content()}
+		if part.Kind == backup.Folder {
+			for _, pattern := range r.to.Includes {
+				request.Includes = append(request.Includes, anchor(pattern, part, path.Join("/", path.Base(part.Path)))...)
+			}
+		}
+		if part.Kind == backup.Stream {
+			request.Includes = r.streamsBeside(part)
+		}
+		if err := r.restore(ctx, request); err != nil {
+			return err
+		}
+	}
+	return r.checkSelection()
+}
+
+// streamsBeside returns the patterns for the wanted streams that share a stream's folder and snapshot.
+func (r *restoration) streamsBeside(part backup.Part) (patterns []string) {
+	for _, placement := range r.staged {
+		if other := placement.Part; other.Snapshot == part.Snapshot && path.Dir(other.Path) == path.Dir(part.Path) {
+			patterns = append(patterns, globEscaper.Replace("/"+path.Base(other.Path)))
+		}
+	}
+	return patterns
+}
+
+// checkSelection makes sure that restic read the patterns as the survey did, since it succeeds on any part of them.
+func (r *restoration) checkSelection() error {
+	if len(r.to.Includes) == 0 {
+		return nil
+	}
+	var staged int64
+	for _, stage := range r.stages {
+		staged += stage.files()
+	}
+	if staged != r.survey.Files {
+		return problem.New(problem.NoMatch, "the patterns match %d files, but restic took %d, so nothing was restored; name the paths more plainly", r.survey.Files, staged)
+	}
+	return nil
+}
+
+func (r *restoration) write(ctx context.Context) error {
+	for _, placement := range r.direct {
+		part := placement.Part
+		request := restic.Restore{Snapshot: part.Snapshot, Folder: part.Path, Target: placement.Path, Delete: r.to.Delete}
+		request.Keep = []string{stagePattern, "/" + lostAndFound}
+		if request.Delete {
+			if err := r.clearIfEmpty(ctx, request); err != nil {
+				return err
+			}
+		}
+		if err := r.restore(ctx, request); err != nil {
+			return err
+		}
+		if top, known := r.survey.tops[part.Snapshot]; known && (r.to.To == "" || !placement.Occupied) {
+			adopt(placement.Path, top.UID, top.GID, top.Mode, top.ModTime)
+		}
+		fmt.Fprintf(r.Log, "restored %s into %s\n", part.Name, placement.Path)
+	}
+	for _, stage := range r.stages {
+		if err := stage.commit(r.to, r.Log); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *restoration) restore(ctx context.Context, request restic.Restore) error {
+	return r.measure(func(report func(progress.Sample)) error {
+		request.Report, request.Sparse = report, r.to.Sparse
+		return r.Client.Restore(ctx, request)
+	})
+}
+
+// measure reports one pass over data as its share of the whole work.
+func (r *restoration) measure(pass func(report func(progress.Sample)) error) error {
+	var moved int64
+	err := pass(func(sample progress.Sample) {
+		moved = sample.ProcessedBytes
+		if r.work == 0 {
+			r.Report(sample) // an old external snapshot does not state its size
+			return
+		}
+		read, checked := r.done+moved, r.work-r.size
+		r.Report(progress.Sample{
+			Fraction:  progress.OfBytes(read, r.work).Fraction,
+			ReadBytes: read, ProcessedBytes: min(max(read-checked, 0), r.size), TotalBytes: r.size,
+		})
+	})
+	r.done += moved
+	return err
+}
+
+func (r *restoration) discardStages() {
+	for _, stage := range slices.Backward(r.stages) {
+		if err := stage.discard(); err != nil {
+			fmt.Fprintf(r.Log, "could not remove the stage: %v\n", err)
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package files
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"belay.dev/belay/internal/base/atomicfile"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
+)
+
+const (
+	stagePrefix  = ".belay-restore-"
+	stagePattern = stagePrefix + "????????????"
+)
+
+// stage is a private folder on the destination's file system. A part is
+// restored into it, and moved into place only when it is whole.
+type stage struct {
+	Placement
+	dir string
+}
+
+func newStage(placement Placement) (*stage, error) {
+	host := placement.Path
+	for info, err := os.Stat(host); (err != nil || !info.IsDir()) && host != filepath.Dir(host); info, err = os.Stat(host) {
+		host = filepath.Dir(host)
+	}
+	// The name is fixed by the destination, so that a later restore clears what a killed one left.
+	name := fmt.Sprintf("%s%.6x", stagePrefix, sha256.Sum256([]byte(placement.Path)))
+	s := &stage{Placement: placement, dir: filepath.Join(host, name)}
+	if err := s.discard(); err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(s.dir, 0o700); err != nil {
+		return nil, explainWrite(err)
+	}
+	return s, nil
+}
+
+// content is where restic writes.
+func (s *stage) content() string { return filepath.Join(s.dir, "content") }
+
+// takeFrom moves the stage's part here from another stage, into which restic has written it.
+func (s *stage) takeFrom(other *stage) error {
+	name := path.Base(s.Part.Path)
+	if err := errors.Join(os.Mkdir(s.content(), 0o700), os.Rename(filepath.Join(other.content(), name), filepath.Join(s.content(), name))); err != nil {
+		return explainWrite(err)
+	}
+	return nil
+}
+
+func (s *stage) commit(to Destination, log io.Writer) error {
+	staged := filepath.Join(s.content(), path.Base(s.Part.Path))
+	info, err := os.Lstat(staged)
+	if errors.Is(err, fs.ErrNotExist) && len(to.Includes) > 0 && s.Part.Kind == backup.Folder {
+		return nil // the patterns matched in another part
+	}
+	if err != nil {
+		return problem.New(problem.NoMatch, "the snapshot %.8s does not hold %s; look at it with `restic ls`", s.Part.Snapshot, s.Part.Path)
+	}
+	if err := os.MkdirAll(filepath.Dir(s.Path), 0o777); err != nil {
+		return explainWrite(err)
+	}
+	_, err = os.Lstat(s.Path)
+	existed := err == nil
+	if err := move(staged, s.Path, to.Overwrite); err != nil {
+		return explainWrite(err)
+	}
+	if err := s.discard(); err != nil {
+		return err
+	}
+	if existed && info.IsDir() && !s.Occupied && s.Part.Path != "/" {
+		user, group := ownerOf(info)
+		adopt(s.Path, user, group, info.Mode(), info.ModTime())
+	}
+	fmt.Fprintf(log, "restored %s into %s\n", s.Part.Name, s.Path)
+	return nil
+}
+
+// move renames from to target, merging a folder into one that exists.
+func move(from, target string, overwrite bool) error {
+	source, err := os.Lstat(from)
+	if err != nil {
+		return err
+	}
+	// Moving a folder, or anything out of it, needs the right to write to it.
+	readOnly := source.IsDir() && source.Mode().Perm()&0o700 != 0o700
+	if readOnly {
+		if err := os.Chmod(from, source.Mode()|0o700); err != nil {
+			return err
+		}
+	}
+	existing, err := os.Lstat(target)
+	switch {
+	case err != nil:
+	case source.IsDir() && existing.IsDir():
+		if existing.Mode().Perm()&0o200 == 0 && os.Chmod(target, existing.Mode()|0o200) == nil {
+			return errors.Join(merge(from, target, overwrite), os.Chmod(target, existing.Mode()))
+		}
+		return merge(from, target, overwrite)
+	case !overwrite:
+		return NotEmpty(filepath.Dir(target))
+	case source.IsDir() || existing.IsDir():
+		// Remove refuses a folder that holds something, which is as it should be.
+		if err := os.Remove(target); err != nil {
+			return err
+		}
+	}
+	if err := os.Rename(from, target); err != nil || !readOnly {
+		return err
+	}
+	return os.Chmod(target, source.Mode())
+}
+
+func merge(from, target string, overwrite bool) error {
+	entries, err := os.ReadDir(from)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := move(filepath.Join(from, entry.Name()), filepath.Join(target, entry.Name()), overwrite); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// adopt gives a destination the attributes of the folder whose contents it received.
+// It may be someone else's, such as a mount point, so a refusal is no failure.
+func adopt(folder string, uid, gid uint32, mode fs.FileMode, modified time.Time) {
+	_ = os.Chown(folder, int(uid), int(gid))
+	_ = os.Chmod(folder, mode)
+	_ = os.Chtimes(folder, modified, modified)
+}
+
+func (s *stage) files() (count int64) {
+	_ = filepath.WalkDir(s.content(), func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			count++
+		}
+		return nil
+	})
+	return count
+}
+
+func (s *stage) discard() error { return atomicfile.RemoveTree(s.dir) }
+
+func explainWrite(err error) error {
+	switch {
+	case problem.Is(err, problem.NotEmpty):
+		return err
+	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+		return problem.New(problem.DiskFull, "the disk is full (%v); free some space or choose another place", err)
+	default:
+		return problem.New(problem.Failed, "cannot write to the destination (%v); fix that, or choose another with --to", err)
+	}
+}

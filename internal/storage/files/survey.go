@@ -1,0 +1,83 @@
+package files
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/restic"
+)
+
+// Survey is what a restore would write.
+type Survey struct {
+	Files, Bytes int64
+	// tops holds the top folder of each part, by snapshot.
+	tops map[string]restic.Node
+}
+
+// Survey goes through the snapshots' listings, and refuses a restore that would
+// match nothing or run into something of another type half way.
+func (m Mover) Survey(ctx context.Context, placements []Placement, to Destination) (Survey, error) {
+	survey, selected := Survey{tops: map[string]restic.Node{}}, newSelection(to.Includes)
+	var taken int64
+	for _, placement := range placements {
+		part := placement.Part
+		var clashes []string
+		var clash string
+		err := m.Client.Walk(ctx, part.Snapshot, func(node restic.Node) {
+			if !realpath.Within(part.Path, node.Path) {
+				return
+			}
+			name := strings.TrimPrefix(node.Path, strings.TrimSuffix(part.Path, "/"))
+			live := filepath.Join(placement.Path, name)
+			switch {
+			case part.Kind != backup.Folder:
+				name = ownName(part)
+			case name == "":
+				survey.tops[part.Snapshot] = node
+			case placement.Occupied && !to.Delete && clash == "" && inTheWay(node, live):
+				clashes = append(clashes, live)
+			}
+			if !selected.takes(part, name) {
+				return
+			}
+			if i := slices.IndexFunc(clashes, func(c string) bool { return realpath.Within(c, live) }); i >= 0 {
+				clash = clashes[i]
+			}
+			if taken++; node.Type == "file" {
+				survey.Files, survey.Bytes = survey.Files+1, survey.Bytes+node.Size
+			}
+		})
+		if err != nil {
+			return survey, err
+		}
+		if clash != "" {
+			return survey, problem.New(problem.NotEmpty, "%s is a folder in only one of the backup and the destination (a link to one does not count); move it away, or restore elsewhere with --to", clash)
+		}
+	}
+	return survey, selected.check(taken)
+}
+
+// inTheWay reports whether restoring the node would hide or fail on data that the backup does not replace.
+func inTheWay(node restic.Node, live string) bool {
+	info, err := os.Lstat(live)
+	if err != nil || info.IsDir() == (node.Type == "dir") {
+		return false
+	}
+	entries, _ := os.ReadDir(live) // through a link, too
+	return len(entries) > 0
+}
+
+// ownName is what include patterns see of a part that is a single file.
+func ownName(part backup.Part) string {
+	if part.Kind == backup.Stream {
+		return path.Clean("/" + part.Name)
+	}
+	return "/" + path.Base(part.Name)
+}

@@ -1,0 +1,160 @@
+package files
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/restic"
+)
+
+// lostAndFound belongs to the file system. It is neither backed up from a volume nor removed from one.
+const lostAndFound = "lost+found"
+
+// Modes for access(2).
+const (
+	readable   = 4
+	changeable = 7
+)
+
+// RestoreVolume makes the mounted claim to.To match a folder of a backup that has been read back,
+// owners included, and then checks that it does. Streams and selections are added to what is there.
+func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destination, owners Owners) error {
+	claim := filepath.Base(to.To)
+	if err := owners.checkSelf(claim); err != nil {
+		return err
+	}
+	if isFolder := func(part backup.Part) bool { return part.Kind == backup.Folder }; to.Only == "" && slices.ContainsFunc(from.Parts, isFolder) {
+		from.Parts, to.Delete = slices.DeleteFunc(from.Parts, isFolder), false // the restore of each folder does the deleting
+	}
+	placements, err := m.Plan(ctx, from, to)
+	if err != nil {
+		return err
+	}
+	if crowded, err := Crowded(placements, to); err != nil {
+		return err
+	} else if crowded != "" && !to.Overwrite {
+		return problem.New(problem.NotEmpty, "the claim %s is not empty; write over it with --overwrite, or choose a new one with --to pvc/NAME", claim)
+	}
+	part := placements[0].Part
+	if part.Kind != backup.Folder || len(to.Includes) > 0 {
+		if to.CheckOnly {
+			return nil
+		}
+		return m.Restore(ctx, from, to)
+	}
+	obstacles, err := findObstacles(to.To)
+	if err != nil || to.CheckOnly {
+		return err
+	}
+	if err := m.BeforeOverwrite(); err != nil {
+		return err
+	}
+	if err := obstacles.clear(); err != nil {
+		return explainWrite(err)
+	}
+	request := restic.Restore{
+		Snapshot: part.Snapshot, Folder: part.Path, Target: to.To, Sparse: to.Sparse, Report: m.Report,
+		Delete: true, Keep: []string{"/" + lostAndFound},
+	}
+	if part.Files == 0 {
+		if err := m.clearIfEmpty(ctx, request); err != nil {
+			return err
+		}
+	}
+	if err := m.Client.Restore(ctx, request); err != nil {
+		return err
+	}
+	if err := m.compare(ctx, part, to.To); err != nil {
+		return err
+	}
+	fmt.Fprintf(m.Log, "the claim %s matches %s of the backup\n", claim, part.Name)
+	return nil
+}
+
+// walkVolume visits what a restore of the part writes, by its name from the top. The top's is empty.
+func (m Mover) walkVolume(ctx context.Context, part backup.Part, visit func(name string, node restic.Node)) error {
+	return m.Client.Walk(ctx, part.Snapshot, func(node restic.Node) {
+		name := strings.TrimPrefix(node.Path, strings.TrimSuffix(part.Path, "/"))
+		if realpath.Within(part.Path, node.Path) && !realpath.Within("/"+lostAndFound, name) && node.Type != "socket" {
+			visit(name, node)
+		}
+	})
+}
+
+// walkLive visits what is below the top of a volume.
+func walkLive(root string, visit func(path string, info fs.FileInfo) error) error {
+	return filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
+		switch {
+		case path == filepath.Join(root, lostAndFound) && info != nil && info.IsDir():
+			return fs.SkipDir
+		case info == nil || path == root:
+			return err
+		}
+		return visit(path, info) // which sees for itself that it cannot enter a folder
+	})
+}
+
+// compare catches storage that drops owners or modes without a word, and anything else that wrote meanwhile.
+func (m Mover) compare(ctx context.Context, part backup.Part, root string) error {
+	var wanted, found int64
+	var difference string
+	err := m.walkVolume(ctx, part, func(name string, node restic.Node) {
+		if name == "" {
+			adoptTop(root, node)
+			return
+		}
+		// restic's listing cannot spell a name that is not UTF-8.
+		if wanted++; difference == "" && !strings.ContainsRune(name, utf8.RuneError) {
+			difference = differs(filepath.Join(root, name), node)
+		}
+	})
+	if err == nil {
+		err = walkLive(root, func(string, fs.FileInfo) error { found++; return nil })
+	}
+	if err == nil && difference == "" && found != wanted {
+		difference = fmt.Sprintf("it has %d files and folders, not %d", found, wanted)
+	}
+	if err != nil || difference == "" {
+		return err
+	}
+	return problem.New(problem.Disturbed, "after the restore the claim %s does not match the backup: %s; make sure that nothing else writes to it, and that its storage keeps owners and modes", filepath.Base(root), difference)
+}
+
+// adoptTop leaves the mount point alone where the storage or fsGroup has opened it to a user who does not own it.
+func adoptTop(root string, node restic.Node) {
+	if info, err := os.Stat(root); err == nil && (os.Geteuid() == 0 || mine(info) && int(node.UID) == os.Geteuid()) {
+		adopt(root, node.UID, node.GID, node.Mode, node.ModTime)
+	}
+}
+
+func differs(path string, node restic.Node) string {
+	const modeBits = fs.ModePerm | fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky
+	info, err := os.Lstat(path)
+	if err != nil {
+		return err.Error()
+	}
+	switch user, group := ownerOf(info); {
+	case user != node.UID || group != node.GID:
+		return fmt.Sprintf("%s belongs to %d:%d, not %d:%d", path, user, group, node.UID, node.GID)
+	case node.Type != "symlink" && info.Mode()&modeBits != node.Mode&modeBits:
+		return fmt.Sprintf("%s has the mode %s, not %s", path, info.Mode(), node.Mode)
+	case node.Type == "file" && info.Size() != node.Size:
+		return fmt.Sprintf("%s has %d bytes, not %d", path, info.Size(), node.Size)
+	case node.Type == "file" && ordinary(node.ModTime) && info.ModTime().Sub(node.ModTime).Abs() > 2*time.Second:
+		return path + " was changed"
+	}
+	return ""
+}
+
+// ordinary times are those that every file system can store.
+func ordinary(t time.Time) bool { return t.Year() > 1980 && t.Year() < 2038 }

@@ -1,0 +1,129 @@
+package objectstore
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+
+	"belay.dev/belay/internal/base/errs"
+)
+
+// s3Backend stages an object as a multipart upload that is not completed.
+type s3Backend struct {
+	*s3Client
+	bucket string
+}
+
+func newS3(profile Profile, client *http.Client) (backend, error) {
+	connected, err := newS3Client(profile, client)
+	return s3Backend{connected, profile.Bucket}, err
+}
+
+func (b s3Backend) stat(ctx context.Context, key string) (Object, error) {
+	info, err := b.core().StatObject(ctx, b.bucket, key, minio.StatObjectOptions{})
+	return Object{Key: key, Size: info.Size, version: info.ETag, mark: info.Metadata.Get("X-Amz-Meta-" + markName)}, b.translate(err)
+}
+
+func (b s3Backend) read(ctx context.Context, object Object, offset int64) (io.ReadCloser, int64, error) {
+	var options minio.GetObjectOptions
+	if object.version != "" {
+		options.Set("If-Match", `"`+object.version+`"`)
+	}
+	if offset > 0 {
+		options.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	}
+	body, info, _, err := b.core().GetObject(ctx, b.bucket, object.Key, options)
+	if err != nil {
+		return nil, 0, b.translate(err)
+	}
+	// Not every server heeds If-Match.
+	if info.ETag != object.version {
+		_ = body.Close()
+		return nil, 0, errReplaced
+	}
+	return body, info.Size, nil
+}
+
+func (b s3Backend) list(ctx context.Context, prefix string) ([]string, error) {
+	var keys []string
+	for info := range b.core().ListObjectsIter(ctx, b.bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+		if info.Err != nil {
+			return nil, b.translate(info.Err)
+		}
+		keys = append(keys, info.Key)
+	}
+	return keys, ctx.Err()
+}
+
+func (b s3Backend) remove(ctx context.Context, key string) error {
+	return b.translate(b.core().RemoveObject(ctx, b.bucket, key, minio.RemoveObjectOptions{}))
+}
+
+func marked(staged Staged) minio.PutObjectOptions {
+	return minio.PutObjectOptions{UserMetadata: map[string]string{markName: staged.Mark}, DisableContentSha256: true}
+}
+
+func (b s3Backend) begin(ctx context.Context, staged *Staged) (err error) {
+	staged.Upload, err = b.core().NewMultipartUpload(ctx, b.bucket, staged.Key, marked(*staged))
+	return b.translate(err)
+}
+
+func (b s3Backend) send(ctx context.Context, staged Staged, part part) error {
+	if part.size == 0 {
+		return nil
+	}
+	sum, err := part.md5()
+	if err != nil {
+		return err
+	}
+	// The signature covers the MD5, so a second hash would add only time.
+	options := minio.PutObjectPartOptions{Md5Base64: base64.StdEncoding.EncodeToString(sum), DisableContentSha256: true}
+	_, err = b.core().PutObjectPart(ctx, b.bucket, staged.Key, staged.Upload, part.number, part.reader(), part.size, options)
+	return b.translate(err)
+}
+
+func (b s3Backend) commit(ctx context.Context, staged Staged) error {
+	if staged.Size == 0 {
+		return b.commitEmpty(ctx, staged)
+	}
+	var parts []minio.CompletePart
+	var size int64
+	for page := (minio.ListObjectPartsResult{IsTruncated: true}); page.IsTruncated && len(parts) <= staged.Parts; {
+		var err error
+		if page, err = b.core().ListObjectParts(ctx, b.bucket, staged.Key, staged.Upload, page.NextPartNumberMarker, 1000); err != nil {
+			return b.translate(err)
+		}
+		for _, listed := range page.ObjectParts {
+			parts, size = append(parts, minio.CompletePart{PartNumber: listed.PartNumber, ETag: listed.ETag}), size+listed.Size
+		}
+	}
+	if len(parts) != staged.Parts || size != staged.Size {
+		return problem.New(problem.Damaged, "the store has %d bytes in %d parts, and was sent %d in %d; check the store, and run the backup again",
+			size, len(parts), staged.Size, staged.Parts)
+	}
+	_, err := b.core().CompleteMultipartUpload(ctx, b.bucket, staged.Key, staged.Upload, parts, minio.PutObjectOptions{})
+	return b.translate(err)
+}
+
+// commitEmpty does without the upload, since not every server takes an empty part.
+func (b s3Backend) commitEmpty(ctx context.Context, staged Staged) error {
+	const md5OfNothing = "1B2M2Y8AsgTpgAmY7PhCfg=="
+	_, err := b.core().PutObject(ctx, b.bucket, staged.Key, strings.NewReader(""), 0, md5OfNothing, "", marked(staged))
+	return b.translate(err)
+}
+
+func (b s3Backend) tidy(ctx context.Context, staged Staged) error {
+	if staged.Size > 0 {
+		return nil
+	}
+	return b.abort(ctx, staged)
+}
+
+func (b s3Backend) abort(ctx context.Context, staged Staged) error {
+	return b.translate(b.core().AbortMultipartUpload(ctx, b.bucket, staged.Key, staged.Upload))
+}

@@ -1,0 +1,146 @@
+package restic
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"time"
+
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/progress"
+)
+
+// lockPatience outlasts another program's short exclusive lock.
+const lockPatience = "2m"
+
+// Backup describes one snapshot to take: of Path, of Contents, or of standard input under the name Stream.
+type Backup struct {
+	Host string
+	Tags []string
+
+	Path     string
+	Excludes []string
+
+	// Contents is a folder of new files, which become the top of the snapshot.
+	Contents string
+
+	Stream string
+	Stdin  io.Reader
+	// Runner, if set, runs restic and supplies its standard input.
+	Runner Runner
+
+	// Fast takes restic's fastest compression, unless the repository's variables choose one.
+	Fast bool
+	// Impatient gives up on a failing store after a few tries.
+	Impatient bool
+
+	Report func(progress.Sample)
+}
+
+const unlockAfter = 20 * time.Second
+
+// Backup takes a snapshot. After an unreadable file the snapshot exists, and the error is Incomplete.
+func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
+	parentFlag := ""
+	if backup.Contents != "" {
+		parentFlag, backup.Path = "--force", "." // no earlier snapshot has these files
+	}
+	summary, seen, err := c.backup(ctx, backup, parentFlag)
+	if err != nil && ctx.Err() == nil && backup.Stream == "" && seen.lacksParent() {
+		summary, seen, err = c.backup(ctx, backup, c.parentFlag(ctx, backup))
+	}
+	// restic also calls a backup incomplete for what it could not take over from the parent, though it has stored that anew.
+	if problem.Is(err, problem.Incomplete) && seen.unreadable == 0 && seen.reread > 0 {
+		err = nil
+	}
+	if err == nil && summary.SnapshotID == "" {
+		err = errors.New("restic backup ended without reporting a snapshot")
+	}
+	return summary, err
+}
+
+// backup runs restic once. With no flag for the parent, restic reads every snapshot to choose one.
+func (c *Client) backup(ctx context.Context, backup Backup, parentFlag string) (Summary, *diagnosis, error) {
+	args := []string{"backup", "--retry-lock=" + lockPatience, "--host=" + backup.Host}
+	if parentFlag != "" {
+		args = append(args, parentFlag)
+	}
+	if backup.Fast && c.Repository.Env["RESTIC_COMPRESSION"] == "" {
+		args = append(args, "--compression=fastest")
+	}
+	for _, tag := range backup.Tags {
+		args = append(args, "--tag="+tag)
+	}
+	for _, pattern := range backup.Excludes {
+		args = append(args, "--exclude="+pattern)
+	}
+	if backup.Stream != "" {
+		args = append(args, "--stdin", "--stdin-filename="+backup.Stream)
+	} else {
+		args = append(args, "--", backup.Path)
+	}
+	reader := &backupReader{report: backup.Report, now: time.Now}
+	// restic is silent while it waits for a lock, and does not see for itself that one is stale.
+	silence := time.AfterFunc(unlockAfter, func() { _ = c.Unlock(ctx) })
+	defer silence.Stop()
+	stdout := &lineWriter{line: func(line []byte) {
+		silence.Stop()
+		reader.read(line)
+	}}
+	seen, err := c.run(ctx, call{args: args, dir: backup.Contents, stdin: backup.Stdin, stdout: stdout, runner: backup.Runner, impatient: backup.Impatient, seeksParent: parentFlag == ""})
+	return reader.summary, seen, err
+}
+
+// scanQuiet is how long totals must stand still to count as final.
+const scanQuiet = 2 * time.Second
+
+type backupReader struct {
+	report func(progress.Sample)
+	now    func() time.Time
+
+	summary Summary
+	scanned bool
+	total   int64
+	grownAt time.Time
+}
+
+func (r *backupReader) read(line []byte) {
+	var message struct {
+		Summary
+		Type       string `json:"message_type"`
+		Remaining  uint64 `json:"seconds_remaining"`
+		TotalFiles int64  `json:"total_files"`
+		FilesDone  int64  `json:"files_done"`
+		TotalBytes int64  `json:"total_bytes"`
+		BytesDone  int64  `json:"bytes_done"`
+	}
+	if json.Unmarshal(line, &message) != nil {
+		return
+	}
+	var sample progress.Sample
+	switch message.Type {
+	case "summary":
+		r.summary = message.Summary
+		sample = progress.OfBytes(message.Bytes, message.Bytes)
+		sample.TransferredBytes, sample.ProcessedFiles, sample.TotalFiles = message.AddedPacked, message.Files, message.Files
+	case "status":
+		// Totals grow while restic scans, and a share of a partial total would overstate
+		// progress for good. restic gives a time left only once the scan is over.
+		if total := message.TotalBytes + message.TotalFiles; total != r.total || r.grownAt.IsZero() {
+			r.total, r.grownAt = total, r.now()
+		}
+		r.scanned = r.scanned || message.Remaining > 0
+		sample = progress.OfBytes(message.BytesDone, 0)
+		if r.scanned || r.now().Sub(r.grownAt) >= scanQuiet {
+			sample = progress.OfBytes(message.BytesDone, message.TotalBytes)
+			sample.TotalFiles = message.TotalFiles
+		}
+		sample.ProcessedFiles = message.FilesDone
+	default:
+		return
+	}
+	if r.report != nil {
+		r.report(sample)
+	}
+}

@@ -1,0 +1,230 @@
+package restic
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"belay.dev/belay/internal/base/errs"
+)
+
+// restic's exit codes.
+const (
+	// exitPartial means that a backup left something out, or that forget could not remove a snapshot.
+	exitPartial       = 3
+	exitNoRepository  = 10
+	exitLocked        = 11
+	exitWrongPassword = 12
+	exitInterrupted   = 130
+)
+
+const (
+	patience    = 2 // retries of an impatient call
+	namedFiles  = 3
+	longestText = 500
+	// noBucket is S3's answer, which restic takes for a failing store although init would create the bucket.
+	noBucket = "The specified bucket does not exist"
+	// containsErrors ends a check that has found something.
+	containsErrors = "repository contains errors"
+	// noSource ends a backup none of whose paths exists.
+	noSource = "all source directories/files do not exist"
+	// badSetting begins the complaint about a variable such as RESTIC_COMPRESSION.
+	badSetting = "invalid value for RESTIC_"
+)
+
+var (
+	retryLine = regexp.MustCompile(`returned error, retrying after [^:]+: (.*)`)
+	fullDisk  = regexp.MustCompile(`(?i)no space left on device|disk quota exceeded|file too large`)
+	damage    = regexp.MustCompile(`ciphertext verification failed|invalid data returned|not found in repository|not found in index|` +
+		`is damaged|wrong data returned|decompressing blob|hash does not match|file is too short|zero size|` +
+		`<data/\w+>.*(no such file|does not exist)|StreamPack.*(no such file|does not exist|too short)|` +
+		`pack \w+(: does not exist|: unexpected file size| contains \d+ error|: calculated size)|not found in the index|needed pack files which are missing`)
+	withheld = regexp.MustCompile(`(?i)permission denied|access denied|forbidden|unauthorized|circuit breaker open|input/output error|connection re(fused|set)|timeout`)
+	// rereadLine is an error about the parent snapshot, after which restic stores the item from the source.
+	rereadLine  = regexp.MustCompile(`(?s)^(parts of .* not found in the repository index; storing the file again$|tree [0-9a-f]{64} (is not known|could not be loaded); the repository could be damaged)`)
+	skippedPath = regexp.MustCompile(` (does not exist|cannot be accessed), skipping$`)
+	refusal     = regexp.MustCompile(`(?i)access denied|forbidden|unauthorized|\b40[13]\b|signature|access key|authenticat`)
+)
+
+// diagnosis follows restic's standard error, and explains a failure in one line.
+type diagnosis struct {
+	log                    io.Writer
+	impatient, seeksParent bool
+	giveUp                 func()
+
+	fatal, first, last, retried, full, damaged string
+	// withheld is a file that could not be had, and unremoved one that could not be deleted.
+	withheld, unremoved string
+	retries             int
+	// unreadable counts the items that restic reported, of which items names the first few.
+	unreadable int
+	items      []string
+	// reread counts the items that a backup read anew, since the repository lacks their earlier copy.
+	reread int
+	// retriedSnapshots are those whose files restic has tried again, and stuckSnapshot is one that failed twice.
+	retriedSnapshots []string
+	stuckSnapshot    string
+	// notes are the lines with which restic excuses an answer that is not whole.
+	notes []string
+}
+
+func (d *diagnosis) read(line []byte) {
+	var message struct {
+		Type    string `json:"message_type"`
+		Message string `json:"message"`
+		Item    string `json:"item"`
+		During  string `json:"during"`
+		Error   struct {
+			Message string `json:"message"`
+		} `json:"error"`
+	}
+	text := string(line)
+	if json.Unmarshal(line, &message) == nil && message.Type != "" {
+		text = cmp.Or(message.Message, message.Error.Message)
+		if !strings.Contains(text, message.Item) {
+			text = message.Item + ": " + text
+		}
+	}
+	text = oneLine(text)
+	switch {
+	case message.During == "scan":
+		return // the same error comes again when the item is read
+	case message.Type == "exit_error", message.Type == "" && strings.HasPrefix(text, "Fatal: "):
+		d.fatal = strings.ReplaceAll(text, "Fatal: ", "")
+	case rereadLine.MatchString(strings.TrimPrefix(message.Error.Message, message.Item+": ")):
+		d.reread++
+	case message.Type == "error", skippedPath.MatchString(text):
+		if d.unreadable++; len(d.items) < namedFiles {
+			d.items = append(d.items, text)
+		}
+	case strings.HasPrefix(text, "Ignoring ") || strings.HasPrefix(text, "could not load"):
+		d.notes = append(d.notes, text)
+	case strings.HasPrefix(text, "signal ") || strings.HasSuffix(text, "cleaning up"):
+		return
+	default:
+		d.first, d.last = cmp.Or(d.first, text), text
+	}
+	d.classify(text)
+	if d.log != nil {
+		fmt.Fprintln(d.log, "restic:", text)
+	}
+}
+
+func (d *diagnosis) classify(text string) {
+	if fullDisk.MatchString(text) {
+		d.full = cmp.Or(d.full, text)
+	}
+	// What restic tries again may pass, and says nothing yet about the data. Nor does the verdict that ends any failed check.
+	if damage.MatchString(text) && !retryLine.MatchString(text) && !strings.HasPrefix(text, "The repository ") {
+		d.damaged = cmp.Or(d.damaged, text)
+	}
+	if withheld.MatchString(text) {
+		d.withheld = cmp.Or(d.withheld, text)
+	}
+	if strings.HasPrefix(text, "unable to remove ") {
+		d.unremoved = cmp.Or(d.unremoved, text)
+	}
+	if match := retryLine.FindStringSubmatch(text); match != nil {
+		d.retried = match[1]
+		d.retries++
+		d.noteSnapshotRetry(text)
+		if d.impatient && d.retries > patience || d.seeksParent && d.stuckSnapshot != "" {
+			d.giveUp()
+		}
+	}
+}
+
+// exitError is that of a process here, or in another container.
+type exitError interface {
+	error
+	ExitCode() int
+}
+
+func (d *diagnosis) explain(url, command string, err error) error {
+	exit, ok := errors.AsType[exitError](err)
+	if !ok {
+		return err
+	}
+	switch code := exit.ExitCode(); {
+	case code == exitWrongPassword:
+		return problem.New(problem.WrongPassword, "wrong password for the repository %s; give the one it was created with, in RESTIC_PASSWORD, RESTIC_PASSWORD_FILE or its Secret", url)
+	case code == exitNoRepository, command != "init" && strings.Contains(d.fatal+d.retried, noBucket):
+		return problem.New(problem.RepositoryMissing, "there is no repository at %s; check the URL, and that its disk is mounted", url)
+	case code == exitLocked:
+		holder, _, _ := strings.Cut(cmp.Or(d.fatal, d.first), " the `unlock` command")
+		return problem.New(problem.Locked, "the repository %s is locked by another program (%s); wait for it to end or, if it is dead, run `restic unlock`", url, holder)
+	case d.unremoved != "":
+		return d.refusedRemoval()
+	case d.fatal == noSource:
+		return problem.New(problem.SourceMissing, "the source cannot be found (%s); check the path, and that its disk is mounted", d.namedItems())
+	case strings.HasPrefix(d.fatal, badSetting):
+		return problem.New(problem.Invalid, "restic refuses a setting (%s); correct or remove it, in the environment or in the Repository's Secret", d.fatal)
+	case code == exitPartial && command == "backup":
+		return problem.New(problem.Incomplete, "the backup is incomplete, as %s could not be read: %s; fix the access or exclude the path, then back up again",
+			count(max(d.unreadable, 1), "item"), cmp.Or(d.namedItems(), d.last))
+	case d.full != "":
+		return problem.New(problem.DiskFull, "the disk is full (%s); free some space or choose another place", d.full)
+	case d.damaged != "":
+		return problem.New(problem.Damaged, "the repository %s is damaged (%s); try another backup, and run `belay check`, which names the repair", url, d.damaged)
+	case d.storeFailed():
+		cause, _, _ := strings.Cut(cmp.Or(d.retried, d.fatal), " Is there a repository at")
+		return problem.New(problem.Unreachable, "cannot reach the repository %s (%s); %s", url, cause, storeCure(url, cause))
+	case code == exitInterrupted:
+		return problem.New(problem.Failed, "restic %s was stopped before it had finished, by a signal from outside or the loss of its lock; run it again", command)
+	default:
+		details := slices.DeleteFunc([]string{d.namedItems(), cmp.Or(d.fatal, d.last, exit.Error())}, func(s string) bool { return s == "" })
+		return problem.New(problem.Failed, "restic %s failed: %s", command, strings.Join(details, "; "))
+	}
+}
+
+func (d *diagnosis) refusedRemoval() error {
+	return problem.New(problem.Failed, "restic was %s; check that the keys may delete, and that the store is not append-only", d.unremoved)
+}
+
+func (d *diagnosis) storeFailed() bool {
+	return d.retries > patience || strings.HasPrefix(d.fatal, "unable to open") || strings.HasPrefix(d.fatal, "create repository at")
+}
+
+func storeCure(url, cause string) string {
+	switch {
+	case strings.HasPrefix(url, "/"), strings.HasPrefix(url, Claim+":"):
+		return "check the path, its permissions and that its disk is mounted"
+	case strings.Contains(cause, "executable file not found"):
+		return "install that program, or put it on PATH"
+	case strings.Contains(cause, "x509"):
+		return "give the store's CA with RESTIC_CACERT"
+	case refusal.MatchString(cause):
+		return "check the backend's keys and their rights"
+	default:
+		return "check the URL, the network and that the store is up"
+	}
+}
+
+func (d *diagnosis) namedItems() string {
+	text := strings.Join(d.items, "; ")
+	if more := d.unreadable - len(d.items); more > 0 {
+		text += fmt.Sprintf("; and %d more in the log", more)
+	}
+	return text
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func oneLine(text string) string {
+	text = strings.TrimSpace(strings.ReplaceAll(text, "\n", " "))
+	if len(text) > longestText {
+		// Keep both ends: the path comes first and the cause last.
+		text = strings.ToValidUTF8(text[:longestText/2]+"…"+text[len(text)-longestText/2:], "")
+	}
+	return text
+}

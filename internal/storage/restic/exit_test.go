@@ -1,0 +1,40 @@
+package restic
+
+import (
+	"testing"
+
+	"belay.dev/belay/internal/base/errs"
+)
+
+type exitStatus int
+
+func (e exitStatus) Error() string { return "exit status" }
+func (e exitStatus) ExitCode() int { return int(e) }
+
+func TestExitStatusesMeanWhatTheCommandMeans(t *testing.T) {
+	for name, c := range map[string]struct {
+		command string
+		status  exitStatus
+		lines   []string
+		want    problem.Reason
+	}{
+		"one of several paths is missing":  {"backup", 3, []string{"/a does not exist, skipping"}, problem.Incomplete},
+		"the only path is missing":         {"backup", 1, []string{"/a does not exist, skipping", "Fatal: " + noSource}, problem.SourceMissing},
+		"a refused removal is no backup":   {"forget", 3, []string{"unable to remove snapshot/0a from the repository"}, problem.Failed},
+		"nobody asked Belay to interrupt":  {"prune", 130, []string{"signal interrupt received, cleaning up"}, problem.Failed},
+		"Belay gave up on a failing store": {"cat", 130, []string{retryOf("config"), retryOf("config"), retryOf("config")}, problem.Unreachable},
+		"a setting is wrong":               {"cat", 1, []string{`Fatal: invalid value for RESTIC_PACK_SIZE "big"`}, problem.Invalid},
+	} {
+		seen := &diagnosis{}
+		for _, line := range c.lines {
+			seen.read([]byte(line))
+		}
+		if err := seen.explain("/repo", c.command, c.status); !problem.Is(err, c.want) {
+			t.Errorf("%s: got %s (%v), want %s", name, problem.From(err).Reason, err, c.want)
+		}
+	}
+}
+
+func retryOf(file string) string {
+	return "Load(<" + file + ">, 0, 0) returned error, retrying after 1s: input/output error"
+}

@@ -1,0 +1,251 @@
+package retention
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/cron"
+)
+
+// Rule is a policy, and the backups that it is for.
+type Rule struct {
+	Policy
+	// Zone is where days begin.
+	Zone string `json:"zone,omitempty"`
+	// These three name the Schedule whose backups are meant. A rule with no Schedule only adopts.
+	Installation string    `json:"installation,omitempty"`
+	Namespace    string    `json:"namespace,omitempty"`
+	Schedule     string    `json:"schedule,omitempty"`
+	Adopt        *Adoption `json:"adopt,omitempty"`
+	// Passive means that it forgets nothing now. What it keeps is safe from other rules all the same.
+	Passive bool `json:"passive,omitempty"`
+	// Held names, by backup, the Module that keeps it as a way back.
+	Held map[string]string `json:"-"`
+}
+
+// Adoption picks external snapshots: those of the host that have any of the paths and any of the tags.
+type Adoption struct {
+	Host  string   `json:"host"`
+	Paths []string `json:"paths,omitempty"`
+	Tags  []string `json:"tags,omitempty"`
+}
+
+// Verdict is the fate of one whole run, or of one adopted snapshot.
+type Verdict struct {
+	ID     string       `json:"id"`
+	Time   time.Time    `json:"time"`
+	Source string       `json:"source"`
+	State  backup.State `json:"state"`
+	Keep   bool         `json:"keep"`
+	// Reasons say why it stays, or goes.
+	Reasons []string `json:"reasons"`
+}
+
+func verdictOn(b backup.Backup, keepers []string) Verdict {
+	verdict := Verdict{ID: b.ID, Time: b.StartTime, Source: b.Source, State: b.State, Keep: len(keepers) > 0, Reasons: keepers}
+	if !verdict.Keep {
+		verdict.Reasons = []string{"no rule keeps it"}
+	}
+	return verdict
+}
+
+func (r Rule) owns(b backup.Backup) bool {
+	return r.Schedule != "" && b.Schedule == r.Schedule && b.Namespace == r.Namespace && b.Installation == r.Installation && b.Purpose == backup.PurposeScheduled
+}
+
+func (r Rule) adopts(b backup.Backup) bool {
+	a := r.Adopt
+	return a != nil && b.State == backup.External && b.Host == a.Host && (len(a.Paths) == 0 || slices.Contains(a.Paths, b.Source)) &&
+		(len(a.Tags) == 0 || slices.ContainsFunc(a.Tags, func(tag string) bool { return slices.Contains(b.Tags, tag) }))
+}
+
+// judging is one rule at work on one catalogue.
+type judging struct {
+	Rule
+	zone    *time.Location
+	now     time.Time
+	members map[string][]backup.Backup
+}
+
+// Judge gives a verdict on each backup that the rule is for, oldest first.
+func (r Rule) Judge(catalogue backup.Catalogue, now time.Time) ([]Verdict, error) {
+	return r.judge(catalogue, FindLosses(catalogue), now)
+}
+
+func (r Rule) judge(catalogue backup.Catalogue, losses Losses, now time.Time) ([]Verdict, error) {
+	zone, err := timetable.Zone(r.Zone)
+	if err != nil {
+		return nil, err
+	}
+	j := judging{Rule: r, zone: zone, now: now, members: map[string][]backup.Backup{}}
+	sound, adopted := map[string][]backup.Backup{}, map[string][]backup.Backup{}
+	var leftovers, upgrades []backup.Backup
+	for _, b := range slices.Backward(catalogue.Backups) {
+		switch {
+		case r.adopts(b):
+			adopted[b.Source] = append(adopted[b.Source], b)
+		case b.Purpose == backup.PurposePreUpgrade && b.Group == "" && b.Namespace == r.Namespace && b.Installation == r.Installation:
+			upgrades = append(upgrades, b)
+		case !r.owns(b):
+		case b.Group != "":
+			j.members[b.Group] = append(j.members[b.Group], b)
+		case b.State == backup.Incomplete:
+			leftovers = append(leftovers, b)
+		default:
+			sound[seriesOf(b)] = append(sound[seriesOf(b)], b)
+		}
+	}
+	verdicts := []Verdict{}
+	var kept []backup.Backup
+	for _, series := range sound {
+		for i, verdict := range j.judgeSeries(series) {
+			if verdicts = append(verdicts, verdict); verdict.Keep {
+				kept = append(kept, series[i])
+			}
+		}
+	}
+	for _, leftover := range leftovers {
+		verdicts = append(verdicts, j.judgeLeftover(leftover, kept))
+	}
+	verdicts = append(verdicts, j.judgeUpgrades(upgrades, kept)...)
+	for _, series := range adopted {
+		verdicts = append(verdicts, j.judgeAdopted(series, kept)...)
+	}
+	for i := range verdicts {
+		if losses.protect(&verdicts[i]); r.Policy == (Policy{}) {
+			verdicts[i].Keep, verdicts[i].Reasons = true, []string{"no policy"}
+		}
+	}
+	slices.SortFunc(verdicts, func(a, b Verdict) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
+	return verdicts, nil
+}
+
+// seriesOf is equal for backups that replace one another. Those of a Schedule's earlier target are not replaced.
+func seriesOf(b backup.Backup) string {
+	options := maps.Clone(b.Options)
+	maps.DeleteFunc(options, func(key, _ string) bool { return !b.Identifies(key) })
+	return fmt.Sprintf("%q %q %q %q %q", b.Host, b.Source, b.ServerAddress(), b.Blueprint, options)
+}
+
+func (j judging) reasonsFor(series []backup.Backup) [][]string {
+	times := make([]time.Time, len(series))
+	for i, b := range series {
+		times[i] = b.StartTime.In(j.zone)
+	}
+	return j.reasons(times, j.now)
+}
+
+func (j judging) judgeSeries(series []backup.Backup) []Verdict {
+	reasons := j.reasonsFor(series)
+	protect := func(why []string, is func(backup.Backup) bool) {
+		if i := slices.IndexFunc(series, is); i >= 0 && len(reasons[i]) == 0 {
+			reasons[i] = why
+		}
+	}
+	// A repair may have emptied the files of a copied backup, so those push out no good one.
+	if good := slices.DeleteFunc(slices.Clone(series), func(b backup.Backup) bool { return b.State != backup.Good }); len(good) < len(series) {
+		for i, why := range j.reasonsFor(good) {
+			protect(why, func(b backup.Backup) bool { return b.ID == good[i].ID })
+		}
+	}
+	protect([]string{"newest good"}, func(b backup.Backup) bool { return b.State == backup.Good && b.StartTime.Before(j.now) })
+	verdicts := make([]Verdict, len(series))
+	for i, b := range series {
+		verdicts[i] = verdictOn(b, reasons[i])
+	}
+	return verdicts
+}
+
+func (j judging) partsOf(run backup.Backup) (parts []backup.Part) {
+	for _, b := range j.withMembers(run) {
+		parts = append(parts, b.Parts...)
+	}
+	return parts
+}
+
+func (j judging) hasFiles(run backup.Backup, path string) bool {
+	return slices.ContainsFunc(j.partsOf(run), func(part backup.Part) bool { return part.Path == path && part.Files > 0 })
+}
+
+// wouldStay reports whether the policy would keep a run, were it good.
+func (j judging) wouldStay(run backup.Backup, kept []backup.Backup) bool {
+	series := slices.DeleteFunc(slices.Clone(kept), func(b backup.Backup) bool {
+		return b.Source != run.Source || !b.ServerAddress().Matches(run.ServerAddress())
+	})
+	series = append(series, run)
+	slices.SortFunc(series, func(a, b backup.Backup) int { return backup.Compare(b, a) })
+	return len(j.reasonsFor(series)[slices.IndexFunc(series, func(b backup.Backup) bool { return b.ID == run.ID })]) > 0
+}
+
+// withMembers is the backups that hold a run's data.
+func (j judging) withMembers(run backup.Backup) []backup.Backup {
+	return append([]backup.Backup{run}, j.members[run.ID]...)
+}
+
+func (j judging) judgeLeftover(run backup.Backup, kept []backup.Backup) Verdict {
+	replaced := func(old backup.Backup) bool {
+		return slices.ContainsFunc(kept, func(later backup.Backup) bool {
+			return backup.Compare(later, run) > 0 && slices.ContainsFunc(j.withMembers(later), func(b backup.Backup) bool {
+				return b.SameSource(old) && (!b.Empty || old.Files == 0)
+			})
+		})
+	}
+	olderStays := slices.ContainsFunc(kept, func(b backup.Backup) bool { return b.Source == run.Source && backup.Compare(b, run) < 0 })
+	timely := j.wouldStay(run, kept)
+	for _, b := range j.withMembers(run) {
+		switch {
+		case b.Newer:
+			return verdictOn(run, []string{"a newer belay wrote it"})
+		case b.ID == run.ID && !replaced(b):
+			return verdictOn(run, []string{"no later run is good"})
+		case b.State == backup.Incomplete && b.Record != "" && timely:
+			return verdictOn(run, []string{"it was good until a snapshot was altered or removed"})
+		case b.State != backup.Incomplete && (olderStays || timely) && !replaced(b):
+			return verdictOn(run, []string{"newest good of " + b.Source})
+		}
+	}
+	verdict := verdictOn(run, nil)
+	verdict.Reasons = []string{"a later run is good"}
+	return verdict
+}
+
+// judgeAdopted counts the Schedule's own backups of the same path along with the snapshots, which so age out.
+func (j judging) judgeAdopted(snapshots, kept []backup.Backup) []Verdict {
+	path := snapshots[0].Source
+	series := slices.Clone(snapshots)
+	for _, run := range kept {
+		if run.State == backup.Good && run.Host == j.Adopt.Host && j.hasFiles(run, path) {
+			series = append(series, run)
+		}
+	}
+	// Another program's snapshots have only their times to go by.
+	slices.SortStableFunc(series, func(a, b backup.Backup) int { return b.StartTime.Compare(a.StartTime) })
+	var verdicts []Verdict
+	for i, reasons := range j.reasonsFor(series) {
+		if series[i].State == backup.External {
+			verdicts = append(verdicts, verdictOn(series[i], reasons))
+		}
+	}
+	return verdicts
+}
+
+// Expired returns what an active rule lets go and no rule keeps.
+func Expired(catalogue backup.Catalogue, rules []Rule, now time.Time) ([]backup.Backup, error) {
+	expired, kept := map[string]bool{}, map[string]bool{}
+	losses := FindLosses(catalogue)
+	for _, rule := range rules {
+		verdicts, err := rule.judge(catalogue, losses, now)
+		if err != nil {
+			return nil, err
+		}
+		for _, verdict := range verdicts {
+			kept[verdict.ID] = kept[verdict.ID] || verdict.Keep
+			expired[verdict.ID] = expired[verdict.ID] || !verdict.Keep && !rule.Passive
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(catalogue.Backups), func(b backup.Backup) bool { return !expired[b.ID] || kept[b.ID] }), nil
+}

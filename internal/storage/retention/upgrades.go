@@ -1,0 +1,37 @@
+package retention
+
+import (
+	"slices"
+
+	"belay.dev/belay/internal/storage/backup"
+)
+
+// judgeUpgrades is for the backups that were taken before upgrades, newest first. One that is no longer a way
+// back ages out with the Schedule's own of the same source. It takes the place of none of those.
+func (j judging) judgeUpgrades(backups, kept []backup.Backup) (verdicts []Verdict) {
+	newest := map[string]bool{}
+	for _, b := range backups {
+		series := seriesOf(b)
+		if !slices.ContainsFunc(kept, func(own backup.Backup) bool { return own.Host == b.Host && own.Source == b.Source }) {
+			continue
+		}
+		var keepers []string
+		switch {
+		case j.Held[b.ID] != "":
+			keepers = []string{"the way back of the Module " + j.Held[b.ID]}
+		case b.Newer:
+			keepers = []string{"a newer belay wrote it"}
+		case !newest[series]: // a hook's has no Module to hold it
+			keepers = []string{"newest before an upgrade"}
+		case !slices.ContainsFunc(kept, func(own backup.Backup) bool {
+			return seriesOf(own) == series && own.State == backup.Good && !own.Empty && backup.Compare(own, b) > 0
+		}):
+			keepers = []string{"no later run is good"}
+		case b.State != backup.Incomplete && j.wouldStay(b, kept):
+			keepers = []string{"the rules keep it"}
+		}
+		newest[series] = newest[series] || b.State == backup.Good
+		verdicts = append(verdicts, verdictOn(b, keepers))
+	}
+	return verdicts
+}
