@@ -156,3 +156,11 @@ type BlueprintList struct {
 	metav1.ListMeta `json:"metadata,omitzero"`
 	Items           []Blueprint `json:"items"`
 }
+
+// The names of the built-in Blueprints that other kinds rely on.
+const (
+	// BlueprintVolumes is the default Blueprint in a cluster.
+	BlueprintVolumes = "volumes"
+	// BlueprintMaintenance forgets, prunes and checks. A Blueprint of the same name in a namespace does not override it, so no tenant can opt out of maintenance.
+	BlueprintMaintenance = "belay-maintenance"
+)

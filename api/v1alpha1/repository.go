@@ -146,3 +146,6 @@ type RepositoryList struct {
 	metav1.ListMeta `json:"metadata,omitzero"`
 	Items           []Repository `json:"items"`
 }
+
+// ShortID returns as much of a repository's id as fits into a label.
+func ShortID(id string) string { return id[:min(len(id), 32)] }

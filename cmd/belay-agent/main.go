@@ -9,25 +9,25 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay.dev/belay/internal/agent"
-	"belay.dev/belay/internal/base/safepipe"
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/agent/kando"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/safepipe"
 )
 
 func main() {
 	args := os.Args[1:]
 	switch {
-	case len(args) == 1 && args[0] == feed.KeeperCommand:
-		feed.Keep()
+	case len(args) == 1 && args[0] == safepipe.KeeperCommand:
+		safepipe.Keep()
 	case filepath.Base(os.Args[0]) == "kando":
 		os.Exit(kando.Main(args))
 	case len(args) == 2 && args[0] == "run":
-		exitOn(run(job.Dir(args[1])))
-	case len(args) == 1 && args[0] == job.PodCommand:
+		exitOn(run(protocol.Dir(args[1])))
+	case len(args) == 1 && args[0] == protocol.PodCommand:
 		exitOn(agent.RunInPod())
-	case len(args) == 2 && args[0] == job.SideCommand:
+	case len(args) == 2 && args[0] == protocol.SideCommand:
 		exitOn(agent.RunSide(args[1]))
-	case len(args) == 1 && args[0] == job.InjectCommand:
+	case len(args) == 1 && args[0] == protocol.InjectCommand:
 		exitOn(agent.Inject())
 	default:
 		os.Exit(kando.Main(args))
@@ -42,6 +42,6 @@ func exitOn(err error) {
 }
 
 // run has the worker's lock as its standard input, and reports its start by closing standard error.
-func run(dir job.Dir) error {
+func run(dir protocol.Dir) error {
 	return agent.Run(dir, func() { _ = unix.Dup2(unix.Stdout, unix.Stderr) })
 }

@@ -44,7 +44,7 @@ func writeArchive(version, platform, restic string) error {
 		name, source string
 		mode         int64
 	}{
-		{"belay", filepath.Join(bin, "belay"), 0o755}, {tools.Agent, filepath.Join(bin, tools.Agent), 0o755}, {tools.Restic, filepath.Join(bin, tools.Restic), 0o755},
+		{"belay", filepath.Join(bin, "belay"), 0o755}, {programs.Agent, filepath.Join(bin, programs.Agent), 0o755}, {programs.Restic, filepath.Join(bin, programs.Restic), 0o755},
 		{"LICENSE", "LICENSE", 0o644}, {"LICENSE.restic", filepath.Join(restic, "LICENSE"), 0o644}, {"belay.service", "examples/belay.service", 0o644},
 	} {
 		content, err := os.ReadFile(file.source)

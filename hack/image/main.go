@@ -113,14 +113,14 @@ func build(bin string) (v1.Image, error) {
 	layers := [][]entry{{
 		{name: "tmp/", mode: 0o1777}, {name: "etc/", mode: 0o755}, {name: "etc/ssl/", mode: 0o755}, {name: "etc/ssl/certs/", mode: 0o755},
 		{name: "usr/", mode: 0o755}, {name: "usr/local/", mode: 0o755}, {name: "usr/local/bin/", mode: 0o755},
-		{job.ImageRoots[1:], 0o644, roots},
-		{"etc/passwd", 0o644, fmt.Appendf(nil, "root:x:0:0::/:\nbelay:x:%d:%[1]d::/:\n", job.Nobody)},
-		{"etc/group", 0o644, fmt.Appendf(nil, "root:x:0:\nbelay:x:%d:\n", job.Nobody)},
+		{protocol.ImageRoots[1:], 0o644, roots},
+		{"etc/passwd", 0o644, fmt.Appendf(nil, "root:x:0:0::/:\nbelay:x:%d:%[1]d::/:\n", protocol.Nobody)},
+		{"etc/group", 0o644, fmt.Appendf(nil, "root:x:0:\nbelay:x:%d:\n", protocol.Nobody)},
 	}}
 	config := &v1.ConfigFile{OS: "linux", RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{
-		Entrypoint: []string{path.Join(job.ImageBin, "belay")}, Env: []string{"PATH=" + job.ImageBin}, User: fmt.Sprintf("%d:%[1]d", job.Nobody),
+		Entrypoint: []string{path.Join(protocol.ImageBin, "belay")}, Env: []string{"PATH=" + protocol.ImageBin}, User: fmt.Sprintf("%d:%[1]d", protocol.Nobody),
 	}}
-	for _, program := range []string{tools.Restic, tools.Agent, "belay"} {
+	for _, program := range []string{programs.Restic, programs.Agent, "belay"} {
 		content, err := os.ReadFile(filepath.Join(bin, program))
 		if err != nil {
 			return nil, err
@@ -134,7 +134,7 @@ func build(bin string) (v1.Image, error) {
 			return nil, fmt.Errorf("%s is built for %s; build all three programs for amd64, or for arm64", program, header.Machine)
 		}
 		config.Architecture = architecture
-		layers = append(layers, []entry{{path.Join(job.ImageBin[1:], program), 0o755, content}})
+		layers = append(layers, []entry{{path.Join(protocol.ImageBin[1:], program), 0o755, content}})
 	}
 	image, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), config)
 	for _, entries := range layers {

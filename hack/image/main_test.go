@@ -21,8 +21,8 @@ import (
 	"belay.dev/belay/internal/testkit"
 )
 
-// programs are the shell, with another machine in its header.
-func programs(t *testing.T, machine elf.Machine) string {
+// fakePrograms are the shell, with another machine in its header.
+func fakePrograms(t *testing.T, machine elf.Machine) string {
 	bin, shell := t.TempDir(), []byte(testkit.Read("/bin/sh"))
 	binary.LittleEndian.PutUint16(shell[18:], uint16(machine))
 	for _, program := range []string{"belay", "belay-agent", "restic"} {
@@ -41,7 +41,7 @@ func serveRegistry(t *testing.T) name.Tag {
 }
 
 func TestEachNodePullsItsOwnArchitecture(t *testing.T) {
-	bins, tag := []string{programs(t, elf.EM_X86_64), programs(t, elf.EM_AARCH64)}, serveRegistry(t)
+	bins, tag := []string{fakePrograms(t, elf.EM_X86_64), fakePrograms(t, elf.EM_AARCH64)}, serveRegistry(t)
 	testkit.Must(t, run(tag.String(), "", bins...))
 	for _, architecture := range []string{"amd64", "arm64"} {
 		pulled, err := remote.Image(tag, remote.WithPlatform(v1.Platform{OS: "linux", Architecture: architecture}))
@@ -54,7 +54,7 @@ func TestEachNodePullsItsOwnArchitecture(t *testing.T) {
 }
 
 func TestFileAndRegistryGetTheSameImage(t *testing.T) {
-	bin, tag := programs(t, elf.EM_X86_64), serveRegistry(t)
+	bin, tag := fakePrograms(t, elf.EM_X86_64), serveRegistry(t)
 	testkit.Must(t, run(tag.String(), "", bin))
 	testkit.Must(t, run(tag.String(), filepath.Join(bin, "image.tar"), bin))
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay.dev/belay/internal/cli"
 	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/cli"
 )
 
 func main() {

@@ -11,13 +11,13 @@ import (
 	"syscall"
 	"time"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/base/redact"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/proc"
-	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/base/programs"
+	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/base/redact"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 const (
@@ -31,13 +31,13 @@ const (
 )
 
 var (
-	errExpired = problem.New(problem.DeadlineExceeded, "the time budget ran out")
-	errStopped = problem.New(problem.Interrupted, "interrupted")
+	errExpired = errs.New(errs.DeadlineExceeded, "the time budget ran out")
+	errStopped = errs.New(errs.Interrupted, "interrupted")
 )
 
 type agent struct {
-	dir job.Dir
-	job job.Job
+	dir protocol.Dir
+	job protocol.Job
 	log *console
 	// scratch is the folder that the job has asked for.
 	scratch string
@@ -53,25 +53,25 @@ type agent struct {
 
 // Run does the job in dir. It calls started once the job can no longer be run a second time.
 // The caller must lead a session of its own.
-func Run(dir job.Dir, started func()) error {
+func Run(dir protocol.Dir, started func()) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	spec, err := dir.ReadJob()
 	if err != nil {
 		return err
 	}
-	if done, err := dir.Has(job.Started); err != nil || done {
+	if done, err := dir.Has(protocol.Started); err != nil || done {
 		return errors.Join(err, errors.New("this job has been started before"))
 	}
-	if err := dir.Set(job.Started); err != nil {
+	if err := dir.Set(protocol.Started); err != nil {
 		return err
 	}
 	started()
 	proc.AdoptOrphans()
 
-	a := &agent{dir: dir, job: spec, log: newConsole(dir.NewLog(), mask.New(spec.Secrets)), sample: func() progress.Sample { return progress.Sample{} }}
+	a := &agent{dir: dir, job: spec, log: newConsole(dir.NewLog(), redact.New(spec.Secrets)), sample: func() progress.Sample { return progress.Sample{} }}
 	for _, client := range a.job.Clients() {
-		client.BaseEnv, client.Log = tools.Environ(a.env()), a.log
+		client.BaseEnv, client.Log = programs.Environ(a.env()), a.log
 	}
 	result := a.supervise(signals)
 	if result.Error != nil {
@@ -89,7 +89,7 @@ func Run(dir job.Dir, started func()) error {
 	}
 	result.Damage = a.forStatus(result.Damage)
 	if result.Error != nil {
-		result.Error = problem.New(result.Error.Reason, "%s", a.forStatus(result.Error.Message))
+		result.Error = errs.New(result.Error.Reason, "%s", a.forStatus(result.Error.Message))
 		result.LastLines = dir.LastLines()
 	}
 	return errors.Join(dir.WriteResult(result), dir.DropSecrets())
@@ -97,30 +97,30 @@ func Run(dir job.Dir, started func()) error {
 
 // forStatus makes a message fit for status, where anyone may read it.
 func (a *agent) forStatus(message string) string {
-	return job.Printable(mask.New(a.job.Secrets).String(message), longestMessage)
+	return protocol.Printable(redact.New(a.job.Secrets).String(message), longestMessage)
 }
 
 func (a *agent) env() map[string]string {
 	env := map[string]string{}
 	maps.Copy(env, a.job.Env)
-	if env[job.Variable] = string(a.dir); a.scratch != "" {
-		env[job.ScratchVariable] = a.scratch
+	if env[protocol.Variable] = string(a.dir); a.scratch != "" {
+		env[protocol.ScratchVariable] = a.scratch
 	}
 	return env
 }
 
-func (a *agent) supervise(signals <-chan os.Signal) job.Result {
+func (a *agent) supervise(signals <-chan os.Signal) protocol.Result {
 	if cause := a.mustStop(); cause != nil {
-		return job.Result{Error: cause}
+		return protocol.Result{Error: cause}
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
-	done := make(chan job.Result, 1)
+	done := make(chan protocol.Result, 1)
 	go func() { done <- a.perform(ctx) }()
 
 	ticker, expiry := time.NewTicker(tick), time.NewTimer(time.Until(a.job.Deadline))
 	defer ticker.Stop()
-	var cause *problem.Error
+	var cause *errs.Error
 	for cause == nil {
 		select {
 		case result := <-done:
@@ -141,28 +141,28 @@ func (a *agent) supervise(signals <-chan os.Signal) job.Result {
 		grace = max(min(interruptGrace, time.Until(a.job.Deadline)), expiryGrace)
 	}
 	everything().Terminate(grace)
-	var result job.Result
+	var result protocol.Result
 	select {
 	case result = <-done:
 		// Work that had written its record or published its objects is done, and the store says so.
 		if result.Recorded || result.Published {
 			return result
 		}
-		if a.job.Operation == job.Check && result.Error != nil && result.Error.Reason == problem.Damaged {
+		if a.job.Operation == protocol.Check && result.Error != nil && result.Error.Reason == errs.Damaged {
 			cause = result.Error
 		}
 	case <-time.After(tidyGrace):
 	}
 	everything().Kill()
-	return job.Result{Error: cause, Killed: true, Outputs: result.Outputs, Restored: result.Restored}
+	return protocol.Result{Error: cause, Killed: true, Outputs: result.Outputs, Restored: result.Restored}
 }
 
 // mustStop reads the wall clock, which unlike a timer goes on while the machine sleeps.
-func (a *agent) mustStop() *problem.Error {
+func (a *agent) mustStop() *errs.Error {
 	if !time.Now().Before(a.job.Deadline) {
 		return errExpired
 	}
-	if stop, _ := a.dir.Has(job.Stop); stop {
+	if stop, _ := a.dir.Has(protocol.Stop); stop {
 		return errStopped
 	}
 	return nil

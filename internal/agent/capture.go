@@ -92,5 +92,5 @@ func startError(cmd *exec.Cmd, err error) error {
 	if strings.ContainsAny(cmd.Args[0], " |;&") {
 		cure = "command is a list of words, so write a shell line as [sh, -c, '…']"
 	}
-	return problem.New(problem.CommandFailed, "cannot start the command (%v); %s", err, cure)
+	return errs.New(errs.CommandFailed, "cannot start the command (%v); %s", err, cure)
 }

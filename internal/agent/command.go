@@ -16,8 +16,8 @@ import (
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/proc"
-	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/base/programs"
+	"belay.dev/belay/internal/base/progress"
 )
 
 const (
@@ -26,10 +26,10 @@ const (
 	mostWarnings = 10
 )
 
-func (a *agent) runCommand(ctx context.Context, result *job.Result) error {
+func (a *agent) runCommand(ctx context.Context, result *protocol.Result) error {
 	tracking, err := newTracking(a.dir, a.job)
 	if err != nil {
-		return problem.New(problem.Invalid, "progress: %v", err)
+		return errs.New(errs.Invalid, "progress: %v", err)
 	}
 	a.log.share(tracking.observe)
 	a.track(func() progress.Sample { return tracking.sample(a.log.unfinished()) })
@@ -38,7 +38,7 @@ func (a *agent) runCommand(ctx context.Context, result *job.Result) error {
 	if err != nil {
 		return err
 	}
-	var scanner job.OutputScanner
+	var scanner protocol.OutputScanner
 	var status syscall.WaitStatus
 	err = a.withSides(ctx, func(log io.Writer) (succeeded bool, err error) {
 		status, err = capture(ctx, cmd, io.MultiWriter(&scanner, log))
@@ -61,7 +61,7 @@ func (a *agent) runCommand(ctx context.Context, result *job.Result) error {
 func exitedWell(status syscall.WaitStatus) bool { return status.Exited() && status.ExitStatus() == 0 }
 
 func (a *agent) exitError(status syscall.WaitStatus) error {
-	return problem.New(problem.CommandFailed, "%s %s", filepath.Base(a.job.Command[0]), proc.Describe(status))
+	return errs.New(errs.CommandFailed, "%s %s", filepath.Base(a.job.Command[0]), proc.Describe(status))
 }
 
 func (a *agent) command() (*exec.Cmd, error) {
@@ -84,7 +84,7 @@ func (a *agent) command() (*exec.Cmd, error) {
 	if a.job.Dir != "" {
 		env["PWD"] = a.job.Dir
 		if err := os.Chdir(a.job.Dir); err != nil {
-			return nil, problem.New(problem.CommandFailed, "cannot enter the working folder (%v); run belay from one that stays", err)
+			return nil, errs.New(errs.CommandFailed, "cannot enter the working folder (%v); run belay from one that stays", err)
 		}
 	}
 	if err := os.Setenv("PATH", env["PATH"]); err != nil {
@@ -94,26 +94,26 @@ func (a *agent) command() (*exec.Cmd, error) {
 	if errors.Is(cmd.Err, exec.ErrDot) {
 		cmd.Err = nil // the caller put that folder on PATH
 	}
-	cmd.Env = tools.Environ(env)
+	cmd.Env = programs.Environ(env)
 	// In a group of its own, a script's `kill 0` does not reach the agent.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return cmd, nil
 }
 
 // settleTransfers fails the phase for a kando command that failed, even if the script hid that.
-func (a *agent) settleTransfers(result *job.Result) error {
+func (a *agent) settleTransfers(result *protocol.Result) error {
 	transfers, err := a.dir.Transfers()
 	if err != nil {
 		return err
 	}
-	result.Killed = slices.ContainsFunc(transfers, func(t job.Transfer) bool { return !t.Done })
+	result.Killed = slices.ContainsFunc(transfers, func(t protocol.Transfer) bool { return !t.Done })
 	for _, transfer := range transfers {
 		result.Warnings = append(result.Warnings, transfer.Warnings...)
 	}
 	if more := len(result.Warnings) - mostWarnings; more > 0 {
 		result.Warnings = append(result.Warnings[:mostWarnings], fmt.Sprintf("the log has %d more warnings", more))
 	}
-	if i := slices.IndexFunc(transfers, func(t job.Transfer) bool { return t.Cause && t.Error != nil }); i >= 0 {
+	if i := slices.IndexFunc(transfers, func(t protocol.Transfer) bool { return t.Cause && t.Error != nil }); i >= 0 {
 		return transfers[i].Error
 	}
 	for _, transfer := range transfers {
@@ -123,7 +123,7 @@ func (a *agent) settleTransfers(result *job.Result) error {
 		case transfer.Error != nil:
 			return fmt.Errorf("%s: %w", transfer.Command, transfer.Error)
 		case !transfer.Done:
-			return problem.New(problem.CommandFailed, "%s was cut off before it finished; a script must wait for it", cmp.Or(transfer.Command, "kando"))
+			return errs.New(errs.CommandFailed, "%s was cut off before it finished; a script must wait for it", cmp.Or(transfer.Command, "kando"))
 		}
 		result.Parts = append(result.Parts, transfer.Parts...)
 	}

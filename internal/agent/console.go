@@ -17,7 +17,7 @@ const (
 type console struct {
 	mu      sync.Mutex
 	log     io.WriteCloser
-	masker  mask.Masker
+	masker  redact.Redactor
 	observe func(lines []byte)
 
 	pending  []byte
@@ -25,7 +25,7 @@ type console struct {
 	closed   bool
 }
 
-func newConsole(log io.WriteCloser, masker mask.Masker) *console {
+func newConsole(log io.WriteCloser, masker redact.Redactor) *console {
 	return &console{log: log, masker: masker}
 }
 

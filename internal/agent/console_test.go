@@ -15,7 +15,7 @@ func (*closable) Close() error { return nil }
 
 func printed(text string, chunk int) string {
 	var log closable
-	c := newConsole(&log, mask.New([]string{"hunter22"}))
+	c := newConsole(&log, redact.New([]string{"hunter22"}))
 	for part := range slices.Chunk([]byte(text), chunk) {
 		_, _ = c.Write(part)
 	}

@@ -18,7 +18,7 @@ import (
 
 // placeWork is one repository's share of a job.
 type placeWork struct {
-	job.Place
+	protocol.Place
 	report  func(progress.Sample)
 	outputs map[string]string
 	// only refuses a tag that several snapshots have.
@@ -27,14 +27,14 @@ type placeWork struct {
 
 // dataOperation is nil for any other.
 func (a *agent) dataOperation() func(context.Context, placeWork) error {
-	return map[job.Operation]func(context.Context, placeWork) error{
-		job.OpenData: a.openData, job.InitData: initData, job.BackupData: a.backupData, job.VerifyData: verifyData,
-		job.RestoreData: a.restoreData, job.DeleteData: a.deleteData, job.MeasureData: a.measureData,
+	return map[protocol.Operation]func(context.Context, placeWork) error{
+		protocol.OpenData: a.openData, protocol.InitData: initData, protocol.BackupData: a.backupData, protocol.VerifyData: verifyData,
+		protocol.RestoreData: a.restoreData, protocol.DeleteData: a.deleteData, protocol.MeasureData: a.measureData,
 	}[a.job.Operation]
 }
 
 // eachPlace puts out each one's outputs as INDEX/KEY.
-func (a *agent) eachPlace(ctx context.Context, result *job.Result, do func(context.Context, placeWork) error) error {
+func (a *agent) eachPlace(ctx context.Context, result *protocol.Result, do func(context.Context, placeWork) error) error {
 	places := a.job.Data.Places
 	group, ctx := errgroup.WithContext(ctx)
 	if places[0].In == nil {
@@ -68,15 +68,15 @@ func (a *agent) eachPlace(ctx context.Context, result *job.Result, do func(conte
 // openData leaves it to the function what a repository that does not open means. Its message goes into status, and nothing else masks an output.
 func (a *agent) openData(ctx context.Context, w placeWork) (err error) {
 	w.outputs["id"], err = w.Client.Open(ctx)
-	if problem.Is(err, problem.RepositoryMissing) || problem.Is(err, problem.WrongPassword) || problem.Is(err, problem.Unreachable) {
-		w.outputs["reason"], w.outputs["message"], err = string(problem.From(err).Reason), a.forStatus(err.Error()), nil
+	if errs.Is(err, errs.RepositoryMissing) || errs.Is(err, errs.WrongPassword) || errs.Is(err, errs.Unreachable) {
+		w.outputs["reason"], w.outputs["message"], err = string(errs.From(err).Reason), a.forStatus(err.Error()), nil
 	}
 	return err
 }
 
 // initData looks once more, now that it is alone.
 func initData(ctx context.Context, w placeWork) (err error) {
-	if w.outputs["id"], err = w.Client.Open(ctx); problem.Is(err, problem.RepositoryMissing) {
+	if w.outputs["id"], err = w.Client.Open(ctx); errs.Is(err, errs.RepositoryMissing) {
 		w.outputs["id"], err = w.Client.Init(ctx)
 	}
 	return err
@@ -101,13 +101,13 @@ func (w placeWork) pick(listing restic.Listing) (restic.Snapshot, error) {
 	url, wanted := w.Client.Repository.URL, w.Snapshot+w.Tag
 	switch {
 	case len(found) == 0 && len(listing.Unreadable) > 0:
-		return restic.Snapshot{}, problem.New(problem.Damaged, "the snapshot %s may be one that cannot be read in %s (%s); run `restic check`", wanted, url, listing.Unreadable[0])
+		return restic.Snapshot{}, errs.New(errs.Damaged, "the snapshot %s may be one that cannot be read in %s (%s); run `restic check`", wanted, url, listing.Unreadable[0])
 	case len(found) == 0:
-		return restic.Snapshot{}, problem.New(problem.NoMatch, "the repository %s has no snapshot %s; check the artifacts and the Profile", url, wanted)
+		return restic.Snapshot{}, errs.New(errs.NoMatch, "the repository %s has no snapshot %s; check the artifacts and the Profile", url, wanted)
 	case len(found) > 1 && w.Snapshot != "" && w.Snapshot != restic.Latest:
-		return restic.Snapshot{}, problem.New(problem.Ambiguous, "%d snapshots in %s begin with %s; give more of the id", len(found), url, wanted)
+		return restic.Snapshot{}, errs.New(errs.Ambiguous, "%d snapshots in %s begin with %s; give more of the id", len(found), url, wanted)
 	case len(found) > 1 && w.only:
-		return restic.Snapshot{}, problem.New(problem.Ambiguous, "%d snapshots in %s have the tag %s; give the backup's id", len(found), url, wanted)
+		return restic.Snapshot{}, errs.New(errs.Ambiguous, "%d snapshots in %s have the tag %s; give the backup's id", len(found), url, wanted)
 	}
 	return slices.MaxFunc(found, func(a, b restic.Snapshot) int { return a.Time.Compare(b.Time) }), nil
 }
@@ -116,7 +116,7 @@ func (w placeWork) pick(listing restic.Listing) (restic.Snapshot, error) {
 func (a *agent) deleteData(ctx context.Context, w placeWork) error {
 	w.only = true // or each repeat would delete one more
 	snapshot, err := w.snapshot(ctx)
-	if problem.Is(err, problem.NoMatch) {
+	if errs.Is(err, errs.NoMatch) {
 		fmt.Fprintf(a.log, "%s has no snapshot %s, so there is none to delete\n", w.Client.Repository.URL, w.Snapshot+w.Tag)
 		err = nil
 	} else if err == nil {

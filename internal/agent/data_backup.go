@@ -10,11 +10,11 @@ import (
 	"strconv"
 	"strings"
 
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/agent/podexec"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/base/programs"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 // withPaths adds $0 to a command. Kanister hands it to a shell, so it may be several paths, or a pattern.
@@ -56,21 +56,21 @@ func (a *agent) backupData(ctx context.Context, w placeWork) error {
 
 // moveInto has a backup's restic run in the container that has the files: ours or, if that cannot be lent, its own.
 func (a *agent) moveInto(ctx context.Context, w placeWork, backup *restic.Backup) (end func(), err error) {
-	server, err := kubeexec.InCluster()
+	server, err := podexec.InCluster()
 	if err != nil {
 		return nil, err
 	}
-	files := map[string]string{tools.Restic: w.Client.Binary, rootsVariable: job.ImageRoots}
+	files := map[string]string{programs.Restic: w.Client.Binary, rootsVariable: protocol.ImageRoots}
 	for _, name := range restic.FileVariables {
 		if file := w.Client.Repository.Env[name]; file != "" {
 			files[name] = file
 		}
 	}
-	loan, refusal := server.Lend(ctx, *w.In, files, func([]job.Transfer) error { return nil })
+	loan, refusal := server.Lend(ctx, *w.In, files, func([]protocol.Transfer) error { return nil })
 	switch {
 	case refusal == nil:
 		end, backup.Excludes = loan.End, []string{loan.Dir}
-	case problem.Is(refusal, problem.ToolUnusable) && len(files) == 2:
+	case errs.Is(refusal, errs.ToolUnusable) && len(files) == 2:
 		end = func() {}
 		fmt.Fprintf(a.log, "%v; trying its own restic\n", refusal)
 	default:
@@ -83,12 +83,12 @@ func (a *agent) moveInto(ctx context.Context, w placeWork, backup *restic.Backup
 			for name := range files {
 				command.Env[name] = path.Join(loan.Dir, name)
 			}
-			delete(command.Env, tools.Restic)
+			delete(command.Env, programs.Restic)
 			command.Env["TMPDIR"] = loan.Dir // for the packs on their way
 		}
 		err := server.Run(ctx, command)
-		if kubeexec.NotFound(err) && loan == nil {
-			return problem.New(problem.ToolUnusable, "%v, and it has no restic; give it an emptyDir, or use CopyVolumeData", refusal)
+		if podexec.NotFound(err) && loan == nil {
+			return errs.New(errs.ToolUnusable, "%v, and it has no restic; give it an emptyDir, or use CopyVolumeData", refusal)
 		}
 		return err
 	}
@@ -96,15 +96,15 @@ func (a *agent) moveInto(ctx context.Context, w placeWork, backup *restic.Backup
 }
 
 // commandIn is a restic backup without what is true only of this pod. A cache would fill the application's disk.
-func commandIn(target job.ExecTarget, cmd *exec.Cmd) kubeexec.Command {
+func commandIn(target protocol.ExecTarget, cmd *exec.Cmd) podexec.Command {
 	args, last := slices.Clone(cmd.Args[1:len(cmd.Args)-1]), cmd.Args[len(cmd.Args)-1]
 	args = slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--cache-dir=") || arg == "--cleanup-cache" })
 	env := map[string]string{}
 	for _, variable := range cmd.Env {
 		name, value, _ := strings.Cut(variable, "=")
-		if !slices.Contains([]string{"PATH", "HOME", "TMPDIR", rootsVariable, job.Variable}, name) {
+		if !slices.Contains([]string{"PATH", "HOME", "TMPDIR", rootsVariable, protocol.Variable}, name) {
 			env[name] = value
 		}
 	}
-	return kubeexec.Command{Target: target, Words: slices.Concat([]string{"sh", "-c", withPaths, last, tools.Restic, "--no-cache"}, args), Env: env, Stdout: cmd.Stdout, Stderr: cmd.Stderr, Secret: true}
+	return podexec.Command{Target: target, Words: slices.Concat([]string{"sh", "-c", withPaths, last, programs.Restic, "--no-cache"}, args), Env: env, Stdout: cmd.Stdout, Stderr: cmd.Stderr, Secret: true}
 }

@@ -22,7 +22,7 @@ func TestAPatternNeverNamesTheLentFolder(t *testing.T) {
 		"":            top + "/data " + top + "/lent " + top + "/lent2\n",
 	} {
 		cmd := exec.CommandContext(t.Context(), "sh", "-c", withPaths, top+"/*", "echo")
-		cmd.Env = append(os.Environ(), job.Variable+"="+lent)
+		cmd.Env = append(os.Environ(), protocol.Variable+"="+lent)
 		if got, err := cmd.Output(); err != nil || string(got) != want {
 			t.Errorf("with %q lent: got %q (%v), want %q", lent, got, err, want)
 		}

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -30,7 +30,7 @@ type landing struct {
 }
 
 // landings cuts a restore down to the volumes, since anything else would go with the pod.
-func landings(data job.Data) []*landing {
+func landings(data protocol.Data) []*landing {
 	var all []*landing
 	for _, volume := range data.Volumes {
 		switch {
@@ -50,7 +50,7 @@ func landings(data job.Data) []*landing {
 }
 
 // survey finds what each landing gets, and names a file that none does.
-func survey(ctx context.Context, client *restic.Client, snapshot string, data job.Data) (all []*landing, total int64, stray string, err error) {
+func survey(ctx context.Context, client *restic.Client, snapshot string, data protocol.Data) (all []*landing, total int64, stray string, err error) {
 	all = landings(data)
 	err = client.Walk(ctx, snapshot, func(node restic.Node) {
 		total += node.Size
@@ -72,7 +72,7 @@ func verifyData(ctx context.Context, w placeWork) error {
 	if err != nil {
 		return err
 	}
-	_, total, _, err := survey(ctx, w.Client, snapshot.ID, job.Data{Path: "/", Target: "/"})
+	_, total, _, err := survey(ctx, w.Client, snapshot.ID, protocol.Data{Path: "/", Target: "/"})
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (a *agent) restoreData(ctx context.Context, w placeWork) error {
 	case err != nil:
 		return err
 	case len(wanted) == 0:
-		return problem.New(problem.NoMatch, "nothing of the snapshot %.8s, which holds %s, would land on a volume (%s), so nothing was written; check volumes, restorePath and backupPath",
+		return errs.New(errs.NoMatch, "nothing of the snapshot %.8s, which holds %s, would land on a volume (%s), so nothing was written; check volumes, restorePath and backupPath",
 			snapshot.ID, strings.Join(snapshot.Paths, ", "), strings.Join(data.Volumes, ", "))
 	case stray != "":
 		w.outputs["stray"] = stray

@@ -20,7 +20,7 @@ func TestLandings(t *testing.T) {
 		"no volume":                          {"/", "/mnt", "/data", "/>/mnt"},
 	} {
 		var got []string
-		for _, l := range landings(job.Data{Path: c.path, Target: c.target, Volumes: strings.Fields(c.volumes)}) {
+		for _, l := range landings(protocol.Data{Path: c.path, Target: c.target, Volumes: strings.Fields(c.volumes)}) {
 			got = append(got, l.from+">"+l.to)
 		}
 		if strings.Join(got, " ") != c.want {
@@ -43,15 +43,15 @@ func TestPickingASnapshot(t *testing.T) {
 		{id: restic.Latest, want: "aa01"},
 		{tag: "daily", want: "aa01"},
 		{tag: "own", only: true, want: "aa02"},
-		{tag: "daily", only: true, want: string(problem.Ambiguous)},
-		{id: "aa", want: string(problem.Ambiguous)},
-		{id: "bb", want: string(problem.NoMatch)},
-		{id: "bb", unreadable: []string{"bb01"}, want: string(problem.Damaged)},
+		{tag: "daily", only: true, want: string(errs.Ambiguous)},
+		{id: "aa", want: string(errs.Ambiguous)},
+		{id: "bb", want: string(errs.NoMatch)},
+		{id: "bb", unreadable: []string{"bb01"}, want: string(errs.Damaged)},
 	} {
-		work := placeWork{Place: job.Place{Client: &restic.Client{}, Snapshot: c.id, Tag: c.tag}, only: c.only}
+		work := placeWork{Place: protocol.Place{Client: &restic.Client{}, Snapshot: c.id, Tag: c.tag}, only: c.only}
 		found, err := work.pick(restic.Listing{Snapshots: snapshots(), Unreadable: c.unreadable})
 		if err != nil {
-			found.ID = string(problem.From(err).Reason)
+			found.ID = string(errs.From(err).Reason)
 		}
 		if found.ID != c.want {
 			t.Errorf("%+v: got %s (%v)", c, found.ID, err)

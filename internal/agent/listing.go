@@ -4,14 +4,14 @@ import (
 	"context"
 	"fmt"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // The last listing that a worker makes goes into its result, also after a failure, so that status judges backups by what the repository holds.
 
 // list makes a listing for the result, if the job asks for one.
-func (a *agent) list(ctx context.Context, result *job.Result) error {
+func (a *agent) list(ctx context.Context, result *protocol.Result) error {
 	if !a.job.List {
 		return nil
 	}
@@ -63,7 +63,7 @@ func (a *agent) find(ctx context.Context) (backup.Backup, error) {
 		return backup.Backup{}, err
 	}
 	// Only the first step of an action reports its listing. Another repository's must not be taken for this one's.
-	first := a.job.Operation == job.VerifyBackup || !a.job.Verified
+	first := a.job.Operation == protocol.VerifyBackup || !a.job.Verified
 	if a.job.List && first && a.confirm(ctx) == nil {
 		a.listed = &listed
 	}

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/retention"
 )
 
 // reportLosses puts out which sources have lost data, going by the backups that are left.
-func (a *agent) reportLosses(catalogue backup.Catalogue, forgotten []backup.Backup, result *job.Result) error {
+func (a *agent) reportLosses(catalogue backup.Catalogue, forgotten []backup.Backup, result *protocol.Result) error {
 	gone := map[string]bool{}
 	for _, b := range forgotten {
 		gone[b.ID] = true
@@ -26,6 +26,6 @@ func (a *agent) reportLosses(catalogue backup.Catalogue, forgotten []backup.Back
 		reports[i].Message = a.forStatus(report.Message)
 	}
 	data, err := json.Marshal(reports)
-	result.Outputs[job.OutputLosses] = string(data)
+	result.Outputs[protocol.OutputLosses] = string(data)
 	return err
 }

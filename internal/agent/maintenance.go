@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/storage/retention"
 )
@@ -31,7 +31,7 @@ func (a *agent) catalogue(ctx context.Context) (backup.Catalogue, error) {
 	return catalogue, a.confirm(ctx)
 }
 
-func (a *agent) forgetOne(ctx context.Context, result *job.Result) error {
+func (a *agent) forgetOne(ctx context.Context, result *protocol.Result) error {
 	catalogue, err := a.catalogue(ctx)
 	if err != nil {
 		return err
@@ -43,7 +43,7 @@ func (a *agent) forgetOne(ctx context.Context, result *job.Result) error {
 	losses := retention.FindLosses(catalogue)
 	objection := losses.Objection(chosen)
 	if module := a.job.Maintenance.Held[chosen.ID]; module != "" {
-		objection = problem.New(problem.Protected, "the backup %s is a way back of the Module %s", chosen.ID, module)
+		objection = errs.New(errs.Protected, "the backup %s is a way back of the Module %s", chosen.ID, module)
 	}
 	if objection != nil && !a.job.Maintenance.Force {
 		return fmt.Errorf("%w; to forget it all the same, add --force", objection)
@@ -59,7 +59,7 @@ func (a *agent) forgetOne(ctx context.Context, result *job.Result) error {
 	return a.forget(ctx, catalogue, []backup.Backup{chosen}, result)
 }
 
-func (a *agent) applyRetention(ctx context.Context, catalogue backup.Catalogue, result *job.Result) error {
+func (a *agent) applyRetention(ctx context.Context, catalogue backup.Catalogue, result *protocol.Result) error {
 	if len(catalogue.Unreadable) > 0 {
 		return unreadableError(catalogue, "nothing was removed")
 	}
@@ -73,7 +73,7 @@ func (a *agent) applyRetention(ctx context.Context, catalogue backup.Catalogue, 
 	return a.forget(ctx, catalogue, expired, result)
 }
 
-func (a *agent) forgetExpired(ctx context.Context, result *job.Result) error {
+func (a *agent) forgetExpired(ctx context.Context, result *protocol.Result) error {
 	catalogue, err := a.listThoroughly(ctx)
 	if err != nil {
 		return err
@@ -81,21 +81,21 @@ func (a *agent) forgetExpired(ctx context.Context, result *job.Result) error {
 	return a.applyRetention(ctx, catalogue, result)
 }
 
-func (a *agent) forget(ctx context.Context, catalogue backup.Catalogue, backups []backup.Backup, result *job.Result) error {
+func (a *agent) forget(ctx context.Context, catalogue backup.Catalogue, backups []backup.Backup, result *protocol.Result) error {
 	for _, b := range backups {
 		fmt.Fprintf(a.log, "forgetting the %s backup %s of %s from %s\n", b.State, b.ID, b.Source, b.StartTime.UTC().Format(time.RFC3339))
 	}
 	if err := backup.Forget(ctx, a.job.Restic, backups); err != nil {
 		return err
 	}
-	result.Outputs = map[string]string{job.OutputForgotten: strconv.Itoa(len(backups))}
+	result.Outputs = map[string]string{protocol.OutputForgotten: strconv.Itoa(len(backups))}
 	if err := a.reportLosses(catalogue, backups, result); err != nil {
 		return err
 	}
 	return a.list(ctx, result)
 }
 
-func (a *agent) prune(ctx context.Context, result *job.Result) error {
+func (a *agent) prune(ctx context.Context, result *protocol.Result) error {
 	catalogue, err := a.listThoroughly(ctx)
 	if err != nil {
 		return err
@@ -106,11 +106,11 @@ func (a *agent) prune(ctx context.Context, result *job.Result) error {
 	if err := a.job.Restic.Forget(ctx, append(catalogue.SpentMarks(a.job.Run.Installation, time.Now()), catalogue.Superseded...)); err != nil {
 		return err
 	}
-	result.Outputs[job.OutputFreed], err = a.job.Restic.Prune(ctx, a.report)
+	result.Outputs[protocol.OutputFreed], err = a.job.Restic.Prune(ctx, a.report)
 	return err
 }
 
-func (a *agent) check(ctx context.Context, result *job.Result) error {
+func (a *agent) check(ctx context.Context, result *protocol.Result) error {
 	packs, err := a.job.Restic.CountPacks(ctx)
 	if err == nil {
 		err = a.confirm(ctx)
@@ -122,11 +122,11 @@ func (a *agent) check(ctx context.Context, result *job.Result) error {
 	if a.job.Maintenance.ReadAll {
 		share = restic.Everything
 	}
-	result.Outputs = map[string]string{job.OutputRead: share.String(), job.OutputTurn: strconv.Itoa(a.job.Maintenance.Turn)}
+	result.Outputs = map[string]string{protocol.OutputRead: share.String(), protocol.OutputTurn: strconv.Itoa(a.job.Maintenance.Turn)}
 	return a.job.Restic.Check(ctx, share, a.report)
 }
 
-func (a *agent) identify(ctx context.Context, result *job.Result) error {
+func (a *agent) identify(ctx context.Context, result *protocol.Result) error {
 	if token := a.job.Maintenance.Mark; token != "" {
 		if err := backup.WriteMark(ctx, a.job.Restic, a.job.Run.Installation, token); err != nil {
 			return err
@@ -140,6 +140,6 @@ func (a *agent) identify(ctx context.Context, result *job.Result) error {
 		}
 	}
 	slices.Sort(seen)
-	result.Outputs = map[string]string{job.OutputSeen: strings.Join(slices.Compact(seen), ",")}
+	result.Outputs = map[string]string{protocol.OutputSeen: strings.Join(slices.Compact(seen), ",")}
 	return err
 }

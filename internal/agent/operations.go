@@ -7,17 +7,17 @@ import (
 	"slices"
 	"time"
 
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/proc"
 	"belay.dev/belay/internal/base/programs"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/files"
 )
 
 // perform does the job's operation and then, if it is the last of a backup, writes the record.
-func (a *agent) perform(ctx context.Context) job.Result {
-	var result job.Result
+func (a *agent) perform(ctx context.Context) protocol.Result {
+	var result protocol.Result
 	err := a.operate(ctx, &result)
 	if err == nil {
 		err = a.publishUploads(ctx, &result)
@@ -29,79 +29,79 @@ func (a *agent) perform(ctx context.Context) job.Result {
 	}
 	result.Catalogue = cmp.Or(result.Catalogue, a.listed)
 	if err != nil {
-		return job.Result{Error: problem.From(err), Restored: result.Restored, Outputs: result.Outputs, Killed: result.Killed, Warnings: result.Warnings, Damage: result.Damage, Catalogue: result.Catalogue}
+		return protocol.Result{Error: errs.From(err), Restored: result.Restored, Outputs: result.Outputs, Killed: result.Killed, Warnings: result.Warnings, Damage: result.Damage, Catalogue: result.Catalogue}
 	}
 	return result
 }
 
-func (a *agent) operate(ctx context.Context, result *job.Result) (err error) {
+func (a *agent) operate(ctx context.Context, result *protocol.Result) (err error) {
 	if a.job.Scratch != nil {
 		if a.scratch, err = a.makeScratch(); err != nil {
 			return err
 		}
 	}
-	if a.job.Operation == job.RunCommand {
+	if a.job.Operation == protocol.RunCommand {
 		return a.runCommand(ctx, result)
 	}
 	if do := a.dataOperation(); do != nil {
 		return a.eachPlace(ctx, result, do)
 	}
 	if a.job.Restic == nil {
-		return problem.New(problem.Invalid, "the phase needs a repository; give one with --repository")
+		return errs.New(errs.Invalid, "the phase needs a repository; give one with --repository")
 	}
 	switch a.job.Operation {
-	case job.BackupFiles:
+	case protocol.BackupFiles:
 		part, err := a.mover().Backup(ctx, a.job.Run, a.job.Source)
 		result.Parts = []backup.Part{part}
 		return err
-	case job.RestoreFiles:
+	case protocol.RestoreFiles:
 		from, err := a.choose(ctx, result)
 		if err != nil {
 			return err
 		}
 		return a.mover().Restore(ctx, from, a.job.Destination)
-	case job.RestoreVolume:
+	case protocol.RestoreVolume:
 		from, err := a.choose(ctx, result)
 		if err != nil {
 			return err
 		}
 		return a.mover().RestoreVolume(ctx, from, a.job.Destination, a.job.Owners)
-	case job.VerifyBackup:
+	case protocol.VerifyBackup:
 		return a.verify(ctx, result)
-	case job.ReadBack:
+	case protocol.ReadBack:
 		return backup.Verify(ctx, a.job.Restic, a.job.Stored, a.report)
-	case job.DrillFiles:
+	case protocol.DrillFiles:
 		return a.drillFiles(ctx, result)
-	case job.WriteRecord:
+	case protocol.WriteRecord:
 		return nil
-	case job.NoteDrill:
+	case protocol.NoteDrill:
 		return a.noteDrill(ctx, result)
-	case job.OpenRepository:
+	case protocol.OpenRepository:
 		return a.openRepository(ctx, result)
-	case job.InitRepository:
+	case protocol.InitRepository:
 		return a.initRepository(ctx, result)
-	case job.ForgetOne:
+	case protocol.ForgetOne:
 		return a.forgetOne(ctx, result)
-	case job.ForgetExpired:
+	case protocol.ForgetExpired:
 		return a.forgetExpired(ctx, result)
-	case job.Prune:
+	case protocol.Prune:
 		return a.prune(ctx, result)
-	case job.Check:
+	case protocol.Check:
 		a.listBeforeCheck(ctx)
 		return a.check(ctx, result)
-	case job.Identify:
+	case protocol.Identify:
 		return a.identify(ctx, result)
-	case job.Unlock:
+	case protocol.Unlock:
 		// restic takes a zombie for the live holder of a lock.
-		proc.AwaitReaped(tools.Restic, 3*time.Second)
+		proc.AwaitReaped(programs.Restic, 3*time.Second)
 		return a.job.Restic.Unlock(ctx)
 	default:
-		return problem.New(problem.ToolUnusable, "belay-agent has no operation %q; install the one that came with belay", a.job.Operation)
+		return errs.New(errs.ToolUnusable, "belay-agent has no operation %q; install the one that came with belay", a.job.Operation)
 	}
 }
 
 // verify does for a Blueprint's own restore what RestoreFiles does for itself.
-func (a *agent) verify(ctx context.Context, result *job.Result) error {
+func (a *agent) verify(ctx context.Context, result *protocol.Result) error {
 	crowded, err := files.Crowded(nil, a.job.Destination)
 	if err != nil {
 		return err
@@ -119,13 +119,13 @@ func (a *agent) verify(ctx context.Context, result *job.Result) error {
 	}
 	parts := slices.DeleteFunc(from.Parts, a.job.Destination.Passes)
 	if a.job.Survey {
-		result.Survey = &job.Survey{Source: from.Source}
+		result.Survey = &protocol.Survey{Source: from.Source}
 		for _, part := range parts {
 			part, owners, err := a.mover().OwnersOf(ctx, part)
 			if err != nil {
 				return err
 			}
-			result.Survey.Parts = append(result.Survey.Parts, job.SurveyedPart{Part: part, Owners: owners})
+			result.Survey.Parts = append(result.Survey.Parts, protocol.SurveyedPart{Part: part, Owners: owners})
 		}
 	}
 	if a.job.Destination.SkipVerify {
@@ -137,16 +137,16 @@ func (a *agent) verify(ctx context.Context, result *job.Result) error {
 func (a *agent) mover() files.Mover {
 	return files.Mover{
 		Client: a.job.Restic, Log: a.log, Report: a.report, Own: a.job.Own,
-		BeforeOverwrite: func() error { return a.dir.Set(job.Overwriting) },
+		BeforeOverwrite: func() error { return a.dir.Set(protocol.Overwriting) },
 	}
 }
 
-func (a *agent) choose(ctx context.Context, result *job.Result) (backup.Backup, error) {
+func (a *agent) choose(ctx context.Context, result *protocol.Result) (backup.Backup, error) {
 	chosen, err := a.find(ctx)
 	if err != nil {
 		return chosen, err
 	}
 	fmt.Fprintf(a.log, "reading the %s backup %s of %s\n", chosen.State, chosen.ID, chosen.Source)
-	result.Restored = &job.Restored{ID: chosen.ID, Bytes: chosen.Bytes, Files: chosen.Files, Live: chosen.Live}
+	result.Restored = &protocol.Restored{ID: chosen.ID, Bytes: chosen.Bytes, Files: chosen.Files, Live: chosen.Live}
 	return chosen, nil
 }

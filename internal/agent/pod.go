@@ -11,16 +11,16 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/base/atomicfile"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/storage/restic"
+	"belay.dev/belay/internal/base/atomicfile"
 	"belay.dev/belay/internal/base/programs"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 // Inject copies what a worker needs from Belay's image into the volume that it shares with any other.
 func Inject() error {
-	for _, source := range []string{filepath.Join(job.ImageBin, tools.Agent), filepath.Join(job.ImageBin, tools.Restic), job.ImageRoots} {
-		if err := copyProgram(source, filepath.Join(job.PodTools, filepath.Base(source))); err != nil {
+	for _, source := range []string{filepath.Join(protocol.ImageBin, programs.Agent), filepath.Join(protocol.ImageBin, programs.Restic), protocol.ImageRoots} {
+		if err := copyProgram(source, filepath.Join(protocol.PodTools, filepath.Base(source))); err != nil {
 			return err
 		}
 	}
@@ -41,10 +41,10 @@ func copyProgram(from, to string) error {
 	return errors.Join(err, target.Close())
 }
 
-func readPodJob() (*job.Job, error) {
-	spec, err := atomicfile.ReadJSON[job.Job](job.PodJob)
+func readPodJob() (*protocol.Job, error) {
+	spec, err := atomicfile.ReadJSON[protocol.Job](protocol.PodJob)
 	if err != nil || spec == nil {
-		return nil, errors.Join(err, fmt.Errorf("cannot read %s; only Belay starts this command", job.PodJob))
+		return nil, errors.Join(err, fmt.Errorf("cannot read %s; only Belay starts this command", protocol.PodJob))
 	}
 	return spec, nil
 }
@@ -55,14 +55,14 @@ func RunInPod() error {
 	if err != nil {
 		return err
 	}
-	dir := job.Dir(filepath.Join(job.PodWork, "worker"))
+	dir := protocol.Dir(filepath.Join(protocol.PodWork, "worker"))
 	if err := os.Mkdir(string(dir), 0o700); err != nil {
 		return err
 	}
 	if err := errors.Join(localize(spec, dir), dir.WriteJob(*spec)); err != nil {
 		return err
 	}
-	if len(spec.Clients()) > 0 && spec.Operation != job.Unlock {
+	if len(spec.Clients()) > 0 && spec.Operation != protocol.Unlock {
 		skipLowProcessIDs()
 	}
 	relay := startRelay(dir, os.Stdout)
@@ -72,8 +72,8 @@ func RunInPod() error {
 	if result == nil {
 		return errors.Join(err, readErr)
 	}
-	overwriting, _ := dir.Has(job.Overwriting)
-	report(job.Ending{Result: *result, Overwriting: overwriting})
+	overwriting, _ := dir.Has(protocol.Overwriting)
+	report(protocol.Ending{Result: *result, Overwriting: overwriting})
 	if result.Error != nil {
 		os.Exit(1) // the log has ended, and takes no word after the result
 	}
@@ -81,18 +81,18 @@ func RunInPod() error {
 }
 
 // report leaves the ending in the log and, if it fits, in the pod's status, which outlasts the node.
-func report(ending job.Ending) {
+func report(ending protocol.Ending) {
 	const longestMessage = 4096
 	full := ending.Frame()
 	ending.Result.Catalogue, ending.Result.LastLines = nil, nil
 	if brief := ending.Frame(); len(brief) <= longestMessage {
-		_ = os.WriteFile(job.PodResult, brief, 0o600)
+		_ = os.WriteFile(protocol.PodResult, brief, 0o600)
 	}
 	_, _ = os.Stdout.Write(full)
 }
 
 // localize adds to a job what depends on this container.
-func localize(spec *job.Job, dir job.Dir) error {
+func localize(spec *protocol.Job, dir protocol.Dir) error {
 	spec.InheritEnv = true
 	self, err := os.Executable()
 	for _, client := range spec.Clients() {
@@ -101,19 +101,19 @@ func localize(spec *job.Job, dir job.Dir) error {
 	return err
 }
 
-func localizeClient(client *restic.Client, self string, dir job.Dir) (err error) {
-	client.Binary, client.CacheDir = filepath.Join(filepath.Dir(self), tools.Restic), filepath.Join(job.PodScratch, "restic-cache")
+func localizeClient(client *restic.Client, self string, dir protocol.Dir) (err error) {
+	client.Binary, client.CacheDir = filepath.Join(filepath.Dir(self), programs.Restic), filepath.Join(protocol.PodScratch, "restic-cache")
 	if claim, folder := restic.ClaimOf(client.Repository.URL); claim != "" {
-		client.Mounted = filepath.Join(job.PodRepository, folder)
+		client.Mounted = filepath.Join(protocol.PodRepository, folder)
 	}
 	// Of the container's variables, which may be an application's keys for another store, restic gets few.
 	location, _ := restic.ParseLocation(client.Repository.URL, "/")
-	env := tools.PickEnv(os.Environ(), func(name string) bool {
+	env := programs.PickEnv(os.Environ(), func(name string) bool {
 		return name == "PATH" || strings.HasSuffix(strings.ToUpper(name), "_PROXY") || client.Repository.Ambient && location.Uses(name)
 	})
-	env["HOME"], env["TMPDIR"] = job.PodScratch, job.PodScratch
-	if filepath.Dir(self) == job.PodTools {
-		env["SSL_CERT_FILE"] = filepath.Join(job.PodTools, filepath.Base(job.ImageRoots))
+	env["HOME"], env["TMPDIR"] = protocol.PodScratch, protocol.PodScratch
+	if filepath.Dir(self) == protocol.PodTools {
+		env["SSL_CERT_FILE"] = filepath.Join(protocol.PodTools, filepath.Base(protocol.ImageRoots))
 	}
 	for name, value := range client.Repository.Env {
 		if env[name] = value; slices.Contains(restic.FileVariables, name) && !filepath.IsAbs(value) {

@@ -7,14 +7,14 @@ import (
 	"sync"
 	"time"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
 
 // writeRecord makes the backup good, if the store has all that it needs.
-func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *job.Result) error {
+func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *protocol.Result) error {
 	// The warnings that follow are about the repository, and not about this backup.
 	for _, warning := range result.Warnings {
 		record.Warnings = append(record.Warnings, a.forStatus(warning))
@@ -75,7 +75,7 @@ func refuseAbsent(presence restic.Presence) error {
 	if len(presence.Needed) == 0 {
 		return nil
 	}
-	return problem.New(problem.Incomplete, "the backup is incomplete, as the store has lost or damaged files that it needs (%s); put them back from a copy, or run %s on the repository; "+
+	return errs.New(errs.Incomplete, "the backup is incomplete, as the store has lost or damaged files that it needs (%s); put them back from a copy, or run %s on the repository; "+
 		"then back up again, which uploads what is missing, and run `belay check`", presence.Describe(), presence.Repair())
 }
 
@@ -83,7 +83,7 @@ func refuseAbsent(presence restic.Presence) error {
 const notePatience = time.Minute
 
 // noteDrill stores in the repository that the backup has passed a drill.
-func (a *agent) noteDrill(ctx context.Context, result *job.Result) error {
+func (a *agent) noteDrill(ctx context.Context, result *protocol.Result) error {
 	ctx, cancel := context.WithTimeout(ctx, min(notePatience, time.Until(a.job.Deadline)/2))
 	defer cancel()
 	catalogue, err := a.catalogue(ctx)
@@ -101,9 +101,9 @@ func (a *agent) noteDrill(ctx context.Context, result *job.Result) error {
 }
 
 // chooseToDrill also reads the record, without which no other machine could restore the backup.
-func (a *agent) chooseToDrill(ctx context.Context, result *job.Result) (backup.Backup, error) {
+func (a *agent) chooseToDrill(ctx context.Context, result *protocol.Result) (backup.Backup, error) {
 	chosen, err := a.choose(ctx, result)
-	if problem.Is(err, problem.NoMatch) {
+	if errs.Is(err, errs.NoMatch) {
 		// The caller may have seen the backup in its cache, though the store no longer has it whole.
 		if catalogue, listErr := backup.List(ctx, a.job.Restic); listErr == nil && len(catalogue.Unreadable) > 0 {
 			return chosen, fmt.Errorf("%s: %w", err.Error(), unreadableError(catalogue, "the drill cannot begin"))
@@ -117,11 +117,11 @@ func (a *agent) chooseToDrill(ctx context.Context, result *job.Result) (backup.B
 
 // unreadableError is Damaged if a snapshot's file is spoilt, and Unreachable if the store only withholds it.
 func unreadableError(catalogue backup.Catalogue, consequence string) error {
-	reason, note := problem.Unreachable, catalogue.Unreadable[0]
+	reason, note := errs.Unreachable, catalogue.Unreadable[0]
 	for _, each := range catalogue.Unreadable {
 		if restic.ShowsDamage(each) {
-			reason, note = problem.Damaged, each
+			reason, note = errs.Damaged, each
 		}
 	}
-	return problem.New(reason, "a snapshot is unreadable (%s), so %s; %s", note, consequence, restic.UnreadableCure(note))
+	return errs.New(reason, "a snapshot is unreadable (%s), so %s; %s", note, consequence, restic.UnreadableCure(note))
 }

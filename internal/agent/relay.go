@@ -17,7 +17,7 @@ const (
 
 // relay copies a worker's log and state into the container's log.
 type relay struct {
-	dir   job.Dir
+	dir   protocol.Dir
 	out   io.Writer
 	start time.Time
 
@@ -26,13 +26,13 @@ type relay struct {
 	dropped       int
 	allowance     int
 
-	said   job.State
+	said   protocol.State
 	saidAt time.Time
 
 	quit, done chan struct{}
 }
 
-func startRelay(dir job.Dir, out io.Writer) *relay {
+func startRelay(dir protocol.Dir, out io.Writer) *relay {
 	r := &relay{dir: dir, out: out, start: time.Now(), allowance: relayBurst, quit: make(chan struct{}), done: make(chan struct{})}
 	_, _ = out.Write(r.said.Frame())
 	go func() {
@@ -74,17 +74,17 @@ func (r *relay) copyLog() {
 	if end == 0 {
 		return
 	}
-	text := job.Text(r.held[:end])
+	text := protocol.Text(r.held[:end])
 	if r.dropped > 0 {
-		text = append(job.DroppedNotice(int64(r.dropped)), text...)
+		text = append(protocol.DroppedNotice(int64(r.dropped)), text...)
 	}
 	_, _ = r.out.Write(text)
 	r.held, r.dropped, r.allowance, r.written = r.held[end:], 0, r.allowance-end, r.written+int64(len(text))
 }
 
 func (r *relay) sayState(now time.Time) {
-	state := job.State{Offset: r.written, Progress: r.dir.ReadProgress()}
-	state.Overwriting, _ = r.dir.Has(job.Overwriting)
+	state := protocol.State{Offset: r.written, Progress: r.dir.ReadProgress()}
+	state.Overwriting, _ = r.dir.Has(protocol.Overwriting)
 	due := now.Sub(r.saidAt) >= progress.Interval(now.Sub(r.start))/3
 	if state.Overwriting != r.said.Overwriting || due && (state.Progress != r.said.Progress || state.Offset-r.said.Offset > relayPerTick) {
 		_, _ = r.out.Write(state.Frame())

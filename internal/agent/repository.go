@@ -10,13 +10,13 @@ import (
 	"syscall"
 	"time"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
 
-func (a *agent) openRepository(ctx context.Context, result *job.Result) error {
+func (a *agent) openRepository(ctx context.Context, result *protocol.Result) error {
 	result.Place = a.job.Restic.Repository.Place(a.job.Run.Namespace)
 	err := restic.CheckVersion(ctx, a.job.Restic.Binary)
 	if err == nil {
@@ -30,7 +30,7 @@ func (a *agent) openRepository(ctx context.Context, result *job.Result) error {
 }
 
 // initRepository looks once more, now that it is alone, and creates the repository if there still is none.
-func (a *agent) initRepository(ctx context.Context, result *job.Result) error {
+func (a *agent) initRepository(ctx context.Context, result *protocol.Result) error {
 	location, err := restic.ParseLocation(cmp.Or(a.job.Restic.Mounted, a.job.Restic.Repository.URL), "/")
 	if err != nil {
 		return err
@@ -42,11 +42,11 @@ func (a *agent) initRepository(ctx context.Context, result *job.Result) error {
 		}
 		folder, err := lockFolder(location.Rest, mode)
 		if err != nil {
-			return problem.New(problem.Unreachable, "cannot create a repository at %s (%v); check the path, its permissions and that its disk is mounted", location, err)
+			return errs.New(errs.Unreachable, "cannot create a repository at %s (%v); check the path, its permissions and that its disk is mounted", location, err)
 		}
 		defer folder.Close()
 	}
-	if err := a.openRepository(ctx, result); !problem.Is(err, problem.RepositoryMissing) {
+	if err := a.openRepository(ctx, result); !errs.Is(err, errs.RepositoryMissing) {
 		return err
 	}
 	before := time.Now()
@@ -74,7 +74,7 @@ func shareWithGroup(root string) error {
 			if entry.IsDir() {
 				mode = 0o770 | fs.ModeSetgid
 			}
-			return errors.Join(os.Chown(path, -1, job.Nobody), os.Chmod(path, mode))
+			return errors.Join(os.Chown(path, -1, protocol.Nobody), os.Chmod(path, mode))
 		})
 		if err != nil && !errors.Is(err, fs.ErrPermission) { // a file system with fixed owners refuses, and needs none of it
 			return err

@@ -5,8 +5,8 @@ import (
 	"context"
 	"os"
 
-	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/storage/streams"
@@ -15,28 +15,28 @@ import (
 // makeScratch refuses to fill a disk that the live application may be using.
 func (a *agent) makeScratch() (string, error) {
 	const cure = "name another folder with --option scratch=FOLDER or, in a cluster, a larger claim with --option size=SIZE"
-	parent := cmp.Or(a.job.Scratch.Parent, job.ScratchParent(a.job.Env))
+	parent := cmp.Or(a.job.Scratch.Parent, protocol.ScratchParent(a.job.Env))
 	if _, err := os.Stat(parent); err != nil {
-		return "", problem.New(problem.Invalid, "cannot use %s as scratch space (%v); %s", parent, err, cure)
+		return "", errs.New(errs.Invalid, "cannot use %s as scratch space (%v); %s", parent, err, cure)
 	}
 	if free := streams.Room(parent); a.job.Scratch.Bytes > free/10*9 {
-		return "", problem.New(problem.DiskFull, "the drill needs %s of scratch space, and %s has %s free; %s", restic.FormatSize(a.job.Scratch.Bytes), parent, restic.FormatSize(free), cure)
+		return "", errs.New(errs.DiskFull, "the drill needs %s of scratch space, and %s has %s free; %s", restic.FormatSize(a.job.Scratch.Bytes), parent, restic.FormatSize(free), cure)
 	}
 	folder, err := a.dir.MakeScratch(parent)
 	if err != nil {
-		return "", problem.New(problem.Invalid, "cannot make a scratch folder (%v); %s", err, cure)
+		return "", errs.New(errs.Invalid, "cannot make a scratch folder (%v); %s", err, cure)
 	}
 	return folder, nil
 }
 
-func (a *agent) drillFiles(ctx context.Context, result *job.Result) error {
+func (a *agent) drillFiles(ctx context.Context, result *protocol.Result) error {
 	from, err := a.choose(ctx, result)
 	if err != nil {
 		return err
 	}
 	took, err := a.mover().Drill(ctx, from, a.scratch)
 	if err == nil {
-		result.Outputs = map[string]string{job.OutputRestoreTime: budget.Format(took)}
+		result.Outputs = map[string]string{protocol.OutputRestoreTime: budget.Format(took)}
 	}
 	return err
 }

@@ -43,7 +43,7 @@ func RunSide(name string) error {
 	if err != nil {
 		return err
 	}
-	side := spec.Sides[slices.IndexFunc(spec.Sides, func(side job.Side) bool { return side.Name == name })]
+	side := spec.Sides[slices.IndexFunc(spec.Sides, func(side protocol.Side) bool { return side.Name == name })]
 	ctx, cancel := context.WithDeadline(context.Background(), spec.Deadline)
 	defer cancel()
 	channel, room, err := openChannel(ctx, side, cancel)
@@ -52,7 +52,7 @@ func RunSide(name string) error {
 	}
 	defer channel.Close()
 	spec.Command, spec.InheritEnv = side.Command, true
-	a, t := &agent{dir: job.Dir(filepath.Join(job.PodWork, name)), job: *spec}, &teller{encoder: json.NewEncoder(channel), room: room}
+	a, t := &agent{dir: protocol.Dir(filepath.Join(protocol.PodWork, name)), job: *spec}, &teller{encoder: json.NewEncoder(channel), room: room}
 	ended := make(chan error, 1)
 	go func() { ended <- a.runSide(ctx, t) }()
 	for ticks := time.Tick(2 * tick); ; {
@@ -65,7 +65,7 @@ func RunSide(name string) error {
 		case <-ctx.Done():
 			message.Ended, message.Error = true, errExpired
 		case err := <-ended:
-			message.Ended, message.Error = true, problem.From(err)
+			message.Ended, message.Error = true, errs.From(err)
 		}
 		if message.Transfers, err = a.dir.Transfers(); err != nil {
 			return err
@@ -92,7 +92,7 @@ func (a *agent) runSide(ctx context.Context, log io.Writer) error {
 }
 
 // openChannel waits for the job's agent, and calls left when that has gone.
-func openChannel(ctx context.Context, side job.Side, left func()) (_ io.WriteCloser, room int, err error) {
+func openChannel(ctx context.Context, side protocol.Side, left func()) (_ io.WriteCloser, room int, err error) {
 	if side.First {
 		file, err := os.OpenFile(sideChannel(side), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o644)
 		return file, mostFirstLog, err

@@ -20,13 +20,15 @@ import (
 // It tells the job's agent all that happens: through a socket or, if it runs first, in a file.
 
 type sideMessage struct {
-	Log       []byte         `json:"log,omitempty"`
-	Transfers []job.Transfer `json:"transfers,omitempty"`
-	Ended     bool           `json:"ended,omitempty"`
-	Error     *problem.Error `json:"error,omitempty"`
+	Log       []byte              `json:"log,omitempty"`
+	Transfers []protocol.Transfer `json:"transfers,omitempty"`
+	Ended     bool                `json:"ended,omitempty"`
+	Error     *errs.Error         `json:"error,omitempty"`
 }
 
-func sideChannel(side job.Side) string { return filepath.Join(job.PodWork, side.Name+".channel") }
+func sideChannel(side protocol.Side) string {
+	return filepath.Join(protocol.PodWork, side.Name+".channel")
+}
 
 // withSides runs the job's own command after the side that is first and, if it succeeds, waits for the other.
 func (a *agent) withSides(ctx context.Context, run func(log io.Writer) (succeeded bool, err error)) error {
@@ -57,7 +59,7 @@ func (a *agent) withSides(ctx context.Context, run func(log io.Writer) (succeede
 			}
 		}()
 	}
-	lines := job.NewLines(a.log)
+	lines := protocol.NewLines(a.log)
 	succeeded, err := run(lines)
 	if lines.Finish(); !succeeded && len(beside) == 0 {
 		return err
@@ -70,7 +72,7 @@ func (a *agent) withSides(ctx context.Context, run func(log io.Writer) (succeede
 	}
 }
 
-func (a *agent) recall(side job.Side) error {
+func (a *agent) recall(side protocol.Side) error {
 	file, err := os.Open(sideChannel(side))
 	if err != nil {
 		return err
@@ -79,7 +81,7 @@ func (a *agent) recall(side job.Side) error {
 	return a.hear(side, file)
 }
 
-func (a *agent) await(side job.Side, listener net.Listener) error {
+func (a *agent) await(side protocol.Side, listener net.Listener) error {
 	if err := os.Chmod(sideChannel(side), 0o666); err != nil { // its user may be another
 		return err
 	}
@@ -91,13 +93,13 @@ func (a *agent) await(side job.Side, listener net.Listener) error {
 	return a.hear(side, conn)
 }
 
-func (a *agent) hear(side job.Side, channel io.Reader) error {
-	mirror, lines := job.Mirror{Dir: a.dir}, job.NewLines(a.log)
+func (a *agent) hear(side protocol.Side, channel io.Reader) error {
+	mirror, lines := protocol.Mirror{Dir: a.dir}, protocol.NewLines(a.log)
 	defer lines.Finish()
 	for decoder := json.NewDecoder(channel); ; {
 		var message sideMessage
 		if err := decoder.Decode(&message); err != nil {
-			return problem.New(problem.WorkerLost, "the container %s ended without a word; it may have run out of memory", side.Name)
+			return errs.New(errs.WorkerLost, "the container %s ended without a word; it may have run out of memory", side.Name)
 		}
 		_, _ = lines.Write(message.Log)
 		switch err := mirror.Update(message.Transfers); {

@@ -17,8 +17,8 @@ const backlog = 256 << 10
 
 // tracking feeds a command's tracker from the side, so that it can never slow the command.
 type tracking struct {
-	dir   job.Dir
-	job   job.Job
+	dir   protocol.Dir
+	job   protocol.Job
 	start time.Time
 
 	mu    sync.Mutex
@@ -29,7 +29,7 @@ type tracking struct {
 	measuring atomic.Bool
 }
 
-func newTracking(dir job.Dir, spec job.Job) (*tracking, error) {
+func newTracking(dir protocol.Dir, spec protocol.Job) (*tracking, error) {
 	tracker, err := progress.NewTracker(spec.Tracker)
 	return &tracking{dir: dir, job: spec, start: time.Now(), tracker: tracker}, err
 }
@@ -86,7 +86,7 @@ func (t *tracking) streamed() progress.Sample {
 }
 
 // sumOf has a total only while the size of every transfer is known.
-func sumOf(transfers []job.Transfer) progress.Sample {
+func sumOf(transfers []protocol.Transfer) progress.Sample {
 	var sum progress.Sample
 	var backup, objects int64
 	known := true

@@ -15,7 +15,7 @@ const (
 )
 
 // publishUploads makes objects of what the command pushed, now that it has succeeded.
-func (a *agent) publishUploads(ctx context.Context, result *job.Result) error {
+func (a *agent) publishUploads(ctx context.Context, result *protocol.Result) error {
 	uploads, err := a.dir.Uploads()
 	if err != nil || len(uploads) == 0 {
 		return err

@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/access"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/protect/access"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -55,7 +55,7 @@ has finished is stored as history and not run, and one that it has only begun is
 }
 
 // placeAll gives each object its namespace, and connects.
-func (a *app) placeAll(ctx context.Context, documents []manifest.Document) error {
+func (a *app) placeAll(ctx context.Context, documents []yamlfile.Document) error {
 	if err := a.chooseHome(); err != nil {
 		return err
 	}
@@ -69,8 +69,8 @@ func (a *app) placeAll(ctx context.Context, documents []manifest.Document) error
 	return a.connect(ctx)
 }
 
-func (a *app) apply(ctx context.Context, documents []manifest.Document, ignoreImages bool) error {
-	slices.SortStableFunc(documents, func(x, y manifest.Document) int {
+func (a *app) apply(ctx context.Context, documents []yamlfile.Document, ignoreImages bool) error {
+	slices.SortStableFunc(documents, func(x, y yamlfile.Document) int {
 		return slices.Index(scheme.Kinds, x.Kind) - slices.Index(scheme.Kinds, y.Kind)
 	})
 	var errs []error
@@ -105,7 +105,7 @@ func (a *app) apply(ctx context.Context, documents []manifest.Document, ignoreIm
 }
 
 // prepareSet completes an ActionSet as `belay run` would, and checks a new one against its Blueprints.
-func (a *app) prepareSet(ctx context.Context, set *v1alpha1.ActionSet, documents []manifest.Document, ignoreImages bool) error {
+func (a *app) prepareSet(ctx context.Context, set *v1alpha1.ActionSet, documents []yamlfile.Document, ignoreImages bool) error {
 	var stored v1alpha1.ActionSet
 	err := a.get(ctx, set.Name, &stored)
 	if err == nil {
@@ -113,7 +113,7 @@ func (a *app) prepareSet(ctx context.Context, set *v1alpha1.ActionSet, documents
 		set.Spec.History = cmp.Or(stored.Spec.History, set.Spec.History)
 	}
 	switch {
-	case !problem.Is(err, problem.NotFound):
+	case !errs.Is(err, errs.NotFound):
 		return err
 	case set.Spec.History != nil:
 		return nil
@@ -122,15 +122,15 @@ func (a *app) prepareSet(ctx context.Context, set *v1alpha1.ActionSet, documents
 }
 
 // prepareSchedule does the same for the ActionSets that a Schedule will make.
-func (a *app) prepareSchedule(ctx context.Context, schedule *v1alpha1.Schedule, documents []manifest.Document, ignoreImages bool) error {
+func (a *app) prepareSchedule(ctx context.Context, schedule *v1alpha1.Schedule, documents []yamlfile.Document, ignoreImages bool) error {
 	set := &v1alpha1.ActionSet{ObjectMeta: schedule.ObjectMeta, Spec: v1alpha1.ActionSetSpec{Actions: []v1alpha1.Action{schedule.Spec.Action}, Local: schedule.Spec.Local}}
 	err := a.checkSet(ctx, set, documents, ignoreImages)
 	if schedule.Spec.Local = set.Spec.Local; err == nil && !a.inCluster() && a.home.Endpoint().OnDemand {
 		a.notef("The Schedule %s fires only while `belay --local serve` runs.", schedule.Name)
 	}
-	if name := schedule.Spec.Action.Repository; name != "" && !slices.ContainsFunc(documents, func(d manifest.Document) bool { return d.Kind.Kind == "Repository" && d.Object.GetName() == name }) {
+	if name := schedule.Spec.Action.Repository; name != "" && !slices.ContainsFunc(documents, func(d yamlfile.Document) bool { return d.Kind.Kind == "Repository" && d.Object.GetName() == name }) {
 		// Nobody may be watching when its first run fails.
-		if err := a.get(ctx, name, &v1alpha1.Repository{}); problem.Is(err, problem.NotFound) {
+		if err := a.get(ctx, name, &v1alpha1.Repository{}); errs.Is(err, errs.NotFound) {
 			a.notef("Warning: the runs of %s will fail for now: %v", schedule.Name, err)
 		}
 	}
@@ -138,7 +138,7 @@ func (a *app) prepareSchedule(ctx context.Context, schedule *v1alpha1.Schedule, 
 }
 
 // prepareProtection does the same for the backups that a Module will take.
-func (a *app) prepareProtection(ctx context.Context, module *v1alpha1.Module, protection *v1alpha1.Protection, documents []manifest.Document, ignoreImages bool) error {
+func (a *app) prepareProtection(ctx context.Context, module *v1alpha1.Module, protection *v1alpha1.Protection, documents []yamlfile.Document, ignoreImages bool) error {
 	if protection == nil {
 		return nil
 	}
@@ -148,7 +148,7 @@ func (a *app) prepareProtection(ctx context.Context, module *v1alpha1.Module, pr
 	return err
 }
 
-func (a *app) checkSet(ctx context.Context, set *v1alpha1.ActionSet, documents []manifest.Document, ignoreImages bool) error {
+func (a *app) checkSet(ctx context.Context, set *v1alpha1.ActionSet, documents []yamlfile.Document, ignoreImages bool) error {
 	if !a.inCluster() {
 		set.Spec.Local = cmp.Or(set.Spec.Local, caller(false))
 		set.Spec.Local.IgnoreImages = set.Spec.Local.IgnoreImages || ignoreImages
@@ -161,7 +161,7 @@ func (a *app) checkSet(ctx context.Context, set *v1alpha1.ActionSet, documents [
 				chosen, err = chosenIn(document), nil
 			}
 		}
-		if problem.Is(err, problem.NotFound) {
+		if errs.Is(err, errs.NotFound) {
 			a.notef("Warning: %s waits a moment for its Blueprint, and then fails: %v", set.Name, err)
 			continue
 		}
@@ -175,7 +175,7 @@ func (a *app) checkSet(ctx context.Context, set *v1alpha1.ActionSet, documents [
 	return nil
 }
 
-func (a *app) store(ctx context.Context, document manifest.Document, dryRun bool) error {
+func (a *app) store(ctx context.Context, document yamlfile.Document, dryRun bool) error {
 	object, err := document.Unstructured()
 	if err != nil {
 		return err

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/files"
 )
 
 type backupOptions struct {
@@ -78,7 +78,7 @@ func (a *app) backup(ctx context.Context, o *backupOptions, paths []string) erro
 		return err
 	}
 	objects = slices.DeleteFunc(objects, func(object *v1alpha1.ObjectReference) bool {
-		missing := o.ignoreMissing && problem.Is(a.checkExists(ctx, object), problem.NotFound)
+		missing := o.ignoreMissing && errs.Is(a.checkExists(ctx, object), errs.NotFound)
 		if missing {
 			a.notef("There is no %s, so there is nothing of it to back up.", object)
 		}
@@ -111,7 +111,7 @@ func (a *app) backup(ctx context.Context, o *backupOptions, paths []string) erro
 	}
 	usual := blueprint.Files
 	if a.inCluster() {
-		usual = blueprint.Volumes
+		usual = v1alpha1.BlueprintVolumes
 	}
 	chosen, err := a.chooseBlueprint(ctx, cmp.Or(o.call.blueprint, usual))
 	if err != nil {

@@ -15,11 +15,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/app/install"
+	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/kube/installation"
 	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 func (a *app) backupsCommand() *cobra.Command {

@@ -16,11 +16,10 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/base/fieldpath"
-	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/fieldpath"
 	"belay.dev/belay/internal/kube/scheme"
-	"belay.dev/belay/internal/base/suggest"
+	"belay.dev/belay/internal/kube/yamlfile"
 )
 
 // callFlags say which Blueprint to call, and with what.
@@ -69,10 +68,10 @@ type chosenBlueprint struct {
 	inline     bool
 	builtin    bool
 	fromBackup bool
-	document   *manifest.Document
+	document   *yamlfile.Document
 }
 
-func chosenIn(document manifest.Document) *chosenBlueprint {
+func chosenIn(document yamlfile.Document) *chosenBlueprint {
 	object, _ := document.Object.(*v1alpha1.Blueprint)
 	return &chosenBlueprint{name: object.Name, actions: object.Actions, document: &document}
 }
@@ -106,7 +105,7 @@ func (a *app) chooseBlueprint(ctx context.Context, given string) (*chosenBluepri
 
 // isFile tells a file from NAMESPACE/NAME.
 func isFile(given string) bool {
-	return given == "-" || strings.IndexAny(given, "./~") == 0 || slices.Contains(manifest.Extensions, strings.ToLower(filepath.Ext(given)))
+	return given == "-" || strings.IndexAny(given, "./~") == 0 || slices.Contains(yamlfile.Extensions, strings.ToLower(filepath.Ext(given)))
 }
 
 func (a *app) namedBlueprint(ctx context.Context, given string) (*chosenBlueprint, error) {
@@ -119,11 +118,11 @@ func (a *app) namedBlueprint(ctx context.Context, given string) (*chosenBlueprin
 	}
 	kind, _ := scheme.Lookup("Blueprint")
 	names, _ := a.names(ctx, kind)
-	return nil, problem.New(problem.NotFound, "there is no Blueprint %q (for a file, write ./%[1]s); %s", given, suggest.Hint(given, append(names, blueprint.BuiltinNames()...)))
+	return nil, errs.New(errs.NotFound, "there is no Blueprint %q (for a file, write ./%[1]s); %s", given, errs.Suggest(given, append(names, blueprint.BuiltinNames()...)))
 }
 
 func (a *app) blueprintFile(path string) (*chosenBlueprint, error) {
-	documents, err := manifest.Read(path, a.in)
+	documents, err := yamlfile.Read(path, a.in)
 	if err != nil {
 		return nil, err
 	}
@@ -193,7 +192,7 @@ func (a *app) add(ctx context.Context, work *submission, flags *callFlags, chose
 		call.Profile = new(reference(flags.profile))
 	} else if call.Profile != nil {
 		// What the caller may not read is left to the run.
-		if missing := a.getReferenced(ctx, *call.Profile, &v1alpha1.Profile{}); problem.Is(missing, problem.NotFound) {
+		if missing := a.getReferenced(ctx, *call.Profile, &v1alpha1.Profile{}); errs.Is(missing, errs.NotFound) {
 			err = errors.Join(err, missing)
 		}
 	}

@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/kube/catalogue"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/catalogue"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -115,7 +115,7 @@ func (a *app) refresh(ctx context.Context, repository *v1alpha1.Repository, id s
 		return access.Refresh == repository.Annotations[v1alpha1.AnnotationRefresh] && access.Deadline == nil && !access.Creating
 	})
 	if failure := access.Error; err == nil && failure != nil {
-		err = problem.New(problem.Reason(failure.Reason), "%s", failure.Message)
+		err = errs.New(errs.Reason(failure.Reason), "%s", failure.Message)
 		a.forgetUnopened(ctx, repository)
 	}
 	if err != nil {
@@ -124,7 +124,7 @@ func (a *app) refresh(ctx context.Context, repository *v1alpha1.Repository, id s
 	listed, err := catalogue.Read(ctx, a.api, repository)
 	// The margin is for the clocks of two nodes.
 	if err == nil && (access.AskedAt == nil || listed.Time.Before(access.AskedAt.Add(-time.Minute))) {
-		err = problem.New(problem.Failed, "the worker's listing was not stored; check that the namespace's quota has room for a ConfigMap, and try again")
+		err = errs.New(errs.Failed, "the worker's listing was not stored; check that the namespace's quota has room for a ConfigMap, and try again")
 	}
 	return listed, err
 }
@@ -147,7 +147,7 @@ func (a *app) recordOf(ctx context.Context, chosen *chosenRepository, from backu
 		return backup.Record{Options: from.Options}, nil
 	case !a.inCluster() || chosen.direct != nil:
 		record, err := backup.ReadRecord(ctx, cmp.Or(chosen.direct, chosen.restic), from)
-		if problem.Is(err, problem.Damaged) && blueprint.Builtin(from.Blueprint) != nil {
+		if errs.Is(err, errs.Damaged) && blueprint.Builtin(from.Blueprint) != nil {
 			// The data may be whole. If it is not, a run has to find that, so that the repository shows as damaged.
 			a.notef("Warning: %v. This goes on with the options that the listing shows.", err)
 			return backup.Record{Options: from.Options}, nil
@@ -170,5 +170,5 @@ func (a *app) recordOf(ctx context.Context, chosen *chosenRepository, from backu
 			return *listed.Record, nil
 		}
 	}
-	return backup.Record{}, problem.New(problem.Damaged, "the record of the backup %s cannot be read; restore the data alone with --to pvc/NAME", from.ID)
+	return backup.Record{}, errs.New(errs.Damaged, "the record of the backup %s cannot be read; restore the data alone with --to pvc/NAME", from.ID)
 }

@@ -74,7 +74,7 @@ func (a *app) needCluster() error {
 	if err := a.findCluster(); err != nil || a.inCluster() {
 		return err
 	}
-	return problem.New(problem.NotFound, "there is no kubeconfig, and this command works on a cluster; set KUBECONFIG, or give --kubeconfig")
+	return errs.New(errs.NotFound, "there is no kubeconfig, and this command works on a cluster; set KUBECONFIG, or give --kubeconfig")
 }
 
 func (a *app) inCluster() bool { return a.cluster != nil }

@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/app/standalone"
+	"belay.dev/belay/internal/kube/scheme"
 )
 
 // connection is the API of the cluster, or of the daemon, whichever process that is by now.

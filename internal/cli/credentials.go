@@ -13,10 +13,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"belay.dev/belay/internal/protect/access"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/base/programs"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 func ambient() bool {
@@ -33,11 +33,11 @@ func (a *app) restic(ctx context.Context) (*restic.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	binary, err := tools.Find(tools.Restic, os.Getenv("PATH"))
+	binary, err := programs.Find(programs.Restic, os.Getenv("PATH"))
 	if err != nil {
 		return nil, err
 	}
-	return &restic.Client{Binary: binary, CacheDir: home.Workers().Cache, BaseEnv: tools.Environ(tools.PlainEnv(os.Environ()))}, restic.CheckVersion(ctx, binary)
+	return &restic.Client{Binary: binary, CacheDir: home.Workers().Cache, BaseEnv: programs.Environ(programs.PlainEnv(os.Environ()))}, restic.CheckVersion(ctx, binary)
 }
 
 // fromEnvironment completes a URL with what restic itself would read from the environment.
@@ -54,7 +54,7 @@ func (a *app) fromEnvironment(url, caFile string) (restic.Repository, error) {
 	wanted := func(name string) bool {
 		return location.Uses(name) && (!a.inCluster() || !strings.HasSuffix(strings.ToUpper(name), "_PROXY"))
 	}
-	repository := restic.Repository{URL: location.String(), Env: merged(tools.PickEnv(os.Environ(), wanted), location.Env), Ambient: ambient() || a.inCluster()}
+	repository := restic.Repository{URL: location.String(), Env: merged(programs.PickEnv(os.Environ(), wanted), location.Env), Ambient: ambient() || a.inCluster()}
 	for _, name := range restic.FileVariables {
 		if path := repository.Env[name]; path != "" {
 			if repository.Env[name], err = a.carry(path); err != nil {
@@ -97,11 +97,11 @@ func (a *app) password(ctx context.Context, client *restic.Client, mayCreate boo
 		data, err := cmd.Output()
 		return passwordFrom("RESTIC_PASSWORD_COMMAND", data, err)
 	case strings.ContainsAny(plain[max(len(plain)-1, 0):], "\r\n"):
-		return "", problem.New(problem.MissingKey, "RESTIC_PASSWORD ends in a line break, which nobody could type at a prompt; remove that, or use RESTIC_PASSWORD_FILE")
+		return "", errs.New(errs.MissingKey, "RESTIC_PASSWORD ends in a line break, which nobody could type at a prompt; remove that, or use RESTIC_PASSWORD_FILE")
 	case plain != "":
 		return plain, nil
 	case !a.interactive():
-		return "", problem.New(problem.MissingKey, "there is no password for the repository %s; set RESTIC_PASSWORD or RESTIC_PASSWORD_FILE", client.Repository.URL)
+		return "", errs.New(errs.MissingKey, "there is no password for the repository %s; set RESTIC_PASSWORD or RESTIC_PASSWORD_FILE", client.Repository.URL)
 	}
 	return a.promptPassword(ctx, *client, mayCreate)
 }
@@ -111,19 +111,19 @@ func passwordFrom(variable string, data []byte, err error) (string, error) {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
 	if err != nil {
-		return "", problem.New(problem.MissingKey, "cannot get the password (%v); check %s", err, variable)
+		return "", errs.New(errs.MissingKey, "cannot get the password (%v); check %s", err, variable)
 	}
 	if password := strings.TrimSpace(string(data)); password != "" {
 		return password, nil
 	}
-	return "", problem.New(problem.MissingKey, "%s yields an empty password; give the repository's password", variable)
+	return "", errs.New(errs.MissingKey, "%s yields an empty password; give the repository's password", variable)
 }
 
 // promptPassword asks twice for a new repository, where a slip of the finger would lose every backup.
 func (a *app) promptPassword(ctx context.Context, client restic.Client, mayCreate bool) (string, error) {
 	password, err := a.askPassword(ctx, "Password for "+client.Repository.URL+": ")
 	if err == nil && password == "" {
-		err = problem.New(problem.MissingKey, "the password is empty; give one")
+		err = errs.New(errs.MissingKey, "the password is empty; give one")
 	}
 	if err != nil || !mayCreate {
 		return password, err
@@ -131,7 +131,7 @@ func (a *app) promptPassword(ctx context.Context, client restic.Client, mayCreat
 	client.Repository.Password = password
 	question := "The same password again: "
 	if !a.inCluster() {
-		if _, err := client.Open(ctx); !problem.Is(err, problem.RepositoryMissing) {
+		if _, err := client.Open(ctx); !errs.Is(err, errs.RepositoryMissing) {
 			return password, err
 		}
 		question = "There is no repository there yet. " + question

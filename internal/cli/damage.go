@@ -11,10 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/drill"
-	"belay.dev/belay/internal/kube/installation"
-	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/installation"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/protect/repostate"
 )
 
 // findings is what runs have learnt of a repository.
@@ -35,12 +35,12 @@ func (a *app) findingsOf(ctx context.Context, chosen *chosenRepository) (finding
 	}
 	// Standalone, a listing by URL has no Repository.
 	var ledgers corev1.ConfigMapList
-	if err := a.api.List(ctx, &ledgers, client.InNamespace(installation.Namespace), client.MatchingLabels{installation.StateLabel: maintenance.State}); err != nil {
+	if err := a.api.List(ctx, &ledgers, client.InNamespace(installation.Namespace), client.MatchingLabels{installation.StateLabel: repostate.LabelValue}); err != nil {
 		return findings{}, err
 	}
 	place := chosen.restic.Repository.Place("")
 	for i := range ledgers.Items {
-		ledger, err := maintenance.Parse(&ledgers.Items[i])
+		ledger, err := repostate.Parse(&ledgers.Items[i])
 		if err != nil {
 			return findings{}, err
 		}
@@ -50,7 +50,7 @@ func (a *app) findingsOf(ctx context.Context, chosen *chosenRepository) (finding
 			if err != nil {
 				return findings{}, err
 			}
-			if maintenance.ShortID(id) == maintenance.IDOf(&ledgers.Items[i]) {
+			if v1alpha1.ShortID(id) == repostate.IDOf(&ledgers.Items[i]) {
 				if damaged {
 					a.notef("Warning: %s", finding.Describe())
 				}
@@ -76,9 +76,9 @@ func (a *app) awaitFindings(ctx context.Context, set *v1alpha1.ActionSet) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	for i, action := range set.Status.Actions {
-		damaged := action.Error != nil && action.Error.Reason == string(problem.Damaged) ||
+		damaged := action.Error != nil && action.Error.Reason == string(errs.Damaged) ||
 			slices.ContainsFunc(action.Steps(), func(step v1alpha1.Step) bool { return step.Damage != "" })
-		checked := action.Blueprint == maintenance.Blueprint && action.Name == string(maintenance.Check) && action.State == v1alpha1.StateComplete
+		checked := action.Blueprint == v1alpha1.BlueprintMaintenance && action.Name == string(repostate.Check) && action.State == v1alpha1.StateComplete
 		var repository v1alpha1.Repository
 		result, drilled := drill.ResultOf(set, i)
 		if !damaged && !checked && !drilled || a.get(ctx, set.Call(i).Repository, &repository) != nil {

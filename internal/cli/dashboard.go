@@ -13,12 +13,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/access"
-	"belay.dev/belay/internal/base/atomicfile"
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/kube/catalogue"
-	"belay.dev/belay/internal/report/dashboard"
 	"belay.dev/belay/internal/app/standalone"
+	"belay.dev/belay/internal/base/atomicfile"
+	"belay.dev/belay/internal/kube/catalogue"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/report/dashboard"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 const dashboardPort = 7420

@@ -7,9 +7,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/kube/workload"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/dbserver"
-	"belay.dev/belay/internal/kube/workload"
 )
 
 // serverSettings are the options together with the variables that the work's commands will get.

@@ -119,7 +119,7 @@ func (a *app) checkHold(object client.Object, wholesale bool) error {
 
 // deleteAll waits for Modules, Stacks and Servers only at the end, since one may have to wait for another to go.
 func (a *app) deleteAll(ctx context.Context, o *deleteOptions, objects []client.Object) error {
-	var errs []error
+	var failures []error
 	var later []client.Object
 	finish := func(object client.Object, err error) {
 		if err == nil && o.wait {
@@ -127,8 +127,8 @@ func (a *app) deleteAll(ctx context.Context, o *deleteOptions, objects []client.
 		}
 		if err == nil {
 			a.sayf("%s deleted", targetOf(object))
-		} else if !o.ignoreNotFound || !problem.Is(err, problem.NotFound) {
-			errs = append(errs, err)
+		} else if !o.ignoreNotFound || !errs.Is(err, errs.NotFound) {
+			failures = append(failures, err)
 		}
 	}
 	for _, object := range objects {
@@ -149,7 +149,7 @@ func (a *app) deleteAll(ctx context.Context, o *deleteOptions, objects []client.
 	for _, object := range later {
 		finish(object, nil)
 	}
-	return errors.Join(errs...)
+	return errors.Join(failures...)
 }
 
 func (a *app) remove(ctx context.Context, object client.Object, wait bool) error {

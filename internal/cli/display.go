@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/report/overview"
 )
 
 // waitingFor says what keeps a set from pickup. Opening the repository is routine, and is not news.

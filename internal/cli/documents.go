@@ -10,13 +10,13 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/release"
-	"belay.dev/belay/internal/protect/drill"
-	"belay.dev/belay/internal/base/fieldpath"
-	"belay.dev/belay/internal/protect/repostate"
-	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/action/profile"
 	"belay.dev/belay/internal/base/cron"
+	"belay.dev/belay/internal/base/fieldpath"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/release"
 )
 
 func bindFiles(cmd *cobra.Command, into *[]string) {
@@ -24,28 +24,28 @@ func bindFiles(cmd *cobra.Command, into *[]string) {
 	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
 }
 
-func (a *app) readNodes(paths []string) ([]manifest.Node, error) {
-	var nodes []manifest.Node
+func (a *app) readNodes(paths []string) ([]yamlfile.Node, error) {
+	var nodes []yamlfile.Node
 	var errs []error
 	for _, path := range paths {
-		found, err := manifest.ReadNodes(expandHome(path), a.in)
+		found, err := yamlfile.ReadNodes(expandHome(path), a.in)
 		nodes, errs = append(nodes, found...), append(errs, err)
 	}
 	return nodes, errors.Join(errs...)
 }
 
-func (a *app) read(paths []string) ([]manifest.Document, error) {
-	documents, err := manifest.Decode(a.readNodes(paths))
+func (a *app) read(paths []string) ([]yamlfile.Document, error) {
+	documents, err := yamlfile.Decode(a.readNodes(paths))
 	if err != nil || len(documents) > 0 {
 		return documents, err
 	}
 	return nil, fmt.Errorf("there is no object in %s", strings.Join(paths, ", "))
 }
 
-func (a *app) readValid(paths []string) ([]manifest.Document, error) { return checked(a.read(paths)) }
+func (a *app) readValid(paths []string) ([]yamlfile.Document, error) { return checked(a.read(paths)) }
 
 // checked adds to the outcome of reading every flaw that shows without the API.
-func checked(documents []manifest.Document, err error) ([]manifest.Document, error) {
+func checked(documents []yamlfile.Document, err error) ([]yamlfile.Document, error) {
 	errs := []error{err}
 	for _, document := range documents {
 		var flaws []fieldpath.Flaw
@@ -59,12 +59,12 @@ func checked(documents []manifest.Document, err error) ([]manifest.Document, err
 		case *v1alpha1.Schedule:
 			flaws = scheduleFlaws(object)
 		case *v1alpha1.Module:
-			flaws = deploy.Validate(&object.Spec, fieldpath.Path{}.Field("spec"))
+			flaws = release.Validate(&object.Spec, fieldpath.Path{}.Field("spec"))
 		case *v1alpha1.ModuleTemplate:
-			flaws = deploy.Validate(&object.Spec.Module, fieldpath.Path{}.Field("spec").Field("module"))
+			flaws = release.Validate(&object.Spec.Module, fieldpath.Path{}.Field("spec").Field("module"))
 		}
 		if len(flaws) == 0 {
-			flaws = manifest.CheckSchema(document)
+			flaws = yamlfile.CheckSchema(document)
 		}
 		errs = append(errs, document.Explain(flaws))
 	}
@@ -77,14 +77,14 @@ func scheduleFlaws(schedule *v1alpha1.Schedule) []fieldpath.Flaw {
 		drills = &schedule.Spec.Drill.Maintenance
 	}
 	for _, own := range []struct {
-		task maintenance.Task
+		task repostate.Task
 		*v1alpha1.Maintenance
-	}{{"", &v1alpha1.Maintenance{Schedule: schedule.Spec.Schedule}}, {maintenance.Prune, schedule.Spec.Prune}, {maintenance.Check, schedule.Spec.Check}, {drill.Label, drills}} {
+	}{{"", &v1alpha1.Maintenance{Schedule: schedule.Spec.Schedule}}, {repostate.Prune, schedule.Spec.Prune}, {repostate.Check, schedule.Spec.Check}, {drill.Label, drills}} {
 		if own.Maintenance == nil {
 			continue
 		}
-		_, err := timetable.Parse(maintenance.Timing(schedule, own.task, own.Schedule))
-		if wrong, found := errors.AsType[*timetable.Error](err); found {
+		_, err := cron.Parse(repostate.Timing(schedule, own.task, own.Schedule))
+		if wrong, found := errors.AsType[*cron.Error](err); found {
 			path := fieldpath.Path{}.Field("spec")
 			if own.task != "" {
 				path = path.Field(string(own.task))
@@ -95,6 +95,6 @@ func scheduleFlaws(schedule *v1alpha1.Schedule) []fieldpath.Flaw {
 	return nil
 }
 
-func ofKind(documents []manifest.Document, kinds ...string) []manifest.Document {
-	return slices.DeleteFunc(slices.Clone(documents), func(d manifest.Document) bool { return !slices.Contains(kinds, d.Kind.Kind) })
+func ofKind(documents []yamlfile.Document, kinds ...string) []yamlfile.Document {
+	return slices.DeleteFunc(slices.Clone(documents), func(d yamlfile.Document) bool { return !slices.Contains(kinds, d.Kind.Kind) })
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 type drillOptions struct {
@@ -96,7 +96,7 @@ func (a *app) drillCall(ctx context.Context, o *drillOptions, repository *chosen
 	if err != nil {
 		return call, nil, err
 	}
-	plain := slices.Contains([]string{"", blueprint.Files, blueprint.Volumes, blueprint.Objects}, cmp.Or(o.call.blueprint, from.Blueprint))
+	plain := slices.Contains([]string{"", blueprint.Files, v1alpha1.BlueprintVolumes, blueprint.Objects}, cmp.Or(o.call.blueprint, from.Blueprint))
 	var chosen *chosenBlueprint
 	if !plain {
 		if chosen, err = a.blueprintFor(ctx, o.call.blueprint, from, record, &call); err != nil {

@@ -8,9 +8,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/app/install"
+	"belay.dev/belay/internal/kube/account"
 )
 
 func (a *app) enableCommand() *cobra.Command {

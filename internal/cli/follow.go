@@ -80,10 +80,10 @@ func stoppedWaiting(ctx context.Context) error {
 }
 
 // selfExplaining are the failures whose message already has what their log would add.
-var selfExplaining = []problem.Reason{
-	problem.Incomplete, problem.SourceMissing, problem.NoMatch, problem.Ambiguous, problem.NotEmpty, problem.DiskFull,
-	problem.Damaged, problem.Locked, problem.WrongPassword, problem.Unreachable, problem.RepositoryMissing,
-	problem.WrongOwner, problem.Disturbed, problem.Suspect, problem.Protected,
+var selfExplaining = []errs.Reason{
+	errs.Incomplete, errs.SourceMissing, errs.NoMatch, errs.Ambiguous, errs.NotEmpty, errs.DiskFull,
+	errs.Damaged, errs.Locked, errs.WrongPassword, errs.Unreachable, errs.RepositoryMissing,
+	errs.WrongOwner, errs.Disturbed, errs.Suspect, errs.Protected,
 }
 
 // failureOf lists every failure of a run. It counts as an incomplete backup only if nothing worse happened.
@@ -92,8 +92,8 @@ func (a *app) failureOf(ctx context.Context, set *v1alpha1.ActionSet) error {
 	if set.Status.State != v1alpha1.StateFailed || first == nil {
 		return nil
 	}
-	reason, messages := problem.Reason(first.Reason), []string{first.Message}
-	if reason == problem.WrongPassword {
+	reason, messages := errs.Reason(first.Reason), []string{first.Message}
+	if reason == errs.WrongPassword {
 		a.forgetWrongPassword(ctx, set)
 	}
 	if len(first.LastLines) > 0 && !slices.Contains(selfExplaining, reason) {
@@ -111,8 +111,8 @@ func (a *app) failureOf(ctx context.Context, set *v1alpha1.ActionSet) error {
 			if failure == nil || slices.Contains(messages, failure.Message) {
 				continue
 			}
-			if messages = append(messages, failure.Message); failure.Reason != string(problem.Incomplete) {
-				reason = problem.Reason(failure.Reason)
+			if messages = append(messages, failure.Message); failure.Reason != string(errs.Incomplete) {
+				reason = errs.Reason(failure.Reason)
 			}
 		}
 		if action.HalfWritten() && len(set.Status.Gates) > 0 && !a.inCluster() { // there, status says so itself
@@ -120,5 +120,5 @@ func (a *app) failureOf(ctx context.Context, set *v1alpha1.ActionSet) error {
 				a.suggestion("retry "+set.Name), a.suggestion("release "+set.Name)))
 		}
 	}
-	return problem.New(reason, "%s", strings.Join(messages, "\n"))
+	return errs.New(reason, "%s", strings.Join(messages, "\n"))
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/retention"
 )
 
@@ -48,7 +48,7 @@ lost data. Forgetting that one accepts the loss, and its Schedule stops reportin
 				}
 				force = true
 			}
-			return a.maintain(ctx, &flags, chosen, maintenance.Forget, map[string]string{"backup": doomed.ID, "force": strconv.FormatBool(force)})
+			return a.maintain(ctx, &flags, chosen, repostate.Forget, map[string]string{"backup": doomed.ID, "force": strconv.FormatBool(force)})
 		},
 	}
 	flags.bind(a, cmd)

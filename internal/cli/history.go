@@ -11,10 +11,10 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/release"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/release"
 	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 func (a *app) historyCommand() *cobra.Command {
@@ -54,7 +54,7 @@ left it, and is what 'belay rollback --with-data' to it restores.`,
 						id = fmt.Sprintf("%s (%s, %s)", last.ID, last.Purpose, last.State)
 					}
 				}
-				rows = append(rows, []string{fmt.Sprint(r.Revision), r.Time.Local().Format(time.DateTime), r.Status, r.Version, id, asOf, job.Printable(r.Description, 80)})
+				rows = append(rows, []string{fmt.Sprint(r.Revision), r.Time.Local().Format(time.DateTime), r.Status, r.Version, id, asOf, protocol.Printable(r.Description, 80)})
 			}
 			return a.printTable(rows)
 		},
@@ -64,7 +64,7 @@ left it, and is what 'belay rollback --with-data' to it restores.`,
 }
 
 // moduleHistory takes a bare name for a Module's.
-func (a *app) moduleHistory(ctx context.Context, args []string) (*v1alpha1.Module, []deploy.PastRevision, error) {
+func (a *app) moduleHistory(ctx context.Context, args []string) (*v1alpha1.Module, []release.PastRevision, error) {
 	if len(args) == 1 && !strings.Contains(args[0], "/") {
 		args = []string{kindModule, args[0]}
 	}
@@ -78,7 +78,7 @@ func (a *app) moduleHistory(ctx context.Context, args []string) (*v1alpha1.Modul
 	if err != nil {
 		return nil, nil, err
 	}
-	past, err := deploy.Past(ctx, core.Secrets(module.Namespace), module)
+	past, err := release.Past(ctx, core.Secrets(module.Namespace), module)
 	if apierrors.IsForbidden(err) {
 		err = fmt.Errorf("%w; revisions are Secrets, so this takes the role edit", err)
 	}

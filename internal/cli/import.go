@@ -8,14 +8,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/migrate"
-	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/migrate"
 )
 
 func (a *app) importCommand() *cobra.Command {
 	var paths []string
-	var options importer.Options
+	var options migrate.Options
 	var everywhere bool
 	var format formatFlag
 	cmd := &cobra.Command{
@@ -67,7 +67,7 @@ something else. If a file's object cannot be converted safely, nothing is printe
 }
 
 // importCluster works before Belay is installed, too.
-func (a *app) importCluster(ctx context.Context, everywhere bool, options importer.Options, format formatFlag) error {
+func (a *app) importCluster(ctx context.Context, everywhere bool, options migrate.Options, format formatFlag) error {
 	if err := a.findCluster(); err != nil {
 		return err
 	}
@@ -82,19 +82,19 @@ func (a *app) importCluster(ctx context.Context, everywhere bool, options import
 	if everywhere {
 		namespace, where = "", "the cluster at "+a.cluster.Host+"; check the kubeconfig"
 	}
-	nodes, err := importer.Collect(ctx, reader, namespace)
+	nodes, err := migrate.Collect(ctx, reader, namespace)
 	if err != nil {
 		return err
 	}
 	if len(nodes) == 0 {
 		return fmt.Errorf("neither Kanister nor K8up has an object in %s", where)
 	}
-	options.Live, options.Secrets = true, importer.SecretsOf(ctx, reader, nodes)
+	options.Live, options.Secrets = true, migrate.SecretsOf(ctx, reader, nodes)
 	return a.importNodes(nodes, options, format)
 }
 
-func (a *app) importNodes(nodes []manifest.Node, options importer.Options, format formatFlag) error {
-	result, err := importer.Import(nodes, options)
+func (a *app) importNodes(nodes []yamlfile.Node, options migrate.Options, format formatFlag) error {
+	result, err := migrate.Import(nodes, options)
 	if err != nil {
 		return err
 	}

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/internal/app/install"
-	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/base/version"
+	"belay.dev/belay/internal/kube/scheme"
 )
 
 // helmRelease finds the Helm release: where -n says, else where it is, else in the default namespace for it.

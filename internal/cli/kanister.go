@@ -11,13 +11,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/migrate"
 	"belay.dev/belay/internal/kube/yamlfile"
-	"belay.dev/belay/internal/migrate/past"
+	"belay.dev/belay/internal/migrate"
+	"belay.dev/belay/internal/migrate/kanister"
 )
 
 // fateOf says so if applying an ActionSet will not run it.
-func fateOf(document manifest.Document) string {
+func fateOf(document yamlfile.Document) string {
 	if document.Unfinished != "" {
 		return fmt.Sprintf(", and is passed over, as it is %s under Kanister", document.Unfinished)
 	}
@@ -28,8 +28,8 @@ func fateOf(document manifest.Document) string {
 }
 
 // spareKanisterRuns sees that nothing which Kanister has run, or is running, runs again.
-func (a *app) spareKanisterRuns(ctx context.Context, documents []manifest.Document) ([]manifest.Document, error) {
-	var kept []manifest.Document
+func (a *app) spareKanisterRuns(ctx context.Context, documents []yamlfile.Document) ([]yamlfile.Document, error) {
+	var kept []yamlfile.Document
 	var secrets []*corev1.Secret
 	for _, document := range documents {
 		if secret, ok := document.Object.(*corev1.Secret); ok {
@@ -48,7 +48,7 @@ func (a *app) spareKanisterRuns(ctx context.Context, documents []manifest.Docume
 			continue
 		}
 		if isSet {
-			past.Mask(set.Spec.History, secrets)
+			kanister.RedactHistory(set.Spec.History, secrets)
 		}
 		kept = append(kept, document)
 	}
@@ -56,24 +56,24 @@ func (a *app) spareKanisterRuns(ctx context.Context, documents []manifest.Docume
 }
 
 // askKanister is for the file that a run was started from, which has no status. The cluster has.
-func (a *app) askKanister(ctx context.Context, document *manifest.Document, set *v1alpha1.ActionSet) error {
-	live := &unstructured.Unstructured{Object: map[string]any{"apiVersion": manifest.KanisterVersion, "kind": "ActionSet"}}
+func (a *app) askKanister(ctx context.Context, document *yamlfile.Document, set *v1alpha1.ActionSet) error {
+	live := &unstructured.Unstructured{Object: map[string]any{"apiVersion": yamlfile.KanisterVersion, "kind": "ActionSet"}}
 	if err := a.api.Get(ctx, client.ObjectKeyFromObject(set), live); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	node, err := importer.NodeOf(live)
+	node, err := migrate.NodeOf(live)
 	if err != nil {
 		return err
 	}
 	theirs, faults := node.Document()
 	if len(faults) > 0 {
-		return manifest.Join(faults)
+		return yamlfile.Join(faults)
 	}
 	if ran, _ := theirs.Object.(*v1alpha1.ActionSet); ran.Spec.History != nil {
 		set.Spec = ran.Spec
-		past.Mask(set.Spec.History, importer.SecretsOf(ctx, a.api, []manifest.Node{node}))
+		kanister.RedactHistory(set.Spec.History, migrate.SecretsOf(ctx, a.api, []yamlfile.Node{node}))
 	} else if document.Unfinished = theirs.Unfinished; document.Unfinished == "" {
 		document.Unfinished = v1alpha1.StatePending
 	}

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/report/overview"
 )
 
 func readyOf(status *v1alpha1.CommonStatus) metav1.Condition {
@@ -23,7 +23,7 @@ func readyOf(status *v1alpha1.CommonStatus) metav1.Condition {
 }
 
 func conditionError(condition *metav1.Condition) error {
-	return problem.New(problem.Reason(condition.Reason), "%s", condition.Message)
+	return errs.New(errs.Reason(condition.Reason), "%s", condition.Message)
 }
 
 // takesTime tells the kinds whose making and deleting are work that can wait, or fail.
@@ -89,7 +89,7 @@ func (a *app) awaitGone(ctx context.Context, object client.Object) error {
 		}
 		tell(&seen.Status)
 		if kind, ready := kindOf(object).Kind, readyOf(&seen.Status); takesTime(kind) && ready.Status == metav1.ConditionFalse {
-			failure = problem.New(problem.Reason(ready.Reason), "%s; mend that and run `belay retry` for the %s, or set its deletionPolicy to Orphan", ready.Message, strings.Replace(kind, kindStack, kindModule, 1))
+			failure = errs.New(errs.Reason(ready.Reason), "%s; mend that and run `belay retry` for the %s, or set its deletionPolicy to Orphan", ready.Message, strings.Replace(kind, kindStack, kindModule, 1))
 		}
 		return failure != nil
 	})

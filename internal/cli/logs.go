@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/account"
-	"belay.dev/belay/internal/base/suggest"
 	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/worker/pod"
 )
@@ -106,7 +106,7 @@ func (p *logPrinter) print(ctx context.Context, set *v1alpha1.ActionSet) error {
 		}
 	}
 	if p.phase != "" && len(phases) > 0 && !slices.Contains(phases, p.phase) {
-		return fmt.Errorf("%s has no phase %q; %s", set.Name, p.phase, suggest.Hint(p.phase, phases))
+		return fmt.Errorf("%s has no phase %q; %s", set.Name, p.phase, errs.Suggest(p.phase, phases))
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func (m *maintenanceFlags) choose(cmd *cobra.Command, a *app) (*chosenRepository
 	return chosen, err
 }
 
-func (a *app) maintain(ctx context.Context, flags *maintenanceFlags, chosen *chosenRepository, task maintenance.Task, options map[string]string) error {
+func (a *app) maintain(ctx context.Context, flags *maintenanceFlags, chosen *chosenRepository, task repostate.Task, options map[string]string) error {
 	work := &submission{set: *task.Set(toBeRegistered, options)}
 	if work.set.Spec.ServiceAccountName = v1alpha1.AccountName(flags.account); !a.inCluster() {
 		work.set.Spec.Local = caller(false)
@@ -63,7 +63,7 @@ A repository that a Schedule uses is pruned once a week without this command.`,
 			if err != nil {
 				return err
 			}
-			return a.maintain(cmd.Context(), &flags, chosen, maintenance.Prune, nil)
+			return a.maintain(cmd.Context(), &flags, chosen, repostate.Prune, nil)
 		},
 	}
 	flags.bind(a, cmd)
@@ -89,7 +89,7 @@ A repository that a Schedule uses is checked once a week without this command.`,
 			if err != nil {
 				return err
 			}
-			return a.maintain(cmd.Context(), &flags, chosen, maintenance.Check, map[string]string{"readData": strconv.FormatBool(readData)})
+			return a.maintain(cmd.Context(), &flags, chosen, repostate.Check, map[string]string{"readData": strconv.FormatBool(readData)})
 		},
 	}
 	flags.bind(a, cmd)
@@ -98,17 +98,17 @@ A repository that a Schedule uses is checked once a week without this command.`,
 }
 
 func (a *app) printMaintenance(call *v1alpha1.Action, output map[string]string) {
-	switch maintenance.Task(call.Name) {
-	case maintenance.Forget:
+	switch repostate.Task(call.Name) {
+	case repostate.Forget:
 		if id := call.Options["backup"]; id != "" {
 			a.sayf("Forgot the backup %s. The next prune frees its space.", id)
 		} else {
-			a.sayf("Backups forgotten: %s.", output[job.OutputForgotten])
+			a.sayf("Backups forgotten: %s.", output[protocol.OutputForgotten])
 		}
-	case maintenance.Prune:
-		a.sayf("Backups forgotten: %s. Space freed: %s.", output[job.OutputForgotten], output[job.OutputFreed])
-	case maintenance.Check:
-		if read := output[job.OutputRead]; read == restic.Everything.String() {
+	case repostate.Prune:
+		a.sayf("Backups forgotten: %s. Space freed: %s.", output[protocol.OutputForgotten], output[protocol.OutputFreed])
+	case repostate.Check:
+		if read := output[protocol.OutputRead]; read == restic.Everything.String() {
 			a.sayf("No damage was found, and all data was read.")
 		} else {
 			a.sayf("No damage was found in the structure, or in share %s of the data.", read)

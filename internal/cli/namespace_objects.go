@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/action/objects"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 )
 
@@ -29,7 +29,7 @@ func (a *app) objectsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "objects save|restore", Hidden: true, ValidArgs: []string{"save", "restore"}, Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			dir := job.Dir(os.Getenv(job.Variable))
+			dir := protocol.Dir(os.Getenv(protocol.Variable))
 			if dir == "" {
 				return usagef("only Belay starts this command; use `belay backup namespace/NAME`")
 			}
@@ -46,7 +46,7 @@ func (a *app) objectsCommand() *cobra.Command {
 				a.putOut(&restore)
 			}
 			// As transfers, these reach the phase's status.
-			_, lost := dir.BeginTransfer(job.Transfer{Done: true, Cause: true, Error: problem.From(err), Warnings: joined(warnings)})
+			_, lost := dir.BeginTransfer(protocol.Transfer{Done: true, Cause: true, Error: errs.From(err), Warnings: joined(warnings)})
 			return errors.Join(err, lost)
 		},
 	}
@@ -68,7 +68,7 @@ func (a *app) putOut(restore *objects.Restore) {
 	for key, value := range map[string]string{
 		outputCreated: strconv.Itoa(len(restore.Created)), outputExisting: objects.Some(restore.Existing, named), outputSuspended: objects.Some(suspended, named),
 	} {
-		line, _ := job.OutputLine(key, value) // the keys are valid
+		line, _ := protocol.OutputLine(key, value) // the keys are valid
 		_, _ = a.out.Write(line)
 	}
 }

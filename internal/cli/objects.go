@@ -16,7 +16,6 @@ import (
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/scheme"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 // target is an object, or with no name a whole kind.
@@ -64,7 +63,7 @@ func parseTargets(args []string) ([]target, error) {
 		}
 		kind, found := scheme.Lookup(kindName)
 		if !found {
-			return nil, usagef("unknown kind %q; %s", kindName, suggest.Hint(kindName, plurals()))
+			return nil, usagef("unknown kind %q; %s", kindName, errs.Suggest(kindName, plurals()))
 		}
 		if name == "" && (slashed || i > 0) {
 			return nil, usagef("a name is empty; is a variable unset?")
@@ -124,7 +123,7 @@ func (a *app) get(ctx context.Context, name string, into client.Object) error {
 		}
 	}
 	names, _ := a.names(ctx, kind)
-	return problem.New(problem.NotFound, "there is no %s %q in the namespace %s; %s", kind.Kind, name, a.namespace, suggest.Hint(name, names))
+	return errs.New(errs.NotFound, "there is no %s %q in the namespace %s; %s", kind.Kind, name, a.namespace, errs.Suggest(name, names))
 }
 
 // getReferenced is get in the namespace that a reference names, if it names one.

@@ -77,7 +77,7 @@ order to restore another backup.`,
 // release frees what a restore and all its retries hold.
 func (a *app) release(ctx context.Context, named *v1alpha1.ActionSet) error {
 	var sets v1alpha1.ActionSetList
-	if err := lenient.Quiet(a.api).List(ctx, &sets, client.InNamespace(named.Namespace)); err != nil {
+	if err := malformed.SkipQuietly(a.api).List(ctx, &sets, client.InNamespace(named.Namespace)); err != nil {
 		return err
 	}
 	for i := range sets.Items {

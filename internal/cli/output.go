@@ -43,7 +43,7 @@ func (a *app) suggestionIn(namespace, words string) string {
 }
 
 // printable keeps a file's name or a script's output from steering the terminal.
-func printable(text string) string { return job.Printable(text, 8000) }
+func printable(text string) string { return protocol.Printable(text, 8000) }
 
 func (a *app) printTable(rows [][]string) error {
 	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)

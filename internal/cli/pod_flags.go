@@ -42,11 +42,11 @@ func (p *patchFlag) Type() string { return "patch" }
 func (p *patchFlag) String() string { return string(*p) }
 
 func (p *patchFlag) Set(given string) (err error) {
-	var nodes []manifest.Node
+	var nodes []yamlfile.Node
 	if strings.HasPrefix(strings.TrimSpace(given), "{") {
-		nodes, err = manifest.ParseNodes("it", strings.NewReader(given))
+		nodes, err = yamlfile.ParseNodes("it", strings.NewReader(given))
 	} else {
-		nodes, err = manifest.ReadNodes(expandHome(given), os.Stdin)
+		nodes, err = yamlfile.ReadNodes(expandHome(given), os.Stdin)
 	}
 	if err != nil {
 		return err

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/action/profile"
+	"belay.dev/belay/internal/storage/objectstore"
 )
 
 type profileOptions struct {

@@ -129,7 +129,7 @@ func (s objectStore) secret(a *app, stored *v1alpha1.Profile) (*corev1.Secret, e
 			Project string `json:"project_id"`
 		}
 		if json.Unmarshal(content, &account) != nil {
-			return nil, problem.New(problem.Invalid, "the service key is not JSON; give the file that Google made for the service account")
+			return nil, errs.New(errs.Invalid, "the service key is not JSON; give the file that Google made for the service account")
 		}
 		secret.Data[id.field] = []byte(cmp.Or(string(secret.Data[id.field]), account.Project))
 	}

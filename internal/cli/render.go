@@ -13,7 +13,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/base/suggest"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // renderOptions are the flags of `belay validate --render`.
@@ -99,7 +99,7 @@ func (a *app) rehearsals(ctx context.Context, source *renderSource, o *renderOpt
 	}
 	for _, name := range o.actions {
 		if !names[name] {
-			return nil, fmt.Errorf("there is no action %q to render; %s", name, suggest.Hint(name, slices.Sorted(maps.Keys(names))))
+			return nil, fmt.Errorf("there is no action %q to render; %s", name, errs.Suggest(name, slices.Sorted(maps.Keys(names))))
 		}
 	}
 	return slices.DeleteFunc(all, func(r rehearsal) bool { return len(o.actions) > 0 && !slices.Contains(o.actions, r.call.Name) }), nil

@@ -16,8 +16,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/kube/yamlfile"
 )
 
 const renderPatience = 10 * time.Second
@@ -25,7 +25,7 @@ const renderPatience = 10 * time.Second
 // renderSource looks in the files, and only then asks the API.
 type renderSource struct {
 	app       *app
-	documents []manifest.Document
+	documents []yamlfile.Document
 	// targets are the files' objects of other groups than Belay's.
 	targets []*unstructured.Unstructured
 	missed  map[string]bool
@@ -38,11 +38,11 @@ func (a *app) readSource(paths []string) (*renderSource, error) {
 		return nil, err
 	}
 	source := &renderSource{app: a, missed: map[string]bool{}}
-	var own []manifest.Node
+	var own []yamlfile.Node
 	for _, node := range nodes {
 		version, kind := node.Field("apiVersion").Text(), node.Field("kind").Text()
 		group, _, _ := strings.Cut(version, "/")
-		ours := version == "" || group == v1alpha1.GroupVersion.Group || group == manifest.KanisterGroup
+		ours := version == "" || group == v1alpha1.GroupVersion.Group || group == yamlfile.KanisterGroup
 		if ours || version == "v1" && kind == "ConfigMap" {
 			own = append(own, node)
 		}
@@ -51,7 +51,7 @@ func (a *app) readSource(paths []string) (*renderSource, error) {
 			source.targets, err = append(source.targets, object), errors.Join(err, flaw)
 		}
 	}
-	source.documents, err = checked(manifest.Decode(own, err))
+	source.documents, err = checked(yamlfile.Decode(own, err))
 	return source, err
 }
 
@@ -88,11 +88,11 @@ func holds(object client.Object, key client.ObjectKey) bool {
 
 func (s *renderSource) Target(ctx context.Context, ref *v1alpha1.ObjectReference, namespace string) (target blueprint.Target) {
 	key := client.ObjectKey{Namespace: ref.NamespaceOr(namespace), Name: ref.Name}
-	if manifest.Names(ref, "v1", "Secret") {
+	if yamlfile.Names(ref, "v1", "Secret") {
 		return target
 	}
 	for _, object := range s.targets {
-		if holds(object, key) && manifest.Names(ref, object.GetAPIVersion(), object.GetKind()) {
+		if holds(object, key) && yamlfile.Names(ref, object.GetAPIVersion(), object.GetKind()) {
 			object = object.DeepCopy()
 			object.SetNamespace(key.Namespace)
 			return blueprint.Target{Object: object.Object}

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/access"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/protect/access"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -112,7 +112,7 @@ func (a *app) refuseExisting(ctx context.Context, name string, empty client.Obje
 	switch kind, err := kindOf(empty), a.get(ctx, name, empty); {
 	case err == nil:
 		return fmt.Errorf("the %s %s exists already; choose another name, or first run `%s`, which removes no backup", kind.Kind, name, a.suggestion("delete "+kind.Singular()+" "+name))
-	case !problem.Is(err, problem.NotFound):
+	case !errs.Is(err, errs.NotFound):
 		return err
 	}
 	return nil

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/access"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/protect/access"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -44,7 +44,7 @@ func (a *app) chooseRepository(ctx context.Context, given string, mayCreate bool
 		return &chosenRepository{restic: reader}, a.complete(ctx, reader, given, "", mayCreate)
 	}
 	var stored v1alpha1.Repository
-	if err := a.get(ctx, given, &stored); problem.Is(err, problem.NotFound) && !a.inCluster() {
+	if err := a.get(ctx, given, &stored); errs.Is(err, errs.NotFound) && !a.inCluster() {
 		return nil, fmt.Errorf("%w (for a folder, write ./%s)", err, given)
 	} else if err != nil {
 		return nil, err

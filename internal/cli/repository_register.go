@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/access"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/protect/access"
 )
 
 // labelLent marks a copy of another namespace's Repository.
@@ -65,7 +65,7 @@ func (a *app) takeSlot(ctx context.Context, name string, chosen *chosenRepositor
 				return false, nil // nothing here can try the new keys, so they get a Repository of their own
 			}
 			// Keys rotate, but a running backup may rely on the stored ones, so new ones have to work first.
-			if _, err = reader.Open(ctx); err == nil || problem.Is(err, problem.RepositoryMissing) {
+			if _, err = reader.Open(ctx); err == nil || errs.Is(err, errs.RepositoryMissing) {
 				err = a.api.Update(ctx, secret)
 			}
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/files"
 )
 

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/dbserver"
 )
 
 // destination is where a restore in a cluster goes. Without an object, that is the source's own name.
@@ -153,7 +153,7 @@ func (a *app) noteDump(catalogue backup.Catalogue, from backup.Backup, id string
 func (a *app) sharesOf(ctx context.Context, o *restoreOptions, repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup) ([]share, error) {
 	var saved, first, later []share
 	for _, b := range membersOf(catalogue, from) {
-		if from.Members != nil && (b.State == backup.Incomplete || b.Blueprint == blueprint.Volumes && len(claimsIn(b)) == 0) {
+		if from.Members != nil && (b.State == backup.Incomplete || b.Blueprint == v1alpha1.BlueprintVolumes && len(claimsIn(b)) == 0) {
 			a.notef("Warning: the backup %s of %s is left out: %s.", b.ID, b.Source, cmp.Or(b.Problem, "it holds only a command's output, which --to pvc/NAME gets out"))
 			continue
 		}
@@ -164,7 +164,7 @@ func (a *app) sharesOf(ctx context.Context, o *restoreOptions, repository *chose
 		switch each := (share{from: b, record: record}); b.Blueprint {
 		case blueprint.Objects:
 			saved = append(saved, each)
-		case blueprint.Volumes:
+		case v1alpha1.BlueprintVolumes:
 			first = append(first, each)
 		default:
 			later = append(later, each)
@@ -174,7 +174,7 @@ func (a *app) sharesOf(ctx context.Context, o *restoreOptions, repository *chose
 		return withObjects(saved[0], first, later), nil
 	}
 	if len(first)+len(later) == 0 {
-		return nil, problem.New(problem.NoMatch, "nothing of the backup %s can be restored in place; `belay backups` lists its members", from.ID)
+		return nil, errs.New(errs.NoMatch, "nothing of the backup %s can be restored in place; `belay backups` lists its members", from.ID)
 	}
 	return append(first, later...), nil
 }

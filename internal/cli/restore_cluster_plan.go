@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/dbserver"
 )
 
 func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submission, shares []share, query backup.Query, to destination) (plan restorePlan, err error) {
@@ -32,7 +32,7 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 		if err != nil {
 			return plan, err
 		}
-		if len(shares) > 1 && chosen.name == blueprint.Volumes {
+		if len(shares) > 1 && chosen.name == v1alpha1.BlueprintVolumes {
 			// It may not be ready before a later action has restored its database.
 			call.Options = merged(call.Options, map[string]string{"waitForReady": "false"})
 		}
@@ -79,16 +79,16 @@ func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, qu
 	call.Object = a.sourceObject(source)
 	name := o.call.blueprint
 	if to.object.KnownKind() == v1alpha1.KindClaim {
-		call.Restore.To, name = to.object.String(), cmp.Or(name, blueprint.Volumes)
+		call.Restore.To, name = to.object.String(), cmp.Or(name, v1alpha1.BlueprintVolumes)
 	} else if to.object != nil {
 		call.Object = to.object
 	}
 	if name == "" && (from.Blueprint == "" || from.Blueprint == blueprint.Files) {
-		name = blueprint.Volumes
+		name = v1alpha1.BlueprintVolumes
 	}
 	chosen, err := a.blueprintFor(ctx, name, from, each.record, &call)
 	if err == nil && chosen == nil {
-		err = problem.New(problem.NoMatch, "the Blueprint %s has no restore action; name one that has with --blueprint, or write the data into a claim with --to pvc/NAME", from.Blueprint)
+		err = errs.New(errs.NoMatch, "the Blueprint %s has no restore action; name one that has with --blueprint, or write the data into a claim with --to pvc/NAME", from.Blueprint)
 	}
 	if err != nil {
 		return call, nil, err
@@ -104,10 +104,10 @@ func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, qu
 		delete(call.Options, "image")
 		delete(call.Options, "secret")
 	}
-	if chosen.name != blueprint.Volumes && blueprint.Builtin(chosen.name) != nil {
+	if chosen.name != v1alpha1.BlueprintVolumes && blueprint.Builtin(chosen.name) != nil {
 		return call, chosen, a.checkExists(ctx, call.Object)
 	}
-	if streams := len(from.Parts) - len(claims); chosen.name == blueprint.Volumes && call.Restore.To == "" && streams > 0 && len(claims) > 0 {
+	if streams := len(from.Parts) - len(claims); chosen.name == v1alpha1.BlueprintVolumes && call.Restore.To == "" && streams > 0 && len(claims) > 0 {
 		a.notef("The backup %s also holds a command's output, which stays there; --to pvc/NAME --option streams=true gets it out.", from.ID)
 	}
 	return call, chosen, nil
@@ -131,7 +131,7 @@ func (a *app) atStake(inventory *workload.Inventory, from backup.Backup, call *v
 	switch {
 	case name == blueprint.Objects:
 		return nil
-	case inventory == nil || name != blueprint.Volumes:
+	case inventory == nil || name != v1alpha1.BlueprintVolumes:
 		return []string{cmp.Or(call.Restore.To, call.Source())}
 	}
 	claims := claimsIn(from)

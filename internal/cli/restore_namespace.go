@@ -15,15 +15,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/action/objects"
+	"belay.dev/belay/internal/app/install"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/programs"
 	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/storage/files"
-	"belay.dev/belay/internal/app/install"
-	"belay.dev/belay/internal/action/objects"
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/restic"
-	"belay.dev/belay/internal/base/programs"
 )
 
 // enabled is true where the caller may not look, since the run then finds out.
@@ -44,13 +44,13 @@ func (a *app) readDirectly(ctx context.Context, chosen *chosenRepository) error 
 		return a.explainDirect(err)
 	}
 	repository.Password, repository.Env = chosen.restic.Repository.Password, merged(chosen.restic.Repository.Env, repository.Env)
-	binary, err := tools.Find(tools.Restic, os.Getenv("PATH"))
-	chosen.direct = &restic.Client{Binary: binary, Repository: repository, BaseEnv: tools.Environ(tools.PlainEnv(os.Environ()))}
+	binary, err := programs.Find(programs.Restic, os.Getenv("PATH"))
+	chosen.direct = &restic.Client{Binary: binary, Repository: repository, BaseEnv: programs.Environ(programs.PlainEnv(os.Environ()))}
 	return a.explainDirect(err)
 }
 
 func (a *app) explainDirect(err error) error {
-	if err == nil || problem.Is(err, problem.WrongPassword) {
+	if err == nil || errs.Is(err, errs.WrongPassword) {
 		return err
 	}
 	return fmt.Errorf("%w\nthis machine reads the repository, since the namespace %s is not enabled; for a worker to, create that and run `belay enable %[2]s`", err, a.namespace)

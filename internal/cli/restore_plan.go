@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/storage/files"
-	"belay.dev/belay/internal/base/errs"
 )
 
 // restorePlan is what a restore is about to do, and the answer of --dry-run.
@@ -54,8 +54,8 @@ func (a *app) localBlueprint(ctx context.Context, o *restoreOptions, repository 
 	if o.call.blueprint == blueprint.Files || o.call.blueprint == "" && plain {
 		return nil, nil
 	}
-	if o.call.blueprint == "" && from.Blueprint == blueprint.Volumes {
-		return nil, problem.New(problem.Invalid, "the backup %s is of %s in a cluster; give a folder for its files with --to", from.ID, from.Source)
+	if o.call.blueprint == "" && from.Blueprint == v1alpha1.BlueprintVolumes {
+		return nil, errs.New(errs.Invalid, "the backup %s is of %s in a cluster; give a folder for its files with --to", from.ID, from.Source)
 	}
 	record, err := a.recordOf(ctx, repository, from)
 	if err != nil {
@@ -71,7 +71,7 @@ func (a *app) blueprintFor(ctx context.Context, given string, from backup.Backup
 		name, choose = from.Blueprint, a.namedBlueprint // a name from a repository is never a file of this machine
 	}
 	chosen, err := choose(ctx, name)
-	if given == "" && problem.Is(err, problem.NotFound) && record.Actions != nil {
+	if given == "" && errs.Is(err, errs.NotFound) && record.Actions != nil {
 		chosen = &chosenBlueprint{name: name, inline: true, fromBackup: true}
 		chosen.actions, err = blueprint.ParseInline(record.Actions)
 	}
@@ -134,13 +134,13 @@ func (a *app) confirmRestore(ctx context.Context, o *restoreOptions, plan restor
 	switch {
 	case a.inCluster():
 		question += plan.describeOptions() + " What was written there since is lost."
-		refusal = problem.New(problem.NotEmpty, "the restore would replace the data of %s; allow that with --overwrite, or restore elsewhere with --to", plan.Overwrites)
+		refusal = errs.New(errs.NotEmpty, "the restore would replace the data of %s; allow that with --overwrite, or restore elsewhere with --to", plan.Overwrites)
 	case len(plan.Servers) > 0:
 		question += " What was written there since is lost."
-		refusal = problem.New(problem.NotEmpty, "the restore may replace the data of %s; allow that with --overwrite, or write the dumps into a folder with --to", plan.Overwrites)
+		refusal = errs.New(errs.NotEmpty, "the restore may replace the data of %s; allow that with --overwrite, or write the dumps into a folder with --to", plan.Overwrites)
 	case plan.Placements == nil && o.restore.To == "":
 		question = fmt.Sprintf("Run the restore action of the Blueprint %s with %s? It may overwrite live data.", plan.Blueprint, describe(plan.Backup))
-		refusal = problem.New(problem.NotEmpty, "the restore action of the Blueprint %s may overwrite live data; allow that with --overwrite, or write the data into a folder with --to", plan.Blueprint)
+		refusal = errs.New(errs.NotEmpty, "the restore action of the Blueprint %s may overwrite live data; allow that with --overwrite, or write the data into a folder with --to", plan.Blueprint)
 	}
 	err := a.confirm(ctx, question+plan.describeNotKept(), refusal)
 	o.restore.Overwrite = err == nil

@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/protect/drill"
-	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // noteRepositories says what is news about the repositories that a run stored to, and returns which are damaged.
@@ -46,7 +45,7 @@ func (a *app) printResults(set *v1alpha1.ActionSet, damaged map[string]bool) {
 		} else if call.Name == "backup" && call.Repository != "" {
 			a.notef("Warning: the action stored nothing in the repository, so there is no backup.")
 		}
-		if call.Blueprint == maintenance.Blueprint && call.InlineBlueprint == nil {
+		if call.Blueprint == v1alpha1.BlueprintMaintenance && call.InlineBlueprint == nil {
 			a.printMaintenance(call, action.Phases[0].Output)
 		}
 		switch result, drilled := drill.ResultOf(set, i); {

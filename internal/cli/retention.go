@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/protect/expiry"
 	"belay.dev/belay/internal/kube/malformed"
+	"belay.dev/belay/internal/protect/expiry"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/retention"
 )
 
@@ -80,11 +80,11 @@ func (a *app) previewRetention(ctx context.Context, name string, refresh bool) (
 	if err != nil {
 		return nil, err
 	}
-	rule, err := maintenance.RuleOf(&schedule, schedule.Status.Installation)
+	rule, err := repostate.RuleOf(&schedule, schedule.Status.Installation)
 	if err != nil {
 		return nil, err
 	}
-	if rule.Held, err = maintenance.WaysBack(ctx, a.api, client.InNamespace(a.namespace)); err != nil {
+	if rule.Held, err = repostate.BackupsPinnedByModules(ctx, a.api, client.InNamespace(a.namespace)); err != nil {
 		return nil, err
 	}
 	verdicts, err := rule.Judge(catalogue, time.Now())
@@ -104,7 +104,7 @@ func (a *app) previewRetention(ctx context.Context, name string, refresh bool) (
 // previewExpiry is for a Schedule with no repository, whose ActionSets are the only list of its backups.
 func (a *app) previewExpiry(ctx context.Context, schedule *v1alpha1.Schedule) ([]retention.Verdict, error) {
 	var sets v1alpha1.ActionSetList
-	if err := lenient.Quiet(a.api).List(ctx, &sets, client.InNamespace(schedule.Namespace)); err != nil {
+	if err := malformed.SkipQuietly(a.api).List(ctx, &sets, client.InNamespace(schedule.Namespace)); err != nil {
 		return nil, err
 	}
 	runs, err := expiry.Judge(schedule, sets.Items, time.Now())

@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/release"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/release"
 )
 
 type rollbackOptions struct {
@@ -106,12 +106,12 @@ func (a *app) refuseDuringRecovery(module *v1alpha1.Module) error {
 }
 
 // rollbackTarget goes further back with each rollback, and never forward again.
-func rollbackTarget(module *v1alpha1.Module, past []deploy.PastRevision, request v1alpha1.RollbackRequest) (int32, error) {
-	find := func(number int32) deploy.PastRevision {
-		if i := slices.IndexFunc(past, func(r deploy.PastRevision) bool { return r.Revision == number }); i >= 0 {
+func rollbackTarget(module *v1alpha1.Module, past []release.PastRevision, request v1alpha1.RollbackRequest) (int32, error) {
+	find := func(number int32) release.PastRevision {
+		if i := slices.IndexFunc(past, func(r release.PastRevision) bool { return r.Revision == number }); i >= 0 {
 			return past[i]
 		}
-		return deploy.PastRevision{}
+		return release.PastRevision{}
 	}
 	given, op, recovery := request.Revision, module.Status.Operation, module.Status.Recovery
 	switch {
@@ -146,7 +146,7 @@ func rollbackTarget(module *v1alpha1.Module, past []deploy.PastRevision, request
 func (a *app) confirmRollback(ctx context.Context, o *rollbackOptions, module *v1alpha1.Module) error {
 	saved := module.Status.BackupOf(o.request.Revision)
 	if saved == nil {
-		return problem.New(problem.NoMatch, "the Module has no backup of revision %d, as it takes one only with spec.protect; roll back without --with-data, and restore another backup with `belay restore`", o.request.Revision)
+		return errs.New(errs.NoMatch, "the Module has no backup of revision %d, as it takes one only with spec.protect; roll back without --with-data, and restore another backup with `belay restore`", o.request.Revision)
 	}
 	effect := fmt.Sprintf("This restores the backup %s, and discards what was written since %s", saved.ID, saved.Time.Local().Format(time.DateTime))
 	if !o.request.SkipSave {
@@ -156,7 +156,7 @@ func (a *app) confirmRollback(ctx context.Context, o *rollbackOptions, module *v
 		a.notef("%s.", effect)
 		return nil
 	}
-	return a.confirm(ctx, effect+". Go on?", problem.New(problem.NotEmpty, "the rollback would replace the data, so nothing was changed; allow that with --overwrite"))
+	return a.confirm(ctx, effect+". Go on?", errs.New(errs.NotEmpty, "the rollback would replace the data, so nothing was changed; allow that with --overwrite"))
 }
 
 // followRecovery waits for the verdict on the recovery that begun recognises.

@@ -19,8 +19,8 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/app/standalone"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/version"
 )
 
@@ -87,7 +87,7 @@ func Main(args []string, in *os.File, out, errOut io.Writer) int {
 	for line := range strings.Lines(err.Error()) {
 		fmt.Fprintln(a.err, "belay:", printable(strings.TrimSpace(line)))
 	}
-	if problem.Is(err, problem.Incomplete) {
+	if errs.Is(err, errs.Incomplete) {
 		return exitIncomplete
 	}
 	return exitFailure

@@ -12,7 +12,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/migrate/past"
+	"belay.dev/belay/internal/migrate/kanister"
 )
 
 type runOptions struct {
@@ -191,7 +191,7 @@ func (a *app) inherit(ctx context.Context, name string, work *submission) ([]v1a
 		return nil, err
 	}
 	if parent.Spec.History != nil {
-		past.Recall(parent) // the operator may not have seen it yet
+		kanister.ImportStatus(parent) // the operator may not have seen it yet
 	}
 	if parent.Status.State != v1alpha1.StateComplete {
 		return nil, fmt.Errorf("the ActionSet %s is %s, and --from needs one that is complete; see `%s`",

@@ -41,7 +41,7 @@ func (a *app) runFiles(ctx context.Context, o *runOptions) error {
 			return err
 		}
 	}
-	others := slices.DeleteFunc(documents, func(d manifest.Document) bool { return d.Object == set })
+	others := slices.DeleteFunc(documents, func(d yamlfile.Document) bool { return d.Object == set })
 	if err := a.applyAside(ctx, others, o.call.ignoreImages); err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (a *app) runFiles(ctx context.Context, o *runOptions) error {
 }
 
 // setToRun finds the one ActionSet, and refuses it if Kanister has had it.
-func (a *app) setToRun(ctx context.Context, documents []manifest.Document, name string) (*v1alpha1.ActionSet, error) {
+func (a *app) setToRun(ctx context.Context, documents []yamlfile.Document, name string) (*v1alpha1.ActionSet, error) {
 	sets := ofKind(documents, "ActionSet")
 	if len(sets) != 1 {
 		return nil, fmt.Errorf("the files hold %d ActionSets, and `belay run -f` needs one; store them with `belay apply -f`, or name an action and give --blueprint", len(sets))
@@ -75,7 +75,7 @@ func (a *app) setToRun(ctx context.Context, documents []manifest.Document, name 
 }
 
 // applyAside stores what a run needs, and leaves standard output to the run.
-func (a *app) applyAside(ctx context.Context, documents []manifest.Document, ignoreImages bool) error {
+func (a *app) applyAside(ctx context.Context, documents []yamlfile.Document, ignoreImages bool) error {
 	aside := *a
 	aside.out = a.err
 	return aside.apply(ctx, documents, ignoreImages)

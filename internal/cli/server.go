@@ -133,7 +133,7 @@ func (a *app) createServer(ctx context.Context, o *serverOptions, name string) e
 	server := &v1alpha1.Server{Spec: o.spec}
 	if err := a.get(ctx, name, server); err == nil {
 		return fmt.Errorf("the Server %s exists already; see `%s`, or choose another name", name, a.suggestion("wait server/"+name))
-	} else if !problem.Is(err, problem.NotFound) {
+	} else if !errs.Is(err, errs.NotFound) {
 		return err
 	}
 	server.Namespace, server.Name, server.Finalizers = a.namespace, name, []string{v1alpha1.Finalizer}

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/cloud/openstack"
 )
 
 func bindCloud(cmd *cobra.Command, cloud *string) {
@@ -30,8 +30,8 @@ func (a *app) findCloud(ctx context.Context, cloud string) (_ openstack.Credenti
 	cloud = cmp.Or(cloud, os.Getenv("OS_CLOUD"))
 	secret = strings.TrimRight(fmt.Sprintf("cloud-%.50s", unfitForName.ReplaceAllString(strings.ToLower(cmp.Or(cloud, "default")), "-")), "-")
 	credentials, err := openstack.Local(cloud, os.Environ())
-	if problem.Is(err, problem.NotFound) {
-		if stored, missing := a.storedCloud(ctx, v1alpha1.Cloud{SecretName: secret}); !problem.Is(missing, problem.NotFound) {
+	if errs.Is(err, errs.NotFound) {
+		if stored, missing := a.storedCloud(ctx, v1alpha1.Cloud{SecretName: secret}); !errs.Is(missing, errs.NotFound) {
 			return stored, secret, missing
 		}
 	}

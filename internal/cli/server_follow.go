@@ -57,7 +57,7 @@ func (a *app) followServer(ctx context.Context, server *v1alpha1.Server, format 
 		err = printAs(a, format, server)
 	}
 	if ready := readyOf(&status.CommonStatus); err == nil && ready.Status == metav1.ConditionFalse {
-		return problem.New(problem.Reason(ready.Reason), "%s: %s", named, ready.Message)
+		return errs.New(errs.Reason(ready.Reason), "%s: %s", named, ready.Message)
 	} else if err == nil && !format.structured() {
 		a.sayf("%s is ready: %s", named, ready.Message)
 	}

@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/base/programs"
+	"belay.dev/belay/internal/cloud/rds"
 )
 
 // startFlags are those of every command that starts work.
@@ -47,7 +47,7 @@ type submission struct {
 
 func caller(ignoreImages bool) *v1alpha1.Caller {
 	dir, _ := os.Getwd() // without one, phases run in the home folder
-	env := merged(tools.PlainEnv(os.Environ()), tools.PickEnv(os.Environ(), rds.Setting))
+	env := merged(programs.PlainEnv(os.Environ()), programs.PickEnv(os.Environ(), rds.Setting))
 	return &v1alpha1.Caller{WorkingDir: dir, Env: env, IgnoreImages: ignoreImages}
 }
 

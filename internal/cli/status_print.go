@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // mostRunning keeps a long queue from pushing the rest off the screen.

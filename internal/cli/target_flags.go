@@ -88,7 +88,7 @@ func (a *app) selected(ctx context.Context, t *targetFlags) ([]*v1alpha1.ObjectR
 		if list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List")); err == nil {
 			err = a.api.List(ctx, list, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: selector})
 		}
-		if unserved := problem.Is(err, problem.NotFound) || meta.IsNoMatchError(err) || apierrors.IsNotFound(err); err != nil && (t.kind != "" || !unserved) {
+		if unserved := errs.Is(err, errs.NotFound) || meta.IsNoMatchError(err) || apierrors.IsNotFound(err); err != nil && (t.kind != "" || !unserved) {
 			return nil, err
 		}
 		for _, item := range list.Items {

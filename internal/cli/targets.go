@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
 )
@@ -77,7 +76,7 @@ func (a *app) checkExists(ctx context.Context, object *v1alpha1.ObjectReference)
 
 func (a *app) fetchTarget(ctx context.Context, object *v1alpha1.ObjectReference) (*unstructured.Unstructured, error) {
 	found, err := workload.Fetch(ctx, a.api, object, a.namespace)
-	if err != nil && !problem.Is(err, problem.NotFound) && !problem.Is(err, problem.Invalid) {
+	if err != nil && !errs.Is(err, errs.NotFound) && !errs.Is(err, errs.Invalid) {
 		return &unstructured.Unstructured{}, nil
 	}
 	return found, err
@@ -90,7 +89,7 @@ func (a *app) checkDefault(ctx context.Context, object *v1alpha1.ObjectReference
 		return err
 	}
 	inTemplate, _, _ := unstructured.NestedString(found.Object, "spec", "template", "metadata", "annotations", v1alpha1.AnnotationBlueprint)
-	if name := cmp.Or(found.GetAnnotations()[v1alpha1.AnnotationBlueprint], inTemplate, blueprint.Volumes); name != blueprint.Volumes {
+	if name := cmp.Or(found.GetAnnotations()[v1alpha1.AnnotationBlueprint], inTemplate, v1alpha1.BlueprintVolumes); name != v1alpha1.BlueprintVolumes {
 		a.notef("This copies the volumes of %s; for the Blueprint that its annotation names, add --blueprint %s.", object, name)
 	}
 	return nil

@@ -36,7 +36,7 @@ what Modules have installed, servers and all backups stay, and a later install g
 			if err := a.connect(ctx); err != nil {
 				return err
 			}
-			if err := a.awaitNoWork(ctx, lenient.Quiet(api), target.Timeout); err != nil {
+			if err := a.awaitNoWork(ctx, malformed.SkipQuietly(api), target.Timeout); err != nil {
 				return err
 			}
 			if err := target.StopOperator(ctx, api); err != nil {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/version"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 func (a *app) versionCommand() *cobra.Command {

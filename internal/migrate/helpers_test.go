@@ -1,4 +1,4 @@
-package importer
+package migrate
 
 import (
 	"encoding/json"
@@ -14,9 +14,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/cron"
 	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/testkit"
-	"belay.dev/belay/internal/base/cron"
 )
 
 const (
@@ -31,7 +31,7 @@ func object(kind, name string, spec ...string) string {
 }
 
 func try(text string, options Options) (Result, error) {
-	nodes, err := manifest.ParseNodes("in.yaml", strings.NewReader(text))
+	nodes, err := yamlfile.ParseNodes("in.yaml", strings.NewReader(text))
 	if err != nil {
 		return Result{}, err
 	}
@@ -43,16 +43,16 @@ func convert(t *testing.T, text string, options Options) Result {
 	t.Helper()
 	result, err := try(text, options)
 	testkit.Must(t, err)
-	documents, err := manifest.Parse("out.yaml", strings.NewReader(printed(t, result)))
+	documents, err := yamlfile.Parse("out.yaml", strings.NewReader(printed(t, result)))
 	testkit.Must(t, err)
 	for _, document := range documents {
-		testkit.Must(t, document.Explain(manifest.CheckSchema(document)))
+		testkit.Must(t, document.Explain(yamlfile.CheckSchema(document)))
 		var actions []v1alpha1.Action
 		switch made := document.Object.(type) {
 		case *v1alpha1.ActionSet:
 			actions = made.Spec.Actions
 		case *v1alpha1.Schedule:
-			_, err := timetable.Parse(timetable.Spec{Schedule: made.Spec.Schedule, TimeZone: made.Spec.TimeZone})
+			_, err := cron.Parse(cron.Spec{Schedule: made.Spec.Schedule, TimeZone: made.Spec.TimeZone})
 			testkit.Must(t, err)
 			actions = append(actions, made.Spec.Action)
 		}
@@ -63,7 +63,7 @@ func convert(t *testing.T, text string, options Options) Result {
 	return result
 }
 
-func checkAction(t *testing.T, result Result, document manifest.Document, action v1alpha1.Action) {
+func checkAction(t *testing.T, result Result, document yamlfile.Document, action v1alpha1.Action) {
 	t.Helper()
 	defined := blueprint.Builtin(action.Blueprint)
 	for _, own := range all[*v1alpha1.Blueprint](result) {
@@ -130,7 +130,7 @@ func wantNotes(t *testing.T, result Result, parts ...string) {
 	t.Helper()
 	notes := slices.Clone(result.Notes)
 	for _, part := range parts {
-		i := slices.IndexFunc(notes, func(note manifest.Remark) bool { return strings.Contains(note.Error(), part) })
+		i := slices.IndexFunc(notes, func(note yamlfile.Remark) bool { return strings.Contains(note.Error(), part) })
 		if i < 0 {
 			t.Errorf("no note has %q", part)
 			continue

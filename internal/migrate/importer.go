@@ -1,5 +1,5 @@
-// Package importer converts the objects of other backup operators into Belay's.
-package importer
+// Package migrate converts the objects of other backup operators into Belay's.
+package migrate
 
 import (
 	"cmp"
@@ -9,11 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/migrate/conversion"
 	"belay.dev/belay/internal/migrate/k8up"
 	"belay.dev/belay/internal/migrate/kanister"
-	"belay.dev/belay/internal/migrate/conversion"
-	"belay.dev/belay/internal/kube/yamlfile"
-	"belay.dev/belay/internal/kube/scheme"
 )
 
 // Options supply what files may leave out.
@@ -31,7 +31,7 @@ type Result struct {
 	// Objects are in the order in which to create them.
 	Objects []client.Object
 	// Notes cover each field that was not carried over, or now means something else.
-	Notes []manifest.Remark
+	Notes []yamlfile.Remark
 }
 
 // source is an operator whose objects can be converted. It gets all at once, since they refer to each other.
@@ -40,25 +40,25 @@ type source struct {
 	// version and kinds are what is read from a cluster.
 	version string
 	kinds   []string
-	convert func(*ledger.Ledger, []ledger.Object, Options)
+	convert func(*conversion.Ledger, []conversion.Object, Options)
 }
 
 var sources = []source{
-	{k8up.Groups, k8up.Version, k8up.Kinds, func(book *ledger.Ledger, objects []ledger.Object, o Options) {
+	{k8up.Groups, k8up.Version, k8up.Kinds, func(book *conversion.Ledger, objects []conversion.Object, o Options) {
 		k8up.Convert(book, objects, o.Repository)
 	}},
-	{[]string{manifest.KanisterGroup}, manifest.KanisterVersion, manifest.KanisterKinds, func(book *ledger.Ledger, objects []ledger.Object, o Options) {
+	{[]string{yamlfile.KanisterGroup}, yamlfile.KanisterVersion, yamlfile.KanisterKinds, func(book *conversion.Ledger, objects []conversion.Object, o Options) {
 		kanister.Convert(book, objects, o.Source)
 	}},
 }
 
 // Import converts all objects or, if one cannot be converted safely, none.
-func Import(nodes []manifest.Node, options Options) (Result, error) {
-	book := ledger.New(options.Namespace)
-	bySource := map[int][]ledger.Object{}
+func Import(nodes []yamlfile.Node, options Options) (Result, error) {
+	book := conversion.New(options.Namespace)
+	bySource := map[int][]conversion.Object{}
 	for _, node := range nodes {
 		kind, version := node.Field("kind").Text(), node.Field("apiVersion").Text()
-		i := slices.IndexFunc(sources, func(s source) bool { return slices.Contains(s.groups, ledger.GroupOf(version)) })
+		i := slices.IndexFunc(sources, func(s source) bool { return slices.Contains(s.groups, conversion.GroupOf(version)) })
 		switch {
 		case kind == "" || version == "":
 			book.Fail(node.Remarkf("this is not an object; give it an apiVersion and a kind, or leave it out"))
@@ -75,7 +75,7 @@ func Import(nodes []manifest.Node, options Options) (Result, error) {
 		}
 	}
 	if len(bySource) == 0 && book.Err() == nil {
-		return Result{}, errors.New("there is nothing to import; give files with K8up's objects, whose apiVersion is " + k8up.Version + ", or with Kanister's, whose apiVersion is " + manifest.KanisterVersion)
+		return Result{}, errors.New("there is nothing to import; give files with K8up's objects, whose apiVersion is " + k8up.Version + ", or with Kanister's, whose apiVersion is " + yamlfile.KanisterVersion)
 	}
 	for i, s := range sources {
 		s.convert(book, bySource[i], options)

@@ -1,4 +1,4 @@
-package importer
+package migrate
 
 import (
 	"bytes"
@@ -16,15 +16,15 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/action/profile"
+	"belay.dev/belay/internal/kube/yamlfile"
 )
 
 const pageSize = 200
 
 // Collect reads all that can be imported from a namespace or, with none, from the whole cluster.
-func Collect(ctx context.Context, c client.Reader, namespace string) ([]manifest.Node, error) {
-	var nodes []manifest.Node
+func Collect(ctx context.Context, c client.Reader, namespace string) ([]yamlfile.Node, error) {
+	var nodes []yamlfile.Node
 	for _, from := range sources {
 		for _, kind := range from.kinds {
 			found, err := list(ctx, c, from.version, kind, namespace)
@@ -37,8 +37,8 @@ func Collect(ctx context.Context, c client.Reader, namespace string) ([]manifest
 	return nodes, nil
 }
 
-func list(ctx context.Context, c client.Reader, version, kind, namespace string) ([]manifest.Node, error) {
-	var nodes []manifest.Node
+func list(ctx context.Context, c client.Reader, version, kind, namespace string) ([]yamlfile.Node, error) {
+	var nodes []yamlfile.Node
 	for next := ""; ; {
 		page := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": version, "kind": kind + "List"}}
 		if err := c.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next)); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
@@ -60,21 +60,21 @@ func list(ctx context.Context, c client.Reader, version, kind, namespace string)
 }
 
 // NodeOf is a live object, with the lines that `kubectl get -o yaml` gives it.
-func NodeOf(object *unstructured.Unstructured) (manifest.Node, error) {
+func NodeOf(object *unstructured.Unstructured) (yamlfile.Node, error) {
 	object.SetManagedFields(nil)
 	text, err := yaml.Marshal(object.Object)
 	if err != nil {
-		return manifest.Node{}, err
+		return yamlfile.Node{}, err
 	}
-	nodes, err := manifest.ParseNodes(object.GetNamespace()+"/"+object.GetKind()+"/"+object.GetName(), bytes.NewReader(text))
+	nodes, err := yamlfile.ParseNodes(object.GetNamespace()+"/"+object.GetKind()+"/"+object.GetName(), bytes.NewReader(text))
 	if err != nil {
-		return manifest.Node{}, err
+		return yamlfile.Node{}, err
 	}
 	return nodes[0], nil
 }
 
 // SecretsOf reads, as far as it may, the Secrets that failed runs were given: as target, by name, or through a Profile among the nodes.
-func SecretsOf(ctx context.Context, c client.Reader, nodes []manifest.Node) []*corev1.Secret {
+func SecretsOf(ctx context.Context, c client.Reader, nodes []yamlfile.Node) []*corev1.Secret {
 	wanted := map[client.ObjectKey]bool{}
 	failures := false
 	for _, node := range nodes {
@@ -109,7 +109,7 @@ func SecretsOf(ctx context.Context, c client.Reader, nodes []manifest.Node) []*c
 func secretsGiven(set *v1alpha1.ActionSet) []v1alpha1.ObjectReference {
 	var refs []v1alpha1.ObjectReference
 	for _, call := range set.Spec.Actions {
-		if refs = slices.AppendSeq(refs, maps.Values(call.Secrets)); call.Object != nil && manifest.Names(call.Object, "v1", "Secret") {
+		if refs = slices.AppendSeq(refs, maps.Values(call.Secrets)); call.Object != nil && yamlfile.Names(call.Object, "v1", "Secret") {
 			refs = append(refs, *call.Object)
 		}
 	}

@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"cmp"
@@ -13,10 +13,10 @@ import (
 	"k8s.io/client-go/util/csaupgrade"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
 	"belay.dev/belay/internal/kube/values"
-	"belay.dev/belay/internal/base/errs"
 )
 
 // applyAll goes on past an object that has to wait, such as one whose webhook needs a later object to start.
@@ -35,7 +35,7 @@ func (t *task) applyAll(ctx context.Context, r *rollout) error {
 			}
 			item, err := t.applyOne(ctx, object, r.fresh)
 			if err != nil {
-				if err = (obstacle{t.api.Describe(target.KeyOf(object)), err}); ctx.Err() != nil || problem.IsVerdict(err) || t.refusal(err) != nil {
+				if err = (obstacle{t.api.Describe(resources.KeyOf(object)), err}); ctx.Err() != nil || errs.IsPermanent(err) || t.refusal(err) != nil {
 					return err
 				}
 				first = cmp.Or(first, err)
@@ -49,7 +49,7 @@ func (t *task) applyAll(ctx context.Context, r *rollout) error {
 }
 
 func (t *task) applyOne(ctx context.Context, object manifests.Object, fresh bool) (item v1alpha1.InventoryItem, err error) {
-	key := target.KeyOf(object)
+	key := resources.KeyOf(object)
 	if item = (v1alpha1.InventoryItem{ObjectKey: key, Policy: manifests.PolicyOf(object)}); item.Policy == v1alpha1.PolicyIgnore {
 		return item, nil
 	}
@@ -87,8 +87,8 @@ func (t *task) applyOne(ctx context.Context, object manifests.Object, fresh bool
 
 // put applies an object on the server. live is the object as it is, or nil.
 func (t *task) put(ctx context.Context, object, live manifests.Object, dryRun bool) (result placed, err error) {
-	t.asking(t.api.Describe(target.KeyOf(object)))
-	if result.Ref, err = t.api.Resolve(ctx, target.KeyOf(object), true); err != nil {
+	t.asking(t.api.Describe(resources.KeyOf(object)))
+	if result.Ref, err = t.api.Resolve(ctx, resources.KeyOf(object), true); err != nil {
 		return result, err
 	}
 	api, options := t.api.At(result.Ref), metav1.ApplyOptions{FieldManager: t.manager(), Force: true}

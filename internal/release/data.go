@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"context"
@@ -65,7 +65,7 @@ func (t *task) settleClaims(ctx context.Context, found placed) error {
 		return nil
 	}
 	sets, err := t.api.Resolve(ctx, v1alpha1.ObjectKey{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: found.Namespace}, false)
-	if target.IsUnknownKind(err) {
+	if resources.IsUnknownKind(err) {
 		return nil // standalone there are no claims either
 	} else if err != nil {
 		return err

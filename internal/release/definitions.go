@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"context"
@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/release/history"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
 	"belay.dev/belay/internal/kube/safeyaml"
+	"belay.dev/belay/internal/release/history"
 )
 
 // annotationDefinitions lists a stored chart's CRDs, since a revision does not store subcharts.
@@ -51,7 +51,7 @@ func (t *task) installDefinitions(ctx context.Context, revision history.Revision
 	annotations[annotationDefinitions], revision.Chart.Metadata.Annotations = strings.Join(names, " "), annotations
 	err := t.step(ctx, stepCRDs, func() error {
 		for _, object := range objects {
-			found, err := t.find(ctx, target.KeyOf(object))
+			found, err := t.find(ctx, resources.KeyOf(object))
 			if err == nil && (found.object == nil || t.spec.Helm.CRDs == v1alpha1.CRDsReplace) {
 				_, err = t.put(ctx, object, found.object, false)
 			}

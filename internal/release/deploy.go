@@ -1,6 +1,6 @@
-// Package deploy installs, observes and uninstalls Modules. Charts and manifests differ only in how they
+// Package release installs, observes and uninstalls Modules. Charts and manifests differ only in how they
 // are rendered and marked. All that it does can be repeated, and ends with its context.
-package deploy
+package release
 
 import (
 	"context"
@@ -17,10 +17,10 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/kube/health"
-	"belay.dev/belay/internal/release/history"
 	"belay.dev/belay/internal/kube/manifests"
-	"belay.dev/belay/internal/kube/resources"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/kube/resources"
+	"belay.dev/belay/internal/release/history"
 )
 
 // The steps of an operation. The values are API.
@@ -39,20 +39,20 @@ const (
 
 // Site follows one Module's objects, so that only those that have changed are read again. It keeps nothing that matters.
 type Site struct {
-	cluster *target.Cluster
+	cluster *resources.Cluster
 	// clock is that of the budget, and of the times in status.
 	clock   clock.WithDelayedExecution
-	lookout *target.Lookout
+	lookout *resources.Watcher
 	news    chan struct{}
 
 	mu   sync.Mutex
-	seen map[target.ID]sight
+	seen map[resources.ID]sight
 }
 
 // NewSite calls notify, which must not block, when something that it has read has changed.
-func NewSite(cluster *target.Cluster, clock clock.WithDelayedExecution, notify func()) *Site {
-	s := &Site{cluster: cluster, clock: clock, news: make(chan struct{}, 1), seen: map[target.ID]sight{}}
-	s.lookout = cluster.NewLookout(func() {
+func NewSite(cluster *resources.Cluster, clock clock.WithDelayedExecution, notify func()) *Site {
+	s := &Site{cluster: cluster, clock: clock, news: make(chan struct{}, 1), seen: map[resources.ID]sight{}}
+	s.lookout = cluster.NewWatcher(func() {
 		select {
 		case s.news <- struct{}{}:
 		default:
@@ -103,11 +103,11 @@ type task struct {
 	*Tracker
 	site   *Site
 	spec   *v1alpha1.ModuleSpec
-	api    *target.Client
+	api    *resources.Client
 	store  history.Store
 	checks health.Checks
 
-	followed map[target.ID]bool
+	followed map[resources.ID]bool
 	// absent are the objects that did not exist just before the revision was stored.
 	absent map[v1alpha1.ObjectKey]bool
 	// occupied are the namespaces with an object that is to stay.
@@ -120,7 +120,7 @@ type task struct {
 
 // placed is an object and where it is served.
 type placed struct {
-	target.Ref
+	resources.Ref
 	object manifests.Object
 }
 
@@ -134,7 +134,7 @@ func (s *Site) newTask(job Job, tracker *Tracker) (*task, error) {
 		return nil, err
 	}
 	return &task{
-		Job: job, Tracker: tracker, site: s, spec: &m.Spec, api: api, followed: map[target.ID]bool{}, occupied: map[string]bool{}, absent: map[v1alpha1.ObjectKey]bool{},
+		Job: job, Tracker: tracker, site: s, spec: &m.Spec, api: api, followed: map[resources.ID]bool{}, occupied: map[string]bool{}, absent: map[v1alpha1.ObjectKey]bool{},
 		store: history.Store{Secrets: api.Core.Secrets(m.Namespace), Name: m.ReleaseName(), Helm: m.Spec.Helm != nil},
 	}, nil
 }
@@ -143,10 +143,10 @@ func (t *task) operation() *v1alpha1.Operation { return t.Module.Status.Operatio
 
 // left is how much of the budget remains.
 func (t *task) left() time.Duration {
-	return stamp.Time(t.operation().Deadline).Sub(t.site.clock.Now())
+	return metatime.Time(t.operation().Deadline).Sub(t.site.clock.Now())
 }
 
-func (t *task) follow(ref target.Ref) target.Sighting {
+func (t *task) follow(ref resources.Ref) resources.Observation {
 	t.followed[ref.ID()] = true
 	return t.site.lookout.Follow(t.api, ref)
 }
@@ -154,8 +154,8 @@ func (t *task) follow(ref target.Ref) target.Sighting {
 // find returns no object if it does not exist, or its kind does not.
 func (t *task) find(ctx context.Context, key v1alpha1.ObjectKey) (found placed, err error) {
 	t.asking(t.api.Describe(key))
-	if found.Ref, err = t.api.Resolve(ctx, key, false); target.IsUnknownKind(err) {
-		return placed{Ref: target.Ref{ObjectKey: key}}, nil
+	if found.Ref, err = t.api.Resolve(ctx, key, false); resources.IsUnknownKind(err) {
+		return placed{Ref: resources.Ref{ObjectKey: key}}, nil
 	} else if err == nil {
 		found.object, err = t.api.Get(ctx, found.Ref)
 	}

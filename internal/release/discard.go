@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"cmp"
@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/release/history"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
+	"belay.dev/belay/internal/release/history"
 )
 
 const (
@@ -23,15 +23,15 @@ const (
 func (t *task) candidates(ctx context.Context, revisions history.History, wanted []manifests.Object) ([]v1alpha1.InventoryItem, error) {
 	var items, unique []v1alpha1.InventoryItem
 	for _, object := range slices.Concat(wanted, objectsOf(revisions)) {
-		items = append(items, v1alpha1.InventoryItem{ObjectKey: target.KeyOf(object), Policy: manifests.PolicyOf(object)})
+		items = append(items, v1alpha1.InventoryItem{ObjectKey: resources.KeyOf(object), Policy: manifests.PolicyOf(object)})
 		if helmKeeps(object) {
 			items[len(items)-1].Policy = v1alpha1.PolicyKeep
 		}
 	}
-	listed := map[target.ID]bool{}
+	listed := map[resources.ID]bool{}
 	for i, item := range append(items, t.Module.Status.Inventory...) {
 		ref, err := t.api.Resolve(ctx, item.ObjectKey, false)
-		if target.IsUnknownKind(err) || item.Name == "" {
+		if resources.IsUnknownKind(err) || item.Name == "" {
 			continue
 		} else if err != nil {
 			return nil, err

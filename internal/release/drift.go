@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"context"
@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/release/history"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
 	"belay.dev/belay/internal/kube/values"
-	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/release/history"
 )
 
 func (t *task) repairs() bool {
@@ -69,7 +69,7 @@ func (t *task) lookForDrift(ctx context.Context, seen *Observation) error {
 	for _, place := range places {
 		item := &seen.Inventory[place]
 		i := slices.IndexFunc(objects, func(object manifests.Object) bool {
-			key := target.KeyOf(object)
+			key := resources.KeyOf(object)
 			if item.Namespace == "" || key.Namespace == "" && item.Namespace == t.Module.Namespace {
 				key.Namespace = item.Namespace
 			}
@@ -79,7 +79,7 @@ func (t *task) lookForDrift(ctx context.Context, seen *Observation) error {
 			continue
 		}
 		change, repaired, err := t.compare(ctx, item, objects[i])
-		if refusal := t.refusal(err); refusal != nil || target.IsUnknownKind(err) {
+		if refusal := t.refusal(err); refusal != nil || resources.IsUnknownKind(err) {
 			change = t.Mask("cannot be applied again: " + err.Error())
 		} else if err != nil {
 			return err
@@ -101,7 +101,7 @@ func (t *task) compare(ctx context.Context, item *v1alpha1.InventoryItem, wanted
 	}
 	wanted = t.marked(wanted, live.object)
 	if change = "is missing"; live.object != nil {
-		if refusal := problem.From(t.mayTake(live.object)); refusal != nil {
+		if refusal := errs.From(t.mayTake(live.object)); refusal != nil {
 			return "has been taken: " + refusal.Message, false, nil //nolint:nilerr // the refusal is the drift
 		}
 		ignored, _ := t.exceptions(item.ObjectKey)

@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"context"
@@ -10,9 +10,9 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/values"
-	"belay.dev/belay/internal/base/errs"
 )
 
 const largestExport = 16 << 10
@@ -33,7 +33,7 @@ func parsePath(text string) (*jsonpath.JSONPath, error) {
 func (t *task) export(ctx context.Context, export v1alpha1.Export) (value any, secret manifests.Object, err error) {
 	path, err := parsePath(export.JSONPath)
 	if err != nil {
-		return nil, nil, problem.New(problem.Invalid, "%v", err)
+		return nil, nil, errs.New(errs.Invalid, "%v", err)
 	}
 	found, err := t.read(ctx, export.Object)
 	if err != nil {
@@ -75,7 +75,7 @@ func (t *task) readExports(ctx context.Context) ([]v1alpha1.ExportedValue, error
 		if secret == nil {
 			data, _ := json.Marshal(value) // it came from JSON
 			if entry.Value = (&apiextensionsv1.JSON{Raw: data}); len(data) > largestExport {
-				return nil, problem.New(problem.Invalid, "the export %s is larger than %d KiB; narrow its jsonPath", export.Name, largestExport>>10)
+				return nil, errs.New(errs.Invalid, "the export %s is larger than %d KiB; narrow its jsonPath", export.Name, largestExport>>10)
 			}
 		}
 		exported = append(exported, entry)

@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"cmp"
@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/health"
-	"belay.dev/belay/internal/release/history"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
-	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/release/history"
 )
 
 // hookLabel holds, on a revision, an id and after that how many hooks have finished, or allDone.
@@ -92,7 +92,7 @@ func hookKind(hook *release.Hook) v1alpha1.ObjectKey {
 	if err != nil {
 		return v1alpha1.ObjectKey{Kind: hook.Kind}
 	}
-	return target.KeyOf(object)
+	return resources.KeyOf(object)
 }
 
 func sameHook(a, b *release.Hook) bool {
@@ -125,7 +125,7 @@ func spent(hook *release.Hook, earlier history.History) bool {
 func hookObject(hook *release.Hook) (manifests.Object, error) {
 	objects, err := manifests.Parse("the hook "+hook.Path, []byte(hook.Manifest))
 	if err == nil && len(objects) != 1 {
-		err = problem.New(problem.Invalid, "the hook %s has to be one object", hook.Path)
+		err = errs.New(errs.Invalid, "the hook %s has to be one object", hook.Path)
 	}
 	if err != nil {
 		return nil, err
@@ -172,7 +172,7 @@ func (t *task) runHook(ctx context.Context, hook *release.Hook, step string, pos
 		if seen.Ready {
 			return nil
 		}
-		return t.blocker(ctx, started.ObjectKey, seen, problem.HookFailed)
+		return t.blocker(ctx, started.ObjectKey, seen, errs.HookFailed)
 	})
 	if hook.LastRun.CompletedAt, hook.LastRun.Phase = time.Now(), release.HookPhaseSucceeded; err != nil {
 		hook.LastRun.Phase = release.HookPhaseFailed
@@ -203,7 +203,7 @@ func (t *task) startHook(ctx context.Context, hook *release.Hook, object manifes
 			}
 		}
 	}
-	if runs(target.KeyOf(object)) {
+	if runs(resources.KeyOf(object)) {
 		// With these it ends by the deadline even while no operator runs, and its result waits for the next.
 		left := int64(t.left().Seconds()) + 2
 		if own, limited, _ := unstructured.NestedInt64(object.Object, "spec", "activeDeadlineSeconds"); !limited || own > left {
@@ -233,7 +233,7 @@ func (t *task) tidyHooks(ctx context.Context, hooks []*release.Hook, policy rele
 		}
 		object.SetName(hook.Name)
 		if err := t.persist(ctx, func() error {
-			found, err := t.find(ctx, target.KeyOf(object))
+			found, err := t.find(ctx, resources.KeyOf(object))
 			if err != nil {
 				return err
 			}

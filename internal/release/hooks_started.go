@@ -1,13 +1,13 @@
-package deploy
+package release
 
 import (
 	"context"
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/release/history"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
+	"belay.dev/belay/internal/release/history"
 )
 
 // The annotations by which a later operator knows a hook's object.
@@ -37,13 +37,13 @@ func (t *task) ofEarlierUninstall(annotations map[string]string) bool {
 
 // keysOfHook says where a hook's object may be: under its name or, if the server chooses that, wherever the filter holds.
 func (t *task) keysOfHook(ctx context.Context, hook manifests.Object, wanted hookFilter) (keys []v1alpha1.ObjectKey, err error) {
-	key := target.KeyOf(hook)
+	key := resources.KeyOf(hook)
 	if key.Name != "" {
 		return []v1alpha1.ObjectKey{key}, nil
 	}
 	t.asking(t.api.Describe(key))
 	kind, err := t.api.Resolve(ctx, key, false)
-	if target.IsUnknownKind(err) {
+	if resources.IsUnknownKind(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

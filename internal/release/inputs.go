@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"cmp"
@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/manifests"
-	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/safeyaml"
+	"belay.dev/belay/internal/kube/values"
 )
 
 const (
@@ -145,7 +145,7 @@ func (t *task) mergeValues(in *inputs) (values.Tree, error) {
 				t.hide(values.Strings(tree)...)
 			}
 			if errors.Is(err, safeyaml.ErrLimit) {
-				return nil, problem.New(problem.Invalid, "the values in %s/%s: %v", source.Kind, source.Name, err)
+				return nil, errs.New(errs.Invalid, "the values in %s/%s: %v", source.Kind, source.Name, err)
 			}
 			if err != nil && secret { // the parser may quote it
 				err = errors.New("it is not valid YAML, or not a map")
@@ -159,7 +159,7 @@ func (t *task) mergeValues(in *inputs) (values.Tree, error) {
 		flaws = append(flaws, place(each.TargetPath, in.imported[i], each.Value == nil))
 	}
 	if flaw := cmp.Or(flaws...); flaw != nil {
-		return nil, problem.New(problem.Invalid, "%v", flaw)
+		return nil, errs.New(errs.Invalid, "%v", flaw)
 	}
 	return values.Merge(values.Merge(under, values.Of(t.spec.Values)), over), nil
 }

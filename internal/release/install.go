@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"context"
@@ -7,17 +7,17 @@ import (
 	release "helm.sh/helm/v4/pkg/release/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/fieldpath"
+	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/release/helm"
 	"belay.dev/belay/internal/release/history"
-	"belay.dev/belay/internal/kube/values"
-	"belay.dev/belay/internal/base/fieldpath"
-	"belay.dev/belay/internal/base/errs"
 )
 
 func (t *task) install(ctx context.Context) error {
 	t.begin(stepFetch)
 	if flaws := Validate(t.spec, fieldpath.Path{}.Field("spec")); len(flaws) > 0 {
-		return problem.New(problem.Invalid, "%v", flaws[0])
+		return errs.New(errs.Invalid, "%v", flaws[0])
 	}
 	t.compileChecks()
 	r, err := t.prepare(ctx)
@@ -75,7 +75,7 @@ func (t *task) gather(ctx context.Context, rendered bool) (in *inputs, given val
 	if err == nil {
 		given, err = t.mergeValues(in)
 	}
-	if rendered && problem.Is(err, problem.Invalid) {
+	if rendered && errs.Is(err, errs.Invalid) {
 		err = nil
 	}
 	return in, given, err

@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"context"
@@ -19,7 +19,7 @@ import (
 
 // instance is a custom resource of a kind that the Module defines.
 type instance struct {
-	target.Ref
+	resources.Ref
 	meta *metav1.PartialObjectMetadata
 }
 
@@ -37,7 +37,7 @@ func keyOfOwner(owner metav1.OwnerReference) v1alpha1.ObjectKey {
 func (t *task) instancesOf(ctx context.Context, definition manifests.Object) (instances []instance, partial bool, err error) {
 	kind := definedKind(definition)
 	ref, err := t.api.Resolve(ctx, v1alpha1.ObjectKey{APIVersion: kind.Group + "/any", Kind: kind.Kind}, false)
-	if target.IsUnknownKind(err) {
+	if resources.IsUnknownKind(err) {
 		return nil, true, nil
 	} else if err != nil {
 		return nil, false, err

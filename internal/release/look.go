@@ -1,12 +1,12 @@
-package deploy
+package release
 
 import (
 	"context"
 	"errors"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/resources"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/resources"
 )
 
 // Observation is how a Module is at one moment.
@@ -60,7 +60,7 @@ func (s *Site) Look(ctx context.Context, job Job) (seen Observation, err error) 
 		err = t.lookBeforeUninstall(ctx, &seen)
 	case op.State == v1alpha1.StateComplete:
 		err = t.lookAtObjects(ctx, &seen)
-	case op.Error.Reason != string(problem.DeadlineExceeded):
+	case op.Error.Reason != string(errs.DeadlineExceeded):
 	case op.Step() == stepReadiness:
 		seen.Mended, err = t.becameReady(ctx)
 	case op.Step() == stepExports:
@@ -69,7 +69,7 @@ func (s *Site) Look(ctx context.Context, job Job) (seen Observation, err error) 
 		}
 	}
 	if err == nil && !seen.Partial && ctx.Err() == nil {
-		s.lookout.Retain(func(id target.ID) bool { return t.followed[id] })
+		s.lookout.Retain(func(id resources.ID) bool { return t.followed[id] })
 	} else if refusal := t.refusal(err); refusal != nil {
 		err = refusal
 	}
@@ -78,7 +78,7 @@ func (s *Site) Look(ctx context.Context, job Job) (seen Observation, err error) 
 
 // answered reports whether a read has succeeded, and notes if it is worth repeating.
 func (t *task) answered(seen *Observation, err error) bool {
-	if _, lacking := errors.AsType[obstacle](err); err != nil && !lacking && !problem.IsVerdict(err) && t.refusal(err) == nil {
+	if _, lacking := errors.AsType[obstacle](err); err != nil && !lacking && !errs.IsPermanent(err) && t.refusal(err) == nil {
 		seen.Partial = true
 	}
 	return err == nil
@@ -111,11 +111,11 @@ func (t *task) lookAtObjects(ctx context.Context, seen *Observation) (err error)
 		return result.blocker
 	}
 	if about, found := errors.AsType[obstacle](result.blocker); found {
-		seen.Fault = &v1alpha1.Fault{Reason: string(problem.NotReady), Message: t.Mask(about.describe())}
-		if problem.IsVerdict(about) {
-			seen.Fault.Reason, seen.Fault.Final = string(problem.ObjectFailed), true
+		seen.Fault = &v1alpha1.Fault{Reason: string(errs.NotReady), Message: t.Mask(about.describe())}
+		if errs.IsPermanent(about) {
+			seen.Fault.Reason, seen.Fault.Final = string(errs.ObjectFailed), true
 		} else if result.missing && !t.repairs() {
-			seen.Fault.Reason, seen.Fault.Final = string(problem.ObjectMissing), true
+			seen.Fault.Reason, seen.Fault.Final = string(errs.ObjectMissing), true
 		}
 	}
 	if exports, err := t.readExports(ctx); t.answered(seen, err) { // else the last values stand

@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"context"
@@ -8,9 +8,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
-	"belay.dev/belay/internal/base/errs"
 )
 
 const (
@@ -67,7 +67,7 @@ var managerMarks = []struct{ manager, mark string }{
 func otherManager(live manifests.Object) error {
 	for _, known := range managerMarks {
 		if live.GetLabels()[known.mark] != "" || live.GetAnnotations()[known.mark] != "" {
-			return problem.New(problem.NotOurs, "%s manages it; have that let go without uninstalling, remove %s from the objects, and retry", known.manager, known.mark)
+			return errs.New(errs.NotOurs, "%s manages it; have that let go without uninstalling, remove %s from the objects, and retry", known.manager, known.mark)
 		}
 	}
 	return nil
@@ -83,11 +83,11 @@ func (t *task) mayTake(live manifests.Object) error {
 	case otherManager(live) != nil:
 		return otherManager(live)
 	case name != "" && t.Exists(namespace, name):
-		return problem.New(problem.NotOurs, "it belongs to the Module %s/%s; leave it to one of the two, or give it the policy ignore", namespace, name)
+		return errs.New(errs.NotOurs, "it belongs to the Module %s/%s; leave it to one of the two, or give it the policy ignore", namespace, name)
 	case marks[helmName] != "":
-		return problem.New(problem.NotOurs, "it belongs to the Helm release %s/%s; rename it or, if that has let go of it, remove its annotation %s", marks[helmNamespace], marks[helmName], helmName)
+		return errs.New(errs.NotOurs, "it belongs to the Helm release %s/%s; rename it or, if that has let go of it, remove its annotation %s", marks[helmNamespace], marks[helmName], helmName)
 	case t.spec.Helm != nil && !t.spec.Helm.Adopt:
-		return problem.New(problem.NotOurs, "it exists already, outside the release; to take it over, set helm.adopt: true")
+		return errs.New(errs.NotOurs, "it exists already, outside the release; to take it over, set helm.adopt: true")
 	}
 	return nil
 }
@@ -99,14 +99,14 @@ func (t *task) preflight(ctx context.Context, objects []manifests.Object) error 
 			continue
 		}
 		if object.GetName() == "" {
-			return problem.New(problem.Invalid, "a %s has generateName, which only a hook may have; give it a name", object.GetKind())
+			return errs.New(errs.Invalid, "a %s has generateName, which only a hook may have; give it a name", object.GetKind())
 		}
-		found, err := t.find(ctx, target.KeyOf(object))
+		found, err := t.find(ctx, resources.KeyOf(object))
 		switch {
 		case err != nil:
 			return err
 		case listed[found.ObjectKey] && t.spec.Helm == nil:
-			return problem.New(problem.Invalid, "it is in the manifests twice; keep one")
+			return errs.New(errs.Invalid, "it is in the manifests twice; keep one")
 		case t.heldByOthers(found.object):
 			t.follow(found.Ref)
 			return errRestoring
@@ -115,7 +115,7 @@ func (t *task) preflight(ctx context.Context, objects []manifests.Object) error 
 				return err
 			}
 		}
-		listed[found.ObjectKey], t.absent[target.KeyOf(object)] = true, found.object == nil
+		listed[found.ObjectKey], t.absent[resources.KeyOf(object)] = true, found.object == nil
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"context"
@@ -41,12 +41,12 @@ func waitingFor(what, format string, args ...any) error {
 
 // refusal is the verdict in an answer of the API server, or nil if that may pass.
 func (t *task) refusal(err error) error {
-	if status, answered := errors.AsType[*apierrors.StatusError](err); answered && !problem.IsVerdict(err) {
+	if status, answered := errors.AsType[*apierrors.StatusError](err); answered && !errs.IsPermanent(err) {
 		switch message := status.ErrStatus.Message; {
 		case strings.Contains(message, "failed to create typed patch object"): // which it reports as its own fault
-			return problem.New(problem.Invalid, "the API server refused: %s", message)
+			return errs.New(errs.Invalid, "the API server refused: %s", message)
 		case strings.Contains(message, "exceeded quota"):
-		case problem.IsVerdict(t.api.Account.Explain(err)):
+		case errs.IsPermanent(t.api.Account.Explain(err)):
 			return t.api.Account.Explain(err)
 		}
 	}
@@ -73,7 +73,7 @@ func (t *task) persist(ctx context.Context, try func() error) error {
 		} else if time.Since(refusedSince) >= refusalPatience {
 			err = refusal
 		}
-		if t.blocked(about.what, err.Error()); problem.IsVerdict(err) {
+		if t.blocked(about.what, err.Error()); errs.IsPermanent(err) {
 			return err
 		}
 		t.pause(ctx, pause)

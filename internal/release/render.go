@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"context"
@@ -11,13 +11,13 @@ import (
 	release "helm.sh/helm/v4/pkg/release/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/manifests"
+	"belay.dev/belay/internal/kube/safeyaml"
+	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/release/helm"
 	"belay.dev/belay/internal/release/history"
-	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/release/source"
-	"belay.dev/belay/internal/kube/values"
-	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/kube/safeyaml"
 )
 
 // slowDownload is when a download stops counting as work that takes a worker.
@@ -33,7 +33,7 @@ func (t *task) download(ctx context.Context, in *inputs) ([]byte, error) {
 		address = from.Repository
 	case len(in.files) != 1:
 		t.asking(kindConfigMap + "/" + from.ConfigMapRef.Name)
-		return nil, problem.New(problem.Invalid, "it has %d keys; name the chart's in configMapRef.key", len(in.files))
+		return nil, errs.New(errs.Invalid, "it has %d keys; name the chart's in configMapRef.key", len(in.files))
 	default:
 		return in.files[in.keys()[0]], nil
 	}
@@ -103,11 +103,11 @@ func (t *task) renderManifests(revision history.Revision, in *inputs, downloaded
 	}
 	// An empty file is more often a mistake than a wish to delete everything.
 	if len(objects) == 0 || from.URL != "" && strings.TrimSpace(string(downloaded)) == "" {
-		return problem.New(problem.Invalid, "the manifests hold no object; to remove everything, delete the Module")
+		return errs.New(errs.Invalid, "the manifests hold no object; to remove everything, delete the Module")
 	}
 	for _, rule := range from.Policies {
 		if !slices.ContainsFunc(objects, func(object manifests.Object) bool { return rule.Picks(object.GetKind(), object.GetName()) }) {
-			return problem.New(problem.Invalid, "the policy %s is for %s, which is not in the manifests; correct its kind or name", rule.Policy, describeSelector(rule.ObjectSelector))
+			return errs.New(errs.Invalid, "the policy %s is for %s, which is not in the manifests; correct its kind or name", rule.Policy, describeSelector(rule.ObjectSelector))
 		}
 		for _, object := range objects {
 			if rule.Picks(object.GetKind(), object.GetName()) {

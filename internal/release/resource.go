@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"context"
@@ -31,7 +31,7 @@ func resourceOf(spec *v1alpha1.ModuleSpec) (manifests.Object, error) {
 // ResourceKey names the default resource as the spec does, or is nil.
 func ResourceKey(spec *v1alpha1.ModuleSpec) *v1alpha1.ObjectKey {
 	if resource, _ := resourceOf(spec); resource != nil {
-		return new(target.KeyOf(resource))
+		return new(resources.KeyOf(resource))
 	}
 	return nil
 }
@@ -44,8 +44,8 @@ func (t *task) isResource(key v1alpha1.ObjectKey) bool {
 // createResource does so once. After that the resource is its user's, to change or to delete.
 func (t *task) createResource(ctx context.Context) error {
 	resource, _ := resourceOf(t.spec) // it has been validated
-	t.asking(t.api.Describe(target.KeyOf(resource)))
-	ref, err := t.api.Resolve(ctx, target.KeyOf(resource), true)
+	t.asking(t.api.Describe(resources.KeyOf(resource)))
+	ref, err := t.api.Resolve(ctx, resources.KeyOf(resource), true)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"context"
@@ -9,10 +9,10 @@ import (
 
 	"helm.sh/helm/v4/pkg/release/common"
 
-	"belay.dev/belay/internal/release/history"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
-	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/release/history"
 )
 
 // The labels of a revision.
@@ -70,12 +70,12 @@ func (t *task) claim(ctx context.Context, revisions history.History) error {
 	switch owner := ownerOf(revisions); {
 	case len(revisions.Standing()) == 0 || t.wrote(revisions.Latest()) || t.spec.Helm == nil:
 	case owner != "" && owner != t.Module.Name && t.Exists(t.Module.Namespace, owner):
-		return problem.New(problem.NotOurs, "it belongs to the Module %s; choose another helm.releaseName", owner)
+		return errs.New(errs.NotOurs, "it belongs to the Module %s; choose another helm.releaseName", owner)
 	case !t.spec.Helm.Adopt && !t.holds(revisions):
-		return problem.New(problem.NotOurs, "it exists already; to take it over, copy its values into the Module and set helm.adopt: true")
+		return errs.New(errs.NotOurs, "it exists already; to take it over, copy its values into the Module and set helm.adopt: true")
 	default:
 		for _, object := range objectsOf(revisions.Standing()) {
-			found, err := t.find(ctx, target.KeyOf(object))
+			found, err := t.find(ctx, resources.KeyOf(object))
 			if err == nil && found.object != nil {
 				err = otherManager(found.object)
 			}

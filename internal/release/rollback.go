@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"cmp"
@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/health"
 	"belay.dev/belay/internal/release/history"
-	"belay.dev/belay/internal/base/errs"
 )
 
 // labelRollbackTo holds, on a rollback's revision, the number of the one that it repeats.
@@ -46,7 +46,7 @@ func (t *task) noteChecks(revision history.Revision) (changed bool) {
 func (t *task) wayBack(revisions history.History) (history.Revision, error) {
 	to := revisions.Find(int(t.recovery().To))
 	if to == nil || to.Chart == nil || to.Chart.Metadata == nil {
-		return nil, problem.New(problem.NotFound, "the %s has no revision %d; choose one from `belay history`", t.releaseName(), t.recovery().To)
+		return nil, errs.New(errs.NotFound, "the %s has no revision %d; choose one from `belay history`", t.releaseName(), t.recovery().To)
 	}
 	t.spec.ReadinessChecks, t.checks = nil, nil
 	_ = json.Unmarshal([]byte(to.Chart.Metadata.Annotations[annotationChecks]), &t.spec.ReadinessChecks) // most have none

@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"context"
@@ -10,8 +10,8 @@ import (
 	release "helm.sh/helm/v4/pkg/release/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/release/history"
 	"belay.dev/belay/internal/kube/manifests"
+	"belay.dev/belay/internal/release/history"
 )
 
 // rollout is the revision that an operation applies.

@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"context"
@@ -24,7 +24,7 @@ func (s *Site) Run(ctx context.Context, job Job, tracker *Tracker) error {
 		return err
 	}
 	s.Forget()
-	expired := problem.New(problem.DeadlineExceeded, "the budget of %s ran out", budget.Format(op.Deadline.Sub(op.StartTime.Time)))
+	expired := errs.New(errs.DeadlineExceeded, "the budget of %s ran out", budget.Format(op.Deadline.Sub(op.StartTime.Time)))
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if left := t.left(); left > 0 {
@@ -44,7 +44,7 @@ func (s *Site) Run(ctx context.Context, job Job, tracker *Tracker) error {
 		work = t.rollBack
 	}
 	err = work(ctx)
-	if t.end(err != nil); !problem.IsVerdict(err) {
+	if t.end(err != nil); !errs.IsPermanent(err) {
 		return err
 	}
 	err = t.explain(err, errors.Is(err, context.Cause(ctx)))
@@ -71,7 +71,7 @@ func (t *task) explain(err error, stopped bool) error {
 			message += ": " + part
 		}
 	}
-	return problem.New(problem.From(err).Reason, "%s", message)
+	return errs.New(errs.From(err).Reason, "%s", message)
 }
 
 // abandon stops a running hook, and leaves no revision pending.

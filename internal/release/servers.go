@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"cmp"
@@ -8,9 +8,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/health"
-	"belay.dev/belay/internal/release/history"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
+	"belay.dev/belay/internal/release/history"
 )
 
 // steadyAfter is when a server counts as up though it is not ready, which it may not be until its data is back.
@@ -42,7 +42,7 @@ func (t *task) revertServers(ctx context.Context, to history.Revision, onlyIfDow
 	}
 	var servers []v1alpha1.InventoryItem
 	objects = slices.DeleteFunc(objects, func(object manifests.Object) bool {
-		if key := target.KeyOf(object); t.isServer(key) {
+		if key := resources.KeyOf(object); t.isServer(key) {
 			servers = append(servers, v1alpha1.InventoryItem{ObjectKey: key, Policy: manifests.PolicyOf(object)})
 			return false
 		}
@@ -60,7 +60,7 @@ func (t *task) revertServers(ctx context.Context, to history.Revision, onlyIfDow
 		}
 		for i := 0; !applied && i < len(objects); i++ {
 			if _, err := t.applyOne(ctx, objects[i], false); err != nil {
-				return obstacle{t.api.Describe(target.KeyOf(objects[i])), err}
+				return obstacle{t.api.Describe(resources.KeyOf(objects[i])), err}
 			}
 		}
 		applied = true

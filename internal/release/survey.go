@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"cmp"
@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/health"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
-	"belay.dev/belay/internal/base/errs"
 )
 
 // sight is what was last seen of an object.
@@ -39,13 +39,13 @@ func (t *task) checkSelectors(r *rollout) error {
 			return check.Picks(object.GetKind(), object.GetName()) && manifests.PolicyOf(object) != v1alpha1.PolicyIgnore
 		})
 		if !picked && (check.APIVersion == "" || check.Name == "") {
-			return problem.New(problem.Invalid, "a readiness check is for %s, which the Module does not apply; correct it, or give both apiVersion and name", describeSelector(check.ObjectSelector))
+			return errs.New(errs.Invalid, "a readiness check is for %s, which the Module does not apply; correct it, or give both apiVersion and name", describeSelector(check.ObjectSelector))
 		}
 	}
 	return nil
 }
 
-func (t *task) remember(found placed, before target.Sighting) sight {
+func (t *task) remember(found placed, before resources.Observation) sight {
 	seen := sight{Verdict: health.Verdict{Message: "it does not exist"}, missing: true}
 	if found.object != nil {
 		// The state of the module's resource is its operator's matter, even if the chart has it.
@@ -65,7 +65,7 @@ func (t *task) remember(found placed, before target.Sighting) sight {
 func (t *task) see(ctx context.Context, key v1alpha1.ObjectKey) (sight, error) {
 	t.asking(t.api.Describe(key))
 	ref, err := t.api.Resolve(ctx, key, false)
-	if target.IsUnknownKind(err) {
+	if resources.IsUnknownKind(err) {
 		return sight{Verdict: health.Verdict{Message: err.Error()}, missing: true}, nil
 	} else if err != nil {
 		return sight{}, err
@@ -135,7 +135,7 @@ func (t *task) survey(ctx context.Context, items []v1alpha1.InventoryItem) (resu
 		}
 	}
 	if worstKey.Name != "" {
-		result.blocker = t.blocker(ctx, worstKey, worst.Verdict, problem.ObjectFailed)
+		result.blocker = t.blocker(ctx, worstKey, worst.Verdict, errs.ObjectFailed)
 	}
 	return result
 }
@@ -144,7 +144,7 @@ func (t *task) survey(ctx context.Context, items []v1alpha1.InventoryItem) (resu
 const quickWait = 3 * time.Second
 
 // blocker adds what the object's pods and Events say.
-func (t *task) blocker(ctx context.Context, key v1alpha1.ObjectKey, verdict health.Verdict, reason problem.Reason) error {
+func (t *task) blocker(ctx context.Context, key v1alpha1.ObjectKey, verdict health.Verdict, reason errs.Reason) error {
 	message := verdict.Message
 	if steps := t.Report().Steps; verdict.Hopeless || len(steps) == 0 || t.site.clock.Since(steps[len(steps)-1].StartTime.Time) > quickWait || t.left() < quickWait {
 		if found, err := t.find(ctx, key); err == nil && found.object != nil {
@@ -154,7 +154,7 @@ func (t *task) blocker(ctx context.Context, key v1alpha1.ObjectKey, verdict heal
 		}
 	}
 	if verdict.Hopeless {
-		return obstacle{t.api.Describe(key), problem.New(reason, "%s", message)}
+		return obstacle{t.api.Describe(key), errs.New(reason, "%s", message)}
 	}
 	return obstacle{t.api.Describe(key), errors.New(message)}
 }

@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"cmp"
@@ -10,8 +10,8 @@ import (
 	"k8s.io/utils/clock"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/redact"
 )
 
@@ -151,5 +151,5 @@ func (t *Tracker) hide(secrets ...string) {
 func (t *Tracker) Mask(text string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return job.Printable(mask.New(t.secrets).String(text), longestError)
+	return protocol.Printable(redact.New(t.secrets).String(text), longestError)
 }

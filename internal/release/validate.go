@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"fmt"
@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/fieldpath"
 	"belay.dev/belay/internal/kube/health"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/values"
-	"belay.dev/belay/internal/base/fieldpath"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 // Validate finds the flaws of a spec that its schema cannot. at is where the spec is in its object.
@@ -51,7 +51,7 @@ func Validate(spec *v1alpha1.ModuleSpec, at fieldpath.Path) (flaws []fieldpath.F
 	if spec.Protect != nil {
 		for i, writer := range spec.Protect.Writers {
 			if writerKinds[writer.Kind] == "" {
-				note(at.Field("protect").Field("writers").Item(i, writer.Name), fmt.Errorf("a %s runs no pods that Belay can stop; %s", writer.Kind, suggest.Hint(writer.Kind, slices.Sorted(maps.Keys(writerKinds)))))
+				note(at.Field("protect").Field("writers").Item(i, writer.Name), fmt.Errorf("a %s runs no pods that Belay can stop; %s", writer.Kind, errs.Suggest(writer.Kind, slices.Sorted(maps.Keys(writerKinds)))))
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"cmp"
@@ -12,12 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/release/history"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
 	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/release/history"
 )
 
 const (
@@ -47,7 +46,7 @@ func replicasOf(object manifests.Object) int64 {
 // isServer reports whether the backup is loaded through a workload, which then has to run.
 func (t *task) isServer(key v1alpha1.ObjectKey) bool {
 	return runsPods(key) && slices.ContainsFunc(t.recovery().Data.Shares, func(share v1alpha1.BackupShare) bool {
-		return share.Blueprint != blueprint.Volumes && share.Object.KnownKind() == key.Kind && share.Object.Name == key.Name &&
+		return share.Blueprint != v1alpha1.BlueprintVolumes && share.Object.KnownKind() == key.Kind && share.Object.Name == key.Name &&
 			share.Object.NamespaceOr(t.Module.Namespace) == cmp.Or(key.Namespace, t.Module.Namespace)
 	})
 }
@@ -56,7 +55,7 @@ func (t *task) isServer(key v1alpha1.ObjectKey) bool {
 func (t *task) mayMount(key v1alpha1.ObjectKey) bool {
 	return slices.ContainsFunc(t.recovery().Data.Shares, func(share v1alpha1.BackupShare) bool {
 		kind := share.Object.KnownKind()
-		return share.Blueprint == blueprint.Volumes && (kind == v1alpha1.KindClaim || kind == key.Kind && share.Object.Name == key.Name)
+		return share.Blueprint == v1alpha1.BlueprintVolumes && (kind == v1alpha1.KindClaim || kind == key.Kind && share.Object.Name == key.Name)
 	})
 }
 
@@ -84,8 +83,8 @@ func (t *task) writers(ctx context.Context, revisions history.History) (all []wr
 	}
 	for _, revision := range revisions.Standing() {
 		for _, hook := range revision.Hooks {
-			if object, err := hookObject(hook); err == nil && runs(target.KeyOf(object)) {
-				key := target.KeyOf(object)
+			if object, err := hookObject(hook); err == nil && runs(resources.KeyOf(object)) {
+				key := resources.KeyOf(object)
 				key.Namespace, key.Name = cmp.Or(key.Namespace, t.Module.Namespace), cmp.Or(key.Name, object.GetGenerateName())
 				all = append(all, writer{InventoryItem: v1alpha1.InventoryItem{ObjectKey: key}, hook: true})
 			}

@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"cmp"
@@ -39,7 +39,7 @@ func (t *task) startWriters(ctx context.Context, r *rollout) error {
 
 func (t *task) startAll(ctx context.Context, r *rollout, kind v1alpha1.ObjectKey) error {
 	ref, err := t.api.Resolve(ctx, kind, false)
-	if target.IsUnknownKind(err) {
+	if resources.IsUnknownKind(err) {
 		return nil
 	} else if err != nil {
 		return err

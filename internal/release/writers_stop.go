@@ -1,4 +1,4 @@
-package deploy
+package release
 
 import (
 	"cmp"
@@ -11,13 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/health"
-	"belay.dev/belay/internal/release/history"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
 	"belay.dev/belay/internal/kube/values"
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/release/history"
 )
 
 // stopWriters ends once no pod of a writer or a hook is left, and a server that the data is loaded through runs.
@@ -58,12 +58,12 @@ func (t *task) checkWriter(ctx context.Context, w writer) (placed, error) {
 	switch {
 	case err != nil || w.hook:
 	case found.object == nil && w.foreign && scales(w.Kind):
-		err = obstacle{what, problem.New(problem.NotFound, "it does not exist; correct protect.writers")}
+		err = obstacle{what, errs.New(errs.NotFound, "it does not exist; correct protect.writers")}
 	case found.object == nil:
 	case w.foreign && deletesClaims(found.object):
-		err = obstacle{what, problem.New(problem.Invalid, "stopping it would delete its claims; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain")}
+		err = obstacle{what, errs.New(errs.Invalid, "stopping it would delete its claims; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain")}
 	case !scales(w.Kind) && !ended(found.object) && (w.Policy == v1alpha1.PolicyKeep || !t.owns(found.object)):
-		err = obstacle{what, problem.New(problem.InUse, "it can only be stopped by deleting it, and is to be kept or is not the Module's; stop it yourself, and leave it out of protect.writers")}
+		err = obstacle{what, errs.New(errs.InUse, "it can only be stopped by deleting it, and is to be kept or is not the Module's; stop it yourself, and leave it out of protect.writers")}
 	case t.heldByOthers(found.object):
 		err = obstacle{what, errRestoring}
 	}
@@ -72,7 +72,7 @@ func (t *task) checkWriter(ctx context.Context, w writer) (placed, error) {
 
 func ended(object manifests.Object) bool {
 	seen := health.Finished(object)
-	return runs(target.KeyOf(object)) && (seen.Ready || seen.Hopeless)
+	return runs(resources.KeyOf(object)) && (seen.Ready || seen.Hopeless)
 }
 
 // stopWriter deletes what has no replica count. The revision that is applied next brings that back.

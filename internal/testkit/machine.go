@@ -50,7 +50,7 @@ func NewMachine(t testing.TB) *Machine {
 		m.KillDaemon()
 		workers, _ := filepath.Glob(filepath.Join(m.Home, "workers", "*", "*"))
 		for _, dir := range workers {
-			proc.Marked(job.Variable + "=" + dir).Kill()
+			proc.Marked(protocol.Variable + "=" + dir).Kill()
 		}
 		if t.Failed() {
 			t.Log("the daemon's log:\n" + Read(filepath.Join(m.Home, "daemon.log")))

@@ -12,7 +12,7 @@ import (
 
 // Spec is a job, and the surroundings that it needs in a cluster.
 type Spec struct {
-	job.Job
+	protocol.Job
 	Pod Pod
 }
 

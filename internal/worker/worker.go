@@ -14,6 +14,7 @@ import (
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/kube/account"
 )
 
 // Owner is the object that a worker works for.
@@ -21,6 +22,11 @@ type Owner struct {
 	Kind, Namespace, Name, UID string
 	// Account is the service account as which its workers are run in a cluster.
 	Account string
+}
+
+// ServiceAccount returns the account that acts for the owner.
+func (o Owner) ServiceAccount() account.Account {
+	return account.Account{Namespace: o.Namespace, Name: o.Account}
 }
 
 // OwnerOf describes an object of the kind.
@@ -58,11 +64,11 @@ type Observation struct {
 	State    State
 	Progress progress.Sample
 	// Result is set when the worker is Finished or Lost.
-	Result job.Result
+	Result protocol.Result
 	// StoppedAt is when Stop was first called, if it was.
 	StoppedAt time.Time
 	// Waiting says what keeps a Running worker from starting.
-	Waiting *problem.Error
+	Waiting *errs.Error
 	// Overwriting means that the job has begun to change live data.
 	Overwriting bool
 }

@@ -181,7 +181,7 @@ func TestAgentMemory(t *testing.T) {
 func agentMemory(m *testkit.Machine) (largest, sum int) {
 	dirs, _ := filepath.Glob(filepath.Join(m.Home, "workers", "*", "*", "job.json"))
 	for _, dir := range dirs {
-		for _, pid := range proc.Marked(job.Variable + "=" + filepath.Dir(dir)).List() {
+		for _, pid := range proc.Marked(protocol.Variable + "=" + filepath.Dir(dir)).List() {
 			program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
 			if kib := highWater(pid); filepath.Base(program) == "belay-agent" {
 				largest, sum = max(largest, kib), sum+kib

@@ -33,8 +33,8 @@ func TestDrillOfPostgres(t *testing.T) {
 
 	t.Log("a dump that is intact, and does not load")
 	p.sql("shop", `CREATE FUNCTION slot(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT n';
-		CREATE UNIQUE INDEX ON items (slot(id));
-		CREATE OR REPLACE FUNCTION slot(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT n / 2'`)
+		CREATE INDEX ON items (slot(id));
+		CREATE OR REPLACE FUNCTION slot(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT n / 0'`)
 	u.run(p.server, []string{"backup", "--blueprint", "postgres", "--read-back"}, nil).OK("is good")
 	p.stop()
 	u.drill().Exits(1, `"shop" does not load`)

@@ -9,8 +9,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -40,10 +40,10 @@ func TestMongoRestoresOneCollection(t *testing.T) {
 	m.do("shop", `{"drop": "old.items"}`, `{"drop": "old.readings"}`, `{"drop": "old.cheap"}`)
 	equal(t, m.fingerprint(), spoilt)
 
-	for want, options := range map[problem.Reason][][]string{
-		problem.NotEmpty: {{"table=shop.items"}, {"table=shop.items", "as=since"}},
-		problem.NoMatch:  {{"table=shop.itmes"}, {"table=shpo.items"}},
-		problem.Invalid:  {{"table=items"}, {"table=shop.items", "as=system.users"}},
+	for want, options := range map[errs.Reason][][]string{
+		errs.NotEmpty: {{"table=shop.items"}, {"table=shop.items", "as=since"}},
+		errs.NoMatch:  {{"table=shop.itmes"}, {"table=shpo.items"}},
+		errs.Invalid:  {{"table=items"}, {"table=shop.items", "as=system.users"}},
 	} {
 		for _, given := range options {
 			equal(t, u.outcome(u.restoreUnasked(m.server, given...)), want)

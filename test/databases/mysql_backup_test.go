@@ -35,7 +35,7 @@ func TestMySQLBackupIsGoodOnlyWithRightsToAllOfIt(t *testing.T) {
 			m.either("GRANT SELECT ON mysql.proc", "GRANT SHOW_ROUTINE ON *.*") + " TO 'reader'@'%'",
 		}
 		reader.mysqlBackupAs(m, "partial", "user=reader").Exits(3)
-		equal(t, u.outcome("partial"), problem.Incomplete)
+		equal(t, u.outcome("partial"), errs.Incomplete)
 		u.Belay("logs", "partial").OK(append(cures, "--option database=NAME", "may not read the accounts")...)
 
 		t.Log("its restore keeps the routines and events that it lacks, and names the trigger that it cannot keep")

@@ -228,7 +228,7 @@ func TestPostgresNamesSlotsAndSubscriptions(t *testing.T) {
 		await("SELECT count(*) FROM t", "2")
 
 		u.run(p.server, []string{"restore", "latest", "--name", "unasked"}, nil).Exits(1, `the replication slot "cdc"`, `the subscription "s"`)
-		equal(t, u.outcome("unasked"), problem.NotEmpty)
+		equal(t, u.outcome("unasked"), errs.NotEmpty)
 		u.restore(p.server).OK(`the replication slot "cdc"`, "REFRESH PUBLICATION")
 		stop()
 		equal(t, p.databases()+p.sql("shop", "TABLE t; SELECT subenabled FROM pg_subscription"), "postgres shop1\nf")

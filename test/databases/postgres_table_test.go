@@ -33,7 +33,7 @@ func TestPostgresRestoresOneTable(t *testing.T) {
 
 		t.Log("in place, with consent, with no trigger fired and no other table touched")
 		p.sql("shop", "DELETE FROM children; UPDATE parents SET label = 'changed' WHERE id = 1; DELETE FROM events WHERE at IN (1, 15); DELETE FROM noise")
-		equal(t, u.outcome(u.restoreUnasked(p.server, "database=shop", "table=public.children")), problem.NotEmpty)
+		equal(t, u.outcome(u.restoreUnasked(p.server, "database=shop", "table=public.children")), errs.NotEmpty)
 		restore("table=public.children").Exits(1, "adult", "as=NAME") // a constraint that is NOT VALID holds for these rows now
 		p.sql("shop", "ALTER TABLE children DROP CONSTRAINT adult")
 		for _, table := range []string{"public.children", "public.parents", "events"} {
@@ -63,7 +63,7 @@ func TestPostgresRestoresOneTable(t *testing.T) {
 		t.Log("beside the live one")
 		equal(t, u.outcome(u.restoreUnasked(p.server, "database=shop", "table=public.parents", "as=before")), "")
 		equal(t, p.sql("shop", "SELECT sum(twice) FROM before; SELECT sum(twice) FROM parents"), "12\n20")
-		equal(t, u.outcome(u.restoreUnasked(p.server, "database=shop", "table=public.events", "as=before")), problem.NotEmpty)
+		equal(t, u.outcome(u.restoreUnasked(p.server, "database=shop", "table=public.events", "as=before")), errs.NotEmpty)
 		restore("table=public.events", "as=before").OK()
 		equal(t, p.sql("shop", "SELECT count(*) FROM before"), "20")
 		restore("table=public.events", "as=events").Exits(1, "a new name")

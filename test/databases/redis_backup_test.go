@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -89,7 +89,7 @@ func TestRedisSnapshotThatBreaksOffIsNoBackup(t *testing.T) {
 		return sent > 0 || r.info("rdb_bgsave_in_progress") == "1"
 	})
 	r.do("CLIENT", "KILL", "TYPE", "replica")
-	equal(t, u.outcome(name), problem.CommandFailed)
+	equal(t, u.outcome(name), errs.CommandFailed)
 	u.Belay("wait", name).Exits(1, "before the snapshot was whole")
 	equal(t, len(testkit.Decode[[]backup.Backup](u.Belay("backups", "-r", repo, "-o", "json").OK())), 0)
 }

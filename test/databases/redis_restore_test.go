@@ -18,7 +18,7 @@ import (
 var redisInPlace = []string{"--rename-command", "SWAPDB", ""}
 
 // redisRestore restores with consent, and returns the reason of a failure, with the log and the message.
-func (u user) redisRestore(s *server, options ...string) (problem.Reason, string) {
+func (u user) redisRestore(s *server, options ...string) (errs.Reason, string) {
 	u.T.Helper()
 	name := newName()
 	result := u.run(s, []string{"restore", "latest", "--overwrite", "--name", name}, options)
@@ -38,7 +38,7 @@ func (u user) redisRefuses(r redisSubject, texts ...string) {
 	u.T.Helper()
 	before := r.fingerprint()
 	reason, log := u.redisRestore(r.server)
-	equal(u.T, reason, problem.CommandFailed)
+	equal(u.T, reason, errs.CommandFailed)
 	redisWantTexts(u.T, log, append(texts, "nothing was changed"))
 	equal(u.T, r.fingerprint(), before)
 }
@@ -208,7 +208,7 @@ func TestRedisKeepsItsKeysIfTheUserLacksRights(t *testing.T) {
 	u.backup(r.server).OK()
 	r.spoil()
 	old := r.fingerprint()
-	restoreWith := func(rights ...string) (problem.Reason, string) {
+	restoreWith := func(rights ...string) (errs.Reason, string) {
 		r.do(append([]string{"ACL", "SETUSER", "loader", "reset", "on", ">" + password, "~*", "+@all"}, rights...)...)
 		return u.redisRestore(r.server, "user=loader")
 	}
@@ -222,7 +222,7 @@ func TestRedisKeepsItsKeysIfTheUserLacksRights(t *testing.T) {
 		"allow the user INFO":        {"-info"},
 	} {
 		reason, log := restoreWith(rights...)
-		equal(t, reason, problem.CommandFailed)
+		equal(t, reason, errs.CommandFailed)
 		redisWantTexts(t, log, []string{text})
 		equal(t, r.fingerprint(), old)
 	}
@@ -296,7 +296,7 @@ func TestRedisSpareDatabasesCostNoClientItsKeys(t *testing.T) {
 		}
 	}()
 	reason, _ := u.redisRestore(r.server, "database=0")
-	equal(t, reason, problem.InUse)
+	equal(t, reason, errs.InUse)
 	testkit.Must(t, <-done)
 	equal(t, r.do("GET", "newer")+" "+r.do("-n", "13", "KEYS", "*"), "x theirs")
 

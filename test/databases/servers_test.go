@@ -5,13 +5,13 @@ package databases_test
 import (
 	"testing"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
 
 // do runs a command that names no server by itself, and returns the reason of its failure, or nothing.
-func (u user) do(args ...string) problem.Reason {
+func (u user) do(args ...string) errs.Reason {
 	u.T.Helper()
 	name := newName()
 	if result := u.belay(append(args, "--name", name)...); u.Belay("get", "actionset", name).Status != 0 {
@@ -77,7 +77,7 @@ func TestLatestKeepsServersApart(t *testing.T) {
 
 	t.Log("a third server gets neither, until a backup is named")
 	u.belay("restore", "latest", "--option", "port="+third.port).Exits(1, listed[0].Server, listed[1].Server)
-	equal(t, u.do("run", "restore", "--blueprint", "redis", "--option", "port="+third.port), problem.Ambiguous)
+	equal(t, u.do("run", "restore", "--blueprint", "redis", "--option", "port="+third.port), errs.Ambiguous)
 	equal(t, third.do("DBSIZE"), "0")
 	equal(t, u.do("restore", listed[0].ID, "--option", "port="+third.port), "")
 	equal(t, third.do("GET", "name"), "first")
@@ -90,8 +90,8 @@ func TestFailedRestoreHoldsOnlyItsServer(t *testing.T) {
 	production.sql("CREATE DATABASE blog; CREATE TABLE blog.posts (n INT PRIMARY KEY); CREATE DATABASE shop; CREATE TABLE shop.orders (n INT)")
 	u.backup(production.server).OK()
 	scratch.sql("SET GLOBAL innodb_force_primary_key = 1")
-	equal(t, u.do("restore", "latest", "--env", "MYSQL_TCP_PORT="+scratch.port), problem.CommandFailed)
+	equal(t, u.do("restore", "latest", "--env", "MYSQL_TCP_PORT="+scratch.port), errs.CommandFailed)
 
 	u.backup(production.server).OK()
-	equal(t, u.do("backup", "--blueprint", "mysql", "--option", "host=localhost", "--option", "port="+scratch.port), problem.TargetHeld)
+	equal(t, u.do("backup", "--blueprint", "mysql", "--option", "host=localhost", "--option", "port="+scratch.port), errs.TargetHeld)
 }

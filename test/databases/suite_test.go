@@ -113,7 +113,7 @@ func TestRoundTripIsExact(t *testing.T) {
 
 				t.Log("without consent nothing changes")
 				u.run(s.base(), []string{"restore", "latest", "--name", "refused"}, nil).Exits(1)
-				equal(t, u.outcome("refused"), problem.NotEmpty)
+				equal(t, u.outcome("refused"), errs.NotEmpty)
 				equal(t, s.fingerprint(), spoilt)
 
 				t.Log("the same server")
@@ -172,7 +172,7 @@ func TestKilledRestoreIsFinishedByRetry(t *testing.T) {
 				if mixed := halfWay(s.fingerprint(), old, saved); len(mixed) > 0 {
 					t.Logf("after %.0f%% of the requests %q are half way, so the server has to be held", 100*share, mixed)
 					u.run(relay.server, []string{"backup", "--blueprint", f.blueprint, "--name", name + "-backup"}, nil).Exits(1)
-					equal(t, u.outcome(name+"-backup"), problem.TargetHeld)
+					equal(t, u.outcome(name+"-backup"), errs.TargetHeld)
 				}
 				u.Belay("retry", name).OK()
 			}
@@ -188,7 +188,7 @@ func TestKilledRestoreIsFinishedByRetry(t *testing.T) {
 func (u user) killWorkers() {
 	workers, _ := filepath.Glob(filepath.Join(u.Home, "workers", "*", "*"))
 	for _, dir := range workers {
-		proc.Marked(job.Variable + "=" + dir).Kill()
+		proc.Marked(protocol.Variable + "=" + dir).Kill()
 	}
 }
 

@@ -32,5 +32,5 @@ func TestOnlyAStartDisturbsTheRestoreOfADeployment(t *testing.T) {
 	u.Kubectl("scale", web, "--replicas=1").OK()
 	restore.End().Exits(1)
 	valve.Open()
-	testkit.Equal(t, awaitEnd(u, "started").Error.Reason, string(problem.Disturbed))
+	testkit.Equal(t, awaitEnd(u, "started").Error.Reason, string(errs.Disturbed))
 }

@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/kube/installation"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -88,15 +88,15 @@ func TestMaintenance(t *testing.T) {
 	t.Log("two spellings get one prune and one check, from the namespace whose password still works")
 	scheduleClaim(first, "schedule: '@every 8760h', suspend: true")
 	id := awaitRepository(first, "has its times", func(s v1alpha1.RepositoryStatus) bool { return s.NextPrune != nil }).ID
-	var ledger *maintenance.Stored
+	var ledger *repostate.Stored
 	testkit.Eventually(t, "both places have been compared", func() bool {
 		var err error
-		ledger, err = maintenance.Read(t.Context(), cluster.API, installation.Namespace, id)
-		return err == nil && ledger.Round == nil && len(ledger.Places) == 2 && ledger.Places[0].Wrote && ledger.Places[1].Wrote
+		ledger, err = repostate.Read(t.Context(), cluster.API, installation.Namespace, id)
+		return err == nil && ledger.Round == nil && len(ledger.Endpoints) == 2 && ledger.Endpoints[0].Wrote && ledger.Endpoints[1].Wrote
 	})
 	first.Kubectl("patch", "secret", "repository-main", "-p", `{"stringData": {"password": "revoked"}}`).OK()
-	ledger.Amend(ledger.Places[0].Key, func(p *maintenance.Place) {
-		p.Duties.Prune.Next, p.Duties.Check.Next = time.Unix(1, 0), time.Unix(1, 0)
+	ledger.Amend(ledger.Endpoints[0].Key, func(p *repostate.Endpoint) {
+		p.Tasks.Prune.Next, p.Tasks.Check.Next = time.Unix(1, 0), time.Unix(1, 0)
 	})
 	testkit.Must(t, ledger.Write(t.Context(), cluster.API))
 	for _, u := range tenants {

@@ -16,14 +16,14 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
+	"belay.dev/belay/internal/testkit/workertest"
 	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/worker/pod"
-	"belay.dev/belay/internal/testkit/workertest"
 )
 
 var shellPod = worker.Pod{Image: cluster.ShellImage, Unowned: true}
@@ -62,7 +62,7 @@ func TestCutLogStreamLosesNoOutput(t *testing.T) {
 	id := worker.ID{Owner: worker.Owner{Kind: "ActionSet", Namespace: u.Namespace, Name: "cut", UID: "cut", Account: "belay"}, Step: "step"}
 	// Too much for the pod's status, and it does not compress.
 	script := `for n in $(seq 200); do kando output key$n $(echo $n | sha512sum | cut -c-128); done; echo last line`
-	testkit.Must(t, r.Start(t.Context(), id, worker.Spec{Job: job.Job{Operation: job.RunCommand, Command: []string{"sh", "-c", script}, Deadline: time.Now().Add(time.Hour)}, Pod: shellPod}))
+	testkit.Must(t, r.Start(t.Context(), id, worker.Spec{Job: protocol.Job{Operation: protocol.RunCommand, Command: []string{"sh", "-c", script}, Deadline: time.Now().Add(time.Hour)}, Pod: shellPod}))
 	var seen worker.Observation
 	testkit.Eventually(t, "the job has ended", func() bool {
 		seen, _ = r.Observe(t.Context(), id)
@@ -89,7 +89,7 @@ func runnerThatLoses(t *testing.T, lost func(*http.Request) bool) *pod.Runner {
 
 func startWaitingWorker(t *testing.T, r *pod.Runner, namespace string) worker.ID {
 	id := worker.ID{Owner: worker.Owner{Kind: "ActionSet", Namespace: namespace, Name: "two", UID: "two", Account: "belay"}, Step: "step"}
-	testkit.Must(t, r.Start(t.Context(), id, worker.Spec{Job: job.Job{Operation: job.RunCommand, Command: []string{"sh", "-c", "echo waiting; sleep 600"}, Deadline: time.Now().Add(time.Hour)}, Pod: shellPod}))
+	testkit.Must(t, r.Start(t.Context(), id, worker.Spec{Job: protocol.Job{Operation: protocol.RunCommand, Command: []string{"sh", "-c", "echo waiting; sleep 600"}, Deadline: time.Now().Add(time.Hour)}, Pod: shellPod}))
 	testkit.Eventually(t, "the job runs", func() bool {
 		read, _ := r.Logs(t.Context(), id, io.Discard, 0)
 		return read > 0
@@ -113,7 +113,7 @@ func TestWorkerThatAnotherOperatorStoppedIsNotLost(t *testing.T) {
 		seen, _ = first.Observe(t.Context(), id)
 		return seen.Ended()
 	})
-	testkit.Equal(t, seen.Result.Error.Reason, problem.Interrupted)
+	testkit.Equal(t, seen.Result.Error.Reason, errs.Interrupted)
 }
 
 func TestTwoOperatorsAgreeOnAWorkersEnd(t *testing.T) {
@@ -199,7 +199,7 @@ func TestStartThatIsCutOffRunsOnce(t *testing.T) {
 			})
 		})
 		id := worker.ID{Owner: worker.Owner{Kind: "ActionSet", Namespace: u.Namespace, Name: resource, UID: resource, Account: "belay"}, Step: "step"}
-		spec := worker.Spec{Job: job.Job{Operation: job.RunCommand, Command: []string{"echo", "ran"}, Deadline: time.Now().Add(time.Hour)}, Pod: shellPod}
+		spec := worker.Spec{Job: protocol.Job{Operation: protocol.RunCommand, Command: []string{"echo", "ran"}, Deadline: time.Now().Add(time.Hour)}, Pod: shellPod}
 		testkit.Contains(t, fmt.Sprint(runner(t, config).Start(t.Context(), id, spec)), "unexpected EOF")
 
 		next := runner(t, cluster.Config)

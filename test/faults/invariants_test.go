@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/kube/lock"
-	"belay.dev/belay/internal/kube/installation"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/kube/installation"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/testkit"
 )
@@ -98,8 +98,8 @@ func (w *world) leaks() (leaks []string) {
 		leaks = append(leaks, "digest/"+digest.Name)
 	}
 	for _, stored := range maps.Items {
-		claims, _ := gate.Parse(&stored)
-		if stays := stored.Name == "installation" || stored.Name == "verdict" || stored.Labels[installation.StateLabel] != "" && len(claims.Claims) == 0; !stays {
+		claims, _ := lock.Parse(&stored)
+		if stays := stored.Name == "installation" || stored.Name == "verdict" || stored.Labels[installation.StateLabel] != "" && len(claims.Requests) == 0; !stays {
 			leaks = append(leaks, "configmap/"+stored.Name)
 		}
 	}

@@ -16,12 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/report/webhook"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cloudkit"
-	"belay.dev/belay/internal/report/webhook"
 )
 
 var scenarios = map[string]func(*world){
@@ -84,7 +84,7 @@ func sumUpHistory(w *world) {
 		w.apply(fmt.Sprintf("actionset/old-%032x", i), "spec: {actions: [{name: backup, blueprint: own}], history: {operator: Kanister, state: complete, startTime: '2020-01-01T00:00:00Z'}}")
 	}
 	await(w, overview.DigestName, func(digest *v1alpha1.Digest) bool {
-		history, err := job.Unpack[overview.History](digest.Data)
+		history, err := protocol.Unpack[overview.History](digest.Data)
 		return err == nil && history.Count == overview.Few+1 && len(history.Open) == 0
 	})
 }

@@ -22,8 +22,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/app/operator"
-	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/app/standalone/apiserver"
+	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/worker/process"
 )

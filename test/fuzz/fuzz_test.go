@@ -13,24 +13,24 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/migrate"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/base/cron"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/migrate"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/testkit"
-	"belay.dev/belay/internal/base/cron"
 )
 
 func FuzzOutputs(f *testing.F) {
-	f.Add([]byte("+ echo '"+job.OutputMarker+` {"key":"a","value":"b"}'`+"\r\n###"), "4\n2", uint8(3))
-	f.Add([]byte(job.OutputMarker+job.OutputMarker), "", uint8(18))
+	f.Add([]byte("+ echo '"+protocol.OutputMarker+` {"key":"a","value":"b"}'`+"\r\n###"), "4\n2", uint8(3))
+	f.Add([]byte(protocol.OutputMarker+protocol.OutputMarker), "", uint8(18))
 	f.Fuzz(func(t *testing.T, log []byte, value string, size uint8) {
-		line, _ := job.OutputLine("last", value)
+		line, _ := protocol.OutputLine("last", value)
 		log = slices.Concat(log, []byte("\n"), line)
-		var whole, pieces job.OutputScanner
+		var whole, pieces protocol.OutputScanner
 		_, _ = whole.Write(log)
 		for piece := range slices.Chunk(log, int(size)+1) {
 			_, _ = pieces.Write(piece)
@@ -89,7 +89,7 @@ func FuzzSchedule(f *testing.F) {
 		if length, err := budget.Parse(line); err == nil && length <= 0 {
 			t.Fatalf("%q lasts %s", line, length)
 		}
-		table, err := timetable.Parse(timetable.Spec{Schedule: line, Window: window, TimeZone: "Europe/Zurich", Seed: line})
+		table, err := cron.Parse(cron.Spec{Schedule: line, Window: window, TimeZone: "Europe/Zurich", Seed: line})
 		if err != nil {
 			return
 		}
@@ -125,15 +125,15 @@ func FuzzFiles(f *testing.F) {
 	f.Add([]byte(`{apiVersion: cr.kanister.io/v1alpha1, kind: ActionSet, metadata: {name: a}, spec: {actions: [{name: b, blueprint: c, object: {kind: pvc, name: d}}]}, status: {state: complete, actions: [{phases: [{state: complete}]}]}}`))
 	f.Add([]byte("&a {kind: List, items: [*a], <<: *a}"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		nodes, err := manifest.ParseNodes("in.yaml", bytes.NewReader(data))
-		if _, err := manifest.Decode(nodes, err); err != nil && !strings.HasPrefix(err.Error(), "in.yaml") {
+		nodes, err := yamlfile.ParseNodes("in.yaml", bytes.NewReader(data))
+		if _, err := yamlfile.Decode(nodes, err); err != nil && !strings.HasPrefix(err.Error(), "in.yaml") {
 			t.Fatalf("%q names no file", err)
 		}
-		imported, _ := importer.Import(nodes, importer.Options{Namespace: "shop"})
+		imported, _ := migrate.Import(nodes, migrate.Options{Namespace: "shop"})
 		for _, object := range imported.Objects {
 			written, err := json.Marshal(object)
 			testkit.Must(t, err)
-			if _, err := manifest.Parse("out.json", bytes.NewReader(written)); err != nil {
+			if _, err := yamlfile.Parse("out.json", bytes.NewReader(written)); err != nil {
 				t.Fatalf("it imports %s, which cannot be applied: %v", written, err)
 			}
 		}

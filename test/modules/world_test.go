@@ -34,15 +34,16 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/controller/actionset"
 	"belay.dev/belay/internal/controller/module"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/controller/repository"
 	"belay.dev/belay/internal/controller/stack"
-	"belay.dev/belay/internal/release/history"
 	"belay.dev/belay/internal/kube/resources"
 	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/release/history"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
 	"belay.dev/belay/internal/testkit/chartkit"
+	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/worker/process"
 )
 
@@ -125,13 +126,14 @@ func (w *world) start() {
 	testkit.Must(w, err)
 	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: scheme.Scheme(), Mapper: scheme.Mapper()})
 	testkit.Must(w, err)
-	cluster, err := target.New(w.connection(&dead, &w.writes, true), nil)
+	cluster, err := resources.New(w.connection(&dead, &w.writes, true), nil)
 	testkit.Must(w, err)
-	env := pass.Env{Client: live, Cache: mgr.GetCache(), Events: w.events, Clock: w.clock, Namespace: w.namespace + "-system"}
+	env := loop.Env{Client: live, Cache: mgr.GetCache(), Events: w.events, Clock: w.clock, Namespace: w.namespace + "-system"}
 	if m := w.machine; m != nil {
 		env.Host, env.Installation = "machine", w.namespace
-		env.Workers = &process.Runner{Root: filepath.Join(m.Home, "workers"), Cache: filepath.Join(m.Home, "cache"), Env: map[string]string{"PATH": m.Bin + ":" + os.Getenv("PATH")}}
-		testkit.Must(w, errors.Join(pass.AddIndexes(ctx, mgr.GetFieldIndexer(), pass.Indexes...), actionset.Register(ctx, mgr, env), repository.Register(ctx, mgr, env)))
+		withWorkers := worker.Env{Env: env}
+		withWorkers.Workers = &process.Runner{Root: filepath.Join(m.Home, "workers"), Cache: filepath.Join(m.Home, "cache"), Env: map[string]string{"PATH": m.Bin + ":" + os.Getenv("PATH")}}
+		testkit.Must(w, errors.Join(loop.AddIndexes(ctx, mgr.GetFieldIndexer(), loop.Indexes...), actionset.Register(ctx, mgr, withWorkers), repository.Register(ctx, mgr, withWorkers)))
 	}
 	testkit.Must(w, errors.Join(module.Register(ctx, mgr, env, cluster, 1), stack.Register(ctx, mgr, env)))
 	var running sync.WaitGroup

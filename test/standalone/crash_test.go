@@ -8,24 +8,24 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/proc"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/testkit"
 )
 
 // workerDir is the folder of the one worker that an ActionSet has had.
-func (m machine) workerDir(name string) job.Dir {
+func (m machine) workerDir(name string) protocol.Dir {
 	m.T.Helper()
 	dirs, _ := filepath.Glob(filepath.Join(m.Home, "workers", string(m.set(name).UID), "*"))
 	equal(m.T, len(dirs), 1)
-	return job.Dir(dirs[0])
+	return protocol.Dir(dirs[0])
 }
 
 // processes lists a worker's processes, and the agent among them.
-func processes(dir job.Dir) (agent int, all []int) {
-	all = proc.Marked(job.Variable + "=" + string(dir)).List()
+func processes(dir protocol.Dir) (agent int, all []int) {
+	all = proc.Marked(protocol.Variable + "=" + string(dir)).List()
 	leaders := proc.Selector(func(table []proc.Process) (pids []int) {
 		for _, p := range table {
 			if p.PID == p.Session && slices.Contains(all, p.PID) && !slices.Contains(all, p.Parent) {

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/report/explain"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/retention"
 	"belay.dev/belay/internal/testkit"
 )

@@ -135,11 +135,11 @@ func TestLocationWithoutAnAgent(t *testing.T) {
 	}
 	push(b.Machine, "now")
 	// A kando that is lent to another container has a folder, but no job.
-	lent := job.Dir(b.Path("lent"))
-	push(b.With(job.Variable+"="+string(lent)), "later")
+	lent := protocol.Dir(b.Path("lent"))
+	push(b.With(protocol.Variable+"="+string(lent)), "later")
 	b.wantObjects(map[string]string{"pre/now": "data"})
 	uploads, err := lent.Uploads()
 	testkit.Must(t, err)
-	testkit.Must(t, uploads.Publish(t.Context(), job.Job{}.StoreOptions(nil)))
+	testkit.Must(t, uploads.Publish(t.Context(), protocol.Job{}.StoreOptions(nil)))
 	b.wantObjects(map[string]string{"pre/now": "data", "pre/later": "data"})
 }

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/storage/retention"
 	"belay.dev/belay/internal/testkit"
@@ -70,13 +70,13 @@ func scheduled(status v1alpha1.RepositoryStatus) bool {
 func (m machine) makeDue() {
 	m.T.Helper()
 	for _, stored := range testkit.Decode[corev1.ConfigMapList](m.Belay("get", "configmaps", "-n", "belay-system", "-o", "json").OK()).Items {
-		if maintenance.IDOf(&stored) == "" {
+		if repostate.IDOf(&stored) == "" {
 			continue
 		}
-		ledger, err := maintenance.Parse(&stored)
+		ledger, err := repostate.Parse(&stored)
 		testkit.Must(m.T, err)
-		for i := range ledger.Places {
-			ledger.Places[i].Duties.Prune.Next, ledger.Places[i].Duties.Check.Next = time.Unix(1, 0), time.Unix(1, 0)
+		for i := range ledger.Endpoints {
+			ledger.Endpoints[i].Tasks.Prune.Next, ledger.Endpoints[i].Tasks.Check.Next = time.Unix(1, 0), time.Unix(1, 0)
 		}
 		stored.Data["ledger"] = ledger.Text()
 		data, _ := json.Marshal(stored)
@@ -281,6 +281,6 @@ func TestAScheduleAdoptsSnapshotsAndClearsLeftovers(t *testing.T) {
 		tally := m.tally(repo)
 		return tally["default scheduled incomplete"] == 0 && tally["external"] == 4
 	})
-	m.Belay("run", "prune", "-b", maintenance.Blueprint, "-r", "main", "--option", "host=blog", "--option", "keepLast=1").OK()
+	m.Belay("run", "prune", "-b", v1alpha1.BlueprintMaintenance, "-r", "main", "--option", "host=blog", "--option", "keepLast=1").OK()
 	equal(t, m.tally(repo)["external"], 3)
 }

@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"belay.dev/belay/charts"
+	"belay.dev/belay/internal/report/webhook"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/localapi"
-	"belay.dev/belay/internal/report/webhook"
 )
 
 func TestMetricsAndWebhooksOfRealRuns(t *testing.T) {

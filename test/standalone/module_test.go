@@ -58,7 +58,7 @@ func TestHistoryAndRollback(t *testing.T) {
 	m.Belay("rollback", "module/app").Exits(1, "no earlier revision was good")
 	upgrade("2")
 	upgrade("3")
-	past := testkit.Decode[[]deploy.PastRevision](m.Belay("history", "module/app", "-o", "json").OK())
+	past := testkit.Decode[[]release.PastRevision](m.Belay("history", "module/app", "-o", "json").OK())
 	first := past[0].Backups[0].ID
 	m.Belay("history", "app").OK("DATA AS OF", first+" (pre-upgrade)")
 	m.Belay("forget", first, "-r", "main").Exits(1, "way back", "--force")

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -74,7 +74,7 @@ func TestABackupThatLacksAFileOfTheStoreIsIncompleteUntilCured(t *testing.T) {
 			m := newMachine(t).withRepository().withBackup()
 			harm(m)
 			m.Belay("backup", "data", "-r", repo, "--name", "second").Exits(3)
-			m.wantReason("second", problem.Incomplete)
+			m.wantReason("second", errs.Incomplete)
 			m.wantStates(repo, "suspect", backup.Incomplete)
 
 			m.followCure("second", repo)
@@ -117,7 +117,7 @@ func TestAStreamOnALostPackOfABucketIsIncomplete(t *testing.T) {
 	t.Log("a store that withholds what the backup needs has not shown it, and is not damaged")
 	store.refuse.Store(requests(http.MethodGet, "data"))
 	run("blind").Exits(1)
-	m.wantReason("blind", problem.Unreachable)
+	m.wantReason("blind", errs.Unreachable)
 	m.wantStates(store.url, backup.Good, backup.Incomplete, backup.Good, backup.Incomplete)
 }
 
@@ -152,7 +152,7 @@ func TestADrillNeverPassesFromTheCache(t *testing.T) {
 			m := newMachine(t).withRepository().withScratch().withBackup()
 			m.flip(file(m))
 			m.drill("--name", "drill").Exits(1)
-			m.wantReason("drill", problem.Damaged)
+			m.wantReason("drill", errs.Damaged)
 		})
 	}
 }

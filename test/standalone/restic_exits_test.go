@@ -6,12 +6,12 @@ import (
 	"syscall"
 	"testing"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
 
-func (m machine) wantReason(name string, want problem.Reason) {
+func (m machine) wantReason(name string, want errs.Reason) {
 	m.T.Helper()
 	equal(m.T, m.set(name).Status.Error.Reason, string(want))
 }
@@ -26,7 +26,7 @@ func TestAnInterruptedResticLeavesNoGoodBackup(t *testing.T) {
 	equal(t, holder.PID > 0, true)
 	testkit.Must(t, syscall.Kill(holder.PID, syscall.SIGINT))
 	m.Belay("wait", "cut").Exits(1)
-	m.wantReason("cut", problem.Failed)
+	m.wantReason("cut", errs.Failed)
 	equal(t, slices.ContainsFunc(m.backups(store.url), func(b backup.Backup) bool { return b.State == backup.Good }), false)
 }
 

@@ -8,9 +8,9 @@ import (
 	"unicode"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/report/explain"
 	"belay.dev/belay/internal/report/overview"
-	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/testkit"
 )
 

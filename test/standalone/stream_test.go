@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/proc"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
 

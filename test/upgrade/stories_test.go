@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/chartkit"
 )
@@ -88,7 +88,7 @@ func failedRestore(s site) func() {
 	return func() {
 		s.t.Log("a failed restore")
 		s.belay("backup", "-b", "fragile", "-r", "main", "--name", "held").Exits(1)
-		testkit.Equal(s.t, get[v1alpha1.ActionSet](s, "actionset/held").Status.Error.Reason, string(problem.TargetHeld))
+		testkit.Equal(s.t, get[v1alpha1.ActionSet](s, "actionset/held").Status.Error.Reason, string(errs.TargetHeld))
 		s.belay("release", "broken").OK()
 		s.belay("backup", "-b", "fragile", "-r", "main").OK()
 	}

@@ -90,7 +90,7 @@ func Accepted(action v1alpha1.BlueprintAction, options map[string]string) map[st
 
 // KeepAll has the backup of a failed state exclude nothing of a volume, since the restore that follows removes all that its own backup lacks.
 func KeepAll(call *v1alpha1.Action) {
-	if call.Purpose == v1alpha1.PurposeFailedState && call.Blueprint == Volumes {
+	if call.Purpose == v1alpha1.PurposeFailedState && call.Blueprint == v1alpha1.BlueprintVolumes {
 		delete(call.Options, "exclude")
 	}
 }

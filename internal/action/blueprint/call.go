@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/base/fieldpath"
 	"belay.dev/belay/internal/action/function"
-	"belay.dev/belay/internal/base/suggest"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/fieldpath"
 )
 
 // Setting is where an action is to run.
@@ -30,7 +30,7 @@ func ValidateCall(actions Actions, call *v1alpha1.Action, setting Setting) []fie
 	}
 	action, found := actions[call.Name]
 	if !found {
-		return []fieldpath.Flaw{actionsPath.Flawf("there is no action %q; %s", call.Name, suggest.Hint(call.Name, sortedKeys(actions)))}
+		return []fieldpath.Flaw{actionsPath.Flawf("there is no action %q; %s", call.Name, errs.Suggest(call.Name, sortedKeys(actions)))}
 	}
 	path := actionsPath.Field(call.Name)
 	flaws := validateInputs(path, &action, call, actions)
@@ -50,7 +50,7 @@ func ValidateCall(actions Actions, call *v1alpha1.Action, setting Setting) []fie
 	flaws = append(flaws, validateRestore(path, &action, call)...)
 	for _, option := range sortedKeys(call.Options) {
 		if action.OptionNames != nil && !slices.Contains(action.OptionNames, option) {
-			flaws = append(flaws, path.Field("optionNames").Flawf("the action has no option %q; %s", option, suggest.Hint(option, action.OptionNames)))
+			flaws = append(flaws, path.Field("optionNames").Flawf("the action has no option %q; %s", option, errs.Suggest(option, action.OptionNames)))
 		}
 	}
 	return flaws
@@ -63,7 +63,7 @@ func validateHome(phase placedPhase, called function.Function, setting Setting) 
 	case called.Home == function.Cluster && !setting.Cluster:
 		return []fieldpath.Flaw{phase.path.Flawf("%s needs a cluster; leave out --local, and set KUBECONFIG", called.Name)}
 	case called.Home == function.Standalone && setting.Cluster:
-		return []fieldpath.Flaw{phase.path.Flawf("%s works on this machine's files; add --local or, for a claim, use the Blueprint %s", called.Name, Volumes)}
+		return []fieldpath.Flaw{phase.path.Flawf("%s works on this machine's files; add --local or, for a claim, use the Blueprint %s", called.Name, v1alpha1.BlueprintVolumes)}
 	case image && !setting.Cluster && !setting.IgnoreImages:
 		return []fieldpath.Flaw{phase.path.Field("args").Field(function.ImageArg).Flawf(
 			"the phase was written to run in a container; to run it as a process on this machine, add --ignore-images")}

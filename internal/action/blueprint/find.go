@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/repostate"
 )
 
 // Find returns the namespace's Blueprint of that name, else the built-in one, else nil.
@@ -16,7 +15,7 @@ func Find(ctx context.Context, reader client.Reader, namespace, name string) (ac
 	if !ValidName(name) {
 		return nil, false, nil
 	}
-	if name == maintenance.Blueprint || name == Objects {
+	if name == v1alpha1.BlueprintMaintenance || name == Objects {
 		return Builtin(name), true, nil
 	}
 	var stored v1alpha1.Blueprint
@@ -41,8 +40,5 @@ func Of(ctx context.Context, reader client.Reader, namespace string, call *v1alp
 // ValidName reports whether an object could have the name. A client refuses to ask for any other.
 func ValidName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
-// Volumes names the default Blueprint in a cluster.
-const Volumes = "volumes"
-
-// Objects names the Blueprint for a namespace's Kubernetes objects. None of a namespace takes its place.
+// Objects names the Blueprint for a namespace's Kubernetes objects. A Blueprint of the same name in a namespace does not override it.
 const Objects = "belay-objects"

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/fieldpath"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 // ArtifactsRead lists what an action's templates name below .ArtifactsIn, each as a chain such as dump, KeyValue, path.
@@ -80,7 +80,7 @@ func (in input) missingFrom(call *v1alpha1.Action, made []string) string {
 	case in.root == "ConfigMaps":
 		return lacks("ConfigMap", in.name, sortedKeys(call.ConfigMaps), "give it with --config-map "+in.name+"=NAME")
 	case in.root == "ArtifactsIn" && in.key == "" && len(call.Artifacts) == 0 && len(made) > 0 && !slices.Contains(made, in.name):
-		return lacks("input artifact", in.name, nil, "no action of this Blueprint makes it; "+suggest.Hint(in.name, made))
+		return lacks("input artifact", in.name, nil, "no action of this Blueprint makes it; "+errs.Suggest(in.name, made))
 	case in.root == "ArtifactsIn" && in.key == "":
 		return lacks("input artifact", in.name, sortedKeys(call.Artifacts), "take it from an earlier run with --from ACTIONSET")
 	case in.root == "ArtifactsIn" && given:
@@ -98,7 +98,7 @@ func lacks(noun, name string, given []string, cure string) string {
 		return missing + cure
 	}
 	if noun == "key" {
-		return missing + suggest.Hint(name, given)
+		return missing + errs.Suggest(name, given)
 	}
-	return missing + cure + " (of those given, " + suggest.Hint(name, given) + ")"
+	return missing + cure + " (of those given, " + errs.Suggest(name, given) + ")"
 }

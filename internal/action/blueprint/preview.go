@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/base/fieldpath"
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/action/profile"
+	"belay.dev/belay/internal/base/fieldpath"
 )
 
 // Source finds what a preview may show. It is never asked for a Secret by name.

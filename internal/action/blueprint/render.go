@@ -9,8 +9,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
-	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/action/templates"
+	"belay.dev/belay/internal/base/progress"
 )
 
 var (

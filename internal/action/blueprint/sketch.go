@@ -60,7 +60,7 @@ func (s *sketch) list(list *parse.ListNode, atRoot bool) {
 		case len(pipe.Decl) > 0:
 			list.Nodes[i] = textNode("")
 		case level == secret:
-			list.Nodes[i] = textNode(mask.Hidden)
+			list.Nodes[i] = textNode(redact.Hidden)
 		default:
 			list.Nodes[i] = textNode(asWritten(node.String()))
 		}

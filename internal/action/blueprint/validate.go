@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/base/fieldpath"
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/fieldpath"
 	"belay.dev/belay/internal/base/progress"
-	"belay.dev/belay/internal/base/suggest"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -88,7 +88,7 @@ func validateArgs(phase placedPhase, called function.Function) []fieldpath.Flaw 
 	standIns := function.Args{}
 	for _, name := range sortedKeys(phase.Args) {
 		if !slices.Contains(known, name) {
-			flaws = append(flaws, phase.path.Field("args").Field(name).Flawf("%s has no argument %q; %s", called.Name, name, suggest.Hint(name, known)))
+			flaws = append(flaws, phase.path.Field("args").Field(name).Flawf("%s has no argument %q; %s", called.Name, name, errs.Suggest(name, known)))
 		}
 		standIns[name], _ = mapperOf(phase.BlueprintPhase, name, func(text string) (string, error) { return text, nil }).decode(phase.Args[name].Raw)
 	}
@@ -104,7 +104,7 @@ func validateArgs(phase placedPhase, called function.Function) []fieldpath.Flaw 
 	if called.Prepare == nil {
 		return nil
 	}
-	if err := called.Prepare(standIns, &worker.Spec{Job: job.Job{Dir: "/", Env: map[string]string{}}}); err != nil {
+	if err := called.Prepare(standIns, &worker.Spec{Job: protocol.Job{Dir: "/", Env: map[string]string{}}}); err != nil {
 		return []fieldpath.Flaw{phase.path.Field("args").Flawf("%s", strings.ReplaceAll(err.Error(), "\n", "; "))}
 	}
 	return nil
@@ -118,12 +118,12 @@ func validateTemplate(site site, action *v1alpha1.BlueprintAction, actions Actio
 	var flaws []fieldpath.Flaw
 	for _, ref := range references {
 		if name, valid := unknownField(ref.names); name != "" {
-			flaws = append(flaws, site.path.Flawf("%s: templates have no %q; %s", ref, name, suggest.Hint(name, valid)))
+			flaws = append(flaws, site.path.Flawf("%s: templates have no %q; %s", ref, name, errs.Suggest(name, valid)))
 			continue
 		}
 		if ref.names[0] == "ArtifactsIn" && len(ref.names) > 1 && len(action.InputArtifactNames) > 0 {
 			if known := append(artifactNames(actions), action.InputArtifactNames...); !slices.Contains(known, ref.names[1]) {
-				flaws = append(flaws, site.path.Flawf("%s: the input artifact %q is neither declared nor made by any action; %s", ref, ref.names[1], suggest.Hint(ref.names[1], known)))
+				flaws = append(flaws, site.path.Flawf("%s: the input artifact %q is neither declared nor made by any action; %s", ref, ref.names[1], errs.Suggest(ref.names[1], known)))
 			}
 		}
 		if ref.names[0] != "Phases" || len(ref.names) < 2 {
@@ -135,7 +135,7 @@ func validateTemplate(site site, action *v1alpha1.BlueprintAction, actions Actio
 		}
 		switch at := slices.Index(names, ref.names[1]); {
 		case at < 0:
-			flaws = append(flaws, site.path.Flawf("%s: the action has no phase %q; %s", ref, ref.names[1], suggest.Hint(ref.names[1], names)))
+			flaws = append(flaws, site.path.Flawf("%s: the action has no phase %q; %s", ref, ref.names[1], errs.Suggest(ref.names[1], names)))
 		case at >= site.phase && len(ref.names) > 3 && ref.names[2] == "Output":
 			flaws = append(flaws, site.path.Flawf("%s: the phase %q has not run by then; move it earlier", ref, ref.names[1]))
 		}

@@ -14,8 +14,8 @@ import (
 
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/worker"
 )
 
 // ApplicationArg has a Task run like the target's own container. Standalone it has no effect.
@@ -35,14 +35,14 @@ func equipApplication(ctx context.Context, call Call, spec *worker.Spec) error {
 		return err
 	}
 	app := args.Application
-	spec.Pod.Image, spec.Pod.Identity = cmp.Or(app.Image, spec.Pod.Image), &worker.Identity{User: job.Nobody, Group: job.Nobody}
-	spec.Env = overlay(map[string]string{"HOME": job.PodScratch, "TMPDIR": job.PodScratch}, spec.Env)
+	spec.Pod.Image, spec.Pod.Identity = cmp.Or(app.Image, spec.Pod.Image), &worker.Identity{User: protocol.Nobody, Group: protocol.Nobody}
+	spec.Env = overlay(map[string]string{"HOME": protocol.PodScratch, "TMPDIR": protocol.PodScratch}, spec.Env)
 	if call.Action.Drill {
 		return app.equipDrill(ctx, call, spec)
 	}
 	if !workload.Is(call.Action.Object.KnownKind()) {
 		if spec.Pod.Image == "" {
-			return problem.New(problem.Invalid, "the phase runs in its application's image; give a target such as statefulset/NAME or, for a server elsewhere, --option image=IMAGE")
+			return errs.New(errs.Invalid, "the phase runs in its application's image; give a target such as statefulset/NAME or, for a server elsewhere, --option image=IMAGE")
 		}
 		return nil
 	}
@@ -88,16 +88,16 @@ func (a *application) equipDrill(ctx context.Context, call Call, spec *worker.Sp
 	target := call.Action.Object
 	if !workload.Is(target.KnownKind()) {
 		if spec.Pod.Image == "" {
-			return problem.New(problem.Invalid, "the backup is of no workload; %s", cure)
+			return errs.New(errs.Invalid, "the backup is of no workload; %s", cure)
 		}
 		return nil
 	}
 	w, err := workload.Get(ctx, call.API, target.KnownKind(), client.ObjectKey{Namespace: call.Namespace(), Name: target.Name})
 	switch {
-	case problem.Is(err, problem.NotFound) && spec.Pod.Image != "":
+	case errs.Is(err, errs.NotFound) && spec.Pod.Image != "":
 		return nil
-	case problem.Is(err, problem.NotFound):
-		return problem.New(problem.NotFound, "there is no %s in the namespace %s to take the image from; %s", target, call.Namespace(), cure)
+	case errs.Is(err, errs.NotFound):
+		return errs.New(errs.NotFound, "there is no %s in the namespace %s to take the image from; %s", target, call.Namespace(), cure)
 	case err != nil:
 		return err
 	}
@@ -126,7 +126,7 @@ func (a *application) pods(ctx context.Context, call Call) ([]corev1.Pod, error)
 	}
 	pods := slices.DeleteFunc(workload.Running(all), func(pod corev1.Pod) bool { return pod.Status.PodIP == "" || a.Pod != "" && pod.Name != a.Pod })
 	if len(pods) == 0 {
-		return nil, problem.New(problem.SourceMissing, "%s has no running pod%s; start it, and try again once it is ready", target, strings.TrimRight(" "+a.Pod, " "))
+		return nil, errs.New(errs.SourceMissing, "%s has no running pod%s; start it, and try again once it is ready", target, strings.TrimRight(" "+a.Pod, " "))
 	}
 	return pods, nil
 }
@@ -135,7 +135,7 @@ func (a *application) pods(ctx context.Context, call Call) ([]corev1.Pod, error)
 func (a *application) container(pod *corev1.Pod) (*corev1.Container, error) {
 	match, err := regexp.Compile("(?i)" + a.Match)
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "application.match is not a regular expression: %v", err)
+		return nil, errs.New(errs.Invalid, "application.match is not a regular expression: %v", err)
 	}
 	name := a.Container
 	for _, container := range pod.Spec.Containers {

@@ -21,7 +21,7 @@ func decode[T any](args Args) (T, error) {
 		return typed, err
 	}
 	if err := decoder.Decode(args); err != nil {
-		return typed, problem.New(problem.Invalid, "an argument has the wrong type: %v", errors.Unwrap(err))
+		return typed, errs.New(errs.Invalid, "an argument has the wrong type: %v", errors.Unwrap(err))
 	}
 	return typed, nil
 }
@@ -57,7 +57,7 @@ func splitNames(list []string) []string { return strings.Fields(strings.Join(lis
 
 func filledIn(name, value string) error {
 	if value == "" {
-		return problem.New(problem.Invalid, "%s is empty; give it a value", name)
+		return errs.New(errs.Invalid, "%s is empty; give it a value", name)
 	}
 	return nil
 }
@@ -66,7 +66,7 @@ func filledIn(name, value string) error {
 func parseSwitch(name, text string, fallback bool) (bool, error) {
 	on, err := strconv.ParseBool(cmp.Or(strings.TrimSpace(text), strconv.FormatBool(fallback)))
 	if err != nil {
-		return false, problem.New(problem.Invalid, "%s is %q; give true or false", name, text)
+		return false, errs.New(errs.Invalid, "%s is %q; give true or false", name, text)
 	}
 	return on, nil
 }

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"strings"
 
+	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -49,7 +49,7 @@ var copyVolumeData = dataFunction{
 	Function: Function{Name: "CopyVolumeData", Required: []string{"namespace", "volume", "dataArtifactPrefix"}, Optional: []string{ImageArg, "mountPath"}, Weight: heavyWeight, Announces: true},
 	creates:  true,
 	brief: func(ctx context.Context, c dataCall, spec *worker.Spec) error {
-		spec.Operation, spec.Data.Path = job.BackupData, c.mountPath()
+		spec.Operation, spec.Data.Path = protocol.BackupData, c.mountPath()
 		spec.Data.Places[0].Host, spec.Data.Places[0].Tag = c.Volume, c.tag()
 		return c.mount(ctx, volume.Mounting{Paths: map[string]string{c.Volume: c.mountPath()}, ReadOnly: true}, spec)
 	},
@@ -81,11 +81,11 @@ func (c dataCall) mount(ctx context.Context, wanted volume.Mounting, spec *worke
 
 func briefBackupInPods(ctx context.Context, c dataCall, spec *worker.Spec) error {
 	if strings.TrimSpace(c.IncludePath) == "" {
-		return problem.New(problem.Invalid, "includePath is empty; give the folder to back up")
+		return errs.New(errs.Invalid, "includePath is empty; give the folder to back up")
 	}
-	spec.Operation, spec.Data.Path, spec.Exec = job.BackupData, c.IncludePath, &job.Exec{}
+	spec.Operation, spec.Data.Path, spec.Exec = protocol.BackupData, c.IncludePath, &protocol.Exec{}
 	for _, at := range c.places {
-		spec.Exec.Targets = append(spec.Exec.Targets, job.ExecTarget{Namespace: c.namespace(), Pod: cmp.Or(at.pod, c.Pod), Container: c.Container})
+		spec.Exec.Targets = append(spec.Exec.Targets, protocol.ExecTarget{Namespace: c.namespace(), Pod: cmp.Or(at.pod, c.Pod), Container: c.Container})
 	}
 	err := equipExec(ctx, c.Call, spec)
 	for i, target := range spec.Exec.Targets {

@@ -20,7 +20,7 @@ var backupFiles = Function{
 		if err != nil {
 			return err
 		}
-		spec.Operation, spec.Source.Path = job.BackupFiles, absolute(spec.Dir, args.Path)
+		spec.Operation, spec.Source.Path = protocol.BackupFiles, absolute(spec.Dir, args.Path)
 		if args.Path == "" || !filepath.IsAbs(spec.Source.Path) {
 			return errors.New("path is empty, or relative with no working folder; give an absolute one")
 		}

@@ -6,9 +6,9 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/storage/restic"
-	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -66,7 +66,7 @@ func equipBackupCommand(ctx context.Context, call Call, spec *worker.Spec) error
 	if err != nil {
 		return err
 	}
-	spec.Operation, spec.Command = job.RunCommand, slices.Concat([]string{"kando", "backup-stream", item.Stream, "--"}, execCommand)
-	spec.Exec = &job.Exec{Command: words, Targets: []job.ExecTarget{{Pod: pod.Name, Container: container}}}
+	spec.Operation, spec.Command = protocol.RunCommand, slices.Concat([]string{"kando", "backup-stream", item.Stream, "--"}, execCommand)
+	spec.Exec = &protocol.Exec{Command: words, Targets: []protocol.ExecTarget{{Pod: pod.Name, Container: container}}}
 	return equipExec(ctx, call, spec)
 }

@@ -102,7 +102,7 @@ func (c Call) awaitSnapshot(ctx context.Context, snapshot *unstructured.Unstruct
 		return rules.Move{}, err
 	}
 	if live == nil || !c.isCreatorOf(live) || live.GetDeletionTimestamp() != nil {
-		return rules.Move{}, problem.New(problem.NotFound, "%s was deleted before it was ready; run `belay retry`", titleOf(snapshot))
+		return rules.Move{}, errs.New(errs.NotFound, "%s was deleted before it was ready; run `belay retry`", titleOf(snapshot))
 	}
 	content := textAt(live, "status", "boundVolumeSnapshotContentName")
 	if textAt(live, "status", "readyToUse") != "true" || content == "" {

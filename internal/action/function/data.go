@@ -13,10 +13,10 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/storage/objectstore"
+	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -116,12 +116,12 @@ func (d dataFunction) steer(_ context.Context, call Call) (rules.Move, error) {
 	for i := range c.places {
 		switch found := c.found(c.opening(), i); {
 		case c.id(i) != "" || d.probes:
-		case found["reason"] == string(problem.RepositoryMissing) && d.creates:
+		case found["reason"] == string(errs.RepositoryMissing) && d.creates:
 			return c.Work(v1alpha1.Turn{Name: initTurn, From: openShare, To: openShare, Creates: true}), nil
-		case found["reason"] == string(problem.WrongPassword):
-			return rules.Move{}, problem.New(problem.WrongPassword, "the key does not open the repository %s; give the encryptionKey that it was created with", c.path(i))
+		case found["reason"] == string(errs.WrongPassword):
+			return rules.Move{}, errs.New(errs.WrongPassword, "the key does not open the repository %s; give the encryptionKey that it was created with", c.path(i))
 		default:
-			return rules.Move{}, problem.New(problem.Reason(found["reason"]), "%s", found["message"])
+			return rules.Move{}, errs.New(errs.Reason(found["reason"]), "%s", found["message"])
 		}
 	}
 	return d.next(c)
@@ -175,7 +175,7 @@ func (d dataFunction) describe(ctx context.Context, call Call, spec *worker.Spec
 			return err
 		}
 		repository.Password, repository.Ambient, repository.InsecureTLS = cmp.Or(c.EncryptionKey, publicKey), call.Ambient, repository.InsecureTLS || insecure
-		spec.Data.Places = append(spec.Data.Places, job.Place{Client: &restic.Client{Repository: repository}, Snapshot: at.snapshot, Tag: at.tag})
+		spec.Data.Places = append(spec.Data.Places, protocol.Place{Client: &restic.Client{Repository: repository}, Snapshot: at.snapshot, Tag: at.tag})
 	}
 	// A namespace matters only for the claims, and for what a patch may name in it.
 	if spec.Restic = nil; len(spec.Pod.Overrides) > 0 && c.IncludePath == "" {
@@ -183,9 +183,9 @@ func (d dataFunction) describe(ctx context.Context, call Call, spec *worker.Spec
 	}
 	switch call.Phase.CurrentTurn().Name {
 	case c.opening():
-		spec.Operation = job.OpenData
+		spec.Operation = protocol.OpenData
 	case initTurn:
-		spec.Operation = job.InitData
+		spec.Operation = protocol.InitData
 	default:
 		return d.brief(ctx, c, spec)
 	}
@@ -200,7 +200,7 @@ func (c dataCall) pods() ([]string, error) {
 		return named, nil
 	}
 	if len(c.Call.Pods) == 0 {
-		return nil, problem.New(problem.SourceMissing, "no pods are named, and the target has no running one; start it, or give pods")
+		return nil, errs.New(errs.SourceMissing, "no pods are named, and the target has no running one; start it, or give pods")
 	}
 	return c.Call.Pods, nil
 }
@@ -212,7 +212,7 @@ type podBackup struct{ PodName, BackupID, BackupTag string }
 func (c dataCall) placesInInfo(pods []string) ([]place, error) {
 	var info map[string]podBackup
 	if err := json.Unmarshal([]byte(c.BackupInfo), &info); err != nil || len(info) == 0 {
-		return nil, problem.New(problem.Invalid, "backupInfo lists no backup; give it the output BackupAllInfo of BackupDataAll")
+		return nil, errs.New(errs.Invalid, "backupInfo lists no backup; give it the output BackupAllInfo of BackupDataAll")
 	}
 	known := slices.Sorted(maps.Keys(info))
 	if pods == nil {
@@ -221,7 +221,7 @@ func (c dataCall) placesInInfo(pods []string) ([]place, error) {
 	places := make([]place, len(pods))
 	for i, pod := range pods {
 		if places[i] = (place{pod: pod, snapshot: info[pod].BackupID}); places[i].snapshot == "" {
-			return nil, problem.New(problem.NoMatch, "backupInfo has no backup of the pod %s, only of %s; name the pods to restore in pods, or use RestoreData", pod, strings.Join(known, ", "))
+			return nil, errs.New(errs.NoMatch, "backupInfo has no backup of the pod %s, only of %s; name the pods to restore in pods, or use RestoreData", pod, strings.Join(known, ", "))
 		}
 	}
 	return places, nil
@@ -231,7 +231,7 @@ func (c dataCall) placesInInfo(pods []string) ([]place, error) {
 func (c dataCall) placeByIDOrTag() ([]place, error) {
 	at := place{snapshot: strings.TrimSpace(cmp.Or(c.BackupIdentifier, c.BackupID)), tag: strings.TrimSpace(c.BackupTag)}
 	if (at.snapshot == "") == (at.tag == "") {
-		return nil, problem.New(problem.Invalid, "give either the backup's id or backupTag, as the output of the phase that made it")
+		return nil, errs.New(errs.Invalid, "give either the backup's id or backupTag, as the output of the phase that made it")
 	}
 	return []place{at}, nil
 }

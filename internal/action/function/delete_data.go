@@ -7,8 +7,8 @@ import (
 
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -25,7 +25,7 @@ var deleteDataAll = dataFunction{
 
 func nextDelete(c dataCall) (rules.Move, error) {
 	if c.places[0].snapshot == restic.Latest {
-		return rules.Move{}, problem.New(problem.Invalid, "a repeat would delete another snapshot than %q means now; give the backup's id", restic.Latest)
+		return rules.Move{}, errs.New(errs.Invalid, "a repeat would delete another snapshot than %q means now; give the backup's id", restic.Latest)
 	}
 	if turn := c.work(); !c.Worked(workTurn) {
 		turn.Exclusive = true
@@ -40,7 +40,7 @@ func nextDelete(c dataCall) (rules.Move, error) {
 }
 
 func briefDelete(_ context.Context, c dataCall, spec *worker.Spec) (err error) {
-	spec.Operation = job.DeleteData
+	spec.Operation = protocol.DeleteData
 	spec.Data.Prune, err = parseSwitch("reclaimSpace", c.ReclaimSpace, false)
 	return err
 }

@@ -11,7 +11,7 @@ import (
 var drillFiles = Function{
 	Name: "DrillFiles", Optional: withPodArgs("root"), Weight: heavyWeight, Drills: true,
 	Prepare: func(raw Args, spec *worker.Spec) error {
-		spec.Operation = job.DrillFiles
+		spec.Operation = protocol.DrillFiles
 		return preparePod(raw, &spec.Pod)
 	},
 	Brief: func(_ context.Context, call Call, spec *worker.Spec) error {

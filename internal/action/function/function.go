@@ -13,12 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cloud/rds"
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/action/profile"
-	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/base/suggest"
 	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/cloud/rds"
+	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -54,7 +54,7 @@ type Function struct {
 	// Drills means that it reads all of a drill's backup itself.
 	Drills bool
 	// Maintains is its operation, if it works on that repository as a whole.
-	Maintains job.Operation
+	Maintains protocol.Operation
 	// Announces means that it says itself when it begins to change live data, if it ever does.
 	Announces bool
 	// Surveys means that it works from what the step belay-verify finds.
@@ -139,7 +139,7 @@ func byName(all ...Function) map[string]Function {
 func Lookup(name string) (Function, error) {
 	function, found := functions[name]
 	if !found {
-		return Function{}, fmt.Errorf("unknown function %q; %s", name, suggest.Hint(name, slices.Collect(maps.Keys(functions))))
+		return Function{}, fmt.Errorf("unknown function %q; %s", name, errs.Suggest(name, slices.Collect(maps.Keys(functions))))
 	}
 	return function, nil
 }

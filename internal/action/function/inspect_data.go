@@ -15,7 +15,7 @@ var backupDataStats = dataFunction{
 	Function: Function{Name: "BackupDataStats", Required: []string{"namespace", "backupArtifactPrefix", "backupID"}, Optional: []string{ImageArg, "statsMode"}, Announces: true},
 	places:   dataCall.placeByIDOrTag,
 	brief: func(_ context.Context, c dataCall, spec *worker.Spec) error {
-		spec.Operation, spec.Data.Mode = job.MeasureData, c.statsMode()
+		spec.Operation, spec.Data.Mode = protocol.MeasureData, c.statsMode()
 		return nil
 	},
 	next: workThen(func(c dataCall) map[string]string {
@@ -29,7 +29,7 @@ var checkRepository = dataFunction{
 	Function: Function{Name: "CheckRepository", Required: []string{"backupArtifactPrefix"}, Optional: []string{ImageArg}, Announces: true},
 	probes:   true,
 	next: func(c dataCall) (rules.Move, error) {
-		wrong := c.found(c.opening(), 0)["reason"] == string(problem.WrongPassword)
+		wrong := c.found(c.opening(), 0)["reason"] == string(errs.WrongPassword)
 		return c.Finish(map[string]string{"passwordIncorrect": strconv.FormatBool(wrong), "repoUnavailable": strconv.FormatBool(c.id(0) == "" && !wrong), "version": dataVersion}), nil
 	},
 }.function()

@@ -14,8 +14,8 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/worker"
 )
 
 // A worker holds the exec stream, so it outlasts the operator like any other phase.
@@ -46,10 +46,10 @@ func prepareExec(raw Args, spec *worker.Spec) error {
 	if len(containers) == 0 {
 		containers = []string{""}
 	}
-	spec.Operation, spec.Command, spec.Exec = job.RunCommand, execCommand, &job.Exec{Command: args.Command, Lend: wantsOurKando(args.Command)}
+	spec.Operation, spec.Command, spec.Exec = protocol.RunCommand, execCommand, &protocol.Exec{Command: args.Command, Lend: wantsOurKando(args.Command)}
 	for _, pod := range splitNames(append(args.Pods, args.Pod)) {
 		for _, container := range containers {
-			spec.Exec.Targets = append(spec.Exec.Targets, job.ExecTarget{Namespace: args.Namespace, Pod: pod, Container: container})
+			spec.Exec.Targets = append(spec.Exec.Targets, protocol.ExecTarget{Namespace: args.Namespace, Pod: pod, Container: container})
 		}
 	}
 	if len(spec.Exec.Targets) == 0 {
@@ -111,7 +111,7 @@ func scratchOf(pod *corev1.Pod, container *corev1.Container) []string {
 
 func getPod(ctx context.Context, call Call, key client.ObjectKey) (*corev1.Pod, error) {
 	if !workload.Addressable(key) {
-		return nil, problem.New(problem.Invalid, "%q cannot name a pod; check the arguments", key)
+		return nil, errs.New(errs.Invalid, "%q cannot name a pod; check the arguments", key)
 	}
 	w, err := workload.Get(ctx, call.API, v1alpha1.KindPod, key)
 	if err != nil {

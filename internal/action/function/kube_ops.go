@@ -20,8 +20,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/safeyaml"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 var kubeOps = Function{
@@ -50,12 +50,12 @@ func (a kubeOpsArgs) check() (err error) {
 }
 
 func (a kubeOpsArgs) unknownOperation() error {
-	return problem.New(problem.Invalid, "operation is %q; give create, patch or delete", a.Operation)
+	return errs.New(errs.Invalid, "operation is %q; give create, patch or delete", a.Operation)
 }
 
 func (a kubeOpsArgs) documents() ([]*unstructured.Unstructured, error) {
 	if err := new(safeyaml.Budget).CheckStream([]byte(a.Spec)); err != nil {
-		return nil, problem.New(problem.Invalid, "spec, %v", err)
+		return nil, errs.New(errs.Invalid, "spec, %v", err)
 	}
 	var documents []*unstructured.Unstructured
 	for decoder := utilyaml.NewYAMLToJSONDecoder(strings.NewReader(a.Spec)); ; {
@@ -67,11 +67,11 @@ func (a kubeOpsArgs) documents() ([]*unstructured.Unstructured, error) {
 		}
 		switch {
 		case errors.Is(err, io.EOF) && len(documents) == 0:
-			return nil, problem.New(problem.Invalid, "the operation %s needs a spec; give it as YAML in a string", a.Operation)
+			return nil, errs.New(errs.Invalid, "the operation %s needs a spec; give it as YAML in a string", a.Operation)
 		case errors.Is(err, io.EOF):
 			return documents, nil
 		case err != nil:
-			return nil, problem.New(problem.Invalid, "document %d of spec is not a YAML mapping: %v", len(documents)+1, err)
+			return nil, errs.New(errs.Invalid, "document %d of spec is not a YAML mapping: %v", len(documents)+1, err)
 		case len(document.Object) > 0:
 			documents = append(documents, &document)
 		}
@@ -88,20 +88,20 @@ func (a kubeOpsArgs) objects() (objects []*unstructured.Unstructured, err error)
 			objects = append(objects, object)
 			return nil
 		}); err != nil {
-			return nil, problem.New(problem.Invalid, "a list in spec has an item that is not an object; check its indentation")
+			return nil, errs.New(errs.Invalid, "a list in spec has an item that is not an object; check its indentation")
 		}
 	}
 	for i, object := range objects {
 		if kind := object.GroupVersionKind(); kind.Version == "" || kind.Kind == "" || object.GetName()+object.GetGenerateName() == "" {
-			return nil, problem.New(problem.Invalid, "object %d of spec needs an apiVersion, a kind, and a name or a generateName", i+1)
+			return nil, errs.New(errs.Invalid, "object %d of spec needs an apiVersion, a kind, and a name or a generateName", i+1)
 		}
 		// The mark of its creator would replace annotations that cannot be read.
 		if _, _, err := unstructured.NestedNullCoercingStringMap(object.Object, "metadata", "annotations"); err != nil {
-			return nil, problem.New(problem.Invalid, "object %d of spec has an annotation that is not a string; put it in quotes", i+1)
+			return nil, errs.New(errs.Invalid, "object %d of spec has an annotation that is not a string; put it in quotes", i+1)
 		}
 	}
 	if err == nil && len(objects) == 0 {
-		err = problem.New(problem.Invalid, "the list in spec is empty; give an object to create")
+		err = errs.New(errs.Invalid, "the list in spec is empty; give an object to create")
 	}
 	return objects, err
 }
@@ -112,7 +112,7 @@ func (a kubeOpsArgs) patch() ([]byte, error) {
 		return nil, err
 	}
 	if len(documents) > 1 {
-		return nil, problem.New(problem.Invalid, "a patch is one document, and spec has %d; give each a phase", len(documents))
+		return nil, errs.New(errs.Invalid, "a patch is one document, and spec has %d; give each a phase", len(documents))
 	}
 	return json.Marshal(documents[0].Object)
 }
@@ -189,7 +189,7 @@ func (a kubeOpsArgs) steerPatch(ctx context.Context, call Call) (*unstructured.U
 			err = call.API.Patch(ctx, live, client.RawPatch(types.MergePatchType, patch), objectsOwner)
 		}
 		if apierrors.IsConflict(err) {
-			return problem.New(problem.Invalid, "the API server refused: %v; leave resourceVersion and uid out of the patch", err)
+			return errs.New(errs.Invalid, "the API server refused: %v; leave resourceVersion and uid out of the patch", err)
 		}
 		if err == nil {
 			call.Note(map[string]string{patched: "true"}).Note()

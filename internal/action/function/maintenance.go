@@ -12,14 +12,14 @@ import (
 // The functions that work on a repository as a whole. The controller adds what the installation knows of it.
 var (
 	forgetBackups = Function{
-		Name: "ForgetBackups", Optional: []string{"backup", "force", "schedule"}, Weight: lightWeight, Maintains: job.ForgetExpired,
+		Name: "ForgetBackups", Optional: []string{"backup", "force", "schedule"}, Weight: lightWeight, Maintains: protocol.ForgetExpired,
 		Prepare: func(raw Args, spec *worker.Spec) error {
 			args, err := decode[struct {
 				Backup, Schedule string
 				Force            bool
 			}](raw)
 			if spec.Maintenance.Schedule, spec.Maintenance.Force = args.Schedule, args.Force; args.Backup != "" {
-				spec.Operation, spec.From.ID = job.ForgetOne, args.Backup
+				spec.Operation, spec.From.ID = protocol.ForgetOne, args.Backup
 			}
 			if err == nil && args.Backup == "" && args.Schedule == "" {
 				return errors.New("say what to forget, with the option backup or schedule")
@@ -30,7 +30,7 @@ var (
 
 	pruneRepository = Function{
 		Name: "PruneRepository", Optional: []string{"host", "tags", "keepLast", "keepHourly", "keepDaily", "keepWeekly", "keepMonthly", "keepYearly"},
-		Weight: heavyWeight, Maintains: job.Prune,
+		Weight: heavyWeight, Maintains: protocol.Prune,
 		Prepare: func(raw Args, spec *worker.Spec) error {
 			args, err := decode[struct {
 				Host, Tags                                                           string
@@ -50,7 +50,7 @@ var (
 	}
 
 	verifyRepository = Function{
-		Name: "VerifyRepository", Optional: []string{"readData"}, Weight: heavyWeight, Maintains: job.Check,
+		Name: "VerifyRepository", Optional: []string{"readData"}, Weight: heavyWeight, Maintains: protocol.Check,
 		Prepare: func(raw Args, spec *worker.Spec) error {
 			args, err := decode[struct{ ReadData bool }](raw)
 			spec.Maintenance.ReadAll = args.ReadData
@@ -61,12 +61,12 @@ var (
 	readBackup = Function{
 		Name: "ReadBackup", Weight: heavyWeight,
 		Prepare: func(_ Args, spec *worker.Spec) error {
-			spec.Operation, spec.Drill = job.VerifyBackup, true
+			spec.Operation, spec.Drill = protocol.VerifyBackup, true
 			return nil
 		},
 	}
 	identifyRepository = Function{
-		Name: "IdentifyRepository", Required: []string{"round"}, Optional: []string{"mark"}, Weight: lightWeight, Maintains: job.Identify,
+		Name: "IdentifyRepository", Required: []string{"round"}, Optional: []string{"mark"}, Weight: lightWeight, Maintains: protocol.Identify,
 		Prepare: func(raw Args, spec *worker.Spec) error {
 			args, err := decode[struct{ Round, Mark string }](raw)
 			spec.Maintenance.Round, spec.Maintenance.Mark = args.Round, args.Mark

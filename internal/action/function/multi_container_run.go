@@ -36,9 +36,9 @@ func prepareMultiContainer(raw Args, spec *worker.Spec) error {
 	case (args.InitImage == "") != (len(args.InitCommand) == 0):
 		return errors.New("initImage and initCommand go together; give both, or neither")
 	}
-	spec.Operation, spec.Command, spec.Sides = job.RunCommand, args.OutputCommand, []job.Side{{Name: "background", Command: args.BackgroundCommand}}
+	spec.Operation, spec.Command, spec.Sides = protocol.RunCommand, args.OutputCommand, []protocol.Side{{Name: "background", Command: args.BackgroundCommand}}
 	if args.InitImage != "" {
-		spec.Sides = slices.Insert(spec.Sides, 0, job.Side{Name: "init", Command: args.InitCommand, First: true})
+		spec.Sides = slices.Insert(spec.Sides, 0, protocol.Side{Name: "init", Command: args.InitCommand, First: true})
 	}
 	pod := &spec.Pod
 	pod.Namespace, pod.Image, pod.SideImages = args.Namespace, args.OutputImage, map[string]string{"init": args.InitImage, "background": args.BackgroundImage}

@@ -5,8 +5,8 @@ import (
 	"path"
 	"strconv"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -40,10 +40,10 @@ var (
 )
 
 func prepareObjects(raw Args, spec *worker.Spec) error {
-	spec.Operation, spec.Pod.Token = job.RunCommand, true
+	spec.Operation, spec.Pod.Token = protocol.RunCommand, true
 	return preparePod(raw, &spec.Pod)
 }
 
 func objectsCommand(stream, verb string, call Call) []string {
-	return []string{"kando", stream, backup.ObjectsFile, "--", path.Join(job.ImageBin, "belay"), "objects", verb, "--namespace=" + call.Namespace()}
+	return []string{"kando", stream, backup.ObjectsFile, "--", path.Join(protocol.ImageBin, "belay"), "objects", verb, "--namespace=" + call.Namespace()}
 }

@@ -16,8 +16,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 const (
@@ -42,7 +42,7 @@ func (c Call) objectAt(ref v1alpha1.ObjectReference, namespace string) (*unstruc
 
 func checkReference(ref v1alpha1.ObjectReference) error {
 	if ref.Name == "" || ref.Resource == "" && ref.Kind == "" {
-		return problem.New(problem.Invalid, "objectReference needs a name, and a resource or a kind")
+		return errs.New(errs.Invalid, "objectReference needs a name, and a resource or a kind")
 	}
 	return nil
 }
@@ -55,13 +55,13 @@ func titleOf(object *unstructured.Unstructured) string {
 func (c Call) readObject(ctx context.Context, like *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	key, live := client.ObjectKeyFromObject(like), newObject(like.GroupVersionKind(), "", "")
 	if !workload.Addressable(key) || strings.HasPrefix(key.Namespace, ".") {
-		return nil, problem.New(problem.Invalid, "%q cannot name a %s; check the phase's arguments", key, like.GetKind())
+		return nil, errs.New(errs.Invalid, "%q cannot name a %s; check the phase's arguments", key, like.GetKind())
 	}
 	switch err := c.API.Get(ctx, key, live); {
 	case meta.IsNoMatchError(err) && like.GroupVersionKind().Group == snapshotKind.Group:
-		return nil, problem.New(problem.NotFound, "the cluster has no %s of %s; install the CSI snapshot CRDs and the snapshot controller", like.GetKind(), like.GetAPIVersion())
+		return nil, errs.New(errs.NotFound, "the cluster has no %s of %s; install the CSI snapshot CRDs and the snapshot controller", like.GetKind(), like.GetAPIVersion())
 	case meta.IsNoMatchError(err):
-		return nil, problem.New(problem.NotFound, "the cluster has no kind %s of %s; install its CRD, or see `kubectl api-resources`", like.GetKind(), like.GetAPIVersion())
+		return nil, errs.New(errs.NotFound, "the cluster has no kind %s of %s; install its CRD, or see `kubectl api-resources`", like.GetKind(), like.GetAPIVersion())
 	case err != nil:
 		return nil, client.IgnoreNotFound(refusalOf(err))
 	}
@@ -72,7 +72,7 @@ func (c Call) readObject(ctx context.Context, like *unstructured.Unstructured) (
 func (c Call) needObject(ctx context.Context, like *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	live, err := c.readObject(ctx, like)
 	if live == nil && err == nil {
-		err = problem.New(problem.NotFound, "%s does not exist; check its name and namespace", titleOf(like))
+		err = errs.New(errs.NotFound, "%s does not exist; check its name and namespace", titleOf(like))
 	}
 	return live, err
 }
@@ -80,7 +80,7 @@ func (c Call) needObject(ctx context.Context, like *unstructured.Unstructured) (
 // refusalOf makes a verdict of a request that would never succeed.
 func refusalOf(err error) error {
 	if apierrors.IsMethodNotSupported(err) {
-		return problem.New(problem.Invalid, "the API server refused: %v", err)
+		return errs.New(errs.Invalid, "the API server refused: %v", err)
 	}
 	return err
 }
@@ -111,14 +111,14 @@ func (c Call) createObject(ctx context.Context, key string, object *unstructured
 	case live != nil && live.GetDeletionTimestamp() != nil:
 		return rules.Move{Waiting: "waiting for its predecessor, " + titleOf(live) + ", to go"}, nil
 	case live != nil:
-		return rules.Move{}, problem.New(problem.NotOurs, "%s exists already, and this phase did not create it; delete it, or choose another name", titleOf(live))
+		return rules.Move{}, errs.New(errs.NotOurs, "%s exists already, and this phase did not create it; delete it, or choose another name", titleOf(live))
 	}
 	object.SetAnnotations(overlay(object.GetAnnotations(), map[string]string{v1alpha1.AnnotationCreator: c.ID}))
 	object.SetResourceVersion("") // a spec may have been copied from a live object
 	return rules.Move{Do: func(ctx context.Context) error {
 		err := c.API.Create(ctx, object, objectsOwner)
 		if apierrors.IsNotFound(err) {
-			return problem.New(problem.NotFound, "%s cannot be created: %v; create that first", titleOf(object), err)
+			return errs.New(errs.NotFound, "%s cannot be created: %v; create that first", titleOf(object), err)
 		}
 		if err == nil {
 			created.Note()

@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"slices"
 
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -42,7 +42,7 @@ func equipPrepareData(ctx context.Context, call Call, spec *worker.Spec) error {
 		}
 	}
 	if len(args.Volumes) == 0 {
-		return problem.New(problem.NoMatch, "when the action began, its target had no running pod with a claim; name the claims in volumes")
+		return errs.New(errs.NoMatch, "when the action began, its target had no running pod with a claim; name the claims in volumes")
 	}
 	return volume.Target{API: call.API, Namespace: cmp.Or(args.Namespace, call.Namespace())}.Mount(ctx, volume.Mounting{Paths: args.Volumes}, &spec.Pod)
 }

@@ -12,10 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/storage/restic"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 var awsRegion = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
@@ -38,14 +37,14 @@ func (a rdsArgs) account(call Call) (rds.Account, error) {
 		account.Region = cmp.Or(account.Region, call.Profile.Location.Region)
 	}
 	if !awsRegion.MatchString(account.Region) {
-		return account, problem.New(problem.Invalid, "the region is %q; give one such as eu-west-1, as the argument region or in the Profile", account.Region)
+		return account, errs.New(errs.Invalid, "the region is %q; give one such as eu-west-1, as the argument region or in the Profile", account.Region)
 	}
 	everything := call.awsVariable("AWS_ENDPOINT_URL")
 	account.Endpoint = cmp.Or(call.awsVariable("AWS_ENDPOINT_URL_RDS"), everything)
 	account.STSEndpoint = cmp.Or(call.awsVariable("AWS_ENDPOINT_URL_STS"), everything)
 	for _, endpoint := range []string{account.Endpoint, account.STSEndpoint} {
 		if parsed, err := url.Parse(endpoint); endpoint != "" && (err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https") {
-			return account, problem.New(problem.Invalid, "AWS_ENDPOINT_URL, or its form for RDS or STS, is %q; give a URL such as https://rds.eu-west-1.amazonaws.com", endpoint)
+			return account, errs.New(errs.Invalid, "AWS_ENDPOINT_URL, or its form for RDS or STS, is %q; give a URL such as https://rds.eu-west-1.amazonaws.com", endpoint)
 		}
 	}
 	return account, nil
@@ -58,30 +57,30 @@ func (a rdsArgs) identity(call Call) (rds.Account, error) {
 	case "secret":
 		secret, found := call.Secrets[a.CredentialsSecret]
 		if !found {
-			return rds.Account{}, problem.New(problem.MissingKey, "credentialsSecret is %q, which names no Secret among the phase's objects or the action's secrets; %s",
-				a.CredentialsSecret, suggest.Hint(a.CredentialsSecret, slices.Collect(maps.Keys(call.Secrets))))
+			return rds.Account{}, errs.New(errs.MissingKey, "credentialsSecret is %q, which names no Secret among the phase's objects or the action's secrets; %s",
+				a.CredentialsSecret, errs.Suggest(a.CredentialsSecret, slices.Collect(maps.Keys(call.Secrets))))
 		}
 		return secretAccount(&secret)
 	case "eks_service_account":
 		return ambientAccount(call)
 	}
-	return rds.Account{}, problem.New(problem.Invalid, "credentialsSource is %q; use profile, secret or eks_service_account", a.CredentialsSource)
+	return rds.Account{}, errs.New(errs.Invalid, "credentialsSource is %q; use profile, secret or eks_service_account", a.CredentialsSource)
 }
 
 func profileAccount(call Call) (account rds.Account, err error) {
 	const cure = "or use credentialsSource: secret"
 	if call.Profile == nil {
-		return account, problem.New(problem.MissingKey, "there is no Profile to take AWS keys from; give one with --profile, %s", cure)
+		return account, errs.New(errs.MissingKey, "there is no Profile to take AWS keys from; give one with --profile, %s", cure)
 	}
 	switch given, kind := call.Profile.Credential, call.Profile.Location.Type; {
 	case kind != v1alpha1.LocationS3:
-		err = problem.New(problem.MissingKey, "the Profile is for %s, so its keys are not AWS's; give one for S3, %s", kind, cure)
+		err = errs.New(errs.MissingKey, "the Profile is for %s, so its keys are not AWS's; give one for S3, %s", kind, cure)
 	case given.Secret != nil:
 		account, err = secretAccount(given.Secret)
 	case given.KeyPair != nil && given.KeyPair.ID != "" && given.KeyPair.Secret != "":
 		account.KeyID, account.Secret = strings.TrimSpace(given.KeyPair.ID), strings.TrimSpace(given.KeyPair.Secret)
 	default:
-		err = problem.New(problem.MissingKey, "the Profile has no AWS keys; add them, %s", cure)
+		err = errs.New(errs.MissingKey, "the Profile has no AWS keys; add them, %s", cure)
 	}
 	account.Region = call.Profile.Location.Region
 	return account, err
@@ -91,7 +90,7 @@ func secretAccount(secret *corev1.Secret) (rds.Account, error) {
 	value := func(key string) string { return strings.TrimSpace(string(secret.Data[key])) }
 	account := rds.Account{KeyID: value("aws_access_key_id"), Secret: value("aws_secret_access_key"), SessionToken: value("aws_session_token"), Role: value("role")}
 	if account.KeyID == "" || account.Secret == "" {
-		return account, problem.New(problem.MissingKey, "the Secret %s lacks aws_access_key_id or aws_secret_access_key; add both", secret.Name)
+		return account, errs.New(errs.MissingKey, "the Secret %s lacks aws_access_key_id or aws_secret_access_key; add both", secret.Name)
 	}
 	return account, nil
 }
@@ -102,11 +101,11 @@ func ambientAccount(call Call) (rds.Account, error) {
 	pod := rds.Account{Agent: os.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI"), TokenFile: os.Getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")}
 	switch {
 	case !call.Ambient:
-		return rds.Account{}, problem.New(problem.Forbidden, "eks_service_account would lend the operator's own AWS identity; have an administrator set %s=true for it, or use a Profile or a Secret", restic.AmbientVariable)
+		return rds.Account{}, errs.New(errs.Forbidden, "eks_service_account would lend the operator's own AWS identity; have an administrator set %s=true for it, or use a Profile or a Secret", restic.AmbientVariable)
 	case role.Role != "" && role.TokenFile != "":
 		return role, nil
 	case pod.Agent != "" && pod.TokenFile != "":
 		return pod, nil
 	}
-	return rds.Account{}, problem.New(problem.MissingKey, "EKS has given the operator no identity; associate an IAM role with its service account, and restart it")
+	return rds.Account{}, errs.New(errs.MissingKey, "EKS has given the operator no identity; associate an IAM role with its service account, and restart it")
 }

@@ -8,8 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/kube/safeyaml"
 )
 
@@ -48,7 +48,7 @@ func parseRDSArgs(raw Args) (rdsArgs, error) {
 		*text = strings.TrimSpace(*text)
 	}
 	if _, given := raw["instanceID"]; given && !rdsIdentifier.MatchString(args.InstanceID) {
-		return args, problem.New(problem.Invalid, "instanceID is %q; give the identifier of an instance or an Aurora cluster, such as shop-db", args.InstanceID)
+		return args, errs.New(errs.Invalid, "instanceID is %q; give the identifier of an instance or an Aurora cluster, such as shop-db", args.InstanceID)
 	}
 	if args.Databases, err = yamlList(raw, "databases", args.Databases); err != nil {
 		return args, err
@@ -71,7 +71,7 @@ func yamlList(raw Args, name string, decoded []string) ([]string, error) {
 		items = []*yaml.Node{root}
 	}
 	if err != nil || slices.ContainsFunc(items, func(item *yaml.Node) bool { return item.Kind != yaml.ScalarNode }) {
-		return nil, problem.New(problem.Invalid, "%s is %.200q; give a list, such as [a, b]", name, text)
+		return nil, errs.New(errs.Invalid, "%s is %.200q; give a list, such as [a, b]", name, text)
 	}
 	var list []string
 	for _, item := range items {

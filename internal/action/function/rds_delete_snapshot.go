@@ -1,8 +1,8 @@
 package function
 
 import (
-	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -11,7 +11,7 @@ var deleteRDSSnapshot = Function{
 	Weight: lightWeight, Steer: steerRDS(chooseSnapshotDeletion),
 }
 
-var errNoSnapshotID = problem.New(problem.Invalid, "snapshotID is empty; give the one that CreateRDSSnapshot has put out")
+var errNoSnapshotID = errs.New(errs.Invalid, "snapshotID is empty; give the one that CreateRDSSnapshot has put out")
 
 func chooseSnapshotDeletion(f rdsFacts) (rds.Query, rdsRules, error) {
 	if f.args.SnapshotID == "" {
@@ -24,7 +24,7 @@ func chooseSnapshotDeletion(f rdsFacts) (rds.Query, rdsRules, error) {
 var snapshotDeletion = rdsRules{
 	{Name: "Finish", When: rdsFacts.noSnapshot, Then: rdsFacts.finishDeletion},
 	{Name: "RefuseAutomated", When: func(f rdsFacts) bool { return f.Snapshot.Automated }, Then: func(f rdsFacts) (rules.Move, error) {
-		return rules.Move{}, problem.New(problem.Invalid, "%s is an automated one, which only AWS deletes; shorten the database's backup retention period", f.Snapshot)
+		return rules.Move{}, errs.New(errs.Invalid, "%s is an automated one, which only AWS deletes; shorten the database's backup retention period", f.Snapshot)
 	}},
 	{Name: "Plan", When: rdsFacts.unplanned, Then: func(f rdsFacts) (rules.Move, error) { return f.notePlan(rdsPlan{Snapshot: f.Snapshot.Name}) }},
 	{Name: "Await", When: func(f rdsFacts) bool { return f.Snapshot.Deleting() }, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitGone(f.Snapshot.Resource, 0) }},

@@ -3,8 +3,8 @@ package function
 import (
 	"slices"
 
-	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -93,5 +93,5 @@ func (f rdsFacts) awaitGone(resource rds.Resource, fraction float64) (rules.Move
 }
 
 func notPostgres(what, engine string) error {
-	return problem.New(problem.Invalid, "%s is %q, and dumps are for PostgreSQL and aurora-postgresql only; use snapshots alone for it", what, engine)
+	return errs.New(errs.Invalid, "%s is %q, and dumps are for PostgreSQL and aurora-postgresql only; use snapshots alone for it", what, engine)
 }

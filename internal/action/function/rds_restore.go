@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -43,9 +43,9 @@ func chooseRestore(f rdsFacts) (rds.Query, rdsRules, error) {
 		}
 		return query, replacing, nil
 	case f.args.BackupID == "":
-		return rds.Query{}, nil, problem.New(problem.Invalid, "there is nothing to restore; give a snapshotID, or the backupID of a dump")
+		return rds.Query{}, nil, errs.New(errs.Invalid, "there is nothing to restore; give a snapshotID, or the backupID of a dump")
 	case f.Profile == nil:
-		return rds.Query{}, nil, problem.New(problem.Invalid, "a dump is read from a Profile's bucket; give one with --profile")
+		return rds.Query{}, nil, errs.New(errs.Invalid, "a dump is read from a Profile's bucket; give one with --profile")
 	}
 	return rds.Query{Database: f.args.InstanceID}, loading, nil
 }
@@ -84,7 +84,7 @@ func (f rdsFacts) lacksManagedPassword() bool {
 // unmanagedPassword does not advise a retry, which would replace the database again and know nothing of the former secret.
 func (f rdsFacts) unmanagedPassword(refusal error) error {
 	said, _, _ := strings.Cut(refusal.Error(), "; ")
-	return problem.New(problem.From(refusal).Reason, "%s is restored, but has the master password of the snapshot's time (%s); do not retry, but run `aws rds modify-db-%s --db-%[3]s-identifier %s --manage-master-user-password --apply-immediately`",
+	return errs.New(errs.From(refusal).Reason, "%s is restored, but has the master password of the snapshot's time (%s); do not retry, but run `aws rds modify-db-%s --db-%[3]s-identifier %s --manage-master-user-password --apply-immediately`",
 		f.Database, said, f.Database.Noun, f.plan.Name)
 }
 
@@ -94,7 +94,7 @@ func (f rdsFacts) planReplacement() (rules.Move, error) {
 		return rules.Move{}, err
 	}
 	if f.NoSubnetGroup {
-		return rules.Move{}, problem.New(problem.NotFound, "AWS has no subnet group %s, so nothing was changed; check dbSubnetGroup", f.args.DBSubnetGroup)
+		return rules.Move{}, errs.New(errs.NotFound, "AWS has no subnet group %s, so nothing was changed; check dbSubnetGroup", f.args.DBSubnetGroup)
 	}
 	settings, unfit := f.inherited()
 	plan := rdsPlan{Settings: f.args.placed(settings), Snapshot: f.args.SnapshotID, UnfitGroups: unfit}
@@ -113,13 +113,13 @@ func (f rdsFacts) planReplacement() (rules.Move, error) {
 func (f rdsFacts) objection(plan rdsPlan) error {
 	switch live := f.Database; {
 	case live.Protected:
-		return problem.New(problem.Protected, "%s has deletion protection; turn that off, or restore under another instanceID", live)
+		return errs.New(errs.Protected, "%s has deletion protection; turn that off, or restore under another instanceID", live)
 	case live.Global != "":
-		return problem.New(problem.Protected, "%s is part of the global database %s; detach it, or restore under another instanceID", live, live.Global)
+		return errs.New(errs.Protected, "%s is part of the global database %s; detach it, or restore under another instanceID", live, live.Global)
 	case !live.SameEngine(f.Snapshot.Resource):
-		return problem.New(problem.Invalid, "%s runs %s, and %s is of %s; check instanceID and snapshotID", live, live.Engine, f.Snapshot, f.Snapshot.Engine)
+		return errs.New(errs.Invalid, "%s runs %s, and %s is of %s; check instanceID and snapshotID", live, live.Engine, f.Snapshot, f.Snapshot.Engine)
 	case live.Failed() && plan.FinalSnapshot != "":
-		return problem.New(problem.NotReady, "%s, so its data cannot be saved first; mend it or, to give that data up, set skipFinalSnapshot: true", live.State())
+		return errs.New(errs.NotReady, "%s, so its data cannot be saved first; mend it or, to give that data up, set skipFinalSnapshot: true", live.State())
 	}
 	return nil
 }

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -59,7 +59,7 @@ func steerRDS(choose func(rdsFacts) (rds.Query, rdsRules, error)) func(context.C
 			return move, err
 		}
 		if err := json.Unmarshal([]byte(cmp.Or(call.Noted(notedPlan), "{}")), &f.plan); err != nil {
-			return move, problem.New(problem.Invalid, "the plan in the phase's status is unreadable (%v); run `belay retry`", err)
+			return move, errs.New(errs.Invalid, "the plan in the phase's status is unreadable (%v); run `belay retry`", err)
 		}
 		query, list, err := choose(f)
 		if err != nil {
@@ -122,7 +122,7 @@ func (f rdsFacts) send(fraction float64, write rds.Write) (rules.Move, error) {
 // awaitReady covers a stretch of the phase with AWS's own figure, if it gives one.
 func (f rdsFacts) awaitReady(resource rds.Resource, from, to float64) (rules.Move, error) {
 	if resource.Stuck() {
-		return rules.Move{}, problem.New(problem.NotReady, "%s; see to that in the RDS console, then run `belay retry`", resource.State())
+		return rules.Move{}, errs.New(errs.NotReady, "%s; see to that in the RDS console, then run `belay retry`", resource.State())
 	}
 	return f.wait(from+(to-from)*resource.Fraction, "waiting for %s, which is %s", resource, resource.Status)
 }
@@ -158,15 +158,15 @@ func (f rdsFacts) missing(noun, auroraNoun, name, arg string) error {
 	if f.query.Aurora {
 		noun = auroraNoun
 	}
-	return problem.New(problem.NotFound, "AWS has no %s %s; check %s, the region, and that dbEngine names Aurora exactly if it is", noun, name, arg)
+	return errs.New(errs.NotFound, "AWS has no %s %s; check %s, the region, and that dbEngine names Aurora exactly if it is", noun, name, arg)
 }
 
 func notOurs(resource rds.Resource) (rules.Move, error) {
-	return rules.Move{}, problem.New(problem.NotOurs, "%s lacks this phase's tags, so it is left alone; find out who has created it, then run `belay retry`", resource)
+	return rules.Move{}, errs.New(errs.NotOurs, "%s lacks this phase's tags, so it is left alone; find out who has created it, then run `belay retry`", resource)
 }
 
 func vanished(name string) (rules.Move, error) {
-	return rules.Move{}, problem.New(problem.NotFound, "%s was deleted while it was being created; find out by whom, then run `belay retry`", name)
+	return rules.Move{}, errs.New(errs.NotFound, "%s was deleted while it was being created; find out by whom, then run `belay retry`", name)
 }
 
 func always(rdsFacts) bool { return true }

@@ -52,7 +52,7 @@ func prepareDump(raw Args, spec *worker.Spec) error {
 	if err != nil {
 		return err
 	}
-	spec.Operation, spec.Pod.Image, spec.Pod.Namespace = job.RunCommand, cmp.Or(args.Image, postgresToolsImage), args.Namespace
+	spec.Operation, spec.Pod.Image, spec.Pod.Namespace = protocol.RunCommand, cmp.Or(args.Image, postgresToolsImage), args.Namespace
 	return preparePod(raw, &spec.Pod)
 }
 
@@ -68,7 +68,7 @@ func briefDump(_ context.Context, call Call, spec *worker.Spec) error {
 	spec.Command = []string{"kando", "rds", turn}
 	maps.Copy(spec.Env, map[string]string{
 		"PGHOST": call.Noted(notedHost), "PGPORT": call.Noted(notedPort), "PGUSER": cmp.Or(args.Username, call.Noted(notedUser)),
-		job.ProfileVariable: call.Profile.JSON(), "DUMP_PATH": path.Join(args.BackupArtifactPrefix, name),
+		protocol.ProfileVariable: call.Profile.JSON(), "DUMP_PATH": path.Join(args.BackupArtifactPrefix, name),
 		"DUMP_DATABASES": strings.Join(args.Databases, "\n"), "OPTIONS": "{}",
 	})
 	if args.Password != "" {

@@ -26,15 +26,15 @@ type csiRestoreArgs struct {
 
 func (a csiRestoreArgs) check() error {
 	if size, err := resource.ParseQuantity(a.RestoreSize); (err != nil || size.Sign() <= 0) && !unrendered(a.RestoreSize) {
-		return problem.New(problem.Invalid, "restoreSize is %q; give a size, such as 10Gi", a.RestoreSize)
+		return errs.New(errs.Invalid, "restoreSize is %q; give a size, such as 10Gi", a.RestoreSize)
 	}
 	if !slices.Contains([]corev1.PersistentVolumeMode{"", corev1.PersistentVolumeFilesystem, corev1.PersistentVolumeBlock}, corev1.PersistentVolumeMode(a.VolumeMode)) && !unrendered(a.VolumeMode) {
-		return problem.New(problem.Invalid, "volumeMode is %q; give Filesystem or Block", a.VolumeMode)
+		return errs.New(errs.Invalid, "volumeMode is %q; give Filesystem or Block", a.VolumeMode)
 	}
 	known := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce, corev1.ReadWriteOncePod, corev1.ReadWriteMany, corev1.ReadOnlyMany}
 	for _, mode := range a.AccessModes {
 		if !slices.Contains(known, corev1.PersistentVolumeAccessMode(mode)) && !unrendered(mode) {
-			return problem.New(problem.Invalid, "accessModes has %q; choose from %v", mode, known)
+			return errs.New(errs.Invalid, "accessModes has %q; choose from %v", mode, known)
 		}
 	}
 	return cmp.Or(filledIn("name", a.Name), filledIn("pvc", a.PVC), filledIn("storageClass", a.StorageClass))
@@ -76,11 +76,11 @@ func (a csiRestoreArgs) checkSource(ctx context.Context, call Call, namespace st
 		return err
 	}
 	if snapshot.GetDeletionTimestamp() != nil {
-		return problem.New(problem.NotFound, "%s is being deleted; restore another", titleOf(snapshot))
+		return errs.New(errs.NotFound, "%s is being deleted; restore another", titleOf(snapshot))
 	}
 	asked, _ := resource.ParseQuantity(a.RestoreSize)
 	if needed, _ := resource.ParseQuantity(textAt(snapshot, "status", "restoreSize")); asked.Cmp(needed) < 0 {
-		return problem.New(problem.Invalid, "restoreSize is %s, and %s needs %s; raise it", a.RestoreSize, titleOf(snapshot), &needed)
+		return errs.New(errs.Invalid, "restoreSize is %s, and %s needs %s; raise it", a.RestoreSize, titleOf(snapshot), &needed)
 	}
 	return nil
 }

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -28,7 +28,7 @@ var restoreData = dataFunction{
 	},
 	places: func(c dataCall) ([]place, error) {
 		if (c.Pod == "") == (len(c.Volumes) == 0) {
-			return nil, problem.New(problem.Invalid, "give either pod, whose claims are restored, or volumes")
+			return nil, errs.New(errs.Invalid, "give either pod, whose claims are restored, or volumes")
 		}
 		return c.placeByIDOrTag()
 	},
@@ -83,7 +83,7 @@ func (c dataCall) mounting(place int) (volume.Mounting, error) {
 	}
 	pod := cmp.Or(c.places[place].pod, c.Pod)
 	if len(c.Claims[pod]) == 0 {
-		return volume.Mounting{}, problem.New(problem.NoMatch, "when the action began, its target had no running pod %s with a claim; start that first, or give RestoreData the claims as volumes", pod)
+		return volume.Mounting{}, errs.New(errs.NoMatch, "when the action began, its target had no running pod %s with a claim; start that first, or give RestoreData the claims as volumes", pod)
 	}
 	return volume.Mounting{Paths: c.Claims[pod], AsInPod: true}, nil
 }
@@ -91,7 +91,7 @@ func (c dataCall) mounting(place int) (volume.Mounting, error) {
 func briefRestore(ctx context.Context, c dataCall, spec *worker.Spec) error {
 	name := c.Phase.CurrentTurn().Name
 	if name == verifyTurn {
-		spec.Operation = job.VerifyData
+		spec.Operation = protocol.VerifyData
 		return nil
 	}
 	turns := make([]string, len(c.places))
@@ -103,8 +103,8 @@ func briefRestore(ctx context.Context, c dataCall, spec *worker.Spec) error {
 	if err != nil {
 		return err
 	}
-	spec.Operation = job.RestoreData
-	spec.Data = job.Data{Places: spec.Data.Places[i : i+1], Path: path.Join("/", c.BackupPath), Target: path.Join("/", c.RestorePath), Verified: c.Worked(verifyTurn)}
+	spec.Operation = protocol.RestoreData
+	spec.Data = protocol.Data{Places: spec.Data.Places[i : i+1], Path: path.Join("/", c.BackupPath), Target: path.Join("/", c.RestorePath), Verified: c.Worked(verifyTurn)}
 	err = c.mount(ctx, wanted, spec)
 	for _, mount := range spec.Pod.Mounts {
 		spec.Data.Volumes = append(spec.Data.Volumes, mount.Path)

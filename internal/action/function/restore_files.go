@@ -13,7 +13,7 @@ var restoreFiles = Function{
 		if err != nil {
 			return err
 		}
-		spec.Operation = job.RestoreFiles
+		spec.Operation = protocol.RestoreFiles
 		if args.Path != "" {
 			spec.Destination.Only = absolute(spec.Dir, args.Path)
 		}

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -105,7 +105,7 @@ func laterClaims(call Call) []string {
 func volumeRestore(call Call, stages ...v1alpha1.RestoreStage) (volume.Restore, error) {
 	restore := RestoreOf(call)
 	if restore.State == nil || !slices.Contains(stages, restore.State.Stage) {
-		return restore, problem.New(problem.Invalid, "a restore of volumes takes the phases StopWorkloads, RestoreVolumes and StartWorkloads, in that order")
+		return restore, errs.New(errs.Invalid, "a restore of volumes takes the phases StopWorkloads, RestoreVolumes and StartWorkloads, in that order")
 	}
 	args, err := decode[struct{ Size, StorageClass, Streams string }](call.Args)
 	if err != nil {

@@ -11,8 +11,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // The function whose one output is a number, and that output.
@@ -33,7 +33,7 @@ func steerScale(ctx context.Context, call Call) (rules.Move, error) {
 	}
 	count, err := strconv.ParseInt(strings.TrimSpace(args.Replicas), 10, 32)
 	if err != nil || count < 0 {
-		return rules.Move{}, problem.New(problem.Invalid, "replicas is %q; give a number, such as 0", args.Replicas)
+		return rules.Move{}, errs.New(errs.Invalid, "replicas is %q; give a number, such as 0", args.Replicas)
 	}
 	await, err := parseSwitch("waitForReady", args.WaitForReady, true)
 	if err != nil {
@@ -42,7 +42,7 @@ func steerScale(ctx context.Context, call Call) (rules.Move, error) {
 	target := cmp.Or(call.Action.Object, &v1alpha1.ObjectReference{})
 	ref := &v1alpha1.ObjectReference{Kind: cmp.Or(args.Kind, target.KnownKind()), Name: cmp.Or(args.Name, target.Name)}
 	if !workload.Scales(ref.KnownKind()) || ref.Name == "" || strings.ContainsAny(ref.Name+args.Namespace, "/%") {
-		return rules.Move{}, problem.New(problem.Invalid, "ScaleWorkload needs a StatefulSet, a Deployment or a DeploymentConfig; give one as the target, or as kind and name")
+		return rules.Move{}, errs.New(errs.Invalid, "ScaleWorkload needs a StatefulSet, a Deployment or a DeploymentConfig; give one as the target, or as kind and name")
 	}
 	w, err := workload.Get(ctx, call.API, ref.KnownKind(), client.ObjectKey{Namespace: cmp.Or(args.Namespace, call.Namespace()), Name: ref.Name})
 	if err != nil {

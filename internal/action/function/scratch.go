@@ -29,23 +29,23 @@ func briefScratch(_ context.Context, call Call, spec *worker.Spec) error {
 // giveScratch goes by the call's options scratch, size and storageClass. growth is the room to ask for, as a multiple of the backup's size.
 func giveScratch(call Call, spec *worker.Spec, growth int64) error {
 	options, bytes := call.Action.Options, cmp.Or(call.Status.Restored, &v1alpha1.BackupSummary{}).Bytes
-	spec.Scratch = &job.Scratch{Bytes: bytes}
+	spec.Scratch = &protocol.Scratch{Bytes: bytes}
 	switch place := options["scratch"]; {
 	case !call.Cluster && place != "":
 		spec.Scratch.Parent = absolute(spec.Dir, place)
 	case !call.Cluster:
 	case place == "emptyDir":
-		spec.Scratch.Parent = job.PodScratch
+		spec.Scratch.Parent = protocol.PodScratch
 	case place != "":
-		return problem.New(problem.Invalid, "the option scratch is %q; in a cluster give emptyDir, or leave it out for a temporary claim", place)
+		return errs.New(errs.Invalid, "the option scratch is %q; in a cluster give emptyDir, or leave it out for a temporary claim", place)
 	default:
 		const gibibyte = 1 << 30
 		roomy := resource.NewQuantity((bytes*growth*5/4/gibibyte+1+growth)*gibibyte, resource.BinarySI)
 		size, err := resource.ParseQuantity(cmp.Or(options["size"], roomy.String()))
 		if err != nil {
-			return problem.New(problem.Invalid, "the option size is %q; give one such as 10Gi", options["size"])
+			return errs.New(errs.Invalid, "the option size is %q; give one such as 10Gi", options["size"])
 		}
-		spec.Scratch.Parent, spec.Pod.TemporaryClaim = job.PodTemporary, &worker.TemporaryClaim{Size: size, StorageClass: options["storageClass"]}
+		spec.Scratch.Parent, spec.Pod.TemporaryClaim = protocol.PodTemporary, &worker.TemporaryClaim{Size: size, StorageClass: options["storageClass"]}
 	}
 	return nil
 }

@@ -49,7 +49,7 @@ func prepareTask(raw Args, spec *worker.Spec) error {
 	if _, named := raw[ImageArg]; named && args.Image == "" && args.Application == nil {
 		return errors.New("image is empty; name the one that has the command")
 	}
-	spec.Operation, spec.Command = job.RunCommand, args.Command
+	spec.Operation, spec.Command = protocol.RunCommand, args.Command
 	spec.Pod.Image, spec.Pod.Namespace, spec.Pod.Token = args.Image, args.Namespace, callsAPI(args.Command)
 	maps.Copy(spec.Env, args.Env)
 	if args.WorkingDir != "" {

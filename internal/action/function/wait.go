@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/action/condition"
+	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/worker"
@@ -67,14 +67,14 @@ func (l waitLanguage) parse(given Args) (waitArgs, error) {
 	}
 	all := args.all()
 	if len(all) == 0 {
-		return args, problem.New(problem.Invalid, "conditions has none; list them under anyOf or allOf")
+		return args, errs.New(errs.Invalid, "conditions has none; list them under anyOf or allOf")
 	}
 	for i, each := range all {
 		if err := checkReference(each.ObjectReference); err != nil {
 			return args, fmt.Errorf("conditions.%s: %w", args.placeOf(i), err)
 		}
 		if err := l.check(each.Condition); err != nil {
-			return args, problem.New(problem.Invalid, "conditions.%s.condition: %v", args.placeOf(i), err)
+			return args, errs.New(errs.Invalid, "conditions.%s.condition: %v", args.placeOf(i), err)
 		}
 	}
 	return args, nil
@@ -92,7 +92,7 @@ func (a waitArgs) placeOf(i int) string {
 func (a waitArgs) limit() (time.Duration, error) {
 	limit, err := budget.Parse(a.Timeout)
 	if err != nil {
-		return 0, problem.New(problem.Invalid, "timeout: %v", err)
+		return 0, errs.New(errs.Invalid, "timeout: %v", err)
 	}
 	return limit, nil
 }
@@ -132,7 +132,7 @@ func (l waitLanguage) steer(ctx context.Context, call Call) (rules.Move, error) 
 	since := time.UnixMicro(micros)
 	own := budget.Start(since, limit)
 	if own.Expired(call.Now) {
-		return rules.Move{}, problem.New(problem.NotReady, "after its timeout of %s, these conditions did not hold: %s; look at the objects, or raise the phase's timeout",
+		return rules.Move{}, errs.New(errs.NotReady, "after its timeout of %s, these conditions did not hold: %s; look at the objects, or raise the phase's timeout",
 			budget.Format(limit), strings.Join(unmet, ", "))
 	}
 	return rules.Move{

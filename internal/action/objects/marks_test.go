@@ -33,7 +33,7 @@ func TestOnlyBelaysOwnMarksCount(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := refuseUnfinished([]object{marked(t, v1alpha1.AnnotationRestoring, "true", c.managers...)})
-			testkit.Equal(t, problem.Is(err, problem.TargetHeld), c.counts)
+			testkit.Equal(t, errs.Is(err, errs.TargetHeld), c.counts)
 
 			stopped := marked(t, v1alpha1.AnnotationStopped, `{"replicas": 3, "by": "a"}`, c.managers...)
 			strip(stopped)

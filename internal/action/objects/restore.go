@@ -18,11 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/values"
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // Stage is how far a restore of objects goes. The data comes back between them.
@@ -66,7 +66,7 @@ type Restore struct {
 // Run reads what Save wrote.
 func (r *Restore) Run(ctx context.Context, saved io.Reader) error {
 	if r.Stage != "" && !slices.Contains(stages, r.Stage) {
-		return problem.New(problem.Invalid, "there is no stage %q; leave the option out", r.Stage)
+		return errs.New(errs.Invalid, "there is no stage %q; leave the option out", r.Stage)
 	}
 	if err := r.read(saved); err != nil {
 		return err
@@ -96,7 +96,7 @@ func (r *Restore) read(saved io.Reader) error {
 	var list savedList
 	data, err := io.ReadAll(saved)
 	if err = cmp.Or(err, json.Unmarshal(data, &list)); err != nil {
-		return problem.New(problem.Invalid, "%s is not a List of objects (%v); restore the data alone with --skip-objects", backup.ObjectsFile, err)
+		return errs.New(errs.Invalid, "%s is not a List of objects (%v); restore the data alone with --skip-objects", backup.ObjectsFile, err)
 	}
 	r.objects = slices.DeleteFunc(list.Items, func(o object) bool { return o == nil || slices.Contains(passing, kindOf(o)) })
 	// By length first, so that revision 10 follows revision 9.

@@ -20,10 +20,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/kube/health"
 	"belay.dev/belay/internal/kube/manifests"
-	"belay.dev/belay/internal/app/install"
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
 )
 
@@ -73,7 +73,7 @@ func Save(ctx context.Context, api client.Reader, served discovery.DiscoveryInte
 		listed, err := list(ctx, api, kind, namespace)
 		switch essential := kind.Group == "" || kind.Group == appsv1.GroupName || kind.Group == v1alpha1.GroupVersion.Group; {
 		case apierrors.IsForbidden(err) && essential:
-			return nil, problem.New(problem.Forbidden, "%v; run `belay enable %s`, or back up the data alone with --option objects=false", err, namespace)
+			return nil, errs.New(errs.Forbidden, "%v; run `belay enable %s`, or back up the data alone with --option objects=false", err, namespace)
 		case apierrors.IsForbidden(err):
 			denied = append(denied, kind.GroupKind().String())
 		case client.IgnoreNotFound(err) != nil:
@@ -145,7 +145,7 @@ func list(ctx context.Context, api client.Reader, kind schema.GroupVersionKind, 
 
 // leftOut tells what a controller derives from the rest, and what Belay keeps only for a run.
 func leftOut(all []object) func(object) bool {
-	made := map[string]bool{"RoleBinding/" + install.RestoreBinding: true}
+	made := map[string]bool{"RoleBinding/" + account.RestoreBinding: true}
 	for _, name := range published {
 		made["ConfigMap/"+name] = true
 	}

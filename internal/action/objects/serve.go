@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/health"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/health"
 	"belay.dev/belay/internal/kube/workload"
 )
 
@@ -65,7 +65,7 @@ func (r *Restore) serving(ctx context.Context, live object) (lack string, _ erro
 		return err.Error(), nil //nolint:nilerr // It is asked again.
 	}
 	if volume := r.survivingVolume(server); volume != "" && !r.Overwrite {
-		return "", problem.New(problem.NotEmpty, "%s has the volume %s, which may have outlasted the cluster with newer data than the dump; look at that, and to replace it restore again with --overwrite", server, volume)
+		return "", errs.New(errs.NotEmpty, "%s has the volume %s, which may have outlasted the cluster with newer data than the dump; look at that, and to replace it restore again with --overwrite", server, volume)
 	}
 	if health.RunningSince(pods, time.Now().Add(-patience)) {
 		return "", nil

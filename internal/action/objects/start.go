@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/kube/health"
 	"belay.dev/belay/internal/kube/values"
-	"belay.dev/belay/internal/app/install"
-	"belay.dev/belay/internal/base/errs"
 )
 
 func (r *Restore) all(which func(object) bool) []object {
@@ -107,7 +107,7 @@ func (r *Restore) finish(ctx context.Context) error {
 	if err = cmp.Or(err, r.refusal()); err != nil {
 		return err
 	}
-	lent := &rbacv1.RoleBinding{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: install.RestoreBinding}}
+	lent := &rbacv1.RoleBinding{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: account.RestoreBinding}}
 	if err := r.API.Delete(ctx, lent); client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
 		return err
 	}
@@ -127,7 +127,7 @@ func (r *Restore) refusal() error {
 	if strings.Contains(strings.Join(r.refused, ""), "forbidden") {
 		cure = "give the service account the rights, as with `belay enable " + r.Namespace + " --role admin`"
 	}
-	return problem.New(problem.Refused, "%d of the objects could not be created: %s; %s, and run `belay retry`", len(r.refused), Some(r.refused, 3), cure)
+	return errs.New(errs.Refused, "%d of the objects could not be created: %s; %s, and run `belay retry`", len(r.refused), Some(r.refused, 3), cure)
 }
 
 // Some lists the first few.
@@ -146,7 +146,7 @@ func readiness(live object) (lack string, err error) {
 	seen := health.Judge(live)
 	observed, _, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
 	if state, _, _ := unstructured.NestedString(live.Object, "status", "manifestState"); state == string(v1alpha1.ManifestError) && observed == live.GetGeneration() {
-		return "", problem.New(problem.NotReady, "the data and the objects are back, but %s has failed: %s; mend that, and run `belay retry module/%s`", nameOf(live), seen.Message, live.GetName())
+		return "", errs.New(errs.NotReady, "the data and the objects are back, but %s has failed: %s; mend that, and run `belay retry module/%s`", nameOf(live), seen.Message, live.GetName())
 	}
 	return seen.Message, nil
 }

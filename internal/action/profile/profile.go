@@ -13,9 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/base/redact"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/base/suggest"
+	"belay.dev/belay/internal/base/redact"
 )
 
 // Profile is .Profile in a template. Its JSON is read by the kando of Kanister's images too, so the names are fixed.
@@ -84,7 +83,7 @@ func Of(stored *v1alpha1.Profile, secret *corev1.Secret) (*Profile, error) {
 	pair := stored.Credential.KeyPair
 	for _, field := range []string{pair.IDField, pair.SecretField} {
 		if _, found := secret.Data[field]; !found {
-			return nil, problem.New(problem.MissingKey, "the Secret %s has no key %q, which the Profile %s names; %s", ref.Name, field, stored.Name, suggest.Hint(field, slices.Collect(maps.Keys(secret.Data))))
+			return nil, errs.New(errs.MissingKey, "the Secret %s has no key %q, which the Profile %s names; %s", ref.Name, field, stored.Name, errs.Suggest(field, slices.Collect(maps.Keys(secret.Data))))
 		}
 	}
 	loaded.Credential = Credential{Type: v1alpha1.CredentialKeyPair, KeyPair: &KeyPair{ID: string(secret.Data[pair.IDField]), Secret: string(secret.Data[pair.SecretField])}}
@@ -95,7 +94,7 @@ func Of(stored *v1alpha1.Profile, secret *corev1.Secret) (*Profile, error) {
 func SecretOf(stored *v1alpha1.Profile) (*v1alpha1.ObjectReference, error) {
 	switch given := &stored.Credential; {
 	case given.Type == v1alpha1.Kopia:
-		return nil, problem.New(problem.Invalid, "the Profile %s is for a Kopia server, and Belay has no Kopia; give it a credential of the type keyPair or secret, or use a Repository with `kando backup-stream`", stored.Name)
+		return nil, errs.New(errs.Invalid, "the Profile %s is for a Kopia server, and Belay has no Kopia; give it a credential of the type keyPair or secret, or use a Repository with `kando backup-stream`", stored.Name)
 	case given.KeyPair != nil && (given.Type == v1alpha1.CredentialKeyPair || given.Type == ""):
 		return &given.KeyPair.Secret, nil
 	case given.Secret != nil && (given.Type == v1alpha1.CredentialSecret || given.Type == ""):
@@ -103,7 +102,7 @@ func SecretOf(stored *v1alpha1.Profile) (*v1alpha1.ObjectReference, error) {
 	case given.Type == "":
 		return nil, nil
 	default:
-		return nil, problem.New(problem.Invalid, "the credential of the Profile %s has the type %q; make that keyPair or secret, and give the field of the same name", stored.Name, given.Type)
+		return nil, errs.New(errs.Invalid, "the credential of the Profile %s has the type %q; make that keyPair or secret, and give the field of the same name", stored.Name, given.Type)
 	}
 }
 
@@ -144,7 +143,7 @@ func Masked(stored *v1alpha1.Profile) (*Profile, error) {
 	if pair := stored.Credential.KeyPair; ref == stored.Credential.Secret && ref != nil {
 		standIn.Namespace, standIn.Name = cmp.Or(ref.Namespace, stored.Namespace), ref.Name
 	} else if pair != nil {
-		standIn.Data = map[string][]byte{pair.IDField: []byte(mask.Hidden), pair.SecretField: []byte(mask.Hidden)}
+		standIn.Data = map[string][]byte{pair.IDField: []byte(redact.Hidden), pair.SecretField: []byte(redact.Hidden)}
 	}
 	return Of(stored, standIn)
 }

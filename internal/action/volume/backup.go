@@ -11,12 +11,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/files"
+	"belay.dev/belay/internal/worker"
 )
 
 // K8up's annotations: the first on a claim, the others on a pod.
@@ -89,7 +89,7 @@ func (t Target) dormant(inventory *workload.Inventory, w *workload.Workload) boo
 func (t Target) Divide(ctx context.Context) ([]Share, error) {
 	kind := t.Object.KnownKind()
 	if kind != v1alpha1.KindClaim && !workload.Is(kind) {
-		return nil, problem.New(problem.Invalid, "volumes are backed up from a workload or a claim; give a target such as statefulset/NAME or pvc/NAME")
+		return nil, errs.New(errs.Invalid, "volumes are backed up from a workload or a claim; give a target such as statefulset/NAME or pvc/NAME")
 	}
 	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
 	if err != nil {
@@ -100,27 +100,27 @@ func (t Target) Divide(ctx context.Context) ([]Share, error) {
 	if kind != v1alpha1.KindClaim {
 		w := inventory.Find(t.Object)
 		if w == nil {
-			return nil, problem.New(problem.NotFound, "there is no %s in the namespace %s, or it has ended; check the name and -n", t.Object, t.Namespace)
+			return nil, errs.New(errs.NotFound, "there is no %s in the namespace %s, or it has ended; check the name and -n", t.Object, t.Namespace)
 		}
 		claims = inventory.ClaimsOf(w)
 		if pod, wanted := t.commandPod(inventory, w); pod != nil {
 			stream := pod.Namespace + "-" + commandContainer(pod) + pod.Annotations[annotationExtension]
 			shares = append(shares, Share{Item: v1alpha1.Item{Pod: pod.Name, Stream: stream}, Size: 1})
 		} else if wanted {
-			return nil, problem.New(problem.SourceMissing, "%s has a %s and no running pod; start it, or back up its claims as pvc/NAME", w, annotationCommand)
+			return nil, errs.New(errs.SourceMissing, "%s has a %s and no running pod; start it, or back up its claims as pvc/NAME", w, annotationCommand)
 		}
 	}
 	reasons := []string{"has no claim and no " + annotationCommand}
 	for _, name := range claims {
 		claim := inventory.Claim(name)
 		if claim == nil {
-			return nil, problem.New(problem.SourceMissing, "the claim %s does not exist in the namespace %s; check the name, or restore it", name, t.Namespace)
+			return nil, errs.New(errs.SourceMissing, "the claim %s does not exist in the namespace %s; check the name, or restore it", name, t.Namespace)
 		}
 		why := t.skipped(claim)
 		shares, reasons = append(shares, Share{Item: v1alpha1.Item{Claim: name}, Size: 1, Skip: why != ""}), append(reasons, "the claim "+name+" "+why)
 	}
 	if !slices.ContainsFunc(shares, func(share Share) bool { return !share.Skip }) {
-		return nil, problem.New(problem.NothingStored, "there is nothing to back up of %s (%s); change that, or choose a Blueprint with --blueprint", t.Object, strings.Join(reasons[min(len(claims), 1):], "; "))
+		return nil, errs.New(errs.NothingStored, "there is nothing to back up of %s (%s); change that, or choose a Blueprint with --blueprint", t.Object, strings.Join(reasons[min(len(claims), 1):], "; "))
 	}
 	return shares, nil
 }
@@ -132,7 +132,7 @@ func commandContainer(pod *corev1.Pod) string {
 // Command is a pod's backup command, and the container for it.
 func Command(pod *corev1.Pod) (words []string, container string, err error) {
 	if words = SplitCommand(pod.Annotations[annotationCommand]); len(words) == 0 {
-		return nil, "", problem.New(problem.Invalid, "the annotation %s of the pod %s is not a command; close its quotes", annotationCommand, pod.Name)
+		return nil, "", errs.New(errs.Invalid, "the annotation %s of the pod %s is not a command; close its quotes", annotationCommand, pod.Name)
 	}
 	return words, commandContainer(pod), nil
 }
@@ -145,7 +145,7 @@ func (t Target) EquipBackup(ctx context.Context, name string, spec *worker.Spec)
 	}
 	claim := inventory.Claim(name)
 	if claim == nil || claim.DeletionTimestamp != nil {
-		return problem.New(problem.SourceMissing, "the claim %s is gone or being deleted, so no new pod can mount it; copy its files out of a pod that still has it", name)
+		return errs.New(errs.SourceMissing, "the claim %s is gone or being deleted, so no new pod can mount it; copy its files out of a pod that still has it", name)
 	}
 	if err := t.checkClaim(claim); err != nil {
 		return err
@@ -157,7 +157,7 @@ func (t Target) EquipBackup(ctx context.Context, name string, spec *worker.Spec)
 	if like != nil {
 		spec.Pod.Like = &like.Spec
 		if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {
-			return problem.New(problem.InUse, "the claim %s is ReadWriteOncePod and the pod %s has it; back it up with a %s or a Blueprint for its application, or while that is stopped", name, like.Name, annotationCommand)
+			return errs.New(errs.InUse, "the claim %s is ReadWriteOncePod and the pod %s has it; back it up with a %s or a Blueprint for its application, or while that is stopped", name, like.Name, annotationCommand)
 		}
 		if singleNode(modes) {
 			spec.Pod.Node = like.Spec.NodeName
@@ -165,7 +165,7 @@ func (t Target) EquipBackup(ctx context.Context, name string, spec *worker.Spec)
 	}
 	path := backup.VolumePath(name)
 	spec.Pod.Namespace, spec.Pod.Identity, spec.Pod.Mounts = t.Namespace, &as, []worker.Mount{{Claim: name, Path: path, ReadOnly: true}}
-	spec.Operation = job.BackupFiles
+	spec.Operation = protocol.BackupFiles
 	spec.Source = files.Source{Path: path, Excludes: spec.Source.Excludes, Claim: shapeOf(claim), Live: slices.ContainsFunc(inventory.PodsUsing(name), func(pod corev1.Pod) bool {
 		return pod.Spec.NodeName != "" // one that is starting or stopping writes too
 	})}

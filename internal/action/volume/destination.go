@@ -12,11 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/worker"
 )
 
 // Restore is one restore of volumes.
@@ -37,7 +37,7 @@ type Restore struct {
 }
 
 // Surveyed is the state of a restore whose backup has been read.
-func Surveyed(survey *job.Survey) *v1alpha1.VolumeRestore {
+func Surveyed(survey *protocol.Survey) *v1alpha1.VolumeRestore {
 	state := &v1alpha1.VolumeRestore{Stage: v1alpha1.StageRead, Source: survey.Source}
 	for _, part := range survey.Parts {
 		state.Volumes = append(state.Volumes, v1alpha1.Volume{
@@ -53,7 +53,7 @@ func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error
 	streams := len(r.State.Volumes) - len(folders)
 	switch {
 	case len(r.State.Volumes) == 0:
-		return nil, problem.New(problem.NoMatch, "the backup does not hold %s; `belay backups -o yaml` lists its parts, and --to pvc/NAME restores to another claim", r.Object)
+		return nil, errs.New(errs.NoMatch, "the backup does not hold %s; `belay backups -o yaml` lists its parts, and --to pvc/NAME restores to another claim", r.Object)
 	case r.To != "" && streams > 0 && (len(folders) == 0 || r.Streams):
 		whole := v1alpha1.Volume{Kind: string(backup.Stream), Claim: r.To}
 		for _, part := range r.State.Volumes {
@@ -63,13 +63,13 @@ func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error
 		}
 		return []v1alpha1.Volume{whole}, nil
 	case len(folders) == 0 || r.Streams:
-		return nil, problem.New(problem.NoMatch, "the backup's streams have no place of their own; write them into a claim with --to pvc/NAME, or into a folder with `belay --local restore --to`")
+		return nil, errs.New(errs.NoMatch, "the backup's streams have no place of their own; write them into a claim with --to pvc/NAME, or into a folder with `belay --local restore --to`")
 	case r.To != "" && len(folders) > 1:
-		return nil, problem.New(problem.Ambiguous, "the backup holds %d claims, and --to takes one; choose it with --source pvc/NAME", len(folders))
+		return nil, errs.New(errs.Ambiguous, "the backup holds %d claims, and --to takes one; choose it with --source pvc/NAME", len(folders))
 	}
 	for i := range folders {
 		if folders[i].Claim = cmp.Or(r.To, r.claimFor(inventory, backup.ClaimName(folders[i].Part), len(folders))); folders[i].Claim == "" {
-			return nil, problem.New(problem.NoMatch, "cannot tell which claim of %s is to receive %s; name one with --to pvc/NAME", cmp.Or(r.Object, &v1alpha1.ObjectReference{Kind: v1alpha1.KindNamespace, Name: r.Namespace}), folders[i].Part)
+			return nil, errs.New(errs.NoMatch, "cannot tell which claim of %s is to receive %s; name one with --to pvc/NAME", cmp.Or(r.Object, &v1alpha1.ObjectReference{Kind: v1alpha1.KindNamespace, Name: r.Namespace}), folders[i].Part)
 		}
 	}
 	return folders, nil
@@ -114,13 +114,13 @@ func (r Restore) identity(inventory *workload.Inventory, volume v1alpha1.Volume)
 func (r Restore) newClaim(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, error) {
 	shape := cmp.Or(volume.Shape, &v1alpha1.ClaimShape{})
 	if r.Size == "" && shape.Size == "" && volume.Bytes == 0 && volume.Kind == string(backup.Folder) {
-		return nil, problem.New(problem.NotFound, "the claim %s does not exist, and the backup does not say how large it was; create it, or add --option size=10Gi", volume.Claim)
+		return nil, errs.New(errs.NotFound, "the claim %s does not exist, and the backup does not say how large it was; create it, or add --option size=10Gi", volume.Claim)
 	}
 	const gibibyte = 1 << 30
 	roomy := resource.NewQuantity((volume.Bytes*3/2/gibibyte+1)*gibibyte, resource.BinarySI)
 	size, err := resource.ParseQuantity(cmp.Or(r.Size, shape.Size, roomy.String()))
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "%q is not a size for the claim %s; add an option such as size=10Gi", cmp.Or(r.Size, shape.Size), volume.Claim)
+		return nil, errs.New(errs.Invalid, "%q is not a size for the claim %s; add an option such as size=10Gi", cmp.Or(r.Size, shape.Size), volume.Claim)
 	}
 	claim := &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: volume.Claim, Annotations: map[string]string{v1alpha1.AnnotationCreator: r.Series}},
@@ -200,7 +200,7 @@ func (r Restore) Equip(ctx context.Context, claim string, spec *worker.Spec) err
 	r.steerNewVolume(inventory, claim, &spec.Pod)
 	path := backup.VolumePath(claim)
 	spec.Pod.Namespace, spec.Pod.Identity, spec.Pod.Mounts = r.Namespace, &as, []worker.Mount{{Claim: claim, Path: path}}
-	spec.Operation, spec.Destination.To, spec.Destination.Only = job.RestoreVolume, path, volume.Part
+	spec.Operation, spec.Destination.To, spec.Destination.Only = protocol.RestoreVolume, path, volume.Part
 	spec.Owners.Users, spec.Owners.Groups = volume.Users, volume.Groups
 	return err
 }

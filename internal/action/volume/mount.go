@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/worker"
 )
 
 // Mounting is claims at paths that a Blueprint has chosen.
@@ -34,9 +34,9 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 		claim, at := inventory.Claim(name), path.Join("/", wanted.Paths[name])
 		switch {
 		case claim == nil || claim.DeletionTimestamp != nil:
-			return problem.New(problem.SourceMissing, "the claim %s does not exist in the namespace %s, or is being deleted; check the name, or create it", name, t.Namespace)
+			return errs.New(errs.SourceMissing, "the claim %s does not exist in the namespace %s, or is being deleted; check the name, or create it", name, t.Namespace)
 		case at == "/":
-			return problem.New(problem.Invalid, "the claim %s has no folder to be mounted at; give one, such as /data", name)
+			return errs.New(errs.Invalid, "the claim %s has no folder to be mounted at; give one, such as /data", name)
 		}
 		if err := t.checkClaim(claim); err != nil {
 			return err
@@ -51,11 +51,11 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 			if pod.Like = &like.Spec; wanted.AsInPod {
 				own := workload.MountAt(like, name, at)
 				if mount.SubPath = own.SubPath; own.SubPathExpr != "" {
-					return problem.New(problem.Invalid, "the pod has the folder %s of the claim %s at %s, which only it can work out; give the claim in volumes, and that folder in restorePath", own.SubPathExpr, name, at)
+					return errs.New(errs.Invalid, "the pod has the folder %s of the claim %s at %s, which only it can work out; give the claim in volumes, and that folder in restorePath", own.SubPathExpr, name, at)
 				}
 			}
 			if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {
-				return problem.New(problem.InUse, "the claim %s is ReadWriteOncePod and the pod %s has it; stop that in an earlier phase", name, like.Name)
+				return errs.New(errs.InUse, "the claim %s is ReadWriteOncePod and the pod %s has it; stop that in an earlier phase", name, like.Name)
 			}
 			if singleNode(modes) && like.Spec.NodeName != "" {
 				pod.Node = like.Spec.NodeName

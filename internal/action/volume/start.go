@@ -9,8 +9,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // Start declares the claims restored, unless something has used them, and starts the workloads again.
@@ -41,7 +41,7 @@ func (r Restore) Resume(ctx context.Context, halfWritten bool) (rules.Move, erro
 			continue
 		}
 		w, err := r.find(ctx, stopped)
-		if err != nil && !problem.Is(err, problem.Disturbed) {
+		if err != nil && !errs.Is(err, errs.Disturbed) {
 			return rules.Move{}, err
 		}
 		if postponed := err == nil && r.State.Stage == v1alpha1.StageWritten && slices.ContainsFunc(r.Later, w.Uses); err == nil && !postponed && markOf(w).By == r.Holder {

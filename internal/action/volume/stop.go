@@ -7,10 +7,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/storage/files"
 )
 
 func markOf(w *workload.Workload) workload.Mark {
@@ -102,7 +102,7 @@ func (r Restore) check(inventory *workload.Inventory, volume v1alpha1.Volume) er
 	}
 	if claim := inventory.Claim(volume.Claim); claim != nil && claim.DeletionTimestamp == nil {
 		if pods := workload.Running(inventory.PodsUsing(claim.Name)); len(pods) > 0 && !r.Overwrite {
-			return problem.New(problem.NotEmpty, "the pod %s is using the claim %s; allow the restore to replace its data with --overwrite, or restore.overwrite in the action", pods[0].Name, claim.Name)
+			return errs.New(errs.NotEmpty, "the pod %s is using the claim %s; allow the restore to replace its data with --overwrite, or restore.overwrite in the action", pods[0].Name, claim.Name)
 		}
 		return r.checkClaim(claim)
 	}
@@ -135,20 +135,20 @@ func (r Restore) drain(inventory *workload.Inventory) (rules.Move, error) {
 }
 
 func unstoppable(user, claim string) error {
-	return problem.New(problem.InUse, "%s uses the claim %s and is not Belay's to stop, so nothing was written; remove it for the time of the restore, or restore to a new claim with --to pvc/NAME", user, claim)
+	return errs.New(errs.InUse, "%s uses the claim %s and is not Belay's to stop, so nothing was written; remove it for the time of the restore, or restore to a new claim with --to pvc/NAME", user, claim)
 }
 
 func restarted(w *workload.Workload) error {
-	return problem.New(problem.Disturbed, "something else scaled or changed %s during the restore; suspend its autoscaler, or its sync in Argo CD or Flux, and then restore again", w)
+	return errs.New(errs.Disturbed, "something else scaled or changed %s during the restore; suspend its autoscaler, or its sync in Argo CD or Flux, and then restore again", w)
 }
 
 func replaced(stopped v1alpha1.StoppedWorkload) error {
-	return problem.New(problem.Disturbed, "the %s %s was deleted or replaced during the restore; restore again once it stays", stopped.Kind, stopped.Name)
+	return errs.New(errs.Disturbed, "the %s %s was deleted or replaced during the restore; restore again once it stays", stopped.Kind, stopped.Name)
 }
 
 func (r Restore) find(ctx context.Context, stopped v1alpha1.StoppedWorkload) (*workload.Workload, error) {
 	w, err := workload.Get(ctx, r.API, stopped.Kind, client.ObjectKey{Namespace: r.Namespace, Name: stopped.Name})
-	if problem.Is(err, problem.NotFound) || err == nil && string(w.GetUID()) != stopped.UID {
+	if errs.Is(err, errs.NotFound) || err == nil && string(w.GetUID()) != stopped.UID {
 		return nil, replaced(stopped)
 	}
 	return w, err
@@ -177,7 +177,7 @@ func (r Restore) Guard(ctx context.Context) error {
 	for _, pod := range pods {
 		for _, volume := range r.State.Volumes {
 			if workload.Mounts(&pod.Spec, volume.Claim) {
-				return problem.New(problem.Disturbed, "the pod %s took the claim %s during the restore; stop whatever made it, and then restore again", pod.Name, volume.Claim)
+				return errs.New(errs.Disturbed, "the pod %s took the claim %s during the restore; stop whatever made it, and then restore again", pod.Name, volume.Claim)
 			}
 		}
 	}

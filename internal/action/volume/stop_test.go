@@ -41,7 +41,7 @@ func TestWhatDisturbsTheRestoreOfADeployment(t *testing.T) {
 				testkit.Must(t, restore.API.Update(t.Context(), changed))
 			}
 			err = restore.Guard(t.Context())
-			testkit.Equal(t, []bool{err != nil, problem.Is(err, problem.Disturbed)}, []bool{c.disturbed, c.disturbed})
+			testkit.Equal(t, []bool{err != nil, errs.Is(err, errs.Disturbed)}, []bool{c.disturbed, c.disturbed})
 		})
 	}
 }

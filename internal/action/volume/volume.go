@@ -13,8 +13,8 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/worker"
 )
 
 // Target is what an action works on.
@@ -47,7 +47,7 @@ func (o UserOptions) apply(as *worker.Identity) error {
 		}
 		id, err := strconv.ParseInt(option.text, 10, 32)
 		if *option.id = id; err != nil || id < 0 {
-			return problem.New(problem.Invalid, "the option %s is %q; give a number, such as 999", name, option.text)
+			return errs.New(errs.Invalid, "the option %s is %q; give a number, such as 999", name, option.text)
 		}
 	}
 	if o.Root {
@@ -69,7 +69,7 @@ func model(inventory *workload.Inventory, claim string) *corev1.Pod {
 
 // identityLike is the pod's user and groups. Root is never taken over.
 func identityLike(pod *corev1.Pod, claim string) (as worker.Identity, stated bool) {
-	as = worker.Identity{User: job.Nobody, Group: job.Nobody}
+	as = worker.Identity{User: protocol.Nobody, Group: protocol.Nobody}
 	if pod == nil {
 		return as, false
 	}
@@ -94,11 +94,11 @@ func singleNode(modes []corev1.PersistentVolumeAccessMode) bool {
 func (t Target) checkClaim(claim *corev1.PersistentVolumeClaim) error {
 	switch {
 	case claim.Name == t.RepositoryClaim:
-		return problem.New(problem.Invalid, "the claim %s holds the repository; keep the two apart", claim.Name)
+		return errs.New(errs.Invalid, "the claim %s holds the repository; keep the two apart", claim.Name)
 	case ptr.Deref(claim.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock:
-		return problem.New(problem.Invalid, "the claim %s is a block device, which has no files; use a Blueprint for its application, or annotate it with %s=false", claim.Name, annotationBackup)
+		return errs.New(errs.Invalid, "the claim %s is a block device, which has no files; use a Blueprint for its application, or annotate it with %s=false", claim.Name, annotationBackup)
 	case claim.Status.Phase == corev1.ClaimLost:
-		return problem.New(problem.SourceMissing, "the claim %s has lost its volume; delete it, and restore it from a backup", claim.Name)
+		return errs.New(errs.SourceMissing, "the claim %s has lost its volume; delete it, and restore it from a backup", claim.Name)
 	}
 	return nil
 }

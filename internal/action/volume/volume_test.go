@@ -13,8 +13,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/worker"
 )
 
 // These are the layouts that would take a pod each. test/e2e has the real thing.
@@ -73,12 +73,12 @@ func TestWhereAndAsWhomAClaimIsRead(t *testing.T) {
 	user := parse(&corev1.Pod{}, "app", "{spec: {nodeName: node-2, securityContext: {runAsUser: 70, fsGroup: 71}, "+podSpec("data")+"}, status: {phase: Running}}")
 	for spec, want := range map[string]string{
 		"accessModes: [ReadWriteOnce]": "node-2 {70 70 [71 0] <nil> nil} true", "accessModes: [ReadWriteMany]": " {70 70 [71 0] <nil> nil} true",
-		"accessModes: [ReadWriteOncePod]": string(problem.InUse), "volumeMode: Block": string(problem.Invalid),
+		"accessModes: [ReadWriteOncePod]": string(errs.InUse), "volumeMode: Block": string(errs.Invalid),
 	} {
 		var work worker.Spec
 		var got string
 		if err := target("pvc/data", user.DeepCopyObject().(client.Object), claim("data", spec)).EquipBackup(t.Context(), "data", &work); err != nil {
-			got = string(problem.From(err).Reason)
+			got = string(errs.From(err).Reason)
 		} else {
 			got = fmt.Sprint(work.Pod.Node, " ", *work.Pod.Identity, work.Source.Live)
 		}
@@ -94,10 +94,10 @@ func TestWhichClaimReceivesAPart(t *testing.T) {
 		{"sts/web", "", "data-web-0 data-web-1", "data-web-0 data-web-1"},
 		{"sts/copy", "", "data-web-0 data-web-1", "data-copy-0 data-copy-1"},
 		{"deploy/one", "", "data-web-0", "single"},
-		{"deploy/two", "", "data-web-0", string(problem.NoMatch)},
-		{"deploy/absent", "", "data-web-0", string(problem.NoMatch)},
+		{"deploy/two", "", "data-web-0", string(errs.NoMatch)},
+		{"deploy/absent", "", "data-web-0", string(errs.NoMatch)},
 		{"sts/web", "new", "data-web-0", "new"},
-		{"sts/web", "new", "data-web-0 data-web-1", string(problem.Ambiguous)},
+		{"sts/web", "new", "data-web-0 data-web-1", string(errs.Ambiguous)},
 	} {
 		restore := Restore{Target: target(c.object, objects...), To: c.to, State: &v1alpha1.VolumeRestore{Source: "statefulset/web"}}
 		for name := range strings.FieldsSeq(c.parts) {
@@ -110,7 +110,7 @@ func TestWhichClaimReceivesAPart(t *testing.T) {
 			got = append(got, volume.Claim)
 		}
 		if err != nil {
-			got = []string{string(problem.From(err).Reason)}
+			got = []string{string(errs.From(err).Reason)}
 		}
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%+v: got %v", c, got)
@@ -143,13 +143,13 @@ func TestFilesStandInForADumpOnlyIfTheyAreCopied(t *testing.T) {
 }
 
 func TestARestoreMountsTheFolderThatThePodHas(t *testing.T) {
-	for mount, want := range map[string]string{"subPath: db": "db", "subPathExpr: $(POD)": string(problem.Invalid), "": ""} {
+	for mount, want := range map[string]string{"subPath: db": "db", "subPathExpr: $(POD)": string(errs.Invalid), "": ""} {
 		user := parse(&corev1.Pod{}, "app", `{spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data}}], containers: [
 			{name: reader, volumeMounts: [{name: data, mountPath: /db/, readOnly: true, `+mount+`}]}, {name: app, volumeMounts: [{name: data, mountPath: /all}]}]}}`)
 		var pod worker.Pod
 		var got string
 		if err := target("pvc/data", user, claim("data", "")).Mount(t.Context(), Mounting{Paths: map[string]string{"data": "/db"}, AsInPod: true}, &pod); err != nil {
-			got = string(problem.From(err).Reason)
+			got = string(errs.From(err).Reason)
 		} else {
 			got = pod.Mounts[0].SubPath
 		}

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/base/redact"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/redact"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/streams"
 )
 
@@ -19,7 +19,7 @@ import (
 const longestMissing = 1000
 
 // RunBackup stores all that it can. If anything is missing, it fails as Incomplete after that.
-func RunBackup(ctx context.Context, engine Engine, run *Run, to *streams.Writer, secrets mask.Masker) ([]backup.Part, error) {
+func RunBackup(ctx context.Context, engine Engine, run *Run, to *streams.Writer, secrets redact.Redactor) ([]backup.Part, error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	to.Abort = abort
@@ -41,11 +41,11 @@ func RunBackup(ctx context.Context, engine Engine, run *Run, to *streams.Writer,
 	}
 	missing := slices.Sorted(slices.Values(run.missing))
 	for i, text := range missing {
-		missing[i] = job.Printable(secrets.String(text), longestMissing)
+		missing[i] = protocol.Printable(secrets.String(text), longestMissing)
 	}
 	parts, err := to.Close(ctx, missing)
 	if err == nil && len(missing) > 0 {
-		err = problem.New(problem.Incomplete, "the backup is incomplete: %s. The rest is stored, and `belay restore ID --allow-incomplete` takes it", job.Some(missing, ". "))
+		err = errs.New(errs.Incomplete, "the backup is incomplete: %s. The rest is stored, and `belay restore ID --allow-incomplete` takes it", protocol.Some(missing, ". "))
 	}
 	return parts, err
 }
@@ -88,8 +88,8 @@ func RunDrill(ctx context.Context, engine Engine, run *Run, from *streams.Reader
 		return "", withReason(fmt.Errorf("the backup loads, but the query fails: %w", err))
 	}
 	answer, _, _ = strings.Cut(answer, "\n")
-	if answer = job.Printable(answer, longestAnswer); run.Options.Query != "" && negative.MatchString(answer) {
-		return answer, problem.New(problem.CommandFailed, "the backup loads, but the query answers %q; check the backup's data, or the query", answer)
+	if answer = protocol.Printable(answer, longestAnswer); run.Options.Query != "" && negative.MatchString(answer) {
+		return answer, errs.New(errs.CommandFailed, "the backup loads, but the query answers %q; check the backup's data, or the query", answer)
 	}
 	run.Logf("The backup loads, and the query answers %q.", answer)
 	return answer, nil
@@ -124,7 +124,7 @@ func compareRows(ctx context.Context, server Server, database string, recorded m
 		}
 	}
 	if len(differences) > 0 {
-		return problem.New(problem.CommandFailed, "%q loads, but not as the backup recorded it (%s); do not rely on this backup, and drill another", database, job.Some(differences, ", "))
+		return errs.New(errs.CommandFailed, "%q loads, but not as the backup recorded it (%s); do not rely on this backup, and drill another", database, protocol.Some(differences, ", "))
 	}
 	return nil
 }
@@ -133,5 +133,5 @@ func withReason(err error) error {
 	if err == nil {
 		return nil
 	}
-	return problem.New(reasonOf(err), "%v", err)
+	return errs.New(reasonOf(err), "%v", err)
 }

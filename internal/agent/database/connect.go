@@ -96,7 +96,7 @@ func choose(found []candidate, run *Run) (candidate, error) {
 	var primaries, replicas, refusals []string
 	for _, each := range found {
 		switch {
-		case problem.IsVerdict(each.err): // such as a missing program, which no other host would cure
+		case errs.IsPermanent(each.err): // such as a missing program, which no other host would cure
 			return candidate{}, each.err
 		case each.err != nil:
 			refusals = append(refusals, fmt.Sprintf("%s: %v", run.address(each.host), each.err))
@@ -111,11 +111,11 @@ func choose(found []candidate, run *Run) (candidate, error) {
 	case len(primaries) == 1:
 		return chosen, nil
 	case len(primaries) > 1:
-		return candidate{}, problem.New(problem.Ambiguous, "there are %d primaries (%s), and each may hold other data; take one at a time with %s", len(primaries), strings.Join(primaries, " "), naming)
+		return candidate{}, errs.New(errs.Ambiguous, "there are %d primaries (%s), and each may hold other data; take one at a time with %s", len(primaries), strings.Join(primaries, " "), naming)
 	case len(replicas) == 0:
-		return candidate{}, problem.New(problem.CommandFailed, "cannot log in%s (%s); check that the server runs, and the options host, port, user and secret", run.asUser(), strings.Join(refusals, "; "))
+		return candidate{}, errs.New(errs.CommandFailed, "cannot log in%s (%s); check that the server runs, and the options host, port, user and secret", run.asUser(), strings.Join(refusals, "; "))
 	case run.Action == Restore || len(found) > 1:
-		return candidate{}, problem.New(problem.CommandFailed, "found only replicas or read-only servers (%s); name the primary with %s", strings.Join(replicas, " "), naming)
+		return candidate{}, errs.New(errs.CommandFailed, "found only replicas or read-only servers (%s); name the primary with %s", strings.Join(replicas, " "), naming)
 	}
 	return found[0], nil
 }

@@ -27,7 +27,7 @@ func (e *namedEngine) Connect(_ context.Context, _ *Run, host string) (Server, e
 	case kind == "locked":
 		return nil, errors.New("wrong password")
 	case kind == "toolless":
-		return nil, problem.New(problem.ToolUnusable, "no client")
+		return nil, errs.New(errs.ToolUnusable, "no client")
 	case kind == "late" && e.tries[host] == 1:
 		return nil, syscall.ECONNREFUSED
 	case kind == "late" && e.tries[host] == 2:
@@ -89,7 +89,7 @@ func TestChoiceOfAServer(t *testing.T) {
 			run := &Run{Action: c.action, Hosts: strings.Fields(c.hosts), Port: "1", Env: map[string]string{"BELAY_HOSTS": c.hosts}, Log: io.Discard, Supervisor: supervisor}
 			chosen, err := connect(t.Context(), engine, run)
 			if err != nil {
-				testkit.Equal(t, string(problem.From(err).Reason), c.want)
+				testkit.Equal(t, string(errs.From(err).Reason), c.want)
 				testkit.Contains(t, err.Error(), c.text)
 			} else {
 				testkit.Equal(t, chosen.(*fakeServer).host, c.want)

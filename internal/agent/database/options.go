@@ -46,17 +46,17 @@ func ParseOptions(given map[string]string, password string) (Options, error) {
 	}
 	switch {
 	case !slices.Contains([]TLS{"", TLSDisable, TLSRequire, TLSVerify}, options.TLS):
-		return options, problem.New(problem.Invalid, "the option tls is %q; use disable, require or verify", options.TLS)
+		return options, errs.New(errs.Invalid, "the option tls is %q; use disable, require or verify", options.TLS)
 	case options.CAFile != "" && options.TLS != TLSVerify:
-		return options, problem.New(problem.Invalid, "the option caFile would have no effect; add --option tls=verify")
+		return options, errs.New(errs.Invalid, "the option caFile would have no effect; add --option tls=verify")
 	case options.As != "" && options.Table == "":
-		return options, problem.New(problem.Invalid, "the option as gives one table another name; add --option table=NAME")
+		return options, errs.New(errs.Invalid, "the option as gives one table another name; add --option table=NAME")
 	}
 	list := csv.NewReader(strings.NewReader(given["exclude"]))
 	list.TrimLeadingSpace, list.FieldsPerRecord = true, -1
 	lines, err := list.ReadAll()
 	if err != nil {
-		return options, problem.New(problem.Invalid, `the option exclude is not a list (%v); put commas between the names, and write a name that has a comma or a quote as in CSV: "a,""b"`, err)
+		return options, errs.New(errs.Invalid, `the option exclude is not a list (%v); put commas between the names, and write a name that has a comma or a quote as in CSV: "a,""b"`, err)
 	}
 	options.Exclude = slices.DeleteFunc(slices.Concat(lines...), func(name string) bool { return name == "" })
 	return options, nil

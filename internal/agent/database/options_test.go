@@ -17,7 +17,7 @@ func TestOptionsThatAreRefused(t *testing.T) {
 		"as in CSV":                  {"exclude": `a"b`},
 	} {
 		_, err := ParseOptions(given, "")
-		if !problem.Is(err, problem.Invalid) || !strings.Contains(err.Error(), cure) {
+		if !errs.Is(err, errs.Invalid) || !strings.Contains(err.Error(), cure) {
 			t.Errorf("%v: %v", given, err)
 		}
 	}

@@ -142,15 +142,15 @@ func Each(ctx context.Context, names []string, workers int, do func(name string)
 	case ctx.Err() != nil:
 		return done, context.Cause(ctx)
 	}
-	return done, problem.New(reasonOf(errors.Join(results...)), "%s", job.Some(messages, ". "))
+	return done, errs.New(reasonOf(errors.Join(results...)), "%s", protocol.Some(messages, ". "))
 }
 
 // reasonOf takes an error without a reason for a failure of the server or of one of its tools.
-func reasonOf(err error) problem.Reason {
-	if problem.IsVerdict(err) {
-		return problem.From(err).Reason
+func reasonOf(err error) errs.Reason {
+	if errs.IsPermanent(err) {
+		return errs.From(err).Reason
 	}
-	return problem.CommandFailed
+	return errs.CommandFailed
 }
 
 // Login is a user and a password. An empty field is not known.

@@ -14,13 +14,13 @@ import (
 )
 
 func TestEachGoesOnAfterAFailure(t *testing.T) {
-	failures := map[string]error{"b": errors.New("plain"), "c": problem.New(problem.Damaged, "damaged"), "d": errors.New("plain")}
+	failures := map[string]error{"b": errors.New("plain"), "c": errs.New(errs.Damaged, "damaged"), "d": errors.New("plain")}
 	do := func(name string) error { return failures[name] }
 	done, err := Each(t.Context(), []string{"a", "b", "c", "d", "e"}, 2, do)
 	testkit.Equal(t, done, []string{"a", "e"})
-	testkit.Equal(t, problem.From(err), problem.New(problem.Damaged, "plain. damaged"))
+	testkit.Equal(t, errs.From(err), errs.New(errs.Damaged, "plain. damaged"))
 	_, err = Each(t.Context(), []string{"b"}, 2, do)
-	testkit.Equal(t, problem.From(err).Reason, problem.CommandFailed)
+	testkit.Equal(t, errs.From(err).Reason, errs.CommandFailed)
 }
 
 func TestEachUsesItsWorkersAndNoMore(t *testing.T) {
@@ -71,12 +71,12 @@ func TestCompareRows(t *testing.T) {
 	server := &fakeServer{rows: map[string]int64{"orders": 3, "empty": 0, "of an extension": 9}}
 	testkit.Must(t, compareRows(t.Context(), server, "shop", map[string]int64{"orders": 3, "empty": 0}))
 	err := compareRows(t.Context(), server, "shop", map[string]int64{"orders": 4, "empty": 0, "gone": 0})
-	testkit.Equal(t, problem.From(err).Reason, problem.CommandFailed)
+	testkit.Equal(t, errs.From(err).Reason, errs.CommandFailed)
 	testkit.Contains(t, err.Error(), "(gone is not there, orders has 3 rows and should have 4)")
 
 	server.rows = nil
 	testkit.Must(t, compareRows(t.Context(), server, "of an older backup", nil))
-	testkit.Contains(t, problem.From(compareRows(t.Context(), server, "shop", map[string]int64{"orders": 3})).Message, "the server is gone")
+	testkit.Contains(t, errs.From(compareRows(t.Context(), server, "shop", map[string]int64{"orders": 3})).Message, "the server is gone")
 }
 
 func TestADrillExpectsNoRowsOfWhatItExcludes(t *testing.T) {

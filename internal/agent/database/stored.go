@@ -113,7 +113,7 @@ func (r *Run) Stored(from *streams.Reader, suffix string) (map[string]string, er
 	case wanted == "":
 		return stored, nil
 	case stored[wanted] == "":
-		return nil, problem.New(problem.NoMatch, "the backup has no database %q, so nothing was changed; it has: %s", wanted, job.Some(quoted, ", "))
+		return nil, errs.New(errs.NoMatch, "the backup has no database %q, so nothing was changed; it has: %s", wanted, protocol.Some(quoted, ", "))
 	}
 	return map[string]string{wanted: stored[wanted]}, nil
 }
@@ -125,7 +125,7 @@ func (r *Run) QueryDatabase(restored []string, own ...string) (string, error) {
 	}
 	candidates := slices.DeleteFunc(slices.Clone(restored), func(name string) bool { return slices.Contains(own, name) })
 	if len(candidates) > 1 && r.Options.Query != "" {
-		return "", problem.New(problem.Ambiguous, "the backup has several databases; say which the query is for with --option queryDatabase=NAME")
+		return "", errs.New(errs.Ambiguous, "the backup has several databases; say which the query is for with --option queryDatabase=NAME")
 	}
 	return append(candidates, restored...)[0], nil
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/streams"
 	"belay.dev/belay/internal/testkit"
 )
@@ -40,7 +40,7 @@ func TestEveryNameSurvivesAsAStreamAndInTheManifest(t *testing.T) {
 	testkit.Must(t, err)
 	testkit.Equal(t, got, map[string]string{"/": "databases/%2F.sql"})
 	_, err = (&Run{Options: Options{Database: "other"}}).Stored(from, ".sql")
-	testkit.Equal(t, problem.From(err).Reason, problem.NoMatch)
+	testkit.Equal(t, errs.From(err).Reason, errs.NoMatch)
 }
 
 func TestQueryDatabase(t *testing.T) {
@@ -57,7 +57,7 @@ func TestQueryDatabase(t *testing.T) {
 	} {
 		got, err := (&Run{Options: c.options}).QueryDatabase(strings.Fields(c.restored), "postgres")
 		if err != nil {
-			got = string(problem.From(err).Reason)
+			got = string(errs.From(err).Reason)
 		}
 		if got != c.want {
 			t.Errorf("%+v: %q", c, got)

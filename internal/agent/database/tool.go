@@ -21,7 +21,7 @@ func FindTool(names ...string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", problem.New(problem.ToolUnusable, "%s is not on PATH; install it, or in a cluster name an image that has it with --option image=IMAGE", filepath.Base(names[0]))
+	return "", errs.New(errs.ToolUnusable, "%s is not on PATH; install it, or in a cluster name an image that has it with --option image=IMAGE", filepath.Base(names[0]))
 }
 
 // Tool is a vendor's program. The end of its standard error is kept for the message of a failure.

@@ -13,7 +13,7 @@ func TestToolQuotesItsLastLines(t *testing.T) {
 	err := NewTool(t.Context(), "sh", "-c", "seq 20000 >&2; exit 3").Run()
 	testkit.Equal(t, err.Error(), "sh exited with status 3: 19997 19998 19999 20000")
 	_, err = FindTool("belay-no-such-tool")
-	testkit.Equal(t, problem.From(err).Reason, problem.ToolUnusable)
+	testkit.Equal(t, errs.From(err).Reason, errs.ToolUnusable)
 }
 
 func TestPrivateServer(t *testing.T) {

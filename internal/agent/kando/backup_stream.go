@@ -8,8 +8,8 @@ import (
 	"os/exec"
 	"syscall"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/streams"
 )
 
@@ -42,7 +42,7 @@ func backupStream(ctx context.Context, t *transfer) error {
 		if err := producer.Wait(); err != nil {
 			return t.commandError(err, nothingStored)
 		}
-		return problem.New(problem.NothingStored, "%s printed nothing%s; it has to write the data to standard output", t.command[0], nothingStored)
+		return errs.New(errs.NothingStored, "%s printed nothing%s; it has to write the data to standard output", t.command[0], nothingStored)
 	}
 
 	part, added, err := streams.Store(ctx, t.job.Restic, t.job.Run, t.name, func(restic io.Writer) (int64, error) {

@@ -10,16 +10,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/database"
 	"belay.dev/belay/internal/agent/database/mongodb"
 	"belay.dev/belay/internal/agent/database/mysql"
 	"belay.dev/belay/internal/agent/database/postgres"
 	"belay.dev/belay/internal/agent/database/redis"
-	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/base/redact"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/redact"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/storage/streams"
 )
 
@@ -46,7 +46,7 @@ func databaseCommand() *cobra.Command {
 func runDatabase(ctx context.Context, t *transfer, name string, action database.Action) error {
 	engine, known := engines[name]
 	if !known {
-		return problem.New(problem.ToolUnusable, "belay-agent has no engine %q; install the one that came with belay", name)
+		return errs.New(errs.ToolUnusable, "belay-agent has no engine %q; install the one that came with belay", name)
 	}
 	if err := prepareRestic(t.dir, t.job); err != nil {
 		return err
@@ -57,21 +57,21 @@ func runDatabase(ctx context.Context, t *transfer, name string, action database.
 	}
 	if action == database.Backup {
 		to := &streams.Writer{Client: t.job.Restic, Run: t.job.Run, Options: run.Options.All, Scratch: run.Scratch, Report: t.count}
-		parts, err := database.RunBackup(ctx, engine, run, to, mask.New(t.job.Secrets))
-		t.change(func(state *job.Transfer) { state.Parts = parts })
+		parts, err := database.RunBackup(ctx, engine, run, to, redact.New(t.job.Secrets))
+		t.change(func(state *protocol.Transfer) { state.Parts = parts })
 		return err
 	}
 	chosen, err := backup.Find(ctx, t.job.Restic, t.job.From)
 	if err != nil {
 		return err
 	}
-	t.change(func(state *job.Transfer) { state.Total = chosen.Bytes })
+	t.change(func(state *protocol.Transfer) { state.Total = chosen.Bytes })
 	from := &streams.Reader{Client: t.job.Restic, From: chosen, Scratch: run.Scratch, Report: func(read int64) { t.count(read, 0) }}
 	if action == database.Restore {
 		return database.RunRestore(ctx, engine, run, from)
 	}
 	answer, err := database.RunDrill(ctx, engine, run, from)
-	line, _ := job.OutputLine("answer", answer) // the key is valid
+	line, _ := protocol.OutputLine("answer", answer) // the key is valid
 	_, _ = os.Stdout.Write(line)
 	return err
 }
@@ -85,21 +85,21 @@ func newRun(t *transfer, name string, action database.Action) (*database.Run, er
 	}
 	var given map[string]string
 	if err := json.Unmarshal([]byte(env["OPTIONS"]), &given); err != nil {
-		return nil, problem.New(problem.Invalid, "the variable OPTIONS does not hold the action's options: %v", err)
+		return nil, errs.New(errs.Invalid, "the variable OPTIONS does not hold the action's options: %v", err)
 	}
 	options, err := database.ParseOptions(given, env["OPT_PASSWORD"])
 	if err != nil {
 		return nil, err
 	}
-	run := &database.Run{Action: action, Options: options, Env: env, Scratch: env[job.ScratchVariable], Log: os.Stderr, Supervisor: supervisor{t}}
+	run := &database.Run{Action: action, Options: options, Env: env, Scratch: env[protocol.ScratchVariable], Log: os.Stderr, Supervisor: supervisor{t}}
 	// The operator has put the server that it planned into OPT_HOST and OPT_PORT, as far as it knew that.
 	run.Port = cmp.Or(env["OPT_PORT"], dbserver.Engines[name].WorkloadPort(given, env))
 	if run.Hosts = (dbserver.Address{Host: env["OPT_HOST"]}).Hosts(); len(run.Hosts) == 0 {
 		run.Hosts = dbserver.Engines[name].Hosts(env)
 	}
 	if run.Scratch == "" {
-		if run.Scratch, err = t.dir.MakeScratch(job.ScratchParent(env)); err != nil {
-			return nil, problem.New(problem.Invalid, "cannot make a scratch folder (%v); set TMPDIR to a folder that the worker may write to", err)
+		if run.Scratch, err = t.dir.MakeScratch(protocol.ScratchParent(env)); err != nil {
+			return nil, errs.New(errs.Invalid, "cannot make a scratch folder (%v); set TMPDIR to a folder that the worker may write to", err)
 		}
 	}
 	return run, nil
@@ -112,8 +112,8 @@ func (s supervisor) CheckConsent(occupied, lost []string) error {
 	return s.job.CheckConsent(occupied, lost)
 }
 
-func (s supervisor) Overwriting() error { return s.dir.Set(job.Overwriting) }
+func (s supervisor) Overwriting() error { return s.dir.Set(protocol.Overwriting) }
 
 func (s supervisor) Warn(warning string) {
-	s.change(func(state *job.Transfer) { state.Warnings = append(state.Warnings, warning) })
+	s.change(func(state *protocol.Transfer) { state.Warnings = append(state.Warnings, warning) })
 }

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/agent/podexec"
-	"belay.dev/belay/internal/base/redact"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/redact"
 )
 
 // execCommand is the command of a KubeExec's worker.
@@ -33,36 +33,36 @@ func execCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			state := job.Transfer{Command: "exec", Cause: true}
+			state := protocol.Transfer{Command: "exec", Cause: true}
 			update, err := dir.BeginTransfer(state)
 			if err != nil {
 				return err
 			}
 			err = execAll(ctx, dir, spec)
 			// If it was told to stop, the cause lies elsewhere.
-			state.Done, state.Error, state.Cause = true, problem.From(err), ctx.Err() == nil
+			state.Done, state.Error, state.Cause = true, errs.From(err), ctx.Err() == nil
 			return errors.Join(err, update(state))
 		},
 	}
 }
 
-func execAll(ctx context.Context, dir job.Dir, spec job.Job) error {
+func execAll(ctx context.Context, dir protocol.Dir, spec protocol.Job) error {
 	if spec.Exec == nil {
-		return problem.New(problem.Invalid, "kando exec is Belay's own; use the function KubeExec")
+		return errs.New(errs.Invalid, "kando exec is Belay's own; use the function KubeExec")
 	}
-	server, err := kubeexec.InCluster()
+	server, err := podexec.InCluster()
 	if err != nil {
 		return err
 	}
-	masker := mask.New(spec.Secrets)
+	masker := redact.New(spec.Secrets)
 	secret := slices.ContainsFunc(spec.Exec.Command, func(word string) bool { return masker.String(word) != word })
 	var turn sync.Mutex
 	var group sync.WaitGroup
 	errs := make([]error, len(spec.Exec.Targets))
 	for i, target := range spec.Exec.Targets {
 		group.Go(func() {
-			stdout, stderr := job.NewLines(inTurn{os.Stdout, &turn}), job.NewLines(inTurn{os.Stderr, &turn})
-			command := kubeexec.Command{Target: target, Words: spec.Exec.Command, Stdout: stdout, Stderr: stderr, Secret: secret}
+			stdout, stderr := protocol.NewLines(inTurn{os.Stdout, &turn}), protocol.NewLines(inTurn{os.Stderr, &turn})
+			command := podexec.Command{Target: target, Words: spec.Exec.Command, Stdout: stdout, Stderr: stderr, Secret: secret}
 			if command.Data = os.Getenv(inStreamVariable) != ""; command.Data {
 				command.Stdout = os.Stdout
 			}
@@ -80,10 +80,10 @@ func execAll(ctx context.Context, dir job.Dir, spec job.Job) error {
 }
 
 // runWithKando leaves a container that cannot be lent ours to any kando that it has.
-func runWithKando(ctx context.Context, server kubeexec.Server, dir job.Dir, command kubeexec.Command) error {
-	mirror := job.Mirror{Dir: dir}
+func runWithKando(ctx context.Context, server podexec.Server, dir protocol.Dir, command podexec.Command) error {
+	mirror := protocol.Mirror{Dir: dir}
 	loan, err := server.Lend(ctx, command.Target, nil, mirror.Update)
-	if problem.Is(err, problem.ToolUnusable) {
+	if errs.Is(err, errs.ToolUnusable) {
 		fmt.Fprintf(command.Stderr, "%v; trying its own kando, which reports no progress\n", err)
 		return server.Run(ctx, command)
 	}

@@ -17,11 +17,11 @@ import (
 func guestCommand() *cobra.Command {
 	var last bool
 	cmd := &cobra.Command{
-		Use: kubeexec.GuestCommand, Hidden: true, Args: cobra.NoArgs,
+		Use: podexec.GuestCommand, Hidden: true, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 			defer stop()
-			dir, err := workerDir(kubeexec.GuestCommand)
+			dir, err := workerDir(podexec.GuestCommand)
 			if err != nil {
 				return err
 			}
@@ -42,7 +42,7 @@ func guestCommand() *cobra.Command {
 			}
 		},
 	}
-	cmd.Flags().BoolVar(&last, kubeexec.LastFlag, false, "print once")
+	cmd.Flags().BoolVar(&last, podexec.LastFlag, false, "print once")
 	return cmd
 }
 

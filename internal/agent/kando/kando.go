@@ -53,20 +53,20 @@ func refusedCommand(verb, alternative string) *cobra.Command {
 	return &cobra.Command{
 		Use: verb, Hidden: true, DisableFlagParsing: true,
 		RunE: func(*cobra.Command, []string) error {
-			refusal := problem.New(problem.Invalid, "Belay has no `kando %s`; %s", verb, alternative)
+			refusal := errs.New(errs.Invalid, "Belay has no `kando %s`; %s", verb, alternative)
 			// A script that hides the status must not pass for a backup.
 			if dir, err := workerDir(verb); err == nil {
-				_, _ = dir.BeginTransfer(job.Transfer{Done: true, Error: refusal})
+				_, _ = dir.BeginTransfer(protocol.Transfer{Done: true, Error: refusal})
 			}
 			return refusal
 		},
 	}
 }
 
-func workerDir(verb string) (job.Dir, error) {
-	dir := job.Dir(os.Getenv(job.Variable))
+func workerDir(verb string) (protocol.Dir, error) {
+	dir := protocol.Dir(os.Getenv(protocol.Variable))
 	if dir == "" {
-		return "", fmt.Errorf("%s works only inside a phase, where %s is set; run the Blueprint with `belay run`", verb, job.Variable)
+		return "", fmt.Errorf("%s works only inside a phase, where %s is set; run the Blueprint with `belay run`", verb, protocol.Variable)
 	}
 	return dir, nil
 }

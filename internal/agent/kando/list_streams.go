@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 func listStreamsCommand() *cobra.Command {
@@ -29,21 +29,21 @@ func listStreamsCommand() *cobra.Command {
 				return err
 			}
 			// It counts as a transfer, since a loop over a list that failed would restore nothing and succeed.
-			state := job.Transfer{Command: "kando list-streams"}
+			state := protocol.Transfer{Command: "kando list-streams"}
 			update, err := dir.BeginTransfer(state)
 			if err != nil {
 				return err
 			}
 			err = listStreams(cmd.Context(), dir, args, cmd.OutOrStdout())
-			state.Done, state.Error = true, problem.From(err)
+			state.Done, state.Error = true, errs.From(err)
 			return errors.Join(err, update(state))
 		},
 	}
 }
 
-func listStreams(ctx context.Context, dir job.Dir, args []string, out io.Writer) error {
+func listStreams(ctx context.Context, dir protocol.Dir, args []string, out io.Writer) error {
 	if len(args) > 0 {
-		return problem.New(problem.Invalid, "wrong usage; it takes no arguments")
+		return errs.New(errs.Invalid, "wrong usage; it takes no arguments")
 	}
 	spec, err := dir.ReadJob()
 	if err != nil {

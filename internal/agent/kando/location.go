@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/objectstore"
 )
 
 const locationUsage = "write push FILE|-, pull FILE|- or delete, with --profile '{{ toJson .Profile }}' and --path PATH"
@@ -29,15 +29,15 @@ type location struct {
 	store   *objectstore.Store
 	options objectstore.Options
 	// dir is empty outside a phase.
-	dir job.Dir
+	dir protocol.Dir
 
 	mu     sync.Mutex
-	state  job.Transfer
-	update func(job.Transfer) error
+	state  protocol.Transfer
+	update func(protocol.Transfer) error
 }
 
 func locationCommand() *cobra.Command {
-	l := &location{dir: job.Dir(os.Getenv(job.Variable)), state: job.Transfer{Command: "kando location"}}
+	l := &location{dir: protocol.Dir(os.Getenv(protocol.Variable)), state: protocol.Transfer{Command: "kando location"}}
 	command := &cobra.Command{
 		Use:   "location (push FILE|- | pull FILE|- | delete)",
 		Short: "Write, read or delete an object in a Profile's bucket",
@@ -68,7 +68,7 @@ func locationCommand() *cobra.Command {
 func (l *location) run(ctx context.Context, words []string, wrong error) error {
 	// No word is repeated, since a profile that lost its quotes would be among them.
 	if unknown, ok := errors.AsType[*pflag.NotExistError](wrong); ok && unknown.GetSpecifiedShortnames() == "" {
-		return problem.New(problem.Invalid, "it has no flag --%.20s; %s", unknown.GetSpecifiedName(), locationUsage)
+		return errs.New(errs.Invalid, "it has no flag --%.20s; %s", unknown.GetSpecifiedName(), locationUsage)
 	}
 	var move func(context.Context) error
 	switch {
@@ -81,9 +81,9 @@ func (l *location) run(ctx context.Context, words []string, wrong error) error {
 		move = l.delete
 	}
 	if move == nil {
-		return problem.New(problem.Invalid, "wrong usage; %s", locationUsage)
+		return errs.New(errs.Invalid, "wrong usage; %s", locationUsage)
 	}
-	l.change(func(t *job.Transfer) { t.Command += " " + words[0] })
+	l.change(func(t *protocol.Transfer) { t.Command += " " + words[0] })
 	if err := l.open(); err != nil {
 		return err
 	}
@@ -91,15 +91,15 @@ func (l *location) run(ctx context.Context, words []string, wrong error) error {
 }
 
 func (l *location) open() error {
-	text := cmp.Or(l.profile, os.Getenv(job.ProfileVariable))
+	text := cmp.Or(l.profile, os.Getenv(protocol.ProfileVariable))
 	if text == "" {
-		return problem.New(problem.Invalid, "no profile was given; add --profile '{{ toJson .Profile }}'")
+		return errs.New(errs.Invalid, "no profile was given; add --profile '{{ toJson .Profile }}'")
 	}
 	profile, err := objectstore.ParseProfile([]byte(text))
 	if err != nil {
 		return err
 	}
-	var spec job.Job
+	var spec protocol.Job
 	if l.dir != "" {
 		spec, _ = l.dir.ReadJob() // a kando that is lent to another container has none
 	}
@@ -123,13 +123,13 @@ func (l *location) report(work func() error) (err error) {
 		case <-ticks:
 			_ = l.save() // progress is best effort
 		case err := <-ended:
-			l.change(func(t *job.Transfer) { t.Done, t.Error = true, problem.From(err) })
+			l.change(func(t *protocol.Transfer) { t.Done, t.Error = true, errs.From(err) })
 			return errors.Join(err, l.save())
 		}
 	}
 }
 
-func (l *location) change(edit func(*job.Transfer)) {
+func (l *location) change(edit func(*protocol.Transfer)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	edit(&l.state)

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/storage/objectstore"
 )
 
 const (
@@ -59,11 +59,11 @@ func (l *location) push(ctx context.Context) error {
 
 func (l *location) warn(warning string) {
 	fmt.Fprintln(os.Stderr, "kando: warning:", warning)
-	l.change(func(t *job.Transfer) { t.Warnings = []string{warning} })
+	l.change(func(t *protocol.Transfer) { t.Warnings = []string{warning} })
 }
 
 func (l *location) note(upload objectstore.Staged) error {
-	l.change(func(t *job.Transfer) { t.Staged = &upload })
+	l.change(func(t *protocol.Transfer) { t.Staged = &upload })
 	return l.save()
 }
 
@@ -73,27 +73,27 @@ func (l *location) source() (io.Reader, error) {
 	var err error
 	if l.file != standardStream {
 		if file, err = os.Open(l.file); err != nil {
-			return nil, problem.New(problem.SourceMissing, "%v; name a file to push, or - for standard input", err)
+			return nil, errs.New(errs.SourceMissing, "%v; name a file to push, or - for standard input", err)
 		}
 	}
 	info, err := file.Stat()
 	if err != nil || info.IsDir() {
-		return nil, problem.New(problem.Invalid, "%s is no file; to push a folder, pipe it through tar", file.Name())
+		return nil, errs.New(errs.Invalid, "%s is no file; to push a folder, pipe it through tar", file.Name())
 	}
 	if !info.Mode().IsRegular() {
 		return io.TeeReader(file, l.counter()), nil
 	}
 	offset, err := file.Seek(0, io.SeekCurrent)
-	l.change(func(t *job.Transfer) { t.Size = max(info.Size()-offset, 0) })
+	l.change(func(t *protocol.Transfer) { t.Size = max(info.Size()-offset, 0) })
 	return file, err
 }
 
 func (l *location) counter() io.Writer {
-	return &progress.Counter{Report: func(total int64) { l.change(func(t *job.Transfer) { t.Bytes = total }) }}
+	return &progress.Counter{Report: func(total int64) { l.change(func(t *protocol.Transfer) { t.Bytes = total }) }}
 }
 
 func (l *location) arrived(bytes int64) {
-	l.change(func(t *job.Transfer) {
+	l.change(func(t *protocol.Transfer) {
 		t.Stored += bytes
 		t.Bytes = max(t.Bytes, t.Stored)
 	})
@@ -108,22 +108,22 @@ func (l *location) pull(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.change(func(t *job.Transfer) { t.Size = object.Size })
+	l.change(func(t *protocol.Transfer) { t.Size = object.Size })
 	file := os.Stdout
 	if l.file != standardStream {
 		if file, err = os.OpenFile(l.file, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666); err != nil {
-			return problem.New(problem.Failed, "%v; name a file that may be written, or - for standard output", err)
+			return errs.New(errs.Failed, "%v; name a file that may be written, or - for standard output", err)
 		}
 	}
 	err = cmp.Or(l.store.Pull(ctx, object, io.MultiWriter(file, l.counter())), file.Close())
 	_, local := errors.AsType[*fs.PathError](err)
 	switch {
 	case errors.Is(err, syscall.EPIPE):
-		return problem.New(problem.CommandFailed, "the command that reads %s stopped before its end; see its error in the log or, if that is meant, follow it with `cat >/dev/null`", object.Key)
+		return errs.New(errs.CommandFailed, "the command that reads %s stopped before its end; see its error in the log or, if that is meant, follow it with `cat >/dev/null`", object.Key)
 	case errors.Is(err, syscall.ENOSPC):
-		return problem.New(problem.DiskFull, "%v; make room for %d bytes", err, object.Size)
+		return errs.New(errs.DiskFull, "%v; make room for %d bytes", err, object.Size)
 	case local:
-		return problem.New(problem.Failed, "%v; pull to another place", err)
+		return errs.New(errs.Failed, "%v; pull to another place", err)
 	}
 	return err
 }
@@ -140,7 +140,7 @@ func (l *location) delete(ctx context.Context) error {
 	}
 	for _, upload := range withdrawn {
 		// The push's own transfer is not this process's to change.
-		if _, err := l.dir.BeginTransfer(job.Transfer{Command: "kando location delete", Done: true, Staged: &upload}); err != nil {
+		if _, err := l.dir.BeginTransfer(protocol.Transfer{Command: "kando location delete", Done: true, Staged: &upload}); err != nil {
 			return err
 		}
 	}

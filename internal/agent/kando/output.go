@@ -25,7 +25,7 @@ func outputCommand() *cobra.Command {
 			if args = withoutVerbosity(args); len(args) != 2 {
 				return fmt.Errorf("output takes a KEY and a VALUE, not %d arguments; quote a value that is empty or has spaces", len(args))
 			}
-			line, err := job.OutputLine(args[0], args[1])
+			line, err := protocol.OutputLine(args[0], args[1])
 			if err != nil {
 				return err
 			}

@@ -29,8 +29,8 @@ func rdsCommand() *cobra.Command {
 					return err
 				}
 				l := &location{dir: t.dir, path: run.Env["DUMP_PATH"], file: filepath.Join(run.Scratch, "export.tar.gz")}
-				if err = move(ctx, run, l); err != nil && !problem.IsVerdict(err) {
-					return problem.New(problem.CommandFailed, "%v", err)
+				if err = move(ctx, run, l); err != nil && !errs.IsPermanent(err) {
+					return errs.New(errs.CommandFailed, "%v", err)
 				}
 				return err
 			})

@@ -27,14 +27,14 @@ func replacingCommand() *cobra.Command {
 				return nil
 			}
 			// The agent fails the phase with this, even if the script hides the exit status.
-			_, err = dir.BeginTransfer(job.Transfer{Done: true, Error: problem.From(refusal)})
+			_, err = dir.BeginTransfer(protocol.Transfer{Done: true, Error: errs.From(refusal)})
 			return errors.Join(refusal, err)
 		},
 	}
 }
 
 // checkConsent reads the items that hold data, one to a line. The operator has put its decision into the job.
-func checkConsent(dir job.Dir, input io.Reader) error {
+func checkConsent(dir protocol.Dir, input io.Reader) error {
 	text, err := io.ReadAll(input)
 	if err != nil {
 		return err

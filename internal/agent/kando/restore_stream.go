@@ -8,10 +8,10 @@ import (
 	"os"
 	"os/exec"
 
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/base/safepipe"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/base/safepipe"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/streams"
 )
 
@@ -39,10 +39,10 @@ func restoreStream(ctx context.Context, t *transfer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var broken error
-	err = feed.Run(consumer, func(input io.Writer) error {
+	err = safepipe.Run(consumer, func(input io.Writer) error {
 		broken = t.job.Restic.Dump(ctx, part.Snapshot, part.Path, io.MultiWriter(input, t.counter()))
 		if broken == nil && part.Bytes > 0 && !t.job.From.AllowIncomplete && t.state.Bytes != part.Bytes {
-			broken = problem.New(problem.Damaged, "it has %d bytes and should have %d; use another backup", t.state.Bytes, part.Bytes)
+			broken = errs.New(errs.Damaged, "it has %d bytes and should have %d; use another backup", t.state.Bytes, part.Bytes)
 		}
 		return broken
 	}, stop)
@@ -51,7 +51,7 @@ func restoreStream(ctx context.Context, t *transfer) error {
 		return nil
 	case errors.Is(err, broken):
 		return fmt.Errorf("the stream broke, so %s was killed: %w", t.command[0], broken)
-	case errors.Is(err, feed.ErrNotRead):
+	case errors.Is(err, safepipe.ErrNotRead):
 		return t.commandError(err, "; if that is meant, follow it with `cat >/dev/null`")
 	default:
 		return t.commandError(err, "")

@@ -19,7 +19,7 @@ func overwritingCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return dir.Set(job.Overwriting)
+			return dir.Set(protocol.Overwriting)
 		},
 	}
 }
@@ -37,7 +37,7 @@ func failCommand() *cobra.Command {
 			}
 			dir, err := workerDir("fail")
 			if err == nil {
-				_, err = dir.BeginTransfer(job.Transfer{Done: true, Error: problem.New(problem.CommandFailed, "%s", strings.Join(args, " "))})
+				_, err = dir.BeginTransfer(protocol.Transfer{Done: true, Error: errs.New(errs.CommandFailed, "%s", strings.Join(args, " "))})
 			}
 			return err
 		},

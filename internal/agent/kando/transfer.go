@@ -18,25 +18,25 @@ import (
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/proc"
-	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/base/programs"
+	"belay.dev/belay/internal/base/progress"
 )
 
 const reportInterval = 200 * time.Millisecond
 
 // transfer is one stream on its way to or from the repository.
 type transfer struct {
-	dir     job.Dir
-	job     job.Job
+	dir     protocol.Dir
+	job     protocol.Job
 	name    string
 	command []string
 
-	state  job.Transfer
-	update func(job.Transfer) error
+	state  protocol.Transfer
+	update func(protocol.Transfer) error
 
 	mu sync.Mutex
 	// unreported is the state that a timer is about to report.
-	unreported *job.Transfer
+	unreported *protocol.Transfer
 }
 
 func streamCommand(verb, short, example string, move func(context.Context, *transfer) error) *cobra.Command {
@@ -84,49 +84,49 @@ func runTransfer(ctx context.Context, verb, label string, move func(context.Cont
 	err = move(ctx, t)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.state.Done, t.state.Error = true, problem.From(err)
+	t.state.Done, t.state.Error = true, errs.From(err)
 	t.unreported = nil
 	return errors.Join(err, t.update(t.state))
 }
 
 func (t *transfer) prepare(args []string) error {
 	if len(args) < 3 || args[1] != "--" {
-		return problem.New(problem.Invalid, "wrong usage; write NAME -- CMD [ARG...]")
+		return errs.New(errs.Invalid, "wrong usage; write NAME -- CMD [ARG...]")
 	}
 	t.name, t.command = strings.TrimPrefix(args[0], "/"), args[2:]
 	if !fs.ValidPath(t.name) || t.name == "." {
-		return problem.New(problem.Invalid, "%q cannot name a stream; use a file name such as shop.sql or db/shop.sql", args[0])
+		return errs.New(errs.Invalid, "%q cannot name a stream; use a file name such as shop.sql or db/shop.sql", args[0])
 	}
 	return prepareRestic(t.dir, t.job)
 }
 
 // prepareRestic gives restic the job's environment, not the script's, which may hold keys for another store.
-func prepareRestic(dir job.Dir, spec job.Job) error {
+func prepareRestic(dir protocol.Dir, spec protocol.Job) error {
 	if spec.Restic == nil {
-		return problem.New(problem.Invalid, "the action has no repository; give one with --repository")
+		return errs.New(errs.Invalid, "the action has no repository; give one with --repository")
 	}
-	spec.Restic.BaseEnv = append(tools.Environ(spec.Env), job.Variable+"="+string(dir))
+	spec.Restic.BaseEnv = append(programs.Environ(spec.Env), protocol.Variable+"="+string(dir))
 	spec.Restic.Log = os.Stderr
 	return nil
 }
 
 func (t *transfer) counter() *progress.Counter {
 	return &progress.Counter{Report: func(total int64) {
-		t.change(func(state *job.Transfer) { state.Bytes = total })
+		t.change(func(state *protocol.Transfer) { state.Bytes = total })
 	}}
 }
 
 // count adds to the bytes that were moved, and to those that the repository has grown by.
 func (t *transfer) count(moved, stored int64) {
-	t.change(func(state *job.Transfer) { state.Bytes, state.Stored = state.Bytes+moved, state.Stored+stored })
+	t.change(func(state *protocol.Transfer) { state.Bytes, state.Stored = state.Bytes+moved, state.Stored+stored })
 }
 
 // change reports by a timer, so that a stream which pauses shows all that it has moved.
-func (t *transfer) change(edit func(*job.Transfer)) {
+func (t *transfer) change(edit func(*protocol.Transfer)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if edit(&t.state); t.unreported == nil {
-		t.unreported = &job.Transfer{}
+		t.unreported = &protocol.Transfer{}
 		time.AfterFunc(reportInterval, t.report)
 	}
 	*t.unreported = t.state
@@ -146,7 +146,7 @@ func (t *transfer) commandError(err error, consequence string) error {
 	name := filepath.Base(t.command[0])
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		status, _ := exit.Sys().(syscall.WaitStatus)
-		return problem.New(problem.CommandFailed, "%s %s%s", name, proc.Describe(status), consequence)
+		return errs.New(errs.CommandFailed, "%s %s%s", name, proc.Describe(status), consequence)
 	}
-	return problem.New(problem.CommandFailed, "%s: %v%s", name, err, consequence)
+	return errs.New(errs.CommandFailed, "%s: %v%s", name, err, consequence)
 }

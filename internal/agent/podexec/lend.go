@@ -1,4 +1,4 @@
-package kubeexec
+package podexec
 
 import (
 	"bytes"
@@ -42,8 +42,8 @@ type Loan struct {
 	Dir string
 
 	server Server
-	target job.ExecTarget
-	report func([]job.Transfer) error
+	target protocol.ExecTarget
+	report func([]protocol.Transfer) error
 	stop   context.CancelFunc
 	ended  chan struct{}
 	// settled turns the reports off, so that a late one cannot undo the last.
@@ -52,7 +52,7 @@ type Loan struct {
 
 // Lend copies this program into a container as kando, and the other files under their names. They
 // are removed when the loan or this process ends. Until then, report gets that kando's transfers.
-func (s Server) Lend(ctx context.Context, target job.ExecTarget, files map[string]string, report func([]job.Transfer) error) (*Loan, error) {
+func (s Server) Lend(ctx context.Context, target protocol.ExecTarget, files map[string]string, report func([]protocol.Transfer) error) (*Loan, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -80,11 +80,11 @@ func (s Server) Lend(ctx context.Context, target job.ExecTarget, files map[strin
 	return l, nil
 }
 
-func (s Server) script(ctx context.Context, target job.ExecTarget, input io.Reader, script string, args ...string) (string, error) {
+func (s Server) script(ctx context.Context, target protocol.ExecTarget, input io.Reader, script string, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	end, err := s.stream(ctx, target, slices.Concat([]string{"sh", "-c", script, "belay"}, args), input, &stdout, &stderr)
 	if err == nil && end.Status != "Success" {
-		err = problem.New(problem.ToolUnusable, "cannot lend Belay's programs to %s (%s)", describe(target), cmp.Or(strings.TrimSpace(stderr.String()), end.Message))
+		err = errs.New(errs.ToolUnusable, "cannot lend Belay's programs to %s (%s)", describe(target), cmp.Or(strings.TrimSpace(stderr.String()), end.Message))
 	}
 	return stdout.String(), err
 }
@@ -107,7 +107,7 @@ func (l *Loan) Equip(c *Command) {
 	if c.Path = l.Dir; c.Env == nil {
 		c.Env = map[string]string{}
 	}
-	c.Env[job.Variable] = l.Dir
+	c.Env[protocol.Variable] = l.Dir
 }
 
 func (l *Loan) guest(ctx context.Context, out io.Writer, flags ...string) error {
@@ -127,7 +127,7 @@ func (l *Loan) watch(ctx context.Context) {
 	go func() {
 		defer func() { _, _ = io.Copy(io.Discard, reader) }()
 		for decoder := json.NewDecoder(reader); ; {
-			var transfers []job.Transfer
+			var transfers []protocol.Transfer
 			if decoder.Decode(&transfers) != nil {
 				return
 			}
@@ -145,7 +145,7 @@ func (l *Loan) watch(ctx context.Context) {
 func (l *Loan) Settle(ctx context.Context) error {
 	l.settled <- struct{}{}
 	var out bytes.Buffer
-	var transfers []job.Transfer
+	var transfers []protocol.Transfer
 	if err := l.guest(ctx, &out, "--"+LastFlag); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package kubeexec
+package podexec
 
 import (
 	"bytes"
@@ -41,7 +41,7 @@ exit $status`
 
 // Command is one command for one container.
 type Command struct {
-	Target         job.ExecTarget
+	Target         protocol.ExecTarget
 	Words          []string
 	Stdout, Stderr io.Writer
 	// Env and, in front of PATH, the folder Path travel with the words. A container with no sh gets neither.
@@ -62,21 +62,21 @@ func (s Server) Run(ctx context.Context, c Command) error {
 	end, err := s.stream(ctx, c.Target, []string{"sh", "-c", wrapper, "belay", string(out.first), string(out.last)}, c.line(), out, c.Stderr)
 	if err == nil && !out.begun && ctx.Err() == nil && end.lacksShell() {
 		if c.Secret {
-			return problem.New(problem.CommandFailed, "%s has no sh, without which a command that holds a secret would show in the API server's logs; use a KubeTask", describe(c.Target))
+			return errs.New(errs.CommandFailed, "%s has no sh, without which a command that holds a secret would show in the API server's logs; use a KubeTask", describe(c.Target))
 		}
 		out = &marked{begun: true}
 		end, err = s.stream(ctx, c.Target, c.Words, nil, c.Stdout, c.Stderr)
 	}
 	switch {
 	case ctx.Err() != nil:
-		return problem.New(problem.Interrupted, "the command in %s was stopped", describe(c.Target))
+		return errs.New(errs.Interrupted, "the command in %s was stopped", describe(c.Target))
 	case err != nil:
 		return err
 	case end.exitCode() != "":
 		code, _ := strconv.Atoi(end.exitCode())
-		return exitError{problem.New(problem.CommandFailed, "%s exited with status %d in %s", path.Base(c.Words[0]), code, describe(c.Target)), code}
+		return exitError{errs.New(errs.CommandFailed, "%s exited with status %d in %s", path.Base(c.Words[0]), code, describe(c.Target)), code}
 	case end.Status != "Success":
-		return problem.New(problem.CommandFailed, "cannot run %s in %s: %s", path.Base(c.Words[0]), describe(c.Target), end.Message)
+		return errs.New(errs.CommandFailed, "cannot run %s in %s: %s", path.Base(c.Words[0]), describe(c.Target), end.Message)
 	case !out.whole():
 		return cut(c.Target, errors.New("the end of its output is missing"))
 	}

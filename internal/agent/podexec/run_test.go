@@ -1,4 +1,4 @@
-package kubeexec
+package podexec
 
 import (
 	"crypto/x509"
@@ -48,7 +48,7 @@ func serve(t *testing.T, fault runtimeFault) (Server, *[]string) {
 	var requests []string
 	web := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		requests = append(requests, r.URL.RawQuery)
-		conn, err := (&websocket.Upgrader{Subprotocols: []string{protocol}}).Upgrade(w, r, nil)
+		conn, err := (&websocket.Upgrader{Subprotocols: []string{subprotocol}}).Upgrade(w, r, nil)
 		if err != nil {
 			return
 		}
@@ -93,19 +93,19 @@ func TestOnlyAWholeStreamSucceeds(t *testing.T) {
 	for why, c := range map[string]struct {
 		fault  runtimeFault
 		secret bool
-		want   problem.Reason
+		want   errs.Reason
 	}{
 		"words arrive as they are":            {secret: true},
-		"a clean close is no success":         {fault: runtimeFault{silent: true}, want: problem.Interrupted},
-		"nor is one whose output fell short":  {fault: runtimeFault{keep: 40}, want: problem.Interrupted},
+		"a clean close is no success":         {fault: runtimeFault{silent: true}, want: errs.Interrupted},
+		"nor is one whose output fell short":  {fault: runtimeFault{keep: 40}, want: errs.Interrupted},
 		"a container may have no shell":       {fault: runtimeFault{noShell: true}},
-		"then a secret is not sent":           {fault: runtimeFault{noShell: true}, secret: true, want: problem.CommandFailed},
-		"and a cut stream still does not end": {fault: runtimeFault{noShell: true, silent: true}, want: problem.Interrupted},
+		"then a secret is not sent":           {fault: runtimeFault{noShell: true}, secret: true, want: errs.CommandFailed},
+		"and a cut stream still does not end": {fault: runtimeFault{noShell: true, silent: true}, want: errs.Interrupted},
 	} {
 		server, requests := serve(t, c.fault)
 		var out, log strings.Builder
 		err := server.Run(t.Context(), Command{Words: []string{"printf", "%s", awkward}, Stdout: &out, Stderr: &log, Data: true, Secret: c.secret})
-		if c.want == "" && (err != nil || out.String() != awkward) || c.want != "" && !problem.Is(err, c.want) {
+		if c.want == "" && (err != nil || out.String() != awkward) || c.want != "" && !errs.Is(err, c.want) {
 			t.Errorf("%s: got %q and %v", why, out.String(), err)
 		}
 		if c.secret && strings.Contains(strings.Join(*requests, " "), "canary") {

@@ -1,6 +1,6 @@
-// Package kubeexec runs a command in another pod's container, and succeeds only if the
+// Package podexec runs a command in another pod's container, and succeeds only if the
 // container's runtime says that the command did. client-go takes a cut stream for success.
-package kubeexec
+package podexec
 
 import (
 	"context"
@@ -23,9 +23,9 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// protocol is passed through to the runtime. The API server would translate version 5,
+// subprotocol is passed through to the runtime. The API server would translate version 5,
 // and report success when its own connection to the node is cut.
-const protocol = "v4.channel.k8s.io"
+const subprotocol = "v4.channel.k8s.io"
 
 // The first byte of each message.
 const (
@@ -43,7 +43,7 @@ const dialTries = 5
 // longestMessage fits into one frame. A runtime takes each frame for a message, and its first byte for the channel.
 const longestMessage = 32 << 10
 
-var errNoConnection = problem.New(problem.Unreachable, "cannot reach the API server from the worker")
+var errNoConnection = errs.New(errs.Unreachable, "cannot reach the API server from the worker")
 
 // Server is the way to the API server.
 type Server struct {
@@ -58,7 +58,7 @@ func InCluster() (Server, error) {
 	token, err := os.ReadFile(folder + "token")
 	roots, _ := os.ReadFile(folder + "ca.crt")
 	if err != nil || !server.Roots.AppendCertsFromPEM(roots) {
-		return server, problem.New(problem.Forbidden, "the worker has no service account token, which exec needs; do not turn automountServiceAccountToken off in podOverride")
+		return server, errs.New(errs.Forbidden, "the worker has no service account token, which exec needs; do not turn automountServiceAccountToken off in podOverride")
 	}
 	server.Token = string(token)
 	return server, nil
@@ -81,16 +81,16 @@ func (s status) exitCode() string {
 	return ""
 }
 
-func describe(target job.ExecTarget) string {
+func describe(target protocol.ExecTarget) string {
 	return fmt.Sprintf("the container %s of the pod %s/%s", target.Container, target.Namespace, target.Pod)
 }
 
-func (s Server) dial(ctx context.Context, target job.ExecTarget, command []string, stdin bool) (*websocket.Conn, error) {
+func (s Server) dial(ctx context.Context, target protocol.ExecTarget, command []string, stdin bool) (*websocket.Conn, error) {
 	address := url.URL{Scheme: "wss", Host: s.Host, Path: "/api/v1/namespaces/" + target.Namespace + "/pods/" + target.Pod + "/exec", RawQuery: url.Values{
 		"container": {target.Container}, "command": command, "stdin": {strconv.FormatBool(stdin)}, "stdout": {"true"}, "stderr": {"true"},
 	}.Encode()}
 	dialer := websocket.Dialer{
-		Subprotocols: []string{protocol}, TLSClientConfig: &tls.Config{RootCAs: s.Roots, MinVersion: tls.VersionTLS12},
+		Subprotocols: []string{subprotocol}, TLSClientConfig: &tls.Config{RootCAs: s.Roots, MinVersion: tls.VersionTLS12},
 		HandshakeTimeout: 30 * time.Second, ReadBufferSize: 64 << 10, WriteBufferSize: 2 * longestMessage,
 	}
 	conn, response, err := dialer.DialContext(ctx, address.String(), http.Header{"Authorization": {"Bearer " + s.Token}})
@@ -107,14 +107,14 @@ func (s Server) dial(ctx context.Context, target job.ExecTarget, command []strin
 	refusal := status{Message: response.Status}
 	_ = json.NewDecoder(response.Body).Decode(&refusal)
 	if response.StatusCode == http.StatusForbidden {
-		return nil, problem.New(problem.Forbidden, "%s; grant the service account get and create on pods/exec there", refusal.Message)
+		return nil, errs.New(errs.Forbidden, "%s; grant the service account get and create on pods/exec there", refusal.Message)
 	}
-	return nil, problem.New(problem.CommandFailed, "cannot exec in %s (%s); check that it is running", describe(target), refusal.Message)
+	return nil, errs.New(errs.CommandFailed, "cannot exec in %s (%s); check that it is running", describe(target), refusal.Message)
 }
 
 // stream runs one command. If there is input, its standard input gets that, stays open,
 // and gets one more line when ctx ends.
-func (s Server) stream(ctx context.Context, target job.ExecTarget, command []string, input io.Reader, stdout, stderr io.Writer) (status, error) {
+func (s Server) stream(ctx context.Context, target protocol.ExecTarget, command []string, input io.Reader, stdout, stderr io.Writer) (status, error) {
 	conn, err := s.dial(ctx, target, command, input != nil)
 	// A new pod's network policy or sidecar may not be in place yet.
 	for tries := 1; tries < dialTries && errors.Is(err, errNoConnection) && ctx.Err() == nil; tries++ {
@@ -166,6 +166,6 @@ func (s Server) stream(ctx context.Context, target job.ExecTarget, command []str
 	}
 }
 
-func cut(target job.ExecTarget, err error) error {
-	return problem.New(problem.Interrupted, "the exec stream from %s was cut before the command ended (%v); run it again, or give the phase retries", describe(target), err)
+func cut(target protocol.ExecTarget, err error) error {
+	return errs.New(errs.Interrupted, "the exec stream from %s was cut before the command ended (%v); run it again, or give the phase retries", describe(target), err)
 }

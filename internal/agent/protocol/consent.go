@@ -1,4 +1,4 @@
-package job
+package protocol
 
 import (
 	"cmp"
@@ -24,7 +24,7 @@ func (j *Job) CheckConsent(occupied, lost []string) error {
 	if len(lost) > 0 {
 		stakes = append(stakes, fmt.Sprintf("has what the restore cannot keep (%s)", Some(lost, ", ")))
 	}
-	return problem.New(problem.NotEmpty, "%s %s, so that was left as it is; allow it with --overwrite, or with restore.overwrite in the action",
+	return errs.New(errs.NotEmpty, "%s %s, so that was left as it is; allow it with --overwrite, or with restore.overwrite in the action",
 		cmp.Or(j.Run.Server, "the destination"), strings.Join(stakes, " and "))
 }
 

@@ -1,16 +1,16 @@
-// Package job is the protocol between the operator and belay-agent: what to do,
+// Package protocol is the protocol between the operator and belay-agent: what to do,
 // how far it is, and how it ended. It uses no Kubernetes types, to keep the agent small.
-package job
+package protocol
 
 import (
 	"slices"
 	"time"
 
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/storage/objectstore"
-	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -133,8 +133,8 @@ type ExecTarget struct {
 
 // Result is how a job ended. It is written once, after the job's processes have ended.
 type Result struct {
-	EndTime time.Time      `json:"endTime"`
-	Error   *problem.Error `json:"error,omitempty"`
+	EndTime time.Time   `json:"endTime"`
+	Error   *errs.Error `json:"error,omitempty"`
 	// LastLines is the end of the log, after a failure.
 	LastLines []string        `json:"lastLines,omitempty"`
 	Progress  progress.Sample `json:"progress,omitzero"`
@@ -195,10 +195,10 @@ type Transfer struct {
 	Size   int64 `json:"size,omitempty"`
 	Stored int64 `json:"stored,omitempty"`
 	// Cause means that its error explains that of a transfer around it.
-	Cause bool           `json:"cause,omitempty"`
-	Done  bool           `json:"done,omitempty"`
-	Error *problem.Error `json:"error,omitempty"`
-	Parts []backup.Part  `json:"parts,omitempty"`
+	Cause bool          `json:"cause,omitempty"`
+	Done  bool          `json:"done,omitempty"`
+	Error *errs.Error   `json:"error,omitempty"`
+	Parts []backup.Part `json:"parts,omitempty"`
 	// Warnings are for the phase's status, and for the record.
 	Warnings []string `json:"warnings,omitempty"`
 	// Staged is an upload for the agent to publish if the phase succeeds, and else to abandon.

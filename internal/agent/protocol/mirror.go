@@ -1,4 +1,4 @@
-package job
+package protocol
 
 // Mirror keeps in a worker's folder the transfers of a kando that runs in another container.
 type Mirror struct {

@@ -1,4 +1,4 @@
-package job
+package protocol
 
 import (
 	"bytes"
@@ -29,7 +29,7 @@ type output struct {
 // OutputLine is the line that sets an output.
 func OutputLine(key, value string) ([]byte, error) {
 	if !outputKey.MatchString(key) {
-		return nil, problem.New(problem.Invalid, "the output key %q is not valid; use letters, digits and _", key)
+		return nil, errs.New(errs.Invalid, "the output key %q is not valid; use letters, digits and _", key)
 	}
 	data, err := json.Marshal(output{key, value})
 	return []byte(OutputMarker + " " + string(data) + "\n"), err
@@ -92,7 +92,7 @@ func (s *OutputScanner) settle() {
 	// Only the first value is read: a shell's trace of the line ends in a quote.
 	var found output
 	if len(line) < longestOutputLine && (json.NewDecoder(bytes.NewReader(line)).Decode(&found) != nil || found.Key == "") {
-		s.err = problem.New(problem.Invalid, `the phase printed %s without a {"key":"…","value":"…"} after it; write outputs with `+"`kando output`", OutputMarker)
+		s.err = errs.New(errs.Invalid, `the phase printed %s without a {"key":"…","value":"…"} after it; write outputs with `+"`kando output`", OutputMarker)
 		return
 	}
 	if s.outputs == nil {
@@ -103,7 +103,7 @@ func (s *OutputScanner) settle() {
 	}
 	s.outputs[found.Key] = found.Value
 	if s.size += len(found.Key) + len(found.Value); found.Key == "" || s.size > mostOutputBytes || len(s.outputs) > mostOutputs {
-		s.err = problem.New(problem.Invalid, "the phase's outputs exceed %d KiB or %d keys; store large data with `kando backup-stream`", mostOutputBytes>>10, mostOutputs)
+		s.err = errs.New(errs.Invalid, "the phase's outputs exceed %d KiB or %d keys; store large data with `kando backup-stream`", mostOutputBytes>>10, mostOutputs)
 	}
 }
 

@@ -1,4 +1,4 @@
-package job
+package protocol
 
 // Where things are in a worker pod.
 const (

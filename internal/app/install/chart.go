@@ -15,8 +15,8 @@ import (
 	"helm.sh/helm/v4/pkg/release"
 
 	"belay.dev/belay/charts"
-	"belay.dev/belay/internal/kube/installation"
 	"belay.dev/belay/internal/base/version"
+	"belay.dev/belay/internal/kube/installation"
 )
 
 // Chart loads the chart that is built in.

@@ -43,14 +43,11 @@ func Enable(ctx context.Context, c client.Client, who account.Account, moduleRol
 
 const runner = "belay-runner"
 
-// RestoreBinding makes an account the admin of a new namespace, so that it can create Roles too. The restore deletes it at its end.
-const RestoreBinding = "belay-restore"
-
 // EnableForRestore leaves the account's lasting rights to the backup, which has its bindings as they were.
 func EnableForRestore(ctx context.Context, c client.Client, who account.Account, operatorNamespace string) error {
 	in := host{c, who.Namespace}
 	// The account comes last, since a namespace that has it counts as enabled.
-	if err := errors.Join(in.bind(ctx, runner, "ClusterRole", runner, who), in.bind(ctx, RestoreBinding, "ClusterRole", "admin", who)); err != nil {
+	if err := errors.Join(in.bind(ctx, runner, "ClusterRole", runner, who), in.bind(ctx, account.RestoreBinding, "ClusterRole", "admin", who)); err != nil {
 		return err
 	}
 	return in.addAccount(ctx, who, operatorNamespace)

@@ -9,8 +9,8 @@ import (
 
 	"helm.sh/helm/v4/pkg/getter"
 
-	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/kube/safeyaml"
+	"belay.dev/belay/internal/kube/values"
 )
 
 const largestValuesFile = 16 << 20

@@ -13,6 +13,7 @@ import (
 
 	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/worker/pod"
 )
 
@@ -34,9 +35,9 @@ func (c *Cluster) configure(settings *manager.Options) {
 	settings.HealthProbeBindAddress = c.ProbeAddress
 }
 
-func (c *Cluster) equip(ctx context.Context, mgr manager.Manager, env *pass.Env) error {
+func (c *Cluster) equip(ctx context.Context, mgr manager.Manager, env *loop.Env) (worker.Runner, error) {
 	env.Sessions = account.Impersonate(mgr.GetConfig(), mgr.GetRESTMapper(), c.Account)
-	env.Workers = &pod.Runner{Sessions: env.Sessions, Image: c.Image, PullPolicy: corev1.PullPolicy(c.PullPolicy), Defaults: c.WorkerOverride, Lifetime: ctx}
+	workers := &pod.Runner{Sessions: env.Sessions, Image: c.Image, PullPolicy: corev1.PullPolicy(c.PullPolicy), Defaults: c.WorkerOverride, Lifetime: ctx}
 	synced := func(request *http.Request) error {
 		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
 		defer cancel()
@@ -45,5 +46,5 @@ func (c *Cluster) equip(ctx context.Context, mgr manager.Manager, env *pass.Env)
 		}
 		return nil
 	}
-	return errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", synced))
+	return workers, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", synced))
 }

@@ -22,24 +22,24 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/controller/actionset"
 	"belay.dev/belay/internal/controller/blueprint"
 	"belay.dev/belay/internal/controller/digest"
+	"belay.dev/belay/internal/controller/maintenance"
 	"belay.dev/belay/internal/controller/module"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/controller/repository"
 	"belay.dev/belay/internal/controller/schedule"
 	"belay.dev/belay/internal/controller/server"
-	"belay.dev/belay/internal/reconcile/runqueue"
 	"belay.dev/belay/internal/controller/stack"
-	"belay.dev/belay/internal/controller/maintenance"
-	"belay.dev/belay/internal/kube/resources"
+	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/kube/installation"
 	"belay.dev/belay/internal/kube/malformed"
-	"belay.dev/belay/internal/protect/repostate"
-	"belay.dev/belay/internal/report/metrics"
+	"belay.dev/belay/internal/kube/resources"
 	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/runqueue"
+	"belay.dev/belay/internal/report/metrics"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -55,7 +55,7 @@ type Options struct {
 	OnDemand         bool
 	MaxScheduledRuns int
 	ModuleWorkers    int
-	Maintenance      maintenance.Settings
+	Maintenance      repostate.Settings
 	// MetricsAddress, if set, is where to serve /metrics.
 	MetricsAddress string
 	// InstallationID, if set, replaces the stored one.
@@ -83,7 +83,7 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 		settings.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return scheme.Mapper(), nil }
 	}
 	var err error
-	live := &lenient.Client{}
+	live := &malformed.Skipper{}
 	if settings.Cache, err = cacheOptions(namespace, live); err != nil {
 		return nil, err
 	}
@@ -102,12 +102,12 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 	// The default limits would drop the last Events of a run with many phases.
 	events := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 2000, MaxEvents: 2000}))
 	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: core.Events("")})
-	env := pass.Env{
+	env := loop.Env{
 		Client: live, Cache: mgr.GetCache(), Events: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "belay"}),
-		Workers: options.Workers, Clock: clock.RealClock{}, Host: options.Host, Ambient: options.Ambient, Namespace: namespace,
+		Clock: clock.RealClock{}, Host: options.Host, Ambient: options.Ambient, Namespace: namespace,
 	}
 	live.Skipped = func(object *unstructured.Unstructured, why error) {
-		env.Events.Event(object, corev1.EventTypeWarning, string(lenient.Reason), why.Error())
+		env.Events.Event(object, corev1.EventTypeWarning, string(malformed.Reason), why.Error())
 	}
 	if options.MetricsAddress != "" {
 		measures := metrics.New(mgr.GetCache(), env.Clock)
@@ -118,25 +118,27 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 		}
 	}
 	var own *account.Account
+	workers := options.Workers
 	if options.Cluster != nil {
 		own = &options.Cluster.Account
-		if err := options.Cluster.equip(ctx, mgr, &env); err != nil {
+		if workers, err = options.Cluster.equip(ctx, mgr, &env); err != nil {
 			return nil, err
 		}
 	}
 	if env.Installation, err = installation.Ensure(ctx, live, namespace, options.InstallationID); err != nil {
 		return nil, err
 	}
-	cluster, err := target.New(api, own)
+	cluster, err := resources.New(api, own)
 	if err != nil {
 		return nil, err
 	}
-	limit := slots.New(options.MaxScheduledRuns)
+	withWorkers := worker.Env{Env: env, Workers: workers}
+	limit := runqueue.New(options.MaxScheduledRuns)
 	serversBusy, err := server.Register(mgr, env)
 	err = errors.Join(err,
-		pass.AddIndexes(ctx, mgr.GetFieldIndexer(), append(pass.Indexes, slots.Index)...),
-		actionset.Register(ctx, mgr, env), repository.Register(ctx, mgr, env), blueprint.Register(mgr, env),
-		schedule.Register(ctx, mgr, env, limit, options.OnDemand), upkeep.Register(ctx, mgr, env, limit, options.Maintenance, options.OnDemand),
+		loop.AddIndexes(ctx, mgr.GetFieldIndexer(), append(loop.Indexes, runqueue.Index)...),
+		actionset.Register(ctx, mgr, withWorkers), repository.Register(ctx, mgr, withWorkers), blueprint.Register(mgr, env),
+		schedule.Register(ctx, mgr, env, limit, options.OnDemand), maintenance.Register(ctx, mgr, env, limit, options.Maintenance, options.OnDemand),
 		module.Register(ctx, mgr, env, cluster, options.ModuleWorkers), stack.Register(ctx, mgr, env), digest.Register(ctx, mgr, env),
 	)
 	return &Operator{manager: mgr, events: events, serversBusy: serversBusy}, err
@@ -160,7 +162,7 @@ func (o *Operator) Busy(ctx context.Context) bool {
 		return true
 	}
 	return slices.ContainsFunc(sets.Items, func(set v1alpha1.ActionSet) bool {
-		return !set.Status.State.Finished() || !set.DeletionTimestamp.IsZero() && pass.Guarded(&set)
+		return !set.Status.State.Finished() || !set.DeletionTimestamp.IsZero() && loop.HasFinalizer(&set)
 	}) || slices.ContainsFunc(repositories.Items, func(repository v1alpha1.Repository) bool {
 		return repository.Status.Access.Deadline != nil || repository.Status.Access.Creating
 	}) || slices.ContainsFunc(modules.Items, module.Busy) || o.serversBusy(servers.Items)

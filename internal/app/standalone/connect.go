@@ -15,10 +15,10 @@ import (
 	"github.com/gofrs/flock"
 	"k8s.io/client-go/rest"
 
-	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/app/standalone/apiserver"
 	"belay.dev/belay/internal/base/programs"
 	"belay.dev/belay/internal/base/version"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 // The daemon's own paths, beside the Kubernetes API.
@@ -162,9 +162,9 @@ func (h Home) spawn() (exited <-chan struct{}, err error) {
 	cmd.Stdout, cmd.Stderr, cmd.Dir = log, log, "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	// The daemon serves later callers too, so it gets none of this one's secrets.
-	env := tools.PlainEnv(os.Environ())
+	env := programs.PlainEnv(os.Environ())
 	env[HomeVariable], env[restic.AmbientVariable] = string(h), os.Getenv(restic.AmbientVariable)
-	cmd.Env = tools.Environ(env)
+	cmd.Env = programs.Environ(env)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

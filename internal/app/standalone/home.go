@@ -10,8 +10,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"belay.dev/belay/internal/base/atomicfile"
 	"belay.dev/belay/internal/app/standalone/apiserver"
+	"belay.dev/belay/internal/base/atomicfile"
 	"belay.dev/belay/internal/base/programs"
 	"belay.dev/belay/internal/worker/process"
 )
@@ -60,7 +60,7 @@ func (h Home) Path(name string) string { return filepath.Join(string(h), name) }
 
 // Workers runs and reads the folder's workers.
 func (h Home) Workers() *process.Runner {
-	return &process.Runner{Root: h.Path("workers"), Cache: h.Path("cache"), Own: []string{string(h)}, Env: tools.PlainEnv(os.Environ())}
+	return &process.Runner{Root: h.Path("workers"), Cache: h.Path("cache"), Own: []string{string(h)}, Env: programs.PlainEnv(os.Environ())}
 }
 
 // Lock is one of the folder's locks. The kernel frees it when its holder dies.

@@ -1,4 +1,4 @@
-package timetable
+package cron
 
 import (
 	"crypto/sha256"

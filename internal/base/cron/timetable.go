@@ -1,5 +1,5 @@
-// Package timetable says when a schedule is next due. It is pure, so the answer is the same after any restart.
-package timetable
+// Package cron says when a schedule is next due. It is pure, so the answer is the same after any restart.
+package cron
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package tools
+package programs
 
 import (
 	"maps"

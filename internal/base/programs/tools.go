@@ -1,5 +1,5 @@
-// Package tools finds the programs that come with belay.
-package tools
+// Package programs finds the programs that come with belay.
+package programs
 
 import (
 	"os"
@@ -34,7 +34,7 @@ func Find(name string, paths ...string) (string, error) {
 	if name == Restic {
 		cure = "install restic 0.19.1 or later, as `make install` does"
 	}
-	return "", problem.New(problem.ToolUnusable, "%s was not found in %s or on PATH; %s", name, beside, cure)
+	return "", errs.New(errs.ToolUnusable, "%s was not found in %s or on PATH; %s", name, beside, cure)
 }
 
 func executable(path string) bool {

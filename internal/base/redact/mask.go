@@ -1,5 +1,5 @@
-// Package mask hides secret values in logs and errors.
-package mask
+// Package redact hides secret values in logs and errors.
+package redact
 
 import (
 	"bytes"
@@ -18,13 +18,13 @@ const Hidden = "***"
 // shortest keeps values such as "1" or "on" from shredding a log.
 const shortest = 4
 
-// Masker replaces secrets and their usual encodings. The zero value hides nothing.
-type Masker struct {
+// Redactor replaces secrets and their usual encodings. The zero value hides nothing.
+type Redactor struct {
 	forms [][]byte
 }
 
 // New prepares to hide the secrets.
-func New(secrets []string) Masker {
+func New(secrets []string) Redactor {
 	var forms []string
 	for _, secret := range secrets {
 		if trimmed := strings.TrimSpace(secret); len(trimmed) >= shortest {
@@ -33,7 +33,7 @@ func New(secrets []string) Masker {
 	}
 	// Longest first, so that a secret inside another leaves no remainder.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	var masker Masker
+	var masker Redactor
 	for _, form := range slices.Compact(forms) {
 		if len(form) >= shortest {
 			masker.forms = append(masker.forms, []byte(form))
@@ -71,7 +71,7 @@ func jsonForm(secret string, escapeHTML bool) string {
 }
 
 // Bytes returns text with the secrets hidden. It leaves text itself as it is.
-func (m Masker) Bytes(text []byte) []byte {
+func (m Redactor) Bytes(text []byte) []byte {
 	for _, form := range m.forms {
 		if bytes.Contains(text, form) {
 			text = bytes.ReplaceAll(text, form, []byte(Hidden))
@@ -81,10 +81,10 @@ func (m Masker) Bytes(text []byte) []byte {
 }
 
 // String returns text with the secrets hidden.
-func (m Masker) String(text string) string { return string(m.Bytes([]byte(text))) }
+func (m Redactor) String(text string) string { return string(m.Bytes([]byte(text))) }
 
 // Cut masks a text that was cut short, and drops an end that may be the start of a secret.
-func (m Masker) Cut(text []byte) []byte {
+func (m Redactor) Cut(text []byte) []byte {
 	text = m.Bytes(text)
 	end := len(text)
 	for _, form := range m.forms {

@@ -1,5 +1,5 @@
-// Package egress is how the operator reaches addresses that its users give.
-package egress
+// Package safehttp is how the operator reaches addresses that its users give.
+package safehttp
 
 import (
 	"crypto/tls"
@@ -29,13 +29,13 @@ func Transport(secret map[string][]byte) (*http.Transport, error) {
 			settings.RootCAs = x509.NewCertPool()
 		}
 		if !settings.RootCAs.AppendCertsFromPEM(ca) {
-			return nil, problem.New(problem.Invalid, "ca.crt in the Secret holds no certificate; store it as PEM")
+			return nil, errs.New(errs.Invalid, "ca.crt in the Secret holds no certificate; store it as PEM")
 		}
 	}
 	if len(secret[PrivateKey]) > 0 {
 		pair, err := tls.X509KeyPair(secret[CertificateKey], secret[PrivateKey])
 		if err != nil {
-			return nil, problem.New(problem.Invalid, "tls.crt and tls.key in the Secret are no pair: %v", err)
+			return nil, errs.New(errs.Invalid, "tls.crt and tls.key in the Secret are no pair: %v", err)
 		}
 		settings.Certificates = []tls.Certificate{pair}
 	}
@@ -52,7 +52,7 @@ var metadataServices = map[netip.Addr]bool{netip.MustParseAddr("fd00:ec2::254"):
 func refuseMetadata(_, address string, _ syscall.RawConn) error {
 	parsed, err := netip.ParseAddrPort(address)
 	if host := parsed.Addr().Unmap(); err == nil && (host.IsLinkLocalUnicast() || metadataServices[host]) {
-		return problem.New(problem.Forbidden, "%s is a link-local or metadata address, from which nothing is fetched", host)
+		return errs.New(errs.Forbidden, "%s is a link-local or metadata address, from which nothing is fetched", host)
 	}
 	return err
 }

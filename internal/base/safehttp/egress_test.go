@@ -1,4 +1,4 @@
-package egress
+package safehttp
 
 import (
 	"testing"
@@ -9,6 +9,6 @@ import (
 
 func TestMetadataAddressesAreRefusedBeforeAnyConnection(t *testing.T) {
 	for address, refused := range map[string]bool{"169.254.1.1:80": true, "[::ffff:169.254.1.1]:80": true, "[fe80::1%lo]:80": true, "127.0.0.1:80": false} {
-		testkit.Equal(t, problem.Is(refuseMetadata("tcp", address, nil), problem.Forbidden), refused)
+		testkit.Equal(t, errs.Is(refuseMetadata("tcp", address, nil), errs.Forbidden), refused)
 	}
 }

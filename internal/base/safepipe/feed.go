@@ -1,6 +1,6 @@
-// Package feed gives a stream to a command so that a broken stream never looks like
+// Package safepipe gives a stream to a command so that a broken stream never looks like
 // a whole one: the command sees the end of its input only after the source has succeeded.
-package feed
+package safepipe
 
 import (
 	"errors"

@@ -13,8 +13,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 	"github.com/gophercloud/gophercloud/v2/pagination"
 
-	"belay.dev/belay/internal/base/safehttp"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/safehttp"
 	"belay.dev/belay/internal/base/version"
 )
 
@@ -41,14 +41,14 @@ func Login(ctx context.Context, credentials Credentials, wrap func(http.RoundTri
 	if err != nil {
 		return nil, err
 	}
-	transport, err := egress.Transport(credentials)
+	transport, err := safehttp.Transport(credentials)
 	if err != nil {
 		return nil, err
 	}
 	transport.TLSClientConfig.InsecureSkipVerify = credentials.insecure()
 	provider, err := openstack.NewClient(options.IdentityEndpoint)
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "OS_AUTH_URL: %v", err)
+		return nil, errs.New(errs.Invalid, "OS_AUTH_URL: %v", err)
 	}
 	provider.UserAgent.Prepend("belay/" + version.String())
 	if provider.HTTPClient = (http.Client{Transport: transport, Timeout: RequestTimeout}); wrap != nil {
@@ -61,12 +61,12 @@ func Login(ctx context.Context, credentials Credentials, wrap func(http.RoundTri
 	project, projectErr := result.ExtractProject()
 	catalog, catalogErr := result.ExtractServiceCatalog()
 	if projectErr != nil || catalogErr != nil || project == nil {
-		return nil, problem.New(problem.Invalid, "%s gave no token for a project; check OS_AUTH_URL and OS_PROJECT_NAME", options.IdentityEndpoint)
+		return nil, errs.New(errs.Invalid, "%s gave no token for a project; check OS_AUTH_URL and OS_PROJECT_NAME", options.IdentityEndpoint)
 	}
 	at := locator{provider, catalog, credentials.get("REGION_NAME"), strings.TrimSuffix(cmp.Or(credentials.get("INTERFACE", "ENDPOINT_TYPE"), "public"), "URL")}
 	c := &Client{projectID: project.ID, compute: at.service("compute", ""), network: at.service("network", "v2.0/"), image: at.service("image", "v2/")}
 	if c.compute == nil || c.network == nil {
-		return nil, problem.New(problem.NotFound, "the cloud has no %s compute and network service in the region %q; check OS_REGION_NAME and OS_INTERFACE", at.availability, at.region)
+		return nil, errs.New(errs.NotFound, "the cloud has no %s compute and network service in the region %q; check OS_REGION_NAME and OS_INTERFACE", at.availability, at.region)
 	}
 	c.compute.Microversion, c.Project = microversion, project.ID+"@"+at.region
 	c.Identity = strings.Join([]string{provider.IdentityBase, c.Project, c.compute.Endpoint}, " ")
@@ -109,7 +109,7 @@ func listOf[T any](ctx context.Context, what string, pager pagination.Pager, ext
 			list.Requests++
 		}
 		if list.Items = append(list.Items, items...); list.Requests > mostPages {
-			err = problem.New(problem.Failed, "it has more than %d pages", mostPages)
+			err = errs.New(errs.Failed, "it has more than %d pages", mostPages)
 		}
 		return true, err
 	})

@@ -13,7 +13,6 @@ import (
 
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/safeyaml"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 // gophercloud's own reader of these files is not used: it takes in the process's environment, and opens
@@ -36,7 +35,7 @@ var lineNumber = regexp.MustCompile(`line \d+`)
 func (d document) entries() (map[string]*yaml.Node, error) {
 	root, err := new(safeyaml.Budget).Parse(d.text)
 	if errors.Is(err, safeyaml.ErrLimit) {
-		return nil, problem.New(problem.Invalid, "%s: %v", d.name, err)
+		return nil, errs.New(errs.Invalid, "%s: %v", d.name, err)
 	} else if err != nil {
 		// The parser's message could quote a password.
 		return nil, d.malformed(cmp.Or(lineNumber.FindString(err.Error()), "its first lines"))
@@ -62,7 +61,7 @@ func (d document) entries() (map[string]*yaml.Node, error) {
 }
 
 func (d document) malformed(place string) error {
-	return problem.New(problem.Invalid, "%s is not a map of clouds in YAML; see %s", d.name, place)
+	return errs.New(errs.Invalid, "%s is not a map of clouds in YAML; see %s", d.name, place)
 }
 
 // entryOf lays a cloud's secure part over its plain one, and both over its vendor's profile. With no name, there has to be just one.
@@ -78,10 +77,10 @@ func entryOf(name string, plain, secure, public document) (Credentials, error) {
 		name = names[0]
 	}
 	if name == "" && len(names) > 1 {
-		return nil, problem.New(problem.Ambiguous, "%s has the clouds %s; name one", plain.name, strings.Join(names, ", "))
+		return nil, errs.New(errs.Ambiguous, "%s has the clouds %s; name one", plain.name, strings.Join(names, ", "))
 	}
 	if !slices.Contains(names, name) {
-		return nil, problem.New(problem.NotFound, "%s has no cloud %q; %s", plain.name, name, suggest.Hint(name, names))
+		return nil, errs.New(errs.NotFound, "%s has no cloud %q; %s", plain.name, name, errs.Suggest(name, names))
 	}
 	c, own := Credentials{}, Credentials{}
 	own.take(clouds[name])

@@ -14,8 +14,8 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
-	"belay.dev/belay/internal/base/safehttp"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/safehttp"
 )
 
 // Credentials are OS_ variables and certificates, as a Secret holds them.
@@ -29,7 +29,7 @@ var (
 	}
 	login = []string{
 		"OS_AUTH_TYPE", "OS_USERNAME", "OS_USER_ID", "OS_PASSWORD", "OS_APPLICATION_CREDENTIAL_SECRET",
-		"OS_INTERFACE", "OS_ENDPOINT_TYPE", "OS_INSECURE", "OS_VERIFY", egress.CAKey, egress.CertificateKey, egress.PrivateKey,
+		"OS_INTERFACE", "OS_ENDPOINT_TYPE", "OS_INSECURE", "OS_VERIFY", safehttp.CAKey, safehttp.CertificateKey, safehttp.PrivateKey,
 	}
 )
 
@@ -43,8 +43,8 @@ func FromSecret(data map[string][]byte, cloud string) (Credentials, error) {
 		}
 	}
 	maps.Copy(c, data)
-	if ca := data["cacert"]; len(c[egress.CAKey]) == 0 && len(ca) > 0 { // as Cluster API names it
-		c[egress.CAKey] = ca
+	if ca := data["cacert"]; len(c[safehttp.CAKey]) == 0 && len(ca) > 0 { // as Cluster API names it
+		c[safehttp.CAKey] = ca
 	}
 	return c.checked()
 }
@@ -55,7 +55,7 @@ func (c Credentials) checked() (Credentials, error) {
 	})
 	_, err := c.authOptions()
 	if err == nil {
-		_, err = egress.Transport(c)
+		_, err = safehttp.Transport(c)
 	}
 	return c, err
 }
@@ -102,14 +102,14 @@ func (c Credentials) domain(of string) (id, name string) {
 
 func (c Credentials) authOptions() (*gophercloud.AuthOptions, error) {
 	missing := func(what string) error {
-		return problem.New(problem.MissingKey, "the cloud's credentials lack %s; add that, as a variable or to clouds.yaml", what)
+		return errs.New(errs.MissingKey, "the cloud's credentials lack %s; add that, as a variable or to clouds.yaml", what)
 	}
 	o := &gophercloud.AuthOptions{IdentityEndpoint: c.get("AUTH_URL"), UserID: c.get("USER_ID"), AllowReauth: true, Scope: &gophercloud.AuthScope{}}
 	if o.IdentityEndpoint == "" {
 		return nil, missing("OS_AUTH_URL")
 	}
 	if address, err := url.Parse(o.IdentityEndpoint); err != nil || address.Host == "" || address.User != nil || address.Scheme != "http" && address.Scheme != "https" {
-		return nil, problem.New(problem.Invalid, "OS_AUTH_URL is not a server's address; write it like https://host:5000/v3")
+		return nil, errs.New(errs.Invalid, "OS_AUTH_URL is not a server's address; write it like https://host:5000/v3")
 	}
 	if o.UserID == "" {
 		o.Username = c.get("USERNAME")
@@ -129,7 +129,7 @@ func (c Credentials) authOptions() (*gophercloud.AuthOptions, error) {
 	}
 	switch o.Password = c.get("PASSWORD"); {
 	case kind != "" && kind != "password":
-		return nil, problem.New(problem.Invalid, "a login of the type %.40q cannot be renewed unattended; make an application credential with `openstack application credential create`", c.get("AUTH_TYPE"))
+		return nil, errs.New(errs.Invalid, "a login of the type %.40q cannot be renewed unattended; make an application credential with `openstack application credential create`", c.get("AUTH_TYPE"))
 	case o.UserID+o.Username == "":
 		return nil, missing("OS_USERNAME")
 	case o.Password == "":

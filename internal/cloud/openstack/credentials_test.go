@@ -17,7 +17,7 @@ import (
 
 func describe(c Credentials, err error) string {
 	if err != nil {
-		return fmt.Sprint(problem.From(err).Reason, ": ", err)
+		return fmt.Sprint(errs.From(err).Reason, ": ", err)
 	}
 	o, _ := c.authOptions()
 	return fmt.Sprintf("url=%s region=%s user=%s%s@%s%s password=%s project=%s%s@%s%s app=%s/%s insecure=%t", o.IdentityEndpoint, c.get("REGION_NAME"), o.Username, o.UserID, o.DomainID, o.DomainName, o.Password,

@@ -20,7 +20,7 @@ import (
 
 // Error is a request that failed, in the cloud's own words.
 type Error struct {
-	problem *problem.Error
+	problem *errs.Error
 	status  int
 	// kind is the cloud's name for it, and shows that the answer is not a proxy's.
 	kind       string
@@ -39,8 +39,8 @@ func ErrorOf(err error) *Error {
 	if own, ok := errors.AsType[*Error](err); ok {
 		return own
 	}
-	judged := problem.IsVerdict(err)
-	return &Error{problem: problem.From(err), Final: judged, Declined: judged}
+	judged := errs.IsPermanent(err)
+	return &Error{problem: errs.From(err), Final: judged, Declined: judged}
 }
 
 // NotBefore is the time that the cloud has asked to be left alone until, or zero.
@@ -77,19 +77,19 @@ func judge(what string, err error) error {
 	} else if repeat, ok := errors.AsType[*gophercloud.ErrErrorAfterReauthentication](err); ok {
 		err = repeat.ErrOriginal
 	}
-	var reason problem.Reason
+	var reason errs.Reason
 	var text string
 	if answer, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
 		reason, text = failure.read(answer)
 	} else {
 		reason, text = failure.readSilence(err)
 	}
-	failure.problem, failure.Declined = problem.New(reason, "cannot %s: %s", what, text), failure.Declined || renewing
+	failure.problem, failure.Declined = errs.New(reason, "cannot %s: %s", what, text), failure.Declined || renewing
 	// That is a verdict on one login and not on the request, which others may share.
-	return passing(failure, renewing && reason == problem.WrongPassword)
+	return passing(failure, renewing && reason == errs.WrongPassword)
 }
 
-func (e *Error) readSilence(err error) (problem.Reason, string) {
+func (e *Error) readSilence(err error) (errs.Reason, string) {
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
@@ -97,19 +97,19 @@ func (e *Error) readSilence(err error) (problem.Reason, string) {
 	switch {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		e.Final, e.Declined = true, true
-		return problem.Unreachable, err.Error() + "; give the cloud's CA as cacert in clouds.yaml, or as ca.crt in the Secret"
-	case errors.As(err, new(*problem.Error)):
+		return errs.Unreachable, err.Error() + "; give the cloud's CA as cacert in clouds.yaml, or as ca.crt in the Secret"
+	case errors.As(err, new(*errs.Error)):
 		e.Final, e.Declined = true, true
-		return problem.From(err).Reason, err.Error()
+		return errs.From(err).Reason, err.Error()
 	case isNetwork:
 		// Without the ports, the same trouble gives the same message.
 		e.Declined = network.Op == "dial"
-		return problem.Unreachable, network.Err.Error()
+		return errs.Unreachable, network.Err.Error()
 	}
-	return problem.Unreachable, err.Error()
+	return errs.Unreachable, err.Error()
 }
 
-func (e *Error) read(answer gophercloud.ErrUnexpectedResponseCode) (problem.Reason, string) {
+func (e *Error) read(answer gophercloud.ErrUnexpectedResponseCode) (errs.Reason, string) {
 	e.status, e.retryAfter = answer.Actual, answer.ResponseHeader.Get("Retry-After")
 	// Each service wraps its message in one object. No other body is shown, since the address is a user's choice.
 	var body map[string]struct{ Type, Message string }
@@ -126,17 +126,17 @@ func (e *Error) read(answer gophercloud.ErrUnexpectedResponseCode) (problem.Reas
 	e.Final = e.Declined && e.status != http.StatusTooManyRequests && e.retryAfter == "" && (e.status != http.StatusNotFound || e.kind != "") || e.status == http.StatusNotImplemented
 	switch {
 	case !e.Final:
-		return problem.Unreachable, text
+		return errs.Unreachable, text
 	case e.status == http.StatusUnauthorized:
-		return problem.WrongPassword, text + "; correct the credentials"
+		return errs.WrongPassword, text + "; correct the credentials"
 	case e.kind == "OverQuota" || strings.Contains(strings.ToLower(text), "quota"):
-		return problem.QuotaExceeded, text + "; free some of it, or have it raised"
+		return errs.QuotaExceeded, text + "; free some of it, or have it raised"
 	case e.kind == "ExternalGatewayForFloatingIPNotFound":
-		return problem.NoRouter, text + "; give the network a router with that gateway, or set floatingIP.mode to Never"
+		return errs.NoRouter, text + "; give the network a router with that gateway, or set floatingIP.mode to Never"
 	case e.status == http.StatusNotAcceptable:
-		return problem.Refused, text + "; Belay needs Nova's API " + microversion + ", and 2.67 for a volume's type"
+		return errs.Refused, text + "; Belay needs Nova's API " + microversion + ", and 2.67 for a volume's type"
 	case e.status == http.StatusForbidden:
-		return problem.Forbidden, text
+		return errs.Forbidden, text
 	}
-	return problem.Refused, text
+	return errs.Refused, text
 }

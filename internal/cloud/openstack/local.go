@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"belay.dev/belay/internal/base/safehttp"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/safehttp"
 )
 
 // Local finds credentials on this machine as the openstack command does: an entry of clouds.yaml or, with
@@ -32,14 +32,14 @@ func Local(cloud string, environ []string) (Credentials, error) {
 		}
 		c = found
 	}
-	for key, variable := range map[string]string{egress.CAKey: "CACERT", egress.CertificateKey: "CERT", egress.PrivateKey: "KEY"} {
+	for key, variable := range map[string]string{safehttp.CAKey: "CACERT", safehttp.CertificateKey: "CERT", safehttp.PrivateKey: "KEY"} {
 		path := c.get(variable)
 		if rest, found := strings.CutPrefix(path, "~/"); found {
 			path = filepath.Join(home, rest)
 		}
 		var err error
 		if c[key], err = os.ReadFile(path); err != nil && path != "" {
-			return nil, problem.New(problem.Invalid, "cannot read the cloud's %s (%v); correct its path", strings.ToLower(variable), err)
+			return nil, errs.New(errs.Invalid, "cannot read the cloud's %s (%v); correct its path", strings.ToLower(variable), err)
 		}
 	}
 	return c.checked()
@@ -52,7 +52,7 @@ func (c Credentials) localEntry(cloud, home string) (Credentials, error) {
 		return nil, err
 	}
 	if plain.name == "" {
-		return nil, problem.New(problem.NotFound, "there is no clouds.yaml in %s; put one there, or set OS_AUTH_URL and the other variables and name no cloud", strings.Join(folders, ", "))
+		return nil, errs.New(errs.NotFound, "there is no clouds.yaml in %s; put one there, or set OS_AUTH_URL and the other variables and name no cloud", strings.Join(folders, ", "))
 	}
 	folders = append([]string{filepath.Dir(plain.name)}, folders...)
 	secure, secureErr := firstFile(c.get("CLIENT_SECURE_FILE"), secureFile, folders)
@@ -77,7 +77,7 @@ func firstFile(given, name string, folders []string) (document, error) {
 		if text, err := os.ReadFile(path); err == nil {
 			return document{path, text}, nil
 		} else if given != "" || !errors.Is(err, fs.ErrNotExist) {
-			return document{}, problem.New(problem.Invalid, "cannot read the cloud's settings (%v); correct that, or OS_CLIENT_CONFIG_FILE", err)
+			return document{}, errs.New(errs.Invalid, "cannot read the cloud's settings (%v); correct that, or OS_CLIENT_CONFIG_FILE", err)
 		}
 	}
 	return document{}, nil

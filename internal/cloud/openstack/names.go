@@ -16,7 +16,6 @@ import (
 	"github.com/gophercloud/gophercloud/v2/pagination"
 
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 // Named is an image, a flavor or a network.
@@ -42,13 +41,13 @@ func Pick(kind, wanted string, all []Named) (string, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(all) == 0:
-		return "", problem.New(problem.NotFound, "the project has no %s at all; create one", kind)
+		return "", errs.New(errs.NotFound, "the project has no %s at all; create one", kind)
 	case wanted == "":
-		return "", problem.New(problem.Ambiguous, "the project has more than one %s (%s); name one", kind, strings.Join(names, ", "))
+		return "", errs.New(errs.Ambiguous, "the project has more than one %s (%s); name one", kind, strings.Join(names, ", "))
 	case len(found) == 0:
-		return "", problem.New(problem.NotFound, "the cloud has no %s %q; %s", kind, wanted, suggest.Hint(wanted, names))
+		return "", errs.New(errs.NotFound, "the cloud has no %s %q; %s", kind, wanted, errs.Suggest(wanted, names))
 	}
-	return "", problem.New(problem.Ambiguous, "the cloud has more than one %s named %q; give one of their ids: %s", kind, wanted, strings.Join(found, ", "))
+	return "", errs.New(errs.Ambiguous, "the cloud has more than one %s named %q; give one of their ids: %s", kind, wanted, strings.Join(found, ", "))
 }
 
 // Networks lists those that the project sees.
@@ -85,7 +84,7 @@ func (c *Client) Image(ctx context.Context, wanted string) (string, error) {
 		return wanted, nil
 	}
 	if c.image == nil {
-		return "", problem.New(problem.NotFound, "the cloud has no image service in which to look up %q; give the image's id", wanted)
+		return "", errs.New(errs.NotFound, "the cloud has no image service in which to look up %q; give the image's id", wanted)
 	}
 	var list List[Named]
 	var err error

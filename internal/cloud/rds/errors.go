@@ -64,7 +64,7 @@ func judge(what string, err error) error {
 	case http.StatusTooManyRequests, http.StatusRequestTimeout:
 		return errors.New(said)
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return problem.New(problem.Forbidden, "%s; check the keys, and their IAM permissions against docs/rds.md", said)
+		return errs.New(errs.Forbidden, "%s; check the keys, and their IAM permissions against docs/rds.md", said)
 	}
-	return problem.New(problem.Failed, "%s; put that right, then run `belay retry`", said)
+	return errs.New(errs.Failed, "%s; put that right, then run `belay retry`", said)
 }

@@ -116,7 +116,7 @@ func (s *Session) Err() error {
 }
 
 // Refused means that Err will not pass.
-func (s *Session) Refused() bool { return errors.As(s.Err(), new(*problem.Error)) }
+func (s *Session) Refused() bool { return errors.As(s.Err(), new(*errs.Error)) }
 
 // BackingOff holds for a while after a look has failed.
 func (s *Session) BackingOff() bool { return s.read.Err != nil && s.now.Before(s.read.next) }

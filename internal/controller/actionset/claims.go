@@ -6,14 +6,14 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/kube/lock"
 )
 
-func (f *facts) holder() gate.Holder {
-	return gate.Holder{
+func (f *facts) holder() lock.Holder {
+	return lock.Holder{
 		Namespace: f.set.Namespace, Name: f.set.Name, UID: string(f.set.UID), Since: f.queuedAt(),
 		Series: f.series(), Account: f.owner().Account,
 		Urgent: slices.ContainsFunc(f.set.Spec.Actions, func(call v1alpha1.Action) bool { return call.Restores() || call.Name == "restore" }),
@@ -38,11 +38,11 @@ func (f *facts) series() string {
 }
 
 // claims are what the set needs, by gate. A turn's have a stage of their own.
-func (f *facts) claims(stage gate.Stage) map[string][]gate.Claim {
-	holder, claims := f.holder(), map[string][]gate.Claim{}
-	add := func(needs []need, stage gate.Stage) {
+func (f *facts) claims(stage lock.State) map[string][]lock.Request {
+	holder, claims := f.holder(), map[string][]lock.Request{}
+	add := func(needs []need, stage lock.State) {
 		for _, needed := range needs {
-			if claim := (gate.Claim{Holder: holder, Use: needed.Use, Stage: stage}); !slices.ContainsFunc(claims[needed.gate], claim.Equal) {
+			if claim := (lock.Request{Holder: holder, Use: needed.Use, State: stage}); !slices.ContainsFunc(claims[needed.gate], claim.Equal) {
 				claims[needed.gate] = append(claims[needed.gate], claim)
 			}
 		}
@@ -50,9 +50,9 @@ func (f *facts) claims(stage gate.Stage) map[string][]gate.Claim {
 	for _, action := range f.actions() {
 		add(action.needs(), stage)
 		if turn := action.turn(); turn != nil && turn.StartTime != nil {
-			add(needsOfTurn(turn), gate.Held)
+			add(needsOfTurn(turn), lock.Held)
 		} else {
-			add(needsOfTurn(turn), gate.Waiting)
+			add(needsOfTurn(turn), lock.Waiting)
 		}
 	}
 	return claims
@@ -61,29 +61,29 @@ func (f *facts) claims(stage gate.Stage) map[string][]gate.Claim {
 // need is a use of a gate.
 type need struct {
 	gate string
-	gate.Use
+	lock.Use
 }
 
 // needs says what an action needs of each gate.
 func (a action) needs() []need {
 	if a.guardsTarget() && a.Target != "" {
-		return []need{{gate.Targets, gate.Use{Scope: a.Target, Exclusive: a.overwrites()}}}
+		return []need{{lock.Targets, lock.Use{Scope: a.Target, Exclusive: a.overwrites()}}}
 	}
 	if a.RepositoryID == "" {
 		return nil
 	}
-	removes := a.Name == "forget" || a.Name == "prune" || a.does(job.ForgetExpired, job.Prune)
-	if removes || a.Name == "check" || a.does(job.Check) {
-		return []need{{gate.ForRepository(a.RepositoryID), gate.Use{Exclusive: true, Yields: !removes}}}
+	removes := a.Name == "forget" || a.Name == "prune" || a.does(protocol.ForgetExpired, protocol.Prune)
+	if removes || a.Name == "check" || a.does(protocol.Check) {
+		return []need{{lock.ForRepository(a.RepositoryID), lock.Use{Exclusive: true, Preemptible: !removes}}}
 	}
 	// Into an empty folder, a restore need not wait for a backup of what lies around that.
 	shallow := a.call.Restore != nil && a.call.Restore.To != "" && !a.call.Restore.Overwrite
-	needs := []need{{gate: gate.ForRepository(a.RepositoryID)}}
+	needs := []need{{gate: lock.ForRepository(a.RepositoryID)}}
 	if a.call.Drill {
 		return needs
 	}
 	for _, scope := range a.scopes() {
-		needs = append(needs, need{gate.Targets, gate.Use{Scope: scope, Exclusive: a.call.Restores(), Shallow: shallow}})
+		needs = append(needs, need{lock.Targets, lock.Use{Scope: scope, Exclusive: a.call.Restores(), ExactScope: shallow}})
 	}
 	return needs
 }
@@ -125,14 +125,14 @@ func (f *facts) selfCollision() error {
 	if f.set.Spec.Execution == v1alpha1.ExecutionSequential {
 		return nil
 	}
-	earlier := map[string][]gate.Use{}
+	earlier := map[string][]lock.Use{}
 	for _, action := range f.actions() {
 		for _, needed := range action.needs() {
 			name, use := needed.gate, needed.Use
 			// A Blueprint with no target may well work on something else in each action.
-			certain := name != gate.Targets || filepath.IsAbs(use.Scope) || f.cluster && action.Object != nil
+			certain := name != lock.Targets || filepath.IsAbs(use.Scope) || f.cluster && action.Object != nil
 			if certain && !action.guardsTarget() && slices.ContainsFunc(earlier[name], use.Excludes) {
-				return problem.New(problem.Invalid, "the action %s and an earlier one cannot use %s at the same time; run them with --sequential, or apart",
+				return errs.New(errs.Invalid, "the action %s and an earlier one cannot use %s at the same time; run them with --sequential, or apart",
 					action.Name, cmp.Or(use.Scope, "the repository"))
 			}
 			earlier[name] = append(earlier[name], use)

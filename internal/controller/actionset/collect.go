@@ -9,15 +9,15 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/kube/metatime"
-	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -31,7 +31,7 @@ func (c controller) collect(ctx context.Context, s step) error {
 	result := s.worker.Result
 	if s.worker.State == worker.Lost {
 		// Nothing of it may outlive the report of its failure.
-		if err := c.Workers.Kill(ctx, s.workerID()); err != nil && !problem.IsVerdict(err) {
+		if err := c.Workers.Kill(ctx, s.workerID()); err != nil && !errs.IsPermanent(err) {
 			return err
 		}
 		result.EndTime = s.now()
@@ -64,23 +64,23 @@ func (c controller) collect(ctx context.Context, s step) error {
 	return nil
 }
 
-func (c controller) collectFailure(ctx context.Context, s step, result job.Result) error {
-	if _, own := s.initBudget(); own && result.Error.Reason == problem.DeadlineExceeded && !s.budget().Expired(s.now()) {
-		result.Error = problem.New(problem.Unreachable, "the repository was not created in %s; check the store, and that pods start promptly", budget.Format(pass.InitTimeout))
+func (c controller) collectFailure(ctx context.Context, s step, result protocol.Result) error {
+	if _, own := s.initBudget(); own && result.Error.Reason == errs.DeadlineExceeded && !s.budget().Expired(s.now()) {
+		result.Error = errs.New(errs.Unreachable, "the repository was not created in %s; check the store, and that pods start promptly", budget.Format(loop.InitTimeout))
 	}
-	failure := pass.Failure(result.Error)
+	failure := loop.Failure(result.Error)
 	// A pod that is ended before it starts is lost, though no process of it was killed.
-	cutShort := result.Killed || result.Error.Reason == problem.Interrupted || s.worker.State == worker.Lost
-	stopped := result.Error.Reason == problem.DeadlineExceeded || s.stopping() && cutShort
-	if stopped && result.Error.Reason != problem.Damaged && (s.interruption() != nil || s.budget().Expired(s.now())) {
-		failure = pass.Failure(s.stopCause())
+	cutShort := result.Killed || result.Error.Reason == errs.Interrupted || s.worker.State == worker.Lost
+	stopped := result.Error.Reason == errs.DeadlineExceeded || s.stopping() && cutShort
+	if stopped && result.Error.Reason != errs.Damaged && (s.interruption() != nil || s.budget().Expired(s.now())) {
+		failure = loop.Failure(s.stopCause())
 	}
 	// The deferPhase may need an output, such as the name of a lock, from the phase that failed.
 	if s.Output, failure.LastLines = result.Outputs, result.LastLines; s.action.facts.oversized() {
 		s.Output, failure.LastLines = nil, nil
 	}
 	retries, err := c.retries(ctx, s)
-	if err != nil && !problem.IsVerdict(err) {
+	if err != nil && !errs.IsPermanent(err) {
 		return err
 	}
 	if stopped || s.Attempts > retries {
@@ -88,7 +88,7 @@ func (c controller) collectFailure(ctx context.Context, s step, result job.Resul
 		return nil
 	}
 	s.dropTurn()
-	s.Error, s.RetryTime = failure, stamp.Micro(result.EndTime.Add(pass.Backoff(time.Second, int(s.Attempts)-1, longestBackoff)))
+	s.Error, s.RetryTime = failure, metatime.Micro(result.EndTime.Add(loop.Backoff(time.Second, int(s.Attempts)-1, longestBackoff)))
 	return nil
 }
 
@@ -98,16 +98,16 @@ func (f *facts) oversized() bool {
 }
 
 func tooLarge(what string) *v1alpha1.Failure {
-	return pass.Failure(problem.New(problem.Invalid, "%s would make the ActionSet larger than %d KiB; store large data with `kando backup-stream`", what, largestObject>>10))
+	return loop.Failure(errs.New(errs.Invalid, "%s would make the ActionSet larger than %d KiB; store large data with `kando backup-stream`", what, largestObject>>10))
 }
 
-func (s step) succeed(result job.Result) {
+func (s step) succeed(result protocol.Result) {
 	if s.Output = result.Outputs; !result.Recorded && len(s.Output) > 0 && s.action.facts.oversized() {
 		s.Output = nil
 		s.fail(result.EndTime, tooLarge("its outputs"))
 		return
 	}
-	s.State, s.EndTime, s.Error = v1alpha1.StateComplete, stamp.Micro(result.EndTime), nil
+	s.State, s.EndTime, s.Error = v1alpha1.StateComplete, metatime.Micro(result.EndTime), nil
 	for _, part := range result.Parts {
 		s.Snapshots = append(s.Snapshots, v1alpha1.Snapshot{ID: part.Snapshot, Kind: string(part.Kind), Name: part.Name, Path: part.Path, Bytes: part.Bytes, Files: part.Files, Live: part.Live})
 	}
@@ -120,7 +120,7 @@ func (s step) succeed(result job.Result) {
 
 func (s step) fail(at time.Time, failure *v1alpha1.Failure) {
 	rollUp(s.action.facts) // the figures freeze where the step got to
-	s.State, s.EndTime, s.RetryTime, s.Error = v1alpha1.StateFailed, stamp.Micro(at), nil, failure
+	s.State, s.EndTime, s.RetryTime, s.Error = v1alpha1.StateFailed, metatime.Micro(at), nil, failure
 	if s.dropTurn(); s.Role == v1alpha1.RolePhase && s.Stages != nil && s.function().Undo != nil {
 		s.action.Tidy = pendingStep(v1alpha1.RoleTidy)
 		s.action.Tidy.Func = s.Func

@@ -5,12 +5,12 @@ import (
 	"context"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 func (a action) parts() []backup.Part {
@@ -28,19 +28,19 @@ func (c controller) conclude(ctx context.Context, f *facts) (rules.Outcome, erro
 	a := f.concluding[0]
 	if a.Error == nil && a.Record == nil {
 		artifacts, err := c.artifacts(ctx, a)
-		if err != nil && !problem.IsVerdict(err) {
+		if err != nil && !errs.IsPermanent(err) {
 			return rules.Outcome{}, err
 		}
 		switch a.Artifacts = artifacts; {
 		case err != nil:
-			a.fail("", pass.Failure(err))
+			a.fail("", loop.Failure(err))
 		case len(artifacts) > 0 && f.oversized():
 			a.fail("", tooLarge("the artifacts"))
 		case len(a.parts()) > 0 && a.Backup == nil:
 			a.Record = pendingStep(v1alpha1.RoleRecord)
 			return rules.Acted()
 		case len(a.parts()) == 0 && a.call.Purpose != "":
-			a.fail("", pass.Failure(problem.New(problem.NothingStored,
+			a.fail("", loop.Failure(errs.New(errs.NothingStored,
 				"the action stored nothing in the repository, so there is no backup; a phase has to call BackupFiles or `kando backup-stream`")))
 		case a.drilledBackup():
 			if a.passDrill() {
@@ -83,7 +83,7 @@ func finish(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func (f *facts) end(failure *v1alpha1.Failure) {
-	f.status.State, f.status.EndTime, f.status.Error = v1alpha1.StateComplete, stamp.Micro(f.now), failure
+	f.status.State, f.status.EndTime, f.status.Error = v1alpha1.StateComplete, metatime.Micro(f.now), failure
 	if failure != nil {
 		f.status.State = v1alpha1.StateFailed
 	}

@@ -11,10 +11,10 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/worker"
 )
 
 // allowOverwrite gives a database restore consent to replace data that the restore itself has put there.
@@ -53,9 +53,9 @@ func (c controller) seriesOf(ctx context.Context, f *facts) ([]v1alpha1.ActionSe
 func (a action) resumesOwnWrites(series []v1alpha1.ActionSet) bool {
 	resumes := false
 	for _, earlier := range series {
-		holds := slices.ContainsFunc(a.facts.gates.all, func(g gate.Gate) bool {
-			return slices.ContainsFunc(g.Of(string(earlier.UID)), func(claim gate.Claim) bool {
-				return claim.Stage == gate.Abandoned && (claim.Scope == a.Target || claim.Scope == path.Dir(a.Target))
+		holds := slices.ContainsFunc(a.facts.gates.all, func(g lock.Queue) bool {
+			return slices.ContainsFunc(g.Of(string(earlier.UID)), func(claim lock.Request) bool {
+				return claim.State == lock.Abandoned && (claim.Scope == a.Target || claim.Scope == path.Dir(a.Target))
 			})
 		})
 		for i, was := range earlier.Status.Actions {
@@ -63,7 +63,7 @@ func (a action) resumesOwnWrites(series []v1alpha1.ActionSet) bool {
 			if !holds || !was.HalfWritten() || call.Source() != a.call.Source() || !maps.Equal(call.Options, a.call.Options) {
 				continue
 			}
-			if was.Error != nil && was.Error.Reason == string(problem.NotEmpty) {
+			if was.Error != nil && was.Error.Reason == string(errs.NotEmpty) {
 				return false
 			}
 			resumes = true

@@ -17,30 +17,31 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/rds"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/kube/installation"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/worker"
 )
 
 type controller struct {
-	pass.Env
+	worker.Env
 	rds *rds.Sessions
 }
 
-func newController(env pass.Env) controller {
+func newController(env worker.Env) controller {
 	return controller{Env: env, rds: &rds.Sessions{}}
 }
 
 // Register adds the controller to a manager.
-func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
+func Register(ctx context.Context, mgr manager.Manager, env worker.Env) error {
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.ActionSet{}, historyIndex, historyKeys); err != nil {
 		return err
 	}
 	c := newController(env)
 	// Status is ours alone, so a change to it is no news. Deletion changes the generation.
 	news := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
-	return builder.ControllerManagedBy(mgr).For(&v1alpha1.ActionSet{}, builder.WithPredicates(news)).WithOptions(pass.Options()).
+	return builder.ControllerManagedBy(mgr).For(&v1alpha1.ActionSet{}, builder.WithPredicates(news)).WithOptions(loop.Options()).
 		Watches(&v1alpha1.Repository{}, handler.EnqueueRequestsFromMapFunc(c.awaiting)).
 		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(claimants)).
 		WatchesRawSource(env.WorkerExits("ActionSet")).
@@ -49,18 +50,18 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
 
 func (c controller) awaiting(ctx context.Context, repository client.Object) []reconcile.Request {
 	sets, _ := c.Awaiting(ctx, repository) // fails only at shutdown
-	return pass.Requests(pass.Sorted(sets))
+	return loop.Requests(loop.Sorted(sets))
 }
 
 func claimants(_ context.Context, object client.Object) []reconcile.Request {
 	stored, _ := object.(*corev1.ConfigMap)
-	if stored.Labels[installation.StateLabel] != gate.State {
+	if stored.Labels[installation.StateLabel] != lock.LabelValue {
 		return nil
 	}
-	parsed, _ := gate.Parse(stored) // the pass that reads it reports a bad one
-	requests := make([]reconcile.Request, len(parsed.Claims))
-	for i, claim := range parsed.Claims {
-		requests[i] = pass.Request(claim.Namespace, claim.Name)
+	parsed, _ := lock.Parse(stored) // the pass that reads it reports a bad one
+	requests := make([]reconcile.Request, len(parsed.Requests))
+	for i, claim := range parsed.Requests {
+		requests[i] = loop.Request(claim.Namespace, claim.Name)
 	}
 	return requests
 }
@@ -86,7 +87,7 @@ const mostPasses = 50
 func (c controller) advance(ctx context.Context, set *v1alpha1.ActionSet) (outcome rules.Outcome, err error) {
 	stored, policy := set.Status.DeepCopy(), c.rules()
 	store := func() error {
-		if err := pass.WriteStatus(ctx, c.Client, set, stored, &set.Status); err != nil {
+		if err := loop.WriteStatus(ctx, c.Client, set, stored, &set.Status); err != nil {
 			return err
 		}
 		c.announce(set, stored)
@@ -107,7 +108,7 @@ func (c controller) advance(ctx context.Context, set *v1alpha1.ActionSet) (outco
 			continue
 		}
 		before := set.Status.DeepCopy()
-		if outcome, err = rule.Run(ctx, f); err != nil || f.deleting() && !pass.Guarded(set) {
+		if outcome, err = rule.Run(ctx, f); err != nil || f.deleting() && !loop.HasFinalizer(set) {
 			return outcome, err
 		}
 		if derive(f, outcome, before); !outcome.Acted {

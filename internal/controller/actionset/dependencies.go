@@ -15,11 +15,11 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 const (
@@ -54,9 +54,9 @@ func (c controller) gatherDependencies(ctx context.Context, f *facts) error {
 	var failed error
 	need := func(what string, err error) bool {
 		switch {
-		case problem.Is(err, problem.Forbidden):
+		case errs.Is(err, errs.Forbidden):
 			d.forbidden = cmp.Or(d.forbidden, err)
-		case problem.IsVerdict(err):
+		case errs.IsPermanent(err):
 			d.missing = what
 		case err != nil:
 			failed = err
@@ -105,7 +105,7 @@ func (c controller) gatherInputs(ctx context.Context, f *facts, index int, need 
 		need(fmt.Sprintf("the ConfigMap %q", ref.Name), fetch(ctx, f.api, "ConfigMap", keyOf(f.set, ref), &corev1.ConfigMap{}))
 	}
 	if call.Profile != nil {
-		if _, err := f.profile(ctx, *call.Profile); problem.Is(err, problem.Invalid) || problem.Is(err, problem.MissingKey) {
+		if _, err := f.profile(ctx, *call.Profile); errs.Is(err, errs.Invalid) || errs.Is(err, errs.MissingKey) {
 			f.dependencies.forbidden = err
 		} else {
 			need(fmt.Sprintf("the Profile %q, or its Secret,", call.Profile.Name), err)
@@ -143,7 +143,7 @@ func (f *facts) lacksDependency() bool { return f.dependencies.missing != "" }
 // Each run asks afresh, so that it stops nothing for a backup that cannot be stored.
 func (f *facts) unopened() string {
 	for _, name := range slices.Sorted(maps.Keys(f.dependencies.repositories)) {
-		if repository := f.dependencies.repositories[name]; !pass.Access(repository).SettledSince(f.queuedAt()) && !f.trusts(repository) {
+		if repository := f.dependencies.repositories[name]; !loop.Access(repository).SettledSince(f.queuedAt()) && !f.trusts(repository) {
 			return name
 		}
 	}

@@ -9,9 +9,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -29,7 +29,7 @@ type facts struct {
 	dependencies dependencies
 	gates        gates
 	// lease is read only for a set that takes turns.
-	lease pass.Lease
+	lease loop.Lease
 
 	// steps holds the current step of each action that is under way, and concluding lists those that have none left.
 	steps      []step
@@ -46,7 +46,7 @@ func limitsOf(spec *v1alpha1.ActionSetSpec) limits {
 	parse := func(text v1alpha1.Duration, fallback time.Duration) time.Duration {
 		parsed, err := budget.ParseOr(string(text), fallback)
 		if err != nil {
-			l.err = problem.New(problem.Invalid, "%v", err)
+			l.err = errs.New(errs.Invalid, "%v", err)
 		}
 		return parsed
 	}
@@ -56,7 +56,7 @@ func limitsOf(spec *v1alpha1.ActionSetSpec) limits {
 
 func (c controller) gather(ctx context.Context, set *v1alpha1.ActionSet) (*facts, error) {
 	f := &facts{now: c.Now(), set: set, status: &set.Status, limits: limitsOf(&set.Spec), cluster: c.InCluster()}
-	f.api = c.As(f.owner())
+	f.api = c.As(f.owner().ServiceAccount())
 	if err := c.gatherGates(ctx, f); err != nil {
 		return nil, err
 	}
@@ -135,9 +135,9 @@ func (f *facts) deleting() bool { return !f.set.DeletionTimestamp.IsZero() }
 
 func (f *facts) finished() bool { return f.status.State.Finished() }
 
-func (f *facts) removable() bool { return f.finished() && f.deleting() && pass.Guarded(f.set) }
+func (f *facts) removable() bool { return f.finished() && f.deleting() && loop.HasFinalizer(f.set) }
 
-func (f *facts) unguarded() bool { return !f.deleting() && !pass.Guarded(f.set) }
+func (f *facts) unguarded() bool { return !f.deleting() && !loop.HasFinalizer(f.set) }
 
 func (f *facts) waiting() bool { return f.status.StartTime == nil }
 
@@ -147,7 +147,9 @@ func (f *facts) actionOutOfSteps() bool { return len(f.concluding) > 0 }
 
 func (f *facts) outOfActions() bool { return len(f.steps) == 0 }
 
-func (f *facts) budget() budget.Budget { return budget.Budget{Deadline: stamp.Time(f.status.Deadline)} }
+func (f *facts) budget() budget.Budget {
+	return budget.Budget{Deadline: metatime.Time(f.status.Deadline)}
+}
 
 func (f *facts) queuedAt() time.Time {
 	if f.status.QueuedTime == nil {
@@ -167,11 +169,11 @@ func (f *facts) pickupBudget() budget.Budget {
 func (f *facts) interruption() error {
 	switch {
 	case f.deleting():
-		return problem.New(problem.Interrupted, "interrupted, as the ActionSet was deleted")
+		return errs.New(errs.Interrupted, "interrupted, as the ActionSet was deleted")
 	case f.operation() == v1alpha1.OperationInterrupt:
-		return problem.New(problem.Interrupted, "interrupted on request")
+		return errs.New(errs.Interrupted, "interrupted on request")
 	case f.gates.displacer != nil:
-		return problem.New(problem.Interrupted, "interrupted to let the restore %s go first; run it again afterwards", f.gates.displacer.Name)
+		return errs.New(errs.Interrupted, "interrupted to let the restore %s go first; run it again afterwards", f.gates.displacer.Name)
 	}
 	return nil
 }

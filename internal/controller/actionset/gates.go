@@ -12,10 +12,10 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/kube/lock"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -24,31 +24,31 @@ const ghostPoll = 5 * time.Second
 
 // gates are those that the set's status names.
 type gates struct {
-	all []gate.Gate
+	all []lock.Queue
 	// blocker keeps the set from pickup or a turn from starting, and is a ghost if its ActionSet no longer exists.
-	blocker *gate.Claim
+	blocker *lock.Request
 	ghost   bool
 	// displacer is a restore that this set has to make way for.
-	displacer *gate.Claim
+	displacer *lock.Request
 }
 
 func (c controller) gatherGates(ctx context.Context, f *facts) error {
-	wanted := f.claims(gate.Held)
+	wanted := f.claims(lock.Held)
 	if f.waiting() {
-		wanted = f.claims(gate.Waiting)
+		wanted = f.claims(lock.Waiting)
 	}
 	for _, name := range f.status.Gates {
-		read, err := gate.Read(ctx, c.Client, c.Namespace, name)
+		read, err := lock.Read(ctx, c.Client, c.Namespace, name)
 		if err != nil {
 			return err
 		}
 		f.gates.all = append(f.gates.all, read)
 		for _, claim := range wanted[name] {
-			if claim.Stage == gate.Held {
-				if displacer, found := gate.Displacer(claim, read.Claims); found {
+			if claim.State == lock.Held {
+				if displacer, found := lock.Preemptor(claim, read.Requests); found {
 					f.gates.displacer = &displacer
 				}
-			} else if blocker, blocked := gate.Blocker(claim, read.Claims); blocked && (f.gates.blocker == nil || blocker.Stage == gate.Abandoned) {
+			} else if blocker, blocked := lock.Blocker(claim, read.Requests); blocked && (f.gates.blocker == nil || blocker.State == lock.Abandoned) {
 				f.gates.blocker = &blocker
 			}
 		}
@@ -82,10 +82,10 @@ func nameGates(_ context.Context, f *facts) (rules.Outcome, error) {
 		}
 	}
 	if err := f.selfCollision(); err != nil {
-		f.end(pass.Failure(err))
+		f.end(loop.Failure(err))
 		return rules.Acted()
 	}
-	f.status.Gates = slices.Sorted(maps.Keys(f.claims(gate.Waiting)))
+	f.status.Gates = slices.Sorted(maps.Keys(f.claims(lock.Waiting)))
 	return rules.Acted()
 }
 
@@ -94,12 +94,12 @@ func (c controller) evict(ctx context.Context, f *facts) (rules.Outcome, error) 
 	if err := c.Workers.Remove(ctx, worker.Owner{Namespace: ghost.Namespace, UID: ghost.UID, Account: ghost.Account}); err != nil {
 		return rules.Outcome{}, err
 	}
-	return rules.Outcome{Acted: true}, c.writeGates(ctx, f, func(g gate.Gate) []gate.Claim { return g.Without(ghost.UID) })
+	return rules.Outcome{Acted: true}, c.writeGates(ctx, f, func(g lock.Queue) []lock.Request { return g.Without(ghost.UID) })
 }
 
 // awaitGates holds none while it waits for one.
 func (c controller) awaitGates(ctx context.Context, f *facts) (rules.Outcome, error) {
-	if err := c.claim(ctx, f, gate.Waiting); err != nil {
+	if err := c.claim(ctx, f, lock.Waiting); err != nil {
 		return rules.Outcome{}, err
 	}
 	blocker := f.gates.blocker
@@ -108,25 +108,25 @@ func (c controller) awaitGates(ctx context.Context, f *facts) (rules.Outcome, er
 }
 
 func (c controller) pickUp(ctx context.Context, f *facts) (rules.Outcome, error) {
-	if err := c.claim(ctx, f, gate.Held); err != nil {
+	if err := c.claim(ctx, f, lock.Held); err != nil {
 		return rules.Outcome{}, err
 	}
-	f.status.State, f.status.StartTime = v1alpha1.StateRunning, stamp.Micro(f.now)
-	f.status.Deadline = stamp.Micro(budget.Start(f.now, f.limits.timeout).Deadline)
+	f.status.State, f.status.StartTime = v1alpha1.StateRunning, metatime.Micro(f.now)
+	f.status.Deadline = metatime.Micro(budget.Start(f.now, f.limits.timeout).Deadline)
 	return rules.Acted()
 }
 
-func (c controller) claim(ctx context.Context, f *facts, stage gate.Stage) error {
+func (c controller) claim(ctx context.Context, f *facts, stage lock.State) error {
 	wanted := f.claims(stage)
-	return c.writeGates(ctx, f, func(g gate.Gate) []gate.Claim {
-		if slices.EqualFunc(g.Of(string(f.set.UID)), wanted[g.Name()], gate.Claim.Equal) {
-			return g.Claims
+	return c.writeGates(ctx, f, func(g lock.Queue) []lock.Request {
+		if slices.EqualFunc(g.Of(string(f.set.UID)), wanted[g.Name()], lock.Request.Equal) {
+			return g.Requests
 		}
 		return append(g.Without(string(f.set.UID)), wanted[g.Name()]...)
 	})
 }
 
-func (c controller) writeGates(ctx context.Context, f *facts, claims func(gate.Gate) []gate.Claim) error {
+func (c controller) writeGates(ctx context.Context, f *facts, claims func(lock.Queue) []lock.Request) error {
 	for _, g := range f.gates.all {
 		if err := g.Write(ctx, c.Client, claims(g)); err != nil {
 			return err

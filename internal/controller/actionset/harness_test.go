@@ -17,15 +17,15 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cloud/rds"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/cloud/rds"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
-	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/testkit/workertest"
+	"belay.dev/belay/internal/worker"
 )
 
 // These tests use the real API server, with a clock and workers that they steer.
@@ -81,7 +81,7 @@ func (w *world) controller() controller {
 			return w.write(func() error { return c.Status().Update(ctx, o, options...) })
 		},
 	})
-	c := newController(pass.Env{Client: faulty, Cache: api, Events: &record.FakeRecorder{}, Workers: w.workers, Clock: w.clock, Namespace: w.namespace})
+	c := newController(worker.Env{Workers: w.workers, Env: loop.Env{Client: faulty, Cache: api, Events: &record.FakeRecorder{}, Clock: w.clock, Namespace: w.namespace}})
 	c.rds = cmp.Or(w.sessions, c.rds)
 	return c
 }
@@ -120,7 +120,7 @@ func (w *world) get(name string) *v1alpha1.ActionSet {
 func (w *world) settle(name string) v1alpha1.ActionSetStatus {
 	w.Helper()
 	for range 100 {
-		result, err := pass.RetryStale(w.controller()).Reconcile(w.Context(), pass.Request(w.namespace, name))
+		result, err := loop.RetryStale(w.controller()).Reconcile(w.Context(), loop.Request(w.namespace, name))
 		if err != nil && !errors.Is(err, errInjected) {
 			w.Fatal(err)
 		}
@@ -151,12 +151,12 @@ func (w *world) report(fraction float64) v1alpha1.ActionSetStatus {
 	return w.after(time.Second)
 }
 
-func (w *world) endWorker(ending *workertest.FakeWorker, result job.Result) {
+func (w *world) endWorker(ending *workertest.FakeWorker, result protocol.Result) {
 	result.EndTime = w.clock.Now()
 	ending.State, ending.Result = worker.Finished, result
 }
 
-func (w *world) end(result job.Result) v1alpha1.ActionSetStatus {
+func (w *world) end(result protocol.Result) v1alpha1.ActionSetStatus {
 	w.Helper()
 	w.endWorker(w.newest(), result)
 	return w.settle("run")
@@ -164,12 +164,12 @@ func (w *world) end(result job.Result) v1alpha1.ActionSetStatus {
 
 func (w *world) succeed() v1alpha1.ActionSetStatus {
 	w.Helper()
-	return w.end(job.Result{})
+	return w.end(protocol.Result{})
 }
 
 func (w *world) fail() v1alpha1.ActionSetStatus {
 	w.Helper()
-	return w.end(job.Result{Error: problem.New(problem.CommandFailed, "it broke")})
+	return w.end(protocol.Result{Error: errs.New(errs.CommandFailed, "it broke")})
 }
 
 // ran lists the commands, or else the operations, of all workers so far.

@@ -41,7 +41,7 @@ func (c controller) lastSize(ctx context.Context, s step) (size int64) {
 		past := &facts{set: &sets.Items[i], status: &sets.Items[i].Status}
 		for _, action := range past.actions() {
 			for _, phase := range action.Steps() {
-				if end := stamp.Time(phase.EndTime); phase.Name == s.Name && end.After(newest) && historyKey(action.call) == key {
+				if end := metatime.Time(phase.EndTime); phase.Name == s.Name && end.After(newest) && historyKey(action.call) == key {
 					newest, size = end, phase.Progress.ExtraStats.ProcessedBytes
 				}
 			}

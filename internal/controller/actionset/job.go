@@ -13,15 +13,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/access"
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/protect/drill"
-	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/files"
+	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -88,7 +88,7 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 		return spec, err
 	}
 	if s.notesDrill() {
-		spec.Operation = job.NoteDrill
+		spec.Operation = protocol.NoteDrill
 		return spec, nil
 	}
 	if s.Role == v1alpha1.RoleRecord || spec.Restic != nil && recordsItself(defined, s) {
@@ -98,8 +98,8 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 	}
 	phase := phaseOf(defined, s)
 	if phase == nil {
-		spec.Operation = map[v1alpha1.Role]job.Operation{
-			v1alpha1.RoleVerify: job.VerifyBackup, v1alpha1.RoleReadBack: job.ReadBack, v1alpha1.RoleRecord: job.WriteRecord, v1alpha1.RoleUnlock: job.Unlock,
+		spec.Operation = map[v1alpha1.Role]protocol.Operation{
+			v1alpha1.RoleVerify: protocol.VerifyBackup, v1alpha1.RoleReadBack: protocol.ReadBack, v1alpha1.RoleRecord: protocol.WriteRecord, v1alpha1.RoleUnlock: protocol.Unlock,
 		}[s.Role]
 		if s.Role == v1alpha1.RoleReadBack {
 			spec.Stored = s.action.parts()
@@ -154,7 +154,7 @@ func (c controller) describePhase(ctx context.Context, s step, phase *v1alpha1.B
 func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 	set, call := s.action.facts.set, s.action.call
 	caller := ptr.Deref(set.Spec.Local, v1alpha1.Caller{})
-	spec := worker.Spec{Job: job.Job{Deadline: s.budget().Deadline, Env: map[string]string{}, Ambient: c.Ambient, Drill: call.Drill}, Pod: basePod(s)}
+	spec := worker.Spec{Job: protocol.Job{Deadline: s.budget().Deadline, Env: map[string]string{}, Ambient: c.Ambient, Drill: call.Drill}, Pod: basePod(s)}
 	if own, applies := s.initBudget(); applies {
 		spec.Deadline = s.budget().Cap(own.Deadline)
 	}
@@ -175,7 +175,7 @@ func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 		return spec, nil
 	}
 	spec.Run = backup.Run{
-		ID: s.action.backupID(), Installation: c.Installation, Namespace: set.Namespace, ActionSet: set.Name, Schedule: set.Labels[v1alpha1.LabelSchedule], StartTime: stamp.Time(s.action.StartTime).UTC(),
+		ID: s.action.backupID(), Installation: c.Installation, Namespace: set.Namespace, ActionSet: set.Name, Schedule: set.Labels[v1alpha1.LabelSchedule], StartTime: metatime.Time(s.action.StartTime).UTC(),
 		Host: s.action.host(c.Host), Source: call.Source(), Blueprint: call.Blueprint, Purpose: cmp.Or(string(call.Purpose), backup.PurposeManual),
 	}
 	if spec.Run.Schedule != "" && call.Purpose == "" {
@@ -192,7 +192,7 @@ func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 	spec.Verified = s.action.Verify != nil
 	stored, repository, err := c.repository(ctx, s.action)
 	spec.Pod.Repository = &metav1.ObjectMeta{Namespace: stored.Namespace, Name: stored.Name, UID: stored.UID}
-	if problem.IsVerdict(err) && s.Role == v1alpha1.RoleDefer {
+	if errs.IsPermanent(err) && s.Role == v1alpha1.RoleDefer {
 		return spec, nil // cleaning up comes first; a record, if one is due, fails by itself
 	}
 	c.askForListing(ctx, s.action, stored, &spec)
@@ -204,7 +204,7 @@ func (c controller) repository(ctx context.Context, a action) (*v1alpha1.Reposit
 	var repository v1alpha1.Repository
 	err := c.Client.Get(ctx, client.ObjectKey{Namespace: a.facts.set.Namespace, Name: a.call.Repository}, &repository)
 	if apierrors.IsNotFound(err) || err == nil && (repository.Status.ID != a.RepositoryID || repository.Spec.URL != a.RepositoryURL) {
-		err = problem.New(problem.NotFound, "the Repository %q was deleted or moved during the run; check it, then run `belay retry`", a.call.Repository)
+		err = errs.New(errs.NotFound, "the Repository %q was deleted or moved during the run; check it, then run `belay retry`", a.call.Repository)
 	}
 	if err != nil {
 		return &repository, restic.Repository{}, err

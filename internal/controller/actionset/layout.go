@@ -7,9 +7,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/base/fieldpath"
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/fieldpath"
 )
 
 // mostSteps keeps status within what the API stores.
@@ -34,7 +34,7 @@ func (f *facts) layOut() ([]v1alpha1.ActionStatus, error) {
 		}
 	}
 	if steps > mostSteps {
-		return nil, problem.New(problem.Invalid, "the actions have more than %d phases in all; split them over several ActionSets", mostSteps)
+		return nil, errs.New(errs.Invalid, "the actions have more than %d phases in all; split them over several ActionSets", mostSteps)
 	}
 	return actions, nil
 }
@@ -45,7 +45,7 @@ func (f *facts) layOutCall(call *v1alpha1.Action) (v1alpha1.ActionStatus, error)
 		return v1alpha1.ActionStatus{}, err
 	}
 	if flaws := blueprint.ValidateCall(defined.Actions, call, blueprint.SettingOf(&f.set.Spec, f.cluster)); len(flaws) > 0 {
-		return v1alpha1.ActionStatus{}, problem.New(problem.Invalid, "Blueprint %s: %s", call.Blueprint, fieldpath.Summary(flaws))
+		return v1alpha1.ActionStatus{}, errs.New(errs.Invalid, "Blueprint %s: %s", call.Blueprint, fieldpath.Summary(flaws))
 	}
 	if f.cluster {
 		err = checkObjects(call)
@@ -67,11 +67,11 @@ func checkPaths(call *v1alpha1.Action, action *v1alpha1.BlueprintAction) error {
 	case call.Object != nil && call.Object.Kind != v1alpha1.KindPath && (call.Repository == "" || call.Drill) && !blueprint.ReadsTarget(action):
 		// Kanister's ActionSets name an object even where nothing looks at it.
 	case call.Object != nil && call.Object.Kind != v1alpha1.KindPath:
-		return problem.New(problem.Invalid, "the object is of the kind %q, but without a cluster it can only be a %s", call.Object.Kind, v1alpha1.KindPath)
+		return errs.New(errs.Invalid, "the object is of the kind %q, but without a cluster it can only be a %s", call.Object.Kind, v1alpha1.KindPath)
 	case call.Object != nil && !filepath.IsAbs(call.Object.Name):
-		return problem.New(problem.Invalid, "the path %q is relative; give it from /", call.Object.Name)
+		return errs.New(errs.Invalid, "the path %q is relative; give it from /", call.Object.Name)
 	case call.Restore != nil && call.Restore.To != "" && !filepath.IsAbs(call.Restore.To):
-		return problem.New(problem.Invalid, "the destination %q is relative; give it from /", call.Restore.To)
+		return errs.New(errs.Invalid, "the destination %q is relative; give it from /", call.Restore.To)
 	}
 	return nil
 }
@@ -80,11 +80,11 @@ func checkObjects(call *v1alpha1.Action) error {
 	to := ptr.Deref(call.Restore, v1alpha1.Restore{}).To
 	switch destination, valid := v1alpha1.ParseReference(to); {
 	case call.Object.KnownKind() == v1alpha1.KindPath && !call.Drill:
-		return problem.New(problem.Invalid, "a %s is a file or folder of one machine; in a cluster name a workload or a claim", v1alpha1.KindPath)
+		return errs.New(errs.Invalid, "a %s is a file or folder of one machine; in a cluster name a workload or a claim", v1alpha1.KindPath)
 	case to != "" && (!valid || destination.Kind != v1alpha1.KindClaim || !blueprint.ValidName(destination.Name)):
-		return problem.New(problem.Invalid, "the destination %q is not a claim; write it as pvc/NAME", to)
-	case call.Object.KnownKind() == v1alpha1.KindNamespace && call.Blueprint == blueprint.Volumes && call.Restores():
-		return problem.New(problem.Invalid, "a namespace is restored by one action for each of its backups; `belay restore --source %s` makes those", call.Object)
+		return errs.New(errs.Invalid, "the destination %q is not a claim; write it as pvc/NAME", to)
+	case call.Object.KnownKind() == v1alpha1.KindNamespace && call.Blueprint == v1alpha1.BlueprintVolumes && call.Restores():
+		return errs.New(errs.Invalid, "a namespace is restored by one action for each of its backups; `belay restore --source %s` makes those", call.Object)
 	}
 	return nil
 }

@@ -12,9 +12,9 @@ import (
 func (a action) losses() (reports []retention.Report, looked bool) {
 	for _, each := range a.Steps() {
 		does := (step{Step: each}).function().Maintains
-		if each.State == v1alpha1.StateComplete && (does == job.ForgetExpired || does == job.Prune) {
+		if each.State == v1alpha1.StateComplete && (does == protocol.ForgetExpired || does == protocol.Prune) {
 			reports, looked = nil, true
-			_ = json.Unmarshal([]byte(each.Output[job.OutputLosses]), &reports) // there is no output if nothing is lost
+			_ = json.Unmarshal([]byte(each.Output[protocol.OutputLosses]), &reports) // there is no output if nothing is lost
 		}
 	}
 	return reports, looked

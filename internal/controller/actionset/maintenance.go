@@ -8,19 +8,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/drill"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/base/cron"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/storage/retention"
-	"belay.dev/belay/internal/kube/metatime"
-	"belay.dev/belay/internal/base/cron"
 	"belay.dev/belay/internal/worker"
 )
 
 // does reports whether a step of the action does any of these to its repository.
-func (a action) does(operations ...job.Operation) bool {
+func (a action) does(operations ...protocol.Operation) bool {
 	return slices.ContainsFunc(a.Steps(), func(each v1alpha1.Step) bool {
 		return slices.Contains(operations, step{Step: each}.function().Maintains)
 	})
@@ -28,26 +28,26 @@ func (a action) does(operations ...job.Operation) bool {
 
 // briefMaintenance comes just before the worker starts, so an edit or a finding made during the wait at the gate counts.
 func (c controller) briefMaintenance(ctx context.Context, a action, spec *worker.Spec) error {
-	ledger, err := maintenance.Read(ctx, c.Client, c.Namespace, a.RepositoryID)
+	ledger, err := repostate.Read(ctx, c.Client, c.Namespace, a.RepositoryID)
 	if err != nil {
 		return err
 	}
 	finding, damaged := ledger.DamageAt(a.RepositoryPlace)
 	switch brief := &spec.Maintenance; spec.Operation {
-	case job.Check:
+	case protocol.Check:
 		// Only a check of everything can show that the damage is gone.
 		brief.Turn, brief.ReadAll = ledger.At(a.RepositoryPlace).Health.Turn, brief.ReadAll || damaged
-	case job.ForgetOne:
-		brief.Held, err = maintenance.WaysBack(ctx, c.Cache, client.UnsafeDisableDeepCopy)
+	case protocol.ForgetOne:
+		brief.Held, err = repostate.BackupsPinnedByModules(ctx, c.Cache, client.UnsafeDisableDeepCopy)
 		return err
-	case job.ForgetExpired, job.Prune:
+	case protocol.ForgetExpired, protocol.Prune:
 		if damaged {
-			return problem.New(problem.Suspect, "%s", finding.Describe())
+			return errs.New(errs.Suspect, "%s", finding.Describe())
 		}
-		if brief.Held, err = maintenance.WaysBack(ctx, c.Cache, client.UnsafeDisableDeepCopy); err != nil {
+		if brief.Held, err = repostate.BackupsPinnedByModules(ctx, c.Cache, client.UnsafeDisableDeepCopy); err != nil {
 			return err
 		}
-		rules, err := c.retentionAt(ctx, a, &ledger.Ledger)
+		rules, err := c.retentionAt(ctx, a, &ledger.State)
 		for _, rule := range rules {
 			rule.Passive = rule.Passive || brief.Schedule != "" && (rule.Schedule != brief.Schedule || rule.Namespace != a.facts.set.Namespace)
 			if !rule.Passive || rule.Adopt != nil {
@@ -60,13 +60,13 @@ func (c controller) briefMaintenance(ctx context.Context, a action, spec *worker
 }
 
 // retentionAt gathers the rules of all Schedules that use the action's repository, in any namespace.
-func (c controller) retentionAt(ctx context.Context, a action, ledger *maintenance.Ledger) ([]retention.Rule, error) {
+func (c controller) retentionAt(ctx context.Context, a action, ledger *repostate.State) ([]retention.Rule, error) {
 	users, err := c.UsersOf(ctx, a.RepositoryID)
 	var rules []retention.Rule
 	for _, user := range users {
 		for _, schedule := range user.Schedules {
-			rule, flaw := maintenance.RuleOf(schedule, c.Installation)
-			if _, unknown := timetable.Zone(rule.Zone); flaw != nil || unknown != nil {
+			rule, flaw := repostate.RuleOf(schedule, c.Installation)
+			if _, unknown := cron.Zone(rule.Zone); flaw != nil || unknown != nil {
 				rule.Policy, rule.Zone = retention.Policy{}, "" // so it keeps all, while its status names the flaw
 			}
 			rule.Passive = rule.Passive || !ledger.Same(user.Repository.Status.Place, a.RepositoryPlace)
@@ -77,21 +77,21 @@ func (c controller) retentionAt(ctx context.Context, a action, ledger *maintenan
 }
 
 // findings is what the action has learnt of its repository.
-func (a action) findings() (health maintenance.Health) {
+func (a action) findings() (health repostate.Health) {
 	for _, each := range a.Steps() {
-		end := stamp.Time(each.EndTime).UTC()
+		end := metatime.Time(each.EndTime).UTC()
 		if each.Damage != "" {
-			health.Damage = maintenance.Finding{Time: end, ActionSet: a.facts.set.Namespace + "/" + a.facts.set.Name, Message: each.Damage}
+			health.Damage = repostate.Finding{Time: end, ActionSet: a.facts.set.Namespace + "/" + a.facts.set.Name, Message: each.Damage}
 		}
 		switch does := (step{Step: each}).function().Maintains; {
-		case each.State == v1alpha1.StateFailed && each.Error != nil && each.Error.Reason == string(problem.Damaged):
-			health.Damage = maintenance.Finding{Time: end, ActionSet: a.facts.set.Namespace + "/" + a.facts.set.Name, Message: each.Error.Message}
+		case each.State == v1alpha1.StateFailed && each.Error != nil && each.Error.Reason == string(errs.Damaged):
+			health.Damage = repostate.Finding{Time: end, ActionSet: a.facts.set.Namespace + "/" + a.facts.set.Name, Message: each.Error.Message}
 		case each.State != v1alpha1.StateComplete:
-		case does == job.Prune:
+		case does == protocol.Prune:
 			health.LastPrune = end
-		case does == job.Check:
-			turn, _ := strconv.Atoi(each.Output[job.OutputTurn])
-			if health.LastCheck, health.Turn = end, turn+1; each.Output[job.OutputRead] == restic.Everything.String() {
+		case does == protocol.Check:
+			turn, _ := strconv.Atoi(each.Output[protocol.OutputTurn])
+			if health.LastCheck, health.Turn = end, turn+1; each.Output[protocol.OutputRead] == restic.Everything.String() {
 				health.SoundAt = end
 			}
 		}
@@ -105,19 +105,19 @@ func (c controller) recordFindings(ctx context.Context, f *facts) error {
 		found := a.findings()
 		result, drilled := drill.ResultOf(f.set, a.index)
 		losses, looked := a.losses()
-		if found == (maintenance.Health{}) && !looked && !drilled || a.RepositoryID == "" {
+		if found == (repostate.Health{}) && !looked && !drilled || a.RepositoryID == "" {
 			continue
 		}
-		ledger, err := maintenance.Read(ctx, c.Client, c.Namespace, a.RepositoryID)
+		ledger, err := repostate.Read(ctx, c.Client, c.Namespace, a.RepositoryID)
 		if err != nil {
 			return err
 		}
-		ledger.Amend(a.RepositoryPlace, func(place *maintenance.Place) {
+		ledger.Amend(a.RepositoryPlace, func(place *repostate.Endpoint) {
 			if looked {
 				place.Losses = losses
 			}
 			if place.Health.Merge(found); drilled {
-				place.Drills = maintenance.MergeDrills(place.Drills, result)
+				place.Drills = repostate.MergeDrills(place.Drills, result)
 			}
 		})
 		if err := ledger.Write(ctx, c.Client); err != nil {

@@ -8,9 +8,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -20,7 +20,7 @@ func (w *world) maintain(task, spec string) {
 	w.create(repository, "main", "spec: {url: /repo, secretRef: {name: main}}")
 	w.create(&v1alpha1.ActionSet{}, "run", "spec: {actions: [{name: "+task+", blueprint: belay-maintenance, repository: main}], "+spec+"}")
 	w.settle("run")
-	now := stamp.Micro(w.clock.Now())
+	now := metatime.Micro(w.clock.Now())
 	repository.Status.ID, repository.Status.Place, repository.Status.Access = "id", "place", v1alpha1.RepositoryAccess{AskedAt: now, SettledAsk: now, ReceivedAt: now}
 	testkit.Must(w, api.Status().Update(w.Context(), repository))
 	testkit.Equal(w, w.settle("run").State, v1alpha1.StateRunning)
@@ -29,11 +29,11 @@ func (w *world) maintain(task, spec string) {
 func TestMaintenanceThatCannotStartLetsBackupsThrough(t *testing.T) {
 	w := newWorld(t)
 	w.maintain("check", "")
-	w.newest().Waiting = problem.New(problem.Unschedulable, "no node fits")
+	w.newest().Waiting = errs.New(errs.Unschedulable, "no node fits")
 	w.after(stuckAfter - time.Second)
 	testkit.Equal(t, w.newest().StoppedAt.IsZero(), true)
 	w.after(time.Second)
-	status := w.end(job.Result{Error: problem.New(problem.Interrupted, "stopped")})
+	status := w.end(protocol.Result{Error: errs.New(errs.Interrupted, "stopped")})
 	testkit.Contains(t, status.Error.Message, "backups wait for it", "no node fits")
 	testkit.Equal(t, len(status.Gates), 0)
 }
@@ -42,9 +42,9 @@ func TestDamageOutlastsTheDeadlineOfItsCheck(t *testing.T) {
 	w := newWorld(t)
 	w.maintain("check", "timeout: 1h")
 	w.after(time.Hour)
-	w.end(job.Result{Error: problem.New(problem.Damaged, "a pack is bad"), Killed: true})
+	w.end(protocol.Result{Error: errs.New(errs.Damaged, "a pack is bad"), Killed: true})
 	w.succeed()
-	ledger, err := maintenance.Read(t.Context(), api, w.namespace, "id")
+	ledger, err := repostate.Read(t.Context(), api, w.namespace, "id")
 	testkit.Must(t, err)
 	finding, _ := ledger.DamageAt("place")
 	testkit.Contains(t, finding.Message, "a pack is bad")

@@ -10,11 +10,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/restic"
 )
 
 // mostMembers is how many workloads and claims of a namespace are backed up at once.
@@ -22,7 +22,7 @@ const mostMembers = 4
 
 // coversNamespace reports whether a call stands for the backups of everything in a namespace.
 func coversNamespace(call *v1alpha1.Action) bool {
-	return call.Object.KnownKind() == v1alpha1.KindNamespace && call.Name == "backup" && call.Blueprint == blueprint.Volumes && call.InlineBlueprint == nil
+	return call.Object.KnownKind() == v1alpha1.KindNamespace && call.Name == "backup" && call.Blueprint == v1alpha1.BlueprintVolumes && call.InlineBlueprint == nil
 }
 
 func (c controller) gatherMembers(ctx context.Context, f *facts, index int) error {
@@ -33,7 +33,7 @@ func (c controller) gatherMembers(ctx context.Context, f *facts, index int) erro
 	}
 	members, err := target.Members(ctx)
 	if wanted, invalid := strconv.ParseBool(cmp.Or(call.Options["objects"], "true")); invalid != nil {
-		d.forbidden = problem.New(problem.Invalid, "the option objects is %q; give true or false", call.Options["objects"])
+		d.forbidden = errs.New(errs.Invalid, "the option objects is %q; give true or false", call.Options["objects"])
 	} else if wanted && err == nil {
 		var saved volume.Member
 		saved, err = objectsMember(ctx, f.api, target.Namespace)
@@ -41,7 +41,7 @@ func (c controller) gatherMembers(ctx context.Context, f *facts, index int) erro
 	}
 	for _, member := range members {
 		if err == nil {
-			err = c.findBlueprint(ctx, f, cmp.Or(member.Blueprint, blueprint.Volumes))
+			err = c.findBlueprint(ctx, f, cmp.Or(member.Blueprint, v1alpha1.BlueprintVolumes))
 		}
 	}
 	d.members[index] = members
@@ -64,23 +64,23 @@ func objectsMember(ctx context.Context, api client.Reader, name string) (volume.
 // layOutMembers lets a member that cannot run fail alone, so that one wrong annotation costs one backup.
 func (f *facts) layOutMembers(call *v1alpha1.Action, members []volume.Member) ([]v1alpha1.ActionStatus, error) {
 	if len(members) == 0 {
-		return nil, problem.New(problem.NothingStored, "the namespace %s has no claim with a volume, no backup command and no workload annotated with %s, so there is nothing to back up",
+		return nil, errs.New(errs.NothingStored, "the namespace %s has no claim with a volume, no backup command and no workload annotated with %s, so there is nothing to back up",
 			call.Object.Name, v1alpha1.AnnotationBlueprint)
 	}
 	actions := make([]v1alpha1.ActionStatus, len(members))
 	for i, member := range members {
 		own := *call
-		own.Object, own.Blueprint = member.Object, cmp.Or(member.Blueprint, blueprint.Volumes)
+		own.Object, own.Blueprint = member.Object, cmp.Or(member.Blueprint, v1alpha1.BlueprintVolumes)
 		defined := f.dependencies.blueprints[own.Blueprint].Actions
 		own.Options = blueprint.Accepted(defined[call.Name], call.Options)
 		maps.Copy(own.Options, member.Options)
 		blueprint.KeepAll(&own)
 		var err error
 		if actions[i], err = f.layOutCall(&own); defined == nil {
-			err = problem.New(problem.NotFound, "there is no Blueprint %q; create it, or correct the annotation %s", own.Blueprint, v1alpha1.AnnotationBlueprint)
+			err = errs.New(errs.NotFound, "there is no Blueprint %q; create it, or correct the annotation %s", own.Blueprint, v1alpha1.AnnotationBlueprint)
 		}
 		if err != nil {
-			cause := problem.From(err)
+			cause := errs.From(err)
 			actions[i] = v1alpha1.ActionStatus{Name: own.Name, Blueprint: own.Blueprint, Object: own.Object, State: v1alpha1.StatePending}
 			actions[i].Error = &v1alpha1.Failure{Reason: string(cause.Reason), Message: own.Source() + ": " + cause.Message, Action: own.Name}
 		}

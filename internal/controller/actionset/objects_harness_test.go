@@ -17,8 +17,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/account"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
 	"belay.dev/belay/internal/testkit/snapshotkit"
@@ -95,7 +95,7 @@ func (w *objectWorld) later(d time.Duration) v1alpha1.ActionSetStatus {
 	for range 100 {
 		c := w.controller()
 		c.Sessions = func(account.Account) (account.Session, error) { return account.Session{Client: w.account}, nil }
-		result, err := pass.RetryStale(c).Reconcile(w.Context(), pass.Request(w.namespace, "run"))
+		result, err := loop.RetryStale(c).Reconcile(w.Context(), loop.Request(w.namespace, "run"))
 		if err != nil && !errors.Is(err, errInjected) {
 			w.Fatal(err)
 		}

@@ -9,10 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -33,7 +33,7 @@ func (p pinned) of(call *v1alpha1.Action) (definition, error) {
 	}
 	actions, err := blueprint.ParseInline(call.InlineBlueprint.Raw)
 	if err != nil {
-		return definition{}, problem.New(problem.Invalid, "Blueprint %s: %v", call.Blueprint, err)
+		return definition{}, errs.New(errs.Invalid, "Blueprint %s: %v", call.Blueprint, err)
 	}
 	return definition{Actions: actions}, nil
 }
@@ -46,16 +46,16 @@ func (c controller) pinOf(set *v1alpha1.ActionSet) *corev1.ConfigMap {
 }
 
 func (c controller) guard(ctx context.Context, f *facts) (rules.Outcome, error) {
-	return c.Guard(ctx, f.set)
+	return c.AddFinalizer(ctx, f.set)
 }
 
 func (c controller) plan(ctx context.Context, f *facts) (rules.Outcome, error) {
 	actions, err := f.layOut()
 	if f.oversized() {
-		err = problem.New(problem.Invalid, "the ActionSet is larger than %d KiB, which leaves no room for its status; split it, or store its Blueprint with `belay apply`", largestObject>>10)
+		err = errs.New(errs.Invalid, "the ActionSet is larger than %d KiB, which leaves no room for its status; split it, or store its Blueprint with `belay apply`", largestObject>>10)
 	}
 	if err != nil {
-		f.end(pass.Failure(err))
+		f.end(loop.Failure(err))
 		return rules.Acted()
 	}
 	if len(f.dependencies.blueprints) > 0 {
@@ -88,7 +88,7 @@ func (c controller) definitionOf(ctx context.Context, a action) (definition, err
 	}
 	defined, err := blueprints.of(a.call)
 	if action := defined.Actions[a.Name]; err == nil && (len(action.Phases) != a.plannedPhases() || (action.DeferPhase == nil) != (a.DeferPhase == nil)) {
-		err = problem.New(problem.NotFound, "the run's copy of its Blueprint was changed or deleted; start again with `belay retry`")
+		err = errs.New(errs.NotFound, "the run's copy of its Blueprint was changed or deleted; start again with `belay retry`")
 	}
 	return defined, err
 }
@@ -115,9 +115,9 @@ func (c controller) remove(ctx context.Context, f *facts) (rules.Outcome, error)
 		return rules.Outcome{}, err
 	}
 	if local := f.set.Spec.Local; local != nil {
-		if err := c.DeleteOwnedSecret(ctx, f.owner(), local.EnvSecret); err != nil {
+		if err := c.DeleteOwnedSecret(ctx, f.owner().ServiceAccount(), local.EnvSecret); err != nil {
 			return rules.Outcome{}, err
 		}
 	}
-	return c.Unguard(ctx, f.set)
+	return c.RemoveFinalizer(ctx, f.set)
 }

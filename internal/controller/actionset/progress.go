@@ -11,17 +11,17 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/base/progress"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // follow copies the workers' progress into status, no more often than its age allows.
 func follow(_ context.Context, f *facts) (rules.Outcome, error) {
-	youngest := slices.MaxFunc(f.steps, func(a, b step) int { return stamp.Time(a.StartTime).Compare(stamp.Time(b.StartTime)) })
-	interval := progress.Interval(f.now.Sub(stamp.Time(youngest.StartTime)))
-	next := stamp.Time(f.status.Progress.LastTransitionTime).Add(interval)
+	youngest := slices.MaxFunc(f.steps, func(a, b step) int { return metatime.Time(a.StartTime).Compare(metatime.Time(b.StartTime)) })
+	interval := progress.Interval(f.now.Sub(metatime.Time(youngest.StartTime)))
+	next := metatime.Time(f.status.Progress.LastTransitionTime).Add(interval)
 	// The second test is for a clock that was set back.
 	if !f.now.Before(next) || next.Sub(f.now) > interval {
 		next = f.now.Add(interval)
@@ -46,9 +46,9 @@ const reasonRoutine = "Waiting"
 func (s step) waitingFor() *v1alpha1.Wait {
 	switch {
 	case s.unseen():
-		return pass.Wait(s.fault)
+		return loop.Wait(s.fault)
 	case s.worker.Waiting != nil:
-		return pass.Wait(s.worker.Waiting)
+		return loop.Wait(s.worker.Waiting)
 	case s.queued():
 		return &v1alpha1.Wait{Reason: "WaitingForGate", Message: s.obstacle()}
 	case s.move.Waiting != "":
@@ -179,7 +179,7 @@ func stampProgress(f *facts, before *v1alpha1.ActionSetStatus) {
 	date := func(now, was *v1alpha1.Progress, below bool) bool {
 		changed := below || *now != (v1alpha1.Progress{}) && !equality.Semantic.DeepEqual(now, was)
 		if changed {
-			now.LastTransitionTime = stamp.Micro(f.now)
+			now.LastTransitionTime = metatime.Micro(f.now)
 		}
 		return changed
 	}

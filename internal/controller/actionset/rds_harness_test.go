@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/cloud/rds"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/fakerds"
 	"belay.dev/belay/internal/worker"

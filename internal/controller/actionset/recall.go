@@ -3,7 +3,7 @@ package actionset
 import (
 	"context"
 
-	"belay.dev/belay/internal/migrate/past"
+	"belay.dev/belay/internal/migrate/kanister"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -11,6 +11,6 @@ import (
 func (f *facts) historic() bool { return f.set.Spec.History != nil }
 
 func recall(_ context.Context, f *facts) (rules.Outcome, error) {
-	past.Recall(f.set)
+	kanister.ImportStatus(f.set)
 	return rules.Acted()
 }

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -27,17 +27,17 @@ func (f *facts) refusal() error {
 	case f.dependencies.forbidden != nil:
 		return f.dependencies.forbidden
 	case f.pickupBudget().Expired(f.now):
-		return problem.New(problem.PickupTimeout, "it was not picked up within its pickupTimeout of %s (%s); raise that, or leave it out",
+		return errs.New(errs.PickupTimeout, "it was not picked up within its pickupTimeout of %s (%s); raise that, or leave it out",
 			f.set.Spec.PickupTimeout, f.lastWait())
 	case f.lacksDependency() && f.now.Sub(f.queuedAt()) >= dependencyGrace:
-		return problem.New(problem.NotFound, "%s does not exist; create it, then run %s", f.dependencies.missing, pass.Command(f.cluster, f.set.Namespace, "retry "+f.set.Name))
-	case f.gates.blocker != nil && f.gates.blocker.Stage == gate.Abandoned && !f.gates.ghost:
+		return errs.New(errs.NotFound, "%s does not exist; create it, then run %s", f.dependencies.missing, loop.Command(f.cluster, f.set.Namespace, "retry "+f.set.Name))
+	case f.gates.blocker != nil && f.gates.blocker.State == lock.Abandoned && !f.gates.ghost:
 		held := f.gates.blocker
-		return problem.New(problem.TargetHeld, "%s may be half written by the failed restore %s; finish that with %s, or accept what is there with %s",
-			held.Scope, held.Name, pass.Command(f.cluster, held.Namespace, "retry "+held.Name), pass.Command(f.cluster, held.Namespace, "release "+held.Name))
+		return errs.New(errs.TargetHeld, "%s may be half written by the failed restore %s; finish that with %s, or accept what is there with %s",
+			held.Scope, held.Name, loop.Command(f.cluster, held.Namespace, "retry "+held.Name), loop.Command(f.cluster, held.Namespace, "release "+held.Name))
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.dependencies.repositories)) {
-		if id := pass.Access(f.dependencies.repositories[name]); !f.unplanned() && id.SettledSince(f.queuedAt()) && id.Err != nil {
+		if id := loop.Access(f.dependencies.repositories[name]); !f.unplanned() && id.SettledSince(f.queuedAt()) && id.Err != nil {
 			return id.Err
 		}
 	}
@@ -54,6 +54,6 @@ func (f *facts) lastWait() string {
 }
 
 func refuse(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.end(pass.Failure(f.refusal()))
+	f.end(loop.Failure(f.refusal()))
 	return rules.Acted()
 }

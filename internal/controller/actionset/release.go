@@ -11,7 +11,7 @@ import (
 
 // afterwards is what a gate should hold once the set has finished. A restore that failed
 // half way keeps its target, lest a backup take the wreck for good data, until a retry succeeds.
-func (f *facts) afterwards(g gate.Gate) []gate.Claim {
+func (f *facts) afterwards(g lock.Queue) []lock.Request {
 	wrecked, mended := map[string]bool{}, map[string]bool{}
 	for _, action := range f.actions() {
 		for _, scope := range action.scopes() {
@@ -22,12 +22,12 @@ func (f *facts) afterwards(g gate.Gate) []gate.Claim {
 		}
 	}
 	released := f.deleting() || f.operation() == v1alpha1.OperationRelease
-	var claims []gate.Claim
-	for _, claim := range g.Claims {
+	var claims []lock.Request
+	for _, claim := range g.Requests {
 		switch own := claim.UID == string(f.set.UID); {
 		case own && claim.Exclusive && wrecked[claim.Scope] && !released:
-			claim.Stage, claim.Shallow = gate.Abandoned, false
-		case own, claim.Stage == gate.Abandoned && claim.Series == f.series() && mended[claim.Scope]:
+			claim.State, claim.ExactScope = lock.Abandoned, false
+		case own, claim.State == lock.Abandoned && claim.Series == f.series() && mended[claim.Scope]:
 			continue
 		}
 		claims = append(claims, claim)
@@ -38,7 +38,7 @@ func (f *facts) afterwards(g gate.Gate) []gate.Claim {
 func (f *facts) keptGates() []string {
 	var kept []string
 	for _, g := range f.gates.all {
-		if slices.ContainsFunc(f.afterwards(g), func(claim gate.Claim) bool { return claim.UID == string(f.set.UID) }) {
+		if slices.ContainsFunc(f.afterwards(g), func(claim lock.Request) bool { return claim.UID == string(f.set.UID) }) {
 			kept = append(kept, g.Name())
 		}
 	}
@@ -47,7 +47,7 @@ func (f *facts) keptGates() []string {
 
 func (f *facts) gatesUnsettled() bool {
 	return f.finished() && (len(f.keptGates()) != len(f.status.Gates) ||
-		slices.ContainsFunc(f.gates.all, func(g gate.Gate) bool { return !slices.EqualFunc(g.Claims, f.afterwards(g), gate.Claim.Equal) }))
+		slices.ContainsFunc(f.gates.all, func(g lock.Queue) bool { return !slices.EqualFunc(g.Requests, f.afterwards(g), lock.Request.Equal) }))
 }
 
 func (c controller) releaseGates(ctx context.Context, f *facts) (rules.Outcome, error) {

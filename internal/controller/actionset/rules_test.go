@@ -12,10 +12,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -35,7 +35,7 @@ func (w *world) openRepository() {
 	w.create(&corev1.Secret{}, "main", "stringData: {password: secret}")
 	repository := &v1alpha1.Repository{}
 	w.create(repository, "main", "spec: {url: /repository, secretRef: {name: main}}")
-	future := stamp.Micro(w.clock.Now().AddDate(1, 0, 0))
+	future := metatime.Micro(w.clock.Now().AddDate(1, 0, 0))
 	repository.Status = v1alpha1.RepositoryStatus{ID: "abcd", Access: v1alpha1.RepositoryAccess{SettledAsk: future, ReceivedAt: future}}
 	testkit.Must(w, api.Status().Update(w.Context(), repository))
 }
@@ -74,14 +74,14 @@ func TestOneBudgetCoversAllPhasesAndRetries(t *testing.T) {
 func TestResultFromBeforeTheDeadlineCountsAfterIt(t *testing.T) {
 	w := newWorld(t)
 	w.run(phases(task("a")), "timeout: 1m")
-	w.endWorker(w.newest(), job.Result{})
+	w.endWorker(w.newest(), protocol.Result{})
 	testkit.Equal(t, w.after(time.Hour).State, v1alpha1.StateComplete)
 }
 
 func TestNoPhaseBeginsAfterTheDeadline(t *testing.T) {
 	w := newWorld(t)
 	w.run(phases(task("a"), task("b")), "timeout: 1m")
-	w.endWorker(w.newest(), job.Result{})
+	w.endWorker(w.newest(), protocol.Result{})
 	testkit.Contains(t, w.after(time.Hour).Error.Message, "b had not begun")
 	testkit.Equal(t, w.ran(), "a")
 }
@@ -111,7 +111,7 @@ func TestAWorkerThatNeverStartedFailsForWhatEndedIt(t *testing.T) {
 	stuck := func(t *testing.T) *world {
 		w := newWorld(t)
 		w.run(phases(task("a")), "timeout: 1m")
-		w.newest().Waiting = problem.New(problem.Unschedulable, "no node fits")
+		w.newest().Waiting = errs.New(errs.Unschedulable, "no node fits")
 		w.settle("run")
 		return w
 	}
@@ -143,7 +143,7 @@ func TestAFailureDoesNotStopItsSiblings(t *testing.T) {
 	w.create(&v1alpha1.ActionSet{}, "run", "spec: {actions: [{name: x, blueprint: bp}, {name: z, blueprint: bp}]}")
 	w.settle("run")
 	w.fail()
-	w.endWorker(w.workers.Started[0], job.Result{})
+	w.endWorker(w.workers.Started[0], protocol.Result{})
 	w.settle("run")
 	status := w.succeed()
 	testkit.Equal(t, w.ran(), "a c b")
@@ -197,7 +197,7 @@ func TestOutputsThatWouldNotFitFailThePhase(t *testing.T) {
 	w.create(&v1alpha1.Blueprint{}, "bp", "actions: {backup: {"+phases(task("a"))+"}}")
 	w.create(&v1alpha1.ActionSet{}, "run", "spec: {actions: [{name: backup, blueprint: bp, options: {x: "+strings.Repeat("x", 800<<10)+"}}]}")
 	w.settle("run")
-	status := w.end(job.Result{Outputs: map[string]string{"x": strings.Repeat("x", 200<<10)}})
+	status := w.end(protocol.Result{Outputs: map[string]string{"x": strings.Repeat("x", 200<<10)}})
 	testkit.Equal(t, status.State, v1alpha1.StateFailed)
 	testkit.Contains(t, status.Error.Message, "larger than")
 }
@@ -210,14 +210,14 @@ func TestAnyLostWriteChangesNothing(t *testing.T) {
 		w.create(&v1alpha1.Blueprint{}, "bp", "actions: {backup: {"+phases(task("a", "retries: 1"), task("b"))+", deferPhase: "+task("d")+
 			", outputArtifacts: {x: {keyValue: {k: '{{ .Phases.a.Output.k }}'}}}}}")
 		w.call("run", "backup", "")
-		w.end(job.Result{Error: problem.New(problem.WorkerLost, "lost"), Killed: true})
+		w.end(protocol.Result{Error: errs.New(errs.WorkerLost, "lost"), Killed: true})
 		w.after(time.Second)
-		w.end(job.Result{Outputs: map[string]string{"k": "v"}, Parts: []backup.Part{{Snapshot: "s", Kind: backup.Stream, Name: "n", Bytes: 7}}})
+		w.end(protocol.Result{Outputs: map[string]string{"k": "v"}, Parts: []backup.Part{{Snapshot: "s", Kind: backup.Stream, Name: "n", Bytes: 7}}})
 		w.succeed()
 		w.succeed()
 		testkit.Equal(w, w.succeed().Actions[0].Backup, nil)
 		record := w.newest().Job.Record
-		status := w.end(job.Result{Recorded: true})
+		status := w.end(protocol.Result{Recorded: true})
 
 		testkit.Equal(w, w.ran(), "a a b d unlock write-record")
 		testkit.Equal(w, []any{len(record.Parts), record.Artifacts["x"].KeyValue["k"]}, []any{1, "v"})
@@ -243,7 +243,7 @@ func TestAnyLostWriteChangesNothing(t *testing.T) {
 func TestAWorkerThatMayNotBeLookedAtIsGivenUpOnlyAtItsDeadline(t *testing.T) {
 	w := newWorld(t)
 	w.run(phases(task("a"), task("b")), "timeout: 1h")
-	w.newest().Unseen = problem.New(problem.Forbidden, "its account may not get pods")
+	w.newest().Unseen = errs.New(errs.Forbidden, "its account may not get pods")
 	testkit.Equal(t, w.after(time.Hour-time.Second).State, v1alpha1.StateRunning)
 	status := w.after(time.Second + killGrace)
 	testkit.Equal(t, []any{status.State, status.Error.Reason, w.ran()}, []any{v1alpha1.StateFailed, "Forbidden", "a"})

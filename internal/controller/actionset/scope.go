@@ -10,9 +10,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/base/redact"
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/action/profile"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/redact"
 	"belay.dev/belay/internal/kube/metatime"
 )
 
@@ -27,24 +27,24 @@ func (s *scope) invalid(err error) error {
 	if err == nil {
 		return nil
 	}
-	return problem.New(problem.Invalid, "%s", mask.New(s.secrets).String(err.Error()))
+	return errs.New(errs.Invalid, "%s", redact.New(s.secrets).String(err.Error()))
 }
 
 // masked makes a verdict safe to show, and leaves any other error as it is.
 func (s *scope) masked(err error) error {
-	if !problem.IsVerdict(err) {
+	if !errs.IsPermanent(err) {
 		return err
 	}
-	return problem.New(problem.From(err).Reason, "%s", mask.New(s.secrets).String(err.Error()))
+	return errs.New(errs.From(err).Reason, "%s", redact.New(s.secrets).String(err.Error()))
 }
 
 // scopeOf is built afresh from status each time, so it is the same after a restart.
 func (c controller) scopeOf(ctx context.Context, a action, defined definition, current *v1alpha1.PhaseStatus) (*scope, error) {
 	f := a.facts
-	s := &scope{Params: blueprint.ParamsOf(a.call, f.set.Namespace, stamp.Time(a.StartTime))}
+	s := &scope{Params: blueprint.ParamsOf(a.call, f.set.Namespace, metatime.Time(a.StartTime))}
 	// A deferPhase must get its chance even if something that it may not need is gone.
 	fatal := func(err error) bool {
-		return err != nil && (current == nil || current != a.DeferPhase || !problem.IsVerdict(err))
+		return err != nil && (current == nil || current != a.DeferPhase || !errs.IsPermanent(err))
 	}
 	if action := defined.Actions[a.Name]; a.call.Object != nil && s.Path == "" && blueprint.ReadsTarget(&action) {
 		if err := c.loadTarget(ctx, a, s); fatal(err) {
@@ -86,7 +86,7 @@ func (s *scope) addPhases(ctx context.Context, a action, defined definition, cur
 			}
 			// An object that is gone matters only to the phase that is about to run, or to a template that names it.
 			needed := each.PhaseStatus == current && each.State == v1alpha1.StateRunning
-			if err := a.facts.load(ctx, s, &seen, name, ref); err != nil && (needed || !problem.IsVerdict(err)) {
+			if err := a.facts.load(ctx, s, &seen, name, ref); err != nil && (needed || !errs.IsPermanent(err)) {
 				return err
 			}
 		}
@@ -148,11 +148,11 @@ func (f *facts) profile(ctx context.Context, ref v1alpha1.ObjectReference) (*pro
 
 func fetch(ctx context.Context, reader client.Reader, kind string, key client.ObjectKey, into client.Object) error {
 	if !blueprint.ValidName(key.Name) || !blueprint.ValidName(key.Namespace) {
-		return problem.New(problem.Invalid, "%q cannot name a %s; check the reference", key, kind)
+		return errs.New(errs.Invalid, "%q cannot name a %s; check the reference", key, kind)
 	}
 	err := reader.Get(ctx, key, into)
 	if apierrors.IsNotFound(err) {
-		return problem.New(problem.NotFound, "the %s %s does not exist; create it, then run `belay retry`", kind, key)
+		return errs.New(errs.NotFound, "the %s %s does not exist; create it, then run `belay retry`", kind, key)
 	}
 	return err
 }

@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/storage/dbserver"
+	"belay.dev/belay/internal/worker"
 )
 
 // This file ties an action of a built-in database Blueprint to one server. The server is
@@ -83,7 +83,7 @@ func (a action) aimAtServer(spec *worker.Spec) error {
 		return err
 	}
 	if !engine.Complete(given, a.facts.workloadOf(a.call)).Matches(planned) {
-		return problem.New(problem.Invalid, "the run began for the server %s, and its variables name another now; check them, then start a new run", a.Server)
+		return errs.New(errs.Invalid, "the run began for the server %s, and its variables name another now; check them, then start a new run", a.Server)
 	}
 	spec.Env["OPT_PORT"] = planned.Port
 	// The scripts take OPT_HOST for a host that the user has named, so a default does not go there.
@@ -138,7 +138,7 @@ func (a action) serverRunsInObject(ctx context.Context, inventory *workload.Inve
 		}
 	}
 	var services corev1.ServiceList
-	if err := a.facts.api.List(ctx, &services, client.InNamespace(a.host(""))); problem.IsVerdict(err) {
+	if err := a.facts.api.List(ctx, &services, client.InNamespace(a.host(""))); errs.IsPermanent(err) {
 		return true, nil
 	} else if err != nil {
 		return false, err

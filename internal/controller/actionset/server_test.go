@@ -15,15 +15,15 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/kube/scheme"
-	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/testkit"
 )
 
 // serverWorld runs the Blueprint postgres, standalone or beside the StatefulSet pg.
@@ -69,7 +69,7 @@ func (w *serverWorld) settle(name string) v1alpha1.ActionSetStatus {
 		c.Sessions = func(account.Account) (account.Session, error) { return account.Session{Client: both}, nil }
 	}
 	for {
-		result, err := c.Reconcile(w.Context(), pass.Request(w.namespace, name))
+		result, err := c.Reconcile(w.Context(), loop.Request(w.namespace, name))
 		testkit.Must(w, err)
 		if result.RequeueAfter != time.Nanosecond {
 			return w.get(name).Status
@@ -89,21 +89,21 @@ func (w *serverWorld) start(name, action, options, env, retryOf string) v1alpha1
 		metadata, name, action, w.object, options))
 	status := w.settle(name)
 	if action == "restore" && status.State == v1alpha1.StateRunning {
-		return w.finish(name, job.Result{Restored: &job.Restored{ID: "monday"}})
+		return w.finish(name, protocol.Result{Restored: &protocol.Restored{ID: "monday"}})
 	}
 	return status
 }
 
-func (w *serverWorld) finish(name string, result job.Result) v1alpha1.ActionSetStatus {
+func (w *serverWorld) finish(name string, result protocol.Result) v1alpha1.ActionSetStatus {
 	w.Helper()
 	w.endWorker(w.newest(), result)
 	return w.settle(name)
 }
 
-func (w *serverWorld) failHalfWay(name string, reason problem.Reason) {
+func (w *serverWorld) failHalfWay(name string, reason errs.Reason) {
 	w.Helper()
 	w.newest().Overwriting = true
-	testkit.Equal(w, w.finish(name, job.Result{Error: problem.New(reason, "it broke")}).State, v1alpha1.StateFailed)
+	testkit.Equal(w, w.finish(name, protocol.Result{Error: errs.New(reason, "it broke")}).State, v1alpha1.StateFailed)
 }
 
 // held reports whether a backup of a server is refused because of a failed restore.
@@ -111,10 +111,10 @@ func (w *serverWorld) held(name, options string) bool {
 	w.Helper()
 	status := w.start(name, "backup", options, "", "")
 	if status.Error != nil {
-		testkit.Equal(w, status.Error.Reason, string(problem.TargetHeld))
+		testkit.Equal(w, status.Error.Reason, string(errs.TargetHeld))
 		return true
 	}
-	testkit.Equal(w, w.finish(name, job.Result{}).State, v1alpha1.StateComplete)
+	testkit.Equal(w, w.finish(name, protocol.Result{}).State, v1alpha1.StateComplete)
 	return false
 }
 
@@ -124,22 +124,22 @@ func TestAWorkloadsServerIsKnownByItsName(t *testing.T) {
 	started := w.newest().Job
 	testkit.Equal(t, []string{status.Actions[0].Server, started.Record.Server, started.Env["OPT_HOST"], started.Env["OPT_PORT"]},
 		[]string{"statefulset/pg:6400", "statefulset/pg:6400", "", "6400"})
-	w.finish("monday", job.Result{})
+	w.finish("monday", protocol.Result{})
 
 	t.Log("a variable aims a restore away from the workload, and its failure holds only that server")
 	w.start("elsewhere", "restore", "", "PGHOST: staging", "")
 	testkit.Equal(t, []any{w.newest().Job.Env["OPT_HOST"], w.newest().Job.Destination.Overwrite}, []any{"staging", false})
-	w.failHalfWay("elsewhere", problem.CommandFailed)
+	w.failHalfWay("elsewhere", errs.CommandFailed)
 	testkit.Equal(t, []bool{w.held("own", ""), w.held("staging", "host: staging."+w.namespace+".svc")}, []bool{false, true})
 
 	t.Log("a restore through the workload's Service holds the workload")
 	w.start("through", "restore", "host: pg", "", "")
-	w.failHalfWay("through", problem.CommandFailed)
+	w.failHalfWay("through", errs.CommandFailed)
 	testkit.Equal(t, w.held("own-again", ""), true)
 }
 
 func TestARetryReplacesOnlyItsOwnWrites(t *testing.T) {
-	for reason, want := range map[problem.Reason]bool{problem.WorkerLost: true, problem.NotEmpty: false} {
+	for reason, want := range map[errs.Reason]bool{errs.WorkerLost: true, errs.NotEmpty: false} {
 		t.Run(string(reason), func(t *testing.T) {
 			w := newServerWorld(t, false)
 			w.start("first", "restore", "database: shop", "PGPORT: '6001'", "")
@@ -148,7 +148,7 @@ func TestARetryReplacesOnlyItsOwnWrites(t *testing.T) {
 
 			w.start("another-database", "restore", "database: blog", "PGPORT: '6001'", "first")
 			testkit.Equal(t, w.newest().Job.Destination.Overwrite, false)
-			w.finish("another-database", job.Result{Error: problem.New(problem.NotEmpty, "it holds data")})
+			w.finish("another-database", protocol.Result{Error: errs.New(errs.NotEmpty, "it holds data")})
 			w.start("second", "restore", "database: shop", "PGPORT: '6001'", "first")
 			testkit.Equal(t, w.newest().Job.Destination.Overwrite, want)
 		})
@@ -165,15 +165,15 @@ func TestAHoldOnTheWholeTargetStaysUntilItsRetrySucceeds(t *testing.T) {
 			if inCluster {
 				scope = w.namespace + "/statefulset/pg"
 			}
-			targets, err := gate.Read(w.Context(), api, w.namespace, gate.Targets)
+			targets, err := lock.Read(w.Context(), api, w.namespace, lock.Targets)
 			testkit.Must(t, err)
-			testkit.Must(t, targets.Write(w.Context(), api, []gate.Claim{{
-				Holder: gate.Holder{Namespace: w.namespace, Name: "old", UID: uid, Series: uid}, Use: gate.Use{Scope: scope, Exclusive: true}, Stage: gate.Abandoned,
+			testkit.Must(t, targets.Write(w.Context(), api, []lock.Request{{
+				Holder: lock.Holder{Namespace: w.namespace, Name: "old", UID: uid, Series: uid}, Use: lock.Use{Scope: scope, Exclusive: true}, State: lock.Abandoned,
 			}}))
 			testkit.Equal(t, []bool{w.held("default", ""), w.held("named", "host: db.example")}, []bool{true, true})
 
 			w.start("retry", "restore", "", "", "old")
-			testkit.Equal(t, w.finish("retry", job.Result{}).State, v1alpha1.StateComplete)
+			testkit.Equal(t, w.finish("retry", protocol.Result{}).State, v1alpha1.StateComplete)
 			testkit.Equal(t, w.held("afterwards", ""), false)
 		})
 	}

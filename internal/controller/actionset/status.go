@@ -10,9 +10,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/kube/metatime"
 )
 
 // derive fills in all of status that follows from what the rules recorded.
@@ -20,10 +20,10 @@ func derive(f *facts, outcome rules.Outcome, before *v1alpha1.ActionSetStatus) {
 	if f.status.State == "" {
 		f.status.State = v1alpha1.StatePending
 	}
-	f.status.QueuedTime = stamp.Micro(f.queuedAt())
+	f.status.QueuedTime = metatime.Micro(f.queuedAt())
 	rollUp(f)
 	stampProgress(f, before)
-	pass.Summarize(&f.status.CommonStatus, f.set.Generation, f.now, succeeded(f, outcome))
+	loop.Summarize(&f.status.CommonStatus, f.set.Generation, f.now, succeeded(f, outcome))
 	if outcome.Acted && !equality.Semantic.DeepEqual(before, f.status) {
 		f.status.LastRule = outcome.Rule
 	}

@@ -10,13 +10,13 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/action/function"
-	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/base/redact"
-	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/redact"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // clusterPoll is how often a step that waits on the cluster, or guards a restore, looks again.
@@ -95,14 +95,14 @@ func (c controller) steer(ctx context.Context, s step) (rules.Move, error) {
 	if do := move.Do; do != nil {
 		move.Do = func(ctx context.Context) error { return scope.masked(do(ctx)) }
 	}
-	move.Waiting = mask.New(scope.secrets).String(move.Waiting)
+	move.Waiting = redact.New(scope.secrets).String(move.Waiting)
 	return move, scope.masked(err)
 }
 
 // look adds to a step what is known of its work now. A verdict becomes its fault, and any other error ends the pass.
 func (c controller) look(ctx context.Context, s *step) (err error) {
 	if s.guarded() {
-		if err = function.RestoreOf(c.call(*s)).Guard(ctx); problem.Is(err, problem.Disturbed) {
+		if err = function.RestoreOf(c.call(*s)).Guard(ctx); errs.Is(err, errs.Disturbed) {
 			s.disturbance = err
 		}
 		// A look that fails here costs nothing but time: StartWorkloads has to get one before the restore counts.
@@ -111,7 +111,7 @@ func (c controller) look(ctx context.Context, s *step) (err error) {
 	case s.steered():
 		s.move, err = c.steer(ctx, *s)
 		// A passing error must not keep a step from ending by its deadline.
-		if err != nil && !problem.IsVerdict(err) && s.mustNotStart() {
+		if err != nil && !errs.IsPermanent(err) && s.mustNotStart() {
 			return nil
 		}
 	case s.inFlight() && !s.queued():
@@ -119,7 +119,7 @@ func (c controller) look(ctx context.Context, s *step) (err error) {
 	default:
 		return nil
 	}
-	if problem.IsVerdict(err) {
+	if errs.IsPermanent(err) {
 		s.fault, err = err, nil
 	}
 	return err
@@ -132,24 +132,24 @@ func noteMove(_ context.Context, s step) error {
 }
 
 func (c controller) makeMove(ctx context.Context, s step) error {
-	if s.fault = s.move.Do(ctx); !problem.IsVerdict(s.fault) {
+	if s.fault = s.move.Do(ctx); !errs.IsPermanent(s.fault) {
 		return s.fault
 	}
 	return c.failMove(ctx, s)
 }
 
 func arrive(_ context.Context, s step) error {
-	s.succeed(job.Result{EndTime: s.now(), Outputs: s.Output})
+	s.succeed(protocol.Result{EndTime: s.now(), Outputs: s.Output})
 	return nil
 }
 
 func (c controller) failMove(ctx context.Context, s step) error {
-	return c.collectFailure(ctx, s, job.Result{EndTime: s.now(), Error: problem.From(s.fault), Outputs: s.Output})
+	return c.collectFailure(ctx, s, protocol.Result{EndTime: s.now(), Error: errs.From(s.fault), Outputs: s.Output})
 }
 
 // noteDisturbance makes it last, since its cause may be gone by the next look.
 func noteDisturbance(_ context.Context, s step) error {
-	s.action.VolumeRestore.Disturbance = pass.Failure(s.disturbance)
+	s.action.VolumeRestore.Disturbance = loop.Failure(s.disturbance)
 	return nil
 }
 

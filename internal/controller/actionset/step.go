@@ -8,10 +8,10 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -86,7 +86,7 @@ func (s step) workerID() worker.ID {
 }
 
 func (s step) budget() budget.Budget {
-	work, cleanup := s.action.facts.budget(), budget.Budget{Deadline: stamp.Time(s.action.CleanupDeadline)}
+	work, cleanup := s.action.facts.budget(), budget.Budget{Deadline: metatime.Time(s.action.CleanupDeadline)}
 	switch {
 	case s.Role == v1alpha1.RoleDefer:
 		return cleanup
@@ -115,10 +115,10 @@ func (s step) interruption() error {
 		return nil
 	}
 	if state := s.action.VolumeRestore; state != nil && state.Disturbance != nil {
-		return pass.Error(state.Disturbance)
+		return loop.Error(state.Disturbance)
 	}
-	if s.Waiting != nil && s.function().Maintains != "" && s.now().Sub(stamp.Time(s.StartTime)) >= stuckAfter {
-		return problem.New(problem.Interrupted, "interrupted after %s, since backups wait for it: %s", budget.Format(stuckAfter), s.Waiting.Message)
+	if s.Waiting != nil && s.function().Maintains != "" && s.now().Sub(metatime.Time(s.StartTime)) >= stuckAfter {
+		return errs.New(errs.Interrupted, "interrupted after %s, since backups wait for it: %s", budget.Format(stuckAfter), s.Waiting.Message)
 	}
 	return s.action.facts.interruption()
 }
@@ -130,7 +130,7 @@ func (s step) unseen() bool { return s.inFlight() && !s.steered() && s.fault != 
 
 // beyondReach waits for rights that were taken away to come back, for as long as the step has.
 func (s step) beyondReach() bool {
-	return s.unseen() && (!problem.Is(s.fault, problem.Forbidden) || s.action.facts.deleting() || s.interruption() != nil || s.budget().Overdue(s.now(), killGrace))
+	return s.unseen() && (!errs.Is(s.fault, errs.Forbidden) || s.action.facts.deleting() || s.interruption() != nil || s.budget().Overdue(s.now(), killGrace))
 }
 
 func (s step) running() bool { return s.unseen() || s.inFlight() && s.worker.State == worker.Running }

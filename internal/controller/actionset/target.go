@@ -46,7 +46,7 @@ func (c controller) loadTarget(ctx context.Context, a action, s *scope) (err err
 	}
 	text, err := json.Marshal(s.Target)
 	if err != nil || len(text) > largestObject {
-		return problem.New(problem.Invalid, "%s is too large for templates to read; pass what they need as options", a.call.Object)
+		return errs.New(errs.Invalid, "%s is too large for templates to read; pass what they need as options", a.call.Object)
 	}
 	pin.Data = map[string]string{targetKey: string(text)}
 	return c.Client.Create(ctx, pin)

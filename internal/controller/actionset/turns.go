@@ -7,10 +7,10 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/kube/lock"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // A steered phase may hand itself to workers in turn. Which repository one of those uses shows only
@@ -30,13 +30,13 @@ func (s step) initBudget() (_ budget.Budget, applies bool) {
 	if turn == nil || !turn.Creates || turn.StartTime == nil {
 		return budget.Budget{}, false
 	}
-	return budget.Start(turn.StartTime.Time, pass.InitTimeout), true
+	return budget.Start(turn.StartTime.Time, loop.InitTimeout), true
 }
 
 // leaseStale holds when the operator was away between taking the lease and starting the worker.
 func (s step) leaseStale() bool {
 	own, applies := s.initBudget()
-	return applies && s.unlaunched() && own.Expired(s.now().Add(pass.InitTimeout/2))
+	return applies && s.unlaunched() && own.Expired(s.now().Add(loop.InitTimeout/2))
 }
 
 func requeue(_ context.Context, s step) error {
@@ -61,7 +61,7 @@ func needsOfTurn(turn *v1alpha1.Turn) []need {
 	}
 	needs := make([]need, len(turn.Repositories))
 	for i, id := range turn.Repositories {
-		needs[i] = need{gate.ForRepository(id), gate.Use{Exclusive: turn.Exclusive}}
+		needs[i] = need{lock.ForRepository(id), lock.Use{Exclusive: turn.Exclusive}}
 	}
 	return needs
 }
@@ -84,7 +84,7 @@ func (s step) obstacle() string {
 	}
 	for _, needed := range needsOfTurn(turn) {
 		for _, g := range f.gates.all {
-			if blocker, blocked := gate.Blocker(gate.Claim{Holder: f.holder(), Use: needed.Use}, g.Claims); blocked && g.Name() == needed.gate {
+			if blocker, blocked := lock.Blocker(lock.Request{Holder: f.holder(), Use: needed.Use}, g.Requests); blocked && g.Name() == needed.gate {
 				return fmt.Sprintf("waiting for the ActionSet %s/%s to be done with the repository", blocker.Namespace, blocker.Name)
 			}
 		}
@@ -109,8 +109,8 @@ func (c controller) admit(ctx context.Context, s step) error {
 			return err
 		}
 	}
-	turn.StartTime = stamp.Micro(f.now)
-	return c.claim(ctx, f, gate.Held)
+	turn.StartTime = metatime.Micro(f.now)
+	return c.claim(ctx, f, lock.Held)
 }
 
 // takesTurns reports whether the set is at work, and has had a turn.
@@ -122,14 +122,14 @@ func (f *facts) takesTurns() bool {
 
 // claimsOutdated holds when a turn has got in line, or has ended.
 func (f *facts) claimsOutdated() bool {
-	wanted := f.claims(gate.Held)
-	return f.takesTurns() && slices.ContainsFunc(f.gates.all, func(g gate.Gate) bool {
-		return !slices.EqualFunc(g.Of(string(f.set.UID)), wanted[g.Name()], gate.Claim.Equal)
+	wanted := f.claims(lock.Held)
+	return f.takesTurns() && slices.ContainsFunc(f.gates.all, func(g lock.Queue) bool {
+		return !slices.EqualFunc(g.Of(string(f.set.UID)), wanted[g.Name()], lock.Request.Equal)
 	})
 }
 
 func (c controller) updateClaims(ctx context.Context, f *facts) (rules.Outcome, error) {
-	return rules.Outcome{Acted: true}, c.claim(ctx, f, gate.Held)
+	return rules.Outcome{Acted: true}, c.claim(ctx, f, lock.Held)
 }
 
 func (f *facts) leaseSpent() bool {

@@ -13,21 +13,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/account"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/testkit"
-	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/testkit/workertest"
+	"belay.dev/belay/internal/worker"
 )
 
 const sharedRepository = "0123456789abcdef0123456789abcdef"
 
 var (
 	opened  = map[string]string{"0/id": sharedRepository}
-	missing = map[string]string{"0/reason": string(problem.RepositoryMissing)}
+	missing = map[string]string{"0/reason": string(errs.RepositoryMissing)}
 	saved   = map[string]string{"0/backupID": "cafe0001"}
 )
 
@@ -59,7 +59,7 @@ func (w *turnWorld) pass(name string) (waits bool) {
 		return c.Get(ctx, key, o)
 	}})
 	c.Sessions = func(account.Account) (account.Session, error) { return account.Session{Client: pods}, nil }
-	result, err := pass.RetryStale(c).Reconcile(w.Context(), pass.Request(w.namespace, name))
+	result, err := loop.RetryStale(c).Reconcile(w.Context(), loop.Request(w.namespace, name))
 	if err != nil && !errors.Is(err, errInjected) {
 		w.Fatal(err)
 	}
@@ -105,15 +105,15 @@ func (w *turnWorld) open(name, action, spec string, found map[string]string) {
 
 func (w *turnWorld) finish(ending *workertest.FakeWorker, outputs map[string]string) {
 	w.Helper()
-	w.endWorker(ending, job.Result{Outputs: outputs})
+	w.endWorker(ending, protocol.Result{Outputs: outputs})
 	w.rest()
 }
 
 func (w *turnWorld) standing(name string) string { return standing(w.get(name).Status) }
 
-func (w *turnWorld) wantRunning(want ...job.Operation) (running []*workertest.FakeWorker) {
+func (w *turnWorld) wantRunning(want ...protocol.Operation) (running []*workertest.FakeWorker) {
 	w.Helper()
-	var got []job.Operation
+	var got []protocol.Operation
 	for _, each := range w.workers.Started {
 		if each.State == worker.Running {
 			running, got = append(running, each), append(got, each.Job.Operation)
@@ -129,12 +129,12 @@ func (w *turnWorld) wantAllFree(complete ...string) {
 	for _, name := range complete {
 		testkit.Contains(w, w.standing(name), "complete Succeeded")
 	}
-	left, err := gate.Read(w.Context(), api, w.namespace, gate.ForRepository(sharedRepository))
+	left, err := lock.Read(w.Context(), api, w.namespace, lock.ForRepository(sharedRepository))
 	testkit.Must(w, err)
 	lease, err := w.controller().ReadLease(w.Context())
 	testkit.Must(w, err)
-	if len(left.Claims) > 0 || lease.Holder() != "" {
-		w.Fatalf("the gate has %+v, and the lease %q", left.Claims, lease.Holder())
+	if len(left.Requests) > 0 || lease.Holder() != "" {
+		w.Fatalf("the gate has %+v, and the lease %q", left.Requests, lease.Holder())
 	}
 }
 
@@ -152,13 +152,13 @@ func TestBackupsShareARepositoryAndADeletionHasItAlone(t *testing.T) {
 	w.open("second", "backup", "", opened)
 	w.open("drop", "delete", "", opened)
 	w.open("late", "backup", "", opened)
-	backups := w.wantRunning(job.BackupData, job.BackupData)
+	backups := w.wantRunning(protocol.BackupData, protocol.BackupData)
 	testkit.Contains(t, w.standing("drop"), "WaitingForGate")
 	testkit.Contains(t, w.standing("late"), "WaitingForGate", "/drop to be done")
 	w.finish(backups[0], saved)
-	w.finish(w.wantRunning(job.BackupData)[0], saved)
-	w.finish(w.wantRunning(job.DeleteData)[0], nil)
-	w.finish(w.wantRunning(job.BackupData)[0], saved)
+	w.finish(w.wantRunning(protocol.BackupData)[0], saved)
+	w.finish(w.wantRunning(protocol.DeleteData)[0], nil)
+	w.finish(w.wantRunning(protocol.BackupData)[0], saved)
 	w.wantAllFree("first", "second", "drop", "late")
 	testkit.Equal(t, w.get("late").Status.Actions[0].Phases[0].Output["backupID"], "cafe0001")
 }
@@ -169,8 +169,8 @@ func TestActionsOfOneSetTakeTurns(t *testing.T) {
 		w.finish(opening, opened)
 	}
 	testkit.Contains(t, w.standing("both"), "another of its actions")
-	w.finish(w.wantRunning(job.BackupData)[0], saved)
-	w.finish(w.wantRunning(job.DeleteData)[0], nil)
+	w.finish(w.wantRunning(protocol.BackupData)[0], saved)
+	w.finish(w.wantRunning(protocol.DeleteData)[0], nil)
 	w.wantAllFree("both")
 }
 
@@ -187,7 +187,7 @@ func TestAQueuedTurnEndsWithItsRun(t *testing.T) {
 			end(w)
 			w.rest()
 			testkit.Contains(t, w.standing("drop"), reason)
-			for _, backup := range w.wantRunning(job.BackupData, job.BackupData) {
+			for _, backup := range w.wantRunning(protocol.BackupData, protocol.BackupData) {
 				w.finish(backup, saved)
 			}
 			w.wantAllFree("first", "late")
@@ -200,10 +200,10 @@ func TestAnInterruptedTurnHoldsItsGateUntilItsWorkerIsDead(t *testing.T) {
 	w.open("drop", "delete", "", opened)
 	w.open("late", "backup", "", opened)
 	w.interrupt("drop")
-	w.wantRunning(job.DeleteData)
+	w.wantRunning(protocol.DeleteData)
 	w.clock.Step(stopGrace)
 	w.rest()
-	w.finish(w.wantRunning(job.BackupData)[0], saved)
+	w.finish(w.wantRunning(protocol.BackupData)[0], saved)
 	w.wantAllFree("late")
 }
 
@@ -224,9 +224,9 @@ func TestFirstBackupsInitialiseOneAtATime(t *testing.T) {
 	w.open("first", "backup", "", missing)
 	w.open("second", "backup", "", missing)
 	testkit.Contains(t, w.standing("second"), "another repository is created")
-	w.finish(w.wantRunning(job.InitData)[0], opened)
-	w.finish(w.wantRunning(job.BackupData, job.InitData)[1], opened)
-	for _, backup := range w.wantRunning(job.BackupData, job.BackupData) {
+	w.finish(w.wantRunning(protocol.InitData)[0], opened)
+	w.finish(w.wantRunning(protocol.BackupData, protocol.InitData)[1], opened)
+	for _, backup := range w.wantRunning(protocol.BackupData, protocol.BackupData) {
 		w.finish(backup, saved)
 	}
 	w.wantAllFree("first", "second")
@@ -237,11 +237,11 @@ func TestATurnSurvivesEveryLostWrite(t *testing.T) {
 	atEveryFault(t, func(inner *objectWorld) {
 		w := withProfile(inner.world)
 		w.open("run", "backup", "", missing)
-		w.finish(w.wantRunning(job.InitData)[0], opened)
-		held, err := gate.Read(w.Context(), api, w.namespace, gate.ForRepository(sharedRepository))
+		w.finish(w.wantRunning(protocol.InitData)[0], opened)
+		held, err := lock.Read(w.Context(), api, w.namespace, lock.ForRepository(sharedRepository))
 		testkit.Must(w, err)
-		testkit.Equal(w, len(held.Claims) == 1 && held.Claims[0].Stage == gate.Held, true)
-		w.finish(w.wantRunning(job.BackupData)[0], saved)
+		testkit.Equal(w, len(held.Requests) == 1 && held.Requests[0].State == lock.Held, true)
+		w.finish(w.wantRunning(protocol.BackupData)[0], saved)
 		w.wantAllFree("run")
 		testkit.Equal(w, len(w.workers.Started), 3)
 	})
@@ -254,25 +254,25 @@ func TestAnInitThatWasNotLaunchedInTimeTakesTheLeaseAgain(t *testing.T) {
 	w.workers = workertest.NewFake(w.clock.Now)
 	w.clock.Step(time.Hour)
 	w.rest()
-	testkit.Equal(t, w.wantRunning(job.InitData)[0].Job.Deadline.Sub(w.clock.Now()), pass.InitTimeout)
+	testkit.Equal(t, w.wantRunning(protocol.InitData)[0].Job.Deadline.Sub(w.clock.Now()), loop.InitTimeout)
 }
 
 func TestASlowInitIsRetried(t *testing.T) {
 	w := withProfile(newWorld(t))
 	w.open("run", "persist", "", missing)
-	w.clock.Step(pass.InitTimeout)
-	w.endWorker(w.newest(), job.Result{Error: problem.New(problem.DeadlineExceeded, "the time budget ran out"), Killed: true})
+	w.clock.Step(loop.InitTimeout)
+	w.endWorker(w.newest(), protocol.Result{Error: errs.New(errs.DeadlineExceeded, "the time budget ran out"), Killed: true})
 	w.rest()
 	w.wantAllFree()
 	w.clock.Step(time.Second)
 	w.rest()
-	w.wantRunning(job.OpenData)
+	w.wantRunning(protocol.OpenData)
 }
 
 func TestALastTurnThatEndedInTimeCountsAfterTheDeadline(t *testing.T) {
 	w := withProfile(newWorld(t))
 	w.open("run", "backup", "timeout: 1m", opened)
-	w.endWorker(w.newest(), job.Result{Outputs: saved})
+	w.endWorker(w.newest(), protocol.Result{Outputs: saved})
 	w.clock.Step(time.Hour)
 	w.rest()
 	w.wantAllFree("run")
@@ -291,14 +291,14 @@ func TestARestoreByProfileHoldsItsTarget(t *testing.T) {
 	start("first", "restore")
 	start("during", "backup")
 	testkit.Contains(t, w.standing("during"), "WaitingForGate")
-	w.endWorker(w.wantRunning(job.RunCommand)[0], job.Result{Error: problem.New(problem.CommandFailed, "half way")})
+	w.endWorker(w.wantRunning(protocol.RunCommand)[0], protocol.Result{Error: errs.New(errs.CommandFailed, "half way")})
 	w.rest()
 	testkit.Contains(t, w.standing("during"), "TargetHeld")
 
 	start("second", "restore")
-	w.finish(w.wantRunning(job.RunCommand)[0], nil)
+	w.finish(w.wantRunning(protocol.RunCommand)[0], nil)
 	start("after", "backup")
-	w.finish(w.wantRunning(job.RunCommand)[0], nil)
+	w.finish(w.wantRunning(protocol.RunCommand)[0], nil)
 	w.wantAllFree("second", "after")
 	testkit.Equal(t, w.get("first").Status.Gates, nil)
 }

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/reconcile/loop"
 )
 
 // unheld lists the claims that a restore is to write and that its gate does not hold: those that only the backup could name.
@@ -29,17 +29,17 @@ func (s step) narrow() bool { return len(s.action.unheld()) > 0 }
 func (c controller) widen(ctx context.Context, s step) error {
 	a, f, held := s.action, s.action.facts, s.action.Claims
 	a.Claims = slices.Concat(held, a.unheld())
-	wanted := f.claims(gate.Held)
+	wanted := f.claims(lock.Held)
 	for _, g := range f.gates.all {
-		through := slices.DeleteFunc(slices.Clone(g.Claims), func(other gate.Claim) bool { return other.Stage == gate.Waiting })
+		through := slices.DeleteFunc(slices.Clone(g.Requests), func(other lock.Request) bool { return other.State == lock.Waiting })
 		for _, claim := range wanted[g.Name()] {
-			if other, blocked := gate.Blocker(claim, through); blocked {
+			if other, blocked := lock.Blocker(claim, through); blocked {
 				a.Claims = held
-				a.VolumeRestore.Disturbance = pass.Failure(problem.New(problem.TargetHeld,
+				a.VolumeRestore.Disturbance = loop.Failure(errs.New(errs.TargetHeld,
 					"the ActionSet %s holds %s; wait for it or, if it has failed, run `belay retry` or `belay release` for it", other.Name, other.Scope))
 				return nil
 			}
 		}
 	}
-	return c.claim(ctx, f, gate.Held)
+	return c.claim(ctx, f, lock.Held)
 }

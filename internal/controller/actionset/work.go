@@ -8,16 +8,16 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
 )
 
 // begin records the intent to run an attempt. The next pass launches it.
 func (c controller) begin(ctx context.Context, s step) error {
 	a, now := s.action, s.now()
 	if a.StartTime == nil {
-		a.State, a.StartTime = v1alpha1.StateRunning, stamp.Micro(now)
+		a.State, a.StartTime = v1alpha1.StateRunning, metatime.Micro(now)
 	}
 	if s.State == v1alpha1.StatePending {
 		phase, wanted, err := c.wanted(ctx, s)
@@ -29,22 +29,22 @@ func (c controller) begin(ctx context.Context, s step) error {
 		if err == nil && wanted {
 			err = c.noteWorkloadPort(ctx, s)
 		}
-		if err != nil && !problem.IsVerdict(err) {
+		if err != nil && !errs.IsPermanent(err) {
 			return err
 		}
 		if err == nil && !wanted {
 			s.State = v1alpha1.StateSkipped
 			return nil
 		}
-		s.State, s.StartTime = v1alpha1.StateRunning, stamp.Micro(now)
+		s.State, s.StartTime = v1alpha1.StateRunning, metatime.Micro(now)
 		if err != nil {
-			s.fail(now, pass.Failure(err))
+			s.fail(now, loop.Failure(err))
 			return nil
 		}
 		// Nothing tells what a command does, and dropping the old data often comes first.
 		a.TargetWritten = a.TargetWritten || s.Role == v1alpha1.RolePhase && (a.Verify != nil && !a.call.Drill || a.guardsTarget() && a.overwrites()) && !blueprint.Announces(phase)
 		if s.Role == v1alpha1.RoleDefer {
-			a.CleanupDeadline = stamp.Micro(budget.Start(now, a.facts.limits.cleanup).Deadline)
+			a.CleanupDeadline = metatime.Micro(budget.Start(now, a.facts.limits.cleanup).Deadline)
 		}
 	}
 	s.Attempts, s.RetryTime = s.Attempts+1, nil
@@ -56,10 +56,10 @@ func (c controller) launch(ctx context.Context, s step) error {
 	if err == nil {
 		err = c.Workers.Start(ctx, s.workerID(), spec)
 	}
-	if !problem.IsVerdict(err) {
+	if !errs.IsPermanent(err) {
 		return err
 	}
-	s.fail(s.now(), pass.Failure(err))
+	s.fail(s.now(), loop.Failure(err))
 	return nil
 }
 
@@ -67,7 +67,7 @@ func (c controller) stop(ctx context.Context, s step) error { return c.Workers.S
 
 // kill is for an agent that has not ended by itself. The stop marks the death as ours.
 func (c controller) kill(ctx context.Context, s step) error {
-	if err := c.stop(ctx, s); err != nil && !problem.IsVerdict(err) {
+	if err := c.stop(ctx, s); err != nil && !errs.IsPermanent(err) {
 		return err
 	}
 	return c.Workers.Kill(ctx, s.workerID())
@@ -76,12 +76,12 @@ func (c controller) kill(ctx context.Context, s step) error {
 func abandon(_ context.Context, s step) error {
 	s.worker.Overwriting = true // for all that is known
 	s.observe()
-	s.fail(s.now(), pass.Failure(s.fault))
+	s.fail(s.now(), loop.Failure(s.fault))
 	return nil
 }
 
 func halt(_ context.Context, s step) error {
-	failure := pass.Failure(s.stopCause())
+	failure := loop.Failure(s.stopCause())
 	if s.State == v1alpha1.StatePending {
 		s.action.fail(s.Name, failure)
 		return nil
@@ -103,7 +103,7 @@ func (s step) stopCause() error {
 		field, limit = "cleanupTimeout", s.action.facts.limits.cleanup
 	}
 	if s.Role == v1alpha1.RoleUnlock {
-		return problem.New(problem.DeadlineExceeded, "the repository did not answer in %s; if a lock is left, run `restic unlock`", s.action.facts.unlockTimeout())
+		return errs.New(errs.DeadlineExceeded, "the repository did not answer in %s; if a lock is left, run `restic unlock`", s.action.facts.unlockTimeout())
 	}
 	var spent []string
 	for _, earlier := range s.action.Steps() {
@@ -124,5 +124,5 @@ func (s step) stopCause() error {
 	if s.Error != nil {
 		spent = append(spent, "last error: "+s.Error.Message)
 	}
-	return problem.New(problem.DeadlineExceeded, "the %s of %s ran out (%s); raise it if the work needs longer", field, budget.Format(limit), strings.Join(spent, ", "))
+	return errs.New(errs.DeadlineExceeded, "the %s of %s ran out (%s); raise it if the work needs longer", field, budget.Format(limit), strings.Join(spent, ", "))
 }

@@ -15,17 +15,17 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/base/fieldpath"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/fieldpath"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-type controller struct{ pass.Env }
+type controller struct{ loop.Env }
 
 // Register adds the controller to a manager.
-func Register(mgr manager.Manager, env pass.Env) error {
-	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Blueprint{}).WithOptions(pass.Options()).Complete(pass.RetryStale(controller{env}))
+func Register(mgr manager.Manager, env loop.Env) error {
+	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Blueprint{}).WithOptions(loop.Options()).Complete(loop.RetryStale(controller{env}))
 }
 
 // Reconcile has no action to choose, so it needs no rules: it only derives status.
@@ -39,9 +39,9 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 		Message: "actions: " + strings.Join(slices.Sorted(maps.Keys(object.Actions)), ", "),
 	}
 	if flaws := blueprint.Validate(object.Actions); len(flaws) > 0 {
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, string(problem.Invalid), fieldpath.Summary(flaws)
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, string(errs.Invalid), fieldpath.Summary(flaws)
 	}
 	before := object.Status.DeepCopy()
-	pass.Summarize(&object.Status, object.Generation, c.Now(), ready)
-	return c.Result(rules.Outcome{}, pass.WriteStatus(ctx, c.Client, &object, before, &object.Status))
+	loop.Summarize(&object.Status, object.Generation, c.Now(), ready)
+	return c.Result(rules.Outcome{}, loop.WriteStatus(ctx, c.Client, &object, before, &object.Status))
 }

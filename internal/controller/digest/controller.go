@@ -19,10 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/report/overview"
 )
 
 const (
@@ -33,7 +33,7 @@ const (
 )
 
 type controller struct {
-	pass.Env
+	loop.Env
 	// sets is the cache itself, since a list of it would copy each.
 	sets toolscache.Store
 	// rested is when the next pass may be. The pauses keep it to a twentieth of the time.
@@ -41,19 +41,19 @@ type controller struct {
 }
 
 // Register adds the controller to a manager. One pass is over the whole installation.
-func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
+func Register(ctx context.Context, mgr manager.Manager, env loop.Env) error {
 	informer, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.ActionSet{})
 	shared, ok := informer.(toolscache.SharedInformer)
 	if !ok {
 		return errors.Join(errors.New("the cache of ActionSets has no store"), err)
 	}
 	whole := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
-		return []reconcile.Request{pass.Request("", overview.DigestName)}
+		return []reconcile.Request{loop.Request("", overview.DigestName)}
 	})
-	return builder.ControllerManagedBy(mgr).Named("digest").WithOptions(pass.Options()).
-		Watches(&v1alpha1.ActionSet{}, whole, builder.WithPredicates(pass.BeyondProgress)).
+	return builder.ControllerManagedBy(mgr).Named("digest").WithOptions(loop.Options()).
+		Watches(&v1alpha1.ActionSet{}, whole, builder.WithPredicates(loop.BeyondProgress)).
 		Watches(&v1alpha1.Digest{}, whole).
-		Complete(pass.RetryStale(&controller{Env: env, sets: shared.GetStore()}))
+		Complete(loop.RetryStale(&controller{Env: env, sets: shared.GetStore()}))
 }
 
 // Reconcile writes only the Digests whose content has changed.
@@ -120,7 +120,7 @@ func pack(histories iter.Seq2[string, *overview.History]) map[string][]byte {
 				run.Actions[j].Detail, run.Actions[j].Members = "", nil
 			}
 		}
-		if data := job.Pack(history); len(data) <= room {
+		if data := protocol.Pack(history); len(data) <= room {
 			packed[namespace] = data
 		}
 	}

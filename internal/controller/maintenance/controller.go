@@ -1,6 +1,6 @@
-// Package upkeep prunes and checks each repository once a period, however many objects name it. A pass is
+// Package maintenance prunes and checks each repository once a period, however many objects name it. A pass is
 // over one repository id, and all that it knows is in that id's ledger.
-package upkeep
+package maintenance
 
 import (
 	"context"
@@ -16,38 +16,38 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/reconcile/runqueue"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/reconcile/runqueue"
 )
 
 const name = "upkeep"
 
 type controller struct {
-	pass.Env
-	slots    *slots.Slots
-	settings maintenance.Settings
+	loop.Env
+	slots    *runqueue.Queue
+	settings repostate.Settings
 	// dormant starts no prune or check, and leaves their times as the last `belay serve` set them.
 	dormant bool
 }
 
-var index = pass.ByLabel(v1alpha1.LabelRepositoryID)
+var index = loop.ByLabel(v1alpha1.LabelRepositoryID)
 
 // Register adds the controller to a manager.
-func Register(ctx context.Context, mgr manager.Manager, env pass.Env, limit *slots.Slots, settings maintenance.Settings, dormant bool) error {
+func Register(ctx context.Context, mgr manager.Manager, env loop.Env, limit *runqueue.Queue, settings repostate.Settings, dormant bool) error {
 	c := controller{Env: env, slots: limit, settings: settings, dormant: dormant}
 	opening := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		was, _ := e.ObjectOld.(*v1alpha1.Repository)
 		now, _ := e.ObjectNew.(*v1alpha1.Repository)
 		return was.Status.ID != now.Status.ID || was.Status.Place != now.Status.Place || opens(was) != opens(now)
 	}}
-	return errors.Join(settings.Validate(), pass.AddIndexes(ctx, mgr.GetFieldIndexer(), index),
-		builder.ControllerManagedBy(mgr).Named(name).WithOptions(pass.Options()).
-			Watches(&corev1.ConfigMap{}, byID(func(_ context.Context, ledger client.Object) string { return maintenance.IDOf(ledger) })).
+	return errors.Join(settings.Validate(), loop.AddIndexes(ctx, mgr.GetFieldIndexer(), index),
+		builder.ControllerManagedBy(mgr).Named(name).WithOptions(loop.Options()).
+			Watches(&corev1.ConfigMap{}, byID(func(_ context.Context, ledger client.Object) string { return repostate.IDOf(ledger) })).
 			Watches(&v1alpha1.Repository{}, byID(idOfRepository), builder.WithPredicates(opening)).
 			Watches(&v1alpha1.Schedule{}, byID(c.idOfSchedule), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-			Watches(&v1alpha1.ActionSet{}, byID(c.idOfSet), builder.WithPredicates(pass.BeyondProgress)).
+			Watches(&v1alpha1.ActionSet{}, byID(c.idOfSet), builder.WithPredicates(loop.BeyondProgress)).
 			WatchesRawSource(limit.Freed(name)).
 			Complete(env.Observed("upkeep", c)))
 }
@@ -56,7 +56,7 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env, limit *slo
 func byID(idOf func(context.Context, client.Object) string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
 		if id := idOf(ctx, object); id != "" {
-			return []reconcile.Request{pass.Request("", maintenance.ShortID(id))}
+			return []reconcile.Request{loop.Request("", v1alpha1.ShortID(id))}
 		}
 		return nil
 	})
@@ -83,8 +83,8 @@ func (c controller) idOfSet(_ context.Context, set client.Object) string {
 	return id
 }
 
-func waiter(id string) slots.Waiter {
-	return slots.Waiter{Controller: name, Request: pass.Request("", id)}
+func waiter(id string) runqueue.Waiter {
+	return runqueue.Waiter{Controller: name, Request: loop.Request("", id)}
 }
 
 // Reconcile makes one pass. It may start from a stale ledger: each run is named there before it
@@ -96,13 +96,13 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 		return c.Result(rules.Outcome{}, err)
 	}
 	outcome, err := c.rules().Choose(f).Run(ctx, f)
-	if outcome.Reason != slots.Queued {
+	if outcome.Reason != runqueue.Queued {
 		c.slots.Leave(waiter(f.id))
 	}
 	if err == nil {
 		err = f.ledger.Write(ctx, c.Client)
 	}
-	if len(f.ledger.Places) > 0 {
+	if len(f.ledger.Endpoints) > 0 {
 		outcome.Until = rules.Sooner(outcome.Until, c.LatestWake())
 	}
 	return c.Result(outcome, err)

@@ -1,4 +1,4 @@
-package upkeep
+package maintenance
 
 import (
 	"context"
@@ -8,23 +8,23 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/loop"
 )
 
 type facts struct {
 	now      time.Time
 	id       string
-	ledger   *maintenance.Stored
-	settings maintenance.Settings
+	ledger   *repostate.Stored
+	settings repostate.Settings
 	dormant  bool
 
 	hosts []host
 	// sets are those that were started for the id, newest first, and run is the ledger's, if it exists. They must not be changed.
 	sets   []v1alpha1.ActionSet
 	run    *v1alpha1.ActionSet
-	claims []gate.Claim
+	claims []lock.Request
 }
 
 // host is a way to run something on a repository: a Repository, as a Schedule uses it or by itself.
@@ -50,9 +50,9 @@ func opens(repository *v1alpha1.Repository) bool {
 
 func (c controller) gather(ctx context.Context, id string) (f *facts, err error) {
 	f = &facts{now: c.Now().UTC(), id: id, settings: c.settings, dormant: c.dormant}
-	if f.ledger, err = maintenance.Read(ctx, c.Cache, c.Namespace, id); err == nil && f.ledger.Run != nil && !f.ledger.Run.Created {
+	if f.ledger, err = repostate.Read(ctx, c.Cache, c.Namespace, id); err == nil && f.ledger.Run != nil && !f.ledger.Run.Created {
 		// Creating the run is the one thing that a stale ledger could have done twice.
-		f.ledger, err = maintenance.Read(ctx, c.Client, c.Namespace, id)
+		f.ledger, err = repostate.Read(ctx, c.Client, c.Namespace, id)
 	}
 	if err != nil {
 		return nil, err
@@ -68,13 +68,13 @@ func (c controller) gather(ctx context.Context, id string) (f *facts, err error)
 	if f.run, err = c.FindSet(ctx, f.sets, client.ObjectKey{Namespace: f.ledger.Run.Namespace, Name: f.ledger.Run.Name}); err != nil {
 		return nil, err
 	}
-	read, err := gate.Read(ctx, c.Cache, c.Namespace, gate.ForRepository(id))
-	f.claims = read.Claims
+	read, err := lock.Read(ctx, c.Cache, c.Namespace, lock.ForRepository(id))
+	f.claims = read.Requests
 	return f, err
 }
 
 // hostsOf lists those with a Schedule first.
-func hostsOf(users []pass.User) []host {
+func hostsOf(users []loop.User) []host {
 	var scheduled, bare []host
 	for _, user := range users {
 		for _, schedule := range user.Schedules {
@@ -99,7 +99,7 @@ func (f *facts) scheduledSites() map[string]bool {
 	sites := map[string]bool{}
 	for _, h := range f.hosts {
 		if h.schedule != nil {
-			sites[f.ledger.At(h.place()).Site] = true
+			sites[f.ledger.At(h.place()).Physical] = true
 		}
 	}
 	return sites
@@ -117,7 +117,7 @@ func (f *facts) unlaunched() bool {
 
 // runHost is that of the named run, if it still is one.
 func (f *facts) runHost() (host, bool) {
-	return f.findHost(func(h host) bool { return h.key() == f.ledger.Run.Host && h.place() == f.ledger.Run.Place })
+	return f.findHost(func(h host) bool { return h.key() == f.ledger.Run.Host && h.place() == f.ledger.Run.Endpoint })
 }
 
 // outdated means that the named run should not begin after all.
@@ -126,10 +126,10 @@ func (f *facts) outdated() bool {
 		return false
 	}
 	run := f.ledger.Run
-	if _, found := f.runHost(); !found || run.Task == maintenance.Identify {
+	if _, found := f.runHost(); !found || run.Task == repostate.Identify {
 		return !found
 	}
-	return !slices.ContainsFunc(f.duties(), func(d duty) bool { return d.task == run.Task && f.ledger.Same(d.place, run.Place) && f.due(d) })
+	return !slices.ContainsFunc(f.duties(), func(d duty) bool { return d.task == run.Task && f.ledger.Same(d.place, run.Endpoint) && f.due(d) })
 }
 
 func (f *facts) busy() bool { return f.ledger.Run != nil }
@@ -138,11 +138,11 @@ func (f *facts) surplus() *v1alpha1.ActionSet {
 	if f.busy() {
 		return nil // it may be the one whose end is not noted yet
 	}
-	return pass.Surplus(f.sets, func(set *v1alpha1.ActionSet) int32 {
-		if set.Labels[v1alpha1.LabelMaintenance] == string(maintenance.Identify) && set.Status.State == v1alpha1.StateComplete {
+	return loop.OverHistoryLimit(f.sets, func(set *v1alpha1.ActionSet) int32 {
+		if set.Labels[v1alpha1.LabelMaintenance] == string(repostate.Identify) && set.Status.State == v1alpha1.StateComplete {
 			return 0
 		}
-		return pass.DefaultHistory * int32(max(len(f.scheduledSites()), 1))
+		return loop.DefaultHistory * int32(max(len(f.scheduledSites()), 1))
 	})
 }
 

@@ -1,4 +1,4 @@
-package upkeep
+package maintenance
 
 import (
 	"context"
@@ -7,10 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 const (
@@ -20,8 +20,8 @@ const (
 
 // wantedPlaces has those that a Repository names, and those with damage, which deleting an object must not clear.
 // It is empty if there is nothing to remember.
-func (f *facts) wantedPlaces() []maintenance.Place {
-	wanted := maintenance.Ledger{Places: slices.Clone(f.ledger.Places)}
+func (f *facts) wantedPlaces() []repostate.Endpoint {
+	wanted := repostate.State{Endpoints: slices.Clone(f.ledger.Endpoints)}
 	named := map[string]bool{}
 	for _, h := range f.hosts {
 		if !named[h.place()] {
@@ -30,19 +30,19 @@ func (f *facts) wantedPlaces() []maintenance.Place {
 		}
 	}
 	// They stay through a run, whose Repository may be the one that has gone.
-	places := slices.DeleteFunc(wanted.Places, func(p maintenance.Place) bool { return !named[p.Key] && !p.Health.Damaged() && !f.busy() })
-	if !f.busy() && len(f.scheduledSites()) == 0 && !slices.ContainsFunc(places, func(p maintenance.Place) bool { return p.Health != maintenance.Health{} || len(p.Drills) > 0 }) {
+	places := slices.DeleteFunc(wanted.Endpoints, func(p repostate.Endpoint) bool { return !named[p.Key] && !p.Health.Damaged() && !f.busy() })
+	if !f.busy() && len(f.scheduledSites()) == 0 && !slices.ContainsFunc(places, func(p repostate.Endpoint) bool { return p.Health != repostate.Health{} || len(p.Drills) > 0 }) {
 		return nil
 	}
 	return places
 }
 
 func (f *facts) misplaced() bool {
-	return !slices.EqualFunc(f.wantedPlaces(), f.ledger.Places, func(a, b maintenance.Place) bool { return a.Key == b.Key })
+	return !slices.EqualFunc(f.wantedPlaces(), f.ledger.Endpoints, func(a, b repostate.Endpoint) bool { return a.Key == b.Key })
 }
 
 func listPlaces(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.ledger.Places = f.wantedPlaces()
+	f.ledger.Endpoints = f.wantedPlaces()
 	return rules.Acted()
 }
 
@@ -52,10 +52,10 @@ func (f *facts) hostAt(place string) (host, bool) {
 
 // participants are the places that can be reached. Only one with a Schedule or with damage is written to.
 func (f *facts) participants() (writers, others []string) {
-	for _, place := range f.ledger.Places {
+	for _, place := range f.ledger.Endpoints {
 		switch h, found := f.hostAt(place.Key); {
 		case !found || f.now.Before(place.RestUntil):
-		case h.schedule != nil || place.Health.Damaged() && (place.Wrote || !f.siteHasWriter(place.Site)):
+		case h.schedule != nil || place.Health.Damaged() && (place.Wrote || !f.siteHasWriter(place.Physical)):
 			writers = append(writers, place.Key)
 		default:
 			others = append(others, place.Key)
@@ -65,7 +65,7 @@ func (f *facts) participants() (writers, others []string) {
 }
 
 func (f *facts) siteHasWriter(site string) bool {
-	return slices.ContainsFunc(f.ledger.Places, func(p maintenance.Place) bool { return p.Site == site && p.Wrote })
+	return slices.ContainsFunc(f.ledger.Endpoints, func(p repostate.Endpoint) bool { return p.Physical == site && p.Wrote })
 }
 
 func (f *facts) unsettled() bool { return f.ledger.Unsettled(f.participants()) }
@@ -81,7 +81,7 @@ func (f *facts) roundOver() bool { return f.inRound() && len(f.ledger.Round.Step
 
 func beginRound(_ context.Context, f *facts) (rules.Outcome, error) {
 	writers, others := f.participants()
-	f.ledger.Round = maintenance.NewRound(rand.String(16), f.now, writers, others)
+	f.ledger.Round = repostate.NewRound(rand.String(16), f.now, writers, others)
 	return rules.Acted()
 }
 
@@ -98,7 +98,7 @@ func concludeRound(_ context.Context, f *facts) (rules.Outcome, error) {
 func nameStep(_ context.Context, f *facts) (rules.Outcome, error) {
 	place := f.ledger.Round.Steps[0].Place
 	if h, found := f.hostAt(place); found {
-		f.name(maintenance.Identify, h, f.ledger.Round.Began)
+		f.name(repostate.Identify, h, f.ledger.Round.Began)
 	} else {
 		f.ledger.Round.Drop(place)
 	}
@@ -108,9 +108,9 @@ func nameStep(_ context.Context, f *facts) (rules.Outcome, error) {
 // dropOut lets the round go on without a place, which until a later one counts as a repository of its own.
 func (f *facts) dropOut(key string) {
 	f.ledger.Round.Drop(key)
-	for i := range f.ledger.Places {
-		if place := &f.ledger.Places[i]; place.Key == key {
-			place.RestUntil = f.now.Add(pass.Backoff(firstRest, 2*place.Dropouts, longestRest))
+	for i := range f.ledger.Endpoints {
+		if place := &f.ledger.Endpoints[i]; place.Key == key {
+			place.RestUntil = f.now.Add(loop.Backoff(firstRest, 2*place.Dropouts, longestRest))
 			place.Dropouts++
 		}
 	}

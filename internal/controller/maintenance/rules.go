@@ -1,4 +1,4 @@
-package upkeep
+package maintenance
 
 import (
 	"context"
@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -72,9 +72,9 @@ func forDuty(name string, when func(*facts, duty) bool, do func(*facts, duty)) r
 }
 
 // name records the intent. Nobody can guess the name, and so put a run of their own in its place.
-func (f *facts) name(task maintenance.Task, h host, due time.Time) {
-	f.ledger.Run = &maintenance.Run{
-		Task: task, Place: h.place(), Host: h.key(), Due: due,
+func (f *facts) name(task repostate.Task, h host, due time.Time) {
+	f.ledger.Run = &repostate.Run{
+		Task: task, Endpoint: h.place(), Host: h.key(), Due: due,
 		Namespace: h.repository.Namespace, Name: fmt.Sprintf("%s-%.8s-%s-%s", task, f.id, f.now.Format("20060102-150405"), rand.String(5)),
 	}
 }
@@ -82,12 +82,12 @@ func (f *facts) name(task maintenance.Task, h host, due time.Time) {
 func (f *facts) end(failure *v1alpha1.Failure) {
 	run := f.ledger.Run
 	switch f.ledger.Run = nil; {
-	case run.Task != maintenance.Identify:
+	case run.Task != repostate.Identify:
 		f.settle(run, failure)
 	case failure != nil:
-		f.dropOut(run.Place)
+		f.dropOut(run.Endpoint)
 	default:
-		f.ledger.Round.Advance(strings.Split(f.run.Status.Actions[0].Phases[0].Output[job.OutputSeen], ","))
+		f.ledger.Round.Advance(strings.Split(f.run.Status.Actions[0].Phases[0].Output[protocol.OutputSeen], ","))
 	}
 }
 
@@ -101,7 +101,7 @@ func noteEnd(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func noteDeleted(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.end(pass.Failure(problem.New(problem.Interrupted, "%s/%s was deleted before its end was seen", f.ledger.Run.Namespace, f.ledger.Run.Name)))
+	f.end(loop.Failure(errs.New(errs.Interrupted, "%s/%s was deleted before its end was seen", f.ledger.Run.Namespace, f.ledger.Run.Name)))
 	return rules.Acted()
 }
 
@@ -121,8 +121,8 @@ func withdraw(_ context.Context, f *facts) (rules.Outcome, error) {
 
 func (c controller) launch(ctx context.Context, f *facts) (rules.Outcome, error) {
 	outcome, err := c.slots.Launch(ctx, c.Env, waiter(f.id), f.ledger.Run.Due, f.actionSet(), f.claims)
-	if problem.IsVerdict(err) {
-		f.end(pass.Failure(err))
+	if errs.IsPermanent(err) {
+		f.end(loop.Failure(err))
 		return rules.Acted()
 	}
 	f.ledger.Run.Created = outcome.Acted
@@ -137,13 +137,13 @@ func (f *facts) actionSet() *v1alpha1.ActionSet {
 		set = run.Task.SetLike(h.schedule, nil)
 	}
 	set.Namespace, set.Name, set.Labels[v1alpha1.LabelRepositoryID] = run.Namespace, run.Name, f.id
-	if run.Task != maintenance.Identify {
+	if run.Task != repostate.Identify {
 		set.Labels[v1alpha1.LabelScope], set.Spec.Timeout = v1alpha1.ScopeGlobal, f.settings.Timeout
 		return set
 	}
 	round := f.ledger.Round
 	if set.Spec.Timeout, set.Spec.Actions[0].Options = identifyTimeout, map[string]string{"round": round.Token}; round.Steps[0].Write {
-		set.Spec.Actions[0].Options["mark"] = round.Mark(run.Place)
+		set.Spec.Actions[0].Options["mark"] = round.Mark(run.Endpoint)
 	}
 	return set
 }

@@ -1,4 +1,4 @@
-package upkeep
+package maintenance
 
 import (
 	"fmt"
@@ -12,14 +12,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/testkit/looptest"
-	"belay.dev/belay/internal/reconcile/runqueue"
-	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/runqueue"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
+	"belay.dev/belay/internal/testkit/looptest"
 )
 
 // These tests use the real API server and steer the clock and the runs. test/standalone has real ones.
@@ -30,17 +30,17 @@ func TestMain(m *testing.M) { apitest.Main(m, &api) }
 const week = 7 * 24 * time.Hour
 
 type world struct {
-	*passtest.World
-	settings maintenance.Settings
+	*looptest.World
+	settings repostate.Settings
 	dormant  bool
 	// marks are those in each store. A place is STORE or STORE/SPELLING.
 	marks map[string][]string
 	// failing gives, by tenant, the reason with which its runs fail.
-	failing map[string]problem.Reason
+	failing map[string]errs.Reason
 }
 
 func newWorld(t *testing.T) *world {
-	return &world{World: passtest.NewWorld(t, api, index), marks: map[string][]string{}, failing: map[string]problem.Reason{}}
+	return &world{World: looptest.NewWorld(t, api, index), marks: map[string][]string{}, failing: map[string]errs.Reason{}}
 }
 
 func (w *world) meta(tenant, name string) metav1.ObjectMeta {
@@ -66,9 +66,9 @@ func (w *world) dropSchedule(tenant string) {
 	testkit.Must(w, api.Delete(w.Context(), &v1alpha1.Schedule{ObjectMeta: w.meta(tenant, "s")}))
 }
 
-func (w *world) ledger() *maintenance.Stored {
+func (w *world) ledger() *repostate.Stored {
 	const id = "x"
-	ledger, err := maintenance.Read(w.Context(), api, w.Namespace, id)
+	ledger, err := repostate.Read(w.Context(), api, w.Namespace, id)
 	testkit.Must(w, err)
 	return ledger
 }
@@ -82,13 +82,13 @@ func (w *world) sets() []v1alpha1.ActionSet {
 }
 
 func (w *world) controller() reconcile.Reconciler {
-	return controller{Env: w.Env(), slots: slots.New(0), settings: w.settings, dormant: w.dormant}
+	return controller{Env: w.Env(), slots: runqueue.New(0), settings: w.settings, dormant: w.dormant}
 }
 
 func (w *world) settle() {
 	w.Helper()
 	for _, id := range []string{"x", "y"} {
-		w.Settle(pass.Request("", id), w.controller)
+		w.Settle(loop.Request("", id), w.controller)
 	}
 }
 
@@ -135,7 +135,7 @@ func TestANewRepositoryGetsOneOfEachAPeriod(t *testing.T) {
 	w := newWorld(t)
 	w.tenant("a", "one")
 	w.want(w.after(0))
-	due := w.ledger().At("one").Duties
+	due := w.ledger().At("one").Tasks
 	first, second := min(due.Prune.Next.Sub(w.Clock.Now()), due.Check.Next.Sub(w.Clock.Now())), due.Prune.Next.Sub(due.Check.Next).Abs()
 	before := w.Writes
 	w.want(w.after(first - time.Second))
@@ -179,12 +179,12 @@ func TestSpellingsShareThemAndAReplicaHasItsOwn(t *testing.T) {
 	w := newWorld(t)
 	w.tenant("a", "one/path")
 	w.after(0)
-	due := w.ledger().At("one/path").Duties.Prune.Next
+	due := w.ledger().At("one/path").Tasks.Prune.Next
 	w.tenant("b", "one/alias")
 	w.tenant("c", "one/mount")
 	w.after(0)
 	w.want(w.after(week), "check a", "prune a")
-	testkit.Equal(t, w.ledger().At("one/mount").Duties.Prune.Next, due.Add(week))
+	testkit.Equal(t, w.ledger().At("one/mount").Tasks.Prune.Next, due.Add(week))
 
 	w.marks["two"] = slices.Clone(w.marks["one"])
 	w.tenant("d", "two")
@@ -204,9 +204,9 @@ func TestAPlaceThatCannotBeComparedHoldsNobodyUp(t *testing.T) {
 	w := newWorld(t)
 	w.tenant("a", "one/path")
 	w.tenant("b", "one/alias")
-	w.failing["b"] = problem.Forbidden
+	w.failing["b"] = errs.Forbidden
 	w.after(0)
-	testkit.Equal(t, w.ledger().At("one/path").Duties.Prune.Next.IsZero(), false)
+	testkit.Equal(t, w.ledger().At("one/path").Tasks.Prune.Next.IsZero(), false)
 	delete(w.failing, "b")
 	w.want(w.after(week), "check a", "prune a")
 }
@@ -217,31 +217,31 @@ func TestTheyMoveWhenCredentialsStopWorking(t *testing.T) {
 	w.tenant("a", "one")
 	w.tenant("b", "one")
 	w.after(0)
-	w.failing["a"] = problem.WrongPassword
+	w.failing["a"] = errs.WrongPassword
 	w.want(w.after(week), "check a", "check b", "prune b")
 	w.want(w.after(week), "check b", "prune b")
 
 	t.Log("when no host works, the attempts are further and further apart")
-	w.failing["b"] = problem.Unreachable
+	w.failing["b"] = errs.Unreachable
 	w.want(w.after(week), "check b", "check a", "prune b", "prune a")
-	testkit.Contains(t, w.ledger().At("one").Duties.Prune.Failure.Message, "it broke")
+	testkit.Contains(t, w.ledger().At("one").Tasks.Prune.Failure.Message, "it broke")
 	w.want(w.after(2*time.Minute), "check b", "prune b")
 	w.want(w.after(2 * time.Minute))
 	clear(w.failing)
 	w.want(w.after(2*time.Minute), "check a", "prune a")
-	testkit.Equal(t, w.ledger().At("one").Duties.Prune.Failure, nil)
+	testkit.Equal(t, w.ledger().At("one").Tasks.Prune.Failure, nil)
 }
 
 func TestDamageStopsPruningAndOutlastsItsObjects(t *testing.T) {
 	w := newWorld(t)
 	w.tenant("a", "one")
 	w.after(0)
-	learn := func(health maintenance.Health) {
+	learn := func(health repostate.Health) {
 		ledger := w.ledger()
-		ledger.Amend("one", func(p *maintenance.Place) { p.Health.Merge(health) })
+		ledger.Amend("one", func(p *repostate.Endpoint) { p.Health.Merge(health) })
 		testkit.Must(t, ledger.Write(t.Context(), api))
 	}
-	learn(maintenance.Health{Damage: maintenance.Finding{Time: w.Clock.Now()}})
+	learn(repostate.Health{Damage: repostate.Finding{Time: w.Clock.Now()}})
 	w.want(w.after(week), "check a")
 	w.dropSchedule("a")
 	testkit.Must(t, api.Delete(t.Context(), &v1alpha1.Repository{ObjectMeta: w.meta("a", "main")}))
@@ -249,23 +249,23 @@ func TestDamageStopsPruningAndOutlastsItsObjects(t *testing.T) {
 	w.tenant("b", "one")
 	w.after(0)
 	w.want(w.after(week), "check b")
-	learn(maintenance.Health{SoundAt: w.Clock.Now()})
+	learn(repostate.Health{SoundAt: w.Clock.Now()})
 	w.want(w.after(0), "prune b")
 }
 
 func TestSettings(t *testing.T) {
 	w := newWorld(t)
-	w.settings = maintenance.Settings{Prune: "@daily-random", Check: "@yearly-random", Window: "22:00-23:00"}
+	w.settings = repostate.Settings{Prune: "@daily-random", Check: "@yearly-random", Window: "22:00-23:00"}
 	w.tenant("a", "one")
 	w.after(0)
-	due := w.ledger().At("one").Duties.Prune
+	due := w.ledger().At("one").Tasks.Prune
 	testkit.Equal(t, due.Next.Sub(w.Clock.Now()).Truncate(time.Hour), 22*time.Hour)
 
 	t.Log("a daemon that a command has started neither runs nor changes them")
 	served := w.settings
-	w.settings, w.dormant = maintenance.Settings{}, true
+	w.settings, w.dormant = repostate.Settings{}, true
 	w.want(w.after(36 * time.Hour))
-	testkit.Equal(t, w.ledger().At("one").Duties.Prune, due)
+	testkit.Equal(t, w.ledger().At("one").Tasks.Prune, due)
 	w.settings, w.dormant = served, false
 	w.want(w.after(0))
 	testkit.Contains(t, strings.Join(w.after(10*time.Hour), ","), "prune a")
@@ -273,8 +273,8 @@ func TestSettings(t *testing.T) {
 	t.Log("other settings give other times")
 	w.settings.Window = "04:00-05:00"
 	w.after(0)
-	testkit.Equal(t, w.ledger().At("one").Duties.Prune.Next.Hour(), 4)
-	testkit.Contains(t, maintenance.Settings{Check: "0 3 * * *"}.Validate().Error(), "--check-schedule", "0 3 * * *", "random form")
+	testkit.Equal(t, w.ledger().At("one").Tasks.Prune.Next.Hour(), 4)
+	testkit.Contains(t, repostate.Settings{Check: "0 3 * * *"}.Validate().Error(), "--check-schedule", "0 3 * * *", "random form")
 }
 
 func TestAnyFailedWriteStillGivesOneRun(t *testing.T) {
@@ -301,7 +301,7 @@ func TestARunThatIsDeletedIsMadeAgain(t *testing.T) {
 	w.settle()
 	w.Remove(&w.sets()[0])
 	w.want(w.after(0), "prune a")
-	testkit.Contains(t, w.ledger().At("one").Duties.Check.Failure.Message, "was deleted")
+	testkit.Contains(t, w.ledger().At("one").Tasks.Check.Failure.Message, "was deleted")
 	w.want(w.after(time.Hour), "check a")
 }
 
@@ -312,7 +312,7 @@ func TestARunThatIsOnlyNamedGoesWithItsHost(t *testing.T) {
 	w.after(0)
 	w.Clock.Step(week)
 	for w.ledger().Run == nil {
-		_, err := w.controller().Reconcile(t.Context(), pass.Request("", "x"))
+		_, err := w.controller().Reconcile(t.Context(), loop.Request("", "x"))
 		testkit.Must(t, err)
 	}
 	w.dropSchedule("a")
@@ -329,7 +329,7 @@ func TestTheyWaitForARepositoryThatOpens(t *testing.T) {
 	}
 	opening(`{"reason":"Unreachable","message":"it is down"}`)
 	w.want(w.after(week))
-	testkit.Contains(t, w.ledger().At("one").Duties.Prune.Failure.Message, "no Schedule has a Repository that opens it")
+	testkit.Contains(t, w.ledger().At("one").Tasks.Prune.Failure.Message, "no Schedule has a Repository that opens it")
 	opening("null")
 	w.want(w.after(0), "check a", "prune a")
 }

@@ -19,15 +19,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/release"
 	"belay.dev/belay/internal/kube/resources"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/release"
 )
 
 type controller struct {
-	pass.Env
-	cluster *target.Cluster
+	loop.Env
+	cluster *resources.Cluster
 	workers *line
 	// lookers spreads the looks that follow a start.
 	lookers chan struct{}
@@ -40,7 +40,7 @@ type controller struct {
 	crews map[client.ObjectKey]*crew
 }
 
-var dependsOn = pass.Index{Of: &v1alpha1.Module{}, Name: "dependsOn", Keys: func(object client.Object) (names []string) {
+var dependsOn = loop.Index{Of: &v1alpha1.Module{}, Name: "dependsOn", Keys: func(object client.Object) (names []string) {
 	module, _ := object.(*v1alpha1.Module)
 	for _, dependency := range module.Spec.DependsOn {
 		names = append(names, keyOf(dependency.Kind, dependency.Name))
@@ -57,15 +57,15 @@ func keyOf(kind, name string) string {
 }
 
 // Register adds the controller to a manager.
-func Register(ctx context.Context, mgr manager.Manager, env pass.Env, cluster *target.Cluster, workers int) error {
+func Register(ctx context.Context, mgr manager.Manager, env loop.Env, cluster *resources.Cluster, workers int) error {
 	c := &controller{Env: env, cluster: cluster, lookers: make(chan struct{}, workers), crews: map[client.ObjectKey]*crew{}}
 	c.workers = &line{free: workers, held: map[client.ObjectKey]bool{}, wake: func(key client.ObjectKey) { c.wake(key, 0) }}
 	background := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		c.lifetime, c.queue = ctx, queue
 		return nil
 	})
-	return errors.Join(pass.AddIndexes(ctx, mgr.GetFieldIndexer(), dependsOn, runsIndex),
-		builder.ControllerManagedBy(mgr).For(&v1alpha1.Module{}).WithOptions(pass.Options()).
+	return errors.Join(loop.AddIndexes(ctx, mgr.GetFieldIndexer(), dependsOn, runsIndex),
+		builder.ControllerManagedBy(mgr).For(&v1alpha1.Module{}).WithOptions(loop.Options()).
 			Watches(&v1alpha1.Module{}, handler.EnqueueRequestsFromMapFunc(c.related)).
 			Watches(&v1alpha1.Server{}, handler.EnqueueRequestsFromMapFunc(c.onServer)).
 			Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(moduleOf)).
@@ -85,18 +85,18 @@ func (c *controller) related(ctx context.Context, object client.Object) (request
 		names = append(names, dependent.Name)
 	}
 	for _, name := range names {
-		requests = append(requests, pass.Request(object.GetNamespace(), name))
+		requests = append(requests, loop.Request(object.GetNamespace(), name))
 	}
 	return requests
 }
 
 func (c *controller) onServer(ctx context.Context, server client.Object) []reconcile.Request {
 	dependents, _ := c.dependents(ctx, server.GetNamespace(), keyOf(v1alpha1.KindServer, server.GetName())) // fails only at shutdown
-	return pass.Requests(dependents)
+	return loop.Requests(dependents)
 }
 
-func (c *controller) job(f *facts) deploy.Job {
-	return deploy.Job{Module: f.module.DeepCopy(), Imports: f.imports, Exists: func(namespace, name string) bool {
+func (c *controller) job(f *facts) release.Job {
+	return release.Job{Module: f.module.DeepCopy(), Imports: f.imports, Exists: func(namespace, name string) bool {
 		other, err := c.cached(c.lifetime, namespace, name)
 		return other != nil || err != nil
 	}}
@@ -111,7 +111,7 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	crew := c.crewOf(module)
 	// A cache that is behind our own write could have ended work begin again. It brings another pass as it catches up.
-	if pass.Behind(module, crew.written) {
+	if loop.CacheIsStale(module, crew.written) {
 		return reconcile.Result{}, nil
 	}
 	f, err := c.gather(ctx, module, crew)
@@ -124,14 +124,14 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	if crew.written = module.ResourceVersion; rule.Name != rulePickUp && outcome.Reason != reasonQueued && !f.running() {
 		c.workers.leave(request.NamespacedName)
 	}
-	if err != nil || !pass.Guarded(module) {
+	if err != nil || !loop.HasFinalizer(module) {
 		return c.Result(outcome, err)
 	}
 	if rule.Notes && f.observed != nil {
 		noteObservation(f)
 	}
 	derive(f, outcome)
-	if err := pass.WriteStatus(ctx, c.Client, module, before, &module.Status); err != nil {
+	if err := loop.WriteStatus(ctx, c.Client, module, before, &module.Status); err != nil {
 		return c.Result(rules.Outcome{}, err)
 	}
 	if crew.written != module.ResourceVersion {

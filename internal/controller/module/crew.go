@@ -15,10 +15,10 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/release"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/release"
 )
 
 const (
@@ -38,16 +38,16 @@ var errDismissed = errors.New("the Module is gone")
 // crew is what runs in the background for one Module. Only its passes touch it, apart from stale.
 type crew struct {
 	uid  types.UID
-	site *deploy.Site
+	site *release.Site
 	// written is the resourceVersion of our last write.
 	written   string
 	writtenAt time.Time
 
 	work    *errand[error]
-	tracker *deploy.Tracker
+	tracker *release.Tracker
 
 	look     *errand[lookResult]
-	observed rules.Remote[deploy.Observation]
+	observed rules.Remote[release.Observation]
 	// failures counts the looks in a row that have failed, and told means that the last has had its Events.
 	failures int
 	told     bool
@@ -56,7 +56,7 @@ type crew struct {
 }
 
 type lookResult struct {
-	seen deploy.Observation
+	seen release.Observation
 	err  error
 }
 
@@ -86,7 +86,7 @@ func start[T any](c *controller, key client.ObjectKey, subject string, do func(c
 		defer stop(nil)
 		defer func() { // one Module's content must not take the operator down
 			if cause := recover(); cause != nil {
-				err := problem.New(problem.Failed, "belay has a bug: %v", cause)
+				err := errs.New(errs.Failed, "belay has a bug: %v", cause)
 				ctrllog.Log.Error(err, "panic", "module", key, "stack", string(debug.Stack()))
 				e.result = panicked(err)
 			}
@@ -106,7 +106,7 @@ func (c *controller) crewOf(module *v1alpha1.Module) *crew {
 	}
 	c.dismiss(key)
 	fresh := &crew{uid: module.UID}
-	fresh.site = deploy.NewSite(c.cluster, c.Clock, func() {
+	fresh.site = release.NewSite(c.cluster, c.Clock, func() {
 		if !fresh.stale.Swap(true) {
 			c.wake(key, 0)
 		}
@@ -126,7 +126,7 @@ func (c *controller) dismiss(key client.ObjectKey) {
 		return
 	}
 	if gone.work != nil {
-		gone.work.stop(problem.New(problem.Interrupted, "%v", errDismissed))
+		gone.work.stop(errs.New(errs.Interrupted, "%v", errDismissed))
 	}
 	if gone.look != nil {
 		gone.look.stop(errDismissed)
@@ -136,7 +136,7 @@ func (c *controller) dismiss(key client.ObjectKey) {
 
 // workSubject tells an operation from the next, which may go on under the same id.
 func workSubject(op *v1alpha1.Operation) string {
-	return fmt.Sprint(op.ID, stamp.Time(op.StartTime).UnixMicro(), op.Stage)
+	return fmt.Sprint(op.ID, metatime.Time(op.StartTime).UnixMicro(), op.Stage)
 }
 
 func (c *controller) launch(_ context.Context, f *facts) (rules.Outcome, error) {
@@ -195,7 +195,7 @@ func (c *controller) look(f *facts) time.Time {
 		return time.Time{}
 	}
 	if crew.look == nil || crew.look.subject != subject {
-		crew.observed, crew.failures = rules.Remote[deploy.Observation]{}, 0
+		crew.observed, crew.failures = rules.Remote[release.Observation]{}, 0
 	} else if due := crew.observed.AskedAt.Add(f.lookInterval()); f.now.Before(due) {
 		return due
 	}

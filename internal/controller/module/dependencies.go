@@ -10,10 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/release"
-	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 // dependencies is how the Modules and Servers are that one has to wait for.
@@ -21,14 +20,14 @@ type dependencies struct {
 	// unmet says what it waits for, and flaw why that would never end.
 	unmet   string
 	flaw    error
-	imports []deploy.Import
+	imports []release.Import
 }
 
 func (d dependencies) importsDigest() string {
 	if len(d.imports) == 0 {
 		return ""
 	}
-	return deploy.Digest(d.imports)
+	return release.Digest(d.imports)
 }
 
 // cached returns nil if there is no such Module. It must not be changed.
@@ -43,7 +42,7 @@ func (c *controller) cached(ctx context.Context, namespace, name string) (*v1alp
 func (c *controller) dependents(ctx context.Context, namespace, key string) ([]*v1alpha1.Module, error) {
 	var list v1alpha1.ModuleList
 	err := c.Cache.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{dependsOn.Name: key}, client.UnsafeDisableDeepCopy)
-	return pass.Sorted(list.Items), err
+	return loop.Sorted(list.Items), err
 }
 
 func (c *controller) readDependencies(ctx context.Context, module *v1alpha1.Module) (d dependencies, err error) {
@@ -60,7 +59,7 @@ func (c *controller) readDependencies(ctx context.Context, module *v1alpha1.Modu
 		return d, err
 	}
 	if cycle != nil {
-		d.flaw = problem.New(problem.DependencyCycle, "its dependencies form a cycle: %s; remove one from dependsOn", strings.Join(cycle, " -> "))
+		d.flaw = errs.New(errs.DependencyCycle, "its dependencies form a cycle: %s; remove one from dependsOn", strings.Join(cycle, " -> "))
 		return d, nil
 	}
 	for _, dependency := range module.Spec.DependsOn {
@@ -104,11 +103,11 @@ func (c *controller) readServer(ctx context.Context, namespace string, dependenc
 	}
 	for _, wanted := range dependency.Imports {
 		if i := slices.IndexFunc(server.Status.Exports, func(e v1alpha1.ExportedValue) bool { return e.Name == wanted.Export }); i >= 0 {
-			d.imports = append(d.imports, deploy.Import{TargetPath: wanted.TargetPath, Value: server.Status.Exports[i].Value})
+			d.imports = append(d.imports, release.Import{TargetPath: wanted.TargetPath, Value: server.Status.Exports[i].Value})
 		} else if slices.Contains(v1alpha1.ServerExports, wanted.Export) {
 			d.unmet = cmp.Or(d.unmet, fmt.Sprintf("waiting for the Server %s to have a %s", server.Name, wanted.Export))
 		} else {
-			d.flaw = problem.New(problem.Invalid, "a Server has no export %q; %s", wanted.Export, suggest.Hint(wanted.Export, v1alpha1.ServerExports))
+			d.flaw = errs.New(errs.Invalid, "a Server has no export %q; %s", wanted.Export, errs.Suggest(wanted.Export, v1alpha1.ServerExports))
 		}
 	}
 	return nil
@@ -119,13 +118,13 @@ func (d *dependencies) take(from *v1alpha1.Module, wanted v1alpha1.Import) {
 	for _, export := range from.Spec.Exports {
 		names = append(names, export.Name)
 	}
-	switch imported, found := deploy.ImportFrom(from, wanted); {
+	switch imported, found := release.ImportFrom(from, wanted); {
 	case found:
 		d.imports = append(d.imports, imported)
 	case slices.Contains(names, wanted.Export):
 		d.unmet = cmp.Or(d.unmet, fmt.Sprintf("waiting for the export %s of the Module %s", wanted.Export, from.Name))
 	default:
-		d.flaw = problem.New(problem.Invalid, "the Module %s has no export %q; %s", from.Name, wanted.Export, suggest.Hint(wanted.Export, names))
+		d.flaw = errs.New(errs.Invalid, "the Module %s has no export %q; %s", from.Name, wanted.Export, errs.Suggest(wanted.Export, names))
 	}
 }
 

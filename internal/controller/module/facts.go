@@ -8,9 +8,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/release"
-	"belay.dev/belay/internal/base/errs"
 )
 
 // blindAfter is how many looks in a row have to fail before that counts as a fault.
@@ -30,7 +30,7 @@ type facts struct {
 	dependencies
 
 	// observed is from a look at the Module as it is now. blind is why there has been none for some time.
-	observed *deploy.Observation
+	observed *release.Observation
 	blind    error
 }
 
@@ -41,7 +41,7 @@ func (c *controller) gather(ctx context.Context, module *v1alpha1.Module, crew *
 		spec.DeleteTimeout, spec.DeletionPolicy, spec.ClaimPolicy = "", "", ""
 	}
 	spec.Suspend, spec.PickupTimeout, spec.DriftDetection, spec.Protect = false, "", v1alpha1.DriftDetection{}, nil
-	f.request = deploy.Digest([]string{deploy.Digest(spec), module.Annotations[v1alpha1.AnnotationVersion]})
+	f.request = release.Digest([]string{release.Digest(spec), module.Annotations[v1alpha1.AnnotationVersion]})
 
 	if f.dependencies, err = c.readDependencies(ctx, module); err != nil {
 		return nil, err
@@ -63,9 +63,9 @@ func (c *controller) gather(ctx context.Context, module *v1alpha1.Module, crew *
 
 func (f *facts) deleting() bool { return !f.module.DeletionTimestamp.IsZero() }
 
-func (f *facts) gone() bool { return f.deleting() && !pass.Guarded(f.module) }
+func (f *facts) gone() bool { return f.deleting() && !loop.HasFinalizer(f.module) }
 
-func (f *facts) unguarded() bool { return !pass.Guarded(f.module) }
+func (f *facts) unguarded() bool { return !loop.HasFinalizer(f.module) }
 
 func (f *facts) running() bool { return f.op != nil && f.op.State == v1alpha1.StateRunning }
 
@@ -116,13 +116,13 @@ func (f *facts) stopCause() error {
 	switch {
 	case !f.running():
 	case f.interrupted():
-		return problem.New(problem.Interrupted, "interrupted on request")
+		return errs.New(errs.Interrupted, "interrupted on request")
 	case f.recovering(): // no change to the spec ends it
 		return f.lateRestore()
 	case f.rollbackAsked() && !f.rollbackFlawed():
-		return problem.New(problem.Interrupted, "stopped for a rollback")
+		return errs.New(errs.Interrupted, "stopped for a rollback")
 	case f.outdated() != "" && !f.suspended() || f.awaitsOtherBackup():
-		return problem.New(problem.Interrupted, "stopped, as %s,", f.outdated())
+		return errs.New(errs.Interrupted, "stopped, as %s,", f.outdated())
 	}
 	return nil
 }
@@ -131,8 +131,8 @@ func (f *facts) mustStop() bool { return f.stopCause() != nil }
 
 // mended means that what an operation ran out of time waiting for has come about since.
 func (f *facts) mended() bool {
-	return f.failed() && !f.held() && f.status.Recovery == nil && f.observed != nil && f.observed.Mended && f.op.Error.Reason == string(problem.DeadlineExceeded) &&
-		(!f.op.Uninstall || deploy.AwaitedDeletion(f.op))
+	return f.failed() && !f.held() && f.status.Recovery == nil && f.observed != nil && f.observed.Mended && f.op.Error.Reason == string(errs.DeadlineExceeded) &&
+		(!f.op.Uninstall || release.AwaitedDeletion(f.op))
 }
 
 // wanted means that there is work that has not been picked up.
@@ -145,7 +145,7 @@ func (f *facts) neverStored() bool { return f.op == nil || f.op.Revision == 0 }
 
 func (f *facts) releasable() bool {
 	return f.deleting() && !f.running() && (f.op == nil || f.module.Spec.DeletionPolicy == v1alpha1.DeletionOrphan ||
-		f.op.Uninstall && (f.op.State == v1alpha1.StateComplete || f.neverStored() && f.op.Error.Reason == string(problem.Forbidden)))
+		f.op.Uninstall && (f.op.State == v1alpha1.StateComplete || f.neverStored() && f.op.Error.Reason == string(errs.Forbidden)))
 }
 
 // stranded means that an uninstall has failed, as it will when the namespace takes the account with it.
@@ -162,9 +162,9 @@ func (f *facts) refusal() error {
 	switch {
 	case !f.wanted():
 	case f.interrupted():
-		return problem.New(problem.Interrupted, "interrupted on request, before it was picked up")
+		return errs.New(errs.Interrupted, "interrupted on request, before it was picked up")
 	case !f.suspended() && f.pickupBudget().Expired(f.now):
-		return problem.New(problem.PickupTimeout, "it was not picked up within %s: %s", f.module.Spec.PickupTimeout, f.queueMessage())
+		return errs.New(errs.PickupTimeout, "it was not picked up within %s: %s", f.module.Spec.PickupTimeout, f.queueMessage())
 	}
 	return nil
 }

@@ -10,8 +10,8 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // An automatic recovery discards what was written since the backup. That is acceptable only while an operator follows the
@@ -26,7 +26,7 @@ const (
 
 // lastFollowed is the last time at which an operator is known to have followed the operation.
 func (f *facts) lastFollowed() time.Time {
-	return stamp.Time(cmp.Or(f.op.HeartbeatTime, f.op.StartTime))
+	return metatime.Time(cmp.Or(f.op.HeartbeatTime, f.op.StartTime))
 }
 
 // needsHeartbeats reports whether an outage would make it unsafe to go back without asking.
@@ -61,14 +61,14 @@ func (c *controller) heartbeat(_ context.Context, f *facts) (rules.Outcome, erro
 		c.Events.Eventf(f.module, corev1.EventTypeWarning, "OperatorOutage",
 			"no operator followed the upgrade for %s, and the application may have been in use; onFailure now acts as Hold", budget.Format(gap.Round(time.Second)))
 	}
-	f.op.HeartbeatTime = stamp.Micro(f.now)
+	f.op.HeartbeatTime = metatime.Micro(f.now)
 	return rules.Acted()
 }
 
 // lateRestore is the reason to give up an automatic restore, or nil.
 func (f *facts) lateRestore() error {
 	if f.op.Held && f.automaticRestoreWithWritersUp() {
-		return problem.New(problem.Interrupted, "no operator ran for more than %s, so the restore would discard what the application has written meanwhile", budget.Format(longestOutage))
+		return errs.New(errs.Interrupted, "no operator ran for more than %s, so the restore would discard what the application has written meanwhile", budget.Format(longestOutage))
 	}
 	return nil
 }

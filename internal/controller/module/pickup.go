@@ -9,10 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 func (f *facts) newOperation() *v1alpha1.Operation {
@@ -22,8 +22,8 @@ func (f *facts) newOperation() *v1alpha1.Operation {
 	if f.op != nil {
 		op.Revision, op.Base, op.Stopped, op.Unsettled = f.op.Revision, f.op.Base, f.op.Stopped, f.op.Unsettled
 		// One that was stopped for this one has no Request.
-		replaced := f.op.Request == "" && f.op.Error != nil && f.op.Error.Reason == string(problem.Interrupted)
-		op.Held = f.dirty() && (f.op.Held || !replaced || f.now.Sub(stamp.Time(f.op.EndTime)) > longestOutage)
+		replaced := f.op.Request == "" && f.op.Error != nil && f.op.Error.Reason == string(errs.Interrupted)
+		op.Held = f.dirty() && (f.op.Held || !replaced || f.now.Sub(metatime.Time(f.op.EndTime)) > longestOutage)
 		if f.outdated() == "" { // it goes on with the same revision, and runs no finished hook again
 			op.ID = f.op.ID
 		}
@@ -40,7 +40,7 @@ func (f *facts) queueMessage() string {
 }
 
 func (f *facts) queue(reason string) (rules.Outcome, error) {
-	f.status.QueuedTime = cmp.Or(f.status.QueuedTime, stamp.Micro(f.now))
+	f.status.QueuedTime = cmp.Or(f.status.QueuedTime, metatime.Micro(f.now))
 	return rules.Wait(reason, f.queueMessage(), f.pickupBudget().Deadline)
 }
 
@@ -55,9 +55,9 @@ func (c *controller) pickUp(_ context.Context, f *facts) (rules.Outcome, error) 
 }
 
 func refuse(_ context.Context, f *facts) (rules.Outcome, error) {
-	failure := pass.Failure(f.refusal())
+	failure := loop.Failure(f.refusal())
 	op := f.newOperation()
-	op.State, op.EndTime, op.Error = v1alpha1.StateFailed, stamp.Micro(f.now), failure
+	op.State, op.EndTime, op.Error = v1alpha1.StateFailed, metatime.Micro(f.now), failure
 	return rules.Acted()
 }
 
@@ -67,7 +67,7 @@ func awaitResumption(context.Context, *facts) (rules.Outcome, error) {
 
 func awaitDependency(_ context.Context, f *facts) (rules.Outcome, error) {
 	if f.flaw != nil {
-		outcome, err := f.queue(string(problem.From(f.flaw).Reason))
+		outcome, err := f.queue(string(errs.From(f.flaw).Reason))
 		outcome.Until = f.pickupBudget().Cap(f.now.Add(troublePoll)) // a cycle may be broken far from here
 		return outcome, err
 	}
@@ -79,7 +79,7 @@ func (f *facts) mayHaveUsers() bool {
 	if !f.deleting() || f.observed != nil {
 		return f.deleting() && f.observed.Users != ""
 	}
-	return f.crew.failures == 0 || readyCondition(f.status).Reason == v1alpha1.ReasonWaitingForUser && !problem.IsVerdict(f.crew.observed.Err)
+	return f.crew.failures == 0 || readyCondition(f.status).Reason == v1alpha1.ReasonWaitingForUser && !errs.IsPermanent(f.crew.observed.Err)
 }
 
 func awaitUser(_ context.Context, f *facts) (rules.Outcome, error) {

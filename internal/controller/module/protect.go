@@ -11,10 +11,10 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/release"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/release"
 )
 
 const (
@@ -33,7 +33,7 @@ func (f *facts) protectionDigest() string {
 	}
 	own := *f.protection()
 	own.OnFailure, own.Writers = "", nil
-	return deploy.Digest(own)
+	return release.Digest(own)
 }
 
 // good is the last revision that was ready, and dirty means that a later one may have been applied.
@@ -46,7 +46,7 @@ func (f *facts) awaitsOtherBackup() bool {
 }
 
 func (f *facts) startBudget(limit time.Duration) {
-	f.op.StartTime, f.op.Deadline = stamp.Micro(f.now), stamp.Micro(f.now.Add(limit))
+	f.op.StartTime, f.op.Deadline = metatime.Micro(f.now), metatime.Micro(f.now.Add(limit))
 	f.op.HeartbeatTime = nil
 }
 
@@ -71,7 +71,7 @@ func (f *facts) enter(stage v1alpha1.Stage) {
 		f.startBudget(f.timeout(false))
 		return
 	}
-	op.Steps = append(op.Steps, v1alpha1.OperationStep{Name: string(stage), StartTime: *stamp.Micro(f.now)})
+	op.Steps = append(op.Steps, v1alpha1.OperationStep{Name: string(stage), StartTime: *metatime.Micro(f.now)})
 	if stage != v1alpha1.StageStop && stage != v1alpha1.StageRevert {
 		op.ActionSet = fmt.Sprintf("%s-%s-%s-%s", strings.TrimRight(fmt.Sprintf("%.30s", f.module.Name), ".-"), stage, f.now.UTC().Format("20060102-150405"), rand.String(5))
 	}
@@ -94,7 +94,7 @@ func (f *facts) purpose() v1alpha1.Purpose {
 // noteBackup lists what the stage's ActionSet has stored as the data of the present revision.
 func (f *facts) noteBackup(protection *v1alpha1.Protection) (id string) {
 	saved := v1alpha1.RevisionBackup{
-		Revision: max(f.op.Revision, f.good()), Purpose: f.purpose(), Time: *stamp.Second(stamp.Time(f.run.Status.StartTime)), Protection: *protection.DeepCopy(),
+		Revision: max(f.op.Revision, f.good()), Purpose: f.purpose(), Time: *metatime.Second(metatime.Time(f.run.Status.StartTime)), Protection: *protection.DeepCopy(),
 	}
 	for i, action := range f.run.Status.Actions {
 		if saved.ID = action.Backup.ID; action.Member != nil {
@@ -115,12 +115,12 @@ func (f *facts) noteBackup(protection *v1alpha1.Protection) (id string) {
 // fail ends the operation and, in the same write, begins what the policy asks for.
 func (f *facts) fail(failure *v1alpha1.Failure) {
 	op := f.op
-	op.State, op.EndTime, op.Error = v1alpha1.StateFailed, stamp.Micro(f.now), failure
+	op.State, op.EndTime, op.Error = v1alpha1.StateFailed, metatime.Micro(f.now), failure
 	switch {
 	case op.Uninstall || f.status.Recovery != nil:
 	case !f.dirty() && !op.Unsettled: // nothing was changed, so its backup is the way back from nothing
 		f.status.Backups = slices.DeleteFunc(f.status.Backups, func(b v1alpha1.RevisionBackup) bool { return b.ID == op.Backup })
-	case !f.dirty() || op.Held || f.protection() == nil || f.deleting() || f.suspended() || failure.Reason == string(problem.Interrupted):
+	case !f.dirty() || op.Held || f.protection() == nil || f.deleting() || f.suspended() || failure.Reason == string(errs.Interrupted):
 	case f.protection().OnFailure == v1alpha1.OnFailureRollback:
 		f.beginRecovery(&v1alpha1.Recovery{To: f.good(), Cause: failure})
 	case f.protection().OnFailure == v1alpha1.OnFailureRestore && f.status.BackupOf(f.good()) != nil:
@@ -134,7 +134,7 @@ func (f *facts) held() bool {
 }
 
 func (f *facts) command(words string) string {
-	return pass.Command(f.cluster, f.module.Namespace, words)
+	return loop.Command(f.cluster, f.module.Namespace, words)
 }
 
 func (f *facts) retryCommand() string { return f.command("retry module/" + f.module.Name) }

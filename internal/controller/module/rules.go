@@ -26,7 +26,7 @@ const (
 func (c *controller) rules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "Rest", When: (*facts).gone, Do: rules.Rest[*facts]},
-		{Name: "Guard", When: (*facts).unguarded, Do: func(ctx context.Context, f *facts) (rules.Outcome, error) { return c.Guard(ctx, f.module) }},
+		{Name: "Guard", When: (*facts).unguarded, Do: func(ctx context.Context, f *facts) (rules.Outcome, error) { return c.AddFinalizer(ctx, f.module) }},
 
 		{Name: "RefuseRollback", When: (*facts).rollbackFlawed, Do: c.refuseRollback},
 		{Name: "ClearRollback", When: (*facts).rollbackNoted, Do: c.clear(v1alpha1.AnnotationRollback)},
@@ -74,7 +74,7 @@ func (c *controller) clear(annotation string) func(context.Context, *facts) (rul
 }
 
 func (c *controller) release(ctx context.Context, f *facts) (rules.Outcome, error) {
-	return c.Unguard(ctx, f.module)
+	return c.RemoveFinalizer(ctx, f.module)
 }
 
 // releaseWithNamespace asks by a dry run, since the operator may not read a namespace.

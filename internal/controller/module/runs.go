@@ -18,12 +18,12 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 const (
@@ -33,11 +33,11 @@ const (
 	keptRuns = 8
 )
 
-var runsIndex = pass.ByLabel(v1alpha1.LabelModule)
+var runsIndex = loop.ByLabel(v1alpha1.LabelModule)
 
 func moduleOf(_ context.Context, set client.Object) []reconcile.Request {
 	if name := set.GetLabels()[v1alpha1.LabelModule]; name != "" {
-		return []reconcile.Request{pass.Request(set.GetNamespace(), name)}
+		return []reconcile.Request{loop.Request(set.GetNamespace(), name)}
 	}
 	return nil
 }
@@ -55,7 +55,7 @@ func (f *facts) runMissing() bool { return f.awaitsRun() && f.run == nil }
 
 func (f *facts) outOfTime(grace time.Duration) error {
 	if (budget.Budget{Deadline: f.op.Deadline.Time}).Overdue(f.now, grace) {
-		return problem.New(problem.DeadlineExceeded, "the protect.timeout of %s ran out", budget.Format(f.op.Deadline.Sub(f.op.StartTime.Time)))
+		return errs.New(errs.DeadlineExceeded, "the protect.timeout of %s ran out", budget.Format(f.op.Deadline.Sub(f.op.StartTime.Time)))
 	}
 	return nil
 }
@@ -91,10 +91,10 @@ func followRun(_ context.Context, f *facts) (rules.Outcome, error) {
 func (f *facts) failStage(cause error) (rules.Outcome, error) {
 	step := &f.op.Steps[len(f.op.Steps)-1]
 	step.Duration, f.op.LastError = budget.Format(f.now.Sub(step.StartTime.Time)), ""
-	failure := pass.Failure(cause)
+	failure := loop.Failure(cause)
 	failure.Message = strings.Replace(fmt.Sprintf("step %s: %s: %s", step.Name, f.op.BlockedBy, failure.Message), ": : ", ": ", 1)
-	if f.op.Stage == v1alpha1.StageBackup && failure.Reason != string(problem.Interrupted) {
-		failure.Reason, failure.Message = string(problem.BackupFailed), "it was not upgraded, as there is no good backup: "+failure.Message
+	if f.op.Stage == v1alpha1.StageBackup && failure.Reason != string(errs.Interrupted) {
+		failure.Reason, failure.Message = string(errs.BackupFailed), "it was not upgraded, as there is no good backup: "+failure.Message
 	}
 	f.fail(failure)
 	return rules.Acted()
@@ -107,13 +107,13 @@ func noteRunEnd(_ context.Context, f *facts) (rules.Outcome, error) {
 	}
 	stopped := f.noteStop()
 	switch {
-	case status.Error != nil && status.Error.Reason == string(problem.Interrupted):
-		return f.failStage(cmp.Or(stopped, f.outOfTime(0), pass.Error(status.Error)))
+	case status.Error != nil && status.Error.Reason == string(errs.Interrupted):
+		return f.failStage(cmp.Or(stopped, f.outOfTime(0), loop.Error(status.Error)))
 	case status.State != v1alpha1.StateComplete:
-		return f.failStage(pass.Error(status.Error))
+		return f.failStage(loop.Error(status.Error))
 	case f.op.Stage == v1alpha1.StageBackup && stopped != nil, f.lateRestore() != nil:
 		return f.failStage(stopped)
-	case f.op.Stage == v1alpha1.StageBackup && f.now.Sub(stamp.Time(status.EndTime)) > staleAfter:
+	case f.op.Stage == v1alpha1.StageBackup && f.now.Sub(metatime.Time(status.EndTime)) > staleAfter:
 		f.beginBackup()
 		return rules.Acted()
 	}
@@ -137,7 +137,7 @@ func (c *controller) startRun(ctx context.Context, f *facts) (rules.Outcome, err
 		if recovery := f.status.Recovery; f.op.Stage == v1alpha1.StageRestore {
 			recovery.Series = cmp.Or(recovery.Series, f.op.ActionSetUID) // for all that is known, it has written
 		}
-		return f.failStage(problem.New(problem.NotFound, "it was deleted before its end was seen"))
+		return f.failStage(errs.New(errs.NotFound, "it was deleted before its end was seen"))
 	}
 	if cause := cmp.Or(f.noteStop(), f.outOfTime(-time.Millisecond)); cause != nil {
 		return f.failStage(cause)
@@ -150,7 +150,7 @@ func (c *controller) startRun(ctx context.Context, f *facts) (rules.Outcome, err
 	if err == nil {
 		err = c.Client.Create(ctx, set)
 	}
-	if problem.IsVerdict(err) || pass.Refused(err) {
+	if errs.IsPermanent(err) || loop.Refused(err) {
 		return f.failStage(err)
 	}
 	return rules.Outcome{Acted: true}, err
@@ -164,7 +164,7 @@ func surplusRun(history []v1alpha1.ActionSet) *v1alpha1.ActionSet {
 	if newest >= keptRuns {
 		history = slices.Delete(history, newest, newest+1)
 	}
-	return pass.Surplus(history, func(*v1alpha1.ActionSet) int32 { return keptRuns })
+	return loop.OverHistoryLimit(history, func(*v1alpha1.ActionSet) int32 { return keptRuns })
 }
 
 // stageSet has no owner, so that deleting the Module cuts no restore off.
@@ -191,7 +191,7 @@ func (c *controller) stageSet(ctx context.Context, f *facts) (set *v1alpha1.Acti
 	if f.op.Stage == v1alpha1.StageVerify {
 		for _, call := range restores {
 			set.Spec.Actions = append(set.Spec.Actions, v1alpha1.Action{
-				Name: string(maintenance.ReadBack), Blueprint: maintenance.Blueprint, Repository: call.Repository, Backup: call.Backup,
+				Name: string(repostate.ReadBack), Blueprint: v1alpha1.BlueprintMaintenance, Repository: call.Repository, Backup: call.Backup,
 				PodOverride: call.PodOverride, PodLabels: call.PodLabels, PodAnnotations: call.PodAnnotations,
 			})
 		}
@@ -208,9 +208,9 @@ func (c *controller) restoreAction(ctx context.Context, f *facts, name string) (
 	switch {
 	case err != nil || found:
 	case actions == nil && f.status.Recovery != nil: // a backup waits for one that is applied with the Module
-		err = problem.New(problem.NotFound, "there is no Blueprint %q; create it again", name)
+		err = errs.New(errs.NotFound, "there is no Blueprint %q; create it again", name)
 	case actions != nil:
-		err = problem.New(problem.Invalid, "the Blueprint %s has no action restore; add one", name)
+		err = errs.New(errs.Invalid, "the Blueprint %s has no action restore; add one", name)
 	}
 	return action, err
 }
@@ -231,7 +231,7 @@ func (c *controller) restoreCalls(ctx context.Context, f *facts) ([]v1alpha1.Act
 		call.Blueprint, call.Object, call.Backup, call.Artifacts, call.Options = share.Blueprint, share.Object, share.ID, share.Artifacts, blueprint.Accepted(action, options)
 		// The stage verify has just read it back. Files that were excluded are not in the backup, and must stay.
 		call.Restore = &v1alpha1.Restore{Overwrite: true, SkipVerify: true, Delete: call.Blueprint == blueprint.Files && options["exclude"] == ""}
-		if call.Blueprint == blueprint.Volumes {
+		if call.Blueprint == v1alpha1.BlueprintVolumes {
 			call.Options["waitForReady"] = "false"
 			volumes = append(volumes, call)
 		} else {
@@ -239,7 +239,7 @@ func (c *controller) restoreCalls(ctx context.Context, f *facts) ([]v1alpha1.Act
 		}
 	}
 	if len(volumes)+len(others) == 0 {
-		return nil, problem.New(problem.NoMatch, "the backup %s holds no data; roll back without it", saved.ID)
+		return nil, errs.New(errs.NoMatch, "the backup %s holds no data; roll back without it", saved.ID)
 	}
 	return append(volumes, others...), nil
 }

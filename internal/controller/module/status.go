@@ -11,10 +11,10 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 func noteObservation(f *facts) {
@@ -35,13 +35,13 @@ func noteObservation(f *facts) {
 	if len(seen.Drift) > 0 {
 		drifted.Status, drifted.Reason, drifted.Message = metav1.ConditionTrue, "Changed", strings.Join(seen.Drift, "; ")+"; `belay retry` applies the Module again"
 	}
-	pass.SetCondition(&status.CommonStatus, f.module.Generation, f.now, drifted)
+	loop.SetCondition(&status.CommonStatus, f.module.Generation, f.now, drifted)
 }
 
 // noteFault keeps the time at which the objects stopped being ready, whatever is wrong with them now.
 func (f *facts) noteFault(fault *v1alpha1.Fault) {
 	if fault = fault.DeepCopy(); fault != nil {
-		if fault.Since = *stamp.Micro(f.now); f.status.Fault != nil {
+		if fault.Since = *metatime.Micro(f.now); f.status.Fault != nil {
 			fault.Since = f.status.Fault.Since
 		}
 	}
@@ -65,7 +65,7 @@ func derive(f *facts, outcome rules.Outcome) {
 		status.LastRule = outcome.Rule
 	}
 	if f.blind != nil && f.op.State == v1alpha1.StateComplete && !f.deleting() {
-		f.noteFault(&v1alpha1.Fault{Reason: "Unobservable", Message: "its objects cannot be read: " + pass.Failure(f.blind).Message})
+		f.noteFault(&v1alpha1.Fault{Reason: "Unobservable", Message: "its objects cannot be read: " + loop.Failure(f.blind).Message})
 	}
 	if !f.wanted() || f.suspended() {
 		status.QueuedTime = nil
@@ -76,7 +76,7 @@ func derive(f *facts, outcome rules.Outcome) {
 	if f.running() {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionDrifted)
 	}
-	pass.SetCondition(&status.CommonStatus, f.module.Generation, f.now, recoveredCondition(f))
+	loop.SetCondition(&status.CommonStatus, f.module.Generation, f.now, recoveredCondition(f))
 	s := summarize(f, outcome)
 	if status.ManifestState = s.state; f.suspended() && s.reason != reasonSuspended {
 		s.message += "; it is suspended"
@@ -84,7 +84,7 @@ func derive(f *facts, outcome rules.Outcome) {
 			s.message += ", and has changes that are not applied"
 		}
 	}
-	pass.Summarize(&status.CommonStatus, f.module.Generation, f.now, metav1.Condition{Type: v1alpha1.ConditionReady, Status: readiness[s.state], Reason: s.reason, Message: s.message})
+	loop.Summarize(&status.CommonStatus, f.module.Generation, f.now, metav1.Condition{Type: v1alpha1.ConditionReady, Status: readiness[s.state], Reason: s.reason, Message: s.message})
 }
 
 func summarize(f *facts, outcome rules.Outcome) summary {
@@ -98,7 +98,7 @@ func summarize(f *facts, outcome rules.Outcome) summary {
 	case f.wanted() && f.suspended() && op == nil:
 		return summary{busy, reasonSuspended, "it is suspended, and has not been installed"}
 	case f.wanted() && !f.suspended() && f.flaw != nil:
-		return summary{v1alpha1.ManifestError, string(problem.From(f.flaw).Reason), f.flaw.Error()}
+		return summary{v1alpha1.ManifestError, string(errs.From(f.flaw).Reason), f.flaw.Error()}
 	case f.wanted() && !f.suspended():
 		return summary{busy, cmp.Or(outcome.Reason, reasonQueued), cmp.Or(outcome.Message, f.queueMessage())}
 	case f.status.Recovery != nil:
@@ -193,7 +193,7 @@ func (c *controller) announce(f *facts, before *v1alpha1.ModuleStatus) {
 	case f.status.ManifestState == v1alpha1.ManifestReady || ready.Reason == v1alpha1.ReasonWaitingForUser:
 		c.Events.Event(f.module, corev1.EventTypeNormal, ready.Reason, ready.Message)
 	}
-	if drifted := pass.Raised(f.status.Conditions, before.Conditions, v1alpha1.ConditionDrifted); drifted != nil {
+	if drifted := loop.Raised(f.status.Conditions, before.Conditions, v1alpha1.ConditionDrifted); drifted != nil {
 		warn(drifted.Type, drifted.Message)
 	}
 	if f.observed != nil && !f.crew.told && len(f.observed.Repaired) > 0 {

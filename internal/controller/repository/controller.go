@@ -14,16 +14,17 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/protect/access"
 	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/worker"
 )
 
 const kind = "Repository"
 
-type controller struct{ pass.Env }
+type controller struct{ worker.Env }
 
 // Register adds the controller to a manager.
-func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
+func Register(ctx context.Context, mgr manager.Manager, env worker.Env) error {
 	c := controller{env}
-	b := builder.ControllerManagedBy(mgr).For(&v1alpha1.Repository{}).WithOptions(pass.Options()).
+	b := builder.ControllerManagedBy(mgr).For(&v1alpha1.Repository{}).WithOptions(loop.Options()).
 		Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(awaitedBy)).
 		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(c.coveredBy)).
 		WatchesRawSource(env.WorkerExits(kind))
@@ -31,18 +32,18 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
 		// In a cluster the operator may read no Secret as itself, so a failing Repository polls for a new one.
 		return b.Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(c.usersOf)).Complete(env.Observed("repository", c))
 	}
-	if err := pass.AddIndexes(ctx, mgr.GetFieldIndexer(), changeIndex); err != nil {
+	if err := loop.AddIndexes(ctx, mgr.GetFieldIndexer(), changeIndex); err != nil {
 		return err
 	}
 	return b.Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.changedBy)).
-		Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(listedBy), builder.WithPredicates(pass.BeyondProgress)).
+		Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(listedBy), builder.WithPredicates(loop.BeyondProgress)).
 		Complete(env.Observed("repository", c))
 }
 
 func awaitedBy(_ context.Context, set client.Object) []reconcile.Request {
 	var requests []reconcile.Request
-	for _, name := range pass.AwaitedRepositories(set) {
-		requests = append(requests, pass.Request(set.GetNamespace(), name))
+	for _, name := range loop.AwaitedRepositories(set) {
+		requests = append(requests, loop.Request(set.GetNamespace(), name))
 	}
 	return requests
 }
@@ -53,7 +54,7 @@ func (c controller) usersOf(ctx context.Context, secret client.Object) []reconci
 	var requests []reconcile.Request
 	for _, repository := range repositories.Items {
 		if access.ReadsSecret(&repository, secret.GetName()) {
-			requests = append(requests, pass.Request(repository.Namespace, repository.Name))
+			requests = append(requests, loop.Request(repository.Namespace, repository.Name))
 		}
 	}
 	return requests
@@ -75,7 +76,7 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 		return c.Result(outcome, err)
 	}
 	derive(f, outcome)
-	if err = pass.WriteStatus(ctx, c.Client, repository, before, &repository.Status); err == nil {
+	if err = loop.WriteStatus(ctx, c.Client, repository, before, &repository.Status); err == nil {
 		c.announce(repository, before)
 	}
 	return c.Result(outcome, err)

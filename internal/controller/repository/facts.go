@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/access"
-	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -35,11 +35,11 @@ type facts struct {
 	// inputs identifies the spec and the Secret as they are now, and changed means that they have not been tried.
 	inputs  string
 	changed bool
-	lease   pass.Lease
+	lease   loop.Lease
 	cluster bool
 	// changedAt is when a run last changed the repository.
 	changedAt time.Time
-	ledger    *maintenance.Stored
+	ledger    *repostate.Stored
 	listing   *v1alpha1.Listing
 
 	// wantedSince is when the newest ActionSet that needs a fresh answer was queued.
@@ -50,9 +50,9 @@ type facts struct {
 }
 
 func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository) (*facts, error) {
-	f := &facts{now: c.Now(), repository: repository, id: pass.Access(repository), cluster: c.InCluster()}
-	versions, err := access.Versions(ctx, c.As(f.owner()), repository)
-	if err != nil && !problem.IsVerdict(err) { // the attempt to open reports that
+	f := &facts{now: c.Now(), repository: repository, id: loop.Access(repository), cluster: c.InCluster()}
+	versions, err := access.Versions(ctx, c.As(f.owner().ServiceAccount()), repository)
+	if err != nil && !errs.IsPermanent(err) { // the attempt to open reports that
 		return nil, err
 	}
 	f.inputs = fmt.Sprintf("%d/%s", repository.Generation, versions)
@@ -61,8 +61,8 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 		return nil, err
 	}
 	if f.id.Loading() {
-		if f.worker, err = c.Workers.Observe(ctx, f.workerID()); problem.IsVerdict(err) {
-			f.worker = worker.Observation{State: worker.Finished, Result: job.Result{Error: problem.From(err)}}
+		if f.worker, err = c.Workers.Observe(ctx, f.workerID()); errs.IsPermanent(err) {
+			f.worker = worker.Observation{State: worker.Finished, Result: protocol.Result{Error: errs.From(err)}}
 		} else if err != nil {
 			return nil, err
 		}
@@ -79,7 +79,7 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 	}
 	sets, err := c.Awaiting(ctx, repository)
 	for _, set := range sets {
-		queued := stamp.Time(set.Status.QueuedTime)
+		queued := metatime.Time(set.Status.QueuedTime)
 		if f.id.SettledSince(queued) {
 			continue
 		}
@@ -87,7 +87,7 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 			f.wantedSince, f.caller = queued, set.Spec.Local
 		}
 		f.wantedForWriting = f.wantedForWriting || slices.ContainsFunc(set.Spec.Actions, func(action v1alpha1.Action) bool {
-			return action.Repository == repository.Name && !action.Reads() && action.Blueprint != maintenance.Blueprint
+			return action.Repository == repository.Name && !action.Reads() && action.Blueprint != v1alpha1.BlueprintMaintenance
 		})
 	}
 	return f, err
@@ -107,10 +107,10 @@ func (f *facts) deleting() bool { return !f.repository.DeletionTimestamp.IsZero(
 
 // removable waits for an init, since one that is cut off leaves a location that restic refuses.
 func (f *facts) removable() bool {
-	return f.deleting() && pass.Guarded(f.repository) && (!f.creating() || !f.running() || f.overdue())
+	return f.deleting() && loop.HasFinalizer(f.repository) && (!f.creating() || !f.running() || f.overdue())
 }
 
-func (f *facts) unguarded() bool { return !f.deleting() && !pass.Guarded(f.repository) }
+func (f *facts) unguarded() bool { return !f.deleting() && !loop.HasFinalizer(f.repository) }
 
 // implicit Repositories exist only for the runs that name their URL, and are opened only for those.
 func (f *facts) implicit() bool { return f.repository.Labels[v1alpha1.LabelImplicit] == "true" }

@@ -7,10 +7,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/catalogue"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/report/overview"
-	"belay.dev/belay/internal/base/errs"
 )
 
 // listedBy names the Repositories that a finished ActionSet may have stored a listing for. The operator may not watch those ConfigMaps.
@@ -19,7 +19,7 @@ func listedBy(_ context.Context, object client.Object) []reconcile.Request {
 	var requests []reconcile.Request
 	for _, call := range set.Spec.Actions {
 		if call.Repository != "" && set.Status.State.Finished() {
-			requests = append(requests, pass.Request(set.Namespace, call.Repository))
+			requests = append(requests, loop.Request(set.Namespace, call.Repository))
 		}
 	}
 	return requests
@@ -34,8 +34,8 @@ func (c controller) readListing(ctx context.Context, f *facts) (*v1alpha1.Listin
 	if current != nil {
 		known = current.Version
 	}
-	listed, version, err := catalogue.ReadChanged(ctx, c.As(f.owner()), f.repository, known)
-	if err != nil && !problem.IsVerdict(err) {
+	listed, version, err := catalogue.ReadChanged(ctx, c.As(f.owner().ServiceAccount()), f.repository, known)
+	if err != nil && !errs.IsPermanent(err) {
 		return nil, err
 	}
 	if listed.Time.IsZero() {

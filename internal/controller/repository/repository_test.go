@@ -10,14 +10,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/testkit/looptest"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
-	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/testkit/looptest"
 	"belay.dev/belay/internal/testkit/workertest"
+	"belay.dev/belay/internal/worker"
 )
 
 // These tests use the real API server and steer the clock and the workers. test/standalone has real ones.
@@ -26,13 +26,13 @@ var api client.WithWatch
 func TestMain(m *testing.M) { apitest.Main(m, &api) }
 
 type world struct {
-	*passtest.World
+	*looptest.World
 	workers *workertest.Fake
 	main    *v1alpha1.Repository
 }
 
 func newWorld(t *testing.T, finalizers ...string) *world {
-	w := &world{World: passtest.NewWorld(t, api)}
+	w := &world{World: looptest.NewWorld(t, api)}
 	w.workers = workertest.NewFake(w.Clock.Now)
 	meta := metav1.ObjectMeta{Namespace: w.Namespace, Name: "main", Finalizers: finalizers}
 	w.main = &v1alpha1.Repository{ObjectMeta: meta, Spec: v1alpha1.RepositorySpec{URL: "/" + w.Namespace, SecretRef: v1alpha1.LocalReference{Name: "main"}}}
@@ -44,15 +44,15 @@ func newWorld(t *testing.T, finalizers ...string) *world {
 
 func (w *world) settle() v1alpha1.RepositoryStatus {
 	w.Helper()
-	env := w.Env()
-	env.Client, env.Workers = api, w.workers
-	w.Settle(pass.Request(w.Namespace, "main"), func() reconcile.Reconciler { return controller{env} })
+	env := worker.Env{Env: w.Env(), Workers: w.workers}
+	env.Client = api
+	w.Settle(loop.Request(w.Namespace, "main"), func() reconcile.Reconciler { return controller{env} })
 	w.main = &v1alpha1.Repository{}
 	testkit.Must(w, api.Get(w.Context(), client.ObjectKey{Namespace: w.Namespace, Name: "main"}, w.main))
 	return w.main.Status
 }
 
-func (w *world) answer(result job.Result) v1alpha1.RepositoryStatus {
+func (w *world) answer(result protocol.Result) v1alpha1.RepositoryStatus {
 	w.Helper()
 	w.workers.Newest().State, w.workers.Newest().Result = worker.Finished, result
 	w.Clock.Step(time.Second)
@@ -68,20 +68,20 @@ func TestAWorkerThatHangsIsKilledAndLaterAskedAgain(t *testing.T) {
 
 	w.Clock.Step(retryAfter + time.Second)
 	w.settle()
-	status := w.answer(job.Result{RepositoryID: "abc"})
+	status := w.answer(protocol.Result{RepositoryID: "abc"})
 	testkit.Equal(t, []any{status.ID, status.Access.Error == nil, len(w.workers.Started)}, []any{"abc", true, 2})
 }
 
 func TestDeletionWaitsForAnInit(t *testing.T) {
 	const others = "example.com/held"
 	w := newWorld(t, others)
-	w.answer(job.Result{Error: problem.New(problem.RepositoryMissing, "there is none")})
-	testkit.Equal(t, w.workers.Newest().Job.Operation, job.InitRepository)
+	w.answer(protocol.Result{Error: errs.New(errs.RepositoryMissing, "there is none")})
+	testkit.Equal(t, w.workers.Newest().Job.Operation, protocol.InitRepository)
 	testkit.Must(t, api.Delete(t.Context(), w.main))
 	w.settle()
-	testkit.Equal(t, pass.Guarded(w.main), true)
+	testkit.Equal(t, loop.HasFinalizer(w.main), true)
 
-	w.answer(job.Result{RepositoryID: "abc", Created: true})
+	w.answer(protocol.Result{RepositoryID: "abc", Created: true})
 	w.settle()
 	lease, err := w.Env().ReadLease(t.Context())
 	testkit.Must(t, err)

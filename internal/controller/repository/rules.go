@@ -10,14 +10,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/access"
-	"belay.dev/belay/internal/kube/catalogue"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/restic"
-	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/catalogue"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -31,7 +31,7 @@ const (
 func (c controller) rules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "Remove", When: (*facts).removable, Do: c.remove},
-		{Name: "Guard", When: (*facts).unguarded, Do: func(ctx context.Context, f *facts) (rules.Outcome, error) { return c.Guard(ctx, f.repository) }},
+		{Name: "Guard", When: (*facts).unguarded, Do: func(ctx context.Context, f *facts) (rules.Outcome, error) { return c.AddFinalizer(ctx, f.repository) }},
 		{Name: "KillOverdueWorker", When: (*facts).overdue, Do: c.kill},
 		{Name: "AwaitAnswer", When: (*facts).running, Do: awaitAnswer},
 		{Name: "AwaitRemoval", When: (*facts).deleting, Do: rules.Rest[*facts]},
@@ -48,7 +48,7 @@ func (c controller) remove(ctx context.Context, f *facts) (rules.Outcome, error)
 	if err := c.Workers.Remove(ctx, f.owner()); err != nil {
 		return rules.Outcome{}, err
 	}
-	if err := errors.Join(c.ReleaseLease(ctx, f.lease, string(f.repository.UID)), c.DeleteOwnedSecret(ctx, f.owner(), f.repository.Spec.SecretRef.Name)); err != nil {
+	if err := errors.Join(c.ReleaseLease(ctx, f.lease, string(f.repository.UID)), c.DeleteOwnedSecret(ctx, f.owner().ServiceAccount(), f.repository.Spec.SecretRef.Name)); err != nil {
 		return rules.Outcome{}, err
 	}
 	if !f.cluster {
@@ -56,7 +56,7 @@ func (c controller) remove(ctx context.Context, f *facts) (rules.Outcome, error)
 			return rules.Outcome{}, err
 		}
 	}
-	return c.Unguard(ctx, f.repository)
+	return c.RemoveFinalizer(ctx, f.repository)
 }
 
 func (c controller) kill(ctx context.Context, f *facts) (rules.Outcome, error) {
@@ -92,7 +92,7 @@ func (c controller) askToCreate(ctx context.Context, f *facts) (rules.Outcome, e
 	if err := c.TakeLease(ctx, f.lease, string(f.repository.UID), f.now); err != nil {
 		return rules.Outcome{}, err
 	}
-	f.id.Ask(f.now, pass.InitTimeout)
+	f.id.Ask(f.now, loop.InitTimeout)
 	return rules.Acted()
 }
 
@@ -110,7 +110,7 @@ func (c controller) launch(ctx context.Context, f *facts) (rules.Outcome, error)
 	if err == nil {
 		err = c.Workers.Start(ctx, f.workerID(), spec)
 	}
-	if problem.IsVerdict(err) {
+	if errs.IsPermanent(err) {
 		f.fail(err)
 		return rules.Acted()
 	}
@@ -118,18 +118,18 @@ func (c controller) launch(ctx context.Context, f *facts) (rules.Outcome, error)
 }
 
 func (c controller) job(ctx context.Context, f *facts) (worker.Spec, error) {
-	repository, err := access.Load(ctx, c.As(f.owner()), f.repository, c.Ambient)
+	repository, err := access.Load(ctx, c.As(f.owner().ServiceAccount()), f.repository, c.Ambient)
 	if err := cmp.Or(access.CheckHome(f.repository.Spec.URL, f.cluster), err); err != nil {
 		return worker.Spec{}, err
 	}
-	spec := worker.Spec{Job: job.Job{Operation: job.OpenRepository, Deadline: f.id.Deadline, Restic: &restic.Client{Repository: repository}, Secrets: repository.Secrets()}}
+	spec := worker.Spec{Job: protocol.Job{Operation: protocol.OpenRepository, Deadline: f.id.Deadline, Restic: &restic.Client{Repository: repository}, Secrets: repository.Secrets()}}
 	if spec.List = f.cluster; f.cluster {
 		_, spec.RecordOf, _ = strings.Cut(f.repository.Status.Access.Refresh, "/")
 		spec.RepositoryID, spec.Run.Namespace = f.id.Data, f.repository.Namespace
 		spec.Pod.Repository = &metav1.ObjectMeta{Namespace: f.repository.Namespace, Name: f.repository.Name, UID: f.repository.UID}
-		spec.Intact = catalogue.Intact(ctx, c.As(f.owner()), f.repository)
+		spec.Intact = catalogue.Intact(ctx, c.As(f.owner().ServiceAccount()), f.repository)
 		// A new claim belongs to root.
-		spec.Pod.Identity = &worker.Identity{User: job.Nobody, Group: job.Nobody, FSGroup: new(int64(job.Nobody))}
+		spec.Pod.Identity = &worker.Identity{User: protocol.Nobody, Group: protocol.Nobody, FSGroup: new(int64(protocol.Nobody))}
 	} else if f.caller != nil {
 		spec.Env = f.caller.Env
 	}
@@ -139,7 +139,7 @@ func (c controller) job(ctx context.Context, f *facts) (worker.Spec, error) {
 	// If another object knows this location, it has either just been created or gone missing.
 	twin, err := c.knownTwin(ctx, f.repository)
 	if twin == nil {
-		spec.Operation = job.InitRepository
+		spec.Operation = protocol.InitRepository
 	}
 	return spec, err
 }
@@ -148,32 +148,32 @@ func (c controller) job(ctx context.Context, f *facts) (worker.Spec, error) {
 func (c controller) storeAnswer(ctx context.Context, f *facts) (rules.Outcome, error) {
 	result, url := f.worker.Result, f.repository.Spec.URL
 	if f.worker.State == worker.Lost {
-		if err := c.Workers.Kill(ctx, f.workerID()); err != nil && !problem.IsVerdict(err) {
+		if err := c.Workers.Kill(ctx, f.workerID()); err != nil && !errs.IsPermanent(err) {
 			return rules.Outcome{}, err
 		}
 	}
 	switch {
 	case result.Error == nil && f.id.Data != "" && result.RepositoryID != f.id.Data:
-		f.fail(problem.New(problem.RepositoryChanged, "%s now holds the repository %.10s, not %.10s; mount the right disk or, to use this one, run `belay delete repository %s`",
+		f.fail(errs.New(errs.RepositoryChanged, "%s now holds the repository %.10s, not %.10s; mount the right disk or, to use this one, run `belay delete repository %s`",
 			url, result.RepositoryID, f.id.Data, f.repository.Name))
 	case result.Error == nil:
 		f.id.Receive(f.now, result.RepositoryID)
 		f.repository.Status.Place, f.repository.Status.Access.Creating = result.Place, false
 		if result.Created {
-			f.repository.Status.Access.CreatedAt = stamp.Micro(f.now)
+			f.repository.Status.Access.CreatedAt = metatime.Micro(f.now)
 		}
-	case result.Error.Reason == problem.RepositoryMissing && f.mayCreate() && !f.creating():
+	case result.Error.Reason == errs.RepositoryMissing && f.mayCreate() && !f.creating():
 		f.id.Deadline, f.repository.Status.Access.Creating = time.Time{}, true
-	case result.Error.Reason == problem.RepositoryMissing:
+	case result.Error.Reason == errs.RepositoryMissing:
 		known, err := c.knownTwin(ctx, f.repository)
 		if err != nil {
 			return rules.Outcome{}, err
 		}
 		f.fail(gone(f.repository, known, result.Error))
-	case f.repository.Status.Access.Waiting != nil && result.Error.Reason == problem.WorkerLost:
+	case f.repository.Status.Access.Waiting != nil && result.Error.Reason == errs.WorkerLost:
 		waiting := f.repository.Status.Access.Waiting
-		f.fail(problem.New(problem.Reason(waiting.Reason), "%s", waiting.Message))
-	case result.Error.Reason == problem.DeadlineExceeded:
+		f.fail(errs.New(errs.Reason(waiting.Reason), "%s", waiting.Message))
+	case result.Error.Reason == errs.DeadlineExceeded:
 		f.fail(restic.Silent(url))
 	default:
 		f.fail(result.Error)
@@ -193,7 +193,7 @@ func gone(repository, known *v1alpha1.Repository, missing error) error {
 	if known == nil {
 		return missing
 	}
-	return problem.New(problem.RepositoryMissing, "the repository %.10s is no longer at %s; mount its disk or, to start a new one there, run `belay delete repository %s -n %s`",
+	return errs.New(errs.RepositoryMissing, "the repository %.10s is no longer at %s; mount its disk or, to start a new one there, run `belay delete repository %s -n %s`",
 		known.Status.ID, repository.Spec.URL, known.Name, known.Namespace)
 }
 

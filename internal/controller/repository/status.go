@@ -8,18 +8,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/kube/metatime"
 )
 
 func derive(f *facts, outcome rules.Outcome) {
 	status, access := &f.repository.Status, &f.repository.Status.Access
-	status.ID, access.ReceivedAt = f.id.Data, stamp.Micro(f.id.ReceivedAt)
-	access.AskedAt, access.SettledAsk, access.Deadline = stamp.Micro(f.id.AskedAt), stamp.Micro(f.id.SettledAsk), stamp.Micro(f.id.Deadline)
-	access.Error, access.ErrorAt = pass.Failure(f.id.Err), stamp.Micro(f.id.ErrAt)
-	if status.ChangedAt, access.Waiting = stamp.Micro(f.changedAt), nil; f.running() && f.worker.Waiting != nil {
-		access.Waiting = pass.Wait(f.worker.Waiting)
+	status.ID, access.ReceivedAt = f.id.Data, metatime.Micro(f.id.ReceivedAt)
+	access.AskedAt, access.SettledAsk, access.Deadline = metatime.Micro(f.id.AskedAt), metatime.Micro(f.id.SettledAsk), metatime.Micro(f.id.Deadline)
+	access.Error, access.ErrorAt = loop.Failure(f.id.Err), metatime.Micro(f.id.ErrAt)
+	if status.ChangedAt, access.Waiting = metatime.Micro(f.changedAt), nil; f.running() && f.worker.Waiting != nil {
+		access.Waiting = loop.Wait(f.worker.Waiting)
 	}
 	if outcome.Acted {
 		status.LastRule = outcome.Rule
@@ -47,12 +47,12 @@ func derive(f *facts, outcome rules.Outcome) {
 	default:
 		ready.Reason, ready.Message = "NotOpened", "it is opened when a run needs it"
 	}
-	pass.Summarize(&status.CommonStatus, f.repository.Generation, f.now, ready)
+	loop.Summarize(&status.CommonStatus, f.repository.Generation, f.now, ready)
 }
 
 func (c controller) announce(repository *v1alpha1.Repository, before *v1alpha1.RepositoryStatus) {
 	now, was := repository.Status.Access, before.Access
-	damaged := pass.Raised(repository.Status.Conditions, before.Conditions, v1alpha1.ConditionDamaged)
+	damaged := loop.Raised(repository.Status.Conditions, before.Conditions, v1alpha1.ConditionDamaged)
 	switch {
 	case damaged != nil:
 		c.Events.Event(repository, corev1.EventTypeWarning, damaged.Type, damaged.Message)

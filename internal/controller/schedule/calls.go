@@ -47,14 +47,14 @@ func subjectOf(schedule *v1alpha1.Schedule) string {
 func (c *calls) of(schedule *v1alpha1.Schedule) *call {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if latest := c.latest[pass.Request(schedule.Namespace, schedule.Name)]; latest != nil && latest.subject == subjectOf(schedule) {
+	if latest := c.latest[loop.Request(schedule.Namespace, schedule.Name)]; latest != nil && latest.subject == subjectOf(schedule) {
 		return new(*latest)
 	}
 	return nil
 }
 
 func (c *calls) start(schedule *v1alpha1.Schedule, do func(context.Context) error) {
-	request, begun := pass.Request(schedule.Namespace, schedule.Name), &call{subject: subjectOf(schedule)}
+	request, begun := loop.Request(schedule.Namespace, schedule.Name), &call{subject: subjectOf(schedule)}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.latest == nil {

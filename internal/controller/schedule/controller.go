@@ -18,27 +18,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/reconcile/runqueue"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/reconcile/runqueue"
 )
 
 const kind = "Schedule"
 
 type controller struct {
-	pass.Env
+	loop.Env
 	// dormant only keeps status, as a daemon does that a command has started for the moment.
 	dormant bool
-	slots   *slots.Slots
+	slots   *runqueue.Queue
 	calls   *calls
 	checked *checkTimes
 }
 
-var index = pass.ByLabel(v1alpha1.LabelSchedule)
+var index = loop.ByLabel(v1alpha1.LabelSchedule)
 
 // Register adds the controller to a manager.
-func Register(ctx context.Context, mgr manager.Manager, env pass.Env, limit *slots.Slots, dormant bool) error {
+func Register(ctx context.Context, mgr manager.Manager, env loop.Env, limit *runqueue.Queue, dormant bool) error {
 	c := controller{Env: env, dormant: dormant, slots: limit, calls: &calls{}, checked: newCheckTimes()}
 	usability := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		was, _ := e.ObjectOld.(*v1alpha1.Repository)
@@ -50,9 +50,9 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env, limit *slo
 	if !env.InCluster() {
 		b = b.Watches(&v1alpha1.Profile{}, recheck, builder.WithPredicates(afterStart)).Watches(&corev1.Secret{}, recheck, builder.WithPredicates(afterStart))
 	}
-	return errors.Join(pass.AddIndexes(ctx, mgr.GetFieldIndexer(), index, artifactIndex),
-		b.For(&v1alpha1.Schedule{}).WithOptions(pass.Options()).
-			Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.scheduleOf), builder.WithPredicates(pass.BeyondProgress)).
+	return errors.Join(loop.AddIndexes(ctx, mgr.GetFieldIndexer(), index, artifactIndex),
+		b.For(&v1alpha1.Schedule{}).WithOptions(loop.Options()).
+			Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.scheduleOf), builder.WithPredicates(loop.BeyondProgress)).
 			Watches(&v1alpha1.Repository{}, handler.EnqueueRequestsFromMapFunc(c.users), builder.WithPredicates(usability)).
 			Watches(&v1alpha1.Repository{}, onNewListing()).
 			Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(c.usersOfLedger)).
@@ -66,16 +66,16 @@ func (c controller) scheduleOf(_ context.Context, set client.Object) []reconcile
 		return nil
 	}
 	c.slots.NoteSeen(client.ObjectKeyFromObject(set))
-	return []reconcile.Request{pass.Request(set.GetNamespace(), name)}
+	return []reconcile.Request{loop.Request(set.GetNamespace(), name)}
 }
 
 func (c controller) users(ctx context.Context, repository client.Object) []reconcile.Request {
 	schedules, _ := c.SchedulesOf(ctx, repository) // fails only at shutdown
-	return pass.Requests(schedules)
+	return loop.Requests(schedules)
 }
 
-func waiter(request reconcile.Request, task maintenance.Task) slots.Waiter {
-	return slots.Waiter{Controller: kind, Request: request, Lane: string(task)}
+func waiter(request reconcile.Request, task repostate.Task) runqueue.Waiter {
+	return runqueue.Waiter{Controller: kind, Request: request, Lane: string(task)}
 }
 
 // Reconcile makes one pass for each lane. It may start from a stale Schedule:
@@ -83,7 +83,7 @@ func waiter(request reconcile.Request, task maintenance.Task) slots.Waiter {
 func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	schedule := &v1alpha1.Schedule{}
 	if err := c.Cache.Get(ctx, request.NamespacedName, schedule); err != nil {
-		for _, task := range append([]maintenance.Task{maintenance.Delete}, tasks...) {
+		for _, task := range append([]repostate.Task{repostate.Delete}, tasks...) {
 			c.slots.Leave(waiter(request, task))
 		}
 		c.calls.forget(request)
@@ -99,8 +99,8 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if overdue := f.overdueTime(); overdue.After(f.now) {
 		overall.Until = rules.Sooner(overdue, overall.Until)
 	}
-	note := func(task maintenance.Task, outcome rules.Outcome) {
-		if outcome.Reason != slots.Queued {
+	note := func(task repostate.Task, outcome rules.Outcome) {
+		if outcome.Reason != runqueue.Queued {
 			c.slots.Leave(waiter(request, task))
 		}
 		if overall.Until = rules.Sooner(overall.Until, outcome.Until); outcome.Acted {
@@ -110,7 +110,7 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	// An error in deleting old runs must not stop the backups. It is returned at the end.
 	outcome, sweepErr := c.sweepRules().Choose(f.sweep).Run(ctx, f.sweep)
 	if sweepErr == nil {
-		note(maintenance.Delete, outcome)
+		note(repostate.Delete, outcome)
 	}
 	if outcome, err = c.noticeRules().Choose(f).Run(ctx, f); err != nil {
 		return c.Result(outcome, err)
@@ -130,7 +130,7 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	f.status.Installation = c.Installation
 	queueNotice(f, before)
 	derive(f, overall)
-	if err = pass.WriteStatus(ctx, c.Client, f.schedule, before, f.status); err == nil {
+	if err = loop.WriteStatus(ctx, c.Client, f.schedule, before, f.status); err == nil {
 		c.announce(f.schedule, before)
 	}
 	return c.Result(overall, cmp.Or(err, sweepErr))

@@ -12,8 +12,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/protect/drill"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/protect/drill"
 )
 
 // drillSet drills what the newest good run has stored. If no such run is on record, it takes the target's latest backup.
@@ -28,7 +28,7 @@ func (c controller) drillSet(ctx context.Context, f *facts) (*v1alpha1.ActionSet
 			made = append(made, call)
 		}
 	} else if made[0].Repository == "" || made[0].Object.KnownKind() == v1alpha1.KindNamespace {
-		return nil, problem.New(problem.NoMatch, "no run is on record whose backup could be drilled")
+		return nil, errs.New(errs.NoMatch, "no run is on record whose backup could be drilled")
 	}
 	options := map[string]string{}
 	if maps.Copy(options, own.Options); own.Query != "" {
@@ -74,11 +74,11 @@ func drilledCondition(f *facts) metav1.Condition {
 	results := f.status.Drill.Results
 	switch {
 	case l.line == "":
-	case l.LastFailed() && (l.LastRun.Error.Reason != string(problem.NoMatch) || f.status.LastSuccess != nil):
+	case l.LastFailed() && (l.LastRun.Error.Reason != string(errs.NoMatch) || f.status.LastSuccess != nil):
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, l.LastRun.Error.Reason, l.describeFailure()
 	case slices.ContainsFunc(results, func(result v1alpha1.DrillResult) bool { return !result.Passed }): // while the next is under way
 		was := meta.FindStatusCondition(f.status.Conditions, condition.Type)
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(problem.Failed), results[0].ActionSet+" failed"
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(errs.Failed), results[0].ActionSet+" failed"
 		if was != nil && was.Status == metav1.ConditionFalse {
 			condition = *was
 		}

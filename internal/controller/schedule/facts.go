@@ -39,7 +39,7 @@ type facts struct {
 
 	// damage is what its repository is known to have, and claims are those on that one's gate.
 	damage string
-	claims []gate.Claim
+	claims []lock.Request
 	// loss is what retention has reported of its source, if anything.
 	loss *retention.Report
 	// call is that for the first notice, if one was begun.
@@ -93,8 +93,8 @@ func (c controller) gatherRepository(ctx context.Context, f *facts) error {
 	if !slices.ContainsFunc(f.lanes, (*lane).unlaunched) {
 		return nil
 	}
-	read, err := gate.Read(ctx, c.Cache, c.Namespace, gate.ForRepository(repository.Status.ID))
-	f.claims = read.Claims
+	read, err := lock.Read(ctx, c.Cache, c.Namespace, lock.ForRepository(repository.Status.ID))
+	f.claims = read.Requests
 	return err
 }
 

@@ -11,13 +11,13 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/protect/drill"
-	"belay.dev/belay/internal/kube/lock"
-	"belay.dev/belay/internal/protect/repostate"
-	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/base/cron"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 const (
@@ -28,37 +28,37 @@ const (
 )
 
 // tasks has one for each lane. The empty one is the Schedule's action.
-var tasks = []maintenance.Task{maintenance.Forget, "", maintenance.Prune, maintenance.Check, drill.Label}
+var tasks = []repostate.Task{repostate.Forget, "", repostate.Prune, repostate.Check, drill.Label}
 
 // lane is one kind of a Schedule's runs. All follow the same rules, and none waits for another.
 type lane struct {
 	*facts
 	*v1alpha1.Runs
-	task maintenance.Task
+	task repostate.Task
 	// line is the schedule that the spec means, and effective that which status counts by. No line is no runs.
 	line      string
 	effective *string
-	table     timetable.Timetable
+	table     cron.Timetable
 	timeout   v1alpha1.Duration
 	// last is the ActionSet of LastRun, if that exists and has not been seen to end.
 	last    *v1alpha1.ActionSet
 	outcome rules.Outcome
 }
 
-func (f *facts) newLane(task maintenance.Task) (*lane, error) {
+func (f *facts) newLane(task repostate.Task) (*lane, error) {
 	spec, status := &f.schedule.Spec, f.status
 	l, own := &lane{facts: f, task: task}, &v1alpha1.Maintenance{Schedule: spec.Schedule}
 	switch task {
-	case maintenance.Forget:
+	case repostate.Forget:
 		l.Runs, l.effective = &status.Forget, &status.EffectiveSchedules.Forget
 		if spec.Retention.HasRule() && spec.Action.Repository != "" {
 			l.line = afterSuccess
 		}
-		_, err := maintenance.RuleOf(f.schedule, "")
+		_, err := repostate.RuleOf(f.schedule, "")
 		return l, err
-	case maintenance.Prune:
+	case repostate.Prune:
 		l.Runs, l.effective, own = &status.Prune, &status.EffectiveSchedules.Prune, spec.Prune
-	case maintenance.Check:
+	case repostate.Check:
 		l.Runs, l.effective, own = &status.Check, &status.EffectiveSchedules.Check, spec.Check
 	case drill.Label:
 		if l.Runs, l.effective, own = &status.Drill.Runs, &status.EffectiveSchedules.Drill, nil; spec.Drill != nil {
@@ -71,7 +71,7 @@ func (f *facts) newLane(task maintenance.Task) (*lane, error) {
 		return l, nil
 	}
 	var err error
-	if l.table, err = timetable.Parse(maintenance.Timing(f.schedule, task, own.Schedule)); err != nil && task != "" {
+	if l.table, err = cron.Parse(repostate.Timing(f.schedule, task, own.Schedule)); err != nil && task != "" {
 		err = fmt.Errorf("%s: %w", task, err)
 	}
 	l.line, l.timeout = l.table.Line, own.Timeout
@@ -101,7 +101,7 @@ func (l *lane) unlaunched() bool { return l.active() && l.last == nil && l.LastR
 
 // newestSuccess counts a run that a person has retried, too.
 func (l *lane) newestSuccess() time.Time {
-	newest := stamp.Time(l.LastSuccess)
+	newest := metatime.Time(l.LastSuccess)
 	for i, set := range l.sets {
 		if began := set.Status.StartTime; l.owns(&l.sets[i]) && set.Status.State == v1alpha1.StateComplete && began != nil && began.After(newest) {
 			newest = began.Truncate(time.Second)
@@ -110,11 +110,11 @@ func (l *lane) newestSuccess() time.Time {
 	return newest
 }
 
-func (l *lane) unnotedSuccess() bool { return l.newestSuccess().After(stamp.Time(l.LastSuccess)) }
+func (l *lane) unnotedSuccess() bool { return l.newestSuccess().After(metatime.Time(l.LastSuccess)) }
 
 // heldByDamage means that it would remove data from a damaged repository.
 func (l *lane) heldByDamage() bool {
-	return l.line != "" && l.damage != "" && (l.task == maintenance.Forget || l.task == maintenance.Prune)
+	return l.line != "" && l.damage != "" && (l.task == repostate.Forget || l.task == repostate.Prune)
 }
 
 func (l *lane) halted() bool {
@@ -138,10 +138,10 @@ func (l *lane) busy() bool { return l.underWay() != "" }
 
 // dueTime is zero if nothing will be due by itself.
 func (l *lane) dueTime() time.Time {
-	if l.task != maintenance.Forget {
-		return l.table.Next(stamp.Time(l.CoveredUntil))
+	if l.task != repostate.Forget {
+		return l.table.Next(metatime.Time(l.CoveredUntil))
 	}
-	if good := stamp.Time(l.status.LastSuccess); good.After(stamp.Time(l.CoveredUntil)) {
+	if good := metatime.Time(l.status.LastSuccess); good.After(metatime.Time(l.CoveredUntil)) {
 		return good
 	}
 	return time.Time{}
@@ -149,15 +149,15 @@ func (l *lane) dueTime() time.Time {
 
 // covered is how far a run that starts now makes up for what is due.
 func (l *lane) covered() *metav1.Time {
-	if l.task == maintenance.Forget {
+	if l.task == repostate.Forget {
 		return l.status.LastSuccess.DeepCopy()
 	}
-	return stamp.Second(l.now)
+	return metatime.Second(l.now)
 }
 
 // opens is the first moment from now at which a run may start. Forgetting follows its backup, window or not.
 func (l *lane) opens() time.Time {
-	if l.task == maintenance.Forget {
+	if l.task == repostate.Forget {
 		return l.now
 	}
 	return l.table.Opens(l.now)
@@ -169,7 +169,7 @@ func (l *lane) tooLate() bool { return l.unlaunched() && l.opens().After(l.now) 
 // and then still for a run that has proved to be long.
 func (l *lane) givesWay() bool {
 	const long = 5 * time.Minute
-	return l.task == maintenance.Forget && l.unlaunched() && slices.ContainsFunc(l.claims, func(claim gate.Claim) bool {
+	return l.task == repostate.Forget && l.unlaunched() && slices.ContainsFunc(l.claims, func(claim lock.Request) bool {
 		return l.dueTime().IsZero() || l.now.Sub(claim.Since) > long
 	})
 }
@@ -191,7 +191,7 @@ func (l *lane) retryTime() time.Time {
 	if !l.LastFailed() || run.Attempt > l.schedule.Spec.Retries || run.Error.Reason == reasonStopped || (budget.Budget{Deadline: l.dueTime()}).Expired(l.now) {
 		return time.Time{}
 	}
-	return stamp.Time(run.EndTime).Add(pass.Backoff(firstRetry, int(run.Attempt)-1, longestRetry))
+	return metatime.Time(run.EndTime).Add(loop.Backoff(firstRetry, int(run.Attempt)-1, longestRetry))
 }
 
 func (l *lane) retryDue() bool { at := l.retryTime(); return !at.IsZero() && !l.now.Before(at) }
@@ -200,14 +200,14 @@ func (l *lane) surplus() *v1alpha1.ActionSet {
 	if l.task != "" {
 		return nil // the action's lane sees to all
 	}
-	return pass.Surplus(l.sets, func(set *v1alpha1.ActionSet) int32 {
+	return loop.OverHistoryLimit(l.sets, func(set *v1alpha1.ActionSet) int32 {
 		if l.sweep.restsOn(set) {
 			return math.MaxInt32
 		}
-		if set.Labels[v1alpha1.LabelMaintenance] == string(maintenance.Forget) {
+		if set.Labels[v1alpha1.LabelMaintenance] == string(repostate.Forget) {
 			return 1
 		}
-		return cmp.Or(l.schedule.Spec.HistoryLimit, pass.DefaultHistory)
+		return cmp.Or(l.schedule.Spec.HistoryLimit, loop.DefaultHistory)
 	})
 }
 

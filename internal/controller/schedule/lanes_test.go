@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/runqueue"
 	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/reconcile/runqueue"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -41,8 +41,8 @@ func (w *world) namedRepository(name string, conditions ...metav1.Condition) {
 	testkit.Must(w, api.Status().Update(w.Context(), repository))
 }
 
-func (w *world) setClaims(claims ...gate.Claim) {
-	read, err := gate.Read(w.Context(), api, w.Namespace, gate.ForRepository("id"))
+func (w *world) setClaims(claims ...lock.Request) {
+	read, err := lock.Read(w.Context(), api, w.Namespace, lock.ForRepository("id"))
 	testkit.Must(w, err)
 	testkit.Must(w, read.Write(w.Context(), api, claims))
 }
@@ -77,14 +77,14 @@ func TestForgettingFollowsEachGoodRun(t *testing.T) {
 	w.endRun("s", status.Forget.LastRun, v1alpha1.StateComplete)
 
 	t.Log("it lets others use the repository, until a second run is good and no long one is there")
-	w.setClaims(gate.Claim{Stage: gate.Held})
+	w.setClaims(lock.Request{State: lock.Held})
 	w.after(time.Hour)
 	w.end("s", v1alpha1.StateComplete)
 	testkit.Equal(t, w.underWay(), []string{})
 	w.after(time.Hour)
 	w.end("s", v1alpha1.StateComplete)
 	testkit.Equal(t, w.underWay(), []string{})
-	w.setClaims(gate.Claim{Stage: gate.Held, Holder: gate.Holder{UID: "short", Since: w.Clock.Now()}})
+	w.setClaims(lock.Request{State: lock.Held, Holder: lock.Holder{UID: "short", Since: w.Clock.Now()}})
 	status = w.after(time.Second)
 	testkit.Equal(t, w.underWay(), []string{"forget"})
 	w.endRun("s", status.Forget.LastRun, v1alpha1.StateComplete)
@@ -104,9 +104,9 @@ func TestForgettingFollowsEachGoodRun(t *testing.T) {
 
 func TestRunsBehindAPruneLeaveSlotsToOthers(t *testing.T) {
 	w := newWorld(t)
-	w.slots = slots.New(2)
+	w.slots = runqueue.New(2)
 	w.namedRepository("other")
-	w.setClaims(gate.Claim{Stage: gate.Held, Use: gate.Use{Exclusive: true}})
+	w.setClaims(lock.Request{State: lock.Held, Use: lock.Use{Exclusive: true}})
 	w.create("s", "schedule: 1 0 * * *")
 	w.create("same", "schedule: 2 0 * * *")
 	w.create("other", "schedule: 3 0 * * *, action: {name: backup, blueprint: files, repository: other}")

@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // lastGoodBackup is the Schedule's newest in the listing of its repository, or nil.
@@ -84,7 +84,7 @@ func listedBySchedule(object client.Object) map[reconcile.Request][]v1alpha1.Lis
 	}
 	listed := map[reconcile.Request][]v1alpha1.ListedBackup{}
 	for _, entry := range repository.Status.Listing.Backups {
-		if request := pass.Request(repository.Namespace, entry.Schedule); entry.Schedule != "" {
+		if request := loop.Request(repository.Namespace, entry.Schedule); entry.Schedule != "" {
 			listed[request] = append(listed[request], entry)
 		}
 	}

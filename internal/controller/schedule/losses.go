@@ -10,21 +10,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/storage/retention"
 )
 
 // usersOfLedger wakes the Schedules of a repository, since a run in any namespace may have found or accepted a loss.
 func (c controller) usersOfLedger(ctx context.Context, ledger client.Object) []reconcile.Request {
-	id := maintenance.IDOf(ledger)
+	id := repostate.IDOf(ledger)
 	if id == "" {
 		return nil
 	}
 	users, _ := c.UsersOf(ctx, id) // fails only at shutdown
 	var requests []reconcile.Request
 	for _, user := range users {
-		requests = append(requests, pass.Requests(user.Schedules)...)
+		requests = append(requests, loop.Requests(user.Schedules)...)
 	}
 	return requests
 }
@@ -34,7 +34,7 @@ func (c controller) readLoss(ctx context.Context, schedule *v1alpha1.Schedule, r
 	if !schedule.Spec.Retention.HasRule() {
 		return nil, nil
 	}
-	ledger, err := maintenance.Read(ctx, c.Cache, c.Namespace, repository.Status.ID)
+	ledger, err := repostate.Read(ctx, c.Cache, c.Namespace, repository.Status.ID)
 	if err != nil {
 		return nil, err
 	}

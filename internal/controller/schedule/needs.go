@@ -18,16 +18,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/access"
-	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/agent/database"
-	"belay.dev/belay/internal/storage/dbserver"
-	"belay.dev/belay/internal/base/fieldpath"
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/action/profile"
-	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/agent/database"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/fieldpath"
+	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/storage/dbserver"
 )
 
 // needs checks what a Schedule's runs depend on. An error with a reason says what is wrong and how to cure it.
@@ -49,7 +48,7 @@ func (n needs) checkCached(ctx context.Context) error {
 	}
 	if n.repository != nil {
 		if ready := meta.FindStatusCondition(n.repository.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Status == metav1.ConditionFalse {
-			return problem.New(problem.RepositoryNotReady, "its Repository %s is not usable (%s): %s", call.Repository, ready.Reason, ready.Message)
+			return errs.New(errs.RepositoryNotReady, "its Repository %s is not usable (%s): %s", call.Repository, ready.Reason, ready.Message)
 		}
 	}
 	return nil
@@ -57,7 +56,7 @@ func (n needs) checkCached(ctx context.Context) error {
 
 // checkLive reads as the Schedule's service account, and so sees what a run would.
 func (n needs) checkLive(ctx context.Context) error {
-	api := n.As(worker.OwnerOf(kind, n.schedule, n.schedule.Spec.ServiceAccountName))
+	api := n.As(account.Account{Namespace: n.schedule.Namespace, Name: n.schedule.Spec.ServiceAccountName.OrDefault()})
 	for _, check := range []func(context.Context, client.Client) error{n.checkAccount, n.checkBlueprint, n.checkInputs, n.checkTarget, n.checkServer} {
 		if err := check(ctx, api); err != nil {
 			return err
@@ -72,11 +71,11 @@ func (n needs) key(ref v1alpha1.ObjectReference) client.ObjectKey {
 
 func (n needs) get(ctx context.Context, reader client.Reader, kind string, key client.ObjectKey, into client.Object) error {
 	if !blueprint.ValidName(key.Name) || !blueprint.ValidName(key.Namespace) {
-		return problem.New(problem.Invalid, "%q cannot name a %s; correct the name in the Schedule", key, kind)
+		return errs.New(errs.Invalid, "%q cannot name a %s; correct the name in the Schedule", key, kind)
 	}
 	err := reader.Get(ctx, key, into)
 	if apierrors.IsNotFound(err) {
-		return problem.New(problem.NotFound, "the %s %s does not exist; create it, or correct the name", kind, key)
+		return errs.New(errs.NotFound, "the %s %s does not exist; create it, or correct the name", kind, key)
 	}
 	return err
 }
@@ -88,8 +87,8 @@ func (n needs) checkAccount(ctx context.Context, api client.Client) error {
 	who := account.Account{Namespace: n.schedule.Namespace, Name: n.schedule.Spec.ServiceAccountName.OrDefault()}
 	// Every worker has to read ConfigMaps, so this shows whether the account has its rights. The object need not exist.
 	err := client.IgnoreNotFound(api.Get(ctx, client.ObjectKey{Namespace: who.Namespace, Name: "belay"}, &corev1.ConfigMap{}))
-	if problem.Is(err, problem.Forbidden) {
-		return problem.New(problem.NotEnabled, "the service account %s cannot work in the namespace %s: %v", who.Name, who.Namespace, err)
+	if errs.Is(err, errs.Forbidden) {
+		return errs.New(errs.NotEnabled, "the service account %s cannot work in the namespace %s: %v", who.Name, who.Namespace, err)
 	}
 	if err != nil {
 		return err
@@ -98,8 +97,8 @@ func (n needs) checkAccount(ctx context.Context, api client.Client) error {
 	err = api.Get(ctx, client.ObjectKey(who), &corev1.ServiceAccount{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return problem.New(problem.NotEnabled, "the service account %s does not exist in the namespace %s; run `%s`", who.Name, who.Namespace, who.EnableCommand())
-	case problem.Is(err, problem.Forbidden):
+		return errs.New(errs.NotEnabled, "the service account %s does not exist in the namespace %s; run `%s`", who.Name, who.Namespace, who.EnableCommand())
+	case errs.Is(err, errs.Forbidden):
 		return nil // a run does not need this right
 	}
 	return err
@@ -116,13 +115,13 @@ func (n needs) checkBlueprint(ctx context.Context, api client.Client) error {
 	case err != nil:
 		return err
 	case actions == nil && call.InlineBlueprint != nil:
-		return problem.New(problem.Invalid, "its inlineBlueprint cannot be read; check it with `belay validate`")
+		return errs.New(errs.Invalid, "its inlineBlueprint cannot be read; check it with `belay validate`")
 	case actions == nil:
-		return problem.New(problem.NotFound, "the Blueprint %s does not exist; create it, or correct the name", call.Blueprint)
+		return errs.New(errs.NotFound, "the Blueprint %s does not exist; create it, or correct the name", call.Blueprint)
 	}
 	setting := blueprint.SettingOf(&v1alpha1.ActionSetSpec{Local: spec.Local}, n.InCluster())
 	if flaws := blueprint.ValidateCall(actions, call, setting); len(flaws) > 0 {
-		return problem.New(problem.Invalid, "Blueprint %s: %s", call.Blueprint, fieldpath.Summary(flaws))
+		return errs.New(errs.Invalid, "Blueprint %s: %s", call.Blueprint, fieldpath.Summary(flaws))
 	}
 	if phases := actions[call.Name].Phases; len(phases) > 0 && phases[0].If == "" {
 		return n.checkObjects(ctx, api, phases[0].Objects)
@@ -168,7 +167,7 @@ func (n needs) checkServer(ctx context.Context, api client.Client) error {
 		return err
 	}
 	if key := cmp.Or(call.Options["secretKey"], "password"); len(secret.Data[key]) == 0 {
-		return problem.New(problem.MissingKey, "the Secret %s has nothing under %q; name the key with the option secretKey", secret.Name, key)
+		return errs.New(errs.MissingKey, "the Secret %s has nothing under %q; name the key with the option secretKey", secret.Name, key)
 	}
 	return nil
 }
@@ -210,7 +209,7 @@ func (n needs) checkTarget(ctx context.Context, api client.Client) error {
 	case call.Object == nil || call.Restores() || call.Drill: // a restore may be what brings its target back
 		return nil
 	case n.InCluster() && isPath:
-		return problem.New(problem.Invalid, "a Path is a file or folder of one machine; in a cluster name a workload or a claim")
+		return errs.New(errs.Invalid, "a Path is a file or folder of one machine; in a cluster name a workload or a claim")
 	case n.InCluster():
 		_, err := workload.Fetch(ctx, api, call.Object, n.schedule.Namespace)
 		return err
@@ -232,7 +231,7 @@ func checkPath(ctx context.Context, path string) error {
 		return ctx.Err()
 	case err := <-found:
 		if errors.Is(err, fs.ErrNotExist) {
-			return problem.New(problem.SourceMissing, "%s does not exist; mount its disk, or correct the path", path)
+			return errs.New(errs.SourceMissing, "%s does not exist; mount its disk, or correct the path", path)
 		}
 		return nil
 	}

@@ -10,12 +10,12 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/report/webhook"
-	"belay.dev/belay/internal/worker"
 )
 
 const (
@@ -30,14 +30,14 @@ func queueNotice(f *facts, before *v1alpha1.ScheduleStatus) {
 	main, run := f.main(), f.status.LastRun
 	var notice v1alpha1.Notice
 	switch good, retry := f.newestRun(), main.retryTime(); {
-	case good != nil && stamp.Time(f.status.LastSuccess).After(stamp.Time(before.LastSuccess)) && stamp.Time(good.Status.EndTime).After(f.schedule.CreationTimestamp.Time):
-		if notice = (v1alpha1.Notice{ActionSet: good.Name, Time: *stamp.Second(good.Status.EndTime.Time)}); f.damage != "" {
-			notice.Error = &v1alpha1.Failure{Reason: string(problem.Suspect), Message: "the run succeeded, but its repository is damaged: " + f.damage}
+	case good != nil && metatime.Time(f.status.LastSuccess).After(metatime.Time(before.LastSuccess)) && metatime.Time(good.Status.EndTime).After(f.schedule.CreationTimestamp.Time):
+		if notice = (v1alpha1.Notice{ActionSet: good.Name, Time: *metatime.Second(good.Status.EndTime.Time)}); f.damage != "" {
+			notice.Error = &v1alpha1.Failure{Reason: string(errs.Suspect), Message: "the run succeeded, but its repository is damaged: " + f.damage}
 		}
 	case !main.LastFailed() || before.LastRun == nil || before.LastRun.State == v1alpha1.StateFailed:
 		return
 	case retry.IsZero() || (budget.Budget{Deadline: main.dueTime()}).Expired(retry):
-		notice = v1alpha1.Notice{ActionSet: run.Name, Time: *cmp.Or(run.EndTime, stamp.Second(f.now)), Error: run.Error.DeepCopy()}
+		notice = v1alpha1.Notice{ActionSet: run.Name, Time: *cmp.Or(run.EndTime, metatime.Second(f.now)), Error: run.Error.DeepCopy()}
 	default:
 		return
 	}
@@ -52,7 +52,7 @@ func (c controller) noticeRules() rules.List[*facts] {
 		{When: func(f *facts) bool { return len(f.status.Notices) == 0 }, Do: awaitCall},
 		{Name: "DropNotice", When: func(f *facts) bool { return f.webhook() == nil }, Do: dropNotice},
 		{Name: "NoteCall", When: func(f *facts) bool { return f.call != nil && f.call.ended }, Do: noteCall},
-		{Name: "AwaitCall", When: func(f *facts) bool { return f.call != nil || f.now.Before(stamp.Time(f.notice().RetryTime)) }, Do: awaitCall},
+		{Name: "AwaitCall", When: func(f *facts) bool { return f.call != nil || f.now.Before(metatime.Time(f.notice().RetryTime)) }, Do: awaitCall},
 		{Name: "CallWebhook", When: func(*facts) bool { return true }, Do: c.callWebhook},
 	}
 }
@@ -82,18 +82,18 @@ func awaitCall(_ context.Context, f *facts) (rules.Outcome, error) {
 	if len(f.status.Notices) == 0 || f.call != nil {
 		return rules.Outcome{}, nil
 	}
-	return rules.Outcome{Until: stamp.Time(f.notice().RetryTime)}, nil
+	return rules.Outcome{Until: metatime.Time(f.notice().RetryTime)}, nil
 }
 
 func noteCall(ctx context.Context, f *facts) (rules.Outcome, error) {
 	notice := f.notice()
 	condition := metav1.Condition{Type: v1alpha1.ConditionNotified, Status: metav1.ConditionTrue, Reason: "Delivered", Message: "the webhook was told of " + notice.ActionSet}
-	if failure := pass.Failure(f.call.err); failure != nil {
-		notice.Attempts, notice.RetryTime = notice.Attempts+1, stamp.Second(f.now.Add(firstRetry<<notice.Attempts))
+	if failure := loop.Failure(f.call.err); failure != nil {
+		notice.Attempts, notice.RetryTime = notice.Attempts+1, metatime.Second(f.now.Add(firstRetry<<notice.Attempts))
 		condition.Status, condition.Reason = metav1.ConditionFalse, failure.Reason
 		condition.Message = fmt.Sprintf("the webhook was not told of %s, in attempt %d of %d: %s", notice.ActionSet, notice.Attempts, mostCalls, failure.Message)
 	}
-	if pass.SetCondition(&f.status.CommonStatus, f.schedule.Generation, f.now, condition); f.call.err == nil || notice.Attempts >= mostCalls {
+	if loop.SetCondition(&f.status.CommonStatus, f.schedule.Generation, f.now, condition); f.call.err == nil || notice.Attempts >= mostCalls {
 		return dropNotice(ctx, f)
 	}
 	return rules.Acted()
@@ -101,7 +101,7 @@ func noteCall(ctx context.Context, f *facts) (rules.Outcome, error) {
 
 func (c controller) callWebhook(_ context.Context, f *facts) (rules.Outcome, error) {
 	hook, event := *f.webhook(), webhook.EventOf(f.schedule, f.notice())
-	secrets := c.As(worker.OwnerOf(kind, f.schedule, f.schedule.Spec.ServiceAccountName))
+	secrets := c.As(account.Account{Namespace: f.schedule.Namespace, Name: f.schedule.Spec.ServiceAccountName.OrDefault()})
 	c.calls.start(f.schedule, func(ctx context.Context) error { return webhook.Call(ctx, secrets, hook, event) })
 	return rules.Outcome{}, nil
 }

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/report/webhook"
+	"belay.dev/belay/internal/testkit"
 )
 
 type listener struct {

@@ -12,12 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/drill"
 	"belay.dev/belay/internal/protect/repostate"
-	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/kube/metatime"
 )
 
 const (
@@ -51,7 +51,7 @@ func (c controller) rules() rules.List[*lane] {
 func followRun(_ context.Context, l *lane) (rules.Outcome, error) {
 	run, set := l.LastRun, l.last
 	run.UID, run.Series, run.State = string(set.UID), set.Series(), cmp.Or(set.Status.State, v1alpha1.StatePending)
-	run.EndTime, run.Error = stamp.Second(stamp.Time(set.Status.EndTime)), set.Status.Error.DeepCopy()
+	run.EndTime, run.Error = metatime.Second(metatime.Time(set.Status.EndTime)), set.Status.Error.DeepCopy()
 	if run.Error == nil {
 		return rules.Acted()
 	}
@@ -63,12 +63,12 @@ func followRun(_ context.Context, l *lane) (rules.Outcome, error) {
 
 func noteDeletedRun(_ context.Context, l *lane) (rules.Outcome, error) {
 	run := l.LastRun
-	run.State, run.EndTime, run.Error = v1alpha1.StateFailed, stamp.Second(l.now), &v1alpha1.Failure{Reason: reasonStopped, Message: "it was deleted before its end was seen"}
+	run.State, run.EndTime, run.Error = v1alpha1.StateFailed, metatime.Second(l.now), &v1alpha1.Failure{Reason: reasonStopped, Message: "it was deleted before its end was seen"}
 	return rules.Acted()
 }
 
 func noteSuccess(_ context.Context, l *lane) (rules.Outcome, error) {
-	l.LastSuccess = stamp.Second(l.newestSuccess())
+	l.LastSuccess = metatime.Second(l.newestSuccess())
 	return rules.Acted()
 }
 
@@ -79,7 +79,7 @@ func retime(_ context.Context, first *lane) (rules.Outcome, error) {
 			continue
 		}
 		if *l.effective, l.CoveredUntil = l.line, l.covered(); l.schedule.Generation == 1 && l.table.Valid() {
-			l.CoveredUntil = stamp.Second(l.schedule.CreationTimestamp.Time)
+			l.CoveredUntil = metatime.Second(l.schedule.CreationTimestamp.Time)
 		}
 		if l.line == "" {
 			*l.Runs, l.last = v1alpha1.Runs{LastSuccess: l.LastSuccess}, nil
@@ -99,7 +99,7 @@ func awaitWindow(_ context.Context, l *lane) (rules.Outcome, error) {
 
 func awaitIdle(_ context.Context, l *lane) (rules.Outcome, error) {
 	const shortestPause = 100 * time.Millisecond
-	waited := l.now.Sub(stamp.Time(cmp.Or(l.status.LastRun, l.LastRun).EndTime))
+	waited := l.now.Sub(metatime.Time(cmp.Or(l.status.LastRun, l.LastRun).EndTime))
 	return rules.Wait("WaitingForIdle", "waiting for a pause in the use of the repository", l.now.Add(min(max(waited/10, shortestPause), 10*time.Second)))
 }
 
@@ -126,10 +126,10 @@ func nameRetry(_ context.Context, l *lane) (rules.Outcome, error) {
 
 func (l *lane) attempt(scheduled time.Time, number int32) *v1alpha1.ScheduledRun {
 	name := l.setName(l.task, scheduled, l.schedule.UID, number)
-	return &v1alpha1.ScheduledRun{Name: name, ScheduledTime: *stamp.Second(scheduled), Attempt: number, State: v1alpha1.StatePending}
+	return &v1alpha1.ScheduledRun{Name: name, ScheduledTime: *metatime.Second(scheduled), Attempt: number, State: v1alpha1.StatePending}
 }
 
-func (f *facts) setName(task maintenance.Task, at time.Time, of types.UID, attempt int32) string {
+func (f *facts) setName(task repostate.Task, at time.Time, of types.UID, attempt int32) string {
 	stem := strings.TrimRight(fmt.Sprintf("%.36s", f.schedule.Name), ".-")
 	if task != "" {
 		stem = fmt.Sprintf("%s-%s", strings.TrimRight(fmt.Sprintf("%.29s", stem), ".-"), task)
@@ -145,11 +145,11 @@ func (c controller) launch(ctx context.Context, l *lane) (rules.Outcome, error) 
 	run, outcome := l.LastRun, rules.Outcome{}
 	set, err := c.actionSet(ctx, l)
 	if err == nil {
-		outcome, err = c.slots.Launch(ctx, c.Env, waiter(pass.Request(l.schedule.Namespace, l.schedule.Name), l.task), run.ScheduledTime.Time, set, l.claims)
+		outcome, err = c.slots.Launch(ctx, c.Env, waiter(loop.Request(l.schedule.Namespace, l.schedule.Name), l.task), run.ScheduledTime.Time, set, l.claims)
 	}
 	switch {
-	case problem.IsVerdict(err):
-		run.State, run.EndTime, run.Error = v1alpha1.StateFailed, stamp.Second(l.now), pass.Failure(err)
+	case errs.IsPermanent(err):
+		run.State, run.EndTime, run.Error = v1alpha1.StateFailed, metatime.Second(l.now), loop.Failure(err)
 		return rules.Acted()
 	case outcome.Acted:
 		// Due times that passed in the queue have this run too.
@@ -167,7 +167,7 @@ func (c controller) actionSet(ctx context.Context, l *lane) (set *v1alpha1.Actio
 		if set, err = c.drillSet(ctx, l.facts); err != nil {
 			return nil, err
 		}
-	case maintenance.Forget:
+	case repostate.Forget:
 		set = l.task.SetLike(l.schedule, map[string]string{"schedule": l.schedule.Name})
 	default:
 		set = l.task.SetLike(l.schedule, nil)

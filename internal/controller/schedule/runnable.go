@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/loop"
 )
 
 // The condition Runnable says whether a run would find all that it needs. It never holds a run back:
@@ -81,7 +81,7 @@ func newCheckTimes() *checkTimes {
 
 // runnable returns the condition, and when to check again if no event will say so.
 func (c controller) runnable(ctx context.Context, f *facts, before *v1alpha1.ScheduleStatus) (condition metav1.Condition, again time.Time) {
-	request := pass.Request(f.schedule.Namespace, f.schedule.Name)
+	request := loop.Request(f.schedule.Namespace, f.schedule.Name)
 	was := meta.FindStatusCondition(f.status.Conditions, v1alpha1.ConditionRunnable)
 	if was == nil || was.ObservedGeneration != f.schedule.Generation {
 		was = &metav1.Condition{Type: v1alpha1.ConditionRunnable, Status: metav1.ConditionUnknown, Reason: "Checking", Message: "checking what its runs need"}
@@ -90,7 +90,7 @@ func (c controller) runnable(ctx context.Context, f *facts, before *v1alpha1.Sch
 	defer cancel()
 	n := needs{controller: c, schedule: f.schedule, repository: f.repository}
 	err := n.checkCached(ctx)
-	if problem.IsVerdict(err) {
+	if errs.IsPermanent(err) {
 		c.checked.poll(request, false)
 		return notRunnable(err), time.Time{} // the Repository is watched
 	}
@@ -101,7 +101,7 @@ func (c controller) runnable(ctx context.Context, f *facts, before *v1alpha1.Sch
 	}
 	crowding := c.checked.poll(request, err != nil)
 	switch {
-	case problem.IsVerdict(err):
+	case errs.IsPermanent(err):
 		return notRunnable(err), f.now.Add(max(pollPause(was, f.now), crowding))
 	case err != nil: // a failed read changes no verdict
 		c.checked.set(request, time.Time{})
@@ -132,7 +132,7 @@ func (f *facts) checkAheadTime() time.Time {
 }
 
 func notRunnable(err error) metav1.Condition {
-	cause := problem.From(err)
+	cause := errs.From(err)
 	return metav1.Condition{Type: v1alpha1.ConditionRunnable, Status: metav1.ConditionFalse, Reason: string(cause.Reason), Message: cause.Message}
 }
 
@@ -171,7 +171,7 @@ func (c controller) recheckUsers(ctx context.Context, object client.Object) []re
 		schedule := &schedules.Items[i]
 		call := &schedule.Spec.Action
 		if isBlueprint && call.Blueprint == object.GetName() || !isBlueprint && (call.Profile != nil || len(call.Secrets) > 0 || call.Options["secret"] != "") {
-			request := pass.Request(schedule.Namespace, schedule.Name)
+			request := loop.Request(schedule.Namespace, schedule.Name)
 			c.checked.set(request, time.Time{})
 			requests = append(requests, request)
 		}

@@ -118,14 +118,14 @@ func (u *tenant) restart() {
 		}
 		return c.Get(ctx, key, into)
 	}})
-	u.controller = controller{Env: u.Env(), slots: slots.New(0), calls: &calls{}, checked: newCheckTimes()}
+	u.controller = controller{Env: u.Env(), slots: runqueue.New(0), calls: &calls{}, checked: newCheckTimes()}
 	u.controller.Sessions = func(account.Account) (account.Session, error) { return account.Session{Client: counted}, nil }
 }
 
 func (u *tenant) after(d time.Duration) string {
 	u.Helper()
 	u.Clock.Step(d)
-	u.Settle(pass.Request(u.Namespace, "s"), func() reconcile.Reconciler { return u.controller })
+	u.Settle(loop.Request(u.Namespace, "s"), func() reconcile.Reconciler { return u.controller })
 	return readiness(u.get("s").Status)
 }
 
@@ -188,7 +188,7 @@ func TestAScheduleGoesByTheBackupsThatAreLeft(t *testing.T) {
 func TestManySchedulesThatCannotRunShareOneRateOfChecks(t *testing.T) {
 	checked := newCheckTimes()
 	for i := range 10_000 {
-		checked.poll(pass.Request("shop", fmt.Sprint(i)), true)
+		checked.poll(loop.Request("shop", fmt.Sprint(i)), true)
 	}
-	testkit.Equal(t, checked.poll(pass.Request("shop", "0"), false), 9_999*pollSpacing)
+	testkit.Equal(t, checked.poll(loop.Request("shop", "0"), false), 9_999*pollSpacing)
 }

@@ -15,12 +15,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/testkit/looptest"
-	"belay.dev/belay/internal/reconcile/runqueue"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/runqueue"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/apitest"
+	"belay.dev/belay/internal/testkit/looptest"
 )
 
 // These tests use the real API server and steer the clock and the runs. test/standalone has real ones.
@@ -29,14 +29,14 @@ var api client.WithWatch
 func TestMain(m *testing.M) { apitest.Main(m, &api) }
 
 type world struct {
-	*passtest.World
+	*looptest.World
 	// slots, if set, outlast the restart before each pass.
-	slots *slots.Slots
+	slots *runqueue.Queue
 	calls *calls
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{World: passtest.NewWorld(t, api, index, artifactIndex, slots.Index)}
+	w := &world{World: looptest.NewWorld(t, api, index, artifactIndex, runqueue.Index)}
 	w.repository()
 	return w
 }
@@ -67,8 +67,8 @@ func (w *world) edit(name, spec string) v1alpha1.ScheduleStatus {
 
 func (w *world) settle(name string) v1alpha1.ScheduleStatus {
 	w.Helper()
-	w.Settle(pass.Request(w.Namespace, name), func() reconcile.Reconciler {
-		return controller{Env: w.Env(), slots: cmp.Or(w.slots, slots.New(0)), calls: cmp.Or(w.calls, &calls{}), checked: newCheckTimes()}
+	w.Settle(loop.Request(w.Namespace, name), func() reconcile.Reconciler {
+		return controller{Env: w.Env(), slots: cmp.Or(w.slots, runqueue.New(0)), calls: cmp.Or(w.calls, &calls{}), checked: newCheckTimes()}
 	})
 	return w.get(name).Status
 }
@@ -96,7 +96,7 @@ func (w *world) endRun(name string, run *v1alpha1.ScheduledRun, state v1alpha1.S
 	w.Helper()
 	var set v1alpha1.ActionSet
 	testkit.Must(w, api.Get(w.Context(), client.ObjectKey{Namespace: w.Namespace, Name: run.Name}, &set))
-	set.Status.State, set.Status.Actions, set.Status.StartTime, set.Status.EndTime = state, actions, stamp.Micro(w.Clock.Now()), stamp.Micro(w.Clock.Now())
+	set.Status.State, set.Status.Actions, set.Status.StartTime, set.Status.EndTime = state, actions, metatime.Micro(w.Clock.Now()), metatime.Micro(w.Clock.Now())
 	if state == v1alpha1.StateFailed {
 		set.Status.Error = &v1alpha1.Failure{Reason: "CommandFailed", Message: "it broke"}
 	}
@@ -247,7 +247,7 @@ func TestOverdue(t *testing.T) {
 
 func TestTheCapQueuesInOrder(t *testing.T) {
 	w := newWorld(t)
-	w.slots = slots.New(1)
+	w.slots = runqueue.New(1)
 	w.create("s", "schedule: 1 0 * * *")
 	w.create("late", "schedule: 3 0 * * *")
 	w.create("next", "schedule: 2 0 * * *")
@@ -268,7 +268,7 @@ func TestTheCapQueuesInOrder(t *testing.T) {
 	testkit.Equal(t, started(), []string{"next", "s"})
 
 	t.Log("a restart forgets the line, and not the run that has the slot")
-	w.slots = slots.New(1)
+	w.slots = runqueue.New(1)
 	testkit.Equal(t, started(), []string{"next", "s"})
 	w.end("next", v1alpha1.StateFailed)
 	testkit.Equal(t, started(), []string{"late", "next", "s"})

@@ -9,19 +9,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/reconcile/runqueue"
-	"belay.dev/belay/internal/protect/drill"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/reconcile/runqueue"
 )
 
 func derive(f *facts, overall rules.Outcome) {
 	status, main := f.status, f.main()
 	for _, l := range f.lanes {
 		if l.NextRun = nil; l.table.Valid() && f.invalid == nil && !l.retimed() && !f.suspended() && !l.heldByDamage() {
-			l.NextRun = stamp.Second(l.nextRun())
+			l.NextRun = metatime.Second(l.nextRun())
 		}
 	}
 	status.Delete.ExpiredRuns = int32(len(f.sweep.expired))
@@ -29,22 +29,22 @@ func derive(f *facts, overall rules.Outcome) {
 		status.LastRule = overall.Rule
 	}
 	overdue, outcome := overdueCondition(f), main.outcome
-	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, overdue)
-	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, maintainedCondition(f))
-	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, shrankCondition(f))
+	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, overdue)
+	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, maintainedCondition(f))
+	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, shrankCondition(f))
 	noteDrills(f)
 	status.LastGoodBackup, f.runnable.Type = f.lastGood, v1alpha1.ConditionRunnable
-	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, f.runnable)
-	pass.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, drilledCondition(f))
+	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, f.runnable)
+	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, drilledCondition(f))
 
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: outcome.Reason, Message: outcome.Message}
 	switch run := status.LastRun; {
 	case f.invalid != nil:
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, string(problem.Invalid), f.invalid.Error()
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, string(errs.Invalid), f.invalid.Error()
 	case f.runnable.Status == metav1.ConditionFalse:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, f.runnable.Reason, f.runnable.Message
 	case f.lost != "" && f.lastGood == nil:
-		ready.Status, ready.Reason = metav1.ConditionFalse, string(problem.BackupLost)
+		ready.Status, ready.Reason = metav1.ConditionFalse, string(errs.BackupLost)
 		ready.Message = "its last backup, " + f.lost + ", is no longer whole in the repository, and no earlier one is; its next good run ends this"
 	case overdue.Status == metav1.ConditionTrue:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, overdue.Type, overdue.Message
@@ -54,7 +54,7 @@ func derive(f *facts, overall rules.Outcome) {
 		ready.Reason, ready.Message = "Suspended", "it is suspended"
 	case f.dormant:
 		ready.Reason, ready.Message = "NotServed", "runs start only while `belay --local serve` runs"
-	case outcome.Reason == slots.Queued || outcome.Reason == reasonWindow:
+	case outcome.Reason == runqueue.Queued || outcome.Reason == reasonWindow:
 	case main.active():
 		ready.Reason, ready.Message = "Running", run.Name+" is under way"
 	case main.LastFailed():
@@ -62,7 +62,7 @@ func derive(f *facts, overall rules.Outcome) {
 	default:
 		ready.Reason, ready.Message = cmp.Or(ready.Reason, "Scheduled"), cmp.Or(ready.Message, "waiting for the next run")
 	}
-	pass.Summarize(&status.CommonStatus, f.schedule.Generation, f.now, ready)
+	loop.Summarize(&status.CommonStatus, f.schedule.Generation, f.now, ready)
 }
 
 func (l *lane) describeFailure() string {
@@ -75,7 +75,7 @@ func maintainedCondition(f *facts) metav1.Condition {
 		switch {
 		case l.task == "" || l.task == drill.Label || l.line == "" || condition.Status == metav1.ConditionFalse:
 		case l.heldByDamage():
-			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(problem.Damaged), f.damage
+			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(errs.Damaged), f.damage
 		case l.LastFailed():
 			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, l.LastRun.Error.Reason, l.describeFailure()
 		default:
@@ -125,7 +125,7 @@ func (c controller) announce(schedule *v1alpha1.Schedule, before *v1alpha1.Sched
 		}
 	}
 	for _, name := range []string{v1alpha1.ConditionOverdue, v1alpha1.ConditionSourceShrank} {
-		if raised := pass.Raised(schedule.Status.Conditions, before.Conditions, name); raised != nil {
+		if raised := loop.Raised(schedule.Status.Conditions, before.Conditions, name); raised != nil {
 			c.Events.Event(schedule, corev1.EventTypeWarning, raised.Type, raised.Message)
 		}
 	}

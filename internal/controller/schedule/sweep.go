@@ -11,10 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/protect/expiry"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/expiry"
+	"belay.dev/belay/internal/reconcile/loop"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 
 const claimsArtifacts = "claimsArtifacts"
 
-var artifactIndex = pass.Index{Of: &v1alpha1.ActionSet{}, Name: claimsArtifacts, Keys: func(object client.Object) []string {
+var artifactIndex = loop.Index{Of: &v1alpha1.ActionSet{}, Name: claimsArtifacts, Keys: func(object client.Object) []string {
 	if set, _ := object.(*v1alpha1.ActionSet); len(expiry.Claimed(set)) > 0 {
 		return []string{claimsArtifacts}
 	}
@@ -42,7 +42,7 @@ type sweep struct {
 	// digest is that of the rules, and empty with none.
 	digest string
 	// refusal is the API server's answer to this pass's attempt.
-	refusal *problem.Error
+	refusal *errs.Error
 }
 
 func (c controller) gatherSweep(ctx context.Context, f *facts) (*sweep, error) {
@@ -79,7 +79,7 @@ func (s *sweep) replaced() *expiry.Run {
 
 // halted has new rules wait for the next good run, which leaves time to look at them.
 func (s *sweep) halted() bool {
-	return s.invalid != nil || s.suspended() || s.dormant || !stamp.Time(s.status.LastSuccess).After(stamp.Time(s.status.Delete.RulesFollow)) ||
+	return s.invalid != nil || s.suspended() || s.dormant || !metatime.Time(s.status.LastSuccess).After(metatime.Time(s.status.Delete.RulesFollow)) ||
 		slices.ContainsFunc(s.sets, func(set v1alpha1.ActionSet) bool {
 			return set.Labels[v1alpha1.LabelDeletes] != "" && !set.Status.State.Finished()
 		})
@@ -94,7 +94,7 @@ func deleteTime(run *expiry.Run) time.Time {
 	if run.Deletion == nil {
 		return time.Time{}
 	}
-	return expiry.EndOf(run.Deletion).Add(pass.Backoff(firstDeleteRetry, int(run.Attempts)-1, longestDeleteRetry))
+	return expiry.EndOf(run.Deletion).Add(loop.Backoff(firstDeleteRetry, int(run.Attempts)-1, longestDeleteRetry))
 }
 
 // restsOn keeps an attempt out of the history limit: without it, the same would be made again.
@@ -103,14 +103,14 @@ func (s *sweep) restsOn(set *v1alpha1.ActionSet) bool {
 }
 
 // trouble is why the oldest run that should be gone is not.
-func (s *sweep) trouble() *problem.Error {
+func (s *sweep) trouble() *errs.Error {
 	for _, run := range s.expired {
 		switch attempt := run.Deletion; {
 		case run.Deleted() || run.Replaced:
-		case run.Hold != nil && run.Hold.Reason != problem.InUse:
-			return problem.New(run.Hold.Reason, "%s has expired, and stays: %s", run.Name, run.Hold.Message)
+		case run.Hold != nil && run.Hold.Reason != errs.InUse:
+			return errs.New(run.Hold.Reason, "%s has expired, and stays: %s", run.Name, run.Hold.Message)
 		case attempt != nil && attempt.Status.State == v1alpha1.StateFailed && attempt.Status.Error != nil:
-			return problem.New(problem.Reason(attempt.Status.Error.Reason), "%s has expired, and stays: %s failed: %s", run.Name, attempt.Name, attempt.Status.Error.Message)
+			return errs.New(errs.Reason(attempt.Status.Error.Reason), "%s has expired, and stays: %s failed: %s", run.Name, attempt.Name, attempt.Status.Error.Message)
 		}
 	}
 	return s.refusal

@@ -9,12 +9,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/expiry"
 	"belay.dev/belay/internal/protect/repostate"
-	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/kube/metatime"
 )
 
 func (c controller) sweepRules() rules.List[*sweep] {
@@ -36,7 +36,7 @@ func (c controller) sweepRules() rules.List[*sweep] {
 
 func noteRetention(_ context.Context, s *sweep) (rules.Outcome, error) {
 	if s.status.Delete = (v1alpha1.Deletion{Rules: s.digest}); s.digest != "" {
-		s.status.Delete.RulesFollow = stamp.Second(s.main().newestSuccess())
+		s.status.Delete.RulesFollow = metatime.Second(s.main().newestSuccess())
 	}
 	return rules.Acted()
 }
@@ -69,12 +69,12 @@ func (c controller) launchDelete(ctx context.Context, s *sweep, run *expiry.Run)
 		return rules.Outcome{}, nil // the news starts another pass
 	}
 	set := s.deleteSet(whole, run.Attempts+1)
-	outcome, err := c.slots.Launch(ctx, c.Env, waiter(pass.Request(set.Namespace, schedule.Name), maintenance.Delete), stamp.Time(s.status.LastSuccess), set, nil)
+	outcome, err := c.slots.Launch(ctx, c.Env, waiter(loop.Request(set.Namespace, schedule.Name), repostate.Delete), metatime.Time(s.status.LastSuccess), set, nil)
 	if apierrors.IsAlreadyExists(err) {
 		err = c.explainNamesake(ctx, set, err)
 	}
-	if problem.IsVerdict(err) {
-		s.refusal = problem.New(problem.From(err).Reason, "%s has expired, and stays, since it cannot be deleted: %v", run.Name, err)
+	if errs.IsPermanent(err) {
+		s.refusal = errs.New(errs.From(err).Reason, "%s has expired, and stays, since it cannot be deleted: %v", run.Name, err)
 		return rules.Outcome{Until: s.now.Add(firstDeleteRetry)}, nil
 	}
 	return outcome, err
@@ -89,20 +89,20 @@ func (c controller) explainNamesake(ctx context.Context, wanted *v1alpha1.Action
 	if labels.SelectorFromValidatedSet(wanted.Labels).Matches(labels.Set(found.Labels)) {
 		return exists
 	}
-	return problem.New(problem.InUse, "the ActionSet %s has the name of the next attempt, but not the Schedule's labels; delete that ActionSet", found.Name)
+	return errs.New(errs.InUse, "the ActionSet %s has the name of the next attempt, but not the Schedule's labels; delete that ActionSet", found.Name)
 }
 
 // deleteSet calls the delete action as `belay run delete --from` would, with the Schedule's account and budgets.
 func (s *sweep) deleteSet(run *v1alpha1.ActionSet, attempt int32) *v1alpha1.ActionSet {
 	set, call := s.mainSet(), *run.Call(0)
-	call.Name, call.Artifacts = string(maintenance.Delete), run.Status.Actions[0].Artifacts
+	call.Name, call.Artifacts = string(repostate.Delete), run.Status.Actions[0].Artifacts
 	call.Repository, call.Backup, call.Purpose, call.Restore = "", "", "", nil
 	if set.Spec.Actions[0] = call; set.Spec.Local != nil && run.Spec.Local != nil {
 		set.Spec.Local.WorkingDir = run.Spec.Local.WorkingDir // an artifact may be a relative path
 	}
-	set.Namespace, set.Name = run.Namespace, s.setName(maintenance.Delete, run.Status.StartTime.Time, run.UID, attempt)
+	set.Namespace, set.Name = run.Namespace, s.setName(repostate.Delete, run.Status.StartTime.Time, run.UID, attempt)
 	set.Labels = map[string]string{
-		v1alpha1.LabelSchedule: s.schedule.Name, v1alpha1.LabelMaintenance: string(maintenance.Delete),
+		v1alpha1.LabelSchedule: s.schedule.Name, v1alpha1.LabelMaintenance: string(repostate.Delete),
 		v1alpha1.LabelDeletes: string(run.UID), v1alpha1.LabelAttempt: fmt.Sprint(attempt),
 	}
 	return set

@@ -6,10 +6,9 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 func (f *facts) mode() string { return cmp.Or(f.spec.FloatingIP.Mode, v1alpha1.FloatingIPAutomatic) }
@@ -180,8 +179,8 @@ func (f *facts) externalNetwork() (string, error) {
 		wanted = f.gateway.Data
 	}
 	id, err := openstack.Pick("external network", wanted, all)
-	if problem.Is(err, problem.Ambiguous) && wanted == "" {
-		err = problem.New(problem.Ambiguous, "no router of the project leads from the server's network to an external one; add one, or name that in floatingIP.network")
+	if errs.Is(err, errs.Ambiguous) && wanted == "" {
+		err = errs.New(errs.Ambiguous, "no router of the project leads from the server's network to an external one; add one, or name that in floatingIP.network")
 	}
 	return id, err
 }
@@ -194,13 +193,13 @@ func (f *facts) addressFlaw() error {
 	switch address := f.find(f.wants); {
 	case f.spare() != nil:
 	case address != nil && (f.isGiven(*address) || f.hasServer()):
-		return problem.New(problem.InUse, "the floating IP %s is attached to another port (%s), and is never taken from there; detach it and run `belay retry`, or change floatingIP", address.IP, address.Port)
+		return errs.New(errs.InUse, "the floating IP %s is attached to another port (%s), and is never taken from there; detach it and run `belay retry`, or change floatingIP", address.IP, address.Port)
 	case f.mode() == v1alpha1.FloatingIPReuse:
 		var all []string
 		for _, each := range f.addresses.Data.Items {
 			all = append(all, each.IP)
 		}
-		return problem.New(problem.NotFound, "the project has no floating IP %s; %s", f.spec.FloatingIP.Address, suggest.Hint(string(f.spec.FloatingIP.Address), all))
+		return errs.New(errs.NotFound, "the project has no floating IP %s; %s", f.spec.FloatingIP.Address, errs.Suggest(string(f.spec.FloatingIP.Address), all))
 	case f.allocating() && (f.hasServer() || f.spec.FloatingIP.Network != "" || f.mode() == v1alpha1.FloatingIPAlways && len(f.networksThatAre(true)) == 0):
 		_, err := f.externalNetwork()
 		return err

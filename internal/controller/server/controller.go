@@ -21,7 +21,7 @@ import (
 )
 
 type controller struct {
-	pass.Env
+	loop.Env
 	policy rules.List[*facts]
 	// lifetime and wake are set before the first pass.
 	lifetime context.Context
@@ -32,25 +32,25 @@ type controller struct {
 
 	mu       sync.Mutex
 	crews    map[client.ObjectKey]*crew
-	accounts map[string]*account
+	accounts map[string]*cloudAccount
 	projects map[string]*project
 	asking   int
 }
 
-func newController(env pass.Env) *controller {
-	c := &controller{Env: env, crews: map[client.ObjectKey]*crew{}, accounts: map[string]*account{}, projects: map[string]*project{}}
+func newController(env loop.Env) *controller {
+	c := &controller{Env: env, crews: map[client.ObjectKey]*crew{}, accounts: map[string]*cloudAccount{}, projects: map[string]*project{}}
 	c.policy, c.run = c.rules(), func(request func()) { go request() }
 	return c
 }
 
 // Register adds the controller to a manager. busy reports whether one of the Servers has work under way, or has not been looked at yet.
-func Register(mgr manager.Manager, env pass.Env) (busy func([]v1alpha1.Server) bool, err error) {
+func Register(mgr manager.Manager, env loop.Env) (busy func([]v1alpha1.Server) bool, err error) {
 	c := newController(env)
 	replies := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		c.lifetime, c.wake = ctx, func(key client.ObjectKey) { queue.Add(reconcile.Request{NamespacedName: key}) }
 		return nil
 	})
-	return c.busy, builder.ControllerManagedBy(mgr).For(&v1alpha1.Server{}).WithOptions(pass.Options()).WatchesRawSource(replies).Complete(env.Observed("server", c))
+	return c.busy, builder.ControllerManagedBy(mgr).For(&v1alpha1.Server{}).WithOptions(loop.Options()).WatchesRawSource(replies).Complete(env.Observed("server", c))
 }
 
 func (c *controller) busy(servers []v1alpha1.Server) bool {
@@ -71,7 +71,7 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	crew := c.crewOf(server)
 	// A cache that is behind our own write brings another pass as it catches up.
-	if pass.Behind(server, crew.written) {
+	if loop.CacheIsStale(server, crew.written) {
 		return reconcile.Result{}, nil
 	}
 	f, err := c.gather(ctx, server, crew)
@@ -80,9 +80,9 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	before := server.Status.DeepCopy()
 	outcome, err := c.policy.Choose(f).Run(ctx, f)
-	if err == nil && pass.Guarded(server) {
+	if err == nil && loop.HasFinalizer(server) {
 		derive(f, before, outcome)
-		err = pass.WriteStatus(ctx, c.Client, server, before, &server.Status)
+		err = loop.WriteStatus(ctx, c.Client, server, before, &server.Status)
 	}
 	if err != nil {
 		return c.Result(outcome, err)

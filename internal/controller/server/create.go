@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // Nova makes a server for each request, so one is sent only by the process that has just recorded it in
@@ -77,7 +77,7 @@ func (c *controller) writeOrder(ctx context.Context, f *facts) (rules.Outcome, e
 	if order.UserData, err = c.userData(ctx, f); err == nil {
 		order.Password, err = c.adminPassword(ctx, f)
 	}
-	if problem.IsVerdict(err) {
+	if errs.IsPermanent(err) {
 		return f.refuse(err)
 	}
 	if err == nil {
@@ -96,7 +96,7 @@ func recordAttempt(_ context.Context, f *facts) (rules.Outcome, error) {
 	}
 	f.claim()
 	f.status.Attempts++
-	f.status.DoubtUntil = stamp.Micro(f.now.Add(lateEffect))
+	f.status.DoubtUntil = metatime.Micro(f.now.Add(lateEffect))
 	return rules.Acted()
 }
 
@@ -125,7 +125,7 @@ func (f *facts) created() bool { return f.answered() && f.create.Err == nil && f
 
 // noteCreated keeps the doubt until the server has been seen, since a 404 before that may be lateness.
 func noteCreated(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.status.ID, f.status.DoubtUntil, f.status.GoneTime, f.status.PortID = f.create.Data, stamp.Micro(f.now.Add(lateEffect)), nil, ""
+	f.status.ID, f.status.DoubtUntil, f.status.GoneTime, f.status.PortID = f.create.Data, metatime.Micro(f.now.Add(lateEffect)), nil, ""
 	return rules.Acted()
 }
 
@@ -146,7 +146,7 @@ func (f *facts) replyLost() bool {
 }
 
 func noteLostReply(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.status.DoubtUntil = stamp.Micro(latest(f.create.ErrAt, f.create.ReceivedAt).Add(lateEffect))
+	f.status.DoubtUntil = metatime.Micro(latest(f.create.ErrAt, f.create.ReceivedAt).Add(lateEffect))
 	return rules.Acted()
 }
 
@@ -179,7 +179,7 @@ func (f *facts) hasNamesake() bool { return f.ordering() && f.untouched() && f.n
 
 func adopt(_ context.Context, f *facts) (rules.Outcome, error) {
 	if !f.spec.Adopt {
-		return f.fail(problem.New(problem.NotOurs, "the server %s was made for an earlier Server of this name; set adopt to take it over, or choose another name", f.namesake.ID))
+		return f.fail(errs.New(errs.NotOurs, "the server %s was made for an earlier Server of this name; set adopt to take it over, or choose another name", f.namesake.ID))
 	}
 	marks := f.namesake.Marks
 	f.owner = marks.Owner

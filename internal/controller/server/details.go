@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // Provisioning asks for each of these once, and does without one that fails.
@@ -44,7 +44,7 @@ func (f *facts) needsPassword() bool {
 	if !mayAsk(f, f.password) || f.equipping() {
 		return mayAsk(f, f.password)
 	}
-	ready := stamp.Time(f.op.EndTime)
+	ready := metatime.Time(f.op.EndTime)
 	return f.spec.KeyPair != "" && f.password.Data == "" && f.now.Sub(ready) < passwordPatience &&
 		f.now.Sub(f.password.AskedAt) >= max(time.Minute, f.password.AskedAt.Sub(ready))
 }
@@ -73,7 +73,7 @@ func (c *controller) storeDetails(ctx context.Context, f *facts) (rules.Outcome,
 			}
 		}
 	})
-	if err != nil && !problem.IsVerdict(err) {
+	if err != nil && !errs.IsPermanent(err) {
 		return rules.Outcome{}, err
 	}
 	if f.crew.machine.stored = f.details(); err != nil && f.running() {

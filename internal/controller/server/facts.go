@@ -11,9 +11,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cloud/openstack"
+	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/kube/metatime"
 )
 
 type facts struct {
@@ -27,7 +27,7 @@ type facts struct {
 	request string
 
 	crew    *crew
-	account *account
+	account *cloudAccount
 	// common means that the project's lists serve other accounts too.
 	common bool
 	// flaw is what is wrong with the credentials.
@@ -80,7 +80,7 @@ func (c *controller) gather(ctx context.Context, object *v1alpha1.Server, own *c
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	a, m := cmp.Or(own.account, &account{}), own.machine
+	a, m := cmp.Or(own.account, &cloudAccount{}), own.machine
 	p := c.projectOf(a)
 	inProject := func(other *crew) bool { return other.account != nil && other.account.project == p }
 	f.common = a.login.Known() && !a.apart
@@ -194,7 +194,7 @@ func (f *facts) wait(until time.Time) (rules.Outcome, error) {
 
 // fail ends the operation. The reason for which a server was being removed comes first.
 func (f *facts) fail(err error) (rules.Outcome, error) {
-	failure := pass.Failure(err)
+	failure := loop.Failure(err)
 	if earlier := f.op.Error; earlier != nil {
 		failure.Reason, failure.Message = earlier.Reason, earlier.Message+". It is not removed yet: "+failure.Message
 	}
@@ -203,6 +203,6 @@ func (f *facts) fail(err error) (rules.Outcome, error) {
 }
 
 func (f *facts) end(state v1alpha1.State) (rules.Outcome, error) {
-	f.op.State, f.op.EndTime = state, stamp.Micro(f.now)
+	f.op.State, f.op.EndTime = state, metatime.Micro(f.now)
 	return rules.Acted()
 }

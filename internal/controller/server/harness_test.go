@@ -95,7 +95,7 @@ func (w *world) install() *site {
 }
 
 func (s *site) start() {
-	c := newController(pass.Env{Client: s.api, Cache: api, Events: s.events, Clock: s.clock, Installation: s.id})
+	c := newController(loop.Env{Client: s.api, Cache: api, Events: s.events, Clock: s.clock, Installation: s.id})
 	c.lifetime, s.stop = context.WithCancel(context.Background())
 	c.wake = func(key client.ObjectKey) { s.touch(key.Name) }
 	c.wrap = func(next http.RoundTripper) http.RoundTripper { return wire{s, next} }
@@ -211,7 +211,7 @@ func (s *site) hurried() bool {
 func (s *site) pass(name string) {
 	s.Helper()
 	s.clock.Step(10 * time.Microsecond)
-	result, err := pass.RetryStale(s.controller).Reconcile(s.Context(), pass.Request(s.namespace, name))
+	result, err := loop.RetryStale(s.controller).Reconcile(s.Context(), loop.Request(s.namespace, name))
 	if err != nil && !strings.Contains(err.Error(), errInjected.Error()) {
 		s.Fatal(err)
 	}

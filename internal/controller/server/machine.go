@@ -8,11 +8,11 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/cloud/openstack"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 const (
@@ -87,7 +87,7 @@ func (c *controller) pollServer(_ context.Context, f *facts) (rules.Outcome, err
 }
 
 func (f *facts) vanished() bool {
-	return f.absent && !f.serverAsOf.Before(stamp.Time(f.status.DoubtUntil))
+	return f.absent && !f.serverAsOf.Before(metatime.Time(f.status.DoubtUntil))
 }
 
 func (f *facts) forgetServer() {
@@ -100,14 +100,14 @@ func noteGone(_ context.Context, f *facts) (rules.Outcome, error) {
 	if f.forgetServer(); f.removing() {
 		return rules.Acted()
 	}
-	if f.status.GoneTime = stamp.Micro(f.now); f.running() {
-		return f.fail(problem.New(problem.ObjectMissing, "the server was deleted before it was ready"))
+	if f.status.GoneTime = metatime.Micro(f.now); f.running() {
+		return f.fail(errs.New(errs.ObjectMissing, "the server was deleted before it was ready"))
 	}
 	return rules.Acted()
 }
 
 func (f *facts) notOurs() error {
-	return problem.New(problem.NotOurs, "the server %s no longer has Belay's marks in its metadata, so it is left alone; put them back, or delete the Server", f.status.ID)
+	return errs.New(errs.NotOurs, "the server %s no longer has Belay's marks in its metadata, so it is left alone; put them back, or delete the Server", f.status.ID)
 }
 
 // disown leaves such a server its address too.
@@ -171,7 +171,7 @@ func (f *facts) broken() bool {
 }
 
 func serverFault(status *v1alpha1.ServerStatus) error {
-	return problem.New(problem.ObjectFailed, "the cloud reports the server %s in ERROR: %s", status.ID, cmp.Or(status.CloudFault, "it gives no reason"))
+	return errs.New(errs.ObjectFailed, "the cloud reports the server %s in ERROR: %s", status.ID, cmp.Or(status.CloudFault, "it gives no reason"))
 }
 
 // noteError has a server removed that has never run, since it only takes up quota. Any other may hold data.
@@ -179,6 +179,6 @@ func noteError(_ context.Context, f *facts) (rules.Outcome, error) {
 	if f.observeServer(); f.server.Launched || f.status.PortID != "" {
 		return f.fail(serverFault(f.status))
 	}
-	f.op.Error = pass.Failure(serverFault(f.status))
+	f.op.Error = loop.Failure(serverFault(f.status))
 	return rules.Acted()
 }

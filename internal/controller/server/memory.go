@@ -11,14 +11,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/cloud/openstack"
 )
 
 // All in this file can be lost at any moment, at the cost of asking again.
 
-// account is one set of credentials.
-type account struct {
+// cloudAccount is one set of credentials.
+type cloudAccount struct {
 	credentials openstack.Credentials
 	login       query[*openstack.Client]
 	// project is set once it has logged in. With apart, it is one that no other account has.
@@ -28,14 +28,14 @@ type account struct {
 }
 
 // part gives lists of its own to an account that may not read all that the others of its project may.
-func (a *account) part() {
+func (a *cloudAccount) part() {
 	if !a.apart {
 		a.apart, a.project = true, &project{heldUntil: a.project.heldUntil}
 	}
 }
 
 // learn takes from one failure what holds for the others.
-func (a *account) learn(now time.Time, client *openstack.Client, err error) {
+func (a *cloudAccount) learn(now time.Time, client *openstack.Client, err error) {
 	if err == nil {
 		return
 	}
@@ -45,7 +45,7 @@ func (a *account) learn(now time.Time, client *openstack.Client, err error) {
 	}
 	*held = latest(*held, openstack.ErrorOf(err).NotBefore(now))
 	// Credentials that no longer work must not spoil the lists of those that do.
-	if problem.Is(err, problem.WrongPassword) && client != nil && client == a.login.Data {
+	if errs.Is(err, errs.WrongPassword) && client != nil && client == a.login.Data {
 		a.login = query[*openstack.Client]{}
 	}
 }
@@ -84,7 +84,7 @@ type crew struct {
 	// roused means that a pass is due, and hurried that it waits for its server to change.
 	roused, hurried bool
 
-	account *account
+	account *cloudAccount
 	// secret is the last reading of the credentials.
 	secret secretReading
 
@@ -165,7 +165,7 @@ func (c *controller) hangUp(crew *crew) {
 func (c *controller) join(crew *crew, credentials openstack.Credentials) {
 	digest := credentials.Digest()
 	if c.accounts[digest] == nil {
-		c.accounts[digest] = &account{credentials: credentials}
+		c.accounts[digest] = &cloudAccount{credentials: credentials}
 	}
 	if crew.account != c.accounts[digest] {
 		crew.account = c.accounts[digest]
@@ -173,7 +173,7 @@ func (c *controller) join(crew *crew, credentials openstack.Credentials) {
 	}
 }
 
-func (c *controller) projectOf(a *account) *project {
+func (c *controller) projectOf(a *cloudAccount) *project {
 	if !a.login.Known() {
 		return &project{}
 	}
@@ -188,13 +188,13 @@ func (c *controller) projectOf(a *account) *project {
 
 // sweep forgets what no Server uses.
 func (c *controller) sweep() {
-	accounts, projects := map[*account]bool{}, map[*project]bool{}
+	accounts, projects := map[*cloudAccount]bool{}, map[*project]bool{}
 	for _, crew := range c.crews {
 		if accounts[crew.account] = true; crew.account != nil {
 			projects[crew.account.project] = true
 		}
 	}
-	maps.DeleteFunc(c.accounts, func(_ string, a *account) bool { return !accounts[a] })
+	maps.DeleteFunc(c.accounts, func(_ string, a *cloudAccount) bool { return !accounts[a] })
 	maps.DeleteFunc(c.projects, func(_ string, p *project) bool { return !projects[p] })
 }
 

@@ -22,7 +22,7 @@ func (c *controller) letGo(ctx context.Context, f *facts) (rules.Outcome, error)
 			return rules.Outcome{}, err
 		}
 	}
-	return c.Unguard(ctx, f.object)
+	return c.RemoveFinalizer(ctx, f.object)
 }
 
 func (f *facts) interrupted() bool {
@@ -32,7 +32,7 @@ func (f *facts) interrupted() bool {
 func (f *facts) mustStop() bool { return f.running() && f.interrupted() }
 
 func interrupt(_ context.Context, f *facts) (rules.Outcome, error) {
-	return f.fail(problem.New(problem.Interrupted, "interrupted on request in step %s; `belay retry` goes on from there", f.step()))
+	return f.fail(errs.New(errs.Interrupted, "interrupted on request in step %s; `belay retry` goes on from there", f.step()))
 }
 
 func (c *controller) clearInterrupt(ctx context.Context, f *facts) (rules.Outcome, error) {
@@ -46,13 +46,13 @@ func (f *facts) expired() bool {
 }
 
 func expire(_ context.Context, f *facts) (rules.Outcome, error) {
-	return f.fail(problem.New(problem.DeadlineExceeded, "the budget of %s ran out in step %s: %s", budget.Format(f.op.Deadline.Sub(f.op.StartTime.Time)), f.step(), f.activity()))
+	return f.fail(errs.New(errs.DeadlineExceeded, "the budget of %s ran out in step %s: %s", budget.Format(f.op.Deadline.Sub(f.op.StartTime.Time)), f.step(), f.activity()))
 }
 
 // outdated means that a person has changed something since the last operation was picked up.
 func (f *facts) outdated() bool {
 	return f.op == nil || f.op.Delete != f.deleting() || f.op.Request != f.request || f.op.Retry != f.object.Annotations[v1alpha1.AnnotationRetry] ||
-		f.failed() && f.flaw == nil && f.op.Credentials != f.crew.secret.version && f.op.Error.Reason != string(problem.Interrupted)
+		f.failed() && f.flaw == nil && f.op.Credentials != f.crew.secret.version && f.op.Error.Reason != string(errs.Interrupted)
 }
 
 // recreating holds once a server that the spec wants back has had its address released.
@@ -105,7 +105,7 @@ func (f *facts) refuse(cause error) (rules.Outcome, error) {
 	switch {
 	case !f.running():
 		return f.wait(never)
-	case problem.Is(cause, problem.NotFound) && f.now.Before(f.op.StartTime.Add(secretPatience)):
+	case errs.Is(cause, errs.NotFound) && f.now.Before(f.op.StartTime.Add(secretPatience)):
 		return f.wait(f.now.Add(time.Second))
 	}
 	return f.fail(cause)
@@ -114,7 +114,7 @@ func (f *facts) refuse(cause error) (rules.Outcome, error) {
 func awaitCredentials(_ context.Context, f *facts) (rules.Outcome, error) { return f.refuse(f.flaw) }
 
 func (f *facts) otherProject() error {
-	return problem.New(problem.Invalid, "its server is in the project %s, and the credentials are for %s; give it those of the first", f.status.Project, f.login.Data.Project)
+	return errs.New(errs.Invalid, "its server is in the project %s, and the credentials are for %s; give it those of the first", f.status.Project, f.login.Data.Project)
 }
 
 func refuseOtherProject(_ context.Context, f *facts) (rules.Outcome, error) {

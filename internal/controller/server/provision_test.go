@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cloudkit"
 )

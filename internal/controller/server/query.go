@@ -5,9 +5,9 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -35,7 +35,7 @@ func (q *query[T]) settle(now time.Time, data T, err error) {
 		return
 	}
 	q.Fail(now, err)
-	pause := pass.Backoff(shortestBackoff, q.failures, longestBackoff)
+	pause := loop.Backoff(shortestBackoff, q.failures, longestBackoff)
 	if q.refused() {
 		pause = refusalPause
 	}
@@ -118,7 +118,7 @@ func launch[T any](c *controller, f *facts, s seen[T], send request[T]) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		now := c.Now()
-		if common && problem.Is(err, problem.Forbidden) {
+		if common && errs.Is(err, errs.Forbidden) {
 			*s.live = s.query // for the others, it was never asked
 			account.part()
 		} else {

@@ -7,18 +7,18 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/loop"
 )
 
 // settledRewrite is how far a time in the status of a settled Server may fall behind.
 const settledRewrite = 5 * time.Minute
 
 func (s seen[T]) status() v1alpha1.RemoteStatus {
-	shown := v1alpha1.RemoteStatus{Name: s.name, ReceivedAt: stamp.Micro(s.ReceivedAt)}
+	shown := v1alpha1.RemoteStatus{Name: s.name, ReceivedAt: metatime.Micro(s.ReceivedAt)}
 	if s.Err != nil {
-		shown.Error, shown.ErrorAt = pass.Failure(s.Err).Message, stamp.Micro(s.ErrAt)
+		shown.Error, shown.ErrorAt = loop.Failure(s.Err).Message, metatime.Micro(s.ErrAt)
 	}
 	return shown
 }
@@ -34,7 +34,7 @@ func (f *facts) stored(name string) v1alpha1.RemoteStatus {
 func (f *facts) remotes() (all []v1alpha1.RemoteStatus) {
 	own := f.own.status()
 	if f.server != nil && f.server != f.own.Data {
-		own = v1alpha1.RemoteStatus{Name: own.Name, ReceivedAt: stamp.Micro(f.servers.ReceivedAt)}
+		own = v1alpha1.RemoteStatus{Name: own.Name, ReceivedAt: metatime.Micro(f.servers.ReceivedAt)}
 	}
 	polled := []v1alpha1.RemoteStatus{f.login.status(), f.servers.status(), own, f.addresses.status()}
 	for i, remote := range append(polled, f.networks.status(), f.flavors.status(), f.image.status(), f.gateway.status(), f.create.status(), f.ports.status(), f.change.status(),
@@ -47,7 +47,7 @@ func (f *facts) remotes() (all []v1alpha1.RemoteStatus) {
 		remote.ReceivedAt = cmp.Or(remote.ReceivedAt, stored.ReceivedAt)
 		// What provisioning has overcome, or an earlier operation has met, is no longer an error.
 		detail := remote.Name == f.volumes.name || remote.Name == f.password.name || remote.Name == f.console.name
-		if at := stamp.Time(remote.ErrorAt); i >= len(polled) && (at.Before(f.op.StartTime.Time) || !detail && f.op.State == v1alpha1.StateComplete && at.Before(f.op.EndTime.Time)) {
+		if at := metatime.Time(remote.ErrorAt); i >= len(polled) && (at.Before(f.op.StartTime.Time) || !detail && f.op.State == v1alpha1.StateComplete && at.Before(f.op.EndTime.Time)) {
 			remote.Error, remote.ErrorAt = "", nil
 		}
 		if remote.ReceivedAt != nil || remote.Error != "" {
@@ -68,6 +68,6 @@ func (f *facts) worthWriting(remotes []v1alpha1.RemoteStatus) bool {
 	}
 	return slices.ContainsFunc(remotes, func(now v1alpha1.RemoteStatus) bool {
 		was := f.stored(now.Name)
-		return now.Error != was.Error || was.ReceivedAt != nil && stamp.Time(now.ReceivedAt).Sub(was.ReceivedAt.Time) >= limit || stamp.Time(now.ErrorAt).Sub(stamp.Time(was.ErrorAt)) >= limit
+		return now.Error != was.Error || was.ReceivedAt != nil && metatime.Time(now.ReceivedAt).Sub(was.ReceivedAt.Time) >= limit || metatime.Time(now.ErrorAt).Sub(metatime.Time(was.ErrorAt)) >= limit
 	})
 }

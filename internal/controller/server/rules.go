@@ -10,8 +10,8 @@ import (
 // Each rule may take it that those above it do not hold.
 func (c *controller) rules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "Leave", When: func(f *facts) bool { return f.deleting() && !pass.Guarded(f.object) }, Do: rules.Rest[*facts]},
-		{Name: "Guard", When: func(f *facts) bool { return !pass.Guarded(f.object) }, Do: func(ctx context.Context, f *facts) (rules.Outcome, error) { return c.Guard(ctx, f.object) }},
+		{Name: "Leave", When: func(f *facts) bool { return f.deleting() && !loop.HasFinalizer(f.object) }, Do: rules.Rest[*facts]},
+		{Name: "Guard", When: func(f *facts) bool { return !loop.HasFinalizer(f.object) }, Do: func(ctx context.Context, f *facts) (rules.Outcome, error) { return c.AddFinalizer(ctx, f.object) }},
 		{Name: "LetGo", When: (*facts).releasable, Do: c.letGo},
 
 		// What became of a request for a server.

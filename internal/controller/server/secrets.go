@@ -15,10 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/base/suggest"
-	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/cloud/openstack"
+	"belay.dev/belay/internal/kube/account"
 )
 
 // The keys of a Server's own Secret.
@@ -31,15 +30,15 @@ const (
 // rereadSecret is how old a reading of the credentials may be. The operator may watch no Secrets.
 const rereadSecret = time.Minute
 
-func (f *facts) actor() worker.Owner {
-	return worker.Owner{Namespace: f.object.Namespace, Account: f.spec.ServiceAccountName.OrDefault()}
+func (f *facts) actor() account.Account {
+	return account.Account{Namespace: f.object.Namespace, Name: f.spec.ServiceAccountName.OrDefault()}
 }
 
 func (c *controller) readSecret(ctx context.Context, f *facts, name string) (*corev1.Secret, error) {
 	secret := &corev1.Secret{}
 	err := c.As(f.actor()).Get(ctx, client.ObjectKey{Namespace: f.object.Namespace, Name: name}, secret)
 	if apierrors.IsNotFound(err) {
-		err = problem.New(problem.NotFound, "there is no Secret %s; create it", name)
+		err = errs.New(errs.NotFound, "there is no Secret %s; create it", name)
 	}
 	return secret, err
 }
@@ -50,7 +49,7 @@ func (c *controller) readCredentials(ctx context.Context, f *facts) error {
 	fresh := last.source == source && f.now.Sub(last.at) < rereadSecret && (!f.running() || last.err == nil && !last.at.Before(f.op.StartTime.Time))
 	if !fresh {
 		secret, err := c.readSecret(ctx, f, f.spec.Cloud.SecretName)
-		if err != nil && !problem.IsVerdict(err) {
+		if err != nil && !errs.IsPermanent(err) {
 			return err
 		}
 		switch {
@@ -82,10 +81,10 @@ func (c *controller) userData(ctx context.Context, f *facts) ([]byte, error) {
 	data, found := secret.Data[key]
 	switch {
 	case err == nil && !found:
-		err = problem.New(problem.MissingKey, "the Secret %s has no key %q; %s", from.SecretName, key, suggest.Hint(key, slices.Collect(maps.Keys(secret.Data))))
+		err = errs.New(errs.MissingKey, "the Secret %s has no key %q; %s", from.SecretName, key, errs.Suggest(key, slices.Collect(maps.Keys(secret.Data))))
 	case len(data) > openstack.MostUserData:
 		// Nova's refusal would quote it.
-		err = problem.New(problem.Invalid, "the user data has %d bytes, and Nova takes %d; compress it with gzip", len(data), openstack.MostUserData)
+		err = errs.New(errs.Invalid, "the user data has %d bytes, and Nova takes %d; compress it with gzip", len(data), openstack.MostUserData)
 	}
 	return data, err
 }
@@ -108,14 +107,14 @@ func (f *facts) creator() string { return "server/" + f.object.Name }
 func (c *controller) editSecret(ctx context.Context, f *facts, edit func(map[string][]byte)) (map[string][]byte, error) {
 	name := f.object.SecretName()
 	secret, err := c.readSecret(ctx, f, name)
-	missing := problem.Is(err, problem.NotFound)
+	missing := errs.Is(err, errs.NotFound)
 	switch {
 	case missing:
 		secret.Namespace, secret.Name, secret.Annotations = f.object.Namespace, name, map[string]string{v1alpha1.AnnotationCreator: f.creator()}
 	case err != nil:
 		return nil, err
 	case secret.Annotations[v1alpha1.AnnotationCreator] != f.creator():
-		return nil, problem.New(problem.NotOurs, "the Secret %s, which would get the server's password, is not Belay's; remove it, or give the Server another name", name)
+		return nil, errs.New(errs.NotOurs, "the Secret %s, which would get the server's password, is not Belay's; remove it, or give the Server another name", name)
 	}
 	data := map[string][]byte{}
 	maps.Copy(data, secret.Data)
@@ -140,7 +139,7 @@ func (c *controller) deleteSecrets(ctx context.Context, f *facts) error {
 		if err == nil && secret.Annotations[v1alpha1.AnnotationCreator] == f.creator() {
 			err = client.IgnoreNotFound(c.As(f.actor()).Delete(ctx, secret))
 		}
-		if err != nil && !problem.IsVerdict(err) {
+		if err != nil && !errs.IsPermanent(err) {
 			return err
 		}
 	}

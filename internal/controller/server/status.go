@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -27,7 +27,7 @@ func derive(f *facts, before *v1alpha1.ServerStatus, outcome rules.Outcome) {
 	if f.op == nil {
 		if f.suspended() {
 			s.State = v1alpha1.ServerProvisioning
-			pass.Summarize(&s.CommonStatus, f.object.Generation, f.now, metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionUnknown, Reason: "Suspended", Message: "it is suspended, and has not been provisioned"})
+			loop.Summarize(&s.CommonStatus, f.object.Generation, f.now, metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionUnknown, Reason: "Suspended", Message: "it is suspended, and has not been provisioned"})
 		}
 		return
 	}
@@ -46,7 +46,7 @@ func derive(f *facts, before *v1alpha1.ServerStatus, outcome rules.Outcome) {
 	f.trackProgress()
 	var summary metav1.Condition
 	s.State, summary = f.summary()
-	pass.Summarize(&s.CommonStatus, f.object.Generation, f.now, summary)
+	loop.Summarize(&s.CommonStatus, f.object.Generation, f.now, summary)
 	if s.State == v1alpha1.ServerGone || s.State == v1alpha1.ServerStopped {
 		meta.RemoveStatusCondition(&s.Conditions, v1alpha1.ConditionStalled) // neither is a failure
 	}
@@ -69,7 +69,7 @@ func (f *facts) observeServer() {
 		return
 	}
 	if s.CloudStatus, s.CloudFault = f.server.Status, ""; s.CloudStatus == openstack.StatusError {
-		s.CloudFault = strings.TrimRight(pass.Failure(problem.New("", "%s", f.server.Fault)).Message, ". ")
+		s.CloudFault = strings.TrimRight(loop.Failure(errs.New("", "%s", f.server.Fault)).Message, ". ")
 	}
 	if f.server.Marks.Owner == f.owner {
 		s.Attempt = f.server.Marks.Attempt
@@ -106,7 +106,7 @@ func (f *facts) summary() (v1alpha1.ServerState, metav1.Condition) {
 		return state, metav1.Condition{Type: v1alpha1.ConditionReady, Status: status, Reason: reason, Message: message}
 	}
 	failure := func(err error) (v1alpha1.ServerState, metav1.Condition) {
-		return is(v1alpha1.ServerError, metav1.ConditionFalse, string(problem.From(err).Reason), err.Error())
+		return is(v1alpha1.ServerError, metav1.ConditionFalse, string(errs.From(err).Reason), err.Error())
 	}
 	s, working := f.status, v1alpha1.ServerProvisioning
 	if f.deleting() {
@@ -120,7 +120,7 @@ func (f *facts) summary() (v1alpha1.ServerState, metav1.Condition) {
 	case wasDeleted:
 		return is(v1alpha1.ServerGone, metav1.ConditionFalse, "Deleted", "the server was deleted in the cloud; set recreate to have another, or delete this object")
 	case f.failed():
-		return failure(pass.Error(f.op.Error))
+		return failure(loop.Error(f.op.Error))
 	case f.elsewhere():
 		return failure(f.otherProject())
 	case f.foreign():

@@ -8,8 +8,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/kube/metatime"
 )
 
@@ -59,7 +59,7 @@ func (f *facts) activity() string { return f.whereabouts().doing + f.trouble() }
 func (f *facts) trouble() string {
 	var last v1alpha1.RemoteStatus
 	for _, remote := range f.remotes() {
-		if incidental := remote.Name == f.console.name || remote.Name == f.password.name || remote.Name == f.volumes.name; !incidental && stamp.Time(remote.ErrorAt).After(stamp.Time(last.ErrorAt)) {
+		if incidental := remote.Name == f.console.name || remote.Name == f.password.name || remote.Name == f.volumes.name; !incidental && metatime.Time(remote.ErrorAt).After(metatime.Time(last.ErrorAt)) {
 			last = remote
 		}
 	}
@@ -76,7 +76,7 @@ func (f *facts) trackProgress() {
 	op, shown, at := f.op, &f.status.Progress, f.whereabouts()
 	state := map[v1alpha1.State]progress.State{v1alpha1.StateRunning: progress.Running, v1alpha1.StateComplete: progress.Succeeded, v1alpha1.StateFailed: progress.Frozen}[op.State]
 	if percent := progress.FormatPercent(progress.Show(state, progress.ParsePercent(shown.PercentCompleted), at.fraction)); percent != shown.PercentCompleted {
-		shown.PercentCompleted, shown.LastTransitionTime = percent, stamp.Micro(f.now)
+		shown.PercentCompleted, shown.LastTransitionTime = percent, metatime.Micro(f.now)
 	}
 	if shown.RunningPhase = ""; f.running() {
 		shown.RunningPhase = at.name

@@ -14,34 +14,34 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
 const refusalPoll = 30 * time.Second
 
-type controller struct{ pass.Env }
+type controller struct{ loop.Env }
 
 var (
-	enabled = pass.Index{Of: &v1alpha1.Stack{}, Name: "enabledModule", Keys: func(object client.Object) (names []string) {
+	enabled = loop.Index{Of: &v1alpha1.Stack{}, Name: "enabledModule", Keys: func(object client.Object) (names []string) {
 		stack, _ := object.(*v1alpha1.Stack)
 		for _, entry := range stack.Spec.Modules {
 			names = append(names, string(entry.Name))
 		}
 		return names
 	}}
-	published = pass.Index{Of: &v1alpha1.ModuleTemplate{}, Name: "moduleName", Keys: func(object client.Object) []string {
+	published = loop.Index{Of: &v1alpha1.ModuleTemplate{}, Name: "moduleName", Keys: func(object client.Object) []string {
 		template, _ := object.(*v1alpha1.ModuleTemplate)
 		return []string{string(template.Spec.ModuleName)}
 	}}
 )
 
 // Register adds the controller to a manager.
-func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
+func Register(ctx context.Context, mgr manager.Manager, env loop.Env) error {
 	c := controller{env}
-	return errors.Join(pass.AddIndexes(ctx, mgr.GetFieldIndexer(), enabled, published),
-		builder.ControllerManagedBy(mgr).For(&v1alpha1.Stack{}).WithOptions(pass.Options()).
+	return errors.Join(loop.AddIndexes(ctx, mgr.GetFieldIndexer(), enabled, published),
+		builder.ControllerManagedBy(mgr).For(&v1alpha1.Stack{}).WithOptions(loop.Options()).
 			Watches(&v1alpha1.Module{}, handler.EnqueueRequestsFromMapFunc(c.keepers)).
 			Watches(&v1alpha1.ModuleTemplate{}, handler.EnqueueRequestsFromMapFunc(c.subscribers)).
 			Complete(env.Observed("stack", c)))
@@ -50,13 +50,13 @@ func Register(ctx context.Context, mgr manager.Manager, env pass.Env) error {
 func (c controller) enabling(ctx context.Context, namespace, module string) []reconcile.Request {
 	var stacks v1alpha1.StackList
 	_ = c.Cache.List(ctx, &stacks, client.InNamespace(namespace), client.MatchingFields{enabled.Name: module}, client.UnsafeDisableDeepCopy) // fails only at shutdown
-	return pass.Requests(pass.Sorted(stacks.Items))
+	return loop.Requests(loop.Sorted(stacks.Items))
 }
 
 func (c controller) keepers(ctx context.Context, module client.Object) []reconcile.Request {
 	requests := c.enabling(ctx, module.GetNamespace(), module.GetName())
 	if stack := module.GetLabels()[v1alpha1.LabelStack]; stack != "" {
-		requests = append(requests, pass.Request(module.GetNamespace(), stack))
+		requests = append(requests, loop.Request(module.GetNamespace(), stack))
 	}
 	return requests
 }
@@ -75,15 +75,15 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if err := c.Client.Get(ctx, request.NamespacedName, stack); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if stack.DeletionTimestamp.IsZero() && !pass.Guarded(stack) {
-		return c.Result(c.Guard(ctx, stack))
+	if stack.DeletionTimestamp.IsZero() && !loop.HasFinalizer(stack) {
+		return c.Result(c.AddFinalizer(ctx, stack))
 	}
 	members, err := c.gather(ctx, stack)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	if !stack.DeletionTimestamp.IsZero() && len(members) == 0 {
-		return c.Result(c.Unguard(ctx, stack))
+		return c.Result(c.RemoveFinalizer(ctx, stack))
 	}
 	before := stack.Status.DeepCopy()
 	var overall rules.Outcome
@@ -91,12 +91,12 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 		if m.outcome, err = c.rules().Choose(m).Run(ctx, m); err != nil {
 			return c.Result(m.outcome, err)
 		}
-		if problem.Is(m.flaw, problem.Invalid) { // no event tells when a quota or a policy relents
+		if errs.Is(m.flaw, errs.Invalid) { // no event tells when a quota or a policy relents
 			overall.Until = c.Now().Add(refusalPoll)
 		}
 	}
 	derive(stack, members, c.Now())
-	if err = pass.WriteStatus(ctx, c.Client, stack, before, &stack.Status); err == nil {
+	if err = loop.WriteStatus(ctx, c.Client, stack, before, &stack.Status); err == nil {
 		c.announce(stack, before)
 	}
 	return c.Result(overall, err)

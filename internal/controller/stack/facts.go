@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/release"
-	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/release"
 )
 
 // member is the facts of one module. It has an entry if the Stack enables it, and a Module if that exists.
@@ -129,16 +129,16 @@ func (m *member) choose(templates []v1alpha1.ModuleTemplate) {
 	}
 	switch m.template = offering(m.entry.Version, m.channel()); {
 	case m.template == nil:
-		m.flaw = problem.New(problem.NotFound, "no ModuleTemplate of %s has %s; %s", m.name, asked, describeOffers(templates))
+		m.flaw = errs.New(errs.NotFound, "no ModuleTemplate of %s has %s; %s", m.name, asked, describeOffers(templates))
 	case m.version() != "" && compare(m.template.Spec.Version, m.floor()) < 0 && !m.entry.AllowDowngrade:
-		m.flaw = problem.New(reasonDowngrade, "%s stays at %s, since %s would take it down to %s; to go there, set allowDowngrade", m.name, m.version(), asked, m.template.Spec.Version)
+		m.flaw = errs.New(reasonDowngrade, "%s stays at %s, since %s would take it down to %s; to go there, set allowDowngrade", m.name, m.version(), asked, m.template.Spec.Version)
 	default:
 		return
 	}
 	m.template = offering(m.version(), "") // so that its values can still be changed
 }
 
-const reasonDowngrade problem.Reason = "DowngradeRefused"
+const reasonDowngrade errs.Reason = "DowngradeRefused"
 
 func describeOffers(templates []v1alpha1.ModuleTemplate) string {
 	if len(templates) == 0 {
@@ -188,5 +188,5 @@ func (m *member) missing() bool { return m.module == nil && m.template != nil }
 
 func (m *member) outdated() bool {
 	return m.entry != nil && m.module != nil && !m.leaving() &&
-		(deploy.Digest(m.wanted()) != deploy.Digest(m.module.Spec) || m.template != nil && string(m.template.Spec.Version) != m.module.Annotations[v1alpha1.AnnotationVersion])
+		(release.Digest(m.wanted()) != release.Digest(m.module.Spec) || m.template != nil && string(m.template.Spec.Version) != m.module.Annotations[v1alpha1.AnnotationVersion])
 }

@@ -49,18 +49,18 @@ func inOrder(members []*member) []*member {
 
 // importsPending means that a dependency has an export which the Module is about to take up.
 func (m *member) importsPending(members []*member) bool {
-	var imports []deploy.Import
+	var imports []release.Import
 	for _, dependency := range m.module.Spec.DependsOn {
 		for _, wanted := range dependency.Imports {
 			from := find(members, dependency.Name)
 			if from == nil || from.module == nil || dependency.Kind == v1alpha1.KindServer {
 				return false
 			}
-			imported, found := deploy.ImportFrom(from.module, wanted)
+			imported, found := release.ImportFrom(from.module, wanted)
 			if imports = append(imports, imported); !found {
 				return false
 			}
 		}
 	}
-	return len(imports) > 0 && !m.module.Spec.Suspend && m.module.Status.ManifestState == v1alpha1.ManifestReady && m.module.Status.Operation.Imports != deploy.Digest(imports)
+	return len(imports) > 0 && !m.module.Spec.Suspend && m.module.Status.ManifestState == v1alpha1.ManifestReady && m.module.Status.Operation.Imports != release.Digest(imports)
 }

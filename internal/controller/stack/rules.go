@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -39,7 +39,7 @@ func (c controller) create(ctx context.Context, m *member) (rules.Outcome, error
 	}}
 	err := c.Client.Create(ctx, module)
 	if apierrors.IsAlreadyExists(err) {
-		m.flaw = problem.New(problem.NotOurs, "there is a Module %s already; to hand it over, label it %s=%s", m.name, v1alpha1.LabelStack, m.stack.Name)
+		m.flaw = errs.New(errs.NotOurs, "there is a Module %s already; to hand it over, label it %s=%s", m.name, v1alpha1.LabelStack, m.stack.Name)
 		return rules.Outcome{}, nil
 	}
 	return m.stored(module, err)
@@ -54,8 +54,8 @@ func (c controller) update(ctx context.Context, m *member) (rules.Outcome, error
 }
 
 func (m *member) stored(module *v1alpha1.Module, err error) (rules.Outcome, error) {
-	if pass.Refused(err) {
-		m.flaw = problem.New(problem.Invalid, "the Module %s was refused: %v", m.name, err)
+	if loop.Refused(err) {
+		m.flaw = errs.New(errs.Invalid, "the Module %s was refused: %v", m.name, err)
 		return rules.Outcome{}, nil
 	}
 	m.module = module

@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/release"
-	"belay.dev/belay/internal/base/errs"
 )
 
 var precedence = []v1alpha1.ManifestState{v1alpha1.ManifestError, v1alpha1.ManifestDeleting, v1alpha1.ManifestProcessing, v1alpha1.ManifestReady}
@@ -23,9 +23,9 @@ func (m *member) status(members []*member) (status v1alpha1.StackModuleStatus, r
 	status = v1alpha1.StackModuleStatus{Name: m.name, Channel: m.channel(), Version: string(m.version())}
 	if m.module == nil {
 		status.State, status.Message = v1alpha1.ManifestError, m.flaw.Error()
-		return status, string(problem.From(m.flaw).Reason)
+		return status, string(errs.From(m.flaw).Reason)
 	}
-	if key := cmp.Or(m.module.Status.Resource, deploy.ResourceKey(&m.module.Spec)); key != nil {
+	if key := cmp.Or(m.module.Status.Resource, release.ResourceKey(&m.module.Spec)); key != nil {
 		status.Resource = &v1alpha1.ResourceReference{APIVersion: key.APIVersion, Kind: key.Kind, Metadata: v1alpha1.ResourceName{Name: key.Name, Namespace: key.Namespace}}
 	}
 	ready := meta.FindStatusCondition(m.module.Status.Conditions, v1alpha1.ConditionReady)
@@ -54,7 +54,7 @@ func derive(stack *v1alpha1.Stack, members []*member, now time.Time) {
 			status.State, ready.Status, ready.Reason, ready.Message = own.State, metav1.ConditionUnknown, reason, m.name+": "+own.Message
 		}
 		if m.flaw != nil && m.module != nil {
-			held.Status, held.Reason = metav1.ConditionTrue, cmp.Or(held.Reason, string(problem.From(m.flaw).Reason))
+			held.Status, held.Reason = metav1.ConditionTrue, cmp.Or(held.Reason, string(errs.From(m.flaw).Reason))
 			held.Message = strings.TrimPrefix(held.Message+"; "+m.flaw.Error(), "; ")
 		}
 		if m.outcome.Acted {
@@ -66,8 +66,8 @@ func derive(stack *v1alpha1.Stack, members []*member, now time.Time) {
 	} else if status.State == v1alpha1.ManifestReady && held.Message != "" {
 		ready.Message += ", but " + held.Message
 	}
-	pass.SetCondition(&status.CommonStatus, stack.Generation, now, held)
-	pass.Summarize(&status.CommonStatus, stack.Generation, now, ready)
+	loop.SetCondition(&status.CommonStatus, stack.Generation, now, held)
+	loop.Summarize(&status.CommonStatus, stack.Generation, now, ready)
 }
 
 func (c controller) announce(stack *v1alpha1.Stack, before *v1alpha1.StackStatus) {

@@ -76,7 +76,7 @@ func Impersonate(config *rest.Config, mapper meta.RESTMapper, own Account) Sourc
 // Config is that of the operator, whose account is own, acting as this one.
 func (a Account) Config(operator *rest.Config, own Account) (*rest.Config, error) {
 	if a == own {
-		return nil, problem.New(problem.Forbidden, "the service account %s is the operator's own, which no run may use; leave serviceAccountName out", a.Name)
+		return nil, errs.New(errs.Forbidden, "the service account %s is the operator's own, which no run may use; leave serviceAccountName out", a.Name)
 	}
 	as := rest.CopyConfig(operator)
 	as.Impersonate = rest.ImpersonationConfig{UserName: a.User()}
@@ -86,24 +86,24 @@ func (a Account) Config(operator *rest.Config, own Account) (*rest.Config, error
 // Explain turns the API's refusal of an account into a verdict. Any other error may pass, and stays as it is.
 func (a Account) Explain(err error) error {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
-	if problem.IsVerdict(err) || !answered {
+	if errs.IsPermanent(err) || !answered {
 		return err
 	}
 	switch message := status.ErrStatus.Message; {
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err), strings.Contains(message, "denied the request"):
-		return problem.New(problem.Invalid, "the API server refused: %s", message)
+		return errs.New(errs.Invalid, "the API server refused: %s", message)
 	case !apierrors.IsForbidden(err):
 		return err
 	case strings.Contains(message, "violates PodSecurity"):
-		return problem.New(problem.Forbidden, "%s; run the worker as a user other than root, or lower the namespace's Pod Security level", message)
+		return errs.New(errs.Forbidden, "%s; run the worker as a user other than root, or lower the namespace's Pod Security level", message)
 	case strings.Contains(message, "cannot impersonate"):
-		return problem.New(problem.Forbidden, "the operator may not act as the service account %s; run `%s`", a.Name, a.EnableCommand())
+		return errs.New(errs.Forbidden, "the operator may not act as the service account %s; run `%s`", a.Name, a.EnableCommand())
 	case strings.Contains(message, " cannot ") && deniedIn(message, a.Namespace) != a.Namespace:
-		return problem.New(problem.Forbidden, "%s; `%s` lets the runs of %s work there", message, a.guestCommand(deniedIn(message, a.Namespace)), a.Namespace)
+		return errs.New(errs.Forbidden, "%s; `%s` lets the runs of %s work there", message, a.guestCommand(deniedIn(message, a.Namespace)), a.Namespace)
 	case strings.Contains(message, " cannot "):
-		return problem.New(problem.Forbidden, "%s; `%s` gives the account its rights in its own namespace, and any others take a RoleBinding", message, a.EnableCommand())
+		return errs.New(errs.Forbidden, "%s; `%s` gives the account its rights in its own namespace, and any others take a RoleBinding", message, a.EnableCommand())
 	default:
-		return problem.New(problem.Forbidden, "%s", message)
+		return errs.New(errs.Forbidden, "%s", message)
 	}
 }
 
@@ -125,3 +125,7 @@ func Delete(ctx context.Context, c client.Client, objects ...client.Object) erro
 	}
 	return err
 }
+
+// RestoreBinding names the RoleBinding that makes a ServiceAccount the admin of a new namespace, so that a restore can create Roles too.
+// The restore deletes the binding when it ends.
+const RestoreBinding = "belay-restore"

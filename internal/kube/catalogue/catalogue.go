@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 const (
@@ -41,7 +41,7 @@ func read(ctx context.Context, c client.Reader, stored *corev1.ConfigMap) (backu
 }
 
 func unpack(stored *corev1.ConfigMap) backup.Listed {
-	listed, err := job.Unpack[backup.Listed](stored.BinaryData[dataKey])
+	listed, err := protocol.Unpack[backup.Listed](stored.BinaryData[dataKey])
 	if err != nil {
 		return backup.Listed{} // it is only a copy, and the next listing replaces it
 	}
@@ -96,13 +96,13 @@ func store(ctx context.Context, c client.Client, repository metav1.Object, liste
 	if listed.Record == nil {
 		listed.Record = before.Record
 	}
-	packed := job.Pack(listed)
+	packed := protocol.Pack(listed)
 	for len(packed) > room {
 		if len(listed.Backups) == 0 {
 			listed.Record, listed.Intact, listed.Unreadable = nil, nil, listed.Unreadable[:min(len(listed.Unreadable), 1)]
 		}
 		listed.Shorten(repository.GetNamespace())
-		packed = job.Pack(listed)
+		packed = protocol.Pack(listed)
 	}
 	if stored.BinaryData = map[string][]byte{dataKey: packed}; stored.ResourceVersion == "" {
 		return c.Create(ctx, stored)

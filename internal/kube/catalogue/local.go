@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/kube/malformed"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // This file is for standalone mode. There all Repositories belong to one user, so what is listed through one counts for
@@ -20,7 +20,7 @@ import (
 // At returns the Repositories that were last opened at a place.
 func At(ctx context.Context, c client.Client, place string) ([]v1alpha1.Repository, error) {
 	var all v1alpha1.RepositoryList
-	err := lenient.Quiet(c).List(ctx, &all)
+	err := malformed.SkipQuietly(c).List(ctx, &all)
 	return slices.DeleteFunc(all.Items, func(repository v1alpha1.Repository) bool {
 		return repository.Status.Place != place || repository.Status.ID == "" || !repository.DeletionTimestamp.IsZero()
 	}), err

@@ -1,6 +1,6 @@
-// Package gate decides who may use a repository or a target now. The decision
+// Package lock decides who may use a repository or a target now. The decision
 // is pure; store.go keeps the claims in the API, so that they outlive the operator.
-package gate
+package lock
 
 import (
 	"cmp"
@@ -28,34 +28,34 @@ type Holder struct {
 // Use is what a claim is for.
 type Use struct {
 	Exclusive bool `json:"exclusive,omitempty"`
-	// Yields means that the work stops when an urgent claim waits for it.
-	Yields bool `json:"yields,omitempty"`
+	// Preemptible means that the work stops when an urgent claim waits for it.
+	Preemptible bool `json:"yields,omitempty"`
 	// Scope narrows the claim to a target, and covers the paths below that.
 	Scope string `json:"scope,omitempty"`
-	// Shallow makes the claim collide only with those on the very same scope.
-	Shallow bool `json:"shallow,omitempty"`
+	// ExactScope makes the claim collide only with those on the very same scope.
+	ExactScope bool `json:"shallow,omitempty"`
 }
 
-// Stage is how far a claim has come.
-type Stage string
+// State is how far a claim has come.
+type State string
 
 const (
 	// Waiting is in line.
-	Waiting Stage = "waiting"
+	Waiting State = "waiting"
 	// Held is through the gate.
-	Held Stage = "held"
+	Held State = "held"
 	// Abandoned is what a failed restore leaves on a target that it has half written.
-	Abandoned Stage = "abandoned"
+	Abandoned State = "abandoned"
 )
 
-// Claim is one use of one gate.
-type Claim struct {
+// Request is one use of one gate.
+type Request struct {
 	Holder
 	Use
-	Stage Stage `json:"stage"`
+	State State `json:"stage"`
 }
 
-func (c Claim) collides(other Claim) bool { return c.UID != other.UID && c.Excludes(other.Use) }
+func (c Request) collides(other Request) bool { return c.UID != other.UID && c.Excludes(other.Use) }
 
 // Excludes reports whether two uses of one gate cannot go on at once.
 func (c Use) Excludes(other Use) bool {
@@ -65,10 +65,10 @@ func (c Use) Excludes(other Use) bool {
 	if c.Scope == other.Scope {
 		return true
 	}
-	return !c.Shallow && !other.Shallow && (realpath.Within(c.Scope, other.Scope) || realpath.Within(other.Scope, c.Scope))
+	return !c.ExactScope && !other.ExactScope && (realpath.Within(c.Scope, other.Scope) || realpath.Within(other.Scope, c.Scope))
 }
 
-func (c Claim) ahead(other Claim) bool {
+func (c Request) ahead(other Request) bool {
 	if c.Urgent != other.Urgent {
 		return c.Urgent
 	}
@@ -77,26 +77,26 @@ func (c Claim) ahead(other Claim) bool {
 
 // Blocker returns a claim that keeps c from going through, an abandoned one first.
 // Claims pass in order of arrival, urgent ones first, so neither kind of use starves the other.
-func Blocker(c Claim, claims []Claim) (blocker Claim, blocked bool) {
+func Blocker(c Request, claims []Request) (blocker Request, blocked bool) {
 	for _, other := range claims {
 		switch {
 		case !c.collides(other):
-		case other.Stage == Abandoned && other.Series != c.Series:
+		case other.State == Abandoned && other.Series != c.Series:
 			return other, true
-		case other.Stage == Held, other.Stage == Waiting && other.ahead(c) && !blocked:
+		case other.State == Held, other.State == Waiting && other.ahead(c) && !blocked:
 			blocker, blocked = other, true
 		}
 	}
 	return blocker, blocked
 }
 
-// Displacer returns an urgent claim that waits for c, if c is one that yields.
-func Displacer(c Claim, claims []Claim) (Claim, bool) {
-	i := slices.IndexFunc(claims, func(other Claim) bool {
-		return c.Yields && other.Urgent && other.Stage == Waiting && c.collides(other)
+// Preemptor returns an urgent claim that waits for c, if c is one that yields.
+func Preemptor(c Request, claims []Request) (Request, bool) {
+	i := slices.IndexFunc(claims, func(other Request) bool {
+		return c.Preemptible && other.Urgent && other.State == Waiting && c.collides(other)
 	})
 	if i < 0 {
-		return Claim{}, false
+		return Request{}, false
 	}
 	return claims[i], true
 }

@@ -1,4 +1,4 @@
-package gate
+package lock
 
 import (
 	"fmt"
@@ -8,12 +8,12 @@ import (
 	"time"
 )
 
-func claim(arrival int, stage Stage, use Use) Claim {
+func claim(arrival int, stage State, use Use) Request {
 	id := fmt.Sprint(arrival)
-	return Claim{Holder: Holder{UID: id, Series: id, Since: time.Unix(int64(arrival), 0)}, Stage: stage, Use: use}
+	return Request{Holder: Holder{UID: id, Series: id, Since: time.Unix(int64(arrival), 0)}, State: stage, Use: use}
 }
 
-func urgent(c Claim) Claim {
+func urgent(c Request) Request {
 	c.Urgent = true
 	return c
 }
@@ -24,7 +24,7 @@ func TestBlocker(t *testing.T) {
 	retry := claim(5, Waiting, wreck.Use)
 	retry.Series = wreck.Series
 	for name, c := range map[string]struct {
-		other, own Claim
+		other, own Request
 		blocked    bool
 	}{
 		"backups share":                        {claim(1, Held, shared), claim(5, Waiting, shared), false},
@@ -37,18 +37,21 @@ func TestBlocker(t *testing.T) {
 		"and what is above it":                 {wreck, claim(5, Waiting, Use{Scope: "/"}), true},
 		"but not a name that begins alike":     {wreck, claim(5, Waiting, Use{Scope: "/ab"}), false},
 		"nor its own retry":                    {wreck, retry, false},
-		"an empty destination needs no parent": {claim(1, Held, Use{Scope: "/a"}), claim(5, Waiting, Use{Exclusive: true, Scope: "/a/out", Shallow: true}), false},
+		"an empty destination needs no parent": {claim(1, Held, Use{Scope: "/a"}), claim(5, Waiting, Use{Exclusive: true, Scope: "/a/out", ExactScope: true}), false},
 	} {
-		if _, blocked := Blocker(c.own, []Claim{c.other, c.own}); blocked != c.blocked {
+		if _, blocked := Blocker(c.own, []Request{c.other, c.own}); blocked != c.blocked {
 			t.Errorf("%s: blocked is %v", name, blocked)
 		}
 	}
 }
 
 func TestOnlyACheckYieldsAndOnlyToARestore(t *testing.T) {
-	check, prune := claim(1, Held, Use{Exclusive: true, Yields: true}), claim(1, Held, Use{Exclusive: true})
+	check, prune := claim(1, Held, Use{Exclusive: true, Preemptible: true}), claim(1, Held, Use{Exclusive: true})
 	backup := claim(2, Waiting, Use{})
-	displaced := func(holder, waiter Claim) bool { _, found := Displacer(holder, []Claim{holder, waiter}); return found }
+	displaced := func(holder, waiter Request) bool {
+		_, found := Preemptor(holder, []Request{holder, waiter})
+		return found
+	}
 	if !displaced(check, urgent(backup)) || displaced(check, backup) || displaced(prune, urgent(backup)) {
 		t.Error("the wrong work was displaced")
 	}
@@ -58,10 +61,10 @@ func TestOnlyACheckYieldsAndOnlyToARestore(t *testing.T) {
 func TestNoCollisionDeadlockOrStarvation(t *testing.T) {
 	for seed := range uint64(50) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		var live []Claim
+		var live []Request
 		wants, arrivals := map[string]int{}, 0
-		others := func(c Claim) []Claim {
-			return slices.DeleteFunc(slices.Clone(live), func(o Claim) bool { return wants[o.UID]&wants[c.UID] == 0 })
+		others := func(c Request) []Request {
+			return slices.DeleteFunc(slices.Clone(live), func(o Request) bool { return wants[o.UID]&wants[c.UID] == 0 })
 		}
 		for turn := range 3000 {
 			for len(live) < 8 {
@@ -74,13 +77,13 @@ func TestNoCollisionDeadlockOrStarvation(t *testing.T) {
 				t.Fatalf("seed %d: %+v has waited %d turns", seed, live[0], age)
 			}
 			i := random.IntN(len(live))
-			if live[i].Stage == Held {
+			if live[i].State == Held {
 				live = slices.Delete(live, i, i+1)
 			} else if _, blocked := Blocker(live[i], others(live[i])); !blocked {
-				if slices.ContainsFunc(others(live[i]), func(o Claim) bool { return o.Stage == Held && (o.Exclusive || live[i].Exclusive) }) {
+				if slices.ContainsFunc(others(live[i]), func(o Request) bool { return o.State == Held && (o.Exclusive || live[i].Exclusive) }) {
 					t.Fatalf("seed %d: %+v went through with %+v", seed, live[i], live)
 				}
-				live[i].Stage = Held
+				live[i].State = Held
 			}
 		}
 	}

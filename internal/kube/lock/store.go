@@ -1,4 +1,4 @@
-package gate
+package lock
 
 import (
 	"context"
@@ -12,8 +12,8 @@ import (
 	"belay.dev/belay/internal/kube/installation"
 )
 
-// State is the value of installation.StateLabel on the ConfigMaps that are gates.
-const State = "gate"
+// LabelValue is the value of installation.StateLabel on the ConfigMaps that are gates.
+const LabelValue = "gate"
 
 const claimsKey = "claims"
 
@@ -23,30 +23,30 @@ const Targets = "gate-targets"
 // ForRepository names the gate of a repository.
 func ForRepository(id string) string { return fmt.Sprintf("gate-repository-%.32s", id) }
 
-// Gate is the claims on one gate, as read at one moment.
-type Gate struct {
-	Claims []Claim
-	stored *corev1.ConfigMap
+// Queue is the claims on one gate, as read at one moment.
+type Queue struct {
+	Requests []Request
+	stored   *corev1.ConfigMap
 }
 
 // Name is the gate's name.
-func (g Gate) Name() string { return g.stored.Name }
+func (g Queue) Name() string { return g.stored.Name }
 
 // Of returns the claims of one ActionSet.
-func (g Gate) Of(uid string) []Claim {
-	return slices.DeleteFunc(slices.Clone(g.Claims), func(c Claim) bool { return c.UID != uid })
+func (g Queue) Of(uid string) []Request {
+	return slices.DeleteFunc(slices.Clone(g.Requests), func(c Request) bool { return c.UID != uid })
 }
 
 // Without returns all claims but those of one ActionSet.
-func (g Gate) Without(uid string) []Claim {
-	return slices.DeleteFunc(slices.Clone(g.Claims), func(c Claim) bool { return c.UID == uid })
+func (g Queue) Without(uid string) []Request {
+	return slices.DeleteFunc(slices.Clone(g.Requests), func(c Request) bool { return c.UID == uid })
 }
 
 // Parse reads a gate from its ConfigMap.
-func Parse(stored *corev1.ConfigMap) (Gate, error) {
-	gate := Gate{stored: stored}
+func Parse(stored *corev1.ConfigMap) (Queue, error) {
+	gate := Queue{stored: stored}
 	if text := stored.Data[claimsKey]; text != "" {
-		if err := json.Unmarshal([]byte(text), &gate.Claims); err != nil {
+		if err := json.Unmarshal([]byte(text), &gate.Requests); err != nil {
 			return gate, fmt.Errorf("the gate %s/%s is not valid (%w); delete it once no work is running", stored.Namespace, stored.Name, err)
 		}
 	}
@@ -54,18 +54,18 @@ func Parse(stored *corev1.ConfigMap) (Gate, error) {
 }
 
 // Read returns a gate. One that was never used has no claims. To decide who passes, the reader must not be a cache.
-func Read(ctx context.Context, reader client.Reader, namespace, name string) (Gate, error) {
+func Read(ctx context.Context, reader client.Reader, namespace, name string) (Queue, error) {
 	stored := &corev1.ConfigMap{}
-	stored.Namespace, stored.Name, stored.Labels = namespace, name, map[string]string{installation.StateLabel: State}
+	stored.Namespace, stored.Name, stored.Labels = namespace, name, map[string]string{installation.StateLabel: LabelValue}
 	if err := reader.Get(ctx, client.ObjectKeyFromObject(stored), stored); client.IgnoreNotFound(err) != nil {
-		return Gate{}, err
+		return Queue{}, err
 	}
 	return Parse(stored)
 }
 
 // Write replaces the claims, and fails if the gate has changed since it was read.
-func (g Gate) Write(ctx context.Context, c client.Client, claims []Claim) error {
-	if slices.EqualFunc(claims, g.Claims, Claim.Equal) {
+func (g Queue) Write(ctx context.Context, c client.Client, claims []Request) error {
+	if slices.EqualFunc(claims, g.Requests, Request.Equal) {
 		return nil
 	}
 	data, err := json.Marshal(claims)
@@ -81,6 +81,6 @@ func (g Gate) Write(ctx context.Context, c client.Client, claims []Claim) error 
 }
 
 // Equal reports whether two claims are the same.
-func (c Claim) Equal(other Claim) bool {
-	return c.UID == other.UID && c.Use == other.Use && c.Stage == other.Stage
+func (c Request) Equal(other Request) bool {
+	return c.UID == other.UID && c.Use == other.Use && c.State == other.State
 }

@@ -1,5 +1,5 @@
-// Package lenient lists objects so that one which the server has accepted, and Go cannot read, does not hide all the others.
-package lenient
+// Package malformed lists objects so that one which the server has accepted, and Go cannot read, does not hide all the others.
+package malformed
 
 import (
 	"context"
@@ -21,22 +21,22 @@ import (
 )
 
 // Reason is that of the Event and the problem about such an object.
-const Reason problem.Reason = "Malformed"
+const Reason errs.Reason = "Malformed"
 
-// Client passes over those objects of Belay's kinds.
-type Client struct {
+// Skipper passes over those objects of Belay's kinds.
+type Skipper struct {
 	client.Client
 	// Skipped is told of each, perhaps from several goroutines.
 	Skipped func(object *unstructured.Unstructured, why error)
 }
 
-// Quiet tells nobody what it passes over.
-func Quiet(api client.Client) Client {
-	return Client{Client: api, Skipped: func(*unstructured.Unstructured, error) {}}
+// SkipQuietly tells nobody what it passes over.
+func SkipQuietly(api client.Client) Skipper {
+	return Skipper{Client: api, Skipped: func(*unstructured.Unstructured, error) {}}
 }
 
 // List asks again, for plain JSON, only if the answer could not be read.
-func (c Client) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+func (c Skipper) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
 	err := c.Client.List(ctx, list, options...)
 	kind, _ := apiutil.GVKForObject(list, c.Scheme())
 	_, refused := errors.AsType[*apierrors.StatusError](err)
@@ -56,7 +56,7 @@ func (c Client) List(ctx context.Context, list client.ObjectList, options ...cli
 		}
 		data, _ := plain.Items[i].MarshalJSON() // it came from JSON
 		if err := json.Unmarshal(data, item); err != nil {
-			c.Skipped(&plain.Items[i], problem.New(Reason, "Belay cannot read it, and leaves it alone (%v); correct it with kubectl, or delete it", err))
+			c.Skipped(&plain.Items[i], errs.New(Reason, "Belay cannot read it, and leaves it alone (%v); correct it with kubectl, or delete it", err))
 			continue
 		}
 		items = append(items, item)

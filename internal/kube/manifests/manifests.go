@@ -20,9 +20,9 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/safeyaml"
+	"belay.dev/belay/internal/kube/values"
 )
 
 // Object is one of any kind.
@@ -40,7 +40,7 @@ func ParseWithin(budget *safeyaml.Budget, from string, text []byte) ([]Object, e
 		err = budget.CheckStream(text)
 	}
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "%s, %v", from, err)
+		return nil, errs.New(errs.Invalid, "%s, %v", from, err)
 	}
 	var objects []Object
 	decoder := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), 4096)
@@ -58,7 +58,7 @@ func ParseWithin(budget *safeyaml.Budget, from string, text []byte) ([]Object, e
 			objects, err = collect(objects, document)
 		}
 		if err != nil {
-			return nil, problem.New(problem.Invalid, "%s, document %d: %v", from, number, err)
+			return nil, errs.New(errs.Invalid, "%s, document %d: %v", from, number, err)
 		}
 	}
 }
@@ -171,10 +171,10 @@ func Fill(budget *safeyaml.Budget, object Object, given values.Tree) (Object, er
 	what := object.GetKind() + "/" + object.GetName()
 	data, _ := json.Marshal(fill(object.DeepCopy().Object)) // it came from JSON
 	if excess != nil {
-		return nil, problem.New(problem.RenderFailed, "%s, with its values filled in: %v", what, excess)
+		return nil, errs.New(errs.RenderFailed, "%s, with its values filled in: %v", what, excess)
 	}
 	if len(missing) > 0 {
-		return nil, problem.New(problem.RenderFailed, "%s has %s, which no value fills; give one, or write $${ to keep the text", what, slices.Min(missing))
+		return nil, errs.New(errs.RenderFailed, "%s has %s, which no value fills; give one, or write $${ to keep the text", what, slices.Min(missing))
 	}
 	filled, err := Parse(what, data)
 	if err != nil {

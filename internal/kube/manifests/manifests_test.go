@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/kube/safeyaml"
+	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -1,5 +1,5 @@
-// Package stamp converts between times and the fields of status that hold them. The zero time is a field that is left out.
-package stamp
+// Package metatime converts between times and the fields of status that hold them. The zero time is a field that is left out.
+package metatime
 
 import (
 	"time"

@@ -1,5 +1,5 @@
-// Package target reads, writes and follows objects of any kind, as a Module's service account.
-package target
+// Package resources reads, writes and follows objects of any kind, as a Module's service account.
+package resources
 
 import (
 	"cmp"

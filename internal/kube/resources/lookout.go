@@ -1,4 +1,4 @@
-package target
+package resources
 
 import (
 	"context"
@@ -27,11 +27,11 @@ type streamKey struct {
 type stream struct {
 	stop context.CancelFunc
 	// followers are by the object's name. The cluster's lock guards them.
-	followers map[string]map[*Lookout]Ref
+	followers map[string]map[*Watcher]Ref
 }
 
-// Lookout tells one Module of changes to the objects that it follows.
-type Lookout struct {
+// Watcher tells one Module of changes to the objects that it follows.
+type Watcher struct {
 	cluster *Cluster
 	notify  func()
 
@@ -42,24 +42,24 @@ type Lookout struct {
 
 type mark struct {
 	stream streamKey
-	Sighting
+	Observation
 }
 
-// Sighting is the last news of an object.
-type Sighting struct {
+// Observation is the last news of an object.
+type Observation struct {
 	// Count grows with each piece of news.
 	Count int
 	// Version is the resourceVersion, unless the object is gone or may have changed unseen.
 	Version string
 }
 
-// NewLookout calls notify, which must not block, after each change.
-func (c *Cluster) NewLookout(notify func()) *Lookout {
-	return &Lookout{cluster: c, notify: notify, marks: map[ID]*mark{}}
+// NewWatcher calls notify, which must not block, after each change.
+func (c *Cluster) NewWatcher(notify func()) *Watcher {
+	return &Watcher{cluster: c, notify: notify, marks: map[ID]*mark{}}
 }
 
 // Follow begins to follow an object, unless it does already, and returns the last news of it.
-func (l *Lookout) Follow(client *Client, ref Ref) Sighting {
+func (l *Watcher) Follow(client *Client, ref Ref) Observation {
 	c, key := l.cluster, streamKey{client.Account, ref.resource, ref.Namespace}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -68,28 +68,28 @@ func (l *Lookout) Follow(client *Client, ref Ref) Sighting {
 	known := l.marks[ref.ID()]
 	switch {
 	case l.marks == nil:
-		return Sighting{}
+		return Observation{}
 	case known != nil && known.stream.who == key.who: // in whichever version
-		return known.Sighting
+		return known.Observation
 	case known != nil:
 		l.drop(ref.ID())
 	}
 	if c.streams[key] == nil {
 		ctx, stop := context.WithCancel(context.Background())
-		c.streams[key] = &stream{stop: stop, followers: map[string]map[*Lookout]Ref{}}
+		c.streams[key] = &stream{stop: stop, followers: map[string]map[*Watcher]Ref{}}
 		go c.run(ctx, c.streams[key], client.metadata.Resource(key.resource).Namespace(key.namespace))
 	}
 	followers := c.streams[key].followers
 	if followers[ref.Name] == nil {
-		followers[ref.Name] = map[*Lookout]Ref{}
+		followers[ref.Name] = map[*Watcher]Ref{}
 	}
 	l.count++
-	followers[ref.Name][l], l.marks[ref.ID()] = ref, &mark{stream: key, Sighting: Sighting{Count: l.count}}
-	return Sighting{Count: l.count}
+	followers[ref.Name][l], l.marks[ref.ID()] = ref, &mark{stream: key, Observation: Observation{Count: l.count}}
+	return Observation{Count: l.count}
 }
 
 // Retain stops following all other objects.
-func (l *Lookout) Retain(keep func(ID) bool) {
+func (l *Watcher) Retain(keep func(ID) bool) {
 	l.cluster.mu.Lock()
 	defer l.cluster.mu.Unlock()
 	l.mu.Lock()
@@ -102,7 +102,7 @@ func (l *Lookout) Retain(keep func(ID) bool) {
 }
 
 // Close ends it for good.
-func (l *Lookout) Close() {
+func (l *Watcher) Close() {
 	l.cluster.mu.Lock()
 	defer l.cluster.mu.Unlock()
 	l.mu.Lock()
@@ -113,7 +113,7 @@ func (l *Lookout) Close() {
 	l.marks = nil
 }
 
-func (l *Lookout) drop(id ID) {
+func (l *Watcher) drop(id ID) {
 	key := l.marks[id].stream
 	s := l.cluster.streams[key]
 	delete(l.marks, id)
@@ -126,7 +126,7 @@ func (l *Lookout) drop(id ID) {
 	}
 }
 
-func (l *Lookout) tell(ref Ref, version string) {
+func (l *Watcher) tell(ref Ref, version string) {
 	l.mu.Lock()
 	seen := l.marks[ref.ID()]
 	l.count++

@@ -32,7 +32,7 @@ func KindOf(mapper meta.RESTMapper, ref *v1alpha1.ObjectReference) (schema.Group
 	}
 	kind, err := mapper.KindFor(schema.GroupVersionResource{Group: group, Version: version, Resource: strings.ToLower(resource)})
 	if resource == "" || meta.IsNoMatchError(err) || meta.IsAmbiguousError(err) {
-		return kind, problem.New(problem.NotFound, "the cluster has no kind for %s; give its kind with its group, as `kubectl api-resources` lists them", ref)
+		return kind, errs.New(errs.NotFound, "the cluster has no kind for %s; give its kind with its group, as `kubectl api-resources` lists them", ref)
 	}
 	return kind, err
 }
@@ -50,12 +50,12 @@ func Fetch(ctx context.Context, c client.Client, ref *v1alpha1.ObjectReference, 
 	}
 	key := client.ObjectKey{Namespace: ref.NamespaceOr(namespace), Name: ref.Name}
 	if !Addressable(key) {
-		return nil, problem.New(problem.Invalid, "%q cannot name an object; check the reference", key)
+		return nil, errs.New(errs.Invalid, "%q cannot name an object; check the reference", key)
 	}
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(kind)
 	if err = c.Get(ctx, key, object); apierrors.IsNotFound(err) {
-		err = problem.New(problem.NotFound, "there is no %s in the namespace %s; check the name and -n", ref, key.Namespace)
+		err = errs.New(errs.NotFound, "there is no %s in the namespace %s; check the name and -n", ref, key.Namespace)
 	}
 	return object, err
 }

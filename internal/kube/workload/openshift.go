@@ -39,7 +39,7 @@ func getDeploymentConfig(ctx context.Context, c client.Reader, key client.Object
 	object.SetGroupVersionKind(deploymentConfigKind)
 	switch err := c.Get(ctx, key, object); {
 	case meta.IsNoMatchError(err):
-		return nil, problem.New(problem.NotFound, "the cluster has no DeploymentConfigs, which are OpenShift's; name a Deployment or a StatefulSet")
+		return nil, errs.New(errs.NotFound, "the cluster has no DeploymentConfigs, which are OpenShift's; name a Deployment or a StatefulSet")
 	case apierrors.IsNotFound(err):
 		return nil, notFound(v1alpha1.KindDeploymentConfig, key)
 	case err != nil:
@@ -47,7 +47,7 @@ func getDeploymentConfig(ctx context.Context, c client.Reader, key client.Object
 	}
 	var config deploymentConfig
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &config); err != nil {
-		return nil, problem.New(problem.Invalid, "the DeploymentConfig %s is not in OpenShift's shape: %v", key, err)
+		return nil, errs.New(errs.Invalid, "the DeploymentConfig %s is not in OpenShift's shape: %v", key, err)
 	}
 	w := &Workload{
 		Object: object, Kind: v1alpha1.KindDeploymentConfig, Template: &config.Spec.Template,

@@ -49,7 +49,7 @@ func Container(pod *corev1.Pod, name string) (*corev1.Container, error) {
 			return &all[i], nil
 		}
 	}
-	return nil, problem.New(problem.NotFound, "the pod %s has no container %q; choose one of %s", pod.Name, name, strings.Join(names, ", "))
+	return nil, errs.New(errs.NotFound, "the pod %s has no container %q; choose one of %s", pod.Name, name, strings.Join(names, ", "))
 }
 
 // Mounts reports whether a pod has a claim among its volumes.

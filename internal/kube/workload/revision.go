@@ -41,7 +41,7 @@ func (w *Workload) latestController(ctx context.Context, c client.Reader) (strin
 			return set.Name, nil
 		}
 	}
-	if problem.Is(err, problem.Forbidden) {
+	if errs.Is(err, errs.Forbidden) {
 		return "", nil // an account of the user's own may lack this right, and its pods still serve
 	}
 	return "", err

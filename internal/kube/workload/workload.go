@@ -64,7 +64,7 @@ func Get(ctx context.Context, c client.Reader, kind string, key client.ObjectKey
 }
 
 func notFound(kind string, key client.ObjectKey) error {
-	return problem.New(problem.NotFound, "there is no %s %q in the namespace %s; check the name, or create it first", kind, key.Name, key.Namespace)
+	return errs.New(errs.NotFound, "there is no %s %q in the namespace %s; check the name, or create it first", kind, key.Name, key.Namespace)
 }
 
 // Of describes an object of a workload's kind.

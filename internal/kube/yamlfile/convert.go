@@ -1,4 +1,4 @@
-package manifest
+package yamlfile
 
 import (
 	"encoding/json"
@@ -14,9 +14,9 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	kubeyaml "sigs.k8s.io/yaml"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/fieldpath"
 	"belay.dev/belay/internal/kube/safeyaml"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 var (
@@ -107,9 +107,9 @@ func (c *converter) mapping(node *yaml.Node, into reflect.Type, free bool, path 
 			values[key] = c.convert(entry.Value, elem(into, free), at)
 		case fields[key] == nil && c.kanister && inert(path, key):
 		case fields[key] == nil && c.foreign:
-			c.unknown = append(c.unknown, at.Flawf("%s", suggest.Hint(key, slices.Collect(maps.Keys(fields)))))
+			c.unknown = append(c.unknown, at.Flawf("%s", errs.Suggest(key, slices.Collect(maps.Keys(fields)))))
 		case fields[key] == nil:
-			c.flaw(at, "unknown field %q; %s", key, suggest.Hint(key, slices.Collect(maps.Keys(fields))))
+			c.flaw(at, "unknown field %q; %s", key, errs.Suggest(key, slices.Collect(maps.Keys(fields))))
 		default:
 			values[key] = c.convert(entry.Value, fields[key], at)
 		}

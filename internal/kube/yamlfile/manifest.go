@@ -1,5 +1,5 @@
-// Package manifest reads objects from YAML and JSON files, and reports flaws with their file and line.
-package manifest
+// Package yamlfile reads objects from YAML and JSON files, and reports flaws with their file and line.
+package yamlfile
 
 import (
 	"encoding/json"
@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/fieldpath"
 	"belay.dev/belay/internal/kube/scheme"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 // K8upGroup is the API group of K8up's objects.
@@ -129,7 +129,7 @@ func kindOf(node *yaml.Node) (scheme.Kind, *fieldpath.Flaw) {
 		for _, kind := range scheme.Kinds {
 			names = append(names, kind.Kind)
 		}
-		flaw = fieldpath.Path{}.Field("kind").Flawf("unknown kind %q; %s", name, suggest.Hint(name, names))
+		flaw = fieldpath.Path{}.Field("kind").Flawf("unknown kind %q; %s", name, errs.Suggest(name, names))
 	case version == kind.GroupVersion().String() || version == KanisterVersion && slices.Contains(KanisterKinds, kind.Kind):
 		return kind, nil
 	case strings.HasPrefix(version, KanisterGroup) && slices.Contains(KanisterKinds, kind.Kind):

@@ -1,4 +1,4 @@
-package manifest
+package yamlfile
 
 import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"

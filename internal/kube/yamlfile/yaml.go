@@ -1,4 +1,4 @@
-package manifest
+package yamlfile
 
 import (
 	"go.yaml.in/yaml/v3"

@@ -1,14 +1,14 @@
-// Package ledger keeps the accounts of a conversion: which fields were used, and what was made of them.
+// Package conversion keeps the accounts of a conversion: which fields were used, and what was made of them.
 // Whatever no conversion has taken gets a note, so a field that nobody thought of cannot vanish.
-package ledger
+package conversion
 
 import (
 	"cmp"
 	"maps"
 	"slices"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/yamlfile"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 // Ledger is one conversion.
@@ -16,7 +16,7 @@ type Ledger struct {
 	namespace     string
 	opened        map[identity]*place
 	made          []product
-	notes, faults []manifest.Remark
+	notes, faults []yamlfile.Remark
 }
 
 // New begins a conversion. The namespace, if any, is that of objects that name none.
@@ -25,16 +25,16 @@ func New(namespace string) *Ledger {
 }
 
 // Note records something that the user has to know.
-func (l *Ledger) Note(remark manifest.Remark) { l.notes = append(l.notes, remark) }
+func (l *Ledger) Note(remark yamlfile.Remark) { l.notes = append(l.notes, remark) }
 
 // Fail records why the conversion has no result.
-func (l *Ledger) Fail(remarks ...manifest.Remark) { l.faults = append(l.faults, remarks...) }
+func (l *Ledger) Fail(remarks ...yamlfile.Remark) { l.faults = append(l.faults, remarks...) }
 
 // Err has a line for each failure.
-func (l *Ledger) Err() error { return manifest.Join(inOrder(l.faults)) }
+func (l *Ledger) Err() error { return yamlfile.Join(inOrder(l.faults)) }
 
 // Notes are those that were recorded, and one for each field that is left over.
-func (l *Ledger) Notes() []manifest.Remark {
+func (l *Ledger) Notes() []yamlfile.Remark {
 	notes := slices.Clone(l.notes)
 	for _, object := range l.opened {
 		notes = append(notes, object.leftOver()...)
@@ -43,16 +43,16 @@ func (l *Ledger) Notes() []manifest.Remark {
 }
 
 // inOrder also drops repeats, which come from defaults that several parts of an object share.
-func inOrder(remarks []manifest.Remark) []manifest.Remark {
-	compare := func(a, b manifest.Remark) int {
+func inOrder(remarks []yamlfile.Remark) []yamlfile.Remark {
+	compare := func(a, b yamlfile.Remark) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Flaw.Error(), b.Flaw.Error()))
 	}
-	return slices.CompactFunc(slices.SortedFunc(slices.Values(remarks), compare), func(a, b manifest.Remark) bool { return compare(a, b) == 0 })
+	return slices.CompactFunc(slices.SortedFunc(slices.Values(remarks), compare), func(a, b yamlfile.Remark) bool { return compare(a, b) == 0 })
 }
 
 // place is a node, with what the conversion has done there.
 type place struct {
-	manifest.Node
+	yamlfile.Node
 	taken bool
 	// asked holds the fields that were looked for, which are thus known even where they are not used.
 	asked map[string]*place
@@ -80,14 +80,14 @@ func (p *place) list() []*place {
 
 const unknownField = "not carried over: the import does not know this field; "
 
-func (p *place) leftOver() []manifest.Remark {
+func (p *place) leftOver() []yamlfile.Remark {
 	if p.taken || p.Empty() {
 		return nil
 	}
 	if p.asked == nil && p.items == nil {
-		return []manifest.Remark{p.Remarkf("not carried over: nothing in the result uses it; if it mattered, add its like to the output")}
+		return []yamlfile.Remark{p.Remarkf("not carried over: nothing in the result uses it; if it mattered, add its like to the output")}
 	}
-	var notes []manifest.Remark
+	var notes []yamlfile.Remark
 	for _, item := range p.items {
 		notes = append(notes, item.leftOver()...)
 	}
@@ -95,7 +95,7 @@ func (p *place) leftOver() []manifest.Remark {
 		if below := p.asked[key]; below != nil {
 			notes = append(notes, below.leftOver()...)
 		} else {
-			notes = append(notes, p.Field(key).Remarkf("%s%s", unknownField, suggest.Hint(key, slices.Collect(maps.Keys(p.asked)))))
+			notes = append(notes, p.Field(key).Remarkf("%s%s", unknownField, errs.Suggest(key, slices.Collect(maps.Keys(p.asked)))))
 		}
 	}
 	return notes

@@ -1,4 +1,4 @@
-package ledger
+package conversion
 
 import (
 	"cmp"
@@ -17,7 +17,7 @@ import (
 // Object is one that is to be converted.
 type Object struct {
 	Field
-	Node            manifest.Node
+	Node            yamlfile.Node
 	Version, Kind   string
 	Namespace, Name string
 	// Unplaced means that nothing names its namespace, which is then default.
@@ -33,7 +33,7 @@ func GroupOf(version string) string {
 }
 
 // Open begins the account of an object, unless that is not sound.
-func (l *Ledger) Open(node manifest.Node) (_ Object, sound bool) {
+func (l *Ledger) Open(node yamlfile.Node) (_ Object, sound bool) {
 	// This finds repeated keys and endless anchors, also where no conversion looks.
 	if _, flaws := node.Decode(&apiextensionsv1.JSON{}); len(flaws) > 0 {
 		l.Fail(flaws...)

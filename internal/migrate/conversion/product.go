@@ -1,4 +1,4 @@
-package ledger
+package conversion
 
 import (
 	"slices"
@@ -8,13 +8,13 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/kube/yamlfile"
 )
 
 // product is an object of Belay's, and the field that it was made of.
 type product struct {
-	manifest.Document
+	yamlfile.Document
 	from Field
 }
 
@@ -22,11 +22,11 @@ type product struct {
 func (f Field) Make(kind string, object client.Object) {
 	known, _ := scheme.Lookup(kind)
 	object.GetObjectKind().SetGroupVersionKind(known.GroupVersionKind)
-	f.book.made = append(f.book.made, product{manifest.Document{Kind: known, Object: object}, f})
+	f.book.made = append(f.book.made, product{yamlfile.Document{Kind: known, Object: object}, f})
 }
 
 // Adopt adds an object that was read whole to the result, without what the server wrote about the old one.
-func (o Object) Adopt(document manifest.Document) {
+func (o Object) Adopt(document yamlfile.Document) {
 	meta := metav1.ObjectMeta{Name: o.Name, Labels: document.Object.GetLabels(), Annotations: document.Object.GetAnnotations()}
 	if !o.Unplaced {
 		meta.Namespace = o.Namespace
@@ -50,7 +50,7 @@ func (l *Ledger) Has(kind, namespace, name string) bool {
 func (l *Ledger) Made() ([]client.Object, error) {
 	var objects []client.Object
 	for _, made := range l.made {
-		flaws := manifest.CheckSchema(made.Document)
+		flaws := yamlfile.CheckSchema(made.Document)
 		if defined, ok := made.Object.(*v1alpha1.Blueprint); ok {
 			flaws = append(flaws, blueprint.Validate(defined.Actions)...)
 		}

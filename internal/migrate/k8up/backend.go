@@ -24,36 +24,36 @@ type repository struct {
 // store is one of K8up's backends.
 type store struct {
 	name string
-	url  func(j *job, spec ledger.Field) string
+	url  func(j *job, spec conversion.Field) string
 	// keys gives restic's variable for each reference to a Secret.
 	keys map[string]string
 }
 
 // stores are in the order in which K8up prefers them.
 var stores = []store{
-	{"azure", func(_ *job, f ledger.Field) string {
+	{"azure", func(_ *job, f conversion.Field) string {
 		return "azure:" + required(f, "container") + ":" + cmp.Or(f.Get("path").Text(), "/")
 	}, map[string]string{"accountNameSecretRef": "AZURE_ACCOUNT_NAME", "accountKeySecretRef": "AZURE_ACCOUNT_KEY"}},
-	{"b2", func(_ *job, f ledger.Field) string {
+	{"b2", func(_ *job, f conversion.Field) string {
 		return "b2:" + required(f, "bucket") + ":" + f.Get("path").Text()
 	}, map[string]string{"accountIDSecretRef": "B2_ACCOUNT_ID", "accountKeySecretRef": "B2_ACCOUNT_KEY"}},
-	{"gcs", func(_ *job, f ledger.Field) string {
+	{"gcs", func(_ *job, f conversion.Field) string {
 		return "gs:" + required(f, "bucket") + ":/"
 	}, map[string]string{"projectIDSecretRef": "GOOGLE_PROJECT_ID", "accessTokenSecretRef": "GOOGLE_ACCESS_TOKEN"}},
 	{"local", localURL, nil},
-	{"rest", func(_ *job, f ledger.Field) string {
+	{"rest", func(_ *job, f conversion.Field) string {
 		return "rest:" + required(f, "url")
 	}, map[string]string{"userSecretRef": "RESTIC_REST_USERNAME", "passwordSecretReg": "RESTIC_REST_PASSWORD"}}, // Reg is K8up's spelling
-	{"s3", func(_ *job, f ledger.Field) string {
+	{"s3", func(_ *job, f conversion.Field) string {
 		return "s3:" + strings.TrimRight(required(f, "endpoint"), "/") + "/" + required(f, "bucket")
 	}, map[string]string{"accessKeyIDSecretRef": "AWS_ACCESS_KEY_ID", "secretAccessKeySecretRef": "AWS_SECRET_ACCESS_KEY"}},
-	{"swift", func(_ *job, f ledger.Field) string {
+	{"swift", func(_ *job, f conversion.Field) string {
 		return "swift:" + required(f, "container") + ":" + cmp.Or(f.Get("path").Text(), "/")
 	}, nil},
 }
 
 // required guesses nothing, since Belay would create a new repository at a wrong URL.
-func required(spec ledger.Field, name string) string {
+func required(spec conversion.Field, name string) string {
 	text := spec.Get(name).Text()
 	if text == "" {
 		spec.Get(name).Failf("it is missing, so the repository cannot be found; add it, from the settings of K8up's operator if it is there")
@@ -61,7 +61,7 @@ func required(spec ledger.Field, name string) string {
 	return text
 }
 
-func chooseStore(backend ledger.Field) (chosen *store) {
+func chooseStore(backend conversion.Field) (chosen *store) {
 	for i, s := range stores {
 		if field := backend.Get(s.name); field.Given() && chosen == nil {
 			chosen = &stores[i]

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/access"
 	"belay.dev/belay/internal/migrate/conversion"
+	"belay.dev/belay/internal/protect/access"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -32,7 +32,7 @@ func (j *job) credentials(s *store, location restic.Location) (spec v1alpha1.Rep
 		}
 	}
 	for _, from := range envFrom {
-		spec.EnvFrom = append(spec.EnvFrom, ledger.Merged[v1alpha1.EnvSource](from))
+		spec.EnvFrom = append(spec.EnvFrom, conversion.Merged[v1alpha1.EnvSource](from))
 		from.Notef("only RESTIC_PASSWORD and restic's variables for this backend are read from it; " +
 			"if it has K8up's KEEP_ rules, RESTIC_OPTIONS or the paths of certificates and key files, add their like to retention, options or keysFrom")
 	}
@@ -75,11 +75,11 @@ func (j *job) credentials(s *store, location restic.Location) (spec v1alpha1.Rep
 
 func (k keys) has(name string) bool { _, found := k[name]; return found }
 
-func (k keys) fromSecret(name string, ref ledger.Field) {
+func (k keys) fromSecret(name string, ref conversion.Field) {
 	if ref.Empty() {
 		return
 	}
-	key := ledger.Merged[v1alpha1.KeyReference](ref)
+	key := conversion.Merged[v1alpha1.KeyReference](ref)
 	if key.Name == "" || key.Key == "" {
 		ref.Failf("give both the name of the Secret and its key")
 	}
@@ -89,7 +89,7 @@ func (k keys) fromSecret(name string, ref ledger.Field) {
 func isProxy(name string) bool { return strings.HasSuffix(strings.ToUpper(name), "_PROXY") }
 
 // takeVariable moves a PodConfig's variable into the Repository, since restic gets none from the pod but its proxy.
-func (j *job) takeVariable(variable ledger.Field, location restic.Location, found keys) {
+func (j *job) takeVariable(variable conversion.Field, location restic.Location, found keys) {
 	name := variable.Get("name").Peek()
 	if i := slices.IndexFunc(tlsFiles, func(file tlsFile) bool { return file.variable == name }); i >= 0 {
 		j.takeTLSFile(tlsFiles[i].key, variable, variable.Get("value").Peek(), found)
@@ -114,7 +114,7 @@ func (j *job) takeVariable(variable ledger.Field, location restic.Location, foun
 	case from.Get("secretKeyRef").Given():
 		found.fromSecret(name, from.Get("secretKeyRef"))
 	case from.Get("configMapKeyRef").Given():
-		found[name] = v1alpha1.KeySource{ConfigMapKeyRef: ledger.Merged[v1alpha1.KeyReference](from.Get("configMapKeyRef"))}
+		found[name] = v1alpha1.KeySource{ConfigMapKeyRef: conversion.Merged[v1alpha1.KeyReference](from.Get("configMapKeyRef"))}
 	case isProxy(name):
 		variable.Notef("the worker that opens the Repository does not get it; set it in the chart's workerPodOverride too")
 	default:
@@ -137,7 +137,7 @@ func (j *job) dropVariables(repository string) {
 }
 
 // resticOptions reads K8up's list of restic's extended options.
-func resticOptions(variable ledger.Field) map[string]string {
+func resticOptions(variable conversion.Field) map[string]string {
 	options := map[string]string{}
 	for option := range strings.SplitSeq(variable.Get("value").Peek(), ",") {
 		key, value, valid := strings.Cut(strings.TrimSpace(option), "=")
@@ -160,7 +160,7 @@ var tlsFiles = []tlsFile{
 	{"clientKey", "CLIENT_KEY_FILE", v1alpha1.KeyClientKey},
 }
 
-func (j *job) takeTLSFile(name string, from ledger.Field, path string, found keys) {
+func (j *job) takeTLSFile(name string, from conversion.Field, path string, found keys) {
 	if key, mounted := j.keyAt(path); mounted {
 		found[name] = key
 		from.Dismiss()

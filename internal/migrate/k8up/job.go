@@ -5,26 +5,24 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/migrate/conversion"
-	"belay.dev/belay/internal/protect/repostate"
 )
 
 // job is what all of K8up's runs have: the spec of a Backup, say, or that part of a Schedule.
 type job struct {
-	spec ledger.Field
+	spec conversion.Field
 	// The others are laid over a Schedule's defaults.
-	backend, resources, security, podConfigRef ledger.Field
+	backend, resources, security, podConfigRef conversion.Field
 	// template is that of the PodConfig, if that is in the input.
-	template *ledger.Field
+	template *conversion.Field
 
 	repository repository
 	timeout    v1alpha1.Duration
 }
 
 // job reads a run's spec, and makes its Repository. schedule is the spec that has its defaults, if any.
-func (n *namespace) job(spec ledger.Field, schedule *ledger.Field) *job {
+func (n *namespace) job(spec conversion.Field, schedule *conversion.Field) *job {
 	j := &job{spec: spec, backend: spec.Get("backend"), resources: spec.Get("resources"), security: spec.Get("podSecurityContext"), podConfigRef: spec.Get("podConfigRef")}
 	if schedule != nil {
 		j.backend, j.resources = j.backend.Or(schedule.Get("backend")), j.resources.Or(schedule.Get("resourceRequirementsTemplate"))
@@ -45,9 +43,9 @@ func (n *namespace) job(spec ledger.Field, schedule *ledger.Field) *job {
 	return j
 }
 
-func (n *namespace) podConfig(ref ledger.Field) *ledger.Field {
+func (n *namespace) podConfig(ref conversion.Field) *conversion.Field {
 	name := ref.Get("name").Text()
-	i := slices.IndexFunc(n.objects["PodConfig"], func(o ledger.Object) bool { return o.Name == name })
+	i := slices.IndexFunc(n.objects["PodConfig"], func(o conversion.Object) bool { return o.Name == name })
 	if i < 0 {
 		ref.Dropf("the PodConfig %q is not in the input; add it with another -f", name)
 		return nil
@@ -64,14 +62,14 @@ func (n *namespace) podConfig(ref ledger.Field) *ledger.Field {
 func (n *namespace) backup(j *job) v1alpha1.Action {
 	j.spec.Get("tags").Dropf("Belay's backups have no tags of yours; `belay backups` tells them apart by source and Schedule")
 	j.spec.Get("labelSelectors").Dropf("the result backs up the whole namespace; annotate claims with k8up.io/backup=false, or name one workload or claim as the action's object")
-	return j.withPod(v1alpha1.Action{Name: "backup", Blueprint: blueprint.Volumes, Object: &v1alpha1.ObjectReference{Kind: v1alpha1.KindNamespace, Name: n.name}})
+	return j.withPod(v1alpha1.Action{Name: "backup", Blueprint: v1alpha1.BlueprintVolumes, Object: &v1alpha1.ObjectReference{Kind: v1alpha1.KindNamespace, Name: n.name}})
 }
 
 func (j *job) check() v1alpha1.Action {
-	return j.withPod(v1alpha1.Action{Name: "check", Blueprint: maintenance.Blueprint})
+	return j.withPod(v1alpha1.Action{Name: "check", Blueprint: v1alpha1.BlueprintMaintenance})
 }
 
 // prune is the action that applies a policy to K8up's snapshots, and to none of Belay's.
 func (n *namespace) prune(j *job, p policy) v1alpha1.Action {
-	return j.withPod(v1alpha1.Action{Name: "prune", Blueprint: maintenance.Blueprint, Options: p.options(n.name)})
+	return j.withPod(v1alpha1.Action{Name: "prune", Blueprint: v1alpha1.BlueprintMaintenance, Options: p.options(n.name)})
 }

@@ -11,24 +11,24 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"belay.dev/belay/internal/migrate/conversion"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/yamlfile"
-	"belay.dev/belay/internal/base/suggest"
+	"belay.dev/belay/internal/migrate/conversion"
 )
 
 // Version is the apiVersion that can be converted.
-const Version = manifest.K8upGroup + "/v1"
+const Version = yamlfile.K8upGroup + "/v1"
 
 // Groups are K8up's API groups, past and present.
-var Groups = []string{manifest.K8upGroup, "backup.appuio.ch"}
+var Groups = []string{yamlfile.K8upGroup, "backup.appuio.ch"}
 
 // namespace is the conversion of one namespace, since K8up's objects affect each other only within one.
 type namespace struct {
-	book *ledger.Ledger
+	book *conversion.Ledger
 	name string
 	// global is the Repository for the operator's global backend, if the user has named one.
 	global     string
-	objects    map[string][]ledger.Object
+	objects    map[string][]conversion.Object
 	podConfigs map[string]bool
 	dumps      []dump
 }
@@ -49,10 +49,10 @@ var (
 const noArchive = "Belay writes no tar files to S3; for a second copy, add a Schedule with another Repository"
 
 // Convert adds what the objects become to the ledger.
-func Convert(book *ledger.Ledger, objects []ledger.Object, global string) {
+func Convert(book *conversion.Ledger, objects []conversion.Object, global string) {
 	namespaces := map[string]*namespace{}
 	// By name, so that the result does not depend on the order of the files.
-	slices.SortStableFunc(objects, func(a, b ledger.Object) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(objects, func(a, b conversion.Object) int { return cmp.Compare(a.Name, b.Name) })
 	for _, object := range objects {
 		if object.Unplaced {
 			object.Get("metadata").Get("namespace").Notef("there is none, so the result is for the namespace default; if it belongs elsewhere, import again with -n")
@@ -61,7 +61,7 @@ func Convert(book *ledger.Ledger, objects []ledger.Object, global string) {
 			continue
 		}
 		if namespaces[object.Namespace] == nil {
-			namespaces[object.Namespace] = &namespace{book: book, name: object.Namespace, global: global, objects: map[string][]ledger.Object{}, podConfigs: map[string]bool{}}
+			namespaces[object.Namespace] = &namespace{book: book, name: object.Namespace, global: global, objects: map[string][]conversion.Object{}, podConfigs: map[string]bool{}}
 		}
 		n := namespaces[object.Namespace]
 		n.objects[object.Kind] = append(n.objects[object.Kind], object)
@@ -71,14 +71,14 @@ func Convert(book *ledger.Ledger, objects []ledger.Object, global string) {
 	}
 }
 
-func wanted(object ledger.Object) bool {
+func wanted(object conversion.Object) bool {
 	switch reason := passedOver[object.Kind]; {
 	case reason != "":
 		object.PassOverf("%s", reason)
 	case object.Version != Version:
 		object.Get("apiVersion").Failf("only %s can be imported; if the fields are the same, write that", Version)
 	case !slices.Contains(converted, object.Kind):
-		object.Get("kind").Failf("K8up has no kind %q; %s", object.Kind, suggest.Hint(object.Kind, converted))
+		object.Get("kind").Failf("K8up has no kind %q; %s", object.Kind, errs.Suggest(object.Kind, converted))
 	case object.Get("metadata").Get("deletionTimestamp").Given():
 		object.PassOverf("it is being deleted; to convert it all the same, remove metadata.deletionTimestamp")
 	default:
@@ -105,11 +105,11 @@ func (n *namespace) convert() {
 }
 
 // freeName names an object after its origin, and a suffix if there is one. It says so if that was taken or too long.
-func (n *namespace) freeName(kind string, origin ledger.Object, suffix string) string {
+func (n *namespace) freeName(kind string, origin conversion.Object, suffix string) string {
 	wish := strings.TrimSuffix(origin.Name+"-"+suffix, "-")
 	reserved := func(name string) bool {
 		// Another Schedule keeps its own name, even if it comes later.
-		return kind == "Schedule" && name != origin.Name && slices.ContainsFunc(n.objects[kind], func(o ledger.Object) bool { return o.Name == name })
+		return kind == "Schedule" && name != origin.Name && slices.ContainsFunc(n.objects[kind], func(o conversion.Object) bool { return o.Name == name })
 	}
 	name := wish
 	for attempt := 0; len(name) > validation.LabelValueMaxLength || reserved(name) || n.book.Has(kind, n.name, name); attempt++ {

@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/migrate/conversion"
 	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/migrate/conversion"
 )
 
 // container is the PodConfig's for restic, if there is one.
-func (j *job) container() *ledger.Field {
+func (j *job) container() *conversion.Field {
 	if j.template == nil {
 		return nil
 	}
@@ -22,7 +22,7 @@ func (j *job) container() *ledger.Field {
 }
 
 // variables are the env of that container.
-func (j *job) variables() []ledger.Field {
+func (j *job) variables() []conversion.Field {
 	if container := j.container(); container != nil {
 		return container.Get("env").Items()
 	}
@@ -31,7 +31,7 @@ func (j *job) variables() []ledger.Field {
 
 // mounted is what a path in K8up's pod led to.
 type mounted struct {
-	mount, volume ledger.Field
+	mount, volume conversion.Field
 	// within is the path from the top of the volume.
 	within string
 }
@@ -51,7 +51,7 @@ func (j *job) mountedAt(file string) (found mounted, ok bool) {
 	if deepest == "" || !found.mount.Get("subPathExpr").Empty() {
 		return found, false
 	}
-	i := slices.IndexFunc(volumes, func(v ledger.Field) bool { return v.Get("name").Peek() == found.mount.Get("name").Peek() })
+	i := slices.IndexFunc(volumes, func(v conversion.Field) bool { return v.Get("name").Peek() == found.mount.Get("name").Peek() })
 	if i < 0 {
 		return found, false
 	}
@@ -79,7 +79,7 @@ func (j *job) keyAt(file string) (key v1alpha1.KeySource, ok bool) {
 		source, name, ref = m.volume.Get("configMap"), "name", &key.ConfigMapKeyRef
 	}
 	items := source.Get("items").Items()
-	i := slices.IndexFunc(items, func(item ledger.Field) bool { return path.Clean(item.Get("path").Peek()) == m.within })
+	i := slices.IndexFunc(items, func(item conversion.Field) bool { return path.Clean(item.Get("path").Peek()) == m.within })
 	if !source.Given() || len(items) > 0 && i < 0 {
 		return key, false
 	}
@@ -93,11 +93,11 @@ func (j *job) keyAt(file string) (key v1alpha1.KeySource, ok bool) {
 	return key, true
 }
 
-func claimOf(volume ledger.Field) ledger.Field {
+func claimOf(volume conversion.Field) conversion.Field {
 	return volume.Get("persistentVolumeClaim").Get("claimName")
 }
 
-func localURL(j *job, spec ledger.Field) string {
+func localURL(j *job, spec conversion.Field) string {
 	field := spec.Get("mountPath")
 	folder := field.Text()
 	if !path.IsAbs(folder) {

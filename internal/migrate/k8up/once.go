@@ -10,7 +10,7 @@ import (
 var historyLimits = []string{"successfulJobsHistoryLimit", "failedJobsHistoryLimit", "keepJobs"}
 
 // once converts a Backup, a Restore, a Prune or a Check into an ActionSet.
-func (n *namespace) once(object ledger.Object) {
+func (n *namespace) once(object conversion.Object) {
 	if spent(object) {
 		return
 	}
@@ -42,16 +42,16 @@ func (n *namespace) once(object ledger.Object) {
 }
 
 // spent passes over a run that K8up has had, since an ActionSet starts as soon as it is applied.
-func spent(object ledger.Object) bool {
+func spent(object conversion.Object) bool {
 	meta, status := object.Get("metadata"), object.Get("status")
-	has := func(list ledger.Field, holds func(ledger.Field) bool) bool {
+	has := func(list conversion.Field, holds func(conversion.Field) bool) bool {
 		return slices.ContainsFunc(list.Items(), holds)
 	}
 	condition := func(kind string) bool {
-		return has(status.Get("conditions"), func(c ledger.Field) bool { return c.Get("type").Peek() == kind && c.Get("status").Peek() == "True" })
+		return has(status.Get("conditions"), func(c conversion.Field) bool { return c.Get("type").Peek() == kind && c.Get("status").Peek() == "True" })
 	}
 	switch {
-	case has(meta.Get("ownerReferences"), func(owner ledger.Field) bool { return owner.Get("kind").Peek() == "Schedule" }),
+	case has(meta.Get("ownerReferences"), func(owner conversion.Field) bool { return owner.Get("kind").Peek() == "Schedule" }),
 		meta.Get("labels").Get("k8up.io/schedule-name").Given():
 		object.PassOverf("a Schedule started it; import that Schedule")
 	case status.Get("finished").Bool() || condition("Completed"):

@@ -11,7 +11,6 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/migrate/conversion"
 )
 
@@ -26,7 +25,7 @@ func (j *job) withPod(action v1alpha1.Action) v1alpha1.Action {
 	resources, security := j.resources, j.security
 	if j.template != nil {
 		meta, spec := j.template.Get("metadata"), j.template.Get("spec")
-		action.PodLabels, action.PodAnnotations = ledger.Merged[map[string]string](meta.Get("labels")), ledger.Merged[map[string]string](meta.Get("annotations"))
+		action.PodLabels, action.PodAnnotations = conversion.Merged[map[string]string](meta.Get("labels")), conversion.Merged[map[string]string](meta.Get("annotations"))
 		meta.Get("creationTimestamp").Dismiss()
 		pod, main = splitPod(spec)
 		security = spec.Get("securityContext").Or(security)
@@ -36,9 +35,9 @@ func (j *job) withPod(action v1alpha1.Action) v1alpha1.Action {
 		}
 		j.leaveToRepository(&pod, &main)
 	}
-	main.Resources = ledger.Merged[corev1.ResourceRequirements](resources)
-	pod.SecurityContext = ledger.Merged[*corev1.PodSecurityContext](security)
-	if action.Blueprint == blueprint.Volumes && pod.SecurityContext != nil {
+	main.Resources = conversion.Merged[corev1.ResourceRequirements](resources)
+	pod.SecurityContext = conversion.Merged[*corev1.PodSecurityContext](security)
+	if action.Blueprint == v1alpha1.BlueprintVolumes && pod.SecurityContext != nil {
 		action.Options = userOptions(pod.SecurityContext)
 	}
 	action.PodOverride = patchOf(pod, main)
@@ -71,8 +70,8 @@ func userOptions(security *corev1.PodSecurityContext) map[string]string {
 }
 
 // splitPod takes a pod's spec, less what Belay sets itself, and its first container apart from that.
-func splitPod(spec ledger.Field) (pod corev1.PodSpec, main corev1.Container) {
-	pod = ledger.Merged[corev1.PodSpec](spec)
+func splitPod(spec conversion.Field) (pod corev1.PodSpec, main corev1.Container) {
+	pod = conversion.Merged[corev1.PodSpec](spec)
 	pod.RestartPolicy, pod.ActiveDeadlineSeconds = "", nil
 	spec.Get("restartPolicy").Dropf("a worker runs once; to try again, set retries on the Schedule")
 	spec.Get("activeDeadlineSeconds").Dropf("a run has one budget; set its timeout")

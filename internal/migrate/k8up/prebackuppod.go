@@ -9,14 +9,13 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/function"
-	"belay.dev/belay/internal/migrate/conversion"
-	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/migrate/conversion"
 )
 
 // dump is a PreBackupPod, which K8up ran with every backup of its namespace.
 type dump struct {
-	origin            ledger.Object
+	origin            conversion.Object
 	blueprint, stream string
 }
 
@@ -25,7 +24,7 @@ func (d dump) action(backup *job) v1alpha1.Action {
 }
 
 // preBackupPod makes a Blueprint that stores the command's output under the path that K8up gave it.
-func (n *namespace) preBackupPod(object ledger.Object) {
+func (n *namespace) preBackupPod(object conversion.Object) {
 	spec := object.Get("spec")
 	command, template := spec.Get("backupCommand"), spec.Get("pod")
 	words := volume.SplitCommand(command.Text())
@@ -56,7 +55,7 @@ func (n *namespace) preBackupPod(object ledger.Object) {
 		args[name] = apiextensionsv1.JSON{Raw: bytes.ReplaceAll(arg.Raw, []byte("{{"), []byte("{{`{{`}}"))}
 	}
 	suffix := ""
-	if blueprint.Builtin(object.Name) != nil || object.Name == maintenance.Blueprint {
+	if blueprint.Builtin(object.Name) != nil || object.Name == v1alpha1.BlueprintMaintenance {
 		suffix = "dump" // or it would hide the built-in one from the whole namespace
 	}
 	d.blueprint = n.freeName("Blueprint", object, suffix)

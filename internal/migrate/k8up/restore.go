@@ -5,10 +5,10 @@ import (
 	"regexp"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/migrate/conversion"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/files"
 )
 
 var snapshotID = regexp.MustCompile(`^[0-9a-f]{4,64}$`)
@@ -35,7 +35,7 @@ func restore(j *job) v1alpha1.Action {
 		method.Get(name).Dropf("it serves a restore to S3; what the repository needs goes under backend")
 	}
 
-	action := v1alpha1.Action{Name: "restore", Blueprint: blueprint.Volumes, Restore: &v1alpha1.Restore{To: "pvc/" + claim}}
+	action := v1alpha1.Action{Name: "restore", Blueprint: v1alpha1.BlueprintVolumes, Restore: &v1alpha1.Restore{To: "pvc/" + claim}}
 	action.Backup, action.Object = chooseBackup(j.spec, claim)
 	if filter := j.spec.Get("restoreFilter"); !filter.Empty() {
 		action.Restore.Include = []string{filter.Text()}
@@ -52,9 +52,9 @@ func restore(j *job) v1alpha1.Action {
 }
 
 // chooseBackup refuses a filter that it cannot keep, since the restore would then take other data.
-func chooseBackup(spec ledger.Field, claim string) (id string, source *v1alpha1.ObjectReference) {
+func chooseBackup(spec conversion.Field, claim string) (id string, source *v1alpha1.ObjectReference) {
 	snapshot, paths := spec.Get("snapshot"), spec.Get("paths")
-	filters := []ledger.Field{spec.Get("tags"), spec.Get("restoreTimeFilter")}
+	filters := []conversion.Field{spec.Get("tags"), spec.Get("restoreTimeFilter")}
 	if id = snapshot.Text(); id != "" && id != backup.Latest {
 		if !snapshotID.MatchString(id) {
 			snapshot.Failf("%q is not a snapshot's id; give at least its first four digits", id)

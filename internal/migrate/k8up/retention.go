@@ -14,7 +14,7 @@ const implicitDaily = 14
 
 // policy is the retention of one of K8up's prunes, which covered every snapshot of the namespace in its repository.
 type policy struct {
-	field    ledger.Field
+	field    conversion.Field
 	location string
 	keep     v1alpha1.Retention
 	// tags narrow it, and keepTags exempt from it. In both, any item counts, and "a,b" means both tags.

@@ -5,14 +5,13 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/migrate/conversion"
-	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/base/cron"
+	"belay.dev/belay/internal/migrate/conversion"
 )
 
 // schedule is one of K8up's. A part that it lacks is nil.
 type schedule struct {
-	ledger.Object
+	conversion.Object
 	backup, prune, check *part
 	policy               policy
 	// named means that one of Belay's Schedules has got its name.
@@ -49,7 +48,7 @@ func (n *namespace) schedules() {
 
 var zonePrefix = regexp.MustCompile(`^(?:CRON_)?TZ=(\S+)\s+(.*)$`)
 
-func (n *namespace) part(schedule ledger.Field, name string) *part {
+func (n *namespace) part(schedule conversion.Field, name string) *part {
 	spec := schedule.Get(name)
 	if !spec.Given() {
 		return nil
@@ -62,7 +61,7 @@ func (n *namespace) part(schedule ledger.Field, name string) *part {
 	if p.zone == "UTC" || p.zone == "Etc/UTC" {
 		p.zone = ""
 	}
-	if _, err := timetable.Parse(timetable.Spec{Schedule: p.line, TimeZone: p.zone}); err != nil {
+	if _, err := cron.Parse(cron.Spec{Schedule: p.line, TimeZone: p.zone}); err != nil {
 		when.Failf("%v", err)
 	} else if strings.HasSuffix(p.line, "-random") {
 		when.Notef("Belay chooses another random time than K8up did; to keep that one, write it as a cron line")
@@ -113,7 +112,7 @@ func (p *part) fits(main *v1alpha1.Schedule) bool {
 func (p *part) maintenance() *v1alpha1.Maintenance {
 	for _, name := range append([]string{"resources", "podSecurityContext", "podConfigRef"}, historyLimits...) {
 		if own := p.spec.Get(name); own.Given() {
-			own.Dropf("a Schedule's %s has no settings of its own but its timeout; to have them, make it a Schedule with the Blueprint %s", p.name, maintenance.Blueprint)
+			own.Dropf("a Schedule's %s has no settings of its own but its timeout; to have them, make it a Schedule with the Blueprint %s", p.name, v1alpha1.BlueprintMaintenance)
 		}
 	}
 	return &v1alpha1.Maintenance{Schedule: p.line, Timeout: p.timeout}
@@ -133,21 +132,21 @@ func (n *namespace) newSchedule(s *schedule, p *part, suffix string, action v1al
 }
 
 // historyLimit is the larger of K8up's two, or zero for the default that both operators have.
-func historyLimit(spec ledger.Field) int32 {
+func historyLimit(spec conversion.Field) int32 {
 	const byDefault = 3
 	good, failed := spec.Get(historyLimits[0]).Or(spec.Get("keepJobs")), spec.Get(historyLimits[1]).Or(spec.Get("keepJobs"))
 	if !good.Given() && !failed.Given() {
 		return 0
 	}
 	limit := int32(1)
-	for _, field := range []ledger.Field{good, failed} {
+	for _, field := range []conversion.Field{good, failed} {
 		if field.Given() {
 			limit = max(limit, field.Int())
 		} else {
 			limit = max(limit, byDefault)
 		}
 	}
-	for _, field := range []ledger.Field{good, failed} {
+	for _, field := range []conversion.Field{good, failed} {
 		if field.Given() && field.Int() != limit {
 			field.Notef("Belay has one limit, of at least 1, for complete and for failed runs, so the result says historyLimit: %d", limit)
 		}

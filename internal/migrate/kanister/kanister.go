@@ -6,9 +6,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/migrate/conversion"
 	"belay.dev/belay/internal/kube/yamlfile"
-	"belay.dev/belay/internal/migrate/past"
+	"belay.dev/belay/internal/migrate/conversion"
 )
 
 // Source says where the objects are from.
@@ -20,7 +19,7 @@ type Source struct {
 }
 
 // Convert adds what the objects become to the ledger.
-func Convert(book *ledger.Ledger, objects []ledger.Object, from Source) {
+func Convert(book *conversion.Ledger, objects []conversion.Object, from Source) {
 	for _, object := range objects {
 		document, faults := object.Node.Document()
 		if len(faults) == 0 {
@@ -50,17 +49,17 @@ func Convert(book *ledger.Ledger, objects []ledger.Object, from Source) {
 	}
 }
 
-func check(document manifest.Document) []manifest.Remark {
+func check(document yamlfile.Document) []yamlfile.Remark {
 	if defined, ok := document.Object.(*v1alpha1.Blueprint); ok {
 		if flaws := blueprint.Validate(defined.Actions); len(flaws) > 0 {
 			return document.Remarks(flaws)
 		}
 	}
-	return document.Remarks(manifest.CheckSchema(document))
+	return document.Remarks(yamlfile.CheckSchema(document))
 }
 
-func noteRun(object ledger.Object, set *v1alpha1.ActionSet, from Source) {
-	if past.Mask(set.Spec.History, from.Secrets); set.Spec.History == nil {
+func noteRun(object conversion.Object, set *v1alpha1.ActionSet, from Source) {
+	if RedactHistory(set.Spec.History, from.Secrets); set.Spec.History == nil {
 		object.Notef("the ActionSet %q has no status, so it runs as soon as it is applied; if Kanister has run it, import it from the cluster", object.Name)
 	}
 }

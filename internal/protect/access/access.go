@@ -91,11 +91,11 @@ func CheckHome(url string, cluster bool) error {
 	case err != nil:
 		return err
 	case cluster && location.Backend == restic.Local:
-		return problem.New(problem.Invalid, "the repository %s is a folder, which would go with the worker's pod; in a cluster use a store or claim:NAME, or add --local", url)
+		return errs.New(errs.Invalid, "the repository %s is a folder, which would go with the worker's pod; in a cluster use a store or claim:NAME, or add --local", url)
 	case !cluster && location.Backend == restic.Claim:
-		return problem.New(problem.Invalid, "the repository %s is on a claim, which only a cluster has; give the folder where its volume is mounted", url)
+		return errs.New(errs.Invalid, "the repository %s is on a claim, which only a cluster has; give the folder where its volume is mounted", url)
 	case location.Backend == restic.Claim && len(validation.IsDNS1123Subdomain(claim)) > 0:
-		return problem.New(problem.Invalid, "%q cannot name a claim; write the URL as claim:NAME or claim:NAME/FOLDER", claim)
+		return errs.New(errs.Invalid, "%q cannot name a claim; write the URL as claim:NAME or claim:NAME/FOLDER", claim)
 	}
 	return nil
 }
@@ -105,5 +105,5 @@ func CheckKeys(spec *v1alpha1.RepositorySpec, cluster bool) error {
 	if cluster || !takes(spec, v1alpha1.KeyClientCert) {
 		return nil
 	}
-	return problem.New(problem.Invalid, "keysFrom takes %s only in a cluster; put the certificate and its key into one file, and its path into %s", v1alpha1.KeyClientCert, clientCertVariable)
+	return errs.New(errs.Invalid, "keysFrom takes %s only in a cluster; put the certificate and its key into one file, and its path into %s", v1alpha1.KeyClientCert, clientCertVariable)
 }

@@ -96,16 +96,16 @@ func TestSourcesLieOverOneAnother(t *testing.T) {
 func TestWhatIsMissingIsNamed(t *testing.T) {
 	for _, c := range []struct {
 		spec   string
-		reason problem.Reason
+		reason errs.Reason
 		want   string
 	}{
-		{"secretRef: {name: gone}", problem.NotFound, `the Secret "gone"`},
-		{"envFrom: [{configMapRef: {name: env}}]", problem.NotFound, `the ConfigMap "env"`},
-		{"envFrom: [{secretRef: {name: own}}]", problem.MissingKey, "RESTIC_PASSWORD"},
-		{"keysFrom: [" + strings.Replace(phrase, "vault", "gone", 1) + "]", problem.NotFound, "with the key phrase"},
-		{"keysFrom: [" + strings.Replace(phrase, "phrase", "frase", 1) + "]", problem.MissingKey, `did you mean "phrase"?`},
+		{"secretRef: {name: gone}", errs.NotFound, `the Secret "gone"`},
+		{"envFrom: [{configMapRef: {name: env}}]", errs.NotFound, `the ConfigMap "env"`},
+		{"envFrom: [{secretRef: {name: own}}]", errs.MissingKey, "RESTIC_PASSWORD"},
+		{"keysFrom: [" + strings.Replace(phrase, "vault", "gone", 1) + "]", errs.NotFound, "with the key phrase"},
+		{"keysFrom: [" + strings.Replace(phrase, "phrase", "frase", 1) + "]", errs.MissingKey, `did you mean "phrase"?`},
 	} {
-		if _, err := Load(t.Context(), world(), repositoryOf(t, c.spec), false); !problem.Is(err, c.reason) || !strings.Contains(err.Error(), c.want) {
+		if _, err := Load(t.Context(), world(), repositoryOf(t, c.spec), false); !errs.Is(err, c.reason) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %s", c.spec, err, c.want)
 		}
 	}

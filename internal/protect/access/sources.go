@@ -13,7 +13,6 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/restic"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 const (
@@ -107,7 +106,7 @@ func fetch(ctx context.Context, reader client.Reader, repository *v1alpha1.Repos
 // the others have served as a pod's variable, where restic takes a line break as part of it.
 func (c contents) values(repository *v1alpha1.Repository, location restic.Location) (map[string]string, error) {
 	missing := func(s source, cure string) error {
-		return problem.New(problem.NotFound, "the %s %q of the Repository %s does not exist; create it with %s", s.kind, s.name, repository.Name, cure)
+		return errs.New(errs.NotFound, "the %s %q of the Repository %s does not exist; create it with %s", s.kind, s.name, repository.Name, cure)
 	}
 	values := map[string]string{}
 	if s := (source{kindSecret, repository.Spec.SecretRef.Name}); s.name != "" {
@@ -139,12 +138,12 @@ func (c contents) values(repository *v1alpha1.Repository, location restic.Locati
 		case c[s].data == nil:
 			return nil, missing(s, "the key "+ref.Key)
 		default:
-			return nil, problem.New(problem.MissingKey, "the %s %q has no key %q, which the Repository %s takes as %s; %s",
-				s.kind, s.name, ref.Key, repository.Name, from.Name, suggest.Hint(ref.Key, slices.Collect(maps.Keys(c[s].data))))
+			return nil, errs.New(errs.MissingKey, "the %s %q has no key %q, which the Repository %s takes as %s; %s",
+				s.kind, s.name, ref.Key, repository.Name, from.Name, errs.Suggest(ref.Key, slices.Collect(maps.Keys(c[s].data))))
 		}
 	}
 	if values[v1alpha1.SecretKeyPassword] == "" && repository.Spec.SecretRef.Name == "" {
-		return nil, problem.New(problem.MissingKey, "the Repository %s has no password; name its key in keysFrom, or put %s into a Secret of envFrom", repository.Name, PasswordVariable)
+		return nil, errs.New(errs.MissingKey, "the Repository %s has no password; name its key in keysFrom, or put %s into a Secret of envFrom", repository.Name, PasswordVariable)
 	}
 	return values, nil
 }

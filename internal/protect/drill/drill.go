@@ -10,8 +10,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 )
 
@@ -40,7 +40,7 @@ func Call(made v1alpha1.Action, actions blueprint.Actions, options map[string]st
 // Plain names the Blueprint that drills any backup as files.
 func Plain(cluster bool) string {
 	if cluster {
-		return blueprint.Volumes
+		return v1alpha1.BlueprintVolumes
 	}
 	return blueprint.Files
 }
@@ -59,7 +59,7 @@ func Results(set *v1alpha1.ActionSet) (results []v1alpha1.DrillResult) {
 func ResultOf(set *v1alpha1.ActionSet, index int) (_ v1alpha1.DrillResult, found bool) {
 	action := &set.Status.Actions[index]
 	if !set.Call(index).Drill || !action.State.Finished() || set.Status.EndTime == nil || action.Restored == nil && set.Call(index).Repository != "" ||
-		action.Error != nil && action.Error.Reason == string(problem.Interrupted) {
+		action.Error != nil && action.Error.Reason == string(errs.Interrupted) {
 		return v1alpha1.DrillResult{}, false
 	}
 	result := v1alpha1.DrillResult{
@@ -78,7 +78,7 @@ func ResultOf(set *v1alpha1.ActionSet, index int) (_ v1alpha1.DrillResult, found
 func restoreTime(action *v1alpha1.ActionStatus) time.Duration {
 	var stated, spent time.Duration
 	for _, phase := range action.Phases {
-		if own, err := time.ParseDuration(phase.Output[job.OutputRestoreTime]); err == nil {
+		if own, err := time.ParseDuration(phase.Output[protocol.OutputRestoreTime]); err == nil {
 			stated += max(own, time.Millisecond)
 		}
 		if phase.StartTime != nil && phase.EndTime != nil {

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/repostate"
-	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/retention"
 	"belay.dev/belay/internal/base/cron"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/storage/retention"
 )
 
 // Run is a complete run with artifacts and no record, and its fate.
@@ -26,7 +26,7 @@ type Run struct {
 	Attempts int32
 
 	// Hold is why it stays though it has expired. Replaced means that a later run, which stays, has the very same artifacts.
-	Hold     *problem.Error
+	Hold     *errs.Error
 	Replaced bool
 
 	series string
@@ -62,8 +62,8 @@ func seriesOf(call *v1alpha1.Action) string {
 
 // Judge finds a Schedule's runs among ActionSets of its namespace, oldest first, and says which rules keep each.
 func Judge(schedule *v1alpha1.Schedule, sets []v1alpha1.ActionSet, now time.Time) ([]*Run, error) {
-	rule, invalid := maintenance.RuleOf(schedule, "")
-	zone, err := timetable.Zone(rule.Zone)
+	rule, invalid := repostate.RuleOf(schedule, "")
+	zone, err := cron.Zone(rule.Zone)
 	if err = cmp.Or(invalid, err); err != nil {
 		return nil, err
 	}

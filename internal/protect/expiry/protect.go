@@ -10,8 +10,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/protect/repostate"
 )
 
 // Claimed lists the artifacts that an ActionSet has made or, until it ends, reads.
@@ -122,30 +122,30 @@ type deleteAction struct{ reads [][]string }
 
 func findDeleteAction(ctx context.Context, reader client.Reader, namespace string, call *v1alpha1.Action) (found *deleteAction, err error) {
 	actions, err := blueprint.Of(ctx, reader, namespace, call)
-	if action, defined := actions[string(maintenance.Delete)]; defined && err == nil {
+	if action, defined := actions[string(repostate.Delete)]; defined && err == nil {
 		found = &deleteAction{blueprint.ArtifactsRead(&action)}
 	}
 	return found, err
 }
 
-func (d *deleteAction) hold(run *Run, claims []claim) *problem.Error {
+func (d *deleteAction) hold(run *Run, claims []claim) *errs.Error {
 	if d == nil {
-		return problem.New(problem.NotFound, "the Blueprint %s is gone or has no delete action; add one, or remove the data and the ActionSet yourself", run.Call(0).Blueprint)
+		return errs.New(errs.NotFound, "the Blueprint %s is gone or has no delete action; add one, or remove the data and the ActionSet yourself", run.Call(0).Blueprint)
 	}
 	own := valuesOf(run.Artifacts())
 	apart := func(others values) bool {
 		return slices.ContainsFunc(d.reads, func(chain []string) bool { return own.apart(chain, others) })
 	}
 	if !apart(nil) {
-		return problem.New(problem.Protected, "the delete action reads none of the run's artifacts, so it might remove any run's data; have it name one as .ArtifactsIn.NAME.KeyValue.KEY")
+		return errs.New(errs.Protected, "the delete action reads none of the run's artifacts, so it might remove any run's data; have it name one as .ArtifactsIn.NAME.KeyValue.KEY")
 	}
 	for _, other := range claims {
 		switch {
 		case apart(other.values):
 		case !other.set.Status.State.Finished():
-			return problem.New(problem.InUse, "%s is using its data", other.set.Name)
+			return errs.New(errs.InUse, "%s is using its data", other.set.Name)
 		default:
-			return problem.New(problem.Protected,
+			return errs.New(errs.Protected,
 				"the delete action would also remove the data of %s, which stays; have it read an artifact that differs from run to run, as .ArtifactsIn.NAME.KeyValue.KEY", other.set.Name)
 		}
 	}

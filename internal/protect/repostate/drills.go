@@ -1,4 +1,4 @@
-package maintenance
+package repostate
 
 import (
 	"slices"

@@ -1,4 +1,4 @@
-package maintenance
+package repostate
 
 import (
 	"context"
@@ -9,8 +9,8 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 )
 
-// WaysBack gives, by the id of each backup that a Module keeps as a way back, NAMESPACE/NAME of that Module.
-func WaysBack(ctx context.Context, reader client.Reader, options ...client.ListOption) (map[string]string, error) {
+// BackupsPinnedByModules gives, by the id of each backup that a Module keeps as a way back, NAMESPACE/NAME of that Module.
+func BackupsPinnedByModules(ctx context.Context, reader client.Reader, options ...client.ListOption) (map[string]string, error) {
 	var modules v1alpha1.ModuleList
 	err := reader.List(ctx, &modules, options...)
 	held := map[string]string{}

@@ -1,6 +1,6 @@
-// Package maintenance is what an installation knows of a repository as a whole, whichever objects name it:
+// Package repostate is what an installation knows of a repository as a whole, whichever objects name it:
 // which places are that one repository, its health, and when it is next pruned and checked.
-package maintenance
+package repostate
 
 import (
 	"slices"
@@ -10,19 +10,19 @@ import (
 	"belay.dev/belay/internal/storage/retention"
 )
 
-// Ledger covers all repositories with one id, which is one and its replicas.
-type Ledger struct {
-	Places []Place `json:"places,omitempty"`
-	Round  *Round  `json:"round,omitempty"`
+// State covers all repositories with one id, which is one and its replicas.
+type State struct {
+	Endpoints []Endpoint `json:"places,omitempty"`
+	Round     *Round     `json:"round,omitempty"`
 	// Run is the one that is under way. Replicas share a gate, so a second would only wait.
 	Run *Run `json:"run,omitempty"`
 }
 
-// Place is one way into a repository.
-type Place struct {
+// Endpoint is one way into a repository.
+type Endpoint struct {
 	Key string `json:"key"`
-	// Site is equal for places that have been shown to be one repository. Those have equal Health and Duties.
-	Site string `json:"site"`
+	// Physical is equal for places that have been shown to be one repository. Those have equal Health and Duties.
+	Physical string `json:"site"`
 	// Round is the last in which it was compared with others, and Wrote whether it left a mark then.
 	Round string `json:"round,omitempty"`
 	Wrote bool   `json:"wrote,omitempty"`
@@ -31,7 +31,7 @@ type Place struct {
 	RestUntil time.Time `json:"restUntil,omitzero"`
 
 	Health Health                 `json:"health,omitzero"`
-	Duties Duties                 `json:"duties,omitzero"`
+	Tasks  ScheduledTasks         `json:"duties,omitzero"`
 	Drills []v1alpha1.DrillResult `json:"drills,omitempty"`
 	// Losses are the sources that had lost data when backups were last forgotten.
 	Losses []retention.Report `json:"losses,omitempty"`
@@ -55,26 +55,26 @@ type Finding struct {
 	Message   string    `json:"message"`
 }
 
-// Duties are those of a repository that a Schedule uses.
-type Duties struct {
+// ScheduledTasks are those of a repository that a Schedule uses.
+type ScheduledTasks struct {
 	// Seed fixes their random times.
 	Seed string `json:"seed"`
 	// Host is where the last one succeeded.
-	Host  string `json:"host,omitempty"`
-	Prune Duty   `json:"prune"`
-	Check Duty   `json:"check"`
+	Host  string        `json:"host,omitempty"`
+	Prune ScheduledTask `json:"prune"`
+	Check ScheduledTask `json:"check"`
 }
 
 // Of returns the duty for Prune or Check.
-func (d *Duties) Of(task Task) *Duty {
+func (d *ScheduledTasks) Of(task Task) *ScheduledTask {
 	if task == Prune {
 		return &d.Prune
 	}
 	return &d.Check
 }
 
-// Duty is the global prune, or the global check.
-type Duty struct {
+// ScheduledTask is the global prune, or the global check.
+type ScheduledTask struct {
 	Line string    `json:"line"`
 	Zone string    `json:"zone"`
 	Next time.Time `json:"next"`
@@ -87,7 +87,7 @@ type Duty struct {
 // Run is an ActionSet that is named here before it is created.
 type Run struct {
 	Task      Task      `json:"task"`
-	Place     string    `json:"place"`
+	Endpoint  string    `json:"place"`
 	Host      string    `json:"host"`
 	Due       time.Time `json:"due"`
 	Namespace string    `json:"namespace"`
@@ -96,45 +96,45 @@ type Run struct {
 }
 
 // At returns a place. One that is not listed is a repository of its own, of which nothing is known.
-func (l *Ledger) At(key string) Place {
-	if i := slices.IndexFunc(l.Places, func(p Place) bool { return p.Key == key }); i >= 0 {
-		return l.Places[i]
+func (l *State) At(key string) Endpoint {
+	if i := slices.IndexFunc(l.Endpoints, func(p Endpoint) bool { return p.Key == key }); i >= 0 {
+		return l.Endpoints[i]
 	}
-	return Place{Key: key, Site: key}
+	return Endpoint{Key: key, Physical: key}
 }
 
 // List adds a place, unless it is listed.
-func (l *Ledger) List(key string) {
-	if slices.ContainsFunc(l.Places, func(p Place) bool { return p.Key == key }) {
+func (l *State) List(key string) {
+	if slices.ContainsFunc(l.Endpoints, func(p Endpoint) bool { return p.Key == key }) {
 		return
 	}
 	// Others may still bear the name that it gave to their site before it was dropped.
 	site := key
-	for slices.ContainsFunc(l.Places, func(p Place) bool { return p.Site == site }) {
+	for slices.ContainsFunc(l.Endpoints, func(p Endpoint) bool { return p.Physical == site }) {
 		site += "+"
 	}
-	l.Places = append(l.Places, Place{Key: key, Site: site})
+	l.Endpoints = append(l.Endpoints, Endpoint{Key: key, Physical: site})
 }
 
 // Amend changes all places that are the same repository as one.
-func (l *Ledger) Amend(key string, change func(*Place)) {
+func (l *State) Amend(key string, change func(*Endpoint)) {
 	l.List(key)
-	site := l.At(key).Site
-	for i := range l.Places {
-		if l.Places[i].Site == site {
-			change(&l.Places[i])
+	site := l.At(key).Physical
+	for i := range l.Endpoints {
+		if l.Endpoints[i].Physical == site {
+			change(&l.Endpoints[i])
 		}
 	}
 }
 
 // Same reports whether two places are known to be one repository.
-func (l *Ledger) Same(a, b string) bool { return l.At(a).Site == l.At(b).Site }
+func (l *State) Same(a, b string) bool { return l.At(a).Physical == l.At(b).Physical }
 
 // apart reports whether two sites are known to be two repositories.
-func (l *Ledger) apart(a, b string) bool {
-	return a != b && slices.ContainsFunc(l.Places, func(p Place) bool {
-		return p.Site == a && p.Round != "" && slices.ContainsFunc(l.Places, func(q Place) bool {
-			return q.Site == b && q.Round == p.Round && (p.Wrote || q.Wrote)
+func (l *State) apart(a, b string) bool {
+	return a != b && slices.ContainsFunc(l.Endpoints, func(p Endpoint) bool {
+		return p.Physical == a && p.Round != "" && slices.ContainsFunc(l.Endpoints, func(q Endpoint) bool {
+			return q.Physical == b && q.Round == p.Round && (p.Wrote || q.Wrote)
 		})
 	})
 }
@@ -143,13 +143,13 @@ func (l *Ledger) apart(a, b string) bool {
 func (h Health) Damaged() bool { return h.Damage.Time.After(h.SoundAt) }
 
 // DamageAt returns a finding that concerns a place. Until that is shown to be a replica, any with its id does.
-func (l *Ledger) DamageAt(key string) (Finding, bool) {
+func (l *State) DamageAt(key string) (Finding, bool) {
 	here := l.At(key)
 	if here.Health.Damaged() {
 		return here.Health.Damage, true
 	}
-	for _, other := range l.Places {
-		if found := other.Health.Damage; other.Health.Damaged() && found.Time.After(here.Health.SoundAt) && !l.apart(here.Site, other.Site) {
+	for _, other := range l.Endpoints {
+		if found := other.Health.Damage; other.Health.Damaged() && found.Time.After(here.Health.SoundAt) && !l.apart(here.Physical, other.Physical) {
 			return found, true
 		}
 	}

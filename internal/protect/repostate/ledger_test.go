@@ -1,4 +1,4 @@
-package maintenance
+package repostate
 
 import (
 	"crypto/sha256"
@@ -8,11 +8,12 @@ import (
 	"testing"
 	"time"
 
+	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/testkit"
 )
 
 // compare runs a round in which a mark written to a place shows in all that it reaches.
-func (l *Ledger) compare(reaches map[string][]string, writers, others []string) {
+func (l *State) compare(reaches map[string][]string, writers, others []string) {
 	for _, key := range slices.Concat(writers, others) {
 		l.List(key)
 	}
@@ -29,7 +30,7 @@ func (l *Ledger) compare(reaches map[string][]string, writers, others []string) 
 	l.Conclude()
 }
 
-func (l *Ledger) damaged(keys ...string) (found []bool) {
+func (l *State) damaged(keys ...string) (found []bool) {
 	for _, key := range keys {
 		_, damaged := l.DamageAt(key)
 		found = append(found, damaged)
@@ -39,14 +40,14 @@ func (l *Ledger) damaged(keys ...string) (found []bool) {
 
 func TestAMirrorThatGetsEveryMarkIsStillAReplica(t *testing.T) {
 	for _, order := range [][]string{{"primary", "mirror"}, {"mirror", "primary"}} {
-		var l Ledger
+		var l State
 		l.compare(map[string][]string{"primary": {"primary", "mirror"}, "mirror": {"mirror"}}, order, nil)
 		testkit.Equal(t, []bool{l.Same("primary", "mirror"), l.Unsettled(order, nil)}, []bool{false, false})
 	}
 }
 
 func TestPlacesThatPartAreToldApart(t *testing.T) {
-	var l Ledger
+	var l State
 	both := []string{"a", "b"}
 	l.compare(map[string][]string{"a": both, "b": both}, both, nil)
 	testkit.Equal(t, []bool{l.Same("a", "b"), l.Unsettled(both, []string{"new"})}, []bool{true, true})
@@ -55,8 +56,8 @@ func TestPlacesThatPartAreToldApart(t *testing.T) {
 }
 
 func TestDamageConcernsAllThatAreNotKnownToBeReplicas(t *testing.T) {
-	var l Ledger
-	learn := func(key string, health Health) { l.Amend(key, func(p *Place) { p.Health.Merge(health) }) }
+	var l State
+	learn := func(key string, health Health) { l.Amend(key, func(p *Endpoint) { p.Health.Merge(health) }) }
 	found := time.Unix(1000, 0)
 	learn("a", Health{Damage: Finding{Time: found}})
 	testkit.Equal(t, l.damaged("a", "alias", "replica"), []bool{true, true, true})
@@ -71,7 +72,7 @@ func TestDamageConcernsAllThatAreNotKnownToBeReplicas(t *testing.T) {
 func TestWeeklyPrunesSpread(t *testing.T) {
 	perHour := map[time.Time]int{}
 	for n := range 200 {
-		table, err := Settings{}.Timetable(Prune, ShortID(fmt.Sprintf("%x", sha256.Sum256([]byte{byte(n)}))))
+		table, err := Settings{}.Timetable(Prune, v1alpha1.ShortID(fmt.Sprintf("%x", sha256.Sum256([]byte{byte(n)}))))
 		testkit.Must(t, err)
 		perHour[table.Next(time.Unix(0, 0)).Truncate(time.Hour)]++
 	}

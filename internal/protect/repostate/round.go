@@ -1,4 +1,4 @@
-package maintenance
+package repostate
 
 import (
 	"slices"
@@ -66,7 +66,7 @@ func (r *Round) same(a, b string) bool {
 }
 
 // Unsettled reports whether a round with these places would tell anything new.
-func (l *Ledger) Unsettled(writers, others []string) bool {
+func (l *State) Unsettled(writers, others []string) bool {
 	if len(writers) == 0 || len(writers)+len(others) < 2 {
 		return false
 	}
@@ -76,29 +76,29 @@ func (l *Ledger) Unsettled(writers, others []string) bool {
 }
 
 // Conclude ends the round, and groups its places into sites.
-func (l *Ledger) Conclude() {
+func (l *State) Conclude() {
 	round := l.Round
 	if l.Round = nil; len(round.Writers) == 0 || len(round.Seen) < 2 {
 		return
 	}
-	var groups [][]*Place
+	var groups [][]*Endpoint
 	for _, wrote := range []bool{true, false} {
-		for i := range l.Places {
-			place := &l.Places[i]
+		for i := range l.Endpoints {
+			place := &l.Endpoints[i]
 			if _, took := round.Seen[place.Key]; !took || slices.Contains(round.Writers, place.Key) != wrote {
 				continue
 			}
 			place.Round, place.Wrote, place.Dropouts, place.RestUntil = round.Token, wrote, 0, time.Time{}
-			if g := slices.IndexFunc(groups, func(group []*Place) bool { return round.same(group[0].Key, place.Key) }); g >= 0 {
+			if g := slices.IndexFunc(groups, func(group []*Endpoint) bool { return round.same(group[0].Key, place.Key) }); g >= 0 {
 				groups[g] = append(groups[g], place)
 			} else {
-				groups = append(groups, []*Place{place})
+				groups = append(groups, []*Endpoint{place})
 			}
 		}
 	}
 	taken := map[string]bool{}
 	for _, group := range groups {
-		site := group[0].Site
+		site := group[0].Physical
 		if taken[site] {
 			site = round.Mark(group[0].Key)
 		}
@@ -108,15 +108,15 @@ func (l *Ledger) Conclude() {
 }
 
 // unite makes one site, which keeps the duties of its oldest place that has any.
-func (l *Ledger) unite(group []*Place, site string) {
+func (l *State) unite(group []*Endpoint, site string) {
 	var health Health
-	var duties Duties
+	var duties ScheduledTasks
 	var drills []v1alpha1.DrillResult
 	for _, place := range group {
 		if health.Merge(place.Health); duties.Seed == "" {
-			duties = place.Duties
+			duties = place.Tasks
 		}
-		place.Site, drills = site, MergeDrills(drills, place.Drills...)
+		place.Physical, drills = site, MergeDrills(drills, place.Drills...)
 	}
-	l.Amend(group[0].Key, func(place *Place) { place.Health, place.Duties, place.Drills = health, duties, drills })
+	l.Amend(group[0].Key, func(place *Endpoint) { place.Health, place.Tasks, place.Drills = health, duties, drills })
 }

@@ -1,4 +1,4 @@
-package maintenance
+package repostate
 
 import (
 	"cmp"
@@ -19,13 +19,13 @@ type Settings struct {
 }
 
 // Timetable is that of Prune or Check for one repository.
-func (s Settings) Timetable(task Task, seed string) (timetable.Timetable, error) {
+func (s Settings) Timetable(task Task, seed string) (cron.Timetable, error) {
 	line := cmp.Or(map[Task]string{Prune: s.Prune, Check: s.Check}[task], DefaultSchedule)
-	if !timetable.Random(line) {
-		return timetable.Timetable{}, fmt.Errorf("--%s-schedule is %q, which would have all repositories begin at once; give a random form, such as %s, and for certain hours --maintenance-window",
+	if !cron.Random(line) {
+		return cron.Timetable{}, fmt.Errorf("--%s-schedule is %q, which would have all repositories begin at once; give a random form, such as %s, and for certain hours --maintenance-window",
 			task, line, DefaultSchedule)
 	}
-	return timetable.Parse(timetable.Spec{Schedule: line, TimeZone: s.TimeZone, Window: s.Window, Seed: seed + "/" + string(task)})
+	return cron.Parse(cron.Spec{Schedule: line, TimeZone: s.TimeZone, Window: s.Window, Seed: seed + "/" + string(task)})
 }
 
 // Validate finds what is wrong with the settings.

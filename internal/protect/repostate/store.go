@@ -1,4 +1,4 @@
-package maintenance
+package repostate
 
 import (
 	"context"
@@ -9,23 +9,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/installation"
 )
 
-// State is the value of installation.StateLabel on the ConfigMaps that are ledgers.
-const State = "ledger"
+// LabelValue is the value of installation.StateLabel on the ConfigMaps that are ledgers.
+const LabelValue = "ledger"
 
 const (
 	namePrefix = "ledger-"
 	dataKey    = "ledger"
 )
 
-// ShortID is as much of restic's id as fits a label.
-func ShortID(id string) string { return id[:min(len(id), 32)] }
-
 // IDOf is the short id of the repository that an object is the ledger of, or nothing.
 func IDOf(object client.Object) string {
-	if object.GetLabels()[installation.StateLabel] != State {
+	if object.GetLabels()[installation.StateLabel] != LabelValue {
 		return ""
 	}
 	return strings.TrimPrefix(object.GetName(), namePrefix)
@@ -33,14 +31,14 @@ func IDOf(object client.Object) string {
 
 // Stored is a ledger as read at one moment.
 type Stored struct {
-	Ledger
+	State
 	object *corev1.ConfigMap
 }
 
 // Read returns the ledger of an id. One that was never written is empty.
 func Read(ctx context.Context, reader client.Reader, namespace, id string) (*Stored, error) {
 	object := &corev1.ConfigMap{}
-	object.Namespace, object.Name, object.Labels = namespace, namePrefix+ShortID(id), map[string]string{installation.StateLabel: State}
+	object.Namespace, object.Name, object.Labels = namespace, namePrefix+v1alpha1.ShortID(id), map[string]string{installation.StateLabel: LabelValue}
 	if err := reader.Get(ctx, client.ObjectKeyFromObject(object), object); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
@@ -51,7 +49,7 @@ func Read(ctx context.Context, reader client.Reader, namespace, id string) (*Sto
 func Parse(object *corev1.ConfigMap) (*Stored, error) {
 	stored := &Stored{object: object}
 	if text := object.Data[dataKey]; text != "" {
-		if err := json.Unmarshal([]byte(text), &stored.Ledger); err != nil {
+		if err := json.Unmarshal([]byte(text), &stored.State); err != nil {
 			return nil, fmt.Errorf("the ledger %s/%s is not valid (%w); delete it, then run `belay check --read-data`", object.Namespace, object.Name, err)
 		}
 	}
@@ -59,7 +57,7 @@ func Parse(object *corev1.ConfigMap) (*Stored, error) {
 }
 
 // Text is the ledger as it is stored.
-func (l *Ledger) Text() string {
+func (l *State) Text() string {
 	data, _ := json.Marshal(l) // its fields always encode
 	if string(data) == "{}" {
 		return ""

@@ -1,4 +1,4 @@
-package maintenance
+package repostate
 
 import (
 	"path"
@@ -7,14 +7,11 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/storage/retention"
 	"belay.dev/belay/internal/base/cron"
+	"belay.dev/belay/internal/storage/retention"
 )
 
-// Blueprint is the built-in one for the tasks. None of a namespace takes its place, so nobody can opt out by that.
-const Blueprint = "belay-maintenance"
-
-// Task is an action of that Blueprint, and the value of the label belay.dev/maintenance.
+// Task is an action of the Blueprint belay-maintenance, and the value of the label belay.dev/maintenance.
 type Task string
 
 // The tasks.
@@ -34,7 +31,7 @@ const Delete Task = "delete"
 func (t Task) Set(repository string, options map[string]string) *v1alpha1.ActionSet {
 	return &v1alpha1.ActionSet{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LabelMaintenance: string(t)}, Finalizers: []string{v1alpha1.Finalizer}},
-		Spec:       v1alpha1.ActionSetSpec{Actions: []v1alpha1.Action{{Name: string(t), Blueprint: Blueprint, Repository: repository, Options: options}}},
+		Spec:       v1alpha1.ActionSetSpec{Actions: []v1alpha1.Action{{Name: string(t), Blueprint: v1alpha1.BlueprintMaintenance, Repository: repository, Options: options}}},
 	}
 }
 
@@ -51,9 +48,9 @@ func (t Task) SetLike(schedule *v1alpha1.Schedule, options map[string]string) *v
 }
 
 // Timing is the schedule of a Schedule's own task or, with no task, of its action.
-func Timing(schedule *v1alpha1.Schedule, task Task, line string) timetable.Spec {
-	spec := timetable.Spec{Schedule: line, TimeZone: schedule.Spec.TimeZone, Window: schedule.Spec.Window, Seed: path.Join(schedule.Namespace, schedule.Name, string(task))}
-	if task != "" && !timetable.Random(line) {
+func Timing(schedule *v1alpha1.Schedule, task Task, line string) cron.Spec {
+	spec := cron.Spec{Schedule: line, TimeZone: schedule.Spec.TimeZone, Window: schedule.Spec.Window, Seed: path.Join(schedule.Namespace, schedule.Name, string(task))}
+	if task != "" && !cron.Random(line) {
 		spec.Window = ""
 	}
 	return spec

@@ -1,4 +1,4 @@
-package pass
+package loop
 
 import (
 	"cmp"
@@ -46,8 +46,8 @@ func (e Env) FindSet(ctx context.Context, history []v1alpha1.ActionSet, key clie
 	return &set, nil
 }
 
-// Surplus returns an ActionSet of a history that is past the limit for its kind, or nil.
-func Surplus(history []v1alpha1.ActionSet, limit func(*v1alpha1.ActionSet) int32) *v1alpha1.ActionSet {
+// OverHistoryLimit returns an ActionSet of a history that is past the limit for its kind, or nil.
+func OverHistoryLimit(history []v1alpha1.ActionSet, limit func(*v1alpha1.ActionSet) int32) *v1alpha1.ActionSet {
 	seen := map[[2]string]int32{}
 	for i := range history {
 		set := &history[i]
@@ -55,15 +55,15 @@ func Surplus(history []v1alpha1.ActionSet, limit func(*v1alpha1.ActionSet) int32
 			continue
 		}
 		kind := [2]string{set.Labels[v1alpha1.LabelMaintenance], string(set.Status.State)}
-		if seen[kind]++; seen[kind] > limit(set) && !precious(set) {
+		if seen[kind]++; seen[kind] > limit(set) && !mustKeep(set) {
 			return set
 		}
 	}
 	return nil
 }
 
-// precious ActionSets know what nothing else does: a half-written target, or where a backup with no record is.
-func precious(set *v1alpha1.ActionSet) bool {
+// mustKeep ActionSets know what nothing else does: a half-written target, or where a backup with no record is.
+func mustKeep(set *v1alpha1.ActionSet) bool {
 	return len(set.Status.Gates) > 0 || slices.ContainsFunc(set.Status.Actions, func(action v1alpha1.ActionStatus) bool {
 		return len(action.Artifacts) > 0 && action.Backup == nil
 	})

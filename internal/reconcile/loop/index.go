@@ -1,4 +1,4 @@
-package pass
+package loop
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/repostate"
 )
 
 const (
@@ -28,7 +27,7 @@ var Indexes = []Index{
 	{&v1alpha1.ActionSet{}, awaitedRepository, AwaitedRepositories},
 	{&v1alpha1.Repository{}, repositoryID, func(object client.Object) []string {
 		repository, _ := object.(*v1alpha1.Repository)
-		return []string{maintenance.ShortID(repository.Status.ID)}
+		return []string{v1alpha1.ShortID(repository.Status.ID)}
 	}},
 	{&v1alpha1.Schedule{}, namedRepository, func(object client.Object) []string {
 		schedule, _ := object.(*v1alpha1.Schedule)

@@ -1,4 +1,4 @@
-package pass
+package loop
 
 import (
 	"context"
@@ -27,7 +27,7 @@ func (l Lease) Holder() string { return ptr.Deref(l.Spec.HolderIdentity, "") }
 
 // TakenFrom reports whether another has it.
 func (l Lease) TakenFrom(holder string, now time.Time) bool {
-	return l.Holder() != "" && l.Holder() != holder && now.Before(stamp.Time(l.Spec.RenewTime).Add(leaseDuration))
+	return l.Holder() != "" && l.Holder() != holder && now.Before(metatime.Time(l.Spec.RenewTime).Add(leaseDuration))
 }
 
 // ReadLease returns the lease, which need not exist yet.
@@ -39,7 +39,7 @@ func (e Env) ReadLease(ctx context.Context) (Lease, error) {
 
 // TakeLease fails if the lease has changed since it was read.
 func (e Env) TakeLease(ctx context.Context, lease Lease, holder string, now time.Time) error {
-	lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &holder, RenewTime: stamp.Micro(now), LeaseDurationSeconds: new(int32(leaseDuration / time.Second))}
+	lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &holder, RenewTime: metatime.Micro(now), LeaseDurationSeconds: new(int32(leaseDuration / time.Second))}
 	if lease.ResourceVersion == "" {
 		return e.Client.Create(ctx, lease.Lease)
 	}

@@ -1,4 +1,4 @@
-package pass
+package loop
 
 import (
 	"context"
@@ -12,8 +12,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/worker"
 )
 
 // Refused reports whether the server has turned an object down, so that sending it again would not help.
@@ -21,8 +21,8 @@ func Refused(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
 }
 
-// Behind reports whether a cached object is older than the version of our last write.
-func Behind(cached client.Object, written string) bool {
+// CacheIsStale reports whether a cached object is older than the version of our last write.
+func CacheIsStale(cached client.Object, written string) bool {
 	order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), written)
 	return err == nil && order < 0
 }
@@ -35,18 +35,18 @@ func WriteStatus[S any](ctx context.Context, c client.Client, object client.Obje
 	return c.Status().Update(ctx, object)
 }
 
-// Guarded reports whether the object has our finalizer.
-func Guarded(object client.Object) bool {
+// HasFinalizer reports whether the object has our finalizer.
+func HasFinalizer(object client.Object) bool {
 	return controllerutil.ContainsFinalizer(object, v1alpha1.Finalizer)
 }
 
-// Guard adds our finalizer.
-func (e Env) Guard(ctx context.Context, object client.Object) (rules.Outcome, error) {
+// AddFinalizer adds our finalizer.
+func (e Env) AddFinalizer(ctx context.Context, object client.Object) (rules.Outcome, error) {
 	return rules.Outcome{Acted: true}, e.patch(ctx, object, func() { controllerutil.AddFinalizer(object, v1alpha1.Finalizer) })
 }
 
-// Unguard removes our finalizer.
-func (e Env) Unguard(ctx context.Context, object client.Object) (rules.Outcome, error) {
+// RemoveFinalizer removes our finalizer.
+func (e Env) RemoveFinalizer(ctx context.Context, object client.Object) (rules.Outcome, error) {
 	return rules.Outcome{}, client.IgnoreNotFound(e.patch(ctx, object, func() { controllerutil.RemoveFinalizer(object, v1alpha1.Finalizer) }))
 }
 
@@ -63,7 +63,7 @@ func (e Env) patch(ctx context.Context, object client.Object, change func()) err
 }
 
 // DeleteOwnedSecret deletes a Secret only if it was made to go with its one user.
-func (e Env) DeleteOwnedSecret(ctx context.Context, owner worker.Owner, name string) error {
+func (e Env) DeleteOwnedSecret(ctx context.Context, owner account.Account, name string) error {
 	if name == "" {
 		return nil
 	}
@@ -72,7 +72,7 @@ func (e Env) DeleteOwnedSecret(ctx context.Context, owner worker.Owner, name str
 	if err == nil && secret.Labels[v1alpha1.LabelDeleteWithOwner] == "true" {
 		err = e.As(owner).Delete(ctx, &secret)
 	}
-	if problem.IsVerdict(err) {
+	if errs.IsPermanent(err) {
 		return nil // the account has lost its rights, as when its namespace is deleted
 	}
 	return client.IgnoreNotFound(err)

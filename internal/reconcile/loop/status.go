@@ -1,4 +1,4 @@
-package pass
+package loop
 
 import (
 	"time"
@@ -9,8 +9,8 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // longestMessage keeps a message well inside the API's limit for a condition.
@@ -40,7 +40,7 @@ func SetCondition(status *v1alpha1.CommonStatus, generation int64, now time.Time
 		return
 	}
 	condition.ObservedGeneration, condition.LastTransitionTime = generation, metav1.NewTime(now)
-	condition.Message = job.Printable(condition.Message, longestMessage)
+	condition.Message = protocol.Printable(condition.Message, longestMessage)
 	meta.SetStatusCondition(&status.Conditions, condition)
 }
 
@@ -57,8 +57,8 @@ func Failure(err error) *v1alpha1.Failure {
 	if err == nil {
 		return nil
 	}
-	cause := problem.From(err)
-	return &v1alpha1.Failure{Reason: string(cause.Reason), Message: job.Printable(cause.Message, longestMessage)}
+	cause := errs.From(err)
+	return &v1alpha1.Failure{Reason: string(cause.Reason), Message: protocol.Printable(cause.Message, longestMessage)}
 }
 
 // Error is the reverse of Failure.
@@ -66,7 +66,7 @@ func Error(failure *v1alpha1.Failure) error {
 	if failure == nil {
 		return nil
 	}
-	return &problem.Error{Reason: problem.Reason(failure.Reason), Message: failure.Message}
+	return &errs.Error{Reason: errs.Reason(failure.Reason), Message: failure.Message}
 }
 
 // Command quotes one for a message, as a user has to type it.
@@ -84,9 +84,9 @@ func Command(cluster bool, namespace, words string) string {
 func Access(repository *v1alpha1.Repository) rules.Remote[string] {
 	access := repository.Status.Access
 	return rules.Remote[string]{
-		Data: repository.Status.ID, ReceivedAt: stamp.Time(access.ReceivedAt),
-		AskedAt: stamp.Time(access.AskedAt), SettledAsk: stamp.Time(access.SettledAsk), Deadline: stamp.Time(access.Deadline),
-		Err: Error(access.Error), ErrAt: stamp.Time(access.ErrorAt),
+		Data: repository.Status.ID, ReceivedAt: metatime.Time(access.ReceivedAt),
+		AskedAt: metatime.Time(access.AskedAt), SettledAsk: metatime.Time(access.SettledAsk), Deadline: metatime.Time(access.Deadline),
+		Err: Error(access.Error), ErrAt: metatime.Time(access.ErrorAt),
 	}
 }
 

@@ -1,4 +1,4 @@
-package pass
+package loop
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/protect/repostate"
 )
 
 // User is a Repository and the Schedules that name it. They are the cache's own, and must not be changed.
@@ -37,7 +36,7 @@ func Sorted[T any, P interface {
 // RepositoriesWith lists, in order, the Repositories of all namespaces that have an id.
 func (e Env) RepositoriesWith(ctx context.Context, id string) ([]*v1alpha1.Repository, error) {
 	var repositories v1alpha1.RepositoryList
-	err := e.Cache.List(ctx, &repositories, client.MatchingFields{repositoryID: maintenance.ShortID(id)}, client.UnsafeDisableDeepCopy)
+	err := e.Cache.List(ctx, &repositories, client.MatchingFields{repositoryID: v1alpha1.ShortID(id)}, client.UnsafeDisableDeepCopy)
 	return Sorted(repositories.Items), err
 }
 

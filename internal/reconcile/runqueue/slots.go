@@ -1,6 +1,6 @@
-// Package slots caps the runs that the operator starts by itself, and lets the longest due go first. It keeps
+// Package runqueue caps the runs that the operator starts by itself, and lets the longest due go first. It keeps
 // nothing that matters: the runs are counted from the API, and after a restart whoever waits gets in line again.
-package slots
+package runqueue
 
 import (
 	"cmp"
@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -32,7 +32,7 @@ const (
 )
 
 // Index finds the ActionSets that take a slot.
-var Index = pass.Index{Of: &v1alpha1.ActionSet{}, Name: underWayIndex, Keys: func(object client.Object) []string {
+var Index = loop.Index{Of: &v1alpha1.ActionSet{}, Name: underWayIndex, Keys: func(object client.Object) []string {
 	set, _ := object.(*v1alpha1.ActionSet)
 	if (set.Labels[v1alpha1.LabelSchedule] != "" || set.Labels[v1alpha1.LabelRepositoryID] != "") && !set.Status.State.Finished() {
 		return []string{underWayKey}
@@ -40,8 +40,8 @@ var Index = pass.Index{Of: &v1alpha1.ActionSet{}, Name: underWayIndex, Keys: fun
 	return nil
 }}
 
-// Slots is the cap of one installation.
-type Slots struct {
+// Queue is the cap of one installation.
+type Queue struct {
 	most int
 
 	mu   sync.Mutex
@@ -69,12 +69,12 @@ func comparePlaces(a, b place) int {
 }
 
 // New makes so many slots. Zero is no limit.
-func New(most int) *Slots {
-	return &Slots{most: most, due: map[Waiter]time.Time{}, unseen: map[client.ObjectKey]bool{}, wake: map[string]func(reconcile.Request){}}
+func New(most int) *Queue {
+	return &Queue{most: most, due: map[Waiter]time.Time{}, unseen: map[client.ObjectKey]bool{}, wake: map[string]func(reconcile.Request){}}
 }
 
 // Freed starts a pass of a controller when it may be the turn of one of its waiters.
-func (s *Slots) Freed(controller string) source.Source {
+func (s *Queue) Freed(controller string) source.Source {
 	return source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -85,8 +85,8 @@ func (s *Slots) Freed(controller string) source.Source {
 
 // Launch creates an ActionSet once it has a slot, so the wait costs its budget nothing. Until then the outcome is Queued.
 // The claims are those on the gate of its repository.
-func (s *Slots) Launch(ctx context.Context, env pass.Env, who Waiter, due time.Time, set *v1alpha1.ActionSet, claims []gate.Claim) (rules.Outcome, error) {
-	closed := slices.ContainsFunc(claims, func(claim gate.Claim) bool { return claim.Exclusive })
+func (s *Queue) Launch(ctx context.Context, env loop.Env, who Waiter, due time.Time, set *v1alpha1.ActionSet, claims []lock.Request) (rules.Outcome, error) {
+	closed := slices.ContainsFunc(claims, func(claim lock.Request) bool { return claim.Exclusive })
 	if outcome, err := s.take(ctx, env, place{who, due}, client.ObjectKeyFromObject(set), closed); err != nil || !outcome.Acted {
 		return outcome, err
 	}
@@ -94,13 +94,13 @@ func (s *Slots) Launch(ctx context.Context, env pass.Env, who Waiter, due time.T
 	if s.Leave(who); err != nil {
 		s.NoteSeen(client.ObjectKeyFromObject(set))
 	}
-	if pass.Refused(err) {
-		err = problem.New(problem.Invalid, "its ActionSet was refused: %v", err)
+	if loop.Refused(err) {
+		err = errs.New(errs.Invalid, "its ActionSet was refused: %v", err)
 	}
 	return rules.Outcome{Acted: true}, err
 }
 
-func (s *Slots) take(ctx context.Context, env pass.Env, me place, set client.ObjectKey, gateClosed bool) (rules.Outcome, error) {
+func (s *Queue) take(ctx context.Context, env loop.Env, me place, set client.ObjectKey, gateClosed bool) (rules.Outcome, error) {
 	if s.most == 0 {
 		return rules.Acted()
 	}
@@ -136,13 +136,13 @@ func (s *Slots) take(ctx context.Context, env pass.Env, me place, set client.Obj
 }
 
 // Leave takes a waiter out of the line, if it is in it.
-func (s *Slots) Leave(who Waiter) {
+func (s *Queue) Leave(who Waiter) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.leave(who)
 }
 
-func (s *Slots) leave(who Waiter) {
+func (s *Queue) leave(who Waiter) {
 	due, waiting := s.due[who]
 	if !waiting {
 		return
@@ -154,7 +154,7 @@ func (s *Slots) leave(who Waiter) {
 }
 
 // NoteSeen is called when the cache has news of an ActionSet that takes a slot.
-func (s *Slots) NoteSeen(set client.ObjectKey) {
+func (s *Queue) NoteSeen(set client.ObjectKey) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.unseen, set)
@@ -162,7 +162,7 @@ func (s *Slots) NoteSeen(set client.ObjectKey) {
 }
 
 // wakeFirst is enough, since that one wakes the next as it leaves the line.
-func (s *Slots) wakeFirst() {
+func (s *Queue) wakeFirst() {
 	if len(s.line) > 0 && s.wake[s.line[0].Controller] != nil {
 		s.wake[s.line[0].Controller](s.line[0].Request)
 	}

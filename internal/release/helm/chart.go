@@ -17,9 +17,9 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
-	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/safeyaml"
+	"belay.dev/belay/internal/kube/values"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 	deepestNesting = 10
 )
 
-var errTooLarge = problem.New(problem.Invalid, "the chart is too large; the limit is %d MiB unpacked, with its subcharts", largestChart>>20)
+var errTooLarge = errs.New(errs.Invalid, "the chart is too large; the limit is %d MiB unpacked, with its subcharts", largestChart>>20)
 
 // Load reads an archive, and drops the subcharts that the values turn off.
 func Load(packed []byte, given values.Tree) (*chart.Chart, error) {
@@ -37,22 +37,22 @@ func Load(packed []byte, given values.Tree) (*chart.Chart, error) {
 	}
 	loaded, err := unpack(packed)
 	if errors.Is(err, safeyaml.ErrLimit) {
-		return nil, problem.New(problem.Invalid, "the chart's %v", err)
+		return nil, errs.New(errs.Invalid, "the chart's %v", err)
 	} else if err != nil {
-		return nil, problem.New(problem.Invalid, "the chart cannot be read (%v); give the archive that `helm package` writes", err)
+		return nil, errs.New(errs.Invalid, "the chart cannot be read (%v); give the archive that `helm package` writes", err)
 	}
 	if loaded.Metadata.Type == "library" {
-		return nil, problem.New(problem.Invalid, "%s is a library chart, which cannot be installed", loaded.Name())
+		return nil, errs.New(errs.Invalid, "%s is a library chart, which cannot be installed", loaded.Name())
 	}
 	needed := make([]charts.Dependency, len(loaded.Metadata.Dependencies))
 	for i, dependency := range loaded.Metadata.Dependencies {
 		needed[i] = dependency
 	}
 	if err := action.CheckDependencies(loaded, needed); err != nil {
-		return nil, problem.New(problem.Invalid, "the chart lacks a dependency (%v); package it with --dependency-update", err)
+		return nil, errs.New(errs.Invalid, "the chart lacks a dependency (%v); package it with --dependency-update", err)
 	}
 	if err := chartutil.ProcessDependencies(loaded, given); err != nil {
-		return nil, problem.New(problem.Invalid, "the chart's dependencies: %v", err)
+		return nil, errs.New(errs.Invalid, "the chart's dependencies: %v", err)
 	}
 	return loaded, nil
 }

@@ -13,9 +13,9 @@ import (
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"sigs.k8s.io/yaml"
 
-	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/safeyaml"
+	"belay.dev/belay/internal/kube/values"
 )
 
 // These match the files that Helm's loader parses or unpacks, in a chart and in its subcharts' folders.
@@ -89,14 +89,14 @@ func checkRendered(files map[string]string) error {
 	size := 0
 	for name, text := range files {
 		if size += len(text); size > largestChart {
-			return problem.New(problem.RenderFailed, "its templates put out more than %d MiB; look for a loop in them", largestChart>>20)
+			return errs.New(errs.RenderFailed, "its templates put out more than %d MiB; look for a loop in them", largestChart>>20)
 		}
 		if strings.HasSuffix(name, notesFile) {
 			continue
 		}
 		for _, document := range releaseutil.SplitManifests(text) {
 			if err := budget.Check([]byte(document)); err != nil {
-				return problem.New(problem.RenderFailed, "the output of %s: %s", name, oneLine(err.Error()))
+				return errs.New(errs.RenderFailed, "the output of %s: %s", name, oneLine(err.Error()))
 			}
 		}
 	}

@@ -28,7 +28,7 @@ func TestYAMLThatExpandsIsRefused(t *testing.T) {
 		"fromYamlArray":          {"data": "[" + bomb + "]", "templates/a.yaml": `{{ $_ := .Files.Get "data" | fromYamlArray }}`},
 		"one subchart, repeated": {"charts/db.tgz": sub("a: " + strings.Repeat("x", 100_000)), "Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0, dependencies: [" + strings.NewReplacer(": {", ", version: 1.0.0, name: db}", "k", "{alias: k").Replace(testkit.Keys(500, "{")) + "]}"},
 	} {
-		if _, err := render(t.Context(), files, nil); !problem.IsVerdict(err) || !strings.Contains(err.Error(), safeyaml.ErrLimit.Error()) {
+		if _, err := render(t.Context(), files, nil); !errs.IsPermanent(err) || !strings.Contains(err.Error(), safeyaml.ErrLimit.Error()) {
 			t.Errorf("%s: %.300v", why, err)
 		}
 	}

@@ -19,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 
-	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/values"
 )
 
 const notesFile = "NOTES.txt"
@@ -48,7 +48,7 @@ type request struct {
 
 type answer struct {
 	Files   map[string]string
-	Verdict *problem.Error
+	Verdict *errs.Error
 	// Fault is one that may pass.
 	Fault string
 }
@@ -73,11 +73,11 @@ func Render(ctx context.Context, revision *release.Release, archive []byte, sett
 func (asked request) answer() (got answer) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			got.Verdict = problem.New(problem.RenderFailed, "Helm failed on the chart: %v", cause)
+			got.Verdict = errs.New(errs.RenderFailed, "Helm failed on the chart: %v", cause)
 		}
 	}()
 	files, err := asked.execute()
-	if got.Verdict, _ = errors.AsType[*problem.Error](err); err != nil {
+	if got.Verdict, _ = errors.AsType[*errs.Error](err); err != nil {
 		got.Fault = oneLine(err.Error())
 	}
 	got.Files = files
@@ -95,12 +95,12 @@ func (asked request) execute() (map[string]string, error) {
 	}
 	bare, _, _ := strings.Cut(asked.Version.GitVersion, "-") // a provider's suffix is no pre-release
 	if wanted := chart.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, bare) {
-		return nil, problem.New(problem.Invalid, "the chart needs Kubernetes %s, and this is %s; choose another version of it", wanted, asked.Version.GitVersion)
+		return nil, errs.New(errs.Invalid, "the chart needs Kubernetes %s, and this is %s; choose another version of it", wanted, asked.Version.GitVersion)
 	}
 	options := common.ReleaseOptions{Name: asked.Name, Namespace: asked.Namespace, Revision: asked.Revision, IsInstall: !asked.Upgrade, IsUpgrade: asked.Upgrade}
 	top, err := commonutil.ToRenderValuesWithSchemaValidation(chart, asked.Values, options, capabilities, true)
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "the values do not fit the chart: %v", err)
+		return nil, errs.New(errs.Invalid, "the values do not fit the chart: %v", err)
 	}
 	if merged, _ := top["Values"].(common.Values); !asked.SkipSchema {
 		if err := checkValues(chart, merged); err != nil {
@@ -114,7 +114,7 @@ func (asked request) execute() (map[string]string, error) {
 	templates.CustomTemplateFuncs = boundedFuncs
 	files, err := templates.RenderWithContext(context.Background(), chart, top)
 	if err != nil && !faltered.Load() {
-		return nil, problem.New(problem.RenderFailed, "%s", oneLine(err.Error()))
+		return nil, errs.New(errs.RenderFailed, "%s", oneLine(err.Error()))
 	}
 	if err == nil {
 		err = checkRendered(files)
@@ -144,7 +144,7 @@ func assemble(revision *release.Release, files map[string]string) error {
 	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
 	hooks, documents, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
 	if err != nil {
-		return problem.New(problem.RenderFailed, "%s", oneLine(err.Error()))
+		return errs.New(errs.RenderFailed, "%s", oneLine(err.Error()))
 	}
 	var manifest strings.Builder
 	for _, document := range documents {

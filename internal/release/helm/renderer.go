@@ -143,7 +143,7 @@ func (asked request) send(ctx context.Context) (got answer, err error) {
 	case ctx.Err() != nil:
 		return got, context.Cause(ctx)
 	case status == exitExhausted:
-		return got, problem.New(problem.RenderFailed, "its templates took more than %d MiB; look for a loop, or a tpl or an include that calls itself", largestHeap>>20)
+		return got, errs.New(errs.RenderFailed, "its templates took more than %d MiB; look for a loop, or a tpl or an include that calls itself", largestHeap>>20)
 	}
 	return got, fmt.Errorf("the process that rendered it has ended: %w", err)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 
-	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/values"
 )
 
 // closedLoader takes the place of Helm's, which reads any file and fetches any URL that a $ref names.
@@ -26,13 +26,13 @@ func checkValues(c *chart.Chart, given values.Tree) error {
 	if len(c.Schema) > 0 {
 		schema, err := compile(c.Schema)
 		if outside, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
-			return problem.New(problem.Invalid, "values.schema.json of %s has a $ref to %s, which is not followed; copy that into the schema, or set helm.skipSchemaValidation", c.Name(), outside.URL)
+			return errs.New(errs.Invalid, "values.schema.json of %s has a $ref to %s, which is not followed; copy that into the schema, or set helm.skipSchemaValidation", c.Name(), outside.URL)
 		} else if err != nil {
-			return problem.New(problem.Invalid, "values.schema.json of %s is not valid: %s", c.Name(), oneLine(err.Error()))
+			return errs.New(errs.Invalid, "values.schema.json of %s is not valid: %s", c.Name(), oneLine(err.Error()))
 		}
 		if err := schema.Validate(given); err != nil {
 			_, details, _ := strings.Cut(err.Error(), "\n")
-			return problem.New(problem.Invalid, "the values do not fit the schema of %s: %s", c.Name(), oneLine(details))
+			return errs.New(errs.Invalid, "the values do not fit the schema of %s: %s", c.Name(), oneLine(details))
 		}
 	}
 	for _, subchart := range c.Dependencies() {

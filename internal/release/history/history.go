@@ -96,10 +96,10 @@ func (b bound) current(listed []corev1.Secret) bool {
 
 func (b bound) Create(_ context.Context, secret *corev1.Secret, options metav1.CreateOptions) (*corev1.Secret, error) {
 	if len(secret.Data["release"]) > corev1.MaxSecretSize {
-		return nil, problem.New(problem.Invalid, "the revision is too large to store: over 1 MiB compressed; leave files out of it, or divide it into several Modules")
+		return nil, errs.New(errs.Invalid, "the revision is too large to store: over 1 MiB compressed; leave files out of it, or divide it into several Modules")
 	}
 	if _, err := measure(secret); err != nil {
-		return nil, problem.New(problem.Invalid, "the revision cannot be stored: %v", err)
+		return nil, errs.New(errs.Invalid, "the revision cannot be stored: %v", err)
 	}
 	return b.SecretInterface.Create(b.ctx, b.mark(secret), options)
 }

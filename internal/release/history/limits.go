@@ -25,10 +25,10 @@ func checkStored(secrets []corev1.Secret) error {
 	for i := range secrets {
 		size, err := measure(&secrets[i])
 		if err != nil {
-			return problem.New(problem.Invalid, "the revision in the Secret %s cannot be read (%v); delete that Secret", secrets[i].Name, err)
+			return errs.New(errs.Invalid, "the revision in the Secret %s cannot be read (%v); delete that Secret", secrets[i].Name, err)
 		}
 		if total += size; total > largestHistory {
-			return problem.New(problem.Invalid, "the release's revisions hold over %d MiB unpacked; delete the Secrets of the oldest", largestHistory>>20)
+			return errs.New(errs.Invalid, "the release's revisions hold over %d MiB unpacked; delete the Secrets of the oldest", largestHistory>>20)
 		}
 	}
 	return nil

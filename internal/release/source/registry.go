@@ -30,7 +30,7 @@ func (w *Web) pull(ctx context.Context, name, wanted string, plainHTTP bool) ([]
 	address := path.Join(w.home.Host, w.home.Path, name)
 	repository, err := remote.NewRepository(address)
 	if err != nil || repository.Reference.Reference != "" {
-		return nil, problem.New(problem.Invalid, "oci://%s is not the address of a chart; write it in lower case, and its tag as version", address)
+		return nil, errs.New(errs.Invalid, "oci://%s is not the address of a chart; write it in lower case, and its tag as version", address)
 	}
 	credential, err := w.registryCredential(repository.Reference.Host())
 	if err != nil {
@@ -57,7 +57,7 @@ func (w *Web) registryCredential(host string) (auth.CredentialFunc, error) {
 	if config := w.secret[".dockerconfigjson"]; len(config) > 0 {
 		store, err := credentials.NewMemoryStoreFromDockerConfig(config)
 		if err != nil {
-			return nil, problem.New(problem.Invalid, ".dockerconfigjson in the Secret is not valid; make it with `kubectl create secret docker-registry`")
+			return nil, errs.New(errs.Invalid, ".dockerconfigjson in the Secret is not valid; make it with `kubectl create secret docker-registry`")
 		}
 		return credentials.Credential(store), nil
 	}
@@ -91,7 +91,7 @@ func pullFrom(ctx context.Context, repository *remote.Repository, wanted string)
 	})
 	switch {
 	case i < 0:
-		return nil, problem.New(problem.Invalid, "it is not a Helm chart; check the address")
+		return nil, errs.New(errs.Invalid, "it is not a Helm chart; check the address")
 	case manifest.Layers[i].Size > largestDownload:
 		return nil, tooLarge("the chart", largestDownload)
 	}

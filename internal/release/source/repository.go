@@ -16,7 +16,6 @@ import (
 
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/safeyaml"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 const (
@@ -55,7 +54,7 @@ func (w *Web) Chart(ctx context.Context, name, wanted string, plainHTTP bool) ([
 	entry := entries[slices.Index(offered, chosen)]
 	archive, err := url.Parse(entry.URLs[0])
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "the index has no valid address for %s %s", name, chosen)
+		return nil, errs.New(errs.Invalid, "the index has no valid address for %s %s", name, chosen)
 	}
 	switch {
 	case archive.Scheme == "oci":
@@ -84,12 +83,12 @@ func entriesOf(index []byte, name, address string) ([]indexEntry, error) {
 	case json.Valid(index):
 		var err error
 		if charts, err = entriesInJSON(index, name); err != nil {
-			return nil, problem.New(problem.Invalid, "%s: %v", address, err)
+			return nil, errs.New(errs.Invalid, "%s: %v", address, err)
 		}
 	case len(index) <= largestParse:
 		root, err := new(safeyaml.Budget).Parse(index) // after any other error, it has no entries
 		if errors.Is(err, safeyaml.ErrLimit) {
-			return nil, problem.New(problem.Invalid, "%s: %v", address, err)
+			return nil, errs.New(errs.Invalid, "%s: %v", address, err)
 		}
 		for _, pair := range safeyaml.Pairs(safeyaml.Field(root, "entries")) {
 			charts[pair.Key.Value] = versionsIn(pair.Value)
@@ -107,17 +106,17 @@ func entriesOf(index []byte, name, address string) ([]indexEntry, error) {
 		}
 		root, err := new(safeyaml.Budget).Parse(own[:min(len(own), 2*largestParse)])
 		if len(own) > 2*largestParse || err != nil {
-			return nil, problem.New(problem.Invalid, "the entries of %s in %s are too large, or cannot be read by themselves; use a registry or a ConfigMap", name, address)
+			return nil, errs.New(errs.Invalid, "the entries of %s in %s are too large, or cannot be read by themselves; use a registry or a ConfigMap", name, address)
 		}
 		if root != nil {
 			charts[name] = versionsIn(root)
 		}
 	}
 	if len(charts) == 0 {
-		return nil, problem.New(problem.Invalid, "%s is not the index of a chart repository, or is empty; check the address", address)
+		return nil, errs.New(errs.Invalid, "%s is not the index of a chart repository, or is empty; check the address", address)
 	}
 	if charts[name] == nil {
-		return nil, problem.New(problem.NotFound, "%s has no chart %q; %s", address, name, suggest.Hint(name, slices.Collect(maps.Keys(charts))))
+		return nil, errs.New(errs.NotFound, "%s has no chart %q; %s", address, name, errs.Suggest(name, slices.Collect(maps.Keys(charts))))
 	}
 	return charts[name], nil
 }
@@ -158,7 +157,7 @@ func choose(offered []string, name, wanted string) (string, error) {
 	}
 	within, err := semver.NewConstraint(cmp.Or(wanted, "*"))
 	if err != nil {
-		return "", problem.New(problem.Invalid, "%q is neither a version nor a range; write it like 2.1.0 or ^2.1", wanted)
+		return "", errs.New(errs.Invalid, "%q is neither a version nor a range; write it like 2.1.0 or ^2.1", wanted)
 	}
 	var versions []*semver.Version
 	for _, text := range offered {
@@ -174,5 +173,5 @@ func choose(offered []string, name, wanted string) (string, error) {
 		}
 		newest = append(newest, each.Original())
 	}
-	return "", problem.New(problem.NotFound, "the chart %s has no version %s; the newest are: %s", name, cmp.Or(wanted, "that is released"), cmp.Or(strings.Join(newest[:min(len(newest), 5)], ", "), "none"))
+	return "", errs.New(errs.NotFound, "the chart %s has no version %s; the newest are: %s", name, cmp.Or(wanted, "that is released"), cmp.Or(strings.Join(newest[:min(len(newest), 5)], ", "), "none"))
 }

@@ -38,7 +38,7 @@ func fetch(t *testing.T, address, name, version string, credentials secret) stri
 	testkit.Must(t, err)
 	archive, err := web.Chart(t.Context(), name, version, true)
 	if err != nil {
-		return fmt.Sprint(problem.From(err).Reason, ": ", err)
+		return fmt.Sprint(errs.From(err).Reason, ": ", err)
 	}
 	for _, known := range versions {
 		if string(archive) == string(chartkit.Pack("shop", known, nil)) {

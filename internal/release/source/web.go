@@ -13,8 +13,8 @@ import (
 	"net/url"
 	"strings"
 
-	"belay.dev/belay/internal/base/safehttp"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/safehttp"
 	"belay.dev/belay/internal/base/version"
 )
 
@@ -32,9 +32,9 @@ type Web struct {
 func Open(address string, secret map[string][]byte) (*Web, error) {
 	home, err := url.Parse(address)
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "the address is not valid: %v", errors.Unwrap(err))
+		return nil, errs.New(errs.Invalid, "the address is not valid: %v", errors.Unwrap(err))
 	}
-	transport, err := egress.Transport(secret)
+	transport, err := safehttp.Transport(secret)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (w *Web) File(ctx context.Context, checksum string) ([]byte, error) {
 func (w *Web) download(ctx context.Context, address *url.URL, checksum string, limit int64) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "%s: %v", Display(address.String()), err)
+		return nil, errs.New(errs.Invalid, "%s: %v", Display(address.String()), err)
 	}
 	request.Header.Set("User-Agent", "belay/"+version.String())
 	switch {
@@ -80,7 +80,7 @@ func (w *Web) download(ctx context.Context, address *url.URL, checksum string, l
 	case int64(len(data)) > limit:
 		return nil, tooLarge(shown, limit)
 	case checksum != "" && !strings.EqualFold(sum, strings.TrimPrefix(checksum, "sha256:")):
-		return nil, problem.New(problem.Invalid, "%s has the checksum %s, not %s; find out why it has changed", shown, sum, checksum)
+		return nil, errs.New(errs.Invalid, "%s has the checksum %s, not %s; find out why it has changed", shown, sum, checksum)
 	}
 	return data, nil
 }
@@ -92,7 +92,7 @@ func Display(address string) string {
 }
 
 func tooLarge(what string, limit int64) error {
-	return problem.New(problem.Invalid, "%s is too large; the limit is %d MiB", what, limit>>20)
+	return errs.New(errs.Invalid, "%s is too large; the limit is %d MiB", what, limit>>20)
 }
 
 func transportError(address string, err error) error {
@@ -100,10 +100,10 @@ func transportError(address string, err error) error {
 		err = wrapped.Err
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return problem.New(problem.Unreachable, "%s: %v; put its CA into the Secret of secretRef, as ca.crt", address, err)
+		return errs.New(errs.Unreachable, "%s: %v; put its CA into the Secret of secretRef, as ca.crt", address, err)
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
-		return problem.New(problem.Unreachable, "%s does not speak TLS; use http:// or, for a registry, set plainHTTP", address)
+		return errs.New(errs.Unreachable, "%s does not speak TLS; use http:// or, for a registry, set plainHTTP", address)
 	}
 	return fmt.Errorf("%s: %w", address, err)
 }
@@ -113,9 +113,9 @@ func statusError(address string, code int) error {
 	answer := fmt.Sprintf("%s answered %d %s", address, code, cmp.Or(http.StatusText(code), "with an error"))
 	switch code {
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return problem.New(problem.Forbidden, "%s; check the credentials in the Secret of secretRef", answer)
+		return errs.New(errs.Forbidden, "%s; check the credentials in the Secret of secretRef", answer)
 	case http.StatusNotFound, http.StatusGone:
-		return problem.New(problem.NotFound, "%s; check the address, the name and the version", answer)
+		return errs.New(errs.NotFound, "%s; check the address, the name and the version", answer)
 	}
 	return errors.New(answer)
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/base/cron"
+	"belay.dev/belay/internal/report/overview"
 )
 
 const (
@@ -151,7 +151,7 @@ func (c *calendar) plan(schedule *v1alpha1.Schedule, now time.Time) {
 		{overview.TaskOf(&schedule.Spec.Action), lines.Action, &status.Runs}, {overview.TaskDrill, lines.Drill, &status.Drill.Runs},
 		{overview.TaskPrune, lines.Prune, &status.Prune}, {overview.TaskCheck, lines.Check, &status.Check},
 	} {
-		table, err := timetable.Parse(timetable.Spec{Schedule: lane.line, TimeZone: lines.TimeZone})
+		table, err := cron.Parse(cron.Spec{Schedule: lane.line, TimeZone: lines.TimeZone})
 		if c == nil || err != nil || lane.runs.NextRun == nil {
 			continue
 		}

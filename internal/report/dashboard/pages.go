@@ -9,9 +9,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/report/explain"
 	"belay.dev/belay/internal/report/overview"
-	"belay.dev/belay/internal/kube/scheme"
 )
 
 // passOver leaves it to `belay status` and to Events to name an object that cannot be read.

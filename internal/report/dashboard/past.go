@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // attempt is a backup that was made, or tried. One whose run failed has no State.

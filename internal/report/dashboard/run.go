@@ -14,10 +14,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/report/explain"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/report/explain"
+	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -72,7 +72,7 @@ func (s *server) runPage(r *http.Request) (*runView, error) {
 			if action.Rows = append(action.Rows, row); step.StartTime == nil {
 				continue
 			}
-			row.Spent = max(cmp.Or(stamp.Time(step.EndTime), view.End, now).Sub(step.StartTime.Time), 0)
+			row.Spent = max(cmp.Or(metatime.Time(step.EndTime), view.End, now).Sub(step.StartTime.Time), 0)
 			row.Width = min(max(100*row.Spent.Seconds()/view.Span.Seconds(), 0.6), 100)
 			row.Left = min(max(100*step.StartTime.Sub(view.Start).Seconds()/view.Span.Seconds(), 0), 100-row.Width)
 			begun++
@@ -107,7 +107,7 @@ func (s *server) readLog(ctx context.Context, set *v1alpha1.ActionSet, action in
 var (
 	escapeCodes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))`)
 	// outputLines show as outputs.
-	outputLines = regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(job.OutputMarker) + `.*\n?`)
+	outputLines = regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(protocol.OutputMarker) + `.*\n?`)
 	// overwritten is what a progress line has printed before it returned to its start.
 	overwritten = regexp.MustCompile(`(?m)^.*\r([^\r\n])`)
 )

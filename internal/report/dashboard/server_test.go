@@ -9,8 +9,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"belay.dev/belay/internal/report/dashboard"
 	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/report/dashboard"
 	"belay.dev/belay/internal/testkit"
 )
 

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/report/overview"
 )
 
 func (e *Explanation) actionSet(set *v1alpha1.ActionSet) *v1alpha1.CommonStatus {
@@ -24,11 +24,11 @@ func (e *Explanation) actionSet(set *v1alpha1.ActionSet) *v1alpha1.CommonStatus 
 	}
 	e.fact("picked up", "", run.Start)
 	if percent := status.Progress.PercentCompleted; percent != "" {
-		e.fact("progress", percent+"%", stamp.Time(status.Progress.LastTransitionTime))
+		e.fact("progress", percent+"%", metatime.Time(status.Progress.LastTransitionTime))
 	}
 	e.fact("ended", "", run.End)
 	e.fact("gates", strings.Join(status.Gates, ", "), time.Time{})
-	if deadline := stamp.Time(status.Deadline); !run.Start.IsZero() && !deadline.IsZero() {
+	if deadline := metatime.Time(status.Deadline); !run.Start.IsZero() && !deadline.IsZero() {
 		e.Budget = &Budget{Total: between(run.Start, deadline), Spent: between(run.Start, cmp.Or(run.End, e.Time)), Deadline: deadline}
 	}
 	for i := range status.Actions {
@@ -37,7 +37,7 @@ func (e *Explanation) actionSet(set *v1alpha1.ActionSet) *v1alpha1.CommonStatus 
 
 	switch run.State {
 	case v1alpha1.StatePending:
-		e.queued(stamp.Time(status.QueuedTime), set.Spec.PickupTimeout)
+		e.queued(metatime.Time(status.QueuedTime), set.Spec.PickupTimeout)
 		e.adviseWaiting(set)
 	case v1alpha1.StateRunning:
 		if e.Waiting == nil {
@@ -60,9 +60,9 @@ func (e *Explanation) action(action *v1alpha1.ActionStatus, run overview.Run, se
 		}
 	}
 	if made := action.Backup; made != nil {
-		e.fact(prefix+"backup made", made.ID+", "+overview.Size(made.Bytes)+e.stateOf(made.ID), stamp.Time(action.StartTime))
+		e.fact(prefix+"backup made", made.ID+", "+overview.Size(made.Bytes)+e.stateOf(made.ID), metatime.Time(action.StartTime))
 		if e.lost(made.ID) {
-			e.cure(string(problem.BackupLost))
+			e.cure(string(errs.BackupLost))
 		}
 	}
 	if read := action.Restored; read != nil {
@@ -71,7 +71,7 @@ func (e *Explanation) action(action *v1alpha1.ActionStatus, run overview.Run, se
 	for _, step := range action.Steps() {
 		spent := Step{Name: prefix + step.Name, State: step.State, Detail: overview.Figures(step.Progress)}
 		if step.StartTime != nil {
-			spent.Spent = between(step.StartTime.Time, cmp.Or(stamp.Time(step.EndTime), run.End, e.Time))
+			spent.Spent = between(step.StartTime.Time, cmp.Or(metatime.Time(step.EndTime), run.End, e.Time))
 		}
 		if step.Attempts > 1 {
 			spent.Detail = strings.TrimSpace(fmt.Sprintf("attempt %d  %s", step.Attempts, spent.Detail))
@@ -83,7 +83,7 @@ func (e *Explanation) action(action *v1alpha1.ActionStatus, run overview.Run, se
 			e.Budget.Steps = append(e.Budget.Steps, spent)
 		}
 		for _, warning := range step.Warnings {
-			e.fact("warning of "+spent.Name, warning, stamp.Time(step.EndTime))
+			e.fact("warning of "+spent.Name, warning, metatime.Time(step.EndTime))
 		}
 		if step.State == v1alpha1.StateRunning && (e.Waiting == nil || step.Waiting != nil) {
 			e.awaitStep(spent.Name, step, action, run)
@@ -133,7 +133,7 @@ func (e *Explanation) adviseFailed(set *v1alpha1.ActionSet, run overview.Run) {
 	case run.Holds:
 		e.try("Its target may be half written, and stays held. Once the cause is gone, restore again.", "retry "+e.Name)
 		e.try("Or take the target as it is.", "release "+e.Name)
-	case failure.Reason == string(problem.DeadlineExceeded) && e.Budget != nil:
+	case failure.Reason == string(errs.DeadlineExceeded) && e.Budget != nil:
 		e.try("Run it again with more time.", "retry "+e.Name+" --timeout "+(2*e.Budget.Total).String())
 	default:
 		e.try("Once the cause is gone, run it again.", "retry "+e.Name)

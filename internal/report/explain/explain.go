@@ -12,10 +12,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/report/overview"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // Explanation is what `belay explain` prints. Its JSON is API.
@@ -110,7 +110,7 @@ type Advice struct {
 func Of(kind string, object client.Object, backups map[string]backup.State, now time.Time, command func(words string) string) *Explanation {
 	e := &Explanation{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Time: now, Next: []Advice{}, Backups: backups, command: command}
 	e.fact("created", "", object.GetCreationTimestamp().Time)
-	e.fact("asked to be deleted", "", stamp.Time(object.GetDeletionTimestamp()))
+	e.fact("asked to be deleted", "", metatime.Time(object.GetDeletionTimestamp()))
 	var status *v1alpha1.CommonStatus
 	switch o := object.(type) {
 	case *v1alpha1.ActionSet:

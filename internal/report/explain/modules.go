@@ -10,8 +10,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
-	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/report/overview"
 )
 
 func (e *Explanation) module(m *v1alpha1.Module) *v1alpha1.CommonStatus {
@@ -27,17 +27,17 @@ func (e *Explanation) module(m *v1alpha1.Module) *v1alpha1.CommonStatus {
 	for _, saved := range status.Backups {
 		e.fact(fmt.Sprint("data of revision ", saved.Revision), "backup "+saved.ID+" ("+string(saved.Purpose)+")"+e.stateOf(saved.ID), saved.Time.Time)
 	}
-	e.fact("queued", "", stamp.Time(status.QueuedTime))
+	e.fact("queued", "", metatime.Time(status.QueuedTime))
 	op := cmp.Or(status.Operation, &v1alpha1.Operation{})
-	e.fact("last picked up", "", stamp.Time(op.StartTime))
+	e.fact("last picked up", "", metatime.Time(op.StartTime))
 	if op.BlockedBy != "" {
-		e.fact("blocked by", strings.TrimSuffix(op.BlockedBy+": "+op.LastError, ": "), stamp.Time(op.EndTime))
+		e.fact("blocked by", strings.TrimSuffix(op.BlockedBy+": "+op.LastError, ": "), metatime.Time(op.EndTime))
 	}
-	e.spend(op.State, stamp.Time(op.StartTime), stamp.Time(op.Deadline), stamp.Time(op.EndTime), op.Steps)
+	e.spend(op.State, metatime.Time(op.StartTime), metatime.Time(op.Deadline), metatime.Time(op.EndTime), op.Steps)
 
 	switch {
 	case op.State == v1alpha1.StateRunning:
-		if e.working(e.Message, stamp.Time(op.Deadline)); op.ActionSet != "" {
+		if e.working(e.Message, metatime.Time(op.Deadline)); op.ActionSet != "" {
 			e.try("See the run that has this step.", "explain actionset/"+op.ActionSet)
 		} else if op.BlockedBy != "" {
 			e.try("If it does not move, look at "+op.BlockedBy+".", "")

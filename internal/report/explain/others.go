@@ -19,18 +19,18 @@ func (e *Explanation) server(s *v1alpha1.Server) *v1alpha1.CommonStatus {
 	e.fact("cloud status", strings.TrimSuffix(status.CloudStatus+": "+status.CloudFault, ": "), time.Time{})
 	e.fact("fixed IPs", strings.Join(status.FixedIPs, ", "), time.Time{})
 	e.fact("floating IP", status.FloatingIP, time.Time{})
-	e.fact("found deleted", "", stamp.Time(status.GoneTime))
+	e.fact("found deleted", "", metatime.Time(status.GoneTime))
 	for _, remote := range status.Remotes {
-		e.fact("answer for "+remote.Name, "", stamp.Time(remote.ReceivedAt))
-		e.fact("last error for "+remote.Name, remote.Error, stamp.Time(remote.ErrorAt))
+		e.fact("answer for "+remote.Name, "", metatime.Time(remote.ReceivedAt))
+		e.fact("last error for "+remote.Name, remote.Error, metatime.Time(remote.ErrorAt))
 	}
 	if op := status.Operation; op != nil {
-		if e.spend(op.State, op.StartTime.Time, op.Deadline.Time, stamp.Time(op.EndTime), op.Steps); op.State == v1alpha1.StateRunning {
+		if e.spend(op.State, op.StartTime.Time, op.Deadline.Time, metatime.Time(op.EndTime), op.Steps); op.State == v1alpha1.StateRunning {
 			e.working(e.Message, op.Deadline.Time)
 			e.try("Follow it.", "wait "+e.Object())
 		}
 	}
-	if doubt := stamp.Time(status.DoubtUntil); status.ID == "" && doubt.After(e.Time) {
+	if doubt := metatime.Time(status.DoubtUntil); status.ID == "" && doubt.After(e.Time) {
 		e.Waiting = &Waiting{For: "the server that it has asked for to show", Until: doubt, Then: "it takes it that none was made"}
 	}
 	switch {

@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/storage/restic"
-	"belay.dev/belay/internal/kube/metatime"
 )
 
 func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
@@ -30,7 +30,7 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 	e.runs("drill", &status.Drill.Runs)
 	e.drills(status.Drill.Results)
 	for _, notice := range status.Notices {
-		e.fact("webhook", fmt.Sprintf("has yet to be told of %s; %d attempts so far", notice.ActionSet, notice.Attempts), stamp.Time(notice.RetryTime))
+		e.fact("webhook", fmt.Sprintf("has yet to be told of %s; %d attempts so far", notice.ActionSet, notice.Attempts), metatime.Time(notice.RetryTime))
 	}
 
 	switch run := status.LastRun; {
@@ -96,8 +96,8 @@ func (e *Explanation) runs(name string, runs *v1alpha1.Runs) {
 		}
 		e.fact("last "+name, value, at.Time)
 	}
-	e.fact("last good "+name, "", stamp.Time(runs.LastSuccess))
-	e.fact("next "+name, "", stamp.Time(runs.NextRun))
+	e.fact("last good "+name, "", metatime.Time(runs.LastSuccess))
+	e.fact("next "+name, "", metatime.Time(runs.NextRun))
 }
 
 func (e *Explanation) drills(results []v1alpha1.DrillResult) {
@@ -114,19 +114,19 @@ func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus 
 	status, access := &r.Status, r.Status.Access
 	ready := e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
 	e.fact("url", r.Spec.URL, time.Time{})
-	e.fact("id", status.ID, stamp.Time(access.ReceivedAt))
-	e.fact("last asked", "", stamp.Time(access.AskedAt))
+	e.fact("id", status.ID, metatime.Time(access.ReceivedAt))
+	e.fact("last asked", "", metatime.Time(access.AskedAt))
 	if access.Error != nil {
-		e.fact("last error", access.Error.Message, stamp.Time(access.ErrorAt))
+		e.fact("last error", access.Error.Message, metatime.Time(access.ErrorAt))
 	}
 	if status.Listing != nil {
 		e.fact("last listed", "", status.Listing.Time.Time)
 	}
-	e.fact("last changed", "", stamp.Time(status.ChangedAt))
-	e.fact("last good prune", "", stamp.Time(status.LastPrune))
-	e.fact("next prune", "", stamp.Time(status.NextPrune))
-	e.fact("last good check", "", stamp.Time(status.LastCheck))
-	e.fact("next check", "", stamp.Time(status.NextCheck))
+	e.fact("last changed", "", metatime.Time(status.ChangedAt))
+	e.fact("last good prune", "", metatime.Time(status.LastPrune))
+	e.fact("next prune", "", metatime.Time(status.NextPrune))
+	e.fact("last good check", "", metatime.Time(status.LastCheck))
+	e.fact("next check", "", metatime.Time(status.NextCheck))
 	e.drills(status.Drills[max(len(status.Drills)-3, 0):])
 
 	switch {
@@ -137,7 +137,7 @@ func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus 
 			e.cure(access.Waiting.Reason)
 		}
 		e.working(on, access.Deadline.Time)
-		e.spend(v1alpha1.StateRunning, stamp.Time(access.AskedAt), access.Deadline.Time, time.Time{}, []v1alpha1.OperationStep{{Name: "open", StartTime: metav1.NewMicroTime(stamp.Time(access.AskedAt))}})
+		e.spend(v1alpha1.StateRunning, metatime.Time(access.AskedAt), access.Deadline.Time, time.Time{}, []v1alpha1.OperationStep{{Name: "open", StartTime: metav1.NewMicroTime(metatime.Time(access.AskedAt))}})
 	case access.Error != nil:
 		e.Waiting = &Waiting{For: "its next attempt, which a run or a change to it or its Secret brings forward"}
 	}

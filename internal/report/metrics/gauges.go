@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/report/overview"
 )
 
 var described []*prometheus.Desc
@@ -108,7 +108,7 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 		out.flag(scheduleReady, overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionReady).Status != metav1.ConditionFalse, s.Namespace, s.Name)
 		out.flag(suspended, s.Spec.Suspend, s.Namespace, s.Name)
 		out.flag(sourceShrank, overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionSourceShrank).Status == metav1.ConditionTrue, s.Namespace, s.Name)
-		out.moment(lastSuccess, stamp.Time(s.Status.LastSuccess), s.Namespace, s.Name)
+		out.moment(lastSuccess, metatime.Time(s.Status.LastSuccess), s.Namespace, s.Name)
 	}
 	for _, r := range seen.Repositories {
 		out.flag(damaged, r.Damaged, r.Namespace, r.Name)

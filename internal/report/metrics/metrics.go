@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/report/overview"
 )
 
 const (
@@ -103,16 +103,16 @@ func (m *Metrics) setChanged(was, now *v1alpha1.ActionSet) {
 	if now.Spec.History != nil || was.Status.State.Finished() {
 		return
 	}
-	status, began := &now.Status, stamp.Time(now.Status.StartTime)
+	status, began := &now.Status, metatime.Time(now.Status.StartTime)
 	if was.Status.StartTime == nil && !began.IsZero() {
-		m.queueWait.WithLabelValues(kindActionSet).Observe(seconds(cmp.Or(stamp.Time(cmp.Or(status.QueuedTime, was.Status.QueuedTime)), now.CreationTimestamp.Time), began))
+		m.queueWait.WithLabelValues(kindActionSet).Observe(seconds(cmp.Or(metatime.Time(cmp.Or(status.QueuedTime, was.Status.QueuedTime)), now.CreationTimestamp.Time), began))
 	}
 	if !status.State.Finished() {
 		return
 	}
 	task := string(overview.TaskOf(&now.Spec.Actions[0]))
 	if m.runs.WithLabelValues(task, string(status.State)).Inc(); !began.IsZero() {
-		m.runDuration.WithLabelValues(task, string(status.State)).Observe(seconds(began, stamp.Time(status.EndTime)))
+		m.runDuration.WithLabelValues(task, string(status.State)).Observe(seconds(began, metatime.Time(status.EndTime)))
 	}
 	for _, action := range status.Actions {
 		for _, phase := range action.Phases {
@@ -128,17 +128,17 @@ func (m *Metrics) moduleChanged(was, now *v1alpha1.Module) {
 	case op == nil || op.StartTime == nil:
 	case before.State != v1alpha1.StateRunning:
 		if op.State == v1alpha1.StateRunning {
-			m.queueWait.WithLabelValues(kindModule).Observe(seconds(stamp.Time(cmp.Or(was.Status.QueuedTime, op.StartTime)), op.StartTime.Time))
+			m.queueWait.WithLabelValues(kindModule).Observe(seconds(metatime.Time(cmp.Or(was.Status.QueuedTime, op.StartTime)), op.StartTime.Time))
 		}
 	case op.ID != before.ID && now.Status.Recovery != nil: // a recovery begins in the write that ends the failed upgrade
-		m.operationDuration.WithLabelValues(kindModule, string(v1alpha1.StateFailed)).Observe(seconds(stamp.Time(before.StartTime), op.StartTime.Time))
+		m.operationDuration.WithLabelValues(kindModule, string(v1alpha1.StateFailed)).Observe(seconds(metatime.Time(before.StartTime), op.StartTime.Time))
 	case op.State.Finished():
-		m.operationDuration.WithLabelValues(kindModule, string(op.State)).Observe(seconds(op.StartTime.Time, stamp.Time(op.EndTime)))
+		m.operationDuration.WithLabelValues(kindModule, string(op.State)).Observe(seconds(op.StartTime.Time, metatime.Time(op.EndTime)))
 	}
 }
 
 func (m *Metrics) serverChanged(was, now *v1alpha1.Server) {
 	if before, op := was.Status.Operation, now.Status.Operation; before != nil && op != nil && before.State == v1alpha1.StateRunning && op.State.Finished() {
-		m.operationDuration.WithLabelValues(v1alpha1.KindServer, string(op.State)).Observe(seconds(op.StartTime.Time, stamp.Time(op.EndTime)))
+		m.operationDuration.WithLabelValues(v1alpha1.KindServer, string(op.State)).Observe(seconds(op.StartTime.Time, metatime.Time(op.EndTime)))
 	}
 }

@@ -161,7 +161,7 @@ func (s standings) fill(app Application, sources []string) Application {
 		drills = append(drills, s.drillsOf(source)...)
 		for _, schedule := range source.schedules {
 			app.Schedules, active = append(app.Schedules, schedule.Name), active || !schedule.Spec.Suspend
-			if next := stamp.Time(schedule.Status.NextRun); !next.IsZero() && (app.NextRun.IsZero() || next.Before(app.NextRun)) {
+			if next := metatime.Time(schedule.Status.NextRun); !next.IsZero() && (app.NextRun.IsZero() || next.Before(app.NextRun)) {
 				app.NextRun = next
 			}
 		}

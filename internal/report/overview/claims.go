@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/kube/workload"
 )
@@ -113,10 +112,10 @@ func (p *place) takes(call *v1alpha1.Action, claim string, filesLeftOut bool) bo
 	users := p.inventory.Users(claim)
 	if wholeNamespace(call) {
 		return !filesLeftOut || slices.ContainsFunc(users, func(w *workload.Workload) bool {
-			return volume.HasCommand(w) || cmp.Or(w.Annotation(v1alpha1.AnnotationBlueprint), blueprint.Volumes) != blueprint.Volumes
+			return volume.HasCommand(w) || cmp.Or(w.Annotation(v1alpha1.AnnotationBlueprint), v1alpha1.BlueprintVolumes) != v1alpha1.BlueprintVolumes
 		})
 	}
-	if w := p.inventory.Find(call.Object); filesLeftOut && call.Blueprint == blueprint.Volumes && (w == nil || !volume.HasCommand(w)) {
+	if w := p.inventory.Find(call.Object); filesLeftOut && call.Blueprint == v1alpha1.BlueprintVolumes && (w == nil || !volume.HasCommand(w)) {
 		return false
 	}
 	return slices.Contains(p.inventory.Reach(call.Object, false), claim)

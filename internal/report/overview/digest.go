@@ -58,7 +58,7 @@ func digested(ctx context.Context, reader client.Reader, namespace string, count
 	}
 	histories, covered, busy := map[string]*History{}, 0, false
 	for _, digest := range digests.Items {
-		history, err := job.Unpack[History](digest.Data)
+		history, err := protocol.Unpack[History](digest.Data)
 		if err != nil || digest.Format != DigestFormat || digest.Name != DigestName {
 			return nil
 		}

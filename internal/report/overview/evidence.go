@@ -9,10 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/kube/catalogue"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/catalogue"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // This file gathers the evidence for backup.Judge from Repositories and their listings.
@@ -20,7 +20,7 @@ import (
 // Doubted reports whether a repository is damaged, missing, or replaced by another.
 func Doubted(repository *v1alpha1.Repository) bool {
 	view := RepositoryOf(repository)
-	return view.Damaged || view.State == string(problem.RepositoryMissing) || view.State == string(problem.RepositoryChanged)
+	return view.Damaged || view.State == string(errs.RepositoryMissing) || view.State == string(errs.RepositoryChanged)
 }
 
 // holds reports whether a Repository still names the repository that a backup was written to.
@@ -168,5 +168,5 @@ func Freshest(repositories []v1alpha1.Repository) map[client.ObjectKey]*v1alpha1
 
 func compareFreshness(a, b *v1alpha1.Repository) int {
 	latest := func(r *v1alpha1.Repository) time.Time { return cmp.Or(r.Status.Listing, &v1alpha1.Listing{}).Time.Time }
-	return cmp.Or(latest(a).Compare(latest(b)), stamp.Time(a.Status.Access.SettledAsk).Compare(stamp.Time(b.Status.Access.SettledAsk)), cmp.Compare(b.Name, a.Name))
+	return cmp.Or(latest(a).Compare(latest(b)), metatime.Time(a.Status.Access.SettledAsk).Compare(metatime.Time(b.Status.Access.SettledAsk)), cmp.Compare(b.Name, a.Name))
 }

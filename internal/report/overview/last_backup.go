@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // candidate is the last good backup of a source in one repository.
@@ -111,7 +111,7 @@ func (o *Overview) noteLosses(namespace string, sources standings) {
 			if q.about.server = lost.Server; source.best(lost.Server).backup == nil {
 				severity = Error
 			}
-			q.note(severity, "", string(problem.BackupLost), fmt.Sprintf(
+			q.note(severity, "", string(errs.BackupLost), fmt.Sprintf(
 				"its backup %s of %s is no longer whole in the repository %s; back up again, or delete this ActionSet to accept the loss",
 				lost.ID, name, lost.Repository), time.Time{})
 		}

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // mostListed keeps the status of a Repository well below what the API server stores.
@@ -52,7 +52,7 @@ func (o Owner) Describe(b backup.Backup) v1alpha1.ListedBackup {
 	return v1alpha1.ListedBackup{
 		ID: b.ID, Server: server, Source: o.SourceOf(b), State: string(b.State), Time: metav1.NewMicroTime(b.StartTime.Truncate(time.Microsecond)),
 		Milliseconds: max(b.EndTime.Sub(b.StartTime).Milliseconds(), 0), Bytes: b.Bytes,
-		Sequence: b.Sequence, Verified: string(b.Verified), VerifiedAt: stamp.Second(b.VerifiedTime),
+		Sequence: b.Sequence, Verified: string(b.Verified), VerifiedAt: metatime.Second(b.VerifiedTime),
 		ActionSet: b.ActionSet, Schedule: b.Schedule, Member: b.Group != "",
 	}
 }
@@ -98,6 +98,6 @@ func BackupOf(repository *v1alpha1.Repository, entry v1alpha1.ListedBackup) *Bac
 	return &Backup{
 		ID: entry.ID, Time: entry.Time.Time, Seconds: float64(entry.Milliseconds) / 1000, Bytes: entry.Bytes, State: backup.State(entry.State),
 		Repository: repository.Name, RepositoryID: repository.Status.ID, ActionSet: entry.ActionSet,
-		Server: entry.Server, Verified: entry.Verified, VerifiedAt: stamp.Time(entry.VerifiedAt),
+		Server: entry.Server, Verified: entry.Verified, VerifiedAt: metatime.Time(entry.VerifiedAt),
 	}
 }

@@ -139,7 +139,7 @@ func (o *Overview) addModule(m *v1alpha1.Module) {
 	work := Work{Kind: "Module", Namespace: m.Namespace, Name: m.Name, Title: strings.ToLower(ready.Reason), State: v1alpha1.StateRunning, Detail: ready.Message}
 	switch op := m.Status.Operation; {
 	case op != nil && op.State == v1alpha1.StateRunning:
-		if work.Since, work.Deadline = stamp.Time(op.StartTime), stamp.Time(op.Deadline); len(op.Steps) > 0 && op.Steps[len(op.Steps)-1].Total > 0 {
+		if work.Since, work.Deadline = metatime.Time(op.StartTime), metatime.Time(op.Deadline); len(op.Steps) > 0 && op.Steps[len(op.Steps)-1].Total > 0 {
 			step := op.Steps[len(op.Steps)-1]
 			work.Percent = new(min(99, 100*float64(step.Done)/float64(step.Total)))
 		}
@@ -171,7 +171,7 @@ func RepositoryOf(r *v1alpha1.Repository) Repository {
 	view := Repository{
 		Namespace: r.Namespace, Name: r.Name, URL: r.Spec.URL, State: cmp.Or(ready.Reason, "NotOpened"),
 		Damaged:   Condition(&status.CommonStatus, v1alpha1.ConditionDamaged).Status == metav1.ConditionTrue,
-		LastPrune: stamp.Time(status.LastPrune), NextPrune: stamp.Time(status.NextPrune), LastCheck: stamp.Time(status.LastCheck), NextCheck: stamp.Time(status.NextCheck),
+		LastPrune: metatime.Time(status.LastPrune), NextPrune: metatime.Time(status.NextPrune), LastCheck: metatime.Time(status.LastCheck), NextCheck: metatime.Time(status.NextCheck),
 	}
 	if ready.Status == metav1.ConditionTrue {
 		view.State = v1alpha1.ConditionReady

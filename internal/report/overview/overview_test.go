@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/report/overview"
 	"belay.dev/belay/internal/testkit"
 )
 

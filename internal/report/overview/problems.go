@@ -143,18 +143,18 @@ func (o *Overview) inquireSchedule(s *v1alpha1.Schedule) {
 	switch last := s.Status.LastRun; {
 	case q.when(v1alpha1.ConditionReady, metav1.ConditionFalse, Error, ""):
 	case s.Status.LastFailed():
-		q.note(Warning, "", "LastRunFailed", last.Name+" failed: "+last.Error.Message, stamp.Time(last.EndTime))
+		q.note(Warning, "", "LastRunFailed", last.Name+" failed: "+last.Error.Message, metatime.Time(last.EndTime))
 	case ready.Reason == "NotServed":
 		q.note(Warning, "", ready.Reason, ready.Message, time.Time{})
 	}
 	if ready.Reason == "Scheduled" || ready.Reason == "LastRunFailed" || ready.Reason == "WaitingForWindow" {
-		q.late(stamp.Time(s.Status.NextRun), "its run is due, and has not begun")
+		q.late(metatime.Time(s.Status.NextRun), "its run is due, and has not begun")
 	}
 	q.when(v1alpha1.ConditionSourceShrank, metav1.ConditionTrue, Error, "source")
 	drills := q
 	drills.about.Drilled = SourceOf(&s.Spec.Action, s.Namespace)
 	drills.when(v1alpha1.ConditionDrilled, metav1.ConditionFalse, Error, "drill")
-	if Condition(q.status, v1alpha1.ConditionMaintained).Reason != string(problem.Damaged) { // its Repository says that
+	if Condition(q.status, v1alpha1.ConditionMaintained).Reason != string(errs.Damaged) { // its Repository says that
 		q.when(v1alpha1.ConditionMaintained, metav1.ConditionFalse, Warning, "maintenance")
 	}
 	// One that is only called for failures may not be called again for long.
@@ -171,7 +171,7 @@ func (o *Overview) inquireModule(m *v1alpha1.Module, view Module) {
 	case view.ManifestReason == v1alpha1.ReasonWaitingForUser:
 		q.note(Warning, "manifest state", view.ManifestReason, view.ManifestMessage, since)
 	case m.Status.Operation != nil && m.Status.Operation.State == v1alpha1.StateRunning:
-		q.late(stamp.Time(m.Status.Operation.Deadline), pastDeadline)
+		q.late(metatime.Time(m.Status.Operation.Deadline), pastDeadline)
 	}
 	if view.ModuleState == Error || view.ModuleState == Warning {
 		q.note(view.ModuleState, "module state", view.ModuleState, cmp.Or(view.ModuleMessage, "its operator reports "+view.ModuleState), time.Time{})
@@ -217,7 +217,7 @@ func (o *Overview) inquireRuns(history *History, drilling []string) {
 			q.late(run.Deadline, pastDeadline)
 		case run.Reason == "":
 			q.late(run.Created, "nothing has looked at it since it was created")
-		case run.Reason == string(problem.TargetHeld) || run.Reason == string(problem.Unschedulable):
+		case run.Reason == string(errs.TargetHeld) || run.Reason == string(errs.Unschedulable):
 			q.note(Warning, "", run.Reason, run.Message, run.Created)
 		}
 	}

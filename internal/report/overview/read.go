@@ -32,13 +32,13 @@ type Malformed struct {
 
 // Through is a client whose lists note such objects here.
 func (m *Malformed) Through(api client.Client) client.Client {
-	return lenient.Client{Client: api, Skipped: func(object *unstructured.Unstructured, why error) {
+	return malformed.Skipper{Client: api, Skipped: func(object *unstructured.Unstructured, why error) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if m.problems == nil {
 			m.problems = map[string]Problem{}
 		}
-		p := Problem{Severity: Error, Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Reason: string(lenient.Reason), Message: why.Error()}
+		p := Problem{Severity: Error, Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Reason: string(malformed.Reason), Message: why.Error()}
 		m.problems[p.Namespace+"/"+p.Object()] = p
 	}}
 }

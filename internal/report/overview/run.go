@@ -12,12 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/protect/drill"
-	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // Task is what kind of work an action is. There are few, so that they can label a metric.
@@ -40,7 +39,7 @@ var Tasks = []Task{TaskBackup, TaskRestore, TaskDrill, TaskPrune, TaskCheck, Tas
 // TaskOf tells what a call does.
 func TaskOf(call *v1alpha1.Action) Task {
 	switch {
-	case call.Blueprint == maintenance.Blueprint && slices.Contains(Tasks, Task(call.Name)):
+	case call.Blueprint == v1alpha1.BlueprintMaintenance && slices.Contains(Tasks, Task(call.Name)):
 		return Task(call.Name)
 	case call.Drill:
 		return TaskDrill
@@ -48,7 +47,7 @@ func TaskOf(call *v1alpha1.Action) Task {
 		return TaskRestore
 	case call.Name == "backup" || call.Purpose != "":
 		return TaskBackup
-	case call.Name == string(maintenance.Delete):
+	case call.Name == string(repostate.Delete):
 		return TaskForget
 	}
 	return TaskOther
@@ -57,7 +56,7 @@ func TaskOf(call *v1alpha1.Action) Task {
 // SourceOf names what a call of a namespace works on.
 func SourceOf(call *v1alpha1.Action, namespace string) string {
 	switch {
-	case call.Blueprint == maintenance.Blueprint:
+	case call.Blueprint == v1alpha1.BlueprintMaintenance:
 		return "repository/" + call.Repository
 	case call.Object == nil:
 		return Qualified(call.Source(), call.Options)
@@ -195,7 +194,7 @@ func RunOf(set *v1alpha1.ActionSet) Run {
 	status, summary := &set.Status, Condition(&set.Status.CommonStatus, v1alpha1.ConditionSucceeded)
 	run := Run{
 		Namespace: set.Namespace, Name: set.Name, State: cmp.Or(status.State, v1alpha1.StatePending), Percent: progress.ParsePercent(status.Progress.PercentCompleted),
-		Created: set.CreationTimestamp.Time, Start: stamp.Time(status.StartTime), End: stamp.Time(status.EndTime), Deadline: stamp.Time(status.Deadline),
+		Created: set.CreationTimestamp.Time, Start: metatime.Time(status.StartTime), End: metatime.Time(status.EndTime), Deadline: metatime.Time(status.Deadline),
 		Schedule: set.Labels[v1alpha1.LabelSchedule],
 		Managed: set.Labels[v1alpha1.LabelSchedule]+set.Labels[v1alpha1.LabelModule]+set.Labels[v1alpha1.LabelRepositoryID] != "" || set.Spec.History != nil ||
 			set.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationInterrupt || set.DeletionTimestamp != nil,
@@ -214,7 +213,7 @@ func RunOf(set *v1alpha1.ActionSet) Run {
 			continue
 		}
 		run.Holds = run.Holds || run.State == v1alpha1.StateFailed && len(status.Gates) > 0 && made.HalfWritten()
-		if cleanup := stamp.Time(made.CleanupDeadline); cleanup.After(run.Deadline) {
+		if cleanup := metatime.Time(made.CleanupDeadline); cleanup.After(run.Deadline) {
 			run.Deadline = cleanup
 		}
 		action := run.action(set, set.Call(i), made)
@@ -249,9 +248,9 @@ func (r Run) action(set *v1alpha1.ActionSet, call *v1alpha1.Action, made *v1alph
 	if made.State != v1alpha1.StateComplete {
 		return action
 	}
-	began, ended := cmp.Or(stamp.Time(made.StartTime), r.Time()), time.Time{}
+	began, ended := cmp.Or(metatime.Time(made.StartTime), r.Time()), time.Time{}
 	for _, step := range made.Steps() {
-		if end := stamp.Time(step.EndTime); end.After(ended) {
+		if end := metatime.Time(step.EndTime); end.After(ended) {
 			ended = end
 		}
 	}
@@ -260,7 +259,7 @@ func (r Run) action(set *v1alpha1.ActionSet, call *v1alpha1.Action, made *v1alph
 	case call.Purpose == v1alpha1.PurposeFailedState:
 	case made.Backup != nil:
 		action.Task, action.Backup, saved.ID, saved.Bytes = TaskBackup, saved, made.Backup.ID, made.Backup.Bytes
-		saved.Verified, saved.VerifiedAt = made.Backup.Verified, stamp.Time(made.Backup.VerifiedTime)
+		saved.Verified, saved.VerifiedAt = made.Backup.Verified, metatime.Time(made.Backup.VerifiedTime)
 	case action.Task == TaskBackup && call.Repository == "" && len(made.Artifacts) > 0:
 		action.Backup, saved.Artifacts = saved, digestOf(made.Artifacts)
 		for _, phase := range made.Phases {
@@ -301,5 +300,5 @@ func digestOf(artifacts map[string]v1alpha1.Artifact) string {
 
 // wholeNamespace reports whether a call backs up all that a namespace holds.
 func wholeNamespace(call *v1alpha1.Action) bool {
-	return call.Object.KnownKind() == v1alpha1.KindNamespace && call.Blueprint == blueprint.Volumes && call.InlineBlueprint == nil
+	return call.Object.KnownKind() == v1alpha1.KindNamespace && call.Blueprint == v1alpha1.BlueprintVolumes && call.InlineBlueprint == nil
 }

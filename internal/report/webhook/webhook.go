@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/base/safehttp"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/safehttp"
 )
 
 const timeout = 10 * time.Second
@@ -56,7 +56,7 @@ func Call(ctx context.Context, secrets client.Reader, hook v1alpha1.Webhook, eve
 	var secret corev1.Secret
 	if name := hook.SecretRef.Name; name != "" {
 		if err := secrets.Get(ctx, client.ObjectKey{Namespace: event.Namespace, Name: name}, &secret); apierrors.IsNotFound(err) {
-			return problem.New(problem.NotFound, "there is no Secret %q; create it", name)
+			return errs.New(errs.NotFound, "there is no Secret %q; create it", name)
 		} else if err != nil {
 			return err
 		}
@@ -67,7 +67,7 @@ func Call(ctx context.Context, secrets client.Reader, hook v1alpha1.Webhook, eve
 	address := cmp.Or(value(v1alpha1.WebhookKeyURL), hook.URL)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil || request.URL.Host == "" || request.URL.Scheme != "http" && request.URL.Scheme != "https" {
-		return problem.New(problem.Invalid, "it has no URL that begins with http:// or https://; set url in the Schedule, or in its Secret")
+		return errs.New(errs.Invalid, "it has no URL that begins with http:// or https://; set url in the Schedule, or in its Secret")
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Idempotency-Key", event.Namespace+"/"+event.ActionSet)
@@ -75,7 +75,7 @@ func Call(ctx context.Context, secrets client.Reader, hook v1alpha1.Webhook, eve
 		request.Header.Set("Authorization", authorization)
 	}
 
-	transport, err := egress.Transport(secret.Data)
+	transport, err := safehttp.Transport(secret.Data)
 	if err != nil {
 		return err
 	}
@@ -83,11 +83,11 @@ func Call(ctx context.Context, secrets client.Reader, hook v1alpha1.Webhook, eve
 	caller := http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := caller.Do(request)
 	if failure, failed := errors.AsType[*url.Error](err); failed {
-		return problem.New(problem.Unreachable, "%s; check its address", describe(failure.Err))
+		return errs.New(errs.Unreachable, "%s; check its address", describe(failure.Err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
-		return problem.New(problem.Refused, "it answered %d %s; check its address and its authorization", response.StatusCode, http.StatusText(response.StatusCode))
+		return errs.New(errs.Refused, "it answered %d %s; check its address and its authorization", response.StatusCode, http.StatusText(response.StatusCode))
 	}
 	return nil
 }

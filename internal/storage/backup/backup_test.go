@@ -65,7 +65,7 @@ func TestNewerFormatIsNotCalledGood(t *testing.T) {
 	if got := catalogueOf(snapshots).Backups[0]; got.State != Incomplete || !strings.Contains(got.Problem, "newer belay") {
 		t.Errorf("%+v", got)
 	}
-	if _, err := ParseRecord([]byte(`{"formatVersion":2,"id":"1111"}`)); !problem.Is(err, problem.Invalid) {
+	if _, err := ParseRecord([]byte(`{"formatVersion":2,"id":"1111"}`)); !errs.Is(err, errs.Invalid) {
 		t.Error(err)
 	}
 }
@@ -102,14 +102,14 @@ func TestSelect(t *testing.T) {
 	} {
 		chosen, err := catalogue.Select(c.query)
 		if err != nil {
-			chosen.ID = string(problem.From(err).Reason)
+			chosen.ID = string(errs.From(err).Reason)
 		}
 		if chosen.ID != c.want {
 			t.Errorf("%+v gave %s (%v), want %s", c.query, chosen.ID, err, c.want)
 		}
 	}
 	catalogue.Unreadable = []string{"one of them"}
-	if _, err := catalogue.Select(Query{ID: Latest, Source: "/a"}); !problem.Is(err, problem.Damaged) {
+	if _, err := catalogue.Select(Query{ID: Latest, Source: "/a"}); !errs.Is(err, errs.Damaged) {
 		t.Error("with an unreadable snapshot, latest gave", err)
 	}
 }

@@ -45,7 +45,7 @@ func TestNamespaceWithANewerMemberIsForgottenOnlyByForce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if objection := catalogue.Objection(whole); !problem.Is(objection, problem.Protected) {
+	if objection := catalogue.Objection(whole); !errs.Is(objection, errs.Protected) {
 		t.Error("the objection is", objection)
 	}
 }

@@ -77,7 +77,7 @@ func (l *Listed) check(ctx context.Context, client *restic.Client, backup Backup
 			return err
 		}
 		err := checkCopy(ctx, client, part)
-		if err != nil && !problem.Is(err, problem.NoMatch) {
+		if err != nil && !errs.Is(err, errs.NoMatch) {
 			return err
 		}
 		l.Intact[part.shortID()] = err == nil

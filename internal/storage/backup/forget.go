@@ -29,15 +29,15 @@ func (c Catalogue) Objection(backup Backup) error {
 	}
 	switch {
 	case backup.State == External:
-		return problem.New(problem.Protected, "another program wrote the snapshot %s", backup.ID)
+		return errs.New(errs.Protected, "another program wrote the snapshot %s", backup.ID)
 	case backup.Newer || slices.ContainsFunc(c.Backups, func(member Backup) bool { return member.Group == backup.ID && member.Newer }):
-		return problem.New(problem.Protected, "a newer belay wrote the backup %s", backup.ID)
+		return errs.New(errs.Protected, "a newer belay wrote the backup %s", backup.ID)
 	case backup.Group != "":
-		return problem.New(problem.Protected, "the backup %s is a part of %s, which would be incomplete without it", backup.ID, backup.Group)
+		return errs.New(errs.Protected, "the backup %s is a part of %s, which would be incomplete without it", backup.ID, backup.Group)
 	}
 	for _, b := range c.Backups {
 		if (b.ID == backup.ID || b.Group == backup.ID) && alone(b) {
-			return problem.New(problem.Protected, "the backup %s is the last good one of %s", backup.ID, b.Source)
+			return errs.New(errs.Protected, "the backup %s is the last good one of %s", backup.ID, b.Source)
 		}
 	}
 	return nil

@@ -109,7 +109,7 @@ func (r Record) Write(ctx context.Context, client *restic.Client) error {
 	names := map[string]bool{}
 	for _, part := range r.Parts {
 		if names[part.Name] {
-			return problem.New(problem.Invalid, "the action stored %q twice, so a restore could not tell which is meant; give each a name of its own", part.Name)
+			return errs.New(errs.Invalid, "the action stored %q twice, so a restore could not tell which is meant; give each a name of its own", part.Name)
 		}
 		names[part.Name] = true
 	}
@@ -138,10 +138,10 @@ func ReadRecord(ctx context.Context, client *restic.Client, backup Backup) (Reco
 func ParseRecord(data []byte) (Record, error) {
 	var record Record
 	if err := json.Unmarshal(data, &record); err != nil || record.FormatVersion < 1 || record.ID == "" {
-		return Record{}, problem.New(problem.Damaged, "the backup record is not valid; restore the data alone with --to")
+		return Record{}, errs.New(errs.Damaged, "the backup record is not valid; restore the data alone with --to")
 	}
 	if record.FormatVersion > FormatVersion {
-		return Record{}, problem.New(problem.Invalid, "the backup record has format %d, and this belay reads up to %d; upgrade belay", record.FormatVersion, FormatVersion)
+		return Record{}, errs.New(errs.Invalid, "the backup record has format %d, and this belay reads up to %d; upgrade belay", record.FormatVersion, FormatVersion)
 	}
 	return record, nil
 }

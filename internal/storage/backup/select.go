@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/storage/restic"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 // Latest stands for the newest good backup of a source.
@@ -65,12 +64,12 @@ func (c Catalogue) Find(ctx context.Context, client *restic.Client, query Query)
 // Select returns the one backup that the query means. It never guesses.
 func (c Catalogue) Select(query Query) (Backup, error) {
 	if len(c.Backups) == 0 && len(c.Unreadable) == 0 {
-		return Backup{}, problem.New(problem.NoMatch, "the repository holds no backup; make one with `belay backup`")
+		return Backup{}, errs.New(errs.NoMatch, "the repository holds no backup; make one with `belay backup`")
 	}
 	candidates := keep(c.Backups, query.Covers)
 	if len(candidates) == 0 && query.Source != "" {
-		return Backup{}, problem.New(problem.NoMatch, "the repository holds no backup of %s; %s",
-			strings.TrimPrefix(query.Host+":"+query.Source, ":"), suggest.Hint(query.Source, sources(c.Backups)))
+		return Backup{}, errs.New(errs.NoMatch, "the repository holds no backup of %s; %s",
+			strings.TrimPrefix(query.Host+":"+query.Source, ":"), errs.Suggest(query.Source, sources(c.Backups)))
 	}
 	if query.ID != Latest {
 		return byID(candidates, query)
@@ -88,7 +87,7 @@ func (c Catalogue) Select(query Query) (Backup, error) {
 func latestWithOptions(candidates []Backup, query Query) (Backup, error) {
 	for _, key := range slices.Sorted(maps.Keys(query.Options)) {
 		if candidates = withOption(candidates, key, query.Options[key]); len(candidates) == 0 {
-			return Backup{}, problem.New(problem.Ambiguous, "the backups differ in the option %s, and none has %q; name one by its id from `belay backups`", key, query.Options[key])
+			return Backup{}, errs.New(errs.Ambiguous, "the backups differ in the option %s, and none has %q; name one by its id from `belay backups`", key, query.Options[key])
 		}
 	}
 	chosen, err := latest(candidates, query)
@@ -148,13 +147,13 @@ func byID(candidates []Backup, query Query) (Backup, error) {
 	}
 	switch {
 	case len(matches) == 0:
-		return Backup{}, problem.New(problem.NoMatch, "no backup matches %q; `belay backups` lists their ids", query.ID)
+		return Backup{}, errs.New(errs.NoMatch, "no backup matches %q; `belay backups` lists their ids", query.ID)
 	case len(matches) > 1:
-		return Backup{}, problem.New(problem.Ambiguous, "%q matches %d backups, such as %s and %s; give the whole id", query.ID, len(matches), matches[0].ID, matches[1].ID)
+		return Backup{}, errs.New(errs.Ambiguous, "%q matches %d backups, such as %s and %s; give the whole id", query.ID, len(matches), matches[0].ID, matches[1].ID)
 	case !query.Before.IsZero() && !matches[0].StartTime.Before(query.Before):
-		return Backup{}, problem.New(problem.NoMatch, "the backup %s is not from before %s; drop --before, or ask for latest", matches[0].ID, query.Before.Format(time.RFC3339))
+		return Backup{}, errs.New(errs.NoMatch, "the backup %s is not from before %s; drop --before, or ask for latest", matches[0].ID, query.Before.Format(time.RFC3339))
 	case matches[0].State == Incomplete && !query.AllowIncomplete:
-		return Backup{}, problem.New(problem.NoMatch, "the backup %s is incomplete (%s); choose a good one, or take what it has with --allow-incomplete", matches[0].ID, matches[0].Problem)
+		return Backup{}, errs.New(errs.NoMatch, "the backup %s is incomplete (%s); choose a good one, or take what it has with --allow-incomplete", matches[0].ID, matches[0].Problem)
 	}
 	return matches[0], nil
 }
@@ -164,7 +163,7 @@ func latest(candidates []Backup, query Query) (Backup, error) {
 	// A source whose runs all failed still counts: its owner must not get another's data.
 	oneClaim := query.Host != "" && strings.HasPrefix(query.Source, claimSource)
 	if names := sources(candidates); len(names) > 1 && !oneClaim {
-		return Backup{}, problem.New(problem.Ambiguous, "latest could mean %d sources (%s); choose one with --source", len(names), strings.Join(names[:min(len(names), 10)], ", "))
+		return Backup{}, errs.New(errs.Ambiguous, "latest could mean %d sources (%s); choose one with --source", len(names), strings.Join(names[:min(len(names), 10)], ", "))
 	}
 	// Nothing vouches for an external snapshot, so one counts only where we have made no run.
 	wanted := []State{External}
@@ -180,7 +179,7 @@ func latest(candidates []Backup, query Query) (Backup, error) {
 	if !before.IsZero() {
 		when = " from before " + before.Format(time.RFC3339)
 	}
-	return Backup{}, problem.New(problem.NoMatch, "there is no good backup of %s%s; `belay backups` lists what there is", candidates[0].Source, when)
+	return Backup{}, errs.New(errs.NoMatch, "there is no good backup of %s%s; `belay backups` lists what there is", candidates[0].Source, when)
 }
 
 // sources names the sources of backups as --source takes them, with the host if there are several.

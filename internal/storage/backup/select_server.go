@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/dbserver"
 )
 
 // latestOfServer is Latest for a source whose backups may be of several database servers.
@@ -13,7 +13,7 @@ import (
 func latestOfServer(candidates []Backup, query Query) (Backup, error) {
 	own := query.ofDestination(candidates)
 	chosen, err := latestWithOptions(own, query)
-	if !problem.Is(err, problem.NoMatch) || len(own) == len(candidates) {
+	if !errs.Is(err, errs.NoMatch) || len(own) == len(candidates) {
 		return chosen, err
 	}
 	// The destination may have older backups after all, whose records do not say that they are its own.
@@ -70,6 +70,6 @@ func requireOneServer(chosen Backup, candidates []Backup) error {
 	for _, server := range found[:min(len(found), 10)] {
 		names = append(names, server.String())
 	}
-	return problem.New(problem.Ambiguous, "latest could mean the backups of %d servers (%s); name a backup by its id from `belay backups`, or aim at one of those servers with the option host, port or pod",
+	return errs.New(errs.Ambiguous, "latest could mean the backups of %d servers (%s); name a backup by its id from `belay backups`, or aim at one of those servers with the option host, port or pod",
 		len(found), strings.Join(names, ", "))
 }

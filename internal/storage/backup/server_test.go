@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -41,7 +41,7 @@ func databaseCatalogue(descriptions ...string) Catalogue {
 func dayOfMay(day int) time.Time { return time.Date(2024, 5, 1+day, 0, 0, 0, 0, time.UTC) }
 
 func TestLatestGoesByServer(t *testing.T) {
-	const ambiguous, noMatch = string(problem.Ambiguous), string(problem.NoMatch)
+	const ambiguous, noMatch = string(errs.Ambiguous), string(errs.NoMatch)
 	two := []string{"server=127.0.0.1:6001", "server=localhost:6001", "server=db:6002"}
 	for _, c := range []struct {
 		why     string
@@ -73,7 +73,7 @@ func TestLatestGoesByServer(t *testing.T) {
 		chosen, err := databaseCatalogue(c.backups...).Select(Query{ID: Latest, Before: c.before, Servers: map[string]dbserver.Address{"postgres": c.given}})
 		got := chosen.ID
 		if err != nil {
-			got = string(problem.From(err).Reason)
+			got = string(errs.From(err).Reason)
 		}
 		if got != c.want {
 			t.Errorf("%s: got %s (%v), want %s", c.why, got, err, c.want)

@@ -25,12 +25,12 @@ func (c Catalogue) UnreadableIDs() []string {
 
 // hiddenError is for a repository that shows no good backup, and has a snapshot that cannot be read.
 func (c Catalogue) hiddenError() error {
-	return problem.New(problem.Damaged, "no good backup can be seen, and a snapshot is unreadable (%s); %s", c.Unreadable[0], restic.UnreadableCure(c.Unreadable[0]))
+	return errs.New(errs.Damaged, "no good backup can be seen, and a snapshot is unreadable (%s); %s", c.Unreadable[0], restic.UnreadableCure(c.Unreadable[0]))
 }
 
 // unlessHidden passes on the choice of the latest backup, unless a snapshot that cannot be read may belong to a newer one.
 func (c Catalogue) unlessHidden(chosen Backup, err error, query Query) (Backup, error) {
-	if problem.Is(err, problem.NoMatch) && len(c.Unreadable) > 0 {
+	if errs.Is(err, errs.NoMatch) && len(c.Unreadable) > 0 {
 		return Backup{}, c.hiddenError()
 	}
 	doubts := slices.DeleteFunc(slices.Clone(c.Unreadable), func(note string) bool { return slices.Contains(chosen.Postdates, shortID(note)) })
@@ -46,6 +46,6 @@ func (c Catalogue) unlessHidden(chosen Backup, err error, query Query) (Backup, 
 	if len(doubts) == 1 && chosen.State != External && !newerShows {
 		return chosen, nil
 	}
-	return Backup{}, problem.New(problem.Damaged, "cannot tell which backup is the latest, as a snapshot is unreadable (%s); the newest that can be read is %s, so name that by its id, or %s",
+	return Backup{}, errs.New(errs.Damaged, "cannot tell which backup is the latest, as a snapshot is unreadable (%s); the newest that can be read is %s, so name that by its id, or %s",
 		doubts[0], chosen.ID, restic.UnreadableCure(doubts[0]))
 }

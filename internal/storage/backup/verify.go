@@ -46,7 +46,7 @@ func checkCopy(ctx context.Context, client *restic.Client, part Part) error {
 		}
 	})
 	if err == nil && (files != part.Files || bytes != part.Bytes) {
-		return problem.New(problem.NoMatch, "the snapshot %.8s was altered, and has %d of its %d bytes; choose another backup, or take what it has with --allow-incomplete",
+		return errs.New(errs.NoMatch, "the snapshot %.8s was altered, and has %d of its %d bytes; choose another backup, or take what it has with --allow-incomplete",
 			part.Snapshot, bytes, part.Bytes)
 	}
 	return err

@@ -51,7 +51,7 @@ func TestResolve(t *testing.T) {
 		engine := Engines[c.engine]
 		given, err := engine.Given(Settings{Options: pairs(c.options), Env: pairs(c.env + " HOME=" + dir), HasPods: c.workload != "", Local: true, Dir: dir})
 		if c.want == invalid {
-			if !problem.Is(err, problem.Invalid) || strings.Contains(err.Error(), "secret") {
+			if !errs.Is(err, errs.Invalid) || strings.Contains(err.Error(), "secret") {
 				t.Errorf("%s: got %v, want a refusal that shows no secret", c.why, err)
 			}
 		} else if got := engine.Complete(given, c.workload); err != nil || got.String() != c.want || Parse(c.want) != got {

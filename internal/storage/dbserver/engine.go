@@ -79,7 +79,7 @@ type Settings struct {
 func (e Engine) Given(s Settings) (Address, error) {
 	option := Address{Host: strings.TrimSpace(s.Options[OptionHost]), Port: portNumber(s.Options[OptionPort])}
 	if text := s.Options[OptionPort]; option.Port == "" && strings.Trim(text, "0") != "" {
-		return Address{}, problem.New(problem.Invalid, "the option port is %q; give a number up to 65535", text)
+		return Address{}, errs.New(errs.Invalid, "the option port is %q; give a number up to 65535", text)
 	}
 	fromEnv, err := e.fromVariables(s, option)
 	if err != nil {
@@ -93,7 +93,7 @@ func (e Engine) Given(s Settings) (Address, error) {
 	}
 	// The host goes into status and tags, so it is not quoted here: a URL may hold a password.
 	if slices.ContainsFunc(given.Hosts(), func(host string) bool { return strings.IndexAny(host, "/@") > 0 }) {
-		return Address{}, problem.New(problem.Invalid, "the host is neither a name nor an address; give the parts of a URL as the options host, port and user")
+		return Address{}, errs.New(errs.Invalid, "the host is neither a name nor an address; give the parts of a URL as the options host, port and user")
 	}
 	if pod := s.Options[OptionPod]; option.Host == "" && pod != "" && s.HasPods {
 		given.Host = "pod/" + pod
@@ -118,7 +118,7 @@ func (e Engine) fromVariables(s Settings, option Address) (Address, error) {
 			break
 		}
 		if !unset && option.Port == "" {
-			return Address{}, problem.New(problem.Invalid, "the variable %s is not a port; give one number up to 65535, or --option port=PORT", name)
+			return Address{}, errs.New(errs.Invalid, "the variable %s is not a port; give one number up to 65535, or --option port=PORT", name)
 		}
 	}
 	return found, nil

@@ -18,7 +18,7 @@ func applyLibpq(given, option Address, s Settings) (Address, error) {
 	}
 	defined := Address{Host: service["host"], Port: cmp.Or(portNumber(service["port"]), service["port"])}
 	if !option.Canonical("").Matches(defined.Canonical("")) {
-		return Address{}, problem.New(problem.Invalid, "the service in PGSERVICE and the options name different servers; give only one of them")
+		return Address{}, errs.New(errs.Invalid, "the service in PGSERVICE and the options name different servers; give only one of them")
 	}
 	actual := defined.Or(given)
 	actual.Host = cmp.Or(service["hostaddr"], s.Env["PGHOSTADDR"], actual.Host)
@@ -33,7 +33,7 @@ func readService(s Settings) (map[string]string, error) {
 		return nil, nil
 	}
 	if !s.Local {
-		return nil, problem.New(problem.Invalid, "in a cluster Belay cannot tell which server PGSERVICE means; %s", cure)
+		return nil, errs.New(errs.Invalid, "in a cluster Belay cannot tell which server PGSERVICE means; %s", cure)
 	}
 	for _, file := range []string{
 		cmp.Or(s.Env["PGSERVICEFILE"], filepath.Join(s.Env["HOME"], ".pg_service.conf")),
@@ -46,7 +46,7 @@ func readService(s Settings) (map[string]string, error) {
 			return entries, nil
 		}
 	}
-	return nil, problem.New(problem.Invalid, "no readable service file defines the service in PGSERVICE; name the file with --env PGSERVICEFILE=FILE, or %s", cure)
+	return nil, errs.New(errs.Invalid, "no readable service file defines the service in PGSERVICE; name the file with --env PGSERVICEFILE=FILE, or %s", cure)
 }
 
 // readSmallFile returns nothing for what is not a readable, regular file of up to 1 MiB.

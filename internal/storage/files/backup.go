@@ -10,10 +10,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -42,16 +42,16 @@ type Source struct {
 func Inspect(path string) (backup.Part, error) {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return backup.Part{}, problem.New(problem.SourceMissing, "the source %s does not exist; check the path, and that its disk is mounted", path)
+		return backup.Part{}, errs.New(errs.SourceMissing, "the source %s does not exist; check the path, and that its disk is mounted", path)
 	}
 	if err != nil {
-		return backup.Part{}, problem.New(problem.SourceMissing, "cannot look at the source (%v); check the path and its permissions", err)
+		return backup.Part{}, errs.New(errs.SourceMissing, "cannot look at the source (%v); check the path and its permissions", err)
 	}
 	part := backup.Part{Kind: backup.Folder, Name: path}
 	if info.Mode().IsRegular() {
 		part.Kind = backup.File
 	} else if !info.IsDir() {
-		return part, problem.New(problem.Invalid, "the source %s is neither a file nor a folder; back up what a device or pipe yields with `kando backup-stream`", path)
+		return part, errs.New(errs.Invalid, "the source %s is neither a file nor a folder; back up what a device or pipe yields with `kando backup-stream`", path)
 	}
 	part.Path, err = filepath.EvalSymlinks(path)
 	return part, err
@@ -67,7 +67,7 @@ func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backu
 		return part, err
 	}
 	if repository, local := m.repositoryFolder(); local && realpath.Within(repository, part.Path) {
-		return part, problem.New(problem.Invalid, "the source %s is the repository, or inside it; keep the two apart", source.Path)
+		return part, errs.New(errs.Invalid, "the source %s is the repository, or inside it; keep the two apart", source.Path)
 	}
 	part.Claim, part.Live = source.Claim, source.Live
 	var excludes []string

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"belay.dev/belay/internal/base/atomicfile"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -73,9 +73,9 @@ func checkDelete(placements []Placement, to Destination) error {
 	})
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return problem.New(problem.Invalid, "cannot use the destination (%v); choose another with --to", err)
+		return errs.New(errs.Invalid, "cannot use the destination (%v); choose another with --to", err)
 	case stray != "":
-		return problem.New(problem.Invalid, "--delete works on the folders of a backup, and this one holds only single files, so it would not remove %s; restore without --delete, or into an empty folder", stray)
+		return errs.New(errs.Invalid, "--delete works on the folders of a backup, and this one holds only single files, so it would not remove %s; restore without --delete, or into an empty folder", stray)
 	}
 	return nil
 }

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/testkit"
 )
@@ -87,6 +87,6 @@ func TestDeleteIsRefusedWhereItWouldDoNothing(t *testing.T) {
 	}
 	m.Write("out/file", "live")
 	m.Write("out/other", "live")
-	testkit.Equal(t, problem.Is(mover.Restore(t.Context(), from, to), problem.Invalid), true)
+	testkit.Equal(t, errs.Is(mover.Restore(t.Context(), from, to), errs.Invalid), true)
 	testkit.Equal(t, m.Read("out/file")+m.Read("out/other"), "livelive")
 }

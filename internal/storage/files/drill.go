@@ -11,9 +11,9 @@ import (
 	"unicode/utf8"
 
 	"belay.dev/belay/internal/base/atomicfile"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -67,9 +67,9 @@ func (m Mover) compareCopy(ctx context.Context, part backup.Part, root string) e
 	case err != nil:
 		return err
 	case difference != "":
-		return problem.New(problem.Disturbed, "the copy of %s does not match its snapshot: %s; check that the scratch space keeps modes, and that nothing else writes to it", part.Name, difference)
+		return errs.New(errs.Disturbed, "the copy of %s does not match its snapshot: %s; check that the scratch space keeps modes, and that nothing else writes to it", part.Name, difference)
 	case files < part.Files:
-		return problem.New(problem.Damaged, "the snapshot %.8s has %d of its %d files; use another backup", part.Snapshot, files, part.Files)
+		return errs.New(errs.Damaged, "the snapshot %.8s has %d of its %d files; use another backup", part.Snapshot, files, part.Files)
 	}
 	return nil
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // mostMounts bounds a snapshot's tags.
@@ -52,7 +52,7 @@ func checkStillMounted(part backup.Part) error {
 	for _, name := range part.Mounts {
 		path := filepath.Join(part.Path, name)
 		if !slices.ContainsFunc(table, func(each mount) bool { return each.path == path }) {
-			return problem.New(problem.SourceMissing, "%s was unmounted during the backup; mount it again, or exclude it", path)
+			return errs.New(errs.SourceMissing, "%s was unmounted during the backup; mount it again, or exclude it", path)
 		}
 	}
 	return nil

@@ -25,7 +25,7 @@ func findObstacles(root string) (obstacles, error) {
 	}
 	refuse := func(path string, info fs.FileInfo) error {
 		user, _ := ownerOf(info)
-		return problem.New(problem.WrongOwner, "%s belongs to the user %d, and a worker that runs as %d cannot replace it, so nothing was written; %s", path, user, os.Geteuid(), rootCure)
+		return errs.New(errs.WrongOwner, "%s belongs to the user %d, and a worker that runs as %d cannot replace it, so nothing was written; %s", path, user, os.Geteuid(), rootCure)
 	}
 	if info, err := os.Stat(root); err != nil {
 		return found, explainWrite(err)

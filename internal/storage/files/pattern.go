@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 const mostDoubleStars = 4
@@ -55,7 +55,7 @@ func relative(pattern string, part backup.Part) string {
 func CheckPatterns(patterns []string) error {
 	for _, pattern := range patterns {
 		if _, err := path.Match(pattern, ""); err != nil || strings.TrimLeft(pattern, "!") == "" || strings.Contains(pattern, "\n") || strings.Count(pattern, "**") > mostDoubleStars {
-			return problem.New(problem.Invalid, `%q is not a valid pattern; use * ? [] and up to %d **, and write \ before one that is meant literally`, pattern, mostDoubleStars)
+			return errs.New(errs.Invalid, `%q is not a valid pattern; use * ? [] and up to %d **, and write \ before one that is meant literally`, pattern, mostDoubleStars)
 		}
 	}
 	return nil
@@ -108,6 +108,6 @@ func (s *selection) check(taken int64) error {
 	if len(s.patterns) == 0 || len(s.unmatched) == 0 && taken > 0 {
 		return nil
 	}
-	return problem.New(problem.NoMatch, "nothing in the backup matches %q, so nothing was restored; patterns count from the top of the source",
+	return errs.New(errs.NoMatch, "nothing in the backup matches %q, so nothing was restored; patterns count from the top of the source",
 		slices.Concat(s.unmatched, s.patterns)[0])
 }

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -53,9 +53,9 @@ func (m Mover) Plan(ctx context.Context, from backup.Backup, to Destination) ([]
 	})
 	switch {
 	case len(parts) == 0 && to.Only != "":
-		return nil, problem.New(problem.NoMatch, "the backup %s does not hold %s; `belay backups -o yaml` lists its parts", from.ID, to.Only)
+		return nil, errs.New(errs.NoMatch, "the backup %s does not hold %s; `belay backups -o yaml` lists its parts", from.ID, to.Only)
 	case len(parts) == 0:
-		return nil, problem.New(problem.NoMatch, "the backup %s holds no files to put back in place; write its streams into a folder with --to", from.ID)
+		return nil, errs.New(errs.NoMatch, "the backup %s holds no files to put back in place; write its streams into a folder with --to", from.ID)
 	}
 	trees := len(slices.DeleteFunc(slices.Clone(parts), func(part backup.Part) bool { return part.Kind == backup.Stream }))
 	placements := make([]Placement, len(parts))
@@ -70,7 +70,7 @@ func (m Mover) Plan(ctx context.Context, from backup.Backup, to Destination) ([]
 			return nil, err
 		}
 		if own := m.ownBelow(placements[i].Path); to.Delete && len(own) > 0 {
-			return nil, problem.New(problem.Invalid, "--delete would remove %s, which Belay needs; restore without it", own[0])
+			return nil, errs.New(errs.Invalid, "--delete would remove %s, which Belay needs; restore without it", own[0])
 		}
 	}
 	return placements, checkDelete(placements, to)
@@ -85,7 +85,7 @@ func (m Mover) identify(ctx context.Context, part backup.Part, to Destination) (
 		}
 	}, part.Path)
 	if err == nil && to.To == "" {
-		err = problem.New(problem.Invalid, "another program wrote the snapshot %.8s, so its paths may not be this machine's; give a destination with --to", part.Snapshot)
+		err = errs.New(errs.Invalid, "another program wrote the snapshot %.8s, so its paths may not be this machine's; give a destination with --to", part.Snapshot)
 	}
 	if part.Kind == "" {
 		part.Kind, part.Path = backup.Folder, "/"
@@ -112,18 +112,18 @@ func (m Mover) place(part backup.Part, target string) (Placement, error) {
 	}
 	placement := Placement{Part: part, Path: target}
 	if repository, local := m.repositoryFolder(); local && realpath.Within(repository, target) {
-		return placement, problem.New(problem.Invalid, "the destination %s is the repository, or inside it; choose another with --to", target)
+		return placement, errs.New(errs.Invalid, "the destination %s is the repository, or inside it; choose another with --to", target)
 	}
 	info, err := os.Lstat(target)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return placement, nil
 	case err != nil:
-		return placement, problem.New(problem.Invalid, "cannot use the destination (%v); choose another with --to", err)
+		return placement, errs.New(errs.Invalid, "cannot use the destination (%v); choose another with --to", err)
 	case info.IsDir() && part.Kind != backup.Folder:
-		return placement, problem.New(problem.Invalid, "%s is a folder, but a file in the backup; move it away, or choose another destination with --to", target)
+		return placement, errs.New(errs.Invalid, "%s is a folder, but a file in the backup; move it away, or choose another destination with --to", target)
 	case !info.IsDir() && part.Kind == backup.Folder:
-		return placement, problem.New(problem.Invalid, "%s is not a folder; move it away, or choose another destination with --to", target)
+		return placement, errs.New(errs.Invalid, "%s is not a folder; move it away, or choose another destination with --to", target)
 	case !info.IsDir():
 		placement.Occupied = true
 		return placement, nil
@@ -148,7 +148,7 @@ func Crowded(placements []Placement, to Destination) (string, error) {
 
 // NotEmpty is the refusal to write where something is.
 func NotEmpty(path string) error {
-	return problem.New(problem.NotEmpty, "%s is not empty; choose an empty folder with --to, or write over it with --overwrite", path)
+	return errs.New(errs.NotEmpty, "%s is not empty; choose an empty folder with --to, or write over it with --overwrite", path)
 }
 
 // occupied passes over what a fresh file system and a killed restore leave.
@@ -158,7 +158,7 @@ func occupied(folder string) (bool, error) {
 		return false, nil
 	}
 	if err != nil {
-		return false, problem.New(problem.Invalid, "cannot use the destination (%v); choose another with --to", err)
+		return false, errs.New(errs.Invalid, "cannot use the destination (%v); choose another with --to", err)
 	}
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
 		return entry.Name() != lostAndFound && !strings.HasPrefix(entry.Name(), stagePrefix)

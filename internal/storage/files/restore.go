@@ -6,9 +6,9 @@ import (
 	"path"
 	"slices"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -82,7 +82,7 @@ func (r *restoration) divide(ctx context.Context, placements []Placement) error 
 		var err error
 		// A rescue takes what it can, even past a folder that cannot be listed.
 		r.survey, err = r.Survey(ctx, placements, r.to)
-		if rescue := !partial && r.to.SkipVerify && problem.Is(err, problem.Damaged); err != nil && !rescue {
+		if rescue := !partial && r.to.SkipVerify && errs.Is(err, errs.Damaged); err != nil && !rescue {
 			return err
 		}
 		r.size = r.survey.Bytes
@@ -163,7 +163,7 @@ func (r *restoration) checkSelection() error {
 		staged += stage.files()
 	}
 	if staged != r.survey.Files {
-		return problem.New(problem.NoMatch, "the patterns match %d files, but restic took %d, so nothing was restored; name the paths more plainly", r.survey.Files, staged)
+		return errs.New(errs.NoMatch, "the patterns match %d files, but restic took %d, so nothing was restored; name the paths more plainly", r.survey.Files, staged)
 	}
 	return nil
 }

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"belay.dev/belay/internal/base/atomicfile"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 const (
@@ -65,7 +65,7 @@ func (s *stage) commit(to Destination, log io.Writer) error {
 		return nil // the patterns matched in another part
 	}
 	if err != nil {
-		return problem.New(problem.NoMatch, "the snapshot %.8s does not hold %s; look at it with `restic ls`", s.Part.Snapshot, s.Part.Path)
+		return errs.New(errs.NoMatch, "the snapshot %.8s does not hold %s; look at it with `restic ls`", s.Part.Snapshot, s.Part.Path)
 	}
 	if err := os.MkdirAll(filepath.Dir(s.Path), 0o777); err != nil {
 		return explainWrite(err)
@@ -156,11 +156,11 @@ func (s *stage) discard() error { return atomicfile.RemoveTree(s.dir) }
 
 func explainWrite(err error) error {
 	switch {
-	case problem.Is(err, problem.NotEmpty):
+	case errs.Is(err, errs.NotEmpty):
 		return err
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
-		return problem.New(problem.DiskFull, "the disk is full (%v); free some space or choose another place", err)
+		return errs.New(errs.DiskFull, "the disk is full (%v); free some space or choose another place", err)
 	default:
-		return problem.New(problem.Failed, "cannot write to the destination (%v); fix that, or choose another with --to", err)
+		return errs.New(errs.Failed, "cannot write to the destination (%v); fix that, or choose another with --to", err)
 	}
 }

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -58,7 +58,7 @@ func (m Mover) Survey(ctx context.Context, placements []Placement, to Destinatio
 			return survey, err
 		}
 		if clash != "" {
-			return survey, problem.New(problem.NotEmpty, "%s is a folder in only one of the backup and the destination (a link to one does not count); move it away, or restore elsewhere with --to", clash)
+			return survey, errs.New(errs.NotEmpty, "%s is a folder in only one of the backup and the destination (a link to one does not count); move it away, or restore elsewhere with --to", clash)
 		}
 	}
 	return survey, selected.check(taken)

@@ -11,9 +11,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/realpath"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -43,7 +43,7 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	if crowded, err := Crowded(placements, to); err != nil {
 		return err
 	} else if crowded != "" && !to.Overwrite {
-		return problem.New(problem.NotEmpty, "the claim %s is not empty; write over it with --overwrite, or choose a new one with --to pvc/NAME", claim)
+		return errs.New(errs.NotEmpty, "the claim %s is not empty; write over it with --overwrite, or choose a new one with --to pvc/NAME", claim)
 	}
 	part := placements[0].Part
 	if part.Kind != backup.Folder || len(to.Includes) > 0 {
@@ -127,7 +127,7 @@ func (m Mover) compare(ctx context.Context, part backup.Part, root string) error
 	if err != nil || difference == "" {
 		return err
 	}
-	return problem.New(problem.Disturbed, "after the restore the claim %s does not match the backup: %s; make sure that nothing else writes to it, and that its storage keeps owners and modes", filepath.Base(root), difference)
+	return errs.New(errs.Disturbed, "after the restore the claim %s does not match the backup: %s; make sure that nothing else writes to it, and that its storage keeps owners and modes", filepath.Base(root), difference)
 }
 
 // adoptTop leaves the mount point alone where the storage or fsGroup has opened it to a user who does not own it.

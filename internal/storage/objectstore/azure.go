@@ -26,7 +26,7 @@ type azureBackend struct{ container *container.Client }
 
 func newAzure(profile Profile, client *http.Client) (backend, error) {
 	if profile.ID == "" {
-		return nil, problem.New(problem.MissingKey, "the Profile names no storage account; put it in its Secret")
+		return nil, errs.New(errs.MissingKey, "the Profile names no storage account; put it in its Secret")
 	}
 	address := cmp.Or(profile.Endpoint, "https://"+profile.ID+".blob."+profile.AzureSuffix) + "/" + url.PathEscape(profile.Bucket)
 	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{Transport: client, Retry: policy.RetryOptions{MaxRetries: -1}}}
@@ -40,7 +40,7 @@ func newAzure(profile Profile, client *http.Client) (backend, error) {
 	}
 	key, err := container.NewSharedKeyCredential(profile.ID, profile.Secret)
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "the Profile's storage key is not base64; give it as Azure shows it")
+		return nil, errs.New(errs.Invalid, "the Profile's storage key is not base64; give it as Azure shows it")
 	}
 	connected, err := container.NewClientWithSharedKeyCredential(address, key, options)
 	return azureBackend{connected}, err
@@ -130,7 +130,7 @@ func (b azureBackend) commit(ctx context.Context, staged Staged) error {
 	options := &blockblob.CommitBlockListOptions{Metadata: map[string]*string{markName: &staged.Mark}}
 	_, err := b.container.NewBlockBlobClient(staged.Key).CommitBlockList(ctx, blocks, options)
 	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok && answer.ErrorCode == "InvalidBlockList" {
-		return problem.New(problem.Disturbed, "Azure dropped the upload, as it does when another writer changes the blob; give each backup a path of its own")
+		return errs.New(errs.Disturbed, "Azure dropped the upload, as it does when another writer changes the blob; give each backup a path of its own")
 	}
 	return fromAzure(err)
 }

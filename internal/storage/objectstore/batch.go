@@ -120,7 +120,7 @@ func (u Staged) publish(ctx context.Context, options Options) error {
 		}
 	}
 	if missing(err) {
-		err = problem.New(problem.NotFound, "the store no longer has the upload (%s); check that nothing clears unfinished uploads this early", s.describe(err))
+		err = errs.New(errs.NotFound, "the store no longer has the upload (%s); check that nothing clears unfinished uploads this early", s.describe(err))
 	}
 	return s.explain("publish", u.Key, err)
 }

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -122,10 +122,10 @@ func (b *bucket) wantKeys(want ...string) {
 	testkit.Equal(b.t, slices.Sorted(slices.Values(keys)), want)
 }
 
-func wantReason(t *testing.T, err error, reason problem.Reason, texts ...string) {
+func wantReason(t *testing.T, err error, reason errs.Reason, texts ...string) {
 	t.Helper()
-	if !problem.Is(err, reason) {
-		t.Fatalf("got %+v, want the reason %s", problem.From(err), reason)
+	if !errs.Is(err, reason) {
+		t.Fatalf("got %+v, want the reason %s", errs.From(err), reason)
 	}
 	testkit.Contains(t, err.Error(), texts...)
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"belay.dev/belay/internal/base/redact"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/redact"
 )
 
 const (
@@ -59,7 +59,7 @@ func worthRetrying(err error) bool {
 		return refused.passing || refused.status == http.StatusRequestTimeout || refused.status == http.StatusTooManyRequests ||
 			refused.status >= http.StatusInternalServerError && refused.status != http.StatusNotImplemented
 	}
-	return !problem.IsVerdict(err) && !untrusted(err) && !errors.Is(err, http.ErrSchemeMismatch)
+	return !errs.IsPermanent(err) && !untrusted(err) && !errors.Is(err, http.ErrSchemeMismatch)
 }
 
 func (s *Store) retry(ctx context.Context, request func() error) error {
@@ -99,7 +99,7 @@ func (s *Store) describe(err error) string {
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		text = request.Err.Error()
 	}
-	return strings.Join(strings.Fields(mask.New([]string{s.profile.Secret, s.profile.SessionToken}).String(text)), " ")
+	return strings.Join(strings.Fields(redact.New([]string{s.profile.Secret, s.profile.SessionToken}).String(text)), " ")
 }
 
 // explain gives an error its cause and cure.
@@ -108,24 +108,24 @@ func (s *Store) explain(verb, key string, err error) error {
 		return nil
 	}
 	what := fmt.Sprintf("cannot %s %s/%s", verb, s.profile.Bucket, key)
-	if known, ok := errors.AsType[*problem.Error](err); ok {
-		return problem.New(known.Reason, "%s: %s", what, s.describe(err))
+	if known, ok := errors.AsType[*errs.Error](err); ok {
+		return errs.New(known.Reason, "%s: %s", what, s.describe(err))
 	}
 	_, refused := errors.AsType[*refusal](err)
-	reason, cure := problem.Unreachable, "check the Profile's endpoint, and that the store is up"
+	reason, cure := errs.Unreachable, "check the Profile's endpoint, and that the store is up"
 	switch {
 	case errors.Is(err, context.Canceled):
-		reason, cure = problem.Interrupted, "run it again"
+		reason, cure = errs.Interrupted, "run it again"
 	case missing(err):
-		reason, cure = problem.NotFound, "check the path, and the Profile's bucket and prefix"
+		reason, cure = errs.NotFound, "check the path, and the Profile's bucket and prefix"
 	case hasStatus(err, http.StatusUnauthorized) || hasStatus(err, http.StatusForbidden):
-		reason, cure = problem.Forbidden, "check the Profile's keys, and what they may do in the bucket"
+		reason, cure = errs.Forbidden, "check the Profile's keys, and what they may do in the bucket"
 	case untrusted(err):
 		cure = "name the store's CA in SSL_CERT_FILE, or set skipSSLVerify in the Profile"
 	case errors.Is(err, http.ErrSchemeMismatch):
 		cure = "begin the Profile's endpoint with http://"
 	case refused && !worthRetrying(err):
-		reason, cure = problem.Failed, "check the Profile's endpoint, region and bucket"
+		reason, cure = errs.Failed, "check the Profile's endpoint, region and bucket"
 	}
-	return problem.New(reason, "%s (%s); %s", what, s.describe(err), cure)
+	return errs.New(reason, "%s (%s); %s", what, s.describe(err), cure)
 }

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -63,7 +63,7 @@ func partRefused(t *testing.T, b *bucket) {
 	silent, producer := io.Pipe()
 	defer producer.Close()
 	_, err = b.Send(t.Context(), staged, io.MultiReader(strings.NewReader(data), silent), func(int64) {})
-	wantReason(t, err, problem.Forbidden, "pre/y", "check the Profile's keys")
+	wantReason(t, err, errs.Forbidden, "pre/y", "check the Profile's keys")
 }
 
 func replyLost(t *testing.T, b *bucket) {
@@ -81,7 +81,7 @@ func publishRefused(t *testing.T, b *bucket) {
 	b.put("old", "good")
 	batch := objectstore.Batch{b.stage("old", "newer"), b.stage("first", "data"), b.stage("second", "data")}
 	b.injectOnce(func(r *http.Request) bool { return isCommit(r) && strings.HasSuffix(r.URL.Path, "second") }, answer(http.StatusForbidden))
-	wantReason(t, batch.Publish(t.Context(), hasty), problem.Forbidden, "pre/second")
+	wantReason(t, batch.Publish(t.Context(), hasty), errs.Forbidden, "pre/second")
 	b.want("first", "data")
 	testkit.Must(t, batch.Abandon(t.Context(), hasty))
 	b.wantKeys("pre/old")
@@ -105,7 +105,7 @@ func downloadCut(t *testing.T, b *bucket) {
 		answer(http.StatusBadGateway)(w, r, store)
 	})
 	_, err := b.get("x")
-	wantReason(t, err, problem.Unreachable, "502")
+	wantReason(t, err, errs.Unreachable, "502")
 }
 
 func replacedMidDownload(t *testing.T, b *bucket) {
@@ -117,7 +117,7 @@ func replacedMidDownload(t *testing.T, b *bucket) {
 		}
 	}))
 	_, err := b.get("x")
-	wantReason(t, err, problem.Disturbed, "replaced")
+	wantReason(t, err, errs.Disturbed, "replaced")
 }
 
 func silentStore(t *testing.T, b *bucket) {
@@ -125,5 +125,5 @@ func silentStore(t *testing.T, b *bucket) {
 	b.reopen(b.profile, objectstore.Options{Stall: 50 * time.Millisecond, Backoff: time.Millisecond})
 	b.inject(func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
 	_, err := b.get("x")
-	wantReason(t, err, problem.Unreachable, "timeout")
+	wantReason(t, err, errs.Unreachable, "timeout")
 }

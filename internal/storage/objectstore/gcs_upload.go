@@ -44,7 +44,7 @@ func (b *gcsBackend) begin(ctx context.Context, staged *Staged) error {
 	}
 	session, err := url.Parse(header.Get("Location"))
 	if err != nil || session.Path == "" {
-		return problem.New(problem.Failed, "the server started no upload; check that the Profile's endpoint serves the GCS JSON API")
+		return errs.New(errs.Failed, "the server started no upload; check that the Profile's endpoint serves the GCS JSON API")
 	}
 	// Behind a private endpoint, the server names itself by an address that may be out of reach.
 	staged.Upload = uploads + session.RawQuery
@@ -78,7 +78,7 @@ func (b *gcsBackend) send(ctx context.Context, staged Staged, part part) error {
 		return err
 	}
 	if stored.Size != end || stored.CRC32C != nil && !bytes.Equal(stored.CRC32C, binary.BigEndian.AppendUint32(nil, part.checksum)) {
-		return problem.New(problem.Damaged, "the %d bytes that the store has are not the %d that were sent; run the backup again", stored.Size, end)
+		return errs.New(errs.Damaged, "the %d bytes that the store has are not the %d that were sent; run the backup again", stored.Size, end)
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ type spool struct {
 func newSpool(scratch string, memory int) (*spool, error) {
 	mapped, err := unix.Mmap(-1, 0, memory, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {
-		return nil, problem.New(problem.Failed, "no memory for a part (%v); raise the limit", err)
+		return nil, errs.New(errs.Failed, "no memory for a part (%v); raise the limit", err)
 	}
 	return &spool{scratch: scratch, memory: mapped}, nil
 }
@@ -97,7 +97,7 @@ func (o *overflow) Write(data []byte) (n int, err error) {
 		n, err = o.file.WriteAt(data, o.offset)
 	}
 	if o.offset += int64(n); err != nil {
-		return n, problem.New(problem.DiskFull, "a stream this long needs room in %s (%v); set TMPDIR to a folder with 0.5%% of the stream's size free",
+		return n, errs.New(errs.DiskFull, "a stream this long needs room in %s (%v); set TMPDIR to a folder with 0.5%% of the stream's size free",
 			cmp.Or(o.scratch, os.TempDir()), err)
 	}
 	return n, nil

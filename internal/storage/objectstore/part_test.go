@@ -67,7 +67,7 @@ func TestSpoolWithoutAFolderSaysWhatItNeeds(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer spool.close()
-	if _, err := spool.fill(bytes.NewReader(make([]byte, 5000)), 5000); !problem.Is(err, problem.DiskFull) {
+	if _, err := spool.fill(bytes.NewReader(make([]byte, 5000)), 5000); !errs.Is(err, errs.DiskFull) {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -73,21 +73,21 @@ func ParseProfile(text []byte) (Profile, error) {
 	var wire *wireProfile
 	if json.Unmarshal(text, &wire) != nil {
 		// The parser's error could repeat a key.
-		return Profile{}, problem.New(problem.Invalid, "the profile is not a Profile in JSON; write --profile '{{ toJson .Profile }}', with the quotes")
+		return Profile{}, errs.New(errs.Invalid, "the profile is not a Profile in JSON; write --profile '{{ toJson .Profile }}', with the quotes")
 	}
 	if wire == nil {
-		return Profile{}, problem.New(problem.Invalid, "the action has no Profile; name one in the ActionSet, or with --profile")
+		return Profile{}, errs.New(errs.Invalid, "the action has no Profile; name one in the ActionSet, or with --profile")
 	}
 	at := wire.Location
 	p := Profile{Provider: Provider(at.Type), Bucket: at.Bucket, Prefix: at.Prefix, Region: at.Region, SkipSSLVerify: wire.SkipSSLVerify}
 	switch {
 	case at.Type == kopia || wire.Credential.Type == kopia:
-		return Profile{}, problem.New(problem.Invalid,
+		return Profile{}, errs.New(errs.Invalid,
 			"Belay does not talk to a Kopia server; use a Profile of type s3Compliant, gcs or azure, or a Repository with `kando backup-stream`")
 	case p.Provider != S3 && p.Provider != GCS && p.Provider != Azure:
-		return Profile{}, problem.New(problem.Invalid, "the Profile's location has the type %q; use s3Compliant, gcs or azure", at.Type)
+		return Profile{}, errs.New(errs.Invalid, "the Profile's location has the type %q; use s3Compliant, gcs or azure", at.Type)
 	case p.Bucket == "":
-		return Profile{}, problem.New(problem.Invalid, "the Profile names no bucket; set location.bucket")
+		return Profile{}, errs.New(errs.Invalid, "the Profile names no bucket; set location.bucket")
 	}
 	var err error
 	if p.Endpoint, err = parseEndpoint(at.Endpoint); err != nil {
@@ -108,7 +108,7 @@ func parseEndpoint(text string) (string, error) {
 	}
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Host == "" || parsed.User != nil || parsed.RawQuery != "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-		return "", problem.New(problem.Invalid, "the Profile's endpoint is not a server's address; write it like https://host:port, with no keys in it")
+		return "", errs.New(errs.Invalid, "the Profile's endpoint is not a server's address; write it like https://host:port, with no keys in it")
 	}
 	return strings.TrimRight(parsed.String(), "/"), nil
 }
@@ -120,7 +120,7 @@ func (p *Profile) takeKeys(wire *wireProfile) error {
 	case kind == "keyPair" || kind == "":
 		p.ID, p.Secret = strings.TrimSpace(wire.Credential.KeyPair.ID), strings.TrimSpace(wire.Credential.KeyPair.Secret)
 	case kind != "secret":
-		return problem.New(problem.Invalid, "the Profile's credential has the type %q; use keyPair or secret", kind)
+		return errs.New(errs.Invalid, "the Profile's credential has the type %q; use keyPair or secret", kind)
 	case p.Provider == S3:
 		p.ID, p.Secret, p.Role = field("aws_access_key_id"), field("aws_secret_access_key"), field("role")
 		p.SessionToken = cmp.Or(field("aws_session_token"), field("session_token"))
@@ -137,7 +137,7 @@ func (p *Profile) takeKeys(wire *wireProfile) error {
 	}
 	cloud := field("azure_storage_environment")
 	if p.AzureSuffix = azureSuffixes[strings.ToLower(cloud)]; p.AzureSuffix == "" {
-		return problem.New(problem.Invalid, "azure_storage_environment is %q; use AzurePublicCloud, AzureChinaCloud or AzureUSGovernmentCloud", cloud)
+		return errs.New(errs.Invalid, "azure_storage_environment is %q; use AzurePublicCloud, AzureChinaCloud or AzureUSGovernmentCloud", cloud)
 	}
 	return nil
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/testkit"
 )
@@ -84,7 +84,7 @@ func TestUnusableProfilesAreExplained(t *testing.T) {
 		if err == nil {
 			_, err = objectstore.Open(profile, hasty)
 		}
-		wantReason(t, err, problem.Invalid, says)
+		wantReason(t, err, errs.Invalid, says)
 		testkit.Equal(t, strings.Contains(err.Error(), "canary"), false)
 	}
 }
@@ -92,7 +92,7 @@ func TestUnusableProfilesAreExplained(t *testing.T) {
 func TestMissingKeyIsAnError(t *testing.T) {
 	for _, provider := range []objectstore.Provider{objectstore.S3, objectstore.GCS, objectstore.Azure} {
 		_, err := objectstore.Open(objectstore.Profile{Provider: provider, Bucket: "b", Endpoint: "http://127.0.0.1:1", ID: "id"}, hasty)
-		wantReason(t, err, problem.MissingKey)
+		wantReason(t, err, errs.MissingKey)
 	}
 }
 
@@ -100,6 +100,6 @@ func TestMissingKeyIsAnError(t *testing.T) {
 func TestResticRefusesAnEndpointThatItCannotUse(t *testing.T) {
 	for _, provider := range []objectstore.Provider{objectstore.GCS, objectstore.Azure} {
 		_, err := objectstore.Profile{Provider: provider, Bucket: "b", Endpoint: "http://127.0.0.1:1"}.Restic("b/repo")
-		wantReason(t, err, problem.Invalid, "endpoint")
+		wantReason(t, err, errs.Invalid, "endpoint")
 	}
 }

@@ -15,7 +15,7 @@ import (
 func (s *Store) Find(ctx context.Context, path string, staged Batch) (Object, error) {
 	key := s.profile.key(path)
 	if key == "" {
-		return Object{}, problem.New(problem.Invalid, "the path %q names no object; give --path the object's name", path)
+		return Object{}, errs.New(errs.Invalid, "the path %q names no object; give --path the object's name", path)
 	}
 	same := slices.DeleteFunc(slices.Clone(staged), func(u Staged) bool { return u.Key != key || u.Profile.place() != s.profile.place() })
 	if upload, found := same.winner(); found {
@@ -50,7 +50,7 @@ func (s *Store) Pull(ctx context.Context, object Object, out io.Writer) error {
 	return nil
 }
 
-var errReplaced = problem.New(problem.Disturbed, "it was replaced or deleted while it was read; pull it again once nothing writes to it")
+var errReplaced = errs.New(errs.Disturbed, "it was replaced or deleted while it was read; pull it again once nothing writes to it")
 
 func (s *Store) pullRest(ctx context.Context, object Object, target *sink, buffer []byte) error {
 	body, length, err := s.backend.read(ctx, object, target.written)
@@ -60,13 +60,13 @@ func (s *Store) pullRest(ctx context.Context, object Object, target *sink, buffe
 	defer body.Close()
 	left := object.Size - target.written
 	if length >= 0 && length != left {
-		return problem.New(problem.Damaged, "the store offers %d bytes where %d are left; check that it, and any proxy before it, serves ranges", length, left)
+		return errs.New(errs.Damaged, "the store offers %d bytes where %d are left; check that it, and any proxy before it, serves ranges", length, left)
 	}
 	if copied, err := io.CopyBuffer(target, io.LimitReader(body, left), buffer); copied < left {
 		return fmt.Errorf("the download was cut: %w", cmp.Or(err, io.ErrUnexpectedEOF))
 	}
 	if n, _ := body.Read(buffer); n > 0 {
-		return problem.New(problem.Damaged, "the store sent more than its %d bytes; check that it, and any proxy before it, serves ranges", object.Size)
+		return errs.New(errs.Damaged, "the store sent more than its %d bytes; check that it, and any proxy before it, serves ranges", object.Size)
 	}
 	return nil
 }

@@ -97,12 +97,12 @@ func (u *upload) run(ctx context.Context, source io.Reader) Staged {
 		var err error
 		next.size, err = spool.fill(source, partSize(next.number))
 		switch {
-		case problem.IsVerdict(err):
+		case errs.IsPermanent(err):
 			u.fail(err)
 		case err != nil:
-			u.fail(problem.New(problem.Failed, "reading the data failed (%v); check its source", err))
+			u.fail(errs.New(errs.Failed, "reading the data failed (%v); check its source", err))
 		case next.size > 0 && next.number > mostParts:
-			u.fail(problem.New(problem.Invalid, "it is larger than an object can be; split it"))
+			u.fail(errs.New(errs.Invalid, "it is larger than an object can be; split it"))
 		default:
 			next.last, next.checksum = next.size < partSize(next.number), checksum.Sum32()
 			if whole.Size, whole.Whole = whole.Size+next.size, next.last; next.size > 0 {

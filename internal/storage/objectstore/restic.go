@@ -16,7 +16,7 @@ func (p Profile) Restic(path string) (restic.Repository, error) {
 	path = strings.Trim(path, "/")
 	bucket, folder, _ := strings.Cut(path, "/")
 	if bucket == "" {
-		return restic.Repository{}, problem.New(problem.Invalid, "the repository has no path; give one that starts with the bucket")
+		return restic.Repository{}, errs.New(errs.Invalid, "the repository has no path; give one that starts with the bucket")
 	}
 	repository := restic.Repository{InsecureTLS: p.SkipSSLVerify}
 	switch p.Provider {
@@ -24,7 +24,7 @@ func (p Profile) Restic(path string) (restic.Repository, error) {
 		repository.URL, repository.Env = "s3:"+p.s3Endpoint()+"/"+path, p.resticS3Env()
 	case GCS:
 		if p.Endpoint != "" && p.host() != gcsHost {
-			return restic.Repository{}, problem.New(problem.Invalid, "restic reaches GCS only at %s; use a Profile with no endpoint", gcsHost)
+			return restic.Repository{}, errs.New(errs.Invalid, "restic reaches GCS only at %s; use a Profile with no endpoint", gcsHost)
 		}
 		repository.URL = "gs:" + bucket + ":/" + folder
 		repository.Env = map[string]string{"GOOGLE_PROJECT_ID": p.ID, "GOOGLE_APPLICATION_CREDENTIALS": p.Secret}
@@ -34,7 +34,7 @@ func (p Profile) Restic(path string) (restic.Repository, error) {
 			suffix, fits = strings.CutPrefix(p.Endpoint, "https://"+p.ID+".blob.")
 		}
 		if !fits {
-			return restic.Repository{}, problem.New(problem.Invalid, "restic reaches Azure only at https://ACCOUNT.blob.DOMAIN; give the Profile such an endpoint, or none")
+			return restic.Repository{}, errs.New(errs.Invalid, "restic reaches Azure only at https://ACCOUNT.blob.DOMAIN; give the Profile such an endpoint, or none")
 		}
 		repository.URL = "azure:" + bucket + ":/" + folder
 		repository.Env = map[string]string{"AZURE_ACCOUNT_NAME": p.ID, "AZURE_ACCOUNT_KEY": p.Secret, "AZURE_ENDPOINT_SUFFIX": suffix}

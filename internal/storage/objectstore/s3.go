@@ -103,7 +103,7 @@ func (b s3Backend) commit(ctx context.Context, staged Staged) error {
 		}
 	}
 	if len(parts) != staged.Parts || size != staged.Size {
-		return problem.New(problem.Damaged, "the store has %d bytes in %d parts, and was sent %d in %d; check the store, and run the backup again",
+		return errs.New(errs.Damaged, "the store has %d bytes in %d parts, and was sent %d in %d; check the store, and run the backup again",
 			size, len(parts), staged.Size, staged.Parts)
 	}
 	_, err := b.core().CompleteMultipartUpload(ctx, b.bucket, staged.Key, staged.Upload, parts, minio.PutObjectOptions{})

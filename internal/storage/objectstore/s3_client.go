@@ -26,14 +26,14 @@ type s3Client struct {
 func newS3Client(profile Profile, client *http.Client) (*s3Client, error) {
 	endpoint, err := url.Parse(profile.s3Endpoint())
 	if err != nil || endpoint.Path != "" {
-		return nil, problem.New(problem.Invalid, "an S3 endpoint cannot have a path; move it to the Profile's bucket and prefix")
+		return nil, errs.New(errs.Invalid, "an S3 endpoint cannot have a path; move it to the Profile's bucket and prefix")
 	}
 	c := &s3Client{host: endpoint.Host, options: minio.Options{
 		Creds: s3Keys(profile, client), Secure: endpoint.Scheme == "https", Transport: client.Transport,
 		MaxRetries: 1, // that is, one try
 	}}
 	if err := c.connect(profile.Region); err != nil {
-		return nil, problem.New(problem.Invalid, "the Profile's endpoint is not usable (%v); write it like https://host:port", err)
+		return nil, errs.New(errs.Invalid, "the Profile's endpoint is not usable (%v); write it like https://host:port", err)
 	}
 	return c, nil
 }

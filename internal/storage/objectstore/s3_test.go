@@ -15,8 +15,8 @@ import (
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 
-	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -66,7 +66,7 @@ func TestS3AssumesTheRole(t *testing.T) {
 	b.profile.Role = "arn:other"
 	b.reopen(b.profile, hasty)
 	_, err := b.get("x")
-	wantReason(t, err, problem.Forbidden, "assuming the role: not for you")
+	wantReason(t, err, errs.Forbidden, "assuming the role: not for you")
 }
 
 func TestS3UsesAmbientKeysOnlyWhenAllowed(t *testing.T) {
@@ -78,11 +78,11 @@ func TestS3UsesAmbientKeysOnlyWhenAllowed(t *testing.T) {
 	b.put("x", "data")
 	b.inject(requireKey("machine", ""))
 	_, err := b.get("x")
-	wantReason(t, err, problem.Forbidden)
+	wantReason(t, err, errs.Forbidden)
 
 	b.profile.ID, b.profile.Secret = "", ""
 	_, err = objectstore.Open(b.profile, hasty)
-	wantReason(t, err, problem.MissingKey)
+	wantReason(t, err, errs.MissingKey)
 	b.reopen(b.profile, objectstore.Options{Ambient: true})
 	b.want("x", "data")
 }
@@ -110,7 +110,7 @@ func TestS3ErrorsShowNoKey(t *testing.T) {
 		fmt.Fprint(w, "<Error><Code>InvalidArgument</Code><Message>what is dummy-secret?</Message></Error>")
 	})
 	_, err := b.Begin(t.Context(), "x")
-	wantReason(t, err, problem.Failed, "what is")
+	wantReason(t, err, errs.Failed, "what is")
 	testkit.Equal(t, strings.Contains(err.Error(), "dummy-secret"), false)
 }
 
@@ -124,7 +124,7 @@ func TestPublisherTrustsWhatThePushTrusted(t *testing.T) {
 	b := &bucket{t: t}
 	b.reopen(profile, hasty)
 	_, err := b.Begin(t.Context(), "x")
-	wantReason(t, err, problem.Unreachable, "skipSSLVerify")
+	wantReason(t, err, errs.Unreachable, "skipSSLVerify")
 
 	roots := filepath.Join(t.TempDir(), "ca.pem")
 	testkit.Write(t, roots, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))

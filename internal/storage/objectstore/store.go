@@ -71,7 +71,7 @@ func Open(profile Profile, options Options) (*Store, error) {
 
 func open(profile Profile, route Route, options Options) (*Store, error) {
 	if (profile.Secret == "" || profile.ID == "" && profile.Provider != GCS) && (!options.Ambient || profile.Secret != "") {
-		return nil, problem.New(problem.MissingKey,
+		return nil, errs.New(errs.MissingKey,
 			"the Profile for the bucket %s lacks a key; put both values in its Secret, or have an administrator allow ambient credentials", profile.Bucket)
 	}
 	options.Stall, options.Backoff = cmp.Or(options.Stall, 2*time.Minute), cmp.Or(options.Backoff, 500*time.Millisecond)
@@ -100,7 +100,7 @@ func (p Profile) key(name string) string { return path.Join("/", p.Prefix, name)
 // keyToChange refuses a path that means the whole prefix, or something outside it.
 func (p Profile) keyToChange(name string) (string, error) {
 	if clean := path.Clean(strings.TrimLeft(name, "/")); clean == "." || clean == ".." || strings.HasPrefix(clean, "../") {
-		return "", problem.New(problem.Invalid, "the path %q names nothing below the Profile's prefix; give --path the object's name, and check the value that it is made from", name)
+		return "", errs.New(errs.Invalid, "the path %q names nothing below the Profile's prefix; give --path the object's name, and check the value that it is made from", name)
 	}
 	return p.key(name), nil
 }

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -42,7 +42,7 @@ func roundTrip(t *testing.T, b *bucket) {
 		data := testkit.Noise(1, size)
 		batch := objectstore.Batch{b.stage(path, data)}
 		_, err := b.get(path)
-		wantReason(t, err, problem.NotFound, "check the path")
+		wantReason(t, err, errs.NotFound, "check the path")
 		testkit.Must(t, batch.Publish(t.Context(), hasty))
 		testkit.Must(t, batch.Publish(t.Context(), hasty))
 		b.want(path, data)
@@ -84,9 +84,9 @@ func deleteBelow(t *testing.T, b *bucket) {
 	}
 	for _, path := range []string{"", "/", ".", "./", "a/..", "..", "/../pre", "a/../../x"} {
 		_, err := b.Delete(t.Context(), path, nil)
-		wantReason(t, err, problem.Invalid)
+		wantReason(t, err, errs.Invalid)
 		_, err = b.Begin(t.Context(), path)
-		wantReason(t, err, problem.Invalid)
+		wantReason(t, err, errs.Invalid)
 	}
 	for _, path := range []string{"a/1", "/b/", "never"} {
 		_, err := b.Delete(t.Context(), path, nil)
@@ -103,7 +103,7 @@ func deleteBeforePublish(t *testing.T, b *bucket) {
 		batch = batch.With(staged)
 	}
 	_, err = b.get("a/1/x", batch...)
-	wantReason(t, err, problem.NotFound)
+	wantReason(t, err, errs.NotFound)
 	testkit.Must(t, batch.With(b.stage("a/1/y", "again")).Publish(t.Context(), hasty))
 	b.wantKeys("pre/a/1/y", "pre/a/10")
 	b.want("a/1/y", "again")
@@ -113,7 +113,7 @@ func brokenSource(t *testing.T, b *bucket) {
 	staged, err := b.Begin(t.Context(), "x")
 	testkit.Must(t, err)
 	staged, err = b.Send(t.Context(), staged, io.MultiReader(strings.NewReader("half"), iotest.ErrReader(errors.New("bad sector"))), func(int64) {})
-	wantReason(t, err, problem.Failed, "bad sector")
+	wantReason(t, err, errs.Failed, "bad sector")
 	testkit.Must(t, objectstore.Batch{staged}.Publish(t.Context(), hasty))
 	b.wantKeys()
 }
@@ -122,5 +122,5 @@ func missingBucket(t *testing.T, b *bucket) {
 	b.profile.Bucket = "misspelt"
 	b.reopen(b.profile, hasty)
 	_, err := b.Delete(t.Context(), "x", nil)
-	wantReason(t, err, problem.NotFound, "misspelt/pre/x", "bucket")
+	wantReason(t, err, errs.NotFound, "misspelt/pre/x", "bucket")
 }

@@ -48,7 +48,7 @@ func googleTokens(profile Profile, client *http.Client) (oauth2.TokenSource, err
 		TokenURL string `json:"token_uri"`
 	}
 	if json.Unmarshal([]byte(profile.Secret), &account) != nil || account.Email == "" || !strings.Contains(account.Key, "PRIVATE KEY-----") {
-		return nil, problem.New(problem.Invalid, "the Profile's key is not that of a service account; put the whole JSON file in its Secret")
+		return nil, errs.New(errs.Invalid, "the Profile's key is not that of a service account; put the whole JSON file in its Secret")
 	}
 	config := jwt.Config{
 		Email: account.Email, PrivateKey: []byte(account.Key), PrivateKeyID: account.KeyID,
@@ -93,7 +93,7 @@ type azureIdentity struct {
 func newAzureIdentity(client *http.Client) (azureIdentity, error) {
 	tenant, app, tokenFile := os.Getenv("AZURE_TENANT_ID"), os.Getenv("AZURE_CLIENT_ID"), os.Getenv("AZURE_FEDERATED_TOKEN_FILE")
 	if tenant == "" || app == "" || tokenFile == "" {
-		return azureIdentity{}, problem.New(problem.MissingKey, "the Profile has no storage key, and the pod no workload identity; give it one of the two")
+		return azureIdentity{}, errs.New(errs.MissingKey, "the Profile has no storage key, and the pod no workload identity; give it one of the two")
 	}
 	authority := strings.TrimRight(cmp.Or(os.Getenv("AZURE_AUTHORITY_HOST"), "https://login.microsoftonline.com"), "/")
 	config := clientcredentials.Config{ClientID: app, TokenURL: authority + "/" + tenant + "/oauth2/v2.0/token", AuthStyle: oauth2.AuthStyleInParams}
@@ -103,7 +103,7 @@ func newAzureIdentity(client *http.Client) (azureIdentity, error) {
 func (a azureIdentity) GetToken(ctx context.Context, request policy.TokenRequestOptions) (azcore.AccessToken, error) {
 	assertion, err := os.ReadFile(a.tokenFile)
 	if err != nil {
-		return azcore.AccessToken{}, problem.New(problem.MissingKey, "the workload identity's token cannot be read (%v); check the pod's service account", err)
+		return azcore.AccessToken{}, errs.New(errs.MissingKey, "the workload identity's token cannot be read (%v); check the pod's service account", err)
 	}
 	a.config.Scopes = request.Scopes
 	a.config.EndpointParams = url.Values{"client_assertion_type": {"urn:ietf:params:oauth:client-assertion-type:jwt-bearer"}, "client_assertion": {string(assertion)}}

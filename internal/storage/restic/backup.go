@@ -51,7 +51,7 @@ func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
 		summary, seen, err = c.backup(ctx, backup, c.parentFlag(ctx, backup))
 	}
 	// restic also calls a backup incomplete for what it could not take over from the parent, though it has stored that anew.
-	if problem.Is(err, problem.Incomplete) && seen.unreadable == 0 && seen.reread > 0 {
+	if errs.Is(err, errs.Incomplete) && seen.unreadable == 0 && seen.reread > 0 {
 		err = nil
 	}
 	if err == nil && summary.SnapshotID == "" {

@@ -145,7 +145,7 @@ func (c *Client) command(ctx context.Context, call call) *exec.Cmd {
 	}
 	cmd := exec.CommandContext(ctx, c.Binary, append(global, call.args...)...)
 	cmd.Dir = call.dir
-	cmd.Env = slices.Concat(c.BaseEnv, tools.Environ(c.Repository.Env), []string{
+	cmd.Env = slices.Concat(c.BaseEnv, programs.Environ(c.Repository.Env), []string{
 		"RESTIC_REPOSITORY=" + cmp.Or(c.Mounted, c.Repository.URL),
 		"RESTIC_PASSWORD=" + c.Repository.Password,
 		"RESTIC_REPOSITORY_FILE=", "RESTIC_PASSWORD_FILE=", "RESTIC_PASSWORD_COMMAND=",

@@ -152,38 +152,38 @@ func (d *diagnosis) explain(url, command string, err error) error {
 	}
 	switch code := exit.ExitCode(); {
 	case code == exitWrongPassword:
-		return problem.New(problem.WrongPassword, "wrong password for the repository %s; give the one it was created with, in RESTIC_PASSWORD, RESTIC_PASSWORD_FILE or its Secret", url)
+		return errs.New(errs.WrongPassword, "wrong password for the repository %s; give the one it was created with, in RESTIC_PASSWORD, RESTIC_PASSWORD_FILE or its Secret", url)
 	case code == exitNoRepository, command != "init" && strings.Contains(d.fatal+d.retried, noBucket):
-		return problem.New(problem.RepositoryMissing, "there is no repository at %s; check the URL, and that its disk is mounted", url)
+		return errs.New(errs.RepositoryMissing, "there is no repository at %s; check the URL, and that its disk is mounted", url)
 	case code == exitLocked:
 		holder, _, _ := strings.Cut(cmp.Or(d.fatal, d.first), " the `unlock` command")
-		return problem.New(problem.Locked, "the repository %s is locked by another program (%s); wait for it to end or, if it is dead, run `restic unlock`", url, holder)
+		return errs.New(errs.Locked, "the repository %s is locked by another program (%s); wait for it to end or, if it is dead, run `restic unlock`", url, holder)
 	case d.unremoved != "":
 		return d.refusedRemoval()
 	case d.fatal == noSource:
-		return problem.New(problem.SourceMissing, "the source cannot be found (%s); check the path, and that its disk is mounted", d.namedItems())
+		return errs.New(errs.SourceMissing, "the source cannot be found (%s); check the path, and that its disk is mounted", d.namedItems())
 	case strings.HasPrefix(d.fatal, badSetting):
-		return problem.New(problem.Invalid, "restic refuses a setting (%s); correct or remove it, in the environment or in the Repository's Secret", d.fatal)
+		return errs.New(errs.Invalid, "restic refuses a setting (%s); correct or remove it, in the environment or in the Repository's Secret", d.fatal)
 	case code == exitPartial && command == "backup":
-		return problem.New(problem.Incomplete, "the backup is incomplete, as %s could not be read: %s; fix the access or exclude the path, then back up again",
+		return errs.New(errs.Incomplete, "the backup is incomplete, as %s could not be read: %s; fix the access or exclude the path, then back up again",
 			count(max(d.unreadable, 1), "item"), cmp.Or(d.namedItems(), d.last))
 	case d.full != "":
-		return problem.New(problem.DiskFull, "the disk is full (%s); free some space or choose another place", d.full)
+		return errs.New(errs.DiskFull, "the disk is full (%s); free some space or choose another place", d.full)
 	case d.damaged != "":
-		return problem.New(problem.Damaged, "the repository %s is damaged (%s); try another backup, and run `belay check`, which names the repair", url, d.damaged)
+		return errs.New(errs.Damaged, "the repository %s is damaged (%s); try another backup, and run `belay check`, which names the repair", url, d.damaged)
 	case d.storeFailed():
 		cause, _, _ := strings.Cut(cmp.Or(d.retried, d.fatal), " Is there a repository at")
-		return problem.New(problem.Unreachable, "cannot reach the repository %s (%s); %s", url, cause, storeCure(url, cause))
+		return errs.New(errs.Unreachable, "cannot reach the repository %s (%s); %s", url, cause, storeCure(url, cause))
 	case code == exitInterrupted:
-		return problem.New(problem.Failed, "restic %s was stopped before it had finished, by a signal from outside or the loss of its lock; run it again", command)
+		return errs.New(errs.Failed, "restic %s was stopped before it had finished, by a signal from outside or the loss of its lock; run it again", command)
 	default:
 		details := slices.DeleteFunc([]string{d.namedItems(), cmp.Or(d.fatal, d.last, exit.Error())}, func(s string) bool { return s == "" })
-		return problem.New(problem.Failed, "restic %s failed: %s", command, strings.Join(details, "; "))
+		return errs.New(errs.Failed, "restic %s failed: %s", command, strings.Join(details, "; "))
 	}
 }
 
 func (d *diagnosis) refusedRemoval() error {
-	return problem.New(problem.Failed, "restic was %s; check that the keys may delete, and that the store is not append-only", d.unremoved)
+	return errs.New(errs.Failed, "restic was %s; check that the keys may delete, and that the store is not append-only", d.unremoved)
 }
 
 func (d *diagnosis) storeFailed() bool {

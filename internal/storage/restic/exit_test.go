@@ -16,21 +16,21 @@ func TestExitStatusesMeanWhatTheCommandMeans(t *testing.T) {
 		command string
 		status  exitStatus
 		lines   []string
-		want    problem.Reason
+		want    errs.Reason
 	}{
-		"one of several paths is missing":  {"backup", 3, []string{"/a does not exist, skipping"}, problem.Incomplete},
-		"the only path is missing":         {"backup", 1, []string{"/a does not exist, skipping", "Fatal: " + noSource}, problem.SourceMissing},
-		"a refused removal is no backup":   {"forget", 3, []string{"unable to remove snapshot/0a from the repository"}, problem.Failed},
-		"nobody asked Belay to interrupt":  {"prune", 130, []string{"signal interrupt received, cleaning up"}, problem.Failed},
-		"Belay gave up on a failing store": {"cat", 130, []string{retryOf("config"), retryOf("config"), retryOf("config")}, problem.Unreachable},
-		"a setting is wrong":               {"cat", 1, []string{`Fatal: invalid value for RESTIC_PACK_SIZE "big"`}, problem.Invalid},
+		"one of several paths is missing":  {"backup", 3, []string{"/a does not exist, skipping"}, errs.Incomplete},
+		"the only path is missing":         {"backup", 1, []string{"/a does not exist, skipping", "Fatal: " + noSource}, errs.SourceMissing},
+		"a refused removal is no backup":   {"forget", 3, []string{"unable to remove snapshot/0a from the repository"}, errs.Failed},
+		"nobody asked Belay to interrupt":  {"prune", 130, []string{"signal interrupt received, cleaning up"}, errs.Failed},
+		"Belay gave up on a failing store": {"cat", 130, []string{retryOf("config"), retryOf("config"), retryOf("config")}, errs.Unreachable},
+		"a setting is wrong":               {"cat", 1, []string{`Fatal: invalid value for RESTIC_PACK_SIZE "big"`}, errs.Invalid},
 	} {
 		seen := &diagnosis{}
 		for _, line := range c.lines {
 			seen.read([]byte(line))
 		}
-		if err := seen.explain("/repo", c.command, c.status); !problem.Is(err, c.want) {
-			t.Errorf("%s: got %s (%v), want %s", name, problem.From(err).Reason, err, c.want)
+		if err := seen.explain("/repo", c.command, c.status); !errs.Is(err, c.want) {
+			t.Errorf("%s: got %s (%v), want %s", name, errs.From(err).Reason, err, c.want)
 		}
 	}
 }

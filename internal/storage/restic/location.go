@@ -9,7 +9,6 @@ import (
 
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/realpath"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 // Local is the backend of a repository in a folder.
@@ -42,11 +41,11 @@ func ParseLocation(text, dir string) (Location, error) {
 	}
 	switch {
 	case backend == "http" || backend == "https":
-		return Location{}, problem.New(problem.Invalid, "the repository URL names no backend; put s3: or rest: before %s://", backend)
+		return Location{}, errs.New(errs.Invalid, "the repository URL names no backend; put s3: or rest: before %s://", backend)
 	case !slices.Contains(backends, backend):
-		return Location{}, problem.New(problem.Invalid, "restic has no backend %q (write ./ before a folder's name); %s", backend, suggest.Hint(backend, backends))
+		return Location{}, errs.New(errs.Invalid, "restic has no backend %q (write ./ before a folder's name); %s", backend, errs.Suggest(backend, backends))
 	case rest == "":
-		return Location{}, problem.New(problem.Invalid, "the repository URL %q has no location; write it like /mnt/backup or s3:https://host/bucket", text)
+		return Location{}, errs.New(errs.Invalid, "the repository URL %q has no location; write it like /mnt/backup or s3:https://host/bucket", text)
 	case backend == Local && !filepath.IsAbs(rest):
 		rest = filepath.Join(dir, rest)
 	case backend == Local:
@@ -65,13 +64,13 @@ func withoutCredentials(backend, rest string) (Location, error) {
 	parsed, err := url.Parse(rest)
 	if err != nil {
 		// The parser's error would repeat the password.
-		return Location{}, problem.New(problem.Invalid, "the repository URL is not a valid URL after %s:; percent-encode special characters", backend)
+		return Location{}, errs.New(errs.Invalid, "the repository URL is not a valid URL after %s:; percent-encode special characters", backend)
 	}
 	if parsed.User == nil {
 		return location, nil
 	}
 	if backend == "s3" {
-		return Location{}, problem.New(problem.Invalid, "an s3 URL cannot hold keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+		return Location{}, errs.New(errs.Invalid, "an s3 URL cannot hold keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
 	password, _ := parsed.User.Password()
 	location.Env = map[string]string{"RESTIC_REST_USERNAME": parsed.User.Username(), "RESTIC_REST_PASSWORD": password}

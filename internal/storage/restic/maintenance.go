@@ -26,7 +26,7 @@ const (
 func (c *Client) alone(ctx context.Context, call call) (*diagnosis, error) {
 	call.text = true
 	seen, err := c.run(ctx, call)
-	if problem.Is(err, problem.Locked) {
+	if errs.Is(err, errs.Locked) {
 		call.args = slices.Insert(slices.Clone(call.args), 1, "--retry-lock="+exclusivePatience)
 		seen, err = c.run(ctx, call)
 	}
@@ -48,7 +48,7 @@ func (c *Client) Forget(ctx context.Context, snapshots []string) error {
 		// restic passes over a snapshot that it cannot read, and exits with 0.
 		for _, note := range seen.notes {
 			if !absent.MatchString(note) {
-				return problem.New(problem.Failed, "restic could not read a snapshot, and so did not remove it (%s); run `belay check`", note)
+				return errs.New(errs.Failed, "restic could not read a snapshot, and so did not remove it (%s); run `belay check`", note)
 			}
 		}
 	}
@@ -152,9 +152,9 @@ func (c *Client) Check(ctx context.Context, share Share, report func(progress.Sa
 	}
 	// restic counts a file that the store would not hand over as an error in the repository.
 	if cause := cmp.Or(seen.retried, seen.withheld); seen.damaged == "" && cause != "" {
-		return problem.New(problem.Unreachable, "the check could not read all of the repository %s (%s); %s", c.Repository.URL, cause, storeCure(c.Repository.URL, cause))
+		return errs.New(errs.Unreachable, "the check could not read all of the repository %s (%s); %s", c.Repository.URL, cause, storeCure(c.Repository.URL, cause))
 	}
-	return problem.New(problem.Damaged, "the repository %s is damaged (%s); %s", c.Repository.URL, cmp.Or(seen.damaged, seen.first), DamageCure)
+	return errs.New(errs.Damaged, "the repository %s is damaged (%s); %s", c.Repository.URL, cmp.Or(seen.damaged, seen.first), DamageCure)
 }
 
 // DamageCure has the order of a repair that loses least. restic's own advice ends with `repair snapshots`, which gives up what a new backup could bring back.

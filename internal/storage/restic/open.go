@@ -28,8 +28,8 @@ func (c *Client) Open(ctx context.Context) (string, error) {
 }
 
 // Silent is the error for a store that never answered.
-func Silent(url string) *problem.Error {
-	return problem.New(problem.Unreachable, "cannot reach the repository %s (no answer in %s); check the URL, the network and that the store is up", url, OpenTimeout)
+func Silent(url string) *errs.Error {
+	return errs.New(errs.Unreachable, "cannot reach the repository %s (no answer in %s); check the URL, the network and that the store is up", url, OpenTimeout)
 }
 
 // Init creates the repository and returns its id. Two at once corrupt it, so the caller must be alone.
@@ -55,7 +55,7 @@ func (c *Client) Confirm(ctx context.Context, id string) error {
 	}
 	found, err := c.Open(ctx)
 	if err == nil && found != id {
-		return problem.New(problem.RepositoryChanged, "%s now holds the repository %.10s, not %.10s; put the right one back or, to use this one, delete the Repository and create it again", c.Repository.URL, found, id)
+		return errs.New(errs.RepositoryChanged, "%s now holds the repository %.10s, not %.10s; put the right one back or, to use this one, delete the Repository and create it again", c.Repository.URL, found, id)
 	}
 	return err
 }

@@ -109,7 +109,7 @@ func sortFindings(url string, findings []string) (Presence, error) {
 		case packLine.MatchString(finding):
 			found.Packs = append(found.Packs, finding)
 		case withheld.MatchString(finding) && !damage.MatchString(finding):
-			return Presence{}, problem.New(problem.Unreachable, "cannot see whether the repository %s has all that the backup needs (%s); %s", url, finding, storeCure(url, finding))
+			return Presence{}, errs.New(errs.Unreachable, "cannot see whether the repository %s has all that the backup needs (%s); %s", url, finding, storeCure(url, finding))
 		default:
 			found.Needed = append(found.Needed, strings.TrimPrefix(finding, "error: "))
 		}

@@ -59,7 +59,7 @@ var keySets = map[string][][]string{
 // Check refuses a repository whose password or backend keys are missing.
 func (r Repository) Check() error {
 	if r.Password == "" {
-		return problem.New(problem.MissingKey, "the repository %s has no password; put it under the key password in its Secret", r.URL)
+		return errs.New(errs.MissingKey, "the repository %s has no password; put it under the key password in its Secret", r.URL)
 	}
 	backend, _, _ := strings.Cut(r.URL, ":")
 	sets := keySets[backend]
@@ -69,7 +69,7 @@ func (r Repository) Check() error {
 	if len(sets) == 0 || r.Ambient || slices.ContainsFunc(sets, complete) {
 		return nil
 	}
-	return problem.New(problem.MissingKey, "the repository %s has no backend keys; set %s (or %s=true to use this machine's own cloud identity)",
+	return errs.New(errs.MissingKey, "the repository %s has no backend keys; set %s (or %s=true to use this machine's own cloud identity)",
 		r.URL, strings.Join(sets[0], " and "), AmbientVariable)
 }
 

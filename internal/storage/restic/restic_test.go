@@ -42,7 +42,7 @@ func TestParseLocation(t *testing.T) {
 		t.Errorf("got %+v, %v", location, err)
 	}
 	for _, url := range []string{"", "s3:", "s4:host/b", "https://me:canary@host", "s3:https://me:canary@host/b", "rest:http://me:canary%@host"} {
-		if _, err := ParseLocation(url, "/"); !problem.Is(err, problem.Invalid) || strings.Contains(err.Error(), "canary") {
+		if _, err := ParseLocation(url, "/"); !errs.Is(err, errs.Invalid) || strings.Contains(err.Error(), "canary") {
 			t.Errorf("%q gave %v", url, err)
 		}
 	}

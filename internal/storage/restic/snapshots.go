@@ -72,7 +72,7 @@ func (c *Client) list(ctx context.Context, ids ...string) (Listing, *diagnosis, 
 	// restic exits 0 after both of these.
 	for _, note := range seen.notes {
 		if strings.HasPrefix(note, "could not load") {
-			return Listing{}, seen, problem.New(problem.Unreachable, "cannot list the repository %s (%s); check the store and its permissions", c.Repository.URL, note)
+			return Listing{}, seen, errs.New(errs.Unreachable, "cannot list the repository %s (%s); check the store and its permissions", c.Repository.URL, note)
 		}
 	}
 	// A snapshot that was forgotten while restic listed is gone, and not unreadable.

@@ -21,21 +21,21 @@ func CheckVersion(ctx context.Context, binary string) error {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, binary, "version")
-	cmd.Env = tools.Environ(tools.PlainEnv(os.Environ()))
+	cmd.Env = programs.Environ(programs.PlainEnv(os.Environ()))
 	out, err := cmd.Output()
 	if err != nil {
-		return problem.New(problem.ToolUnusable, "%s does not run (%v); %s", binary, err, cure)
+		return errs.New(errs.ToolUnusable, "%s does not run (%v); %s", binary, err, cure)
 	}
 	match := versionLine.FindStringSubmatch(string(out))
 	if match == nil {
-		return problem.New(problem.ToolUnusable, "%s does not report a restic version; %s", binary, cure)
+		return errs.New(errs.ToolUnusable, "%s does not report a restic version; %s", binary, cure)
 	}
 	version := make([]int, 3)
 	for i := range version {
 		version[i], _ = strconv.Atoi(match[i+1])
 	}
 	if slices.Compare(version, []int{0, 19, 1}) < 0 {
-		return problem.New(problem.ToolUnusable, "%s is %s, which is too old; %s", binary, match[0], cure)
+		return errs.New(errs.ToolUnusable, "%s is %s, which is too old; %s", binary, match[0], cure)
 	}
 	return nil
 }

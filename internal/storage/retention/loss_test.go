@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/retention"
 	"belay.dev/belay/internal/testkit"
 )
@@ -84,7 +84,7 @@ func (r *repository) want(left, reported string) {
 		if b.Group == "" {
 			gotLeft = append(gotLeft, b.ID)
 		}
-		if slices.Contains(gotReported, b.ID) && !problem.Is(losses.Objection(b), problem.Protected) {
+		if slices.Contains(gotReported, b.ID) && !errs.Is(losses.Objection(b), errs.Protected) {
 			r.t.Errorf("the backup %s can be forgotten without force", b.ID)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // mostReports keeps the reports within the size of a phase's output.
@@ -66,7 +66,7 @@ func (l Losses) Reports(installation string) []Report {
 // Objection says why a backup is to be forgotten only by force, if it is.
 func (l Losses) Objection(b backup.Backup) error {
 	if held, lost := l.lost[b.ID]; lost {
-		return problem.New(problem.Protected, "the backup %s is the last from before %s lost %s", b.ID, b.Source, held.summary())
+		return errs.New(errs.Protected, "the backup %s is the last from before %s lost %s", b.ID, b.Source, held.summary())
 	}
 	return l.catalogue.Objection(b)
 }

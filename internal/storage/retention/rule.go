@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/base/cron"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // Rule is a policy, and the backups that it is for.
@@ -77,7 +77,7 @@ func (r Rule) Judge(catalogue backup.Catalogue, now time.Time) ([]Verdict, error
 }
 
 func (r Rule) judge(catalogue backup.Catalogue, losses Losses, now time.Time) ([]Verdict, error) {
-	zone, err := timetable.Zone(r.Zone)
+	zone, err := cron.Zone(r.Zone)
 	if err != nil {
 		return nil, err
 	}

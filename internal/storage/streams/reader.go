@@ -12,12 +12,11 @@ import (
 	"strings"
 	"sync"
 
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/base/safepipe"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/base/safepipe"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 const (
@@ -79,7 +78,7 @@ func Find(from backup.Backup, name string) (backup.Part, error) {
 		}
 		names = append(names, part.Name)
 	}
-	return backup.Part{}, problem.New(problem.NoMatch, "the backup %s has no stream %q; %s", from.ID, name, suggest.Hint(name, names))
+	return backup.Part{}, errs.New(errs.NoMatch, "the backup %s has no stream %q; %s", from.ID, name, errs.Suggest(name, names))
 }
 
 // Size returns a stream's size, and whether the backup has it.
@@ -106,7 +105,7 @@ func (r *Reader) Copy(ctx context.Context, name string, out io.Writer) error {
 		err = r.Client.Dump(ctx, part.Snapshot, part.Path, out)
 	}
 	if err == nil && part.Bytes > 0 && copied != part.Bytes {
-		return problem.New(problem.Damaged, "the stream %s has %d bytes and should have %d; use another backup", name, copied, part.Bytes)
+		return errs.New(errs.Damaged, "the stream %s has %d bytes and should have %d; use another backup", name, copied, part.Bytes)
 	}
 	return err
 }
@@ -135,7 +134,7 @@ func (r *Reader) Text(ctx context.Context, name string) (string, error) {
 func (r *Reader) Feed(ctx context.Context, name string, cmd *exec.Cmd, filter func(out io.Writer, in io.Reader) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	return feed.Run(cmd, func(input io.Writer) error {
+	return safepipe.Run(cmd, func(input io.Writer) error {
 		if filter == nil {
 			return r.Copy(ctx, name, input)
 		}

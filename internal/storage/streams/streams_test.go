@@ -16,17 +16,17 @@ import (
 	"syscall"
 	"testing"
 
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/base/safepipe"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/safepipe"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/testkit"
 )
 
 // TestMain lets this program be the keeper that the package feed starts. Otherwise each keeper would run the tests again.
 func TestMain(m *testing.M) {
-	if slices.Contains(os.Args, feed.KeeperCommand) {
-		feed.Keep()
+	if slices.Contains(os.Args, safepipe.KeeperCommand) {
+		safepipe.Keep()
 		return
 	}
 	m.Run()
@@ -121,7 +121,7 @@ func TestSmallStreamsShareOneRunOfRestic(t *testing.T) {
 	testkit.Equal(t, f.Restic("repo", "dump", "latest", "/databases/7.sql").OK().Out, streams["databases/7.sql"])
 
 	_, err := r.Text(f.ctx, "emty")
-	testkit.Equal(t, problem.From(err).Reason, problem.NoMatch)
+	testkit.Equal(t, errs.From(err).Reason, errs.NoMatch)
 	testkit.Contains(t, err.Error(), "empty")
 }
 
@@ -177,7 +177,7 @@ func TestFailingProducerStoresNothingAndCostsNoOther(t *testing.T) {
 		}
 	}
 	for _, name := range []string{"", ".", "../up", "/top", "a//b"} {
-		testkit.Equal(t, problem.From(f.writer.Put(f.ctx, name, 0, text("x"))).Reason, problem.Invalid)
+		testkit.Equal(t, errs.From(f.writer.Put(f.ctx, name, 0, text("x"))).Reason, errs.Invalid)
 	}
 	sound := map[string]string{"sound": "x"}
 	r := f.store(sound, "one is missing; cure it", "so is another")
@@ -199,7 +199,7 @@ func TestFailingStorageEndsTheBackup(t *testing.T) {
 				<-ctx.Done()
 				return ctx.Err()
 			})
-			if !problem.Is(err, problem.WrongPassword) && !errors.Is(err, os.ErrNotExist) || !errors.Is(context.Cause(f.ctx), err) {
+			if !errs.Is(err, errs.WrongPassword) && !errors.Is(err, os.ErrNotExist) || !errors.Is(context.Cause(f.ctx), err) {
 				t.Fatalf("Put returned %v, and the backup was ended with %v", err, context.Cause(f.ctx))
 			}
 		})
@@ -223,7 +223,7 @@ func TestNoRoomInTheScratchFolder(t *testing.T) {
 	full := &os.PathError{Op: "write", Path: path, Err: syscall.ENOSPC}
 	r.Scratch = t.TempDir()
 	_, err = r.save(func(io.Writer) error { return full })
-	testkit.Equal(t, problem.From(err).Reason, problem.DiskFull)
+	testkit.Equal(t, errs.From(err).Reason, errs.DiskFull)
 	testkit.Equal(t, f.files(r.Scratch), 0)
 }
 
@@ -252,9 +252,9 @@ func TestDamagedStreamCostsNoOtherOfItsBundle(t *testing.T) {
 		_, _ = io.Copy(io.Discard, in)
 		return nil
 	})
-	testkit.Equal(t, problem.From(err).Reason, problem.Damaged)
+	testkit.Equal(t, errs.From(err).Reason, errs.Damaged)
 	err = r.Feed(f.ctx, "m", exec.Command("sh", "-c", `cat >/dev/null; touch "$0"`, f.Path("committed")), nil)
-	testkit.Equal(t, problem.From(err).Reason, problem.Damaged)
+	testkit.Equal(t, errs.From(err).Reason, errs.Damaged)
 	testkit.Equal(t, testkit.Exists(f.Path("committed")), false)
 }
 
@@ -263,7 +263,7 @@ func TestStreamOfAnotherSizeThanListedIsDamaged(t *testing.T) {
 	r := f.store(map[string]string{"a": "first", "b": "second"})
 	r.From.Parts[0].Bytes++
 	_, err := r.Text(f.ctx, r.From.Parts[0].Name)
-	testkit.Equal(t, problem.From(err).Reason, problem.Damaged)
+	testkit.Equal(t, errs.From(err).Reason, errs.Damaged)
 }
 
 func TestReadingMayStopEarlyOrBeFiltered(t *testing.T) {

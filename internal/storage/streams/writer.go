@@ -15,9 +15,9 @@ import (
 	"strings"
 	"sync"
 
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/base/safepipe"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/safepipe"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -67,7 +67,7 @@ type bundle struct {
 // expected is the likely size, or 0. A stream that is expected to be large goes straight to restic.
 func (w *Writer) Put(ctx context.Context, name string, expected int64, produce Producer) error {
 	if !fs.ValidPath(name) || name == "." {
-		return problem.New(problem.Invalid, "%q cannot name a stream", name)
+		return errs.New(errs.Invalid, "%q cannot name a stream", name)
 	}
 	source := start(ctx, produce, func(bytes int64) { w.Report(bytes, 0) })
 	defer source.stop()
@@ -123,14 +123,14 @@ func Store(ctx context.Context, client *restic.Client, run backup.Run, name stri
 	summary, err := client.Backup(ctx, restic.Backup{
 		Host: run.Host, Tags: run.PartTags(part), Stream: part.Path, Fast: true,
 		Runner: func(cmd *exec.Cmd) error {
-			return feed.Run(cmd, func(input io.Writer) (err error) {
+			return safepipe.Run(cmd, func(input io.Writer) (err error) {
 				part.Bytes, err = write(input)
 				return err
 			}, stop)
 		},
 	})
 	if err == nil && summary.Bytes != part.Bytes {
-		err = problem.New(problem.Failed, "restic stored %d of the stream's %d bytes; run the backup again", summary.Bytes, part.Bytes)
+		err = errs.New(errs.Failed, "restic stored %d of the stream's %d bytes; run the backup again", summary.Bytes, part.Bytes)
 	}
 	part.Snapshot = summary.SnapshotID
 	return part, summary.AddedPacked, err
@@ -179,7 +179,7 @@ func (w *Writer) storeBundle(ctx context.Context, b *bundle, missing []string) e
 		return err
 	}
 	if bytes, files := backup.Total(b.parts); summary.Bytes != bytes || summary.Files != files {
-		return problem.New(problem.Disturbed, "restic stored %d of %d bytes; check that nothing else changes the folder %s, and run the backup again", summary.Bytes, bytes, w.Scratch)
+		return errs.New(errs.Disturbed, "restic stored %d of %d bytes; check that nothing else changes the folder %s, and run the backup again", summary.Bytes, bytes, w.Scratch)
 	}
 	for i := range b.parts {
 		b.parts[i].Snapshot = summary.SnapshotID

@@ -1,5 +1,5 @@
-// Package passtest runs a controller's passes by hand, against a real API server, with a steered clock and faults.
-package passtest
+// Package looptest runs a controller's passes by hand, against a real API server, with a steered clock and faults.
+package looptest
 
 import (
 	"context"
@@ -33,14 +33,14 @@ type World struct {
 	LoseReply      bool
 
 	api     client.WithWatch
-	indexes []pass.Index
+	indexes []loop.Index
 }
 
 // NewWorld begins at the first midnight after the server's own time, which stamps an object's creation.
-func NewWorld(t *testing.T, api client.WithWatch, indexes ...pass.Index) *World {
+func NewWorld(t *testing.T, api client.WithWatch, indexes ...loop.Index) *World {
 	t.Parallel()
 	midnight := time.Now().UTC().Truncate(24 * time.Hour).Add(24 * time.Hour)
-	return &World{T: t, Namespace: rand.String(12), Clock: clocktesting.NewFakeClock(midnight), api: api, indexes: slices.Concat(pass.Indexes, indexes)}
+	return &World{T: t, Namespace: rand.String(12), Clock: clocktesting.NewFakeClock(midnight), api: api, indexes: slices.Concat(loop.Indexes, indexes)}
 }
 
 func (w *World) write(do func() error) error {
@@ -57,7 +57,7 @@ func (w *World) write(do func() error) error {
 func (w *World) list(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
 	given := (&client.ListOptions{}).ApplyOptions(options)
 	wanted := given.FieldSelector.Requirements()[0]
-	index := w.indexes[slices.IndexFunc(w.indexes, func(index pass.Index) bool { return index.Name == wanted.Field })]
+	index := w.indexes[slices.IndexFunc(w.indexes, func(index loop.Index) bool { return index.Name == wanted.Field })]
 	if err := c.List(ctx, list, client.InNamespace(given.Namespace)); err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (w *World) list(ctx context.Context, c client.WithWatch, list client.Object
 }
 
 // Env is what a controller of the world works with.
-func (w *World) Env() pass.Env {
+func (w *World) Env() loop.Env {
 	faulty := interceptor.NewClient(w.api, interceptor.Funcs{
 		List: w.list,
 		Create: func(ctx context.Context, c client.WithWatch, o client.Object, _ ...client.CreateOption) error {
@@ -82,7 +82,7 @@ func (w *World) Env() pass.Env {
 			return w.write(func() error { return c.Status().Update(ctx, o) })
 		},
 	})
-	return pass.Env{Client: faulty, Cache: faulty, Events: &record.FakeRecorder{}, Clock: w.Clock, Namespace: w.Namespace}
+	return loop.Env{Client: faulty, Cache: faulty, Events: &record.FakeRecorder{}, Clock: w.Clock, Namespace: w.Namespace}
 }
 
 // Remove deletes an object, and lets go of it as its controller would.
@@ -98,7 +98,7 @@ func (w *World) Remove(object client.Object) {
 func (w *World) Settle(request reconcile.Request, controller func() reconcile.Reconciler) {
 	w.Helper()
 	for range 50 {
-		result, err := pass.RetryStale(controller()).Reconcile(w.Context(), request)
+		result, err := loop.RetryStale(controller()).Reconcile(w.Context(), request)
 		if err != nil && !errors.Is(err, errInjected) {
 			w.Fatal(err)
 		}

@@ -13,7 +13,7 @@ import (
 // FakeWorker runs until a test changes its Observation.
 type FakeWorker struct {
 	worker.Observation
-	Job job.Job
+	Job protocol.Job
 	// Unseen is the error of each look at it.
 	Unseen error
 }
@@ -64,7 +64,7 @@ func (f *Fake) Stop(_ context.Context, id worker.ID) error {
 // Kill implements worker.Runner. As with a pod, nothing was cut off in a worker that still waited to start.
 func (f *Fake) Kill(_ context.Context, id worker.ID) error {
 	w := f.byID[id]
-	w.State, w.Result = worker.Lost, job.Result{Error: problem.New(problem.WorkerLost, "lost"), Killed: w.Waiting == nil}
+	w.State, w.Result = worker.Lost, protocol.Result{Error: errs.New(errs.WorkerLost, "lost"), Killed: w.Waiting == nil}
 	return nil
 }
 

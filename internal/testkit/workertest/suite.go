@@ -47,7 +47,7 @@ type subject struct {
 
 func (s *subject) start(script string, budget time.Duration) {
 	s.Helper()
-	spec := job.Job{Operation: job.RunCommand, Command: []string{"sh", "-c", script}, Deadline: time.Now().Add(budget), Secrets: []string{"canary"}}
+	spec := protocol.Job{Operation: protocol.RunCommand, Command: []string{"sh", "-c", script}, Deadline: time.Now().Add(budget), Secrets: []string{"canary"}}
 	testkit.Must(s, s.runner.Start(s.Context(), s.id, worker.Spec{Job: spec, Pod: s.pod}))
 }
 
@@ -73,7 +73,7 @@ func (s *subject) startWaiting() {
 }
 
 // ends waits for the result, and requires its reason. Success has none.
-func (s *subject) ends(reason problem.Reason) job.Result {
+func (s *subject) ends(reason errs.Reason) protocol.Result {
 	s.Helper()
 	testkit.Eventually(s, "the job has ended", func() bool { return s.observe().Ended() })
 	result := s.observe().Result
@@ -93,12 +93,12 @@ func (s *subject) want(got, want string) {
 func settlesOutputs(s *subject) {
 	s.start("echo a canary >&2; kando output key canary", time.Hour)
 	s.want(s.ends("").Outputs["key"], "canary")
-	s.want(s.log(), "a ***\n"+job.OutputMarker+` {"key":"key","value":"***"}`+"\n")
+	s.want(s.log(), "a ***\n"+protocol.OutputMarker+` {"key":"key","value":"***"}`+"\n")
 }
 
 func reportsFailure(s *subject) {
 	s.start("kando output key value; printf why; exit 3", time.Hour)
-	result := s.ends(problem.CommandFailed)
+	result := s.ends(errs.CommandFailed)
 	s.want(result.Error.Message+"|"+result.LastLines[1]+"|"+result.Outputs["key"], "sh exited with status 3|why|value")
 }
 
@@ -121,24 +121,24 @@ func adopts(s *subject) {
 	}
 	testkit.Must(s, s.runner.Stop(s.Context(), s.id))
 	testkit.Eventually(s, "the exit is announced", func() bool { return len(exits) > 0 })
-	s.ends(problem.Interrupted)
+	s.ends(errs.Interrupted)
 }
 
 func enforcesDeadline(s *subject) {
 	s.start("trap 'exit 0' TERM; sleep 600 & wait", time.Second)
-	s.ends(problem.DeadlineExceeded)
+	s.ends(errs.DeadlineExceeded)
 }
 
 func refusesExpired(s *subject) {
 	s.start("echo ran", -time.Second)
-	s.ends(problem.DeadlineExceeded)
+	s.ends(errs.DeadlineExceeded)
 	s.want(s.log(), "")
 }
 
 func reportsLoss(s *subject) {
 	s.startWaiting()
 	testkit.Must(s, s.runner.Kill(s.Context(), s.id))
-	s.want(strings.Join(s.ends(problem.WorkerLost).LastLines, ""), "waiting")
+	s.want(strings.Join(s.ends(errs.WorkerLost).LastLines, ""), "waiting")
 }
 
 func endsBackgroundJobs(s *subject) {

@@ -16,8 +16,8 @@ import (
 
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/base/programs"
+	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -56,7 +56,7 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 		return nil, err
 	}
 	if identity := spec.Pod.Identity; identity != nil || spec.Pod.Image == "" {
-		confine(&pod.Spec, ptr.Deref(identity, worker.Identity{User: job.Nobody, Group: job.Nobody}))
+		confine(&pod.Spec, ptr.Deref(identity, worker.Identity{User: protocol.Nobody, Group: protocol.Nobody}))
 		pod.Spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem = new(spec.Pod.Image == "")
 	}
 	mountTemporary(pod, spec.Pod.TemporaryClaim)
@@ -67,12 +67,12 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 	}
 	for _, patch := range patches {
 		if err := override(&pod.Spec, patch); err != nil {
-			return nil, problem.New(problem.Invalid, "podOverride is not a valid patch of a pod's spec (%v); `kubectl explain pod.spec` lists the fields", err)
+			return nil, errs.New(errs.Invalid, "podOverride is not a valid patch of a pod's spec (%v); `kubectl explain pod.spec` lists the fields", err)
 		}
 	}
 	main := mainContainer(pod)
 	if main == nil {
-		return nil, problem.New(problem.Invalid, "podOverride removed the container named %s; patch that one by its name", containerName)
+		return nil, errs.New(errs.Invalid, "podOverride removed the container named %s; patch that one by its name", containerName)
 	}
 	place(&pod.Spec, spec.Pod)
 	if all := pod.Spec.SecurityContext; all != nil && all.FSGroup != nil && slices.ContainsFunc(spec.Pod.Mounts, func(m worker.Mount) bool { return m.ReadOnly }) {
@@ -83,7 +83,7 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 	authorize(pod, id, spec)
 	if repositoryClaim(spec) != "" {
 		pod.Spec.SecurityContext = cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
-		pod.Spec.SecurityContext.SupplementalGroups = append(pod.Spec.SecurityContext.SupplementalGroups, job.Nobody)
+		pod.Spec.SecurityContext.SupplementalGroups = append(pod.Spec.SecurityContext.SupplementalGroups, protocol.Nobody)
 	}
 	r.equip(pod, main, len(spec.Sides) > 0)
 	equipSides(pod, spec.Sides)
@@ -134,11 +134,11 @@ func mountClaims(pod *corev1.Pod, id worker.ID, spec *worker.Spec) error {
 		return nil
 	}
 	if pod.Namespace != id.Owner.Namespace {
-		return problem.New(problem.Invalid, "the repository is on a claim, which a pod in the namespace %s cannot mount; use a Repository of that namespace", pod.Namespace)
+		return errs.New(errs.Invalid, "the repository is on a claim, which a pod in the namespace %s cannot mount; use a Repository of that namespace", pod.Namespace)
 	}
 	// A read-only volume is spared the workload's fsGroup, which would lock other workers out of the repository.
-	attach(pod, main, corev1.VolumeMount{Name: "belay-repository", MountPath: job.PodRepository},
-		corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim, ReadOnly: spec.Operation == job.RestoreVolume || spec.Pod.TemporaryClaim != nil}})
+	attach(pod, main, corev1.VolumeMount{Name: "belay-repository", MountPath: protocol.PodRepository},
+		corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim, ReadOnly: spec.Operation == protocol.RestoreVolume || spec.Pod.TemporaryClaim != nil}})
 	return nil
 }
 
@@ -154,10 +154,10 @@ func mountTemporary(pod *corev1.Pod, wanted *worker.TemporaryClaim) {
 	if wanted.StorageClass != "" {
 		claim.StorageClassName = &wanted.StorageClass
 	}
-	attach(pod, &pod.Spec.Containers[0], corev1.VolumeMount{Name: "belay-temporary", MountPath: job.PodTemporary},
+	attach(pod, &pod.Spec.Containers[0], corev1.VolumeMount{Name: "belay-temporary", MountPath: protocol.PodTemporary},
 		corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: claim}}})
 	pod.Spec.SecurityContext = cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
-	pod.Spec.SecurityContext.FSGroup = cmp.Or(pod.Spec.SecurityContext.RunAsGroup, new(int64(job.Nobody))) // a new volume belongs to root
+	pod.Spec.SecurityContext.FSGroup = cmp.Or(pod.Spec.SecurityContext.RunAsGroup, new(int64(protocol.Nobody))) // a new volume belongs to root
 }
 
 func attach(pod *corev1.Pod, container *corev1.Container, mount corev1.VolumeMount, source corev1.VolumeSource) {
@@ -179,26 +179,26 @@ func authorize(pod *corev1.Pod, id worker.ID, spec *worker.Spec) {
 // equip comes after the overrides, so that none can take the agent away.
 func (r *Runner) equip(pod *corev1.Pod, main *corev1.Container, lends bool) {
 	onDisk := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
-	attach(pod, main, corev1.VolumeMount{Name: jobVolume, MountPath: path.Dir(job.PodJob), ReadOnly: true},
+	attach(pod, main, corev1.VolumeMount{Name: jobVolume, MountPath: path.Dir(protocol.PodJob), ReadOnly: true},
 		corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: pod.Name, DefaultMode: new(int32(0o444))}})
-	attach(pod, main, corev1.VolumeMount{Name: workVolume, MountPath: job.PodWork},
+	attach(pod, main, corev1.VolumeMount{Name: workVolume, MountPath: protocol.PodWork},
 		corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}})
-	attach(pod, main, corev1.VolumeMount{Name: "belay-scratch", MountPath: job.PodScratch}, onDisk)
-	agent := path.Join(job.ImageBin, tools.Agent)
-	main.Command, main.Args = []string{agent, job.PodCommand}, nil
-	main.TerminationMessagePath, main.TerminationMessagePolicy = job.PodResult, corev1.TerminationMessageReadFile
+	attach(pod, main, corev1.VolumeMount{Name: "belay-scratch", MountPath: protocol.PodScratch}, onDisk)
+	agent := path.Join(protocol.ImageBin, programs.Agent)
+	main.Command, main.Args = []string{agent, protocol.PodCommand}, nil
+	main.TerminationMessagePath, main.TerminationMessagePolicy = protocol.PodResult, corev1.TerminationMessageReadFile
 	policy := cmp.Or(r.PullPolicy, corev1.PullIfNotPresent)
 	if main.Image == r.Image && !lends {
 		main.ImagePullPolicy = policy
 		return
 	}
-	shared := corev1.VolumeMount{Name: injectorName, MountPath: job.PodTools}
+	shared := corev1.VolumeMount{Name: injectorName, MountPath: protocol.PodTools}
 	attach(pod, main, shared, onDisk)
-	main.Command[0] = path.Join(job.PodTools, tools.Agent)
+	main.Command[0] = path.Join(protocol.PodTools, programs.Agent)
 	security := restricted()
-	security.RunAsUser, security.RunAsNonRoot, security.ReadOnlyRootFilesystem = new(int64(job.Nobody)), new(true), new(true)
+	security.RunAsUser, security.RunAsNonRoot, security.ReadOnlyRootFilesystem = new(int64(protocol.Nobody)), new(true), new(true)
 	pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{
-		Name: injectorName, Image: r.Image, ImagePullPolicy: policy, Command: []string{agent, job.InjectCommand},
+		Name: injectorName, Image: r.Image, ImagePullPolicy: policy, Command: []string{agent, protocol.InjectCommand},
 		VolumeMounts: []corev1.VolumeMount{shared}, SecurityContext: security,
 		Resources: main.Resources, // which adds nothing to the pod's, and satisfies a quota
 	})

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -42,7 +42,7 @@ type follower struct {
 	sawWaiting, sawStart bool
 	// refusal is why the pod cannot be watched or settled now.
 	refusal    error
-	transcript *job.Transcript
+	transcript *protocol.Transcript
 	stall      *stall
 	// overSince is when the container was first seen to have ended.
 	overSince time.Time
@@ -65,7 +65,7 @@ func (r *Runner) follow(id worker.ID, session account.Session, known *record) *f
 	ctx, cancel := context.WithCancel(r.Lifetime)
 	f := &follower{
 		id: id, session: session, known: known, cancel: cancel, news: make(chan struct{}, 1), concluded: make(chan struct{}), done: make(chan struct{}),
-		transcript: &job.Transcript{}, stoppedAt: known.StoppedAt,
+		transcript: &protocol.Transcript{}, stoppedAt: known.StoppedAt,
 	}
 	r.followers.Store(id, f)
 	go f.watchPod(ctx)
@@ -100,7 +100,7 @@ func (f *follower) observation() (worker.Observation, error) {
 	if f.stall != nil {
 		seen.Waiting = f.stall.cause
 	}
-	return seen, accountOf(f.id.Owner).Explain(f.refusal)
+	return seen, f.id.Owner.ServiceAccount().Explain(f.refusal)
 }
 
 func pause(ctx context.Context) {
@@ -171,7 +171,7 @@ func (f *follower) streamLog(ctx context.Context) {
 // logPass is one pass over the log. It takes the place of the last once it has caught up.
 type logPass struct {
 	follower   *follower
-	transcript job.Transcript
+	transcript protocol.Transcript
 }
 
 func (r *logPass) Write(data []byte) (int, error) {

@@ -15,12 +15,12 @@ const parkFor = 2 * time.Second
 // park has a worker wait whose start was refused for a cause that passes, and reports whether it was.
 // Until it is tried again it counts as running, so that status shows the cause.
 func (r *Runner) park(id worker.ID, refusal error) bool {
-	var cause *problem.Error
+	var cause *errs.Error
 	switch {
 	case apierrors.IsForbidden(refusal) && strings.Contains(refusal.Error(), "exceeded quota"):
-		cause = problem.New(problem.Unschedulable, "its pod waits for the namespace's quota (%v); free some, or raise it", refusal)
+		cause = errs.New(errs.Unschedulable, "its pod waits for the namespace's quota (%v); free some, or raise it", refusal)
 	case apierrors.IsInternalError(refusal):
-		cause = problem.New(problem.PodNotStarted, "its pod cannot be created now (%v)", refusal)
+		cause = errs.New(errs.PodNotStarted, "its pod cannot be created now (%v)", refusal)
 	default:
 		return false
 	}
@@ -32,8 +32,8 @@ func (r *Runner) park(id worker.ID, refusal error) bool {
 	return true
 }
 
-func (r *Runner) parkedFor(id worker.ID) *problem.Error {
+func (r *Runner) parkedFor(id worker.ID) *errs.Error {
 	found, _ := r.parked.Load(id)
-	cause, _ := found.(*problem.Error)
+	cause, _ := found.(*errs.Error)
 	return cause
 }

@@ -41,7 +41,7 @@ func TestWorkerOnADeadNode(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f, now := &follower{pod: pod, sawStart: true, transcript: &job.Transcript{}}, time.Unix(1000, 0)
+	f, now := &follower{pod: pod, sawStart: true, transcript: &protocol.Transcript{}}, time.Unix(1000, 0)
 	if found := stallOf(pod, nil); found == nil || found.hopeless || f.judge(now) != nil {
 		t.Fatal("a silent node has to show, and to be waited for:", found)
 	}
@@ -49,7 +49,7 @@ func TestWorkerOnADeadNode(t *testing.T) {
 	if f.judge(now.Add(deathPatience)) != nil || f.judge(now.Add(deathPatience+time.Second)) == nil {
 		t.Fatal("an eviction that the node never confirms has to count once its time is up")
 	}
-	if ending, lost := f.conclude(nil); !lost || !ending.Overwriting || !problem.Is(ending.Result.Error, problem.Evicted) {
+	if ending, lost := f.conclude(nil); !lost || !ending.Overwriting || !errs.Is(ending.Result.Error, errs.Evicted) {
 		t.Errorf("%+v", ending)
 	}
 }

@@ -34,9 +34,9 @@ type record struct {
 	Repository *metav1.ObjectMeta `json:"repository,omitempty"`
 	StoppedAt  time.Time          `json:"stoppedAt,omitzero"`
 	// Ending is set once the worker is over. Lost means that it is ours, and not the agent's.
-	Ending *job.Ending `json:"-"`
-	Lost   bool        `json:"lost,omitempty"`
-	Log    job.Excerpt `json:"-"`
+	Ending *protocol.Ending `json:"-"`
+	Lost   bool             `json:"lost,omitempty"`
+	Log    protocol.Excerpt `json:"-"`
 
 	stored *corev1.ConfigMap
 }
@@ -77,11 +77,11 @@ func parseRecord(stored *corev1.ConfigMap) (*record, error) {
 	r := &record{stored: stored}
 	err := json.Unmarshal([]byte(stored.Data[recordKey]), r)
 	if packed := stored.BinaryData[endingKey]; err == nil && packed != nil {
-		r.Ending, err = job.Unpack[*job.Ending](packed)
-		r.Log, _ = job.Unpack[job.Excerpt](stored.BinaryData[logKey]) // the result counts without it
+		r.Ending, err = protocol.Unpack[*protocol.Ending](packed)
+		r.Log, _ = protocol.Unpack[protocol.Excerpt](stored.BinaryData[logKey]) // the result counts without it
 	}
 	if err != nil || r.Namespace == "" {
-		return nil, problem.New(problem.WorkerLost, "the ConfigMap %s, which tracks its worker, was changed; run it again with `belay retry`", stored.Name)
+		return nil, errs.New(errs.WorkerLost, "the ConfigMap %s, which tracks its worker, was changed; run it again with `belay retry`", stored.Name)
 	}
 	return r, nil
 }
@@ -93,7 +93,7 @@ func (r *record) write(ctx context.Context, c client.Writer) error {
 	}
 	r.stored.Data = map[string]string{recordKey: string(text)}
 	if r.Ending != nil {
-		r.stored.BinaryData = map[string][]byte{endingKey: job.Pack(r.Ending), logKey: job.Pack(r.Log)}
+		r.stored.BinaryData = map[string][]byte{endingKey: protocol.Pack(r.Ending), logKey: protocol.Pack(r.Log)}
 	}
 	if r.stored.ResourceVersion == "" {
 		return c.Create(ctx, r.stored)

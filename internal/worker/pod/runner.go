@@ -25,9 +25,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -49,13 +49,9 @@ type Runner struct {
 
 var _ worker.Runner = (*Runner)(nil)
 
-func accountOf(owner worker.Owner) account.Account {
-	return account.Account{Namespace: owner.Namespace, Name: owner.Account}
-}
-
 // as does something in the owner's session, and explains a refusal.
 func (r *Runner) as(owner worker.Owner, do func(account.Session) error) error {
-	who := accountOf(owner)
+	who := owner.ServiceAccount()
 	session, err := r.Sessions(who)
 	if err != nil {
 		return err
@@ -107,7 +103,7 @@ func (r *Runner) start(ctx context.Context, s account.Session, id worker.ID, spe
 
 // refused reports whether the API's answer is one that will not change by itself.
 func refused(err error) bool {
-	return problem.IsVerdict(account.Account{}.Explain(err))
+	return errs.IsPermanent(account.Account{}.Explain(err))
 }
 
 func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
@@ -134,16 +130,16 @@ func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID,
 		return nil, apierrors.NewInternalError(errors.New("that of an earlier try has not gone yet"))
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "violates PodSecurity") && (spec.Pod.Identity == nil || spec.Pod.Fallback != nil):
 		// The image's own user is the first choice, as Blueprints written for Kanister expect.
-		spec.Pod.Identity, spec.Pod.Fallback = cmp.Or(spec.Pod.Fallback, &worker.Identity{User: job.Nobody, Group: job.Nobody}), nil
+		spec.Pod.Identity, spec.Pod.Fallback = cmp.Or(spec.Pod.Fallback, &worker.Identity{User: protocol.Nobody, Group: protocol.Nobody}), nil
 		return r.createPod(ctx, s, id, spec)
 	case apierrors.IsNotFound(err):
-		return nil, problem.New(problem.NotFound, "cannot create the worker pod (%v); check the phase's namespace", err)
+		return nil, errs.New(errs.NotFound, "cannot create the worker pod (%v); check the phase's namespace", err)
 	default:
 		return pod, err
 	}
 }
 
-func feed(ctx context.Context, s account.Session, pod *corev1.Pod, spec job.Job) error {
+func feed(ctx context.Context, s account.Session, pod *corev1.Pod, spec protocol.Job) error {
 	data, err := json.Marshal(spec)
 	if err != nil {
 		return err
@@ -153,7 +149,7 @@ func feed(ctx context.Context, s account.Session, pod *corev1.Pod, spec job.Job)
 			Namespace: pod.Namespace, Name: pod.Name, Labels: map[string]string{v1alpha1.LabelWorker: pod.Labels[v1alpha1.LabelWorker]},
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}},
 		},
-		Immutable: new(true), Data: map[string][]byte{path.Base(job.PodJob): data},
+		Immutable: new(true), Data: map[string][]byte{path.Base(protocol.PodJob): data},
 	}))
 }
 
@@ -244,13 +240,13 @@ func (r *Runner) Kill(ctx context.Context, id worker.ID) error {
 
 // Logs implements worker.Runner.
 func (r *Runner) Logs(ctx context.Context, id worker.ID, out io.Writer, offset int64) (int64, error) {
-	s, err := r.Sessions(accountOf(id.Owner))
+	s, err := r.Sessions(id.Owner.ServiceAccount())
 	if err != nil {
 		return offset, err
 	}
 	known, err := readRecord(ctx, s, id)
 	if err == nil && known != nil && known.Ending == nil {
-		var transcript job.Transcript
+		var transcript protocol.Transcript
 		if err = readLog(ctx, s, known, false, &transcript); err == nil {
 			return transcript.Log.Copy(out, offset)
 		}
@@ -294,7 +290,7 @@ func (r *Runner) Remove(ctx context.Context, owner worker.Owner) error {
 		}
 		return account.Delete(ctx, s, doomed...)
 	})
-	if problem.Is(err, problem.Forbidden) {
+	if errs.Is(err, errs.Forbidden) {
 		return nil
 	}
 	return err

@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"belay.dev/belay/internal/base/redact"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/base/redact"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/worker"
 )
 
 // rootCapabilities read and reproduce any file, and are within the baseline Pod Security level.
@@ -58,7 +58,7 @@ func reconcileRoot(all *corev1.PodSecurityContext, main *corev1.Container) {
 
 // guardSecrets keeps rendered secrets out of the pod, and has those that the pod mounts masked in its log.
 func guardSecrets(ctx context.Context, reader client.Reader, pod *corev1.Pod, spec *worker.Spec) error {
-	main, masker := mainContainer(pod), mask.New(spec.Secrets)
+	main, masker := mainContainer(pod), redact.New(spec.Secrets)
 	if spec.Pod.SecretInOverride {
 		main.Env = slices.DeleteFunc(main.Env, func(variable corev1.EnvVar) bool {
 			secret := masker.String(variable.Value) != variable.Value
@@ -68,7 +68,7 @@ func guardSecrets(ctx context.Context, reader client.Reader, pod *corev1.Pod, sp
 			return secret
 		})
 		if leaks(pod, spec.Pod, masker) {
-			return problem.New(problem.Invalid, "podOverride, podLabels or podAnnotations would put a Secret's value into the pod's spec; pass it in env or command, or mount the Secret")
+			return errs.New(errs.Invalid, "podOverride, podLabels or podAnnotations would put a Secret's value into the pod's spec; pass it in env or command, or mount the Secret")
 		}
 	}
 	mounted, err := (&workload.Surroundings{Reader: reader, Pod: withoutJob(pod), Container: main}).Secrets(ctx)
@@ -79,7 +79,7 @@ func guardSecrets(ctx context.Context, reader client.Reader, pod *corev1.Pod, sp
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 // leaks looks only at what was given, since a Secret may also hold a plain word, such as true or the image's name.
-func leaks(pod *corev1.Pod, given worker.Pod, masker mask.Masker) bool {
+func leaks(pod *corev1.Pod, given worker.Pod, masker redact.Redactor) bool {
 	rest := pod.DeepCopy()
 	mainContainer(rest).Image = ""
 	built, _ := json.Marshal(rest)

@@ -12,10 +12,10 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"belay.dev/belay/internal/kube/account"
-	"belay.dev/belay/internal/kube/catalogue"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/kube/catalogue"
 )
 
 const (
@@ -53,9 +53,9 @@ func (f *follower) over() bool {
 func (f *follower) deleted() bool { return f.gone || f.pod != nil && f.pod.DeletionTimestamp != nil }
 
 // ending is the agent's, from the log or else from the pod's status.
-func (f *follower) ending() *job.Ending {
+func (f *follower) ending() *protocol.Ending {
 	if ended := terminationOf(f.pod); f.transcript.Ending == nil && ended != nil {
-		var brief job.Transcript
+		var brief protocol.Transcript
 		_, _ = brief.Write([]byte(ended.Message))
 		return brief.Ending
 	}
@@ -65,7 +65,7 @@ func (f *follower) ending() *job.Ending {
 // verdict says that a worker is over.
 type verdict struct {
 	// cause is set if the pod has to be ended first, for that reason.
-	cause *problem.Error
+	cause *errs.Error
 }
 
 // judge returns nil while there is something to wait for.
@@ -89,9 +89,9 @@ func (f *follower) judge(now time.Time) *verdict {
 	case f.pod != nil && f.pod.DeletionTimestamp != nil && now.Sub(f.pod.DeletionTimestamp.Time) > deathPatience:
 		return &verdict{} // its grace is over, and its node says nothing
 	case f.killed:
-		return &verdict{cause: problem.New(problem.WorkerLost, "its worker was killed")}
+		return &verdict{cause: errs.New(errs.WorkerLost, "its worker was killed")}
 	case f.pod != nil && !begun(f.pod) && !f.stoppedAt.IsZero():
-		return &verdict{cause: problem.New(problem.Interrupted, "interrupted before its pod had started")}
+		return &verdict{cause: errs.New(errs.Interrupted, "interrupted before its pod had started")}
 	case f.stall != nil && f.stall.hopeless && now.Sub(f.stall.since) >= stallPatience:
 		return &verdict{cause: f.stall.cause}
 	}
@@ -99,12 +99,12 @@ func (f *follower) judge(now time.Time) *verdict {
 }
 
 // conclude gives the worker's ending, and whether it is ours for lack of the agent's.
-func (f *follower) conclude(cause *problem.Error) (_ *job.Ending, lost bool) {
+func (f *follower) conclude(cause *errs.Error) (_ *protocol.Ending, lost bool) {
 	spoken := f.ending()
 	if spoken != nil && spoken.Result.Error == nil {
 		return spoken, false
 	}
-	ending := job.Ending{Result: job.Result{EndTime: time.Now(), Progress: f.transcript.State.Progress}}
+	ending := protocol.Ending{Result: protocol.Result{EndTime: time.Now(), Progress: f.transcript.State.Progress}}
 	if lost = spoken == nil || cause != nil; spoken != nil {
 		ending = *spoken
 	} else {
@@ -114,7 +114,7 @@ func (f *follower) conclude(cause *problem.Error) (_ *job.Ending, lost bool) {
 	}
 	// The agent cannot tell why it, or its command, got a signal.
 	if cause = cmp.Or(cause, f.mishap(ending.Result.Error)); cause != nil {
-		ending.Result.Killed = ending.Result.Killed || cause.Reason == problem.OOMKilled
+		ending.Result.Killed = ending.Result.Killed || cause.Reason == errs.OOMKilled
 		ending.Result.Error = cause
 	}
 	if ending.Result.LastLines == nil {
@@ -124,7 +124,7 @@ func (f *follower) conclude(cause *problem.Error) (_ *job.Ending, lost bool) {
 }
 
 // mishap explains an end that Kubernetes brought about. It is nil if the agent's own account stands.
-func (f *follower) mishap(spoken *problem.Error) *problem.Error {
+func (f *follower) mishap(spoken *errs.Error) *errs.Error {
 	const again = "run it again with `belay retry`, or give the phase retries"
 	pod := cmp.Or(f.pod, &corev1.Pod{})
 	ended := cmp.Or(terminationOf(pod), &corev1.ContainerStateTerminated{})
@@ -138,25 +138,25 @@ func (f *follower) mishap(spoken *problem.Error) *problem.Error {
 	})
 	switch {
 	case ended.Reason == "OOMKilled":
-		return problem.New(problem.OOMKilled, "its pod was OOMKilled, as it ran out of memory; raise the memory limit in podOverride")
-	case spoken != nil && (spoken.Reason != problem.Interrupted || !f.stoppedAt.IsZero()):
+		return errs.New(errs.OOMKilled, "its pod was OOMKilled, as it ran out of memory; raise the memory limit in podOverride")
+	case spoken != nil && (spoken.Reason != errs.Interrupted || !f.stoppedAt.IsZero()):
 		return nil
 	case pod.Status.Reason == "Evicted":
-		return problem.New(problem.Evicted, "its pod was evicted (%s); %s", strings.TrimSpace(pod.Status.Message), again)
+		return errs.New(errs.Evicted, "its pod was evicted (%s); %s", strings.TrimSpace(pod.Status.Message), again)
 	case disrupted >= 0:
-		return problem.New(problem.Evicted, "its pod was evicted (%s); %s", pod.Status.Conditions[disrupted].Message, again)
+		return errs.New(errs.Evicted, "its pod was evicted (%s); %s", pod.Status.Conditions[disrupted].Message, again)
 	case f.deleted() && !f.stoppedAt.IsZero():
-		return problem.New(problem.Interrupted, "interrupted, and its pod was deleted before it had a result")
+		return errs.New(errs.Interrupted, "interrupted, and its pod was deleted before it had a result")
 	case f.deleted():
-		return problem.New(problem.WorkerLost, "its pod was deleted or evicted before it had a result; %s", again)
+		return errs.New(errs.WorkerLost, "its pod was deleted or evicted before it had a result; %s", again)
 	case spoken != nil:
 		return nil //nolint:nilerr // No mishap explains the signal.
 	case ended.Reason == "StartError" || ended.Reason == "ContainerCannotRun":
-		return problem.New(problem.PodNotStarted, "its container could not start (%s); check the image and podOverride", ended.Message)
+		return errs.New(errs.PodNotStarted, "its container could not start (%s); check the image and podOverride", ended.Message)
 	case ended.ContainerID == "":
-		return problem.New(problem.WorkerLost, "its pod failed (%s: %s); %s", pod.Status.Reason, pod.Status.Message, again)
+		return errs.New(errs.WorkerLost, "its pod failed (%s: %s); %s", pod.Status.Reason, pod.Status.Message, again)
 	}
-	return problem.New(problem.WorkerLost, "its container ended with status %d and no result that could be read; %s", ended.ExitCode, again)
+	return errs.New(errs.WorkerLost, "its container ended with status %d and no result that could be read; %s", ended.ExitCode, again)
 }
 
 // learnOfStop asks the record why the pod was deleted, since another operator may have stopped the worker.

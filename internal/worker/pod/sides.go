@@ -35,7 +35,7 @@ func addSides(pod *corev1.Pod, spec *worker.Spec) {
 }
 
 // forSides reads a patch as Kanister does: what it says of "container" goes for all, and "output" is the main one.
-func forSides(patch json.RawMessage, sides []job.Side) []json.RawMessage {
+func forSides(patch json.RawMessage, sides []protocol.Side) []json.RawMessage {
 	type entry = map[string]json.RawMessage
 	var fields entry
 	var containers []entry
@@ -69,7 +69,7 @@ func forSides(patch json.RawMessage, sides []job.Side) []json.RawMessage {
 }
 
 // equipSides has each run under the agent, which the last init container has to bring first.
-func equipSides(pod *corev1.Pod, sides []job.Side) {
+func equipSides(pod *corev1.Pod, sides []protocol.Side) {
 	if len(sides) == 0 {
 		return
 	}
@@ -79,8 +79,8 @@ func equipSides(pod *corev1.Pod, sides []job.Side) {
 	}
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
-			if c := &containers[i]; slices.ContainsFunc(sides, func(side job.Side) bool { return side.Name == c.Name }) {
-				c.Command, c.Args = []string{main.Command[0], job.SideCommand, c.Name}, nil
+			if c := &containers[i]; slices.ContainsFunc(sides, func(side protocol.Side) bool { return side.Name == c.Name }) {
+				c.Command, c.Args = []string{main.Command[0], protocol.SideCommand, c.Name}, nil
 				for _, mount := range main.VolumeMounts {
 					if slices.Contains([]string{jobVolume, workVolume, injectorName}, mount.Name) {
 						c.VolumeMounts = append(c.VolumeMounts, mount)

@@ -26,7 +26,7 @@ func TestOverridesReachSidesAsInKanister(t *testing.T) {
 			t.Fatal(err)
 		}
 		pod, err := (&Runner{Image: "belay"}).build(worker.ID{Owner: worker.Owner{Namespace: "shop", Name: "run", UID: "0123456789abcdef"}}, &worker.Spec{
-			Job: job.Job{Deadline: time.Now(), Sides: []job.Side{{Name: "init", First: true}, {Name: "background"}}},
+			Job: protocol.Job{Deadline: time.Now(), Sides: []protocol.Side{{Name: "init", First: true}, {Name: "background"}}},
 			Pod: worker.Pod{Image: "tools", SharedPath: "/tmp", SideImages: map[string]string{"init": "a", "background": "b"}, Overrides: []json.RawMessage{data}},
 		})
 		if err != nil {
@@ -37,7 +37,7 @@ func TestOverridesReachSidesAsInKanister(t *testing.T) {
 			t.Fatalf("%s: the containers are %+v", patch, all)
 		}
 		for _, c := range all[1:] {
-			if c.WorkingDir != want[c.Name] || c.Image == "" || c.Command[0] != job.PodTools+"/belay-agent" {
+			if c.WorkingDir != want[c.Name] || c.Image == "" || c.Command[0] != protocol.PodTools+"/belay-agent" {
 				t.Errorf("%s: %s has the folder %q, the image %q and the command %q", patch, c.Name, c.WorkingDir, c.Image, c.Command)
 			}
 		}

@@ -21,7 +21,7 @@ const (
 
 // stall is what keeps a pod from starting.
 type stall struct {
-	cause *problem.Error
+	cause *errs.Error
 	// hopeless means that nothing is likely to mend it, unlike a lack of room, which an autoscaler may.
 	hopeless bool
 	since    time.Time
@@ -46,10 +46,10 @@ func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 	}
 	// Only the node controller takes Ready from a pod whose containers were last said to be.
 	if has(pod, corev1.ContainersReady, corev1.ConditionTrue) && has(pod, corev1.PodReady, corev1.ConditionFalse) && len(pod.Spec.ReadinessGates) == 0 {
-		return &stall{cause: problem.New(problem.WorkerLost, "the node %s does not answer; the phase fails if its pod is evicted", pod.Spec.NodeName)}
+		return &stall{cause: errs.New(errs.WorkerLost, "the node %s does not answer; the phase fails if its pod is evicted", pod.Spec.NodeName)}
 	}
 	// The job waits for a side that runs beside it.
-	if begun(pod) && !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return slices.Contains(c.Command, job.SideCommand) }) {
+	if begun(pod) && !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return slices.Contains(c.Command, protocol.SideCommand) }) {
 		return nil
 	}
 	for _, condition := range pod.Status.Conditions {
@@ -57,7 +57,7 @@ func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 			why, _, _ := strings.Cut(condition.Message, " preemption:")
 			why = strings.TrimSuffix(why, ". not found") // some schedulers add that to any lack of a volume
 			return &stall{
-				cause:    problem.New(problem.Unschedulable, "its pod cannot be scheduled (%s); make room, or change podOverride", strings.TrimSuffix(why, ".")),
+				cause:    errs.New(errs.Unschedulable, "its pod cannot be scheduled (%s); make room, or change podOverride", strings.TrimSuffix(why, ".")),
 				hopeless: strings.Contains(why, `" not found`),
 			}
 		}
@@ -66,9 +66,9 @@ func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 		switch waiting := status.State.Waiting; {
 		case waiting == nil || waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing":
 		case strings.Contains(waiting.Reason, "Image"):
-			return &stall{hopeless: true, cause: problem.New(problem.ImageUnavailable, "cannot pull the image %s (%s: %s); check its name and the pull secrets", status.Image, waiting.Reason, waiting.Message)}
+			return &stall{hopeless: true, cause: errs.New(errs.ImageUnavailable, "cannot pull the image %s (%s: %s); check its name and the pull secrets", status.Image, waiting.Reason, waiting.Message)}
 		default:
-			return &stall{hopeless: true, cause: problem.New(problem.PodNotStarted, "its container cannot start (%s: %s); create what is missing, or change podOverride", waiting.Reason, waiting.Message)}
+			return &stall{hopeless: true, cause: errs.New(errs.PodNotStarted, "its container cannot start (%s: %s); create what is missing, or change podOverride", waiting.Reason, waiting.Message)}
 		}
 	}
 	// A warning outlasts its cause, but the sandbox is made only once the volumes are there.
@@ -78,7 +78,7 @@ func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 	for _, warning := range warnings {
 		if warning.Reason != "FailedScheduling" && !strings.Contains(warning.Message, `"`+jobVolume+`"`) {
 			return &stall{
-				cause:    problem.New(problem.PodNotStarted, "its pod cannot start (%s: %s); create what is missing, or free what is in use", warning.Reason, warning.Message),
+				cause:    errs.New(errs.PodNotStarted, "its pod cannot start (%s: %s); create what is missing, or free what is in use", warning.Reason, warning.Message),
 				hopeless: strings.HasSuffix(warning.Message, `" not found`) && time.Since(warning.LastTimestamp.Time) < stallPatience,
 			}
 		}

@@ -6,15 +6,15 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"belay.dev/belay/internal/base/atomicfile"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/atomicfile"
 	"belay.dev/belay/internal/worker"
 )
 
 // repositoryFile names the Repository that a worker's listing belongs to.
 const repositoryFile = "repository.json"
 
-func noteRepository(dir job.Dir, work worker.Spec) error {
+func noteRepository(dir protocol.Dir, work worker.Spec) error {
 	if !work.List || work.Pod.Repository == nil {
 		return nil
 	}
@@ -24,7 +24,7 @@ func noteRepository(dir job.Dir, work worker.Spec) error {
 // handOverListing stores a worker's listing before its end is reported. It then takes the listing
 // out of the result, which stays on the disk for as long as the run is on record.
 // A failure here leaves the earlier listing in place, and does not fail the run.
-func (r *Runner) handOverListing(ctx context.Context, dir job.Dir, result *job.Result) {
+func (r *Runner) handOverListing(ctx context.Context, dir protocol.Dir, result *protocol.Result) {
 	listed := result.Catalogue
 	if listed == nil {
 		return

@@ -15,10 +15,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/proc"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -41,8 +41,8 @@ type Runner struct {
 
 var _ worker.Runner = (*Runner)(nil)
 
-func (r *Runner) dir(id worker.ID) job.Dir {
-	return job.Dir(filepath.Join(r.Root, id.Owner.UID, id.Step))
+func (r *Runner) dir(id worker.ID) protocol.Dir {
+	return protocol.Dir(filepath.Join(r.Root, id.Owner.UID, id.Step))
 }
 
 // Observe implements worker.Runner.
@@ -51,9 +51,9 @@ func (r *Runner) Observe(ctx context.Context, id worker.ID) (worker.Observation,
 	// The lock comes first: what a dead agent has written is all that it will write.
 	alive, lockErr := locked(dir)
 	result, resultErr := dir.ReadResult()
-	started, startedErr := dir.Has(job.Started)
-	stoppedAt, stopErr := dir.Since(job.Stop)
-	overwriting, overwriteErr := dir.Has(job.Overwriting)
+	started, startedErr := dir.Has(protocol.Started)
+	stoppedAt, stopErr := dir.Since(protocol.Stop)
+	overwriting, overwriteErr := dir.Has(protocol.Overwriting)
 	if err := errors.Join(lockErr, resultErr, startedErr, stopErr, overwriteErr); err != nil {
 		return worker.Observation{}, err
 	}
@@ -67,15 +67,15 @@ func (r *Runner) Observe(ctx context.Context, id worker.ID) (worker.Observation,
 		r.watch(id)
 	case started:
 		seen.State = worker.Lost
-		seen.Result = job.Result{
-			Error:     problem.New(problem.WorkerLost, "its worker died without a result (it was killed, or the machine restarted); run it again with `belay retry`"),
+		seen.Result = protocol.Result{
+			Error:     errs.New(errs.WorkerLost, "its worker died without a result (it was killed, or the machine restarted); run it again with `belay retry`"),
 			LastLines: dir.LastLines(), Progress: seen.Progress, Killed: true,
 		}
 	}
 	return seen, nil
 }
 
-func locked(dir job.Dir) (bool, error) {
+func locked(dir protocol.Dir) (bool, error) {
 	err := share(dir, syscall.LOCK_NB)
 	switch {
 	case errors.Is(err, syscall.EWOULDBLOCK):
@@ -87,7 +87,7 @@ func locked(dir job.Dir) (bool, error) {
 }
 
 // share takes the worker's lock for a moment, which succeeds only once the agent is gone.
-func share(dir job.Dir, flags int) error {
+func share(dir protocol.Dir, flags int) error {
 	file, err := os.Open(dir.Path(lockFile))
 	if err != nil {
 		return err
@@ -118,16 +118,16 @@ func (r *Runner) Stop(_ context.Context, id worker.ID) error {
 	if err := os.MkdirAll(string(r.dir(id)), 0o700); err != nil {
 		return err
 	}
-	if asked, err := r.dir(id).Has(job.Stop); asked || err != nil {
+	if asked, err := r.dir(id).Has(protocol.Stop); asked || err != nil {
 		return err
 	}
-	return r.dir(id).Set(job.Stop)
+	return r.dir(id).Set(protocol.Stop)
 }
 
 // Kill implements worker.Runner.
 func (r *Runner) Kill(_ context.Context, id worker.ID) error {
 	dir := r.dir(id)
-	proc.Marked(job.Variable + "=" + string(dir)).Kill()
+	proc.Marked(protocol.Variable + "=" + string(dir)).Kill()
 	if err := dir.RemoveScratch(); err != nil { // which must not keep the worker's end from being reported
 		log.Printf("the scratch folder of %s is left: %v", dir, err)
 	}

@@ -9,9 +9,9 @@ import (
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
+	"belay.dev/belay/internal/testkit/workertest"
 	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/worker/process"
-	"belay.dev/belay/internal/testkit/workertest"
 )
 
 func TestSuite(t *testing.T) {
@@ -23,13 +23,13 @@ func TestBrokenAgentIsAVerdict(t *testing.T) {
 	bin := t.TempDir()
 	runner := &process.Runner{Root: t.TempDir(), Env: map[string]string{"PATH": bin}}
 	start := func() error {
-		return runner.Start(t.Context(), worker.ID{Owner: worker.Owner{UID: "uid"}, Step: "step"}, worker.Spec{Job: job.Job{Deadline: time.Now().Add(time.Hour)}})
+		return runner.Start(t.Context(), worker.ID{Owner: worker.Owner{UID: "uid"}, Step: "step"}, worker.Spec{Job: protocol.Job{Deadline: time.Now().Add(time.Hour)}})
 	}
-	if err := start(); !problem.Is(err, problem.ToolUnusable) {
+	if err := start(); !errs.Is(err, errs.ToolUnusable) {
 		t.Error("with no agent:", err)
 	}
 	testkit.Must(t, os.Symlink("/usr/bin/false", filepath.Join(bin, "belay-agent")))
-	if err := start(); !problem.Is(err, problem.ToolUnusable) {
+	if err := start(); !errs.Is(err, errs.ToolUnusable) {
 		t.Error("with an agent that only fails:", err)
 	}
 }

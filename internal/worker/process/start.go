@@ -38,7 +38,7 @@ func (r *Runner) Start(_ context.Context, id worker.ID, work worker.Spec) error 
 	} else if err != nil {
 		return err
 	}
-	if started, err := dir.Has(job.Started); started || err != nil {
+	if started, err := dir.Has(protocol.Started); started || err != nil {
 		return err
 	}
 	agent, err := r.localize(&spec, dir)
@@ -58,7 +58,7 @@ func (r *Runner) Start(_ context.Context, id worker.ID, work worker.Spec) error 
 }
 
 // localize adds to a job what depends on this machine, and returns the agent's path.
-func (r *Runner) localize(spec *job.Job, dir job.Dir) (string, error) {
+func (r *Runner) localize(spec *protocol.Job, dir protocol.Dir) (string, error) {
 	if spec.Env["PATH"] == "" {
 		env := map[string]string{}
 		maps.Copy(env, r.Env)
@@ -69,7 +69,7 @@ func (r *Runner) localize(spec *job.Job, dir job.Dir) (string, error) {
 	if spec.Restic != nil {
 		client := *spec.Restic
 		var err error
-		if client.Binary, err = tools.Find(tools.Restic, spec.Env["PATH"], r.Env["PATH"]); err != nil {
+		if client.Binary, err = programs.Find(programs.Restic, spec.Env["PATH"], r.Env["PATH"]); err != nil {
 			return "", err
 		}
 		client.CacheDir, spec.Restic = r.Cache, &client
@@ -77,10 +77,10 @@ func (r *Runner) localize(spec *job.Job, dir job.Dir) (string, error) {
 			client.CacheDir = dir.Cache()
 		}
 	}
-	return tools.Find(tools.Agent, spec.Env["PATH"], r.Env["PATH"])
+	return programs.Find(programs.Agent, spec.Env["PATH"], r.Env["PATH"])
 }
 
-func spawn(agent string, dir job.Dir, lock *os.File) error {
+func spawn(agent string, dir protocol.Dir, lock *os.File) error {
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return err
@@ -88,20 +88,20 @@ func spawn(agent string, dir job.Dir, lock *os.File) error {
 	defer reader.Close()
 	cmd := exec.Command(agent, "run", string(dir)) //nolint:noctx // It outlives the operator.
 	cmd.Stdin, cmd.Stderr, cmd.Dir = lock, writer, "/"
-	cmd.Env = []string{job.Variable + "=" + string(dir)}
+	cmd.Env = []string{protocol.Variable + "=" + string(dir)}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = cmd.Start()
 	_ = writer.Close()
 	if err != nil {
-		return problem.New(problem.ToolUnusable, "cannot start belay-agent (%v); `make install` provides it", err)
+		return errs.New(errs.ToolUnusable, "cannot start belay-agent (%v); `make install` provides it", err)
 	}
 	go func() { _ = cmd.Wait() }()
 
 	_ = reader.SetReadDeadline(time.Now().Add(startTimeout))
 	said, _ := io.ReadAll(io.LimitReader(reader, 1000))
-	if started, _ := dir.Has(job.Started); started {
+	if started, _ := dir.Has(protocol.Started); started {
 		return nil
 	}
 	_ = cmd.Process.Kill()
-	return problem.New(problem.ToolUnusable, "%s did not start the job (%q); check the state folder's disk, and that the agent is the one that came with belay", agent, bytes.TrimSpace(said))
+	return errs.New(errs.ToolUnusable, "%s did not start the job (%q); check the state folder's disk, and that the agent is the one that came with belay", agent, bytes.TrimSpace(said))
 }

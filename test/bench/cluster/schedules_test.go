@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/kube/installation"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -132,7 +132,7 @@ func TestTenThousandSchedules(t *testing.T) {
 			Schedule: "@daily-random", Window: farOff, Action: action, Retention: &v1alpha1.Retention{KeepDaily: 14},
 		}})
 	})
-	each(t, crowdSchedules*pass.DefaultHistory, func(i int) error {
+	each(t, crowdSchedules*loop.DefaultHistory, func(i int) error {
 		return clone(ctx, &run, crowdMember("run", i), func(object client.Object) {
 			set := object.(*v1alpha1.ActionSet)
 			set.Finalizers = nil
@@ -168,7 +168,7 @@ func reportIdleWrites(writes *atomic.Int64) {
 func TestSpreadOfWeeklyPrunes(t *testing.T) {
 	perHour := map[time.Time]int{}
 	for range 200 {
-		table, err := maintenance.Settings{}.Timetable(maintenance.Prune, maintenance.ShortID(randomID()))
+		table, err := repostate.Settings{}.Timetable(repostate.Prune, v1alpha1.ShortID(randomID()))
 		testkit.Must(t, err)
 		perHour[table.Next(time.Now()).Truncate(time.Hour)]++
 	}

@@ -28,7 +28,7 @@ func (s *server) Answer(ctx context.Context, restored []string) (string, error) 
 	}
 	var command bson.D
 	if bson.UnmarshalExtJSON([]byte(s.run.Options.Query), false, &command) != nil || len(command) == 0 {
-		return "", problem.New(problem.Invalid, `it is not a command in JSON; write one such as {"count": "orders", "query": {"paid": true}}`)
+		return "", errs.New(errs.Invalid, `it is not a command in JSON; write one such as {"count": "orders", "query": {"paid": true}}`)
 	}
 	if command[0].Key == "aggregate" && !slices.ContainsFunc(command, func(e bson.E) bool { return e.Key == "cursor" }) {
 		command = append(command, doc("cursor", doc())...)

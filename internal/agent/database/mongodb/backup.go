@@ -113,7 +113,7 @@ func (b *backup) databases(ctx context.Context) (map[string]int64, error) {
 		}
 	}
 	if only != "" && len(sizes) == 0 {
-		return nil, problem.New(problem.NoMatch, "the server has no database %q that the user may read and that can be backed up; check the options database and exclude", only)
+		return nil, errs.New(errs.NoMatch, "the server has no database %q that the user may read and that can be backed up; check the options database and exclude", only)
 	}
 	return sizes, nil
 }
@@ -160,7 +160,7 @@ func (d *dump) report(ctx context.Context) {
 	if len(d.changes) == 0 {
 		return
 	}
-	what := fmt.Sprintf("the dump of %q is not of one moment, because meanwhile %s", d.db, job.Some(d.changes, ", "))
+	what := fmt.Sprintf("the dump of %q is not of one moment, because meanwhile %s", d.db, protocol.Some(d.changes, ", "))
 	cure := "run the server as a replica set, for which one member is enough, or stop the writers"
 	switch {
 	case d.acceptsChanges():

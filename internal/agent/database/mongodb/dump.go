@@ -75,7 +75,7 @@ func (d *dump) write(ctx context.Context, out io.Writer) (err error) {
 		return err
 	}
 	if d.changes = append(d.changes, building...); len(d.changes) > 0 && !d.keepDisturbed {
-		return fmt.Errorf("%w, because meanwhile %s", errDisturbed, job.Some(d.changes, ", "))
+		return fmt.Errorf("%w, because meanwhile %s", errDisturbed, protocol.Some(d.changes, ", "))
 	}
 	if err := d.noteSkipped(ctx, wanted); err != nil {
 		return err

@@ -52,7 +52,7 @@ func (e *endpoint) secure(given database.Options) error {
 		e.tls, e.flags = &tls.Config{}, append(e.flags, "--ssl")
 	default:
 		if certFile != "" {
-			return problem.New(problem.Invalid, "the option %s would have no effect; add --option tls=verify or tls=require", optionCertFile)
+			return errs.New(errs.Invalid, "the option %s would have no effect; add --option tls=verify or tls=require", optionCertFile)
 		}
 	}
 	if given.CAFile != "" {
@@ -61,14 +61,14 @@ func (e *endpoint) secure(given database.Options) error {
 			err = errors.New("it has no certificate")
 		}
 		if err != nil {
-			return problem.New(problem.Invalid, "cannot use the option caFile (%v); name a PEM file where the client runs", err)
+			return errs.New(errs.Invalid, "cannot use the option caFile (%v); name a PEM file where the client runs", err)
 		}
 		e.flags = append(e.flags, "--sslCAFile="+given.CAFile)
 	}
 	if certFile != "" {
 		pair, err := tls.LoadX509KeyPair(certFile, certFile)
 		if err != nil {
-			return problem.New(problem.Invalid, "cannot use the option %s (%v); name one PEM file with the certificate and its key", optionCertFile, err)
+			return errs.New(errs.Invalid, "cannot use the option %s (%v); name one PEM file with the certificate and its key", optionCertFile, err)
 		}
 		e.tls.Certificates, e.flags = []tls.Certificate{pair}, append(e.flags, "--sslPEMKeyFile="+certFile)
 	}
@@ -80,7 +80,7 @@ func (e *endpoint) logIn(run *database.Run) error {
 	case run.Login.User == "":
 		return nil
 	case run.Login.Password == "":
-		return problem.New(problem.Invalid, "there is no password for the user %s; give it with --option secret=NAME or --env MONGO_PASSWORD", run.Login.User)
+		return errs.New(errs.Invalid, "there is no password for the user %s; give it with --option secret=NAME or --env MONGO_PASSWORD", run.Login.User)
 	}
 	e.credential = &options.Credential{Username: run.Login.User, Password: run.Login.Password, AuthSource: authDatabase(run)}
 	config := filepath.Join(run.Scratch, "tools.yaml")

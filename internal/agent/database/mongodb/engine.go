@@ -55,7 +55,7 @@ func authDatabase(run *database.Run) string {
 // Connect talks to that one server, and never to the other members that it names.
 func (Engine) Connect(ctx context.Context, run *database.Run, host string) (database.Server, error) {
 	if value := run.Options.All[optionAcceptChanges]; value != "" && value != "true" && value != "false" {
-		return nil, problem.New(problem.Invalid, "the option %s is %q; use true or false", optionAcceptChanges, value)
+		return nil, errs.New(errs.Invalid, "the option %s is %q; use true or false", optionAcceptChanges, value)
 	}
 	at, err := newEndpoint(run, host)
 	if err != nil {
@@ -129,7 +129,7 @@ func (s *server) greet(ctx context.Context) error {
 }
 
 func sharded(part string) error {
-	return problem.New(problem.Invalid, "the server is %s of a sharded cluster, which the Blueprint mongodb does not support, since no dump of one is of one moment; use a backup tool that is made for sharded clusters", part)
+	return errs.New(errs.Invalid, "the server is %s of a sharded cluster, which the Blueprint mongodb does not support, since no dump of one is of one moment; use a backup tool that is made for sharded clusters", part)
 }
 
 func (s *server) Replica() bool { return !s.hello.Writable }

@@ -10,9 +10,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"belay.dev/belay/internal/base/safepipe"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/base/suggest"
+	"belay.dev/belay/internal/base/safepipe"
 )
 
 // load gives mongorestore the archive with the staged names in it. mongorestore's own flags for renaming do not apply to an oplog.
@@ -37,7 +36,7 @@ func (st *stage) load(ctx context.Context, stream string) error {
 		}
 		tool := st.at.tool(ctx, st.mongorestore, flags...)
 		// If the tool ends early, the next write to it fails.
-		return explain(tool, feed.Run(tool.Cmd, func(out io.Writer) error { return renameArchive(out, archive, members, names) }, func() {}))
+		return explain(tool, safepipe.Run(tool.Cmd, func(out io.Writer) error { return renameArchive(out, archive, members, names) }, func() {}))
 	})
 }
 
@@ -63,7 +62,7 @@ func (st *stage) plan(members []member) error {
 	}
 	slices.SortFunc(st.items, func(a, b *item) int { return strings.Compare(a.Name, b.Name) })
 	if st.table != "" && len(st.items) == 0 {
-		return problem.New(problem.NoMatch, "the backup has no collection %q in %q, so nothing was changed; %s", st.table, st.db, suggest.Hint(st.table, others))
+		return errs.New(errs.NoMatch, "the backup has no collection %q in %q, so nothing was changed; %s", st.table, st.db, errs.Suggest(st.table, others))
 	}
 	return nil
 }

@@ -68,11 +68,11 @@ func (r *restore) choose(stored []string) ([]string, error) {
 	}
 	switch {
 	case table == "":
-		return nil, problem.New(problem.Invalid, "the option table is %q; write it as DATABASE.COLLECTION", r.run.Options.Table)
+		return nil, errs.New(errs.Invalid, "the option table is %q; write it as DATABASE.COLLECTION", r.run.Options.Table)
 	case !slices.Contains(stored, db):
-		return nil, problem.New(problem.NoMatch, "the backup has no database %q, so nothing was changed; write the option table as DATABASE.COLLECTION", db)
+		return nil, errs.New(errs.NoMatch, "the backup has no database %q, so nothing was changed; write the option table as DATABASE.COLLECTION", db)
 	case r.as != table && (strings.ContainsAny(r.as, "$\x00") || r.as[0] == '.' || strings.Contains("."+r.as, ".system.") || isStaged(r.as) || !fits(db, r.as)):
-		return nil, problem.New(problem.Invalid, "%q cannot name a collection; give the option as another name", r.as)
+		return nil, errs.New(errs.Invalid, "%q cannot name a collection; give the option as another name", r.as)
 	}
 	return []string{db}, nil
 }

@@ -91,7 +91,7 @@ func (st *stage) prepare(ctx context.Context, stream string) ([]object, error) {
 		err = st.rehearse(ctx)
 	}
 	switch {
-	case problem.IsVerdict(err):
+	case errs.IsPermanent(err):
 		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("%q does not load, and was left as it is (%w); the user needs the role root, and the server needs room for a second copy and a version that fits the backup's, %s", st.db, err, st.source.Version)
@@ -112,7 +112,7 @@ func (st *stage) checkCounts(ctx context.Context) error {
 			return err
 		}
 		if got != want {
-			return problem.New(problem.CommandFailed, "%q was left as it is, because %q loads with %d documents and should have %d; do not rely on this backup, and use another", st.db, it.Name, got, want)
+			return errs.New(errs.CommandFailed, "%q was left as it is, because %q loads with %d documents and should have %d; do not rely on this backup, and use another", st.db, it.Name, got, want)
 		}
 	}
 	return nil

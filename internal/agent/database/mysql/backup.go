@@ -79,7 +79,7 @@ func (b *backup) scope(ctx context.Context) ([]string, error) {
 	}
 	if options.Database != "" {
 		if !slices.ContainsFunc(all, func(name string) bool { return b.key(name) == b.key(options.Database) }) {
-			return nil, problem.New(problem.NoMatch, "%s sees no database %q that can be backed up; it sees: %s", b.account, options.Database, job.Some(all, ", "))
+			return nil, errs.New(errs.NoMatch, "%s sees no database %q that can be backed up; it sees: %s", b.account, options.Database, protocol.Some(all, ", "))
 		}
 		all = []string{options.Database}
 	} else if !b.rights.global("SHOW DATABASES") && !b.rights.global("SELECT") {

@@ -78,7 +78,7 @@ func findServer(ctx context.Context, version string) (string, flavor, error) {
 	if version != "" {
 		wanted = fmt.Sprintf("the server of %s %s, which the backup is from,", flavorOf(version), version)
 	}
-	return "", "", problem.New(problem.ToolUnusable, "%s is not on PATH; install it, or in a cluster name an image that has it with --option image=IMAGE", wanted)
+	return "", "", errs.New(errs.ToolUnusable, "%s is not on PATH; install it, or in a cluster name an image that has it with --option image=IMAGE", wanted)
 }
 
 // settingArgs takes only the settings that it knows, since the manifest comes from the repository.

@@ -68,10 +68,10 @@ func tlsConfig(options database.Options, host string) (*tls.Config, error) {
 	}
 	pem, err := os.ReadFile(options.CAFile)
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "cannot read the option caFile (%v); give a path that the worker can read", err)
+		return nil, errs.New(errs.Invalid, "cannot read the option caFile (%v); give a path that the worker can read", err)
 	}
 	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-		return nil, problem.New(problem.Invalid, "%s holds no certificate; give the option caFile a file in PEM format", options.CAFile)
+		return nil, errs.New(errs.Invalid, "%s holds no certificate; give the option caFile a file in PEM format", options.CAFile)
 	}
 	return config, nil
 }

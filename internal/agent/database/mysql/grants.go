@@ -87,7 +87,7 @@ func (r *restore) giveGrants(ctx context.Context) error {
 		}
 	}
 	if len(failures) > 0 {
-		r.run.Warnf("some accounts lack grants that the backup has; run these as root if they are still needed: %s", job.Some(failures, "; "))
+		r.run.Warnf("some accounts lack grants that the backup has; run these as root if they are still needed: %s", protocol.Some(failures, "; "))
 	}
 	if given && r.flavor == mySQL {
 		return r.refreshViews(ctx)

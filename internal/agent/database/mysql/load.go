@@ -136,7 +136,7 @@ func (l *load) stage(ctx context.Context) error {
 		return l.failure(err, "")
 	}
 	if l.table != "" && len(l.tables) == 0 {
-		return problem.New(problem.NoMatch, "the backup has no table %q in %q, so nothing was changed; check the name, which has to be that of a table and not of a view", l.table, l.name)
+		return errs.New(errs.NoMatch, "the backup has no table %q in %q, so nothing was changed; check the name, which has to be that of a table and not of a view", l.table, l.name)
 	}
 	l.staged = true
 	return nil
@@ -170,7 +170,7 @@ func (l *load) lacksRights(privileges []string) error {
 // failure explains an error from before the swap. It keeps the error's reason.
 func (l *load) failure(err error, cure string) error {
 	switch {
-	case problem.IsVerdict(err), errors.Is(err, context.Canceled):
+	case errs.IsPermanent(err), errors.Is(err, context.Canceled):
 		return err
 	case l.run.Action == database.Drill:
 		return fmt.Errorf("%q does not load (%w)", l.name, err)

@@ -78,7 +78,7 @@ func (s *server) Restore(ctx context.Context, from *streams.Reader, source datab
 
 func (r *restore) readBackup(ctx context.Context) (err error) {
 	if _, found := r.from.Size(accountsStream); !found {
-		return problem.New(problem.NoMatch, "the backup is not one of MySQL or MariaDB; restore it with the Blueprint that made it")
+		return errs.New(errs.NoMatch, "the backup is not one of MySQL or MariaDB; restore it with the Blueprint that made it")
 	}
 	stored, err := r.run.Stored(r.from, dumpSuffix)
 	if err != nil {
@@ -97,7 +97,7 @@ func (r *restore) readBackup(ctx context.Context) (err error) {
 		case isSystem(name):
 			r.run.Warnf("%s belongs to the server, so it is not restored", describe(kindDatabase, name))
 		case taken:
-			return problem.New(problem.Ambiguous, "the backup has the databases %q and %q, which this server takes for one, so nothing was changed; leave one out with %s",
+			return errs.New(errs.Ambiguous, "the backup has the databases %q and %q, which this server takes for one, so nothing was changed; leave one out with %s",
 				other, name, r.run.Options.ExcludeOption(name))
 		default:
 			r.loads[name], spellings[r.key(name)] = r.newLoad(name, stored[name]), name
@@ -118,7 +118,7 @@ func (r *restore) chooseTable(stored map[string]string) error {
 		return err
 	}
 	if isSystem(name) {
-		return problem.New(problem.Invalid, "%s belongs to the server, so it is not restored; take its dump with --to", describe(kindDatabase, name))
+		return errs.New(errs.Invalid, "%s belongs to the server, so it is not restored; take its dump with --to", describe(kindDatabase, name))
 	}
 	l := r.newLoad(name, stored[name])
 	l.table, l.target = table, table
@@ -136,11 +136,11 @@ func splitTable(given string, databases []string) (name, table string, err error
 	case len(fitting) == 1:
 		return fitting[0], strings.TrimPrefix(given, fitting[0]+"."), nil
 	case len(fitting) > 1:
-		return "", "", problem.New(problem.Ambiguous, "the table %q could be in any of %q, so nothing was changed; add --option database=NAME", given, fitting)
+		return "", "", errs.New(errs.Ambiguous, "the table %q could be in any of %q, so nothing was changed; add --option database=NAME", given, fitting)
 	case len(databases) == 1:
 		return databases[0], given, nil
 	}
-	return "", "", problem.New(problem.NoMatch, "the option table is %q, so nothing was changed; write it as DATABASE.TABLE, with one of the backup's databases: %s", given, job.Some(databases, ", "))
+	return "", "", errs.New(errs.NoMatch, "the option table is %q, so nothing was changed; write it as DATABASE.TABLE, with one of the backup's databases: %s", given, protocol.Some(databases, ", "))
 }
 
 func (r *restore) askConsent(ctx context.Context, names []string) (err error) {

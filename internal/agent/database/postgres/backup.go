@@ -50,7 +50,7 @@ func (s *server) Backup(ctx context.Context, to *streams.Writer, manifest *datab
 	case other > s.major:
 		s.run.Missingf("the dumps do not load into PostgreSQL %d, which the server runs, since pg_dump is of version %d; %s", s.major, other, installCure(s.major))
 	case other < s.major && other > 0:
-		return problem.New(problem.ToolUnusable, "pg_dump %d cannot dump PostgreSQL %d; %s", other, s.major, installCure(s.major))
+		return errs.New(errs.ToolUnusable, "pg_dump %d cannot dump PostgreSQL %d; %s", other, s.major, installCure(s.major))
 	}
 	names, err := s.chooseDatabases(ctx)
 	if err != nil {
@@ -98,7 +98,7 @@ func (s *server) chooseDatabases(ctx context.Context) ([]string, error) {
 		names = append(names, "template1")
 	}
 	if names = slices.DeleteFunc(names, func(name string) bool { return options.Excludes(name) }); len(names) == 0 {
-		return nil, problem.New(problem.NothingStored, "the server has no database but its templates and those that are excluded; check the options host, port and exclude")
+		return nil, errs.New(errs.NothingStored, "the server has no database but its templates and those that are excluded; check the options host, port and exclude")
 	}
 	return names, nil
 }

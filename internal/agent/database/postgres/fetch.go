@@ -48,7 +48,7 @@ func (r *restore) fetch(ctx context.Context, db string) (*fetched, error) {
 		return f, nil
 	}
 	if f.remove(); errors.Is(err, syscall.ENOSPC) {
-		return nil, problem.New(problem.DiskFull, "the worker's scratch space is full (%v); free some space, or set TMPDIR to another folder", err)
+		return nil, errs.New(errs.DiskFull, "the worker's scratch space is full (%v); free some space, or set TMPDIR to another folder", err)
 	}
 	return nil, fmt.Errorf("cannot read its dump: %w", err)
 }

@@ -55,7 +55,7 @@ func (r *restore) stakesOf(ctx context.Context, c conn, db string, earlier stake
 		}
 		tables, err := r.tablesNotStored(ctx, c, db)
 		if len(tables) > 0 {
-			now.lost = append(now.lost, fmt.Sprintf("the rows of %s in %q, which the backup left out", job.Some(tables, ", "), db))
+			now.lost = append(now.lost, fmt.Sprintf("the rows of %s in %q, which the backup left out", protocol.Some(tables, ", "), db))
 		}
 		return err
 	})

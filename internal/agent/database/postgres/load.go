@@ -12,8 +12,8 @@ import (
 
 	"belay.dev/belay/internal/agent/database"
 	"belay.dev/belay/internal/agent/database/postgres/archive"
-	"belay.dev/belay/internal/base/safepipe"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/safepipe"
 	"belay.dev/belay/internal/storage/streams"
 )
 
@@ -85,7 +85,7 @@ func (l *loader) checkOwners(ctx context.Context, c conn) error {
 	}
 	foreign, err := lacking(ctx, c, "SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'USAGE')", owners)
 	if len(foreign) > 0 {
-		return fmt.Errorf("%s may not create objects for %s; run GRANT %s TO %s for each such owner, or restore as a superuser", l.user(), job.Some(quoteAll(foreign), ", "), ident(foreign[0]), ident(l.user()))
+		return fmt.Errorf("%s may not create objects for %s; run GRANT %s TO %s for each such owner, or restore as a superuser", l.user(), protocol.Some(quoteAll(foreign), ", "), ident(foreign[0]), ident(l.user()))
 	}
 	return err
 }
@@ -97,7 +97,7 @@ func (l *loader) checkExtensions(ctx context.Context, c conn) error {
 	}
 	missing, err := lacking(ctx, c, "SELECT name FROM pg_available_extensions", names)
 	if len(missing) > 0 {
-		return fmt.Errorf("the server lacks extensions that the backup needs (%s); install them there", job.Some(missing, ", "))
+		return fmt.Errorf("the server lacks extensions that the backup needs (%s); install them there", protocol.Some(missing, ", "))
 	}
 	return err
 }
@@ -109,7 +109,7 @@ func (l *loader) checkTablespaces(ctx context.Context, c conn) error {
 	}
 	missing, err := lacking(ctx, c, "SELECT spcname FROM pg_tablespace", names)
 	if l.noTablespaces = len(missing) > 0; l.noTablespaces && l.run.Action == database.Restore {
-		l.run.Warnf("the server lacks tablespaces that %q used (%s), so all of it goes into the default one; to keep them, create them and restore again", l.into.name, job.Some(missing, ", "))
+		l.run.Warnf("the server lacks tablespaces that %q used (%s), so all of it goes into the default one; to keep them, create them and restore again", l.into.name, protocol.Some(missing, ", "))
 	}
 	return err
 }
@@ -226,7 +226,7 @@ func (l *loader) restore(ctx context.Context, db string, entries archive.Entries
 	}
 	tool := l.client(ctx, "pg_restore", db, l.settings(db), args...)
 	// pg_restore stops reading after the last entry that it wants.
-	if err := l.from.Feed(ctx, l.dump.stream, tool.Cmd, nil); !errors.Is(err, feed.ErrNotRead) {
+	if err := l.from.Feed(ctx, l.dump.stream, tool.Cmd, nil); !errors.Is(err, safepipe.ErrNotRead) {
 		return terse(tool.Explain(err))
 	}
 	return nil

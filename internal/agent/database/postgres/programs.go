@@ -117,5 +117,5 @@ func (e *clientError) Error() string {
 	if len(e.errors) == 0 {
 		return e.outcome
 	}
-	return e.outcome + ": " + job.Some(slices.Compact(slices.Clone(e.errors)), "; ")
+	return e.outcome + ": " + protocol.Some(slices.Compact(slices.Clone(e.errors)), "; ")
 }

@@ -41,11 +41,11 @@ func (r *restore) replace(ctx context.Context, db string) error {
 
 // prefixed keeps an error's reason.
 func prefixed(err error, format string, args ...any) error {
-	reason := problem.CommandFailed
-	if problem.IsVerdict(err) {
-		reason = problem.From(err).Reason
+	reason := errs.CommandFailed
+	if errs.IsPermanent(err) {
+		reason = errs.From(err).Reason
 	}
-	return problem.New(reason, "%s: %v", fmt.Sprintf(format, args...), err)
+	return errs.New(reason, "%s: %v", fmt.Sprintf(format, args...), err)
 }
 
 func (r *restore) loadAndSwap(ctx context.Context, c conn, p replacement) (swapped bool, err error) {

@@ -67,16 +67,16 @@ func (r *restore) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	if len(r.stored) == 0 {
-		return problem.New(problem.NoMatch, "the backup has no PostgreSQL database; restore it with the Blueprint that made it")
+		return errs.New(errs.NoMatch, "the backup has no PostgreSQL database; restore it with the Blueprint that made it")
 	}
 	for _, excluded := range r.run.Options.Exclude {
 		isPart := r.stored[excluded] == "" && slices.ContainsFunc(r.names(), func(db string) bool { return strings.HasPrefix(excluded, db+".") })
 		if isPart && !slices.Contains(r.source.Excluded, excluded) {
-			return problem.New(problem.Invalid, "a restore can exclude only whole databases, and %q is part of one; restore single tables with --option table=SCHEMA.NAME", excluded)
+			return errs.New(errs.Invalid, "a restore can exclude only whole databases, and %q is part of one; restore single tables with --option table=SCHEMA.NAME", excluded)
 		}
 	}
 	if maps.DeleteFunc(r.stored, func(db, _ string) bool { return r.run.Options.Excludes(db) }); len(r.stored) == 0 {
-		return problem.New(problem.NoMatch, "the option exclude leaves no database to restore")
+		return errs.New(errs.NoMatch, "the option exclude leaves no database to restore")
 	}
 	r.notes, err = readNotes(ctx, r.from)
 	return err
@@ -171,7 +171,7 @@ func (r *restore) replaceAll(ctx context.Context) ([]string, error) {
 	}
 	message := strings.ReplaceAll(err.Error(), "\n", ". ")
 	if len(restored) > 0 && r.run.Action == database.Restore {
-		message += ". These are restored: " + job.Some(quoteAll(restored), ", ")
+		message += ". These are restored: " + protocol.Some(quoteAll(restored), ", ")
 	}
-	return restored, problem.New(problem.From(err).Reason, "%s", message)
+	return restored, errs.New(errs.From(err).Reason, "%s", message)
 }

@@ -92,7 +92,7 @@ func (s *server) planDump(ctx context.Context, db string) (plan dumpPlan, err er
 		}
 		hidden, err := c.column(ctx, listHidden)
 		if len(hidden) > 0 {
-			s.run.Warnf("%s is no superuser, so the dump of %q lacks %s; set that up again after a restore", s.user(), db, job.Some(hidden, ", "))
+			s.run.Warnf("%s is no superuser, so the dump of %q lacks %s; set that up again after a restore", s.user(), db, protocol.Some(hidden, ", "))
 		}
 		return err
 	})
@@ -188,5 +188,5 @@ func (s *server) reportLeftOut(db string, tables []relation, cause, cure string)
 			options.Exclude = append(options.Exclude, db+"."+name)
 		}
 	}
-	s.run.Missingf("%q lacks the contents of %s, since %s; %s, or %s %s", db, job.Some(names, ", "), cause, cure, how, options.ExcludeOption(db, names[len(names)-1]))
+	s.run.Missingf("%q lacks the contents of %s, since %s; %s, or %s %s", db, protocol.Some(names, ", "), cause, cure, how, options.ExcludeOption(db, names[len(names)-1]))
 }

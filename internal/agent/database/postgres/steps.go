@@ -93,7 +93,7 @@ func (s *steps) create(ctx context.Context, entries archive.Entries, jobs int) e
 	if !ok || failure.ignored == 0 || failure.ignored != len(failure.errors) || slices.ContainsFunc(failure.errors, func(text string) bool { return !missingRelation.MatchString(text) }) {
 		return err
 	}
-	s.run.Warnf("%q lacks objects that need a table which the backup left out: %s", s.into.name, job.Some(slices.Compact(failure.errors), ", "))
+	s.run.Warnf("%q lacks objects that need a table which the backup left out: %s", s.into.name, protocol.Some(slices.Compact(failure.errors), ", "))
 	return nil
 }
 

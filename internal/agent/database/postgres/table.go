@@ -9,7 +9,6 @@ import (
 	"belay.dev/belay/internal/agent/database/postgres/archive"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/base/suggest"
 )
 
 // table is one table of a dump, for the option table.
@@ -88,14 +87,14 @@ func (r *restore) findTable(ctx context.Context) (table, error) {
 	}
 	switch {
 	case len(found) == 0:
-		return table{}, problem.New(problem.NoMatch, "the backup has no table %q, so nothing was changed; %s", wanted, suggest.Hint(wanted, known))
+		return table{}, errs.New(errs.NoMatch, "the backup has no table %q, so nothing was changed; %s", wanted, errs.Suggest(wanted, known))
 	case len(found) > 1:
-		return table{}, problem.New(problem.Ambiguous, "several databases have a table %q (%s); name one with --option database=NAME", wanted, job.Some(quoteAll(places), ", "))
+		return table{}, errs.New(errs.Ambiguous, "several databases have a table %q (%s); name one with --option database=NAME", wanted, protocol.Some(quoteAll(places), ", "))
 	}
 	t := found[0]
 	for _, member := range t.members {
 		if t.entries.Find("TABLE DATA", member.Schema, member.Name) == nil && !isPartitioned(member) {
-			return table{}, problem.New(problem.NoMatch, "the backup left out the rows of %s.%s, so nothing was changed; use another backup", member.Schema, member.Name)
+			return table{}, errs.New(errs.NoMatch, "the backup left out the rows of %s.%s, so nothing was changed; use another backup", member.Schema, member.Name)
 		}
 	}
 	return t, nil
@@ -159,7 +158,7 @@ func (r *restore) recreateTable(ctx context.Context, c conn, t table) error {
 		return fmt.Errorf("%w; the table needs its schema, its roles, and the types, functions and rows that it refers to. To get only its rows, add --option as=NAME", err)
 	}
 	if len(dependents) > 0 {
-		r.run.Warnf("the table is restored without what depended on it: %s", job.Some(dependents, ", "))
+		r.run.Warnf("the table is restored without what depended on it: %s", protocol.Some(dependents, ", "))
 	}
 	_ = c.exec(ctx, "ANALYZE "+t.sql()) // autovacuum does it otherwise
 	return nil

@@ -78,7 +78,7 @@ func (r *restore) copyRows(ctx context.Context, c conn, t table, target string) 
 // copyTable makes a plain table with the columns, the rows and the owner of the stored one.
 func (r *restore) copyTable(ctx context.Context, c conn, t table, as string) error {
 	if as == t.Name || len(as) > longestName || strings.Contains(as, ".") {
-		return problem.New(problem.Invalid, "the option as has to be a new name in the table's own schema, with no dot and up to %d bytes", longestName)
+		return errs.New(errs.Invalid, "the option as has to be a new name in the table's own schema, with no dot and up to %d bytes", longestName)
 	}
 	r.run.Logf("Loading the table %s of %q as %s.", r.run.Options.Table, t.db, r.run.Options.As)
 	target, staged := ident(t.Schema, as), ident(t.Schema, replacementOf(as).staged)
@@ -194,7 +194,7 @@ func compareColumns(ctx context.Context, c conn, t table, stored [][]string) err
 		}
 	}
 	if err == nil && len(gone)+len(live) > 0 {
-		return fmt.Errorf("the table's columns have changed since the backup (%s); %s", job.Some(append(gone, live...), ", "), besideCure)
+		return fmt.Errorf("the table's columns have changed since the backup (%s); %s", protocol.Some(append(gone, live...), ", "), besideCure)
 	}
 	return err
 }

@@ -87,7 +87,7 @@ func (s *server) copySnapshot(out io.Writer) (*contents, error) {
 	case !errors.Is(err, rdb.ErrUnknown):
 		return found, err
 	case len(excluded) > 0:
-		return nil, problem.New(problem.Invalid, "%v; back up this server without the option exclude", err)
+		return nil, errs.New(errs.Invalid, "%v; back up this server without the option exclude", err)
 	}
 	s.run.Logf("The keys were not counted, since %v. A restore will need the server's program, and memory for the data.", err)
 	return nil, nil

@@ -118,7 +118,7 @@ func (r *restore) withdraw(ctx context.Context, number, spare int) error {
 	if err := r.exec("DEL", marker); err != nil {
 		return err
 	}
-	return problem.New(problem.InUse, "a client has written to the database %d, which was empty and held a copy for the restore, so nothing was changed; stop the clients, and restore again", spare)
+	return errs.New(errs.InUse, "a client has written to the database %d, which was empty and held a copy for the restore, so nothing was changed; stop the clients, and restore again", spare)
 }
 
 // swap leaves the old keys in the spare databases, and the markers with them.

@@ -28,7 +28,7 @@ func (r *restore) chooseEmptying() error {
 		return err
 	}
 	if err = errors.Join(r.exec("SCAN", 0, "COUNT", 1), r.exec("UNLINK", trial)); refused(err) {
-		return problem.New(problem.CommandFailed, "the server does not let the user delete keys (%v), so nothing was changed; allow it FLUSHDB, or SCAN and UNLINK", err)
+		return errs.New(errs.CommandFailed, "the server does not let the user delete keys (%v), so nothing was changed; allow it FLUSHDB, or SCAN and UNLINK", err)
 	}
 	return err
 }

@@ -57,11 +57,11 @@ func (Engine) Connect(ctx context.Context, run *database.Run, host string) (data
 
 func checkOptions(options database.Options) error {
 	if options.Database != "" && !isNumber(options.Database) {
-		return problem.New(problem.Invalid, "the option database is %q; Redis numbers its databases, so give one such as 0", options.Database)
+		return errs.New(errs.Invalid, "the option database is %q; Redis numbers its databases, so give one such as 0", options.Database)
 	}
 	for _, name := range options.Exclude {
 		if !isNumber(name) {
-			return problem.New(problem.Invalid, "the option exclude has %q; Redis numbers its databases, so give a list such as 1,2", name)
+			return errs.New(errs.Invalid, "the option exclude has %q; Redis numbers its databases, so give a list such as 1,2", name)
 		}
 	}
 	return nil
@@ -123,7 +123,7 @@ func (s *server) version() string {
 // checkNamed keeps one node of a cluster from passing for all of it.
 func (s *server) checkNamed() error {
 	if s.clustered() && cmp.Or(s.run.Options.All["pod"], s.run.Env["OPT_HOST"]) == "" {
-		return problem.New(problem.CommandFailed, "this is one node of a Redis Cluster, which holds only a part of the keys; take each primary by itself with --option pod=NAME or --option host=HOST")
+		return errs.New(errs.CommandFailed, "this is one node of a Redis Cluster, which holds only a part of the keys; take each primary by itself with --option pod=NAME or --option host=HOST")
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func (r *restore) admitLargest() error {
 			err = r.raise(name, now, needed)
 		}
 		if refused(err) {
-			return problem.New(problem.CommandFailed, "the backup has a key of %d bytes, which is too large for the server (%v), so nothing was changed; set %s to %d or more, or allow the user CONFIG SET", r.wanted.largest, err, name, needed)
+			return errs.New(errs.CommandFailed, "the backup has a key of %d bytes, which is too large for the server (%v), so nothing was changed; set %s to %d or more, or allow the user CONFIG SET", r.wanted.largest, err, name, needed)
 		} else if err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func (r *restore) admitMemory(about info, kept int64) error {
 		return nil
 	}
 	loading, rehearsing := kept+peakMemory(r.memory, r.wanted.largest), about.number("used_memory")+peakMemory(0, 2*r.wanted.largest)
-	tooSmall := problem.New(problem.CommandFailed, "the backup needs about %d bytes of memory to load, and maxmemory is %d, so nothing was changed; raise it", loading, limit)
+	tooSmall := errs.New(errs.CommandFailed, "the backup needs about %d bytes of memory to load, and maxmemory is %d, so nothing was changed; raise it", loading, limit)
 	if needed > limit+limit/10 {
 		return tooSmall
 	}

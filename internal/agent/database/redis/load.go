@@ -64,12 +64,12 @@ func (r *restore) load(ctx context.Context, into map[int]int, afterBatch func() 
 		return nil, err
 	}
 	if evicted := after.number("evicted_keys") - before.number("evicted_keys"); evicted > 0 {
-		return nil, problem.New(problem.CommandFailed, "the server has evicted %d keys during the load; raise maxmemory, and restore again", evicted)
+		return nil, errs.New(errs.CommandFailed, "the server has evicted %d keys during the load; raise maxmemory, and restore again", evicted)
 	}
 	for _, number := range r.wanted.numbers() {
 		held, lasting := after.keyspace()[into[number]].all, r.wanted.databases[number].lasting
 		if held < lasting {
-			return nil, problem.New(problem.Disturbed, "the database %d has %d keys after the load, and should have at least %d; stop the clients, and restore again", into[number], held, lasting)
+			return nil, errs.New(errs.Disturbed, "the database %d has %d keys after the load, and should have at least %d; stop the clients, and restore again", into[number], held, lasting)
 		}
 		r.run.Logf("Loaded %d keys of the database %d.", sent[number], number)
 	}

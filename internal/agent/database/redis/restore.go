@@ -81,12 +81,12 @@ func (r *restore) excluded(number int) bool {
 func (r *restore) prepare() error {
 	r.wanted = r.source.only(r.replaces)
 	if !r.whole() && len(r.wanted.databases) == 0 {
-		return problem.New(problem.NoMatch, "the backup has no keys in the database %s, so nothing was changed; it has some in: %s", r.run.Options.Database, strings.Trim(fmt.Sprint(r.source.numbers()), "[]"))
+		return errs.New(errs.NoMatch, "the backup has no keys in the database %s, so nothing was changed; it has some in: %s", r.run.Options.Database, strings.Trim(fmt.Sprint(r.source.numbers()), "[]"))
 	}
 	r.memory = estimateMemory(r.source.contents, r.wanted, number(r.manifest.Settings[dataMemory]))
 	for _, number := range r.wanted.numbers() {
 		if err := r.use(number); refused(err) {
-			return problem.New(problem.CommandFailed, "the server has no database %d (%v), so nothing was changed; raise its setting \"databases\", and allow the user SELECT", number, err)
+			return errs.New(errs.CommandFailed, "the server has no database %d (%v), so nothing was changed; raise its setting \"databases\", and allow the user SELECT", number, err)
 		} else if err != nil {
 			return err
 		}
@@ -155,7 +155,7 @@ func (r *restore) explain(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case problem.IsVerdict(err):
+	case errs.IsPermanent(err):
 		return err
 	case r.began:
 		return fmt.Errorf("%w, so the restore is not finished; %s, and run `belay retry`", err, r.cure(err))

@@ -43,7 +43,7 @@ func openSource(ctx context.Context, run *database.Run, from *streams.Reader, ma
 	}}
 	if err = s.survey(); !errors.Is(err, rdb.ErrUnknown) {
 		if errors.Is(err, rdb.ErrChecksum) {
-			err = problem.New(problem.Damaged, "%v; use another backup", err)
+			err = errs.New(errs.Damaged, "%v; use another backup", err)
 		}
 		return s, err
 	}

@@ -7,10 +7,10 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/app/standalone"
 	"belay.dev/belay/internal/kube/catalogue"
 	"belay.dev/belay/internal/kube/scheme"
-	"belay.dev/belay/internal/app/standalone"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/worker"
 )
 

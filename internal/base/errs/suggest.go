@@ -1,5 +1,4 @@
-// Package suggest finds the valid name that a misspelt one was meant to be.
-package suggest
+package errs
 
 import (
 	"fmt"
@@ -12,8 +11,8 @@ import (
 
 const mostListed = 12
 
-// Hint ends an error about name with the nearest of the valid names.
-func Hint(name string, valid []string) string {
+// Suggest ends an error about name with the nearest of the valid names.
+func Suggest(name string, valid []string) string {
 	if len(valid) == 0 {
 		return "there are none"
 	}

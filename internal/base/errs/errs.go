@@ -1,6 +1,6 @@
-// Package problem gives errors a stable reason, so that they keep their meaning
+// Package errs gives errors a stable reason, so that they keep their meaning
 // on the way from a worker through status to an exit status.
-package problem
+package errs
 
 import (
 	"errors"
@@ -96,8 +96,8 @@ func Is(err error, reason Reason) bool {
 	return err != nil && From(err).Reason == reason
 }
 
-// IsVerdict reports whether err is a judgement on the work, with a reason. Any other error is a failure to ask, which may pass.
-func IsVerdict(err error) bool {
+// IsPermanent reports whether err is a judgement on the work, with a reason. Any other error is a failure to ask, which may pass.
+func IsPermanent(err error) bool {
 	_, judged := errors.AsType[*Error](err)
 	return judged
 }

@@ -1,5 +1,5 @@
-// Package pass is what the controllers have in common around one pass of their rules.
-package pass
+// Package loop has what the reconcile loops of all controllers share: clients, finalizers, conditions, retries and cache indexes.
+package loop
 
 import (
 	"context"
@@ -7,16 +7,13 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/record"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/worker"
 )
 
 // Env is what a controller works with.
@@ -24,10 +21,9 @@ type Env struct {
 	// Client reads from the server, since an action on a stale object could be done twice.
 	Client client.Client
 	// Cache serves lists, and the check that an object is settled.
-	Cache   client.Reader
-	Events  record.EventRecorder
-	Workers worker.Runner
-	Clock   clock.WithDelayedExecution
+	Cache  client.Reader
+	Events record.EventRecorder
+	Clock  clock.WithDelayedExecution
 
 	// Sessions is set in a cluster, where what is done for an object is done as a service account.
 	Sessions account.Source
@@ -45,12 +41,12 @@ type Env struct {
 // InCluster reports whether workers are pods.
 func (e Env) InCluster() bool { return e.Sessions != nil }
 
-// As is the client with which to act for an owner.
-func (e Env) As(owner worker.Owner) client.Client {
+// As returns a client that acts as a ServiceAccount. Standalone there are none, and it is the operator's own client.
+func (e Env) As(who account.Account) client.Client {
 	if !e.InCluster() {
 		return e.Client
 	}
-	return e.Sessions.Client(account.Account{Namespace: owner.Namespace, Name: owner.Account})
+	return e.Sessions.Client(who)
 }
 
 // Options are those of every controller.
@@ -94,14 +90,6 @@ func (e Env) Result(outcome rules.Outcome, err error) (reconcile.Result, error) 
 // Backoff is a pause that has doubled so many times, up to a limit.
 func Backoff(first time.Duration, doublings int, longest time.Duration) time.Duration {
 	return min(first<<min(doublings, 12), longest)
-}
-
-// WorkerExits starts a pass when a worker of the kind ends.
-func (e Env) WorkerExits(kind string) source.Source {
-	return source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		e.Workers.OnExit(kind, func(owner worker.Owner) { queue.Add(Request(owner.Namespace, owner.Name)) })
-		return nil
-	})
 }
 
 // Request names an object for a pass.

@@ -1,4 +1,4 @@
-package past
+package kanister
 
 import (
 	corev1 "k8s.io/api/core/v1"
@@ -7,8 +7,8 @@ import (
 	"belay.dev/belay/internal/base/redact"
 )
 
-// Mask hides the values of Secrets in a history's error. Outputs and artifacts stay, since a restore needs them.
-func Mask(history *v1alpha1.History, secrets []*corev1.Secret) {
+// RedactHistory hides the values of Secrets in a history's error. Outputs and artifacts stay, since a restore needs them.
+func RedactHistory(history *v1alpha1.History, secrets []*corev1.Secret) {
 	if history == nil || history.Error == "" {
 		return
 	}
@@ -21,5 +21,5 @@ func Mask(history *v1alpha1.History, secrets []*corev1.Secret) {
 			values = append(values, value)
 		}
 	}
-	history.Error = mask.New(values).String(history.Error)
+	history.Error = redact.New(values).String(history.Error)
 }

@@ -1,5 +1,4 @@
-// Package past turns the history of a run under another operator into status.
-package past
+package kanister
 
 import (
 	"cmp"
@@ -12,14 +11,14 @@ import (
 	"belay.dev/belay/internal/base/progress"
 )
 
-// Recall fills in the status of a set that has a history.
-func Recall(set *v1alpha1.ActionSet) {
+// ImportStatus fills in the status of a set that has a history.
+func ImportStatus(set *v1alpha1.ActionSet) {
 	history, status := set.Spec.History, &set.Status
 	began := cmp.Or(history.StartTime, history.EndTime, &set.CreationTimestamp)
 	status.State, status.QueuedTime, status.StartTime, status.EndTime = history.State, micro(began), micro(began), micro(history.EndTime)
 	if history.State != v1alpha1.StateComplete {
 		status.State = v1alpha1.StateFailed
-		status.Error = &v1alpha1.Failure{Reason: string(problem.Failed), Message: "it failed under " + history.Operator + ": " + cmp.Or(history.Error, "no cause was recorded")}
+		status.Error = &v1alpha1.Failure{Reason: string(errs.Failed), Message: "it failed under " + history.Operator + ": " + cmp.Or(history.Error, "no cause was recorded")}
 	}
 	status.Actions = make([]v1alpha1.ActionStatus, len(set.Spec.Actions))
 	for i, call := range set.Spec.Actions {
