@@ -206,6 +206,45 @@ func TestMySQLOneTable(t *testing.T) {
 	})
 }
 
+func TestMySQLTableInPlaceReusesNoID(t *testing.T) {
+	mysqlEach(t, func(t *testing.T, f flavor, u user) {
+		m := mysqlStart(t, f)
+		m.sql(`CREATE DATABASE shop; USE shop; CREATE TABLE users (id INT AUTO_INCREMENT PRIMARY KEY) COMMENT 'AUTO_INCREMENT=9'; INSERT INTO users VALUES ();
+			CREATE TABLE tokens (owner INT, CONSTRAINT whose FOREIGN KEY (owner) REFERENCES users (id))`)
+		u.backup(m.server).OK()
+		m.sql("USE shop; INSERT INTO users VALUES (); INSERT INTO tokens VALUES (1), (2), (NULL); ALTER TABLE users ADD email TEXT")
+		u.restore(m.server, "table=shop.users").OK(`1 rows now break the foreign key "whose"`, "email")
+		equal(t, m.sql("INSERT INTO shop.users VALUES (); SELECT id FROM shop.users"), "1\n3")
+	})
+}
+
+func TestMySQLReadOnlyDatabase(t *testing.T) {
+	u, m := mysqlNine.user(t), mysqlStart(t, mysqlNine)
+	m.addDatabases(1)
+	m.sql("ALTER DATABASE small0 READ ONLY = 1")
+	saved := m.fingerprint()
+	u.backup(m.server).OK("is good")
+	u.run(m.server, []string{"restore", "latest"}, []string{"table=small0.t", "as=before"}).Exits(1, "READ ONLY = 0")
+	u.restore(m.server).OK()
+	equal(t, m.fingerprint(), saved)
+	m.sql("ALTER DATABASE small0 READ ONLY = 0; DROP DATABASE small0")
+	u.restore(m.server).OK()
+	equal(t, m.fingerprint(), saved)
+}
+
+func TestMySQLCureWithPartialRevokes(t *testing.T) {
+	u, m := mysqlNine.user(t), mysqlStart(t, mysqlNine, "--partial-revokes=ON")
+	m.sql("CREATE DATABASE shop; CREATE TABLE shop.t SELECT 1 n; CREATE USER app IDENTIFIED BY " + mysqlText(password) + "; GRANT ALL ON shop.* TO app; GRANT ALL ON `belay\\_%`.* TO app")
+	u.backup(m.server).OK()
+	m.sql("DELETE FROM shop.t")
+	refused := u.restore(m.server, "user=app", "database=shop").Exits(1, "nothing was changed")
+	for _, cure := range regexp.MustCompile("GRANT ALL ON `belay_\\w+`.\\* TO 'app'@'%'").FindAllString(refused.Err, -1) {
+		m.sql(cure)
+	}
+	u.restore(m.server, "user=app", "database=shop").OK()
+	equal(t, m.sql("TABLE shop.t"), "1")
+}
+
 func TestMySQLForeignKeyThatCannotBeKeptIsNamed(t *testing.T) {
 	mysqlEach(t, func(t *testing.T, f flavor, u user) {
 		m := mysqlStart(t, f)

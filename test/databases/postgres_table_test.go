@@ -10,6 +10,38 @@ import (
 	"belay.dev/belay/internal/testkit"
 )
 
+func TestPostgresTableBringsItsLargeObjects(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, f flavor, u user) {
+		p := startPostgresOf(t, f)
+		p.sql("postgres", `CREATE TABLE docs (id int, body oid); CREATE TABLE drafts () INHERITS (docs); SELECT lo_from_bytea(7, 'other');
+			INSERT INTO docs VALUES (1, lo_from_bytea(4000000000, convert_to(repeat('abc', 500000), 'UTF8'))), (2, lo_from_bytea(2, 'old')), (3, NULL), (4, lo_create(4))`)
+		const bodies = "SELECT id, md5(lo_get(body)) FROM docs ORDER BY 1"
+		saved := p.sql("postgres", bodies)
+		u.backup(p.server).OK()
+		p.sql("postgres", "SELECT lo_unlink(4000000000), lo_unlink(4), lo_put(2, 0, 'much longer'), lo_put(7, 0, 'OTHER'); DELETE FROM docs")
+		u.restore(p.server, "table=public.docs", "as=before").OK("today's contents")
+		equal(t, p.sql("postgres", "SELECT length(lo_get(body)) FROM before ORDER BY id"), "1500000\n11\n\n0")
+		u.restore(p.server, "table=public.docs").OK("public.drafts")
+		equal(t, p.sql("postgres", bodies), saved)
+		p.sql("postgres", "DROP TABLE docs CASCADE; SELECT lo_unlink(2)")
+		u.restore(p.server, "table=public.docs").OK()
+		equal(t, p.sql("postgres", bodies+"; SELECT encode(lo_get(7), 'escape')"), saved+"\nOTHER")
+	})
+}
+
+func TestPostgresCopyOfATableIsNotPublished(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, f flavor, u user) {
+		p, subscriber := startPostgresOf(t, f, "wal_level=logical"), startPostgresOf(t, f)
+		p.sql("postgres", "CREATE ROLE feeder LOGIN SUPERUSER PASSWORD 'fed'; CREATE TABLE t (n int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE PUBLICATION p FOR ALL TABLES")
+		subscriber.sql("postgres", "CREATE TABLE t (n int PRIMARY KEY); CREATE SUBSCRIPTION s CONNECTION 'host=127.0.0.1 port="+p.port+" user=feeder password=fed dbname=postgres' PUBLICATION p")
+		testkit.Eventually(t, "the subscriber follows", func() bool { return subscriber.sql("postgres", "SELECT srsubstate FROM pg_subscription_rel") == "r" })
+		u.backup(p.server).OK()
+		u.restore(p.server, "table=public.t", "as=before").OK(`publication "p"`)
+		equal(t, p.sql("postgres", "INSERT INTO t VALUES (2); SELECT n, relpersistence FROM before, pg_class WHERE relname = 'before'"), "1|p")
+		testkit.Eventually(t, "the next row arrives", func() bool { return subscriber.sql("postgres", "SELECT count(*) FROM t") == "2" })
+	})
+}
+
 func TestPostgresRestoresOneTable(t *testing.T) {
 	eachPostgres(t, func(t *testing.T, f flavor, u user) {
 		p := startPostgresOf(t, f)

@@ -41,7 +41,9 @@ type load struct {
 
 	// touched means that the live tables may have been replaced, and swapped that they have.
 	staged, touched, swapped, ended bool
-	err                             error
+	// unlocked means that the live database was read-only until the swap.
+	unlocked bool
+	err      error
 }
 
 func (r *restore) newLoad(name, stream string) *load {
@@ -204,7 +206,7 @@ func (l *load) clearInPlace(ctx context.Context) error {
 	unfinished := slices.ContainsFunc(live, func(e entry) bool { return e.name == loadingMark })
 	if l.table != "" || !unfinished && slices.ContainsFunc(live, l.replaces) {
 		return fmt.Errorf("%s may not create the databases in which the backup of %q is tried first, so nothing was changed there; restore as root, run %s, or drill the backup and then empty the database",
-			l.account, l.name, l.grantCure(`belay\_%`, "ALL"))
+			l.account, l.name, l.workingGrants())
 	}
 	if err := l.run.Consent(l.occupied(live), nil); err != nil {
 		return err
@@ -220,6 +222,14 @@ func (l *load) clearInPlace(ctx context.Context) error {
 		return err
 	}
 	return l.drop(ctx, l.name, live.where(func(e entry) bool { return e.kind != kindTrigger && e.name != loadingMark && l.replaces(e) }))
+}
+
+// workingGrants is the SQL that lets the account use the working databases.
+func (l *load) workingGrants() string {
+	if slices.ContainsFunc(l.rights, func(g grant) bool { return g.literal }) {
+		return l.grantCure(l.staging, "ALL") + " and " + l.grantCure(l.old, "ALL")
+	}
+	return l.grantCure(`belay\_%`, "ALL")
 }
 
 // endSessions ends those that have a database as their default. One may end by itself meanwhile, or be another account's.
@@ -278,6 +288,7 @@ func (l *load) end(ctx context.Context) {
 	if err != nil {
 		l.run.Warnf("cannot remove the working databases of %q (%v); drop %s and %s", l.name, err, l.staging, l.old)
 	}
+	l.relock(ctx)
 	if l.err == nil {
 		l.run.Logf("Restored %q.", l.name)
 	}

@@ -15,6 +15,8 @@ type grant struct {
 	// database is a pattern, or empty for all. table is empty for all.
 	database, table string
 	grantee         string
+	// literal means that database is a name and no pattern, as with MySQL's partial_revokes.
+	literal bool
 }
 
 // parseGrant returns false for other lines, such as those for roles and proxies. It leaves out privileges on columns.
@@ -47,7 +49,7 @@ func (g grant) has(privilege string) bool {
 
 // covers reports whether the grant is for a database in particular, or for something in it.
 func (g grant) covers(database string) bool {
-	if g.database == "" || g.table != "" || g.database == database {
+	if g.database == "" || g.table != "" || g.literal || g.database == database {
 		return g.database == database
 	}
 	expression := patternPiece.ReplaceAllStringFunc(g.database, func(piece string) string {
@@ -73,7 +75,12 @@ func (s *server) rights(ctx context.Context) (rights, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the rights of %s: %w", s.account, err)
 	}
-	return parseRights(lines), nil
+	all := parseRights(lines)
+	partial, err := s.query(ctx, "SHOW GLOBAL VARIABLES LIKE 'partial_revokes'")
+	for i := range all {
+		all[i].literal = len(partial) > 0 && partial[0][1] == "ON"
+	}
+	return all, err
 }
 
 func parseRights(lines []string) (all rights) {

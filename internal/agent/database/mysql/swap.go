@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"belay.dev/belay/internal/agent/database"
 )
 
 // kindPrivileges are needed to drop and create the objects of each class.
@@ -30,10 +32,10 @@ func (l *load) swap(ctx context.Context) error {
 		if err != nil {
 			return l.failure(err, "")
 		}
-		if err := l.checkLive(live); err != nil {
+		if err := l.checkLive(ctx, live); err != nil {
 			return err
 		}
-		if err := l.run.Overwriting(); err != nil {
+		if err := l.beginOverwriting(ctx); err != nil {
 			return err
 		}
 		if err := l.exchange(ctx, c, live.where(l.replaces)); refused(err, errLockTimeout) {
@@ -51,11 +53,14 @@ func (l *load) swap(ctx context.Context) error {
 		l.fail(l.alterDatabase(ctx))
 	}
 	c.createAll(ctx, l, kindTrigger)
+	if l.table != "" && !l.copies() && l.run.Action == database.Restore {
+		l.warnOfOrphans(ctx)
+	}
 	return l.err
 }
 
 // checkLive finds what the rehearsal cannot, and asks for consent again, since a client may have written meanwhile.
-func (l *load) checkLive(live catalog) error {
+func (l *load) checkLive(ctx context.Context, live catalog) error {
 	var needed []string
 	for _, class := range []kind{kindView, kindRoutine, kindTrigger, kindEvent} {
 		if len(l.objectsOf(class)) > 0 || slices.ContainsFunc(live.of(class), l.replaces) {
@@ -70,7 +75,17 @@ func (l *load) checkLive(live catalog) error {
 			return l.failure(fmt.Errorf("%s now belongs to the table %q, which stays", describe(kindTrigger, l.name, kept.name), kept.table), "drop that trigger, and restore again")
 		}
 	}
-	return l.run.Consent(l.occupied(live), l.lost(live, nil))
+	if !l.replacesOneTable(live) {
+		return l.run.Consent(l.occupied(live), l.lost(live, nil))
+	}
+	columns, err := l.newerColumns(ctx)
+	if err == nil {
+		err = l.keepCounter(ctx)
+	}
+	if err != nil {
+		return l.failure(err, "")
+	}
+	return l.run.Consent(l.occupied(live), append(l.lost(live, nil), columns...))
 }
 
 // exchange renames all tables in one statement, which takes effect as a whole or not at all.

@@ -85,7 +85,7 @@ func (l *loader) checkOwners(ctx context.Context, c conn) error {
 	}
 	foreign, err := lacking(ctx, c, "SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'USAGE')", owners)
 	if len(foreign) > 0 {
-		return fmt.Errorf("%s may not create objects for %s; run GRANT %s TO %s for each such owner, or restore as a superuser", l.user(), protocol.Some(quoteAll(foreign), ", "), ident(foreign[0]), ident(l.user()))
+		return fmt.Errorf("%s may not create objects for %s; restore as a superuser, or run GRANT OWNER TO %s for each of those owners that is no superuser", l.user(), protocol.Some(quoteAll(foreign), ", "), ident(l.user()))
 	}
 	return err
 }

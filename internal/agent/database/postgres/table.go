@@ -61,6 +61,14 @@ func (r *restore) restoreTable(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, prefixed(err, "%q is as it was", t.db)
 	}
+	if as == "" && exists != "t" {
+		if err := c.transaction(ctx, func() error { return r.restoreLargeObjects(ctx, c, t, t.sql(), false) }); err != nil {
+			return nil, prefixed(err, "the table is created, but has to be restored once more with --overwrite")
+		}
+	}
+	if heirs := t.heirs(); len(heirs) > 0 {
+		r.run.Warnf("the tables that inherit from it have rows of their own, which are not restored; restore each with the option table: %s", c.readable(ctx, protocol.Some(heirs, ", ")))
+	}
 	return []string{t.db}, nil
 }
 
@@ -119,6 +127,18 @@ func withPartitions(entries archive.Entries, parent *archive.Entry) archive.Entr
 	return members
 }
 
+// heirs names the tables that inherit from this one, at any depth, and are not its partitions.
+func (t table) heirs() (names []string) {
+	family := map[int]bool{t.ID: true}
+	for _, entry := range t.entries.OfKind("TABLE") {
+		_, inherits := find(tokenize(entry.SQL), "INHERITS (")
+		if inherits != nil && slices.ContainsFunc(entry.Needs, func(id int) bool { return family[id] }) {
+			family[entry.ID], names = true, append(names, entry.Schema+"."+entry.Name)
+		}
+	}
+	return names
+}
+
 // belongings returns the table with all that DROP TABLE takes with it, and names what else depends on it.
 func (t table) belongings() (own archive.Entries, dependents []string) {
 	taken := map[int]bool{}
@@ -161,5 +181,5 @@ func (r *restore) recreateTable(ctx context.Context, c conn, t table) error {
 		r.run.Warnf("the table is restored without what depended on it: %s", protocol.Some(dependents, ", "))
 	}
 	_ = c.exec(ctx, "ANALYZE "+t.sql()) // autovacuum does it otherwise
-	return nil
+	return r.warnIfPublished(ctx, c, t.Schema, t.Name, "on each subscriber, empty the table and run ALTER SUBSCRIPTION … REFRESH PUBLICATION")
 }

@@ -101,10 +101,7 @@ func (r *restore) copyTable(ctx context.Context, c conn, t table, as string) err
 		definitions[i] = column[0] + column[1]
 	}
 	return c.transaction(ctx, func() error {
-		if err := c.exec(ctx, "CREATE TABLE "+staged+" ("+strings.Join(definitions, ", ")+")"); err != nil {
-			return err
-		}
-		if err := r.copyRows(ctx, c, t, staged); err != nil {
+		if err := r.createCopy(ctx, c, t, staged, definitions); err != nil {
 			return err
 		}
 		if err := c.attempt(ctx, "ALTER TABLE "+staged+" OWNER TO "+ident(t.Owner)); err != nil {
@@ -117,8 +114,37 @@ func (r *restore) copyTable(ctx context.Context, c conn, t table, as string) err
 		if err != nil {
 			return err
 		}
-		return c.exec(ctx, "ALTER TABLE "+staged+" RENAME TO "+ident(as), "ANALYZE "+target)
+		if err := c.exec(ctx, "ALTER TABLE "+staged+" RENAME TO "+ident(as), "ANALYZE "+target); err != nil {
+			return err
+		}
+		return r.warnIfPublished(ctx, c, t.Schema, as, "no row of it was sent, but a subscriber stops if anyone writes to it; only read it, and drop it afterwards")
 	})
+}
+
+// createCopy fills the table while it is unlogged, if a publication might include it. A subscriber stops at the first row of a table that it lacks.
+func (r *restore) createCopy(ctx context.Context, c conn, t table, name string, columns []string) error {
+	unlogged, err := c.value(ctx, "SELECT 'UNLOGGED' FROM pg_publication LIMIT 1")
+	if err == nil {
+		err = c.exec(ctx, "CREATE "+unlogged+" TABLE "+name+" ("+strings.Join(columns, ", ")+")")
+	}
+	if err == nil {
+		err = r.copyRows(ctx, c, t, name)
+	}
+	if err == nil {
+		err = c.exec(ctx, "ALTER TABLE "+name+" SET LOGGED")
+	}
+	if err != nil {
+		return err
+	}
+	return r.restoreLargeObjects(ctx, c, t, name, false)
+}
+
+func (r *restore) warnIfPublished(ctx context.Context, c conn, schema, name, consequence string) error {
+	publications, err := c.column(ctx, "SELECT pubname FROM pg_publication_tables WHERE (schemaname, tablename) = ($1::name, $2::name)", schema, name)
+	if len(publications) > 0 {
+		r.run.Warnf("the new table is part of the publication %q: %s", c.readable(ctx, publications[0]), consequence)
+	}
+	return err
 }
 
 // tree is the table $1 with its partitions, and kin has its ancestors too, whose foreign keys hold for it.
@@ -179,6 +205,9 @@ func (r *restore) refillTable(ctx context.Context, c conn, t table) error {
 		if err := r.replaceRows(ctx, c, t, only); err != nil {
 			return err
 		}
+		if err := r.restoreLargeObjects(ctx, c, t, t.sql(), true); err != nil {
+			return err
+		}
 		return c.exec(ctx, slices.Concat([]string{"SET CONSTRAINTS ALL IMMEDIATE"}, on, t.advanceSequences(), []string{"ANALYZE " + t.sql()})...)
 	})
 }
@@ -215,6 +244,9 @@ func (r *restore) replaceRows(ctx context.Context, c conn, t table, only string)
 	}
 	if err == nil {
 		err = r.copyRows(ctx, c, t, t.sql())
+	}
+	if codeOf(err) == insufficientPrivilege {
+		return fmt.Errorf("%s may not replace the table's rows (%w); restore as a superuser, or %s", r.user(), err, besideCure)
 	}
 	if isRefusal(err) {
 		return fmt.Errorf("the live table does not take the backup's rows (%w); %s", err, besideCure)

@@ -96,6 +96,8 @@ func open(ctx context.Context, run *database.Run, at endpoint) (*server, error) 
 	}
 	about, err := parseInfo(c.doBriefly("INFO"))
 	switch {
+	case refusedWith(err, "NOPERM"):
+		err = errs.New(errs.CommandFailed, "the user has logged in, and lacks a right (%v); allow it +info +sync +replconf for a backup, or ~* +info +select +restore +flushdb +function for a restore", err)
 	case err != nil:
 	case about["loading"] == "1":
 		err = fmt.Errorf("%w: it is loading its data", database.ErrStarting)

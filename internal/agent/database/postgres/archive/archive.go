@@ -29,6 +29,9 @@ var ErrFormat = errors.New("it is not in a form of pg_dump's custom format that 
 
 // Reader reads a dump from its start to its end.
 type Reader struct {
+	// VisitLargeObject, if it is set, is called by Scan for each large object, and may read its bytes.
+	VisitLargeObject func(oid uint32, data io.Reader) error
+
 	// DumpedBy is the version of the pg_dump that wrote it.
 	DumpedBy string
 	Entries  Entries

@@ -37,8 +37,8 @@ func (r *Reader) Scan(visit func(data *Entry, rows io.Reader) error) error {
 		}
 		delete(awaited, entry.ID)
 		if entry.offset = start; kind == largeObjectsBlock {
-			for r.int() != 0 { // the object's oid
-				(&block{from: r}).skip()
+			if err := r.scanLargeObjects(); err != nil {
+				return err
 			}
 			continue
 		}
@@ -52,6 +52,20 @@ func (r *Reader) Scan(visit func(data *Entry, rows io.Reader) error) error {
 		entry.Rows = rows.lines - int64(bytes.Count([]byte(endOfCopy), newline))
 	}
 	return r.err
+}
+
+func (r *Reader) scanLargeObjects() error {
+	for oid := r.int(); oid != 0; oid = r.int() {
+		data := &block{from: r}
+		if r.VisitLargeObject != nil {
+			// pg_dump writes the oid as a signed number.
+			if err := r.VisitLargeObject(uint32(oid), data); err != nil && r.err == nil {
+				return err
+			}
+		}
+		data.skip()
+	}
+	return nil
 }
 
 var newline = []byte{'\n'}
