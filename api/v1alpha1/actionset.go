@@ -34,15 +34,16 @@ type ActionSet struct {
 	Status ActionSetStatus `json:"status,omitzero"`
 }
 
-// Series is equal for an ActionSet and all its retries.
+// Series returns an id that is the same for an ActionSet and all its retries.
 func (s *ActionSet) Series() string { return cmp.Or(s.Annotations[AnnotationRetryOf], string(s.UID)) }
 
-// GroupID is that of the namespace's backup that spec.actions[call] makes.
+// GroupID returns the id of the namespace backup that spec.actions[call] makes.
 func (s *ActionSet) GroupID(call int32) string {
 	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%s/group/%d", s.UID, call)))
 }
 
-// Call returns the call behind status.actions[i].
+// Call returns the action in the spec that status.actions[i] reports on.
+// For a member of a namespace backup, it returns a copy with the member's object, Blueprint and options.
 func (s *ActionSet) Call(i int) *Action {
 	status := &s.Status.Actions[i]
 	call := &s.Spec.Actions[status.Call]
@@ -54,13 +55,13 @@ func (s *ActionSet) Call(i int) *Action {
 	return &member
 }
 
-// Execution says how the actions of a set are ordered.
+// Execution says how the actions of an ActionSet are ordered.
 //
 // +kubebuilder:validation:Enum=Parallel;Sequential
 type Execution string
 
 const (
-	// ExecutionParallel runs all actions at once. One that fails does not stop the others.
+	// ExecutionParallel runs all actions at once. An action that fails does not stop the others.
 	ExecutionParallel Execution = "Parallel"
 	// ExecutionSequential runs the actions in order, until one fails.
 	ExecutionSequential Execution = "Sequential"
@@ -74,7 +75,7 @@ type ActionSetSpec struct {
 	// Execution defaults to Parallel.
 	// +optional
 	Execution Execution `json:"execution,omitempty"`
-	// Timeout is the budget for all phases, from pickup. The default is 24h.
+	// Timeout is the time budget for all phases. It counts from pickup, which is when the run starts. The default is 24h.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
 	// CleanupTimeout is the budget for a deferPhase. The default is 10m.
@@ -83,18 +84,18 @@ type ActionSetSpec struct {
 	// PickupTimeout limits the wait before pickup. By default there is no limit.
 	// +optional
 	PickupTimeout Duration `json:"pickupTimeout,omitempty"`
-	// ServiceAccountName is the account of this namespace as which everything is done in a cluster. The default is belay.
+	// ServiceAccountName names the ServiceAccount in this namespace that Belay uses for the run in a cluster. The default is belay.
 	// +optional
 	ServiceAccountName AccountName `json:"serviceAccountName,omitempty"`
-	// Local describes the caller, for phases that run as local processes.
+	// Local describes the environment of phases that run as local processes.
 	// +optional
 	Local *Caller `json:"local,omitempty"`
-	// History makes the set the record of a run under another operator. Its actions are never run.
+	// History makes the ActionSet a record of a run under another operator. Belay never runs its actions.
 	// +optional
 	History *History `json:"history,omitempty"`
 }
 
-// Caller is the surroundings in which local processes run.
+// Caller describes the environment in which local processes run.
 type Caller struct {
 	// +optional
 	WorkingDir string `json:"workingDir,omitempty"`
@@ -104,7 +105,7 @@ type Caller struct {
 	// EnvSecret names a Secret whose keys become variables.
 	// +optional
 	EnvSecret string `json:"envSecret,omitempty"`
-	// IgnoreImages runs a phase that names an image as a local process all the same.
+	// IgnoreImages runs a phase as a local process even if the phase names an image.
 	// +optional
 	IgnoreImages bool `json:"ignoreImages,omitempty"`
 }
@@ -117,11 +118,11 @@ type Purpose string
 const (
 	// PurposeManual is a backup that a person asked for.
 	PurposeManual Purpose = "manual"
-	// PurposeScheduled is one that a Schedule started.
+	// PurposeScheduled is a backup that a Schedule started.
 	PurposeScheduled Purpose = "scheduled"
-	// PurposePreUpgrade is the way back from an upgrade.
+	// PurposePreUpgrade is a backup that was taken before an upgrade, so that the upgrade can be rolled back.
 	PurposePreUpgrade Purpose = "pre-upgrade"
-	// PurposeFailedState keeps what a restore replaces, or what a failed upgrade has left.
+	// PurposeFailedState is a backup of the data that a restore replaces, or that a failed upgrade has left.
 	PurposeFailedState Purpose = "failed-state"
 )
 
@@ -134,10 +135,10 @@ type Action struct {
 	// Name is the action's key in the Blueprint.
 	// +kubebuilder:validation:MinLength=1
 	Name string `json:"name"`
-	// Blueprint names a Blueprint of this namespace or, failing that, a built-in one.
+	// Blueprint names a Blueprint in this namespace or, if there is none of that name, a built-in Blueprint.
 	// +kubebuilder:validation:MinLength=1
 	Blueprint string `json:"blueprint"`
-	// InlineBlueprint is a Blueprint's actions, used in place of the named one's.
+	// InlineBlueprint holds a Blueprint's actions, which are used instead of the named Blueprint's.
 	// +optional
 	InlineBlueprint *apiextensionsv1.JSON `json:"inlineBlueprint,omitempty"`
 	// Object is what the action works on.
@@ -158,43 +159,44 @@ type Action struct {
 	ConfigMaps map[string]ObjectReference `json:"configMaps,omitempty"`
 	// +optional
 	Secrets map[string]ObjectReference `json:"secrets,omitempty"`
-	// Purpose declares the action a backup: it fails if it stores nothing.
+	// Purpose declares that the action is a backup. The action then fails if it stores nothing.
 	// +optional
 	Purpose Purpose `json:"purpose,omitempty"`
-	// ReadBack reads all that the action has stored before the record calls it good.
+	// ReadBack reads all the data that the action has stored before the backup is recorded as good.
 	// +optional
 	ReadBack bool `json:"readBack,omitempty"`
-	// Drill declares that the action reads a backup and leaves its object alone, which then need not exist.
+	// Drill declares that the action reads a backup and does not touch its object. The object then need not exist.
 	// +optional
 	Drill bool `json:"drill,omitempty"`
-	// Backup is the id of the backup that the action reads. The default is the latest good one of the object.
+	// Backup is the id of the backup that the action reads. The default is the object's latest good backup.
 	// +optional
 	Backup string `json:"backup,omitempty"`
-	// Restore declares the action a restore, as the name restore does too.
+	// Restore declares that the action is a restore. An action named restore is a restore even without this field.
 	// +optional
 	Restore *Restore `json:"restore,omitempty"`
-	// PodOverride is a strategic merge patch for the spec of each worker pod. It wins over a phase's own.
+	// PodOverride is a strategic merge patch for the spec of each worker pod. It takes precedence over a phase's podOverride.
 	// +optional
 	PodOverride *apiextensionsv1.JSON `json:"podOverride,omitempty"`
-	// PodLabels go on each worker pod. A phase's own win.
+	// PodLabels are set on each worker pod. A phase's podLabels take precedence.
 	// +optional
 	PodLabels map[string]string `json:"podLabels,omitempty"`
-	// PodAnnotations go on each worker pod. A phase's own win.
+	// PodAnnotations are set on each worker pod. A phase's podAnnotations take precedence.
 	// +optional
 	PodAnnotations map[string]string `json:"podAnnotations,omitempty"`
 }
 
-// Restore holds the choices of a restore.
+// Restore holds the options of a restore.
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.delete) && self.delete && has(self.include))",message="delete works only on a whole restore, not with include"
 type Restore struct {
-	// To receives the contents: a folder or, in a cluster, pvc/NAME. The default is where they came from.
+	// To is the destination: a directory or, in a cluster, pvc/NAME. The default is the data's original location.
 	// +optional
 	To string `json:"to,omitempty"`
 	// Include restores only what matches these patterns.
 	// +optional
 	Include []string `json:"include,omitempty"`
-	// Overwrite allows replacing what holds data: files, claims, databases and keys. What is empty or absent needs none.
+	// Overwrite allows the restore to replace files, PVCs, databases and keys that hold data.
+	// An empty or missing destination does not need it.
 	// +optional
 	Overwrite bool `json:"overwrite,omitempty"`
 	// Delete removes files that are not in the backup.

@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// State is where a set, an action or a phase stands.
+// State is the state of an ActionSet, an action or a phase.
 //
 // +kubebuilder:validation:Enum=pending;running;complete;failed;skipped
 type State string
@@ -23,7 +23,7 @@ const (
 // Finished reports whether the state is final.
 func (s State) Finished() bool { return s == StateComplete || s == StateFailed || s == StateSkipped }
 
-// ActionSetStatus is how far a run has come.
+// ActionSetStatus reports the state and the progress of a run.
 type ActionSetStatus struct {
 	CommonStatus `json:",inline"`
 
@@ -32,10 +32,10 @@ type ActionSetStatus struct {
 	State State `json:"state,omitempty"`
 	// +optional
 	Progress Progress `json:"progress,omitzero"`
-	// QueuedTime is when the set began to wait for pickup.
+	// QueuedTime is when the ActionSet began to wait for pickup.
 	// +optional
 	QueuedTime *metav1.MicroTime `json:"queuedTime,omitempty"`
-	// StartTime is the pickup, from which the budget counts.
+	// StartTime is the time of pickup, from which the time budget counts.
 	// +optional
 	StartTime *metav1.MicroTime `json:"startTime,omitempty"`
 	// +optional
@@ -45,25 +45,26 @@ type ActionSetStatus struct {
 	// Error is the first failure.
 	// +optional
 	Error *Failure `json:"error,omitempty"`
-	// Gates are the gates that the set holds or waits for. A failed restore keeps its target's.
+	// Gates names the locks that the ActionSet holds or waits for. A failed restore keeps the lock on its target.
+	// It is internal bookkeeping, not for programs.
 	// +optional
 	Gates []string `json:"gates,omitempty"`
-	// Actions follows spec.actions, with the backup of a namespace as one action for each workload or claim.
+	// Actions has the order of spec.actions. The backup of a namespace becomes one action for each workload or PVC.
 	// +optional
 	Actions []ActionStatus `json:"actions,omitempty"`
 }
 
-// ActionStatus is how far one action has come.
+// ActionStatus reports the state and the progress of one action.
 type ActionStatus struct {
 	Name      string `json:"name"`
 	Blueprint string `json:"blueprint"`
 	// +optional
 	Object *ObjectReference `json:"object,omitempty"`
 	State  State            `json:"state"`
-	// Call is the action's place in spec.actions.
+	// Call is the action's index in spec.actions.
 	// +optional
 	Call int32 `json:"call,omitempty"`
-	// Member is set if the action is one share of the backup of a namespace.
+	// Member is set if the action is one member of the backup of a namespace. It is internal bookkeeping, not for programs.
 	// +optional
 	Member *Member `json:"member,omitempty"`
 	// +optional
@@ -71,47 +72,49 @@ type ActionStatus struct {
 	// StartTime is what templates see as .Time.
 	// +optional
 	StartTime *metav1.MicroTime `json:"startTime,omitempty"`
-	// CleanupDeadline ends the deferPhase's budget.
+	// CleanupDeadline is when the time budget of the deferPhase ends.
 	// +optional
 	CleanupDeadline *metav1.MicroTime `json:"cleanupDeadline,omitempty"`
 
 	// RepositoryID is restic's id of the repository, as found before pickup.
 	// +optional
 	RepositoryID string `json:"repositoryID,omitempty"`
-	// RepositoryURL is where it was found. The whole action uses that one place.
+	// RepositoryURL is the URL at which the repository was found. The whole action uses this URL.
 	// +optional
 	RepositoryURL string `json:"repositoryURL,omitempty"`
-	// RepositoryPlace tells that from its replicas.
+	// RepositoryPlace is a hash of the repository's location, which tells the repository from its replicas.
+	// It is internal bookkeeping, not for programs.
 	// +optional
 	RepositoryPlace string `json:"repositoryPlace,omitempty"`
-	// Target is what the action reads or writes, as its gate knows it: with links resolved.
+	// Target is what the action reads or writes, as its lock names it. Symbolic links are resolved.
+	// It is internal bookkeeping, not for programs.
 	// +optional
 	Target string `json:"target,omitempty"`
 	// Server is the database server that a built-in Blueprint backs up or restores into, as HOST:PORT.
-	// For one that is reached through the pods of the action's object, the host is KIND/NAME.
+	// If the server is reached through the pods of the action's object, the host is KIND/NAME.
 	// +optional
 	Server string `json:"server,omitempty"`
-	// Claims are the target's claims, which the gate holds along with it.
+	// Claims lists the target's PVCs, which are locked along with the target. It is internal bookkeeping, not for programs.
 	// +optional
 	Claims []string `json:"claims,omitempty"`
 
-	// Verify reads a backup back before the first phase of a restore or a drill.
+	// Verify is the step that reads a backup back before the first phase of a restore or a drill.
 	// +optional
 	Verify *PhaseStatus `json:"verify,omitempty"`
 	// +optional
 	Phases []PhaseStatus `json:"phases,omitempty"`
-	// Tidy removes what a failed phase had made for its own use, such as a temporary database.
+	// Tidy is the step that removes what a failed phase created for its own use, such as a temporary database.
 	// +optional
 	Tidy *PhaseStatus `json:"tidy,omitempty"`
 	// +optional
 	DeferPhase *PhaseStatus `json:"deferPhase,omitempty"`
-	// ReadBack reads what the action has stored, if the call asks for that.
+	// ReadBack is the step that reads what the action has stored, if the spec sets readBack.
 	// +optional
 	ReadBack *PhaseStatus `json:"readBack,omitempty"`
-	// Record writes the backup record, when the last phase's worker could not.
+	// Record is the step that writes the backup record, if the last phase's worker could not write it.
 	// +optional
 	Record *PhaseStatus `json:"record,omitempty"`
-	// Unlock clears the repository lock that a killed worker may have left.
+	// Unlock is the step that clears the restic lock that a killed worker may have left.
 	// +optional
 	Unlock *PhaseStatus `json:"unlock,omitempty"`
 
@@ -127,7 +130,8 @@ type ActionStatus struct {
 	// TargetWritten means that a restore may have begun to change live data.
 	// +optional
 	TargetWritten bool `json:"targetWritten,omitempty"`
-	// VolumeRestore is what a restore of volumes writes, and what it has stopped for that.
+	// VolumeRestore records what a restore of volumes writes, and which workloads it has stopped.
+	// It is internal bookkeeping, not for programs.
 	// +optional
 	VolumeRestore *VolumeRestore `json:"volumeRestore,omitempty"`
 	// +optional
@@ -139,13 +143,13 @@ func (a *ActionStatus) HalfWritten() bool {
 	return a.TargetWritten && a.State != StateComplete && (a.VolumeRestore == nil || a.VolumeRestore.Stage != StageWritten)
 }
 
-// Member is what sets one share of a namespace's backup apart from the others.
+// Member holds the settings that are specific to one member of a namespace's backup.
 type Member struct {
 	// +optional
 	Options map[string]string `json:"options,omitempty"`
 }
 
-// Role says which field of an ActionStatus a step is.
+// Role says which field of an ActionStatus holds a step.
 type Role string
 
 // The roles.
@@ -159,13 +163,13 @@ const (
 	RoleUnlock   Role = "unlock"
 )
 
-// Step is anything of an action that takes a worker.
+// Step is a phase of an action, or one of the steps that Belay adds before and after the phases.
 //
 // +kubebuilder:object:generate=false
 type Step struct {
 	*PhaseStatus
 	Role Role
-	// Index is the place in Phases, for RolePhase.
+	// Index is the step's index in Phases, if Role is RolePhase.
 	Index int
 }
 
@@ -180,20 +184,20 @@ func (a *ActionStatus) Steps() []Step {
 	return slices.DeleteFunc(steps, func(step Step) bool { return step.PhaseStatus == nil })
 }
 
-// PhaseStatus is how far one phase has come.
+// PhaseStatus reports the state and the progress of one phase.
 type PhaseStatus struct {
 	Name  string `json:"name"`
 	State State  `json:"state"`
 	// Func is the function that the phase calls.
 	// +optional
 	Func string `json:"func,omitempty"`
-	// Origin is the phase's place in the Blueprint's action.
+	// Origin is the phase's index in the Blueprint's action. It is internal bookkeeping, not for programs.
 	// +optional
 	Origin int32 `json:"origin,omitempty"`
-	// Item is set if the Blueprint's phase was divided, and says what this share works on.
+	// Item says what this phase works on, if the Blueprint's phase was split into several. It is internal bookkeeping, not for programs.
 	// +optional
 	Item *Item `json:"item,omitempty"`
-	// Waiting says what holds the phase up now, such as a pod that cannot be scheduled.
+	// Waiting says what the phase is waiting for, such as a pod that cannot be scheduled.
 	// +optional
 	Waiting *Wait `json:"waiting,omitempty"`
 	// +optional
@@ -202,25 +206,26 @@ type PhaseStatus struct {
 	StartTime *metav1.MicroTime `json:"startTime,omitempty"`
 	// +optional
 	EndTime *metav1.MicroTime `json:"endTime,omitempty"`
-	// Attempts counts the tries begun.
+	// Attempts counts the attempts that have begun.
 	// +optional
 	Attempts int32 `json:"attempts,omitempty"`
-	// RetryTime is set between a failed attempt and the next.
+	// RetryTime is when the next attempt is due. It is set between a failed attempt and the next.
 	// +optional
 	RetryTime *metav1.MicroTime `json:"retryTime,omitempty"`
 	// +optional
 	Progress Progress `json:"progress,omitzero"`
 	// +optional
 	Output map[string]string `json:"output,omitempty"`
-	// Warnings are what a person should know, though the phase went on.
+	// Warnings are problems that did not fail the phase.
 	// +optional
 	Warnings []string `json:"warnings,omitempty"`
-	// Damage is what the phase found lost or damaged in the repository while it looked for its backup's data.
+	// Damage describes the lost or damaged data that the phase found in the repository while it looked for its backup's data.
 	// +optional
 	Damage string `json:"damage,omitempty"`
+	// Stages is the stored state of a phase that has several steps. It is internal bookkeeping, not for programs.
 	// +optional
 	Stages *Stages `json:"stages,omitempty"`
-	// Snapshots are what the phase stored in the repository.
+	// Snapshots are the restic snapshots that the phase stored in the repository.
 	// +optional
 	Snapshots []Snapshot `json:"snapshots,omitempty"`
 	// Error is the failure of the last attempt.
@@ -228,11 +233,11 @@ type PhaseStatus struct {
 	Error *Failure `json:"error,omitempty"`
 }
 
-// Item is a claim, or a pod whose backup command is run.
+// Item is a PVC, or a pod whose backup command is run.
 type Item struct {
 	// +optional
 	Claim string `json:"claim,omitempty"`
-	// Check means that the claim is only looked at, for what would keep a restore from writing it.
+	// Check means that the phase only checks whether the PVC can be restored, and writes nothing.
 	// +optional
 	Check bool `json:"check,omitempty"`
 	// +optional
@@ -242,19 +247,19 @@ type Item struct {
 	Stream string `json:"stream,omitempty"`
 }
 
-// Progress holds the figures of a set, an action or a phase. One that is not known is left out.
+// Progress holds the progress figures of an ActionSet, an action or a phase. A figure that is not known is left out.
 type Progress struct {
 	// PercentCompleted never falls, is at least 10.00 once started, and is 100.00 only on success.
 	// +optional
 	PercentCompleted string `json:"percentCompleted,omitempty"`
-	// RawPercent is a phase's own measure, from which the means are taken.
+	// RawPercent is a phase's own percentage, from which those of the action and the ActionSet are computed.
 	// +optional
 	RawPercent string `json:"rawPercent,omitempty"`
 	// +optional
 	LastTransitionTime *metav1.MicroTime `json:"lastTransitionTime,omitempty"`
 	// +optional
 	RunningPhase string `json:"runningPhase,omitempty"`
-	// Estimated means that the figures rest on an expected size or duration.
+	// Estimated means that the figures are based on an expected size or duration.
 	// +optional
 	Estimated bool `json:"estimated,omitempty"`
 	// +optional
@@ -266,12 +271,12 @@ type Progress struct {
 	ExtraStats ExtraStats `json:"extraStats,omitzero"`
 }
 
-// ExtraStats counts what a phase has moved.
+// ExtraStats counts the bytes and files that a phase has handled.
 type ExtraStats struct {
-	// TransferredBytes went to the store, after deduplication and compression.
+	// TransferredBytes counts the bytes sent to the store, after deduplication and compression.
 	// +optional
 	TransferredBytes int64 `json:"transferredBytes,omitempty"`
-	// ProcessedBytes is how much of TotalBytes is done.
+	// ProcessedBytes counts how many of totalBytes are done.
 	// +optional
 	ProcessedBytes int64 `json:"processedBytes,omitempty"`
 	// +optional
@@ -305,14 +310,14 @@ type BackupSummary struct {
 	ID    string `json:"id"`
 	Bytes int64  `json:"bytes"`
 	Files int64  `json:"files"`
-	// Live means that it holds files that a running pod was using.
+	// Live means that the backup holds files that a running pod was using.
 	// +optional
 	Live bool `json:"live,omitempty"`
-	// Verified is how far this action has shown that the backup restores: structure (all that it needs
-	// is in the store), data (it was read back) or restore (it was drilled).
+	// Verified says how far this action has verified the backup: structure (all of its data is in the store), data (it was read back) or
+	// restore (it passed a drill).
 	// +optional
 	Verified string `json:"verified,omitempty"`
-	// VerifiedTime is when that was seen.
+	// VerifiedTime is when the backup was verified.
 	// +optional
 	VerifiedTime *metav1.Time `json:"verifiedTime,omitempty"`
 }

@@ -46,7 +46,7 @@ type BlueprintAction struct {
 	// OptionNames, if given, are the only options that the action accepts.
 	// +optional
 	OptionNames []string `json:"optionNames,omitempty"`
-	// InputArtifactNames are the artifacts without which the action is refused.
+	// InputArtifactNames are the artifacts that the action takes as input. The action is refused if one that it reads is missing.
 	// +optional
 	InputArtifactNames []string `json:"inputArtifactNames,omitempty"`
 	// OutputArtifacts are rendered once every phase has succeeded.
@@ -74,7 +74,7 @@ type BlueprintPhase struct {
 	// Objects are Secrets and ConfigMaps for templates to read.
 	// +optional
 	Objects map[string]ObjectReference `json:"objects,omitempty"`
-	// If is a template. The phase is skipped when it gives false or nothing.
+	// If is a template. The phase is skipped if the result is false or empty.
 	// +optional
 	If string `json:"if,omitempty"`
 	// Weight is the phase's share of progress. The default comes from the function.
@@ -91,7 +91,7 @@ type BlueprintPhase struct {
 	Progress *Tracker `json:"progress,omitempty"`
 }
 
-// Tracker says how to tell how far a phase has come.
+// Tracker says how to measure the progress of a phase.
 //
 // +kubebuilder:validation:XValidation:rule="(has(self.bytes)?1:0)+(has(self.duration)?1:0)+(has(self.milestones)?1:0)+(has(self.pattern)?1:0) <= 1",message="set only one of bytes, duration, milestones and pattern"
 type Tracker struct {
@@ -161,6 +161,7 @@ type BlueprintList struct {
 const (
 	// BlueprintVolumes is the default Blueprint in a cluster.
 	BlueprintVolumes = "volumes"
-	// BlueprintMaintenance forgets, prunes and checks. A Blueprint of the same name in a namespace does not override it, so no tenant can opt out of maintenance.
+	// BlueprintMaintenance forgets, prunes and checks.
+	// A Blueprint of the same name in a namespace does not override it, so no tenant can opt out of maintenance.
 	BlueprintMaintenance = "belay-maintenance"
 )

@@ -12,19 +12,19 @@ import (
 // +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$') && self.matches('[1-9]')",message="must be a duration above zero, such as 90s, 1h30m or 7d"
 type Duration string
 
-// DefaultAccount is the service account that `belay enable` creates.
+// DefaultAccount is the ServiceAccount that `belay enable` creates.
 const DefaultAccount = "belay"
 
-// AccountName names a service account of the same namespace.
+// AccountName names a ServiceAccount in the same namespace.
 //
 // +kubebuilder:validation:MaxLength=253
 // +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 type AccountName string
 
-// OrDefault is the account that is meant.
+// OrDefault returns the name, or DefaultAccount if the name is empty.
 func (n AccountName) OrDefault() string { return cmp.Or(string(n), DefaultAccount) }
 
-// Wait says what holds something up.
+// Wait says why something is waiting.
 type Wait struct {
 	// Reason is the cause, in CamelCase.
 	Reason  string `json:"reason"`
@@ -43,7 +43,7 @@ type Artifact struct {
 type Failure struct {
 	// Reason is the cause, in CamelCase.
 	Reason string `json:"reason"`
-	// Message names the cause and the cure.
+	// Message names the cause and how to fix it.
 	Message string `json:"message"`
 	// +optional
 	Action string `json:"action,omitempty"`
@@ -62,7 +62,7 @@ type CommonStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	// LastRule names the rule that last changed something.
+	// LastRule names the controller's rule that last changed something. It is internal bookkeeping, not for programs.
 	// +optional
 	LastRule string `json:"lastRule,omitempty"`
 }

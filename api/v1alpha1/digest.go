@@ -2,8 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Digest sums up the ActionSets of a namespace, so that `belay status` need not read thousands of them.
-// The operator keeps it, and makes it again if it is deleted. Its content is for Belay's own use.
+// Digest summarizes the ActionSets of a namespace, so that `belay status` need not read thousands of them.
+// The operator maintains the Digest, and creates it again if it is deleted. Its content is internal bookkeeping, not for programs.
 //
 // +kubebuilder:object:root=true
 type Digest struct {
@@ -11,9 +11,9 @@ type Digest struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// Format says how to read Data.
+	// Format is the version of the format of data.
 	Format int32 `json:"format"`
-	// Time is when it was written.
+	// Time is when the Digest was written.
 	Time metav1.Time `json:"time"`
 	Data []byte      `json:"data"`
 }

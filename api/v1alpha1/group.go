@@ -29,12 +29,12 @@ const (
 	AnnotationOperation = "belay.dev/operation"
 	// OperationInterrupt stops work, whether it has been picked up or not.
 	OperationInterrupt = "interrupt"
-	// OperationRelease frees the target that a failed restore holds.
+	// OperationRelease releases the lock that a failed restore keeps on its target.
 	OperationRelease = "release"
 	// AnnotationRetryOf holds the UID of the first ActionSet in a series of retries.
 	AnnotationRetryOf = "belay.dev/retry-of"
-	// AnnotationRefresh, set to a new value on a Repository, has its catalogue read afresh.
-	// With the form TOKEN/ID, the record of that backup is fetched too.
+	// AnnotationRefresh makes Belay list a repository again, when it is set to a new value on the Repository.
+	// With the form TOKEN/ID, Belay also fetches the record of the backup ID.
 	AnnotationRefresh = "belay.dev/refresh"
 	// AnnotationBlueprint picks a workload's Blueprint in the backup of its namespace.
 	AnnotationBlueprint = "belay.dev/blueprint"
@@ -42,25 +42,25 @@ const (
 	AnnotationOptionPrefix = "belay.dev/option."
 	// AnnotationStopped is on a workload that a restore has stopped, and holds its replica count.
 	AnnotationStopped = "belay.dev/stopped"
-	// AnnotationRecovering is on a workload that a Module has stopped to bring its data back, and holds its replica count.
+	// AnnotationRecovering is on a workload that a Module has stopped in order to restore its data, and holds its replica count.
 	AnnotationRecovering = "belay.dev/recovering"
 	// AnnotationRestoring is on an object that the restore of a namespace has created, and has not finished with.
 	AnnotationRestoring = "belay.dev/restoring"
-	// AnnotationRollback asks a Module for a rollback, with a RollbackRequest. It is removed once status has it.
+	// AnnotationRollback asks a Module for a rollback, and holds a RollbackRequest. It is removed once the request is in status.
 	AnnotationRollback = "belay.dev/rollback"
-	// AnnotationRetry, set to a new value on a Module or a Server, has it tried again with a fresh budget.
+	// AnnotationRetry retries a Module or a Server with a fresh time budget, when it is set to a new value.
 	AnnotationRetry = "belay.dev/retry"
 	// AnnotationPolicy holds the Policy of one of a Module's objects.
 	AnnotationPolicy = "belay.dev/policy"
-	// AnnotationModule holds NAMESPACE/NAME of the Module that an object belongs to, unless Helm's own marks say so.
+	// AnnotationModule holds NAMESPACE/NAME of the Module that an object belongs to, unless Helm's own metadata records the owner.
 	AnnotationModule = "belay.dev/module"
 	// AnnotationVersion holds, on a Stack's Module, the version of its template.
 	AnnotationVersion = "belay.dev/version"
-	// AnnotationCreator holds, on an object that a phase has created, the id of that phase, and on a Server's Secret server/NAME.
+	// AnnotationCreator holds the id of the phase that created an object. On a Server's Secret it holds server/NAME.
 	AnnotationCreator = "belay.dev/created-by"
 	// LabelModule names, on an ActionSet, the Module that started it.
 	LabelModule = "belay.dev/module"
-	// LabelStack names, on a Module, the Stack that keeps it.
+	// LabelStack names, on a Module, the Stack that manages it.
 	LabelStack = "belay.dev/stack"
 	// LabelWorker holds, on a worker's pod, Secret and ConfigMap, the UID of the object that it works for.
 	LabelWorker = "belay.dev/worker-of"
@@ -70,19 +70,20 @@ const (
 	LabelMaintenance = "belay.dev/maintenance"
 	// LabelDeletes holds, on the ActionSet that deletes an expired run's data, the UID of that run.
 	LabelDeletes = "belay.dev/deletes"
-	// LabelAttempt numbers those ActionSets of one run, from 1.
+	// LabelAttempt numbers the ActionSets that try to delete one expired run's data, from 1.
 	LabelAttempt = "belay.dev/attempt"
 	// LabelScope is ScopeGlobal or ScopeSchedule on a prune or check that no person started.
 	LabelScope = "belay.dev/scope"
-	// ScopeGlobal is once for each repository.
+	// ScopeGlobal marks the prune or check that runs once for each repository.
 	ScopeGlobal = "global"
-	// ScopeSchedule is a Schedule's own.
+	// ScopeSchedule marks a Schedule's own prune or check.
 	ScopeSchedule = "schedule"
-	// LabelRepositoryID holds, on what the operator starts for a repository as a whole, the first 32 digits of its id.
+	// LabelRepositoryID holds the first 32 digits of a repository's id.
+	// It is on the runs that the operator starts for that repository as a whole.
 	LabelRepositoryID = "belay.dev/repository-id"
 	// LabelImplicit marks a Repository that the CLI made for a URL.
 	LabelImplicit = "belay.dev/implicit"
-	// LabelDeleteWithOwner marks a Secret that goes when the one object that uses it goes.
+	// LabelDeleteWithOwner marks a Secret that is deleted along with the one object that uses it.
 	LabelDeleteWithOwner = "belay.dev/delete-with-owner"
 	// Finalizer keeps an object until its workers are gone.
 	Finalizer = "belay.dev/cleanup"
@@ -90,23 +91,23 @@ const (
 
 // Condition types.
 const (
-	// ConditionReady sums up every kind but an ActionSet.
+	// ConditionReady is the summary condition of every kind but an ActionSet.
 	ConditionReady = "Ready"
-	// ConditionSucceeded sums up an ActionSet.
+	// ConditionSucceeded is the summary condition of an ActionSet.
 	ConditionSucceeded = "Succeeded"
 	// ConditionReconciling is true while work goes on.
 	ConditionReconciling = "Reconciling"
 	// ConditionOverdue is true while the last success of a Schedule is too old.
 	ConditionOverdue = "Overdue"
-	// ConditionDamaged is true from a run's finding damage in a repository until a check of all its data passes.
+	// ConditionDamaged turns true when a run finds damage in a repository, and stays true until a check of all the data passes.
 	ConditionDamaged = "Damaged"
-	// ConditionMaintained is false while the forgetting, pruning or checking of a Repository or Schedule fails or is held up.
+	// ConditionMaintained is false while the forgetting, pruning or checking for a Repository or Schedule fails or is blocked.
 	ConditionMaintained = "Maintained"
 	// ConditionSourceShrank is true while a Schedule keeps a backup because its source has lost data since.
 	ConditionSourceShrank = "SourceShrank"
 	// ConditionDrifted is true while a Module's objects differ from what it applied.
 	ConditionDrifted = "Drifted"
-	// ConditionRecovered is on a Module from the start of a rollback until its next upgrade, and is false if that failed.
+	// ConditionRecovered is on a Module from the start of a rollback until its next upgrade. It is false if the rollback failed.
 	ConditionRecovered = "Recovered"
 	// ConditionDrilled says whether a Schedule's last drill passed.
 	ConditionDrilled = "Drilled"

@@ -4,15 +4,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The patterns of the times refuse a lower-case t or z. The format allows those, but the rule that keeps a spec unchanged
-// then fails every update, even the removal of a finalizer.
+// The patterns of the times refuse a lower-case t or z. The date-time format allows those letters, but the rule that keeps
+// a spec unchanged then fails every update, even the removal of a finalizer.
 
-// History is how a run went under another operator. It is in the spec since applying a file sets no status.
+// History describes a run under another operator. It is in the spec because applying a file sets no status.
 type History struct {
-	// Operator names what ran it, such as Kanister.
+	// Operator names the operator that ran the actions, such as Kanister.
 	// +kubebuilder:validation:MinLength=1
 	Operator string `json:"operator"`
-	// State is complete, failed or, if the end is not known, running, which counts as failed.
+	// State is complete, failed or running. The state running means that the outcome is not known, and counts as failed.
 	// +kubebuilder:validation:XValidation:rule="self in ['complete', 'failed', 'running']",message="must be complete, failed or running"
 	State State `json:"state"`
 	// +kubebuilder:validation:Type=string
@@ -26,13 +26,13 @@ type History struct {
 	// Error is the message of a failure.
 	// +optional
 	Error string `json:"error,omitempty"`
-	// Actions follows spec.actions.
+	// Actions has the order of spec.actions.
 	// +kubebuilder:validation:MaxItems=256
 	// +optional
 	Actions []PastAction `json:"actions,omitempty"`
 }
 
-// PastAction is how one action went.
+// PastAction is the result of one action under another operator.
 type PastAction struct {
 	// +optional
 	Phases []PastPhase `json:"phases,omitempty"`
@@ -43,7 +43,7 @@ type PastAction struct {
 	Artifacts map[string]Artifact `json:"artifacts,omitempty"`
 }
 
-// PastPhase is how one phase went.
+// PastPhase is the result of one phase under another operator.
 type PastPhase struct {
 	// +optional
 	Name  string `json:"name,omitempty"`

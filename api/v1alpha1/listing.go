@@ -13,36 +13,37 @@ const (
 type Listing struct {
 	// Time is when the listing began.
 	Time metav1.MicroTime `json:"time"`
-	// Version is the resourceVersion of the ConfigMap that holds the whole listing.
+	// Version is the resourceVersion of the ConfigMap that holds the whole listing. It is internal bookkeeping, not for programs.
 	Version string `json:"version"`
 	// Partial means that some sources were left out for lack of room.
 	// +optional
 	Partial bool `json:"partial,omitempty"`
-	// HasCopies means that the whole listing says which copied snapshots are intact.
+	// HasCopies means that the ConfigMap with the whole listing records which copied snapshots are intact.
+	// It is internal bookkeeping, not for programs.
 	// +optional
 	HasCopies bool `json:"hasCopies,omitempty"`
-	// Backups has the last good backup of each source of this namespace, for each Schedule and database server. The newest is last.
+	// Backups has the last good backup of each source in this namespace, for each Schedule and database server. The newest is last.
 	// +optional
 	Backups []ListedBackup `json:"backups,omitempty"`
 }
 
 // ListedBackup is a backup that a repository holds.
 type ListedBackup struct {
-	// ID names it in `belay backups`.
+	// ID is the backup's id, as `belay backups` shows it.
 	ID string `json:"id"`
-	// Source is the name of its application in `belay status`.
+	// Source is the name of the backup's application in `belay status`.
 	Source string `json:"source"`
-	// Server is the host and port of the database that it was taken from.
+	// Server is the host and port of the database server that was backed up.
 	// +optional
 	Server string `json:"server,omitempty"`
 	// State is good or copied. In a Schedule's status it may also be suspect.
 	State string `json:"state"`
-	// Time is when it began.
+	// Time is when the backup began.
 	Time metav1.MicroTime `json:"time"`
-	// Sequence orders backups whatever the clock said. It is above the start time, in microseconds, of each earlier backup.
+	// Sequence orders backups even if a clock was wrong. It is greater than the start time, in microseconds, of each earlier backup.
 	// +optional
 	Sequence int64 `json:"sequence,omitempty"`
-	// Milliseconds is how long it took.
+	// Milliseconds is how long the backup took.
 	// +optional
 	Milliseconds int64 `json:"milliseconds,omitempty"`
 	// +optional
@@ -56,7 +57,7 @@ type ListedBackup struct {
 	ActionSet string `json:"actionSet,omitempty"`
 	// +optional
 	Schedule string `json:"schedule,omitempty"`
-	// Member means that it is a part of the backup of a namespace.
+	// Member means that the backup is a member of the backup of a namespace.
 	// +optional
 	Member bool `json:"member,omitempty"`
 	// Members are the sources that make up the backup of a namespace.

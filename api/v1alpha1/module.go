@@ -34,7 +34,7 @@ type Module struct {
 	Status ModuleStatus `json:"status,omitzero"`
 }
 
-// ReleaseName is the name under which its revisions are stored.
+// ReleaseName returns the name under which the Module's revisions are stored.
 func (m *Module) ReleaseName() string {
 	if m.Spec.Helm == nil {
 		return m.Name
@@ -50,21 +50,22 @@ type ModuleSpec struct {
 	Helm *HelmSource `json:"helm,omitempty"`
 	// +optional
 	Manifests *ManifestSource `json:"manifests,omitempty"`
-	// Values go to the chart, or fill ${values.PATH} in manifests. They win over valuesFrom.
+	// Values are passed to the chart, or fill ${values.PATH} in manifests. They take precedence over valuesFrom.
 	// +kubebuilder:validation:Type=object
 	// +optional
 	Values *apiextensionsv1.JSON `json:"values,omitempty"`
-	// ValuesFrom are merged in order. Those with a targetPath come last, and win over values.
+	// ValuesFrom lists sources of values, which are merged in order.
+	// Sources with a targetPath come last, and take precedence over values.
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
 	ValuesFrom []ValuesSource `json:"valuesFrom,omitempty"`
-	// DependsOn are Modules and Servers of the same namespace that have to be Ready first.
+	// DependsOn lists the Modules and Servers in the same namespace that have to be Ready first.
 	// +listType=map
 	// +listMapKey=name
 	// +optional
 	DependsOn []Dependency `json:"dependsOn,omitempty"`
 
-	// ReadinessChecks have to hold as well as kstatus.
+	// ReadinessChecks have to pass in addition to the default check by kstatus.
 	// +optional
 	ReadinessChecks []ReadinessCheck `json:"readinessChecks,omitempty"`
 	// +listType=map
@@ -78,7 +79,8 @@ type ModuleSpec struct {
 
 	// +optional
 	Protect *Protection `json:"protect,omitempty"`
-	// Timeout is the one budget for an install or upgrade, and how long a fault may last afterwards. The default is 10m.
+	// Timeout is the time budget for a whole install or upgrade.
+	// It also limits how long a later fault may last before the Module is in Error. The default is 10m.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
 	// DeleteTimeout is the budget for uninstalling. The default is 10m.
@@ -87,20 +89,22 @@ type ModuleSpec struct {
 	// PickupTimeout limits the wait for dependencies and a worker. By default there is no limit.
 	// +optional
 	PickupTimeout Duration `json:"pickupTimeout,omitempty"`
-	// Suspend begins no more installs, upgrades or repairs. Both states stay live.
+	// Suspend stops Belay from starting installs, upgrades and repairs. Belay still updates manifestState and moduleState.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 	// +optional
 	DriftDetection DriftDetection `json:"driftDetection,omitzero"`
-	// DeletionPolicy Orphan leaves everything as it is when the Module is deleted. The default is Delete.
+	// DeletionPolicy says what happens to the Module's objects when the Module is deleted. Orphan leaves them as they are.
+	// The default is Delete.
 	// +kubebuilder:validation:Enum=Delete;Orphan
 	// +optional
 	DeletionPolicy string `json:"deletionPolicy,omitempty"`
-	// ClaimPolicy Delete lets claims and volumes be deleted like any other object. The default is Keep.
+	// ClaimPolicy says whether Belay may delete PVCs and volumes. With Delete, they are deleted like any other object.
+	// The default is Keep.
 	// +kubebuilder:validation:Enum=Keep;Delete
 	// +optional
 	ClaimPolicy string `json:"claimPolicy,omitempty"`
-	// ServiceAccountName is the account as which all is done in a cluster. The default is belay.
+	// ServiceAccountName names the ServiceAccount that Belay uses for the Module in a cluster. The default is belay.
 	// +optional
 	ServiceAccountName AccountName `json:"serviceAccountName,omitempty"`
 }
@@ -117,10 +121,10 @@ const (
 	HooksEarly     = "RunEarly"
 )
 
-// KindServer is the other kind that a Module can depend on.
+// KindServer is the kind of a dependency on a Server.
 const KindServer = "Server"
 
-// Dependency is another Module or a Server, and what to take from it.
+// Dependency names another Module or a Server, and the values to import from it.
 type Dependency struct {
 	// Kind is Module by default.
 	// +kubebuilder:validation:Enum=Module;Server
@@ -132,10 +136,10 @@ type Dependency struct {
 	Imports []Import `json:"imports,omitempty"`
 }
 
-// Import puts an export into the values.
+// Import copies an export of a dependency into the Module's values.
 type Import struct {
 	Export string `json:"export"`
-	// TargetPath is such as database.host. A dot that is part of a key is written \.
+	// TargetPath is the path in the values, such as database.host. A dot that is part of a key is written \.
 	// +kubebuilder:validation:MinLength=1
 	TargetPath string `json:"targetPath"`
 }
@@ -145,7 +149,7 @@ type Export struct {
 	// +kubebuilder:validation:MinLength=1
 	Name   string    `json:"name"`
 	Object ObjectKey `json:"object"`
-	// JSONPath is as for kubectl, such as .spec.clusterIP. A value from a Secret's data is decoded, and never shown.
+	// JSONPath selects the value in kubectl's syntax, such as .spec.clusterIP. A value from a Secret's data is decoded, and never shown.
 	// +kubebuilder:validation:MinLength=1
 	JSONPath string `json:"jsonPath"`
 }
@@ -167,12 +171,12 @@ type ObjectKey struct {
 type ObjectSelector struct {
 	// +kubebuilder:validation:MinLength=1
 	Kind string `json:"kind"`
-	// Name narrows it to one of that kind.
+	// Name selects a single object of that kind.
 	// +optional
 	Name string `json:"name,omitempty"`
 }
 
-// Picks reports whether an object is meant.
+// Picks reports whether the selector matches an object.
 func (s ObjectSelector) Picks(kind, name string) bool {
 	return s.Kind == kind && (s.Name == "" || s.Name == name)
 }
@@ -180,17 +184,17 @@ func (s ObjectSelector) Picks(kind, name string) bool {
 // ReadinessCheck is a condition in CEL, over self or its metadata, spec, status and data.
 type ReadinessCheck struct {
 	ObjectSelector `json:",inline"`
-	// APIVersion, with a name, lets it check an object that the Module does not apply.
+	// APIVersion lets the check read an object that the Module does not apply. The check then needs a name too.
 	// +optional
 	APIVersion string `json:"apiVersion,omitempty"`
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
 	Ready string `json:"ready"`
-	// Failed ends the wait at once.
+	// Failed is a CEL expression. If it is true, the wait fails at once.
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	Failed string `json:"failed,omitempty"`
-	// SkipDefault has it take the place of kstatus.
+	// SkipDefault makes this check replace the default check by kstatus.
 	// +optional
 	SkipDefault bool `json:"skipDefault,omitempty"`
 }
@@ -205,10 +209,10 @@ type DriftDetection struct {
 	Ignore []DriftException `json:"ignore,omitempty"`
 }
 
-// DriftException leaves some fields to others.
+// DriftException excludes some fields from drift detection.
 type DriftException struct {
 	ObjectSelector `json:",inline"`
-	// Paths are JSON pointers such as /spec/replicas. With none, the whole object is meant.
+	// Paths are JSON pointers such as /spec/replicas. With no paths, the whole object is excluded.
 	// +kubebuilder:validation:items:Pattern=`^/.`
 	// +optional
 	Paths []string `json:"paths,omitempty"`

@@ -18,25 +18,25 @@ const (
 	OnFailureHold FailurePolicy = "Hold"
 	// OnFailureRollback returns to the last good revision, and leaves the data as it is.
 	OnFailureRollback FailurePolicy = "Rollback"
-	// OnFailureRestore also brings back the data of the backup, and so discards the writes since.
+	// OnFailureRestore also restores the backup's data, and so discards what was written since the backup.
 	OnFailureRestore FailurePolicy = "Restore"
 )
 
-// Protection has each upgrade wait for a backup that is good and reads back.
+// Protection makes each upgrade wait for a backup that is good and has been read back.
 type Protection struct {
 	Action ProtectedData `json:"action"`
 	// OnFailure defaults to Hold.
 	// +optional
 	OnFailure FailurePolicy `json:"onFailure,omitempty"`
-	// Timeout is the budget of the backup, and that of bringing the data back. The default is 1h.
+	// Timeout is the time budget of the backup, and separately that of the restore. The default is 1h.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
-	// Writers are the workloads to stop for a restore. They need not be the Module's own. The default is all of
-	// its own, apart from a server that the data is loaded through.
+	// Writers are the workloads to stop for a restore. They need not belong to the Module.
+	// The default is all of the Module's workloads, except a database server that the data is loaded into.
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
 	Writers []ObjectSelector `json:"writers,omitempty"`
-	// Local describes the surroundings of phases that run as local processes.
+	// Local describes the environment of phases that run as local processes.
 	// +optional
 	Local *Caller `json:"local,omitempty"`
 }
@@ -49,7 +49,7 @@ type ProtectedData struct {
 	Repository string `json:"repository"`
 	// +optional
 	Object *ObjectReference `json:"object,omitempty"`
-	// Name can only be backup, so that a Schedule's action can be copied here.
+	// Name can only be backup. The field exists so that a Schedule's action can be copied here.
 	// +kubebuilder:validation:Enum=backup
 	// +optional
 	Name string `json:"name,omitempty"`
@@ -67,7 +67,7 @@ type ProtectedData struct {
 	PodAnnotations map[string]string `json:"podAnnotations,omitempty"`
 }
 
-// Call is that of one of the Blueprint's actions.
+// Call returns the Action that calls the named action of the Blueprint.
 func (d *ProtectedData) Call(action string) Action {
 	own := d.DeepCopy()
 	return Action{
@@ -76,21 +76,22 @@ func (d *ProtectedData) Call(action string) Action {
 	}
 }
 
-// RevisionBackup is the data as one revision left it.
+// RevisionBackup is a backup of the data as one revision left it.
 type RevisionBackup struct {
 	Revision int32   `json:"revision"`
 	Purpose  Purpose `json:"purpose"`
-	// ID names it in `belay backups`.
+	// ID is the backup's id, as `belay backups` shows it.
 	ID string `json:"id"`
-	// Time is when it began. A restore discards what was written since.
+	// Time is when the backup began. A restore discards what was written since.
 	Time metav1.Time `json:"time"`
-	// Protection is the spec's as it was then, since an edit must not change where the data goes back to.
+	// Protection is a copy of spec.protect from the time of the backup, so that a later edit cannot change where the data is restored to.
+	// It is internal bookkeeping, not for programs.
 	Protection Protection `json:"protection"`
-	// Shares has one entry or, for a namespace, one for each workload and claim.
+	// Shares has one entry or, for a namespace, one for each workload and PVC. It is internal bookkeeping, not for programs.
 	Shares []BackupShare `json:"shares"`
 }
 
-// BackupShare is what one action has stored, and what a restore of that needs.
+// BackupShare identifies the backup that one action has made, and holds what a restore of that backup needs.
 type BackupShare struct {
 	ID        string `json:"id"`
 	Blueprint string `json:"blueprint"`
@@ -102,7 +103,7 @@ type BackupShare struct {
 	Artifacts map[string]Artifact `json:"artifacts,omitempty"`
 }
 
-// BackupOf is the newest backup of a revision's data, or nil.
+// BackupOf returns the newest backup of a revision's data, or nil.
 func (s *ModuleStatus) BackupOf(revision int32) *RevisionBackup {
 	for i, saved := range slices.Backward(s.Backups) {
 		if saved.Revision == revision {
@@ -112,10 +113,10 @@ func (s *ModuleStatus) BackupOf(revision int32) *RevisionBackup {
 	return nil
 }
 
-// Stage is what an operation does before it applies a revision. The values are the names of those steps.
+// Stage is a step that an operation takes before it applies a revision.
 type Stage string
 
-// The first is that of a protected upgrade. The others are those of a recovery with data, in order.
+// StageBackup is the stage of a protected upgrade. The others are the stages of a recovery with data, in order.
 const (
 	StageBackup  Stage = "backup"
 	StageVerify  Stage = "verify"
@@ -125,30 +126,33 @@ const (
 	StageRestore Stage = "restore"
 )
 
-// Recovery is a return to an earlier revision. While status has one, the operation is that recovery's.
+// Recovery is a rollback to an earlier revision. While status has a recovery, status.operation describes the recovery's work.
 type Recovery struct {
-	// From is the last revision before it began, and To the one that it returns to.
+	// From is the last revision before the rollback began.
 	From int32 `json:"from"`
-	To   int32 `json:"to"`
-	// Cause is the failure of the upgrade, if that failed.
+	// To is the revision that the rollback returns to.
+	To int32 `json:"to"`
+	// Cause is the failure of the upgrade, if the upgrade failed.
 	// +optional
 	Cause *Failure `json:"cause,omitempty"`
-	// Request is the annotation belay.dev/rollback, if that asked for it.
+	// Request is the value of the annotation belay.dev/rollback, if that annotation asked for the rollback.
+	// It is internal bookkeeping, not for programs.
 	// +optional
 	Request string `json:"request,omitempty"`
 	// Data is the backup to restore, if any.
 	// +optional
 	Data *RevisionBackup `json:"data,omitempty"`
-	// SkipSave restores without a backup of what that replaces.
+	// SkipSave means that the present data is not backed up before the restore replaces it.
 	// +optional
 	SkipSave bool `json:"skipSave,omitempty"`
-	// FailedState is the id of that backup.
+	// FailedState is the id of the backup of the data that the restore replaces.
 	// +optional
 	FailedState string `json:"failedState,omitempty"`
-	// Series is that of the first restore that has changed data, whose target a retry may take over.
+	// Series identifies the first restore that changed data, so that a retry can take over the lock on its target.
+	// It is internal bookkeeping, not for programs.
 	// +optional
 	Series string `json:"series,omitempty"`
-	// ReadinessChecks are those of the revision that it returns to.
+	// ReadinessChecks are the checks of the revision that the rollback returns to. It is internal bookkeeping, not for programs.
 	// +optional
 	ReadinessChecks []ReadinessCheck `json:"readinessChecks,omitempty"`
 }
@@ -162,11 +166,11 @@ type RollbackRequest struct {
 	SkipSave bool  `json:"skipSave,omitempty"`
 	// KeepData starts the application on data that is half restored.
 	KeepData bool `json:"keepData,omitempty"`
-	// Token sets it apart from an earlier, equal request.
+	// Token distinguishes the request from an earlier, equal request.
 	Token string `json:"token,omitempty"`
 }
 
-// HalfRestored reports whether a recovery has failed after it began to change the data, and before that was back.
+// HalfRestored reports whether a recovery failed after it began to change the data, and before the data was fully restored.
 func (s *ModuleStatus) HalfRestored() bool {
 	return s.Recovery != nil && s.Recovery.Series != "" && s.Operation != nil && s.Operation.State == StateFailed && s.Operation.Stage != ""
 }

@@ -2,7 +2,7 @@ package v1alpha1
 
 import "k8s.io/apimachinery/pkg/runtime"
 
-// HelmSource is a chart, and how to release it.
+// HelmSource names a chart, and says how to install it.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.repository) != has(self.configMapRef)",message="give one of repository and configMapRef"
 // +kubebuilder:validation:XValidation:rule="!has(self.repository) || has(self.chart) || self.repository.startsWith('oci:')",message="name the chart of that repository"
@@ -20,10 +20,10 @@ type HelmSource struct {
 	// SecretRef names a Secret with username and password, token, or .dockerconfigjson; and optionally ca.crt, tls.crt and tls.key.
 	// +optional
 	SecretRef LocalReference `json:"secretRef,omitzero"`
-	// PlainHTTP reaches a registry without TLS.
+	// PlainHTTP connects to a registry without TLS.
 	// +optional
 	PlainHTTP bool `json:"plainHTTP,omitempty"`
-	// ConfigMapRef holds the archive that `helm package` writes.
+	// ConfigMapRef names a ConfigMap that holds the archive that `helm package` writes.
 	// +optional
 	ConfigMapRef ContentReference `json:"configMapRef,omitzero"`
 
@@ -32,30 +32,30 @@ type HelmSource struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	// +optional
 	ReleaseName string `json:"releaseName,omitempty"`
-	// Adopt takes over a release of that name that someone else installed.
+	// Adopt takes over a release of the same name that someone else installed.
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
-	// CRDs says what to do with the chart's folder crds. The default, Create, adds those that are missing.
+	// CRDs says what to do with the chart's directory crds. The default, Create, adds the CRDs that are missing.
 	// +kubebuilder:validation:Enum=Skip;Create;CreateReplace
 	// +optional
 	CRDs string `json:"crds,omitempty"`
-	// SkipSchemaValidation passes over values.schema.json, for a chart whose schema refers to other files.
+	// SkipSchemaValidation ignores values.schema.json. Use it for a chart whose schema refers to other files.
 	// +optional
 	SkipSchemaValidation bool `json:"skipSchemaValidation,omitempty"`
-	// Hooks defaults to Run. With RunEarly, those after an install or upgrade do not wait for readiness.
+	// Hooks defaults to Run. With RunEarly, post-install and post-upgrade hooks do not wait for readiness.
 	// +kubebuilder:validation:Enum=Run;RunEarly;Skip
 	// +optional
 	Hooks string `json:"hooks,omitempty"`
 }
 
-// ManifestSource is plain objects. Those of all its sources are applied together.
+// ManifestSource lists plain manifests. The objects from all of its sources are applied together.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.inline) || has(self.configMapRef) || has(self.url)",message="give inline, configMapRef or url"
 type ManifestSource struct {
 	// +kubebuilder:validation:items:XPreserveUnknownFields
 	// +optional
 	Inline []runtime.RawExtension `json:"inline,omitempty"`
-	// ConfigMapRef holds YAML or JSON: under its key or, with none, under all.
+	// ConfigMapRef names a ConfigMap that holds YAML or JSON. If it names no key, all keys are read.
 	// +optional
 	ConfigMapRef ContentReference `json:"configMapRef,omitzero"`
 	// +kubebuilder:validation:MaxLength=2048
@@ -66,28 +66,28 @@ type ManifestSource struct {
 	// +kubebuilder:validation:Pattern=`^[0-9a-fA-F]{64}$`
 	// +optional
 	SHA256 string `json:"sha256,omitempty"`
-	// SecretRef is for the URL, and has the keys of a chart repository's.
+	// SecretRef names a Secret with the credentials for the URL. The Secret has the same keys as for a chart repository.
 	// +optional
 	SecretRef LocalReference `json:"secretRef,omitzero"`
-	// Policies win over the objects' own annotation belay.dev/policy, and a later one over an earlier.
+	// Policies take precedence over the objects' own annotation belay.dev/policy. A later entry takes precedence over an earlier one.
 	// +optional
 	Policies []PolicyRule `json:"policies,omitempty"`
 }
 
-// Policy says how far a Module looks after an object.
+// Policy says whether a Module creates, updates and deletes an object.
 //
 // +kubebuilder:validation:Enum=manage;keep;immutable;ignore
 type Policy string
 
 // The policies.
 const (
-	// PolicyManage creates, updates and deletes it.
+	// PolicyManage creates, updates and deletes the object.
 	PolicyManage Policy = "manage"
-	// PolicyKeep never deletes it.
+	// PolicyKeep never deletes the object.
 	PolicyKeep Policy = "keep"
-	// PolicyImmutable never updates it.
+	// PolicyImmutable never updates the object.
 	PolicyImmutable Policy = "immutable"
-	// PolicyIgnore does nothing with it.
+	// PolicyIgnore does nothing with the object.
 	PolicyIgnore Policy = "ignore"
 )
 
@@ -114,10 +114,10 @@ type ValuesSource struct {
 	// ValuesKey defaults to values.yaml.
 	// +optional
 	ValuesKey string `json:"valuesKey,omitempty"`
-	// TargetPath takes the key's content as one string, and puts it there.
+	// TargetPath is a path in the values. If it is set, the key's content is put there as one string.
 	// +optional
 	TargetPath string `json:"targetPath,omitempty"`
-	// Optional passes over an object or a key that is missing.
+	// Optional allows the object or the key to be missing.
 	// +optional
 	Optional bool `json:"optional,omitempty"`
 }

@@ -18,17 +18,17 @@ const (
 	ManifestError      ManifestState = "Error"
 )
 
-// ReasonWaitingForUser is that of a deletion which only a person can let go on.
+// ReasonWaitingForUser is the reason of a deletion that cannot go on until a person acts.
 const ReasonWaitingForUser = "WaitingForUser"
 
-// ModuleStatus has the two states, and how far the work has come.
+// ModuleStatus reports a Module's two states, and the progress of its work.
 type ModuleStatus struct {
 	CommonStatus `json:",inline"`
 
-	// ManifestState is Belay's alone. The condition Ready has its reason.
+	// ManifestState says whether the objects are applied and running. Only Belay sets it. The condition Ready has its reason.
 	// +optional
 	ManifestState ManifestState `json:"manifestState,omitempty"`
-	// ModuleState is what the module's operator reports in its resource. It has no part in any other state.
+	// ModuleState is the state that the module's operator reports in its resource. It affects no other state.
 	// +optional
 	ModuleState string `json:"moduleState,omitempty"`
 	// +optional
@@ -37,28 +37,29 @@ type ModuleStatus struct {
 	// +optional
 	Resource *ObjectKey `json:"resource,omitempty"`
 
-	// Version is the chart's, and Revision the release's, as of the last success.
+	// Version is the chart's version as of the last success.
 	// +optional
 	Version string `json:"version,omitempty"`
+	// Revision is the release's revision as of the last success.
 	// +optional
 	Revision int32 `json:"revision,omitempty"`
 	// QueuedTime is set while work waits for pickup.
 	// +optional
 	QueuedTime *metav1.MicroTime `json:"queuedTime,omitempty"`
-	// Operation is the work that is under way, or else the last.
+	// Operation is the running operation, or else the last one.
 	// +optional
 	Operation *Operation `json:"operation,omitempty"`
 	// Recovery is set from the start of a rollback until the next upgrade.
 	// +optional
 	Recovery *Recovery `json:"recovery,omitempty"`
-	// Backups are the ways back, oldest first. Retention spares them.
+	// Backups lists the backups that a rollback can restore, oldest first. Retention keeps them.
 	// +kubebuilder:validation:MaxItems=16
 	// +optional
 	Backups []RevisionBackup `json:"backups,omitempty"`
-	// Fault is what has been wrong with the objects since they were last ready.
+	// Fault says what has been wrong with the objects since they were last ready.
 	// +optional
 	Fault *Fault `json:"fault,omitempty"`
-	// Inventory is the objects that were last applied.
+	// Inventory lists the objects that were last applied.
 	// +optional
 	Inventory []InventoryItem `json:"inventory,omitempty"`
 	// +listType=map
@@ -67,79 +68,85 @@ type ModuleStatus struct {
 	Exports []ExportedValue `json:"exports,omitempty"`
 }
 
-// Operation is an install, an upgrade, a recovery or an uninstall, with its one budget.
+// Operation is an install, an upgrade, a recovery or an uninstall. One time budget covers all of its steps.
 type Operation struct {
-	// ID marks the revision and the hooks that it makes.
+	// ID is set on the revision and the hooks that the operation creates. It is internal bookkeeping, not for programs.
 	ID string `json:"id"`
-	// Uninstall sets it apart from an install or upgrade.
+	// Uninstall means that the operation is an uninstall.
 	// +optional
 	Uninstall bool `json:"uninstall,omitempty"`
-	// Request and Imports are digests of the spec and the imports that it is for, and Retry is the annotation belay.dev/retry.
-	// Request is emptied once the operation is out of date.
+	// Request is a digest of the spec that the operation applies. It is emptied once the operation is out of date.
+	// It is internal bookkeeping, not for programs.
 	Request string `json:"request"`
+	// Imports is a digest of the imported values. It is internal bookkeeping, not for programs.
 	// +optional
 	Imports string `json:"imports,omitempty"`
+	// Retry is the value of the annotation belay.dev/retry that the operation answers. It is internal bookkeeping, not for programs.
 	// +optional
 	Retry string `json:"retry,omitempty"`
-	// Inputs is a digest of the ConfigMaps and Secrets that it read.
+	// Inputs is a digest of the ConfigMaps and Secrets that the operation read. It is internal bookkeeping, not for programs.
 	// +optional
 	Inputs string `json:"inputs,omitempty"`
-	// Revision is the last that it, or an earlier one, has stored.
+	// Revision is the last revision that this operation, or an earlier one, has stored.
 	// +optional
 	Revision int32 `json:"revision,omitempty"`
-	// Base is the last good revision, if that is one which the Module has taken over.
+	// Base is the last good revision, if the Module adopted that revision. It is internal bookkeeping, not for programs.
 	// +optional
 	Base int32 `json:"base,omitempty"`
 
-	// Stage is set until it comes to applying its revision, or to the stage that failed.
+	// Stage is the step that the operation is in, or failed in. It is cleared when the operation begins to apply its revision.
+	// It is internal bookkeeping, not for programs.
 	// +optional
 	Stage Stage `json:"stage,omitempty"`
-	// ActionSet does the work of the stage. ActionSetUID is set once that exists.
+	// ActionSet names the ActionSet that does the work of the stage.
 	// +optional
 	ActionSet string `json:"actionSet,omitempty"`
+	// ActionSetUID is set once the stage's ActionSet exists. It is internal bookkeeping, not for programs.
 	// +optional
 	ActionSetUID string `json:"actionSetUID,omitempty"`
-	// Protection is a digest of spec.protect, and Backup the id of the one that the upgrade has waited for.
+	// Protection is a digest of spec.protect. It is internal bookkeeping, not for programs.
 	// +optional
 	Protection string `json:"protection,omitempty"`
+	// Backup is the id of the backup that the upgrade has waited for.
 	// +optional
 	Backup string `json:"backup,omitempty"`
-	// Held means that it, or an earlier one, has left a failed revision in use, or that no operator followed it for over
-	// 5 minutes. Until a revision is good, every policy acts as Hold.
+	// Held means that onFailure acts as Hold until an upgrade succeeds.
+	// It is set if an operation has left a failed revision in use, or if no operator followed the upgrade for over 5 minutes.
+	// It is internal bookkeeping, not for programs.
 	// +optional
 	Held bool `json:"held,omitempty"`
 	// HeartbeatTime is when an operator last followed a protected upgrade. It is written once a minute.
 	// +optional
 	HeartbeatTime *metav1.MicroTime `json:"heartbeatTime,omitempty"`
-	// Stopped means that it, or an earlier one, may have left writers stopped.
+	// Stopped means that this operation, or an earlier one, may have left writers stopped. It is internal bookkeeping, not for programs.
 	// +optional
 	Stopped bool `json:"stopped,omitempty"`
 
 	State State `json:"state"`
-	// StartTime is the pickup.
+	// StartTime is the time of pickup.
 	// +optional
 	StartTime *metav1.MicroTime `json:"startTime,omitempty"`
 	// +optional
 	Deadline *metav1.MicroTime `json:"deadline,omitempty"`
 	// +optional
 	EndTime *metav1.MicroTime `json:"endTime,omitempty"`
-	// Steps are those that have begun.
+	// Steps lists the steps that have begun.
 	// +optional
 	Steps []OperationStep `json:"steps,omitempty"`
 	// BlockedBy is the object or address that the last step is waiting for, or failed on.
 	// +optional
 	BlockedBy string `json:"blockedBy,omitempty"`
-	// LastError is what is wrong with that.
+	// LastError says what is wrong with the object or address in blockedBy.
 	// +optional
 	LastError string `json:"lastError,omitempty"`
 	// +optional
 	Error *Failure `json:"error,omitempty"`
-	// Unsettled means that a hook of it may still run, and its revision be marked as pending.
+	// Unsettled means that one of the operation's hooks may still be running, and that its revision may still be marked as pending.
 	// +optional
 	Unsettled bool `json:"unsettled,omitempty"`
 }
 
-// Step is the name of the last step that has begun.
+// Step returns the name of the last step that has begun.
 func (o *Operation) Step() string {
 	if len(o.Steps) == 0 {
 		return ""
@@ -147,16 +154,17 @@ func (o *Operation) Step() string {
 	return o.Steps[len(o.Steps)-1].Name
 }
 
-// OperationStep is the share of the budget that one step took.
+// OperationStep reports the time that one step of an operation took.
 type OperationStep struct {
 	Name      string           `json:"name"`
 	StartTime metav1.MicroTime `json:"startTime"`
-	// Duration is set once it has ended.
+	// Duration is set once the step has ended.
 	// +optional
 	Duration string `json:"duration,omitempty"`
-	// Done and Total count its objects.
+	// Done counts the step's objects that are done.
 	// +optional
 	Done int32 `json:"done,omitempty"`
+	// Total counts all of the step's objects.
 	// +optional
 	Total int32 `json:"total,omitempty"`
 }
@@ -166,7 +174,7 @@ type Fault struct {
 	Since   metav1.MicroTime `json:"since"`
 	Reason  string           `json:"reason"`
 	Message string           `json:"message"`
-	// Final means that it cannot mend itself.
+	// Final means that the fault cannot go away by itself.
 	// +optional
 	Final bool `json:"final,omitempty"`
 }
@@ -177,17 +185,18 @@ type InventoryItem struct {
 	// +optional
 	Policy Policy `json:"policy,omitempty"`
 	// Fields is a digest of the list of fields that the Module owned after it applied the object.
+	// It is internal bookkeeping, not for programs.
 	// +optional
 	Fields string `json:"fields,omitempty"`
-	// Transient objects delete themselves when they have finished.
+	// Transient means that the object deletes itself when it has finished. It is internal bookkeeping, not for programs.
 	// +optional
 	Transient bool `json:"transient,omitempty"`
 }
 
-// ExportedValue is what an export has read.
+// ExportedValue is the value of one export.
 type ExportedValue struct {
 	Name string `json:"name"`
-	// Value is left out if it is from a Secret. Whoever imports that reads the Secret.
+	// Value is left out if it comes from a Secret. A Module that imports such a value reads the Secret itself.
 	// +optional
 	Value *apiextensionsv1.JSON `json:"value,omitempty"`
 }

@@ -18,8 +18,8 @@ func (k ObjectKey) GroupKind() schema.GroupKind {
 	return schema.FromAPIVersionAndKind(k.APIVersion, k.Kind).GroupKind()
 }
 
-// BuiltinKind is the kind if Kubernetes defines it. It is empty for a custom resource,
-// even one that is called Namespace or Service.
+// BuiltinKind returns the kind if Kubernetes defines it.
+// It returns "" for a custom resource, even one that is called Namespace or Service.
 func (k ObjectKey) BuiltinKind() string {
 	if group := k.GroupKind().Group; strings.Contains(group, ".") && !slices.Contains(dottedBuiltinGroups, group) {
 		return ""

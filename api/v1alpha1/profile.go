@@ -4,7 +4,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Profile is a place in an object store and the keys to it, in Kanister's shape.
+// Profile is a location in an object store and the credentials for it, in Kanister's format.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=belay
@@ -31,14 +31,14 @@ const (
 	LocationS3    = "s3Compliant"
 	LocationGCS   = "gcs"
 	LocationAzure = "azure"
-	// Kopia is a type of both, which is only ever refused.
+	// Kopia is a type of location and of credential that Belay always refuses.
 	Kopia = "kopia"
 
 	CredentialKeyPair = "keyPair"
 	CredentialSecret  = "secret"
 )
 
-// Location is a bucket, or a folder in one.
+// Location is a bucket, or a prefix in a bucket.
 type Location struct {
 	// Type is s3Compliant, gcs or azure.
 	// +kubebuilder:validation:MaxLength=40
@@ -62,7 +62,7 @@ type Credential struct {
 	Type string `json:"type,omitempty"`
 	// +optional
 	KeyPair *KeyPair `json:"keyPair,omitempty"`
-	// Secret is one of the type secrets.kanister.io/aws, /azure or /gcp.
+	// Secret names a Secret of the type secrets.kanister.io/aws, /azure or /gcp.
 	// +optional
 	Secret *ObjectReference `json:"secret,omitempty"`
 }

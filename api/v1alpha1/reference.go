@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// The kinds of target that Belay knows. Path is a file or folder.
+// The kinds of target that Belay knows. Path is a file or directory.
 const (
 	KindPath        = "Path"
 	KindNamespace   = "Namespace"
@@ -25,7 +25,7 @@ const (
 // GroupOpenShiftApps is the API group of a DeploymentConfig.
 const GroupOpenShiftApps = "apps.openshift.io"
 
-// kindNames has kubectl's names for each kind. The first is the one in a backup's source.
+// kindNames has kubectl's names for each kind. A backup's source uses the first name.
 var kindNames = map[string][]string{
 	KindNamespace:   {"namespace", "namespaces", "ns"},
 	KindObjects:     {"objects"},
@@ -38,10 +38,10 @@ var kindNames = map[string][]string{
 	KindDeploymentConfig: {"deploymentconfig", "deploymentconfigs", "dc"},
 }
 
-// ObjectReference names an object, or with the kind Path a file or folder.
-// A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+// ObjectReference names an object or, with the kind Path, a file or directory.
+// A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
 type ObjectReference struct {
-	// APIVersion is GROUP/VERSION or, beside group, the bare version.
+	// APIVersion is GROUP/VERSION or, if group is set, the bare version.
 	// +optional
 	APIVersion string `json:"apiVersion,omitempty"`
 	// +optional
@@ -57,7 +57,7 @@ type ObjectReference struct {
 	Namespace string `json:"namespace,omitempty"`
 }
 
-// GroupAndVersion reads both ways of writing them.
+// GroupAndVersion returns the API group and version, whether the group is written in APIVersion or in Group.
 func (r *ObjectReference) GroupAndVersion() (group, version string) {
 	if group, version, found := strings.Cut(r.APIVersion, "/"); found {
 		return group, version
@@ -65,7 +65,7 @@ func (r *ObjectReference) GroupAndVersion() (group, version string) {
 	return r.Group, r.APIVersion
 }
 
-// KnownKind is the kind as one of the constants, however it was spelt, or else nothing.
+// KnownKind returns the Kind constant that the reference means, however it is spelt. It returns "" for any other kind.
 func (r *ObjectReference) KnownKind() string {
 	if r == nil {
 		return ""
@@ -83,7 +83,8 @@ func (r *ObjectReference) KnownKind() string {
 	return ""
 }
 
-// NamespaceOr is the namespace that the object is, or is in.
+// NamespaceOr returns the object's namespace, or the fallback if the reference names none.
+// For a namespace, it returns that namespace's name.
 func (r *ObjectReference) NamespaceOr(fallback string) string {
 	switch {
 	case r == nil:
@@ -94,12 +95,12 @@ func (r *ObjectReference) NamespaceOr(fallback string) string {
 	return cmp.Or(r.Namespace, fallback)
 }
 
-// String is the object as a backup's source names it: a path, or KIND/NAME.
+// String returns the name of the object as a backup's source: a path, or KIND/NAME.
 func (r *ObjectReference) String() string {
 	switch kind := r.KnownKind(); kind {
 	case KindPath:
 		return filepath.Clean(r.Name)
-	case "", KindDeploymentConfig: // as older backups of one have it
+	case "", KindDeploymentConfig: // Older backups of a DeploymentConfig have this form.
 		group, _ := r.GroupAndVersion()
 		return strings.TrimSuffix(strings.ToLower(cmp.Or(r.Kind, r.Resource))+"."+group, ".") + "/" + r.Name
 	default:

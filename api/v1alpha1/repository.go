@@ -8,7 +8,7 @@ const (
 	SecretKeyCA       = "ca.crt"
 )
 
-// Repository is a restic repository and the way into it.
+// Repository is a restic repository and the credentials that open it.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -45,11 +45,12 @@ type RepositorySpec struct {
 	// SecretRef names a Secret with password, the backend's variables and, optionally, ca.crt.
 	// +optional
 	SecretRef LocalReference `json:"secretRef,omitzero"`
-	// EnvFrom takes RESTIC_PASSWORD and the backend's variables from whole objects. It wins over secretRef, and a later entry over an earlier.
+	// EnvFrom takes RESTIC_PASSWORD and the backend's variables from whole Secrets and ConfigMaps.
+	// It takes precedence over secretRef, and a later entry takes precedence over an earlier one.
 	// +kubebuilder:validation:MaxItems=16
 	// +optional
 	EnvFrom []EnvSource `json:"envFrom,omitempty"`
-	// KeysFrom takes single values from keys of any name. It wins over secretRef and envFrom.
+	// KeysFrom takes single values from keys of any name. It takes precedence over secretRef and envFrom.
 	// +kubebuilder:validation:MaxItems=64
 	// +listType=map
 	// +listMapKey=name
@@ -58,7 +59,7 @@ type RepositorySpec struct {
 	// Options are restic's extended options, such as s3.region.
 	// +optional
 	Options map[string]string `json:"options,omitempty"`
-	// ServiceAccountName is the account as which the repository is opened in a cluster. The default is belay.
+	// ServiceAccountName names the ServiceAccount that Belay uses to open the repository in a cluster. The default is belay.
 	// +optional
 	ServiceAccountName AccountName `json:"serviceAccountName,omitempty"`
 }
@@ -69,17 +70,19 @@ type LocalReference struct {
 	Name string `json:"name"`
 }
 
-// RepositoryStatus is what is known of a repository.
+// RepositoryStatus reports what Belay knows of a repository.
 type RepositoryStatus struct {
 	CommonStatus `json:",inline"`
 
-	// ID is restic's id. Once it is known, a missing repository is never created again.
+	// ID is restic's id of the repository. Once the id is known, a missing repository is never created again.
 	// +optional
 	ID string `json:"id,omitempty"`
-	// Place is a hash of where the repository was found. Objects with the same id and place are one repository.
+	// Place is a hash of the location where the repository was found.
+	// Repository objects with the same id and place point at one repository. It is internal bookkeeping, not for programs.
 	// +optional
 	Place string `json:"place,omitempty"`
-	// NextPrune is when the global prune is due. It is left out while no Schedule uses the repository, or that is damaged.
+	// NextPrune is when the global prune is due.
+	// It is left out while no Schedule uses the repository, or while the repository is damaged.
 	// +optional
 	NextPrune *metav1.Time `json:"nextPrune,omitempty"`
 	// NextCheck is when the global check is due.
@@ -91,24 +94,27 @@ type RepositoryStatus struct {
 	// LastCheck is when a check last passed, whoever started it.
 	// +optional
 	LastCheck *metav1.Time `json:"lastCheck,omitempty"`
-	// Drills are the latest, one for each backup, oldest first.
+	// Drills lists the results of the latest drills, one for each backup, oldest first.
 	// +optional
 	Drills []DrillResult `json:"drills,omitempty"`
-	// ChangedAt is when a run last changed the repository. A catalogue from before then is out of date.
+	// ChangedAt is when a run last changed the repository. A listing from before then is out of date.
+	// It is internal bookkeeping, not for programs.
 	// +optional
 	ChangedAt *metav1.MicroTime `json:"changedAt,omitempty"`
 	// Listing is left out until Belay has listed the repository.
 	// +optional
 	Listing *Listing `json:"listing,omitempty"`
+	// Access describes the last attempt to open the repository. It is internal bookkeeping, not for programs.
 	// +optional
 	Access RepositoryAccess `json:"access,omitzero"`
 }
 
 // RepositoryAccess is the state of the last attempt to open a repository.
 type RepositoryAccess struct {
+	// AskedAt is when the last attempt began.
 	// +optional
 	AskedAt *metav1.MicroTime `json:"askedAt,omitempty"`
-	// SettledAsk is when the last attempt that has ended began.
+	// SettledAsk is the start time of the last attempt that has ended.
 	// +optional
 	SettledAsk *metav1.MicroTime `json:"settledAsk,omitempty"`
 	// Deadline is set while an attempt is under way.
@@ -133,7 +139,7 @@ type RepositoryAccess struct {
 	// Refresh is the value of the annotation belay.dev/refresh that the attempt answers.
 	// +optional
 	Refresh string `json:"refresh,omitempty"`
-	// Waiting says what holds the attempt's worker up.
+	// Waiting says what the attempt's worker is waiting for.
 	// +optional
 	Waiting *Wait `json:"waiting,omitempty"`
 }

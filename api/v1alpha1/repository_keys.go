@@ -10,7 +10,7 @@ const (
 //
 // +kubebuilder:validation:XValidation:rule="has(self.secretKeyRef) != has(self.configMapKeyRef)",message="set one of secretKeyRef and configMapKeyRef"
 type KeySource struct {
-	// Name is password, ca.crt, tls.crt, tls.key or one of restic's variables. The password is taken with any line break at its end.
+	// Name is password, ca.crt, tls.crt, tls.key or one of restic's variables. A trailing line break counts as part of the password.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^(ca\.crt|tls\.crt|tls\.key|[A-Za-z_][A-Za-z0-9_]*)$`
 	Name string `json:"name"`
@@ -31,11 +31,11 @@ type KeyReference struct {
 	Optional bool `json:"optional,omitempty"`
 }
 
-// EnvSource is a Secret or a ConfigMap whose keys are variables. Those that restic has no use for are passed over.
+// EnvSource is a Secret or a ConfigMap whose keys are variables. Variables that restic does not use are ignored.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.secretRef) != has(self.configMapRef)",message="set one of secretRef and configMapRef"
 type EnvSource struct {
-	// Prefix goes before each key.
+	// Prefix is put in front of each key.
 	// +optional
 	Prefix string `json:"prefix,omitempty"`
 	// +optional
@@ -48,7 +48,7 @@ type EnvSource struct {
 type EnvReference struct {
 	// +kubebuilder:validation:MinLength=1
 	Name string `json:"name"`
-	// Optional lets it be missing.
+	// Optional allows the object to be missing.
 	// +optional
 	Optional bool `json:"optional,omitempty"`
 }

@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Schedule runs an action again and again, as one ActionSet each time.
+// Schedule runs an action repeatedly, and creates one ActionSet for each run.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -43,10 +43,10 @@ type ScheduleSpec struct {
 	// TimeZone is a name such as Europe/Zurich. The default is UTC.
 	// +optional
 	TimeZone string `json:"timeZone,omitempty"`
-	// Window keeps a random form to some hours of the day, such as 22:00-05:00.
+	// Window limits a random form to some hours of the day, such as 22:00-05:00.
 	// +optional
 	Window string `json:"window,omitempty"`
-	// Suspend starts no more runs. One that has begun goes on.
+	// Suspend stops Belay from starting runs. A run that has begun goes on.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 
@@ -57,14 +57,14 @@ type ScheduleSpec struct {
 	// CleanupTimeout is the budget for a deferPhase. The default is 10m.
 	// +optional
 	CleanupTimeout Duration `json:"cleanupTimeout,omitempty"`
-	// ServiceAccountName is the account as which the runs are done in a cluster. The default is belay.
+	// ServiceAccountName names the ServiceAccount that Belay uses for the runs in a cluster. The default is belay.
 	// +optional
 	ServiceAccountName AccountName `json:"serviceAccountName,omitempty"`
-	// Local describes the surroundings of phases that run as local processes.
+	// Local describes the environment of phases that run as local processes.
 	// +optional
 	Local *Caller `json:"local,omitempty"`
 
-	// Retries is how often a failed run is tried again, unless the next one is due first.
+	// Retries is how often a failed run is tried again, unless the next run is due first.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=100
 	// +optional
@@ -95,7 +95,7 @@ type ScheduleSpec struct {
 
 // Maintenance is a Schedule's own prune, check or drill.
 type Maintenance struct {
-	// Schedule has the forms and the time zone of spec.schedule. A random one keeps to spec.window.
+	// Schedule has the syntax and the time zone of spec.schedule. A random form stays within spec.window.
 	// +kubebuilder:validation:MaxLength=400
 	Schedule string `json:"schedule"`
 	// Timeout is the budget of each attempt. The default is 24h.
@@ -103,21 +103,22 @@ type Maintenance struct {
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
-// ScheduleStatus is all that the next run is derived from.
+// ScheduleStatus reports a Schedule's runs. The next run is derived from this status alone.
 type ScheduleStatus struct {
 	CommonStatus `json:",inline"`
 
 	// +optional
 	EffectiveSchedules EffectiveSchedules `json:"effectiveSchedules,omitzero"`
-	// Installation is the UUID that its backups carry. Its retention leaves those of any other alone.
+	// Installation is the UUID of the installation, which the Schedule's backups carry.
+	// The Schedule's retention leaves the backups of other installations alone.
 	// +optional
 	Installation string `json:"installation,omitempty"`
-	// Runs are those of spec.action.
+	// Runs reports the runs of spec.action.
 	Runs `json:",inline"`
-	// LastGoodBackup is the newest of its backups that was good when the repository was last listed.
+	// LastGoodBackup is the Schedule's newest backup that was good when the repository was last listed.
 	// +optional
 	LastGoodBackup *ListedBackup `json:"lastGoodBackup,omitempty"`
-	// Forget is the runs that apply spec.retention.
+	// Forget reports the runs that apply spec.retention.
 	// +optional
 	Forget Runs `json:"forget,omitzero"`
 	// +optional
@@ -128,27 +129,29 @@ type ScheduleStatus struct {
 	Delete Deletion `json:"delete,omitzero"`
 	// +optional
 	Drill Drills `json:"drill,omitzero"`
-	// Notices wait for their webhook, oldest first.
+	// Notices lists the webhook calls that have yet to be delivered, oldest first. It is internal bookkeeping, not for programs.
 	// +optional
 	Notices []Notice `json:"notices,omitempty"`
 }
 
-// Deletion is where spec.retention stands for the runs that have artifacts and no backup record.
+// Deletion reports how spec.retention is applied to the runs that have artifacts and no backup record.
 type Deletion struct {
-	// ExpiredRuns counts those that no rule keeps, and that are still there.
+	// ExpiredRuns counts the runs that no rule keeps, and that still exist.
 	// +optional
 	ExpiredRuns int32 `json:"expiredRuns,omitempty"`
-	// Rules is a digest of the rules, by which an edit is noticed.
+	// Rules is a digest of the retention rules, by which the controller notices an edit. It is internal bookkeeping, not for programs.
 	// +optional
 	Rules string `json:"rules,omitempty"`
-	// RulesFollow is the last success before that edit. The rules apply once there is a later one.
+	// RulesFollow is the time of the last success before the rules were edited. The edited rules apply after the next success.
+	// It is internal bookkeeping, not for programs.
 	// +optional
 	RulesFollow *metav1.Time `json:"rulesFollow,omitempty"`
 }
 
-// Runs is where one kind of a Schedule's runs stands.
+// Runs is the status of one kind of a Schedule's runs, such as its backups or its prunes.
 type Runs struct {
-	// CoveredUntil is the moment up to which every due time has had its run, or has been passed over.
+	// CoveredUntil is the moment up to which every due time has had its run, or has been skipped.
+	// It is internal bookkeeping, not for programs.
 	// +optional
 	CoveredUntil *metav1.Time `json:"coveredUntil,omitempty"`
 	// NextRun is left out while the Schedule is suspended or not valid.
@@ -156,13 +159,13 @@ type Runs struct {
 	NextRun *metav1.Time `json:"nextRun,omitempty"`
 	// +optional
 	LastRun *ScheduledRun `json:"lastRun,omitempty"`
-	// LastSuccess is when the last run that succeeded began, which is how old its data is.
+	// LastSuccess is the start time of the last run that succeeded, and so gives the age of that run's data.
 	// +optional
 	LastSuccess *metav1.Time `json:"lastSuccess,omitempty"`
 }
 
-// LastFailed means that the last run has failed, and that none has succeeded since, such as a person's retry.
-// Its end counts, not its due time: the run before may have begun later than that.
+// LastFailed reports whether the last run has failed and no run, such as a manual retry, has succeeded since.
+// It compares with the failed run's end and not with its due time, because the run before may have begun after that due time.
 func (r *Runs) LastFailed() bool {
 	run := r.LastRun
 	return run != nil && run.Error != nil && run.State == StateFailed && (r.LastSuccess == nil || r.LastSuccess.Before(cmp.Or(run.EndTime, &run.ScheduledTime)))
@@ -184,16 +187,17 @@ type EffectiveSchedules struct {
 	TimeZone string `json:"timeZone,omitempty"`
 }
 
-// ScheduledRun is one attempt at a due time.
+// ScheduledRun is one attempt at the run for a due time.
 type ScheduledRun struct {
-	// Name is its ActionSet's. UID is set once that exists.
+	// Name is the name of the run's ActionSet.
 	Name string `json:"name"`
+	// UID is set once the ActionSet exists.
 	// +optional
 	UID           string      `json:"uid,omitempty"`
 	ScheduledTime metav1.Time `json:"scheduledTime"`
 	// Attempt counts from 1.
 	Attempt int32 `json:"attempt"`
-	// Series is the UID of the first attempt.
+	// Series is the UID of the first attempt's ActionSet. It is internal bookkeeping, not for programs.
 	// +optional
 	Series string `json:"series,omitempty"`
 	State  State  `json:"state"`

@@ -38,10 +38,10 @@ type Server struct {
 	Status ServerStatus `json:"status,omitzero"`
 }
 
-// SecretName is that of the Secret with its passwords and its console's URL.
+// SecretName returns the name of the Secret with the server's passwords and console URL.
 func (s *Server) SecretName() string { return "server-" + s.Name }
 
-// ServerSpec says what to make, and what becomes of it.
+// ServerSpec says what server to create, and how to manage it.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.image) != self.?bootVolume.id.hasValue()",message="give either image, or a volume to boot from as bootVolume.id"
 // +kubebuilder:validation:XValidation:rule="!has(self.userData) || !has(self.userDataFrom)",message="give userData or userDataFrom, not both"
@@ -65,7 +65,7 @@ type ServerSpec struct {
 	// +kubebuilder:validation:MaxLength=49000
 	// +optional
 	UserData string `json:"userData,omitempty"`
-	// UserDataFrom takes it from a Secret.
+	// UserDataFrom takes the user data from a Secret.
 	// +optional
 	UserDataFrom *UserDataSource `json:"userDataFrom,omitempty"`
 	// +optional
@@ -79,23 +79,23 @@ type ServerSpec struct {
 	// Adopt takes over the server that this installation made for an earlier Server of this name.
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
-	// Suspend begins no operation but a deletion. One that has begun goes on.
+	// Suspend stops Belay from starting any operation but a deletion. An operation that has begun goes on.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
-	// DeletionPolicy is Delete by default. KeepAddress deletes only the server, and Orphan nothing.
+	// DeletionPolicy is Delete by default. KeepAddress deletes the server and keeps the floating IP. Orphan keeps both.
 	// +kubebuilder:validation:Enum=Delete;KeepAddress;Orphan
 	// +optional
 	DeletionPolicy string `json:"deletionPolicy,omitempty"`
-	// PollInterval has this server looked at by itself, more often than the rest of its project.
+	// PollInterval makes Belay poll this server individually at this interval, in addition to the lists for its project.
 	// +optional
 	PollInterval Duration `json:"pollInterval,omitempty"`
-	// Timeout is the one budget for provisioning. The default is 1h.
+	// Timeout is the time budget for all of provisioning. The default is 1h.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
 	// DeleteTimeout is the budget for deleting. The default is 10m.
 	// +optional
 	DeleteTimeout Duration `json:"deleteTimeout,omitempty"`
-	// ServiceAccountName is the account that reads and writes its Secrets. The default is belay.
+	// ServiceAccountName names the ServiceAccount that reads and writes the Server's Secrets. The default is belay.
 	// +optional
 	ServiceAccountName AccountName `json:"serviceAccountName,omitempty"`
 }
@@ -111,11 +111,11 @@ type CloudName string
 
 // Cloud says where the credentials are.
 type Cloud struct {
-	// SecretName is a Secret with OS_ variables as its keys, or with the key clouds.yaml.
+	// SecretName names a Secret with OS_ variables as its keys, or with the key clouds.yaml.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	SecretName string `json:"secretName"`
-	// Name picks an entry of clouds.yaml, if that has several.
+	// Name picks an entry of clouds.yaml, if the file has several.
 	// +optional
 	Name string `json:"name,omitempty"`
 }
@@ -134,7 +134,7 @@ type UserDataSource struct {
 // UserDataKey is the default for UserDataSource.Key.
 const UserDataKey = "userData"
 
-// BootVolume is a new volume that is filled from the image, or one that exists.
+// BootVolume is a new volume that is filled from the image, or an existing volume.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.id) != has(self.sizeGiB)",message="give either sizeGiB for a new volume, or the id of one that exists"
 // +kubebuilder:validation:XValidation:rule="!has(self.id) || !has(self.type)",message="type is for a new volume; leave it out"
@@ -144,10 +144,10 @@ type BootVolume struct {
 	SizeGiB int32 `json:"sizeGiB,omitempty"`
 	// +optional
 	Type CloudName `json:"type,omitempty"`
-	// Keep lets a new volume outlast the server.
+	// Keep keeps a new volume when the server is deleted.
 	// +optional
 	Keep bool `json:"keep,omitempty"`
-	// ID is that of a bootable volume, which is never deleted.
+	// ID is the id of an existing bootable volume. Belay never deletes that volume.
 	// +optional
 	ID CloudName `json:"id,omitempty"`
 }
@@ -160,18 +160,19 @@ const (
 	FloatingIPReuse     = "Reuse"
 )
 
-// FloatingIP says whether a server gets one.
+// FloatingIP says whether a server gets a floating IP, and which one.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.address) == (self.?mode.orValue(\"\") == 'Reuse')",message="the mode Reuse and an address go together; give both, or neither"
 type FloatingIP struct {
-	// Mode is Automatic by default, which gives one to a server that has only private IPv4 addresses.
+	// Mode is Automatic by default, which gives a floating IP to a server that has only private IPv4 addresses.
 	// +kubebuilder:validation:Enum=Automatic;Always;Never;Reuse
 	// +optional
 	Mode string `json:"mode,omitempty"`
 	// Address is one of the project's floating IPs, or its id. It is attached and detached, and never released.
 	// +optional
 	Address CloudName `json:"address,omitempty"`
-	// Network is the external one to allocate from. The default is the only one, or that of the network's router.
+	// Network is the external network to allocate from.
+	// The default is the only external network, or the one that the server's network is routed to.
 	// +optional
 	Network CloudName `json:"network,omitempty"`
 }

@@ -5,10 +5,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// DefaultChannel is that of a Stack which names none.
+// DefaultChannel is the channel of a Stack that names none.
 const DefaultChannel = "regular"
 
-// ModuleTemplate publishes one version of a module: to the Stacks of its namespace or, from the operator's, to all.
+// ModuleTemplate publishes one version of a module to the Stacks in its namespace.
+// A template in the operator's namespace is published to all Stacks.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=mt,categories=belay
@@ -24,7 +25,7 @@ type ModuleTemplate struct {
 	Spec ModuleTemplateSpec `json:"spec"`
 }
 
-// ModuleName names a module, and the Module that a Stack makes of it.
+// ModuleName names a module, and the Module that a Stack creates for it.
 //
 // +kubebuilder:validation:MaxLength=53
 // +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
@@ -40,11 +41,11 @@ type Version string
 type ModuleTemplateSpec struct {
 	ModuleName ModuleName `json:"moduleName"`
 	Version    Version    `json:"version"`
-	// Channels are those that offer it. A channel stands at the highest version that it offers.
+	// Channels lists the channels that offer this version. A channel points at the highest version that it offers.
 	// +listType=set
 	// +optional
 	Channels []string `json:"channels,omitempty"`
-	// Module is the spec of the Modules that are made from it. A chart's version defaults to the template's.
+	// Module is the spec of the Modules that are created from the template. A chart's version defaults to the template's version.
 	Module ModuleSpec `json:"module"`
 }
 
@@ -57,7 +58,7 @@ type ModuleTemplateList struct {
 	Items           []ModuleTemplate `json:"items"`
 }
 
-// Stack enables modules by name, and keeps a Module for each.
+// Stack enables modules by name, and manages a Module for each.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -80,7 +81,7 @@ type Stack struct {
 
 // StackSpec lists the modules.
 type StackSpec struct {
-	// Channel is for the modules that name neither a channel nor a version. The default is regular.
+	// Channel is the channel of the modules that name neither a channel nor a version. The default is regular.
 	// +optional
 	Channel string `json:"channel,omitempty"`
 	// +kubebuilder:validation:MaxItems=500
@@ -88,7 +89,7 @@ type StackSpec struct {
 	// +listMapKey=name
 	// +optional
 	Modules []StackModule `json:"modules,omitempty"`
-	// ServiceAccountName is that of its Modules, whatever their templates say. The default is belay.
+	// ServiceAccountName names the ServiceAccount of the Stack's Modules, whatever their templates say. The default is belay.
 	// +optional
 	ServiceAccountName AccountName `json:"serviceAccountName,omitempty"`
 }
@@ -100,21 +101,21 @@ type StackModule struct {
 	Name ModuleName `json:"name"`
 	// +optional
 	Channel string `json:"channel,omitempty"`
-	// Version pins it.
+	// Version pins the module to one version.
 	// +optional
 	Version Version `json:"version,omitempty"`
-	// AllowDowngrade lets it go to a lower version than it has.
+	// AllowDowngrade lets the module move to a lower version than the installed one.
 	// +optional
 	AllowDowngrade bool `json:"allowDowngrade,omitempty"`
-	// Values are merged over the template's.
+	// Values are merged over the template's values.
 	// +kubebuilder:validation:Type=object
 	// +optional
 	Values *apiextensionsv1.JSON `json:"values,omitempty"`
-	// ValuesFrom follow the template's.
+	// ValuesFrom is appended to the template's valuesFrom.
 	// +kubebuilder:validation:MaxItems=32
 	// +optional
 	ValuesFrom []ValuesSource `json:"valuesFrom,omitempty"`
-	// Protect, Suspend, Timeout and DeletionPolicy are as in a Module, and win over the template's.
+	// Protect is as in a Module, and takes precedence over the template's. The same holds for suspend, timeout and deletionPolicy.
 	// +optional
 	Protect *Protection `json:"protect,omitempty"`
 	// +optional
@@ -126,11 +127,12 @@ type StackModule struct {
 	DeletionPolicy string `json:"deletionPolicy,omitempty"`
 }
 
-// StackStatus sums up the manifest states of its Modules.
+// StackStatus summarizes the manifest states of a Stack's Modules.
 type StackStatus struct {
 	CommonStatus `json:",inline"`
 
-	// State is the first of Error, Deleting, Processing and Ready that a module has. Module states have no part in it.
+	// State is the first of Error, Deleting, Processing and Ready that any Module has as its manifestState.
+	// A moduleState does not affect it.
 	// +optional
 	State ManifestState `json:"state,omitempty"`
 	// +listType=map
@@ -139,19 +141,19 @@ type StackStatus struct {
 	Modules []StackModuleStatus `json:"modules,omitempty"`
 }
 
-// StackModuleStatus is where one module stands.
+// StackModuleStatus is the status of one module of a Stack.
 type StackModuleStatus struct {
 	Name string `json:"name"`
 	// +optional
 	Channel string `json:"channel,omitempty"`
-	// Version is the one that its Module has been given.
+	// Version is the version that the Stack has given the Module.
 	// +optional
 	Version string `json:"version,omitempty"`
-	// State is its manifest state.
+	// State is the Module's manifestState.
 	State ManifestState `json:"state"`
 	// +optional
 	Message string `json:"message,omitempty"`
-	// Resource is where its module state is.
+	// Resource names the resource in which the module's operator reports its state.
 	// +optional
 	Resource *ResourceReference `json:"resource,omitempty"`
 }

@@ -2,41 +2,44 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Stages is what a phase of several steps has to remember through a restart.
+// Stages is the state that a phase of several steps stores, so that it can resume after a restart.
+// It is internal bookkeeping, not for programs.
 type Stages struct {
-	// Notes are its intents, and what its workers have found.
+	// Notes records what the phase is about to do, and what its workers have found.
 	// +optional
 	Notes map[string]string `json:"notes,omitempty"`
-	// Turn is set while a worker has the phase.
+	// Turn is set while the phase has a job for a worker.
 	// +optional
 	Turn *Turn `json:"turn,omitempty"`
-	// Turns counts those begun.
+	// Turns counts the worker jobs that the phase has begun.
 	// +optional
 	Turns int32 `json:"turns,omitempty"`
 }
 
-// Turn is one worker's share of such a phase.
+// Turn is one worker job within a phase of several steps.
 type Turn struct {
 	Name string `json:"name"`
-	// From and To are the percentages of the phase that it covers.
+	// From is the phase's percentage at the start of the job.
 	// +optional
 	From int32 `json:"from,omitempty"`
+	// To is the phase's percentage at the end of the job.
 	// +optional
 	To int32 `json:"to,omitempty"`
-	// Repositories are the ids of those whose gates it passes: alone, if Exclusive is set.
+	// Repositories are the ids of the repositories that the job locks.
 	// +optional
 	Repositories []string `json:"repositories,omitempty"`
+	// Exclusive means that the job takes those locks exclusively.
 	// +optional
 	Exclusive bool `json:"exclusive,omitempty"`
-	// Creates means that it may create a repository, and so takes the installation's lease.
+	// Creates means that the job may create a repository, and so takes the installation's Lease.
 	// +optional
 	Creates bool `json:"creates,omitempty"`
-	// StartTime is when it had all that. Its worker starts only then.
+	// StartTime is when the job had its locks and the Lease, if it needs that. Its worker starts only then.
 	// +optional
 	StartTime *metav1.MicroTime `json:"startTime,omitempty"`
 }
 
-// CurrentTurn is nil unless a worker has the phase for one of its stages.
+// CurrentTurn returns the phase's current worker job, or nil if there is none.
 func (p *PhaseStatus) CurrentTurn() *Turn {
 	if p.Stages == nil {
 		return nil
@@ -44,7 +47,7 @@ func (p *PhaseStatus) CurrentTurn() *Turn {
 	return p.Stages.Turn
 }
 
-// LastWorker numbers the phase's latest worker. Not every number up to it has had one.
+// LastWorker returns the number of the phase's latest worker. Some lower numbers may have had no worker.
 func (p *PhaseStatus) LastWorker() int32 {
 	if p.Stages == nil {
 		return p.Attempts

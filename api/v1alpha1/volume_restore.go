@@ -1,56 +1,57 @@
 package v1alpha1
 
-// RestoreStage is how far a restore of volumes has come.
+// RestoreStage is the stage that a restore of volumes has reached.
 type RestoreStage string
 
 // The stages, in order.
 const (
 	// StageRead means that the backup's parts are known.
 	StageRead RestoreStage = "Read"
-	// StageStopping means that each part has its claim, and the workloads to stop are listed.
+	// StageStopping means that each part has a destination PVC, and that the workloads to stop are listed.
 	StageStopping RestoreStage = "Stopping"
-	// StageQuiet means that nothing uses the claims, which has to stay so.
+	// StageQuiet means that nothing uses the PVCs. Nothing may use them until they are written.
 	StageQuiet RestoreStage = "Quiet"
-	// StageWritten means that the claims match the backup, and nothing used them meanwhile.
+	// StageWritten means that the PVCs match the backup, and that nothing used them meanwhile.
 	StageWritten RestoreStage = "Written"
 )
 
 // VolumeRestore is the plan and the state of a restore of volumes.
 type VolumeRestore struct {
 	Stage RestoreStage `json:"stage"`
-	// Source is what the backup was taken of.
+	// Source names the source of the backup.
 	Source string `json:"source"`
 	// +optional
 	Volumes []Volume `json:"volumes,omitempty"`
 	// +optional
 	Stopped []StoppedWorkload `json:"stopped,omitempty"`
-	// Disturbance says what used a claim while it had to be left alone.
+	// Disturbance says what used a PVC while the restore needed it to be unused.
 	// +optional
 	Disturbance *Failure `json:"disturbance,omitempty"`
 }
 
-// Volume is a part of a backup, and where it goes.
+// Volume is a part of a backup, and the PVC that it is restored to.
 type Volume struct {
-	// Part is the part's name. Without one, the claim receives the backup's streams as files.
+	// Part is the name of the backup's part. If it is empty, the PVC receives the backup's streams as files.
 	// +optional
 	Part string `json:"part,omitempty"`
 	// Kind is folder, file or stream.
 	Kind string `json:"kind"`
-	// Claim receives it.
+	// Claim names the PVC that receives the part.
 	// +optional
 	Claim string `json:"claim,omitempty"`
 	Bytes int64  `json:"bytes"`
-	// Users and Groups own its files. A long list is cut short.
+	// Users lists the users that own the part's files. A long list is truncated.
 	// +optional
 	Users []int64 `json:"users,omitempty"`
+	// Groups lists the groups that own the part's files. A long list is truncated.
 	// +optional
 	Groups []int64 `json:"groups,omitempty"`
-	// Shape is that of the claim that was backed up, for one that has to be created.
+	// Shape describes the PVC that was backed up. It is used if the destination PVC has to be created.
 	// +optional
 	Shape *ClaimShape `json:"shape,omitempty"`
 }
 
-// ClaimShape is what it takes to create a claim like another.
+// ClaimShape holds the settings that are needed to create a PVC like another one.
 type ClaimShape struct {
 	Size string `json:"size"`
 	// +optional
@@ -66,16 +67,16 @@ type StoppedWorkload struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	UID  string `json:"uid"`
-	// Replicas is the count to go back to.
+	// Replicas is the replica count to scale back to.
 	Replicas int32 `json:"replicas"`
-	// Generation is the workload's while it is stopped. Any change of its replica count raises it.
+	// Generation is the workload's generation while it is stopped. Any change of the replica count raises it.
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
-	// Fingerprint is a hash of what decides whether the workload runs pods, taken while it is stopped.
-	// A new annotation raises a Deployment's generation, but leaves this as it is.
+	// Fingerprint is a hash of the fields that decide whether the workload runs pods, taken while it is stopped.
+	// A new annotation raises a Deployment's generation, but does not change the fingerprint.
 	// +optional
 	Fingerprint string `json:"fingerprint,omitempty"`
-	// Inherited means that an earlier restore left it stopped, so only success may start it.
+	// Inherited means that an earlier restore left the workload stopped, so this restore starts it only if it succeeds.
 	// +optional
 	Inherited bool `json:"inherited,omitempty"`
 }

@@ -2,9 +2,9 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Webhooks are told how each run of a Schedule's action has ended.
+// Webhooks are called when a run of a Schedule's action has ended.
 type Webhooks struct {
-	// OnSuccess is called after each good run, so that its silence can raise an alarm.
+	// OnSuccess is called after each good run, so that a monitor can raise an alarm when the calls stop.
 	// +optional
 	OnSuccess *Webhook `json:"onSuccess,omitempty"`
 	// OnFailure is called for a run that has failed, and is not going to be tried again.
@@ -32,7 +32,7 @@ type Webhook struct {
 	SecretRef LocalReference `json:"secretRef,omitzero"`
 }
 
-// For is the webhook for an outcome, or nil.
+// For returns the webhook for an outcome, or nil.
 func (w *Webhooks) For(succeeded bool) *Webhook {
 	switch {
 	case w == nil:
@@ -43,7 +43,7 @@ func (w *Webhooks) For(succeeded bool) *Webhook {
 	return w.OnFailure
 }
 
-// Notice is the end of a run, of which a webhook has yet to be told.
+// Notice is a webhook call about a finished run that has yet to be delivered.
 type Notice struct {
 	ActionSet string      `json:"actionSet"`
 	Time      metav1.Time `json:"time"`
