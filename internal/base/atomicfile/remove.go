@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 )
 
-// RemoveTree is os.RemoveAll for restored folders, which may be read-only.
+// RemoveTree is os.RemoveAll for restored directories, which may be read-only.
 func RemoveTree(root string) error {
 	if os.RemoveAll(root) == nil {
 		return nil

@@ -10,14 +10,16 @@ import (
 
 var days = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)d`)
 
-const longest = 100 * 365 * 24 * time.Hour
+const maxDuration = 100 * 365 * 24 * time.Hour
 
 // Parse reads a positive duration in Go's syntax, which may begin with days: 90s, 1h30m, 7d.
 func Parse(text string) (time.Duration, error) {
-	rest, total := strings.TrimSpace(text), 0.0
+	rest := strings.TrimSpace(text)
+	total := 0.0
 	if match := days.FindStringSubmatch(rest); match != nil {
 		count, _ := strconv.ParseFloat(match[1], 64)
-		rest, total = rest[len(match[0]):], count*float64(24*time.Hour)
+		rest = rest[len(match[0]):]
+		total = count * float64(24*time.Hour)
 	}
 	if rest != "" {
 		part, err := time.ParseDuration(rest)
@@ -26,7 +28,7 @@ func Parse(text string) (time.Duration, error) {
 		}
 		total += float64(part)
 	}
-	if total < 1 || total > float64(longest) {
+	if total < 1 || total > float64(maxDuration) {
 		return 0, fmt.Errorf("the duration %q is out of range; give more than 0s and at most 100 years", text)
 	}
 	return time.Duration(total), nil
@@ -40,7 +42,7 @@ func ParseOr(text string, fallback time.Duration) (time.Duration, error) {
 	return Parse(text)
 }
 
-// Format rounds a duration to what a person cares about: 340ms, 2.1s, 3m38s, 24h.
+// Format rounds a duration for display: 340ms, 2.1s, 3m38s, 24h.
 func Format(d time.Duration) string {
 	switch {
 	case d < time.Second:

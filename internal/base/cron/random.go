@@ -20,7 +20,7 @@ func Random(schedule string) bool {
 	return strings.HasSuffix(strings.ToLower(strings.TrimSpace(schedule)), randomSuffix)
 }
 
-// window is some minutes of each day. It may run past midnight.
+// window is a daily span of minutes. It may run past midnight.
 type window struct{ start, length int }
 
 var windowForm = regexp.MustCompile(`^([01]?\d|2[0-4]):([0-5]\d) ?[-–] ?([01]?\d|2[0-4]):([0-5]\d)$`)
@@ -31,7 +31,7 @@ func parseWindow(text string) (window, error) {
 	}
 	match := windowForm.FindStringSubmatch(strings.TrimSpace(text))
 	if match == nil {
-		return window{}, wrong("window", "the window %q is not valid; write it like 22:00-05:00", text)
+		return window{}, fieldError("window", "the window %q is not valid; write it like 22:00-05:00", text)
 	}
 	minute := func(hours, minutes string) int {
 		h, _ := strconv.Atoi(hours)
@@ -40,7 +40,7 @@ func parseWindow(text string) (window, error) {
 	}
 	start, end := minute(match[1], match[2]), minute(match[3], match[4])
 	if start >= minutesPerDay || end > minutesPerDay || start == end {
-		return window{}, wrong("window", "the window %q is empty, or past the end of the day; write it like 22:00-05:00", text)
+		return window{}, fieldError("window", "the window %q is empty, or past the end of the day; write it like 22:00-05:00", text)
 	}
 	if end < start {
 		end += minutesPerDay
@@ -52,9 +52,9 @@ func (w window) holds(minute int) bool {
 	return (minute-w.start+minutesPerDay)%minutesPerDay < w.length
 }
 
-// choose gives a cron line for a period, or nothing for one that has no random form.
+// randomLine returns a cron line for a period, or "" for a period that has no random form.
 // The day and the minute come from different bits, so that every minute of the period can be chosen.
-func choose(period, seed string, within window) string {
+func randomLine(period, seed string, within window) string {
 	sum := sha256.Sum256([]byte(seed))
 	day := int(binary.BigEndian.Uint32(sum[:]) >> 1)
 	at := (within.start + int(binary.BigEndian.Uint32(sum[4:])>>1)%within.length) % minutesPerDay

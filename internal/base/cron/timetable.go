@@ -24,7 +24,7 @@ type Spec struct {
 
 // Timetable is a schedule that is known to be valid.
 type Timetable struct {
-	// Line is the schedule in effect: that which was given, or the cron line chosen for a random form.
+	// Line is the schedule in effect: the given one, or the cron line chosen for a random form.
 	Line   string
 	Zone   *time.Location
 	window window
@@ -36,7 +36,7 @@ type Error struct{ Field, Message string }
 
 func (e *Error) Error() string { return e.Message }
 
-func wrong(field, format string, args ...any) error {
+func fieldError(field, format string, args ...any) error {
 	return &Error{Field: field, Message: fmt.Sprintf(format, args...)}
 }
 
@@ -51,23 +51,27 @@ func Parse(spec Spec) (Timetable, error) {
 		return t, err
 	}
 	if Random(t.Line) {
-		if t.Line = choose(strings.TrimSuffix(strings.ToLower(t.Line), randomSuffix), spec.Seed, t.window); t.Line == "" {
-			return t, wrong("schedule", "%q is no random form; those are @hourly-random, @daily-random, @weekly-random, @monthly-random and @yearly-random", spec.Schedule)
+		t.Line = randomLine(strings.TrimSuffix(strings.ToLower(t.Line), randomSuffix), spec.Seed, t.window)
+		if t.Line == "" {
+			return t, fieldError("schedule",
+				"%q is no random form; those are @hourly-random, @daily-random, @weekly-random, @monthly-random and @yearly-random",
+				spec.Schedule)
 		}
 	} else if spec.Window != "" {
-		return t, wrong("window", "a window goes with a random form, such as @daily-random, and %q names its own times; drop one of the two", spec.Schedule)
+		return t, fieldError("window", "a window goes with a random form, such as @daily-random, and %q names its own times; drop one of the two",
+			spec.Schedule)
 	}
 	if t.times, err = parseLine(t.Line); err != nil {
 		return t, err
 	}
 	// The library looks five years ahead, which from here takes in a 29 February.
 	if t.times.Next(time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
-		return Timetable{}, wrong("schedule", "the schedule %q names a date that never comes; check its day and month", spec.Schedule)
+		return Timetable{}, fieldError("schedule", "the schedule %q names a date that never comes; check its day and month", spec.Schedule)
 	}
 	return t, nil
 }
 
-// Valid is false for what Parse returns with an error.
+// Valid is false for a Timetable that Parse returned with an error.
 func (t Timetable) Valid() bool { return t.times != nil }
 
 var zones sync.Map // name → *time.Location
@@ -79,21 +83,21 @@ func Zone(name string) (*time.Location, error) {
 		return zone, nil
 	}
 	zone, err := time.LoadLocation(cmp.Or(name, "UTC"))
-	if err != nil || name == "Local" { // that one differs between machines
-		return nil, wrong("timeZone", "the time zone %q is unknown; write it like Europe/Zurich or UTC", name)
+	if err != nil || name == "Local" { // "Local" differs between machines
+		return nil, fieldError("timeZone", "the time zone %q is unknown; write it like Europe/Zurich or UTC", name)
 	}
 	zones.Store(name, zone)
 	return zone, nil
 }
 
-// sunday matches cron's second number for it, which the library lacks, alone or at the end of a range.
+// sunday matches 7 as a weekday, alone or at the end of a range. cron allows it for Sunday, but the library does not.
 var sunday = regexp.MustCompile(`(^|,)(?:([0-6])-)?7($|,)`)
 
 func parseLine(line string) (cron.Schedule, error) {
 	const forms = "write five fields such as '30 2 * * *', or @daily, @daily-random or '@every 6h'"
 	fields := strings.Fields(strings.ToLower(line))
 	if len(fields) > 0 && strings.Contains(fields[0], "tz=") {
-		return nil, wrong("schedule", "the schedule %q holds a time zone; put that into timeZone", line)
+		return nil, fieldError("schedule", "the schedule %q holds a time zone; put that into timeZone", line)
 	}
 	if len(fields) == 2 && fields[0] == "@every" {
 		if delay, err := budget.Parse(fields[1]); err == nil {
@@ -111,11 +115,11 @@ func parseLine(line string) (cron.Schedule, error) {
 	}
 	times, err := cron.ParseStandard(strings.Join(fields, " "))
 	if err != nil {
-		return nil, wrong("schedule", "the schedule %q is not valid (%v); %s", line, err, forms)
+		return nil, fieldError("schedule", "the schedule %q is not valid (%v); %s", line, err, forms)
 	}
 	if _, every := times.(cron.ConstantDelaySchedule); every {
 		if delay, _ := time.ParseDuration(fields[1]); delay < time.Second {
-			return nil, wrong("schedule", "the schedule %q is shorter than a second; %s", line, forms)
+			return nil, fieldError("schedule", "the schedule %q is shorter than a second; %s", line, forms)
 		}
 	}
 	return times, nil
@@ -142,7 +146,7 @@ func (t Timetable) Next(after time.Time) time.Time {
 	}
 }
 
-// wallOf is what a clock shows, as a time in UTC.
+// wallOf returns the wall-clock reading of a moment, as a time in UTC.
 func wallOf(moment time.Time) time.Time {
 	_, offset := moment.Zone()
 	return moment.UTC().Add(time.Duration(offset) * time.Second)
@@ -165,7 +169,7 @@ func (t Timetable) momentOf(wall time.Time) time.Time {
 	return change
 }
 
-// Opens is the first moment from now on that is inside the window. A run that was missed waits for that.
+// Opens returns the first moment from now on that is inside the window. A missed run waits until then.
 // It allows a minute's delay, since a due time may be the window's last.
 func (t Timetable) Opens(now time.Time) time.Time {
 	local := now.In(t.Zone)

@@ -84,7 +84,7 @@ func TestRandomFormsReachEveryMinute(t *testing.T) {
 		within, _ := parseWindow(c.window)
 		lines := map[string]bool{}
 		for seed := range 20 * c.slots {
-			lines[choose(c.period, fmt.Sprint(seed), within)] = true
+			lines[randomLine(c.period, fmt.Sprint(seed), within)] = true
 		}
 		if len(lines) != c.slots {
 			t.Errorf("%s in %q has %d times, want %d", c.period, c.window, len(lines), c.slots)

@@ -96,8 +96,9 @@ func Is(err error, reason Reason) bool {
 	return err != nil && From(err).Reason == reason
 }
 
-// IsPermanent reports whether err is a judgement on the work, with a reason. Any other error is a failure to ask, which may pass.
+// IsPermanent reports whether err has a reason, which makes it the result of the work. Any other error, such as a failed request, may go
+// away on a retry.
 func IsPermanent(err error) bool {
-	_, judged := errors.AsType[*Error](err)
-	return judged
+	_, hasReason := errors.AsType[*Error](err)
+	return hasReason
 }

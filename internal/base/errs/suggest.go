@@ -11,7 +11,7 @@ import (
 
 const mostListed = 12
 
-// Suggest ends an error about name with the nearest of the valid names.
+// Suggest returns the end of an error message about name, which offers the nearest of the valid names.
 func Suggest(name string, valid []string) string {
 	if len(valid) == 0 {
 		return "there are none"

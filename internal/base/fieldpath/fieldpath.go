@@ -1,4 +1,4 @@
-// Package fieldpath names a place in an object the way its author knows it.
+// Package fieldpath names a field of an object the way its author wrote it.
 package fieldpath
 
 import (
@@ -18,10 +18,10 @@ type Step struct {
 // Path leads from the top of an object, as in actions.backup.phases[dump].func.
 type Path []Step
 
-// Field goes down to a field.
+// Field returns the path to a field below p.
 func (p Path) Field(field string) Path { return append(slices.Clip(p), Step{Field: field}) }
 
-// Item goes down to an item of a list.
+// Item returns the path to an item of the list at p.
 func (p Path) Item(index int, name string) Path {
 	return append(slices.Clip(p), Step{Index: index, Name: name})
 }

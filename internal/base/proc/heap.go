@@ -8,12 +8,13 @@ import (
 	"time"
 )
 
-// leastGarbage keeps a small heap from being collected all the time.
+// leastGarbage is how many bytes of garbage are always allowed, so that a small heap is not collected all the time.
 const leastGarbage = 20 << 20
 
 // BoundGarbage lets garbage grow to 15 % of the live heap, where Go's default is all of it. GOGC, if set, wins.
 func BoundGarbage(ctx context.Context) {
-	live, ticks := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, time.Tick(time.Second)
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	ticks := time.Tick(time.Second)
 	for os.Getenv("GOGC") == "" {
 		select {
 		case <-ctx.Done():

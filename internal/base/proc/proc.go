@@ -21,7 +21,7 @@ type Process struct {
 // Selector picks processes from the table of live ones. It never needs to exclude the caller.
 type Selector func(table []Process) []int
 
-// Family selects the processes that belong, with all their descendants.
+// Family selects the processes for which belongs is true, with all their descendants.
 func Family(belongs func(Process) bool) Selector {
 	return func(table []Process) []int {
 		var family []int
@@ -85,7 +85,8 @@ func (s Selector) Kill() {
 		found = false
 		for _, pid := range s.List() {
 			if !frozen[pid] {
-				frozen[pid], found = true, true
+				frozen[pid] = true
+				found = true
 				signal([]int{pid}, syscall.SIGSTOP)
 			}
 		}
@@ -93,7 +94,7 @@ func (s Selector) Kill() {
 	for pid := range frozen {
 		signal([]int{pid}, syscall.SIGKILL)
 	}
-	// One stuck in the kernel may outlast this, but it will run no more of its own code.
+	// A process that is stuck in the kernel may outlast this wait, but it will run no more of its own code.
 	await(300*time.Millisecond, s.gone)
 }
 

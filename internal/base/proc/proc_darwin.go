@@ -26,5 +26,5 @@ func environment(pid int) []byte {
 	return data
 }
 
-// Shed does nothing here.
+// Shed does nothing on macOS.
 func Shed() {}

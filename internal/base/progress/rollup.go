@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// State is as much of a phase's, action's or set's state as its figure depends on.
+// State is the state of a phase, an action or an ActionSet, reduced to what its percentage depends on.
 type State int
 
 // The states.

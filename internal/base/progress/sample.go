@@ -102,14 +102,18 @@ func (c *Counter) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// Sum is the sample for work of equal weight that goes on side by side. A total is known once all are.
+// Sum adds up the samples of concurrent work of equal weight. The totals are known only once every sample has a total.
 func Sum(samples []Sample) Sample {
 	var sum Sample
 	known := true
 	for _, sample := range samples {
 		sum.Fraction += sample.Fraction / float64(len(samples))
-		sum.TransferredBytes, sum.ProcessedBytes, sum.ReadBytes = sum.TransferredBytes+sample.TransferredBytes, sum.ProcessedBytes+sample.ProcessedBytes, sum.ReadBytes+sample.ReadBytes
-		sum.TotalBytes, sum.ProcessedFiles, sum.TotalFiles = sum.TotalBytes+sample.TotalBytes, sum.ProcessedFiles+sample.ProcessedFiles, sum.TotalFiles+sample.TotalFiles
+		sum.TransferredBytes = sum.TransferredBytes + sample.TransferredBytes
+		sum.ProcessedBytes = sum.ProcessedBytes + sample.ProcessedBytes
+		sum.ReadBytes = sum.ReadBytes + sample.ReadBytes
+		sum.TotalBytes = sum.TotalBytes + sample.TotalBytes
+		sum.ProcessedFiles = sum.ProcessedFiles + sample.ProcessedFiles
+		sum.TotalFiles = sum.TotalFiles + sample.TotalFiles
 		known = known && sample.TotalBytes > 0
 	}
 	if !known {

@@ -186,7 +186,7 @@ func (t *bytesTracker) Sample(reading Reading) Sample {
 	}
 }
 
-// endsLine counts a carriage return, with which tools redraw their status line.
+// endsLine reports whether r ends a line. A carriage return does, because tools redraw their status line with it.
 func endsLine(r rune) bool { return r == '\n' || r == '\r' }
 
 func lastMatch(pattern *regexp.Regexp, lines []byte) [][]byte {

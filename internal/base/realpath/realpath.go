@@ -28,7 +28,7 @@ func resolve(path string, links int) string {
 	return resolve(filepath.Clean(target), links+1)
 }
 
-// Within reports whether path is folder, or lies below it.
+// Within reports whether path is directory, or lies below it.
 func Within(folder, path string) bool {
 	return strings.HasPrefix(path+"/", strings.TrimSuffix(folder, "/")+"/")
 }

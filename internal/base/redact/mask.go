@@ -15,7 +15,7 @@ import (
 // Hidden stands in for a secret.
 const Hidden = "***"
 
-// shortest keeps values such as "1" or "on" from shredding a log.
+// shortest is the least length of a secret to redact. Redacting values such as "1" or "on" would make a log unreadable.
 const shortest = 4
 
 // Redactor replaces secrets and their usual encodings. The zero value hides nothing.
@@ -33,13 +33,13 @@ func New(secrets []string) Redactor {
 	}
 	// Longest first, so that a secret inside another leaves no remainder.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	var masker Redactor
+	var redactor Redactor
 	for _, form := range slices.Compact(forms) {
 		if len(form) >= shortest {
-			masker.forms = append(masker.forms, []byte(form))
+			redactor.forms = append(redactor.forms, []byte(form))
 		}
 	}
-	return masker
+	return redactor
 }
 
 func encodings(secret string) []string {
@@ -55,7 +55,7 @@ func encodings(secret string) []string {
 		encoded := base64.RawStdEncoding.EncodeToString(append(make([]byte, offset), secret...))
 		forms = append(forms, encoded[(offset*8+5)/6:(offset+len(secret))*8/6])
 	}
-	// Logs are masked a line at a time.
+	// Logs are redacted a line at a time.
 	for line := range strings.FieldsFuncSeq(secret, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		forms = append(forms, strings.TrimSpace(line))
 	}
@@ -83,7 +83,7 @@ func (m Redactor) Bytes(text []byte) []byte {
 // String returns text with the secrets hidden.
 func (m Redactor) String(text string) string { return string(m.Bytes([]byte(text))) }
 
-// Cut masks a text that was cut short, and drops an end that may be the start of a secret.
+// Cut redacts a text that was cut short, and drops an end that may be the start of a secret.
 func (m Redactor) Cut(text []byte) []byte {
 	text = m.Bytes(text)
 	end := len(text)

@@ -1,4 +1,4 @@
-// Package safehttp is how the operator reaches addresses that its users give.
+// Package safehttp is the HTTP transport with which the operator reaches addresses that its users give.
 package safehttp
 
 import (
@@ -45,7 +45,7 @@ func Transport(secret map[string][]byte) (*http.Transport, error) {
 	}, nil
 }
 
-// metadataServices are those outside the link-local ranges.
+// metadataServices are the addresses of cloud metadata services outside the link-local ranges.
 var metadataServices = map[netip.Addr]bool{netip.MustParseAddr("fd00:ec2::254"): true, netip.MustParseAddr("100.100.100.200"): true}
 
 // refuseMetadata keeps a user from borrowing the cloud identity of the operator's node.

@@ -37,11 +37,12 @@ func Run(cmd *exec.Cmd, source func(io.Writer) error, stop func()) error {
 		return err
 	}
 	defer keeper.dismiss()
-	cmd.Stdin, cmd.SysProcAttr = reader, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Stdin = reader
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	keeper.tell(strconv.Itoa(cmd.Process.Pid) + "\n")
+	keeper.send(strconv.Itoa(cmd.Process.Pid) + "\n")
 
 	ended, written := make(chan error, 1), make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
@@ -60,12 +61,12 @@ func Run(cmd *exec.Cmd, source func(io.Writer) error, stop func()) error {
 		}
 		return ErrNotRead
 	case err := <-ended:
-		// What it left behind must not take the cut that follows for the end.
+		// Processes that the command left behind must not take the closing of the pipe for the end of the stream.
 		group(cmd.Process.Pid).Kill()
 		keeper.dismiss()
 		if err == nil {
-			// It may have read just all that it needed, before the source could report its success.
-			return settle(reader, writer, written, stop)
+			// The command may have read all of the stream before the source could report its success.
+			return checkFullyRead(reader, writer, written, stop)
 		}
 		stop()
 		_ = reader.Close()
@@ -74,23 +75,23 @@ func Run(cmd *exec.Cmd, source func(io.Writer) error, stop func()) error {
 	}
 }
 
-// settle finds out whether a stream had ended when its reader did.
-func settle(reader, writer *os.File, written <-chan error, stop func()) error {
-	verdict := make(chan error, 1)
+// checkFullyRead returns the source's result if the command that has ended read the whole stream, and ErrNotRead if not.
+func checkFullyRead(reader, writer *os.File, written <-chan error, stop func()) error {
+	sourceResult := make(chan error, 1)
 	go func() {
-		verdict <- <-written
+		sourceResult <- <-written
 		_ = writer.Close()
 	}()
 	if !hasMore(reader) {
-		return <-verdict
+		return <-sourceResult
 	}
 	stop()
 	_ = reader.Close()
-	await(verdict)
+	await(sourceResult)
 	return ErrNotRead
 }
 
-// await waits for an end whose error is only the consequence of one that is known.
+// await waits for a goroutine and drops its error, which only follows from an error that is already known.
 func await(end <-chan error) { <-end } //nolint:errcheck // See above.
 
 // hasMore waits for a byte, or for the end of the pipe.
@@ -117,7 +118,8 @@ func startKeeper(pipe *os.File) (*keeper, error) {
 		return nil, err
 	}
 	cmd := exec.Command(self, KeeperCommand) //nolint:noctx // It has to outlive any context.
-	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{pipe}, &syscall.SysProcAttr{Setpgid: true}
+	cmd.ExtraFiles = []*os.File{pipe}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	control, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -133,18 +135,18 @@ func startKeeper(pipe *os.File) (*keeper, error) {
 	return &keeper{cmd: cmd, control: control}, err
 }
 
-func (k *keeper) tell(text string) { _, _ = io.WriteString(k.control, text) }
+func (k *keeper) send(text string) { _, _ = io.WriteString(k.control, text) }
 
 func (k *keeper) dismiss() {
 	if k.cmd.ProcessState == nil {
-		k.tell(dismissed)
+		k.send(dismissed)
 		_ = k.control.Close()
 		_ = k.cmd.Wait()
 	}
 }
 
-// Keep is the keeper's whole life. If its parent dies without dismissing it,
-// it kills the command before it lets the pipe close.
+// Keep is the main function of the keeper process. If its parent dies without dismissing it, it kills the command before it lets the pipe
+// close.
 func Keep() {
 	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
 	_, _ = os.Stdout.WriteString("\n")

@@ -6,7 +6,7 @@ import "cmp"
 // stamped and image are set by make.
 var stamped, image string
 
-// Image is the one that goes with this build.
+// Image returns the container image that goes with this build.
 func Image() string { return cmp.Or(image, "belay:devel") }
 
 // String is the release, or the commit that it was built from.
