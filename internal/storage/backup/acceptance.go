@@ -9,7 +9,7 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// acceptanceToken is that of a mark which lists backups. It has no installation, since it holds for all of them.
+// acceptanceToken is the token of a Mark that lists accepted backups. Such a Mark names no installation, since it holds for all.
 const acceptanceToken = "accepted"
 
 // AcceptLoss records that a person has accepted that a source no longer has what these backups have.
@@ -29,7 +29,7 @@ func AcceptLoss(ctx context.Context, client *restic.Client, ids []string) error 
 	return nil
 }
 
-func (c Catalogue) noteAcceptances() {
+func (c Catalogue) markAcceptedLosses() {
 	accepted := map[string]bool{}
 	for _, mark := range c.Marks {
 		for _, id := range mark.Accepts {

@@ -14,7 +14,7 @@ import (
 // kindBundle is the kind in a bundle's tags. No part has it.
 const kindBundle = "bundle"
 
-// mostMissing is how many of the things that a backup lacks its tags name.
+// mostMissing limits how many missing items the tags of a backup name.
 const mostMissing = 10
 
 // BundleTags are the tags for a bundle of the run. missing says what the whole backup lacks.
@@ -48,19 +48,21 @@ func partsOf(snapshot restic.Snapshot) []Part {
 	return parts
 }
 
-// Snapshots returns one part for each snapshot. The streams of a bundle become the folder that holds them.
+// Snapshots returns one part for each snapshot. The streams of a bundle become the directory that holds them.
 func Snapshots(parts []Part) []Part {
 	var wholes []Part
-	places := map[string]int{}
+	indexOf := map[string]int{}
 	for _, part := range parts {
-		i, seen := places[part.Snapshot]
+		i, seen := indexOf[part.Snapshot]
 		if !seen {
-			places[part.Snapshot], wholes = len(wholes), append(wholes, part)
+			indexOf[part.Snapshot] = len(wholes)
+			wholes = append(wholes, part)
 			continue
 		}
 		whole := &wholes[i]
 		whole.Kind, whole.Name, whole.Path = Folder, "/", "/"
-		whole.Bytes, whole.Files = whole.Bytes+part.Bytes, whole.Files+part.Files
+		whole.Bytes += part.Bytes
+		whole.Files += part.Files
 	}
 	return wholes
 }

@@ -13,7 +13,7 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// State is the verdict on a backup.
+// State says whether a backup can be restored.
 type State string
 
 const (
@@ -33,7 +33,7 @@ type Backup struct {
 	State State `json:"state"`
 	// EndTime is when its record was written.
 	EndTime time.Time `json:"endTime,omitzero"`
-	// Sequence gives its place among the backups. Use Compare, since some have none.
+	// Sequence orders the backups. Use Compare, since some have no sequence number.
 	Sequence int64 `json:"sequence,omitempty"`
 	// Verified is the strongest evidence that it restores, and VerifiedTime is when that was last seen.
 	// Only a good backup has them, and none whose record is from before Belay kept such evidence, until it is drilled.
@@ -41,7 +41,7 @@ type Backup struct {
 	VerifiedTime time.Time    `json:"verifiedTime,omitzero"`
 	// Problem says why the backup is incomplete.
 	Problem string `json:"problem,omitempty"`
-	// Warnings name what it lacks, and a restore can do without.
+	// Warnings name what the backup lacks that a restore can do without.
 	Warnings []string `json:"warnings,omitempty"`
 	// Empty means that it holds no file.
 	Empty bool `json:"empty"`
@@ -56,7 +56,7 @@ type Backup struct {
 	ServerAssumed bool `json:"serverAssumed,omitempty"`
 	// Record is the id of the record's snapshot.
 	Record string `json:"record,omitempty"`
-	// Members are the ids of the backups that make up that of a namespace, which has no parts of its own.
+	// Members are the ids of the backups that make up the backup of a namespace, which has no parts of its own.
 	Members []string `json:"members,omitempty"`
 	// Tags are those of an external snapshot.
 	Tags []string `json:"tags,omitempty"`
@@ -78,7 +78,7 @@ type Catalogue struct {
 	// Unreadable describes snapshots that exist but could not be read.
 	Unreadable []string `json:"unreadable,omitempty"`
 	Marks      []Mark   `json:"-"`
-	// Superseded are the snapshots with the notes of drills that have been repeated since.
+	// Superseded are the snapshots that record a drill which has been repeated since.
 	Superseded []string `json:"-"`
 }
 
@@ -91,7 +91,7 @@ func List(ctx context.Context, client *restic.Client) (Catalogue, error) {
 	return NewCatalogue(listing), nil
 }
 
-// NewCatalogue groups snapshots into backups and judges each.
+// NewCatalogue groups snapshots into backups and works out the state of each.
 func NewCatalogue(listing restic.Listing) Catalogue {
 	catalogue := Catalogue{Backups: []Backup{}, Unreadable: listing.Unreadable}
 	runs := map[string][]restic.Snapshot{}
@@ -100,18 +100,21 @@ func NewCatalogue(listing restic.Listing) Catalogue {
 		case tags.Get(tagRun) != "":
 			runs[tags.Get(tagRun)] = append(runs[tags.Get(tagRun)], snapshot)
 		case tags.Has(tagMark):
-			catalogue.Marks = append(catalogue.Marks, Mark{Token: tags.Get(tagMark), Installation: tags.Get(tagInstallation), Snapshot: snapshot.ID, Time: snapshot.Time, Accepts: tags[tagAccepts]})
+			catalogue.Marks = append(catalogue.Marks, Mark{
+				Token: tags.Get(tagMark), Installation: tags.Get(tagInstallation),
+				Snapshot: snapshot.ID, Time: snapshot.Time, Accepts: tags[tagAccepts],
+			})
 		default:
 			catalogue.Backups = append(catalogue.Backups, external(snapshot))
 		}
 	}
 	for _, snapshots := range runs {
-		catalogue.Backups = append(catalogue.Backups, judge(snapshots))
-		catalogue.Superseded = append(catalogue.Superseded, supersededNotes(snapshots)...)
+		catalogue.Backups = append(catalogue.Backups, backupOf(snapshots))
+		catalogue.Superseded = append(catalogue.Superseded, supersededDrills(snapshots)...)
 	}
-	placeUnrecorded(catalogue.Backups)
+	sequenceUnrecorded(catalogue.Backups)
 	catalogue.Backups = append(catalogue.Backups, groups(catalogue.Backups)...)
-	catalogue.noteAcceptances()
+	catalogue.markAcceptedLosses()
 	slices.SortFunc(catalogue.Backups, Compare)
 	assumeServers(catalogue.Backups)
 	return catalogue
@@ -123,69 +126,77 @@ func external(snapshot restic.Snapshot) Backup {
 	return Backup{Run: run, State: External, Parts: []Part{part}, Bytes: part.Bytes, Files: part.Files, Tags: snapshot.Tags, data: []string{snapshot.ID}}
 }
 
-func judge(snapshots []restic.Snapshot) Backup {
+// backupOf builds the backup that the snapshots of one run make up.
+func backupOf(snapshots []restic.Snapshot) Backup {
 	slices.SortFunc(snapshots, func(a, b restic.Snapshot) int { return b.Time.Compare(a.Time) })
-	records, notes, data := byRole(snapshots)
+	records, drills, data := byRole(snapshots)
 	newest := snapshots[0]
 	backup := Backup{
 		Run:   runOf(parseTags(newest.Tags), newest.Hostname, newest.Time),
 		State: Incomplete, Problem: "it has no record: the run failed or has not finished", Parts: []Part{},
-		records: idsOf(records), data: idsOf(slices.Concat(data, notes)),
+		records: idsOf(records), data: idsOf(slices.Concat(data, drills)),
 	}
 	if len(records) > 0 {
-		backup.Record, backup.Options = records[0].ID, optionsOf(parseTags(records[0].Tags))
-		backup.EndTime, backup.Warnings = records[0].Time, parseTags(records[0].Tags)[tagWarning]
-		backup.Sequence, backup.Postdates = sequenceOf(parseTags(records[0].Tags)), parseTags(records[0].Tags)[tagPostdates]
-		backup.Parts, backup.Problem = listed(records[0], data)
+		backup.Record = records[0].ID
+		backup.Options = optionsOf(parseTags(records[0].Tags))
+		backup.EndTime = records[0].Time
+		backup.Warnings = parseTags(records[0].Tags)[tagWarning]
+		backup.Sequence = sequenceOf(parseTags(records[0].Tags))
+		backup.Postdates = parseTags(records[0].Tags)[tagPostdates]
+		backup.Parts, backup.Problem = listedParts(records[0], data)
 		format := parseTags(records[0].Tags).Get(tagRecord)
 		if version, err := strconv.Atoi(format); err != nil || version > FormatVersion {
-			backup.Newer, backup.Problem = true, fmt.Sprintf("its record has format %s, which needs a newer belay", format)
+			backup.Newer = true
+			backup.Problem = fmt.Sprintf("its record has format %s, which needs a newer belay", format)
 		}
 	} else {
 		backup.Parts = newestParts(data)
 		if missing := parseTags(newest.Tags)[tagMissing]; len(missing) > 0 {
-			backup.Problem, backup.Options = strings.Join(missing, ". "), optionsOf(parseTags(newest.Tags))
+			backup.Problem = strings.Join(missing, ". ")
+			backup.Options = optionsOf(parseTags(newest.Tags))
 		}
 	}
 	backup.Bytes, backup.Files = Total(backup.Parts)
 	backup.Live = AnyLive(backup.Parts)
 	if backup.Problem == "" {
-		backup.State, backup.Empty = Good, backup.Files == 0
+		backup.State = Good
+		backup.Empty = backup.Files == 0
 		if slices.ContainsFunc(backup.Parts, func(p Part) bool { return p.Copied }) {
 			backup.State = Copied
 		} else {
-			backup.Verified, backup.VerifiedTime = evidence(records[0], notes)
+			backup.Verified, backup.VerifiedTime = evidence(records[0], drills)
 		}
 	}
 	return backup
 }
 
-// newestParts takes, of several attempts at one part, the first.
+// newestParts keeps the newest of several attempts at each part. data is sorted newest first.
 func newestParts(data []restic.Snapshot) []Part {
 	parts, seen := []Part{}, map[string]bool{}
 	for _, snapshot := range data {
 		for _, part := range partsOf(snapshot) {
 			if !seen[part.Name] {
-				parts, seen[part.Name] = append(parts, part), true
+				parts = append(parts, part)
+				seen[part.Name] = true
 			}
 		}
 	}
 	return parts
 }
 
-// byRole divides the snapshots of a run into records, the notes of drills, and data.
-func byRole(snapshots []restic.Snapshot) (records, notes, data []restic.Snapshot) {
+// byRole divides the snapshots of a run into records, the results of drills, and data.
+func byRole(snapshots []restic.Snapshot) (records, drills, data []restic.Snapshot) {
 	for _, snapshot := range snapshots {
 		switch tags := parseTags(snapshot.Tags); {
 		case tags.Has(tagRecord):
 			records = append(records, snapshot)
 		case tags.Has(tagVerified):
-			notes = append(notes, snapshot)
+			drills = append(drills, snapshot)
 		default:
 			data = append(data, snapshot)
 		}
 	}
-	return records, notes, data
+	return records, drills, data
 }
 
 func idsOf(snapshots []restic.Snapshot) []string {
@@ -196,8 +207,8 @@ func idsOf(snapshots []restic.Snapshot) []string {
 	return ids
 }
 
-// listed finds the snapshots that a record lists, and says what is wrong, if anything.
-func listed(record restic.Snapshot, data []restic.Snapshot) (parts []Part, flaw string) {
+// listedParts finds the snapshots that a record lists, and says what is wrong, if anything.
+func listedParts(record restic.Snapshot, data []restic.Snapshot) (parts []Part, flaw string) {
 	tags := parseTags(record.Tags)
 	parts = []Part{}
 	for _, wanted := range tags[tagLists] {

@@ -21,7 +21,7 @@ const quickCheckTime = 30 * time.Second
 // CheckAllCopies marks each backup that a repair has emptied as incomplete. known is Intact of an earlier listing.
 // If a snapshot cannot be read, the others are still checked.
 func (l *Listed) CheckAllCopies(ctx context.Context, client *restic.Client, known map[string]bool) error {
-	l.adopt(known)
+	l.reuseResults(known)
 	defer l.markEmptied()
 	var first error
 	for _, backup := range slices.Backward(l.Backups) {
@@ -30,12 +30,12 @@ func (l *Listed) CheckAllCopies(ctx context.Context, client *restic.Client, know
 	return first
 }
 
-// CheckLikelyRepairs does the same for the backups that matter most, so that listing a whole copy of a repository stays quick.
+// CheckLikelyRepairs is CheckAllCopies for only the backups that matter most, so that listing a whole copy of a repository stays quick.
 // A backup that it does not reach, or cannot read, stays copied.
 func (l *Listed) CheckLikelyRepairs(ctx context.Context, client *restic.Client, known map[string]bool) {
 	ctx, cancel := context.WithTimeout(ctx, quickCheckTime)
 	defer cancel()
-	l.adopt(known)
+	l.reuseResults(known)
 	defer l.markEmptied()
 	// A repair changes only damaged snapshots, whereas a copy takes the record along.
 	for _, backup := range slices.Backward(l.Backups) {
@@ -53,8 +53,8 @@ func (l *Listed) CheckLikelyRepairs(ctx context.Context, client *restic.Client, 
 	}
 }
 
-// adopt takes over the earlier results for the snapshots that still exist.
-func (l *Listed) adopt(known map[string]bool) {
+// reuseResults takes over the earlier results for the snapshots that still exist.
+func (l *Listed) reuseResults(known map[string]bool) {
 	l.Intact = map[string]bool{}
 	for _, backup := range l.Backups {
 		for _, part := range backup.Parts {
@@ -94,20 +94,23 @@ func (l *Listed) emptiedPart(backup Backup) *Part {
 	return nil
 }
 
-// markEmptied also marks the backup of a namespace that has an emptied member.
+// markEmptied marks each backup with an emptied part as incomplete, and likewise the backup of a namespace that has such a member.
 func (l *Listed) markEmptied() {
 	brokenGroups := map[string]string{}
 	for i := range l.Backups {
 		backup := &l.Backups[i]
 		if part := l.emptiedPart(*backup); part != nil {
-			backup.State, backup.Empty = Incomplete, false
+			backup.State = Incomplete
+			backup.Empty = false
 			backup.Problem = fmt.Sprintf("its snapshot %.8s was altered and has lost data, as after `restic repair`", part.Snapshot)
 			brokenGroups[backup.Group] = fmt.Sprintf("in the backup of %s, %s", backup.Source, backup.Problem)
 		}
 	}
 	for i := range l.Backups {
 		if group := &l.Backups[i]; group.Members != nil && brokenGroups[group.ID] != "" {
-			group.State, group.Empty, group.Problem = Incomplete, false, brokenGroups[group.ID]
+			group.State = Incomplete
+			group.Empty = false
+			group.Problem = brokenGroups[group.ID]
 		}
 	}
 }

@@ -12,7 +12,8 @@ import (
 func Forget(ctx context.Context, client *restic.Client, backups []Backup) error {
 	var records, data []string
 	for _, backup := range backups {
-		records, data = append(records, backup.records...), append(data, backup.data...)
+		records = append(records, backup.records...)
+		data = append(data, backup.data...)
 	}
 	if err := client.Forget(ctx, records); err != nil {
 		return err
@@ -20,7 +21,7 @@ func Forget(ctx context.Context, client *restic.Client, backups []Backup) error 
 	return client.Forget(ctx, data)
 }
 
-// Objection says why a backup is to be forgotten only by force, if it is.
+// Objection returns the reason why a backup may be forgotten only by force, or nil if there is none.
 func (c Catalogue) Objection(backup Backup) error {
 	alone := func(b Backup) bool {
 		return b.State != Incomplete && !slices.ContainsFunc(c.Backups, func(other Backup) bool {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// groups sums up the backups of namespaces. One is good only if all its members exist and are.
+// groups builds the backups of namespaces from their members. Such a backup is good only if all its members exist and are good.
 func groups(backups []Backup) []Backup {
 	members := map[string][]Backup{}
 	for _, backup := range backups {
@@ -16,12 +16,12 @@ func groups(backups []Backup) []Backup {
 	}
 	var wholes []Backup
 	for _, list := range members {
-		wholes = append(wholes, whole(list))
+		wholes = append(wholes, groupOf(list))
 	}
 	return wholes
 }
 
-func whole(members []Backup) Backup {
+func groupOf(members []Backup) Backup {
 	slices.SortFunc(members, func(a, b Backup) int { return strings.Compare(a.Source, b.Source) })
 	first := members[0]
 	sum := Backup{Run: first.Run, State: Good, Parts: []Part{}}
@@ -29,9 +29,12 @@ func whole(members []Backup) Backup {
 	sum.Server = ""
 	sound := 0
 	for _, member := range members {
-		sum.Members, sum.Live = append(sum.Members, member.ID), sum.Live || member.Live
-		sum.Bytes, sum.Files = sum.Bytes+member.Bytes, sum.Files+member.Files
-		sum.records, sum.data = append(sum.records, member.records...), append(sum.data, member.data...)
+		sum.Members = append(sum.Members, member.ID)
+		sum.Live = sum.Live || member.Live
+		sum.Bytes += member.Bytes
+		sum.Files += member.Files
+		sum.records = append(sum.records, member.records...)
+		sum.data = append(sum.data, member.data...)
 		if member.StartTime.Before(sum.StartTime) {
 			sum.StartTime = member.StartTime
 		}
@@ -63,6 +66,6 @@ func whole(members []Backup) Backup {
 const (
 	// ObjectsFile is the stream with a namespace's Kubernetes objects.
 	ObjectsFile = "objects.json"
-	// LabelOption followed by a key is the option of that backup which holds a label of the namespace.
+	// LabelOption is the prefix of the options in which the backup of the objects keeps the namespace's labels.
 	LabelOption = "label."
 )

@@ -8,7 +8,7 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// Listed is a catalogue that a worker has read, for those who cannot run restic themselves.
+// Listed is a catalogue that a worker has read, for callers that cannot run restic themselves.
 type Listed struct {
 	Catalogue
 	// Time is when the listing began, so it has all that was written before.
@@ -17,7 +17,7 @@ type Listed struct {
 	Omitted int `json:"omitted,omitempty"`
 	// Intact says, for each copied snapshot whose files were added up, whether it has all of them.
 	Intact map[string]bool `json:"intact,omitempty"`
-	// Record is that of the one backup that was asked for.
+	// Record is the record of the one backup that was asked for.
 	Record *Record `json:"record,omitempty"`
 
 	// copies are the snapshots that restic has given a new id. Only a listing of the repository itself has them.
@@ -31,7 +31,8 @@ func ListWithRecord(ctx context.Context, client *restic.Client, id string) (list
 	if err != nil {
 		return listed, err
 	}
-	listed.Catalogue, listed.copies = NewCatalogue(listing), map[string]bool{}
+	listed.Catalogue = NewCatalogue(listing)
+	listed.copies = map[string]bool{}
 	for _, snapshot := range listing.Snapshots {
 		listed.copies[snapshot.ID] = snapshot.Original != ""
 	}
@@ -52,7 +53,8 @@ func (l *Listed) Shorten(host string) {
 			if left == 0 || b.Host == host && !ownToo {
 				return false
 			}
-			left, l.Omitted = left-1, l.Omitted+1
+			left--
+			l.Omitted++
 			return true
 		})
 	}

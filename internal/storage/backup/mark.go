@@ -19,7 +19,7 @@ type Mark struct {
 	Accepts []string
 }
 
-// WriteMark stores one.
+// WriteMark stores a Mark in the repository.
 func WriteMark(ctx context.Context, client *restic.Client, installation, token string) error {
 	_, err := client.Backup(ctx, restic.Backup{
 		Host: "belay", Tags: []string{tag(tagMark, token), tag(tagInstallation, installation)},

@@ -73,7 +73,7 @@ func TestEvidence(t *testing.T) {
 
 	before := h.catalogue().Backups[0]
 	for i, id := range []string{"first", "second"} {
-		h.snapshots = append(h.snapshots, restic.Snapshot{ID: id, Hostname: "host", Time: hourOf(5 + i), Tags: before.noteTags()})
+		h.snapshots = append(h.snapshots, restic.Snapshot{ID: id, Hostname: "host", Time: hourOf(5 + i), Tags: before.drillTags()})
 	}
 	want(0, VerifiedRestore, hourOf(6))
 	after := h.catalogue()

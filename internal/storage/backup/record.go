@@ -31,7 +31,7 @@ const (
 type Run struct {
 	ID           string `json:"id"`
 	Installation string `json:"installation"`
-	// Namespace is that of the ActionSet, and of the Schedule.
+	// Namespace is the namespace of the ActionSet and of the Schedule.
 	Namespace string    `json:"namespace,omitempty"`
 	ActionSet string    `json:"actionSet"`
 	Schedule  string    `json:"schedule,omitempty"`
@@ -42,7 +42,7 @@ type Run struct {
 	Purpose   string    `json:"purpose"`
 	// Server is the database server that a built-in Blueprint read, as HOST:PORT. See dbserver.Address.
 	Server string `json:"server,omitempty"`
-	// Group is the id of the namespace's backup that this is one of GroupSize members of.
+	// Group is the id of the namespace's backup to which this run belongs. That backup has GroupSize members.
 	Group     string `json:"group,omitempty"`
 	GroupSize int    `json:"groupSize,omitempty"`
 }
@@ -50,7 +50,7 @@ type Run struct {
 // Kind says what a snapshot holds.
 type Kind string
 
-// The kinds. That of a snapshot which another program wrote is empty.
+// The kinds. A snapshot that another program wrote has the empty kind.
 const (
 	Folder Kind = "folder"
 	File   Kind = "file"
@@ -71,7 +71,7 @@ type Part struct {
 	Copied bool `json:"copied,omitempty"`
 	// Live means that a running pod was using the files.
 	Live bool `json:"live,omitempty"`
-	// Claim describes the claim that held the files. It is kept in the snapshot's tags.
+	// Claim describes the PVC that held the files. It is kept in the snapshot's tags.
 	Claim *Claim `json:"claim,omitempty"`
 	// Mounts are the mount points whose data it holds, counted from Path. They are kept in the snapshot's tags.
 	Mounts []string `json:"mounts,omitempty"`
@@ -92,11 +92,11 @@ type Record struct {
 	Sequence int64 `json:"sequence,omitempty"`
 	// Verified is what was seen of the parts in the store before the record was written.
 	Verified Verification `json:"verified,omitempty"`
-	// Postdates names the snapshots that its writer could not read.
+	// Postdates names the snapshots that the record's writer could not read.
 	Postdates []string `json:"postdates,omitempty"`
 	// Warnings name what the backup lacks, and a restore can do without.
 	Warnings []string `json:"warnings,omitempty"`
-	// Live means that a part is.
+	// Live means that a running pod was using the files of some part.
 	Live      bool                `json:"live,omitempty"`
 	Options   map[string]string   `json:"options,omitempty"`
 	Artifacts map[string]Artifact `json:"artifacts,omitempty"`
@@ -141,7 +141,8 @@ func ParseRecord(data []byte) (Record, error) {
 		return Record{}, errs.New(errs.Damaged, "the backup record is not valid; restore the data alone with --to")
 	}
 	if record.FormatVersion > FormatVersion {
-		return Record{}, errs.New(errs.Invalid, "the backup record has format %d, and this belay reads up to %d; upgrade belay", record.FormatVersion, FormatVersion)
+		return Record{}, errs.New(errs.Invalid, "the backup record has format %d, and this belay reads up to %d; upgrade belay",
+			record.FormatVersion, FormatVersion)
 	}
 	return record, nil
 }

@@ -38,7 +38,7 @@ type Query struct {
 
 // Covers reports whether a backup is of the query's source.
 func (q Query) Covers(backup Backup) bool {
-	return (q.Source == "" || backup.Source == q.Source || backup.holds(q.Source)) && (q.Host == "" || backup.Host == q.Host)
+	return (q.Source == "" || backup.Source == q.Source || backup.hasPVC(q.Source)) && (q.Host == "" || backup.Host == q.Host)
 }
 
 // Find lists the repository, selects from it, and makes sure that a copy is whole.
@@ -66,7 +66,7 @@ func (c Catalogue) Select(query Query) (Backup, error) {
 	if len(c.Backups) == 0 && len(c.Unreadable) == 0 {
 		return Backup{}, errs.New(errs.NoMatch, "the repository holds no backup; make one with `belay backup`")
 	}
-	candidates := keep(c.Backups, query.Covers)
+	candidates := filter(c.Backups, query.Covers)
 	if len(candidates) == 0 && query.Source != "" {
 		return Backup{}, errs.New(errs.NoMatch, "the repository holds no backup of %s; %s",
 			strings.TrimPrefix(query.Host+":"+query.Source, ":"), errs.Suggest(query.Source, sources(c.Backups)))
@@ -77,7 +77,7 @@ func (c Catalogue) Select(query Query) (Backup, error) {
 	if len(candidates) == 0 {
 		return Backup{}, c.hiddenError()
 	}
-	if made := keep(candidates, func(b Backup) bool { return b.Blueprint == query.Blueprint }); len(made) > 0 && query.Blueprint != "" {
+	if made := filter(candidates, func(b Backup) bool { return b.Blueprint == query.Blueprint }); len(made) > 0 && query.Blueprint != "" {
 		candidates = made
 	}
 	chosen, err := latestOfServer(candidates, query)
@@ -87,7 +87,8 @@ func (c Catalogue) Select(query Query) (Backup, error) {
 func latestWithOptions(candidates []Backup, query Query) (Backup, error) {
 	for _, key := range slices.Sorted(maps.Keys(query.Options)) {
 		if candidates = withOption(candidates, key, query.Options[key]); len(candidates) == 0 {
-			return Backup{}, errs.New(errs.Ambiguous, "the backups differ in the option %s, and none has %q; name one by its id from `belay backups`", key, query.Options[key])
+			return Backup{}, errs.New(errs.Ambiguous, "the backups differ in the option %s, and none has %q; name one by its id from `belay backups`",
+				key, query.Options[key])
 		}
 	}
 	chosen, err := latest(candidates, query)
@@ -112,15 +113,19 @@ func withOption(candidates []Backup, key, value string) []Backup {
 	if len(values) < 2 {
 		return candidates
 	}
-	return keep(candidates, func(b Backup) bool { return b.answers(key, value) })
+	return filter(candidates, func(b Backup) bool { return b.matchesOption(key, value) })
 }
 
-// identifying lists, for built-in Blueprints, the options that say what was backed up. Their others say how.
-var identifying = map[string][]string{"files": nil, "volumes": nil, "belay-objects": nil, "postgres": databaseOptions, "mysql": databaseOptions, "redis": databaseOptions, "mongodb": databaseOptions}
+// identifying lists, for built-in Blueprints, the options that say what was backed up. Their other options say how.
+var identifying = map[string][]string{
+	"files": nil, "volumes": nil, "belay-objects": nil,
+	"postgres": databaseOptions, "mysql": databaseOptions, "redis": databaseOptions, "mongodb": databaseOptions,
+}
 
 var databaseOptions = []string{"database", "host", "port", "pod"}
 
-// Identifies reports whether an option may say what the backup is of. Where its server is known, that stands for the options which name one.
+// Identifies reports whether an option may say what the backup is of. If the backup names its server, the options host, port and pod do
+// not.
 func (b Backup) Identifies(key string) bool {
 	if b.Server != "" && dbserver.IsOption(key) {
 		return false
@@ -129,7 +134,7 @@ func (b Backup) Identifies(key string) bool {
 	return !builtin || slices.Contains(keys, key)
 }
 
-func (b Backup) answers(key, value string) bool {
+func (b Backup) matchesOption(key, value string) bool {
 	_, builtin := identifying[b.Blueprint]
 	everyDatabase := builtin && key == "database" && b.Options[key] == ""
 	return b.Options[key] == value || !b.Identifies(key) || everyDatabase
@@ -137,23 +142,26 @@ func (b Backup) answers(key, value string) bool {
 
 func byID(candidates []Backup, query Query) (Backup, error) {
 	prefixed := func(id string) bool { return len(query.ID) >= shortestPrefix && strings.HasPrefix(id, query.ID) }
-	matches := keep(candidates, func(b Backup) bool {
+	matches := filter(candidates, func(b Backup) bool {
 		return prefixed(b.ID) || prefixed(b.Group) || prefixed(b.Record) || b.ActionSet != "" && b.ActionSet == query.ID ||
 			slices.ContainsFunc(b.Parts, func(p Part) bool { return prefixed(p.Snapshot) })
 	})
-	// An ActionSet that backed up a namespace names that, and not each member.
-	if wholes := keep(matches, func(b Backup) bool { return b.Members != nil }); len(wholes) == 1 {
-		matches = keep(matches, func(b Backup) bool { return b.Group != wholes[0].ID })
+	// The name of an ActionSet that backed up a namespace means the namespace's backup, and not each member.
+	if wholes := filter(matches, func(b Backup) bool { return b.Members != nil }); len(wholes) == 1 {
+		matches = filter(matches, func(b Backup) bool { return b.Group != wholes[0].ID })
 	}
 	switch {
 	case len(matches) == 0:
 		return Backup{}, errs.New(errs.NoMatch, "no backup matches %q; `belay backups` lists their ids", query.ID)
 	case len(matches) > 1:
-		return Backup{}, errs.New(errs.Ambiguous, "%q matches %d backups, such as %s and %s; give the whole id", query.ID, len(matches), matches[0].ID, matches[1].ID)
+		return Backup{}, errs.New(errs.Ambiguous, "%q matches %d backups, such as %s and %s; give the whole id",
+			query.ID, len(matches), matches[0].ID, matches[1].ID)
 	case !query.Before.IsZero() && !matches[0].StartTime.Before(query.Before):
-		return Backup{}, errs.New(errs.NoMatch, "the backup %s is not from before %s; drop --before, or ask for latest", matches[0].ID, query.Before.Format(time.RFC3339))
+		return Backup{}, errs.New(errs.NoMatch, "the backup %s is not from before %s; drop --before, or ask for latest",
+			matches[0].ID, query.Before.Format(time.RFC3339))
 	case matches[0].State == Incomplete && !query.AllowIncomplete:
-		return Backup{}, errs.New(errs.NoMatch, "the backup %s is incomplete (%s); choose a good one, or take what it has with --allow-incomplete", matches[0].ID, matches[0].Problem)
+		return Backup{}, errs.New(errs.NoMatch, "the backup %s is incomplete (%s); choose a good one, or take what it has with --allow-incomplete",
+			matches[0].ID, matches[0].Problem)
 	}
 	return matches[0], nil
 }
@@ -161,9 +169,10 @@ func byID(candidates []Backup, query Query) (Backup, error) {
 func latest(candidates []Backup, query Query) (Backup, error) {
 	before := query.Before
 	// A source whose runs all failed still counts: its owner must not get another's data.
-	oneClaim := query.Host != "" && strings.HasPrefix(query.Source, claimSource)
+	oneClaim := query.Host != "" && strings.HasPrefix(query.Source, pvcSourcePrefix)
 	if names := sources(candidates); len(names) > 1 && !oneClaim {
-		return Backup{}, errs.New(errs.Ambiguous, "latest could mean %d sources (%s); choose one with --source", len(names), strings.Join(names[:min(len(names), 10)], ", "))
+		return Backup{}, errs.New(errs.Ambiguous, "latest could mean %d sources (%s); choose one with --source",
+			len(names), strings.Join(names[:min(len(names), 10)], ", "))
 	}
 	// Nothing vouches for an external snapshot, so one counts only where we have made no run.
 	wanted := []State{External}
@@ -197,6 +206,6 @@ func sources(backups []Backup) []string {
 	return slices.Compact(names)
 }
 
-func keep(backups []Backup, wanted func(Backup) bool) []Backup {
+func filter(backups []Backup, wanted func(Backup) bool) []Backup {
 	return slices.DeleteFunc(slices.Clone(backups), func(b Backup) bool { return !wanted(b) })
 }

@@ -37,7 +37,7 @@ func (b Backup) workload() string {
 
 // assumeServers gives a server to each database backup whose record is from before records named one. The backups are oldest first.
 func assumeServers(backups []Backup) {
-	recorded := keep(backups, func(b Backup) bool { return b.Server != "" && b.Record != "" })
+	recorded := filter(backups, func(b Backup) bool { return b.Server != "" && b.Record != "" })
 	for i, b := range backups {
 		if engine, isDatabase := dbserver.Engines[b.Blueprint]; isDatabase && b.Server == "" && b.Record != "" {
 			backups[i].Server, backups[i].ServerAssumed = b.assumedServer(engine, recorded), true
@@ -48,16 +48,16 @@ func assumeServers(backups []Backup) {
 // assumedServer goes by the backup's options. Those miss what variables or the workload supplied,
 // so where later backups were made in the same way, their server is the better answer.
 func (b Backup) assumedServer(engine dbserver.Engine, recorded []Backup) string {
-	successors := keep(recorded, func(later Backup) bool {
+	successors := filter(recorded, func(later Backup) bool {
 		return later.Host == b.Host && later.Source == b.Source && later.Blueprint == b.Blueprint && sameServerOptions(b, later)
 	})
 	switch {
 	case b.workload() != "":
 	case b.Schedule != "":
-		successors = keep(successors, func(later Backup) bool { return later.Schedule == b.Schedule && later.Namespace == b.Namespace })
+		successors = filter(successors, func(later Backup) bool { return later.Schedule == b.Schedule && later.Namespace == b.Namespace })
 		successors = successors[:min(len(successors), 1)] // the Schedule may have been pointed elsewhere since
 	case b.Purpose == PurposePreUpgrade:
-		successors = keep(successors, func(later Backup) bool { return later.Purpose != PurposeManual })
+		successors = filter(successors, func(later Backup) bool { return later.Purpose != PurposeManual })
 	default:
 		successors = nil // a person may pass other variables each time
 	}
@@ -69,7 +69,8 @@ func (b Backup) assumedServer(engine dbserver.Engine, recorded []Backup) string 
 }
 
 func sameServerOptions(a, b Backup) bool {
-	return !slices.ContainsFunc([]string{dbserver.OptionHost, dbserver.OptionPort, dbserver.OptionPod}, func(key string) bool { return a.Options[key] != b.Options[key] })
+	keys := []string{dbserver.OptionHost, dbserver.OptionPort, dbserver.OptionPod}
+	return !slices.ContainsFunc(keys, func(key string) bool { return a.Options[key] != b.Options[key] })
 }
 
 // servers lists the different servers of some backups. An address with no port counts as any that has its host.

@@ -45,7 +45,7 @@ const (
 	tagWarning      = "warning"
 )
 
-// listedLength is how much of a snapshot's id the tag lists holds.
+// listedLength is how many characters of a snapshot's id the tag "lists" holds.
 const listedLength = 16
 
 // tag escapes what restic would split at or trim.

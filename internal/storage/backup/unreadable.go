@@ -9,7 +9,7 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// mostPostdated bounds the tags of a record.
+// mostPostdated limits how many unreadable snapshots the tags of a record name.
 const mostPostdated = 100
 
 func shortID(note string) string { return fmt.Sprintf("%.*s", listedLength, restic.UnreadableID(note)) }
@@ -28,7 +28,7 @@ func (c Catalogue) hiddenError() error {
 	return errs.New(errs.Damaged, "no good backup can be seen, and a snapshot is unreadable (%s); %s", c.Unreadable[0], restic.UnreadableCure(c.Unreadable[0]))
 }
 
-// unlessHidden passes on the choice of the latest backup, unless a snapshot that cannot be read may belong to a newer one.
+// unlessHidden returns the chosen latest backup, unless a snapshot that cannot be read may belong to a newer one.
 func (c Catalogue) unlessHidden(chosen Backup, err error, query Query) (Backup, error) {
 	if errs.Is(err, errs.NoMatch) && len(c.Unreadable) > 0 {
 		return Backup{}, c.hiddenError()
@@ -39,13 +39,14 @@ func (c Catalogue) unlessHidden(chosen Backup, err error, query Query) (Backup, 
 	}
 	// A backup of ours has two snapshots at least, so with only one unreadable it still shows, as incomplete.
 	newerShows := slices.ContainsFunc(c.Backups, func(b Backup) bool {
-		// Any workload's backup may have held a claim in the snapshot that cannot be read.
-		related := b.Source == chosen.Source || strings.HasPrefix(query.Source, claimSource)
+		// Any workload's backup may have held a PVC in the snapshot that cannot be read.
+		related := b.Source == chosen.Source || strings.HasPrefix(query.Source, pvcSourcePrefix)
 		return related && b.Host == chosen.Host && b.State == Incomplete && Compare(b, chosen) > 0
 	})
 	if len(doubts) == 1 && chosen.State != External && !newerShows {
 		return chosen, nil
 	}
-	return Backup{}, errs.New(errs.Damaged, "cannot tell which backup is the latest, as a snapshot is unreadable (%s); the newest that can be read is %s, so name that by its id, or %s",
+	return Backup{}, errs.New(errs.Damaged,
+		"cannot tell which backup is the latest, as a snapshot is unreadable (%s); the newest that can be read is %s, so name that by its id, or %s",
 		doubts[0], chosen.ID, restic.UnreadableCure(doubts[0]))
 }

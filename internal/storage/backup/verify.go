@@ -15,7 +15,7 @@ func Verify(ctx context.Context, client *restic.Client, parts []Part, report fun
 	var before int64
 	for _, part := range Snapshots(parts) {
 		if part.Kind != Stream {
-			// `restic dump` ends quietly, with status 0, at a folder that it cannot read.
+			// `restic dump` ends quietly, with status 0, at a directory that it cannot read.
 			if err := client.Walk(ctx, part.Snapshot, func(restic.Node) {}); err != nil {
 				return fmt.Errorf("reading the backup back: %w", err)
 			}
@@ -37,7 +37,8 @@ func Verify(ctx context.Context, client *restic.Client, parts []Part, report fun
 	return nil
 }
 
-// checkCopy adds up the files, since `restic repair` empties some and leaves the snapshot's summary as it was.
+// checkCopy checks that a copied snapshot has all its files and bytes. `restic repair` empties some files and leaves the summary as it
+// was.
 func checkCopy(ctx context.Context, client *restic.Client, part Part) error {
 	var files, bytes int64
 	err := client.Walk(ctx, part.Snapshot, func(node restic.Node) {
@@ -46,7 +47,8 @@ func checkCopy(ctx context.Context, client *restic.Client, part Part) error {
 		}
 	})
 	if err == nil && (files != part.Files || bytes != part.Bytes) {
-		return errs.New(errs.NoMatch, "the snapshot %.8s was altered, and has %d of its %d bytes; choose another backup, or take what it has with --allow-incomplete",
+		return errs.New(errs.NoMatch,
+			"the snapshot %.8s was altered, and has %d of its %d bytes; choose another backup, or take what it has with --allow-incomplete",
 			part.Snapshot, bytes, part.Bytes)
 	}
 	return err

@@ -6,12 +6,12 @@ import (
 )
 
 const (
-	// volumeRoot is K8up's: a claim is the one path /data/NAME of its snapshot.
-	volumeRoot  = "/data/"
-	claimSource = "pvc/"
+	// volumeRoot follows K8up's layout, in which the snapshot of a PVC has the one path /data/NAME.
+	volumeRoot      = "/data/"
+	pvcSourcePrefix = "pvc/"
 )
 
-// Claim is what it takes to create a claim like the one that was backed up.
+// Claim is what it takes to create a PVC like the one that was backed up.
 type Claim struct {
 	Size         string            `json:"size"`
 	StorageClass string            `json:"storageClass,omitempty"`
@@ -19,10 +19,10 @@ type Claim struct {
 	Labels       map[string]string `json:"labels,omitempty"`
 }
 
-// VolumePath is where a worker mounts a claim, and so the name of its part.
+// VolumePath is where a worker mounts a PVC, and so the name of its part.
 func VolumePath(claim string) string { return volumeRoot + claim }
 
-// ClaimName is the claim that a part of this name holds, or nothing.
+// ClaimName is the PVC that a part of this name holds, or nothing.
 func ClaimName(part string) string {
 	if name, found := strings.CutPrefix(part, volumeRoot); found && !strings.Contains(name, "/") {
 		return name
@@ -30,9 +30,9 @@ func ClaimName(part string) string {
 	return ""
 }
 
-// holds reports whether a source is a claim among the backup's parts.
-func (b Backup) holds(source string) bool {
-	claim, isClaim := strings.CutPrefix(source, claimSource)
+// hasPVC reports whether a source is a PVC among the backup's parts.
+func (b Backup) hasPVC(source string) bool {
+	claim, isClaim := strings.CutPrefix(source, pvcSourcePrefix)
 	return isClaim && slices.ContainsFunc(b.Parts, func(p Part) bool { return p.Kind != Stream && p.Name == VolumePath(claim) })
 }
 

@@ -16,7 +16,7 @@ const Loopback = "127.0.0.1"
 
 // Address locates a database server. An empty field is not known.
 type Address struct {
-	// Host is a name, an IP address, the folder of a Unix socket, or several of those with spaces between them.
+	// Host is a name, an IP address, the directory of a Unix socket, or several of those with spaces between them.
 	// For a server that is reached through a workload's pods it is KIND/NAME, because pod addresses change.
 	Host string `json:"host,omitempty"`
 	Port string `json:"port,omitempty"`
@@ -67,7 +67,7 @@ func (a Address) Canonical(namespace string) Address {
 // Hosts splits a list of hosts.
 func (a Address) Hosts() []string { return strings.Fields(strings.ReplaceAll(a.Host, ",", " ")) }
 
-// defaultSockets are the folders in which the machine's own PostgreSQL listens.
+// defaultSockets are the directories in which the machine's own PostgreSQL listens.
 var defaultSockets = []string{"/run/postgresql", "/var/run/postgresql", "/tmp"}
 
 func canonicalHost(host, namespace string) string {

@@ -70,7 +70,7 @@ type Settings struct {
 	Options, Env map[string]string
 	// HasPods means that the action's target is a workload, without which the option pod has no effect.
 	HasPods bool
-	// Local means that the clients run on this machine, in the folder Dir, so their files can be read here.
+	// Local means that the clients run on this machine, in the directory Dir, so their files can be read here.
 	Local bool
 	Dir   string
 }
@@ -135,7 +135,7 @@ func (e Engine) Complete(given Address, workload string) Address {
 
 // WorkloadPort is the port that a worker uses. env is the worker's, with the variables and ports of the application's container.
 func (e Engine) WorkloadPort(options, env map[string]string) string {
-	// The Blueprints pass over an application's variable that is no number.
+	// The Blueprints ignore an application's variable that is not a number.
 	numbers := map[string]string{}
 	for name, value := range env {
 		numbers[name] = portNumber(value)

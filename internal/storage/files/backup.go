@@ -1,4 +1,4 @@
-// Package files backs up and restores files and folders.
+// Package files backs up and restores files and directories.
 package files
 
 import (
@@ -24,15 +24,15 @@ type Mover struct {
 	Report func(progress.Sample)
 	// BeforeOverwrite is called before live data is first changed, and may forbid it.
 	BeforeOverwrite func() error
-	// Own are Belay's folders. A backup leaves them out, and a restore never deletes them.
+	// Own are Belay's directories. A backup leaves them out, and a restore never deletes them.
 	Own []string
 }
 
-// Source is a file or folder to back up.
+// Source is a file or directory to back up.
 type Source struct {
 	Path     string   `json:"path"`
 	Excludes []string `json:"excludes,omitempty"`
-	// Claim is set if Path is where a claim is mounted, and Live if a running pod uses that.
+	// Claim is set if Path is where a PVC is mounted, and Live if a running pod uses that.
 	Claim *backup.Claim `json:"claim,omitempty"`
 	Live  bool          `json:"live,omitempty"`
 }
@@ -51,7 +51,9 @@ func Inspect(path string) (backup.Part, error) {
 	if info.Mode().IsRegular() {
 		part.Kind = backup.File
 	} else if !info.IsDir() {
-		return part, errs.New(errs.Invalid, "the source %s is neither a file nor a folder; back up what a device or pipe yields with `kando backup-stream`", path)
+		return part, errs.New(errs.Invalid,
+			"the source %s is neither a file nor a folder; back up what a device or pipe yields with `kando backup-stream`",
+			path)
 	}
 	part.Path, err = filepath.EvalSymlinks(path)
 	return part, err
@@ -66,10 +68,11 @@ func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backu
 	if err := CheckPatterns(source.Excludes); err != nil {
 		return part, err
 	}
-	if repository, local := m.repositoryFolder(); local && realpath.Within(repository, part.Path) {
+	if repository, local := m.repositoryDir(); local && realpath.Within(repository, part.Path) {
 		return part, errs.New(errs.Invalid, "the source %s is the repository, or inside it; keep the two apart", source.Path)
 	}
-	part.Claim, part.Live = source.Claim, source.Live
+	part.Claim = source.Claim
+	part.Live = source.Live
 	var excludes []string
 	if source.Claim != nil {
 		excludes = anchor("/"+lostAndFound, part, part.Path)
@@ -78,7 +81,7 @@ func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backu
 		for _, pattern := range source.Excludes {
 			excludes = append(excludes, anchor(pattern, part, part.Path)...)
 		}
-		excludes = append(excludes, anchor(stagePattern, part, part.Path)...)
+		excludes = append(excludes, anchor(stagingPattern, part, part.Path)...)
 		for _, own := range m.ownBelow(part.Path) {
 			fmt.Fprintf(m.Log, "leaving out %s, which is Belay's own\n", own)
 			excludes = append(excludes, globEscaper.Replace(own))
@@ -98,7 +101,7 @@ func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backu
 	if err != nil {
 		return part, err
 	}
-	// restic passes over whatever vanishes while it runs, be that the whole source.
+	// restic skips whatever vanishes while it runs, even the whole source.
 	if _, err := Inspect(part.Path); err != nil {
 		return part, err
 	}
@@ -110,15 +113,15 @@ func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backu
 	return part, nil
 }
 
-func (m Mover) repositoryFolder() (path string, local bool) {
+func (m Mover) repositoryDir() (path string, local bool) {
 	location, err := restic.ParseLocation(m.Client.Repository.URL, "/")
 	return location.Canonical(), err == nil && location.Backend == restic.Local
 }
 
-// ownBelow lists Belay's folders, the repository included, that lie strictly inside root.
+// ownBelow lists Belay's directories, the repository included, that lie strictly inside root.
 func (m Mover) ownBelow(root string) []string {
 	var below []string
-	repository, _ := m.repositoryFolder()
+	repository, _ := m.repositoryDir()
 	for _, own := range append([]string{repository}, m.Own...) {
 		if resolved, err := filepath.EvalSymlinks(own); err == nil && resolved != root && realpath.Within(root, resolved) {
 			below = append(below, resolved)

@@ -18,12 +18,13 @@ import (
 )
 
 // clearIfEmpty does the deleting for a restore that has nothing to write, since restic then deletes nothing and succeeds.
-// It comes before restic's own run, so it can never remove what was restored.
+// It runs before restic does, so it can never remove what was restored.
 func (m Mover) clearIfEmpty(ctx context.Context, request restic.Restore) error {
 	kept := func(name string) bool {
 		return slices.ContainsFunc(request.Keep, func(pattern string) bool { return matches(pattern, name) })
 	}
-	found, writes := request.Folder == "/", false
+	found := request.Folder == "/"
+	writes := false
 	err := m.Client.Walk(ctx, request.Snapshot, func(node restic.Node) {
 		if node.Path == request.Folder {
 			found = true
@@ -52,7 +53,7 @@ func (m Mover) clearIfEmpty(ctx context.Context, request restic.Restore) error {
 	return nil
 }
 
-// checkDelete refuses to pass over Delete. A backup of single files and streams says nothing of what else belongs in their folder.
+// checkDelete refuses a Delete that would be ignored. A backup of single files and streams does not say what else belongs beside them.
 func checkDelete(placements []Placement, to Destination) error {
 	if !to.Delete || to.To == "" || slices.ContainsFunc(placements, func(p Placement) bool { return p.Part.Kind == backup.Folder }) {
 		return nil
@@ -60,12 +61,13 @@ func checkDelete(placements []Placement, to Destination) error {
 	var stray string
 	// The slash makes the walk follow a destination that is a link.
 	err := filepath.WalkDir(to.To+"/", func(name string, entry fs.DirEntry, err error) error {
-		switch name = filepath.Clean(name); {
+		name = filepath.Clean(name)
+		switch {
 		case err != nil:
 			return err
 		case slices.ContainsFunc(placements, func(p Placement) bool { return realpath.Within(name, p.Path) }):
 			return nil
-		case entry.IsDir() && (entry.Name() == lostAndFound || strings.HasPrefix(entry.Name(), stagePrefix)):
+		case entry.IsDir() && (entry.Name() == lostAndFound || strings.HasPrefix(entry.Name(), stagingPrefix)):
 			return fs.SkipDir
 		}
 		stray = name
@@ -75,7 +77,9 @@ func checkDelete(placements []Placement, to Destination) error {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return errs.New(errs.Invalid, "cannot use the destination (%v); choose another with --to", err)
 	case stray != "":
-		return errs.New(errs.Invalid, "--delete works on the folders of a backup, and this one holds only single files, so it would not remove %s; restore without --delete, or into an empty folder", stray)
+		return errs.New(errs.Invalid, "--delete works on the folders of a backup, and this one holds only single files, "+
+			"so it would not remove %s; restore without --delete, or into an empty folder",
+			stray)
 	}
 	return nil
 }

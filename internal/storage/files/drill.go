@@ -17,11 +17,12 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// Drill restores each part into an empty scratch folder, and compares that with its snapshot. It returns the time that the writing took.
+// Drill restores each part into an empty scratch directory, and compares that with its snapshot. It returns the time that the writing took.
 func (m Mover) Drill(ctx context.Context, from backup.Backup, scratch string) (took time.Duration, err error) {
 	var before int64
 	for i, part := range backup.Snapshots(from.Parts) {
-		root, began := filepath.Join(scratch, strconv.Itoa(i)), time.Now()
+		root := filepath.Join(scratch, strconv.Itoa(i))
+		began := time.Now()
 		err := m.Client.Restore(ctx, restic.Restore{
 			Snapshot: part.Snapshot, Folder: "/", Target: root, Sparse: true, Verify: true,
 			Written: func() { took += time.Since(began) },
@@ -42,7 +43,8 @@ func (m Mover) Drill(ctx context.Context, from backup.Backup, scratch string) (t
 	return took, nil
 }
 
-// compareCopy adds to restic's check of the content: that every entry is there, and that they are all that the record counts.
+// compareCopy checks what restic's verification of the content does not: that every entry is there, and as many files as the record
+// counts.
 func (m Mover) compareCopy(ctx context.Context, part backup.Part, root string) error {
 	var files int64
 	var difference string
@@ -67,7 +69,9 @@ func (m Mover) compareCopy(ctx context.Context, part backup.Part, root string) e
 	case err != nil:
 		return err
 	case difference != "":
-		return errs.New(errs.Disturbed, "the copy of %s does not match its snapshot: %s; check that the scratch space keeps modes, and that nothing else writes to it", part.Name, difference)
+		return errs.New(errs.Disturbed,
+			"the copy of %s does not match its snapshot: %s; check that the scratch space keeps modes, and that nothing else writes to it",
+			part.Name, difference)
 	case files < part.Files:
 		return errs.New(errs.Damaged, "the snapshot %.8s has %d of its %d files; use another backup", part.Snapshot, files, part.Files)
 	}

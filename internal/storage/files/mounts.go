@@ -11,7 +11,7 @@ import (
 	"belay.dev/belay/internal/storage/backup"
 )
 
-// mostMounts bounds a snapshot's tags.
+// mostMounts limits how many mount points the tags of a snapshot name.
 const mostMounts = 100
 
 // mount is an entry of the system's mount table.
@@ -68,7 +68,7 @@ func excluded(path string, patterns []string) bool {
 	return false
 }
 
-// holdsData reports whether a path is a file, or a folder with more in it than a new file system has.
+// holdsData reports whether a path is a file, or a directory with more in it than a new file system has.
 func holdsData(path string) bool {
 	info, err := os.Stat(path)
 	if err != nil || !info.IsDir() {
@@ -79,6 +79,6 @@ func holdsData(path string) bool {
 		return false
 	}
 	defer folder.Close()
-	names, _ := folder.Readdirnames(2) // restic reports a folder that cannot be read
+	names, _ := folder.Readdirnames(2) // restic reports a directory that cannot be read
 	return slices.ContainsFunc(names, func(name string) bool { return name != lostAndFound })
 }

@@ -14,7 +14,7 @@ import (
 // obstacles are what restic, run by a user other than root, would fail on or leave with the wrong owner.
 type obstacles struct {
 	root string
-	// foreign belong to another user, and have to be removed first.
+	// foreign are the paths that belong to another user, and have to be removed first.
 	foreign []string
 }
 
@@ -25,7 +25,8 @@ func findObstacles(root string) (obstacles, error) {
 	}
 	refuse := func(path string, info fs.FileInfo) error {
 		user, _ := ownerOf(info)
-		return errs.New(errs.WrongOwner, "%s belongs to the user %d, and a worker that runs as %d cannot replace it, so nothing was written; %s", path, user, os.Geteuid(), rootCure)
+		return errs.New(errs.WrongOwner, "%s belongs to the user %d, and a worker that runs as %d cannot replace it, so nothing was written; %s",
+			path, user, os.Geteuid(), rootCure)
 	}
 	if info, err := os.Stat(root); err != nil {
 		return found, explainWrite(err)
@@ -33,7 +34,7 @@ func findObstacles(root string) (obstacles, error) {
 		return found, refuse(root, info)
 	}
 	err := walkLive(root, func(path string, info fs.FileInfo) error {
-		if mine(info) {
+		if ownedBySelf(info) {
 			return nil
 		}
 		if info.IsDir() && syscall.Access(path, changeable) != nil {
@@ -41,7 +42,7 @@ func findObstacles(root string) (obstacles, error) {
 				return refuse(path, info)
 			}
 		}
-		if parent, err := os.Lstat(filepath.Dir(path)); err != nil || !mine(parent) && parent.Mode()&fs.ModeSticky != 0 {
+		if parent, err := os.Lstat(filepath.Dir(path)); err != nil || !ownedBySelf(parent) && parent.Mode()&fs.ModeSticky != 0 {
 			return refuse(path, info)
 		}
 		if n := len(found.foreign); n == 0 || !realpath.Within(found.foreign[n-1], path) {
@@ -52,7 +53,7 @@ func findObstacles(root string) (obstacles, error) {
 	return found, err
 }
 
-func mine(info fs.FileInfo) bool {
+func ownedBySelf(info fs.FileInfo) bool {
 	user, _ := ownerOf(info)
 	return int(user) == os.Geteuid()
 }
@@ -61,12 +62,12 @@ func (o obstacles) clear() error {
 	if os.Geteuid() == 0 {
 		return nil
 	}
-	// restic cannot delete from a read-only folder, and sets each folder's mode at the end anyway.
+	// restic cannot delete from a read-only directory, and sets each directory's mode at the end anyway.
 	err := filepath.WalkDir(o.root, func(path string, entry fs.DirEntry, _ error) error {
 		if entry == nil || !entry.IsDir() {
 			return nil
 		}
-		if info, err := entry.Info(); err == nil && mine(info) && info.Mode().Perm()&0o700 != 0o700 {
+		if info, err := entry.Info(); err == nil && ownedBySelf(info) && info.Mode().Perm()&0o700 != 0o700 {
 			return os.Chmod(path, info.Mode()|0o700)
 		}
 		return nil

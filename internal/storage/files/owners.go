@@ -16,10 +16,10 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// mostOwners bounds the lists. One that is longer needs root, or fails the check after the restore.
+// mostOwners limits the lists in Owners. A restore with more owners needs root, or fails the check afterwards.
 const mostOwners = 64
 
-// rootCure is the way out of a refusal for owners.
+// rootCure is the advice in an error about file owners.
 const rootCure = "add --option root=true to run the worker as root"
 
 // Owners are the users and groups that own files.
@@ -29,16 +29,16 @@ type Owners struct {
 }
 
 func (o *Owners) add(user, group uint32) {
-	note := func(ids *[]int64, id int64) {
+	insert := func(ids *[]int64, id int64) {
 		if at, found := slices.BinarySearch(*ids, id); !found && len(*ids) < mostOwners {
 			*ids = slices.Insert(*ids, at, id)
 		}
 	}
-	note(&o.Users, int64(user))
-	note(&o.Groups, int64(group))
+	insert(&o.Users, int64(user))
+	insert(&o.Groups, int64(group))
 }
 
-// Check refuses a worker that could not give files these owners. restic would not complain.
+// Check refuses a worker that could not give files these owners. restic itself would not report that.
 func (o Owners) Check(claim string, user int64, groups []int64) error {
 	strangers := slices.DeleteFunc(slices.Clone(o.Users), func(id int64) bool { return id == user })
 	foreign := slices.DeleteFunc(slices.Clone(o.Groups), func(id int64) bool { return slices.Contains(groups, id) })
@@ -49,7 +49,8 @@ func (o Owners) Check(claim string, user int64, groups []int64) error {
 	if len(o.Users) == 1 && len(strangers) == 1 && strangers[0] != 0 {
 		cure = fmt.Sprintf("add --option runAsUser=%d, or --option root=true", strangers[0])
 	}
-	return errs.New(errs.WrongOwner, "the files for the claim %s belong to the users %s and the groups %s, which a worker that runs as %d cannot reproduce, so nothing was written; %s",
+	return errs.New(errs.WrongOwner, "the files for the claim %s belong to the users %s and the groups %s, "+
+		"which a worker that runs as %d cannot reproduce, so nothing was written; %s",
 		claim, listIDs(o.Users), listIDs(o.Groups), user, cure)
 }
 
@@ -76,7 +77,7 @@ func (o Owners) checkSelf(claim string) error {
 	return o.Check(claim, int64(os.Geteuid()), groups)
 }
 
-// OwnersOf finds out what a part is and, for a folder, who owns what is in it.
+// OwnersOf finds out what a part is and, for a directory, who owns what is in it.
 func (m Mover) OwnersOf(ctx context.Context, part backup.Part) (_ backup.Part, owners Owners, err error) {
 	if part.Kind == "" {
 		if part, err = m.identify(ctx, part, Destination{To: "/"}); err != nil {
@@ -90,7 +91,8 @@ func (m Mover) OwnersOf(ctx context.Context, part backup.Part) (_ backup.Part, o
 		if name == "" {
 			return // the mount point belongs to the storage
 		}
-		if owners.add(node.UID, node.GID); node.Type == "dev" || node.Type == "chardev" {
+		owners.add(node.UID, node.GID)
+		if node.Type == "dev" || node.Type == "chardev" {
 			owners.add(0, node.GID) // only root creates a device
 		}
 	})
@@ -104,7 +106,7 @@ func ownerOf(info fs.FileInfo) (user, group uint32) {
 	return 0, 0
 }
 
-// explainUnreadable says as whom a volume could be read.
+// explainUnreadable adds to a permission error which user could read the volume.
 func explainUnreadable(root string, err error) error {
 	if !strings.Contains(err.Error(), "permission denied") || os.Geteuid() == 0 {
 		return err

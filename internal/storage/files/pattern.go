@@ -22,7 +22,8 @@ func anchor(pattern string, part backup.Part, root string) []string {
 	for element := range strings.SplitSeq(relative(pattern, part), "/") {
 		for i, form := range forms {
 			// Of several ** in a pattern, restic lets only one match nothing, so each is also left out.
-			if forms[i] = path.Join(form, element); element == "**" {
+			forms[i] = path.Join(form, element)
+			if element == "**" {
 				forms = append(forms, form)
 			}
 		}
@@ -54,14 +55,16 @@ func relative(pattern string, part backup.Part) string {
 // CheckPatterns refuses a pattern that is malformed.
 func CheckPatterns(patterns []string) error {
 	for _, pattern := range patterns {
-		if _, err := path.Match(pattern, ""); err != nil || strings.TrimLeft(pattern, "!") == "" || strings.Contains(pattern, "\n") || strings.Count(pattern, "**") > mostDoubleStars {
-			return errs.New(errs.Invalid, `%q is not a valid pattern; use * ? [] and up to %d **, and write \ before one that is meant literally`, pattern, mostDoubleStars)
+		_, err := path.Match(pattern, "")
+		if err != nil || strings.TrimLeft(pattern, "!") == "" || strings.Contains(pattern, "\n") || strings.Count(pattern, "**") > mostDoubleStars {
+			return errs.New(errs.Invalid, `%q is not a valid pattern; use * ? [] and up to %d **, and write \ before one that is meant literally`,
+				pattern, mostDoubleStars)
 		}
 	}
 	return nil
 }
 
-// matches reports whether an anchored pattern covers a name or one of its folders, as in restic.
+// matches reports whether an anchored pattern covers a name or one of its directories, as in restic.
 func matches(pattern, name string) bool {
 	split := func(p string) []string { return strings.FieldsFunc(p, func(r rune) bool { return r == '/' }) }
 	return matchElements(split(pattern), split(name))

@@ -18,7 +18,7 @@ import (
 
 // Destination holds the choices of a restore.
 type Destination struct {
-	// To receives the contents. Empty means the place that they came from.
+	// To receives the contents. Empty means the path that they came from.
 	To string `json:"to,omitempty"`
 	// Only names the one source to restore, of a backup that has several.
 	Only       string   `json:"only,omitempty"`
@@ -31,13 +31,13 @@ type Destination struct {
 	CheckOnly bool `json:"checkOnly,omitempty"`
 }
 
-// Passes reports whether the restore is not meant for the part.
+// Passes reports whether the restore skips the part.
 func (d Destination) Passes(part backup.Part) bool { return d.Only != "" && part.Name != d.Only }
 
 // Placement says where one part goes.
 type Placement struct {
 	Part backup.Part `json:"part"`
-	// Path is the file or folder that the part becomes.
+	// Path is the file or directory that the part becomes.
 	Path string `json:"path"`
 	// Occupied means that there is something at Path to overwrite.
 	Occupied bool `json:"occupied"`
@@ -66,7 +66,7 @@ func (m Mover) Plan(ctx context.Context, from backup.Backup, to Destination) ([]
 				return nil, err
 			}
 		}
-		if placements[i], err = m.place(part, target(part, to.To, trees)); err != nil {
+		if placements[i], err = m.placementAt(part, target(part, to.To, trees)); err != nil {
 			return nil, err
 		}
 		if own := m.ownBelow(placements[i].Path); to.Delete && len(own) > 0 {
@@ -85,7 +85,8 @@ func (m Mover) identify(ctx context.Context, part backup.Part, to Destination) (
 		}
 	}, part.Path)
 	if err == nil && to.To == "" {
-		err = errs.New(errs.Invalid, "another program wrote the snapshot %.8s, so its paths may not be this machine's; give a destination with --to", part.Snapshot)
+		err = errs.New(errs.Invalid, "another program wrote the snapshot %.8s, so its paths may not be this machine's; give a destination with --to",
+			part.Snapshot)
 	}
 	if part.Kind == "" {
 		part.Kind, part.Path = backup.Folder, "/"
@@ -106,12 +107,12 @@ func target(part backup.Part, to string, trees int) string {
 	}
 }
 
-func (m Mover) place(part backup.Part, target string) (Placement, error) {
+func (m Mover) placementAt(part backup.Part, target string) (Placement, error) {
 	if resolved, err := filepath.EvalSymlinks(target); err == nil && (part.Kind == backup.Folder || target == part.Name) {
 		target = resolved
 	}
 	placement := Placement{Part: part, Path: target}
-	if repository, local := m.repositoryFolder(); local && realpath.Within(repository, target) {
+	if repository, local := m.repositoryDir(); local && realpath.Within(repository, target) {
 		return placement, errs.New(errs.Invalid, "the destination %s is the repository, or inside it; choose another with --to", target)
 	}
 	info, err := os.Lstat(target)
@@ -132,7 +133,7 @@ func (m Mover) place(part backup.Part, target string) (Placement, error) {
 	return placement, err
 }
 
-// Crowded names a place that the restore may write to only with Overwrite, or nothing.
+// Crowded returns a path that the restore may write to only with Overwrite, or "" if there is none.
 func Crowded(placements []Placement, to Destination) (string, error) {
 	if i := slices.IndexFunc(placements, func(p Placement) bool { return p.Occupied }); i >= 0 {
 		return placements[i].Path, nil
@@ -146,12 +147,12 @@ func Crowded(placements []Placement, to Destination) (string, error) {
 	return to.To, nil
 }
 
-// NotEmpty is the refusal to write where something is.
+// NotEmpty returns the error for a destination that already holds something.
 func NotEmpty(path string) error {
 	return errs.New(errs.NotEmpty, "%s is not empty; choose an empty folder with --to, or write over it with --overwrite", path)
 }
 
-// occupied passes over what a fresh file system and a killed restore leave.
+// occupied reports whether a directory has entries, apart from what a fresh file system or a killed restore leaves.
 func occupied(folder string) (bool, error) {
 	entries, err := os.ReadDir(folder)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -161,6 +162,6 @@ func occupied(folder string) (bool, error) {
 		return false, errs.New(errs.Invalid, "cannot use the destination (%v); choose another with --to", err)
 	}
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		return entry.Name() != lostAndFound && !strings.HasPrefix(entry.Name(), stagePrefix)
+		return entry.Name() != lostAndFound && !strings.HasPrefix(entry.Name(), stagingPrefix)
 	}), nil
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // Restore writes a backup's files. Nothing at the destination changes until all
-// the data has been read: either into a stage beside it, or once just to check it.
+// the data has been read: either into a staging directory beside it, or once just to check it.
 func (m Mover) Restore(ctx context.Context, from backup.Backup, to Destination) error {
 	placements, err := m.Plan(ctx, from, to)
 	if err != nil {
@@ -27,7 +27,7 @@ func (m Mover) Restore(ctx context.Context, from backup.Backup, to Destination) 
 		return NotEmpty(crowded)
 	}
 	job := &restoration{Mover: m, to: to}
-	defer job.discardStages()
+	defer job.discardStagingDirs()
 	if err = job.divide(ctx, placements); err == nil {
 		err = job.read(ctx)
 	}
@@ -52,12 +52,12 @@ type restoration struct {
 	Mover
 	to Destination
 
-	// direct parts are written by restic in place. A whole folder restored over
-	// a live one goes this way, as a stage would need room for a second copy.
-	direct []Placement
-	staged []Placement
-	stages []*stage
-	survey Survey
+	// direct parts are written by restic in place. A whole directory restored over
+	// a live one goes this way, as staging it would need room for a second copy.
+	direct      []Placement
+	staged      []Placement
+	stagingDirs []*stagingDir
+	survey      Survey
 
 	// size is the bytes to restore, work is that plus the bytes to check, and done counts toward work.
 	size, work, done int64
@@ -76,11 +76,11 @@ func (r *restoration) divide(ctx context.Context, placements []Placement) error 
 		}
 		r.size += placement.Part.Bytes
 	}
-	// Folders go first, since streams may land inside them.
+	// Directories go first, since streams may land inside them.
 	slices.SortStableFunc(r.staged, func(a, b Placement) int { return len(a.Path) - len(b.Path) })
 	if partial || len(r.direct) > 0 {
 		var err error
-		// A rescue takes what it can, even past a folder that cannot be listed.
+		// A rescue takes what it can, even past a directory that cannot be listed.
 		r.survey, err = r.Survey(ctx, placements, r.to)
 		if rescue := !partial && r.to.SkipVerify && errs.Is(err, errs.Damaged); err != nil && !rescue {
 			return err
@@ -109,14 +109,14 @@ func (r *restoration) read(ctx context.Context) error {
 			return err
 		}
 	}
-	// The streams in one folder of a bundle all come with one run of restic, into the stage of the first.
-	fetched := map[[2]string]*stage{}
+	// The streams in one directory of a bundle all come with one run of restic, into the staging directory of the first.
+	fetched := map[[2]string]*stagingDir{}
 	for _, placement := range r.staged {
-		stage, err := newStage(placement)
+		stage, err := newStagingDir(placement)
 		if err != nil {
 			return err
 		}
-		r.stages = append(r.stages, stage)
+		r.stagingDirs = append(r.stagingDirs, stage)
 		part := placement.Part
 		folder := [2]string{part.Snapshot, path.Dir(part.Path)}
 		if first := fetched[folder]; first != nil {
@@ -126,7 +126,7 @@ func (r *restoration) read(ctx context.Context) error {
 			continue
 		}
 		fetched[folder] = stage
-		// Restoring the parent brings the top folder's own mode, owner and time along.
+		// Restoring the parent brings the top directory's own mode, owner and time along.
 		request := restic.Restore{Snapshot: part.Snapshot, Folder: path.Dir(part.Path), Target: stage.content()}
 		if part.Kind == backup.Folder {
 			for _, pattern := range r.to.Includes {
@@ -143,7 +143,7 @@ func (r *restoration) read(ctx context.Context) error {
 	return r.checkSelection()
 }
 
-// streamsBeside returns the patterns for the wanted streams that share a stream's folder and snapshot.
+// streamsBeside returns the patterns for the wanted streams that share a stream's directory and snapshot.
 func (r *restoration) streamsBeside(part backup.Part) (patterns []string) {
 	for _, placement := range r.staged {
 		if other := placement.Part; other.Snapshot == part.Snapshot && path.Dir(other.Path) == path.Dir(part.Path) {
@@ -159,11 +159,12 @@ func (r *restoration) checkSelection() error {
 		return nil
 	}
 	var staged int64
-	for _, stage := range r.stages {
+	for _, stage := range r.stagingDirs {
 		staged += stage.files()
 	}
 	if staged != r.survey.Files {
-		return errs.New(errs.NoMatch, "the patterns match %d files, but restic took %d, so nothing was restored; name the paths more plainly", r.survey.Files, staged)
+		return errs.New(errs.NoMatch, "the patterns match %d files, but restic took %d, so nothing was restored; name the paths more plainly",
+			r.survey.Files, staged)
 	}
 	return nil
 }
@@ -172,7 +173,7 @@ func (r *restoration) write(ctx context.Context) error {
 	for _, placement := range r.direct {
 		part := placement.Part
 		request := restic.Restore{Snapshot: part.Snapshot, Folder: part.Path, Target: placement.Path, Delete: r.to.Delete}
-		request.Keep = []string{stagePattern, "/" + lostAndFound}
+		request.Keep = []string{stagingPattern, "/" + lostAndFound}
 		if request.Delete {
 			if err := r.clearIfEmpty(ctx, request); err != nil {
 				return err
@@ -182,11 +183,11 @@ func (r *restoration) write(ctx context.Context) error {
 			return err
 		}
 		if top, known := r.survey.tops[part.Snapshot]; known && (r.to.To == "" || !placement.Occupied) {
-			adopt(placement.Path, top.UID, top.GID, top.Mode, top.ModTime)
+			setAttributes(placement.Path, top.UID, top.GID, top.Mode, top.ModTime)
 		}
 		fmt.Fprintf(r.Log, "restored %s into %s\n", part.Name, placement.Path)
 	}
-	for _, stage := range r.stages {
+	for _, stage := range r.stagingDirs {
 		if err := stage.commit(r.to, r.Log); err != nil {
 			return err
 		}
@@ -196,15 +197,16 @@ func (r *restoration) write(ctx context.Context) error {
 
 func (r *restoration) restore(ctx context.Context, request restic.Restore) error {
 	return r.measure(func(report func(progress.Sample)) error {
-		request.Report, request.Sparse = report, r.to.Sparse
+		request.Report = report
+		request.Sparse = r.to.Sparse
 		return r.Client.Restore(ctx, request)
 	})
 }
 
-// measure reports one pass over data as its share of the whole work.
-func (r *restoration) measure(pass func(report func(progress.Sample)) error) error {
+// measure runs one step over the data, and reports its progress as a share of the whole work.
+func (r *restoration) measure(step func(report func(progress.Sample)) error) error {
 	var moved int64
-	err := pass(func(sample progress.Sample) {
+	err := step(func(sample progress.Sample) {
 		moved = sample.ProcessedBytes
 		if r.work == 0 {
 			r.Report(sample) // an old external snapshot does not state its size
@@ -220,8 +222,8 @@ func (r *restoration) measure(pass func(report func(progress.Sample)) error) err
 	return err
 }
 
-func (r *restoration) discardStages() {
-	for _, stage := range slices.Backward(r.stages) {
+func (r *restoration) discardStagingDirs() {
+	for _, stage := range slices.Backward(r.stagingDirs) {
 		if err := stage.discard(); err != nil {
 			fmt.Fprintf(r.Log, "could not remove the stage: %v\n", err)
 		}

@@ -18,25 +18,25 @@ import (
 )
 
 const (
-	stagePrefix  = ".belay-restore-"
-	stagePattern = stagePrefix + "????????????"
+	stagingPrefix  = ".belay-restore-"
+	stagingPattern = stagingPrefix + "????????????"
 )
 
-// stage is a private folder on the destination's file system. A part is
+// stagingDir is a private directory on the destination's file system. A part is
 // restored into it, and moved into place only when it is whole.
-type stage struct {
+type stagingDir struct {
 	Placement
 	dir string
 }
 
-func newStage(placement Placement) (*stage, error) {
+func newStagingDir(placement Placement) (*stagingDir, error) {
 	host := placement.Path
 	for info, err := os.Stat(host); (err != nil || !info.IsDir()) && host != filepath.Dir(host); info, err = os.Stat(host) {
 		host = filepath.Dir(host)
 	}
 	// The name is fixed by the destination, so that a later restore clears what a killed one left.
-	name := fmt.Sprintf("%s%.6x", stagePrefix, sha256.Sum256([]byte(placement.Path)))
-	s := &stage{Placement: placement, dir: filepath.Join(host, name)}
+	name := fmt.Sprintf("%s%.6x", stagingPrefix, sha256.Sum256([]byte(placement.Path)))
+	s := &stagingDir{Placement: placement, dir: filepath.Join(host, name)}
 	if err := s.discard(); err != nil {
 		return nil, err
 	}
@@ -47,10 +47,10 @@ func newStage(placement Placement) (*stage, error) {
 }
 
 // content is where restic writes.
-func (s *stage) content() string { return filepath.Join(s.dir, "content") }
+func (s *stagingDir) content() string { return filepath.Join(s.dir, "content") }
 
-// takeFrom moves the stage's part here from another stage, into which restic has written it.
-func (s *stage) takeFrom(other *stage) error {
+// takeFrom moves the part here from another staging directory, into which restic has written it.
+func (s *stagingDir) takeFrom(other *stagingDir) error {
 	name := path.Base(s.Part.Path)
 	if err := errors.Join(os.Mkdir(s.content(), 0o700), os.Rename(filepath.Join(other.content(), name), filepath.Join(s.content(), name))); err != nil {
 		return explainWrite(err)
@@ -58,7 +58,7 @@ func (s *stage) takeFrom(other *stage) error {
 	return nil
 }
 
-func (s *stage) commit(to Destination, log io.Writer) error {
+func (s *stagingDir) commit(to Destination, log io.Writer) error {
 	staged := filepath.Join(s.content(), path.Base(s.Part.Path))
 	info, err := os.Lstat(staged)
 	if errors.Is(err, fs.ErrNotExist) && len(to.Includes) > 0 && s.Part.Kind == backup.Folder {
@@ -80,19 +80,19 @@ func (s *stage) commit(to Destination, log io.Writer) error {
 	}
 	if existed && info.IsDir() && !s.Occupied && s.Part.Path != "/" {
 		user, group := ownerOf(info)
-		adopt(s.Path, user, group, info.Mode(), info.ModTime())
+		setAttributes(s.Path, user, group, info.Mode(), info.ModTime())
 	}
 	fmt.Fprintf(log, "restored %s into %s\n", s.Part.Name, s.Path)
 	return nil
 }
 
-// move renames from to target, merging a folder into one that exists.
+// move renames from to target, merging a directory into one that exists.
 func move(from, target string, overwrite bool) error {
 	source, err := os.Lstat(from)
 	if err != nil {
 		return err
 	}
-	// Moving a folder, or anything out of it, needs the right to write to it.
+	// Moving a directory, or anything out of it, needs the right to write to it.
 	readOnly := source.IsDir() && source.Mode().Perm()&0o700 != 0o700
 	if readOnly {
 		if err := os.Chmod(from, source.Mode()|0o700); err != nil {
@@ -110,7 +110,7 @@ func move(from, target string, overwrite bool) error {
 	case !overwrite:
 		return NotEmpty(filepath.Dir(target))
 	case source.IsDir() || existing.IsDir():
-		// Remove refuses a folder that holds something, which is as it should be.
+		// Remove refuses a directory that is not empty, which is intended.
 		if err := os.Remove(target); err != nil {
 			return err
 		}
@@ -134,15 +134,15 @@ func merge(from, target string, overwrite bool) error {
 	return nil
 }
 
-// adopt gives a destination the attributes of the folder whose contents it received.
+// setAttributes gives a destination the attributes of the directory whose contents it received.
 // It may be someone else's, such as a mount point, so a refusal is no failure.
-func adopt(folder string, uid, gid uint32, mode fs.FileMode, modified time.Time) {
+func setAttributes(folder string, uid, gid uint32, mode fs.FileMode, modified time.Time) {
 	_ = os.Chown(folder, int(uid), int(gid))
 	_ = os.Chmod(folder, mode)
 	_ = os.Chtimes(folder, modified, modified)
 }
 
-func (s *stage) files() (count int64) {
+func (s *stagingDir) files() (count int64) {
 	_ = filepath.WalkDir(s.content(), func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			count++
@@ -152,7 +152,7 @@ func (s *stage) files() (count int64) {
 	return count
 }
 
-func (s *stage) discard() error { return atomicfile.RemoveTree(s.dir) }
+func (s *stagingDir) discard() error { return atomicfile.RemoveTree(s.dir) }
 
 func explainWrite(err error) error {
 	switch {

@@ -17,14 +17,15 @@ import (
 // Survey is what a restore would write.
 type Survey struct {
 	Files, Bytes int64
-	// tops holds the top folder of each part, by snapshot.
+	// tops holds the top directory of each part, by snapshot.
 	tops map[string]restic.Node
 }
 
 // Survey goes through the snapshots' listings, and refuses a restore that would
 // match nothing or run into something of another type half way.
 func (m Mover) Survey(ctx context.Context, placements []Placement, to Destination) (Survey, error) {
-	survey, selected := Survey{tops: map[string]restic.Node{}}, newSelection(to.Includes)
+	survey := Survey{tops: map[string]restic.Node{}}
+	selected := newSelection(to.Includes)
 	var taken int64
 	for _, placement := range placements {
 		part := placement.Part
@@ -50,15 +51,19 @@ func (m Mover) Survey(ctx context.Context, placements []Placement, to Destinatio
 			if i := slices.IndexFunc(clashes, func(c string) bool { return realpath.Within(c, live) }); i >= 0 {
 				clash = clashes[i]
 			}
-			if taken++; node.Type == "file" {
-				survey.Files, survey.Bytes = survey.Files+1, survey.Bytes+node.Size
+			taken++
+			if node.Type == "file" {
+				survey.Files++
+				survey.Bytes += node.Size
 			}
 		})
 		if err != nil {
 			return survey, err
 		}
 		if clash != "" {
-			return survey, errs.New(errs.NotEmpty, "%s is a folder in only one of the backup and the destination (a link to one does not count); move it away, or restore elsewhere with --to", clash)
+			return survey, errs.New(errs.NotEmpty, "%s is a folder in only one of the backup and the destination (a link to one does not count); "+
+				"move it away, or restore elsewhere with --to",
+				clash)
 		}
 	}
 	return survey, selected.check(taken)

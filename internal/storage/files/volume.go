@@ -26,15 +26,17 @@ const (
 	changeable = 7
 )
 
-// RestoreVolume makes the mounted claim to.To match a folder of a backup that has been read back,
+// RestoreVolume makes the mounted PVC to.To match a directory of a backup that has been read back,
 // owners included, and then checks that it does. Streams and selections are added to what is there.
 func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destination, owners Owners) error {
 	claim := filepath.Base(to.To)
 	if err := owners.checkSelf(claim); err != nil {
 		return err
 	}
-	if isFolder := func(part backup.Part) bool { return part.Kind == backup.Folder }; to.Only == "" && slices.ContainsFunc(from.Parts, isFolder) {
-		from.Parts, to.Delete = slices.DeleteFunc(from.Parts, isFolder), false // the restore of each folder does the deleting
+	isFolder := func(part backup.Part) bool { return part.Kind == backup.Folder }
+	if to.Only == "" && slices.ContainsFunc(from.Parts, isFolder) {
+		from.Parts = slices.DeleteFunc(from.Parts, isFolder)
+		to.Delete = false // the restore of each directory does the deleting
 	}
 	placements, err := m.Plan(ctx, from, to)
 	if err != nil {
@@ -81,7 +83,7 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	return nil
 }
 
-// walkVolume visits what a restore of the part writes, by its name from the top. The top's is empty.
+// walkVolume visits what a restore of the part writes, by its path below the top directory. The top directory's name is empty.
 func (m Mover) walkVolume(ctx context.Context, part backup.Part, visit func(name string, node restic.Node)) error {
 	return m.Client.Walk(ctx, part.Snapshot, func(node restic.Node) {
 		name := strings.TrimPrefix(node.Path, strings.TrimSuffix(part.Path, "/"))
@@ -100,21 +102,22 @@ func walkLive(root string, visit func(path string, info fs.FileInfo) error) erro
 		case info == nil || path == root:
 			return err
 		}
-		return visit(path, info) // which sees for itself that it cannot enter a folder
+		return visit(path, info) // visit finds out by itself that it cannot enter a directory
 	})
 }
 
-// compare catches storage that drops owners or modes without a word, and anything else that wrote meanwhile.
+// compare checks a restored volume against its snapshot. It catches storage that silently drops owners or modes, and any other writer.
 func (m Mover) compare(ctx context.Context, part backup.Part, root string) error {
 	var wanted, found int64
 	var difference string
 	err := m.walkVolume(ctx, part, func(name string, node restic.Node) {
 		if name == "" {
-			adoptTop(root, node)
+			setTopAttributes(root, node)
 			return
 		}
 		// restic's listing cannot spell a name that is not UTF-8.
-		if wanted++; difference == "" && !strings.ContainsRune(name, utf8.RuneError) {
+		wanted++
+		if difference == "" && !strings.ContainsRune(name, utf8.RuneError) {
 			difference = differs(filepath.Join(root, name), node)
 		}
 	})
@@ -127,13 +130,15 @@ func (m Mover) compare(ctx context.Context, part backup.Part, root string) error
 	if err != nil || difference == "" {
 		return err
 	}
-	return errs.New(errs.Disturbed, "after the restore the claim %s does not match the backup: %s; make sure that nothing else writes to it, and that its storage keeps owners and modes", filepath.Base(root), difference)
+	return errs.New(errs.Disturbed, "after the restore the claim %s does not match the backup: %s; "+
+		"make sure that nothing else writes to it, and that its storage keeps owners and modes",
+		filepath.Base(root), difference)
 }
 
-// adoptTop leaves the mount point alone where the storage or fsGroup has opened it to a user who does not own it.
-func adoptTop(root string, node restic.Node) {
-	if info, err := os.Stat(root); err == nil && (os.Geteuid() == 0 || mine(info) && int(node.UID) == os.Geteuid()) {
-		adopt(root, node.UID, node.GID, node.Mode, node.ModTime)
+// setTopAttributes sets the attributes of the mount point, unless the storage or fsGroup has opened it to a user who does not own it.
+func setTopAttributes(root string, node restic.Node) {
+	if info, err := os.Stat(root); err == nil && (os.Geteuid() == 0 || ownedBySelf(info) && int(node.UID) == os.Geteuid()) {
+		setAttributes(root, node.UID, node.GID, node.Mode, node.ModTime)
 	}
 }
 
@@ -156,5 +161,5 @@ func differs(path string, node restic.Node) string {
 	return ""
 }
 
-// ordinary times are those that every file system can store.
+// ordinary reports whether every file system can store the time.
 func ordinary(t time.Time) bool { return t.Year() > 1980 && t.Year() < 2038 }

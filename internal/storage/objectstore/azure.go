@@ -48,7 +48,7 @@ func newAzure(profile Profile, client *http.Client) (backend, error) {
 
 func fromAzure(err error) error {
 	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok {
-		return &refusal{status: answer.StatusCode, code: answer.ErrorCode, passing: answer.ErrorCode == "Md5Mismatch"}
+		return &responseError{status: answer.StatusCode, code: answer.ErrorCode, retryable: answer.ErrorCode == "Md5Mismatch"}
 	}
 	return fromOAuth(err)
 }
@@ -98,7 +98,7 @@ func (b azureBackend) remove(ctx context.Context, key string) error {
 	return fromAzure(err)
 }
 
-// begin finds a wrong key or container before the data is read.
+// begin only checks the key and the container, so that a wrong one is found before the data is read.
 func (b azureBackend) begin(ctx context.Context, _ *Staged) error {
 	_, err := b.container.GetProperties(ctx, nil)
 	return fromAzure(err)

@@ -13,7 +13,7 @@ import (
 // Batch is the uploads of one phase, in the order they began.
 type Batch []Staged
 
-// With adds an upload, or notes that one it has was withdrawn.
+// With adds an upload to the batch, or records that one which the batch has was withdrawn.
 func (b Batch) With(staged Staged) Batch {
 	i := slices.IndexFunc(b, func(known Staged) bool { return known.Mark == staged.Mark })
 	if i < 0 {
@@ -28,9 +28,10 @@ func (b Batch) byKey() []Batch {
 	var groups []Batch
 	index := map[[2]string]int{}
 	for _, staged := range b {
-		object := [2]string{staged.Profile.place(), staged.Key}
+		object := [2]string{staged.Profile.bucketID(), staged.Key}
 		if _, known := index[object]; !known {
-			index[object], groups = len(groups), append(groups, nil)
+			index[object] = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[index[object]] = append(groups[index[object]], staged)
 	}
@@ -75,22 +76,23 @@ func (b Batch) Publish(ctx context.Context, options Options) error {
 // Abandon drops the uploads, and removes those already published unless they replaced something.
 func (b Batch) Abandon(ctx context.Context, options Options) error {
 	groups := b.byKey()
-	errs, turns := make([]error, len(groups)), make(chan struct{}, deleters)
+	failures := make([]error, len(groups))
+	slots := make(chan struct{}, deleters)
 	var running sync.WaitGroup
 	for i, group := range groups {
 		running.Go(func() {
-			turns <- struct{}{}
-			defer func() { <-turns }()
+			slots <- struct{}{}
+			defer func() { <-slots }()
 			// After a delete, nothing that was there before is left to keep.
 			free := !group[0].Replaces
 			for _, staged := range group {
 				free = free || staged.Withdrawn
-				errs[i] = errors.Join(errs[i], staged.abandon(ctx, options, free))
+				failures[i] = errors.Join(failures[i], staged.abandon(ctx, options, free))
 			}
 		})
 	}
 	running.Wait()
-	return errors.Join(errs...)
+	return errors.Join(failures...)
 }
 
 func (u Staged) publish(ctx context.Context, options Options) error {
@@ -100,7 +102,7 @@ func (u Staged) publish(ctx context.Context, options Options) error {
 	}
 	defer s.network.client.CloseIdleConnections()
 	s.answered.Store(true)
-	// An earlier try may have succeeded unheard, or a pull may have needed the object.
+	// An earlier try may have succeeded although its response was lost, or a pull may have needed the object.
 	published := func() bool {
 		object, err := s.backend.stat(ctx, u.Key)
 		return err == nil && object.mark == u.Mark
@@ -135,7 +137,8 @@ func (u Staged) abandon(ctx context.Context, options Options, unpublish bool) er
 	// Some servers damage an object when its upload is aborted after the commit.
 	if u.Whole {
 		if object, err := s.stat(ctx, u.Key); err == nil && object.mark == u.Mark {
-			if free = s.backend.tidy; unpublish {
+			free = s.backend.tidy
+			if unpublish {
 				if err := s.remove(ctx, u.Key); err != nil {
 					return s.explain("take back", u.Key, err)
 				}

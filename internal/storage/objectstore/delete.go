@@ -38,7 +38,7 @@ func (s *Store) Delete(ctx context.Context, path string, staged Batch) (Batch, e
 	}
 	var withdrawn Batch
 	for _, upload := range staged {
-		if upload.Whole && !upload.Withdrawn && upload.Profile.place() == s.profile.place() && strings.HasPrefix(upload.Key+"/", key+"/") {
+		if upload.Whole && !upload.Withdrawn && upload.Profile.bucketID() == s.profile.bucketID() && strings.HasPrefix(upload.Key+"/", key+"/") {
 			upload.Withdrawn = true
 			withdrawn = append(withdrawn, upload)
 		}
@@ -46,8 +46,8 @@ func (s *Store) Delete(ctx context.Context, path string, staged Batch) (Batch, e
 	return withdrawn, nil
 }
 
-// Vacant reports whether it is certain that nothing is at a path or below it, and names that place.
-func (s *Store) Vacant(ctx context.Context, path string) (place string, vacant bool) {
+// Vacant reports whether it is certain that nothing is at a path or below it, and returns the path with its bucket.
+func (s *Store) Vacant(ctx context.Context, path string) (location string, vacant bool) {
 	key, err := s.profile.keyToChange(path)
 	if err != nil {
 		return "", false

@@ -22,21 +22,21 @@ const (
 	longestPause = 30 * time.Second
 )
 
-// refusal is a store's answer that is not a success.
-type refusal struct {
+// responseError is a store's response that is not a success.
+type responseError struct {
 	status        int
 	code, message string
-	// passing means that another try may succeed, whatever the status.
-	passing bool
+	// retryable means that another try may succeed, whatever the status.
+	retryable bool
 }
 
-func (r *refusal) Error() string {
+func (r *responseError) Error() string {
 	message, _, _ := strings.Cut(strings.TrimSpace(r.message), "\n")
 	return strings.TrimRight(fmt.Sprintf("%d %s: %.300s", r.status, cmp.Or(r.code, http.StatusText(r.status)), message), ":. \r")
 }
 
 func hasStatus(err error, status int) bool {
-	refused, ok := errors.AsType[*refusal](err)
+	refused, ok := errors.AsType[*responseError](err)
 	return ok && refused.status == status
 }
 
@@ -55,8 +55,8 @@ func untrusted(err error) bool {
 }
 
 func worthRetrying(err error) bool {
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		return refused.passing || refused.status == http.StatusRequestTimeout || refused.status == http.StatusTooManyRequests ||
+	if refused, ok := errors.AsType[*responseError](err); ok {
+		return refused.retryable || refused.status == http.StatusRequestTimeout || refused.status == http.StatusTooManyRequests ||
 			refused.status >= http.StatusInternalServerError && refused.status != http.StatusNotImplemented
 	}
 	return !errs.IsPermanent(err) && !untrusted(err) && !errors.Is(err, http.ErrSchemeMismatch)
@@ -93,7 +93,7 @@ func (s *Store) pause(ctx context.Context, try int, err error) error {
 	}
 }
 
-// describe leaves out keys, and URLs, which may be as good as one.
+// describe returns the text of an error without keys and without URLs, since a URL may grant access as a key does.
 func (s *Store) describe(err error) string {
 	text := err.Error()
 	if request, ok := errors.AsType[*url.Error](err); ok {
@@ -111,7 +111,7 @@ func (s *Store) explain(verb, key string, err error) error {
 	if known, ok := errors.AsType[*errs.Error](err); ok {
 		return errs.New(known.Reason, "%s: %s", what, s.describe(err))
 	}
-	_, refused := errors.AsType[*refusal](err)
+	_, refused := errors.AsType[*responseError](err)
 	reason, cure := errs.Unreachable, "check the Profile's endpoint, and that the store is up"
 	switch {
 	case errors.Is(err, context.Canceled):

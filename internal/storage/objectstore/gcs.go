@@ -56,7 +56,8 @@ func (b *gcsBackend) do(ctx context.Context, call gcsRequest) (*http.Response, e
 	if err != nil {
 		return nil, err
 	}
-	if request.ContentLength = call.size; call.header != nil {
+	request.ContentLength = call.size
+	if call.header != nil {
 		request.Header = call.header
 	}
 	if err := b.authorize(request); err != nil {
@@ -69,7 +70,7 @@ func (b *gcsBackend) do(ctx context.Context, call gcsRequest) (*http.Response, e
 	defer answer.Body.Close()
 	var failure struct{ Error struct{ Message string } }
 	_ = json.NewDecoder(io.LimitReader(answer.Body, 64<<10)).Decode(&failure) // the status says enough
-	return nil, &refusal{status: answer.StatusCode, message: failure.Error.Message}
+	return nil, &responseError{status: answer.StatusCode, message: failure.Error.Message}
 }
 
 // authorize stops waiting for a token when the request is cancelled.
@@ -92,7 +93,7 @@ func (b *gcsBackend) authorize(request *http.Request) error {
 	}
 }
 
-func askGCS[T any](ctx context.Context, b *gcsBackend, call gcsRequest) (value T, err error) {
+func doJSON[T any](ctx context.Context, b *gcsBackend, call gcsRequest) (value T, err error) {
 	answer, err := b.do(ctx, call)
 	if err != nil {
 		return value, err
@@ -102,8 +103,8 @@ func askGCS[T any](ctx context.Context, b *gcsBackend, call gcsRequest) (value T
 	return value, err
 }
 
-// tell sends a request of whose answer only the headers count.
-func (b *gcsBackend) tell(ctx context.Context, call gcsRequest) (http.Header, error) {
+// doForHeaders sends a request and returns only the headers of the response.
+func (b *gcsBackend) doForHeaders(ctx context.Context, call gcsRequest) (http.Header, error) {
 	answer, err := b.do(ctx, call)
 	if err != nil {
 		return nil, err
@@ -114,7 +115,7 @@ func (b *gcsBackend) tell(ctx context.Context, call gcsRequest) (http.Header, er
 }
 
 func (b *gcsBackend) stat(ctx context.Context, key string) (Object, error) {
-	info, err := askGCS[gcsObject](ctx, b, gcsRequest{method: http.MethodGet, url: b.objectURL(key)})
+	info, err := doJSON[gcsObject](ctx, b, gcsRequest{method: http.MethodGet, url: b.objectURL(key)})
 	return Object{Key: key, Size: info.Size, version: info.Generation, mark: info.Metadata[markName]}, err
 }
 
@@ -139,7 +140,7 @@ func (b *gcsBackend) list(ctx context.Context, prefix string) ([]string, error) 
 	}
 	var keys []string
 	for query := (url.Values{"prefix": {prefix}}); ; {
-		listed, err := askGCS[page](ctx, b, gcsRequest{method: http.MethodGet, url: b.endpoint + "/storage/v1" + b.bucket + "/o?" + query.Encode()})
+		listed, err := doJSON[page](ctx, b, gcsRequest{method: http.MethodGet, url: b.endpoint + "/storage/v1" + b.bucket + "/o?" + query.Encode()})
 		for _, item := range listed.Items {
 			keys = append(keys, item.Name)
 		}
@@ -151,6 +152,6 @@ func (b *gcsBackend) list(ctx context.Context, prefix string) ([]string, error) 
 }
 
 func (b *gcsBackend) remove(ctx context.Context, key string) error {
-	_, err := b.tell(ctx, gcsRequest{method: http.MethodDelete, url: b.objectURL(key)})
+	_, err := b.doForHeaders(ctx, gcsRequest{method: http.MethodDelete, url: b.objectURL(key)})
 	return err
 }

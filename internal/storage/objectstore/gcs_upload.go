@@ -38,7 +38,7 @@ func (b *gcsBackend) begin(ctx context.Context, staged *Staged) error {
 	if err != nil {
 		return err
 	}
-	header, err := b.tell(ctx, call)
+	header, err := b.doForHeaders(ctx, call)
 	if err != nil {
 		return err
 	}
@@ -51,9 +51,11 @@ func (b *gcsBackend) begin(ctx context.Context, staged *Staged) error {
 	return nil
 }
 
-// send may repeat bytes that have arrived, which GCS passes over.
+// send uploads one part. It may repeat bytes that have arrived, which GCS ignores.
 func (b *gcsBackend) send(ctx context.Context, staged Staged, part part) error {
-	end, span, total := part.offset+part.size, "*", "*"
+	end := part.offset + part.size
+	span := "*"
+	total := "*"
 	if part.size > 0 {
 		span = fmt.Sprintf("%d-%d", part.offset, end-1)
 	}
@@ -69,7 +71,7 @@ func (b *gcsBackend) send(ctx context.Context, staged Staged, part part) error {
 	if !part.last || answer.StatusCode == statusResume {
 		_, _ = io.Copy(io.Discard, answer.Body) // keeps the connection
 		if kept := answer.Header.Get("Range"); part.last || !strings.HasSuffix(kept, fmt.Sprintf("-%d", end-1)) {
-			return &refusal{status: answer.StatusCode, code: "Resume Incomplete", message: "the store kept only " + kept, passing: true}
+			return &responseError{status: answer.StatusCode, code: "Resume Incomplete", message: "the store kept only " + kept, retryable: true}
 		}
 		return nil
 	}
@@ -95,7 +97,7 @@ func (b *gcsBackend) commit(ctx context.Context, staged Staged) error {
 		if err != nil {
 			return err
 		}
-		copied, err := askGCS[step](ctx, b, call)
+		copied, err := doJSON[step](ctx, b, call)
 		if err != nil {
 			return err
 		}
@@ -109,7 +111,7 @@ func (b *gcsBackend) commit(ctx context.Context, staged Staged) error {
 func (b *gcsBackend) abort(ctx context.Context, staged Staged) error {
 	if !staged.Whole {
 		// GCS answers with an error even when it has cancelled the session, which would expire in a week.
-		_, _ = b.tell(ctx, gcsRequest{method: http.MethodDelete, url: staged.Upload})
+		_, _ = b.doForHeaders(ctx, gcsRequest{method: http.MethodDelete, url: staged.Upload})
 	}
 	return b.tidy(ctx, staged)
 }
@@ -119,7 +121,7 @@ func (b *gcsBackend) tidy(ctx context.Context, staged Staged) error {
 	if err != nil {
 		return err
 	}
-	// By its generation, so that a bucket with versions keeps no copy.
-	_, err = b.tell(ctx, gcsRequest{method: http.MethodDelete, url: b.objectURL(staging.Key) + "?generation=" + url.QueryEscape(staging.version)})
+	// The object is deleted by its generation, so that a bucket with versions keeps no copy.
+	_, err = b.doForHeaders(ctx, gcsRequest{method: http.MethodDelete, url: b.objectURL(staging.Key) + "?generation=" + url.QueryEscape(staging.version)})
 	return err
 }

@@ -35,7 +35,8 @@ func newNetwork(profile Profile, route Route, options Options) *network {
 		route.Proxy = *httpproxy.FromEnvironment()
 	}
 	n := &network{taken: Route{Proxy: route.Proxy}}
-	proxy, dialer := route.Proxy.ProxyFunc(), net.Dialer{Timeout: min(options.Stall, 30*time.Second)}
+	proxy := route.Proxy.ProxyFunc()
+	dialer := net.Dialer{Timeout: min(options.Stall, 30*time.Second)}
 	n.client = &http.Client{Transport: &http.Transport{
 		Proxy: func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
 		DialContext: func(ctx context.Context, kind, address string) (net.Conn, error) {
@@ -45,7 +46,7 @@ func newNetwork(profile Profile, route Route, options Options) *network {
 			}
 			return watchedConn{conn, options.Stall}, nil
 		},
-		TLSClientConfig:     &tls.Config{RootCAs: roots(options.Roots, route), InsecureSkipVerify: profile.SkipSSLVerify, VerifyConnection: n.noteRoot},
+		TLSClientConfig:     &tls.Config{RootCAs: roots(options.Roots, route), InsecureSkipVerify: profile.SkipSSLVerify, VerifyConnection: n.recordRoot},
 		MaxIdleConnsPerHost: deleters,
 		IdleConnTimeout:     options.Stall / 2,
 		WriteBufferSize:     64 << 10,
@@ -55,7 +56,8 @@ func newNetwork(profile Profile, route Route, options Options) *network {
 	return n
 }
 
-// roots is nil, which leaves the system's to be read when needed, unless there are others.
+// roots returns the system's certificates with the extra ones. With no extra ones it returns nil, so that the system's are read only when
+// needed.
 func roots(files []string, route Route) *x509.CertPool {
 	if len(files)+len(route.Roots) == 0 {
 		return nil
@@ -77,7 +79,7 @@ func roots(files []string, route Route) *x509.CertPool {
 	return pool
 }
 
-func (n *network) noteRoot(state tls.ConnectionState) error {
+func (n *network) recordRoot(state tls.ConnectionState) error {
 	if len(state.VerifiedChains) == 0 {
 		return nil
 	}

@@ -47,7 +47,7 @@ func (p part) md5() ([]byte, error) {
 type spool struct {
 	scratch string
 
-	// mu guards against a request that was given up, which may read on after close.
+	// mu protects memory from a request that was given up, which may read on after close.
 	mu sync.RWMutex
 	// memory is mapped, not allocated: pages cost only once used, and give the collector no reason to let garbage grow.
 	memory []byte
@@ -67,7 +67,8 @@ func (s *spool) fill(source io.Reader, size int64) (int64, error) {
 	var filled int64
 	for head := min(size, int64(len(s.memory))); filled < head; {
 		n, err := source.Read(s.memory[filled:head])
-		if filled += int64(n); errors.Is(err, io.EOF) {
+		filled += int64(n)
+		if errors.Is(err, io.EOF) {
 			return filled, nil
 		} else if err != nil {
 			return filled, err
@@ -96,7 +97,8 @@ func (o *overflow) Write(data []byte) (n int, err error) {
 	if err == nil {
 		n, err = o.file.WriteAt(data, o.offset)
 	}
-	if o.offset += int64(n); err != nil {
+	o.offset += int64(n)
+	if err != nil {
 		return n, errs.New(errs.DiskFull, "a stream this long needs room in %s (%v); set TMPDIR to a folder with 0.5%% of the stream's size free",
 			cmp.Or(o.scratch, os.TempDir()), err)
 	}
@@ -122,7 +124,8 @@ func (s *spool) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_ = unix.Munmap(s.memory)
-	if s.memory = nil; s.file != nil {
+	s.memory = nil
+	if s.file != nil {
 		_ = s.file.Close()
 	}
 }

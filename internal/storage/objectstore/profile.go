@@ -68,7 +68,7 @@ var azureSuffixes = map[string]string{
 	"azureusgovernmentcloud": "core.usgovcloudapi.net",
 }
 
-// ParseProfile reads what `toJson .Profile` renders. Whether keys may be missing is for its user to say.
+// ParseProfile reads what `toJson .Profile` renders. The caller decides whether keys may be missing.
 func ParseProfile(text []byte) (Profile, error) {
 	var wire *wireProfile
 	if json.Unmarshal(text, &wire) != nil {
@@ -151,7 +151,7 @@ func (p Profile) host() string {
 	return parsed.Hostname()
 }
 
-// awsDomain is that of the region's partition.
+// awsDomain returns the domain of the AWS partition that the region belongs to.
 func (p Profile) awsDomain() string {
 	if strings.HasPrefix(p.Region, "cn-") {
 		return "amazonaws.com.cn"
@@ -159,7 +159,7 @@ func (p Profile) awsDomain() string {
 	return "amazonaws.com"
 }
 
-// s3Endpoint is the Profile's own or, with none, one from which a client finds the bucket's region.
+// s3Endpoint returns the Profile's endpoint or, if it has none, an AWS endpoint from which a client finds the bucket's region.
 func (p Profile) s3Endpoint() string {
 	if p.Endpoint == "" && (strings.HasPrefix(p.Region, "cn-") || strings.HasPrefix(p.Region, "us-gov-")) {
 		return "https://s3." + p.Region + "." + p.awsDomain()

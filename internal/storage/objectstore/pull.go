@@ -11,13 +11,13 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// Find returns the object at a path. An upload to it that waits in staged is published first.
+// Find returns the object at a path. If staged has an upload to that path, Find publishes it first.
 func (s *Store) Find(ctx context.Context, path string, staged Batch) (Object, error) {
 	key := s.profile.key(path)
 	if key == "" {
 		return Object{}, errs.New(errs.Invalid, "the path %q names no object; give --path the object's name", path)
 	}
-	same := slices.DeleteFunc(slices.Clone(staged), func(u Staged) bool { return u.Key != key || u.Profile.place() != s.profile.place() })
+	same := slices.DeleteFunc(slices.Clone(staged), func(u Staged) bool { return u.Key != key || u.Profile.bucketID() != s.profile.bucketID() })
 	if upload, found := same.winner(); found {
 		if err := upload.publish(ctx, s.options); err != nil {
 			return Object{}, err
@@ -30,7 +30,8 @@ func (s *Store) Find(ctx context.Context, path string, staged Batch) (Object, er
 // Pull writes all of that version of an object to out, over as many connections as it takes.
 // An error of out is returned as it is.
 func (s *Store) Pull(ctx context.Context, object Object, out io.Writer) error {
-	target, buffer := &sink{out: out}, make([]byte, 256<<10)
+	target := &sink{out: out}
+	buffer := make([]byte, 256<<10)
 	for try := 1; target.written < object.Size; try++ {
 		before := target.written
 		err := s.pullRest(ctx, object, target, buffer)
@@ -71,7 +72,7 @@ func (s *Store) pullRest(ctx context.Context, object Object, target *sink, buffe
 	return nil
 }
 
-// sink tells the errors of a download's target from the store's.
+// sink keeps the error of a download's target, so that it is not taken for an error of the store.
 type sink struct {
 	out     io.Writer
 	written int64

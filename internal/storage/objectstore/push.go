@@ -11,14 +11,14 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// Staged is an upload that is not an object yet. With it, any process can publish or abandon the upload. It holds keys.
+// Staged is an upload that is not an object yet. With a Staged, any process can publish or abandon the upload. It holds credentials.
 type Staged struct {
 	Profile Profile `json:"profile"`
 	Route   Route   `json:"route,omitzero"`
 	Key     string  `json:"key"`
 	// Mark tells the object from any other at its key.
 	Mark string `json:"mark"`
-	// Upload is the provider's name for it.
+	// Upload is the provider's id for the upload.
 	Upload string `json:"upload,omitempty"`
 	// Replaces means that the key was not known to be free.
 	Replaces bool `json:"replaces,omitempty"`
@@ -43,7 +43,8 @@ func (s *Store) Begin(ctx context.Context, path string) (Staged, error) {
 	}
 	// Keys that may only write cannot tell, and then nothing is ever removed.
 	_, err = s.stat(ctx, key)
-	staged.Replaces, staged.Route = !missing(err), s.network.route()
+	staged.Replaces = !missing(err)
+	staged.Route = s.network.route()
 	return staged, nil
 }
 
@@ -89,7 +90,8 @@ func (u *upload) run(ctx context.Context, source io.Reader) Staged {
 		u.free <- spool
 	}
 	defer u.senders.Wait()
-	whole, checksum := u.staged, crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	whole := u.staged
+	checksum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
 	source = io.TeeReader(source, checksum)
 	for !whole.Whole && ctx.Err() == nil {
 		spool := <-u.free
@@ -104,8 +106,11 @@ func (u *upload) run(ctx context.Context, source io.Reader) Staged {
 		case next.size > 0 && next.number > mostParts:
 			u.fail(errs.New(errs.Invalid, "it is larger than an object can be; split it"))
 		default:
-			next.last, next.checksum = next.size < partSize(next.number), checksum.Sum32()
-			if whole.Size, whole.Whole = whole.Size+next.size, next.last; next.size > 0 {
+			next.last = next.size < partSize(next.number)
+			next.checksum = checksum.Sum32()
+			whole.Size += next.size
+			whole.Whole = next.last
+			if next.size > 0 {
 				whole.Parts++
 			}
 			u.start(ctx, next, spool)
@@ -115,7 +120,8 @@ func (u *upload) run(ctx context.Context, source io.Reader) Staged {
 }
 
 func (u *upload) start(ctx context.Context, next part, spool *spool) {
-	previous, done := u.previous, make(chan struct{})
+	previous := u.previous
+	done := make(chan struct{})
 	u.previous = done
 	u.senders.Go(func() {
 		defer close(done)

@@ -21,7 +21,8 @@ func (p Profile) Restic(path string) (restic.Repository, error) {
 	repository := restic.Repository{InsecureTLS: p.SkipSSLVerify}
 	switch p.Provider {
 	case S3:
-		repository.URL, repository.Env = "s3:"+p.s3Endpoint()+"/"+path, p.resticS3Env()
+		repository.URL = "s3:" + p.s3Endpoint() + "/" + path
+		repository.Env = p.resticS3Env()
 	case GCS:
 		if p.Endpoint != "" && p.host() != gcsHost {
 			return restic.Repository{}, errs.New(errs.Invalid, "restic reaches GCS only at %s; use a Profile with no endpoint", gcsHost)
@@ -34,7 +35,8 @@ func (p Profile) Restic(path string) (restic.Repository, error) {
 			suffix, fits = strings.CutPrefix(p.Endpoint, "https://"+p.ID+".blob.")
 		}
 		if !fits {
-			return restic.Repository{}, errs.New(errs.Invalid, "restic reaches Azure only at https://ACCOUNT.blob.DOMAIN; give the Profile such an endpoint, or none")
+			return restic.Repository{}, errs.New(errs.Invalid,
+				"restic reaches Azure only at https://ACCOUNT.blob.DOMAIN; give the Profile such an endpoint, or none")
 		}
 		repository.URL = "azure:" + bucket + ":/" + folder
 		repository.Env = map[string]string{"AZURE_ACCOUNT_NAME": p.ID, "AZURE_ACCOUNT_KEY": p.Secret, "AZURE_ENDPOINT_SUFFIX": suffix}

@@ -99,7 +99,8 @@ func (b s3Backend) commit(ctx context.Context, staged Staged) error {
 			return b.translate(err)
 		}
 		for _, listed := range page.ObjectParts {
-			parts, size = append(parts, minio.CompletePart{PartNumber: listed.PartNumber, ETag: listed.ETag}), size+listed.Size
+			parts = append(parts, minio.CompletePart{PartNumber: listed.PartNumber, ETag: listed.ETag})
+			size += listed.Size
 		}
 	}
 	if len(parts) != staged.Parts || size != staged.Size {
@@ -110,7 +111,7 @@ func (b s3Backend) commit(ctx context.Context, staged Staged) error {
 	return b.translate(err)
 }
 
-// commitEmpty does without the upload, since not every server takes an empty part.
+// commitEmpty writes an empty object without the multipart upload, since not every server takes an empty part.
 func (b s3Backend) commitEmpty(ctx context.Context, staged Staged) error {
 	const md5OfNothing = "1B2M2Y8AsgTpgAmY7PhCfg=="
 	_, err := b.core().PutObject(ctx, b.bucket, staged.Key, strings.NewReader(""), 0, md5OfNothing, "", marked(staged))

@@ -55,34 +55,34 @@ func (c *s3Client) core() *minio.Core {
 	return c.current
 }
 
-// move reports whether the region is news.
-func (c *s3Client) move(region string) bool {
+// switchRegion reconnects to a region, and reports whether the region has changed.
+func (c *s3Client) switchRegion(region string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return region != "" && region != c.options.Region && c.connect(region) == nil
 }
 
-var passingS3Codes = []string{"RequestTimeout", "InternalError", "SlowDown", "BadDigest", "IncompleteBody", "OperationAborted"}
+var retryableS3Codes = []string{"RequestTimeout", "InternalError", "SlowDown", "BadDigest", "IncompleteBody", "OperationAborted"}
 
 func (c *s3Client) translate(err error) error {
 	if sts, ok := errors.AsType[credentials.ErrorResponse](err); ok {
-		return &refusal{
+		return &responseError{
 			status: http.StatusForbidden, code: sts.STSError.Code, message: "assuming the role: " + sts.STSError.Message,
-			passing: sts.STSError.Type == "Receiver" || sts.STSError.Code == "Throttling",
+			retryable: sts.STSError.Type == "Receiver" || sts.STSError.Code == "Throttling",
 		}
 	}
 	answer, ok := errors.AsType[minio.ErrorResponse](err)
 	if !ok {
 		return err
 	}
-	misdirected := answer.StatusCode >= http.StatusMovedPermanently && answer.StatusCode <= http.StatusBadRequest && c.move(answer.Region)
-	return &refusal{
+	misdirected := answer.StatusCode >= http.StatusMovedPermanently && answer.StatusCode <= http.StatusBadRequest && c.switchRegion(answer.Region)
+	return &responseError{
 		status: cmp.Or(answer.StatusCode, http.StatusBadRequest), code: answer.Code, message: answer.Message,
-		passing: misdirected || slices.Contains(passingS3Codes, answer.Code),
+		retryable: misdirected || slices.Contains(retryableS3Codes, answer.Code),
 	}
 }
 
-// s3Keys is asked for the machine's identity only by a profile that may use it.
+// s3Keys returns the profile's credentials. Only a profile that may use the machine's identity comes here without a secret key.
 func s3Keys(profile Profile, client *http.Client) *credentials.Credentials {
 	keys := credentials.NewStaticV4(profile.ID, profile.Secret, profile.SessionToken)
 	if profile.Secret == "" {
@@ -93,7 +93,9 @@ func s3Keys(profile Profile, client *http.Client) *credentials.Credentials {
 	}
 	return credentials.New(&assumedRole{base: keys, STSAssumeRole: credentials.STSAssumeRole{
 		Client: client, STSEndpoint: profile.stsEndpoint(),
-		Options: credentials.STSAssumeRoleOptions{RoleARN: profile.Role, RoleSessionName: roleSession, Location: profile.signingRegion(), DurationSeconds: 3600},
+		Options: credentials.STSAssumeRoleOptions{
+			RoleARN: profile.Role, RoleSessionName: roleSession, Location: profile.signingRegion(), DurationSeconds: 3600,
+		},
 	}})
 }
 

@@ -46,7 +46,7 @@ type Options struct {
 	Ambient bool
 	// Roots are files of certificates to trust besides the system's. They need not exist.
 	Roots []string
-	// Scratch is the folder for parts too large for memory. The default is the temporary folder.
+	// Scratch is the directory for parts too large for memory. The default is the temporary directory.
 	Scratch string
 	// Log is told of retries.
 	Log io.Writer
@@ -74,7 +74,8 @@ func open(profile Profile, route Route, options Options) (*Store, error) {
 		return nil, errs.New(errs.MissingKey,
 			"the Profile for the bucket %s lacks a key; put both values in its Secret, or have an administrator allow ambient credentials", profile.Bucket)
 	}
-	options.Stall, options.Backoff = cmp.Or(options.Stall, 2*time.Minute), cmp.Or(options.Backoff, 500*time.Millisecond)
+	options.Stall = cmp.Or(options.Stall, 2*time.Minute)
+	options.Backoff = cmp.Or(options.Backoff, 500*time.Millisecond)
 	if options.Log == nil {
 		options.Log = io.Discard
 	}
@@ -100,13 +101,15 @@ func (p Profile) key(name string) string { return path.Join("/", p.Prefix, name)
 // keyToChange refuses a path that means the whole prefix, or something outside it.
 func (p Profile) keyToChange(name string) (string, error) {
 	if clean := path.Clean(strings.TrimLeft(name, "/")); clean == "." || clean == ".." || strings.HasPrefix(clean, "../") {
-		return "", errs.New(errs.Invalid, "the path %q names nothing below the Profile's prefix; give --path the object's name, and check the value that it is made from", name)
+		return "", errs.New(errs.Invalid,
+			"the path %q names nothing below the Profile's prefix; give --path the object's name, and check the value that it is made from",
+			name)
 	}
 	return p.key(name), nil
 }
 
-// place is equal for profiles of one bucket.
-func (p Profile) place() string {
+// bucketID returns a string that is equal for profiles of one bucket.
+func (p Profile) bucketID() string {
 	account := ""
 	if p.Provider == Azure {
 		account = p.ID

@@ -32,7 +32,7 @@ func fromOAuth(err error) error {
 	if status == http.StatusBadRequest || status == http.StatusNotFound {
 		status = http.StatusUnauthorized
 	}
-	return &refusal{status: status, message: "no token was granted: " + strings.Join(strings.Fields(string(answer.Body)), " ")}
+	return &responseError{status: status, message: "no token was granted: " + strings.Join(strings.Fields(string(answer.Body)), " ")}
 }
 
 // googleTokens come from the profile's service account or, if it has none, from the machine.
@@ -106,7 +106,10 @@ func (a azureIdentity) GetToken(ctx context.Context, request policy.TokenRequest
 		return azcore.AccessToken{}, errs.New(errs.MissingKey, "the workload identity's token cannot be read (%v); check the pod's service account", err)
 	}
 	a.config.Scopes = request.Scopes
-	a.config.EndpointParams = url.Values{"client_assertion_type": {"urn:ietf:params:oauth:client-assertion-type:jwt-bearer"}, "client_assertion": {string(assertion)}}
+	a.config.EndpointParams = url.Values{
+		"client_assertion_type": {"urn:ietf:params:oauth:client-assertion-type:jwt-bearer"},
+		"client_assertion":      {string(assertion)},
+	}
 	token, err := a.config.Token(context.WithValue(ctx, oauth2.HTTPClient, a.client))
 	if err != nil {
 		return azcore.AccessToken{}, err

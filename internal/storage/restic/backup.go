@@ -22,7 +22,7 @@ type Backup struct {
 	Path     string
 	Excludes []string
 
-	// Contents is a folder of new files, which become the top of the snapshot.
+	// Contents is a directory of new files, which become the top of the snapshot.
 	Contents string
 
 	Stream string
@@ -44,7 +44,8 @@ const unlockAfter = 20 * time.Second
 func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
 	parentFlag := ""
 	if backup.Contents != "" {
-		parentFlag, backup.Path = "--force", "." // no earlier snapshot has these files
+		parentFlag = "--force"
+		backup.Path = "." // no earlier snapshot has these files
 	}
 	summary, seen, err := c.backup(ctx, backup, parentFlag)
 	if err != nil && ctx.Err() == nil && backup.Stream == "" && seen.lacksParent() {
@@ -88,7 +89,10 @@ func (c *Client) backup(ctx context.Context, backup Backup, parentFlag string) (
 		silence.Stop()
 		reader.read(line)
 	}}
-	seen, err := c.run(ctx, call{args: args, dir: backup.Contents, stdin: backup.Stdin, stdout: stdout, runner: backup.Runner, impatient: backup.Impatient, seeksParent: parentFlag == ""})
+	seen, err := c.run(ctx, call{
+		args: args, dir: backup.Contents, stdin: backup.Stdin, stdout: stdout, runner: backup.Runner,
+		impatient: backup.Impatient, seeksParent: parentFlag == "",
+	})
 	return reader.summary, seen, err
 }
 
@@ -128,7 +132,8 @@ func (r *backupReader) read(line []byte) {
 		// Totals grow while restic scans, and a share of a partial total would overstate
 		// progress for good. restic gives a time left only once the scan is over.
 		if total := message.TotalBytes + message.TotalFiles; total != r.total || r.grownAt.IsZero() {
-			r.total, r.grownAt = total, r.now()
+			r.total = total
+			r.grownAt = r.now()
 		}
 		r.scanned = r.scanned || message.Remaining > 0
 		sample = progress.OfBytes(message.BytesDone, 0)

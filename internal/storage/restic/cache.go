@@ -10,8 +10,8 @@ import (
 // every command fails: for a moment if another restic is creating the cache, and for good after a kill or on a full disk.
 const brokenCache = "unable to open cache: readVersion"
 
-// mendCache removes such files after a command has failed on one, and reports whether it had. restic then writes them again.
-func (c *Client) mendCache(seen *diagnosis) bool {
+// repairCache removes empty version files if a command has failed on one, and reports whether it has. restic then writes them again.
+func (c *Client) repairCache(seen *diagnosis) bool {
 	if c.CacheDir == "" || !strings.Contains(seen.first+seen.fatal, brokenCache) {
 		return false
 	}

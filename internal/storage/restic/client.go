@@ -26,7 +26,7 @@ type Client struct {
 	Binary     string     `json:"binary"`
 	CacheDir   string     `json:"cacheDir,omitempty"`
 	Repository Repository `json:"repository"`
-	// Mounted is where restic finds a repository on a claim.
+	// Mounted is where restic finds a repository on a PVC.
 	Mounted string `json:"mounted,omitempty"`
 
 	// BaseEnv is restic's environment, apart from the repository's own variables.
@@ -60,7 +60,7 @@ func (c call) locks() bool { return c.text || c.args[0] == "backup" }
 func (c *Client) run(ctx context.Context, call call) (*diagnosis, error) {
 	seen, err := c.runOnce(ctx, call)
 	// Input cannot be given twice.
-	if err != nil && c.mendCache(seen) && call.stdin == nil && call.runner == nil {
+	if err != nil && c.repairCache(seen) && call.stdin == nil && call.runner == nil {
 		return c.runOnce(ctx, call)
 	}
 	return seen, err
@@ -171,9 +171,9 @@ func pipeOf(text string) (*os.File, error) {
 	return reader, nil
 }
 
-// ask runs a command that reads the repository and answers with one JSON value.
+// runJSON runs a command that reads the repository and answers with one JSON value.
 // Reads take no lock, so that they work on read-only media and past a dead lock.
-func ask[T any](ctx context.Context, c *Client, args ...string) (T, *diagnosis, error) {
+func runJSON[T any](ctx context.Context, c *Client, args ...string) (T, *diagnosis, error) {
 	var answer T
 	var out bytes.Buffer
 	seen, err := c.run(ctx, call{args: append(args, "--no-lock"), stdout: &out, impatient: true})

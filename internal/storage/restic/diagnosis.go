@@ -44,9 +44,11 @@ var (
 		`is damaged|wrong data returned|decompressing blob|hash does not match|file is too short|zero size|` +
 		`<data/\w+>.*(no such file|does not exist)|StreamPack.*(no such file|does not exist|too short)|` +
 		`pack \w+(: does not exist|: unexpected file size| contains \d+ error|: calculated size)|not found in the index|needed pack files which are missing`)
-	withheld = regexp.MustCompile(`(?i)permission denied|access denied|forbidden|unauthorized|circuit breaker open|input/output error|connection re(fused|set)|timeout`)
+	withheld = regexp.MustCompile(`(?i)permission denied|access denied|forbidden|unauthorized|circuit breaker open|` +
+		`input/output error|connection re(fused|set)|timeout`)
 	// rereadLine is an error about the parent snapshot, after which restic stores the item from the source.
-	rereadLine  = regexp.MustCompile(`(?s)^(parts of .* not found in the repository index; storing the file again$|tree [0-9a-f]{64} (is not known|could not be loaded); the repository could be damaged)`)
+	rereadLine = regexp.MustCompile(`(?s)^(parts of .* not found in the repository index; storing the file again$|` +
+		`tree [0-9a-f]{64} (is not known|could not be loaded); the repository could be damaged)`)
 	skippedPath = regexp.MustCompile(` (does not exist|cannot be accessed), skipping$`)
 	refusal     = regexp.MustCompile(`(?i)access denied|forbidden|unauthorized|\b40[13]\b|signature|access key|authenticat`)
 )
@@ -58,7 +60,7 @@ type diagnosis struct {
 	giveUp                 func()
 
 	fatal, first, last, retried, full, damaged string
-	// withheld is a file that could not be had, and unremoved one that could not be deleted.
+	// withheld is the message about a file that the store would not hand over, and unremoved that about one which could not be deleted.
 	withheld, unremoved string
 	retries             int
 	// unreadable counts the items that restic reported, of which items names the first few.
@@ -66,11 +68,11 @@ type diagnosis struct {
 	items      []string
 	// reread counts the items that a backup read anew, since the repository lacks their earlier copy.
 	reread int
-	// retriedSnapshots are those whose files restic has tried again, and stuckSnapshot is one that failed twice.
+	// retriedSnapshots are the snapshots whose files restic has tried again, and stuckSnapshot is one that failed twice.
 	retriedSnapshots []string
 	stuckSnapshot    string
-	// notes are the lines with which restic excuses an answer that is not whole.
-	notes []string
+	// warnings are the lines in which restic says that its answer is not whole.
+	warnings []string
 }
 
 func (d *diagnosis) read(line []byte) {
@@ -99,15 +101,17 @@ func (d *diagnosis) read(line []byte) {
 	case rereadLine.MatchString(strings.TrimPrefix(message.Error.Message, message.Item+": ")):
 		d.reread++
 	case message.Type == "error", skippedPath.MatchString(text):
-		if d.unreadable++; len(d.items) < namedFiles {
+		d.unreadable++
+		if len(d.items) < namedFiles {
 			d.items = append(d.items, text)
 		}
 	case strings.HasPrefix(text, "Ignoring ") || strings.HasPrefix(text, "could not load"):
-		d.notes = append(d.notes, text)
+		d.warnings = append(d.warnings, text)
 	case strings.HasPrefix(text, "signal ") || strings.HasSuffix(text, "cleaning up"):
 		return
 	default:
-		d.first, d.last = cmp.Or(d.first, text), text
+		d.first = cmp.Or(d.first, text)
+		d.last = text
 	}
 	d.classify(text)
 	if d.log != nil {
@@ -119,7 +123,7 @@ func (d *diagnosis) classify(text string) {
 	if fullDisk.MatchString(text) {
 		d.full = cmp.Or(d.full, text)
 	}
-	// What restic tries again may pass, and says nothing yet about the data. Nor does the verdict that ends any failed check.
+	// An error that restic retries may go away, and says nothing yet about the data. Nor does the summary that ends any failed check.
 	if damage.MatchString(text) && !retryLine.MatchString(text) && !strings.HasPrefix(text, "The repository ") {
 		d.damaged = cmp.Or(d.damaged, text)
 	}
@@ -132,14 +136,14 @@ func (d *diagnosis) classify(text string) {
 	if match := retryLine.FindStringSubmatch(text); match != nil {
 		d.retried = match[1]
 		d.retries++
-		d.noteSnapshotRetry(text)
+		d.recordSnapshotRetry(text)
 		if d.impatient && d.retries > patience || d.seeksParent && d.stuckSnapshot != "" {
 			d.giveUp()
 		}
 	}
 }
 
-// exitError is that of a process here, or in another container.
+// exitError is the exit status of a process, here or in another container.
 type exitError interface {
 	error
 	ExitCode() int
@@ -152,12 +156,15 @@ func (d *diagnosis) explain(url, command string, err error) error {
 	}
 	switch code := exit.ExitCode(); {
 	case code == exitWrongPassword:
-		return errs.New(errs.WrongPassword, "wrong password for the repository %s; give the one it was created with, in RESTIC_PASSWORD, RESTIC_PASSWORD_FILE or its Secret", url)
+		return errs.New(errs.WrongPassword,
+			"wrong password for the repository %s; give the one it was created with, in RESTIC_PASSWORD, RESTIC_PASSWORD_FILE or its Secret",
+			url)
 	case code == exitNoRepository, command != "init" && strings.Contains(d.fatal+d.retried, noBucket):
 		return errs.New(errs.RepositoryMissing, "there is no repository at %s; check the URL, and that its disk is mounted", url)
 	case code == exitLocked:
 		holder, _, _ := strings.Cut(cmp.Or(d.fatal, d.first), " the `unlock` command")
-		return errs.New(errs.Locked, "the repository %s is locked by another program (%s); wait for it to end or, if it is dead, run `restic unlock`", url, holder)
+		return errs.New(errs.Locked, "the repository %s is locked by another program (%s); wait for it to end or, if it is dead, run `restic unlock`",
+			url, holder)
 	case d.unremoved != "":
 		return d.refusedRemoval()
 	case d.fatal == noSource:

@@ -11,10 +11,10 @@ import (
 	"belay.dev/belay/internal/base/realpath"
 )
 
-// Local is the backend of a repository in a folder.
+// Local is the backend of a repository in a directory.
 const Local = "local"
 
-// Claim is Belay's own backend: a folder on a PersistentVolumeClaim, which a worker mounts.
+// Claim is Belay's own backend: a directory on a PersistentVolumeClaim, which a worker mounts.
 const Claim = "claim"
 
 var backends = []string{Local, Claim, "s3", "rest", "sftp", "gs", "azure", "b2", "swift", "rclone"}
@@ -87,7 +87,7 @@ func (l Location) String() string {
 	return l.Backend + ":" + l.Rest
 }
 
-// ClaimOf splits a URL on a claim. Any other has no name.
+// ClaimOf splits a claim: URL into the PVC's name and the directory on it. For any other URL the name is empty.
 func ClaimOf(url string) (name, folder string) {
 	if location, err := ParseLocation(url, "/"); err == nil && location.Backend == Claim {
 		name, folder, _ = strings.Cut(location.Rest, "/")
@@ -95,7 +95,7 @@ func ClaimOf(url string) (name, folder string) {
 	return name, folder
 }
 
-// Relative reports whether a URL means another place in each namespace: a claim, or a Service by its short name.
+// Relative reports whether a URL means another repository in each namespace: it names a PVC, or a Service by its short name.
 func Relative(text string) bool {
 	location, err := ParseLocation(text, "/")
 	if err != nil || location.Backend != "s3" && location.Backend != "rest" {

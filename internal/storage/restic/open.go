@@ -23,7 +23,7 @@ func (c *Client) Open(ctx context.Context) (string, error) {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, OpenTimeout, Silent(c.Repository.URL))
 	defer cancel()
-	answer, _, err := ask[config](ctx, c, "cat", "config")
+	answer, _, err := runJSON[config](ctx, c, "cat", "config")
 	return answer.ID, err
 }
 
@@ -34,7 +34,7 @@ func Silent(url string) *errs.Error {
 
 // Init creates the repository and returns its id. Two at once corrupt it, so the caller must be alone.
 func (c *Client) Init(ctx context.Context) (string, error) {
-	answer, _, err := ask[config](ctx, c, "init")
+	answer, _, err := runJSON[config](ctx, c, "init")
 	if err == nil && answer.ID == "" {
 		err = errors.New("restic init reported no id")
 	}
@@ -55,7 +55,9 @@ func (c *Client) Confirm(ctx context.Context, id string) error {
 	}
 	found, err := c.Open(ctx)
 	if err == nil && found != id {
-		return errs.New(errs.RepositoryChanged, "%s now holds the repository %.10s, not %.10s; put the right one back or, to use this one, delete the Repository and create it again", c.Repository.URL, found, id)
+		return errs.New(errs.RepositoryChanged,
+			"%s now holds the repository %.10s, not %.10s; put the right one back or, to use this one, delete the Repository and create it again",
+			c.Repository.URL, found, id)
 	}
 	return err
 }

@@ -7,16 +7,20 @@ import (
 	"strings"
 )
 
-// placeVariables are those that take part in saying where a URL leads.
-var placeVariables = []string{"AZURE_ACCOUNT_NAME", "AZURE_ENDPOINT_SUFFIX", "OS_AUTH_URL", "OS_STORAGE_URL", "OS_REGION_", "OS_PROJECT_", "OS_TENANT_", "OS_APPLICATION_CREDENTIAL_ID", "ST_AUTH", "ST_USER", "RCLONE_"}
+// endpointVariables are the prefixes of the variables that help to decide where a URL leads.
+var endpointVariables = []string{
+	"AZURE_ACCOUNT_NAME", "AZURE_ENDPOINT_SUFFIX",
+	"OS_AUTH_URL", "OS_STORAGE_URL", "OS_REGION_", "OS_PROJECT_", "OS_TENANT_", "OS_APPLICATION_CREDENTIAL_ID",
+	"ST_AUTH", "ST_USER", "RCLONE_",
+}
 
-// Place is equal for ways into a repository that are sure to lead to the same. Ways that differ in it may do so too.
-// Namespace is that of the worker's pod, if it has one.
+// Place returns a hash of the repository's endpoint. Equal hashes are sure to lead to the same repository, and different ones may.
+// namespace is the namespace of the worker's pod, if it has one.
 func (r Repository) Place(namespace string) string {
 	location, _ := ParseLocation(r.URL, "/")
 	env := maps.Clone(r.Env)
 	maps.DeleteFunc(env, func(name, _ string) bool {
-		for _, prefix := range placeVariables {
+		for _, prefix := range endpointVariables {
 			if strings.HasPrefix(name, prefix) && location.Uses(name) {
 				return false
 			}

@@ -28,7 +28,8 @@ var (
 	// brokenPack finds a pack that is there but not intact.
 	brokenPack = regexp.MustCompile(`pack ([0-9a-f]{64})(: unexpected file size| has different data| contains \d+ error| failed|: wrong data)`)
 	// adviceLine is a heading, restic's advice, or its account of one request. A request that fails for good gives a finding besides.
-	adviceLine = regexp.MustCompile(`^(error for tree |The repository |restic repair |Damaged pack files |(Load|List|Stat)\(|check successful on second attempt)`)
+	adviceLine = regexp.MustCompile(`^(error for tree |The repository |restic repair |Damaged pack files |` +
+		`(Load|List|Stat)\(|check successful on second attempt)`)
 )
 
 // Presence is what the store lacks.
@@ -40,8 +41,8 @@ type Presence struct {
 }
 
 // Present looks in the store, and never in the cache, for all that the snapshots need: their own files, the index and
-// their folder listings are read, and each pack has to be listed with its right size. bytes is their size in all.
-// It takes no lock, so that other backups go on. The error is a failure to look.
+// their directory listings are read, and each pack has to be listed with its right size. bytes is their size in all.
+// It takes no lock, so that other backups go on. An error means that the store could not be inspected.
 func (c *Client) Present(ctx context.Context, snapshots []string, bytes int64) (Presence, error) {
 	found, err := c.inspect(ctx, snapshots)
 	if err == nil && len(found.Needed) > 0 {
@@ -100,7 +101,7 @@ func (c *Client) inspect(ctx context.Context, snapshots []string, flags ...strin
 	return sortFindings(c.Repository.URL, findings)
 }
 
-// sortFindings reads those of a check that has failed. Whatever it does not know counts against the snapshots.
+// sortFindings classifies the findings of a check that has failed. A finding that it does not know counts against the snapshots.
 func sortFindings(url string, findings []string) (Presence, error) {
 	var found Presence
 	for _, finding := range findings {
@@ -109,7 +110,8 @@ func sortFindings(url string, findings []string) (Presence, error) {
 		case packLine.MatchString(finding):
 			found.Packs = append(found.Packs, finding)
 		case withheld.MatchString(finding) && !damage.MatchString(finding):
-			return Presence{}, errs.New(errs.Unreachable, "cannot see whether the repository %s has all that the backup needs (%s); %s", url, finding, storeCure(url, finding))
+			return Presence{}, errs.New(errs.Unreachable, "cannot see whether the repository %s has all that the backup needs (%s); %s",
+				url, finding, storeCure(url, finding))
 		default:
 			found.Needed = append(found.Needed, strings.TrimPrefix(finding, "error: "))
 		}

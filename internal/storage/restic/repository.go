@@ -10,7 +10,7 @@ import (
 // AmbientVariable is set to true for belay itself to let restic use the machine's cloud identity.
 const AmbientVariable = "BELAY_AMBIENT_CREDENTIALS"
 
-// Repository is all it takes to open one.
+// Repository is all that it takes to open a restic repository.
 type Repository struct {
 	URL      string            `json:"url"`
 	Password string            `json:"password"`
@@ -73,8 +73,8 @@ func (r Repository) Check() error {
 		r.URL, strings.Join(sets[0], " and "), AmbientVariable)
 }
 
-// Secrets lists the backend's values that a server's error could repeat. The password
-// is not among them: neither restic nor a phase's command has a way to print it.
+// Secrets lists the backend's values that a server's error could repeat. The password is not among them: neither restic nor a phase's
+// command has a way to print it.
 func (r Repository) Secrets() []string {
 	var secrets []string
 	for name, value := range r.Env {

@@ -8,10 +8,10 @@ import (
 	"belay.dev/belay/internal/base/progress"
 )
 
-// Restore describes writing a folder of a snapshot into Target.
+// Restore describes writing a directory of a snapshot into Target.
 type Restore struct {
 	Snapshot string
-	// Folder is the folder of the snapshot whose contents Target receives.
+	// Folder is the directory of the snapshot whose contents Target receives.
 	Folder   string
 	Target   string
 	Includes []string
@@ -47,7 +47,8 @@ func (c *Client) Restore(ctx context.Context, restore Restore) error {
 	finished := false
 	out := &lineWriter{line: func(line []byte) {
 		sample, kind := readRestoreLine(line)
-		if finished = finished || kind == "summary"; kind == "summary" && restore.Written != nil {
+		finished = finished || kind == "summary"
+		if kind == "summary" && restore.Written != nil {
 			restore.Written()
 		}
 		if kind == "summary" || kind == "status" {

@@ -65,27 +65,28 @@ func (c *Client) Snapshots(ctx context.Context) (Listing, error) {
 
 // list reads the snapshots with the ids or, given none, all.
 func (c *Client) list(ctx context.Context, ids ...string) (Listing, *diagnosis, error) {
-	snapshots, seen, err := ask[[]Snapshot](ctx, c, append([]string{"snapshots"}, ids...)...)
+	snapshots, seen, err := runJSON[[]Snapshot](ctx, c, append([]string{"snapshots"}, ids...)...)
 	if err != nil {
 		return Listing{}, seen, err
 	}
 	// restic exits 0 after both of these.
-	for _, note := range seen.notes {
+	for _, note := range seen.warnings {
 		if strings.HasPrefix(note, "could not load") {
-			return Listing{}, seen, errs.New(errs.Unreachable, "cannot list the repository %s (%s); check the store and its permissions", c.Repository.URL, note)
+			return Listing{}, seen, errs.New(errs.Unreachable, "cannot list the repository %s (%s); check the store and its permissions",
+				c.Repository.URL, note)
 		}
 	}
 	// A snapshot that was forgotten while restic listed is gone, and not unreadable.
-	return Listing{Snapshots: snapshots, Unreadable: slices.DeleteFunc(seen.notes, absent.MatchString)}, seen, nil
+	return Listing{Snapshots: snapshots, Unreadable: slices.DeleteFunc(seen.warnings, absent.MatchString)}, seen, nil
 }
 
-// Dump writes a file of a snapshot to out, or a folder as a tar archive.
+// Dump writes a file of a snapshot to out, or a directory as a tar archive.
 func (c *Client) Dump(ctx context.Context, snapshot, path string, out io.Writer) error {
 	_, err := c.run(ctx, call{args: []string{"dump", "--no-lock", "--", snapshot, path}, stdout: out})
 	return err
 }
 
-// Node is one file or folder of a snapshot.
+// Node is one file or directory of a snapshot.
 type Node struct {
 	Path    string      `json:"path"`
 	Type    string      `json:"type"`
@@ -100,7 +101,8 @@ type Node struct {
 func (c *Client) Walk(ctx context.Context, snapshot string, visit func(Node), paths ...string) error {
 	out := &lineWriter{line: func(line []byte) {
 		var node Node
-		if _ = json.Unmarshal(line, &node); node.Path != "" { // a time that does not parse must not hide the node
+		_ = json.Unmarshal(line, &node)
+		if node.Path != "" { // a time that does not parse must not hide the node
 			visit(node)
 		}
 	}}

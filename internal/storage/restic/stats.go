@@ -16,7 +16,7 @@ type Stats struct {
 
 // Stats measures a snapshot.
 func (c *Client) Stats(ctx context.Context, snapshot, mode string) (Stats, error) {
-	stats, _, err := ask[Stats](ctx, c, "stats", "--mode="+mode, snapshot)
+	stats, _, err := runJSON[Stats](ctx, c, "stats", "--mode="+mode, snapshot)
 	return stats, err
 }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// mostStuck bounds how many snapshot files a listing goes around. With more, it is the store that fails.
+// mostStuck limits how many failing snapshot files a listing skips. With more, it is the store that fails.
 const mostStuck = 5
 
 var (
@@ -25,8 +25,8 @@ func UnreadableCure(note string) string {
 	return "make the file snapshots/" + UnreadableID(note) + " in the repository readable, put it back from a copy, or delete it; then run `belay check`"
 }
 
-// noteSnapshotRetry remembers a snapshot's file that has failed twice.
-func (d *diagnosis) noteSnapshotRetry(text string) {
+// recordSnapshotRetry remembers a snapshot's file that has failed twice.
+func (d *diagnosis) recordSnapshotRetry(text string) {
 	match := snapshotRetry.FindStringSubmatch(text)
 	if match == nil {
 		return
@@ -71,7 +71,8 @@ func (c *Client) listByID(ctx context.Context, ids []string) (all Listing, seen 
 		if listing, seen, err = c.list(ctx, some...); err != nil {
 			break
 		}
-		all.Snapshots, all.Unreadable = append(all.Snapshots, listing.Snapshots...), append(all.Unreadable, listing.Unreadable...)
+		all.Snapshots = append(all.Snapshots, listing.Snapshots...)
+		all.Unreadable = append(all.Unreadable, listing.Unreadable...)
 	}
 	return all, seen, err
 }

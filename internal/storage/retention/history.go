@@ -34,8 +34,8 @@ type entry struct {
 	sizes map[measure]int64
 	// ownStreams counts, by member, the streams that a user's Blueprint has named.
 	ownStreams map[string]int
-	// bystander means that it is only compared with. Another history decides whether it stays.
-	bystander bool
+	// compareOnly means that the backup serves only for comparison here. Another history decides whether it stays.
+	compareOnly bool
 }
 
 // history is backups that should hold the same data, oldest first. It is never empty.
@@ -48,7 +48,7 @@ func entryOf(run backup.Backup, members []backup.Backup) entry {
 	e.setSize(subject{}, run.Bytes, run.Files)
 	for _, b := range append([]backup.Backup{run}, members...) {
 		for _, part := range b.Parts {
-			// A claim is the same claim whichever workload mounts it.
+			// A PVC is the same PVC whichever workload mounts it.
 			of := subject{name: part.Name, kind: part.Kind}
 			if part.Kind == backup.Stream {
 				of.member = b.Source
@@ -73,7 +73,8 @@ func totalsOf(b backup.Backup, bytes, files int64) entry {
 }
 
 func (e entry) setSize(of subject, bytes, files int64) {
-	e.sizes[measure{of, unitBytes}], e.sizes[measure{of, unitFiles}] = bytes, files
+	e.sizes[measure{of, unitBytes}] = bytes
+	e.sizes[measure{of, unitFiles}] = files
 }
 
 // renamed reports whether a stream that the newest backup lacks has only changed its name, as one does that has the date in it.
@@ -82,6 +83,7 @@ func (e entry) renamed(m measure, newest entry) bool {
 	return !present && m.kind == backup.Stream && e.ownStreams[m.member] > 0 && newest.ownStreams[m.member] >= e.ownStreams[m.member]
 }
 
+// exceeds reports whether the backup has more of anything than the other.
 func (e entry) exceeds(other entry) bool {
 	for m, size := range e.sizes {
 		if size > other.sizes[m] && !e.renamed(m, other) {
@@ -102,7 +104,7 @@ func historiesOf(catalogue backup.Catalogue) []history {
 	}
 	byKey := map[string]history{}
 	add := func(e entry, bystander bool, key ...string) {
-		e.bystander = bystander
+		e.compareOnly = bystander
 		name := fmt.Sprintf("%q", key)
 		byKey[name] = append(byKey[name], e)
 	}
@@ -130,14 +132,15 @@ func historiesOf(catalogue backup.Catalogue) []history {
 	}
 	var histories []history
 	for _, h := range byKey {
-		if slices.ContainsFunc(h, func(e entry) bool { return !e.bystander }) {
+		if slices.ContainsFunc(h, func(e entry) bool { return !e.compareOnly }) {
 			histories = append(histories, h.withAndWithoutCopies()...)
 		}
 	}
 	return histories
 }
 
-// withAndWithoutCopies lets no copied backup stand in for a good one, since a repair may have emptied its files.
+// withAndWithoutCopies returns the history and, if it has copied backups, the history without them. So no copied backup stands in for a
+// good one, since a repair may have emptied its files.
 func (h history) withAndWithoutCopies() []history {
 	good := slices.DeleteFunc(slices.Clone(h), func(e entry) bool { return e.State == backup.Copied && e.ID != h.newest().ID })
 	if len(good) == len(h) {

@@ -14,7 +14,7 @@ const (
 	noticeable = 0.02
 	// watchPeriod is how long that backup is kept, unless the source falls below half of it meanwhile.
 	watchPeriod = 90 * 24 * time.Hour
-	// These bound what one history keeps beyond its policy, since databases and claims may come and go all the time.
+	// These limit what one history keeps beyond its policy, since databases and PVCs may come and go all the time.
 	mostLosses  = 10
 	mostWatched = 2
 )
@@ -55,7 +55,8 @@ func FindLosses(catalogue backup.Catalogue) Losses {
 func (l Losses) protect(verdict *Verdict) {
 	held, lost := l.lost[verdict.ID]
 	if !verdict.Keep && (lost || l.watched[verdict.ID]) {
-		verdict.Keep, verdict.Reasons = true, nil
+		verdict.Keep = true
+		verdict.Reasons = nil
 	}
 	if lost {
 		verdict.Reasons = append(verdict.Reasons, "last before the source lost "+held.summary())
@@ -98,7 +99,7 @@ type finding struct {
 type findings map[string]*finding
 
 func (f findings) add(e entry, m measure, now int64) {
-	if e.bystander {
+	if e.compareOnly {
 		return
 	}
 	if f[e.ID] == nil {
@@ -111,7 +112,7 @@ func (f findings) add(e entry, m measure, now int64) {
 	}
 }
 
-// gravest picks those that have lost the most bytes, and of equal ones the oldest.
+// gravest picks the findings that have lost the most bytes, and of equal ones the oldest.
 func gravest(all findings, limit int) []*finding {
 	sorted := slices.SortedFunc(maps.Values(all), func(a, b *finding) int {
 		return cmp.Or(cmp.Compare(b.bytes, a.bytes), backup.Compare(a.Backup, b.Backup))

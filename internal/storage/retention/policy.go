@@ -21,7 +21,7 @@ type Policy struct {
 
 type period struct{ year, within int }
 
-// Keeps says for each of the times, newest first, why it stays. The newest that is not in the future always does.
+// Keeps says for each of the times, newest first, why it stays. The newest time that is not in the future always stays.
 func (p Policy) Keeps(times []time.Time, now time.Time) [][]string {
 	reasons := p.reasons(times, now)
 	if i := slices.IndexFunc(times, func(t time.Time) bool { return !t.After(now) }); i >= 0 && len(reasons[i]) == 0 {
@@ -48,7 +48,8 @@ func (p Policy) reasons(times []time.Time, now time.Time) [][]string {
 		for i := 0; i < len(times) && rule.left != 0; i++ {
 			switch {
 			case i == 0 || rule.period == nil || rule.period(times[i]) != rule.period(times[i-1]):
-				reasons[i], rule.left = append(reasons[i], rule.name), rule.left-1
+				reasons[i] = append(reasons[i], rule.name)
+				rule.left--
 			case i == len(times)-1: // a count that is not used up goes to making the history longer
 				reasons[i] = append(reasons[i], "oldest "+rule.name)
 			}

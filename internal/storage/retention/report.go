@@ -20,15 +20,15 @@ const mostReports = 200
 type Report struct {
 	Namespace string `json:"namespace"`
 	Schedule  string `json:"schedule"`
-	// External means that it is about another program's snapshots, which concern the Schedule only if it adopts them.
+	// External means that the report is about another program's snapshots, which concern the Schedule only if it adopts them.
 	External bool `json:"external,omitempty"`
-	// Backups are the ids of those that are kept for it, oldest first.
+	// Backups are the ids of the backups that are kept because of the loss, oldest first.
 	Backups []string `json:"backups"`
 	// Message describes the newest of the losses.
 	Message string `json:"message"`
 }
 
-// Reports has one for each Schedule of an installation whose source has lost data.
+// Reports returns a Report for each Schedule of an installation whose source has lost data.
 func (l Losses) Reports(installation string) []Report {
 	type schedule struct {
 		namespace, name string
@@ -43,7 +43,7 @@ func (l Losses) Reports(installation string) []Report {
 			}
 		}
 		for _, e := range h {
-			if _, lost := l.lost[e.ID]; lost && !e.bystander {
+			if _, lost := l.lost[e.ID]; lost && !e.compareOnly {
 				affected[e.ID] = append(affected[e.ID], schedules...)
 			}
 		}
@@ -53,7 +53,10 @@ func (l Losses) Reports(installation string) []Report {
 		for _, s := range affected[b.ID] {
 			s.external = b.State == backup.External
 			if earlier := reports[s].Backups; !slices.Contains(earlier, b.ID) {
-				reports[s] = Report{Namespace: s.namespace, Schedule: s.name, External: s.external, Backups: append(earlier, b.ID), Message: l.lost[b.ID].describe()}
+				reports[s] = Report{
+					Namespace: s.namespace, Schedule: s.name, External: s.external,
+					Backups: append(earlier, b.ID), Message: l.lost[b.ID].describe(),
+				}
 			}
 		}
 	}
@@ -63,7 +66,7 @@ func (l Losses) Reports(installation string) []Report {
 	return sorted[:min(len(sorted), mostReports)]
 }
 
-// Objection says why a backup is to be forgotten only by force, if it is.
+// Objection returns the reason why a backup may be forgotten only by force, or nil if there is none.
 func (l Losses) Objection(b backup.Backup) error {
 	if held, lost := l.lost[b.ID]; lost {
 		return errs.New(errs.Protected, "the backup %s is the last from before %s lost %s", b.ID, b.Source, held.summary())

@@ -21,9 +21,9 @@ type Rule struct {
 	Namespace    string    `json:"namespace,omitempty"`
 	Schedule     string    `json:"schedule,omitempty"`
 	Adopt        *Adoption `json:"adopt,omitempty"`
-	// Passive means that it forgets nothing now. What it keeps is safe from other rules all the same.
+	// Passive means that the rule forgets nothing now. What it keeps is safe from other rules all the same.
 	Passive bool `json:"passive,omitempty"`
-	// Held names, by backup, the Module that keeps it as a way back.
+	// Held names, by backup id, the Module that keeps the backup for a rollback.
 	Held map[string]string `json:"-"`
 }
 
@@ -34,7 +34,7 @@ type Adoption struct {
 	Tags  []string `json:"tags,omitempty"`
 }
 
-// Verdict is the fate of one whole run, or of one adopted snapshot.
+// Verdict is the decision to keep or forget one whole run, or one adopted snapshot.
 type Verdict struct {
 	ID     string       `json:"id"`
 	Time   time.Time    `json:"time"`
@@ -54,7 +54,8 @@ func verdictOn(b backup.Backup, keepers []string) Verdict {
 }
 
 func (r Rule) owns(b backup.Backup) bool {
-	return r.Schedule != "" && b.Schedule == r.Schedule && b.Namespace == r.Namespace && b.Installation == r.Installation && b.Purpose == backup.PurposeScheduled
+	return r.Schedule != "" && b.Schedule == r.Schedule && b.Namespace == r.Namespace &&
+		b.Installation == r.Installation && b.Purpose == backup.PurposeScheduled
 }
 
 func (r Rule) adopts(b backup.Backup) bool {
@@ -63,15 +64,15 @@ func (r Rule) adopts(b backup.Backup) bool {
 		(len(a.Tags) == 0 || slices.ContainsFunc(a.Tags, func(tag string) bool { return slices.Contains(b.Tags, tag) }))
 }
 
-// judging is one rule at work on one catalogue.
-type judging struct {
+// evaluation is one rule that is being applied to one catalogue.
+type evaluation struct {
 	Rule
 	zone    *time.Location
 	now     time.Time
 	members map[string][]backup.Backup
 }
 
-// Judge gives a verdict on each backup that the rule is for, oldest first.
+// Judge decides for each backup that the rule covers whether it stays, oldest first.
 func (r Rule) Judge(catalogue backup.Catalogue, now time.Time) ([]Verdict, error) {
 	return r.judge(catalogue, FindLosses(catalogue), now)
 }
@@ -81,8 +82,9 @@ func (r Rule) judge(catalogue backup.Catalogue, losses Losses, now time.Time) ([
 	if err != nil {
 		return nil, err
 	}
-	j := judging{Rule: r, zone: zone, now: now, members: map[string][]backup.Backup{}}
-	sound, adopted := map[string][]backup.Backup{}, map[string][]backup.Backup{}
+	j := evaluation{Rule: r, zone: zone, now: now, members: map[string][]backup.Backup{}}
+	restorable := map[string][]backup.Backup{}
+	adopted := map[string][]backup.Backup{}
 	var leftovers, upgrades []backup.Backup
 	for _, b := range slices.Backward(catalogue.Backups) {
 		switch {
@@ -96,42 +98,45 @@ func (r Rule) judge(catalogue backup.Catalogue, losses Losses, now time.Time) ([
 		case b.State == backup.Incomplete:
 			leftovers = append(leftovers, b)
 		default:
-			sound[seriesOf(b)] = append(sound[seriesOf(b)], b)
+			restorable[seriesOf(b)] = append(restorable[seriesOf(b)], b)
 		}
 	}
 	verdicts := []Verdict{}
 	var kept []backup.Backup
-	for _, series := range sound {
+	for _, series := range restorable {
 		for i, verdict := range j.judgeSeries(series) {
-			if verdicts = append(verdicts, verdict); verdict.Keep {
+			verdicts = append(verdicts, verdict)
+			if verdict.Keep {
 				kept = append(kept, series[i])
 			}
 		}
 	}
 	for _, leftover := range leftovers {
-		verdicts = append(verdicts, j.judgeLeftover(leftover, kept))
+		verdicts = append(verdicts, j.judgeIncomplete(leftover, kept))
 	}
 	verdicts = append(verdicts, j.judgeUpgrades(upgrades, kept)...)
 	for _, series := range adopted {
 		verdicts = append(verdicts, j.judgeAdopted(series, kept)...)
 	}
 	for i := range verdicts {
-		if losses.protect(&verdicts[i]); r.Policy == (Policy{}) {
-			verdicts[i].Keep, verdicts[i].Reasons = true, []string{"no policy"}
+		losses.protect(&verdicts[i])
+		if r.Policy == (Policy{}) {
+			verdicts[i].Keep = true
+			verdicts[i].Reasons = []string{"no policy"}
 		}
 	}
 	slices.SortFunc(verdicts, func(a, b Verdict) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
 	return verdicts, nil
 }
 
-// seriesOf is equal for backups that replace one another. Those of a Schedule's earlier target are not replaced.
+// seriesOf returns a key that is equal for backups that replace one another. Backups of a Schedule's earlier target are not replaced.
 func seriesOf(b backup.Backup) string {
 	options := maps.Clone(b.Options)
 	maps.DeleteFunc(options, func(key, _ string) bool { return !b.Identifies(key) })
 	return fmt.Sprintf("%q %q %q %q %q", b.Host, b.Source, b.ServerAddress(), b.Blueprint, options)
 }
 
-func (j judging) reasonsFor(series []backup.Backup) [][]string {
+func (j evaluation) reasonsFor(series []backup.Backup) [][]string {
 	times := make([]time.Time, len(series))
 	for i, b := range series {
 		times[i] = b.StartTime.In(j.zone)
@@ -139,7 +144,7 @@ func (j judging) reasonsFor(series []backup.Backup) [][]string {
 	return j.reasons(times, j.now)
 }
 
-func (j judging) judgeSeries(series []backup.Backup) []Verdict {
+func (j evaluation) judgeSeries(series []backup.Backup) []Verdict {
 	reasons := j.reasonsFor(series)
 	protect := func(why []string, is func(backup.Backup) bool) {
 		if i := slices.IndexFunc(series, is); i >= 0 && len(reasons[i]) == 0 {
@@ -160,19 +165,19 @@ func (j judging) judgeSeries(series []backup.Backup) []Verdict {
 	return verdicts
 }
 
-func (j judging) partsOf(run backup.Backup) (parts []backup.Part) {
+func (j evaluation) partsOf(run backup.Backup) (parts []backup.Part) {
 	for _, b := range j.withMembers(run) {
 		parts = append(parts, b.Parts...)
 	}
 	return parts
 }
 
-func (j judging) hasFiles(run backup.Backup, path string) bool {
+func (j evaluation) hasFiles(run backup.Backup, path string) bool {
 	return slices.ContainsFunc(j.partsOf(run), func(part backup.Part) bool { return part.Path == path && part.Files > 0 })
 }
 
 // wouldStay reports whether the policy would keep a run, were it good.
-func (j judging) wouldStay(run backup.Backup, kept []backup.Backup) bool {
+func (j evaluation) wouldStay(run backup.Backup, kept []backup.Backup) bool {
 	series := slices.DeleteFunc(slices.Clone(kept), func(b backup.Backup) bool {
 		return b.Source != run.Source || !b.ServerAddress().Matches(run.ServerAddress())
 	})
@@ -181,12 +186,13 @@ func (j judging) wouldStay(run backup.Backup, kept []backup.Backup) bool {
 	return len(j.reasonsFor(series)[slices.IndexFunc(series, func(b backup.Backup) bool { return b.ID == run.ID })]) > 0
 }
 
-// withMembers is the backups that hold a run's data.
-func (j judging) withMembers(run backup.Backup) []backup.Backup {
+// withMembers returns the backups that hold a run's data: the run itself and its members.
+func (j evaluation) withMembers(run backup.Backup) []backup.Backup {
 	return append([]backup.Backup{run}, j.members[run.ID]...)
 }
 
-func (j judging) judgeLeftover(run backup.Backup, kept []backup.Backup) Verdict {
+// judgeIncomplete decides whether an incomplete run stays.
+func (j evaluation) judgeIncomplete(run backup.Backup, kept []backup.Backup) Verdict {
 	replaced := func(old backup.Backup) bool {
 		return slices.ContainsFunc(kept, func(later backup.Backup) bool {
 			return backup.Compare(later, run) > 0 && slices.ContainsFunc(j.withMembers(later), func(b backup.Backup) bool {
@@ -213,8 +219,9 @@ func (j judging) judgeLeftover(run backup.Backup, kept []backup.Backup) Verdict 
 	return verdict
 }
 
-// judgeAdopted counts the Schedule's own backups of the same path along with the snapshots, which so age out.
-func (j judging) judgeAdopted(snapshots, kept []backup.Backup) []Verdict {
+// judgeAdopted applies the policy to adopted snapshots. It counts the Schedule's own backups of the same path too, so that the snapshots
+// age out.
+func (j evaluation) judgeAdopted(snapshots, kept []backup.Backup) []Verdict {
 	path := snapshots[0].Source
 	series := slices.Clone(snapshots)
 	for _, run := range kept {
@@ -233,9 +240,10 @@ func (j judging) judgeAdopted(snapshots, kept []backup.Backup) []Verdict {
 	return verdicts
 }
 
-// Expired returns what an active rule lets go and no rule keeps.
+// Expired returns the backups that an active rule would forget and that no rule keeps.
 func Expired(catalogue backup.Catalogue, rules []Rule, now time.Time) ([]backup.Backup, error) {
-	expired, kept := map[string]bool{}, map[string]bool{}
+	expired := map[string]bool{}
+	kept := map[string]bool{}
 	losses := FindLosses(catalogue)
 	for _, rule := range rules {
 		verdicts, err := rule.judge(catalogue, losses, now)

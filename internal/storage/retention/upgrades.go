@@ -6,9 +6,9 @@ import (
 	"belay.dev/belay/internal/storage/backup"
 )
 
-// judgeUpgrades is for the backups that were taken before upgrades, newest first. One that is no longer a way
-// back ages out with the Schedule's own of the same source. It takes the place of none of those.
-func (j judging) judgeUpgrades(backups, kept []backup.Backup) (verdicts []Verdict) {
+// judgeUpgrades decides on the backups that were taken before upgrades, given newest first. One that no Module needs for a rollback ages
+// out with the Schedule's own backups of the same source, and displaces none of them.
+func (j evaluation) judgeUpgrades(backups, kept []backup.Backup) (verdicts []Verdict) {
 	newest := map[string]bool{}
 	for _, b := range backups {
 		series := seriesOf(b)
@@ -21,7 +21,7 @@ func (j judging) judgeUpgrades(backups, kept []backup.Backup) (verdicts []Verdic
 			keepers = []string{"the way back of the Module " + j.Held[b.ID]}
 		case b.Newer:
 			keepers = []string{"a newer belay wrote it"}
-		case !newest[series]: // a hook's has no Module to hold it
+		case !newest[series]: // a backup that a hook made has no Module to hold it
 			keepers = []string{"newest before an upgrade"}
 		case !slices.ContainsFunc(kept, func(own backup.Backup) bool {
 			return seriesOf(own) == series && own.State == backup.Good && !own.Empty && backup.Compare(own, b) > 0

@@ -8,7 +8,8 @@ import (
 // leap is a gap between two backups that a clock which jumped ahead explains as well as a pause does.
 const leap = 300 * 24 * time.Hour
 
-// within says which backups are less than span older than the newest. times are theirs, from the newest backup to the oldest.
+// within says which backups are less than span older than the newest. times are the backups' start times, from the newest backup to the
+// oldest.
 // Wrong clocks make those times disagree with that order. In doubt a backup counts as recent.
 func within(times []time.Time, span time.Duration, now time.Time) []bool {
 	recent := make([]bool, len(times))
@@ -32,10 +33,12 @@ func within(times []time.Time, span time.Duration, now time.Time) []bool {
 // raiseBackdated gives a backup that is dated before an older one the latest time that it can have, which is that of the next.
 // If there is no next one, it gets the latest time of those before it.
 func raiseBackdated(times []time.Time, now time.Time) []time.Time {
-	raised, backdated := slices.Clone(times), make([]bool, len(times))
+	raised := slices.Clone(times)
+	backdated := make([]bool, len(times))
 	var latest time.Time
 	for i, at := range slices.Backward(times) {
-		if backdated[i] = at.Before(latest); backdated[i] {
+		backdated[i] = at.Before(latest)
+		if backdated[i] {
 			raised[i] = latest
 		} else if at.Before(now) {
 			latest = at
