@@ -41,7 +41,7 @@ func exitOn(err error) {
 	}
 }
 
-// run has the worker's lock as its standard input, and reports its start by closing standard error.
+// run runs the job. The process has the worker's lock as its standard input, and reports its start by closing standard error.
 func run(dir protocol.Dir) error {
 	return agent.Run(dir, func() { _ = unix.Dup2(unix.Stdout, unix.Stderr) })
 }

@@ -1,4 +1,4 @@
-// Package agent runs one job: it enforces the deadline, reports progress, and settles the result.
+// Package agent runs one job: it enforces the deadline, reports progress, and writes the result.
 package agent
 
 import (
@@ -25,7 +25,7 @@ const (
 	// expiryGrace, between SIGTERM and SIGKILL, leaves everything dead within 2 s of the deadline.
 	expiryGrace    = time.Second
 	interruptGrace = 5 * time.Second
-	// tidyGrace is for an operation to clean up after its processes are gone.
+	// tidyGrace is how long an operation has to clean up after its processes are gone.
 	tidyGrace      = 500 * time.Millisecond
 	longestMessage = 4000
 )
@@ -39,13 +39,13 @@ type agent struct {
 	dir protocol.Dir
 	job protocol.Job
 	log *console
-	// scratch is the folder that the job has asked for.
+	// scratch is the directory that the job has asked for.
 	scratch string
 	// listed is a listing that the operation has made for its own use.
 	listed *backup.Listed
 
 	mu sync.Mutex
-	// sample is replaced by the operation, with whatever measures it.
+	// sample returns the current progress. The operation replaces it with whatever measures its work.
 	sample func() progress.Sample
 	meter  progress.Meter
 	shown  progress.Sample
@@ -83,7 +83,8 @@ func Run(dir protocol.Dir, started func()) error {
 	}
 	a.log.Close()
 
-	result.EndTime, result.Progress = time.Now(), a.measure()
+	result.EndTime = time.Now()
+	result.Progress = a.measure()
 	for i, warning := range result.Warnings {
 		result.Warnings[i] = a.forStatus(warning)
 	}
@@ -95,7 +96,7 @@ func Run(dir protocol.Dir, started func()) error {
 	return errors.Join(dir.WriteResult(result), dir.DropSecrets())
 }
 
-// forStatus makes a message fit for status, where anyone may read it.
+// forStatus redacts and shortens a message for status, where anyone may read it.
 func (a *agent) forStatus(message string) string {
 	return protocol.Printable(redact.New(a.job.Secrets).String(message), longestMessage)
 }
@@ -103,7 +104,8 @@ func (a *agent) forStatus(message string) string {
 func (a *agent) env() map[string]string {
 	env := map[string]string{}
 	maps.Copy(env, a.job.Env)
-	if env[protocol.Variable] = string(a.dir); a.scratch != "" {
+	env[protocol.Variable] = string(a.dir)
+	if a.scratch != "" {
 		env[protocol.ScratchVariable] = a.scratch
 	}
 	return env
@@ -118,7 +120,8 @@ func (a *agent) supervise(signals <-chan os.Signal) protocol.Result {
 	done := make(chan protocol.Result, 1)
 	go func() { done <- a.perform(ctx) }()
 
-	ticker, expiry := time.NewTicker(tick), time.NewTimer(time.Until(a.job.Deadline))
+	ticker := time.NewTicker(tick)
+	expiry := time.NewTimer(time.Until(a.job.Deadline))
 	defer ticker.Stop()
 	var cause *errs.Error
 	for cause == nil {
@@ -140,7 +143,7 @@ func (a *agent) supervise(signals <-chan os.Signal) protocol.Result {
 	if cause == errStopped {
 		grace = max(min(interruptGrace, time.Until(a.job.Deadline)), expiryGrace)
 	}
-	everything().Terminate(grace)
+	jobProcesses().Terminate(grace)
 	var result protocol.Result
 	select {
 	case result = <-done:
@@ -153,11 +156,11 @@ func (a *agent) supervise(signals <-chan os.Signal) protocol.Result {
 		}
 	case <-time.After(tidyGrace):
 	}
-	everything().Kill()
+	jobProcesses().Kill()
 	return protocol.Result{Error: cause, Killed: true, Outputs: result.Outputs, Restored: result.Restored}
 }
 
-// mustStop reads the wall clock, which unlike a timer goes on while the machine sleeps.
+// mustStop returns why the job has to stop, or nil. It reads the wall clock, which unlike a timer goes on while the machine sleeps.
 func (a *agent) mustStop() *errs.Error {
 	if !time.Now().Before(a.job.Deadline) {
 		return errExpired
@@ -168,8 +171,8 @@ func (a *agent) mustStop() *errs.Error {
 	return nil
 }
 
-// everything selects all that the job started, detached or not.
-func everything() proc.Selector {
+// jobProcesses selects all processes that the job started, detached or not.
+func jobProcesses() proc.Selector {
 	return proc.Family(func(p proc.Process) bool { return p.Session == os.Getpid() || p.Parent == os.Getpid() })
 }
 

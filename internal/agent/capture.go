@@ -21,7 +21,8 @@ func capture(ctx context.Context, cmd *exec.Cmd, out io.Writer) (syscall.WaitSta
 		return 0, err
 	}
 	defer reader.Close()
-	cmd.Stdout, cmd.Stderr = writer, writer
+	cmd.Stdout = writer
+	cmd.Stderr = writer
 	err = cmd.Start()
 	_ = writer.Close()
 	if err != nil {
@@ -37,7 +38,7 @@ func capture(ctx context.Context, cmd *exec.Cmd, out io.Writer) (syscall.WaitSta
 		// As in a container, background jobs end with the command. A service that detached itself stays.
 		proc.Family(func(p proc.Process) bool { return p.Session == os.Getpid() && p.PID != os.Getpid() }).Terminate(expiryGrace)
 	} else {
-		// The supervisor is ending the rest, whose last words are wanted.
+		// The supervisor is ending the other processes. Wait for their last output.
 		select {
 		case <-drained:
 		case <-time.After(interruptGrace):

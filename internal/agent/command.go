@@ -22,7 +22,7 @@ import (
 
 const (
 	fallbackPath = "/usr/local/bin:/usr/bin:/bin"
-	// mostWarnings go into status. The log has all.
+	// mostWarnings is how many warnings go into status. The log has all.
 	mostWarnings = 10
 )
 
@@ -31,7 +31,7 @@ func (a *agent) runCommand(ctx context.Context, result *protocol.Result) error {
 	if err != nil {
 		return errs.New(errs.Invalid, "progress: %v", err)
 	}
-	a.log.share(tracking.observe)
+	a.log.setObserver(tracking.observe)
 	a.track(func() progress.Sample { return tracking.sample(a.log.unfinished()) })
 
 	cmd, err := a.command()
@@ -49,7 +49,7 @@ func (a *agent) runCommand(ctx context.Context, result *protocol.Result) error {
 	}
 	var outputErr error
 	result.Outputs, outputErr = scanner.Outputs()
-	if err := a.settleTransfers(result); err != nil {
+	if err := a.collectTransfers(result); err != nil {
 		return err
 	}
 	if !exitedWell(status) && (!a.job.IgnoreExit || !status.Exited()) {
@@ -80,7 +80,7 @@ func (a *agent) command() (*exec.Cmd, error) {
 		}
 	}
 	env["PATH"] = a.dir.Bin() + ":" + cmp.Or(env["PATH"], fallbackPath)
-	// The agent takes on the folder and the PATH, so that it finds the program as a shell would.
+	// The agent takes on the job's directory and PATH, so that it finds the program as a shell would.
 	if a.job.Dir != "" {
 		env["PWD"] = a.job.Dir
 		if err := os.Chdir(a.job.Dir); err != nil {
@@ -92,7 +92,7 @@ func (a *agent) command() (*exec.Cmd, error) {
 	}
 	cmd := exec.Command(a.job.Command[0], a.job.Command[1:]...) //nolint:noctx // The supervisor ends the whole family.
 	if errors.Is(cmd.Err, exec.ErrDot) {
-		cmd.Err = nil // the caller put that folder on PATH
+		cmd.Err = nil // the caller put that directory on PATH
 	}
 	cmd.Env = programs.Environ(env)
 	// In a group of its own, a script's `kill 0` does not reach the agent.
@@ -100,8 +100,9 @@ func (a *agent) command() (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-// settleTransfers fails the phase for a kando command that failed, even if the script hid that.
-func (a *agent) settleTransfers(result *protocol.Result) error {
+// collectTransfers adds the results of the kando commands to the job's. It fails the phase for one that failed, even if the script hid
+// that.
+func (a *agent) collectTransfers(result *protocol.Result) error {
 	transfers, err := a.dir.Transfers()
 	if err != nil {
 		return err

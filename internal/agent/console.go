@@ -13,24 +13,24 @@ const (
 	cutNotice   = " [line cut]\n"
 )
 
-// console turns what a job prints into whole, masked lines of the log. It never holds more than one line.
+// console turns what a job prints into whole, redacted lines of the log. It never holds more than one line.
 type console struct {
-	mu      sync.Mutex
-	log     io.WriteCloser
-	masker  redact.Redactor
-	observe func(lines []byte)
+	mu       sync.Mutex
+	log      io.WriteCloser
+	redactor redact.Redactor
+	observe  func(lines []byte)
 
 	pending  []byte
 	skipping bool
 	closed   bool
 }
 
-func newConsole(log io.WriteCloser, masker redact.Redactor) *console {
-	return &console{log: log, masker: masker}
+func newConsole(log io.WriteCloser, redactor redact.Redactor) *console {
+	return &console{log: log, redactor: redactor}
 }
 
-// share shows observe the same lines, unmasked. It must not keep them.
-func (c *console) share(observe func(lines []byte)) {
+// setObserver passes the same lines to observe, without redaction. observe must not keep them.
+func (c *console) setObserver(observe func(lines []byte)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.observe = observe
@@ -45,15 +45,17 @@ func (c *console) Write(data []byte) (int, error) {
 		if end < 0 {
 			return len(data), nil
 		}
-		rest, c.skipping = rest[end+1:], false
+		rest = rest[end+1:]
+		c.skipping = false
 	}
 	if end := bytes.LastIndexAny(rest, "\r\n"); end >= 0 {
 		c.pending = append(c.pending, rest[:end+1]...)
-		c.emit(c.masker.Bytes(c.pending))
+		c.emit(c.redactor.Bytes(c.pending))
 		rest = rest[end+1:]
 	}
-	if c.pending = append(c.pending, rest...); len(c.pending) > longestLine {
-		c.emit(append(bytes.Clone(c.masker.Cut(c.pending)), cutNotice...))
+	c.pending = append(c.pending, rest...)
+	if len(c.pending) > longestLine {
+		c.emit(append(bytes.Clone(c.redactor.Cut(c.pending)), cutNotice...))
 		c.skipping = true
 	}
 	return len(data), nil
@@ -66,9 +68,9 @@ func (c *console) unfinished() []byte {
 	return bytes.Clone(c.pending)
 }
 
-func (c *console) emit(masked []byte) {
+func (c *console) emit(redacted []byte) {
 	if !c.closed {
-		_, _ = c.log.Write(masked)
+		_, _ = c.log.Write(redacted)
 		if c.observe != nil {
 			c.observe(c.pending)
 		}
@@ -81,7 +83,7 @@ func (c *console) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.pending) > 0 {
-		c.emit(append(bytes.Clone(c.masker.Bytes(c.pending)), '\n'))
+		c.emit(append(bytes.Clone(c.redactor.Bytes(c.pending)), '\n'))
 	}
 	c.closed = true
 	_ = c.log.Close()

@@ -18,7 +18,7 @@ import (
 )
 
 // withPaths adds $0 to a command. Kanister hands it to a shell, so it may be several paths, or a pattern.
-// restic applies no exclude to a path that is named, so the script itself leaves out the folder that Belay has lent, with its keys.
+// restic applies no exclude to a path that is named, so the script itself leaves out the directory that Belay has lent, with its keys.
 const withPaths = `if [ -e "$0" ]; then exec "$@" "$0"; fi
 for path in $0; do
   [ -e "$path" ] || { echo "Fatal: $path does not exist; check includePath" >&2; exit 1; }
@@ -29,10 +29,10 @@ exec "$@"`
 
 const rootsVariable = "SSL_CERT_FILE"
 
-func (a *agent) backupData(ctx context.Context, w placeWork) error {
+func (a *agent) backupData(ctx context.Context, w repositoryTask) error {
 	backup := restic.Backup{Host: w.Host, Tags: []string{w.Tag}, Path: a.job.Data.Path, Report: w.report}
 	if w.In != nil {
-		end, err := a.moveInto(ctx, w, &backup)
+		end, err := a.runInContainer(ctx, w, &backup)
 		if err != nil {
 			return err
 		}
@@ -50,12 +50,15 @@ func (a *agent) backupData(ctx context.Context, w placeWork) error {
 		fmt.Fprintf(a.log, "this snapshot has all that it needs, but older ones may not: %s\n", presence.Describe())
 	}
 	w.outputs["backupID"], w.outputs["backupTag"] = summary.SnapshotID[:8], w.Tag
-	w.outputs["fileCount"], w.outputs["size"], w.outputs["phySize"] = strconv.FormatInt(summary.Files, 10), restic.FormatSize(summary.Bytes), restic.FormatSize(summary.AddedPacked)
+	w.outputs["fileCount"] = strconv.FormatInt(summary.Files, 10)
+	w.outputs["size"] = restic.FormatSize(summary.Bytes)
+	w.outputs["phySize"] = restic.FormatSize(summary.AddedPacked)
 	return nil
 }
 
-// moveInto has a backup's restic run in the container that has the files: ours or, if that cannot be lent, its own.
-func (a *agent) moveInto(ctx context.Context, w placeWork, backup *restic.Backup) (end func(), err error) {
+// runInContainer makes a backup run restic in the container that has the files: Belay's restic or, if that cannot be copied there, the
+// container's own.
+func (a *agent) runInContainer(ctx context.Context, w repositoryTask, backup *restic.Backup) (end func(), err error) {
 	server, err := podexec.InCluster()
 	if err != nil {
 		return nil, err
@@ -69,7 +72,8 @@ func (a *agent) moveInto(ctx context.Context, w placeWork, backup *restic.Backup
 	loan, refusal := server.Lend(ctx, *w.In, files, func([]protocol.Transfer) error { return nil })
 	switch {
 	case refusal == nil:
-		end, backup.Excludes = loan.End, []string{loan.Dir}
+		end = loan.End
+		backup.Excludes = []string{loan.Dir}
 	case errs.Is(refusal, errs.ToolUnusable) && len(files) == 2:
 		end = func() {}
 		fmt.Fprintf(a.log, "%v; trying its own restic\n", refusal)
@@ -79,7 +83,7 @@ func (a *agent) moveInto(ctx context.Context, w placeWork, backup *restic.Backup
 	backup.Runner = func(cmd *exec.Cmd) error {
 		command := commandIn(*w.In, cmd)
 		if loan != nil {
-			loan.Equip(&command)
+			loan.Apply(&command)
 			for name := range files {
 				command.Env[name] = path.Join(loan.Dir, name)
 			}
@@ -95,9 +99,11 @@ func (a *agent) moveInto(ctx context.Context, w placeWork, backup *restic.Backup
 	return end, nil
 }
 
-// commandIn is a restic backup without what is true only of this pod. A cache would fill the application's disk.
+// commandIn adapts a restic backup command to another container, without the settings that hold only in this pod. It drops the cache,
+// which would fill the application's disk.
 func commandIn(target protocol.ExecTarget, cmd *exec.Cmd) podexec.Command {
-	args, last := slices.Clone(cmd.Args[1:len(cmd.Args)-1]), cmd.Args[len(cmd.Args)-1]
+	args := slices.Clone(cmd.Args[1 : len(cmd.Args)-1])
+	last := cmd.Args[len(cmd.Args)-1]
 	args = slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--cache-dir=") || arg == "--cleanup-cache" })
 	env := map[string]string{}
 	for _, variable := range cmd.Env {
@@ -106,5 +112,8 @@ func commandIn(target protocol.ExecTarget, cmd *exec.Cmd) podexec.Command {
 			env[name] = value
 		}
 	}
-	return podexec.Command{Target: target, Words: slices.Concat([]string{"sh", "-c", withPaths, last, programs.Restic, "--no-cache"}, args), Env: env, Stdout: cmd.Stdout, Stderr: cmd.Stderr, Secret: true}
+	return podexec.Command{
+		Target: target, Words: slices.Concat([]string{"sh", "-c", withPaths, last, programs.Restic, "--no-cache"}, args),
+		Env: env, Stdout: cmd.Stdout, Stderr: cmd.Stderr, Secret: true,
+	}
 }

@@ -20,7 +20,7 @@ func TestLandings(t *testing.T) {
 		"no volume":                          {"/", "/mnt", "/data", "/>/mnt"},
 	} {
 		var got []string
-		for _, l := range landings(protocol.Data{Path: c.path, Target: c.target, Volumes: strings.Fields(c.volumes)}) {
+		for _, l := range restoreDirs(protocol.Data{Path: c.path, Target: c.target, Volumes: strings.Fields(c.volumes)}) {
 			got = append(got, l.from+">"+l.to)
 		}
 		if strings.Join(got, " ") != c.want {
@@ -48,7 +48,7 @@ func TestPickingASnapshot(t *testing.T) {
 		{id: "bb", want: string(errs.NoMatch)},
 		{id: "bb", unreadable: []string{"bb01"}, want: string(errs.Damaged)},
 	} {
-		work := placeWork{Place: protocol.Place{Client: &restic.Client{}, Snapshot: c.id, Tag: c.tag}, only: c.only}
+		work := repositoryTask{Place: protocol.Place{Client: &restic.Client{}, Snapshot: c.id, Tag: c.tag}, requireUnique: c.only}
 		found, err := work.pick(restic.Listing{Snapshots: snapshots(), Unreadable: c.unreadable})
 		if err != nil {
 			found.ID = string(errs.From(err).Reason)

@@ -15,7 +15,7 @@ func (a *agent) list(ctx context.Context, result *protocol.Result) error {
 	if !a.job.List {
 		return nil
 	}
-	// An earlier one may have backups that the job has removed since.
+	// An earlier listing may have backups that the job has removed since.
 	a.listed = nil
 	listed, err := a.listQuickly(ctx)
 	if err == nil {
@@ -43,7 +43,8 @@ func (a *agent) listThoroughly(ctx context.Context) (backup.Catalogue, error) {
 		return backup.Catalogue{}, err
 	}
 	err = listed.CheckAllCopies(ctx, a.job.Restic, a.job.Intact)
-	if a.job.Intact = listed.Intact; a.job.List {
+	a.job.Intact = listed.Intact
+	if a.job.List {
 		a.listed = &listed
 	}
 	return listed.Catalogue, err
@@ -62,7 +63,7 @@ func (a *agent) find(ctx context.Context) (backup.Backup, error) {
 	if err != nil {
 		return backup.Backup{}, err
 	}
-	// Only the first step of an action reports its listing. Another repository's must not be taken for this one's.
+	// Only the first step of an action reports its listing. Another repository's listing must not be taken for this one's.
 	first := a.job.Operation == protocol.VerifyBackup || !a.job.Verified
 	if a.job.List && first && a.confirm(ctx) == nil {
 		a.listed = &listed

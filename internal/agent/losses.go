@@ -10,7 +10,7 @@ import (
 	"belay.dev/belay/internal/storage/retention"
 )
 
-// reportLosses puts out which sources have lost data, going by the backups that are left.
+// reportLosses writes an output that says which sources have lost data, going by the backups that are left.
 func (a *agent) reportLosses(catalogue backup.Catalogue, forgotten []backup.Backup, result *protocol.Result) error {
 	gone := map[string]bool{}
 	for _, b := range forgotten {

@@ -15,7 +15,7 @@ import (
 	"belay.dev/belay/internal/storage/retention"
 )
 
-// confirm keeps work off a repository other than the one whose gate was taken.
+// confirm fails unless the repository is the one for which the ActionSet took its lock.
 func (a *agent) confirm(ctx context.Context) error {
 	if a.job.RepositoryID == "" {
 		return nil
@@ -48,7 +48,7 @@ func (a *agent) forgetOne(ctx context.Context, result *protocol.Result) error {
 	if objection != nil && !a.job.Maintenance.Force {
 		return fmt.Errorf("%w; to forget it all the same, add --force", objection)
 	}
-	// This comes first: after a crash in between, the backup is still there and still reported.
+	// The loss is accepted first: after a crash in between, the backup is still there and still reported.
 	accepted := losses.AcceptedWith(chosen.ID)
 	if err := backup.AcceptLoss(ctx, a.job.Restic, accepted); err != nil {
 		return err

@@ -23,13 +23,17 @@ func (a *agent) perform(ctx context.Context) protocol.Result {
 		err = a.publishUploads(ctx, &result)
 	}
 	if record := a.job.Record; err == nil && record != nil {
-		if record.Parts = slices.Concat(record.Parts, result.Parts); len(record.Parts) > 0 {
+		record.Parts = slices.Concat(record.Parts, result.Parts)
+		if len(record.Parts) > 0 {
 			err = a.writeRecord(ctx, record, &result)
 		}
 	}
 	result.Catalogue = cmp.Or(result.Catalogue, a.listed)
 	if err != nil {
-		return protocol.Result{Error: errs.From(err), Restored: result.Restored, Outputs: result.Outputs, Killed: result.Killed, Warnings: result.Warnings, Damage: result.Damage, Catalogue: result.Catalogue}
+		return protocol.Result{
+			Error: errs.From(err), Restored: result.Restored, Outputs: result.Outputs, Killed: result.Killed,
+			Warnings: result.Warnings, Damage: result.Damage, Catalogue: result.Catalogue,
+		}
 	}
 	return result
 }
@@ -44,7 +48,7 @@ func (a *agent) operate(ctx context.Context, result *protocol.Result) (err error
 		return a.runCommand(ctx, result)
 	}
 	if do := a.dataOperation(); do != nil {
-		return a.eachPlace(ctx, result, do)
+		return a.forEachRepository(ctx, result, do)
 	}
 	if a.job.Restic == nil {
 		return errs.New(errs.Invalid, "the phase needs a repository; give one with --repository")
@@ -75,7 +79,7 @@ func (a *agent) operate(ctx context.Context, result *protocol.Result) (err error
 	case protocol.WriteRecord:
 		return nil
 	case protocol.NoteDrill:
-		return a.noteDrill(ctx, result)
+		return a.recordDrill(ctx, result)
 	case protocol.OpenRepository:
 		return a.openRepository(ctx, result)
 	case protocol.InitRepository:
@@ -100,7 +104,7 @@ func (a *agent) operate(ctx context.Context, result *protocol.Result) (err error
 	}
 }
 
-// verify does for a Blueprint's own restore what RestoreFiles does for itself.
+// verify checks the destination and reads the backup back before a Blueprint's own restore, as RestoreFiles does for itself.
 func (a *agent) verify(ctx context.Context, result *protocol.Result) error {
 	crowded, err := files.Crowded(nil, a.job.Destination)
 	if err != nil {

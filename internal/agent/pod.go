@@ -17,7 +17,7 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// Inject copies what a worker needs from Belay's image into the volume that it shares with any other.
+// Inject copies the agent, restic and the CA certificates from Belay's image into the volume that the worker's other containers mount.
 func Inject() error {
 	for _, source := range []string{filepath.Join(protocol.ImageBin, programs.Agent), filepath.Join(protocol.ImageBin, programs.Restic), protocol.ImageRoots} {
 		if err := copyProgram(source, filepath.Join(protocol.PodTools, filepath.Base(source))); err != nil {
@@ -75,7 +75,7 @@ func RunInPod() error {
 	overwriting, _ := dir.Has(protocol.Overwriting)
 	report(protocol.Ending{Result: *result, Overwriting: overwriting})
 	if result.Error != nil {
-		os.Exit(1) // the log has ended, and takes no word after the result
+		os.Exit(1) // nothing may follow the result in the log
 	}
 	return nil
 }
@@ -102,7 +102,8 @@ func localize(spec *protocol.Job, dir protocol.Dir) error {
 }
 
 func localizeClient(client *restic.Client, self string, dir protocol.Dir) (err error) {
-	client.Binary, client.CacheDir = filepath.Join(filepath.Dir(self), programs.Restic), filepath.Join(protocol.PodScratch, "restic-cache")
+	client.Binary = filepath.Join(filepath.Dir(self), programs.Restic)
+	client.CacheDir = filepath.Join(protocol.PodScratch, "restic-cache")
 	if claim, folder := restic.ClaimOf(client.Repository.URL); claim != "" {
 		client.Mounted = filepath.Join(protocol.PodRepository, folder)
 	}
@@ -116,7 +117,8 @@ func localizeClient(client *restic.Client, self string, dir protocol.Dir) (err e
 		env["SSL_CERT_FILE"] = filepath.Join(protocol.PodTools, filepath.Base(protocol.ImageRoots))
 	}
 	for name, value := range client.Repository.Env {
-		if env[name] = value; slices.Contains(restic.FileVariables, name) && !filepath.IsAbs(value) {
+		env[name] = value
+		if slices.Contains(restic.FileVariables, name) && !filepath.IsAbs(value) {
 			env[name] = dir.Path(name)
 			err = errors.Join(err, os.WriteFile(env[name], []byte(value), 0o600))
 		}
@@ -126,7 +128,7 @@ func localizeClient(client *restic.Client, self string, dir protocol.Dir) (err e
 }
 
 // skipLowProcessIDs keeps this pod's restic from having an id that a later pod's processes have.
-// That one clears the lock of a killed restic, which counts as live while its id is in use.
+// A later pod clears the lock of a killed restic, and a lock counts as live while its process id is in use.
 func skipLowProcessIDs() {
 	for range 200 {
 		done := make(chan struct{})

@@ -19,7 +19,7 @@ func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *
 	for _, warning := range result.Warnings {
 		record.Warnings = append(record.Warnings, a.forStatus(warning))
 	}
-	// Each run of restic begins by deriving the key, so these two run side by side.
+	// Each run of restic begins by deriving the key, which is slow, so the listing and the check run concurrently.
 	var others backup.Catalogue
 	var listErr error
 	var listing sync.WaitGroup
@@ -34,7 +34,8 @@ func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *
 		return err
 	}
 	if !presence.Sound() {
-		result.Damage = fmt.Sprintf("the repository %s is damaged (%s); put the files back from a copy, or run %s", a.job.Restic.Repository.URL, presence.Describe(), presence.Repair())
+		result.Damage = fmt.Sprintf("the repository %s is damaged (%s); put the files back from a copy, or run %s",
+			a.job.Restic.Repository.URL, presence.Describe(), presence.Repair())
 	}
 	if err := refuseAbsent(presence); err != nil {
 		return err
@@ -46,15 +47,18 @@ func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *
 		result.Warnings = append(result.Warnings, fmt.Sprintf("the other backups could not be listed, so only the clock puts this one after them: %v", listErr))
 	}
 	if len(others.Unreadable) > 0 {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("a snapshot of another backup cannot be read (%s); %s", others.Unreadable[0], restic.UnreadableCure(others.Unreadable[0])))
+		result.Warnings = append(result.Warnings, fmt.Sprintf("a snapshot of another backup cannot be read (%s); %s",
+			others.Unreadable[0], restic.UnreadableCure(others.Unreadable[0])))
 	}
 
-	record.Sequence, record.Postdates = others.NextSequence(record.Run, time.Now()), others.UnreadableIDs()
+	record.Sequence = others.NextSequence(record.Run, time.Now())
+	record.Postdates = others.UnreadableIDs()
 	record.Verified = cmp.Or(record.Verified, backup.VerifiedStructure)
 	if err := record.Write(ctx, a.job.Restic); err != nil {
 		return err
 	}
-	result.Recorded, result.Verified = true, record.Verified
+	result.Recorded = true
+	result.Verified = record.Verified
 	if err := a.list(ctx, result); err != nil {
 		fmt.Fprintf(a.log, "the backup is good, but the catalogue could not be read: %v\n", err)
 	}
@@ -75,16 +79,17 @@ func refuseAbsent(presence restic.Presence) error {
 	if len(presence.Needed) == 0 {
 		return nil
 	}
-	return errs.New(errs.Incomplete, "the backup is incomplete, as the store has lost or damaged files that it needs (%s); put them back from a copy, or run %s on the repository; "+
+	return errs.New(errs.Incomplete, "the backup is incomplete, as the store has lost or damaged files that it needs (%s); "+
+		"put them back from a copy, or run %s on the repository; "+
 		"then back up again, which uploads what is missing, and run `belay check`", presence.Describe(), presence.Repair())
 }
 
-// notePatience bounds the wait for a store that takes no writes. The drill has passed either way.
-const notePatience = time.Minute
+// drillRecordTimeout limits the wait for a store that takes no writes. The drill has passed either way.
+const drillRecordTimeout = time.Minute
 
-// noteDrill stores in the repository that the backup has passed a drill.
-func (a *agent) noteDrill(ctx context.Context, result *protocol.Result) error {
-	ctx, cancel := context.WithTimeout(ctx, min(notePatience, time.Until(a.job.Deadline)/2))
+// recordDrill stores in the repository that the backup has passed a drill.
+func (a *agent) recordDrill(ctx context.Context, result *protocol.Result) error {
+	ctx, cancel := context.WithTimeout(ctx, min(drillRecordTimeout, time.Until(a.job.Deadline)/2))
 	defer cancel()
 	catalogue, err := a.catalogue(ctx)
 	if err != nil {
@@ -100,7 +105,7 @@ func (a *agent) noteDrill(ctx context.Context, result *protocol.Result) error {
 	return a.list(ctx, result)
 }
 
-// chooseToDrill also reads the record, without which no other machine could restore the backup.
+// chooseToDrill chooses a backup and also reads its record, without which no other machine could restore it.
 func (a *agent) chooseToDrill(ctx context.Context, result *protocol.Result) (backup.Backup, error) {
 	chosen, err := a.choose(ctx, result)
 	if errs.Is(err, errs.NoMatch) {

@@ -26,15 +26,15 @@ type relay struct {
 	dropped       int
 	allowance     int
 
-	said   protocol.State
-	saidAt time.Time
+	lastState   protocol.State
+	lastStateAt time.Time
 
 	quit, done chan struct{}
 }
 
 func startRelay(dir protocol.Dir, out io.Writer) *relay {
 	r := &relay{dir: dir, out: out, start: time.Now(), allowance: relayBurst, quit: make(chan struct{}), done: make(chan struct{})}
-	_, _ = out.Write(r.said.Frame())
+	_, _ = out.Write(r.lastState.Frame())
 	go func() {
 		defer close(r.done)
 		for ticks := time.Tick(tick); ; {
@@ -46,7 +46,7 @@ func startRelay(dir protocol.Dir, out io.Writer) *relay {
 			case now := <-ticks:
 				r.allowance = min(r.allowance+relayPerTick, relayBurst)
 				r.copyLog()
-				r.sayState(now)
+				r.writeState(now)
 			}
 		}
 	}()
@@ -60,10 +60,12 @@ func (r *relay) stop() {
 
 // Write holds text back, and drops the oldest lines when that is too much.
 func (r *relay) Write(text []byte) (int, error) {
-	if r.held = append(r.held, text...); len(r.held) > relayBurst {
+	r.held = append(r.held, text...)
+	if len(r.held) > relayBurst {
 		cut := len(r.held) - relayBurst
 		cut += bytes.IndexAny(r.held[cut:], "\r\n") + 1
-		r.held, r.dropped = r.held[cut:], r.dropped+cut
+		r.held = r.held[cut:]
+		r.dropped += cut
 	}
 	return len(text), nil
 }
@@ -79,15 +81,18 @@ func (r *relay) copyLog() {
 		text = append(protocol.DroppedNotice(int64(r.dropped)), text...)
 	}
 	_, _ = r.out.Write(text)
-	r.held, r.dropped, r.allowance, r.written = r.held[end:], 0, r.allowance-end, r.written+int64(len(text))
+	r.held = r.held[end:]
+	r.dropped = 0
+	r.allowance -= end
+	r.written += int64(len(text))
 }
 
-func (r *relay) sayState(now time.Time) {
+func (r *relay) writeState(now time.Time) {
 	state := protocol.State{Offset: r.written, Progress: r.dir.ReadProgress()}
 	state.Overwriting, _ = r.dir.Has(protocol.Overwriting)
-	due := now.Sub(r.saidAt) >= progress.Interval(now.Sub(r.start))/3
-	if state.Overwriting != r.said.Overwriting || due && (state.Progress != r.said.Progress || state.Offset-r.said.Offset > relayPerTick) {
+	due := now.Sub(r.lastStateAt) >= progress.Interval(now.Sub(r.start))/3
+	if state.Overwriting != r.lastState.Overwriting || due && (state.Progress != r.lastState.Progress || state.Offset-r.lastState.Offset > relayPerTick) {
 		_, _ = r.out.Write(state.Frame())
-		r.said, r.saidAt = state, now
+		r.lastState, r.lastStateAt = state, now
 	}
 }

@@ -29,7 +29,7 @@ func (a *agent) openRepository(ctx context.Context, result *protocol.Result) err
 	return err
 }
 
-// initRepository looks once more, now that it is alone, and creates the repository if there still is none.
+// initRepository creates the repository unless it exists. It checks once more, because only now does the job hold the lock.
 func (a *agent) initRepository(ctx context.Context, result *protocol.Result) error {
 	location, err := restic.ParseLocation(cmp.Or(a.job.Restic.Mounted, a.job.Restic.Repository.URL), "/")
 	if err != nil {
@@ -40,9 +40,10 @@ func (a *agent) initRepository(ctx context.Context, result *protocol.Result) err
 		if a.job.Restic.Mounted != "" {
 			mode = 0o755 // workers of other users have to get through
 		}
-		folder, err := lockFolder(location.Rest, mode)
+		folder, err := lockDir(location.Rest, mode)
 		if err != nil {
-			return errs.New(errs.Unreachable, "cannot create a repository at %s (%v); check the path, its permissions and that its disk is mounted", location, err)
+			return errs.New(errs.Unreachable, "cannot create a repository at %s (%v); check the path, its permissions and that its disk is mounted",
+				location, err)
 		}
 		defer folder.Close()
 	}
@@ -53,7 +54,8 @@ func (a *agent) initRepository(ctx context.Context, result *protocol.Result) err
 	if result.RepositoryID, err = a.job.Restic.Init(ctx); err != nil {
 		return err
 	}
-	if result.Created = true; a.job.List {
+	result.Created = true
+	if a.job.List {
 		result.Catalogue = &backup.Listed{Time: before}
 	}
 	if a.job.Restic.Mounted != "" {
@@ -83,8 +85,8 @@ func shareWithGroup(root string) error {
 	return nil
 }
 
-// lockFolder keeps out other installations, which the operator's lease does not reach.
-func lockFolder(path string, mode fs.FileMode) (*os.File, error) {
+// lockDir takes a file lock on a directory. That keeps out other installations, which the operator's Lease does not reach.
+func lockDir(path string, mode fs.FileMode) (*os.File, error) {
 	if err := os.MkdirAll(path, mode); err != nil {
 		return nil, err
 	}
@@ -92,7 +94,7 @@ func lockFolder(path string, mode fs.FileMode) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A file system without locks leaves the lease as the only guard.
+	// On a file system without locks, the Lease is the only protection.
 	_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX)
 	return folder, nil
 }

@@ -12,7 +12,7 @@ import (
 	"belay.dev/belay/internal/storage/streams"
 )
 
-// makeScratch refuses to fill a disk that the live application may be using.
+// makeScratch creates the job's scratch directory. It refuses to fill a disk that the live application may be using.
 func (a *agent) makeScratch() (string, error) {
 	const cure = "name another folder with --option scratch=FOLDER or, in a cluster, a larger claim with --option size=SIZE"
 	parent := cmp.Or(a.job.Scratch.Parent, protocol.ScratchParent(a.job.Env))
@@ -20,7 +20,8 @@ func (a *agent) makeScratch() (string, error) {
 		return "", errs.New(errs.Invalid, "cannot use %s as scratch space (%v); %s", parent, err, cure)
 	}
 	if free := streams.Room(parent); a.job.Scratch.Bytes > free/10*9 {
-		return "", errs.New(errs.DiskFull, "the drill needs %s of scratch space, and %s has %s free; %s", restic.FormatSize(a.job.Scratch.Bytes), parent, restic.FormatSize(free), cure)
+		return "", errs.New(errs.DiskFull, "the drill needs %s of scratch space, and %s has %s free; %s",
+			restic.FormatSize(a.job.Scratch.Bytes), parent, restic.FormatSize(free), cure)
 	}
 	folder, err := a.dir.MakeScratch(parent)
 	if err != nil {

@@ -18,24 +18,27 @@ import (
 // mostFirstLog bounds the file of a side that runs first, which is in memory.
 const mostFirstLog = 1 << 20
 
-// teller is a side's end of the channel.
-type teller struct {
+// sideWriter is a side container's end of the channel.
+type sideWriter struct {
 	mu      sync.Mutex
 	encoder *json.Encoder
 	// room is how much more of the log is wanted.
 	room int
 }
 
-func (t *teller) tell(message sideMessage) error {
+func (t *sideWriter) send(message sideMessage) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.room -= len(message.Log); t.room < 0 && message.Log != nil {
+	t.room -= len(message.Log)
+	if t.room < 0 && message.Log != nil {
 		return nil
 	}
 	return t.encoder.Encode(message)
 }
 
-func (t *teller) Write(data []byte) (int, error) { return len(data), t.tell(sideMessage{Log: data}) }
+func (t *sideWriter) Write(data []byte) (int, error) {
+	return len(data), t.send(sideMessage{Log: data})
+}
 
 // RunSide is the first process of a side container, so all in it ends when this returns.
 func RunSide(name string) error {
@@ -52,7 +55,8 @@ func RunSide(name string) error {
 	}
 	defer channel.Close()
 	spec.Command, spec.InheritEnv = side.Command, true
-	a, t := &agent{dir: protocol.Dir(filepath.Join(protocol.PodWork, name)), job: *spec}, &teller{encoder: json.NewEncoder(channel), room: room}
+	a := &agent{dir: protocol.Dir(filepath.Join(protocol.PodWork, name)), job: *spec}
+	t := &sideWriter{encoder: json.NewEncoder(channel), room: room}
 	ended := make(chan error, 1)
 	go func() { ended <- a.runSide(ctx, t) }()
 	for ticks := time.Tick(2 * tick); ; {
@@ -70,7 +74,7 @@ func RunSide(name string) error {
 		if message.Transfers, err = a.dir.Transfers(); err != nil {
 			return err
 		}
-		if err := t.tell(message); err != nil || message.Ended {
+		if err := t.send(message); err != nil || message.Ended {
 			return err
 		}
 	}
@@ -91,7 +95,7 @@ func (a *agent) runSide(ctx context.Context, log io.Writer) error {
 	return err
 }
 
-// openChannel waits for the job's agent, and calls left when that has gone.
+// openChannel connects to the job's agent, and calls left when that agent has gone.
 func openChannel(ctx context.Context, side protocol.Side, left func()) (_ io.WriteCloser, room int, err error) {
 	if side.First {
 		file, err := os.OpenFile(sideChannel(side), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o644)

@@ -30,7 +30,8 @@ func sideChannel(side protocol.Side) string {
 	return filepath.Join(protocol.PodWork, side.Name+".channel")
 }
 
-// withSides runs the job's own command after the side that is first and, if it succeeds, waits for the other.
+// withSides runs the job's own command after the side container that runs first. If the command succeeds, it waits for the side container
+// beside it.
 func (a *agent) withSides(ctx context.Context, run func(log io.Writer) (succeeded bool, err error)) error {
 	if len(a.job.Sides) == 0 {
 		_, err := run(a.log)
@@ -41,7 +42,7 @@ func (a *agent) withSides(ctx context.Context, run func(log io.Writer) (succeede
 	defer over.Store(true)
 	for _, side := range a.job.Sides {
 		if side.First {
-			if err := a.recall(side); err != nil {
+			if err := a.readFinishedSide(side); err != nil {
 				return err
 			}
 			continue
@@ -52,16 +53,18 @@ func (a *agent) withSides(ctx context.Context, run func(log io.Writer) (succeede
 		}
 		defer listener.Close()
 		go func() {
-			err := a.await(side, listener)
-			// The command may be waiting for that one's data, or may not have begun yet.
-			for beside <- err; err != nil && !over.Load(); time.Sleep(tick) {
-				everything().Terminate(expiryGrace)
+			err := a.acceptSide(side, listener)
+			// The command may be waiting for the failed container's data, or may not have begun yet.
+			beside <- err
+			for ; err != nil && !over.Load(); time.Sleep(tick) {
+				jobProcesses().Terminate(expiryGrace)
 			}
 		}()
 	}
 	lines := protocol.NewLines(a.log)
 	succeeded, err := run(lines)
-	if lines.Finish(); !succeeded && len(beside) == 0 {
+	lines.Finish()
+	if !succeeded && len(beside) == 0 {
 		return err
 	}
 	select {
@@ -72,16 +75,18 @@ func (a *agent) withSides(ctx context.Context, run func(log io.Writer) (succeede
 	}
 }
 
-func (a *agent) recall(side protocol.Side) error {
+// readFinishedSide reads the messages of a side container that has run first.
+func (a *agent) readFinishedSide(side protocol.Side) error {
 	file, err := os.Open(sideChannel(side))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return a.hear(side, file)
+	return a.readSide(side, file)
 }
 
-func (a *agent) await(side protocol.Side, listener net.Listener) error {
+// acceptSide waits for a side container to connect, and reads its messages until it ends.
+func (a *agent) acceptSide(side protocol.Side, listener net.Listener) error {
 	if err := os.Chmod(sideChannel(side), 0o666); err != nil { // its user may be another
 		return err
 	}
@@ -90,11 +95,12 @@ func (a *agent) await(side protocol.Side, listener net.Listener) error {
 		return err
 	}
 	defer conn.Close()
-	return a.hear(side, conn)
+	return a.readSide(side, conn)
 }
 
-func (a *agent) hear(side protocol.Side, channel io.Reader) error {
-	mirror, lines := protocol.Mirror{Dir: a.dir}, protocol.NewLines(a.log)
+func (a *agent) readSide(side protocol.Side, channel io.Reader) error {
+	mirror := protocol.Mirror{Dir: a.dir}
+	lines := protocol.NewLines(a.log)
 	defer lines.Finish()
 	for decoder := json.NewDecoder(channel); ; {
 		var message sideMessage
@@ -102,7 +108,8 @@ func (a *agent) hear(side protocol.Side, channel io.Reader) error {
 			return errs.New(errs.WorkerLost, "the container %s ended without a word; it may have run out of memory", side.Name)
 		}
 		_, _ = lines.Write(message.Log)
-		switch err := mirror.Update(message.Transfers); {
+		err := mirror.Update(message.Transfers)
+		switch {
 		case message.Error != nil:
 			return fmt.Errorf("the container %s: %w", side.Name, message.Error)
 		case err != nil || message.Ended:

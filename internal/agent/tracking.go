@@ -15,7 +15,7 @@ import (
 // backlog is how many bytes of output may wait for the tracker. More are dropped.
 const backlog = 256 << 10
 
-// tracking feeds a command's tracker from the side, so that it can never slow the command.
+// tracking feeds a command's tracker from a queue, so that the tracker can never slow the command.
 type tracking struct {
 	dir   protocol.Dir
 	job   protocol.Job
@@ -56,7 +56,7 @@ func (t *tracking) sample(unfinished []byte) progress.Sample {
 	return sample
 }
 
-// measureFile does not wait for a slow file system: the caller also watches the deadline.
+// measureFile reads the size of the tracked file. It does not wait for a slow file system, since the caller also watches the deadline.
 func (t *tracking) measureFile() {
 	spec := t.job.Tracker.Bytes
 	if spec == nil || spec.File == "" || t.measuring.Swap(true) {
@@ -85,7 +85,7 @@ func (t *tracking) streamed() progress.Sample {
 	return sumOf(transfers)
 }
 
-// sumOf has a total only while the size of every transfer is known.
+// sumOf adds up the transfers. The sum has a total only while the size of every transfer is known.
 func sumOf(transfers []protocol.Transfer) progress.Sample {
 	var sum progress.Sample
 	var backup, objects int64
@@ -93,7 +93,8 @@ func sumOf(transfers []protocol.Transfer) progress.Sample {
 	for _, transfer := range transfers {
 		sum.ProcessedBytes += transfer.Bytes
 		sum.TransferredBytes += transfer.Stored
-		backup, objects = max(backup, transfer.Total), objects+transfer.Size
+		backup = max(backup, transfer.Total)
+		objects = objects + transfer.Size
 		known = known && (transfer.Bytes == 0 || transfer.Total+transfer.Size > 0)
 	}
 	if known {

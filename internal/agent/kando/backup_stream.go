@@ -20,7 +20,8 @@ const inStreamVariable = "BELAY_IN_STREAM"
 
 func backupStream(ctx context.Context, t *transfer) error {
 	producer := exec.CommandContext(ctx, t.command[0], t.command[1:]...)
-	producer.Stdin, producer.Stderr = os.Stdin, os.Stderr
+	producer.Stdin = os.Stdin
+	producer.Stderr = os.Stderr
 	producer.Env = append(os.Environ(), inStreamVariable+"=true")
 	producer.Cancel = func() error { return producer.Process.Signal(syscall.SIGTERM) }
 	pipe, err := producer.StdoutPipe()

@@ -23,7 +23,7 @@ import (
 	"belay.dev/belay/internal/storage/streams"
 )
 
-// engines has one for each built-in database Blueprint, by its name.
+// engines has the engine of each built-in database Blueprint, by the Blueprint's name.
 var engines = map[string]database.Engine{
 	"redis":    redis.Engine{},
 	"mongodb":  mongodb.Engine{},
@@ -94,7 +94,8 @@ func newRun(t *transfer, name string, action database.Action) (*database.Run, er
 	run := &database.Run{Action: action, Options: options, Env: env, Scratch: env[protocol.ScratchVariable], Log: os.Stderr, Supervisor: supervisor{t}}
 	// The operator has put the server that it planned into OPT_HOST and OPT_PORT, as far as it knew that.
 	run.Port = cmp.Or(env["OPT_PORT"], dbserver.Engines[name].WorkloadPort(given, env))
-	if run.Hosts = (dbserver.Address{Host: env["OPT_HOST"]}).Hosts(); len(run.Hosts) == 0 {
+	run.Hosts = (dbserver.Address{Host: env["OPT_HOST"]}).Hosts()
+	if len(run.Hosts) == 0 {
 		run.Hosts = dbserver.Engines[name].Hosts(env)
 	}
 	if run.Scratch == "" {
@@ -105,7 +106,7 @@ func newRun(t *transfer, name string, action database.Action) (*database.Run, er
 	return run, nil
 }
 
-// supervisor lets an engine talk to the operator through the worker's folder.
+// supervisor lets an engine talk to the operator through the worker's directory.
 type supervisor struct{ *transfer }
 
 func (s supervisor) CheckConsent(occupied, lost []string) error {

@@ -39,8 +39,10 @@ func execCommand() *cobra.Command {
 				return err
 			}
 			err = execAll(ctx, dir, spec)
-			// If it was told to stop, the cause lies elsewhere.
-			state.Done, state.Error, state.Cause = true, errs.From(err), ctx.Err() == nil
+			// If kando was told to stop, the cause of the failure lies elsewhere.
+			state.Done = true
+			state.Error = errs.From(err)
+			state.Cause = ctx.Err() == nil
 			return errors.Join(err, update(state))
 		},
 	}
@@ -54,32 +56,35 @@ func execAll(ctx context.Context, dir protocol.Dir, spec protocol.Job) error {
 	if err != nil {
 		return err
 	}
-	masker := redact.New(spec.Secrets)
-	secret := slices.ContainsFunc(spec.Exec.Command, func(word string) bool { return masker.String(word) != word })
-	var turn sync.Mutex
+	redactor := redact.New(spec.Secrets)
+	secret := slices.ContainsFunc(spec.Exec.Command, func(word string) bool { return redactor.String(word) != word })
+	var outputMu sync.Mutex
 	var group sync.WaitGroup
-	errs := make([]error, len(spec.Exec.Targets))
+	failures := make([]error, len(spec.Exec.Targets))
 	for i, target := range spec.Exec.Targets {
 		group.Go(func() {
-			stdout, stderr := protocol.NewLines(inTurn{os.Stdout, &turn}), protocol.NewLines(inTurn{os.Stderr, &turn})
+			stdout := protocol.NewLines(lockedWriter{os.Stdout, &outputMu})
+			stderr := protocol.NewLines(lockedWriter{os.Stderr, &outputMu})
 			command := podexec.Command{Target: target, Words: spec.Exec.Command, Stdout: stdout, Stderr: stderr, Secret: secret}
-			if command.Data = os.Getenv(inStreamVariable) != ""; command.Data {
+			command.Data = os.Getenv(inStreamVariable) != ""
+			if command.Data {
 				command.Stdout = os.Stdout
 			}
 			if spec.Exec.Lend {
-				errs[i] = runWithKando(ctx, server, dir, command)
+				failures[i] = runWithKando(ctx, server, dir, command)
 			} else {
-				errs[i] = server.Run(ctx, command)
+				failures[i] = server.Run(ctx, command)
 			}
 			stdout.Finish()
 			stderr.Finish()
 		})
 	}
 	group.Wait()
-	return errors.Join(errs...)
+	return errors.Join(failures...)
 }
 
-// runWithKando leaves a container that cannot be lent ours to any kando that it has.
+// runWithKando runs a command with Belay's kando copied into its container. If that cannot be done, the command uses any kando that the
+// container has.
 func runWithKando(ctx context.Context, server podexec.Server, dir protocol.Dir, command podexec.Command) error {
 	mirror := protocol.Mirror{Dir: dir}
 	loan, err := server.Lend(ctx, command.Target, nil, mirror.Update)
@@ -91,19 +96,19 @@ func runWithKando(ctx context.Context, server podexec.Server, dir protocol.Dir, 
 		return err
 	}
 	defer loan.End()
-	loan.Equip(&command)
+	loan.Apply(&command)
 	err = server.Run(ctx, command)
-	return cmp.Or(err, loan.Settle(ctx))
+	return cmp.Or(err, loan.ReportFinal(ctx))
 }
 
-// inTurn lets one stream at a time write to the pipe that standard output and error share.
-type inTurn struct {
-	out  io.Writer
-	turn *sync.Mutex
+// lockedWriter lets one stream at a time write to the pipe that standard output and error share.
+type lockedWriter struct {
+	out io.Writer
+	mu  *sync.Mutex
 }
 
-func (w inTurn) Write(data []byte) (int, error) {
-	w.turn.Lock()
-	defer w.turn.Unlock()
+func (w lockedWriter) Write(data []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	return w.out.Write(data)
 }

@@ -31,7 +31,8 @@ func guestCommand() *cobra.Command {
 				if err == nil && !bytes.Equal(line, said) {
 					_, err = cmd.OutOrStdout().Write(append(line, '\n'))
 				}
-				if said = line; last {
+				said = line
+				if last {
 					return err
 				}
 				select {
@@ -46,7 +47,7 @@ func guestCommand() *cobra.Command {
 	return cmd
 }
 
-// removeLoan removes only the folder that this very program was lent in.
+// removeLoan removes only the directory that this very program was lent in.
 func removeLoan(dir string) error {
 	self, err := os.Executable()
 	if err != nil {

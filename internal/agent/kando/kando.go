@@ -48,13 +48,13 @@ func addVerbosity(flags *pflag.FlagSet) {
 	flags.StringP("verbosity", "v", "warn", "accepted for Kanister's Blueprints; has no effect")
 }
 
-// refusedCommand is one of Kanister's that Belay does not have.
+// refusedCommand stands in for a command of Kanister's kando that Belay does not have.
 func refusedCommand(verb, alternative string) *cobra.Command {
 	return &cobra.Command{
 		Use: verb, Hidden: true, DisableFlagParsing: true,
 		RunE: func(*cobra.Command, []string) error {
 			refusal := errs.New(errs.Invalid, "Belay has no `kando %s`; %s", verb, alternative)
-			// A script that hides the status must not pass for a backup.
+			// The phase has to fail even if the script hides the exit status.
 			if dir, err := workerDir(verb); err == nil {
 				_, _ = dir.BeginTransfer(protocol.Transfer{Done: true, Error: refusal})
 			}

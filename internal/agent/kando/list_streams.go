@@ -35,7 +35,8 @@ func listStreamsCommand() *cobra.Command {
 				return err
 			}
 			err = listStreams(cmd.Context(), dir, args, cmd.OutOrStdout())
-			state.Done, state.Error = true, errs.From(err)
+			state.Done = true
+			state.Error = errs.From(err)
 			return errors.Join(err, update(state))
 		},
 	}

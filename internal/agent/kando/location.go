@@ -66,7 +66,7 @@ func locationCommand() *cobra.Command {
 }
 
 func (l *location) run(ctx context.Context, words []string, wrong error) error {
-	// No word is repeated, since a profile that lost its quotes would be among them.
+	// The errors quote no argument, since a profile that lost its quotes would be among them.
 	if unknown, ok := errors.AsType[*pflag.NotExistError](wrong); ok && unknown.GetSpecifiedShortnames() == "" {
 		return errs.New(errs.Invalid, "it has no flag --%.20s; %s", unknown.GetSpecifiedName(), locationUsage)
 	}
@@ -74,9 +74,11 @@ func (l *location) run(ctx context.Context, words []string, wrong error) error {
 	switch {
 	case wrong != nil:
 	case len(words) == 2 && words[0] == "push":
-		move, l.file = l.push, words[1]
+		move = l.push
+		l.file = words[1]
 	case len(words) == 2 && words[0] == "pull":
-		move, l.file = l.pull, words[1]
+		move = l.pull
+		l.file = words[1]
 	case len(words) == 1 && words[0] == "delete":
 		move = l.delete
 	}

@@ -34,11 +34,11 @@ func (l *location) push(ctx context.Context) error {
 		return err
 	}
 	// The agent learns of the upload first, so that it can abandon that of a kando that was killed.
-	if err = l.note(upload); err == nil {
+	if err = l.recordUpload(upload); err == nil {
 		upload, err = l.store.Send(ctx, upload, source, l.arrived)
 	}
 	if err == nil {
-		err = l.note(upload)
+		err = l.recordUpload(upload)
 	}
 	if err == nil && upload.Size == 0 {
 		l.warn(upload.Key + " is empty; without pipefail, a dump that fails goes unnoticed")
@@ -62,12 +62,13 @@ func (l *location) warn(warning string) {
 	l.change(func(t *protocol.Transfer) { t.Warnings = []string{warning} })
 }
 
-func (l *location) note(upload objectstore.Staged) error {
+func (l *location) recordUpload(upload objectstore.Staged) error {
 	l.change(func(t *protocol.Transfer) { t.Staged = &upload })
 	return l.save()
 }
 
-// source counts a stream as it is read, since its pace is the producer's. A file counts as it arrives.
+// source opens what to push. A stream is counted as it is read, since its pace is the producer's. A file is counted as the store receives
+// it.
 func (l *location) source() (io.Reader, error) {
 	file := os.Stdin
 	var err error
@@ -119,7 +120,9 @@ func (l *location) pull(ctx context.Context) error {
 	_, local := errors.AsType[*fs.PathError](err)
 	switch {
 	case errors.Is(err, syscall.EPIPE):
-		return errs.New(errs.CommandFailed, "the command that reads %s stopped before its end; see its error in the log or, if that is meant, follow it with `cat >/dev/null`", object.Key)
+		return errs.New(errs.CommandFailed,
+			"the command that reads %s stopped before its end; see its error in the log or, if that is meant, follow it with `cat >/dev/null`",
+			object.Key)
 	case errors.Is(err, syscall.ENOSPC):
 		return errs.New(errs.DiskFull, "%v; make room for %d bytes", err, object.Size)
 	case local:
@@ -133,13 +136,13 @@ func (l *location) delete(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	place, vacant := l.store.Vacant(ctx, l.path)
+	where, vacant := l.store.Vacant(ctx, l.path)
 	withdrawn, err := l.store.Delete(ctx, l.path, staged)
 	if vacant && err == nil && len(withdrawn) == 0 {
-		l.warn("there is nothing to delete at " + place + "; unless it is gone already, check the path and the Profile's prefix")
+		l.warn("there is nothing to delete at " + where + "; unless it is gone already, check the path and the Profile's prefix")
 	}
 	for _, upload := range withdrawn {
-		// The push's own transfer is not this process's to change.
+		// This process must not change the push's own transfer, so it records a new one.
 		if _, err := l.dir.BeginTransfer(protocol.Transfer{Command: "kando location delete", Done: true, Staged: &upload}); err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ func outputCommand() *cobra.Command {
 	}
 }
 
-// withoutVerbosity leaves a KEY and a VALUE alone, even a VALUE of -v.
+// withoutVerbosity removes Kanister's verbosity flag. It leaves a KEY and a VALUE alone, even a VALUE of -v.
 func withoutVerbosity(args []string) []string {
 	for i, arg := range args {
 		switch {

@@ -31,7 +31,7 @@ func restoreStream(ctx context.Context, t *transfer) error {
 	}
 	t.state.Total = from.Bytes
 
-	consumer := exec.Command(t.command[0], t.command[1:]...) //nolint:noctx // feed ends it when the stream breaks.
+	consumer := exec.Command(t.command[0], t.command[1:]...) //nolint:noctx // safepipe ends it when the stream breaks.
 	consumer.Stdout, consumer.Stderr = os.Stdout, os.Stderr
 	if consumer.Err != nil {
 		return t.commandError(consumer.Err, "")

@@ -84,7 +84,8 @@ func runTransfer(ctx context.Context, verb, label string, move func(context.Cont
 	err = move(ctx, t)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.state.Done, t.state.Error = true, errs.From(err)
+	t.state.Done = true
+	t.state.Error = errs.From(err)
 	t.unreported = nil
 	return errors.Join(err, t.update(t.state))
 }
@@ -93,7 +94,8 @@ func (t *transfer) prepare(args []string) error {
 	if len(args) < 3 || args[1] != "--" {
 		return errs.New(errs.Invalid, "wrong usage; write NAME -- CMD [ARG...]")
 	}
-	t.name, t.command = strings.TrimPrefix(args[0], "/"), args[2:]
+	t.name = strings.TrimPrefix(args[0], "/")
+	t.command = args[2:]
 	if !fs.ValidPath(t.name) || t.name == "." {
 		return errs.New(errs.Invalid, "%q cannot name a stream; use a file name such as shop.sql or db/shop.sql", args[0])
 	}
@@ -118,14 +120,18 @@ func (t *transfer) counter() *progress.Counter {
 
 // count adds to the bytes that were moved, and to those that the repository has grown by.
 func (t *transfer) count(moved, stored int64) {
-	t.change(func(state *protocol.Transfer) { state.Bytes, state.Stored = state.Bytes+moved, state.Stored+stored })
+	t.change(func(state *protocol.Transfer) {
+		state.Bytes += moved
+		state.Stored += stored
+	})
 }
 
-// change reports by a timer, so that a stream which pauses shows all that it has moved.
+// change edits the state, and has a timer report it, so that a stream which pauses shows all that it has moved.
 func (t *transfer) change(edit func(*protocol.Transfer)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if edit(&t.state); t.unreported == nil {
+	edit(&t.state)
+	if t.unreported == nil {
 		t.unreported = &protocol.Transfer{}
 		time.AfterFunc(reportInterval, t.report)
 	}

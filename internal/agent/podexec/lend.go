@@ -17,14 +17,15 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// GuestCommand has a lent kando print its transfers: once, with LastFlag, or else until it is stopped, when it removes its folder.
+// GuestCommand has a lent kando print its transfers: once, with LastFlag, or else until it is stopped, when it removes its directory.
 const (
 	GuestCommand = "guest"
 	LastFlag     = "last"
 )
 
-// settleIn prints a new folder in which programs can be written and run. $1 is its name, and the rest are places to try.
-const settleIn = `name=$1; shift; umask 077
+// makeToolsDir is a script that prints a new directory in which programs can be written and run. $1 is its name, and the other arguments
+// are parent directories to try.
+const makeToolsDir = `name=$1; shift; umask 077
 for base in "$TMPDIR" /tmp /var/tmp "$@" /dev/shm; do
   dir=${base%/}/$name
   [ -n "$base" ] && mkdir "$dir" 2>/dev/null || continue
@@ -33,12 +34,12 @@ for base in "$TMPDIR" /tmp /var/tmp "$@" /dev/shm; do
 done
 echo "it has no folder in which a program can be written and run" >&2; exit 1`
 
-// receive writes $3 bytes to the file $2 of the folder $1. It counts them, since this protocol cannot end an input.
+// receive writes $3 bytes to the file $2 of the directory $1. It counts them, since this protocol cannot end an input.
 const receive = `head -c "$3" >"$1/$2" && [ $(wc -c <"$1/$2") -eq "$3" ] && chmod 700 "$1/$2" || { rm -rf "$1"; exit 1; }`
 
-// Loan is programs of ours in a container that lacks them.
+// Loan is a set of Belay's programs, copied for a while into a container that lacks them.
 type Loan struct {
-	// Dir is their folder, and that of the lent kando's transfers.
+	// Dir is the directory of the programs, and of the lent kando's transfers.
 	Dir string
 
 	server Server
@@ -46,8 +47,8 @@ type Loan struct {
 	report func([]protocol.Transfer) error
 	stop   context.CancelFunc
 	ended  chan struct{}
-	// settled turns the reports off, so that a late one cannot undo the last.
-	settled chan struct{}
+	// reporting is a lock around each report. ReportFinal takes it for good, so that a late report cannot undo the last.
+	reporting chan struct{}
 }
 
 // Lend copies this program into a container as kando, and the other files under their names. They
@@ -57,12 +58,12 @@ func (s Server) Lend(ctx context.Context, target protocol.ExecTarget, files map[
 	if err != nil {
 		return nil, err
 	}
-	printed, err := s.script(ctx, target, nil, settleIn, append([]string{".belay-" + rand.Text()[:10]}, target.Scratch...)...)
+	printed, err := s.script(ctx, target, nil, makeToolsDir, append([]string{".belay-" + rand.Text()[:10]}, target.Scratch...)...)
 	if err != nil {
 		return nil, err
 	}
 	lines := strings.Split(strings.TrimSpace(printed), "\n")
-	l := &Loan{Dir: lines[len(lines)-1], server: s, target: target, report: report, ended: make(chan struct{}), settled: make(chan struct{}, 1)}
+	l := &Loan{Dir: lines[len(lines)-1], server: s, target: target, report: report, ended: make(chan struct{}), reporting: make(chan struct{}, 1)}
 	if err := l.copy(ctx, "kando", self); err != nil {
 		return nil, err
 	}
@@ -102,9 +103,10 @@ func (l *Loan) copy(ctx context.Context, name, source string) error {
 	return err
 }
 
-// Equip has a command find the programs first.
-func (l *Loan) Equip(c *Command) {
-	if c.Path = l.Dir; c.Env == nil {
+// Apply makes a command find the lent programs first.
+func (l *Loan) Apply(c *Command) {
+	c.Path = l.Dir
+	if c.Env == nil {
 		c.Env = map[string]string{}
 	}
 	c.Env[protocol.Variable] = l.Dir
@@ -112,7 +114,7 @@ func (l *Loan) Equip(c *Command) {
 
 func (l *Loan) guest(ctx context.Context, out io.Writer, flags ...string) error {
 	c := Command{Target: l.target, Words: append([]string{path.Join(l.Dir, "kando"), GuestCommand}, flags...), Stdout: out, Stderr: io.Discard}
-	l.Equip(&c)
+	l.Apply(&c)
 	return l.server.Run(ctx, c)
 }
 
@@ -132,18 +134,18 @@ func (l *Loan) watch(ctx context.Context) {
 				return
 			}
 			select {
-			case l.settled <- struct{}{}:
+			case l.reporting <- struct{}{}:
 				_ = l.report(transfers)
-				<-l.settled
+				<-l.reporting
 			default:
 			}
 		}
 	}()
 }
 
-// Settle reports the transfers for the last time, once the commands have ended.
-func (l *Loan) Settle(ctx context.Context) error {
-	l.settled <- struct{}{}
+// ReportFinal reports the transfers for the last time, once the commands have ended.
+func (l *Loan) ReportFinal(ctx context.Context) error {
+	l.reporting <- struct{}{}
 	var out bytes.Buffer
 	var transfers []protocol.Transfer
 	if err := l.guest(ctx, &out, "--"+LastFlag); err != nil {
@@ -155,7 +157,7 @@ func (l *Loan) Settle(ctx context.Context) error {
 	return l.report(transfers)
 }
 
-// End takes the programs back.
+// End removes the programs from the container.
 func (l *Loan) End() {
 	l.stop()
 	<-l.ended

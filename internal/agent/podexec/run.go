@@ -44,7 +44,7 @@ type Command struct {
 	Target         protocol.ExecTarget
 	Words          []string
 	Stdout, Stderr io.Writer
-	// Env and, in front of PATH, the folder Path travel with the words. A container with no sh gets neither.
+	// Env and, in front of PATH, the directory Path travel with the words. A container with no sh gets neither.
 	Env  map[string]string
 	Path string
 	// Data means that Stdout is a backup, so its end has to be proven.
@@ -55,16 +55,18 @@ type Command struct {
 
 // Run runs the command to its end, and stops it if ctx ends first.
 func (s Server) Run(ctx context.Context, c Command) error {
-	out := &marked{out: c.Stdout, first: []byte(rand.Text())}
+	out := &delimitedWriter{out: c.Stdout, first: []byte(rand.Text())}
 	if c.Data {
 		out.last = []byte(rand.Text())
 	}
 	end, err := s.stream(ctx, c.Target, []string{"sh", "-c", wrapper, "belay", string(out.first), string(out.last)}, c.line(), out, c.Stderr)
 	if err == nil && !out.begun && ctx.Err() == nil && end.lacksShell() {
 		if c.Secret {
-			return errs.New(errs.CommandFailed, "%s has no sh, without which a command that holds a secret would show in the API server's logs; use a KubeTask", describe(c.Target))
+			return errs.New(errs.CommandFailed,
+				"%s has no sh, without which a command that holds a secret would show in the API server's logs; use a KubeTask",
+				describe(c.Target))
 		}
-		out = &marked{begun: true}
+		out = &delimitedWriter{begun: true}
 		end, err = s.stream(ctx, c.Target, c.Words, nil, c.Stdout, c.Stderr)
 	}
 	switch {
@@ -83,7 +85,7 @@ func (s Server) Run(ctx context.Context, c Command) error {
 	return nil
 }
 
-// exitError has the method of os/exec's, for callers that go by the status.
+// exitError has the ExitCode method of exec.ExitError, for callers that go by the exit status.
 type exitError struct {
 	error
 	code int
@@ -101,7 +103,8 @@ func NotFound(err error) bool {
 
 func (s status) lacksShell() bool {
 	code := s.exitCode()
-	return code == "126" || code == "127" || code == "255" || code == "" && (strings.Contains(s.Message, "not found") || strings.Contains(s.Message, "no such file"))
+	return code == "126" || code == "127" || code == "255" ||
+		code == "" && (strings.Contains(s.Message, "not found") || strings.Contains(s.Message, "no such file"))
 }
 
 // line is the command as one line for the wrapper.
@@ -122,15 +125,15 @@ func (c Command) line() io.Reader {
 	return &line
 }
 
-// marked passes on what comes between two marks.
-type marked struct {
+// delimitedWriter passes on only what comes between two markers.
+type delimitedWriter struct {
 	out         io.Writer
 	first, last []byte
 	begun       bool
 	held        []byte
 }
 
-func (m *marked) Write(data []byte) (int, error) {
+func (m *delimitedWriter) Write(data []byte) (int, error) {
 	m.held = append(m.held, data...)
 	if !m.begun {
 		_, after, found := bytes.Cut(m.held, m.first)
@@ -138,7 +141,8 @@ func (m *marked) Write(data []byte) (int, error) {
 			m.held = m.held[max(len(m.held)-len(m.first), 0):]
 			return len(data), nil
 		}
-		m.held, m.begun = after, true
+		m.held = after
+		m.begun = true
 	}
 	ready := max(len(m.held)-len(m.last), 0)
 	_, err := m.out.Write(m.held[:ready])
@@ -146,4 +150,4 @@ func (m *marked) Write(data []byte) (int, error) {
 	return len(data), err
 }
 
-func (m *marked) whole() bool { return m.begun && bytes.Equal(m.held, m.last) }
+func (m *delimitedWriter) whole() bool { return m.begun && bytes.Equal(m.held, m.last) }

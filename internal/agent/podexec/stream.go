@@ -35,7 +35,7 @@ const (
 	statusChannel
 )
 
-// stopPatience is within the agent's grace at a deadline.
+// stopPatience is how long a command has to stop. It is within the agent's grace period at a deadline.
 const stopPatience = 700 * time.Millisecond
 
 const dialTries = 5
@@ -45,20 +45,21 @@ const longestMessage = 32 << 10
 
 var errNoConnection = errs.New(errs.Unreachable, "cannot reach the API server from the worker")
 
-// Server is the way to the API server.
+// Server is the address of the API server, and the credentials for it.
 type Server struct {
 	Host, Token string
 	Roots       *x509.CertPool
 }
 
-// InCluster is the API server as a pod with a service account's token reaches it.
+// InCluster is the API server as a pod with a ServiceAccount's token reaches it.
 func InCluster() (Server, error) {
 	const folder = "/var/run/secrets/kubernetes.io/serviceaccount/"
 	server := Server{Host: net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")), Roots: x509.NewCertPool()}
 	token, err := os.ReadFile(folder + "token")
 	roots, _ := os.ReadFile(folder + "ca.crt")
 	if err != nil || !server.Roots.AppendCertsFromPEM(roots) {
-		return server, errs.New(errs.Forbidden, "the worker has no service account token, which exec needs; do not turn automountServiceAccountToken off in podOverride")
+		return server, errs.New(errs.Forbidden,
+			"the worker has no service account token, which exec needs; do not turn automountServiceAccountToken off in podOverride")
 	}
 	server.Token = string(token)
 	return server, nil
@@ -167,5 +168,6 @@ func (s Server) stream(ctx context.Context, target protocol.ExecTarget, command 
 }
 
 func cut(target protocol.ExecTarget, err error) error {
-	return errs.New(errs.Interrupted, "the exec stream from %s was cut before the command ended (%v); run it again, or give the phase retries", describe(target), err)
+	return errs.New(errs.Interrupted, "the exec stream from %s was cut before the command ended (%v); run it again, or give the phase retries",
+		describe(target), err)
 }

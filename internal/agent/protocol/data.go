@@ -13,18 +13,18 @@ const (
 	MeasureData Operation = "measure-data"
 )
 
-// Data describes one of those.
+// Data holds the arguments of those operations.
 type Data struct {
 	Places []Place `json:"places"`
-	// Path is what to back up, or the folder of the snapshot to restore.
+	// Path is what to back up, or the directory of the snapshot to restore.
 	Path string `json:"path,omitempty"`
-	// Target is where to restore to, and Volumes are the folders that outlast the worker.
+	// Target is where to restore to, and Volumes are the directories that outlast the worker.
 	Target  string   `json:"target,omitempty"`
 	Volumes []string `json:"volumes,omitempty"`
 	// Verified means that an earlier worker has read the snapshot back.
 	Verified bool `json:"verified,omitempty"`
 	Prune    bool `json:"prune,omitempty"`
-	// Mode is that of `restic stats`.
+	// Mode is the counting mode of `restic stats`.
 	Mode string `json:"mode,omitempty"`
 }
 
@@ -39,7 +39,7 @@ type Place struct {
 	In *ExecTarget `json:"in,omitempty"`
 }
 
-// Clients lists those of all repositories that the job uses.
+// Clients lists the restic clients of all repositories that the job uses.
 func (j *Job) Clients() []*restic.Client {
 	var clients []*restic.Client
 	if j.Restic != nil {

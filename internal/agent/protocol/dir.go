@@ -13,7 +13,7 @@ import (
 	"belay.dev/belay/internal/base/progress"
 )
 
-// Dir is a worker's private folder, through which the operator, the agent and kando talk.
+// Dir is a worker's private directory, through which the operator, the agent and kando talk.
 type Dir string
 
 // Marker is a fact that holds once its file exists.
@@ -36,7 +36,7 @@ const (
 	binDir       = "bin"
 )
 
-// Path names a file in the folder.
+// Path names a file in the directory.
 func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
 
 // Bin holds the kando that comes first on a command's PATH.
@@ -87,7 +87,7 @@ func (d Dir) DropSecrets() error {
 	return errors.Join(os.RemoveAll(d.Path(jobFile)), os.RemoveAll(d.Path(transfersDir)), os.RemoveAll(d.Bin()), os.RemoveAll(d.Cache()))
 }
 
-// Cache is the folder for a restic cache that begins empty and goes with the job.
+// Cache is the directory for a restic cache that begins empty and goes with the job.
 func (d Dir) Cache() string { return d.Path("cache") }
 
 // WriteProgress publishes a sample.
@@ -103,12 +103,12 @@ func (d Dir) ReadProgress() progress.Sample {
 	return progress.Sample{}
 }
 
-// WriteResult settles the job.
+// WriteResult stores the result, which marks the job as finished.
 func (d Dir) WriteResult(result Result) error {
 	return atomicfile.WriteJSON(d.Path(resultFile), result, atomicfile.Durable)
 }
 
-// ReadResult returns nil until the job is settled.
+// ReadResult returns the result, or nil until the job has finished.
 func (d Dir) ReadResult() (*Result, error) { return atomicfile.ReadJSON[Result](d.Path(resultFile)) }
 
 // BeginTransfer records a new transfer, and returns the function that updates it.

@@ -16,20 +16,23 @@ const (
 type Excerpt struct {
 	Head []byte `json:"head"`
 	Tail []byte `json:"tail"`
-	// Size is that of the whole log.
+	// Size is the size of the whole log.
 	Size int64 `json:"size"`
 }
 
 func (e *Excerpt) add(text []byte) {
 	if e.Size == int64(len(e.Head)) {
 		n := min(len(text), excerptHead-len(e.Head))
-		e.Head, e.Size, text = append(e.Head, text[:n]...), e.Size+int64(n), text[n:]
+		e.Head = append(e.Head, text[:n]...)
+		e.Size += int64(n)
+		text = text[n:]
 	}
-	e.Tail, e.Size = append(e.Tail, text...), e.Size+int64(len(text))
+	e.Tail = append(e.Tail, text...)
+	e.Size = e.Size + int64(len(text))
 	e.Tail = e.Tail[max(len(e.Tail)-excerptTail, 0):]
 }
 
-// moveTo takes what has been read for the end of a log of that size.
+// moveTo treats what has been read so far as the end of a log of the given size.
 func (e *Excerpt) moveTo(size int64) {
 	if e.Size == int64(len(e.Head)+len(e.Tail)) {
 		e.Tail = slices.Concat(e.Head, e.Tail)

@@ -1,5 +1,5 @@
-// Package protocol is the protocol between the operator and belay-agent: what to do,
-// how far it is, and how it ended. It uses no Kubernetes types, to keep the agent small.
+// Package protocol defines what the operator and belay-agent tell each other: what to do, how far the job is, and how it ended. It uses
+// no Kubernetes types, to keep the agent small.
 package protocol
 
 import (
@@ -14,7 +14,7 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// Variable holds the worker's folder in the environment of everything that it starts.
+// Variable holds the worker's directory in the environment of everything that it starts.
 const Variable = "BELAY_WORKER"
 
 // Operation is what a job does.
@@ -51,7 +51,7 @@ type Job struct {
 	Deadline time.Time         `json:"deadline"`
 	Dir      string            `json:"dir,omitempty"`
 	Env      map[string]string `json:"env,omitempty"`
-	// Secrets are masked in the log and in errors.
+	// Secrets are redacted in the log and in errors.
 	Secrets []string `json:"secrets,omitempty"`
 
 	// Ambient lets kando use the machine's cloud identity for a Profile that has no keys.
@@ -76,11 +76,11 @@ type Job struct {
 	RepositoryID string `json:"repositoryID,omitempty"`
 	// List asks for the catalogue, after a record was written or the repository was opened.
 	List bool `json:"list,omitempty"`
-	// RecordOf asks for the record of this backup with it.
+	// RecordOf is the id of a backup whose record is to come with the catalogue.
 	RecordOf string `json:"recordOf,omitempty"`
 	// Intact says which copied snapshots an earlier listing found intact, and which not.
 	Intact map[string]bool `json:"intact,omitempty"`
-	// Own are Belay's folders, which a backup leaves out.
+	// Own are Belay's directories, which a backup leaves out.
 	Own []string `json:"own,omitempty"`
 
 	// Run tags what the job stores.
@@ -101,7 +101,7 @@ type Job struct {
 	// Stored is what ReadBack reads.
 	Stored  []backup.Part `json:"stored,omitempty"`
 	Scratch *Scratch      `json:"scratch,omitempty"`
-	// Owners are those of the files that are to be restored.
+	// Owners are the owners of the files that are to be restored.
 	Owners files.Owners `json:"owners,omitzero"`
 
 	Maintenance Maintenance `json:"maintenance,omitzero"`
@@ -127,7 +127,7 @@ type ExecTarget struct {
 	Namespace string `json:"namespace"`
 	Pod       string `json:"pod"`
 	Container string `json:"container"`
-	// Scratch are folders of it that hold no data, for a container whose own files are read-only.
+	// Scratch are directories of it that hold no data, for a container whose own files are read-only.
 	Scratch []string `json:"scratch,omitempty"`
 }
 
@@ -154,13 +154,13 @@ type Result struct {
 	Published bool `json:"published,omitempty"`
 	// Restored is the backup that the job read.
 	Restored *Restored `json:"restored,omitempty"`
-	// Survey describes its parts, if the job asked.
+	// Survey describes the parts of that backup, if the job asked.
 	Survey *Survey `json:"survey,omitempty"`
-	// Catalogue is the repository's, if the job asked and it could be read.
+	// Catalogue is the repository's listing, if the job asked and it could be read.
 	Catalogue *backup.Listed `json:"catalogue,omitempty"`
 
 	RepositoryID string `json:"repositoryID,omitempty"`
-	// Place is where the repository was found.
+	// Place is the hash of the endpoint at which the repository was found. See restic.Repository.Place.
 	Place   string `json:"place,omitempty"`
 	Created bool   `json:"created,omitempty"`
 }
@@ -194,7 +194,7 @@ type Transfer struct {
 	Total  int64 `json:"total,omitempty"`
 	Size   int64 `json:"size,omitempty"`
 	Stored int64 `json:"stored,omitempty"`
-	// Cause means that its error explains that of a transfer around it.
+	// Cause means that this transfer's error explains the failure of a transfer around it.
 	Cause bool          `json:"cause,omitempty"`
 	Done  bool          `json:"done,omitempty"`
 	Error *errs.Error   `json:"error,omitempty"`

@@ -122,7 +122,7 @@ func lastLines(text []byte) []string {
 	return lines
 }
 
-// Printable cuts text to about width bytes, and takes out what could steer a terminal.
+// Printable cuts text to about width bytes, and takes out what could control a terminal.
 func Printable(text string, width int) string {
 	if len(text) > width {
 		text = strings.ToValidUTF8(text[:width], "") + "…"

@@ -9,7 +9,7 @@ const (
 	OutputFreed     = "freed"
 	// OutputLosses is a list of retention.Report as JSON. It is left out if no source has lost data.
 	OutputLosses = "losses"
-	// OutputRead is the share of the data that a check read, such as 3/8, and OutputTurn is its place in the rotation.
+	// OutputRead is the share of the data that a check read, such as 3/8, and OutputTurn is the check's number in the rotation.
 	OutputRead = "read"
 	OutputTurn = "turn"
 	// OutputSeen lists, with commas, the marks that were looked for and found.
@@ -18,10 +18,10 @@ const (
 
 // Maintenance is what the operations on a repository as a whole need.
 type Maintenance struct {
-	// Rules say what to forget. With none, the job's From names one backup, which Force lets be any.
+	// Rules say what to forget. With none, the job's From names one backup, and Force allows that to be a protected one.
 	Rules []retention.Rule `json:"rules,omitempty"`
 	Force bool             `json:"force,omitempty"`
-	// Held names, by backup, the Module that keeps it as a way back.
+	// Held names, by backup id, the Module that keeps the backup for a rollback.
 	Held map[string]string `json:"held,omitempty"`
 	// Schedule, if set, is the only one whose rule is active.
 	Schedule string `json:"schedule,omitempty"`

@@ -1,12 +1,12 @@
 package protocol
 
-// Mirror keeps in a worker's folder the transfers of a kando that runs in another container.
+// Mirror keeps in a worker's directory the transfers of a kando that runs in another container.
 type Mirror struct {
 	Dir     Dir
 	updates []func(Transfer) error
 }
 
-// Update takes all of them, in the order they began.
+// Update stores the transfers. It takes all of them each time, in the order they began.
 func (m *Mirror) Update(transfers []Transfer) error {
 	for i, transfer := range transfers {
 		if i < len(m.updates) {

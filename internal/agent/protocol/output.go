@@ -57,8 +57,9 @@ func (s *OutputScanner) Write(data []byte) (int, error) {
 		if len(s.line) <= longestOutputLine {
 			s.line = append(s.line, part...)
 		}
-		if rest = after; ended {
-			s.settle()
+		rest = after
+		if ended {
+			s.finishLine()
 		}
 	}
 	return len(data), nil
@@ -79,13 +80,15 @@ func (s *OutputScanner) seek(data []byte) []byte {
 		s.edge = s.edge[max(len(s.edge)-overlap, 0):]
 		return nil
 	}
-	s.edge, s.reading = s.edge[:0], true
+	s.edge = s.edge[:0]
+	s.reading = true
 	return data[at+len(OutputMarker):]
 }
 
-func (s *OutputScanner) settle() {
+func (s *OutputScanner) finishLine() {
 	line := bytes.TrimSpace(s.line)
-	s.line, s.reading = s.line[:0], false
+	s.line = s.line[:0]
+	s.reading = false
 	if len(line) == 0 || s.err != nil {
 		return
 	}
@@ -102,14 +105,16 @@ func (s *OutputScanner) settle() {
 		s.size -= len(found.Key) + len(old)
 	}
 	s.outputs[found.Key] = found.Value
-	if s.size += len(found.Key) + len(found.Value); found.Key == "" || s.size > mostOutputBytes || len(s.outputs) > mostOutputs {
-		s.err = errs.New(errs.Invalid, "the phase's outputs exceed %d KiB or %d keys; store large data with `kando backup-stream`", mostOutputBytes>>10, mostOutputs)
+	s.size += len(found.Key) + len(found.Value)
+	if found.Key == "" || s.size > mostOutputBytes || len(s.outputs) > mostOutputs {
+		s.err = errs.New(errs.Invalid, "the phase's outputs exceed %d KiB or %d keys; store large data with `kando backup-stream`",
+			mostOutputBytes>>10, mostOutputs)
 	}
 }
 
-// Outputs settles the outputs, once the phase has ended. The last value of a key wins.
+// Outputs returns the outputs, once the phase has ended. The last value of a key wins.
 func (s *OutputScanner) Outputs() (map[string]string, error) {
-	s.settle()
+	s.finishLine()
 	if s.err != nil {
 		return nil, s.err
 	}

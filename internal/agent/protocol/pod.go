@@ -8,7 +8,7 @@ const (
 	PodWork = "/belay/work"
 	// PodScratch is on the node's disk.
 	PodScratch = "/belay/scratch"
-	// PodTemporary is a claim that goes with the pod.
+	// PodTemporary is a PVC that goes with the pod.
 	PodTemporary = "/belay/temporary"
 	// PodTools receives the agent and restic, for an image that is not Belay's.
 	PodTools      = "/belay/tools"
@@ -20,7 +20,7 @@ const (
 const (
 	ImageBin   = "/usr/local/bin"
 	ImageRoots = "/etc/ssl/certs/ca-certificates.crt"
-	// Nobody is its user and group. Every worker is in that group, for a repository on a claim.
+	// Nobody is the image's user and group. Every worker is in that group, for a repository on a PVC.
 	Nobody = 65532
 )
 

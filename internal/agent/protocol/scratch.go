@@ -10,7 +10,7 @@ import (
 	"belay.dev/belay/internal/base/atomicfile"
 )
 
-// ScratchVariable holds the scratch folder in the environment of a command that has asked for one.
+// ScratchVariable holds the scratch directory in the environment of a command that has asked for one.
 const ScratchVariable = "BELAY_SCRATCH"
 
 const (
@@ -18,7 +18,7 @@ const (
 	scratchPrefix = "belay-scratch-"
 )
 
-// Scratch asks for an empty folder that is gone when the job has ended, however it ends.
+// Scratch asks for an empty directory that is gone when the job has ended, however it ends.
 type Scratch struct {
 	// Parent is where to make it. The default is TMPDIR, or else /var/tmp.
 	Parent string `json:"parent,omitempty"`
@@ -26,10 +26,10 @@ type Scratch struct {
 	Bytes int64 `json:"bytes,omitempty"`
 }
 
-// ScratchParent is where a worker with these variables makes its scratch folder, unless it is told another place.
+// ScratchParent is where a worker with these variables makes its scratch directory, unless it is told another.
 func ScratchParent(env map[string]string) string { return cmp.Or(env["TMPDIR"], "/var/tmp") }
 
-// MakeScratch notes the folder before it makes it, so that whoever finds the worker dead can remove it.
+// MakeScratch creates a scratch directory. It records the path first, so that whoever finds the worker dead can remove the directory.
 func (d Dir) MakeScratch(parent string) (string, error) {
 	folder, err := filepath.Abs(filepath.Join(parent, scratchPrefix+strings.ToLower(rand.Text()[:12])))
 	if err != nil {
@@ -41,7 +41,7 @@ func (d Dir) MakeScratch(parent string) (string, error) {
 	return folder, os.Mkdir(folder, 0o700)
 }
 
-// RemoveScratch does nothing if the worker has none.
+// RemoveScratch removes the scratch directory, if the worker has one.
 func (d Dir) RemoveScratch() error {
 	folder, err := atomicfile.ReadJSON[string](d.Path(scratchFile))
 	if err != nil || folder == nil || !strings.HasPrefix(filepath.Base(*folder), scratchPrefix) {

@@ -10,8 +10,8 @@ import (
 	"belay.dev/belay/internal/base/progress"
 )
 
-// A worker pod has no way to the API, so its agent speaks through the container's log: the job's
-// masked output, and between that frames, each one line that begins with a byte which text never has.
+// A worker pod has no access to the API, so its agent reports through the container's log. The log has the job's redacted output and, in
+// between, frames. A frame is one line that begins with a byte which text never has.
 const (
 	frameStart   = '\x1e'
 	stateFrame   = "belay-state "
@@ -23,13 +23,13 @@ const (
 
 // State is what an agent says of itself while it runs.
 type State struct {
-	// Offset is how much text came before, which places the rest of a log whose start was rotated away.
+	// Offset is how much text came before, which locates the rest of a log whose start was rotated away.
 	Offset      int64           `json:"offset"`
 	Progress    progress.Sample `json:"progress,omitzero"`
 	Overwriting bool            `json:"overwriting,omitempty"`
 }
 
-// Ending is an agent's last word.
+// Ending is the last frame that an agent writes.
 type Ending struct {
 	Result      Result `json:"result"`
 	Overwriting bool   `json:"overwriting,omitempty"`
@@ -83,8 +83,8 @@ type Transcript struct {
 	// Ending is nil until a whole one has been read.
 	Ending *Ending
 
-	inFrame, placed bool
-	frame           []byte
+	inFrame, offsetKnown bool
+	frame                []byte
 }
 
 func (t *Transcript) Write(data []byte) (int, error) {
@@ -96,12 +96,14 @@ func (t *Transcript) Write(data []byte) (int, error) {
 			continue
 		}
 		var ended bool
-		if part, rest, ended = bytes.Cut(rest, []byte{'\n'}); len(t.frame) < longestFrame {
+		part, rest, ended = bytes.Cut(rest, []byte{'\n'})
+		if len(t.frame) < longestFrame {
 			t.frame = append(t.frame, part...)
 		}
 		if ended {
 			t.read(t.frame)
-			t.frame, t.inFrame = nil, false
+			t.frame = nil
+			t.inFrame = false
 		}
 	}
 	return len(data), nil
@@ -110,10 +112,11 @@ func (t *Transcript) Write(data []byte) (int, error) {
 func (t *Transcript) read(frame []byte) {
 	var state State
 	if payload, found := bytes.CutPrefix(frame, []byte(stateFrame)); found && json.Unmarshal(payload, &state) == nil {
-		if !t.placed && state.Offset > t.Log.Size {
+		if !t.offsetKnown && state.Offset > t.Log.Size {
 			t.Log.moveTo(state.Offset)
 		}
-		t.State, t.placed = state, true
+		t.State = state
+		t.offsetKnown = true
 	}
 	if payload, found := bytes.CutPrefix(frame, []byte(resultFrame)); found {
 		packed, _ := base64.StdEncoding.AppendDecode(nil, payload) // what is wrong with it fails the checksum
