@@ -10,7 +10,7 @@ import (
 	"belay.dev/belay/internal/agent/protocol"
 )
 
-// Spec is a job, and the surroundings that it needs in a cluster.
+// Spec is a job, and the pod that it needs in a cluster.
 type Spec struct {
 	protocol.Job
 	Pod Pod
@@ -30,22 +30,22 @@ type Pod struct {
 
 	// Identity is nil for the image's own user.
 	Identity *Identity
-	// Fallback is as whom it runs where the namespace's Pod Security level refuses that.
+	// Fallback is the identity to use where the namespace's Pod Security level refuses Identity.
 	Fallback *Identity
-	// Like lends the pod its tolerations, its choice of nodes and its pull secrets.
+	// Like is a pod spec from which the pod takes its tolerations, its choice of nodes and its pull secrets.
 	Like *corev1.PodSpec
 	// Node, if set, is the only node that will do.
 	Node string
-	// Avoid are nodes that it had better not run on.
+	// Avoid are nodes that the pod should not run on, if there is a choice.
 	Avoid  []string
 	Mounts []Mount
 	// TemporaryClaim is made for the pod, and goes with it.
 	TemporaryClaim *TemporaryClaim
-	// SideImages are those of the job's sides by name. All containers have Shared at SharedPath.
+	// SideImages are the images of the job's side containers, by name. All containers mount Shared at SharedPath.
 	SideImages map[string]string
 	Shared     *corev1.EmptyDirVolumeSource
 	SharedPath string
-	// Token gives the pod its service account's credentials.
+	// Token gives the pod its ServiceAccount's credentials.
 	Token bool
 
 	// Repository is the object whose catalogue the job's listing replaces.
@@ -54,7 +54,7 @@ type Pod struct {
 	Unowned bool
 }
 
-// Identity is as whom a worker runs.
+// Identity is the user and groups as which a worker runs.
 type Identity struct {
 	User, Group int64
 	Groups      []int64
@@ -69,10 +69,10 @@ type TemporaryClaim struct {
 	StorageClass string
 }
 
-// Mount is a claim in a worker pod.
+// Mount is a PVC in a worker pod.
 type Mount struct {
 	Claim, Path string
-	// SubPath is the folder of the claim to mount, if not all of it.
+	// SubPath is the directory of the PVC to mount, if not all of it.
 	SubPath  string
 	ReadOnly bool
 }

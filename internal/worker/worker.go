@@ -20,11 +20,11 @@ import (
 // Owner is the object that a worker works for.
 type Owner struct {
 	Kind, Namespace, Name, UID string
-	// Account is the service account as which its workers are run in a cluster.
+	// Account is the ServiceAccount as which its workers are run in a cluster.
 	Account string
 }
 
-// ServiceAccount returns the account that acts for the owner.
+// ServiceAccount returns the ServiceAccount that acts for the owner.
 func (o Owner) ServiceAccount() account.Account {
 	return account.Account{Namespace: o.Namespace, Name: o.Account}
 }
@@ -53,7 +53,7 @@ const (
 	Absent State = iota
 	// Running means that the agent is alive.
 	Running
-	// Finished means that the agent settled the job.
+	// Finished means that the agent wrote the job's result.
 	Finished
 	// Lost means that the agent died first. What it started may live on until Kill.
 	Lost
@@ -89,6 +89,7 @@ type Runner interface {
 	Logs(ctx context.Context, id ID, out io.Writer, offset int64) (int64, error)
 	// Remove kills the owner's workers and deletes every trace of them.
 	Remove(context.Context, Owner) error
-	// OnExit registers a call for the end of any observed worker whose owner is of the kind, and for news of its waiting.
+	// OnExit registers a callback for owners of the kind. It is called when an observed worker ends, and when the cause of its waiting
+	// changes.
 	OnExit(kind string, notify func(Owner))
 }

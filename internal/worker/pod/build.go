@@ -27,9 +27,9 @@ const (
 	injectorName  = "belay-tools"
 	jobVolume     = "belay-job"
 	workVolume    = "belay-work"
-	// backstop has the kubelet end a pod whose agent has missed its deadline.
-	backstop = time.Minute
-	// stopSeconds covers the agent's own grace.
+	// deadlineMargin is how long after the job's deadline the kubelet ends a pod whose agent has missed it.
+	deadlineMargin = time.Minute
+	// stopSeconds is the pod's termination grace period. It covers the agent's own.
 	stopSeconds = 10
 )
 
@@ -39,7 +39,8 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 	labels := map[string]string{}
 	maps.Copy(labels, spec.Pod.Labels)
 	maps.Copy(labels, pod.Labels)
-	pod.Labels, pod.Annotations = labels, map[string]string{
+	pod.Labels = labels
+	pod.Annotations = map[string]string{
 		"kubectl.kubernetes.io/default-container": containerName,
 		"proxy.istio.io/config":                   `{"holdApplicationUntilProxyStarts": true}`,
 	}
@@ -52,7 +53,7 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 	if spec.Pod.Image == "" || spec.Pod.Like != nil {
 		pod.Spec.EnableServiceLinks = new(false)
 	}
-	if err := mountClaims(pod, id, spec); err != nil {
+	if err := mountPVCs(pod, id, spec); err != nil {
 		return nil, err
 	}
 	if identity := spec.Pod.Identity; identity != nil || spec.Pod.Image == "" {
@@ -74,21 +75,23 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 	if main == nil {
 		return nil, errs.New(errs.Invalid, "podOverride removed the container named %s; patch that one by its name", containerName)
 	}
-	place(&pod.Spec, spec.Pod)
-	if all := pod.Spec.SecurityContext; all != nil && all.FSGroup != nil && slices.ContainsFunc(spec.Pod.Mounts, func(m worker.Mount) bool { return m.ReadOnly }) {
+	setScheduling(&pod.Spec, spec.Pod)
+	all := pod.Spec.SecurityContext
+	if all != nil && all.FSGroup != nil && slices.ContainsFunc(spec.Pod.Mounts, func(m worker.Mount) bool { return m.ReadOnly }) {
 		// The kubelet would change the group and modes of what is only to be read.
-		all.SupplementalGroups, all.FSGroup = append(all.SupplementalGroups, *all.FSGroup), nil
+		all.SupplementalGroups = append(all.SupplementalGroups, *all.FSGroup)
+		all.FSGroup = nil
 	}
-	reconcileRoot(pod.Spec.SecurityContext, main)
-	authorize(pod, id, spec)
-	if repositoryClaim(spec) != "" {
+	allowRoot(pod.Spec.SecurityContext, main)
+	setServiceAccount(pod, id, spec)
+	if repositoryPVC(spec) != "" {
 		pod.Spec.SecurityContext = cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
 		pod.Spec.SecurityContext.SupplementalGroups = append(pod.Spec.SecurityContext.SupplementalGroups, protocol.Nobody)
 	}
-	r.equip(pod, main, len(spec.Sides) > 0)
-	equipSides(pod, spec.Sides)
+	r.addAgent(pod, main, len(spec.Sides) > 0)
+	addAgentToSides(pod, spec.Sides)
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
-	pod.Spec.ActiveDeadlineSeconds = new(int64(min(max(time.Until(spec.Deadline), 0)+backstop, 365*24*time.Hour) / time.Second))
+	pod.Spec.ActiveDeadlineSeconds = new(int64(min(max(time.Until(spec.Deadline), 0)+deadlineMargin, 365*24*time.Hour) / time.Second))
 	return pod, nil
 }
 
@@ -115,34 +118,39 @@ func override(spec *corev1.PodSpec, patch json.RawMessage) error {
 	return yaml.UnmarshalStrict(merged, spec)
 }
 
-func repositoryClaim(spec *worker.Spec) (claim string) {
+func repositoryPVC(spec *worker.Spec) (claim string) {
 	if spec.Restic != nil {
 		claim, _ = restic.ClaimOf(spec.Restic.Repository.URL)
 	}
 	return claim
 }
 
-func mountClaims(pod *corev1.Pod, id worker.ID, spec *worker.Spec) error {
+func mountPVCs(pod *corev1.Pod, id worker.ID, spec *worker.Spec) error {
 	main := &pod.Spec.Containers[0]
 	for i, mount := range spec.Pod.Mounts {
 		// Read-only in the mount alone: some drivers refuse to attach a volume read-only that another pod writes to.
 		attach(pod, main, corev1.VolumeMount{Name: fmt.Sprintf("belay-claim-%d", i), MountPath: mount.Path, SubPath: mount.SubPath, ReadOnly: mount.ReadOnly},
 			corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: mount.Claim}})
 	}
-	claim := repositoryClaim(spec)
+	claim := repositoryPVC(spec)
 	if claim == "" {
 		return nil
 	}
 	if pod.Namespace != id.Owner.Namespace {
-		return errs.New(errs.Invalid, "the repository is on a claim, which a pod in the namespace %s cannot mount; use a Repository of that namespace", pod.Namespace)
+		return errs.New(errs.Invalid,
+			"the repository is on a claim, which a pod in the namespace %s cannot mount; use a Repository of that namespace",
+			pod.Namespace)
 	}
-	// A read-only volume is spared the workload's fsGroup, which would lock other workers out of the repository.
+	// The kubelet does not apply the workload's fsGroup to a read-only volume. That would lock other workers out of the repository.
 	attach(pod, main, corev1.VolumeMount{Name: "belay-repository", MountPath: protocol.PodRepository},
-		corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim, ReadOnly: spec.Operation == protocol.RestoreVolume || spec.Pod.TemporaryClaim != nil}})
+		corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{
+			ClaimName: claim,
+			ReadOnly:  spec.Operation == protocol.RestoreVolume || spec.Pod.TemporaryClaim != nil,
+		}})
 	return nil
 }
 
-// mountTemporary has Kubernetes make and delete the claim, so that no crash can leave it.
+// mountTemporary mounts an ephemeral PVC. Kubernetes creates and deletes it, so that no crash can leave it behind.
 func mountTemporary(pod *corev1.Pod, wanted *worker.TemporaryClaim) {
 	if wanted == nil {
 		return
@@ -165,8 +173,9 @@ func attach(pod *corev1.Pod, container *corev1.Container, mount corev1.VolumeMou
 	container.VolumeMounts = append(container.VolumeMounts, mount)
 }
 
-// authorize leaves the token out unless the job needs it, or podOverride asks for an account.
-func authorize(pod *corev1.Pod, id worker.ID, spec *worker.Spec) {
+// setServiceAccount sets the pod's ServiceAccount. It leaves the token out unless the job needs it, or podOverride names a
+// ServiceAccount.
+func setServiceAccount(pod *corev1.Pod, id worker.ID, spec *worker.Spec) {
 	named := pod.Spec.ServiceAccountName != "" || pod.Spec.DeprecatedServiceAccount != ""
 	if !named && pod.Namespace == id.Owner.Namespace {
 		pod.Spec.ServiceAccountName = id.Owner.Account
@@ -176,8 +185,8 @@ func authorize(pod *corev1.Pod, id worker.ID, spec *worker.Spec) {
 	}
 }
 
-// equip comes after the overrides, so that none can take the agent away.
-func (r *Runner) equip(pod *corev1.Pod, main *corev1.Container, lends bool) {
+// addAgent makes the main container run the agent. It comes after the overrides, so that none can take the agent away.
+func (r *Runner) addAgent(pod *corev1.Pod, main *corev1.Container, lends bool) {
 	onDisk := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
 	attach(pod, main, corev1.VolumeMount{Name: jobVolume, MountPath: path.Dir(protocol.PodJob), ReadOnly: true},
 		corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: pod.Name, DefaultMode: new(int32(0o444))}})
@@ -196,7 +205,9 @@ func (r *Runner) equip(pod *corev1.Pod, main *corev1.Container, lends bool) {
 	attach(pod, main, shared, onDisk)
 	main.Command[0] = path.Join(protocol.PodTools, programs.Agent)
 	security := restricted()
-	security.RunAsUser, security.RunAsNonRoot, security.ReadOnlyRootFilesystem = new(int64(protocol.Nobody)), new(true), new(true)
+	security.RunAsUser = new(int64(protocol.Nobody))
+	security.RunAsNonRoot = new(true)
+	security.ReadOnlyRootFilesystem = new(true)
 	pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{
 		Name: injectorName, Image: r.Image, ImagePullPolicy: policy, Command: []string{agent, protocol.InjectCommand},
 		VolumeMounts: []corev1.VolumeMount{shared}, SecurityContext: security,

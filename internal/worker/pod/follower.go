@@ -17,30 +17,30 @@ import (
 )
 
 const (
-	// retryPause is between attempts to watch, to read the log and to settle.
+	// retryPause is the pause between attempts to watch the pod, to read its log and to store its result.
 	retryPause = 500 * time.Millisecond
-	// requestTimeout bounds what is not a stream.
+	// requestTimeout limits each request that is not a stream.
 	requestTimeout = 10 * time.Second
 )
 
-// follower keeps what is known of one worker, so that no pass has to ask the kubelet.
+// follower keeps what is known of one worker, so that no reconcile has to ask the kubelet.
 // All of it can be read again from the pod, so a restart loses nothing.
 type follower struct {
 	id      worker.ID
 	session account.Session
 	known   *record
 	cancel  context.CancelFunc
-	news    chan struct{}
+	changed chan struct{}
 	// concluded is closed when the worker's end can be observed, and done when there is nothing left to do.
 	concluded, done chan struct{}
 
 	mu sync.Mutex
-	// pod is as last seen, and stays so once it is gone.
+	// pod is the pod as last seen. It keeps that value once the pod is gone.
 	pod  *corev1.Pod
 	gone bool
 	// sawWaiting and sawStart say in which states the job's container has been seen.
 	sawWaiting, sawStart bool
-	// refusal is why the pod cannot be watched or settled now.
+	// refusal is why the pod cannot be watched now.
 	refusal    error
 	transcript *protocol.Transcript
 	stall      *stall
@@ -48,8 +48,8 @@ type follower struct {
 	overSince time.Time
 	stoppedAt time.Time
 	killed    bool
-	// settled is set once the worker is over.
-	settled *worker.Observation
+	// result is set once the worker has ended.
+	result *worker.Observation
 }
 
 func (r *Runner) following(id worker.ID) *follower {
@@ -64,7 +64,7 @@ func (r *Runner) follow(id worker.ID, session account.Session, known *record) *f
 	}
 	ctx, cancel := context.WithCancel(r.Lifetime)
 	f := &follower{
-		id: id, session: session, known: known, cancel: cancel, news: make(chan struct{}, 1), concluded: make(chan struct{}), done: make(chan struct{}),
+		id: id, session: session, known: known, cancel: cancel, changed: make(chan struct{}, 1), concluded: make(chan struct{}), done: make(chan struct{}),
 		transcript: &protocol.Transcript{}, stoppedAt: known.StoppedAt,
 	}
 	r.followers.Store(id, f)
@@ -84,7 +84,7 @@ func (f *follower) update(change func()) {
 	change()
 	f.mu.Unlock()
 	select {
-	case f.news <- struct{}{}:
+	case f.changed <- struct{}{}:
 	default:
 	}
 }
@@ -92,8 +92,8 @@ func (f *follower) update(change func()) {
 func (f *follower) observation() (worker.Observation, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.settled != nil {
-		return *f.settled, nil
+	if f.result != nil {
+		return *f.result, nil
 	}
 	state := f.transcript.State
 	seen := worker.Observation{State: worker.Running, Progress: state.Progress, Overwriting: state.Overwriting, StoppedAt: f.stoppedAt}
@@ -111,11 +111,17 @@ func pause(ctx context.Context) {
 }
 
 func (f *follower) watchPod(ctx context.Context) {
-	pods, only := f.session.Core.Pods(f.known.Namespace), metav1.SingleObject(f.known.objectMeta())
+	pods := f.session.Core.Pods(f.known.Namespace)
+	only := metav1.SingleObject(f.known.objectMeta())
 	see := func(pod *corev1.Pod, gone bool) {
 		f.update(func() {
-			if f.gone, f.refusal = gone || pod.UID != f.known.PodUID, nil; pod.UID == f.known.PodUID {
-				f.pod, f.sawWaiting, f.sawStart = pod, f.sawWaiting || !begun(pod), f.sawStart || mainStatus(pod).ContainerID != ""
+			ours := pod.UID == f.known.PodUID
+			f.gone = gone || !ours
+			f.refusal = nil
+			if ours {
+				f.pod = pod
+				f.sawWaiting = f.sawWaiting || !begun(pod)
+				f.sawStart = f.sawStart || mainStatus(pod).ContainerID != ""
 			}
 		})
 	}
@@ -153,28 +159,29 @@ func readLog(ctx context.Context, s account.Session, known *record, follow bool,
 	return err
 }
 
-// streamLog reads from the start each time, so a cut neither loses nor repeats a line.
+// streamLog reads the log until it has the agent's ending. It reads from the start each time, so a cut neither loses nor repeats a line.
 func (f *follower) streamLog(ctx context.Context) {
 	for ctx.Err() == nil {
 		f.mu.Lock()
-		over, whole := terminationOf(f.pod) != nil, f.transcript.Ending != nil
+		over := terminationOf(f.pod) != nil
+		whole := f.transcript.Ending != nil
 		f.mu.Unlock()
 		if whole {
 			return
 		}
 		// A stream that is cut may end as cleanly as a whole one, so only the agent's ending proves that it is.
-		_ = readLog(ctx, f.session, f.known, !over, &logPass{follower: f})
+		_ = readLog(ctx, f.session, f.known, !over, &logReader{follower: f})
 		pause(ctx)
 	}
 }
 
-// logPass is one pass over the log. It takes the place of the last once it has caught up.
-type logPass struct {
+// logReader is one reading of the log. Its transcript replaces the follower's once it has caught up.
+type logReader struct {
 	follower   *follower
 	transcript protocol.Transcript
 }
 
-func (r *logPass) Write(data []byte) (int, error) {
+func (r *logReader) Write(data []byte) (int, error) {
 	f := r.follower
 	f.update(func() {
 		_, _ = r.transcript.Write(data)
@@ -185,16 +192,17 @@ func (r *logPass) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// run returns when the worker is settled, and reports whether its record says so.
+// run follows the worker until it has ended, and reports whether its record holds the result.
 func (f *follower) run(ctx context.Context, announce func()) (stored bool) {
-	streaming, ticks := false, time.Tick(retryPause)
+	streaming := false
+	ticks := time.Tick(retryPause)
 	var events []corev1.Event
 	var askedAt time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return false
-		case <-f.news:
+		case <-f.changed:
 		case <-ticks:
 		}
 		f.mu.Lock()
@@ -205,14 +213,15 @@ func (f *follower) run(ctx context.Context, announce func()) (stored bool) {
 			go f.streamLog(ctx)
 		}
 		if pod != nil && !begun(pod) && time.Since(pod.CreationTimestamp.Time) > eventPoll && time.Since(askedAt) > eventPoll {
-			events, askedAt = f.warnings(ctx), time.Now()
+			events = f.warnings(ctx)
+			askedAt = time.Now()
 		}
 		f.mu.Lock()
-		changed := f.noteStall(stallOf(f.pod, events), time.Now())
-		end := f.judge(time.Now())
+		changed := f.setStall(stallOf(f.pod, events), time.Now())
+		end := f.checkEnd(time.Now())
 		f.mu.Unlock()
 		if end != nil {
-			return f.settle(ctx, end, announce)
+			return f.finish(ctx, end, announce)
 		}
 		if changed {
 			announce()

@@ -10,11 +10,11 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-const parkFor = 2 * time.Second
+const startDelay = 2 * time.Second
 
-// park has a worker wait whose start was refused for a cause that passes, and reports whether it was.
-// Until it is tried again it counts as running, so that status shows the cause.
-func (r *Runner) park(id worker.ID, refusal error) bool {
+// delayStart reports whether a worker's start was refused for a temporary cause, and if so has it tried again later. Until then the
+// worker counts as running, so that status shows the cause.
+func (r *Runner) delayStart(id worker.ID, refusal error) bool {
 	var cause *errs.Error
 	switch {
 	case apierrors.IsForbidden(refusal) && strings.Contains(refusal.Error(), "exceeded quota"):
@@ -24,16 +24,16 @@ func (r *Runner) park(id worker.ID, refusal error) bool {
 	default:
 		return false
 	}
-	r.parked.Store(id, cause)
-	time.AfterFunc(parkFor, func() {
-		r.parked.Delete(id)
+	r.delayed.Store(id, cause)
+	time.AfterFunc(startDelay, func() {
+		r.delayed.Delete(id)
 		r.Announce(id.Owner)
 	})
 	return true
 }
 
-func (r *Runner) parkedFor(id worker.ID) *errs.Error {
-	found, _ := r.parked.Load(id)
+func (r *Runner) delayCause(id worker.ID) *errs.Error {
+	found, _ := r.delayed.Load(id)
 	cause, _ := found.(*errs.Error)
 	return cause
 }

@@ -10,10 +10,12 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// place comes after the overrides and adds to them, since a patch would replace a list of tolerations or of node terms.
-func place(spec *corev1.PodSpec, wanted worker.Pod) {
+// setScheduling adds tolerations, node affinity and pull secrets. It comes after the overrides and adds to them, since a patch would
+// replace a list of tolerations or of node terms.
+func setScheduling(spec *corev1.PodSpec, wanted worker.Pod) {
 	like := cmp.Or(wanted.Like.DeepCopy(), &corev1.PodSpec{})
-	spec.Tolerations, spec.ImagePullSecrets = union(spec.Tolerations, like.Tolerations), union(spec.ImagePullSecrets, like.ImagePullSecrets)
+	spec.Tolerations = union(spec.Tolerations, like.Tolerations)
+	spec.ImagePullSecrets = union(spec.ImagePullSecrets, like.ImagePullSecrets)
 	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
 	if wanted.Node == "" {
 		if len(spec.NodeSelector) == 0 {
@@ -36,11 +38,14 @@ func place(spec *corev1.PodSpec, wanted worker.Pod) {
 	for i := range required.NodeSelectorTerms {
 		required.NodeSelectorTerms[i].MatchFields = append(required.NodeSelectorTerms[i].MatchFields, byName(corev1.NodeSelectorOpIn, wanted.Node)...)
 	}
-	nodes.RequiredDuringSchedulingIgnoredDuringExecution, spec.Affinity.NodeAffinity = required, nodes
-	spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+	nodes.RequiredDuringSchedulingIgnoredDuringExecution = required
+	spec.Affinity.NodeAffinity = nodes
+	spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
+		Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule,
+	})
 }
 
-// byName goes by the node's name, which its hostname label need not equal.
+// byName selects a node by its name, which its hostname label need not equal.
 func byName(operator corev1.NodeSelectorOperator, node string) []corev1.NodeSelectorRequirement {
 	return []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: operator, Values: []string{node}}}
 }

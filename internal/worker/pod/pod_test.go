@@ -42,11 +42,11 @@ func TestWorkerOnADeadNode(t *testing.T) {
 		t.Fatal(err)
 	}
 	f, now := &follower{pod: pod, sawStart: true, transcript: &protocol.Transcript{}}, time.Unix(1000, 0)
-	if found := stallOf(pod, nil); found == nil || found.hopeless || f.judge(now) != nil {
+	if found := stallOf(pod, nil); found == nil || found.permanent || f.checkEnd(now) != nil {
 		t.Fatal("a silent node has to show, and to be waited for:", found)
 	}
 	pod.DeletionTimestamp = &metav1.Time{Time: now}
-	if f.judge(now.Add(deathPatience)) != nil || f.judge(now.Add(deathPatience+time.Second)) == nil {
+	if f.checkEnd(now.Add(deathPatience)) != nil || f.checkEnd(now.Add(deathPatience+time.Second)) == nil {
 		t.Fatal("an eviction that the node never confirms has to count once its time is up")
 	}
 	if ending, lost := f.conclude(nil); !lost || !ending.Overwriting || !errs.Is(ending.Result.Error, errs.Evicted) {

@@ -33,7 +33,7 @@ type record struct {
 	PodUID     types.UID          `json:"podUID"`
 	Repository *metav1.ObjectMeta `json:"repository,omitempty"`
 	StoppedAt  time.Time          `json:"stoppedAt,omitzero"`
-	// Ending is set once the worker is over. Lost means that it is ours, and not the agent's.
+	// Ending is set once the worker has ended. Lost means that the operator made up the Ending, for lack of the agent's.
 	Ending *protocol.Ending `json:"-"`
 	Lost   bool             `json:"lost,omitempty"`
 	Log    protocol.Excerpt `json:"-"`
@@ -101,8 +101,8 @@ func (r *record) write(ctx context.Context, c client.Writer) error {
 	return c.Update(ctx, r.stored)
 }
 
-// amend changes a record that is not settled yet, and returns it as it then stands, or nil if it is gone.
-func amend(ctx context.Context, c client.Client, id worker.ID, change func(*record)) (current *record, err error) {
+// updateRecord changes a record that has no result yet, and returns it as it then stands, or nil if it is gone.
+func updateRecord(ctx context.Context, c client.Client, id worker.ID, change func(*record)) (current *record, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		if current, err = readRecord(ctx, c, id); err != nil || current == nil || current.Ending != nil {
 			return err
@@ -121,7 +121,7 @@ func (r *record) pod() *corev1.Pod { return &corev1.Pod{ObjectMeta: r.objectMeta
 
 func (r *record) secret() *corev1.Secret { return &corev1.Secret{ObjectMeta: r.objectMeta()} }
 
-// observation describes a settled worker.
+// observation describes a worker that has ended.
 func (r *record) observation() worker.Observation {
 	seen := worker.Observation{
 		State: worker.Finished, Result: r.Ending.Result, Progress: r.Ending.Result.Progress, StoppedAt: r.StoppedAt, Overwriting: r.Ending.Overwriting,

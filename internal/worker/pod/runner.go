@@ -1,4 +1,4 @@
-// Package pod runs each job as a pod, as the service account of the job's owner.
+// Package pod runs each job as a pod, as the ServiceAccount of the job's owner.
 //
 // A worker is three objects of one name, made in this order: the pod, a record, and the Secret with
 // the job, without which the pod cannot start. So a job with no record has not begun, and one whose
@@ -44,12 +44,12 @@ type Runner struct {
 
 	worker.Notifier
 	followers sync.Map // worker.ID → *follower
-	parked    sync.Map // worker.ID → *problem.Error
+	delayed   sync.Map // worker.ID → *errs.Error
 }
 
 var _ worker.Runner = (*Runner)(nil)
 
-// as does something in the owner's session, and explains a refusal.
+// as calls do with a session as the owner's ServiceAccount, and explains a refusal.
 func (r *Runner) as(owner worker.Owner, do func(account.Session) error) error {
 	who := owner.ServiceAccount()
 	session, err := r.Sessions(who)
@@ -62,7 +62,7 @@ func (r *Runner) as(owner worker.Owner, do func(account.Session) error) error {
 // Start implements worker.Runner.
 func (r *Runner) Start(ctx context.Context, id worker.ID, spec worker.Spec) error {
 	return r.as(id.Owner, func(s account.Session) error {
-		if err := r.start(ctx, s, id, spec); !r.park(id, err) {
+		if err := r.start(ctx, s, id, spec); !r.delayStart(id, err) {
 			return err
 		}
 		return nil
@@ -75,7 +75,7 @@ func (r *Runner) start(ctx context.Context, s account.Session, id worker.ID, spe
 		return err
 	}
 	if known != nil {
-		if unfed, err := awaitsJob(ctx, s, known); err != nil || !unfed {
+		if waiting, err := awaitsJob(ctx, s, known); err != nil || !waiting {
 			return err
 		}
 	}
@@ -89,7 +89,7 @@ func (r *Runner) start(ctx context.Context, s account.Session, id worker.ID, spe
 		err = known.write(ctx, s)
 	}
 	if err == nil {
-		err = feed(ctx, s, pod, spec.Job)
+		err = createJobSecret(ctx, s, pod, spec.Job)
 	}
 	if refused(err) {
 		// The pod would wait for ever. It has not begun, so its record may go too.
@@ -107,22 +107,25 @@ func refused(err error) bool {
 }
 
 func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
-	if spec.Env = maps.Clone(spec.Env); spec.Env == nil {
+	spec.Env = maps.Clone(spec.Env)
+	if spec.Env == nil {
 		spec.Env = map[string]string{}
 	}
 	pod, err := r.build(id, spec)
 	if err == nil {
-		err = guardSecrets(ctx, s, pod, spec)
+		err = protectSecrets(ctx, s, pod, spec)
 	}
 	if err != nil {
 		return nil, err
 	}
-	// Kubernetes adds the account's pull secrets only to a pod that has none.
+	// Kubernetes adds the ServiceAccount's pull secrets only to a pod that has none.
 	var as corev1.ServiceAccount
-	if len(pod.Spec.ImagePullSecrets) > 0 && s.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: cmp.Or(pod.Spec.ServiceAccountName, "default")}, &as) == nil {
+	accountKey := client.ObjectKey{Namespace: pod.Namespace, Name: cmp.Or(pod.Spec.ServiceAccountName, "default")}
+	if len(pod.Spec.ImagePullSecrets) > 0 && s.Get(ctx, accountKey, &as) == nil {
 		pod.Spec.ImagePullSecrets = union(pod.Spec.ImagePullSecrets, as.ImagePullSecrets)
 	}
-	switch err := s.Create(ctx, pod); {
+	err = s.Create(ctx, pod)
+	switch {
 	case apierrors.IsAlreadyExists(err):
 		if err := s.Get(ctx, client.ObjectKeyFromObject(pod), pod); err != nil || pod.DeletionTimestamp == nil {
 			return pod, err
@@ -130,7 +133,8 @@ func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID,
 		return nil, apierrors.NewInternalError(errors.New("that of an earlier try has not gone yet"))
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "violates PodSecurity") && (spec.Pod.Identity == nil || spec.Pod.Fallback != nil):
 		// The image's own user is the first choice, as Blueprints written for Kanister expect.
-		spec.Pod.Identity, spec.Pod.Fallback = cmp.Or(spec.Pod.Fallback, &worker.Identity{User: protocol.Nobody, Group: protocol.Nobody}), nil
+		spec.Pod.Identity = cmp.Or(spec.Pod.Fallback, &worker.Identity{User: protocol.Nobody, Group: protocol.Nobody})
+		spec.Pod.Fallback = nil
 		return r.createPod(ctx, s, id, spec)
 	case apierrors.IsNotFound(err):
 		return nil, errs.New(errs.NotFound, "cannot create the worker pod (%v); check the phase's namespace", err)
@@ -139,7 +143,7 @@ func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID,
 	}
 }
 
-func feed(ctx context.Context, s account.Session, pod *corev1.Pod, spec protocol.Job) error {
+func createJobSecret(ctx context.Context, s account.Session, pod *corev1.Pod, spec protocol.Job) error {
 	data, err := json.Marshal(spec)
 	if err != nil {
 		return err
@@ -171,7 +175,7 @@ func (r *Runner) Observe(ctx context.Context, id worker.ID) (seen worker.Observa
 	if f := r.following(id); f != nil {
 		return f.observation()
 	}
-	if cause := r.parkedFor(id); cause != nil {
+	if cause := r.delayCause(id); cause != nil {
 		return worker.Observation{State: worker.Running, Waiting: cause}, nil //nolint:nilerr // The cause is what is observed.
 	}
 	err = r.as(id.Owner, func(s account.Session) error {
@@ -183,7 +187,7 @@ func (r *Runner) Observe(ctx context.Context, id worker.ID) (seen worker.Observa
 			seen = known.observation()
 			return account.Delete(ctx, s, known.secret(), known.pod()) // in case a crash came between
 		}
-		if unfed, err := awaitsJob(ctx, s, known); err != nil || unfed {
+		if waiting, err := awaitsJob(ctx, s, known); err != nil || waiting {
 			return err
 		}
 		seen, err = r.follow(id, s, known).observation()
@@ -194,11 +198,11 @@ func (r *Runner) Observe(ctx context.Context, id worker.ID) (seen worker.Observa
 
 // Stop implements worker.Runner.
 func (r *Runner) Stop(ctx context.Context, id worker.ID) error {
-	if _, parked := r.parked.LoadAndDelete(id); parked {
+	if _, parked := r.delayed.LoadAndDelete(id); parked {
 		return nil
 	}
 	return r.as(id.Owner, func(s account.Session) error {
-		known, err := amend(ctx, s, id, func(known *record) {
+		known, err := updateRecord(ctx, s, id, func(known *record) {
 			if known.StoppedAt.IsZero() {
 				known.StoppedAt = time.Now()
 			}
@@ -218,7 +222,7 @@ func (r *Runner) Stop(ctx context.Context, id worker.ID) error {
 	})
 }
 
-// Kill implements worker.Runner. On a node that does not answer, it waits only so long.
+// Kill implements worker.Runner. If the node does not answer, Kill waits only for a limited time.
 func (r *Runner) Kill(ctx context.Context, id worker.ID) error {
 	if seen, err := r.Observe(ctx, id); err != nil || seen.State != worker.Running {
 		return err
@@ -261,7 +265,7 @@ func (r *Runner) Logs(ctx context.Context, id worker.ID, out io.Writer, offset i
 	return known.Log.Copy(out, offset)
 }
 
-// Remove implements worker.Runner. What the account may no longer delete is left to the garbage collector.
+// Remove implements worker.Runner. What the ServiceAccount may no longer delete is left to the garbage collector.
 func (r *Runner) Remove(ctx context.Context, owner worker.Owner) error {
 	for key, value := range r.followers.Range {
 		if id, _ := key.(worker.ID); id.Owner.UID == owner.UID {
@@ -278,17 +282,17 @@ func (r *Runner) Remove(ctx context.Context, owner worker.Owner) error {
 		if err := errors.Join(s.List(ctx, &records, owned...), s.List(ctx, &pods, owned...)); err != nil {
 			return err
 		}
-		var doomed []client.Object
+		var toDelete []client.Object
 		for i := range pods.Items {
-			doomed = append(doomed, &pods.Items[i])
+			toDelete = append(toDelete, &pods.Items[i])
 		}
 		for i := range records.Items {
 			if known, err := parseRecord(&records.Items[i]); err == nil && known.Ending == nil {
-				doomed = append(doomed, known.pod(), known.secret())
+				toDelete = append(toDelete, known.pod(), known.secret())
 			}
-			doomed = append(doomed, &records.Items[i])
+			toDelete = append(toDelete, &records.Items[i])
 		}
-		return account.Delete(ctx, s, doomed...)
+		return account.Delete(ctx, s, toDelete...)
 	})
 	if errs.Is(err, errs.Forbidden) {
 		return nil

@@ -39,8 +39,8 @@ func confine(spec *corev1.PodSpec, as worker.Identity) {
 	spec.Containers[0].SecurityContext = restricted()
 }
 
-// reconcileRoot takes back what confine set and root cannot work with.
-func reconcileRoot(all *corev1.PodSecurityContext, main *corev1.Container) {
+// allowRoot takes back the settings of confine that root cannot work with.
+func allowRoot(all *corev1.PodSecurityContext, main *corev1.Container) {
 	own := main.SecurityContext
 	if all == nil || own == nil {
 		return
@@ -51,24 +51,27 @@ func reconcileRoot(all *corev1.PodSecurityContext, main *corev1.Container) {
 	if user := cmp.Or(own.RunAsUser, all.RunAsUser); user == nil || *user != 0 {
 		return
 	}
-	if all.RunAsNonRoot = nil; own.Capabilities != nil && len(own.Capabilities.Add) == 0 && slices.Contains(own.Capabilities.Drop, "ALL") {
+	all.RunAsNonRoot = nil
+	if own.Capabilities != nil && len(own.Capabilities.Add) == 0 && slices.Contains(own.Capabilities.Drop, "ALL") {
 		own.Capabilities.Add = rootCapabilities
 	}
 }
 
-// guardSecrets keeps rendered secrets out of the pod, and has those that the pod mounts masked in its log.
-func guardSecrets(ctx context.Context, reader client.Reader, pod *corev1.Pod, spec *worker.Spec) error {
-	main, masker := mainContainer(pod), redact.New(spec.Secrets)
+// protectSecrets keeps rendered secrets out of the pod's spec, and has the Secrets that the pod mounts redacted in its log.
+func protectSecrets(ctx context.Context, reader client.Reader, pod *corev1.Pod, spec *worker.Spec) error {
+	main := mainContainer(pod)
+	redactor := redact.New(spec.Secrets)
 	if spec.Pod.SecretInOverride {
 		main.Env = slices.DeleteFunc(main.Env, func(variable corev1.EnvVar) bool {
-			secret := masker.String(variable.Value) != variable.Value
+			secret := redactor.String(variable.Value) != variable.Value
 			if secret {
 				spec.Env[variable.Name] = variable.Value
 			}
 			return secret
 		})
-		if leaks(pod, spec.Pod, masker) {
-			return errs.New(errs.Invalid, "podOverride, podLabels or podAnnotations would put a Secret's value into the pod's spec; pass it in env or command, or mount the Secret")
+		if leaks(pod, spec.Pod, redactor) {
+			return errs.New(errs.Invalid, "podOverride, podLabels or podAnnotations would put a Secret's value into the pod's spec; "+
+				"pass it in env or command, or mount the Secret")
 		}
 	}
 	mounted, err := (&workload.Surroundings{Reader: reader, Pod: withoutJob(pod), Container: main}).Secrets(ctx)
@@ -78,14 +81,15 @@ func guardSecrets(ctx context.Context, reader client.Reader, pod *corev1.Pod, sp
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
-// leaks looks only at what was given, since a Secret may also hold a plain word, such as true or the image's name.
-func leaks(pod *corev1.Pod, given worker.Pod, masker redact.Redactor) bool {
+// leaks reports whether a secret is in the pod's spec. It looks only at what the user gave, since a Secret may also hold a plain word,
+// such as true or the image's name.
+func leaks(pod *corev1.Pod, given worker.Pod, redactor redact.Redactor) bool {
 	rest := pod.DeepCopy()
 	mainContainer(rest).Image = ""
 	built, _ := json.Marshal(rest)
 	text, _ := json.Marshal([]any{given.Overrides, given.Labels, given.Annotations})
 	for _, at := range jsonString.FindAllIndex(text, -1) {
-		if word := text[at[0]:at[1]]; text[at[1]] != ':' && !bytes.Equal(masker.Bytes(word), word) && bytes.Contains(built, word) {
+		if word := text[at[0]:at[1]]; text[at[1]] != ':' && !bytes.Equal(redactor.Bytes(word), word) && bytes.Contains(built, word) {
 			return true
 		}
 	}
@@ -94,6 +98,8 @@ func leaks(pod *corev1.Pod, given worker.Pod, masker redact.Redactor) bool {
 
 func withoutJob(pod *corev1.Pod) *corev1.Pod {
 	rest := *pod
-	rest.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return v.Secret != nil && v.Secret.SecretName == pod.Name })
+	rest.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool {
+		return v.Secret != nil && v.Secret.SecretName == pod.Name
+	})
 	return &rest
 }

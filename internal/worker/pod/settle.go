@@ -52,7 +52,7 @@ func (f *follower) over() bool {
 
 func (f *follower) deleted() bool { return f.gone || f.pod != nil && f.pod.DeletionTimestamp != nil }
 
-// ending is the agent's, from the log or else from the pod's status.
+// ending returns the agent's last frame, from the log or else from the pod's status.
 func (f *follower) ending() *protocol.Ending {
 	if ended := terminationOf(f.pod); f.transcript.Ending == nil && ended != nil {
 		var brief protocol.Transcript
@@ -62,17 +62,17 @@ func (f *follower) ending() *protocol.Ending {
 	return f.transcript.Ending
 }
 
-// verdict says that a worker is over.
-type verdict struct {
+// workerEnd says that a worker has ended, or has to.
+type workerEnd struct {
 	// cause is set if the pod has to be ended first, for that reason.
 	cause *errs.Error
 }
 
-// judge returns nil while there is something to wait for.
-func (f *follower) judge(now time.Time) *verdict {
+// checkEnd returns how the worker ends, or nil while there is something to wait for.
+func (f *follower) checkEnd(now time.Time) *workerEnd {
 	if ending := f.transcript.Ending; ending != nil && ending.Result.Error == nil {
 		// The agent wrote that after its processes had ended. Only of a failure does the pod's status tell more.
-		return &verdict{}
+		return &workerEnd{}
 	}
 	if f.over() {
 		f.overSince = cmp.Or(f.overSince, now)
@@ -81,39 +81,40 @@ func (f *follower) judge(now time.Time) *verdict {
 			patience = resultPatience
 		}
 		if f.transcript.Ending != nil || !begun(f.pod) || f.killed || now.Sub(f.overSince) > patience {
-			return &verdict{}
+			return &workerEnd{}
 		}
 		return nil
 	}
 	switch {
 	case f.pod != nil && f.pod.DeletionTimestamp != nil && now.Sub(f.pod.DeletionTimestamp.Time) > deathPatience:
-		return &verdict{} // its grace is over, and its node says nothing
+		return &workerEnd{} // the grace period is over, and the node does not answer
 	case f.killed:
-		return &verdict{cause: errs.New(errs.WorkerLost, "its worker was killed")}
+		return &workerEnd{cause: errs.New(errs.WorkerLost, "its worker was killed")}
 	case f.pod != nil && !begun(f.pod) && !f.stoppedAt.IsZero():
-		return &verdict{cause: errs.New(errs.Interrupted, "interrupted before its pod had started")}
-	case f.stall != nil && f.stall.hopeless && now.Sub(f.stall.since) >= stallPatience:
-		return &verdict{cause: f.stall.cause}
+		return &workerEnd{cause: errs.New(errs.Interrupted, "interrupted before its pod had started")}
+	case f.stall != nil && f.stall.permanent && now.Sub(f.stall.since) >= stallPatience:
+		return &workerEnd{cause: f.stall.cause}
 	}
 	return nil
 }
 
-// conclude gives the worker's ending, and whether it is ours for lack of the agent's.
+// conclude returns the worker's ending, and whether the operator made it up for lack of the agent's.
 func (f *follower) conclude(cause *errs.Error) (_ *protocol.Ending, lost bool) {
-	spoken := f.ending()
-	if spoken != nil && spoken.Result.Error == nil {
-		return spoken, false
+	reported := f.ending()
+	if reported != nil && reported.Result.Error == nil {
+		return reported, false
 	}
 	ending := protocol.Ending{Result: protocol.Result{EndTime: time.Now(), Progress: f.transcript.State.Progress}}
-	if lost = spoken == nil || cause != nil; spoken != nil {
-		ending = *spoken
+	lost = reported == nil || cause != nil
+	if reported != nil {
+		ending = *reported
 	} else {
 		// Nothing says how far it got. The kubelet reports a container that never began as ended too.
 		ran := f.sawStart || !f.sawWaiting
 		ending.Result.Killed, ending.Overwriting = ran, ran
 	}
 	// The agent cannot tell why it, or its command, got a signal.
-	if cause = cmp.Or(cause, f.mishap(ending.Result.Error)); cause != nil {
+	if cause = cmp.Or(cause, f.podFailure(ending.Result.Error)); cause != nil {
 		ending.Result.Killed = ending.Result.Killed || cause.Reason == errs.OOMKilled
 		ending.Result.Error = cause
 	}
@@ -123,8 +124,8 @@ func (f *follower) conclude(cause *errs.Error) (_ *protocol.Ending, lost bool) {
 	return &ending, lost
 }
 
-// mishap explains an end that Kubernetes brought about. It is nil if the agent's own account stands.
-func (f *follower) mishap(spoken *errs.Error) *errs.Error {
+// podFailure explains an end that Kubernetes brought about. It returns nil if the agent's own error stands.
+func (f *follower) podFailure(reported *errs.Error) *errs.Error {
 	const again = "run it again with `belay retry`, or give the phase retries"
 	pod := cmp.Or(f.pod, &corev1.Pod{})
 	ended := cmp.Or(terminationOf(pod), &corev1.ContainerStateTerminated{})
@@ -139,7 +140,7 @@ func (f *follower) mishap(spoken *errs.Error) *errs.Error {
 	switch {
 	case ended.Reason == "OOMKilled":
 		return errs.New(errs.OOMKilled, "its pod was OOMKilled, as it ran out of memory; raise the memory limit in podOverride")
-	case spoken != nil && (spoken.Reason != errs.Interrupted || !f.stoppedAt.IsZero()):
+	case reported != nil && (reported.Reason != errs.Interrupted || !f.stoppedAt.IsZero()):
 		return nil
 	case pod.Status.Reason == "Evicted":
 		return errs.New(errs.Evicted, "its pod was evicted (%s); %s", strings.TrimSpace(pod.Status.Message), again)
@@ -149,8 +150,8 @@ func (f *follower) mishap(spoken *errs.Error) *errs.Error {
 		return errs.New(errs.Interrupted, "interrupted, and its pod was deleted before it had a result")
 	case f.deleted():
 		return errs.New(errs.WorkerLost, "its pod was deleted or evicted before it had a result; %s", again)
-	case spoken != nil:
-		return nil //nolint:nilerr // No mishap explains the signal.
+	case reported != nil:
+		return nil //nolint:nilerr // Nothing in the pod's status explains the signal.
 	case ended.Reason == "StartError" || ended.Reason == "ContainerCannotRun":
 		return errs.New(errs.PodNotStarted, "its container could not start (%s); check the image and podOverride", ended.Message)
 	case ended.ContainerID == "":
@@ -169,14 +170,14 @@ func (f *follower) learnOfStop(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, storePatience)
 	defer cancel()
-	// With no answer it counts as lost, which is a failure too.
+	// With no answer the worker counts as lost, which is a failure too.
 	if known, _ := readRecord(ctx, f.session, f.id); known != nil {
 		f.update(func() { f.stoppedAt = cmp.Or(f.stoppedAt, known.StoppedAt) })
 	}
 }
 
-// settle stores the worker's end and removes its pod. If that is refused or takes long, the run goes on from memory.
-func (f *follower) settle(ctx context.Context, end *verdict, announce func()) (stored bool) {
+// finish stores the worker's result and removes its pod. If that is refused or takes long, the run goes on from memory.
+func (f *follower) finish(ctx context.Context, end *workerEnd, announce func()) (stored bool) {
 	if end.cause != nil {
 		f.destroy(ctx)
 	} else {
@@ -191,7 +192,7 @@ func (f *follower) settle(ctx context.Context, end *verdict, announce func()) (s
 	var once sync.Once
 	publish := func(end *record) {
 		once.Do(func() {
-			f.update(func() { f.settled = new(end.observation()) })
+			f.update(func() { f.result = new(end.observation()) })
 			close(f.concluded)
 			announce()
 		})
@@ -215,11 +216,12 @@ func (f *follower) settle(ctx context.Context, end *verdict, announce func()) (s
 	return false
 }
 
-// store returns the record that counts, if there is one. An earlier operator may have settled it first, and deleted the pod for that reason.
+// store writes the result, deletes the pod, and returns the record that counts, if there is one. An earlier operator may have written a
+// result first, and deleted the pod for that reason.
 func (f *follower) store(ctx context.Context, final record) (kept *record, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	kept, err = amend(ctx, f.session, f.id, func(known *record) { known.Ending, known.Lost, known.Log = final.Ending, final.Lost, final.Log })
+	kept, err = updateRecord(ctx, f.session, f.id, func(known *record) { known.Ending, known.Lost, known.Log = final.Ending, final.Lost, final.Log })
 	if refused(err) {
 		kept = nil
 	} else if err != nil {
@@ -232,7 +234,7 @@ func (f *follower) store(ctx context.Context, final record) (kept *record, err e
 func (f *follower) destroy(ctx context.Context) {
 	// The log goes with the pod, and the stream may be behind.
 	reading, stop := context.WithTimeout(ctx, time.Second)
-	_ = readLog(reading, f.session, f.known, false, &logPass{follower: f})
+	_ = readLog(reading, f.session, f.known, false, &logReader{follower: f})
 	stop()
 	ctx, cancel := context.WithTimeout(ctx, deathPatience)
 	defer cancel()
@@ -245,7 +247,7 @@ func (f *follower) destroy(ctx context.Context) {
 			return
 		}
 		select {
-		case <-f.news:
+		case <-f.changed:
 		case <-ctx.Done():
 		case <-time.After(retryPause):
 		}

@@ -18,7 +18,8 @@ func addSides(pod *corev1.Pod, spec *worker.Spec) {
 	if len(spec.Sides) == 0 {
 		return
 	}
-	main, mount := &pod.Spec.Containers[0], corev1.VolumeMount{Name: "shared", MountPath: spec.Pod.SharedPath}
+	main := &pod.Spec.Containers[0]
+	mount := corev1.VolumeMount{Name: "shared", MountPath: spec.Pod.SharedPath}
 	attach(pod, main, mount, corev1.VolumeSource{EmptyDir: spec.Pod.Shared})
 	security := main.SecurityContext
 	for _, side := range spec.Sides {
@@ -61,15 +62,16 @@ func forSides(patch json.RawMessage, sides []protocol.Side) []json.RawMessage {
 			container["name"], _ = json.Marshal(containerName)
 		}
 	}
-	if fields["containers"], _ = json.Marshal(containers); len(containers) == 0 {
+	fields["containers"], _ = json.Marshal(containers)
+	if len(containers) == 0 {
 		delete(fields, "containers")
 	}
 	rest, _ := json.Marshal(fields)
 	return append(patches, rest)
 }
 
-// equipSides has each run under the agent, which the last init container has to bring first.
-func equipSides(pod *corev1.Pod, sides []protocol.Side) {
+// addAgentToSides makes each side container run under the agent. The init container that copies the agent moves from last to first.
+func addAgentToSides(pod *corev1.Pod, sides []protocol.Side) {
 	if len(sides) == 0 {
 		return
 	}

@@ -22,16 +22,18 @@ const (
 // stall is what keeps a pod from starting.
 type stall struct {
 	cause *errs.Error
-	// hopeless means that nothing is likely to mend it, unlike a lack of room, which an autoscaler may.
-	hopeless bool
-	since    time.Time
+	// permanent means that the cause is unlikely to go away, unlike a lack of room, which an autoscaler may fix.
+	permanent bool
+	since     time.Time
 }
 
-// warnings are where the kubelet says why it cannot mount a volume. Without them a stall only lacks its cause.
+// warnings lists the pod's warning events, newest first. The kubelet says there why it cannot mount a volume. If they cannot be read, a
+// stall only lacks its cause.
 func (f *follower) warnings(ctx context.Context) []corev1.Event {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	list, err := f.session.Core.Events(f.known.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(f.known.PodUID)})
+	selector := "type=Warning,involvedObject.uid=" + string(f.known.PodUID)
+	list, err := f.session.Core.Events(f.known.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector})
 	if err != nil {
 		return nil
 	}
@@ -39,12 +41,12 @@ func (f *follower) warnings(ctx context.Context) []corev1.Event {
 	return list.Items
 }
 
-// stallOf takes the pod's warnings with the newest first.
+// stallOf returns what keeps the pod from starting, or nil. warnings are the pod's events, newest first.
 func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 	if pod == nil {
 		return nil
 	}
-	// Only the node controller takes Ready from a pod whose containers were last said to be.
+	// The node controller alone sets Ready to false on a pod whose containers were last reported as ready.
 	if has(pod, corev1.ContainersReady, corev1.ConditionTrue) && has(pod, corev1.PodReady, corev1.ConditionFalse) && len(pod.Spec.ReadinessGates) == 0 {
 		return &stall{cause: errs.New(errs.WorkerLost, "the node %s does not answer; the phase fails if its pod is evicted", pod.Spec.NodeName)}
 	}
@@ -57,8 +59,8 @@ func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 			why, _, _ := strings.Cut(condition.Message, " preemption:")
 			why = strings.TrimSuffix(why, ". not found") // some schedulers add that to any lack of a volume
 			return &stall{
-				cause:    errs.New(errs.Unschedulable, "its pod cannot be scheduled (%s); make room, or change podOverride", strings.TrimSuffix(why, ".")),
-				hopeless: strings.Contains(why, `" not found`),
+				cause:     errs.New(errs.Unschedulable, "its pod cannot be scheduled (%s); make room, or change podOverride", strings.TrimSuffix(why, ".")),
+				permanent: strings.Contains(why, `" not found`),
 			}
 		}
 	}
@@ -66,9 +68,13 @@ func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 		switch waiting := status.State.Waiting; {
 		case waiting == nil || waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing":
 		case strings.Contains(waiting.Reason, "Image"):
-			return &stall{hopeless: true, cause: errs.New(errs.ImageUnavailable, "cannot pull the image %s (%s: %s); check its name and the pull secrets", status.Image, waiting.Reason, waiting.Message)}
+			return &stall{permanent: true, cause: errs.New(errs.ImageUnavailable,
+				"cannot pull the image %s (%s: %s); check its name and the pull secrets",
+				status.Image, waiting.Reason, waiting.Message)}
 		default:
-			return &stall{hopeless: true, cause: errs.New(errs.PodNotStarted, "its container cannot start (%s: %s); create what is missing, or change podOverride", waiting.Reason, waiting.Message)}
+			return &stall{permanent: true, cause: errs.New(errs.PodNotStarted,
+				"its container cannot start (%s: %s); create what is missing, or change podOverride",
+				waiting.Reason, waiting.Message)}
 		}
 	}
 	// A warning outlasts its cause, but the sandbox is made only once the volumes are there.
@@ -78,8 +84,9 @@ func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 	for _, warning := range warnings {
 		if warning.Reason != "FailedScheduling" && !strings.Contains(warning.Message, `"`+jobVolume+`"`) {
 			return &stall{
-				cause:    errs.New(errs.PodNotStarted, "its pod cannot start (%s: %s); create what is missing, or free what is in use", warning.Reason, warning.Message),
-				hopeless: strings.HasSuffix(warning.Message, `" not found`) && time.Since(warning.LastTimestamp.Time) < stallPatience,
+				cause: errs.New(errs.PodNotStarted, "its pod cannot start (%s: %s); create what is missing, or free what is in use",
+					warning.Reason, warning.Message),
+				permanent: strings.HasSuffix(warning.Message, `" not found`) && time.Since(warning.LastTimestamp.Time) < stallPatience,
 			}
 		}
 	}
@@ -90,13 +97,15 @@ func has(pod *corev1.Pod, condition corev1.PodConditionType, status corev1.Condi
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == condition && c.Status == status })
 }
 
-// noteStall reports whether there is something new to show.
-func (f *follower) noteStall(found *stall, now time.Time) bool {
+// setStall stores what keeps the pod from starting, and reports whether that has changed.
+func (f *follower) setStall(found *stall, now time.Time) bool {
 	was := f.stall
-	if f.stall = found; found == nil {
+	f.stall = found
+	if found == nil {
 		return was != nil
 	}
-	if found.since = now; was != nil && was.hopeless == found.hopeless {
+	found.since = now
+	if was != nil && was.permanent == found.permanent {
 		found.since = was.since
 	}
 	return was == nil || *was.cause != *found.cause

@@ -14,7 +14,7 @@ import (
 // repositoryFile names the Repository that a worker's listing belongs to.
 const repositoryFile = "repository.json"
 
-func noteRepository(dir protocol.Dir, work worker.Spec) error {
+func writeRepository(dir protocol.Dir, work worker.Spec) error {
 	if !work.List || work.Pod.Repository == nil {
 		return nil
 	}

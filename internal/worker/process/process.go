@@ -1,4 +1,4 @@
-// Package process runs each job as a detached local process. A worker is a folder, and
+// Package process runs each job as a detached local process. A worker is a directory, and
 // its agent holds a lock there for life, so liveness never rests on a process id.
 package process
 
@@ -26,9 +26,9 @@ const lockFile = "lock"
 
 // Runner is a worker.Runner.
 type Runner struct {
-	// Root holds the workers' folders, and Cache is restic's.
+	// Root holds the workers' directories, and Cache is restic's.
 	Root, Cache string
-	// Own are the folders that a backup leaves out.
+	// Own are the directories that a backup leaves out.
 	Own []string
 	// Env is for a job that brings no environment. Its PATH is the last place to look for a tool.
 	Env map[string]string
@@ -36,7 +36,7 @@ type Runner struct {
 	StoreListing func(ctx context.Context, repository metav1.Object, listed backup.Listed) error
 
 	worker.Notifier
-	watched sync.Map // job.Dir → struct{}
+	watched sync.Map // protocol.Dir → struct{}
 }
 
 var _ worker.Runner = (*Runner)(nil)
@@ -61,7 +61,9 @@ func (r *Runner) Observe(ctx context.Context, id worker.ID) (worker.Observation,
 	switch {
 	case result != nil:
 		r.handOverListing(ctx, dir, result)
-		seen.State, seen.Result, seen.Progress = worker.Finished, *result, result.Progress
+		seen.State = worker.Finished
+		seen.Result = *result
+		seen.Progress = result.Progress
 	case alive:
 		seen.State = worker.Running
 		r.watch(id)
@@ -76,7 +78,7 @@ func (r *Runner) Observe(ctx context.Context, id worker.ID) (worker.Observation,
 }
 
 func locked(dir protocol.Dir) (bool, error) {
-	err := share(dir, syscall.LOCK_NB)
+	err := tryLock(dir, syscall.LOCK_NB)
 	switch {
 	case errors.Is(err, syscall.EWOULDBLOCK):
 		return true, nil
@@ -86,8 +88,8 @@ func locked(dir protocol.Dir) (bool, error) {
 	return false, err
 }
 
-// share takes the worker's lock for a moment, which succeeds only once the agent is gone.
-func share(dir protocol.Dir, flags int) error {
+// tryLock takes the worker's lock for a moment, which succeeds only once the agent is gone.
+func tryLock(dir protocol.Dir, flags int) error {
 	file, err := os.Open(dir.Path(lockFile))
 	if err != nil {
 		return err
@@ -100,14 +102,14 @@ func share(dir protocol.Dir, flags int) error {
 	}
 }
 
-// watch works for an adopted worker just as for a child.
+// watch announces the end of the worker. It works for an adopted worker just as for a child process.
 func (r *Runner) watch(id worker.ID) {
 	dir := r.dir(id)
 	if _, watching := r.watched.LoadOrStore(dir, struct{}{}); watching {
 		return
 	}
 	go func() {
-		_ = share(dir, 0)
+		_ = tryLock(dir, 0)
 		r.watched.Delete(dir)
 		r.Announce(id.Owner)
 	}()

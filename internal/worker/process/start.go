@@ -18,12 +18,13 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// startTimeout bounds the wait for an agent's first word, which takes milliseconds.
+// startTimeout limits the wait for an agent to report its start, which takes milliseconds.
 const startTimeout = 30 * time.Second
 
 // Start implements worker.Runner.
 func (r *Runner) Start(_ context.Context, id worker.ID, work worker.Spec) error {
-	dir, spec := r.dir(id), work.Job
+	dir := r.dir(id)
+	spec := work.Job
 	if err := os.MkdirAll(string(dir), 0o700); err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func (r *Runner) Start(_ context.Context, id worker.ID, work worker.Spec) error 
 	if err != nil {
 		return err
 	}
-	if err := noteRepository(dir, work); err != nil {
+	if err := writeRepository(dir, work); err != nil {
 		return err
 	}
 	if err := dir.WriteJob(spec); err != nil {
@@ -65,14 +66,16 @@ func (r *Runner) localize(spec *protocol.Job, dir protocol.Dir) (string, error) 
 		maps.Copy(env, spec.Env)
 		spec.Env = env
 	}
-	spec.Dir, spec.Own = cmp.Or(spec.Dir, spec.Env["HOME"]), r.Own
+	spec.Dir = cmp.Or(spec.Dir, spec.Env["HOME"])
+	spec.Own = r.Own
 	if spec.Restic != nil {
 		client := *spec.Restic
 		var err error
 		if client.Binary, err = programs.Find(programs.Restic, spec.Env["PATH"], r.Env["PATH"]); err != nil {
 			return "", err
 		}
-		client.CacheDir, spec.Restic = r.Cache, &client
+		client.CacheDir = r.Cache
+		spec.Restic = &client
 		if spec.DistrustsCache() {
 			client.CacheDir = dir.Cache()
 		}
@@ -87,7 +90,9 @@ func spawn(agent string, dir protocol.Dir, lock *os.File) error {
 	}
 	defer reader.Close()
 	cmd := exec.Command(agent, "run", string(dir)) //nolint:noctx // It outlives the operator.
-	cmd.Stdin, cmd.Stderr, cmd.Dir = lock, writer, "/"
+	cmd.Stdin = lock
+	cmd.Stderr = writer
+	cmd.Dir = "/"
 	cmd.Env = []string{protocol.Variable + "=" + string(dir)}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = cmd.Start()
@@ -103,5 +108,7 @@ func spawn(agent string, dir protocol.Dir, lock *os.File) error {
 		return nil
 	}
 	_ = cmd.Process.Kill()
-	return errs.New(errs.ToolUnusable, "%s did not start the job (%q); check the state folder's disk, and that the agent is the one that came with belay", agent, bytes.TrimSpace(said))
+	return errs.New(errs.ToolUnusable,
+		"%s did not start the job (%q); check the state folder's disk, and that the agent is the one that came with belay",
+		agent, bytes.TrimSpace(said))
 }
