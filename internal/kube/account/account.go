@@ -1,4 +1,4 @@
-// Package account acts in a cluster as a namespace's service account, so that RBAC decides what a run reaches.
+// Package account acts in a cluster as a namespace's ServiceAccount, so that RBAC decides what a run reaches.
 package account
 
 import (
@@ -19,13 +19,13 @@ import (
 	"belay.dev/belay/internal/kube/scheme"
 )
 
-// Account is a service account.
+// Account is a ServiceAccount.
 type Account struct{ Namespace, Name string }
 
-// User is the account's name to RBAC.
+// User is the ServiceAccount's name to RBAC.
 func (a Account) User() string { return "system:serviceaccount:" + a.Namespace + ":" + a.Name }
 
-// EnableCommand is the command that creates the account and gives it its rights.
+// EnableCommand is the command that creates the ServiceAccount and gives it its rights.
 func (a Account) EnableCommand() string {
 	if a.Name == v1alpha1.DefaultAccount {
 		return "belay enable " + a.Namespace
@@ -33,19 +33,19 @@ func (a Account) EnableCommand() string {
 	return fmt.Sprintf("belay enable %s --service-account %s", a.Namespace, a.Name)
 }
 
-// guestCommand is the command that gives the account its rights in another namespace.
+// guestCommand is the command that gives the ServiceAccount its rights in another namespace.
 func (a Account) guestCommand(namespace string) string {
 	return Account{Namespace: namespace, Name: a.Name}.EnableCommand() + " --for " + a.Namespace
 }
 
-// Session is the API as one account has it.
+// Session is the API as one ServiceAccount has it.
 type Session struct {
 	client.Client
 	// Core has what the generic client lacks, such as logs.
 	Core corev1client.CoreV1Interface
 }
 
-// Source opens a session as an account.
+// Source opens a session as a ServiceAccount.
 type Source func(Account) (Session, error)
 
 // Open opens a session as whoever the config names.
@@ -73,7 +73,7 @@ func Impersonate(config *rest.Config, mapper meta.RESTMapper, own Account) Sourc
 	}
 }
 
-// Config is that of the operator, whose account is own, acting as this one.
+// Config returns the operator's config, changed to impersonate a. own is the operator's own ServiceAccount.
 func (a Account) Config(operator *rest.Config, own Account) (*rest.Config, error) {
 	if a == own {
 		return nil, errs.New(errs.Forbidden, "the service account %s is the operator's own, which no run may use; leave serviceAccountName out", a.Name)
@@ -83,7 +83,7 @@ func (a Account) Config(operator *rest.Config, own Account) (*rest.Config, error
 	return as, nil
 }
 
-// Explain turns the API's refusal of an account into a verdict. Any other error may pass, and stays as it is.
+// Explain turns the API server's refusal into a permanent error with advice. Any other error may be temporary, and stays as it is.
 func (a Account) Explain(err error) error {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	if errs.IsPermanent(err) || !answered {
@@ -101,7 +101,8 @@ func (a Account) Explain(err error) error {
 	case strings.Contains(message, " cannot ") && deniedIn(message, a.Namespace) != a.Namespace:
 		return errs.New(errs.Forbidden, "%s; `%s` lets the runs of %s work there", message, a.guestCommand(deniedIn(message, a.Namespace)), a.Namespace)
 	case strings.Contains(message, " cannot "):
-		return errs.New(errs.Forbidden, "%s; `%s` gives the account its rights in its own namespace, and any others take a RoleBinding", message, a.EnableCommand())
+		return errs.New(errs.Forbidden, "%s; `%s` gives the account its rights in its own namespace, and any others take a RoleBinding",
+			message, a.EnableCommand())
 	default:
 		return errs.New(errs.Forbidden, "%s", message)
 	}

@@ -6,7 +6,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Client is the account's client, whose refusals are verdicts.
+// Client returns a client that acts as the ServiceAccount, and turns the API server's refusals into permanent errors.
 func (s Source) Client(who Account) client.Client {
 	session, err := s(who)
 	return explained{Client: session.Client, who: who, refusal: err}

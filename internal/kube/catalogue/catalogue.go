@@ -21,17 +21,19 @@ import (
 
 const (
 	dataKey = "catalogue.json.gz"
-	// room is below the 1 MiB of a ConfigMap.
-	room = 1000 << 10
+	// maxBytes is below the 1 MiB limit of a ConfigMap.
+	maxBytes = 1000 << 10
 	// clockSkew is how far the clocks of two nodes may differ.
 	clockSkew = time.Minute
 )
 
-func holder(repository metav1.Object) *corev1.ConfigMap {
+func configMapOf(repository metav1.Object) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
 		Namespace: repository.GetNamespace(), Name: fmt.Sprintf("belay-catalogue-%s", repository.GetUID()),
-		Labels:          map[string]string{"app.kubernetes.io/managed-by": "belay", "app.kubernetes.io/component": "catalogue"},
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Repository", Name: repository.GetName(), UID: repository.GetUID()}},
+		Labels: map[string]string{"app.kubernetes.io/managed-by": "belay", "app.kubernetes.io/component": "catalogue"},
+		OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: v1alpha1.GroupVersion.String(), Kind: "Repository", Name: repository.GetName(), UID: repository.GetUID(),
+		}},
 	}}
 }
 
@@ -50,12 +52,12 @@ func unpack(stored *corev1.ConfigMap) backup.Listed {
 
 // Read returns a Repository's catalogue. If there is none, its time is zero.
 func Read(ctx context.Context, c client.Reader, repository metav1.Object) (backup.Listed, error) {
-	return read(ctx, c, holder(repository))
+	return read(ctx, c, configMapOf(repository))
 }
 
 // ReadChanged returns a Repository's catalogue with its version, unless there is none or it still has the known version.
 func ReadChanged(ctx context.Context, c client.Reader, repository metav1.Object, known string) (listed backup.Listed, version string, err error) {
-	stored := holder(repository)
+	stored := configMapOf(repository)
 	if err := c.Get(ctx, client.ObjectKeyFromObject(stored), stored); err != nil || stored.ResourceVersion == known {
 		return listed, "", client.IgnoreNotFound(err)
 	}
@@ -72,7 +74,7 @@ func Intact(ctx context.Context, c client.Reader, repository *v1alpha1.Repositor
 	return listed.Intact
 }
 
-// Store keeps a catalogue, unless a later one is there and no record was fetched with this one.
+// Store writes a catalogue. If a later one is stored already, it takes only the record that came with this one.
 func Store(ctx context.Context, c client.Client, repository metav1.Object, listed backup.Listed) error {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	return retry.OnError(retry.DefaultRetry, raced, func() error { return store(ctx, c, repository, listed) })
@@ -80,7 +82,7 @@ func Store(ctx context.Context, c client.Client, repository metav1.Object, liste
 
 func store(ctx context.Context, c client.Client, repository metav1.Object, listed backup.Listed) error {
 	listed.Backups = slices.Clone(listed.Backups) // Shorten works in place
-	stored := holder(repository)
+	stored := configMapOf(repository)
 	before, err := read(ctx, c, stored)
 	if err != nil {
 		return err
@@ -97,14 +99,15 @@ func store(ctx context.Context, c client.Client, repository metav1.Object, liste
 		listed.Record = before.Record
 	}
 	packed := protocol.Pack(listed)
-	for len(packed) > room {
+	for len(packed) > maxBytes {
 		if len(listed.Backups) == 0 {
 			listed.Record, listed.Intact, listed.Unreadable = nil, nil, listed.Unreadable[:min(len(listed.Unreadable), 1)]
 		}
 		listed.Shorten(repository.GetNamespace())
 		packed = protocol.Pack(listed)
 	}
-	if stored.BinaryData = map[string][]byte{dataKey: packed}; stored.ResourceVersion == "" {
+	stored.BinaryData = map[string][]byte{dataKey: packed}
+	if stored.ResourceVersion == "" {
 		return c.Create(ctx, stored)
 	}
 	return c.Update(ctx, stored)

@@ -17,7 +17,7 @@ import (
 // This file is for standalone mode. There all Repositories belong to one user, so what is listed through one counts for
 // every other that names the same repository. In a cluster, one namespace never writes into another.
 
-// At returns the Repositories that were last opened at a place.
+// At returns the Repositories that were last opened at an endpoint. place is its hash, as in status.
 func At(ctx context.Context, c client.Client, place string) ([]v1alpha1.Repository, error) {
 	var all v1alpha1.RepositoryList
 	err := malformed.SkipQuietly(c).List(ctx, &all)
@@ -28,7 +28,7 @@ func At(ctx context.Context, c client.Client, place string) ([]v1alpha1.Reposito
 
 // Share stores a listing for each of the Repositories that has the id, and tells their controller.
 func Share(ctx context.Context, c client.Client, repositories []v1alpha1.Repository, id string, listed backup.Listed) error {
-	var errs []error
+	var failures []error
 	for i := range repositories {
 		repository := &repositories[i]
 		if repository.Status.ID != id {
@@ -40,9 +40,9 @@ func Share(ctx context.Context, c client.Client, repositories []v1alpha1.Reposit
 			metav1.SetMetaDataAnnotation(&repository.ObjectMeta, v1alpha1.AnnotationListed, listed.Time.UTC().Format(time.RFC3339Nano))
 			err = c.Patch(ctx, repository, client.MergeFrom(before))
 		}
-		errs = append(errs, client.IgnoreNotFound(err))
+		failures = append(failures, client.IgnoreNotFound(err))
 	}
-	return errors.Join(errs...)
+	return errors.Join(failures...)
 }
 
 // ShareFrom shares a listing that a worker has made through a Repository.
@@ -61,5 +61,5 @@ func ShareFrom(ctx context.Context, c client.Client, through metav1.Object, list
 
 // Delete removes a Repository's catalogue, as a cluster's garbage collector would.
 func Delete(ctx context.Context, c client.Client, repository metav1.Object) error {
-	return client.IgnoreNotFound(c.Delete(ctx, holder(repository)))
+	return client.IgnoreNotFound(c.Delete(ctx, configMapOf(repository)))
 }

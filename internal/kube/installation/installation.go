@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Namespace is the default for the one that holds what belongs to the installation as a whole.
+// Namespace is the default namespace for what belongs to the installation as a whole.
 const Namespace = "belay-system"
 
 // StateLabel marks the ConfigMaps of that namespace which the operator watches, and says what each is.

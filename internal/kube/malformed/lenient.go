@@ -20,22 +20,22 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// Reason is that of the Event and the problem about such an object.
+// Reason is the reason of the event and the error about such an object.
 const Reason errs.Reason = "Malformed"
 
-// Skipper passes over those objects of Belay's kinds.
+// Skipper is a client whose List skips malformed objects of Belay's kinds.
 type Skipper struct {
 	client.Client
-	// Skipped is told of each, perhaps from several goroutines.
+	// Skipped is called for each skipped object, perhaps from several goroutines.
 	Skipped func(object *unstructured.Unstructured, why error)
 }
 
-// SkipQuietly tells nobody what it passes over.
+// SkipQuietly returns a Skipper that does not report what it skips.
 func SkipQuietly(api client.Client) Skipper {
 	return Skipper{Client: api, Skipped: func(*unstructured.Unstructured, error) {}}
 }
 
-// List asks again, for plain JSON, only if the answer could not be read.
+// List lists the objects. If the response could not be decoded, it asks again for plain JSON, and decodes each item alone.
 func (c Skipper) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
 	err := c.Client.List(ctx, list, options...)
 	kind, _ := apiutil.GVKForObject(list, c.Scheme())

@@ -23,7 +23,7 @@ func Second(t time.Time) *metav1.Time {
 	return new(metav1.NewTime(t.Truncate(time.Second)))
 }
 
-// Time is the reverse of both.
+// Time is the reverse of Micro and Second.
 func Time[S metav1.MicroTime | metav1.Time](field *S) time.Time {
 	if field == nil {
 		return time.Time{}

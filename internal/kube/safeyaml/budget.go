@@ -16,7 +16,7 @@ const (
 	mostBytes  = 16 << 20
 	mostValues = 1_000_000
 	deepest    = 100
-	// mostMarks bounds one document before it is parsed, since the parser takes 160 bytes for each value.
+	// mostMarks limits the entries of one document before it is parsed, since the parser takes 160 bytes for each value.
 	mostMarks = 500_000
 )
 
@@ -35,12 +35,13 @@ var (
 // No method takes longer than the length of its text and the limits allow.
 type Budget struct {
 	bytes, values int
-	// Documents counts those that CheckStream has seen.
+	// Documents counts the documents that CheckStream has seen.
 	Documents int
 }
 
 func (b *Budget) add(bytes, values, depth int) error {
-	b.bytes, b.values = b.bytes+bytes, b.values+values
+	b.bytes += bytes
+	b.values += values
 	switch {
 	case depth > deepest:
 		return errDepth
@@ -52,7 +53,7 @@ func (b *Budget) add(bytes, values, depth int) error {
 	return nil
 }
 
-// addNode follows each alias as a decoder would. The limits end the walk, so it needs no memory of what it has seen.
+// addNode counts a node, and follows each alias as a decoder would. The limits end the walk, so it needs no memory of what it has seen.
 func (b *Budget) addNode(node *yaml.Node, depth int) error {
 	node = Resolve(node)
 	if err := b.add(len(node.Value), 1, depth); err != nil {
@@ -111,7 +112,8 @@ func (b *Budget) CheckJSON(text []byte) error {
 			i++
 		case inString:
 		case c == '{' || c == '[':
-			depth, values = depth+1, values+1
+			depth++
+			values++
 		case c == '}' || c == ']':
 			depth--
 		case c == ',' || c == ':':

@@ -32,21 +32,24 @@ func Pairs(node *yaml.Node) []Pair {
 	if len(sources) == 0 {
 		return pairs
 	}
-	taken, visited := map[string]bool{}, map[*yaml.Node]bool{Resolve(node): true}
+	taken := map[string]bool{}
+	visited := map[*yaml.Node]bool{Resolve(node): true}
 	for _, pair := range pairs {
 		taken[pair.Key.Value] = true
 	}
 	var merge func(sources []*yaml.Node)
 	merge = func(sources []*yaml.Node) {
 		for _, source := range sources {
-			if source = Resolve(source); visited[source] {
+			source = Resolve(source)
+			if visited[source] {
 				continue
 			}
 			visited[source] = true
 			own, more := split(source)
 			for _, pair := range own {
 				if !taken[pair.Key.Value] {
-					pairs, taken[pair.Key.Value] = append(pairs, pair), true
+					pairs = append(pairs, pair)
+					taken[pair.Key.Value] = true
 				}
 			}
 			merge(more)
@@ -58,7 +61,8 @@ func Pairs(node *yaml.Node) []Pair {
 
 // split separates a mapping's own entries from the nodes that it merges in.
 func split(node *yaml.Node) (own []Pair, sources []*yaml.Node) {
-	if node = Resolve(node); node == nil || node.Kind != yaml.MappingNode {
+	node = Resolve(node)
+	if node == nil || node.Kind != yaml.MappingNode {
 		return nil, nil
 	}
 	for entry := range slices.Chunk(node.Content, 2) {
@@ -81,9 +85,10 @@ func Field(node *yaml.Node, key string) *yaml.Node {
 	return nil
 }
 
-// Items are those of a list, with aliases resolved. Any other node has none.
+// Items returns the items of a list, with aliases resolved. Any other node has none.
 func Items(node *yaml.Node) []*yaml.Node {
-	if node = Resolve(node); node == nil || node.Kind != yaml.SequenceNode {
+	node = Resolve(node)
+	if node == nil || node.Kind != yaml.SequenceNode {
 		return nil
 	}
 	items := make([]*yaml.Node, len(node.Content))

@@ -51,7 +51,7 @@ func (b *Budget) Parse(text []byte) (*yaml.Node, error) {
 	return nil, nil
 }
 
-// Check comes before a library decodes the first document of a text, as sigs.k8s.io/yaml does.
+// Check measures the first document of a text. Call it before a library decodes that document, as sigs.k8s.io/yaml does.
 func (b *Budget) Check(text []byte) error {
 	if json.Valid(text) {
 		return b.CheckJSON(text)
@@ -64,7 +64,8 @@ func (b *Budget) Check(text []byte) error {
 	return nil
 }
 
-// CheckStream comes before a library decodes documents as kubectl and Helm do: YAML between lines of ---, or JSON objects one after another.
+// CheckStream measures all documents of a text. Call it before a library decodes them as kubectl and Helm do: YAML between lines of ---,
+// or JSON objects one after another.
 func (b *Budget) CheckStream(text []byte) error {
 	reader := utilyaml.NewYAMLReader(bufio.NewReader(io.MultiReader(bytes.NewReader(text), strings.NewReader("\n"))))
 	for number := 1; ; number++ {

@@ -7,17 +7,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Identity is as whom a container runs, as far as its pod says.
+// Identity is the user and groups as which a container runs, as far as its pod says.
 type Identity struct {
 	User, Group, FSGroup *int64
-	// Groups are the supplemental ones.
+	// Groups are the supplemental groups.
 	Groups  []int64
 	SELinux *corev1.SELinuxOptions
 }
 
 // IdentityOf reads the identity of one of a pod's containers.
 func IdentityOf(pod *corev1.Pod, container *corev1.Container) Identity {
-	all, own := cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{}), cmp.Or(container.SecurityContext, &corev1.SecurityContext{})
+	all := cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
+	own := cmp.Or(container.SecurityContext, &corev1.SecurityContext{})
 	identity := Identity{
 		User: cmp.Or(own.RunAsUser, all.RunAsUser), Group: cmp.Or(own.RunAsGroup, all.RunAsGroup), FSGroup: all.FSGroup,
 		Groups: slices.Clone(all.SupplementalGroups), SELinux: cmp.Or(own.SELinuxOptions, all.SELinuxOptions),
@@ -26,7 +27,9 @@ func IdentityOf(pod *corev1.Pod, container *corev1.Container) Identity {
 	for _, status := range pod.Status.ContainerStatuses {
 		if status.Name == container.Name && status.User != nil && status.User.Linux != nil && status.User.Linux.UID != 0 {
 			found := status.User.Linux
-			identity.User, identity.Group, identity.Groups = &found.UID, &found.GID, append(identity.Groups, found.SupplementalGroups...)
+			identity.User = &found.UID
+			identity.Group = &found.GID
+			identity.Groups = append(identity.Groups, found.SupplementalGroups...)
 		}
 	}
 	return identity

@@ -16,13 +16,13 @@ import (
 
 // Inventory is a namespace at one moment.
 type Inventory struct {
-	// Workloads ends with each pod that none of the others owns.
+	// Workloads ends with the pods that no other workload owns.
 	Workloads []*Workload
 	Pods      []corev1.Pod
 	Claims    []corev1.PersistentVolumeClaim
 }
 
-// Survey reads a namespace.
+// Survey lists the workloads, pods and PVCs of a namespace.
 func Survey(ctx context.Context, c client.Reader, namespace string) (*Inventory, error) {
 	inventory := &Inventory{}
 	for _, list := range []client.ObjectList{&appsv1.StatefulSetList{}, &appsv1.DeploymentList{}, &appsv1.DaemonSetList{}} {
@@ -64,7 +64,7 @@ func (n *Inventory) Find(ref *v1alpha1.ObjectReference) *Workload {
 	return nil
 }
 
-// Claim returns a claim, or nil.
+// Claim returns a PVC, or nil.
 func (n *Inventory) Claim(name string) *corev1.PersistentVolumeClaim {
 	if i := slices.IndexFunc(n.Claims, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == name }); i >= 0 {
 		return &n.Claims[i]
@@ -77,12 +77,12 @@ func (n *Inventory) PodsOf(w *Workload) []corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(n.Pods), func(pod corev1.Pod) bool { return !w.Owns(&pod) })
 }
 
-// PodsUsing lists the pods that mount a claim.
+// PodsUsing lists the pods that mount a PVC.
 func (n *Inventory) PodsUsing(claim string) []corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(n.Pods), func(pod corev1.Pod) bool { return !Mounts(&pod.Spec, claim) })
 }
 
-// Users lists the workloads that mount a claim or would, whether or not they run.
+// Users lists the workloads that mount a PVC or would, whether or not they run.
 func (n *Inventory) Users(claim string) []*Workload {
 	pods := n.PodsUsing(claim)
 	return slices.DeleteFunc(slices.Clone(n.Workloads), func(w *Workload) bool {
@@ -90,7 +90,7 @@ func (n *Inventory) Users(claim string) []*Workload {
 	})
 }
 
-// ClaimsOf names the claims that a workload uses, in order. One that its template names may not exist.
+// ClaimsOf names the PVCs that a workload uses, in order. One that its template names may not exist.
 func (n *Inventory) ClaimsOf(w *Workload) []string {
 	names := mounted(&w.Template.Spec)
 	for _, pod := range n.PodsOf(w) {
@@ -105,8 +105,8 @@ func (n *Inventory) ClaimsOf(w *Workload) []string {
 	return slices.Compact(names)
 }
 
-// Reach names the claims of a workload, or the claim itself. With stopping, it adds
-// every claim of the workloads that use those, since they stop and start as one.
+// Reach names the PVCs of a workload, or the PVC itself. With stopping, it adds
+// every PVC of the workloads that use those, since they stop and start as one.
 func (n *Inventory) Reach(ref *v1alpha1.ObjectReference, stopping bool) []string {
 	var claims []string
 	if w := n.Find(ref); w != nil {

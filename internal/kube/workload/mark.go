@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 )
 
-// Mark is on a stopped workload itself, so that its replica count outlasts whatever has stopped it.
+// Mark is an annotation on a stopped workload. It holds the replica count, which so outlasts whatever has stopped the workload.
 type Mark struct {
 	Replicas int32  `json:"replicas"`
 	By       string `json:"by"`

@@ -37,7 +37,7 @@ func KindOf(mapper meta.RESTMapper, ref *v1alpha1.ObjectReference) (schema.Group
 	return kind, err
 }
 
-// Addressable reports whether a key fits into a request's path. A client's refusal of any other would look like a fault that may pass.
+// Addressable reports whether a key fits into a request's path. A client's refusal of any other key would look like a temporary error.
 func Addressable(key client.ObjectKey) bool {
 	return !strings.ContainsAny(key.Name+key.Namespace, "/%") && strings.Trim(key.Name, ".") != ""
 }

@@ -6,10 +6,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// FieldManager is the name under which Belay writes its marks on workloads.
+// FieldManager is the name under which Belay writes its annotations on workloads.
 const FieldManager = "belay"
 
-// OwnAnnotation returns one of Belay's marks on an object, or "" if it is only a copy that another program has put there.
+// OwnAnnotation returns one of Belay's annotations on an object, or "" if it is only a copy that another program has put there.
 //
 // Kubernetes copies a Deployment's annotations to its ReplicaSet and never removes them, `kubectl rollout undo`
 // copies them back, and many operators pass annotations on. The object's managedFields say who has written each.

@@ -35,7 +35,7 @@ func Running(pods []corev1.Pod) []corev1.Pod {
 	})
 }
 
-// DefaultContainer is the one that kubectl would choose.
+// DefaultContainer names the container that kubectl would choose.
 func DefaultContainer(pod *corev1.Pod) string {
 	return cmp.Or(pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)
 }
@@ -45,17 +45,18 @@ func Container(pod *corev1.Pod, name string) (*corev1.Container, error) {
 	all := slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers)
 	names := make([]string, len(all))
 	for i := range all {
-		if names[i] = all[i].Name; names[i] == name {
+		names[i] = all[i].Name
+		if names[i] == name {
 			return &all[i], nil
 		}
 	}
 	return nil, errs.New(errs.NotFound, "the pod %s has no container %q; choose one of %s", pod.Name, name, strings.Join(names, ", "))
 }
 
-// Mounts reports whether a pod has a claim among its volumes.
+// Mounts reports whether a pod has a PVC among its volumes.
 func Mounts(spec *corev1.PodSpec, claim string) bool { return slices.Contains(mounted(spec), claim) }
 
-// mounted lists the claims among a pod's volumes.
+// mounted lists the PVCs among a pod's volumes.
 func mounted(spec *corev1.PodSpec) []string {
 	var claims []string
 	for _, volume := range spec.Volumes {
@@ -66,13 +67,13 @@ func mounted(spec *corev1.PodSpec) []string {
 	return claims
 }
 
-// MountPaths says where a pod first mounts each of its claims.
+// MountPaths says where a pod first mounts each of its PVCs.
 func MountPaths(pod *corev1.Pod) map[string]string {
 	paths := map[string]string{}
 	for _, claim := range mounted(&pod.Spec) {
 		for _, container := range pod.Spec.Containers {
 			for _, mount := range container.VolumeMounts {
-				if holds(pod, mount.Name, claim) {
+				if volumeIsPVC(pod, mount.Name, claim) {
 					paths[claim] = cmp.Or(paths[claim], mount.MountPath)
 				}
 			}
@@ -81,11 +82,11 @@ func MountPaths(pod *corev1.Pod) map[string]string {
 	return paths
 }
 
-// MountAt is how any of a pod's containers mounts a claim at a clean path. It is zero if none does.
+// MountAt is how any of a pod's containers mounts a PVC at a clean path. It is zero if none does.
 func MountAt(pod *corev1.Pod, claim, at string) corev1.VolumeMount {
 	for _, container := range pod.Spec.Containers {
 		for _, mount := range container.VolumeMounts {
-			if holds(pod, mount.Name, claim) && path.Join("/", mount.MountPath) == at {
+			if volumeIsPVC(pod, mount.Name, claim) && path.Join("/", mount.MountPath) == at {
 				return mount
 			}
 		}
@@ -98,7 +99,7 @@ func ContainerUsing(pod *corev1.Pod, claim string) *corev1.Container {
 	chosen := &pod.Spec.Containers[0]
 	for i := range slices.Backward(pod.Spec.Containers) {
 		for _, mount := range pod.Spec.Containers[i].VolumeMounts {
-			if !mount.ReadOnly && holds(pod, mount.Name, claim) {
+			if !mount.ReadOnly && volumeIsPVC(pod, mount.Name, claim) {
 				chosen = &pod.Spec.Containers[i]
 			}
 		}
@@ -106,10 +107,10 @@ func ContainerUsing(pod *corev1.Pod, claim string) *corev1.Container {
 	return chosen
 }
 
-func holds(pod *corev1.Pod, volume, claim string) bool {
+func volumeIsPVC(pod *corev1.Pod, volume, claim string) bool {
 	i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume })
 	if i < 0 {
-		// A StatefulSet's template does not list the claims that it makes, whose names begin with the volume's.
+		// A StatefulSet's template does not list the PVCs that it makes, whose names begin with the volume's.
 		return strings.HasPrefix(claim, volume+"-")
 	}
 	source := pod.Spec.Volumes[i].PersistentVolumeClaim

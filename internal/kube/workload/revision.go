@@ -42,7 +42,7 @@ func (w *Workload) latestController(ctx context.Context, c client.Reader) (strin
 		}
 	}
 	if errs.Is(err, errs.Forbidden) {
-		return "", nil // an account of the user's own may lack this right, and its pods still serve
+		return "", nil // a ServiceAccount of the user's own may lack this right, and its pods still serve
 	}
 	return "", err
 }

@@ -14,15 +14,15 @@ import (
 // Scalable reports whether the workload has a replica count.
 func (w *Workload) Scalable() bool { return Scales(w.Kind) }
 
-// Scales reports whether workloads of a kind have one.
+// Scales reports whether workloads of a kind have a replica count.
 func Scales(kind string) bool {
 	return kind == v1alpha1.KindStatefulSet || kind == v1alpha1.KindDeployment || kind == v1alpha1.KindDeploymentConfig
 }
 
-// CheckScale refuses a count at which Kubernetes would delete claims.
+// CheckScale refuses a count at which Kubernetes would delete PVCs.
 func (w *Workload) CheckScale(replicas int32) error {
 	set, stateful := w.Object.(*appsv1.StatefulSet)
-	if !stateful || replicas >= w.Replicas || w.ownClaims == nil {
+	if !stateful || replicas >= w.Replicas || w.ownPVCs == nil {
 		return nil
 	}
 	if policy := set.Spec.PersistentVolumeClaimRetentionPolicy; policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {

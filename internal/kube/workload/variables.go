@@ -33,7 +33,8 @@ func (s *Surroundings) data(ctx context.Context, from source) (map[string]string
 	if data, done := s.read[from]; done || from.name == "" {
 		return data, nil
 	}
-	key, data := client.ObjectKey{Namespace: s.Pod.Namespace, Name: from.name}, map[string]string{}
+	key := client.ObjectKey{Namespace: s.Pod.Namespace, Name: from.name}
+	data := map[string]string{}
 	var err error
 	if from.secret {
 		var secret corev1.Secret

@@ -1,4 +1,4 @@
-// Package workload reads what runs in a namespace: workloads, their pods, claims, users and variables.
+// Package workload reads what runs in a namespace: workloads, their pods, PVCs, users and variables.
 package workload
 
 import (
@@ -25,15 +25,15 @@ type Workload struct {
 	client.Object
 	Kind     string
 	Template *corev1.PodTemplateSpec
-	// Replicas is the wanted count, and Ready how many of the current spec are.
+	// Replicas is the desired count, and Ready is how many replicas of the current spec are ready.
 	Replicas, Ready int32
 	// Observed means that its controller has acted on the current spec.
 	Observed bool
 
 	selector *metav1.LabelSelector
-	// ownClaims matches those that a StatefulSet makes for its pods.
-	ownClaims *regexp.Regexp
-	// latestVersion is a DeploymentConfig's.
+	// ownPVCs matches the PVCs that a StatefulSet makes for its pods.
+	ownPVCs *regexp.Regexp
+	// latestVersion is set only for a DeploymentConfig.
 	latestVersion int64
 }
 
@@ -77,7 +77,7 @@ func Of(object runtime.Object) *Workload {
 			names = append(names, regexp.QuoteMeta(claim.Name+"-"+o.Name))
 		}
 		if len(names) > 0 {
-			w.ownClaims = regexp.MustCompile(`^(` + strings.Join(names, "|") + `)-\d+$`)
+			w.ownPVCs = regexp.MustCompile(`^(` + strings.Join(names, "|") + `)-\d+$`)
 		}
 		return w.counted(o.Spec.Replicas, o.Status.ReadyReplicas, o.Status.ObservedGeneration)
 	case *appsv1.Deployment:
@@ -92,7 +92,9 @@ func Of(object runtime.Object) *Workload {
 }
 
 func (w *Workload) counted(wanted *int32, ready int32, observed int64) *Workload {
-	if w.Replicas, w.Observed = ptr.Deref(wanted, 1), observed >= w.GetGeneration(); w.Observed {
+	w.Replicas = ptr.Deref(wanted, 1)
+	w.Observed = observed >= w.GetGeneration()
+	if w.Observed {
 		w.Ready = ready
 	}
 	return w
@@ -105,12 +107,12 @@ func (w *Workload) Reference() *v1alpha1.ObjectReference {
 
 func (w *Workload) String() string { return w.Reference().String() }
 
-// Annotation looks at the workload, and then at its pod template.
+// Annotation returns an annotation of the workload, or else of its pod template.
 func (w *Workload) Annotation(name string) string {
 	return cmp.Or(w.GetAnnotations()[name], w.Template.Annotations[name])
 }
 
-// Owns goes by the pod's controller, since selectors may overlap.
+// Owns reports whether a pod belongs to the workload. It goes by the pod's controller, since selectors may overlap.
 func (w *Workload) Owns(pod *corev1.Pod) bool {
 	controller := metav1.GetControllerOf(pod)
 	switch {
@@ -140,7 +142,7 @@ func (w *Workload) Pods(ctx context.Context, c client.Reader) ([]corev1.Pod, err
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !w.Owns(&pod) }), err
 }
 
-// Uses reports whether the workload's pods mount a claim, or would.
+// Uses reports whether the workload's pods mount a PVC, or would.
 func (w *Workload) Uses(claim string) bool {
-	return w.ownClaims != nil && w.ownClaims.MatchString(claim) || Mounts(&w.Template.Spec, claim)
+	return w.ownPVCs != nil && w.ownPVCs.MatchString(claim) || Mounts(&w.Template.Spec, claim)
 }

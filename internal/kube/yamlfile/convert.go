@@ -33,7 +33,7 @@ type converter struct {
 	foreign bool
 	// typed reads free-form scalars as kubectl and Helm do. A phase's arguments, by contrast, stay as they were written.
 	typed bool
-	// kanister passes over Kanister's inert fields, and reads switches and a podOverride as kubectl gave them to Kanister.
+	// kanister ignores Kanister's inert fields, and reads switches and a podOverride as kubectl gave them to Kanister.
 	kanister bool
 	unknown  []fieldpath.Flaw
 }
@@ -43,7 +43,8 @@ func (c *converter) flaw(path fieldpath.Path, format string, args ...any) {
 }
 
 func (c *converter) convert(node *yaml.Node, into reflect.Type, path fieldpath.Path) any {
-	if node = safeyaml.Resolve(node); node.Tag == nullTag {
+	node = safeyaml.Resolve(node)
+	if node.Tag == nullTag {
 		return nil
 	}
 	for into.Kind() == reflect.Pointer {

@@ -18,10 +18,11 @@ const (
 	KanisterVersion = KanisterGroup + "/v1alpha1"
 )
 
-// KanisterKinds are those of Kanister's that Belay has too.
+// KanisterKinds are the kinds of Kanister that Belay has too.
 var KanisterKinds = []string{"Blueprint", "Profile", "ActionSet"}
 
-const noKopia = "Belay has no Kopia; use a Profile of the type s3Compliant, gcs or azure, or a Repository with `kando backup-stream`, and keep Kanister for what Kopia holds"
+const noKopia = "Belay has no Kopia; use a Profile of the type s3Compliant, gcs or azure, or a Repository with `kando backup-stream`, " +
+	"and keep Kanister for what Kopia holds"
 
 // kopiaFlaws finds where an object needs a Kopia server.
 func kopiaFlaws(object Node) []fieldpath.Flaw {
@@ -61,7 +62,8 @@ func inert(parent fieldpath.Path, key string) bool {
 	}[parent[0].Field], key)
 }
 
-// typedInKanister leaves out the words of a command, which are better taken as they were written.
+// typedInKanister reports whether Kanister got the scalar as a boolean or a number. That leaves out the words of a command, which are
+// better taken as they were written.
 func typedInKanister(scalar *yaml.Node, path fieldpath.Path) bool {
 	isArg := len(path) > 1 && path[len(path)-2].Field == "args"
 	return isArg && slices.Contains([]string{"yes", "no", "on", "off"}, strings.ToLower(scalar.Value)) ||
@@ -98,7 +100,7 @@ func (d *Document) fromKanister() []fieldpath.Flaw {
 	return nil
 }
 
-// dropBlank is for Kanister's clients, which write a reference that is not set with every field empty.
+// dropBlank sets an empty reference to nil. Kanister's clients write a reference that is not set with every field empty.
 func dropBlank(ref **v1alpha1.ObjectReference) {
 	if *ref != nil && **ref == (v1alpha1.ObjectReference{}) {
 		*ref = nil

@@ -41,7 +41,7 @@ type kanisterProgress struct {
 	LastTransitionTime *metav1.Time `json:"lastTransitionTime"`
 }
 
-// readStatus gives a set that Kanister has finished its history, and marks one that it has only begun.
+// readStatus gives an ActionSet that Kanister has finished its history, and marks one that Kanister has only begun.
 func (d *Document) readStatus(set *v1alpha1.ActionSet) []fieldpath.Flaw {
 	var status kanisterStatus
 	written := d.root().Field("status")
@@ -55,7 +55,9 @@ func (d *Document) readStatus(set *v1alpha1.ActionSet) []fieldpath.Flaw {
 		d.Unfinished = status.State
 	default:
 		if status.State != "" || len(status.Actions) > 0 {
-			return []fieldpath.Flaw{written.Path.Field("state").Flawf("%q does not say whether Kanister has run this; make it complete or failed or, to run it, remove the status", status.State)}
+			return []fieldpath.Flaw{written.Path.Field("state").Flawf(
+				"%q does not say whether Kanister has run this; make it complete or failed or, to run it, remove the status",
+				status.State)}
 		}
 	}
 	return nil
@@ -103,7 +105,7 @@ func (p *kanisterPhase) past() v1alpha1.PastPhase {
 	return past
 }
 
-// quoted is where Kanister's errors go on to repeat a log, a pod or a command, with the keys in them unmasked.
+// quoted is where Kanister's errors go on to repeat a log, a pod or a command, with the keys in them not redacted.
 var quoted = regexp.MustCompile(`(?is)(\r|\n|\\n|Pod details|Pod status|std(out|err):|--profile|--password|\{\\*"Location).*`)
 
 // causeIn is the part of a failure's message that is safe to keep.

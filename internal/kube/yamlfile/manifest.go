@@ -45,7 +45,7 @@ func (d Document) Remarks(flaws []fieldpath.Flaw) []Remark { return d.root().loc
 // Explain turns flaws of the object into one error, a line for each.
 func (d Document) Explain(flaws []fieldpath.Flaw) error { return Join(d.Remarks(flaws)) }
 
-// mostListed bounds the flaws that are printed for one object.
+// mostListed limits the flaws that are printed for one object.
 const mostListed = 100
 
 // Join makes one error of remarks, or none. Of very many, it lists the first.
@@ -60,7 +60,7 @@ func Join(remarks []Remark) error {
 	return errors.Join(errs...)
 }
 
-// Read reads a file, the files of a folder, or with "-" standard input.
+// Read reads a file, the files of a directory, or with "-" standard input.
 func Read(path string, stdin io.Reader) ([]Document, error) { return Decode(ReadNodes(path, stdin)) }
 
 // Parse reads the objects of one file.
@@ -72,7 +72,8 @@ func Decode(objects []Node, err error) ([]Document, error) {
 	errs := []error{err}
 	for _, object := range objects {
 		document, faults := object.Document()
-		if errs = append(errs, Join(faults)); len(faults) == 0 {
+		errs = append(errs, Join(faults))
+		if len(faults) == 0 {
 			documents = append(documents, document)
 		}
 	}

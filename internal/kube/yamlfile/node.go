@@ -17,17 +17,17 @@ import (
 	"belay.dev/belay/internal/kube/safeyaml"
 )
 
-// Node is an object of any kind as it was written, or a place in one.
+// Node is an object of any kind as it was written, or a field or item of one.
 type Node struct {
 	File string
-	// Line is that of the node or, if that was not written, of the nearest above it.
+	// Line is the line of the node or, if the node was not written, of its nearest parent that was.
 	Line  int
 	Path  fieldpath.Path
 	node  *yaml.Node
 	index index
 }
 
-// Remark is a statement about a place in a file.
+// Remark is a statement about a line of a file.
 type Remark struct {
 	File string
 	Line int
@@ -44,13 +44,13 @@ func (n Node) Remarkf(format string, args ...any) Remark {
 // Given reports whether the node was written, and not as null.
 func (n Node) Given() bool { return n.node != nil && n.node.Tag != nullTag }
 
-// Empty reports whether it is not given, or is "", [] or {}.
+// Empty reports whether the node is not given, or is "", [] or {}.
 func (n Node) Empty() bool { return !n.Given() || n.node.Value == "" && len(n.node.Content) == 0 }
 
-// IsMap reports whether it has fields.
+// IsMap reports whether the node has fields.
 func (n Node) IsMap() bool { return n.Given() && n.node.Kind == yaml.MappingNode }
 
-// IsList reports whether it has items.
+// IsList reports whether the node has items.
 func (n Node) IsList() bool { return n.Given() && n.node.Kind == yaml.SequenceNode }
 
 // Text is a single value as it was written, or nothing.
@@ -61,7 +61,7 @@ func (n Node) Text() string {
 	return n.node.Value
 }
 
-// Field goes down to a field, whether that was written or not.
+// Field returns a field of the node, whether or not it was written.
 func (n Node) Field(name string) Node {
 	below := Node{File: n.File, Line: n.Line, Path: n.Path.Field(name), index: n.index}
 	if found := n.index.entry(n.node, name); found.Key != nil {
@@ -79,7 +79,7 @@ func (n Node) Keys() []string {
 	return keys
 }
 
-// Items are those of a list.
+// Items returns the items of a list.
 func (n Node) Items() []Node {
 	if !n.IsList() {
 		return nil

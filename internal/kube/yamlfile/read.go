@@ -21,10 +21,10 @@ import (
 
 const largestFile = 16 << 20
 
-// Extensions are those of the files that are read from a folder.
+// Extensions are the extensions of the files that are read from a directory.
 var Extensions = []string{".yaml", ".yml", ".json"}
 
-// ReadNodes reads the objects, of any kind, of a file, the files of a folder, or with "-" standard input.
+// ReadNodes reads the objects, of any kind, of a file, the files of a directory, or with "-" standard input.
 func ReadNodes(path string, stdin io.Reader) ([]Node, error) {
 	if path == "-" {
 		return ParseNodes("standard input", stdin)
@@ -39,7 +39,9 @@ func ReadNodes(path string, stdin io.Reader) ([]Node, error) {
 	for _, entry := range entries {
 		if !entry.IsDir() && slices.Contains(Extensions, strings.ToLower(filepath.Ext(entry.Name()))) {
 			found, err := readFile(&budget, filepath.Join(path, entry.Name()))
-			if objects, errs = append(objects, found...), append(errs, err); errors.Is(err, safeyaml.ErrLimit) {
+			objects = append(objects, found...)
+			errs = append(errs, err)
+			if errors.Is(err, safeyaml.ErrLimit) {
 				break
 			}
 		}
@@ -139,7 +141,8 @@ func separate(data []byte) (documents []byte, isJSON bool) {
 		} else {
 			documents = bytes.Repeat([]byte("\n"), breaks)
 		}
-		documents, done = append(documents, value...), end
+		documents = append(documents, value...)
+		done = end
 	}
 }
 

@@ -90,7 +90,8 @@ func checksOf(plural string) (*crdChecks, error) {
 		return nil, err
 	}
 	var schema apiextensions.JSONSchemaProps
-	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(crd.Spec.Versions[0].Schema.OpenAPIV3Schema, &schema, nil); err != nil {
+	versioned := crd.Spec.Versions[0].Schema.OpenAPIV3Schema
+	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(versioned, &schema, nil); err != nil {
 		return nil, err
 	}
 	checks := &crdChecks{}

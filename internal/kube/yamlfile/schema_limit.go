@@ -18,10 +18,14 @@ func (b briefValidator) Validate(object any, _ ...validation.ValidationOption) *
 		return countingValidator{validate.NewSchemaValidator(schema, root, path, formats, limited), &found}
 	}
 	limited = func(options *validate.SchemaValidatorOptions) {
-		options.NewValidatorForField = func(_ string, schema *spec.Schema, root any, path string, formats strfmt.Registry, _ ...validate.Option) validate.ValueValidator {
+		options.NewValidatorForField = func(
+			_ string, schema *spec.Schema, root any, path string, formats strfmt.Registry, _ ...validate.Option,
+		) validate.ValueValidator {
 			return below(schema, root, path, formats)
 		}
-		options.NewValidatorForIndex = func(_ int, schema *spec.Schema, root any, path string, formats strfmt.Registry, _ ...validate.Option) validate.ValueValidator {
+		options.NewValidatorForIndex = func(
+			_ int, schema *spec.Schema, root any, path string, formats strfmt.Registry, _ ...validate.Option,
+		) validate.ValueValidator {
 			return below(schema, root, path, formats)
 		}
 	}

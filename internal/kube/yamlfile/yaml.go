@@ -32,7 +32,8 @@ func (x index) lineOf(node *yaml.Node, path fieldpath.Path) int {
 	for _, step := range path {
 		node = safeyaml.Resolve(node)
 		if found := x.entry(node, step.Field); found.Key != nil {
-			line, node = found.Key.Line, found.Value
+			line = found.Key.Line
+			node = found.Value
 		} else if step.Field == "" && node.Kind == yaml.SequenceNode && step.Index < len(node.Content) {
 			node = node.Content[step.Index]
 			line = node.Line
