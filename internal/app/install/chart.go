@@ -40,17 +40,19 @@ func Chart() (*chartv2.Chart, error) {
 	return chart, err
 }
 
-// Values are the chart's, as helm's flags give them.
+// Values are the chart's values, as helm's flags give them.
 type Values = values.Options
 
-// Render is what an installation of the chart would apply.
+// Render returns the manifest that an installation of the chart would apply.
 func Render(ctx context.Context, chart *chartv2.Chart, given Values) (string, error) {
 	settings, err := mergeValues(given)
 	if err != nil {
 		return "", err
 	}
 	render := action.NewInstall(action.NewConfiguration())
-	render.ReleaseName, render.Namespace, render.DryRunStrategy = Release, installation.Namespace, action.DryRunClient
+	render.ReleaseName = Release
+	render.Namespace = installation.Namespace
+	render.DryRunStrategy = action.DryRunClient
 	render.KubeVersion = &common.KubeVersion{Version: "v1.34.0"} // no template depends on it, but Helm's default can be older than the chart allows
 	rendered, err := render.RunWithContext(ctx, chart, settings)
 	if err != nil {

@@ -19,10 +19,11 @@ import (
 	"belay.dev/belay/internal/kube/installation"
 )
 
-// OperatorAccount is the name of the operator's service account, and of its roles.
+// OperatorAccount is the name of the operator's ServiceAccount, and of its roles.
 const OperatorAccount = "belay-operator"
 
-// OperatorNamespace is where the chart was installed, or the default if it was not, or the caller may not know.
+// OperatorNamespace returns the namespace in which the chart was installed. It returns the default if the chart was not installed, or the
+// caller may not read that.
 func OperatorNamespace(ctx context.Context, c client.Reader) string {
 	var binding rbacv1.ClusterRoleBinding
 	if c.Get(ctx, client.ObjectKey{Name: OperatorAccount}, &binding) != nil || len(binding.Subjects) == 0 {
@@ -31,10 +32,10 @@ func OperatorNamespace(ctx context.Context, c client.Reader) string {
 	return cmp.Or(binding.Subjects[0].Namespace, installation.Namespace)
 }
 
-// Enable creates a service account and binds it within its namespace. The API server lets
+// Enable creates a ServiceAccount and binds it within its namespace. The API server lets
 // the caller grant only what the caller may do.
 func Enable(ctx context.Context, c client.Client, who account.Account, moduleRole, operatorNamespace string) error {
-	in := host{c, who.Namespace}
+	in := namespaceClient{c, who.Namespace}
 	if err := in.addAccount(ctx, who, operatorNamespace); err != nil {
 		return err
 	}
@@ -43,18 +44,20 @@ func Enable(ctx context.Context, c client.Client, who account.Account, moduleRol
 
 const runner = "belay-runner"
 
-// EnableForRestore leaves the account's lasting rights to the backup, which has its bindings as they were.
+// EnableForRestore creates a ServiceAccount with the rights for a restore. Its lasting rights come from the backup, which has its
+// RoleBindings as they were.
 func EnableForRestore(ctx context.Context, c client.Client, who account.Account, operatorNamespace string) error {
-	in := host{c, who.Namespace}
-	// The account comes last, since a namespace that has it counts as enabled.
+	in := namespaceClient{c, who.Namespace}
+	// The ServiceAccount comes last, since a namespace that has it counts as enabled.
 	if err := errors.Join(in.bind(ctx, runner, "ClusterRole", runner, who), in.bind(ctx, account.RestoreBinding, "ClusterRole", "admin", who)); err != nil {
 		return err
 	}
 	return in.addAccount(ctx, who, operatorNamespace)
 }
 
-func (h host) addAccount(ctx context.Context, who account.Account, operatorNamespace string) error {
-	if err := client.IgnoreAlreadyExists(h.Create(ctx, &corev1.ServiceAccount{ObjectMeta: h.named(who.Name)})); err != nil || who.Name == v1alpha1.DefaultAccount {
+func (h namespaceClient) addAccount(ctx context.Context, who account.Account, operatorNamespace string) error {
+	err := client.IgnoreAlreadyExists(h.Create(ctx, &corev1.ServiceAccount{ObjectMeta: h.named(who.Name)}))
+	if err != nil || who.Name == v1alpha1.DefaultAccount {
 		return err
 	}
 	role := &rbacv1.Role{ObjectMeta: h.named("belay-act-as-" + who.Name), Rules: []rbacv1.PolicyRule{
@@ -66,28 +69,28 @@ func (h host) addAccount(ctx context.Context, who account.Account, operatorNames
 	return h.bind(ctx, role.Name, "Role", role.Name, account.Account{Namespace: operatorNamespace, Name: OperatorAccount})
 }
 
-// Admit gives the account of another namespace the rights that Enable gives a namespace's own.
-// Its bindings are its own, so that deleting them ends just its stay.
+// Admit gives the ServiceAccount of another namespace the rights that Enable gives a namespace's own.
+// It gets RoleBindings of its own, so that deleting them takes away only its rights.
 func Admit(ctx context.Context, c client.Client, guest account.Account, namespace, role string) error {
 	name := "belay:" + guest.Namespace + ":" + guest.Name
-	return host{c, namespace}.grant(ctx, guest, name+":runner", name+":objects", role)
+	return namespaceClient{c, namespace}.grant(ctx, guest, name+":runner", name+":objects", role)
 }
 
-// host is a namespace in which rights are granted.
-type host struct {
+// namespaceClient is a namespace in which rights are granted.
+type namespaceClient struct {
 	client.Client
 	namespace string
 }
 
-func (h host) named(name string) metav1.ObjectMeta {
+func (h namespaceClient) named(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: h.namespace, Name: name, Labels: map[string]string{"app.kubernetes.io/managed-by": "belay"}}
 }
 
-func (h host) grant(ctx context.Context, who account.Account, runnerBinding, roleBinding, role string) error {
+func (h namespaceClient) grant(ctx context.Context, who account.Account, runnerBinding, roleBinding, role string) error {
 	if err := h.bind(ctx, runnerBinding, "ClusterRole", runner, who); err != nil {
 		return err
 	}
-	role, err := makeWay(ctx, h.Client, h.named(roleBinding), role)
+	role, err := prepareBinding(ctx, h.Client, h.named(roleBinding), role)
 	if err != nil {
 		return err
 	}
@@ -98,7 +101,7 @@ func (h host) grant(ctx context.Context, who account.Account, runnerBinding, rol
 	return h.bind(ctx, runnerBinding+"-view", "ClusterRole", "view", who)
 }
 
-func (h host) bind(ctx context.Context, name, kind, role string, subject account.Account) error {
+func (h namespaceClient) bind(ctx context.Context, name, kind, role string, subject account.Account) error {
 	binding := &rbacv1.RoleBinding{ObjectMeta: h.named(name)}
 	_, err := controllerutil.CreateOrUpdate(ctx, h.Client, binding, func() error {
 		if binding.RoleRef.Name != "" && binding.RoleRef.Name != role {
@@ -114,8 +117,9 @@ func (h host) bind(ctx context.Context, name, kind, role string, subject account
 	return err
 }
 
-// makeWay settles the role of a binding. That cannot be changed, so the binding is deleted, once it is sure that the next can be created.
-func makeWay(ctx context.Context, c client.Client, name metav1.ObjectMeta, asked string) (string, error) {
+// prepareBinding returns the role that a RoleBinding is to have. A binding's role cannot be changed, so for another role the binding is
+// deleted, once a dry run has shown that the next one can be created.
+func prepareBinding(ctx context.Context, c client.Client, name metav1.ObjectMeta, asked string) (string, error) {
 	binding := &rbacv1.RoleBinding{ObjectMeta: name}
 	if err := c.Get(ctx, client.ObjectKeyFromObject(binding), binding); client.IgnoreNotFound(err) != nil {
 		return "", err

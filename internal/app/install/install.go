@@ -23,7 +23,7 @@ import (
 // Release is the name of the Helm release.
 const Release = "belay"
 
-// Target is where the release is.
+// Target is the cluster and the namespace of the Helm release.
 type Target struct {
 	Kubeconfig, Context, Namespace string
 	Timeout                        time.Duration
@@ -32,7 +32,9 @@ type Target struct {
 func (t Target) helm() (*action.Configuration, error) {
 	kube.ManagedFieldsManager = "helm" // so that helm itself can take the release over
 	flags := genericclioptions.NewConfigFlags(false)
-	flags.KubeConfig, flags.Context, flags.Namespace = &t.Kubeconfig, &t.Context, &t.Namespace
+	flags.KubeConfig = &t.Kubeconfig
+	flags.Context = &t.Context
+	flags.Namespace = &t.Namespace
 	config := action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))
 	return config, config.Init(flags, t.Namespace, "secret")
 }
@@ -54,17 +56,25 @@ func (t Target) Apply(ctx context.Context, given Values) (upgraded bool, err err
 	}
 	if last, err := config.Releases.Last(Release); err == nil && !uninstalled(last) {
 		upgrade := action.NewUpgrade(config)
-		upgrade.Namespace, upgrade.Timeout, upgrade.WaitStrategy = t.Namespace, t.Timeout, kube.HookOnlyStrategy
-		upgrade.ResetThenReuseValues, upgrade.MaxHistory = true, 10
-		upgrade.ServerSideApply, upgrade.ForceConflicts = "true", true // over `kubectl scale`, say
+		upgrade.Namespace = t.Namespace
+		upgrade.Timeout = t.Timeout
+		upgrade.WaitStrategy = kube.HookOnlyStrategy
+		upgrade.ResetThenReuseValues = true
+		upgrade.MaxHistory = 10
+		upgrade.ServerSideApply = "true"
+		upgrade.ForceConflicts = true // over `kubectl scale`, say
 		_, err = upgrade.RunWithContext(ctx, Release, chart, settings)
 		return true, err
 	} else if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
 		return false, fmt.Errorf("looking for the release: %w", err)
 	}
 	install := action.NewInstall(config)
-	install.ReleaseName, install.Namespace, install.Timeout, install.WaitStrategy = Release, t.Namespace, t.Timeout, kube.HookOnlyStrategy
-	install.CreateNamespace, install.Replace = true, true
+	install.ReleaseName = Release
+	install.Namespace = t.Namespace
+	install.Timeout = t.Timeout
+	install.WaitStrategy = kube.HookOnlyStrategy
+	install.CreateNamespace = true
+	install.Replace = true
 	_, err = install.RunWithContext(ctx, chart, settings)
 	return false, err
 }
@@ -74,7 +84,8 @@ func uninstalled(last release.Releaser) bool {
 	return err == nil && described.Status() == "uninstalled"
 }
 
-// StopOperator comes before Remove, while the operator may still give up its lease. Helm's own wait can end before it has gone.
+// StopOperator deletes the operator's Deployment and waits until it has gone. Call it before Remove, while the operator may still give up
+// its Lease. Helm's own wait can end too early.
 func (t Target) StopOperator(ctx context.Context, c client.Client) error {
 	config, err := t.helm()
 	if err != nil {
@@ -106,7 +117,9 @@ func (t Target) Remove() error {
 		return err
 	}
 	uninstall := action.NewUninstall(config)
-	uninstall.Timeout, uninstall.WaitStrategy, uninstall.DeletionPropagation = t.Timeout, kube.HookOnlyStrategy, "background"
+	uninstall.Timeout = t.Timeout
+	uninstall.WaitStrategy = kube.HookOnlyStrategy
+	uninstall.DeletionPropagation = "background"
 	_, err = uninstall.Run(Release)
 	return err
 }

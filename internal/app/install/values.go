@@ -15,7 +15,7 @@ import (
 
 const largestValuesFile = 16 << 20
 
-// mergeValues has Helm merge the flags and the files, which it gets only after they have been measured.
+// mergeValues has Helm merge the flags and the files. Helm gets a file only after it has been checked against the YAML limits.
 func mergeValues(given Values) (map[string]any, error) {
 	given.ValueFiles = slices.Clone(given.ValueFiles)
 	if i := slices.Index(given.ValueFiles, "-"); i >= 0 {

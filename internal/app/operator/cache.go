@@ -27,7 +27,9 @@ func cacheOptions(namespace string, reader client.Reader) (cache.Options, error)
 	state, err := labels.Parse(installation.StateLabel)
 	return cache.Options{
 		DefaultTransform: shrink,
-		NewInformer: func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+		NewInformer: func(
+			source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers,
+		) toolscache.SharedIndexInformer {
 			return toolscache.NewSharedIndexInformer(paged(source, example, reader), example, resync, indexers)
 		},
 		ByObject: map[client.Object]cache.ByObject{&corev1.ConfigMap{}: {Namespaces: map[string]cache.Config{namespace: {}}, Label: state}},
@@ -52,7 +54,8 @@ func paged(source toolscache.ListerWatcher, example runtime.Object, reader clien
 	return &toolscache.ListWatch{
 		WatchFuncWithContext: whole.WatchWithContext,
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (page runtime.Object, err error) {
-			options.ResourceVersion, options.Limit = "", pageSize
+			options.ResourceVersion = ""
+			options.Limit = pageSize
 			page, _ = scheme.Scheme().New(kind.GroupVersion().WithKind(kind.Kind + "List"))
 			if list, ok := page.(client.ObjectList); ok && kind.Group == v1alpha1.GroupVersion.Group {
 				err = reader.List(ctx, list, client.Limit(pageSize), client.Continue(options.Continue))

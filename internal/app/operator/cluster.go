@@ -19,7 +19,7 @@ import (
 
 // Cluster says how the operator runs in a cluster.
 type Cluster struct {
-	// Account is the operator's own. Its namespace holds what belongs to the installation.
+	// Account is the operator's own ServiceAccount. Its namespace holds what belongs to the installation.
 	Account account.Account
 	// Image holds belay-agent and restic.
 	Image, PullPolicy string
@@ -28,14 +28,16 @@ type Cluster struct {
 	ProbeAddress   string
 }
 
-// configure always elects a leader, since even one replica overlaps with the next in a rollout.
+// configure sets the manager's options. It always elects a leader, since even one replica overlaps with the next in a rollout.
 func (c *Cluster) configure(settings *manager.Options) {
-	settings.LeaderElection, settings.LeaderElectionID, settings.LeaderElectionNamespace = true, "belay-leader", c.Account.Namespace
+	settings.LeaderElection = true
+	settings.LeaderElectionID = "belay-leader"
+	settings.LeaderElectionNamespace = c.Account.Namespace
 	settings.LeaderElectionReleaseOnCancel = true
 	settings.HealthProbeBindAddress = c.ProbeAddress
 }
 
-func (c *Cluster) equip(ctx context.Context, mgr manager.Manager, env *loop.Env) (worker.Runner, error) {
+func (c *Cluster) setUp(ctx context.Context, mgr manager.Manager, env *loop.Env) (worker.Runner, error) {
 	env.Sessions = account.Impersonate(mgr.GetConfig(), mgr.GetRESTMapper(), c.Account)
 	workers := &pod.Runner{Sessions: env.Sessions, Image: c.Image, PullPolicy: corev1.PullPolicy(c.PullPolicy), Defaults: c.WorkerOverride, Lifetime: ctx}
 	synced := func(request *http.Request) error {

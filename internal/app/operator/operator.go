@@ -45,13 +45,13 @@ import (
 
 // Options says where the operator runs.
 type Options struct {
-	// Workers and Host are for standalone mode, and Cluster for the other.
+	// Workers and Host are for standalone mode, and Cluster is for a cluster.
 	Workers worker.Runner
 	Host    string
 	Cluster *Cluster
 
 	Ambient bool
-	// OnDemand means that it runs only for a moment, and so starts no scheduled run.
+	// OnDemand means that the operator runs only for a moment, and so starts no scheduled run.
 	OnDemand         bool
 	MaxScheduledRuns int
 	ModuleWorkers    int
@@ -74,7 +74,9 @@ type Operator struct {
 func New(ctx context.Context, api *rest.Config, options Options) (*Operator, error) {
 	namespace := installation.Namespace
 	settings := manager.Options{
-		Scheme: scheme.Scheme(), Metrics: metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")}, Controller: config.Controller{SkipNameValidation: new(true)},
+		Scheme:     scheme.Scheme(),
+		Metrics:    metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")},
+		Controller: config.Controller{SkipNameValidation: new(true)},
 	}
 	if options.Cluster != nil {
 		namespace = options.Cluster.Account.Namespace
@@ -112,7 +114,7 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 	if options.MetricsAddress != "" {
 		measures := metrics.New(mgr.GetCache(), env.Clock)
 		env.Fired = measures.Fired
-		// As a runnable it waits for the lease, so that only the leader reports.
+		// As a runnable, the collector waits for the Lease, so that only the leader reports.
 		if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return measures.Run(ctx, ctrlmetrics.Registry) })); err != nil {
 			return nil, err
 		}
@@ -121,7 +123,7 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 	workers := options.Workers
 	if options.Cluster != nil {
 		own = &options.Cluster.Account
-		if workers, err = options.Cluster.equip(ctx, mgr, &env); err != nil {
+		if workers, err = options.Cluster.setUp(ctx, mgr, &env); err != nil {
 			return nil, err
 		}
 	}
@@ -150,7 +152,7 @@ func (o *Operator) Run(ctx context.Context) error {
 	return o.manager.Start(ctx)
 }
 
-// Busy reports whether any work is under way, or it cannot tell.
+// Busy reports whether any work is under way. It reports true if it cannot tell.
 func (o *Operator) Busy(ctx context.Context) bool {
 	var sets v1alpha1.ActionSetList
 	var repositories v1alpha1.RepositoryList

@@ -28,7 +28,7 @@ const (
 )
 
 const (
-	// LockPoll is how often a wait for a lock, or for the daemon, looks again.
+	// LockPoll is the interval at which a wait for a lock, or for the daemon, polls.
 	LockPoll = 10 * time.Millisecond
 
 	connectTimeout = 2 * time.Minute
@@ -37,7 +37,7 @@ const (
 	largestLog     = 4 << 20
 )
 
-// Session keeps an on-demand daemon from leaving while a command runs.
+// Session keeps an on-demand daemon from exiting while a command runs.
 type Session struct {
 	home    Home
 	clients *flock.Flock
@@ -46,12 +46,13 @@ type Session struct {
 // NewSession begins a session. It has to be closed.
 func (h Home) NewSession() *Session { return &Session{home: h, clients: h.Lock(ClientsLock)} }
 
-// Close lets the daemon leave.
+// Close lets the daemon exit.
 func (s *Session) Close() { _ = s.clients.Close() }
 
-// Connect returns the way to the daemon, and starts one if none runs. Call it again if the daemon is lost.
+// Connect returns a client config for the daemon, and starts a daemon if none runs. Call it again if the daemon is lost.
 func (s *Session) Connect(ctx context.Context) (*rest.Config, error) {
-	stuck := fmt.Errorf("the daemon did not answer within %s; see %s, and end process %d if it hangs", connectTimeout, s.home.Path(logFile), s.home.Endpoint().PID)
+	stuck := fmt.Errorf("the daemon did not answer within %s; see %s, and end process %d if it hangs",
+		connectTimeout, s.home.Path(logFile), s.home.Endpoint().PID)
 	ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, stuck)
 	defer cancel()
 	if _, err := s.clients.TryRLockContext(ctx, LockPoll); err != nil {
@@ -93,9 +94,9 @@ func (h Home) await(ctx context.Context) (*rest.Config, error) {
 		}
 		select {
 		case <-exited:
-			// It may have been killed, or have lost to one whose starter was.
+			// The daemon may have been killed, or have lost the lock to another daemon whose starter was killed.
 			if running, _ := h.Running(); !running && starts >= mostStarts {
-				return nil, fmt.Errorf("the daemon did not start (%s); see %s", h.lastWords(), h.Path(logFile))
+				return nil, fmt.Errorf("the daemon did not start (%s); see %s", h.lastLogLine(), h.Path(logFile))
 			}
 			exited = nil
 		case <-ctx.Done():
@@ -159,11 +160,14 @@ func (h Home) spawn() (exited <-chan struct{}, err error) {
 	}
 	defer log.Close()
 	cmd := exec.Command(self, "--local", "serve", "--on-demand") //nolint:noctx // It outlives this command.
-	cmd.Stdout, cmd.Stderr, cmd.Dir = log, log, "/"
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.Dir = "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	// The daemon serves later callers too, so it gets none of this one's secrets.
 	env := programs.PlainEnv(os.Environ())
-	env[HomeVariable], env[restic.AmbientVariable] = string(h), os.Getenv(restic.AmbientVariable)
+	env[HomeVariable] = string(h)
+	env[restic.AmbientVariable] = os.Getenv(restic.AmbientVariable)
 	cmd.Env = programs.Environ(env)
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -176,7 +180,7 @@ func (h Home) spawn() (exited <-chan struct{}, err error) {
 	return done, nil
 }
 
-func (h Home) lastWords() string {
+func (h Home) lastLogLine() string {
 	data, _ := os.ReadFile(h.Path(logFile))
 	text := strings.TrimSpace(string(data))
 	if panicked := strings.LastIndex(text, "\npanic: "); panicked >= 0 && strings.Contains(text[max(len(text)-200, 0):], ".go:") {

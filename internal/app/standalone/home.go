@@ -1,4 +1,4 @@
-// Package standalone is Belay on one machine: the state folder, and the way to the daemon that serves it.
+// Package standalone is Belay on one machine: the state directory, and the connection to the daemon that serves it.
 package standalone
 
 import (
@@ -16,13 +16,13 @@ import (
 	"belay.dev/belay/internal/worker/process"
 )
 
-// HomeVariable names the state folder.
+// HomeVariable names the state directory.
 const HomeVariable = "BELAY_HOME"
 
-// Home is the state folder. docs/standalone.md lists what is in it.
+// Home is the state directory. docs/standalone.md lists what is in it.
 type Home string
 
-// OpenHome finds the state folder, and creates it if need be.
+// OpenHome finds the state directory, and creates it if need be.
 func OpenHome() (Home, error) {
 	dir, err := homeDir()
 	if err == nil && strings.Contains(dir, ":") {
@@ -55,15 +55,15 @@ func homeDir() (string, error) {
 	return filepath.Join(user, ".local", "state", "belay"), err
 }
 
-// Path names something in the folder.
+// Path names something in the directory.
 func (h Home) Path(name string) string { return filepath.Join(string(h), name) }
 
-// Workers runs and reads the folder's workers.
+// Workers runs and reads the directory's workers.
 func (h Home) Workers() *process.Runner {
 	return &process.Runner{Root: h.Path("workers"), Cache: h.Path("cache"), Own: []string{string(h)}, Env: programs.PlainEnv(os.Environ())}
 }
 
-// Lock is one of the folder's locks. The kernel frees it when its holder dies.
+// Lock is one of the directory's locks. The kernel frees it when its holder dies.
 type Lock string
 
 const (
@@ -71,7 +71,7 @@ const (
 	DaemonLock Lock = "daemon.lock"
 	// StartLock is held by whoever is starting a daemon.
 	StartLock Lock = "start.lock"
-	// ClientsLock is shared by running commands. A daemon takes it alone in order to leave.
+	// ClientsLock is shared by running commands. A daemon takes it exclusively in order to exit.
 	ClientsLock Lock = "clients.lock"
 )
 
@@ -83,7 +83,7 @@ type Endpoint struct {
 	Address string `json:"address"`
 	PID     int    `json:"pid"`
 	Version string `json:"version"`
-	// OnDemand means that a command started it, and that it gives way when asked.
+	// OnDemand means that a command started the daemon, and that it exits when asked.
 	OnDemand bool `json:"onDemand"`
 }
 

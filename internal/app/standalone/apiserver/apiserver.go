@@ -35,7 +35,7 @@ const ownerName = "belay:owner"
 
 // Options configures a server.
 type Options struct {
-	// Throwaway data need not outlast the machine, so no write waits for a disk that others keep busy.
+	// Throwaway means that the data need not outlast the machine, so no write waits for a disk that others keep busy.
 	Throwaway bool
 	// Dir holds the state.
 	Dir         string
@@ -114,7 +114,8 @@ func build(options Options, endpoint string) (*server.GenericAPIServer, error) {
 	etcd := serveroptions.NewEtcdOptions(storagebackend.NewDefaultConfig("/registry", extensions.Codecs.LegacyCodec(apiextensionsv1.SchemeGroupVersion)))
 	etcd.StorageConfig.Transport.ServerList = []string{endpoint}
 	// etcd is in this process, so a cache before it would cost memory and start-up time for nothing.
-	etcd.EnableWatchCache, etcd.SkipHealthEndpoints = false, true
+	etcd.EnableWatchCache = false
+	etcd.SkipHealthEndpoints = true
 	etcd.StorageConfig.CountMetricPollPeriod, etcd.StorageConfig.DBMetricPollInterval = 0, 0
 	if err := etcd.ApplyTo(&config.Config); err != nil {
 		return nil, err

@@ -45,7 +45,9 @@ func prepare(ctx context.Context, config *rest.Config, generic *server.GenericAP
 	}
 	// Only an aggregator would list a CRD's group for clients older than aggregated discovery.
 	version := metav1.GroupVersionForDiscovery{GroupVersion: v1alpha1.GroupVersion.String(), Version: v1alpha1.GroupVersion.Version}
-	generic.DiscoveryGroupManager.AddGroup(metav1.APIGroup{Name: v1alpha1.GroupVersion.Group, Versions: []metav1.GroupVersionForDiscovery{version}, PreferredVersion: version})
+	generic.DiscoveryGroupManager.AddGroup(metav1.APIGroup{
+		Name: v1alpha1.GroupVersion.Group, Versions: []metav1.GroupVersionForDiscovery{version}, PreferredVersion: version,
+	})
 
 	// Each try ends at once with a 503, which client-go would otherwise repeat a second later.
 	serves := func(path string) error { return raw.RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error() }
@@ -95,7 +97,7 @@ func readCRD(plural string) (*apiextensionsv1.CustomResourceDefinition, error) {
 	return crd, err
 }
 
-// install makes one step, and succeeds only when there is none left.
+// install takes one step toward an established, current CRD. It succeeds only when no step is left.
 func install(ctx context.Context, c client.Client, wanted *apiextensionsv1.CustomResourceDefinition) error {
 	stored := &apiextensionsv1.CustomResourceDefinition{}
 	err := c.Get(ctx, client.ObjectKeyFromObject(wanted), stored)

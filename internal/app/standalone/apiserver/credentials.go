@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// Credentials prove the server to its clients, and them to it.
+// Credentials authenticate the server to its clients, and the clients to the server.
 type Credentials struct {
 	Certificate []byte `json:"certificate"`
 	Key         []byte `json:"key"`
@@ -24,7 +24,7 @@ func NewCredentials() (Credentials, error) {
 	if err != nil {
 		return Credentials{}, err
 	}
-	// It is pinned, so its dates protect nothing, and a wrong clock must not lock the user out.
+	// Clients pin the certificate, so its dates protect nothing, and a wrong clock must not lock the user out.
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "belay"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore: time.Unix(0, 0), NotAfter: time.Now().AddDate(100, 0, 0),

@@ -43,11 +43,15 @@ func startStore(ctx context.Context, dir string, throwaway bool) (*store, error)
 	config.Dir = filepath.Join(dir, "data")
 	config.ListenPeerUrls = nil
 	config.ListenClientUrls, config.AdvertiseClientUrls = []url.URL{endpoint}, []url.URL{endpoint}
-	config.EnableGRPCGateway, config.UnsafeNoFsync = false, throwaway
+	config.EnableGRPCGateway = false
+	config.UnsafeNoFsync = throwaway
 	// One member elects itself, and the tick is how long that takes.
 	config.TickMs, config.ElectionMs = 10, 50
 	// A short log is replayed quickly at the next start.
-	config.SnapshotCount, config.SnapshotCatchUpEntries, config.MaxWalFiles, config.MaxSnapFiles = 500, 100, 2, 2
+	config.SnapshotCount = 500
+	config.SnapshotCatchUpEntries = 100
+	config.MaxWalFiles = 2
+	config.MaxSnapFiles = 2
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(zapcore.NewCore(
 		zapcore.NewConsoleEncoder(zap.NewProductionEncoderConfig()), zapcore.Lock(os.Stderr), zap.DPanicLevel)))
 

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// eventFields are those by which `kubectl describe` and `kubectl events` select.
+// eventFields returns the fields by which `kubectl describe` and `kubectl events` select.
 func eventFields(event *corev1.Event) fields.Set {
 	about := event.InvolvedObject
 	return fields.Set{

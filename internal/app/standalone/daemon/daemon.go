@@ -1,4 +1,4 @@
-// Package daemon serves a state folder: the embedded API server, and the operator on it.
+// Package daemon serves a state directory: the embedded API server, and the operator on it.
 package daemon
 
 import (
@@ -18,23 +18,23 @@ import (
 	"belay.dev/belay/internal/base/version"
 )
 
-const claimTimeout = 30 * time.Second
+const lockTimeout = 30 * time.Second
 
 // Options configures a daemon.
 type Options struct {
-	// With OnDemand, the daemon leaves when it is idle, or when another asks for its place. It sets Workers and Host itself.
+	// With OnDemand, the daemon exits when it is idle, or when another daemon asks it to. It sets Workers and Host itself.
 	operator.Options
 	Home standalone.Home
-	// Ready is called once it serves.
+	// Ready is called once the daemon serves.
 	Ready func(address string)
-	// Leaving is called when it begins to stop.
+	// Leaving is called when the daemon begins to stop.
 	Leaving func()
 }
 
 // Run serves until ctx ends or, on demand, until there is nothing to do. Workers go on without it.
 func Run(ctx context.Context, options Options) error {
 	home := options.Home
-	lock, err := claim(ctx, options)
+	lock, err := lockHome(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -52,14 +52,14 @@ func Run(ctx context.Context, options Options) error {
 	ctx, leave := context.WithCancel(ctx)
 	defer leave()
 	context.AfterFunc(ctx, options.Leaving)
-	door := newDoor(options.OnDemand, leave)
+	front := newFrontend(options.OnDemand, leave)
 	endpoint := standalone.Endpoint{Address: listener.Addr().String(), PID: os.Getpid(), Version: version.String(), OnDemand: options.OnDemand}
 	if err := home.Publish(endpoint); err != nil {
 		return err
 	}
 	clients := home.Lock(standalone.ClientsLock)
 	defer clients.Close()
-	server, err := apiserver.Start(ctx, apiserver.Options{Dir: home.Path("etcd"), Listener: listener, Credentials: credentials, Wrap: door.wrap})
+	server, err := apiserver.Start(ctx, apiserver.Options{Dir: home.Path("etcd"), Listener: listener, Credentials: credentials, Wrap: front.wrap})
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	door.open()
+	front.open()
 	options.Ready(endpoint.Address)
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -82,7 +82,7 @@ func Run(ctx context.Context, options Options) error {
 	group.Go(func() error { return expireEvents(ctx, server.Config) })
 	if options.OnDemand {
 		group.Go(func() error {
-			door.awaitIdle(ctx, clients, controllers.Busy)
+			front.awaitIdle(ctx, clients, controllers.Busy)
 			leave()
 			return nil
 		})
@@ -90,9 +90,10 @@ func Run(ctx context.Context, options Options) error {
 	return group.Wait()
 }
 
-// claim makes this the folder's one daemon. In the foreground it takes the place of an on-demand one.
-func claim(ctx context.Context, options Options) (*flock.Flock, error) {
-	home, timeout := options.Home, claimTimeout
+// lockHome makes this process the one daemon of the state directory. In the foreground it replaces an on-demand daemon.
+func lockHome(ctx context.Context, options Options) (*flock.Flock, error) {
+	home := options.Home
+	timeout := lockTimeout
 	if options.OnDemand {
 		timeout = time.Second // just long enough for a command that is looking at the lock
 	}

@@ -16,30 +16,30 @@ const (
 	idlePoll    = 500 * time.Millisecond
 )
 
-// door sees every request from outside: it answers the daemon's own, and tells when nobody is calling.
-type door struct {
+// frontend sees every request from outside. It answers the daemon's own paths, and notices when the daemon is idle.
+type frontend struct {
 	yields bool
 	leave  func()
 
-	opened         chan struct{}
-	ready          atomic.Bool
-	inside, visits atomic.Int64
+	opened             chan struct{}
+	ready              atomic.Bool
+	inFlight, requests atomic.Int64
 }
 
-func newDoor(yields bool, leave func()) *door {
-	return &door{yields: yields, leave: leave, opened: make(chan struct{})}
+func newFrontend(yields bool, leave func()) *frontend {
+	return &frontend{yields: yields, leave: leave, opened: make(chan struct{})}
 }
 
-func (d *door) open() {
+func (d *frontend) open() {
 	d.ready.Store(true)
 	close(d.opened)
 }
 
-func (d *door) wrap(next http.Handler) http.Handler {
+func (d *frontend) wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		d.visits.Add(1)
-		d.inside.Add(1)
-		defer d.inside.Add(-1)
+		d.requests.Add(1)
+		d.inFlight.Add(1)
+		defer d.inFlight.Add(-1)
 		switch r.URL.Path {
 		case standalone.ReadyPath:
 			if !d.ready.Load() {
@@ -64,8 +64,9 @@ func (d *door) wrap(next http.Handler) http.Handler {
 	})
 }
 
-// awaitIdle returns with the clients' lock held, so that no command can slip in while the daemon leaves.
-func (d *door) awaitIdle(ctx context.Context, clients *flock.Flock, busy func(context.Context) bool) {
+// awaitIdle waits until the daemon is idle. It returns with the clients' lock held, so that no command can connect while the daemon
+// exits.
+func (d *frontend) awaitIdle(ctx context.Context, clients *flock.Flock, busy func(context.Context) bool) {
 	ticker := time.NewTicker(idlePoll)
 	defer ticker.Stop()
 	active := time.Now()
@@ -75,13 +76,13 @@ func (d *door) awaitIdle(ctx context.Context, clients *flock.Flock, busy func(co
 			return
 		case <-ticker.C:
 		}
-		if d.visits.Swap(0) > 0 || d.inside.Load() > 0 || busy(ctx) {
+		if d.requests.Swap(0) > 0 || d.inFlight.Load() > 0 || busy(ctx) {
 			active = time.Now()
 		}
 		if time.Since(active) < idleTimeout {
 			continue
 		}
-		// If the lock cannot even be opened, the state folder is gone, and so are its clients.
+		// If the lock cannot even be opened, the state directory is gone, and so are its clients.
 		if alone, err := clients.TryLock(); alone || err != nil {
 			d.ready.Store(false)
 			return

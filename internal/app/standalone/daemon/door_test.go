@@ -11,7 +11,7 @@ import (
 )
 
 func TestNoRequestReachesAServerThatIsStarting(t *testing.T) {
-	door := newDoor(false, nil)
+	door := newFrontend(false, nil)
 	ask := func(ctx context.Context, path string) int {
 		answer := httptest.NewRecorder()
 		door.wrap(http.NotFoundHandler()).ServeHTTP(answer, httptest.NewRequestWithContext(ctx, http.MethodGet, path, nil))

@@ -14,7 +14,7 @@ import (
 
 const eventLife = 7 * 24 * time.Hour
 
-// expireEvents stands in for etcd's leases, whose clocks start anew with every daemon.
+// expireEvents deletes old events. It stands in for etcd's leases, whose clocks start anew with every daemon.
 func expireEvents(ctx context.Context, config *rest.Config) error {
 	c, err := client.New(config, client.Options{Scheme: scheme.Scheme(), Mapper: scheme.Mapper()})
 	if err != nil {

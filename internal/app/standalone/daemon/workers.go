@@ -14,7 +14,7 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// workersOf returns the workers of a state folder, which store their listings in the daemon's API server.
+// workersOf returns the workers of a state directory, which store their listings in the daemon's API server.
 func workersOf(home standalone.Home, config *rest.Config) (worker.Runner, error) {
 	api, err := client.New(config, client.Options{Scheme: scheme.Scheme(), Mapper: scheme.Mapper()})
 	workers := home.Workers()
