@@ -18,7 +18,7 @@ import (
 
 // Options supply what files may leave out.
 type Options struct {
-	// Namespace is that of objects that name none.
+	// Namespace is for objects that name none.
 	Namespace string
 	// Repository stands for a backend that only the other operator's own settings give.
 	Repository string
@@ -34,7 +34,7 @@ type Result struct {
 	Notes []yamlfile.Remark
 }
 
-// source is an operator whose objects can be converted. It gets all at once, since they refer to each other.
+// source is an operator whose objects can be converted. Its convert gets all objects at once, since they refer to each other.
 type source struct {
 	groups []string
 	// version and kinds are what is read from a cluster.
@@ -44,53 +44,58 @@ type source struct {
 }
 
 var sources = []source{
-	{k8up.Groups, k8up.Version, k8up.Kinds, func(book *conversion.Ledger, objects []conversion.Object, o Options) {
-		k8up.Convert(book, objects, o.Repository)
+	{k8up.Groups, k8up.Version, k8up.Kinds, func(ledger *conversion.Ledger, objects []conversion.Object, o Options) {
+		k8up.Convert(ledger, objects, o.Repository)
 	}},
-	{[]string{yamlfile.KanisterGroup}, yamlfile.KanisterVersion, yamlfile.KanisterKinds, func(book *conversion.Ledger, objects []conversion.Object, o Options) {
-		kanister.Convert(book, objects, o.Source)
-	}},
+	{
+		[]string{yamlfile.KanisterGroup}, yamlfile.KanisterVersion, yamlfile.KanisterKinds,
+		func(ledger *conversion.Ledger, objects []conversion.Object, o Options) {
+			kanister.Convert(ledger, objects, o.Source)
+		},
+	},
 }
 
 // Import converts all objects or, if one cannot be converted safely, none.
 func Import(nodes []yamlfile.Node, options Options) (Result, error) {
-	book := conversion.New(options.Namespace)
+	ledger := conversion.New(options.Namespace)
 	bySource := map[int][]conversion.Object{}
 	for _, node := range nodes {
 		kind, version := node.Field("kind").Text(), node.Field("apiVersion").Text()
 		i := slices.IndexFunc(sources, func(s source) bool { return slices.Contains(s.groups, conversion.GroupOf(version)) })
 		switch {
 		case kind == "" || version == "":
-			book.Fail(node.Remarkf("this is not an object; give it an apiVersion and a kind, or leave it out"))
+			ledger.Fail(node.Remarkf("this is not an object; give it an apiVersion and a kind, or leave it out"))
 		case i < 0:
 			if secret := new(corev1.Secret); kind == "Secret" {
-				_, _ = node.Decode(secret) // what cannot be read cannot be masked
+				_, _ = node.Decode(secret) // what cannot be read cannot be redacted
 				options.Secrets = append(options.Secrets, secret)
 			}
-			book.Note(node.Remarkf("the %s %q of %s is passed over, as it needs no conversion; keep applying it as before", kind, node.Field("metadata").Field("name").Text(), version))
+			ledger.Note(node.Remarkf("the %s %q of %s is passed over, as it needs no conversion; keep applying it as before",
+				kind, node.Field("metadata").Field("name").Text(), version))
 		default:
-			if object, sound := book.Open(node); sound {
+			if object, sound := ledger.Open(node); sound {
 				bySource[i] = append(bySource[i], object)
 			}
 		}
 	}
-	if len(bySource) == 0 && book.Err() == nil {
-		return Result{}, errors.New("there is nothing to import; give files with K8up's objects, whose apiVersion is " + k8up.Version + ", or with Kanister's, whose apiVersion is " + yamlfile.KanisterVersion)
+	if len(bySource) == 0 && ledger.Err() == nil {
+		return Result{}, errors.New("there is nothing to import; give files with K8up's objects, whose apiVersion is " + k8up.Version +
+			", or with Kanister's, whose apiVersion is " + yamlfile.KanisterVersion)
 	}
 	for i, s := range sources {
-		s.convert(book, bySource[i], options)
+		s.convert(ledger, bySource[i], options)
 	}
-	if err := book.Err(); err != nil {
+	if err := ledger.Err(); err != nil {
 		return Result{}, err
 	}
-	objects, err := book.Made()
+	objects, err := ledger.Made()
 	if err != nil {
 		return Result{}, err
 	}
 	slices.SortStableFunc(objects, func(a, b client.Object) int {
 		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(rank(a), rank(b)), cmp.Compare(a.GetName(), b.GetName()))
 	})
-	return Result{Objects: objects, Notes: book.Notes()}, nil
+	return Result{Objects: objects, Notes: ledger.Notes()}, nil
 }
 
 func rank(object client.Object) int {

@@ -29,7 +29,8 @@ func Collect(ctx context.Context, c client.Reader, namespace string) ([]yamlfile
 		for _, kind := range from.kinds {
 			found, err := list(ctx, c, from.version, kind, namespace)
 			if err != nil {
-				return nil, fmt.Errorf("cannot list the kind %s of %s (%w); ask for that right, or save what you may read and give it with -f", kind, from.version, err)
+				return nil, fmt.Errorf("cannot list the kind %s of %s (%w); ask for that right, or save what you may read and give it with -f",
+					kind, from.version, err)
 			}
 			nodes = append(nodes, found...)
 		}
@@ -41,7 +42,8 @@ func list(ctx context.Context, c client.Reader, version, kind, namespace string)
 	var nodes []yamlfile.Node
 	for next := ""; ; {
 		page := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": version, "kind": kind + "List"}}
-		if err := c.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next)); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+		err := c.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next))
+		if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 			return nil, nil
 		} else if err != nil {
 			return nil, err
@@ -90,7 +92,8 @@ func SecretsOf(ctx context.Context, c client.Reader, nodes []yamlfile.Node) []*c
 			}
 		case *v1alpha1.ActionSet:
 			if history := object.Spec.History; history != nil && history.Error != "" {
-				failures, refs = true, secretsGiven(object)
+				failures = true
+				refs = secretsGiven(object)
 			}
 		}
 		for _, ref := range refs {
@@ -109,7 +112,8 @@ func SecretsOf(ctx context.Context, c client.Reader, nodes []yamlfile.Node) []*c
 func secretsGiven(set *v1alpha1.ActionSet) []v1alpha1.ObjectReference {
 	var refs []v1alpha1.ObjectReference
 	for _, call := range set.Spec.Actions {
-		if refs = slices.AppendSeq(refs, maps.Values(call.Secrets)); call.Object != nil && yamlfile.Names(call.Object, "v1", "Secret") {
+		refs = slices.AppendSeq(refs, maps.Values(call.Secrets))
+		if call.Object != nil && yamlfile.Names(call.Object, "v1", "Secret") {
 			refs = append(refs, *call.Object)
 		}
 	}

@@ -4,22 +4,22 @@ import (
 	"slices"
 )
 
-// Field is a place in an object, over the places that hold its defaults. Reading a value takes it.
+// Field is a field of an object, layered over the fields that hold its defaults. Reading a value marks it as used.
 type Field struct {
-	book   *Ledger
-	layers []*place
+	ledger *Ledger
+	layers []*trackedNode
 }
 
 // Or lays the field over its default. Maps merge key by key; a list or a value comes from the first that has one.
 func (f Field) Or(fallback Field) Field {
-	return Field{f.book, slices.Concat(f.layers, fallback.layers)}
+	return Field{f.ledger, slices.Concat(f.layers, fallback.layers)}
 }
 
 // top is the layer that counts.
-func (f Field) top() *place {
-	filled := slices.IndexFunc(f.layers, func(p *place) bool { return !p.Empty() })
+func (f Field) top() *trackedNode {
+	filled := slices.IndexFunc(f.layers, func(p *trackedNode) bool { return !p.Empty() })
 	if filled < 0 {
-		filled = slices.IndexFunc(f.layers, (*place).Given)
+		filled = slices.IndexFunc(f.layers, (*trackedNode).Given)
 	}
 	return f.layers[max(filled, 0)]
 }
@@ -30,19 +30,19 @@ func (f Field) Given() bool { return f.top().Given() }
 // Empty reports whether it holds nothing.
 func (f Field) Empty() bool { return f.top().Empty() }
 
-// Get goes down to a field, whether that was written or not.
+// Get returns a field below f, whether or not it was written.
 func (f Field) Get(name string) Field {
-	below := Field{book: f.book}
+	below := Field{ledger: f.ledger}
 	for _, layer := range f.layers {
 		if layer.Given() && !layer.IsMap() {
-			f.book.Fail(layer.Remarkf("must be a map of key: value pairs"))
+			f.ledger.Fail(layer.Remarkf("must be a map of key: value pairs"))
 		}
 		below.layers = append(below.layers, layer.field(name))
 	}
 	return below
 }
 
-// Items are those of a list.
+// Items returns the items of a list.
 func (f Field) Items() []Field {
 	top := f.top()
 	if top.Given() && !top.IsList() {
@@ -50,67 +50,68 @@ func (f Field) Items() []Field {
 	}
 	var items []Field
 	for _, item := range top.list() {
-		items = append(items, Field{f.book, []*place{item}})
+		items = append(items, Field{f.ledger, []*trackedNode{item}})
 	}
 	return items
 }
 
-// Peek looks at a single value, and leaves it to be taken.
+// Peek returns a single value, without marking it as used.
 func (f Field) Peek() string { return f.top().Text() }
 
-// Text takes a single value.
+// Text returns a single value, and marks it as used.
 func (f Field) Text() string { return take[string](f) }
 
-// Texts takes a list of them.
+// Texts returns a list of values, and marks it as used.
 func (f Field) Texts() []string { return take[[]string](f) }
 
-// Bool takes true or false.
+// Bool returns true or false, and marks the field as used.
 func (f Field) Bool() bool { return take[bool](f) }
 
-// Int takes a whole number.
+// Int returns a whole number, and marks the field as used.
 func (f Field) Int() int32 { return take[int32](f) }
 
 func take[T any](f Field) (value T) {
-	f.book.decode(f.top(), &value)
+	f.ledger.decode(f.top(), &value)
 	return value
 }
 
-// Merged takes a structure, with what it leaves out filled in from its defaults.
+// Merged returns a structure, with what it leaves out filled in from its defaults, and marks it as used.
 func Merged[T any](f Field) (value T) {
 	for _, layer := range slices.Backward(f.layers) {
-		f.book.decode(layer, &value)
+		f.ledger.decode(layer, &value)
 	}
 	return value
 }
 
-func (l *Ledger) decode(from *place, into any) {
+func (l *Ledger) decode(from *trackedNode, into any) {
 	unknown, flaws := from.Decode(into)
 	for _, remark := range unknown {
 		remark.Message = unknownField + remark.Message
 		l.Note(remark)
 	}
 	l.Fail(flaws...)
-	from.taken = true
+	from.used = true
 }
 
 // Notef says how the field has changed in meaning, or what its absence leads to.
-func (f Field) Notef(format string, args ...any) { f.book.Note(f.top().Remarkf(format, args...)) }
+func (f Field) Notef(format string, args ...any) { f.ledger.Note(f.top().Remarkf(format, args...)) }
 
 // Failf says why the field cannot be converted, and what to do.
-func (f Field) Failf(format string, args ...any) { f.book.Fail(f.top().Remarkf(format, args...)) }
+func (f Field) Failf(format string, args ...any) { f.ledger.Fail(f.top().Remarkf(format, args...)) }
 
 // Dropf leaves the field out and, unless it is empty, says why and what to do.
 func (f Field) Dropf(format string, args ...any) {
 	for _, layer := range f.layers {
-		if layer.taken = true; !layer.Empty() {
-			f.book.Note(layer.Remarkf("not carried over: "+format, args...))
+		layer.used = true
+		if !layer.Empty() {
+			f.ledger.Note(layer.Remarkf("not carried over: "+format, args...))
 		}
 	}
 }
 
-// Dismiss leaves it out with no note of its own.
+// Dismiss leaves the field out, with no note of its own.
 func (f Field) Dismiss() {
 	for _, layer := range f.layers {
-		layer.taken = true
+		layer.used = true
 	}
 }

@@ -1,5 +1,5 @@
-// Package conversion keeps the accounts of a conversion: which fields were used, and what was made of them.
-// Whatever no conversion has taken gets a note, so a field that nobody thought of cannot vanish.
+// Package conversion tracks a conversion: which fields were used, and what was made of them. Each field that no conversion has used gets
+// a note, so a field that nobody thought of cannot vanish.
 package conversion
 
 import (
@@ -11,17 +11,17 @@ import (
 	"belay.dev/belay/internal/kube/yamlfile"
 )
 
-// Ledger is one conversion.
+// Ledger is the state of one conversion.
 type Ledger struct {
 	namespace     string
-	opened        map[identity]*place
+	opened        map[identity]*trackedNode
 	made          []product
 	notes, faults []yamlfile.Remark
 }
 
-// New begins a conversion. The namespace, if any, is that of objects that name none.
+// New begins a conversion. namespace, if set, is for objects that name none.
 func New(namespace string) *Ledger {
-	return &Ledger{namespace: namespace, opened: map[identity]*place{}}
+	return &Ledger{namespace: namespace, opened: map[identity]*trackedNode{}}
 }
 
 // Note records something that the user has to know.
@@ -30,10 +30,10 @@ func (l *Ledger) Note(remark yamlfile.Remark) { l.notes = append(l.notes, remark
 // Fail records why the conversion has no result.
 func (l *Ledger) Fail(remarks ...yamlfile.Remark) { l.faults = append(l.faults, remarks...) }
 
-// Err has a line for each failure.
+// Err returns an error with a line for each failure, or nil.
 func (l *Ledger) Err() error { return yamlfile.Join(inOrder(l.faults)) }
 
-// Notes are those that were recorded, and one for each field that is left over.
+// Notes returns the notes that were recorded, and one for each field that was not used.
 func (l *Ledger) Notes() []yamlfile.Remark {
 	notes := slices.Clone(l.notes)
 	for _, object := range l.opened {
@@ -42,7 +42,7 @@ func (l *Ledger) Notes() []yamlfile.Remark {
 	return inOrder(notes)
 }
 
-// inOrder also drops repeats, which come from defaults that several parts of an object share.
+// inOrder sorts remarks and drops repeats, which come from defaults that several parts of an object share.
 func inOrder(remarks []yamlfile.Remark) []yamlfile.Remark {
 	compare := func(a, b yamlfile.Remark) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Flaw.Error(), b.Flaw.Error()))
@@ -50,29 +50,29 @@ func inOrder(remarks []yamlfile.Remark) []yamlfile.Remark {
 	return slices.CompactFunc(slices.SortedFunc(slices.Values(remarks), compare), func(a, b yamlfile.Remark) bool { return compare(a, b) == 0 })
 }
 
-// place is a node, with what the conversion has done there.
-type place struct {
+// trackedNode is a node, with what the conversion has read of it.
+type trackedNode struct {
 	yamlfile.Node
-	taken bool
+	used bool
 	// asked holds the fields that were looked for, which are thus known even where they are not used.
-	asked map[string]*place
-	items []*place
+	asked map[string]*trackedNode
+	items []*trackedNode
 }
 
-func (p *place) field(name string) *place {
+func (p *trackedNode) field(name string) *trackedNode {
 	if p.asked == nil {
-		p.asked = map[string]*place{}
+		p.asked = map[string]*trackedNode{}
 	}
 	if p.asked[name] == nil {
-		p.asked[name] = &place{Node: p.Field(name)}
+		p.asked[name] = &trackedNode{Node: p.Field(name)}
 	}
 	return p.asked[name]
 }
 
-func (p *place) list() []*place {
+func (p *trackedNode) list() []*trackedNode {
 	if p.items == nil {
 		for _, item := range p.Items() {
-			p.items = append(p.items, &place{Node: item})
+			p.items = append(p.items, &trackedNode{Node: item})
 		}
 	}
 	return p.items
@@ -80,8 +80,8 @@ func (p *place) list() []*place {
 
 const unknownField = "not carried over: the import does not know this field; "
 
-func (p *place) leftOver() []yamlfile.Remark {
-	if p.taken || p.Empty() {
+func (p *trackedNode) leftOver() []yamlfile.Remark {
+	if p.used || p.Empty() {
 		return nil
 	}
 	if p.asked == nil && p.items == nil {

@@ -14,13 +14,13 @@ import (
 	"belay.dev/belay/internal/kube/yamlfile"
 )
 
-// Object is one that is to be converted.
+// Object is an object that is to be converted.
 type Object struct {
 	Field
 	Node            yamlfile.Node
 	Version, Kind   string
 	Namespace, Name string
-	// Unplaced means that nothing names its namespace, which is then default.
+	// Unplaced means that nothing names the object's namespace, which is then "default".
 	Unplaced bool
 }
 
@@ -32,14 +32,14 @@ func GroupOf(version string) string {
 	return group
 }
 
-// Open begins the account of an object, unless that is not sound.
+// Open begins to track an object. It reports false for one that cannot be decoded.
 func (l *Ledger) Open(node yamlfile.Node) (_ Object, sound bool) {
 	// This finds repeated keys and endless anchors, also where no conversion looks.
 	if _, flaws := node.Decode(&apiextensionsv1.JSON{}); len(flaws) > 0 {
 		l.Fail(flaws...)
 		return Object{}, false
 	}
-	root := Field{l, []*place{{Node: node}}}
+	root := Field{l, []*trackedNode{{Node: node}}}
 	meta := root.Get("metadata")
 	own := meta.Get("namespace").Text()
 	object := Object{
@@ -81,7 +81,7 @@ func (o Object) PassOverf(format string, args ...any) {
 
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
-// managing matches the keys by which a tool claims an object, and may delete one that it has not made.
+// managing matches the keys by which a tool marks an object as its own. The tool may delete such an object if it has not made it.
 var managing = regexp.MustCompile(`^(([^/]*\.)?(helm\.sh|argoproj\.io|fluxcd\.io|k8up\.io|belay\.dev)/|app\.kubernetes\.io/(instance|managed-by)$)`)
 
 // Meta is the metadata for something that is made of the object.

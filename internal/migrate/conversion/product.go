@@ -22,7 +22,7 @@ type product struct {
 func (f Field) Make(kind string, object client.Object) {
 	known, _ := scheme.Lookup(kind)
 	object.GetObjectKind().SetGroupVersionKind(known.GroupVersionKind)
-	f.book.made = append(f.book.made, product{yamlfile.Document{Kind: known, Object: object}, f})
+	f.ledger.made = append(f.ledger.made, product{yamlfile.Document{Kind: known, Object: object}, f})
 }
 
 // Adopt adds an object that was read whole to the result, without what the server wrote about the old one.

@@ -14,7 +14,7 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// repository is where a job's backend has led.
+// repository is the Repository that a job's backend has become.
 type repository struct {
 	name string
 	// location is equal for Repositories that are sure to be one, whatever their spelling.
@@ -52,7 +52,7 @@ var stores = []store{
 	}, nil},
 }
 
-// required guesses nothing, since Belay would create a new repository at a wrong URL.
+// required returns a field that must be set. It guesses nothing, since Belay would create a new repository at a wrong URL.
 func required(spec conversion.Field, name string) string {
 	text := spec.Get(name).Text()
 	if text == "" {
@@ -80,7 +80,8 @@ func (n *namespace) repository(j *job) repository {
 	s := chooseStore(j.backend)
 	if s == nil {
 		if n.global == "" {
-			j.backend.Failf("it names no store, so K8up used its operator's global one; write that here, or create a Repository for it and give that with --repository NAME")
+			j.backend.Failf("it names no store, so K8up used its operator's global one; " +
+				"write that here, or create a Repository for it and give that with --repository NAME")
 		}
 		j.backend.Dropf("it names no store, so the Repository %s stands for it; see that this has the same password and settings", n.global)
 		j.dropVariables(n.global)
@@ -99,18 +100,18 @@ func (n *namespace) repository(j *job) repository {
 	spec := j.credentials(s, location)
 	spec.URL = location.String()
 	if location.Backend != restic.Local {
-		url = location.Canonical() // which for a folder would look at this machine's
+		url = location.Canonical() // for a directory, Canonical would follow this machine's links
 	}
 	identity := jsonOf([]any{url, spec.EnvFrom, spec.KeysFrom, spec.Options})
 	last := path.Base(strings.ReplaceAll(strings.ToLower(url), ":", "/"))
 	name := hashed(unfitForName.ReplaceAllString(s.name+"-"+last, "-"), string(identity.Raw))
-	if !n.book.Has("Repository", n.name, name) {
+	if !n.ledger.Has("Repository", n.name, name) {
 		j.backend.Make("Repository", &v1alpha1.Repository{ObjectMeta: metav1.ObjectMeta{Namespace: n.name, Name: name}, Spec: spec})
 	}
 	return repository{name, url + accountOf(location, spec)}
 }
 
-// accountOf tells equal URLs apart where the variables choose the store. Containers of one name are in many accounts.
+// accountOf tells equal URLs apart where the variables choose the store. Many storage accounts can have a container of the same name.
 func accountOf(location restic.Location, spec v1alpha1.RepositorySpec) string {
 	if location.Backend != "azure" && location.Backend != "swift" {
 		return ""

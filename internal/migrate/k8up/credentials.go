@@ -40,7 +40,8 @@ func (j *job) credentials(s *store, location restic.Location) (spec v1alpha1.Rep
 	found.fromSecret(v1alpha1.SecretKeyPassword, password)
 	var lacking []string
 	for _, ref := range slices.Sorted(maps.Keys(s.keys)) {
-		if found.fromSecret(s.keys[ref], field.Get(ref)); !found.has(s.keys[ref]) {
+		found.fromSecret(s.keys[ref], field.Get(ref))
+		if !found.has(s.keys[ref]) {
 			lacking = append(lacking, s.keys[ref])
 		}
 	}
@@ -49,7 +50,8 @@ func (j *job) credentials(s *store, location restic.Location) (spec v1alpha1.Rep
 	switch {
 	case found.has(v1alpha1.SecretKeyPassword):
 	case len(envFrom) > 0:
-		password.Notef("there is none, so the password is %s of envFrom; if K8up's operator supplied it, put it into a Secret and name that here", access.PasswordVariable)
+		password.Notef("there is none, so the password is %s of envFrom; if K8up's operator supplied it, put it into a Secret and name that here",
+			access.PasswordVariable)
 	default:
 		spec.SecretRef.Name = globalSecret
 		password.Notef("there is none, so K8up used its operator's global password; create the Secret %s with that under the key password", globalSecret)
@@ -58,10 +60,13 @@ func (j *job) credentials(s *store, location restic.Location) (spec v1alpha1.Rep
 		lacking = []string{"the OS_ or ST_ variables"}
 	}
 	if len(lacking) > 0 && (len(envFrom) == 0 || s.name == "rest") {
-		field.Notef("nothing here gives %s; if the store needs that, add it to the Repository's keysFrom or, for a cloud identity, turn on the chart's ambientCredentials", strings.Join(lacking, " and "))
+		field.Notef("nothing here gives %s; if the store needs that, add it to the Repository's keysFrom or, for a cloud identity, "+
+			"turn on the chart's ambientCredentials",
+			strings.Join(lacking, " and "))
 		if j.template != nil {
 			if account := j.template.Get("spec").Get("serviceAccountName"); !account.Empty() {
-				account.Notef("the worker that opens the Repository has another account; if this one has the cloud identity, name it in the Repository's serviceAccountName too")
+				account.Notef("the worker that opens the Repository has another account; " +
+					"if this one has the cloud identity, name it in the Repository's serviceAccountName too")
 			}
 		}
 	}
@@ -151,7 +156,7 @@ func resticOptions(variable conversion.Field) map[string]string {
 	return options
 }
 
-// tlsFile is one whose path K8up took from a field of tlsOptions or else from a variable, and its name in keysFrom.
+// tlsFile is a file whose path K8up took from a field of tlsOptions or else from a variable, with its name in keysFrom.
 type tlsFile struct{ field, variable, key string }
 
 var tlsFiles = []tlsFile{

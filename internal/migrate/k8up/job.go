@@ -12,9 +12,9 @@ import (
 // job is what all of K8up's runs have: the spec of a Backup, say, or that part of a Schedule.
 type job struct {
 	spec conversion.Field
-	// The others are laid over a Schedule's defaults.
+	// These fields are layered over a Schedule's defaults.
 	backend, resources, security, podConfigRef conversion.Field
-	// template is that of the PodConfig, if that is in the input.
+	// template is the pod template of the PodConfig, if that is in the input.
 	template *conversion.Field
 
 	repository repository
@@ -23,10 +23,15 @@ type job struct {
 
 // job reads a run's spec, and makes its Repository. schedule is the spec that has its defaults, if any.
 func (n *namespace) job(spec conversion.Field, schedule *conversion.Field) *job {
-	j := &job{spec: spec, backend: spec.Get("backend"), resources: spec.Get("resources"), security: spec.Get("podSecurityContext"), podConfigRef: spec.Get("podConfigRef")}
+	j := &job{
+		spec: spec, backend: spec.Get("backend"), resources: spec.Get("resources"),
+		security: spec.Get("podSecurityContext"), podConfigRef: spec.Get("podConfigRef"),
+	}
 	if schedule != nil {
-		j.backend, j.resources = j.backend.Or(schedule.Get("backend")), j.resources.Or(schedule.Get("resourceRequirementsTemplate"))
-		j.security, j.podConfigRef = j.security.Or(schedule.Get("podSecurityContext")), j.podConfigRef.Or(schedule.Get("podConfigRef"))
+		j.backend = j.backend.Or(schedule.Get("backend"))
+		j.resources = j.resources.Or(schedule.Get("resourceRequirementsTemplate"))
+		j.security = j.security.Or(schedule.Get("podSecurityContext"))
+		j.podConfigRef = j.podConfigRef.Or(schedule.Get("podConfigRef"))
 	}
 	j.template = n.podConfig(j.podConfigRef)
 	j.repository = n.repository(j)
@@ -58,11 +63,15 @@ func (n *namespace) podConfig(ref conversion.Field) *conversion.Field {
 	return new(config.Get("spec").Get("template"))
 }
 
-// backup is the action that stores the namespace's claims and backup commands.
+// backup is the action that stores the namespace's PVCs and backup commands.
 func (n *namespace) backup(j *job) v1alpha1.Action {
 	j.spec.Get("tags").Dropf("Belay's backups have no tags of yours; `belay backups` tells them apart by source and Schedule")
-	j.spec.Get("labelSelectors").Dropf("the result backs up the whole namespace; annotate claims with k8up.io/backup=false, or name one workload or claim as the action's object")
-	return j.withPod(v1alpha1.Action{Name: "backup", Blueprint: v1alpha1.BlueprintVolumes, Object: &v1alpha1.ObjectReference{Kind: v1alpha1.KindNamespace, Name: n.name}})
+	j.spec.Get("labelSelectors").Dropf(
+		"the result backs up the whole namespace; annotate claims with k8up.io/backup=false, or name one workload or claim as the action's object")
+	return j.withPod(v1alpha1.Action{
+		Name: "backup", Blueprint: v1alpha1.BlueprintVolumes,
+		Object: &v1alpha1.ObjectReference{Kind: v1alpha1.KindNamespace, Name: n.name},
+	})
 }
 
 func (j *job) check() v1alpha1.Action {

@@ -24,8 +24,8 @@ var Groups = []string{yamlfile.K8upGroup, "backup.appuio.ch"}
 
 // namespace is the conversion of one namespace, since K8up's objects affect each other only within one.
 type namespace struct {
-	book *conversion.Ledger
-	name string
+	ledger *conversion.Ledger
+	name   string
 	// global is the Repository for the operator's global backend, if the user has named one.
 	global     string
 	objects    map[string][]conversion.Object
@@ -33,13 +33,13 @@ type namespace struct {
 	dumps      []dump
 }
 
-// Kinds are those to read from a cluster. Archives are among them so that they get their note.
+// Kinds are the kinds to read from a cluster. Archives are among them so that they get their note.
 var Kinds = append([]string{"Archive"}, converted...)
 
 var (
 	converted = []string{"Schedule", "Backup", "Restore", "Prune", "Check", "PreBackupPod", "PodConfig"}
-	// passedOver gives the reason for each other kind.
-	passedOver = map[string]string{
+	// skipReasons says for each other kind why it is not converted.
+	skipReasons = map[string]string{
 		"Archive":           noArchive,
 		"Snapshot":          "Belay finds it in the repository, and `belay backups` lists it",
 		"EffectiveSchedule": "Belay chooses random times itself",
@@ -49,19 +49,23 @@ var (
 const noArchive = "Belay writes no tar files to S3; for a second copy, add a Schedule with another Repository"
 
 // Convert adds what the objects become to the ledger.
-func Convert(book *conversion.Ledger, objects []conversion.Object, global string) {
+func Convert(ledger *conversion.Ledger, objects []conversion.Object, global string) {
 	namespaces := map[string]*namespace{}
 	// By name, so that the result does not depend on the order of the files.
 	slices.SortStableFunc(objects, func(a, b conversion.Object) int { return cmp.Compare(a.Name, b.Name) })
 	for _, object := range objects {
 		if object.Unplaced {
-			object.Get("metadata").Get("namespace").Notef("there is none, so the result is for the namespace default; if it belongs elsewhere, import again with -n")
+			object.Get("metadata").Get("namespace").Notef(
+				"there is none, so the result is for the namespace default; if it belongs elsewhere, import again with -n")
 		}
 		if !wanted(object) {
 			continue
 		}
 		if namespaces[object.Namespace] == nil {
-			namespaces[object.Namespace] = &namespace{book: book, name: object.Namespace, global: global, objects: map[string][]conversion.Object{}, podConfigs: map[string]bool{}}
+			namespaces[object.Namespace] = &namespace{
+				ledger: ledger, name: object.Namespace, global: global,
+				objects: map[string][]conversion.Object{}, podConfigs: map[string]bool{},
+			}
 		}
 		n := namespaces[object.Namespace]
 		n.objects[object.Kind] = append(n.objects[object.Kind], object)
@@ -72,7 +76,7 @@ func Convert(book *conversion.Ledger, objects []conversion.Object, global string
 }
 
 func wanted(object conversion.Object) bool {
-	switch reason := passedOver[object.Kind]; {
+	switch reason := skipReasons[object.Kind]; {
 	case reason != "":
 		object.PassOverf("%s", reason)
 	case object.Version != Version:
@@ -104,7 +108,7 @@ func (n *namespace) convert() {
 	}
 }
 
-// freeName names an object after its origin, and a suffix if there is one. It says so if that was taken or too long.
+// freeName names an object after its origin, and a suffix if there is one. It adds a note if that name was taken or too long.
 func (n *namespace) freeName(kind string, origin conversion.Object, suffix string) string {
 	wish := strings.TrimSuffix(origin.Name+"-"+suffix, "-")
 	reserved := func(name string) bool {
@@ -112,7 +116,7 @@ func (n *namespace) freeName(kind string, origin conversion.Object, suffix strin
 		return kind == "Schedule" && name != origin.Name && slices.ContainsFunc(n.objects[kind], func(o conversion.Object) bool { return o.Name == name })
 	}
 	name := wish
-	for attempt := 0; len(name) > validation.LabelValueMaxLength || reserved(name) || n.book.Has(kind, n.name, name); attempt++ {
+	for attempt := 0; len(name) > validation.LabelValueMaxLength || reserved(name) || n.ledger.Has(kind, n.name, name); attempt++ {
 		name = hashed(wish, fmt.Sprint(origin.Kind, wish, attempt))
 	}
 	if name != wish {

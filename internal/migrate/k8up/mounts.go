@@ -10,7 +10,7 @@ import (
 	"belay.dev/belay/internal/migrate/conversion"
 )
 
-// container is the PodConfig's for restic, if there is one.
+// container returns the PodConfig's container for restic, or nil.
 func (j *job) container() *conversion.Field {
 	if j.template == nil {
 		return nil
@@ -37,12 +37,14 @@ type mounted struct {
 }
 
 func (j *job) mountedAt(file string) (found mounted, ok bool) {
-	mounts, volumes := j.backend.Get("volumeMounts").Items(), j.spec.Get("volumes").Items()
+	mounts := j.backend.Get("volumeMounts").Items()
+	volumes := j.spec.Get("volumes").Items()
 	if container := j.container(); container != nil {
 		mounts = append(mounts, container.Get("volumeMounts").Items()...)
 		volumes = append(volumes, j.template.Get("spec").Get("volumes").Items()...)
 	}
-	file, deepest := path.Clean(file), ""
+	file = path.Clean(file)
+	deepest := ""
 	for _, mount := range mounts {
 		if at := path.Clean(mount.Get("mountPath").Peek()); path.IsAbs(at) && realpath.Within(at, file) && len(at) > len(deepest) {
 			found.mount, deepest = mount, at
@@ -60,8 +62,8 @@ func (j *job) mountedAt(file string) (found mounted, ok bool) {
 	return found, true
 }
 
-// take accounts for the mount and its volume, which the Repository now stands for.
-func (m mounted) take() {
+// markUsed marks the mount and its volume as used, since the Repository now stands for them.
+func (m mounted) markUsed() {
 	for _, name := range []string{"name", "mountPath", "subPath", "readOnly"} {
 		m.mount.Get(name).Dismiss()
 	}
@@ -88,7 +90,7 @@ func (j *job) keyAt(file string) (key v1alpha1.KeySource, ok bool) {
 		ref.Key = items[i].Get("key").Text()
 		items[i].Get("path").Dismiss()
 	}
-	m.take()
+	m.markUsed()
 	source.Get("defaultMode").Dropf("the value reaches restic with no mount, so it needs no mode")
 	return key, true
 }
@@ -106,10 +108,11 @@ func localURL(j *job, spec conversion.Field) string {
 	}
 	m, ok := j.mountedAt(folder)
 	if !ok || claimOf(m.volume).Empty() {
-		field.Notef("no claim in the input is mounted there, and a folder serves only `belay --local`; for a cluster, change the Repository's url to claim:NAME[/FOLDER]")
+		field.Notef("no claim in the input is mounted there, and a folder serves only `belay --local`; " +
+			"for a cluster, change the Repository's url to claim:NAME[/FOLDER]")
 		return path.Clean(folder)
 	}
-	m.take()
+	m.markUsed()
 	field.Notef("Belay's workers run as several users, who share the group 65532; give that group the right to read and write the repository's files")
 	return "claim:" + path.Join(claimOf(m.volume).Text(), m.within)
 }

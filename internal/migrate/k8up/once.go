@@ -11,7 +11,7 @@ var historyLimits = []string{"successfulJobsHistoryLimit", "failedJobsHistoryLim
 
 // once converts a Backup, a Restore, a Prune or a Check into an ActionSet.
 func (n *namespace) once(object conversion.Object) {
-	if spent(object) {
+	if skipIfStarted(object) {
 		return
 	}
 	j := n.job(object.Get("spec"), nil)
@@ -41,8 +41,8 @@ func (n *namespace) once(object conversion.Object) {
 	})
 }
 
-// spent passes over a run that K8up has had, since an ActionSet starts as soon as it is applied.
-func spent(object conversion.Object) bool {
+// skipIfStarted skips a run that K8up has already started, and reports whether it did. An ActionSet would run as soon as it is applied.
+func skipIfStarted(object conversion.Object) bool {
 	meta, status := object.Get("metadata"), object.Get("status")
 	has := func(list conversion.Field, holds func(conversion.Field) bool) bool {
 		return slices.ContainsFunc(list.Items(), holds)

@@ -25,7 +25,8 @@ func (j *job) withPod(action v1alpha1.Action) v1alpha1.Action {
 	resources, security := j.resources, j.security
 	if j.template != nil {
 		meta, spec := j.template.Get("metadata"), j.template.Get("spec")
-		action.PodLabels, action.PodAnnotations = conversion.Merged[map[string]string](meta.Get("labels")), conversion.Merged[map[string]string](meta.Get("annotations"))
+		action.PodLabels = conversion.Merged[map[string]string](meta.Get("labels"))
+		action.PodAnnotations = conversion.Merged[map[string]string](meta.Get("annotations"))
 		meta.Get("creationTimestamp").Dismiss()
 		pod, main = splitPod(spec)
 		security = spec.Get("securityContext").Or(security)
@@ -44,9 +45,10 @@ func (j *job) withPod(action v1alpha1.Action) v1alpha1.Action {
 	return action
 }
 
-// leaveToRepository removes what the Repository now brings. A pod that has a claim twice may never start.
+// leaveToRepository removes what the Repository now brings. A pod that has a PVC twice may never start.
 func (j *job) leaveToRepository(pod *corev1.PodSpec, main *corev1.Container) {
-	main.EnvFrom, main.Env = nil, slices.DeleteFunc(main.Env, func(v corev1.EnvVar) bool { return !isProxy(v.Name) })
+	main.EnvFrom = nil
+	main.Env = slices.DeleteFunc(main.Env, func(v corev1.EnvVar) bool { return !isProxy(v.Name) })
 	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool {
 		holds := v.PersistentVolumeClaim != nil && strings.HasPrefix(j.repository.location+"/", "claim:"+v.PersistentVolumeClaim.ClaimName+"/")
 		main.VolumeMounts = slices.DeleteFunc(main.VolumeMounts, func(m corev1.VolumeMount) bool { return holds && m.Name == v.Name })
@@ -63,7 +65,8 @@ func userOptions(security *corev1.PodSecurityContext) map[string]string {
 		options["runAsUser"] = strconv.FormatInt(*user, 10)
 	}
 	if group := security.RunAsGroup; group != nil && options["root"] == "" {
-		options["runAsGroup"], security.RunAsGroup = strconv.FormatInt(*group, 10), nil
+		options["runAsGroup"] = strconv.FormatInt(*group, 10)
+		security.RunAsGroup = nil
 	}
 	security.RunAsUser = nil
 	return options
@@ -84,7 +87,8 @@ func splitPod(spec conversion.Field) (pod corev1.PodSpec, main corev1.Container)
 		pod.InitContainers = append(pod.InitContainers, sidecar)
 		fields[i+1].Notef("it becomes a sidecar among the initContainers, so that it starts before the work and ends with it; that takes Kubernetes 1.29")
 	}
-	main, pod.Containers = pod.Containers[0], nil
+	main = pod.Containers[0]
+	pod.Containers = nil
 	main.Name, main.Image, main.Command, main.Args = "", "", nil, nil
 	main.LivenessProbe, main.ReadinessProbe, main.StartupProbe = nil, nil, nil
 	for _, name := range []string{"command", "args", "livenessProbe", "readinessProbe", "startupProbe"} {

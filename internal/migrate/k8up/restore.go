@@ -15,7 +15,7 @@ var snapshotID = regexp.MustCompile(`^[0-9a-f]{4,64}$`)
 
 const nameSnapshot = "set spec.snapshot to an id from `belay backups`"
 
-// restore never sets overwrite: a file with no status may be a Restore that ran long ago.
+// restore converts a Restore into an action. It never sets overwrite: a file with no status may be a Restore that ran long ago.
 func restore(j *job) v1alpha1.Action {
 	method := j.spec.Get("restoreMethod")
 	target := method.Get("folder").Get("claimName")
@@ -51,7 +51,7 @@ func restore(j *job) v1alpha1.Action {
 	return j.withPod(action)
 }
 
-// chooseBackup refuses a filter that it cannot keep, since the restore would then take other data.
+// chooseBackup says which backup to restore. It refuses a filter that it cannot keep, since the restore would then take other data.
 func chooseBackup(spec conversion.Field, claim string) (id string, source *v1alpha1.ObjectReference) {
 	snapshot, paths := spec.Get("snapshot"), spec.Get("paths")
 	filters := []conversion.Field{spec.Get("tags"), spec.Get("restoreTimeFilter")}
@@ -74,6 +74,8 @@ func chooseBackup(spec conversion.Field, claim string) (id string, source *v1alp
 			paths.Failf("only one path of the form /data/CLAIM can choose the backup; %s", nameSnapshot)
 		}
 	}
-	snapshot.Notef("with no id, K8up took the newest snapshot of any namespace, and Belay takes the latest backup of pvc/%s in this one; for another, %s", claim, nameSnapshot)
+	snapshot.Notef(
+		"with no id, K8up took the newest snapshot of any namespace, and Belay takes the latest backup of pvc/%s in this one; for another, %s",
+		claim, nameSnapshot)
 	return "", &v1alpha1.ObjectReference{Kind: v1alpha1.KindClaim, Name: claim}
 }

@@ -32,7 +32,8 @@ func policyOf(prune *job) policy {
 	field := prune.spec.Get("retention")
 	p := policy{field: field, location: prune.repository.location, tags: field.Get("tags").Texts(), keepTags: field.Get("keepTags").Texts()}
 	for name, count := range counts(&p.keep) {
-		if *count = v1alpha1.Count(field.Get(name).Int()); *count < 0 {
+		*count = v1alpha1.Count(field.Get(name).Int())
+		if *count < 0 {
 			*count = 0
 			field.Get(name).Dropf("K8up ignored a number below zero; to keep all, write -1 in the output")
 		}
@@ -43,13 +44,16 @@ func policyOf(prune *job) policy {
 	}
 	for _, variable := range prune.variables() {
 		if strings.HasPrefix(variable.Get("name").Peek(), "KEEP_") {
-			variable.Failf("K8up's prune may keep more by this than its retention says; remove it, and put the rule under retention or, for a duration, add keepWithin to the output")
+			variable.Failf("K8up's prune may keep more by this than its retention says; " +
+				"remove it, and put the rule under retention or, for a duration, add keepWithin to the output")
 		}
 	}
 	field.Get("hostnames").Dropf("K8up ignored it too, and pruned its own namespace's snapshots")
-	field.Get("keepTags").Dropf("Belay cannot exempt a tag, so it forgets none of K8up's snapshots by this policy; thin those out with `restic forget --keep-tag`")
+	field.Get("keepTags").Dropf(
+		"Belay cannot exempt a tag, so it forgets none of K8up's snapshots by this policy; thin those out with `restic forget --keep-tag`")
 	if !plain(p.tags) {
-		field.Get("tags").Dropf("Belay cannot ask for several tags at once, or for none, so it forgets none of K8up's snapshots by this policy; thin those out with `restic forget --tag`")
+		field.Get("tags").Dropf("Belay cannot ask for several tags at once, or for none, so it forgets none of K8up's snapshots by this policy; " +
+			"thin those out with `restic forget --tag`")
 	}
 	return p
 }
@@ -61,7 +65,7 @@ func plain(tags []string) bool {
 // exact reports whether Belay can pick just those of K8up's snapshots that the policy did.
 func (p policy) exact() bool { return len(p.keepTags) == 0 && plain(p.tags) }
 
-// options are those of the prune action. Without any, it only frees space.
+// options returns the options of the prune action. Without any, the action only frees space.
 func (p policy) options(host string) map[string]string {
 	if !p.exact() {
 		return nil
@@ -111,16 +115,18 @@ func only(policies []policy, holds func(policy) bool) []policy {
 	return slices.DeleteFunc(slices.Clone(policies), func(p policy) bool { return !holds(p) })
 }
 
-// retention is that of a Schedule's backups, given all the scheduled prunes of the namespace.
+// retention returns the retention for a Schedule's backups, given all the scheduled prunes of the namespace.
 func (n *namespace) retention(s *schedule, all []policy) *v1alpha1.Retention {
 	covering := only(all, func(p policy) bool { return p.covers(s.backup.job) })
 	switch {
 	case s.prune != nil && s.policy.covers(s.backup.job):
 		covering = []policy{s.policy}
 	case len(covering) > 0:
-		s.backup.spec.Notef("K8up thinned these backups out by the prune of another Schedule, so the result has that retention, or the most that any of several keeps; check it")
+		s.backup.spec.Notef("K8up thinned these backups out by the prune of another Schedule, so the result has that retention, " +
+			"or the most that any of several keeps; check it")
 	default:
-		s.backup.spec.Notef("no scheduled prune in the input covers these backups, by repository and tags, so the result keeps them all, and K8up's too; to thin them out, add spec.retention")
+		s.backup.spec.Notef("no scheduled prune in the input covers these backups, by repository and tags, so the result keeps them all, " +
+			"and K8up's too; to thin them out, add spec.retention")
 		return nil
 	}
 	keep, model := widest(covering), covering[0]
@@ -131,7 +137,8 @@ func (n *namespace) retention(s *schedule, all []policy) *v1alpha1.Retention {
 	case widest(slices.Concat(covering, rivals)) != keep || slices.ContainsFunc(rivals, func(p policy) bool { return !p.exact() }):
 		model.field.Notef("another Schedule's prune keeps more of the same snapshots, so for %s %s", s.Name, cure)
 	case !s.backup.spec.Get("labelSelectors").Empty():
-		s.backup.spec.Get("labelSelectors").Notef("backups of the whole namespace would push out the snapshots of claims that K8up took less often, or no longer, so %s, with the paths of the selected claims", cure)
+		s.backup.spec.Get("labelSelectors").Notef("backups of the whole namespace would push out the snapshots of claims that K8up "+
+			"took less often, or no longer, so %s, with the paths of the selected claims", cure)
 	case s.backup.zone != "":
 		s.backup.spec.Get("schedule").Notef("K8up's retention did not count days in this time zone, so %s", cure)
 	default:

@@ -9,7 +9,7 @@ import (
 	"belay.dev/belay/internal/migrate/conversion"
 )
 
-// schedule is one of K8up's. A part that it lacks is nil.
+// schedule is one of K8up's Schedules. A part that it lacks is nil.
 type schedule struct {
 	conversion.Object
 	backup, prune, check *part
@@ -24,7 +24,7 @@ type part struct {
 	name, line, zone string
 }
 
-// schedules reads them all first, since a prune of one covered the backups of the others too.
+// schedules converts the namespace's Schedules. It reads them all first, since the prune of one covered the backups of the others too.
 func (n *namespace) schedules() {
 	var all []*schedule
 	var policies []policy
@@ -32,11 +32,13 @@ func (n *namespace) schedules() {
 		spec := object.Get("spec")
 		s := &schedule{Object: object, backup: n.part(spec, "backup"), prune: n.part(spec, "prune"), check: n.part(spec, "check")}
 		spec.Get("archive").Dropf("%s", noArchive)
-		spec.Get("restore").Dropf("Belay's restore stops the claim's workloads and deletes what the backup lacks; to have that on a timetable, write a Schedule with the action restore")
+		spec.Get("restore").Dropf("Belay's restore stops the claim's workloads and deletes what the backup lacks; " +
+			"to have that on a timetable, write a Schedule with the action restore")
 		if s.backup == nil && s.prune == nil && s.check == nil {
 			object.PassOverf("it has no backup, prune or check; look at the spelling and the indentation under spec")
 		}
-		if all = append(all, s); s.prune != nil {
+		all = append(all, s)
+		if s.prune != nil {
 			s.policy = policyOf(s.prune.job)
 			policies = append(policies, s.policy)
 		}
@@ -80,7 +82,8 @@ func (n *namespace) schedule(s *schedule, policies []policy) {
 		main.Spec.Retention = n.retention(s, policies)
 		for _, d := range n.dumps {
 			own := n.newSchedule(s, s.backup, d.origin.Name, d.action(s.backup.job))
-			if own.Spec.Retention = main.Spec.Retention.DeepCopy(); own.Spec.Retention != nil && own.Spec.Retention.Adopt != nil {
+			own.Spec.Retention = main.Spec.Retention.DeepCopy()
+			if own.Spec.Retention != nil && own.Spec.Retention.Adopt != nil {
 				own.Spec.Retention.Adopt.Paths = []string{"/" + d.stream}
 			}
 		}
@@ -90,9 +93,12 @@ func (n *namespace) schedule(s *schedule, policies []policy) {
 			main.Spec.Prune = s.prune.maintenance()
 		} else if own := n.newSchedule(s, s.prune, "prune", n.prune(s.prune.job, s.policy)); main == nil {
 			main = own
-			s.prune.spec.Notef("with no backup beside it, this prune forgets only snapshots that Belay did not write; Belay's go by the retention of their own Schedule")
+			s.prune.spec.Notef("with no backup beside it, this prune forgets only snapshots that Belay did not write; " +
+				"Belay's go by the retention of their own Schedule")
 		} else {
-			s.prune.spec.Notef("its backend, time zone or tags are not those of the backup, so it becomes the Schedule %s, which forgets only snapshots that Belay did not write", own.Name)
+			s.prune.spec.Notef("its backend, time zone or tags are not those of the backup, so it becomes the Schedule %s, "+
+				"which forgets only snapshots that Belay did not write",
+				own.Name)
 		}
 	}
 	if s.check == nil {
@@ -112,20 +118,25 @@ func (p *part) fits(main *v1alpha1.Schedule) bool {
 func (p *part) maintenance() *v1alpha1.Maintenance {
 	for _, name := range append([]string{"resources", "podSecurityContext", "podConfigRef"}, historyLimits...) {
 		if own := p.spec.Get(name); own.Given() {
-			own.Dropf("a Schedule's %s has no settings of its own but its timeout; to have them, make it a Schedule with the Blueprint %s", p.name, v1alpha1.BlueprintMaintenance)
+			own.Dropf("a Schedule's %s has no settings of its own but its timeout; to have them, make it a Schedule with the Blueprint %s",
+				p.name, v1alpha1.BlueprintMaintenance)
 		}
 	}
 	return &v1alpha1.Maintenance{Schedule: p.line, Timeout: p.timeout}
 }
 
-// newSchedule gives the first that it makes the original's name.
+// newSchedule makes a Schedule. The first one that is made of an original gets the original's name.
 func (n *namespace) newSchedule(s *schedule, p *part, suffix string, action v1alpha1.Action) *v1alpha1.Schedule {
 	if !s.named {
-		s.named, suffix = true, ""
+		s.named = true
+		suffix = ""
 	}
 	made := &v1alpha1.Schedule{
 		ObjectMeta: s.Meta(n.freeName("Schedule", s.Object, suffix)),
-		Spec:       v1alpha1.ScheduleSpec{Schedule: p.line, TimeZone: p.zone, Action: action, Timeout: p.timeout, HistoryLimit: historyLimit(p.spec.Or(s.Get("spec")))},
+		Spec: v1alpha1.ScheduleSpec{
+			Schedule: p.line, TimeZone: p.zone, Action: action, Timeout: p.timeout,
+			HistoryLimit: historyLimit(p.spec.Or(s.Get("spec"))),
+		},
 	}
 	p.spec.Make("Schedule", made)
 	return made

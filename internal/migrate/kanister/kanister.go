@@ -12,14 +12,15 @@ import (
 
 // Source says where the objects are from.
 type Source struct {
-	// Live means a cluster. There one object that cannot be converted does not hold up the others, as nobody can leave it out.
+	// Live means that the objects come from a cluster. There one object that cannot be converted does not hold up the others, as nobody can
+	// leave it out.
 	Live bool
-	// Secrets are masked in the errors of past runs.
+	// Secrets are redacted in the errors of past runs.
 	Secrets []*corev1.Secret
 }
 
 // Convert adds what the objects become to the ledger.
-func Convert(book *conversion.Ledger, objects []conversion.Object, from Source) {
+func Convert(ledger *conversion.Ledger, objects []conversion.Object, from Source) {
 	for _, object := range objects {
 		document, faults := object.Node.Document()
 		if len(faults) == 0 {
@@ -30,7 +31,7 @@ func Convert(book *conversion.Ledger, objects []conversion.Object, from Source) 
 		case len(faults) > 0 && from.Live:
 			object.PassOverf("%v", faults[0].Flaw)
 		case len(faults) > 0:
-			book.Fail(faults...)
+			ledger.Fail(faults...)
 		case object.Get("metadata").Get("deletionTimestamp").Given():
 			object.PassOverf("it is being deleted; to convert it all the same, remove metadata.deletionTimestamp")
 		case document.Unfinished != "":
@@ -59,7 +60,8 @@ func check(document yamlfile.Document) []yamlfile.Remark {
 }
 
 func noteRun(object conversion.Object, set *v1alpha1.ActionSet, from Source) {
-	if RedactHistory(set.Spec.History, from.Secrets); set.Spec.History == nil {
+	RedactHistory(set.Spec.History, from.Secrets)
+	if set.Spec.History == nil {
 		object.Notef("the ActionSet %q has no status, so it runs as soon as it is applied; if Kanister has run it, import it from the cluster", object.Name)
 	}
 }

@@ -11,26 +11,35 @@ import (
 	"belay.dev/belay/internal/base/progress"
 )
 
-// ImportStatus fills in the status of a set that has a history.
+// ImportStatus fills in the status of an ActionSet that has a history.
 func ImportStatus(set *v1alpha1.ActionSet) {
 	history, status := set.Spec.History, &set.Status
 	began := cmp.Or(history.StartTime, history.EndTime, &set.CreationTimestamp)
-	status.State, status.QueuedTime, status.StartTime, status.EndTime = history.State, micro(began), micro(began), micro(history.EndTime)
+	status.State = history.State
+	status.QueuedTime = micro(began)
+	status.StartTime = micro(began)
+	status.EndTime = micro(history.EndTime)
 	if history.State != v1alpha1.StateComplete {
 		status.State = v1alpha1.StateFailed
-		status.Error = &v1alpha1.Failure{Reason: string(errs.Failed), Message: "it failed under " + history.Operator + ": " + cmp.Or(history.Error, "no cause was recorded")}
+		status.Error = &v1alpha1.Failure{
+			Reason:  string(errs.Failed),
+			Message: "it failed under " + history.Operator + ": " + cmp.Or(history.Error, "no cause was recorded"),
+		}
 	}
 	status.Actions = make([]v1alpha1.ActionStatus, len(set.Spec.Actions))
 	for i, call := range set.Spec.Actions {
 		action := &status.Actions[i]
-		*action = v1alpha1.ActionStatus{Name: call.Name, Blueprint: call.Blueprint, Object: call.Object, Call: int32(i), State: status.State, StartTime: status.StartTime}
+		*action = v1alpha1.ActionStatus{
+			Name: call.Name, Blueprint: call.Blueprint, Object: call.Object, Call: int32(i),
+			State: status.State, StartTime: status.StartTime,
+		}
 		if i < len(history.Actions) {
-			recallAction(action, &history.Actions[i], status.Error)
+			importAction(action, &history.Actions[i], status.Error)
 		}
 	}
 }
 
-func recallAction(action *v1alpha1.ActionStatus, was *v1alpha1.PastAction, failure *v1alpha1.Failure) {
+func importAction(action *v1alpha1.ActionStatus, was *v1alpha1.PastAction, failure *v1alpha1.Failure) {
 	// One phase begins where the last ended.
 	clock := action.StartTime
 	recall := func(was *v1alpha1.PastPhase, fallbackName string) *v1alpha1.PhaseStatus {
@@ -69,7 +78,8 @@ func recallAction(action *v1alpha1.ActionStatus, was *v1alpha1.PastAction, failu
 	for _, step := range action.Steps() {
 		if step.State == v1alpha1.StateFailed {
 			action.Error.Action, action.Error.Phase = action.Name, step.Name
-			failure.Action, failure.Phase = cmp.Or(failure.Action, action.Name), cmp.Or(failure.Phase, step.Name)
+			failure.Action = cmp.Or(failure.Action, action.Name)
+			failure.Phase = cmp.Or(failure.Phase, step.Name)
 			return
 		}
 	}
