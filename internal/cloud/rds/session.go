@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/async"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -20,54 +21,46 @@ const (
 	longestBackoff            = time.Minute
 )
 
-// exchange is a Remote whose requests run in the background. They only store their reply,
-// which the next pass takes in with its own time.
+// exchange is a Remote whose requests run in the background. The next reconcile collects the reply, and stamps it with its own time.
 type exchange[T any] struct {
 	rules.Remote[T]
-	replies  chan reply[T]
+	// call is the request whose reply has not been collected yet.
+	call *async.Call[T]
+	// what is the purpose of the latest request, and failures counts its failures in a row.
 	what     string
 	failures int
-	// next is the earliest time to ask the same again.
+	// next is the earliest time to repeat the request.
 	next time.Time
 }
 
-type reply[T any] struct {
-	data T
-	err  error
-}
-
-// start returns the request, for the caller to run.
-func (e *exchange[T]) start(now time.Time, what string, request func(context.Context) (T, error)) func() {
+// start sends a request in the background.
+func (e *exchange[T]) start(s *Session, what string, request func(context.Context) (T, error)) {
 	if what != e.what {
 		e.what, e.failures = what, 0
 	}
-	e.Ask(now, requestTimeout)
-	replies := make(chan reply[T], 1)
-	e.replies = replies
-	return func() {
-		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
-		defer cancel()
-		data, err := request(ctx)
-		replies <- reply[T]{data, err}
-	}
+	e.Ask(s.now, requestTimeout)
+	e.call = async.Start(context.Background(), async.Spec[T]{Subject: what, Timeout: requestTimeout, Do: request, Go: s.run})
 }
 
-func (e *exchange[T]) collect(now time.Time) (got reply[T], arrived bool) {
-	select {
-	case got = <-e.replies:
-	default:
-		return got, false
+// collect stores the reply if one has arrived, and returns the SDK's own error.
+func (e *exchange[T]) collect(now time.Time) (arrived bool, err error) {
+	if !e.call.Done() {
+		return false, nil
 	}
-	if got.err == nil {
-		e.Receive(now, got.data)
-		e.failures, e.next = 0, now.Add(shortestPoll)
-		return got, true
+	data, err := e.call.Result()
+	e.call = nil
+	if err == nil {
+		e.Receive(now, data)
+		e.failures = 0
+		e.next = now.Add(shortestPoll)
+		return true, nil
 	}
-	e.Fail(now, judge(e.what, got.err))
-	// The jitter parts phases that were throttled together.
+	e.Fail(now, judge(e.what, err))
+	// The jitter spreads out phases that were throttled together.
 	pause := min(shortestPoll<<min(e.failures, 10), longestBackoff)
-	e.failures, e.next = e.failures+1, now.Add(pause+rand.N(pause/4))
-	return got, true
+	e.failures++
+	e.next = now.Add(pause + rand.N(pause/4))
+	return true, err
 }
 
 // Session is one phase's dealings with AWS. It has one request out at a time, so a look that follows
@@ -94,8 +87,9 @@ func (s *Session) advance(now time.Time, account Account, attempt int32) {
 	if s.now = now; account != s.account {
 		s.account, s.client = account, account.client()
 	}
-	s.read.collect(now)
-	if got, arrived := s.write.collect(now); arrived && !declined(got.err) {
+	_, _ = s.read.collect(now) // Err reports a failure
+	arrived, err := s.write.collect(now)
+	if arrived && !declined(err) {
 		s.doubt = s.write.AskedAt.Add(lateEffect)
 	}
 	// A reply that is still to come belongs to the earlier attempt.
@@ -147,7 +141,8 @@ func (s *Session) Conclusive() bool { return !s.read.SettledAsk.Before(s.doubt) 
 func (s *Session) Look(query Query) {
 	client := s.client
 	s.query = query
-	s.run(s.read.start(s.now, "look up "+cmp.Or(query.Database, query.Snapshot), func(ctx context.Context) (View, error) { return client.look(ctx, query) }))
+	what := "look up " + cmp.Or(query.Database, query.Snapshot)
+	s.read.start(s, what, func(ctx context.Context) (View, error) { return client.look(ctx, query) })
 }
 
 // TooSoon means that the same change was tried too recently.
@@ -159,7 +154,7 @@ func (s *Session) TooSoon(write Write) bool {
 func (s *Session) Send(write Write) {
 	api := s.client.api
 	s.query, s.changed = Query{}, s.now
-	s.run(s.write.start(s.now, write.What, func(ctx context.Context) (struct{}, error) { return struct{}{}, write.send(ctx, api) }))
+	s.write.start(s, write.What, func(ctx context.Context) (struct{}, error) { return struct{}{}, write.send(ctx, api) })
 }
 
 // Settle drops the failure of a write that has turned out to be needless.

@@ -38,9 +38,6 @@ func (all *Sessions) Open(caller Caller, account Account, now time.Time) *Sessio
 	s := all.byID[caller.ID]
 	if s == nil {
 		s = &Session{run: all.Run, changed: now}
-		if s.run == nil {
-			s.run = func(request func()) { go request() }
-		}
 		if caller.Begun {
 			s.doubt = now.Add(lateEffect)
 		}

@@ -26,7 +26,7 @@ type controller struct {
 	// lifetime and wake are set before the first pass.
 	lifetime context.Context
 	wake     func(client.ObjectKey)
-	// run starts a request, and wrap sees its traffic.
+	// Tests set run to start each request themselves, and wrap to see its HTTP traffic.
 	run  func(request func())
 	wrap func(http.RoundTripper) http.RoundTripper
 
@@ -39,7 +39,7 @@ type controller struct {
 
 func newController(env loop.Env) *controller {
 	c := &controller{Env: env, crews: map[client.ObjectKey]*crew{}, accounts: map[string]*cloudAccount{}, projects: map[string]*project{}}
-	c.policy, c.run = c.rules(), func(request func()) { go request() }
+	c.policy = c.rules()
 	return c
 }
 

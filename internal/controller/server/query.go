@@ -2,11 +2,13 @@ package server
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cloud/openstack"
+	"belay.dev/belay/internal/reconcile/async"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
@@ -111,10 +113,17 @@ func launch[T any](c *controller, f *facts, s seen[T], send request[T]) {
 		ctx = c.lifetime
 	}
 	c.asking++
-	c.run(func() {
-		ctx, cancel := context.WithTimeout(ctx, longestQuery)
-		defer cancel()
+	panicked := true
+	do := func(ctx context.Context) (T, error) {
 		data, err := send(ctx, client)
+		panicked = false
+		return data, err
+	}
+	store := func(data T, err error) {
+		if panicked {
+			// A permanent error would count as proof that the request had no effect.
+			err = errors.New(err.Error())
+		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		now := c.Now()
@@ -131,5 +140,6 @@ func launch[T any](c *controller, f *facts, s seen[T], send request[T]) {
 				c.rouse(other)
 			}
 		}
-	})
+	}
+	async.Start(ctx, async.Spec[T]{Subject: s.name, Timeout: longestQuery, Do: do, OnDone: store, Go: c.run})
 }
