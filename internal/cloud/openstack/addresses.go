@@ -44,9 +44,10 @@ func (c *Client) Ports(ctx context.Context, server string) (found []Port, err er
 // Address is a floating IP. Port is the sign that it is attached.
 type Address struct {
 	ID, IP, Port string
+	// Description names the Owner, if Belay allocated the address.
+	Description string
 
-	description string
-	revision    int
+	revision int
 }
 
 // Addresses lists the project's.
@@ -77,7 +78,7 @@ func (c *Client) Addresses(ctx context.Context) (List[Address], error) {
 // Allocate makes an address and attaches it in one request. That is safe to repeat, since a port takes only one.
 func (c *Client) Allocate(ctx context.Context, owner Owner, network string, port Port) error {
 	err := judge("create a floating IP", floatingips.Create(ctx, c.network, floatingips.CreateOpts{
-		Description: owner.description(), FloatingNetworkID: network, PortID: port.ID, FixedIP: port.fixedIP(),
+		Description: owner.Description(), FloatingNetworkID: network, PortID: port.ID, FixedIP: port.fixedIP(),
 	}).Err)
 	return passing(err, is(err, http.StatusConflict, "FloatingIPPortAlreadyAssociated"))
 }

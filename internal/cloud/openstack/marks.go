@@ -36,10 +36,10 @@ func marksOf(metadata map[string]string) Marks {
 	return Marks{Owner{metadata[installationKey], metadata[objectKey]}, metadata[nameKey], int32(attempt)}
 }
 
-// description marks a floating IP, being the one field that can be set as it is allocated.
-func (o Owner) description() string {
+// Description marks a floating IP, being the one field that can be set as it is allocated.
+func (o Owner) Description() string {
 	return installationKey + "=" + o.Installation + " " + objectKey + "=" + o.Object
 }
 
 // Owns reports whether an address was allocated for it.
-func (o Owner) Owns(address Address) bool { return address.description == o.description() }
+func (o Owner) Owns(address Address) bool { return address.Description == o.Description() }

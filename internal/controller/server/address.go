@@ -207,6 +207,10 @@ func (f *facts) addressFlaw() error {
 	return nil
 }
 
+func refuseAddress(_ context.Context, f *facts) (rules.Outcome, error) {
+	return f.fail(f.addressFlaw())
+}
+
 func (f *facts) borrowing() bool {
 	given := f.find(f.isGiven)
 	return f.equipping() && given != nil && given.ID != f.status.BorrowedIP

@@ -80,6 +80,7 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	before := server.Status.DeepCopy()
 	outcome, err := c.policy.Choose(f).Run(ctx, f)
+	crew.memo = f.memo
 	if err == nil && loop.HasFinalizer(server) {
 		derive(f, before, outcome)
 		err = loop.WriteStatus(ctx, c.Client, server, before, &server.Status)
@@ -88,7 +89,7 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 		return c.Result(outcome, err)
 	}
 	if f.status.Attempts > before.Attempts && f.status.ID == "" {
-		crew.permit = f.status.Attempts
+		crew.memo.permit = f.status.Attempts
 	}
 	if before.Operation != nil && before.Operation.State == v1alpha1.StateRunning && f.failed() {
 		c.hangUp(crew)

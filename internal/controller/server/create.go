@@ -22,7 +22,7 @@ func (f *facts) ordering() bool { return f.provisioning() && !f.hasServer() }
 
 // ordered also needs the Secret's name, since the write that records it may have been lost.
 func (f *facts) ordered() bool {
-	return f.crew.orderedAt.Equal(f.op.StartTime.Time) && f.status.SecretName != ""
+	return f.memo.orderedAt.Equal(f.op.StartTime.Time) && f.status.SecretName != ""
 }
 
 func (c *controller) logIn(_ context.Context, f *facts) (rules.Outcome, error) {
@@ -81,7 +81,7 @@ func (c *controller) writeOrder(ctx context.Context, f *facts) (rules.Outcome, e
 		return f.refuse(err)
 	}
 	if err == nil {
-		f.crew.order, f.crew.orderedAt = order, f.op.StartTime.Time
+		f.memo.order, f.memo.orderedAt = order, f.op.StartTime.Time
 	}
 	return rules.Outcome{Acted: true}, err
 }
@@ -101,16 +101,16 @@ func recordAttempt(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func (f *facts) permitted() bool {
-	return f.ordering() && f.inDoubt() && f.crew.permit == f.status.Attempts
+	return f.ordering() && f.inDoubt() && f.memo.permit == f.status.Attempts
 }
 
 func (c *controller) createServer(_ context.Context, f *facts) (rules.Outcome, error) {
 	if f.now.Before(f.heldUntil) {
 		return f.wait(f.heldUntil)
 	}
-	order := f.crew.order
+	order := f.memo.order
 	order.Marks = openstack.Marks{Owner: f.owner, Name: f.name(), Attempt: f.status.Attempts}
-	f.crew.permit, f.crew.sent = 0, f.status.Attempts
+	f.memo.permit, f.memo.sent = 0, f.status.Attempts
 	launch(c, f, f.create, func(ctx context.Context, cloud *openstack.Client) (string, error) { return cloud.Create(ctx, order) })
 	f.create.Ask(f.now, longestQuery) // for the status of this pass
 	return rules.Acted()
@@ -118,7 +118,7 @@ func (c *controller) createServer(_ context.Context, f *facts) (rules.Outcome, e
 
 // answered means that the request which status records has ended.
 func (f *facts) answered() bool {
-	return f.inDoubt() && !f.hasServer() && f.crew.sent == f.status.Attempts && f.crew.permit == 0 && !f.create.Loading()
+	return f.inDoubt() && !f.hasServer() && f.memo.sent == f.status.Attempts && f.memo.permit == 0 && !f.create.Loading()
 }
 
 func (f *facts) created() bool { return f.answered() && f.create.Err == nil && f.create.Data != "" }

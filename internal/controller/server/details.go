@@ -63,7 +63,7 @@ func (c *controller) askConsole(_ context.Context, f *facts) (rules.Outcome, err
 
 func (f *facts) details() [2]string { return [2]string{f.password.Data, f.console.Data} }
 
-func (f *facts) secretOutdated() bool { return f.hasServer() && f.details() != f.crew.machine.stored }
+func (f *facts) secretOutdated() bool { return f.hasServer() && f.details() != f.memo.stored }
 
 func (c *controller) storeDetails(ctx context.Context, f *facts) (rules.Outcome, error) {
 	_, err := c.editSecret(ctx, f, func(data map[string][]byte) {
@@ -76,8 +76,8 @@ func (c *controller) storeDetails(ctx context.Context, f *facts) (rules.Outcome,
 	if err != nil && !errs.IsPermanent(err) {
 		return rules.Outcome{}, err
 	}
-	if f.crew.machine.stored = f.details(); err != nil && f.running() {
-		f.crew.machine.stored = [2]string{}
+	if f.memo.stored = f.details(); err != nil && f.running() {
+		f.memo.stored = [2]string{}
 		return f.fail(err)
 	}
 	return rules.Acted()

@@ -16,6 +16,7 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
+// facts are what one reconcile knows of a Server. Conditions read only values that no other goroutine changes.
 type facts struct {
 	now    time.Time
 	object *v1alpha1.Server
@@ -26,8 +27,13 @@ type facts struct {
 	// request is a digest of all in the spec that an operation would do differently for.
 	request string
 
+	// Only actions use crew and account, to start requests.
 	crew    *crew
 	account *cloudAccount
+
+	memo memo
+	// credentialsVersion identifies the contents of the Secret that holds the credentials.
+	credentialsVersion string
 	// common means that the project's lists serve other accounts too.
 	common bool
 	// flaw is what is wrong with the credentials.
@@ -77,7 +83,9 @@ func (c *controller) gather(ctx context.Context, object *v1alpha1.Server, own *c
 	}
 	if own.machine.id != status.ID {
 		own.machine = &machine{id: status.ID}
+		own.memo.stored = [2]string{}
 	}
+	f.memo = own.memo
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	a, m := cmp.Or(own.account, &cloudAccount{}), own.machine
@@ -166,7 +174,7 @@ func (f *facts) connected() bool { return f.flaw == nil && f.login.Known() && !f
 
 // since is the time from which a request has to be, for its answer to show all that has been done.
 func (f *facts) since() time.Time {
-	since := latest(f.create.ReceivedAt, f.create.ErrAt, f.change.ReceivedAt, f.change.ErrAt, f.crew.goneAt)
+	since := latest(f.create.ReceivedAt, f.create.ErrAt, f.change.ReceivedAt, f.change.ErrAt, f.memo.goneAt)
 	if f.running() {
 		return latest(since, f.op.StartTime.Time)
 	}

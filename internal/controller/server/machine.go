@@ -93,7 +93,7 @@ func (f *facts) vanished() bool {
 func (f *facts) forgetServer() {
 	s := f.status
 	s.ID, s.CloudStatus, s.CloudFault, s.FixedIPs, s.Volumes, s.DoubtUntil, s.Retired = "", "", "", nil, nil, nil, s.Attempts
-	f.server, f.volumes, f.crew.goneAt = nil, seen[[]openstack.Volume]{}, f.now
+	f.server, f.volumes, f.memo.goneAt = nil, seen[[]openstack.Volume]{}, f.now
 }
 
 func noteGone(_ context.Context, f *facts) (rules.Outcome, error) {
@@ -148,7 +148,7 @@ func (c *controller) deleteServer(_ context.Context, f *facts) (rules.Outcome, e
 
 // write sends a change that is safe to repeat. A rule chooses it again only after a fresh look, and only then does a refusal count.
 func (c *controller) write(f *facts, what string, send func(context.Context, *openstack.Client) error) (rules.Outcome, error) {
-	if what != f.crew.changing {
+	if what != f.memo.changing {
 		f.change.Err, f.change.notBefore = nil, time.Time{}
 	} else if again := f.change.ReceivedAt.Add(repeatAfter); f.change.Err == nil && f.now.Before(again) && f.running() && f.change.SettledSince(f.op.StartTime.Time) {
 		if f.hasServer() {
@@ -159,7 +159,7 @@ func (c *controller) write(f *facts, what string, send func(context.Context, *op
 		return f.wait(again)
 	}
 	if !f.now.Before(f.heldUntil) {
-		f.crew.changing = what
+		f.memo.changing = what
 	}
 	return ask(c, f, f.change, func(ctx context.Context, cloud *openstack.Client) (struct{}, error) {
 		return struct{}{}, send(ctx, cloud)

@@ -89,20 +89,30 @@ type crew struct {
 	secret secretReading
 
 	gateway query[string]
-	// order is what to create, as of orderedAt.
-	order     openstack.Order
-	orderedAt time.Time
-	// permit is the attempt that this process has recorded and not yet sent, and sent the one that create is about.
-	permit, sent int32
-	create       query[string]
-
-	// change is the last other write, and changing what it was.
-	change   query[struct{}]
-	changing string
-	// goneAt is when it last learnt that a server had gone.
-	goneAt time.Time
+	// create is the request for a new server, and change is the latest of all other writes.
+	create query[string]
+	change query[struct{}]
 
 	machine *machine
+	memo    memo
+}
+
+// memo holds the plain values that one reconcile of a Server leaves for the next.
+// The rules work on a copy in their facts, which Reconcile stores after the action.
+type memo struct {
+	// order is the server to create. It was prepared for the operation that started at orderedAt.
+	order     openstack.Order
+	orderedAt time.Time
+	// permit is the attempt that this process has recorded in status and not yet sent.
+	permit int32
+	// sent is the attempt that the query create is about.
+	sent int32
+	// changing describes the write that the query change is about.
+	changing string
+	// goneAt is when this process last learned that a server had gone.
+	goneAt time.Time
+	// stored holds the server's password and console URL as they last went into the Secret.
+	stored [2]string
 }
 
 // machine is what is known of one server by its id.
@@ -113,8 +123,6 @@ type machine struct {
 	volumes  query[[]openstack.Volume]
 	password query[string]
 	console  query[string]
-	// stored is the last of those two that went into the Secret.
-	stored [2]string
 }
 
 type secretReading struct {
@@ -159,7 +167,7 @@ func (c *controller) dismiss(key client.ObjectKey) {
 func (c *controller) hangUp(crew *crew) {
 	crew.stop()
 	crew.ctx, crew.stop = context.WithCancel(c.lifetime)
-	crew.permit = 0
+	crew.memo.permit = 0
 }
 
 func (c *controller) join(crew *crew, credentials openstack.Credentials) {

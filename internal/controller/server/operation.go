@@ -12,6 +12,10 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
+func (c *controller) addFinalizer(ctx context.Context, f *facts) (rules.Outcome, error) {
+	return c.AddFinalizer(ctx, f.object)
+}
+
 func (f *facts) releasable() bool {
 	return f.deleting() && (f.spec.DeletionPolicy == v1alpha1.DeletionOrphan || f.untouched() || f.op != nil && f.op.Delete && f.op.State == v1alpha1.StateComplete)
 }
@@ -52,7 +56,7 @@ func expire(_ context.Context, f *facts) (rules.Outcome, error) {
 // outdated means that a person has changed something since the last operation was picked up.
 func (f *facts) outdated() bool {
 	return f.op == nil || f.op.Delete != f.deleting() || f.op.Request != f.request || f.op.Retry != f.object.Annotations[v1alpha1.AnnotationRetry] ||
-		f.failed() && f.flaw == nil && f.op.Credentials != f.crew.secret.version && f.op.Error.Reason != string(errs.Interrupted)
+		f.failed() && f.flaw == nil && f.op.Credentials != f.credentialsVersion && f.op.Error.Reason != string(errs.Interrupted)
 }
 
 // recreating holds once a server that the spec wants back has had its address released.

@@ -1,37 +1,73 @@
 package server
 
 import (
-	"context"
+	"slices"
 
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// Each rule may take it that those above it do not hold.
+// rules returns the whole policy. The first rule whose condition holds runs, so each rule may assume that
+// no rule before it holds, in its own group or in an earlier one. The names appear in status and in metrics.
 func (c *controller) rules() rules.List[*facts] {
+	return slices.Concat(
+		c.finalizerRules(),
+		createReplyRules(),
+		c.operationRules(),
+		c.loginRules(),
+		c.serverRules(),
+		c.oldAddressRules(),
+		c.prepareRules(),
+		c.newAddressRules(),
+		c.finishRules(),
+		c.refreshRules(),
+	)
+}
+
+// finalizerRules add the finalizer before anything is created, and remove it once nothing is left to delete.
+func (c *controller) finalizerRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "Leave", When: func(f *facts) bool { return f.deleting() && !loop.HasFinalizer(f.object) }, Do: rules.Rest[*facts]},
-		{Name: "Guard", When: func(f *facts) bool { return !loop.HasFinalizer(f.object) }, Do: func(ctx context.Context, f *facts) (rules.Outcome, error) { return c.AddFinalizer(ctx, f.object) }},
+		{Name: "Guard", When: func(f *facts) bool { return !loop.HasFinalizer(f.object) }, Do: c.addFinalizer},
 		{Name: "LetGo", When: (*facts).releasable, Do: c.letGo},
+	}
+}
 
-		// What became of a request for a server.
+// createReplyRules record in status what became of a request for a server. They come before the operation can end,
+// so that no reply is lost.
+func createReplyRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		{Name: "NoteCreated", When: (*facts).created, Do: noteCreated},
 		{Name: "NoteDeclined", When: (*facts).declined, Do: noteDeclined},
 		{Name: "NoteLostReply", When: (*facts).replyLost, Do: noteLostReply},
+	}
+}
 
-		// The operation and its budget.
+// operationRules start and stop an operation. They also hold back all later rules while a write is in flight,
+// or while the Server has nothing in the cloud.
+func (c *controller) operationRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		{Name: "Interrupt", When: (*facts).mustStop, Do: interrupt},
 		{Name: "Expire", When: (*facts).expired, Do: expire},
 		{Name: "PickUp", When: (*facts).wanted, Do: pickUp},
 		{Name: "ClearInterrupt", When: (*facts).interrupted, Do: c.clearInterrupt},
 		{Name: "AwaitReply", When: (*facts).writing, Do: awaitReply},
 		{Name: "Rest", When: (*facts).idle, Do: awaitReply},
+	}
+}
 
+// loginRules hold back all later rules until the controller is logged in to the project that has the server.
+func (c *controller) loginRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		{Name: "AwaitCredentials", When: func(f *facts) bool { return f.flaw != nil }, Do: awaitCredentials},
 		{Name: "LogIn", When: func(f *facts) bool { return !f.login.Known() }, Do: c.logIn},
 		{Name: "RefuseOtherProject", When: (*facts).elsewhere, Do: refuseOtherProject},
+	}
+}
 
-		// Which server is ours, and whether it is still there.
+// serverRules create a server whose attempt is recorded, find out which server is ours, and follow it until it is built or gone.
+func (c *controller) serverRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		{Name: "CreateServer", When: (*facts).permitted, Do: c.createServer},
 		{Name: "AskServers", When: (*facts).needsServers, Do: c.askServers},
 		{Name: "RecogniseServer", When: (*facts).recognisable, Do: recognise},
@@ -43,36 +79,58 @@ func (c *controller) rules() rules.List[*facts] {
 		{Name: "DeleteServer", When: func(f *facts) bool { return f.doomed() != nil }, Do: c.deleteServer},
 		{Name: "PollServer", When: (*facts).changing, Do: c.pollServer},
 		{Name: "NoteError", When: (*facts).broken, Do: noteError},
+	}
+}
 
-		// Addresses that have to go.
+// oldAddressRules find the port, and release or detach the floating IPs that have to go. That is the last step of a removal.
+func (c *controller) oldAddressRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		{Name: "AskPorts", When: (*facts).needsPort, Do: c.askPorts},
 		{Name: "NotePort", When: (*facts).portChanged, Do: notePort},
 		{Name: "AskFloatingIPs", When: (*facts).needsAddresses, Do: c.askAddresses},
 		{Name: "ReleaseFloatingIP", When: func(f *facts) bool { return f.toRelease() != nil }, Do: c.release},
 		{Name: "DetachFloatingIP", When: func(f *facts) bool { return f.toDetach() != nil }, Do: c.detach},
 		{Name: "FinishRemoval", When: (*facts).removing, Do: finishRemoval},
+	}
+}
 
-		// Nothing is made before all that can be checked has been.
+// prepareRules check all that can be checked before anything is created, and then record the attempt to create a server.
+func (c *controller) prepareRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		{Name: "Adopt", When: (*facts).hasNamesake, Do: adopt},
 		{Name: "AskNetworks", When: (*facts).needsNetworks, Do: c.askNetworks},
 		{Name: "AskRouters", When: (*facts).needsGateway, Do: c.askGateway},
 		{Name: "AskFlavors", When: func(f *facts) bool { return f.ordering() && f.flavors.stale(f.op.StartTime.Time) }, Do: c.askFlavors},
 		{Name: "AskImage", When: func(f *facts) bool { return f.ordering() && f.image.stale(f.op.StartTime.Time) }, Do: c.askImage},
-		{Name: "RefuseFloatingIP", When: func(f *facts) bool { return f.addressFlaw() != nil }, Do: func(_ context.Context, f *facts) (rules.Outcome, error) { return f.fail(f.addressFlaw()) }},
+		{Name: "RefuseFloatingIP", When: func(f *facts) bool { return f.addressFlaw() != nil }, Do: refuseAddress},
 		{Name: "WriteOrder", When: func(f *facts) bool { return f.ordering() && !f.ordered() }, Do: c.writeOrder},
 		{Name: "RecordAttempt", When: (*facts).ordering, Do: recordAttempt},
+	}
+}
 
+// newAddressRules give a built server its floating IP.
+func (c *controller) newAddressRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		{Name: "NoteBorrowed", When: (*facts).borrowing, Do: noteBorrowed},
 		{Name: "AttachFloatingIP", When: func(f *facts) bool { return f.lacksAddress() && f.spare() != nil }, Do: c.attach},
 		{Name: "CreateFloatingIP", When: (*facts).lacksAddress, Do: c.allocate},
+	}
+}
 
+// finishRules read the server's volumes, password and console URL, and complete the provisioning.
+func (c *controller) finishRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		{Name: "AskVolumes", When: (*facts).needsVolumes, Do: c.askVolumes},
 		{Name: "AskPassword", When: (*facts).needsPassword, Do: c.askPassword},
 		{Name: "AskConsole", When: (*facts).needsConsole, Do: c.askConsole},
 		{Name: "StoreSecret", When: (*facts).secretOutdated, Do: c.storeDetails},
 		{Name: "Finish", When: (*facts).running, Do: finish},
+	}
+}
 
-		// A settled server.
+// refreshRules keep the status of a settled Server up to date.
+func (c *controller) refreshRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		{Name: "RefreshServers", When: func(f *facts) bool { return f.due(f.servers.next(f.listInterval())) }, Do: c.askServers},
 		{Name: "RefreshFloatingIPs", When: func(f *facts) bool { return f.due(f.addresses.next(f.listInterval())) }, Do: c.askAddresses},
 		{Name: "RefreshServer", When: func(f *facts) bool { return f.due(f.nextOwnPoll()) }, Do: c.askServer},

@@ -67,7 +67,7 @@ func (c *controller) readCredentials(ctx context.Context, f *facts) error {
 		}
 		*last = secretReading{at: f.now, source: source, version: versionOf(secret), err: err}
 	}
-	f.flaw = last.err
+	f.flaw, f.credentialsVersion = last.err, last.version
 	return nil
 }
 

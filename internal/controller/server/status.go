@@ -34,7 +34,7 @@ func derive(f *facts, before *v1alpha1.ServerStatus, outcome rules.Outcome) {
 	f.observeServer()
 	f.observeAddress()
 	if f.running() && f.flaw == nil {
-		f.op.Credentials = f.crew.secret.version
+		f.op.Credentials = f.credentialsVersion
 	}
 	s.Exports = nil
 	for _, name := range v1alpha1.ServerExports {

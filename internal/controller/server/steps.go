@@ -33,7 +33,7 @@ func (f *facts) whereabouts() step {
 		return step{"release", "releasing its floating IP", 0.8}
 	case f.removing():
 		return step{"remove", "removing the server, which has failed to build", 0}
-	case f.inDoubt() && !f.hasServer() && (f.create.Loading() || f.crew.permit != 0 || f.crew.sent != f.status.Attempts && f.ordered()):
+	case f.inDoubt() && !f.hasServer() && (f.create.Loading() || f.memo.permit != 0 || f.memo.sent != f.status.Attempts && f.ordered()):
 		return step{"create", "asking for the server", 0.15}
 	case f.inDoubt() && !f.hasServer():
 		return step{"create", "looking for the server of a request that has had no clear answer", 0.15}
