@@ -12,19 +12,19 @@ import (
 	"github.com/gophercloud/gophercloud/v2/pagination"
 )
 
-// Port is one of a server's.
+// Port is a network port of a server.
 type Port struct {
 	ID, Network string
-	// IPv4 is its first such address, if it has one.
+	// IPv4 is the port's first IPv4 address, if it has one.
 	IPv4 netip.Addr
 }
 
 var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
 
-// Private reports whether it has an IPv4 address that the internet does not reach.
+// Private reports whether the port has an IPv4 address that the internet does not reach.
 func (p Port) Private() bool { return p.IPv4.IsPrivate() || sharedSpace.Contains(p.IPv4) }
 
-// Ports lists a server's.
+// Ports lists the ports of a server.
 func (c *Client) Ports(ctx context.Context, server string) (found []Port, err error) {
 	list, err := listOf(ctx, "ports", ports.List(c.network, ports.ListOpts{DeviceID: server}), ports.ExtractPorts)
 	for _, p := range list.Items {
@@ -41,7 +41,7 @@ func (c *Client) Ports(ctx context.Context, server string) (found []Port, err er
 	return found, err
 }
 
-// Address is a floating IP. Port is the sign that it is attached.
+// Address is a floating IP. Port is empty unless the address is in use.
 type Address struct {
 	ID, IP, Port string
 	// Description names the Owner, if Belay allocated the address.
@@ -50,9 +50,10 @@ type Address struct {
 	revision int
 }
 
-// Addresses lists the project's.
+// Addresses lists the project's floating IPs.
 func (c *Client) Addresses(ctx context.Context) (List[Address], error) {
-	list, err := listOf(ctx, "floating IPs", floatingips.List(c.network, floatingips.ListOpts{ProjectID: c.projectID}), func(page pagination.Page) (found []Address, err error) {
+	pager := floatingips.List(c.network, floatingips.ListOpts{ProjectID: c.projectID})
+	list, err := listOf(ctx, "floating IPs", pager, func(page pagination.Page) (found []Address, err error) {
 		var all []struct {
 			ID, Description string
 			IP              string     `json:"floating_ip_address"`
@@ -69,18 +70,18 @@ func (c *Client) Addresses(ctx context.Context) (List[Address], error) {
 		}
 		return found, err
 	})
-	if list.Requests == 1 && is(err, http.StatusNotFound, "HTTPNotFound") {
+	if list.Requests == 1 && isResponse(err, http.StatusNotFound, "HTTPNotFound") {
 		return list, nil // this Neutron does no routing
 	}
 	return list, err
 }
 
-// Allocate makes an address and attaches it in one request. That is safe to repeat, since a port takes only one.
+// Allocate creates a floating IP and attaches it in one request. That is safe to repeat, since a port takes only one floating IP.
 func (c *Client) Allocate(ctx context.Context, owner Owner, network string, port Port) error {
-	err := judge("create a floating IP", floatingips.Create(ctx, c.network, floatingips.CreateOpts{
+	err := classify("create a floating IP", floatingips.Create(ctx, c.network, floatingips.CreateOpts{
 		Description: owner.Description(), FloatingNetworkID: network, PortID: port.ID, FixedIP: port.fixedIP(),
 	}).Err)
-	return passing(err, is(err, http.StatusConflict, "FloatingIPPortAlreadyAssociated"))
+	return retryableIf(err, isResponse(err, http.StatusConflict, "FloatingIPPortAlreadyAssociated"))
 }
 
 func (p Port) fixedIP() string {
@@ -97,17 +98,19 @@ func (c *Client) Attach(ctx context.Context, address Address, port Port) error {
 	if port.ID == "" {
 		what = "detach "
 	}
-	return unlessChanged(judge(what+address.IP, floatingips.Update(ctx, c.network, address.ID, floatingips.UpdateOpts{PortID: &port.ID, FixedIP: port.fixedIP(), RevisionNumber: &address.revision}).Err))
+	options := floatingips.UpdateOpts{PortID: &port.ID, FixedIP: port.fixedIP(), RevisionNumber: &address.revision}
+	return retryIfChanged(classify(what+address.IP, floatingips.Update(ctx, c.network, address.ID, options).Err))
 }
 
-// Release gives an address up, on the same condition.
+// Release deletes a floating IP. Like Attach, it fails if the address has changed since it was read.
 func (c *Client) Release(ctx context.Context, address Address) error {
 	_, err := c.network.Delete(ctx, c.network.ServiceURL("floatingips", address.ID), &gophercloud.RequestOpts{ //nolint:bodyclose // gophercloud does.
 		MoreHeaders: map[string]string{"If-Match": fmt.Sprint("revision_number=", address.revision)},
 	})
-	return unlessChanged(judge("release "+address.IP, err))
+	return retryIfChanged(classify("release "+address.IP, err))
 }
 
-func unlessChanged(err error) error {
-	return passing(unlessGone(err), err != nil && ErrorOf(err).status == http.StatusPreconditionFailed)
+// retryIfChanged ignores the error for an address that is gone, and makes the error for a changed address retryable.
+func retryIfChanged(err error) error {
+	return retryableIf(ignoreNotFound(err), err != nil && ErrorOf(err).status == http.StatusPreconditionFailed)
 }

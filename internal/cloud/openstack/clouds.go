@@ -15,8 +15,8 @@ import (
 	"belay.dev/belay/internal/kube/safeyaml"
 )
 
-// gophercloud's own reader of these files is not used: it takes in the process's environment, and opens
-// the files that an entry names, which in the operator would be a user's way to both.
+// gophercloud's own reader of these files is not used, because it reads the process's environment and opens the files
+// that an entry names. In the operator, that would give a user access to both.
 
 const (
 	cloudsFile = "clouds.yaml"
@@ -31,7 +31,7 @@ type document struct {
 
 var lineNumber = regexp.MustCompile(`line \d+`)
 
-// entries has the settings of each cloud, by its name.
+// entries returns the settings of each cloud, by the cloud's name.
 func (d document) entries() (map[string]*yaml.Node, error) {
 	root, err := new(safeyaml.Budget).Parse(d.text)
 	if errors.Is(err, safeyaml.ErrLimit) {
@@ -46,7 +46,8 @@ func (d document) entries() (map[string]*yaml.Node, error) {
 	}
 	entries, mappings := map[string]*yaml.Node{}, []*yaml.Node{root, clouds}
 	for _, pair := range safeyaml.Pairs(clouds) {
-		entries[pair.Key.Value], mappings = pair.Value, append(mappings, pair.Value)
+		entries[pair.Key.Value] = pair.Value
+		mappings = append(mappings, pair.Value)
 	}
 	for _, node := range mappings {
 		wrong := safeyaml.RepeatedKey(node)
@@ -60,11 +61,12 @@ func (d document) entries() (map[string]*yaml.Node, error) {
 	return entries, nil
 }
 
-func (d document) malformed(place string) error {
-	return errs.New(errs.Invalid, "%s is not a map of clouds in YAML; see %s", d.name, place)
+func (d document) malformed(position string) error {
+	return errs.New(errs.Invalid, "%s is not a map of clouds in YAML; see %s", d.name, position)
 }
 
-// entryOf lays a cloud's secure part over its plain one, and both over its vendor's profile. With no name, there has to be just one.
+// entryOf merges a cloud's settings: secure.yaml overrides clouds.yaml, and both override the vendor's profile. If name is empty,
+// there has to be exactly one cloud.
 func entryOf(name string, plain, secure, public document) (Credentials, error) {
 	clouds, plainErr := plain.entries()
 	secrets, secureErr := secure.entries()
@@ -83,16 +85,16 @@ func entryOf(name string, plain, secure, public document) (Credentials, error) {
 		return nil, errs.New(errs.NotFound, "%s has no cloud %q; %s", plain.name, name, errs.Suggest(name, names))
 	}
 	c, own := Credentials{}, Credentials{}
-	own.take(clouds[name])
-	own.take(secrets[name])
-	c.take(profiles[own.get("PROFILE", "CLOUD")])
+	own.addSettings(clouds[name])
+	own.addSettings(secrets[name])
+	c.addSettings(profiles[own.get("PROFILE", "CLOUD")])
 	maps.Copy(c, own)
 	c["OS_AUTH_URL"] = []byte(strings.ReplaceAll(c.get("AUTH_URL"), "{region_name}", c.get("REGION_NAME")))
 	return c, nil
 }
 
-// take makes a variable of each setting, as it was written: a password of 0123 is no number.
-func (c Credentials) take(settings *yaml.Node) {
+// addSettings sets an OS_ variable for each setting. It keeps the text as written, so that a password of 0123 is not read as a number.
+func (c Credentials) addSettings(settings *yaml.Node) {
 	if regions := safeyaml.Items(safeyaml.Field(settings, "regions")); len(regions) > 0 {
 		c["OS_REGION_NAME"] = []byte(cmp.Or(safeyaml.Text(safeyaml.Field(regions[0], "name")), safeyaml.Text(regions[0])))
 	}

@@ -21,19 +21,21 @@ import (
 // Credentials are OS_ variables and certificates, as a Secret holds them.
 type Credentials map[string][]byte
 
-// place are the variables that say which project is meant, and login the others that count.
+// projectVariables say which project is meant. loginVariables are all other variables that Belay reads.
 var (
-	place = []string{
-		"OS_AUTH_URL", "OS_REGION_NAME", "OS_PROJECT_ID", "OS_PROJECT_NAME", "OS_TENANT_ID", "OS_TENANT_NAME", "OS_PROJECT_DOMAIN_ID", "OS_PROJECT_DOMAIN_NAME",
-		"OS_DOMAIN_ID", "OS_DOMAIN_NAME", "OS_USER_DOMAIN_ID", "OS_USER_DOMAIN_NAME", "OS_DEFAULT_DOMAIN", "OS_TRUST_ID", "OS_APPLICATION_CREDENTIAL_ID", "OS_APPLICATION_CREDENTIAL_NAME",
+	projectVariables = []string{
+		"OS_AUTH_URL", "OS_REGION_NAME", "OS_PROJECT_ID", "OS_PROJECT_NAME", "OS_TENANT_ID", "OS_TENANT_NAME",
+		"OS_PROJECT_DOMAIN_ID", "OS_PROJECT_DOMAIN_NAME", "OS_DOMAIN_ID", "OS_DOMAIN_NAME", "OS_USER_DOMAIN_ID", "OS_USER_DOMAIN_NAME",
+		"OS_DEFAULT_DOMAIN", "OS_TRUST_ID", "OS_APPLICATION_CREDENTIAL_ID", "OS_APPLICATION_CREDENTIAL_NAME",
 	}
-	login = []string{
+	loginVariables = []string{
 		"OS_AUTH_TYPE", "OS_USERNAME", "OS_USER_ID", "OS_PASSWORD", "OS_APPLICATION_CREDENTIAL_SECRET",
 		"OS_INTERFACE", "OS_ENDPOINT_TYPE", "OS_INSECURE", "OS_VERIFY", safehttp.CAKey, safehttp.CertificateKey, safehttp.PrivateKey,
 	}
 )
 
-// FromSecret reads variables, or an entry of the key clouds.yaml. No file that it names is opened.
+// FromSecret reads credentials from a Secret's OS_ variables, or from an entry of its key clouds.yaml. It opens no file that the
+// Secret names.
 func FromSecret(data map[string][]byte, cloud string) (Credentials, error) {
 	c := Credentials{}
 	if text, found := data[cloudsFile]; found {
@@ -46,12 +48,13 @@ func FromSecret(data map[string][]byte, cloud string) (Credentials, error) {
 	if ca := data["cacert"]; len(c[safehttp.CAKey]) == 0 && len(ca) > 0 { // as Cluster API names it
 		c[safehttp.CAKey] = ca
 	}
-	return c.checked()
+	return c.validated()
 }
 
-func (c Credentials) checked() (Credentials, error) {
+// validated drops the empty and unknown variables, and checks that the others are enough to log in.
+func (c Credentials) validated() (Credentials, error) {
 	maps.DeleteFunc(c, func(name string, value []byte) bool {
-		return len(value) == 0 || !slices.Contains(place, name) && !slices.Contains(login, name)
+		return len(value) == 0 || !slices.Contains(projectVariables, name) && !slices.Contains(loginVariables, name)
 	})
 	_, err := c.authOptions()
 	if err == nil {
@@ -60,7 +63,7 @@ func (c Credentials) checked() (Credentials, error) {
 	return c, err
 }
 
-// get is the first of the variables that is set. A Secret that was made with echo ends in a newline.
+// get returns the value of the first of the OS_ variables that is set. It trims the newline that ends a value written with echo.
 func (c Credentials) get(names ...string) (value string) {
 	for _, name := range names {
 		value = cmp.Or(value, strings.TrimRight(string(c["OS_"+name]), "\r\n"))
@@ -68,16 +71,16 @@ func (c Credentials) get(names ...string) (value string) {
 	return value
 }
 
-// Digest is equal for equal credentials. It must not be shown, since a password could be guessed from it.
+// Digest returns a hash of the credentials. The hash must not be shown, since a password could be guessed from it.
 func (c Credentials) Digest() string {
 	data, _ := json.Marshal(c)
 	return fmt.Sprintf("%x", sha256.Sum256(data))
 }
 
-// PlaceDigest is equal if they name a project in the same way. No secret goes into it.
+// PlaceDigest returns a short hash of the variables that name the project. No secret goes into it.
 func (c Credentials) PlaceDigest() string {
 	named := Credentials{}
-	for _, name := range place {
+	for _, name := range projectVariables {
 		named[name] = c[name]
 	}
 	return named.Digest()[:8]
@@ -88,12 +91,14 @@ func (c Credentials) insecure() bool {
 	return is("INSECURE", "true", "yes", "1") || is("VERIFY", "false", "no", "0")
 }
 
-// domain is an id or a name, never both. With neither, it is Keystone's default one.
+// domain returns the id or the name of the USER's or the PROJECT's domain, never both. If neither is set, it returns Keystone's
+// default domain.
 func (c Credentials) domain(of string) (id, name string) {
 	for _, prefix := range []string{of + "_", ""} {
-		if id, name = c.get(prefix+"DOMAIN_ID"), c.get(prefix+"DOMAIN_NAME"); id != "" {
+		if id := c.get(prefix + "DOMAIN_ID"); id != "" {
 			return id, ""
-		} else if name != "" {
+		}
+		if name := c.get(prefix + "DOMAIN_NAME"); name != "" {
 			return "", name
 		}
 	}
@@ -108,7 +113,8 @@ func (c Credentials) authOptions() (*gophercloud.AuthOptions, error) {
 	if o.IdentityEndpoint == "" {
 		return nil, missing("OS_AUTH_URL")
 	}
-	if address, err := url.Parse(o.IdentityEndpoint); err != nil || address.Host == "" || address.User != nil || address.Scheme != "http" && address.Scheme != "https" {
+	address, err := url.Parse(o.IdentityEndpoint)
+	if err != nil || address.Host == "" || address.User != nil || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, errs.New(errs.Invalid, "OS_AUTH_URL is not a server's address; write it like https://host:5000/v3")
 	}
 	if o.UserID == "" {
@@ -117,9 +123,10 @@ func (c Credentials) authOptions() (*gophercloud.AuthOptions, error) {
 	}
 	kind := strings.TrimPrefix(strings.ToLower(c.get("AUTH_TYPE")), "v3")
 	if kind == "applicationcredential" || kind == "" && c.get("APPLICATION_CREDENTIAL_SECRET") != "" {
-		// It has its project in it, and Keystone refuses a scope beside it.
+		// An application credential implies its project, and Keystone refuses a scope beside it.
 		o.ApplicationCredentialID, o.ApplicationCredentialName = c.get("APPLICATION_CREDENTIAL_ID"), c.get("APPLICATION_CREDENTIAL_NAME")
-		if o.ApplicationCredentialSecret = c.get("APPLICATION_CREDENTIAL_SECRET"); o.ApplicationCredentialSecret == "" {
+		o.ApplicationCredentialSecret = c.get("APPLICATION_CREDENTIAL_SECRET")
+		if o.ApplicationCredentialSecret == "" {
 			return nil, missing("OS_APPLICATION_CREDENTIAL_SECRET")
 		}
 		if o.ApplicationCredentialID == "" && (o.ApplicationCredentialName == "" || o.UserID+o.Username == "") {
@@ -127,9 +134,12 @@ func (c Credentials) authOptions() (*gophercloud.AuthOptions, error) {
 		}
 		return o, nil
 	}
-	switch o.Password = c.get("PASSWORD"); {
+	o.Password = c.get("PASSWORD")
+	switch {
 	case kind != "" && kind != "password":
-		return nil, errs.New(errs.Invalid, "a login of the type %.40q cannot be renewed unattended; make an application credential with `openstack application credential create`", c.get("AUTH_TYPE"))
+		return nil, errs.New(errs.Invalid,
+			"a login of the type %.40q cannot be renewed unattended; make an application credential with `openstack application credential create`",
+			c.get("AUTH_TYPE"))
 	case o.UserID+o.Username == "":
 		return nil, missing("OS_USERNAME")
 	case o.Password == "":
@@ -140,7 +150,8 @@ func (c Credentials) authOptions() (*gophercloud.AuthOptions, error) {
 		o.Scope.ProjectID = c.get("PROJECT_ID", "TENANT_ID")
 	case c.get("PROJECT_NAME", "TENANT_NAME") != "":
 		o.Scope.ProjectName = c.get("PROJECT_NAME", "TENANT_NAME")
-		if o.Scope.DomainID, o.Scope.DomainName = c.domain("PROJECT"); c.get("PROJECT_DOMAIN_ID", "PROJECT_DOMAIN_NAME") == "" {
+		o.Scope.DomainID, o.Scope.DomainName = c.domain("PROJECT")
+		if c.get("PROJECT_DOMAIN_ID", "PROJECT_DOMAIN_NAME") == "" {
 			o.Scope.DomainID, o.Scope.DomainName = c.domain("USER")
 		}
 	default:

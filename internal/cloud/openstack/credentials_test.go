@@ -76,7 +76,7 @@ func TestAnswersAreJudged(t *testing.T) {
 		{404, `{"token": "private"}`, "", "false true 0s cannot do: Not Found (404)"},
 		{409, `{"NeutronError": {"type": "IpAddressGenerationFailure", "message": "No more IP addresses"}}`, "", "true true 0s cannot do: No more IP addresses (409 IpAddressGenerationFailure)"},
 	} {
-		err := ErrorOf(judge("do", gophercloud.ErrUnexpectedResponseCode{Actual: c.status, Body: []byte(c.body), ResponseHeader: http.Header{"Retry-After": {c.retryAfter}}}))
-		testkit.Equal(t, fmt.Sprint(err.Final, err.Declined, max(err.NotBefore(now).Sub(now), 0), err), c.want)
+		err := ErrorOf(classify("do", gophercloud.ErrUnexpectedResponseCode{Actual: c.status, Body: []byte(c.body), ResponseHeader: http.Header{"Retry-After": {c.retryAfter}}}))
+		testkit.Equal(t, fmt.Sprint(err.Permanent, err.Declined, max(err.NotBefore(now).Sub(now), 0), err), c.want)
 	}
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/volumeattach"
 )
 
-// Volume is one that is attached.
+// Volume is a volume that is attached to a server.
 type Volume struct{ ID, Device string }
 
-// Volumes lists a server's.
+// Volumes lists the volumes of a server.
 func (c *Client) Volumes(ctx context.Context, server string) (volumes []Volume, err error) {
 	list, err := listOf(ctx, "volumes", volumeattach.List(c.compute, server), volumeattach.ExtractVolumeAttachments)
 	for _, attachment := range list.Items {
@@ -22,13 +22,13 @@ func (c *Client) Volumes(ctx context.Context, server string) (volumes []Volume, 
 	return volumes, err
 }
 
-// Password is what the guest has posted, encrypted to its key pair, or nothing.
+// Password returns the password that the guest has posted, encrypted to its key pair, or "" if it has posted none.
 func (c *Client) Password(ctx context.Context, server string) (string, error) {
 	password, err := servers.GetPassword(ctx, c.compute, server).ExtractPassword(nil)
-	return password, judge("read the password", err)
+	return password, classify("read the password", err)
 }
 
-// Console is a new URL, of the first kind that the cloud offers. It lets anyone in until it expires.
+// Console returns a new console URL, of the first kind that the cloud offers. The URL lets anyone in until it expires.
 func (c *Client) Console(ctx context.Context, server string) (_ string, first error) {
 	for _, kind := range []remoteconsoles.CreateOpts{
 		{Protocol: remoteconsoles.ConsoleProtocolVNC, Type: remoteconsoles.ConsoleTypeNoVNC},
@@ -39,8 +39,9 @@ func (c *Client) Console(ctx context.Context, server string) (_ string, first er
 		if err == nil && console != nil {
 			return console.URL, nil
 		}
-		err = judge("open a console", err)
-		if first = cmp.Or(first, err); !is(err, http.StatusBadRequest, "badRequest") {
+		err = classify("open a console", err)
+		first = cmp.Or(first, err)
+		if !isResponse(err, http.StatusBadRequest, "badRequest") {
 			break
 		}
 	}

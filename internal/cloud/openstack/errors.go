@@ -18,98 +18,104 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// Error is a request that failed, in the cloud's own words.
+// Error is the failure of a request, with the cloud's own message.
 type Error struct {
-	problem *errs.Error
-	status  int
-	// kind is the cloud's name for it, and shows that the answer is not a proxy's.
+	cause  *errs.Error
+	status int
+	// kind is the cloud's name for the error. An answer from a proxy has none.
 	kind       string
 	retryAfter string
 
-	// Final means that asking again will not help, and Declined that the request has had no effect.
-	Final, Declined bool
+	// Permanent means that asking again will not help, and Declined that the request has had no effect.
+	Permanent, Declined bool
 }
 
-func (e *Error) Error() string { return e.problem.Message }
+func (e *Error) Error() string { return e.cause.Message }
 
-func (e *Error) Unwrap() error { return e.problem }
+func (e *Error) Unwrap() error { return e.cause }
 
-// ErrorOf is never nil. Any other error with a reason is final.
+// ErrorOf returns the Error in err's chain, or else wraps err in one. A permanent error of another type counts as permanent and
+// declined.
 func ErrorOf(err error) *Error {
 	if own, ok := errors.AsType[*Error](err); ok {
 		return own
 	}
-	judged := errs.IsPermanent(err)
-	return &Error{problem: errs.From(err), Final: judged, Declined: judged}
+	permanent := errs.IsPermanent(err)
+	return &Error{cause: errs.From(err), Permanent: permanent, Declined: permanent}
 }
 
-// NotBefore is the time that the cloud has asked to be left alone until, or zero.
+// NotBefore returns the end of the pause that the cloud asked for with Retry-After, or the zero time.
 func (e *Error) NotBefore(now time.Time) time.Time {
 	const longest = time.Hour
-	at, err := http.ParseTime(e.retryAfter)
-	if seconds, wrong := strconv.ParseFloat(e.retryAfter, 64); wrong == nil && seconds > 0 {
+	if seconds, err := strconv.ParseFloat(e.retryAfter, 64); err == nil && seconds > 0 {
 		return now.Add(time.Duration(min(seconds, longest.Seconds()) * float64(time.Second)))
-	} else if err != nil {
+	}
+	at, err := http.ParseTime(e.retryAfter)
+	if err != nil {
 		return time.Time{}
 	}
 	return now.Add(min(at.Sub(now), longest))
 }
 
-func is(err error, status int, kind string) bool {
+func isResponse(err error, status int, kind string) bool {
 	return err != nil && ErrorOf(err).status == status && ErrorOf(err).kind == kind
 }
 
-// passing marks a refusal as one that a fresh look may do away with.
-func passing(err error, holds bool) error {
+// retryableIf marks err as not permanent if the condition holds, because a fresh read may resolve it.
+func retryableIf(err error, holds bool) error {
 	if own, ok := errors.AsType[*Error](err); ok && holds {
-		own.Final = false
+		own.Permanent = false
 	}
 	return err
 }
 
-func judge(what string, err error) error {
+// classify turns an error of gophercloud into an Error, which says whether to retry and whether the request may have had an effect.
+func classify(what string, err error) error {
 	if err == nil {
 		return nil
 	}
 	failure, renewing := &Error{}, false
 	if renewal, ok := errors.AsType[*gophercloud.ErrUnableToReauthenticate](err); ok {
-		err, what, renewing = renewal.ErrReauth, "log in again", true
+		err = renewal.ErrReauth
+		what = "log in again"
+		renewing = true
 	} else if repeat, ok := errors.AsType[*gophercloud.ErrErrorAfterReauthentication](err); ok {
 		err = repeat.ErrOriginal
 	}
 	var reason errs.Reason
 	var text string
 	if answer, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
-		reason, text = failure.read(answer)
+		reason, text = failure.readResponse(answer)
 	} else {
-		reason, text = failure.readSilence(err)
+		reason, text = failure.readTransportError(err)
 	}
-	failure.problem, failure.Declined = errs.New(reason, "cannot %s: %s", what, text), failure.Declined || renewing
-	// That is a verdict on one login and not on the request, which others may share.
-	return passing(failure, renewing && reason == errs.WrongPassword)
+	failure.cause = errs.New(reason, "cannot %s: %s", what, text)
+	failure.Declined = failure.Declined || renewing
+	// A refused renewal is permanent for one login, but not for the request, which Servers with other credentials may share.
+	return retryableIf(failure, renewing && reason == errs.WrongPassword)
 }
 
-func (e *Error) readSilence(err error) (errs.Reason, string) {
+func (e *Error) readTransportError(err error) (errs.Reason, string) {
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
 	network, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		e.Final, e.Declined = true, true
+		e.Permanent, e.Declined = true, true
 		return errs.Unreachable, err.Error() + "; give the cloud's CA as cacert in clouds.yaml, or as ca.crt in the Secret"
 	case errors.As(err, new(*errs.Error)):
-		e.Final, e.Declined = true, true
+		e.Permanent, e.Declined = true, true
 		return errs.From(err).Reason, err.Error()
 	case isNetwork:
-		// Without the ports, the same trouble gives the same message.
+		// The port numbers are left out, so that the same failure always gives the same message.
 		e.Declined = network.Op == "dial"
 		return errs.Unreachable, network.Err.Error()
 	}
 	return errs.Unreachable, err.Error()
 }
 
-func (e *Error) read(answer gophercloud.ErrUnexpectedResponseCode) (errs.Reason, string) {
+func (e *Error) readResponse(answer gophercloud.ErrUnexpectedResponseCode) (errs.Reason, string) {
 	e.status, e.retryAfter = answer.Actual, answer.ResponseHeader.Get("Retry-After")
 	// Each service wraps its message in one object. No other body is shown, since the address is a user's choice.
 	var body map[string]struct{ Type, Message string }
@@ -117,15 +123,18 @@ func (e *Error) read(answer gophercloud.ErrUnexpectedResponseCode) (errs.Reason,
 	text := http.StatusText(e.status)
 	for name, fault := range body {
 		if fault.Message != "" {
-			e.kind, text = cmp.Or(fault.Type, name), fmt.Sprintf("%.600s", strings.TrimRight(strings.Join(strings.Fields(fault.Message), " "), "."))
+			e.kind = cmp.Or(fault.Type, name)
+			text = fmt.Sprintf("%.600s", strings.TrimRight(strings.Join(strings.Fields(fault.Message), " "), "."))
 		}
 	}
 	text = fmt.Sprintf("%s (%s)", text, strings.TrimSpace(fmt.Sprint(e.status, " ", e.kind)))
 	e.Declined = e.status >= 400 && e.status < 500 && e.status != http.StatusRequestTimeout
-	// A 404 with no such body is that of a proxy that has lost its way.
-	e.Final = e.Declined && e.status != http.StatusTooManyRequests && e.retryAfter == "" && (e.status != http.StatusNotFound || e.kind != "") || e.status == http.StatusNotImplemented
+	throttled := e.status == http.StatusTooManyRequests || e.retryAfter != ""
+	// A 404 without the cloud's own body comes from a proxy that cannot reach the service.
+	fromProxy := e.status == http.StatusNotFound && e.kind == ""
+	e.Permanent = e.Declined && !throttled && !fromProxy || e.status == http.StatusNotImplemented
 	switch {
-	case !e.Final:
+	case !e.Permanent:
 		return errs.Unreachable, text
 	case e.status == http.StatusUnauthorized:
 		return errs.WrongPassword, text + "; correct the credentials"

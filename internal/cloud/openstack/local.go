@@ -38,38 +38,41 @@ func Local(cloud string, environ []string) (Credentials, error) {
 			path = filepath.Join(home, rest)
 		}
 		var err error
-		if c[key], err = os.ReadFile(path); err != nil && path != "" {
+		c[key], err = os.ReadFile(path)
+		if err != nil && path != "" {
 			return nil, errs.New(errs.Invalid, "cannot read the cloud's %s (%v); correct its path", strings.ToLower(variable), err)
 		}
 	}
-	return c.checked()
+	return c.validated()
 }
 
 func (c Credentials) localEntry(cloud, home string) (Credentials, error) {
-	folders := []string{".", filepath.Join(cmp.Or(string(c["XDG_CONFIG_HOME"]), filepath.Join(home, ".config")), "openstack"), "/etc/openstack"}
-	plain, err := firstFile(c.get("CLIENT_CONFIG_FILE"), cloudsFile, folders)
+	dirs := []string{".", filepath.Join(cmp.Or(string(c["XDG_CONFIG_HOME"]), filepath.Join(home, ".config")), "openstack"), "/etc/openstack"}
+	plain, err := firstFile(c.get("CLIENT_CONFIG_FILE"), cloudsFile, dirs)
 	if err != nil {
 		return nil, err
 	}
 	if plain.name == "" {
-		return nil, errs.New(errs.NotFound, "there is no clouds.yaml in %s; put one there, or set OS_AUTH_URL and the other variables and name no cloud", strings.Join(folders, ", "))
+		return nil, errs.New(errs.NotFound,
+			"there is no clouds.yaml in %s; put one there, or set OS_AUTH_URL and the other variables and name no cloud", strings.Join(dirs, ", "))
 	}
-	folders = append([]string{filepath.Dir(plain.name)}, folders...)
-	secure, secureErr := firstFile(c.get("CLIENT_SECURE_FILE"), secureFile, folders)
-	public, publicErr := firstFile("", publicFile, folders)
+	dirs = append([]string{filepath.Dir(plain.name)}, dirs...)
+	secure, secureErr := firstFile(c.get("CLIENT_SECURE_FILE"), secureFile, dirs)
+	public, publicErr := firstFile("", publicFile, dirs)
 	if err := cmp.Or(secureErr, publicErr); err != nil {
 		return nil, err
 	}
 	return entryOf(cloud, plain, secure, public)
 }
 
-// firstFile is the one that was given, or else the first of that name, or else nothing.
-func firstFile(given, name string, folders []string) (document, error) {
+// firstFile reads the given path or, if that is empty, the first file of that name in the directories. It returns an empty document if
+// it finds none.
+func firstFile(given, name string, dirs []string) (document, error) {
 	paths := []string{given}
 	if given == "" {
 		paths = nil
-		for _, folder := range folders {
-			base := filepath.Join(folder, strings.TrimSuffix(name, ".yaml"))
+		for _, dir := range dirs {
+			base := filepath.Join(dir, strings.TrimSuffix(name, ".yaml"))
 			paths = append(paths, base+".yaml", base+".yml", base+".json")
 		}
 	}

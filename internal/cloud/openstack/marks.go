@@ -2,7 +2,7 @@ package openstack
 
 import "strconv"
 
-// The keys of a server's metadata. Nova allows no slash in one.
+// These are the keys of a server's metadata. Nova allows no slash in a key.
 const (
 	installationKey = "belay:installation"
 	objectKey       = "belay:object"
@@ -10,10 +10,10 @@ const (
 	attemptKey      = "belay:attempt"
 )
 
-// Owner is an object of an installation, by their ids.
+// Owner identifies a Server object by the id of its installation and its own UID.
 type Owner struct{ Installation, Object string }
 
-// Marks are what a server says of who made it.
+// Marks are the metadata on a server that say who created it.
 type Marks struct {
 	Owner
 	// Name is the object's NAMESPACE/NAME, and Attempt numbers its requests for a server.
@@ -36,10 +36,11 @@ func marksOf(metadata map[string]string) Marks {
 	return Marks{Owner{metadata[installationKey], metadata[objectKey]}, metadata[nameKey], int32(attempt)}
 }
 
-// Description marks a floating IP, being the one field that can be set as it is allocated.
+// Description returns the text that marks a floating IP as the owner's. The description is the only field that can be set when the
+// address is allocated.
 func (o Owner) Description() string {
 	return installationKey + "=" + o.Installation + " " + objectKey + "=" + o.Object
 }
 
-// Owns reports whether an address was allocated for it.
+// Owns reports whether the address was allocated for the owner.
 func (o Owner) Owns(address Address) bool { return address.Description == o.Description() }

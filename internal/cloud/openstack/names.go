@@ -24,11 +24,12 @@ type Named struct {
 	External bool
 }
 
-// Pick finds the id of the one that has an id or a name. With neither, there has to be just one.
+// Pick returns the id of the item whose id or name is wanted. If wanted is empty, there has to be exactly one item.
 func Pick(kind, wanted string, all []Named) (string, error) {
 	var names, found []string
 	for _, each := range all {
-		if names = append(names, cmp.Or(each.Name, each.ID)); each.ID == wanted {
+		names = append(names, cmp.Or(each.Name, each.ID))
+		if each.ID == wanted {
 			return each.ID, nil
 		}
 		if each.Name == wanted || wanted == "" {
@@ -50,7 +51,7 @@ func Pick(kind, wanted string, all []Named) (string, error) {
 	return "", errs.New(errs.Ambiguous, "the cloud has more than one %s named %q; give one of their ids: %s", kind, wanted, strings.Join(found, ", "))
 }
 
-// Networks lists those that the project sees.
+// Networks lists the networks that the project sees.
 func (c *Client) Networks(ctx context.Context) ([]Named, error) {
 	list, err := listOf(ctx, "networks", networks.List(c.network, nil), func(page pagination.Page) (found []Named, err error) {
 		var all []struct {
@@ -66,7 +67,7 @@ func (c *Client) Networks(ctx context.Context) ([]Named, error) {
 	return list.Items, err
 }
 
-// Flavors lists those that the project may use.
+// Flavors lists the flavors that the project may use.
 func (c *Client) Flavors(ctx context.Context) ([]Named, error) {
 	list, err := listOf(ctx, "flavors", flavors.ListDetail(c.compute, nil), func(page pagination.Page) (found []Named, err error) {
 		all, err := flavors.ExtractFlavors(page)
@@ -78,7 +79,7 @@ func (c *Client) Flavors(ctx context.Context) ([]Named, error) {
 	return list.Items, err
 }
 
-// Image finds an id. One that is given is left to Nova, which knows images that no list shows.
+// Image returns the id of the image with a name. An id is returned unchecked, since Nova knows images that no list shows.
 func (c *Client) Image(ctx context.Context, wanted string) (string, error) {
 	if wanted == "" || uuid.Validate(wanted) == nil && strings.Contains(wanted, "-") {
 		return wanted, nil
@@ -88,7 +89,7 @@ func (c *Client) Image(ctx context.Context, wanted string) (string, error) {
 	}
 	var list List[Named]
 	var err error
-	// All of them are needed only for a hint.
+	// The full list is read only if the name matches nothing, to suggest a similar name.
 	for _, filter := range []images.ListOpts{{Name: wanted}, {Limit: 1000}} {
 		list, err = listOf(ctx, "images", images.List(c.image, filter), func(page pagination.Page) (found []Named, err error) {
 			all, err := images.ExtractImages(page)
@@ -107,15 +108,16 @@ func (c *Client) Image(ctx context.Context, wanted string) (string, error) {
 	return Pick("image", wanted, list.Items)
 }
 
-// Gateway is the id of the external network that a network is routed to, or nothing if that does not show.
+// Gateway returns the id of the external network that a network is routed to, or "" if no visible router says so.
 func (c *Client) Gateway(ctx context.Context, network string) (string, error) {
 	all, err := listOf(ctx, "routers", routers.List(c.network, routers.ListOpts{}), routers.ExtractRouters)
 	for _, router := range all.Items {
 		if err != nil || router.GatewayInfo.NetworkID == "" {
 			continue
 		}
-		var legs List[ports.Port]
-		if legs, err = listOf(ctx, "ports", ports.List(c.network, ports.ListOpts{NetworkID: network, DeviceID: router.ID}), ports.ExtractPorts); len(legs.Items) > 0 {
+		var interfaces List[ports.Port]
+		interfaces, err = listOf(ctx, "ports", ports.List(c.network, ports.ListOpts{NetworkID: network, DeviceID: router.ID}), ports.ExtractPorts)
+		if len(interfaces.Items) > 0 {
 			return router.GatewayInfo.NetworkID, nil
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/pagination"
 )
 
-// Server is one as Nova shows it.
+// Server is a virtual machine as Nova reports it.
 type Server struct {
 	ID, Name     string
 	Status, Task string
@@ -24,19 +24,19 @@ type Server struct {
 	// Progress is Nova's percentage, which most drivers leave at 0.
 	Progress int
 	Created  time.Time
-	// Launched means that it has run, and so may hold data.
+	// Launched means that the server has run, and so may hold data.
 	Launched              bool
 	FixedIPs, FloatingIPs []string
 	Volumes               []string
 	Marks                 Marks
 }
 
-// The statuses that call for something.
+// These are the Nova statuses that Belay acts on.
 const (
 	StatusBuild  = "BUILD"
 	StatusActive = "ACTIVE"
 	StatusError  = "ERROR"
-	// StatusUnknown is that of a server whose cell does not answer. All else of it is left out, its marks too.
+	// StatusUnknown means that the server's cell does not answer. Nova then leaves out all other fields, including the marks.
 	StatusUnknown = "UNKNOWN"
 )
 
@@ -72,7 +72,7 @@ func serverOf(s servers.Server) *Server {
 	return server
 }
 
-// Servers lists those that an installation has made or, with none given, all of the project.
+// Servers lists the servers that an installation has created or, if installation is empty, all servers of the project.
 func (c *Client) Servers(ctx context.Context, installation string) (List[*Server], error) {
 	var filter servers.ListOpts
 	if installation != "" {
@@ -87,26 +87,27 @@ func (c *Client) Servers(ctx context.Context, installation string) (List[*Server
 	})
 }
 
-// Server is nil if Nova says that there is none.
+// Server reads one server. It returns nil if Nova says that there is none.
 func (c *Client) Server(ctx context.Context, id string) (*Server, error) {
 	s, err := servers.Get(ctx, c.compute, id).Extract()
-	if err = judge("read the server", err); err != nil || deleted(*s) {
-		return nil, unlessGone(err)
+	err = classify("read the server", err)
+	if err != nil || deleted(*s) {
+		return nil, ignoreNotFound(err)
 	}
 	return serverOf(*s), nil
 }
 
-func unlessGone(err error) error {
-	if is(err, http.StatusNotFound, "itemNotFound") || is(err, http.StatusNotFound, "FloatingIPNotFound") {
+func ignoreNotFound(err error) error {
+	if isResponse(err, http.StatusNotFound, "itemNotFound") || isResponse(err, http.StatusNotFound, "FloatingIPNotFound") {
 		return nil
 	}
 	return err
 }
 
-// MostUserData is Nova's limit of 65,535 bytes, before base64.
-const MostUserData = 65535 / 4 * 3
+// MaxUserData is the largest user data that fits Nova's limit of 65,535 bytes after base64.
+const MaxUserData = 65535 / 4 * 3
 
-// Order is a server to make. Image, Flavor and Network are ids.
+// Order describes a server to create. Image, Flavor and Network are ids.
 type Order struct {
 	Name, Image, Flavor, Network string
 	KeyPair, Zone, Password      string
@@ -125,9 +126,11 @@ type Boot struct {
 
 // Create makes a server each time that it is called, and returns its id.
 func (c *Client) Create(ctx context.Context, order Order) (string, error) {
-	compute, options := *c.compute, servers.CreateOpts{
+	compute := *c.compute
+	options := servers.CreateOpts{
 		Name: order.Name, ImageRef: order.Image, FlavorRef: order.Flavor, Networks: []servers.Network{{UUID: order.Network}},
-		SecurityGroups: order.SecurityGroups, AvailabilityZone: order.Zone, AdminPass: order.Password, Metadata: order.Marks.metadata(), Tags: order.Marks.tags(),
+		SecurityGroups: order.SecurityGroups, AvailabilityZone: order.Zone, AdminPass: order.Password,
+		Metadata: order.Marks.metadata(), Tags: order.Marks.tags(),
 	}
 	if len(order.UserData) > 0 {
 		// gophercloud would pass on unencoded whatever happens to look encoded.
@@ -136,17 +139,21 @@ func (c *Client) Create(ctx context.Context, order Order) (string, error) {
 	if boot := order.Boot; boot != nil {
 		device := servers.BlockDevice{SourceType: servers.SourceVolume, DestinationType: servers.DestinationVolume, UUID: boot.ID}
 		if boot.ID == "" {
-			device.SourceType, device.UUID, device.VolumeSize, device.VolumeType, device.DeleteOnTermination = servers.SourceImage, order.Image, boot.SizeGiB, boot.Type, !boot.Keep
+			device.SourceType, device.UUID = servers.SourceImage, order.Image
+			device.VolumeSize, device.VolumeType = boot.SizeGiB, boot.Type
+			device.DeleteOnTermination = !boot.Keep
 		}
-		if options.ImageRef, options.BlockDevice = "", []servers.BlockDevice{device}; boot.Type != "" {
+		options.ImageRef = ""
+		options.BlockDevice = []servers.BlockDevice{device}
+		if boot.Type != "" {
 			compute.Microversion = "2.67"
 		}
 	}
 	made, err := servers.Create(ctx, &compute, keypairs.CreateOptsExt{CreateOptsBuilder: options, KeyName: order.KeyPair}, nil).Extract()
-	return made.ID, judge("create the server", err)
+	return made.ID, classify("create the server", err)
 }
 
 // Delete begins the deletion of a server, if there is one.
 func (c *Client) Delete(ctx context.Context, id string) error {
-	return unlessGone(judge("delete the server", servers.Delete(ctx, c.compute, id).ExtractErr()))
+	return ignoreNotFound(classify("delete the server", servers.Delete(ctx, c.compute, id).ExtractErr()))
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
-// Setting reports whether a variable is one of AWS's that say where requests go. None holds a secret.
+// Setting reports whether name is one of the AWS environment variables that say where requests go. None of those holds a secret.
 func Setting(name string) bool {
 	return slices.Contains([]string{"AWS_REGION", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_RDS", "AWS_ENDPOINT_URL_STS"}, name)
 }
@@ -26,17 +26,19 @@ type Account struct {
 	Endpoint, STSEndpoint string
 
 	KeyID, Secret, SessionToken string
-	// Role is assumed with the keys or, if there is a TokenFile, with that.
+	// Role is assumed with the keys or, if there is a TokenFile, with the token.
 	Role string
-	// TokenFile is that of an EKS service account. With an Agent, it is traded for keys there.
+	// TokenFile holds the token of an EKS ServiceAccount. If Agent is set, the token is traded for keys at that URL.
 	TokenFile, Agent string
 }
 
-// Client makes single attempts, since when to try again is for rules to say.
+// Client sends each request once, because the rules decide when to try again.
 type Client struct{ api *sdk.Client }
 
 func (a Account) client() Client {
-	return Client{sdk.New(sdk.Options{Region: a.Region, BaseEndpoint: optional(a.Endpoint), Credentials: aws.NewCredentialsCache(a.identity()), Retryer: aws.NopRetryer{}})}
+	return Client{sdk.New(sdk.Options{
+		Region: a.Region, BaseEndpoint: optional(a.Endpoint), Credentials: aws.NewCredentialsCache(a.identity()), Retryer: aws.NopRetryer{},
+	})}
 }
 
 func (a Account) identity() aws.CredentialsProvider {
@@ -52,7 +54,8 @@ func (a Account) identity() aws.CredentialsProvider {
 			})
 		})
 	case a.TokenFile != "":
-		return stscreds.NewWebIdentityRoleProvider(sts.New(tokens), a.Role, stscreds.IdentityTokenFile(a.TokenFile), func(o *stscreds.WebIdentityRoleOptions) { o.RoleSessionName = sessionName })
+		return stscreds.NewWebIdentityRoleProvider(sts.New(tokens), a.Role, stscreds.IdentityTokenFile(a.TokenFile),
+			func(o *stscreds.WebIdentityRoleOptions) { o.RoleSessionName = sessionName })
 	case a.Role != "":
 		tokens.Credentials = keys
 		return stscreds.NewAssumeRoleProvider(sts.New(tokens), a.Role, func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = sessionName })

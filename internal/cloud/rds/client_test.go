@@ -25,7 +25,7 @@ func TestEKSTokenIsTradedForKeys(t *testing.T) {
 		"for-dummy-token": {Agent: agent.URL},
 	} {
 		account.Region, account.Endpoint, account.STSEndpoint, account.TokenFile = "eu-west-1", aws.URL, aws.URL, token
-		_, err := account.client().look(t.Context(), Query{Database: "shop"})
+		_, err := account.client().describe(t.Context(), Query{Database: "shop"})
 		testkit.Must(t, err)
 		testkit.Equal(t, aws.Signer(), key+"/eu-west-1")
 	}

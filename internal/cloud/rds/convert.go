@@ -24,8 +24,12 @@ func resourceOf(noun string, name, status, engine, version *string, tags []types
 }
 
 func snapshotOf(s types.DBSnapshot) *Snapshot {
-	found := &Snapshot{Resource: resourceOf("snapshot", s.DBSnapshotIdentifier, s.Status, s.Engine, s.EngineVersion, s.TagList), GiB: aws.ToInt32(s.AllocatedStorage)}
-	found.Fraction, found.Automated = float64(aws.ToInt32(s.PercentProgress))/100, aws.ToString(s.SnapshotType) == "automated"
+	found := &Snapshot{
+		Resource:  resourceOf("snapshot", s.DBSnapshotIdentifier, s.Status, s.Engine, s.EngineVersion, s.TagList),
+		GiB:       aws.ToInt32(s.AllocatedStorage),
+		Automated: aws.ToString(s.SnapshotType) == "automated",
+	}
+	found.Fraction = float64(aws.ToInt32(s.PercentProgress)) / 100
 	found.Storage = storageOf(s)
 	return found
 }
@@ -56,8 +60,12 @@ func passwordOf(secret *types.MasterUserSecret) *ManagedPassword {
 }
 
 func clusterSnapshotOf(s types.DBClusterSnapshot) *Snapshot {
-	found := &Snapshot{Resource: resourceOf("cluster snapshot", s.DBClusterSnapshotIdentifier, s.Status, s.Engine, s.EngineVersion, s.TagList), GiB: aws.ToInt32(s.AllocatedStorage)}
-	found.Fraction, found.Automated = float64(aws.ToInt32(s.PercentProgress))/100, aws.ToString(s.SnapshotType) == "automated"
+	found := &Snapshot{
+		Resource:  resourceOf("cluster snapshot", s.DBClusterSnapshotIdentifier, s.Status, s.Engine, s.EngineVersion, s.TagList),
+		GiB:       aws.ToInt32(s.AllocatedStorage),
+		Automated: aws.ToString(s.SnapshotType) == "automated",
+	}
+	found.Fraction = float64(aws.ToInt32(s.PercentProgress)) / 100
 	return found
 }
 
@@ -72,7 +80,8 @@ func instanceOf(i types.DBInstance) *Database {
 			CopyTags: aws.ToBool(i.CopyTagsToSnapshot), Tags: userTags(i.TagList),
 		},
 	}
-	found.Fraction, found.Password = fractionOf(i.PercentProgress), passwordOf(i.MasterUserSecret)
+	found.Fraction = fractionOf(i.PercentProgress)
+	found.Password = passwordOf(i.MasterUserSecret)
 	if i.Endpoint != nil {
 		found.Host, found.Settings.Port = aws.ToString(i.Endpoint.Address), aws.ToInt32(i.Endpoint.Port)
 	}
@@ -80,10 +89,10 @@ func instanceOf(i types.DBInstance) *Database {
 		found.Settings.SubnetGroup = aws.ToString(i.DBSubnetGroup.DBSubnetGroupName)
 	}
 	for _, group := range i.DBParameterGroups {
-		found.Settings.ParameterGroup = custom(group.DBParameterGroupName)
+		found.Settings.ParameterGroup = customGroup(group.DBParameterGroupName)
 	}
 	for _, group := range i.OptionGroupMemberships {
-		found.Settings.OptionGroup = custom(group.OptionGroupName)
+		found.Settings.OptionGroup = customGroup(group.OptionGroupName)
 	}
 	for _, info := range i.StatusInfos {
 		found.Reason += aws.ToString(info.Message)
@@ -98,11 +107,13 @@ func clusterOf(c types.DBCluster) *Database {
 		Protected: aws.ToBool(c.DeletionProtection), Global: aws.ToString(c.GlobalClusterIdentifier),
 		Settings: Settings{
 			Name: aws.ToString(c.DBClusterIdentifier), SubnetGroup: aws.ToString(c.DBSubnetGroup), SecurityGroups: groupsOf(c.VpcSecurityGroups),
-			ParameterGroup: custom(c.DBClusterParameterGroup), Port: aws.ToInt32(c.Port), IAMLogin: aws.ToBool(c.IAMDatabaseAuthenticationEnabled),
-			Logs: c.EnabledCloudwatchLogsExports, StorageType: aws.ToString(c.StorageType), CopyTags: aws.ToBool(c.CopyTagsToSnapshot), Tags: userTags(c.TagList),
+			ParameterGroup: customGroup(c.DBClusterParameterGroup), Port: aws.ToInt32(c.Port), IAMLogin: aws.ToBool(c.IAMDatabaseAuthenticationEnabled),
+			Logs: c.EnabledCloudwatchLogsExports, StorageType: aws.ToString(c.StorageType),
+			CopyTags: aws.ToBool(c.CopyTagsToSnapshot), Tags: userTags(c.TagList),
 		},
 	}
-	found.Fraction, found.Password = fractionOf(c.PercentProgress), passwordOf(c.MasterUserSecret)
+	found.Fraction = fractionOf(c.PercentProgress)
+	found.Password = passwordOf(c.MasterUserSecret)
 	if scaling := c.ServerlessV2ScalingConfiguration; scaling != nil {
 		found.Settings.Capacity = &Capacity{Least: aws.ToFloat64(scaling.MinCapacity), Most: aws.ToFloat64(scaling.MaxCapacity)}
 	}
@@ -112,13 +123,16 @@ func clusterOf(c types.DBCluster) *Database {
 	return found
 }
 
-// ofMember leaves out what the cluster decides.
+// ofMember returns the settings that a cluster's instance has of its own, without those that the cluster decides.
 func (s Settings) ofMember() Settings {
-	return Settings{Name: s.Name, Class: s.Class, ParameterGroup: s.ParameterGroup, Public: s.Public, MinorUpgrades: s.MinorUpgrades, Tier: s.Tier, Tags: s.Tags}
+	return Settings{
+		Name: s.Name, Class: s.Class, ParameterGroup: s.ParameterGroup, Public: s.Public,
+		MinorUpgrades: s.MinorUpgrades, Tier: s.Tier, Tags: s.Tags,
+	}
 }
 
 func fractionOf(percent *string) float64 {
-	number, _ := strconv.ParseFloat(strings.TrimSuffix(aws.ToString(percent), "%"), 64) // what does not parse is not known
+	number, _ := strconv.ParseFloat(strings.TrimSuffix(aws.ToString(percent), "%"), 64) // text that does not parse counts as no progress
 	return number / 100
 }
 
@@ -132,15 +146,16 @@ func groupsOf(memberships []types.VpcSecurityGroupMembership) []string {
 	return ids
 }
 
-// custom leaves out AWS's own groups, of which it picks the one that fits the version.
-func custom(group *string) string {
+// customGroup returns the name of a parameter or option group, or "" for one of AWS's default groups. AWS itself picks the default
+// that fits the version.
+func customGroup(group *string) string {
 	if name := aws.ToString(group); !strings.HasPrefix(name, "default.") && !strings.HasPrefix(name, "default:") {
 		return name
 	}
 	return ""
 }
 
-// userTags leaves out our own, and those that only AWS may set.
+// userTags returns the tags without Belay's own, and without those that only AWS may set.
 func userTags(list []types.Tag) map[string]string {
 	tags := map[string]string{}
 	for _, tag := range list {
@@ -151,6 +166,7 @@ func userTags(list []types.Tag) map[string]string {
 	return tags
 }
 
+// with returns the mark's tags, followed by the other tags.
 func (m Mark) with(others map[string]string) []types.Tag {
 	tags := []types.Tag{{Key: aws.String(installationTag), Value: &m.Installation}, {Key: aws.String(phaseTag), Value: &m.Phase}}
 	for _, key := range slices.Sorted(maps.Keys(others)) {

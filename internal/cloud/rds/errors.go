@@ -16,15 +16,15 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// unless passes over one kind of error.
-func unless[E error](err error) error {
+// ignore returns nil if err is of the type E, and otherwise err.
+func ignore[E error](err error) error {
 	if errors.As(err, new(E)) {
 		return nil
 	}
 	return err
 }
 
-// statusOf is zero if there was no answer.
+// statusOf returns the HTTP status of a failed request, or zero if there was no answer.
 func statusOf(err error) int {
 	if response, answered := errors.AsType[*smithyhttp.ResponseError](err); answered {
 		return response.HTTPStatusCode()
@@ -32,11 +32,11 @@ func statusOf(err error) int {
 	return 0
 }
 
-// declined means that AWS has answered no, so that the request has had no effect.
+// declined reports whether AWS has rejected the request, so that the request has had no effect.
 func declined(err error) bool { return statusOf(err)/100 == 4 }
 
-// passing codes are those that time, or the next look, may cure.
-func passing(code string) bool {
+// retryable reports whether an error code may go away with time, or after the next read.
+func retryable(code string) bool {
 	_, throttled := retry.DefaultThrottleErrorCodes[code]
 	return throttled || strings.Contains(code, "AlreadyExists") || strings.HasPrefix(code, "RequestTimeout") || slices.Contains([]string{
 		"InvalidDBInstanceState", "InvalidDBClusterStateFault", "InvalidDBSnapshotState", "InvalidDBClusterSnapshotStateFault",
@@ -44,8 +44,8 @@ func passing(code string) bool {
 	}, code)
 }
 
-// judge shortens the SDK's error, and gives it a reason if asking again is of no use.
-func judge(what string, err error) error {
+// classify shortens the SDK's error, and makes it permanent if a retry is of no use.
+func classify(what string, err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("cannot %s: AWS did not answer within %s", what, requestTimeout)
 	}
@@ -57,7 +57,7 @@ func judge(what string, err error) error {
 		return fmt.Errorf("cannot %s: %w", what, err)
 	}
 	said := fmt.Sprintf("cannot %s: AWS says %s: %s", what, answer.ErrorCode(), strings.TrimSuffix(answer.ErrorMessage(), "."))
-	if !declined(err) || passing(answer.ErrorCode()) {
+	if !declined(err) || retryable(answer.ErrorCode()) {
 		return errors.New(said)
 	}
 	switch statusOf(err) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// The tags on all that Belay creates.
+// Belay puts these tags on everything that it creates.
 const (
 	installationTag = "belay.dev/installation"
 	phaseTag        = "belay.dev/phase"
@@ -22,13 +22,13 @@ type Resource struct {
 	Mark            Mark
 	// Reason is what AWS says of a failed state.
 	Reason string
-	// Fraction is AWS's own figure for what it is doing, or zero.
+	// Fraction is the progress that AWS reports for the current operation, or zero.
 	Fraction float64
 }
 
 func (r Resource) String() string { return "the " + r.Noun + " " + r.Name }
 
-// State is a sentence, with AWS's reason if it gives one.
+// State describes the status in a sentence, with AWS's reason if there is one.
 func (r Resource) State() string {
 	state := r.String() + " is in the state " + r.Status
 	if r.Reason != "" {
@@ -37,34 +37,35 @@ func (r Resource) State() string {
 	return state
 }
 
-// Ready holds in the states in which it can be used.
+// Ready reports whether the resource can be used.
 func (r Resource) Ready() bool {
 	return slices.Contains([]string{"available", "backing-up", "storage-optimization", "storage-initialization"}, r.Status)
 }
 
-// Deleting cannot be called off.
+// Deleting reports whether a deletion has begun. A deletion cannot be called off.
 func (r Resource) Deleting() bool { return r.Status == "deleting" || r.Status == "deleted" }
 
-// Failed holds in the states that waiting does not cure.
+// Failed reports whether the resource is in a failed state, which waiting does not end.
 func (r Resource) Failed() bool {
 	return strings.HasSuffix(r.Status, "failed") || strings.HasPrefix(r.Status, "incompatible-") ||
 		strings.HasPrefix(r.Status, "inaccessible-") || r.Status == "restore-error" || r.Status == "insufficient-capacity"
 }
 
-// Stuck means that it will not become ready by itself.
+// Stuck reports whether the resource will not become ready by itself.
 func (r Resource) Stuck() bool {
 	return r.Failed() || r.Deleting() || r.Status == "stopped" || r.Status == "storage-full"
 }
 
-// Void holds for a database that has no data left to save.
+// Void reports whether a database has no data left to save.
 func (r Resource) Void() bool {
 	return r.Status == "failed" || r.Status == "incompatible-restore" || r.Deleting()
 }
 
-// Aurora tells a cluster, or its snapshot, from an instance or its snapshot.
+// Aurora reports whether the engine is Aurora, whose databases and snapshots belong to clusters and not to instances.
 func Aurora(engine string) bool { return strings.HasPrefix(strings.ToLower(engine), "aurora") }
 
-// SameEngine allows for the name that Aurora MySQL had at first.
+// SameEngine reports whether two resources have the same engine. It treats "aurora", the first name of Aurora MySQL, as
+// "aurora-mysql".
 func (r Resource) SameEngine(other Resource) bool {
 	return strings.TrimSuffix(r.Engine, "-mysql") == strings.TrimSuffix(other.Engine, "-mysql")
 }
@@ -75,24 +76,25 @@ func (r Resource) SameFamily(other Resource) bool {
 }
 
 func (r Resource) majorVersion() string {
-	parts, count := strings.Split(r.Version, "."), 2
+	parts := strings.Split(r.Version, ".")
+	count := 2
 	if strings.Contains(r.Engine, "postgres") && parts[0] != "9" || strings.Contains(r.Engine, "oracle") {
 		count = 1
 	}
 	return strings.Join(parts[:min(count, len(parts))], ".")
 }
 
-// Snapshot is that of an instance or of a cluster.
+// Snapshot is a snapshot of an instance or of a cluster.
 type Snapshot struct {
 	Resource
 	GiB int32
 	// Storage is that of an instance when the snapshot was taken, so it fits the snapshot's size.
 	Storage Storage
-	// Automated ones are AWS's to delete.
+	// Automated means that AWS took the snapshot, and that only AWS deletes it.
 	Automated bool
 }
 
-// Storage is an instance's. AWS chooses what is left out.
+// Storage describes an instance's disk. AWS chooses the values that are left out.
 type Storage struct {
 	Type             string
 	IOPS, Throughput int32
@@ -107,7 +109,7 @@ type ManagedPassword struct {
 // Database is an instance, or a cluster with its instances.
 type Database struct {
 	Resource
-	// Serial tells it from another that has had its name.
+	// Serial is the resource id, which tells the database from an earlier one of the same name.
 	Serial     string
 	Host, User string
 	Protected  bool
@@ -116,11 +118,11 @@ type Database struct {
 	// Global names the global database that a cluster is part of.
 	Global   string
 	Settings Settings
-	// Members come with the writer first.
+	// Members are a cluster's instances, with the writer first.
 	Members []Database
 }
 
-// Member is nil if the cluster has none of that name.
+// Member returns the cluster's instance of that name, or nil.
 func (d *Database) Member(name string) *Database {
 	if i := slices.IndexFunc(d.Members, func(member Database) bool { return member.Name == name }); i >= 0 {
 		return &d.Members[i]
@@ -128,7 +130,7 @@ func (d *Database) Member(name string) *Database {
 	return nil
 }
 
-// Settings are what a snapshot does not hold. AWS chooses those that are left out.
+// Settings are the properties of a database that a snapshot does not hold. AWS chooses the values that are left out.
 type Settings struct {
 	Name           string            `json:"name"`
 	Class          string            `json:"class,omitempty"`
@@ -145,7 +147,7 @@ type Settings struct {
 	CopyTags       bool              `json:"copyTags,omitempty"`
 	Tags           map[string]string `json:"tags,omitempty"`
 
-	// StorageType, Capacity and Members are a cluster's, and Tier is a member's.
+	// StorageType, Capacity and Members apply to a cluster, and Tier to a member of one.
 	StorageType string     `json:"storageType,omitempty"`
 	Capacity    *Capacity  `json:"capacity,omitempty"`
 	Members     []Settings `json:"members,omitempty"`
@@ -158,12 +160,14 @@ type Capacity struct {
 	Most  float64 `json:"most"`
 }
 
-// WithoutGroups leaves out the parameter and option groups, and names them.
+// WithoutGroups returns the settings without their parameter and option groups, and the names of those groups.
 func (s Settings) WithoutGroups() (Settings, []string) {
 	names := []string{s.ParameterGroup, s.OptionGroup}
-	s.ParameterGroup, s.OptionGroup, s.Members = "", "", slices.Clone(s.Members)
+	s.ParameterGroup, s.OptionGroup = "", ""
+	s.Members = slices.Clone(s.Members)
 	for i := range s.Members {
-		names, s.Members[i].ParameterGroup = append(names, s.Members[i].ParameterGroup), ""
+		names = append(names, s.Members[i].ParameterGroup)
+		s.Members[i].ParameterGroup = ""
 	}
 	slices.Sort(names)
 	return s, slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })

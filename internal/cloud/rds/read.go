@@ -12,20 +12,20 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/rds/types"
 )
 
-// Query names what to look at. Any name may be empty.
+// Query names the resources to read. Any name may be empty.
 type Query struct {
 	Aurora                          bool
 	Snapshot, Database, SubnetGroup string
 }
 
-// View answers a Query. Nil means that AWS has said that there is no such thing.
+// View is the answer to a Query. A nil field means that AWS has said that the resource does not exist.
 type View struct {
 	Snapshot      *Snapshot
 	Database      *Database
 	NoSubnetGroup bool
 }
 
-func (c Client) look(ctx context.Context, query Query) (view View, err error) {
+func (c Client) describe(ctx context.Context, query Query) (view View, err error) {
 	snapshot, database := c.instanceSnapshot, c.instance
 	if query.Aurora {
 		snapshot, database = c.clusterSnapshot, c.cluster
@@ -46,7 +46,8 @@ func (c Client) look(ctx context.Context, query Query) (view View, err error) {
 	return view, err
 }
 
-// lacksSubnetGroup gives keys that may not ask the benefit of the doubt, since Kanister's had no need to.
+// lacksSubnetGroup reports whether AWS says that the subnet group does not exist. It reports false if the keys may not ask, since keys
+// made for Kanister did not need that permission.
 func (c Client) lacksSubnetGroup(ctx context.Context, name string) (bool, error) {
 	_, err := c.api.DescribeDBSubnetGroups(ctx, &sdk.DescribeDBSubnetGroupsInput{DBSubnetGroupName: &name})
 	if errors.As(err, new(*types.DBSubnetGroupNotFoundFault)) {
@@ -58,46 +59,46 @@ func (c Client) lacksSubnetGroup(ctx context.Context, name string) (bool, error)
 	return false, err
 }
 
-// shared is set for an ARN, which is how another account's snapshot is named.
+// shared returns true for an ARN, which is how another account's snapshot is named, and otherwise nil.
 func shared(snapshot string) *bool { return optional(strings.HasPrefix(snapshot, "arn:")) }
 
 func (c Client) instanceSnapshot(ctx context.Context, name string) (*Snapshot, error) {
 	out, err := c.api.DescribeDBSnapshots(ctx, &sdk.DescribeDBSnapshotsInput{DBSnapshotIdentifier: &name, IncludeShared: shared(name)})
 	if err != nil || len(out.DBSnapshots) == 0 {
-		return nil, unless[*types.DBSnapshotNotFoundFault](err)
+		return nil, ignore[*types.DBSnapshotNotFoundFault](err)
 	}
 	found := snapshotOf(out.DBSnapshots[0])
-	c.explain(ctx, &found.Resource, types.SourceTypeDbSnapshot)
+	c.addFailureReason(ctx, &found.Resource, types.SourceTypeDbSnapshot)
 	return found, nil
 }
 
 func (c Client) clusterSnapshot(ctx context.Context, name string) (*Snapshot, error) {
 	out, err := c.api.DescribeDBClusterSnapshots(ctx, &sdk.DescribeDBClusterSnapshotsInput{DBClusterSnapshotIdentifier: &name, IncludeShared: shared(name)})
 	if err != nil || len(out.DBClusterSnapshots) == 0 {
-		return nil, unless[*types.DBClusterSnapshotNotFoundFault](err)
+		return nil, ignore[*types.DBClusterSnapshotNotFoundFault](err)
 	}
 	found := clusterSnapshotOf(out.DBClusterSnapshots[0])
-	c.explain(ctx, &found.Resource, types.SourceTypeDbClusterSnapshot)
+	c.addFailureReason(ctx, &found.Resource, types.SourceTypeDbClusterSnapshot)
 	return found, nil
 }
 
 func (c Client) instance(ctx context.Context, name string) (*Database, error) {
 	out, err := c.api.DescribeDBInstances(ctx, &sdk.DescribeDBInstancesInput{DBInstanceIdentifier: &name})
 	if err != nil || len(out.DBInstances) == 0 {
-		return nil, unless[*types.DBInstanceNotFoundFault](err)
+		return nil, ignore[*types.DBInstanceNotFoundFault](err)
 	}
 	found := instanceOf(out.DBInstances[0])
-	c.explain(ctx, &found.Resource, types.SourceTypeDbInstance)
+	c.addFailureReason(ctx, &found.Resource, types.SourceTypeDbInstance)
 	return found, nil
 }
 
 func (c Client) cluster(ctx context.Context, name string) (*Database, error) {
 	out, err := c.api.DescribeDBClusters(ctx, &sdk.DescribeDBClustersInput{DBClusterIdentifier: &name})
 	if err != nil || len(out.DBClusters) == 0 {
-		return nil, unless[*types.DBClusterNotFoundFault](err)
+		return nil, ignore[*types.DBClusterNotFoundFault](err)
 	}
 	found := clusterOf(out.DBClusters[0])
-	c.explain(ctx, &found.Resource, types.SourceTypeDbCluster)
+	c.addFailureReason(ctx, &found.Resource, types.SourceTypeDbCluster)
 	for _, listed := range out.DBClusters[0].DBClusterMembers {
 		member, err := c.instance(ctx, aws.ToString(listed.DBInstanceIdentifier))
 		if err != nil {
@@ -116,8 +117,9 @@ func (c Client) cluster(ctx context.Context, name string) (*Database, error) {
 	return found, nil
 }
 
-// explain looks among the events, which is where AWS gives most of its reasons. A failure stands without one.
-func (c Client) explain(ctx context.Context, resource *Resource, kind types.SourceType) {
+// addFailureReason sets the Reason of a failed resource from its latest RDS event, where AWS gives most of its reasons. If the events
+// cannot be read, the Reason stays empty.
+func (c Client) addFailureReason(ctx context.Context, resource *Resource, kind types.SourceType) {
 	if !resource.Failed() || resource.Reason != "" {
 		return
 	}

@@ -55,7 +55,7 @@ func (e *exchange[T]) collect(now time.Time) (arrived bool, err error) {
 		e.next = now.Add(shortestPoll)
 		return true, nil
 	}
-	e.Fail(now, judge(e.what, err))
+	e.Fail(now, classify(e.what, err))
 	// The jitter spreads out phases that were throttled together.
 	pause := min(shortestPoll<<min(e.failures, 10), longestBackoff)
 	e.failures++
@@ -63,8 +63,8 @@ func (e *exchange[T]) collect(now time.Time) (arrived bool, err error) {
 	return true, err
 }
 
-// Session is one phase's dealings with AWS. It has one request out at a time, so a look that follows
-// a write was made after it. Losing it costs a look. It serves one pass at a time.
+// Session holds one phase's requests to AWS. Only one request is in flight at a time, so a read that follows a write began after the
+// write ended. Losing a Session only costs another read. It serves one reconcile at a time.
 type Session struct {
 	account Account
 	client  Client
@@ -74,34 +74,41 @@ type Session struct {
 
 	read  exchange[View]
 	write exchange[struct{}]
-	// query is what the view answers, or nothing once a write has outdated it.
+	// query is the Query that the View answers. A write clears it, since the View is then out of date.
 	query Query
-	// changed is when the latest write was sent, and doubt when the latest that AWS did not decline can no longer take effect.
-	changed, doubt time.Time
+	// changedAt is when the latest write was sent.
+	changedAt time.Time
+	// doubtUntil is when the latest write that AWS did not decline can no longer take effect.
+	doubtUntil time.Time
 
-	// Shown is the latest wait, which stands while a request is out.
+	// Shown is the latest Move that waited. Status keeps showing it while a request is in flight.
 	Shown rules.Move
 }
 
+// advance begins a reconcile: it sets the time and the account, and collects the replies that have arrived.
 func (s *Session) advance(now time.Time, account Account, attempt int32) {
-	if s.now = now; account != s.account {
+	s.now = now
+	if account != s.account {
 		s.account, s.client = account, account.client()
 	}
 	_, _ = s.read.collect(now) // Err reports a failure
 	arrived, err := s.write.collect(now)
 	if arrived && !declined(err) {
-		s.doubt = s.write.AskedAt.Add(lateEffect)
+		s.doubtUntil = s.write.AskedAt.Add(lateEffect)
 	}
 	// A reply that is still to come belongs to the earlier attempt.
 	if attempt != s.attempt && !s.Loading() {
-		s.attempt, s.read.Err, s.write.Err, s.query, s.Shown = attempt, nil, nil, Query{}, rules.Move{}
+		s.attempt = attempt
+		s.read.Err, s.write.Err = nil, nil
+		s.query = Query{}
+		s.Shown = rules.Move{}
 	}
 }
 
-// Loading reports whether a request is out.
+// Loading reports whether a request is in flight.
 func (s *Session) Loading() bool { return s.read.Loading() || s.write.Loading() }
 
-// Err is the failure of the latest look or, failing that, of the latest write.
+// Err returns the error of the latest read or, if that has none, of the latest write.
 func (s *Session) Err() error {
 	if s.read.Err != nil {
 		return s.read.Err
@@ -109,43 +116,45 @@ func (s *Session) Err() error {
 	return s.write.Err
 }
 
-// Refused means that Err will not pass.
+// Refused reports whether Err is permanent.
 func (s *Session) Refused() bool { return errors.As(s.Err(), new(*errs.Error)) }
 
-// BackingOff holds for a while after a look has failed.
+// BackingOff reports whether a read has failed too recently to be repeated.
 func (s *Session) BackingOff() bool { return s.read.Err != nil && s.now.Before(s.read.next) }
 
-// Outdated means that View must not be relied on. A reply may have lain long before a pass took it in.
+// Outdated reports whether View must not be relied on for the query. That includes a reply that waited long for a reconcile to collect
+// it.
 func (s *Session) Outdated(query Query) bool {
-	return s.query != query || s.read.Err != nil || !s.now.Before(s.nextLook()) || s.now.Sub(s.read.SettledAsk) > requestTimeout+longestPoll
+	return s.query != query || s.read.Err != nil || !s.now.Before(s.nextRead()) || s.now.Sub(s.read.SettledAsk) > requestTimeout+longestPoll
 }
 
-// nextLook comes later the longer nothing has been changed, since RDS takes minutes over most things.
-func (s *Session) nextLook() time.Time {
+// nextRead returns when to read again. The interval grows with the time since the last write, since RDS takes minutes for most
+// changes.
+func (s *Session) nextRead() time.Time {
 	if s.read.Err != nil {
 		return s.read.next
 	}
 	if s.write.Err != nil && s.write.next.After(s.read.ReceivedAt) {
 		return s.write.next
 	}
-	return s.read.ReceivedAt.Add(min(max(s.read.ReceivedAt.Sub(s.changed)/4, shortestPoll), longestPoll))
+	return s.read.ReceivedAt.Add(min(max(s.read.ReceivedAt.Sub(s.changedAt)/4, shortestPoll), longestPoll))
 }
 
-// View is the latest answer.
+// View returns the answer to the latest successful read.
 func (s *Session) View() View { return s.read.Data }
 
 // Conclusive reports whether View shows the effect of every write, also of one whose reply was lost.
-func (s *Session) Conclusive() bool { return !s.read.SettledAsk.Before(s.doubt) }
+func (s *Session) Conclusive() bool { return !s.read.SettledAsk.Before(s.doubtUntil) }
 
-// Look asks for a new View.
+// Look starts a read of a new View, and does not wait for the reply.
 func (s *Session) Look(query Query) {
 	client := s.client
 	s.query = query
 	what := "look up " + cmp.Or(query.Database, query.Snapshot)
-	s.read.start(s, what, func(ctx context.Context) (View, error) { return client.look(ctx, query) })
+	s.read.start(s, what, func(ctx context.Context) (View, error) { return client.describe(ctx, query) })
 }
 
-// TooSoon means that the same change was tried too recently.
+// TooSoon reports whether the same change was tried too recently to be repeated.
 func (s *Session) TooSoon(write Write) bool {
 	return write.What == s.write.what && s.now.Before(s.write.next)
 }
@@ -153,17 +162,18 @@ func (s *Session) TooSoon(write Write) bool {
 // Send asks for a change, and does not wait for the reply.
 func (s *Session) Send(write Write) {
 	api := s.client.api
-	s.query, s.changed = Query{}, s.now
+	s.query = Query{}
+	s.changedAt = s.now
 	s.write.start(s, write.What, func(ctx context.Context) (struct{}, error) { return struct{}{}, write.send(ctx, api) })
 }
 
 // Settle drops the failure of a write that has turned out to be needless.
 func (s *Session) Settle() { s.write.Err = nil }
 
-// Wake is when there may be news.
+// Wake returns when the next reconcile is due, to collect a reply or to read again.
 func (s *Session) Wake() time.Time {
 	if !s.Loading() {
-		return s.nextLook()
+		return s.nextRead()
 	}
 	out := min(s.now.Sub(s.read.AskedAt), s.now.Sub(s.write.AskedAt))
 	return s.now.Add(min(max(out, 50*time.Millisecond), time.Second))

@@ -6,12 +6,12 @@ import (
 	"time"
 )
 
-// idleLimit releases the session of a phase that has ended, or that a worker has.
+// idleLimit is how long an unused Session is kept. Its phase has then ended, or is run by a worker.
 const idleLimit = 5 * time.Minute
 
-// Sessions holds those of the phases that are under way. The zero value is ready.
+// Sessions holds the Session of each running phase. The zero value is ready to use.
 type Sessions struct {
-	// Run, if set, runs each request in place of a goroutine of its own.
+	// Run, if set, replaces the go statement for each request. Tests use it to run requests synchronously.
 	Run func(request func())
 
 	mu   sync.Mutex
@@ -37,9 +37,9 @@ func (all *Sessions) Open(caller Caller, account Account, now time.Time) *Sessio
 	maps.DeleteFunc(all.byID, func(id string, s *Session) bool { return id != caller.ID && now.Sub(s.now) > idleLimit })
 	s := all.byID[caller.ID]
 	if s == nil {
-		s = &Session{run: all.Run, changed: now}
+		s = &Session{run: all.Run, changedAt: now}
 		if caller.Begun {
-			s.doubt = now.Add(lateEffect)
+			s.doubtUntil = now.Add(lateEffect)
 		}
 		all.byID[caller.ID] = s
 	}

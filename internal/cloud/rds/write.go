@@ -8,22 +8,24 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/rds/types"
 )
 
-// Write is one change. It is safe to repeat, since it sets a state or AWS refuses a name that is taken.
+// Write is one change in RDS. It is safe to repeat, because it either sets a state or uses a name that AWS refuses once it is taken.
 type Write struct {
-	// What is its purpose, as in "delete the snapshot monday".
+	// What is the purpose of the change, as in "delete the snapshot monday".
 	What string
 	send func(context.Context, *sdk.Client) error
 }
 
-// CreateSnapshot takes one of an instance or a cluster.
+// CreateSnapshot takes a snapshot of an instance or a cluster.
 func CreateSnapshot(source *Database, name string, mark Mark) Write {
 	tags := mark.with(nil)
 	if source.Settings.CopyTags {
-		tags = mark.with(source.Settings.Tags) // AWS copies none once a request has tags
+		tags = mark.with(source.Settings.Tags) // AWS does not copy the source's tags if the request has tags of its own
 	}
 	return Write{"create the snapshot " + name, func(ctx context.Context, api *sdk.Client) (err error) {
 		if Aurora(source.Engine) {
-			_, err = api.CreateDBClusterSnapshot(ctx, &sdk.CreateDBClusterSnapshotInput{DBClusterIdentifier: &source.Name, DBClusterSnapshotIdentifier: &name, Tags: tags})
+			_, err = api.CreateDBClusterSnapshot(ctx, &sdk.CreateDBClusterSnapshotInput{
+				DBClusterIdentifier: &source.Name, DBClusterSnapshotIdentifier: &name, Tags: tags,
+			})
 		} else {
 			_, err = api.CreateDBSnapshot(ctx, &sdk.CreateDBSnapshotInput{DBInstanceIdentifier: &source.Name, DBSnapshotIdentifier: &name, Tags: tags})
 		}
@@ -31,15 +33,15 @@ func CreateSnapshot(source *Database, name string, mark Mark) Write {
 	}}
 }
 
-// DeleteSnapshot succeeds if it is gone already.
+// DeleteSnapshot deletes a snapshot. It succeeds if the snapshot is gone already.
 func DeleteSnapshot(snapshot *Snapshot) Write {
 	return Write{"delete " + snapshot.String(), func(ctx context.Context, api *sdk.Client) error {
 		if Aurora(snapshot.Engine) {
 			_, err := api.DeleteDBClusterSnapshot(ctx, &sdk.DeleteDBClusterSnapshotInput{DBClusterSnapshotIdentifier: &snapshot.Name})
-			return unless[*types.DBClusterSnapshotNotFoundFault](err)
+			return ignore[*types.DBClusterSnapshotNotFoundFault](err)
 		}
 		_, err := api.DeleteDBSnapshot(ctx, &sdk.DeleteDBSnapshotInput{DBSnapshotIdentifier: &snapshot.Name})
-		return unless[*types.DBSnapshotNotFoundFault](err)
+		return ignore[*types.DBSnapshotNotFoundFault](err)
 	}}
 }
 
@@ -91,10 +93,15 @@ func AddMember(cluster *Database, s Settings, mark Mark) Write {
 // ManagePassword has RDS set a new master password and keep it in a new secret. A restore can ask for that only with Oracle.
 func ManagePassword(d *Database, kmsKey string) Write {
 	return Write{"manage the master password of " + d.String(), func(ctx context.Context, api *sdk.Client) (err error) {
-		if yes := aws.Bool(true); Aurora(d.Engine) {
-			_, err = api.ModifyDBCluster(ctx, &sdk.ModifyDBClusterInput{DBClusterIdentifier: &d.Name, ManageMasterUserPassword: yes, MasterUserSecretKmsKeyId: optional(kmsKey), ApplyImmediately: yes})
+		yes := aws.Bool(true)
+		if Aurora(d.Engine) {
+			_, err = api.ModifyDBCluster(ctx, &sdk.ModifyDBClusterInput{
+				DBClusterIdentifier: &d.Name, ManageMasterUserPassword: yes, MasterUserSecretKmsKeyId: optional(kmsKey), ApplyImmediately: yes,
+			})
 		} else {
-			_, err = api.ModifyDBInstance(ctx, &sdk.ModifyDBInstanceInput{DBInstanceIdentifier: &d.Name, ManageMasterUserPassword: yes, MasterUserSecretKmsKeyId: optional(kmsKey), ApplyImmediately: yes})
+			_, err = api.ModifyDBInstance(ctx, &sdk.ModifyDBInstanceInput{
+				DBInstanceIdentifier: &d.Name, ManageMasterUserPassword: yes, MasterUserSecretKmsKeyId: optional(kmsKey), ApplyImmediately: yes,
+			})
 		}
 		return err
 	}}
@@ -102,32 +109,39 @@ func ManagePassword(d *Database, kmsKey string) Write {
 
 // Keep says what outlasts a database.
 type Keep struct {
-	// FinalSnapshot, if set, names one to take first.
+	// FinalSnapshot, if set, names a snapshot to take before the deletion.
 	FinalSnapshot string
-	// Backups are the automated ones, among which may be the very snapshot that is to be restored.
+	// Backups keeps the automated backups, which may include the snapshot that is to be restored.
 	Backups bool
 }
 
-// Delete is the next step in deleting a database: a cluster's readers, then its writer, then itself.
+// Delete returns the next step in deleting a database: first a cluster's readers, then its writer, and then the cluster or instance
+// itself.
 func Delete(d *Database, keep Keep) Write {
 	for i := len(d.Members) - 1; i >= 0; i-- {
 		if member := d.Members[i]; !member.Deleting() {
 			return deleteInstance(sdk.DeleteDBInstanceInput{DBInstanceIdentifier: &member.Name, SkipFinalSnapshot: aws.Bool(true)})
 		}
 	}
-	final, skip, drop := optional(keep.FinalSnapshot), aws.Bool(keep.FinalSnapshot == ""), aws.Bool(!keep.Backups)
+	final := optional(keep.FinalSnapshot)
+	skip := aws.Bool(keep.FinalSnapshot == "")
+	drop := aws.Bool(!keep.Backups)
 	if !Aurora(d.Engine) {
-		return deleteInstance(sdk.DeleteDBInstanceInput{DBInstanceIdentifier: &d.Name, FinalDBSnapshotIdentifier: final, SkipFinalSnapshot: skip, DeleteAutomatedBackups: drop})
+		return deleteInstance(sdk.DeleteDBInstanceInput{
+			DBInstanceIdentifier: &d.Name, FinalDBSnapshotIdentifier: final, SkipFinalSnapshot: skip, DeleteAutomatedBackups: drop,
+		})
 	}
 	return Write{"delete " + d.String(), func(ctx context.Context, api *sdk.Client) error {
-		_, err := api.DeleteDBCluster(ctx, &sdk.DeleteDBClusterInput{DBClusterIdentifier: &d.Name, FinalDBSnapshotIdentifier: final, SkipFinalSnapshot: skip, DeleteAutomatedBackups: drop})
-		return unless[*types.DBClusterNotFoundFault](err)
+		_, err := api.DeleteDBCluster(ctx, &sdk.DeleteDBClusterInput{
+			DBClusterIdentifier: &d.Name, FinalDBSnapshotIdentifier: final, SkipFinalSnapshot: skip, DeleteAutomatedBackups: drop,
+		})
+		return ignore[*types.DBClusterNotFoundFault](err)
 	}}
 }
 
 func deleteInstance(input sdk.DeleteDBInstanceInput) Write {
 	return Write{"delete the instance " + *input.DBInstanceIdentifier, func(ctx context.Context, api *sdk.Client) error {
 		_, err := api.DeleteDBInstance(ctx, &input)
-		return unless[*types.DBInstanceNotFoundFault](err)
+		return ignore[*types.DBInstanceNotFoundFault](err)
 	}}
 }

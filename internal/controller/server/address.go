@@ -13,11 +13,11 @@ import (
 
 func (f *facts) mode() string { return cmp.Or(f.spec.FloatingIP.Mode, v1alpha1.FloatingIPAutomatic) }
 
-// equipping holds while provisioning has a server that is built.
-func (f *facts) equipping() bool { return f.provisioning() && f.hasServer() }
+// configuring reports whether provisioning has a server. For the rules after PollServer, that server is also built.
+func (f *facts) configuring() bool { return f.provisioning() && f.hasServer() }
 
 func (f *facts) needsPort() bool {
-	return f.equipping() && (f.ports.stale(f.op.StartTime.Time) || len(f.ports.Data) == 0 && f.mode() != v1alpha1.FloatingIPNever)
+	return f.configuring() && (f.ports.stale(f.op.StartTime.Time) || len(f.ports.Data) == 0 && f.mode() != v1alpha1.FloatingIPNever)
 }
 
 func (c *controller) askPorts(_ context.Context, f *facts) (rules.Outcome, error) {
@@ -28,18 +28,19 @@ func (c *controller) askPorts(_ context.Context, f *facts) (rules.Outcome, error
 	switch {
 	case f.ports.stale(f.op.StartTime.Time):
 		return ask(c, f, f.ports, list)
-	case f.serverAsOf.Before(f.ports.asOf): // it may have lost its port by being deleted
-		return ask(c, f, f.own, readServer(f))
+	case f.serverAsOf.Before(f.ports.asOf): // the server may have lost its port by being deleted
+		return ask(c, f, f.byID, readServer(f))
 	}
 	return poll(c, f, f.ports, fastPoll, list)
 }
 
-// port is the one that it had, or else one with an address of ours, or else the first with an IPv4 address.
+// port chooses the server's port for the floating IP: the port in status, or else one that has an address of ours, or else the first
+// with an IPv4 address, or else the first.
 func (f *facts) port() openstack.Port {
 	for _, fits := range []func(openstack.Port) bool{
 		func(p openstack.Port) bool { return p.ID == f.status.PortID },
 		func(p openstack.Port) bool {
-			return f.find(func(a openstack.Address) bool { return a.Port == p.ID && f.owner.Owns(a) }) != nil
+			return f.findAddress(func(a openstack.Address) bool { return a.Port == p.ID && f.owner.Owns(a) }) != nil
 		},
 		func(p openstack.Port) bool { return p.IPv4.IsValid() },
 		func(openstack.Port) bool { return true },
@@ -51,15 +52,15 @@ func (f *facts) port() openstack.Port {
 	return openstack.Port{}
 }
 
-func (f *facts) portChanged() bool { return f.equipping() && f.port().ID != f.status.PortID }
+func (f *facts) portChanged() bool { return f.configuring() && f.port().ID != f.status.PortID }
 
-func notePort(_ context.Context, f *facts) (rules.Outcome, error) {
+func recordPort(_ context.Context, f *facts) (rules.Outcome, error) {
 	f.status.PortID = f.port().ID
 	return rules.Acted()
 }
 
 func (f *facts) needsAddresses() bool {
-	return (f.running() || f.gone()) && f.addresses.stale(f.since())
+	return (f.running() || f.gone()) && f.addresses.stale(f.lastChange())
 }
 
 func (c *controller) askAddresses(_ context.Context, f *facts) (rules.Outcome, error) {
@@ -68,7 +69,7 @@ func (c *controller) askAddresses(_ context.Context, f *facts) (rules.Outcome, e
 	})
 }
 
-func (f *facts) find(fits func(openstack.Address) bool) *openstack.Address {
+func (f *facts) findAddress(fits func(openstack.Address) bool) *openstack.Address {
 	if i := slices.IndexFunc(f.addresses.Data.Items, fits); i >= 0 {
 		return &f.addresses.Data.Items[i]
 	}
@@ -77,42 +78,46 @@ func (f *facts) find(fits func(openstack.Address) bool) *openstack.Address {
 
 func (f *facts) onPort(a openstack.Address) bool { return a.Port != "" && a.Port == f.status.PortID }
 
+// isGiven reports whether the spec names the address.
 func (f *facts) isGiven(a openstack.Address) bool {
 	given := string(f.spec.FloatingIP.Address)
 	return given != "" && (a.ID == given || a.IP == given)
 }
 
-// wants reports whether the spec would have the server on an address.
+// wants reports whether the spec allows the address as the server's floating IP.
 func (f *facts) wants(a openstack.Address) bool {
 	return f.isGiven(a) || f.owner.Owns(a) && (f.mode() == v1alpha1.FloatingIPAutomatic || f.mode() == v1alpha1.FloatingIPAlways)
 }
 
-// leaving are the addresses that are to be parted from. None that is attached elsewhere is ever among them.
-func (f *facts) leaving(a openstack.Address) bool {
+// mustGiveUp reports whether the address has to be detached or released. That never holds for an address that is attached to another
+// port.
+func (f *facts) mustGiveUp(a openstack.Address) bool {
 	switch {
 	case a.Port != "" && !f.onPort(a):
 		return false
-	case f.equipping() && f.mode() == v1alpha1.FloatingIPReuse && f.spare() == nil && f.lacksAddress():
-		return false // the one that is to replace it cannot be had
-	case f.equipping():
-		return !f.wants(a) || a.Port == "" && !f.isGiven(a) && f.find(func(other openstack.Address) bool { return f.onPort(other) && f.owner.Owns(other) }) != nil
+	case f.configuring() && f.mode() == v1alpha1.FloatingIPReuse && f.freeAddress() == nil && f.lacksAddress():
+		return false // the address that would replace it is not available
+	case f.configuring():
+		attached := f.findAddress(func(other openstack.Address) bool { return f.onPort(other) && f.owner.Owns(other) })
+		surplus := a.Port == "" && !f.isGiven(a) && attached != nil
+		return !f.wants(a) || surplus
 	}
 	return !f.hasServer() && (f.removing() || f.gone() && !f.running())
 }
 
 func (f *facts) toRelease() *openstack.Address {
-	return f.find(func(a openstack.Address) bool {
-		return f.owner.Owns(a) && !f.isGiven(a) && f.spec.DeletionPolicy != v1alpha1.DeletionKeepAddress && f.leaving(a)
+	return f.findAddress(func(a openstack.Address) bool {
+		return f.owner.Owns(a) && !f.isGiven(a) && f.spec.DeletionPolicy != v1alpha1.DeletionKeepAddress && f.mustGiveUp(a)
 	})
 }
 
 func (f *facts) toDetach() *openstack.Address {
-	return f.find(func(a openstack.Address) bool {
-		return f.onPort(a) && (f.owner.Owns(a) || a.ID == f.status.BorrowedIP) && f.leaving(a)
+	return f.findAddress(func(a openstack.Address) bool {
+		return f.onPort(a) && (f.owner.Owns(a) || a.ID == f.status.BorrowedIP) && f.mustGiveUp(a)
 	})
 }
 
-func (c *controller) release(_ context.Context, f *facts) (rules.Outcome, error) {
+func (c *controller) releaseAddress(_ context.Context, f *facts) (rules.Outcome, error) {
 	address := *f.toRelease()
 	return c.write(f, "release "+address.ID, func(ctx context.Context, cloud *openstack.Client) error { return cloud.Release(ctx, address) })
 }
@@ -124,10 +129,11 @@ func (c *controller) detach(_ context.Context, f *facts) (rules.Outcome, error) 
 	})
 }
 
-// lacksAddress is content with one that a person has attached, unless the spec names another.
+// lacksAddress reports whether provisioning still has to attach a floating IP. An address that a person has attached is enough, unless
+// the spec names another.
 func (f *facts) lacksAddress() bool {
-	switch attached := f.find(f.onPort); {
-	case !f.equipping() || f.mode() == v1alpha1.FloatingIPNever:
+	switch attached := f.findAddress(f.onPort); {
+	case !f.configuring() || f.mode() == v1alpha1.FloatingIPNever:
 		return false
 	case f.mode() == v1alpha1.FloatingIPReuse:
 		return attached == nil || !f.isGiven(*attached)
@@ -138,34 +144,39 @@ func (f *facts) lacksAddress() bool {
 	}
 }
 
-// addressLost means that a settled server has been parted from the address that it is to have.
+// addressLost reports whether a settled server has been detached from the floating IP that it should have.
 func (f *facts) addressLost() bool {
-	return f.op.State == v1alpha1.StateComplete && f.status.FloatingIP != "" && f.mode() != v1alpha1.FloatingIPNever && f.lostByNow()
+	return f.op.State == v1alpha1.StateComplete && f.status.FloatingIP != "" && f.mode() != v1alpha1.FloatingIPNever && f.seenWithoutAddress()
 }
 
-func (f *facts) lostByNow() bool {
-	return f.hasServer() && f.server != nil && !f.server.Deleting() && f.addressesCurrent() && f.find(f.onPort) == nil && f.serverAsOf.After(f.addresses.asOf)
+// seenWithoutAddress reports whether the port has no floating IP although the server was seen alive afterwards, which rules out a
+// deletion as the cause.
+func (f *facts) seenWithoutAddress() bool {
+	return f.hasServer() && f.server != nil && !f.server.Deleting() &&
+		f.addressesCurrent() && f.findAddress(f.onPort) == nil && f.serverAsOf.After(f.addresses.asOf)
 }
 
-func (f *facts) addressesCurrent() bool { return f.connected() && !f.addresses.stale(f.since()) }
+func (f *facts) addressesCurrent() bool { return f.connected() && !f.addresses.stale(f.lastChange()) }
 
-// spare is an address to attach, in place of a new one.
-func (f *facts) spare() *openstack.Address {
-	return f.find(func(a openstack.Address) bool { return a.Port == "" && f.wants(a) })
+// freeAddress returns an unattached address that can be used instead of a new one, or nil.
+func (f *facts) freeAddress() *openstack.Address {
+	return f.findAddress(func(a openstack.Address) bool { return a.Port == "" && f.wants(a) })
 }
 
-// allocating holds while provisioning may come to need a new address.
+// allocating reports whether provisioning may need to allocate a new address.
 func (f *facts) allocating() bool {
-	return (f.ordering() || f.lacksAddress()) && f.spare() == nil && (f.mode() == v1alpha1.FloatingIPAlways || f.mode() == v1alpha1.FloatingIPAutomatic)
+	return (f.preparing() || f.lacksAddress()) && f.freeAddress() == nil &&
+		(f.mode() == v1alpha1.FloatingIPAlways || f.mode() == v1alpha1.FloatingIPAutomatic)
 }
 
 func (f *facts) needsNetworks() bool {
-	return (f.ordering() || f.lacksAddress()) && f.networks.stale(f.op.StartTime.Time)
+	return (f.preparing() || f.lacksAddress()) && f.networks.stale(f.op.StartTime.Time)
 }
 
-// needsGateway holds where there is a choice of external networks, and the spec has not made it.
+// needsGateway reports whether the routers have to be read, because there are several external networks and the spec names none.
 func (f *facts) needsGateway() bool {
-	return f.allocating() && f.hasServer() && f.spec.FloatingIP.Network == "" && len(f.networksThatAre(true)) > 1 && f.gateway.stale(f.op.StartTime.Time)
+	return f.allocating() && f.hasServer() && f.spec.FloatingIP.Network == "" &&
+		len(f.networksThatAre(true)) > 1 && f.gateway.stale(f.op.StartTime.Time)
 }
 
 func (c *controller) askGateway(_ context.Context, f *facts) (rules.Outcome, error) {
@@ -180,26 +191,30 @@ func (f *facts) externalNetwork() (string, error) {
 	}
 	id, err := openstack.Pick("external network", wanted, all)
 	if errs.Is(err, errs.Ambiguous) && wanted == "" {
-		err = errs.New(errs.Ambiguous, "no router of the project leads from the server's network to an external one; add one, or name that in floatingIP.network")
+		err = errs.New(errs.Ambiguous,
+			"no router of the project leads from the server's network to an external one; add one, or name that in floatingIP.network")
 	}
 	return id, err
 }
 
-// addressFlaw is why the server cannot have its address, as far as that shows without asking for it.
-func (f *facts) addressFlaw() error {
-	if !f.ordering() && !f.lacksAddress() {
+// addressError returns why the server cannot have its floating IP, as far as that is known without trying, or nil.
+func (f *facts) addressError() error {
+	if !f.preparing() && !f.lacksAddress() {
 		return nil
 	}
-	switch address := f.find(f.wants); {
-	case f.spare() != nil:
+	switch address := f.findAddress(f.wants); {
+	case f.freeAddress() != nil:
 	case address != nil && (f.isGiven(*address) || f.hasServer()):
-		return errs.New(errs.InUse, "the floating IP %s is attached to another port (%s), and is never taken from there; detach it and run `belay retry`, or change floatingIP", address.IP, address.Port)
+		return errs.New(errs.InUse,
+			"the floating IP %s is attached to another port (%s), and is never taken from there; detach it and run `belay retry`, or change floatingIP",
+			address.IP, address.Port)
 	case f.mode() == v1alpha1.FloatingIPReuse:
 		var all []string
 		for _, each := range f.addresses.Data.Items {
 			all = append(all, each.IP)
 		}
-		return errs.New(errs.NotFound, "the project has no floating IP %s; %s", f.spec.FloatingIP.Address, errs.Suggest(string(f.spec.FloatingIP.Address), all))
+		given := string(f.spec.FloatingIP.Address)
+		return errs.New(errs.NotFound, "the project has no floating IP %s; %s", given, errs.Suggest(given, all))
 	case f.allocating() && (f.hasServer() || f.spec.FloatingIP.Network != "" || f.mode() == v1alpha1.FloatingIPAlways && len(f.networksThatAre(true)) == 0):
 		_, err := f.externalNetwork()
 		return err
@@ -208,26 +223,27 @@ func (f *facts) addressFlaw() error {
 }
 
 func refuseAddress(_ context.Context, f *facts) (rules.Outcome, error) {
-	return f.fail(f.addressFlaw())
+	return f.fail(f.addressError())
 }
 
+// borrowing reports whether the address that the spec names is not yet recorded in status.
 func (f *facts) borrowing() bool {
-	given := f.find(f.isGiven)
-	return f.equipping() && given != nil && given.ID != f.status.BorrowedIP
+	given := f.findAddress(f.isGiven)
+	return f.configuring() && given != nil && given.ID != f.status.BorrowedIP
 }
 
-func noteBorrowed(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.status.BorrowedIP = f.find(f.isGiven).ID
+func recordBorrowed(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.status.BorrowedIP = f.findAddress(f.isGiven).ID
 	return rules.Acted()
 }
 
 func (c *controller) attach(_ context.Context, f *facts) (rules.Outcome, error) {
-	address, port := *f.spare(), f.port()
+	address, port := *f.freeAddress(), f.port()
 	return c.write(f, "attach "+address.ID, func(ctx context.Context, cloud *openstack.Client) error { return cloud.Attach(ctx, address, port) })
 }
 
 func (c *controller) allocate(_ context.Context, f *facts) (rules.Outcome, error) {
-	network, _ := f.externalNetwork() // addressFlaw has checked it
+	network, _ := f.externalNetwork() // addressError has checked the network
 	owner, port := f.owner, f.port()
 	return c.write(f, "allocate for "+port.ID, func(ctx context.Context, cloud *openstack.Client) error {
 		return cloud.Allocate(ctx, owner, network, port)

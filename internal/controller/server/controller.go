@@ -1,5 +1,5 @@
-// Package server provisions OpenStack servers. No pass talks to the cloud: a rule starts a request,
-// whose reply is only stored, and a later pass decides what follows from it.
+// Package server provisions OpenStack servers. No reconcile waits for the cloud: a rule starts a request in the background,
+// the reply is stored in memory, and a later reconcile decides what follows from it. The policy is in rules.go.
 package server
 
 import (
@@ -23,80 +23,92 @@ import (
 type controller struct {
 	loop.Env
 	policy rules.List[*facts]
-	// lifetime and wake are set before the first pass.
-	lifetime context.Context
-	wake     func(client.ObjectKey)
+	// lifetime and addToQueue are set before the first reconcile.
+	lifetime   context.Context
+	addToQueue func(client.ObjectKey)
 	// Tests set run to start each request themselves, and wrap to see its HTTP traffic.
 	run  func(request func())
 	wrap func(http.RoundTripper) http.RoundTripper
 
-	mu       sync.Mutex
-	crews    map[client.ObjectKey]*crew
+	// mu protects the fields below, and every query that they lead to.
+	mu     sync.Mutex
+	states map[client.ObjectKey]*serverState
+	// accounts is keyed by the digest of the credentials, and projects by the identity of a login.
 	accounts map[string]*cloudAccount
 	projects map[string]*project
-	asking   int
+	// inFlight counts the requests that have not ended.
+	inFlight int
 }
 
 func newController(env loop.Env) *controller {
-	c := &controller{Env: env, crews: map[client.ObjectKey]*crew{}, accounts: map[string]*cloudAccount{}, projects: map[string]*project{}}
+	c := &controller{Env: env, states: map[client.ObjectKey]*serverState{}, accounts: map[string]*cloudAccount{}, projects: map[string]*project{}}
 	c.policy = c.rules()
 	return c
 }
 
-// Register adds the controller to a manager. busy reports whether one of the Servers has work under way, or has not been looked at yet.
+// Register adds the controller to a manager. The function busy reports whether one of the given Servers has work under way, or has not
+// been reconciled yet.
 func Register(mgr manager.Manager, env loop.Env) (busy func([]v1alpha1.Server) bool, err error) {
 	c := newController(env)
 	replies := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		c.lifetime, c.wake = ctx, func(key client.ObjectKey) { queue.Add(reconcile.Request{NamespacedName: key}) }
+		c.lifetime = ctx
+		c.addToQueue = func(key client.ObjectKey) { queue.Add(reconcile.Request{NamespacedName: key}) }
 		return nil
 	})
-	return c.busy, builder.ControllerManagedBy(mgr).For(&v1alpha1.Server{}).WithOptions(loop.Options()).WatchesRawSource(replies).Complete(env.Observed("server", c))
+	return c.busy, builder.ControllerManagedBy(mgr).
+		For(&v1alpha1.Server{}).
+		WithOptions(loop.Options()).
+		WatchesRawSource(replies).
+		Complete(env.Observed("server", c))
 }
 
 func (c *controller) busy(servers []v1alpha1.Server) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.asking > 0 || slices.ContainsFunc(servers, func(server v1alpha1.Server) bool {
-		crew := c.crews[client.ObjectKeyFromObject(&server)]
-		return crew == nil || crew.roused || server.Status.Operation != nil && server.Status.Operation.State == v1alpha1.StateRunning
+	return c.inFlight > 0 || slices.ContainsFunc(servers, func(server v1alpha1.Server) bool {
+		state := c.states[client.ObjectKeyFromObject(&server)]
+		return state == nil || state.queued || server.Status.Operation != nil && server.Status.Operation.State == v1alpha1.StateRunning
 	})
 }
 
-// Reconcile makes one pass.
+// Reconcile gathers the facts about one Server, runs the first rule that applies, and writes the status.
 func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	server := &v1alpha1.Server{}
 	if err := c.Cache.Get(ctx, request.NamespacedName, server); err != nil {
-		c.dismiss(request.NamespacedName)
+		c.forget(request.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	crew := c.crewOf(server)
-	// A cache that is behind our own write brings another pass as it catches up.
-	if loop.CacheIsStale(server, crew.written) {
+	state := c.stateOf(server)
+	// If the cache is behind our own write, it triggers another reconcile when it catches up.
+	if loop.CacheIsStale(server, state.writtenVersion) {
 		return reconcile.Result{}, nil
 	}
-	f, err := c.gather(ctx, server, crew)
+	f, err := c.gather(ctx, server, state)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	before := server.Status.DeepCopy()
 	outcome, err := c.policy.Choose(f).Run(ctx, f)
-	crew.memo = f.memo
+	state.memo = f.memo
 	if err == nil && loop.HasFinalizer(server) {
-		derive(f, before, outcome)
+		deriveStatus(f, before, outcome)
 		err = loop.WriteStatus(ctx, c.Client, server, before, &server.Status)
 	}
 	if err != nil {
 		return c.Result(outcome, err)
 	}
+	// Only now that the attempt is stored in status may its request be sent.
 	if f.status.Attempts > before.Attempts && f.status.ID == "" {
-		crew.memo.permit = f.status.Attempts
+		state.memo.unsent = f.status.Attempts
 	}
 	if before.Operation != nil && before.Operation.State == v1alpha1.StateRunning && f.failed() {
-		c.hangUp(crew)
+		c.cancelRequests(state)
 	}
-	c.announce(f, before)
+	c.emitEvent(f, before)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	crew.written, crew.roused, crew.hurried = server.ResourceVersion, outcome.Acted, f.changing()
+	state.writtenVersion = server.ResourceVersion
+	state.queued = outcome.Acted
+	state.pollFast = f.awaitingServer()
 	return c.Result(outcome, nil)
 }

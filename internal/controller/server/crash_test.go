@@ -84,7 +84,7 @@ func TestServerKilledAfterEachStep(t *testing.T) {
 			s.api = interceptor.NewClient(api, writesThrough(step))
 			s.inject(callsThrough(step))
 			s.restart()
-			s.afterPass = func(string) {
+			s.afterReconcile = func(string) {
 				if s.quiet(); dead {
 					dead = false
 					s.restart()

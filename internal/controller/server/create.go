@@ -12,16 +12,19 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// Nova makes a server for each request, so one is sent only by the process that has just recorded it in
-// status. Whoever finds that record with no id looks for the marks, and sends another only once lateEffect has
-// passed. Should the first server show even later, it is surplus, and is deleted.
+// lateEffect is how long after a create request its server may first appear.
+//
+// Nova makes a server for each request, so a request is sent only by the process that has just recorded the attempt in
+// status. A process that finds an attempt with no id looks for a server with the marks, and sends another request only
+// after lateEffect. If the first server appears even later, it is surplus and is deleted.
 const lateEffect = 90 * time.Second
 
-// ordering holds while provisioning has no server yet.
-func (f *facts) ordering() bool { return f.provisioning() && !f.hasServer() }
+// preparing reports whether provisioning has no server yet.
+func (f *facts) preparing() bool { return f.provisioning() && !f.hasServer() }
 
-// ordered also needs the Secret's name, since the write that records it may have been lost.
-func (f *facts) ordered() bool {
+// orderReady reports whether this operation has prepared its order. It also requires the Secret's name in status, since the write that
+// records the name may have been lost.
+func (f *facts) orderReady() bool {
 	return f.memo.orderedAt.Equal(f.op.StartTime.Time) && f.status.SecretName != ""
 }
 
@@ -53,6 +56,7 @@ func (f *facts) networksThatAre(external bool) []openstack.Named {
 	return slices.DeleteFunc(slices.Clone(f.networks.Data), func(n openstack.Named) bool { return n.External != external })
 }
 
+// network returns the id of the network in the spec or, if the spec names none, of the only internal network.
 func (f *facts) network() (string, error) {
 	if internal := f.networksThatAre(false); f.spec.Network == "" && len(internal) > 0 {
 		return openstack.Pick("network", "", internal)
@@ -60,7 +64,8 @@ func (f *facts) network() (string, error) {
 	return openstack.Pick("network", string(f.spec.Network), f.networks.Data)
 }
 
-func (c *controller) writeOrder(ctx context.Context, f *facts) (rules.Outcome, error) {
+// prepareOrder resolves the spec into the request for a server, and stores the admin password in the Server's Secret.
+func (c *controller) prepareOrder(ctx context.Context, f *facts) (rules.Outcome, error) {
 	spec := f.spec
 	order := openstack.Order{Name: f.object.Name, Image: f.image.Data, KeyPair: string(spec.KeyPair), Zone: string(spec.AvailabilityZone)}
 	for _, group := range spec.SecurityGroups {
@@ -71,10 +76,12 @@ func (c *controller) writeOrder(ctx context.Context, f *facts) (rules.Outcome, e
 	}
 	var flavorErr, err error
 	order.Flavor, flavorErr = openstack.Pick("flavor", string(spec.Flavor), f.flavors.Data)
-	if order.Network, err = f.network(); cmp.Or(flavorErr, err) != nil {
+	order.Network, err = f.network()
+	if cmp.Or(flavorErr, err) != nil {
 		return f.fail(cmp.Or(flavorErr, err))
 	}
-	if order.UserData, err = c.userData(ctx, f); err == nil {
+	order.UserData, err = c.userData(ctx, f)
+	if err == nil {
 		order.Password, err = c.adminPassword(ctx, f)
 	}
 	if errs.IsPermanent(err) {
@@ -86,82 +93,100 @@ func (c *controller) writeOrder(ctx context.Context, f *facts) (rules.Outcome, e
 	return rules.Outcome{Acted: true}, err
 }
 
-func (f *facts) claim() {
+func (f *facts) recordOwner() {
 	f.status.Installation, f.status.Owner, f.status.Project = f.owner.Installation, f.owner.Object, f.login.Data.Project
 }
 
+// recordAttempt counts the attempt in status. Reconcile allows the request to be sent once that status is stored.
 func recordAttempt(_ context.Context, f *facts) (rules.Outcome, error) {
-	if pause := latest(f.create.notBefore, f.heldUntil); f.now.Before(pause) && !f.create.refused() {
+	if pause := latest(f.create.notBefore, f.retryAfter); f.now.Before(pause) && !f.create.failedPermanently() {
 		return f.wait(pause)
 	}
-	f.claim()
+	f.recordOwner()
 	f.status.Attempts++
 	f.status.DoubtUntil = metatime.Micro(f.now.Add(lateEffect))
 	return rules.Acted()
 }
 
-func (f *facts) permitted() bool {
-	return f.ordering() && f.inDoubt() && f.memo.permit == f.status.Attempts
+// mayCreate reports whether this process has recorded the latest attempt, and has not sent its request yet.
+func (f *facts) mayCreate() bool {
+	return f.preparing() && f.inDoubt() && f.memo.unsent == f.status.Attempts
 }
 
 func (c *controller) createServer(_ context.Context, f *facts) (rules.Outcome, error) {
-	if f.now.Before(f.heldUntil) {
-		return f.wait(f.heldUntil)
+	if f.now.Before(f.retryAfter) {
+		return f.wait(f.retryAfter)
 	}
 	order := f.memo.order
 	order.Marks = openstack.Marks{Owner: f.owner, Name: f.name(), Attempt: f.status.Attempts}
-	f.memo.permit, f.memo.sent = 0, f.status.Attempts
-	launch(c, f, f.create, func(ctx context.Context, cloud *openstack.Client) (string, error) { return cloud.Create(ctx, order) })
-	f.create.Ask(f.now, longestQuery) // for the status of this pass
+	f.memo.unsent, f.memo.sent = 0, f.status.Attempts
+	startRequest(c, f, f.create, func(ctx context.Context, cloud *openstack.Client) (string, error) { return cloud.Create(ctx, order) })
+	f.create.Ask(f.now, longestQuery) // so that the status of this reconcile shows the request
 	return rules.Acted()
 }
 
-// answered means that the request which status records has ended.
-func (f *facts) answered() bool {
-	return f.inDoubt() && !f.hasServer() && f.memo.sent == f.status.Attempts && f.memo.permit == 0 && !f.create.Loading()
+// createEnded reports whether the request for the attempt in status has ended.
+func (f *facts) createEnded() bool {
+	return f.inDoubt() && !f.hasServer() && f.memo.sent == f.status.Attempts && f.memo.unsent == 0 && !f.create.Loading()
 }
 
-func (f *facts) created() bool { return f.answered() && f.create.Err == nil && f.create.Data != "" }
+func (f *facts) created() bool { return f.createEnded() && f.create.Err == nil && f.create.Data != "" }
 
-// noteCreated keeps the doubt until the server has been seen, since a 404 before that may be lateness.
-func noteCreated(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.status.ID, f.status.DoubtUntil, f.status.GoneTime, f.status.PortID = f.create.Data, metatime.Micro(f.now.Add(lateEffect)), nil, ""
+// recordCreated stores the new server's id. The doubt stays until the server has been seen, since an earlier 404 may only mean that
+// Nova is late.
+func recordCreated(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.recordServer(f.create.Data)
+	f.status.DoubtUntil = metatime.Micro(f.now.Add(lateEffect))
 	return rules.Acted()
 }
 
+// recordServer stores the id of a new server, and clears what status says of the previous one.
+func (f *facts) recordServer(id string) {
+	f.status.ID = id
+	f.status.GoneTime = nil
+	f.status.PortID = ""
+}
+
+// declined reports whether the create request is known to have had no effect.
 func (f *facts) declined() bool {
-	return f.answered() && f.create.Err != nil && openstack.ErrorOf(f.create.Err).Declined
+	return f.createEnded() && f.create.Err != nil && openstack.ErrorOf(f.create.Err).Declined
 }
 
-func noteDeclined(_ context.Context, f *facts) (rules.Outcome, error) {
+func recordDeclined(_ context.Context, f *facts) (rules.Outcome, error) {
 	f.status.Attempts--
-	if f.status.DoubtUntil = nil; f.create.refused() && f.provisioning() && f.ordered() {
+	f.status.DoubtUntil = nil
+	if f.create.failedPermanently() && f.provisioning() && f.orderReady() {
 		return f.fail(f.create.Err)
 	}
 	return rules.Acted()
 }
 
+// replyLost reports whether the create request ended with no clear answer, and the doubt does not yet last for lateEffect after that.
 func (f *facts) replyLost() bool {
-	return f.answered() && f.status.DoubtUntil.Time.Before(latest(f.create.ErrAt, f.create.ReceivedAt).Add(lateEffect))
+	return f.createEnded() && f.status.DoubtUntil.Time.Before(latest(f.create.ErrAt, f.create.ReceivedAt).Add(lateEffect))
 }
 
-func noteLostReply(_ context.Context, f *facts) (rules.Outcome, error) {
+func recordLostReply(_ context.Context, f *facts) (rules.Outcome, error) {
 	f.status.DoubtUntil = metatime.Micro(latest(f.create.ErrAt, f.create.ReceivedAt).Add(lateEffect))
 	return rules.Acted()
 }
 
-// current are the marked servers that were not made for one that is gone.
-func (f *facts) current() []*openstack.Server {
+// currentServers returns the marked servers, without those from the attempts for a server that is gone.
+func (f *facts) currentServers() []*openstack.Server {
 	return slices.DeleteFunc(slices.Clone(f.marked), func(s *openstack.Server) bool { return s.Marks.Attempt <= f.status.Retired })
 }
 
-func (f *facts) recognisable() bool { return !f.hasServer() && !f.untouched() && len(f.current()) > 0 }
+func (f *facts) recognisable() bool {
+	return !f.hasServer() && !f.neverAttempted() && len(f.currentServers()) > 0
+}
 
 func recognise(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.status.ID, f.status.DoubtUntil, f.status.GoneTime, f.status.PortID = f.current()[0].ID, nil, nil, ""
+	f.recordServer(f.currentServers()[0].ID)
+	f.status.DoubtUntil = nil
 	return rules.Acted()
 }
 
+// doubtResolved reports whether the server has been seen, or a list from after the end of the doubt lacks it.
 func (f *facts) doubtResolved() bool {
 	return f.inDoubt() && (f.server != nil || !f.hasServer() && !f.servers.stale(f.status.DoubtUntil.Time))
 }
@@ -172,18 +197,24 @@ func dropDoubt(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func (c *controller) awaitLateServer(_ context.Context, f *facts) (rules.Outcome, error) {
-	return poll(c, f, f.servers, 2*f.hurriedInterval(), listServers(f))
+	return poll(c, f, f.servers, 2*f.fastListInterval(), listServers(f))
 }
 
-func (f *facts) hasNamesake() bool { return f.ordering() && f.untouched() && f.namesake != nil }
+func (f *facts) hasPredecessor() bool {
+	return f.preparing() && f.neverAttempted() && f.predecessor != nil
+}
 
+// adopt takes over the server of an earlier object of the same name, or fails if the spec does not allow that.
 func adopt(_ context.Context, f *facts) (rules.Outcome, error) {
 	if !f.spec.Adopt {
-		return f.fail(errs.New(errs.NotOurs, "the server %s was made for an earlier Server of this name; set adopt to take it over, or choose another name", f.namesake.ID))
+		return f.fail(errs.New(errs.NotOurs,
+			"the server %s was made for an earlier Server of this name; set adopt to take it over, or choose another name", f.predecessor.ID))
 	}
-	marks := f.namesake.Marks
+	marks := f.predecessor.Marks
 	f.owner = marks.Owner
-	f.claim()
-	f.status.ID, f.status.Attempts, f.status.Retired = f.namesake.ID, max(marks.Attempt, 1), max(marks.Attempt, 1)
+	f.recordOwner()
+	f.status.ID = f.predecessor.ID
+	f.status.Attempts = max(marks.Attempt, 1)
+	f.status.Retired = f.status.Attempts
 	return rules.Acted()
 }

@@ -12,20 +12,27 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// Provisioning asks for each of these once, and does without one that fails.
+// A server's details are its volumes, its password and its console URL. Provisioning asks for each once, and goes on if that fails.
 
-// passwordPatience is how long after provisioning a guest may post its password.
-const passwordPatience = 30 * time.Minute
+// passwordWindow is how long after provisioning a guest may post its password.
+const passwordWindow = 30 * time.Minute
 
-func mayAsk[T any](f *facts, s seen[T]) bool {
-	if f.equipping() {
+// isDetail reports whether the query of that name reads one of the details.
+func (f *facts) isDetail(name string) bool {
+	return name == f.volumes.name || name == f.password.name || name == f.console.name
+}
+
+// mayAsk reports whether a detail may be requested now: once during provisioning, and afterwards whenever the server is ours and no
+// pause applies.
+func mayAsk[T any](f *facts, s snapshot[T]) bool {
+	if f.configuring() {
 		return s.Due(f.op.StartTime.Time)
 	}
-	return f.server != nil && !f.foreign() && !f.server.Deleting() && !s.Loading() && f.due(latest(s.notBefore, f.heldUntil))
+	return f.server != nil && !f.marksLost() && !f.server.Deleting() && !s.Loading() && f.due(latest(s.notBefore, f.retryAfter))
 }
 
 func (f *facts) needsVolumes() bool {
-	if !mayAsk(f, f.volumes) || f.equipping() {
+	if !mayAsk(f, f.volumes) || f.configuring() {
 		return mayAsk(f, f.volumes)
 	}
 	return f.volumes.stale(f.serverAsOf) && (len(f.server.Volumes) != len(f.status.Volumes) ||
@@ -39,13 +46,14 @@ func (c *controller) askVolumes(_ context.Context, f *facts) (rules.Outcome, err
 	})
 }
 
-// needsPassword asks again at doubling intervals, if there is a key pair for a guest to encrypt it to.
+// needsPassword reports whether to ask for the guest's password. After provisioning it holds at doubling intervals, if the server has
+// a key pair to which the guest can encrypt a password.
 func (f *facts) needsPassword() bool {
-	if !mayAsk(f, f.password) || f.equipping() {
+	if !mayAsk(f, f.password) || f.configuring() {
 		return mayAsk(f, f.password)
 	}
 	ready := metatime.Time(f.op.EndTime)
-	return f.spec.KeyPair != "" && f.password.Data == "" && f.now.Sub(ready) < passwordPatience &&
+	return f.spec.KeyPair != "" && f.password.Data == "" && f.now.Sub(ready) < passwordWindow &&
 		f.now.Sub(f.password.AskedAt) >= max(time.Minute, f.password.AskedAt.Sub(ready))
 }
 
@@ -54,7 +62,7 @@ func (c *controller) askPassword(_ context.Context, f *facts) (rules.Outcome, er
 	return ask(c, f, f.password, func(ctx context.Context, cloud *openstack.Client) (string, error) { return cloud.Password(ctx, id) })
 }
 
-func (f *facts) needsConsole() bool { return f.equipping() && mayAsk(f, f.console) }
+func (f *facts) needsConsole() bool { return f.configuring() && mayAsk(f, f.console) }
 
 func (c *controller) askConsole(_ context.Context, f *facts) (rules.Outcome, error) {
 	id := f.status.ID
@@ -63,7 +71,7 @@ func (c *controller) askConsole(_ context.Context, f *facts) (rules.Outcome, err
 
 func (f *facts) details() [2]string { return [2]string{f.password.Data, f.console.Data} }
 
-func (f *facts) secretOutdated() bool { return f.hasServer() && f.details() != f.memo.stored }
+func (f *facts) secretOutdated() bool { return f.hasServer() && f.details() != f.memo.storedDetails }
 
 func (c *controller) storeDetails(ctx context.Context, f *facts) (rules.Outcome, error) {
 	_, err := c.editSecret(ctx, f, func(data map[string][]byte) {
@@ -76,9 +84,10 @@ func (c *controller) storeDetails(ctx context.Context, f *facts) (rules.Outcome,
 	if err != nil && !errs.IsPermanent(err) {
 		return rules.Outcome{}, err
 	}
-	if f.memo.stored = f.details(); err != nil && f.running() {
-		f.memo.stored = [2]string{}
+	if err != nil && f.running() {
+		f.memo.storedDetails = [2]string{}
 		return f.fail(err)
 	}
+	f.memo.storedDetails = f.details()
 	return rules.Acted()
 }

@@ -75,9 +75,9 @@ type site struct {
 	controller    *controller
 	stop          context.CancelFunc
 	events        *record.FakeRecorder
-	// api is what its controller writes through, and afterPass is called with the name of each Server that has had one.
-	api       client.Client
-	afterPass func(name string)
+	// api is what its controller writes through, and afterReconcile is called with the name of each Server that has been reconciled.
+	api            client.Client
+	afterReconcile func(name string)
 
 	// These are under the world's lock.
 	due   map[string]time.Time
@@ -97,7 +97,7 @@ func (w *world) install() *site {
 func (s *site) start() {
 	c := newController(loop.Env{Client: s.api, Cache: api, Events: s.events, Clock: s.clock, Installation: s.id})
 	c.lifetime, s.stop = context.WithCancel(context.Background())
-	c.wake = func(key client.ObjectKey) { s.touch(key.Name) }
+	c.addToQueue = func(key client.ObjectKey) { s.touch(key.Name) }
 	c.wrap = func(next http.RoundTripper) http.RoundTripper { return wire{s, next} }
 	c.run = func(request func()) {
 		s.count(1)
@@ -171,14 +171,14 @@ func (s *site) touch(name string) {
 	s.due[name] = time.Time{}
 }
 
-// turn gives a pass to each Server that is due or, with none, moves the clock on, though not past a limit.
-func (w *world) turn(limit time.Time) {
+// advance reconciles each Server that is due or, with none, moves the clock on, though not past a limit.
+func (w *world) advance(limit time.Time) {
 	w.Helper()
 	type ready struct {
 		*site
 		name string
 	}
-	var passes []ready
+	var reconciles []ready
 	w.mu.Lock()
 	for _, s := range w.sleepers {
 		limit = earliest(limit, s.until)
@@ -186,29 +186,29 @@ func (w *world) turn(limit time.Time) {
 	for _, s := range w.sites {
 		for name, at := range s.due {
 			if limit = earliest(limit, at); !at.After(w.clock.Now()) {
-				passes = append(passes, ready{s, name})
+				reconciles = append(reconciles, ready{s, name})
 				delete(s.due, name)
 			}
 		}
 	}
 	w.mu.Unlock()
-	if len(passes) == 0 {
-		if cloudkit.Lab != "" && slices.ContainsFunc(w.sites, (*site).hurried) {
+	if len(reconciles) == 0 {
+		if cloudkit.Lab != "" && slices.ContainsFunc(w.sites, (*site).pollsFast) {
 			time.Sleep(min(limit.Sub(w.clock.Now()), 100*time.Millisecond)) // it builds by a clock of its own
 		}
 		w.clock.SetTime(latest(limit, w.clock.Now()))
 	}
-	for _, p := range passes {
-		p.pass(p.name)
+	for _, p := range reconciles {
+		p.reconcile(p.name)
 	}
 	w.quiet()
 }
 
-func (s *site) hurried() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(s.controller.crews)), func(c *crew) bool { return c.hurried })
+func (s *site) pollsFast() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.controller.states)), func(c *serverState) bool { return c.pollFast })
 }
 
-func (s *site) pass(name string) {
+func (s *site) reconcile(name string) {
 	s.Helper()
 	s.clock.Step(10 * time.Microsecond)
 	result, err := loop.RetryStale(s.controller).Reconcile(s.Context(), loop.Request(s.namespace, name))
@@ -220,26 +220,26 @@ func (s *site) pass(name string) {
 		s.due[name] = s.clock.Now().Add(result.RequeueAfter.Truncate(time.Microsecond))
 	}
 	s.mu.Unlock()
-	if s.afterPass != nil {
-		s.afterPass(name)
+	if s.afterReconcile != nil {
+		s.afterReconcile(name)
 	}
 }
 
 func (w *world) until(what func() string, holds func() bool) {
 	w.Helper()
-	for limit, turns := w.clock.Now().Add(2*time.Hour), 0; !holds(); turns++ {
-		if !w.clock.Now().Before(limit) || turns > 20_000 {
-			w.Fatalf("gave up after %d turns: %s", turns, what())
+	for limit, rounds := w.clock.Now().Add(2*time.Hour), 0; !holds(); rounds++ {
+		if !w.clock.Now().Before(limit) || rounds > 20_000 {
+			w.Fatalf("gave up after %d rounds: %s", rounds, what())
 		}
-		w.turn(limit)
+		w.advance(limit)
 	}
 }
 
 func (w *world) spend(d time.Duration) {
 	w.Helper()
-	for end, turns := w.clock.Now().Add(d), 0; w.clock.Now().Before(end); turns++ {
-		if w.turn(end); turns > 20_000 {
-			w.Fatal("the passes do not end")
+	for end, rounds := w.clock.Now().Add(d), 0; w.clock.Now().Before(end); rounds++ {
+		if w.advance(end); rounds > 20_000 {
+			w.Fatal("the reconciles do not end")
 		}
 	}
 }

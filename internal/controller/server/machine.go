@@ -17,12 +17,12 @@ import (
 
 const (
 	fastPoll = 2 * time.Second
-	// largestCrowd is how many changing servers of a project are asked for one by one. More share the list.
-	largestCrowd = 5
-	// perRequest is the pause that each request of a project's settled lists earns.
+	// maxFastPollers is how many servers of a project are polled one by one. If more are changing, they share the project's list.
+	maxFastPollers = 5
+	// perRequest is how much each page of a project's lists adds to the interval at which settled Servers refresh those lists.
 	perRequest  = 15 * time.Second
 	slowestPoll = 10 * time.Minute
-	// repeatAfter is how long a write that was accepted has to show.
+	// repeatAfter is how long an accepted write may take to show before it is sent again.
 	repeatAfter = 30 * time.Second
 )
 
@@ -30,19 +30,21 @@ func (f *facts) listInterval() time.Duration {
 	return min(perRequest*time.Duration(max(2, f.servers.Data.Requests+f.addresses.Data.Requests)), slowestPoll)
 }
 
-func (f *facts) hurriedInterval() time.Duration {
+func (f *facts) fastListInterval() time.Duration {
 	return max(fastPoll, time.Duration(f.servers.Data.Requests)*fastPoll/5)
 }
 
 func (f *facts) due(at time.Time) bool { return !f.now.Before(at) }
 
+// nextOwnPoll returns when spec.pollInterval next calls for reading the server.
 func (f *facts) nextOwnPoll() time.Time {
 	if interval, err := budget.Parse(string(f.spec.PollInterval)); err == nil && f.hasServer() {
-		return f.own.next(max(interval, time.Second))
+		return f.byID.next(max(interval, time.Second))
 	}
 	return never
 }
 
+// watch waits until the next refresh of a settled Server is due.
 func watch(_ context.Context, f *facts) (rules.Outcome, error) {
 	return f.wait(earliest(f.servers.next(f.listInterval()), f.addresses.next(f.listInterval()), f.nextOwnPoll()))
 }
@@ -62,55 +64,70 @@ func readServer(f *facts) request[*openstack.Server] {
 }
 
 func (f *facts) needsServers() bool {
-	return (!f.running() || !f.hasServer()) && f.servers.stale(f.since())
+	return (!f.running() || !f.hasServer()) && f.servers.stale(f.lastChange())
 }
 
 func (c *controller) askServers(_ context.Context, f *facts) (rules.Outcome, error) {
 	return ask(c, f, f.servers, listServers(f))
 }
 
-// needsServer also holds for one that a newer list lacks, since only a 404 says that it is gone.
+// needsServer reports whether the server has to be read by its id. Outside provisioning that includes a server that a newer list
+// lacks, since only a 404 proves that it is gone.
 func (f *facts) needsServer() bool {
-	return f.hasServer() && (f.serverAsOf.IsZero() || f.serverAsOf.Before(latest(f.since(), f.servers.asOf)) && !f.provisioning() || f.provisioning() && f.serverAsOf.Before(f.since()))
+	needed := f.lastChange()
+	if !f.provisioning() {
+		needed = latest(needed, f.servers.asOf)
+	}
+	return f.hasServer() && (f.serverAsOf.IsZero() || f.serverAsOf.Before(needed))
 }
 
 func (c *controller) askServer(_ context.Context, f *facts) (rules.Outcome, error) {
-	return ask(c, f, f.own, readServer(f))
+	return ask(c, f, f.byID, readServer(f))
 }
 
 func (c *controller) pollServer(_ context.Context, f *facts) (rules.Outcome, error) {
 	listed := slices.ContainsFunc(f.marked, func(s *openstack.Server) bool { return s.ID == f.status.ID })
-	if f.crowd > largestCrowd && (listed || f.servers.stale(f.serverAsOf)) && f.spec.PollInterval == "" {
-		return poll(c, f, f.servers, f.hurriedInterval(), listServers(f))
+	if f.fastPollers > maxFastPollers && (listed || f.servers.stale(f.serverAsOf)) && f.spec.PollInterval == "" {
+		return poll(c, f, f.servers, f.fastListInterval(), listServers(f))
 	}
-	return poll(c, f, f.own, fastPoll, readServer(f))
+	return poll(c, f, f.byID, fastPoll, readServer(f))
 }
 
+// vanished reports whether the server is gone: the cloud answered 404, and too late for that to be a slow create.
 func (f *facts) vanished() bool {
 	return f.absent && !f.serverAsOf.Before(metatime.Time(f.status.DoubtUntil))
 }
 
 func (f *facts) forgetServer() {
 	s := f.status
-	s.ID, s.CloudStatus, s.CloudFault, s.FixedIPs, s.Volumes, s.DoubtUntil, s.Retired = "", "", "", nil, nil, nil, s.Attempts
-	f.server, f.volumes, f.memo.goneAt = nil, seen[[]openstack.Volume]{}, f.now
+	s.ID, s.CloudStatus, s.CloudFault = "", "", ""
+	s.FixedIPs, s.Volumes = nil, nil
+	s.DoubtUntil = nil
+	s.Retired = s.Attempts
+	f.server = nil
+	f.volumes = snapshot[[]openstack.Volume]{}
+	f.memo.goneAt = f.now
 }
 
-func noteGone(_ context.Context, f *facts) (rules.Outcome, error) {
-	if f.forgetServer(); f.removing() {
+func recordGone(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.forgetServer()
+	if f.removing() {
 		return rules.Acted()
 	}
-	if f.status.GoneTime = metatime.Micro(f.now); f.running() {
+	f.status.GoneTime = metatime.Micro(f.now)
+	if f.running() {
 		return f.fail(errs.New(errs.ObjectMissing, "the server was deleted before it was ready"))
 	}
 	return rules.Acted()
 }
 
 func (f *facts) notOurs() error {
-	return errs.New(errs.NotOurs, "the server %s no longer has Belay's marks in its metadata, so it is left alone; put them back, or delete the Server", f.status.ID)
+	return errs.New(errs.NotOurs,
+		"the server %s no longer has Belay's marks in its metadata, so it is left alone; put them back, or delete the Server", f.status.ID)
 }
 
-// disown leaves such a server its address too.
+// disown fails provisioning for a server that has lost its marks. A deletion goes on, and leaves that server and its floating IP
+// alone.
 func disown(_ context.Context, f *facts) (rules.Outcome, error) {
 	if !f.op.Delete {
 		return f.fail(f.notOurs())
@@ -120,15 +137,16 @@ func disown(_ context.Context, f *facts) (rules.Outcome, error) {
 	return rules.Acted()
 }
 
-// doomed is the server of a removal or, at any time, one from a request that had been given up for lost.
-func (f *facts) doomed() *openstack.Server {
-	candidates := slices.DeleteFunc(f.current(), func(s *openstack.Server) bool { return s.ID == f.status.ID })
+// serverToDelete returns the server that a removal has to delete or, at any time, a surplus server from a request that had been given
+// up for lost. It returns nil if there is none.
+func (f *facts) serverToDelete() *openstack.Server {
+	candidates := slices.DeleteFunc(f.currentServers(), func(s *openstack.Server) bool { return s.ID == f.status.ID })
 	switch {
 	case f.removing() && f.server != nil && f.server.Marks.Owner == f.owner && f.change.Due(f.op.StartTime.Time):
 		return f.server // even if it is being deleted: Nova can get stuck there, until it is asked again
 	case f.removing() && f.server != nil:
 		candidates = []*openstack.Server{f.server}
-	case f.servers.stale(f.since()) || f.failed():
+	case f.servers.stale(f.lastChange()) || f.failed():
 		return nil
 	case f.removing() && f.op.Delete && !f.hasServer():
 		candidates = f.marked
@@ -142,31 +160,35 @@ func (f *facts) doomed() *openstack.Server {
 }
 
 func (c *controller) deleteServer(_ context.Context, f *facts) (rules.Outcome, error) {
-	id := f.doomed().ID
+	id := f.serverToDelete().ID
 	return c.write(f, "delete "+id, func(ctx context.Context, cloud *openstack.Client) error { return cloud.Delete(ctx, id) })
 }
 
-// write sends a change that is safe to repeat. A rule chooses it again only after a fresh look, and only then does a refusal count.
+// write sends a change that is safe to repeat. A rule chooses the same change again only after a fresh read, and only then does a
+// permanent error fail the operation.
 func (c *controller) write(f *facts, what string, send func(context.Context, *openstack.Client) error) (rules.Outcome, error) {
-	if what != f.memo.changing {
+	again := f.change.ReceivedAt.Add(repeatAfter)
+	justAccepted := f.change.Err == nil && f.now.Before(again)
+	switch {
+	case what != f.memo.lastWrite:
 		f.change.Err, f.change.notBefore = nil, time.Time{}
-	} else if again := f.change.ReceivedAt.Add(repeatAfter); f.change.Err == nil && f.now.Before(again) && f.running() && f.change.SettledSince(f.op.StartTime.Time) {
+	case justAccepted && f.running() && f.change.SettledSince(f.op.StartTime.Time):
 		if f.hasServer() {
-			return poll(c, f, f.own, fastPoll, readServer(f))
+			return poll(c, f, f.byID, fastPoll, readServer(f))
 		}
 		return poll(c, f, f.servers, fastPoll, listServers(f))
-	} else if f.change.Err == nil && f.now.Before(again) && !f.running() {
+	case justAccepted && !f.running():
 		return f.wait(again)
 	}
-	if !f.now.Before(f.heldUntil) {
-		f.memo.changing = what
+	if !f.now.Before(f.retryAfter) {
+		f.memo.lastWrite = what
 	}
 	return ask(c, f, f.change, func(ctx context.Context, cloud *openstack.Client) (struct{}, error) {
 		return struct{}{}, send(ctx, cloud)
 	})
 }
 
-func (f *facts) broken() bool {
+func (f *facts) serverInError() bool {
 	return f.provisioning() && f.server != nil && f.server.Status == openstack.StatusError
 }
 
@@ -174,9 +196,11 @@ func serverFault(status *v1alpha1.ServerStatus) error {
 	return errs.New(errs.ObjectFailed, "the cloud reports the server %s in ERROR: %s", status.ID, cmp.Or(status.CloudFault, "it gives no reason"))
 }
 
-// noteError has a server removed that has never run, since it only takes up quota. Any other may hold data.
-func noteError(_ context.Context, f *facts) (rules.Outcome, error) {
-	if f.observeServer(); f.server.Launched || f.status.PortID != "" {
+// recordServerError turns provisioning into a removal if the server has never run, since such a server only takes up quota. Any other
+// server may hold data, so the operation fails and leaves it.
+func recordServerError(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.observeServer()
+	if f.server.Launched || f.status.PortID != "" {
 		return f.fail(serverFault(f.status))
 	}
 	f.op.Error = loop.Failure(serverFault(f.status))

@@ -15,33 +15,36 @@ import (
 	"belay.dev/belay/internal/cloud/openstack"
 )
 
-// All in this file can be lost at any moment, at the cost of asking again.
+// This file holds what the controller keeps in memory. Losing it at any moment only costs asking the cloud again.
 
-// cloudAccount is one set of credentials.
+// cloudAccount is the login for one set of credentials, which all Servers with those credentials share.
 type cloudAccount struct {
 	credentials openstack.Credentials
 	login       query[*openstack.Client]
-	// project is set once it has logged in. With apart, it is one that no other account has.
-	project   *project
-	apart     bool
-	heldUntil time.Time
+	// project is set once the account has logged in.
+	project *project
+	// ownLists means that no other account shares project.
+	ownLists bool
+	// retryAfter is the end of the pause that the cloud asked for before the account had a project.
+	retryAfter time.Time
 }
 
-// part gives lists of its own to an account that may not read all that the others of its project may.
-func (a *cloudAccount) part() {
-	if !a.apart {
-		a.apart, a.project = true, &project{heldUntil: a.project.heldUntil}
+// useOwnLists stops the account from sharing its project's lists, because it may not read all that the other accounts may.
+func (a *cloudAccount) useOwnLists() {
+	if !a.ownLists {
+		a.ownLists = true
+		a.project = &project{retryAfter: a.project.retryAfter}
 	}
 }
 
-// learn takes from one failure what holds for the others.
-func (a *cloudAccount) learn(now time.Time, client *openstack.Client, err error) {
+// recordFailure applies what one failed request means for the account's other requests: a pause, or a login that no longer works.
+func (a *cloudAccount) recordFailure(now time.Time, client *openstack.Client, err error) {
 	if err == nil {
 		return
 	}
-	held := &a.heldUntil
+	held := &a.retryAfter
 	if a.project != nil {
-		held = &a.project.heldUntil
+		held = &a.project.retryAfter
 	}
 	*held = latest(*held, openstack.ErrorOf(err).NotBefore(now))
 	// Credentials that no longer work must not spoil the lists of those that do.
@@ -50,16 +53,16 @@ func (a *cloudAccount) learn(now time.Time, client *openstack.Client, err error)
 	}
 }
 
-// project holds the lists that its Servers share.
+// project holds the lists that the Servers of one OpenStack project share.
 type project struct {
 	servers   query[openstack.List[*openstack.Server]]
 	addresses query[openstack.List[openstack.Address]]
 	networks  query[[]openstack.Named]
 	flavors   query[[]openstack.Named]
-	// images are ids, by the name that was looked up.
+	// images holds the id of each image, by the name that was looked up.
 	images map[v1alpha1.CloudName]*query[string]
-	// heldUntil is what Retry-After has asked for.
-	heldUntil time.Time
+	// retryAfter is the end of the pause that the cloud has asked for with Retry-After.
+	retryAfter time.Time
 }
 
 func (p *project) image(name v1alpha1.CloudName) *query[string] {
@@ -72,17 +75,19 @@ func (p *project) image(name v1alpha1.CloudName) *query[string] {
 	return p.images[name]
 }
 
-// crew is what is known of one Server.
-type crew struct {
+// serverState is what the controller remembers of one Server.
+type serverState struct {
 	key client.ObjectKey
 	uid types.UID
-	// ctx ends with the operation, and its own requests with it.
-	ctx  context.Context
-	stop context.CancelFunc
-	// written is the version of our last write.
-	written string
-	// roused means that a pass is due, and hurried that it waits for its server to change.
-	roused, hurried bool
+	// ctx is the context of the Server's own requests. It is canceled and replaced when an operation fails.
+	ctx    context.Context
+	cancel context.CancelFunc
+	// writtenVersion is the resourceVersion after our last write.
+	writtenVersion string
+	// queued means that a reconcile is due.
+	queued bool
+	// pollFast means that an operation waits for the server to be built or deleted.
+	pollFast bool
 
 	account *cloudAccount
 	// secret is the last reading of the credentials.
@@ -93,7 +98,7 @@ type crew struct {
 	create query[string]
 	change query[struct{}]
 
-	machine *machine
+	machine *machineState
 	memo    memo
 }
 
@@ -103,20 +108,20 @@ type memo struct {
 	// order is the server to create. It was prepared for the operation that started at orderedAt.
 	order     openstack.Order
 	orderedAt time.Time
-	// permit is the attempt that this process has recorded in status and not yet sent.
-	permit int32
+	// unsent is the attempt that this process has recorded in status and not yet sent.
+	unsent int32
 	// sent is the attempt that the query create is about.
 	sent int32
-	// changing describes the write that the query change is about.
-	changing string
+	// lastWrite describes the write that the query change is about.
+	lastWrite string
 	// goneAt is when this process last learned that a server had gone.
 	goneAt time.Time
-	// stored holds the server's password and console URL as they last went into the Secret.
-	stored [2]string
+	// storedDetails holds the server's password and console URL as they last went into the Secret.
+	storedDetails [2]string
 }
 
-// machine is what is known of one server by its id.
-type machine struct {
+// machineState holds the queries about one OpenStack server. It is replaced when status names another id.
+type machineState struct {
 	id       string
 	server   query[*openstack.Server]
 	ports    query[[]openstack.Port]
@@ -125,6 +130,8 @@ type machine struct {
 	console  query[string]
 }
 
+// secretReading is the result of reading the Secret with the credentials. Its source says which Secret was read, and as which
+// ServiceAccount.
 type secretReading struct {
 	at      time.Time
 	source  string
@@ -136,56 +143,60 @@ func versionOf(secret *corev1.Secret) string {
 	return string(secret.UID) + "/" + secret.ResourceVersion
 }
 
-// crewOf and dismiss take the lock. The others need it held.
-func (c *controller) crewOf(object client.Object) *crew {
+// stateOf returns the state of a Server, which is new if the object is new or was recreated. It takes c.mu.
+func (c *controller) stateOf(object client.Object) *serverState {
 	key := client.ObjectKeyFromObject(object)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	found := c.crews[key]
+	found := c.states[key]
 	if found == nil || found.uid != object.GetUID() {
 		if found != nil {
-			found.stop()
+			found.cancel()
 		}
-		found = &crew{key: key, uid: object.GetUID(), machine: &machine{}}
-		found.ctx, found.stop = context.WithCancel(c.lifetime)
-		c.crews[key] = found
+		found = &serverState{key: key, uid: object.GetUID(), machine: &machineState{}}
+		found.ctx, found.cancel = context.WithCancel(c.lifetime)
+		c.states[key] = found
 	}
 	return found
 }
 
-func (c *controller) dismiss(key client.ObjectKey) {
+// forget cancels the requests of a Server that is gone, and drops its state. It takes c.mu.
+func (c *controller) forget(key client.ObjectKey) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if gone := c.crews[key]; gone != nil {
-		gone.stop()
-		delete(c.crews, key)
-		c.sweep()
+	if gone := c.states[key]; gone != nil {
+		gone.cancel()
+		delete(c.states, key)
+		c.dropUnused()
 	}
 }
 
-// hangUp ends a Server's own requests.
-func (c *controller) hangUp(crew *crew) {
-	crew.stop()
-	crew.ctx, crew.stop = context.WithCancel(c.lifetime)
-	crew.memo.permit = 0
+// cancelRequests cancels a Server's own requests, and withdraws the permission to send a create request.
+func (c *controller) cancelRequests(state *serverState) {
+	state.cancel()
+	state.ctx, state.cancel = context.WithCancel(c.lifetime)
+	state.memo.unsent = 0
 }
 
-func (c *controller) join(crew *crew, credentials openstack.Credentials) {
+// useAccount makes a Server use the account for the credentials. The caller holds c.mu.
+func (c *controller) useAccount(state *serverState, credentials openstack.Credentials) {
 	digest := credentials.Digest()
 	if c.accounts[digest] == nil {
 		c.accounts[digest] = &cloudAccount{credentials: credentials}
 	}
-	if crew.account != c.accounts[digest] {
-		crew.account = c.accounts[digest]
-		c.sweep()
+	if state.account != c.accounts[digest] {
+		state.account = c.accounts[digest]
+		c.dropUnused()
 	}
 }
 
+// projectOf returns the lists that an account uses, which are empty until it has logged in. The caller holds c.mu.
 func (c *controller) projectOf(a *cloudAccount) *project {
 	if !a.login.Known() {
 		return &project{}
 	}
-	if identity := a.login.Data.Identity; !a.apart {
+	if !a.ownLists {
+		identity := a.login.Data.Identity
 		if c.projects[identity] == nil {
 			c.projects[identity] = &project{}
 		}
@@ -194,21 +205,23 @@ func (c *controller) projectOf(a *cloudAccount) *project {
 	return a.project
 }
 
-// sweep forgets what no Server uses.
-func (c *controller) sweep() {
+// dropUnused forgets the accounts and projects that no Server uses. The caller holds c.mu.
+func (c *controller) dropUnused() {
 	accounts, projects := map[*cloudAccount]bool{}, map[*project]bool{}
-	for _, crew := range c.crews {
-		if accounts[crew.account] = true; crew.account != nil {
-			projects[crew.account.project] = true
+	for _, state := range c.states {
+		accounts[state.account] = true
+		if state.account != nil {
+			projects[state.account.project] = true
 		}
 	}
 	maps.DeleteFunc(c.accounts, func(_ string, a *cloudAccount) bool { return !accounts[a] })
 	maps.DeleteFunc(c.projects, func(_ string, p *project) bool { return !projects[p] })
 }
 
-func (c *controller) rouse(crew *crew) {
-	crew.roused = true
-	c.wake(crew.key)
+// enqueue asks for a reconcile of a Server. The caller holds c.mu.
+func (c *controller) enqueue(state *serverState) {
+	state.queued = true
+	c.addToQueue(state.key)
 }
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

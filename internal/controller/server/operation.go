@@ -16,11 +16,12 @@ func (c *controller) addFinalizer(ctx context.Context, f *facts) (rules.Outcome,
 	return c.AddFinalizer(ctx, f.object)
 }
 
-func (f *facts) releasable() bool {
-	return f.deleting() && (f.spec.DeletionPolicy == v1alpha1.DeletionOrphan || f.untouched() || f.op != nil && f.op.Delete && f.op.State == v1alpha1.StateComplete)
+func (f *facts) canRemoveFinalizer() bool {
+	deleted := f.op != nil && f.op.Delete && f.op.State == v1alpha1.StateComplete
+	return f.deleting() && (f.spec.DeletionPolicy == v1alpha1.DeletionOrphan || f.neverAttempted() || deleted)
 }
 
-func (c *controller) letGo(ctx context.Context, f *facts) (rules.Outcome, error) {
+func (c *controller) removeFinalizer(ctx context.Context, f *facts) (rules.Outcome, error) {
 	if f.spec.DeletionPolicy != v1alpha1.DeletionOrphan {
 		if err := c.deleteSecrets(ctx, f); err != nil {
 			return rules.Outcome{}, err
@@ -36,12 +37,12 @@ func (f *facts) interrupted() bool {
 func (f *facts) mustStop() bool { return f.running() && f.interrupted() }
 
 func interrupt(_ context.Context, f *facts) (rules.Outcome, error) {
-	return f.fail(errs.New(errs.Interrupted, "interrupted on request in step %s; `belay retry` goes on from there", f.step()))
+	return f.fail(errs.New(errs.Interrupted, "interrupted on request in step %s; `belay retry` goes on from there", f.stepName()))
 }
 
 func (c *controller) clearInterrupt(ctx context.Context, f *facts) (rules.Outcome, error) {
 	err := c.ClearAnnotation(ctx, f.object, v1alpha1.AnnotationOperation)
-	f.op = f.status.Operation // the reply has been read into the object
+	f.op = f.status.Operation // the API server's reply has replaced the object's status
 	return rules.Outcome{Acted: true}, err
 }
 
@@ -50,23 +51,28 @@ func (f *facts) expired() bool {
 }
 
 func expire(_ context.Context, f *facts) (rules.Outcome, error) {
-	return f.fail(errs.New(errs.DeadlineExceeded, "the budget of %s ran out in step %s: %s", budget.Format(f.op.Deadline.Sub(f.op.StartTime.Time)), f.step(), f.activity()))
+	limit := budget.Format(f.op.Deadline.Sub(f.op.StartTime.Time))
+	return f.fail(errs.New(errs.DeadlineExceeded, "the budget of %s ran out in step %s: %s", limit, f.stepName(), f.activity()))
 }
 
-// outdated means that a person has changed something since the last operation was picked up.
+// outdated reports whether a person has changed something since the last operation started: the spec, the retry annotation, the
+// deletion timestamp or, after a failure, the credentials.
 func (f *facts) outdated() bool {
-	return f.op == nil || f.op.Delete != f.deleting() || f.op.Request != f.request || f.op.Retry != f.object.Annotations[v1alpha1.AnnotationRetry] ||
-		f.failed() && f.flaw == nil && f.op.Credentials != f.credentialsVersion && f.op.Error.Reason != string(errs.Interrupted)
+	return f.op == nil || f.op.Delete != f.deleting() || f.op.Request != f.specDigest ||
+		f.op.Retry != f.object.Annotations[v1alpha1.AnnotationRetry] ||
+		f.failed() && f.credentialsErr == nil && f.op.Credentials != f.credentialsVersion && f.op.Error.Reason != string(errs.Interrupted)
 }
 
-// recreating holds once a server that the spec wants back has had its address released.
+// recreating reports whether a server that is gone should be created again now, which is after its floating IP has been released.
 func (f *facts) recreating() bool {
-	return f.spec.Recreate && !f.op.StartTime.After(f.status.GoneTime.Time) && f.connected() && !f.needsAddresses() && f.toRelease() == nil && f.toDetach() == nil
+	return f.spec.Recreate && !f.op.StartTime.After(f.status.GoneTime.Time) &&
+		f.connected() && !f.needsAddresses() && f.toRelease() == nil && f.toDetach() == nil
 }
 
 func (f *facts) suspended() bool { return f.spec.Suspend && !f.deleting() }
 
-func (f *facts) wanted() bool {
+// needsOperation reports whether a new operation should start.
+func (f *facts) needsOperation() bool {
 	switch {
 	case f.suspended():
 		return false
@@ -78,6 +84,7 @@ func (f *facts) wanted() bool {
 	return f.outdated() && !f.removing() || f.addressLost()
 }
 
+// pickUp starts an operation, and with it the time budget.
 func pickUp(_ context.Context, f *facts) (rules.Outcome, error) {
 	text, limit := f.spec.Timeout, budget.DefaultServer
 	if f.deleting() {
@@ -87,38 +94,42 @@ func pickUp(_ context.Context, f *facts) (rules.Outcome, error) {
 		limit = given
 	}
 	f.op = &v1alpha1.ServerOperation{
-		Delete: f.deleting(), Request: f.request, Retry: f.object.Annotations[v1alpha1.AnnotationRetry], State: v1alpha1.StateRunning,
+		Delete: f.deleting(), Request: f.specDigest, Retry: f.object.Annotations[v1alpha1.AnnotationRetry], State: v1alpha1.StateRunning,
 		StartTime: metav1.NewMicroTime(f.now), Deadline: metav1.NewMicroTime(budget.Start(f.now, limit).Deadline),
 	}
-	f.status.Operation, f.status.Progress = f.op, v1alpha1.Progress{}
+	f.status.Operation = f.op
+	f.status.Progress = v1alpha1.Progress{}
 	return rules.Acted()
 }
 
 func (f *facts) writing() bool { return f.create.Loading() || f.change.Loading() }
 
-// idle means that there is nothing in the cloud to look at.
-func (f *facts) idle() bool { return !f.running() && f.untouched() }
+// idle reports whether no operation runs and nothing in the cloud needs observing.
+func (f *facts) idle() bool { return !f.running() && f.neverAttempted() }
 
 func awaitReply(_ context.Context, f *facts) (rules.Outcome, error) { return f.wait(never) }
 
-// secretPatience is for a Secret that is applied along with its Server.
-const secretPatience = 15 * time.Second
+// secretGrace is how long an operation waits for a missing Secret, which may be applied along with its Server.
+const secretGrace = 15 * time.Second
 
-// refuse fails a running operation. A settled Server shows the cause, and looks again.
+// refuse fails a running operation. A settled Server only shows the cause, and checks again later.
 func (f *facts) refuse(cause error) (rules.Outcome, error) {
 	switch {
 	case !f.running():
 		return f.wait(never)
-	case errs.Is(cause, errs.NotFound) && f.now.Before(f.op.StartTime.Add(secretPatience)):
+	case errs.Is(cause, errs.NotFound) && f.now.Before(f.op.StartTime.Add(secretGrace)):
 		return f.wait(f.now.Add(time.Second))
 	}
 	return f.fail(cause)
 }
 
-func awaitCredentials(_ context.Context, f *facts) (rules.Outcome, error) { return f.refuse(f.flaw) }
+func awaitCredentials(_ context.Context, f *facts) (rules.Outcome, error) {
+	return f.refuse(f.credentialsErr)
+}
 
 func (f *facts) otherProject() error {
-	return errs.New(errs.Invalid, "its server is in the project %s, and the credentials are for %s; give it those of the first", f.status.Project, f.login.Data.Project)
+	return errs.New(errs.Invalid, "its server is in the project %s, and the credentials are for %s; give it those of the first",
+		f.status.Project, f.login.Data.Project)
 }
 
 func refuseOtherProject(_ context.Context, f *facts) (rules.Outcome, error) {

@@ -18,7 +18,7 @@ import (
 )
 
 func remote(status v1alpha1.ServerStatus, name string) v1alpha1.RemoteStatus {
-	return (&facts{status: &status}).stored(name)
+	return (&facts{status: &status}).storedRemote(name)
 }
 
 func (s *site) keyPair() string {
@@ -30,12 +30,12 @@ func (s *site) keyPair() string {
 func TestServerFromStartToEnd(t *testing.T) {
 	s := newWorld(t)
 	var shown []float64
-	s.afterPass = func(name string) {
+	s.afterReconcile = func(name string) {
 		shown = append(shown, progress.ParsePercent(s.get(name).Status.Progress.PercentCompleted))
 	}
 	s.store("init", openstack.Credentials{"userData": []byte("abcd")}) // this looks like base64
 	status := s.provide("db", "keyPair: "+s.keyPair()+", securityGroups: [default], userDataFrom: {secretName: init}")
-	s.afterPass = nil
+	s.afterReconcile = nil
 
 	server, address, secret := s.cloud.Servers()[0], s.cloud.Addresses()[0], s.secret("server-db")
 	owner := openstack.Owner{Installation: s.id, Object: string(s.get("db").UID)}

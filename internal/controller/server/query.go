@@ -15,52 +15,60 @@ import (
 
 const (
 	shortestBackoff, longestBackoff = 2 * time.Second, 2 * time.Minute
-	// refusalPause keeps a wrong password from having its account locked.
+	// refusalPause follows a permanent error. It is long, so that a wrong password does not get its account locked.
 	refusalPause = 10 * time.Minute
-	// longestQuery covers all pages of a list.
+	// longestQuery is the timeout of a query, including all pages of a list.
 	longestQuery = 5 * openstack.RequestTimeout
 )
 
-// query is a Remote, and when it may be asked again. The controller's lock guards it.
+// query is one kind of request to the cloud: its latest answer, and when it may be sent again. The controller's mutex protects it.
 type query[T any] struct {
 	rules.Remote[T]
-	// asOf is when the request began that Data answers.
+	// asOf is the start of the request that returned Data.
 	asOf      time.Time
 	failures  int
 	notBefore time.Time
 }
 
-func (q *query[T]) settle(now time.Time, data T, err error) {
+// storeReply stores the data, or else the error and the backoff that follows it.
+func (q *query[T]) storeReply(now time.Time, data T, err error) {
 	if err == nil {
 		q.Receive(now, data)
-		q.asOf, q.failures, q.notBefore = q.AskedAt, 0, time.Time{}
+		q.asOf = q.AskedAt
+		q.failures = 0
+		q.notBefore = time.Time{}
 		return
 	}
 	q.Fail(now, err)
 	pause := loop.Backoff(shortestBackoff, q.failures, longestBackoff)
-	if q.refused() {
+	if q.failedPermanently() {
 		pause = refusalPause
 	}
-	q.failures, q.notBefore = q.failures+1, now.Add(pause+rand.N(pause/2))
+	q.failures++
+	q.notBefore = now.Add(pause + rand.N(pause/2))
 }
 
-func (q *query[T]) refused() bool { return q.Err != nil && openstack.ErrorOf(q.Err).Final }
+func (q *query[T]) failedPermanently() bool {
+	return q.Err != nil && openstack.ErrorOf(q.Err).Permanent
+}
 
-// seen is a query as it was when a pass began.
-type seen[T any] struct {
+// snapshot is a copy of a query, taken when a reconcile began.
+type snapshot[T any] struct {
 	query[T]
+	// live is the query itself. Only startRequest uses it.
 	live *query[T]
-	// name is that in status. users are told of its answers, and shared means that it is not one Server's alone.
-	name   string
-	users  func(*crew) bool
+	// name is the query's name in status.remotes.
+	name string
+	// shared means that several Servers use the query. usedBy selects them, so that a reply enqueues them all.
 	shared bool
+	usedBy func(*serverState) bool
 }
 
-// stale means that it has no answer to a request that began at or after t.
-func (s seen[T]) stale(t time.Time) bool { return !s.Known() || s.asOf.Before(t) }
+// stale reports whether there is no answer to a request that began at or after t.
+func (s snapshot[T]) stale(t time.Time) bool { return !s.Known() || s.asOf.Before(t) }
 
-// next is when it is due, if it is asked at an interval. While a request is out, it never is.
-func (s seen[T]) next(interval time.Duration) time.Time {
+// next returns when the query is due, if it is polled at an interval. It is never due while a request is in flight.
+func (s snapshot[T]) next(interval time.Duration) time.Time {
 	switch {
 	case s.Loading():
 		return never
@@ -72,47 +80,49 @@ func (s seen[T]) next(interval time.Duration) time.Time {
 
 var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// request is what a rule wants to know, or to have done.
+// request reads or changes something in the cloud.
 type request[T any] func(context.Context, *openstack.Client) (T, error)
 
-// ask sends a request, unless one is out or it is too soon. A refusal fails the operation, which is then the first to have met it.
-func ask[T any](c *controller, f *facts, s seen[T], send request[T]) (rules.Outcome, error) {
+// ask sends a request, unless one is in flight or it is too soon. A permanent error fails the running operation, but only if the
+// request began during that operation.
+func ask[T any](c *controller, f *facts, s snapshot[T], send request[T]) (rules.Outcome, error) {
 	switch {
 	case s.Loading():
 		return f.wait(never)
-	case s.refused() && f.running() && s.SettledSince(f.op.StartTime.Time):
+	case s.failedPermanently() && f.running() && s.SettledSince(f.op.StartTime.Time):
 		return f.fail(s.Err)
-	case f.now.Before(s.notBefore) && (!s.refused() || !f.running()):
+	case f.now.Before(s.notBefore) && (!s.failedPermanently() || !f.running()):
 		return f.wait(s.notBefore)
-	case f.now.Before(f.heldUntil):
-		return f.wait(f.heldUntil)
+	case f.now.Before(f.retryAfter):
+		return f.wait(f.retryAfter)
 	}
-	launch(c, f, s, send)
+	startRequest(c, f, s, send)
 	return rules.Acted()
 }
 
-// poll asks once the answer is as old as an interval.
-func poll[T any](c *controller, f *facts, s seen[T], interval time.Duration, send request[T]) (rules.Outcome, error) {
+// poll is like ask, but first waits until the answer is as old as the interval.
+func poll[T any](c *controller, f *facts, s snapshot[T], interval time.Duration, send request[T]) (rules.Outcome, error) {
 	if due := s.next(interval); s.Err == nil && f.now.Before(due) {
 		return f.wait(due)
 	}
 	return ask(c, f, s, send)
 }
 
-// launch runs a request in the background. Its reply is only stored.
-func launch[T any](c *controller, f *facts, s seen[T], send request[T]) {
+// startRequest sends a request in the background. The reply is stored in the query, and the Servers that use the query are enqueued.
+func startRequest[T any](c *controller, f *facts, s snapshot[T], send request[T]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s.live.Loading() || !s.live.AskedAt.Equal(s.AskedAt) || s.Loading() {
 		return // another Server has asked meanwhile
 	}
 	s.live.Ask(c.Now(), longestQuery)
-	ctx, crew, account, client := f.crew.ctx, f.crew, f.account, f.login.Data
-	common := s.shared && f.common
+	state, account, client := f.state, f.account, f.login.Data
+	sharedList := s.shared && f.sharedLists
+	ctx := state.ctx
 	if s.shared {
 		ctx = c.lifetime
 	}
-	c.asking++
+	c.inFlight++
 	panicked := true
 	do := func(ctx context.Context) (T, error) {
 		data, err := send(ctx, client)
@@ -127,17 +137,17 @@ func launch[T any](c *controller, f *facts, s seen[T], send request[T]) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		now := c.Now()
-		if common && errs.Is(err, errs.Forbidden) {
-			*s.live = s.query // for the others, it was never asked
-			account.part()
+		if sharedList && errs.Is(err, errs.Forbidden) {
+			*s.live = s.query // the project's other accounts must not see this account's refusal
+			account.useOwnLists()
 		} else {
-			s.live.settle(now, data, err)
-			account.learn(now, client, err)
+			s.live.storeReply(now, data, err)
+			account.recordFailure(now, client, err)
 		}
-		c.asking--
-		for _, other := range c.crews {
-			if other == crew || s.shared && (s.users(other) || other.account == account) {
-				c.rouse(other)
+		c.inFlight--
+		for _, other := range c.states {
+			if other == state || s.shared && (s.usedBy(other) || other.account == account) {
+				c.enqueue(other)
 			}
 		}
 	}

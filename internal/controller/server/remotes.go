@@ -12,10 +12,10 @@ import (
 	"belay.dev/belay/internal/reconcile/loop"
 )
 
-// settledRewrite is how far a time in the status of a settled Server may fall behind.
-const settledRewrite = 5 * time.Minute
+// settledStatusLag is how far a time in the status of a settled Server may fall behind.
+const settledStatusLag = 5 * time.Minute
 
-func (s seen[T]) status() v1alpha1.RemoteStatus {
+func (s snapshot[T]) status() v1alpha1.RemoteStatus {
 	shown := v1alpha1.RemoteStatus{Name: s.name, ReceivedAt: metatime.Micro(s.ReceivedAt)}
 	if s.Err != nil {
 		shown.Error, shown.ErrorAt = loop.Failure(s.Err).Message, metatime.Micro(s.ErrAt)
@@ -23,31 +23,34 @@ func (s seen[T]) status() v1alpha1.RemoteStatus {
 	return shown
 }
 
-func (f *facts) stored(name string) v1alpha1.RemoteStatus {
+func (f *facts) storedRemote(name string) v1alpha1.RemoteStatus {
 	if i := slices.IndexFunc(f.status.Remotes, func(r v1alpha1.RemoteStatus) bool { return r.Name == name }); i >= 0 {
 		return f.status.Remotes[i]
 	}
 	return v1alpha1.RemoteStatus{Name: name}
 }
 
-// remotes keeps from status what this process has not asked.
+// remotes returns the new value of status.remotes. It keeps the stored entry of each query that this process has not sent.
 func (f *facts) remotes() (all []v1alpha1.RemoteStatus) {
-	own := f.own.status()
-	if f.server != nil && f.server != f.own.Data {
+	own := f.byID.status()
+	if f.server != nil && f.server != f.byID.Data {
 		own = v1alpha1.RemoteStatus{Name: own.Name, ReceivedAt: metatime.Micro(f.servers.ReceivedAt)}
 	}
 	polled := []v1alpha1.RemoteStatus{f.login.status(), f.servers.status(), own, f.addresses.status()}
-	for i, remote := range append(polled, f.networks.status(), f.flavors.status(), f.image.status(), f.gateway.status(), f.create.status(), f.ports.status(), f.change.status(),
-		f.volumes.status(), f.password.status(), f.console.status()) {
-		stored := f.stored(remote.Name)
-		// The project's other Servers ask for these too, which is no news of one that is settled.
-		if remote.ReceivedAt == nil && remote.Error == "" || !f.running() && slices.Contains([]string{f.networks.name, f.flavors.name, f.image.name}, remote.Name) {
+	onDemand := []v1alpha1.RemoteStatus{
+		f.networks.status(), f.flavors.status(), f.image.status(), f.gateway.status(), f.create.status(),
+		f.ports.status(), f.change.status(), f.volumes.status(), f.password.status(), f.console.status(),
+	}
+	for i, remote := range slices.Concat(polled, onDemand) {
+		stored := f.storedRemote(remote.Name)
+		neverAnswered := remote.ReceivedAt == nil && remote.Error == ""
+		// The project's other Servers send these queries too, and their answers say nothing about a settled Server.
+		irrelevant := !f.running() && slices.Contains([]string{f.networks.name, f.flavors.name, f.image.name}, remote.Name)
+		if neverAnswered || irrelevant {
 			remote = stored
 		}
 		remote.ReceivedAt = cmp.Or(remote.ReceivedAt, stored.ReceivedAt)
-		// What provisioning has overcome, or an earlier operation has met, is no longer an error.
-		detail := remote.Name == f.volumes.name || remote.Name == f.password.name || remote.Name == f.console.name
-		if at := metatime.Time(remote.ErrorAt); i >= len(polled) && (at.Before(f.op.StartTime.Time) || !detail && f.op.State == v1alpha1.StateComplete && at.Before(f.op.EndTime.Time)) {
+		if i >= len(polled) && f.errorIsObsolete(remote) {
 			remote.Error, remote.ErrorAt = "", nil
 		}
 		if remote.ReceivedAt != nil || remote.Error != "" {
@@ -57,9 +60,16 @@ func (f *facts) remotes() (all []v1alpha1.RemoteStatus) {
 	return all
 }
 
-// worthWriting reports whether they alone call for a write: an error has come or gone, or a time is too far behind.
+// errorIsObsolete reports whether a query's error is from an earlier operation, or was overcome by provisioning.
+func (f *facts) errorIsObsolete(remote v1alpha1.RemoteStatus) bool {
+	at := metatime.Time(remote.ErrorAt)
+	return at.Before(f.op.StartTime.Time) || !f.isDetail(remote.Name) && f.op.State == v1alpha1.StateComplete && at.Before(f.op.EndTime.Time)
+}
+
+// worthWriting reports whether the remotes alone justify a write of the status: an error has come or gone, or a time is too far
+// behind.
 func (f *facts) worthWriting(remotes []v1alpha1.RemoteStatus) bool {
-	limit := settledRewrite
+	limit := settledStatusLag
 	if interval, err := budget.Parse(string(f.spec.PollInterval)); err == nil {
 		limit = min(limit, max(interval, time.Second))
 	}
@@ -67,7 +77,9 @@ func (f *facts) worthWriting(remotes []v1alpha1.RemoteStatus) bool {
 		limit = progress.Interval(f.now.Sub(f.op.StartTime.Time))
 	}
 	return slices.ContainsFunc(remotes, func(now v1alpha1.RemoteStatus) bool {
-		was := f.stored(now.Name)
-		return now.Error != was.Error || was.ReceivedAt != nil && metatime.Time(now.ReceivedAt).Sub(was.ReceivedAt.Time) >= limit || metatime.Time(now.ErrorAt).Sub(metatime.Time(was.ErrorAt)) >= limit
+		was := f.storedRemote(now.Name)
+		return now.Error != was.Error ||
+			was.ReceivedAt != nil && metatime.Time(now.ReceivedAt).Sub(was.ReceivedAt.Time) >= limit ||
+			metatime.Time(now.ErrorAt).Sub(metatime.Time(was.ErrorAt)) >= limit
 	})
 }

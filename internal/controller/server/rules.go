@@ -29,7 +29,7 @@ func (c *controller) finalizerRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "Leave", When: func(f *facts) bool { return f.deleting() && !loop.HasFinalizer(f.object) }, Do: rules.Rest[*facts]},
 		{Name: "Guard", When: func(f *facts) bool { return !loop.HasFinalizer(f.object) }, Do: c.addFinalizer},
-		{Name: "LetGo", When: (*facts).releasable, Do: c.letGo},
+		{Name: "LetGo", When: (*facts).canRemoveFinalizer, Do: c.removeFinalizer},
 	}
 }
 
@@ -37,9 +37,9 @@ func (c *controller) finalizerRules() rules.List[*facts] {
 // so that no reply is lost.
 func createReplyRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "NoteCreated", When: (*facts).created, Do: noteCreated},
-		{Name: "NoteDeclined", When: (*facts).declined, Do: noteDeclined},
-		{Name: "NoteLostReply", When: (*facts).replyLost, Do: noteLostReply},
+		{Name: "NoteCreated", When: (*facts).created, Do: recordCreated},
+		{Name: "NoteDeclined", When: (*facts).declined, Do: recordDeclined},
+		{Name: "NoteLostReply", When: (*facts).replyLost, Do: recordLostReply},
 	}
 }
 
@@ -49,7 +49,7 @@ func (c *controller) operationRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "Interrupt", When: (*facts).mustStop, Do: interrupt},
 		{Name: "Expire", When: (*facts).expired, Do: expire},
-		{Name: "PickUp", When: (*facts).wanted, Do: pickUp},
+		{Name: "PickUp", When: (*facts).needsOperation, Do: pickUp},
 		{Name: "ClearInterrupt", When: (*facts).interrupted, Do: c.clearInterrupt},
 		{Name: "AwaitReply", When: (*facts).writing, Do: awaitReply},
 		{Name: "Rest", When: (*facts).idle, Do: awaitReply},
@@ -59,26 +59,26 @@ func (c *controller) operationRules() rules.List[*facts] {
 // loginRules hold back all later rules until the controller is logged in to the project that has the server.
 func (c *controller) loginRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "AwaitCredentials", When: func(f *facts) bool { return f.flaw != nil }, Do: awaitCredentials},
+		{Name: "AwaitCredentials", When: func(f *facts) bool { return f.credentialsErr != nil }, Do: awaitCredentials},
 		{Name: "LogIn", When: func(f *facts) bool { return !f.login.Known() }, Do: c.logIn},
-		{Name: "RefuseOtherProject", When: (*facts).elsewhere, Do: refuseOtherProject},
+		{Name: "RefuseOtherProject", When: (*facts).wrongProject, Do: refuseOtherProject},
 	}
 }
 
 // serverRules create a server whose attempt is recorded, find out which server is ours, and follow it until it is built or gone.
 func (c *controller) serverRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "CreateServer", When: (*facts).permitted, Do: c.createServer},
+		{Name: "CreateServer", When: (*facts).mayCreate, Do: c.createServer},
 		{Name: "AskServers", When: (*facts).needsServers, Do: c.askServers},
 		{Name: "RecogniseServer", When: (*facts).recognisable, Do: recognise},
 		{Name: "DropDoubt", When: (*facts).doubtResolved, Do: dropDoubt},
 		{Name: "AwaitLateServer", When: func(f *facts) bool { return f.inDoubt() && !f.hasServer() }, Do: c.awaitLateServer},
 		{Name: "AskServer", When: (*facts).needsServer, Do: c.askServer},
-		{Name: "NoteGone", When: (*facts).vanished, Do: noteGone},
-		{Name: "Disown", When: func(f *facts) bool { return f.running() && f.foreign() }, Do: disown},
-		{Name: "DeleteServer", When: func(f *facts) bool { return f.doomed() != nil }, Do: c.deleteServer},
-		{Name: "PollServer", When: (*facts).changing, Do: c.pollServer},
-		{Name: "NoteError", When: (*facts).broken, Do: noteError},
+		{Name: "NoteGone", When: (*facts).vanished, Do: recordGone},
+		{Name: "Disown", When: func(f *facts) bool { return f.running() && f.marksLost() }, Do: disown},
+		{Name: "DeleteServer", When: func(f *facts) bool { return f.serverToDelete() != nil }, Do: c.deleteServer},
+		{Name: "PollServer", When: (*facts).awaitingServer, Do: c.pollServer},
+		{Name: "NoteError", When: (*facts).serverInError, Do: recordServerError},
 	}
 }
 
@@ -86,9 +86,9 @@ func (c *controller) serverRules() rules.List[*facts] {
 func (c *controller) oldAddressRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "AskPorts", When: (*facts).needsPort, Do: c.askPorts},
-		{Name: "NotePort", When: (*facts).portChanged, Do: notePort},
+		{Name: "NotePort", When: (*facts).portChanged, Do: recordPort},
 		{Name: "AskFloatingIPs", When: (*facts).needsAddresses, Do: c.askAddresses},
-		{Name: "ReleaseFloatingIP", When: func(f *facts) bool { return f.toRelease() != nil }, Do: c.release},
+		{Name: "ReleaseFloatingIP", When: func(f *facts) bool { return f.toRelease() != nil }, Do: c.releaseAddress},
 		{Name: "DetachFloatingIP", When: func(f *facts) bool { return f.toDetach() != nil }, Do: c.detach},
 		{Name: "FinishRemoval", When: (*facts).removing, Do: finishRemoval},
 	}
@@ -97,22 +97,22 @@ func (c *controller) oldAddressRules() rules.List[*facts] {
 // prepareRules check all that can be checked before anything is created, and then record the attempt to create a server.
 func (c *controller) prepareRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "Adopt", When: (*facts).hasNamesake, Do: adopt},
+		{Name: "Adopt", When: (*facts).hasPredecessor, Do: adopt},
 		{Name: "AskNetworks", When: (*facts).needsNetworks, Do: c.askNetworks},
 		{Name: "AskRouters", When: (*facts).needsGateway, Do: c.askGateway},
-		{Name: "AskFlavors", When: func(f *facts) bool { return f.ordering() && f.flavors.stale(f.op.StartTime.Time) }, Do: c.askFlavors},
-		{Name: "AskImage", When: func(f *facts) bool { return f.ordering() && f.image.stale(f.op.StartTime.Time) }, Do: c.askImage},
-		{Name: "RefuseFloatingIP", When: func(f *facts) bool { return f.addressFlaw() != nil }, Do: refuseAddress},
-		{Name: "WriteOrder", When: func(f *facts) bool { return f.ordering() && !f.ordered() }, Do: c.writeOrder},
-		{Name: "RecordAttempt", When: (*facts).ordering, Do: recordAttempt},
+		{Name: "AskFlavors", When: func(f *facts) bool { return f.preparing() && f.flavors.stale(f.op.StartTime.Time) }, Do: c.askFlavors},
+		{Name: "AskImage", When: func(f *facts) bool { return f.preparing() && f.image.stale(f.op.StartTime.Time) }, Do: c.askImage},
+		{Name: "RefuseFloatingIP", When: func(f *facts) bool { return f.addressError() != nil }, Do: refuseAddress},
+		{Name: "WriteOrder", When: func(f *facts) bool { return f.preparing() && !f.orderReady() }, Do: c.prepareOrder},
+		{Name: "RecordAttempt", When: (*facts).preparing, Do: recordAttempt},
 	}
 }
 
 // newAddressRules give a built server its floating IP.
 func (c *controller) newAddressRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "NoteBorrowed", When: (*facts).borrowing, Do: noteBorrowed},
-		{Name: "AttachFloatingIP", When: func(f *facts) bool { return f.lacksAddress() && f.spare() != nil }, Do: c.attach},
+		{Name: "NoteBorrowed", When: (*facts).borrowing, Do: recordBorrowed},
+		{Name: "AttachFloatingIP", When: func(f *facts) bool { return f.lacksAddress() && f.freeAddress() != nil }, Do: c.attach},
 		{Name: "CreateFloatingIP", When: (*facts).lacksAddress, Do: c.allocate},
 	}
 }

@@ -23,11 +23,11 @@ var (
 )
 
 // replied returns a query that ended ten seconds ago.
-func replied[T any](data T, err error) seen[T] {
-	var s seen[T]
+func replied[T any](data T, err error) snapshot[T] {
+	var s snapshot[T]
 	at := policyNow.Add(-10 * time.Second)
 	s.Ask(at, time.Minute)
-	s.settle(at, data, err)
+	s.storeReply(at, data, err)
 	return s
 }
 
@@ -51,7 +51,7 @@ func settledFacts() *facts {
 	server := activeServer("ours", 1)
 	address := openstack.Address{ID: "address", Port: "port", Description: policyOwner.Description()}
 	f.login = replied(&openstack.Client{Project: "project"}, nil)
-	f.own = replied(server, nil)
+	f.byID = replied(server, nil)
 	f.servers = replied(openstack.List[*openstack.Server]{Items: []*openstack.Server{server}}, nil)
 	f.addresses = replied(openstack.List[openstack.Address]{Items: []openstack.Address{address}}, nil)
 	f.ports = replied([]openstack.Port{{ID: "port", IPv4: netip.MustParseAddr("10.0.0.5")}}, nil)
@@ -71,19 +71,19 @@ func TestPolicy(t *testing.T) {
 		deletion     = func(f *facts) { deleted(f); running(f); f.op.Delete = true }
 		noFinalizer  = func(f *facts) { f.object.Finalizers = nil }
 		overdue      = func(f *facts) { f.op.Deadline.Time = policyNow.Add(-time.Second) }
-		specChanged  = func(f *facts) { f.request = "another" }
-		badSecret    = func(f *facts) { f.flaw = errs.New(errs.NotFound, "no Secret") }
-		loggedOut    = func(f *facts) { f.login = seen[*openstack.Client]{} }
+		specChanged  = func(f *facts) { f.specDigest = "another" }
+		badSecret    = func(f *facts) { f.credentialsErr = errs.New(errs.NotFound, "no Secret") }
+		loggedOut    = func(f *facts) { f.login = snapshot[*openstack.Client]{} }
 		noAttempt    = func(f *facts) { f.status.Attempts, f.status.Attempt = 0, 0 }
 		noAddress    = func(f *facts) { f.addresses.Data.Items = nil }
 		detached     = func(f *facts) { f.addresses.Data.Items[0].Port = "" }
 		notListed    = func(f *facts) { f.servers.Data.Items = nil }
-		notFound     = func(f *facts) { notListed(f); f.own.Data = nil }
-		noServer     = func(f *facts) { notFound(f); f.status.ID, f.own = "", seen[*openstack.Server]{} }
+		notFound     = func(f *facts) { notListed(f); f.byID.Data = nil }
+		noServer     = func(f *facts) { notFound(f); f.status.ID, f.byID = "", snapshot[*openstack.Server]{} }
 		beginning    = func(f *facts) { running(f); noServer(f); noAddress(f); noAttempt(f) }
 		inDoubt      = func(f *facts) { f.status.DoubtUntil = metatime.Micro(policyNow.Add(time.Minute)) }
 		attempted    = func(f *facts) { beginning(f); inDoubt(f); f.status.Attempts = 1 }
-		marksRemoved = func(f *facts) { f.own.Data.Marks = openstack.Marks{} }
+		marksRemoved = func(f *facts) { f.byID.Data.Marks = openstack.Marks{} }
 		interrupted  = func(f *facts) {
 			f.object.Annotations = map[string]string{v1alpha1.AnnotationOperation: v1alpha1.OperationInterrupt}
 		}
@@ -97,7 +97,7 @@ func TestPolicy(t *testing.T) {
 	listed := func(server *openstack.Server) func(*facts) {
 		return func(f *facts) { f.servers.Data.Items = append(f.servers.Data.Items, server) }
 	}
-	cloudStatus := func(status string) func(*facts) { return func(f *facts) { f.own.Data.Status = status } }
+	cloudStatus := func(status string) func(*facts) { return func(f *facts) { f.byID.Data.Status = status } }
 	namesake := activeServer("earlier", 1)
 	namesake.Marks.Object = "an earlier object"
 
@@ -128,7 +128,7 @@ func TestPolicy(t *testing.T) {
 		{"LogIn", "there is no login", given{loggedOut}},
 		{"RefuseOtherProject", "the server would seem to be gone", given{notFound, func(f *facts) { f.status.Project = "another" }}},
 
-		{"CreateServer", "this process recorded the attempt", given{attempted, func(f *facts) { f.memo.permit = 1 }}},
+		{"CreateServer", "this process recorded the attempt", given{attempted, func(f *facts) { f.memo.unsent = 1 }}},
 		{"AskServers", "the list is older than the operation", given{attempted, func(f *facts) { f.servers.asOf = time.Time{} }}},
 		{"RecogniseServer", "a server has our marks", given{attempted, listed(activeServer("late", 1))}},
 		{"DropDoubt", "the server has been seen", given{running, inDoubt}},
@@ -165,9 +165,9 @@ func TestPolicy(t *testing.T) {
 		{"AttachFloatingIP", "our address is free", given{running, detached}},
 		{"CreateFloatingIP", "there is no address", given{running, noAddress}},
 
-		{"AskVolumes", "a volume has been attached", given{func(f *facts) { f.own.Data.Volumes, f.volumes.asOf = []string{"new"}, time.Time{} }}},
-		{"AskPassword", "it has not been asked for", given{running, func(f *facts) { f.password = seen[string]{} }}},
-		{"AskConsole", "it has not been asked for", given{running, func(f *facts) { f.console = seen[string]{} }}},
+		{"AskVolumes", "a volume has been attached", given{func(f *facts) { f.byID.Data.Volumes, f.volumes.asOf = []string{"new"}, time.Time{} }}},
+		{"AskPassword", "it has not been asked for", given{running, func(f *facts) { f.password = snapshot[string]{} }}},
+		{"AskConsole", "it has not been asked for", given{running, func(f *facts) { f.console = snapshot[string]{} }}},
 		{"StoreSecret", "the console URL is new", given{running, func(f *facts) { f.console.Data = "url" }}},
 		{"Finish", "all is done", given{running}},
 		{"Finish", "the cloud offers no console", given{running, func(f *facts) { f.console = replied("", errors.New("none")) }}},

@@ -20,33 +20,35 @@ import (
 	"belay.dev/belay/internal/kube/account"
 )
 
-// The keys of a Server's own Secret.
+// These are the keys of a Server's own Secret.
 const (
 	adminPasswordKey     = "adminPassword"
 	encryptedPasswordKey = "encryptedPassword"
 	consoleKey           = "consoleURL"
 )
 
-// rereadSecret is how old a reading of the credentials may be. The operator may watch no Secrets.
-const rereadSecret = time.Minute
+// credentialsMaxAge is how long a reading of the credentials is used. The operator is not allowed to watch Secrets, so it polls.
+const credentialsMaxAge = time.Minute
 
-func (f *facts) actor() account.Account {
+func (f *facts) serviceAccount() account.Account {
 	return account.Account{Namespace: f.object.Namespace, Name: f.spec.ServiceAccountName.OrDefault()}
 }
 
 func (c *controller) readSecret(ctx context.Context, f *facts, name string) (*corev1.Secret, error) {
 	secret := &corev1.Secret{}
-	err := c.As(f.actor()).Get(ctx, client.ObjectKey{Namespace: f.object.Namespace, Name: name}, secret)
+	err := c.As(f.serviceAccount()).Get(ctx, client.ObjectKey{Namespace: f.object.Namespace, Name: name}, secret)
 	if apierrors.IsNotFound(err) {
 		err = errs.New(errs.NotFound, "there is no Secret %s; create it", name)
 	}
 	return secret, err
 }
 
-// readCredentials reads afresh for each operation, and in each pass of one that lacks them.
+// readCredentials reads the Secret with the credentials when the last reading is too old, at the start of each operation, and in each
+// reconcile of an operation that has no usable credentials.
 func (c *controller) readCredentials(ctx context.Context, f *facts) error {
-	last, source := &f.crew.secret, fmt.Sprint(f.spec.Cloud, f.actor())
-	fresh := last.source == source && f.now.Sub(last.at) < rereadSecret && (!f.running() || last.err == nil && !last.at.Before(f.op.StartTime.Time))
+	last := &f.state.secret
+	source := fmt.Sprint(f.spec.Cloud, f.serviceAccount())
+	fresh := last.source == source && f.now.Sub(last.at) < credentialsMaxAge && (!f.running() || last.err == nil && !last.at.Before(f.op.StartTime.Time))
 	if !fresh {
 		secret, err := c.readSecret(ctx, f, f.spec.Cloud.SecretName)
 		if err != nil && !errs.IsPermanent(err) {
@@ -55,19 +57,20 @@ func (c *controller) readCredentials(ctx context.Context, f *facts) error {
 		switch {
 		case err == nil:
 			var credentials openstack.Credentials
-			if credentials, err = openstack.FromSecret(secret.Data, f.spec.Cloud.Name); err != nil {
+			credentials, err = openstack.FromSecret(secret.Data, f.spec.Cloud.Name)
+			if err != nil {
 				err = fmt.Errorf("the Secret %s: %w", secret.Name, err)
 				break
 			}
 			c.mu.Lock()
-			c.join(f.crew, credentials)
+			c.useAccount(f.state, credentials)
 			c.mu.Unlock()
 		case f.deleting() && last.source == source && last.err == nil:
-			err = nil // a namespace takes its Secrets with it, and should not leave its servers
+			err = nil // deleting a namespace deletes its Secrets, and the credentials in memory must still delete its servers
 		}
 		*last = secretReading{at: f.now, source: source, version: versionOf(secret), err: err}
 	}
-	f.flaw, f.credentialsVersion = last.err, last.version
+	f.credentialsErr, f.credentialsVersion = last.err, last.version
 	return nil
 }
 
@@ -81,19 +84,22 @@ func (c *controller) userData(ctx context.Context, f *facts) ([]byte, error) {
 	data, found := secret.Data[key]
 	switch {
 	case err == nil && !found:
-		err = errs.New(errs.MissingKey, "the Secret %s has no key %q; %s", from.SecretName, key, errs.Suggest(key, slices.Collect(maps.Keys(secret.Data))))
-	case len(data) > openstack.MostUserData:
-		// Nova's refusal would quote it.
-		err = errs.New(errs.Invalid, "the user data has %d bytes, and Nova takes %d; compress it with gzip", len(data), openstack.MostUserData)
+		hint := errs.Suggest(key, slices.Collect(maps.Keys(secret.Data)))
+		err = errs.New(errs.MissingKey, "the Secret %s has no key %q; %s", from.SecretName, key, hint)
+	case len(data) > openstack.MaxUserData:
+		// The size is checked here, because Nova's error would quote the user data.
+		err = errs.New(errs.Invalid, "the user data has %d bytes, and Nova takes %d; compress it with gzip", len(data), openstack.MaxUserData)
 	}
 	return data, err
 }
 
-// adminPassword is chosen and stored here, since Nova's own would be lost with a reply.
+// adminPassword returns the password in the Server's Secret, and generates it first if there is none. A password that Nova chose would
+// be lost if the reply was.
 func (c *controller) adminPassword(ctx context.Context, f *facts) (string, error) {
 	data, err := c.editSecret(ctx, f, func(data map[string][]byte) {
 		delete(data, encryptedPasswordKey)
-		if delete(data, consoleKey); len(data[adminPasswordKey]) == 0 {
+		delete(data, consoleKey)
+		if len(data[adminPasswordKey]) == 0 {
 			text := rand.Text()
 			data[adminPasswordKey] = []byte(text[:12] + "-" + strings.ToLower(text[12:])) // Windows wants three kinds of character
 		}
@@ -101,30 +107,35 @@ func (c *controller) adminPassword(ctx context.Context, f *facts) (string, error
 	return string(data[adminPasswordKey]), err
 }
 
-// creator is by name, so that the Secret of a server that was kept serves whoever adopts that.
+// creator is the value of the annotation that marks the Server's Secret as Belay's. It uses the name and not the UID, so that the
+// Secret of an orphaned server serves the object that adopts the server.
 func (f *facts) creator() string { return "server/" + f.object.Name }
 
+// editSecret creates or updates the Server's own Secret, and returns the Secret's new data.
 func (c *controller) editSecret(ctx context.Context, f *facts, edit func(map[string][]byte)) (map[string][]byte, error) {
 	name := f.object.SecretName()
 	secret, err := c.readSecret(ctx, f, name)
 	missing := errs.Is(err, errs.NotFound)
 	switch {
 	case missing:
-		secret.Namespace, secret.Name, secret.Annotations = f.object.Namespace, name, map[string]string{v1alpha1.AnnotationCreator: f.creator()}
+		secret.Namespace, secret.Name = f.object.Namespace, name
+		secret.Annotations = map[string]string{v1alpha1.AnnotationCreator: f.creator()}
 	case err != nil:
 		return nil, err
 	case secret.Annotations[v1alpha1.AnnotationCreator] != f.creator():
-		return nil, errs.New(errs.NotOurs, "the Secret %s, which would get the server's password, is not Belay's; remove it, or give the Server another name", name)
+		return nil, errs.New(errs.NotOurs,
+			"the Secret %s, which would get the server's password, is not Belay's; remove it, or give the Server another name", name)
 	}
 	data := map[string][]byte{}
 	maps.Copy(data, secret.Data)
 	edit(data)
 	unchanged := maps.EqualFunc(data, secret.Data, slices.Equal)
-	switch secret.Data, err = data, nil; {
+	secret.Data = data
+	switch {
 	case missing:
-		err = c.As(f.actor()).Create(ctx, secret)
+		err = c.As(f.serviceAccount()).Create(ctx, secret)
 	case !unchanged:
-		err = c.As(f.actor()).Update(ctx, secret)
+		err = c.As(f.serviceAccount()).Update(ctx, secret)
 	}
 	if err == nil {
 		f.status.SecretName = name
@@ -133,18 +144,18 @@ func (c *controller) editSecret(ctx context.Context, f *facts, edit func(map[str
 }
 
 func (c *controller) deleteSecrets(ctx context.Context, f *facts) error {
-	// One that status does not name holds the password of a server that an earlier object has left.
+	// A Secret that status does not name is kept: it holds the password of a server that an earlier object left behind.
 	if f.status.SecretName != "" {
 		secret, err := c.readSecret(ctx, f, f.status.SecretName)
 		if err == nil && secret.Annotations[v1alpha1.AnnotationCreator] == f.creator() {
-			err = client.IgnoreNotFound(c.As(f.actor()).Delete(ctx, secret))
+			err = client.IgnoreNotFound(c.As(f.serviceAccount()).Delete(ctx, secret))
 		}
 		if err != nil && !errs.IsPermanent(err) {
 			return err
 		}
 	}
 	if from := f.spec.UserDataFrom; from != nil {
-		return c.DeleteOwnedSecret(ctx, f.actor(), from.SecretName)
+		return c.DeleteOwnedSecret(ctx, f.serviceAccount(), from.SecretName)
 	}
 	return nil
 }

@@ -19,21 +19,28 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// atWork are Nova's statuses in which a guest runs, or soon will again.
-var atWork = []string{openstack.StatusActive, "MIGRATING", "PASSWORD", "REBOOT", "HARD_REBOOT", "REBUILD", "RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE", openstack.StatusUnknown}
+// runningStatuses are the Nova statuses in which a guest runs, or soon will again.
+var runningStatuses = []string{
+	openstack.StatusActive, openstack.StatusUnknown,
+	"MIGRATING", "PASSWORD", "REBOOT", "HARD_REBOOT", "REBUILD", "RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE",
+}
 
-func derive(f *facts, before *v1alpha1.ServerStatus, outcome rules.Outcome) {
+// deriveStatus computes the status from the facts, after the rule has run.
+func deriveStatus(f *facts, before *v1alpha1.ServerStatus, outcome rules.Outcome) {
 	s := f.status
 	if f.op == nil {
 		if f.suspended() {
 			s.State = v1alpha1.ServerProvisioning
-			loop.Summarize(&s.CommonStatus, f.object.Generation, f.now, metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionUnknown, Reason: "Suspended", Message: "it is suspended, and has not been provisioned"})
+			loop.Summarize(&s.CommonStatus, f.object.Generation, f.now, metav1.Condition{
+				Type: v1alpha1.ConditionReady, Status: metav1.ConditionUnknown,
+				Reason: "Suspended", Message: "it is suspended, and has not been provisioned",
+			})
 		}
 		return
 	}
 	f.observeServer()
 	f.observeAddress()
-	if f.running() && f.flaw == nil {
+	if f.running() && f.credentialsErr == nil {
 		f.op.Credentials = f.credentialsVersion
 	}
 	s.Exports = nil
@@ -60,7 +67,12 @@ func derive(f *facts, before *v1alpha1.ServerStatus, outcome rules.Outcome) {
 
 func (f *facts) export(name string) string {
 	fixed := append(slices.Clip(f.status.FixedIPs), "")[0]
-	return map[string]string{"address": cmp.Or(f.status.FloatingIP, fixed), "fixedIP": fixed, "floatingIP": f.status.FloatingIP, "id": f.status.ID}[name]
+	return map[string]string{
+		"address":    cmp.Or(f.status.FloatingIP, fixed),
+		"fixedIP":    fixed,
+		"floatingIP": f.status.FloatingIP,
+		"id":         f.status.ID,
+	}[name]
 }
 
 func (f *facts) observeServer() {
@@ -68,7 +80,8 @@ func (f *facts) observeServer() {
 	if f.server == nil || f.server.ID != s.ID {
 		return
 	}
-	if s.CloudStatus, s.CloudFault = f.server.Status, ""; s.CloudStatus == openstack.StatusError {
+	s.CloudStatus, s.CloudFault = f.server.Status, ""
+	if s.CloudStatus == openstack.StatusError {
 		s.CloudFault = strings.TrimRight(loop.Failure(errs.New("", "%s", f.server.Fault)).Message, ". ")
 	}
 	if f.server.Marks.Owner == f.owner {
@@ -88,9 +101,9 @@ func (f *facts) observeServer() {
 	}
 }
 
-// observeAddress keeps a lost one until an operation has been picked up for it.
+// observeAddress sets status.floatingIP. A lost address stays in status until an operation has started to replace it.
 func (f *facts) observeAddress() {
-	switch attached := f.find(f.onPort); {
+	switch attached := f.findAddress(f.onPort); {
 	case !f.hasServer():
 		f.status.FloatingIP = ""
 	case !f.addressesCurrent():
@@ -101,6 +114,7 @@ func (f *facts) observeAddress() {
 	}
 }
 
+// summary returns the Server's state and its Ready condition.
 func (f *facts) summary() (v1alpha1.ServerState, metav1.Condition) {
 	is := func(state v1alpha1.ServerState, status metav1.ConditionStatus, reason, message string) (v1alpha1.ServerState, metav1.Condition) {
 		return state, metav1.Condition{Type: v1alpha1.ConditionReady, Status: status, Reason: reason, Message: message}
@@ -112,28 +126,32 @@ func (f *facts) summary() (v1alpha1.ServerState, metav1.Condition) {
 	if f.deleting() {
 		working = v1alpha1.ServerDeleting
 	}
-	switch wasDeleted := f.gone() && !f.deleting() && (!f.spec.Recreate || !f.op.StartTime.After(s.GoneTime.Time)); {
-	case f.running() || f.wanted() || f.deleting() && !f.failed():
+	wasDeleted := f.gone() && !f.deleting() && (!f.spec.Recreate || !f.op.StartTime.After(s.GoneTime.Time))
+	switch {
+	case f.running() || f.needsOperation() || f.deleting() && !f.failed():
 		return is(working, metav1.ConditionUnknown, string(working), f.activity())
 	case wasDeleted && f.spec.Recreate:
-		return is(working, metav1.ConditionUnknown, string(working), "the server was deleted in the cloud; releasing its address before making another"+f.trouble())
+		return is(working, metav1.ConditionUnknown, string(working),
+			"the server was deleted in the cloud; releasing its address before making another"+f.lastErrorSuffix())
 	case wasDeleted:
-		return is(v1alpha1.ServerGone, metav1.ConditionFalse, "Deleted", "the server was deleted in the cloud; set recreate to have another, or delete this object")
+		return is(v1alpha1.ServerGone, metav1.ConditionFalse, "Deleted",
+			"the server was deleted in the cloud; set recreate to have another, or delete this object")
 	case f.failed():
 		return failure(loop.Error(f.op.Error))
-	case f.elsewhere():
+	case f.wrongProject():
 		return failure(f.otherProject())
-	case f.foreign():
+	case f.marksLost():
 		return failure(f.notOurs())
 	case s.CloudStatus == openstack.StatusError:
 		return failure(serverFault(s))
-	case !slices.Contains(atWork, s.CloudStatus):
+	case !slices.Contains(runningStatuses, s.CloudStatus):
 		return is(v1alpha1.ServerStopped, metav1.ConditionFalse, "Stopped", "the server is "+s.CloudStatus+", and Belay does not start it")
 	}
-	return is(v1alpha1.ServerReady, metav1.ConditionTrue, "Running", strings.TrimSuffix("running at "+f.export("address"), " at ")+f.trouble())
+	return is(v1alpha1.ServerReady, metav1.ConditionTrue, "Running", strings.TrimSuffix("running at "+f.export("address"), " at ")+f.lastErrorSuffix())
 }
 
-func (c *controller) announce(f *facts, before *v1alpha1.ServerStatus) {
+// emitEvent emits an Event if the state has changed.
+func (c *controller) emitEvent(f *facts, before *v1alpha1.ServerStatus) {
 	ready := meta.FindStatusCondition(f.status.Conditions, v1alpha1.ConditionReady)
 	if f.status.State == before.State || ready == nil {
 		return

@@ -13,18 +13,18 @@ import (
 	"belay.dev/belay/internal/kube/metatime"
 )
 
-const mostSteps = 20
+const maxSteps = 20
 
-// step is where an operation is, and how much of it lies before that.
+// step is a part of an operation as status shows it. Its fraction says how much of the operation is done.
 type step struct {
 	name, doing string
 	fraction    float64
 }
 
-// buildTasks are Nova's task states, in the order of a build.
+// buildTasks maps Nova's task states to the fraction of the build that is done.
 var buildTasks = map[string]float64{"scheduling": 0.1, "networking": 0.3, "block_device_mapping": 0.45, "spawning": 0.6}
 
-func (f *facts) whereabouts() step {
+func (f *facts) currentStep() step {
 	built := f.status.CloudStatus != "" && f.status.CloudStatus != openstack.StatusBuild
 	switch {
 	case f.deleting() && (f.hasServer() || f.inDoubt()):
@@ -33,7 +33,7 @@ func (f *facts) whereabouts() step {
 		return step{"release", "releasing its floating IP", 0.8}
 	case f.removing():
 		return step{"remove", "removing the server, which has failed to build", 0}
-	case f.inDoubt() && !f.hasServer() && (f.create.Loading() || f.memo.permit != 0 || f.memo.sent != f.status.Attempts && f.ordered()):
+	case f.inDoubt() && !f.hasServer() && (f.create.Loading() || f.memo.unsent != 0 || f.memo.sent != f.status.Attempts && f.orderReady()):
 		return step{"create", "asking for the server", 0.15}
 	case f.inDoubt() && !f.hasServer():
 		return step{"create", "looking for the server of a request that has had no clear answer", 0.15}
@@ -51,20 +51,20 @@ func (f *facts) whereabouts() step {
 	return step{"details", "reading its volumes, password and console", 0.95}
 }
 
-func (f *facts) step() string { return f.whereabouts().name }
+func (f *facts) stepName() string { return f.currentStep().name }
 
-func (f *facts) activity() string { return f.whereabouts().doing + f.trouble() }
+func (f *facts) activity() string { return f.currentStep().doing + f.lastErrorSuffix() }
 
-// trouble is the latest failure that still stands, as the end of a message.
-func (f *facts) trouble() string {
+// lastErrorSuffix returns the latest error that still stands, as a suffix for a message, or "" if there is none.
+func (f *facts) lastErrorSuffix() string {
 	var last v1alpha1.RemoteStatus
 	for _, remote := range f.remotes() {
-		if incidental := remote.Name == f.console.name || remote.Name == f.password.name || remote.Name == f.volumes.name; !incidental && metatime.Time(remote.ErrorAt).After(metatime.Time(last.ErrorAt)) {
+		if !f.isDetail(remote.Name) && metatime.Time(remote.ErrorAt).After(metatime.Time(last.ErrorAt)) {
 			last = remote
 		}
 	}
-	if f.flaw != nil {
-		last.Error = f.flaw.Error()
+	if f.credentialsErr != nil {
+		last.Error = f.credentialsErr.Error()
 	}
 	if last.Error == "" {
 		return ""
@@ -72,18 +72,26 @@ func (f *facts) trouble() string {
 	return "; last error: " + last.Error
 }
 
+// trackProgress updates status.progress and the operation's list of steps.
 func (f *facts) trackProgress() {
-	op, shown, at := f.op, &f.status.Progress, f.whereabouts()
-	state := map[v1alpha1.State]progress.State{v1alpha1.StateRunning: progress.Running, v1alpha1.StateComplete: progress.Succeeded, v1alpha1.StateFailed: progress.Frozen}[op.State]
-	if percent := progress.FormatPercent(progress.Show(state, progress.ParsePercent(shown.PercentCompleted), at.fraction)); percent != shown.PercentCompleted {
+	op, shown := f.op, &f.status.Progress
+	at := f.currentStep()
+	state := map[v1alpha1.State]progress.State{
+		v1alpha1.StateRunning:  progress.Running,
+		v1alpha1.StateComplete: progress.Succeeded,
+		v1alpha1.StateFailed:   progress.Frozen,
+	}[op.State]
+	percent := progress.FormatPercent(progress.Show(state, progress.ParsePercent(shown.PercentCompleted), at.fraction))
+	if percent != shown.PercentCompleted {
 		shown.PercentCompleted, shown.LastTransitionTime = percent, metatime.Micro(f.now)
 	}
-	if shown.RunningPhase = ""; f.running() {
+	shown.RunningPhase = ""
+	if f.running() {
 		shown.RunningPhase = at.name
 	}
 	if len(op.Steps) > 0 {
 		last := &op.Steps[len(op.Steps)-1]
-		if last.Name == shown.RunningPhase || f.running() && len(op.Steps) == mostSteps {
+		if last.Name == shown.RunningPhase || f.running() && len(op.Steps) == maxSteps {
 			return
 		}
 		last.Duration = cmp.Or(last.Duration, budget.Format(f.now.Sub(last.StartTime.Time).Round(time.Millisecond)))

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Move is what comes next in work that is done through the API, chosen from a fresh look at it.
+// Move is the next step of work that the operator does through an API, chosen from a fresh read of that API.
 // At most one of Note, Do and Done is set, except that a last Note comes with Done. With none, the work waits.
 type Move struct {
 	// Note records something in status, which is stored before the next Do.
@@ -13,10 +13,10 @@ type Move struct {
 	// Do is one write that is safe to repeat.
 	Do   func(context.Context) error
 	Done bool
-	// Waiting says for what, and Fraction how much of that has happened.
+	// Waiting says what the work waits for, and Fraction how much of that has happened.
 	Waiting  string
 	Fraction float64
-	// Wake, if set, is when to look again. The default is soon.
+	// Wake, if set, is when to reconcile again. The default is soon.
 	Wake time.Time
 }
 
@@ -27,10 +27,10 @@ type Choice[F any] struct {
 	Then func(F) (Move, error)
 }
 
-// Plan is a List whose rules name a move, and leave making it to the caller.
+// Plan is like a List, but its rules only return a Move, which the caller carries out.
 type Plan[F any] []Choice[F]
 
-// Next is the move of the first choice whose condition holds. With none, the work waits.
+// Next returns the Move of the first choice whose condition holds. If none holds, the work waits.
 func (p Plan[F]) Next(facts F) (Move, error) {
 	for _, choice := range p {
 		count[F](choice.Name, consulted)

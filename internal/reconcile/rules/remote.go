@@ -9,11 +9,11 @@ type Remote[T any] struct {
 	Data       T
 	ReceivedAt time.Time
 
-	// AskedAt is when the latest request began, whether or not it is still out.
+	// AskedAt is when the latest request began, whether or not it is still in flight.
 	AskedAt time.Time
 	// SettledAsk is when the last request that has ended began.
 	SettledAsk time.Time
-	// Deadline is set exactly while a request is out.
+	// Deadline is set exactly while a request is in flight.
 	Deadline time.Time
 
 	// Err is the failure of the last request that ended.
@@ -24,16 +24,16 @@ type Remote[T any] struct {
 // Known reports whether an answer has ever arrived.
 func (r Remote[T]) Known() bool { return !r.ReceivedAt.IsZero() }
 
-// Loading reports whether a request is out.
+// Loading reports whether a request is in flight.
 func (r Remote[T]) Loading() bool { return !r.Deadline.IsZero() }
 
-// SettledSince reports whether a request that began at or after t has ended, well or badly.
+// SettledSince reports whether a request that began at or after t has ended, with an answer or an error.
 func (r Remote[T]) SettledSince(t time.Time) bool {
 	return !r.SettledAsk.IsZero() && !r.SettledAsk.Before(t)
 }
 
-// Due reports whether to ask, given that an answer from before since is too old.
-// Nothing is due while it is loading.
+// Due reports whether to send a request, because none that began at or after since has ended. It is false while a request is in
+// flight.
 func (r Remote[T]) Due(since time.Time) bool { return !r.Loading() && !r.SettledSince(since) }
 
 // Ask records a request that must end within timeout.

@@ -12,12 +12,12 @@ type Rule[F any] struct {
 	Name string
 	When func(F) bool
 	Do   func(context.Context, F) (Outcome, error)
-	// Notes means that the action only records something in status, and relies on no earlier
-	// record having been stored. Such rules in a row can share one write.
+	// Notes means that the action only changes the status in memory, and does not need an earlier change
+	// to have been stored. Several such rules in a row can share one write of the status.
 	Notes bool
 }
 
-// Outcome is what a pass achieved. The zero value means that the object is settled.
+// Outcome is what a reconcile achieved. The zero value means that the object is settled.
 type Outcome struct {
 	// Rule names the rule that fired.
 	Rule string
@@ -25,7 +25,7 @@ type Outcome struct {
 	Acted bool
 	// Reason and Message say what the object is waiting for.
 	Reason, Message string
-	// Until is when to look again if no event comes first. Zero means only on an event.
+	// Until is when to reconcile again if no event comes first. Zero means that only an event triggers a reconcile.
 	Until time.Time
 }
 
@@ -37,10 +37,10 @@ func Wait(reason, message string, until time.Time) (Outcome, error) {
 	return Outcome{Reason: reason, Message: message, Until: until}, nil
 }
 
-// Rest is the action of a rule that only keeps those below it from firing.
+// Rest is the action of a rule that does nothing, and only keeps the later rules from firing.
 func Rest[F any](context.Context, F) (Outcome, error) { return Outcome{}, nil }
 
-// Sooner is the earlier of two times to look again. As in Until, zero is never.
+// Sooner returns the earlier of two times to reconcile again. As in Outcome.Until, the zero time means never.
 func Sooner(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b
@@ -48,7 +48,7 @@ func Sooner(a, b time.Time) time.Time {
 	return a
 }
 
-// Delay is how long after now the next pass is due, or zero if none is.
+// Delay returns how long after now the next reconcile is due, or zero if none is due.
 func (o Outcome) Delay(now time.Time) time.Duration {
 	switch {
 	case o.Acted:
@@ -63,7 +63,7 @@ func (o Outcome) Delay(now time.Time) time.Duration {
 // List is a policy: rules in order of precedence.
 type List[F any] []Rule[F]
 
-// Choose returns the first rule whose condition holds. With none, the object is settled.
+// Choose returns the first rule whose condition holds. If none holds, the object is settled, and the returned rule does nothing.
 func (l List[F]) Choose(facts F) Rule[F] {
 	for _, rule := range l {
 		count[F](rule.Name, consulted)
@@ -78,7 +78,7 @@ func (l List[F]) Choose(facts F) Rule[F] {
 
 type observerKey struct{}
 
-// Observe has each rule that runs with the context reported by its name.
+// Observe returns a context that makes Rule.Run call report with the name of each rule that it runs.
 func Observe(ctx context.Context, report func(rule string)) context.Context {
 	return context.WithValue(ctx, observerKey{}, report)
 }
