@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -11,6 +12,14 @@ import (
 
 	"belay.dev/belay/internal/testkit"
 )
+
+func TestServerIsFoundAfterItsCreateRequestPanics(t *testing.T) {
+	s := newWorld(t)
+	s.inject(on(postServer, 1, afterEffect(func(string, *http.Request, send) (*http.Response, error) { panic("injected") })))
+	status := s.provide("db", "")
+	testkit.Equal(t, status.Attempts, 1)
+	s.cloud.Want(1, 1)
+}
 
 func TestServerWhoseReplyIsLost(t *testing.T) {
 	testkit.Slow(t)
