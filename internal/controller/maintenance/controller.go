@@ -78,7 +78,7 @@ func (c controller) idOfSchedule(ctx context.Context, object client.Object) stri
 func (c controller) idOfSet(_ context.Context, set client.Object) string {
 	id := set.GetLabels()[v1alpha1.LabelRepositoryID]
 	if id != "" {
-		c.slots.NoteSeen(client.ObjectKeyFromObject(set))
+		c.slots.EndReservation(client.ObjectKeyFromObject(set))
 	}
 	return id
 }

@@ -10,6 +10,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/childrun"
 	"belay.dev/belay/internal/reconcile/loop"
 )
 
@@ -50,8 +51,8 @@ func opens(repository *v1alpha1.Repository) bool {
 
 func (c controller) gather(ctx context.Context, id string) (f *facts, err error) {
 	f = &facts{now: c.Now().UTC(), id: id, settings: c.settings, dormant: c.dormant}
-	if f.ledger, err = repostate.Read(ctx, c.Cache, c.Namespace, id); err == nil && f.ledger.Run != nil && !f.ledger.Run.Created {
-		// Creating the run is the one thing that a stale ledger could have done twice.
+	f.ledger, err = repostate.Read(ctx, c.Cache, c.Namespace, id)
+	if err == nil && f.child().NeedsFreshParent() {
 		f.ledger, err = repostate.Read(ctx, c.Client, c.Namespace, id)
 	}
 	if err != nil {
@@ -65,7 +66,7 @@ func (c controller) gather(ctx context.Context, id string) (f *facts, err error)
 	if f.sets, err = c.History(ctx, client.MatchingFields{index.Name: id}); err != nil || f.ledger.Run == nil {
 		return f, err
 	}
-	if f.run, err = c.FindSet(ctx, f.sets, client.ObjectKey{Namespace: f.ledger.Run.Namespace, Name: f.ledger.Run.Name}); err != nil {
+	if f.run, err = f.child().Find(ctx, c.Env, f.sets); err != nil {
 		return nil, err
 	}
 	read, err := lock.Read(ctx, c.Cache, c.Namespace, lock.ForRepository(id))
@@ -105,15 +106,19 @@ func (f *facts) scheduledSites() map[string]bool {
 	return sites
 }
 
-func (f *facts) ended() bool { return f.run != nil && f.run.Status.State.Finished() }
-
-func (f *facts) vanished() bool { return f.ledger.Run != nil && f.ledger.Run.Created && f.run == nil }
-
-func (f *facts) unnoted() bool { return f.run != nil && !f.ledger.Run.Created }
-
-func (f *facts) unlaunched() bool {
-	return f.ledger.Run != nil && !f.ledger.Run.Created && f.run == nil
+func (f *facts) child() childrun.Run {
+	run := f.ledger.Run
+	if run == nil {
+		return childrun.Run{}
+	}
+	return childrun.Run{Key: client.ObjectKey{Namespace: run.Namespace, Name: run.Name}, Created: run.Created, Set: f.run}
 }
+
+func (f *facts) runFinished() bool   { return f.child().Finished() }
+func (f *facts) runDeleted() bool    { return f.child().Deleted() }
+func (f *facts) runUnrecorded() bool { return f.child().Unrecorded() }
+func (f *facts) needsCreate() bool   { return f.child().NeedsCreate() }
+func (f *facts) busy() bool          { return f.child().Active() }
 
 // runHost is that of the named run, if it still is one.
 func (f *facts) runHost() (host, bool) {
@@ -122,7 +127,7 @@ func (f *facts) runHost() (host, bool) {
 
 // outdated means that the named run should not begin after all.
 func (f *facts) outdated() bool {
-	if !f.unlaunched() {
+	if !f.needsCreate() {
 		return false
 	}
 	run := f.ledger.Run
@@ -131,8 +136,6 @@ func (f *facts) outdated() bool {
 	}
 	return !slices.ContainsFunc(f.duties(), func(d duty) bool { return d.task == run.Task && f.ledger.Same(d.place, run.Endpoint) && f.due(d) })
 }
-
-func (f *facts) busy() bool { return f.ledger.Run != nil }
 
 func (f *facts) surplus() *v1alpha1.ActionSet {
 	if f.busy() {
@@ -145,5 +148,3 @@ func (f *facts) surplus() *v1alpha1.ActionSet {
 		return loop.DefaultHistory * int32(max(len(f.scheduledSites()), 1))
 	})
 }
-
-func (f *facts) hasSurplus() bool { return f.surplus() != nil }

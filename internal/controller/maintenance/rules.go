@@ -13,8 +13,10 @@ import (
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/childrun"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/reconcile/runqueue"
 )
 
 const identifyTimeout = "10m"
@@ -26,14 +28,14 @@ func (c controller) rules() rules.List[*facts] {
 		// What has changed.
 		{Name: "ListPlaces", When: (*facts).misplaced, Do: listPlaces},
 		{Name: "DropDuties", When: (*facts).hasSpare, Do: dropDuties},
-		{Name: "TrimHistory", When: (*facts).hasSurplus, Do: func(ctx context.Context, f *facts) (rules.Outcome, error) { return c.Trim(ctx, f.surplus()) }},
+		childrun.TrimRule(c.Env, (*facts).surplus),
 
 		// The one run.
-		{Name: "NoteEnd", When: (*facts).ended, Do: noteEnd},
-		{Name: "NoteDeletedRun", When: (*facts).vanished, Do: noteDeleted},
-		{Name: "NoteCreation", When: (*facts).unnoted, Do: noteCreation},
+		{Name: "NoteEnd", When: (*facts).runFinished, Do: noteEnd},
+		{Name: "NoteDeletedRun", When: (*facts).runDeleted, Do: noteDeleted},
+		{Name: "NoteCreation", When: (*facts).runUnrecorded, Do: noteCreation},
 		{Name: "WithdrawRun", When: (*facts).outdated, Do: withdraw},
-		{Name: "LaunchRun", When: (*facts).unlaunched, Do: c.launch},
+		{Name: "LaunchRun", When: (*facts).needsCreate, Do: c.launch},
 		{Name: "AwaitRun", When: (*facts).busy, Do: awaitRun},
 
 		// Which places are one repository.
@@ -75,7 +77,7 @@ func forDuty(name string, when func(*facts, duty) bool, do func(*facts, duty)) r
 func (f *facts) name(task repostate.Task, h host, due time.Time) {
 	f.ledger.Run = &repostate.Run{
 		Task: task, Endpoint: h.place(), Host: h.key(), Due: due,
-		Namespace: h.repository.Namespace, Name: fmt.Sprintf("%s-%.8s-%s-%s", task, f.id, f.now.Format("20060102-150405"), rand.String(5)),
+		Namespace: h.repository.Namespace, Name: childrun.Name(fmt.Sprintf("%s-%.8s", task, f.id), f.now, rand.String(5)),
 	}
 }
 
@@ -101,7 +103,7 @@ func noteEnd(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func noteDeleted(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.end(loop.Failure(errs.New(errs.Interrupted, "%s/%s was deleted before its end was seen", f.ledger.Run.Namespace, f.ledger.Run.Name)))
+	f.end(loop.Failure(errs.New(errs.Interrupted, "%s %s", f.child().Key, childrun.DeletedMessage)))
 	return rules.Acted()
 }
 
@@ -111,7 +113,7 @@ func noteCreation(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func awaitRun(_ context.Context, f *facts) (rules.Outcome, error) {
-	return rules.Wait("Running", f.ledger.Run.Name+" is under way", time.Time{})
+	return childrun.Await(f.ledger.Run.Name)
 }
 
 func withdraw(_ context.Context, f *facts) (rules.Outcome, error) {
@@ -120,7 +122,8 @@ func withdraw(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func (c controller) launch(ctx context.Context, f *facts) (rules.Outcome, error) {
-	outcome, err := c.slots.Launch(ctx, c.Env, waiter(f.id), f.ledger.Run.Due, f.actionSet(), f.claims)
+	request := runqueue.Request{Waiter: waiter(f.id), Due: f.ledger.Run.Due, Locks: f.claims}
+	outcome, err := childrun.CreateQueued(ctx, c.Env, c.slots, request, f.actionSet())
 	if errs.IsPermanent(err) {
 		f.end(loop.Failure(err))
 		return rules.Acted()

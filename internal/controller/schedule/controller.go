@@ -65,7 +65,7 @@ func (c controller) scheduleOf(_ context.Context, set client.Object) []reconcile
 	if name == "" {
 		return nil
 	}
-	c.slots.NoteSeen(client.ObjectKeyFromObject(set))
+	c.slots.EndReservation(client.ObjectKeyFromObject(set))
 	return []reconcile.Request{loop.Request(set.GetNamespace(), name)}
 }
 

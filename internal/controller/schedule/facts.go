@@ -47,8 +47,8 @@ type facts struct {
 }
 
 func (c controller) gather(ctx context.Context, schedule *v1alpha1.Schedule) (f *facts, err error) {
-	if slices.ContainsFunc(lastRuns(&schedule.Status), func(run *v1alpha1.ScheduledRun) bool { return run != nil && run.UID == "" && !run.State.Finished() }) {
-		// Creating a run is the one thing that a stale object could have done twice.
+	needsFresh := func(run *v1alpha1.ScheduledRun) bool { return childOf(schedule, run).NeedsFreshParent() }
+	if slices.ContainsFunc(lastRuns(&schedule.Status), needsFresh) {
 		key := client.ObjectKeyFromObject(schedule)
 		schedule = &v1alpha1.Schedule{}
 		if err := c.Client.Get(ctx, key, schedule); err != nil {
@@ -63,10 +63,9 @@ func (c controller) gather(ctx context.Context, schedule *v1alpha1.Schedule) (f 
 	}
 	for _, task := range tasks {
 		l, invalid := f.newLane(task)
-		if f.lanes, f.invalid = append(f.lanes, l), cmp.Or(f.invalid, invalid); !l.active() {
-			continue
-		}
-		if l.last, err = c.FindSet(ctx, f.sets, client.ObjectKey{Namespace: schedule.Namespace, Name: l.LastRun.Name}); err != nil {
+		f.lanes = append(f.lanes, l)
+		f.invalid = cmp.Or(f.invalid, invalid)
+		if l.last, err = l.child().Find(ctx, c.Env, f.sets); err != nil {
 			return nil, err
 		}
 	}
@@ -90,7 +89,7 @@ func (c controller) gatherRepository(ctx context.Context, f *facts) error {
 	if f.loss, err = c.readLoss(ctx, f.schedule, &repository); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(f.lanes, (*lane).unlaunched) {
+	if !slices.ContainsFunc(f.lanes, (*lane).needsCreate) {
 		return nil
 	}
 	read, err := lock.Read(ctx, c.Cache, c.Namespace, lock.ForRepository(repository.Status.ID))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
@@ -16,6 +17,7 @@ import (
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/drill"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/childrun"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
@@ -88,16 +90,27 @@ func (l *lane) retimed() bool {
 
 func (f *facts) retimed() bool { return slices.ContainsFunc(f.lanes, (*lane).retimed) }
 
-// active means that the last run has been named, and has not ended.
-func (l *lane) active() bool { return l.LastRun != nil && !l.LastRun.State.Finished() }
-
-func (l *lane) lastChanged() bool {
-	return l.last != nil && (l.LastRun.UID == "" || cmp.Or(l.last.Status.State, v1alpha1.StatePending) != l.LastRun.State)
+// childOf returns what status says about a run. A finished run is no longer followed.
+func childOf(schedule *v1alpha1.Schedule, run *v1alpha1.ScheduledRun) childrun.Run {
+	if run == nil || run.State.Finished() {
+		return childrun.Run{}
+	}
+	return childrun.Run{Key: client.ObjectKey{Namespace: schedule.Namespace, Name: run.Name}, Created: run.UID != ""}
 }
 
-func (l *lane) lastDeleted() bool { return l.active() && l.last == nil && l.LastRun.UID != "" }
+func (l *lane) child() childrun.Run {
+	run := childOf(l.schedule, l.LastRun)
+	run.Set = l.last
+	return run
+}
 
-func (l *lane) unlaunched() bool { return l.active() && l.last == nil && l.LastRun.UID == "" }
+func (l *lane) lastChanged() bool {
+	return l.child().Unrecorded() || l.last != nil && cmp.Or(l.last.Status.State, v1alpha1.StatePending) != l.LastRun.State
+}
+
+func (l *lane) lastDeleted() bool { return l.child().Deleted() }
+
+func (l *lane) needsCreate() bool { return l.child().NeedsCreate() }
 
 // newestSuccess counts a run that a person has retried, too.
 func (l *lane) newestSuccess() time.Time {
@@ -163,13 +176,13 @@ func (l *lane) opens() time.Time {
 	return l.table.Opens(l.now)
 }
 
-func (l *lane) tooLate() bool { return l.unlaunched() && l.opens().After(l.now) }
+func (l *lane) tooLate() bool { return l.needsCreate() && l.opens().After(l.now) }
 
 // givesWay keeps forgetting, which holds the gate alone, from making others wait: until a second run is good,
 // and then still for a run that has proved to be long.
 func (l *lane) givesWay() bool {
 	const long = 5 * time.Minute
-	return l.task == repostate.Forget && l.unlaunched() && slices.ContainsFunc(l.claims, func(claim lock.Request) bool {
+	return l.task == repostate.Forget && l.needsCreate() && slices.ContainsFunc(l.claims, func(claim lock.Request) bool {
 		return l.dueTime().IsZero() || l.now.Sub(claim.Since) > long
 	})
 }
@@ -210,5 +223,3 @@ func (l *lane) surplus() *v1alpha1.ActionSet {
 		return cmp.Or(l.schedule.Spec.HistoryLimit, loop.DefaultHistory)
 	})
 }
-
-func (l *lane) hasSurplus() bool { return l.surplus() != nil }

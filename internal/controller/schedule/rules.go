@@ -16,8 +16,10 @@ import (
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/drill"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/childrun"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/reconcile/runqueue"
 )
 
 const (
@@ -33,7 +35,7 @@ func (c controller) rules() rules.List[*lane] {
 		{Name: "FollowRun", When: (*lane).lastChanged, Do: followRun},
 		{Name: "NoteDeletedRun", When: (*lane).lastDeleted, Do: noteDeletedRun},
 		{Name: "NoteSuccess", When: (*lane).unnotedSuccess, Do: noteSuccess},
-		{Name: "TrimHistory", When: (*lane).hasSurplus, Do: func(ctx context.Context, l *lane) (rules.Outcome, error) { return c.Trim(ctx, l.surplus()) }},
+		childrun.TrimRule(c.Env, (*lane).surplus),
 
 		// What keeps a run from starting.
 		{Name: "Rest", When: (*lane).halted, Do: rules.Rest[*lane]},
@@ -41,7 +43,7 @@ func (c controller) rules() rules.List[*lane] {
 		{Name: "AwaitWindow", When: (*lane).tooLate, Do: awaitWindow},
 		{Name: "AwaitIdleRepository", When: (*lane).givesWay, Do: awaitIdle},
 
-		{Name: "LaunchRun", When: (*lane).unlaunched, Do: c.launch},
+		{Name: "LaunchRun", When: (*lane).needsCreate, Do: c.launch},
 		{Name: "NameRun", When: (*lane).due, Do: nameRun},
 		{Name: "NameRetry", When: (*lane).retryDue, Do: nameRetry},
 		{Name: "AwaitDueTime", When: func(*lane) bool { return true }, Do: awaitDueTime},
@@ -63,7 +65,7 @@ func followRun(_ context.Context, l *lane) (rules.Outcome, error) {
 
 func noteDeletedRun(_ context.Context, l *lane) (rules.Outcome, error) {
 	run := l.LastRun
-	run.State, run.EndTime, run.Error = v1alpha1.StateFailed, metatime.Second(l.now), &v1alpha1.Failure{Reason: reasonStopped, Message: "it was deleted before its end was seen"}
+	run.State, run.EndTime, run.Error = v1alpha1.StateFailed, metatime.Second(l.now), &v1alpha1.Failure{Reason: reasonStopped, Message: "it " + childrun.DeletedMessage}
 	return rules.Acted()
 }
 
@@ -90,7 +92,7 @@ func retime(_ context.Context, first *lane) (rules.Outcome, error) {
 }
 
 func awaitRun(_ context.Context, l *lane) (rules.Outcome, error) {
-	return rules.Wait("Running", l.underWay()+" is under way", time.Time{})
+	return childrun.Await(l.underWay())
 }
 
 func awaitWindow(_ context.Context, l *lane) (rules.Outcome, error) {
@@ -134,7 +136,7 @@ func (f *facts) setName(task repostate.Task, at time.Time, of types.UID, attempt
 	if task != "" {
 		stem = fmt.Sprintf("%s-%s", strings.TrimRight(fmt.Sprintf("%.29s", stem), ".-"), task)
 	}
-	name := fmt.Sprintf("%s-%s-%.2x", stem, at.UTC().Format("20060102-150405"), sha256.Sum256([]byte(of)))
+	name := childrun.Name(stem, at, fmt.Sprintf("%.2x", sha256.Sum256([]byte(of))))
 	if attempt > 1 {
 		name += fmt.Sprintf("-%d", attempt)
 	}
@@ -145,7 +147,8 @@ func (c controller) launch(ctx context.Context, l *lane) (rules.Outcome, error) 
 	run, outcome := l.LastRun, rules.Outcome{}
 	set, err := c.actionSet(ctx, l)
 	if err == nil {
-		outcome, err = c.slots.Launch(ctx, c.Env, waiter(loop.Request(l.schedule.Namespace, l.schedule.Name), l.task), run.ScheduledTime.Time, set, l.claims)
+		request := runqueue.Request{Waiter: waiter(loop.Request(set.Namespace, l.schedule.Name), l.task), Due: run.ScheduledTime.Time, Locks: l.claims}
+		outcome, err = childrun.CreateQueued(ctx, c.Env, c.slots, request, set)
 	}
 	switch {
 	case errs.IsPermanent(err):

@@ -257,7 +257,7 @@ func TestTheCapQueuesInOrder(t *testing.T) {
 			w.settle(name)
 		}
 		for _, set := range w.sets() {
-			w.slots.NoteSeen(client.ObjectKeyFromObject(&set))
+			w.slots.EndReservation(client.ObjectKeyFromObject(&set))
 			names = append(names, set.Labels[v1alpha1.LabelSchedule])
 		}
 		return names

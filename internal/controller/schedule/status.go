@@ -55,7 +55,7 @@ func derive(f *facts, overall rules.Outcome) {
 	case f.dormant:
 		ready.Reason, ready.Message = "NotServed", "runs start only while `belay --local serve` runs"
 	case outcome.Reason == runqueue.Queued || outcome.Reason == reasonWindow:
-	case main.active():
+	case main.child().Active():
 		ready.Reason, ready.Message = "Running", run.Name+" is under way"
 	case main.LastFailed():
 		ready.Reason, ready.Message = "LastRunFailed", main.describeFailure()

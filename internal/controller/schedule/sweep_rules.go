@@ -13,8 +13,10 @@ import (
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/expiry"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/childrun"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/reconcile/runqueue"
 )
 
 func (c controller) sweepRules() rules.List[*sweep] {
@@ -69,7 +71,8 @@ func (c controller) launchDelete(ctx context.Context, s *sweep, run *expiry.Run)
 		return rules.Outcome{}, nil // the news starts another pass
 	}
 	set := s.deleteSet(whole, run.Attempts+1)
-	outcome, err := c.slots.Launch(ctx, c.Env, waiter(loop.Request(set.Namespace, schedule.Name), repostate.Delete), metatime.Time(s.status.LastSuccess), set, nil)
+	request := runqueue.Request{Waiter: waiter(loop.Request(set.Namespace, schedule.Name), repostate.Delete), Due: metatime.Time(s.status.LastSuccess)}
+	outcome, err := childrun.CreateQueued(ctx, c.Env, c.slots, request, set)
 	if apierrors.IsAlreadyExists(err) {
 		err = c.explainNamesake(ctx, set, err)
 	}

@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
@@ -83,24 +82,18 @@ func (s *Queue) Freed(controller string) source.Source {
 	})
 }
 
-// Launch creates an ActionSet once it has a slot, so the wait costs its budget nothing. Until then the outcome is Queued.
-// The claims are those on the gate of its repository.
-func (s *Queue) Launch(ctx context.Context, env loop.Env, who Waiter, due time.Time, set *v1alpha1.ActionSet, claims []lock.Request) (rules.Outcome, error) {
-	closed := slices.ContainsFunc(claims, func(claim lock.Request) bool { return claim.Exclusive })
-	if outcome, err := s.take(ctx, env, place{who, due}, client.ObjectKeyFromObject(set), closed); err != nil || !outcome.Acted {
-		return outcome, err
-	}
-	err := env.Client.Create(ctx, set)
-	if s.Leave(who); err != nil {
-		s.NoteSeen(client.ObjectKeyFromObject(set))
-	}
-	if loop.Refused(err) {
-		err = errs.New(errs.Invalid, "its ActionSet was refused: %v", err)
-	}
-	return rules.Outcome{Acted: true}, err
+// Request asks for a slot.
+type Request struct {
+	Waiter Waiter
+	// Due is when the run was due. The earliest goes first.
+	Due time.Time
+	// Locks are the requests for the lock on the run's repository.
+	Locks []lock.Request
 }
 
-func (s *Queue) take(ctx context.Context, env loop.Env, me place, set client.ObjectKey, gateClosed bool) (rules.Outcome, error) {
+// Acquire reserves a slot for an ActionSet that is about to be created, and returns an outcome that has Acted.
+// If no slot is free for it, the outcome has the reason Queued.
+func (s *Queue) Acquire(ctx context.Context, env loop.Env, request Request, set client.ObjectKey) (rules.Outcome, error) {
 	if s.most == 0 {
 		return rules.Acted()
 	}
@@ -110,6 +103,7 @@ func (s *Queue) take(ctx context.Context, env loop.Env, me place, set client.Obj
 	if err := env.Cache.List(ctx, &underWay, client.MatchingFields{underWayIndex: underWayKey}, client.UnsafeDisableDeepCopy); err != nil {
 		return rules.Outcome{}, err
 	}
+	me := place{request.Waiter, request.Due}
 	free := s.most - len(s.unseen)
 	for _, running := range underWay.Items {
 		if !s.unseen[client.ObjectKeyFromObject(&running)] {
@@ -117,7 +111,8 @@ func (s *Queue) take(ctx context.Context, env loop.Env, me place, set client.Obj
 		}
 	}
 	// Runs that would only wait at a gate leave half the slots to other repositories.
-	if gateClosed && free <= s.most/2 {
+	locked := slices.ContainsFunc(request.Locks, func(other lock.Request) bool { return other.Exclusive })
+	if locked && free <= s.most/2 {
 		s.leave(me.Waiter)
 		return rules.Wait(Queued, set.Name+" waits for the maintenance of its repository to end", env.Now().Add(gatePoll))
 	}
@@ -153,8 +148,8 @@ func (s *Queue) leave(who Waiter) {
 	s.wakeFirst()
 }
 
-// NoteSeen is called when the cache has news of an ActionSet that takes a slot.
-func (s *Queue) NoteSeen(set client.ObjectKey) {
+// EndReservation is called when the cache has news of an ActionSet that takes a slot.
+func (s *Queue) EndReservation(set client.ObjectKey) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.unseen, set)
