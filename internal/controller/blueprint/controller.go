@@ -28,7 +28,7 @@ func Register(mgr manager.Manager, env loop.Env) error {
 	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Blueprint{}).WithOptions(loop.Options()).Complete(loop.RetryStale(controller{env}))
 }
 
-// Reconcile has no action to choose, so it needs no rules: it only derives status.
+// Reconcile validates the Blueprint and writes status. It has no action to choose, so it needs no rules.
 func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var object v1alpha1.Blueprint
 	if err := c.Cache.Get(ctx, request.NamespacedName, &object); err != nil {
@@ -38,8 +38,8 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 		Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: "Valid",
 		Message: "actions: " + strings.Join(slices.Sorted(maps.Keys(object.Actions)), ", "),
 	}
-	if flaws := blueprint.Validate(object.Actions); len(flaws) > 0 {
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, string(errs.Invalid), fieldpath.Summary(flaws)
+	if problems := blueprint.Validate(object.Actions); len(problems) > 0 {
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, string(errs.Invalid), fieldpath.Summary(problems)
 	}
 	before := object.Status.DeepCopy()
 	loop.Summarize(&object.Status, object.Generation, c.Now(), ready)

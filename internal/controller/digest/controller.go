@@ -1,5 +1,5 @@
-// Package digest keeps a summary of each namespace's ActionSets, once the installation has more than are quick to list.
-// It has no action to choose, so it needs no rules.
+// Package digest keeps a summary of each namespace's ActionSets, once the installation has too many to list quickly. It has no action to
+// choose, so it needs no rules.
 package digest
 
 import (
@@ -28,41 +28,41 @@ import (
 const (
 	shortestPause = 250 * time.Millisecond
 	longestPause  = 4 * time.Second
-	// room is below what etcd stores of one object, with a third added for base64.
-	room = 1000 << 10
+	// maxDataSize stays below etcd's limit for one object, even after base64 has added a third.
+	maxDataSize = 1000 << 10
 )
 
 type controller struct {
 	loop.Env
-	// sets is the cache itself, since a list of it would copy each.
+	// sets is the informer's own store, since listing the cache would copy every ActionSet.
 	sets toolscache.Store
-	// rested is when the next pass may be. The pauses keep it to a twentieth of the time.
-	rested time.Time
+	// nextReconcile is the earliest time for the next reconcile. The pauses limit this controller to a twentieth of the time.
+	nextReconcile time.Time
 }
 
-// Register adds the controller to a manager. One pass is over the whole installation.
+// Register adds the controller to a manager. Each reconcile covers the whole installation.
 func Register(ctx context.Context, mgr manager.Manager, env loop.Env) error {
 	informer, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.ActionSet{})
 	shared, ok := informer.(toolscache.SharedInformer)
 	if !ok {
 		return errors.Join(errors.New("the cache of ActionSets has no store"), err)
 	}
-	whole := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+	enqueue := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{loop.Request("", overview.DigestName)}
 	})
 	return builder.ControllerManagedBy(mgr).Named("digest").WithOptions(loop.Options()).
-		Watches(&v1alpha1.ActionSet{}, whole, builder.WithPredicates(loop.BeyondProgress)).
-		Watches(&v1alpha1.Digest{}, whole).
+		Watches(&v1alpha1.ActionSet{}, enqueue, builder.WithPredicates(loop.BeyondProgress)).
+		Watches(&v1alpha1.Digest{}, enqueue).
 		Complete(loop.RetryStale(&controller{Env: env, sets: shared.GetStore()}))
 }
 
 // Reconcile writes only the Digests whose content has changed.
 func (c *controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	began := c.Now()
-	if began.Before(c.rested) {
-		return c.Result(rules.Outcome{Until: c.rested}, nil)
+	if began.Before(c.nextReconcile) {
+		return c.Result(rules.Outcome{Until: c.nextReconcile}, nil)
 	}
-	defer func() { c.rested = c.Now().Add(min(max(20*c.Now().Sub(began), shortestPause), longestPause)) }()
+	defer func() { c.nextReconcile = c.Now().Add(min(max(20*c.Now().Sub(began), shortestPause), longestPause)) }()
 
 	var stored v1alpha1.DigestList
 	if err := c.Cache.List(ctx, &stored); err != nil {
@@ -75,7 +75,7 @@ func (c *controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 		}
 	}
 	wanted := map[string][]byte{}
-	// Those that exist are kept for longer, lest they come and go with each run.
+	// Existing Digests are kept down to half the threshold, so that they are not created and deleted with each run.
 	if len(sets) > overview.Few || len(stored.Items) > 0 && len(sets) > overview.Few/2 {
 		wanted = pack(overview.SummarizeSets(sets))
 	}
@@ -94,8 +94,9 @@ func (c *controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	}
 	for namespace, data := range wanted {
 		fresh := &v1alpha1.Digest{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: overview.DigestName}}
-		if refusal := c.Client.Create(ctx, c.fill(fresh, data)); !apierrors.IsForbidden(refusal) { // as in a namespace that is being deleted
-			err = errors.Join(err, refusal)
+		createErr := c.Client.Create(ctx, c.fill(fresh, data))
+		if !apierrors.IsForbidden(createErr) { // a namespace that is being deleted forbids it
+			err = errors.Join(err, createErr)
 		}
 	}
 	return c.Result(rules.Outcome{}, err)
@@ -109,7 +110,7 @@ func (c *controller) fill(digest *v1alpha1.Digest, data []byte) *v1alpha1.Digest
 func pack(histories iter.Seq2[string, *overview.History]) map[string][]byte {
 	packed := map[string][]byte{}
 	for namespace, history := range histories {
-		// No pass follows progress, and each write of it would bring another.
+		// Progress is left out, because it triggers no reconcile, and each write of it would trigger another.
 		for i := range history.Open {
 			run := &history.Open[i]
 			run.Percent = 0
@@ -120,7 +121,7 @@ func pack(histories iter.Seq2[string, *overview.History]) map[string][]byte {
 				run.Actions[j].Detail, run.Actions[j].Members = "", nil
 			}
 		}
-		if data := protocol.Pack(history); len(data) <= room {
+		if data := protocol.Pack(history); len(data) <= maxDataSize {
 			packed[namespace] = data
 		}
 	}

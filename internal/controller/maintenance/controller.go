@@ -1,5 +1,5 @@
-// Package maintenance prunes and checks each repository once a period, however many objects name it. A pass is
-// over one repository id, and all that it knows is in that id's ledger.
+// Package maintenance prunes and checks each repository once per period, however many Repository objects name it. Each reconcile is for
+// one repository id, and all that the controller remembers is in that id's repostate.State.
 package maintenance
 
 import (
@@ -22,37 +22,38 @@ import (
 	"belay.dev/belay/internal/reconcile/runqueue"
 )
 
+// name is the controller's label in metrics.
 const name = "upkeep"
 
 type controller struct {
 	loop.Env
-	slots    *runqueue.Queue
+	queue    *runqueue.Queue
 	settings repostate.Settings
-	// dormant starts no prune or check, and leaves their times as the last `belay serve` set them.
+	// dormant means that the controller starts no prune or check, and leaves their times as the last `belay serve` set them.
 	dormant bool
 }
 
 var index = loop.ByLabel(v1alpha1.LabelRepositoryID)
 
 // Register adds the controller to a manager.
-func Register(ctx context.Context, mgr manager.Manager, env loop.Env, limit *runqueue.Queue, settings repostate.Settings, dormant bool) error {
-	c := controller{Env: env, slots: limit, settings: settings, dormant: dormant}
-	opening := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+func Register(ctx context.Context, mgr manager.Manager, env loop.Env, queue *runqueue.Queue, settings repostate.Settings, dormant bool) error {
+	c := controller{Env: env, queue: queue, settings: settings, dormant: dormant}
+	usability := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		was, _ := e.ObjectOld.(*v1alpha1.Repository)
 		now, _ := e.ObjectNew.(*v1alpha1.Repository)
-		return was.Status.ID != now.Status.ID || was.Status.Place != now.Status.Place || opens(was) != opens(now)
+		return was.Status.ID != now.Status.ID || was.Status.Place != now.Status.Place || usable(was) != usable(now)
 	}}
 	return errors.Join(settings.Validate(), loop.AddIndexes(ctx, mgr.GetFieldIndexer(), index),
 		builder.ControllerManagedBy(mgr).Named(name).WithOptions(loop.Options()).
-			Watches(&corev1.ConfigMap{}, byID(func(_ context.Context, ledger client.Object) string { return repostate.IDOf(ledger) })).
-			Watches(&v1alpha1.Repository{}, byID(idOfRepository), builder.WithPredicates(opening)).
+			Watches(&corev1.ConfigMap{}, byID(func(_ context.Context, state client.Object) string { return repostate.IDOf(state) })).
+			Watches(&v1alpha1.Repository{}, byID(idOfRepository), builder.WithPredicates(usability)).
 			Watches(&v1alpha1.Schedule{}, byID(c.idOfSchedule), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 			Watches(&v1alpha1.ActionSet{}, byID(c.idOfSet), builder.WithPredicates(loop.BeyondProgress)).
-			WatchesRawSource(limit.Freed(name)).
-			Complete(env.Observed("upkeep", c)))
+			WatchesRawSource(queue.Freed(name)).
+			Complete(env.Observed(name, c)))
 }
 
-// byID asks of an object both as it was and as it is, so a Schedule that moves is news to two repositories.
+// byID enqueues the repository id of both the old and the new object, so a Schedule that moves reconciles two repositories.
 func byID(idOf func(context.Context, client.Object) string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
 		if id := idOf(ctx, object); id != "" {
@@ -70,15 +71,16 @@ func idOfRepository(_ context.Context, object client.Object) string {
 func (c controller) idOfSchedule(ctx context.Context, object client.Object) string {
 	schedule, _ := object.(*v1alpha1.Schedule)
 	var repository v1alpha1.Repository
-	// One that is not there yet is news when it comes.
-	_ = c.Cache.Get(ctx, client.ObjectKey{Namespace: schedule.Namespace, Name: schedule.Spec.Action.Repository}, &repository, client.UnsafeDisableDeepCopy)
+	key := client.ObjectKey{Namespace: schedule.Namespace, Name: schedule.Spec.Action.Repository}
+	// A Repository that does not exist yet causes its own event when it is created.
+	_ = c.Cache.Get(ctx, key, &repository, client.UnsafeDisableDeepCopy)
 	return repository.Status.ID
 }
 
 func (c controller) idOfSet(_ context.Context, set client.Object) string {
 	id := set.GetLabels()[v1alpha1.LabelRepositoryID]
 	if id != "" {
-		c.slots.EndReservation(client.ObjectKeyFromObject(set))
+		c.queue.EndReservation(client.ObjectKeyFromObject(set))
 	}
 	return id
 }
@@ -87,22 +89,22 @@ func waiter(id string) runqueue.Waiter {
 	return runqueue.Waiter{Controller: name, Request: loop.Request("", id)}
 }
 
-// Reconcile makes one pass. It may start from a stale ledger: each run is named there before it
-// is created, and that write fails on a stale one.
+// Reconcile runs one rule. It may start from a stale state: each run is named in the state before it is created, and that write fails if
+// the state was stale.
 func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	f, err := c.gather(ctx, request.Name)
 	if err != nil {
-		c.slots.Leave(waiter(request.Name))
+		c.queue.Leave(waiter(request.Name))
 		return c.Result(rules.Outcome{}, err)
 	}
 	outcome, err := c.rules().Choose(f).Run(ctx, f)
 	if outcome.Reason != runqueue.Queued {
-		c.slots.Leave(waiter(f.id))
+		c.queue.Leave(waiter(f.id))
 	}
 	if err == nil {
-		err = f.ledger.Write(ctx, c.Client)
+		err = f.state.Write(ctx, c.Client)
 	}
-	if len(f.ledger.Endpoints) > 0 {
+	if len(f.state.Endpoints) > 0 {
 		outcome.Until = rules.Sooner(outcome.Until, c.LatestWake())
 	}
 	return c.Result(outcome, err)

@@ -14,104 +14,107 @@ import (
 )
 
 const (
-	firstRest   = time.Minute
-	longestRest = 24 * time.Hour
+	firstDropoutPause   = time.Minute
+	longestDropoutPause = 24 * time.Hour
 )
 
-// wantedPlaces has those that a Repository names, and those with damage, which deleting an object must not clear.
-// It is empty if there is nothing to remember.
-func (f *facts) wantedPlaces() []repostate.Endpoint {
-	wanted := repostate.State{Endpoints: slices.Clone(f.ledger.Endpoints)}
+// wantedEndpoints returns the endpoints that a Repository names, and the damaged ones, since deleting a Repository must not clear
+// damage. It returns nil if there is nothing to remember.
+func (f *facts) wantedEndpoints() []repostate.Endpoint {
+	wanted := repostate.State{Endpoints: slices.Clone(f.state.Endpoints)}
 	named := map[string]bool{}
 	for _, h := range f.hosts {
-		if !named[h.place()] {
-			named[h.place()] = true
-			wanted.List(h.place())
+		if !named[h.endpoint()] {
+			named[h.endpoint()] = true
+			wanted.Add(h.endpoint())
 		}
 	}
-	// They stay through a run, whose Repository may be the one that has gone.
-	places := slices.DeleteFunc(wanted.Endpoints, func(p repostate.Endpoint) bool { return !named[p.Key] && !p.Health.Damaged() && !f.busy() })
-	if !f.busy() && len(f.scheduledSites()) == 0 && !slices.ContainsFunc(places, func(p repostate.Endpoint) bool { return p.Health != repostate.Health{} || len(p.Drills) > 0 }) {
+	// No endpoint is dropped during a run, because the deleted Repository may be the run's own.
+	endpoints := slices.DeleteFunc(wanted.Endpoints, func(e repostate.Endpoint) bool { return !named[e.Key] && !e.Health.Damaged() && !f.busy() })
+	hasFindings := func(e repostate.Endpoint) bool { return e.Health != repostate.Health{} || len(e.Drills) > 0 }
+	if !f.busy() && len(f.scheduledRepositories()) == 0 && !slices.ContainsFunc(endpoints, hasFindings) {
 		return nil
 	}
-	return places
+	return endpoints
 }
 
-func (f *facts) misplaced() bool {
-	return !slices.EqualFunc(f.wantedPlaces(), f.ledger.Endpoints, func(a, b repostate.Endpoint) bool { return a.Key == b.Key })
+func (f *facts) endpointsChanged() bool {
+	return !slices.EqualFunc(f.wantedEndpoints(), f.state.Endpoints, func(a, b repostate.Endpoint) bool { return a.Key == b.Key })
 }
 
-func listPlaces(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.ledger.Endpoints = f.wantedPlaces()
+func updateEndpoints(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.state.Endpoints = f.wantedEndpoints()
 	return rules.Acted()
 }
 
-func (f *facts) hostAt(place string) (host, bool) {
-	return f.findHost(func(h host) bool { return h.place() == place && opens(h.repository) })
+func (f *facts) hostAt(endpoint string) (host, bool) {
+	return f.findHost(func(h host) bool { return h.endpoint() == endpoint && usable(h.repository) })
 }
 
-// participants are the places that can be reached. Only one with a Schedule or with damage is written to.
+// participants returns the reachable endpoints, which take part in a round. Only an endpoint with a Schedule or with damage is written
+// to.
 func (f *facts) participants() (writers, others []string) {
-	for _, place := range f.ledger.Endpoints {
-		switch h, found := f.hostAt(place.Key); {
-		case !found || f.now.Before(place.RestUntil):
-		case h.schedule != nil || place.Health.Damaged() && (place.Wrote || !f.siteHasWriter(place.Physical)):
-			writers = append(writers, place.Key)
+	for _, endpoint := range f.state.Endpoints {
+		h, found := f.hostAt(endpoint.Key)
+		switch {
+		case !found || f.now.Before(endpoint.RestUntil):
+		case h.schedule != nil || endpoint.Health.Damaged() && (endpoint.Wrote || !f.hasWriter(endpoint.Physical)):
+			writers = append(writers, endpoint.Key)
 		default:
-			others = append(others, place.Key)
+			others = append(others, endpoint.Key)
 		}
 	}
 	return writers, others
 }
 
-func (f *facts) siteHasWriter(site string) bool {
-	return slices.ContainsFunc(f.ledger.Endpoints, func(p repostate.Endpoint) bool { return p.Physical == site && p.Wrote })
+func (f *facts) hasWriter(physical string) bool {
+	return slices.ContainsFunc(f.state.Endpoints, func(e repostate.Endpoint) bool { return e.Physical == physical && e.Wrote })
 }
 
-func (f *facts) unsettled() bool { return f.ledger.Unsettled(f.participants()) }
+func (f *facts) needsRound() bool { return f.state.Unsettled(f.participants()) }
 
-func (f *facts) inRound() bool { return f.ledger.Round != nil }
+func (f *facts) inRound() bool { return f.state.Round != nil }
 
-// roundTooOld means that a prune may have removed its marks.
+// roundTooOld reports whether a prune may have removed the round's marker snapshots.
 func (f *facts) roundTooOld() bool {
-	return f.inRound() && f.now.Sub(f.ledger.Round.Began) >= backup.MarkLife
+	return f.inRound() && f.now.Sub(f.state.Round.Began) >= backup.MarkLife
 }
 
-func (f *facts) roundOver() bool { return f.inRound() && len(f.ledger.Round.Steps) == 0 }
+func (f *facts) roundOver() bool { return f.inRound() && len(f.state.Round.Steps) == 0 }
 
 func beginRound(_ context.Context, f *facts) (rules.Outcome, error) {
 	writers, others := f.participants()
-	f.ledger.Round = repostate.NewRound(rand.String(16), f.now, writers, others)
+	f.state.Round = repostate.NewRound(rand.String(16), f.now, writers, others)
 	return rules.Acted()
 }
 
 func abandonRound(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.ledger.Round = nil
+	f.state.Round = nil
 	return rules.Acted()
 }
 
 func concludeRound(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.ledger.Conclude()
+	f.state.Conclude()
 	return rules.Acted()
 }
 
 func nameStep(_ context.Context, f *facts) (rules.Outcome, error) {
-	place := f.ledger.Round.Steps[0].Place
-	if h, found := f.hostAt(place); found {
-		f.name(repostate.Identify, h, f.ledger.Round.Began)
+	endpoint := f.state.Round.Steps[0].Endpoint
+	if h, found := f.hostAt(endpoint); found {
+		f.nameChild(repostate.Identify, h, f.state.Round.Began)
 	} else {
-		f.ledger.Round.Drop(place)
+		f.state.Round.Drop(endpoint)
 	}
 	return rules.Acted()
 }
 
-// dropOut lets the round go on without a place, which until a later one counts as a repository of its own.
+// dropOut lets the round continue without an endpoint. Until a later round, the endpoint counts as a separate repository.
 func (f *facts) dropOut(key string) {
-	f.ledger.Round.Drop(key)
-	for i := range f.ledger.Endpoints {
-		if place := &f.ledger.Endpoints[i]; place.Key == key {
-			place.RestUntil = f.now.Add(loop.Backoff(firstRest, 2*place.Dropouts, longestRest))
-			place.Dropouts++
+	f.state.Round.Drop(key)
+	for i := range f.state.Endpoints {
+		if endpoint := &f.state.Endpoints[i]; endpoint.Key == key {
+			endpoint.RestUntil = f.now.Add(loop.Backoff(firstDropoutPause, 2*endpoint.Dropouts, longestDropoutPause))
+			endpoint.Dropouts++
 		}
 	}
 }

@@ -14,29 +14,31 @@ import (
 	"belay.dev/belay/internal/reconcile/loop"
 )
 
+// facts are the values that one reconcile reads. Gathering them writes nothing.
 type facts struct {
 	now      time.Time
 	id       string
-	ledger   *repostate.Stored
+	state    *repostate.Stored
 	settings repostate.Settings
 	dormant  bool
 
 	hosts []host
-	// sets are those that were started for the id, newest first, and run is the ledger's, if it exists. They must not be changed.
-	sets   []v1alpha1.ActionSet
-	run    *v1alpha1.ActionSet
-	claims []lock.Request
+	// sets are the ActionSets of the repository id, newest first. run is the ActionSet that the state names, if it exists. Neither may be
+	// changed.
+	sets  []v1alpha1.ActionSet
+	run   *v1alpha1.ActionSet
+	locks []lock.Request
 }
 
-// host is a way to run something on a repository: a Repository, as a Schedule uses it or by itself.
+// host supplies the namespace and credentials for a run: it is a Repository, with or without a Schedule that uses it.
 type host struct {
 	repository *v1alpha1.Repository
 	schedule   *v1alpha1.Schedule
 }
 
-func (h host) place() string { return h.repository.Status.Place }
+func (h host) endpoint() string { return h.repository.Status.Place }
 
-// key is equal for hosts that have the same credentials and rights.
+// key is equal for hosts that have the same credentials and permissions.
 func (h host) key() string {
 	key := h.repository.Namespace + "/" + h.repository.Name
 	if h.schedule != nil {
@@ -45,15 +47,15 @@ func (h host) key() string {
 	return key
 }
 
-func opens(repository *v1alpha1.Repository) bool {
+func usable(repository *v1alpha1.Repository) bool {
 	return repository.Status.Access.Error == nil && repository.DeletionTimestamp.IsZero()
 }
 
 func (c controller) gather(ctx context.Context, id string) (f *facts, err error) {
 	f = &facts{now: c.Now().UTC(), id: id, settings: c.settings, dormant: c.dormant}
-	f.ledger, err = repostate.Read(ctx, c.Cache, c.Namespace, id)
+	f.state, err = repostate.Read(ctx, c.Cache, c.Namespace, id)
 	if err == nil && f.child().NeedsFreshParent() {
-		f.ledger, err = repostate.Read(ctx, c.Client, c.Namespace, id)
+		f.state, err = repostate.Read(ctx, c.Client, c.Namespace, id)
 	}
 	if err != nil {
 		return nil, err
@@ -63,18 +65,19 @@ func (c controller) gather(ctx context.Context, id string) (f *facts, err error)
 		return nil, err
 	}
 	f.hosts = hostsOf(users)
-	if f.sets, err = c.History(ctx, client.MatchingFields{index.Name: id}); err != nil || f.ledger.Run == nil {
+	f.sets, err = c.History(ctx, client.MatchingFields{index.Name: id})
+	if err != nil || f.state.Run == nil {
 		return f, err
 	}
 	if f.run, err = f.child().Find(ctx, c.Env, f.sets); err != nil {
 		return nil, err
 	}
 	read, err := lock.Read(ctx, c.Cache, c.Namespace, lock.ForRepository(id))
-	f.claims = read.Requests
+	f.locks = read.Requests
 	return f, err
 }
 
-// hostsOf lists those with a Schedule first.
+// hostsOf lists the hosts of some Repositories. Hosts with a Schedule come first.
 func hostsOf(users []loop.User) []host {
 	var scheduled, bare []host
 	for _, user := range users {
@@ -95,19 +98,19 @@ func (f *facts) findHost(fits func(host) bool) (host, bool) {
 	return host{}, false
 }
 
-// scheduledSites are those that a Schedule uses.
-func (f *facts) scheduledSites() map[string]bool {
-	sites := map[string]bool{}
+// scheduledRepositories returns the physical repositories that a Schedule uses.
+func (f *facts) scheduledRepositories() map[string]bool {
+	physical := map[string]bool{}
 	for _, h := range f.hosts {
 		if h.schedule != nil {
-			sites[f.ledger.At(h.place()).Physical] = true
+			physical[f.state.At(h.endpoint()).Physical] = true
 		}
 	}
-	return sites
+	return physical
 }
 
 func (f *facts) child() childrun.Run {
-	run := f.ledger.Run
+	run := f.state.Run
 	if run == nil {
 		return childrun.Run{}
 	}
@@ -120,31 +123,36 @@ func (f *facts) runUnrecorded() bool { return f.child().Unrecorded() }
 func (f *facts) needsCreate() bool   { return f.child().NeedsCreate() }
 func (f *facts) busy() bool          { return f.child().Active() }
 
-// runHost is that of the named run, if it still is one.
+// runHost returns the host of the named run, if that host still exists.
 func (f *facts) runHost() (host, bool) {
-	return f.findHost(func(h host) bool { return h.key() == f.ledger.Run.Host && h.place() == f.ledger.Run.Endpoint })
+	return f.findHost(func(h host) bool { return h.key() == f.state.Run.Host && h.endpoint() == f.state.Run.Endpoint })
 }
 
-// outdated means that the named run should not begin after all.
-func (f *facts) outdated() bool {
+// runObsolete reports whether the named run should no longer be created.
+func (f *facts) runObsolete() bool {
 	if !f.needsCreate() {
 		return false
 	}
-	run := f.ledger.Run
-	if _, found := f.runHost(); !found || run.Task == repostate.Identify {
-		return !found
+	run := f.state.Run
+	if _, found := f.runHost(); !found {
+		return true
 	}
-	return !slices.ContainsFunc(f.duties(), func(d duty) bool { return d.task == run.Task && f.ledger.Same(d.place, run.Endpoint) && f.due(d) })
+	if run.Task == repostate.Identify {
+		return false
+	}
+	return !slices.ContainsFunc(f.scheduledTasks(), func(t scheduledTask) bool {
+		return t.task == run.Task && f.state.Same(t.endpoint, run.Endpoint) && f.due(t)
+	})
 }
 
-func (f *facts) surplus() *v1alpha1.ActionSet {
+func (f *facts) overHistoryLimit() *v1alpha1.ActionSet {
 	if f.busy() {
-		return nil // it may be the one whose end is not noted yet
+		return nil // the history includes the current run, whose result is not stored yet
 	}
 	return loop.OverHistoryLimit(f.sets, func(set *v1alpha1.ActionSet) int32 {
 		if set.Labels[v1alpha1.LabelMaintenance] == string(repostate.Identify) && set.Status.State == v1alpha1.StateComplete {
 			return 0
 		}
-		return loop.DefaultHistory * int32(max(len(f.scheduledSites()), 1))
+		return loop.DefaultHistory * int32(max(len(f.scheduledRepositories()), 1))
 	})
 }

@@ -82,7 +82,7 @@ func (w *world) sets() []v1alpha1.ActionSet {
 }
 
 func (w *world) controller() reconcile.Reconciler {
-	return controller{Env: w.Env(), slots: runqueue.New(0), settings: w.settings, dormant: w.dormant}
+	return controller{Env: w.Env(), queue: runqueue.New(0), settings: w.settings, dormant: w.dormant}
 }
 
 func (w *world) settle() {
@@ -329,7 +329,7 @@ func TestTheyWaitForARepositoryThatOpens(t *testing.T) {
 	}
 	opening(`{"reason":"Unreachable","message":"it is down"}`)
 	w.want(w.after(week))
-	testkit.Contains(t, w.ledger().At("one").Tasks.Prune.Failure.Message, "no Schedule has a Repository that opens it")
+	testkit.Contains(t, w.ledger().At("one").Tasks.Prune.Failure.Message, "no Repository that a Schedule uses can be opened")
 	opening("null")
 	w.want(w.after(0), "check a", "prune a")
 }

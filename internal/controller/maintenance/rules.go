@@ -25,127 +25,135 @@ type rule = rules.Rule[*facts]
 
 func (c controller) rules() rules.List[*facts] {
 	return rules.List[*facts]{
-		// What has changed.
-		{Name: "ListPlaces", When: (*facts).misplaced, Do: listPlaces},
-		{Name: "DropDuties", When: (*facts).hasSpare, Do: dropDuties},
-		childrun.TrimRule(c.Env, (*facts).surplus),
+		// Bring the state up to date with the Repositories and Schedules.
+		{Name: "ListPlaces", When: (*facts).endpointsChanged, Do: updateEndpoints},
+		{Name: "DropDuties", When: (*facts).hasUnusedTasks, Do: dropTasks},
+		childrun.TrimRule(c.Env, (*facts).overHistoryLimit),
 
-		// The one run.
-		{Name: "NoteEnd", When: (*facts).runFinished, Do: noteEnd},
-		{Name: "NoteDeletedRun", When: (*facts).runDeleted, Do: noteDeleted},
-		{Name: "NoteCreation", When: (*facts).runUnrecorded, Do: noteCreation},
-		{Name: "WithdrawRun", When: (*facts).outdated, Do: withdraw},
+		// Create and follow the current run. There is at most one.
+		{Name: "NoteEnd", When: (*facts).runFinished, Do: recordEnd},
+		{Name: "NoteDeletedRun", When: (*facts).runDeleted, Do: recordDeletedRun},
+		{Name: "NoteCreation", When: (*facts).runUnrecorded, Do: recordCreation},
+		{Name: "WithdrawRun", When: (*facts).runObsolete, Do: withdraw},
 		{Name: "LaunchRun", When: (*facts).needsCreate, Do: c.launch},
 		{Name: "AwaitRun", When: (*facts).busy, Do: awaitRun},
 
-		// Which places are one repository.
+		// Find out which endpoints lead to the same physical repository.
 		{Name: "AbandonRound", When: (*facts).roundTooOld, Do: abandonRound},
 		{Name: "ConcludeRound", When: (*facts).roundOver, Do: concludeRound},
 		{Name: "NameStep", When: (*facts).inRound, Do: nameStep},
-		{Name: "BeginRound", When: (*facts).unsettled, Do: beginRound},
+		{Name: "BeginRound", When: (*facts).needsRound, Do: beginRound},
 
 		// Prune and check.
-		{Name: "AssignDuties", When: (*facts).hasUnserved, Do: assignDuties},
-		forDuty("Retime", (*facts).mistimed, retime),
-		forDuty("NoteNoHost", (*facts).hostless, noteHostless),
-		forDuty("NameRun", (*facts).due, nameDuty),
+		{Name: "AssignDuties", When: (*facts).lacksTasks, Do: assignTasks},
+		forTask("Retime", (*facts).scheduleChanged, applyScheduleChange),
+		forTask("NoteNoHost", (*facts).lacksHost, recordNoHost),
+		forTask("NameRun", (*facts).due, nameRun),
 		{Name: "AwaitDueTime", When: func(*facts) bool { return true }, Do: awaitDueTime},
 	}
 }
 
-// forDuty makes a rule that notes something about the first duty that meets the condition.
-func forDuty(name string, when func(*facts, duty) bool, do func(*facts, duty)) rule {
-	first := func(f *facts) (duty, bool) {
-		duties := f.duties()
-		if i := slices.IndexFunc(duties, func(d duty) bool { return when(f, d) }); i >= 0 {
-			return duties[i], true
+// forTask returns a rule that changes the state for the first task that meets the condition.
+func forTask(name string, when func(*facts, scheduledTask) bool, do func(*facts, scheduledTask)) rule {
+	first := func(f *facts) (scheduledTask, bool) {
+		scheduledTasks := f.scheduledTasks()
+		if i := slices.IndexFunc(scheduledTasks, func(t scheduledTask) bool { return when(f, t) }); i >= 0 {
+			return scheduledTasks[i], true
 		}
-		return duty{}, false
+		return scheduledTask{}, false
 	}
 	return rule{
 		Name: name,
 		When: func(f *facts) bool { _, found := first(f); return found },
 		Do: func(_ context.Context, f *facts) (rules.Outcome, error) {
-			d, _ := first(f)
-			do(f, d)
+			t, _ := first(f)
+			do(f, t)
 			return rules.Acted()
 		},
 	}
 }
 
-// name records the intent. Nobody can guess the name, and so put a run of their own in its place.
-func (f *facts) name(task repostate.Task, h host, due time.Time) {
-	f.ledger.Run = &repostate.Run{
-		Task: task, Endpoint: h.place(), Host: h.key(), Due: due,
+// nameChild stores the name of the next run before it is created. The name is random, so that nobody can substitute an ActionSet of
+// their own.
+func (f *facts) nameChild(task repostate.Task, h host, due time.Time) {
+	f.state.Run = &repostate.Run{
+		Task: task, Endpoint: h.endpoint(), Host: h.key(), Due: due,
 		Namespace: h.repository.Namespace, Name: childrun.Name(fmt.Sprintf("%s-%.8s", task, f.id), f.now, rand.String(5)),
 	}
 }
 
-func (f *facts) end(failure *v1alpha1.Failure) {
-	run := f.ledger.Run
-	switch f.ledger.Run = nil; {
+func (f *facts) endRun(failure *v1alpha1.Failure) {
+	run := f.state.Run
+	f.state.Run = nil
+	switch {
 	case run.Task != repostate.Identify:
-		f.settle(run, failure)
+		f.recordResult(run, failure)
 	case failure != nil:
 		f.dropOut(run.Endpoint)
 	default:
-		f.ledger.Round.Advance(strings.Split(f.run.Status.Actions[0].Phases[0].Output[protocol.OutputSeen], ","))
+		f.state.Round.Advance(strings.Split(f.run.Status.Actions[0].Phases[0].Output[protocol.OutputSeen], ","))
 	}
 }
 
-func noteEnd(_ context.Context, f *facts) (rules.Outcome, error) {
+func recordEnd(_ context.Context, f *facts) (rules.Outcome, error) {
 	var failure *v1alpha1.Failure
 	if cause := f.run.Status.Error; cause != nil {
 		failure = &v1alpha1.Failure{Reason: cause.Reason, Message: fmt.Sprintf("%s/%s: %s", f.run.Namespace, f.run.Name, cause.Message)}
 	}
-	f.end(failure)
+	f.endRun(failure)
 	return rules.Acted()
 }
 
-func noteDeleted(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.end(loop.Failure(errs.New(errs.Interrupted, "%s %s", f.child().Key, childrun.DeletedMessage)))
+func recordDeletedRun(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.endRun(loop.Failure(errs.New(errs.Interrupted, "%s %s", f.child().Key, childrun.DeletedMessage)))
 	return rules.Acted()
 }
 
-func noteCreation(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.ledger.Run.Created = true
+func recordCreation(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.state.Run.Created = true
 	return rules.Acted()
 }
 
 func awaitRun(_ context.Context, f *facts) (rules.Outcome, error) {
-	return childrun.Await(f.ledger.Run.Name)
+	return childrun.Await(f.state.Run.Name)
 }
 
 func withdraw(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.ledger.Run = nil
+	f.state.Run = nil
 	return rules.Acted()
 }
 
 func (c controller) launch(ctx context.Context, f *facts) (rules.Outcome, error) {
-	request := runqueue.Request{Waiter: waiter(f.id), Due: f.ledger.Run.Due, Locks: f.claims}
-	outcome, err := childrun.CreateQueued(ctx, c.Env, c.slots, request, f.actionSet())
+	request := runqueue.Request{Waiter: waiter(f.id), Due: f.state.Run.Due, Locks: f.locks}
+	outcome, err := childrun.CreateQueued(ctx, c.Env, c.queue, request, f.actionSet())
 	if errs.IsPermanent(err) {
-		f.end(loop.Failure(err))
+		f.endRun(loop.Failure(err))
 		return rules.Acted()
 	}
-	f.ledger.Run.Created = outcome.Acted
+	f.state.Run.Created = outcome.Acted
 	return outcome, err
 }
 
 func (f *facts) actionSet() *v1alpha1.ActionSet {
-	run := f.ledger.Run
+	run := f.state.Run
 	h, _ := f.runHost()
 	set := run.Task.Set(h.repository.Name, nil)
-	if set.Spec.ServiceAccountName = h.repository.Spec.ServiceAccountName; h.schedule != nil {
+	set.Spec.ServiceAccountName = h.repository.Spec.ServiceAccountName
+	if h.schedule != nil {
 		set = run.Task.SetLike(h.schedule, nil)
 	}
-	set.Namespace, set.Name, set.Labels[v1alpha1.LabelRepositoryID] = run.Namespace, run.Name, f.id
+	set.Namespace = run.Namespace
+	set.Name = run.Name
+	set.Labels[v1alpha1.LabelRepositoryID] = f.id
 	if run.Task != repostate.Identify {
-		set.Labels[v1alpha1.LabelScope], set.Spec.Timeout = v1alpha1.ScopeGlobal, f.settings.Timeout
+		set.Labels[v1alpha1.LabelScope] = v1alpha1.ScopeGlobal
+		set.Spec.Timeout = f.settings.Timeout
 		return set
 	}
-	round := f.ledger.Round
-	if set.Spec.Timeout, set.Spec.Actions[0].Options = identifyTimeout, map[string]string{"round": round.Token}; round.Steps[0].Write {
+	round := f.state.Round
+	set.Spec.Timeout = identifyTimeout
+	set.Spec.Actions[0].Options = map[string]string{"round": round.Token}
+	if round.Steps[0].Write {
 		set.Spec.Actions[0].Options["mark"] = round.Mark(run.Endpoint)
 	}
 	return set

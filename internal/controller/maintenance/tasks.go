@@ -17,175 +17,192 @@ import (
 const (
 	firstRetry   = time.Minute
 	longestRetry = 4 * time.Hour
-	// quickMoves is how many other hosts are tried at once. If all those fail, it is probably the store.
-	quickMoves = 3
+	// immediateRetries is how many other hosts are tried without a pause. If they all fail, the store is probably at fault.
+	immediateRetries = 3
 )
+
+const noHostMessage = "no Repository that a Schedule uses can be opened; the condition Ready of each Repository says why"
 
 var tasks = []repostate.Task{repostate.Check, repostate.Prune}
 
-// duty is the prune or the check of one site.
-type duty struct {
+// scheduledTask is the prune or the check of one physical repository.
+type scheduledTask struct {
 	repostate.ScheduledTask
-	task  repostate.Task
-	place string
-	table cron.Timetable
+	task      repostate.Task
+	endpoint  string
+	timetable cron.Timetable
 }
 
-// duties has each check before its prune, so that of two that were missed, the one that finds damage comes first.
-func (f *facts) duties() []duty {
-	var duties []duty
+// scheduledTasks lists the tasks of all physical repositories. Each check comes before its prune, so that if both are overdue, damage is
+// found before anything is pruned.
+func (f *facts) scheduledTasks() []scheduledTask {
+	var all []scheduledTask
 	seen := map[string]bool{}
-	for _, place := range f.ledger.Endpoints {
-		if place.Tasks.Seed == "" || seen[place.Physical] {
+	for _, endpoint := range f.state.Endpoints {
+		if endpoint.Tasks.Seed == "" || seen[endpoint.Physical] {
 			continue
 		}
-		seen[place.Physical] = true
+		seen[endpoint.Physical] = true
 		for _, task := range tasks {
-			duties = append(duties, duty{ScheduledTask: *place.Tasks.Of(task), task: task, place: place.Key, table: f.timetable(task, place.Tasks.Seed)})
+			timetable := f.timetable(task, endpoint.Tasks.Seed)
+			all = append(all, scheduledTask{ScheduledTask: *endpoint.Tasks.Of(task), task: task, endpoint: endpoint.Key, timetable: timetable})
 		}
 	}
-	return duties
+	return all
 }
 
 func (f *facts) timetable(task repostate.Task, seed string) cron.Timetable {
-	table, _ := f.settings.Timetable(task, seed) // the settings were checked at the start
-	return table
+	timetable, _ := f.settings.Timetable(task, seed) // the settings were checked at the start
+	return timetable
 }
 
-func (f *facts) amend(place string, task repostate.Task, changed repostate.ScheduledTask) {
-	f.ledger.Amend(place, func(p *repostate.Endpoint) { *p.Tasks.Of(task) = changed })
+func (f *facts) storeTask(endpoint string, task repostate.Task, changed repostate.ScheduledTask) {
+	f.state.Amend(endpoint, func(e *repostate.Endpoint) { *e.Tasks.Of(task) = changed })
 }
 
-// spare finds a place with duties that no Schedule uses, and unserved one the other way round.
-func (f *facts) spare() int {
-	scheduled := f.scheduledSites()
-	return slices.IndexFunc(f.ledger.Endpoints, func(p repostate.Endpoint) bool { return p.Tasks.Seed != "" && !scheduled[p.Physical] })
+// unusedEndpoint returns the index of an endpoint that has tasks although no Schedule uses it, or -1.
+func (f *facts) unusedEndpoint() int {
+	scheduled := f.scheduledRepositories()
+	return slices.IndexFunc(f.state.Endpoints, func(e repostate.Endpoint) bool { return e.Tasks.Seed != "" && !scheduled[e.Physical] })
 }
 
-func (f *facts) unserved() int {
-	scheduled := f.scheduledSites()
-	return slices.IndexFunc(f.ledger.Endpoints, func(p repostate.Endpoint) bool { return p.Tasks.Seed == "" && scheduled[p.Physical] })
+// unscheduledEndpoint returns the index of an endpoint that a Schedule uses and that has no tasks yet, or -1.
+func (f *facts) unscheduledEndpoint() int {
+	scheduled := f.scheduledRepositories()
+	return slices.IndexFunc(f.state.Endpoints, func(e repostate.Endpoint) bool { return e.Tasks.Seed == "" && scheduled[e.Physical] })
 }
 
-func (f *facts) hasSpare() bool { return f.spare() >= 0 }
+func (f *facts) hasUnusedTasks() bool { return f.unusedEndpoint() >= 0 }
 
-func (f *facts) hasUnserved() bool { return f.unserved() >= 0 }
+func (f *facts) lacksTasks() bool { return f.unscheduledEndpoint() >= 0 }
 
-func dropDuties(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.ledger.Amend(f.ledger.Endpoints[f.spare()].Key, func(p *repostate.Endpoint) { p.Tasks = repostate.ScheduledTasks{} })
+func dropTasks(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.state.Amend(f.state.Endpoints[f.unusedEndpoint()].Key, func(e *repostate.Endpoint) { e.Tasks = repostate.ScheduledTasks{} })
 	return rules.Acted()
 }
 
-// assignDuties seeds them by the id, and those of a replica by its place too.
-func assignDuties(_ context.Context, f *facts) (rules.Outcome, error) {
-	key, duties := f.ledger.Endpoints[f.unserved()].Key, repostate.ScheduledTasks{Seed: f.id}
-	if slices.ContainsFunc(f.ledger.Endpoints, func(p repostate.Endpoint) bool { return p.Tasks.Seed == f.id }) {
-		duties.Seed += "/" + key
+// assignTasks gives an endpoint its prune and check. Their random times are seeded by the repository id, and for a replica also by the
+// endpoint.
+func assignTasks(_ context.Context, f *facts) (rules.Outcome, error) {
+	key := f.state.Endpoints[f.unscheduledEndpoint()].Key
+	assigned := repostate.ScheduledTasks{Seed: f.id}
+	if slices.ContainsFunc(f.state.Endpoints, func(e repostate.Endpoint) bool { return e.Tasks.Seed == f.id }) {
+		assigned.Seed += "/" + key
 	}
 	for _, task := range tasks {
-		*duties.Of(task) = f.fresh(f.timetable(task, duties.Seed))
+		*assigned.Of(task) = f.newSchedule(f.timetable(task, assigned.Seed))
 	}
-	f.ledger.Amend(key, func(p *repostate.Endpoint) { p.Tasks = duties })
+	f.state.Amend(key, func(e *repostate.Endpoint) { e.Tasks = assigned })
 	return rules.Acted()
 }
 
-func (f *facts) fresh(table cron.Timetable) repostate.ScheduledTask {
-	return repostate.ScheduledTask{Line: table.Line, Zone: table.Zone.String(), Next: table.Next(f.now).UTC()}
+func (f *facts) newSchedule(timetable cron.Timetable) repostate.ScheduledTask {
+	return repostate.ScheduledTask{Line: timetable.Line, Zone: timetable.Zone.String(), Next: timetable.Next(f.now).UTC()}
 }
 
-func (f *facts) mistimed(d duty) bool {
-	return !f.dormant && (d.Line != d.table.Line || d.Zone != d.table.Zone.String())
+func (f *facts) scheduleChanged(t scheduledTask) bool {
+	return !f.dormant && (t.Line != t.timetable.Line || t.Zone != t.timetable.Zone.String())
 }
 
-func (f *facts) hostless(d duty) bool {
-	_, found := f.hostFor(d)
-	return !found && !f.now.Before(d.Next) && d.Failure == nil
+func (f *facts) lacksHost(t scheduledTask) bool {
+	_, found := f.hostFor(t)
+	return !found && !f.now.Before(t.Next) && t.Failure == nil
 }
 
-// startTime is when a duty may begin, or zero if that is not a matter of time.
-func (f *facts) startTime(d duty) time.Time {
-	_, damaged := f.ledger.DamageAt(d.place)
-	switch _, hosted := f.hostFor(d); {
-	case f.dormant || !hosted || damaged && d.task == repostate.Prune:
+// startTime returns when a task may start, or zero if it waits for something other than a time.
+func (f *facts) startTime(t scheduledTask) time.Time {
+	_, damaged := f.state.DamageAt(t.endpoint)
+	_, hosted := f.hostFor(t)
+	switch {
+	case f.dormant || !hosted || damaged && t.task == repostate.Prune:
 		return time.Time{}
-	case d.Next.After(f.now):
-		return d.Next
+	case t.Next.After(f.now):
+		return t.Next
 	}
-	return d.table.Opens(f.now)
+	return t.timetable.Opens(f.now)
 }
 
-func (f *facts) due(d duty) bool { return budget.Budget{Deadline: f.startTime(d)}.Expired(f.now) }
+func (f *facts) due(t scheduledTask) bool {
+	return budget.Budget{Deadline: f.startTime(t)}.Expired(f.now)
+}
 
-// hostFor prefers the host that worked last, and then one that has not failed yet.
-func (f *facts) hostFor(d duty) (best host, found bool) {
-	here, bestRank := f.ledger.At(d.place), 0
+// hostFor chooses the host for a task. It prefers the host that succeeded last, and then a host that has not failed yet.
+func (f *facts) hostFor(t scheduledTask) (best host, found bool) {
+	here := f.state.At(t.endpoint)
+	bestRank := 0
 	for _, h := range f.hosts {
-		rank := slices.Index(d.Tried, h.key())
+		rank := slices.Index(t.Tried, h.key())
 		if rank < 0 && h.key() == here.Tasks.Host {
 			rank = -2
 		}
-		if h.schedule != nil && opens(h.repository) && (!found || rank < bestRank) && f.ledger.At(h.place()).Physical == here.Physical {
+		if h.schedule != nil && usable(h.repository) && (!found || rank < bestRank) && f.state.At(h.endpoint()).Physical == here.Physical {
 			best, bestRank, found = h, rank, true
 		}
 	}
 	return best, found
 }
 
-func retime(f *facts, d duty) { f.amend(d.place, d.task, f.fresh(d.table)) }
-
-func noteHostless(f *facts, d duty) {
-	d.Failure = &v1alpha1.Failure{Reason: string(errs.Unreachable), Message: "no Schedule has a Repository that opens it; `belay get repositories` says why"}
-	f.amend(d.place, d.task, d.ScheduledTask)
+func applyScheduleChange(f *facts, t scheduledTask) {
+	f.storeTask(t.endpoint, t.task, f.newSchedule(t.timetable))
 }
 
-func nameDuty(f *facts, d duty) {
-	h, _ := f.hostFor(d)
-	f.name(d.task, h, d.Next)
+func recordNoHost(f *facts, t scheduledTask) {
+	t.Failure = &v1alpha1.Failure{Reason: string(errs.Unreachable), Message: noHostMessage}
+	f.storeTask(t.endpoint, t.task, t.ScheduledTask)
 }
 
-// settle notes how the run of a duty has ended. However many due times have passed, that run stands for them all.
-func (f *facts) settle(run *repostate.Run, failure *v1alpha1.Failure) {
-	duties := f.ledger.At(run.Endpoint).Tasks
-	d := duty{ScheduledTask: *duties.Of(run.Task), task: run.Task, place: run.Endpoint}
-	table, err := cron.Parse(cron.Spec{Schedule: d.Line, TimeZone: d.Zone})
+func nameRun(f *facts, t scheduledTask) {
+	h, _ := f.hostFor(t)
+	f.nameChild(t.task, h, t.Next)
+}
+
+// recordResult stores how the run of a task ended, and when the task is next due. The run covers all the due times that have passed.
+func (f *facts) recordResult(run *repostate.Run, failure *v1alpha1.Failure) {
+	stored := f.state.At(run.Endpoint).Tasks
+	t := scheduledTask{ScheduledTask: *stored.Of(run.Task), task: run.Task, endpoint: run.Endpoint}
+	timetable, err := cron.Parse(cron.Spec{Schedule: t.Line, TimeZone: t.Zone})
 	if err != nil {
-		return // its last Schedule has gone meanwhile
+		return // the repository's last Schedule was deleted during the run
 	}
-	next := f.fresh(table)
-	switch next.Failure = failure; {
+	next := f.newSchedule(timetable)
+	next.Failure = failure
+	switch {
 	case failure == nil:
-		f.ledger.Amend(run.Endpoint, func(p *repostate.Endpoint) { p.Tasks.Host = run.Host })
+		f.state.Amend(run.Endpoint, func(e *repostate.Endpoint) { e.Tasks.Host = run.Host })
 	case failure.Reason == string(errs.Suspect) || failure.Reason == string(errs.Damaged):
-		next.Failure = nil // the condition Damaged says it all
+		next.Failure = nil // the condition Damaged reports this
 		if run.Task == repostate.Prune {
 			next.Next = f.now.Add(firstRetry)
 		}
 	case failure.Reason == string(errs.DeadlineExceeded):
 		// Another attempt would keep the backups waiting as long again.
 	default:
-		next.Failures, next.Tried = d.Failures+1, append(slices.DeleteFunc(slices.Clone(d.Tried), func(key string) bool { return key == run.Host }), run.Host)
-		d.Tried = next.Tried
-		pause := loop.Backoff(firstRetry, d.Failures, longestRetry)
-		if other, found := f.hostFor(d); found && !slices.Contains(d.Tried, other.key()) && d.Failures < quickMoves && failure.Reason != string(errs.Locked) {
+		next.Failures = t.Failures + 1
+		next.Tried = slices.DeleteFunc(slices.Clone(t.Tried), func(key string) bool { return key == run.Host })
+		next.Tried = append(next.Tried, run.Host)
+		t.Tried = next.Tried
+		pause := loop.Backoff(firstRetry, t.Failures, longestRetry)
+		other, found := f.hostFor(t)
+		if found && !slices.Contains(t.Tried, other.key()) && t.Failures < immediateRetries && failure.Reason != string(errs.Locked) {
 			pause = 0
 		}
 		next.Next = rules.Sooner(next.Next, f.now.Add(pause))
 	}
-	f.amend(run.Endpoint, run.Task, next)
+	f.storeTask(run.Endpoint, run.Task, next)
 }
 
 func awaitDueTime(_ context.Context, f *facts) (rules.Outcome, error) {
 	var first time.Time
-	for _, d := range f.duties() {
-		if at := f.startTime(d); !at.IsZero() {
+	for _, t := range f.scheduledTasks() {
+		if at := f.startTime(t); !at.IsZero() {
 			first = rules.Sooner(first, at)
-		} else if d.Next.After(f.now) {
-			first = rules.Sooner(first, d.Next) // by then it may have to be noted that there is no host
+		} else if t.Next.After(f.now) {
+			first = rules.Sooner(first, t.Next) // a missing host has to be recorded by then
 		}
 	}
-	for _, place := range f.ledger.Endpoints {
-		if place.RestUntil.After(f.now) {
-			first = rules.Sooner(first, place.RestUntil)
+	for _, endpoint := range f.state.Endpoints {
+		if endpoint.RestUntil.After(f.now) {
+			first = rules.Sooner(first, endpoint.RestUntil)
 		}
 	}
 	return rules.Wait("Scheduled", "waiting for the next run", first)

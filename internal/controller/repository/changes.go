@@ -16,17 +16,23 @@ import (
 // changeIndex finds finished ActionSets by the ids of the repositories that they may have changed.
 var changeIndex = loop.Index{Of: &v1alpha1.ActionSet{}, Name: "changedRepository", Keys: changedIDs}
 
-func changes(set *v1alpha1.ActionSet, i int) bool {
+// mayHaveChanged reports whether action i of a finished ActionSet may have added or removed backups.
+func mayHaveChanged(set *v1alpha1.ActionSet, i int) bool {
 	action := &set.Status.Actions[i]
-	return set.Status.State.Finished() && action.RepositoryID != "" && action.StartTime != nil && (action.Backup != nil || !set.Call(i).Reads()) &&
-		(action.Blueprint != v1alpha1.BlueprintMaintenance || action.Name == string(repostate.Forget) || action.Name == string(repostate.Prune))
+	if !set.Status.State.Finished() || action.RepositoryID == "" || action.StartTime == nil {
+		return false
+	}
+	if action.Backup == nil && set.Call(i).Reads() {
+		return false
+	}
+	return action.Blueprint != v1alpha1.BlueprintMaintenance || action.Name == string(repostate.Forget) || action.Name == string(repostate.Prune)
 }
 
 func changedIDs(object client.Object) []string {
 	set, _ := object.(*v1alpha1.ActionSet)
 	var ids []string
 	for i, action := range set.Status.Actions {
-		if changes(set, i) {
+		if mayHaveChanged(set, i) {
 			ids = append(ids, action.RepositoryID)
 		}
 	}
@@ -42,8 +48,8 @@ func (c controller) changedBy(ctx context.Context, set client.Object) []reconcil
 	return requests
 }
 
-// lastChange is the time that a catalogue has to be newer than. A backup made, or forgotten, through this very
-// object has listed the repository before it ended. Another namespace's never writes into this one.
+// lastChange returns the time after which a stored listing must have been made to be current. A backup or forget through this very
+// Repository stores a listing before it ends, so its start time counts. A run in another namespace stores no listing here.
 func (c controller) lastChange(ctx context.Context, repository *v1alpha1.Repository) (time.Time, error) {
 	last := metatime.Time(repository.Status.ChangedAt)
 	if !c.InCluster() || repository.Status.ID == "" {
@@ -59,7 +65,7 @@ func (c controller) lastChange(ctx context.Context, repository *v1alpha1.Reposit
 			if set.Namespace == repository.Namespace && set.Call(i).Repository == repository.Name && listed {
 				at = metatime.Time(action.StartTime)
 			}
-			if changes(set, i) && action.RepositoryID == repository.Status.ID && at.After(last) {
+			if mayHaveChanged(set, i) && action.RepositoryID == repository.Status.ID && at.After(last) {
 				last = at
 			}
 		}

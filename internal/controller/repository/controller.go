@@ -1,4 +1,4 @@
-// Package repository opens a Repository when it changes and before each use, and creates it once.
+// Package repository opens a Repository whenever it changes and before each use, and initializes the repository if it does not exist.
 package repository
 
 import (
@@ -26,10 +26,10 @@ func Register(ctx context.Context, mgr manager.Manager, env worker.Env) error {
 	c := controller{env}
 	b := builder.ControllerManagedBy(mgr).For(&v1alpha1.Repository{}).WithOptions(loop.Options()).
 		Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(awaitedBy)).
-		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(c.coveredBy)).
+		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(c.repositoriesOfState)).
 		WatchesRawSource(env.WorkerExits(kind))
 	if !env.InCluster() {
-		// In a cluster the operator may read no Secret as itself, so a failing Repository polls for a new one.
+		// Only standalone are Secrets watched. In a cluster the operator may not read them as itself, so a failing Repository polls.
 		return b.Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(c.usersOf)).Complete(env.Observed("repository", c))
 	}
 	if err := loop.AddIndexes(ctx, mgr.GetFieldIndexer(), changeIndex); err != nil {
@@ -60,7 +60,7 @@ func (c controller) usersOf(ctx context.Context, secret client.Object) []reconci
 	return requests
 }
 
-// Reconcile makes one pass.
+// Reconcile gathers facts, runs one rule and writes status.
 func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	repository := &v1alpha1.Repository{}
 	if err := c.Client.Get(ctx, request.NamespacedName, repository); err != nil {
@@ -75,9 +75,9 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if err != nil || f.deleting() {
 		return c.Result(outcome, err)
 	}
-	derive(f, outcome)
+	deriveStatus(f, outcome)
 	if err = loop.WriteStatus(ctx, c.Client, repository, before, &repository.Status); err == nil {
-		c.announce(repository, before)
+		c.emitEvents(repository, before)
 	}
 	return c.Result(outcome, err)
 }

@@ -26,33 +26,34 @@ const (
 	killGrace = 3 * time.Second
 )
 
+// facts are the values that one reconcile reads.
 type facts struct {
 	now        time.Time
 	repository *v1alpha1.Repository
-	// id is the repository's id, as last asked of restic.
+	// id is the repository's id, and the state of the latest request to read it with restic.
 	id     rules.Remote[string]
 	worker worker.Observation
-	// inputs identifies the spec and the Secret as they are now, and changed means that they have not been tried.
+	// inputs identifies the current versions of the spec and the Secrets. changed means that no worker has tried these versions.
 	inputs  string
 	changed bool
 	lease   loop.Lease
 	cluster bool
 	// changedAt is when a run last changed the repository.
 	changedAt time.Time
-	ledger    *repostate.Stored
+	state     *repostate.Stored
 	listing   *v1alpha1.Listing
 
-	// wantedSince is when the newest ActionSet that needs a fresh answer was queued.
+	// wantedSince is when the newest ActionSet that waits for the repository to be opened was queued.
 	wantedSince time.Time
 	caller      *v1alpha1.Caller
-	// wantedForWriting means that one of those is neither a restore nor maintenance.
+	// wantedForWriting means that a waiting ActionSet is neither a restore nor maintenance.
 	wantedForWriting bool
 }
 
 func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository) (*facts, error) {
 	f := &facts{now: c.Now(), repository: repository, id: loop.Access(repository), cluster: c.InCluster()}
 	versions, err := access.Versions(ctx, c.As(f.owner().ServiceAccount()), repository)
-	if err != nil && !errs.IsPermanent(err) { // the attempt to open reports that
+	if err != nil && !errs.IsPermanent(err) { // the attempt to open the repository reports a permanent error
 		return nil, err
 	}
 	f.inputs = fmt.Sprintf("%d/%s", repository.Generation, versions)
@@ -70,10 +71,10 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 	if f.changedAt, err = c.lastChange(ctx, repository); err != nil {
 		return nil, err
 	}
-	if f.ledger, err = c.readLedger(ctx, f); err != nil {
+	if f.state, err = c.readState(ctx, f); err != nil {
 		return nil, err
 	}
-	// A run stores its listing before its findings. Read in the opposite order, status never has the findings alone.
+	// A run stores its listing before its findings. They are read in the opposite order, so status never has the findings alone.
 	if f.listing, err = c.readListing(ctx, f); err != nil {
 		return nil, err
 	}
@@ -105,21 +106,22 @@ func (f *facts) workerID() worker.ID {
 
 func (f *facts) deleting() bool { return !f.repository.DeletionTimestamp.IsZero() }
 
-// removable waits for an init, since one that is cut off leaves a location that restic refuses.
+// removable reports whether the finalizer can be removed. A running `restic init` has to finish first, since an interrupted one leaves a
+// location that restic refuses.
 func (f *facts) removable() bool {
 	return f.deleting() && loop.HasFinalizer(f.repository) && (!f.creating() || !f.running() || f.overdue())
 }
 
-func (f *facts) unguarded() bool { return !f.deleting() && !loop.HasFinalizer(f.repository) }
+func (f *facts) lacksFinalizer() bool { return !f.deleting() && !loop.HasFinalizer(f.repository) }
 
-// implicit Repositories exist only for the runs that name their URL, and are opened only for those.
+// implicit reports whether the Repository exists only for runs that name its URL. It is opened only for those runs.
 func (f *facts) implicit() bool { return f.repository.Labels[v1alpha1.LabelImplicit] == "true" }
 
 func (f *facts) creating() bool { return f.repository.Status.Access.Creating }
 
 func (f *facts) mayCreate() bool { return f.id.Data == "" && (!f.implicit() || f.wantedForWriting) }
 
-func (f *facts) answered() bool { return f.id.Loading() && f.worker.Ended() }
+func (f *facts) workerEnded() bool { return f.id.Loading() && f.worker.Ended() }
 
 func (f *facts) running() bool { return f.id.Loading() && f.worker.State == worker.Running }
 
@@ -127,15 +129,15 @@ func (f *facts) overdue() bool {
 	return f.running() && budget.Budget{Deadline: f.id.Deadline}.Overdue(f.now, killGrace)
 }
 
-func (f *facts) unlaunched() bool { return f.id.Loading() && f.worker.State == worker.Absent }
+func (f *facts) workerAbsent() bool { return f.id.Loading() && f.worker.State == worker.Absent }
 
-func (f *facts) leaseSpent() bool {
+func (f *facts) holdsUnusedLease() bool {
 	return f.lease.Holder() == string(f.repository.UID) && !f.creating()
 }
 
 func (f *facts) failing() bool { return !f.implicit() && f.id.Err != nil }
 
-func (f *facts) due() bool {
+func (f *facts) needsOpen() bool {
 	return !f.wantedSince.IsZero() && f.id.Due(f.wantedSince) ||
 		!f.implicit() && f.changed || f.refresh() != f.repository.Status.Access.Refresh ||
 		f.failing() && f.id.Due(f.now.Add(-retryAfter))

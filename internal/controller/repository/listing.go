@@ -13,7 +13,8 @@ import (
 	"belay.dev/belay/internal/report/overview"
 )
 
-// listedBy names the Repositories that a finished ActionSet may have stored a listing for. The operator may not watch those ConfigMaps.
+// listedBy enqueues the Repositories for which a finished ActionSet may have stored a listing. The operator is not allowed to watch the
+// ConfigMaps that hold listings.
 func listedBy(_ context.Context, object client.Object) []reconcile.Request {
 	set, _ := object.(*v1alpha1.ActionSet)
 	var requests []reconcile.Request
@@ -25,9 +26,11 @@ func listedBy(_ context.Context, object client.Object) []reconcile.Request {
 	return requests
 }
 
-// readListing returns the summary of the stored listing. That in status stays while there is no newer one, or the account may not read it.
+// readListing returns a summary of the stored listing. It returns the summary in status if there is no newer listing, or if the
+// ServiceAccount may not read the listing.
 func (c controller) readListing(ctx context.Context, f *facts) (*v1alpha1.Listing, error) {
-	current, known := f.repository.Status.Listing, ""
+	current := f.repository.Status.Listing
+	known := ""
 	if f.id.Data == "" && f.worker.Result.RepositoryID == "" {
 		return current, nil
 	}

@@ -14,8 +14,8 @@ import (
 	"belay.dev/belay/internal/reconcile/loop"
 )
 
-func (c controller) coveredBy(ctx context.Context, ledger client.Object) []reconcile.Request {
-	id := repostate.IDOf(ledger)
+func (c controller) repositoriesOfState(ctx context.Context, state client.Object) []reconcile.Request {
+	id := repostate.IDOf(state)
 	if id == "" {
 		return nil
 	}
@@ -23,8 +23,9 @@ func (c controller) coveredBy(ctx context.Context, ledger client.Object) []recon
 	return loop.Requests(repositories)
 }
 
-// readLedger takes the id from an answer that this pass will store, lest a damaged repository be Ready for a moment.
-func (c controller) readLedger(ctx context.Context, f *facts) (*repostate.Stored, error) {
+// readState reads the repository's shared state. If the id is not in status yet, it uses the id that this reconcile is about to store,
+// so that a damaged repository is never Ready for a moment.
+func (c controller) readState(ctx context.Context, f *facts) (*repostate.Stored, error) {
 	id := f.id.Data
 	if id == "" {
 		id = f.worker.Result.RepositoryID
@@ -32,18 +33,21 @@ func (c controller) readLedger(ctx context.Context, f *facts) (*repostate.Stored
 	return repostate.Read(ctx, c.Cache, c.Namespace, id)
 }
 
-// deriveUpkeep shows what is known of the repository as a whole, and returns its damage.
-func deriveUpkeep(f *facts) (damage string) {
+// deriveMaintenance copies the repository's shared state into status, and returns a description of any damage.
+func deriveMaintenance(f *facts) (damage string) {
 	status := &f.repository.Status
-	place := f.ledger.At(status.Place)
-	health, duties := place.Health, place.Tasks
-	status.Drills = place.Drills
+	endpoint := f.state.At(status.Place)
+	health := endpoint.Health
+	tasks := endpoint.Tasks
+	status.Drills = endpoint.Drills
 	status.LastPrune, status.LastCheck = metatime.Second(health.LastPrune), metatime.Second(health.LastCheck)
-	status.NextPrune, status.NextCheck = metatime.Second(duties.Prune.Next), metatime.Second(duties.Check.Next)
+	status.NextPrune, status.NextCheck = metatime.Second(tasks.Prune.Next), metatime.Second(tasks.Check.Next)
 
-	damaged, maintained := metav1.Condition{Type: v1alpha1.ConditionDamaged}, metav1.Condition{Type: v1alpha1.ConditionMaintained}
-	if finding, found := f.ledger.DamageAt(status.Place); found {
-		damage, status.NextPrune = finding.Describe(), nil
+	damaged := metav1.Condition{Type: v1alpha1.ConditionDamaged}
+	maintained := metav1.Condition{Type: v1alpha1.ConditionMaintained}
+	if finding, found := f.state.DamageAt(status.Place); found {
+		damage = finding.Describe()
+		status.NextPrune = nil
 		damaged.Status, damaged.Reason, damaged.Message = metav1.ConditionTrue, "Found", damage
 		if !health.Damaged() {
 			damaged.Reason, damaged.Message = "FoundInTwin", "in a repository with the same id, which may be this one, "+damage
@@ -51,15 +55,16 @@ func deriveUpkeep(f *facts) (damage string) {
 	} else if !health.LastCheck.IsZero() {
 		damaged.Status, damaged.Reason, damaged.Message = metav1.ConditionFalse, "CheckPassed", "the last check found no damage"
 	}
-	if duties.Seed != "" {
+	if tasks.Seed != "" {
 		maintained.Status, maintained.Reason, maintained.Message = metav1.ConditionTrue, "Scheduled", "it is pruned and checked"
 	}
 	for _, task := range []repostate.Task{repostate.Prune, repostate.Check} {
-		if failure := duties.Of(task).Failure; failure != nil {
-			maintained.Status, maintained.Reason, maintained.Message = metav1.ConditionFalse, failure.Reason, fmt.Sprintf("the global %s failed: %s", task, failure.Message)
+		if failure := tasks.Of(task).Failure; failure != nil {
+			maintained.Status, maintained.Reason = metav1.ConditionFalse, failure.Reason
+			maintained.Message = fmt.Sprintf("the global %s failed: %s", task, failure.Message)
 		}
 	}
-	if duties.Seed != "" && damage != "" {
+	if tasks.Seed != "" && damage != "" {
 		maintained.Status, maintained.Reason, maintained.Message = metav1.ConditionFalse, v1alpha1.ConditionDamaged, "it is not pruned while it is damaged"
 	}
 	loop.SetCondition(&status.CommonStatus, f.repository.Generation, f.now, damaged)

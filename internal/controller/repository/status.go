@@ -13,12 +13,17 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-func derive(f *facts, outcome rules.Outcome) {
+func deriveStatus(f *facts, outcome rules.Outcome) {
 	status, access := &f.repository.Status, &f.repository.Status.Access
-	status.ID, access.ReceivedAt = f.id.Data, metatime.Micro(f.id.ReceivedAt)
-	access.AskedAt, access.SettledAsk, access.Deadline = metatime.Micro(f.id.AskedAt), metatime.Micro(f.id.SettledAsk), metatime.Micro(f.id.Deadline)
+	status.ID = f.id.Data
+	access.ReceivedAt = metatime.Micro(f.id.ReceivedAt)
+	access.AskedAt = metatime.Micro(f.id.AskedAt)
+	access.SettledAsk = metatime.Micro(f.id.SettledAsk)
+	access.Deadline = metatime.Micro(f.id.Deadline)
 	access.Error, access.ErrorAt = loop.Failure(f.id.Err), metatime.Micro(f.id.ErrAt)
-	if status.ChangedAt, access.Waiting = metatime.Micro(f.changedAt), nil; f.running() && f.worker.Waiting != nil {
+	status.ChangedAt = metatime.Micro(f.changedAt)
+	access.Waiting = nil
+	if f.running() && f.worker.Waiting != nil {
 		access.Waiting = loop.Wait(f.worker.Waiting)
 	}
 	if outcome.Acted {
@@ -26,10 +31,10 @@ func derive(f *facts, outcome rules.Outcome) {
 	}
 
 	status.Listing = f.listing
-	damage := deriveUpkeep(f)
+	damage := deriveMaintenance(f)
 
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionUnknown}
-	// A verdict stands while it is checked again, unless it was on another spec or Secret.
+	// Ready keeps its value while the repository is opened again, unless the spec or a Secret has changed.
 	wasUnknown := meta.IsStatusConditionPresentAndEqual(status.Conditions, v1alpha1.ConditionReady, metav1.ConditionUnknown)
 	switch {
 	case access.Waiting != nil && !f.id.Known():
@@ -50,7 +55,7 @@ func derive(f *facts, outcome rules.Outcome) {
 	loop.Summarize(&status.CommonStatus, f.repository.Generation, f.now, ready)
 }
 
-func (c controller) announce(repository *v1alpha1.Repository, before *v1alpha1.RepositoryStatus) {
+func (c controller) emitEvents(repository *v1alpha1.Repository, before *v1alpha1.RepositoryStatus) {
 	now, was := repository.Status.Access, before.Access
 	damaged := loop.Raised(repository.Status.Conditions, before.Conditions, v1alpha1.ConditionDamaged)
 	switch {

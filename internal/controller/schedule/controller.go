@@ -1,5 +1,5 @@
-// Package schedule starts a Schedule's runs. When the next is due follows from status and the
-// time alone, so after any downtime there is one catch-up at most.
+// Package schedule starts a Schedule's runs. The next due time follows from status and the clock alone, so there is at most one catch-up
+// run after any downtime.
 package schedule
 
 import (
@@ -28,9 +28,9 @@ const kind = "Schedule"
 
 type controller struct {
 	loop.Env
-	// dormant only keeps status, as a daemon does that a command has started for the moment.
+	// dormant means that the controller updates status but starts no run. A daemon that a command has started on demand is dormant.
 	dormant bool
-	slots   *runqueue.Queue
+	queue   *runqueue.Queue
 	calls   *calls
 	checked *checkTimes
 }
@@ -38,25 +38,27 @@ type controller struct {
 var index = loop.ByLabel(v1alpha1.LabelSchedule)
 
 // Register adds the controller to a manager.
-func Register(ctx context.Context, mgr manager.Manager, env loop.Env, limit *runqueue.Queue, dormant bool) error {
-	c := controller{Env: env, dormant: dormant, slots: limit, calls: &calls{}, checked: newCheckTimes()}
+func Register(ctx context.Context, mgr manager.Manager, env loop.Env, queue *runqueue.Queue, dormant bool) error {
+	c := controller{Env: env, dormant: dormant, queue: queue, calls: &calls{}, checked: newCheckTimes()}
 	usability := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		was, _ := e.ObjectOld.(*v1alpha1.Repository)
 		now, _ := e.ObjectNew.(*v1alpha1.Repository)
 		return usabilityOf(was) != usabilityOf(now)
 	}}
 	recheck := handler.EnqueueRequestsFromMapFunc(c.recheckUsers)
-	b := builder.ControllerManagedBy(mgr).Watches(&v1alpha1.Blueprint{}, recheck, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{}))
+	b := builder.ControllerManagedBy(mgr).
+		Watches(&v1alpha1.Blueprint{}, recheck, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{}))
 	if !env.InCluster() {
-		b = b.Watches(&v1alpha1.Profile{}, recheck, builder.WithPredicates(afterStart)).Watches(&corev1.Secret{}, recheck, builder.WithPredicates(afterStart))
+		b = b.Watches(&v1alpha1.Profile{}, recheck, builder.WithPredicates(afterStart)).
+			Watches(&corev1.Secret{}, recheck, builder.WithPredicates(afterStart))
 	}
 	return errors.Join(loop.AddIndexes(ctx, mgr.GetFieldIndexer(), index, artifactIndex),
 		b.For(&v1alpha1.Schedule{}).WithOptions(loop.Options()).
 			Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.scheduleOf), builder.WithPredicates(loop.BeyondProgress)).
-			Watches(&v1alpha1.Repository{}, handler.EnqueueRequestsFromMapFunc(c.users), builder.WithPredicates(usability)).
+			Watches(&v1alpha1.Repository{}, handler.EnqueueRequestsFromMapFunc(c.schedulesOfRepository), builder.WithPredicates(usability)).
 			Watches(&v1alpha1.Repository{}, onNewListing()).
-			Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(c.usersOfLedger)).
-			WatchesRawSource(limit.Freed(kind)).WatchesRawSource(c.calls).
+			Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(c.schedulesOfState)).
+			WatchesRawSource(queue.Freed(kind)).WatchesRawSource(c.calls).
 			Complete(env.Observed("schedule", c)))
 }
 
@@ -65,11 +67,11 @@ func (c controller) scheduleOf(_ context.Context, set client.Object) []reconcile
 	if name == "" {
 		return nil
 	}
-	c.slots.EndReservation(client.ObjectKeyFromObject(set))
+	c.queue.EndReservation(client.ObjectKeyFromObject(set))
 	return []reconcile.Request{loop.Request(set.GetNamespace(), name)}
 }
 
-func (c controller) users(ctx context.Context, repository client.Object) []reconcile.Request {
+func (c controller) schedulesOfRepository(ctx context.Context, repository client.Object) []reconcile.Request {
 	schedules, _ := c.SchedulesOf(ctx, repository) // fails only at shutdown
 	return loop.Requests(schedules)
 }
@@ -78,13 +80,13 @@ func waiter(request reconcile.Request, task repostate.Task) runqueue.Waiter {
 	return runqueue.Waiter{Controller: kind, Request: request, Lane: string(task)}
 }
 
-// Reconcile makes one pass for each lane. It may start from a stale Schedule:
-// each run is named in status before it is created, and that write fails on a stale object.
+// Reconcile runs one rule for expired runs, one for webhooks and one for each lane. It may start from a stale Schedule: each run is
+// named in status before it is created, and that write fails on a stale object.
 func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	schedule := &v1alpha1.Schedule{}
 	if err := c.Cache.Get(ctx, request.NamespacedName, schedule); err != nil {
 		for _, task := range append([]repostate.Task{repostate.Delete}, tasks...) {
-			c.slots.Leave(waiter(request, task))
+			c.queue.Leave(waiter(request, task))
 		}
 		c.calls.forget(request)
 		c.checked.forget(request)
@@ -94,33 +96,35 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if err != nil {
 		return c.Result(rules.Outcome{}, err)
 	}
-	before, policy := f.status.DeepCopy(), c.rules()
+	before := f.status.DeepCopy()
+	policy := c.rules()
 	overall := rules.Outcome{Until: c.LatestWake()}
 	if overdue := f.overdueTime(); overdue.After(f.now) {
 		overall.Until = rules.Sooner(overdue, overall.Until)
 	}
-	note := func(task repostate.Task, outcome rules.Outcome) {
+	merge := func(task repostate.Task, outcome rules.Outcome) {
 		if outcome.Reason != runqueue.Queued {
-			c.slots.Leave(waiter(request, task))
+			c.queue.Leave(waiter(request, task))
 		}
-		if overall.Until = rules.Sooner(overall.Until, outcome.Until); outcome.Acted {
+		overall.Until = rules.Sooner(overall.Until, outcome.Until)
+		if outcome.Acted {
 			overall.Rule, overall.Acted = outcome.Rule, true
 		}
 	}
 	// An error in deleting old runs must not stop the backups. It is returned at the end.
-	outcome, sweepErr := c.sweepRules().Choose(f.sweep).Run(ctx, f.sweep)
-	if sweepErr == nil {
-		note(repostate.Delete, outcome)
+	outcome, expiryErr := c.expiryRules().Choose(f.expiry).Run(ctx, f.expiry)
+	if expiryErr == nil {
+		merge(repostate.Delete, outcome)
 	}
 	if outcome, err = c.noticeRules().Choose(f).Run(ctx, f); err != nil {
 		return c.Result(outcome, err)
 	}
-	note(webhookLane, outcome)
+	merge(webhookTask, outcome)
 	for _, l := range f.lanes {
 		if l.outcome, err = policy.Choose(l).Run(ctx, l); err != nil {
 			return c.Result(l.outcome, err)
 		}
-		note(l.task, l.outcome)
+		merge(l.task, l.outcome)
 	}
 	var checkAgain time.Time
 	if f.invalid == nil {
@@ -129,9 +133,9 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	overall.Until = rules.Sooner(overall.Until, checkAgain)
 	f.status.Installation = c.Installation
 	queueNotice(f, before)
-	derive(f, overall)
+	deriveStatus(f, overall)
 	if err = loop.WriteStatus(ctx, c.Client, f.schedule, before, f.status); err == nil {
-		c.announce(f.schedule, before)
+		c.emitEvents(f.schedule, before)
 	}
-	return c.Result(overall, cmp.Or(err, sweepErr))
+	return c.Result(overall, cmp.Or(err, expiryErr))
 }

@@ -29,35 +29,37 @@ import (
 	"belay.dev/belay/internal/storage/dbserver"
 )
 
-// needs checks what a Schedule's runs depend on. An error with a reason says what is wrong and how to cure it.
-// Any other error is a read that failed, and says nothing about the Schedule.
-type needs struct {
+// dependencies checks what a Schedule's runs depend on. A permanent error says what is wrong and how to fix it. Any other error is a
+// failed read, and says nothing about the Schedule.
+type dependencies struct {
 	controller
 	schedule *v1alpha1.Schedule
-	// repository is nil if the Schedule names none, or the cache lacks it.
+	// repository is nil if the Schedule names no Repository, or if the cache does not have it.
 	repository *v1alpha1.Repository
 }
 
-// checkCached makes no request while all is well.
-func (n needs) checkCached(ctx context.Context) error {
-	call := &n.schedule.Spec.Action
-	if call.Repository != "" && n.repository == nil {
+// checkCached checks the Repository. It makes no API request if the Repository is in the cache.
+func (d dependencies) checkCached(ctx context.Context) error {
+	call := &d.schedule.Spec.Action
+	if call.Repository != "" && d.repository == nil {
 		// The cache may be behind a Repository that was applied together with the Schedule.
-		err := n.get(ctx, n.Client, "Repository", n.key(v1alpha1.ObjectReference{Name: call.Repository}), &v1alpha1.Repository{})
+		err := d.get(ctx, d.Client, "Repository", d.key(v1alpha1.ObjectReference{Name: call.Repository}), &v1alpha1.Repository{})
 		return cmp.Or(err, errors.New("the cache does not have the Repository yet"))
 	}
-	if n.repository != nil {
-		if ready := meta.FindStatusCondition(n.repository.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Status == metav1.ConditionFalse {
+	if d.repository != nil {
+		ready := meta.FindStatusCondition(d.repository.Status.Conditions, v1alpha1.ConditionReady)
+		if ready != nil && ready.Status == metav1.ConditionFalse {
 			return errs.New(errs.RepositoryNotReady, "its Repository %s is not usable (%s): %s", call.Repository, ready.Reason, ready.Message)
 		}
 	}
 	return nil
 }
 
-// checkLive reads as the Schedule's service account, and so sees what a run would.
-func (n needs) checkLive(ctx context.Context) error {
-	api := n.As(account.Account{Namespace: n.schedule.Namespace, Name: n.schedule.Spec.ServiceAccountName.OrDefault()})
-	for _, check := range []func(context.Context, client.Client) error{n.checkAccount, n.checkBlueprint, n.checkInputs, n.checkTarget, n.checkServer} {
+// checkLive reads as the Schedule's ServiceAccount, and so sees what a run would see.
+func (d dependencies) checkLive(ctx context.Context) error {
+	api := d.As(serviceAccountOf(d.schedule))
+	checks := []func(context.Context, client.Client) error{d.checkServiceAccount, d.checkBlueprint, d.checkInputs, d.checkTarget, d.checkDatabase}
+	for _, check := range checks {
 		if err := check(ctx, api); err != nil {
 			return err
 		}
@@ -65,11 +67,15 @@ func (n needs) checkLive(ctx context.Context) error {
 	return nil
 }
 
-func (n needs) key(ref v1alpha1.ObjectReference) client.ObjectKey {
-	return client.ObjectKey{Namespace: cmp.Or(ref.Namespace, n.schedule.Namespace), Name: ref.Name}
+func serviceAccountOf(schedule *v1alpha1.Schedule) account.Account {
+	return account.Account{Namespace: schedule.Namespace, Name: schedule.Spec.ServiceAccountName.OrDefault()}
 }
 
-func (n needs) get(ctx context.Context, reader client.Reader, kind string, key client.ObjectKey, into client.Object) error {
+func (d dependencies) key(ref v1alpha1.ObjectReference) client.ObjectKey {
+	return client.ObjectKey{Namespace: cmp.Or(ref.Namespace, d.schedule.Namespace), Name: ref.Name}
+}
+
+func (d dependencies) get(ctx context.Context, reader client.Reader, kind string, key client.ObjectKey, into client.Object) error {
 	if !blueprint.ValidName(key.Name) || !blueprint.ValidName(key.Namespace) {
 		return errs.New(errs.Invalid, "%q cannot name a %s; correct the name in the Schedule", key, kind)
 	}
@@ -80,12 +86,12 @@ func (n needs) get(ctx context.Context, reader client.Reader, kind string, key c
 	return err
 }
 
-func (n needs) checkAccount(ctx context.Context, api client.Client) error {
-	if !n.InCluster() {
+func (d dependencies) checkServiceAccount(ctx context.Context, api client.Client) error {
+	if !d.InCluster() {
 		return nil
 	}
-	who := account.Account{Namespace: n.schedule.Namespace, Name: n.schedule.Spec.ServiceAccountName.OrDefault()}
-	// Every worker has to read ConfigMaps, so this shows whether the account has its rights. The object need not exist.
+	who := serviceAccountOf(d.schedule)
+	// Every worker has to read ConfigMaps, so this shows whether the ServiceAccount has its permissions. The ConfigMap need not exist.
 	err := client.IgnoreNotFound(api.Get(ctx, client.ObjectKey{Namespace: who.Namespace, Name: "belay"}, &corev1.ConfigMap{}))
 	if errs.Is(err, errs.Forbidden) {
 		return errs.New(errs.NotEnabled, "the service account %s cannot work in the namespace %s: %v", who.Name, who.Namespace, err)
@@ -93,23 +99,23 @@ func (n needs) checkAccount(ctx context.Context, api client.Client) error {
 	if err != nil {
 		return err
 	}
-	// Its bindings outlive an account, but no pod can start without it.
+	// RoleBindings outlive their ServiceAccount, but no pod can start without it.
 	err = api.Get(ctx, client.ObjectKey(who), &corev1.ServiceAccount{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return errs.New(errs.NotEnabled, "the service account %s does not exist in the namespace %s; run `%s`", who.Name, who.Namespace, who.EnableCommand())
 	case errs.Is(err, errs.Forbidden):
-		return nil // a run does not need this right
+		return nil // a run does not need this permission
 	}
 	return err
 }
 
-func (n needs) checkBlueprint(ctx context.Context, api client.Client) error {
-	spec := &n.schedule.Spec
+func (d dependencies) checkBlueprint(ctx context.Context, api client.Client) error {
+	spec := &d.schedule.Spec
 	call := &spec.Action
-	actions, err := blueprint.Of(ctx, n.Cache, n.schedule.Namespace, call)
+	actions, err := blueprint.Of(ctx, d.Cache, d.schedule.Namespace, call)
 	if err == nil && actions == nil {
-		actions, err = blueprint.Of(ctx, n.Client, n.schedule.Namespace, call)
+		actions, err = blueprint.Of(ctx, d.Client, d.schedule.Namespace, call)
 	}
 	switch {
 	case err != nil:
@@ -119,19 +125,19 @@ func (n needs) checkBlueprint(ctx context.Context, api client.Client) error {
 	case actions == nil:
 		return errs.New(errs.NotFound, "the Blueprint %s does not exist; create it, or correct the name", call.Blueprint)
 	}
-	setting := blueprint.SettingOf(&v1alpha1.ActionSetSpec{Local: spec.Local}, n.InCluster())
-	if flaws := blueprint.ValidateCall(actions, call, setting); len(flaws) > 0 {
-		return errs.New(errs.Invalid, "Blueprint %s: %s", call.Blueprint, fieldpath.Summary(flaws))
+	setting := blueprint.SettingOf(&v1alpha1.ActionSetSpec{Local: spec.Local}, d.InCluster())
+	if problems := blueprint.ValidateCall(actions, call, setting); len(problems) > 0 {
+		return errs.New(errs.Invalid, "Blueprint %s: %s", call.Blueprint, fieldpath.Summary(problems))
 	}
 	if phases := actions[call.Name].Phases; len(phases) > 0 && phases[0].If == "" {
-		return n.checkObjects(ctx, api, phases[0].Objects)
+		return d.checkObjects(ctx, api, phases[0].Objects)
 	}
 	return nil
 }
 
-// checkObjects takes those of the first phase. The objects of a later one may be made by the run.
-func (n needs) checkObjects(ctx context.Context, api client.Client, objects map[string]v1alpha1.ObjectReference) error {
-	params := blueprint.ParamsOf(&n.schedule.Spec.Action, n.schedule.Namespace, time.Time{})
+// checkObjects checks the Secrets and ConfigMaps of the first phase. The run itself may create those of a later phase.
+func (d dependencies) checkObjects(ctx context.Context, api client.Client, objects map[string]v1alpha1.ObjectReference) error {
+	params := blueprint.ParamsOf(&d.schedule.Spec.Action, d.schedule.Namespace, time.Time{})
 	for _, name := range slices.Sorted(maps.Keys(objects)) {
 		// A name that comes from anything but the options is known only to a run.
 		if !blueprint.ReadsOnly(objects[name].Name+objects[name].Namespace, "Options", "Namespace") {
@@ -142,19 +148,22 @@ func (n needs) checkObjects(ctx context.Context, api client.Client, objects map[
 		if err != nil || into == nil || ref.Name == "" {
 			continue
 		}
-		if err := n.get(ctx, api, ref.Kind, n.key(ref), into); err != nil {
+		if err := d.get(ctx, api, ref.Kind, d.key(ref), into); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// checkServer checks the options of a built-in database Blueprint.
-func (n needs) checkServer(ctx context.Context, api client.Client) error {
-	call := &n.schedule.Spec.Action
+// checkDatabase checks the options of a built-in database Blueprint.
+func (d dependencies) checkDatabase(ctx context.Context, api client.Client) error {
+	call := &d.schedule.Spec.Action
 	engine, isDatabase := dbserver.Engines[call.Blueprint]
-	if !isDatabase || call.InlineBlueprint != nil || n.Cache.Get(ctx, n.key(v1alpha1.ObjectReference{Name: call.Blueprint}), &v1alpha1.Blueprint{}) == nil {
+	if !isDatabase || call.InlineBlueprint != nil {
 		return nil
+	}
+	if d.Cache.Get(ctx, d.key(v1alpha1.ObjectReference{Name: call.Blueprint}), &v1alpha1.Blueprint{}) == nil {
+		return nil // a Blueprint of the namespace replaces the built-in one
 	}
 	if _, err := database.ParseOptions(call.Options, ""); err != nil {
 		return err
@@ -163,7 +172,7 @@ func (n needs) checkServer(ctx context.Context, api client.Client) error {
 		return err
 	}
 	var secret corev1.Secret
-	if err := n.get(ctx, api, "Secret", n.key(v1alpha1.ObjectReference{Name: call.Options["secret"]}), &secret); err != nil {
+	if err := d.get(ctx, api, "Secret", d.key(v1alpha1.ObjectReference{Name: call.Options["secret"]}), &secret); err != nil {
 		return err
 	}
 	if key := cmp.Or(call.Options["secretKey"], "password"); len(secret.Data[key]) == 0 {
@@ -172,46 +181,47 @@ func (n needs) checkServer(ctx context.Context, api client.Client) error {
 	return nil
 }
 
-func (n needs) checkInputs(ctx context.Context, api client.Client) error {
-	spec := &n.schedule.Spec
+func (d dependencies) checkInputs(ctx context.Context, api client.Client) error {
+	spec := &d.schedule.Spec
 	fetch := func(ctx context.Context, kind string, key client.ObjectKey, into client.Object) error {
 		// Standalone the operator watches Secrets and Profiles, so those cost no request.
-		if !n.InCluster() && kind != "ConfigMap" && n.Cache.Get(ctx, key, into) == nil {
+		if !d.InCluster() && kind != "ConfigMap" && d.Cache.Get(ctx, key, into) == nil {
 			return nil
 		}
-		return n.get(ctx, api, kind, key, into)
+		return d.get(ctx, api, kind, key, into)
 	}
-	var errs []error
+	var failures []error
 	for _, name := range slices.Sorted(maps.Keys(spec.Action.Secrets)) {
-		errs = append(errs, fetch(ctx, "Secret", n.key(spec.Action.Secrets[name]), &corev1.Secret{}))
+		failures = append(failures, fetch(ctx, "Secret", d.key(spec.Action.Secrets[name]), &corev1.Secret{}))
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Action.ConfigMaps)) {
-		errs = append(errs, fetch(ctx, "ConfigMap", n.key(spec.Action.ConfigMaps[name]), &corev1.ConfigMap{}))
+		failures = append(failures, fetch(ctx, "ConfigMap", d.key(spec.Action.ConfigMaps[name]), &corev1.ConfigMap{}))
 	}
 	if spec.Local != nil && spec.Local.EnvSecret != "" {
-		errs = append(errs, fetch(ctx, "Secret", n.key(v1alpha1.ObjectReference{Name: spec.Local.EnvSecret}), &corev1.Secret{}))
+		failures = append(failures, fetch(ctx, "Secret", d.key(v1alpha1.ObjectReference{Name: spec.Local.EnvSecret}), &corev1.Secret{}))
 	}
 	if spec.Action.Profile != nil {
-		_, err := profile.Load(ctx, fetch, n.key(*spec.Action.Profile))
-		errs = append(errs, err)
+		_, err := profile.Load(ctx, fetch, d.key(*spec.Action.Profile))
+		failures = append(failures, err)
 	}
 	// In a cluster a Repository that is Ready does not notice that its Secret is gone.
-	if n.InCluster() && n.repository != nil {
-		_, err := access.Load(ctx, api, n.repository, n.Ambient)
-		errs = append(errs, err)
+	if d.InCluster() && d.repository != nil {
+		_, err := access.Load(ctx, api, d.repository, d.Ambient)
+		failures = append(failures, err)
 	}
-	return cmp.Or(errs...)
+	return cmp.Or(failures...)
 }
 
-func (n needs) checkTarget(ctx context.Context, api client.Client) error {
-	call := &n.schedule.Spec.Action
-	switch isPath := call.Object.KnownKind() == v1alpha1.KindPath; {
+func (d dependencies) checkTarget(ctx context.Context, api client.Client) error {
+	call := &d.schedule.Spec.Action
+	isPath := call.Object.KnownKind() == v1alpha1.KindPath
+	switch {
 	case call.Object == nil || call.Restores() || call.Drill: // a restore may be what brings its target back
 		return nil
-	case n.InCluster() && isPath:
+	case d.InCluster() && isPath:
 		return errs.New(errs.Invalid, "a Path is a file or folder of one machine; in a cluster name a workload or a claim")
-	case n.InCluster():
-		_, err := workload.Fetch(ctx, api, call.Object, n.schedule.Namespace)
+	case d.InCluster():
+		_, err := workload.Fetch(ctx, api, call.Object, d.schedule.Namespace)
 		return err
 	case isPath && call.Blueprint == blueprint.Files && call.InlineBlueprint == nil: // another Blueprint may mount or create the path
 		return checkPath(ctx, call.Object.Name)
@@ -219,7 +229,7 @@ func (n needs) checkTarget(ctx context.Context, api client.Client) error {
 	return nil
 }
 
-// checkPath gives up on a mount that hangs, which must not hold up the Schedule's runs.
+// checkPath checks that a path exists. It gives up on a mount that hangs, which must not delay the Schedule's runs.
 func checkPath(ctx context.Context, path string) error {
 	found := make(chan error, 1)
 	go func() {

@@ -20,46 +20,49 @@ import (
 const (
 	firstDeleteRetry   = 10 * time.Minute
 	longestDeleteRetry = 24 * time.Hour
-	// holdPoll finds an edited Blueprint or a finished restore, neither of which is watched.
-	holdPoll = time.Minute
+	// blockedPoll is how often a blocked deletion is reconsidered. Neither an edited Blueprint nor a finished restore is watched.
+	blockedPoll = time.Minute
 )
 
-const claimsArtifacts = "claimsArtifacts"
+const hasArtifacts = "hasArtifacts"
 
-var artifactIndex = loop.Index{Of: &v1alpha1.ActionSet{}, Name: claimsArtifacts, Keys: func(object client.Object) []string {
-	if set, _ := object.(*v1alpha1.ActionSet); len(expiry.Claimed(set)) > 0 {
-		return []string{claimsArtifacts}
+var artifactIndex = loop.Index{Of: &v1alpha1.ActionSet{}, Name: hasArtifacts, Keys: func(object client.Object) []string {
+	if set, _ := object.(*v1alpha1.ActionSet); len(expiry.ArtifactsInUse(set)) > 0 {
+		return []string{hasArtifacts}
 	}
 	return nil
 }}
 
-// sweep removes, one at a time, the expired runs that have no backup record: first the data, then the ActionSet.
-// It needs no intent in status, since an attempt's name follows from its run, and it is kept for as long as that.
-type sweep struct {
+// expiryFacts are the input of the rules that remove expired runs which have no backup record. The runs are removed one at a time: first
+// the data, and then the ActionSet. No name is stored in status beforehand, because the name of a delete attempt follows from its run,
+// and the attempt is kept as long as the run.
+type expiryFacts struct {
 	*facts
 	// runs are oldest first.
 	runs, expired []*expiry.Run
-	// digest is that of the rules, and empty with none.
+	// digest is a hash of the retention rules. It is empty if there are no rules.
 	digest string
-	// refusal is the API server's answer to this pass's attempt.
+	// refusal is set if the API server has refused the delete attempt of this reconcile.
 	refusal *errs.Error
 }
 
-func (c controller) gatherSweep(ctx context.Context, f *facts) (*sweep, error) {
-	s, spec := &sweep{facts: f}, &f.schedule.Spec
+func (c controller) gatherExpiry(ctx context.Context, f *facts) (*expiryFacts, error) {
+	e := &expiryFacts{facts: f}
+	spec := &f.schedule.Spec
 	if spec.Retention.HasRule() {
 		given, _ := json.Marshal(spec.Retention)
-		s.digest = fmt.Sprintf("%.6x", sha256.Sum256(append(given, spec.TimeZone...)))
+		e.digest = fmt.Sprintf("%.6x", sha256.Sum256(append(given, spec.TimeZone...)))
 	}
-	s.runs, _ = expiry.Judge(f.schedule, f.sets, f.now) // the lanes report what is not valid
-	if s.expired = slices.DeleteFunc(slices.Clone(s.runs), func(run *expiry.Run) bool { return !run.Expired() }); len(s.expired) == 0 {
-		return s, nil
+	e.runs, _ = expiry.Judge(f.schedule, f.sets, f.now) // the lanes report an invalid spec
+	e.expired = slices.DeleteFunc(slices.Clone(e.runs), func(run *expiry.Run) bool { return !run.Expired() })
+	if len(e.expired) == 0 {
+		return e, nil
 	}
-	others, err := c.History(ctx, client.InNamespace(f.schedule.Namespace), client.MatchingFields{claimsArtifacts: claimsArtifacts})
+	others, err := c.History(ctx, client.InNamespace(f.schedule.Namespace), client.MatchingFields{hasArtifacts: hasArtifacts})
 	if err != nil {
 		return nil, err
 	}
-	return s, expiry.Protect(ctx, c.Cache, s.runs, others)
+	return e, expiry.Protect(ctx, c.Cache, e.runs, others)
 }
 
 func first(runs []*expiry.Run, is func(*expiry.Run) bool) *expiry.Run {
@@ -69,27 +72,29 @@ func first(runs []*expiry.Run, is func(*expiry.Run) bool) *expiry.Run {
 	return nil
 }
 
-func (s *sweep) edited() bool { return s.status.Delete.Rules != s.digest }
+func (e *expiryFacts) retentionChanged() bool { return e.status.Delete.Rules != e.digest }
 
-func (s *sweep) deleted() *expiry.Run { return first(s.runs, (*expiry.Run).Deleted) }
+func (e *expiryFacts) deleted() *expiry.Run { return first(e.runs, (*expiry.Run).Deleted) }
 
-func (s *sweep) replaced() *expiry.Run {
-	return first(s.expired, func(run *expiry.Run) bool { return run.Replaced })
+func (e *expiryFacts) replaced() *expiry.Run {
+	return first(e.expired, func(run *expiry.Run) bool { return run.Replaced })
 }
 
-// halted has new rules wait for the next good run, which leaves time to look at them.
-func (s *sweep) halted() bool {
-	return s.invalid != nil || s.suspended() || s.dormant || !metatime.Time(s.status.LastSuccess).After(metatime.Time(s.status.Delete.RulesFollow)) ||
-		slices.ContainsFunc(s.sets, func(set v1alpha1.ActionSet) bool {
-			return set.Labels[v1alpha1.LabelDeletes] != "" && !set.Status.State.Finished()
-		})
+// halted reports whether no deletion may start. Changed retention rules wait for the next successful run, which leaves time to review
+// them.
+func (e *expiryFacts) halted() bool {
+	succeededSinceChange := metatime.Time(e.status.LastSuccess).After(metatime.Time(e.status.Delete.RulesFollow))
+	deleting := slices.ContainsFunc(e.sets, func(set v1alpha1.ActionSet) bool {
+		return set.Labels[v1alpha1.LabelDeletes] != "" && !set.Status.State.Finished()
+	})
+	return e.invalid != nil || e.suspended() || e.dormant || !succeededSinceChange || deleting
 }
 
-func (s *sweep) due() *expiry.Run {
-	return first(s.expired, func(run *expiry.Run) bool { return run.Hold == nil && !s.now.Before(deleteTime(run)) })
+func (e *expiryFacts) due() *expiry.Run {
+	return first(e.expired, func(run *expiry.Run) bool { return run.Hold == nil && !e.now.Before(deleteTime(run)) })
 }
 
-// deleteTime is zero for the first attempt.
+// deleteTime returns when the next delete attempt may start. It is zero for the first attempt.
 func deleteTime(run *expiry.Run) time.Time {
 	if run.Deletion == nil {
 		return time.Time{}
@@ -97,21 +102,23 @@ func deleteTime(run *expiry.Run) time.Time {
 	return expiry.EndOf(run.Deletion).Add(loop.Backoff(firstDeleteRetry, int(run.Attempts)-1, longestDeleteRetry))
 }
 
-// restsOn keeps an attempt out of the history limit: without it, the same would be made again.
-func (s *sweep) restsOn(set *v1alpha1.ActionSet) bool {
-	return set.Labels[v1alpha1.LabelDeletes] != "" && (s.invalid != nil || slices.ContainsFunc(s.runs, func(run *expiry.Run) bool { return run.Deletion == set }))
+// mustKeep exempts a delete attempt from the history limit. If it were deleted, the same attempt would be made again.
+func (e *expiryFacts) mustKeep(set *v1alpha1.ActionSet) bool {
+	return set.Labels[v1alpha1.LabelDeletes] != "" &&
+		(e.invalid != nil || slices.ContainsFunc(e.runs, func(run *expiry.Run) bool { return run.Deletion == set }))
 }
 
-// trouble is why the oldest run that should be gone is not.
-func (s *sweep) trouble() *errs.Error {
-	for _, run := range s.expired {
+// problem returns why the oldest run that should have been removed still exists, or nil.
+func (e *expiryFacts) problem() *errs.Error {
+	for _, run := range e.expired {
 		switch attempt := run.Deletion; {
 		case run.Deleted() || run.Replaced:
 		case run.Hold != nil && run.Hold.Reason != errs.InUse:
 			return errs.New(run.Hold.Reason, "%s has expired, and stays: %s", run.Name, run.Hold.Message)
 		case attempt != nil && attempt.Status.State == v1alpha1.StateFailed && attempt.Status.Error != nil:
-			return errs.New(errs.Reason(attempt.Status.Error.Reason), "%s has expired, and stays: %s failed: %s", run.Name, attempt.Name, attempt.Status.Error.Message)
+			return errs.New(errs.Reason(attempt.Status.Error.Reason), "%s has expired, and stays: %s failed: %s",
+				run.Name, attempt.Name, attempt.Status.Error.Message)
 		}
 	}
-	return s.refusal
+	return e.refusal
 }

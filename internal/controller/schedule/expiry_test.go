@@ -161,7 +161,7 @@ func TestDeleteIsNotRunWhereItMightTakeWhatStays(t *testing.T) {
 			testkit.Equal(t, w.holdings(), test.old+" "+test.kept+"|")
 
 			w.deletesWith(readsPath + " {{ .ArtifactsIn.dump.KeyValue.id }}")
-			testkit.Contains(t, maintained(w.after(holdPoll)), "True")
+			testkit.Contains(t, maintained(w.after(blockedPoll)), "True")
 			testkit.Equal(t, w.deletion().Spec.Actions[0].Artifacts["dump"].KeyValue["path"], test.old)
 		})
 	}
@@ -176,7 +176,7 @@ func TestOtherActionSetsKeepDataThatTheyNeed(t *testing.T) {
 	testkit.Equal(t, w.holdings(), "a b|")
 	testkit.Contains(t, maintained(w.endRun("s", &v1alpha1.ScheduledRun{Name: "other"}, v1alpha1.StateComplete, dumpAt("a", ""))), "False Protected", "data of other")
 	testkit.Must(t, api.Delete(t.Context(), other))
-	w.after(holdPoll)
+	w.after(blockedPoll)
 	testkit.Equal(t, w.holdings(), "a b|a")
 }
 

@@ -16,6 +16,7 @@ import (
 	"belay.dev/belay/internal/storage/retention"
 )
 
+// facts are the values that one reconcile reads. Gathering them writes nothing.
 type facts struct {
 	now      time.Time
 	schedule *v1alpha1.Schedule
@@ -23,24 +24,24 @@ type facts struct {
 	dormant  bool
 
 	lanes   []*lane
-	sweep   *sweep
+	expiry  *expiryFacts
 	maxAge  time.Duration
 	invalid error
 	// sets are the Schedule's ActionSets, newest first. They must not be changed.
 	sets []v1alpha1.ActionSet
 
-	// repository is nil if the Schedule names none, or that does not exist. It must not be changed.
+	// repository is nil if the Schedule names no Repository, or if the Repository does not exist. It must not be changed.
 	repository *v1alpha1.Repository
-	// lastGood is its newest backup in that one's listing, and lost is the id of a later one that is no longer there.
+	// lastGood is the Schedule's newest backup in the Repository's listing. lost is the id of a later backup that is no longer listed.
 	lastGood *v1alpha1.ListedBackup
 	lost     string
-	// runnable is the condition of that name. It has no status while the Schedule is not valid.
+	// runnable is the condition Runnable. Its status is empty while the Schedule is invalid.
 	runnable metav1.Condition
 
-	// damage is what its repository is known to have, and claims are those on that one's gate.
+	// damage describes the repository's known damage. locks are the requests for the lock on the repository.
 	damage string
-	claims []lock.Request
-	// loss is what retention has reported of its source, if anything.
+	locks  []lock.Request
+	// loss is retention's report that the Schedule's source has lost data, or nil.
 	loss *retention.Report
 	// call is that for the first notice, if one was begun.
 	call *call
@@ -69,7 +70,7 @@ func (c controller) gather(ctx context.Context, schedule *v1alpha1.Schedule) (f 
 			return nil, err
 		}
 	}
-	if f.sweep, err = c.gatherSweep(ctx, f); err != nil {
+	if f.expiry, err = c.gatherExpiry(ctx, f); err != nil {
 		return nil, err
 	}
 	return f, c.gatherRepository(ctx, f)
@@ -80,12 +81,15 @@ func (c controller) gatherRepository(ctx context.Context, f *facts) error {
 		return nil
 	}
 	var repository v1alpha1.Repository
-	err := c.Cache.Get(ctx, client.ObjectKey{Namespace: f.schedule.Namespace, Name: f.schedule.Spec.Action.Repository}, &repository, client.UnsafeDisableDeepCopy)
+	key := client.ObjectKey{Namespace: f.schedule.Namespace, Name: f.schedule.Spec.Action.Repository}
+	err := c.Cache.Get(ctx, key, &repository, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	f.repository, f.damage = &repository, damageOf(&repository)
-	f.lastGood, f.lost = f.lastGoodBackup(), f.lostBackup()
+	f.repository = &repository
+	f.damage = damageOf(&repository)
+	f.lastGood = f.lastGoodBackup()
+	f.lost = f.lostBackup()
 	if f.loss, err = c.readLoss(ctx, f.schedule, &repository); err != nil {
 		return err
 	}
@@ -93,7 +97,7 @@ func (c controller) gatherRepository(ctx context.Context, f *facts) error {
 		return nil
 	}
 	read, err := lock.Read(ctx, c.Cache, c.Namespace, lock.ForRepository(repository.Status.ID))
-	f.claims = read.Requests
+	f.locks = read.Requests
 	return err
 }
 
@@ -108,18 +112,19 @@ func lastRuns(status *v1alpha1.ScheduleStatus) []*v1alpha1.ScheduledRun {
 	return []*v1alpha1.ScheduledRun{status.LastRun, status.Forget.LastRun, status.Prune.LastRun, status.Check.LastRun, status.Drill.LastRun}
 }
 
-// main is the lane of the Schedule's action.
+// main returns the lane of the Schedule's action.
 func (f *facts) main() *lane { return f.lanes[slices.Index(tasks, "")] }
 
 func (f *facts) suspended() bool { return f.schedule.Spec.Suspend }
 
+// overdueTime returns when the newest saved data becomes too old: after maxAge, or else at the second due time after it was saved.
 func (f *facts) overdueTime() time.Time {
 	since := cmp.Or(f.protectedAsOf(), f.schedule.CreationTimestamp.Time)
 	if f.maxAge > 0 {
 		return since.Add(f.maxAge)
 	}
-	if table := f.main().table; table.Valid() {
-		return table.Next(table.Next(since))
+	if timetable := f.main().timetable; timetable.Valid() {
+		return timetable.Next(timetable.Next(since))
 	}
 	return time.Time{}
 }

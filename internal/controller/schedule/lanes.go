@@ -25,58 +25,66 @@ import (
 const (
 	firstRetry   = 10 * time.Second
 	longestRetry = 15 * time.Minute
-	// afterSuccess stands for the schedule of forgetting, which has none.
+	// afterSuccess is shown as the schedule of the forget lane, which has no cron line.
 	afterSuccess = "after each good run"
 )
 
-// tasks has one for each lane. The empty one is the Schedule's action.
+// tasks lists the task of each lane. The empty task is the Schedule's own action.
 var tasks = []repostate.Task{repostate.Forget, "", repostate.Prune, repostate.Check, drill.Label}
 
-// lane is one kind of a Schedule's runs. All follow the same rules, and none waits for another.
+// lane is one kind of run of a Schedule: its action, forget, prune, check or drill. All lanes follow the same rules, and no lane waits
+// for another.
 type lane struct {
 	*facts
 	*v1alpha1.Runs
 	task repostate.Task
-	// line is the schedule that the spec means, and effective that which status counts by. No line is no runs.
-	line      string
+	// cronLine is the schedule that the spec asks for, and is empty if the lane has no runs. effective points to the schedule in status.
+	cronLine  string
 	effective *string
-	table     cron.Timetable
+	timetable cron.Timetable
 	timeout   v1alpha1.Duration
-	// last is the ActionSet of LastRun, if that exists and has not been seen to end.
+	// last is the ActionSet of LastRun. It is nil if the ActionSet does not exist, or if status already has its result.
 	last    *v1alpha1.ActionSet
 	outcome rules.Outcome
 }
 
 func (f *facts) newLane(task repostate.Task) (*lane, error) {
 	spec, status := &f.schedule.Spec, f.status
-	l, own := &lane{facts: f, task: task}, &v1alpha1.Maintenance{Schedule: spec.Schedule}
+	l := &lane{facts: f, task: task}
+	timing := &v1alpha1.Maintenance{Schedule: spec.Schedule}
 	switch task {
 	case repostate.Forget:
 		l.Runs, l.effective = &status.Forget, &status.EffectiveSchedules.Forget
 		if spec.Retention.HasRule() && spec.Action.Repository != "" {
-			l.line = afterSuccess
+			l.cronLine = afterSuccess
 		}
 		_, err := repostate.RuleOf(f.schedule, "")
 		return l, err
 	case repostate.Prune:
-		l.Runs, l.effective, own = &status.Prune, &status.EffectiveSchedules.Prune, spec.Prune
+		l.Runs, l.effective = &status.Prune, &status.EffectiveSchedules.Prune
+		timing = spec.Prune
 	case repostate.Check:
-		l.Runs, l.effective, own = &status.Check, &status.EffectiveSchedules.Check, spec.Check
+		l.Runs, l.effective = &status.Check, &status.EffectiveSchedules.Check
+		timing = spec.Check
 	case drill.Label:
-		if l.Runs, l.effective, own = &status.Drill.Runs, &status.EffectiveSchedules.Drill, nil; spec.Drill != nil {
-			own = &spec.Drill.Maintenance
+		l.Runs, l.effective = &status.Drill.Runs, &status.EffectiveSchedules.Drill
+		timing = nil
+		if spec.Drill != nil {
+			timing = &spec.Drill.Maintenance
 		}
 	default:
 		l.Runs, l.effective = &status.Runs, &status.EffectiveSchedules.Action
 	}
-	if own == nil {
+	if timing == nil {
 		return l, nil
 	}
 	var err error
-	if l.table, err = cron.Parse(repostate.Timing(f.schedule, task, own.Schedule)); err != nil && task != "" {
+	l.timetable, err = cron.Parse(repostate.Timing(f.schedule, task, timing.Schedule))
+	if err != nil && task != "" {
 		err = fmt.Errorf("%s: %w", task, err)
 	}
-	l.line, l.timeout = l.table.Line, own.Timeout
+	l.cronLine = l.timetable.Line
+	l.timeout = timing.Timeout
 	return l, err
 }
 
@@ -84,11 +92,11 @@ func (l *lane) owns(set *v1alpha1.ActionSet) bool {
 	return set.Labels[v1alpha1.LabelMaintenance] == string(l.task)
 }
 
-func (l *lane) retimed() bool {
-	return l.invalid == nil && (*l.effective != l.line || l.table.Valid() && l.status.EffectiveSchedules.TimeZone != l.table.Zone.String())
+func (l *lane) scheduleChanged() bool {
+	return l.invalid == nil && (*l.effective != l.cronLine || l.timetable.Valid() && l.status.EffectiveSchedules.TimeZone != l.timetable.Zone.String())
 }
 
-func (f *facts) retimed() bool { return slices.ContainsFunc(f.lanes, (*lane).retimed) }
+func (f *facts) scheduleChanged() bool { return slices.ContainsFunc(f.lanes, (*lane).scheduleChanged) }
 
 // childOf returns what status says about a run. A finished run is no longer followed.
 func childOf(schedule *v1alpha1.Schedule, run *v1alpha1.ScheduledRun) childrun.Run {
@@ -112,7 +120,7 @@ func (l *lane) lastDeleted() bool { return l.child().Deleted() }
 
 func (l *lane) needsCreate() bool { return l.child().NeedsCreate() }
 
-// newestSuccess counts a run that a person has retried, too.
+// newestSuccess returns when the lane's newest successful run started. A run that a user has retried counts too.
 func (l *lane) newestSuccess() time.Time {
 	newest := metatime.Time(l.LastSuccess)
 	for i, set := range l.sets {
@@ -123,19 +131,21 @@ func (l *lane) newestSuccess() time.Time {
 	return newest
 }
 
-func (l *lane) unnotedSuccess() bool { return l.newestSuccess().After(metatime.Time(l.LastSuccess)) }
+func (l *lane) hasUnrecordedSuccess() bool {
+	return l.newestSuccess().After(metatime.Time(l.LastSuccess))
+}
 
-// heldByDamage means that it would remove data from a damaged repository.
-func (l *lane) heldByDamage() bool {
-	return l.line != "" && l.damage != "" && (l.task == repostate.Forget || l.task == repostate.Prune)
+// blockedByDamage reports whether the lane's runs would remove data from a damaged repository.
+func (l *lane) blockedByDamage() bool {
+	return l.cronLine != "" && l.damage != "" && (l.task == repostate.Forget || l.task == repostate.Prune)
 }
 
 func (l *lane) halted() bool {
-	return l.line == "" || l.invalid != nil || l.suspended() || l.dormant || l.heldByDamage()
+	return l.cronLine == "" || l.invalid != nil || l.suspended() || l.dormant || l.blockedByDamage()
 }
 
-// underWay names a run that has not ended, be it one that a person has retried.
-func (l *lane) underWay() string {
+// unfinishedRun returns the name of an unfinished ActionSet of the lane, which may be a user's retry.
+func (l *lane) unfinishedRun() string {
 	if l.last != nil {
 		return l.last.Name
 	}
@@ -147,12 +157,12 @@ func (l *lane) underWay() string {
 	return ""
 }
 
-func (l *lane) busy() bool { return l.underWay() != "" }
+func (l *lane) busy() bool { return l.unfinishedRun() != "" }
 
-// dueTime is zero if nothing will be due by itself.
+// dueTime returns the first due time that no run has covered, or zero if there is none.
 func (l *lane) dueTime() time.Time {
 	if l.task != repostate.Forget {
-		return l.table.Next(metatime.Time(l.CoveredUntil))
+		return l.timetable.Next(metatime.Time(l.CoveredUntil))
 	}
 	if good := metatime.Time(l.status.LastSuccess); good.After(metatime.Time(l.CoveredUntil)) {
 		return good
@@ -160,45 +170,48 @@ func (l *lane) dueTime() time.Time {
 	return time.Time{}
 }
 
-// covered is how far a run that starts now makes up for what is due.
-func (l *lane) covered() *metav1.Time {
+// coveredByNewRun returns the time up to which a run that starts now covers the due times.
+func (l *lane) coveredByNewRun() *metav1.Time {
 	if l.task == repostate.Forget {
 		return l.status.LastSuccess.DeepCopy()
 	}
 	return metatime.Second(l.now)
 }
 
-// opens is the first moment from now at which a run may start. Forgetting follows its backup, window or not.
-func (l *lane) opens() time.Time {
+// windowOpens returns the first moment from now at which a run may start. A forget follows its backup, and ignores the window.
+func (l *lane) windowOpens() time.Time {
 	if l.task == repostate.Forget {
 		return l.now
 	}
-	return l.table.Opens(l.now)
+	return l.timetable.Opens(l.now)
 }
 
-func (l *lane) tooLate() bool { return l.needsCreate() && l.opens().After(l.now) }
+func (l *lane) outsideWindow() bool { return l.needsCreate() && l.windowOpens().After(l.now) }
 
-// givesWay keeps forgetting, which holds the gate alone, from making others wait: until a second run is good,
-// and then still for a run that has proved to be long.
-func (l *lane) givesWay() bool {
+// yieldsToOtherRuns reports whether a forget should wait for the repository to be idle, since its exclusive lock would make other runs
+// wait. It yields to every run until a second backup has succeeded, and after that only to a long run.
+func (l *lane) yieldsToOtherRuns() bool {
 	const long = 5 * time.Minute
-	return l.task == repostate.Forget && l.needsCreate() && slices.ContainsFunc(l.claims, func(claim lock.Request) bool {
-		return l.dueTime().IsZero() || l.now.Sub(claim.Since) > long
+	return l.task == repostate.Forget && l.needsCreate() && slices.ContainsFunc(l.locks, func(other lock.Request) bool {
+		return l.dueTime().IsZero() || l.now.Sub(other.Since) > long
 	})
 }
 
-// nextRun is the due time or, if that was missed, when the window allows it.
+// nextRun returns the due time or, if the due time was missed, when the window next opens.
 func (l *lane) nextRun() time.Time {
 	due := l.dueTime()
-	if opens := l.opens(); due.Before(l.now) && opens.After(l.now) {
-		return opens
+	if windowOpens := l.windowOpens(); due.Before(l.now) && windowOpens.After(l.now) {
+		return windowOpens
 	}
 	return due
 }
 
-func (l *lane) due() bool { next := l.nextRun(); return !next.IsZero() && !l.now.Before(next) }
+func (l *lane) due() bool { return l.reached(l.nextRun()) }
 
-// retryTime is zero if the last run is not to be tried again.
+// reached reports whether a time has come. The zero time never comes.
+func (f *facts) reached(at time.Time) bool { return !at.IsZero() && !f.now.Before(at) }
+
+// retryTime returns when to retry the last run, or zero if it is not to be retried.
 func (l *lane) retryTime() time.Time {
 	run := l.LastRun
 	if !l.LastFailed() || run.Attempt > l.schedule.Spec.Retries || run.Error.Reason == reasonStopped || (budget.Budget{Deadline: l.dueTime()}).Expired(l.now) {
@@ -207,14 +220,14 @@ func (l *lane) retryTime() time.Time {
 	return metatime.Time(run.EndTime).Add(loop.Backoff(firstRetry, int(run.Attempt)-1, longestRetry))
 }
 
-func (l *lane) retryDue() bool { at := l.retryTime(); return !at.IsZero() && !l.now.Before(at) }
+func (l *lane) retryDue() bool { return l.reached(l.retryTime()) }
 
-func (l *lane) surplus() *v1alpha1.ActionSet {
+func (l *lane) overHistoryLimit() *v1alpha1.ActionSet {
 	if l.task != "" {
-		return nil // the action's lane sees to all
+		return nil // the main lane trims the history of all lanes
 	}
 	return loop.OverHistoryLimit(l.sets, func(set *v1alpha1.ActionSet) int32 {
-		if l.sweep.restsOn(set) {
+		if l.expiry.mustKeep(set) {
 			return math.MaxInt32
 		}
 		if set.Labels[v1alpha1.LabelMaintenance] == string(repostate.Forget) {

@@ -104,7 +104,7 @@ func TestForgettingFollowsEachGoodRun(t *testing.T) {
 
 func TestRunsBehindAPruneLeaveSlotsToOthers(t *testing.T) {
 	w := newWorld(t)
-	w.slots = runqueue.New(2)
+	w.queue = runqueue.New(2)
 	w.namedRepository("other")
 	w.setClaims(lock.Request{State: lock.Held, Use: lock.Use{Exclusive: true}})
 	w.create("s", "schedule: 1 0 * * *")

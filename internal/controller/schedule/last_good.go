@@ -18,7 +18,7 @@ import (
 	"belay.dev/belay/internal/storage/backup"
 )
 
-// lastGoodBackup is the Schedule's newest in the listing of its repository, or nil.
+// lastGoodBackup returns the Schedule's newest backup in the Repository's listing, or nil.
 func (f *facts) lastGoodBackup() *v1alpha1.ListedBackup {
 	if f.repository == nil || f.repository.Status.Listing == nil {
 		return nil
@@ -35,9 +35,10 @@ func (f *facts) lastGoodBackup() *v1alpha1.ListedBackup {
 	return nil
 }
 
-// lostBackup is the id of the backup of the last good run, if the repository no longer has that whole.
+// lostBackup returns the id of the last successful run's backup, if the repository no longer has all of that backup.
 func (f *facts) lostBackup() string {
-	set, call := f.newestRun(), &f.schedule.Spec.Action
+	set := f.newestRun()
+	call := &f.schedule.Spec.Action
 	if set == nil || f.repository == nil || f.repository.Status.Listing == nil {
 		return ""
 	}
@@ -52,7 +53,7 @@ func (f *facts) lostBackup() string {
 	return made.Backup.ID
 }
 
-// protectedAsOf is how old the newest data is that its runs have saved and that is still there. It is zero if there is none.
+// protectedAsOf returns the time of the newest data that the Schedule has saved and that still exists, or zero if there is none.
 func (f *facts) protectedAsOf() time.Time {
 	switch {
 	case f.lost != "" && f.lastGood != nil:
@@ -63,7 +64,7 @@ func (f *facts) protectedAsOf() time.Time {
 	return f.status.LastSuccess.Time
 }
 
-// onNewListing wakes only the Schedules whose backups have changed, since thousands may share one repository.
+// onNewListing enqueues only the Schedules whose backups have changed, since thousands may share one repository.
 func onNewListing() handler.EventHandler {
 	return handler.Funcs{UpdateFunc: func(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
 		was, now := listedBySchedule(e.ObjectOld), listedBySchedule(e.ObjectNew)

@@ -15,9 +15,10 @@ import (
 	"belay.dev/belay/internal/storage/retention"
 )
 
-// usersOfLedger wakes the Schedules of a repository, since a run in any namespace may have found or accepted a loss.
-func (c controller) usersOfLedger(ctx context.Context, ledger client.Object) []reconcile.Request {
-	id := repostate.IDOf(ledger)
+// schedulesOfState enqueues the Schedules of a repository whose state has changed. A run in any namespace may have found or accepted a
+// loss of data.
+func (c controller) schedulesOfState(ctx context.Context, state client.Object) []reconcile.Request {
+	id := repostate.IDOf(state)
 	if id == "" {
 		return nil
 	}
@@ -34,11 +35,11 @@ func (c controller) readLoss(ctx context.Context, schedule *v1alpha1.Schedule, r
 	if !schedule.Spec.Retention.HasRule() {
 		return nil, nil
 	}
-	ledger, err := repostate.Read(ctx, c.Cache, c.Namespace, repository.Status.ID)
+	state, err := repostate.Read(ctx, c.Cache, c.Namespace, repository.Status.ID)
 	if err != nil {
 		return nil, err
 	}
-	for _, report := range ledger.At(repository.Status.Place).Losses {
+	for _, report := range state.At(repository.Status.Place).Losses {
 		if report.Namespace == schedule.Namespace && report.Schedule == schedule.Name && (!report.External || schedule.Spec.Retention.Adopt != nil) {
 			return &report, nil
 		}

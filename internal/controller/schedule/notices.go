@@ -11,7 +11,6 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
@@ -19,19 +18,25 @@ import (
 )
 
 const (
-	webhookLane = "webhook"
-	// mostCalls spreads a notice's attempts over ten minutes.
-	mostCalls   = 7
-	mostNotices = 10
+	webhookTask = "webhook"
+	// maxWebhookAttempts spreads the attempts to deliver a notice over ten minutes.
+	maxWebhookAttempts = 7
+	maxNotices         = 10
 )
 
-// queueNotice is part of the write that records the run's end, so a crash loses none.
+// queueNotice adds a notice to status when a run has succeeded, or has failed and will not be retried. The notice is stored in the same
+// write as the run's result, so a crash cannot lose it.
 func queueNotice(f *facts, before *v1alpha1.ScheduleStatus) {
-	main, run := f.main(), f.status.LastRun
+	main := f.main()
+	run := f.status.LastRun
 	var notice v1alpha1.Notice
-	switch good, retry := f.newestRun(), main.retryTime(); {
-	case good != nil && metatime.Time(f.status.LastSuccess).After(metatime.Time(before.LastSuccess)) && metatime.Time(good.Status.EndTime).After(f.schedule.CreationTimestamp.Time):
-		if notice = (v1alpha1.Notice{ActionSet: good.Name, Time: *metatime.Second(good.Status.EndTime.Time)}); f.damage != "" {
+	good := f.newestRun()
+	newSuccess := metatime.Time(f.status.LastSuccess).After(metatime.Time(before.LastSuccess))
+	retry := main.retryTime()
+	switch {
+	case good != nil && newSuccess && metatime.Time(good.Status.EndTime).After(f.schedule.CreationTimestamp.Time):
+		notice = v1alpha1.Notice{ActionSet: good.Name, Time: *metatime.Second(good.Status.EndTime.Time)}
+		if f.damage != "" {
 			notice.Error = &v1alpha1.Failure{Reason: string(errs.Suspect), Message: "the run succeeded, but its repository is damaged: " + f.damage}
 		}
 	case !main.LastFailed() || before.LastRun == nil || before.LastRun.State == v1alpha1.StateFailed:
@@ -42,16 +47,16 @@ func queueNotice(f *facts, before *v1alpha1.ScheduleStatus) {
 		return
 	}
 	if f.schedule.Spec.Webhooks.For(notice.Error == nil) != nil {
-		f.status.Notices = append(f.status.Notices[max(len(f.status.Notices)-mostNotices+1, 0):], notice)
+		f.status.Notices = append(f.status.Notices[max(len(f.status.Notices)-maxNotices+1, 0):], notice)
 	}
 }
 
 func (c controller) noticeRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "ForgetLastCall", When: (*facts).verdictOutdated, Do: forgetLastCall},
+		{Name: "ForgetLastCall", When: (*facts).notifiedOutdated, Do: forgetLastCall},
 		{When: func(f *facts) bool { return len(f.status.Notices) == 0 }, Do: awaitCall},
 		{Name: "DropNotice", When: func(f *facts) bool { return f.webhook() == nil }, Do: dropNotice},
-		{Name: "NoteCall", When: func(f *facts) bool { return f.call != nil && f.call.ended }, Do: noteCall},
+		{Name: "NoteCall", When: func(f *facts) bool { return f.call != nil && f.call.ended }, Do: recordCall},
 		{Name: "AwaitCall", When: func(f *facts) bool { return f.call != nil || f.now.Before(metatime.Time(f.notice().RetryTime)) }, Do: awaitCall},
 		{Name: "CallWebhook", When: func(*facts) bool { return true }, Do: c.callWebhook},
 	}
@@ -62,10 +67,10 @@ func (f *facts) webhook() *v1alpha1.Webhook {
 	return f.schedule.Spec.Webhooks.For(f.notice().Error == nil)
 }
 
-// verdictOutdated means that an edit may have corrected the webhook, or removed it.
-func (f *facts) verdictOutdated() bool {
-	verdict := meta.FindStatusCondition(f.status.Conditions, v1alpha1.ConditionNotified)
-	return verdict != nil && verdict.ObservedGeneration != f.schedule.Generation
+// notifiedOutdated reports whether the condition Notified predates an edit, which may have corrected or removed the webhook.
+func (f *facts) notifiedOutdated() bool {
+	notified := meta.FindStatusCondition(f.status.Conditions, v1alpha1.ConditionNotified)
+	return notified != nil && notified.ObservedGeneration != f.schedule.Generation
 }
 
 func forgetLastCall(_ context.Context, f *facts) (rules.Outcome, error) {
@@ -85,23 +90,29 @@ func awaitCall(_ context.Context, f *facts) (rules.Outcome, error) {
 	return rules.Outcome{Until: metatime.Time(f.notice().RetryTime)}, nil
 }
 
-func noteCall(ctx context.Context, f *facts) (rules.Outcome, error) {
+func recordCall(ctx context.Context, f *facts) (rules.Outcome, error) {
 	notice := f.notice()
-	condition := metav1.Condition{Type: v1alpha1.ConditionNotified, Status: metav1.ConditionTrue, Reason: "Delivered", Message: "the webhook was told of " + notice.ActionSet}
-	if failure := loop.Failure(f.call.err); failure != nil {
-		notice.Attempts, notice.RetryTime = notice.Attempts+1, metatime.Second(f.now.Add(firstRetry<<notice.Attempts))
-		condition.Status, condition.Reason = metav1.ConditionFalse, failure.Reason
-		condition.Message = fmt.Sprintf("the webhook was not told of %s, in attempt %d of %d: %s", notice.ActionSet, notice.Attempts, mostCalls, failure.Message)
+	condition := metav1.Condition{
+		Type: v1alpha1.ConditionNotified, Status: metav1.ConditionTrue, Reason: "Delivered", Message: "the webhook was told of " + notice.ActionSet,
 	}
-	if loop.SetCondition(&f.status.CommonStatus, f.schedule.Generation, f.now, condition); f.call.err == nil || notice.Attempts >= mostCalls {
+	if failure := loop.Failure(f.call.err); failure != nil {
+		notice.RetryTime = metatime.Second(f.now.Add(firstRetry << notice.Attempts))
+		notice.Attempts++
+		condition.Status, condition.Reason = metav1.ConditionFalse, failure.Reason
+		condition.Message = fmt.Sprintf("the webhook was not told of %s, in attempt %d of %d: %s",
+			notice.ActionSet, notice.Attempts, maxWebhookAttempts, failure.Message)
+	}
+	loop.SetCondition(&f.status.CommonStatus, f.schedule.Generation, f.now, condition)
+	if f.call.err == nil || notice.Attempts >= maxWebhookAttempts {
 		return dropNotice(ctx, f)
 	}
 	return rules.Acted()
 }
 
 func (c controller) callWebhook(_ context.Context, f *facts) (rules.Outcome, error) {
-	hook, event := *f.webhook(), webhook.EventOf(f.schedule, f.notice())
-	secrets := c.As(account.Account{Namespace: f.schedule.Namespace, Name: f.schedule.Spec.ServiceAccountName.OrDefault()})
+	hook := *f.webhook()
+	event := webhook.EventOf(f.schedule, f.notice())
+	secrets := c.As(serviceAccountOf(f.schedule))
 	c.calls.start(f.schedule, func(ctx context.Context) error { return webhook.Call(ctx, secrets, hook, event) })
 	return rules.Outcome{}, nil
 }

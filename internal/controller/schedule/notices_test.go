@@ -82,7 +82,7 @@ func TestWebhooksHearOfEachLastAttempt(t *testing.T) {
 	testkit.Equal(t, strings.Contains(refusal, "secret-path"), false)
 
 	t.Log("a notice outlasts a restart, and is given up in the end")
-	for range mostCalls - 1 {
+	for range maxWebhookAttempts - 1 {
 		l.restart()
 		l.after(6 * time.Minute)
 		refusal = l.take("/secret-path Bearer x failure CommandFailed")

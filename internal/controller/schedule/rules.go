@@ -24,25 +24,26 @@ import (
 
 const (
 	reasonWindow = "WaitingForWindow"
-	// reasonStopped is that of a run that a person has interrupted or deleted, which is not tried again.
+	// reasonStopped is the reason of a run that a user has interrupted or deleted. Such a run is not retried.
 	reasonStopped = "Stopped"
 )
 
 func (c controller) rules() rules.List[*lane] {
 	return rules.List[*lane]{
-		// What has happened.
-		{Name: "Retime", When: func(l *lane) bool { return l.facts.retimed() }, Do: retime},
+		// Record what has happened.
+		{Name: "Retime", When: func(l *lane) bool { return l.facts.scheduleChanged() }, Do: applyScheduleChange},
 		{Name: "FollowRun", When: (*lane).lastChanged, Do: followRun},
-		{Name: "NoteDeletedRun", When: (*lane).lastDeleted, Do: noteDeletedRun},
-		{Name: "NoteSuccess", When: (*lane).unnotedSuccess, Do: noteSuccess},
-		childrun.TrimRule(c.Env, (*lane).surplus),
+		{Name: "NoteDeletedRun", When: (*lane).lastDeleted, Do: recordDeletedRun},
+		{Name: "NoteSuccess", When: (*lane).hasUnrecordedSuccess, Do: recordSuccess},
+		childrun.TrimRule(c.Env, (*lane).overHistoryLimit),
 
-		// What keeps a run from starting.
+		// Wait while something keeps a run from starting.
 		{Name: "Rest", When: (*lane).halted, Do: rules.Rest[*lane]},
 		{Name: "AwaitRun", When: (*lane).busy, Do: awaitRun},
-		{Name: "AwaitWindow", When: (*lane).tooLate, Do: awaitWindow},
-		{Name: "AwaitIdleRepository", When: (*lane).givesWay, Do: awaitIdle},
+		{Name: "AwaitWindow", When: (*lane).outsideWindow, Do: awaitWindow},
+		{Name: "AwaitIdleRepository", When: (*lane).yieldsToOtherRuns, Do: awaitIdle},
 
+		// Start a run.
 		{Name: "LaunchRun", When: (*lane).needsCreate, Do: c.launch},
 		{Name: "NameRun", When: (*lane).due, Do: nameRun},
 		{Name: "NameRetry", When: (*lane).retryDue, Do: nameRetry},
@@ -52,70 +53,82 @@ func (c controller) rules() rules.List[*lane] {
 
 func followRun(_ context.Context, l *lane) (rules.Outcome, error) {
 	run, set := l.LastRun, l.last
-	run.UID, run.Series, run.State = string(set.UID), set.Series(), cmp.Or(set.Status.State, v1alpha1.StatePending)
-	run.EndTime, run.Error = metatime.Second(metatime.Time(set.Status.EndTime)), set.Status.Error.DeepCopy()
+	run.UID = string(set.UID)
+	run.Series = set.Series()
+	run.State = cmp.Or(set.Status.State, v1alpha1.StatePending)
+	run.EndTime = metatime.Second(metatime.Time(set.Status.EndTime))
+	run.Error = set.Status.Error.DeepCopy()
 	if run.Error == nil {
 		return rules.Acted()
 	}
-	if run.Error.LastLines = nil; !set.DeletionTimestamp.IsZero() || set.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationInterrupt {
+	run.Error.LastLines = nil
+	if !set.DeletionTimestamp.IsZero() || set.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationInterrupt {
 		run.Error.Reason = reasonStopped
 	}
 	return rules.Acted()
 }
 
-func noteDeletedRun(_ context.Context, l *lane) (rules.Outcome, error) {
-	run := l.LastRun
-	run.State, run.EndTime, run.Error = v1alpha1.StateFailed, metatime.Second(l.now), &v1alpha1.Failure{Reason: reasonStopped, Message: "it " + childrun.DeletedMessage}
+func recordDeletedRun(_ context.Context, l *lane) (rules.Outcome, error) {
+	l.fail(&v1alpha1.Failure{Reason: reasonStopped, Message: "it " + childrun.DeletedMessage})
 	return rules.Acted()
 }
 
-func noteSuccess(_ context.Context, l *lane) (rules.Outcome, error) {
+// fail ends the last run in status, when no ActionSet can report its result.
+func (l *lane) fail(failure *v1alpha1.Failure) {
+	l.LastRun.State = v1alpha1.StateFailed
+	l.LastRun.EndTime = metatime.Second(l.now)
+	l.LastRun.Error = failure
+}
+
+func recordSuccess(_ context.Context, l *lane) (rules.Outcome, error) {
 	l.LastSuccess = metatime.Second(l.newestSuccess())
 	return rules.Acted()
 }
 
-// retime counts a new Schedule from its creation, and an edited one from now: its new times were not missed.
-func retime(_ context.Context, first *lane) (rules.Outcome, error) {
+// applyScheduleChange stores the new schedules in status. Due times count from the creation of a new Schedule, and from now for an
+// edited one, whose new times were not missed.
+func applyScheduleChange(_ context.Context, first *lane) (rules.Outcome, error) {
 	for _, l := range first.lanes {
-		if !l.retimed() {
+		if !l.scheduleChanged() {
 			continue
 		}
-		if *l.effective, l.CoveredUntil = l.line, l.covered(); l.schedule.Generation == 1 && l.table.Valid() {
+		*l.effective = l.cronLine
+		l.CoveredUntil = l.coveredByNewRun()
+		if l.schedule.Generation == 1 && l.timetable.Valid() {
 			l.CoveredUntil = metatime.Second(l.schedule.CreationTimestamp.Time)
 		}
-		if l.line == "" {
-			*l.Runs, l.last = v1alpha1.Runs{LastSuccess: l.LastSuccess}, nil
+		if l.cronLine == "" {
+			*l.Runs = v1alpha1.Runs{LastSuccess: l.LastSuccess}
+			l.last = nil
 		}
 	}
-	first.status.EffectiveSchedules.TimeZone = first.main().table.Zone.String()
+	first.status.EffectiveSchedules.TimeZone = first.main().timetable.Zone.String()
 	return rules.Acted()
 }
 
 func awaitRun(_ context.Context, l *lane) (rules.Outcome, error) {
-	return childrun.Await(l.underWay())
+	return childrun.Await(l.unfinishedRun())
 }
 
 func awaitWindow(_ context.Context, l *lane) (rules.Outcome, error) {
-	return rules.Wait(reasonWindow, l.LastRun.Name+" waits for the window", l.opens())
+	return rules.Wait(reasonWindow, l.LastRun.Name+" waits for the window", l.windowOpens())
 }
 
 func awaitIdle(_ context.Context, l *lane) (rules.Outcome, error) {
 	const shortestPause = 100 * time.Millisecond
 	waited := l.now.Sub(metatime.Time(cmp.Or(l.status.LastRun, l.LastRun).EndTime))
-	return rules.Wait("WaitingForIdle", "waiting for a pause in the use of the repository", l.now.Add(min(max(waited/10, shortestPause), 10*time.Second)))
+	pause := min(max(waited/10, shortestPause), 10*time.Second)
+	return rules.Wait("WaitingForIdle", "waiting for a pause in the use of the repository", l.now.Add(pause))
 }
 
 func awaitDueTime(_ context.Context, l *lane) (rules.Outcome, error) {
-	next := l.nextRun()
-	if retry := l.retryTime(); !retry.IsZero() {
-		next = rules.Sooner(next, retry)
-	}
-	return rules.Wait("Scheduled", "waiting for the next run", next)
+	return rules.Wait("Scheduled", "waiting for the next run", rules.Sooner(l.nextRun(), l.retryTime()))
 }
 
-// nameRun records the intent. However many due times have passed, this one run stands for them all.
+// nameRun stores the name of the next run before it is created. This one run covers all the due times that have passed.
 func nameRun(_ context.Context, l *lane) (rules.Outcome, error) {
-	l.LastRun, l.CoveredUntil = l.attempt(l.dueTime(), 1), l.covered()
+	l.LastRun = l.attempt(l.dueTime(), 1)
+	l.CoveredUntil = l.coveredByNewRun()
 	return rules.Acted()
 }
 
@@ -144,24 +157,28 @@ func (f *facts) setName(task repostate.Task, at time.Time, of types.UID, attempt
 }
 
 func (c controller) launch(ctx context.Context, l *lane) (rules.Outcome, error) {
-	run, outcome := l.LastRun, rules.Outcome{}
+	run := l.LastRun
+	var outcome rules.Outcome
 	set, err := c.actionSet(ctx, l)
 	if err == nil {
-		request := runqueue.Request{Waiter: waiter(loop.Request(set.Namespace, l.schedule.Name), l.task), Due: run.ScheduledTime.Time, Locks: l.claims}
-		outcome, err = childrun.CreateQueued(ctx, c.Env, c.slots, request, set)
+		request := runqueue.Request{Waiter: waiter(loop.Request(set.Namespace, l.schedule.Name), l.task), Due: run.ScheduledTime.Time, Locks: l.locks}
+		outcome, err = childrun.CreateQueued(ctx, c.Env, c.queue, request, set)
 	}
 	switch {
 	case errs.IsPermanent(err):
-		run.State, run.EndTime, run.Error = v1alpha1.StateFailed, metatime.Second(l.now), loop.Failure(err)
+		l.fail(loop.Failure(err))
 		return rules.Acted()
 	case outcome.Acted:
-		// Due times that passed in the queue have this run too.
-		run.UID, run.Series, l.CoveredUntil = string(set.UID), set.Series(), l.covered()
+		// This run also covers the due times that passed while it was queued.
+		run.UID = string(set.UID)
+		run.Series = set.Series()
+		l.CoveredUntil = l.coveredByNewRun()
 	}
 	return outcome, err
 }
 
-// actionSet has no owner, so that deleting a Schedule neither cuts a backup off nor takes its history.
+// actionSet builds the lane's named run. It has no owner reference, so that deleting a Schedule neither interrupts a backup nor deletes
+// its history.
 func (c controller) actionSet(ctx context.Context, l *lane) (set *v1alpha1.ActionSet, err error) {
 	switch l.task {
 	case "":
@@ -174,7 +191,8 @@ func (c controller) actionSet(ctx context.Context, l *lane) (set *v1alpha1.Actio
 		set = l.task.SetLike(l.schedule, map[string]string{"schedule": l.schedule.Name})
 	default:
 		set = l.task.SetLike(l.schedule, nil)
-		set.Labels[v1alpha1.LabelScope], set.Spec.Timeout = v1alpha1.ScopeSchedule, l.timeout
+		set.Labels[v1alpha1.LabelScope] = v1alpha1.ScopeSchedule
+		set.Spec.Timeout = l.timeout
 	}
 	set.Namespace, set.Name = l.schedule.Namespace, l.LastRun.Name
 	metav1.SetMetaDataLabel(&set.ObjectMeta, v1alpha1.LabelSchedule, l.schedule.Name)

@@ -17,12 +17,12 @@ import (
 	"belay.dev/belay/internal/reconcile/loop"
 )
 
-// The condition Runnable says whether a run would find all that it needs. It never holds a run back:
-// one that is due starts, and its failure reaches the webhook.
+// The condition Runnable says whether a run would find all of its dependencies. It never blocks a run: a run that is due starts, and its
+// failure reaches the webhook.
 //
-// In a cluster the operator cannot watch Secrets, accounts or targets, and checking them takes requests. So a Schedule
-// that has passed is checked again only when its spec or Blueprint changes, a run fails, or a run is about to be due.
-// One that has not passed is polled, less often as time goes by. Standalone, each pass checks.
+// In a cluster the operator cannot watch Secrets, ServiceAccounts or targets, and checking them takes API requests. So a runnable
+// Schedule is checked again only when its spec or Blueprint changes, a run fails, or a run is about to be due. Any other Schedule is
+// polled, less often as time goes by. Standalone, every reconcile checks.
 const (
 	checkAhead    = time.Hour
 	checkTimeout  = 5 * time.Second
@@ -40,7 +40,8 @@ type checkTimes struct {
 	polled map[reconcile.Request]bool
 }
 
-// last counts from now for a Schedule that it does not know, so that a restart of the operator checks none again.
+// last returns when a Schedule was last checked. An unknown Schedule counts as checked now, so that a restart of the operator does not
+// check every Schedule again.
 func (c *checkTimes) last(request reconcile.Request, now time.Time) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -63,7 +64,8 @@ func (c *checkTimes) forget(request reconcile.Request) {
 	delete(c.polled, request)
 }
 
-// poll notes whether a Schedule is polled, and returns the pause that keeps all of those together to one check in each pollSpacing.
+// poll records whether a Schedule is polled. It returns the pause that limits all polled Schedules together to one check per
+// pollSpacing.
 func (c *checkTimes) poll(request reconcile.Request, polled bool) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -79,7 +81,7 @@ func newCheckTimes() *checkTimes {
 	return &checkTimes{times: map[reconcile.Request]time.Time{}, polled: map[reconcile.Request]bool{}}
 }
 
-// runnable returns the condition, and when to check again if no event will say so.
+// runnable returns the condition Runnable, and when to check again if no event comes first.
 func (c controller) runnable(ctx context.Context, f *facts, before *v1alpha1.ScheduleStatus) (condition metav1.Condition, again time.Time) {
 	request := loop.Request(f.schedule.Namespace, f.schedule.Name)
 	was := meta.FindStatusCondition(f.status.Conditions, v1alpha1.ConditionRunnable)
@@ -88,44 +90,48 @@ func (c controller) runnable(ctx context.Context, f *facts, before *v1alpha1.Sch
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	n := needs{controller: c, schedule: f.schedule, repository: f.repository}
-	err := n.checkCached(ctx)
+	deps := dependencies{controller: c, schedule: f.schedule, repository: f.repository}
+	err := deps.checkCached(ctx)
 	if errs.IsPermanent(err) {
 		c.checked.poll(request, false)
 		return notRunnable(err), time.Time{} // the Repository is watched
 	}
 	if err == nil && (was.Status != metav1.ConditionTrue || c.checkDue(request, f, before)) {
-		// This comes first, so that a change during the check asks for another.
+		// The time is set before the check, so that a change during the check asks for another one.
 		c.checked.set(request, f.now)
-		err = n.checkLive(ctx)
+		err = deps.checkLive(ctx)
 	}
-	crowding := c.checked.poll(request, err != nil)
+	minPause := c.checked.poll(request, err != nil)
 	switch {
 	case errs.IsPermanent(err):
-		return notRunnable(err), f.now.Add(max(pollPause(was, f.now), crowding))
-	case err != nil: // a failed read changes no verdict
+		return notRunnable(err), f.now.Add(max(pollPause(was, f.now), minPause))
+	case err != nil: // a failed read does not change the condition
 		c.checked.set(request, time.Time{})
-		return *was, f.now.Add(max(shortestPoll, crowding))
+		return *was, f.now.Add(max(shortestPoll, minPause))
 	case neverOpened(f.repository):
 		return metav1.Condition{
-			Type: v1alpha1.ConditionRunnable, Status: metav1.ConditionUnknown, Reason: reasonOpening, Message: "waiting for the Repository " + f.repository.Name + " to open",
+			Type: v1alpha1.ConditionRunnable, Status: metav1.ConditionUnknown, Reason: reasonOpening,
+			Message: "waiting for the Repository " + f.repository.Name + " to open",
 		}, time.Time{}
 	}
 	if ahead := f.checkAheadTime(); c.InCluster() && ahead.After(f.now) {
 		again = ahead
 	}
-	return metav1.Condition{Type: v1alpha1.ConditionRunnable, Status: metav1.ConditionTrue, Reason: "Checked", Message: "all that its runs need is there"}, again
+	return metav1.Condition{
+		Type: v1alpha1.ConditionRunnable, Status: metav1.ConditionTrue, Reason: "Checked", Message: "all that its runs need is there",
+	}, again
 }
 
 func (c controller) checkDue(request reconcile.Request, f *facts, before *v1alpha1.ScheduleStatus) bool {
-	last, ahead := c.checked.last(request, f.now), f.checkAheadTime()
+	last := c.checked.last(request, f.now)
+	ahead := f.checkAheadTime()
 	justFailed := f.status.LastFailed() && !before.LastFailed()
 	return !c.InCluster() || last.IsZero() || justFailed || last.Before(ahead) && !f.now.Before(ahead)
 }
 
-// checkAheadTime is zero if no run is planned.
+// checkAheadTime returns when to check before the next run, or zero if no run is planned.
 func (f *facts) checkAheadTime() time.Time {
-	if main := f.main(); main.table.Valid() && !f.suspended() {
+	if main := f.main(); main.timetable.Valid() && !f.suspended() {
 		return main.nextRun().Add(-checkAhead)
 	}
 	return time.Time{}
@@ -144,12 +150,13 @@ func pollPause(was *metav1.Condition, now time.Time) time.Duration {
 	return min(max(now.Sub(was.LastTransitionTime.Time)/10, shortestPoll), longestPoll)
 }
 
-// neverOpened does not hold for a Repository that a URL on the command line made, since only a run opens that.
+// neverOpened reports whether a Repository has yet to be opened by its controller. It is false for a Repository that was made from a URL
+// on the command line, since only a run opens such a Repository.
 func neverOpened(repository *v1alpha1.Repository) bool {
 	return repository != nil && repository.Status.ID == "" && repository.Labels[v1alpha1.LabelImplicit] == ""
 }
 
-// usabilityOf changes when a Repository's Schedules have to look at it again.
+// usabilityOf returns a value that changes whenever a Repository's Schedules have to be reconciled.
 func usabilityOf(repository *v1alpha1.Repository) [4]string {
 	var failure metav1.Condition
 	if ready := meta.FindStatusCondition(repository.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Status == metav1.ConditionFalse {
@@ -158,10 +165,10 @@ func usabilityOf(repository *v1alpha1.Repository) [4]string {
 	return [4]string{repository.Status.ID, failure.Reason, failure.Message, damageOf(repository)}
 }
 
-// afterStart passes the changes that come after the cache was filled.
+// afterStart filters out the events that fill the cache when the operator starts.
 var afterStart = predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList }}
 
-// recheckUsers has the Schedules checked again that may depend on a Blueprint, a Profile or a Secret of their namespace.
+// recheckUsers asks for a new check of the Schedules that may depend on a Blueprint, Profile or Secret of their namespace.
 func (c controller) recheckUsers(ctx context.Context, object client.Object) []reconcile.Request {
 	var schedules v1alpha1.ScheduleList
 	_ = c.Cache.List(ctx, &schedules, client.InNamespace(object.GetNamespace()), client.UnsafeDisableDeepCopy) // fails only at shutdown
@@ -170,7 +177,8 @@ func (c controller) recheckUsers(ctx context.Context, object client.Object) []re
 	for i := range schedules.Items {
 		schedule := &schedules.Items[i]
 		call := &schedule.Spec.Action
-		if isBlueprint && call.Blueprint == object.GetName() || !isBlueprint && (call.Profile != nil || len(call.Secrets) > 0 || call.Options["secret"] != "") {
+		usesSecrets := call.Profile != nil || len(call.Secrets) > 0 || call.Options["secret"] != ""
+		if isBlueprint && call.Blueprint == object.GetName() || !isBlueprint && usesSecrets {
 			request := loop.Request(schedule.Namespace, schedule.Name)
 			c.checked.set(request, time.Time{})
 			requests = append(requests, request)

@@ -31,7 +31,7 @@ func TestMain(m *testing.M) { apitest.Main(m, &api) }
 type world struct {
 	*looptest.World
 	// slots, if set, outlast the restart before each pass.
-	slots *runqueue.Queue
+	queue *runqueue.Queue
 	calls *calls
 }
 
@@ -68,7 +68,7 @@ func (w *world) edit(name, spec string) v1alpha1.ScheduleStatus {
 func (w *world) settle(name string) v1alpha1.ScheduleStatus {
 	w.Helper()
 	w.Settle(loop.Request(w.Namespace, name), func() reconcile.Reconciler {
-		return controller{Env: w.Env(), slots: cmp.Or(w.slots, runqueue.New(0)), calls: cmp.Or(w.calls, &calls{}), checked: newCheckTimes()}
+		return controller{Env: w.Env(), queue: cmp.Or(w.queue, runqueue.New(0)), calls: cmp.Or(w.calls, &calls{}), checked: newCheckTimes()}
 	})
 	return w.get(name).Status
 }
@@ -247,7 +247,7 @@ func TestOverdue(t *testing.T) {
 
 func TestTheCapQueuesInOrder(t *testing.T) {
 	w := newWorld(t)
-	w.slots = runqueue.New(1)
+	w.queue = runqueue.New(1)
 	w.create("s", "schedule: 1 0 * * *")
 	w.create("late", "schedule: 3 0 * * *")
 	w.create("next", "schedule: 2 0 * * *")
@@ -257,7 +257,7 @@ func TestTheCapQueuesInOrder(t *testing.T) {
 			w.settle(name)
 		}
 		for _, set := range w.sets() {
-			w.slots.EndReservation(client.ObjectKeyFromObject(&set))
+			w.queue.EndReservation(client.ObjectKeyFromObject(&set))
 			names = append(names, set.Labels[v1alpha1.LabelSchedule])
 		}
 		return names
@@ -268,7 +268,7 @@ func TestTheCapQueuesInOrder(t *testing.T) {
 	testkit.Equal(t, started(), []string{"next", "s"})
 
 	t.Log("a restart forgets the line, and not the run that has the slot")
-	w.slots = runqueue.New(1)
+	w.queue = runqueue.New(1)
 	testkit.Equal(t, started(), []string{"next", "s"})
 	w.end("next", v1alpha1.StateFailed)
 	testkit.Equal(t, started(), []string{"late", "next", "s"})

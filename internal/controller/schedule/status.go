@@ -17,28 +17,36 @@ import (
 	"belay.dev/belay/internal/reconcile/runqueue"
 )
 
-func derive(f *facts, overall rules.Outcome) {
-	status, main := f.status, f.main()
+func deriveStatus(f *facts, overall rules.Outcome) {
+	status := f.status
 	for _, l := range f.lanes {
-		if l.NextRun = nil; l.table.Valid() && f.invalid == nil && !l.retimed() && !f.suspended() && !l.heldByDamage() {
+		l.NextRun = nil
+		if l.timetable.Valid() && f.invalid == nil && !l.scheduleChanged() && !f.suspended() && !l.blockedByDamage() {
 			l.NextRun = metatime.Second(l.nextRun())
 		}
 	}
-	status.Delete.ExpiredRuns = int32(len(f.sweep.expired))
+	status.Delete.ExpiredRuns = int32(len(f.expiry.expired))
 	if overall.Acted {
 		status.LastRule = overall.Rule
 	}
-	overdue, outcome := overdueCondition(f), main.outcome
+	overdue := overdueCondition(f)
 	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, overdue)
 	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, maintainedCondition(f))
 	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, shrankCondition(f))
-	noteDrills(f)
-	status.LastGoodBackup, f.runnable.Type = f.lastGood, v1alpha1.ConditionRunnable
+	recordDrills(f)
+	status.LastGoodBackup = f.lastGood
+	f.runnable.Type = v1alpha1.ConditionRunnable
 	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, f.runnable)
 	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, drilledCondition(f))
 
+	loop.Summarize(&status.CommonStatus, f.schedule.Generation, f.now, readyCondition(f, overdue))
+}
+
+func readyCondition(f *facts, overdue metav1.Condition) metav1.Condition {
+	main := f.main()
+	outcome := main.outcome
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: outcome.Reason, Message: outcome.Message}
-	switch run := status.LastRun; {
+	switch {
 	case f.invalid != nil:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, string(errs.Invalid), f.invalid.Error()
 	case f.runnable.Status == metav1.ConditionFalse:
@@ -56,13 +64,13 @@ func derive(f *facts, overall rules.Outcome) {
 		ready.Reason, ready.Message = "NotServed", "runs start only while `belay --local serve` runs"
 	case outcome.Reason == runqueue.Queued || outcome.Reason == reasonWindow:
 	case main.child().Active():
-		ready.Reason, ready.Message = "Running", run.Name+" is under way"
+		ready.Reason, ready.Message = "Running", main.LastRun.Name+" is under way"
 	case main.LastFailed():
 		ready.Reason, ready.Message = "LastRunFailed", main.describeFailure()
 	default:
 		ready.Reason, ready.Message = cmp.Or(ready.Reason, "Scheduled"), cmp.Or(ready.Message, "waiting for the next run")
 	}
-	loop.Summarize(&status.CommonStatus, f.schedule.Generation, f.now, ready)
+	return ready
 }
 
 func (l *lane) describeFailure() string {
@@ -73,31 +81,34 @@ func maintainedCondition(f *facts) metav1.Condition {
 	condition := metav1.Condition{Type: v1alpha1.ConditionMaintained}
 	for _, l := range f.lanes {
 		switch {
-		case l.task == "" || l.task == drill.Label || l.line == "" || condition.Status == metav1.ConditionFalse:
-		case l.heldByDamage():
+		case l.task == "" || l.task == drill.Label || l.cronLine == "" || condition.Status == metav1.ConditionFalse:
+		case l.blockedByDamage():
 			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(errs.Damaged), f.damage
 		case l.LastFailed():
 			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, l.LastRun.Error.Reason, l.describeFailure()
 		default:
-			condition = maintainedWell
+			condition = maintenanceHealthy
 		}
 	}
 	if condition.Status == metav1.ConditionFalse {
 		return condition
 	}
-	if trouble := f.sweep.trouble(); trouble != nil {
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(trouble.Reason), trouble.Message
+	if problem := f.expiry.problem(); problem != nil {
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(problem.Reason), problem.Message
 	} else if f.schedule.Spec.Retention.HasRule() {
-		condition = maintainedWell
+		condition = maintenanceHealthy
 	}
 	return condition
 }
 
-var maintainedWell = metav1.Condition{Type: v1alpha1.ConditionMaintained, Status: metav1.ConditionTrue, Reason: "NoFailure", Message: "its own maintenance has not failed"}
+var maintenanceHealthy = metav1.Condition{
+	Type: v1alpha1.ConditionMaintained, Status: metav1.ConditionTrue, Reason: "NoFailure",
+	Message: "none of the Schedule's forget, prune, check or delete runs is failing",
+}
 
 func overdueCondition(f *facts) metav1.Condition {
 	condition := metav1.Condition{Type: v1alpha1.ConditionOverdue, Status: metav1.ConditionFalse, Reason: "InTime", Message: "no success is overdue"}
-	if limit := f.overdueTime(); limit.IsZero() || f.now.Before(limit) || f.main().unnotedSuccess() {
+	if limit := f.overdueTime(); limit.IsZero() || f.now.Before(limit) || f.main().hasUnrecordedSuccess() {
 		return condition
 	}
 	condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "NeverSucceeded", "no run has succeeded yet"
@@ -118,9 +129,10 @@ func overdueCondition(f *facts) metav1.Condition {
 	return condition
 }
 
-func (c controller) announce(schedule *v1alpha1.Schedule, before *v1alpha1.ScheduleStatus) {
+func (c controller) emitEvents(schedule *v1alpha1.Schedule, before *v1alpha1.ScheduleStatus) {
 	for i, run := range lastRuns(&schedule.Status) {
-		if was := cmp.Or(lastRuns(before)[i], &v1alpha1.ScheduledRun{}); run != nil && run.Error != nil && run.State == v1alpha1.StateFailed && was.State != v1alpha1.StateFailed {
+		was := cmp.Or(lastRuns(before)[i], &v1alpha1.ScheduledRun{})
+		if run != nil && run.Error != nil && run.State == v1alpha1.StateFailed && was.State != v1alpha1.StateFailed {
 			c.Events.Eventf(schedule, corev1.EventTypeWarning, "RunFailed", "%s failed: %s", run.Name, run.Error.Message)
 		}
 	}

@@ -20,7 +20,7 @@ const (
 	clientCertVariable = "RESTIC_TLS_CLIENT_CERT"
 )
 
-// Load reads a Repository's Secrets. An error with a reason is the user's to fix; any other may pass.
+// Load reads a Repository's Secrets and ConfigMaps. A permanent error is for the user to fix; any other error may be transient.
 func Load(ctx context.Context, reader client.Reader, repository *v1alpha1.Repository, ambient bool) (restic.Repository, error) {
 	location, err := restic.ParseLocation(repository.Spec.URL, "/")
 	if err != nil {
@@ -47,7 +47,7 @@ func Load(ctx context.Context, reader client.Reader, repository *v1alpha1.Reposi
 		}
 	}
 	if takes(&repository.Spec, v1alpha1.KeyClientCert) {
-		// restic wants both in one file.
+		// restic wants the certificate and its key in one file.
 		loaded.Env[clientCertVariable] = trimmed(values[v1alpha1.KeyClientCert]) + "\n" + trimmed(values[v1alpha1.KeyClientKey])
 	}
 	return loaded, loaded.Check()
@@ -60,18 +60,20 @@ func takes(spec *v1alpha1.RepositorySpec, name string) bool {
 	return slices.ContainsFunc(spec.KeysFrom, func(key v1alpha1.KeySource) bool { return key.Name == name })
 }
 
-// Spec is that of a Repository whose Secret holds SecretData.
+// Spec returns the spec of a Repository whose Secret holds SecretData.
 func Spec(repository restic.Repository, secret, account string) v1alpha1.RepositorySpec {
 	spec := v1alpha1.RepositorySpec{
 		URL: repository.URL, SecretRef: v1alpha1.LocalReference{Name: secret}, Options: repository.Options, ServiceAccountName: v1alpha1.AccountName(account),
 	}
-	if trimmed(repository.Password) != repository.Password { // secretRef alone would lose its end
-		spec.KeysFrom = []v1alpha1.KeySource{{Name: v1alpha1.SecretKeyPassword, SecretKeyRef: v1alpha1.KeyReference{Name: secret, Key: v1alpha1.SecretKeyPassword}}}
+	if trimmed(repository.Password) != repository.Password { // secretRef alone would trim the password's line break
+		spec.KeysFrom = []v1alpha1.KeySource{{
+			Name: v1alpha1.SecretKeyPassword, SecretKeyRef: v1alpha1.KeyReference{Name: secret, Key: v1alpha1.SecretKeyPassword},
+		}}
 	}
 	return spec
 }
 
-// SecretData is the content of the Secret from which Load reads the repository back.
+// SecretData returns the content of a Secret from which Load reads the same repository back.
 func SecretData(repository restic.Repository) map[string][]byte {
 	data := map[string][]byte{v1alpha1.SecretKeyPassword: []byte(repository.Password)}
 	if repository.CA != "" {
@@ -83,27 +85,29 @@ func SecretData(repository restic.Repository) map[string][]byte {
 	return data
 }
 
-// CheckHome refuses a location that workers here cannot keep data in.
+// CheckHome refuses a location that workers cannot keep data in: a local directory in a cluster, or a PVC standalone.
 func CheckHome(url string, cluster bool) error {
 	location, err := restic.ParseLocation(url, "/")
-	claim, _ := restic.ClaimOf(url)
+	pvc, _ := restic.ClaimOf(url)
 	switch {
 	case err != nil:
 		return err
 	case cluster && location.Backend == restic.Local:
-		return errs.New(errs.Invalid, "the repository %s is a folder, which would go with the worker's pod; in a cluster use a store or claim:NAME, or add --local", url)
+		return errs.New(errs.Invalid,
+			"the repository %s is a folder, which would go with the worker's pod; in a cluster use a store or claim:NAME, or add --local", url)
 	case !cluster && location.Backend == restic.Claim:
 		return errs.New(errs.Invalid, "the repository %s is on a claim, which only a cluster has; give the folder where its volume is mounted", url)
-	case location.Backend == restic.Claim && len(validation.IsDNS1123Subdomain(claim)) > 0:
-		return errs.New(errs.Invalid, "%q cannot name a claim; write the URL as claim:NAME or claim:NAME/FOLDER", claim)
+	case location.Backend == restic.Claim && len(validation.IsDNS1123Subdomain(pvc)) > 0:
+		return errs.New(errs.Invalid, "%q cannot name a claim; write the URL as claim:NAME or claim:NAME/FOLDER", pvc)
 	}
 	return nil
 }
 
-// CheckKeys refuses a client certificate that workers here have no way to hand to restic.
+// CheckKeys refuses a client certificate in keysFrom when running standalone, where workers have no way to hand it to restic.
 func CheckKeys(spec *v1alpha1.RepositorySpec, cluster bool) error {
 	if cluster || !takes(spec, v1alpha1.KeyClientCert) {
 		return nil
 	}
-	return errs.New(errs.Invalid, "keysFrom takes %s only in a cluster; put the certificate and its key into one file, and its path into %s", v1alpha1.KeyClientCert, clientCertVariable)
+	return errs.New(errs.Invalid, "keysFrom takes %s only in a cluster; put the certificate and its key into one file, and its path into %s",
+		v1alpha1.KeyClientCert, clientCertVariable)
 }

@@ -61,7 +61,7 @@ func ReadsSecret(repository *v1alpha1.Repository, name string) bool {
 	return slices.Contains(sourcesOf(&repository.Spec), source{kindSecret, name})
 }
 
-// Versions changes whenever one of a Repository's Secrets or ConfigMaps changes, comes or goes.
+// Versions returns a string that changes whenever one of a Repository's Secrets or ConfigMaps is created, changed or deleted.
 func Versions(ctx context.Context, reader client.Reader, repository *v1alpha1.Repository) (string, error) {
 	found, err := fetch(ctx, reader, repository)
 	var versions []string
@@ -76,7 +76,7 @@ type content struct {
 	data    map[string]string
 }
 
-// contents lacks the sources that do not exist.
+// contents holds the data of each source that exists.
 type contents map[source]content
 
 func fetch(ctx context.Context, reader client.Reader, repository *v1alpha1.Repository) (contents, error) {
@@ -85,9 +85,11 @@ func fetch(ctx context.Context, reader client.Reader, repository *v1alpha1.Repos
 		var secret corev1.Secret
 		var configMap corev1.ConfigMap
 		object := map[string]client.Object{kindSecret: &secret, kindConfigMap: &configMap}[s.kind]
-		if err := reader.Get(ctx, client.ObjectKey{Namespace: repository.Namespace, Name: s.name}, object); apierrors.IsNotFound(err) {
+		err := reader.Get(ctx, client.ObjectKey{Namespace: repository.Namespace, Name: s.name}, object)
+		if apierrors.IsNotFound(err) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		data := map[string]string{}
@@ -102,11 +104,11 @@ func fetch(ctx context.Context, reader client.Reader, repository *v1alpha1.Repos
 	return found, nil
 }
 
-// values lays the sources over one another. Only secretRef's password is trimmed:
-// the others have served as a pod's variable, where restic takes a line break as part of it.
+// values merges the sources, with later ones taking precedence. Only the password of secretRef is trimmed: the other values have served
+// as a pod's environment variables, where restic takes a line break as part of the value.
 func (c contents) values(repository *v1alpha1.Repository, location restic.Location) (map[string]string, error) {
-	missing := func(s source, cure string) error {
-		return errs.New(errs.NotFound, "the %s %q of the Repository %s does not exist; create it with %s", s.kind, s.name, repository.Name, cure)
+	missing := func(s source, content string) error {
+		return errs.New(errs.NotFound, "the %s %q of the Repository %s does not exist; create it with %s", s.kind, s.name, repository.Name, content)
 	}
 	values := map[string]string{}
 	if s := (source{kindSecret, repository.Spec.SecretRef.Name}); s.name != "" {
@@ -143,7 +145,8 @@ func (c contents) values(repository *v1alpha1.Repository, location restic.Locati
 		}
 	}
 	if values[v1alpha1.SecretKeyPassword] == "" && repository.Spec.SecretRef.Name == "" {
-		return nil, errs.New(errs.MissingKey, "the Repository %s has no password; name its key in keysFrom, or put %s into a Secret of envFrom", repository.Name, PasswordVariable)
+		return nil, errs.New(errs.MissingKey, "the Repository %s has no password; name its key in keysFrom, or put %s into a Secret of envFrom",
+			repository.Name, PasswordVariable)
 	}
 	return values, nil
 }

@@ -1,4 +1,4 @@
-// Package drill says how a backup is drilled, and reads how that went.
+// Package drill builds the action that drills a backup, which is a trial restore, and reads its result.
 package drill
 
 import (
@@ -18,19 +18,25 @@ import (
 // Label is the value of belay.dev/maintenance on a drill.
 const Label = "drill"
 
-// Options are those that say how to drill, and so never choose a backup.
+// Options are the names of the options that say how to drill. They never select a backup.
 var Options = []string{"query", "queryDatabase", "serverArgs", "scratch", "size", "storageClass"}
 
-// Call drills what a call of the action backup has stored. actions are its Blueprint's. If those
-// have no verify, the backup is drilled as plain files. options win over the backup's; the member of a namespace takes those that it knows.
+// Call returns the action that drills what a backup action has stored. actions are those of the backup's Blueprint; if they include no
+// verify, the backup is drilled as plain files. options override the backup's options. A member of a namespace backup takes only the
+// options that it accepts.
 func Call(made v1alpha1.Action, actions blueprint.Actions, options map[string]string, member, cluster bool) v1alpha1.Action {
 	call := *made.DeepCopy()
-	call.Name, call.Drill, call.Purpose, call.ReadBack, call.Restore = v1alpha1.ActionVerify, true, "", false, nil
+	call.Name = v1alpha1.ActionVerify
+	call.Drill = true
+	call.Purpose = ""
+	call.ReadBack = false
+	call.Restore = nil
 	if _, own := actions[call.Name]; !own && call.Repository != "" {
 		call.Blueprint, call.InlineBlueprint, call.Artifacts = Plain(cluster), nil, nil
 		actions = blueprint.Builtin(call.Blueprint)
 	}
-	if call.Options = blueprint.Accepted(actions[call.Name], call.Options); member {
+	call.Options = blueprint.Accepted(actions[call.Name], call.Options)
+	if member {
 		options = blueprint.Accepted(actions[call.Name], options)
 	}
 	maps.Copy(call.Options, options)
@@ -45,7 +51,7 @@ func Plain(cluster bool) string {
 	return blueprint.Files
 }
 
-// Results has one for each drill of a finished set that has got as far as its backup.
+// Results returns the result of each drill in a finished ActionSet that got as far as finding its backup.
 func Results(set *v1alpha1.ActionSet) (results []v1alpha1.DrillResult) {
 	for i := range set.Status.Actions {
 		if result, found := ResultOf(set, i); found {
@@ -55,7 +61,7 @@ func Results(set *v1alpha1.ActionSet) (results []v1alpha1.DrillResult) {
 	return results
 }
 
-// ResultOf is that of one action. A drill that a person has stopped says nothing of the backup.
+// ResultOf returns the drill result of one action. An interrupted drill has none, since it says nothing about the backup.
 func ResultOf(set *v1alpha1.ActionSet, index int) (_ v1alpha1.DrillResult, found bool) {
 	action := &set.Status.Actions[index]
 	if !set.Call(index).Drill || !action.State.Finished() || set.Status.EndTime == nil || action.Restored == nil && set.Call(index).Repository != "" ||
@@ -74,7 +80,7 @@ func ResultOf(set *v1alpha1.ActionSet, index int) (_ v1alpha1.DrillResult, found
 	return result, true
 }
 
-// restoreTime is what the phases say that the restore took or, if none does, their own time.
+// restoreTime returns the restore time that the phases report or, if none reports one, the duration of the phases.
 func restoreTime(action *v1alpha1.ActionStatus) time.Duration {
 	var stated, spent time.Duration
 	for _, phase := range action.Phases {

@@ -16,32 +16,32 @@ import (
 	"belay.dev/belay/internal/storage/retention"
 )
 
-// Run is a complete run with artifacts and no record, and its fate.
+// Run is a successful run that has artifacts and no backup record, with what retention has decided about it.
 type Run struct {
 	*v1alpha1.ActionSet
-	// Keepers are the rules that keep it.
+	// Keepers are the retention rules that keep the run.
 	Keepers []string
-	// Deletion is the attempt to delete its data that counts, if there was any. Attempts is the number of the last.
+	// Deletion is the decisive attempt to delete the run's data, or nil. Attempts is the number of the latest attempt.
 	Deletion *v1alpha1.ActionSet
 	Attempts int32
 
-	// Hold is why it stays though it has expired. Replaced means that a later run, which stays, has the very same artifacts.
+	// Hold is why the run stays although it has expired. Replaced means that a later run, which is kept, has the same artifacts.
 	Hold     *errs.Error
 	Replaced bool
 
 	series string
 }
 
-// Expired means that no rule keeps it.
+// Expired reports whether no rule keeps the run.
 func (r *Run) Expired() bool { return len(r.Keepers) == 0 }
 
-// Began is the time by which it is judged.
+// Began returns the run's start time, which retention goes by.
 func (r *Run) Began() time.Time { return r.Status.StartTime.Time }
 
-// Artifacts are what its delete action gets.
+// Artifacts returns the input of the run's delete action.
 func (r *Run) Artifacts() map[string]v1alpha1.Artifact { return r.Status.Actions[0].Artifacts }
 
-// Deleted means that its data is gone.
+// Deleted reports whether the run's data has been deleted.
 func (r *Run) Deleted() bool {
 	return r.Deletion != nil && r.Deletion.Status.State == v1alpha1.StateComplete
 }
@@ -52,10 +52,12 @@ func isRun(set *v1alpha1.ActionSet) bool {
 		len(status.Actions) == 1 && len(status.Actions[0].Artifacts) > 0 && status.Actions[0].Backup == nil
 }
 
-// seriesOf is equal for runs that replace one another. Those of a Schedule's earlier action are not replaced.
+// seriesOf returns a key that is equal for runs that supersede one another. After an edit of a Schedule's action, its earlier runs are
+// not superseded.
 func seriesOf(call *v1alpha1.Action) string {
 	key, _ := json.Marshal(v1alpha1.Action{
-		Name: call.Name, Blueprint: call.Blueprint, Object: call.Object, Profile: call.Profile, Options: call.Options, Secrets: call.Secrets, ConfigMaps: call.ConfigMaps,
+		Name: call.Name, Blueprint: call.Blueprint, Object: call.Object, Profile: call.Profile, Options: call.Options, Secrets: call.Secrets,
+		ConfigMaps: call.ConfigMaps,
 	})
 	return string(key)
 }
@@ -67,7 +69,8 @@ func Judge(schedule *v1alpha1.Schedule, sets []v1alpha1.ActionSet, now time.Time
 	if err = cmp.Or(invalid, err); err != nil {
 		return nil, err
 	}
-	runs, bySeries := runsOf(schedule.Name, sets), map[string][]*Run{}
+	runs := runsOf(schedule.Name, sets)
+	bySeries := map[string][]*Run{}
 	for _, run := range slices.Backward(runs) {
 		bySeries[run.series] = append(bySeries[run.series], run)
 	}
@@ -77,14 +80,15 @@ func Judge(schedule *v1alpha1.Schedule, sets []v1alpha1.ActionSet, now time.Time
 			times[i] = run.Began().In(zone)
 		}
 		for i, keepers := range rule.Keeps(times, now) {
-			if series[i].Keepers = keepers; rule.Policy == (retention.Policy{}) {
+			series[i].Keepers = keepers
+			if rule.Policy == (retention.Policy{}) {
 				series[i].Keepers = []string{"no policy"}
 			}
 		}
 	}
 	for _, series := range bySeries {
 		judge(series)
-		// What a delete action has been at may be gone, so it pushes out no other.
+		// The data of a run with a delete attempt may be gone, so that run must not make another one expire.
 		judge(slices.DeleteFunc(series, func(run *Run) bool { return run.Deletion != nil }))
 	}
 	return runs, nil
@@ -95,20 +99,22 @@ func runsOf(schedule string, sets []v1alpha1.ActionSet) (runs []*Run) {
 	for i := range sets {
 		if set := &sets[i]; set.Labels[v1alpha1.LabelSchedule] == schedule && isRun(set) {
 			run := &Run{ActionSet: set, series: seriesOf(set.Call(0))}
-			runs, byUID[string(set.UID)] = append(runs, run), run
+			runs = append(runs, run)
+			byUID[string(set.UID)] = run
 		}
 	}
 	for i := range sets {
 		if run := byUID[sets[i].Labels[v1alpha1.LabelDeletes]]; run != nil {
-			run.noteDeletion(&sets[i])
+			run.addAttempt(&sets[i])
 		}
 	}
 	slices.SortFunc(runs, func(a, b *Run) int { return cmp.Or(a.Began().Compare(b.Began()), cmp.Compare(a.Name, b.Name)) })
 	return runs
 }
 
-// noteDeletion prefers a success, then an attempt that is under way, then the last failure. `belay retry` makes attempts too.
-func (r *Run) noteDeletion(set *v1alpha1.ActionSet) {
+// addAttempt counts a delete attempt, which `belay retry` may have made. The decisive attempt is a success, or else an unfinished
+// attempt, or else the latest failure.
+func (r *Run) addAttempt(set *v1alpha1.ActionSet) {
 	number, _ := strconv.ParseInt(set.Labels[v1alpha1.LabelAttempt], 10, 32)
 	r.Attempts = max(r.Attempts, int32(number), 1)
 	switch known := r.Deletion; {
@@ -120,7 +126,7 @@ func (r *Run) noteDeletion(set *v1alpha1.ActionSet) {
 	}
 }
 
-// EndOf is when a finished ActionSet ended.
+// EndOf returns when a finished ActionSet ended.
 func EndOf(set *v1alpha1.ActionSet) time.Time {
 	if set.Status.EndTime == nil {
 		return set.CreationTimestamp.Time

@@ -14,48 +14,50 @@ import (
 	"belay.dev/belay/internal/protect/repostate"
 )
 
-// Claimed lists the artifacts that an ActionSet has made or, until it ends, reads.
-func Claimed(set *v1alpha1.ActionSet) (claimed []map[string]v1alpha1.Artifact) {
+// ArtifactsInUse lists the artifacts that an ActionSet has produced, and those that it reads while it is unfinished.
+func ArtifactsInUse(set *v1alpha1.ActionSet) (inUse []map[string]v1alpha1.Artifact) {
 	if set.Labels[v1alpha1.LabelDeletes] != "" {
 		return nil
 	}
 	for i := range set.Status.Actions {
 		if made := set.Status.Actions[i].Artifacts; len(made) > 0 && set.DeletionTimestamp.IsZero() {
-			claimed = append(claimed, made)
+			inUse = append(inUse, made)
 		}
 	}
 	for i := range set.Spec.Actions {
 		if read := set.Spec.Actions[i].Artifacts; len(read) > 0 && !set.Status.State.Finished() {
-			claimed = append(claimed, read)
+			inUse = append(inUse, read)
 		}
 	}
-	return claimed
+	return inUse
 }
 
-// Protect fills in Hold and Replaced. The sets are those of the namespace, or at least all that have claimed anything.
+// Protect sets Hold and Replaced on the expired runs. sets must include every ActionSet of the namespace that has ArtifactsInUse.
 func Protect(ctx context.Context, reader client.Reader, runs []*Run, sets []v1alpha1.ActionSet) error {
 	var kept, expired []*Run
-	going := map[string]bool{}
+	expiring := map[string]bool{}
 	for _, run := range runs {
-		if going[run.Name] = run.Expired(); run.Expired() {
+		expiring[run.Name] = run.Expired()
+		if run.Expired() {
 			expired = append(expired, run)
 		} else {
 			kept = append(kept, run)
 		}
 	}
-	var claims []claim
+	var uses []use
 	for i := range sets {
-		for _, artifacts := range Claimed(&sets[i]) {
-			if !going[sets[i].Name] {
-				claims = append(claims, claim{&sets[i], valuesOf(artifacts)})
+		for _, artifacts := range ArtifactsInUse(&sets[i]) {
+			if !expiring[sets[i].Name] {
+				uses = append(uses, use{&sets[i], valuesOf(artifacts)})
 			}
 		}
 	}
 	// The same problem should give the same message.
-	slices.SortStableFunc(claims, func(a, b claim) int { return strings.Compare(a.set.Name, b.set.Name) })
+	slices.SortStableFunc(uses, func(a, b use) int { return strings.Compare(a.set.Name, b.set.Name) })
 	actions := map[string]*deleteAction{}
 	for _, run := range expired {
-		if run.Replaced = slices.ContainsFunc(kept, run.replacedBy); run.Replaced {
+		run.Replaced = slices.ContainsFunc(kept, run.replacedBy)
+		if run.Replaced {
 			continue
 		}
 		call := run.Call(0)
@@ -71,7 +73,7 @@ func Protect(ctx context.Context, reader client.Reader, runs []*Run, sets []v1al
 			}
 			actions[key] = action
 		}
-		run.Hold = action.hold(run, claims)
+		run.Hold = action.blocker(run, uses)
 	}
 	return nil
 }
@@ -80,13 +82,13 @@ func (r *Run) replacedBy(later *Run) bool {
 	return later.series == r.series && later.Began().After(r.Began()) && reflect.DeepEqual(later.Artifacts(), r.Artifacts())
 }
 
-// claim is what an ActionSet that stays has a use for.
-type claim struct {
+// use is a set of artifacts that a remaining ActionSet needs.
+type use struct {
 	set    *v1alpha1.ActionSet
 	values values
 }
 
-// values are those of artifacts, by their place below .ArtifactsIn.
+// values holds the values of artifacts, by their path below .ArtifactsIn.
 type values map[[3]string]string
 
 func valuesOf(artifacts map[string]v1alpha1.Artifact) values {
@@ -102,22 +104,24 @@ func valuesOf(artifacts map[string]v1alpha1.Artifact) values {
 	return all
 }
 
-// apart reports whether all that a chain may mean leads elsewhere than in others. A folder leads to what is in it.
-func (v values) apart(chain []string, others values) (apart bool) {
-	for place, own := range v {
-		if len(chain) > len(place) || !slices.Equal(place[:len(chain)], chain) {
+// disjoint reports whether every value that a chain of template fields may select names other data than the same path in others. The
+// name of a directory also covers everything in that directory.
+func (v values) disjoint(chain []string, others values) (disjoint bool) {
+	for path, own := range v {
+		if len(chain) > len(path) || !slices.Equal(path[:len(chain)], chain) {
 			continue
 		}
-		own, other := strings.Trim(own, "/ \n"), strings.Trim(others[place], "/ \n")
+		own := strings.Trim(own, "/ \n")
+		other := strings.Trim(others[path], "/ \n")
 		if own == "" || strings.HasPrefix(other+"/", own+"/") {
 			return false
 		}
-		apart = true
+		disjoint = true
 	}
-	return apart
+	return disjoint
 }
 
-// deleteAction is nil for a Blueprint that has none.
+// deleteAction lists the chains of fields below .ArtifactsIn that a delete action reads. It is nil if the Blueprint has no such action.
 type deleteAction struct{ reads [][]string }
 
 func findDeleteAction(ctx context.Context, reader client.Reader, namespace string, call *v1alpha1.Action) (found *deleteAction, err error) {
@@ -128,25 +132,27 @@ func findDeleteAction(ctx context.Context, reader client.Reader, namespace strin
 	return found, err
 }
 
-func (d *deleteAction) hold(run *Run, claims []claim) *errs.Error {
+func (d *deleteAction) blocker(run *Run, uses []use) *errs.Error {
 	if d == nil {
-		return errs.New(errs.NotFound, "the Blueprint %s is gone or has no delete action; add one, or remove the data and the ActionSet yourself", run.Call(0).Blueprint)
+		return errs.New(errs.NotFound,
+			"the Blueprint %s is gone or has no delete action; add one, or remove the data and the ActionSet yourself", run.Call(0).Blueprint)
 	}
 	own := valuesOf(run.Artifacts())
-	apart := func(others values) bool {
-		return slices.ContainsFunc(d.reads, func(chain []string) bool { return own.apart(chain, others) })
+	disjoint := func(others values) bool {
+		return slices.ContainsFunc(d.reads, func(chain []string) bool { return own.disjoint(chain, others) })
 	}
-	if !apart(nil) {
-		return errs.New(errs.Protected, "the delete action reads none of the run's artifacts, so it might remove any run's data; have it name one as .ArtifactsIn.NAME.KeyValue.KEY")
+	if !disjoint(nil) {
+		return errs.New(errs.Protected,
+			"the delete action reads none of the run's artifacts, so it might remove any run's data; have it name one as .ArtifactsIn.NAME.KeyValue.KEY")
 	}
-	for _, other := range claims {
+	for _, other := range uses {
 		switch {
-		case apart(other.values):
+		case disjoint(other.values):
 		case !other.set.Status.State.Finished():
 			return errs.New(errs.InUse, "%s is using its data", other.set.Name)
 		default:
-			return errs.New(errs.Protected,
-				"the delete action would also remove the data of %s, which stays; have it read an artifact that differs from run to run, as .ArtifactsIn.NAME.KeyValue.KEY", other.set.Name)
+			return errs.New(errs.Protected, "the delete action would also remove the data of %s, which stays; "+
+				"have it read an artifact that differs from run to run, as .ArtifactsIn.NAME.KeyValue.KEY", other.set.Name)
 		}
 	}
 	return nil

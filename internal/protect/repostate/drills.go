@@ -6,10 +6,10 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 )
 
-// mostDrills bounds what is remembered for one repository.
-const mostDrills = 50
+// maxDrills is how many results are kept for one repository.
+const maxDrills = 50
 
-// MergeDrills keeps the latest result for each backup, oldest first. Doing so twice changes nothing.
+// MergeDrills returns the latest result for each backup, oldest first. It is idempotent.
 func MergeDrills(known []v1alpha1.DrillResult, more ...v1alpha1.DrillResult) (merged []v1alpha1.DrillResult) {
 	all := slices.Concat(known, more)
 	slices.SortStableFunc(all, func(a, b v1alpha1.DrillResult) int { return a.Time.Compare(b.Time.Time) })
@@ -18,5 +18,5 @@ func MergeDrills(known []v1alpha1.DrillResult, more ...v1alpha1.DrillResult) (me
 			merged = append(merged, result)
 		}
 	}
-	return merged[max(len(merged)-mostDrills, 0):]
+	return merged[max(len(merged)-maxDrills, 0):]
 }

@@ -8,7 +8,7 @@ import (
 	"belay.dev/belay/internal/base/cron"
 )
 
-// DefaultSchedule is that of the global prune, and of the global check.
+// DefaultSchedule is the default schedule of both the global prune and the global check.
 const DefaultSchedule = "@weekly-random"
 
 // Settings say when each repository is pruned and checked.
@@ -18,17 +18,18 @@ type Settings struct {
 	Timeout          v1alpha1.Duration
 }
 
-// Timetable is that of Prune or Check for one repository.
+// Timetable returns the timetable of Prune or Check for one repository.
 func (s Settings) Timetable(task Task, seed string) (cron.Timetable, error) {
 	line := cmp.Or(map[Task]string{Prune: s.Prune, Check: s.Check}[task], DefaultSchedule)
 	if !cron.Random(line) {
-		return cron.Timetable{}, fmt.Errorf("--%s-schedule is %q, which would have all repositories begin at once; give a random form, such as %s, and for certain hours --maintenance-window",
+		return cron.Timetable{}, fmt.Errorf("--%s-schedule is %q, which would have all repositories begin at once; "+
+			"give a random form, such as %s, and for certain hours --maintenance-window",
 			task, line, DefaultSchedule)
 	}
 	return cron.Parse(cron.Spec{Schedule: line, TimeZone: s.TimeZone, Window: s.Window, Seed: seed + "/" + string(task)})
 }
 
-// Validate finds what is wrong with the settings.
+// Validate returns an error if the settings are invalid.
 func (s Settings) Validate() error {
 	_, prune := s.Timetable(Prune, "")
 	_, check := s.Timetable(Check, "")

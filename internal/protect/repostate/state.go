@@ -1,5 +1,5 @@
-// Package repostate is what an installation knows of a repository as a whole, whichever objects name it:
-// which places are that one repository, its health, and when it is next pruned and checked.
+// Package repostate holds what an installation knows about a repository, whichever Repository objects name it: which endpoints lead to
+// it, its health, and when it is next pruned and checked.
 package repostate
 
 import (
@@ -10,23 +10,23 @@ import (
 	"belay.dev/belay/internal/storage/retention"
 )
 
-// State covers all repositories with one id, which is one and its replicas.
+// State covers all repositories that have one id: an original and its replicas. Its JSON keys are stored, and must not change.
 type State struct {
 	Endpoints []Endpoint `json:"places,omitempty"`
 	Round     *Round     `json:"round,omitempty"`
-	// Run is the one that is under way. Replicas share a gate, so a second would only wait.
+	// Run is the current run. Replicas share one lock, so a second run would only wait.
 	Run *Run `json:"run,omitempty"`
 }
 
-// Endpoint is one way into a repository.
+// Endpoint is one address by which a repository is reached.
 type Endpoint struct {
 	Key string `json:"key"`
-	// Physical is equal for places that have been shown to be one repository. Those have equal Health and Duties.
+	// Physical is equal for endpoints that have been shown to lead to the same repository. They have equal Health and Tasks.
 	Physical string `json:"site"`
-	// Round is the last in which it was compared with others, and Wrote whether it left a mark then.
+	// Round is the token of the last round that compared the endpoint with others. Wrote is whether it wrote a marker in that round.
 	Round string `json:"round,omitempty"`
 	Wrote bool   `json:"wrote,omitempty"`
-	// Dropouts counts the rounds in a row that it has failed in. It sits out until RestUntil.
+	// Dropouts counts the consecutive rounds in which the endpoint has failed. It is left out of rounds until RestUntil.
 	Dropouts  int       `json:"dropouts,omitempty"`
 	RestUntil time.Time `json:"restUntil,omitzero"`
 
@@ -37,14 +37,14 @@ type Endpoint struct {
 	Losses []retention.Report `json:"losses,omitempty"`
 }
 
-// Health is what runs have found.
+// Health is what prunes, checks and other runs have found out about a repository.
 type Health struct {
 	Damage Finding `json:"damage,omitzero"`
 	// SoundAt is when all data was last read with no error.
 	SoundAt   time.Time `json:"soundAt,omitzero"`
 	LastPrune time.Time `json:"lastPrune,omitzero"`
 	LastCheck time.Time `json:"lastCheck,omitzero"`
-	// Turn picks the share of the data that the next check reads.
+	// Turn selects the subset of the data that the next check reads.
 	Turn int `json:"turn,omitempty"`
 }
 
@@ -55,22 +55,22 @@ type Finding struct {
 	Message   string    `json:"message"`
 }
 
-// ScheduledTasks are those of a repository that a Schedule uses.
+// ScheduledTasks are the prune and the check of a repository that a Schedule uses.
 type ScheduledTasks struct {
-	// Seed fixes their random times.
+	// Seed determines the tasks' random times. It is empty if the repository has no tasks.
 	Seed string `json:"seed"`
-	// Host is where the last one succeeded.
+	// Host identifies the Repository and ServiceAccount with which a task last succeeded.
 	Host  string        `json:"host,omitempty"`
 	Prune ScheduledTask `json:"prune"`
 	Check ScheduledTask `json:"check"`
 }
 
-// Of returns the duty for Prune or Check.
-func (d *ScheduledTasks) Of(task Task) *ScheduledTask {
+// Of returns the ScheduledTask for Prune or Check.
+func (t *ScheduledTasks) Of(task Task) *ScheduledTask {
 	if task == Prune {
-		return &d.Prune
+		return &t.Prune
 	}
-	return &d.Check
+	return &t.Check
 }
 
 // ScheduledTask is the global prune, or the global check.
@@ -78,7 +78,7 @@ type ScheduledTask struct {
 	Line string    `json:"line"`
 	Zone string    `json:"zone"`
 	Next time.Time `json:"next"`
-	// Failure is that of the last attempt. Failures counts those since a success, and Tried are their hosts.
+	// Failure is the error of the last attempt. Failures counts the attempts since the last success, and Tried lists their hosts.
 	Failure  *v1alpha1.Failure `json:"failure,omitempty"`
 	Failures int               `json:"failures,omitempty"`
 	Tried    []string          `json:"tried,omitempty"`
@@ -95,74 +95,78 @@ type Run struct {
 	Created   bool      `json:"created,omitempty"`
 }
 
-// At returns a place. One that is not listed is a repository of its own, of which nothing is known.
-func (l *State) At(key string) Endpoint {
-	if i := slices.IndexFunc(l.Endpoints, func(p Endpoint) bool { return p.Key == key }); i >= 0 {
-		return l.Endpoints[i]
+// At returns the endpoint with a key. An unlisted endpoint counts as a separate repository about which nothing is known.
+func (s *State) At(key string) Endpoint {
+	if i := slices.IndexFunc(s.Endpoints, func(e Endpoint) bool { return e.Key == key }); i >= 0 {
+		return s.Endpoints[i]
 	}
 	return Endpoint{Key: key, Physical: key}
 }
 
-// List adds a place, unless it is listed.
-func (l *State) List(key string) {
-	if slices.ContainsFunc(l.Endpoints, func(p Endpoint) bool { return p.Key == key }) {
+// Add lists an endpoint, unless it is listed already.
+func (s *State) Add(key string) {
+	if slices.ContainsFunc(s.Endpoints, func(e Endpoint) bool { return e.Key == key }) {
 		return
 	}
-	// Others may still bear the name that it gave to their site before it was dropped.
-	site := key
-	for slices.ContainsFunc(l.Endpoints, func(p Endpoint) bool { return p.Physical == site }) {
-		site += "+"
+	// If this endpoint was listed before, other endpoints may still have its key as their Physical.
+	physical := key
+	for slices.ContainsFunc(s.Endpoints, func(e Endpoint) bool { return e.Physical == physical }) {
+		physical += "+"
 	}
-	l.Endpoints = append(l.Endpoints, Endpoint{Key: key, Physical: site})
+	s.Endpoints = append(s.Endpoints, Endpoint{Key: key, Physical: physical})
 }
 
-// Amend changes all places that are the same repository as one.
-func (l *State) Amend(key string, change func(*Endpoint)) {
-	l.List(key)
-	site := l.At(key).Physical
-	for i := range l.Endpoints {
-		if l.Endpoints[i].Physical == site {
-			change(&l.Endpoints[i])
+// Amend changes an endpoint, and every other endpoint that leads to the same repository.
+func (s *State) Amend(key string, change func(*Endpoint)) {
+	s.Add(key)
+	physical := s.At(key).Physical
+	for i := range s.Endpoints {
+		if s.Endpoints[i].Physical == physical {
+			change(&s.Endpoints[i])
 		}
 	}
 }
 
-// Same reports whether two places are known to be one repository.
-func (l *State) Same(a, b string) bool { return l.At(a).Physical == l.At(b).Physical }
+// Same reports whether two endpoints are known to lead to the same repository.
+func (s *State) Same(a, b string) bool { return s.At(a).Physical == s.At(b).Physical }
 
-// apart reports whether two sites are known to be two repositories.
-func (l *State) apart(a, b string) bool {
-	return a != b && slices.ContainsFunc(l.Endpoints, func(p Endpoint) bool {
-		return p.Physical == a && p.Round != "" && slices.ContainsFunc(l.Endpoints, func(q Endpoint) bool {
-			return q.Physical == b && q.Round == p.Round && (p.Wrote || q.Wrote)
+// distinct reports whether two values of Physical are known to be different repositories.
+func (s *State) distinct(a, b string) bool {
+	return a != b && slices.ContainsFunc(s.Endpoints, func(e Endpoint) bool {
+		return e.Physical == a && e.Round != "" && slices.ContainsFunc(s.Endpoints, func(other Endpoint) bool {
+			return other.Physical == b && other.Round == e.Round && (e.Wrote || other.Wrote)
 		})
 	})
 }
 
-// Damaged reports whether the finding still stands.
+// Damaged reports whether damage was found after the data was last read without error.
 func (h Health) Damaged() bool { return h.Damage.Time.After(h.SoundAt) }
 
-// DamageAt returns a finding that concerns a place. Until that is shown to be a replica, any with its id does.
-func (l *State) DamageAt(key string) (Finding, bool) {
-	here := l.At(key)
+// DamageAt returns the damage that concerns an endpoint. Damage at another endpoint counts too, until the two are shown to lead to
+// different repositories.
+func (s *State) DamageAt(key string) (Finding, bool) {
+	here := s.At(key)
 	if here.Health.Damaged() {
 		return here.Health.Damage, true
 	}
-	for _, other := range l.Endpoints {
-		if found := other.Health.Damage; other.Health.Damaged() && found.Time.After(here.Health.SoundAt) && !l.apart(here.Physical, other.Physical) {
+	for _, other := range s.Endpoints {
+		found := other.Health.Damage
+		if other.Health.Damaged() && found.Time.After(here.Health.SoundAt) && !s.distinct(here.Physical, other.Physical) {
 			return found, true
 		}
 	}
 	return Finding{}, false
 }
 
-// Merge adds what another knows. Doing so twice changes nothing.
+// Merge adds the findings of another Health. It is idempotent.
 func (h *Health) Merge(other Health) {
 	later := func(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 	if other.Damage.Time.After(h.Damage.Time) {
 		h.Damage = other.Damage
 	}
-	h.SoundAt, h.LastPrune, h.LastCheck = later(h.SoundAt, other.SoundAt), later(h.LastPrune, other.LastPrune), later(h.LastCheck, other.LastCheck)
+	h.SoundAt = later(h.SoundAt, other.SoundAt)
+	h.LastPrune = later(h.LastPrune, other.LastPrune)
+	h.LastCheck = later(h.LastCheck, other.LastCheck)
 	h.Turn = max(h.Turn, other.Turn)
 }
 

@@ -15,17 +15,17 @@ import (
 // compare runs a round in which a mark written to a place shows in all that it reaches.
 func (l *State) compare(reaches map[string][]string, writers, others []string) {
 	for _, key := range slices.Concat(writers, others) {
-		l.List(key)
+		l.Add(key)
 	}
 	marks := map[string][]string{}
 	for l.Round = NewRound(fmt.Sprint(len(l.Text())), time.Time{}, writers, others); len(l.Round.Steps) > 0; {
 		step := l.Round.Steps[0]
-		for _, reached := range reaches[step.Place] {
+		for _, reached := range reaches[step.Endpoint] {
 			if step.Write {
-				marks[reached] = append(marks[reached], l.Round.Mark(step.Place))
+				marks[reached] = append(marks[reached], l.Round.Mark(step.Endpoint))
 			}
 		}
-		l.Round.Advance(slices.Clone(marks[step.Place]))
+		l.Round.Advance(slices.Clone(marks[step.Endpoint]))
 	}
 	l.Conclude()
 }

@@ -24,22 +24,26 @@ const (
 	ReadBack Task = "read"
 )
 
-// Delete labels the ActionSet that removes an expired run's data. Its action is that of the run's own Blueprint.
+// Delete labels the ActionSet that removes an expired run's data. It calls the delete action of the run's own Blueprint.
 const Delete Task = "delete"
 
-// Set is an ActionSet, with no name yet, that does the task to a Repository.
+// Set returns an unnamed ActionSet that runs the task on a Repository.
 func (t Task) Set(repository string, options map[string]string) *v1alpha1.ActionSet {
 	return &v1alpha1.ActionSet{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LabelMaintenance: string(t)}, Finalizers: []string{v1alpha1.Finalizer}},
-		Spec:       v1alpha1.ActionSetSpec{Actions: []v1alpha1.Action{{Name: string(t), Blueprint: v1alpha1.BlueprintMaintenance, Repository: repository, Options: options}}},
+		Spec: v1alpha1.ActionSetSpec{Actions: []v1alpha1.Action{{
+			Name: string(t), Blueprint: v1alpha1.BlueprintMaintenance, Repository: repository, Options: options,
+		}}},
 	}
 }
 
-// SetLike reaches the repository as a Schedule's own runs do: with their account, PATH and pod settings.
+// SetLike is like Set, but the ActionSet reaches the repository as a Schedule's own runs do: with their ServiceAccount, PATH and pod
+// settings.
 func (t Task) SetLike(schedule *v1alpha1.Schedule, options map[string]string) *v1alpha1.ActionSet {
 	like := schedule.Spec.DeepCopy()
 	set := t.Set(like.Action.Repository, options)
-	if set.Spec.ServiceAccountName = like.ServiceAccountName; like.Local != nil {
+	set.Spec.ServiceAccountName = like.ServiceAccountName
+	if like.Local != nil {
 		set.Spec.Local = &v1alpha1.Caller{Env: like.Local.Env}
 	}
 	call := &set.Spec.Actions[0]
@@ -47,16 +51,18 @@ func (t Task) SetLike(schedule *v1alpha1.Schedule, options map[string]string) *v
 	return set
 }
 
-// Timing is the schedule of a Schedule's own task or, with no task, of its action.
+// Timing returns the cron specification of a Schedule's task. The empty task is the Schedule's action.
 func Timing(schedule *v1alpha1.Schedule, task Task, line string) cron.Spec {
-	spec := cron.Spec{Schedule: line, TimeZone: schedule.Spec.TimeZone, Window: schedule.Spec.Window, Seed: path.Join(schedule.Namespace, schedule.Name, string(task))}
+	spec := cron.Spec{
+		Schedule: line, TimeZone: schedule.Spec.TimeZone, Window: schedule.Spec.Window, Seed: path.Join(schedule.Namespace, schedule.Name, string(task)),
+	}
 	if task != "" && !cron.Random(line) {
 		spec.Window = ""
 	}
 	return spec
 }
 
-// RuleOf is a Schedule's retention. That of a suspended one is passive.
+// RuleOf returns a Schedule's retention rule. The rule of a suspended or deleted Schedule is passive.
 func RuleOf(schedule *v1alpha1.Schedule, installation string) (retention.Rule, error) {
 	rule := retention.Rule{
 		Zone: schedule.Spec.TimeZone, Installation: installation, Namespace: schedule.Namespace, Schedule: schedule.Name,

@@ -16,32 +16,33 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// Env is what a controller works with.
+// Env holds the clients and settings that every controller uses.
 type Env struct {
-	// Client reads from the server, since an action on a stale object could be done twice.
+	// Client reads from the API server, since an action that is based on a stale object could be taken twice.
 	Client client.Client
-	// Cache serves lists, and the check that an object is settled.
+	// Cache serves lists, and the check that an object needs no work.
 	Cache  client.Reader
 	Events record.EventRecorder
 	Clock  clock.WithDelayedExecution
 
-	// Sessions is set in a cluster, where what is done for an object is done as a service account.
+	// Sessions is set in a cluster, where the operator impersonates each object's ServiceAccount.
 	Sessions account.Source
-	// Namespace holds what belongs to the installation as a whole.
+	// Namespace holds the objects that belong to the installation as a whole.
 	Namespace    string
 	Installation string
 	// Host is the machine that paths belong to.
 	Host string
 	// Ambient lets restic use the machine's cloud identity.
 	Ambient bool
-	// Fired, if set, is told of each rule that runs.
+	// Fired, if set, is called for each rule that runs.
 	Fired func(controller, rule string)
 }
 
 // InCluster reports whether workers are pods.
 func (e Env) InCluster() bool { return e.Sessions != nil }
 
-// As returns a client that acts as a ServiceAccount. Standalone there are none, and it is the operator's own client.
+// As returns a client that impersonates a ServiceAccount. Standalone has no ServiceAccounts, so there it returns the operator's own
+// client.
 func (e Env) As(who account.Account) client.Client {
 	if !e.InCluster() {
 		return e.Client
@@ -49,12 +50,12 @@ func (e Env) As(who account.Account) client.Client {
 	return e.Sessions.Client(who)
 }
 
-// Options are those of every controller.
+// Options returns the options that every controller uses.
 func Options() controller.Options {
 	return controller.Options{MaxConcurrentReconciles: 8, RateLimiter: newBackoff()}
 }
 
-// Observed prepares a controller for its queue: it retries stale passes, and reports the rules that run.
+// Observed wraps a controller so that it retries stale reconciles and reports each rule that runs to Fired.
 func (e Env) Observed(name string, controller reconcile.Reconciler) reconcile.Reconciler {
 	controller = RetryStale(controller)
 	if e.Fired == nil {
@@ -66,11 +67,11 @@ func (e Env) Observed(name string, controller reconcile.Reconciler) reconcile.Re
 	})
 }
 
-// Now is the time, to the precision that status keeps.
+// Now returns the time, truncated to the precision that status keeps.
 func (e Env) Now() time.Time { return e.Clock.Now().Truncate(time.Microsecond) }
 
-// LatestWake bounds the error of a timer, which stands still while a machine sleeps. It varies,
-// lest all objects wake at once and keep one that is due waiting.
+// LatestWake returns the latest time for the next reconcile. It bounds the error of a timer, which stands still while a machine sleeps.
+// It has jitter, so that objects do not all wake at once and delay one that is due.
 func (e Env) LatestWake() time.Time {
 	sleep := 30 * time.Second
 	if e.InCluster() {
@@ -79,7 +80,7 @@ func (e Env) LatestWake() time.Time {
 	return e.Now().Add(sleep + rand.N(sleep))
 }
 
-// Result schedules the next pass.
+// Result converts a rule's outcome into the result of a reconcile.
 func (e Env) Result(outcome rules.Outcome, err error) (reconcile.Result, error) {
 	if err != nil {
 		return reconcile.Result{}, err
@@ -87,17 +88,17 @@ func (e Env) Result(outcome rules.Outcome, err error) (reconcile.Result, error) 
 	return reconcile.Result{RequeueAfter: outcome.Delay(e.Now())}, nil
 }
 
-// Backoff is a pause that has doubled so many times, up to a limit.
+// Backoff returns first, doubled the given number of times, but at most longest.
 func Backoff(first time.Duration, doublings int, longest time.Duration) time.Duration {
 	return min(first<<min(doublings, 12), longest)
 }
 
-// Request names an object for a pass.
+// Request returns the request to reconcile an object.
 func Request(namespace, name string) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}
 }
 
-// Requests names each of the objects.
+// Requests returns a request to reconcile each of the objects.
 func Requests[T client.Object](objects []T) []reconcile.Request {
 	requests := make([]reconcile.Request, len(objects))
 	for i, object := range objects {

@@ -17,7 +17,7 @@ import (
 // DefaultHistory is how many complete ActionSets of one kind are kept, and how many failed ones.
 const DefaultHistory = 3
 
-// BeyondProgress passes the changes of an ActionSet that matter to whoever started it.
+// BeyondProgress filters out the updates of an ActionSet that change neither its state nor the number of its locks.
 var BeyondProgress = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	was, _ := e.ObjectOld.(*v1alpha1.ActionSet)
 	now, _ := e.ObjectNew.(*v1alpha1.ActionSet)
@@ -34,7 +34,8 @@ func (e Env) History(ctx context.Context, options ...client.ListOption) ([]v1alp
 	return sets.Items, err
 }
 
-// FindSet returns an ActionSet from a history or else, since only that can say that it does not exist, from the server.
+// FindSet returns an ActionSet, or nil if it does not exist. If the cached history lacks it, FindSet asks the API server, because only
+// the API server can tell that an object does not exist.
 func (e Env) FindSet(ctx context.Context, history []v1alpha1.ActionSet, key client.ObjectKey) (*v1alpha1.ActionSet, error) {
 	if i := slices.IndexFunc(history, func(set v1alpha1.ActionSet) bool { return client.ObjectKeyFromObject(&set) == key }); i >= 0 {
 		return &history[i], nil
@@ -46,7 +47,7 @@ func (e Env) FindSet(ctx context.Context, history []v1alpha1.ActionSet, key clie
 	return &set, nil
 }
 
-// OverHistoryLimit returns an ActionSet of a history that is past the limit for its kind, or nil.
+// OverHistoryLimit returns an ActionSet that is over the history limit, or nil. Each task and final state is counted separately.
 func OverHistoryLimit(history []v1alpha1.ActionSet, limit func(*v1alpha1.ActionSet) int32) *v1alpha1.ActionSet {
 	seen := map[[2]string]int32{}
 	for i := range history {
@@ -55,21 +56,22 @@ func OverHistoryLimit(history []v1alpha1.ActionSet, limit func(*v1alpha1.ActionS
 			continue
 		}
 		kind := [2]string{set.Labels[v1alpha1.LabelMaintenance], string(set.Status.State)}
-		if seen[kind]++; seen[kind] > limit(set) && !mustKeep(set) {
+		seen[kind]++
+		if seen[kind] > limit(set) && !mustKeep(set) {
 			return set
 		}
 	}
 	return nil
 }
 
-// mustKeep ActionSets know what nothing else does: a half-written target, or where a backup with no record is.
+// mustKeep reports whether an ActionSet is the only record of a half-written target, or of a backup that has no backup record.
 func mustKeep(set *v1alpha1.ActionSet) bool {
 	return len(set.Status.Gates) > 0 || slices.ContainsFunc(set.Status.Actions, func(action v1alpha1.ActionStatus) bool {
 		return len(action.Artifacts) > 0 && action.Backup == nil
 	})
 }
 
-// Trim deletes an ActionSet, and pauses for the cache to catch up, or the next pass would delete the same one.
+// Trim deletes an ActionSet. It then pauses for the cache to catch up, since the next reconcile would otherwise delete it again.
 func (e Env) Trim(ctx context.Context, set *v1alpha1.ActionSet) (rules.Outcome, error) {
 	const pause = 5 * time.Millisecond
 	return rules.Outcome{Until: e.Now().Add(pause)}, client.IgnoreNotFound(e.Client.Delete(ctx, set.DeepCopy()))

@@ -22,7 +22,7 @@ type Index struct {
 	Keys client.IndexerFunc
 }
 
-// Indexes are those that the methods of Env need.
+// Indexes are the cache indexes that the methods of Env need.
 var Indexes = []Index{
 	{&v1alpha1.ActionSet{}, awaitedRepository, AwaitedRepositories},
 	{&v1alpha1.Repository{}, repositoryID, func(object client.Object) []string {
@@ -35,7 +35,7 @@ var Indexes = []Index{
 	}},
 }
 
-// ByLabel is an Index of the ActionSets that have a label, under that label's name.
+// ByLabel returns an Index of ActionSets by the value of a label. The Index has the label's name.
 func ByLabel(label string) Index {
 	return Index{&v1alpha1.ActionSet{}, label, func(set client.Object) []string {
 		if value := set.GetLabels()[label]; value != "" {
@@ -45,7 +45,7 @@ func ByLabel(label string) Index {
 	}}
 }
 
-// AddIndexes prepares a cache.
+// AddIndexes adds indexes to a cache.
 func AddIndexes(ctx context.Context, indexer client.FieldIndexer, indexes ...Index) (err error) {
 	for _, index := range indexes {
 		fresh, _ := index.Of.DeepCopyObject().(client.Object)
@@ -54,7 +54,7 @@ func AddIndexes(ctx context.Context, indexer client.FieldIndexer, indexes ...Ind
 	return err
 }
 
-// AwaitedRepositories names the Repositories that a planned ActionSet needs opened.
+// AwaitedRepositories returns the names of the Repositories that have to be opened before a planned ActionSet can start.
 func AwaitedRepositories(object client.Object) []string {
 	set, _ := object.(*v1alpha1.ActionSet)
 	if set.Status.State != v1alpha1.StatePending || len(set.Status.Actions) == 0 || len(set.Status.Gates) > 0 {
@@ -69,7 +69,7 @@ func AwaitedRepositories(object client.Object) []string {
 	return names
 }
 
-// Awaiting lists the ActionSets that need a Repository opened.
+// Awaiting lists the ActionSets that wait for a Repository to be opened.
 func (e Env) Awaiting(ctx context.Context, repository client.Object) ([]v1alpha1.ActionSet, error) {
 	var sets v1alpha1.ActionSetList
 	err := e.Cache.List(ctx, &sets, client.InNamespace(repository.GetNamespace()), client.MatchingFields{awaitedRepository: repository.GetName()})

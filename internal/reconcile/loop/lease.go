@@ -14,18 +14,18 @@ import (
 const (
 	// InitTimeout is the deadline of a worker that creates a repository, from when the lease was taken.
 	InitTimeout = 2 * time.Minute
-	// leaseDuration outlasts that, so a lapsed lease has no live init behind it.
+	// leaseDuration is longer than InitTimeout, so no init is still running when the Lease expires.
 	leaseDuration = InitTimeout + 10*time.Second
 )
 
-// Lease lets one `restic init` run at a time in the whole installation,
-// since no text can prove that two URLs are different places.
+// Lease lets only one `restic init` run at a time in the whole installation, since comparing two URLs cannot prove that they lead to
+// different repositories.
 type Lease struct{ *coordinationv1.Lease }
 
-// Holder is nothing while it is free.
+// Holder returns who holds the Lease, or "" if it is free.
 func (l Lease) Holder() string { return ptr.Deref(l.Spec.HolderIdentity, "") }
 
-// TakenFrom reports whether another has it.
+// TakenFrom reports whether someone other than holder holds the Lease, and it has not expired.
 func (l Lease) TakenFrom(holder string, now time.Time) bool {
 	return l.Holder() != "" && l.Holder() != holder && now.Before(metatime.Time(l.Spec.RenewTime).Add(leaseDuration))
 }
@@ -37,16 +37,18 @@ func (e Env) ReadLease(ctx context.Context) (Lease, error) {
 	return Lease{stored}, client.IgnoreNotFound(e.Client.Get(ctx, client.ObjectKeyFromObject(stored), stored))
 }
 
-// TakeLease fails if the lease has changed since it was read.
+// TakeLease gives the Lease to holder. It fails if the Lease has changed since it was read.
 func (e Env) TakeLease(ctx context.Context, lease Lease, holder string, now time.Time) error {
-	lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &holder, RenewTime: metatime.Micro(now), LeaseDurationSeconds: new(int32(leaseDuration / time.Second))}
+	lease.Spec = coordinationv1.LeaseSpec{
+		HolderIdentity: &holder, RenewTime: metatime.Micro(now), LeaseDurationSeconds: new(int32(leaseDuration / time.Second)),
+	}
 	if lease.ResourceVersion == "" {
 		return e.Client.Create(ctx, lease.Lease)
 	}
 	return e.Client.Update(ctx, lease.Lease)
 }
 
-// ReleaseLease does nothing unless the holder has it.
+// ReleaseLease frees the Lease if holder holds it.
 func (e Env) ReleaseLease(ctx context.Context, lease Lease, holder string) error {
 	if lease.Holder() != holder {
 		return nil

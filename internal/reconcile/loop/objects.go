@@ -16,7 +16,7 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// Refused reports whether the server has turned an object down, so that sending it again would not help.
+// Refused reports whether the API server has rejected an object, so that sending it again would not help.
 func Refused(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
 }
@@ -27,7 +27,7 @@ func CacheIsStale(cached client.Object, written string) bool {
 	return err == nil && order < 0
 }
 
-// WriteStatus writes an object's status, unless it is as it was.
+// WriteStatus writes an object's status if it has changed.
 func WriteStatus[S any](ctx context.Context, c client.Client, object client.Object, before, after S) error {
 	if equality.Semantic.DeepEqual(before, after) {
 		return nil
@@ -50,19 +50,19 @@ func (e Env) RemoveFinalizer(ctx context.Context, object client.Object) (rules.O
 	return rules.Outcome{}, client.IgnoreNotFound(e.patch(ctx, object, func() { controllerutil.RemoveFinalizer(object, v1alpha1.Finalizer) }))
 }
 
-// ClearAnnotation removes one that has been acted on. The reply is read into the object, status and all.
+// ClearAnnotation removes an annotation that has been acted on. The reply overwrites the object, including its status.
 func (e Env) ClearAnnotation(ctx context.Context, object client.Object, name string) error {
 	return e.patch(ctx, object, func() { delete(object.GetAnnotations(), name) })
 }
 
-// patch fails if the object has changed since it was read.
+// patch applies a change to an object. It fails if the object has changed since it was read.
 func (e Env) patch(ctx context.Context, object client.Object, change func()) error {
 	before, _ := object.DeepCopyObject().(client.Object)
 	change()
 	return e.Client.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
-// DeleteOwnedSecret deletes a Secret only if it was made to go with its one user.
+// DeleteOwnedSecret deletes a Secret if it is labelled to be deleted with the object that uses it.
 func (e Env) DeleteOwnedSecret(ctx context.Context, owner account.Account, name string) error {
 	if name == "" {
 		return nil
@@ -73,7 +73,7 @@ func (e Env) DeleteOwnedSecret(ctx context.Context, owner account.Account, name 
 		err = e.As(owner).Delete(ctx, &secret)
 	}
 	if errs.IsPermanent(err) {
-		return nil // the account has lost its rights, as when its namespace is deleted
+		return nil // the ServiceAccount has lost its permissions, as when its namespace is deleted
 	}
 	return client.IgnoreNotFound(err)
 }

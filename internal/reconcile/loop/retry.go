@@ -20,12 +20,12 @@ func newBackoff() workqueue.TypedRateLimiter[reconcile.Request] {
 	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, longestRetry)
 }
 
-// IsStale reports whether an error usually means that the pass worked from an outdated object.
+// IsStale reports whether an error usually means that the reconcile worked from an outdated object.
 func IsStale(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
 }
 
-// RetryStale repeats a pass that worked from an outdated object, without logging an error.
+// RetryStale repeats a reconcile that worked from an outdated object, without logging an error.
 // If the error lasts, it is returned like any other, so the queue logs it and backs off.
 func RetryStale(controller reconcile.Reconciler) reconcile.Reconciler {
 	backoff := newBackoff()

@@ -16,8 +16,8 @@ import (
 // longestMessage keeps a message well inside the API's limit for a condition.
 const longestMessage = 4000
 
-// Summarize sets the summing condition, and the two by which kstatus tells work from failure.
-// The summary's status is True for success, False for failure, and Unknown meanwhile.
+// Summarize sets an object's main condition, and the conditions Reconciling and Stalled by which kstatus tells progress from failure.
+// The main condition is True for success, False for failure, and Unknown in between.
 func Summarize(status *v1alpha1.CommonStatus, generation int64, now time.Time, summary metav1.Condition) {
 	status.ObservedGeneration = generation
 	SetCondition(status, generation, now, summary)
@@ -33,13 +33,14 @@ func Summarize(status *v1alpha1.CommonStatus, generation int64, now time.Time, s
 	}
 }
 
-// SetCondition sets one that does not sum up, or removes it if it has no status.
+// SetCondition sets a condition other than the main one. A condition with an empty status is removed.
 func SetCondition(status *v1alpha1.CommonStatus, generation int64, now time.Time, condition metav1.Condition) {
 	if condition.Status == "" {
 		meta.RemoveStatusCondition(&status.Conditions, condition.Type)
 		return
 	}
-	condition.ObservedGeneration, condition.LastTransitionTime = generation, metav1.NewTime(now)
+	condition.ObservedGeneration = generation
+	condition.LastTransitionTime = metav1.NewTime(now)
 	condition.Message = protocol.Printable(condition.Message, longestMessage)
 	meta.SetStatusCondition(&status.Conditions, condition)
 }
@@ -52,7 +53,7 @@ func Raised(now, before []metav1.Condition, conditionType string) *metav1.Condit
 	return meta.FindStatusCondition(now, conditionType)
 }
 
-// Failure is an error as status holds it.
+// Failure converts an error into the form that status holds.
 func Failure(err error) *v1alpha1.Failure {
 	if err == nil {
 		return nil
@@ -69,7 +70,7 @@ func Error(failure *v1alpha1.Failure) error {
 	return &errs.Error{Reason: errs.Reason(failure.Reason), Message: failure.Message}
 }
 
-// Command quotes one for a message, as a user has to type it.
+// Command formats a belay command for a message, with the flags that the user has to type.
 func Command(cluster bool, namespace, words string) string {
 	if cluster || namespace != metav1.NamespaceDefault {
 		words += " -n " + namespace
@@ -80,7 +81,7 @@ func Command(cluster bool, namespace, words string) string {
 	return "`belay " + words + "`"
 }
 
-// Access is what is known of a repository's id.
+// Access returns a Repository's id, and the state of the latest request to read it.
 func Access(repository *v1alpha1.Repository) rules.Remote[string] {
 	access := repository.Status.Access
 	return rules.Remote[string]{
@@ -90,7 +91,7 @@ func Access(repository *v1alpha1.Repository) rules.Remote[string] {
 	}
 }
 
-// Wait is a cause of waiting as status holds it.
+// Wait converts a cause of waiting into the form that status holds.
 func Wait(cause error) *v1alpha1.Wait {
 	failure := Failure(cause)
 	if failure == nil {

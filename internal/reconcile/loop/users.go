@@ -10,7 +10,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 )
 
-// User is a Repository and the Schedules that name it. They are the cache's own, and must not be changed.
+// User is a Repository and the Schedules that name it. The objects belong to the cache, and must not be changed.
 type User struct {
 	Repository *v1alpha1.Repository
 	Schedules  []*v1alpha1.Schedule
@@ -20,7 +20,7 @@ func byName[T client.Object](a, b T) int {
 	return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 }
 
-// Sorted points to the items of a list, by namespace and name.
+// Sorted returns pointers to the items of a list, sorted by namespace and name.
 func Sorted[T any, P interface {
 	*T
 	client.Object
@@ -33,7 +33,7 @@ func Sorted[T any, P interface {
 	return pointers
 }
 
-// RepositoriesWith lists, in order, the Repositories of all namespaces that have an id.
+// RepositoriesWith lists, in order, the Repositories of all namespaces that have the given id.
 func (e Env) RepositoriesWith(ctx context.Context, id string) ([]*v1alpha1.Repository, error) {
 	var repositories v1alpha1.RepositoryList
 	err := e.Cache.List(ctx, &repositories, client.MatchingFields{repositoryID: v1alpha1.ShortID(id)}, client.UnsafeDisableDeepCopy)
@@ -43,16 +43,18 @@ func (e Env) RepositoriesWith(ctx context.Context, id string) ([]*v1alpha1.Repos
 // SchedulesOf lists, in order, the Schedules that name a Repository.
 func (e Env) SchedulesOf(ctx context.Context, repository client.Object) ([]*v1alpha1.Schedule, error) {
 	var schedules v1alpha1.ScheduleList
-	err := e.Cache.List(ctx, &schedules, client.InNamespace(repository.GetNamespace()), client.MatchingFields{namedRepository: repository.GetName()}, client.UnsafeDisableDeepCopy)
+	err := e.Cache.List(ctx, &schedules, client.InNamespace(repository.GetNamespace()),
+		client.MatchingFields{namedRepository: repository.GetName()}, client.UnsafeDisableDeepCopy)
 	return Sorted(schedules.Items), err
 }
 
-// UsersOf lists all that use the repositories with an id.
+// UsersOf lists the Repositories that have the given id, each with its Schedules.
 func (e Env) UsersOf(ctx context.Context, id string) ([]User, error) {
 	repositories, err := e.RepositoriesWith(ctx, id)
 	users := make([]User, len(repositories))
 	for i, repository := range repositories {
-		if users[i].Repository = repository; err == nil {
+		users[i].Repository = repository
+		if err == nil {
 			users[i].Schedules, err = e.SchedulesOf(ctx, repository)
 		}
 	}

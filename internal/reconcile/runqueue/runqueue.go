@@ -1,5 +1,5 @@
-// Package runqueue caps the runs that the operator starts by itself, and lets the longest due go first. It keeps
-// nothing that matters: the runs are counted from the API, and after a restart whoever waits gets in line again.
+// Package runqueue limits how many runs the operator starts by itself at a time, and lets the run that has been due longest go first. It
+// stores nothing: running ActionSets are counted from the cache, and after a restart every waiter joins the queue again.
 package runqueue
 
 import (
@@ -21,34 +21,34 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// Queued is the reason of a wait for a slot.
+// Queued is the reason of an outcome that waits for a slot.
 const Queued = "Queued"
 
 const (
-	underWayIndex = "startedAndUnderWay"
-	underWayKey   = "true"
-	gatePoll      = 2 * time.Second
+	unfinishedIndex = "startedAndUnderWay"
+	unfinishedKey   = "true"
+	lockPoll        = 2 * time.Second
 )
 
 // Index finds the ActionSets that take a slot.
-var Index = loop.Index{Of: &v1alpha1.ActionSet{}, Name: underWayIndex, Keys: func(object client.Object) []string {
+var Index = loop.Index{Of: &v1alpha1.ActionSet{}, Name: unfinishedIndex, Keys: func(object client.Object) []string {
 	set, _ := object.(*v1alpha1.ActionSet)
 	if (set.Labels[v1alpha1.LabelSchedule] != "" || set.Labels[v1alpha1.LabelRepositoryID] != "") && !set.Status.State.Finished() {
-		return []string{underWayKey}
+		return []string{unfinishedKey}
 	}
 	return nil
 }}
 
-// Queue is the cap of one installation.
+// Queue hands out the slots of one installation.
 type Queue struct {
-	most int
+	limit int
 
-	mu   sync.Mutex
-	line []place
-	due  map[Waiter]time.Time
-	// unseen are ActionSets that have been given a slot, and that the cache does not have yet.
-	unseen map[client.ObjectKey]bool
-	wake   map[string]func(reconcile.Request)
+	mu      sync.Mutex
+	waiting []entry
+	due     map[Waiter]time.Time
+	// reserved are the ActionSets that have been given a slot, and that the cache does not have yet.
+	reserved map[client.ObjectKey]bool
+	wake     map[string]func(reconcile.Request)
 }
 
 // Waiter is one kind of run of one object.
@@ -58,26 +58,26 @@ type Waiter struct {
 	Lane string
 }
 
-type place struct {
+type entry struct {
 	Waiter
 	due time.Time
 }
 
-func comparePlaces(a, b place) int {
+func compareEntries(a, b entry) int {
 	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Lane, b.Lane))
 }
 
-// New makes so many slots. Zero is no limit.
-func New(most int) *Queue {
-	return &Queue{most: most, due: map[Waiter]time.Time{}, unseen: map[client.ObjectKey]bool{}, wake: map[string]func(reconcile.Request){}}
+// New returns a Queue with limit slots. Zero means no limit.
+func New(limit int) *Queue {
+	return &Queue{limit: limit, due: map[Waiter]time.Time{}, reserved: map[client.ObjectKey]bool{}, wake: map[string]func(reconcile.Request){}}
 }
 
-// Freed starts a pass of a controller when it may be the turn of one of its waiters.
-func (s *Queue) Freed(controller string) source.Source {
+// Freed returns a source that enqueues a controller's waiter when a slot may be free for it.
+func (q *Queue) Freed(controller string) source.Source {
 	return source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.wake[controller] = queue.Add
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.wake[controller] = queue.Add
 		return nil
 	})
 }
@@ -93,72 +93,74 @@ type Request struct {
 
 // Acquire reserves a slot for an ActionSet that is about to be created, and returns an outcome that has Acted.
 // If no slot is free for it, the outcome has the reason Queued.
-func (s *Queue) Acquire(ctx context.Context, env loop.Env, request Request, set client.ObjectKey) (rules.Outcome, error) {
-	if s.most == 0 {
+func (q *Queue) Acquire(ctx context.Context, env loop.Env, request Request, set client.ObjectKey) (rules.Outcome, error) {
+	if q.limit == 0 {
 		return rules.Acted()
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var underWay v1alpha1.ActionSetList
-	if err := env.Cache.List(ctx, &underWay, client.MatchingFields{underWayIndex: underWayKey}, client.UnsafeDisableDeepCopy); err != nil {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var unfinished v1alpha1.ActionSetList
+	if err := env.Cache.List(ctx, &unfinished, client.MatchingFields{unfinishedIndex: unfinishedKey}, client.UnsafeDisableDeepCopy); err != nil {
 		return rules.Outcome{}, err
 	}
-	me := place{request.Waiter, request.Due}
-	free := s.most - len(s.unseen)
-	for _, running := range underWay.Items {
-		if !s.unseen[client.ObjectKeyFromObject(&running)] {
+	me := entry{request.Waiter, request.Due}
+	free := q.limit - len(q.reserved)
+	for _, running := range unfinished.Items {
+		if !q.reserved[client.ObjectKeyFromObject(&running)] {
 			free--
 		}
 	}
-	// Runs that would only wait at a gate leave half the slots to other repositories.
+	// Runs that would only wait for a lock leave half of the slots to other repositories.
 	locked := slices.ContainsFunc(request.Locks, func(other lock.Request) bool { return other.Exclusive })
-	if locked && free <= s.most/2 {
-		s.leave(me.Waiter)
-		return rules.Wait(Queued, set.Name+" waits for the maintenance of its repository to end", env.Now().Add(gatePoll))
+	if locked && free <= q.limit/2 {
+		q.leave(me.Waiter)
+		return rules.Wait(Queued, set.Name+" waits for the maintenance of its repository to end", env.Now().Add(lockPoll))
 	}
-	if due, waiting := s.due[me.Waiter]; waiting && !due.Equal(me.due) {
-		s.leave(me.Waiter)
+	if due, queued := q.due[me.Waiter]; queued && !due.Equal(me.due) {
+		q.leave(me.Waiter)
 	}
-	ahead, waiting := slices.BinarySearchFunc(s.line, me, comparePlaces)
+	ahead, queued := slices.BinarySearchFunc(q.waiting, me, compareEntries)
 	if ahead < free {
-		s.unseen[set] = true
+		q.reserved[set] = true
 		return rules.Acted()
 	}
-	if !waiting {
-		s.line, s.due[me.Waiter] = slices.Insert(s.line, ahead, me), me.due
+	if !queued {
+		q.waiting = slices.Insert(q.waiting, ahead, me)
+		q.due[me.Waiter] = me.due
 	}
-	return rules.Wait(Queued, fmt.Sprintf("%s waits for one of the %d scheduled runs that are under way to end", set.Name, s.most), time.Time{})
+	return rules.Wait(Queued, fmt.Sprintf("%s waits for one of the %d scheduled runs that are under way to end", set.Name, q.limit), time.Time{})
 }
 
-// Leave takes a waiter out of the line, if it is in it.
-func (s *Queue) Leave(who Waiter) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.leave(who)
+// Leave removes a waiter from the queue, if it is queued.
+func (q *Queue) Leave(who Waiter) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.leave(who)
 }
 
-func (s *Queue) leave(who Waiter) {
-	due, waiting := s.due[who]
-	if !waiting {
+func (q *Queue) leave(who Waiter) {
+	due, queued := q.due[who]
+	if !queued {
 		return
 	}
-	at, _ := slices.BinarySearchFunc(s.line, place{who, due}, comparePlaces)
-	s.line = slices.Delete(s.line, at, at+1)
-	delete(s.due, who)
-	s.wakeFirst()
+	at, _ := slices.BinarySearchFunc(q.waiting, entry{who, due}, compareEntries)
+	q.waiting = slices.Delete(q.waiting, at, at+1)
+	delete(q.due, who)
+	q.wakeFirst()
 }
 
-// EndReservation is called when the cache has news of an ActionSet that takes a slot.
-func (s *Queue) EndReservation(set client.ObjectKey) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.unseen, set)
-	s.wakeFirst()
+// EndReservation is called when the cache has an event for an ActionSet that takes a slot, or when creating it has failed. From then on
+// the ActionSet is counted from the cache.
+func (q *Queue) EndReservation(set client.ObjectKey) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	delete(q.reserved, set)
+	q.wakeFirst()
 }
 
-// wakeFirst is enough, since that one wakes the next as it leaves the line.
-func (s *Queue) wakeFirst() {
-	if len(s.line) > 0 && s.wake[s.line[0].Controller] != nil {
-		s.wake[s.line[0].Controller](s.line[0].Request)
+// wakeFirst enqueues the first waiter. That is enough, since each waiter wakes the next when it leaves the queue.
+func (q *Queue) wakeFirst() {
+	if len(q.waiting) > 0 && q.wake[q.waiting[0].Controller] != nil {
+		q.wake[q.waiting[0].Controller](q.waiting[0].Request)
 	}
 }
