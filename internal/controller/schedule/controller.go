@@ -31,7 +31,7 @@ type controller struct {
 	// dormant means that the controller updates status but starts no run. A daemon that a command has started on demand is dormant.
 	dormant bool
 	queue   *runqueue.Queue
-	calls   *calls
+	calls   *webhookCalls
 	checked *checkTimes
 }
 
@@ -39,7 +39,7 @@ var index = loop.ByLabel(v1alpha1.LabelSchedule)
 
 // Register adds the controller to a manager.
 func Register(ctx context.Context, mgr manager.Manager, env loop.Env, queue *runqueue.Queue, dormant bool) error {
-	c := controller{Env: env, dormant: dormant, queue: queue, calls: &calls{}, checked: newCheckTimes()}
+	c := controller{Env: env, dormant: dormant, queue: queue, calls: &webhookCalls{}, checked: newCheckTimes()}
 	usability := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		was, _ := e.ObjectOld.(*v1alpha1.Repository)
 		now, _ := e.ObjectNew.(*v1alpha1.Repository)

@@ -43,8 +43,8 @@ type facts struct {
 	locks  []lock.Request
 	// loss is retention's report that the Schedule's source has lost data, or nil.
 	loss *retention.Report
-	// call is that for the first notice, if one was begun.
-	call *call
+	// call is the state of the webhook call for the first notice.
+	call callState
 }
 
 func (c controller) gather(ctx context.Context, schedule *v1alpha1.Schedule) (f *facts, err error) {
@@ -57,7 +57,7 @@ func (c controller) gather(ctx context.Context, schedule *v1alpha1.Schedule) (f 
 		}
 	}
 	f = &facts{now: c.Now(), schedule: schedule, status: &schedule.Status, dormant: c.dormant}
-	f.call = c.calls.of(schedule)
+	f.call = c.calls.observe(schedule)
 	f.maxAge, f.invalid = budget.ParseOr(string(schedule.Spec.MaxAge), 0)
 	if f.sets, err = c.History(ctx, client.InNamespace(schedule.Namespace), client.MatchingFields{v1alpha1.LabelSchedule: schedule.Name}); err != nil {
 		return nil, err

@@ -4,14 +4,18 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/async"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/report/webhook"
@@ -56,8 +60,8 @@ func (c controller) noticeRules() rules.List[*facts] {
 		{Name: "ForgetLastCall", When: (*facts).notifiedOutdated, Do: forgetLastCall},
 		{When: func(f *facts) bool { return len(f.status.Notices) == 0 }, Do: awaitCall},
 		{Name: "DropNotice", When: func(f *facts) bool { return f.webhook() == nil }, Do: dropNotice},
-		{Name: "NoteCall", When: func(f *facts) bool { return f.call != nil && f.call.ended }, Do: recordCall},
-		{Name: "AwaitCall", When: func(f *facts) bool { return f.call != nil || f.now.Before(metatime.Time(f.notice().RetryTime)) }, Do: awaitCall},
+		{Name: "NoteCall", When: func(f *facts) bool { return f.call.ended }, Do: recordCall},
+		{Name: "AwaitCall", When: func(f *facts) bool { return f.call.started || f.now.Before(metatime.Time(f.notice().RetryTime)) }, Do: awaitCall},
 		{Name: "CallWebhook", When: func(*facts) bool { return true }, Do: c.callWebhook},
 	}
 }
@@ -84,7 +88,7 @@ func dropNotice(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func awaitCall(_ context.Context, f *facts) (rules.Outcome, error) {
-	if len(f.status.Notices) == 0 || f.call != nil {
+	if len(f.status.Notices) == 0 || f.call.started {
 		return rules.Outcome{}, nil
 	}
 	return rules.Outcome{Until: metatime.Time(f.notice().RetryTime)}, nil
@@ -116,3 +120,60 @@ func (c controller) callWebhook(_ context.Context, f *facts) (rules.Outcome, err
 	c.calls.start(f.schedule, func(ctx context.Context) error { return webhook.Call(ctx, secrets, hook, event) })
 	return rules.Outcome{}, nil
 }
+
+// webhookCalls holds the latest webhook call of each Schedule. Calls run in the background, so that a slow webhook delays no run.
+// After a restart of the operator, a call whose result was not stored is made again.
+type webhookCalls struct {
+	// lifetime and wake are set before the first reconcile.
+	lifetime context.Context
+	wake     func(reconcile.Request)
+	// latest maps a reconcile.Request to an *async.Call[struct{}].
+	latest sync.Map
+}
+
+// callState is a snapshot of a webhook call, so that no rule's condition reads a running call.
+type callState struct {
+	started, ended bool
+	err            error
+}
+
+// Start implements source.Source, so that the end of a call causes a reconcile.
+func (c *webhookCalls) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	c.lifetime = ctx
+	c.wake = queue.Add
+	return nil
+}
+
+// nextAttempt identifies the next attempt to deliver a Schedule's first notice.
+func nextAttempt(schedule *v1alpha1.Schedule) string {
+	if len(schedule.Status.Notices) == 0 {
+		return ""
+	}
+	notice := schedule.Status.Notices[0]
+	return fmt.Sprintln(schedule.UID, notice.ActionSet, notice.Attempts)
+}
+
+func (c *webhookCalls) start(schedule *v1alpha1.Schedule, do func(context.Context) error) {
+	request := loop.Request(schedule.Namespace, schedule.Name)
+	c.latest.Store(request, async.Start(c.lifetime, async.Spec[struct{}]{
+		Subject: nextAttempt(schedule),
+		Do:      func(ctx context.Context) (struct{}, error) { return struct{}{}, do(ctx) },
+		OnDone:  func(struct{}, error) { c.wake(request) },
+	}))
+}
+
+// observe returns the state of the call for the next attempt. A call that the operator's shutdown interrupts does not count as ended.
+func (c *webhookCalls) observe(schedule *v1alpha1.Schedule) callState {
+	stored, _ := c.latest.Load(loop.Request(schedule.Namespace, schedule.Name))
+	call, _ := stored.(*async.Call[struct{}])
+	if !call.IsFor(nextAttempt(schedule)) {
+		return callState{}
+	}
+	if !call.Done() || c.lifetime.Err() != nil {
+		return callState{started: true}
+	}
+	_, err := call.Result()
+	return callState{started: true, ended: true, err: err}
+}
+
+func (c *webhookCalls) forget(request reconcile.Request) { c.latest.Delete(request) }

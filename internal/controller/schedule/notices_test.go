@@ -48,7 +48,7 @@ func listen(t *testing.T) *listener {
 }
 
 func (l *listener) restart() {
-	l.calls = &calls{lifetime: l.Context(), wake: func(reconcile.Request) { l.ended <- struct{}{} }}
+	l.calls = &webhookCalls{lifetime: l.Context(), wake: func(reconcile.Request) { l.ended <- struct{}{} }}
 }
 
 // take answers the call that is under way, and returns the condition that follows.

@@ -118,7 +118,7 @@ func (u *tenant) restart() {
 		}
 		return c.Get(ctx, key, into)
 	}})
-	u.controller = controller{Env: u.Env(), queue: runqueue.New(0), calls: &calls{}, checked: newCheckTimes()}
+	u.controller = controller{Env: u.Env(), queue: runqueue.New(0), calls: &webhookCalls{}, checked: newCheckTimes()}
 	u.controller.Sessions = func(account.Account) (account.Session, error) { return account.Session{Client: counted}, nil }
 }
 

@@ -32,7 +32,7 @@ type world struct {
 	*looptest.World
 	// slots, if set, outlast the restart before each pass.
 	queue *runqueue.Queue
-	calls *calls
+	calls *webhookCalls
 }
 
 func newWorld(t *testing.T) *world {
@@ -68,7 +68,7 @@ func (w *world) edit(name, spec string) v1alpha1.ScheduleStatus {
 func (w *world) settle(name string) v1alpha1.ScheduleStatus {
 	w.Helper()
 	w.Settle(loop.Request(w.Namespace, name), func() reconcile.Reconciler {
-		return controller{Env: w.Env(), queue: cmp.Or(w.queue, runqueue.New(0)), calls: cmp.Or(w.calls, &calls{}), checked: newCheckTimes()}
+		return controller{Env: w.Env(), queue: cmp.Or(w.queue, runqueue.New(0)), calls: cmp.Or(w.calls, &webhookCalls{}), checked: newCheckTimes()}
 	})
 	return w.get(name).Status
 }
