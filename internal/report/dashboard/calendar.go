@@ -14,23 +14,23 @@ import (
 
 const (
 	planned = "planned"
-	// mostPlanned bounds the work for a Schedule that runs every few seconds.
-	mostPlanned = 7 * 24 * 60
-	mostEntries = 12
+	// maxPlanned bounds the work for a Schedule that runs every few seconds.
+	maxPlanned = 7 * 24 * 60
+	maxEntries = 12
 )
 
 type calendarView struct {
-	past
+	backupHistory
 	Zone, Range    string
 	Earlier, Later string
 	Current        bool
 	Calendars      []*calendar
 }
 
-// calendar is that of one repository, however many objects name it.
+// calendar shows the runs of one repository, however many Repository objects name it.
 type calendar struct {
 	overview.Repository
-	// Others are those further objects.
+	// Others are the other Repository objects that name the same repository.
 	Others []overview.Repository
 	Days   []*day
 }
@@ -39,7 +39,7 @@ type day struct {
 	Date    time.Time
 	Today   bool
 	Entries []*entry
-	// More counts the entries that have no room.
+	// More counts the entries that do not fit.
 	More int
 }
 
@@ -49,23 +49,26 @@ type entry struct {
 	Task          overview.Task
 	Source, State string
 	Count         int
-	// Namespace and Run name the latest that is on record.
+	// Namespace and Run name the latest ActionSet that still exists.
 	Namespace, Run string
 }
 
-// calendarPage has today in the middle: three days that were, and three to come.
+// calendarPage shows a week with today in the middle.
 func (s *server) calendarPage(r *http.Request) (view calendarView, err error) {
-	if view.past, err = s.readPast(r.Context()); err != nil {
+	if view.backupHistory, err = s.readHistory(r.Context()); err != nil {
 		return view, err
 	}
 	week, _ := strconv.Atoi(r.FormValue("week"))
 	week = min(max(week, -520), 52)
 	now := time.Now()
 	first := time.Date(now.Year(), now.Month(), now.Day()-3+7*week, 0, 0, 0, 0, time.Local)
-	view.Zone, view.Range = now.Format("MST"), first.Format("2 Jan")+" – "+first.AddDate(0, 0, 6).Format("2 Jan 2006")
-	view.Earlier, view.Later, view.Current = strconv.Itoa(week-1), strconv.Itoa(week+1), week == 0
+	view.Zone = now.Format("MST")
+	view.Range = first.Format("2 Jan") + " – " + first.AddDate(0, 0, 6).Format("2 Jan 2006")
+	view.Earlier = strconv.Itoa(week - 1)
+	view.Later = strconv.Itoa(week + 1)
+	view.Current = week == 0
 
-	named := view.lay(first, week == 0)
+	named := view.makeCalendars(first, week == 0)
 	for _, made := range view.attempts {
 		e := entry{Time: made.Time, Task: overview.TaskBackup, Source: made.Source, State: made.Result(), Namespace: made.Namespace}
 		if made.OnRecord {
@@ -76,7 +79,9 @@ func (s *server) calendarPage(r *http.Request) (view calendarView, err error) {
 	for _, run := range view.runs {
 		for _, action := range run.Actions {
 			if action.Task != overview.TaskOther && (action.Task != overview.TaskBackup || !run.State.Finished() && !action.State.Finished()) {
-				named[[2]string{run.Namespace, action.Repository}].add(entry{Time: run.Time(), Task: action.Task, Source: action.Source, State: string(action.State), Namespace: run.Namespace, Run: run.Name})
+				named[[2]string{run.Namespace, action.Repository}].add(entry{
+					Time: run.Time(), Task: action.Task, Source: action.Source, State: string(action.State), Namespace: run.Namespace, Run: run.Name,
+				})
 			}
 		}
 	}
@@ -90,29 +95,31 @@ func (s *server) calendarPage(r *http.Request) (view calendarView, err error) {
 	return view, nil
 }
 
-// lay makes the calendars, and returns them by the namespace and name of each Repository.
-func (view *calendarView) lay(first time.Time, current bool) map[[2]string]*calendar {
-	named, places := map[[2]string]*calendar{}, map[string]*calendar{}
+// makeCalendars makes the calendars, and returns them by the namespace and name of each Repository.
+func (view *calendarView) makeCalendars(first time.Time, current bool) map[[2]string]*calendar {
+	named := map[[2]string]*calendar{}
+	byRepository := map[string]*calendar{}
 	for i := range view.objects.Repositories.Items {
 		repository := &view.objects.Repositories.Items[i]
-		place := cmp.Or(repository.Status.ID+repository.Status.Place, string(repository.UID))
-		if c := places[place]; c != nil {
+		key := cmp.Or(repository.Status.ID+repository.Status.Place, string(repository.UID))
+		if c := byRepository[key]; c != nil {
 			c.Others = append(c.Others, overview.RepositoryOf(repository))
 		} else {
 			c = &calendar{Repository: overview.RepositoryOf(repository)}
 			for offset := range 7 {
 				c.Days = append(c.Days, &day{Date: first.AddDate(0, 0, offset), Today: current && offset == 3})
 			}
-			places[place], view.Calendars = c, append(view.Calendars, c)
+			byRepository[key] = c
+			view.Calendars = append(view.Calendars, c)
 		}
-		named[[2]string{repository.Namespace, repository.Name}] = places[place]
+		named[[2]string{repository.Namespace, repository.Name}] = byRepository[key]
 	}
 	return named
 }
 
 func (c *calendar) end() time.Time { return c.Days[len(c.Days)-1].Date.AddDate(0, 0, 1) }
 
-// add passes over what is outside the week, or of no repository.
+// add counts a run. It ignores a run outside the week, and does nothing on a nil calendar.
 func (c *calendar) add(e entry) {
 	if c == nil || e.Time.Before(c.Days[0].Date) || !e.Time.Before(c.end()) {
 		return
@@ -129,20 +136,24 @@ func (c *calendar) add(e entry) {
 	i := slices.IndexFunc(on.Entries, func(o *entry) bool {
 		return o.Task == e.Task && o.Source == e.Source && o.State == e.State && (e.Source == "" || o.Namespace == e.Namespace)
 	})
-	if e.Count = 1; i < 0 {
+	e.Count = 1
+	if i < 0 {
 		on.Entries = append(on.Entries, &e)
 		return
 	}
-	// Of those that were it shows the last, and of those to come the first.
+	// An entry shows the last of its past runs, or the first of its planned runs.
 	same := on.Entries[i]
-	if e.Count = same.Count + 1; e.Time.After(same.Time) != (e.State == planned) {
+	e.Count = same.Count + 1
+	if e.Time.After(same.Time) != (e.State == planned) {
 		*same = e
 	}
 	same.Count = e.Count
 }
 
+// plan adds the future runs of a Schedule.
 func (c *calendar) plan(schedule *v1alpha1.Schedule, now time.Time) {
-	status, lines := &schedule.Status, schedule.Status.EffectiveSchedules
+	status := &schedule.Status
+	lines := schedule.Status.EffectiveSchedules
 	for _, lane := range []struct {
 		task overview.Task
 		line string
@@ -155,16 +166,20 @@ func (c *calendar) plan(schedule *v1alpha1.Schedule, now time.Time) {
 		if c == nil || err != nil || lane.runs.NextRun == nil {
 			continue
 		}
-		e := entry{Time: lane.runs.NextRun.Time, Task: lane.task, Source: overview.SourceOf(&schedule.Spec.Action, schedule.Namespace), State: planned, Namespace: schedule.Namespace}
+		e := entry{
+			Time: lane.runs.NextRun.Time, Task: lane.task, Source: overview.SourceOf(&schedule.Spec.Action, schedule.Namespace), State: planned,
+			Namespace: schedule.Namespace,
+		}
 		if from := slices.MaxFunc([]time.Time{now, c.Days[0].Date.Add(-time.Second)}, time.Time.Compare); e.Time.Before(from) {
 			e.Time = table.Next(from)
 		}
-		for n := 0; n < mostPlanned && !e.Time.IsZero() && e.Time.Before(c.end()); n, e.Time = n+1, table.Next(e.Time) {
+		for n := 0; n < maxPlanned && !e.Time.IsZero() && e.Time.Before(c.end()); n, e.Time = n+1, table.Next(e.Time) {
 			c.add(e)
 		}
 	}
 }
 
+// finish adds the next global prune and check, and cuts each day down to the entries that fit.
 func (c *calendar) finish() {
 	c.add(entry{Time: c.NextPrune, Task: overview.TaskPrune, State: planned})
 	c.add(entry{Time: c.NextCheck, Task: overview.TaskCheck, State: planned})
@@ -178,9 +193,9 @@ func (c *calendar) finish() {
 		byTime := func(a, b *entry) int {
 			return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Task, b.Task))
 		}
-		// Failures and maintenance are the last to give up their room.
+		// Failures and maintenance are the last entries to be left out.
 		slices.SortFunc(d.Entries, func(a, b *entry) int { return cmp.Or(rank(a)-rank(b), byTime(a, b)) })
-		d.More = max(len(d.Entries)-mostEntries, 0)
+		d.More = max(len(d.Entries)-maxEntries, 0)
 		d.Entries = d.Entries[:len(d.Entries)-d.More]
 		slices.SortFunc(d.Entries, byTime)
 	}

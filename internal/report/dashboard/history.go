@@ -14,18 +14,18 @@ import (
 	"belay.dev/belay/internal/storage/backup"
 )
 
-// attempt is a backup that was made, or tried. One whose run failed has no State.
+// attempt is a backup that was made or tried. If its run failed, it has no State.
 type attempt struct {
 	overview.Backup
 	Namespace, Source string
-	// OnRecord means that its ActionSet still exists.
+	// OnRecord means that the attempt's ActionSet still exists.
 	OnRecord bool
 }
 
-// Good includes a backup that is suspect.
+// Good reports whether the attempt made a backup, even a suspect one.
 func (a attempt) Good() bool { return a.State.Restorable() || a.State == backup.Suspect }
 
-// Result is the word that pages show for it.
+// Result returns the word that pages show for the attempt.
 func (a attempt) Result() string {
 	switch a.State {
 	case "":
@@ -41,37 +41,37 @@ func (a attempt) key() [2]string {
 	return [2]string{a.Namespace, cmp.Or(a.ID, a.ActionSet+" "+a.Source)}
 }
 
-// past is what runs and repositories together know.
-type past struct {
+// backupHistory merges what ActionSets and repository listings say about past backups.
+type backupHistory struct {
 	objects *overview.Objects
 	runs    []overview.Run
 	// attempts are oldest first.
 	attempts []attempt
-	// Reading means that more is about to be known, and Notes say what cannot be.
+	// Reading means that more data is still being read. Notes say what could not be read.
 	Reading bool
 	Notes   []string
 }
 
-// listing is that of one repository, however many objects name it.
+// listing is the listing of one repository, however many Repository objects name it.
 type listing struct {
 	overview.Catalogue
 	repository *v1alpha1.Repository
 	listed     backup.Listed
 }
 
-func (s *server) readPast(ctx context.Context) (p past, err error) {
-	if p.objects, err = s.readObjects(ctx); err != nil {
-		return p, err
+func (s *server) readHistory(ctx context.Context) (h backupHistory, err error) {
+	if h.objects, err = s.readObjects(ctx); err != nil {
+		return h, err
 	}
-	if p.runs, err = s.runs.await(ctx); err != nil {
-		return p, err
+	if h.runs, err = s.runs.await(ctx); err != nil {
+		return h, err
 	}
-	p.Reading = p.runs == nil
-	listings := s.readListings(&p)
-	known := attemptsOfRuns(p.runs, listings)
-	forgotten := overview.Forgotten(p.runs)
+	h.Reading = h.runs == nil
+	listings := s.readListings(&h)
+	known := attemptsOfRuns(h.runs, listings)
+	forgotten := overview.Forgotten(h.runs)
 	finished := map[client.ObjectKey]bool{}
-	for _, run := range p.runs {
+	for _, run := range h.runs {
 		finished[client.ObjectKey{Namespace: run.Namespace, Name: run.Name}] = run.State.Finished()
 	}
 	for key, l := range listings {
@@ -82,28 +82,31 @@ func (s *server) readPast(ctx context.Context) (p past, err error) {
 	for _, made := range known {
 		if made.State != backup.Gone && !forgotten[made.Key()].After(made.Time) {
 			made.Suspect = made.State == backup.Suspect
-			p.attempts = append(p.attempts, made)
+			h.attempts = append(h.attempts, made)
 		}
 	}
-	slices.SortFunc(p.attempts, func(a, b attempt) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ActionSet, b.ActionSet)) })
-	return p, nil
+	slices.SortFunc(h.attempts, func(a, b attempt) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ActionSet, b.ActionSet)) })
+	return h, nil
 }
 
-// readListings has an entry for each Repository.
-func (s *server) readListings(p *past) map[client.ObjectKey]listing {
-	listings, freshest := map[client.ObjectKey]listing{}, overview.Freshest(p.objects.Repositories.Items)
-	for i := range p.objects.Repositories.Items {
-		repository := &p.objects.Repositories.Items[i]
-		key, l := client.ObjectKeyFromObject(repository), listing{repository: repository}
+// readListings returns a listing for each Repository.
+func (s *server) readListings(h *backupHistory) map[client.ObjectKey]listing {
+	listings := map[client.ObjectKey]listing{}
+	freshest := overview.Freshest(h.objects.Repositories.Items)
+	for i := range h.objects.Repositories.Items {
+		repository := &h.objects.Repositories.Items[i]
+		key := client.ObjectKeyFromObject(repository)
+		l := listing{repository: repository}
 		if freshest[key] != repository {
 			continue
 		}
 		if repository.Status.ID != "" {
 			answer := s.catalogues.of(repository)
 			l.listed = answer.Data
-			p.Reading = p.Reading || answer.Loading() && !answer.Known() && answer.Err == nil
+			h.Reading = h.Reading || answer.Loading() && !answer.Known() && answer.Err == nil
 			if answer.Err != nil {
-				p.Notes = append(p.Notes, "The repository "+repository.Name+" cannot be listed, so this may be out of date or lack older backups: "+answer.Err.Error())
+				h.Notes = append(h.Notes,
+					"The repository "+repository.Name+" cannot be listed, so this may be out of date or lack older backups: "+answer.Err.Error())
 			}
 		}
 		l.Catalogue = overview.NewCatalogue(repository, l.listed)
@@ -116,7 +119,8 @@ func (s *server) readListings(p *past) map[client.ObjectKey]listing {
 }
 
 func attemptsOfRuns(runs []overview.Run, listings map[client.ObjectKey]listing) map[[2]string]attempt {
-	known, now := map[[2]string]attempt{}, time.Now()
+	known := map[[2]string]attempt{}
+	now := time.Now()
 	for _, run := range runs {
 		for _, action := range run.Actions {
 			made := attempt{Namespace: run.Namespace, Source: action.Source, OnRecord: true}
@@ -135,7 +139,7 @@ func attemptsOfRuns(runs []overview.Run, listings map[client.ObjectKey]listing) 
 	return known
 }
 
-// addListed adds the backups that no run tells of, and to the others how they were verified.
+// addListed adds the listed backups that have no ActionSet, and copies the verification of those that have one.
 func (s *server) addListed(known map[[2]string]attempt, finished map[client.ObjectKey]bool, l listing) {
 	owner := overview.Owner{Namespace: l.repository.Namespace}
 	if !s.Scope.Cluster {
@@ -149,7 +153,7 @@ func (s *server) addListed(known map[[2]string]attempt, finished map[client.Obje
 			continue
 		}
 		ended, onRecord := finished[client.ObjectKey{Namespace: owner.Namespace, Name: b.ActionSet}]
-		// Without a record, a run that is on record shows as failed, or has ended since this listing.
+		// If a backup has no record but its ActionSet exists, the ActionSet already shows as failed, or has ended since this listing.
 		if !owner.Owns(b) || b.Group != "" || onRecord && (!ended || b.State == backup.Incomplete && b.Record == "") {
 			continue
 		}

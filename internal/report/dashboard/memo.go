@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// memo shares an answer between pages, and keeps one that was costly for longer.
+// memo caches a value for all pages. A value that was slow to read is kept for longer.
 type memo[T any] struct {
-	life time.Duration
+	ttl time.Duration
 
 	mu    sync.Mutex
 	value T
@@ -23,7 +23,8 @@ func (m *memo[T]) get(read func() (T, error)) (T, error) {
 	}
 	value, err := read()
 	if err == nil {
-		m.value, m.until = value, time.Now().Add(max(m.life, min(4*time.Since(began), 10*time.Second)))
+		m.value = value
+		m.until = time.Now().Add(max(m.ttl, min(4*time.Since(began), 10*time.Second)))
 	}
 	return value, err
 }

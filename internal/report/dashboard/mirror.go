@@ -16,14 +16,15 @@ import (
 	"belay.dev/belay/internal/report/overview"
 )
 
-// mirror follows all runs. Unlike an informer it holds nothing while its watch is broken, so a page never passes old progress off as live.
+// mirror keeps a copy of all runs through a watch. Unlike an informer, it holds nothing while its watch is broken, so a page never shows
+// old progress as live.
 type mirror struct {
 	mu   sync.Mutex
 	runs map[client.ObjectKey]overview.Run
 	err  error
 }
 
-// all is nil while they are not known. The error is why, if that is more than a matter of time.
+// all returns the runs, or nil while they are not known. The error is set if reading them has failed.
 func (m *mirror) all() ([]overview.Run, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -33,7 +34,7 @@ func (m *mirror) all() ([]overview.Run, error) {
 	return slices.AppendSeq(make([]overview.Run, 0, len(m.runs)), maps.Values(m.runs)), nil
 }
 
-// await spares a page that is opened just after the start from saying that it is still reading.
+// await is like all, but waits briefly for the first list, so that a page that is opened right after the start has data.
 func (m *mirror) await(ctx context.Context) (runs []overview.Run, err error) {
 	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 1500*time.Millisecond, true, func(context.Context) (bool, error) {
 		runs, err = m.all()
@@ -50,7 +51,7 @@ func (m *mirror) replace(runs map[client.ObjectKey]overview.Run, err error) {
 
 func (m *mirror) follow(ctx context.Context, api client.WithWatch, namespace string) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		listed, version, err := overview.ListRuns(ctx, passOver(api), namespace)
+		listed, version, err := overview.ListRuns(ctx, skipMalformed(api), namespace)
 		if err == nil {
 			runs := make(map[client.ObjectKey]overview.Run, len(listed))
 			for _, run := range listed {
@@ -65,10 +66,12 @@ func (m *mirror) follow(ctx context.Context, api client.WithWatch, namespace str
 	}, time.Second)
 }
 
-// watch returns the version to go on from, or nothing if the runs have to be listed again.
+// watch applies changes until the watch ends. It returns the resourceVersion to continue from, or "" if the runs have to be listed
+// again.
 func (m *mirror) watch(ctx context.Context, api client.WithWatch, namespace, version string) (string, error) {
 	began := time.Now()
-	changes, err := api.Watch(ctx, &v1alpha1.ActionSetList{}, client.InNamespace(namespace), &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true}})
+	options := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true}}
+	changes, err := api.Watch(ctx, &v1alpha1.ActionSetList{}, client.InNamespace(namespace), options)
 	if err != nil {
 		return "", err
 	}
@@ -78,12 +81,13 @@ func (m *mirror) watch(ctx context.Context, api client.WithWatch, namespace, ver
 		if !ok {
 			return "", nil
 		}
-		if version = set.ResourceVersion; change.Type != watch.Bookmark {
+		version = set.ResourceVersion
+		if change.Type != watch.Bookmark {
 			m.apply(set, change.Type == watch.Deleted)
 		}
 	}
 	if time.Since(began) < time.Second {
-		return "", nil // one that ends at once would be opened again without a pause
+		return "", nil // a watch that ends at once would otherwise be opened again without a pause
 	}
 	return version, ctx.Err()
 }

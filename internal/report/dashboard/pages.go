@@ -14,12 +14,12 @@ import (
 	"belay.dev/belay/internal/report/overview"
 )
 
-// passOver leaves it to `belay status` and to Events to name an object that cannot be read.
-func passOver(api client.Client) client.Reader { return new(overview.Malformed).Through(api) }
+// skipMalformed returns a reader that skips malformed objects silently. `belay status` and Events report them.
+func skipMalformed(api client.Client) client.Reader { return new(overview.Malformed).Through(api) }
 
 func (s *server) readObjects(ctx context.Context) (*overview.Objects, error) {
 	return s.objects.get(func() (*overview.Objects, error) {
-		return overview.ReadObjects(ctx, passOver(s.API), client.InNamespace(s.Scope.Namespace))
+		return overview.ReadObjects(ctx, skipMalformed(s.API), client.InNamespace(s.Scope.Namespace))
 	})
 }
 
@@ -36,13 +36,13 @@ func (s *server) overviewPage(r *http.Request) (seen overview.Overview, err erro
 	}
 	if runs, _ := s.runs.all(); runs != nil {
 		in.Histories = overview.Summarize(runs)
-	} else if in.Histories, err = overview.Histories(ctx, passOver(s.API), s.Scope.Namespace); err != nil {
+	} else if in.Histories, err = overview.Histories(ctx, skipMalformed(s.API), s.Scope.Namespace); err != nil {
 		return seen, err
 	}
 	return overview.Build(in, time.Now()), nil
 }
 
-// objectsPage has all but runs and claims.
+// objectsPage loads an Overview without runs and PVCs.
 func (s *server) objectsPage(r *http.Request) (overview.Overview, error) {
 	objects, err := s.readObjects(r.Context())
 	if err != nil {
@@ -51,8 +51,9 @@ func (s *server) objectsPage(r *http.Request) (overview.Overview, error) {
 	return overview.Build(overview.Inputs{Objects: objects}, time.Now()), nil
 }
 
-// named reads the object of a page's path. The token opens no more than the dashboard was started for.
-func (s *server) named(r *http.Request, into client.Object) error {
+// readNamed reads the object that a page's path names. The token gives no access outside the namespace that the dashboard was started
+// for.
+func (s *server) readNamed(r *http.Request, into client.Object) error {
 	key := client.ObjectKey{Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
 	if s.Scope.Namespace != "" && key.Namespace != s.Scope.Namespace || !blueprint.ValidName(key.Namespace) || !blueprint.ValidName(key.Name) {
 		return errNoPage
@@ -62,7 +63,8 @@ func (s *server) named(r *http.Request, into client.Object) error {
 
 func (s *server) explain(ctx context.Context, kind string, object client.Object) *explain.Explanation {
 	now := time.Now()
-	return explain.Of(kind, object, overview.States(ctx, s.API, object, now), now, func(words string) string { return s.Command(object.GetNamespace(), words) })
+	command := func(words string) string { return s.Command(object.GetNamespace(), words) }
+	return explain.Of(kind, object, overview.States(ctx, s.API, object, now), now, command)
 }
 
 func (s *server) explainPage(r *http.Request) (*explain.Explanation, error) {
@@ -71,7 +73,7 @@ func (s *server) explainPage(r *http.Request) (*explain.Explanation, error) {
 		return nil, errNoPage
 	}
 	object := kind.New()
-	if err := s.named(r, object); err != nil {
+	if err := s.readNamed(r, object); err != nil {
 		return nil, err
 	}
 	return s.explain(r.Context(), kind.Kind, object), nil

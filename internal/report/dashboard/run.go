@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	// mostLogs are read without being asked for, besides those of phases that run or have failed.
-	mostLogs   = 12
-	longestLog = 48 << 10
+	// maxLogs is how many logs are read without a request, besides the logs of running and failed phases.
+	maxLogs     = 12
+	maxLogBytes = 48 << 10
 )
 
 type runView struct {
@@ -46,7 +46,7 @@ type stepView struct {
 	ID      string
 	Spent   time.Duration
 	Figures string
-	// Left and Width place it on the timeline, in percent.
+	// Left and Width position the step on the timeline, in percent.
 	Left, Width float64
 	// Log is read only if Loaded.
 	Loaded, Cut   bool
@@ -55,7 +55,7 @@ type stepView struct {
 
 func (s *server) runPage(r *http.Request) (*runView, error) {
 	set := &v1alpha1.ActionSet{}
-	if err := s.named(r, set); err != nil {
+	if err := s.readNamed(r, set); err != nil {
 		return nil, err
 	}
 	view := &runView{Run: overview.RunOf(set), Explanation: s.explain(r.Context(), "ActionSet", set)}
@@ -69,14 +69,16 @@ func (s *server) runPage(r *http.Request) (*runView, error) {
 		view.Groups = append(view.Groups, action)
 		for _, step := range action.Steps() {
 			row := &stepView{Step: step, ID: fmt.Sprintf("phase-%d-%s-%d", i, step.Role, step.Index), Figures: overview.Figures(step.Progress)}
-			if action.Rows = append(action.Rows, row); step.StartTime == nil {
+			action.Rows = append(action.Rows, row)
+			if step.StartTime == nil {
 				continue
 			}
 			row.Spent = max(cmp.Or(metatime.Time(step.EndTime), view.End, now).Sub(step.StartTime.Time), 0)
 			row.Width = min(max(100*row.Spent.Seconds()/view.Span.Seconds(), 0.6), 100)
 			row.Left = min(max(100*step.StartTime.Sub(view.Start).Seconds()/view.Span.Seconds(), 0), 100-row.Width)
 			begun++
-			if row.Loaded = begun <= mostLogs || step.State == v1alpha1.StateRunning || step.State == v1alpha1.StateFailed || r.FormValue("log") == row.ID; row.Loaded {
+			row.Loaded = begun <= maxLogs || step.State == v1alpha1.StateRunning || step.State == v1alpha1.StateFailed || r.FormValue("log") == row.ID
+			if row.Loaded {
 				logs.Go(func() error { s.readLog(r.Context(), set, i, row); return nil })
 			}
 		}
@@ -85,10 +87,10 @@ func (s *server) runPage(r *http.Request) (*runView, error) {
 }
 
 func (s *server) readLog(ctx context.Context, set *v1alpha1.ActionSet, action int, row *stepView) {
-	const mostAttempts = 5
+	const maxAttempts = 5
 	var text bytes.Buffer
 	last := row.LastWorker()
-	for attempt := max(last-mostAttempts+1, 1); attempt <= last; attempt++ {
+	for attempt := max(last-maxAttempts+1, 1); attempt <= last; attempt++ {
 		if last > 1 && row.Stages == nil {
 			fmt.Fprintf(&text, "── attempt %d ──\n", attempt)
 		}
@@ -98,21 +100,22 @@ func (s *server) readLog(ctx context.Context, set *v1alpha1.ActionSet, action in
 		}
 	}
 	log := text.Bytes()
-	if row.Cut = len(log) > longestLog || last > mostAttempts; len(log) > longestLog {
-		log = log[len(log)-longestLog:]
+	row.Cut = len(log) > maxLogBytes || last > maxAttempts
+	if len(log) > maxLogBytes {
+		log = log[len(log)-maxLogBytes:]
 	}
 	row.Log = plain(string(log))
 }
 
 var (
 	escapeCodes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))`)
-	// outputLines show as outputs.
+	// outputLines matches the lines that the page shows as outputs instead.
 	outputLines = regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(protocol.OutputMarker) + `.*\n?`)
 	// overwritten is what a progress line has printed before it returned to its start.
 	overwritten = regexp.MustCompile(`(?m)^.*\r([^\r\n])`)
 )
 
-// plain is a log as a terminal would leave it, without its colours.
+// plain returns a log as a terminal would show it, without colours.
 func plain(log string) string {
 	log = overwritten.ReplaceAllString(escapeCodes.ReplaceAllString(outputLines.ReplaceAllString(log, ""), ""), "$1")
 	return strings.TrimRight(strings.Map(func(r rune) rune {

@@ -20,7 +20,7 @@ type runList struct {
 	State, Search string
 	States        []v1alpha1.State
 	Runs          []overview.Run
-	// First and Last number those that are shown. Newer and Older are pages, or empty.
+	// First and Last are the numbers of the first and last run shown. Newer and Older are page numbers, or empty.
 	First, Last, Total int
 	Newer, Older       string
 }
@@ -45,8 +45,11 @@ func (s *server) runsPage(r *http.Request) (runList, error) {
 	})
 	number, _ := strconv.Atoi(r.FormValue("page"))
 	number = max(min(number, (len(runs)+runsPerPage-1)/runsPerPage), 1)
-	list.Total, list.First, list.Last = len(runs), (number-1)*runsPerPage+1, min(number*runsPerPage, len(runs))
-	if list.Runs = runs[list.First-1 : list.Last]; number > 1 {
+	list.Total = len(runs)
+	list.First = (number-1)*runsPerPage + 1
+	list.Last = min(number*runsPerPage, len(runs))
+	list.Runs = runs[list.First-1 : list.Last]
+	if number > 1 {
 		list.Newer = strconv.Itoa(number - 1)
 	}
 	if list.Last < list.Total {

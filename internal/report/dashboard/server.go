@@ -1,5 +1,5 @@
-// Package dashboard serves read-only pages, with the rights of whoever has started it. Each page is
-// rendered here; its one script fetches it again and again, and changes what differs.
+// Package dashboard serves read-only pages, with the permissions of the user who started it. Pages are rendered on the server. One
+// script fetches the current page repeatedly, and updates the parts that differ.
 package dashboard
 
 import (
@@ -24,7 +24,7 @@ import (
 //go:embed templates static
 var files embed.FS
 
-// readTimeout lets a page say that the API is silent.
+// readTimeout limits a page's reads, so that the page can report an API server that does not answer.
 const readTimeout = 20 * time.Second
 
 // Options say what to show, and to whom.
@@ -51,17 +51,17 @@ type server struct {
 	coverage   memo[overview.Coverage]
 }
 
-// Serve answers until ctx ends.
+// Serve serves the dashboard until ctx ends.
 func Serve(ctx context.Context, listener net.Listener, options Options) error {
 	s := &server{Options: options, runs: &mirror{}, catalogues: newCatalogues(ctx, options.Backups)}
-	s.objects.life, s.coverage.life = 500*time.Millisecond, 10*time.Second
+	s.objects.ttl, s.coverage.ttl = 500*time.Millisecond, 10*time.Second
 	var err error
 	if s.views, err = s.parseViews(); err != nil {
 		return err
 	}
 	go s.runs.follow(ctx, s.API, s.Scope.Namespace)
 
-	web := &http.Server{Handler: s.guard(s.routes()), ReadHeaderTimeout: readTimeout, BaseContext: func(net.Listener) context.Context { return ctx }}
+	web := &http.Server{Handler: s.authorize(s.routes()), ReadHeaderTimeout: readTimeout, BaseContext: func(net.Listener) context.Context { return ctx }}
 	defer context.AfterFunc(ctx, func() { _ = web.Close() })()
 	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -84,12 +84,13 @@ func (s *server) routes() http.Handler {
 	return routes
 }
 
-// guard checks Host, since another site's name can be made to resolve to this address. The token
-// travels in URLs and not in a cookie, which a browser would send to every port of this machine.
-func (s *server) guard(next http.Handler) http.Handler {
+// authorize checks a request's Host, token and method. Host matters because another site's name can be made to resolve to this address.
+// The token travels in URLs and not in a cookie, which a browser would send to every port of this machine.
+func (s *server) authorize(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
-		header.Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
+		header.Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; "+
+			"form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
 		header.Set("Referrer-Policy", "no-referrer")
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Cache-Control", "no-store")

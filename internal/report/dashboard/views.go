@@ -27,7 +27,9 @@ var errNoPage = errors.New("there is no such page")
 
 type section struct{ Title, Path string }
 
-var sections = []section{{"Overview", "/"}, {"Runs", "/runs"}, {"Backups", "/backups"}, {"Repositories", "/repositories"}, {"Modules", "/modules"}, {"Servers", "/servers"}}
+var sections = []section{
+	{"Overview", "/"}, {"Runs", "/runs"}, {"Backups", "/backups"}, {"Repositories", "/repositories"}, {"Modules", "/modules"}, {"Servers", "/servers"},
+}
 
 // frame is a page's data, and what surrounds it.
 type frame[T any] struct {
@@ -36,8 +38,8 @@ type frame[T any] struct {
 	Data                      T
 }
 
-// trouble is the data of the page error.
-type trouble struct{ Title, Message, Cure string }
+// errorView is the data of the error page.
+type errorView struct{ Title, Message, Cure string }
 
 func page[T any](s *server, view, title string, load func(*http.Request) (T, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -46,11 +48,14 @@ func page[T any](s *server, view, title string, load func(*http.Request) (T, err
 		case err == nil:
 			render(s, w, http.StatusOK, view, title, data)
 		case errors.Is(err, errNoPage) || overview.Gone(err):
-			render(s, w, http.StatusNotFound, "error", title, trouble{"Not found", err.Error(), "It may have been deleted, as old runs of a Schedule are. Choose a page above."})
+			const advice = "It may have been deleted, as old runs of a Schedule are. Choose a page above."
+			render(s, w, http.StatusNotFound, "error", title, errorView{"Not found", err.Error(), advice})
 		case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
-			render(s, w, http.StatusBadGateway, "error", title, trouble{"You may not read this", err.Error(), "Log in again, ask for the role belay-viewer, or start the dashboard with -n and a namespace of yours."})
+			const advice = "Log in again, ask for the role belay-viewer, or start the dashboard with -n and a namespace of yours."
+			render(s, w, http.StatusBadGateway, "error", title, errorView{"You may not read this", err.Error(), advice})
 		default:
-			render(s, w, http.StatusBadGateway, "error", title, trouble{"Belay cannot be reached", err.Error(), "See whether `" + s.Command(s.home(), "status") + "` works. This page goes on trying."})
+			advice := "See whether `" + s.Command(s.defaultNamespace(), "status") + "` works. This page goes on trying."
+			render(s, w, http.StatusBadGateway, "error", title, errorView{"Belay cannot be reached", err.Error(), advice})
 		}
 	})
 }
@@ -66,10 +71,10 @@ func render[T any](s *server, w http.ResponseWriter, status int, view, title str
 	_, _ = text.WriteTo(w) // the browser may have left
 }
 
-// home is the namespace for a command that is about none in particular.
-func (s *server) home() string { return cmp.Or(s.Scope.Namespace, "default") }
+// defaultNamespace returns the namespace for a command that is about no particular namespace.
+func (s *server) defaultNamespace() string { return cmp.Or(s.Scope.Namespace, "default") }
 
-// link takes pairs of a parameter's name and its value.
+// link returns a URL with the token. pairs are the names and values of further query parameters.
 func (s *server) link(to string, pairs ...string) string {
 	query := url.Values{"token": {s.Token}}
 	for pair := range slices.Chunk(pairs, 2) {
@@ -90,7 +95,7 @@ func (s *server) objectLink(kind, namespace, name string) string {
 func (s *server) parseViews() (views, error) {
 	functions := template.FuncMap{
 		"link": s.link, "objectLink": s.objectLink, "token": func() string { return s.Token },
-		"command":       func(words string) string { return s.Command(s.home(), words) },
+		"command":       func(words string) string { return s.Command(s.defaultNamespace(), words) },
 		"allNamespaces": func() bool { return s.Scope.Namespace == "" }, "inCluster": func() bool { return s.Scope.Cluster },
 		"ago":   func(t time.Time) string { return overview.Relative(t, time.Now()) },
 		"stamp": func(t time.Time) string { return t.Local().Format(time.DateTime + " MST") },
@@ -102,7 +107,8 @@ func (s *server) parseViews() (views, error) {
 	all := views{}
 	for _, name := range []string{"overview", "runs", "run", "backups", "repositories", "modules", "servers", "explain", "error"} {
 		var err error
-		if all[name], err = template.New(name).Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name+".html"); err != nil {
+		all[name], err = template.New(name).Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name+".html")
+		if err != nil {
 			return nil, err
 		}
 	}

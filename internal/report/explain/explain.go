@@ -1,4 +1,4 @@
-// Package explain says why an object is where it is, and what to try next, from stored status alone.
+// Package explain says why an object is in its current state and what to try next, from stored status alone.
 package explain
 
 import (
@@ -31,7 +31,7 @@ type Explanation struct {
 	ModuleState   string `json:"moduleState,omitempty"`
 	ModuleMessage string `json:"moduleMessage,omitempty"`
 	Facts         []Fact `json:"facts"`
-	// LastRule is the last that changed something.
+	// LastRule is the last rule that changed something.
 	LastRule string   `json:"lastRule,omitempty"`
 	Waiting  *Waiting `json:"waiting,omitempty"`
 	Budget   *Budget  `json:"budget,omitempty"`
@@ -44,19 +44,19 @@ type Explanation struct {
 	command func(words string) string
 }
 
-// Fact is one thing as it was last seen.
+// Fact is one thing that is known about the object, as it was last observed.
 type Fact struct {
 	Name  string `json:"name"`
 	Value string `json:"value,omitempty"`
-	// Time is when it was seen or came about, or when it is due.
+	// Time is when the fact was observed or came about, or when it is due.
 	Time time.Time `json:"time,omitzero"`
 }
 
-// Waiting says for what. With no Until, there is no limit.
+// Waiting says what the object waits for. If Until is zero, the wait has no known end.
 type Waiting struct {
 	For   string    `json:"for"`
 	Until time.Time `json:"until,omitzero"`
-	// Then is what happens at that time.
+	// Then is what happens at Until.
 	Then string `json:"then,omitempty"`
 	// Limit says what ends a wait whose Until is not known here.
 	Limit string `json:"limit,omitempty"`
@@ -71,7 +71,7 @@ func (s Seconds) String() string {
 
 func between(from, to time.Time) Seconds { return Seconds(max(to.Sub(from), 0).Seconds()) }
 
-// Budget is the time limit of the present work or the last, and where it went.
+// Budget is the time limit of the current or last piece of work, and how that time was spent.
 type Budget struct {
 	Total    Seconds   `json:"totalSeconds"`
 	Spent    Seconds   `json:"spentSeconds"`
@@ -85,13 +85,13 @@ type Step struct {
 	State  v1alpha1.State `json:"state"`
 	Spent  Seconds        `json:"spentSeconds"`
 	Detail string         `json:"detail,omitempty"`
-	// apart means that another budget pays for it.
-	apart bool
+	// ownBudget means that the step has a timeout of its own, and does not count against the Budget.
+	ownBudget bool
 }
 
-// Share is the part of the budget that a step took.
+// Share formats the percentage of the budget that a step took.
 func (b *Budget) Share(step Step) string {
-	if step.apart {
+	if step.ownBudget {
 		return "-"
 	}
 	if share := 100 * step.Spent / max(b.Total, 0.001); share >= 1 {
@@ -109,8 +109,8 @@ type Advice struct {
 // Of explains an object of a kind. backups is what overview.States gives. command turns belay's arguments into what this user has to type.
 func Of(kind string, object client.Object, backups map[string]backup.State, now time.Time, command func(words string) string) *Explanation {
 	e := &Explanation{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Time: now, Next: []Advice{}, Backups: backups, command: command}
-	e.fact("created", "", object.GetCreationTimestamp().Time)
-	e.fact("asked to be deleted", "", metatime.Time(object.GetDeletionTimestamp()))
+	e.addFact("created", "", object.GetCreationTimestamp().Time)
+	e.addFact("asked to be deleted", "", metatime.Time(object.GetDeletionTimestamp()))
 	var status *v1alpha1.CommonStatus
 	switch o := object.(type) {
 	case *v1alpha1.ActionSet:
@@ -128,29 +128,29 @@ func Of(kind string, object client.Object, backups map[string]backup.State, now 
 	case *v1alpha1.Blueprint:
 		status = e.blueprint(o)
 	default:
-		e.passive(object)
+		e.kindWithoutStatus(object)
 	}
 	if status != nil {
-		e.common(object, status)
+		e.addConditions(object, status)
 	}
 	if len(e.Next) == 0 {
-		e.try("Nothing: it needs no help.", "")
+		e.advise("Nothing: it needs no help.", "")
 	}
 	return e
 }
 
-// Object is KIND/NAME.
+// Object returns KIND/NAME.
 func (e *Explanation) Object() string { return strings.ToLower(e.Kind) + "/" + e.Name }
 
-// fact passes over one that is not known.
-func (e *Explanation) fact(name, value string, at time.Time) {
+// addFact adds a fact, unless it has neither a value nor a time.
+func (e *Explanation) addFact(name, value string, at time.Time) {
 	if value != "" || !at.IsZero() {
 		e.Facts = append(e.Facts, Fact{name, value, at})
 	}
 }
 
-// stateOf is a remark on a backup that is no longer plainly good.
-func (e *Explanation) stateOf(id string) string {
+// stateRemark returns a remark for a backup whose state is no longer good, and "" for any other.
+func (e *Explanation) stateRemark(id string) string {
 	if state := e.Backups[id]; state != "" && state != backup.Good {
 		return ", now " + string(state)
 	}
@@ -162,7 +162,8 @@ func (e *Explanation) lost(id string) bool {
 	return e.Backups[id] == backup.Gone || e.Backups[id] == backup.Incomplete
 }
 
-func (e *Explanation) try(text, words string) {
+// advise adds a piece of advice, with a belay command if words is not empty.
+func (e *Explanation) advise(text, words string) {
 	advice := Advice{Text: text}
 	if words != "" {
 		advice.Command = e.command(words)
@@ -172,15 +173,17 @@ func (e *Explanation) try(text, words string) {
 	}
 }
 
-// summarize takes the state from the condition that sums up, and returns that.
+// summarize sets the state, reason and message from the object's main condition, and returns that condition.
 func (e *Explanation) summarize(status *v1alpha1.CommonStatus, name string) metav1.Condition {
 	summary := overview.Condition(status, name)
-	e.State = map[metav1.ConditionStatus]string{metav1.ConditionTrue: "Ready", metav1.ConditionFalse: "Not ready", metav1.ConditionUnknown: "Processing"}[summary.Status]
+	e.State = map[metav1.ConditionStatus]string{
+		metav1.ConditionTrue: "Ready", metav1.ConditionFalse: "Not ready", metav1.ConditionUnknown: "Processing",
+	}[summary.Status]
 	e.Reason, e.Message = summary.Reason, summary.Message
 	return summary
 }
 
-func (e *Explanation) common(object client.Object, status *v1alpha1.CommonStatus) {
+func (e *Explanation) addConditions(object client.Object, status *v1alpha1.CommonStatus) {
 	e.LastRule = status.LastRule
 	for _, c := range status.Conditions {
 		if c.Type == v1alpha1.ConditionReconciling || c.Type == v1alpha1.ConditionStalled {
@@ -190,21 +193,23 @@ func (e *Explanation) common(object client.Object, status *v1alpha1.CommonStatus
 		if c.Message != e.Message {
 			value += ": " + c.Message
 		}
-		e.fact("condition "+c.Type, value, c.LastTransitionTime.Time)
+		e.addFact("condition "+c.Type, value, c.LastTransitionTime.Time)
 	}
 	unseen := len(status.Conditions) == 0 || status.ObservedGeneration != object.GetGeneration()
 	if unseen {
 		e.Message = cmp.Or(e.Message, "the operator has not looked at it yet")
-		e.fact("spec", fmt.Sprintf("generation %d, which the operator has not seen; status may be about an earlier one", object.GetGeneration()), time.Time{})
+		e.addFact("spec", fmt.Sprintf("generation %d, which the operator has not seen; status may be about an earlier one",
+			object.GetGeneration()), time.Time{})
 		e.Waiting = &Waiting{For: "the operator to look at it"}
 	}
 	if unseen || e.Waiting != nil && !e.Waiting.Until.IsZero() && e.Time.Sub(e.Waiting.Until) > overview.Patience && e.Reason != "NotServed" {
-		e.Next = slices.Insert(e.Next, 0, Advice{Text: "If this stays so, the operator does not run. Look at its pod or, standalone, at daemon.log in the state folder."})
+		const advice = "If this stays so, the operator does not run. Look at its pod or, standalone, at daemon.log in the state folder."
+		e.Next = slices.Insert(e.Next, 0, Advice{Text: advice})
 	}
 }
 
-// spend has the steps of a Module's or a Server's operation.
-func (e *Explanation) spend(state v1alpha1.State, start, deadline, end time.Time, steps []v1alpha1.OperationStep) {
+// setOperationBudget sets the Budget from the steps of an operation.
+func (e *Explanation) setOperationBudget(state v1alpha1.State, start, deadline, end time.Time, steps []v1alpha1.OperationStep) {
 	if start.IsZero() {
 		return
 	}
@@ -222,21 +227,22 @@ func (e *Explanation) spend(state v1alpha1.State, start, deadline, end time.Time
 			spent.Detail = fmt.Sprintf("%d of %d", step.Done, step.Total)
 		}
 		if step.StartTime.Time.Before(start) {
-			spent.Detail, spent.apart = "under protect.timeout", true
+			spent.Detail = "under protect.timeout"
+			spent.ownBudget = true
 		}
 		e.Budget.Steps = append(e.Budget.Steps, spent)
 	}
 }
 
-// queued is a wait that costs no budget, and has a limit only with a pickupTimeout.
-func (e *Explanation) queued(since time.Time, limit v1alpha1.Duration) {
+// waitInQueue describes a wait for pickup, which uses no budget and has a limit only if there is a pickupTimeout.
+func (e *Explanation) waitInQueue(since time.Time, limit v1alpha1.Duration) {
 	e.Waiting = &Waiting{For: awaited(e.Message)}
 	if timeout, err := budget.Parse(string(limit)); err == nil && !since.IsZero() {
 		e.Waiting.Until, e.Waiting.Then = since.Add(timeout), "it fails, as its pickupTimeout runs out"
 	}
 }
 
-func (e *Explanation) working(on string, deadline time.Time) {
+func (e *Explanation) waitForWork(on string, deadline time.Time) {
 	e.Waiting = &Waiting{For: awaited(on), Until: deadline, Then: "it is stopped, as its budget runs out"}
 }
 

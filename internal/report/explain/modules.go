@@ -19,83 +19,86 @@ func (e *Explanation) module(m *v1alpha1.Module) *v1alpha1.CommonStatus {
 	ready := e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
 	e.State, e.ModuleState, e.ModuleMessage = string(status.ManifestState), status.ModuleState, status.ModuleMessage
 	if status.Revision > 0 {
-		e.fact("last good revision", strings.TrimSuffix(fmt.Sprintf("%d, version %s", status.Revision, status.Version), ", version "), time.Time{})
+		e.addFact("last good revision", strings.TrimSuffix(fmt.Sprintf("%d, version %s", status.Revision, status.Version), ", version "), time.Time{})
 	}
 	if fault := status.Fault; fault != nil {
-		e.fact("fault", fault.Message, fault.Since.Time)
+		e.addFact("fault", fault.Message, fault.Since.Time)
 	}
 	for _, saved := range status.Backups {
-		e.fact(fmt.Sprint("data of revision ", saved.Revision), "backup "+saved.ID+" ("+string(saved.Purpose)+")"+e.stateOf(saved.ID), saved.Time.Time)
+		e.addFact(fmt.Sprint("data of revision ", saved.Revision), "backup "+saved.ID+" ("+string(saved.Purpose)+")"+e.stateRemark(saved.ID), saved.Time.Time)
 	}
-	e.fact("queued", "", metatime.Time(status.QueuedTime))
+	e.addFact("queued", "", metatime.Time(status.QueuedTime))
 	op := cmp.Or(status.Operation, &v1alpha1.Operation{})
-	e.fact("last picked up", "", metatime.Time(op.StartTime))
+	e.addFact("last picked up", "", metatime.Time(op.StartTime))
 	if op.BlockedBy != "" {
-		e.fact("blocked by", strings.TrimSuffix(op.BlockedBy+": "+op.LastError, ": "), metatime.Time(op.EndTime))
+		e.addFact("blocked by", strings.TrimSuffix(op.BlockedBy+": "+op.LastError, ": "), metatime.Time(op.EndTime))
 	}
-	e.spend(op.State, metatime.Time(op.StartTime), metatime.Time(op.Deadline), metatime.Time(op.EndTime), op.Steps)
+	e.setOperationBudget(op.State, metatime.Time(op.StartTime), metatime.Time(op.Deadline), metatime.Time(op.EndTime), op.Steps)
 
 	switch {
 	case op.State == v1alpha1.StateRunning:
-		if e.working(e.Message, metatime.Time(op.Deadline)); op.ActionSet != "" {
-			e.try("See the run that has this step.", "explain actionset/"+op.ActionSet)
+		e.waitForWork(e.Message, metatime.Time(op.Deadline))
+		if op.ActionSet != "" {
+			e.advise("See the run that has this step.", "explain actionset/"+op.ActionSet)
 		} else if op.BlockedBy != "" {
-			e.try("If it does not move, look at "+op.BlockedBy+".", "")
+			e.advise("If it does not move, look at "+op.BlockedBy+".", "")
 		}
-		e.try("Follow it.", "wait "+e.Object())
+		e.advise("Follow it.", "wait "+e.Object())
 	case ready.Reason == v1alpha1.ReasonWaitingForUser:
 		e.Waiting = &Waiting{For: awaited(e.Message)}
-		e.try("Delete the objects that the message names, or set deletionPolicy to Orphan to leave everything as it is.", "")
+		e.advise("Delete the objects that the message names, or set deletionPolicy to Orphan to leave everything as it is.", "")
 	case status.ManifestState == v1alpha1.ManifestError:
 		e.adviseModule(m, op)
 	case status.QueuedTime != nil:
-		e.queued(status.QueuedTime.Time, m.Spec.PickupTimeout)
+		e.waitInQueue(status.QueuedTime.Time, m.Spec.PickupTimeout)
 		for _, dependency := range m.Spec.DependsOn {
-			if kind := cmp.Or(dependency.Kind, "Module"); strings.Contains(e.Message+" ", kind+" "+dependency.Name+" ") || strings.Contains(e.Message, kind+" "+dependency.Name+",") {
-				e.try("See what it depends on.", "explain "+strings.ToLower(kind)+"/"+dependency.Name)
+			kind := cmp.Or(dependency.Kind, "Module")
+			if strings.Contains(e.Message+" ", kind+" "+dependency.Name+" ") || strings.Contains(e.Message, kind+" "+dependency.Name+",") {
+				e.advise("See what it depends on.", "explain "+strings.ToLower(kind)+"/"+dependency.Name)
 			}
 		}
-		e.try("Waiting costs none of its budget. See the work that is ahead of it.", "status")
+		e.advise("Waiting costs none of its budget. See the work that is ahead of it.", "status")
 	case status.Fault != nil:
 		e.Waiting = &Waiting{For: "its objects to be ready again"}
 		if timeout, err := budget.ParseOr(string(m.Spec.Timeout), budget.DefaultModule); err == nil {
 			e.Waiting.Until, e.Waiting.Then = status.Fault.Since.Add(timeout), "its manifest state turns to Error"
 		}
-		e.try("Look at the object that the fault names.", "")
+		e.advise("Look at the object that the fault names.", "")
 	}
 	if m.Spec.Suspend {
-		e.try("It is suspended. Set spec.suspend to false to have changes applied.", "")
+		e.advise("It is suspended. Set spec.suspend to false to have changes applied.", "")
 	}
 	if key := status.Resource; key != nil && (status.ModuleState == overview.Error || status.ModuleState == overview.Warning) {
-		e.try("The module state comes from its own operator, and Belay cannot mend it. Do what its message asks in "+key.Kind+"/"+key.Name+".", "")
+		e.advise("The module state comes from its own operator, and Belay cannot mend it. Do what its message asks in "+key.Kind+"/"+key.Name+".", "")
 	}
 	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionDrifted).Status == metav1.ConditionTrue {
-		e.try("Its objects were changed. Put that into the spec, or undo it.", "retry "+e.Object())
+		e.advise("Its objects were changed. Put that into the spec, or undo it.", "retry "+e.Object())
 	}
 	return &status.CommonStatus
 }
 
 func (e *Explanation) adviseModule(m *v1alpha1.Module, op *v1alpha1.Operation) {
-	status, failed := &m.Status, op.State == v1alpha1.StateFailed
+	status := &m.Status
+	failed := op.State == v1alpha1.StateFailed
 	if failed && op.ActionSet != "" {
-		e.try("See the run that failed.", "explain actionset/"+op.ActionSet)
+		e.advise("See the run that failed.", "explain actionset/"+op.ActionSet)
 	}
 	if failed && op.Error != nil {
-		e.cure(op.Error.Reason)
+		e.adviseRemedy(op.Error.Reason)
 	}
 	switch good := max(status.Revision, op.Base); {
 	case status.Recovery != nil && failed:
-		e.try("Once the cause is gone, go on with the recovery.", "retry "+e.Object())
+		e.advise("Once the cause is gone, go on with the recovery.", "retry "+e.Object())
 	case status.Recovery != nil:
-		e.try("The earlier revision runs again. Correct the spec, or try the same one once more.", "retry "+e.Object())
+		e.advise("The earlier revision runs again. Correct the spec, or try the same one once more.", "retry "+e.Object())
 	case !failed:
-		e.try("Mend what the message names. It turns Ready by itself or, if an object is gone, once it is applied again.", "retry "+e.Object())
+		e.advise("Mend what the message names. It turns Ready by itself or, if an object is gone, once it is applied again.", "retry "+e.Object())
 	default:
-		e.try("Once the cause is gone, try again. A change to the spec does that too.", "retry "+e.Object())
+		e.advise("Once the cause is gone, try again. A change to the spec does that too.", "retry "+e.Object())
 		if good > 0 && op.Revision > good && !op.Uninstall {
-			e.try(fmt.Sprintf("Or return to revision %d, and leave the data as it is.", good), "rollback "+e.Object())
+			e.advise(fmt.Sprintf("Or return to revision %d, and leave the data as it is.", good), "rollback "+e.Object())
 			if saved := status.BackupOf(good); saved != nil && !e.lost(saved.ID) {
-				e.try("Or bring its data back too, which discards the writes since its backup.", "rollback "+e.Object()+" --with-data")
+				e.advise("Or bring its data back too, which discards the writes since its backup.", "rollback "+e.Object()+" --with-data")
 			}
 		}
 	}
@@ -105,20 +108,20 @@ func (e *Explanation) stack(s *v1alpha1.Stack) *v1alpha1.CommonStatus {
 	ready := e.summarize(&s.Status.CommonStatus, v1alpha1.ConditionReady)
 	e.State = string(s.Status.State)
 	for _, m := range s.Status.Modules {
-		e.fact("module "+m.Name, strings.TrimSpace(fmt.Sprintf("%s %s: %s", m.Version, m.State, m.Message)), time.Time{})
+		e.addFact("module "+m.Name, strings.TrimSpace(fmt.Sprintf("%s %s: %s", m.Version, m.State, m.Message)), time.Time{})
 		switch {
 		case m.State == v1alpha1.ManifestReady:
 		case m.Version == "" && m.State == v1alpha1.ManifestError:
-			e.try("See which versions and channels are published.", "get moduletemplates -A")
+			e.advise("See which versions and channels are published.", "get moduletemplates -A")
 		default:
-			e.try("See the module "+m.Name+", with its budget.", "explain module/"+m.Name)
+			e.advise("See the module "+m.Name+", with its budget.", "explain module/"+m.Name)
 		}
 	}
 	if ready.Status == metav1.ConditionUnknown {
 		e.Waiting = &Waiting{For: e.Message}
 	}
 	if overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionHeldBack).Status == metav1.ConditionTrue {
-		e.try("A module keeps the version that it has. Change the Stack as the condition HeldBack says.", "")
+		e.advise("A module keeps the version that it has. Change the Stack as the condition HeldBack says.", "")
 	}
 	return &s.Status.CommonStatus
 }

@@ -14,15 +14,16 @@ import (
 )
 
 func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
-	status, lines := &s.Status, s.Status.EffectiveSchedules
+	status := &s.Status
+	lines := s.Status.EffectiveSchedules
 	ready := e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
-	e.fact("work", s.Spec.Action.Name+" "+overview.SourceOf(&s.Spec.Action, s.Namespace), time.Time{})
+	e.addFact("work", s.Spec.Action.Name+" "+overview.SourceOf(&s.Spec.Action, s.Namespace), time.Time{})
 	if lines.Action != "" {
-		e.fact("schedule", lines.Action+" in "+lines.TimeZone, time.Time{})
+		e.addFact("schedule", lines.Action+" in "+lines.TimeZone, time.Time{})
 	}
 	e.runs("run", &status.Runs)
 	if last := status.LastGoodBackup; last != nil {
-		e.fact("last good backup", strings.TrimSuffix(last.ID+", "+last.State+", verified: "+last.Verified, ", verified: "), last.Time.Time)
+		e.addFact("last good backup", strings.TrimSuffix(last.ID+", "+last.State+", verified: "+last.Verified, ", verified: "), last.Time.Time)
 	}
 	e.runs("forget", &status.Forget)
 	e.runs("prune", &status.Prune)
@@ -30,53 +31,53 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 	e.runs("drill", &status.Drill.Runs)
 	e.drills(status.Drill.Results)
 	for _, notice := range status.Notices {
-		e.fact("webhook", fmt.Sprintf("has yet to be told of %s; %d attempts so far", notice.ActionSet, notice.Attempts), metatime.Time(notice.RetryTime))
+		e.addFact("webhook", fmt.Sprintf("has yet to be told of %s; %d attempts so far", notice.ActionSet, notice.Attempts), metatime.Time(notice.RetryTime))
 	}
 
 	switch run := status.LastRun; {
 	case ready.Reason == "RepositoryNotReady" || ready.Reason == "WaitingForRepository":
 		e.Waiting = &Waiting{For: "its Repository to be ready"}
-		e.try("See what is wrong with its Repository.", "explain repository/"+s.Spec.Action.Repository)
+		e.advise("See what is wrong with its Repository.", "explain repository/"+s.Spec.Action.Repository)
 	case ready.Reason != "Invalid" && overview.Condition(&status.CommonStatus, v1alpha1.ConditionRunnable).Status == metav1.ConditionFalse:
 		e.Waiting = &Waiting{For: "what its runs need"}
-		if !e.cure(ready.Reason) {
-			e.try("Create or correct what the message names. The Schedule then turns Ready by itself.", "")
+		if !e.adviseRemedy(ready.Reason) {
+			e.advise("Create or correct what the message names. The Schedule then turns Ready by itself.", "")
 		}
 	case ready.Reason == "Invalid":
-		e.try("Correct the spec as the message says, and apply it again.", "")
+		e.advise("Correct the spec as the message says, and apply it again.", "")
 	case s.Spec.Suspend:
 		e.Waiting = &Waiting{For: "a person to resume it"}
-		e.try("Set spec.suspend to false. One run then catches up.", "")
+		e.advise("Set spec.suspend to false. One run then catches up.", "")
 	case run != nil && !run.State.Finished() && run.UID != "":
 		e.Waiting = &Waiting{For: "the run " + run.Name + " to end", Limit: "the run's own deadline"}
-		e.try("See how far along that is, and its budget.", "explain actionset/"+run.Name)
+		e.advise("See how far along that is, and its budget.", "explain actionset/"+run.Name)
 	case run != nil && !run.State.Finished():
 		e.Waiting = &Waiting{For: awaited(e.Message)}
-		e.try("See the runs that are ahead of it.", "status -A")
+		e.advise("See the runs that are ahead of it.", "status -A")
 	case status.NextRun != nil:
 		e.Waiting = &Waiting{For: "its next due time", Until: status.NextRun.Time, Then: "a run begins"}
 	}
 	if ready.Reason == "BackupLost" {
-		e.cure(ready.Reason)
+		e.adviseRemedy(ready.Reason)
 	}
 	if ready.Reason == "NotServed" {
 		e.Waiting = &Waiting{For: "a daemon that stays"}
-		e.try("Keep the daemon running, as a service for instance.", "serve")
+		e.advise("Keep the daemon running, as a service for instance.", "serve")
 	}
 	if maintained := overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained); maintained.Reason == "Damaged" {
-		e.try("Nothing is forgotten or pruned while its repository is damaged.", "explain repository/"+s.Spec.Action.Repository)
+		e.advise("Nothing is forgotten or pruned while its repository is damaged.", "explain repository/"+s.Spec.Action.Repository)
 	} else if maintained.Status == metav1.ConditionFalse {
-		e.cure(maintained.Reason)
-		e.try("Old backups are not being removed, or its check fails. Mend what the condition Maintained names.", "")
+		e.adviseRemedy(maintained.Reason)
+		e.advise("Old backups are not being removed, or its check fails. Fix what the condition Maintained names.", "")
 	}
 	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionSourceShrank).Status == metav1.ConditionTrue {
-		e.try("Its source has lost data. Bring that back, or accept the change as the condition SourceShrank says.", "retention "+s.Name)
+		e.advise("Its source has lost data. Bring that back, or accept the change as the condition SourceShrank says.", "retention "+s.Name)
 	}
 	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionNotified).Status == metav1.ConditionFalse {
-		e.try("Correct the webhook, as the condition Notified says. The next call shows whether that has helped.", "")
+		e.advise("Correct the webhook, as the condition Notified says. The next call shows whether that has helped.", "")
 	}
 	if ready.Status == metav1.ConditionFalse && len(e.Next) == 0 {
-		e.try("Its last success is too old. Let its next run come, or raise maxAge if that is shorter than its period.", "")
+		e.advise("Its last success is too old. Let its next run come, or raise maxAge if that is shorter than its period.", "")
 	}
 	return &status.CommonStatus
 }
@@ -86,47 +87,49 @@ func (e *Explanation) runs(name string, runs *v1alpha1.Runs) {
 		value := fmt.Sprintf("%s, attempt %d: %s", run.Name, run.Attempt, run.State)
 		if runs.LastFailed() {
 			value += ": " + run.Error.Message
-			if e.cure(run.Error.Reason); run.UID != "" {
-				e.try("See why its last "+name+" failed, and how to run that again.", "explain actionset/"+run.Name)
+			e.adviseRemedy(run.Error.Reason)
+			if run.UID != "" {
+				e.advise("See why its last "+name+" failed, and how to run that again.", "explain actionset/"+run.Name)
 			}
 		}
 		at := run.ScheduledTime
 		if run.EndTime != nil {
 			at = *run.EndTime
 		}
-		e.fact("last "+name, value, at.Time)
+		e.addFact("last "+name, value, at.Time)
 	}
-	e.fact("last good "+name, "", metatime.Time(runs.LastSuccess))
-	e.fact("next "+name, "", metatime.Time(runs.NextRun))
+	e.addFact("last good "+name, "", metatime.Time(runs.LastSuccess))
+	e.addFact("next "+name, "", metatime.Time(runs.NextRun))
 }
 
 func (e *Explanation) drills(results []v1alpha1.DrillResult) {
 	for _, result := range results {
-		verdict := "failed (" + result.Reason + ")"
+		outcome := "failed (" + result.Reason + ")"
 		if result.Passed {
-			verdict = "passed; its restore took " + result.RestoreTime
+			outcome = "passed; its restore took " + result.RestoreTime
 		}
-		e.fact("drill of "+result.Backup, verdict, result.Time.Time)
+		e.addFact("drill of "+result.Backup, outcome, result.Time.Time)
 	}
 }
 
 func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus {
-	status, access := &r.Status, r.Status.Access
+	status := &r.Status
+	access := r.Status.Access
 	ready := e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
-	e.fact("url", r.Spec.URL, time.Time{})
-	e.fact("id", status.ID, metatime.Time(access.ReceivedAt))
-	e.fact("last asked", "", metatime.Time(access.AskedAt))
+	e.addFact("url", r.Spec.URL, time.Time{})
+	e.addFact("id", status.ID, metatime.Time(access.ReceivedAt))
+	e.addFact("last asked", "", metatime.Time(access.AskedAt))
 	if access.Error != nil {
-		e.fact("last error", access.Error.Message, metatime.Time(access.ErrorAt))
+		e.addFact("last error", access.Error.Message, metatime.Time(access.ErrorAt))
 	}
 	if status.Listing != nil {
-		e.fact("last listed", "", status.Listing.Time.Time)
+		e.addFact("last listed", "", status.Listing.Time.Time)
 	}
-	e.fact("last changed", "", metatime.Time(status.ChangedAt))
-	e.fact("last good prune", "", metatime.Time(status.LastPrune))
-	e.fact("next prune", "", metatime.Time(status.NextPrune))
-	e.fact("last good check", "", metatime.Time(status.LastCheck))
-	e.fact("next check", "", metatime.Time(status.NextCheck))
+	e.addFact("last changed", "", metatime.Time(status.ChangedAt))
+	e.addFact("last good prune", "", metatime.Time(status.LastPrune))
+	e.addFact("next prune", "", metatime.Time(status.NextPrune))
+	e.addFact("last good check", "", metatime.Time(status.LastCheck))
+	e.addFact("next check", "", metatime.Time(status.NextCheck))
 	e.drills(status.Drills[max(len(status.Drills)-3, 0):])
 
 	switch {
@@ -134,23 +137,26 @@ func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus 
 		on := "restic to open it"
 		if access.Waiting != nil {
 			on = access.Waiting.Message
-			e.cure(access.Waiting.Reason)
+			e.adviseRemedy(access.Waiting.Reason)
 		}
-		e.working(on, access.Deadline.Time)
-		e.spend(v1alpha1.StateRunning, metatime.Time(access.AskedAt), access.Deadline.Time, time.Time{}, []v1alpha1.OperationStep{{Name: "open", StartTime: metav1.NewMicroTime(metatime.Time(access.AskedAt))}})
+		e.waitForWork(on, access.Deadline.Time)
+		asked := metatime.Time(access.AskedAt)
+		steps := []v1alpha1.OperationStep{{Name: "open", StartTime: metav1.NewMicroTime(asked)}}
+		e.setOperationBudget(v1alpha1.StateRunning, asked, access.Deadline.Time, time.Time{}, steps)
 	case access.Error != nil:
 		e.Waiting = &Waiting{For: "its next attempt, which a run or a change to it or its Secret brings forward"}
 	}
 	if access.Error != nil {
-		e.cure(access.Error.Reason)
-		e.try("Once the cause is gone, read it again.", "backups --refresh --repository "+r.Name)
+		e.adviseRemedy(access.Error.Reason)
+		e.advise("Once the cause is gone, read it again.", "backups --refresh --repository "+r.Name)
 	}
+	maintained := overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained)
 	if overview.RepositoryOf(r).Damaged {
-		e.try("Its backups are suspect. Back up to another repository now. To repair this one, "+restic.DamageCure+".", "")
-		e.try("A check of all its data that passes ends that.", "check --read-data --repository "+r.Name)
-	} else if maintained := overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained); maintained.Status == metav1.ConditionFalse && ready.Status != metav1.ConditionFalse {
-		e.cure(maintained.Reason)
-		e.try("Its prune or check has failed. Look at that run.", "get actionsets -A -l belay.dev/scope=global")
+		e.advise("Its backups are suspect. Back up to another repository now. To repair this one, "+restic.DamageCure+".", "")
+		e.advise("A check of all its data that passes ends that.", "check --read-data --repository "+r.Name)
+	} else if maintained.Status == metav1.ConditionFalse && ready.Status != metav1.ConditionFalse {
+		e.adviseRemedy(maintained.Reason)
+		e.advise("Its prune or check has failed. Look at that run.", "get actionsets -A -l belay.dev/scope=global")
 	}
 	return &status.CommonStatus
 }

@@ -25,20 +25,22 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 
 var (
 	up             = gauge("belay_up", "1 if this operator leads, and can read its objects.")
-	underWay       = gauge("belay_work", "ActionSets, and operations of Modules and Servers, that have not ended.", "state")
+	unfinishedWork = gauge("belay_work", "ActionSets, and operations of Modules and Servers, that have not ended.", "state")
 	needsAttention = gauge("belay_application_needs_attention", "1 if `belay status` lists a problem for the application.", "namespace", "application")
-	backupAge      = gauge("belay_last_good_backup_age_seconds", "Time since the last good backup began. Absent if there is none, or it is suspect.", "namespace", "application")
-	backupBytes    = gauge("belay_last_good_backup_bytes", "Size of that backup.", "namespace", "application")
-	drillFailed    = gauge("belay_drill_failed", "1 if the last drill failed. Absent if there was none.", "namespace", "application")
-	overdue        = gauge("belay_schedule_overdue", "1 if the last success of the Schedule is too old.", "namespace", "schedule")
-	scheduleReady  = gauge("belay_schedule_ready", "0 if the Schedule is not valid, cannot run, has lost its backups or is overdue.", "namespace", "schedule")
-	suspended      = gauge("belay_schedule_suspended", "1 if the Schedule is suspended.", "namespace", "schedule")
-	lastSuccess    = gauge("belay_schedule_last_success_timestamp_seconds", "When its last run that succeeded began.", "namespace", "schedule")
-	sourceShrank   = gauge("belay_schedule_source_shrank", "1 if the Schedule's source has lost data, and nobody has accepted that.", "namespace", "schedule")
-	damaged        = gauge("belay_repository_damaged", "1 if the repository is known to be damaged.", "namespace", "repository")
-	lastCheck      = gauge("belay_repository_last_check_timestamp_seconds", "When a check last passed.", "namespace", "repository")
-	lastPrune      = gauge("belay_repository_last_prune_timestamp_seconds", "When a prune last succeeded.", "namespace", "repository")
-	manifestState  = gauge("belay_module_manifest_state", "1 for the Module's manifest state: whether its objects are applied and running.", "namespace", "module", "state")
+	backupAge      = gauge("belay_last_good_backup_age_seconds",
+		"Time since the last good backup began. Absent if there is none, or it is suspect.", "namespace", "application")
+	backupBytes   = gauge("belay_last_good_backup_bytes", "Size of that backup.", "namespace", "application")
+	drillFailed   = gauge("belay_drill_failed", "1 if the last drill failed. Absent if there was none.", "namespace", "application")
+	overdue       = gauge("belay_schedule_overdue", "1 if the last success of the Schedule is too old.", "namespace", "schedule")
+	scheduleReady = gauge("belay_schedule_ready", "0 if the Schedule is not valid, cannot run, has lost its backups or is overdue.", "namespace", "schedule")
+	suspended     = gauge("belay_schedule_suspended", "1 if the Schedule is suspended.", "namespace", "schedule")
+	lastSuccess   = gauge("belay_schedule_last_success_timestamp_seconds", "When its last run that succeeded began.", "namespace", "schedule")
+	sourceShrank  = gauge("belay_schedule_source_shrank", "1 if the Schedule's source has lost data, and nobody has accepted that.", "namespace", "schedule")
+	damaged       = gauge("belay_repository_damaged", "1 if the repository is known to be damaged.", "namespace", "repository")
+	lastCheck     = gauge("belay_repository_last_check_timestamp_seconds", "When a check last passed.", "namespace", "repository")
+	lastPrune     = gauge("belay_repository_last_prune_timestamp_seconds", "When a prune last succeeded.", "namespace", "repository")
+	manifestState = gauge("belay_module_manifest_state", "1 for the Module's manifest state: whether its objects are applied and running.",
+		"namespace", "module", "state")
 	moduleState    = gauge("belay_module_state", "1 for its module state: what its own operator reports.", "namespace", "module", "state")
 	waitingForUser = gauge("belay_module_waiting_for_user", "1 if its deletion waits for a user.", "namespace", "module")
 	serverReady    = gauge("belay_server_ready", "1 if the Server is Ready.", "namespace", "server")
@@ -49,7 +51,7 @@ var (
 	moduleStates   = append(slices.Clone(manifestStates), "Warning")
 )
 
-// gauges are read from the cache at each scrape, so an object's series go with it.
+// gauges are read from the cache at each scrape, so an object's series disappear when it is deleted.
 type gauges struct {
 	lifetime context.Context
 	cache    client.Reader
@@ -74,7 +76,7 @@ func (out scrape) flag(of *prometheus.Desc, set bool, labels ...string) {
 	out.value(of, map[bool]float64{true: 1}[set], labels...)
 }
 
-func (out scrape) moment(of *prometheus.Desc, at time.Time, labels ...string) {
+func (out scrape) timestamp(of *prometheus.Desc, at time.Time, labels ...string) {
 	if !at.IsZero() {
 		out.value(of, float64(at.Unix()), labels...)
 	}
@@ -87,7 +89,8 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 	objects, err := overview.ReadObjects(ctx, g.cache, client.UnsafeDisableDeepCopy)
 	err = errors.Join(err, g.cache.List(ctx, &sets, client.UnsafeDisableDeepCopy))
 	out := scrape(metrics)
-	if out.flag(up, err == nil); err != nil {
+	out.flag(up, err == nil)
+	if err != nil {
 		return
 	}
 	seen := overview.Build(overview.Inputs{Objects: objects, Histories: overview.Summarize(overview.RunsOf(sets.Items))}, g.clock.Now())
@@ -97,7 +100,7 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 		work[item.State]++
 	}
 	for state, count := range work {
-		out.value(underWay, count, string(state))
+		out.value(unfinishedWork, count, string(state))
 	}
 	out.applications(seen)
 	for _, m := range seen.Modules {
@@ -108,12 +111,12 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 		out.flag(scheduleReady, overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionReady).Status != metav1.ConditionFalse, s.Namespace, s.Name)
 		out.flag(suspended, s.Spec.Suspend, s.Namespace, s.Name)
 		out.flag(sourceShrank, overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionSourceShrank).Status == metav1.ConditionTrue, s.Namespace, s.Name)
-		out.moment(lastSuccess, metatime.Time(s.Status.LastSuccess), s.Namespace, s.Name)
+		out.timestamp(lastSuccess, metatime.Time(s.Status.LastSuccess), s.Namespace, s.Name)
 	}
 	for _, r := range seen.Repositories {
 		out.flag(damaged, r.Damaged, r.Namespace, r.Name)
-		out.moment(lastCheck, r.LastCheck, r.Namespace, r.Name)
-		out.moment(lastPrune, r.LastPrune, r.Namespace, r.Name)
+		out.timestamp(lastCheck, r.LastCheck, r.Namespace, r.Name)
+		out.timestamp(lastPrune, r.LastPrune, r.Namespace, r.Name)
 	}
 	for _, s := range seen.Servers {
 		out.flag(serverReady, s.State == v1alpha1.ServerReady, s.Namespace, s.Name)
@@ -121,7 +124,7 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 }
 
 func (out scrape) applications(seen overview.Overview) {
-	// A drill can fail with no result: before it has reached a backup, or for a source that has no line of its own.
+	// A drill can fail without a result: before it has found a backup, or for a source that is not an application of its own.
 	failed := map[[2]string]bool{}
 	for _, p := range seen.Problems {
 		if p.Drilled != "" {

@@ -1,5 +1,5 @@
-// Package metrics measures an installation for Prometheus. A label is one of a fixed few, or names
-// something that exists now: never a run, a backup or a message.
+// Package metrics measures an installation for Prometheus. A label's value is one of a fixed few, or names an object that exists now. It
+// is never a run, a backup or a message.
 package metrics
 
 import (
@@ -24,10 +24,10 @@ const (
 	kindModule    = "Module"
 )
 
-// buckets reach from a moment to the default budget of a run.
+// buckets range from half a second to the default timeout of a run.
 var buckets = []float64{0.5, 2, 5, 15, 60, 180, 600, 1800, 3600, 3 * 3600, 8 * 3600, 24 * 3600}
 
-// Metrics count what happens while this operator leads.
+// Metrics count what happens while this operator is the leader.
 type Metrics struct {
 	cache                                     cache.Cache
 	clock                                     clock.PassiveClock
@@ -35,7 +35,7 @@ type Metrics struct {
 	runDuration, operationDuration, queueWait *prometheus.HistogramVec
 }
 
-// New starts each series that it can at zero, so that the first event shows as an increase.
+// New returns Metrics whose known series all start at zero, so that the first event shows as an increase.
 func New(cached cache.Cache, now clock.PassiveClock) *Metrics {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
@@ -68,13 +68,20 @@ func New(cached cache.Cache, now clock.PassiveClock) *Metrics {
 	return m
 }
 
-// Fired counts a rule's run.
+// Fired counts one firing of a rule.
 func (m *Metrics) Fired(controller, rule string) { m.firings.WithLabelValues(controller, rule).Inc() }
 
 // Run reports to the registry until ctx ends.
 func (m *Metrics) Run(ctx context.Context, registry prometheus.Registerer) error {
-	err := errors.Join(onChange(ctx, m.cache, &v1alpha1.ActionSet{}, m.setChanged), onChange(ctx, m.cache, &v1alpha1.Module{}, m.moduleChanged), onChange(ctx, m.cache, &v1alpha1.Server{}, m.serverChanged))
-	for _, collector := range []prometheus.Collector{m.runs, m.processed, m.transferred, m.firings, m.runDuration, m.operationDuration, m.queueWait, gauges{ctx, m.cache, m.clock}} {
+	err := errors.Join(
+		onChange(ctx, m.cache, &v1alpha1.ActionSet{}, m.setChanged),
+		onChange(ctx, m.cache, &v1alpha1.Module{}, m.moduleChanged),
+		onChange(ctx, m.cache, &v1alpha1.Server{}, m.serverChanged),
+	)
+	collectors := []prometheus.Collector{
+		m.runs, m.processed, m.transferred, m.firings, m.runDuration, m.operationDuration, m.queueWait, gauges{ctx, m.cache, m.clock},
+	}
+	for _, collector := range collectors {
 		err = errors.Join(err, registry.Register(collector))
 		defer registry.Unregister(collector)
 	}
@@ -103,15 +110,18 @@ func (m *Metrics) setChanged(was, now *v1alpha1.ActionSet) {
 	if now.Spec.History != nil || was.Status.State.Finished() {
 		return
 	}
-	status, began := &now.Status, metatime.Time(now.Status.StartTime)
+	status := &now.Status
+	began := metatime.Time(now.Status.StartTime)
 	if was.Status.StartTime == nil && !began.IsZero() {
-		m.queueWait.WithLabelValues(kindActionSet).Observe(seconds(cmp.Or(metatime.Time(cmp.Or(status.QueuedTime, was.Status.QueuedTime)), now.CreationTimestamp.Time), began))
+		queued := cmp.Or(metatime.Time(cmp.Or(status.QueuedTime, was.Status.QueuedTime)), now.CreationTimestamp.Time)
+		m.queueWait.WithLabelValues(kindActionSet).Observe(seconds(queued, began))
 	}
 	if !status.State.Finished() {
 		return
 	}
 	task := string(overview.TaskOf(&now.Spec.Actions[0]))
-	if m.runs.WithLabelValues(task, string(status.State)).Inc(); !began.IsZero() {
+	m.runs.WithLabelValues(task, string(status.State)).Inc()
+	if !began.IsZero() {
 		m.runDuration.WithLabelValues(task, string(status.State)).Observe(seconds(began, metatime.Time(status.EndTime)))
 	}
 	for _, action := range status.Actions {
@@ -123,7 +133,8 @@ func (m *Metrics) setChanged(was, now *v1alpha1.ActionSet) {
 }
 
 func (m *Metrics) moduleChanged(was, now *v1alpha1.Module) {
-	before, op := cmp.Or(was.Status.Operation, &v1alpha1.Operation{}), now.Status.Operation
+	before := cmp.Or(was.Status.Operation, &v1alpha1.Operation{})
+	op := now.Status.Operation
 	switch {
 	case op == nil || op.StartTime == nil:
 	case before.State != v1alpha1.StateRunning:
@@ -138,7 +149,8 @@ func (m *Metrics) moduleChanged(was, now *v1alpha1.Module) {
 }
 
 func (m *Metrics) serverChanged(was, now *v1alpha1.Server) {
-	if before, op := was.Status.Operation, now.Status.Operation; before != nil && op != nil && before.State == v1alpha1.StateRunning && op.State.Finished() {
+	before, op := was.Status.Operation, now.Status.Operation
+	if before != nil && op != nil && before.State == v1alpha1.StateRunning && op.State.Finished() {
 		m.operationDuration.WithLabelValues(v1alpha1.KindServer, string(op.State)).Observe(seconds(op.StartTime.Time, metatime.Time(op.EndTime)))
 	}
 }

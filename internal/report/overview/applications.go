@@ -21,24 +21,24 @@ type Application struct {
 	Version       string                 `json:"version,omitempty"`
 	ManifestState v1alpha1.ManifestState `json:"manifestState,omitempty"`
 	ModuleState   string                 `json:"moduleState,omitempty"`
-	// Sources are those of a Module that are backed up or scheduled.
+	// Sources are the sources of a Module that are backed up or scheduled.
 	Sources []string `json:"sources,omitempty"`
-	// LastBackup is the newest good one. With several sources, it is one that is suspect, or else the oldest.
+	// LastBackup is the newest good backup. With several sources, it is a suspect one if there is any, and otherwise the oldest.
 	LastBackup *Backup `json:"lastBackup,omitempty"`
-	// LastDrill is, with several sources, one that failed or else the oldest.
+	// LastDrill is the newest drill. With several sources, it is a failed one if there is any, and otherwise the oldest.
 	LastDrill *v1alpha1.DrillResult `json:"lastDrill,omitempty"`
 	NextRun   time.Time             `json:"nextRun,omitzero"`
 	Schedules []string              `json:"schedules,omitempty"`
-	// Suspended means that all of those are.
+	// Suspended means that all of the application's Schedules are suspended.
 	Suspended bool `json:"suspended,omitempty"`
-	// Severity is that of its worst problem.
+	// Severity is the severity of the application's worst problem.
 	Severity string `json:"severity,omitempty"`
 
 	// source is set if the application is one of several database servers of a source.
 	source string
 }
 
-// Module is the name of the one that it is, or nothing.
+// Module returns the name of the application's Module, or "" if it is not a Module.
 func (a Application) Module() string {
 	if a.ManifestState == "" {
 		return ""
@@ -46,30 +46,30 @@ func (a Application) Module() string {
 	return strings.TrimPrefix(a.Name, "module/")
 }
 
-// standing is a Source with the Schedules that name it.
-type standing struct {
+// sourceState is a Source together with the Schedules that name it and the backups that repositories hold of it.
+type sourceState struct {
 	Source
 	schedules []*v1alpha1.Schedule
-	// taken means that a Module shows it.
-	taken bool
-	// candidates are its last good backups, one for each repository and database server.
+	// inModule means that the source is shown as part of a Module.
+	inModule bool
+	// candidates are the source's last good backups, one for each repository and database server.
 	candidates []candidate
 	// lost are the last backups that runs made, where their repositories no longer have them whole.
 	lost []*Backup
 }
 
-type standings map[string]*standing
+type sourceStates map[string]*sourceState
 
-func (s standings) of(name string) *standing {
-	s[name] = cmp.Or(s[name], &standing{})
+func (s sourceStates) of(name string) *sourceState {
+	s[name] = cmp.Or(s[name], &sourceState{})
 	return s[name]
 }
 
 func (o *Overview) addApplications(in Inputs) {
-	all := map[string]standings{}
-	within := func(namespace string) standings {
+	all := map[string]sourceStates{}
+	within := func(namespace string) sourceStates {
 		if all[namespace] == nil {
-			all[namespace] = standings{}
+			all[namespace] = sourceStates{}
 		}
 		return all[namespace]
 	}
@@ -86,21 +86,25 @@ func (o *Overview) addApplications(in Inputs) {
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(all)) {
 		all[namespace].judgeBackups(namespace, freshest, o.Time)
-		o.noteLosses(namespace, all[namespace])
+		o.addLosses(namespace, all[namespace])
 	}
 	for i := range in.Schedules.Items {
 		schedule := &in.Schedules.Items[i]
-		within(schedule.Namespace).addSchedule(schedule, freshest[client.ObjectKey{Namespace: schedule.Namespace, Name: schedule.Spec.Action.Repository}], o.Time)
+		repository := freshest[client.ObjectKey{Namespace: schedule.Namespace, Name: schedule.Spec.Action.Repository}]
+		within(schedule.Namespace).addSchedule(schedule, repository, o.Time)
 	}
 	for i := range in.Modules.Items {
-		m, view := &in.Modules.Items[i], o.Modules[i]
-		app := Application{Namespace: m.Namespace, Name: "module/" + m.Name, Version: view.Version, ManifestState: view.ManifestState, ModuleState: view.ModuleState}
-		app.Sources = within(m.Namespace).takeFor(m)
+		m := &in.Modules.Items[i]
+		view := o.Modules[i]
+		app := Application{
+			Namespace: m.Namespace, Name: "module/" + m.Name, Version: view.Version, ManifestState: view.ManifestState, ModuleState: view.ModuleState,
+		}
+		app.Sources = within(m.Namespace).assignToModule(m)
 		o.Applications = append(o.Applications, all[m.Namespace].fill(app, app.Sources))
 	}
 	for namespace, sources := range all {
 		for name, s := range sources {
-			if s.Own && !s.taken {
+			if s.Own && !s.inModule {
 				o.Applications = append(o.Applications, s.byServer(sources.fill(Application{Namespace: namespace, Name: name}, []string{name}))...)
 			}
 		}
@@ -110,18 +114,22 @@ func (o *Overview) addApplications(in Inputs) {
 	})
 }
 
-func (s standings) addSchedule(schedule *v1alpha1.Schedule, repository *v1alpha1.Repository, now time.Time) {
-	call, status := &schedule.Spec.Action, &schedule.Status
+func (s sourceStates) addSchedule(schedule *v1alpha1.Schedule, repository *v1alpha1.Repository, now time.Time) {
+	call := &schedule.Spec.Action
+	status := &schedule.Status
 	name := SourceOf(call, schedule.Namespace)
 	own := s.of(name)
-	// Its runs may have been deleted, and its repository not listed since. An edit may have changed the source.
+	// Fall back on the Schedule's last success, since its runs may have been deleted and its repository not listed since. That holds only
+	// for an unedited Schedule, because an edit may have changed the source.
 	if !own.Own && own.Backup == nil && status.LastSuccess != nil && TaskOf(call) == TaskBackup && call.Repository != "" && status.ObservedGeneration == 1 {
 		saved := &Backup{Time: status.LastSuccess.Time, Repository: call.Repository}
-		if saved.setState(JudgeLast(repository, name, saved, now)); saved.State.Restorable() || saved.Suspect {
+		saved.setState(JudgeLast(repository, name, saved, now))
+		if saved.State.Restorable() || saved.Suspect {
 			own.Backup = saved
 		}
 	}
-	own.Own, own.schedules = true, append(own.schedules, schedule)
+	own.Own = true
+	own.schedules = append(own.schedules, schedule)
 	for _, name := range own.Members {
 		s.of(name).schedules = append(s.of(name).schedules, schedule)
 	}
@@ -130,8 +138,8 @@ func (s standings) addSchedule(schedule *v1alpha1.Schedule, repository *v1alpha1
 	}
 }
 
-// takeFor finds the sources that are a Module, its objects, or what it protects.
-func (s standings) takeFor(m *v1alpha1.Module) []string {
+// assignToModule returns the sources that belong to a Module: the Module itself, its objects, and what it protects.
+func (s sourceStates) assignToModule(m *v1alpha1.Module) []string {
 	names := map[string]bool{"module/" + m.Name: true}
 	for _, item := range m.Status.Inventory {
 		call := &v1alpha1.Action{Object: &v1alpha1.ObjectReference{APIVersion: item.APIVersion, Kind: item.Kind, Name: item.Name, Namespace: item.Namespace}}
@@ -140,27 +148,31 @@ func (s standings) takeFor(m *v1alpha1.Module) []string {
 	if protect := m.Spec.Protect; protect != nil {
 		names[SourceOf(new(protect.Action.Call("backup")), m.Namespace)] = true
 	}
-	var taken []string
+	var assigned []string
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		object, _, _ := strings.Cut(name, ",")
 		if source := s[name]; (names[name] || names[object]) && (source.Own || source.Backup != nil) {
-			source.taken, taken = !strings.HasPrefix(name, "namespace/"), append(taken, name)
+			source.inModule = !strings.HasPrefix(name, "namespace/")
+			assigned = append(assigned, name)
 		}
 	}
-	return taken
+	return assigned
 }
 
-func (s standings) fill(app Application, sources []string) Application {
+// fill adds to an application the backups, drills and Schedules of its sources.
+func (s sourceStates) fill(app Application, sources []string) Application {
 	var drills []v1alpha1.DrillResult
 	lacking, active := false, false
 	for _, name := range sources {
 		source := s[name]
-		if lacking = lacking || source.Backup == nil; source.Backup != nil && source.Backup.worseThan(app.LastBackup) {
+		lacking = lacking || source.Backup == nil
+		if source.Backup != nil && source.Backup.worseThan(app.LastBackup) {
 			app.LastBackup = source.Backup
 		}
 		drills = append(drills, s.drillsOf(source)...)
 		for _, schedule := range source.schedules {
-			app.Schedules, active = append(app.Schedules, schedule.Name), active || !schedule.Spec.Suspend
+			app.Schedules = append(app.Schedules, schedule.Name)
+			active = active || !schedule.Spec.Suspend
 			if next := metatime.Time(schedule.Status.NextRun); !next.IsZero() && (app.NextRun.IsZero() || next.Before(app.NextRun)) {
 				app.NextRun = next
 			}
@@ -170,12 +182,14 @@ func (s standings) fill(app Application, sources []string) Application {
 		app.LastBackup = nil
 	}
 	slices.Sort(app.Schedules)
-	app.Schedules, app.LastDrill, app.Suspended = slices.Compact(app.Schedules), worstDrill(drills), len(app.Schedules) > 0 && !active
+	app.Schedules = slices.Compact(app.Schedules)
+	app.LastDrill = worstDrill(drills)
+	app.Suspended = len(app.Schedules) > 0 && !active
 	return app
 }
 
-// drillsOf a namespace are those of its members, if they have any.
-func (s standings) drillsOf(source *standing) (drills []v1alpha1.DrillResult) {
+// drillsOf returns a source's last drill or, for a namespace, the last drills of its members if they have any.
+func (s sourceStates) drillsOf(source *sourceState) (drills []v1alpha1.DrillResult) {
 	for _, name := range source.Members {
 		if member := s[name]; member != nil && member.Drill != nil {
 			drills = append(drills, *member.Drill)

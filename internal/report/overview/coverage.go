@@ -16,47 +16,47 @@ import (
 	"belay.dev/belay/internal/kube/workload"
 )
 
-// Coverage is the claims that no Schedule backs up.
+// Coverage lists the PVCs that no Schedule backs up.
 type Coverage struct {
 	Uncovered []Claim `json:"uncoveredClaims"`
-	// ClaimsError is why that is not known.
+	// ClaimsError is why the PVCs could not be checked.
 	ClaimsError string `json:"claimsError,omitempty"`
 }
 
-// Claim is one of those.
+// Claim is a PVC that no Schedule backs up.
 type Claim struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Size      string `json:"size"`
 	Note      string `json:"note,omitempty"`
-	// Exempt means that it is left out on purpose, or holds nothing to keep.
+	// Exempt means that the PVC is left out on purpose, or holds nothing worth keeping.
 	Exempt bool `json:"exempt,omitempty"`
 }
 
-// ReadCoverage goes by what each Schedule's next run would take.
+// ReadCoverage finds the PVCs that the next run of no Schedule would back up.
 func ReadCoverage(ctx context.Context, reader client.Reader, namespace string, objects *Objects) Coverage {
-	var claims corev1.PersistentVolumeClaimList
-	if err := reader.List(ctx, &claims, client.InNamespace(namespace)); err != nil {
+	var pvcs corev1.PersistentVolumeClaimList
+	if err := reader.List(ctx, &pvcs, client.InNamespace(namespace)); err != nil {
 		return Coverage{ClaimsError: err.Error()}
 	}
-	places := map[string]*place{}
-	for _, claim := range claims.Items {
-		places[claim.Namespace] = cmp.Or(places[claim.Namespace], &place{})
+	namespaces := map[string]*namespaceBackups{}
+	for _, pvc := range pvcs.Items {
+		namespaces[pvc.Namespace] = cmp.Or(namespaces[pvc.Namespace], &namespaceBackups{})
 	}
 	for i := range objects.Schedules.Items {
 		schedule := &objects.Schedules.Items[i]
 		if call := &schedule.Spec.Action; call.Object != nil && TaskOf(call) == TaskBackup {
-			if p := places[call.Object.NamespaceOr(schedule.Namespace)]; p != nil {
-				p.schedules = append(p.schedules, schedule)
+			if n := namespaces[call.Object.NamespaceOr(schedule.Namespace)]; n != nil {
+				n.schedules = append(n.schedules, schedule)
 			}
 		}
 	}
 	var group errgroup.Group
 	group.SetLimit(8)
-	for name, p := range places {
-		if len(p.schedules) > 0 {
+	for name, n := range namespaces {
+		if len(n.schedules) > 0 {
 			group.Go(func() (err error) {
-				p.inventory, err = workload.Survey(ctx, reader, name)
+				n.inventory, err = workload.Survey(ctx, reader, name)
 				return err
 			})
 		}
@@ -66,34 +66,35 @@ func ReadCoverage(ctx context.Context, reader client.Reader, namespace string, o
 	}
 
 	var coverage Coverage
-	for i := range claims.Items {
-		claim := &claims.Items[i]
-		if entry, covered := places[claim.Namespace].judge(claim, objects.Repositories.Items); !covered && claim.DeletionTimestamp == nil {
+	for i := range pvcs.Items {
+		pvc := &pvcs.Items[i]
+		if entry, covered := namespaces[pvc.Namespace].judge(pvc, objects.Repositories.Items); !covered && pvc.DeletionTimestamp == nil {
 			coverage.Uncovered = append(coverage.Uncovered, entry)
 		}
 	}
 	return coverage
 }
 
-// place is a namespace that has claims, with the Schedules that back something of it up.
-type place struct {
+// namespaceBackups holds, for a namespace that has PVCs, the Schedules that back up something in it.
+type namespaceBackups struct {
 	schedules []*v1alpha1.Schedule
 	inventory *workload.Inventory
 }
 
-func (p *place) judge(claim *corev1.PersistentVolumeClaim, repositories []v1alpha1.Repository) (entry Claim, covered bool) {
-	entry = Claim{Namespace: claim.Namespace, Name: claim.Name, Size: claim.Spec.Resources.Requests.Storage().String()}
-	if why := volume.LeftOut(claim); why != "" {
+func (n *namespaceBackups) judge(pvc *corev1.PersistentVolumeClaim, repositories []v1alpha1.Repository) (entry Claim, covered bool) {
+	entry = Claim{Namespace: pvc.Namespace, Name: pvc.Name, Size: pvc.Spec.Resources.Requests.Storage().String()}
+	if why := volume.LeftOut(pvc); why != "" {
 		entry.Note, entry.Exempt = "it "+why, true
 	}
 	for _, repository := range repositories {
-		if rest, held := strings.CutPrefix(repository.Spec.URL, "claim:"+claim.Name); held && repository.Namespace == claim.Namespace && (rest == "" || rest[0] == '/') {
+		rest, isPrefix := strings.CutPrefix(repository.Spec.URL, "claim:"+pvc.Name)
+		if isPrefix && repository.Namespace == pvc.Namespace && (rest == "" || rest[0] == '/') {
 			entry.Note, entry.Exempt = "it holds the repository "+repository.Name, true
 		}
 	}
-	for _, schedule := range p.schedules {
+	for _, schedule := range n.schedules {
 		switch {
-		case !p.takes(&schedule.Spec.Action, claim.Name, entry.Exempt):
+		case !n.covers(&schedule.Spec.Action, pvc.Name, entry.Exempt):
 		case schedule.Spec.Suspend:
 			entry.Note, entry.Exempt = "its Schedule "+schedule.Name+" is suspended", false
 		case Condition(&schedule.Status.CommonStatus, v1alpha1.ConditionReady).Reason == "Invalid":
@@ -107,16 +108,17 @@ func (p *place) judge(claim *corev1.PersistentVolumeClaim, repositories []v1alph
 	return entry, false
 }
 
-// takes counts the dump of a workload as a backup of its claims, whose files need not be copied then.
-func (p *place) takes(call *v1alpha1.Action, claim string, filesLeftOut bool) bool {
-	users := p.inventory.Users(claim)
+// covers reports whether an action backs up a PVC. A dump of a workload counts for the workload's PVCs, even if their files are left
+// out.
+func (n *namespaceBackups) covers(call *v1alpha1.Action, pvc string, filesLeftOut bool) bool {
+	users := n.inventory.Users(pvc)
 	if wholeNamespace(call) {
 		return !filesLeftOut || slices.ContainsFunc(users, func(w *workload.Workload) bool {
 			return volume.HasCommand(w) || cmp.Or(w.Annotation(v1alpha1.AnnotationBlueprint), v1alpha1.BlueprintVolumes) != v1alpha1.BlueprintVolumes
 		})
 	}
-	if w := p.inventory.Find(call.Object); filesLeftOut && call.Blueprint == v1alpha1.BlueprintVolumes && (w == nil || !volume.HasCommand(w)) {
+	if w := n.inventory.Find(call.Object); filesLeftOut && call.Blueprint == v1alpha1.BlueprintVolumes && (w == nil || !volume.HasCommand(w)) {
 		return false
 	}
-	return slices.Contains(p.inventory.Reach(call.Object, false), claim)
+	return slices.Contains(n.inventory.Reach(call.Object, false), pvc)
 }

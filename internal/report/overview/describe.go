@@ -12,10 +12,10 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 )
 
-// Size writes a number of bytes.
+// Size formats a number of bytes.
 func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
-// Relative writes a time such as "3h ago" or "in 5m", and the zero time as nothing.
+// Relative formats a time as "3h ago" or "in 5m". The zero time is the empty string.
 func Relative(t, now time.Time) string {
 	switch ahead := t.Sub(now); {
 	case t.IsZero():
@@ -48,7 +48,8 @@ func Detail(action *v1alpha1.ActionStatus) string {
 
 // Figures says how much a phase has moved, how fast, and how long it has left.
 func Figures(figures v1alpha1.Progress) string {
-	stats, about := figures.ExtraStats, ""
+	stats := figures.ExtraStats
+	about := ""
 	if figures.Estimated {
 		about = "~"
 	}

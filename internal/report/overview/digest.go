@@ -14,21 +14,22 @@ import (
 )
 
 const (
-	// Few ActionSets are quick to list. With more, the operator keeps a Digest in each namespace.
+	// Few is how many ActionSets are quick to list. With more, the operator keeps a Digest in each namespace.
 	Few = 200
-	// DigestName is that of a namespace's one Digest.
+	// DigestName is the name of a namespace's only Digest.
 	DigestName = "runs"
-	// DigestFormat changes with what a History means. A reader passes over any other.
+	// DigestFormat changes whenever the meaning of a History does. Readers ignore Digests of any other format.
 	DigestFormat = 2
 
 	// recent is how long a Digest may be behind on runs that were created or deleted since.
 	recent = 5 * time.Second
-	// mostRefreshed is how many open runs of a namespace are read afresh.
-	mostRefreshed = 50
-	pageSize      = 500
+	// maxRefreshed is how many open runs of a namespace are read again from the API server.
+	maxRefreshed = 50
+	pageSize     = 500
 )
 
-// Histories reads those of a namespace or, with none named, of all. It lists every ActionSet only if there are few, or the Digests are behind.
+// Histories reads the History of a namespace or, if namespace is empty, of all namespaces. It lists every ActionSet only if there are
+// few, or if the Digests are out of date.
 func Histories(ctx context.Context, reader client.Reader, namespace string) (map[string]*History, error) {
 	for range 2 {
 		var first v1alpha1.ActionSetList
@@ -38,7 +39,7 @@ func Histories(ctx context.Context, reader client.Reader, namespace string) (map
 		if first.RemainingItemCount == nil || *first.RemainingItemCount < Few {
 			break
 		}
-		if histories := digested(ctx, reader, namespace, int(*first.RemainingItemCount)+len(first.Items)); histories != nil {
+		if histories := readDigests(ctx, reader, namespace, int(*first.RemainingItemCount)+len(first.Items)); histories != nil {
 			return histories, refreshOpen(ctx, reader, histories)
 		}
 		select { // an idle operator catches up at once
@@ -50,19 +51,23 @@ func Histories(ctx context.Context, reader client.Reader, namespace string) (map
 	return Summarize(runs), err
 }
 
-// digested returns nil unless the Digests can stand for so many runs.
-func digested(ctx context.Context, reader client.Reader, namespace string, count int) map[string]*History {
+// readDigests returns the histories in the Digests, or nil if the Digests do not account for count runs.
+func readDigests(ctx context.Context, reader client.Reader, namespace string, count int) map[string]*History {
 	var digests v1alpha1.DigestList
 	if reader.List(ctx, &digests, client.InNamespace(namespace)) != nil {
 		return nil
 	}
-	histories, covered, busy := map[string]*History{}, 0, false
+	histories := map[string]*History{}
+	covered := 0
+	busy := false
 	for _, digest := range digests.Items {
 		history, err := protocol.Unpack[History](digest.Data)
 		if err != nil || digest.Format != DigestFormat || digest.Name != DigestName {
 			return nil
 		}
-		histories[digest.Namespace], covered, busy = &history, covered+history.Count, busy || time.Since(digest.Time.Time) < recent
+		histories[digest.Namespace] = &history
+		covered += history.Count
+		busy = busy || time.Since(digest.Time.Time) < recent
 	}
 	if covered == count || busy && max(covered-count, count-covered) < Few/4 {
 		return histories
@@ -70,17 +75,17 @@ func digested(ctx context.Context, reader client.Reader, namespace string, count
 	return nil
 }
 
-// Gone tells a missing object from a kind that is not served, as when its CRD is missing. Both are a 404.
+// Gone reports whether an error means a missing object, and not a kind that is not served, as when its CRD is missing. Both are a 404.
 func Gone(err error) bool {
 	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
 }
 
-// refreshOpen is needed since a Digest has no progress.
+// refreshOpen reads the open runs again, since a Digest holds no progress.
 func refreshOpen(ctx context.Context, reader client.Reader, histories map[string]*History) error {
 	var group errgroup.Group
 	group.SetLimit(8)
 	for _, history := range histories {
-		for i, run := range history.Open[:min(len(history.Open), mostRefreshed)] {
+		for i, run := range history.Open[:min(len(history.Open), maxRefreshed)] {
 			group.Go(func() error {
 				var set v1alpha1.ActionSet
 				err := reader.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: run.Name}, &set)
@@ -108,13 +113,14 @@ func ListRuns(ctx context.Context, reader client.Reader, namespace string) (runs
 			return nil, "", err
 		}
 		runs = append(runs, RunsOf(page.Items)...)
-		if next = page.Continue; next == "" {
+		next = page.Continue
+		if next == "" {
 			return runs, page.ResourceVersion, nil
 		}
 	}
 }
 
-// RunsOf sums up each of the sets.
+// RunsOf summarizes each of the ActionSets.
 func RunsOf(sets []v1alpha1.ActionSet) []Run {
 	runs := make([]Run, len(sets))
 	for i := range sets {

@@ -23,12 +23,12 @@ func Doubted(repository *v1alpha1.Repository) bool {
 	return view.Damaged || view.State == string(errs.RepositoryMissing) || view.State == string(errs.RepositoryChanged)
 }
 
-// holds reports whether a Repository still names the repository that a backup was written to.
-func holds(repository *v1alpha1.Repository, saved *Backup) bool {
+// namesRepositoryOf reports whether a Repository still names the repository that a backup was written to.
+func namesRepositoryOf(repository *v1alpha1.Repository, saved *Backup) bool {
 	return repository != nil && repository.Status.ID == cmp.Or(saved.RepositoryID, repository.Status.ID)
 }
 
-// judgeUnlisted is for a backup that no Repository leads to: it has only artifacts, or its repository is out of reach.
+// judgeUnlisted judges a backup that no Repository leads to: it has only artifacts, or its repository is out of reach.
 func judgeUnlisted(saved *Backup) backup.State {
 	return backup.Judge(backup.Evidence{Unseen: true, Damaged: saved.Repository != ""})
 }
@@ -45,7 +45,7 @@ func (b *Backup) endedAfter(listed, now time.Time) bool {
 // repository is nil if it was deleted. A backup that is not good is Gone, since the summary has only good ones.
 // The state is empty if the summary has a later backup in its place, and so says nothing about this one.
 func JudgeLast(repository *v1alpha1.Repository, source string, saved *Backup, now time.Time) backup.State {
-	if !holds(repository, saved) {
+	if !namesRepositoryOf(repository, saved) {
 		return judgeUnlisted(saved)
 	}
 	listing := cmp.Or(repository.Status.Listing, &v1alpha1.Listing{})
@@ -56,7 +56,8 @@ func JudgeLast(repository *v1alpha1.Repository, source string, saved *Backup, no
 		case entry.ID == saved.ID:
 			evidence.Listed = backup.State(entry.State)
 		case entry.Source == source && sameServer(entry.Server, saved.Server):
-			hasSource, hasLater = true, hasLater || cmp.Or(entry.Sequence, entry.Time.UnixMicro()) > saved.Time.UnixMicro()
+			hasSource = true
+			hasLater = hasLater || cmp.Or(entry.Sequence, entry.Time.UnixMicro()) > saved.Time.UnixMicro()
 		}
 	}
 	evidence.Unseen = saved.endedAfter(listing.Time.Time, now) || listing.Partial && !hasSource
@@ -73,7 +74,7 @@ type Catalogue struct {
 	byID       map[string]*backup.Backup
 }
 
-// NewCatalogue takes nil for a Repository that was deleted, and the zero listing for one that has not been listed.
+// NewCatalogue indexes a listing. repository is nil if it was deleted, and listed is zero if it has not been listed.
 func NewCatalogue(repository *v1alpha1.Repository, listed backup.Listed) Catalogue {
 	c := Catalogue{repository: repository, listed: listed, byID: map[string]*backup.Backup{}}
 	for i := range listed.Backups {
@@ -94,7 +95,7 @@ func ReadCatalogue(ctx context.Context, reader client.Reader, key client.ObjectK
 
 // Judge gives the state of a backup that a run has made.
 func (c Catalogue) Judge(saved *Backup, now time.Time) backup.State {
-	if !holds(c.repository, saved) {
+	if !namesRepositoryOf(c.repository, saved) {
 		return judgeUnlisted(saved)
 	}
 	evidence := backup.Evidence{Damaged: Doubted(c.repository), Unseen: saved.endedAfter(c.listed.Time, now)}
@@ -106,10 +107,11 @@ func (c Catalogue) Judge(saved *Backup, now time.Time) backup.State {
 	return backup.Judge(evidence)
 }
 
-// States gives, by id, the states of the backups that an ActionSet has made, or that a Module keeps as ways back.
-// It leaves out those whose repository's listing the reader may not read.
+// States returns, by id, the states of the backups that an ActionSet has made, or that a Module keeps for rollbacks. It leaves out a
+// backup if the reader may not read its repository's listing.
 func States(ctx context.Context, reader client.Reader, object client.Object, now time.Time) map[string]backup.State {
-	states, catalogues := map[string]backup.State{}, map[string]*Catalogue{}
+	states := map[string]backup.State{}
+	catalogues := map[string]*Catalogue{}
 	for _, saved := range backupsOf(object) {
 		known, read := catalogues[saved.Repository]
 		if !read {
@@ -135,7 +137,7 @@ func backupsOf(object client.Object) []*Backup {
 			}
 		}
 	case *v1alpha1.Module:
-		// A Module notes a backup only after its run has ended, and with it the listing that the run made.
+		// A Module records a backup only after its run has ended, so the run's listing has been stored by then.
 		for _, saved := range o.Status.Backups {
 			backups = append(backups, &Backup{ID: saved.ID, Time: saved.Time.Time, Repository: saved.Protection.Action.Repository})
 		}
@@ -143,10 +145,10 @@ func backupsOf(object client.Object) []*Backup {
 	return slices.DeleteFunc(backups, func(b *Backup) bool { return b == nil || b.ID == "" || b.Repository == "" })
 }
 
-// Freshest maps the namespace and name of each Repository to the object that knows most about its repository.
-// That is another one if several of a namespace name the same repository.
+// Freshest maps the key of each Repository to the Repository that has the newest listing of the same repository. The two differ only if
+// several Repositories of a namespace name one repository.
 func Freshest(repositories []v1alpha1.Repository) map[client.ObjectKey]*v1alpha1.Repository {
-	placeOf := func(r *v1alpha1.Repository) [3]string {
+	keyOf := func(r *v1alpha1.Repository) [3]string {
 		if r.Status.Place == "" {
 			return [3]string{r.Namespace, r.Name}
 		}
@@ -155,18 +157,19 @@ func Freshest(repositories []v1alpha1.Repository) map[client.ObjectKey]*v1alpha1
 	best := map[[3]string]*v1alpha1.Repository{}
 	for i := range repositories {
 		repository := &repositories[i]
-		if other := best[placeOf(repository)]; other == nil || compareFreshness(repository, other) > 0 {
-			best[placeOf(repository)] = repository
+		if other := best[keyOf(repository)]; other == nil || compareFreshness(repository, other) > 0 {
+			best[keyOf(repository)] = repository
 		}
 	}
 	freshest := make(map[client.ObjectKey]*v1alpha1.Repository, len(repositories))
 	for i := range repositories {
-		freshest[client.ObjectKeyFromObject(&repositories[i])] = best[placeOf(&repositories[i])]
+		freshest[client.ObjectKeyFromObject(&repositories[i])] = best[keyOf(&repositories[i])]
 	}
 	return freshest
 }
 
 func compareFreshness(a, b *v1alpha1.Repository) int {
 	latest := func(r *v1alpha1.Repository) time.Time { return cmp.Or(r.Status.Listing, &v1alpha1.Listing{}).Time.Time }
-	return cmp.Or(latest(a).Compare(latest(b)), metatime.Time(a.Status.Access.SettledAsk).Compare(metatime.Time(b.Status.Access.SettledAsk)), cmp.Compare(b.Name, a.Name))
+	return cmp.Or(latest(a).Compare(latest(b)), metatime.Time(a.Status.Access.SettledAsk).Compare(metatime.Time(b.Status.Access.SettledAsk)),
+		cmp.Compare(b.Name, a.Name))
 }

@@ -10,36 +10,36 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 )
 
-// History is what the runs of one namespace come to. It grows with the number of sources, and not with that of runs.
+// History summarizes the runs of one namespace. It grows with the number of sources, and not with the number of runs.
 type History struct {
-	// Count is that of the runs.
+	// Count is the number of runs.
 	Count   int                `json:"count"`
 	Sources map[string]*Source `json:"sources,omitempty"`
-	// Open are those that have not ended, or that hold a target.
+	// Open are the runs that have not finished, or that still lock a half-written target.
 	Open []Run `json:"open,omitempty"`
-	// Failed has, by action and source, the runs of a person's that no success has made up for.
+	// Failed holds, by action and source, the failed runs that a user started and that no later success has superseded.
 	Failed map[string][]Run `json:"failed,omitempty"`
 }
 
-// Source is where one thing that is backed up stands.
+// Source is the state of one thing that is backed up.
 type Source struct {
-	// Own means that it was backed up by itself, and not only as a member of its namespace.
+	// Own means that the source was backed up by itself, and not only as a member of its namespace.
 	Own     bool                  `json:"own,omitempty"`
 	Backup  *Backup               `json:"backup,omitempty"`
 	Drill   *v1alpha1.DrillResult `json:"drill,omitempty"`
 	Members []string              `json:"members,omitempty"`
-	// Stores has an action for each Repository or Profile that it has been backed up to, and each database server.
+	// Stores has one action for each Repository or Profile that the source was backed up to, and for each database server.
 	Stores []Action `json:"stores,omitempty"`
 	// OtherServers has the last backup of each database server other than that of Backup.
 	OtherServers []*Backup `json:"otherServers,omitempty"`
-	// FailedDrills has the last drill in each repository where that failed. Drill is one of them, if there are any.
+	// FailedDrills has the last drill of each repository in which that drill failed. Drill is one of them, if there are any.
 	FailedDrills []FailedDrill `json:"failedDrills,omitempty"`
 }
 
-// FailedDrill is a drill that no later one in the same repository has made up for.
+// FailedDrill is a failed drill that no later drill in the same repository has superseded.
 type FailedDrill struct {
 	Action Action `json:"action"`
-	// Schedule is the one that started it, if any did.
+	// Schedule is the name of the Schedule that started the drill, if any.
 	Schedule string `json:"schedule,omitempty"`
 }
 
@@ -59,25 +59,29 @@ func Summarize(runs []Run) map[string]*History {
 	return maps.Collect(summaries(runs, func(run Run) Run { return run }))
 }
 
-// SummarizeSets does the same with the runs of only one namespace in memory.
+// SummarizeSets is like Summarize, but holds the runs of only one namespace in memory at a time.
 func SummarizeSets(sets []*v1alpha1.ActionSet) iter.Seq2[string, *History] {
 	return summaries(sets, RunOf)
 }
 
 func summaries[T Run | *v1alpha1.ActionSet](items []T, runOf func(T) Run) iter.Seq2[string, *History] {
-	known, namespaces := lookups{forgotten: map[string]time.Time{}, swept: map[string]time.Time{}}, map[string][]int{}
+	known := lookups{forgotten: map[string]time.Time{}, retentionRan: map[string]time.Time{}}
+	namespaces := map[string][]int{}
 	for i, item := range items {
 		run := runOf(item)
 		namespaces[run.Namespace] = append(namespaces[run.Namespace], i)
-		run.noteForgotten(known.forgotten)
-		if action := run.Actions[0]; run.Managed && (action.Task == TaskForget || action.Task == TaskPrune) && run.lastTime().After(known.swept[action.Repository]) {
-			known.swept[action.Repository] = run.lastTime()
+		run.addForgotten(known.forgotten)
+		if action := run.Actions[0]; run.Managed && (action.Task == TaskForget || action.Task == TaskPrune) &&
+			run.lastTime().After(known.retentionRan[action.Repository]) {
+			known.retentionRan[action.Repository] = run.lastTime()
 		}
 	}
 	return func(yield func(string, *History) bool) {
 		var runs []Run
 		for namespace, members := range namespaces {
-			runs, known.sources, known.servers = runs[:0], map[string]string{}, map[string]string{}
+			runs = runs[:0]
+			known.sources = map[string]string{}
+			known.servers = map[string]string{}
 			for _, i := range members {
 				runs = append(runs, runOf(items[i]))
 			}
@@ -95,16 +99,16 @@ func summaries[T Run | *v1alpha1.ActionSet](items []T, runOf func(T) Run) iter.S
 
 func (r Run) lastTime() time.Time { return cmp.Or(r.End, r.Created) }
 
-// Forgotten gives, by a backup's Key, when a run last removed that.
+// Forgotten maps the Key of each removed backup to when a run last removed it.
 func Forgotten(runs []Run) map[string]time.Time {
 	forgotten := map[string]time.Time{}
 	for _, run := range runs {
-		run.noteForgotten(forgotten)
+		run.addForgotten(forgotten)
 	}
 	return forgotten
 }
 
-func (r Run) noteForgotten(forgotten map[string]time.Time) {
+func (r Run) addForgotten(forgotten map[string]time.Time) {
 	for _, action := range r.Actions {
 		if action.Forgets != "" && r.Time().After(forgotten[action.Forgets]) {
 			forgotten[action.Forgets] = r.Time()
@@ -114,9 +118,9 @@ func (r Run) noteForgotten(forgotten map[string]time.Time) {
 
 type lookups struct {
 	forgotten map[string]time.Time
-	// swept is when retention last ran in a repository of a name. It does not say what it has removed.
-	swept map[string]time.Time
-	// sources has that of each backup of the namespace, since a drill may name it otherwise.
+	// retentionRan is when retention last ran, by the name of the Repository. Its run does not say which backups it removed.
+	retentionRan map[string]time.Time
+	// sources maps the id of each backup of the namespace to its source, since a drill may give the source another name.
 	sources map[string]string
 	// servers has the database server of each of those backups.
 	servers map[string]string
@@ -146,7 +150,8 @@ func (h *History) add(run Run, known lookups) {
 				h.addBackup(member, known)
 			}
 		}
-		if h.addBackup(action, known); action.Backup != nil {
+		h.addBackup(action, known)
+		if action.Backup != nil {
 			h.source(action.Source).Own = true
 		}
 		if action.Drill != nil {
@@ -169,12 +174,12 @@ func (h *History) addFailure(run Run, action Action) {
 	if h.Failed == nil {
 		h.Failed = map[string][]Run{}
 	}
-	run.Actions = []Action{action.route()}
+	run.Actions = []Action{action.withoutResult()}
 	h.Failed[failureKey(action)] = append(h.Failed[failureKey(action)], run)
 }
 
-// dropFailures forgets the failures that a later action takes the place of.
-// A backup says nothing about one that failed to reach another repository, and no action about another database server.
+// dropFailures removes the failures that a later action supersedes. A backup does not supersede one that failed to reach another
+// repository, and no action supersedes one on another database server.
 func (h *History) dropFailures(later Action) {
 	key := failureKey(later)
 	left := slices.DeleteFunc(h.Failed[key], func(failed Run) bool {
@@ -193,7 +198,7 @@ func (h *History) addBackup(action Action, known lookups) {
 	}
 	source := h.source(action.Source)
 	if !slices.ContainsFunc(source.Stores, action.sameStore) {
-		source.Stores = append(source.Stores, action.route())
+		source.Stores = append(source.Stores, action.withoutResult())
 	}
 	if action.Backup.ID != "" {
 		known.sources[action.Backup.ID], known.servers[action.Backup.ID] = action.Source, action.Server
@@ -202,8 +207,8 @@ func (h *History) addBackup(action Action, known lookups) {
 		return
 	}
 	if known.gone(action) || slices.ContainsFunc(action.Members, known.gone) {
-		if known.swept[action.Repository].After(action.Backup.Time) && source.Backup != nil && sameServer(source.Backup.Server, action.Server) {
-			source.Backup = nil // while this one was there, retention may have let the earlier go
+		if known.retentionRan[action.Repository].After(action.Backup.Time) && source.Backup != nil && sameServer(source.Backup.Server, action.Server) {
+			source.Backup = nil // retention may have removed the earlier backup while this one existed
 		}
 		return
 	}
@@ -216,7 +221,7 @@ func (h *History) addBackup(action Action, known lookups) {
 	}
 }
 
-// refresh puts newer states of its open runs in their place.
+// refresh replaces the open runs with their newer states.
 func (h *History) refresh(runs []Run) {
 	known := lookups{sources: map[string]string{}, servers: map[string]string{}}
 	for name, source := range h.Sources {

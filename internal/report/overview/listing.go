@@ -13,10 +13,10 @@ import (
 	"belay.dev/belay/internal/storage/backup"
 )
 
-// mostListed keeps the status of a Repository well below what the API server stores.
-const mostListed = 1500
+// maxListed keeps the status of a Repository well below what the API server stores.
+const maxListed = 1500
 
-// Owner picks out of a shared repository the backups that belong to one namespace.
+// Owner selects the backups of one namespace from a shared repository.
 type Owner struct {
 	Namespace    string
 	Installation string
@@ -24,7 +24,8 @@ type Owner struct {
 	Machine string
 }
 
-// Owns includes the backups that an earlier installation made of the same namespace or machine, since a restore takes those too.
+// Owns reports whether a backup belongs to the owner. That includes the backups that an earlier installation made of the same namespace
+// or machine, since a restore accepts those too.
 func (o Owner) Owns(b backup.Backup) bool {
 	if b.State == backup.External || b.Purpose == backup.PurposeFailedState || cmp.Or(b.Namespace, o.Namespace) != o.Namespace {
 		return false
@@ -43,11 +44,11 @@ func (o Owner) SourceOf(b backup.Backup) string {
 	return Qualified(b.Source, map[string]string{"database": b.Options["database"]})
 }
 
-// Describe is a listed backup as status holds it.
+// Describe converts a listed backup into the form that status holds.
 func (o Owner) Describe(b backup.Backup) v1alpha1.ListedBackup {
 	server := canonicalServer(b.Server)
 	if b.ServerAssumed {
-		server = "" // a guess must not make two applications of one
+		server = "" // a guess must not split one application into two
 	}
 	return v1alpha1.ListedBackup{
 		ID: b.ID, Server: server, Source: o.SourceOf(b), State: string(b.State), Time: metav1.NewMicroTime(b.StartTime.Truncate(time.Microsecond)),
@@ -57,7 +58,7 @@ func (o Owner) Describe(b backup.Backup) v1alpha1.ListedBackup {
 	}
 }
 
-// Summarize keeps of a listing the last good backup of each source, for each Schedule and database server.
+// Summarize reduces a listing to the last good backup of each source, Schedule and database server.
 func (o Owner) Summarize(listed backup.Listed) *v1alpha1.Listing {
 	summary := &v1alpha1.Listing{Partial: listed.Omitted > 0, HasCopies: len(listed.Intact) > 0}
 	summary.Time = metav1.NewMicroTime(listed.Time.Truncate(time.Microsecond))
@@ -81,7 +82,7 @@ func (o Owner) Summarize(listed backup.Listed) *v1alpha1.Listing {
 		if seen[key] {
 			continue
 		}
-		if len(summary.Backups) == mostListed {
+		if len(summary.Backups) == maxListed {
 			summary.Partial = true
 			break
 		}
@@ -93,7 +94,7 @@ func (o Owner) Summarize(listed backup.Listed) *v1alpha1.Listing {
 	return summary
 }
 
-// BackupOf is a backup of a Repository's listing, with the state that it has there.
+// BackupOf converts an entry of a Repository's listing, and keeps the state that it has there.
 func BackupOf(repository *v1alpha1.Repository, entry v1alpha1.ListedBackup) *Backup {
 	return &Backup{
 		ID: entry.ID, Time: entry.Time.Time, Seconds: float64(entry.Milliseconds) / 1000, Bytes: entry.Bytes, State: backup.State(entry.State),

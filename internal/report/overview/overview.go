@@ -36,14 +36,14 @@ type Work struct {
 	Name      string         `json:"name"`
 	Title     string         `json:"title"`
 	State     v1alpha1.State `json:"state"`
-	// Percent is left out if it is not known. For a Module it is that of the step.
+	// Percent is left out if it is not known. For a Module it is the progress of the current step.
 	Percent  *float64  `json:"percent,omitempty"`
 	Detail   string    `json:"detail,omitempty"`
 	Since    time.Time `json:"since,omitzero"`
 	Deadline time.Time `json:"deadline,omitzero"`
 }
 
-// Repository is one of that kind.
+// Repository summarizes a Repository object.
 type Repository struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
@@ -57,7 +57,7 @@ type Repository struct {
 	NextCheck time.Time `json:"nextCheck,omitzero"`
 }
 
-// Module has both states of one.
+// Module summarizes a Module object, with its manifest state and its module state.
 type Module struct {
 	Namespace       string                 `json:"namespace"`
 	Name            string                 `json:"name"`
@@ -70,7 +70,7 @@ type Module struct {
 	Drift           string                 `json:"drift,omitempty"`
 }
 
-// Stack is one of that kind.
+// Stack summarizes a Stack object.
 type Stack struct {
 	Namespace string                 `json:"namespace"`
 	Name      string                 `json:"name"`
@@ -78,7 +78,7 @@ type Stack struct {
 	Message   string                 `json:"message,omitempty"`
 }
 
-// Server is one of that kind.
+// Server summarizes a Server object.
 type Server struct {
 	Namespace  string               `json:"namespace"`
 	Name       string               `json:"name"`
@@ -89,11 +89,12 @@ type Server struct {
 	FloatingIP string               `json:"floatingIP,omitempty"`
 }
 
-// Build changes none of its inputs.
+// Build computes the Overview. It changes none of its inputs.
 func Build(in Inputs, now time.Time) Overview {
 	o := Overview{
 		Time: now, Problems: []Problem{}, Applications: []Application{}, Running: []Work{}, Repositories: []Repository{},
-		Coverage: Coverage{Uncovered: append([]Claim{}, in.Uncovered...), ClaimsError: in.ClaimsError}, Modules: []Module{}, Stacks: []Stack{}, Servers: []Server{},
+		Coverage: Coverage{Uncovered: append([]Claim{}, in.Uncovered...), ClaimsError: in.ClaimsError}, Modules: []Module{}, Stacks: []Stack{},
+		Servers: []Server{},
 	}
 	for i := range in.Modules.Items {
 		o.addModule(&in.Modules.Items[i])
@@ -116,13 +117,13 @@ func Build(in Inputs, now time.Time) Overview {
 		}
 	}
 	o.addApplications(in)
-	o.noteSuspended(in.Schedules.Items)
+	o.addSuspended(in.Schedules.Items)
 	o.addProblems(in)
 	o.sort()
 	return o
 }
 
-// current keeps a state that is about an earlier spec from passing for the present one's.
+// current returns an object's state and its condition Ready. If status describes an earlier spec, the state is Processing.
 func current(state v1alpha1.ManifestState, status *v1alpha1.CommonStatus, generation int64) (v1alpha1.ManifestState, metav1.Condition) {
 	if status.ObservedGeneration != generation {
 		return v1alpha1.ManifestProcessing, metav1.Condition{Reason: "Queued", Message: "the operator has not seen its spec yet"}
@@ -136,10 +137,13 @@ func (o *Overview) addModule(m *v1alpha1.Module) {
 		Namespace: m.Namespace, Name: m.Name, Version: m.Status.Version, ManifestState: state, ManifestReason: ready.Reason, ManifestMessage: ready.Message,
 		ModuleState: m.Status.ModuleState, ModuleMessage: m.Status.ModuleMessage, Drift: Condition(&m.Status.CommonStatus, v1alpha1.ConditionDrifted).Message,
 	})
-	work := Work{Kind: "Module", Namespace: m.Namespace, Name: m.Name, Title: strings.ToLower(ready.Reason), State: v1alpha1.StateRunning, Detail: ready.Message}
+	work := Work{
+		Kind: "Module", Namespace: m.Namespace, Name: m.Name, Title: strings.ToLower(ready.Reason), State: v1alpha1.StateRunning, Detail: ready.Message,
+	}
 	switch op := m.Status.Operation; {
 	case op != nil && op.State == v1alpha1.StateRunning:
-		if work.Since, work.Deadline = metatime.Time(op.StartTime), metatime.Time(op.Deadline); len(op.Steps) > 0 && op.Steps[len(op.Steps)-1].Total > 0 {
+		work.Since, work.Deadline = metatime.Time(op.StartTime), metatime.Time(op.Deadline)
+		if len(op.Steps) > 0 && op.Steps[len(op.Steps)-1].Total > 0 {
 			step := op.Steps[len(op.Steps)-1]
 			work.Percent = new(min(99, 100*float64(step.Done)/float64(step.Total)))
 		}
@@ -159,19 +163,22 @@ func (o *Overview) addServer(s *v1alpha1.Server) {
 	})
 	if op := s.Status.Operation; op != nil && op.State == v1alpha1.StateRunning {
 		o.Running = append(o.Running, Work{
-			Kind: v1alpha1.KindServer, Namespace: s.Namespace, Name: s.Name, Title: strings.ToLower(string(s.Status.State)), State: op.State, Detail: ready.Message,
+			Kind: v1alpha1.KindServer, Namespace: s.Namespace, Name: s.Name, Title: strings.ToLower(string(s.Status.State)), State: op.State,
+			Detail:  ready.Message,
 			Percent: new(progress.ParsePercent(s.Status.Progress.PercentCompleted)), Since: op.StartTime.Time, Deadline: op.Deadline.Time,
 		})
 	}
 }
 
-// RepositoryOf sums one up.
+// RepositoryOf summarizes a Repository.
 func RepositoryOf(r *v1alpha1.Repository) Repository {
-	status, ready := &r.Status, Condition(&r.Status.CommonStatus, v1alpha1.ConditionReady)
+	status := &r.Status
+	ready := Condition(&r.Status.CommonStatus, v1alpha1.ConditionReady)
 	view := Repository{
 		Namespace: r.Namespace, Name: r.Name, URL: r.Spec.URL, State: cmp.Or(ready.Reason, "NotOpened"),
 		Damaged:   Condition(&status.CommonStatus, v1alpha1.ConditionDamaged).Status == metav1.ConditionTrue,
-		LastPrune: metatime.Time(status.LastPrune), NextPrune: metatime.Time(status.NextPrune), LastCheck: metatime.Time(status.LastCheck), NextCheck: metatime.Time(status.NextCheck),
+		LastPrune: metatime.Time(status.LastPrune), NextPrune: metatime.Time(status.NextPrune), LastCheck: metatime.Time(status.LastCheck),
+		NextCheck: metatime.Time(status.NextCheck),
 	}
 	if ready.Status == metav1.ConditionTrue {
 		view.State = v1alpha1.ConditionReady
@@ -179,7 +186,7 @@ func RepositoryOf(r *v1alpha1.Repository) Repository {
 	return view
 }
 
-// workOf is a run that has not ended.
+// workOf describes an unfinished run.
 func workOf(run Run) Work {
 	work := Work{
 		Kind: "ActionSet", Namespace: run.Namespace, Name: run.Name, Title: run.Title(), State: run.State, Since: run.Time(), Deadline: run.Deadline,
@@ -215,15 +222,15 @@ func (o Overview) Empty() bool {
 	return len(o.Problems)+len(o.Applications)+len(o.Running)+len(o.Repositories)+len(o.Uncovered)+len(o.Stacks)+len(o.Servers) == 0
 }
 
-// Unprotected counts the uncovered claims that are not exempt.
+// Unprotected counts the uncovered PVCs that are not exempt.
 func (o Overview) Unprotected() (count int) {
-	for _, claim := range o.Uncovered {
-		if !claim.Exempt {
+	for _, pvc := range o.Uncovered {
+		if !pvc.Exempt {
 			count++
 		}
 	}
 	return count
 }
 
-// Done is Percent, or zero if that is not known.
+// Done returns Percent, or zero if it is not known.
 func (w Work) Done() float64 { return *cmp.Or(w.Percent, new(0.0)) }

@@ -14,13 +14,13 @@ import (
 	"belay.dev/belay/internal/kube/metatime"
 )
 
-// The severities. Both need a person.
+// The severities of a Problem. Both need a user's attention.
 const (
 	Error   = "Error"
 	Warning = "Warning"
 )
 
-// Reasons that no status has, since they take a clock or several objects to tell.
+// These reasons appear in no status, since finding them takes a clock or several objects.
 const (
 	reasonNoOperator  = "NoOperator"
 	reasonHalfWritten = "HalfWritten"
@@ -28,10 +28,11 @@ const (
 )
 
 const (
-	// Patience is how long a running operator may take to look at something.
+	// Patience is how long a running operator may take to reconcile an object.
 	Patience = 2 * time.Minute
-	// failureLife is how long a failed run of a person's is a problem, unless it leaves an application's backup out of date.
-	failureLife = 24 * time.Hour
+	// failureReportPeriod is how long a failed run that a user started counts as a problem, unless it leaves an application's backup out of
+	// date.
+	failureReportPeriod = 24 * time.Hour
 )
 
 const (
@@ -39,13 +40,13 @@ const (
 	pastDeadline = "its deadline has passed, and its end was not recorded"
 )
 
-// Problem is something that needs a person.
+// Problem is something that needs a user's attention.
 type Problem struct {
 	Severity  string `json:"severity"`
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	// Aspect says which of an object's states it is about, if that has several.
+	// Aspect says which state of the object is meant, if the object has several.
 	Aspect  string    `json:"aspect,omitempty"`
 	Reason  string    `json:"reason"`
 	Message string    `json:"message"`
@@ -57,168 +58,182 @@ type Problem struct {
 	source, server string
 }
 
-// Object is KIND/NAME.
+// Object returns KIND/NAME.
 func (p Problem) Object() string { return strings.ToLower(p.Kind) + "/" + p.Name }
 
-// inquiry notes the problems of one object.
-type inquiry struct {
+// problemReporter adds the problems of one object to an Overview.
+type problemReporter struct {
 	*Overview
 	about  Problem
 	status *v1alpha1.CommonStatus
 }
 
-func (o *Overview) inquire(kind string, object metav1.Object, status *v1alpha1.CommonStatus) inquiry {
-	q := inquiry{o, Problem{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}, status}
+// reporterFor returns the reporter for an object. It also adds a problem if the operator has never reconciled the object.
+func (o *Overview) reporterFor(kind string, object metav1.Object, status *v1alpha1.CommonStatus) problemReporter {
+	report := problemReporter{o, Problem{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}, status}
 	if created := object.GetCreationTimestamp().Time; len(status.Conditions) == 0 && o.Time.Sub(created) > Patience {
-		q.note(Error, "", reasonNoOperator, "nothing has looked at it since it was created"+noOperator, created)
+		report.add(Error, "", reasonNoOperator, "nothing has looked at it since it was created"+noOperator, created)
 	}
-	return q
+	return report
 }
 
-func (q inquiry) note(severity, aspect, reason, message string, since time.Time) {
-	p := q.about
+func (report problemReporter) add(severity, aspect, reason, message string, since time.Time) {
+	p := report.about
 	p.Severity, p.Aspect, p.Reason, p.Message, p.Since = severity, aspect, reason, message, since
-	q.Problems = append(q.Problems, p)
+	report.Problems = append(report.Problems, p)
 }
 
-// when notes a condition if it has that status, and reports whether it has.
-func (q inquiry) when(name string, status metav1.ConditionStatus, severity, aspect string) bool {
-	condition := Condition(q.status, name)
+// addIfCondition adds a problem if a condition has the given status, and reports whether it added one.
+func (report problemReporter) addIfCondition(name string, status metav1.ConditionStatus, severity, aspect string) bool {
+	condition := Condition(report.status, name)
 	if condition.Status == status {
-		q.note(severity, aspect, condition.Reason, condition.Message, condition.LastTransitionTime.Time)
+		report.add(severity, aspect, condition.Reason, condition.Message, condition.LastTransitionTime.Time)
 	}
 	return condition.Status == status
 }
 
-func (q inquiry) late(due time.Time, what string) {
-	if !due.IsZero() && q.Time.Sub(due) > Patience {
-		q.note(Error, "", reasonNoOperator, what+noOperator, due)
+func (report problemReporter) addIfLate(due time.Time, what string) {
+	if !due.IsZero() && report.Time.Sub(due) > Patience {
+		report.add(Error, "", reasonNoOperator, what+noOperator, due)
 	}
 }
 
 func (o *Overview) addProblems(in Inputs) {
 	for i := range in.Repositories.Items {
-		o.inquireRepository(&in.Repositories.Items[i])
+		o.checkRepository(&in.Repositories.Items[i])
 	}
 	drilling := map[string][]string{}
 	for i := range in.Schedules.Items {
 		s := &in.Schedules.Items[i]
-		if o.inquireSchedule(s); s.Spec.Drill != nil {
+		o.checkSchedule(s)
+		if s.Spec.Drill != nil {
 			drilling[s.Namespace] = append(drilling[s.Namespace], s.Name)
 		}
 	}
 	for i := range in.Modules.Items {
-		o.inquireModule(&in.Modules.Items[i], o.Modules[i])
+		o.checkModule(&in.Modules.Items[i], o.Modules[i])
 	}
 	for i := range in.Stacks.Items {
-		o.inquireStack(&in.Stacks.Items[i])
+		o.checkStack(&in.Stacks.Items[i])
 	}
 	for i := range in.Servers.Items {
-		o.inquireServer(&in.Servers.Items[i])
+		o.checkServer(&in.Servers.Items[i])
 	}
 	for i := range in.Blueprints.Items {
-		o.inquire("Blueprint", &in.Blueprints.Items[i], &in.Blueprints.Items[i].Status).when(v1alpha1.ConditionReady, metav1.ConditionFalse, Warning, "")
+		b := &in.Blueprints.Items[i]
+		o.reporterFor("Blueprint", b, &b.Status).addIfCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, Warning, "")
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(in.Histories)) {
-		o.inquireRuns(in.Histories[namespace], drilling[namespace])
+		o.checkRuns(in.Histories[namespace], drilling[namespace])
 	}
 	o.Problems = append(o.Problems, in.Malformed...)
-	o.blame()
+	o.setSeverities()
 }
 
-func (o *Overview) inquireRepository(r *v1alpha1.Repository) {
-	q, severity := o.inquire("Repository", r, &r.Status.CommonStatus), Error
+func (o *Overview) checkRepository(r *v1alpha1.Repository) {
+	report := o.reporterFor("Repository", r, &r.Status.CommonStatus)
+	severity := Error
 	if r.Labels[v1alpha1.LabelImplicit] != "" {
-		if severity = Warning; r.Status.ID == "" {
-			return // a mistyped URL, of which the run has told
+		severity = Warning
+		if r.Status.ID == "" {
+			return // a mistyped URL, which the run has reported
 		}
 	}
-	if !q.when(v1alpha1.ConditionDamaged, metav1.ConditionTrue, Error, "damage") && !q.when(v1alpha1.ConditionReady, metav1.ConditionFalse, severity, "") {
-		q.when(v1alpha1.ConditionMaintained, metav1.ConditionFalse, Warning, "maintenance")
+	// Only the first of these problems is reported.
+	if report.addIfCondition(v1alpha1.ConditionDamaged, metav1.ConditionTrue, Error, "damage") {
+		return
 	}
+	if report.addIfCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, severity, "") {
+		return
+	}
+	report.addIfCondition(v1alpha1.ConditionMaintained, metav1.ConditionFalse, Warning, "maintenance")
 }
 
-func (o *Overview) inquireSchedule(s *v1alpha1.Schedule) {
-	q, ready := o.inquire("Schedule", s, &s.Status.CommonStatus), Condition(&s.Status.CommonStatus, v1alpha1.ConditionReady)
+func (o *Overview) checkSchedule(s *v1alpha1.Schedule) {
+	report := o.reporterFor("Schedule", s, &s.Status.CommonStatus)
+	ready := Condition(&s.Status.CommonStatus, v1alpha1.ConditionReady)
 	switch last := s.Status.LastRun; {
-	case q.when(v1alpha1.ConditionReady, metav1.ConditionFalse, Error, ""):
+	case report.addIfCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, Error, ""):
 	case s.Status.LastFailed():
-		q.note(Warning, "", "LastRunFailed", last.Name+" failed: "+last.Error.Message, metatime.Time(last.EndTime))
+		report.add(Warning, "", "LastRunFailed", last.Name+" failed: "+last.Error.Message, metatime.Time(last.EndTime))
 	case ready.Reason == "NotServed":
-		q.note(Warning, "", ready.Reason, ready.Message, time.Time{})
+		report.add(Warning, "", ready.Reason, ready.Message, time.Time{})
 	}
 	if ready.Reason == "Scheduled" || ready.Reason == "LastRunFailed" || ready.Reason == "WaitingForWindow" {
-		q.late(metatime.Time(s.Status.NextRun), "its run is due, and has not begun")
+		report.addIfLate(metatime.Time(s.Status.NextRun), "its run is due, and has not begun")
 	}
-	q.when(v1alpha1.ConditionSourceShrank, metav1.ConditionTrue, Error, "source")
-	drills := q
+	report.addIfCondition(v1alpha1.ConditionSourceShrank, metav1.ConditionTrue, Error, "source")
+	drills := report
 	drills.about.Drilled = SourceOf(&s.Spec.Action, s.Namespace)
-	drills.when(v1alpha1.ConditionDrilled, metav1.ConditionFalse, Error, "drill")
-	if Condition(q.status, v1alpha1.ConditionMaintained).Reason != string(errs.Damaged) { // its Repository says that
-		q.when(v1alpha1.ConditionMaintained, metav1.ConditionFalse, Warning, "maintenance")
+	drills.addIfCondition(v1alpha1.ConditionDrilled, metav1.ConditionFalse, Error, "drill")
+	if Condition(report.status, v1alpha1.ConditionMaintained).Reason != string(errs.Damaged) { // the Repository reports damage
+		report.addIfCondition(v1alpha1.ConditionMaintained, metav1.ConditionFalse, Warning, "maintenance")
 	}
-	// One that is only called for failures may not be called again for long.
-	if len(s.Status.Notices) > 0 || s.Status.LastRun != nil && (s.Spec.Webhooks.For(true) != nil || o.Time.Sub(Condition(q.status, v1alpha1.ConditionNotified).LastTransitionTime.Time) < failureLife) {
-		q.when(v1alpha1.ConditionNotified, metav1.ConditionFalse, Warning, "webhook")
+	// A webhook that is only called for failures may not be called again for a long time, so its last error expires.
+	recentCall := o.Time.Sub(Condition(report.status, v1alpha1.ConditionNotified).LastTransitionTime.Time) < failureReportPeriod
+	if len(s.Status.Notices) > 0 || s.Status.LastRun != nil && (s.Spec.Webhooks.For(true) != nil || recentCall) {
+		report.addIfCondition(v1alpha1.ConditionNotified, metav1.ConditionFalse, Warning, "webhook")
 	}
 }
 
-func (o *Overview) inquireModule(m *v1alpha1.Module, view Module) {
-	q, since := o.inquire("Module", m, &m.Status.CommonStatus), Condition(&m.Status.CommonStatus, v1alpha1.ConditionReady).LastTransitionTime.Time
+func (o *Overview) checkModule(m *v1alpha1.Module, view Module) {
+	report := o.reporterFor("Module", m, &m.Status.CommonStatus)
+	since := Condition(&m.Status.CommonStatus, v1alpha1.ConditionReady).LastTransitionTime.Time
 	switch {
 	case view.ManifestState == v1alpha1.ManifestError:
-		q.note(Error, "manifest state", view.ManifestReason, view.ManifestMessage, since)
+		report.add(Error, "manifest state", view.ManifestReason, view.ManifestMessage, since)
 	case view.ManifestReason == v1alpha1.ReasonWaitingForUser:
-		q.note(Warning, "manifest state", view.ManifestReason, view.ManifestMessage, since)
+		report.add(Warning, "manifest state", view.ManifestReason, view.ManifestMessage, since)
 	case m.Status.Operation != nil && m.Status.Operation.State == v1alpha1.StateRunning:
-		q.late(metatime.Time(m.Status.Operation.Deadline), pastDeadline)
+		report.addIfLate(metatime.Time(m.Status.Operation.Deadline), pastDeadline)
 	}
 	if view.ModuleState == Error || view.ModuleState == Warning {
-		q.note(view.ModuleState, "module state", view.ModuleState, cmp.Or(view.ModuleMessage, "its operator reports "+view.ModuleState), time.Time{})
+		report.add(view.ModuleState, "module state", view.ModuleState, cmp.Or(view.ModuleMessage, "its operator reports "+view.ModuleState), time.Time{})
 	}
-	q.when(v1alpha1.ConditionDrifted, metav1.ConditionTrue, Warning, "drift")
+	report.addIfCondition(v1alpha1.ConditionDrifted, metav1.ConditionTrue, Warning, "drift")
 }
 
-func (o *Overview) inquireServer(s *v1alpha1.Server) {
-	q, severity := o.inquire(v1alpha1.KindServer, s, &s.Status.CommonStatus), Warning
+func (o *Overview) checkServer(s *v1alpha1.Server) {
+	report := o.reporterFor(v1alpha1.KindServer, s, &s.Status.CommonStatus)
+	severity := Warning
 	if s.Status.State == v1alpha1.ServerError {
 		severity = Error
 	}
-	q.when(v1alpha1.ConditionReady, metav1.ConditionFalse, severity, "")
+	report.addIfCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, severity, "")
 	if op := s.Status.Operation; op != nil && op.State == v1alpha1.StateRunning {
-		q.late(op.Deadline.Time, pastDeadline)
+		report.addIfLate(op.Deadline.Time, pastDeadline)
 	}
 }
 
-// inquireStack leaves to each Module what that can say itself.
-func (o *Overview) inquireStack(s *v1alpha1.Stack) {
-	q := o.inquire("Stack", s, &s.Status.CommonStatus)
+// checkStack reports a Stack's problems, apart from those that its Modules report themselves.
+func (o *Overview) checkStack(s *v1alpha1.Stack) {
+	report := o.reporterFor("Stack", s, &s.Status.CommonStatus)
 	for _, member := range s.Status.Modules {
 		if member.State == v1alpha1.ManifestError && !slices.ContainsFunc(o.Modules, func(m Module) bool {
 			return m.Namespace == s.Namespace && m.Name == member.Name && m.ManifestState == v1alpha1.ManifestError
 		}) {
-			q.note(Error, member.Name, Condition(q.status, v1alpha1.ConditionReady).Reason, member.Message, time.Time{})
+			report.add(Error, member.Name, Condition(report.status, v1alpha1.ConditionReady).Reason, member.Message, time.Time{})
 		}
 	}
-	q.when(v1alpha1.ConditionHeldBack, metav1.ConditionTrue, Warning, "")
+	report.addIfCondition(v1alpha1.ConditionHeldBack, metav1.ConditionTrue, Warning, "")
 }
 
-func (o *Overview) inquireRun(namespace, name, source string) inquiry {
-	return inquiry{Overview: o, about: Problem{Kind: "ActionSet", Namespace: namespace, Name: name, source: source}}
+func (o *Overview) reporterForRun(namespace, name, source string) problemReporter {
+	return problemReporter{Overview: o, about: Problem{Kind: "ActionSet", Namespace: namespace, Name: name, source: source}}
 }
 
-// inquireRuns leaves a drill to its Schedule, if that is one of those that still drill.
-func (o *Overview) inquireRuns(history *History, drilling []string) {
+// checkRuns reports the problems of a namespace's runs. It skips the failed drills of the Schedules in drilling, which report their own.
+func (o *Overview) checkRuns(history *History, drilling []string) {
 	for _, run := range history.Open {
-		switch q := o.inquireRun(run.Namespace, run.Name, run.Actions[0].Source); {
+		switch report := o.reporterForRun(run.Namespace, run.Name, run.Actions[0].Source); {
 		case run.Holds:
-			q.note(Error, "", reasonHalfWritten, "its target may be half written, and is held: "+run.Message, run.End)
+			report.add(Error, "", reasonHalfWritten, "its target may be half written, and is held: "+run.Message, run.End)
 		case !run.Deadline.IsZero() && o.Time.Sub(run.Deadline) > Patience:
-			q.late(run.Deadline, pastDeadline)
+			report.addIfLate(run.Deadline, pastDeadline)
 		case run.Reason == "":
-			q.late(run.Created, "nothing has looked at it since it was created")
+			report.addIfLate(run.Created, "nothing has looked at it since it was created")
 		case run.Reason == string(errs.TargetHeld) || run.Reason == string(errs.Unschedulable):
-			q.note(Warning, "", run.Reason, run.Message, run.Created)
+			report.add(Warning, "", run.Reason, run.Message, run.Created)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(history.Sources)) {
@@ -228,33 +243,33 @@ func (o *Overview) inquireRuns(history *History, drilling []string) {
 			}
 			drill := failed.Action.Drill
 			namespace, set, _ := strings.Cut(drill.ActionSet, "/")
-			q := o.inquireRun(namespace, set, name)
-			q.about.Drilled = name
-			q.note(Error, "", reasonDrillFailed, "the drill of "+name+" failed ("+drill.Reason+"), so its backup may not restore", drill.Time.Time)
+			report := o.reporterForRun(namespace, set, name)
+			report.about.Drilled = name
+			report.add(Error, "", reasonDrillFailed, "the drill of "+name+" failed ("+drill.Reason+"), so its backup may not restore", drill.Time.Time)
 		}
 	}
-	o.inquireFailures(history)
+	o.checkFailures(history)
 }
 
-func (o *Overview) inquireFailures(history *History) {
-	told := map[string]bool{}
+func (o *Overview) checkFailures(history *History) {
+	reported := map[string]bool{}
 	for _, key := range slices.Sorted(maps.Keys(history.Failed)) {
 		for _, run := range history.Failed[key] {
 			action := run.Actions[0]
 			source := history.Sources[action.Source]
 			stale := action.Task == TaskBackup && source != nil && slices.ContainsFunc(source.Stores, action.sameStore)
-			if !told[run.Name] && (stale || o.Time.Sub(run.End) < failureLife) {
-				told[run.Name] = true
-				q := o.inquireRun(run.Namespace, run.Name, action.Source)
-				q.about.server = action.Server
-				q.note(Warning, "", run.Reason, run.Title()+" failed: "+run.Message, run.End)
+			if !reported[run.Name] && (stale || o.Time.Sub(run.End) < failureReportPeriod) {
+				reported[run.Name] = true
+				report := o.reporterForRun(run.Namespace, run.Name, action.Source)
+				report.about.server = action.Server
+				report.add(Warning, "", run.Reason, run.Title()+" failed: "+run.Message, run.End)
 			}
 		}
 	}
 }
 
-// blame gives each application the severity of its worst problem.
-func (o *Overview) blame() {
+// setSeverities gives each application the severity of its worst problem.
+func (o *Overview) setSeverities() {
 	worst := map[[2]string]string{}
 	for _, p := range o.Problems {
 		if key := [2]string{p.Namespace, o.applicationOf(p)}; worst[key] != Error {

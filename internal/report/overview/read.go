@@ -14,7 +14,7 @@ import (
 	"belay.dev/belay/internal/kube/malformed"
 )
 
-// Objects are all that an Overview is made from, apart from runs and claims.
+// Objects are everything that an Overview is made from, apart from runs and PVCs.
 type Objects struct {
 	Modules      v1alpha1.ModuleList
 	Stacks       v1alpha1.StackList
@@ -30,7 +30,7 @@ type Malformed struct {
 	problems map[string]Problem
 }
 
-// Through is a client whose lists note such objects here.
+// Through returns a client whose lists skip malformed objects and record them in m.
 func (m *Malformed) Through(api client.Client) client.Client {
 	return malformed.Skipper{Client: api, Skipped: func(object *unstructured.Unstructured, why error) {
 		m.mu.Lock()
@@ -38,12 +38,15 @@ func (m *Malformed) Through(api client.Client) client.Client {
 		if m.problems == nil {
 			m.problems = map[string]Problem{}
 		}
-		p := Problem{Severity: Error, Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Reason: string(malformed.Reason), Message: why.Error()}
+		p := Problem{
+			Severity: Error, Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Reason: string(malformed.Reason),
+			Message: why.Error(),
+		}
 		m.problems[p.Namespace+"/"+p.Object()] = p
 	}}
 }
 
-// Problems has one for each, in order.
+// Problems returns one Problem for each malformed object, in order.
 func (m *Malformed) Problems() (problems []Problem) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -53,7 +56,7 @@ func (m *Malformed) Problems() (problems []Problem) {
 	return problems
 }
 
-// ReadObjects lists them.
+// ReadObjects lists all the kinds in Objects.
 func ReadObjects(ctx context.Context, reader client.Reader, options ...client.ListOption) (*Objects, error) {
 	o := &Objects{}
 	group, ctx := errgroup.WithContext(ctx)
@@ -67,7 +70,7 @@ func ReadObjects(ctx context.Context, reader client.Reader, options ...client.Li
 type Scope struct {
 	// Namespace is empty for all.
 	Namespace string
-	// Cluster means that there can be claims.
+	// Cluster means that Belay runs in a cluster, where there can be PVCs.
 	Cluster bool
 }
 
@@ -79,7 +82,7 @@ type Inputs struct {
 	Malformed []Problem
 }
 
-// Read gathers the Inputs with the rights of the client.
+// Read gathers the Inputs with the client's permissions.
 func Read(ctx context.Context, api client.Client, scope Scope) (in Inputs, err error) {
 	var malformed Malformed
 	reader := malformed.Through(api)
@@ -89,7 +92,8 @@ func Read(ctx context.Context, api client.Client, scope Scope) (in Inputs, err e
 		return err
 	})
 	group.Go(func() (err error) {
-		if in.Objects, err = ReadObjects(ctx, reader, client.InNamespace(scope.Namespace)); err == nil && scope.Cluster {
+		in.Objects, err = ReadObjects(ctx, reader, client.InNamespace(scope.Namespace))
+		if err == nil && scope.Cluster {
 			in.Coverage = ReadCoverage(ctx, reader, scope.Namespace, in.Objects)
 		}
 		return err

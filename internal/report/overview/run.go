@@ -33,10 +33,10 @@ const (
 	TaskOther   Task = "other"
 )
 
-// Tasks lists them.
+// Tasks lists every Task.
 var Tasks = []Task{TaskBackup, TaskRestore, TaskDrill, TaskPrune, TaskCheck, TaskForget, TaskOther}
 
-// TaskOf tells what a call does.
+// TaskOf returns the kind of work that an action does.
 func TaskOf(call *v1alpha1.Action) Task {
 	switch {
 	case call.Blueprint == v1alpha1.BlueprintMaintenance && slices.Contains(Tasks, Task(call.Name)):
@@ -53,7 +53,7 @@ func TaskOf(call *v1alpha1.Action) Task {
 	return TaskOther
 }
 
-// SourceOf names what a call of a namespace works on.
+// SourceOf returns the name of what an action in a namespace works on.
 func SourceOf(call *v1alpha1.Action, namespace string) string {
 	switch {
 	case call.Blueprint == v1alpha1.BlueprintMaintenance:
@@ -76,7 +76,7 @@ func Qualified(source string, options map[string]string) string {
 	return source
 }
 
-// Run is as much of an ActionSet as a list of them needs.
+// Run is the part of an ActionSet that a list of runs needs.
 type Run struct {
 	Namespace string         `json:"namespace"`
 	Name      string         `json:"name"`
@@ -89,22 +89,23 @@ type Run struct {
 	End       time.Time      `json:"end,omitzero"`
 	Deadline  time.Time      `json:"deadline,omitzero"`
 	Schedule  string         `json:"schedule,omitempty"`
-	// Managed means that its failure is no news: an object has started it, and reports that, or a person has stopped it.
+	// Managed means that a failure of the run need not be reported: either the object that started it reports that, or a user has stopped
+	// it.
 	Managed bool `json:"managed,omitempty"`
-	// Holds means that it has failed, and keeps others from a half-written target.
+	// Holds means that the run has failed, and still locks a half-written target.
 	Holds   bool     `json:"holds,omitempty"`
 	Actions []Action `json:"actions"`
 }
 
-// Action is one of a Run's.
+// Action is one action of a Run.
 type Action struct {
 	Name       string `json:"name"`
 	Task       Task   `json:"task"`
 	Source     string `json:"source"`
 	Repository string `json:"repository,omitempty"`
-	// Server is the database server that it worked on, if it got so far.
+	// Server is the database server that the action worked on, if it got that far.
 	Server string `json:"server,omitempty"`
-	// Store is the name of its Repository or Profile, and Place where that repository was found, if the run got so far.
+	// Store is the name of the action's Repository or Profile. Place is the repository's endpoint, if the run got as far as opening it.
 	Store  string         `json:"store,omitempty"`
 	Place  string         `json:"place,omitempty"`
 	State  v1alpha1.State `json:"state"`
@@ -113,12 +114,12 @@ type Action struct {
 	Members []Action              `json:"members,omitempty"`
 	Backup  *Backup               `json:"backup,omitempty"`
 	Drill   *v1alpha1.DrillResult `json:"drill,omitempty"`
-	// Forgets is the Key of a backup that it has removed.
+	// Forgets is the Key of the backup that the action has removed.
 	Forgets string `json:"forgets,omitempty"`
 }
 
-// route keeps of an action what it did, and between which places.
-func (a Action) route() Action {
+// withoutResult returns only what the action did, and from which source to which store.
+func (a Action) withoutResult() Action {
 	return Action{Name: a.Name, Task: a.Task, Source: a.Source, Server: a.Server, Store: a.Store, Place: a.Place}
 }
 
@@ -127,37 +128,37 @@ func (a Action) sameStore(other Action) bool {
 	return sameServer(a.Server, other.Server) && (a.Store == other.Store || a.Place != "" && a.Place == other.Place)
 }
 
-// Backup is one that a run has made, or that a repository holds. Its JSON is API.
+// Backup is a backup that a run has made, or that a repository holds. Its JSON is API.
 type Backup struct {
 	// ID is left out for a backup with no record, such as that of a Kanister Blueprint.
 	ID string `json:"id,omitempty"`
-	// Time is when it began, which is how old its data is.
+	// Time is when the backup started, and so the age of its data.
 	Time       time.Time `json:"time"`
 	Seconds    float64   `json:"seconds,omitempty"`
 	Bytes      int64     `json:"bytes,omitempty"`
 	Repository string    `json:"repository,omitempty"`
-	// RepositoryID is restic's, since another repository may come to bear the name.
+	// RepositoryID is restic's id of the repository, since the name may later be given to another repository.
 	RepositoryID string `json:"repositoryID,omitempty"`
 	ActionSet    string `json:"actionSet,omitempty"`
-	// Server is the host and port of the database that it was taken from.
+	// Server is the host and port of the database that the backup was taken from.
 	Server string `json:"server,omitempty"`
-	// State is good, copied or suspect. It is left out where only a run speaks of the backup.
+	// State is good, copied or suspect. It is left out if the backup is known only from a run.
 	State backup.State `json:"state,omitempty"`
 	// Verified is structure, data or restore, and VerifiedAt when that was shown.
 	Verified   string    `json:"verified,omitempty"`
 	VerifiedAt time.Time `json:"verifiedAt,omitzero"`
-	// Suspect means that its repository is damaged, or gone.
+	// Suspect means that the backup's repository is damaged or gone.
 	Suspect bool `json:"suspect,omitempty"`
-	// Artifacts is a digest of those of a backup with no record.
+	// Artifacts is a hash of the artifacts of a backup that has no record.
 	Artifacts string `json:"artifacts,omitempty"`
 }
 
-// Key is what an action that removes it knows it by.
+// Key returns the identifier by which an action removes the backup.
 func (b *Backup) Key() string { return cmp.Or(b.ID, b.Artifacts) }
 
 func (b *Backup) setState(state backup.State) { b.State, b.Suspect = state, state == backup.Suspect }
 
-// Took is how long it ran.
+// Took returns how long the backup took.
 func (b *Backup) Took() time.Duration { return time.Duration(b.Seconds * float64(time.Second)) }
 
 // Title says what the run does.
@@ -173,7 +174,7 @@ func (r Run) Title() string {
 	return title
 }
 
-// Took is how long it ran, or has run so far.
+// Took returns how long the run took, or has taken so far.
 func (r Run) Took(now time.Time) time.Duration {
 	if r.Start.IsZero() {
 		return 0
@@ -181,20 +182,23 @@ func (r Run) Took(now time.Time) time.Duration {
 	return cmp.Or(r.End, now).Sub(r.Start)
 }
 
-// Time is when it began or, until it has, when it was created.
+// Time returns when the run started or, if it has not started, when it was created.
 func (r Run) Time() time.Time { return cmp.Or(r.Start, r.Created) }
 
-// Condition is the zero value if status lacks it.
+// Condition returns a condition of a status, or the zero value if the status lacks it.
 func Condition(status *v1alpha1.CommonStatus, name string) metav1.Condition {
 	return *cmp.Or(meta.FindStatusCondition(status.Conditions, name), &metav1.Condition{})
 }
 
-// RunOf sums up an ActionSet, which may be one that the operator's cache has condensed.
+// RunOf summarizes an ActionSet, which may be one that the operator's cache has condensed.
 func RunOf(set *v1alpha1.ActionSet) Run {
-	status, summary := &set.Status, Condition(&set.Status.CommonStatus, v1alpha1.ConditionSucceeded)
+	status := &set.Status
+	summary := Condition(&set.Status.CommonStatus, v1alpha1.ConditionSucceeded)
 	run := Run{
-		Namespace: set.Namespace, Name: set.Name, State: cmp.Or(status.State, v1alpha1.StatePending), Percent: progress.ParsePercent(status.Progress.PercentCompleted),
-		Created: set.CreationTimestamp.Time, Start: metatime.Time(status.StartTime), End: metatime.Time(status.EndTime), Deadline: metatime.Time(status.Deadline),
+		Namespace: set.Namespace, Name: set.Name, State: cmp.Or(status.State, v1alpha1.StatePending),
+		Percent: progress.ParsePercent(status.Progress.PercentCompleted),
+		Created: set.CreationTimestamp.Time, Start: metatime.Time(status.StartTime), End: metatime.Time(status.EndTime),
+		Deadline: metatime.Time(status.Deadline),
 		Schedule: set.Labels[v1alpha1.LabelSchedule],
 		Managed: set.Labels[v1alpha1.LabelSchedule]+set.Labels[v1alpha1.LabelModule]+set.Labels[v1alpha1.LabelRepositoryID] != "" || set.Spec.History != nil ||
 			set.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationInterrupt || set.DeletionTimestamp != nil,
@@ -223,7 +227,8 @@ func RunOf(set *v1alpha1.ActionSet) Run {
 		if whole := &run.Actions[made.Call]; made.Member == nil {
 			*whole = action
 		} else {
-			whole.Members, whole.Detail = append(whole.Members, action), cmp.Or(whole.Detail, action.Detail)
+			whole.Members = append(whole.Members, action)
+			whole.Detail = cmp.Or(whole.Detail, action.Detail)
 		}
 	}
 	for i := range run.Actions {
@@ -232,9 +237,11 @@ func RunOf(set *v1alpha1.ActionSet) Run {
 	return run
 }
 
-// action takes the state of the run if it has no status of its own.
+// action summarizes one action. An action that has no status yet takes the state of the run.
 func (r Run) action(set *v1alpha1.ActionSet, call *v1alpha1.Action, made *v1alpha1.ActionStatus) Action {
-	action := Action{Name: call.Name, Task: TaskOf(call), Source: SourceOf(call, set.Namespace), Repository: call.Repository, Store: call.Repository, State: r.State}
+	action := Action{
+		Name: call.Name, Task: TaskOf(call), Source: SourceOf(call, set.Namespace), Repository: call.Repository, Store: call.Repository, State: r.State,
+	}
 	if call.Repository == "" && call.Profile != nil {
 		action.Store = "profile/" + call.Profile.Name
 	}
@@ -242,26 +249,35 @@ func (r Run) action(set *v1alpha1.ActionSet, call *v1alpha1.Action, made *v1alph
 		return action
 	}
 	action.Place, action.Server = made.RepositoryPlace, canonicalServer(made.Server)
-	if action.State = made.State; made.State == v1alpha1.StateRunning {
+	action.State = made.State
+	if made.State == v1alpha1.StateRunning {
 		action.Detail = Detail(made)
 	}
 	if made.State != v1alpha1.StateComplete {
 		return action
 	}
-	began, ended := cmp.Or(metatime.Time(made.StartTime), r.Time()), time.Time{}
+	began := cmp.Or(metatime.Time(made.StartTime), r.Time())
+	ended := time.Time{}
 	for _, step := range made.Steps() {
 		if end := metatime.Time(step.EndTime); end.After(ended) {
 			ended = end
 		}
 	}
-	saved := &Backup{Time: began, Seconds: max(cmp.Or(ended, began).Sub(began).Seconds(), 0), Repository: call.Repository, RepositoryID: made.RepositoryID, ActionSet: set.Name, Server: action.Server}
+	saved := &Backup{
+		Time: began, Seconds: max(cmp.Or(ended, began).Sub(began).Seconds(), 0), Repository: call.Repository, RepositoryID: made.RepositoryID,
+		ActionSet: set.Name, Server: action.Server,
+	}
 	switch {
 	case call.Purpose == v1alpha1.PurposeFailedState:
 	case made.Backup != nil:
-		action.Task, action.Backup, saved.ID, saved.Bytes = TaskBackup, saved, made.Backup.ID, made.Backup.Bytes
+		action.Task = TaskBackup
+		action.Backup = saved
+		saved.ID = made.Backup.ID
+		saved.Bytes = made.Backup.Bytes
 		saved.Verified, saved.VerifiedAt = made.Backup.Verified, metatime.Time(made.Backup.VerifiedTime)
 	case action.Task == TaskBackup && call.Repository == "" && len(made.Artifacts) > 0:
-		action.Backup, saved.Artifacts = saved, digestOf(made.Artifacts)
+		action.Backup = saved
+		saved.Artifacts = digestOf(made.Artifacts)
 		for _, phase := range made.Phases {
 			saved.Bytes += phase.Progress.ExtraStats.ProcessedBytes
 		}
@@ -282,11 +298,13 @@ func (a *Action) sumMembers(groupID func(int32) string, call int32) {
 		return
 	}
 	sum := *a.Members[0].Backup
-	sum.ID, sum.Bytes, sum.Server = groupID(call), 0, ""
+	sum.ID = groupID(call)
+	sum.Bytes = 0
+	sum.Server = ""
 	for _, member := range a.Members {
 		sum.Bytes += member.Backup.Bytes
 		if member.Backup.Verified != sum.Verified {
-			sum.Verified, sum.VerifiedAt = "", time.Time{} // the listing knows the weakest
+			sum.Verified, sum.VerifiedAt = "", time.Time{} // only the listing knows the weakest verification
 		}
 		sum.Seconds = max(sum.Seconds, member.Backup.Time.Sub(sum.Time).Seconds()+member.Backup.Seconds)
 	}

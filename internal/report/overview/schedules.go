@@ -8,8 +8,8 @@ import (
 
 const reasonSuspended = "Suspended"
 
-// noteSuspended reports each suspended Schedule, unless an active one does the same work.
-func (o *Overview) noteSuspended(schedules []v1alpha1.Schedule) {
+// addSuspended reports each suspended Schedule, unless an active one does the same work.
+func (o *Overview) addSuspended(schedules []v1alpha1.Schedule) {
 	workOf := func(s *v1alpha1.Schedule) [3]string {
 		return [3]string{s.Namespace, s.Spec.Action.Name, SourceOf(&s.Spec.Action, s.Namespace)}
 	}
@@ -24,8 +24,8 @@ func (o *Overview) noteSuspended(schedules []v1alpha1.Schedule) {
 		if !s.Spec.Suspend || active[workOf(s)] {
 			continue
 		}
-		q := inquiry{Overview: o, about: Problem{Kind: "Schedule", Namespace: s.Namespace, Name: s.Name}}
-		q.note(Warning, "suspended", reasonSuspended, "no "+s.Spec.Action.Name+" of "+SourceOf(&s.Spec.Action, s.Namespace)+
+		report := problemReporter{Overview: o, about: Problem{Kind: "Schedule", Namespace: s.Namespace, Name: s.Name}}
+		report.add(Warning, "suspended", reasonSuspended, "no "+s.Spec.Action.Name+" of "+SourceOf(&s.Spec.Action, s.Namespace)+
 			" will run; set spec.suspend to false, or delete the Schedule if it is no longer needed", time.Time{})
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"belay.dev/belay/internal/storage/dbserver"
 )
 
-// One source can stand for several database servers, as when variables and not options name them.
+// One source can stand for several database servers, as when environment variables rather than options name them.
 
 // sameServer compares two canonical servers. A host or a port that is not known matches any.
 func sameServer(a, b string) bool {
@@ -24,19 +24,19 @@ func canonicalServer(server string) string {
 
 func serverName(source, server string) string { return source + ",server=" + server }
 
-// byServer divides the application of a source into one for each database server, if that has several.
-func (s *standing) byServer(whole Application) []Application {
+// byServer splits the application of a source into one for each database server, if the source has several.
+func (s *sourceState) byServer(whole Application) []Application {
 	var servers []string
-	note := func(saved *Backup) {
+	add := func(saved *Backup) {
 		if saved.Server != "" && !slices.ContainsFunc(servers, func(known string) bool { return sameServer(known, saved.Server) }) {
 			servers = append(servers, saved.Server)
 		}
 	}
 	for _, c := range s.candidates {
-		note(c.backup)
+		add(c.backup)
 	}
 	for _, lost := range s.lost {
-		note(lost)
+		add(lost)
 	}
 	if len(servers) < 2 {
 		return []Application{whole}
@@ -44,13 +44,15 @@ func (s *standing) byServer(whole Application) []Application {
 	applications := make([]Application, len(servers))
 	for i, server := range servers {
 		app := whole
-		app.Name, app.source, app.LastBackup = serverName(whole.Name, server), whole.Name, s.best(server).backup
+		app.Name = serverName(whole.Name, server)
+		app.source = whole.Name
+		app.LastBackup = s.best(server).backup
 		applications[i] = app
 	}
 	return applications
 }
 
-// applicationOf is the name by which applications are blamed for a problem.
+// applicationOf returns the name that links a problem to the applications that it affects.
 func (o *Overview) applicationOf(p Problem) string {
 	if p.server != "" {
 		name := serverName(p.source, p.server)

@@ -1,4 +1,4 @@
-// Package webhook tells an address how a Schedule's run has ended.
+// Package webhook posts the result of a Schedule's run to a URL.
 package webhook
 
 import (
@@ -37,19 +37,20 @@ type Event struct {
 	Message   string    `json:"message,omitempty"`
 }
 
-// EventOf describes a notice.
+// EventOf returns the Event for a notice.
 func EventOf(schedule *v1alpha1.Schedule, notice *v1alpha1.Notice) Event {
 	event := Event{Outcome: "success", Namespace: schedule.Namespace, Schedule: schedule.Name, ActionSet: notice.ActionSet, Time: notice.Time.UTC()}
-	verdict := "succeeded"
+	result := "succeeded"
 	if failure := notice.Error; failure != nil {
-		event.Outcome, event.Reason, event.Message, verdict = "failure", failure.Reason, failure.Message, "failed: "+failure.Message
+		event.Outcome, event.Reason, event.Message = "failure", failure.Reason, failure.Message
+		result = "failed: " + failure.Message
 	}
-	event.Text = fmt.Sprintf("Belay: %s of the Schedule %s/%s %s", schedule.Spec.Action.Name, schedule.Namespace, schedule.Name, verdict)
+	event.Text = fmt.Sprintf("Belay: %s of the Schedule %s/%s %s", schedule.Spec.Action.Name, schedule.Namespace, schedule.Name, result)
 	return event
 }
 
-// Call makes one attempt. Its error holds neither the URL, which is often the secret, nor the answer's body,
-// which would let a user read what only the operator can reach.
+// Call makes one attempt to deliver an event. Its error holds neither the URL, which is often secret, nor the response body, which would
+// let a user read what only the operator can reach.
 func Call(ctx context.Context, secrets client.Reader, hook v1alpha1.Webhook, event Event) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -63,7 +64,7 @@ func Call(ctx context.Context, secrets client.Reader, hook v1alpha1.Webhook, eve
 	}
 	value := func(key string) string { return strings.TrimSpace(string(secret.Data[key])) }
 	body, _ := json.Marshal(event) // it is plain data
-	// The Secret's own comes first, so that an edit of the Schedule cannot send its authorization elsewhere.
+	// The Secret's URL takes precedence, so that an edit of the Schedule cannot send the Secret's authorization elsewhere.
 	address := cmp.Or(value(v1alpha1.WebhookKeyURL), hook.URL)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil || request.URL.Host == "" || request.URL.Scheme != "http" && request.URL.Scheme != "https" {
@@ -92,7 +93,7 @@ func Call(ctx context.Context, secrets client.Reader, hook v1alpha1.Webhook, eve
 	return nil
 }
 
-// describe leaves out what a server that speaks no HTTP has said.
+// describe formats a transport error, without the quoted bytes that a server which speaks no HTTP has sent.
 func describe(err error) string {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return "it gave no answer within " + timeout.String()
