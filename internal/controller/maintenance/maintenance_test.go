@@ -66,11 +66,11 @@ func (w *world) dropSchedule(tenant string) {
 	testkit.Must(w, api.Delete(w.Context(), &v1alpha1.Schedule{ObjectMeta: w.meta(tenant, "s")}))
 }
 
-func (w *world) ledger() *repostate.Stored {
+func (w *world) storedState() *repostate.Stored {
 	const id = "x"
-	ledger, err := repostate.Read(w.Context(), api, w.Namespace, id)
+	stored, err := repostate.Read(w.Context(), api, w.Namespace, id)
 	testkit.Must(w, err)
-	return ledger
+	return stored
 }
 
 func (w *world) sets() []v1alpha1.ActionSet {
@@ -135,7 +135,7 @@ func TestANewRepositoryGetsOneOfEachAPeriod(t *testing.T) {
 	w := newWorld(t)
 	w.tenant("a", "one")
 	w.want(w.after(0))
-	due := w.ledger().At("one").Tasks
+	due := w.storedState().At("one").Tasks
 	first, second := min(due.Prune.Next.Sub(w.Clock.Now()), due.Check.Next.Sub(w.Clock.Now())), due.Prune.Next.Sub(due.Check.Next).Abs()
 	before := w.Writes
 	w.want(w.after(first - time.Second))
@@ -158,7 +158,7 @@ func TestTheyGoWithTheLastSchedule(t *testing.T) {
 	w.want(w.after(week), "check b", "prune b")
 	w.dropSchedule("b")
 	w.want(w.after(week))
-	testkit.Equal(t, w.ledger().Text(), "")
+	testkit.Equal(t, w.storedState().Text(), "")
 }
 
 func TestTheyFollowAScheduleToAnotherRepository(t *testing.T) {
@@ -179,12 +179,12 @@ func TestSpellingsShareThemAndAReplicaHasItsOwn(t *testing.T) {
 	w := newWorld(t)
 	w.tenant("a", "one/path")
 	w.after(0)
-	due := w.ledger().At("one/path").Tasks.Prune.Next
+	due := w.storedState().At("one/path").Tasks.Prune.Next
 	w.tenant("b", "one/alias")
 	w.tenant("c", "one/mount")
 	w.after(0)
 	w.want(w.after(week), "check a", "prune a")
-	testkit.Equal(t, w.ledger().At("one/mount").Tasks.Prune.Next, due.Add(week))
+	testkit.Equal(t, w.storedState().At("one/mount").Tasks.Prune.Next, due.Add(week))
 
 	w.marks["two"] = slices.Clone(w.marks["one"])
 	w.tenant("d", "two")
@@ -195,8 +195,8 @@ func TestSpellingsShareThemAndAReplicaHasItsOwn(t *testing.T) {
 	w.repository("e", "main", "x", "three")
 	w.repository("f", "main", "x", "two/alias")
 	w.after(0)
-	ledger := w.ledger()
-	testkit.Equal(t, []any{w.marks["three"], ledger.Same("three", "two"), ledger.Same("two/alias", "two")}, []any{[]string{""}, false, true})
+	stored := w.storedState()
+	testkit.Equal(t, []any{w.marks["three"], stored.Same("three", "two"), stored.Same("two/alias", "two")}, []any{[]string{""}, false, true})
 }
 
 func TestAPlaceThatCannotBeComparedHoldsNobodyUp(t *testing.T) {
@@ -206,7 +206,7 @@ func TestAPlaceThatCannotBeComparedHoldsNobodyUp(t *testing.T) {
 	w.tenant("b", "one/alias")
 	w.failing["b"] = errs.Forbidden
 	w.after(0)
-	testkit.Equal(t, w.ledger().At("one/path").Tasks.Prune.Next.IsZero(), false)
+	testkit.Equal(t, w.storedState().At("one/path").Tasks.Prune.Next.IsZero(), false)
 	delete(w.failing, "b")
 	w.want(w.after(week), "check a", "prune a")
 }
@@ -224,12 +224,12 @@ func TestTheyMoveWhenCredentialsStopWorking(t *testing.T) {
 	t.Log("when no host works, the attempts are further and further apart")
 	w.failing["b"] = errs.Unreachable
 	w.want(w.after(week), "check b", "check a", "prune b", "prune a")
-	testkit.Contains(t, w.ledger().At("one").Tasks.Prune.Failure.Message, "it broke")
+	testkit.Contains(t, w.storedState().At("one").Tasks.Prune.Failure.Message, "it broke")
 	w.want(w.after(2*time.Minute), "check b", "prune b")
 	w.want(w.after(2 * time.Minute))
 	clear(w.failing)
 	w.want(w.after(2*time.Minute), "check a", "prune a")
-	testkit.Equal(t, w.ledger().At("one").Tasks.Prune.Failure, nil)
+	testkit.Equal(t, w.storedState().At("one").Tasks.Prune.Failure, nil)
 }
 
 func TestDamageStopsPruningAndOutlastsItsObjects(t *testing.T) {
@@ -237,9 +237,9 @@ func TestDamageStopsPruningAndOutlastsItsObjects(t *testing.T) {
 	w.tenant("a", "one")
 	w.after(0)
 	learn := func(health repostate.Health) {
-		ledger := w.ledger()
-		ledger.Amend("one", func(p *repostate.Endpoint) { p.Health.Merge(health) })
-		testkit.Must(t, ledger.Write(t.Context(), api))
+		stored := w.storedState()
+		stored.Amend("one", func(p *repostate.Endpoint) { p.Health.Merge(health) })
+		testkit.Must(t, stored.Write(t.Context(), api))
 	}
 	learn(repostate.Health{Damage: repostate.Finding{Time: w.Clock.Now()}})
 	w.want(w.after(week), "check a")
@@ -258,14 +258,14 @@ func TestSettings(t *testing.T) {
 	w.settings = repostate.Settings{Prune: "@daily-random", Check: "@yearly-random", Window: "22:00-23:00"}
 	w.tenant("a", "one")
 	w.after(0)
-	due := w.ledger().At("one").Tasks.Prune
+	due := w.storedState().At("one").Tasks.Prune
 	testkit.Equal(t, due.Next.Sub(w.Clock.Now()).Truncate(time.Hour), 22*time.Hour)
 
 	t.Log("a daemon that a command has started neither runs nor changes them")
 	served := w.settings
 	w.settings, w.dormant = repostate.Settings{}, true
 	w.want(w.after(36 * time.Hour))
-	testkit.Equal(t, w.ledger().At("one").Tasks.Prune, due)
+	testkit.Equal(t, w.storedState().At("one").Tasks.Prune, due)
 	w.settings, w.dormant = served, false
 	w.want(w.after(0))
 	testkit.Contains(t, strings.Join(w.after(10*time.Hour), ","), "prune a")
@@ -273,7 +273,7 @@ func TestSettings(t *testing.T) {
 	t.Log("other settings give other times")
 	w.settings.Window = "04:00-05:00"
 	w.after(0)
-	testkit.Equal(t, w.ledger().At("one").Tasks.Prune.Next.Hour(), 4)
+	testkit.Equal(t, w.storedState().At("one").Tasks.Prune.Next.Hour(), 4)
 	testkit.Contains(t, repostate.Settings{Check: "0 3 * * *"}.Validate().Error(), "--check-schedule", "0 3 * * *", "random form")
 }
 
@@ -301,7 +301,7 @@ func TestARunThatIsDeletedIsMadeAgain(t *testing.T) {
 	w.settle()
 	w.Remove(&w.sets()[0])
 	w.want(w.after(0), "prune a")
-	testkit.Contains(t, w.ledger().At("one").Tasks.Check.Failure.Message, "was deleted")
+	testkit.Contains(t, w.storedState().At("one").Tasks.Check.Failure.Message, "was deleted")
 	w.want(w.after(time.Hour), "check a")
 }
 
@@ -311,7 +311,7 @@ func TestARunThatIsOnlyNamedGoesWithItsHost(t *testing.T) {
 	w.tenant("b", "one")
 	w.after(0)
 	w.Clock.Step(week)
-	for w.ledger().Run == nil {
+	for w.storedState().Run == nil {
 		_, err := w.controller().Reconcile(t.Context(), loop.Request("", "x"))
 		testkit.Must(t, err)
 	}
@@ -329,7 +329,7 @@ func TestTheyWaitForARepositoryThatOpens(t *testing.T) {
 	}
 	opening(`{"reason":"Unreachable","message":"it is down"}`)
 	w.want(w.after(week))
-	testkit.Contains(t, w.ledger().At("one").Tasks.Prune.Failure.Message, "no Repository that a Schedule uses can be opened")
+	testkit.Contains(t, w.storedState().At("one").Tasks.Prune.Failure.Message, "no Repository that a Schedule uses can be opened")
 	opening("null")
 	w.want(w.after(0), "check a", "prune a")
 }
@@ -342,5 +342,5 @@ func TestAComparisonThatOutlastsItsMarksBeginsAgain(t *testing.T) {
 	w.do(&w.sets()[0])
 	clear(w.marks)
 	w.after(backup.MarkLife)
-	testkit.Equal(t, w.ledger().Same("one/path", "one/alias"), true)
+	testkit.Equal(t, w.storedState().Same("one/path", "one/alias"), true)
 }
