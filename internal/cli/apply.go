@@ -73,7 +73,7 @@ func (a *app) apply(ctx context.Context, documents []yamlfile.Document, ignoreIm
 	slices.SortStableFunc(documents, func(x, y yamlfile.Document) int {
 		return slices.Index(scheme.Kinds, x.Kind) - slices.Index(scheme.Kinds, y.Kind)
 	})
-	var errs []error
+	var failures []error
 	for _, document := range documents {
 		var err error
 		a.namespace = document.Object.GetNamespace()
@@ -83,15 +83,15 @@ func (a *app) apply(ctx context.Context, documents []yamlfile.Document, ignoreIm
 		case *v1alpha1.Schedule:
 			err = a.prepareSchedule(ctx, object, documents, ignoreImages)
 		case *v1alpha1.Module:
-			err = a.prepareProtection(ctx, object, object.Spec.Protect, documents, ignoreImages)
+			err = a.prepareProtection(ctx, object, documents, ignoreImages)
 		case *v1alpha1.Repository:
 			err = access.CheckKeys(&object.Spec, a.inCluster())
 		}
 		if err != nil {
-			errs = append(errs, fmt.Errorf("%s: the %s %s cannot run:\n%w", document.File, document.Kind.Kind, document.Object.GetName(), err))
+			failures = append(failures, fmt.Errorf("%s: the %s %s cannot run:\n%w", document.File, document.Kind.Kind, document.Object.GetName(), err))
 		}
 	}
-	if err := errors.Join(errs...); err != nil {
+	if err := errors.Join(failures...); err != nil {
 		return err
 	}
 	for _, dryRun := range []bool{true, false} {
@@ -123,12 +123,17 @@ func (a *app) prepareSet(ctx context.Context, set *v1alpha1.ActionSet, documents
 
 // prepareSchedule does the same for the ActionSets that a Schedule will make.
 func (a *app) prepareSchedule(ctx context.Context, schedule *v1alpha1.Schedule, documents []yamlfile.Document, ignoreImages bool) error {
-	set := &v1alpha1.ActionSet{ObjectMeta: schedule.ObjectMeta, Spec: v1alpha1.ActionSetSpec{Actions: []v1alpha1.Action{schedule.Spec.Action}, Local: schedule.Spec.Local}}
+	set := &v1alpha1.ActionSet{ObjectMeta: schedule.ObjectMeta, Spec: v1alpha1.ActionSetSpec{
+		Actions: []v1alpha1.Action{schedule.Spec.Action}, Local: schedule.Spec.Local,
+	}}
 	err := a.checkSet(ctx, set, documents, ignoreImages)
-	if schedule.Spec.Local = set.Spec.Local; err == nil && !a.inCluster() && a.home.Endpoint().OnDemand {
+	schedule.Spec.Local = set.Spec.Local
+	if err == nil && !a.inCluster() && a.home.Endpoint().OnDemand {
 		a.notef("The Schedule %s fires only while `belay --local serve` runs.", schedule.Name)
 	}
-	if name := schedule.Spec.Action.Repository; name != "" && !slices.ContainsFunc(documents, func(d yamlfile.Document) bool { return d.Kind.Kind == "Repository" && d.Object.GetName() == name }) {
+	name := schedule.Spec.Action.Repository
+	inDocuments := slices.ContainsFunc(documents, func(d yamlfile.Document) bool { return d.Kind.Kind == "Repository" && d.Object.GetName() == name })
+	if name != "" && !inDocuments {
 		// Nobody may be watching when its first run fails.
 		if err := a.get(ctx, name, &v1alpha1.Repository{}); errs.Is(err, errs.NotFound) {
 			a.notef("Warning: the runs of %s will fail for now: %v", schedule.Name, err)
@@ -138,11 +143,14 @@ func (a *app) prepareSchedule(ctx context.Context, schedule *v1alpha1.Schedule, 
 }
 
 // prepareProtection does the same for the backups that a Module will take.
-func (a *app) prepareProtection(ctx context.Context, module *v1alpha1.Module, protection *v1alpha1.Protection, documents []yamlfile.Document, ignoreImages bool) error {
+func (a *app) prepareProtection(ctx context.Context, module *v1alpha1.Module, documents []yamlfile.Document, ignoreImages bool) error {
+	protection := module.Spec.Protect
 	if protection == nil {
 		return nil
 	}
-	set := &v1alpha1.ActionSet{ObjectMeta: module.ObjectMeta, Spec: v1alpha1.ActionSetSpec{Actions: []v1alpha1.Action{protection.Action.Call("backup")}, Local: protection.Local}}
+	set := &v1alpha1.ActionSet{ObjectMeta: module.ObjectMeta, Spec: v1alpha1.ActionSetSpec{
+		Actions: []v1alpha1.Action{protection.Action.Call("backup")}, Local: protection.Local,
+	}}
 	err := a.checkSet(ctx, set, documents, ignoreImages)
 	protection.Local = set.Spec.Local
 	return err
@@ -157,7 +165,8 @@ func (a *app) checkSet(ctx context.Context, set *v1alpha1.ActionSet, documents [
 		call := &set.Spec.Actions[i]
 		chosen, err := a.blueprintOf(ctx, call)
 		for _, document := range documents {
-			if object, ok := document.Object.(*v1alpha1.Blueprint); ok && call.InlineBlueprint == nil && object.Name == call.Blueprint && object.Namespace == set.Namespace {
+			object, ok := document.Object.(*v1alpha1.Blueprint)
+			if ok && call.InlineBlueprint == nil && object.Name == call.Blueprint && object.Namespace == set.Namespace {
 				chosen, err = chosenIn(document), nil
 			}
 		}
@@ -180,11 +189,12 @@ func (a *app) store(ctx context.Context, document yamlfile.Document, dryRun bool
 	if err != nil {
 		return err
 	}
-	// A file saved from `get -o yaml` has these, and they belong to the object that it was saved from.
+	// A file saved from `get -o yaml` has these fields, which belong to the object that it was saved from.
 	for _, name := range []string{"resourceVersion", "uid", "creationTimestamp", "generation", "managedFields", "deletionTimestamp", "deletionGracePeriodSeconds"} {
 		unstructured.RemoveNestedField(object.Object, "metadata", name)
 	}
-	before, writer := object.DeepCopy(), client.WithFieldOwner(a.api, "belay")
+	before := object.DeepCopy()
+	writer := client.WithFieldOwner(a.api, "belay")
 	if dryRun {
 		writer = client.NewDryRunClient(writer)
 	}
@@ -206,7 +216,7 @@ func (a *app) store(ctx context.Context, document yamlfile.Document, dryRun bool
 	if set, ok := document.Object.(*v1alpha1.ActionSet); ok && set.Spec.History != nil && outcome == "created" {
 		outcome += ", as history"
 	}
-	a.sayf("%s %s", target{document.Kind, object.GetName()}, outcome)
+	a.sayf("%s %s", target{kind: document.Kind, name: object.GetName()}, outcome)
 	return nil
 }
 

@@ -68,10 +68,11 @@ If a file cannot be read, the backup is incomplete and the exit status is 3.`,
 
 func (a *app) backup(ctx context.Context, o *backupOptions, paths []string) error {
 	if err := files.CheckPatterns(o.excludes); err != nil {
-		return usageError{err}
+		return asUsageError(err)
 	}
 	if len(o.excludes) > 0 {
-		o.call.options = merged(o.call.options, pairsFlag{"exclude": strings.TrimSpace(o.call.options["exclude"] + "\n" + strings.Join(o.excludes, "\n"))})
+		patterns := strings.TrimSpace(o.call.options["exclude"] + "\n" + strings.Join(o.excludes, "\n"))
+		o.call.options = merged(o.call.options, pairsFlag{"exclude": patterns})
 	}
 	objects, err := a.targets(ctx, paths)
 	if err != nil {
@@ -87,7 +88,7 @@ func (a *app) backup(ctx context.Context, o *backupOptions, paths []string) erro
 	if len(objects) == 0 {
 		return nil
 	}
-	// A slip in a path should not leave a new repository behind. Another Blueprint may make its path itself.
+	// A typo in a path should not leave a new repository behind. A Blueprint other than the default may create its path itself.
 	for _, object := range objects {
 		switch {
 		case o.call.blueprint != "":
@@ -109,11 +110,11 @@ func (a *app) backup(ctx context.Context, o *backupOptions, paths []string) erro
 	if err != nil {
 		return err
 	}
-	usual := blueprint.Files
+	defaultBlueprint := blueprint.Files
 	if a.inCluster() {
-		usual = v1alpha1.BlueprintVolumes
+		defaultBlueprint = v1alpha1.BlueprintVolumes
 	}
-	chosen, err := a.chooseBlueprint(ctx, cmp.Or(o.call.blueprint, usual))
+	chosen, err := a.chooseBlueprint(ctx, cmp.Or(o.call.blueprint, defaultBlueprint))
 	if err != nil {
 		return err
 	}

@@ -136,13 +136,17 @@ func drillsOf(known []v1alpha1.DrillResult, b backup.Backup) *v1alpha1.DrillResu
 		if !slices.Contains(ids, result.Backup) {
 			continue
 		}
-		if result.Backup = b.ID; !result.Passed {
+		result.Backup = b.ID
+		if !result.Passed {
 			return &result
 		}
 		own, _ := time.ParseDuration(result.RestoreTime)
-		sum, took, found = result, took+own, found+1
+		sum = result
+		took += own
+		found++
 	}
-	if sum.RestoreTime = budget.Format(took); found < len(ids) {
+	sum.RestoreTime = budget.Format(took)
+	if found < len(ids) {
 		return nil
 	}
 	return &sum
@@ -203,13 +207,19 @@ func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
 			other = cmp.Or(b.Installation, other)
 		}
 	}
-	// These show only where they have something to say.
+	installationOf := func(b listedBackup) string {
+		if other == "" {
+			return ""
+		}
+		return b.Installation
+	}
+	// These columns show only if some backup has a value for them.
 	for _, column := range []struct {
 		title string
 		cell  func(listedBackup) string
 	}{
 		{"SERVER", describeServer},
-		{"INSTALLATION", func(b listedBackup) string { return map[bool]string{true: b.Installation}[other != ""] }},
+		{"INSTALLATION", installationOf},
 		{"VERIFIED", describeVerified},
 		{"DRILL", func(b listedBackup) string { return describeDrill(b.Drill) }},
 		{"NOTE", describeNotes},
@@ -225,7 +235,7 @@ func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
 	for _, b := range slices.Backward(backups) {
 		if len(b.Warnings) > 0 {
 			a.noteWarnings(b.Backup)
-			break // older ones mostly say the same, and -o json has them all
+			break // Older backups mostly have the same warnings, and -o json has them all.
 		}
 	}
 	if other != "" {

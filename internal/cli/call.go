@@ -54,7 +54,8 @@ func (c *callFlags) bindInputs(a *app, cmd *cobra.Command) {
 // layOver adds the inputs to a call.
 func (c *callFlags) layOver(call *v1alpha1.Action) {
 	call.Options = merged(call.Options, c.options)
-	call.Secrets, call.ConfigMaps = merged(call.Secrets, references(c.secrets)), merged(call.ConfigMaps, references(c.configMaps))
+	call.Secrets = merged(call.Secrets, references(c.secrets))
+	call.ConfigMaps = merged(call.ConfigMaps, references(c.configMaps))
 	if c.profile != "" {
 		call.Profile = new(reference(c.profile))
 	}
@@ -64,7 +65,7 @@ func (c *callFlags) layOver(call *v1alpha1.Action) {
 type chosenBlueprint struct {
 	name    string
 	actions blueprint.Actions
-	// inline means that it is not stored, so it travels in the ActionSet.
+	// inline means that the Blueprint is not stored, so it travels in the ActionSet.
 	inline     bool
 	builtin    bool
 	fromBackup bool
@@ -145,7 +146,8 @@ func (a *app) submission(c *callFlags) (*submission, error) {
 		return nil, err
 	}
 	work := &submission{env: map[string][]byte{}}
-	if work.set.Spec.ServiceAccountName = v1alpha1.AccountName(c.pod.account); !a.inCluster() {
+	work.set.Spec.ServiceAccountName = v1alpha1.AccountName(c.pod.account)
+	if !a.inCluster() {
 		work.set.Spec.Local = caller(c.ignoreImages)
 	} else if len(c.env) > 0 {
 		work.set.Spec.Local = &v1alpha1.Caller{}
@@ -170,7 +172,8 @@ func (a *app) add(ctx context.Context, work *submission, flags *callFlags, chose
 			return err
 		}
 	}
-	call.Options = blueprint.Accepted(chosen.actions[call.Name], call.Options) // those of a backup were meant for another action
+	// Options inherited from a backup were meant for another action.
+	call.Options = blueprint.Accepted(chosen.actions[call.Name], call.Options)
 	if err := a.dropOverriddenServer(work, flags, chosen, &call); err != nil {
 		return err
 	}
@@ -191,7 +194,7 @@ func (a *app) add(ctx context.Context, work *submission, flags *callFlags, chose
 		}
 		call.Profile = new(reference(flags.profile))
 	} else if call.Profile != nil {
-		// What the caller may not read is left to the run.
+		// A Profile that the user may not read is left to the run.
 		if missing := a.getReferenced(ctx, *call.Profile, &v1alpha1.Profile{}); errs.Is(missing, errs.NotFound) {
 			err = errors.Join(err, missing)
 		}

@@ -105,13 +105,14 @@ func (a *app) refresh(ctx context.Context, repository *v1alpha1.Repository, id s
 	defer giveUp(nil)
 	silence := time.AfterFunc(operatorPatience, func() { giveUp(errNoOperator) })
 	defer silence.Stop()
-	access, tell := &repository.Status.Access, a.teller()
+	access := &repository.Status.Access
+	report := a.teller()
 	err := a.watch(watching, repository, func() bool {
 		if access.Deadline != nil {
 			silence.Stop()
 		}
-		tell(access.Waiting)
-		// A later request, from someone else, does as well.
+		report(access.Waiting)
+		// The answer to a later request from someone else is just as good.
 		return access.Refresh == repository.Annotations[v1alpha1.AnnotationRefresh] && access.Deadline == nil && !access.Creating
 	})
 	if failure := access.Error; err == nil && failure != nil {
@@ -122,7 +123,7 @@ func (a *app) refresh(ctx context.Context, repository *v1alpha1.Repository, id s
 		return backup.Listed{}, err
 	}
 	listed, err := catalogue.Read(ctx, a.api, repository)
-	// The margin is for the clocks of two nodes.
+	// The margin allows for clock skew between two nodes.
 	if err == nil && (access.AskedAt == nil || listed.Time.Before(access.AskedAt.Add(-time.Minute))) {
 		err = errs.New(errs.Failed, "the worker's listing was not stored; check that the namespace's quota has room for a ConfigMap, and try again")
 	}
@@ -154,9 +155,9 @@ func (a *app) recordOf(ctx context.Context, chosen *chosenRepository, from backu
 		}
 		return record, err
 	case blueprint.Builtin(from.Blueprint) != nil:
-		return backup.Record{Options: from.Options}, nil // it has no artifacts, and that spares a pod
+		return backup.Record{Options: from.Options}, nil // A built-in Blueprint has no artifacts, so no pod has to fetch the record.
 	}
-	// Another's request may replace this one.
+	// Another user's refresh request may replace this one, so try more than once.
 	for range 3 {
 		var repository v1alpha1.Repository
 		if err := a.get(ctx, chosen.name, &repository); err != nil {

@@ -31,8 +31,9 @@ func (a *app) findCluster() error {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = a.kubeconfig
 	exists := func(path string) bool { _, err := os.Stat(path); return err == nil }
-	_, outsidePod := rest.InClusterConfig()
-	if !a.local && (a.kubeconfig != "" || a.context != "" || outsidePod == nil || slices.ContainsFunc(rules.GetLoadingPrecedence(), exists)) {
+	_, podErr := rest.InClusterConfig()
+	inPod := podErr == nil
+	if !a.local && (a.kubeconfig != "" || a.context != "" || inPod || slices.ContainsFunc(rules.GetLoadingPrecedence(), exists)) {
 		if err := checkKubeconfigs(rules.GetLoadingPrecedence()); err != nil {
 			return err
 		}
@@ -44,7 +45,8 @@ func (a *app) findCluster() error {
 		if namespace, _, err := loaded.Namespace(); err == nil && !a.namespaceFlag.Changed {
 			a.namespace = namespace
 		}
-		config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+		config.QPS = -1
+		config.WarningHandler = rest.NoWarnings{}
 		a.cluster = config
 	}
 	a.chosen = true

@@ -23,7 +23,7 @@ func (a *app) completeNames(kindName string, directive cobra.ShellCompDirective)
 			return nil, directive
 		}
 		a.err = io.Discard
-		names, _ := a.names(cmd.Context(), kind) // a shell has no place for an error
+		names, _ := a.names(cmd.Context(), kind) // Shell completion cannot show an error.
 		if kind.Kind == "Blueprint" && directive == cobra.ShellCompDirectiveDefault {
 			names = append(names, blueprint.BuiltinNames()...)
 		}

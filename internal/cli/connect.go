@@ -57,13 +57,15 @@ func (a *app) connect(ctx context.Context) error {
 	if err := a.chooseHome(); err != nil {
 		return err
 	}
-	config, options := a.cluster, client.Options{Scheme: scheme.Scheme()}
+	config := a.cluster
+	options := client.Options{Scheme: scheme.Scheme()}
 	if !a.inCluster() {
 		local, err := a.daemon(ctx)
 		if err != nil {
 			return err
 		}
-		config, options.Mapper = rest.CopyConfig(local), scheme.Mapper()
+		config = rest.CopyConfig(local)
+		options.Mapper = scheme.Mapper()
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return reviver{a.session, next} })
 	}
 	typed, err := client.NewWithWatch(config, options)

@@ -33,28 +33,29 @@ func (a *app) findingsOf(ctx context.Context, chosen *chosenRepository) (finding
 	if chosen.direct != nil {
 		return findings{}, nil
 	}
-	// Standalone, a listing by URL has no Repository.
-	var ledgers corev1.ConfigMapList
-	if err := a.api.List(ctx, &ledgers, client.InNamespace(installation.Namespace), client.MatchingLabels{installation.StateLabel: repostate.LabelValue}); err != nil {
+	// Standalone, a listing by URL has no Repository, so the findings come from the stored state of all repositories.
+	var states corev1.ConfigMapList
+	stateLabel := client.MatchingLabels{installation.StateLabel: repostate.LabelValue}
+	if err := a.api.List(ctx, &states, client.InNamespace(installation.Namespace), stateLabel); err != nil {
 		return findings{}, err
 	}
-	place := chosen.restic.Repository.Place("")
-	for i := range ledgers.Items {
-		ledger, err := repostate.Parse(&ledgers.Items[i])
+	location := chosen.restic.Repository.Place("")
+	for i := range states.Items {
+		state, err := repostate.Parse(&states.Items[i])
 		if err != nil {
 			return findings{}, err
 		}
-		if finding, damaged := ledger.DamageAt(place); damaged || len(ledger.At(place).Drills) > 0 {
-			// Its ledger may be that of a repository which was here before, or of another one.
+		if finding, damaged := state.DamageAt(location); damaged || len(state.At(location).Drills) > 0 {
+			// This state may belong to a repository that was at the location before, or to another one.
 			id, err := chosen.restic.Open(ctx)
 			if err != nil {
 				return findings{}, err
 			}
-			if v1alpha1.ShortID(id) == repostate.IDOf(&ledgers.Items[i]) {
+			if v1alpha1.ShortID(id) == repostate.IDOf(&states.Items[i]) {
 				if damaged {
 					a.notef("Warning: %s", finding.Describe())
 				}
-				return findings{damaged, ledger.At(place).Drills}, nil
+				return findings{damaged, state.At(location).Drills}, nil
 			}
 		}
 	}
@@ -84,7 +85,7 @@ func (a *app) awaitFindings(ctx context.Context, set *v1alpha1.ActionSet) {
 		if !damaged && !checked && !drilled || a.get(ctx, set.Call(i).Repository, &repository) != nil {
 			continue
 		}
-		// The run has its result, whether or not this comes.
+		// The run has its result even if the status is not updated in time.
 		_ = a.watch(ctx, &repository, func() bool {
 			if damaged {
 				return meta.IsStatusConditionTrue(repository.Status.Conditions, v1alpha1.ConditionDamaged)

@@ -47,7 +47,12 @@ you may see. The token stays the same, so that an open page goes on after a rest
 			if err != nil {
 				return fmt.Errorf("%w; choose another --port, or 0 for any", err)
 			}
-			options := dashboard.Options{API: a.api, Scope: scope, Place: "this machine", Token: dashboardToken(renew), Logs: a.workers(), Backups: a.listQuietly, Command: a.suggestionIn}
+			options := dashboard.Options{
+				API: a.api, Scope: scope, Place: "this machine", Token: dashboardToken(renew), Logs: a.workers(), Command: a.suggestionIn,
+				Backups: func(ctx context.Context, repository *v1alpha1.Repository, fresh bool) (backup.Listed, error) {
+					return a.listQuietly(ctx, repository, fresh)
+				},
+			}
 			if a.inCluster() {
 				options.Place = cmp.Or(a.context, a.cluster.Host)
 			}

@@ -42,7 +42,8 @@ func withRecordedServer(options map[string]string, blueprint, server string) map
 	if server == "" || recorded.IsWorkload() {
 		return options
 	}
-	usual, missing := dbserver.Engines[blueprint].Complete(dbserver.Address{}, ""), map[string]string{}
+	usual := dbserver.Engines[blueprint].Complete(dbserver.Address{}, "")
+	missing := map[string]string{}
 	if recorded.Host != usual.Host {
 		missing[dbserver.OptionHost] = recorded.Host
 	}

@@ -93,14 +93,14 @@ func (a *app) doomed(cmd *cobra.Command, o *deleteOptions, args []string) ([]cli
 			}
 		}
 		for _, name := range names {
-			objects = append(objects, target{named.kind, name}.object(a.namespace))
+			objects = append(objects, target{kind: named.kind, name: name}.object(a.namespace))
 		}
 	}
 	return objects, nil
 }
 
 // checkHold keeps a tidy-up from releasing a half-written target unnoticed.
-func (a *app) checkHold(object client.Object, wholesale bool) error {
+func (a *app) checkHold(object client.Object, bulk bool) error {
 	var set v1alpha1.ActionSet
 	if content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object); err == nil && kindOf(object).Kind == "ActionSet" {
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &set) // it came from the server
@@ -109,7 +109,7 @@ func (a *app) checkHold(object client.Object, wholesale bool) error {
 		if !action.HalfWritten() || len(set.Status.Gates) == 0 {
 			continue
 		}
-		if wholesale {
+		if bulk {
 			return fmt.Errorf("kept actionset/%s, which holds the half-written %s; run `%s` first, or delete it by name", set.Name, action.Target, a.suggestion("release "+set.Name))
 		}
 		a.notef("Warning: this ends the hold of %s on %s, which may be half written.", set.Name, action.Target)

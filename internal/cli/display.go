@@ -20,7 +20,7 @@ import (
 )
 
 // waitingFor says what keeps a set from pickup. Opening the repository is routine, and is not news.
-func waitingFor(set *v1alpha1.ActionSet) (message string, news bool) {
+func waitingFor(set *v1alpha1.ActionSet) (message string, notable bool) {
 	condition := meta.FindStatusCondition(set.Status.Conditions, v1alpha1.ConditionSucceeded)
 	if condition == nil || set.Status.State != v1alpha1.StatePending {
 		return "", false
@@ -47,28 +47,28 @@ type lines struct {
 
 func (l *lines) update(set *v1alpha1.ActionSet) {
 	const wholeSet = -1
-	say := func(about int, line string) {
+	report := func(about int, line string) {
 		if l.last[about] != line {
 			l.last[about] = line
 			l.app.notef("%s", line)
 		}
 	}
-	if message, news := waitingFor(set); news {
-		say(wholeSet, "actionset/"+set.Name+" is "+message)
+	if message, notable := waitingFor(set); notable {
+		report(wholeSet, "actionset/"+set.Name+" is "+message)
 	}
 	if set.Status.StartTime == nil || set.Status.State.Finished() && !l.started {
 		return
 	}
 	l.started = true
-	say(wholeSet, "actionset/"+set.Name+" is running")
+	report(wholeSet, "actionset/"+set.Name+" is running")
 	for i := range set.Status.Actions {
 		if action := &set.Status.Actions[i]; action.StartTime != nil && overview.Detail(action) != "" {
-			say(i, fmt.Sprintf("%s: %6s%%  %s", label(action), action.Progress.PercentCompleted, overview.Detail(action)))
+			report(i, fmt.Sprintf("%s: %6s%%  %s", label(action), action.Progress.PercentCompleted, overview.Detail(action)))
 		}
 	}
 }
 
-func (l *lines) note(line string) { l.app.notef("%s", line) }
+func (l *lines) printLine(line string) { l.app.notef("%s", line) }
 
 func (*lines) close() {}
 
@@ -117,6 +117,9 @@ func (b *bars) add(name string) {
 	b.rows = append(b.rows, r)
 }
 
+// show sets the progress of the first bar.
+func (b *bars) show(percent, detail string) { b.rows[0].set(percent, detail) }
+
 func (r *row) set(percent, detail string) {
 	r.percent.Store(new(fmt.Sprintf("%3.0f%%  ", math.Floor(progress.ParsePercent(percent)))))
 	r.detail.Store(new(printable(detail)))
@@ -140,7 +143,7 @@ func (b *bars) update(set *v1alpha1.ActionSet) {
 	}
 	waiting, _ := waitingFor(set)
 	if len(actions) > mostBars {
-		b.rows[0].set(set.Status.Progress.PercentCompleted, cmp.Or(waiting, set.Status.Progress.RunningPhase, string(set.Status.State)))
+		b.show(set.Status.Progress.PercentCompleted, cmp.Or(waiting, set.Status.Progress.RunningPhase, string(set.Status.State)))
 		return
 	}
 	for i, r := range b.rows {
@@ -151,10 +154,10 @@ func (b *bars) update(set *v1alpha1.ActionSet) {
 	}
 }
 
-func (b *bars) note(line string) {
+func (b *bars) printLine(line string) {
 	out := b.out
 	if b.progress != nil {
-		out = b.progress // which puts it above the bars
+		out = b.progress // This writer puts the line above the bars.
 	}
 	fmt.Fprintln(out, printable(line))
 }
@@ -164,7 +167,7 @@ func (b *bars) close() {
 		return
 	}
 	for _, r := range b.rows {
-		r.bar.Abort(false) // leaves it on the screen as it stands
+		r.bar.Abort(false) // This leaves the bar on the screen as it stands.
 	}
 	b.progress.Wait()
 }

@@ -29,7 +29,8 @@ func (a *app) readNodes(paths []string) ([]yamlfile.Node, error) {
 	var errs []error
 	for _, path := range paths {
 		found, err := yamlfile.ReadNodes(expandHome(path), a.in)
-		nodes, errs = append(nodes, found...), append(errs, err)
+		nodes = append(nodes, found...)
+		errs = append(errs, err)
 	}
 	return nodes, errors.Join(errs...)
 }
@@ -79,7 +80,12 @@ func scheduleFlaws(schedule *v1alpha1.Schedule) []fieldpath.Flaw {
 	for _, own := range []struct {
 		task repostate.Task
 		*v1alpha1.Maintenance
-	}{{"", &v1alpha1.Maintenance{Schedule: schedule.Spec.Schedule}}, {repostate.Prune, schedule.Spec.Prune}, {repostate.Check, schedule.Spec.Check}, {drill.Label, drills}} {
+	}{
+		{"", &v1alpha1.Maintenance{Schedule: schedule.Spec.Schedule}},
+		{repostate.Prune, schedule.Spec.Prune},
+		{repostate.Check, schedule.Spec.Check},
+		{drill.Label, drills},
+	} {
 		if own.Maintenance == nil {
 			continue
 		}

@@ -58,7 +58,7 @@ func (a *app) drill(ctx context.Context, o *drillOptions, id string) error {
 	if o.query != "" {
 		options = merged(options, map[string]string{"query": o.query})
 	}
-	// Those that say how to drill do not choose the backup.
+	// Options that say how to drill do not choose the backup.
 	maps.DeleteFunc(o.call.options, func(key, _ string) bool { return slices.Contains(drill.Options, key) })
 	repository, catalogue, from, err := a.findBackup(ctx, &o.restoreOptions, work, id)
 	if err != nil {
@@ -72,7 +72,8 @@ func (a *app) drill(ctx context.Context, o *drillOptions, id string) error {
 			return err
 		}
 		flags := o.call
-		if flags.options = options; from.Members != nil {
+		flags.options = options
+		if from.Members != nil {
 			flags.options = blueprint.Accepted(chosen.actions[call.Name], options)
 		}
 		maps.DeleteFunc(unused, func(key, _ string) bool { _, used := flags.options[key]; return used })

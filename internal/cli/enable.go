@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) enableCommand() *cobra.Command {
-	var name, role, operatorNamespace, home string
+	var name, role, operatorNamespace, runsNamespace string
 	cmd := &cobra.Command{
 		Use:   "enable NAMESPACE...",
 		Short: "Let Belay work in a namespace",
@@ -32,7 +32,7 @@ there can have targets here. Whoever may start those runs then has these rights 
 			if err := refuseEmpty(cmd, "for"); err != nil {
 				return err
 			}
-			for _, word := range append([]string{name, cmp.Or(home, name)}, namespaces...) {
+			for _, word := range append([]string{name, cmp.Or(runsNamespace, name)}, namespaces...) {
 				if !blueprint.ValidName(word) {
 					return usagef("%q is not a valid name; use lower-case letters, digits and -", word)
 				}
@@ -46,11 +46,11 @@ there can have targets here. Whoever may start those runs then has these rights 
 			operatorNamespace = cmp.Or(operatorNamespace, install.OperatorNamespace(ctx, a.api))
 			for _, namespace := range namespaces {
 				var err error
-				who := account.Account{Namespace: cmp.Or(home, namespace), Name: name}
-				if who.Namespace == namespace {
-					err = install.Enable(ctx, a.api, who, role, operatorNamespace)
+				serviceAccount := account.Account{Namespace: cmp.Or(runsNamespace, namespace), Name: name}
+				if serviceAccount.Namespace == namespace {
+					err = install.Enable(ctx, a.api, serviceAccount, role, operatorNamespace)
 				} else {
-					err = install.Admit(ctx, a.api, who, namespace, role)
+					err = install.Admit(ctx, a.api, serviceAccount, namespace, role)
 				}
 				switch {
 				case apierrors.IsNotFound(err):
@@ -63,17 +63,17 @@ there can have targets here. Whoever may start those runs then has these rights 
 				if namespace == operatorNamespace {
 					a.notef("Warning: the operator runs in %s too, so whoever starts runs there can reach every enabled namespace.", namespace)
 				}
-				if who.Namespace == namespace {
+				if serviceAccount.Namespace == namespace {
 					a.sayf("namespace/%s is enabled, with the service account %s", namespace, name)
 				} else {
-					a.sayf("namespace/%s is enabled for the runs of %s, with its service account %s", namespace, home, name)
+					a.sayf("namespace/%s is enabled for the runs of %s, with its service account %s", namespace, runsNamespace, name)
 				}
 			}
 			return nil
 		},
 	}
 	cmd.Flags().StringVar(&name, "service-account", v1alpha1.DefaultAccount, "the `NAME` of the account")
-	cmd.Flags().StringVar(&home, "for", "", "bind the account of this other `NAMESPACE`, whose runs have targets here")
+	cmd.Flags().StringVar(&runsNamespace, "for", "", "bind the account of this other `NAMESPACE`, whose runs have targets here")
 	cmd.Flags().StringVar(&role, "role", "", "the `CLUSTERROLE` for Modules (default: the one it has, or else edit)")
 	cmd.Flags().StringVar(&operatorNamespace, "operator-namespace", "", "where the operator runs, if you may not look that up (default belay-system)")
 	return cmd

@@ -31,48 +31,48 @@ stored status and listings, so it also works while the operator is down. A bare 
 				return err
 			}
 			now := time.Now()
-			e := explain.Of(named.kind.Kind, object, overview.States(cmd.Context(), a.api, object, now), now, a.suggestion)
+			report := explain.Of(named.kind.Kind, object, overview.States(cmd.Context(), a.api, object, now), now, a.suggestion)
 			if format.structured() {
-				return printAs(a, format, e)
+				return printAs(a, format, report)
 			}
-			return a.printExplanation(e)
+			return a.printExplanation(report)
 		},
 	}
 	format.bind(cmd)
 	return cmd
 }
 
-func (a *app) printExplanation(e *explain.Explanation) error {
-	heading := e.Object()
-	if e.State != "" && e.Kind == kindModule {
-		heading += " has the manifest state " + e.State
-	} else if e.State != "" {
-		heading += " is " + e.State
+func (a *app) printExplanation(report *explain.Explanation) error {
+	heading := report.Object()
+	if report.State != "" && report.Kind == kindModule {
+		heading += " has the manifest state " + report.State
+	} else if report.State != "" {
+		heading += " is " + report.State
 	}
-	if e.Reason != "" && !strings.EqualFold(e.Reason, e.State) {
-		heading += " (" + e.Reason + ")"
+	if report.Reason != "" && !strings.EqualFold(report.Reason, report.State) {
+		heading += " (" + report.Reason + ")"
 	}
-	a.sayf("%s: %s", heading, e.Message)
-	if e.ModuleState+e.ModuleMessage != "" {
-		a.sayf("Its module state is %s: %s", cmp.Or(e.ModuleState, "not known"), e.ModuleMessage)
+	a.sayf("%s: %s", heading, report.Message)
+	if report.ModuleState+report.ModuleMessage != "" {
+		a.sayf("Its module state is %s: %s", cmp.Or(report.ModuleState, "not known"), report.ModuleMessage)
 	}
-	for _, line := range e.LastLines {
+	for _, line := range report.LastLines {
 		a.sayf("  | %s", line)
 	}
 	a.sayf("")
-	a.sayf("Last rule:    %s", cmp.Or(e.LastRule, "none"))
-	switch waiting := cmp.Or(e.Waiting, &explain.Waiting{For: "nothing"}); {
+	a.sayf("Last rule:    %s", cmp.Or(report.LastRule, "none"))
+	switch waiting := cmp.Or(report.Waiting, &explain.Waiting{For: "nothing"}); {
 	case !waiting.Until.IsZero():
 		a.sayf("Waiting for:  %s", waiting.For)
-		a.sayf("Until:        %s (%s), when %s", waiting.Until.Local().Format(time.DateTime+" MST"), overview.Relative(waiting.Until, e.Time), waiting.Then)
-	case e.Waiting != nil:
+		a.sayf("Until:        %s (%s), when %s", waiting.Until.Local().Format(time.DateTime+" MST"), overview.Relative(waiting.Until, report.Time), waiting.Then)
+	case report.Waiting != nil:
 		a.sayf("Waiting for:  %s, with %s", waiting.For, cmp.Or(waiting.Limit, "no time limit"))
 	default:
 		a.sayf("Waiting for:  %s", waiting.For)
 	}
 
 	var rows [][]string
-	if b := e.Budget; b != nil {
+	if b := report.Budget; b != nil {
 		a.sayf("Budget:       %s of %s spent", b.Spent, b.Total)
 		rows = [][]string{nil, {"STEP", "STATE", "SPENT", "OF BUDGET", "DETAIL"}}
 		for _, step := range b.Steps {
@@ -84,14 +84,15 @@ func (a *app) printExplanation(e *explain.Explanation) error {
 		}
 	}
 	rows = append(rows, nil, []string{"FACT", "WHEN", "VALUE"})
-	for _, fact := range e.Facts {
-		rows = append(rows, []string{fact.Name, overview.Relative(fact.Time, e.Time), fact.Value})
+	for _, fact := range report.Facts {
+		rows = append(rows, []string{fact.Name, overview.Relative(fact.Time, report.Time), fact.Value})
 	}
 	err := a.printTable(rows)
 	a.sayf("")
 	a.sayf("NEXT")
-	for _, advice := range e.Next {
-		if a.sayf("%s", advice.Text); advice.Command != "" {
+	for _, advice := range report.Next {
+		a.sayf("%s", advice.Text)
+		if advice.Command != "" {
 			a.sayf("  %s", advice.Command)
 		}
 	}

@@ -106,7 +106,8 @@ func (f *formatFlag) Type() string { return "format" }
 func (f *formatFlag) String() string { return f.value }
 
 func (f *formatFlag) Set(text string) error {
-	if f.value = strings.ToLower(text); !slices.Contains(f.allowed, f.value) {
+	f.value = strings.ToLower(text)
+	if !slices.Contains(f.allowed, f.value) {
 		return fmt.Errorf("choose one of %s", strings.Join(f.allowed, ", "))
 	}
 	return nil

@@ -14,21 +14,21 @@ import (
 // display shows a run as it goes.
 type display interface {
 	update(*v1alpha1.ActionSet)
-	// note prints a line that stays.
-	note(string)
+	// printLine prints a line that later updates do not overwrite.
+	printLine(string)
 	close()
 }
 
 // warner passes each warning of a run's phases on once.
 type warner map[string]bool
 
-func (told warner) update(set *v1alpha1.ActionSet, view display) {
+func (printed warner) update(set *v1alpha1.ActionSet, view display) {
 	for _, action := range set.Status.Actions {
 		for _, step := range action.Steps() {
 			for _, warning := range step.Warnings {
-				if line := "Warning: phase " + step.Name + ": " + warning; !told[line] {
-					told[line] = true
-					view.note(line)
+				if line := "Warning: phase " + step.Name + ": " + warning; !printed[line] {
+					printed[line] = true
+					view.printLine(line)
 				}
 			}
 		}
@@ -92,7 +92,8 @@ func (a *app) failureOf(ctx context.Context, set *v1alpha1.ActionSet) error {
 	if set.Status.State != v1alpha1.StateFailed || first == nil {
 		return nil
 	}
-	reason, messages := errs.Reason(first.Reason), []string{first.Message}
+	reason := errs.Reason(first.Reason)
+	messages := []string{first.Message}
 	if reason == errs.WrongPassword {
 		a.forgetWrongPassword(ctx, set)
 	}
@@ -111,11 +112,12 @@ func (a *app) failureOf(ctx context.Context, set *v1alpha1.ActionSet) error {
 			if failure == nil || slices.Contains(messages, failure.Message) {
 				continue
 			}
-			if messages = append(messages, failure.Message); failure.Reason != string(errs.Incomplete) {
+			messages = append(messages, failure.Message)
+			if failure.Reason != string(errs.Incomplete) {
 				reason = errs.Reason(failure.Reason)
 			}
 		}
-		if action.HalfWritten() && len(set.Status.Gates) > 0 && !a.inCluster() { // there, status says so itself
+		if action.HalfWritten() && len(set.Status.Gates) > 0 && !a.inCluster() { // In a cluster the status says this already.
 			messages = append(messages, fmt.Sprintf("the target may be half written, and stays held until `%s` succeeds or you run `%s`",
 				a.suggestion("retry "+set.Name), a.suggestion("release "+set.Name)))
 		}

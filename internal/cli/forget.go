@@ -38,17 +38,18 @@ lost data. Forgetting that one accepts the loss, and its Schedule stops reportin
 			if err != nil {
 				return err
 			}
-			doomed, err := catalogue.Select(backup.Query{ID: args[0], AllowIncomplete: true})
+			selected, err := catalogue.Select(backup.Query{ID: args[0], AllowIncomplete: true})
 			if err != nil {
 				return err
 			}
-			if objection := retention.FindLosses(catalogue).Objection(doomed); objection != nil && !force {
-				if err := a.confirm(ctx, fmt.Sprintf("Careful: %v. Forget it?", objection), fmt.Errorf("%w; to forget it all the same, add --force", objection)); err != nil {
+			if objection := retention.FindLosses(catalogue).Objection(selected); objection != nil && !force {
+				refusal := fmt.Errorf("%w; to forget it all the same, add --force", objection)
+				if err := a.confirm(ctx, fmt.Sprintf("Careful: %v. Forget it?", objection), refusal); err != nil {
 					return err
 				}
 				force = true
 			}
-			return a.maintain(ctx, &flags, chosen, repostate.Forget, map[string]string{"backup": doomed.ID, "force": strconv.FormatBool(force)})
+			return a.maintain(ctx, &flags, chosen, repostate.Forget, map[string]string{"backup": selected.ID, "force": strconv.FormatBool(force)})
 		},
 	}
 	flags.bind(a, cmd)

@@ -59,7 +59,8 @@ func (a *app) fetch(ctx context.Context, o *getOptions, named target, accept str
 			return nil, err
 		}
 	}
-	root, scope := "/apis", "namespaces/"+a.namespace
+	root := "/apis"
+	scope := "namespaces/" + a.namespace
 	if named.kind.Group == "" {
 		root = "/api"
 	}

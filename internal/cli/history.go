@@ -49,7 +49,8 @@ left it, and is what 'belay rollback --with-data' to it restores.`,
 				var id, asOf string
 				if len(r.Backups) > 0 {
 					last := r.Backups[len(r.Backups)-1]
-					id, asOf = fmt.Sprintf("%s (%s)", last.ID, last.Purpose), last.Time.Local().Format(time.DateTime)
+					id = fmt.Sprintf("%s (%s)", last.ID, last.Purpose)
+					asOf = last.Time.Local().Format(time.DateTime)
 					if last.State != "" && last.State != string(backup.Good) {
 						id = fmt.Sprintf("%s (%s, %s)", last.ID, last.Purpose, last.State)
 					}

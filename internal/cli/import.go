@@ -89,7 +89,8 @@ func (a *app) importCluster(ctx context.Context, everywhere bool, options migrat
 	if len(nodes) == 0 {
 		return fmt.Errorf("neither Kanister nor K8up has an object in %s", where)
 	}
-	options.Live, options.Secrets = true, migrate.SecretsOf(ctx, reader, nodes)
+	options.Live = true
+	options.Secrets = migrate.SecretsOf(ctx, reader, nodes)
 	return a.importNodes(nodes, options, format)
 }
 

@@ -30,7 +30,9 @@ func (a *app) helmRelease(ctx context.Context, timeout durationFlag) (install.Ta
 		return install.Target{}, nil, err
 	}
 	a.enter(install.OperatorNamespace(ctx, api))
-	return install.Target{Kubeconfig: a.kubeconfig, Context: a.context, Namespace: a.namespace, Timeout: cmp.Or(time.Duration(timeout), 5*time.Minute)}, api, nil
+	target := install.Target{Kubeconfig: a.kubeconfig, Context: a.context, Namespace: a.namespace}
+	target.Timeout = cmp.Or(time.Duration(timeout), 5*time.Minute)
+	return target, api, nil
 }
 
 func (a *app) installCommand() *cobra.Command {
@@ -76,7 +78,8 @@ keeps the values that were given before.`,
 			}
 			a.sayf("Belay is %s in the namespace %s.", outcome, a.namespace)
 			var operator appsv1.Deployment
-			if upgraded && image == "" && api.Get(cmd.Context(), client.ObjectKey{Namespace: a.namespace, Name: install.Release}, &operator) == nil {
+			key := client.ObjectKey{Namespace: a.namespace, Name: install.Release}
+			if upgraded && image == "" && api.Get(cmd.Context(), key, &operator) == nil {
 				a.notef("It runs the image %s. One that was given stays until --image names another.", operator.Spec.Template.Spec.Containers[0].Image)
 			}
 			a.notef("Open a namespace to it with: belay enable NAMESPACE")
@@ -104,12 +107,14 @@ func (a *app) awaitOperator(ctx context.Context, api client.Client, timeout time
 		if err := api.List(ctx, &pods, client.InNamespace(a.namespace), client.MatchingLabels(deployment.Spec.Selector.MatchLabels)); err != nil {
 			return false, err
 		}
-		if trouble = cmp.Or(troubleOf(&deployment, pods.Items), trouble); trouble != "" && !said[trouble] {
+		trouble = cmp.Or(troubleOf(&deployment, pods.Items), trouble)
+		if trouble != "" && !said[trouble] {
 			said[trouble] = true
 			a.notef("Waiting for the operator: %s", trouble)
 		}
 		status, wanted := deployment.Status, *deployment.Spec.Replicas
-		return status.ObservedGeneration == deployment.Generation && status.UpdatedReplicas == wanted && status.Replicas == wanted && status.AvailableReplicas == wanted, nil
+		rolledOut := status.UpdatedReplicas == wanted && status.Replicas == wanted && status.AvailableReplicas == wanted
+		return status.ObservedGeneration == deployment.Generation && rolledOut, nil
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("the chart is installed, but the operator is not ready after %s (%s); check --image, and `kubectl logs -n %s deployment/belay`", timeout, cmp.Or(trouble, "no cause is reported"), a.namespace)

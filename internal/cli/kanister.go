@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -74,8 +75,8 @@ func (a *app) askKanister(ctx context.Context, document *yamlfile.Document, set 
 	if ran, _ := theirs.Object.(*v1alpha1.ActionSet); ran.Spec.History != nil {
 		set.Spec = ran.Spec
 		kanister.RedactHistory(set.Spec.History, migrate.SecretsOf(ctx, a.api, []yamlfile.Node{node}))
-	} else if document.Unfinished = theirs.Unfinished; document.Unfinished == "" {
-		document.Unfinished = v1alpha1.StatePending
+	} else {
+		document.Unfinished = cmp.Or(theirs.Unfinished, v1alpha1.StatePending)
 	}
 	return nil
 }

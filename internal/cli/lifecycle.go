@@ -76,7 +76,7 @@ func (a *app) interruptObject(ctx context.Context, object client.Object, wait bo
 // awaitGone follows a deletion. That of some kinds may have to wait for a person, or fail.
 func (a *app) awaitGone(ctx context.Context, object client.Object) error {
 	var failure error
-	tell := a.narrator(object)
+	report := a.narrator(object)
 	err := a.watch(ctx, object, func() bool {
 		var seen struct {
 			Status v1alpha1.CommonStatus `json:"status"`
@@ -87,8 +87,10 @@ func (a *app) awaitGone(ctx context.Context, object client.Object) error {
 		if object.GetDeletionTimestamp() == nil || seen.Status.ObservedGeneration != object.GetGeneration() {
 			return false
 		}
-		tell(&seen.Status)
-		if kind, ready := kindOf(object).Kind, readyOf(&seen.Status); takesTime(kind) && ready.Status == metav1.ConditionFalse {
+		report(&seen.Status)
+		kind := kindOf(object).Kind
+		ready := readyOf(&seen.Status)
+		if takesTime(kind) && ready.Status == metav1.ConditionFalse {
 			failure = errs.New(errs.Reason(ready.Reason), "%s; mend that and run `belay retry` for the %s, or set its deletionPolicy to Orphan", ready.Message, strings.Replace(kind, kindStack, kindModule, 1))
 		}
 		return failure != nil

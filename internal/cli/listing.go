@@ -61,7 +61,7 @@ func (a *app) idOfListed(ctx context.Context, reader *restic.Client, repository 
 func (a *app) awaitListing(ctx context.Context, repository *v1alpha1.Repository, since time.Time) {
 	ctx, cancel := context.WithTimeout(ctx, listingPatience)
 	defer cancel()
-	// The command has its result, whether or not this comes.
+	// The command has its result even if the status is not updated in time.
 	_ = a.watch(ctx, repository, func() bool {
 		listing := repository.Status.Listing
 		return listing != nil && !listing.Time.Time.Before(since.Truncate(time.Microsecond))

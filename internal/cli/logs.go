@@ -15,7 +15,7 @@ import (
 	"belay.dev/belay/internal/worker/pod"
 )
 
-// A pod's log is read from its start each time, so less often.
+// A pod's log is read from its start each time, so it is polled less often than a local one.
 const (
 	logPoll    = 200 * time.Millisecond
 	podLogPoll = time.Second
@@ -90,7 +90,8 @@ func (p *logPrinter) print(ctx context.Context, set *v1alpha1.ActionSet) error {
 		for _, step := range action.Steps() {
 			phases = append(phases, step.Name)
 			for attempt := int32(1); attempt <= step.LastWorker() && (p.phase == "" || p.phase == step.Name); attempt++ {
-				if p.heading = fmt.Sprintf("==> %s: %s", label(action), step.Name); attempt > 1 && step.Stages == nil {
+				p.heading = fmt.Sprintf("==> %s: %s", label(action), step.Name)
+				if attempt > 1 && step.Stages == nil {
 					p.heading += fmt.Sprintf(", attempt %d", attempt)
 				}
 				id := worker.StepID(set, i, step, attempt)
@@ -101,7 +102,8 @@ func (p *logPrinter) print(ctx context.Context, set *v1alpha1.ActionSet) error {
 				if err != nil {
 					return err
 				}
-				p.offsets[id], p.whole[id] = offset, step.State.Finished()
+				p.offsets[id] = offset
+				p.whole[id] = step.State.Finished()
 			}
 		}
 	}

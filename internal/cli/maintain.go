@@ -40,7 +40,8 @@ func (m *maintenanceFlags) choose(cmd *cobra.Command, a *app) (*chosenRepository
 
 func (a *app) maintain(ctx context.Context, flags *maintenanceFlags, chosen *chosenRepository, task repostate.Task, options map[string]string) error {
 	work := &submission{set: *task.Set(toBeRegistered, options)}
-	if work.set.Spec.ServiceAccountName = v1alpha1.AccountName(flags.account); !a.inCluster() {
+	work.set.Spec.ServiceAccountName = v1alpha1.AccountName(flags.account)
+	if !a.inCluster() {
 		work.set.Spec.Local = caller(false)
 	}
 	return a.startWith(ctx, chosen, &flags.start, work)

@@ -12,6 +12,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 )
 
+// These are the names of two kinds.
 const (
 	kindModule = "Module"
 	kindStack  = "Stack"
@@ -38,7 +39,8 @@ func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *st
 	if module.Spec.Suspend && module.DeletionTimestamp.IsZero() && !recovers {
 		return fmt.Errorf("the Module %s is suspended; set suspend to false first", module.Name)
 	}
-	ctx, named := cmd.Context(), targetOf(module)
+	ctx := cmd.Context()
+	named := targetOf(module)
 	if err := a.annotate(ctx, module, v1alpha1.AnnotationRetry, retryToken()); err != nil {
 		return err
 	}
@@ -51,10 +53,11 @@ func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *st
 			return module.Status.Operation.Retry == module.Annotations[v1alpha1.AnnotationRetry], nil
 		})
 	}
-	tell := a.narrator(module)
+	report := a.narrator(module)
 	err := a.watch(ctx, module, func() bool {
-		tell(&module.Status.CommonStatus)
-		op, ready := module.Status.Operation, readyOf(&module.Status.CommonStatus)
+		report(&module.Status.CommonStatus)
+		op := module.Status.Operation
+		ready := readyOf(&module.Status.CommonStatus)
 		answered := op != nil && op.Retry == module.Annotations[v1alpha1.AnnotationRetry] || module.Status.QueuedTime != nil
 		return answered && ready.Status != metav1.ConditionUnknown
 	})
@@ -77,7 +80,9 @@ func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *st
 
 func (a *app) interruptModule(ctx context.Context, module *v1alpha1.Module, wait bool) error {
 	named := targetOf(module)
-	if op := module.Status.Operation; op != nil && op.State.Finished() && module.Status.QueuedTime == nil && module.Status.ObservedGeneration == module.Generation && module.Status.ManifestState != v1alpha1.ManifestDeleting {
+	status := &module.Status
+	idle := status.Operation != nil && status.Operation.State.Finished() && status.QueuedTime == nil
+	if idle && status.ObservedGeneration == module.Generation && status.ManifestState != v1alpha1.ManifestDeleting {
 		a.sayf("%s has no work under way", named)
 		return nil
 	}

@@ -16,7 +16,7 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// The outputs of a restore of objects.
+// These are the keys of the outputs of a restore of objects.
 const (
 	outputCreated   = "created"
 	outputExisting  = "existing"
@@ -40,14 +40,15 @@ func (a *app) objectsCommand() *cobra.Command {
 			if err == nil && args[0] == "save" {
 				warnings, err = objects.Save(cmd.Context(), a.api, discovery.NewDiscoveryClient(a.api.raw), a.namespace, a.out)
 			} else if err == nil {
-				restore.API, restore.Namespace = a.api, a.namespace
+				restore.API = a.api
+				restore.Namespace = a.namespace
 				err = restore.Run(cmd.Context(), a.in)
 				warnings = restore.Notes
 				a.putOut(&restore)
 			}
-			// As transfers, these reach the phase's status.
-			_, lost := dir.BeginTransfer(protocol.Transfer{Done: true, Cause: true, Error: errs.From(err), Warnings: joined(warnings)})
-			return errors.Join(err, lost)
+			// The error and the warnings reach the phase's status as a transfer.
+			_, reportErr := dir.BeginTransfer(protocol.Transfer{Done: true, Cause: true, Error: errs.From(err), Warnings: joined(warnings)})
+			return errors.Join(err, reportErr)
 		},
 	}
 	flags := cmd.Flags()
@@ -66,7 +67,9 @@ func (a *app) putOut(restore *objects.Restore) {
 		return !strings.HasPrefix(name, "Schedule/") && !strings.HasPrefix(name, v1alpha1.KindServer+"/")
 	})
 	for key, value := range map[string]string{
-		outputCreated: strconv.Itoa(len(restore.Created)), outputExisting: objects.Some(restore.Existing, named), outputSuspended: objects.Some(suspended, named),
+		outputCreated:   strconv.Itoa(len(restore.Created)),
+		outputExisting:  objects.Some(restore.Existing, named),
+		outputSuspended: objects.Some(suspended, named),
 	} {
 		line, _ := protocol.OutputLine(key, value) // the keys are valid
 		_, _ = a.out.Write(line)

@@ -24,7 +24,9 @@ type target struct {
 	name string
 }
 
-func targetOf(object client.Object) target { return target{kindOf(object), object.GetName()} }
+func targetOf(object client.Object) target {
+	return target{kind: kindOf(object), name: object.GetName()}
+}
 
 func (t target) String() string { return t.kind.Singular() + "/" + t.name }
 
@@ -68,7 +70,7 @@ func parseTargets(args []string) ([]target, error) {
 		if name == "" && (slashed || i > 0) {
 			return nil, usagef("a name is empty; is a variable unset?")
 		}
-		targets = append(targets, target{kind, name})
+		targets = append(targets, target{kind: kind, name: name})
 	}
 	return targets, nil
 }

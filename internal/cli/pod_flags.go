@@ -28,7 +28,8 @@ func (p *podFlags) bind(cmd *cobra.Command) {
 }
 
 func (p *podFlags) apply(call *v1alpha1.Action) {
-	call.PodLabels, call.PodAnnotations = merged(call.PodLabels, p.labels), merged(call.PodAnnotations, p.annotations)
+	call.PodLabels = merged(call.PodLabels, p.labels)
+	call.PodAnnotations = merged(call.PodAnnotations, p.annotations)
 	if p.override != nil {
 		call.PodOverride = &apiextensionsv1.JSON{Raw: p.override}
 	}

@@ -75,7 +75,9 @@ func (a *app) createProfile(ctx context.Context, o *profileOptions, secret *core
 	if err := a.refuseExisting(ctx, stored.Name, &v1alpha1.Profile{}); err != nil {
 		return err
 	}
-	stored.Namespace, secret.Namespace, secret.Name = a.namespace, a.namespace, "profile-"+stored.Name
+	stored.Namespace = a.namespace
+	secret.Namespace = a.namespace
+	secret.Name = "profile-" + stored.Name
 	ref, err := profile.SecretOf(stored)
 	if err == nil {
 		err = checkKeys(profile.Of(stored, secret))
@@ -90,7 +92,8 @@ func (a *app) createProfile(ctx context.Context, o *profileOptions, secret *core
 	if err := a.api.Create(ctx, stored); err != nil {
 		return errors.Join(err, a.api.Delete(ctx, secret))
 	}
-	if stored.SetGroupVersionKind(kindOf(stored).GroupVersionKind); o.format.structured() {
+	stored.SetGroupVersionKind(kindOf(stored).GroupVersionKind)
+	if o.format.structured() {
 		return printAs(a, o.format, stored)
 	}
 	a.sayf("profile/%s created, with its keys in secret/%s", stored.Name, secret.Name)

@@ -23,7 +23,7 @@ type objectStore struct {
 	location, short, example string
 	// secretType is Kanister's, for a Secret that holds more than the pair.
 	secretType corev1.SecretType
-	// keys begins with the pair.
+	// keys begins with the key pair: the id, and then the secret key.
 	keys []*storeKey
 }
 
@@ -98,7 +98,7 @@ func (k *storeKey) read(in io.Reader) (string, error) {
 	if value != "-" {
 		file, err := os.Open(expandHome(value))
 		if err != nil {
-			// Not the error itself, since the path may be the key, given in the wrong place.
+			// The error is left out, since it quotes the path, and the user may have given the key itself by mistake.
 			return "", fmt.Errorf("cannot read the file for --%s; give the path of a file that holds the value", k.flag)
 		}
 		defer file.Close()
@@ -110,7 +110,8 @@ func (k *storeKey) read(in io.Reader) (string, error) {
 
 // secret gathers the keys, and gives the Profile a credential that lacks only the Secret's name.
 func (s objectStore) secret(a *app, stored *v1alpha1.Profile) (*corev1.Secret, error) {
-	secret, id, key := &corev1.Secret{Data: map[string][]byte{}}, s.keys[0], s.keys[1]
+	secret := &corev1.Secret{Data: map[string][]byte{}}
+	id, key := s.keys[0], s.keys[1]
 	for _, each := range s.keys {
 		// The shell's token belongs to the shell's key, and would spoil any other.
 		if each != id && each != key && key.given != "" {
@@ -141,7 +142,8 @@ func (s objectStore) secret(a *app, stored *v1alpha1.Profile) (*corev1.Secret, e
 	// More Blueprints can read a pair than a typed Secret.
 	stored.Credential = v1alpha1.Credential{Type: v1alpha1.CredentialKeyPair, KeyPair: &v1alpha1.KeyPair{IDField: id.field, SecretField: key.field}}
 	if len(secret.Data) > 2 {
-		secret.Type, stored.Credential = s.secretType, v1alpha1.Credential{Type: v1alpha1.CredentialSecret, Secret: &v1alpha1.ObjectReference{}}
+		secret.Type = s.secretType
+		stored.Credential = v1alpha1.Credential{Type: v1alpha1.CredentialSecret, Secret: &v1alpha1.ObjectReference{}}
 	}
 	return secret, nil
 }

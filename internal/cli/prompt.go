@@ -56,7 +56,8 @@ func (a *app) confirm(ctx context.Context, question string, refusal error) error
 		return refusal
 	}
 	answer, err := a.ask(ctx, question+" [y/N] ", func() (string, error) { return bufio.NewReader(a.in).ReadString('\n') })
-	if answer = strings.ToLower(strings.TrimSpace(answer)); err == nil && (answer == "y" || answer == "yes") {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if err == nil && (answer == "y" || answer == "yes") {
 		return nil
 	}
 	return refusal

@@ -52,7 +52,8 @@ type rehearsal struct {
 func (a *app) render(ctx context.Context, paths []string, o *renderOptions, format formatFlag) error {
 	profileFile := isFile(o.call.profile)
 	if profileFile {
-		paths, o.call.profile = append(paths, o.call.profile), ""
+		paths = append(paths, o.call.profile)
+		o.call.profile = ""
 	}
 	source, err := a.readSource(paths)
 	if err != nil {
@@ -62,17 +63,19 @@ func (a *app) render(ctx context.Context, paths []string, o *renderOptions, form
 	if profileFile && len(profiles) != 1 {
 		return usagef("the files hold %d Profiles; give them with -f, and the name of one with --profile", len(profiles))
 	}
-	rehearsals, err := a.rehearsals(ctx, source, o)
+	calls, err := a.rehearsals(ctx, source, o)
 	if err != nil {
 		return err
 	}
 	var previews []blueprint.Preview
-	for _, r := range rehearsals {
-		if o.call.layOver(&r.call); len(profiles) == 1 && (profileFile || r.call.Profile == nil) {
+	for _, r := range calls {
+		o.call.layOver(&r.call)
+		if len(profiles) == 1 && (profileFile || r.call.Profile == nil) {
 			r.call.Profile = &v1alpha1.ObjectReference{Namespace: profiles[0].Object.GetNamespace(), Name: profiles[0].Object.GetName()}
 		}
 		preview, flaws := blueprint.PreviewOf(ctx, new(r.actions[r.call.Name]), &r.call, r.namespace, source)
-		previews, err = append(previews, preview), errors.Join(err, r.explain(flaws))
+		previews = append(previews, preview)
+		err = errors.Join(err, r.explain(flaws))
 	}
 	if format.structured() {
 		return errors.Join(err, printAs(a, format, previews))
@@ -135,7 +138,7 @@ func (a *app) possibleCalls(ctx context.Context, source *renderSource, o *render
 	if err != nil {
 		return nil, err
 	}
-	bases, err := a.runBases(ctx, &runOptions{from: o.from}, objects, &submission{})
+	bases, err := a.runBases(ctx, o.from, objects, &submission{})
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +164,8 @@ func (a *app) renderTargets(t *targetFlags) ([]*v1alpha1.ObjectReference, error)
 	for i, name := range t.names {
 		ref, valid := v1alpha1.ParseReference(name)
 		if valid && !strings.ContainsAny(name[:1], ".~") && (!a.local || ref.KnownKind() != "") {
-			objects[i], ref.Namespace = ref, t.namespace
+			ref.Namespace = t.namespace
+			objects[i] = ref
 		}
 	}
 	return objects, nil

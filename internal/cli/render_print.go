@@ -44,7 +44,8 @@ func (a *app) printPhase(role string, phase blueprint.PhasePreview) {
 		a.sayf("  %s %s: %s, skipped", role, phase.Name, phase.Func)
 		return
 	}
-	if a.sayf("  %s %s: %s", role, phase.Name, phase.Func); phase.If != "" {
+	a.sayf("  %s %s: %s", role, phase.Name, phase.Func)
+	if phase.If != "" {
 		a.printField("if", phase.If)
 	}
 	for _, name := range slices.Sorted(maps.Keys(phase.Args)) {

@@ -48,7 +48,8 @@ func (a *app) readSource(paths []string) (*renderSource, error) {
 		}
 		if !ours {
 			object, flaw := node.Unstructured()
-			source.targets, err = append(source.targets, object), errors.Join(err, flaw)
+			source.targets = append(source.targets, object)
+			err = errors.Join(err, flaw)
 		}
 	}
 	source.documents, err = checked(yamlfile.Decode(own, err))
@@ -59,7 +60,8 @@ func (a *app) readSource(paths []string) (*renderSource, error) {
 func (s *renderSource) connect(ctx context.Context) (client.Client, error) {
 	if s.api == nil {
 		s.api = sync.OnceValues(func() (client.Client, error) {
-			switch a := s.app; {
+			a := s.app
+			switch {
 			case a.inCluster():
 				config := rest.CopyConfig(a.cluster)
 				config.Timeout = renderPatience

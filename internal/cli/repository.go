@@ -109,7 +109,8 @@ func (a *app) storeRepository(ctx context.Context, name, account string, wanted 
 
 // refuseExisting is for the kinds that name a store.
 func (a *app) refuseExisting(ctx context.Context, name string, empty client.Object) error {
-	switch kind, err := kindOf(empty), a.get(ctx, name, empty); {
+	kind := kindOf(empty)
+	switch err := a.get(ctx, name, empty); {
 	case err == nil:
 		return fmt.Errorf("the %s %s exists already; choose another name, or first run `%s`, which removes no backup", kind.Kind, name, a.suggestion("delete "+kind.Singular()+" "+name))
 	case !errs.Is(err, errs.NotFound):

@@ -20,10 +20,11 @@ type chosenRepository struct {
 	// name is empty for a URL, until it has been registered.
 	name   string
 	restic *restic.Client
-	// account opens a URL in a cluster. lent means that it is a copy of another namespace's Repository.
+	// account is the ServiceAccount that opens a URL in a cluster.
 	account string
-	lent    bool
-	// direct reads it from this machine, where the cluster can run no worker yet.
+	// lent means that the Repository is a copy of another namespace's.
+	lent bool
+	// direct reads the repository from this machine, when the cluster can run no worker yet.
 	direct *restic.Client
 }
 
@@ -33,7 +34,8 @@ func (a *app) bindRepository(cmd *cobra.Command, into *string, usage string) {
 }
 
 func (a *app) chooseRepository(ctx context.Context, given string, mayCreate bool) (*chosenRepository, error) {
-	if given = cmp.Or(given, os.Getenv("RESTIC_REPOSITORY")); given == "" {
+	given = cmp.Or(given, os.Getenv("RESTIC_REPOSITORY"))
+	if given == "" {
 		return nil, usagef("there is no repository; give one with --repository NAME|URL, or set RESTIC_REPOSITORY")
 	}
 	reader, err := a.restic(ctx)

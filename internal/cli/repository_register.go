@@ -47,7 +47,9 @@ func (a *app) register(ctx context.Context, chosen *chosenRepository) (string, e
 }
 
 func (a *app) takeSlot(ctx context.Context, name string, chosen *chosenRepository) (bool, error) {
-	reader, wanted, labels := chosen.restic, chosen.restic.Repository, map[string]string{v1alpha1.LabelImplicit: "true"}
+	reader := chosen.restic
+	wanted := chosen.restic.Repository
+	labels := map[string]string{v1alpha1.LabelImplicit: "true"}
 	if chosen.lent {
 		labels[labelLent] = "true"
 	}
@@ -57,7 +59,8 @@ func (a *app) takeSlot(ctx context.Context, name string, chosen *chosenRepositor
 	stored := &corev1.Secret{}
 	err := a.api.Create(ctx, secret.DeepCopy())
 	if apierrors.IsAlreadyExists(err) {
-		if err = a.api.Get(ctx, client.ObjectKeyFromObject(secret), stored); err != nil || string(stored.Data[v1alpha1.SecretKeyPassword]) != wanted.Password {
+		err = a.api.Get(ctx, client.ObjectKeyFromObject(secret), stored)
+		if err != nil || string(stored.Data[v1alpha1.SecretKeyPassword]) != wanted.Password {
 			return false, client.IgnoreNotFound(err)
 		}
 		if !maps.EqualFunc(stored.Data, secret.Data, bytes.Equal) {
@@ -91,6 +94,6 @@ func (a *app) forgetWrongPassword(ctx context.Context, set *v1alpha1.ActionSet) 
 
 func (a *app) forgetUnopened(ctx context.Context, repository *v1alpha1.Repository) {
 	if repository.Labels[v1alpha1.LabelImplicit] != "" && repository.Status.ID == "" {
-		_ = a.remove(ctx, repository, true) // only tidiness depends on it
+		_ = a.remove(ctx, repository, true) // A Repository that is left behind does no harm.
 	}
 }

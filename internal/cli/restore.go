@@ -34,7 +34,7 @@ func (r *restoreFlags) bind(cmd *cobra.Command) {
 
 func (r *restoreFlags) settle(a *app) (err error) {
 	if err := files.CheckPatterns(r.Include); err != nil {
-		return usageError{err}
+		return asUsageError(err)
 	}
 	if err = a.chooseHome(); err == nil && r.To != "" && !a.inCluster() {
 		r.To, err = absolute(r.To)
@@ -141,7 +141,8 @@ func (a *app) restore(ctx context.Context, o *restoreOptions, id string) error {
 		return err
 	}
 	if server := a.lastServer(work, chosen); server != "" {
-		plan.Servers, plan.Overwrites = []string{server}, a.serverAtStake(o, server)
+		plan.Servers = []string{server}
+		plan.Overwrites = a.serverAtStake(o, server)
 	}
 	if o.dryRun {
 		return a.printPlan(o, plan)
@@ -187,10 +188,13 @@ func membersOf(catalogue backup.Catalogue, from backup.Backup) []backup.Backup {
 }
 
 func (a *app) chooseBackup(o *restoreOptions, work *submission, catalogue backup.Catalogue, query backup.Query, id string) (backup.Backup, error) {
-	if o.call.blueprint != blueprint.Files { // which reads any backup
+	if o.call.blueprint != blueprint.Files { // That Blueprint reads any backup.
 		query.Blueprint = o.call.blueprint
 	}
-	query.ID, query.Before, query.AllowIncomplete, query.Options = id, o.before.Time, o.restore.AllowIncomplete, o.call.options
+	query.ID = id
+	query.Before = o.before.Time
+	query.AllowIncomplete = o.restore.AllowIncomplete
+	query.Options = o.call.options
 	query.Servers = a.givenServers(work, o.call.options)
 	chosen, err := catalogue.Select(query)
 	if err == nil && id == backup.Latest && o.before.IsZero() && slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {

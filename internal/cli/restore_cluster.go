@@ -28,7 +28,9 @@ func (a *app) parseDestination(o *restoreOptions) (destination, error) {
 	if err != nil {
 		return to, err
 	}
-	if o.restore.To, to.object = "", object; object.Kind == v1alpha1.KindNamespace {
+	o.restore.To = ""
+	to.object = object
+	if object.Kind == v1alpha1.KindNamespace {
 		if to.namespace != "" && to.namespace != object.Name {
 			return to, usagef("--to and --to-namespace name two namespaces; give one")
 		}
@@ -44,7 +46,8 @@ func (a *app) clusterSource(given string) backup.Query {
 		host, source = "", given
 	}
 	if ref, valid := v1alpha1.ParseReference(source); valid {
-		if source = ref.String(); (ref.Kind == v1alpha1.KindNamespace || ref.Kind == v1alpha1.KindObjects) && host == "" {
+		source = ref.String()
+		if (ref.Kind == v1alpha1.KindNamespace || ref.Kind == v1alpha1.KindObjects) && host == "" {
 			host = ref.Name
 			a.enter(host)
 		}
@@ -56,7 +59,7 @@ func (a *app) clusterSource(given string) backup.Query {
 type share struct {
 	from   backup.Backup
 	record backup.Record
-	// options are those of its place in the sequence.
+	// options say which stage of the sequence this member is.
 	options map[string]string
 }
 
@@ -77,7 +80,8 @@ func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *sub
 	if err := a.readDirectly(ctx, repository); err != nil {
 		return err
 	}
-	if repository.direct != nil && query.Source == "" && id == backup.Latest { // there is nothing to restore any less into
+	if repository.direct != nil && query.Source == "" && id == backup.Latest {
+		// The namespace is not enabled yet, so latest can only mean the backup of the whole namespace.
 		query.Source = "namespace/" + a.namespace
 	}
 	catalogue, err := a.catalogue(ctx, repository, true)
@@ -92,21 +96,23 @@ func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *sub
 		return err
 	}
 	a.noteDump(catalogue, from, id)
-	shares, err := a.sharesOf(ctx, o, repository, catalogue, from)
+	members, err := a.sharesOf(ctx, o, repository, catalogue, from)
 	if err != nil {
 		return err
 	}
 	if repository.direct != nil && from.Members != nil {
 		a.enter(from.Host)
 	}
-	home := a.namespace
-	if a.namespace = cmp.Or(to.namespace, home); from.Host != a.namespace {
+	origin := a.namespace
+	a.namespace = cmp.Or(to.namespace, origin)
+	if from.Host != a.namespace {
 		a.notef("The backup is from %s, and goes to the namespace %s.", from.Host, a.namespace)
 	}
-	plan, err := a.planShares(ctx, o, work, shares, query, to)
-	if plan.Backup, plan.Files, plan.Bytes = from, from.Files, from.Bytes; err != nil {
+	plan, err := a.planShares(ctx, o, work, members, query, to)
+	if err != nil {
 		return err
 	}
+	plan.Backup, plan.Files, plan.Bytes = from, from.Files, from.Bytes
 	if o.dryRun {
 		return a.printPlan(o, plan)
 	}
@@ -116,15 +122,15 @@ func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *sub
 	for i := range work.set.Spec.Actions {
 		work.set.Spec.Actions[i].Restore.Overwrite = o.restore.Overwrite
 	}
-	if from.Members != nil || bringsObjects(shares) {
-		if err := a.openNamespace(ctx, o, shares); err != nil {
+	if from.Members != nil || bringsObjects(members) {
+		if err := a.openNamespace(ctx, o, members); err != nil {
 			return err
 		}
 	}
-	if a.namespace == home || repository.direct != nil {
+	if a.namespace == origin || repository.direct != nil {
 		return a.startRestore(ctx, o, repository, work, from)
 	}
-	return a.startElsewhere(ctx, o, home, repository.name, work, from)
+	return a.startElsewhere(ctx, o, origin, repository.name, work, from)
 }
 
 // checkChoices refuses what would restore more than the user has asked for.
@@ -141,8 +147,11 @@ func checkChoices(o *restoreOptions, from backup.Backup, query backup.Query, to 
 
 // noteDump points to a backup that a database is more likely to start from than from its live files.
 func (a *app) noteDump(catalogue backup.Catalogue, from backup.Backup, id string) {
+	if id != backup.Latest || !from.Live {
+		return
+	}
 	for _, b := range slices.Backward(catalogue.Backups) {
-		if id == backup.Latest && from.Live && b.State == backup.Good && b.Source == from.Source && b.Host == from.Host && b.Blueprint != from.Blueprint {
+		if b.State == backup.Good && b.Source == from.Source && b.Host == from.Host && b.Blueprint != from.Blueprint {
 			a.notef("Warning: latest is a live copy of files. There is also %s, made with the Blueprint %s; --blueprint %[2]s takes that.", describe(b), b.Blueprint)
 			return
 		}
@@ -151,7 +160,7 @@ func (a *app) noteDump(catalogue backup.Catalogue, from backup.Backup, id string
 
 // sharesOf puts volumes first, since a database is loaded through an application that may need them.
 func (a *app) sharesOf(ctx context.Context, o *restoreOptions, repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup) ([]share, error) {
-	var saved, first, later []share
+	var saved, volumes, dumps []share
 	for _, b := range membersOf(catalogue, from) {
 		if from.Members != nil && (b.State == backup.Incomplete || b.Blueprint == v1alpha1.BlueprintVolumes && len(claimsIn(b)) == 0) {
 			a.notef("Warning: the backup %s of %s is left out: %s.", b.ID, b.Source, cmp.Or(b.Problem, "it holds only a command's output, which --to pvc/NAME gets out"))
@@ -161,30 +170,31 @@ func (a *app) sharesOf(ctx context.Context, o *restoreOptions, repository *chose
 		if err != nil {
 			return nil, err
 		}
-		switch each := (share{from: b, record: record}); b.Blueprint {
+		each := share{from: b, record: record}
+		switch b.Blueprint {
 		case blueprint.Objects:
 			saved = append(saved, each)
 		case v1alpha1.BlueprintVolumes:
-			first = append(first, each)
+			volumes = append(volumes, each)
 		default:
-			later = append(later, each)
+			dumps = append(dumps, each)
 		}
 	}
 	if len(saved) > 0 && !o.skipObjects {
-		return withObjects(saved[0], first, later), nil
+		return withObjects(saved[0], volumes, dumps), nil
 	}
-	if len(first)+len(later) == 0 {
+	if len(volumes)+len(dumps) == 0 {
 		return nil, errs.New(errs.NoMatch, "nothing of the backup %s can be restored in place; `belay backups` lists its members", from.ID)
 	}
-	return append(first, later...), nil
+	return append(volumes, dumps...), nil
 }
 
 func claimsIn(b backup.Backup) []string {
-	var claims []string
+	var pvcs []string
 	for _, part := range b.Parts {
 		if name := backup.ClaimName(part.Name); name != "" && part.Kind != backup.Stream {
-			claims = append(claims, name)
+			pvcs = append(pvcs, name)
 		}
 	}
-	return claims
+	return pvcs
 }

@@ -16,29 +16,29 @@ import (
 	"belay.dev/belay/internal/storage/dbserver"
 )
 
-func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submission, shares []share, query backup.Query, to destination) (plan restorePlan, err error) {
+func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submission, members []share, query backup.Query, to destination) (plan restorePlan, err error) {
 	inventory, err := workload.Survey(ctx, a.api, a.namespace)
 	if err != nil {
-		inventory = nil // the caller may not look, so anything may be there
+		inventory = nil // The user may not list the namespace, so anything may be there.
 	}
-	if len(shares) > 1 {
-		// One workload may need another's claim stopped.
+	if len(members) > 1 {
+		// Restoring one workload may require stopping the users of another's PVC.
 		work.set.Spec.Execution = v1alpha1.ExecutionSequential
 	}
 	var blueprints, overwrites []string
 	unused := maps.Clone(o.call.options)
-	for _, each := range shares {
-		call, chosen, err := a.restoreCall(ctx, o, each, query, to, bringsObjects(shares))
+	for _, each := range members {
+		call, chosen, err := a.restoreCall(ctx, o, each, query, to, bringsObjects(members))
 		if err != nil {
 			return plan, err
 		}
-		if len(shares) > 1 && chosen.name == v1alpha1.BlueprintVolumes {
-			// It may not be ready before a later action has restored its database.
+		if len(members) > 1 && chosen.name == v1alpha1.BlueprintVolumes {
+			// The workload may not be ready before a later action has restored its database.
 			call.Options = merged(call.Options, map[string]string{"waitForReady": "false"})
 		}
 		call.Options = merged(call.Options, each.options)
 		flags := o.call
-		if len(shares) > 1 {
+		if len(members) > 1 {
 			flags.options = blueprint.Accepted(chosen.actions[call.Name], flags.options)
 		}
 		if err := a.add(ctx, work, &flags, chosen, call); err != nil {
@@ -48,11 +48,14 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 		server := a.lastServer(work, chosen)
 		if server == "" {
 			overwrites = append(overwrites, a.atStake(inventory, each.from, &call, chosen.name)...)
-		} else if plan.Servers = append(plan.Servers, server); !yetToBeMade(inventory, &call, server) {
-			overwrites = append(overwrites, a.serverAtStake(o, server))
+		} else {
+			plan.Servers = append(plan.Servers, server)
+			if !yetToBeMade(inventory, &call, server) {
+				overwrites = append(overwrites, a.serverAtStake(o, server))
+			}
 		}
-		if options := work.set.Spec.Actions[len(work.set.Spec.Actions)-1].Options; len(shares) == 1 {
-			plan.Options = options
+		if len(members) == 1 {
+			plan.Options = work.set.Spec.Actions[len(work.set.Spec.Actions)-1].Options
 		}
 		blueprints = append(blueprints, chosen.name)
 	}
@@ -60,9 +63,10 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 		return plan, err
 	}
 	overwrites = slices.DeleteFunc(overwrites, func(name string) bool { return name == "" })
-	if slices.Sort(blueprints); len(overwrites) > 0 {
+	if len(overwrites) > 0 {
 		plan.Overwrites = strings.Join(overwrites, ", ") + " in the namespace " + a.namespace
 	}
+	slices.Sort(blueprints)
 	plan.Blueprint = strings.Join(slices.Compact(blueprints), ", ")
 	return plan, nil
 }
@@ -70,16 +74,18 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, query backup.Query, to destination, withObjects bool) (v1alpha1.Action, *chosenBlueprint, error) {
 	from := each.from
 	call := v1alpha1.Action{Name: "restore", Repository: toBeRegistered, Backup: from.ID, Restore: o.restore.DeepCopy()}
-	source, claims := from.Source, claimsIn(from)
+	source := from.Source
+	pvcs := claimsIn(from)
 	if strings.HasPrefix(query.Source, "pvc/") {
 		source = query.Source
-	} else if strings.HasPrefix(source, "/") && len(claims) == 1 {
-		source = "pvc/" + claims[0]
+	} else if strings.HasPrefix(source, "/") && len(pvcs) == 1 {
+		source = "pvc/" + pvcs[0]
 	}
 	call.Object = a.sourceObject(source)
 	name := o.call.blueprint
 	if to.object.KnownKind() == v1alpha1.KindClaim {
-		call.Restore.To, name = to.object.String(), cmp.Or(name, v1alpha1.BlueprintVolumes)
+		call.Restore.To = to.object.String()
+		name = cmp.Or(name, v1alpha1.BlueprintVolumes)
 	} else if to.object != nil {
 		call.Object = to.object
 	}
@@ -96,7 +102,7 @@ func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, qu
 	if to.object != nil || from.Host != a.namespace {
 		call.Options = forAnotherTarget(call.Options)
 	}
-	if withObjects { // which bring the target, and all that an option could name
+	if withObjects { // The objects include the target, and all that an option could name.
 		return call, chosen, nil
 	}
 	if from.Host != a.namespace {
@@ -107,7 +113,8 @@ func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, qu
 	if chosen.name != v1alpha1.BlueprintVolumes && blueprint.Builtin(chosen.name) != nil {
 		return call, chosen, a.checkExists(ctx, call.Object)
 	}
-	if streams := len(from.Parts) - len(claims); chosen.name == v1alpha1.BlueprintVolumes && call.Restore.To == "" && streams > 0 && len(claims) > 0 {
+	streams := len(from.Parts) - len(pvcs)
+	if chosen.name == v1alpha1.BlueprintVolumes && call.Restore.To == "" && streams > 0 && len(pvcs) > 0 {
 		a.notef("The backup %s also holds a command's output, which stays there; --to pvc/NAME --option streams=true gets it out.", from.ID)
 	}
 	return call, chosen, nil
@@ -134,27 +141,28 @@ func (a *app) atStake(inventory *workload.Inventory, from backup.Backup, call *v
 	case inventory == nil || name != v1alpha1.BlueprintVolumes:
 		return []string{cmp.Or(call.Restore.To, call.Source())}
 	}
-	claims := claimsIn(from)
+	pvcs := claimsIn(from)
 	to, named := v1alpha1.ParseReference(call.Restore.To)
 	switch w := inventory.Find(call.Object); {
 	case named:
-		claims = []string{to.Name}
+		pvcs = []string{to.Name}
 	case call.Object.KnownKind() == v1alpha1.KindClaim:
-		claims = []string{call.Object.Name}
-	case w != nil && (call.Source() != from.Source || len(claims) == 1 && !w.Uses(claims[0])):
-		claims = inventory.ClaimsOf(w)
+		pvcs = []string{call.Object.Name}
+	case w != nil && (call.Source() != from.Source || len(pvcs) == 1 && !w.Uses(pvcs[0])):
+		pvcs = inventory.ClaimsOf(w)
 	}
 	var described []string
-	for _, name := range claims {
+	for _, name := range pvcs {
 		var users []string
 		for _, w := range inventory.Users(name) {
 			users = append(users, w.String())
 		}
-		switch idle := call.Restore.To != "" && !a.interactive(); {
+		leftToWorker := call.Restore.To != "" && !a.interactive()
+		switch {
 		case inventory.Claim(name) == nil:
 		case len(users) > 0:
 			described = append(described, fmt.Sprintf("pvc/%s (stopping %s)", name, strings.Join(users, " and ")))
-		case !idle:
+		case !leftToWorker:
 			described = append(described, "pvc/"+name)
 		}
 	}

@@ -15,8 +15,8 @@ import (
 )
 
 // startElsewhere runs a restore in its destination, through a Repository that is there or is lent to it.
-func (a *app) startElsewhere(ctx context.Context, o *restoreOptions, home, name string, work *submission, from backup.Backup) error {
-	repository, err := a.reach(ctx, home, name, from)
+func (a *app) startElsewhere(ctx context.Context, o *restoreOptions, origin, name string, work *submission, from backup.Backup) error {
+	repository, err := a.reach(ctx, origin, name, from)
 	if err != nil {
 		return err
 	}
@@ -30,18 +30,33 @@ func (a *app) startElsewhere(ctx context.Context, o *restoreOptions, home, name 
 // takeBack deletes a lent Repository, unless a restore is using it or may have to be retried.
 func (a *app) takeBack(ctx context.Context, name string, succeeded bool) bool {
 	var sets v1alpha1.ActionSetList
-	var lent v1alpha1.Repository
-	return succeeded && a.api.List(ctx, &sets, client.InNamespace(a.namespace)) == nil && !slices.ContainsFunc(sets.Items, func(set v1alpha1.ActionSet) bool {
-		holding := slices.ContainsFunc(set.Status.Actions, func(action v1alpha1.ActionStatus) bool { return action.HalfWritten() }) && len(set.Status.Gates) > 0
-		return set.Spec.Actions[0].Repository == name && (!set.Status.State.Finished() || holding)
-	}) && a.get(ctx, name, &lent) == nil && a.remove(ctx, &lent, true) == nil
+	if !succeeded || a.api.List(ctx, &sets, client.InNamespace(a.namespace)) != nil {
+		return false
+	}
+	if slices.ContainsFunc(sets.Items, func(set v1alpha1.ActionSet) bool { return needsRepository(&set, name) }) {
+		return false
+	}
+	var copied v1alpha1.Repository
+	if err := a.get(ctx, name, &copied); err != nil {
+		return false
+	}
+	return a.remove(ctx, &copied, true) == nil
+}
+
+// needsRepository reports whether an ActionSet is using a Repository, or holds a half-written target and may be retried with it.
+func needsRepository(set *v1alpha1.ActionSet, name string) bool {
+	halfWritten := slices.ContainsFunc(set.Status.Actions, func(action v1alpha1.ActionStatus) bool { return action.HalfWritten() })
+	holding := halfWritten && len(set.Status.Gates) > 0
+	return set.Spec.Actions[0].Repository == name && (!set.Status.State.Finished() || holding)
 }
 
 // reach finds a namespace's Repository again in the command's own, or else lends it a copy.
 func (a *app) reach(ctx context.Context, namespace, name string, from backup.Backup) (*chosenRepository, error) {
 	var original v1alpha1.Repository
 	var present v1alpha1.RepositoryList
-	if err := cmp.Or(a.api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &original), a.api.List(ctx, &present, client.InNamespace(a.namespace))); err != nil {
+	getErr := a.api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &original)
+	listErr := a.api.List(ctx, &present, client.InNamespace(a.namespace))
+	if err := cmp.Or(getErr, listErr); err != nil {
 		return nil, err
 	}
 	if found := a.findTwin(ctx, &original, present.Items, from); found != nil {
@@ -67,21 +82,21 @@ func (a *app) findTwin(ctx context.Context, original *v1alpha1.Repository, prese
 		if other.Status.ID != original.Status.ID || other.Status.Access.Error != nil || other.DeletionTimestamp != nil {
 			continue
 		}
-		twin := &chosenRepository{name: other.Name, lent: other.Labels[labelLent] == "true"}
+		candidate := &chosenRepository{name: other.Name, lent: other.Labels[labelLent] == "true"}
 		if other.Status.Place == original.Status.Place {
-			return twin
+			return candidate
 		}
-		elsewhere = append(elsewhere, twin)
+		elsewhere = append(elsewhere, candidate)
 	}
-	for _, twin := range elsewhere {
-		listed, err := a.catalogue(ctx, twin, true)
+	for _, candidate := range elsewhere {
+		listed, err := a.catalogue(ctx, candidate, true)
 		switch {
 		case err != nil:
-			a.notef("The Repository %s of the namespace %s is not used, since it cannot be listed: %v", twin.name, a.namespace, err)
+			a.notef("The Repository %s of the namespace %s is not used, since it cannot be listed: %v", candidate.name, a.namespace, err)
 		case slices.ContainsFunc(listed.Backups, func(b backup.Backup) bool { return sameBackup(b, from) }):
-			return twin
+			return candidate
 		default:
-			a.notef("The Repository %s of the namespace %s is not used, since it is a replica that lacks all or part of the backup %s.", twin.name, a.namespace, from.ID)
+			a.notef("The Repository %s of the namespace %s is not used, since it is a replica that lacks all or part of the backup %s.", candidate.name, a.namespace, from.ID)
 		}
 	}
 	return nil

@@ -43,7 +43,8 @@ func (a *app) readDirectly(ctx context.Context, chosen *chosenRepository) error 
 	if err != nil {
 		return a.explainDirect(err)
 	}
-	repository.Password, repository.Env = chosen.restic.Repository.Password, merged(chosen.restic.Repository.Env, repository.Env)
+	repository.Password = chosen.restic.Repository.Password
+	repository.Env = merged(chosen.restic.Repository.Env, repository.Env)
 	binary, err := programs.Find(programs.Restic, os.Getenv("PATH"))
 	chosen.direct = &restic.Client{Binary: binary, Repository: repository, BaseEnv: programs.Environ(programs.PlainEnv(os.Environ()))}
 	return a.explainDirect(err)
@@ -76,20 +77,20 @@ func withObjects(saved share, volumes, dumps []share) []share {
 	return slices.Concat(at(objects.Create), volumes, at(objects.Serve), dumps, at(objects.Finish))
 }
 
-func bringsObjects(shares []share) bool { return shares[0].from.Blueprint == blueprint.Objects }
+func bringsObjects(members []share) bool { return members[0].from.Blueprint == blueprint.Objects }
 
 // openNamespace creates and enables the destination of a namespace's restore, with the caller's rights.
-func (a *app) openNamespace(ctx context.Context, o *restoreOptions, shares []share) error {
+func (a *app) openNamespace(ctx context.Context, o *restoreOptions, members []share) error {
 	if a.enabled(ctx, o.call.pod.account) {
 		return nil
 	}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.namespace, Labels: map[string]string{}}}
-	for option, value := range shares[0].from.Options {
-		if key, isLabel := strings.CutPrefix(option, backup.LabelOption); isLabel && bringsObjects(shares) {
+	for option, value := range members[0].from.Options {
+		if key, isLabel := strings.CutPrefix(option, backup.LabelOption); isLabel && bringsObjects(members) {
 			namespace.Labels[key] = value
 		}
 	}
-	namespace.Labels = objects.MoveLabels(namespace.Labels, shares[0].from.Host, a.namespace)
+	namespace.Labels = objects.MoveLabels(namespace.Labels, members[0].from.Host, a.namespace)
 	err := a.api.Get(ctx, client.ObjectKeyFromObject(namespace), &corev1.Namespace{})
 	if apierrors.IsNotFound(err) {
 		if err = a.api.Create(ctx, namespace); err == nil {
@@ -100,7 +101,7 @@ func (a *app) openNamespace(ctx context.Context, o *restoreOptions, shares []sha
 	operator := install.OperatorNamespace(ctx, a.api)
 	switch {
 	case err != nil:
-	case bringsObjects(shares):
+	case bringsObjects(members):
 		if err = install.EnableForRestore(ctx, a.api, who, operator); err == nil {
 			a.notef("Enabled it. Until the objects are back, its service account %s is an admin there.", who.Name)
 		}

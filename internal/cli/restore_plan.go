@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -28,7 +29,7 @@ type restorePlan struct {
 	Bytes      int64             `json:"bytes"`
 	// Servers are the database servers that receive the data.
 	Servers []string `json:"servers,omitempty"`
-	// Overwrites names the live data that is at stake, if any.
+	// Overwrites names the live data that the restore would replace, if any.
 	Overwrites string `json:"overwrites,omitempty"`
 }
 
@@ -66,11 +67,14 @@ func (a *app) localBlueprint(ctx context.Context, o *restoreOptions, repository 
 
 // blueprintFor returns the given Blueprint, or else the backup's own if that has the call's action.
 func (a *app) blueprintFor(ctx context.Context, given string, from backup.Backup, record backup.Record, call *v1alpha1.Action) (*chosenBlueprint, error) {
-	name, choose := given, a.chooseBlueprint
-	if given == "" {
-		name, choose = from.Blueprint, a.namedBlueprint // a name from a repository is never a file of this machine
+	name := cmp.Or(given, from.Blueprint)
+	var chosen *chosenBlueprint
+	var err error
+	if given != "" {
+		chosen, err = a.chooseBlueprint(ctx, name)
+	} else {
+		chosen, err = a.namedBlueprint(ctx, name) // A name from a repository is never a file of this machine.
 	}
-	chosen, err := choose(ctx, name)
 	if given == "" && errs.Is(err, errs.NotFound) && record.Actions != nil {
 		chosen = &chosenBlueprint{name: name, inline: true, fromBackup: true}
 		chosen.actions, err = blueprint.ParseInline(record.Actions)
@@ -86,7 +90,8 @@ func (a *app) blueprintFor(ctx context.Context, given string, from backup.Backup
 	} else if ran, err := blueprint.ParseInline(record.Actions); err == nil && given == "" && !blueprint.Same(ran, chosen.actions) {
 		a.notef("Warning: this uses the stored Blueprint %s, which differs from the one that made the backup; --blueprint chooses another.", name)
 	}
-	call.Options, call.Artifacts = record.Options, map[string]v1alpha1.Artifact{}
+	call.Options = record.Options
+	call.Artifacts = map[string]v1alpha1.Artifact{}
 	if chosen.builtin && chosen.name == from.Blueprint {
 		call.Options = withRecordedServer(call.Options, from.Blueprint, from.Server)
 	}
@@ -127,7 +132,8 @@ func (a *app) confirmRestore(ctx context.Context, o *restoreOptions, plan restor
 	if plan.Overwrites == "" || o.restore.Overwrite {
 		return nil
 	}
-	question, refusal := fmt.Sprintf("Write %s over %s?", describe(plan.Backup), plan.Overwrites), files.NotEmpty(plan.Overwrites)
+	question := fmt.Sprintf("Write %s over %s?", describe(plan.Backup), plan.Overwrites)
+	refusal := files.NotEmpty(plan.Overwrites)
 	if o.restore.Delete {
 		question += " Files that it does not have are deleted."
 	}

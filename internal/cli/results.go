@@ -19,10 +19,10 @@ import (
 func (a *app) noteRepositories(ctx context.Context, set *v1alpha1.ActionSet) map[string]bool {
 	damaged := map[string]bool{}
 	for i, action := range set.Status.Actions {
-		if _, noted := damaged[action.RepositoryURL]; noted || action.Backup == nil {
+		if _, seen := damaged[action.RepositoryURL]; seen || action.Backup == nil {
 			continue
 		}
-		// The run has its result, and a note that cannot be had does not change that.
+		// The run has its result even if the Repository cannot be read.
 		var repository v1alpha1.Repository
 		_ = a.get(ctx, set.Call(i).Repository, &repository)
 		damaged[action.RepositoryURL] = a.warnOfDamage(&repository)
@@ -40,8 +40,8 @@ func (a *app) printResults(set *v1alpha1.ActionSet, damaged map[string]bool) {
 		}
 		call := set.Call(i)
 		if made := action.Backup; made != nil {
-			verdict := backup.Judge(backup.Evidence{Unseen: true, Damaged: damaged[action.RepositoryURL]})
-			a.sayf("Backup %s of %s is %s (%s).", made.ID, call.Source(), verdict, amount(made.Files, made.Bytes)+liveNote(made.Live))
+			state := backup.Judge(backup.Evidence{Unseen: true, Damaged: damaged[action.RepositoryURL]})
+			a.sayf("Backup %s of %s is %s (%s).", made.ID, call.Source(), state, amount(made.Files, made.Bytes)+liveNote(made.Live))
 		} else if call.Name == "backup" && call.Repository != "" {
 			a.notef("Warning: the action stored nothing in the repository, so there is no backup.")
 		}
@@ -77,7 +77,7 @@ func liveNote(live bool) string {
 
 func (a *app) printDrilled(call *v1alpha1.Action, action *v1alpha1.ActionStatus, result v1alpha1.DrillResult) {
 	what := result.Backup
-	if call.Object != nil || call.Blueprint != blueprint.Files { // that one also drills for Blueprints with no verify
+	if call.Object != nil || call.Blueprint != blueprint.Files { // The Blueprint files also drills for Blueprints with no verify.
 		what += " of " + call.Source()
 	}
 	a.sayf("The drill of backup %s passed. Its restore took %s.", what, result.RestoreTime)
@@ -87,7 +87,8 @@ func (a *app) printDrilled(call *v1alpha1.Action, action *v1alpha1.ActionStatus,
 }
 
 func (a *app) printRestored(call *v1alpha1.Action, action *v1alpha1.ActionStatus) {
-	read, restore := action.Restored, cmp.Or(call.Restore, &v1alpha1.Restore{})
+	read := action.Restored
+	restore := cmp.Or(call.Restore, &v1alpha1.Restore{})
 	what := "backup " + read.ID
 	switch {
 	case action.Server != "":

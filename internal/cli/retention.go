@@ -38,23 +38,23 @@ out with no hurry, suspend the Schedule first.`,
 				}
 				name = named.name
 			}
-			verdicts, err := a.previewRetention(cmd.Context(), name, refresh)
+			decisions, err := a.previewRetention(cmd.Context(), name, refresh)
 			switch {
 			case err != nil:
 				return err
 			case format.structured():
-				return printAs(a, format, verdicts)
-			case len(verdicts) == 0:
+				return printAs(a, format, decisions)
+			case len(decisions) == 0:
 				a.notef("The Schedule %s has no backups yet.", name)
 				return nil
 			}
 			rows := [][]string{{"ID", "TIME", "STATE", "SOURCE", "FATE", "WHY"}}
-			for _, v := range verdicts {
-				fate := "forget"
+			for _, v := range decisions {
+				outcome := "forget"
 				if v.Keep {
-					fate = "keep"
+					outcome = "keep"
 				}
-				rows = append(rows, []string{v.ID, v.Time.Local().Format(time.DateTime), string(v.State), v.Source, fate, strings.Join(v.Reasons, ", ")})
+				rows = append(rows, []string{v.ID, v.Time.Local().Format(time.DateTime), string(v.State), v.Source, outcome, strings.Join(v.Reasons, ", ")})
 			}
 			return a.printTable(rows)
 		},
@@ -87,18 +87,18 @@ func (a *app) previewRetention(ctx context.Context, name string, refresh bool) (
 	if rule.Held, err = repostate.BackupsPinnedByModules(ctx, a.api, client.InNamespace(a.namespace)); err != nil {
 		return nil, err
 	}
-	verdicts, err := rule.Judge(catalogue, time.Now())
+	decisions, err := rule.Judge(catalogue, time.Now())
 	if err != nil {
 		return nil, err
 	}
-	if rule.Passive && slices.ContainsFunc(verdicts, func(v retention.Verdict) bool { return !v.Keep }) {
+	if rule.Passive && slices.ContainsFunc(decisions, func(v retention.Verdict) bool { return !v.Keep }) {
 		a.notef("The Schedule is suspended, so nothing is forgotten until it is resumed.")
 	}
 	known, err := a.findingsOf(ctx, chosen)
-	for i := range verdicts {
-		verdicts[i].State = backup.Judge(backup.Evidence{Listed: verdicts[i].State, Damaged: known.damaged})
+	for i := range decisions {
+		decisions[i].State = backup.Judge(backup.Evidence{Listed: decisions[i].State, Damaged: known.damaged})
 	}
-	return verdicts, err
+	return decisions, err
 }
 
 // previewExpiry is for a Schedule with no repository, whose ActionSets are the only list of its backups.
@@ -111,18 +111,18 @@ func (a *app) previewExpiry(ctx context.Context, schedule *v1alpha1.Schedule) ([
 	if err == nil {
 		err = expiry.Protect(ctx, a.api, runs, sets.Items)
 	}
-	verdicts := make([]retention.Verdict, len(runs))
+	decisions := make([]retention.Verdict, len(runs))
 	for i, run := range runs {
-		verdict := retention.Verdict{ID: run.Name, Time: run.Began(), Source: run.Call(0).Source(), State: backup.Good, Keep: true, Reasons: run.Keepers}
+		decision := retention.Verdict{ID: run.Name, Time: run.Began(), Source: run.Call(0).Source(), State: backup.Good, Keep: true, Reasons: run.Keepers}
 		if run.Deletion != nil {
-			verdict.State = backup.Incomplete
+			decision.State = backup.Incomplete
 		}
 		if run.Hold != nil {
-			verdict.Reasons = []string{run.Hold.Message}
+			decision.Reasons = []string{run.Hold.Message}
 		} else if run.Expired() {
-			verdict.Keep, verdict.Reasons = false, []string{"no rule keeps it"}
+			decision.Keep, decision.Reasons = false, []string{"no rule keeps it"}
 		}
-		verdicts[i] = verdict
+		decisions[i] = decision
 	}
-	return verdicts, err
+	return decisions, err
 }

@@ -75,7 +75,8 @@ func (a *app) retryOf(ctx context.Context, failed *v1alpha1.ActionSet) (*submiss
 		return nil, fmt.Errorf("%s is %s, and only a failed ActionSet can be retried", failed.Name, cmp.Or(state, v1alpha1.StatePending))
 	}
 	work := &submission{}
-	work.set.Labels, work.set.Spec = failed.Labels, *failed.Spec.DeepCopy()
+	work.set.Labels = failed.Labels
+	work.set.Spec = *failed.Spec.DeepCopy()
 	work.set.Annotations = map[string]string{v1alpha1.AnnotationRetryOf: failed.Series()}
 	work.set.Spec.Actions = nil
 	for i, call := range failed.Spec.Actions {
@@ -90,13 +91,13 @@ func (a *app) retryOf(ctx context.Context, failed *v1alpha1.ActionSet) (*submiss
 			call.Backup = was.Restored.ID
 		}
 		if was.TargetWritten && call.Restore != nil && (was.Verify == nil || was.VolumeRestore != nil || call.Restore.To != "") {
-			call.Restore.Overwrite = true // what is there is the failed attempt's own
+			call.Restore.Overwrite = true // The data at the target is the failed attempt's own.
 		}
 		if was.State != v1alpha1.StateComplete {
 			work.set.Spec.Actions = append(work.set.Spec.Actions, call)
 		}
 	}
-	// The variables would go with the failed ActionSet, so the new one gets a copy.
+	// The Secret with the variables is deleted with the failed ActionSet, so the new one gets a copy.
 	if local := failed.Spec.Local; local != nil && local.EnvSecret != "" {
 		var secret corev1.Secret
 		if err := a.get(ctx, local.EnvSecret, &secret); err != nil {

@@ -89,11 +89,11 @@ func (a *app) rollback(ctx context.Context, o *rollbackOptions, args []string) e
 	}
 	return a.followRecovery(ctx, module, o.format, func() (bool, error) {
 		recovery := module.Status.Recovery
-		noted := recovery != nil && recovery.Request == string(request)
-		if !noted && module.Annotations[v1alpha1.AnnotationRollback] != string(request) {
+		accepted := recovery != nil && recovery.Request == string(request)
+		if !accepted && module.Annotations[v1alpha1.AnnotationRollback] != string(request) {
 			return true, fmt.Errorf("the rollback was refused, or something else has followed it; see `%s`", a.suggestion("get events"))
 		}
-		return noted, nil
+		return accepted, nil
 	})
 }
 
@@ -123,7 +123,7 @@ func rollbackTarget(module *v1alpha1.Module, past []release.PastRevision, reques
 		return 0, fmt.Errorf("there is no revision %d", given)
 	case given != 0:
 		return given, nil
-	case recovery != nil && (op.State == v1alpha1.StateFailed || request.WithData && recovery.Data == nil): // it is not all the way back yet
+	case recovery != nil && (op.State == v1alpha1.StateFailed || request.WithData && recovery.Data == nil): // The last rollback is not complete.
 		return recovery.To, nil
 	}
 	latest := past[len(past)-1]
@@ -161,11 +161,12 @@ func (a *app) confirmRollback(ctx context.Context, o *rollbackOptions, module *v
 
 // followRecovery waits for the verdict on the recovery that begun recognises.
 func (a *app) followRecovery(ctx context.Context, module *v1alpha1.Module, format formatFlag, begun func() (bool, error)) error {
-	tell, named := a.narrator(module), targetOf(module)
+	report := a.narrator(module)
+	named := targetOf(module)
 	var recovered *metav1.Condition
 	var refusal error
 	err := a.watch(ctx, module, func() (ours bool) {
-		tell(&module.Status.CommonStatus)
+		report(&module.Status.CommonStatus)
 		recovered = meta.FindStatusCondition(module.Status.Conditions, v1alpha1.ConditionRecovered)
 		ours, refusal = begun()
 		return refusal != nil || ours && (recovered == nil || recovered.Status != metav1.ConditionUnknown)

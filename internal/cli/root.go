@@ -24,7 +24,7 @@ import (
 	"belay.dev/belay/internal/base/version"
 )
 
-// Exit statuses.
+// These are the exit statuses.
 const (
 	exitFailure    = 1
 	exitUsage      = 2
@@ -43,7 +43,7 @@ type app struct {
 	namespace           string
 	namespaceFlag       *pflag.Flag
 
-	// chosen means that the home is settled. With no cluster, it is this machine.
+	// chosen means that the kubeconfig has been looked for. If no cluster was found, the command works standalone.
 	chosen  bool
 	cluster *rest.Config
 	home    standalone.Home
@@ -53,6 +53,15 @@ type app struct {
 
 // usageError is a mistake in the command line.
 type usageError struct{ error }
+
+// asUsageError marks an error as a mistake in the command line.
+func asUsageError(err error) error { return usageError{err} }
+
+// isUsageError reports whether an error is a mistake in the command line.
+func isUsageError(err error) bool {
+	_, found := errors.AsType[usageError](err)
+	return found
+}
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
@@ -64,8 +73,9 @@ func Main(args []string, in *os.File, out, errOut io.Writer) int {
 	a := &app{in: in, out: guardTerminal(out), err: guardTerminal(errOut), screen: errOut}
 	defer a.close()
 
-	root, reached := a.root(), false
-	// Whatever fails before a subcommand's own code is reached is a matter of usage.
+	root := a.root()
+	reached := false
+	// Whatever fails before a subcommand's own code is reached is a usage error.
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		reached = err == nil
@@ -80,7 +90,7 @@ func Main(args []string, in *os.File, out, errOut io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	if _, usage := errors.AsType[usageError](err); usage || !reached {
+	if isUsageError(err) || !reached {
 		fmt.Fprintf(a.err, "belay: %s\nSee '%s --help'.\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
 		return exitUsage
 	}

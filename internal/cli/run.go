@@ -54,7 +54,8 @@ first. A file given to --profile is stored too.`,
 		},
 		ValidArgsFunction: o.completeActions(a),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(refuseEmpty(cmd, "repository", "from", "backup", "to", "blueprint", "profile", "selector", "kind", "target-namespace"), o.restore.settle(a)); err != nil {
+			emptyErr := refuseEmpty(cmd, "repository", "from", "backup", "to", "blueprint", "profile", "selector", "kind", "target-namespace")
+			if err := cmp.Or(emptyErr, o.restore.settle(a)); err != nil {
 				return err
 			}
 			if len(o.files) > 0 {
@@ -98,7 +99,8 @@ func (a *app) run(ctx context.Context, o *runOptions, actions []string) error {
 	if err != nil {
 		return err
 	}
-	if work.set.Labels = o.labels; o.sequential {
+	work.set.Labels = o.labels
+	if o.sequential {
 		work.set.Spec.Execution = v1alpha1.ExecutionSequential
 	}
 	objects, err := a.chooseTargets(ctx, &o.targets)
@@ -111,7 +113,7 @@ func (a *app) run(ctx context.Context, o *runOptions, actions []string) error {
 			return err
 		}
 	}
-	bases, err := a.runBases(ctx, o, objects, work)
+	bases, err := a.runBases(ctx, o.from, objects, work)
 	if err != nil {
 		return err
 	}
@@ -147,7 +149,8 @@ func (a *app) addRun(ctx context.Context, work *submission, o *runOptions, chose
 
 // finish lays the flags over a base call.
 func (o *runOptions) finish(call v1alpha1.Action, name string) (v1alpha1.Action, error) {
-	call.Name, call.Backup = name, cmp.Or(o.backup, call.Backup)
+	call.Name = name
+	call.Backup = cmp.Or(o.backup, call.Backup)
 	if o.repository != "" {
 		call.Repository = toBeRegistered
 	}
@@ -161,22 +164,23 @@ func (o *runOptions) finish(call v1alpha1.Action, name string) (v1alpha1.Action,
 }
 
 // runBases returns one call for each target or, with --from, for each action of the earlier run.
-func (a *app) runBases(ctx context.Context, o *runOptions, objects []*v1alpha1.ObjectReference, work *submission) (_ []v1alpha1.Action, err error) {
+func (a *app) runBases(ctx context.Context, from string, objects []*v1alpha1.ObjectReference, work *submission) (_ []v1alpha1.Action, err error) {
 	parents := []v1alpha1.Action{{}}
-	if o.from != "" {
-		if parents, err = a.inherit(ctx, o.from, work); err != nil {
+	if from != "" {
+		if parents, err = a.inherit(ctx, from, work); err != nil {
 			return nil, err
 		}
 	}
 	// A namespace stands in for targets that may be gone, as when their backups are deleted.
 	if len(parents) > 1 && objects[0] != nil && (len(objects) > 1 || objects[0].Kind != v1alpha1.KindNamespace || parents[0].Repository != "") {
-		return nil, usagef("%s has %d actions with targets of their own; leave out --target", o.from, len(parents))
+		return nil, usagef("%s has %d actions with targets of their own; leave out --target", from, len(parents))
 	}
 	var bases []v1alpha1.Action
 	for _, base := range parents {
 		for _, object := range objects {
 			call := base
-			if call.Object = cmp.Or(object, base.Object); a.inCluster() && call.Source() != base.Source() {
+			call.Object = cmp.Or(object, base.Object)
+			if a.inCluster() && call.Source() != base.Source() {
 				call.Options = forAnotherTarget(call.Options)
 			}
 			bases = append(bases, call)
@@ -213,7 +217,7 @@ func (a *app) inherit(ctx context.Context, name string, work *submission) ([]v1a
 		if stored := cmp.Or(done.Restored, done.Backup); stored != nil {
 			call.Backup = stored.ID
 		} else if call.Backup == "" {
-			call.Repository = "" // or a restore would take the latest backup, which is not this run's
+			call.Repository = "" // Otherwise a restore would take the latest backup, which is not this run's
 		}
 	}
 	return calls, nil

@@ -29,11 +29,16 @@ func (a *app) runFiles(ctx context.Context, o *runOptions) error {
 		return err
 	}
 	spec := set.Spec
-	if spec.Actions, spec.Local = nil, cmp.Or(spec.Local, work.set.Spec.Local); o.call.ignoreImages && spec.Local != nil {
+	spec.Actions = nil
+	spec.Local = cmp.Or(spec.Local, work.set.Spec.Local)
+	if o.call.ignoreImages && spec.Local != nil {
 		spec.Local.IgnoreImages = true
 	}
 	spec.ServiceAccountName = cmp.Or(work.set.Spec.ServiceAccountName, spec.ServiceAccountName)
-	work.set.Spec, work.set.Labels, work.set.Annotations, o.start.name = spec, merged(set.Labels, o.labels), set.Annotations, set.Name
+	work.set.Spec = spec
+	work.set.Labels = merged(set.Labels, o.labels)
+	work.set.Annotations = set.Annotations
+	o.start.name = set.Name
 
 	var given *chosenBlueprint
 	if o.call.blueprint != "" {

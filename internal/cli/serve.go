@@ -43,8 +43,9 @@ Stopping either stops no running phase.`,
 			if options.ModuleWorkers < 1 {
 				return usagef("--module-workers is below 1")
 			}
-			if options.Maintenance.Timeout = maintenanceTimeout.field(); options.Maintenance.Validate() != nil {
-				return usageError{options.Maintenance.Validate()}
+			options.Maintenance.Timeout = maintenanceTimeout.field()
+			if err := options.Maintenance.Validate(); err != nil {
+				return asUsageError(err)
 			}
 			if err := a.chooseHome(); err != nil {
 				return err
@@ -56,8 +57,10 @@ Stopping either stops no running phase.`,
 			logger := logr.FromSlogHandler(slog.NewTextHandler(a.err, &slog.HandlerOptions{Level: level}))
 			ctrllog.SetLogger(logger)
 			klog.SetLogger(logger)
-			if cluster.WorkerOverride = []byte(override); a.inCluster() {
-				options.Cluster, options.OnDemand = &cluster, false
+			cluster.WorkerOverride = []byte(override)
+			if a.inCluster() {
+				options.Cluster = &cluster
+				options.OnDemand = false
 				return a.serveCluster(cmd.Context(), options.Options)
 			}
 			if options.Home, err = a.openHome(); err != nil {

@@ -52,13 +52,15 @@ are stored in a Secret.`,
   belay server create web --image debian-13 --flavor m1.small --key-pair me --security-group ssh --floating-ip 203.0.113.7`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(refuseEmpty(cmd, "cloud", "image", "flavor", "network", "key-pair", "user-data", "boot-volume", "floating-ip"), o.settle(args[0])); err != nil {
+			emptyErr := refuseEmpty(cmd, "cloud", "image", "flavor", "network", "key-pair", "user-data", "boot-volume", "floating-ip")
+			if err := cmp.Or(emptyErr, o.settle(args[0])); err != nil {
 				return err
 			}
 			return a.createServer(cmd.Context(), &o, args[0])
 		},
 	}
-	flags, spec := cmd.Flags(), &o.spec
+	flags := cmd.Flags()
+	spec := &o.spec
 	name := func(field *v1alpha1.CloudName, flag, usage string) {
 		flags.StringVar((*string)(field), flag, "", usage)
 	}
@@ -111,16 +113,19 @@ func (o *serverOptions) settle(name string) error {
 		spec.SecurityGroups = append(spec.SecurityGroups, v1alpha1.CloudName(group))
 	}
 	if o.boot != (v1alpha1.BootVolume{}) {
-		if spec.BootVolume = &o.boot; o.boot.SizeGiB <= 0 && o.boot != (v1alpha1.BootVolume{ID: o.boot.ID}) {
+		spec.BootVolume = &o.boot
+		if o.boot.SizeGiB <= 0 && o.boot != (v1alpha1.BootVolume{ID: o.boot.ID}) {
 			return usagef("give the size of the new volume in GiB, as in --boot-from-volume 20")
 		}
 	}
 	if policy := spec.DeletionPolicy; policy != "" {
-		if spec.DeletionPolicy = oneOf(policy, "Delete", v1alpha1.DeletionKeepAddress, v1alpha1.DeletionOrphan); spec.DeletionPolicy == "" {
+		spec.DeletionPolicy = oneOf(policy, "Delete", v1alpha1.DeletionKeepAddress, v1alpha1.DeletionOrphan)
+		if spec.DeletionPolicy == "" {
 			return usagef("--deletion-policy is %q; choose Delete, KeepAddress or Orphan", policy)
 		}
 	}
-	if spec.FloatingIP.Mode = oneOf(o.floatingIP, v1alpha1.FloatingIPAutomatic, v1alpha1.FloatingIPAlways, v1alpha1.FloatingIPNever); spec.FloatingIP.Mode == "" {
+	spec.FloatingIP.Mode = oneOf(o.floatingIP, v1alpha1.FloatingIPAutomatic, v1alpha1.FloatingIPAlways, v1alpha1.FloatingIPNever)
+	if spec.FloatingIP.Mode == "" {
 		if _, err := netip.ParseAddr(o.floatingIP); err != nil && uuid.Validate(o.floatingIP) != nil {
 			return usagef("--floating-ip is %q; give automatic, always, never, or the address or id of one to reuse", o.floatingIP)
 		}
@@ -136,7 +141,9 @@ func (a *app) createServer(ctx context.Context, o *serverOptions, name string) e
 	} else if !errs.Is(err, errs.NotFound) {
 		return err
 	}
-	server.Namespace, server.Name, server.Finalizers = a.namespace, name, []string{v1alpha1.Finalizer}
+	server.Namespace = a.namespace
+	server.Name = name
+	server.Finalizers = []string{v1alpha1.Finalizer}
 	userData := &corev1.Secret{}
 	if o.userData != "" {
 		data, err := os.ReadFile(expandHome(o.userData))
@@ -144,7 +151,8 @@ func (a *app) createServer(ctx context.Context, o *serverOptions, name string) e
 			return fmt.Errorf("cannot read --user-data: %w", err)
 		}
 		userData.Namespace, userData.GenerateName = a.namespace, "user-data-"+name+"-"
-		userData.Labels, userData.Data = map[string]string{v1alpha1.LabelDeleteWithOwner: "true"}, map[string][]byte{v1alpha1.UserDataKey: data}
+		userData.Labels = map[string]string{v1alpha1.LabelDeleteWithOwner: "true"}
+		userData.Data = map[string][]byte{v1alpha1.UserDataKey: data}
 	}
 	var err error
 	if server.Spec.Cloud.SecretName, err = a.storeCloud(ctx, o.cloud); err != nil {
@@ -164,7 +172,8 @@ func (a *app) createServer(ctx context.Context, o *serverOptions, name string) e
 	if !o.detach {
 		return a.followServer(ctx, server, o.format)
 	}
-	if server.SetGroupVersionKind(kindOf(server).GroupVersionKind); o.format.structured() {
+	server.SetGroupVersionKind(kindOf(server).GroupVersionKind)
+	if o.format.structured() {
 		return printAs(a, o.format, server)
 	}
 	a.sayf("server/%s", name)

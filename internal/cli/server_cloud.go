@@ -135,9 +135,13 @@ func (a *app) cloudServers(ctx context.Context, cloud string) ([]cloudServer, er
 		return nil, err
 	}
 	list, err := project.Servers(ctx, "")
-	own, all := a.installationID(ctx), []cloudServer{}
+	own := a.installationID(ctx)
+	all := []cloudServer{}
 	for _, s := range list.Items {
-		all = append(all, cloudServer{s.ID, s.Name, s.Status, s.FixedIPs, s.FloatingIPs, own != "" && s.Marks.Installation == own, s.Marks.Installation, s.Marks.Name})
+		all = append(all, cloudServer{
+			ID: s.ID, Name: s.Name, Status: s.Status, FixedIPs: s.FixedIPs, FloatingIPs: s.FloatingIPs,
+			Ours: own != "" && s.Marks.Installation == own, Installation: s.Marks.Installation, Server: s.Marks.Name,
+		})
 	}
 	slices.SortFunc(all, func(x, y cloudServer) int { return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(x.ID, y.ID)) })
 	return all, err
@@ -149,7 +153,7 @@ func (a *app) installationID(ctx context.Context) string {
 		return id
 	}
 	var servers v1alpha1.ServerList
-	_ = a.api.List(ctx, &servers, client.InNamespace(a.namespace)) // the warning covers it
+	_ = a.api.List(ctx, &servers, client.InNamespace(a.namespace)) // The warning below covers a failure.
 	for _, server := range servers.Items {
 		if id := server.Status.Installation; id != "" {
 			return id

@@ -24,7 +24,9 @@ func (a *app) serverIn(ctx context.Context, args []string) (*v1alpha1.Server, er
 
 // followServer shows its work until there is a verdict on the present spec, and on any retry.
 func (a *app) followServer(ctx context.Context, server *v1alpha1.Server, format formatFlag) error {
-	named, status, view := targetOf(server), &server.Status, &bars{out: a.screen}
+	named := targetOf(server)
+	status := &server.Status
+	view := &bars{out: a.screen}
 	silence := a.warnOfSilence()
 	defer silence.Stop()
 	var last string
@@ -37,7 +39,7 @@ func (a *app) followServer(ctx context.Context, server *v1alpha1.Server, format 
 		switch working := ready.Status == metav1.ConditionUnknown; {
 		case a.drawsBars() && (working || view.progress != nil):
 			view.begin(named.String())
-			view.rows[0].set(status.Progress.PercentCompleted, ready.Message)
+			view.show(status.Progress.PercentCompleted, ready.Message)
 		case working && line != last:
 			a.notef("%s", line)
 			last = line

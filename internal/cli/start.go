@@ -46,7 +46,7 @@ type submission struct {
 }
 
 func caller(ignoreImages bool) *v1alpha1.Caller {
-	dir, _ := os.Getwd() // without one, phases run in the home folder
+	dir, _ := os.Getwd() // Without one, phases run in the home directory.
 	env := merged(programs.PlainEnv(os.Environ()), programs.PickEnv(os.Environ(), rds.Setting))
 	return &v1alpha1.Caller{WorkingDir: dir, Env: env, IgnoreImages: ignoreImages}
 }
@@ -67,7 +67,8 @@ func (a *app) start(ctx context.Context, flags *startFlags, work *submission) (e
 	if set.Name, err = flags.nameFor(spec.Actions[0].Name); err != nil {
 		return err
 	}
-	set.Namespace, set.Finalizers = a.namespace, []string{v1alpha1.Finalizer}
+	set.Namespace = a.namespace
+	set.Finalizers = []string{v1alpha1.Finalizer}
 	spec.Timeout = cmp.Or(flags.timeout.field(), spec.Timeout)
 	spec.CleanupTimeout = cmp.Or(flags.cleanup.field(), spec.CleanupTimeout)
 	spec.PickupTimeout = cmp.Or(flags.pickup.field(), spec.PickupTimeout)
@@ -100,13 +101,13 @@ func (a *app) create(ctx context.Context, work *submission) error {
 	}
 	for name, value := range work.env {
 		if local := work.set.Spec.Local; rds.Setting(name) {
-			local.Env = merged(local.Env, map[string]string{name: string(value)}) // for the daemon, which is what calls RDS
+			local.Env = merged(local.Env, map[string]string{name: string(value)}) // The daemon needs it, since the daemon calls RDS.
 		}
 	}
 	err := a.createOnce(ctx, &work.set)
 	work.set.SetGroupVersionKind(kindOf(&work.set).GroupVersionKind)
 	if (apierrors.IsAlreadyExists(err) || apierrors.IsInvalid(err)) && secret.Name != "" {
-		_ = a.api.Delete(ctx, secret) // only tidiness depends on it
+		_ = a.api.Delete(ctx, secret) // A Secret that is left behind does no harm.
 	}
 	if apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("the ActionSet %s exists already; choose another --name, or delete that one", work.set.Name)

@@ -66,7 +66,8 @@ func (p overviewPrinter) applications() [][]string {
 	rows := [][]string{{"APPLICATION", "MANIFEST STATE", "MODULE STATE", "LAST GOOD BACKUP", "VERIFIED", "LAST DRILL", "NEXT RUN"}}
 	for _, app := range p.Applications {
 		last, verified := p.lastBackup(app.LastBackup)
-		drill, next := "", p.when(app.NextRun)
+		drill := ""
+		next := p.when(app.NextRun)
 		if result := app.LastDrill; result != nil && result.Passed {
 			drill = "passed " + p.when(result.Time.Time)
 		} else if result != nil {

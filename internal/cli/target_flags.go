@@ -73,7 +73,8 @@ func (a *app) selected(ctx context.Context, t *targetFlags) ([]*v1alpha1.ObjectR
 	if err := a.connect(ctx); err != nil {
 		return nil, err
 	}
-	kinds, namespace := []string{t.kind}, cmp.Or(t.namespace, a.namespace)
+	kinds := []string{t.kind}
+	namespace := cmp.Or(t.namespace, a.namespace)
 	if t.kind == "" {
 		kinds = []string{"statefulset", "deployment", "deploymentconfig", "pvc"}
 	}
@@ -85,10 +86,12 @@ func (a *app) selected(ctx context.Context, t *targetFlags) ([]*v1alpha1.ObjectR
 		}
 		list := &unstructured.UnstructuredList{}
 		kind, err := workload.KindOf(a.api.RESTMapper(), pattern)
-		if list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List")); err == nil {
+		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+		if err == nil {
 			err = a.api.List(ctx, list, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: selector})
 		}
-		if unserved := errs.Is(err, errs.NotFound) || meta.IsNoMatchError(err) || apierrors.IsNotFound(err); err != nil && (t.kind != "" || !unserved) {
+		unserved := errs.Is(err, errs.NotFound) || meta.IsNoMatchError(err) || apierrors.IsNotFound(err)
+		if err != nil && (t.kind != "" || !unserved) {
 			return nil, err
 		}
 		for _, item := range list.Items {

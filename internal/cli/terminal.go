@@ -32,7 +32,8 @@ func (w *escapingWriter) Write(data []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	text := make([]byte, 0, len(data))
-	for w.partial = append(w.partial, data...); utf8.FullRune(w.partial); {
+	w.partial = append(w.partial, data...)
+	for utf8.FullRune(w.partial) {
 		r, size := utf8.DecodeRune(w.partial)
 		switch {
 		case r == '\n' && w.afterReturn:
@@ -45,7 +46,8 @@ func (w *escapingWriter) Write(data []byte) (int, error) {
 		default:
 			text = append(text, w.partial[:size]...)
 		}
-		w.partial, w.afterReturn = w.partial[size:], r == '\r'
+		w.partial = w.partial[size:]
+		w.afterReturn = r == '\r'
 	}
 	if _, err := w.out.Write(text); err != nil {
 		return 0, err

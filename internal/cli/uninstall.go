@@ -111,12 +111,13 @@ func workUnderWay(ctx context.Context, api client.Client) error {
 func unguardAll(ctx context.Context, api client.Client) error {
 	var errs []error
 	for _, kind := range []string{"ActionSet", "Repository", kindModule, "Stack", v1alpha1.KindServer} {
-		var list metav1.PartialObjectMetadataList // which a malformed object has too
+		var list metav1.PartialObjectMetadataList // Even a malformed object has metadata.
 		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
 		errs = append(errs, listAll(ctx, api, &list))
 		for _, object := range list.Items {
 			object.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
-			if before := object.DeepCopy(); controllerutil.RemoveFinalizer(&object, v1alpha1.Finalizer) {
+			before := object.DeepCopy()
+			if controllerutil.RemoveFinalizer(&object, v1alpha1.Finalizer) {
 				errs = append(errs, client.IgnoreNotFound(api.Patch(ctx, &object, client.MergeFrom(before))))
 			}
 		}

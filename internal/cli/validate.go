@@ -43,7 +43,7 @@ cluster. No Secret is read: its values show as ***, and what is not known yet sh
 				return printAs(a, format, listOf(objects))
 			}
 			for _, document := range documents {
-				a.sayf("%s is valid%s", target{document.Kind, cmp.Or(document.Object.GetName(), document.Object.GetGenerateName())}, fateOf(document))
+				a.sayf("%s is valid%s", target{kind: document.Kind, name: cmp.Or(document.Object.GetName(), document.Object.GetGenerateName())}, fateOf(document))
 			}
 			return nil
 		},

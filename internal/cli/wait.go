@@ -102,14 +102,16 @@ func (a *app) wait(ctx context.Context, named target, format formatFlag) error {
 // awaitReady waits for a verdict on the object's current spec. status has to point into object.
 func (a *app) awaitReady(ctx context.Context, object client.Object, status *v1alpha1.CommonStatus) error {
 	var ready *metav1.Condition
-	tell, narrate := a.teller(), a.narrator(object)
+	reportWait := a.teller()
+	reportProgress := a.narrator(object)
 	silence := a.warnOfSilence()
 	defer silence.Stop()
 	err := a.watch(ctx, object, func() bool {
 		if repository, ok := object.(*v1alpha1.Repository); ok {
-			tell(repository.Status.Access.Waiting)
+			reportWait(repository.Status.Access.Waiting)
 		}
-		if narrate(status); len(status.Conditions) > 0 || !a.inCluster() {
+		reportProgress(status)
+		if len(status.Conditions) > 0 || !a.inCluster() {
 			silence.Stop()
 		}
 		ready = meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)

@@ -35,7 +35,8 @@ func (a *app) watch(ctx context.Context, object client.Object, done func() bool)
 
 // watchOnce returns neither true nor an error when the daemon went away.
 func (a *app) watchOnce(ctx context.Context, object client.Object, done func() bool) (bool, error) {
-	kind, uid := kindOf(object), object.GetUID()
+	kind := kindOf(object)
+	uid := object.GetUID()
 	gone := fmt.Errorf("%s/%s %w", kind.Singular(), object.GetName(), errGone)
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
