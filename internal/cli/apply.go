@@ -20,7 +20,7 @@ import (
 	"belay.dev/belay/internal/protect/access"
 )
 
-func (a *app) applyCommand() *cobra.Command {
+func (a *app) newApplyCommand() *cobra.Command {
 	var paths []string
 	var ignoreImages bool
 	cmd := &cobra.Command{
@@ -37,15 +37,15 @@ has finished is stored as history and not run, and one that it has only begun is
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			documents, err := a.readValid(paths)
 			if err == nil {
-				err = a.placeAll(cmd.Context(), documents)
+				err = a.setNamespaces(cmd.Context(), documents)
 			}
 			if err == nil {
-				documents, err = a.spareKanisterRuns(cmd.Context(), documents)
+				documents, err = a.skipKanisterRuns(cmd.Context(), documents)
 			}
 			if err != nil {
 				return err
 			}
-			return a.apply(cmd.Context(), documents, ignoreImages)
+			return a.applyDocuments(cmd.Context(), documents, ignoreImages)
 		},
 	}
 	bindFiles(cmd, &paths)
@@ -54,9 +54,9 @@ has finished is stored as history and not run, and one that it has only begun is
 	return cmd
 }
 
-// placeAll gives each object its namespace, and connects.
-func (a *app) placeAll(ctx context.Context, documents []yamlfile.Document) error {
-	if err := a.chooseHome(); err != nil {
+// setNamespaces gives the command's namespace to each object that has none, and connects to the API.
+func (a *app) setNamespaces(ctx context.Context, documents []yamlfile.Document) error {
+	if err := a.resolveMode(); err != nil {
 		return err
 	}
 	for _, document := range documents {
@@ -69,7 +69,8 @@ func (a *app) placeAll(ctx context.Context, documents []yamlfile.Document) error
 	return a.connect(ctx)
 }
 
-func (a *app) apply(ctx context.Context, documents []yamlfile.Document, ignoreImages bool) error {
+// applyDocuments checks the documents and then stores them. A dry run of all comes first, so that one refused object stores nothing.
+func (a *app) applyDocuments(ctx context.Context, documents []yamlfile.Document, ignoreImages bool) error {
 	slices.SortStableFunc(documents, func(x, y yamlfile.Document) int {
 		return slices.Index(scheme.Kinds, x.Kind) - slices.Index(scheme.Kinds, y.Kind)
 	})
@@ -79,7 +80,7 @@ func (a *app) apply(ctx context.Context, documents []yamlfile.Document, ignoreIm
 		a.namespace = document.Object.GetNamespace()
 		switch object := document.Object.(type) {
 		case *v1alpha1.ActionSet:
-			err = a.prepareSet(ctx, object, documents, ignoreImages)
+			err = a.prepareActionSet(ctx, object, documents, ignoreImages)
 		case *v1alpha1.Schedule:
 			err = a.prepareSchedule(ctx, object, documents, ignoreImages)
 		case *v1alpha1.Module:
@@ -96,7 +97,7 @@ func (a *app) apply(ctx context.Context, documents []yamlfile.Document, ignoreIm
 	}
 	for _, dryRun := range []bool{true, false} {
 		for _, document := range documents {
-			if err := a.store(ctx, document, dryRun); err != nil {
+			if err := a.storeDocument(ctx, document, dryRun); err != nil {
 				return fmt.Errorf("%s: %w", document.File, err)
 			}
 		}
@@ -104,8 +105,8 @@ func (a *app) apply(ctx context.Context, documents []yamlfile.Document, ignoreIm
 	return nil
 }
 
-// prepareSet completes an ActionSet as `belay run` would, and checks a new one against its Blueprints.
-func (a *app) prepareSet(ctx context.Context, set *v1alpha1.ActionSet, documents []yamlfile.Document, ignoreImages bool) error {
+// prepareActionSet completes an ActionSet as `belay run` would, and checks a new one against its Blueprints.
+func (a *app) prepareActionSet(ctx context.Context, set *v1alpha1.ActionSet, documents []yamlfile.Document, ignoreImages bool) error {
 	var stored v1alpha1.ActionSet
 	err := a.get(ctx, set.Name, &stored)
 	if err == nil {
@@ -118,31 +119,31 @@ func (a *app) prepareSet(ctx context.Context, set *v1alpha1.ActionSet, documents
 	case set.Spec.History != nil:
 		return nil
 	}
-	return a.checkSet(ctx, set, documents, ignoreImages)
+	return a.checkActionSet(ctx, set, documents, ignoreImages)
 }
 
-// prepareSchedule does the same for the ActionSets that a Schedule will make.
+// prepareSchedule completes a Schedule, and checks the ActionSets that it will create.
 func (a *app) prepareSchedule(ctx context.Context, schedule *v1alpha1.Schedule, documents []yamlfile.Document, ignoreImages bool) error {
 	set := &v1alpha1.ActionSet{ObjectMeta: schedule.ObjectMeta, Spec: v1alpha1.ActionSetSpec{
 		Actions: []v1alpha1.Action{schedule.Spec.Action}, Local: schedule.Spec.Local,
 	}}
-	err := a.checkSet(ctx, set, documents, ignoreImages)
+	err := a.checkActionSet(ctx, set, documents, ignoreImages)
 	schedule.Spec.Local = set.Spec.Local
 	if err == nil && !a.inCluster() && a.home.Endpoint().OnDemand {
-		a.notef("The Schedule %s fires only while `belay --local serve` runs.", schedule.Name)
+		a.infof("The Schedule %s fires only while `belay --local serve` runs.", schedule.Name)
 	}
 	name := schedule.Spec.Action.Repository
 	inDocuments := slices.ContainsFunc(documents, func(d yamlfile.Document) bool { return d.Kind.Kind == "Repository" && d.Object.GetName() == name })
 	if name != "" && !inDocuments {
 		// Nobody may be watching when its first run fails.
 		if err := a.get(ctx, name, &v1alpha1.Repository{}); errs.Is(err, errs.NotFound) {
-			a.notef("Warning: the runs of %s will fail for now: %v", schedule.Name, err)
+			a.infof("Warning: the runs of %s will fail for now: %v", schedule.Name, err)
 		}
 	}
 	return err
 }
 
-// prepareProtection does the same for the backups that a Module will take.
+// prepareProtection completes a Module's protection, and checks the backups that it will take.
 func (a *app) prepareProtection(ctx context.Context, module *v1alpha1.Module, documents []yamlfile.Document, ignoreImages bool) error {
 	protection := module.Spec.Protect
 	if protection == nil {
@@ -151,12 +152,12 @@ func (a *app) prepareProtection(ctx context.Context, module *v1alpha1.Module, do
 	set := &v1alpha1.ActionSet{ObjectMeta: module.ObjectMeta, Spec: v1alpha1.ActionSetSpec{
 		Actions: []v1alpha1.Action{protection.Action.Call("backup")}, Local: protection.Local,
 	}}
-	err := a.checkSet(ctx, set, documents, ignoreImages)
+	err := a.checkActionSet(ctx, set, documents, ignoreImages)
 	protection.Local = set.Spec.Local
 	return err
 }
 
-func (a *app) checkSet(ctx context.Context, set *v1alpha1.ActionSet, documents []yamlfile.Document, ignoreImages bool) error {
+func (a *app) checkActionSet(ctx context.Context, set *v1alpha1.ActionSet, documents []yamlfile.Document, ignoreImages bool) error {
 	if !a.inCluster() {
 		set.Spec.Local = cmp.Or(set.Spec.Local, caller(false))
 		set.Spec.Local.IgnoreImages = set.Spec.Local.IgnoreImages || ignoreImages
@@ -167,11 +168,11 @@ func (a *app) checkSet(ctx context.Context, set *v1alpha1.ActionSet, documents [
 		for _, document := range documents {
 			object, ok := document.Object.(*v1alpha1.Blueprint)
 			if ok && call.InlineBlueprint == nil && object.Name == call.Blueprint && object.Namespace == set.Namespace {
-				chosen, err = chosenIn(document), nil
+				chosen, err = blueprintIn(document), nil
 			}
 		}
 		if errs.Is(err, errs.NotFound) {
-			a.notef("Warning: %s waits a moment for its Blueprint, and then fails: %v", set.Name, err)
+			a.infof("Warning: %s waits a moment for its Blueprint, and then fails: %v", set.Name, err)
 			continue
 		}
 		if err == nil {
@@ -184,7 +185,7 @@ func (a *app) checkSet(ctx context.Context, set *v1alpha1.ActionSet, documents [
 	return nil
 }
 
-func (a *app) store(ctx context.Context, document yamlfile.Document, dryRun bool) error {
+func (a *app) storeDocument(ctx context.Context, document yamlfile.Document, dryRun bool) error {
 	object, err := document.Unstructured()
 	if err != nil {
 		return err
@@ -216,11 +217,11 @@ func (a *app) store(ctx context.Context, document yamlfile.Document, dryRun bool
 	if set, ok := document.Object.(*v1alpha1.ActionSet); ok && set.Spec.History != nil && outcome == "created" {
 		outcome += ", as history"
 	}
-	a.sayf("%s %s", target{kind: document.Kind, name: object.GetName()}, outcome)
+	a.printf("%s %s", objectName{kind: document.Kind, name: object.GetName()}, outcome)
 	return nil
 }
 
-// sameContent passes over what a controller may have changed in the meantime.
+// sameContent reports whether two versions of an object are equal, apart from what a controller may have changed meanwhile.
 func sameContent(a, b *unstructured.Unstructured) bool {
 	for _, object := range []*unstructured.Unstructured{a, b} {
 		delete(object.Object, "status")

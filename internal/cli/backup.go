@@ -25,7 +25,7 @@ type backupOptions struct {
 	start                   startFlags
 }
 
-func (a *app) backupCommand() *cobra.Command {
+func (a *app) newBackupCommand() *cobra.Command {
 	var o backupOptions
 	cmd := &cobra.Command{
 		Use:   "backup TARGET... --repository NAME|URL",
@@ -53,7 +53,7 @@ If a file cannot be read, the backup is incomplete and the exit status is 3.`,
 			if o.purpose != backup.PurposeManual && o.purpose != backup.PurposePreUpgrade {
 				return usagef("--purpose is %q; give manual or pre-upgrade", o.purpose)
 			}
-			return a.backup(cmd.Context(), &o, args)
+			return a.runBackup(cmd.Context(), &o, args)
 		},
 	}
 	a.bindRepository(cmd, &o.repository, " (default: $RESTIC_REPOSITORY)")
@@ -66,7 +66,7 @@ If a file cannot be read, the backup is incomplete and the exit status is 3.`,
 	return cmd
 }
 
-func (a *app) backup(ctx context.Context, o *backupOptions, paths []string) error {
+func (a *app) runBackup(ctx context.Context, o *backupOptions, paths []string) error {
 	if err := files.CheckPatterns(o.excludes); err != nil {
 		return asUsageError(err)
 	}
@@ -74,14 +74,14 @@ func (a *app) backup(ctx context.Context, o *backupOptions, paths []string) erro
 		patterns := strings.TrimSpace(o.call.options["exclude"] + "\n" + strings.Join(o.excludes, "\n"))
 		o.call.options = merged(o.call.options, pairsFlag{"exclude": patterns})
 	}
-	objects, err := a.targets(ctx, paths)
+	objects, err := a.parseTargets(ctx, paths)
 	if err != nil {
 		return err
 	}
 	objects = slices.DeleteFunc(objects, func(object *v1alpha1.ObjectReference) bool {
 		missing := o.ignoreMissing && errs.Is(a.checkExists(ctx, object), errs.NotFound)
 		if missing {
-			a.notef("There is no %s, so there is nothing of it to back up.", object)
+			a.infof("There is no %s, so there is nothing of it to back up.", object)
 		}
 		return missing
 	})
@@ -94,7 +94,7 @@ func (a *app) backup(ctx context.Context, o *backupOptions, paths []string) erro
 		case o.call.blueprint != "":
 			err = a.checkExists(ctx, object)
 		case a.inCluster():
-			err = a.checkDefault(ctx, object)
+			err = a.checkDefaultBlueprint(ctx, object)
 		default:
 			_, err = files.Inspect(object.Name)
 		}
@@ -102,7 +102,7 @@ func (a *app) backup(ctx context.Context, o *backupOptions, paths []string) erro
 			return err
 		}
 	}
-	work, err := a.submission(&o.call)
+	work, err := a.newSubmission(&o.call)
 	if err != nil {
 		return err
 	}
@@ -122,10 +122,10 @@ func (a *app) backup(ctx context.Context, o *backupOptions, paths []string) erro
 		return fmt.Errorf("the Blueprint %s never reads .Options.exclude, so it would ignore --exclude; leave that out", chosen.name)
 	}
 	for _, object := range objects {
-		call := v1alpha1.Action{Name: "backup", Object: object, Repository: toBeRegistered, Purpose: v1alpha1.Purpose(o.purpose), ReadBack: o.readBack}
-		if err := a.add(ctx, work, &o.call, chosen, call); err != nil {
+		call := v1alpha1.Action{Name: "backup", Object: object, Repository: pendingRepository, Purpose: v1alpha1.Purpose(o.purpose), ReadBack: o.readBack}
+		if err := a.addCall(ctx, work, &o.call, chosen, call); err != nil {
 			return err
 		}
 	}
-	return a.startWith(ctx, repository, &o.start, work)
+	return a.startWithRepository(ctx, repository, &o.start, work)
 }

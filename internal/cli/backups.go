@@ -22,7 +22,7 @@ import (
 	"belay.dev/belay/internal/storage/backup"
 )
 
-func (a *app) backupsCommand() *cobra.Command {
+func (a *app) newBackupsCommand() *cobra.Command {
 	var repository, source string
 	var format formatFlag
 	var refresh bool
@@ -48,12 +48,12 @@ In a cluster the list comes from a catalogue that workers keep, so it needs no a
   belay --local backups --repository main --source ~/photos -o json`,
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := a.chooseHome(); err != nil {
+			if err := a.resolveMode(); err != nil {
 				return err
 			}
 			var query backup.Query
 			if a.inCluster() && source != "" {
-				query = a.clusterSource(source)
+				query = a.clusterSourceQuery(source)
 			}
 			chosen, err := a.chooseRepository(cmd.Context(), repository, false)
 			if err != nil {
@@ -62,12 +62,12 @@ In a cluster the list comes from a catalogue that workers keep, so it needs no a
 			if err := a.readDirectly(cmd.Context(), chosen); err != nil {
 				return err
 			}
-			catalogue, err := a.catalogue(cmd.Context(), chosen, refresh)
+			catalogue, err := a.listBackups(cmd.Context(), chosen, refresh)
 			if err != nil {
 				return err
 			}
 			if !a.inCluster() {
-				query = sourceQuery(source, catalogue)
+				query = localSourceQuery(source, catalogue)
 			}
 			known, err := a.findingsOf(cmd.Context(), chosen)
 			if err != nil {
@@ -76,12 +76,12 @@ In a cluster the list comes from a catalogue that workers keep, so it needs no a
 			backups := []listedBackup{}
 			for _, b := range catalogue.Judged(known.damaged).Backups {
 				if query.Covers(b) {
-					backups = append(backups, listedBackup{b, drillsOf(known.drills, b)})
+					backups = append(backups, listedBackup{b, lastDrillOf(known.drills, b)})
 				}
 			}
 			if len(backups) == 0 && !format.structured() {
 				_, why := catalogue.Select(query)
-				a.notef("Nothing to list: %v", why)
+				a.infof("Nothing to list: %v", why)
 				return nil
 			}
 			if format.structured() {
@@ -97,12 +97,12 @@ In a cluster the list comes from a catalogue that workers keep, so it needs no a
 	return cmd
 }
 
-// sourceQuery reads --source: as the listing shows it, as HOST:SOURCE, or as a path on this machine.
-func sourceQuery(given string, catalogue backup.Catalogue) backup.Query {
+// localSourceQuery parses --source standalone: as the listing shows a source, as HOST:SOURCE, or as a path on this machine.
+func localSourceQuery(given string, catalogue backup.Catalogue) backup.Query {
 	if given == "" {
 		return backup.Query{}
 	}
-	path, _ := absolute(given)
+	path, _ := absolutePath(given)
 	resolved, _ := filepath.EvalSymlinks(path)
 	readings := []backup.Query{{Source: given}, {Source: cmp.Or(path, given)}, {Source: cmp.Or(resolved, given)}}
 	fallback := readings[1]
@@ -123,8 +123,8 @@ type listedBackup struct {
 	Drill *v1alpha1.DrillResult `json:"drill,omitempty"`
 }
 
-// drillsOf gives the last drill of each backup that has had one. That of a namespace sums up those of its members.
-func drillsOf(known []v1alpha1.DrillResult, b backup.Backup) *v1alpha1.DrillResult {
+// lastDrillOf returns a backup's last drill, or nil. The drill of a namespace's backup sums up the drills of its members.
+func lastDrillOf(known []v1alpha1.DrillResult, b backup.Backup) *v1alpha1.DrillResult {
 	ids := b.Members
 	if ids == nil {
 		ids = []string{b.ID}
@@ -170,9 +170,10 @@ func describeNotes(b listedBackup) string {
 	return strings.Join(notes, ",")
 }
 
-func (a *app) noteWarnings(b backup.Backup) {
+// printWarnings prints the warnings that a backup was stored with.
+func (a *app) printWarnings(b backup.Backup) {
 	for _, warning := range b.Warnings {
-		a.notef("The backup %s has a warning: %s.", b.ID, strings.TrimSuffix(warning, "."))
+		a.infof("The backup %s has a warning: %s.", b.ID, strings.TrimSuffix(warning, "."))
 	}
 }
 
@@ -186,7 +187,7 @@ func describeDrill(result *v1alpha1.DrillResult) string {
 	return fmt.Sprintf("FAILED %s (%s)", result.Time.Local().Format(time.DateOnly), result.Reason)
 }
 
-// storedInstallationID is empty if the caller may not read it.
+// storedInstallationID returns the id of the installation, or "" if the user may not read it.
 func (a *app) storedInstallationID(ctx context.Context) string {
 	return installation.Read(ctx, a.api, install.OperatorNamespace(ctx, a.api))
 }
@@ -202,7 +203,7 @@ func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
 		} else if b.State == backup.External && b.Files == 0 {
 			bytes, count = "", "" // older restics record no size
 		}
-		rows = append(rows, []string{b.ID, b.StartTime.Local().Format(time.DateTime), string(b.State), bytes, count, b.Host, b.Source, calledAs(b.Backup), b.Purpose})
+		rows = append(rows, []string{b.ID, b.StartTime.Local().Format(time.DateTime), string(b.State), bytes, count, b.Host, b.Source, blueprintWithOptions(b.Backup), b.Purpose})
 		if own != "" && b.Installation != own {
 			other = cmp.Or(b.Installation, other)
 		}
@@ -234,7 +235,7 @@ func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
 	err := a.printTable(rows)
 	for _, b := range slices.Backward(backups) {
 		if len(b.Warnings) > 0 {
-			a.noteWarnings(b.Backup)
+			a.printWarnings(b.Backup)
 			break // Older backups mostly have the same warnings, and -o json has them all.
 		}
 	}
@@ -243,13 +244,13 @@ func (a *app) printBackups(ctx context.Context, backups []listedBackup) error {
 		if a.inCluster() {
 			resume = "install"
 		}
-		a.notef("Another installation made backups here. If that is lost, `belay %s --installation-id %s` resumes its retention and its Servers.", resume, other)
+		a.infof("Another installation made backups here. If that is lost, `belay %s --installation-id %s` resumes its retention and its Servers.", resume, other)
 	}
 	return err
 }
 
-// calledAs shows the options, which may be all that tells two databases apart.
-func calledAs(b backup.Backup) string {
+// blueprintWithOptions returns a backup's Blueprint with its options, which may be all that tells two databases apart.
+func blueprintWithOptions(b backup.Backup) string {
 	words := []string{b.Blueprint}
 	for _, key := range slices.Sorted(maps.Keys(b.Options)) {
 		if key != "exclude" && !strings.HasPrefix(key, backup.LabelOption) {
@@ -259,7 +260,8 @@ func calledAs(b backup.Backup) string {
 	return strings.Join(words, ",")
 }
 
-func amount(files, bytes int64) string {
+// describeSize returns a number of files and their size in words.
+func describeSize(files, bytes int64) string {
 	switch files {
 	case 0:
 		return "empty"

@@ -31,6 +31,7 @@ type callFlags struct {
 	pod                          podFlags
 }
 
+// bind adds the flags to a command. blueprintDefault ends the help text of --blueprint.
 func (c *callFlags) bind(a *app, cmd *cobra.Command, blueprintDefault string) {
 	cmd.Flags().StringVarP(&c.blueprint, "blueprint", "b", "", "a Blueprint's file or name"+blueprintDefault)
 	completeFlag(cmd, "blueprint", a.completeNames("blueprint", cobra.ShellCompDirectiveDefault))
@@ -40,7 +41,7 @@ func (c *callFlags) bind(a *app, cmd *cobra.Command, blueprintDefault string) {
 	c.pod.bind(cmd)
 }
 
-// bindInputs binds what templates see.
+// bindInputs adds only the flags whose values templates can read.
 func (c *callFlags) bindInputs(a *app, cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&c.profile, "profile", "", "show a `PROFILE` to templates as .Profile: [NAMESPACE/]NAME, or a file")
@@ -51,17 +52,17 @@ func (c *callFlags) bindInputs(a *app, cmd *cobra.Command) {
 	completeFlag(cmd, "option", cobra.NoFileCompletions)
 }
 
-// layOver adds the inputs to a call.
-func (c *callFlags) layOver(call *v1alpha1.Action) {
+// applyInputs adds the options, Secrets, ConfigMaps and Profile of the flags to a call.
+func (c *callFlags) applyInputs(call *v1alpha1.Action) {
 	call.Options = merged(call.Options, c.options)
-	call.Secrets = merged(call.Secrets, references(c.secrets))
-	call.ConfigMaps = merged(call.ConfigMaps, references(c.configMaps))
+	call.Secrets = merged(call.Secrets, parseReferences(c.secrets))
+	call.ConfigMaps = merged(call.ConfigMaps, parseReferences(c.configMaps))
 	if c.profile != "" {
-		call.Profile = new(reference(c.profile))
+		call.Profile = new(parseReference(c.profile))
 	}
 }
 
-// chosenBlueprint is a Blueprint, with the means to point at a flaw in it.
+// chosenBlueprint is a Blueprint together with where it came from, so that an error can point at a line of its file.
 type chosenBlueprint struct {
 	name    string
 	actions blueprint.Actions
@@ -72,15 +73,18 @@ type chosenBlueprint struct {
 	document   *yamlfile.Document
 }
 
-func chosenIn(document yamlfile.Document) *chosenBlueprint {
+// blueprintIn returns the Blueprint that a document holds.
+func blueprintIn(document yamlfile.Document) *chosenBlueprint {
 	object, _ := document.Object.(*v1alpha1.Blueprint)
 	return &chosenBlueprint{name: object.Name, actions: object.Actions, document: &document}
 }
 
+// check validates a call against the Blueprint.
 func (b *chosenBlueprint) check(call *v1alpha1.Action, setting blueprint.Setting) error {
 	return b.explain(blueprint.ValidateCall(b.actions, call, setting))
 }
 
+// explain turns flaws into an error that says where in the Blueprint each one is.
 func (b *chosenBlueprint) explain(flaws []fieldpath.Flaw) error {
 	if b.document != nil {
 		return b.document.Explain(flaws)
@@ -96,7 +100,8 @@ func explainFlaws(where string, flaws []fieldpath.Flaw) error {
 	return errors.Join(errs...)
 }
 
-// chooseBlueprint takes for a file what looks like one, so a stray file never replaces a named Blueprint.
+// chooseBlueprint loads a Blueprint from a file or by name.
+// Only an argument that looks like a path is read as a file, so a stray file never replaces a named Blueprint.
 func (a *app) chooseBlueprint(ctx context.Context, given string) (*chosenBlueprint, error) {
 	if isFile(given) || strings.Contains(given, "/") {
 		return a.blueprintFile(expandHome(given))
@@ -104,11 +109,12 @@ func (a *app) chooseBlueprint(ctx context.Context, given string) (*chosenBluepri
 	return a.namedBlueprint(ctx, given)
 }
 
-// isFile tells a file from NAMESPACE/NAME.
+// isFile reports whether an argument is a file rather than [NAMESPACE/]NAME.
 func isFile(given string) bool {
 	return given == "-" || strings.IndexAny(given, "./~") == 0 || slices.Contains(yamlfile.Extensions, strings.ToLower(filepath.Ext(given)))
 }
 
+// namedBlueprint returns the stored or built-in Blueprint with a name.
 func (a *app) namedBlueprint(ctx context.Context, given string) (*chosenBlueprint, error) {
 	if err := a.connect(ctx); err != nil {
 		return nil, err
@@ -118,7 +124,7 @@ func (a *app) namedBlueprint(ctx context.Context, given string) (*chosenBlueprin
 		return &chosenBlueprint{name: given, actions: actions, builtin: builtin}, err
 	}
 	kind, _ := scheme.Lookup("Blueprint")
-	names, _ := a.names(ctx, kind)
+	names, _ := a.listNames(ctx, kind)
 	return nil, errs.New(errs.NotFound, "there is no Blueprint %q (for a file, write ./%[1]s); %s", given, errs.Suggest(given, append(names, blueprint.BuiltinNames()...)))
 }
 
@@ -140,13 +146,13 @@ func (a *app) blueprintFile(path string) (*chosenBlueprint, error) {
 	return found[0], nil
 }
 
-// submission begins an ActionSet in the caller's surroundings.
-func (a *app) submission(c *callFlags) (*submission, error) {
-	if err := a.chooseHome(); err != nil {
+// newSubmission starts an ActionSet with the user's working directory and environment variables.
+func (a *app) newSubmission(c *callFlags) (*submission, error) {
+	if err := a.resolveMode(); err != nil {
 		return nil, err
 	}
 	work := &submission{env: map[string][]byte{}}
-	work.set.Spec.ServiceAccountName = v1alpha1.AccountName(c.pod.account)
+	work.set.Spec.ServiceAccountName = v1alpha1.AccountName(c.pod.serviceAccount)
 	if !a.inCluster() {
 		work.set.Spec.Local = caller(c.ignoreImages)
 	} else if len(c.env) > 0 {
@@ -164,8 +170,8 @@ func (a *app) submission(c *callFlags) (*submission, error) {
 	return work, nil
 }
 
-// add completes a call from the flags, checks it against its Blueprint, and adds it to the work.
-func (a *app) add(ctx context.Context, work *submission, flags *callFlags, chosen *chosenBlueprint, call v1alpha1.Action) (err error) {
+// addCall completes a call from the flags, checks it against its Blueprint, and adds it to the submission.
+func (a *app) addCall(ctx context.Context, work *submission, flags *callFlags, chosen *chosenBlueprint, call v1alpha1.Action) (err error) {
 	call.Blueprint, call.InlineBlueprint = chosen.name, nil
 	if chosen.inline {
 		if call.InlineBlueprint, err = blueprint.Inline(chosen.actions); err != nil {
@@ -177,22 +183,22 @@ func (a *app) add(ctx context.Context, work *submission, flags *callFlags, chose
 	if err := a.dropOverriddenServer(work, flags, chosen, &call); err != nil {
 		return err
 	}
-	flags.layOver(&call)
+	flags.applyInputs(&call)
 	flags.pod.apply(&call)
 	if err := chosen.check(&call, blueprint.SettingOf(&work.set.Spec, a.inCluster())); err != nil {
 		return err
 	}
 	for name := range maps.Values(flags.secrets) {
-		err = errors.Join(err, a.getReferenced(ctx, reference(name), &corev1.Secret{}))
+		err = errors.Join(err, a.getReferenced(ctx, parseReference(name), &corev1.Secret{}))
 	}
 	for name := range maps.Values(flags.configMaps) {
-		err = errors.Join(err, a.getReferenced(ctx, reference(name), &corev1.ConfigMap{}))
+		err = errors.Join(err, a.getReferenced(ctx, parseReference(name), &corev1.ConfigMap{}))
 	}
 	if isFile(flags.profile) && err == nil {
 		if flags.profile, err = a.storeProfileFile(ctx, flags.profile); err != nil {
 			return err
 		}
-		call.Profile = new(reference(flags.profile))
+		call.Profile = new(parseReference(flags.profile))
 	} else if call.Profile != nil {
 		// A Profile that the user may not read is left to the run.
 		if missing := a.getReferenced(ctx, *call.Profile, &v1alpha1.Profile{}); errs.Is(missing, errs.NotFound) {
@@ -203,34 +209,34 @@ func (a *app) add(ctx context.Context, work *submission, flags *callFlags, chose
 	return err
 }
 
-func references(names pairsFlag) map[string]v1alpha1.ObjectReference {
+func parseReferences(names pairsFlag) map[string]v1alpha1.ObjectReference {
 	refs := map[string]v1alpha1.ObjectReference{}
 	for key, name := range names {
-		refs[key] = reference(name)
+		refs[key] = parseReference(name)
 	}
 	return refs
 }
 
-// reference reads [NAMESPACE/]NAME.
-func reference(text string) v1alpha1.ObjectReference {
+// parseReference parses [NAMESPACE/]NAME.
+func parseReference(text string) v1alpha1.ObjectReference {
 	if namespace, name, found := strings.Cut(text, "/"); found {
 		return v1alpha1.ObjectReference{Namespace: namespace, Name: name}
 	}
 	return v1alpha1.ObjectReference{Name: text}
 }
 
-// toBeRegistered stands for a repository's name until the calls have been checked, so a refused one stores nothing.
-const toBeRegistered = "-"
+// pendingRepository stands for a repository's name until the calls have been checked, so that a refused call stores nothing.
+const pendingRepository = "-"
 
-// startWith registers the repository for the calls that wait for it, and starts the work.
-func (a *app) startWith(ctx context.Context, repository *chosenRepository, flags *startFlags, work *submission) (err error) {
+// startWithRepository registers the repository, names it in the calls that have a pending one, and starts the ActionSet.
+func (a *app) startWithRepository(ctx context.Context, repository *chosenRepository, flags *startFlags, work *submission) (err error) {
 	for i := range work.set.Spec.Actions {
-		if call := &work.set.Spec.Actions[i]; call.Repository == toBeRegistered {
-			repository.account = string(work.set.Spec.ServiceAccountName)
+		if call := &work.set.Spec.Actions[i]; call.Repository == pendingRepository {
+			repository.serviceAccount = string(work.set.Spec.ServiceAccountName)
 			if call.Repository, err = a.register(ctx, repository); err != nil {
 				return err
 			}
 		}
 	}
-	return a.start(ctx, flags, work)
+	return a.startActionSet(ctx, flags, work)
 }

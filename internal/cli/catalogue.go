@@ -18,18 +18,19 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// operatorPatience outlasts a change of leader.
-const operatorPatience = 30 * time.Second
+// operatorTimeout is how long a command waits for the operator to react. It outlasts a change of leader.
+const operatorTimeout = 30 * time.Second
 
+// errNoOperator means that no operator has reacted in time.
 var errNoOperator = errors.New("no operator answers; check its pod with `kubectl get pods -A -l app.kubernetes.io/name=belay`")
 
-// warnOfSilence warns unless the timer is stopped at the operator's first sign of life.
-func (a *app) warnOfSilence() *time.Timer {
-	return time.AfterFunc(operatorPatience/3, func() { a.notef("Warning: %v", errNoOperator) })
+// warnIfNoOperator starts a timer that prints a warning. The caller stops the timer when the operator reacts.
+func (a *app) warnIfNoOperator() *time.Timer {
+	return time.AfterFunc(operatorTimeout/3, func() { a.infof("Warning: %v", errNoOperator) })
 }
 
-// catalogue lists a repository. In a cluster, unless fresh, that may be as a worker last saw it.
-func (a *app) catalogue(ctx context.Context, repository *chosenRepository, fresh bool) (found backup.Catalogue, err error) {
+// listBackups lists a repository. In a cluster, unless fresh is set, the result may be the listing that a worker last stored.
+func (a *app) listBackups(ctx context.Context, repository *chosenRepository, fresh bool) (found backup.Catalogue, err error) {
 	switch {
 	case repository.direct != nil:
 		found, err = a.listDirectly(ctx, repository.direct)
@@ -39,7 +40,7 @@ func (a *app) catalogue(ctx context.Context, repository *chosenRepository, fresh
 		found, err = a.listLocally(ctx, repository.restic)
 	}
 	for _, note := range found.Unreadable {
-		a.notef("Warning: a snapshot cannot be read, so this list may be short (%s); %s.", note, restic.UnreadableCure(note))
+		a.infof("Warning: a snapshot cannot be read, so this list may be short (%s); %s.", note, restic.UnreadableCure(note))
 	}
 	return found, err
 }
@@ -58,8 +59,8 @@ func (a *app) listLocally(ctx context.Context, reader *restic.Client) (backup.Ca
 	if err := cmp.Or(err, group.Wait()); err != nil {
 		return backup.Catalogue{}, err
 	}
-	if err := a.noteListing(ctx, reader, &listed); err != nil {
-		a.notef("Warning: `belay status` will not know of this listing: %v", err)
+	if err := a.storeListing(ctx, reader, &listed); err != nil {
+		a.infof("Warning: `belay status` will not know of this listing: %v", err)
 	}
 	return listed.Catalogue, nil
 }
@@ -80,33 +81,33 @@ func (a *app) storedCatalogue(ctx context.Context, chosen *chosenRepository, fre
 	asOf := listed.Time.Local().Format(time.DateTime)
 	switch changed := repository.Status.ChangedAt; {
 	case fresh || listed.Time.IsZero():
-		listed, err = a.refresh(ctx, &repository, "")
+		listed, err = a.refreshListing(ctx, &repository, "")
 	case changed != nil && changed.After(listed.Time) || repository.Status.Access.Error != nil:
-		if newer, err := a.refresh(ctx, &repository, ""); err == nil {
+		if newer, err := a.refreshListing(ctx, &repository, ""); err == nil {
 			listed = newer
 		} else {
-			a.notef("Warning: this list is from %s and may be out of date, as it could not be read afresh: %v", asOf, err)
+			a.infof("Warning: this list is from %s and may be out of date, as it could not be read afresh: %v", asOf, err)
 		}
 	case time.Since(listed.Time) > time.Hour:
-		a.notef("This list is from %s; --refresh shows what other programs have changed since.", asOf)
+		a.infof("This list is from %s; --refresh shows what other programs have changed since.", asOf)
 	}
 	if listed.Omitted > 0 {
-		a.notef("Warning: the catalogue has no room for %d older backups; `belay --local backups` lists all.", listed.Omitted)
+		a.infof("Warning: the catalogue has no room for %d older backups; `belay --local backups` lists all.", listed.Omitted)
 	}
 	return listed.Catalogue, err
 }
 
-// refresh has a worker list the repository, and fetch the record of the backup with the id, if one is given.
-func (a *app) refresh(ctx context.Context, repository *v1alpha1.Repository, id string) (backup.Listed, error) {
+// refreshListing has a worker list the repository, and fetch the record of the backup with the id, if one is given.
+func (a *app) refreshListing(ctx context.Context, repository *v1alpha1.Repository, id string) (backup.Listed, error) {
 	if err := a.annotate(ctx, repository, v1alpha1.AnnotationRefresh, rand.String(10)+"/"+id); err != nil {
 		return backup.Listed{}, err
 	}
 	watching, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	silence := time.AfterFunc(operatorPatience, func() { giveUp(errNoOperator) })
+	silence := time.AfterFunc(operatorTimeout, func() { giveUp(errNoOperator) })
 	defer silence.Stop()
 	access := &repository.Status.Access
-	report := a.teller()
+	report := a.workerWaitReporter()
 	err := a.watch(watching, repository, func() bool {
 		if access.Deadline != nil {
 			silence.Stop()
@@ -117,7 +118,7 @@ func (a *app) refresh(ctx context.Context, repository *v1alpha1.Repository, id s
 	})
 	if failure := access.Error; err == nil && failure != nil {
 		err = errs.New(errs.Reason(failure.Reason), "%s", failure.Message)
-		a.forgetUnopened(ctx, repository)
+		a.deleteIfNeverOpened(ctx, repository)
 	}
 	if err != nil {
 		return backup.Listed{}, err
@@ -130,13 +131,13 @@ func (a *app) refresh(ctx context.Context, repository *v1alpha1.Repository, id s
 	return listed, err
 }
 
-// teller returns a function that reports each new cause of waiting.
-func (a *app) teller() func(*v1alpha1.Wait) {
+// workerWaitReporter returns a function that prints each new reason for which a worker is waiting.
+func (a *app) workerWaitReporter() func(*v1alpha1.Wait) {
 	var last string
 	return func(waiting *v1alpha1.Wait) {
 		if waiting != nil && waiting.Message != last {
 			last = waiting.Message
-			a.notef("Waiting for the worker: %s", last)
+			a.infof("Waiting for the worker: %s", last)
 		}
 	}
 }
@@ -150,7 +151,7 @@ func (a *app) recordOf(ctx context.Context, chosen *chosenRepository, from backu
 		record, err := backup.ReadRecord(ctx, cmp.Or(chosen.direct, chosen.restic), from)
 		if errs.Is(err, errs.Damaged) && blueprint.Builtin(from.Blueprint) != nil {
 			// The data may be whole. If it is not, a run has to find that, so that the repository shows as damaged.
-			a.notef("Warning: %v. This goes on with the options that the listing shows.", err)
+			a.infof("Warning: %v. This goes on with the options that the listing shows.", err)
 			return backup.Record{Options: from.Options}, nil
 		}
 		return record, err
@@ -163,7 +164,7 @@ func (a *app) recordOf(ctx context.Context, chosen *chosenRepository, from backu
 		if err := a.get(ctx, chosen.name, &repository); err != nil {
 			return backup.Record{}, err
 		}
-		listed, err := a.refresh(ctx, &repository, from.ID)
+		listed, err := a.refreshListing(ctx, &repository, from.ID)
 		if err != nil {
 			return backup.Record{}, err
 		}

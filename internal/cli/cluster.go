@@ -15,29 +15,30 @@ import (
 	"belay.dev/belay/internal/kube/safeyaml"
 )
 
-// chooseHome settles whether the command works on a cluster, and in which namespace.
-func (a *app) chooseHome() error {
-	if a.chosen {
+// resolveMode decides, once, whether the command works on a cluster or standalone, and in which namespace.
+func (a *app) resolveMode() error {
+	if a.resolved {
 		return nil
 	}
-	err := a.findCluster()
+	err := a.loadKubeconfig()
 	if err == nil && !a.local && !a.inCluster() {
-		a.notef("There is no kubeconfig, so this works on this machine, as with --local.")
+		a.infof("There is no kubeconfig, so this works on this machine, as with --local.")
 	}
 	return err
 }
 
-func (a *app) findCluster() error {
+// loadKubeconfig sets the cluster and the default namespace from the kubeconfig, unless there is none or --local is given.
+func (a *app) loadKubeconfig() error {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = a.kubeconfig
 	exists := func(path string) bool { _, err := os.Stat(path); return err == nil }
 	_, podErr := rest.InClusterConfig()
 	inPod := podErr == nil
-	if !a.local && (a.kubeconfig != "" || a.context != "" || inPod || slices.ContainsFunc(rules.GetLoadingPrecedence(), exists)) {
+	if !a.local && (a.kubeconfig != "" || a.kubeContext != "" || inPod || slices.ContainsFunc(rules.GetLoadingPrecedence(), exists)) {
 		if err := checkKubeconfigs(rules.GetLoadingPrecedence()); err != nil {
 			return err
 		}
-		loaded := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: a.context})
+		loaded := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: a.kubeContext})
 		config, err := loaded.ClientConfig()
 		if err != nil {
 			return fmt.Errorf("cannot use the kubeconfig (%w); correct it, or add --local to work on this machine", err)
@@ -49,11 +50,11 @@ func (a *app) findCluster() error {
 		config.WarningHandler = rest.NoWarnings{}
 		a.cluster = config
 	}
-	a.chosen = true
+	a.resolved = true
 	return checkName("a namespace", a.namespace)
 }
 
-// checkKubeconfigs measures the files before client-go reads them. It leaves out a pipe, which can be read only once.
+// checkKubeconfigs checks the files against the YAML size limits before client-go reads them. It skips a pipe, which can be read only once.
 func checkKubeconfigs(paths []string) error {
 	var budget safeyaml.Budget
 	for _, path := range paths {
@@ -68,17 +69,18 @@ func checkKubeconfigs(paths []string) error {
 	return nil
 }
 
-// needCluster is for the commands that have no meaning standalone.
-func (a *app) needCluster() error {
+// requireCluster loads the kubeconfig, and fails if there is no cluster to work on.
+func (a *app) requireCluster() error {
 	if a.local {
 		return usagef("this command works on a cluster; leave out --local")
 	}
-	if err := a.findCluster(); err != nil || a.inCluster() {
+	if err := a.loadKubeconfig(); err != nil || a.inCluster() {
 		return err
 	}
 	return errs.New(errs.NotFound, "there is no kubeconfig, and this command works on a cluster; set KUBECONFIG, or give --kubeconfig")
 }
 
+// inCluster reports whether the command works on a cluster. It is false until the kubeconfig has been loaded.
 func (a *app) inCluster() bool { return a.cluster != nil }
 
 // checkInstalled tells a cluster that lacks Belay from one that cannot be reached.
@@ -92,8 +94,8 @@ func (a *app) checkInstalled(ctx context.Context, raw rest.Interface) error {
 	return nil
 }
 
-// enter makes a namespace that the command is about its own, unless -n names one.
-func (a *app) enter(namespace string) {
+// setDefaultNamespace sets the command's namespace, unless -n names one.
+func (a *app) setDefaultNamespace(namespace string) {
 	if !a.namespaceFlag.Changed {
 		a.namespace = namespace
 	}

@@ -15,19 +15,19 @@ import (
 	"belay.dev/belay/internal/kube/scheme"
 )
 
-// connection is the API of the cluster, or of the daemon, whichever process that is by now.
+// connection is a client for the API of the cluster or of the standalone daemon. It outlives a restart of the daemon.
 type connection struct {
 	client.WithWatch
 	raw    rest.Interface
 	config *rest.Config
 }
 
-// openHome settles that the command works standalone, and finds the state folder.
+// openHome returns the standalone state directory. It fails if the command works on a cluster.
 func (a *app) openHome() (standalone.Home, error) {
 	if a.home != "" {
 		return a.home, nil
 	}
-	if err := a.chooseHome(); err != nil {
+	if err := a.resolveMode(); err != nil {
 		return "", err
 	}
 	if a.inCluster() {
@@ -38,7 +38,8 @@ func (a *app) openHome() (standalone.Home, error) {
 	return a.home, err
 }
 
-func (a *app) daemon(ctx context.Context) (*rest.Config, error) {
+// connectDaemon starts the standalone daemon if need be, and returns the configuration of a client for it.
+func (a *app) connectDaemon(ctx context.Context) (*rest.Config, error) {
 	home, err := a.openHome()
 	if err != nil {
 		return nil, err
@@ -49,24 +50,24 @@ func (a *app) daemon(ctx context.Context) (*rest.Config, error) {
 	return a.session.Connect(ctx)
 }
 
-// connect sets a.api, and starts the daemon if need be.
+// connect sets the API client, and starts the standalone daemon if need be.
 func (a *app) connect(ctx context.Context) error {
 	if a.api != nil {
 		return nil
 	}
-	if err := a.chooseHome(); err != nil {
+	if err := a.resolveMode(); err != nil {
 		return err
 	}
 	config := a.cluster
 	options := client.Options{Scheme: scheme.Scheme()}
 	if !a.inCluster() {
-		local, err := a.daemon(ctx)
+		local, err := a.connectDaemon(ctx)
 		if err != nil {
 			return err
 		}
 		config = rest.CopyConfig(local)
 		options.Mapper = scheme.Mapper()
-		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return reviver{a.session, next} })
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return restartingTransport{a.session, next} })
 	}
 	typed, err := client.NewWithWatch(config, options)
 	if err != nil {
@@ -82,16 +83,16 @@ func (a *app) connect(ctx context.Context) error {
 	return err
 }
 
-// reviver starts a new daemon when the old one has died under a command.
-type reviver struct {
+// restartingTransport starts a new daemon when the old one has died under a command.
+type restartingTransport struct {
 	session *standalone.Session
 	next    http.RoundTripper
 }
 
-// revivalError means that no new daemon would start.
-type revivalError struct{ error }
+// restartError means that no new daemon would start.
+type restartError struct{ error }
 
-func (r reviver) RoundTrip(request *http.Request) (*http.Response, error) {
+func (r restartingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := r.next.RoundTrip(request)
 	// A write is repeated only if it cannot have arrived.
 	failure, isNetwork := errors.AsType[*net.OpError](err)
@@ -101,7 +102,7 @@ func (r reviver) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	config, err := r.session.Connect(request.Context())
 	if err != nil {
-		return nil, revivalError{err}
+		return nil, restartError{err}
 	}
 	again := request.Clone(request.Context())
 	again.URL.Host, again.Host = strings.TrimPrefix(config.Host, "https://"), ""

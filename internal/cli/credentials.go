@@ -19,14 +19,15 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-func ambient() bool {
+// ambientAllowed reports whether the environment lets restic use this machine's cloud identity.
+func ambientAllowed() bool {
 	on, _ := strconv.ParseBool(os.Getenv(restic.AmbientVariable))
 	return on
 }
 
-// restic returns a client with no repository yet. It can read only standalone.
-func (a *app) restic(ctx context.Context) (*restic.Client, error) {
-	if err := a.chooseHome(); err != nil || a.inCluster() {
+// newResticClient returns a client with no repository yet. In a cluster the client only carries settings, and cannot run restic.
+func (a *app) newResticClient(ctx context.Context) (*restic.Client, error) {
+	if err := a.resolveMode(); err != nil || a.inCluster() {
 		return &restic.Client{}, err
 	}
 	home, err := a.openHome()
@@ -40,8 +41,8 @@ func (a *app) restic(ctx context.Context) (*restic.Client, error) {
 	return &restic.Client{Binary: binary, CacheDir: home.Workers().Cache, BaseEnv: programs.Environ(programs.PlainEnv(os.Environ()))}, restic.CheckVersion(ctx, binary)
 }
 
-// fromEnvironment completes a URL with what restic itself would read from the environment.
-func (a *app) fromEnvironment(url, caFile string) (restic.Repository, error) {
+// repositoryFromEnv completes a URL with what restic itself would read from the environment.
+func (a *app) repositoryFromEnv(url, caFile string) (restic.Repository, error) {
 	dir, _ := os.Getwd()
 	location, err := restic.ParseLocation(expandHome(url), dir)
 	if err != nil {
@@ -54,10 +55,10 @@ func (a *app) fromEnvironment(url, caFile string) (restic.Repository, error) {
 	wanted := func(name string) bool {
 		return location.Uses(name) && (!a.inCluster() || !strings.HasSuffix(strings.ToUpper(name), "_PROXY"))
 	}
-	repository := restic.Repository{URL: location.String(), Env: merged(programs.PickEnv(os.Environ(), wanted), location.Env), Ambient: ambient() || a.inCluster()}
+	repository := restic.Repository{URL: location.String(), Env: merged(programs.PickEnv(os.Environ(), wanted), location.Env), Ambient: ambientAllowed() || a.inCluster()}
 	for _, name := range restic.FileVariables {
 		if path := repository.Env[name]; path != "" {
-			if repository.Env[name], err = a.carry(path); err != nil {
+			if repository.Env[name], err = a.fileForWorker(path); err != nil {
 				return repository, err
 			}
 		}
@@ -75,17 +76,17 @@ func (a *app) fromEnvironment(url, caFile string) (restic.Repository, error) {
 	return repository, nil
 }
 
-// carry makes a file usable by a worker, which runs in another folder or in a pod.
-func (a *app) carry(path string) (string, error) {
+// fileForWorker returns a file in the form that a worker can use: its absolute path standalone, and its content in a cluster.
+func (a *app) fileForWorker(path string) (string, error) {
 	if !a.inCluster() {
-		return absolute(path)
+		return absolutePath(path)
 	}
 	content, err := os.ReadFile(expandHome(path))
 	return string(content), err
 }
 
-// password follows restic's own precedence, so that both open the same repository.
-func (a *app) password(ctx context.Context, client *restic.Client, mayCreate bool) (string, error) {
+// readPassword returns the repository's password. It follows restic's own precedence, so that both programs open the same repository.
+func (a *app) readPassword(ctx context.Context, client *restic.Client, mayCreate bool) (string, error) {
 	file, command, plain := os.Getenv("RESTIC_PASSWORD_FILE"), os.Getenv("RESTIC_PASSWORD_COMMAND"), os.Getenv("RESTIC_PASSWORD")
 	switch {
 	case file != "":
@@ -93,7 +94,7 @@ func (a *app) password(ctx context.Context, client *restic.Client, mayCreate boo
 		return passwordFrom("RESTIC_PASSWORD_FILE", data, err)
 	case command != "":
 		cmd := exec.CommandContext(ctx, "sh", "-c", command)
-		cmd.Stdin, cmd.Stderr = a.in, a.screen
+		cmd.Stdin, cmd.Stderr = a.in, a.rawErrOut
 		data, err := cmd.Output()
 		return passwordFrom("RESTIC_PASSWORD_COMMAND", data, err)
 	case strings.ContainsAny(plain[max(len(plain)-1, 0):], "\r\n"):
@@ -119,7 +120,7 @@ func passwordFrom(variable string, data []byte, err error) (string, error) {
 	return "", errs.New(errs.MissingKey, "%s yields an empty password; give the repository's password", variable)
 }
 
-// promptPassword asks twice for a new repository, where a slip of the finger would lose every backup.
+// promptPassword asks for the password. For a new repository it asks twice, since a typo would lose every backup.
 func (a *app) promptPassword(ctx context.Context, client restic.Client, mayCreate bool) (string, error) {
 	password, err := a.askPassword(ctx, "Password for "+client.Repository.URL+": ")
 	if err == nil && password == "" {

@@ -17,13 +17,13 @@ import (
 	"belay.dev/belay/internal/protect/repostate"
 )
 
-// findings is what runs have learnt of a repository.
+// findings is what earlier runs have recorded about a repository: damage, and the results of drills.
 type findings struct {
 	damaged bool
 	drills  []v1alpha1.DrillResult
 }
 
-// findingsOf warns of damage.
+// findingsOf returns a repository's findings, and prints a warning if it is damaged.
 func (a *app) findingsOf(ctx context.Context, chosen *chosenRepository) (findings, error) {
 	if chosen.name != "" {
 		var repository v1alpha1.Repository
@@ -53,7 +53,7 @@ func (a *app) findingsOf(ctx context.Context, chosen *chosenRepository) (finding
 			}
 			if v1alpha1.ShortID(id) == repostate.IDOf(&states.Items[i]) {
 				if damaged {
-					a.notef("Warning: %s", finding.Describe())
+					a.infof("Warning: %s", finding.Describe())
 				}
 				return findings{damaged, state.At(location).Drills}, nil
 			}
@@ -62,16 +62,17 @@ func (a *app) findingsOf(ctx context.Context, chosen *chosenRepository) (finding
 	return findings{}, nil
 }
 
+// warnOfDamage reports whether a Repository is damaged, and prints a warning if it is.
 func (a *app) warnOfDamage(repository *v1alpha1.Repository) bool {
 	damaged := meta.FindStatusCondition(repository.Status.Conditions, v1alpha1.ConditionDamaged)
 	if damaged == nil || damaged.Status != metav1.ConditionTrue {
 		return false
 	}
-	a.notef("Warning: %s", damaged.Message)
+	a.infof("Warning: %s", damaged.Message)
 	return true
 }
 
-// awaitFindings gives the operator a moment to show on a Repository what a run has found, so that the next command sees it.
+// awaitFindings waits briefly until the status of each Repository shows what a run has found, so that the next command sees it.
 func (a *app) awaitFindings(ctx context.Context, set *v1alpha1.ActionSet) {
 	a.awaitListingsOf(ctx, set)
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)

@@ -23,7 +23,7 @@ import (
 
 const dashboardPort = 7420
 
-func (a *app) dashboardCommand() *cobra.Command {
+func (a *app) newDashboardCommand() *cobra.Command {
 	var all, renew bool
 	var port uint16
 	cmd := &cobra.Command{
@@ -36,7 +36,7 @@ you may see. The token stays the same, so that an open page goes on after a rest
 		Args:    cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			scope, err := a.scope(ctx, all)
+			scope, err := a.overviewScope(ctx, all)
 			if err != nil {
 				return err
 			}
@@ -50,14 +50,14 @@ you may see. The token stays the same, so that an open page goes on after a rest
 			options := dashboard.Options{
 				API: a.api, Scope: scope, Place: "this machine", Token: dashboardToken(renew), Logs: a.workers(), Command: a.suggestionIn,
 				Backups: func(ctx context.Context, repository *v1alpha1.Repository, fresh bool) (backup.Listed, error) {
-					return a.listQuietly(ctx, repository, fresh)
+					return a.listWithoutWorker(ctx, repository, fresh)
 				},
 			}
 			if a.inCluster() {
-				options.Place = cmp.Or(a.context, a.cluster.Host)
+				options.Place = cmp.Or(a.kubeContext, a.cluster.Host)
 			}
-			a.sayf("http://%s/?token=%s", listener.Addr(), options.Token)
-			a.notef("Open that URL in a browser. Stop the dashboard with Ctrl-C.")
+			a.printf("http://%s/?token=%s", listener.Addr(), options.Token)
+			a.infof("Open that URL in a browser. Stop the dashboard with Ctrl-C.")
 			return dashboard.Serve(ctx, listener, options)
 		},
 	}
@@ -71,7 +71,7 @@ func listenOnLoopback(ctx context.Context, port uint16) (net.Listener, error) {
 	return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(port))))
 }
 
-// dashboardToken lasts only for this process if the state folder cannot keep it.
+// dashboardToken returns the stored token, or stores a new one. If the state directory cannot keep it, the token lasts only for this process.
 func dashboardToken(renew bool) string {
 	token := rand.Text()
 	home, err := standalone.OpenHome()
@@ -86,22 +86,22 @@ func dashboardToken(renew bool) string {
 	return token
 }
 
-// listQuietly starts no worker.
-func (a *app) listQuietly(ctx context.Context, repository *v1alpha1.Repository, fresh bool) (backup.Listed, error) {
+// listWithoutWorker lists a repository for the dashboard, and never starts a worker.
+func (a *app) listWithoutWorker(ctx context.Context, repository *v1alpha1.Repository, fresh bool) (backup.Listed, error) {
 	if a.inCluster() || !fresh {
 		return catalogue.Read(ctx, a.api, repository)
 	}
-	reader, err := a.restic(ctx)
+	reader, err := a.newResticClient(ctx)
 	if err != nil {
 		return backup.Listed{}, err
 	}
-	if reader.Repository, err = access.Load(ctx, a.api, repository, ambient()); err != nil {
+	if reader.Repository, err = access.Load(ctx, a.api, repository, ambientAllowed()); err != nil {
 		return backup.Listed{}, err
 	}
 	listed, err := backup.ListWithRecord(ctx, reader, "")
 	if err != nil {
 		return listed, err
 	}
-	err = a.noteListing(ctx, reader, &listed)
+	err = a.storeListing(ctx, reader, &listed)
 	return listed, err
 }

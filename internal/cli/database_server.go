@@ -12,7 +12,7 @@ import (
 	"belay.dev/belay/internal/storage/dbserver"
 )
 
-// serverSettings are the options together with the variables that the work's commands will get.
+// serverSettings returns the options together with the environment variables that the submission's commands will get.
 func (a *app) serverSettings(work *submission, options map[string]string, hasPods bool) dbserver.Settings {
 	local := ptr.Deref(work.set.Spec.Local, v1alpha1.Caller{})
 	env := map[string]string{}
@@ -64,7 +64,7 @@ func (a *app) dropOverriddenServer(work *submission, flags *callFlags, chosen *c
 	maps.DeleteFunc(others, func(name, _ string) bool { return dbserver.IsOption(name) })
 	given, err := engine.Given(a.serverSettings(work, merged(others, flags.options), a.workloadOf(call) != ""))
 	if given.Host != "" {
-		call.Options = forAnotherTarget(call.Options)
+		call.Options = withoutServerOptions(call.Options)
 	}
 	if given.Port != "" {
 		delete(call.Options, dbserver.OptionPort)
@@ -80,7 +80,8 @@ func (a *app) workloadOf(call *v1alpha1.Action) string {
 	return ""
 }
 
-// lastServer names the database server that the work's last action writes to, as the operator will resolve it. It is empty for any other action.
+// lastServer returns the database server that the submission's last action writes to, as the operator will resolve it.
+// It returns "" for any other action.
 func (a *app) lastServer(work *submission, chosen *chosenBlueprint) string {
 	engine, isDatabase := dbserver.Engines[chosen.name]
 	if !isDatabase || !chosen.builtin {
@@ -91,16 +92,16 @@ func (a *app) lastServer(work *submission, chosen *chosenBlueprint) string {
 	return engine.Complete(given, a.workloadOf(call)).String()
 }
 
-// serverAtStake describes a server for the prompt and the dry run. A script gets no refusal
+// serverToOverwrite describes a server for the prompt and the dry run. A script gets no refusal
 // from the CLI, because only the worker can see whether the server holds any data.
-func (a *app) serverAtStake(o *restoreOptions, server string) string {
+func (a *app) serverToOverwrite(o *restoreOptions, server string) string {
 	if !o.dryRun && !a.interactive() {
 		return ""
 	}
 	return "the server " + server
 }
 
-// describeServer is the column SERVER of a listing.
+// describeServer returns the cell of the column SERVER.
 func describeServer(b listedBackup) string {
 	if b.ServerAssumed {
 		return b.Server + " (assumed)"
@@ -108,11 +109,11 @@ func describeServer(b listedBackup) string {
 	return b.Server
 }
 
-// noteServer says which server latest stands for, where another has a newer backup.
-func (a *app) noteServer(chosen backup.Backup, catalogue backup.Catalogue) {
+// warnOfOtherServer says which server latest stands for, where another has a newer backup.
+func (a *app) warnOfOtherServer(chosen backup.Backup, catalogue backup.Catalogue) {
 	if slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
 		return b.Host == chosen.Host && b.Source == chosen.Source && !b.SameSource(chosen) && b.StartTime.After(chosen.StartTime)
 	}) {
-		a.notef("latest is the newest backup of the server %s. Another server has a newer one, which `belay backups` lists.", chosen.Server)
+		a.infof("latest is the newest backup of the server %s. Another server has a newer one, which `belay backups` lists.", chosen.Server)
 	}
 }

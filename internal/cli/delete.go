@@ -19,7 +19,7 @@ type deleteOptions struct {
 	all, wait, ignoreNotFound bool
 }
 
-func (a *app) deleteCommand() *cobra.Command {
+func (a *app) newDeleteCommand() *cobra.Command {
 	var o deleteOptions
 	cmd := &cobra.Command{
 		Use:   "delete KIND NAME... | KIND/NAME... | -f FILE",
@@ -31,9 +31,9 @@ server and its own floating IP with it, unless its deletionPolicy keeps them.`,
 		Example: `  belay --local delete actionset monday
   belay --local delete actionsets --all
   belay --local delete -f export.yaml`,
-		ValidArgsFunction: a.completeTargets,
+		ValidArgsFunction: a.completeObjects,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			objects, err := a.doomed(cmd, &o, args)
+			objects, err := a.objectsToDelete(cmd, &o, args)
 			if err != nil {
 				return err
 			}
@@ -60,25 +60,25 @@ server and its own floating IP with it, unless its deletionPolicy keeps them.`,
 	return cmd
 }
 
-func (a *app) doomed(cmd *cobra.Command, o *deleteOptions, args []string) ([]client.Object, error) {
+func (a *app) objectsToDelete(cmd *cobra.Command, o *deleteOptions, args []string) ([]client.Object, error) {
 	if (len(args) == 0) == (len(o.paths) == 0) {
 		return nil, usagef("name the objects, or else give -f")
 	}
-	if err := a.chooseHome(); err != nil {
+	if err := a.resolveMode(); err != nil {
 		return nil, err
 	}
 	var objects []client.Object
 	if len(o.paths) > 0 {
-		documents, err := a.read(o.paths)
+		documents, err := a.readDocuments(o.paths)
 		if err != nil {
 			return nil, err
 		}
 		for _, document := range documents {
 			objects = append(objects, document.Object)
 		}
-		return objects, a.placeAll(cmd.Context(), documents)
+		return objects, a.setNamespaces(cmd.Context(), documents)
 	}
-	targets, err := parseTargets(args)
+	targets, err := parseNames(args)
 	if err != nil {
 		return nil, err
 	}
@@ -88,19 +88,19 @@ func (a *app) doomed(cmd *cobra.Command, o *deleteOptions, args []string) ([]cli
 			return nil, usagef("give names, or else --all")
 		}
 		if o.all {
-			if names, err = a.names(cmd.Context(), named.kind); err != nil {
+			if names, err = a.listNames(cmd.Context(), named.kind); err != nil {
 				return nil, err
 			}
 		}
 		for _, name := range names {
-			objects = append(objects, target{kind: named.kind, name: name}.object(a.namespace))
+			objects = append(objects, objectName{kind: named.kind, name: name}.object(a.namespace))
 		}
 	}
 	return objects, nil
 }
 
-// checkHold keeps a tidy-up from releasing a half-written target unnoticed.
-func (a *app) checkHold(object client.Object, bulk bool) error {
+// checkHeldLock refuses a bulk delete of an ActionSet that holds the lock on a half-written target, and warns of a delete by name.
+func (a *app) checkHeldLock(object client.Object, bulk bool) error {
 	var set v1alpha1.ActionSet
 	if content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object); err == nil && kindOf(object).Kind == "ActionSet" {
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &set) // it came from the server
@@ -112,12 +112,12 @@ func (a *app) checkHold(object client.Object, bulk bool) error {
 		if bulk {
 			return fmt.Errorf("kept actionset/%s, which holds the half-written %s; run `%s` first, or delete it by name", set.Name, action.Target, a.suggestion("release "+set.Name))
 		}
-		a.notef("Warning: this ends the hold of %s on %s, which may be half written.", set.Name, action.Target)
+		a.infof("Warning: this ends the hold of %s on %s, which may be half written.", set.Name, action.Target)
 	}
 	return nil
 }
 
-// deleteAll waits for Modules, Stacks and Servers only at the end, since one may have to wait for another to go.
+// deleteAll deletes objects. It waits for Modules, Stacks and Servers only at the end, since one may have to wait for another to go.
 func (a *app) deleteAll(ctx context.Context, o *deleteOptions, objects []client.Object) error {
 	var failures []error
 	var later []client.Object
@@ -126,7 +126,7 @@ func (a *app) deleteAll(ctx context.Context, o *deleteOptions, objects []client.
 			err = a.awaitGone(ctx, object)
 		}
 		if err == nil {
-			a.sayf("%s deleted", targetOf(object))
+			a.printf("%s deleted", nameOf(object))
 		} else if !o.ignoreNotFound || !errs.Is(err, errs.NotFound) {
 			failures = append(failures, err)
 		}
@@ -135,12 +135,12 @@ func (a *app) deleteAll(ctx context.Context, o *deleteOptions, objects []client.
 		a.namespace = object.GetNamespace()
 		err := a.get(ctx, object.GetName(), object)
 		if err == nil {
-			err = a.checkHold(object, o.all)
+			err = a.checkHeldLock(object, o.all)
 		}
 		if err == nil {
-			err = a.remove(ctx, object, false)
+			err = a.deleteObject(ctx, object, false)
 		}
-		if err == nil && takesTime(kindOf(object).Kind) {
+		if err == nil && isLongRunning(kindOf(object).Kind) {
 			later = append(later, object)
 		} else {
 			finish(object, err)
@@ -152,7 +152,8 @@ func (a *app) deleteAll(ctx context.Context, o *deleteOptions, objects []client.
 	return errors.Join(failures...)
 }
 
-func (a *app) remove(ctx context.Context, object client.Object, wait bool) error {
+// deleteObject deletes an object and, if wait is set, waits until it is gone.
+func (a *app) deleteObject(ctx context.Context, object client.Object, wait bool) error {
 	if err := a.api.Delete(ctx, object); err != nil || !wait {
 		return client.IgnoreNotFound(err)
 	}

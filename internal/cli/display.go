@@ -19,7 +19,7 @@ import (
 	"belay.dev/belay/internal/report/overview"
 )
 
-// waitingFor says what keeps a set from pickup. Opening the repository is routine, and is not news.
+// waitingFor returns why an ActionSet is pending, and whether that is worth printing. Opening the repository and queueing are routine.
 func waitingFor(set *v1alpha1.ActionSet) (message string, notable bool) {
 	condition := meta.FindStatusCondition(set.Status.Conditions, v1alpha1.ConditionSucceeded)
 	if condition == nil || set.Status.State != v1alpha1.StatePending {
@@ -28,7 +28,8 @@ func waitingFor(set *v1alpha1.ActionSet) (message string, notable bool) {
 	return condition.Message, condition.Reason != "WaitingForRepository" && condition.Reason != "Queued"
 }
 
-func label(action *v1alpha1.ActionStatus) string {
+// actionLabel returns an action's name and target, for progress and log headings.
+func actionLabel(action *v1alpha1.ActionStatus) string {
 	if action.Object == nil {
 		return action.Name
 	}
@@ -38,19 +39,19 @@ func label(action *v1alpha1.ActionStatus) string {
 	return action.Name + " " + filepath.Base(action.Object.Name)
 }
 
-// lines prints a line for each change, for logs and pipes.
-type lines struct {
-	app     *app
+// lineDisplay prints a line for each change, for logs and pipes.
+type lineDisplay struct {
+	env     *app
 	started bool
 	last    map[int]string
 }
 
-func (l *lines) update(set *v1alpha1.ActionSet) {
+func (l *lineDisplay) update(set *v1alpha1.ActionSet) {
 	const wholeSet = -1
 	report := func(about int, line string) {
 		if l.last[about] != line {
 			l.last[about] = line
-			l.app.notef("%s", line)
+			l.env.infof("%s", line)
 		}
 	}
 	if message, notable := waitingFor(set); notable {
@@ -63,36 +64,38 @@ func (l *lines) update(set *v1alpha1.ActionSet) {
 	report(wholeSet, "actionset/"+set.Name+" is running")
 	for i := range set.Status.Actions {
 		if action := &set.Status.Actions[i]; action.StartTime != nil && overview.Detail(action) != "" {
-			report(i, fmt.Sprintf("%s: %6s%%  %s", label(action), action.Progress.PercentCompleted, overview.Detail(action)))
+			report(i, fmt.Sprintf("%s: %6s%%  %s", actionLabel(action), action.Progress.PercentCompleted, overview.Detail(action)))
 		}
 	}
 }
 
-func (l *lines) printLine(line string) { l.app.notef("%s", line) }
+func (l *lineDisplay) printLine(line string) { l.env.infof("%s", line) }
 
-func (*lines) close() {}
+func (*lineDisplay) close() {}
 
 const (
 	barTotal = 10000
-	mostBars = 20
+	maxBars  = 20
 )
 
-// bars draws a bar for each action, on a terminal.
-type bars struct {
+// barDisplay draws a bar for each action, on a terminal.
+type barDisplay struct {
 	out      io.Writer
 	progress *mpb.Progress
-	rows     []*row
+	rows     []*barRow
 }
 
-type row struct {
+// barRow is the progress bar of one action.
+type barRow struct {
 	bar             *mpb.Bar
 	percent, detail atomic.Pointer[string]
 }
 
-func (a *app) drawsBars() bool { return isTerminal(a.screen) && os.Getenv("TERM") != "dumb" }
+// canDrawBars reports whether standard error is a terminal that can show progress bars.
+func (a *app) canDrawBars() bool { return isTerminal(a.rawErrOut) && os.Getenv("TERM") != "dumb" }
 
-// begin draws the bars, unless it has already.
-func (b *bars) begin(names ...string) {
+// begin draws a bar for each name, unless the bars are drawn already.
+func (b *barDisplay) begin(names ...string) {
 	if b.progress != nil {
 		return
 	}
@@ -102,8 +105,8 @@ func (b *bars) begin(names ...string) {
 	}
 }
 
-func (b *bars) add(name string) {
-	r := &row{}
+func (b *barDisplay) add(name string) {
+	r := &barRow{}
 	r.percent.Store(new(""))
 	r.detail.Store(new(""))
 	if runes := []rune(printable(name)); len(runes) > 28 {
@@ -118,15 +121,15 @@ func (b *bars) add(name string) {
 }
 
 // show sets the progress of the first bar.
-func (b *bars) show(percent, detail string) { b.rows[0].set(percent, detail) }
+func (b *barDisplay) show(percent, detail string) { b.rows[0].set(percent, detail) }
 
-func (r *row) set(percent, detail string) {
+func (r *barRow) set(percent, detail string) {
 	r.percent.Store(new(fmt.Sprintf("%3.0f%%  ", math.Floor(progress.ParsePercent(percent)))))
 	r.detail.Store(new(printable(detail)))
 	r.bar.SetCurrent(int64(progress.ParsePercent(percent) * barTotal / 100))
 }
 
-func (b *bars) update(set *v1alpha1.ActionSet) {
+func (b *barDisplay) update(set *v1alpha1.ActionSet) {
 	actions := set.Status.Actions
 	if b.progress == nil {
 		if len(actions) == 0 || set.Status.State.Finished() {
@@ -134,15 +137,15 @@ func (b *bars) update(set *v1alpha1.ActionSet) {
 		}
 		names := make([]string, len(actions))
 		for i := range actions {
-			names[i] = label(&actions[i])
+			names[i] = actionLabel(&actions[i])
 		}
-		if len(actions) > mostBars {
+		if len(actions) > maxBars {
 			names = []string{fmt.Sprintf("%d actions", len(actions))}
 		}
 		b.begin(names...)
 	}
 	waiting, _ := waitingFor(set)
-	if len(actions) > mostBars {
+	if len(actions) > maxBars {
 		b.show(set.Status.Progress.PercentCompleted, cmp.Or(waiting, set.Status.Progress.RunningPhase, string(set.Status.State)))
 		return
 	}
@@ -154,7 +157,7 @@ func (b *bars) update(set *v1alpha1.ActionSet) {
 	}
 }
 
-func (b *bars) printLine(line string) {
+func (b *barDisplay) printLine(line string) {
 	out := b.out
 	if b.progress != nil {
 		out = b.progress // This writer puts the line above the bars.
@@ -162,7 +165,8 @@ func (b *bars) printLine(line string) {
 	fmt.Fprintln(out, printable(line))
 }
 
-func (b *bars) close() {
+// close stops updating the bars, and leaves them on the screen.
+func (b *barDisplay) close() {
 	if b.progress == nil {
 		return
 	}

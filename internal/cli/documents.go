@@ -19,11 +19,13 @@ import (
 	"belay.dev/belay/internal/release"
 )
 
+// bindFiles adds the flag -f to a command.
 func bindFiles(cmd *cobra.Command, into *[]string) {
 	cmd.Flags().StringArrayVarP(into, "filename", "f", nil, "a YAML or JSON `FILE`, a folder of them, or - for standard input (repeatable)")
 	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
 }
 
+// readNodes parses files, directories or standard input as YAML, without decoding the objects.
 func (a *app) readNodes(paths []string) ([]yamlfile.Node, error) {
 	var nodes []yamlfile.Node
 	var errs []error
@@ -35,7 +37,8 @@ func (a *app) readNodes(paths []string) ([]yamlfile.Node, error) {
 	return nodes, errors.Join(errs...)
 }
 
-func (a *app) read(paths []string) ([]yamlfile.Document, error) {
+// readDocuments reads the objects of some files, and fails if there is none.
+func (a *app) readDocuments(paths []string) ([]yamlfile.Document, error) {
 	documents, err := yamlfile.Decode(a.readNodes(paths))
 	if err != nil || len(documents) > 0 {
 		return documents, err
@@ -43,10 +46,13 @@ func (a *app) read(paths []string) ([]yamlfile.Document, error) {
 	return nil, fmt.Errorf("there is no object in %s", strings.Join(paths, ", "))
 }
 
-func (a *app) readValid(paths []string) ([]yamlfile.Document, error) { return checked(a.read(paths)) }
+// readValid reads the objects of some files, and validates them.
+func (a *app) readValid(paths []string) ([]yamlfile.Document, error) {
+	return validateDocuments(a.readDocuments(paths))
+}
 
-// checked adds to the outcome of reading every flaw that shows without the API.
-func checked(documents []yamlfile.Document, err error) ([]yamlfile.Document, error) {
+// validateDocuments takes the result of reading documents, and adds to its error every flaw that can be found without the API.
+func validateDocuments(documents []yamlfile.Document, err error) ([]yamlfile.Document, error) {
 	errs := []error{err}
 	for _, document := range documents {
 		var flaws []fieldpath.Flaw
@@ -101,6 +107,7 @@ func scheduleFlaws(schedule *v1alpha1.Schedule) []fieldpath.Flaw {
 	return nil
 }
 
+// ofKind returns the documents of the given kinds.
 func ofKind(documents []yamlfile.Document, kinds ...string) []yamlfile.Document {
 	return slices.DeleteFunc(slices.Clone(documents), func(d yamlfile.Document) bool { return !slices.Contains(kinds, d.Kind.Kind) })
 }

@@ -20,7 +20,7 @@ type drillOptions struct {
 	query string
 }
 
-func (a *app) drillCommand() *cobra.Command {
+func (a *app) newDrillCommand() *cobra.Command {
 	var o drillOptions
 	cmd := &cobra.Command{
 		Use:   "drill ID|latest --repository NAME|URL",
@@ -39,7 +39,7 @@ is drilled as files. The result shows in 'belay backups'.`,
 			if err := refuseEmpty(cmd, "repository", "source", "blueprint", "query"); err != nil {
 				return err
 			}
-			return a.drill(cmd.Context(), &o, args[0])
+			return a.runDrill(cmd.Context(), &o, args[0])
 		},
 	}
 	o.bindSelection(a, cmd)
@@ -49,8 +49,8 @@ is drilled as files. The result shows in 'belay backups'.`,
 	return cmd
 }
 
-func (a *app) drill(ctx context.Context, o *drillOptions, id string) error {
-	work, err := a.submission(&o.call)
+func (a *app) runDrill(ctx context.Context, o *drillOptions, id string) error {
+	work, err := a.newSubmission(&o.call)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (a *app) drill(ctx context.Context, o *drillOptions, id string) error {
 			flags.options = blueprint.Accepted(chosen.actions[call.Name], options)
 		}
 		maps.DeleteFunc(unused, func(key, _ string) bool { _, used := flags.options[key]; return used })
-		if err := a.add(ctx, work, &flags, chosen, call); err != nil {
+		if err := a.addCall(ctx, work, &flags, chosen, call); err != nil {
 			return err
 		}
 	}
@@ -85,11 +85,11 @@ func (a *app) drill(ctx context.Context, o *drillOptions, id string) error {
 		return err
 	}
 	work.set.Labels = map[string]string{v1alpha1.LabelMaintenance: drill.Label}
-	return a.startWith(ctx, repository, &o.start, work)
+	return a.startWithRepository(ctx, repository, &o.start, work)
 }
 
 func (a *app) drillCall(ctx context.Context, o *drillOptions, repository *chosenRepository, from backup.Backup) (v1alpha1.Action, *chosenBlueprint, error) {
-	call := v1alpha1.Action{Name: v1alpha1.ActionVerify, Drill: true, Repository: toBeRegistered, Backup: from.ID, Object: a.sourceObject(from.Source)}
+	call := v1alpha1.Action{Name: v1alpha1.ActionVerify, Drill: true, Repository: pendingRepository, Backup: from.ID, Object: a.sourceObject(from.Source)}
 	if filepath.IsAbs(from.Source) {
 		call.Object = pathObject(from.Source)
 	}
@@ -106,7 +106,7 @@ func (a *app) drillCall(ctx context.Context, o *drillOptions, repository *chosen
 	}
 	if chosen == nil {
 		if !plain {
-			a.notef("The Blueprint %s has no action verify, so this only checks that the files of %s come back.", from.Blueprint, from.ID)
+			a.infof("The Blueprint %s has no action verify, so this only checks that the files of %s come back.", from.Blueprint, from.ID)
 		}
 		call.Options = record.Options
 		chosen, err = a.namedBlueprint(ctx, drill.Plain(a.inCluster()))

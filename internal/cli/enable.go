@@ -13,7 +13,7 @@ import (
 	"belay.dev/belay/internal/kube/account"
 )
 
-func (a *app) enableCommand() *cobra.Command {
+func (a *app) newEnableCommand() *cobra.Command {
 	var name, role, operatorNamespace, runsNamespace string
 	cmd := &cobra.Command{
 		Use:   "enable NAMESPACE...",
@@ -37,7 +37,7 @@ there can have targets here. Whoever may start those runs then has these rights 
 					return usagef("%q is not a valid name; use lower-case letters, digits and -", word)
 				}
 			}
-			if err := a.needCluster(); err != nil {
+			if err := a.requireCluster(); err != nil {
 				return err
 			}
 			if err := a.connect(ctx); err != nil {
@@ -61,12 +61,12 @@ there can have targets here. Whoever may start those runs then has these rights 
 					return err
 				}
 				if namespace == operatorNamespace {
-					a.notef("Warning: the operator runs in %s too, so whoever starts runs there can reach every enabled namespace.", namespace)
+					a.infof("Warning: the operator runs in %s too, so whoever starts runs there can reach every enabled namespace.", namespace)
 				}
 				if serviceAccount.Namespace == namespace {
-					a.sayf("namespace/%s is enabled, with the service account %s", namespace, name)
+					a.printf("namespace/%s is enabled, with the service account %s", namespace, name)
 				} else {
-					a.sayf("namespace/%s is enabled for the runs of %s, with its service account %s", namespace, runsNamespace, name)
+					a.printf("namespace/%s is enabled for the runs of %s, with its service account %s", namespace, runsNamespace, name)
 				}
 			}
 			return nil

@@ -11,7 +11,7 @@ import (
 	"belay.dev/belay/internal/report/overview"
 )
 
-func (a *app) explainCommand() *cobra.Command {
+func (a *app) newExplainCommand() *cobra.Command {
 	var format formatFlag
 	cmd := &cobra.Command{
 		Use:   "explain [KIND/]NAME",
@@ -20,9 +20,9 @@ func (a *app) explainCommand() *cobra.Command {
 for and until when, the budget that each step has spent, and the next thing to try. It reads only
 stored status and listings, so it also works while the operator is down. A bare name is an ActionSet's.`,
 		Example: "  belay explain module/shop -n shop\n  belay --local explain monday -o json",
-		Args:    oneObject, ValidArgsFunction: a.completeTargets,
+		Args:    oneObject, ValidArgsFunction: a.completeObjects,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			named, err := parseOne(args)
+			named, err := parseName(args)
 			if err != nil {
 				return err
 			}
@@ -52,28 +52,28 @@ func (a *app) printExplanation(report *explain.Explanation) error {
 	if report.Reason != "" && !strings.EqualFold(report.Reason, report.State) {
 		heading += " (" + report.Reason + ")"
 	}
-	a.sayf("%s: %s", heading, report.Message)
+	a.printf("%s: %s", heading, report.Message)
 	if report.ModuleState+report.ModuleMessage != "" {
-		a.sayf("Its module state is %s: %s", cmp.Or(report.ModuleState, "not known"), report.ModuleMessage)
+		a.printf("Its module state is %s: %s", cmp.Or(report.ModuleState, "not known"), report.ModuleMessage)
 	}
 	for _, line := range report.LastLines {
-		a.sayf("  | %s", line)
+		a.printf("  | %s", line)
 	}
-	a.sayf("")
-	a.sayf("Last rule:    %s", cmp.Or(report.LastRule, "none"))
+	a.printf("")
+	a.printf("Last rule:    %s", cmp.Or(report.LastRule, "none"))
 	switch waiting := cmp.Or(report.Waiting, &explain.Waiting{For: "nothing"}); {
 	case !waiting.Until.IsZero():
-		a.sayf("Waiting for:  %s", waiting.For)
-		a.sayf("Until:        %s (%s), when %s", waiting.Until.Local().Format(time.DateTime+" MST"), overview.Relative(waiting.Until, report.Time), waiting.Then)
+		a.printf("Waiting for:  %s", waiting.For)
+		a.printf("Until:        %s (%s), when %s", waiting.Until.Local().Format(time.DateTime+" MST"), overview.Relative(waiting.Until, report.Time), waiting.Then)
 	case report.Waiting != nil:
-		a.sayf("Waiting for:  %s, with %s", waiting.For, cmp.Or(waiting.Limit, "no time limit"))
+		a.printf("Waiting for:  %s, with %s", waiting.For, cmp.Or(waiting.Limit, "no time limit"))
 	default:
-		a.sayf("Waiting for:  %s", waiting.For)
+		a.printf("Waiting for:  %s", waiting.For)
 	}
 
 	var rows [][]string
 	if b := report.Budget; b != nil {
-		a.sayf("Budget:       %s of %s spent", b.Spent, b.Total)
+		a.printf("Budget:       %s of %s spent", b.Spent, b.Total)
 		rows = [][]string{nil, {"STEP", "STATE", "SPENT", "OF BUDGET", "DETAIL"}}
 		for _, step := range b.Steps {
 			row := []string{step.Name, string(step.State), "", "", step.Detail}
@@ -88,12 +88,12 @@ func (a *app) printExplanation(report *explain.Explanation) error {
 		rows = append(rows, []string{fact.Name, overview.Relative(fact.Time, report.Time), fact.Value})
 	}
 	err := a.printTable(rows)
-	a.sayf("")
-	a.sayf("NEXT")
+	a.printf("")
+	a.printf("NEXT")
 	for _, advice := range report.Next {
-		a.sayf("%s", advice.Text)
+		a.printf("%s", advice.Text)
 		if advice.Command != "" {
-			a.sayf("  %s", advice.Command)
+			a.printf("  %s", advice.Command)
 		}
 	}
 	return err

@@ -17,12 +17,12 @@ import (
 	"belay.dev/belay/internal/base/budget"
 )
 
-// durationFlag takes what a Duration of the API takes.
+// durationFlag is a flag that accepts what a Duration of the API accepts.
 type durationFlag time.Duration
 
 func (d *durationFlag) Type() string { return "duration" }
 
-func (d *durationFlag) String() string { return string(d.field()) }
+func (d *durationFlag) String() string { return string(d.apiValue()) }
 
 func (d *durationFlag) Set(text string) error {
 	parsed, err := budget.Parse(text)
@@ -30,7 +30,8 @@ func (d *durationFlag) Set(text string) error {
 	return err
 }
 
-func (d *durationFlag) field() v1alpha1.Duration {
+// apiValue returns the duration as the API writes it, or "" if the flag was not given.
+func (d *durationFlag) apiValue() v1alpha1.Duration {
 	exact := time.Duration(*d)
 	if exact == 0 {
 		return ""
@@ -41,7 +42,7 @@ func (d *durationFlag) field() v1alpha1.Duration {
 	return v1alpha1.Duration(exact.String())
 }
 
-// timeFlag is a moment in local time, or a duration before now.
+// timeFlag is a flag that holds a moment in local time, or a duration before now.
 type timeFlag struct{ time.Time }
 
 func (t *timeFlag) Type() string { return "time" }
@@ -63,7 +64,7 @@ func (t *timeFlag) Set(text string) error {
 	return nil
 }
 
-// pairsFlag collects KEY=VALUE. Unlike pflag's own, it leaves commas and quotes in a value alone.
+// pairsFlag is a flag that collects KEY=VALUE. Unlike pflag's own, it leaves commas and quotes in a value alone.
 type pairsFlag map[string]string
 
 func (p *pairsFlag) Type() string { return "KEY=VALUE" }
@@ -79,6 +80,7 @@ func (p *pairsFlag) Set(text string) error {
 	return nil
 }
 
+// merged returns a new map with the entries of both, or nil if there are none. The entries of over win.
 func merged[V any](base, over map[string]V) map[string]V {
 	if len(base)+len(over) == 0 {
 		return nil
@@ -89,12 +91,13 @@ func merged[V any](base, over map[string]V) map[string]V {
 	return all
 }
 
-// formatFlag is -o.
+// formatFlag is the flag -o.
 type formatFlag struct {
 	value   string
 	allowed []string
 }
 
+// bind adds the flag to a command. It accepts json, yaml and the other formats given.
 func (f *formatFlag) bind(cmd *cobra.Command, others ...string) {
 	f.allowed = append([]string{"json", "yaml"}, others...)
 	cmd.Flags().VarP(f, "output", "o", "print as "+strings.Join(f.allowed, ", "))
@@ -113,10 +116,11 @@ func (f *formatFlag) Set(text string) error {
 	return nil
 }
 
+// structured reports whether the user asked for JSON or YAML.
 func (f *formatFlag) structured() bool { return f.value == "json" || f.value == "yaml" }
 
-// absolute resolves a path as the user means it, a ~ that the shell left alone included.
-func absolute(path string) (string, error) {
+// absolutePath resolves a path that the user typed, including a ~ that the shell did not expand.
+func absolutePath(path string) (string, error) {
 	if path == "" {
 		return "", usagef("a path is empty; is a variable unset?")
 	}
@@ -127,6 +131,7 @@ func absolute(path string) (string, error) {
 	return path, err
 }
 
+// expandHome replaces a leading ~ with the user's home directory.
 func expandHome(path string) string {
 	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
 		return home + path[1:]
@@ -134,7 +139,7 @@ func expandHome(path string) string {
 	return path
 }
 
-// refuseEmpty catches --to "$UNSET", which would otherwise mean the default.
+// refuseEmpty fails if one of the flags was given an empty value. This catches --to "$UNSET", which would otherwise mean the default.
 func refuseEmpty(cmd *cobra.Command, names ...string) error {
 	for _, name := range names {
 		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {

@@ -11,7 +11,7 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// display shows a run as it goes.
+// display shows the progress of an ActionSet.
 type display interface {
 	update(*v1alpha1.ActionSet)
 	// printLine prints a line that later updates do not overwrite.
@@ -19,10 +19,10 @@ type display interface {
 	close()
 }
 
-// warner passes each warning of a run's phases on once.
-type warner map[string]bool
+// printedWarnings remembers the warnings of a run's phases, so that each is printed once.
+type printedWarnings map[string]bool
 
-func (printed warner) update(set *v1alpha1.ActionSet, view display) {
+func (printed printedWarnings) update(set *v1alpha1.ActionSet, view display) {
 	for _, action := range set.Status.Actions {
 		for _, step := range action.Steps() {
 			for _, warning := range step.Warnings {
@@ -35,15 +35,15 @@ func (printed warner) update(set *v1alpha1.ActionSet, view display) {
 	}
 }
 
-// follow shows a run until it ends, and returns its failure.
-func (a *app) follow(ctx context.Context, set *v1alpha1.ActionSet, format formatFlag) error {
-	var view display = &lines{app: a, last: map[int]string{}}
-	if a.drawsBars() {
-		view = &bars{out: a.screen}
+// followActionSet shows an ActionSet's progress until it ends, prints its results, and returns its failure.
+func (a *app) followActionSet(ctx context.Context, set *v1alpha1.ActionSet, format formatFlag) error {
+	var view display = &lineDisplay{env: a, last: map[int]string{}}
+	if a.canDrawBars() {
+		view = &barDisplay{out: a.rawErrOut}
 	}
-	silence := a.warnOfSilence()
+	silence := a.warnIfNoOperator()
 	defer silence.Stop()
-	warnings := warner{}
+	warnings := printedWarnings{}
 	err := a.watch(ctx, set, func() bool {
 		if set.Status.State != "" || !a.inCluster() {
 			silence.Stop()
@@ -61,7 +61,7 @@ func (a *app) follow(ctx context.Context, set *v1alpha1.ActionSet, format format
 		return err
 	}
 	a.awaitFindings(ctx, set)
-	damaged := a.noteRepositories(ctx, set)
+	damaged := a.reportRepositories(ctx, set)
 	if format.structured() {
 		err = printAs(a, format, set)
 	} else {
@@ -70,8 +70,10 @@ func (a *app) follow(ctx context.Context, set *v1alpha1.ActionSet, format format
 	return errors.Join(err, a.failureOf(ctx, set))
 }
 
+// errWaitTimeout is the cause of a context that `belay wait --timeout` has ended.
 var errWaitTimeout = errors.New("the wait timed out")
 
+// stoppedWaiting returns the error for a wait whose context has ended, by a timeout or by a signal.
 func stoppedWaiting(ctx context.Context) error {
 	if errors.Is(context.Cause(ctx), errWaitTimeout) {
 		return errWaitTimeout
@@ -86,7 +88,7 @@ var selfExplaining = []errs.Reason{
 	errs.WrongOwner, errs.Disturbed, errs.Suspect, errs.Protected,
 }
 
-// failureOf lists every failure of a run. It counts as an incomplete backup only if nothing worse happened.
+// failureOf returns every failure of a run as one error. Its reason is Incomplete only if nothing worse happened.
 func (a *app) failureOf(ctx context.Context, set *v1alpha1.ActionSet) error {
 	first := set.Status.Error
 	if set.Status.State != v1alpha1.StateFailed || first == nil {
@@ -95,12 +97,12 @@ func (a *app) failureOf(ctx context.Context, set *v1alpha1.ActionSet) error {
 	reason := errs.Reason(first.Reason)
 	messages := []string{first.Message}
 	if reason == errs.WrongPassword {
-		a.forgetWrongPassword(ctx, set)
+		a.deleteAfterWrongPassword(ctx, set)
 	}
 	if len(first.LastLines) > 0 && !slices.Contains(selfExplaining, reason) {
-		a.notef("The last lines of the phase %s (`%s` has more):", first.Phase, a.suggestion("logs "+set.Name))
+		a.infof("The last lines of the phase %s (`%s` has more):", first.Phase, a.suggestion("logs "+set.Name))
 		for _, line := range first.LastLines {
-			a.notef("  | %s", line)
+			a.infof("  | %s", line)
 		}
 	}
 	for _, action := range set.Status.Actions {

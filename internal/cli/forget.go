@@ -11,7 +11,7 @@ import (
 	"belay.dev/belay/internal/storage/retention"
 )
 
-func (a *app) forgetCommand() *cobra.Command {
+func (a *app) newForgetCommand() *cobra.Command {
 	var flags maintenanceFlags
 	var force bool
 	cmd := &cobra.Command{
@@ -34,7 +34,7 @@ lost data. Forgetting that one accepts the loss, and its Schedule stops reportin
 			if err != nil {
 				return err
 			}
-			catalogue, err := a.catalogue(ctx, chosen, false)
+			catalogue, err := a.listBackups(ctx, chosen, false)
 			if err != nil {
 				return err
 			}
@@ -49,7 +49,7 @@ lost data. Forgetting that one accepts the loss, and its Schedule stops reportin
 				}
 				force = true
 			}
-			return a.maintain(ctx, &flags, chosen, repostate.Forget, map[string]string{"backup": selected.ID, "force": strconv.FormatBool(force)})
+			return a.startMaintenance(ctx, &flags, chosen, repostate.Forget, map[string]string{"backup": selected.ID, "force": strconv.FormatBool(force)})
 		},
 	}
 	flags.bind(a, cmd)

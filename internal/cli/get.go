@@ -19,7 +19,7 @@ type getOptions struct {
 	format        formatFlag
 }
 
-func (a *app) getCommand() *cobra.Command {
+func (a *app) newGetCommand() *cobra.Command {
 	var o getOptions
 	cmd := &cobra.Command{
 		Use:   "get KIND [NAME...] | KIND/NAME...",
@@ -28,9 +28,9 @@ func (a *app) getCommand() *cobra.Command {
 		Example: `  belay --local get actionsets
   belay --local get actionset/monday -o yaml
   belay --local get repositories -A -o wide`,
-		Args: cobra.MinimumNArgs(1), ValidArgsFunction: a.completeTargets,
+		Args: cobra.MinimumNArgs(1), ValidArgsFunction: a.completeObjects,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			targets, err := parseTargets(args)
+			targets, err := parseNames(args)
 			if err != nil {
 				return err
 			}
@@ -52,8 +52,8 @@ func (a *app) getCommand() *cobra.Command {
 	return cmd
 }
 
-// fetch returns the server's own answer for a target, in the form that accept asks for.
-func (a *app) fetch(ctx context.Context, o *getOptions, named target, accept string) ([]byte, error) {
+// fetchRaw returns the API server's answer for an object or a kind, in the form that accept asks for.
+func (a *app) fetchRaw(ctx context.Context, o *getOptions, named objectName, accept string) ([]byte, error) {
 	if named.name != "" {
 		if err := a.get(ctx, named.name, named.object(a.namespace)); err != nil {
 			return nil, err
@@ -73,10 +73,10 @@ func (a *app) fetch(ctx context.Context, o *getOptions, named target, accept str
 	return data, result.Error()
 }
 
-func (a *app) printObjects(ctx context.Context, o *getOptions, targets []target) error {
+func (a *app) printObjects(ctx context.Context, o *getOptions, targets []objectName) error {
 	var objects []client.Object
 	for _, named := range targets {
-		data, err := a.fetch(ctx, o, named, "application/json")
+		data, err := a.fetchRaw(ctx, o, named, "application/json")
 		if err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (a *app) printObjects(ctx context.Context, o *getOptions, targets []target)
 	switch {
 	case o.format.value == "name":
 		for _, object := range objects {
-			a.sayf("%s", targetOf(object))
+			a.printf("%s", nameOf(object))
 		}
 		return nil
 	case len(targets) == 1 && targets[0].name != "":
@@ -108,10 +108,10 @@ func (a *app) printObjects(ctx context.Context, o *getOptions, targets []target)
 }
 
 // printTables shows the columns that the server chooses, as kubectl does.
-func (a *app) printTables(ctx context.Context, o *getOptions, targets []target) error {
+func (a *app) printTables(ctx context.Context, o *getOptions, targets []objectName) error {
 	var rows [][]string
 	for i, named := range targets {
-		data, err := a.fetch(ctx, o, named, "application/json;as=Table;v=v1;g=meta.k8s.io")
+		data, err := a.fetchRaw(ctx, o, named, "application/json;as=Table;v=v1;g=meta.k8s.io")
 		if err != nil {
 			return err
 		}
@@ -120,7 +120,7 @@ func (a *app) printTables(ctx context.Context, o *getOptions, targets []target) 
 			return err
 		}
 		if len(table.Rows) == 0 {
-			a.notef("There are no %s.", named.kind.Plural)
+			a.infof("There are no %s.", named.kind.Plural)
 			continue
 		}
 		header, body := o.rows(&table)

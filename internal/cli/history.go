@@ -17,7 +17,7 @@ import (
 	"belay.dev/belay/internal/storage/backup"
 )
 
-func (a *app) historyCommand() *cobra.Command {
+func (a *app) newHistoryCommand() *cobra.Command {
 	var format formatFlag
 	cmd := &cobra.Command{
 		Use:   "history module/NAME",
@@ -41,7 +41,7 @@ left it, and is what 'belay rollback --with-data' to it restores.`,
 			case format.structured():
 				return printAs(a, format, past)
 			case len(past) == 0:
-				a.notef("The Module %s has no revision yet; `%s` says why.", module.Name, a.suggestion("status"))
+				a.infof("The Module %s has no revision yet; `%s` says why.", module.Name, a.suggestion("status"))
 				return nil
 			}
 			rows := [][]string{{"REVISION", "TIME", "STATUS", "VERSION", "BACKUP", "DATA AS OF", "DESCRIPTION"}}
@@ -64,12 +64,12 @@ left it, and is what 'belay rollback --with-data' to it restores.`,
 	return cmd
 }
 
-// moduleHistory takes a bare name for a Module's.
+// moduleHistory returns the Module that the arguments name, and its revisions. A bare name means a Module.
 func (a *app) moduleHistory(ctx context.Context, args []string) (*v1alpha1.Module, []release.PastRevision, error) {
 	if len(args) == 1 && !strings.Contains(args[0], "/") {
 		args = []string{kindModule, args[0]}
 	}
-	module, err := a.moduleIn(ctx, args)
+	module, err := a.moduleFromArgs(ctx, args)
 	if err != nil {
 		return nil, nil, err
 	} else if module == nil {

@@ -13,7 +13,7 @@ import (
 	"belay.dev/belay/internal/migrate"
 )
 
-func (a *app) importCommand() *cobra.Command {
+func (a *app) newImportCommand() *cobra.Command {
 	var paths []string
 	var options migrate.Options
 	var everywhere bool
@@ -66,9 +66,9 @@ something else. If a file's object cannot be converted safely, nothing is printe
 	return cmd
 }
 
-// importCluster works before Belay is installed, too.
+// importCluster converts the objects of a cluster. It also works before Belay is installed.
 func (a *app) importCluster(ctx context.Context, everywhere bool, options migrate.Options, format formatFlag) error {
-	if err := a.findCluster(); err != nil {
+	if err := a.loadKubeconfig(); err != nil {
 		return err
 	}
 	if !a.inCluster() {
@@ -100,10 +100,10 @@ func (a *app) importNodes(nodes []yamlfile.Node, options migrate.Options, format
 		return err
 	}
 	for _, note := range result.Notes {
-		a.notef("%v", note)
+		a.infof("%v", note)
 	}
 	if len(result.Objects) == 0 {
-		a.notef("Every object was passed over, so there is nothing to apply.")
+		a.infof("Every object was passed over, so there is nothing to apply.")
 	}
 	if format.value == "json" {
 		return printAs(a, format, listOf(result.Objects))

@@ -22,20 +22,20 @@ import (
 
 // helmRelease finds the Helm release: where -n says, else where it is, else in the default namespace for it.
 func (a *app) helmRelease(ctx context.Context, timeout durationFlag) (install.Target, client.Client, error) {
-	if err := a.needCluster(); err != nil {
+	if err := a.requireCluster(); err != nil {
 		return install.Target{}, nil, err
 	}
 	api, err := client.New(a.cluster, client.Options{Scheme: scheme.Scheme()})
 	if err != nil {
 		return install.Target{}, nil, err
 	}
-	a.enter(install.OperatorNamespace(ctx, api))
-	target := install.Target{Kubeconfig: a.kubeconfig, Context: a.context, Namespace: a.namespace}
+	a.setDefaultNamespace(install.OperatorNamespace(ctx, api))
+	target := install.Target{Kubeconfig: a.kubeconfig, Context: a.kubeContext, Namespace: a.namespace}
 	target.Timeout = cmp.Or(time.Duration(timeout), 5*time.Minute)
 	return target, api, nil
 }
 
-func (a *app) installCommand() *cobra.Command {
+func (a *app) newInstallCommand() *cobra.Command {
 	var image, id string
 	var values install.Values
 	var timeout durationFlag
@@ -76,13 +76,13 @@ keeps the values that were given before.`,
 			if upgraded {
 				outcome = "upgraded"
 			}
-			a.sayf("Belay is %s in the namespace %s.", outcome, a.namespace)
+			a.printf("Belay is %s in the namespace %s.", outcome, a.namespace)
 			var operator appsv1.Deployment
 			key := client.ObjectKey{Namespace: a.namespace, Name: install.Release}
 			if upgraded && image == "" && api.Get(cmd.Context(), key, &operator) == nil {
-				a.notef("It runs the image %s. One that was given stays until --image names another.", operator.Spec.Template.Spec.Containers[0].Image)
+				a.infof("It runs the image %s. One that was given stays until --image names another.", operator.Spec.Template.Spec.Containers[0].Image)
 			}
-			a.notef("Open a namespace to it with: belay enable NAMESPACE")
+			a.infof("Open a namespace to it with: belay enable NAMESPACE")
 			return nil
 		},
 	}
@@ -94,7 +94,7 @@ keeps the values that were given before.`,
 	return cmd
 }
 
-// awaitOperator says at once what keeps a pod from starting, where Helm would only time out.
+// awaitOperator waits until the operator is ready. It prints at once what keeps a pod from starting, where Helm would only time out.
 func (a *app) awaitOperator(ctx context.Context, api client.Client, timeout time.Duration) error {
 	said := map[string]bool{}
 	var trouble string
@@ -107,10 +107,10 @@ func (a *app) awaitOperator(ctx context.Context, api client.Client, timeout time
 		if err := api.List(ctx, &pods, client.InNamespace(a.namespace), client.MatchingLabels(deployment.Spec.Selector.MatchLabels)); err != nil {
 			return false, err
 		}
-		trouble = cmp.Or(troubleOf(&deployment, pods.Items), trouble)
+		trouble = cmp.Or(whyNotReady(&deployment, pods.Items), trouble)
 		if trouble != "" && !said[trouble] {
 			said[trouble] = true
-			a.notef("Waiting for the operator: %s", trouble)
+			a.infof("Waiting for the operator: %s", trouble)
 		}
 		status, wanted := deployment.Status, *deployment.Spec.Replicas
 		rolledOut := status.UpdatedReplicas == wanted && status.Replicas == wanted && status.AvailableReplicas == wanted
@@ -122,7 +122,8 @@ func (a *app) awaitOperator(ctx context.Context, api client.Client, timeout time
 	return err
 }
 
-func troubleOf(deployment *appsv1.Deployment, pods []corev1.Pod) string {
+// whyNotReady returns what keeps a Deployment's pods from starting, or "".
+func whyNotReady(deployment *appsv1.Deployment, pods []corev1.Pod) string {
 	for _, condition := range deployment.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure {
 			return condition.Message

@@ -17,8 +17,8 @@ import (
 	"belay.dev/belay/internal/migrate/kanister"
 )
 
-// fateOf says so if applying an ActionSet will not run it.
-func fateOf(document yamlfile.Document) string {
+// notRunSuffix returns the end of a message that says why applying an ActionSet will not run it, or "".
+func notRunSuffix(document yamlfile.Document) string {
 	if document.Unfinished != "" {
 		return fmt.Sprintf(", and is passed over, as it is %s under Kanister", document.Unfinished)
 	}
@@ -28,8 +28,9 @@ func fateOf(document yamlfile.Document) string {
 	return ""
 }
 
-// spareKanisterRuns sees that nothing which Kanister has run, or is running, runs again.
-func (a *app) spareKanisterRuns(ctx context.Context, documents []yamlfile.Document) ([]yamlfile.Document, error) {
+// skipKanisterRuns keeps an ActionSet that Kanister has run, or is running, from running again.
+// A finished one becomes history, and an unfinished one is left out.
+func (a *app) skipKanisterRuns(ctx context.Context, documents []yamlfile.Document) ([]yamlfile.Document, error) {
 	var kept []yamlfile.Document
 	var secrets []*corev1.Secret
 	for _, document := range documents {
@@ -40,12 +41,12 @@ func (a *app) spareKanisterRuns(ctx context.Context, documents []yamlfile.Docume
 	for _, document := range documents {
 		set, isSet := document.Object.(*v1alpha1.ActionSet)
 		if isSet && document.Kanister && set.Spec.History == nil && document.Unfinished == "" && set.Name != "" && a.inCluster() {
-			if err := a.askKanister(ctx, &document, set); err != nil {
+			if err := a.readKanisterStatus(ctx, &document, set); err != nil {
 				return nil, fmt.Errorf("%s: cannot tell whether Kanister has run %s (%w); if it has not, give the file the apiVersion %s", document.File, set.Name, err, v1alpha1.GroupVersion)
 			}
 		}
 		if document.Unfinished != "" {
-			a.notef("Warning: actionset/%s is passed over, as it is %s under Kanister and would run twice; import it once it has ended.", set.Name, document.Unfinished)
+			a.infof("Warning: actionset/%s is passed over, as it is %s under Kanister and would run twice; import it once it has ended.", set.Name, document.Unfinished)
 			continue
 		}
 		if isSet {
@@ -56,8 +57,8 @@ func (a *app) spareKanisterRuns(ctx context.Context, documents []yamlfile.Docume
 	return kept, nil
 }
 
-// askKanister is for the file that a run was started from, which has no status. The cluster has.
-func (a *app) askKanister(ctx context.Context, document *yamlfile.Document, set *v1alpha1.ActionSet) error {
+// readKanisterStatus reads an ActionSet's status from Kanister's object in the cluster, since the file that started the run has none.
+func (a *app) readKanisterStatus(ctx context.Context, document *yamlfile.Document, set *v1alpha1.ActionSet) error {
 	live := &unstructured.Unstructured{Object: map[string]any{"apiVersion": yamlfile.KanisterVersion, "kind": "ActionSet"}}
 	if err := a.api.Get(ctx, client.ObjectKeyFromObject(set), live); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return nil

@@ -12,7 +12,7 @@ import (
 	"belay.dev/belay/internal/app/standalone"
 )
 
-func (a *app) kubeconfigCommand() *cobra.Command {
+func (a *app) newKubeconfigCommand() *cobra.Command {
 	var static, credential bool
 	cmd := &cobra.Command{
 		Use:   "kubeconfig",
@@ -23,7 +23,7 @@ belay for that, which also starts the daemon if it has left.`,
   kubectl --kubeconfig belay.kubeconfig get actionsets --watch`,
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			server, err := a.daemon(cmd.Context())
+			server, err := a.connectDaemon(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -11,12 +11,12 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// listingPatience is how long a command waits for the operator to show a listing in status.
-const listingPatience = 5 * time.Second
+// listingTimeout is how long a command waits for the operator to show a listing in status.
+const listingTimeout = 5 * time.Second
 
-// noteListing checks the copies in a listing that this command has made standalone, and stores it for status.
-// The listing is good whether or not that succeeds.
-func (a *app) noteListing(ctx context.Context, reader *restic.Client, listed *backup.Listed) error {
+// storeListing checks the copied snapshots in a listing that this command has made standalone, and stores the listing for status.
+// The listing is usable even if that fails.
+func (a *app) storeListing(ctx context.Context, reader *restic.Client, listed *backup.Listed) error {
 	repositories, err := catalogue.At(ctx, a.api, reader.Repository.Place(""))
 	var known map[string]bool
 	if len(repositories) > 0 {
@@ -41,7 +41,7 @@ func (a *app) noteListing(ctx context.Context, reader *restic.Client, listed *ba
 	return nil
 }
 
-// idOfListed spares a run of restic if the listing has a snapshot that the Repository is known to have.
+// idOfListed returns the id of a listed repository. It does not run restic if the listing has a snapshot that the Repository is known to have.
 func (a *app) idOfListed(ctx context.Context, reader *restic.Client, repository *v1alpha1.Repository, listed backup.Listed) (string, error) {
 	before, err := catalogue.Read(ctx, a.api, repository)
 	if err != nil {
@@ -59,7 +59,7 @@ func (a *app) idOfListed(ctx context.Context, reader *restic.Client, repository 
 
 // awaitListing waits until a Repository's status has a listing from a time or later, so that the next command sees it.
 func (a *app) awaitListing(ctx context.Context, repository *v1alpha1.Repository, since time.Time) {
-	ctx, cancel := context.WithTimeout(ctx, listingPatience)
+	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
 	// The command has its result even if the status is not updated in time.
 	_ = a.watch(ctx, repository, func() bool {

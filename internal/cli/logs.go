@@ -21,9 +21,9 @@ const (
 	podLogPoll = time.Second
 )
 
-func (a *app) logsCommand() *cobra.Command {
+func (a *app) newLogsCommand() *cobra.Command {
 	var follow bool
-	printer := &logPrinter{app: a, offsets: map[worker.ID]int64{}, whole: map[worker.ID]bool{}}
+	printer := &logPrinter{env: a, offsets: map[worker.ID]int64{}, finished: map[worker.ID]bool{}}
 	cmd := &cobra.Command{
 		Use:   "logs ACTIONSET",
 		Short: "Print what a run's phases printed",
@@ -36,12 +36,12 @@ A terminal shows control characters spelled out, such as \x1b. A file or a pipe 
 		Args: oneObject, ValidArgsFunction: a.completeActionSets(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			for ctx := cmd.Context(); ; {
-				set, err := a.actionSet(ctx, args...)
+				set, err := a.actionSetFromArgs(ctx, args...)
 				if err != nil {
 					return err
 				}
 				if history := set.Spec.History; history != nil {
-					a.notef("%s ran under %s, so Belay has no log of it.", set.Name, history.Operator)
+					a.infof("%s ran under %s, so Belay has no log of it.", set.Name, history.Operator)
 					return nil
 				}
 				if err := printer.print(ctx, set); err != nil || !follow || set.Status.State.Finished() {
@@ -64,7 +64,7 @@ A terminal shows control characters spelled out, such as \x1b. A file or a pipe 
 	return cmd
 }
 
-// workers reads logs with the caller's own rights.
+// workers returns a runner that reads the logs of workers with the user's own rights.
 func (a *app) workers() worker.Runner {
 	if !a.inCluster() {
 		return a.home.Workers()
@@ -73,29 +73,29 @@ func (a *app) workers() worker.Runner {
 }
 
 type logPrinter struct {
-	app     *app
-	phase   string
-	offsets map[worker.ID]int64
-	whole   map[worker.ID]bool
+	env      *app
+	phase    string
+	offsets  map[worker.ID]int64
+	finished map[worker.ID]bool
 
 	// heading is due before the next output, unless that continues the log last printed.
 	heading, lastHeading string
 }
 
 func (p *logPrinter) print(ctx context.Context, set *v1alpha1.ActionSet) error {
-	workers := p.app.workers()
+	workers := p.env.workers()
 	var phases []string
 	for i := range set.Status.Actions {
 		action := &set.Status.Actions[i]
 		for _, step := range action.Steps() {
 			phases = append(phases, step.Name)
 			for attempt := int32(1); attempt <= step.LastWorker() && (p.phase == "" || p.phase == step.Name); attempt++ {
-				p.heading = fmt.Sprintf("==> %s: %s", label(action), step.Name)
+				p.heading = fmt.Sprintf("==> %s: %s", actionLabel(action), step.Name)
 				if attempt > 1 && step.Stages == nil {
 					p.heading += fmt.Sprintf(", attempt %d", attempt)
 				}
 				id := worker.StepID(set, i, step, attempt)
-				if p.whole[id] {
+				if p.finished[id] {
 					continue
 				}
 				offset, err := workers.Logs(ctx, id, p, p.offsets[id])
@@ -103,7 +103,7 @@ func (p *logPrinter) print(ctx context.Context, set *v1alpha1.ActionSet) error {
 					return err
 				}
 				p.offsets[id] = offset
-				p.whole[id] = step.State.Finished()
+				p.finished[id] = step.State.Finished()
 			}
 		}
 	}
@@ -116,7 +116,7 @@ func (p *logPrinter) print(ctx context.Context, set *v1alpha1.ActionSet) error {
 func (p *logPrinter) Write(data []byte) (int, error) {
 	if p.heading != p.lastHeading {
 		p.lastHeading = p.heading
-		p.app.notef("%s", p.heading)
+		p.env.infof("%s", p.heading)
 	}
-	return p.app.out.Write(data)
+	return p.env.out.Write(data)
 }

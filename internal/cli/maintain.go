@@ -12,15 +12,15 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// maintenanceFlags are those of the commands that work on a repository as a whole.
+// maintenanceFlags are the flags of the commands that work on a repository as a whole.
 type maintenanceFlags struct {
-	repository, account string
-	start               startFlags
+	repository, serviceAccount string
+	start                      startFlags
 }
 
 func (m *maintenanceFlags) bind(a *app, cmd *cobra.Command) {
 	a.bindRepository(cmd, &m.repository, " (default: $RESTIC_REPOSITORY)")
-	cmd.Flags().StringVar(&m.account, "service-account", "", "in a cluster, do it as the service account `NAME` (default: belay)")
+	cmd.Flags().StringVar(&m.serviceAccount, "service-account", "", "in a cluster, do it as the service account `NAME` (default: belay)")
 	m.start.bind(cmd)
 }
 
@@ -28,26 +28,26 @@ func (m *maintenanceFlags) choose(cmd *cobra.Command, a *app) (*chosenRepository
 	if err := refuseEmpty(cmd, "repository"); err != nil {
 		return nil, err
 	}
-	if err := a.chooseHome(); err != nil {
+	if err := a.resolveMode(); err != nil {
 		return nil, err
 	}
 	chosen, err := a.chooseRepository(cmd.Context(), m.repository, false)
 	if err == nil {
-		chosen.account = m.account
+		chosen.serviceAccount = m.serviceAccount
 	}
 	return chosen, err
 }
 
-func (a *app) maintain(ctx context.Context, flags *maintenanceFlags, chosen *chosenRepository, task repostate.Task, options map[string]string) error {
-	work := &submission{set: *task.Set(toBeRegistered, options)}
-	work.set.Spec.ServiceAccountName = v1alpha1.AccountName(flags.account)
+func (a *app) startMaintenance(ctx context.Context, flags *maintenanceFlags, chosen *chosenRepository, task repostate.Task, options map[string]string) error {
+	work := &submission{set: *task.Set(pendingRepository, options)}
+	work.set.Spec.ServiceAccountName = v1alpha1.AccountName(flags.serviceAccount)
 	if !a.inCluster() {
 		work.set.Spec.Local = caller(false)
 	}
-	return a.startWith(ctx, chosen, &flags.start, work)
+	return a.startWithRepository(ctx, chosen, &flags.start, work)
 }
 
-func (a *app) pruneCommand() *cobra.Command {
+func (a *app) newPruneCommand() *cobra.Command {
 	var flags maintenanceFlags
 	cmd := &cobra.Command{
 		Use:   "prune --repository NAME|URL",
@@ -64,14 +64,14 @@ A repository that a Schedule uses is pruned once a week without this command.`,
 			if err != nil {
 				return err
 			}
-			return a.maintain(cmd.Context(), &flags, chosen, repostate.Prune, nil)
+			return a.startMaintenance(cmd.Context(), &flags, chosen, repostate.Prune, nil)
 		},
 	}
 	flags.bind(a, cmd)
 	return cmd
 }
 
-func (a *app) checkCommand() *cobra.Command {
+func (a *app) newCheckCommand() *cobra.Command {
 	var flags maintenanceFlags
 	var readData bool
 	cmd := &cobra.Command{
@@ -90,7 +90,7 @@ A repository that a Schedule uses is checked once a week without this command.`,
 			if err != nil {
 				return err
 			}
-			return a.maintain(cmd.Context(), &flags, chosen, repostate.Check, map[string]string{"readData": strconv.FormatBool(readData)})
+			return a.startMaintenance(cmd.Context(), &flags, chosen, repostate.Check, map[string]string{"readData": strconv.FormatBool(readData)})
 		},
 	}
 	flags.bind(a, cmd)
@@ -102,17 +102,17 @@ func (a *app) printMaintenance(call *v1alpha1.Action, output map[string]string) 
 	switch repostate.Task(call.Name) {
 	case repostate.Forget:
 		if id := call.Options["backup"]; id != "" {
-			a.sayf("Forgot the backup %s. The next prune frees its space.", id)
+			a.printf("Forgot the backup %s. The next prune frees its space.", id)
 		} else {
-			a.sayf("Backups forgotten: %s.", output[protocol.OutputForgotten])
+			a.printf("Backups forgotten: %s.", output[protocol.OutputForgotten])
 		}
 	case repostate.Prune:
-		a.sayf("Backups forgotten: %s. Space freed: %s.", output[protocol.OutputForgotten], output[protocol.OutputFreed])
+		a.printf("Backups forgotten: %s. Space freed: %s.", output[protocol.OutputForgotten], output[protocol.OutputFreed])
 	case repostate.Check:
 		if read := output[protocol.OutputRead]; read == restic.Everything.String() {
-			a.sayf("No damage was found, and all data was read.")
+			a.printf("No damage was found, and all data was read.")
 		} else {
-			a.sayf("No damage was found in the structure, or in share %s of the data.", read)
+			a.printf("No damage was found in the structure, or in share %s of the data.", read)
 		}
 	}
 }

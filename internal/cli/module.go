@@ -18,9 +18,9 @@ const (
 	kindStack  = "Stack"
 )
 
-// moduleIn returns nil if the arguments name something else.
-func (a *app) moduleIn(ctx context.Context, args []string) (*v1alpha1.Module, error) {
-	named, err := parseOne(args)
+// moduleFromArgs returns the Module that the arguments name, or nil if they name another kind.
+func (a *app) moduleFromArgs(ctx context.Context, args []string) (*v1alpha1.Module, error) {
+	named, err := parseName(args)
 	if err != nil || named.kind.Kind != kindModule {
 		return nil, err
 	}
@@ -28,6 +28,7 @@ func (a *app) moduleIn(ctx context.Context, args []string) (*v1alpha1.Module, er
 	return module, a.get(ctx, named.name, module)
 }
 
+// retryModule asks for a retry of a Module's work or of its failed rollback, and follows it unless --detach is given.
 func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *startFlags) error {
 	if err := refuseBudgets(cmd, kindModule); err != nil {
 		return err
@@ -40,12 +41,12 @@ func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *st
 		return fmt.Errorf("the Module %s is suspended; set suspend to false first", module.Name)
 	}
 	ctx := cmd.Context()
-	named := targetOf(module)
+	named := nameOf(module)
 	if err := a.annotate(ctx, module, v1alpha1.AnnotationRetry, retryToken()); err != nil {
 		return err
 	}
 	if flags.detach {
-		a.sayf("%s", named)
+		a.printf("%s", named)
 		return nil
 	}
 	if recovers {
@@ -53,17 +54,17 @@ func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *st
 			return module.Status.Operation.Retry == module.Annotations[v1alpha1.AnnotationRetry], nil
 		})
 	}
-	report := a.narrator(module)
+	report := a.progressReporter(module)
 	err := a.watch(ctx, module, func() bool {
 		report(&module.Status.CommonStatus)
 		op := module.Status.Operation
-		ready := readyOf(&module.Status.CommonStatus)
+		ready := readyCondition(&module.Status.CommonStatus)
 		answered := op != nil && op.Retry == module.Annotations[v1alpha1.AnnotationRetry] || module.Status.QueuedTime != nil
 		return answered && ready.Status != metav1.ConditionUnknown
 	})
-	switch ready := readyOf(&module.Status.CommonStatus); {
+	switch ready := readyCondition(&module.Status.CommonStatus); {
 	case errors.Is(err, errGone) && !module.DeletionTimestamp.IsZero():
-		a.sayf("%s deleted", named)
+		a.printf("%s deleted", named)
 		return nil
 	case ctx.Err() != nil:
 		return fmt.Errorf("%w, and %s goes on", stoppedWaiting(ctx), named)
@@ -74,21 +75,22 @@ func (a *app) retryModule(cmd *cobra.Command, module *v1alpha1.Module, flags *st
 	case flags.format.structured():
 		return printAs(a, flags.format, module)
 	}
-	a.sayf("%s is ready", named)
+	a.printf("%s is ready", named)
 	return nil
 }
 
+// interruptModule interrupts a Module's work, if there is any.
 func (a *app) interruptModule(ctx context.Context, module *v1alpha1.Module, wait bool) error {
-	named := targetOf(module)
+	named := nameOf(module)
 	status := &module.Status
 	idle := status.Operation != nil && status.Operation.State.Finished() && status.QueuedTime == nil
 	if idle && status.ObservedGeneration == module.Generation && status.ManifestState != v1alpha1.ManifestDeleting {
-		a.sayf("%s has no work under way", named)
+		a.printf("%s has no work under way", named)
 		return nil
 	}
 	err := a.interruptObject(ctx, module, wait)
 	if op := module.Status.Operation; err == nil && wait && op != nil && op.Unsettled {
-		a.notef("A hook of it may still run, since the API server has not answered in time. The operator keeps trying, for as long as status.operation.unsettled is true.")
+		a.infof("A hook of it may still run, since the API server has not answered in time. The operator keeps trying, for as long as status.operation.unsettled is true.")
 	}
 	return err
 }

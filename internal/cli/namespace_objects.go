@@ -23,9 +23,9 @@ const (
 	outputSuspended = "suspended"
 )
 
-// objectsCommand is what the workers of the Blueprint belay-objects run.
-func (a *app) objectsCommand() *cobra.Command {
-	restore := objects.Restore{Log: a.err}
+// newObjectsCommand returns the hidden command that the workers of the Blueprint belay-objects run.
+func (a *app) newObjectsCommand() *cobra.Command {
+	restore := objects.Restore{Log: a.errOut}
 	cmd := &cobra.Command{
 		Use: "objects save|restore", Hidden: true, ValidArgs: []string{"save", "restore"}, Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -34,7 +34,7 @@ func (a *app) objectsCommand() *cobra.Command {
 				return usagef("only Belay starts this command; use `belay backup namespace/NAME`")
 			}
 			var warnings []string
-			if err = a.needCluster(); err == nil {
+			if err = a.requireCluster(); err == nil {
 				err = a.connect(cmd.Context())
 			}
 			if err == nil && args[0] == "save" {
@@ -44,10 +44,10 @@ func (a *app) objectsCommand() *cobra.Command {
 				restore.Namespace = a.namespace
 				err = restore.Run(cmd.Context(), a.in)
 				warnings = restore.Notes
-				a.putOut(&restore)
+				a.writeOutputs(&restore)
 			}
 			// The error and the warnings reach the phase's status as a transfer.
-			_, reportErr := dir.BeginTransfer(protocol.Transfer{Done: true, Cause: true, Error: errs.From(err), Warnings: joined(warnings)})
+			_, reportErr := dir.BeginTransfer(protocol.Transfer{Done: true, Cause: true, Error: errs.From(err), Warnings: joinWarnings(warnings)})
 			return errors.Join(err, reportErr)
 		},
 	}
@@ -61,7 +61,8 @@ func (a *app) objectsCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) putOut(restore *objects.Restore) {
+// writeOutputs writes the result of a restore of objects as the outputs of the phase.
+func (a *app) writeOutputs(restore *objects.Restore) {
 	const named = 10
 	suspended := slices.DeleteFunc(slices.Clone(restore.Created), func(name string) bool {
 		return !strings.HasPrefix(name, "Schedule/") && !strings.HasPrefix(name, v1alpha1.KindServer+"/")
@@ -78,18 +79,18 @@ func (a *app) putOut(restore *objects.Restore) {
 
 func (a *app) printObjectsRestored(output map[string]string) {
 	if created := output[outputCreated]; created != "0" {
-		a.sayf("Objects created: %s.", created)
+		a.printf("Objects created: %s.", created)
 	}
 	if existing := output[outputExisting]; existing != "" {
-		a.sayf("Skipped, as they exist: %s.", existing)
+		a.printf("Skipped, as they exist: %s.", existing)
 	}
 	if suspended := output[outputSuspended]; suspended != "" {
-		a.sayf("Suspended until you set suspend to false: %s.", suspended)
+		a.printf("Suspended until you set suspend to false: %s.", suspended)
 	}
 }
 
-// joined makes one warning of many, since status has room for only a few.
-func joined(warnings []string) []string {
+// joinWarnings makes one warning of many, since status has room for only a few.
+func joinWarnings(warnings []string) []string {
 	if len(warnings) == 0 {
 		return nil
 	}

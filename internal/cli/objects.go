@@ -18,19 +18,21 @@ import (
 	"belay.dev/belay/internal/kube/scheme"
 )
 
-// target is an object, or with no name a whole kind.
-type target struct {
+// objectName names an object of the API or, with no name, a whole kind.
+type objectName struct {
 	kind scheme.Kind
 	name string
 }
 
-func targetOf(object client.Object) target {
-	return target{kind: kindOf(object), name: object.GetName()}
+// nameOf returns the kind and name of an object.
+func nameOf(object client.Object) objectName {
+	return objectName{kind: kindOf(object), name: object.GetName()}
 }
 
-func (t target) String() string { return t.kind.Singular() + "/" + t.name }
+func (t objectName) String() string { return t.kind.Singular() + "/" + t.name }
 
-func (t target) object(namespace string) *unstructured.Unstructured {
+// object returns an empty object with this kind and name.
+func (t objectName) object(namespace string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(t.kind.GroupVersionKind)
 	object.SetNamespace(namespace)
@@ -38,12 +40,14 @@ func (t target) object(namespace string) *unstructured.Unstructured {
 	return object
 }
 
+// kindOf returns the kind of an object.
 func kindOf(object client.Object) scheme.Kind {
 	gvk, _ := apiutil.GVKForObject(object, scheme.Scheme())
 	kind, _ := scheme.Lookup(gvk.Kind)
 	return kind
 }
 
+// plurals returns the plural names of the kinds that the CLI knows.
 func plurals() []string {
 	names := make([]string, len(scheme.Kinds))
 	for i, kind := range scheme.Kinds {
@@ -52,9 +56,9 @@ func plurals() []string {
 	return names
 }
 
-// parseTargets reads KIND, KIND NAME... or KIND/NAME..., as kubectl does.
-func parseTargets(args []string) ([]target, error) {
-	var targets []target
+// parseNames parses KIND, KIND NAME... or KIND/NAME..., as kubectl does.
+func parseNames(args []string) ([]objectName, error) {
+	var targets []objectName
 	for i, arg := range args {
 		kindName, name, slashed := strings.Cut(arg, "/")
 		switch {
@@ -70,27 +74,27 @@ func parseTargets(args []string) ([]target, error) {
 		if name == "" && (slashed || i > 0) {
 			return nil, usagef("a name is empty; is a variable unset?")
 		}
-		targets = append(targets, target{kind: kind, name: name})
+		targets = append(targets, objectName{kind: kind, name: name})
 	}
 	return targets, nil
 }
 
-// parseOne reads one object, and takes a bare name for an ActionSet's.
-func parseOne(args []string) (target, error) {
+// parseName parses arguments that name one object. A bare name means an ActionSet.
+func parseName(args []string) (objectName, error) {
 	if len(args) == 1 && !strings.Contains(args[0], "/") {
 		args = []string{"actionset", args[0]}
 	}
-	targets, err := parseTargets(args)
+	targets, err := parseNames(args)
 	if err != nil {
-		return target{}, err
+		return objectName{}, err
 	}
 	if len(targets) != 1 {
-		return target{}, usagef("name one object")
+		return objectName{}, usagef("name one object")
 	}
 	return targets[0], nil
 }
 
-// checkName takes a noun with its article.
+// checkName returns a usage error unless name is valid for an object. The noun comes with its article, as in "a Profile".
 func checkName(noun, name string) error {
 	if !blueprint.ValidName(name) {
 		return usagef("%q cannot name %s; use lower-case letters, digits and -", name, noun)
@@ -98,10 +102,12 @@ func checkName(noun, name string) error {
 	return nil
 }
 
+// oneObject accepts the arguments NAME, KIND/NAME and KIND NAME.
 var oneObject = cobra.RangeArgs(1, 2)
 
-func (a *app) actionSet(ctx context.Context, args ...string) (*v1alpha1.ActionSet, error) {
-	named, err := parseOne(args)
+// actionSetFromArgs returns the ActionSet that the arguments name.
+func (a *app) actionSetFromArgs(ctx context.Context, args ...string) (*v1alpha1.ActionSet, error) {
+	named, err := parseName(args)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +118,7 @@ func (a *app) actionSet(ctx context.Context, args ...string) (*v1alpha1.ActionSe
 	return set, a.get(ctx, named.name, set)
 }
 
-// get reads an object of the namespace, and names the nearest one if it is not there.
+// get reads an object of the command's namespace. If the object does not exist, the error suggests a similar name.
 func (a *app) get(ctx context.Context, name string, into client.Object) error {
 	if err := a.connect(ctx); err != nil {
 		return err
@@ -124,11 +130,11 @@ func (a *app) get(ctx context.Context, name string, into client.Object) error {
 			return err
 		}
 	}
-	names, _ := a.names(ctx, kind)
+	names, _ := a.listNames(ctx, kind)
 	return errs.New(errs.NotFound, "there is no %s %q in the namespace %s; %s", kind.Kind, name, a.namespace, errs.Suggest(name, names))
 }
 
-// getReferenced is get in the namespace that a reference names, if it names one.
+// getReferenced is like Get, in the namespace that a reference names, if it names one.
 func (a *app) getReferenced(ctx context.Context, ref v1alpha1.ObjectReference, into client.Object) error {
 	if err := a.connect(ctx); err != nil {
 		return err
@@ -141,7 +147,8 @@ func (a *app) getReferenced(ctx context.Context, ref v1alpha1.ObjectReference, i
 	return there.get(ctx, ref.Name, into)
 }
 
-func (a *app) names(ctx context.Context, kind scheme.Kind) ([]string, error) {
+// listNames returns the names of the objects of a kind in the command's namespace.
+func (a *app) listNames(ctx context.Context, kind scheme.Kind) ([]string, error) {
 	if err := a.connect(ctx); err != nil {
 		return nil, err
 	}

@@ -16,25 +16,26 @@ import (
 	"belay.dev/belay/internal/agent/protocol"
 )
 
-// notef tells the user something that is not the command's result.
-func (a *app) notef(format string, args ...any) {
-	fmt.Fprintln(a.err, printable(fmt.Sprintf(format, args...)))
+// infof prints a line that is not part of the command's result to standard error.
+func (a *app) infof(format string, args ...any) {
+	fmt.Fprintln(a.errOut, printable(fmt.Sprintf(format, args...)))
 }
 
-// sayf prints a line of the command's result.
-func (a *app) sayf(format string, args ...any) {
+// printf prints a line of the command's result to standard output.
+func (a *app) printf(format string, args ...any) {
 	fmt.Fprintln(a.out, printable(fmt.Sprintf(format, args...)))
 }
 
-// suggestion is a command to run next, as this user has to type it.
+// suggestion returns a belay command line with the global flags that this user needs in order to run it.
 func (a *app) suggestion(words string) string { return a.suggestionIn(a.namespace, words) }
 
+// suggestionIn is like Suggestion, for an object in the given namespace.
 func (a *app) suggestionIn(namespace, words string) string {
 	if namespace != "default" || a.inCluster() {
 		words += " -n " + namespace
 	}
-	if a.context != "" {
-		words += " --context " + a.context
+	if a.kubeContext != "" {
+		words += " --context " + a.kubeContext
 	}
 	if a.inCluster() {
 		return "belay " + words
@@ -42,9 +43,10 @@ func (a *app) suggestionIn(namespace, words string) string {
 	return "belay --local " + words
 }
 
-// printable keeps a file's name or a script's output from steering the terminal.
+// printable escapes control characters, so that a file's name or a script's output cannot control the terminal.
 func printable(text string) string { return protocol.Printable(text, 8000) }
 
+// printTable prints rows in aligned columns, with a dash for each empty cell.
 func (a *app) printTable(rows [][]string) error {
 	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
@@ -56,6 +58,7 @@ func (a *app) printTable(rows [][]string) error {
 	return table.Flush()
 }
 
+// printAs prints a value as YAML if the format says so, and otherwise as JSON.
 func printAs[T any](a *app, format formatFlag, value T) error {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
@@ -72,19 +75,21 @@ func printAs[T any](a *app, format formatFlag, value T) error {
 	return err
 }
 
-// upperControls are those that a terminal obeys, and that JSON need not escape.
+// upperControls matches the control characters that a terminal obeys and that JSON need not escape.
 var upperControls = regexp.MustCompile(`[\x{7f}-\x{9f}]`)
 
-// list is a List of objects, as kubectl prints one.
-type list struct {
+// objectList is a List of objects, as kubectl prints one.
+type objectList struct {
 	metav1.TypeMeta `json:",inline"`
 	Items           []client.Object `json:"items"`
 }
 
-func listOf(objects []client.Object) list {
-	return list{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: append([]client.Object{}, objects...)}
+// listOf wraps objects in a List.
+func listOf(objects []client.Object) objectList {
+	return objectList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: append([]client.Object{}, objects...)}
 }
 
+// printDocuments prints objects as a stream of YAML documents.
 func (a *app) printDocuments(objects []client.Object) error {
 	documents := make([]string, len(objects))
 	for i, object := range objects {

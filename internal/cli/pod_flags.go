@@ -12,16 +12,16 @@ import (
 	"belay.dev/belay/internal/kube/yamlfile"
 )
 
-// podFlags shape the worker pods of a run in a cluster.
+// podFlags are the flags that configure the worker pods of a run in a cluster.
 type podFlags struct {
-	account             string
+	serviceAccount      string
 	override            patchFlag
 	labels, annotations pairsFlag
 }
 
 func (p *podFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&p.account, "service-account", "", "run as the service account of this `NAME` (default belay)")
+	flags.StringVar(&p.serviceAccount, "service-account", "", "run as the service account of this `NAME` (default belay)")
 	flags.Var(&p.override, "pod-override", "patch the spec of worker pods, from a file or with YAML in { }")
 	flags.Var(&p.labels, "pod-label", "label worker pods (repeatable)")
 	flags.Var(&p.annotations, "pod-annotation", "annotate worker pods (repeatable)")
@@ -35,7 +35,7 @@ func (p *podFlags) apply(call *v1alpha1.Action) {
 	}
 }
 
-// patchFlag is a map, as JSON.
+// patchFlag is a flag that reads a YAML map, inline or from a file, and holds it as JSON.
 type patchFlag []byte
 
 func (p *patchFlag) Type() string { return "patch" }

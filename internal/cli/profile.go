@@ -20,13 +20,13 @@ type profileOptions struct {
 	format formatFlag
 }
 
-func (a *app) profileCommand() *cobra.Command {
+func (a *app) newProfileCommand() *cobra.Command {
 	create := &cobra.Command{
 		Use: "create", Short: "Store a bucket and its keys as a Profile and a Secret",
 		Example: "  belay profile create s3compliant main --bucket backups", Args: cobra.NoArgs, RunE: showHelp,
 	}
 	for _, store := range []objectStore{s3Store(), gcsStore(), azureStore()} {
-		create.AddCommand(a.createProfileCommand(store))
+		create.AddCommand(a.newCreateProfileCommand(store))
 	}
 	cmd := &cobra.Command{
 		Use: "profile", Short: "Name a place in an object store, for Kanister's Blueprints",
@@ -36,7 +36,7 @@ func (a *app) profileCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) createProfileCommand(store objectStore) *cobra.Command {
+func (a *app) newCreateProfileCommand(store objectStore) *cobra.Command {
 	var o profileOptions
 	o.Location.Type = store.location
 	cmd := &cobra.Command{
@@ -96,11 +96,11 @@ func (a *app) createProfile(ctx context.Context, o *profileOptions, secret *core
 	if o.format.structured() {
 		return printAs(a, o.format, stored)
 	}
-	a.sayf("profile/%s created, with its keys in secret/%s", stored.Name, secret.Name)
+	a.printf("profile/%s created, with its keys in secret/%s", stored.Name, secret.Name)
 	return nil
 }
 
-// checkKeys takes the outcome of loading a Profile, and finds what kando would refuse in it.
+// checkKeys takes the result of loading a Profile, and returns what kando would refuse in it.
 func checkKeys(loaded *profile.Profile, err error) error {
 	if err == nil && loaded.Location.Bucket != "" {
 		_, err = objectstore.ParseProfile([]byte(loaded.JSON()))
@@ -108,8 +108,8 @@ func checkKeys(loaded *profile.Profile, err error) error {
 	return err
 }
 
-// checkProfile stands in for a wait, since no controller judges a Profile.
-func (a *app) checkProfile(ctx context.Context, named target, format formatFlag) error {
+// checkProfile checks a Profile's keys. It stands in for a wait, since no controller sets a Profile's status.
+func (a *app) checkProfile(ctx context.Context, named objectName, format formatFlag) error {
 	var stored v1alpha1.Profile
 	if err := a.get(ctx, named.name, &stored); err != nil {
 		return err
@@ -123,6 +123,6 @@ func (a *app) checkProfile(ctx context.Context, named target, format formatFlag)
 	if format.structured() {
 		return printAs(a, format, &stored)
 	}
-	a.sayf("%s is ready", named)
+	a.printf("%s is ready", named)
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// objectStore is what sets one provider's Profile apart.
+// objectStore describes how the Profile of one provider differs from the others.
 type objectStore struct {
 	names                    []string
 	location, short, example string

@@ -12,11 +12,13 @@ import (
 	"golang.org/x/term"
 )
 
+// isTerminal reports whether a stream is a terminal.
 func isTerminal(stream io.Writer) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
+// interactive reports whether standard input is a terminal, so that the user can be asked.
 func (a *app) interactive() bool { return isTerminal(a.in) }
 
 // ask waits for an answer, and leaves the terminal as it was if the user gives up.
@@ -25,7 +27,7 @@ func (a *app) ask(ctx context.Context, question string, read func() (string, err
 	if err != nil {
 		return "", err
 	}
-	fmt.Fprint(a.err, printable(question))
+	fmt.Fprint(a.errOut, printable(question))
 	var answer string
 	done := make(chan error, 1)
 	go func() {
@@ -37,20 +39,21 @@ func (a *app) ask(ctx context.Context, question string, read func() (string, err
 	case err := <-done:
 		return answer, err
 	case <-ctx.Done():
-		fmt.Fprintln(a.err)
+		fmt.Fprintln(a.errOut)
 		return "", errors.Join(errors.New("cancelled; nothing was changed"), term.Restore(int(a.in.Fd()), state))
 	}
 }
 
+// askPassword asks for a password without echoing it.
 func (a *app) askPassword(ctx context.Context, question string) (string, error) {
 	return a.ask(ctx, question, func() (string, error) {
-		defer fmt.Fprintln(a.err)
+		defer fmt.Fprintln(a.errOut)
 		password, err := term.ReadPassword(int(a.in.Fd()))
 		return string(password), err
 	})
 }
 
-// confirm returns refusal unless a person says yes.
+// confirm asks a question, and returns refusal unless the user answers yes.
 func (a *app) confirm(ctx context.Context, question string, refusal error) error {
 	if !a.interactive() {
 		return refusal

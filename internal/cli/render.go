@@ -42,8 +42,8 @@ func (o *renderOptions) check(cmd *cobra.Command) error {
 	return refuseEmpty(cmd, "from", "profile", "target-namespace")
 }
 
-// rehearsal is a call to render.
-type rehearsal struct {
+// renderCall is a call to render, with its Blueprint.
+type renderCall struct {
 	*chosenBlueprint
 	call      v1alpha1.Action
 	namespace string
@@ -63,13 +63,13 @@ func (a *app) render(ctx context.Context, paths []string, o *renderOptions, form
 	if profileFile && len(profiles) != 1 {
 		return usagef("the files hold %d Profiles; give them with -f, and the name of one with --profile", len(profiles))
 	}
-	calls, err := a.rehearsals(ctx, source, o)
+	calls, err := a.callsToRender(ctx, source, o)
 	if err != nil {
 		return err
 	}
 	var previews []blueprint.Preview
 	for _, r := range calls {
-		o.call.layOver(&r.call)
+		o.call.applyInputs(&r.call)
 		if len(profiles) == 1 && (profileFile || r.call.Profile == nil) {
 			r.call.Profile = &v1alpha1.ObjectReference{Namespace: profiles[0].Object.GetNamespace(), Name: profiles[0].Object.GetName()}
 		}
@@ -84,8 +84,8 @@ func (a *app) render(ctx context.Context, paths []string, o *renderOptions, form
 	return err
 }
 
-// rehearsals are the calls of the files' ActionSets and Schedules or, with none, one of each action of their Blueprints.
-func (a *app) rehearsals(ctx context.Context, source *renderSource, o *renderOptions) ([]rehearsal, error) {
+// callsToRender returns the calls of the files' ActionSets and Schedules or, with none, one call of each action of their Blueprints.
+func (a *app) callsToRender(ctx context.Context, source *renderSource, o *renderOptions) ([]renderCall, error) {
 	all, err := a.writtenCalls(ctx, source)
 	if err == nil && (len(all) == 0 || o.from != "" || len(o.targets.names) > 0) {
 		all, err = a.possibleCalls(ctx, source, o)
@@ -105,11 +105,11 @@ func (a *app) rehearsals(ctx context.Context, source *renderSource, o *renderOpt
 			return nil, fmt.Errorf("there is no action %q to render; %s", name, errs.Suggest(name, slices.Sorted(maps.Keys(names))))
 		}
 	}
-	return slices.DeleteFunc(all, func(r rehearsal) bool { return len(o.actions) > 0 && !slices.Contains(o.actions, r.call.Name) }), nil
+	return slices.DeleteFunc(all, func(r renderCall) bool { return len(o.actions) > 0 && !slices.Contains(o.actions, r.call.Name) }), nil
 }
 
-func (a *app) writtenCalls(ctx context.Context, source *renderSource) ([]rehearsal, error) {
-	var all []rehearsal
+func (a *app) writtenCalls(ctx context.Context, source *renderSource) ([]renderCall, error) {
+	var all []renderCall
 	for _, document := range source.documents {
 		var calls []v1alpha1.Action
 		switch object := document.Object.(type) {
@@ -127,35 +127,35 @@ func (a *app) writtenCalls(ctx context.Context, source *renderSource) ([]rehears
 			if _, found := chosen.actions[call.Name]; !found {
 				return nil, chosen.check(&call, blueprint.Setting{})
 			}
-			all = append(all, rehearsal{chosen, call, namespace})
+			all = append(all, renderCall{chosen, call, namespace})
 		}
 	}
 	return all, nil
 }
 
-func (a *app) possibleCalls(ctx context.Context, source *renderSource, o *renderOptions) ([]rehearsal, error) {
+func (a *app) possibleCalls(ctx context.Context, source *renderSource, o *renderOptions) ([]renderCall, error) {
 	objects, err := a.renderTargets(&o.targets)
 	if err != nil {
 		return nil, err
 	}
-	bases, err := a.runBases(ctx, o.from, objects, &submission{})
+	bases, err := a.baseCalls(ctx, o.from, objects, &submission{})
 	if err != nil {
 		return nil, err
 	}
-	var all []rehearsal
+	var all []renderCall
 	for _, document := range ofKind(source.documents, "Blueprint") {
-		chosen := chosenIn(document)
+		chosen := blueprintIn(document)
 		for _, name := range slices.Sorted(maps.Keys(chosen.actions)) {
 			for _, call := range bases {
 				call.Name, call.Blueprint = name, chosen.name
-				all = append(all, rehearsal{chosen, call, a.namespace})
+				all = append(all, renderCall{chosen, call, a.namespace})
 			}
 		}
 	}
 	return all, nil
 }
 
-// renderTargets needs no cluster, so it takes for a path only what looks like one, or what comes with --local.
+// renderTargets parses --target without a cluster. It takes for a path only what looks like one, or what comes with --local.
 func (a *app) renderTargets(t *targetFlags) ([]*v1alpha1.ObjectReference, error) {
 	objects, err := pathObjects(t.names)
 	if err != nil {

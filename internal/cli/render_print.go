@@ -13,13 +13,13 @@ import (
 func (a *app) printPreviews(previews []blueprint.Preview) {
 	for i, preview := range previews {
 		if i > 0 {
-			a.sayf("")
+			a.printf("")
 		}
 		on := ""
 		if preview.Object != nil {
 			on = " on " + preview.Object.String()
 		}
-		a.sayf("blueprint/%s, action %s%s", preview.Blueprint, preview.Action, on)
+		a.printf("blueprint/%s, action %s%s", preview.Blueprint, preview.Action, on)
 		for _, phase := range preview.Phases {
 			a.printPhase("phase", phase)
 		}
@@ -28,7 +28,7 @@ func (a *app) printPreviews(previews []blueprint.Preview) {
 		}
 		for _, name := range slices.Sorted(maps.Keys(preview.OutputArtifacts)) {
 			artifact := preview.OutputArtifacts[name]
-			a.sayf("  artifact %s", name)
+			a.printf("  artifact %s", name)
 			for _, key := range slices.Sorted(maps.Keys(artifact.KeyValue)) {
 				a.printField(key, artifact.KeyValue[key])
 			}
@@ -41,10 +41,10 @@ func (a *app) printPreviews(previews []blueprint.Preview) {
 
 func (a *app) printPhase(role string, phase blueprint.PhasePreview) {
 	if phase.Skipped {
-		a.sayf("  %s %s: %s, skipped", role, phase.Name, phase.Func)
+		a.printf("  %s %s: %s, skipped", role, phase.Name, phase.Func)
 		return
 	}
-	a.sayf("  %s %s: %s", role, phase.Name, phase.Func)
+	a.printf("  %s %s: %s", role, phase.Name, phase.Func)
 	if phase.If != "" {
 		a.printField("if", phase.If)
 	}
@@ -65,9 +65,9 @@ func (a *app) printPhase(role string, phase blueprint.PhasePreview) {
 
 func (a *app) printField(name, value string) {
 	lines := strings.Split(strings.TrimRight(value, "\n"), "\n")
-	a.sayf("    %s", strings.TrimSpace(name+": "+lines[0]))
+	a.printf("    %s", strings.TrimSpace(name+": "+lines[0]))
 	for _, line := range lines[1:] {
-		a.sayf("      %s", line)
+		a.printf("      %s", line)
 	}
 }
 

@@ -20,11 +20,11 @@ import (
 	"belay.dev/belay/internal/kube/yamlfile"
 )
 
-const renderPatience = 10 * time.Second
+const renderTimeout = 10 * time.Second
 
-// renderSource looks in the files, and only then asks the API.
+// renderSource finds the objects that templates read. It looks in the files, and only then asks the API.
 type renderSource struct {
-	app       *app
+	env       *app
 	documents []yamlfile.Document
 	// targets are the files' objects of other groups than Belay's.
 	targets []*unstructured.Unstructured
@@ -34,10 +34,10 @@ type renderSource struct {
 
 func (a *app) readSource(paths []string) (*renderSource, error) {
 	nodes, err := a.readNodes(paths)
-	if err = cmp.Or(err, a.findCluster()); err != nil {
+	if err = cmp.Or(err, a.loadKubeconfig()); err != nil {
 		return nil, err
 	}
-	source := &renderSource{app: a, missed: map[string]bool{}}
+	source := &renderSource{env: a, missed: map[string]bool{}}
 	var own []yamlfile.Node
 	for _, node := range nodes {
 		version, kind := node.Field("apiVersion").Text(), node.Field("kind").Text()
@@ -52,19 +52,19 @@ func (a *app) readSource(paths []string) (*renderSource, error) {
 			err = errors.Join(err, flaw)
 		}
 	}
-	source.documents, err = checked(yamlfile.Decode(own, err))
+	source.documents, err = validateDocuments(yamlfile.Decode(own, err))
 	return source, err
 }
 
-// connect does not need Belay in the cluster, so that a Blueprint can be tried before the move.
+// connect returns an API client. It does not need Belay in the cluster, so that a Blueprint can be tried before a migration.
 func (s *renderSource) connect(ctx context.Context) (client.Client, error) {
 	if s.api == nil {
 		s.api = sync.OnceValues(func() (client.Client, error) {
-			a := s.app
+			a := s.env
 			switch {
 			case a.inCluster():
 				config := rest.CopyConfig(a.cluster)
-				config.Timeout = renderPatience
+				config.Timeout = renderTimeout
 				return client.New(config, client.Options{Scheme: scheme.Scheme()})
 			case a.local:
 				err := a.connect(ctx)
@@ -76,15 +76,15 @@ func (s *renderSource) connect(ctx context.Context) (client.Client, error) {
 	return s.api()
 }
 
-func (s *renderSource) miss(what string, err error) {
+func (s *renderSource) warnMissing(what string, err error) {
 	if !s.missed[what] {
 		s.missed[what] = true
-		s.app.notef("%s is not in the files and could not be read (%v), so what comes from it shows as <written>.", what, err)
+		s.env.infof("%s is not in the files and could not be read (%v), so what comes from it shows as <written>.", what, err)
 	}
 }
 
-// holds takes an object that names no namespace to be in any.
-func holds(object client.Object, key client.ObjectKey) bool {
+// matchesKey reports whether an object has a key. An object that names no namespace matches in any.
+func matchesKey(object client.Object, key client.ObjectKey) bool {
 	return object.GetName() == key.Name && cmp.Or(object.GetNamespace(), key.Namespace) == key.Namespace
 }
 
@@ -94,21 +94,21 @@ func (s *renderSource) Target(ctx context.Context, ref *v1alpha1.ObjectReference
 		return target
 	}
 	for _, object := range s.targets {
-		if holds(object, key) && yamlfile.Names(ref, object.GetAPIVersion(), object.GetKind()) {
+		if matchesKey(object, key) && yamlfile.Names(ref, object.GetAPIVersion(), object.GetKind()) {
 			object = object.DeepCopy()
 			object.SetNamespace(key.Namespace)
 			return blueprint.Target{Object: object.Object}
 		}
 	}
 	api, err := s.connect(ctx)
-	if err == nil && !s.app.inCluster() {
+	if err == nil && !s.env.inCluster() {
 		err = errors.New("there is no cluster")
 	}
 	if err == nil {
 		target, err = blueprint.Capture(ctx, api, ref, namespace)
 	}
 	if err != nil {
-		s.miss(ref.String(), err)
+		s.warnMissing(ref.String(), err)
 		return blueprint.Target{}
 	}
 	return target
@@ -116,7 +116,7 @@ func (s *renderSource) Target(ctx context.Context, ref *v1alpha1.ObjectReference
 
 func (s *renderSource) Find(ctx context.Context, key client.ObjectKey, into client.Object) bool {
 	for _, document := range ofKind(s.documents, kindOf(into).Kind) {
-		if holds(document.Object, key) {
+		if matchesKey(document.Object, key) {
 			reflect.ValueOf(into).Elem().Set(reflect.ValueOf(document.Object).Elem())
 			return true
 		}
@@ -126,18 +126,18 @@ func (s *renderSource) Find(ctx context.Context, key client.ObjectKey, into clie
 		err = api.Get(ctx, key, into)
 	}
 	if err != nil {
-		s.miss(target{kindOf(into), key.Name}.String(), err)
+		s.warnMissing(objectName{kindOf(into), key.Name}.String(), err)
 	}
 	return err == nil
 }
 
 func (s *renderSource) blueprint(ctx context.Context, call *v1alpha1.Action, namespace string) (*chosenBlueprint, error) {
 	if call.InlineBlueprint != nil {
-		return s.app.blueprintOf(ctx, call)
+		return s.env.blueprintOf(ctx, call)
 	}
 	for _, document := range ofKind(s.documents, "Blueprint") {
 		if document.Object.GetName() == call.Blueprint {
-			return chosenIn(document), nil
+			return blueprintIn(document), nil
 		}
 	}
 	actions := blueprint.Builtin(call.Blueprint)

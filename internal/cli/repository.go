@@ -18,12 +18,12 @@ import (
 )
 
 type repositoryOptions struct {
-	url, caFile, account string
-	options              pairsFlag
-	format               formatFlag
+	url, caFile, serviceAccount string
+	options                     pairsFlag
+	format                      formatFlag
 }
 
-func (a *app) repositoryCommand() *cobra.Command {
+func (a *app) newRepositoryCommand() *cobra.Command {
 	var o repositoryOptions
 	create := &cobra.Command{
 		Use:   "create NAME --url URL",
@@ -42,7 +42,7 @@ repository without its password.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.createRepository(cmd.Context(), &o, args[0]) },
 	}
 	create.Flags().StringVar(&o.url, "url", "", "the location, in restic's syntax or, in a cluster, as claim:NAME[/FOLDER]")
-	create.Flags().StringVar(&o.account, "service-account", "", "open it as the service account of this `NAME` (default belay)")
+	create.Flags().StringVar(&o.serviceAccount, "service-account", "", "open it as the service account of this `NAME` (default belay)")
 	create.Flags().StringVar(&o.caFile, "cacert", "", "a `FILE` with the store's CA (default: $RESTIC_CACERT)")
 	create.Flags().Var(&o.options, "restic-option", "an extended option of restic's, such as s3.region=eu-west-1 (repeatable)")
 	o.format.bind(create)
@@ -64,15 +64,15 @@ func (a *app) createRepository(ctx context.Context, o *repositoryOptions, name s
 	if err := a.refuseExisting(ctx, name, &v1alpha1.Repository{}); err != nil {
 		return err
 	}
-	reader, err := a.restic(ctx)
+	reader, err := a.newResticClient(ctx)
 	if err != nil {
 		return err
 	}
 	reader.Repository.Options = o.options
-	if err := a.complete(ctx, reader, o.url, o.caFile, true); err != nil {
+	if err := a.loadCredentials(ctx, reader, o.url, o.caFile, true); err != nil {
 		return err
 	}
-	repository, err := a.storeRepository(ctx, name, o.account, reader.Repository)
+	repository, err := a.storeRepository(ctx, name, o.serviceAccount, reader.Repository)
 	if err != nil {
 		return err
 	}
@@ -80,9 +80,9 @@ func (a *app) createRepository(ctx context.Context, o *repositoryOptions, name s
 	case o.format.structured():
 		return printAs(a, o.format, repository)
 	case repository.Status.Access.CreatedAt != nil:
-		a.sayf("repository/%s: created the new repository %.10s at %s", name, repository.Status.ID, repository.Spec.URL)
+		a.printf("repository/%s: created the new repository %.10s at %s", name, repository.Status.ID, repository.Spec.URL)
 	default:
-		a.sayf("repository/%s: opened the existing repository %.10s at %s", name, repository.Status.ID, repository.Spec.URL)
+		a.printf("repository/%s: opened the existing repository %.10s at %s", name, repository.Status.ID, repository.Spec.URL)
 	}
 	return nil
 }
@@ -102,12 +102,12 @@ func (a *app) storeRepository(ctx context.Context, name, account string, wanted 
 	}
 	err := a.awaitReady(ctx, repository, &repository.Status.CommonStatus)
 	if err != nil && repository.Status.Access.Error != nil {
-		err = errors.Join(err, a.remove(ctx, repository, true), a.api.Delete(ctx, secret))
+		err = errors.Join(err, a.deleteObject(ctx, repository, true), a.api.Delete(ctx, secret))
 	}
 	return repository, err
 }
 
-// refuseExisting is for the kinds that name a store.
+// refuseExisting fails if a Repository or a Profile with the name exists.
 func (a *app) refuseExisting(ctx context.Context, name string, empty client.Object) error {
 	kind := kindOf(empty)
 	switch err := a.get(ctx, name, empty); {
@@ -119,7 +119,7 @@ func (a *app) refuseExisting(ctx context.Context, name string, empty client.Obje
 	return nil
 }
 
-// createSecret takes another name if need be, since an earlier Secret may hold the only copy of its keys.
+// createSecret creates a Secret, under a generated name if its own is taken, since the earlier Secret may hold the only copy of its keys.
 func (a *app) createSecret(ctx context.Context, secret *corev1.Secret) error {
 	if err := a.api.Create(ctx, secret); !apierrors.IsAlreadyExists(err) {
 		return err

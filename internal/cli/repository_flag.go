@@ -20,30 +20,32 @@ type chosenRepository struct {
 	// name is empty for a URL, until it has been registered.
 	name   string
 	restic *restic.Client
-	// account is the ServiceAccount that opens a URL in a cluster.
-	account string
-	// lent means that the Repository is a copy of another namespace's.
-	lent bool
+	// serviceAccount is the ServiceAccount that opens a URL in a cluster.
+	serviceAccount string
+	// copied means that the Repository is a copy of another namespace's.
+	copied bool
 	// direct reads the repository from this machine, when the cluster can run no worker yet.
 	direct *restic.Client
 }
 
+// bindRepository adds the flag --repository to a command. usage ends its help text.
 func (a *app) bindRepository(cmd *cobra.Command, into *string, usage string) {
 	cmd.Flags().StringVarP(into, "repository", "r", "", "a Repository's name, or a URL in restic's syntax"+usage)
 	completeFlag(cmd, "repository", a.completeNames("repository", cobra.ShellCompDirectiveDefault))
 }
 
+// chooseRepository resolves --repository, which is a Repository's name or a URL. mayCreate says that the command may initialise the repository.
 func (a *app) chooseRepository(ctx context.Context, given string, mayCreate bool) (*chosenRepository, error) {
 	given = cmp.Or(given, os.Getenv("RESTIC_REPOSITORY"))
 	if given == "" {
 		return nil, usagef("there is no repository; give one with --repository NAME|URL, or set RESTIC_REPOSITORY")
 	}
-	reader, err := a.restic(ctx)
+	reader, err := a.newResticClient(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if strings.ContainsAny(given, "/:") || strings.HasPrefix(given, ".") {
-		return &chosenRepository{restic: reader}, a.complete(ctx, reader, given, "", mayCreate)
+		return &chosenRepository{restic: reader}, a.loadCredentials(ctx, reader, given, "", mayCreate)
 	}
 	var stored v1alpha1.Repository
 	if err := a.get(ctx, given, &stored); errs.Is(err, errs.NotFound) && !a.inCluster() {
@@ -55,18 +57,18 @@ func (a *app) chooseRepository(ctx context.Context, given string, mayCreate bool
 		reader.Repository.URL = stored.Spec.URL // only workers need its Secret
 		return &chosenRepository{name: given, restic: reader}, nil
 	}
-	reader.Repository, err = access.Load(ctx, a.api, &stored, ambient())
+	reader.Repository, err = access.Load(ctx, a.api, &stored, ambientAllowed())
 	return &chosenRepository{name: given, restic: reader}, err
 }
 
-// complete gives a client its repository: a URL, and the caller's credentials for that.
-func (a *app) complete(ctx context.Context, reader *restic.Client, url, caFile string, mayCreate bool) (err error) {
+// loadCredentials sets a client's repository from a URL and the user's credentials for it.
+func (a *app) loadCredentials(ctx context.Context, reader *restic.Client, url, caFile string, mayCreate bool) (err error) {
 	options := reader.Repository.Options
-	if reader.Repository, err = a.fromEnvironment(url, caFile); err != nil {
+	if reader.Repository, err = a.repositoryFromEnv(url, caFile); err != nil {
 		return err
 	}
 	reader.Repository.Options = options
-	if reader.Repository.Password, err = a.password(ctx, reader, mayCreate); err != nil {
+	if reader.Repository.Password, err = a.readPassword(ctx, reader, mayCreate); err != nil {
 		return err
 	}
 	return reader.Repository.Check()

@@ -17,11 +17,11 @@ import (
 	"belay.dev/belay/internal/protect/access"
 )
 
-// labelLent marks a copy of another namespace's Repository.
-const labelLent = "belay.dev/lent"
+// labelCopied marks a copy of another namespace's Repository.
+const labelCopied = "belay.dev/lent"
 
-// register returns the name of a Repository for a URL. There is one for each
-// password tried, so that a wrong one fails and never replaces the right one.
+// register returns the name of a Repository for a URL, and creates one if need be.
+// There is one for each password tried, so that a wrong password fails and never replaces the right one.
 func (a *app) register(ctx context.Context, chosen *chosenRepository) (string, error) {
 	if chosen.name != "" {
 		return chosen.name, nil
@@ -29,13 +29,13 @@ func (a *app) register(ctx context.Context, chosen *chosenRepository) (string, e
 	if err := a.connect(ctx); err != nil {
 		return "", err
 	}
-	base := fmt.Sprintf("url-%.5x", sha256.Sum256([]byte(chosen.restic.Repository.URL+chosen.account)))
+	base := fmt.Sprintf("url-%.5x", sha256.Sum256([]byte(chosen.restic.Repository.URL+chosen.serviceAccount)))
 	for slot := 1; chosen.name == ""; slot++ {
 		name := base
 		if slot > 1 {
 			name = fmt.Sprintf("%s-%d", base, slot)
 		}
-		taken, err := a.takeSlot(ctx, name, chosen)
+		taken, err := a.tryRegisterAs(ctx, name, chosen)
 		if err != nil {
 			return "", err
 		}
@@ -46,12 +46,13 @@ func (a *app) register(ctx context.Context, chosen *chosenRepository) (string, e
 	return chosen.name, nil
 }
 
-func (a *app) takeSlot(ctx context.Context, name string, chosen *chosenRepository) (bool, error) {
+// tryRegisterAs creates or reuses the Repository with a name. It returns false if the name belongs to other credentials.
+func (a *app) tryRegisterAs(ctx context.Context, name string, chosen *chosenRepository) (bool, error) {
 	reader := chosen.restic
 	wanted := chosen.restic.Repository
 	labels := map[string]string{v1alpha1.LabelImplicit: "true"}
-	if chosen.lent {
-		labels[labelLent] = "true"
+	if chosen.copied {
+		labels[labelCopied] = "true"
 	}
 	secret := &corev1.Secret{Data: access.SecretData(wanted), ObjectMeta: metav1.ObjectMeta{
 		Namespace: a.namespace, Name: name, Labels: map[string]string{v1alpha1.LabelDeleteWithOwner: "true"},
@@ -80,20 +81,20 @@ func (a *app) takeSlot(ctx context.Context, name string, chosen *chosenRepositor
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: a.namespace, Name: name, Labels: labels, Finalizers: []string{v1alpha1.Finalizer},
 		},
-		Spec: access.Spec(wanted, name, chosen.account),
+		Spec: access.Spec(wanted, name, chosen.serviceAccount),
 	}))
 }
 
-// forgetWrongPassword removes what register made for a password that opened nothing.
-func (a *app) forgetWrongPassword(ctx context.Context, set *v1alpha1.ActionSet) {
+// deleteAfterWrongPassword deletes the Repository that Register created for a run whose password was wrong.
+func (a *app) deleteAfterWrongPassword(ctx context.Context, set *v1alpha1.ActionSet) {
 	var repository v1alpha1.Repository
 	if a.get(ctx, set.Spec.Actions[0].Repository, &repository) == nil {
-		a.forgetUnopened(ctx, &repository)
+		a.deleteIfNeverOpened(ctx, &repository)
 	}
 }
 
-func (a *app) forgetUnopened(ctx context.Context, repository *v1alpha1.Repository) {
+func (a *app) deleteIfNeverOpened(ctx context.Context, repository *v1alpha1.Repository) {
 	if repository.Labels[v1alpha1.LabelImplicit] != "" && repository.Status.ID == "" {
-		_ = a.remove(ctx, repository, true) // A Repository that is left behind does no harm.
+		_ = a.deleteObject(ctx, repository, true) // A Repository that is left behind does no harm.
 	}
 }

@@ -16,9 +16,10 @@ import (
 	"belay.dev/belay/internal/storage/files"
 )
 
-// restoreFlags are the choices of a restore.
+// restoreFlags are the flags that say what a restore writes, and where.
 type restoreFlags struct{ v1alpha1.Restore }
 
+// bind adds the flags to a command.
 func (r *restoreFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&r.To, "to", "", "the `DESTINATION`: pvc/NAME, a workload or namespace/NAME, or with --local a folder (default: the source)")
@@ -32,12 +33,13 @@ func (r *restoreFlags) bind(cmd *cobra.Command) {
 	cobra.CheckErr(cmd.MarkFlagDirname("to"))
 }
 
-func (r *restoreFlags) settle(a *app) (err error) {
+// complete validates the patterns and, standalone, makes the destination absolute.
+func (r *restoreFlags) complete(a *app) (err error) {
 	if err := files.CheckPatterns(r.Include); err != nil {
 		return asUsageError(err)
 	}
-	if err = a.chooseHome(); err == nil && r.To != "" && !a.inCluster() {
-		r.To, err = absolute(r.To)
+	if err = a.resolveMode(); err == nil && r.To != "" && !a.inCluster() {
+		r.To, err = absolutePath(r.To)
 	}
 	return err
 }
@@ -58,7 +60,7 @@ func (o *restoreOptions) bindSelection(a *app, cmd *cobra.Command) {
 	cmd.Flags().Var(&o.before, "before", "take the latest from before a date, a time, or a duration ago")
 }
 
-func (a *app) restoreCommand() *cobra.Command {
+func (a *app) newRestoreCommand() *cobra.Command {
 	var o restoreOptions
 	cmd := &cobra.Command{
 		Use:   "restore ID|latest --repository NAME|URL",
@@ -85,10 +87,10 @@ all of the backup has been read back.`,
   belay --local restore latest --source ~/photos --repository main --before 2d --overwrite`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.FixedCompletions([]string{backup.Latest}, cobra.ShellCompDirectiveNoFileComp),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(refuseEmpty(cmd, "repository", "source", "to", "to-namespace", "blueprint"), o.restore.settle(a)); err != nil {
+			if err := cmp.Or(refuseEmpty(cmd, "repository", "source", "to", "to-namespace", "blueprint"), o.restore.complete(a)); err != nil {
 				return err
 			}
-			return a.restore(cmd.Context(), &o, args[0])
+			return a.runRestore(cmd.Context(), &o, args[0])
 		},
 	}
 	o.bindSelection(a, cmd)
@@ -101,8 +103,8 @@ all of the backup has been read back.`,
 	return cmd
 }
 
-func (a *app) restore(ctx context.Context, o *restoreOptions, id string) error {
-	work, err := a.submission(&o.call)
+func (a *app) runRestore(ctx context.Context, o *restoreOptions, id string) error {
+	work, err := a.newSubmission(&o.call)
 	switch {
 	case err != nil:
 		return err
@@ -118,7 +120,7 @@ func (a *app) restore(ctx context.Context, o *restoreOptions, id string) error {
 	if from.Members != nil {
 		return a.restoreMembers(ctx, o, work, repository, catalogue, from)
 	}
-	call := v1alpha1.Action{Name: "restore", Repository: toBeRegistered, Backup: from.ID, Restore: &o.restore.Restore}
+	call := v1alpha1.Action{Name: "restore", Repository: pendingRepository, Backup: from.ID, Restore: &o.restore.Restore}
 	if filepath.IsAbs(from.Source) && from.State != backup.External {
 		call.Object = pathObject(from.Source)
 	}
@@ -137,12 +139,12 @@ func (a *app) restore(ctx context.Context, o *restoreOptions, id string) error {
 		return err
 	}
 	plan.Blueprint = chosen.name
-	if err := a.add(ctx, work, &o.call, chosen, call); err != nil {
+	if err := a.addCall(ctx, work, &o.call, chosen, call); err != nil {
 		return err
 	}
 	if server := a.lastServer(work, chosen); server != "" {
 		plan.Servers = []string{server}
-		plan.Overwrites = a.serverAtStake(o, server)
+		plan.Overwrites = a.serverToOverwrite(o, server)
 	}
 	if o.dryRun {
 		return a.printPlan(o, plan)
@@ -154,9 +156,9 @@ func (a *app) restore(ctx context.Context, o *restoreOptions, id string) error {
 }
 
 func (a *app) startRestore(ctx context.Context, o *restoreOptions, repository *chosenRepository, work *submission, from backup.Backup) error {
-	err := a.startWith(ctx, repository, &o.start, work)
+	err := a.startWithRepository(ctx, repository, &o.start, work)
 	if err == nil && !o.start.detach {
-		a.notef("The data is as of %s.", from.StartTime.Local().Format(time.DateTime))
+		a.infof("The data is as of %s.", from.StartTime.Local().Format(time.DateTime))
 	}
 	return err
 }
@@ -164,23 +166,23 @@ func (a *app) startRestore(ctx context.Context, o *restoreOptions, repository *c
 func (a *app) findBackup(ctx context.Context, o *restoreOptions, work *submission, id string) (repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup, err error) {
 	var query backup.Query
 	if a.inCluster() && (o.source != "" || id == backup.Latest) {
-		query = a.clusterSource(o.source)
+		query = a.clusterSourceQuery(o.source)
 	}
 	if repository, err = a.chooseRepository(ctx, o.repository, false); err != nil {
 		return nil, catalogue, from, err
 	}
-	repository.account = o.call.pod.account
-	if catalogue, err = a.catalogue(ctx, repository, true); err != nil {
+	repository.serviceAccount = o.call.pod.serviceAccount
+	if catalogue, err = a.listBackups(ctx, repository, true); err != nil {
 		return nil, catalogue, from, err
 	}
 	if !a.inCluster() {
-		query = sourceQuery(o.source, catalogue)
+		query = localSourceQuery(o.source, catalogue)
 	}
 	from, err = a.chooseBackup(o, work, catalogue, query, id)
 	return repository, catalogue, from, err
 }
 
-// membersOf lists the backups that make up a namespace's. Any other is its own only member.
+// membersOf returns the backups that make up the backup of a namespace. Any other backup is its own only member.
 func membersOf(catalogue backup.Catalogue, from backup.Backup) []backup.Backup {
 	return slices.DeleteFunc(slices.Clone(catalogue.Backups), func(b backup.Backup) bool {
 		return !slices.Contains(from.Members, b.ID) && (b.ID != from.ID || from.Members != nil)
@@ -200,36 +202,36 @@ func (a *app) chooseBackup(o *restoreOptions, work *submission, catalogue backup
 	if err == nil && id == backup.Latest && o.before.IsZero() && slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
 		return b.State == backup.Incomplete && b.SameSource(chosen) && backup.Compare(b, chosen) > 0
 	}) {
-		a.notef("A newer backup is incomplete, so latest is %s.", describe(chosen))
+		a.infof("A newer backup is incomplete, so latest is %s.", describeBackup(chosen))
 	}
 	if err == nil && id == backup.Latest {
-		a.noteOptions(chosen, catalogue, o.call.options)
-		a.noteServer(chosen, catalogue)
+		a.warnOfOtherOptions(chosen, catalogue, o.call.options)
+		a.warnOfOtherServer(chosen, catalogue)
 	}
 	switch {
 	case err != nil:
 	case chosen.Empty:
-		a.notef("Warning: the backup %s holds no file. If its disk was not mounted then, choose an earlier one.", chosen.ID)
+		a.infof("Warning: the backup %s holds no file. If its disk was not mounted then, choose an earlier one.", chosen.ID)
 	case chosen.State == backup.External:
-		a.notef("Warning: another program wrote the snapshot %s, so nothing vouches that it is whole.", chosen.ID)
+		a.infof("Warning: another program wrote the snapshot %s, so nothing vouches that it is whole.", chosen.ID)
 	case chosen.Live && chosen.State != backup.Incomplete:
-		a.notef("The backup %s was copied while a pod was using the files, so they may not be from one moment.", chosen.ID)
+		a.infof("The backup %s was copied while a pod was using the files, so they may not be from one moment.", chosen.ID)
 	case chosen.State == backup.Incomplete:
-		a.notef("Warning: the backup %s is incomplete: %s.", chosen.ID, chosen.Problem)
+		a.infof("Warning: the backup %s is incomplete: %s.", chosen.ID, chosen.Problem)
 	}
-	a.noteWarnings(chosen)
+	a.printWarnings(chosen)
 	return chosen, err
 }
 
-// noteOptions says which options latest stands for, where the user may have meant others.
-func (a *app) noteOptions(chosen backup.Backup, catalogue backup.Catalogue, given pairsFlag) {
+// warnOfOtherOptions says which options latest stands for, where the user may have meant others.
+func (a *app) warnOfOtherOptions(chosen backup.Backup, catalogue backup.Catalogue, given pairsFlag) {
 	for _, key := range slices.Sorted(maps.Keys(chosen.Options)) {
 		value, named := given[key]
 		varies := slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
 			return b.Record != "" && b.SameSource(chosen) && b.Options[key] != chosen.Options[key]
 		})
 		if key != "exclude" && chosen.Identifies(key) && (named && value != chosen.Options[key] || !named && varies) {
-			a.notef("Warning: latest is the backup made with %s=%s; `belay backups` lists the others.", key, chosen.Options[key])
+			a.infof("Warning: latest is the backup made with %s=%s; `belay backups` lists the others.", key, chosen.Options[key])
 		}
 	}
 }

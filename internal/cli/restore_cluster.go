@@ -39,8 +39,8 @@ func (a *app) parseDestination(o *restoreOptions) (destination, error) {
 	return to, nil
 }
 
-// clusterSource reads --source: [NAMESPACE:]KIND/NAME, or the path of a snapshot that another program wrote.
-func (a *app) clusterSource(given string) backup.Query {
+// clusterSourceQuery parses --source in a cluster: [NAMESPACE:]KIND/NAME, or the path of a snapshot that another program wrote.
+func (a *app) clusterSourceQuery(given string) backup.Query {
 	host, source, found := strings.Cut(given, ":")
 	if !found || strings.Contains(host, "/") {
 		host, source = "", given
@@ -49,14 +49,14 @@ func (a *app) clusterSource(given string) backup.Query {
 		source = ref.String()
 		if (ref.Kind == v1alpha1.KindNamespace || ref.Kind == v1alpha1.KindObjects) && host == "" {
 			host = ref.Name
-			a.enter(host)
+			a.setDefaultNamespace(host)
 		}
 	}
 	return backup.Query{Host: cmp.Or(host, a.namespace), Source: source}
 }
 
-// share is one backup of a restore, which for a namespace has several.
-type share struct {
+// member is one of the backups that a restore reads. The restore of a namespace has several.
+type member struct {
 	from   backup.Backup
 	record backup.Record
 	// options say which stage of the sequence this member is.
@@ -68,7 +68,7 @@ func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *sub
 	if err != nil {
 		return err
 	}
-	query := a.clusterSource(o.source)
+	query := a.clusterSourceQuery(o.source)
 	if o.source == "" && id != backup.Latest {
 		query = backup.Query{}
 	}
@@ -76,7 +76,7 @@ func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *sub
 	if err != nil {
 		return err
 	}
-	repository.account = o.call.pod.account
+	repository.serviceAccount = o.call.pod.serviceAccount
 	if err := a.readDirectly(ctx, repository); err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *sub
 		// The namespace is not enabled yet, so latest can only mean the backup of the whole namespace.
 		query.Source = "namespace/" + a.namespace
 	}
-	catalogue, err := a.catalogue(ctx, repository, true)
+	catalogue, err := a.listBackups(ctx, repository, true)
 	if err != nil {
 		return err
 	}
@@ -95,20 +95,20 @@ func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *sub
 	if err := checkChoices(o, from, query, to, a.givenServers(work, nil)); err != nil {
 		return err
 	}
-	a.noteDump(catalogue, from, id)
-	members, err := a.sharesOf(ctx, o, repository, catalogue, from)
+	a.warnOfLiveCopy(catalogue, from, id)
+	members, err := a.membersInOrder(ctx, o, repository, catalogue, from)
 	if err != nil {
 		return err
 	}
 	if repository.direct != nil && from.Members != nil {
-		a.enter(from.Host)
+		a.setDefaultNamespace(from.Host)
 	}
 	origin := a.namespace
 	a.namespace = cmp.Or(to.namespace, origin)
 	if from.Host != a.namespace {
-		a.notef("The backup is from %s, and goes to the namespace %s.", from.Host, a.namespace)
+		a.infof("The backup is from %s, and goes to the namespace %s.", from.Host, a.namespace)
 	}
-	plan, err := a.planShares(ctx, o, work, members, query, to)
+	plan, err := a.planMembers(ctx, o, work, members, query, to)
 	if err != nil {
 		return err
 	}
@@ -123,14 +123,14 @@ func (a *app) restoreInCluster(ctx context.Context, o *restoreOptions, work *sub
 		work.set.Spec.Actions[i].Restore.Overwrite = o.restore.Overwrite
 	}
 	if from.Members != nil || bringsObjects(members) {
-		if err := a.openNamespace(ctx, o, members); err != nil {
+		if err := a.enableNamespace(ctx, o, members); err != nil {
 			return err
 		}
 	}
 	if a.namespace == origin || repository.direct != nil {
 		return a.startRestore(ctx, o, repository, work, from)
 	}
-	return a.startElsewhere(ctx, o, origin, repository.name, work, from)
+	return a.startInOtherNamespace(ctx, o, origin, repository.name, work, from)
 }
 
 // checkChoices refuses what would restore more than the user has asked for.
@@ -139,38 +139,38 @@ func checkChoices(o *restoreOptions, from backup.Backup, query backup.Query, to 
 	switch {
 	case from.Members != nil && (to.object != nil || o.call.blueprint != "" || narrowing || len(fromEnv) > 0 || len(o.restore.Include) > 0):
 		return usagef("the backup %s is of a whole namespace; to choose a destination, a Blueprint, a server, a database or files, name one workload or claim of it with --source", from.ID)
-	case strings.HasPrefix(query.Source, "pvc/") && to.object != nil && to.object.Kind != v1alpha1.KindClaim && len(claimsIn(from)) > 1:
-		return usagef("%s is one of %d claims in the backup %s; name the claim that receives it with --to pvc/NAME", query.Source, len(claimsIn(from)), from.ID)
+	case strings.HasPrefix(query.Source, "pvc/") && to.object != nil && to.object.Kind != v1alpha1.KindClaim && len(pvcsIn(from)) > 1:
+		return usagef("%s is one of %d claims in the backup %s; name the claim that receives it with --to pvc/NAME", query.Source, len(pvcsIn(from)), from.ID)
 	}
 	return nil
 }
 
-// noteDump points to a backup that a database is more likely to start from than from its live files.
-func (a *app) noteDump(catalogue backup.Catalogue, from backup.Backup, id string) {
+// warnOfLiveCopy points to a backup that a database is more likely to start from than from its live files.
+func (a *app) warnOfLiveCopy(catalogue backup.Catalogue, from backup.Backup, id string) {
 	if id != backup.Latest || !from.Live {
 		return
 	}
 	for _, b := range slices.Backward(catalogue.Backups) {
 		if b.State == backup.Good && b.Source == from.Source && b.Host == from.Host && b.Blueprint != from.Blueprint {
-			a.notef("Warning: latest is a live copy of files. There is also %s, made with the Blueprint %s; --blueprint %[2]s takes that.", describe(b), b.Blueprint)
+			a.infof("Warning: latest is a live copy of files. There is also %s, made with the Blueprint %s; --blueprint %[2]s takes that.", describeBackup(b), b.Blueprint)
 			return
 		}
 	}
 }
 
-// sharesOf puts volumes first, since a database is loaded through an application that may need them.
-func (a *app) sharesOf(ctx context.Context, o *restoreOptions, repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup) ([]share, error) {
-	var saved, volumes, dumps []share
+// membersInOrder returns the backups to restore. Volumes come first, since a database is loaded through an application that may need them.
+func (a *app) membersInOrder(ctx context.Context, o *restoreOptions, repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup) ([]member, error) {
+	var saved, volumes, dumps []member
 	for _, b := range membersOf(catalogue, from) {
-		if from.Members != nil && (b.State == backup.Incomplete || b.Blueprint == v1alpha1.BlueprintVolumes && len(claimsIn(b)) == 0) {
-			a.notef("Warning: the backup %s of %s is left out: %s.", b.ID, b.Source, cmp.Or(b.Problem, "it holds only a command's output, which --to pvc/NAME gets out"))
+		if from.Members != nil && (b.State == backup.Incomplete || b.Blueprint == v1alpha1.BlueprintVolumes && len(pvcsIn(b)) == 0) {
+			a.infof("Warning: the backup %s of %s is left out: %s.", b.ID, b.Source, cmp.Or(b.Problem, "it holds only a command's output, which --to pvc/NAME gets out"))
 			continue
 		}
 		record, err := a.recordOf(ctx, repository, b)
 		if err != nil {
 			return nil, err
 		}
-		each := share{from: b, record: record}
+		each := member{from: b, record: record}
 		switch b.Blueprint {
 		case blueprint.Objects:
 			saved = append(saved, each)
@@ -189,7 +189,8 @@ func (a *app) sharesOf(ctx context.Context, o *restoreOptions, repository *chose
 	return append(volumes, dumps...), nil
 }
 
-func claimsIn(b backup.Backup) []string {
+// pvcsIn returns the names of the PVCs that a backup holds.
+func pvcsIn(b backup.Backup) []string {
 	var pvcs []string
 	for _, part := range b.Parts {
 		if name := backup.ClaimName(part.Name); name != "" && part.Kind != backup.Stream {

@@ -16,7 +16,8 @@ import (
 	"belay.dev/belay/internal/storage/dbserver"
 )
 
-func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submission, members []share, query backup.Query, to destination) (plan restorePlan, err error) {
+// planMembers adds a call for each member to the submission, and returns the plan.
+func (a *app) planMembers(ctx context.Context, o *restoreOptions, work *submission, members []member, query backup.Query, to destination) (plan restorePlan, err error) {
 	inventory, err := workload.Survey(ctx, a.api, a.namespace)
 	if err != nil {
 		inventory = nil // The user may not list the namespace, so anything may be there.
@@ -41,17 +42,17 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 		if len(members) > 1 {
 			flags.options = blueprint.Accepted(chosen.actions[call.Name], flags.options)
 		}
-		if err := a.add(ctx, work, &flags, chosen, call); err != nil {
+		if err := a.addCall(ctx, work, &flags, chosen, call); err != nil {
 			return plan, err
 		}
 		maps.DeleteFunc(unused, func(key, _ string) bool { _, used := flags.options[key]; return used })
 		server := a.lastServer(work, chosen)
 		if server == "" {
-			overwrites = append(overwrites, a.atStake(inventory, each.from, &call, chosen.name)...)
+			overwrites = append(overwrites, a.dataToOverwrite(inventory, each.from, &call, chosen.name)...)
 		} else {
 			plan.Servers = append(plan.Servers, server)
 			if !yetToBeMade(inventory, &call, server) {
-				overwrites = append(overwrites, a.serverAtStake(o, server))
+				overwrites = append(overwrites, a.serverToOverwrite(o, server))
 			}
 		}
 		if len(members) == 1 {
@@ -71,11 +72,11 @@ func (a *app) planShares(ctx context.Context, o *restoreOptions, work *submissio
 	return plan, nil
 }
 
-func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, query backup.Query, to destination, withObjects bool) (v1alpha1.Action, *chosenBlueprint, error) {
+func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each member, query backup.Query, to destination, withObjects bool) (v1alpha1.Action, *chosenBlueprint, error) {
 	from := each.from
-	call := v1alpha1.Action{Name: "restore", Repository: toBeRegistered, Backup: from.ID, Restore: o.restore.DeepCopy()}
+	call := v1alpha1.Action{Name: "restore", Repository: pendingRepository, Backup: from.ID, Restore: o.restore.DeepCopy()}
 	source := from.Source
-	pvcs := claimsIn(from)
+	pvcs := pvcsIn(from)
 	if strings.HasPrefix(query.Source, "pvc/") {
 		source = query.Source
 	} else if strings.HasPrefix(source, "/") && len(pvcs) == 1 {
@@ -100,7 +101,7 @@ func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, qu
 		return call, nil, err
 	}
 	if to.object != nil || from.Host != a.namespace {
-		call.Options = forAnotherTarget(call.Options)
+		call.Options = withoutServerOptions(call.Options)
 	}
 	if withObjects { // The objects include the target, and all that an option could name.
 		return call, chosen, nil
@@ -115,13 +116,14 @@ func (a *app) restoreCall(ctx context.Context, o *restoreOptions, each share, qu
 	}
 	streams := len(from.Parts) - len(pvcs)
 	if chosen.name == v1alpha1.BlueprintVolumes && call.Restore.To == "" && streams > 0 && len(pvcs) > 0 {
-		a.notef("The backup %s also holds a command's output, which stays there; --to pvc/NAME --option streams=true gets it out.", from.ID)
+		a.infof("The backup %s also holds a command's output, which stays there; --to pvc/NAME --option streams=true gets it out.", from.ID)
 	}
 	return call, chosen, nil
 }
 
-// forAnotherTarget drops the options that name the server which was backed up, as that is just where the data must not go.
-func forAnotherTarget(options map[string]string) map[string]string {
+// withoutServerOptions returns the options without those that name the server which was backed up.
+// A restore to another target must not write to that server.
+func withoutServerOptions(options map[string]string) map[string]string {
 	options = maps.Clone(options)
 	delete(options, "host")
 	delete(options, "pod")
@@ -133,15 +135,15 @@ func yetToBeMade(inventory *workload.Inventory, call *v1alpha1.Action, server st
 	return inventory != nil && len(inventory.Claims) == 0 && inventory.Find(call.Object) == nil && dbserver.Parse(server).IsWorkload()
 }
 
-// atStake describes the data for which a restore needs consent. The worker refuses any other claim that is not empty.
-func (a *app) atStake(inventory *workload.Inventory, from backup.Backup, call *v1alpha1.Action, name string) []string {
+// dataToOverwrite describes the data for which a restore needs consent. The worker refuses any other PVC that is not empty.
+func (a *app) dataToOverwrite(inventory *workload.Inventory, from backup.Backup, call *v1alpha1.Action, name string) []string {
 	switch {
 	case name == blueprint.Objects:
 		return nil
 	case inventory == nil || name != v1alpha1.BlueprintVolumes:
 		return []string{cmp.Or(call.Restore.To, call.Source())}
 	}
-	pvcs := claimsIn(from)
+	pvcs := pvcsIn(from)
 	to, named := v1alpha1.ParseReference(call.Restore.To)
 	switch w := inventory.Find(call.Object); {
 	case named:

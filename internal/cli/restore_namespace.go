@@ -26,20 +26,20 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// enabled is true where the caller may not look, since the run then finds out.
-func (a *app) enabled(ctx context.Context, name string) bool {
+// namespaceEnabled reports whether the ServiceAccount of workers exists. It is true if the user may not read that, since the run then finds out.
+func (a *app) namespaceEnabled(ctx context.Context, name string) bool {
 	key := client.ObjectKey{Namespace: a.namespace, Name: v1alpha1.AccountName(name).OrDefault()}
 	return a.connect(ctx) != nil || !apierrors.IsNotFound(a.api.Get(ctx, key, &corev1.ServiceAccount{}))
 }
 
 // readDirectly has this machine's restic read a repository that is given by URL, where no worker can run yet.
 func (a *app) readDirectly(ctx context.Context, chosen *chosenRepository) error {
-	if !a.inCluster() || chosen.name != "" || a.enabled(ctx, chosen.account) {
+	if !a.inCluster() || chosen.name != "" || a.namespaceEnabled(ctx, chosen.serviceAccount) {
 		return nil
 	}
 	here := *a
 	here.cluster = nil
-	repository, err := here.fromEnvironment(chosen.restic.Repository.URL, "")
+	repository, err := here.repositoryFromEnv(chosen.restic.Repository.URL, "")
 	if err != nil {
 		return a.explainDirect(err)
 	}
@@ -50,6 +50,7 @@ func (a *app) readDirectly(ctx context.Context, chosen *chosenRepository) error 
 	return a.explainDirect(err)
 }
 
+// explainDirect adds to an error why this machine, and no worker, read the repository.
 func (a *app) explainDirect(err error) error {
 	if err == nil || errs.Is(err, errs.WrongPassword) {
 		return err
@@ -58,30 +59,30 @@ func (a *app) explainDirect(err error) error {
 }
 
 // withObjects puts the stages of a namespace's objects around its volumes and its dumps.
-func withObjects(saved share, volumes, dumps []share) []share {
+func withObjects(saved member, volumes, dumps []member) []member {
 	var servers []string
 	for _, dump := range dumps {
 		servers = append(servers, dump.from.Source)
 	}
-	at := func(stage objects.Stage) []share {
+	at := func(stage objects.Stage) []member {
 		staged := saved
 		staged.options = map[string]string{"stage": string(stage), "servers": strings.Join(servers, ",")}
-		return []share{staged}
+		return []member{staged}
 	}
 	switch {
 	case len(volumes)+len(dumps) == 0:
-		return []share{saved}
+		return []member{saved}
 	case len(dumps) == 0:
 		return slices.Concat(at(objects.Create), volumes, at(objects.Finish))
 	}
 	return slices.Concat(at(objects.Create), volumes, at(objects.Serve), dumps, at(objects.Finish))
 }
 
-func bringsObjects(members []share) bool { return members[0].from.Blueprint == blueprint.Objects }
+func bringsObjects(members []member) bool { return members[0].from.Blueprint == blueprint.Objects }
 
-// openNamespace creates and enables the destination of a namespace's restore, with the caller's rights.
-func (a *app) openNamespace(ctx context.Context, o *restoreOptions, members []share) error {
-	if a.enabled(ctx, o.call.pod.account) {
+// enableNamespace creates and enables the destination of a namespace's restore, with the caller's rights.
+func (a *app) enableNamespace(ctx context.Context, o *restoreOptions, members []member) error {
+	if a.namespaceEnabled(ctx, o.call.pod.serviceAccount) {
 		return nil
 	}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.namespace, Labels: map[string]string{}}}
@@ -94,16 +95,16 @@ func (a *app) openNamespace(ctx context.Context, o *restoreOptions, members []sh
 	err := a.api.Get(ctx, client.ObjectKeyFromObject(namespace), &corev1.Namespace{})
 	if apierrors.IsNotFound(err) {
 		if err = a.api.Create(ctx, namespace); err == nil {
-			a.notef("Created the namespace %s%s.", a.namespace, strings.TrimSuffix(", with the labels "+labels.Set(namespace.Labels).String(), ", with the labels "))
+			a.infof("Created the namespace %s%s.", a.namespace, strings.TrimSuffix(", with the labels "+labels.Set(namespace.Labels).String(), ", with the labels "))
 		}
 	}
-	who := account.Account{Namespace: a.namespace, Name: v1alpha1.AccountName(o.call.pod.account).OrDefault()}
+	who := account.Account{Namespace: a.namespace, Name: v1alpha1.AccountName(o.call.pod.serviceAccount).OrDefault()}
 	operator := install.OperatorNamespace(ctx, a.api)
 	switch {
 	case err != nil:
 	case bringsObjects(members):
 		if err = install.EnableForRestore(ctx, a.api, who, operator); err == nil {
-			a.notef("Enabled it. Until the objects are back, its service account %s is an admin there.", who.Name)
+			a.infof("Enabled it. Until the objects are back, its service account %s is an admin there.", who.Name)
 		}
 	default:
 		err = install.Enable(ctx, a.api, who, "", operator)
@@ -114,7 +115,7 @@ func (a *app) openNamespace(ctx context.Context, o *restoreOptions, members []sh
 	return err
 }
 
-// restoreMembers writes each backup of a namespace's into a folder of its own, named after its source.
+// restoreMembers writes each member of a namespace's backup into a directory of its own, named after its source.
 func (a *app) restoreMembers(ctx context.Context, o *restoreOptions, work *submission, repository *chosenRepository, catalogue backup.Catalogue, from backup.Backup) error {
 	if o.restore.To == "" || o.call.blueprint != "" || len(o.restore.Include) > 0 {
 		return fmt.Errorf("the backup %s is of a whole namespace; write all of it into a folder with --to, or restore one of its members, %s", from.ID, strings.Join(from.Members, ", "))
@@ -135,9 +136,9 @@ func (a *app) restoreMembers(ctx context.Context, o *restoreOptions, work *submi
 	}
 	work.set.Spec.Execution = v1alpha1.ExecutionSequential
 	for _, b := range membersOf(catalogue, from) {
-		call := v1alpha1.Action{Name: "restore", Repository: toBeRegistered, Backup: b.ID, Restore: o.restore.DeepCopy()}
+		call := v1alpha1.Action{Name: "restore", Repository: pendingRepository, Backup: b.ID, Restore: o.restore.DeepCopy()}
 		call.Restore.To = filepath.Join(o.restore.To, filepath.Clean("/"+b.Source))
-		if err := a.add(ctx, work, &o.call, chosen, call); err != nil {
+		if err := a.addCall(ctx, work, &o.call, chosen, call); err != nil {
 			return err
 		}
 	}

@@ -37,7 +37,7 @@ func (p restorePlan) describeOptions() string {
 	if len(p.Options) == 0 {
 		return ""
 	}
-	return " The options are " + strings.TrimPrefix(calledAs(backup.Backup{Options: p.Options}), ",") + "."
+	return " The options are " + strings.TrimPrefix(blueprintWithOptions(backup.Backup{Options: p.Options}), ",") + "."
 }
 
 func (p restorePlan) describeNotKept() string {
@@ -86,9 +86,9 @@ func (a *app) blueprintFor(ctx context.Context, given string, from backup.Backup
 		return nil, nil
 	}
 	if chosen.fromBackup {
-		a.notef("There is no Blueprint %s here, so this uses the copy that the backup holds.", name)
+		a.infof("There is no Blueprint %s here, so this uses the copy that the backup holds.", name)
 	} else if ran, err := blueprint.ParseInline(record.Actions); err == nil && given == "" && !blueprint.Same(ran, chosen.actions) {
-		a.notef("Warning: this uses the stored Blueprint %s, which differs from the one that made the backup; --blueprint chooses another.", name)
+		a.infof("Warning: this uses the stored Blueprint %s, which differs from the one that made the backup; --blueprint chooses another.", name)
 	}
 	call.Options = record.Options
 	call.Artifacts = map[string]v1alpha1.Artifact{}
@@ -132,7 +132,7 @@ func (a *app) confirmRestore(ctx context.Context, o *restoreOptions, plan restor
 	if plan.Overwrites == "" || o.restore.Overwrite {
 		return nil
 	}
-	question := fmt.Sprintf("Write %s over %s?", describe(plan.Backup), plan.Overwrites)
+	question := fmt.Sprintf("Write %s over %s?", describeBackup(plan.Backup), plan.Overwrites)
 	refusal := files.NotEmpty(plan.Overwrites)
 	if o.restore.Delete {
 		question += " Files that it does not have are deleted."
@@ -145,7 +145,7 @@ func (a *app) confirmRestore(ctx context.Context, o *restoreOptions, plan restor
 		question += " What was written there since is lost."
 		refusal = errs.New(errs.NotEmpty, "the restore may replace the data of %s; allow that with --overwrite, or write the dumps into a folder with --to", plan.Overwrites)
 	case plan.Placements == nil && o.restore.To == "":
-		question = fmt.Sprintf("Run the restore action of the Blueprint %s with %s? It may overwrite live data.", plan.Blueprint, describe(plan.Backup))
+		question = fmt.Sprintf("Run the restore action of the Blueprint %s with %s? It may overwrite live data.", plan.Blueprint, describeBackup(plan.Backup))
 		refusal = errs.New(errs.NotEmpty, "the restore action of the Blueprint %s may overwrite live data; allow that with --overwrite, or write the data into a folder with --to", plan.Blueprint)
 	}
 	err := a.confirm(ctx, question+plan.describeNotKept(), refusal)
@@ -153,7 +153,7 @@ func (a *app) confirmRestore(ctx context.Context, o *restoreOptions, plan restor
 	return err
 }
 
-func describe(b backup.Backup) string {
+func describeBackup(b backup.Backup) string {
 	return fmt.Sprintf("the backup %s of %s from %s", b.ID, b.Origin(), b.StartTime.Local().Format(time.DateTime))
 }
 
@@ -161,22 +161,22 @@ func (a *app) printPlan(o *restoreOptions, plan restorePlan) error {
 	if o.start.format.structured() {
 		return printAs(a, o.start.format, plan)
 	}
-	a.sayf("Would restore %s (%s) with the Blueprint %s.%s", describe(plan.Backup), amount(plan.Files, plan.Bytes), plan.Blueprint, plan.describeOptions())
+	a.printf("Would restore %s (%s) with the Blueprint %s.%s", describeBackup(plan.Backup), describeSize(plan.Files, plan.Bytes), plan.Blueprint, plan.describeOptions())
 	for _, placement := range plan.Placements {
-		a.sayf("  %s -> %s", placement.Part.Name, placement.Path)
+		a.printf("  %s -> %s", placement.Part.Name, placement.Path)
 	}
 	for _, server := range plan.Servers {
-		a.sayf("  into the server %s", server)
+		a.printf("  into the server %s", server)
 	}
 	switch {
 	case plan.Overwrites == "":
 	case len(plan.Servers) > 0:
-		a.sayf("It would write over %s. Replacing data there takes a confirmation or --overwrite.%s", plan.Overwrites, plan.describeNotKept())
+		a.printf("It would write over %s. Replacing data there takes a confirmation or --overwrite.%s", plan.Overwrites, plan.describeNotKept())
 	default:
-		a.sayf("It would write over %s, which takes a confirmation or --overwrite.", plan.Overwrites)
+		a.printf("It would write over %s, which takes a confirmation or --overwrite.", plan.Overwrites)
 	}
 	if o.restore.Delete {
-		a.sayf("Files that the backup does not have would be deleted.")
+		a.printf("Files that the backup does not have would be deleted.")
 	}
 	return nil
 }
@@ -193,7 +193,7 @@ func (a *app) sourceObject(source string) *v1alpha1.ObjectReference {
 	return object
 }
 
-// refuseUnused takes the options that no call has accepted.
+// refuseUnused fails if there is an option that no call has accepted.
 func refuseUnused(options map[string]string) error {
 	if len(options) == 0 {
 		return nil

@@ -15,8 +15,8 @@ import (
 	"belay.dev/belay/internal/storage/backup"
 )
 
-// noteRepositories says what is news about the repositories that a run stored to, and returns which are damaged.
-func (a *app) noteRepositories(ctx context.Context, set *v1alpha1.ActionSet) map[string]bool {
+// reportRepositories says which of the repositories that a run stored to are new or damaged, and returns the damaged ones by URL.
+func (a *app) reportRepositories(ctx context.Context, set *v1alpha1.ActionSet) map[string]bool {
 	damaged := map[string]bool{}
 	for i, action := range set.Status.Actions {
 		if _, seen := damaged[action.RepositoryURL]; seen || action.Backup == nil {
@@ -27,7 +27,7 @@ func (a *app) noteRepositories(ctx context.Context, set *v1alpha1.ActionSet) map
 		_ = a.get(ctx, set.Call(i).Repository, &repository)
 		damaged[action.RepositoryURL] = a.warnOfDamage(&repository)
 		if set.Status.QueuedTime.Before(repository.Status.Access.CreatedAt) {
-			a.notef("Created a new repository at %s. Keep its password safe: nothing opens it without that.", action.RepositoryURL)
+			a.infof("Created a new repository at %s. Keep its password safe: nothing opens it without that.", action.RepositoryURL)
 		}
 	}
 	return damaged
@@ -41,9 +41,9 @@ func (a *app) printResults(set *v1alpha1.ActionSet, damaged map[string]bool) {
 		call := set.Call(i)
 		if made := action.Backup; made != nil {
 			state := backup.Judge(backup.Evidence{Unseen: true, Damaged: damaged[action.RepositoryURL]})
-			a.sayf("Backup %s of %s is %s (%s).", made.ID, call.Source(), state, amount(made.Files, made.Bytes)+liveNote(made.Live))
+			a.printf("Backup %s of %s is %s (%s).", made.ID, call.Source(), state, describeSize(made.Files, made.Bytes)+liveSuffix(made.Live))
 		} else if call.Name == "backup" && call.Repository != "" {
-			a.notef("Warning: the action stored nothing in the repository, so there is no backup.")
+			a.infof("Warning: the action stored nothing in the repository, so there is no backup.")
 		}
 		if call.Blueprint == v1alpha1.BlueprintMaintenance && call.InlineBlueprint == nil {
 			a.printMaintenance(call, action.Phases[0].Output)
@@ -59,16 +59,16 @@ func (a *app) printResults(set *v1alpha1.ActionSet, damaged map[string]bool) {
 		for _, name := range slices.Sorted(maps.Keys(action.Artifacts)) {
 			values := action.Artifacts[name].KeyValue
 			for _, key := range slices.Sorted(maps.Keys(values)) {
-				a.sayf("Artifact %s: %s=%s", name, key, values[key])
+				a.printf("Artifact %s: %s=%s", name, key, values[key])
 			}
 		}
 	}
 	if status := set.Status; status.State == v1alpha1.StateComplete && status.StartTime != nil && status.EndTime != nil {
-		a.sayf("actionset/%s complete in %s", set.Name, budget.Format(status.EndTime.Sub(status.StartTime.Time)))
+		a.printf("actionset/%s complete in %s", set.Name, budget.Format(status.EndTime.Sub(status.StartTime.Time)))
 	}
 }
 
-func liveNote(live bool) string {
+func liveSuffix(live bool) string {
 	if live {
 		return "; live: copied while a pod was using it"
 	}
@@ -80,9 +80,9 @@ func (a *app) printDrilled(call *v1alpha1.Action, action *v1alpha1.ActionStatus,
 	if call.Object != nil || call.Blueprint != blueprint.Files { // The Blueprint files also drills for Blueprints with no verify.
 		what += " of " + call.Source()
 	}
-	a.sayf("The drill of backup %s passed. Its restore took %s.", what, result.RestoreTime)
+	a.printf("The drill of backup %s passed. Its restore took %s.", what, result.RestoreTime)
 	if answer := action.Phases[len(action.Phases)-1].Output["answer"]; answer != "" {
-		a.sayf("The query answered %s.", answer)
+		a.printf("The query answered %s.", answer)
 	}
 }
 
@@ -92,21 +92,21 @@ func (a *app) printRestored(call *v1alpha1.Action, action *v1alpha1.ActionStatus
 	what := "backup " + read.ID
 	switch {
 	case action.Server != "":
-		a.sayf("Restored %s into the server %s.", what, action.Server)
+		a.printf("Restored %s into the server %s.", what, action.Server)
 		return
 	case action.Verify != nil && action.VolumeRestore == nil:
 		// Only the Blueprint knows what its commands did with the data.
-		a.sayf("The %s action of the Blueprint %s succeeded with %s.", call.Name, call.Blueprint, what)
+		a.printf("The %s action of the Blueprint %s succeeded with %s.", call.Name, call.Blueprint, what)
 		return
 	case action.VolumeRestore != nil && len(restore.Include) == 0:
 		for _, volume := range action.VolumeRestore.Volumes {
-			a.sayf("Restored %s of %s (%s) to pvc/%s.", cmp.Or(volume.Part, "the streams"), what, overview.Size(volume.Bytes), volume.Claim)
+			a.printf("Restored %s of %s (%s) to pvc/%s.", cmp.Or(volume.Part, "the streams"), what, overview.Size(volume.Bytes), volume.Claim)
 		}
 		return
 	case len(restore.Include) > 0:
 		what = strings.Join(restore.Include, ", ") + " from " + what
 	case read.Files > 0:
-		what += " (" + amount(read.Files, read.Bytes) + ")"
+		what += " (" + describeSize(read.Files, read.Bytes) + ")"
 	}
-	a.sayf("Restored %s to %s.", what, cmp.Or(restore.To, call.Source()))
+	a.printf("Restored %s to %s.", what, cmp.Or(restore.To, call.Source()))
 }

@@ -17,7 +17,7 @@ import (
 	"belay.dev/belay/internal/storage/retention"
 )
 
-func (a *app) retentionCommand() *cobra.Command {
+func (a *app) newRetentionCommand() *cobra.Command {
 	var format formatFlag
 	var refresh bool
 	cmd := &cobra.Command{
@@ -32,7 +32,7 @@ out with no hurry, suspend the Schedule first.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name := args[0]
 			if strings.Contains(name, "/") {
-				named, err := parseOne(args)
+				named, err := parseName(args)
 				if err != nil || named.kind.Kind != "Schedule" {
 					return usagef("retention belongs to a Schedule; name one from `belay get schedules`")
 				}
@@ -45,7 +45,7 @@ out with no hurry, suspend the Schedule first.`,
 			case format.structured():
 				return printAs(a, format, decisions)
 			case len(decisions) == 0:
-				a.notef("The Schedule %s has no backups yet.", name)
+				a.infof("The Schedule %s has no backups yet.", name)
 				return nil
 			}
 			rows := [][]string{{"ID", "TIME", "STATE", "SOURCE", "FATE", "WHY"}}
@@ -76,7 +76,7 @@ func (a *app) previewRetention(ctx context.Context, name string, refresh bool) (
 	if err != nil {
 		return nil, err
 	}
-	catalogue, err := a.catalogue(ctx, chosen, refresh)
+	catalogue, err := a.listBackups(ctx, chosen, refresh)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (a *app) previewRetention(ctx context.Context, name string, refresh bool) (
 		return nil, err
 	}
 	if rule.Passive && slices.ContainsFunc(decisions, func(v retention.Verdict) bool { return !v.Keep }) {
-		a.notef("The Schedule is suspended, so nothing is forgotten until it is resumed.")
+		a.infof("The Schedule is suspended, so nothing is forgotten until it is resumed.")
 	}
 	known, err := a.findingsOf(ctx, chosen)
 	for i := range decisions {
@@ -101,7 +101,7 @@ func (a *app) previewRetention(ctx context.Context, name string, refresh bool) (
 	return decisions, err
 }
 
-// previewExpiry is for a Schedule with no repository, whose ActionSets are the only list of its backups.
+// previewExpiry previews the retention of a Schedule with no repository, whose ActionSets are the only list of its backups.
 func (a *app) previewExpiry(ctx context.Context, schedule *v1alpha1.Schedule) ([]retention.Verdict, error) {
 	var sets v1alpha1.ActionSetList
 	if err := malformed.SkipQuietly(a.api).List(ctx, &sets, client.InNamespace(schedule.Namespace)); err != nil {

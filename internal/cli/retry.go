@@ -11,7 +11,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 )
 
-func (a *app) retryCommand() *cobra.Command {
+func (a *app) newRetryCommand() *cobra.Command {
 	var flags startFlags
 	var overwrite bool
 	cmd := &cobra.Command{
@@ -28,17 +28,17 @@ A Server goes on from where it stopped.`,
 		Example: "  belay --local retry monday --timeout 2h\n  belay retry module/shop -n shop",
 		Args:    oneObject, ValidArgsFunction: a.completeActionSets(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if module, err := a.moduleIn(cmd.Context(), args); err != nil {
+			if module, err := a.moduleFromArgs(cmd.Context(), args); err != nil {
 				return err
 			} else if module != nil {
 				return a.retryModule(cmd, module, &flags)
 			}
-			if server, err := a.serverIn(cmd.Context(), args); err != nil {
+			if server, err := a.serverFromArgs(cmd.Context(), args); err != nil {
 				return err
 			} else if server != nil {
 				return a.retryServer(cmd, server, &flags)
 			}
-			failed, err := a.actionSet(cmd.Context(), args...)
+			failed, err := a.actionSetFromArgs(cmd.Context(), args...)
 			if err != nil {
 				return err
 			}
@@ -49,7 +49,7 @@ A Server goes on from where it stopped.`,
 			if overwrite {
 				allowOverwrite(&work.set)
 			}
-			return a.start(cmd.Context(), &flags, work)
+			return a.startActionSet(cmd.Context(), &flags, work)
 		},
 	}
 	flags.bind(cmd)

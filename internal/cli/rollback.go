@@ -24,7 +24,7 @@ type rollbackOptions struct {
 	format            formatFlag
 }
 
-func (a *app) rollbackCommand() *cobra.Command {
+func (a *app) newRollbackCommand() *cobra.Command {
 	var o rollbackOptions
 	cmd := &cobra.Command{
 		Use:   "rollback module/NAME [--with-data]",
@@ -63,7 +63,7 @@ func (a *app) rollback(ctx context.Context, o *rollbackOptions, args []string) e
 	if err != nil {
 		return err
 	}
-	named := targetOf(module)
+	named := nameOf(module)
 	if err := a.refuseDuringRecovery(module); err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (a *app) rollback(ctx context.Context, o *rollbackOptions, args []string) e
 		return err
 	}
 	if o.detach {
-		a.sayf("%s", named)
+		a.printf("%s", named)
 		return nil
 	}
 	return a.followRecovery(ctx, module, o.format, func() (bool, error) {
@@ -105,7 +105,7 @@ func (a *app) refuseDuringRecovery(module *v1alpha1.Module) error {
 	return nil
 }
 
-// rollbackTarget goes further back with each rollback, and never forward again.
+// rollbackTarget returns the revision to roll back to. Each rollback goes further back, and never forward again.
 func rollbackTarget(module *v1alpha1.Module, past []release.PastRevision, request v1alpha1.RollbackRequest) (int32, error) {
 	find := func(number int32) release.PastRevision {
 		if i := slices.IndexFunc(past, func(r release.PastRevision) bool { return r.Revision == number }); i >= 0 {
@@ -142,7 +142,7 @@ func rollbackTarget(module *v1alpha1.Module, past []release.PastRevision, reques
 	return 0, fmt.Errorf("no earlier revision was good, counting back from %d; to return to another, name it with --to-revision", before)
 }
 
-// confirmRollback does not insist where nobody can be asked, since --with-data says what is meant and the data is saved first.
+// confirmRollback asks before the data is replaced. A script is not refused, since --with-data says what is meant and the data is saved first.
 func (a *app) confirmRollback(ctx context.Context, o *rollbackOptions, module *v1alpha1.Module) error {
 	saved := module.Status.BackupOf(o.request.Revision)
 	if saved == nil {
@@ -153,16 +153,16 @@ func (a *app) confirmRollback(ctx context.Context, o *rollbackOptions, module *v
 		effect += " after saving it as a backup of its own"
 	}
 	if o.overwrite || !a.interactive() && !o.request.SkipSave {
-		a.notef("%s.", effect)
+		a.infof("%s.", effect)
 		return nil
 	}
 	return a.confirm(ctx, effect+". Go on?", errs.New(errs.NotEmpty, "the rollback would replace the data, so nothing was changed; allow that with --overwrite"))
 }
 
-// followRecovery waits for the verdict on the recovery that begun recognises.
+// followRecovery waits for the result of a Module's recovery. begun reports whether the status shows the recovery that was asked for.
 func (a *app) followRecovery(ctx context.Context, module *v1alpha1.Module, format formatFlag, begun func() (bool, error)) error {
-	report := a.narrator(module)
-	named := targetOf(module)
+	report := a.progressReporter(module)
+	named := nameOf(module)
 	var recovered *metav1.Condition
 	var refusal error
 	err := a.watch(ctx, module, func() (ours bool) {
@@ -183,6 +183,6 @@ func (a *app) followRecovery(ctx context.Context, module *v1alpha1.Module, forma
 	case format.structured():
 		return printAs(a, format, module)
 	}
-	a.sayf("%s: %s", named, recovered.Message)
+	a.printf("%s: %s", named, recovered.Message)
 	return nil
 }

@@ -31,24 +31,24 @@ const (
 	exitIncomplete = 3
 )
 
-// app is what every subcommand works with.
+// app is the environment of a command: its streams, the global flags, and the connection to a cluster or to the standalone daemon.
 type app struct {
-	in       *os.File
-	out, err io.Writer
-	// screen is standard error with escapes allowed. It is for progress bars, and for a password command that asks its user.
-	screen io.Writer
+	in          *os.File
+	out, errOut io.Writer
+	// rawErrOut is standard error with escapes allowed. It is for progress bars, and for a password command that asks its user.
+	rawErrOut io.Writer
 
-	local               bool
-	kubeconfig, context string
-	namespace           string
-	namespaceFlag       *pflag.Flag
+	local                   bool
+	kubeconfig, kubeContext string
+	namespace               string
+	namespaceFlag           *pflag.Flag
 
-	// chosen means that the kubeconfig has been looked for. If no cluster was found, the command works standalone.
-	chosen  bool
-	cluster *rest.Config
-	home    standalone.Home
-	session *standalone.Session
-	api     *connection
+	// resolved means that the kubeconfig has been looked for. If no cluster was found, the command works standalone.
+	resolved bool
+	cluster  *rest.Config
+	home     standalone.Home
+	session  *standalone.Session
+	api      *connection
 }
 
 // usageError is a mistake in the command line.
@@ -63,6 +63,7 @@ func isUsageError(err error) bool {
 	return found
 }
 
+// usagef returns an error that reports a mistake in the command line.
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // Main runs belay and returns its exit status.
@@ -70,10 +71,10 @@ func Main(args []string, in *os.File, out, errOut io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends it at once
-	a := &app{in: in, out: guardTerminal(out), err: guardTerminal(errOut), screen: errOut}
+	a := &app{in: in, out: escapeOnTerminal(out), errOut: escapeOnTerminal(errOut), rawErrOut: errOut}
 	defer a.close()
 
-	root := a.root()
+	root := a.newRootCommand()
 	reached := false
 	// Whatever fails before a subcommand's own code is reached is a usage error.
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -91,11 +92,11 @@ func Main(args []string, in *os.File, out, errOut io.Writer) int {
 		return 0
 	}
 	if isUsageError(err) || !reached {
-		fmt.Fprintf(a.err, "belay: %s\nSee '%s --help'.\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
+		fmt.Fprintf(a.errOut, "belay: %s\nSee '%s --help'.\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
 		return exitUsage
 	}
 	for line := range strings.Lines(err.Error()) {
-		fmt.Fprintln(a.err, "belay:", printable(strings.TrimSpace(line)))
+		fmt.Fprintln(a.errOut, "belay:", printable(strings.TrimSpace(line)))
 	}
 	if errs.Is(err, errs.Incomplete) {
 		return exitIncomplete
@@ -103,10 +104,11 @@ func Main(args []string, in *os.File, out, errOut io.Writer) int {
 	return exitFailure
 }
 
-// Commands is the whole tree, for its reference.
-func Commands() *cobra.Command { return (&app{}).root() }
+// Commands returns the whole command tree, from which the reference is generated.
+func Commands() *cobra.Command { return (&app{}).newRootCommand() }
 
-func (a *app) root() *cobra.Command {
+// newRootCommand assembles the command tree, and binds the global flags to the environment.
+func (a *app) newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "belay",
 		Short: "Install applications, and back up and restore their data, with live progress and a deadline",
@@ -129,27 +131,27 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 	}
 	root.SetIn(a.in)
 	root.SetOut(a.out)
-	root.SetErr(a.err)
+	root.SetErr(a.errOut)
 	root.PersistentFlags().BoolVar(&a.local, "local", false, "work on this machine, with state in $BELAY_HOME")
 	root.PersistentFlags().StringVarP(&a.namespace, "namespace", "n", "default", "the namespace of objects; in a cluster, the default is the context's")
 	a.namespaceFlag = root.PersistentFlags().Lookup("namespace")
 	root.PersistentFlags().StringVar(&a.kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default: as for kubectl)")
-	root.PersistentFlags().StringVar(&a.context, "context", "", "the `NAME` of the kubeconfig's context")
+	root.PersistentFlags().StringVar(&a.kubeContext, "context", "", "the `NAME` of the kubeconfig's context")
 	root.MarkFlagsMutuallyExclusive("local", "kubeconfig")
 	root.MarkFlagsMutuallyExclusive("local", "context")
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Data", []*cobra.Command{a.backupCommand(), a.backupsCommand(), a.restoreCommand(), a.drillCommand(), a.repositoryCommand(), a.profileCommand()}},
-		{"Maintenance", []*cobra.Command{a.retentionCommand(), a.forgetCommand(), a.pruneCommand(), a.checkCommand()}},
-		{"Runs", []*cobra.Command{a.runCommand(), a.waitCommand(), a.logsCommand(), a.interruptCommand(), a.retryCommand(), a.releaseCommand()}},
-		{"Overview", []*cobra.Command{a.statusCommand(), a.explainCommand(), a.dashboardCommand()}},
-		{"Objects", []*cobra.Command{a.applyCommand(), a.getCommand(), a.deleteCommand(), a.validateCommand(), a.importCommand()}},
-		{"Modules", []*cobra.Command{a.historyCommand(), a.rollbackCommand()}},
-		{"Cloud", []*cobra.Command{a.serverCommand()}},
-		{"Cluster", []*cobra.Command{a.installCommand(), a.enableCommand(), a.uninstallCommand()}},
-		{"Daemon", []*cobra.Command{a.serveCommand(), a.kubeconfigCommand()}},
+		{"Data", []*cobra.Command{a.newBackupCommand(), a.newBackupsCommand(), a.newRestoreCommand(), a.newDrillCommand(), a.newRepositoryCommand(), a.newProfileCommand()}},
+		{"Maintenance", []*cobra.Command{a.newRetentionCommand(), a.newForgetCommand(), a.newPruneCommand(), a.newCheckCommand()}},
+		{"Runs", []*cobra.Command{a.newRunCommand(), a.newWaitCommand(), a.newLogsCommand(), a.newInterruptCommand(), a.newRetryCommand(), a.newReleaseCommand()}},
+		{"Overview", []*cobra.Command{a.newStatusCommand(), a.newExplainCommand(), a.newDashboardCommand()}},
+		{"Objects", []*cobra.Command{a.newApplyCommand(), a.newGetCommand(), a.newDeleteCommand(), a.newValidateCommand(), a.newImportCommand()}},
+		{"Modules", []*cobra.Command{a.newHistoryCommand(), a.newRollbackCommand()}},
+		{"Cloud", []*cobra.Command{a.newServerCommand()}},
+		{"Cluster", []*cobra.Command{a.newInstallCommand(), a.newEnableCommand(), a.newUninstallCommand()}},
+		{"Daemon", []*cobra.Command{a.newServeCommand(), a.newKubeconfigCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, command := range group.commands {
@@ -157,13 +159,14 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(a.versionCommand(), a.objectsCommand())
+	root.AddCommand(a.newVersionCommand(), a.newObjectsCommand())
 	return root
 }
 
-// showHelp makes a group of commands runnable, so that cobra refuses an unknown subcommand.
+// showHelp prints a command's help. As the RunE of a group of commands, it makes cobra refuse an unknown subcommand.
 func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
+// close ends the session with the standalone daemon, if there is one.
 func (a *app) close() {
 	if a.session != nil {
 		a.session.Close()

@@ -26,7 +26,7 @@ type runOptions struct {
 	start                    startFlags
 }
 
-func (a *app) runCommand() *cobra.Command {
+func (a *app) newRunCommand() *cobra.Command {
 	var o runOptions
 	cmd := &cobra.Command{
 		Use:   "run ACTION... --blueprint FILE|NAME",
@@ -55,13 +55,13 @@ first. A file given to --profile is stored too.`,
 		ValidArgsFunction: o.completeActions(a),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			emptyErr := refuseEmpty(cmd, "repository", "from", "backup", "to", "blueprint", "profile", "selector", "kind", "target-namespace")
-			if err := cmp.Or(emptyErr, o.restore.settle(a)); err != nil {
+			if err := cmp.Or(emptyErr, o.restore.complete(a)); err != nil {
 				return err
 			}
 			if len(o.files) > 0 {
 				return a.runFiles(cmd.Context(), &o)
 			}
-			return a.run(cmd.Context(), &o, args)
+			return a.runActions(cmd.Context(), &o, args)
 		},
 	}
 	o.call.bind(a, cmd, "")
@@ -94,8 +94,8 @@ func (o *runOptions) completeActions(a *app) cobra.CompletionFunc {
 	}
 }
 
-func (a *app) run(ctx context.Context, o *runOptions, actions []string) error {
-	work, err := a.submission(&o.call)
+func (a *app) runActions(ctx context.Context, o *runOptions, actions []string) error {
+	work, err := a.newSubmission(&o.call)
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (a *app) run(ctx context.Context, o *runOptions, actions []string) error {
 			return err
 		}
 	}
-	bases, err := a.runBases(ctx, o.from, objects, work)
+	bases, err := a.baseCalls(ctx, o.from, objects, work)
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (a *app) run(ctx context.Context, o *runOptions, actions []string) error {
 			return err
 		}
 	}
-	return a.startWith(ctx, repository, &o.start, work)
+	return a.startWithRepository(ctx, repository, &o.start, work)
 }
 
 // addRun adds an action of the given Blueprint or, with none, of the base call's.
@@ -141,18 +141,18 @@ func (a *app) addRun(ctx context.Context, work *submission, o *runOptions, chose
 			return err
 		}
 	}
-	if call, err = o.finish(call, name); err != nil {
+	if call, err = o.applyFlags(call, name); err != nil {
 		return err
 	}
-	return a.add(ctx, work, &o.call, chosen, call)
+	return a.addCall(ctx, work, &o.call, chosen, call)
 }
 
-// finish lays the flags over a base call.
-func (o *runOptions) finish(call v1alpha1.Action, name string) (v1alpha1.Action, error) {
+// applyFlags applies the flags to a base call.
+func (o *runOptions) applyFlags(call v1alpha1.Action, name string) (v1alpha1.Action, error) {
 	call.Name = name
 	call.Backup = cmp.Or(o.backup, call.Backup)
 	if o.repository != "" {
-		call.Repository = toBeRegistered
+		call.Repository = pendingRepository
 	}
 	if !reflect.ValueOf(o.restore).IsZero() {
 		call.Restore = &o.restore.Restore
@@ -163,11 +163,11 @@ func (o *runOptions) finish(call v1alpha1.Action, name string) (v1alpha1.Action,
 	return call, nil
 }
 
-// runBases returns one call for each target or, with --from, for each action of the earlier run.
-func (a *app) runBases(ctx context.Context, from string, objects []*v1alpha1.ObjectReference, work *submission) (_ []v1alpha1.Action, err error) {
+// baseCalls returns one call for each target or, with from, for each action of that earlier ActionSet.
+func (a *app) baseCalls(ctx context.Context, from string, objects []*v1alpha1.ObjectReference, work *submission) (_ []v1alpha1.Action, err error) {
 	parents := []v1alpha1.Action{{}}
 	if from != "" {
-		if parents, err = a.inherit(ctx, from, work); err != nil {
+		if parents, err = a.inheritCalls(ctx, from, work); err != nil {
 			return nil, err
 		}
 	}
@@ -181,7 +181,7 @@ func (a *app) runBases(ctx context.Context, from string, objects []*v1alpha1.Obj
 			call := base
 			call.Object = cmp.Or(object, base.Object)
 			if a.inCluster() && call.Source() != base.Source() {
-				call.Options = forAnotherTarget(call.Options)
+				call.Options = withoutServerOptions(call.Options)
 			}
 			bases = append(bases, call)
 		}
@@ -189,8 +189,9 @@ func (a *app) runBases(ctx context.Context, from string, objects []*v1alpha1.Obj
 	return bases, nil
 }
 
-func (a *app) inherit(ctx context.Context, name string, work *submission) ([]v1alpha1.Action, error) {
-	parent, err := a.actionSet(ctx, name)
+// inheritCalls returns the calls of a complete ActionSet, with the artifacts and backups that it produced.
+func (a *app) inheritCalls(ctx context.Context, name string, work *submission) ([]v1alpha1.Action, error) {
+	parent, err := a.actionSetFromArgs(ctx, name)
 	if err != nil {
 		return nil, err
 	}

@@ -19,12 +19,12 @@ func (a *app) runFiles(ctx context.Context, o *runOptions) error {
 	if err != nil {
 		return err
 	}
-	set, err := a.setToRun(ctx, documents, o.start.name)
+	set, err := a.actionSetToRun(ctx, documents, o.start.name)
 	if err != nil {
 		return err
 	}
 	a.namespace = set.Namespace
-	work, err := a.submission(&o.call)
+	work, err := a.newSubmission(&o.call)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (a *app) runFiles(ctx context.Context, o *runOptions) error {
 		}
 	}
 	others := slices.DeleteFunc(documents, func(d yamlfile.Document) bool { return d.Object == set })
-	if err := a.applyAside(ctx, others, o.call.ignoreImages); err != nil {
+	if err := a.applyForRun(ctx, others, o.call.ignoreImages); err != nil {
 		return err
 	}
 	for _, call := range set.Spec.Actions {
@@ -55,21 +55,21 @@ func (a *app) runFiles(ctx context.Context, o *runOptions) error {
 			return err
 		}
 	}
-	return a.start(ctx, &o.start, work)
+	return a.startActionSet(ctx, &o.start, work)
 }
 
-// setToRun finds the one ActionSet, and refuses it if Kanister has had it.
-func (a *app) setToRun(ctx context.Context, documents []yamlfile.Document, name string) (*v1alpha1.ActionSet, error) {
+// actionSetToRun returns the one ActionSet of the documents, and refuses it if Kanister has run or begun it.
+func (a *app) actionSetToRun(ctx context.Context, documents []yamlfile.Document, name string) (*v1alpha1.ActionSet, error) {
 	sets := ofKind(documents, "ActionSet")
 	if len(sets) != 1 {
 		return nil, fmt.Errorf("the files hold %d ActionSets, and `belay run -f` needs one; store them with `belay apply -f`, or name an action and give --blueprint", len(sets))
 	}
-	if err := a.placeAll(ctx, documents); err != nil {
+	if err := a.setNamespaces(ctx, documents); err != nil {
 		return nil, err
 	}
 	set, _ := sets[0].Object.(*v1alpha1.ActionSet)
 	set.Name = cmp.Or(name, set.Name)
-	kept, err := a.spareKanisterRuns(ctx, sets)
+	kept, err := a.skipKanisterRuns(ctx, sets)
 	if err == nil && (len(kept) == 0 || set.Spec.History != nil) {
 		err = fmt.Errorf("%s: %s has been run already; keep it as history with `belay apply -f` or, to run the same again, remove its status and give another --name", sets[0].File, set.Name)
 	}
@@ -79,11 +79,11 @@ func (a *app) setToRun(ctx context.Context, documents []yamlfile.Document, name 
 	return set, err
 }
 
-// applyAside stores what a run needs, and leaves standard output to the run.
-func (a *app) applyAside(ctx context.Context, documents []yamlfile.Document, ignoreImages bool) error {
+// applyForRun stores the objects that a run needs. It reports on standard error, and leaves standard output to the run.
+func (a *app) applyForRun(ctx context.Context, documents []yamlfile.Document, ignoreImages bool) error {
 	aside := *a
-	aside.out = a.err
-	return aside.apply(ctx, documents, ignoreImages)
+	aside.out = a.errOut
+	return aside.applyDocuments(ctx, documents, ignoreImages)
 }
 
 // storeProfileFile stores a file's Profile and Secrets, and returns NAMESPACE/NAME.
@@ -103,5 +103,5 @@ func (a *app) storeProfileFile(ctx context.Context, path string) (string, error)
 		return "", err
 	}
 	name := client.ObjectKeyFromObject(profiles[0].Object).String()
-	return name, a.applyAside(ctx, ofKind(documents, "Profile", "Secret"), false)
+	return name, a.applyForRun(ctx, ofKind(documents, "Profile", "Secret"), false)
 }

@@ -21,8 +21,8 @@ import (
 	"belay.dev/belay/internal/protect/repostate"
 )
 
-func (a *app) serveCommand() *cobra.Command {
-	options := daemon.Options{Options: operator.Options{Ambient: ambient()}}
+func (a *app) newServeCommand() *cobra.Command {
+	options := daemon.Options{Options: operator.Options{Ambient: ambientAllowed()}}
 	var cluster operator.Cluster
 	var override patchFlag
 	var maintenanceTimeout durationFlag
@@ -43,18 +43,18 @@ Stopping either stops no running phase.`,
 			if options.ModuleWorkers < 1 {
 				return usagef("--module-workers is below 1")
 			}
-			options.Maintenance.Timeout = maintenanceTimeout.field()
+			options.Maintenance.Timeout = maintenanceTimeout.apiValue()
 			if err := options.Maintenance.Validate(); err != nil {
 				return asUsageError(err)
 			}
-			if err := a.chooseHome(); err != nil {
+			if err := a.resolveMode(); err != nil {
 				return err
 			}
 			level := &slog.LevelVar{}
 			if !verbose && !a.inCluster() {
 				level.Set(slog.LevelError)
 			}
-			logger := logr.FromSlogHandler(slog.NewTextHandler(a.err, &slog.HandlerOptions{Level: level}))
+			logger := logr.FromSlogHandler(slog.NewTextHandler(a.errOut, &slog.HandlerOptions{Level: level}))
 			ctrllog.SetLogger(logger)
 			klog.SetLogger(logger)
 			cluster.WorkerOverride = []byte(override)
@@ -70,7 +70,7 @@ Stopping either stops no running phase.`,
 			if os.Getenv("GOGC") == "" {
 				debug.SetGCPercent(200)
 			}
-			options.Ready = func(address string) { a.notef("Serving %s on https://%s", options.Home, address) }
+			options.Ready = func(address string) { a.infof("Serving %s on https://%s", options.Home, address) }
 			// What the libraries say as they are torn down is noise.
 			options.Leaving = func() { level.Set(slog.LevelError + 1) }
 			return daemon.Run(cmd.Context(), options)
@@ -100,7 +100,7 @@ func (a *app) serveCluster(ctx context.Context, options operator.Options) error 
 	if options.Cluster.Image == "" {
 		return usagef("in a cluster, workers need Belay's image; give it with --image, or add --local to serve this machine")
 	}
-	a.enter(installation.Namespace)
+	a.setDefaultNamespace(installation.Namespace)
 	options.Cluster.Account = account.Account{Namespace: a.namespace, Name: install.OperatorAccount}
 	if err := a.connect(ctx); err != nil {
 		return err

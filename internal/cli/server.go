@@ -19,13 +19,13 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-func (a *app) serverCommand() *cobra.Command {
+func (a *app) newServerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "server", Short: "Make OpenStack servers, each exactly once",
 		Example: "  belay --local server create db-1 --cloud lab --image debian-13 --flavor m1.small\n  belay --local delete server db-1",
 		Args:    cobra.NoArgs, RunE: showHelp,
 	}
-	cmd.AddCommand(a.createServerCommand(), a.listServersCommand(), a.consoleCommand())
+	cmd.AddCommand(a.newCreateServerCommand(), a.newListServersCommand(), a.newConsoleCommand())
 	return cmd
 }
 
@@ -40,7 +40,7 @@ type serverOptions struct {
 	format                      formatFlag
 }
 
-func (a *app) createServerCommand() *cobra.Command {
+func (a *app) newCreateServerCommand() *cobra.Command {
 	var o serverOptions
 	cmd := &cobra.Command{
 		Use:   "create NAME --image IMAGE --flavor FLAVOR",
@@ -53,7 +53,7 @@ are stored in a Secret.`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			emptyErr := refuseEmpty(cmd, "cloud", "image", "flavor", "network", "key-pair", "user-data", "boot-volume", "floating-ip")
-			if err := cmp.Or(emptyErr, o.settle(args[0])); err != nil {
+			if err := cmp.Or(emptyErr, o.complete(args[0])); err != nil {
 				return err
 			}
 			return a.createServer(cmd.Context(), &o, args[0])
@@ -93,7 +93,7 @@ are stored in a Secret.`,
 	return cmd
 }
 
-// oneOf spells a word as the API does, or gives nothing.
+// oneOf returns the allowed word that equals word in any case, or "".
 func oneOf(word string, allowed ...string) string {
 	for _, each := range allowed {
 		if strings.EqualFold(word, each) {
@@ -103,12 +103,13 @@ func oneOf(word string, allowed ...string) string {
 	return ""
 }
 
-func (o *serverOptions) settle(name string) error {
+// complete validates the flags, and fills the spec from them.
+func (o *serverOptions) complete(name string) error {
 	spec := &o.spec
 	if !blueprint.ValidName(name) || len(name) > 63 {
 		return usagef("%q cannot name a Server; use up to 63 lower-case letters, digits and -", name)
 	}
-	spec.Timeout, spec.DeleteTimeout, spec.PollInterval = o.timeout.field(), o.deleteTimeout.field(), o.poll.field()
+	spec.Timeout, spec.DeleteTimeout, spec.PollInterval = o.timeout.apiValue(), o.deleteTimeout.apiValue(), o.poll.apiValue()
 	for _, group := range o.groups {
 		spec.SecurityGroups = append(spec.SecurityGroups, v1alpha1.CloudName(group))
 	}
@@ -176,6 +177,6 @@ func (a *app) createServer(ctx context.Context, o *serverOptions, name string) e
 	if o.format.structured() {
 		return printAs(a, o.format, server)
 	}
-	a.sayf("server/%s", name)
+	a.printf("server/%s", name)
 	return nil
 }

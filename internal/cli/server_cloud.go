@@ -22,7 +22,7 @@ func bindCloud(cmd *cobra.Command, cloud *string) {
 	cmd.Flags().StringVar(cloud, "cloud", "", "the `NAME` of an entry of clouds.yaml, or of one that is stored (default: $OS_CLOUD, or the OS_ variables)")
 }
 
-// findCloud takes this machine's credentials or, if it has none, the stored ones. secret is the name that they have or would get.
+// findCloud returns this machine's credentials or, if it has none, the stored ones. secret is the name of the Secret that holds or would hold them.
 func (a *app) findCloud(ctx context.Context, cloud string) (_ openstack.Credentials, secret string, err error) {
 	if err := a.connect(ctx); err != nil {
 		return nil, "", err
@@ -46,8 +46,8 @@ func (a *app) storedCloud(ctx context.Context, cloud v1alpha1.Cloud) (openstack.
 	return openstack.FromSecret(secret.Data, cloud.Name)
 }
 
-// storeCloud returns the Secret's name. Other Servers rest on one that exists, so it is never
-// turned to another project, and is replaced only by credentials that work.
+// storeCloud stores the credentials, and returns the Secret's name.
+// Other Servers depend on a Secret that exists, so it is never pointed at another project, and is replaced only by credentials that work.
 func (a *app) storeCloud(ctx context.Context, cloud string) (string, error) {
 	credentials, name, err := a.findCloud(ctx, cloud)
 	if err != nil {
@@ -73,7 +73,7 @@ func (a *app) storeCloud(ctx context.Context, cloud string) (string, error) {
 		if _, err := openstack.Login(ctx, credentials, nil); err != nil {
 			return "", fmt.Errorf("%w; secret/%s keeps the credentials that it had", err, name)
 		}
-		a.notef("secret/%s now has this machine's credentials", name)
+		a.infof("secret/%s now has this machine's credentials", name)
 		secret.Data = credentials
 		return name, a.api.Update(ctx, secret)
 	}
@@ -93,7 +93,7 @@ type cloudServer struct {
 	Server       string `json:"server,omitempty"`
 }
 
-func (a *app) listServersCommand() *cobra.Command {
+func (a *app) newListServersCommand() *cobra.Command {
 	var cloud string
 	var format formatFlag
 	cmd := &cobra.Command{
@@ -147,7 +147,7 @@ func (a *app) cloudServers(ctx context.Context, cloud string) ([]cloudServer, er
 	return all, err
 }
 
-// installationID falls back on what a Server says, since a tenant may not read the operator's namespace.
+// installationID returns the id of the installation. It falls back on a Server's status, since a tenant may not read the operator's namespace.
 func (a *app) installationID(ctx context.Context) string {
 	if id := a.storedInstallationID(ctx); id != "" {
 		return id
@@ -159,11 +159,11 @@ func (a *app) installationID(ctx context.Context) string {
 			return id
 		}
 	}
-	a.notef("Warning: this installation's id shows neither in the operator's namespace nor in a Server of this namespace, so no server is marked as its own.")
+	a.infof("Warning: this installation's id shows neither in the operator's namespace nor in a Server of this namespace, so no server is marked as its own.")
 	return ""
 }
 
-func (a *app) consoleCommand() *cobra.Command {
+func (a *app) newConsoleCommand() *cobra.Command {
 	var format formatFlag
 	cmd := &cobra.Command{
 		Use: "console NAME", Short: "Print a new URL of a server's console",
@@ -171,11 +171,11 @@ func (a *app) consoleCommand() *cobra.Command {
 		Example: "  belay --local server console db-1",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: a.completeNames("server", cobra.ShellCompDirectiveNoFileComp),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			address, err := a.console(cmd.Context(), strings.TrimPrefix(args[0], "server/"))
+			address, err := a.consoleURL(cmd.Context(), strings.TrimPrefix(args[0], "server/"))
 			if err == nil && format.structured() {
 				return printAs(a, format, map[string]string{"url": address})
 			} else if err == nil {
-				a.sayf("%s", address)
+				a.printf("%s", address)
 			}
 			return err
 		},
@@ -184,7 +184,7 @@ func (a *app) consoleCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) console(ctx context.Context, name string) (string, error) {
+func (a *app) consoleURL(ctx context.Context, name string) (string, error) {
 	var server v1alpha1.Server
 	if err := a.get(ctx, name, &server); err != nil {
 		return "", err

@@ -12,9 +12,9 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// serverIn returns nil if the arguments name something else.
-func (a *app) serverIn(ctx context.Context, args []string) (*v1alpha1.Server, error) {
-	named, err := parseOne(args)
+// serverFromArgs returns the Server that the arguments name, or nil if they name another kind.
+func (a *app) serverFromArgs(ctx context.Context, args []string) (*v1alpha1.Server, error) {
+	named, err := parseName(args)
 	if err != nil || named.kind.Kind != v1alpha1.KindServer {
 		return nil, err
 	}
@@ -22,26 +22,26 @@ func (a *app) serverIn(ctx context.Context, args []string) (*v1alpha1.Server, er
 	return server, a.get(ctx, named.name, server)
 }
 
-// followServer shows its work until there is a verdict on the present spec, and on any retry.
+// followServer shows a Server's progress until its present spec, and any retry, has succeeded or failed.
 func (a *app) followServer(ctx context.Context, server *v1alpha1.Server, format formatFlag) error {
-	named := targetOf(server)
+	named := nameOf(server)
 	status := &server.Status
-	view := &bars{out: a.screen}
-	silence := a.warnOfSilence()
+	view := &barDisplay{out: a.rawErrOut}
+	silence := a.warnIfNoOperator()
 	defer silence.Stop()
 	var last string
 	err := a.watch(ctx, server, func() bool {
-		ready := readyOf(&status.CommonStatus)
+		ready := readyCondition(&status.CommonStatus)
 		if status.Operation != nil || !a.inCluster() {
 			silence.Stop()
 		}
 		line := fmt.Sprintf("%s: %6s%%  %s", named, status.Progress.PercentCompleted, ready.Message)
 		switch working := ready.Status == metav1.ConditionUnknown; {
-		case a.drawsBars() && (working || view.progress != nil):
+		case a.canDrawBars() && (working || view.progress != nil):
 			view.begin(named.String())
 			view.show(status.Progress.PercentCompleted, ready.Message)
 		case working && line != last:
-			a.notef("%s", line)
+			a.infof("%s", line)
 			last = line
 		}
 		return status.ObservedGeneration == server.Generation && ready.Status != metav1.ConditionUnknown &&
@@ -50,7 +50,7 @@ func (a *app) followServer(ctx context.Context, server *v1alpha1.Server, format 
 	view.close()
 	switch {
 	case errors.Is(err, errGone) && !server.DeletionTimestamp.IsZero():
-		a.sayf("%s deleted", named)
+		a.printf("%s deleted", named)
 		return nil
 	case ctx.Err() != nil:
 		return fmt.Errorf("%w, but %s goes on; follow it with `%s`", stoppedWaiting(ctx), named, a.suggestion("wait "+named.String()))
@@ -58,14 +58,15 @@ func (a *app) followServer(ctx context.Context, server *v1alpha1.Server, format 
 		server.SetGroupVersionKind(named.kind.GroupVersionKind)
 		err = printAs(a, format, server)
 	}
-	if ready := readyOf(&status.CommonStatus); err == nil && ready.Status == metav1.ConditionFalse {
+	if ready := readyCondition(&status.CommonStatus); err == nil && ready.Status == metav1.ConditionFalse {
 		return errs.New(errs.Reason(ready.Reason), "%s: %s", named, ready.Message)
 	} else if err == nil && !format.structured() {
-		a.sayf("%s is ready: %s", named, ready.Message)
+		a.printf("%s is ready: %s", named, ready.Message)
 	}
 	return err
 }
 
+// retryServer asks for a retry of a Server's work, and follows it unless --detach is given.
 func (a *app) retryServer(cmd *cobra.Command, server *v1alpha1.Server, flags *startFlags) error {
 	if err := refuseBudgets(cmd, v1alpha1.KindServer); err != nil {
 		return err
@@ -77,15 +78,16 @@ func (a *app) retryServer(cmd *cobra.Command, server *v1alpha1.Server, flags *st
 		return err
 	}
 	if flags.detach {
-		a.sayf("server/%s", server.Name)
+		a.printf("server/%s", server.Name)
 		return nil
 	}
 	return a.followServer(cmd.Context(), server, flags.format)
 }
 
+// interruptServer interrupts a Server's work, if there is any.
 func (a *app) interruptServer(ctx context.Context, server *v1alpha1.Server, wait bool) error {
 	if op := server.Status.Operation; op != nil && op.State.Finished() && server.Status.ObservedGeneration == server.Generation {
-		a.sayf("server/%s has no work under way", server.Name)
+		a.printf("server/%s has no work under way", server.Name)
 		return nil
 	}
 	return a.interruptObject(ctx, server, wait)

@@ -21,7 +21,7 @@ import (
 	"belay.dev/belay/internal/cloud/rds"
 )
 
-// startFlags are those of every command that starts work.
+// startFlags are the flags of every command that starts an ActionSet.
 type startFlags struct {
 	name                     string
 	timeout, cleanup, pickup durationFlag
@@ -29,6 +29,7 @@ type startFlags struct {
 	format                   formatFlag
 }
 
+// bind adds the flags to a command.
 func (s *startFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.name, "name", "", "the ActionSet's name (default: from the action and the time)")
@@ -45,12 +46,14 @@ type submission struct {
 	env map[string][]byte
 }
 
+// caller returns the user's working directory and environment variables, for phases that run on this machine.
 func caller(ignoreImages bool) *v1alpha1.Caller {
 	dir, _ := os.Getwd() // Without one, phases run in the home directory.
 	env := merged(programs.PlainEnv(os.Environ()), programs.PickEnv(os.Environ(), rds.Setting))
 	return &v1alpha1.Caller{WorkingDir: dir, Env: env, IgnoreImages: ignoreImages}
 }
 
+// unfitForName matches the characters that a generated object name must not have.
 var unfitForName = regexp.MustCompile(`[^a-z0-9]+`)
 
 func (s *startFlags) nameFor(action string) (string, error) {
@@ -61,32 +64,32 @@ func (s *startFlags) nameFor(action string) (string, error) {
 	return s.name, checkName("an ActionSet", s.name)
 }
 
-// start creates the ActionSet, and follows it unless asked to detach.
-func (a *app) start(ctx context.Context, flags *startFlags, work *submission) (err error) {
+// startActionSet creates the ActionSet, and follows it unless asked to detach.
+func (a *app) startActionSet(ctx context.Context, flags *startFlags, work *submission) (err error) {
 	set, spec := &work.set, &work.set.Spec
 	if set.Name, err = flags.nameFor(spec.Actions[0].Name); err != nil {
 		return err
 	}
 	set.Namespace = a.namespace
 	set.Finalizers = []string{v1alpha1.Finalizer}
-	spec.Timeout = cmp.Or(flags.timeout.field(), spec.Timeout)
-	spec.CleanupTimeout = cmp.Or(flags.cleanup.field(), spec.CleanupTimeout)
-	spec.PickupTimeout = cmp.Or(flags.pickup.field(), spec.PickupTimeout)
-	if err := a.create(ctx, work); err != nil {
+	spec.Timeout = cmp.Or(flags.timeout.apiValue(), spec.Timeout)
+	spec.CleanupTimeout = cmp.Or(flags.cleanup.apiValue(), spec.CleanupTimeout)
+	spec.PickupTimeout = cmp.Or(flags.pickup.apiValue(), spec.PickupTimeout)
+	if err := a.createActionSet(ctx, work); err != nil {
 		return err
 	}
 	switch {
 	case !flags.detach:
-		return a.follow(ctx, set, flags.format)
+		return a.followActionSet(ctx, set, flags.format)
 	case flags.format.structured():
 		return printAs(a, flags.format, set)
 	}
-	a.sayf("actionset/%s", set.Name)
-	a.notef("Follow it with: %s", a.suggestion("wait "+set.Name))
+	a.printf("actionset/%s", set.Name)
+	a.infof("Follow it with: %s", a.suggestion("wait "+set.Name))
 	return nil
 }
 
-func (a *app) create(ctx context.Context, work *submission) error {
+func (a *app) createActionSet(ctx context.Context, work *submission) error {
 	if err := a.connect(ctx); err != nil {
 		return err
 	}
@@ -118,7 +121,7 @@ func (a *app) create(ctx context.Context, work *submission) error {
 // requestAnnotation tells this command's ActionSet from an older one of the same name.
 const requestAnnotation = "belay.dev/request"
 
-// createOnce survives a daemon that dies between storing the set and saying so.
+// createOnce creates an ActionSet exactly once, even if the daemon dies between storing it and answering.
 func (a *app) createOnce(ctx context.Context, set *v1alpha1.ActionSet) error {
 	request := rand.String(16)
 	metav1.SetMetaDataAnnotation(&set.ObjectMeta, requestAnnotation, request)

@@ -10,7 +10,7 @@ import (
 	"belay.dev/belay/internal/report/overview"
 )
 
-func (a *app) statusCommand() *cobra.Command {
+func (a *app) newStatusCommand() *cobra.Command {
 	var all, check, strict bool
 	var format formatFlag
 	cmd := &cobra.Command{
@@ -24,7 +24,7 @@ is whether its objects are applied and running, and its module state what its ow
 		Example: "  belay status -n shop\n  belay status -A --check\n  belay --local status -o json",
 		Args:    cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			scope, err := a.scope(cmd.Context(), all)
+			scope, err := a.overviewScope(cmd.Context(), all)
 			if err != nil {
 				return err
 			}
@@ -41,7 +41,7 @@ is whether its objects are applied and running, and its module state what its ow
 			if err != nil || !check && !strict {
 				return err
 			}
-			return verdictOn(seen, strict)
+			return checkOverview(seen, strict)
 		},
 	}
 	cmd.Flags().BoolVarP(&all, "all-namespaces", "A", false, "show all namespaces")
@@ -51,8 +51,8 @@ is whether its objects are applied and running, and its module state what its ow
 	return cmd
 }
 
-// scope also connects.
-func (a *app) scope(ctx context.Context, all bool) (overview.Scope, error) {
+// overviewScope connects to the API, and returns which namespaces the overview covers.
+func (a *app) overviewScope(ctx context.Context, all bool) (overview.Scope, error) {
 	err := a.connect(ctx)
 	if all {
 		return overview.Scope{Cluster: a.inCluster()}, err
@@ -60,7 +60,8 @@ func (a *app) scope(ctx context.Context, all bool) (overview.Scope, error) {
 	return overview.Scope{Namespace: a.namespace, Cluster: a.inCluster()}, err
 }
 
-func verdictOn(seen overview.Overview, strict bool) error {
+// checkOverview returns the error with which `belay status --check` fails, or nil.
+func checkOverview(seen overview.Overview, strict bool) error {
 	switch {
 	case len(seen.Problems) > 0:
 		return fmt.Errorf("problems that need a person: %d", len(seen.Problems))

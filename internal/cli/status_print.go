@@ -12,8 +12,8 @@ import (
 	"belay.dev/belay/internal/storage/backup"
 )
 
-// mostRunning keeps a long queue from pushing the rest off the screen.
-const mostRunning = 30
+// maxRunning is the most rows of running work, so that a long queue does not push the rest off the screen.
+const maxRunning = 30
 
 type overviewPrinter struct {
 	*app
@@ -23,19 +23,19 @@ type overviewPrinter struct {
 
 func (p overviewPrinter) print() error {
 	if p.Empty() && p.ClaimsError == "" {
-		p.notef("Nothing is installed, backed up or scheduled here. Begin with `%s`, or look at all namespaces with -A.", p.suggestion("backup --help"))
+		p.infof("Nothing is installed, backed up or scheduled here. Begin with `%s`, or look at all namespaces with -A.", p.suggestion("backup --help"))
 		return nil
 	}
 	p.problems()
 	var rows [][]string
-	for _, section := range [][][]string{p.applications(), p.running(), p.repositories(), p.stacks(), p.servers(), p.claims()} {
+	for _, section := range [][][]string{p.applications(), p.running(), p.repositories(), p.stacks(), p.servers(), p.pvcs()} {
 		if len(section) > 1 {
 			rows = append(append(rows, nil), section...)
 		}
 	}
 	err := p.printTable(rows)
 	if p.ClaimsError != "" {
-		p.notef("Warning: it is not known which claims no Schedule covers: %s", p.ClaimsError)
+		p.infof("Warning: it is not known which claims no Schedule covers: %s", p.ClaimsError)
 	}
 	return err
 }
@@ -51,15 +51,15 @@ func (p overviewPrinter) when(t time.Time) string { return overview.Relative(t, 
 
 func (p overviewPrinter) problems() {
 	if len(p.Problems) == 0 {
-		p.sayf("Nothing needs a person.")
+		p.printf("Nothing needs a person.")
 		return
 	}
-	p.sayf("PROBLEMS")
+	p.printf("PROBLEMS")
 	for _, problem := range p.Problems {
-		p.sayf("%-7s  %s: %s", problem.Severity, strings.TrimSuffix(p.name(problem.Namespace, problem.Object())+", "+problem.Aspect, ", "), problem.Message)
+		p.printf("%-7s  %s: %s", problem.Severity, strings.TrimSuffix(p.name(problem.Namespace, problem.Object())+", "+problem.Aspect, ", "), problem.Message)
 	}
 	first := p.Problems[0]
-	p.sayf("For the cause and the cure: %s", p.suggestionIn(first.Namespace, "explain "+first.Object()))
+	p.printf("For the cause and the cure: %s", p.suggestionIn(first.Namespace, "explain "+first.Object()))
 }
 
 func (p overviewPrinter) applications() [][]string {
@@ -102,7 +102,7 @@ func (p overviewPrinter) lastBackup(saved *overview.Backup) (age, verified strin
 
 func (p overviewPrinter) running() [][]string {
 	rows := [][]string{{"RUNNING", "WORK", "PROGRESS", "DEADLINE", "NOW"}}
-	for _, work := range p.Running[:min(len(p.Running), mostRunning)] {
+	for _, work := range p.Running[:min(len(p.Running), maxRunning)] {
 		bar := string(work.State)
 		if work.Percent != nil {
 			const width = 20
@@ -110,7 +110,7 @@ func (p overviewPrinter) running() [][]string {
 		}
 		rows = append(rows, []string{p.name(work.Namespace, strings.ToLower(work.Kind)+"/"+work.Name), work.Title, bar, p.when(work.Deadline), work.Detail})
 	}
-	if more := len(p.Running) - mostRunning; more > 0 {
+	if more := len(p.Running) - maxRunning; more > 0 {
 		rows = append(rows, []string{fmt.Sprintf("and %d more, which -o json lists", more)})
 	}
 	return rows
@@ -140,7 +140,7 @@ func (p overviewPrinter) servers() [][]string {
 	return rows
 }
 
-func (p overviewPrinter) claims() [][]string {
+func (p overviewPrinter) pvcs() [][]string {
 	rows := [][]string{{"CLAIM WITH NO SCHEDULE", "SIZE", "NOTE"}}
 	for _, claim := range p.Uncovered {
 		rows = append(rows, []string{p.name(claim.Namespace, "pvc/"+claim.Name), claim.Size, claim.Note})

@@ -25,20 +25,22 @@ type targetFlags struct {
 	namespace, selector, kind string
 }
 
+// bind adds --target and --target-namespace to a command.
 func (t *targetFlags) bind(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&t.names, "target", nil, "the `TARGET` to work on: KIND/NAME in a cluster, else a path (repeatable)")
 	cmd.Flags().StringVar(&t.namespace, "target-namespace", "", "the `NAMESPACE` of the targets, if that is not the run's")
 }
 
+// bindSelector adds --selector and --kind to a command.
 func (t *targetFlags) bindSelector(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&t.selector, "selector", "l", "", "work on each object whose labels match the `SELECTOR`")
 	cmd.Flags().StringVar(&t.kind, "kind", "", "the `KIND` that --selector looks at (default: StatefulSets, Deployments, DeploymentConfigs and claims)")
 	cmd.MarkFlagsMutuallyExclusive("target", "selector")
 }
 
-// chooseTargets is targets, for the flags.
+// chooseTargets returns the targets that the flags name or select.
 func (a *app) chooseTargets(ctx context.Context, t *targetFlags) ([]*v1alpha1.ObjectReference, error) {
-	switch err := a.chooseHome(); {
+	switch err := a.resolveMode(); {
 	case err != nil:
 		return nil, err
 	case t.kind != "" && t.selector == "":
@@ -53,9 +55,9 @@ func (a *app) chooseTargets(ctx context.Context, t *targetFlags) ([]*v1alpha1.Ob
 	var objects []*v1alpha1.ObjectReference
 	var err error
 	if t.selector != "" {
-		objects, err = a.selected(ctx, t)
+		objects, err = a.selectTargets(ctx, t)
 	} else {
-		objects, err = a.targets(ctx, t.names)
+		objects, err = a.parseTargets(ctx, t.names)
 	}
 	for _, object := range objects {
 		if object != nil && t.namespace != "" && object.Kind != v1alpha1.KindNamespace {
@@ -65,7 +67,7 @@ func (a *app) chooseTargets(ctx context.Context, t *targetFlags) ([]*v1alpha1.Ob
 	return objects, err
 }
 
-func (a *app) selected(ctx context.Context, t *targetFlags) ([]*v1alpha1.ObjectReference, error) {
+func (a *app) selectTargets(ctx context.Context, t *targetFlags) ([]*v1alpha1.ObjectReference, error) {
 	selector, err := labels.Parse(t.selector)
 	if err != nil || selector.Empty() {
 		return nil, usagef("%q is not a selector; write it like app=db,tier!=test", t.selector)

@@ -16,10 +16,10 @@ import (
 	"belay.dev/belay/internal/kube/workload"
 )
 
-// targets reads what a command is to work on: paths standalone, and objects in a cluster.
-// With none it yields one nil, for an action without a target.
-func (a *app) targets(ctx context.Context, args []string) ([]*v1alpha1.ObjectReference, error) {
-	if err := a.chooseHome(); err != nil {
+// parseTargets parses what a command is to work on: paths standalone, and objects in a cluster.
+// With no argument it returns one nil, for an action without a target.
+func (a *app) parseTargets(ctx context.Context, args []string) ([]*v1alpha1.ObjectReference, error) {
+	if err := a.resolveMode(); err != nil {
 		return nil, err
 	}
 	if !a.inCluster() || len(args) == 0 {
@@ -38,12 +38,13 @@ func (a *app) targets(ctx context.Context, args []string) ([]*v1alpha1.ObjectRef
 			return nil, err
 		}
 		if objects[i].Kind == v1alpha1.KindNamespace && len(args) == 1 {
-			a.enter(objects[i].Name)
+			a.setDefaultNamespace(objects[i].Name)
 		}
 	}
 	return objects, a.connect(ctx)
 }
 
+// parseObject parses KIND/NAME, and asks the cluster about a kind that Belay does not know.
 func (a *app) parseObject(text string) (*v1alpha1.ObjectReference, error) {
 	ref, valid := v1alpha1.ParseReference(text)
 	if !valid || strings.ContainsAny(text[:1], ".~") {
@@ -65,7 +66,7 @@ func (a *app) parseObject(text string) (*v1alpha1.ObjectReference, error) {
 	return &v1alpha1.ObjectReference{APIVersion: kind.Version, Group: kind.Group, Kind: kind.Kind, Name: ref.Name}, nil
 }
 
-// checkExists catches a slip at once. What the caller may not read is left to the run.
+// checkExists fails at once for a target that does not exist. A target that the user may not read is left to the run.
 func (a *app) checkExists(ctx context.Context, object *v1alpha1.ObjectReference) error {
 	if object == nil || !a.inCluster() {
 		return nil
@@ -82,24 +83,24 @@ func (a *app) fetchTarget(ctx context.Context, object *v1alpha1.ObjectReference)
 	return found, err
 }
 
-// checkDefault also says when the default Blueprint is not the one that the backup of the namespace would take.
-func (a *app) checkDefault(ctx context.Context, object *v1alpha1.ObjectReference) error {
+// checkDefaultBlueprint checks that a target exists, and says so if its annotation names another Blueprint than the default.
+func (a *app) checkDefaultBlueprint(ctx context.Context, object *v1alpha1.ObjectReference) error {
 	found, err := a.fetchTarget(ctx, object)
 	if err != nil {
 		return err
 	}
 	inTemplate, _, _ := unstructured.NestedString(found.Object, "spec", "template", "metadata", "annotations", v1alpha1.AnnotationBlueprint)
 	if name := cmp.Or(found.GetAnnotations()[v1alpha1.AnnotationBlueprint], inTemplate, v1alpha1.BlueprintVolumes); name != v1alpha1.BlueprintVolumes {
-		a.notef("This copies the volumes of %s; for the Blueprint that its annotation names, add --blueprint %s.", object, name)
+		a.infof("This copies the volumes of %s; for the Blueprint that its annotation names, add --blueprint %s.", object, name)
 	}
 	return nil
 }
 
-// pathObjects yields one action's object for each path, or one nil for an action without any.
+// pathObjects returns a target for each path, or one nil for an action without a target.
 func pathObjects(paths []string) ([]*v1alpha1.ObjectReference, error) {
 	objects := make([]*v1alpha1.ObjectReference, max(len(paths), 1))
 	for i, given := range paths {
-		path, err := absolute(given)
+		path, err := absolutePath(given)
 		if err != nil {
 			return nil, err
 		}
@@ -108,6 +109,7 @@ func pathObjects(paths []string) ([]*v1alpha1.ObjectReference, error) {
 	return objects, nil
 }
 
+// pathObject returns the target that stands for a path.
 func pathObject(path string) *v1alpha1.ObjectReference {
 	return &v1alpha1.ObjectReference{Kind: v1alpha1.KindPath, Name: path}
 }

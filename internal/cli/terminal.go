@@ -8,9 +8,9 @@ import (
 	"unicode/utf8"
 )
 
-// guardTerminal keeps text from users' programs and data from steering a terminal. Every command writes through it.
+// escapeOnTerminal wraps a terminal, so that text from users' programs and data cannot control it. Every command writes through it.
 // A file or a pipe gets the bytes as they are.
-func guardTerminal(stream io.Writer) io.Writer {
+func escapeOnTerminal(stream io.Writer) io.Writer {
 	if !isTerminal(stream) {
 		return stream
 	}

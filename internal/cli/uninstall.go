@@ -18,7 +18,7 @@ import (
 	"belay.dev/belay/internal/kube/malformed"
 )
 
-func (a *app) uninstallCommand() *cobra.Command {
+func (a *app) newUninstallCommand() *cobra.Command {
 	var timeout durationFlag
 	cmd := &cobra.Command{
 		Use:   "uninstall",
@@ -42,14 +42,14 @@ what Modules have installed, servers and all backups stay, and a later install g
 			if err := target.StopOperator(ctx, api); err != nil {
 				return err
 			}
-			if err := unguardAll(ctx, api); err != nil {
+			if err := removeFinalizers(ctx, api); err != nil {
 				return err
 			}
 			// The release goes last, so that the command can be run again if it is cut short.
 			if err := target.Remove(); err != nil {
 				return err
 			}
-			a.sayf("Belay is uninstalled. Its objects and the backups are kept.")
+			a.printf("Belay is uninstalled. Its objects and the backups are kept.")
 			return nil
 		},
 	}
@@ -57,7 +57,7 @@ what Modules have installed, servers and all backups stay, and a later install g
 	return cmd
 }
 
-// listAll finds none of a kind that an earlier release did not have.
+// listAll lists a kind in all namespaces. A kind that an earlier release did not have is empty.
 func listAll(ctx context.Context, api client.Client, list client.ObjectList) error {
 	if err := api.List(ctx, list); !meta.IsNoMatchError(err) {
 		return client.IgnoreNotFound(err)
@@ -70,7 +70,7 @@ func (a *app) awaitNoWork(ctx context.Context, api client.Client, timeout time.D
 	_ = wait.PollUntilContextTimeout(ctx, time.Second, timeout, true, func(context.Context) (bool, error) {
 		work := workUnderWay(ctx, api)
 		if work != nil && (last == nil || work.Error() != last.Error()) {
-			a.notef("Waiting: %v", work)
+			a.infof("Waiting: %v", work)
 		}
 		last = work
 		return work == nil, nil
@@ -107,8 +107,8 @@ func workUnderWay(ctx context.Context, api client.Client) error {
 	return nil
 }
 
-// unguardAll drops the finalizers that, with no operator, would keep a namespace from being deleted.
-func unguardAll(ctx context.Context, api client.Client) error {
+// removeFinalizers removes the finalizers that, with no operator, would keep a namespace from being deleted.
+func removeFinalizers(ctx context.Context, api client.Client) error {
 	var errs []error
 	for _, kind := range []string{"ActionSet", "Repository", kindModule, "Stack", v1alpha1.KindServer} {
 		var list metav1.PartialObjectMetadataList // Even a malformed object has metadata.

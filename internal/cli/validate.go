@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-func (a *app) validateCommand() *cobra.Command {
+func (a *app) newValidateCommand() *cobra.Command {
 	var paths []string
 	var format formatFlag
 	var render renderOptions
@@ -43,7 +43,7 @@ cluster. No Secret is read: its values show as ***, and what is not known yet sh
 				return printAs(a, format, listOf(objects))
 			}
 			for _, document := range documents {
-				a.sayf("%s is valid%s", target{kind: document.Kind, name: cmp.Or(document.Object.GetName(), document.Object.GetGenerateName())}, fateOf(document))
+				a.printf("%s is valid%s", objectName{kind: document.Kind, name: cmp.Or(document.Object.GetName(), document.Object.GetGenerateName())}, notRunSuffix(document))
 			}
 			return nil
 		},

@@ -9,7 +9,7 @@ import (
 	"belay.dev/belay/internal/storage/backup"
 )
 
-func (a *app) versionCommand() *cobra.Command {
+func (a *app) newVersionCommand() *cobra.Command {
 	var format formatFlag
 	cmd := &cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  belay version -o json",
@@ -23,7 +23,7 @@ func (a *app) versionCommand() *cobra.Command {
 			if format.structured() {
 				return printAs(a, format, about)
 			}
-			a.sayf("belay %s (%s, backup record format %d)", about.Version, about.Platform, about.RecordFormat)
+			a.printf("belay %s (%s, backup record format %d)", about.Version, about.Platform, about.RecordFormat)
 			return nil
 		},
 	}

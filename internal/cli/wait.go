@@ -13,7 +13,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 )
 
-func (a *app) waitCommand() *cobra.Command {
+func (a *app) newWaitCommand() *cobra.Command {
 	var timeout durationFlag
 	var format formatFlag
 	cmd := &cobra.Command{
@@ -26,7 +26,7 @@ A Profile is ready if its Secret has the keys that it names.`,
   belay --local wait repository/main --timeout 1m`,
 		Args: oneObject, ValidArgsFunction: a.completeActionSets(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			named, err := parseOne(args)
+			named, err := parseName(args)
 			if err != nil {
 				return err
 			}
@@ -39,7 +39,7 @@ A Profile is ready if its Secret has the keys that it names.`,
 				ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(timeout), errWaitTimeout)
 				defer cancel()
 			}
-			return a.wait(ctx, named, format)
+			return a.waitFor(ctx, named, format)
 		},
 	}
 	cmd.Flags().Var(&timeout, "timeout", "stop waiting after this long; the run goes on (default: no limit)")
@@ -47,16 +47,16 @@ A Profile is ready if its Secret has the keys that it names.`,
 	return cmd
 }
 
-func (a *app) wait(ctx context.Context, named target, format formatFlag) error {
+func (a *app) waitFor(ctx context.Context, named objectName, format formatFlag) error {
 	var object client.Object
 	var status *v1alpha1.CommonStatus
 	switch named.kind.Kind {
 	case "ActionSet":
-		set, err := a.actionSet(ctx, named.name)
+		set, err := a.actionSetFromArgs(ctx, named.name)
 		if err != nil {
 			return err
 		}
-		return a.follow(ctx, set, format)
+		return a.followActionSet(ctx, set, format)
 	case v1alpha1.KindServer:
 		server := &v1alpha1.Server{}
 		if err := a.get(ctx, named.name, server); err != nil {
@@ -95,16 +95,16 @@ func (a *app) wait(ctx context.Context, named target, format formatFlag) error {
 	if format.structured() {
 		return printAs(a, format, object)
 	}
-	a.sayf("%s is ready", named)
+	a.printf("%s is ready", named)
 	return nil
 }
 
-// awaitReady waits for a verdict on the object's current spec. status has to point into object.
+// awaitReady waits until the object's current spec is ready or has failed. status has to point into object.
 func (a *app) awaitReady(ctx context.Context, object client.Object, status *v1alpha1.CommonStatus) error {
 	var ready *metav1.Condition
-	reportWait := a.teller()
-	reportProgress := a.narrator(object)
-	silence := a.warnOfSilence()
+	reportWait := a.workerWaitReporter()
+	reportProgress := a.progressReporter(object)
+	silence := a.warnIfNoOperator()
 	defer silence.Stop()
 	err := a.watch(ctx, object, func() bool {
 		if repository, ok := object.(*v1alpha1.Repository); ok {

@@ -18,7 +18,7 @@ import (
 // errGone means that an object was deleted while it was watched.
 var errGone = errors.New("was deleted")
 
-// watch keeps object up to date until done says so, across restarts of the daemon.
+// watch keeps object up to date until done returns true, across restarts of the daemon.
 func (a *app) watch(ctx context.Context, object client.Object, done func() bool) error {
 	for !done() {
 		if finished, err := a.watchOnce(ctx, object, done); finished || err != nil {
@@ -33,7 +33,7 @@ func (a *app) watch(ctx context.Context, object client.Object, done func() bool)
 	return nil
 }
 
-// watchOnce returns neither true nor an error when the daemon went away.
+// watchOnce lists and watches an object once. It returns neither true nor an error when the daemon went away.
 func (a *app) watchOnce(ctx context.Context, object client.Object, done func() bool) (bool, error) {
 	kind := kindOf(object)
 	uid := object.GetUID()
@@ -42,7 +42,7 @@ func (a *app) watchOnce(ctx context.Context, object client.Object, done func() b
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 	only := []client.ListOption{client.InNamespace(object.GetNamespace()), client.MatchingFields{"metadata.name": object.GetName()}}
 	if err := a.api.List(ctx, list, only...); err != nil {
-		return false, lasting(err)
+		return false, permanentOnly(err)
 	}
 	if len(list.Items) == 0 || list.Items[0].GetUID() != uid {
 		return false, gone
@@ -56,7 +56,7 @@ func (a *app) watchOnce(ctx context.Context, object client.Object, done func() b
 	}
 	changes, err := a.api.Watch(ctx, list, append(only, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()}})...)
 	if err != nil {
-		return false, lasting(err)
+		return false, permanentOnly(err)
 	}
 	defer changes.Stop()
 	for change := range changes.ResultChan() {
@@ -74,9 +74,9 @@ func (a *app) watchOnce(ctx context.Context, object client.Object, done func() b
 	return false, nil
 }
 
-// lasting drops the errors of a daemon that is starting, leaving or dying.
-func lasting(err error) error {
-	if _, revival := errors.AsType[revivalError](err); revival || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+// permanentOnly returns nil for the errors of a daemon that is starting, leaving or dying, and any permanent error as it is.
+func permanentOnly(err error) error {
+	if _, revival := errors.AsType[restartError](err); revival || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
 		return err
 	}
 	return nil
