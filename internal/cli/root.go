@@ -1,4 +1,6 @@
-// Package cli is the belay command, one subcommand to a file.
+// Package cli assembles the belay command from the command groups below it, and turns an error into an exit status.
+// The groups are backups, restore, stores, modules, servers, runs, resources, view and admin.
+// They share cmdline, env, await, repo, manifest, follow and submit, each of which imports only those named before it.
 package cli
 
 import (
@@ -14,14 +16,22 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"belay.dev/belay/internal/app/standalone"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/version"
+	"belay.dev/belay/internal/cli/admin"
+	"belay.dev/belay/internal/cli/backups"
+	"belay.dev/belay/internal/cli/cmdline"
+	"belay.dev/belay/internal/cli/env"
+	"belay.dev/belay/internal/cli/modules"
+	"belay.dev/belay/internal/cli/resources"
+	"belay.dev/belay/internal/cli/restore"
+	"belay.dev/belay/internal/cli/runs"
+	"belay.dev/belay/internal/cli/servers"
+	"belay.dev/belay/internal/cli/stores"
+	"belay.dev/belay/internal/cli/view"
 )
 
 // These are the exit statuses.
@@ -31,50 +41,15 @@ const (
 	exitIncomplete = 3
 )
 
-// app is the environment of a command: its streams, the global flags, and the connection to a cluster or to the standalone daemon.
-type app struct {
-	in          *os.File
-	out, errOut io.Writer
-	// rawErrOut is standard error with escapes allowed. It is for progress bars, and for a password command that asks its user.
-	rawErrOut io.Writer
-
-	local                   bool
-	kubeconfig, kubeContext string
-	namespace               string
-	namespaceFlag           *pflag.Flag
-
-	// resolved means that the kubeconfig has been looked for. If no cluster was found, the command works standalone.
-	resolved bool
-	cluster  *rest.Config
-	home     standalone.Home
-	session  *standalone.Session
-	api      *connection
-}
-
-// usageError is a mistake in the command line.
-type usageError struct{ error }
-
-// asUsageError marks an error as a mistake in the command line.
-func asUsageError(err error) error { return usageError{err} }
-
-// isUsageError reports whether an error is a mistake in the command line.
-func isUsageError(err error) bool {
-	_, found := errors.AsType[usageError](err)
-	return found
-}
-
-// usagef returns an error that reports a mistake in the command line.
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
 // Main runs belay and returns its exit status.
 func Main(args []string, in *os.File, out, errOut io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends it at once
-	a := &app{in: in, out: escapeOnTerminal(out), errOut: escapeOnTerminal(errOut), rawErrOut: errOut}
-	defer a.close()
+	e := &env.Env{In: in, Out: env.EscapeOnTerminal(out), ErrOut: env.EscapeOnTerminal(errOut), RawErrOut: errOut}
+	defer e.Close()
 
-	root := a.newRootCommand()
+	root := newRootCommand(e)
 	reached := false
 	// Whatever fails before a subcommand's own code is reached is a usage error.
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -91,12 +66,12 @@ func Main(args []string, in *os.File, out, errOut io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	if isUsageError(err) || !reached {
-		fmt.Fprintf(a.errOut, "belay: %s\nSee '%s --help'.\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
+	if cmdline.IsUsageError(err) || !reached {
+		fmt.Fprintf(e.ErrOut, "belay: %s\nSee '%s --help'.\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
 		return exitUsage
 	}
 	for line := range strings.Lines(err.Error()) {
-		fmt.Fprintln(a.errOut, "belay:", printable(strings.TrimSpace(line)))
+		fmt.Fprintln(e.ErrOut, "belay:", env.Printable(strings.TrimSpace(line)))
 	}
 	if errs.Is(err, errs.Incomplete) {
 		return exitIncomplete
@@ -105,10 +80,10 @@ func Main(args []string, in *os.File, out, errOut io.Writer) int {
 }
 
 // Commands returns the whole command tree, from which the reference is generated.
-func Commands() *cobra.Command { return (&app{}).newRootCommand() }
+func Commands() *cobra.Command { return newRootCommand(&env.Env{}) }
 
 // newRootCommand assembles the command tree, and binds the global flags to the environment.
-func (a *app) newRootCommand() *cobra.Command {
+func newRootCommand(e *env.Env) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "belay",
 		Short: "Install applications, and back up and restore their data, with live progress and a deadline",
@@ -129,29 +104,29 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 	if filepath.Base(os.Args[0]) == "kubectl-belay" {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl belay"}
 	}
-	root.SetIn(a.in)
-	root.SetOut(a.out)
-	root.SetErr(a.errOut)
-	root.PersistentFlags().BoolVar(&a.local, "local", false, "work on this machine, with state in $BELAY_HOME")
-	root.PersistentFlags().StringVarP(&a.namespace, "namespace", "n", "default", "the namespace of objects; in a cluster, the default is the context's")
-	a.namespaceFlag = root.PersistentFlags().Lookup("namespace")
-	root.PersistentFlags().StringVar(&a.kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default: as for kubectl)")
-	root.PersistentFlags().StringVar(&a.kubeContext, "context", "", "the `NAME` of the kubeconfig's context")
+	root.SetIn(e.In)
+	root.SetOut(e.Out)
+	root.SetErr(e.ErrOut)
+	root.PersistentFlags().BoolVar(&e.Local, "local", false, "work on this machine, with state in $BELAY_HOME")
+	root.PersistentFlags().StringVarP(&e.Namespace, "namespace", "n", "default", "the namespace of objects; in a cluster, the default is the context's")
+	e.NamespaceFlag = root.PersistentFlags().Lookup("namespace")
+	root.PersistentFlags().StringVar(&e.Kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default: as for kubectl)")
+	root.PersistentFlags().StringVar(&e.KubeContext, "context", "", "the `NAME` of the kubeconfig's context")
 	root.MarkFlagsMutuallyExclusive("local", "kubeconfig")
 	root.MarkFlagsMutuallyExclusive("local", "context")
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Data", []*cobra.Command{a.newBackupCommand(), a.newBackupsCommand(), a.newRestoreCommand(), a.newDrillCommand(), a.newRepositoryCommand(), a.newProfileCommand()}},
-		{"Maintenance", []*cobra.Command{a.newRetentionCommand(), a.newForgetCommand(), a.newPruneCommand(), a.newCheckCommand()}},
-		{"Runs", []*cobra.Command{a.newRunCommand(), a.newWaitCommand(), a.newLogsCommand(), a.newInterruptCommand(), a.newRetryCommand(), a.newReleaseCommand()}},
-		{"Overview", []*cobra.Command{a.newStatusCommand(), a.newExplainCommand(), a.newDashboardCommand()}},
-		{"Objects", []*cobra.Command{a.newApplyCommand(), a.newGetCommand(), a.newDeleteCommand(), a.newValidateCommand(), a.newImportCommand()}},
-		{"Modules", []*cobra.Command{a.newHistoryCommand(), a.newRollbackCommand()}},
-		{"Cloud", []*cobra.Command{a.newServerCommand()}},
-		{"Cluster", []*cobra.Command{a.newInstallCommand(), a.newEnableCommand(), a.newUninstallCommand()}},
-		{"Daemon", []*cobra.Command{a.newServeCommand(), a.newKubeconfigCommand()}},
+		{"Data", []*cobra.Command{backups.NewBackupCommand(e), backups.NewBackupsCommand(e), restore.NewRestoreCommand(e), restore.NewDrillCommand(e), stores.NewRepositoryCommand(e), stores.NewProfileCommand(e)}},
+		{"Maintenance", []*cobra.Command{backups.NewRetentionCommand(e), backups.NewForgetCommand(e), backups.NewPruneCommand(e), backups.NewCheckCommand(e)}},
+		{"Runs", []*cobra.Command{runs.NewRunCommand(e), runs.NewWaitCommand(e), runs.NewLogsCommand(e), runs.NewInterruptCommand(e), runs.NewRetryCommand(e), runs.NewReleaseCommand(e)}},
+		{"Overview", []*cobra.Command{view.NewStatusCommand(e), view.NewExplainCommand(e), view.NewDashboardCommand(e)}},
+		{"Objects", []*cobra.Command{resources.NewApplyCommand(e), resources.NewGetCommand(e), resources.NewDeleteCommand(e), resources.NewValidateCommand(e), resources.NewImportCommand(e)}},
+		{"Modules", []*cobra.Command{modules.NewHistoryCommand(e), modules.NewRollbackCommand(e)}},
+		{"Cloud", []*cobra.Command{servers.NewServerCommand(e)}},
+		{"Cluster", []*cobra.Command{admin.NewInstallCommand(e), admin.NewEnableCommand(e), admin.NewUninstallCommand(e)}},
+		{"Daemon", []*cobra.Command{admin.NewServeCommand(e), admin.NewKubeconfigCommand(e)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, command := range group.commands {
@@ -159,16 +134,6 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(a.newVersionCommand(), a.newObjectsCommand())
+	root.AddCommand(admin.NewVersionCommand(e), backups.NewObjectsCommand(e))
 	return root
-}
-
-// showHelp prints a command's help. As the RunE of a group of commands, it makes cobra refuse an unknown subcommand.
-func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-
-// close ends the session with the standalone daemon, if there is one.
-func (a *app) close() {
-	if a.session != nil {
-		a.session.Close()
-	}
 }

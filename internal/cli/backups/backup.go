@@ -1,0 +1,138 @@
+// Package backups has the commands that make, list and maintain backups: backup, backups, retention, forget, prune and check.
+package backups
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/cli/cmdline"
+	"belay.dev/belay/internal/cli/env"
+	"belay.dev/belay/internal/cli/manifest"
+	"belay.dev/belay/internal/cli/repo"
+	"belay.dev/belay/internal/cli/submit"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/files"
+)
+
+type backupOptions struct {
+	repository              string
+	excludes                []string
+	purpose                 string
+	readBack, ignoreMissing bool
+	call                    submit.CallFlags
+	start                   submit.StartFlags
+}
+
+// NewBackupCommand returns `belay backup`.
+func NewBackupCommand(e *env.Env) *cobra.Command {
+	var o backupOptions
+	cmd := &cobra.Command{
+		Use:   "backup TARGET... --repository NAME|URL",
+		Short: "Back up workloads, claims, namespaces, files or folders",
+		Long: `Back up each TARGET as a backup of its own. In a cluster that is an object, such as
+statefulset/NAME, pvc/NAME or namespace/NAME; with --local, a file or folder. A repository
+is created if the location is empty and Belay has never seen one there.
+
+With a URL, the password comes from RESTIC_PASSWORD, RESTIC_PASSWORD_FILE or a prompt,
+and backend keys from restic's usual variables.
+
+If a file cannot be read, the backup is incomplete and the exit status is 3.`,
+		Example: `  belay backup statefulset/pg -n shop --repository main --blueprint postgres
+  belay backup namespace/shop --repository main
+  belay --local backup ~/photos --repository /mnt/backup
+  belay --local backup ~/src --repository s3:https://s3.example.com/backups --exclude node_modules --exclude '*.o'
+  belay --local backup /srv/shop --repository main --blueprint shop.yaml --timeout 2h`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 && o.call.Blueprint == "" {
+				return cmdline.Usagef("name what to back up: an object such as statefulset/NAME, or a file or folder")
+			}
+			if err := cmdline.RefuseEmpty(cmd, "repository", "blueprint"); err != nil {
+				return err
+			}
+			if o.purpose != backup.PurposeManual && o.purpose != backup.PurposePreUpgrade {
+				return cmdline.Usagef("--purpose is %q; give manual or pre-upgrade", o.purpose)
+			}
+			return runBackup(cmd.Context(), e, &o, args)
+		},
+	}
+	repo.BindFlag(e, cmd, &o.repository, " (default: $RESTIC_REPOSITORY)")
+	cmd.Flags().StringArrayVar(&o.excludes, "exclude", nil, "leave out what matches `PATTERN`; a leading / is the top of the folder or claim (repeatable)")
+	cmd.Flags().StringVar(&o.purpose, "purpose", backup.PurposeManual, "manual, or pre-upgrade for one that ages out with a Schedule's backups of the same target")
+	cmd.Flags().BoolVar(&o.readBack, "read-back", false, "read all of the backup back before calling it good")
+	cmd.Flags().BoolVar(&o.ignoreMissing, "ignore-not-found", false, "pass over an object that does not exist, as before a first install")
+	o.call.Bind(e, cmd, " (default: volumes, or for a path files)")
+	o.start.Bind(cmd)
+	return cmd
+}
+
+func runBackup(ctx context.Context, e *env.Env, o *backupOptions, paths []string) error {
+	if err := files.CheckPatterns(o.excludes); err != nil {
+		return cmdline.AsUsageError(err)
+	}
+	if len(o.excludes) > 0 {
+		patterns := strings.TrimSpace(o.call.Options["exclude"] + "\n" + strings.Join(o.excludes, "\n"))
+		o.call.Options = cmdline.Merged(o.call.Options, cmdline.Pairs{"exclude": patterns})
+	}
+	objects, err := submit.ParseTargets(ctx, e, paths)
+	if err != nil {
+		return err
+	}
+	objects = slices.DeleteFunc(objects, func(object *v1alpha1.ObjectReference) bool {
+		missing := o.ignoreMissing && errs.Is(submit.CheckExists(ctx, e, object), errs.NotFound)
+		if missing {
+			e.Infof("There is no %s, so there is nothing of it to back up.", object)
+		}
+		return missing
+	})
+	if len(objects) == 0 {
+		return nil
+	}
+	// A typo in a path should not leave a new repository behind. A Blueprint other than the default may create its path itself.
+	for _, object := range objects {
+		switch {
+		case o.call.Blueprint != "":
+			err = submit.CheckExists(ctx, e, object)
+		case e.InCluster():
+			err = submit.CheckDefaultBlueprint(ctx, e, object)
+		default:
+			_, err = files.Inspect(object.Name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	work, err := submit.NewSubmission(e, &o.call)
+	if err != nil {
+		return err
+	}
+	repository, err := repo.Choose(ctx, e, o.repository, true)
+	if err != nil {
+		return err
+	}
+	defaultBlueprint := blueprint.Files
+	if e.InCluster() {
+		defaultBlueprint = v1alpha1.BlueprintVolumes
+	}
+	chosen, err := manifest.ChooseBlueprint(ctx, e, cmp.Or(o.call.Blueprint, defaultBlueprint))
+	if err != nil {
+		return err
+	}
+	if action, found := chosen.Actions["backup"]; found && len(o.excludes) > 0 && !blueprint.Reads(&action, "Options", "exclude") {
+		return fmt.Errorf("the Blueprint %s never reads .Options.exclude, so it would ignore --exclude; leave that out", chosen.Name)
+	}
+	for _, object := range objects {
+		call := v1alpha1.Action{Name: "backup", Object: object, Repository: submit.PendingRepository, Purpose: v1alpha1.Purpose(o.purpose), ReadBack: o.readBack}
+		if err := submit.AddCall(ctx, e, work, &o.call, chosen, call); err != nil {
+			return err
+		}
+	}
+	return submit.StartWithRepository(ctx, e, repository, &o.start, work)
+}

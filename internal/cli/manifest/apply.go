@@ -1,0 +1,227 @@
+package manifest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/cli/cmdline"
+	"belay.dev/belay/internal/cli/env"
+	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/protect/access"
+)
+
+// SetNamespaces gives the command's namespace to each object that has none, and connects to the API.
+func SetNamespaces(ctx context.Context, e *env.Env, documents []yamlfile.Document) error {
+	if err := e.ResolveMode(); err != nil {
+		return err
+	}
+	for _, document := range documents {
+		own := document.Object.GetNamespace()
+		if own != "" && own != e.Namespace && e.NamespaceFlag.Changed {
+			return fmt.Errorf("%s: %s is in the namespace %s, but -n says %s; drop one of the two", document.File, document.Object.GetName(), own, e.Namespace)
+		}
+		document.Object.SetNamespace(cmp.Or(own, e.Namespace))
+	}
+	return e.Connect(ctx)
+}
+
+// Apply checks the documents and then stores them. A dry run of all comes first, so that one refused object stores nothing.
+func Apply(ctx context.Context, e *env.Env, documents []yamlfile.Document, ignoreImages bool) error {
+	slices.SortStableFunc(documents, func(x, y yamlfile.Document) int {
+		return slices.Index(scheme.Kinds, x.Kind) - slices.Index(scheme.Kinds, y.Kind)
+	})
+	var failures []error
+	for _, document := range documents {
+		var err error
+		e.Namespace = document.Object.GetNamespace()
+		switch object := document.Object.(type) {
+		case *v1alpha1.ActionSet:
+			err = prepareActionSet(ctx, e, object, documents, ignoreImages)
+		case *v1alpha1.Schedule:
+			err = prepareSchedule(ctx, e, object, documents, ignoreImages)
+		case *v1alpha1.Module:
+			err = prepareProtection(ctx, e, object, documents, ignoreImages)
+		case *v1alpha1.Repository:
+			err = access.CheckKeys(&object.Spec, e.InCluster())
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: the %s %s cannot run:\n%w", document.File, document.Kind.Kind, document.Object.GetName(), err))
+		}
+	}
+	if err := errors.Join(failures...); err != nil {
+		return err
+	}
+	for _, dryRun := range []bool{true, false} {
+		for _, document := range documents {
+			if err := storeDocument(ctx, e, document, dryRun); err != nil {
+				return fmt.Errorf("%s: %w", document.File, err)
+			}
+		}
+	}
+	return nil
+}
+
+// prepareActionSet completes an ActionSet as `belay run` would, and checks a new one against its Blueprints.
+func prepareActionSet(ctx context.Context, e *env.Env, set *v1alpha1.ActionSet, documents []yamlfile.Document, ignoreImages bool) error {
+	var stored v1alpha1.ActionSet
+	err := e.Get(ctx, set.Name, &stored)
+	if err == nil {
+		set.Spec.Local = cmp.Or(set.Spec.Local, stored.Spec.Local)
+		set.Spec.History = cmp.Or(stored.Spec.History, set.Spec.History)
+	}
+	switch {
+	case !errs.Is(err, errs.NotFound):
+		return err
+	case set.Spec.History != nil:
+		return nil
+	}
+	return checkActionSet(ctx, e, set, documents, ignoreImages)
+}
+
+// prepareSchedule completes a Schedule, and checks the ActionSets that it will create.
+func prepareSchedule(ctx context.Context, e *env.Env, schedule *v1alpha1.Schedule, documents []yamlfile.Document, ignoreImages bool) error {
+	set := &v1alpha1.ActionSet{ObjectMeta: schedule.ObjectMeta, Spec: v1alpha1.ActionSetSpec{
+		Actions: []v1alpha1.Action{schedule.Spec.Action}, Local: schedule.Spec.Local,
+	}}
+	err := checkActionSet(ctx, e, set, documents, ignoreImages)
+	schedule.Spec.Local = set.Spec.Local
+	if err == nil && !e.InCluster() && e.Home.Endpoint().OnDemand {
+		e.Infof("The Schedule %s fires only while `belay --local serve` runs.", schedule.Name)
+	}
+	name := schedule.Spec.Action.Repository
+	inDocuments := slices.ContainsFunc(documents, func(d yamlfile.Document) bool { return d.Kind.Kind == "Repository" && d.Object.GetName() == name })
+	if name != "" && !inDocuments {
+		// Nobody may be watching when its first run fails.
+		if err := e.Get(ctx, name, &v1alpha1.Repository{}); errs.Is(err, errs.NotFound) {
+			e.Infof("Warning: the runs of %s will fail for now: %v", schedule.Name, err)
+		}
+	}
+	return err
+}
+
+// prepareProtection completes a Module's protection, and checks the backups that it will take.
+func prepareProtection(ctx context.Context, e *env.Env, module *v1alpha1.Module, documents []yamlfile.Document, ignoreImages bool) error {
+	protection := module.Spec.Protect
+	if protection == nil {
+		return nil
+	}
+	set := &v1alpha1.ActionSet{ObjectMeta: module.ObjectMeta, Spec: v1alpha1.ActionSetSpec{
+		Actions: []v1alpha1.Action{protection.Action.Call("backup")}, Local: protection.Local,
+	}}
+	err := checkActionSet(ctx, e, set, documents, ignoreImages)
+	protection.Local = set.Spec.Local
+	return err
+}
+
+func checkActionSet(ctx context.Context, e *env.Env, set *v1alpha1.ActionSet, documents []yamlfile.Document, ignoreImages bool) error {
+	if !e.InCluster() {
+		set.Spec.Local = cmp.Or(set.Spec.Local, env.Caller(false))
+		set.Spec.Local.IgnoreImages = set.Spec.Local.IgnoreImages || ignoreImages
+	}
+	for i := range set.Spec.Actions {
+		call := &set.Spec.Actions[i]
+		chosen, err := BlueprintOf(ctx, e, call)
+		for _, document := range documents {
+			object, ok := document.Object.(*v1alpha1.Blueprint)
+			if ok && call.InlineBlueprint == nil && object.Name == call.Blueprint && object.Namespace == set.Namespace {
+				chosen, err = BlueprintIn(document), nil
+			}
+		}
+		if errs.Is(err, errs.NotFound) {
+			e.Infof("Warning: %s waits a moment for its Blueprint, and then fails: %v", set.Name, err)
+			continue
+		}
+		if err == nil {
+			err = chosen.Check(call, blueprint.SettingOf(&set.Spec, e.InCluster()))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func storeDocument(ctx context.Context, e *env.Env, document yamlfile.Document, dryRun bool) error {
+	object, err := document.Unstructured()
+	if err != nil {
+		return err
+	}
+	// A file saved from `get -o yaml` has these fields, which belong to the object that it was saved from.
+	for _, name := range []string{"resourceVersion", "uid", "creationTimestamp", "generation", "managedFields", "deletionTimestamp", "deletionGracePeriodSeconds"} {
+		unstructured.RemoveNestedField(object.Object, "metadata", name)
+	}
+	before := object.DeepCopy()
+	writer := client.WithFieldOwner(e.API, "belay")
+	if dryRun {
+		writer = client.NewDryRunClient(writer)
+	}
+	if object.GetName() == "" {
+		err = writer.Create(ctx, object)
+	} else if err = client.IgnoreNotFound(e.API.Get(ctx, client.ObjectKeyFromObject(object), before)); err == nil {
+		err = writer.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.ForceOwnership)
+	}
+	if err != nil || dryRun {
+		return err
+	}
+	outcome := "configured"
+	switch {
+	case before.GetUID() == "":
+		outcome = "created"
+	case sameContent(before, object):
+		outcome = "unchanged"
+	}
+	if set, ok := document.Object.(*v1alpha1.ActionSet); ok && set.Spec.History != nil && outcome == "created" {
+		outcome += ", as history"
+	}
+	e.Printf("%s %s", cmdline.ObjectName{Kind: document.Kind, Name: object.GetName()}, outcome)
+	return nil
+}
+
+// sameContent reports whether two versions of an object are equal, apart from what a controller may have changed meanwhile.
+func sameContent(a, b *unstructured.Unstructured) bool {
+	for _, object := range []*unstructured.Unstructured{a, b} {
+		delete(object.Object, "status")
+		object.SetResourceVersion("")
+		object.SetManagedFields(nil)
+		object.SetFinalizers(nil)
+	}
+	return equality.Semantic.DeepEqual(a, b)
+}
+
+// ApplyForRun stores the objects that a run needs. It reports on standard error, and leaves standard output to the run.
+func ApplyForRun(ctx context.Context, e *env.Env, documents []yamlfile.Document, ignoreImages bool) error {
+	aside := *e
+	aside.Out = e.ErrOut
+	return Apply(ctx, &aside, documents, ignoreImages)
+}
+
+// StoreProfileFile stores a file's Profile and Secrets, and returns NAMESPACE/NAME.
+func StoreProfileFile(ctx context.Context, e *env.Env, path string) (string, error) {
+	documents, err := ReadValid(e, []string{path})
+	if err != nil {
+		return "", err
+	}
+	profiles := OfKind(documents, "Profile")
+	if len(profiles) != 1 || profiles[0].Object.GetName() == "" {
+		return "", fmt.Errorf("--profile needs a file with one Profile that has a name, and %s is not that; store it with `belay apply -f`, and give a name", path)
+	}
+	for _, document := range documents {
+		document.Object.SetNamespace(cmp.Or(document.Object.GetNamespace(), e.Namespace))
+	}
+	if err := e.Connect(ctx); err != nil {
+		return "", err
+	}
+	name := client.ObjectKeyFromObject(profiles[0].Object).String()
+	return name, ApplyForRun(ctx, e, OfKind(documents, "Profile", "Secret"), false)
+}

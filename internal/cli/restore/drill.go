@@ -1,0 +1,124 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/cli/cmdline"
+	"belay.dev/belay/internal/cli/env"
+	"belay.dev/belay/internal/cli/manifest"
+	"belay.dev/belay/internal/cli/repo"
+	"belay.dev/belay/internal/cli/submit"
+	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/storage/backup"
+)
+
+type drillOptions struct {
+	restoreOptions
+	query string
+}
+
+// NewDrillCommand returns `belay drill`.
+func NewDrillCommand(e *env.Env) *cobra.Command {
+	var o drillOptions
+	cmd := &cobra.Command{
+		Use:   "drill ID|latest --repository NAME|URL",
+		Short: "Restore a backup into scratch space, and verify it",
+		Long: `Restore a backup into scratch space, verify it, and remove that again. The live application
+is not touched, and need not exist.
+
+Files are compared with their snapshot. A database is loaded into a server of its own, and has
+to answer a query. Any other Blueprint's backup goes to its action verify or, if it has none,
+is drilled as files. The result shows in 'belay backups'.`,
+		Example: `  belay drill latest --source statefulset/pg -n shop --repository main --query 'SELECT count(*) FROM orders'
+  belay drill latest --source namespace/shop --repository main
+  belay --local drill latest --source ~/photos --repository /mnt/backup --option scratch=/mnt/spare`,
+		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.FixedCompletions([]string{backup.Latest}, cobra.ShellCompDirectiveNoFileComp),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := cmdline.RefuseEmpty(cmd, "repository", "source", "blueprint", "query"); err != nil {
+				return err
+			}
+			return runDrill(cmd.Context(), e, &o, args[0])
+		},
+	}
+	o.bindSelection(e, cmd)
+	cmd.Flags().StringVar(&o.query, "query", "", "what a database has to answer with neither nothing, zero nor false: `SQL`, a Redis command, or a MongoDB command in JSON")
+	o.call.Bind(e, cmd, " (default: the backup's own)")
+	o.start.Bind(cmd)
+	return cmd
+}
+
+func runDrill(ctx context.Context, e *env.Env, o *drillOptions, id string) error {
+	work, err := submit.NewSubmission(e, &o.call)
+	if err != nil {
+		return err
+	}
+	options := cmdline.Merged(o.call.Options, nil)
+	if o.query != "" {
+		options = cmdline.Merged(options, map[string]string{"query": o.query})
+	}
+	// Options that say how to drill do not choose the backup.
+	maps.DeleteFunc(o.call.Options, func(key, _ string) bool { return slices.Contains(drill.Options, key) })
+	repository, catalogue, from, err := findBackup(ctx, e, &o.restoreOptions, work, id)
+	if err != nil {
+		return err
+	}
+	o.call.Options = nil
+	unused := maps.Clone(options)
+	for _, b := range membersOf(catalogue, from) {
+		call, chosen, err := drillCall(ctx, e, o, repository, b)
+		if err != nil {
+			return err
+		}
+		flags := o.call
+		flags.Options = options
+		if from.Members != nil {
+			flags.Options = blueprint.Accepted(chosen.Actions[call.Name], options)
+		}
+		maps.DeleteFunc(unused, func(key, _ string) bool { _, used := flags.Options[key]; return used })
+		if err := submit.AddCall(ctx, e, work, &flags, chosen, call); err != nil {
+			return err
+		}
+	}
+	if err := refuseUnused(unused); err != nil {
+		return err
+	}
+	work.Set.Labels = map[string]string{v1alpha1.LabelMaintenance: drill.Label}
+	return submit.StartWithRepository(ctx, e, repository, &o.start, work)
+}
+
+func drillCall(ctx context.Context, e *env.Env, o *drillOptions, repository *repo.Repository, from backup.Backup) (v1alpha1.Action, *manifest.Blueprint, error) {
+	call := v1alpha1.Action{Name: v1alpha1.ActionVerify, Drill: true, Repository: submit.PendingRepository, Backup: from.ID, Object: sourceObject(e, from.Source)}
+	if filepath.IsAbs(from.Source) {
+		call.Object = submit.PathObject(from.Source)
+	}
+	record, err := repo.RecordOf(ctx, e, repository, from)
+	if err != nil {
+		return call, nil, err
+	}
+	plain := slices.Contains([]string{"", blueprint.Files, v1alpha1.BlueprintVolumes, blueprint.Objects}, cmp.Or(o.call.Blueprint, from.Blueprint))
+	var chosen *manifest.Blueprint
+	if !plain {
+		if chosen, err = blueprintFor(ctx, e, o.call.Blueprint, from, record, &call); err != nil {
+			return call, nil, err
+		}
+	}
+	if chosen == nil {
+		if !plain {
+			e.Infof("The Blueprint %s has no action verify, so this only checks that the files of %s come back.", from.Blueprint, from.ID)
+		}
+		call.Options = record.Options
+		chosen, err = manifest.NamedBlueprint(ctx, e, drill.Plain(e.InCluster()))
+	}
+	if from.Host != e.Namespace {
+		delete(call.Options, "image") // another namespace's record must not choose what runs here
+	}
+	return call, chosen, err
+}

@@ -1,0 +1,112 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/cli/await"
+	"belay.dev/belay/internal/cli/env"
+	"belay.dev/belay/internal/cli/repo"
+	"belay.dev/belay/internal/cli/submit"
+	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/restic"
+)
+
+// startInOtherNamespace runs a restore in its destination namespace, through a Repository that is there or is copied there.
+func startInOtherNamespace(ctx context.Context, e *env.Env, o *restoreOptions, origin, name string, work *submit.Submission, from backup.Backup) error {
+	repository, err := findOrCopyRepository(ctx, e, origin, name, from)
+	if err != nil {
+		return err
+	}
+	err = startRestore(ctx, e, o, repository, work, from)
+	if repository.Copied && repository.Name != "" && !deleteCopiedRepository(ctx, e, repository.Name, err == nil) {
+		e.Infof("The namespace %s keeps a copy of the repository's password and keys until you run `%s`.", e.Namespace, e.Suggestion("delete repository "+repository.Name))
+	}
+	return err
+}
+
+// deleteCopiedRepository deletes a copied Repository, unless a restore is using it or may have to be retried. It reports whether it did.
+func deleteCopiedRepository(ctx context.Context, e *env.Env, name string, succeeded bool) bool {
+	var sets v1alpha1.ActionSetList
+	if !succeeded || e.API.List(ctx, &sets, client.InNamespace(e.Namespace)) != nil {
+		return false
+	}
+	if slices.ContainsFunc(sets.Items, func(set v1alpha1.ActionSet) bool { return needsRepository(&set, name) }) {
+		return false
+	}
+	var copied v1alpha1.Repository
+	if err := e.Get(ctx, name, &copied); err != nil {
+		return false
+	}
+	return await.Delete(ctx, e, &copied, true) == nil
+}
+
+// needsRepository reports whether an ActionSet is using a Repository, or holds a half-written target and may be retried with it.
+func needsRepository(set *v1alpha1.ActionSet, name string) bool {
+	halfWritten := slices.ContainsFunc(set.Status.Actions, func(action v1alpha1.ActionStatus) bool { return action.HalfWritten() })
+	holding := halfWritten && len(set.Status.Gates) > 0
+	return set.Spec.Actions[0].Repository == name && (!set.Status.State.Finished() || holding)
+}
+
+// findOrCopyRepository finds the equivalent of another namespace's Repository in the command's namespace, or else prepares a copy.
+func findOrCopyRepository(ctx context.Context, e *env.Env, namespace, name string, from backup.Backup) (*repo.Repository, error) {
+	var original v1alpha1.Repository
+	var present v1alpha1.RepositoryList
+	getErr := e.API.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &original)
+	listErr := e.API.List(ctx, &present, client.InNamespace(e.Namespace))
+	if err := cmp.Or(getErr, listErr); err != nil {
+		return nil, err
+	}
+	if found := findEquivalent(ctx, e, &original, present.Items, from); found != nil {
+		return found, nil
+	}
+	if restic.Relative(original.Spec.URL) {
+		return nil, fmt.Errorf("the repository %s can be reached by that URL only in the namespace %s; create a Repository in %s that has its full host name or, if it is on a claim, restore in %[2]s",
+			original.Spec.URL, namespace, e.Namespace)
+	}
+	loaded, err := access.Load(ctx, e.API, &original, true)
+	if err != nil {
+		return nil, err
+	}
+	e.Infof("The namespace %s has no Repository for %s, so it gets a copy of the password and keys for this restore.", e.Namespace, original.Spec.URL)
+	return &repo.Repository{Restic: &restic.Client{Repository: loaded}, Copied: true}, nil
+}
+
+// findEquivalent chooses a Repository that leads to the backup. A replica has the original's id too, and may be behind it.
+// So one at the original's location comes first, and any other has to list the backup as the original does.
+func findEquivalent(ctx context.Context, e *env.Env, original *v1alpha1.Repository, present []v1alpha1.Repository, from backup.Backup) *repo.Repository {
+	var elsewhere []*repo.Repository
+	for _, other := range present {
+		if other.Status.ID != original.Status.ID || other.Status.Access.Error != nil || other.DeletionTimestamp != nil {
+			continue
+		}
+		candidate := &repo.Repository{Name: other.Name, Copied: other.Labels[repo.LabelCopied] == "true"}
+		if other.Status.Place == original.Status.Place {
+			return candidate
+		}
+		elsewhere = append(elsewhere, candidate)
+	}
+	for _, candidate := range elsewhere {
+		listed, err := repo.ListBackups(ctx, e, candidate, true)
+		switch {
+		case err != nil:
+			e.Infof("The Repository %s of the namespace %s is not used, since it cannot be listed: %v", candidate.Name, e.Namespace, err)
+		case slices.ContainsFunc(listed.Backups, func(b backup.Backup) bool { return sameBackup(b, from) }):
+			return candidate
+		default:
+			e.Infof("The Repository %s of the namespace %s is not used, since it is a replica that lacks all or part of the backup %s.", candidate.Name, e.Namespace, from.ID)
+		}
+	}
+	return nil
+}
+
+// sameBackup reports whether two repositories hold as much of one backup.
+func sameBackup(a, b backup.Backup) bool {
+	return a.ID == b.ID && a.State == b.State && len(a.Parts) == len(b.Parts) && len(a.Members) == len(b.Members)
+}

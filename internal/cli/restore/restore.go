@@ -1,0 +1,224 @@
+// Package restore has the commands that read a backup: restore and drill.
+package restore
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/cli/cmdline"
+	"belay.dev/belay/internal/cli/env"
+	"belay.dev/belay/internal/cli/repo"
+	"belay.dev/belay/internal/cli/submit"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/files"
+)
+
+type restoreOptions struct {
+	repository, source, toNamespace string
+	before                          cmdline.Time
+	dryRun, skipObjects             bool
+	restore                         submit.RestoreFlags
+	call                            submit.CallFlags
+	start                           submit.StartFlags
+}
+
+// bindSelection binds the flags that choose a backup.
+func (o *restoreOptions) bindSelection(e *env.Env, cmd *cobra.Command) {
+	repo.BindFlag(e, cmd, &o.repository, " (default: $RESTIC_REPOSITORY)")
+	cmd.Flags().StringVar(&o.source, "source", "", "the `SOURCE` that was backed up: [NAMESPACE:]KIND/NAME, or [HOST:]PATH")
+	cmd.Flags().Var(&o.before, "before", "take the latest from before a date, a time, or a duration ago")
+}
+
+// NewRestoreCommand returns `belay restore`.
+func NewRestoreCommand(e *env.Env) *cobra.Command {
+	var o restoreOptions
+	cmd := &cobra.Command{
+		Use:   "restore ID|latest --repository NAME|URL",
+		Short: "Restore a backup, or a part of it",
+		Long: `Restore a backup, named by its id, a prefix of that, or its ActionSet. latest is the
+newest good backup of one source. Of several database servers, it means the one that
+you restore into. A database goes back to the server that it came from, unless you name
+another host or port with --option or --env.
+
+With --to, a claim or a folder receives the backup's files and streams. Without it, files go
+back to where they came from, and a Blueprint's backup goes to that Blueprint's restore
+action. Workloads that use a claim are stopped while it is made to match the backup.
+
+The backup of a namespace also brings back the objects that are missing, and creates and
+enables the namespace itself if need be.
+
+Nothing that holds data is overwritten without a confirmation or --overwrite, nor before
+all of the backup has been read back.`,
+		Example: `  belay restore latest --source statefulset/pg -n shop --repository main
+  belay restore latest --source namespace/shop --repository s3:https://s3.example.com/backups
+  belay restore latest --source pvc/uploads -n shop --repository main --to pvc/copy --to-namespace staging
+  belay --local restore latest --source ~/photos --repository /mnt/backup --to ./out
+  belay --local restore 3f9c21 --repository main --include /2024/march --to ./march
+  belay --local restore latest --source ~/photos --repository main --before 2d --overwrite`,
+		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.FixedCompletions([]string{backup.Latest}, cobra.ShellCompDirectiveNoFileComp),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := cmp.Or(cmdline.RefuseEmpty(cmd, "repository", "source", "to", "to-namespace", "blueprint"), o.restore.Complete(e)); err != nil {
+				return err
+			}
+			return runRestore(cmd.Context(), e, &o, args[0])
+		},
+	}
+	o.bindSelection(e, cmd)
+	cmd.Flags().StringVar(&o.toNamespace, "to-namespace", "", "restore into, and run in, another `NAMESPACE`")
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "show what would be restored, and where")
+	cmd.Flags().BoolVar(&o.skipObjects, "skip-objects", false, "of a namespace, restore only the data")
+	o.restore.Bind(cmd)
+	o.call.Bind(e, cmd, " (default: the backup's own, unless --to takes its plain data)")
+	o.start.Bind(cmd)
+	return cmd
+}
+
+func runRestore(ctx context.Context, e *env.Env, o *restoreOptions, id string) error {
+	work, err := submit.NewSubmission(e, &o.call)
+	switch {
+	case err != nil:
+		return err
+	case e.InCluster():
+		return restoreInCluster(ctx, e, o, work, id)
+	case o.toNamespace != "":
+		return cmdline.Usagef("--to-namespace is for a cluster; on this machine, give a folder with --to")
+	}
+	repository, catalogue, from, err := findBackup(ctx, e, o, work, id)
+	if err != nil {
+		return err
+	}
+	if from.Members != nil {
+		return restoreMembers(ctx, e, o, work, repository, catalogue, from)
+	}
+	call := v1alpha1.Action{Name: "restore", Repository: submit.PendingRepository, Backup: from.ID, Restore: &o.restore.Restore}
+	if filepath.IsAbs(from.Source) && from.State != backup.External {
+		call.Object = submit.PathObject(from.Source)
+	}
+	plan := restorePlan{Backup: from, Files: from.Files, Bytes: from.Bytes}
+	chosen, err := localBlueprint(ctx, e, o, repository, from, &call)
+	switch {
+	case err != nil:
+	case chosen == nil:
+		chosen, err = planFiles(ctx, e, o, repository, &plan, &call)
+	case o.restore.To == "":
+		plan.Overwrites = from.Source
+	default:
+		plan.Overwrites, err = files.Crowded(nil, files.Destination{To: o.restore.To})
+	}
+	if err != nil {
+		return err
+	}
+	plan.Blueprint = chosen.Name
+	if err := submit.AddCall(ctx, e, work, &o.call, chosen, call); err != nil {
+		return err
+	}
+	if server := submit.LastServer(e, work, chosen); server != "" {
+		plan.Servers = []string{server}
+		plan.Overwrites = serverToOverwrite(e, o, server)
+	}
+	if o.dryRun {
+		return printPlan(e, o, plan)
+	}
+	if err := confirmRestore(ctx, e, o, plan); err != nil {
+		return err
+	}
+	return startRestore(ctx, e, o, repository, work, from)
+}
+
+func startRestore(ctx context.Context, e *env.Env, o *restoreOptions, repository *repo.Repository, work *submit.Submission, from backup.Backup) error {
+	err := submit.StartWithRepository(ctx, e, repository, &o.start, work)
+	if err == nil && !o.start.Detach {
+		e.Infof("The data is as of %s.", from.StartTime.Local().Format(time.DateTime))
+	}
+	return err
+}
+
+func findBackup(ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, id string) (repository *repo.Repository, catalogue backup.Catalogue, from backup.Backup, err error) {
+	var query backup.Query
+	if e.InCluster() && (o.source != "" || id == backup.Latest) {
+		query = repo.ClusterSourceQuery(e, o.source)
+	}
+	if repository, err = repo.Choose(ctx, e, o.repository, false); err != nil {
+		return nil, catalogue, from, err
+	}
+	repository.ServiceAccount = o.call.Pod.ServiceAccount
+	if catalogue, err = repo.ListBackups(ctx, e, repository, true); err != nil {
+		return nil, catalogue, from, err
+	}
+	if !e.InCluster() {
+		query = repo.LocalSourceQuery(o.source, catalogue)
+	}
+	from, err = chooseBackup(e, o, work, catalogue, query, id)
+	return repository, catalogue, from, err
+}
+
+// membersOf returns the backups that make up the backup of a namespace. Any other backup is its own only member.
+func membersOf(catalogue backup.Catalogue, from backup.Backup) []backup.Backup {
+	return slices.DeleteFunc(slices.Clone(catalogue.Backups), func(b backup.Backup) bool {
+		return !slices.Contains(from.Members, b.ID) && (b.ID != from.ID || from.Members != nil)
+	})
+}
+
+func chooseBackup(e *env.Env, o *restoreOptions, work *submit.Submission, catalogue backup.Catalogue, query backup.Query, id string) (backup.Backup, error) {
+	if o.call.Blueprint != blueprint.Files { // That Blueprint reads any backup.
+		query.Blueprint = o.call.Blueprint
+	}
+	query.ID = id
+	query.Before = o.before.Time
+	query.AllowIncomplete = o.restore.AllowIncomplete
+	query.Options = o.call.Options
+	query.Servers = submit.GivenServers(e, work, o.call.Options)
+	chosen, err := catalogue.Select(query)
+	if err == nil && id == backup.Latest && o.before.IsZero() && slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
+		return b.State == backup.Incomplete && b.SameSource(chosen) && backup.Compare(b, chosen) > 0
+	}) {
+		e.Infof("A newer backup is incomplete, so latest is %s.", describeBackup(chosen))
+	}
+	if err == nil && id == backup.Latest {
+		warnOfOtherOptions(e, chosen, catalogue, o.call.Options)
+		warnOfOtherServer(e, chosen, catalogue)
+	}
+	switch {
+	case err != nil:
+	case chosen.Empty:
+		e.Infof("Warning: the backup %s holds no file. If its disk was not mounted then, choose an earlier one.", chosen.ID)
+	case chosen.State == backup.External:
+		e.Infof("Warning: another program wrote the snapshot %s, so nothing vouches that it is whole.", chosen.ID)
+	case chosen.Live && chosen.State != backup.Incomplete:
+		e.Infof("The backup %s was copied while a pod was using the files, so they may not be from one moment.", chosen.ID)
+	case chosen.State == backup.Incomplete:
+		e.Infof("Warning: the backup %s is incomplete: %s.", chosen.ID, chosen.Problem)
+	}
+	repo.PrintWarnings(e, chosen)
+	return chosen, err
+}
+
+// warnOfOtherOptions says which options latest stands for, where the user may have meant others.
+func warnOfOtherOptions(e *env.Env, chosen backup.Backup, catalogue backup.Catalogue, given cmdline.Pairs) {
+	for _, key := range slices.Sorted(maps.Keys(chosen.Options)) {
+		value, named := given[key]
+		varies := slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
+			return b.Record != "" && b.SameSource(chosen) && b.Options[key] != chosen.Options[key]
+		})
+		if key != "exclude" && chosen.Identifies(key) && (named && value != chosen.Options[key] || !named && varies) {
+			e.Infof("Warning: latest is the backup made with %s=%s; `belay backups` lists the others.", key, chosen.Options[key])
+		}
+	}
+}
+
+// warnOfOtherServer says which server latest stands for, where another has a newer backup.
+func warnOfOtherServer(e *env.Env, chosen backup.Backup, catalogue backup.Catalogue) {
+	if slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
+		return b.Host == chosen.Host && b.Source == chosen.Source && !b.SameSource(chosen) && b.StartTime.After(chosen.StartTime)
+	}) {
+		e.Infof("latest is the newest backup of the server %s. Another server has a newer one, which `belay backups` lists.", chosen.Server)
+	}
+}
