@@ -118,11 +118,20 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Data", []*cobra.Command{backups.NewBackupCommand(e), backups.NewBackupsCommand(e), restore.NewRestoreCommand(e), restore.NewDrillCommand(e), stores.NewRepositoryCommand(e), stores.NewProfileCommand(e)}},
+		{"Data", []*cobra.Command{
+			backups.NewBackupCommand(e), backups.NewBackupsCommand(e), restore.NewRestoreCommand(e),
+			restore.NewDrillCommand(e), stores.NewRepositoryCommand(e), stores.NewProfileCommand(e),
+		}},
 		{"Maintenance", []*cobra.Command{backups.NewRetentionCommand(e), backups.NewForgetCommand(e), backups.NewPruneCommand(e), backups.NewCheckCommand(e)}},
-		{"Runs", []*cobra.Command{runs.NewRunCommand(e), runs.NewWaitCommand(e), runs.NewLogsCommand(e), runs.NewInterruptCommand(e), runs.NewRetryCommand(e), runs.NewReleaseCommand(e)}},
+		{"Runs", []*cobra.Command{
+			runs.NewRunCommand(e), runs.NewWaitCommand(e), runs.NewLogsCommand(e),
+			runs.NewInterruptCommand(e), runs.NewRetryCommand(e), runs.NewReleaseCommand(e),
+		}},
 		{"Overview", []*cobra.Command{view.NewStatusCommand(e), view.NewExplainCommand(e), view.NewDashboardCommand(e)}},
-		{"Objects", []*cobra.Command{resources.NewApplyCommand(e), resources.NewGetCommand(e), resources.NewDeleteCommand(e), resources.NewValidateCommand(e), resources.NewImportCommand(e)}},
+		{"Objects", []*cobra.Command{
+			resources.NewApplyCommand(e), resources.NewGetCommand(e), resources.NewDeleteCommand(e),
+			resources.NewValidateCommand(e), resources.NewImportCommand(e),
+		}},
 		{"Modules", []*cobra.Command{modules.NewHistoryCommand(e), modules.NewRollbackCommand(e)}},
 		{"Cloud", []*cobra.Command{servers.NewServerCommand(e)}},
 		{"Cluster", []*cobra.Command{admin.NewInstallCommand(e), admin.NewEnableCommand(e), admin.NewUninstallCommand(e)}},

@@ -121,7 +121,8 @@ func awaitOperator(ctx context.Context, e *env.Env, api client.Client, timeout t
 		return status.ObservedGeneration == deployment.Generation && rolledOut, nil
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("the chart is installed, but the operator is not ready after %s (%s); check --image, and `kubectl logs -n %s deployment/belay`", timeout, cmp.Or(trouble, "no cause is reported"), e.Namespace)
+		return fmt.Errorf("the chart is installed, but the operator is not ready after %s (%s); check --image, and `kubectl logs -n %s deployment/belay`",
+			timeout, cmp.Or(trouble, "no cause is reported"), e.Namespace)
 	}
 	return err
 }

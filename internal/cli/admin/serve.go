@@ -84,7 +84,8 @@ Stopping either stops no running phase.`,
 	flags.StringVar(&options.InstallationID, "installation-id", "", "take on the `UUID` of a lost installation")
 	flags.IntVar(&options.MaxScheduledRuns, "max-scheduled-runs", 10, "how many runs of Schedules, prunes and checks may be under way at once; 0 for no limit")
 	flags.IntVar(&options.ModuleWorkers, "module-workers", 8, "how many Modules are rendered and applied at once; one that only waits does not count")
-	flags.StringVar(&options.Maintenance.Prune, "prune-schedule", repostate.DefaultSchedule, "the random `FORM` by which each repository that a Schedule uses is pruned")
+	flags.StringVar(&options.Maintenance.Prune, "prune-schedule", repostate.DefaultSchedule,
+		"the random `FORM` by which each repository that a Schedule uses is pruned")
 	flags.StringVar(&options.Maintenance.Check, "check-schedule", repostate.DefaultSchedule, "the random `FORM` by which each is checked")
 	flags.StringVar(&options.Maintenance.Window, "maintenance-window", "", "keep both to some `HOURS`, such as 22:00-05:00")
 	flags.StringVar(&options.Maintenance.TimeZone, "maintenance-time-zone", "UTC", "the `ZONE` of those hours")

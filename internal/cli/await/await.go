@@ -102,7 +102,8 @@ func Gone(ctx context.Context, e *env.Env, object client.Object) error {
 		kind := cmdline.KindOf(object).Kind
 		ready := ReadyCondition(&seen.Status)
 		if IsLongRunning(kind) && ready.Status == metav1.ConditionFalse {
-			failure = errs.New(errs.Reason(ready.Reason), "%s; mend that and run `belay retry` for the %s, or set its deletionPolicy to Orphan", ready.Message, strings.Replace(kind, cmdline.KindStack, cmdline.KindModule, 1))
+			failure = errs.New(errs.Reason(ready.Reason), "%s; mend that and run `belay retry` for the %s, or set its deletionPolicy to Orphan",
+				ready.Message, strings.Replace(kind, cmdline.KindStack, cmdline.KindModule, 1))
 		}
 		return failure != nil
 	})

@@ -1,4 +1,5 @@
 // Package backups has the commands that make, list and maintain backups: backup, backups, retention, forget, prune and check.
+// It also has the hidden command objects, which saves and restores the objects of a namespace in a worker.
 package backups
 
 import (
@@ -65,7 +66,8 @@ If a file cannot be read, the backup is incomplete and the exit status is 3.`,
 	}
 	repo.BindFlag(e, cmd, &o.repository, " (default: $RESTIC_REPOSITORY)")
 	cmd.Flags().StringArrayVar(&o.excludes, "exclude", nil, "leave out what matches `PATTERN`; a leading / is the top of the folder or claim (repeatable)")
-	cmd.Flags().StringVar(&o.purpose, "purpose", backup.PurposeManual, "manual, or pre-upgrade for one that ages out with a Schedule's backups of the same target")
+	cmd.Flags().StringVar(&o.purpose, "purpose", backup.PurposeManual,
+		"manual, or pre-upgrade for one that ages out with a Schedule's backups of the same target")
 	cmd.Flags().BoolVar(&o.readBack, "read-back", false, "read all of the backup back before calling it good")
 	cmd.Flags().BoolVar(&o.ignoreMissing, "ignore-not-found", false, "pass over an object that does not exist, as before a first install")
 	o.call.Bind(e, cmd, " (default: volumes, or for a path files)")
@@ -129,7 +131,10 @@ func runBackup(ctx context.Context, e *env.Env, o *backupOptions, paths []string
 		return fmt.Errorf("the Blueprint %s never reads .Options.exclude, so it would ignore --exclude; leave that out", chosen.Name)
 	}
 	for _, object := range objects {
-		call := v1alpha1.Action{Name: "backup", Object: object, Repository: submit.PendingRepository, Purpose: v1alpha1.Purpose(o.purpose), ReadBack: o.readBack}
+		call := v1alpha1.Action{
+			Name: "backup", Object: object, Repository: submit.PendingRepository, Purpose: v1alpha1.Purpose(o.purpose),
+			ReadBack: o.readBack,
+		}
 		if err := submit.AddCall(ctx, e, work, &o.call, chosen, call); err != nil {
 			return err
 		}

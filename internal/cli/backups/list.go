@@ -170,7 +170,9 @@ func printBackups(ctx context.Context, e *env.Env, backups []listedBackup) error
 		} else if b.State == backup.External && b.Files == 0 {
 			bytes, count = "", "" // older restics record no size
 		}
-		rows = append(rows, []string{b.ID, b.StartTime.Local().Format(time.DateTime), string(b.State), bytes, count, b.Host, b.Source, repo.BlueprintWithOptions(b.Backup), b.Purpose})
+		rows = append(rows, []string{
+			b.ID, b.StartTime.Local().Format(time.DateTime), string(b.State), bytes, count, b.Host, b.Source, repo.BlueprintWithOptions(b.Backup), b.Purpose,
+		})
 		if own != "" && b.Installation != own {
 			other = cmp.Or(b.Installation, other)
 		}
@@ -211,7 +213,8 @@ func printBackups(ctx context.Context, e *env.Env, backups []listedBackup) error
 		if e.InCluster() {
 			resume = "install"
 		}
-		e.Infof("Another installation made backups here. If that is lost, `belay %s --installation-id %s` resumes its retention and its Servers.", resume, other)
+		e.Infof("Another installation made backups here. If that is lost, `belay %s --installation-id %s` resumes its retention and its Servers.",
+			resume, other)
 	}
 	return err
 }

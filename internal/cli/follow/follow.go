@@ -102,7 +102,8 @@ func failureOf(ctx context.Context, e *env.Env, set *v1alpha1.ActionSet) error {
 	for _, action := range set.Status.Actions {
 		failures := []*v1alpha1.Failure{action.Error}
 		if cleanup := action.DeferPhase; cleanup != nil && cleanup.Error != nil && action.Error != nil && action.Error.Phase != cleanup.Name {
-			failures = append(failures, &v1alpha1.Failure{Reason: cleanup.Error.Reason, Message: "phase " + cleanup.Name + " failed too: " + cleanup.Error.Message})
+			failures = append(failures,
+				&v1alpha1.Failure{Reason: cleanup.Error.Reason, Message: "phase " + cleanup.Name + " failed too: " + cleanup.Error.Message})
 		}
 		for _, failure := range failures {
 			if failure == nil || slices.Contains(messages, failure.Message) {

@@ -158,7 +158,10 @@ func storeDocument(ctx context.Context, e *env.Env, document yamlfile.Document, 
 		return err
 	}
 	// A file saved from `get -o yaml` has these fields, which belong to the object that it was saved from.
-	for _, name := range []string{"resourceVersion", "uid", "creationTimestamp", "generation", "managedFields", "deletionTimestamp", "deletionGracePeriodSeconds"} {
+	for _, name := range []string{
+		"resourceVersion", "uid", "creationTimestamp", "generation", "managedFields", "deletionTimestamp",
+		"deletionGracePeriodSeconds",
+	} {
 		unstructured.RemoveNestedField(object.Object, "metadata", name)
 	}
 	before := object.DeepCopy()
@@ -214,7 +217,8 @@ func StoreProfileFile(ctx context.Context, e *env.Env, path string) (string, err
 	}
 	profiles := OfKind(documents, "Profile")
 	if len(profiles) != 1 || profiles[0].Object.GetName() == "" {
-		return "", fmt.Errorf("--profile needs a file with one Profile that has a name, and %s is not that; store it with `belay apply -f`, and give a name", path)
+		return "", fmt.Errorf("--profile needs a file with one Profile that has a name, and %s is not that; store it with `belay apply -f`, and give a name",
+			path)
 	}
 	for _, document := range documents {
 		document.Object.SetNamespace(cmp.Or(document.Object.GetNamespace(), e.Namespace))

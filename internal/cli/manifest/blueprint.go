@@ -76,7 +76,8 @@ func NamedBlueprint(ctx context.Context, e *env.Env, given string) (*Blueprint, 
 	}
 	kind, _ := scheme.Lookup("Blueprint")
 	names, _ := e.ListNames(ctx, kind)
-	return nil, errs.New(errs.NotFound, "there is no Blueprint %q (for a file, write ./%[1]s); %s", given, errs.Suggest(given, append(names, blueprint.BuiltinNames()...)))
+	return nil, errs.New(errs.NotFound, "there is no Blueprint %q (for a file, write ./%[1]s); %s", given,
+		errs.Suggest(given, append(names, blueprint.BuiltinNames()...)))
 }
 
 func blueprintFile(e *env.Env, path string) (*Blueprint, error) {

@@ -43,11 +43,13 @@ func SkipKanisterRuns(ctx context.Context, e *env.Env, documents []yamlfile.Docu
 		set, isSet := document.Object.(*v1alpha1.ActionSet)
 		if isSet && document.Kanister && set.Spec.History == nil && document.Unfinished == "" && set.Name != "" && e.InCluster() {
 			if err := readKanisterStatus(ctx, e, &document, set); err != nil {
-				return nil, fmt.Errorf("%s: cannot tell whether Kanister has run %s (%w); if it has not, give the file the apiVersion %s", document.File, set.Name, err, v1alpha1.GroupVersion)
+				return nil, fmt.Errorf("%s: cannot tell whether Kanister has run %s (%w); if it has not, give the file the apiVersion %s",
+					document.File, set.Name, err, v1alpha1.GroupVersion)
 			}
 		}
 		if document.Unfinished != "" {
-			e.Infof("Warning: actionset/%s is passed over, as it is %s under Kanister and would run twice; import it once it has ended.", set.Name, document.Unfinished)
+			e.Infof("Warning: actionset/%s is passed over, as it is %s under Kanister and would run twice; import it once it has ended.",
+				set.Name, document.Unfinished)
 			continue
 		}
 		if isSet {

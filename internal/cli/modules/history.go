@@ -58,7 +58,9 @@ left it, and is what 'belay rollback --with-data' to it restores.`,
 						id = fmt.Sprintf("%s (%s, %s)", last.ID, last.Purpose, last.State)
 					}
 				}
-				rows = append(rows, []string{fmt.Sprint(r.Revision), r.Time.Local().Format(time.DateTime), r.Status, r.Version, id, asOf, protocol.Printable(r.Description, 80)})
+				rows = append(rows, []string{
+					fmt.Sprint(r.Revision), r.Time.Local().Format(time.DateTime), r.Status, r.Version, id, asOf, protocol.Printable(r.Description, 80),
+				})
 			}
 			return e.PrintTable(rows)
 		},

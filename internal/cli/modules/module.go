@@ -89,7 +89,8 @@ func Interrupt(ctx context.Context, e *env.Env, module *v1alpha1.Module, wait bo
 	}
 	err := await.Interrupt(ctx, e, module, wait)
 	if op := module.Status.Operation; err == nil && wait && op != nil && op.Unsettled {
-		e.Infof("A hook of it may still run, since the API server has not answered in time. The operator keeps trying, for as long as status.operation.unsettled is true.")
+		e.Infof("A hook of it may still run, since the API server has not answered in time. " +
+			"The operator keeps trying, for as long as status.operation.unsettled is true.")
 	}
 	return err
 }

@@ -72,7 +72,8 @@ func rollback(ctx context.Context, e *env.Env, o *rollbackOptions, args []string
 		return err
 	}
 	if module.Status.HalfRestored() && !o.request.WithData && !o.request.KeepData {
-		return fmt.Errorf("the data of %s may be half restored; go on with `%s`, or add --keep-data to start on it as it is", named, e.Suggestion("retry "+named.String()))
+		return fmt.Errorf("the data of %s may be half restored; go on with `%s`, or add --keep-data to start on it as it is", named,
+			e.Suggestion("retry "+named.String()))
 	}
 	if o.request.Revision, err = rollbackTarget(module, past, o.request); err != nil {
 		return fmt.Errorf("%w; `%s` lists the revisions", err, e.Suggestion("history "+named.String()))
@@ -150,7 +151,8 @@ func rollbackTarget(module *v1alpha1.Module, past []release.PastRevision, reques
 func confirmRollback(ctx context.Context, e *env.Env, o *rollbackOptions, module *v1alpha1.Module) error {
 	saved := module.Status.BackupOf(o.request.Revision)
 	if saved == nil {
-		return errs.New(errs.NoMatch, "the Module has no backup of revision %d, as it takes one only with spec.protect; roll back without --with-data, and restore another backup with `belay restore`", o.request.Revision)
+		return errs.New(errs.NoMatch, "the Module has no backup of revision %d, as it takes one only with spec.protect; "+
+			"roll back without --with-data, and restore another backup with `belay restore`", o.request.Revision)
 	}
 	effect := fmt.Sprintf("This restores the backup %s, and discards what was written since %s", saved.ID, saved.Time.Local().Format(time.DateTime))
 	if !o.request.SkipSave {
@@ -160,7 +162,8 @@ func confirmRollback(ctx context.Context, e *env.Env, o *rollbackOptions, module
 		e.Infof("%s.", effect)
 		return nil
 	}
-	return e.Confirm(ctx, effect+". Go on?", errs.New(errs.NotEmpty, "the rollback would replace the data, so nothing was changed; allow that with --overwrite"))
+	return e.Confirm(ctx, effect+". Go on?",
+		errs.New(errs.NotEmpty, "the rollback would replace the data, so nothing was changed; allow that with --overwrite"))
 }
 
 // followRecovery waits for the result of a Module's recovery. begun reports whether the status shows the recovery that was asked for.

@@ -40,7 +40,8 @@ func NewResticClient(ctx context.Context, e *env.Env) (*restic.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &restic.Client{Binary: binary, CacheDir: home.Workers().Cache, BaseEnv: programs.Environ(programs.PlainEnv(os.Environ()))}, restic.CheckVersion(ctx, binary)
+	reader := &restic.Client{Binary: binary, CacheDir: home.Workers().Cache, BaseEnv: programs.Environ(programs.PlainEnv(os.Environ()))}
+	return reader, restic.CheckVersion(ctx, binary)
 }
 
 // repositoryFromEnv completes a URL with what restic itself would read from the environment.
@@ -57,7 +58,10 @@ func repositoryFromEnv(e *env.Env, url, caFile string) (restic.Repository, error
 	wanted := func(name string) bool {
 		return location.Uses(name) && (!e.InCluster() || !strings.HasSuffix(strings.ToUpper(name), "_PROXY"))
 	}
-	repository := restic.Repository{URL: location.String(), Env: cmdline.Merged(programs.PickEnv(os.Environ(), wanted), location.Env), Ambient: AmbientAllowed() || e.InCluster()}
+	repository := restic.Repository{
+		URL: location.String(), Env: cmdline.Merged(programs.PickEnv(os.Environ(), wanted), location.Env),
+		Ambient: AmbientAllowed() || e.InCluster(),
+	}
 	for _, name := range restic.FileVariables {
 		if path := repository.Env[name]; path != "" {
 			if repository.Env[name], err = fileForWorker(e, path); err != nil {
@@ -100,7 +104,8 @@ func readPassword(ctx context.Context, e *env.Env, client *restic.Client, mayCre
 		data, err := cmd.Output()
 		return passwordFrom("RESTIC_PASSWORD_COMMAND", data, err)
 	case strings.ContainsAny(plain[max(len(plain)-1, 0):], "\r\n"):
-		return "", errs.New(errs.MissingKey, "RESTIC_PASSWORD ends in a line break, which nobody could type at a prompt; remove that, or use RESTIC_PASSWORD_FILE")
+		return "", errs.New(errs.MissingKey,
+			"RESTIC_PASSWORD ends in a line break, which nobody could type at a prompt; remove that, or use RESTIC_PASSWORD_FILE")
 	case plain != "":
 		return plain, nil
 	case !e.Interactive():

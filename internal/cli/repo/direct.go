@@ -46,5 +46,6 @@ func explainDirect(e *env.Env, err error) error {
 	if err == nil || errs.Is(err, errs.WrongPassword) {
 		return err
 	}
-	return fmt.Errorf("%w\nthis machine reads the repository, since the namespace %s is not enabled; for a worker to, create that and run `belay enable %[2]s`", err, e.Namespace)
+	return fmt.Errorf("%w\nthis machine reads the repository, since the namespace %s is not enabled; "+
+		"for a worker to, create that and run `belay enable %[2]s`", err, e.Namespace)
 }

@@ -115,7 +115,8 @@ func checkHeldLock(e *env.Env, object client.Object, bulk bool) error {
 			continue
 		}
 		if bulk {
-			return fmt.Errorf("kept actionset/%s, which holds the half-written %s; run `%s` first, or delete it by name", set.Name, action.Target, e.Suggestion("release "+set.Name))
+			return fmt.Errorf("kept actionset/%s, which holds the half-written %s; run `%s` first, or delete it by name", set.Name,
+				action.Target, e.Suggestion("release "+set.Name))
 		}
 		e.Infof("Warning: this ends the hold of %s on %s, which may be half written.", set.Name, action.Target)
 	}

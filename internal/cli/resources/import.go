@@ -63,7 +63,8 @@ something else. If a file's object cannot be converted safely, nothing is printe
 	cmdline.BindFiles(cmd, &paths)
 	cmd.Flags().Bool("from-cluster", false, "read the cluster's objects (default with no -f)")
 	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "read every namespace of the cluster")
-	cmd.Flags().StringVarP(&options.Repository, "repository", "r", "", "the `NAME` of the Repository for objects that use the global backend of K8up's operator")
+	cmd.Flags().StringVarP(&options.Repository, "repository", "r", "",
+		"the `NAME` of the Repository for objects that use the global backend of K8up's operator")
 	format.Bind(cmd)
 	cmd.MarkFlagsMutuallyExclusive("filename", "from-cluster")
 	cmd.MarkFlagsMutuallyExclusive("filename", "all-namespaces")

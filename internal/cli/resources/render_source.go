@@ -129,7 +129,7 @@ func (s *renderSource) Find(ctx context.Context, key client.ObjectKey, into clie
 		err = api.Get(ctx, key, into)
 	}
 	if err != nil {
-		s.warnMissing(cmdline.ObjectName{cmdline.KindOf(into), key.Name}.String(), err)
+		s.warnMissing(cmdline.ObjectName{Kind: cmdline.KindOf(into), Name: key.Name}.String(), err)
 	}
 	return err == nil
 }

@@ -48,7 +48,8 @@ cluster. No Secret is read: its values show as ***, and what is not known yet sh
 				return env.PrintAs(e, format, env.ListOf(objects))
 			}
 			for _, document := range documents {
-				e.Printf("%s is valid%s", cmdline.ObjectName{Kind: document.Kind, Name: cmp.Or(document.Object.GetName(), document.Object.GetGenerateName())}, manifest.NotRunSuffix(document))
+				e.Printf("%s is valid%s", cmdline.ObjectName{Kind: document.Kind, Name: cmp.Or(document.Object.GetName(), document.Object.GetGenerateName())},
+					manifest.NotRunSuffix(document))
 			}
 			return nil
 		},

@@ -126,9 +126,11 @@ func checkChoices(o *restoreOptions, from backup.Backup, query backup.Query, to 
 	narrowing := slices.ContainsFunc([]string{"database", "host", "port", "pod"}, func(key string) bool { return o.call.Options[key] != "" })
 	switch {
 	case from.Members != nil && (to.object != nil || o.call.Blueprint != "" || narrowing || len(fromEnv) > 0 || len(o.restore.Include) > 0):
-		return cmdline.Usagef("the backup %s is of a whole namespace; to choose a destination, a Blueprint, a server, a database or files, name one workload or claim of it with --source", from.ID)
+		return cmdline.Usagef("the backup %s is of a whole namespace; "+
+			"to choose a destination, a Blueprint, a server, a database or files, name one workload or claim of it with --source", from.ID)
 	case strings.HasPrefix(query.Source, "pvc/") && to.object != nil && to.object.Kind != v1alpha1.KindClaim && len(pvcsIn(from)) > 1:
-		return cmdline.Usagef("%s is one of %d claims in the backup %s; name the claim that receives it with --to pvc/NAME", query.Source, len(pvcsIn(from)), from.ID)
+		return cmdline.Usagef("%s is one of %d claims in the backup %s; name the claim that receives it with --to pvc/NAME", query.Source,
+			len(pvcsIn(from)), from.ID)
 	}
 	return nil
 }
@@ -140,18 +142,22 @@ func warnOfLiveCopy(e *env.Env, catalogue backup.Catalogue, from backup.Backup, 
 	}
 	for _, b := range slices.Backward(catalogue.Backups) {
 		if b.State == backup.Good && b.Source == from.Source && b.Host == from.Host && b.Blueprint != from.Blueprint {
-			e.Infof("Warning: latest is a live copy of files. There is also %s, made with the Blueprint %s; --blueprint %[2]s takes that.", describeBackup(b), b.Blueprint)
+			e.Infof("Warning: latest is a live copy of files. There is also %s, made with the Blueprint %s; --blueprint %[2]s takes that.",
+				describeBackup(b), b.Blueprint)
 			return
 		}
 	}
 }
 
 // membersInOrder returns the backups to restore. Volumes come first, since a database is loaded through an application that may need them.
-func membersInOrder(ctx context.Context, e *env.Env, o *restoreOptions, repository *repo.Repository, catalogue backup.Catalogue, from backup.Backup) ([]member, error) {
+func membersInOrder(
+	ctx context.Context, e *env.Env, o *restoreOptions, repository *repo.Repository, catalogue backup.Catalogue, from backup.Backup,
+) ([]member, error) {
 	var saved, volumes, dumps []member
 	for _, b := range membersOf(catalogue, from) {
 		if from.Members != nil && (b.State == backup.Incomplete || b.Blueprint == v1alpha1.BlueprintVolumes && len(pvcsIn(b)) == 0) {
-			e.Infof("Warning: the backup %s of %s is left out: %s.", b.ID, b.Source, cmp.Or(b.Problem, "it holds only a command's output, which --to pvc/NAME gets out"))
+			e.Infof("Warning: the backup %s of %s is left out: %s.", b.ID, b.Source,
+				cmp.Or(b.Problem, "it holds only a command's output, which --to pvc/NAME gets out"))
 			continue
 		}
 		record, err := repo.RecordOf(ctx, e, repository, b)

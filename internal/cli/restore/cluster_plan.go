@@ -21,7 +21,9 @@ import (
 )
 
 // planMembers adds a call for each member to the submission, and returns the plan.
-func planMembers(ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, members []member, query backup.Query, to destination) (plan restorePlan, err error) {
+func planMembers(
+	ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, members []member, query backup.Query, to destination,
+) (plan restorePlan, err error) {
 	inventory, err := workload.Survey(ctx, e.API, e.Namespace)
 	if err != nil {
 		inventory = nil // The user may not list the namespace, so anything may be there.
@@ -76,7 +78,9 @@ func planMembers(ctx context.Context, e *env.Env, o *restoreOptions, work *submi
 	return plan, nil
 }
 
-func restoreCall(ctx context.Context, e *env.Env, o *restoreOptions, each member, query backup.Query, to destination, withObjects bool) (v1alpha1.Action, *manifest.Blueprint, error) {
+func restoreCall(
+	ctx context.Context, e *env.Env, o *restoreOptions, each member, query backup.Query, to destination, withObjects bool,
+) (v1alpha1.Action, *manifest.Blueprint, error) {
 	from := each.from
 	call := v1alpha1.Action{Name: "restore", Repository: submit.PendingRepository, Backup: from.ID, Restore: o.restore.DeepCopy()}
 	source := from.Source
@@ -99,7 +103,8 @@ func restoreCall(ctx context.Context, e *env.Env, o *restoreOptions, each member
 	}
 	chosen, err := blueprintFor(ctx, e, name, from, each.record, &call)
 	if err == nil && chosen == nil {
-		err = errs.New(errs.NoMatch, "the Blueprint %s has no restore action; name one that has with --blueprint, or write the data into a claim with --to pvc/NAME", from.Blueprint)
+		err = errs.New(errs.NoMatch,
+			"the Blueprint %s has no restore action; name one that has with --blueprint, or write the data into a claim with --to pvc/NAME", from.Blueprint)
 	}
 	if err != nil {
 		return call, nil, err

@@ -49,7 +49,8 @@ is drilled as files. The result shows in 'belay backups'.`,
 		},
 	}
 	o.bindSelection(e, cmd)
-	cmd.Flags().StringVar(&o.query, "query", "", "what a database has to answer with neither nothing, zero nor false: `SQL`, a Redis command, or a MongoDB command in JSON")
+	cmd.Flags().StringVar(&o.query, "query", "",
+		"what a database has to answer with neither nothing, zero nor false: `SQL`, a Redis command, or a MongoDB command in JSON")
 	o.call.Bind(e, cmd, " (default: the backup's own)")
 	o.start.Bind(cmd)
 	return cmd
@@ -94,8 +95,13 @@ func runDrill(ctx context.Context, e *env.Env, o *drillOptions, id string) error
 	return submit.StartWithRepository(ctx, e, repository, &o.start, work)
 }
 
-func drillCall(ctx context.Context, e *env.Env, o *drillOptions, repository *repo.Repository, from backup.Backup) (v1alpha1.Action, *manifest.Blueprint, error) {
-	call := v1alpha1.Action{Name: v1alpha1.ActionVerify, Drill: true, Repository: submit.PendingRepository, Backup: from.ID, Object: sourceObject(e, from.Source)}
+func drillCall(
+	ctx context.Context, e *env.Env, o *drillOptions, repository *repo.Repository, from backup.Backup,
+) (v1alpha1.Action, *manifest.Blueprint, error) {
+	call := v1alpha1.Action{
+		Name: v1alpha1.ActionVerify, Drill: true, Repository: submit.PendingRepository, Backup: from.ID,
+		Object: sourceObject(e, from.Source),
+	}
 	if filepath.IsAbs(from.Source) {
 		call.Object = submit.PathObject(from.Source)
 	}

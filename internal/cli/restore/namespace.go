@@ -63,7 +63,8 @@ func enableNamespace(ctx context.Context, e *env.Env, o *restoreOptions, members
 	err := e.API.Get(ctx, client.ObjectKeyFromObject(namespace), &corev1.Namespace{})
 	if apierrors.IsNotFound(err) {
 		if err = e.API.Create(ctx, namespace); err == nil {
-			e.Infof("Created the namespace %s%s.", e.Namespace, strings.TrimSuffix(", with the labels "+labels.Set(namespace.Labels).String(), ", with the labels "))
+			e.Infof("Created the namespace %s%s.", e.Namespace,
+				strings.TrimSuffix(", with the labels "+labels.Set(namespace.Labels).String(), ", with the labels "))
 		}
 	}
 	who := account.Account{Namespace: e.Namespace, Name: v1alpha1.AccountName(o.call.Pod.ServiceAccount).OrDefault()}
@@ -84,9 +85,12 @@ func enableNamespace(ctx context.Context, e *env.Env, o *restoreOptions, members
 }
 
 // restoreMembers writes each member of a namespace's backup into a directory of its own, named after its source.
-func restoreMembers(ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, repository *repo.Repository, catalogue backup.Catalogue, from backup.Backup) error {
+func restoreMembers(
+	ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, repository *repo.Repository, catalogue backup.Catalogue, from backup.Backup,
+) error {
 	if o.restore.To == "" || o.call.Blueprint != "" || len(o.restore.Include) > 0 {
-		return fmt.Errorf("the backup %s is of a whole namespace; write all of it into a folder with --to, or restore one of its members, %s", from.ID, strings.Join(from.Members, ", "))
+		return fmt.Errorf("the backup %s is of a whole namespace; write all of it into a folder with --to, or restore one of its members, %s",
+			from.ID, strings.Join(from.Members, ", "))
 	}
 	chosen, err := manifest.ChooseBlueprint(ctx, e, blueprint.Files)
 	if err != nil {

@@ -26,7 +26,8 @@ func startInOtherNamespace(ctx context.Context, e *env.Env, o *restoreOptions, o
 	}
 	err = startRestore(ctx, e, o, repository, work, from)
 	if repository.Copied && repository.Name != "" && !deleteCopiedRepository(ctx, e, repository.Name, err == nil) {
-		e.Infof("The namespace %s keeps a copy of the repository's password and keys until you run `%s`.", e.Namespace, e.Suggestion("delete repository "+repository.Name))
+		e.Infof("The namespace %s keeps a copy of the repository's password and keys until you run `%s`.", e.Namespace,
+			e.Suggestion("delete repository "+repository.Name))
 	}
 	return err
 }
@@ -67,7 +68,8 @@ func findOrCopyRepository(ctx context.Context, e *env.Env, namespace, name strin
 		return found, nil
 	}
 	if restic.Relative(original.Spec.URL) {
-		return nil, fmt.Errorf("the repository %s can be reached by that URL only in the namespace %s; create a Repository in %s that has its full host name or, if it is on a claim, restore in %[2]s",
+		return nil, fmt.Errorf("the repository %s can be reached by that URL only in the namespace %s; "+
+			"create a Repository in %s that has its full host name or, if it is on a claim, restore in %[2]s",
 			original.Spec.URL, namespace, e.Namespace)
 	}
 	loaded, err := access.Load(ctx, e.API, &original, true)
@@ -100,7 +102,8 @@ func findEquivalent(ctx context.Context, e *env.Env, original *v1alpha1.Reposito
 		case slices.ContainsFunc(listed.Backups, func(b backup.Backup) bool { return sameBackup(b, from) }):
 			return candidate
 		default:
-			e.Infof("The Repository %s of the namespace %s is not used, since it is a replica that lacks all or part of the backup %s.", candidate.Name, e.Namespace, from.ID)
+			e.Infof("The Repository %s of the namespace %s is not used, since it is a replica that lacks all or part of the backup %s.",
+				candidate.Name, e.Namespace, from.ID)
 		}
 	}
 	return nil

@@ -62,7 +62,9 @@ func (p restorePlan) describeNotKept() string {
 }
 
 // localBlueprint returns the Blueprint whose restore action is to run on this machine, or nil for plain files.
-func localBlueprint(ctx context.Context, e *env.Env, o *restoreOptions, repository *repo.Repository, from backup.Backup, call *v1alpha1.Action) (*manifest.Blueprint, error) {
+func localBlueprint(
+	ctx context.Context, e *env.Env, o *restoreOptions, repository *repo.Repository, from backup.Backup, call *v1alpha1.Action,
+) (*manifest.Blueprint, error) {
 	// An incomplete backup has no record, but the databases in it are whole, and a built-in Blueprint can load them.
 	_, isDatabase := dbserver.Engines[from.Blueprint]
 	plain := o.restore.To != "" || from.Record == "" && !isDatabase || from.Blueprint == blueprint.Files
@@ -115,8 +117,10 @@ func blueprintFor(ctx context.Context, e *env.Env, given string, from backup.Bac
 	return chosen, nil
 }
 
-// planFiles looks at the destination now, so that a refusal or a question comes before any work.
-func planFiles(ctx context.Context, e *env.Env, o *restoreOptions, repository *repo.Repository, plan *restorePlan, call *v1alpha1.Action) (*manifest.Blueprint, error) {
+// planFiles plans a restore of plain files. It inspects the destination now, so that a refusal or a question comes before any work.
+func planFiles(
+	ctx context.Context, e *env.Env, o *restoreOptions, repository *repo.Repository, plan *restorePlan, call *v1alpha1.Action,
+) (*manifest.Blueprint, error) {
 	mover := files.Mover{Client: repository.Restic, Own: []string{string(e.Home)}}
 	to := files.Destination{To: o.restore.To, Includes: o.restore.Include, Delete: o.restore.Delete}
 	var err error
@@ -125,7 +129,8 @@ func planFiles(ctx context.Context, e *env.Env, o *restoreOptions, repository *r
 	}
 	if to.To == "" {
 		if len(plan.Backup.Parts) > 1 {
-			return nil, fmt.Errorf("the backup %s has several parts, and its Blueprint has no restore action; write them into a folder with --to", plan.Backup.ID)
+			return nil, fmt.Errorf("the backup %s has several parts, and its Blueprint has no restore action; write them into a folder with --to",
+				plan.Backup.ID)
 		}
 		call.Object = submit.PathObject(plan.Placements[0].Part.Name)
 	}
@@ -154,13 +159,16 @@ func confirmRestore(ctx context.Context, e *env.Env, o *restoreOptions, plan res
 	switch {
 	case e.InCluster():
 		question += plan.describeOptions() + " What was written there since is lost."
-		refusal = errs.New(errs.NotEmpty, "the restore would replace the data of %s; allow that with --overwrite, or restore elsewhere with --to", plan.Overwrites)
+		refusal = errs.New(errs.NotEmpty, "the restore would replace the data of %s; allow that with --overwrite, or restore elsewhere with --to",
+			plan.Overwrites)
 	case len(plan.Servers) > 0:
 		question += " What was written there since is lost."
-		refusal = errs.New(errs.NotEmpty, "the restore may replace the data of %s; allow that with --overwrite, or write the dumps into a folder with --to", plan.Overwrites)
+		refusal = errs.New(errs.NotEmpty, "the restore may replace the data of %s; allow that with --overwrite, or write the dumps into a folder with --to",
+			plan.Overwrites)
 	case plan.Placements == nil && o.restore.To == "":
 		question = fmt.Sprintf("Run the restore action of the Blueprint %s with %s? It may overwrite live data.", plan.Blueprint, describeBackup(plan.Backup))
-		refusal = errs.New(errs.NotEmpty, "the restore action of the Blueprint %s may overwrite live data; allow that with --overwrite, or write the data into a folder with --to", plan.Blueprint)
+		refusal = errs.New(errs.NotEmpty, "the restore action of the Blueprint %s may overwrite live data; "+
+			"allow that with --overwrite, or write the data into a folder with --to", plan.Blueprint)
 	}
 	err := e.Confirm(ctx, question+plan.describeNotKept(), refusal)
 	o.restore.Overwrite = err == nil
@@ -175,7 +183,8 @@ func printPlan(e *env.Env, o *restoreOptions, plan restorePlan) error {
 	if o.start.Format.Structured() {
 		return env.PrintAs(e, o.start.Format, plan)
 	}
-	e.Printf("Would restore %s (%s) with the Blueprint %s.%s", describeBackup(plan.Backup), repo.DescribeSize(plan.Files, plan.Bytes), plan.Blueprint, plan.describeOptions())
+	e.Printf("Would restore %s (%s) with the Blueprint %s.%s", describeBackup(plan.Backup), repo.DescribeSize(plan.Files, plan.Bytes),
+		plan.Blueprint, plan.describeOptions())
 	for _, placement := range plan.Placements {
 		e.Printf("  %s -> %s", placement.Part.Name, placement.Path)
 	}

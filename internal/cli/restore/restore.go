@@ -141,7 +141,9 @@ func startRestore(ctx context.Context, e *env.Env, o *restoreOptions, repository
 	return err
 }
 
-func findBackup(ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, id string) (repository *repo.Repository, catalogue backup.Catalogue, from backup.Backup, err error) {
+func findBackup(
+	ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, id string,
+) (repository *repo.Repository, catalogue backup.Catalogue, from backup.Backup, err error) {
 	var query backup.Query
 	if e.InCluster() && (o.source != "" || id == backup.Latest) {
 		query = repo.ClusterSourceQuery(e, o.source)

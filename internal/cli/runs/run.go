@@ -139,7 +139,9 @@ func runActions(ctx context.Context, e *env.Env, o *runOptions, actions []string
 }
 
 // addRun adds an action of the given Blueprint or, with none, of the base call's.
-func addRun(ctx context.Context, e *env.Env, work *submit.Submission, o *runOptions, chosen *manifest.Blueprint, call v1alpha1.Action, name string) (err error) {
+func addRun(
+	ctx context.Context, e *env.Env, work *submit.Submission, o *runOptions, chosen *manifest.Blueprint, call v1alpha1.Action, name string,
+) (err error) {
 	if chosen == nil {
 		if chosen, err = manifest.BlueprintOf(ctx, e, &call); err != nil {
 			return err

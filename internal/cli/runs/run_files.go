@@ -65,7 +65,8 @@ func runFiles(ctx context.Context, e *env.Env, o *runOptions) error {
 func actionSetToRun(ctx context.Context, e *env.Env, documents []yamlfile.Document, name string) (*v1alpha1.ActionSet, error) {
 	sets := manifest.OfKind(documents, "ActionSet")
 	if len(sets) != 1 {
-		return nil, fmt.Errorf("the files hold %d ActionSets, and `belay run -f` needs one; store them with `belay apply -f`, or name an action and give --blueprint", len(sets))
+		return nil, fmt.Errorf(
+			"the files hold %d ActionSets, and `belay run -f` needs one; store them with `belay apply -f`, or name an action and give --blueprint", len(sets))
 	}
 	if err := manifest.SetNamespaces(ctx, e, documents); err != nil {
 		return nil, err
@@ -74,7 +75,8 @@ func actionSetToRun(ctx context.Context, e *env.Env, documents []yamlfile.Docume
 	set.Name = cmp.Or(name, set.Name)
 	kept, err := manifest.SkipKanisterRuns(ctx, e, sets)
 	if err == nil && (len(kept) == 0 || set.Spec.History != nil) {
-		err = fmt.Errorf("%s: %s has been run already; keep it as history with `belay apply -f` or, to run the same again, remove its status and give another --name", sets[0].File, set.Name)
+		err = fmt.Errorf("%s: %s has been run already; "+
+			"keep it as history with `belay apply -f` or, to run the same again, remove its status and give another --name", sets[0].File, set.Name)
 	}
 	if set.Name == "" && set.GenerateName != "" {
 		set.Name = fmt.Sprintf("%.58s%s", set.GenerateName, rand.String(5))

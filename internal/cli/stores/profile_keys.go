@@ -47,8 +47,14 @@ func s3Store() objectStore {
 		example: "  AWS_ACCESS_KEY_ID=… AWS_SECRET_ACCESS_KEY=… belay profile create s3compliant main --bucket backups --region eu-west-1",
 		keys: []*storeKey{
 			{field: "aws_access_key_id", flag: "access-key", usage: "the key's `ID`", variables: []string{"AWS_ACCESS_KEY_ID"}},
-			{field: "aws_secret_access_key", flag: "secret-key-file", usage: "a `FILE` with the secret key, or -", variables: []string{"AWS_SECRET_ACCESS_KEY"}, fileFlag: true},
-			{field: "aws_session_token", flag: "session-token-file", usage: "a `FILE` with the token of a temporary key", variables: []string{"AWS_SESSION_TOKEN"}, fileFlag: true},
+			{
+				field: "aws_secret_access_key", flag: "secret-key-file", usage: "a `FILE` with the secret key, or -",
+				variables: []string{"AWS_SECRET_ACCESS_KEY"}, fileFlag: true,
+			},
+			{
+				field: "aws_session_token", flag: "session-token-file", usage: "a `FILE` with the token of a temporary key",
+				variables: []string{"AWS_SESSION_TOKEN"}, fileFlag: true,
+			},
 			{field: "role", flag: "role", usage: "the `ARN` of a role to assume"},
 		},
 	}
@@ -61,7 +67,10 @@ func gcsStore() objectStore {
 		example: "  belay profile create gcp main --bucket backups --service-key key.json",
 		keys: []*storeKey{
 			{field: gcpProject, flag: "project-id", usage: "the project's `ID`, if not the key's", variables: []string{"GOOGLE_PROJECT_ID"}},
-			{field: "gcp_service_key", flag: "service-key", usage: "the service account's JSON `FILE`, or -", variables: []string{"GOOGLE_APPLICATION_CREDENTIALS"}, fileFlag: true, fileVariable: true},
+			{
+				field: "gcp_service_key", flag: "service-key", usage: "the service account's JSON `FILE`, or -",
+				variables: []string{"GOOGLE_APPLICATION_CREDENTIALS"}, fileFlag: true, fileVariable: true,
+			},
 		},
 	}
 }
@@ -72,8 +81,14 @@ func azureStore() objectStore {
 		short:   "Store an Azure container and its key as a Profile",
 		example: "  belay profile create azure main --bucket backups --storage-account shop --storage-key-file key.txt",
 		keys: []*storeKey{
-			{field: "azure_storage_account_id", flag: "storage-account", usage: "the account's `NAME`", variables: []string{"AZURE_STORAGE_ACCOUNT", "AZURE_ACCOUNT_NAME"}},
-			{field: "azure_storage_key", flag: "storage-key-file", usage: "a `FILE` with the account's key, or -", variables: []string{"AZURE_STORAGE_KEY", "AZURE_ACCOUNT_KEY"}, fileFlag: true},
+			{
+				field: "azure_storage_account_id", flag: "storage-account", usage: "the account's `NAME`",
+				variables: []string{"AZURE_STORAGE_ACCOUNT", "AZURE_ACCOUNT_NAME"},
+			},
+			{
+				field: "azure_storage_key", flag: "storage-key-file", usage: "a `FILE` with the account's key, or -",
+				variables: []string{"AZURE_STORAGE_KEY", "AZURE_ACCOUNT_KEY"}, fileFlag: true,
+			},
 			{field: "azure_storage_environment", flag: "storage-env", usage: "the `CLOUD`, such as AzureChinaCloud"},
 		},
 	}

@@ -118,7 +118,8 @@ func refuseExisting(ctx context.Context, e *env.Env, name string, empty client.O
 	kind := cmdline.KindOf(empty)
 	switch err := e.Get(ctx, name, empty); {
 	case err == nil:
-		return fmt.Errorf("the %s %s exists already; choose another name, or first run `%s`, which removes no backup", kind.Kind, name, e.Suggestion("delete "+kind.Singular()+" "+name))
+		return fmt.Errorf("the %s %s exists already; choose another name, or first run `%s`, which removes no backup", kind.Kind, name,
+			e.Suggestion("delete "+kind.Singular()+" "+name))
 	case !errs.Is(err, errs.NotFound):
 		return err
 	}

@@ -105,7 +105,8 @@ func selectTargets(ctx context.Context, e *env.Env, t *TargetFlags) ([]*v1alpha1
 		}
 	}
 	if len(objects) == 0 {
-		return nil, fmt.Errorf("no %s in the namespace %s matches %s; check the labels, or add --target-namespace", strings.Join(kinds, ", "), namespace, t.selector)
+		return nil, fmt.Errorf("no %s in the namespace %s matches %s; check the labels, or add --target-namespace", strings.Join(kinds, ", "),
+			namespace, t.selector)
 	}
 	return objects, nil
 }

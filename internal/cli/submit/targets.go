@@ -50,7 +50,8 @@ func ParseTargets(ctx context.Context, e *env.Env, args []string) ([]*v1alpha1.O
 func ParseObject(e *env.Env, text string) (*v1alpha1.ObjectReference, error) {
 	ref, valid := v1alpha1.ParseReference(text)
 	if !valid || strings.ContainsAny(text[:1], ".~") {
-		return nil, cmdline.Usagef("%q is not an object of the cluster; write it like statefulset/NAME, pvc/NAME or namespace/NAME, or add --local for a file or folder", text)
+		return nil, cmdline.Usagef(
+			"%q is not an object of the cluster; write it like statefulset/NAME, pvc/NAME or namespace/NAME, or add --local for a file or folder", text)
 	}
 	if ref.KnownKind() != "" {
 		return ref, nil

@@ -67,7 +67,8 @@ func printExplanation(e *env.Env, report *explain.Explanation) error {
 	switch waiting := cmp.Or(report.Waiting, &explain.Waiting{For: "nothing"}); {
 	case !waiting.Until.IsZero():
 		e.Printf("Waiting for:  %s", waiting.For)
-		e.Printf("Until:        %s (%s), when %s", waiting.Until.Local().Format(time.DateTime+" MST"), overview.Relative(waiting.Until, report.Time), waiting.Then)
+		e.Printf("Until:        %s (%s), when %s", waiting.Until.Local().Format(time.DateTime+" MST"),
+			overview.Relative(waiting.Until, report.Time), waiting.Then)
 	case report.Waiting != nil:
 		e.Printf("Waiting for:  %s, with %s", waiting.For, cmp.Or(waiting.Limit, "no time limit"))
 	default:

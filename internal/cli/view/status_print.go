@@ -77,7 +77,9 @@ func (p overviewPrinter) applications() [][]string {
 		if app.Suspended {
 			next = "suspended"
 		}
-		rows = append(rows, []string{strings.TrimSpace(p.name(app.Namespace, app.Name) + " " + app.Version), string(app.ManifestState), app.ModuleState, last, verified, drill, next})
+		rows = append(rows, []string{
+			strings.TrimSpace(p.name(app.Namespace, app.Name) + " " + app.Version), string(app.ManifestState), app.ModuleState, last, verified, drill, next,
+		})
 	}
 	if len(p.Modules) == 0 {
 		for i := range rows {
