@@ -61,12 +61,12 @@ func functions() string {
 	var page strings.Builder
 	page.WriteString("# Functions\n\n[Blueprints](../blueprints.md) and [Functions](../functions.md) say what they do. The weight is a phase's default share of progress.\n\n")
 	page.WriteString("| Function | Runs | Needs | May have | Weight |\n|---|---|---|---|---|\n")
-	homes := map[function.Home]string{function.Anywhere: "Anywhere", function.Cluster: "In a cluster", function.Standalone: "Standalone"}
+	modes := map[function.Mode]string{function.Anywhere: "Anywhere", function.Cluster: "In a cluster", function.Standalone: "Standalone"}
 	list := func(names []string) string {
 		return strings.ReplaceAll("`"+strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), "`, `")+"`", "``", "")
 	}
 	for _, f := range function.All() {
-		fmt.Fprintf(&page, "| `%s` | %s | %s | %s | %d |\n", f.Name, homes[f.Home], list(f.Required), list(f.Optional), f.Weight)
+		fmt.Fprintf(&page, "| `%s` | %s | %s | %s | %d |\n", f.Name, modes[f.Mode], list(f.Required), list(f.Optional), f.Weight)
 	}
 	return page.String()
 }

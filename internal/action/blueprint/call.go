@@ -60,14 +60,14 @@ func validateHome(phase placedPhase, called function.Function, setting Setting) 
 	_, image := phase.Args[function.ImageArg]
 	_, application := phase.Args[function.ApplicationArg]
 	switch {
-	case called.Home == function.Cluster && !setting.Cluster:
+	case called.Mode == function.Cluster && !setting.Cluster:
 		return []fieldpath.Flaw{phase.path.Flawf("%s needs a cluster; leave out --local, and set KUBECONFIG", called.Name)}
-	case called.Home == function.Standalone && setting.Cluster:
+	case called.Mode == function.Standalone && setting.Cluster:
 		return []fieldpath.Flaw{phase.path.Flawf("%s works on this machine's files; add --local or, for a claim, use the Blueprint %s", called.Name, v1alpha1.BlueprintVolumes)}
 	case image && !setting.Cluster && !setting.IgnoreImages:
 		return []fieldpath.Flaw{phase.path.Field("args").Field(function.ImageArg).Flawf(
 			"the phase was written to run in a container; to run it as a process on this machine, add --ignore-images")}
-	case setting.Cluster && !image && !application && called.Steer == nil && slices.Contains(called.Optional, function.ImageArg):
+	case setting.Cluster && !image && !application && !called.Driven() && slices.Contains(called.Optional, function.ImageArg):
 		return []fieldpath.Flaw{phase.path.Field("args").Flawf("in a cluster a Task needs an image; name one, or add --local to run it on this machine")}
 	}
 	return nil
@@ -105,5 +105,5 @@ func validateRestore(path fieldpath.Path, action *v1alpha1.BlueprintAction, call
 // Announces reports whether a phase says itself when it begins to change live data.
 func Announces(phase *v1alpha1.BlueprintPhase) bool {
 	called, _ := function.Lookup(phase.Func)
-	return called.Announces || strings.Trim(string(phase.Args[function.AnnouncesArg].Raw), `"`) == "true"
+	return called.ReportsFirstWrite || strings.Trim(string(phase.Args[function.AnnouncesArg].Raw), `"`) == "true"
 }

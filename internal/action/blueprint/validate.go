@@ -7,11 +7,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/fieldpath"
 	"belay.dev/belay/internal/base/progress"
-	"belay.dev/belay/internal/worker"
 )
 
 // Limits that the CRD states too.
@@ -41,7 +39,7 @@ func Validate(actions Actions) []fieldpath.Flaw {
 			}
 		}
 		if cleanup := action.DeferPhase; cleanup != nil {
-			if called, _ := function.Lookup(cleanup.Func); called.Divide != nil || called.Undo != nil {
+			if called, _ := function.Lookup(cleanup.Func); called.Divides() || called.Undoes() {
 				flaws = append(flaws, path.Field("deferPhase").Flawf("%s cannot be a deferPhase; move it to phases", called.Name))
 			}
 		}
@@ -100,11 +98,7 @@ func validateArgs(phase placedPhase, called function.Function) []fieldpath.Flaw 
 			return []fieldpath.Flaw{phase.path.Field("args").Flawf("%s needs the argument %q", called.Name, name)}
 		}
 	}
-	// Rendering changes no argument's shape, so the unrendered ones show a wrong type.
-	if called.Prepare == nil {
-		return nil
-	}
-	if err := called.Prepare(standIns, &worker.Spec{Job: protocol.Job{Dir: "/", Env: map[string]string{}}}); err != nil {
+	if err := called.Validate(standIns); err != nil {
 		return []fieldpath.Flaw{phase.path.Field("args").Flawf("%s", strings.ReplaceAll(err.Error(), "\n", "; "))}
 	}
 	return nil

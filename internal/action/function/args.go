@@ -10,7 +10,6 @@ import (
 	"github.com/go-viper/mapstructure/v2"
 
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/worker"
 )
 
 // decode is lenient, since templates yield only strings: "3" is a number, and a word is a list of one.
@@ -46,8 +45,8 @@ func decodeChecked[T checkable](given Args) (T, error) {
 	return args, args.check()
 }
 
-// checkOnly is the Prepare of a function that has no worker, and so is called only to validate, with nothing rendered.
-func checkOnly[T checkable](given Args, _ *worker.Spec) error {
+// checkOnly is a Driver's Validate for arguments that can check themselves.
+func checkOnly[T checkable](given Args) error {
 	_, err := decodeChecked[T](given)
 	return err
 }

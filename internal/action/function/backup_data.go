@@ -15,7 +15,7 @@ import (
 )
 
 var backupData = dataFunction{
-	Function: Function{Name: "BackupData", Required: []string{"namespace", "pod", "container", "includePath", "backupArtifactPrefix"}, Weight: heavyWeight, Announces: true},
+	Function: Function{Name: "BackupData", Required: []string{"namespace", "pod", "container", "includePath", "backupArtifactPrefix"}, Weight: heavyWeight, ReportsFirstWrite: true},
 	creates:  true, brief: briefBackupInPods,
 	next: workThen(func(c dataCall) map[string]string { return c.found(workTurn, 0) }),
 }.function()
@@ -23,7 +23,7 @@ var backupData = dataFunction{
 var backupDataAll = dataFunction{
 	Function: Function{
 		Name: "BackupDataAll", Required: []string{"namespace", "container", "includePath", "backupArtifactPrefix"}, Optional: []string{"pods"},
-		Weight: heavyWeight, Announces: true, ReadsWorkload: true,
+		Weight: heavyWeight, ReportsFirstWrite: true, ReadsWorkload: true,
 	},
 	creates: true, brief: briefBackupInPods,
 	places: func(c dataCall) ([]place, error) {
@@ -46,7 +46,7 @@ var backupDataAll = dataFunction{
 }.function()
 
 var copyVolumeData = dataFunction{
-	Function: Function{Name: "CopyVolumeData", Required: []string{"namespace", "volume", "dataArtifactPrefix"}, Optional: []string{ImageArg, "mountPath"}, Weight: heavyWeight, Announces: true},
+	Function: Function{Name: "CopyVolumeData", Required: []string{"namespace", "volume", "dataArtifactPrefix"}, Optional: []string{ImageArg, "mountPath"}, Weight: heavyWeight, ReportsFirstWrite: true},
 	creates:  true,
 	brief: func(ctx context.Context, c dataCall, spec *worker.Spec) error {
 		spec.Operation, spec.Data.Path = protocol.BackupData, c.mountPath()

@@ -11,21 +11,23 @@ import (
 
 var backupFiles = Function{
 	Name: "BackupFiles", Required: []string{"path"}, Optional: []string{"exclude"},
-	Weight: heavyWeight, Home: Standalone, Stores: true,
-	Prepare: func(raw Args, spec *worker.Spec) error {
-		args, err := decode[struct {
-			Path    string
-			Exclude []string
-		}](raw)
-		if err != nil {
-			return err
-		}
-		spec.Operation, spec.Source.Path = protocol.BackupFiles, absolute(spec.Dir, args.Path)
-		if args.Path == "" || !filepath.IsAbs(spec.Source.Path) {
-			return errors.New("path is empty, or relative with no working folder; give an absolute one")
-		}
-		spec.Source.Excludes = patterns(args.Exclude)
-		return nil
+	Weight: heavyWeight, Mode: Standalone, Stores: true,
+	Kind: Job{
+		FromArgs: func(raw Args, spec *worker.Spec) error {
+			args, err := decode[struct {
+				Path    string
+				Exclude []string
+			}](raw)
+			if err != nil {
+				return err
+			}
+			spec.Operation, spec.Source.Path = protocol.BackupFiles, absolute(spec.Dir, args.Path)
+			if args.Path == "" || !filepath.IsAbs(spec.Source.Path) {
+				return errors.New("path is empty, or relative with no working folder; give an absolute one")
+			}
+			spec.Source.Excludes = patterns(args.Exclude)
+			return nil
+		},
 	},
 }
 

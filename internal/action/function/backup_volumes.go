@@ -14,31 +14,33 @@ import (
 
 var backupVolumes = Function{
 	Name: "BackupVolumes", Optional: withPodArgs(append([]string{"exclude"}, volume.UserOptionNames...)...),
-	Weight: dividedWeight, Home: Cluster, Stores: true, Announces: true,
-	Prepare: func(raw Args, spec *worker.Spec) error {
-		args, err := decode[struct{ Exclude []string }](raw)
-		if err != nil {
-			return err
-		}
-		spec.Source.Excludes = patterns(args.Exclude)
-		return preparePod(raw, &spec.Pod)
-	},
-	Divide: func(ctx context.Context, call Call) ([]volume.Share, error) {
-		target, err := volumeTarget(call)
-		if err != nil {
-			return nil, err
-		}
-		return target.Divide(ctx)
-	},
-	Equip: func(ctx context.Context, call Call, spec *worker.Spec) error {
-		target, err := volumeTarget(call)
-		if err != nil {
-			return err
-		}
-		if item := call.Phase.Item; item.Claim != "" {
-			return target.EquipBackup(ctx, item.Claim, spec)
-		}
-		return equipBackupCommand(ctx, call, spec)
+	Weight: dividedWeight, Mode: Cluster, Stores: true, ReportsFirstWrite: true,
+	Kind: Job{
+		FromArgs: func(raw Args, spec *worker.Spec) error {
+			args, err := decode[struct{ Exclude []string }](raw)
+			if err != nil {
+				return err
+			}
+			spec.Source.Excludes = patterns(args.Exclude)
+			return preparePod(raw, &spec.Pod)
+		},
+		Divide: func(ctx context.Context, call Call) ([]volume.Share, error) {
+			target, err := volumeTarget(call)
+			if err != nil {
+				return nil, err
+			}
+			return target.Divide(ctx)
+		},
+		FromCall: func(ctx context.Context, call Call, spec *worker.Spec) error {
+			target, err := volumeTarget(call)
+			if err != nil {
+				return err
+			}
+			if item := call.Phase.Item; item.Claim != "" {
+				return target.EquipBackup(ctx, item.Claim, spec)
+			}
+			return equipBackupCommand(ctx, call, spec)
+		},
 	},
 }
 

@@ -26,7 +26,8 @@ const csiSnapshotNote = "snapshot"
 
 var createCSISnapshot = Function{
 	Name: "CreateCSISnapshot", Required: []string{"pvc", "namespace", "snapshotClass"}, Optional: []string{"name", "labels"},
-	Weight: heavyWeight, Home: Cluster, Announces: true, Prepare: checkOnly[csiSnapshotArgs], Steer: steerCSISnapshot, Undo: undoCSISnapshot,
+	Weight: heavyWeight, Mode: Cluster, ReportsFirstWrite: true,
+	Kind: Driver{Validate: checkOnly[csiSnapshotArgs], Reconcile: steerCSISnapshot, Undo: undoCSISnapshot},
 }
 
 type csiSnapshotArgs struct {

@@ -11,7 +11,8 @@ import (
 // It has no Undo: deleting what it made could delete the storage system's snapshot, which it did not make.
 var createCSISnapshotStatic = Function{
 	Name: "CreateCSISnapshotStatic", Required: []string{"name", "namespace", "driver", "snapshotHandle", "snapshotClass"},
-	Weight: lightWeight, Home: Cluster, Announces: true, Prepare: checkOnly[staticSnapshotArgs], Steer: steerStaticSnapshot,
+	Weight: lightWeight, Mode: Cluster, ReportsFirstWrite: true,
+	Kind: Driver{Validate: checkOnly[staticSnapshotArgs], Reconcile: steerStaticSnapshot},
 }
 
 type staticSnapshotArgs struct{ Name, Namespace, Driver, SnapshotHandle, SnapshotClass string }

@@ -79,15 +79,16 @@ type dataFunction struct {
 func (d dataFunction) function() Function {
 	f := d.Function
 	f.Optional = withPodArgs(append(f.Optional, "encryptionKey", "insecureTLS")...)
-	f.Home, f.NeedsProfile, f.Weight = Cluster, true, cmp.Or(f.Weight, lightWeight)
-	f.Steer, f.Brief = d.steer, d.describe
-	f.Prepare = func(raw Args, spec *worker.Spec) error {
-		if _, err := decode[dataArgs](raw); err != nil {
-			return err
-		}
-		return preparePod(raw, &spec.Pod)
-	}
+	f.Mode, f.NeedsProfile, f.Weight = Cluster, true, cmp.Or(f.Weight, lightWeight)
+	f.Kind = Driver{Reconcile: d.steer, SubJob: Job{FromArgs: prepareDataJob, FromCall: d.describe}}
 	return f
+}
+
+func prepareDataJob(raw Args, spec *worker.Spec) error {
+	if _, err := decode[dataArgs](raw); err != nil {
+		return err
+	}
+	return preparePod(raw, &spec.Pod)
 }
 
 func (d dataFunction) read(call Call) (c dataCall, err error) {

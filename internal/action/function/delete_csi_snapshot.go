@@ -20,13 +20,16 @@ func (a csiDeleteArgs) check() error { return filledIn("name", a.Name) }
 
 func csiDeletion(name string, kind schema.GroupVersionKind, required ...string) Function {
 	return Function{
-		Name: name, Required: required, Weight: lightWeight, Home: Cluster, Announces: true, Prepare: checkOnly[csiDeleteArgs],
-		Steer: func(ctx context.Context, call Call) (rules.Move, error) {
-			args, err := decodeChecked[csiDeleteArgs](call.Args)
-			if err != nil {
-				return rules.Move{}, err
-			}
-			return call.deleteObject(ctx, newObject(kind, cmp.Or(args.Namespace, call.Namespace()), args.Name))
+		Name: name, Required: required, Weight: lightWeight, Mode: Cluster, ReportsFirstWrite: true,
+		Kind: Driver{
+			Validate: checkOnly[csiDeleteArgs],
+			Reconcile: func(ctx context.Context, call Call) (rules.Move, error) {
+				args, err := decodeChecked[csiDeleteArgs](call.Args)
+				if err != nil {
+					return rules.Move{}, err
+				}
+				return call.deleteObject(ctx, newObject(kind, cmp.Or(args.Namespace, call.Namespace()), args.Name))
+			},
 		},
 	}
 }

@@ -13,12 +13,12 @@ import (
 )
 
 var deleteData = dataFunction{
-	Function: Function{Name: "DeleteData", Required: []string{"namespace", "backupArtifactPrefix"}, Optional: []string{ImageArg, "backupID", "backupTag", "reclaimSpace"}, Announces: true},
+	Function: Function{Name: "DeleteData", Required: []string{"namespace", "backupArtifactPrefix"}, Optional: []string{ImageArg, "backupID", "backupTag", "reclaimSpace"}, ReportsFirstWrite: true},
 	places:   dataCall.placeByIDOrTag, next: nextDelete, brief: briefDelete,
 }.function()
 
 var deleteDataAll = dataFunction{
-	Function: Function{Name: "DeleteDataAll", Required: []string{"namespace", "backupArtifactPrefix", "backupInfo"}, Optional: []string{ImageArg, "reclaimSpace"}, Announces: true},
+	Function: Function{Name: "DeleteDataAll", Required: []string{"namespace", "backupArtifactPrefix", "backupInfo"}, Optional: []string{ImageArg, "reclaimSpace"}, ReportsFirstWrite: true},
 	places:   func(c dataCall) ([]place, error) { return c.placesInInfo(nil) },
 	next:     nextDelete, brief: briefDelete,
 }.function()

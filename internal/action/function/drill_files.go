@@ -10,16 +10,18 @@ import (
 
 var drillFiles = Function{
 	Name: "DrillFiles", Optional: withPodArgs("root"), Weight: heavyWeight, Drills: true,
-	Prepare: func(raw Args, spec *worker.Spec) error {
-		spec.Operation = protocol.DrillFiles
-		return preparePod(raw, &spec.Pod)
-	},
-	Brief: func(_ context.Context, call Call, spec *worker.Spec) error {
-		args, _ := decode[struct{ Root string }](call.Args) // a value of another type leaves the default
-		root, err := parseSwitch("root", args.Root, false)
-		if root {
-			spec.Pod.Identity = &worker.Identity{}
-		}
-		return cmp.Or(err, giveScratch(call, spec, 1))
+	Kind: Job{
+		FromArgs: func(raw Args, spec *worker.Spec) error {
+			spec.Operation = protocol.DrillFiles
+			return preparePod(raw, &spec.Pod)
+		},
+		FromCall: func(_ context.Context, call Call, spec *worker.Spec) error {
+			args, _ := decode[struct{ Root string }](call.Args) // a value of another type leaves the default
+			root, err := parseSwitch("root", args.Root, false)
+			if root {
+				spec.Pod.Identity = &worker.Identity{}
+			}
+			return cmp.Or(err, giveScratch(call, spec, 1))
+		},
 	},
 }

@@ -1,9 +1,8 @@
-// Package function holds what a phase can call, one function to a file.
+// Package function holds the functions that a phase can call. Each is of one of two kinds, a Job or a Driver; see kind.go.
 package function
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,12 +13,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/profile"
-	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cloud/rds"
-	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/worker"
 )
 
 // Default weights in progress.
@@ -33,51 +29,66 @@ const (
 // Args are a phase's rendered arguments, as JSON decodes them.
 type Args map[string]any
 
-// Home is where a function can run.
-type Home int
+// Mode says where a function can run.
+type Mode int
 
-// The homes.
+// The modes.
 const (
-	Anywhere Home = iota
+	Anywhere Mode = iota
 	Cluster
 	Standalone
 )
 
-// Function is one kind of phase. It either gives a worker a job, or has Steer, which may give several a turn.
+// Lock is how a function locks the action's repository. An action takes the strongest Lock of its phases, from pickup to its end.
+type Lock int
+
+// The locks, weakest first.
+const (
+	// SharedLock lets other backups and restores use the repository meanwhile.
+	SharedLock Lock = iota
+	// PreemptibleLock is exclusive, but the action is interrupted when a restore waits for the repository.
+	PreemptibleLock
+	// ExclusiveLock keeps every other ActionSet out of the repository.
+	ExclusiveLock
+)
+
+// Function is what a phase names in its field func. Its Kind does the work, and its other fields declare what it needs.
 type Function struct {
-	Name               string
+	Name string
+	// Required and Optional name its arguments.
 	Required, Optional []string
-	Weight             int32
-	Home               Home
-	// Stores and Restores say what it does with the action's repository.
+	// Weight is a phase's default share of progress.
+	Weight int32
+	Mode   Mode
+	Lock   Lock
+	// Stores and Restores say whether it writes a backup to the action's repository, or restores one from there.
 	Stores, Restores bool
 	// Drills means that it reads all of a drill's backup itself.
 	Drills bool
-	// Maintains is its operation, if it works on that repository as a whole.
+	// Maintains is its operation, if it works on the action's repository as a whole.
 	Maintains protocol.Operation
-	// Announces means that it says itself when it begins to change live data, if it ever does.
-	Announces bool
-	// Surveys means that it works from what the step belay-verify finds.
-	Surveys bool
-	// NeedsProfile refuses a call with none. ReadsWorkload fills in Call.Pods and Call.Claims.
-	NeedsProfile, ReadsWorkload bool
+	// ReportsFirstWrite means that it reports when it begins to change live data, if it ever does.
+	// In a restore, any other function counts as changing live data from its start.
+	ReportsFirstWrite bool
+	// NeedsBackupInventory means that it works from the list of the backup's parts, which the step belay-verify makes.
+	NeedsBackupInventory bool
+	// NeedsProfile means that a call without a Profile is refused.
+	NeedsProfile bool
+	// ReadsWorkload means that it needs Call.Pods and Call.Claims.
+	ReadsWorkload bool
 	// Verbatim names keys, at any depth of the arguments, whose text the function renders itself.
 	Verbatim []string
 
-	// Prepare fills in a job that already has the action's folder, environment and repository. It is pure.
-	Prepare func(Args, *worker.Spec) error
-	// Brief then adds what depends on the call or, for a steered function, on its turn.
-	Brief func(context.Context, Call, *worker.Spec) error
-	// Equip, in a cluster, adds what depends on that.
-	Equip func(context.Context, Call, *worker.Spec) error
-	// Divide, when the phase is due, replaces it by one for each share.
-	Divide func(context.Context, Call) ([]volume.Share, error)
-	// Steer looks at the cluster and says what comes next. It writes nothing itself.
-	Steer func(context.Context, Call) (rules.Move, error)
-	// Undo steers the removal of what a phase that has taken notes leaves when it fails, expires
-	// or is interrupted. It has a cleanupTimeout of its own, and no workers.
-	Undo func(context.Context, Call) (rules.Move, error)
+	Kind Kind
 }
+
+// Clients outlast a reconcile. They hold requests that are in flight, and nothing that a restart could lose for good.
+type Clients struct {
+	RDS *rds.Sessions
+}
+
+// NewClients makes the Clients that all calls in one operator share.
+func NewClients() Clients { return Clients{RDS: &rds.Sessions{}} }
 
 // Call is a phase with its surroundings.
 type Call struct {
@@ -101,8 +112,7 @@ type Call struct {
 	// Pods and their Claims, with the mount paths, are those of the target before the first phase.
 	Pods   []string
 	Claims map[string]map[string]string
-	// RDS has the requests that are out, and holds nothing that another look could not tell again.
-	RDS *rds.Sessions
+	Clients
 	// Render is for text that Verbatim has left as it was.
 	Render func(string) (string, error)
 }

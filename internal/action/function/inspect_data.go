@@ -12,7 +12,7 @@ import (
 )
 
 var backupDataStats = dataFunction{
-	Function: Function{Name: "BackupDataStats", Required: []string{"namespace", "backupArtifactPrefix", "backupID"}, Optional: []string{ImageArg, "statsMode"}, Announces: true},
+	Function: Function{Name: "BackupDataStats", Required: []string{"namespace", "backupArtifactPrefix", "backupID"}, Optional: []string{ImageArg, "statsMode"}, ReportsFirstWrite: true},
 	places:   dataCall.placeByIDOrTag,
 	brief: func(_ context.Context, c dataCall, spec *worker.Spec) error {
 		spec.Operation, spec.Data.Mode = protocol.MeasureData, c.statsMode()
@@ -26,7 +26,7 @@ var backupDataStats = dataFunction{
 func (c dataCall) statsMode() string { return cmp.Or(c.StatsMode, "restore-size") }
 
 var checkRepository = dataFunction{
-	Function: Function{Name: "CheckRepository", Required: []string{"backupArtifactPrefix"}, Optional: []string{ImageArg}, Announces: true},
+	Function: Function{Name: "CheckRepository", Required: []string{"backupArtifactPrefix"}, Optional: []string{ImageArg}, ReportsFirstWrite: true},
 	probes:   true,
 	next: func(c dataCall) (rules.Move, error) {
 		wrong := c.found(c.opening(), 0)["reason"] == string(errs.WrongPassword)

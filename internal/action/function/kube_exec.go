@@ -21,12 +21,14 @@ import (
 // A worker holds the exec stream, so it outlasts the operator like any other phase.
 var kubeExec = Function{
 	Name: "KubeExec", Required: []string{"pod", "command"}, Optional: withPodArgs("namespace", "container"),
-	Weight: lightWeight, Home: Cluster, Prepare: prepareExec, Equip: equipExec,
+	Weight: lightWeight, Mode: Cluster,
+	Kind: Job{FromArgs: prepareExec, FromCall: equipExec},
 }
 
 var kubeExecAll = Function{
 	Name: "KubeExecAll", Required: []string{"pods", "containers", "command"}, Optional: withPodArgs("namespace"),
-	Weight: lightWeight, Home: Cluster, Prepare: prepareExec, Equip: equipExec,
+	Weight: lightWeight, Mode: Cluster,
+	Kind: Job{FromArgs: prepareExec, FromCall: equipExec},
 }
 
 var execCommand = []string{"kando", "exec"}

@@ -26,7 +26,8 @@ import (
 
 var kubeOps = Function{
 	Name: "KubeOps", Required: []string{"operation"}, Optional: []string{"spec", "objectReference", "namespace"},
-	Weight: lightWeight, Home: Cluster, Prepare: checkOnly[kubeOpsArgs], Steer: steerKubeOps,
+	Weight: lightWeight, Mode: Cluster,
+	Kind: Driver{Validate: checkOnly[kubeOpsArgs], Reconcile: steerKubeOps},
 }
 
 type kubeOpsArgs struct {

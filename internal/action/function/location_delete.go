@@ -9,16 +9,18 @@ import (
 )
 
 var locationDelete = Function{
-	Name: "LocationDelete", Required: []string{"artifact"}, Optional: withPodArgs(), Weight: lightWeight, NeedsProfile: true, Announces: true,
-	Prepare: func(raw Args, spec *worker.Spec) error { return preparePod(raw, &spec.Pod) },
-	Brief: func(_ context.Context, call Call, spec *worker.Spec) error {
-		args, err := decode[struct{ Artifact string }](call.Args)
-		path := args.Artifact
-		if first, rest, _ := strings.Cut(path, "/"); first == call.Profile.Location.Bucket {
-			path = rest
-		}
-		spec.Operation, spec.Command = protocol.RunCommand, []string{"kando", "location", "delete", "--path=" + path}
-		spec.Env[protocol.ProfileVariable] = call.Profile.JSON()
-		return err
+	Name: "LocationDelete", Required: []string{"artifact"}, Optional: withPodArgs(), Weight: lightWeight, NeedsProfile: true, ReportsFirstWrite: true,
+	Kind: Job{
+		FromArgs: func(raw Args, spec *worker.Spec) error { return preparePod(raw, &spec.Pod) },
+		FromCall: func(_ context.Context, call Call, spec *worker.Spec) error {
+			args, err := decode[struct{ Artifact string }](call.Args)
+			path := args.Artifact
+			if first, rest, _ := strings.Cut(path, "/"); first == call.Profile.Location.Bucket {
+				path = rest
+			}
+			spec.Operation, spec.Command = protocol.RunCommand, []string{"kando", "location", "delete", "--path=" + path}
+			spec.Env[protocol.ProfileVariable] = call.Profile.JSON()
+			return err
+		},
 	},
 }

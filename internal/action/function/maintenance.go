@@ -12,65 +12,75 @@ import (
 // The functions that work on a repository as a whole. The controller adds what the installation knows of it.
 var (
 	forgetBackups = Function{
-		Name: "ForgetBackups", Optional: []string{"backup", "force", "schedule"}, Weight: lightWeight, Maintains: protocol.ForgetExpired,
-		Prepare: func(raw Args, spec *worker.Spec) error {
-			args, err := decode[struct {
-				Backup, Schedule string
-				Force            bool
-			}](raw)
-			if spec.Maintenance.Schedule, spec.Maintenance.Force = args.Schedule, args.Force; args.Backup != "" {
-				spec.Operation, spec.From.ID = protocol.ForgetOne, args.Backup
-			}
-			if err == nil && args.Backup == "" && args.Schedule == "" {
-				return errors.New("say what to forget, with the option backup or schedule")
-			}
-			return err
+		Name: "ForgetBackups", Optional: []string{"backup", "force", "schedule"}, Weight: lightWeight, Maintains: protocol.ForgetExpired, Lock: ExclusiveLock,
+		Kind: Job{
+			FromArgs: func(raw Args, spec *worker.Spec) error {
+				args, err := decode[struct {
+					Backup, Schedule string
+					Force            bool
+				}](raw)
+				if spec.Maintenance.Schedule, spec.Maintenance.Force = args.Schedule, args.Force; args.Backup != "" {
+					spec.Operation, spec.From.ID = protocol.ForgetOne, args.Backup
+				}
+				if err == nil && args.Backup == "" && args.Schedule == "" {
+					return errors.New("say what to forget, with the option backup or schedule")
+				}
+				return err
+			},
 		},
 	}
 
 	pruneRepository = Function{
 		Name: "PruneRepository", Optional: []string{"host", "tags", "keepLast", "keepHourly", "keepDaily", "keepWeekly", "keepMonthly", "keepYearly"},
-		Weight: heavyWeight, Maintains: protocol.Prune,
-		Prepare: func(raw Args, spec *worker.Spec) error {
-			args, err := decode[struct {
-				Host, Tags                                                           string
-				KeepLast, KeepHourly, KeepDaily, KeepWeekly, KeepMonthly, KeepYearly int
-			}](raw)
-			policy := retention.Policy{Last: args.KeepLast, Hourly: args.KeepHourly, Daily: args.KeepDaily, Weekly: args.KeepWeekly, Monthly: args.KeepMonthly, Yearly: args.KeepYearly}
-			if err != nil || policy == (retention.Policy{}) {
-				return err
-			}
-			if args.Host == "" {
-				return errors.New("the keep options are for snapshots that another program wrote; name their host with the option host")
-			}
-			adopt := &retention.Adoption{Host: args.Host, Tags: patterns([]string{strings.ReplaceAll(args.Tags, ",", "\n")})}
-			spec.Maintenance.Rules = []retention.Rule{{Policy: policy, Adopt: adopt}}
-			return nil
+		Weight: heavyWeight, Maintains: protocol.Prune, Lock: ExclusiveLock,
+		Kind: Job{
+			FromArgs: func(raw Args, spec *worker.Spec) error {
+				args, err := decode[struct {
+					Host, Tags                                                           string
+					KeepLast, KeepHourly, KeepDaily, KeepWeekly, KeepMonthly, KeepYearly int
+				}](raw)
+				policy := retention.Policy{Last: args.KeepLast, Hourly: args.KeepHourly, Daily: args.KeepDaily, Weekly: args.KeepWeekly, Monthly: args.KeepMonthly, Yearly: args.KeepYearly}
+				if err != nil || policy == (retention.Policy{}) {
+					return err
+				}
+				if args.Host == "" {
+					return errors.New("the keep options are for snapshots that another program wrote; name their host with the option host")
+				}
+				adopt := &retention.Adoption{Host: args.Host, Tags: patterns([]string{strings.ReplaceAll(args.Tags, ",", "\n")})}
+				spec.Maintenance.Rules = []retention.Rule{{Policy: policy, Adopt: adopt}}
+				return nil
+			},
 		},
 	}
 
 	verifyRepository = Function{
-		Name: "VerifyRepository", Optional: []string{"readData"}, Weight: heavyWeight, Maintains: protocol.Check,
-		Prepare: func(raw Args, spec *worker.Spec) error {
-			args, err := decode[struct{ ReadData bool }](raw)
-			spec.Maintenance.ReadAll = args.ReadData
-			return err
+		Name: "VerifyRepository", Optional: []string{"readData"}, Weight: heavyWeight, Maintains: protocol.Check, Lock: PreemptibleLock,
+		Kind: Job{
+			FromArgs: func(raw Args, spec *worker.Spec) error {
+				args, err := decode[struct{ ReadData bool }](raw)
+				spec.Maintenance.ReadAll = args.ReadData
+				return err
+			},
 		},
 	}
 
 	readBackup = Function{
 		Name: "ReadBackup", Weight: heavyWeight,
-		Prepare: func(_ Args, spec *worker.Spec) error {
-			spec.Operation, spec.Drill = protocol.VerifyBackup, true
-			return nil
+		Kind: Job{
+			FromArgs: func(_ Args, spec *worker.Spec) error {
+				spec.Operation, spec.Drill = protocol.VerifyBackup, true
+				return nil
+			},
 		},
 	}
 	identifyRepository = Function{
 		Name: "IdentifyRepository", Required: []string{"round"}, Optional: []string{"mark"}, Weight: lightWeight, Maintains: protocol.Identify,
-		Prepare: func(raw Args, spec *worker.Spec) error {
-			args, err := decode[struct{ Round, Mark string }](raw)
-			spec.Maintenance.Round, spec.Maintenance.Mark = args.Round, args.Mark
-			return err
+		Kind: Job{
+			FromArgs: func(raw Args, spec *worker.Spec) error {
+				args, err := decode[struct{ Round, Mark string }](raw)
+				spec.Maintenance.Round, spec.Maintenance.Mark = args.Round, args.Mark
+				return err
+			},
 		},
 	}
 )

@@ -17,7 +17,8 @@ import (
 var multiContainerRun = Function{
 	Name: "MultiContainerRun", Required: []string{"backgroundImage", "backgroundCommand", "outputImage", "outputCommand"},
 	Optional: withPodArgs("namespace", "initImage", "initCommand", "sharedVolumeMedium", "sharedVolumeSizeLimit", "sharedVolumeDir"),
-	Weight:   lightWeight, Home: Cluster, Prepare: prepareMultiContainer,
+	Weight:   lightWeight, Mode: Cluster,
+	Kind: Job{FromArgs: prepareMultiContainer},
 }
 
 func prepareMultiContainer(raw Args, spec *worker.Spec) error {

@@ -13,7 +13,8 @@ import (
 
 var prepareData = Function{
 	Name: "PrepareData", Required: []string{"namespace", ImageArg, "command"}, Optional: withPodArgs("volumes", "serviceaccount", "failOnError"),
-	Weight: lightWeight, Home: Cluster, ReadsWorkload: true, Prepare: prepareTask, Equip: equipPrepareData,
+	Weight: lightWeight, Mode: Cluster, ReadsWorkload: true,
+	Kind: Job{FromArgs: prepareTask, FromCall: equipPrepareData},
 }
 
 func equipPrepareData(ctx context.Context, call Call, spec *worker.Spec) error {

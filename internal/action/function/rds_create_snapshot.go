@@ -10,7 +10,8 @@ import (
 
 var createRDSSnapshot = Function{
 	Name: "CreateRDSSnapshot", Required: []string{"instanceID"}, Optional: withRDSArgs("dbEngine"),
-	Weight: heavyWeight, Steer: steerRDS(chooseSnapshotting),
+	Weight: heavyWeight,
+	Kind:   Driver{Reconcile: steerRDS(chooseSnapshotting)},
 }
 
 func chooseSnapshotting(f rdsFacts) (rds.Query, rdsRules, error) {

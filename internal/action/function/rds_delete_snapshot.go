@@ -8,7 +8,8 @@ import (
 
 var deleteRDSSnapshot = Function{
 	Name: "DeleteRDSSnapshot", Required: []string{"snapshotID"}, Optional: withRDSArgs("dbEngine"),
-	Weight: lightWeight, Steer: steerRDS(chooseSnapshotDeletion),
+	Weight: lightWeight,
+	Kind:   Driver{Reconcile: steerRDS(chooseSnapshotDeletion)},
 }
 
 var errNoSnapshotID = errs.New(errs.Invalid, "snapshotID is empty; give the one that CreateRDSSnapshot has put out")

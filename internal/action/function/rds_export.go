@@ -9,7 +9,8 @@ import (
 
 var exportRDSSnapshot = Function{
 	Name: "ExportRDSSnapshotToLocation", Required: []string{"instanceID", "snapshotID", "dbEngine"}, Optional: withDumpArgs("namespace", "databases"),
-	Weight: heavyWeight, NeedsProfile: true, Prepare: prepareDump, Brief: briefDump, Steer: steerRDS(chooseExport), Undo: steerRDS(chooseTidying),
+	Weight: heavyWeight, NeedsProfile: true,
+	Kind: Driver{SubJob: dumpJob, Reconcile: steerRDS(chooseExport), Undo: steerRDS(chooseTidying)},
 }
 
 // The export's milestones, in percent.

@@ -13,7 +13,8 @@ import (
 
 var restoreRDSSnapshot = Function{
 	Name: "RestoreRDSSnapshot", Required: []string{"instanceID"}, Optional: withDumpArgs("snapshotID", "backupID", "dbEngine", "namespace", "skipFinalSnapshot"),
-	Weight: heavyWeight, Prepare: prepareDump, Brief: briefDump, Steer: steerRDSRestore,
+	Weight: heavyWeight,
+	Kind:   Driver{SubJob: dumpJob, Reconcile: steerRDSRestore},
 }
 
 // steerRDSRestore asks AWS nothing once a dump is loaded, since no answer could undo that.

@@ -51,8 +51,8 @@ var rdsLooking = rdsRules{
 	{Name: "Look", When: func(f rdsFacts) bool { return f.aws.Outdated(f.query) }, Then: rdsFacts.look},
 }
 
-// steerRDS makes a Steer of a function that chooses what to look at, and the rules for that.
-func steerRDS(choose func(rdsFacts) (rds.Query, rdsRules, error)) func(context.Context, Call) (rules.Move, error) {
+// steerRDS makes a Reconciler of a function that chooses what to look at, and the rules for that.
+func steerRDS(choose func(rdsFacts) (rds.Query, rdsRules, error)) Reconciler {
 	return func(_ context.Context, call Call) (move rules.Move, err error) {
 		f := rdsFacts{Call: call}
 		if f.args, err = parseRDSArgs(call.Args); err != nil {

@@ -47,6 +47,9 @@ func (f rdsFacts) work(turn string, from, to int32) (rules.Move, error) {
 // dumpName has the form of Kanister's.
 func dumpName(call Call) string { return "backup-" + call.ID + ".tar.gz" }
 
+// dumpJob builds the job that dumps a database, or loads a dump.
+var dumpJob = Job{FromArgs: prepareDump, FromCall: briefDump}
+
 func prepareDump(raw Args, spec *worker.Spec) error {
 	args, err := decode[rdsArgs](raw)
 	if err != nil {

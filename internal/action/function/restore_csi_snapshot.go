@@ -15,7 +15,8 @@ import (
 
 var restoreCSISnapshot = Function{
 	Name: "RestoreCSISnapshot", Required: []string{"name", "pvc", "namespace", "storageClass", "restoreSize"}, Optional: []string{"accessModes", "volumeMode", "labels"},
-	Weight: lightWeight, Home: Cluster, Prepare: checkOnly[csiRestoreArgs], Steer: steerCSIRestore,
+	Weight: lightWeight, Mode: Cluster,
+	Kind: Driver{Validate: checkOnly[csiRestoreArgs], Reconcile: steerCSIRestore},
 }
 
 type csiRestoreArgs struct {

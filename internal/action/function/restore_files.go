@@ -7,20 +7,22 @@ import (
 
 var restoreFiles = Function{
 	Name: "RestoreFiles", Optional: []string{"path", "to"},
-	Weight: heavyWeight, Home: Standalone, Restores: true,
-	Prepare: func(raw Args, spec *worker.Spec) error {
-		args, err := decode[struct{ Path, To string }](raw)
-		if err != nil {
-			return err
-		}
-		spec.Operation = protocol.RestoreFiles
-		if args.Path != "" {
-			spec.Destination.Only = absolute(spec.Dir, args.Path)
-		}
-		// The user's destination wins over the Blueprint's.
-		if args.To != "" && spec.Destination.To == "" {
-			spec.Destination.To = absolute(spec.Dir, args.To)
-		}
-		return nil
+	Weight: heavyWeight, Mode: Standalone, Restores: true,
+	Kind: Job{
+		FromArgs: func(raw Args, spec *worker.Spec) error {
+			args, err := decode[struct{ Path, To string }](raw)
+			if err != nil {
+				return err
+			}
+			spec.Operation = protocol.RestoreFiles
+			if args.Path != "" {
+				spec.Destination.Only = absolute(spec.Dir, args.Path)
+			}
+			// The user's destination wins over the Blueprint's.
+			if args.To != "" && spec.Destination.To == "" {
+				spec.Destination.To = absolute(spec.Dir, args.To)
+			}
+			return nil
+		},
 	},
 }

@@ -16,58 +16,66 @@ import (
 var (
 	stopWorkloads = Function{
 		Name: "StopWorkloads", Optional: append([]string{"size", "storageClass", "streams"}, volume.UserOptionNames...),
-		Weight: heavyWeight, Home: Cluster, Restores: true, Announces: true, Surveys: true,
-		Steer: func(ctx context.Context, call Call) (rules.Move, error) {
-			restore, err := volumeRestore(call, v1alpha1.StageRead, v1alpha1.StageStopping, v1alpha1.StageQuiet)
-			if err != nil {
-				return rules.Move{}, err
-			}
-			return restore.Stop(ctx)
+		Weight: heavyWeight, Mode: Cluster, Restores: true, ReportsFirstWrite: true, NeedsBackupInventory: true,
+		Kind: Driver{
+			Reconcile: func(ctx context.Context, call Call) (rules.Move, error) {
+				restore, err := volumeRestore(call, v1alpha1.StageRead, v1alpha1.StageStopping, v1alpha1.StageQuiet)
+				if err != nil {
+					return rules.Move{}, err
+				}
+				return restore.Stop(ctx)
+			},
 		},
 	}
 	restoreVolumes = Function{
 		Name: "RestoreVolumes", Optional: withPodArgs(volume.UserOptionNames...),
-		Weight: dividedWeight, Home: Cluster, Restores: true, Announces: true, Surveys: true,
-		Prepare: func(raw Args, spec *worker.Spec) error { return preparePod(raw, &spec.Pod) },
-		Divide: func(ctx context.Context, call Call) ([]volume.Share, error) {
-			restore, err := volumeRestore(call, v1alpha1.StageQuiet)
-			if err != nil {
-				return nil, err
-			}
-			return restore.Divide(ctx)
-		},
-		Equip: func(ctx context.Context, call Call, spec *worker.Spec) error {
-			restore, err := volumeRestore(call, v1alpha1.StageQuiet)
-			if err != nil {
-				return err
-			}
-			spec.Destination.CheckOnly = call.Phase.Item.Check
-			return restore.Equip(ctx, call.Phase.Item.Claim, spec)
+		Weight: dividedWeight, Mode: Cluster, Restores: true, ReportsFirstWrite: true, NeedsBackupInventory: true,
+		Kind: Job{
+			FromArgs: func(raw Args, spec *worker.Spec) error { return preparePod(raw, &spec.Pod) },
+			Divide: func(ctx context.Context, call Call) ([]volume.Share, error) {
+				restore, err := volumeRestore(call, v1alpha1.StageQuiet)
+				if err != nil {
+					return nil, err
+				}
+				return restore.Divide(ctx)
+			},
+			FromCall: func(ctx context.Context, call Call, spec *worker.Spec) error {
+				restore, err := volumeRestore(call, v1alpha1.StageQuiet)
+				if err != nil {
+					return err
+				}
+				spec.Destination.CheckOnly = call.Phase.Item.Check
+				return restore.Equip(ctx, call.Phase.Item.Claim, spec)
+			},
 		},
 	}
 	startWorkloads = Function{
 		Name: "StartWorkloads", Optional: []string{"waitForReady"},
-		Weight: heavyWeight, Home: Cluster, Restores: true, Announces: true, Surveys: true,
-		Steer: func(ctx context.Context, call Call) (rules.Move, error) {
-			restore, err := volumeRestore(call, v1alpha1.StageQuiet, v1alpha1.StageWritten)
-			if err != nil {
-				return rules.Move{}, err
-			}
-			args, _ := decode[struct{ WaitForReady string }](call.Args) // a value of another type leaves the default
-			await, err := parseSwitch("waitForReady", args.WaitForReady, true)
-			if err != nil {
-				return rules.Move{}, err
-			}
-			return restore.Start(ctx, await)
+		Weight: heavyWeight, Mode: Cluster, Restores: true, ReportsFirstWrite: true, NeedsBackupInventory: true,
+		Kind: Driver{
+			Reconcile: func(ctx context.Context, call Call) (rules.Move, error) {
+				restore, err := volumeRestore(call, v1alpha1.StageQuiet, v1alpha1.StageWritten)
+				if err != nil {
+					return rules.Move{}, err
+				}
+				args, _ := decode[struct{ WaitForReady string }](call.Args) // a value of another type leaves the default
+				await, err := parseSwitch("waitForReady", args.WaitForReady, true)
+				if err != nil {
+					return rules.Move{}, err
+				}
+				return restore.Start(ctx, await)
+			},
 		},
 	}
 	resumeWorkloads = Function{
-		Name: "ResumeWorkloads", Home: Cluster, Announces: true,
-		Steer: func(ctx context.Context, call Call) (rules.Move, error) {
-			if call.Status.VolumeRestore == nil {
-				return rules.Move{Done: true}, nil
-			}
-			return RestoreOf(call).Resume(ctx, call.Status.HalfWritten())
+		Name: "ResumeWorkloads", Mode: Cluster, ReportsFirstWrite: true,
+		Kind: Driver{
+			Reconcile: func(ctx context.Context, call Call) (rules.Move, error) {
+				if call.Status.VolumeRestore == nil {
+					return rules.Move{Done: true}, nil
+				}
+				return RestoreOf(call).Resume(ctx, call.Status.HalfWritten())
+			},
 		},
 	}
 )

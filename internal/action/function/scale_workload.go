@@ -23,7 +23,8 @@ const (
 
 var scaleWorkload = Function{
 	Name: ScaleWorkload, Required: []string{"replicas"}, Optional: []string{"namespace", "name", "kind", "waitForReady"},
-	Weight: lightWeight, Home: Cluster, Announces: true, Steer: steerScale,
+	Weight: lightWeight, Mode: Cluster, ReportsFirstWrite: true,
+	Kind: Driver{Reconcile: steerScale},
 }
 
 func steerScale(ctx context.Context, call Call) (rules.Move, error) {

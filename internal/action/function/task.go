@@ -1,6 +1,7 @@
 package function
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -23,12 +24,14 @@ var taskOptions = withPodArgs("env", "workingDir", "namespace", ApplicationArg, 
 
 var task = Function{
 	Name: "Task", Required: []string{"command"}, Optional: append([]string{ImageArg}, taskOptions...),
-	Weight: lightWeight, Prepare: prepareTask, Brief: briefScratch, Equip: equipApplication,
+	Weight: lightWeight,
+	Kind:   Job{FromArgs: prepareTask, FromCall: completeTask},
 }
 
 var kubeTask = Function{
 	Name: "KubeTask", Required: []string{"command", ImageArg}, Optional: taskOptions,
-	Weight: lightWeight, Prepare: prepareTask, Brief: briefScratch, Equip: equipApplication,
+	Weight: lightWeight,
+	Kind:   Job{FromArgs: prepareTask, FromCall: completeTask},
 }
 
 var errEmptyCommand = errors.New("command is empty; give a list such as [sh, -c, './export.sh']")
@@ -56,6 +59,14 @@ func prepareTask(raw Args, spec *worker.Spec) error {
 		spec.Dir = absolute(spec.Dir, args.WorkingDir)
 	}
 	return preparePod(raw, &spec.Pod)
+}
+
+// completeTask adds a Task's scratch directory and, in a cluster, what the Task takes over from the target's container.
+func completeTask(ctx context.Context, call Call, spec *worker.Spec) error {
+	if err := briefScratch(call, spec); err != nil || !call.Cluster {
+		return err
+	}
+	return equipApplication(ctx, call, spec)
 }
 
 // RunsEngine reports whether a phase is a Task that runs one of the agent's database engines.

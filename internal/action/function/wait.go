@@ -13,7 +13,6 @@ import (
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/worker"
 )
 
 // A long wait looks less often.
@@ -49,13 +48,16 @@ type waitCondition struct {
 func (l waitLanguage) function(name string) Function {
 	return Function{
 		Name: name, Required: []string{"timeout", "conditions"}, Verbatim: []string{"condition"},
-		Weight: lightWeight, Home: Cluster, Announces: true, ReadsWorkload: l.seesTarget, Steer: l.steer,
-		Prepare: func(given Args, _ *worker.Spec) error {
-			args, err := l.parse(given)
-			if err == nil && !unrendered(args.Timeout) {
-				_, err = args.limit()
-			}
-			return err
+		Weight: lightWeight, Mode: Cluster, ReportsFirstWrite: true, ReadsWorkload: l.seesTarget,
+		Kind: Driver{
+			Reconcile: l.steer,
+			Validate: func(given Args) error {
+				args, err := l.parse(given)
+				if err == nil && !unrendered(args.Timeout) {
+					_, err = args.limit()
+				}
+				return err
+			},
 		},
 	}
 }

@@ -35,6 +35,17 @@ type Share struct {
 	Skip bool
 }
 
+// Name is what sets the share's phase apart from the others.
+func (s Share) Name() string {
+	switch {
+	case s.Claim == "":
+		return "command"
+	case s.Check:
+		return "check-" + s.Claim
+	}
+	return s.Claim
+}
+
 // skipped says why a claim is left out of a backup, if it is.
 func (t Target) skipped(claim *corev1.PersistentVolumeClaim) string {
 	why := unwanted(claim)

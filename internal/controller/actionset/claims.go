@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/realpath"
 	"belay.dev/belay/internal/kube/lock"
@@ -72,9 +72,8 @@ func (a action) needs() []need {
 	if a.RepositoryID == "" {
 		return nil
 	}
-	removes := a.Name == "forget" || a.Name == "prune" || a.does(protocol.ForgetExpired, protocol.Prune)
-	if removes || a.Name == "check" || a.does(protocol.Check) {
-		return []need{{lock.ForRepository(a.RepositoryID), lock.Use{Exclusive: true, Preemptible: !removes}}}
+	if strongest := a.repositoryLock(); strongest != function.SharedLock {
+		return []need{{lock.ForRepository(a.RepositoryID), lock.Use{Exclusive: true, Preemptible: strongest == function.PreemptibleLock}}}
 	}
 	// Into an empty folder, a restore need not wait for a backup of what lies around that.
 	shallow := a.call.Restore != nil && a.call.Restore.To != "" && !a.call.Restore.Overwrite
@@ -86,6 +85,20 @@ func (a action) needs() []need {
 		needs = append(needs, need{lock.Targets, lock.Use{Scope: scope, Exclusive: a.call.Restores(), ExactScope: shallow}})
 	}
 	return needs
+}
+
+// locksByActionName covers actions that maintain a repository with commands of their own, which declare no lock.
+var locksByActionName = map[string]function.Lock{
+	"forget": function.ExclusiveLock, "prune": function.ExclusiveLock, "check": function.PreemptibleLock,
+}
+
+// repositoryLock returns the strongest lock that the action's name or one of its functions asks for.
+func (a action) repositoryLock() function.Lock {
+	strongest := locksByActionName[a.Name]
+	for _, each := range a.Steps() {
+		strongest = max(strongest, step{Step: each}.function().Lock)
+	}
+	return strongest
 }
 
 func (a action) scopes() []string {

@@ -10,7 +10,6 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
-	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
@@ -46,9 +45,7 @@ func (c controller) collect(ctx context.Context, s step) error {
 		s.action.Restored = &v1alpha1.BackupSummary{ID: read.ID, Bytes: read.Bytes, Files: read.Files, Live: read.Live}
 	}
 	s.Damage = cmp.Or(result.Damage, s.Damage)
-	if result.Survey != nil {
-		s.action.VolumeRestore = volume.Surveyed(result.Survey)
-	}
+	s.action.startVolumeRestore(result.Survey)
 	if result.Killed && s.action.call.Repository != "" && !s.action.call.Reads() && s.action.Unlock == nil {
 		s.action.Unlock = pendingStep(v1alpha1.RoleUnlock)
 	}
@@ -121,7 +118,7 @@ func (s step) succeed(result protocol.Result) {
 func (s step) fail(at time.Time, failure *v1alpha1.Failure) {
 	rollUp(s.action.facts) // the figures freeze where the step got to
 	s.State, s.EndTime, s.RetryTime, s.Error = v1alpha1.StateFailed, metatime.Micro(at), nil, failure
-	if s.dropTurn(); s.Role == v1alpha1.RolePhase && s.Stages != nil && s.function().Undo != nil {
+	if s.dropTurn(); s.Role == v1alpha1.RolePhase && s.Stages != nil && s.function().Undoes() {
 		s.action.Tidy = pendingStep(v1alpha1.RoleTidy)
 		s.action.Tidy.Func = s.Func
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/reconcile/loop"
@@ -59,7 +58,7 @@ func (c controller) conclude(ctx context.Context, f *facts) (rules.Outcome, erro
 func (a action) reportFailure() {
 	status := a.facts.status
 	status.Error = cmp.Or(status.Error, a.Error.DeepCopy())
-	advice := volume.Advice(a.facts.set, a.host(""), a.ActionStatus)
+	advice := a.restoreAdvice()
 	if a.Tidy != nil && a.Tidy.Error != nil {
 		advice = "what the phase had made for its own use may be left: " + a.Tidy.Error.Message
 	} else if !a.facts.cluster || advice == "" {

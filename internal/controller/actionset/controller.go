@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cloud/rds"
+	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/kube/installation"
 	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/reconcile/loop"
@@ -26,11 +26,11 @@ import (
 
 type controller struct {
 	worker.Env
-	rds *rds.Sessions
+	clients function.Clients
 }
 
 func newController(env worker.Env) controller {
-	return controller{Env: env, rds: &rds.Sessions{}}
+	return controller{Env: env, clients: function.NewClients()}
 }
 
 // Register adds the controller to a manager.

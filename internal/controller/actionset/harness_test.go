@@ -82,7 +82,7 @@ func (w *world) controller() controller {
 		},
 	})
 	c := newController(worker.Env{Workers: w.workers, Env: loop.Env{Client: faulty, Cache: api, Events: &record.FakeRecorder{}, Clock: w.clock, Namespace: w.namespace}})
-	c.rds = cmp.Or(w.sessions, c.rds)
+	c.clients.RDS = cmp.Or(w.sessions, c.clients.RDS)
 	return c
 }
 

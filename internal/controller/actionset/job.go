@@ -105,7 +105,7 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 			spec.Stored = s.action.parts()
 		}
 		spec.Destination.SkipVerify = spec.Destination.SkipVerify || s.action.readsItself(defined)
-		spec.Survey = slices.ContainsFunc(s.action.Steps(), func(each v1alpha1.Step) bool { return step{Step: each}.function().Surveys })
+		spec.Survey = slices.ContainsFunc(s.action.Steps(), func(each v1alpha1.Step) bool { return step{Step: each}.function().NeedsBackupInventory })
 		if spec.Survey && s.action.call.Object.KnownKind() == v1alpha1.KindClaim {
 			spec.Destination.Only = backup.VolumePath(s.action.call.Object.Name)
 		}
@@ -130,8 +130,9 @@ func (c controller) describePhase(ctx context.Context, s step, phase *v1alpha1.B
 	}
 	called := s.function()
 	spec.LastSize, spec.Operation, spec.Pod.SecretInOverride = c.lastSize(ctx, s), called.Maintains, mayRenderSecret(phase)
-	if called.Prepare != nil {
-		if err := called.Prepare(call.Args, spec); err != nil {
+	job := called.Job()
+	if job.FromArgs != nil {
+		if err := job.FromArgs(call.Args, spec); err != nil {
 			return scope.invalid(err)
 		}
 	}
@@ -141,13 +142,10 @@ func (c controller) describePhase(ctx context.Context, s step, phase *v1alpha1.B
 	if called.Maintains != "" {
 		return c.briefMaintenance(ctx, s.action, spec)
 	}
-	if called.Brief != nil {
-		err = called.Brief(ctx, call, spec)
+	if job.FromCall == nil {
+		return nil
 	}
-	if called.Equip != nil && c.InCluster() && err == nil {
-		err = called.Equip(ctx, call, spec)
-	}
-	return scope.masked(err)
+	return scope.masked(job.FromCall(ctx, call, spec))
 }
 
 // baseJob holds what all steps of an action have in common.

@@ -2,7 +2,6 @@ package actionset
 
 import (
 	"context"
-	"slices"
 	"strconv"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,13 +17,6 @@ import (
 	"belay.dev/belay/internal/storage/retention"
 	"belay.dev/belay/internal/worker"
 )
-
-// does reports whether a step of the action does any of these to its repository.
-func (a action) does(operations ...protocol.Operation) bool {
-	return slices.ContainsFunc(a.Steps(), func(each v1alpha1.Step) bool {
-		return slices.Contains(operations, step{Step: each}.function().Maintains)
-	})
-}
 
 // briefMaintenance comes just before the worker starts, so an edit or a finding made during the wait at the gate counts.
 func (c controller) briefMaintenance(ctx context.Context, a action, spec *worker.Spec) error {

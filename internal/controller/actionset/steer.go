@@ -11,11 +11,9 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/function"
-	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/redact"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -30,7 +28,7 @@ func (s step) function() function.Function {
 
 // steered steps work through the API, and have no worker.
 func (s step) steered() bool {
-	return s.inFlight() && s.function().Steer != nil && s.CurrentTurn() == nil
+	return s.inFlight() && s.function().Driven() && s.CurrentTurn() == nil
 }
 
 func (s step) mustNote() bool { return s.steered() && s.move.Note != nil }
@@ -41,19 +39,11 @@ func (s step) arrived() bool { return s.steered() && s.move.Done }
 
 func (s step) misfired() bool { return s.steered() && s.fault != nil }
 
-// guarded means that claims are being restored, and nothing else may use them.
-func (s step) guarded() bool {
-	state := s.action.VolumeRestore
-	return s.Role == v1alpha1.RolePhase && state != nil && state.Stage == v1alpha1.StageQuiet && state.Disturbance == nil
-}
-
-func (s step) disturbed() bool { return s.disturbance != nil }
-
 // call is the step with its surroundings, but for what templates give.
 func (c controller) call(s step) function.Call {
 	a := s.action
 	return function.Call{
-		API: a.facts.api, Set: a.facts.set, Action: a.call, Status: a.ActionStatus, Phase: s.PhaseStatus, Now: s.now(), RDS: c.rds,
+		API: a.facts.api, Set: a.facts.set, Action: a.call, Status: a.ActionStatus, Phase: s.PhaseStatus, Now: s.now(), Clients: c.clients,
 		ID: fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d", a.backupID(), s.Role, s.Origin))), Installation: c.Installation, Cluster: c.InCluster(), Ambient: c.Ambient,
 	}
 }
@@ -82,10 +72,10 @@ func (c controller) render(ctx context.Context, s step) (function.Call, *scope, 
 
 // steer asks the step's function for its next move. To tidy is to undo the phase that failed.
 func (c controller) steer(ctx context.Context, s step) (rules.Move, error) {
-	next := s.function().Steer
+	next := s.function().Driver().Reconcile
 	if s.Role == v1alpha1.RoleTidy {
 		failed := slices.IndexFunc(s.action.Phases, func(phase v1alpha1.PhaseStatus) bool { return phase.State == v1alpha1.StateFailed })
-		next, s.Step = s.function().Undo, v1alpha1.Step{PhaseStatus: &s.action.Phases[failed], Role: v1alpha1.RolePhase, Index: failed}
+		next, s.Step = s.function().Driver().Undo, v1alpha1.Step{PhaseStatus: &s.action.Phases[failed], Role: v1alpha1.RolePhase, Index: failed}
 	}
 	call, scope, err := c.render(ctx, s)
 	if err != nil {
@@ -101,12 +91,7 @@ func (c controller) steer(ctx context.Context, s step) (rules.Move, error) {
 
 // look adds to a step what is known of its work now. A verdict becomes its fault, and any other error ends the pass.
 func (c controller) look(ctx context.Context, s *step) (err error) {
-	if s.guarded() {
-		if err = function.RestoreOf(c.call(*s)).Guard(ctx); errs.Is(err, errs.Disturbed) {
-			s.disturbance = err
-		}
-		// A look that fails here costs nothing but time: StartWorkloads has to get one before the restore counts.
-	}
+	s.disturbance = c.findDisturbance(ctx, *s)
 	switch {
 	case s.steered():
 		s.move, err = c.steer(ctx, *s)
@@ -147,19 +132,13 @@ func (c controller) failMove(ctx context.Context, s step) error {
 	return c.collectFailure(ctx, s, protocol.Result{EndTime: s.now(), Error: errs.From(s.fault), Outputs: s.Output})
 }
 
-// noteDisturbance makes it last, since its cause may be gone by the next look.
-func noteDisturbance(_ context.Context, s step) error {
-	s.action.VolumeRestore.Disturbance = loop.Failure(s.disturbance)
-	return nil
-}
-
 // divide replaces a phase by one for each share of its work.
 func (c controller) divide(ctx context.Context, s step) error {
 	call, _, err := c.render(ctx, s)
 	if err != nil {
 		return err
 	}
-	shares, err := s.function().Divide(ctx, call)
+	shares, err := s.function().Job().Divide(ctx, call)
 	if err != nil {
 		return err
 	}
@@ -170,7 +149,7 @@ func (c controller) divide(ctx context.Context, s step) error {
 	phases := make([]v1alpha1.PhaseStatus, len(shares))
 	for i, share := range shares {
 		phases[i] = *s.PhaseStatus
-		phases[i].Name, phases[i].Item = s.Name+"-"+nameOf(share), &share.Item
+		phases[i].Name, phases[i].Item = s.Name+"-"+share.Name(), &share.Item
 		phases[i].Weight = min(s.Weight, max(int32(float64(s.Weight)*float64(share.Size)/total), 1))
 		if share.Skip {
 			phases[i].State = v1alpha1.StateSkipped
@@ -178,14 +157,4 @@ func (c controller) divide(ctx context.Context, s step) error {
 	}
 	s.action.Phases = slices.Concat(s.action.Phases[:s.Index], phases, s.action.Phases[s.Index+1:])
 	return nil
-}
-
-func nameOf(share volume.Share) string {
-	if share.Claim == "" {
-		return "command"
-	}
-	if share.Check {
-		return "check-" + share.Claim
-	}
-	return share.Claim
 }

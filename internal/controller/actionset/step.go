@@ -10,7 +10,6 @@ import (
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/worker"
 )
@@ -114,8 +113,8 @@ func (s step) interruption() error {
 	if s.Role != v1alpha1.RolePhase && s.Role != v1alpha1.RoleVerify && s.Role != v1alpha1.RoleReadBack {
 		return nil
 	}
-	if state := s.action.VolumeRestore; state != nil && state.Disturbance != nil {
-		return loop.Error(state.Disturbance)
+	if err := s.action.storedDisturbance(); err != nil {
+		return err
 	}
 	if s.Waiting != nil && s.function().Maintains != "" && s.now().Sub(metatime.Time(s.StartTime)) >= stuckAfter {
 		return errs.New(errs.Interrupted, "interrupted after %s, since backups wait for it: %s", budget.Format(stuckAfter), s.Waiting.Message)

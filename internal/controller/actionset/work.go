@@ -21,7 +21,7 @@ func (c controller) begin(ctx context.Context, s step) error {
 	}
 	if s.State == v1alpha1.StatePending {
 		phase, wanted, err := c.wanted(ctx, s)
-		if err == nil && wanted && s.Item == nil && s.function().Divide != nil {
+		if err == nil && wanted && s.Item == nil && s.function().Divides() {
 			if err = c.divide(ctx, s); err == nil {
 				return nil
 			}

@@ -1,0 +1,88 @@
+package function
+
+import (
+	"context"
+
+	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/worker"
+)
+
+// Kind is how a function does its work: it is either a Job or a Driver.
+type Kind interface {
+	validate(Args) error
+}
+
+// Job is the kind of function that builds the job for a worker. The phase ends when the worker does.
+type Job struct {
+	// FromArgs fills in a job that already has the action's directory, environment and repository.
+	// It is pure, and also validates a Blueprint, for which it gets the arguments unrendered.
+	FromArgs func(Args, *worker.Spec) error
+	// FromCall, if set, then adds what depends on the call or on objects in the cluster.
+	FromCall func(context.Context, Call, *worker.Spec) error
+	// Divide, if set, is called when the phase is due, and replaces the phase by one for each share, such as each PVC.
+	Divide func(context.Context, Call) ([]volume.Share, error)
+}
+
+// Driver is the kind of function that the operator drives. It keeps its state in the phase's status; see state.go.
+type Driver struct {
+	// Validate, if set, checks a Blueprint's unrendered arguments.
+	Validate func(Args) error
+	// Reconcile reads the cluster and returns the next move, which the controller makes. It writes nothing itself.
+	Reconcile Reconciler
+	// Undo, if set, removes what a phase with stored state leaves when it fails, expires or is interrupted.
+	// It has a cleanupTimeout of its own, and cannot start workers.
+	Undo Reconciler
+	// SubJob builds the job of each worker that Reconcile starts with Call.Work, which also names that worker's locks.
+	// A sub-job is never divided.
+	SubJob Job
+}
+
+// Reconciler returns the next move of a Driver.
+type Reconciler func(context.Context, Call) (rules.Move, error)
+
+func (j Job) validate(args Args) error {
+	if j.FromArgs == nil {
+		return nil
+	}
+	return j.FromArgs(args, &worker.Spec{Job: protocol.Job{Dir: "/", Env: map[string]string{}}})
+}
+
+func (d Driver) validate(args Args) error {
+	if d.Validate != nil {
+		if err := d.Validate(args); err != nil {
+			return err
+		}
+	}
+	return d.SubJob.validate(args)
+}
+
+// Validate checks a phase's unrendered arguments. Rendering changes no argument's shape, so they already show a wrong type.
+func (f Function) Validate(args Args) error { return f.Kind.validate(args) }
+
+// Driven reports whether the function is a Driver.
+func (f Function) Driven() bool {
+	_, driven := f.Kind.(Driver)
+	return driven
+}
+
+// Driver returns the function's Driver, which is empty if the function is a Job.
+func (f Function) Driver() Driver {
+	driver, _ := f.Kind.(Driver)
+	return driver
+}
+
+// Job returns what builds the jobs of the function's workers, whichever kind the function is.
+func (f Function) Job() Job {
+	if job, isJob := f.Kind.(Job); isJob {
+		return job
+	}
+	return f.Driver().SubJob
+}
+
+// Divides reports whether a phase of the function is replaced by several.
+func (f Function) Divides() bool { return f.Job().Divide != nil }
+
+// Undoes reports whether the function cleans up after a phase of it has failed.
+func (f Function) Undoes() bool { return f.Driver().Undo != nil }

@@ -1,0 +1,95 @@
+package actionset
+
+import (
+	"context"
+	"slices"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/reconcile/loop"
+)
+
+// A restore of volumes spans several phases, so the controller has to watch over it between and during them.
+// This file is all that the controller does with the restore's state, status.actions[].volumeRestore.
+
+// startVolumeRestore stores the list of the backup's parts, if a worker has reported one.
+func (a action) startVolumeRestore(survey *protocol.Survey) {
+	if survey != nil {
+		a.VolumeRestore = volume.Surveyed(survey)
+	}
+}
+
+// guarded reports whether PVCs are being restored, so that nothing else may use them.
+func (s step) guarded() bool {
+	state := s.action.VolumeRestore
+	return s.Role == v1alpha1.RolePhase && state != nil && state.Stage == v1alpha1.StageQuiet && state.Disturbance == nil
+}
+
+// findDisturbance returns an error if something else has used the PVCs that are being restored.
+// It ignores a failed read, which costs only time: StartWorkloads has to pass the same check before the restore counts.
+func (c controller) findDisturbance(ctx context.Context, s step) error {
+	if !s.guarded() {
+		return nil
+	}
+	if err := function.RestoreOf(c.call(s)).Guard(ctx); errs.Is(err, errs.Disturbed) {
+		return err
+	}
+	return nil
+}
+
+func (s step) disturbed() bool { return s.disturbance != nil }
+
+// noteDisturbance stores the disturbance in status, since its cause may be gone by the next reconcile.
+func noteDisturbance(_ context.Context, s step) error {
+	s.action.VolumeRestore.Disturbance = loop.Failure(s.disturbance)
+	return nil
+}
+
+// storedDisturbance returns the disturbance that status holds, or nil.
+func (a action) storedDisturbance() error {
+	if a.VolumeRestore == nil || a.VolumeRestore.Disturbance == nil {
+		return nil
+	}
+	return loop.Error(a.VolumeRestore.Disturbance)
+}
+
+// restoreAdvice tells the user how to go on after the action has failed, if it has left data half written or a workload stopped.
+func (a action) restoreAdvice() string { return volume.Advice(a.facts.set, a.host(""), a.ActionStatus) }
+
+// unheld lists the claims that a restore is to write and that its gate does not hold: those that only the backup could name.
+func (a action) unheld() []string {
+	var claims []string
+	if state := a.VolumeRestore; state != nil && state.Stage == v1alpha1.StageStopping && state.Disturbance == nil {
+		for _, restored := range state.Volumes {
+			if !slices.Contains(a.scopes(), a.scopeOf(restored.Claim)) {
+				claims = append(claims, restored.Claim)
+			}
+		}
+	}
+	return claims
+}
+
+func (s step) narrow() bool { return len(s.action.unheld()) > 0 }
+
+// widen does not wait, since a set that holds one gate and waits for another could close a circle.
+func (c controller) widen(ctx context.Context, s step) error {
+	a, f, held := s.action, s.action.facts, s.action.Claims
+	a.Claims = slices.Concat(held, a.unheld())
+	wanted := f.claims(lock.Held)
+	for _, g := range f.gates.all {
+		through := slices.DeleteFunc(slices.Clone(g.Requests), func(other lock.Request) bool { return other.State == lock.Waiting })
+		for _, claim := range wanted[g.Name()] {
+			if other, blocked := lock.Blocker(claim, through); blocked {
+				a.Claims = held
+				a.VolumeRestore.Disturbance = loop.Failure(errs.New(errs.TargetHeld,
+					"the ActionSet %s holds %s; wait for it or, if it has failed, run `belay retry` or `belay release` for it", other.Name, other.Scope))
+				return nil
+			}
+		}
+	}
+	return c.claim(ctx, f, lock.Held)
+}
