@@ -119,7 +119,7 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 
 // describePhase has the phase's function fill in the job.
 func (c controller) describePhase(ctx context.Context, s step, phase *v1alpha1.BlueprintPhase, spec *worker.Spec) error {
-	call, scope, err := c.render(ctx, s)
+	call, scope, err := c.render(ctx, s, c.scopeOf)
 	if err != nil {
 		return err
 	}

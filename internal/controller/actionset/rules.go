@@ -9,16 +9,25 @@ import (
 
 type rule = rules.Rule[*facts]
 
+// rules is the controller's policy. The first rule whose condition holds is run, so the order of the groups matters too.
+// A rule with Notes only records something in status. Before any other rule runs, status is stored.
 func (c controller) rules() rules.List[*facts] {
+	return slices.Concat(c.finishedRules(), c.pickupRules(), c.stopRules(), c.subJobRules(), c.driverRules(), c.advanceRules())
+}
+
+// finishedRules handle a set that has nothing to run: it has finished, or is the imported record of another operator's run.
+func (c controller) finishedRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		// After the end.
 		{Name: "ReleaseGates", When: (*facts).gatesUnsettled, Do: c.releaseGates},
 		{Name: "Remove", When: (*facts).removable, Do: c.remove},
 		{Name: "Rest", When: (*facts).finished, Do: rules.Rest[*facts], Notes: true},
-
 		{Name: "Recall", When: (*facts).historic, Do: recall, Notes: true},
+	}
+}
 
-		// Before pickup, where waiting costs nothing.
+// pickupRules take a new set to the point where it holds its locks. Waiting here costs none of its timeout.
+func (c controller) pickupRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		{Name: "Guard", When: (*facts).unguarded, Do: c.guard},
 		{Name: "Refuse", When: (*facts).refused, Do: refuse, Notes: true},
 		{Name: "AwaitDependency", When: (*facts).lacksDependency, Do: awaitDependency, Notes: true},
@@ -28,8 +37,12 @@ func (c controller) rules() rules.List[*facts] {
 		{Name: "EvictClaim", When: (*facts).blockedByGhost, Do: c.evict},
 		{Name: "AwaitGates", When: (*facts).blocked, Do: c.awaitGates},
 		{Name: "PickUp", When: (*facts).waiting, Do: c.pickUp},
+	}
+}
 
-		// At work.
+// stopRules deal with steps that have ended, have to end, or may not go on as they are. They come before anything is started.
+func (c controller) stopRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		noting(forStep("NoteDisturbance", step.disturbed, noteDisturbance)),
 		noting(forStep("AbandonWorker", step.beyondReach, abandon)),
 		forStep("WidenHold", step.narrow, c.widen),
@@ -37,14 +50,32 @@ func (c controller) rules() rules.List[*facts] {
 		forStep("KillOverdueWorker", step.overdue, c.kill),
 		forStep("StopWorker", step.mustStop, c.stop),
 		noting(forStep("Halt", step.mustNotStart, halt)),
+	}
+}
+
+// subJobRules take and release the locks and the Lease that a Driver's sub-jobs need.
+func (c controller) subJobRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		{Name: "ReleaseLease", When: (*facts).leaseSpent, Do: c.releaseLease},
 		noting(forStep("RequeueTurn", step.leaseStale, requeue)),
 		forStep("AdmitTurn", step.admitted, c.admit),
 		{Name: "UpdateClaims", When: (*facts).claimsOutdated, Do: c.updateClaims},
+	}
+}
+
+// driverRules make the move that a Driver has asked for.
+func (c controller) driverRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		noting(forStep("FailMove", step.misfired, c.failMove)),
 		noting(forStep("NoteMove", step.mustNote, noteMove)),
 		forStep("MakeMove", step.mustAct, c.makeMove),
 		noting(forStep("Arrive", step.arrived, arrive)),
+	}
+}
+
+// advanceRules start what comes next, and end the actions and the set. With nothing else to do, they report progress.
+func (c controller) advanceRules() rules.List[*facts] {
+	return rules.List[*facts]{
 		forStep("LaunchWorker", step.unlaunched, c.launch),
 		noting(forStep("BeginStep", step.due, c.begin)),
 		{Name: "ConcludeAction", When: (*facts).actionOutOfSteps, Do: c.conclude, Notes: true},

@@ -20,6 +20,8 @@ import (
 type scope struct {
 	blueprint.Params
 	secrets []string
+	// unsavedTarget is the copy of the target that has yet to be stored, or nil.
+	unsavedTarget *corev1.ConfigMap
 }
 
 // invalid turns an error from rendering into a verdict that is safe to show.
@@ -38,14 +40,32 @@ func (s *scope) masked(err error) error {
 	return errs.New(errs.From(err).Reason, "%s", redact.New(s.secrets).String(err.Error()))
 }
 
-// scopeOf is built afresh from status each time, so it is the same after a restart.
+// scopeFunc is readScope or scopeOf. The step current is the one that is about to run, or nil for the artifacts.
+type scopeFunc func(ctx context.Context, a action, defined definition, current *v1alpha1.PhaseStatus) (*scope, error)
+
+// prevents reports whether a failure to load an input keeps the current step from running.
+// A deferPhase must get its chance even if something that it may not need is gone.
+func (a action) prevents(current *v1alpha1.PhaseStatus, err error) bool {
+	return err != nil && (current == nil || current != a.DeferPhase || !errs.IsPermanent(err))
+}
+
+// scopeOf reads the scope, and saves the copy of the target. Since it writes, only a rule's action may call it.
 func (c controller) scopeOf(ctx context.Context, a action, defined definition, current *v1alpha1.PhaseStatus) (*scope, error) {
+	s, err := c.readScope(ctx, a, defined, current)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.saveTarget(ctx, s); a.prevents(current, err) {
+		return nil, err
+	}
+	return s, nil
+}
+
+// readScope builds the scope afresh from status each time, so the scope is the same after a restart. It writes nothing.
+func (c controller) readScope(ctx context.Context, a action, defined definition, current *v1alpha1.PhaseStatus) (*scope, error) {
 	f := a.facts
 	s := &scope{Params: blueprint.ParamsOf(a.call, f.set.Namespace, metatime.Time(a.StartTime))}
-	// A deferPhase must get its chance even if something that it may not need is gone.
-	fatal := func(err error) bool {
-		return err != nil && (current == nil || current != a.DeferPhase || !errs.IsPermanent(err))
-	}
+	fatal := func(err error) bool { return a.prevents(current, err) }
 	if action := defined.Actions[a.Name]; a.call.Object != nil && s.Path == "" && blueprint.ReadsTarget(&action) {
 		if err := c.loadTarget(ctx, a, s); fatal(err) {
 			return nil, err

@@ -49,13 +49,13 @@ func (c controller) call(s step) function.Call {
 }
 
 // render gives a step's call with its arguments, and the scope that they came from.
-func (c controller) render(ctx context.Context, s step) (function.Call, *scope, error) {
+func (c controller) render(ctx context.Context, s step, scopeOf scopeFunc) (function.Call, *scope, error) {
 	call := c.call(s)
 	defined, err := c.definitionOf(ctx, s.action)
 	if err != nil {
 		return call, nil, err
 	}
-	scope, err := c.scopeOf(ctx, s.action, defined, s.PhaseStatus)
+	scope, err := scopeOf(ctx, s.action, defined, s.PhaseStatus)
 	if err != nil {
 		return call, nil, err
 	}
@@ -77,16 +77,20 @@ func (c controller) steer(ctx context.Context, s step) (rules.Move, error) {
 		failed := slices.IndexFunc(s.action.Phases, func(phase v1alpha1.PhaseStatus) bool { return phase.State == v1alpha1.StateFailed })
 		next, s.Step = s.function().Driver().Undo, v1alpha1.Step{PhaseStatus: &s.action.Phases[failed], Role: v1alpha1.RolePhase, Index: failed}
 	}
-	call, scope, err := c.render(ctx, s)
+	call, scope, err := c.render(ctx, s, c.readScope)
 	if err != nil {
 		return rules.Move{}, err
+	}
+	if scope.unsavedTarget != nil && s.Role != v1alpha1.RoleDefer {
+		// Saving the copy is the first move, since the function's own moves may change the target.
+		return rules.Move{Do: func(ctx context.Context) error { return c.saveTarget(ctx, scope) }}, nil
 	}
 	move, err := next(ctx, call)
 	if do := move.Do; do != nil {
 		move.Do = func(ctx context.Context) error { return scope.masked(do(ctx)) }
 	}
 	move.Waiting = redact.New(scope.secrets).String(move.Waiting)
-	return move, scope.masked(err)
+	return c.saveTargetBefore(move, scope), scope.masked(err)
 }
 
 // look adds to a step what is known of its work now. A verdict becomes its fault, and any other error ends the pass.
@@ -134,7 +138,7 @@ func (c controller) failMove(ctx context.Context, s step) error {
 
 // divide replaces a phase by one for each share of its work.
 func (c controller) divide(ctx context.Context, s step) error {
-	call, _, err := c.render(ctx, s)
+	call, _, err := c.render(ctx, s, c.scopeOf)
 	if err != nil {
 		return err
 	}

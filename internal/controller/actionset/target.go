@@ -14,6 +14,7 @@ import (
 
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
 )
 
 const targetKey = "target"
@@ -25,6 +26,7 @@ func (c controller) targetPinOf(a action) *corev1.ConfigMap {
 }
 
 // loadTarget shows templates the object as it was before the first phase, which may scale or delete it.
+// If no copy has been saved yet, it reads the live object and leaves a copy in the scope, for saveTarget. It writes nothing.
 func (c controller) loadTarget(ctx context.Context, a action, s *scope) (err error) {
 	pin := c.targetPinOf(a)
 	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(pin), pin); err == nil {
@@ -49,5 +51,28 @@ func (c controller) loadTarget(ctx context.Context, a action, s *scope) (err err
 		return errs.New(errs.Invalid, "%s is too large for templates to read; pass what they need as options", a.call.Object)
 	}
 	pin.Data = map[string]string{targetKey: string(text)}
-	return c.Client.Create(ctx, pin)
+	s.unsavedTarget = pin
+	return nil
+}
+
+// saveTarget stores the copy of the target that loadTarget has left in the scope, if there is one.
+func (c controller) saveTarget(ctx context.Context, s *scope) error {
+	if s.unsavedTarget == nil {
+		return nil
+	}
+	return c.Client.Create(ctx, s.unsavedTarget)
+}
+
+// saveTargetBefore has a deferPhase's move try to save the copy of the target first.
+// The move is made even if the copy can never be saved, since a deferPhase must get its chance.
+func (c controller) saveTargetBefore(move rules.Move, scope *scope) rules.Move {
+	if do := move.Do; do != nil {
+		move.Do = func(ctx context.Context) error {
+			if err := c.saveTarget(ctx, scope); err != nil && !errs.IsPermanent(err) {
+				return err
+			}
+			return do(ctx)
+		}
+	}
+	return move
 }
