@@ -11,49 +11,47 @@ import (
 	"belay.dev/belay/internal/action/templates"
 )
 
-// What one evaluation may spend.
-const (
-	mostWrites = 20_000
-	mostBytes  = 4 << 20
-	widestVerb = 1000
-)
+// widestVerb is the most padding that one verb of printf can add, given that wideVerb refuses more.
+const widestVerb = 1000
 
-var errSpent = errors.New("it takes too many steps, or builds too much text; simplify it")
+var limits = templates.Limits{
+	Budget: 4 << 20, CostPerByte: 1, MaxWrites: 20_000,
+	Exceeded: errors.New("it takes too many steps, or builds too much text; simplify it"),
+}
 
 // CheckTemplate finds what is wrong with a condition of WaitV2 whatever the object.
 func CheckTemplate(text string) error {
-	_, err := new(meter).parse(text)
+	_, err := newEvaluation().parse(text)
 	return err
 }
 
 // Template reports whether a template, as kubectl's go-template has them, yields true for an object.
 func Template(text string, object Object) (bool, error) {
-	var m meter
-	parsed, err := m.parse(text)
+	e := newEvaluation()
+	parsed, err := e.parse(text)
 	if err != nil {
 		return false, err
 	}
-	if err := parsed.Execute(&m, object); err != nil {
+	if err := parsed.Execute(e, object); err != nil {
 		return false, templates.Tidy(err)
 	}
-	return isTrue(m.output.String()), nil
+	return isTrue(e.Output()), nil
 }
 
-// meter takes a template's output, and ends one that does too much.
-type meter struct {
-	output        strings.Builder
-	writes, bytes int
-}
+// evaluation holds the functions of one execution. They charge the meter for their arguments before they build a result.
+type evaluation struct{ templates.Meter }
 
-func (m *meter) parse(text string) (*template.Template, error) {
+func newEvaluation() *evaluation { return &evaluation{templates.Meter{Limits: limits}} }
+
+func (e *evaluation) parse(text string) (*template.Template, error) {
 	if _, err := parseTree(text); err != nil {
 		return nil, err
 	}
 	parsed, err := template.New("").Funcs(template.FuncMap{
-		"exists": exists, "base64decode": m.base64decode,
+		"exists": exists, "base64decode": e.base64decode,
 		// These are the built-in functions whose result can be larger than their arguments.
-		"printf": m.printf, "print": m.metered(fmt.Sprint), "println": m.metered(fmt.Sprintln),
-		"html": m.metered(template.HTMLEscaper), "js": m.metered(template.JSEscaper), "urlquery": m.metered(template.URLQueryEscaper),
+		"printf": e.printf, "print": e.metered(fmt.Sprint), "println": e.metered(fmt.Sprintln),
+		"html": e.metered(template.HTMLEscaper), "js": e.metered(template.JSEscaper), "urlquery": e.metered(template.URLQueryEscaper),
 	}).Parse(text)
 	if err != nil {
 		return nil, templates.Tidy(err)
@@ -62,33 +60,18 @@ func (m *meter) parse(text string) (*template.Template, error) {
 	return parsed, nil
 }
 
-func (m *meter) spend(bytes int) error {
-	if m.bytes += bytes; m.bytes > mostBytes || m.writes > mostWrites {
-		return errSpent
-	}
-	return nil
-}
-
-func (m *meter) Write(data []byte) (int, error) {
-	m.writes++
-	if err := m.spend(len(data)); err != nil {
-		return 0, err
-	}
-	return m.output.Write(data)
-}
-
-func (m *meter) spendOn(args []any, times int) error {
+func (e *evaluation) spendOn(args []any, times int) error {
 	for _, arg := range args {
-		if err := m.spend(times * len(fmt.Sprint(arg))); err != nil {
+		if err := e.Spend(times * len(fmt.Sprint(arg))); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (m *meter) metered(format func(...any) string) func(...any) (string, error) {
+func (e *evaluation) metered(format func(...any) string) func(...any) (string, error) {
 	return func(args ...any) (string, error) {
-		if err := m.spendOn(args, 1); err != nil {
+		if err := e.spendOn(args, 1); err != nil {
 			return "", err
 		}
 		return format(args...), nil
@@ -97,16 +80,16 @@ func (m *meter) metered(format func(...any) string) func(...any) (string, error)
 
 var wideVerb = regexp.MustCompile(`%[^a-zA-Z%]*(\*|\d{4})`)
 
-func (m *meter) printf(format string, args ...any) (string, error) {
+func (e *evaluation) printf(format string, args ...any) (string, error) {
 	verbs := strings.Count(format, "%")
-	if m.spend(len(format)+verbs*widestVerb) != nil || wideVerb.MatchString(format) || m.spendOn(args, max(verbs, 1)) != nil {
-		return "", errSpent
+	if e.Spend(len(format)+verbs*widestVerb) != nil || wideVerb.MatchString(format) || e.spendOn(args, max(verbs, 1)) != nil {
+		return "", e.Exceeded
 	}
 	return fmt.Sprintf(format, args...), nil
 }
 
-func (m *meter) base64decode(text string) (string, error) {
-	if err := m.spend(len(text)); err != nil {
+func (e *evaluation) base64decode(text string) (string, error) {
+	if err := e.Spend(len(text)); err != nil {
 		return "", err
 	}
 	data, err := base64.StdEncoding.DecodeString(text)
