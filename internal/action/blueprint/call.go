@@ -36,7 +36,7 @@ func ValidateCall(actions Actions, call *v1alpha1.Action, setting Setting) []fie
 	flaws := validateInputs(path, &action, call, actions)
 	for _, phase := range phasesOf(path, &action) {
 		called, _ := function.Lookup(phase.Func)
-		flaws = append(flaws, validateHome(phase, called, setting)...)
+		flaws = append(flaws, validateMode(phase, called, setting)...)
 		if (called.Stores || called.Restores || called.Maintains != "") && call.Repository == "" {
 			flaws = append(flaws, phase.path.Flawf("%s needs a repository; give one with --repository", called.Name))
 		}
@@ -56,7 +56,7 @@ func ValidateCall(actions Actions, call *v1alpha1.Action, setting Setting) []fie
 	return flaws
 }
 
-func validateHome(phase placedPhase, called function.Function, setting Setting) []fieldpath.Flaw {
+func validateMode(phase phaseAtPath, called function.Function, setting Setting) []fieldpath.Flaw {
 	_, image := phase.Args[function.ImageArg]
 	_, application := phase.Args[function.ApplicationArg]
 	switch {
@@ -102,8 +102,8 @@ func validateRestore(path fieldpath.Path, action *v1alpha1.BlueprintAction, call
 	return flaws
 }
 
-// Announces reports whether a phase says itself when it begins to change live data.
-func Announces(phase *v1alpha1.BlueprintPhase) bool {
+// ReportsFirstWrite reports whether a phase says itself when it begins to change live data.
+func ReportsFirstWrite(phase *v1alpha1.BlueprintPhase) bool {
 	called, _ := function.Lookup(phase.Func)
 	return called.ReportsFirstWrite || strings.Trim(string(phase.Args[function.AnnouncesArg].Raw), `"`) == "true"
 }

@@ -42,10 +42,10 @@ func validateInputs(path fieldpath.Path, action *v1alpha1.BlueprintAction, call 
 	for site, ref := range referencesIn(path, action) {
 		names := append(slices.Clone(ref.names), "", "", "")
 		declared := names[0] == "ArtifactsIn" && slices.Contains(action.InputArtifactNames, names[1])
-		if declared || ref.certain && !site.guarded {
+		if declared || ref.certain && !site.conditional {
 			report(site.path, input{root: names[0], name: names[1]})
 		}
-		if ref.certain && !site.guarded && names[0] == "ArtifactsIn" && names[2] == "KeyValue" {
+		if ref.certain && !site.conditional && names[0] == "ArtifactsIn" && names[2] == "KeyValue" {
 			report(site.path, input{root: names[0], name: names[1], key: names[3]})
 		}
 	}

@@ -85,7 +85,7 @@ func PreviewOf(ctx context.Context, action *v1alpha1.BlueprintAction, call *v1al
 // wrongTarget refuses a target of another kind than the action reads. Other inputs may be missing.
 func wrongTarget(path fieldpath.Path, action *v1alpha1.BlueprintAction, call *v1alpha1.Action) []fieldpath.Flaw {
 	for site, ref := range referencesIn(path, action) {
-		if _, aboutTarget := targetRoots[ref.names[0]]; !aboutTarget || call.Object == nil || !ref.certain || site.guarded || len(ref.names) < 2 {
+		if _, aboutTarget := targetRoots[ref.names[0]]; !aboutTarget || call.Object == nil || !ref.certain || site.conditional || len(ref.names) < 2 {
 			continue
 		}
 		if message := (input{root: ref.names[0], name: ref.names[1]}).missingFrom(call, nil); message != "" {

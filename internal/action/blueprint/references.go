@@ -17,23 +17,23 @@ type site struct {
 	text string
 	// phase is the index of the phase that it belongs to. The deferPhase and then the artifacts follow the last.
 	phase int
-	// guarded means that an if may keep it from being rendered.
-	guarded bool
+	// conditional means that an if may keep it from being rendered.
+	conditional bool
 }
 
-type placedPhase struct {
+type phaseAtPath struct {
 	*v1alpha1.BlueprintPhase
 	path fieldpath.Path
 }
 
 // phasesOf lists an action's phases, the deferPhase last.
-func phasesOf(path fieldpath.Path, action *v1alpha1.BlueprintAction) []placedPhase {
-	var phases []placedPhase
+func phasesOf(path fieldpath.Path, action *v1alpha1.BlueprintAction) []phaseAtPath {
+	var phases []phaseAtPath
 	for i := range action.Phases {
-		phases = append(phases, placedPhase{&action.Phases[i], path.Field("phases").Item(i, action.Phases[i].Name)})
+		phases = append(phases, phaseAtPath{&action.Phases[i], path.Field("phases").Item(i, action.Phases[i].Name)})
 	}
 	if action.DeferPhase != nil {
-		phases = append(phases, placedPhase{action.DeferPhase, path.Field("deferPhase").Named(action.DeferPhase.Name)})
+		phases = append(phases, phaseAtPath{action.DeferPhase, path.Field("deferPhase").Named(action.DeferPhase.Name)})
 	}
 	return phases
 }
@@ -52,17 +52,17 @@ func sitesOf(path fieldpath.Path, action *v1alpha1.BlueprintAction) []site {
 		add(site{path: phase.path.Field("if"), phase: i}, phase.If)
 		for _, name := range sortedKeys(phase.Args) {
 			_, _ = mapperOf(phase.BlueprintPhase, name, func(text string) (string, error) {
-				add(site{path: phase.path.Field("args").Field(name), phase: i, guarded: guarded}, text)
+				add(site{path: phase.path.Field("args").Field(name), phase: i, conditional: guarded}, text)
 				return text, nil
 			}).decode(phase.Args[name].Raw)
 		}
 		for _, name := range sortedKeys(phase.Objects) {
 			ref := phase.Objects[name]
-			add(site{path: phase.path.Field("objects").Field(name), phase: i, guarded: guarded}, ref.Name, ref.Namespace, ref.Kind)
+			add(site{path: phase.path.Field("objects").Field(name), phase: i, conditional: guarded}, ref.Name, ref.Namespace, ref.Kind)
 		}
 		tracker := trackerSpec(phase.Progress)
 		for _, text := range trackerTemplates(&tracker) {
-			add(site{path: phase.path.Field("progress"), phase: i, guarded: true}, *text)
+			add(site{path: phase.path.Field("progress"), phase: i, conditional: true}, *text)
 		}
 	}
 	for _, name := range sortedKeys(action.OutputArtifacts) {

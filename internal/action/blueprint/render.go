@@ -24,10 +24,10 @@ func parseTemplate(text string) (*template.Template, error) {
 		return nil, err
 	}
 	parsed, err := clone.Option("missingkey=error").Parse(text)
-	return parsed, tidy(err)
+	return parsed, templateError(err)
 }
 
-func tidy(err error) error {
+func templateError(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -58,7 +58,7 @@ func (p *Params) render(parsed *template.Template) (string, error) {
 			return rendered, nil
 		}
 	}
-	return rendered, tidy(err)
+	return rendered, templateError(err)
 }
 
 // Condition renders a phase's if. A phase without one runs.

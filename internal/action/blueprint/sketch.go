@@ -49,7 +49,7 @@ func (s *sketch) list(list *parse.ListNode, atRoot bool) {
 	}
 	for i, node := range list.Nodes {
 		pipe, branch := partsOf(node)
-		level := s.judge(pipe, atRoot)
+		level := s.knowledgeOf(pipe, atRoot)
 		switch {
 		case level == known && branch != nil:
 			s.list(branch.List, atRoot && node.Type() == parse.NodeIf)
@@ -83,8 +83,8 @@ func partsOf(node parse.Node) (*parse.PipeNode, *parse.BranchNode) {
 	return nil, nil
 }
 
-// judge also passes its verdict on to the variables that a pipeline sets. Below the root, the dot is known, or list would not be there.
-func (s *sketch) judge(node parse.Node, atRoot bool) (level knowledge) {
+// knowledgeOf also passes its verdict on to the variables that a pipeline sets. Below the root, the dot is known, or list would not be there.
+func (s *sketch) knowledgeOf(node parse.Node, atRoot bool) (level knowledge) {
 	switch node := node.(type) {
 	case *parse.PipeNode:
 		if node == nil {
@@ -92,7 +92,7 @@ func (s *sketch) judge(node parse.Node, atRoot bool) (level knowledge) {
 		}
 		for _, command := range node.Cmds {
 			for _, arg := range command.Args {
-				level = max(level, s.judge(arg, atRoot))
+				level = max(level, s.knowledgeOf(arg, atRoot))
 			}
 		}
 		for _, variable := range node.Decl {
@@ -100,7 +100,7 @@ func (s *sketch) judge(node parse.Node, atRoot bool) (level knowledge) {
 			s.variables[variable.Ident[0]] = level
 		}
 	case *parse.ChainNode:
-		return s.judge(node.Node, atRoot)
+		return s.knowledgeOf(node.Node, atRoot)
 	case *parse.DotNode:
 		if atRoot {
 			return unknown

@@ -47,7 +47,7 @@ type Claim struct{ Name, Namespace string }
 // ReadsTarget reports whether a template of the action may look at its object.
 func ReadsTarget(action *v1alpha1.BlueprintAction) bool {
 	return slices.ContainsFunc(sitesOf(nil, action), func(site site) bool { return targetWords.MatchString(site.text) }) ||
-		slices.ContainsFunc(phasesOf(nil, action), func(phase placedPhase) bool {
+		slices.ContainsFunc(phasesOf(nil, action), func(phase phaseAtPath) bool {
 			called, _ := function.Lookup(phase.Func)
 			return called.ReadsWorkload
 		})
@@ -66,9 +66,9 @@ func (t *Target) rootOf(kind string) **Workload {
 	}[kind]
 }
 
-// Lend gives a function what it may know of the target.
-func Lend(target Target, call *function.Call) {
-	call.Pods, call.Claims = target.workload().Pods, target.workload().PersistentVolumeClaims
+// SetTarget gives a function what it may know of the target.
+func SetTarget(target Target, call *function.Call) {
+	call.Pods, call.PVCMounts = target.workload().Pods, target.workload().PersistentVolumeClaims
 }
 
 // Capture reads an object as templates see it.

@@ -53,7 +53,7 @@ func Validate(actions Actions) []fieldpath.Flaw {
 	return flaws
 }
 
-func validatePhase(phase placedPhase) []fieldpath.Flaw {
+func validatePhase(phase phaseAtPath) []fieldpath.Flaw {
 	var flaws []fieldpath.Flaw
 	if called, err := function.Lookup(phase.Func); err != nil {
 		flaws = append(flaws, phase.path.Field("func").Flawf("%v", err))
@@ -80,7 +80,7 @@ func validatePhase(phase placedPhase) []fieldpath.Flaw {
 	return flaws
 }
 
-func validateArgs(phase placedPhase, called function.Function) []fieldpath.Flaw {
+func validateArgs(phase phaseAtPath, called function.Function) []fieldpath.Flaw {
 	var flaws []fieldpath.Flaw
 	known := slices.Concat(called.Required, called.Optional)
 	standIns := function.Args{}

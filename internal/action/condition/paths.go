@@ -90,14 +90,14 @@ func readsObject(text string) bool {
 	return len(roots) > 0 && !slices.ContainsFunc(roots, token.IsExported)
 }
 
-// place is where in a template something stands. Within a string, it is that string's quotation mark.
-type place byte
+// lexState is where in a template something stands. Within a string, it is that string's quotation mark.
+type lexState byte
 
 const (
-	inText   place = 0
-	inAction place = '{'
-	inString place = '"'
-	inRaw    place = '`'
+	inText   lexState = 0
+	inAction lexState = '{'
+	inString lexState = '"'
+	inRaw    lexState = '`'
 )
 
 // fill puts values in as literals, so that an object cannot add to the template that judges it.
@@ -114,7 +114,7 @@ func fill(text string, valueOf func(*jsonpath.JSONPath) (string, error)) (string
 			text = text[len(match[0]):]
 			continue
 		}
-		switch next := place(text[0]); {
+		switch next := lexState(text[0]); {
 		case at == inText && strings.HasPrefix(text, "{{"):
 			at, length = inAction, 2
 		case at == inAction && strings.HasPrefix(text, "}}"):
@@ -132,7 +132,7 @@ func fill(text string, valueOf func(*jsonpath.JSONPath) (string, error)) (string
 	return filled.String(), nil
 }
 
-func (p place) literal(expression string, valueOf func(*jsonpath.JSONPath) (string, error)) (string, error) {
+func (p lexState) literal(expression string, valueOf func(*jsonpath.JSONPath) (string, error)) (string, error) {
 	if strings.Count(expression, "..") > 1 {
 		return "", fmt.Errorf("$%s searches the object more than once; spell the path out", expression)
 	}

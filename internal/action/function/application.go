@@ -29,7 +29,7 @@ type application struct {
 	Flags            map[string]string
 }
 
-func equipApplication(ctx context.Context, call Call, spec *worker.Spec) error {
+func runLikeApplication(ctx context.Context, call Call, spec *worker.Spec) error {
 	args, err := decode[struct{ Application *application }](call.Args)
 	if err != nil || args.Application == nil {
 		return err
@@ -38,7 +38,7 @@ func equipApplication(ctx context.Context, call Call, spec *worker.Spec) error {
 	spec.Pod.Image, spec.Pod.Identity = cmp.Or(app.Image, spec.Pod.Image), &worker.Identity{User: protocol.Nobody, Group: protocol.Nobody}
 	spec.Env = overlay(map[string]string{"HOME": protocol.PodScratch, "TMPDIR": protocol.PodScratch}, spec.Env)
 	if call.Action.Drill {
-		return app.equipDrill(ctx, call, spec)
+		return app.useImageForDrill(ctx, call, spec)
 	}
 	if !workload.Is(call.Action.Object.KnownKind()) {
 		if spec.Pod.Image == "" {
@@ -81,8 +81,8 @@ func equipApplication(ctx context.Context, call Call, spec *worker.Spec) error {
 // nobody is the one user besides root that nearly every image knows, as a database server needs.
 const nobody = 65534
 
-// equipDrill takes the application's image, and neither its addresses nor its credentials. It need not be running.
-func (a *application) equipDrill(ctx context.Context, call Call, spec *worker.Spec) error {
+// useImageForDrill takes the application's image, and neither its addresses nor its credentials. It need not be running.
+func (a *application) useImageForDrill(ctx context.Context, call Call, spec *worker.Spec) error {
 	const cure = "name an image with the server's programs by --option image=IMAGE"
 	spec.Pod.Identity = &worker.Identity{User: nobody, Group: nobody}
 	target := call.Action.Object

@@ -16,8 +16,8 @@ import (
 
 var backupData = dataFunction{
 	Function: Function{Name: "BackupData", Required: []string{"namespace", "pod", "container", "includePath", "backupArtifactPrefix"}, Weight: heavyWeight, ReportsFirstWrite: true},
-	creates:  true, brief: briefBackupInPods,
-	next: workThen(func(c dataCall) map[string]string { return c.found(workTurn, 0) }),
+	creates:  true, buildJob: backupInPodsJob,
+	next: runThenFinish(func(c dataCall) map[string]string { return c.outputs(mainSubJob, 0) }),
 }.function()
 
 var backupDataAll = dataFunction{
@@ -25,19 +25,19 @@ var backupDataAll = dataFunction{
 		Name: "BackupDataAll", Required: []string{"namespace", "container", "includePath", "backupArtifactPrefix"}, Optional: []string{"pods"},
 		Weight: heavyWeight, ReportsFirstWrite: true, ReadsWorkload: true,
 	},
-	creates: true, brief: briefBackupInPods,
-	places: func(c dataCall) ([]place, error) {
+	creates: true, buildJob: backupInPodsJob,
+	repositories: func(c dataCall) ([]dataRepository, error) {
 		pods, err := c.pods()
-		places := make([]place, len(pods))
+		places := make([]dataRepository, len(pods))
 		for i, pod := range pods {
 			places[i].pod = pod
 		}
 		return places, err
 	},
-	next: workThen(func(c dataCall) map[string]string {
+	next: runThenFinish(func(c dataCall) map[string]string {
 		info := map[string]podBackup{}
-		for i, at := range c.places {
-			made := c.found(workTurn, i)
+		for i, at := range c.repositories {
+			made := c.outputs(mainSubJob, i)
 			info[at.pod] = podBackup{PodName: at.pod, BackupID: made["backupID"], BackupTag: made["backupTag"]}
 		}
 		text, _ := json.Marshal(info)
@@ -48,21 +48,21 @@ var backupDataAll = dataFunction{
 var copyVolumeData = dataFunction{
 	Function: Function{Name: "CopyVolumeData", Required: []string{"namespace", "volume", "dataArtifactPrefix"}, Optional: []string{ImageArg, "mountPath"}, Weight: heavyWeight, ReportsFirstWrite: true},
 	creates:  true,
-	brief: func(ctx context.Context, c dataCall, spec *worker.Spec) error {
+	buildJob: func(ctx context.Context, c dataCall, spec *worker.Spec) error {
 		spec.Operation, spec.Data.Path = protocol.BackupData, c.mountPath()
 		spec.Data.Places[0].Host, spec.Data.Places[0].Tag = c.Volume, c.tag()
 		return c.mount(ctx, volume.Mounting{Paths: map[string]string{c.Volume: c.mountPath()}, ReadOnly: true}, spec)
 	},
-	next: workThen(func(c dataCall) map[string]string {
-		return overlay(c.found(workTurn, 0), map[string]string{"backupRoot": c.mountPath(), "backupArtifactLocation": c.path(0)})
+	next: runThenFinish(func(c dataCall) map[string]string {
+		return overlay(c.outputs(mainSubJob, 0), map[string]string{"backupRoot": c.mountPath(), "backupArtifactLocation": c.path(0)})
 	}),
 }.function()
 
-// workThen steers a function that has one worker and then outputs.
-func workThen(outputs func(dataCall) map[string]string) func(dataCall) (rules.Move, error) {
+// runThenFinish steers a function that has one worker and then outputs.
+func runThenFinish(outputs func(dataCall) map[string]string) func(dataCall) (rules.Move, error) {
 	return func(c dataCall) (rules.Move, error) {
-		if !c.Worked(workTurn) {
-			return c.Work(c.work()), nil
+		if !c.SubJobDone(mainSubJob) {
+			return c.StartSubJob(c.mainJob()), nil
 		}
 		return c.Finish(overlay(outputs(c), map[string]string{"version": dataVersion})), nil
 	}
@@ -79,15 +79,15 @@ func (c dataCall) mount(ctx context.Context, wanted volume.Mounting, spec *worke
 	return volume.Target{API: c.API, Namespace: c.namespace()}.Mount(ctx, wanted, &spec.Pod)
 }
 
-func briefBackupInPods(ctx context.Context, c dataCall, spec *worker.Spec) error {
+func backupInPodsJob(ctx context.Context, c dataCall, spec *worker.Spec) error {
 	if strings.TrimSpace(c.IncludePath) == "" {
 		return errs.New(errs.Invalid, "includePath is empty; give the folder to back up")
 	}
 	spec.Operation, spec.Data.Path, spec.Exec = protocol.BackupData, c.IncludePath, &protocol.Exec{}
-	for _, at := range c.places {
+	for _, at := range c.repositories {
 		spec.Exec.Targets = append(spec.Exec.Targets, protocol.ExecTarget{Namespace: c.namespace(), Pod: cmp.Or(at.pod, c.Pod), Container: c.Container})
 	}
-	err := equipExec(ctx, c.Call, spec)
+	err := resolveExecTargets(ctx, c.Call, spec)
 	for i, target := range spec.Exec.Targets {
 		spec.Data.Places[i].In, spec.Data.Places[i].Host, spec.Data.Places[i].Tag = &target, target.Pod, c.tag()
 	}

@@ -37,9 +37,9 @@ var backupVolumes = Function{
 				return err
 			}
 			if item := call.Phase.Item; item.Claim != "" {
-				return target.EquipBackup(ctx, item.Claim, spec)
+				return target.BuildBackupJob(ctx, item.Claim, spec)
 			}
-			return equipBackupCommand(ctx, call, spec)
+			return backupCommandJob(ctx, call, spec)
 		},
 	},
 }
@@ -47,7 +47,7 @@ var backupVolumes = Function{
 func volumeTarget(call Call) (volume.Target, error) {
 	target := volume.Target{API: call.API, Namespace: call.Namespace(), Object: call.Action.Object}
 	if target.Namespace == call.Set.Namespace {
-		target.RepositoryClaim, _ = restic.ClaimOf(call.Status.RepositoryURL)
+		target.RepositoryPVC, _ = restic.ClaimOf(call.Status.RepositoryURL)
 	}
 	args, err := decode[struct{ Root, RunAsUser, RunAsGroup string }](call.Args)
 	if err != nil {
@@ -58,7 +58,7 @@ func volumeTarget(call Call) (volume.Target, error) {
 	return target, err
 }
 
-func equipBackupCommand(ctx context.Context, call Call, spec *worker.Spec) error {
+func backupCommandJob(ctx context.Context, call Call, spec *worker.Spec) error {
 	item := call.Phase.Item
 	pod, err := getPod(ctx, call, client.ObjectKey{Namespace: call.Namespace(), Name: item.Pod})
 	if err != nil {
@@ -70,5 +70,5 @@ func equipBackupCommand(ctx context.Context, call Call, spec *worker.Spec) error
 	}
 	spec.Operation, spec.Command = protocol.RunCommand, slices.Concat([]string{"kando", "backup-stream", item.Stream, "--"}, execCommand)
 	spec.Exec = &protocol.Exec{Command: words, Targets: []protocol.ExecTarget{{Pod: pod.Name, Container: container}}}
-	return equipExec(ctx, call, spec)
+	return resolveExecTargets(ctx, call, spec)
 }

@@ -18,16 +18,16 @@ var (
 	snapshotKind        = schema.GroupVersionKind{Group: "snapshot.storage.k8s.io", Version: "v1", Kind: "VolumeSnapshot"}
 	snapshotContentKind = snapshotKind.GroupVersion().WithKind("VolumeSnapshotContent")
 	snapshotClassKind   = snapshotKind.GroupVersion().WithKind("VolumeSnapshotClass")
-	claimKind           = corev1.SchemeGroupVersion.WithKind(v1alpha1.KindClaim)
+	pvcKind             = corev1.SchemeGroupVersion.WithKind(v1alpha1.KindClaim)
 )
 
-// csiSnapshotNote holds the name of the phase's VolumeSnapshot.
-const csiSnapshotNote = "snapshot"
+// csiSnapshotKey holds the name of the phase's VolumeSnapshot.
+const csiSnapshotKey = "snapshot"
 
 var createCSISnapshot = Function{
 	Name: "CreateCSISnapshot", Required: []string{"pvc", "namespace", "snapshotClass"}, Optional: []string{"name", "labels"},
 	Weight: heavyWeight, Mode: Cluster, ReportsFirstWrite: true,
-	Kind: Driver{Validate: checkOnly[csiSnapshotArgs], Reconcile: steerCSISnapshot, Undo: undoCSISnapshot},
+	Kind: Driver{Validate: checkOnly[csiSnapshotArgs], Reconcile: reconcileCSISnapshot, Undo: undoCSISnapshot},
 }
 
 type csiSnapshotArgs struct {
@@ -39,19 +39,19 @@ func (a csiSnapshotArgs) check() error {
 	return cmp.Or(filledIn("pvc", a.PVC), filledIn("snapshotClass", a.SnapshotClass))
 }
 
-func steerCSISnapshot(ctx context.Context, call Call) (rules.Move, error) {
+func reconcileCSISnapshot(ctx context.Context, call Call) (rules.Move, error) {
 	args, err := decodeChecked[csiSnapshotArgs](call.Args)
 	if err != nil {
 		return rules.Move{}, err
 	}
 	namespace := cmp.Or(args.Namespace, call.Namespace())
-	snapshot, claim := newSnapshot(namespace, args.Name, args.SnapshotClass, "persistentVolumeClaimName", args.PVC), newObject(claimKind, namespace, args.PVC)
+	snapshot, claim := newSnapshot(namespace, args.Name, args.SnapshotClass, "persistentVolumeClaimName", args.PVC), newObject(pvcKind, namespace, args.PVC)
 	snapshot.SetLabels(args.Labels)
 	if args.Name == "" {
 		snapshot.SetGenerateName(fmt.Sprintf("%.48s-snapshot-", args.PVC))
 	}
 	const claimSize = "claimSize"
-	if call.Noted(claimSize) == "" {
+	if call.Stored(claimSize) == "" {
 		// Without the CRDs there is nothing to undo, and without the claim the snapshot would wait for ever.
 		if _, err := call.readObject(ctx, newObject(snapshotKind, namespace, args.PVC)); err != nil {
 			return rules.Move{}, err
@@ -60,21 +60,21 @@ func steerCSISnapshot(ctx context.Context, call Call) (rules.Move, error) {
 			return rules.Move{}, err
 		}
 		size := cmp.Or(textAt(claim, "status", "capacity", "storage"), textAt(claim, "spec", "resources", "requests", "storage"), "0")
-		return call.Note(map[string]string{claimSize: size}), nil
+		return call.Store(map[string]string{claimSize: size}), nil
 	}
-	if move, err := call.createObject(ctx, csiSnapshotNote, snapshot); err != nil || !move.Done {
+	if move, err := call.createObject(ctx, csiSnapshotKey, snapshot); err != nil || !move.Done {
 		return move, err
 	}
-	return call.awaitSnapshot(ctx, snapshot, map[string]string{"pvc": args.PVC, "restoreSize": call.Noted(claimSize)})
+	return call.awaitSnapshot(ctx, snapshot, map[string]string{"pvc": args.PVC, "restoreSize": call.Stored(claimSize)})
 }
 
 // undoCSISnapshot removes a snapshot that no artifact will name, and so no delete action would.
 func undoCSISnapshot(ctx context.Context, call Call) (rules.Move, error) {
 	args, err := decode[csiSnapshotArgs](call.Args)
-	if err != nil || call.Noted(csiSnapshotNote) == "" {
+	if err != nil || call.Stored(csiSnapshotKey) == "" {
 		return rules.Move{Done: err == nil}, err
 	}
-	live, err := call.readObject(ctx, newObject(snapshotKind, cmp.Or(args.Namespace, call.Namespace()), call.Noted(csiSnapshotNote)))
+	live, err := call.readObject(ctx, newObject(snapshotKind, cmp.Or(args.Namespace, call.Namespace()), call.Stored(csiSnapshotKey)))
 	// A driver that is stuck would hold up the deferPhase, so the deletion is only asked for.
 	if live == nil || !call.isCreatorOf(live) || live.GetDeletionTimestamp() != nil {
 		return rules.Move{Done: err == nil}, err

@@ -12,7 +12,7 @@ import (
 var createCSISnapshotStatic = Function{
 	Name: "CreateCSISnapshotStatic", Required: []string{"name", "namespace", "driver", "snapshotHandle", "snapshotClass"},
 	Weight: lightWeight, Mode: Cluster, ReportsFirstWrite: true,
-	Kind: Driver{Validate: checkOnly[staticSnapshotArgs], Reconcile: steerStaticSnapshot},
+	Kind: Driver{Validate: checkOnly[staticSnapshotArgs], Reconcile: reconcileStaticSnapshot},
 }
 
 type staticSnapshotArgs struct{ Name, Namespace, Driver, SnapshotHandle, SnapshotClass string }
@@ -21,27 +21,27 @@ func (a staticSnapshotArgs) check() error {
 	return cmp.Or(filledIn("name", a.Name), filledIn("driver", a.Driver), filledIn("snapshotHandle", a.SnapshotHandle), filledIn("snapshotClass", a.SnapshotClass))
 }
 
-func steerStaticSnapshot(ctx context.Context, call Call) (rules.Move, error) {
+func reconcileStaticSnapshot(ctx context.Context, call Call) (rules.Move, error) {
 	args, err := decodeChecked[staticSnapshotArgs](call.Args)
 	if err != nil {
 		return rules.Move{}, err
 	}
 	const policy = "deletionPolicy"
-	if call.Noted(policy) == "" {
+	if call.Stored(policy) == "" {
 		class, err := call.needObject(ctx, newObject(snapshotClassKind, "", args.SnapshotClass))
 		if err != nil {
 			return rules.Move{}, err
 		}
-		return call.Note(map[string]string{policy: cmp.Or(textAt(class, policy), "Retain")}), nil
+		return call.Store(map[string]string{policy: cmp.Or(textAt(class, policy), "Retain")}), nil
 	}
-	content := newObject(snapshotContentKind, "", fmt.Sprintf("%.200s-content-%s", cmp.Or(call.Noted(csiSnapshotNote), args.Name), call.ID))
+	content := newObject(snapshotContentKind, "", fmt.Sprintf("%.200s-content-%s", cmp.Or(call.Stored(csiSnapshotKey), args.Name), call.ID))
 	snapshot := newSnapshot(cmp.Or(args.Namespace, call.Namespace()), args.Name, args.SnapshotClass, "volumeSnapshotContentName", content.GetName())
 	// The snapshot comes first, so that no content ever points at somebody else's of that name.
-	if move, err := call.createObject(ctx, csiSnapshotNote, snapshot); err != nil || !move.Done {
+	if move, err := call.createObject(ctx, csiSnapshotKey, snapshot); err != nil || !move.Done {
 		return move, err
 	}
 	content.Object["spec"] = map[string]any{
-		"driver": args.Driver, "volumeSnapshotClassName": args.SnapshotClass, policy: call.Noted(policy),
+		"driver": args.Driver, "volumeSnapshotClassName": args.SnapshotClass, policy: call.Stored(policy),
 		"source":            map[string]any{"snapshotHandle": args.SnapshotHandle},
 		"volumeSnapshotRef": map[string]any{"kind": snapshotKind.Kind, "namespace": snapshot.GetNamespace(), "name": snapshot.GetName()},
 	}

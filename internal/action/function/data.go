@@ -24,9 +24,9 @@ import (
 // those, so that the next can pass their gates by id. All use Belay's restic, whatever image is named.
 
 const (
-	openTurn = "open"
-	initTurn = "init"
-	workTurn = "work"
+	openSubJob = "open"
+	initSubJob = "init"
+	mainSubJob = "work"
 	// openShare is the percentage of a phase that opening stands for.
 	openShare = 2
 	// dataVersion is the output version, which Kanister has only one of.
@@ -56,11 +56,11 @@ type dataArgs struct {
 type dataCall struct {
 	Call
 	dataArgs
-	places []place
+	repositories []dataRepository
 }
 
-// place is a repository at the prefix or, if it has a pod, at that one's name below it.
-type place struct {
+// dataRepository is a repository at the prefix or, if it has a pod, at that one's name below it.
+type dataRepository struct {
 	pod           string
 	snapshot, tag string
 }
@@ -68,10 +68,10 @@ type place struct {
 // dataFunction is what sets one apart.
 type dataFunction struct {
 	Function
-	// places lists its repositories. next steers it, and brief describes its own turns, once they are open.
-	places func(dataCall) ([]place, error)
-	next   func(dataCall) (rules.Move, error)
-	brief  func(context.Context, dataCall, *worker.Spec) error
+	// repositories lists its repositories. next steers it, and brief describes its own turns, once they are open.
+	repositories func(dataCall) ([]dataRepository, error)
+	next         func(dataCall) (rules.Move, error)
+	buildJob     func(context.Context, dataCall, *worker.Spec) error
 	// creates makes a repository that is missing, and probes goes on without one.
 	creates, probes bool
 }
@@ -80,11 +80,11 @@ func (d dataFunction) function() Function {
 	f := d.Function
 	f.Optional = withPodArgs(append(f.Optional, "encryptionKey", "insecureTLS")...)
 	f.Mode, f.NeedsProfile, f.Weight = Cluster, true, cmp.Or(f.Weight, lightWeight)
-	f.Kind = Driver{Reconcile: d.steer, SubJob: Job{FromArgs: prepareDataJob, FromCall: d.describe}}
+	f.Kind = Driver{Reconcile: d.reconcile, SubJob: Job{FromArgs: dataJobFromArgs, FromCall: d.buildSubJob}}
 	return f
 }
 
-func prepareDataJob(raw Args, spec *worker.Spec) error {
+func dataJobFromArgs(raw Args, spec *worker.Spec) error {
 	if _, err := decode[dataArgs](raw); err != nil {
 		return err
 	}
@@ -96,13 +96,13 @@ func (d dataFunction) read(call Call) (c dataCall, err error) {
 	if c.dataArgs, err = decode[dataArgs](call.Args); err != nil {
 		return c, err
 	}
-	if c.places = []place{{}}; d.places != nil {
-		c.places, err = d.places(c)
+	if c.repositories = []dataRepository{{}}; d.repositories != nil {
+		c.repositories, err = d.repositories(c)
 	}
 	return c, err
 }
 
-func (d dataFunction) steer(_ context.Context, call Call) (rules.Move, error) {
+func (d dataFunction) reconcile(_ context.Context, call Call) (rules.Move, error) {
 	c, err := d.read(call)
 	if err != nil {
 		return rules.Move{}, err
@@ -111,14 +111,14 @@ func (d dataFunction) steer(_ context.Context, call Call) (rules.Move, error) {
 		return move, nil
 	}
 	// Each attempt looks afresh.
-	if !c.Worked(c.opening()) {
-		return c.Work(v1alpha1.Turn{Name: c.opening(), To: openShare}), nil
+	if !c.SubJobDone(c.opening()) {
+		return c.StartSubJob(v1alpha1.Turn{Name: c.opening(), To: openShare}), nil
 	}
-	for i := range c.places {
-		switch found := c.found(c.opening(), i); {
+	for i := range c.repositories {
+		switch found := c.outputs(c.opening(), i); {
 		case c.id(i) != "" || d.probes:
 		case found["reason"] == string(errs.RepositoryMissing) && d.creates:
-			return c.Work(v1alpha1.Turn{Name: initTurn, From: openShare, To: openShare, Creates: true}), nil
+			return c.StartSubJob(v1alpha1.Turn{Name: initSubJob, From: openShare, To: openShare, Creates: true}), nil
 		case found["reason"] == string(errs.WrongPassword):
 			return rules.Move{}, errs.New(errs.WrongPassword, "the key does not open the repository %s; give the encryptionKey that it was created with", c.path(i))
 		default:
@@ -128,21 +128,21 @@ func (d dataFunction) steer(_ context.Context, call Call) (rules.Move, error) {
 	return d.next(c)
 }
 
-func (c dataCall) opening() string { return fmt.Sprintf("%s-%d", openTurn, c.Phase.Attempts) }
+func (c dataCall) opening() string { return fmt.Sprintf("%s-%d", openSubJob, c.Phase.Attempts) }
 
-// found is what a turn put out for one of its places.
-func (c dataCall) found(turn string, place int) map[string]string {
+// outputs is what a turn put out for one of its places.
+func (c dataCall) outputs(turn string, place int) map[string]string {
 	return c.OutputsOf(fmt.Sprintf("%s/%d", turn, place))
 }
 
 func (c dataCall) id(place int) string {
-	return cmp.Or(c.found(initTurn, place)["id"], c.found(c.opening(), place)["id"])
+	return cmp.Or(c.outputs(initSubJob, place)["id"], c.outputs(c.opening(), place)["id"])
 }
 
-// work is the turn that does all the rest of the phase, in every repository.
-func (c dataCall) work() v1alpha1.Turn {
-	turn := v1alpha1.Turn{Name: workTurn, From: openShare, To: 100}
-	for i := range c.places {
+// mainJob is the turn that does all the rest of the phase, in every repository.
+func (c dataCall) mainJob() v1alpha1.Turn {
+	turn := v1alpha1.Turn{Name: mainSubJob, From: openShare, To: 100}
+	for i := range c.repositories {
 		turn.Repositories = append(turn.Repositories, c.id(i))
 	}
 	return turn
@@ -154,10 +154,10 @@ func (c dataCall) path(place int) string {
 	if first, _, _ := strings.Cut(prefix, "/"); first != bucket {
 		prefix = path.Join(bucket, prefix)
 	}
-	return path.Join(prefix, c.places[place].pod)
+	return path.Join(prefix, c.repositories[place].pod)
 }
 
-func (d dataFunction) describe(ctx context.Context, call Call, spec *worker.Spec) error {
+func (d dataFunction) buildSubJob(ctx context.Context, call Call, spec *worker.Spec) error {
 	c, err := d.read(call)
 	if err != nil {
 		return err
@@ -170,7 +170,7 @@ func (d dataFunction) describe(ctx context.Context, call Call, spec *worker.Spec
 	if err != nil {
 		return err
 	}
-	for i, at := range c.places {
+	for i, at := range c.repositories {
 		repository, err := store.Restic(c.path(i))
 		if err != nil {
 			return err
@@ -185,10 +185,10 @@ func (d dataFunction) describe(ctx context.Context, call Call, spec *worker.Spec
 	switch call.Phase.CurrentTurn().Name {
 	case c.opening():
 		spec.Operation = protocol.OpenData
-	case initTurn:
+	case initSubJob:
 		spec.Operation = protocol.InitData
 	default:
-		return d.brief(ctx, c, spec)
+		return d.buildJob(ctx, c, spec)
 	}
 	return nil
 }
@@ -209,8 +209,8 @@ func (c dataCall) pods() ([]string, error) {
 // podBackup is an entry of BackupAllInfo.
 type podBackup struct{ PodName, BackupID, BackupTag string }
 
-// placesInInfo lists the backups that backupInfo has of the pods or, with none, all that it has.
-func (c dataCall) placesInInfo(pods []string) ([]place, error) {
+// repositoriesInInfo lists the backups that backupInfo has of the pods or, with none, all that it has.
+func (c dataCall) repositoriesInInfo(pods []string) ([]dataRepository, error) {
 	var info map[string]podBackup
 	if err := json.Unmarshal([]byte(c.BackupInfo), &info); err != nil || len(info) == 0 {
 		return nil, errs.New(errs.Invalid, "backupInfo lists no backup; give it the output BackupAllInfo of BackupDataAll")
@@ -219,20 +219,20 @@ func (c dataCall) placesInInfo(pods []string) ([]place, error) {
 	if pods == nil {
 		pods = known
 	}
-	places := make([]place, len(pods))
+	places := make([]dataRepository, len(pods))
 	for i, pod := range pods {
-		if places[i] = (place{pod: pod, snapshot: info[pod].BackupID}); places[i].snapshot == "" {
+		if places[i] = (dataRepository{pod: pod, snapshot: info[pod].BackupID}); places[i].snapshot == "" {
 			return nil, errs.New(errs.NoMatch, "backupInfo has no backup of the pod %s, only of %s; name the pods to restore in pods, or use RestoreData", pod, strings.Join(known, ", "))
 		}
 	}
 	return places, nil
 }
 
-// placeByIDOrTag is the one repository, and the snapshot that the arguments pick.
-func (c dataCall) placeByIDOrTag() ([]place, error) {
-	at := place{snapshot: strings.TrimSpace(cmp.Or(c.BackupIdentifier, c.BackupID)), tag: strings.TrimSpace(c.BackupTag)}
+// repositoryByIDOrTag is the one repository, and the snapshot that the arguments pick.
+func (c dataCall) repositoryByIDOrTag() ([]dataRepository, error) {
+	at := dataRepository{snapshot: strings.TrimSpace(cmp.Or(c.BackupIdentifier, c.BackupID)), tag: strings.TrimSpace(c.BackupTag)}
 	if (at.snapshot == "") == (at.tag == "") {
 		return nil, errs.New(errs.Invalid, "give either the backup's id or backupTag, as the output of the phase that made it")
 	}
-	return []place{at}, nil
+	return []dataRepository{at}, nil
 }

@@ -13,33 +13,33 @@ import (
 )
 
 var deleteData = dataFunction{
-	Function: Function{Name: "DeleteData", Required: []string{"namespace", "backupArtifactPrefix"}, Optional: []string{ImageArg, "backupID", "backupTag", "reclaimSpace"}, ReportsFirstWrite: true},
-	places:   dataCall.placeByIDOrTag, next: nextDelete, brief: briefDelete,
+	Function:     Function{Name: "DeleteData", Required: []string{"namespace", "backupArtifactPrefix"}, Optional: []string{ImageArg, "backupID", "backupTag", "reclaimSpace"}, ReportsFirstWrite: true},
+	repositories: dataCall.repositoryByIDOrTag, next: nextDelete, buildJob: deleteJob,
 }.function()
 
 var deleteDataAll = dataFunction{
-	Function: Function{Name: "DeleteDataAll", Required: []string{"namespace", "backupArtifactPrefix", "backupInfo"}, Optional: []string{ImageArg, "reclaimSpace"}, ReportsFirstWrite: true},
-	places:   func(c dataCall) ([]place, error) { return c.placesInInfo(nil) },
-	next:     nextDelete, brief: briefDelete,
+	Function:     Function{Name: "DeleteDataAll", Required: []string{"namespace", "backupArtifactPrefix", "backupInfo"}, Optional: []string{ImageArg, "reclaimSpace"}, ReportsFirstWrite: true},
+	repositories: func(c dataCall) ([]dataRepository, error) { return c.repositoriesInInfo(nil) },
+	next:         nextDelete, buildJob: deleteJob,
 }.function()
 
 func nextDelete(c dataCall) (rules.Move, error) {
-	if c.places[0].snapshot == restic.Latest {
+	if c.repositories[0].snapshot == restic.Latest {
 		return rules.Move{}, errs.New(errs.Invalid, "a repeat would delete another snapshot than %q means now; give the backup's id", restic.Latest)
 	}
-	if turn := c.work(); !c.Worked(workTurn) {
+	if turn := c.mainJob(); !c.SubJobDone(mainSubJob) {
 		turn.Exclusive = true
-		return c.Work(turn), nil
+		return c.StartSubJob(turn), nil
 	}
 	var freed int64
-	for i := range c.places {
-		own, _ := strconv.ParseInt(c.found(workTurn, i)["freed"], 10, 64) // there is none without a prune
+	for i := range c.repositories {
+		own, _ := strconv.ParseInt(c.outputs(mainSubJob, i)["freed"], 10, 64) // there is none without a prune
 		freed += own
 	}
 	return c.Finish(map[string]string{"spaceFreed": fmt.Sprintf("%d B", freed)}), nil
 }
 
-func briefDelete(_ context.Context, c dataCall, spec *worker.Spec) (err error) {
+func deleteJob(_ context.Context, c dataCall, spec *worker.Spec) (err error) {
 	spec.Operation = protocol.DeleteData
 	spec.Data.Prune, err = parseSwitch("reclaimSpace", c.ReclaimSpace, false)
 	return err

@@ -110,8 +110,8 @@ type Call struct {
 	// Secrets are the phase's objects, over the action's.
 	Secrets map[string]corev1.Secret
 	// Pods and their Claims, with the mount paths, are those of the target before the first phase.
-	Pods   []string
-	Claims map[string]map[string]string
+	Pods      []string
+	PVCMounts map[string]map[string]string
 	Clients
 	// Render is for text that Verbatim has left as it was.
 	Render func(string) (string, error)

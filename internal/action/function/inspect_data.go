@@ -12,14 +12,14 @@ import (
 )
 
 var backupDataStats = dataFunction{
-	Function: Function{Name: "BackupDataStats", Required: []string{"namespace", "backupArtifactPrefix", "backupID"}, Optional: []string{ImageArg, "statsMode"}, ReportsFirstWrite: true},
-	places:   dataCall.placeByIDOrTag,
-	brief: func(_ context.Context, c dataCall, spec *worker.Spec) error {
+	Function:     Function{Name: "BackupDataStats", Required: []string{"namespace", "backupArtifactPrefix", "backupID"}, Optional: []string{ImageArg, "statsMode"}, ReportsFirstWrite: true},
+	repositories: dataCall.repositoryByIDOrTag,
+	buildJob: func(_ context.Context, c dataCall, spec *worker.Spec) error {
 		spec.Operation, spec.Data.Mode = protocol.MeasureData, c.statsMode()
 		return nil
 	},
-	next: workThen(func(c dataCall) map[string]string {
-		return overlay(c.found(workTurn, 0), map[string]string{"mode": c.statsMode()})
+	next: runThenFinish(func(c dataCall) map[string]string {
+		return overlay(c.outputs(mainSubJob, 0), map[string]string{"mode": c.statsMode()})
 	}),
 }.function()
 
@@ -29,7 +29,7 @@ var checkRepository = dataFunction{
 	Function: Function{Name: "CheckRepository", Required: []string{"backupArtifactPrefix"}, Optional: []string{ImageArg}, ReportsFirstWrite: true},
 	probes:   true,
 	next: func(c dataCall) (rules.Move, error) {
-		wrong := c.found(c.opening(), 0)["reason"] == string(errs.WrongPassword)
+		wrong := c.outputs(c.opening(), 0)["reason"] == string(errs.WrongPassword)
 		return c.Finish(map[string]string{"passwordIncorrect": strconv.FormatBool(wrong), "repoUnavailable": strconv.FormatBool(c.id(0) == "" && !wrong), "version": dataVersion}), nil
 	},
 }.function()

@@ -22,13 +22,13 @@ import (
 var kubeExec = Function{
 	Name: "KubeExec", Required: []string{"pod", "command"}, Optional: withPodArgs("namespace", "container"),
 	Weight: lightWeight, Mode: Cluster,
-	Kind: Job{FromArgs: prepareExec, FromCall: equipExec},
+	Kind: Job{FromArgs: prepareExec, FromCall: resolveExecTargets},
 }
 
 var kubeExecAll = Function{
 	Name: "KubeExecAll", Required: []string{"pods", "containers", "command"}, Optional: withPodArgs("namespace"),
 	Weight: lightWeight, Mode: Cluster,
-	Kind: Job{FromArgs: prepareExec, FromCall: equipExec},
+	Kind: Job{FromArgs: prepareExec, FromCall: resolveExecTargets},
 }
 
 var execCommand = []string{"kando", "exec"}
@@ -63,8 +63,8 @@ func prepareExec(raw Args, spec *worker.Spec) error {
 	return preparePod(raw, &spec.Pod)
 }
 
-// equipExec finds the containers, and the secrets that a command in them could print.
-func equipExec(ctx context.Context, call Call, spec *worker.Spec) error {
+// resolveExecTargets finds the containers, and the secrets that a command in them could print.
+func resolveExecTargets(ctx context.Context, call Call, spec *worker.Spec) error {
 	for i := range spec.Exec.Targets {
 		target := &spec.Exec.Targets[i]
 		target.Namespace = cmp.Or(target.Namespace, call.Namespace())

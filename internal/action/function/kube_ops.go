@@ -27,7 +27,7 @@ import (
 var kubeOps = Function{
 	Name: "KubeOps", Required: []string{"operation"}, Optional: []string{"spec", "objectReference", "namespace"},
 	Weight: lightWeight, Mode: Cluster,
-	Kind: Driver{Validate: checkOnly[kubeOpsArgs], Reconcile: steerKubeOps},
+	Kind: Driver{Validate: checkOnly[kubeOpsArgs], Reconcile: reconcileKubeOps},
 }
 
 type kubeOpsArgs struct {
@@ -118,13 +118,13 @@ func (a kubeOpsArgs) patch() ([]byte, error) {
 	return json.Marshal(documents[0].Object)
 }
 
-func steerKubeOps(ctx context.Context, call Call) (rules.Move, error) {
+func reconcileKubeOps(ctx context.Context, call Call) (rules.Move, error) {
 	args, err := decode[kubeOpsArgs](call.Args)
 	if err != nil {
 		return rules.Move{}, err
 	}
 	operation := map[string]func(context.Context, Call) (*unstructured.Unstructured, rules.Move, error){
-		"create": args.steerCreate, "patch": args.steerPatch, "delete": args.steerDelete,
+		"create": args.reconcileCreate, "patch": args.reconcilePatch, "delete": args.reconcileDelete,
 	}[args.Operation]
 	if operation == nil {
 		return rules.Move{}, args.unknownOperation()
@@ -147,7 +147,7 @@ func steerKubeOps(ctx context.Context, call Call) (rules.Move, error) {
 	}), nil
 }
 
-func (a kubeOpsArgs) steerCreate(ctx context.Context, call Call) (last *unstructured.Unstructured, move rules.Move, err error) {
+func (a kubeOpsArgs) reconcileCreate(ctx context.Context, call Call) (last *unstructured.Unstructured, move rules.Move, err error) {
 	objects, err := a.objects()
 	for i, object := range objects {
 		object.SetNamespace(cmp.Or(object.GetNamespace(), a.Namespace, call.Namespace()))
@@ -166,18 +166,18 @@ func (a kubeOpsArgs) referred(call Call) (*unstructured.Unstructured, error) {
 	return call.objectAt(a.ObjectReference, a.Namespace)
 }
 
-func (a kubeOpsArgs) steerDelete(ctx context.Context, call Call) (object *unstructured.Unstructured, move rules.Move, err error) {
+func (a kubeOpsArgs) reconcileDelete(ctx context.Context, call Call) (object *unstructured.Unstructured, move rules.Move, err error) {
 	if object, err = a.referred(call); err == nil {
 		move, err = call.deleteObject(ctx, object)
 	}
 	return object, move, err
 }
 
-func (a kubeOpsArgs) steerPatch(ctx context.Context, call Call) (*unstructured.Unstructured, rules.Move, error) {
+func (a kubeOpsArgs) reconcilePatch(ctx context.Context, call Call) (*unstructured.Unstructured, rules.Move, error) {
 	const patched = "patched"
 	object, err := a.referred(call)
 	patch, invalid := a.patch()
-	if err = cmp.Or(err, invalid); err != nil || call.Noted(patched) != "" {
+	if err = cmp.Or(err, invalid); err != nil || call.Stored(patched) != "" {
 		return object, rules.Move{Done: err == nil}, err
 	}
 	live, err := call.needObject(ctx, object)
@@ -193,7 +193,7 @@ func (a kubeOpsArgs) steerPatch(ctx context.Context, call Call) (*unstructured.U
 			return errs.New(errs.Invalid, "the API server refused: %v; leave resourceVersion and uid out of the patch", err)
 		}
 		if err == nil {
-			call.Note(map[string]string{patched: "true"}).Note()
+			call.Store(map[string]string{patched: "true"}).Note()
 		}
 		return refusalOf(err)
 	}}, nil

@@ -88,26 +88,26 @@ func refusalOf(err error) error {
 // createObject steers towards an object, under notes that begin with key, and fills in its name.
 // The move is Done once that has been created, whatever has become of it since.
 func (c Call) createObject(ctx context.Context, key string, object *unstructured.Unstructured) (rules.Move, error) {
-	generated, name := object.GetName() == "", c.Noted(key)
+	generated, name := object.GetName() == "", c.Stored(key)
 	generate := func(salt string) string {
 		sum := sha256.Sum256([]byte(c.ID + salt))
 		return fmt.Sprintf("%.*s%.5s", longestStem, object.GetGenerateName(), strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])))
 	}
 	if name == "" {
 		// Even a given name is stored first, since a template may give another each time.
-		return c.Note(map[string]string{key: cmp.Or(object.GetName(), generate(key))}), nil
+		return c.Store(map[string]string{key: cmp.Or(object.GetName(), generate(key))}), nil
 	}
-	if object.SetName(name); c.Noted(key+".created") != "" {
+	if object.SetName(name); c.Stored(key+".created") != "" {
 		return rules.Move{Done: true}, nil
 	}
-	created := c.Note(map[string]string{key + ".created": "true"})
+	created := c.Store(map[string]string{key + ".created": "true"})
 	switch live, err := c.readObject(ctx, object); {
 	case err != nil:
 		return rules.Move{}, err
 	case live != nil && c.isCreatorOf(live):
 		return created, nil
 	case live != nil && generated:
-		return c.Note(map[string]string{key: generate(name)}), nil
+		return c.Store(map[string]string{key: generate(name)}), nil
 	case live != nil && live.GetDeletionTimestamp() != nil:
 		return rules.Move{Waiting: "waiting for its predecessor, " + titleOf(live) + ", to go"}, nil
 	case live != nil:
@@ -135,14 +135,14 @@ func (c Call) isCreatorOf(object *unstructured.Unstructured) bool {
 func (c Call) deleteObject(ctx context.Context, object *unstructured.Unstructured) (rules.Move, error) {
 	const doomed = "deleting"
 	live, err := c.readObject(ctx, object)
-	switch uid := c.Noted(doomed); {
+	switch uid := c.Stored(doomed); {
 	case err != nil:
 		return rules.Move{}, err
 	case uid == "" && live == nil:
 		warn, _ := c.Warn(titleOf(object) + " did not exist, so nothing was deleted")
-		return rules.Move{Note: func() { warn.Note(); c.Note(map[string]string{doomed: "nothing"}).Note() }}, nil
+		return rules.Move{Note: func() { warn.Note(); c.Store(map[string]string{doomed: "nothing"}).Note() }}, nil
 	case uid == "":
-		return c.Note(map[string]string{doomed: string(live.GetUID())}), nil
+		return c.Store(map[string]string{doomed: string(live.GetUID())}), nil
 	case live == nil || string(live.GetUID()) != uid:
 		return rules.Move{Done: true}, nil
 	}

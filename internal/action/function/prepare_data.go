@@ -14,10 +14,10 @@ import (
 var prepareData = Function{
 	Name: "PrepareData", Required: []string{"namespace", ImageArg, "command"}, Optional: withPodArgs("volumes", "serviceaccount", "failOnError"),
 	Weight: lightWeight, Mode: Cluster, ReadsWorkload: true,
-	Kind: Job{FromArgs: prepareTask, FromCall: equipPrepareData},
+	Kind: Job{FromArgs: prepareTask, FromCall: mountPrepareData},
 }
 
-func equipPrepareData(ctx context.Context, call Call, spec *worker.Spec) error {
+func mountPrepareData(ctx context.Context, call Call, spec *worker.Spec) error {
 	args, err := decode[struct {
 		Namespace, ServiceAccount, FailOnError string
 		Volumes                                map[string]string
@@ -36,7 +36,7 @@ func equipPrepareData(ctx context.Context, call Call, spec *worker.Spec) error {
 	}
 	if len(args.Volumes) == 0 {
 		args.Volumes = map[string]string{}
-		for _, claims := range call.Claims {
+		for _, claims := range call.PVCMounts {
 			for claim := range claims {
 				args.Volumes[claim] = "/mnt/prepare_data/" + claim
 			}

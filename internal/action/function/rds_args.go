@@ -88,8 +88,8 @@ func isPostgres(engine string) bool {
 	return slices.Contains([]string{"postgresql", "postgres", "aurora-postgresql"}, strings.ToLower(engine))
 }
 
-// placed lays the arguments over a database's settings, and gives a cluster a member if it has none.
-func (a rdsArgs) placed(settings rds.Settings) rds.Settings {
+// withNetworkArgs lays the arguments over a database's settings, and gives a cluster a member if it has none.
+func (a rdsArgs) withNetworkArgs(settings rds.Settings) rds.Settings {
 	settings.SubnetGroup = cmp.Or(a.DBSubnetGroup, settings.SubnetGroup)
 	if len(a.SecurityGroupID) > 0 {
 		settings.SecurityGroups = a.SecurityGroupID

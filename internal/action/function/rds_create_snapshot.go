@@ -11,7 +11,7 @@ import (
 var createRDSSnapshot = Function{
 	Name: "CreateRDSSnapshot", Required: []string{"instanceID"}, Optional: withRDSArgs("dbEngine"),
 	Weight: heavyWeight,
-	Kind:   Driver{Reconcile: steerRDS(chooseSnapshotting)},
+	Kind:   Driver{Reconcile: rdsReconciler(chooseSnapshotting)},
 }
 
 func chooseSnapshotting(f rdsFacts) (rds.Query, rdsRules, error) {
@@ -29,13 +29,13 @@ var snapshotting = rdsRules{
 	{Name: "Create", When: rdsFacts.noSnapshot, Then: rdsFacts.createSnapshot},
 	{Name: "LeaveAlone", When: func(f rdsFacts) bool { return f.Snapshot.Mark != f.mark() }, Then: func(f rdsFacts) (rules.Move, error) { return notOurs(f.Snapshot.Resource) }},
 	{Name: "Finish", When: func(f rdsFacts) bool { return f.Snapshot.Ready() }, Then: rdsFacts.finishSnapshot},
-	{Name: "NoteMade", When: func(f rdsFacts) bool { return !f.made() }, Then: rdsFacts.noteMade},
+	{Name: "NoteMade", When: func(f rdsFacts) bool { return !f.made() }, Then: rdsFacts.storeMade},
 	{Name: "Await", When: always, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitReady(f.Snapshot.Resource, 0, 1) }},
 }
 
 func (f rdsFacts) planSnapshot() (rules.Move, error) {
 	source := f.Database.Settings
-	return f.notePlan(rdsPlan{Snapshot: shortened(source.Name, "-"+f.ID), Settings: rds.Settings{Name: source.Name, SubnetGroup: source.SubnetGroup, SecurityGroups: source.SecurityGroups}})
+	return f.storePlan(rdsPlan{Snapshot: shortened(source.Name, "-"+f.ID), Settings: rds.Settings{Name: source.Name, SubnetGroup: source.SubnetGroup, SecurityGroups: source.SecurityGroups}})
 }
 
 func (f rdsFacts) createSnapshot() (rules.Move, error) {

@@ -9,7 +9,7 @@ import (
 var deleteRDSSnapshot = Function{
 	Name: "DeleteRDSSnapshot", Required: []string{"snapshotID"}, Optional: withRDSArgs("dbEngine"),
 	Weight: lightWeight,
-	Kind:   Driver{Reconcile: steerRDS(chooseSnapshotDeletion)},
+	Kind:   Driver{Reconcile: rdsReconciler(chooseSnapshotDeletion)},
 }
 
 var errNoSnapshotID = errs.New(errs.Invalid, "snapshotID is empty; give the one that CreateRDSSnapshot has put out")
@@ -27,7 +27,7 @@ var snapshotDeletion = rdsRules{
 	{Name: "RefuseAutomated", When: func(f rdsFacts) bool { return f.Snapshot.Automated }, Then: func(f rdsFacts) (rules.Move, error) {
 		return rules.Move{}, errs.New(errs.Invalid, "%s is an automated one, which only AWS deletes; shorten the database's backup retention period", f.Snapshot)
 	}},
-	{Name: "Plan", When: rdsFacts.unplanned, Then: func(f rdsFacts) (rules.Move, error) { return f.notePlan(rdsPlan{Snapshot: f.Snapshot.Name}) }},
+	{Name: "Plan", When: rdsFacts.unplanned, Then: func(f rdsFacts) (rules.Move, error) { return f.storePlan(rdsPlan{Snapshot: f.Snapshot.Name}) }},
 	{Name: "Await", When: func(f rdsFacts) bool { return f.Snapshot.Deleting() }, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitGone(f.Snapshot.Resource, 0) }},
 	{Name: "Delete", When: always, Then: func(f rdsFacts) (rules.Move, error) { return f.send(0, rds.DeleteSnapshot(f.Snapshot)) }},
 }

@@ -10,7 +10,7 @@ import (
 var exportRDSSnapshot = Function{
 	Name: "ExportRDSSnapshotToLocation", Required: []string{"instanceID", "snapshotID", "dbEngine"}, Optional: withDumpArgs("namespace", "databases"),
 	Weight: heavyWeight, NeedsProfile: true,
-	Kind: Driver{SubJob: dumpJob, Reconcile: steerRDS(chooseExport), Undo: steerRDS(chooseTidying)},
+	Kind: Driver{SubJob: dumpJob, Reconcile: rdsReconciler(chooseExport), Undo: rdsReconciler(chooseUndo)},
 }
 
 // The export's milestones, in percent.
@@ -26,17 +26,19 @@ func chooseExport(f rdsFacts) (rds.Query, rdsRules, error) {
 		return rds.Query{}, nil, errNoSnapshotID
 	case !isPostgres(f.args.DBEngine):
 		return rds.Query{}, nil, notPostgres("dbEngine", f.args.DBEngine)
-	case f.Worked(dumpTurn):
+	case f.SubJobDone(dumpSubJob):
 		return f.buildQuery(), removing, nil
 	}
 	return f.buildQuery(), exporting, nil
 }
 
 var exporting = slices.Concat(
-	proving,
+	checkingSnapshot,
 	rdsRules{{Name: "Plan", When: rdsFacts.unplanned, Then: rdsFacts.planTemporary}},
 	building(temporaryPlanned/100.0, temporaryReady/100.0),
-	rdsRules{{Name: "Dump", When: always, Then: func(f rdsFacts) (rules.Move, error) { return f.work(dumpTurn, temporaryReady, temporaryDumped) }}},
+	rdsRules{{Name: "Dump", When: always, Then: func(f rdsFacts) (rules.Move, error) {
+		return f.startSubJob(dumpSubJob, temporaryReady, temporaryDumped)
+	}}},
 )
 
 var removing = rdsRules{
@@ -45,17 +47,17 @@ var removing = rdsRules{
 	{Name: "Remove", When: always, Then: rdsFacts.removeTemporary},
 }
 
-func chooseTidying(f rdsFacts) (rds.Query, rdsRules, error) {
-	return rds.Query{Database: f.plan.Name}, tidying, nil
+func chooseUndo(f rdsFacts) (rds.Query, rdsRules, error) {
+	return rds.Query{Database: f.plan.Name}, undoing, nil
 }
 
-// tidying ends once AWS has begun to delete, since the rest may outlast the cleanupTimeout.
-var tidying = rdsRules{
+// undoing ends once AWS has begun to delete, since the rest may outlast the cleanupTimeout.
+var undoing = rdsRules{
 	{Name: "AwaitLateCreation", When: func(f rdsFacts) bool { return f.noDatabase() && !f.made() && !f.aws.Conclusive() }, Then: func(f rdsFacts) (rules.Move, error) {
 		return f.wait(0, "making sure that AWS does not still create the temporary %s", f.plan.Name)
 	}},
 	{Name: "Finish", When: func(f rdsFacts) bool { return f.noDatabase() || f.foreign() || f.Database.Deleting() }, Then: func(rdsFacts) (rules.Move, error) { return rules.Move{Done: true}, nil }},
-	{Name: "NoteMade", When: func(f rdsFacts) bool { return !f.made() }, Then: rdsFacts.noteMade},
+	{Name: "NoteMade", When: func(f rdsFacts) bool { return !f.made() }, Then: rdsFacts.storeMade},
 	{Name: "Remove", When: always, Then: rdsFacts.removeTemporary},
 }
 
@@ -65,7 +67,7 @@ func (f rdsFacts) planTemporary() (rules.Move, error) {
 		return rules.Move{}, notPostgres("the engine of "+f.Snapshot.String(), f.Snapshot.Engine)
 	}
 	source, _ := f.inherited()
-	source, suffix := f.args.placed(source), "-belay-"+f.ID
+	source, suffix := f.args.withNetworkArgs(source), "-belay-"+f.ID
 	temporary := rds.Settings{
 		Name: shortened(source.Name, suffix), Class: source.Class, ParameterGroup: source.ParameterGroup, Capacity: source.Capacity,
 		SubnetGroup: source.SubnetGroup, SecurityGroups: source.SecurityGroups, Port: source.Port, Public: source.Public,
@@ -74,7 +76,7 @@ func (f rdsFacts) planTemporary() (rules.Move, error) {
 		writer := source.Members[0]
 		temporary.Members = []rds.Settings{{Name: shortened(source.Name, suffix+"-1"), Class: writer.Class, ParameterGroup: writer.ParameterGroup, Public: writer.Public}}
 	}
-	return f.notePlan(rdsPlan{Settings: temporary, Snapshot: f.args.SnapshotID})
+	return f.storePlan(rdsPlan{Settings: temporary, Snapshot: f.args.SnapshotID})
 }
 
 func (f rdsFacts) removeTemporary() (rules.Move, error) {

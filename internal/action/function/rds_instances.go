@@ -24,7 +24,7 @@ func building(from, to float64) rdsRules {
 			return f.send(from, rds.Restore(f.Snapshot, f.plan.Settings, f.mark()))
 		}},
 		{Name: "LeaveAlone", When: rdsFacts.foreign, Then: func(f rdsFacts) (rules.Move, error) { return notOurs(f.Database.Resource) }},
-		{Name: "NoteMade", When: func(f rdsFacts) bool { return !f.made() }, Then: rdsFacts.noteMade},
+		{Name: "NoteMade", When: func(f rdsFacts) bool { return !f.made() }, Then: rdsFacts.storeMade},
 		{Name: "AwaitDatabase", When: rdsFacts.unready, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitReady(f.Database.Resource, from, half(f)) }},
 		{Name: "AddMember", When: func(f rdsFacts) bool { return f.missingMember() != nil }, Then: func(f rdsFacts) (rules.Move, error) {
 			return f.send(half(f), rds.AddMember(f.Database, *f.missingMember(), f.mark()))
@@ -37,8 +37,8 @@ func building(from, to float64) rdsRules {
 	}
 }
 
-// proving comes before any other use of a snapshot, until the database has been made from it.
-var proving = rdsRules{
+// checkingSnapshot comes before any other use of a snapshot, until the database has been made from it.
+var checkingSnapshot = rdsRules{
 	{Name: "MissSnapshot", When: func(f rdsFacts) bool { return f.needsSnapshot() && f.noSnapshot() }, Then: rdsFacts.missingSnapshot},
 	{Name: "AwaitSnapshot", When: func(f rdsFacts) bool { return f.needsSnapshot() && !f.Snapshot.Ready() }, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitReady(f.Snapshot.Resource, 0, 0) }},
 }

@@ -14,24 +14,24 @@ import (
 var restoreRDSSnapshot = Function{
 	Name: "RestoreRDSSnapshot", Required: []string{"instanceID"}, Optional: withDumpArgs("snapshotID", "backupID", "dbEngine", "namespace", "skipFinalSnapshot"),
 	Weight: heavyWeight,
-	Kind:   Driver{SubJob: dumpJob, Reconcile: steerRDSRestore},
+	Kind:   Driver{SubJob: dumpJob, Reconcile: reconcileRDSRestore},
 }
 
-// steerRDSRestore asks AWS nothing once a dump is loaded, since no answer could undo that.
-func steerRDSRestore(ctx context.Context, call Call) (rules.Move, error) {
-	if call.Worked(loadTurn) {
-		return call.Finish(map[string]string{"endpoint": call.Noted(notedHost)}), nil
+// reconcileRDSRestore asks AWS nothing once a dump is loaded, since no answer could undo that.
+func reconcileRDSRestore(ctx context.Context, call Call) (rules.Move, error) {
+	if call.SubJobDone(loadSubJob) {
+		return call.Finish(map[string]string{"endpoint": call.Stored(hostKey)}), nil
 	}
-	return steerRDS(chooseRestore)(ctx, call)
+	return rdsReconciler(chooseRestore)(ctx, call)
 }
 
-// notedCleared is set once the name has been free. Nothing is deleted after that, whatever its tags say.
-const notedCleared = "cleared"
+// clearedKey is set once the name has been free. Nothing is deleted after that, whatever its tags say.
+const clearedKey = "cleared"
 
 // The milestones of a restore from a snapshot.
 const (
-	snapshotProved = 0.1
-	nameCleared    = 0.4
+	snapshotChecked = 0.1
+	nameCleared     = 0.4
 )
 
 func chooseRestore(f rdsFacts) (rds.Query, rdsRules, error) {
@@ -52,13 +52,13 @@ func chooseRestore(f rdsFacts) (rds.Query, rdsRules, error) {
 }
 
 var replacing = slices.Concat(
-	proving,
+	checkingSnapshot,
 	rdsRules{
 		{Name: "Plan", When: rdsFacts.unplanned, Then: rdsFacts.planReplacement},
 		{Name: "Warn", When: func(f rdsFacts) bool { return f.dueWarning() != "" }, Then: rdsFacts.warn},
-		{Name: "NoteCleared", When: func(f rdsFacts) bool { return f.noDatabase() && !f.cleared() }, Then: func(f rdsFacts) (rules.Move, error) { return f.Note(map[string]string{notedCleared: "true"}), nil }},
-		{Name: "AwaitDeletion", When: func(f rdsFacts) bool { return f.foreign() && f.Database.Deleting() }, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitGone(f.Database.Resource, snapshotProved) }},
-		{Name: "DeleteFormer", When: rdsFacts.formerStands, Then: rdsFacts.deleteFormer},
+		{Name: "NoteCleared", When: func(f rdsFacts) bool { return f.noDatabase() && !f.cleared() }, Then: func(f rdsFacts) (rules.Move, error) { return f.Store(map[string]string{clearedKey: "true"}), nil }},
+		{Name: "AwaitDeletion", When: func(f rdsFacts) bool { return f.foreign() && f.Database.Deleting() }, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitGone(f.Database.Resource, snapshotChecked) }},
+		{Name: "DeleteFormer", When: rdsFacts.formerExists, Then: rdsFacts.deleteFormer},
 	},
 	building(nameCleared, 1),
 	rdsRules{
@@ -98,7 +98,7 @@ func (f rdsFacts) planReplacement() (rules.Move, error) {
 		return rules.Move{}, errs.New(errs.NotFound, "AWS has no subnet group %s, so nothing was changed; check dbSubnetGroup", f.args.DBSubnetGroup)
 	}
 	settings, unfit := f.inherited()
-	plan := rdsPlan{Settings: f.args.placed(settings), Snapshot: f.args.SnapshotID, UnfitGroups: unfit}
+	plan := rdsPlan{Settings: f.args.withNetworkArgs(settings), Snapshot: f.args.SnapshotID, UnfitGroups: unfit}
 	if live := f.Database; live != nil {
 		if plan.Replaces, plan.Password = live.Serial, live.Password; !skipFinal && !live.Void() {
 			plan.FinalSnapshot = shortened(live.Name, "-before-"+f.ID)
@@ -107,7 +107,7 @@ func (f rdsFacts) planReplacement() (rules.Move, error) {
 			return rules.Move{}, err
 		}
 	}
-	return f.notePlan(plan)
+	return f.storePlan(plan)
 }
 
 // objection is what AWS would say only after something has been deleted, or not at all.
@@ -125,9 +125,9 @@ func (f rdsFacts) objection(plan rdsPlan) error {
 	return nil
 }
 
-func (f rdsFacts) cleared() bool { return f.Noted(notedCleared) != "" }
+func (f rdsFacts) cleared() bool { return f.Stored(clearedKey) != "" }
 
-func (f rdsFacts) formerStands() bool {
+func (f rdsFacts) formerExists() bool {
 	return f.foreign() && !f.cleared() && f.Database.Serial == f.plan.Replaces
 }
 
@@ -135,7 +135,7 @@ func (f rdsFacts) deleteFormer() (rules.Move, error) {
 	if err := f.objection(f.plan); err != nil {
 		return rules.Move{}, err
 	}
-	return f.send(snapshotProved, rds.Delete(f.Database, rds.Keep{FinalSnapshot: f.plan.FinalSnapshot, Backups: true}))
+	return f.send(snapshotChecked, rds.Delete(f.Database, rds.Keep{FinalSnapshot: f.plan.FinalSnapshot, Backups: true}))
 }
 
 func (f rdsFacts) dueWarning() string {
@@ -169,5 +169,5 @@ var loading = rdsRules{
 		return rules.Move{}, notPostgres("the engine of "+f.Database.String(), f.Database.Engine)
 	}},
 	{Name: "AwaitDatabase", When: rdsFacts.unready, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitReady(f.Database.Resource, 0, 0) }},
-	{Name: "Load", When: always, Then: func(f rdsFacts) (rules.Move, error) { return f.work(loadTurn, 0, 100) }},
+	{Name: "Load", When: always, Then: func(f rdsFacts) (rules.Move, error) { return f.startSubJob(loadSubJob, 0, 100) }},
 }

@@ -14,9 +14,9 @@ import (
 
 // Notes of the RDS functions.
 const (
-	notedPlan = "plan"
-	// notedMade is set once what the phase creates has been seen, so that its loss is not taken for a lost request.
-	notedMade = "made"
+	planKey = "plan"
+	// madeKey is set once what the phase creates has been seen, so that its loss is not taken for a lost request.
+	madeKey = "made"
 )
 
 // rdsPlan is decided once, from the database as it was, and stored before any write.
@@ -43,22 +43,22 @@ type rdsFacts struct {
 
 type rdsRules = rules.Plan[rdsFacts]
 
-// rdsLooking comes first in every list, so that no other rule acts on a failed or an outdated look.
-var rdsLooking = rdsRules{
+// rdsObserving comes first in every list, so that no other rule acts on a failed or an outdated look.
+var rdsObserving = rdsRules{
 	{Name: "AwaitReply", When: func(f rdsFacts) bool { return f.aws.Loading() }, Then: rdsFacts.stillWait},
 	{Name: "GiveUp", When: func(f rdsFacts) bool { return f.aws.Refused() }, Then: rdsFacts.giveUp},
 	{Name: "BackOff", When: func(f rdsFacts) bool { return f.aws.BackingOff() }, Then: rdsFacts.stillWait},
-	{Name: "Look", When: func(f rdsFacts) bool { return f.aws.Outdated(f.query) }, Then: rdsFacts.look},
+	{Name: "Look", When: func(f rdsFacts) bool { return f.aws.Outdated(f.query) }, Then: rdsFacts.observe},
 }
 
-// steerRDS makes a Reconciler of a function that chooses what to look at, and the rules for that.
-func steerRDS(choose func(rdsFacts) (rds.Query, rdsRules, error)) Reconciler {
+// rdsReconciler makes a Reconciler of a function that chooses what to look at, and the rules for that.
+func rdsReconciler(choose func(rdsFacts) (rds.Query, rdsRules, error)) Reconciler {
 	return func(_ context.Context, call Call) (move rules.Move, err error) {
 		f := rdsFacts{Call: call}
 		if f.args, err = parseRDSArgs(call.Args); err != nil {
 			return move, err
 		}
-		if err := json.Unmarshal([]byte(cmp.Or(call.Noted(notedPlan), "{}")), &f.plan); err != nil {
+		if err := json.Unmarshal([]byte(cmp.Or(call.Stored(planKey), "{}")), &f.plan); err != nil {
 			return move, errs.New(errs.Invalid, "the plan in the phase's status is unreadable (%v); run `belay retry`", err)
 		}
 		query, list, err := choose(f)
@@ -76,7 +76,7 @@ func steerRDS(choose func(rdsFacts) (rds.Query, rdsRules, error)) Reconciler {
 		}
 		f.query, f.aws = query, call.RDS.Open(caller, account, call.Now)
 		f.View = f.aws.View()
-		return slices.Concat(rdsLooking, list).Next(f)
+		return slices.Concat(rdsObserving, list).Next(f)
 	}
 }
 
@@ -87,7 +87,7 @@ func (f rdsFacts) giveUp() (rules.Move, error) {
 	return rules.Move{}, f.aws.Err()
 }
 
-func (f rdsFacts) look() (rules.Move, error) {
+func (f rdsFacts) observe() (rules.Move, error) {
 	f.aws.Look(f.query)
 	return f.stillWait()
 }
@@ -129,17 +129,17 @@ func (f rdsFacts) awaitReady(resource rds.Resource, from, to float64) (rules.Mov
 
 func (f rdsFacts) mark() rds.Mark { return rds.Mark{Installation: f.Installation, Phase: f.ID} }
 
-func (f rdsFacts) unplanned() bool { return f.Noted(notedPlan) == "" }
+func (f rdsFacts) unplanned() bool { return f.Stored(planKey) == "" }
 
-func (f rdsFacts) notePlan(plan rdsPlan) (rules.Move, error) {
+func (f rdsFacts) storePlan(plan rdsPlan) (rules.Move, error) {
 	data, err := json.Marshal(plan)
-	return f.Note(map[string]string{notedPlan: string(data)}), err
+	return f.Store(map[string]string{planKey: string(data)}), err
 }
 
-func (f rdsFacts) made() bool { return f.Noted(notedMade) != "" }
+func (f rdsFacts) made() bool { return f.Stored(madeKey) != "" }
 
-func (f rdsFacts) noteMade() (rules.Move, error) {
-	return f.Note(map[string]string{notedMade: "true"}), nil
+func (f rdsFacts) storeMade() (rules.Move, error) {
+	return f.Store(map[string]string{madeKey: "true"}), nil
 }
 
 func (f rdsFacts) noSnapshot() bool { return f.Snapshot == nil }

@@ -19,25 +19,25 @@ const postgresToolsImage = "ghcr.io/kanisterio/postgres-kanister-tools:0.116.0"
 
 // The turns.
 const (
-	dumpTurn = "dump"
-	loadTurn = "load"
+	dumpSubJob = "dump"
+	loadSubJob = "load"
 )
 
 // Notes that tell the worker where to log in.
 const (
-	notedHost = "host"
-	notedPort = "port"
-	notedUser = "user"
+	hostKey = "host"
+	portKey = "port"
+	userKey = "user"
 )
 
-func (f rdsFacts) work(turn string, from, to int32) (rules.Move, error) {
-	login := map[string]string{notedHost: f.Database.Host, notedPort: strconv.Itoa(int(f.Database.Settings.Port))}
+func (f rdsFacts) startSubJob(turn string, from, to int32) (rules.Move, error) {
+	login := map[string]string{hostKey: f.Database.Host, portKey: strconv.Itoa(int(f.Database.Settings.Port))}
 	if f.args.Username == "" {
-		login[notedUser] = f.Database.User
+		login[userKey] = f.Database.User
 	}
 	f.aws.Settle()
 	f.aws.Shown = rules.Move{}
-	note, work := f.Note(login), f.Work(v1alpha1.Turn{Name: turn, From: from, To: to})
+	note, work := f.Store(login), f.StartSubJob(v1alpha1.Turn{Name: turn, From: from, To: to})
 	return rules.Move{Note: func() {
 		note.Note()
 		work.Note()
@@ -48,7 +48,7 @@ func (f rdsFacts) work(turn string, from, to int32) (rules.Move, error) {
 func dumpName(call Call) string { return "backup-" + call.ID + ".tar.gz" }
 
 // dumpJob builds the job that dumps a database, or loads a dump.
-var dumpJob = Job{FromArgs: prepareDump, FromCall: briefDump}
+var dumpJob = Job{FromArgs: prepareDump, FromCall: completeDump}
 
 func prepareDump(raw Args, spec *worker.Spec) error {
 	args, err := decode[rdsArgs](raw)
@@ -59,18 +59,18 @@ func prepareDump(raw Args, spec *worker.Spec) error {
 	return preparePod(raw, &spec.Pod)
 }
 
-func briefDump(_ context.Context, call Call, spec *worker.Spec) error {
+func completeDump(_ context.Context, call Call, spec *worker.Spec) error {
 	args, err := parseRDSArgs(call.Args)
 	if err != nil {
 		return err
 	}
-	turn, name := loadTurn, args.BackupID
-	if call.Phase.CurrentTurn().Name == dumpTurn {
-		turn, name = dumpTurn, dumpName(call)
+	turn, name := loadSubJob, args.BackupID
+	if call.Phase.CurrentTurn().Name == dumpSubJob {
+		turn, name = dumpSubJob, dumpName(call)
 	}
 	spec.Command = []string{"kando", "rds", turn}
 	maps.Copy(spec.Env, map[string]string{
-		"PGHOST": call.Noted(notedHost), "PGPORT": call.Noted(notedPort), "PGUSER": cmp.Or(args.Username, call.Noted(notedUser)),
+		"PGHOST": call.Stored(hostKey), "PGPORT": call.Stored(portKey), "PGUSER": cmp.Or(args.Username, call.Stored(userKey)),
 		protocol.ProfileVariable: call.Profile.JSON(), "DUMP_PATH": path.Join(args.BackupArtifactPrefix, name),
 		"DUMP_DATABASES": strings.Join(args.Databases, "\n"), "OPTIONS": "{}",
 	})

@@ -16,7 +16,7 @@ import (
 var restoreCSISnapshot = Function{
 	Name: "RestoreCSISnapshot", Required: []string{"name", "pvc", "namespace", "storageClass", "restoreSize"}, Optional: []string{"accessModes", "volumeMode", "labels"},
 	Weight: lightWeight, Mode: Cluster,
-	Kind: Driver{Validate: checkOnly[csiRestoreArgs], Reconcile: steerCSIRestore},
+	Kind: Driver{Validate: checkOnly[csiRestoreArgs], Reconcile: reconcileCSIRestore},
 }
 
 type csiRestoreArgs struct {
@@ -41,13 +41,13 @@ func (a csiRestoreArgs) check() error {
 	return cmp.Or(filledIn("name", a.Name), filledIn("pvc", a.PVC), filledIn("storageClass", a.StorageClass))
 }
 
-func steerCSIRestore(ctx context.Context, call Call) (rules.Move, error) {
+func reconcileCSIRestore(ctx context.Context, call Call) (rules.Move, error) {
 	args, err := decodeChecked[csiRestoreArgs](call.Args)
 	if err != nil {
 		return rules.Move{}, err
 	}
 	namespace := cmp.Or(args.Namespace, call.Namespace())
-	claim := newObject(claimKind, namespace, args.PVC)
+	claim := newObject(pvcKind, namespace, args.PVC)
 	claim.SetLabels(args.Labels)
 	claim.Object["spec"] = map[string]any{
 		"storageClassName": args.StorageClass, "volumeMode": cmp.Or(args.VolumeMode, string(corev1.PersistentVolumeFilesystem)),

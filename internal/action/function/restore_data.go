@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	verifyTurn = "verify"
+	verifySubJob = "verify"
 	// verifiedAt is the percentage at which all of several snapshots have been read back.
 	verifiedAt = 40
 )
@@ -26,13 +26,13 @@ var restoreData = dataFunction{
 		Name: "RestoreData", Required: []string{"namespace", "backupArtifactPrefix"},
 		Optional: []string{ImageArg, "pod", "volumes", "backupIdentifier", "backupTag", "restorePath", "backupPath"}, Weight: heavyWeight, ReadsWorkload: true,
 	},
-	places: func(c dataCall) ([]place, error) {
+	repositories: func(c dataCall) ([]dataRepository, error) {
 		if (c.Pod == "") == (len(c.Volumes) == 0) {
 			return nil, errs.New(errs.Invalid, "give either pod, whose claims are restored, or volumes")
 		}
-		return c.placeByIDOrTag()
+		return c.repositoryByIDOrTag()
 	},
-	next: nextRestore, brief: briefRestore,
+	next: nextRestore, buildJob: restoreJob,
 }.function()
 
 var restoreDataAll = dataFunction{
@@ -40,36 +40,36 @@ var restoreDataAll = dataFunction{
 		Name: "RestoreDataAll", Required: []string{"namespace", "backupArtifactPrefix", "backupInfo"},
 		Optional: []string{ImageArg, "pods", "restorePath"}, Weight: heavyWeight, ReadsWorkload: true,
 	},
-	places: func(c dataCall) ([]place, error) {
+	repositories: func(c dataCall) ([]dataRepository, error) {
 		pods, err := c.pods()
 		if err != nil {
 			return nil, err
 		}
-		return c.placesInInfo(pods)
+		return c.repositoriesInInfo(pods)
 	},
-	next: nextRestore, brief: briefRestore,
+	next: nextRestore, buildJob: restoreJob,
 }.function()
 
-func restoreTurn(place int) string { return fmt.Sprint("restore-", place) }
+func restoreSubJob(place int) string { return fmt.Sprint("restore-", place) }
 
 // nextRestore reads every snapshot back before it writes any. Each pod's claims take a worker, as they may be on different nodes.
 func nextRestore(c dataCall) (rules.Move, error) {
-	for i := range c.places {
+	for i := range c.repositories {
 		if _, err := c.mounting(i); err != nil {
 			return rules.Move{}, err
 		}
 	}
-	from, count := openShare, len(c.places)
+	from, count := openShare, len(c.repositories)
 	if count > 1 {
-		if from = verifiedAt; !c.Worked(verifyTurn) {
-			return c.Work(v1alpha1.Turn{Name: verifyTurn, From: openShare, To: verifiedAt, Repositories: c.work().Repositories}), nil
+		if from = verifiedAt; !c.SubJobDone(verifySubJob) {
+			return c.StartSubJob(v1alpha1.Turn{Name: verifySubJob, From: openShare, To: verifiedAt, Repositories: c.mainJob().Repositories}), nil
 		}
 	}
-	for i := range c.places {
-		if !c.Worked(restoreTurn(i)) {
-			return c.Work(v1alpha1.Turn{Name: restoreTurn(i), From: int32(from + (100-from)*i/count), To: int32(from + (100-from)*(i+1)/count), Repositories: []string{c.id(i)}}), nil
+	for i := range c.repositories {
+		if !c.SubJobDone(restoreSubJob(i)) {
+			return c.StartSubJob(v1alpha1.Turn{Name: restoreSubJob(i), From: int32(from + (100-from)*i/count), To: int32(from + (100-from)*(i+1)/count), Repositories: []string{c.id(i)}}), nil
 		}
-		stray := c.found(restoreTurn(i), 0)["stray"]
+		stray := c.outputs(restoreSubJob(i), 0)["stray"]
 		if move, due := c.Warn(fmt.Sprintf("files that are on no volume, such as %s, were not restored", stray)); due && stray != "" {
 			return move, nil
 		}
@@ -81,22 +81,22 @@ func (c dataCall) mounting(place int) (volume.Mounting, error) {
 	if len(c.Volumes) > 0 {
 		return volume.Mounting{Paths: c.Volumes}, nil
 	}
-	pod := cmp.Or(c.places[place].pod, c.Pod)
-	if len(c.Claims[pod]) == 0 {
+	pod := cmp.Or(c.repositories[place].pod, c.Pod)
+	if len(c.PVCMounts[pod]) == 0 {
 		return volume.Mounting{}, errs.New(errs.NoMatch, "when the action began, its target had no running pod %s with a claim; start that first, or give RestoreData the claims as volumes", pod)
 	}
-	return volume.Mounting{Paths: c.Claims[pod], AsInPod: true}, nil
+	return volume.Mounting{Paths: c.PVCMounts[pod], AsInPod: true}, nil
 }
 
-func briefRestore(ctx context.Context, c dataCall, spec *worker.Spec) error {
+func restoreJob(ctx context.Context, c dataCall, spec *worker.Spec) error {
 	name := c.Phase.CurrentTurn().Name
-	if name == verifyTurn {
+	if name == verifySubJob {
 		spec.Operation = protocol.VerifyData
 		return nil
 	}
-	turns := make([]string, len(c.places))
+	turns := make([]string, len(c.repositories))
 	for i := range turns {
-		turns[i] = restoreTurn(i)
+		turns[i] = restoreSubJob(i)
 	}
 	i := slices.Index(turns, name)
 	wanted, err := c.mounting(i)
@@ -104,7 +104,7 @@ func briefRestore(ctx context.Context, c dataCall, spec *worker.Spec) error {
 		return err
 	}
 	spec.Operation = protocol.RestoreData
-	spec.Data = protocol.Data{Places: spec.Data.Places[i : i+1], Path: path.Join("/", c.BackupPath), Target: path.Join("/", c.RestorePath), Verified: c.Worked(verifyTurn)}
+	spec.Data = protocol.Data{Places: spec.Data.Places[i : i+1], Path: path.Join("/", c.BackupPath), Target: path.Join("/", c.RestorePath), Verified: c.SubJobDone(verifySubJob)}
 	err = c.mount(ctx, wanted, spec)
 	for _, mount := range spec.Pod.Mounts {
 		spec.Data.Volumes = append(spec.Data.Volumes, mount.Path)

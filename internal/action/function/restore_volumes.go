@@ -45,7 +45,7 @@ var (
 					return err
 				}
 				spec.Destination.CheckOnly = call.Phase.Item.Check
-				return restore.Equip(ctx, call.Phase.Item.Claim, spec)
+				return restore.BuildJob(ctx, call.Phase.Item.Claim, spec)
 			},
 		},
 	}
@@ -88,12 +88,12 @@ func RestoreOf(call Call) volume.Restore {
 		to, _ := v1alpha1.ParseReference(choices.To) // checked before pickup
 		restore.To, restore.Overwrite = to.Name, choices.Overwrite
 	}
-	restore.Later = laterClaims(call)
+	restore.Later = laterPVCs(call)
 	return restore
 }
 
-// laterClaims names those that later actions of a sequence restore in place, in the same namespace.
-func laterClaims(call Call) []string {
+// laterPVCs names those that later actions of a sequence restore in place, in the same namespace.
+func laterPVCs(call Call) []string {
 	var claims []string
 	for i, other := range call.Set.Status.Actions {
 		later := call.Set.Call(i)

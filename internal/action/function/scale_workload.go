@@ -24,10 +24,10 @@ const (
 var scaleWorkload = Function{
 	Name: ScaleWorkload, Required: []string{"replicas"}, Optional: []string{"namespace", "name", "kind", "waitForReady"},
 	Weight: lightWeight, Mode: Cluster, ReportsFirstWrite: true,
-	Kind: Driver{Reconcile: steerScale},
+	Kind: Driver{Reconcile: reconcileScale},
 }
 
-func steerScale(ctx context.Context, call Call) (rules.Move, error) {
+func reconcileScale(ctx context.Context, call Call) (rules.Move, error) {
 	args, err := decode[struct{ Replicas, Namespace, Name, Kind, WaitForReady string }](call.Args)
 	if err != nil {
 		return rules.Move{}, err

@@ -17,7 +17,7 @@ const scratchArg = "scratch"
 // loadedGrowth is how much more room than its dump a database takes, with its indexes and its log.
 const loadedGrowth = 3
 
-func briefScratch(call Call, spec *worker.Spec) error {
+func addScratch(call Call, spec *worker.Spec) error {
 	args, _ := decode[struct{ Scratch string }](call.Args) // a value of another type leaves the default
 	if wanted, err := parseSwitch(scratchArg, args.Scratch, false); err != nil || !wanted {
 		return err

@@ -63,10 +63,10 @@ func prepareTask(raw Args, spec *worker.Spec) error {
 
 // completeTask adds a Task's scratch directory and, in a cluster, what the Task takes over from the target's container.
 func completeTask(ctx context.Context, call Call, spec *worker.Spec) error {
-	if err := briefScratch(call, spec); err != nil || !call.Cluster {
+	if err := addScratch(call, spec); err != nil || !call.Cluster {
 		return err
 	}
-	return equipApplication(ctx, call, spec)
+	return runLikeApplication(ctx, call, spec)
 }
 
 // RunsEngine reports whether a phase is a Task that runs one of the agent's database engines.

@@ -50,7 +50,7 @@ func (l waitLanguage) function(name string) Function {
 		Name: name, Required: []string{"timeout", "conditions"}, Verbatim: []string{"condition"},
 		Weight: lightWeight, Mode: Cluster, ReportsFirstWrite: true, ReadsWorkload: l.seesTarget,
 		Kind: Driver{
-			Reconcile: l.steer,
+			Reconcile: l.reconcile,
 			Validate: func(given Args) error {
 				args, err := l.parse(given)
 				if err == nil && !unrendered(args.Timeout) {
@@ -73,10 +73,10 @@ func (l waitLanguage) parse(given Args) (waitArgs, error) {
 	}
 	for i, each := range all {
 		if err := checkReference(each.ObjectReference); err != nil {
-			return args, fmt.Errorf("conditions.%s: %w", args.placeOf(i), err)
+			return args, fmt.Errorf("conditions.%s: %w", args.pathOf(i), err)
 		}
 		if err := l.check(each.Condition); err != nil {
-			return args, errs.New(errs.Invalid, "conditions.%s.condition: %v", args.placeOf(i), err)
+			return args, errs.New(errs.Invalid, "conditions.%s.condition: %v", args.pathOf(i), err)
 		}
 	}
 	return args, nil
@@ -84,7 +84,7 @@ func (l waitLanguage) parse(given Args) (waitArgs, error) {
 
 func (a waitArgs) all() []waitCondition { return slices.Concat(a.Conditions.AnyOf, a.Conditions.AllOf) }
 
-func (a waitArgs) placeOf(i int) string {
+func (a waitArgs) pathOf(i int) string {
 	if i < len(a.Conditions.AnyOf) {
 		return fmt.Sprintf("anyOf[%d]", i)
 	}
@@ -99,7 +99,7 @@ func (a waitArgs) limit() (time.Duration, error) {
 	return limit, nil
 }
 
-func (l waitLanguage) steer(ctx context.Context, call Call) (rules.Move, error) {
+func (l waitLanguage) reconcile(ctx context.Context, call Call) (rules.Move, error) {
 	args, err := l.parse(call.Args)
 	if err != nil {
 		return rules.Move{}, err
@@ -111,17 +111,17 @@ func (l waitLanguage) steer(ctx context.Context, call Call) (rules.Move, error) 
 	// Each attempt has the whole timeout.
 	var attempt int32
 	var micros int64
-	if _, _ = fmt.Sscan(call.Noted("since"), &attempt, &micros); attempt != call.Phase.Attempts {
-		return call.Note(map[string]string{"since": fmt.Sprint(call.Phase.Attempts, call.Now.UnixMicro())}), nil
+	if _, _ = fmt.Sscan(call.Stored("since"), &attempt, &micros); attempt != call.Phase.Attempts {
+		return call.Store(map[string]string{"since": fmt.Sprint(call.Phase.Attempts, call.Now.UnixMicro())}), nil
 	}
 	var unmet []string
 	held, needed := 0, len(args.Conditions.AllOf)
 	for i, each := range args.all() {
 		switch holds, err := l.evaluate(ctx, call, each); {
 		case err != nil:
-			unmet = append(unmet, fmt.Sprintf("%s on %s (%v)", args.placeOf(i), &each.ObjectReference, err))
+			unmet = append(unmet, fmt.Sprintf("%s on %s (%v)", args.pathOf(i), &each.ObjectReference, err))
 		case !holds:
-			unmet = append(unmet, fmt.Sprintf("%s on %s", args.placeOf(i), &each.ObjectReference))
+			unmet = append(unmet, fmt.Sprintf("%s on %s", args.pathOf(i), &each.ObjectReference))
 		case i < len(args.Conditions.AnyOf):
 			return rules.Move{Done: true}, nil
 		default:

@@ -13,8 +13,8 @@ import (
 	"belay.dev/belay/internal/kube/workload"
 )
 
-// marks are the annotations that an object carries only while a restore is at work on it.
-var marks = []string{v1alpha1.AnnotationRestoring, v1alpha1.AnnotationStopped, v1alpha1.AnnotationRecovering}
+// restoreAnnotations are the annotations that an object carries only while a restore is at work on it.
+var restoreAnnotations = []string{v1alpha1.AnnotationRestoring, v1alpha1.AnnotationStopped, v1alpha1.AnnotationRecovering}
 
 // unfinished reports whether a restore has created the object and has not finished with it.
 func unfinished(live object) bool {
@@ -44,7 +44,7 @@ func (r *Restore) unmarkReplicaSets(ctx context.Context) error {
 	}
 	for _, replicaSet := range replicaSets {
 		removals := values.Tree{}
-		for _, mark := range marks {
+		for _, mark := range restoreAnnotations {
 			if replicaSet.GetAnnotations()[mark] != "" && workload.OwnAnnotation(replicaSet, mark) == "" {
 				removals[mark] = nil
 			}

@@ -44,7 +44,7 @@ func MoveLabels(labels map[string]string, from, to string) map[string]string {
 
 // move changes an object in place. It returns notes for whoever runs the restore.
 func (m mover) move(o object) (notes []string, err error) {
-	if kindOf(o) == kindClaim {
+	if kindOf(o) == kindPVC {
 		unstructured.RemoveNestedField(o.Object, "spec", "volumeName") // which is the original's
 	}
 	if name, own := strings.CutPrefix(o.GetAnnotations()[v1alpha1.AnnotationModule], m.from+"/"); own {

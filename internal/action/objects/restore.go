@@ -98,7 +98,7 @@ func (r *Restore) read(saved io.Reader) error {
 	if err = cmp.Or(err, json.Unmarshal(data, &list)); err != nil {
 		return errs.New(errs.Invalid, "%s is not a List of objects (%v); restore the data alone with --skip-objects", backup.ObjectsFile, err)
 	}
-	r.objects = slices.DeleteFunc(list.Items, func(o object) bool { return o == nil || slices.Contains(passing, kindOf(o)) })
+	r.objects = slices.DeleteFunc(list.Items, func(o object) bool { return o == nil || slices.Contains(transientKinds, kindOf(o)) })
 	// By length first, so that revision 10 follows revision 9.
 	slices.SortStableFunc(r.objects, func(a, b object) int {
 		return cmp.Or(manifests.Rank(a.GetKind())-manifests.Rank(b.GetKind()), len(a.GetName())-len(b.GetName()), cmp.Compare(a.GetName(), b.GetName()))
@@ -125,8 +125,8 @@ func (r *Restore) read(saved io.Reader) error {
 	return nil
 }
 
-// late kinds run pods and cannot be made without, or would start what is to wait.
-var late = []string{"Pod", "DaemonSet.apps", "ReplicaSet.apps", "ReplicationController", "CronJob.batch", "HorizontalPodAutoscaler.autoscaling"}
+// lateKinds kinds run pods and cannot be made without, or would start what is to wait.
+var lateKinds = []string{"Pod", "DaemonSet.apps", "ReplicaSet.apps", "ReplicationController", "CronJob.batch", "HorizontalPodAutoscaler.autoscaling"}
 
 func (r *Restore) isServer(o object) bool {
 	return slices.Contains(r.Servers, (&v1alpha1.ObjectReference{Kind: o.GetKind(), Group: o.GroupVersionKind().Group, Name: o.GetName()}).String())
@@ -136,9 +136,9 @@ func (r *Restore) stageOf(o object) Stage {
 	switch group := o.GroupVersionKind().Group; {
 	case kindOf(o) == kindStack:
 		return "" // it would resume its Modules, so it follows them
-	case slices.Contains(late, kindOf(o)) && !r.isServer(o):
+	case slices.Contains(lateKinds, kindOf(o)) && !r.isServer(o):
 		return Finish
-	case slices.Contains(late, kindOf(o)), strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") && group != v1alpha1.GroupVersion.Group:
+	case slices.Contains(lateKinds, kindOf(o)), strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") && group != v1alpha1.GroupVersion.Group:
 		return Serve
 	}
 	return Create
@@ -176,7 +176,7 @@ func (r *Restore) ensure(ctx context.Context, saved object, own bool) error {
 		}
 	}
 	if err == nil && !scales(saved) && kindOf(saved) != kindModule {
-		err = r.letGo(ctx, saved, live)
+		err = r.finishObject(ctx, saved, live)
 	}
 	switch {
 	case meta.IsNoMatchError(err):
@@ -204,7 +204,7 @@ func (r *Restore) superseded(ctx context.Context, saved object) (bool, error) {
 // addPullSecrets is for the accounts that a namespace has from the start, without which no pod might get its image.
 func (r *Restore) addPullSecrets(ctx context.Context, saved, live object) error {
 	const field = "imagePullSecrets"
-	if kindOf(saved) != kindAccount || live.Object[field] != nil || saved.Object[field] == nil || !slices.Contains([]string{"default", v1alpha1.DefaultAccount}, saved.GetName()) {
+	if kindOf(saved) != kindServiceAccount || live.Object[field] != nil || saved.Object[field] == nil || !slices.Contains([]string{"default", v1alpha1.DefaultAccount}, saved.GetName()) {
 		return nil
 	}
 	return ignoreForbidden(r.patch(ctx, live, values.Tree{field: saved.Object[field]}))
@@ -222,7 +222,7 @@ func (r *Restore) create(ctx context.Context, saved object) (object, error) {
 		set(o, true, "spec", "suspend")
 	case kind == kindStack:
 		r.suspendEntries(o)
-	case kind == kindClaim:
+	case kind == kindPVC:
 		if manifests.Mark(o, "annotations", v1alpha1.AnnotationCreator, r.Series); r.StorageClass != "" {
 			set(o, r.StorageClass, "spec", "storageClassName")
 		}
@@ -241,8 +241,8 @@ func (r *Restore) patch(ctx context.Context, live object, change values.Tree) er
 	return r.API.Patch(ctx, live, client.RawPatch(types.MergePatchType, data), fieldOwner)
 }
 
-// letGo gives an object's fields back to those who had them, which its creation could not.
-func (r *Restore) letGo(ctx context.Context, saved, live object) error {
+// finishObject gives an object's fields back to those who had them, which its creation could not.
+func (r *Restore) finishObject(ctx context.Context, saved, live object) error {
 	metadata := values.Tree{"annotations": values.Tree{v1alpha1.AnnotationRestoring: nil}}
 	if owners := saved.GetManagedFields(); len(owners) > 0 {
 		metadata["managedFields"] = owners

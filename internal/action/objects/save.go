@@ -44,16 +44,16 @@ func nameOf(o object) string { return o.GetKind() + "/" + o.GetName() }
 
 // The kinds that are treated specially.
 const (
-	kindSecret  = "Secret"
-	kindClaim   = "PersistentVolumeClaim"
-	kindService = "Service"
-	kindAccount = "ServiceAccount"
-	kindModule  = "Module.belay.dev"
-	kindStack   = "Stack.belay.dev"
+	kindSecret         = "Secret"
+	kindPVC            = "PersistentVolumeClaim"
+	kindService        = "Service"
+	kindServiceAccount = "ServiceAccount"
+	kindModule         = "Module.belay.dev"
+	kindStack          = "Stack.belay.dev"
 )
 
-// passing kinds are runs, or the state of one cluster. To create one again would repeat its work, or mean nothing.
-var passing = []string{
+// transientKinds kinds are runs, or the state of one cluster. To create one again would repeat its work, or mean nothing.
+var transientKinds = []string{
 	"ActionSet.belay.dev", "Digest.belay.dev", "Job.batch", "VolumeSnapshot.snapshot.storage.k8s.io", "Event", "Event.events.k8s.io", "Lease.coordination.k8s.io", "PodTemplate",
 	"ControllerRevision.apps", "CSIStorageCapacity.storage.k8s.io", "ResourceClaim.resource.k8s.io", "PodCertificateRequest.certificates.k8s.io",
 }
@@ -89,7 +89,7 @@ func Save(ctx context.Context, api client.Reader, served discovery.DiscoveryInte
 	}
 	all = slices.DeleteFunc(all, leftOut(all))
 	for _, o := range all {
-		noteState(o)
+		annotateState(o)
 		strip(o)
 	}
 	encoder := json.NewEncoder(out)
@@ -115,7 +115,7 @@ func savedKinds(served discovery.DiscoveryInterface) (kinds []schema.GroupVersio
 	}
 	for _, group := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "create"}}, groups) {
 		for _, resource := range group.APIResources {
-			if kind := schema.FromAPIVersionAndKind(group.GroupVersion, resource.Kind); !slices.Contains(passing, kind.GroupKind().String()) {
+			if kind := schema.FromAPIVersionAndKind(group.GroupVersion, resource.Kind); !slices.Contains(transientKinds, kind.GroupKind().String()) {
 				kinds = append(kinds, kind)
 			}
 		}
@@ -165,7 +165,7 @@ func leftOut(all []object) func(object) bool {
 			labels["app.kubernetes.io/managed-by"] == "belay" && labels["app.kubernetes.io/component"] == "catalogue",
 			labels[v1alpha1.LabelDeleteWithOwner] != "" && o.GetGenerateName() == "env-":
 			return true
-		case kindOf(o) == kindClaim: // whoever owns it would make an empty one
+		case kindOf(o) == kindPVC: // whoever owns it would make an empty one
 			return workload.EphemeralClaim(o)
 		case kindOf(o) == v1alpha1.KindPod && (phase == "Succeeded" || phase == "Failed" || o.GetAnnotations()["helm.sh/hook"] != ""):
 			return true
@@ -174,7 +174,7 @@ func leftOut(all []object) func(object) bool {
 	}
 }
 
-func noteState(o object) {
+func annotateState(o object) {
 	var module v1alpha1.Module
 	state := ""
 	switch {

@@ -15,9 +15,9 @@ import (
 	"belay.dev/belay/internal/kube/workload"
 )
 
-// patience is how long a server may take to be made by its operator, and how long one has to run to count as
+// serverGrace is how long a server may take to be made by its operator, and how long one has to run to count as
 // up though it is not ready, which it may not be until its data is back.
-const patience = time.Minute
+const serverGrace = time.Minute
 
 // serve starts no client of the servers, which would find them empty.
 func (r *Restore) serve(ctx context.Context) error {
@@ -44,7 +44,7 @@ func (r *Restore) serve(ctx context.Context) error {
 			return r.serving(ctx, live)
 		case len(r.refused) > 0: // it will not come while what makes it has been refused
 			return "", r.refusal()
-		case !allStarted && time.Since(began) > patience: // its operator may be one of the workloads
+		case !allStarted && time.Since(began) > serverGrace: // its operator may be one of the workloads
 			allStarted, r.Notes = true, append(r.Notes, "all workloads were started before the dumps were loaded, since a server did not appear without them")
 			if _, err := r.start(ctx, r.objects); err != nil {
 				return "", err
@@ -67,7 +67,7 @@ func (r *Restore) serving(ctx context.Context, live object) (lack string, _ erro
 	if volume := r.survivingVolume(server); volume != "" && !r.Overwrite {
 		return "", errs.New(errs.NotEmpty, "%s has the volume %s, which may have outlasted the cluster with newer data than the dump; look at that, and to replace it restore again with --overwrite", server, volume)
 	}
-	if health.RunningSince(pods, time.Now().Add(-patience)) {
+	if health.RunningSince(pods, time.Now().Add(-serverGrace)) {
 		return "", nil
 	}
 	return readiness(live)
@@ -80,7 +80,7 @@ func (r *Restore) survivingVolume(server *workload.Workload) string {
 			return volume.Name
 		}
 	}
-	for _, claim := range r.all(ofKind(kindClaim)) {
+	for _, claim := range r.all(ofKind(kindPVC)) {
 		name, _, _ := unstructured.NestedString(claim.Object, "spec", "volumeName")
 		if _, selects, _ := unstructured.NestedMap(claim.Object, "spec", "selector"); (name != "" || selects) && server.Uses(claim.GetName()) {
 			return "of the claim " + claim.GetName()

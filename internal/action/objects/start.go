@@ -52,7 +52,7 @@ func (r *Restore) start(ctx context.Context, among []object) (started []object, 
 		if err := r.patch(ctx, live, values.Tree{"spec": change}); err != nil {
 			return nil, fmt.Errorf("starting %s: %w", nameOf(saved), err)
 		}
-		if err := r.letGo(ctx, saved, live); err != nil {
+		if err := r.finishObject(ctx, saved, live); err != nil {
 			return nil, fmt.Errorf("starting %s: %w", nameOf(saved), err)
 		}
 		if fmt.Fprintln(r.Log, "started", nameOf(saved)); saved.GetAnnotations()[annotationSavedAs] == "" && !r.waitsForPerson(saved, 0) {

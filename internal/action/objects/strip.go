@@ -43,7 +43,7 @@ func strip(o object) {
 			set(o, int64(mark.Replicas), "spec", "replicas")
 		}
 	}
-	dropAnnotations(o, marks...)
+	dropAnnotations(o, restoreAnnotations...)
 	o.SetManagedFields(slices.DeleteFunc(o.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Subresource == "status" || entry.Manager == "kube-controller-manager"
 	}))
@@ -51,7 +51,7 @@ func strip(o object) {
 	switch text := func(path ...string) string { value, _, _ := unstructured.NestedString(o.Object, path...); return value }; {
 	case scales(o):
 		dropAnnotations(o, "deployment.kubernetes.io/")
-	case kindOf(o) == kindClaim:
+	case kindOf(o) == kindPVC:
 		if annotations["pv.kubernetes.io/bound-by-controller"] != "" { // else a person has chosen the volume
 			remove("spec", "volumeName")
 		}

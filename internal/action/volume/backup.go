@@ -49,7 +49,7 @@ func (s Share) Name() string {
 // skipped says why a claim is left out of a backup, if it is.
 func (t Target) skipped(claim *corev1.PersistentVolumeClaim) string {
 	why := unwanted(claim)
-	if why == "" && claim.Name == t.RepositoryClaim {
+	if why == "" && claim.Name == t.RepositoryPVC {
 		return "holds the repository"
 	}
 	return why
@@ -91,7 +91,7 @@ func (t Target) commandPod(inventory *workload.Inventory, w *workload.Workload) 
 // stand in for the dump: but only if all are copied, or the backup would be good without the data.
 func (t Target) dormant(inventory *workload.Inventory, w *workload.Workload) bool {
 	claims := inventory.ClaimsOf(w)
-	return w.Scalable() && w.Replicas == 0 && markOf(w).By == "" && len(claims) > 0 && !slices.ContainsFunc(claims, func(name string) bool {
+	return w.Scalable() && w.Replicas == 0 && stoppedMark(w).By == "" && len(claims) > 0 && !slices.ContainsFunc(claims, func(name string) bool {
 		return inventory.Claim(name) == nil || t.skipped(inventory.Claim(name)) != ""
 	})
 }
@@ -148,8 +148,8 @@ func Command(pod *corev1.Pod) (words []string, container string, err error) {
 	return words, commandContainer(pod), nil
 }
 
-// EquipBackup gives a worker a claim to back up, where and as whom it can be read.
-func (t Target) EquipBackup(ctx context.Context, name string, spec *worker.Spec) error {
+// BuildBackupJob gives a worker a claim to back up, where and as whom it can be read.
+func (t Target) BuildBackupJob(ctx context.Context, name string, spec *worker.Spec) error {
 	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
 	if err != nil {
 		return err
@@ -158,10 +158,10 @@ func (t Target) EquipBackup(ctx context.Context, name string, spec *worker.Spec)
 	if claim == nil || claim.DeletionTimestamp != nil {
 		return errs.New(errs.SourceMissing, "the claim %s is gone or being deleted, so no new pod can mount it; copy its files out of a pod that still has it", name)
 	}
-	if err := t.checkClaim(claim); err != nil {
+	if err := t.checkPVC(claim); err != nil {
 		return err
 	}
-	like, modes := model(inventory, name), claim.Spec.AccessModes
+	like, modes := modelPod(inventory, name), claim.Spec.AccessModes
 	as, _ := identityLike(like, name)
 	// fsGroup would have the kubelet change the owners of what is only to be read.
 	as.FSGroup = nil

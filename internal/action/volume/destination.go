@@ -36,8 +36,8 @@ type Restore struct {
 	Size, StorageClass string
 }
 
-// Surveyed is the state of a restore whose backup has been read.
-func Surveyed(survey *protocol.Survey) *v1alpha1.VolumeRestore {
+// NewRestoreState is the state of a restore whose backup has been read.
+func NewRestoreState(survey *protocol.Survey) *v1alpha1.VolumeRestore {
 	state := &v1alpha1.VolumeRestore{Stage: v1alpha1.StageRead, Source: survey.Source}
 	for _, part := range survey.Parts {
 		state.Volumes = append(state.Volumes, v1alpha1.Volume{
@@ -68,15 +68,15 @@ func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error
 		return nil, errs.New(errs.Ambiguous, "the backup holds %d claims, and --to takes one; choose it with --source pvc/NAME", len(folders))
 	}
 	for i := range folders {
-		if folders[i].Claim = cmp.Or(r.To, r.claimFor(inventory, backup.ClaimName(folders[i].Part), len(folders))); folders[i].Claim == "" {
+		if folders[i].Claim = cmp.Or(r.To, r.pvcFor(inventory, backup.ClaimName(folders[i].Part), len(folders))); folders[i].Claim == "" {
 			return nil, errs.New(errs.NoMatch, "cannot tell which claim of %s is to receive %s; name one with --to pvc/NAME", cmp.Or(r.Object, &v1alpha1.ObjectReference{Kind: v1alpha1.KindNamespace, Name: r.Namespace}), folders[i].Part)
 		}
 	}
 	return folders, nil
 }
 
-// claimFor finds the claim of the target that corresponds to one in the backup.
-func (r Restore) claimFor(inventory *workload.Inventory, claim string, count int) string {
+// pvcFor finds the claim of the target that corresponds to one in the backup.
+func (r Restore) pvcFor(inventory *workload.Inventory, claim string, count int) string {
 	if !workload.Is(r.Object.KnownKind()) || claim == "" {
 		return claim
 	}
@@ -99,7 +99,7 @@ func (r Restore) claimFor(inventory *workload.Inventory, claim string, count int
 
 // identity is the workload's user or, where that names none, the one owner of the files.
 func (r Restore) identity(inventory *workload.Inventory, volume v1alpha1.Volume) (worker.Identity, error) {
-	as, stated := identityLike(model(inventory, volume.Claim), volume.Claim)
+	as, stated := identityLike(modelPod(inventory, volume.Claim), volume.Claim)
 	if !stated && len(volume.Users) == 1 && volume.Users[0] != 0 {
 		as.User, as.Group = volume.Users[0], volume.Groups[0]
 	}
@@ -111,7 +111,7 @@ func (r Restore) identity(inventory *workload.Inventory, volume v1alpha1.Volume)
 	return as, r.User.apply(&as)
 }
 
-func (r Restore) newClaim(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, error) {
+func (r Restore) newPVC(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, error) {
 	shape := cmp.Or(volume.Shape, &v1alpha1.ClaimShape{})
 	if r.Size == "" && shape.Size == "" && volume.Bytes == 0 && volume.Kind == string(backup.Folder) {
 		return nil, errs.New(errs.NotFound, "the claim %s does not exist, and the backup does not say how large it was; create it, or add --option size=10Gi", volume.Claim)
@@ -162,9 +162,9 @@ func (r Restore) created(claim *corev1.PersistentVolumeClaim) bool {
 	return claim == nil || claim.Annotations[v1alpha1.AnnotationCreator] == r.Series
 }
 
-// steerNewVolume has a volume that is made where its first pod runs join the new ones of the
+// chooseNode has a volume that is made where its first pod runs join the new ones of the
 // same pod, and keep away from those of other replicas.
-func (r Restore) steerNewVolume(inventory *workload.Inventory, name string, pod *worker.Pod) {
+func (r Restore) chooseNode(inventory *workload.Inventory, name string, pod *worker.Pod) {
 	const annotationNode = "volume.kubernetes.io/selected-node"
 	if claim := inventory.Claim(name); claim == nil || claim.Spec.VolumeName != "" || slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) {
 		return
@@ -185,8 +185,8 @@ func (r Restore) steerNewVolume(inventory *workload.Inventory, name string, pod 
 
 func ordinalOf(claim string) string { return claim[strings.LastIndex(claim, "-")+1:] }
 
-// Equip gives a worker a claim to restore.
-func (r Restore) Equip(ctx context.Context, claim string, spec *worker.Spec) error {
+// BuildJob gives a worker a claim to restore.
+func (r Restore) BuildJob(ctx context.Context, claim string, spec *worker.Spec) error {
 	inventory, err := workload.Survey(ctx, r.API, r.Namespace)
 	if err != nil {
 		return err
@@ -194,10 +194,10 @@ func (r Restore) Equip(ctx context.Context, claim string, spec *worker.Spec) err
 	volume := r.State.Volumes[slices.IndexFunc(r.State.Volumes, func(v v1alpha1.Volume) bool { return v.Claim == claim })]
 	as, err := r.identity(inventory, volume)
 	// A new volume is made where its first pod runs, and has to be within the workload's reach.
-	if like := model(inventory, claim); like != nil {
+	if like := modelPod(inventory, claim); like != nil {
 		spec.Pod.Like = &like.Spec
 	}
-	r.steerNewVolume(inventory, claim, &spec.Pod)
+	r.chooseNode(inventory, claim, &spec.Pod)
 	path := backup.VolumePath(claim)
 	spec.Pod.Namespace, spec.Pod.Identity, spec.Pod.Mounts = r.Namespace, &as, []worker.Mount{{Claim: claim, Path: path}}
 	spec.Operation, spec.Destination.To, spec.Destination.Only = protocol.RestoreVolume, path, volume.Part

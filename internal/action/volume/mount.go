@@ -38,12 +38,12 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 		case at == "/":
 			return errs.New(errs.Invalid, "the claim %s has no folder to be mounted at; give one, such as /data", name)
 		}
-		if err := t.checkClaim(claim); err != nil {
+		if err := t.checkPVC(claim); err != nil {
 			return err
 		}
 		modes := claim.Spec.AccessModes
 		mount := worker.Mount{Claim: name, Path: at, ReadOnly: wanted.ReadOnly || slices.Equal(modes, []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany})}
-		like := model(inventory, name)
+		like := modelPod(inventory, name)
 		if as, _ := identityLike(like, name); pod.Fallback == nil || like != nil {
 			pod.Fallback = &as
 		}

@@ -16,7 +16,7 @@ import (
 // Start declares the claims restored, unless something has used them, and starts the workloads again.
 func (r Restore) Start(ctx context.Context, await bool) (rules.Move, error) {
 	if r.State.Stage == v1alpha1.StageQuiet {
-		return rules.Move{Note: func() { r.State.Stage = v1alpha1.StageWritten }}, r.Guard(ctx)
+		return rules.Move{Note: func() { r.State.Stage = v1alpha1.StageWritten }}, r.CheckUndisturbed(ctx)
 	}
 	move := rules.Move{Done: true}
 	for _, stopped := range r.State.Stopped {
@@ -25,7 +25,7 @@ func (r Restore) Start(ctx context.Context, await bool) (rules.Move, error) {
 		case err != nil:
 			return rules.Move{}, err
 		case slices.ContainsFunc(r.Later, w.Uses):
-		case markOf(w).By == r.Holder:
+		case stoppedMark(w).By == r.Holder:
 			return r.start(w, stopped), nil
 		case await && w.Ready < w.Replicas:
 			move = rules.Move{Waiting: fmt.Sprintf("the data is restored; waiting for %s to be ready (%d of %d)", w, w.Ready, w.Replicas), Fraction: float64(w.Ready) / float64(w.Replicas)}
@@ -44,7 +44,7 @@ func (r Restore) Resume(ctx context.Context, halfWritten bool) (rules.Move, erro
 		if err != nil && !errs.Is(err, errs.Disturbed) {
 			return rules.Move{}, err
 		}
-		if postponed := err == nil && r.State.Stage == v1alpha1.StageWritten && slices.ContainsFunc(r.Later, w.Uses); err == nil && !postponed && markOf(w).By == r.Holder {
+		if postponed := err == nil && r.State.Stage == v1alpha1.StageWritten && slices.ContainsFunc(r.Later, w.Uses); err == nil && !postponed && stoppedMark(w).By == r.Holder {
 			return r.start(w, stopped), nil
 		}
 	}

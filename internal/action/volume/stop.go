@@ -13,7 +13,7 @@ import (
 	"belay.dev/belay/internal/storage/files"
 )
 
-func markOf(w *workload.Workload) workload.Mark {
+func stoppedMark(w *workload.Workload) workload.Mark {
 	return workload.ParseMark(workload.OwnAnnotation(w, v1alpha1.AnnotationStopped))
 }
 
@@ -34,7 +34,7 @@ func (r Restore) Stop(ctx context.Context) (rules.Move, error) {
 		switch {
 		case w == nil || string(w.GetUID()) != planned.UID:
 			return rules.Move{}, replaced(planned)
-		case markOf(w).By != r.Holder:
+		case stoppedMark(w).By != r.Holder:
 			return rules.Move{Do: func(ctx context.Context) error {
 				mark := workload.Mark{Replicas: planned.Replicas, By: r.Holder}
 				return w.Scale(ctx, r.API, 0, func(annotations map[string]string) { annotations[v1alpha1.AnnotationStopped] = mark.String() })
@@ -46,11 +46,11 @@ func (r Restore) Stop(ctx context.Context) (rules.Move, error) {
 	if move, err := r.drain(inventory); err != nil || move.Do != nil || move.Waiting != "" {
 		return move, err
 	}
-	return r.noteQuiet(ctx, inventory)
+	return r.recordQuiet(ctx, inventory)
 }
 
-// noteQuiet records how the stopped workloads are, for Guard to compare with.
-func (r Restore) noteQuiet(ctx context.Context, inventory *workload.Inventory) (rules.Move, error) {
+// recordQuiet records how the stopped workloads are, for Guard to compare with.
+func (r Restore) recordQuiet(ctx context.Context, inventory *workload.Inventory) (rules.Move, error) {
 	stopped := slices.Clone(r.State.Stopped)
 	for i, planned := range stopped {
 		w := inventory.Find(&v1alpha1.ObjectReference{Kind: planned.Kind, Name: planned.Name})
@@ -81,7 +81,7 @@ func (r Restore) plan(inventory *workload.Inventory) (rules.Move, error) {
 				return rules.Move{}, err
 			}
 			planned := v1alpha1.StoppedWorkload{Kind: w.Kind, Name: w.GetName(), UID: string(w.GetUID()), Replicas: w.Replicas}
-			if earlier := markOf(w); earlier.By != "" && w.Replicas == 0 {
+			if earlier := stoppedMark(w); earlier.By != "" && w.Replicas == 0 {
 				planned.Replicas, planned.Inherited = earlier.Replicas, true
 			}
 			if !slices.Contains(stopped, planned) {
@@ -104,9 +104,9 @@ func (r Restore) check(inventory *workload.Inventory, volume v1alpha1.Volume) er
 		if pods := workload.Running(inventory.PodsUsing(claim.Name)); len(pods) > 0 && !r.Overwrite {
 			return errs.New(errs.NotEmpty, "the pod %s is using the claim %s; allow the restore to replace its data with --overwrite, or restore.overwrite in the action", pods[0].Name, claim.Name)
 		}
-		return r.checkClaim(claim)
+		return r.checkPVC(claim)
 	}
-	_, err = r.newClaim(volume)
+	_, err = r.newPVC(volume)
 	return err
 }
 
@@ -125,7 +125,7 @@ func (r Restore) drain(inventory *workload.Inventory) (rules.Move, error) {
 			}
 		}
 		if claim := inventory.Claim(volume.Claim); claim == nil {
-			wanted, err := r.newClaim(volume)
+			wanted, err := r.newPVC(volume)
 			return rules.Move{Do: func(ctx context.Context) error { return r.API.Create(ctx, wanted) }}, err
 		} else if claim.DeletionTimestamp != nil {
 			return rules.Move{Waiting: "waiting for the deleted claim " + claim.Name + " to go"}, nil
@@ -154,9 +154,9 @@ func (r Restore) find(ctx context.Context, stopped v1alpha1.StoppedWorkload) (*w
 	return w, err
 }
 
-// Guard fails as Disturbed if anything may have used the claims since they were quiet.
+// CheckUndisturbed fails as Disturbed if anything may have used the claims since they were quiet.
 // A workload's fingerprint tells even of a start that was undone while nobody looked.
-func (r Restore) Guard(ctx context.Context) error {
+func (r Restore) CheckUndisturbed(ctx context.Context) error {
 	for _, stopped := range r.State.Stopped {
 		w, err := r.find(ctx, stopped)
 		if err != nil {
@@ -169,7 +169,7 @@ func (r Restore) Guard(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if fingerprint != stopped.Fingerprint || markOf(w).By != r.Holder {
+		if fingerprint != stopped.Fingerprint || stoppedMark(w).By != r.Holder {
 			return restarted(w)
 		}
 	}

@@ -40,7 +40,7 @@ func TestWhatDisturbsTheRestoreOfADeployment(t *testing.T) {
 			for _, changed := range []client.Object{web, replicaSet} {
 				testkit.Must(t, restore.API.Update(t.Context(), changed))
 			}
-			err = restore.Guard(t.Context())
+			err = restore.CheckUndisturbed(t.Context())
 			testkit.Equal(t, []bool{err != nil, errs.Is(err, errs.Disturbed)}, []bool{c.disturbed, c.disturbed})
 		})
 	}

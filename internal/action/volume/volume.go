@@ -23,9 +23,9 @@ type Target struct {
 	Namespace string
 	// Object is a workload or a claim. A restore may have none.
 	Object *v1alpha1.ObjectReference
-	// RepositoryClaim holds the action's repository, if a claim does.
-	RepositoryClaim string
-	User            UserOptions
+	// RepositoryPVC holds the action's repository, if a claim does.
+	RepositoryPVC string
+	User          UserOptions
 }
 
 // UserOptions override as whom the worker runs.
@@ -56,8 +56,8 @@ func (o UserOptions) apply(as *worker.Identity) error {
 	return nil
 }
 
-// model returns the pod that a claim's worker takes after: one that uses the claim, or else the one that would.
-func model(inventory *workload.Inventory, claim string) *corev1.Pod {
+// modelPod returns the pod that a claim's worker takes after: one that uses the claim, or else the one that would.
+func modelPod(inventory *workload.Inventory, claim string) *corev1.Pod {
 	if pods := slices.Concat(workload.Running(inventory.PodsUsing(claim)), inventory.PodsUsing(claim)); len(pods) > 0 {
 		return &pods[0]
 	}
@@ -91,9 +91,9 @@ func singleNode(modes []corev1.PersistentVolumeAccessMode) bool {
 	return !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany)
 }
 
-func (t Target) checkClaim(claim *corev1.PersistentVolumeClaim) error {
+func (t Target) checkPVC(claim *corev1.PersistentVolumeClaim) error {
 	switch {
-	case claim.Name == t.RepositoryClaim:
+	case claim.Name == t.RepositoryPVC:
 		return errs.New(errs.Invalid, "the claim %s holds the repository; keep the two apart", claim.Name)
 	case ptr.Deref(claim.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock:
 		return errs.New(errs.Invalid, "the claim %s is a block device, which has no files; use a Blueprint for its application, or annotate it with %s=false", claim.Name, annotationBackup)

@@ -49,7 +49,7 @@ func statefulSet(name string) client.Object {
 
 func target(text string, objects ...client.Object) Target {
 	ref, _ := v1alpha1.ParseReference(text)
-	return Target{API: fake.NewClientBuilder().WithObjects(objects...).Build(), Object: ref, RepositoryClaim: "vault"}
+	return Target{API: fake.NewClientBuilder().WithObjects(objects...).Build(), Object: ref, RepositoryPVC: "vault"}
 }
 
 func TestEachClaimOfANamespaceIsInOneBackup(t *testing.T) {
@@ -77,7 +77,7 @@ func TestWhereAndAsWhomAClaimIsRead(t *testing.T) {
 	} {
 		var work worker.Spec
 		var got string
-		if err := target("pvc/data", user.DeepCopyObject().(client.Object), claim("data", spec)).EquipBackup(t.Context(), "data", &work); err != nil {
+		if err := target("pvc/data", user.DeepCopyObject().(client.Object), claim("data", spec)).BuildBackupJob(t.Context(), "data", &work); err != nil {
 			got = string(errs.From(err).Reason)
 		} else {
 			got = fmt.Sprint(work.Pod.Node, " ", *work.Pod.Identity, work.Source.Live)
@@ -126,7 +126,7 @@ func TestNewVolumesOfOnePodStayTogether(t *testing.T) {
 	restore := Restore{Series: "this", Target: target("sts/db", db, placed("data-db-0", "first"), placed("data-db-1", "second"), claim("wal-db-1", ""))}
 	inventory, _ := workload.Survey(t.Context(), restore.API, "")
 	var pod worker.Pod
-	if restore.steerNewVolume(inventory, "wal-db-1", &pod); fmt.Sprint(pod.Node, pod.Avoid) != "second[first]" {
+	if restore.chooseNode(inventory, "wal-db-1", &pod); fmt.Sprint(pod.Node, pod.Avoid) != "second[first]" {
 		t.Error(pod.Node, pod.Avoid)
 	}
 }

@@ -20,69 +20,69 @@ func (f *facts) holder() lock.Holder {
 	}
 }
 
-// guardsTarget holds for a backup or a restore that has a Profile in place of a Repository.
-func (a action) guardsTarget() bool {
+// locksTargetOnly holds for a backup or a restore that has a Profile in place of a Repository.
+func (a action) locksTargetOnly() bool {
 	return a.call.Profile != nil && a.call.Repository == "" && a.call.Object != nil && (a.Name == "backup" || a.Name == "restore")
 }
 
 func (a action) overwrites() bool {
-	return a.call.Restores() || a.guardsTarget() && a.Name == "restore"
+	return a.call.Restores() || a.locksTargetOnly() && a.Name == "restore"
 }
 
 // series is one for all such restores, since Kanister's users try again with a new ActionSet.
 func (f *facts) series() string {
-	if slices.ContainsFunc(f.actions(), func(a action) bool { return !a.guardsTarget() || !a.overwrites() }) {
+	if slices.ContainsFunc(f.actions(), func(a action) bool { return !a.locksTargetOnly() || !a.overwrites() }) {
 		return f.set.Series()
 	}
 	return "profile-restore"
 }
 
-// claims are what the set needs, by gate. A turn's have a stage of their own.
-func (f *facts) claims(stage lock.State) map[string][]lock.Request {
+// lockRequests are what the set needs, by gate. A turn's have a stage of their own.
+func (f *facts) lockRequests(stage lock.State) map[string][]lock.Request {
 	holder, claims := f.holder(), map[string][]lock.Request{}
-	add := func(needs []need, stage lock.State) {
+	add := func(needs []lockUse, stage lock.State) {
 		for _, needed := range needs {
-			if claim := (lock.Request{Holder: holder, Use: needed.Use, State: stage}); !slices.ContainsFunc(claims[needed.gate], claim.Equal) {
-				claims[needed.gate] = append(claims[needed.gate], claim)
+			if claim := (lock.Request{Holder: holder, Use: needed.Use, State: stage}); !slices.ContainsFunc(claims[needed.lockName], claim.Equal) {
+				claims[needed.lockName] = append(claims[needed.lockName], claim)
 			}
 		}
 	}
 	for _, action := range f.actions() {
-		add(action.needs(), stage)
-		if turn := action.turn(); turn != nil && turn.StartTime != nil {
-			add(needsOfTurn(turn), lock.Held)
+		add(action.lockUses(), stage)
+		if turn := action.subJob(); turn != nil && turn.StartTime != nil {
+			add(subJobLockUses(turn), lock.Held)
 		} else {
-			add(needsOfTurn(turn), lock.Waiting)
+			add(subJobLockUses(turn), lock.Waiting)
 		}
 	}
 	return claims
 }
 
-// need is a use of a gate.
-type need struct {
-	gate string
+// lockUse is a use of a gate.
+type lockUse struct {
+	lockName string
 	lock.Use
 }
 
-// needs says what an action needs of each gate.
-func (a action) needs() []need {
-	if a.guardsTarget() && a.Target != "" {
-		return []need{{lock.Targets, lock.Use{Scope: a.Target, Exclusive: a.overwrites()}}}
+// lockUses says what an action needs of each gate.
+func (a action) lockUses() []lockUse {
+	if a.locksTargetOnly() && a.Target != "" {
+		return []lockUse{{lock.Targets, lock.Use{Scope: a.Target, Exclusive: a.overwrites()}}}
 	}
 	if a.RepositoryID == "" {
 		return nil
 	}
 	if strongest := a.repositoryLock(); strongest != function.SharedLock {
-		return []need{{lock.ForRepository(a.RepositoryID), lock.Use{Exclusive: true, Preemptible: strongest == function.PreemptibleLock}}}
+		return []lockUse{{lock.ForRepository(a.RepositoryID), lock.Use{Exclusive: true, Preemptible: strongest == function.PreemptibleLock}}}
 	}
 	// Into an empty folder, a restore need not wait for a backup of what lies around that.
 	shallow := a.call.Restore != nil && a.call.Restore.To != "" && !a.call.Restore.Overwrite
-	needs := []need{{gate: lock.ForRepository(a.RepositoryID)}}
+	needs := []lockUse{{lockName: lock.ForRepository(a.RepositoryID)}}
 	if a.call.Drill {
 		return needs
 	}
 	for _, scope := range a.scopes() {
-		needs = append(needs, need{lock.Targets, lock.Use{Scope: scope, Exclusive: a.call.Restores(), ExactScope: shallow}})
+		needs = append(needs, lockUse{lock.Targets, lock.Use{Scope: scope, Exclusive: a.call.Restores(), ExactScope: shallow}})
 	}
 	return needs
 }
@@ -104,15 +104,15 @@ func (a action) repositoryLock() function.Lock {
 func (a action) scopes() []string {
 	scopes := append([]string{a.Target}, a.serverScopes()...)
 	for _, claim := range a.Claims {
-		scopes = append(scopes, a.scopeOf(claim))
+		scopes = append(scopes, a.pvcScope(claim))
 	}
 	return scopes
 }
 
-func (a action) scopeOf(claim string) string { return a.host("") + "/pvc/" + claim }
+func (a action) pvcScope(claim string) string { return a.host("") + "/pvc/" + claim }
 
-// locate names the action's target, and in a cluster the claims that another name could reach it by.
-func (a action) locate() (target string, claims []string) {
+// resolveTarget names the action's target, and in a cluster the claims that another name could reach it by.
+func (a action) resolveTarget() (target string, claims []string) {
 	target, to := a.call.Source(), ""
 	if a.call.Restore != nil {
 		to = a.call.Restore.To
@@ -140,11 +140,11 @@ func (f *facts) selfCollision() error {
 	}
 	earlier := map[string][]lock.Use{}
 	for _, action := range f.actions() {
-		for _, needed := range action.needs() {
-			name, use := needed.gate, needed.Use
+		for _, needed := range action.lockUses() {
+			name, use := needed.lockName, needed.Use
 			// A Blueprint with no target may well work on something else in each action.
 			certain := name != lock.Targets || filepath.IsAbs(use.Scope) || f.cluster && action.Object != nil
-			if certain && !action.guardsTarget() && slices.ContainsFunc(earlier[name], use.Excludes) {
+			if certain && !action.locksTargetOnly() && slices.ContainsFunc(earlier[name], use.Excludes) {
 				return errs.New(errs.Invalid, "the action %s and an earlier one cannot use %s at the same time; run them with --sequential, or apart",
 					action.Name, cmp.Or(use.Scope, "the repository"))
 			}

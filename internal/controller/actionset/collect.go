@@ -35,7 +35,7 @@ func (c controller) collect(ctx context.Context, s step) error {
 		}
 		result.EndTime = s.now()
 	}
-	s.observe()
+	s.recordProgress()
 	for _, warning := range result.Warnings {
 		if !slices.Contains(s.Warnings, warning) {
 			s.Warnings = append(s.Warnings, warning)
@@ -54,7 +54,7 @@ func (c controller) collect(ctx context.Context, s step) error {
 		return c.collectFailure(ctx, s, result)
 	case turn != nil:
 		s.Progress.RawPercent, s.Progress.TimeLeft, s.Progress.BytesPerSecond = progress.FormatPercent(float64(turn.To)), "", 0
-		function.EndTurn(s.PhaseStatus, result.Outputs)
+		function.EndSubJob(s.PhaseStatus, result.Outputs)
 	default:
 		s.succeed(result)
 	}
@@ -84,7 +84,7 @@ func (c controller) collectFailure(ctx context.Context, s step, result protocol.
 		s.fail(result.EndTime, failure)
 		return nil
 	}
-	s.dropTurn()
+	s.clearSubJob()
 	s.Error, s.RetryTime = failure, metatime.Micro(result.EndTime.Add(loop.Backoff(time.Second, int(s.Attempts)-1, longestBackoff)))
 	return nil
 }
@@ -118,18 +118,18 @@ func (s step) succeed(result protocol.Result) {
 func (s step) fail(at time.Time, failure *v1alpha1.Failure) {
 	rollUp(s.action.facts) // the figures freeze where the step got to
 	s.State, s.EndTime, s.RetryTime, s.Error = v1alpha1.StateFailed, metatime.Micro(at), nil, failure
-	if s.dropTurn(); s.Role == v1alpha1.RolePhase && s.Stages != nil && s.function().Undoes() {
+	if s.clearSubJob(); s.Role == v1alpha1.RolePhase && s.Stages != nil && s.function().Undoes() {
 		s.action.Tidy = pendingStep(v1alpha1.RoleTidy)
 		s.action.Tidy.Func = s.Func
 	}
-	if s.notesDrill() {
+	if s.recordsDrill() {
 		s.Warnings = append(s.Warnings, "the drill has passed, but that could not be noted in the repository, so the backup does not show as verified by it: "+failure.Message)
 	} else if s.Role != v1alpha1.RoleUnlock {
 		s.action.fail(s.Name, failure)
 	}
 }
 
-func (s step) dropTurn() {
+func (s step) clearSubJob() {
 	if s.Stages != nil {
 		s.Stages.Turn = nil
 	}

@@ -53,7 +53,7 @@ func (c controller) seriesOf(ctx context.Context, f *facts) ([]v1alpha1.ActionSe
 func (a action) resumesOwnWrites(series []v1alpha1.ActionSet) bool {
 	resumes := false
 	for _, earlier := range series {
-		holds := slices.ContainsFunc(a.facts.gates.all, func(g lock.Queue) bool {
+		holds := slices.ContainsFunc(a.facts.locks.queues, func(g lock.Queue) bool {
 			return slices.ContainsFunc(g.Of(string(earlier.UID)), func(claim lock.Request) bool {
 				return claim.State == lock.Abandoned && (claim.Scope == a.Target || claim.Scope == path.Dir(a.Target))
 			})

@@ -43,7 +43,7 @@ func Register(ctx context.Context, mgr manager.Manager, env worker.Env) error {
 	news := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
 	return builder.ControllerManagedBy(mgr).For(&v1alpha1.ActionSet{}, builder.WithPredicates(news)).WithOptions(loop.Options()).
 		Watches(&v1alpha1.Repository{}, handler.EnqueueRequestsFromMapFunc(c.awaiting)).
-		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(claimants)).
+		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(lockRequesters)).
 		WatchesRawSource(env.WorkerExits("ActionSet")).
 		Complete(env.Observed("actionset", c))
 }
@@ -53,7 +53,7 @@ func (c controller) awaiting(ctx context.Context, repository client.Object) []re
 	return loop.Requests(loop.Sorted(sets))
 }
 
-func claimants(_ context.Context, object client.Object) []reconcile.Request {
+func lockRequesters(_ context.Context, object client.Object) []reconcile.Request {
 	stored, _ := object.(*corev1.ConfigMap)
 	if stored.Labels[installation.StateLabel] != lock.LabelValue {
 		return nil
@@ -79,8 +79,8 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	return c.Result(c.advance(ctx, set))
 }
 
-// mostPasses bounds how long one set keeps a thread.
-const mostPasses = 50
+// maxRulesPerReconcile bounds how long one set keeps a thread.
+const maxRulesPerReconcile = 50
 
 // advance makes passes until one waits. Status is stored before any rule that does more than
 // take notes, so an intent is never behind its deed, and the gap between phases costs one write.
@@ -90,11 +90,11 @@ func (c controller) advance(ctx context.Context, set *v1alpha1.ActionSet) (outco
 		if err := loop.WriteStatus(ctx, c.Client, set, stored, &set.Status); err != nil {
 			return err
 		}
-		c.announce(set, stored)
+		c.recordEvents(set, stored)
 		stored = set.Status.DeepCopy()
 		return nil
 	}
-	for range mostPasses {
+	for range maxRulesPerReconcile {
 		f, err := c.gather(ctx, set)
 		if err != nil {
 			return outcome, errors.Join(err, store())

@@ -33,7 +33,7 @@ type dependencies struct {
 	// missing describes one that does not exist, and forbidden is why the set cannot use one.
 	missing      string
 	forbidden    error
-	blueprints   pinned
+	blueprints   blueprintCopies
 	repositories map[string]*v1alpha1.Repository
 	// members holds, by its place in the spec, what a call for a whole namespace covers.
 	members map[int][]volume.Member
@@ -50,7 +50,7 @@ func (c controller) gatherDependencies(ctx context.Context, f *facts) error {
 		return nil
 	}
 	d := &f.dependencies
-	*d = dependencies{blueprints: pinned{}, repositories: map[string]*v1alpha1.Repository{}, members: map[int][]volume.Member{}, inventories: map[string]*workload.Inventory{}}
+	*d = dependencies{blueprints: blueprintCopies{}, repositories: map[string]*v1alpha1.Repository{}, members: map[int][]volume.Member{}, inventories: map[string]*workload.Inventory{}}
 	var failed error
 	need := func(what string, err error) bool {
 		switch {
@@ -143,15 +143,15 @@ func (f *facts) lacksDependency() bool { return f.dependencies.missing != "" }
 // Each run asks afresh, so that it stops nothing for a backup that cannot be stored.
 func (f *facts) unopened() string {
 	for _, name := range slices.Sorted(maps.Keys(f.dependencies.repositories)) {
-		if repository := f.dependencies.repositories[name]; !loop.Access(repository).SettledSince(f.queuedAt()) && !f.trusts(repository) {
+		if repository := f.dependencies.repositories[name]; !loop.Access(repository).SettledSince(f.queuedAt()) && !f.canSkipOpen(repository) {
 			return name
 		}
 	}
 	return ""
 }
 
-// trusts spares a pod, where the first worker of each action finds out just as well.
-func (f *facts) trusts(repository *v1alpha1.Repository) bool {
+// canSkipOpen spares a pod, where the first worker of each action finds out just as well.
+func (f *facts) canSkipOpen(repository *v1alpha1.Repository) bool {
 	ready := meta.FindStatusCondition(repository.Status.Conditions, v1alpha1.ConditionReady)
 	return f.cluster && ready != nil && ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == repository.Generation &&
 		!slices.ContainsFunc(f.actions(), func(a action) bool {

@@ -27,7 +27,7 @@ type facts struct {
 
 	// dependencies are gathered only before pickup.
 	dependencies dependencies
-	gates        gates
+	locks        locks
 	// lease is read only for a set that takes turns.
 	lease loop.Lease
 
@@ -57,16 +57,16 @@ func limitsOf(spec *v1alpha1.ActionSetSpec) limits {
 func (c controller) gather(ctx context.Context, set *v1alpha1.ActionSet) (*facts, error) {
 	f := &facts{now: c.Now(), set: set, status: &set.Status, limits: limitsOf(&set.Spec), cluster: c.InCluster()}
 	f.api = c.As(f.owner().ServiceAccount())
-	if err := c.gatherGates(ctx, f); err != nil {
+	if err := c.gatherLocks(ctx, f); err != nil {
 		return nil, err
 	}
 	switch {
-	case f.finished(), f.historic():
+	case f.finished(), f.imported():
 		return f, nil
 	case f.waiting():
 		return f, c.gatherDependencies(ctx, f)
 	}
-	if f.takesTurns() {
+	if f.hasSubJobs() {
 		var err error
 		if f.lease, err = c.ReadLease(ctx); err != nil {
 			return nil, err
@@ -78,7 +78,7 @@ func (c controller) gather(ctx context.Context, set *v1alpha1.ActionSet) (*facts
 			f.concluding = append(f.concluding, action)
 			continue
 		}
-		if err := c.look(ctx, &current); err != nil {
+		if err := c.observeStep(ctx, &current); err != nil {
 			return nil, err
 		}
 		f.steps = append(f.steps, current)
@@ -93,7 +93,7 @@ func (f *facts) activeActions() []action {
 	var active []action
 	members := 0
 	for _, action := range f.actions() {
-		if rationed := action.Member != nil || action.call.Drill; !action.State.Finished() && (!rationed || members < mostMembers) {
+		if rationed := action.Member != nil || action.call.Drill; !action.State.Finished() && (!rationed || members < maxParallelMembers) {
 			if active = append(active, action); rationed {
 				members++
 			}
@@ -137,7 +137,7 @@ func (f *facts) finished() bool { return f.status.State.Finished() }
 
 func (f *facts) removable() bool { return f.finished() && f.deleting() && loop.HasFinalizer(f.set) }
 
-func (f *facts) unguarded() bool { return !f.deleting() && !loop.HasFinalizer(f.set) }
+func (f *facts) lacksFinalizer() bool { return !f.deleting() && !loop.HasFinalizer(f.set) }
 
 func (f *facts) waiting() bool { return f.status.StartTime == nil }
 
@@ -145,7 +145,7 @@ func (f *facts) unplanned() bool { return f.waiting() && len(f.status.Actions) =
 
 func (f *facts) actionOutOfSteps() bool { return len(f.concluding) > 0 }
 
-func (f *facts) outOfActions() bool { return len(f.steps) == 0 }
+func (f *facts) noStepsLeft() bool { return len(f.steps) == 0 }
 
 func (f *facts) budget() budget.Budget {
 	return budget.Budget{Deadline: metatime.Time(f.status.Deadline)}
@@ -172,8 +172,8 @@ func (f *facts) interruption() error {
 		return errs.New(errs.Interrupted, "interrupted, as the ActionSet was deleted")
 	case f.operation() == v1alpha1.OperationInterrupt:
 		return errs.New(errs.Interrupted, "interrupted on request")
-	case f.gates.displacer != nil:
-		return errs.New(errs.Interrupted, "interrupted to let the restore %s go first; run it again afterwards", f.gates.displacer.Name)
+	case f.locks.preemptor != nil:
+		return errs.New(errs.Interrupted, "interrupted to let the restore %s go first; run it again afterwards", f.locks.preemptor.Name)
 	}
 	return nil
 }

@@ -19,96 +19,96 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// ghostPoll finds a holder that vanished without a word; any other change to a gate is an event.
-const ghostPoll = 5 * time.Second
+// holderPoll finds a holder that vanished without a word; any other change to a gate is an event.
+const holderPoll = 5 * time.Second
 
-// gates are those that the set's status names.
-type gates struct {
-	all []lock.Queue
+// locks are those that the set's status names.
+type locks struct {
+	queues []lock.Queue
 	// blocker keeps the set from pickup or a turn from starting, and is a ghost if its ActionSet no longer exists.
-	blocker *lock.Request
-	ghost   bool
-	// displacer is a restore that this set has to make way for.
-	displacer *lock.Request
+	blocker     *lock.Request
+	blockerGone bool
+	// preemptor is a restore that this set has to make way for.
+	preemptor *lock.Request
 }
 
-func (c controller) gatherGates(ctx context.Context, f *facts) error {
-	wanted := f.claims(lock.Held)
+func (c controller) gatherLocks(ctx context.Context, f *facts) error {
+	wanted := f.lockRequests(lock.Held)
 	if f.waiting() {
-		wanted = f.claims(lock.Waiting)
+		wanted = f.lockRequests(lock.Waiting)
 	}
 	for _, name := range f.status.Gates {
 		read, err := lock.Read(ctx, c.Client, c.Namespace, name)
 		if err != nil {
 			return err
 		}
-		f.gates.all = append(f.gates.all, read)
+		f.locks.queues = append(f.locks.queues, read)
 		for _, claim := range wanted[name] {
 			if claim.State == lock.Held {
 				if displacer, found := lock.Preemptor(claim, read.Requests); found {
-					f.gates.displacer = &displacer
+					f.locks.preemptor = &displacer
 				}
-			} else if blocker, blocked := lock.Blocker(claim, read.Requests); blocked && (f.gates.blocker == nil || blocker.State == lock.Abandoned) {
-				f.gates.blocker = &blocker
+			} else if blocker, blocked := lock.Blocker(claim, read.Requests); blocked && (f.locks.blocker == nil || blocker.State == lock.Abandoned) {
+				f.locks.blocker = &blocker
 			}
 		}
 	}
-	blocker := f.gates.blocker
+	blocker := f.locks.blocker
 	if blocker == nil {
 		return nil
 	}
 	var holder v1alpha1.ActionSet
 	err := c.Client.Get(ctx, client.ObjectKey{Namespace: blocker.Namespace, Name: blocker.Name}, &holder)
-	f.gates.ghost = string(holder.UID) != blocker.UID
+	f.locks.blockerGone = string(holder.UID) != blocker.UID
 	return client.IgnoreNotFound(err)
 }
 
-func (f *facts) gatesUnnamed() bool {
-	return len(f.dependencies.repositories) > 0 || f.waiting() && len(f.status.Gates) == 0 && slices.ContainsFunc(f.actions(), action.guardsTarget)
+func (f *facts) locksUnlisted() bool {
+	return len(f.dependencies.repositories) > 0 || f.waiting() && len(f.status.Gates) == 0 && slices.ContainsFunc(f.actions(), action.locksTargetOnly)
 }
 
-func (f *facts) blocked() bool { return f.waiting() && f.gates.blocker != nil }
+func (f *facts) blocked() bool { return f.waiting() && f.locks.blocker != nil }
 
-func (f *facts) blockedByGhost() bool { return f.gates.ghost }
+func (f *facts) blockedByDeletedSet() bool { return f.locks.blockerGone }
 
-// nameGates records the intent, so that the claims can be found and released after any crash.
-func nameGates(_ context.Context, f *facts) (rules.Outcome, error) {
+// listLocks records the intent, so that the claims can be found and released after any crash.
+func listLocks(_ context.Context, f *facts) (rules.Outcome, error) {
 	for _, action := range f.actions() {
 		if repository := f.dependencies.repositories[action.call.Repository]; repository != nil {
 			action.RepositoryID, action.RepositoryURL, action.RepositoryPlace = repository.Status.ID, repository.Spec.URL, repository.Status.Place
-			action.Target, action.Claims = action.narrowToServer(action.locate())
-		} else if action.guardsTarget() {
-			action.Target, _ = action.locate()
+			action.Target, action.Claims = action.narrowToServer(action.resolveTarget())
+		} else if action.locksTargetOnly() {
+			action.Target, _ = action.resolveTarget()
 		}
 	}
 	if err := f.selfCollision(); err != nil {
 		f.end(loop.Failure(err))
 		return rules.Acted()
 	}
-	f.status.Gates = slices.Sorted(maps.Keys(f.claims(lock.Waiting)))
+	f.status.Gates = slices.Sorted(maps.Keys(f.lockRequests(lock.Waiting)))
 	return rules.Acted()
 }
 
 func (c controller) evict(ctx context.Context, f *facts) (rules.Outcome, error) {
-	ghost := f.gates.blocker
+	ghost := f.locks.blocker
 	if err := c.Workers.Remove(ctx, worker.Owner{Namespace: ghost.Namespace, UID: ghost.UID, Account: ghost.Account}); err != nil {
 		return rules.Outcome{}, err
 	}
-	return rules.Outcome{Acted: true}, c.writeGates(ctx, f, func(g lock.Queue) []lock.Request { return g.Without(ghost.UID) })
+	return rules.Outcome{Acted: true}, c.writeLocks(ctx, f, func(g lock.Queue) []lock.Request { return g.Without(ghost.UID) })
 }
 
-// awaitGates holds none while it waits for one.
-func (c controller) awaitGates(ctx context.Context, f *facts) (rules.Outcome, error) {
-	if err := c.claim(ctx, f, lock.Waiting); err != nil {
+// awaitLocks holds none while it waits for one.
+func (c controller) awaitLocks(ctx context.Context, f *facts) (rules.Outcome, error) {
+	if err := c.requestLocks(ctx, f, lock.Waiting); err != nil {
 		return rules.Outcome{}, err
 	}
-	blocker := f.gates.blocker
+	blocker := f.locks.blocker
 	message := fmt.Sprintf("waiting for the ActionSet %s/%s to be done with %s", blocker.Namespace, blocker.Name, cmp.Or(blocker.Scope, "the repository"))
-	return rules.Wait("WaitingForGate", message, f.pickupBudget().Cap(f.now.Add(ghostPoll)))
+	return rules.Wait("WaitingForGate", message, f.pickupBudget().Cap(f.now.Add(holderPoll)))
 }
 
 func (c controller) pickUp(ctx context.Context, f *facts) (rules.Outcome, error) {
-	if err := c.claim(ctx, f, lock.Held); err != nil {
+	if err := c.requestLocks(ctx, f, lock.Held); err != nil {
 		return rules.Outcome{}, err
 	}
 	f.status.State, f.status.StartTime = v1alpha1.StateRunning, metatime.Micro(f.now)
@@ -116,9 +116,9 @@ func (c controller) pickUp(ctx context.Context, f *facts) (rules.Outcome, error)
 	return rules.Acted()
 }
 
-func (c controller) claim(ctx context.Context, f *facts, stage lock.State) error {
-	wanted := f.claims(stage)
-	return c.writeGates(ctx, f, func(g lock.Queue) []lock.Request {
+func (c controller) requestLocks(ctx context.Context, f *facts, stage lock.State) error {
+	wanted := f.lockRequests(stage)
+	return c.writeLocks(ctx, f, func(g lock.Queue) []lock.Request {
 		if slices.EqualFunc(g.Of(string(f.set.UID)), wanted[g.Name()], lock.Request.Equal) {
 			return g.Requests
 		}
@@ -126,8 +126,8 @@ func (c controller) claim(ctx context.Context, f *facts, stage lock.State) error
 	})
 }
 
-func (c controller) writeGates(ctx context.Context, f *facts, claims func(lock.Queue) []lock.Request) error {
-	for _, g := range f.gates.all {
+func (c controller) writeLocks(ctx context.Context, f *facts, claims func(lock.Queue) []lock.Request) error {
+	for _, g := range f.locks.queues {
 		if err := g.Write(ctx, c.Client, claims(g)); err != nil {
 			return err
 		}

@@ -87,7 +87,7 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 	if err != nil {
 		return spec, err
 	}
-	if s.notesDrill() {
+	if s.recordsDrill() {
 		spec.Operation = protocol.NoteDrill
 		return spec, nil
 	}
@@ -104,21 +104,21 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 		if s.Role == v1alpha1.RoleReadBack {
 			spec.Stored = s.action.parts()
 		}
-		spec.Destination.SkipVerify = spec.Destination.SkipVerify || s.action.readsItself(defined)
+		spec.Destination.SkipVerify = spec.Destination.SkipVerify || s.action.verifiesWhileRunning(defined)
 		spec.Survey = slices.ContainsFunc(s.action.Steps(), func(each v1alpha1.Step) bool { return step{Step: each}.function().NeedsBackupInventory })
 		if spec.Survey && s.action.call.Object.KnownKind() == v1alpha1.KindClaim {
 			spec.Destination.Only = backup.VolumePath(s.action.call.Object.Name)
 		}
 		return spec, nil
 	}
-	if err := c.describePhase(ctx, s, phase, &spec); err != nil {
+	if err := c.buildPhaseJob(ctx, s, phase, &spec); err != nil {
 		return spec, err
 	}
 	return spec, c.allowOverwrite(ctx, s.action, &spec)
 }
 
-// describePhase has the phase's function fill in the job.
-func (c controller) describePhase(ctx context.Context, s step, phase *v1alpha1.BlueprintPhase, spec *worker.Spec) error {
+// buildPhaseJob has the phase's function fill in the job.
+func (c controller) buildPhaseJob(ctx context.Context, s step, phase *v1alpha1.BlueprintPhase, spec *worker.Spec) error {
 	call, scope, err := c.render(ctx, s, c.scopeOf)
 	if err != nil {
 		return err
@@ -136,11 +136,11 @@ func (c controller) describePhase(ctx context.Context, s step, phase *v1alpha1.B
 			return scope.invalid(err)
 		}
 	}
-	if err := s.action.aimAtServer(spec); err != nil {
+	if err := s.action.usePlannedServer(spec); err != nil {
 		return err
 	}
 	if called.Maintains != "" {
-		return c.briefMaintenance(ctx, s.action, spec)
+		return c.addRepositoryState(ctx, s.action, spec)
 	}
 	if job.FromCall == nil {
 		return nil
@@ -230,14 +230,14 @@ func (c controller) restoreOf(a action) (backup.Query, files.Destination) {
 	return query, files.Destination{To: restore.To, Includes: restore.Include, Overwrite: restore.Overwrite, Delete: restore.Delete, Sparse: restore.Sparse, SkipVerify: restore.SkipVerify}
 }
 
-// readsItself spares an action a reading of its backup beforehand.
-func (a action) readsItself(defined definition) bool {
+// verifiesWhileRunning spares an action a reading of its backup beforehand.
+func (a action) verifiesWhileRunning(defined definition) bool {
 	first, _ := function.Lookup(a.Phases[0].Func)
-	return first.Drills || defined.provesLoad(a.call)
+	return first.Drills || defined.loadsBeforeReplacing(a.call)
 }
 
-// provesLoad reports whether a call only runs a database engine, which replaces nothing before it has loaded the replacement.
-func (d definition) provesLoad(call *v1alpha1.Action) bool {
+// loadsBeforeReplacing reports whether a call only runs a database engine, which replaces nothing before it has loaded the replacement.
+func (d definition) loadsBeforeReplacing(call *v1alpha1.Action) bool {
 	phases := d.Actions[call.Name].Phases
 	return d.Builtin && len(phases) == 1 && function.RunsEngine(&phases[0])
 }

@@ -12,8 +12,8 @@ import (
 	"belay.dev/belay/internal/base/fieldpath"
 )
 
-// mostSteps keeps status within what the API stores.
-const mostSteps = 1000
+// maxSteps keeps status within what the API stores.
+const maxSteps = 1000
 
 func (f *facts) layOut() ([]v1alpha1.ActionStatus, error) {
 	var actions []v1alpha1.ActionStatus
@@ -33,8 +33,8 @@ func (f *facts) layOut() ([]v1alpha1.ActionStatus, error) {
 			actions, steps = append(actions, action), steps+len(action.Steps())
 		}
 	}
-	if steps > mostSteps {
-		return nil, errs.New(errs.Invalid, "the actions have more than %d phases in all; split them over several ActionSets", mostSteps)
+	if steps > maxSteps {
+		return nil, errs.New(errs.Invalid, "the actions have more than %d phases in all; split them over several ActionSets", maxSteps)
 	}
 	return actions, nil
 }
@@ -53,7 +53,7 @@ func (f *facts) layOutCall(call *v1alpha1.Action) (v1alpha1.ActionStatus, error)
 		err = checkPaths(call, new(defined.Actions[call.Name]))
 	}
 	status := layOutAction(call, defined.Actions[call.Name])
-	if status.Verify != nil && defined.provesLoad(call) {
+	if status.Verify != nil && defined.loadsBeforeReplacing(call) {
 		status.Verify.Weight = 0
 	}
 	if err == nil && defined.Builtin {

@@ -18,8 +18,8 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// briefMaintenance comes just before the worker starts, so an edit or a finding made during the wait at the gate counts.
-func (c controller) briefMaintenance(ctx context.Context, a action, spec *worker.Spec) error {
+// addRepositoryState comes just before the worker starts, so an edit or a finding made during the wait at the gate counts.
+func (c controller) addRepositoryState(ctx context.Context, a action, spec *worker.Spec) error {
 	ledger, err := repostate.Read(ctx, c.Client, c.Namespace, a.RepositoryID)
 	if err != nil {
 		return err

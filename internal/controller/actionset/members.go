@@ -17,8 +17,8 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// mostMembers is how many workloads and claims of a namespace are backed up at once.
-const mostMembers = 4
+// maxParallelMembers is how many workloads and claims of a namespace are backed up at once.
+const maxParallelMembers = 4
 
 // coversNamespace reports whether a call stands for the backups of everything in a namespace.
 func coversNamespace(call *v1alpha1.Action) bool {
@@ -29,7 +29,7 @@ func (c controller) gatherMembers(ctx context.Context, f *facts, index int) erro
 	call, d := &f.set.Spec.Actions[index], &f.dependencies
 	target := volume.Target{API: f.api, Namespace: call.Object.Name}
 	if repository := d.repositories[call.Repository]; repository != nil && target.Namespace == f.set.Namespace {
-		target.RepositoryClaim, _ = restic.ClaimOf(repository.Spec.URL)
+		target.RepositoryPVC, _ = restic.ClaimOf(repository.Spec.URL)
 	}
 	members, err := target.Members(ctx)
 	if wanted, invalid := strconv.ParseBool(cmp.Or(call.Options["objects"], "true")); invalid != nil {

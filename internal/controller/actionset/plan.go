@@ -16,7 +16,7 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-const pinKey = "blueprints"
+const blueprintsKey = "blueprints"
 
 // definition is a Blueprint as it was when the set was planned.
 type definition struct {
@@ -24,10 +24,10 @@ type definition struct {
 	Builtin bool              `json:"builtin,omitempty"`
 }
 
-// pinned holds a set's named Blueprints, so that an edit cannot change a run half way.
-type pinned map[string]definition
+// blueprintCopies holds a set's named Blueprints, so that an edit cannot change a run half way.
+type blueprintCopies map[string]definition
 
-func (p pinned) of(call *v1alpha1.Action) (definition, error) {
+func (p blueprintCopies) of(call *v1alpha1.Action) (definition, error) {
 	if call.InlineBlueprint == nil {
 		return p[call.Blueprint], nil
 	}
@@ -38,14 +38,14 @@ func (p pinned) of(call *v1alpha1.Action) (definition, error) {
 	return definition{Actions: actions}, nil
 }
 
-// pinOf is in the installation's namespace, where the operator may write and a tenant may not.
-func (c controller) pinOf(set *v1alpha1.ActionSet) *corev1.ConfigMap {
+// blueprintCopyOf is in the installation's namespace, where the operator may write and a tenant may not.
+func (c controller) blueprintCopyOf(set *v1alpha1.ActionSet) *corev1.ConfigMap {
 	pin := &corev1.ConfigMap{}
 	pin.Namespace, pin.Name = c.Namespace, "actionset-"+string(set.UID)
 	return pin
 }
 
-func (c controller) guard(ctx context.Context, f *facts) (rules.Outcome, error) {
+func (c controller) addFinalizer(ctx context.Context, f *facts) (rules.Outcome, error) {
 	return c.AddFinalizer(ctx, f.set)
 }
 
@@ -63,8 +63,8 @@ func (c controller) plan(ctx context.Context, f *facts) (rules.Outcome, error) {
 		if err != nil {
 			return rules.Outcome{}, err
 		}
-		pin := c.pinOf(f.set)
-		pin.Data = map[string]string{pinKey: string(data)}
+		pin := c.blueprintCopyOf(f.set)
+		pin.Data = map[string]string{blueprintsKey: string(data)}
 		if err = c.Client.Create(ctx, pin); apierrors.IsAlreadyExists(err) {
 			err = c.Client.Update(ctx, pin) // from a pass whose status was not written
 		}
@@ -78,13 +78,13 @@ func (c controller) plan(ctx context.Context, f *facts) (rules.Outcome, error) {
 
 // definitionOf reads back the Blueprint that an action was planned with.
 func (c controller) definitionOf(ctx context.Context, a action) (definition, error) {
-	blueprints := pinned{}
+	blueprints := blueprintCopies{}
 	if a.call.InlineBlueprint == nil {
-		pin := c.pinOf(a.facts.set)
+		pin := c.blueprintCopyOf(a.facts.set)
 		if err := c.Client.Get(ctx, client.ObjectKeyFromObject(pin), pin); client.IgnoreNotFound(err) != nil {
 			return definition{}, err
 		}
-		_ = json.Unmarshal([]byte(pin.Data[pinKey]), &blueprints) // an empty result is caught below
+		_ = json.Unmarshal([]byte(pin.Data[blueprintsKey]), &blueprints) // an empty result is caught below
 	}
 	defined, err := blueprints.of(a.call)
 	if action := defined.Actions[a.Name]; err == nil && (len(action.Phases) != a.plannedPhases() || (action.DeferPhase == nil) != (a.DeferPhase == nil)) {
@@ -105,10 +105,10 @@ func (c controller) remove(ctx context.Context, f *facts) (rules.Outcome, error)
 	if err := c.Workers.Remove(ctx, f.owner()); err != nil {
 		return rules.Outcome{}, err
 	}
-	pins := []client.Object{c.pinOf(f.set)}
+	pins := []client.Object{c.blueprintCopyOf(f.set)}
 	for _, a := range f.actions() {
 		if f.cluster && a.Object != nil && a.StartTime != nil {
-			pins = append(pins, c.targetPinOf(a))
+			pins = append(pins, c.targetCopyOf(a))
 		}
 	}
 	if err := account.Delete(ctx, c.Client, pins...); err != nil {

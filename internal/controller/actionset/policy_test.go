@@ -59,9 +59,9 @@ var factChanges = map[string]func(*facts){
 	"queued":       func(f *facts) { f.status.StartTime = nil },
 	"unplanned":    func(f *facts) { f.status.Actions = nil },
 	"missing":      func(f *facts) { f.dependencies.missing = "a Secret" },
-	"blocked":      func(f *facts) { f.gates.blocker = &lock.Request{State: lock.Held} },
-	"abandoned":    func(f *facts) { f.gates.blocker.State = lock.Abandoned },
-	"holder-gone":  func(f *facts) { f.gates.ghost = true },
+	"blocked":      func(f *facts) { f.locks.blocker = &lock.Request{State: lock.Held} },
+	"abandoned":    func(f *facts) { f.locks.blocker.State = lock.Abandoned },
+	"holder-gone":  func(f *facts) { f.locks.blockerGone = true },
 	"interrupted": func(f *facts) {
 		f.set.Annotations = map[string]string{v1alpha1.AnnotationOperation: v1alpha1.OperationInterrupt}
 	},
@@ -165,7 +165,7 @@ func TestGatheringWritesNothing(t *testing.T) {
 		{condition: '{{ false }}', objectReference: {apiVersion: v1, resource: configmaps, name: '{{ .Object.metadata.name }}'}}]}}}`))), "running")
 	c, set := w.controller(), w.get("run")
 	c.Sessions = func(account.Account) (account.Session, error) { return account.Session{Client: w.account}, nil }
-	saved := c.targetPinOf(action{facts: &facts{set: set}})
+	saved := c.targetCopyOf(action{facts: &facts{set: set}})
 	testkit.Must(t, api.Delete(t.Context(), saved))
 
 	before := w.writes

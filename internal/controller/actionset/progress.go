@@ -27,7 +27,7 @@ func follow(_ context.Context, f *facts) (rules.Outcome, error) {
 		next = f.now.Add(interval)
 		for _, s := range f.steps {
 			if s.running() {
-				s.observe()
+				s.recordProgress()
 			} else if s.move.Fraction > 0 {
 				s.Progress.RawPercent = progress.FormatPercent(100 * s.move.Fraction)
 			}
@@ -45,12 +45,12 @@ const reasonRoutine = "Waiting"
 
 func (s step) waitingFor() *v1alpha1.Wait {
 	switch {
-	case s.unseen():
+	case s.observeFailed():
 		return loop.Wait(s.fault)
 	case s.worker.Waiting != nil:
 		return loop.Wait(s.worker.Waiting)
-	case s.queued():
-		return &v1alpha1.Wait{Reason: "WaitingForGate", Message: s.obstacle()}
+	case s.subJobQueued():
+		return &v1alpha1.Wait{Reason: "WaitingForGate", Message: s.subJobBlocker()}
 	case s.move.Waiting != "":
 		return &v1alpha1.Wait{Reason: reasonRoutine, Message: s.move.Waiting}
 	}
@@ -62,10 +62,10 @@ func (s step) wake() time.Time {
 	if s.RetryTime != nil {
 		return s.budget().Cap(s.RetryTime.Time)
 	}
-	if s.steered() && !s.move.Wake.IsZero() {
+	if s.runsInOperator() && !s.move.Wake.IsZero() {
 		return s.budget().Cap(s.move.Wake)
 	}
-	if s.steered() || s.guarded() || s.unseen() || s.queued() {
+	if s.runsInOperator() || s.restoringPVCs() || s.observeFailed() || s.subJobQueued() {
 		return s.now().Add(clusterPoll)
 	}
 	overdue := budget.Budget{Deadline: s.budget().Deadline.Add(killGrace)}
@@ -75,8 +75,8 @@ func (s step) wake() time.Time {
 	return overdue.Deadline
 }
 
-// observe stores what the step's worker reports.
-func (s step) observe() {
+// recordProgress stores what the step's worker reports.
+func (s step) recordProgress() {
 	sample, figures := s.worker.Progress, &s.Progress
 	writes := s.action.overwrites() && s.Role == v1alpha1.RolePhase && (s.Item == nil || !s.Item.Check)
 	s.action.TargetWritten = s.action.TargetWritten || s.worker.Overwriting && writes

@@ -7,10 +7,10 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// historic sets are the record of a run under another operator, and must never reach a rule that starts work.
-func (f *facts) historic() bool { return f.set.Spec.History != nil }
+// imported sets are the record of a run under another operator, and must never reach a rule that starts work.
+func (f *facts) imported() bool { return f.set.Spec.History != nil }
 
-func recall(_ context.Context, f *facts) (rules.Outcome, error) {
+func importStatus(_ context.Context, f *facts) (rules.Outcome, error) {
 	kanister.ImportStatus(f.set)
 	return rules.Acted()
 }

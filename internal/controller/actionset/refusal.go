@@ -31,8 +31,8 @@ func (f *facts) refusal() error {
 			f.set.Spec.PickupTimeout, f.lastWait())
 	case f.lacksDependency() && f.now.Sub(f.queuedAt()) >= dependencyGrace:
 		return errs.New(errs.NotFound, "%s does not exist; create it, then run %s", f.dependencies.missing, loop.Command(f.cluster, f.set.Namespace, "retry "+f.set.Name))
-	case f.gates.blocker != nil && f.gates.blocker.State == lock.Abandoned && !f.gates.ghost:
-		held := f.gates.blocker
+	case f.locks.blocker != nil && f.locks.blocker.State == lock.Abandoned && !f.locks.blockerGone:
+		held := f.locks.blocker
 		return errs.New(errs.TargetHeld, "%s may be half written by the failed restore %s; finish that with %s, or accept what is there with %s",
 			held.Scope, held.Name, loop.Command(f.cluster, held.Namespace, "retry "+held.Name), loop.Command(f.cluster, held.Namespace, "release "+held.Name))
 	}

@@ -9,15 +9,15 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// afterwards is what a gate should hold once the set has finished. A restore that failed
+// locksAfterFinish is what a gate should hold once the set has finished. A restore that failed
 // half way keeps its target, lest a backup take the wreck for good data, until a retry succeeds.
-func (f *facts) afterwards(g lock.Queue) []lock.Request {
+func (f *facts) locksAfterFinish(g lock.Queue) []lock.Request {
 	wrecked, mended := map[string]bool{}, map[string]bool{}
 	for _, action := range f.actions() {
 		for _, scope := range action.scopes() {
 			wrecked[scope] = wrecked[scope] || action.HalfWritten()
 		}
-		for _, scope := range action.mendableScopes() {
+		for _, scope := range action.repairableScopes() {
 			mended[scope] = mended[scope] || action.overwrites() && (action.State == v1alpha1.StateComplete || action.TargetWritten && !action.HalfWritten())
 		}
 	}
@@ -35,25 +35,27 @@ func (f *facts) afterwards(g lock.Queue) []lock.Request {
 	return claims
 }
 
-func (f *facts) keptGates() []string {
+func (f *facts) keptLocks() []string {
 	var kept []string
-	for _, g := range f.gates.all {
-		if slices.ContainsFunc(f.afterwards(g), func(claim lock.Request) bool { return claim.UID == string(f.set.UID) }) {
+	for _, g := range f.locks.queues {
+		if slices.ContainsFunc(f.locksAfterFinish(g), func(claim lock.Request) bool { return claim.UID == string(f.set.UID) }) {
 			kept = append(kept, g.Name())
 		}
 	}
 	return kept
 }
 
-func (f *facts) gatesUnsettled() bool {
-	return f.finished() && (len(f.keptGates()) != len(f.status.Gates) ||
-		slices.ContainsFunc(f.gates.all, func(g lock.Queue) bool { return !slices.EqualFunc(g.Requests, f.afterwards(g), lock.Request.Equal) }))
+func (f *facts) locksNeedRelease() bool {
+	return f.finished() && (len(f.keptLocks()) != len(f.status.Gates) ||
+		slices.ContainsFunc(f.locks.queues, func(g lock.Queue) bool {
+			return !slices.EqualFunc(g.Requests, f.locksAfterFinish(g), lock.Request.Equal)
+		}))
 }
 
-func (c controller) releaseGates(ctx context.Context, f *facts) (rules.Outcome, error) {
+func (c controller) releaseLocks(ctx context.Context, f *facts) (rules.Outcome, error) {
 	if err := c.recordFindings(ctx, f); err != nil {
 		return rules.Outcome{}, err
 	}
-	f.status.Gates = f.keptGates()
-	return rules.Outcome{Acted: true}, c.writeGates(ctx, f, f.afterwards)
+	f.status.Gates = f.keptLocks()
+	return rules.Outcome{Acted: true}, c.writeLocks(ctx, f, f.locksAfterFinish)
 }

@@ -18,24 +18,24 @@ func (c controller) rules() rules.List[*facts] {
 // finishedRules handle a set that has nothing to run: it has finished, or is the imported record of another operator's run.
 func (c controller) finishedRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "ReleaseGates", When: (*facts).gatesUnsettled, Do: c.releaseGates},
+		{Name: "ReleaseGates", When: (*facts).locksNeedRelease, Do: c.releaseLocks},
 		{Name: "Remove", When: (*facts).removable, Do: c.remove},
 		{Name: "Rest", When: (*facts).finished, Do: rules.Rest[*facts], Notes: true},
-		{Name: "Recall", When: (*facts).historic, Do: recall, Notes: true},
+		{Name: "Recall", When: (*facts).imported, Do: importStatus, Notes: true},
 	}
 }
 
 // pickupRules take a new set to the point where it holds its locks. Waiting here costs none of its timeout.
 func (c controller) pickupRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "Guard", When: (*facts).unguarded, Do: c.guard},
+		{Name: "Guard", When: (*facts).lacksFinalizer, Do: c.addFinalizer},
 		{Name: "Refuse", When: (*facts).refused, Do: refuse, Notes: true},
 		{Name: "AwaitDependency", When: (*facts).lacksDependency, Do: awaitDependency, Notes: true},
 		{Name: "Plan", When: (*facts).unplanned, Do: c.plan},
 		{Name: "AwaitRepository", When: (*facts).repositoryUnopened, Do: awaitRepository, Notes: true},
-		{Name: "NameGates", When: (*facts).gatesUnnamed, Do: nameGates, Notes: true},
-		{Name: "EvictClaim", When: (*facts).blockedByGhost, Do: c.evict},
-		{Name: "AwaitGates", When: (*facts).blocked, Do: c.awaitGates},
+		{Name: "NameGates", When: (*facts).locksUnlisted, Do: listLocks, Notes: true},
+		{Name: "EvictClaim", When: (*facts).blockedByDeletedSet, Do: c.evict},
+		{Name: "AwaitGates", When: (*facts).blocked, Do: c.awaitLocks},
 		{Name: "PickUp", When: (*facts).waiting, Do: c.pickUp},
 	}
 }
@@ -43,33 +43,33 @@ func (c controller) pickupRules() rules.List[*facts] {
 // stopRules deal with steps that have ended, have to end, or may not go on as they are. They come before anything is started.
 func (c controller) stopRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		noting(forStep("NoteDisturbance", step.disturbed, noteDisturbance)),
-		noting(forStep("AbandonWorker", step.beyondReach, abandon)),
-		forStep("WidenHold", step.narrow, c.widen),
+		statusOnly(forStep("NoteDisturbance", step.disturbed, recordDisturbance)),
+		statusOnly(forStep("AbandonWorker", step.workerUnreachable, abandon)),
+		forStep("WidenHold", step.needsMorePVCLocks, c.lockMorePVCs),
 		forStep("CollectResult", step.ended, c.collect),
 		forStep("KillOverdueWorker", step.overdue, c.kill),
 		forStep("StopWorker", step.mustStop, c.stop),
-		noting(forStep("Halt", step.mustNotStart, halt)),
+		statusOnly(forStep("Halt", step.mustNotStart, halt)),
 	}
 }
 
 // subJobRules take and release the locks and the Lease that a Driver's sub-jobs need.
 func (c controller) subJobRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "ReleaseLease", When: (*facts).leaseSpent, Do: c.releaseLease},
-		noting(forStep("RequeueTurn", step.leaseStale, requeue)),
-		forStep("AdmitTurn", step.admitted, c.admit),
-		{Name: "UpdateClaims", When: (*facts).claimsOutdated, Do: c.updateClaims},
+		{Name: "ReleaseLease", When: (*facts).leaseUnneeded, Do: c.releaseLease},
+		statusOnly(forStep("RequeueTurn", step.leaseStale, requeueSubJob)),
+		forStep("AdmitTurn", step.subJobMayStart, c.admitSubJob),
+		{Name: "UpdateClaims", When: (*facts).lockRequestsOutdated, Do: c.updateLockRequests},
 	}
 }
 
 // driverRules make the move that a Driver has asked for.
 func (c controller) driverRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		noting(forStep("FailMove", step.misfired, c.failMove)),
-		noting(forStep("NoteMove", step.mustNote, noteMove)),
+		statusOnly(forStep("FailMove", step.driverFailed, c.failMove)),
+		statusOnly(forStep("NoteMove", step.mustRecord, recordMove)),
 		forStep("MakeMove", step.mustAct, c.makeMove),
-		noting(forStep("Arrive", step.arrived, arrive)),
+		statusOnly(forStep("Arrive", step.driverDone, completeDriver)),
 	}
 }
 
@@ -77,9 +77,9 @@ func (c controller) driverRules() rules.List[*facts] {
 func (c controller) advanceRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		forStep("LaunchWorker", step.unlaunched, c.launch),
-		noting(forStep("BeginStep", step.due, c.begin)),
+		statusOnly(forStep("BeginStep", step.due, c.begin)),
 		{Name: "ConcludeAction", When: (*facts).actionOutOfSteps, Do: c.conclude, Notes: true},
-		{Name: "Finish", When: (*facts).outOfActions, Do: finish, Notes: true},
+		{Name: "Finish", When: (*facts).noStepsLeft, Do: finish, Notes: true},
 		{Name: "Follow", When: func(*facts) bool { return true }, Do: follow, Notes: true},
 	}
 }
@@ -95,7 +95,7 @@ func forStep(name string, when func(step) bool, do func(context.Context, step) e
 	}
 }
 
-func noting(r rule) rule {
+func statusOnly(r rule) rule {
 	r.Notes = true
 	return r
 }

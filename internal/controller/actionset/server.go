@@ -72,8 +72,8 @@ func (a action) wantedServers(env map[string]string) map[string]dbserver.Address
 	return map[string]dbserver.Address{a.Blueprint: engine.Complete(given, a.facts.workloadOf(a.call))}
 }
 
-// aimAtServer makes the worker connect to the server in status. The job has the user's variables, and not yet the application's.
-func (a action) aimAtServer(spec *worker.Spec) error {
+// usePlannedServer makes the worker connect to the server in status. The job has the user's variables, and not yet the application's.
+func (a action) usePlannedServer(spec *worker.Spec) error {
 	if a.Server == "" {
 		return nil
 	}
@@ -96,8 +96,8 @@ func (a action) aimAtServer(spec *worker.Spec) error {
 	return nil
 }
 
-// noteWorkloadPort completes the server with the port of the workload, whose pods may not exist before the phase is due.
-func (c controller) noteWorkloadPort(ctx context.Context, s step) error {
+// recordWorkloadPort completes the server with the port of the workload, whose pods may not exist before the phase is due.
+func (c controller) recordWorkloadPort(ctx context.Context, s step) error {
 	server := dbserver.Parse(s.action.Server)
 	if server.Host == "" || server.Port != "" || s.Role != v1alpha1.RolePhase {
 		return nil
@@ -188,9 +188,9 @@ func scopeName(host, port string) string {
 	return dbserver.Address{Host: url.PathEscape(host), Port: port}.String()
 }
 
-// mendableScopes are those on which a failed attempt at the same restore may have left a claim.
+// repairableScopes are those on which a failed attempt at the same restore may have left a claim.
 // A restore that failed before runs named their server has one on the whole target.
-func (a action) mendableScopes() []string {
+func (a action) repairableScopes() []string {
 	if a.Server == "" {
 		return a.scopes()
 	}

@@ -51,8 +51,8 @@ func succeeded(f *facts, outcome rules.Outcome) metav1.Condition {
 	return condition
 }
 
-// announce reports as Events what a written status changed.
-func (c controller) announce(set *v1alpha1.ActionSet, before *v1alpha1.ActionSetStatus) {
+// recordEvents reports as Events what a written status changed.
+func (c controller) recordEvents(set *v1alpha1.ActionSet, before *v1alpha1.ActionSetStatus) {
 	status := &set.Status
 	if set.Spec.History != nil {
 		return // none of it is news
@@ -63,7 +63,7 @@ func (c controller) announce(set *v1alpha1.ActionSet, before *v1alpha1.ActionSet
 	for i := range min(len(status.Actions), len(before.Actions)) {
 		action := &status.Actions[i]
 		for _, s := range action.Steps() {
-			c.announceStep(set, fmt.Sprintf("phase %s of %s", s.Name, action.Name), s.PhaseStatus, earlier(&before.Actions[i], s))
+			c.recordStepEvents(set, fmt.Sprintf("phase %s of %s", s.Name, action.Name), s.PhaseStatus, earlier(&before.Actions[i], s))
 		}
 	}
 	switch status.State {
@@ -75,7 +75,7 @@ func (c controller) announce(set *v1alpha1.ActionSet, before *v1alpha1.ActionSet
 	}
 }
 
-func (c controller) announceStep(set *v1alpha1.ActionSet, name string, now, was *v1alpha1.PhaseStatus) {
+func (c controller) recordStepEvents(set *v1alpha1.ActionSet, name string, now, was *v1alpha1.PhaseStatus) {
 	for _, warning := range now.Warnings[min(len(was.Warnings), len(now.Warnings)):] {
 		c.Events.Eventf(set, corev1.EventTypeWarning, "PhaseWarning", "%s: %s", name, warning)
 	}

@@ -26,18 +26,18 @@ func (s step) function() function.Function {
 	return called
 }
 
-// steered steps work through the API, and have no worker.
-func (s step) steered() bool {
+// runsInOperator steps work through the API, and have no worker.
+func (s step) runsInOperator() bool {
 	return s.inFlight() && s.function().Driven() && s.CurrentTurn() == nil
 }
 
-func (s step) mustNote() bool { return s.steered() && s.move.Note != nil }
+func (s step) mustRecord() bool { return s.runsInOperator() && s.move.Note != nil }
 
-func (s step) mustAct() bool { return s.steered() && s.move.Do != nil }
+func (s step) mustAct() bool { return s.runsInOperator() && s.move.Do != nil }
 
-func (s step) arrived() bool { return s.steered() && s.move.Done }
+func (s step) driverDone() bool { return s.runsInOperator() && s.move.Done }
 
-func (s step) misfired() bool { return s.steered() && s.fault != nil }
+func (s step) driverFailed() bool { return s.runsInOperator() && s.fault != nil }
 
 // call is the step with its surroundings, but for what templates give.
 func (c controller) call(s step) function.Call {
@@ -65,13 +65,13 @@ func (c controller) render(ctx context.Context, s step, scopeOf scopeFunc) (func
 	}
 	call.Profile, call.Render, call.Secrets = scope.Profile, scope.Text, maps.Clone(scope.Secrets)
 	maps.Copy(call.Secrets, own.Secrets)
-	blueprint.Lend(scope.Target, &call)
+	blueprint.SetTarget(scope.Target, &call)
 	call.Args, err = scope.Args(phaseOf(defined, s))
 	return call, scope, scope.invalid(err)
 }
 
-// steer asks the step's function for its next move. To tidy is to undo the phase that failed.
-func (c controller) steer(ctx context.Context, s step) (rules.Move, error) {
+// nextMove asks the step's function for its next move. To tidy is to undo the phase that failed.
+func (c controller) nextMove(ctx context.Context, s step) (rules.Move, error) {
 	next := s.function().Driver().Reconcile
 	if s.Role == v1alpha1.RoleTidy {
 		failed := slices.IndexFunc(s.action.Phases, func(phase v1alpha1.PhaseStatus) bool { return phase.State == v1alpha1.StateFailed })
@@ -93,17 +93,17 @@ func (c controller) steer(ctx context.Context, s step) (rules.Move, error) {
 	return c.saveTargetBefore(move, scope), scope.masked(err)
 }
 
-// look adds to a step what is known of its work now. A verdict becomes its fault, and any other error ends the pass.
-func (c controller) look(ctx context.Context, s *step) (err error) {
+// observeStep adds to a step what is known of its work now. A verdict becomes its fault, and any other error ends the pass.
+func (c controller) observeStep(ctx context.Context, s *step) (err error) {
 	s.disturbance = c.findDisturbance(ctx, *s)
 	switch {
-	case s.steered():
-		s.move, err = c.steer(ctx, *s)
+	case s.runsInOperator():
+		s.move, err = c.nextMove(ctx, *s)
 		// A passing error must not keep a step from ending by its deadline.
 		if err != nil && !errs.IsPermanent(err) && s.mustNotStart() {
 			return nil
 		}
-	case s.inFlight() && !s.queued():
+	case s.inFlight() && !s.subJobQueued():
 		s.worker, err = c.Workers.Observe(ctx, s.workerID())
 	default:
 		return nil
@@ -114,9 +114,9 @@ func (c controller) look(ctx context.Context, s *step) (err error) {
 	return err
 }
 
-func noteMove(_ context.Context, s step) error {
+func recordMove(_ context.Context, s step) error {
 	s.move.Note()
-	s.nameTurnGates()
+	s.listSubJobLocks()
 	return nil
 }
 
@@ -127,7 +127,7 @@ func (c controller) makeMove(ctx context.Context, s step) error {
 	return c.failMove(ctx, s)
 }
 
-func arrive(_ context.Context, s step) error {
+func completeDriver(_ context.Context, s step) error {
 	s.succeed(protocol.Result{EndTime: s.now(), Outputs: s.Output})
 	return nil
 }

@@ -124,15 +124,17 @@ func (s step) interruption() error {
 
 func (s step) inFlight() bool { return s.State == v1alpha1.StateRunning && s.RetryTime == nil }
 
-// unseen means that the worker cannot be looked at, and so may well be running.
-func (s step) unseen() bool { return s.inFlight() && !s.steered() && s.fault != nil }
+// observeFailed means that the worker cannot be looked at, and so may well be running.
+func (s step) observeFailed() bool { return s.inFlight() && !s.runsInOperator() && s.fault != nil }
 
-// beyondReach waits for rights that were taken away to come back, for as long as the step has.
-func (s step) beyondReach() bool {
-	return s.unseen() && (!errs.Is(s.fault, errs.Forbidden) || s.action.facts.deleting() || s.interruption() != nil || s.budget().Overdue(s.now(), killGrace))
+// workerUnreachable waits for rights that were taken away to come back, for as long as the step has.
+func (s step) workerUnreachable() bool {
+	return s.observeFailed() && (!errs.Is(s.fault, errs.Forbidden) || s.action.facts.deleting() || s.interruption() != nil || s.budget().Overdue(s.now(), killGrace))
 }
 
-func (s step) running() bool { return s.unseen() || s.inFlight() && s.worker.State == worker.Running }
+func (s step) running() bool {
+	return s.observeFailed() || s.inFlight() && s.worker.State == worker.Running
+}
 
 func (s step) ended() bool { return s.inFlight() && s.worker.Ended() }
 
@@ -145,11 +147,11 @@ func (s step) overdue() bool {
 func (s step) mustStop() bool { return s.running() && !s.stopping() && s.interruption() != nil }
 
 func (s step) mustNotStart() bool {
-	return !s.running() && !s.workedOff() && (s.interruption() != nil || s.budget().Expired(s.now()))
+	return !s.running() && !s.subJobsDone() && (s.interruption() != nil || s.budget().Expired(s.now()))
 }
 
 func (s step) unlaunched() bool {
-	return s.inFlight() && !s.steered() && !s.queued() && !s.running() && !s.ended()
+	return s.inFlight() && !s.runsInOperator() && !s.subJobQueued() && !s.running() && !s.ended()
 }
 
 func (s step) due() bool {

@@ -19,8 +19,8 @@ import (
 
 const targetKey = "target"
 
-func (c controller) targetPinOf(a action) *corev1.ConfigMap {
-	pin := c.pinOf(a.facts.set)
+func (c controller) targetCopyOf(a action) *corev1.ConfigMap {
+	pin := c.blueprintCopyOf(a.facts.set)
 	pin.Name = fmt.Sprintf("%s-%d", pin.Name, a.index)
 	return pin
 }
@@ -28,7 +28,7 @@ func (c controller) targetPinOf(a action) *corev1.ConfigMap {
 // loadTarget shows templates the object as it was before the first phase, which may scale or delete it.
 // If no copy has been saved yet, it reads the live object and leaves a copy in the scope, for saveTarget. It writes nothing.
 func (c controller) loadTarget(ctx context.Context, a action, s *scope) (err error) {
-	pin := c.targetPinOf(a)
+	pin := c.targetCopyOf(a)
 	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(pin), pin); err == nil {
 		return s.invalid(utiljson.Unmarshal([]byte(pin.Data[targetKey]), &s.Target))
 	} else if !apierrors.IsNotFound(err) {

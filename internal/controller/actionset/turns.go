@@ -16,13 +16,13 @@ import (
 // A steered phase may hand itself to workers in turn. Which repository one of those uses shows only
 // when its arguments are rendered, so it passes the gate then, and leaves it when its worker has ended.
 
-// queued means that a turn has been named, and does not yet have what it needs.
-func (s step) queued() bool {
+// subJobQueued means that a turn has been named, and does not yet have what it needs.
+func (s step) subJobQueued() bool {
 	return s.inFlight() && s.CurrentTurn() != nil && s.CurrentTurn().StartTime == nil
 }
 
-// workedOff means that its workers have done all of the phase. Like any worker's success, that counts however late it is seen.
-func (s step) workedOff() bool { return s.arrived() && s.Stages != nil && s.Stages.Turns > 0 }
+// subJobsDone means that its workers have done all of the phase. Like any worker's success, that counts however late it is seen.
+func (s step) subJobsDone() bool { return s.driverDone() && s.Stages != nil && s.Stages.Turns > 0 }
 
 // initBudget is that of a turn which creates a repository, and ends before its lease does.
 func (s step) initBudget() (_ budget.Budget, applies bool) {
@@ -39,12 +39,12 @@ func (s step) leaseStale() bool {
 	return applies && s.unlaunched() && own.Expired(s.now().Add(loop.InitTimeout/2))
 }
 
-func requeue(_ context.Context, s step) error {
+func requeueSubJob(_ context.Context, s step) error {
 	s.CurrentTurn().StartTime = nil
 	return nil
 }
 
-func (a action) turn() *v1alpha1.Turn {
+func (a action) subJob() *v1alpha1.Turn {
 	for _, each := range a.Steps() {
 		if turn := each.CurrentTurn(); turn != nil {
 			return turn
@@ -55,43 +55,43 @@ func (a action) turn() *v1alpha1.Turn {
 
 func (a action) leaseHolder() string { return fmt.Sprintf("%s/%d", a.facts.set.UID, a.index) }
 
-func needsOfTurn(turn *v1alpha1.Turn) []need {
+func subJobLockUses(turn *v1alpha1.Turn) []lockUse {
 	if turn == nil {
 		return nil
 	}
-	needs := make([]need, len(turn.Repositories))
+	needs := make([]lockUse, len(turn.Repositories))
 	for i, id := range turn.Repositories {
-		needs[i] = need{lock.ForRepository(id), lock.Use{Exclusive: turn.Exclusive}}
+		needs[i] = lockUse{lock.ForRepository(id), lock.Use{Exclusive: turn.Exclusive}}
 	}
 	return needs
 }
 
-// nameTurnGates records the intent, as nameGates does before pickup.
-func (s step) nameTurnGates() {
+// listSubJobLocks records the intent, as nameGates does before pickup.
+func (s step) listSubJobLocks() {
 	status := s.action.facts.status
-	for _, needed := range needsOfTurn(s.CurrentTurn()) {
-		status.Gates = append(status.Gates, needed.gate)
+	for _, needed := range subJobLockUses(s.CurrentTurn()) {
+		status.Gates = append(status.Gates, needed.lockName)
 	}
 	slices.Sort(status.Gates)
 	status.Gates = slices.Compact(status.Gates)
 }
 
-// obstacle says what a queued turn waits for, or nothing.
-func (s step) obstacle() string {
+// subJobBlocker says what a queued turn waits for, or nothing.
+func (s step) subJobBlocker() string {
 	f, turn := s.action.facts, s.CurrentTurn()
 	if turn.Creates && f.lease.TakenFrom(s.action.leaseHolder(), f.now) {
 		return "waiting while another repository is created"
 	}
-	for _, needed := range needsOfTurn(turn) {
-		for _, g := range f.gates.all {
-			if blocker, blocked := lock.Blocker(lock.Request{Holder: f.holder(), Use: needed.Use}, g.Requests); blocked && g.Name() == needed.gate {
+	for _, needed := range subJobLockUses(turn) {
+		for _, g := range f.locks.queues {
+			if blocker, blocked := lock.Blocker(lock.Request{Holder: f.holder(), Use: needed.Use}, g.Requests); blocked && g.Name() == needed.lockName {
 				return fmt.Sprintf("waiting for the ActionSet %s/%s to be done with the repository", blocker.Namespace, blocker.Name)
 			}
 		}
 		// A gate does not tell the actions of one set apart.
 		for _, sibling := range f.actions() {
-			other := sibling.turn()
-			if other != nil && other.StartTime != nil && slices.ContainsFunc(needsOfTurn(other), func(n need) bool { return n.gate == needed.gate && n.Excludes(needed.Use) }) {
+			other := sibling.subJob()
+			if other != nil && other.StartTime != nil && slices.ContainsFunc(subJobLockUses(other), func(n lockUse) bool { return n.lockName == needed.lockName && n.Excludes(needed.Use) }) {
 				return "waiting for another of its actions to be done with the repository"
 			}
 		}
@@ -99,10 +99,10 @@ func (s step) obstacle() string {
 	return ""
 }
 
-func (s step) admitted() bool { return s.queued() && s.obstacle() == "" }
+func (s step) subJobMayStart() bool { return s.subJobQueued() && s.subJobBlocker() == "" }
 
-// admit claims first: should status then not be written, the next pass puts the claim back in line.
-func (c controller) admit(ctx context.Context, s step) error {
+// admitSubJob claims first: should status then not be written, the next pass puts the claim back in line.
+func (c controller) admitSubJob(ctx context.Context, s step) error {
 	f, turn := s.action.facts, s.CurrentTurn()
 	if turn.Creates {
 		if err := c.TakeLease(ctx, f.lease, s.action.leaseHolder(), f.now); err != nil {
@@ -110,31 +110,31 @@ func (c controller) admit(ctx context.Context, s step) error {
 		}
 	}
 	turn.StartTime = metatime.Micro(f.now)
-	return c.claim(ctx, f, lock.Held)
+	return c.requestLocks(ctx, f, lock.Held)
 }
 
-// takesTurns reports whether the set is at work, and has had a turn.
-func (f *facts) takesTurns() bool {
+// hasSubJobs reports whether the set is at work, and has had a turn.
+func (f *facts) hasSubJobs() bool {
 	return !f.waiting() && !f.finished() && slices.ContainsFunc(f.actions(), func(a action) bool {
 		return slices.ContainsFunc(a.Steps(), func(each v1alpha1.Step) bool { return each.Stages != nil && each.Stages.Turns > 0 })
 	})
 }
 
-// claimsOutdated holds when a turn has got in line, or has ended.
-func (f *facts) claimsOutdated() bool {
-	wanted := f.claims(lock.Held)
-	return f.takesTurns() && slices.ContainsFunc(f.gates.all, func(g lock.Queue) bool {
+// lockRequestsOutdated holds when a turn has got in line, or has ended.
+func (f *facts) lockRequestsOutdated() bool {
+	wanted := f.lockRequests(lock.Held)
+	return f.hasSubJobs() && slices.ContainsFunc(f.locks.queues, func(g lock.Queue) bool {
 		return !slices.EqualFunc(g.Of(string(f.set.UID)), wanted[g.Name()], lock.Request.Equal)
 	})
 }
 
-func (c controller) updateClaims(ctx context.Context, f *facts) (rules.Outcome, error) {
-	return rules.Outcome{Acted: true}, c.claim(ctx, f, lock.Held)
+func (c controller) updateLockRequests(ctx context.Context, f *facts) (rules.Outcome, error) {
+	return rules.Outcome{Acted: true}, c.requestLocks(ctx, f, lock.Held)
 }
 
-func (f *facts) leaseSpent() bool {
-	return f.takesTurns() && slices.ContainsFunc(f.actions(), func(a action) bool {
-		return f.lease.Holder() == a.leaseHolder() && (a.turn() == nil || !a.turn().Creates)
+func (f *facts) leaseUnneeded() bool {
+	return f.hasSubJobs() && slices.ContainsFunc(f.actions(), func(a action) bool {
+		return f.lease.Holder() == a.leaseHolder() && (a.subJob() == nil || !a.subJob().Creates)
 	})
 }
 

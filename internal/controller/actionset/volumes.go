@@ -19,12 +19,12 @@ import (
 // startVolumeRestore stores the list of the backup's parts, if a worker has reported one.
 func (a action) startVolumeRestore(survey *protocol.Survey) {
 	if survey != nil {
-		a.VolumeRestore = volume.Surveyed(survey)
+		a.VolumeRestore = volume.NewRestoreState(survey)
 	}
 }
 
-// guarded reports whether PVCs are being restored, so that nothing else may use them.
-func (s step) guarded() bool {
+// restoringPVCs reports whether PVCs are being restored, so that nothing else may use them.
+func (s step) restoringPVCs() bool {
 	state := s.action.VolumeRestore
 	return s.Role == v1alpha1.RolePhase && state != nil && state.Stage == v1alpha1.StageQuiet && state.Disturbance == nil
 }
@@ -32,10 +32,10 @@ func (s step) guarded() bool {
 // findDisturbance returns an error if something else has used the PVCs that are being restored.
 // It ignores a failed read, which costs only time: StartWorkloads has to pass the same check before the restore counts.
 func (c controller) findDisturbance(ctx context.Context, s step) error {
-	if !s.guarded() {
+	if !s.restoringPVCs() {
 		return nil
 	}
-	if err := function.RestoreOf(c.call(s)).Guard(ctx); errs.Is(err, errs.Disturbed) {
+	if err := function.RestoreOf(c.call(s)).CheckUndisturbed(ctx); errs.Is(err, errs.Disturbed) {
 		return err
 	}
 	return nil
@@ -43,8 +43,8 @@ func (c controller) findDisturbance(ctx context.Context, s step) error {
 
 func (s step) disturbed() bool { return s.disturbance != nil }
 
-// noteDisturbance stores the disturbance in status, since its cause may be gone by the next reconcile.
-func noteDisturbance(_ context.Context, s step) error {
+// recordDisturbance stores the disturbance in status, since its cause may be gone by the next reconcile.
+func recordDisturbance(_ context.Context, s step) error {
 	s.action.VolumeRestore.Disturbance = loop.Failure(s.disturbance)
 	return nil
 }
@@ -60,12 +60,12 @@ func (a action) storedDisturbance() error {
 // restoreAdvice tells the user how to go on after the action has failed, if it has left data half written or a workload stopped.
 func (a action) restoreAdvice() string { return volume.Advice(a.facts.set, a.host(""), a.ActionStatus) }
 
-// unheld lists the claims that a restore is to write and that its gate does not hold: those that only the backup could name.
-func (a action) unheld() []string {
+// unlockedPVCs lists the claims that a restore is to write and that its gate does not hold: those that only the backup could name.
+func (a action) unlockedPVCs() []string {
 	var claims []string
 	if state := a.VolumeRestore; state != nil && state.Stage == v1alpha1.StageStopping && state.Disturbance == nil {
 		for _, restored := range state.Volumes {
-			if !slices.Contains(a.scopes(), a.scopeOf(restored.Claim)) {
+			if !slices.Contains(a.scopes(), a.pvcScope(restored.Claim)) {
 				claims = append(claims, restored.Claim)
 			}
 		}
@@ -73,14 +73,14 @@ func (a action) unheld() []string {
 	return claims
 }
 
-func (s step) narrow() bool { return len(s.action.unheld()) > 0 }
+func (s step) needsMorePVCLocks() bool { return len(s.action.unlockedPVCs()) > 0 }
 
-// widen does not wait, since a set that holds one gate and waits for another could close a circle.
-func (c controller) widen(ctx context.Context, s step) error {
+// lockMorePVCs does not wait, since a set that holds one gate and waits for another could close a circle.
+func (c controller) lockMorePVCs(ctx context.Context, s step) error {
 	a, f, held := s.action, s.action.facts, s.action.Claims
-	a.Claims = slices.Concat(held, a.unheld())
-	wanted := f.claims(lock.Held)
-	for _, g := range f.gates.all {
+	a.Claims = slices.Concat(held, a.unlockedPVCs())
+	wanted := f.lockRequests(lock.Held)
+	for _, g := range f.locks.queues {
 		through := slices.DeleteFunc(slices.Clone(g.Requests), func(other lock.Request) bool { return other.State == lock.Waiting })
 		for _, claim := range wanted[g.Name()] {
 			if other, blocked := lock.Blocker(claim, through); blocked {
@@ -91,5 +91,5 @@ func (c controller) widen(ctx context.Context, s step) error {
 			}
 		}
 	}
-	return c.claim(ctx, f, lock.Held)
+	return c.requestLocks(ctx, f, lock.Held)
 }

@@ -27,7 +27,7 @@ func (c controller) begin(ctx context.Context, s step) error {
 			}
 		}
 		if err == nil && wanted {
-			err = c.noteWorkloadPort(ctx, s)
+			err = c.recordWorkloadPort(ctx, s)
 		}
 		if err != nil && !errs.IsPermanent(err) {
 			return err
@@ -42,7 +42,7 @@ func (c controller) begin(ctx context.Context, s step) error {
 			return nil
 		}
 		// Nothing tells what a command does, and dropping the old data often comes first.
-		a.TargetWritten = a.TargetWritten || s.Role == v1alpha1.RolePhase && (a.Verify != nil && !a.call.Drill || a.guardsTarget() && a.overwrites()) && !blueprint.Announces(phase)
+		a.TargetWritten = a.TargetWritten || s.Role == v1alpha1.RolePhase && (a.Verify != nil && !a.call.Drill || a.locksTargetOnly() && a.overwrites()) && !blueprint.ReportsFirstWrite(phase)
 		if s.Role == v1alpha1.RoleDefer {
 			a.CleanupDeadline = metatime.Micro(budget.Start(now, a.facts.limits.cleanup).Deadline)
 		}
@@ -75,7 +75,7 @@ func (c controller) kill(ctx context.Context, s step) error {
 
 func abandon(_ context.Context, s step) error {
 	s.worker.Overwriting = true // for all that is known
-	s.observe()
+	s.recordProgress()
 	s.fail(s.now(), loop.Failure(s.fault))
 	return nil
 }

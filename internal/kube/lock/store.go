@@ -15,7 +15,7 @@ import (
 // LabelValue is the value of installation.StateLabel on the ConfigMaps that are gates.
 const LabelValue = "gate"
 
-const claimsKey = "claims"
+const requestsKey = "claims"
 
 // Targets is the one gate for all targets, which claims tell apart by scope.
 const Targets = "gate-targets"
@@ -45,7 +45,7 @@ func (g Queue) Without(uid string) []Request {
 // Parse reads a gate from its ConfigMap.
 func Parse(stored *corev1.ConfigMap) (Queue, error) {
 	gate := Queue{stored: stored}
-	if text := stored.Data[claimsKey]; text != "" {
+	if text := stored.Data[requestsKey]; text != "" {
 		if err := json.Unmarshal([]byte(text), &gate.Requests); err != nil {
 			return gate, fmt.Errorf("the gate %s/%s is not valid (%w); delete it once no work is running", stored.Namespace, stored.Name, err)
 		}
@@ -73,7 +73,7 @@ func (g Queue) Write(ctx context.Context, c client.Client, claims []Request) err
 		return err
 	}
 	stored := g.stored.DeepCopy()
-	stored.Data = map[string]string{claimsKey: string(data)}
+	stored.Data = map[string]string{requestsKey: string(data)}
 	if stored.ResourceVersion == "" {
 		return c.Create(ctx, stored)
 	}
