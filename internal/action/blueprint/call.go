@@ -63,7 +63,9 @@ func validateMode(phase phaseAtPath, called function.Function, setting Setting) 
 	case called.Mode == function.Cluster && !setting.Cluster:
 		return []fieldpath.Flaw{phase.path.Flawf("%s needs a cluster; leave out --local, and set KUBECONFIG", called.Name)}
 	case called.Mode == function.Standalone && setting.Cluster:
-		return []fieldpath.Flaw{phase.path.Flawf("%s works on this machine's files; add --local or, for a claim, use the Blueprint %s", called.Name, v1alpha1.BlueprintVolumes)}
+		return []fieldpath.Flaw{
+			phase.path.Flawf("%s works on this machine's files; add --local or, for a claim, use the Blueprint %s", called.Name, v1alpha1.BlueprintVolumes),
+		}
 	case image && !setting.Cluster && !setting.IgnoreImages:
 		return []fieldpath.Flaw{phase.path.Field("args").Field(function.ImageArg).Flawf(
 			"the phase was written to run in a container; to run it as a process on this machine, add --ignore-images")}
@@ -73,7 +75,7 @@ func validateMode(phase phaseAtPath, called function.Function, setting Setting) 
 	return nil
 }
 
-// validateRestore refuses a choice that the action would pass over, and so write where or what the user did not mean.
+// validateRestore refuses a choice that the action would ignore, and so write where or what the user did not mean.
 func validateRestore(path fieldpath.Path, action *v1alpha1.BlueprintAction, call *v1alpha1.Action) []fieldpath.Flaw {
 	obeying := 0
 	for _, phase := range action.Phases {
@@ -95,8 +97,10 @@ func validateRestore(path fieldpath.Path, action *v1alpha1.BlueprintAction, call
 		{"Delete", restore.Delete && obeying == 0},
 	} {
 		if choice.ignored && !Reads(action, "Restore", choice.field) {
-			flaws = append(flaws, path.Flawf("its commands never read .Restore.%s, so they would ignore --%s; leave that out, or get the plain data with `belay restore --to` and no --blueprint",
-				choice.field, strings.ToLower(choice.field)))
+			flaws = append(flaws,
+				path.Flawf("its commands never read .Restore.%s, so they would ignore --%s; leave that out, "+
+					"or get the plain data with `belay restore --to` and no --blueprint",
+					choice.field, strings.ToLower(choice.field)))
 		}
 	}
 	return flaws

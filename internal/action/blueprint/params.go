@@ -16,7 +16,7 @@ import (
 
 // Params is what templates see.
 type Params struct {
-	// Path is the target, when that is a file or folder.
+	// Path is the target, when that is a file or directory.
 	Path string
 	Target
 	Namespace   Namespace
@@ -85,12 +85,14 @@ func (p *Params) untyped() *Params {
 	changed := false
 	asText := func(phase Phase) Phase {
 		if counts, typed := phase.Output.(map[string]count); typed {
-			phase.Output, changed = map[string]string{function.OriginalCount: counts[function.OriginalCount].String()}, true
+			phase.Output = map[string]string{function.OriginalCount: counts[function.OriginalCount].String()}
+			changed = true
 		}
 		return phase
 	}
 	plain := *p
-	plain.Phases, plain.DeferPhase = maps.Clone(p.Phases), asText(p.DeferPhase)
+	plain.Phases = maps.Clone(p.Phases)
+	plain.DeferPhase = asText(p.DeferPhase)
 	for name, phase := range p.Phases {
 		plain.Phases[name] = asText(phase)
 	}

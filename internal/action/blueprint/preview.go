@@ -55,7 +55,8 @@ type previewer struct {
 // PreviewOf renders a call of a valid Blueprint's action in a namespace.
 func PreviewOf(ctx context.Context, action *v1alpha1.BlueprintAction, call *v1alpha1.Action, namespace string, source Source) (Preview, []fieldpath.Flaw) {
 	p := &previewer{Params: ParamsOf(call, namespace, time.Now()), source: source, call: call, namespace: namespace}
-	path, preview := actionsPath.Field(call.Name), Preview{Blueprint: call.Blueprint, Action: call.Name, Object: call.Object}
+	path := actionsPath.Field(call.Name)
+	preview := Preview{Blueprint: call.Blueprint, Action: call.Name, Object: call.Object}
 	if flaws := wrongTarget(path, action, call); len(flaws) > 0 {
 		return preview, flaws
 	}
@@ -132,7 +133,8 @@ func (p *previewer) loadTarget(ctx context.Context, ref *v1alpha1.ObjectReferenc
 	p.Target = p.source.Target(ctx, ref, p.namespace)
 	namespace := ref.NamespaceOr(p.namespace)
 	// Of a Secret not even the metadata is safe, as an annotation may repeat the data.
-	if p.found = p.Object != nil && !p.targetIsSecret(); !p.found {
+	p.found = p.Object != nil && !p.targetIsSecret()
+	if !p.found {
 		p.Object = map[string]any{"metadata": map[string]any{"name": ref.Name, "namespace": namespace}}
 	}
 	if root := p.rootOf(ref.KnownKind()); root != nil && *root == nil {
@@ -159,7 +161,8 @@ func (p *previewer) load(ctx context.Context, into *Phase, name string, ref v1al
 }
 
 func (p *previewer) phase(ctx context.Context, phase *v1alpha1.BlueprintPhase, cleanup bool) (shown PhasePreview, err error) {
-	shown, p.CurrentPhase = PhasePreview{Name: PhaseName(phase), Func: phase.Func}, newPhase()
+	shown = PhasePreview{Name: PhaseName(phase), Func: phase.Func}
+	p.CurrentPhase = newPhase()
 	if cleanup {
 		p.DeferPhase = p.CurrentPhase
 	} else {

@@ -83,7 +83,8 @@ func partsOf(node parse.Node) (*parse.PipeNode, *parse.BranchNode) {
 	return nil, nil
 }
 
-// knowledgeOf also passes its verdict on to the variables that a pipeline sets. Below the root, the dot is known, or list would not be there.
+// knowledgeOf says how much is known of a node's value, and records the same for the variables that a pipeline sets.
+// Below the root the dot is known, or list would not have descended there.
 func (s *sketch) knowledgeOf(node parse.Node, atRoot bool) (level knowledge) {
 	switch node := node.(type) {
 	case *parse.PipeNode:

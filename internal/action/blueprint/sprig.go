@@ -41,7 +41,10 @@ func templateFuncs() template.FuncMap {
 		return generate(kind), nil
 	}
 	// These are built in. They are named here so that their results are metered too.
-	maps.Copy(funcs, template.FuncMap{"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln, "html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper})
+	maps.Copy(funcs, template.FuncMap{
+		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln, "html": template.HTMLEscaper, "js": template.JSEscaper,
+		"urlquery": template.URLQueryEscaper,
+	})
 	funcs["semverCompare"] = semverCompare
 	funcs["shellQuote"] = func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 	return funcs
@@ -63,7 +66,8 @@ func adapt(function any, change func(any) any) any {
 
 // anyMap lets a function that reads a dict take any map with text keys, since a phase's Output is a dict in Kanister.
 func anyMap(function any) any {
-	original, dict := reflect.ValueOf(function), reflect.TypeFor[map[string]any]()
+	original := reflect.ValueOf(function)
+	dict := reflect.TypeFor[map[string]any]()
 	in := slices.Collect(original.Type().Ins())
 	for i, each := range in {
 		switch each {

@@ -36,7 +36,8 @@ func limitSizes(funcs template.FuncMap) {
 		for name := range strings.FieldsSeq(names) {
 			original := reflect.ValueOf(funcs[name])
 			funcs[name] = reflect.MakeFunc(original.Type(), func(args []reflect.Value) []reflect.Value {
-				if args = spread(args, original.Type().IsVariadic()); math.Abs(size(args)) > longestRendering {
+				args = spread(args, original.Type().IsVariadic())
+				if math.Abs(size(args)) > longestRendering {
 					panic(fmt.Sprintf("it would yield more than %d MiB; give it a smaller number", longestRendering>>20))
 				}
 				return original.Call(args)

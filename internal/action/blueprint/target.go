@@ -37,11 +37,11 @@ type Workload struct {
 	Pods            []string
 	// Containers is parallel to Pods.
 	Containers [][]string
-	// PersistentVolumeClaims gives the mount path by pod and claim.
+	// PersistentVolumeClaims gives the mount path by pod and PVC.
 	PersistentVolumeClaims map[string]map[string]string
 }
 
-// Claim names a claim.
+// Claim names a PVC.
 type Claim struct{ Name, Namespace string }
 
 // ReadsTarget reports whether a template of the action may look at its object.
@@ -66,9 +66,10 @@ func (t *Target) rootOf(kind string) **Workload {
 	}[kind]
 }
 
-// SetTarget gives a function what it may know of the target.
+// SetTarget tells a function about the target's pods and their PVCs.
 func SetTarget(target Target, call *function.Call) {
-	call.Pods, call.PVCMounts = target.workload().Pods, target.workload().PersistentVolumeClaims
+	call.Pods = target.workload().Pods
+	call.PVCMounts = target.workload().PersistentVolumeClaims
 }
 
 // Capture reads an object as templates see it.
@@ -97,13 +98,16 @@ func describe(ctx context.Context, c client.Client, kind string, key client.Obje
 	if err == nil {
 		pods, err = w.Current(ctx, c, workload.Running(pods))
 	}
-	described := &Workload{Name: key.Name, Namespace: key.Namespace, Pods: []string{}, Containers: [][]string{}, PersistentVolumeClaims: map[string]map[string]string{}}
+	described := &Workload{
+		Name: key.Name, Namespace: key.Namespace, Pods: []string{}, Containers: [][]string{}, PersistentVolumeClaims: map[string]map[string]string{},
+	}
 	for _, pod := range pods {
 		var containers []string
 		for _, status := range pod.Status.ContainerStatuses {
 			containers = append(containers, status.Name)
 		}
-		described.Pods, described.Containers = append(described.Pods, pod.Name), append(described.Containers, containers)
+		described.Pods = append(described.Pods, pod.Name)
+		described.Containers = append(described.Containers, containers)
 		if paths := workload.MountPaths(&pod); len(paths) > 0 {
 			described.PersistentVolumeClaims[pod.Name] = paths
 		}

@@ -117,7 +117,8 @@ func validateTemplate(site site, action *v1alpha1.BlueprintAction, actions Actio
 		}
 		if ref.names[0] == "ArtifactsIn" && len(ref.names) > 1 && len(action.InputArtifactNames) > 0 {
 			if known := append(artifactNames(actions), action.InputArtifactNames...); !slices.Contains(known, ref.names[1]) {
-				flaws = append(flaws, site.path.Flawf("%s: the input artifact %q is neither declared nor made by any action; %s", ref, ref.names[1], errs.Suggest(ref.names[1], known)))
+				flaws = append(flaws, site.path.Flawf("%s: the input artifact %q is neither declared nor made by any action; %s", ref,
+					ref.names[1], errs.Suggest(ref.names[1], known)))
 			}
 		}
 		if ref.names[0] != "Phases" || len(ref.names) < 2 {

@@ -90,7 +90,7 @@ func readsObject(text string) bool {
 	return len(roots) > 0 && !slices.ContainsFunc(roots, token.IsExported)
 }
 
-// lexState is where in a template something stands. Within a string, it is that string's quotation mark.
+// lexState says whether a position in a template is in text, an action or a string. In a string, its value is the quotation mark.
 type lexState byte
 
 const (

@@ -35,14 +35,16 @@ func runLikeApplication(ctx context.Context, call Call, spec *worker.Spec) error
 		return err
 	}
 	app := args.Application
-	spec.Pod.Image, spec.Pod.Identity = cmp.Or(app.Image, spec.Pod.Image), &worker.Identity{User: protocol.Nobody, Group: protocol.Nobody}
+	spec.Pod.Image = cmp.Or(app.Image, spec.Pod.Image)
+	spec.Pod.Identity = &worker.Identity{User: protocol.Nobody, Group: protocol.Nobody}
 	spec.Env = overlay(map[string]string{"HOME": protocol.PodScratch, "TMPDIR": protocol.PodScratch}, spec.Env)
 	if call.Action.Drill {
 		return app.useImageForDrill(ctx, call, spec)
 	}
 	if !workload.Is(call.Action.Object.KnownKind()) {
 		if spec.Pod.Image == "" {
-			return errs.New(errs.Invalid, "the phase runs in its application's image; give a target such as statefulset/NAME or, for a server elsewhere, --option image=IMAGE")
+			return errs.New(errs.Invalid,
+				"the phase runs in its application's image; give a target such as statefulset/NAME or, for a server elsewhere, --option image=IMAGE")
 		}
 		return nil
 	}
@@ -65,13 +67,16 @@ func runLikeApplication(ctx context.Context, call Call, spec *worker.Spec) error
 		return err
 	}
 	for name, value := range settings {
-		if workload.Sensitive(name) || slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(value, strings.TrimSpace(secret)) && len(secret) > 3 }) {
+		inValue := func(secret string) bool { return strings.Contains(value, strings.TrimSpace(secret)) && len(secret) > 3 }
+		if workload.Sensitive(name) || slices.ContainsFunc(secrets, inValue) {
 			spec.Secrets = append(spec.Secrets, value)
 		}
 	}
 	settings["BELAY_HOSTS"], settings["BELAY_PORTS"] = addresses(pods, container)
 	spec.Env = overlay(settings, spec.Env)
-	spec.Pod.Namespace, spec.Pod.Image, spec.Pod.Like = pod.Namespace, cmp.Or(spec.Pod.Image, workload.RunningImage(pod, container)), &pod.Spec
+	spec.Pod.Namespace = pod.Namespace
+	spec.Pod.Image = cmp.Or(spec.Pod.Image, workload.RunningImage(pod, container))
+	spec.Pod.Like = &pod.Spec
 	if as := workload.IdentityOf(pod, container); as.NonRoot() {
 		spec.Pod.Identity = &worker.Identity{User: *as.User, Group: ptr.Deref(as.Group, *as.User), Groups: as.Groups}
 	}
@@ -81,7 +86,8 @@ func runLikeApplication(ctx context.Context, call Call, spec *worker.Spec) error
 // nobody is the one user besides root that nearly every image knows, as a database server needs.
 const nobody = 65534
 
-// useImageForDrill takes the application's image, and neither its addresses nor its credentials. It need not be running.
+// useImageForDrill gives the worker the application's image, but neither its addresses nor its credentials.
+// The application need not be running.
 func (a *application) useImageForDrill(ctx context.Context, call Call, spec *worker.Spec) error {
 	const cure = "name an image with the server's programs by --option image=IMAGE"
 	spec.Pod.Identity = &worker.Identity{User: nobody, Group: nobody}
@@ -110,7 +116,9 @@ func (a *application) useImageForDrill(ctx context.Context, call Call, spec *wor
 	if running := workload.Running(pods); len(running) > 0 {
 		image = workload.RunningImage(&running[0], container)
 	}
-	spec.Pod.Namespace, spec.Pod.Image, spec.Pod.Like = w.GetNamespace(), cmp.Or(spec.Pod.Image, image), &w.Template.Spec
+	spec.Pod.Namespace = w.GetNamespace()
+	spec.Pod.Image = cmp.Or(spec.Pod.Image, image)
+	spec.Pod.Like = &w.Template.Spec
 	return err
 }
 
@@ -131,7 +139,7 @@ func (a *application) pods(ctx context.Context, call Call) ([]corev1.Pod, error)
 	return pods, nil
 }
 
-// container passes over sidecars, such as an exporter, whose names often hold the server's too.
+// container picks the application's container. It skips sidecars, such as an exporter, whose names often contain the server's.
 func (a *application) container(pod *corev1.Pod) (*corev1.Container, error) {
 	match, err := regexp.Compile("(?i)" + a.Match)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// decode is lenient, since templates yield only strings: "3" is a number, and a word is a list of one.
+// decode converts arguments to a struct. It is lenient, since templates yield only strings: "3" is a number, and a word is a list of one.
 func decode[T any](args Args) (T, error) {
 	var typed T
 	decoder, err := mapstructure.NewDecoder(&mapstructure.DecoderConfig{Result: &typed, WeaklyTypedInput: true, DecodeHook: passTemplates})

@@ -15,8 +15,13 @@ import (
 )
 
 var backupData = dataFunction{
-	Function: Function{Name: "BackupData", Required: []string{"namespace", "pod", "container", "includePath", "backupArtifactPrefix"}, Weight: heavyWeight, ReportsFirstWrite: true},
-	creates:  true, buildJob: backupInPodsJob,
+	Function: Function{
+		Name:              "BackupData",
+		Required:          []string{"namespace", "pod", "container", "includePath", "backupArtifactPrefix"},
+		Weight:            heavyWeight,
+		ReportsFirstWrite: true,
+	},
+	creates: true, buildJob: backupInPodsJob,
 	next: runThenFinish(func(c dataCall) map[string]string { return c.outputs(mainSubJob, 0) }),
 }.function()
 
@@ -28,11 +33,11 @@ var backupDataAll = dataFunction{
 	creates: true, buildJob: backupInPodsJob,
 	repositories: func(c dataCall) ([]dataRepository, error) {
 		pods, err := c.pods()
-		places := make([]dataRepository, len(pods))
+		repositories := make([]dataRepository, len(pods))
 		for i, pod := range pods {
-			places[i].pod = pod
+			repositories[i].pod = pod
 		}
-		return places, err
+		return repositories, err
 	},
 	next: runThenFinish(func(c dataCall) map[string]string {
 		info := map[string]podBackup{}
@@ -46,11 +51,16 @@ var backupDataAll = dataFunction{
 }.function()
 
 var copyVolumeData = dataFunction{
-	Function: Function{Name: "CopyVolumeData", Required: []string{"namespace", "volume", "dataArtifactPrefix"}, Optional: []string{ImageArg, "mountPath"}, Weight: heavyWeight, ReportsFirstWrite: true},
-	creates:  true,
+	Function: Function{
+		Name: "CopyVolumeData", Required: []string{"namespace", "volume", "dataArtifactPrefix"}, Optional: []string{ImageArg, "mountPath"},
+		Weight: heavyWeight, ReportsFirstWrite: true,
+	},
+	creates: true,
 	buildJob: func(ctx context.Context, c dataCall, spec *worker.Spec) error {
-		spec.Operation, spec.Data.Path = protocol.BackupData, c.mountPath()
-		spec.Data.Places[0].Host, spec.Data.Places[0].Tag = c.Volume, c.tag()
+		spec.Operation = protocol.BackupData
+		spec.Data.Path = c.mountPath()
+		spec.Data.Places[0].Host = c.Volume
+		spec.Data.Places[0].Tag = c.tag()
 		return c.mount(ctx, volume.Mounting{Paths: map[string]string{c.Volume: c.mountPath()}, ReadOnly: true}, spec)
 	},
 	next: runThenFinish(func(c dataCall) map[string]string {
@@ -58,7 +68,7 @@ var copyVolumeData = dataFunction{
 	}),
 }.function()
 
-// runThenFinish steers a function that has one worker and then outputs.
+// runThenFinish returns the next move of a function that runs one sub-job, and then finishes with outputs.
 func runThenFinish(outputs func(dataCall) map[string]string) func(dataCall) (rules.Move, error) {
 	return func(c dataCall) (rules.Move, error) {
 		if !c.SubJobDone(mainSubJob) {
@@ -70,10 +80,10 @@ func runThenFinish(outputs func(dataCall) map[string]string) func(dataCall) (rul
 
 func (c dataCall) mountPath() string { return cmp.Or(c.MountPath, "/mnt/vol_data/"+c.Volume) }
 
-// tag differs by attempt, since one that failed may have left an incomplete snapshot.
+// tag returns the snapshot's tag. It differs by attempt, since a failed attempt may have left an incomplete snapshot.
 func (c dataCall) tag() string { return fmt.Sprintf("%s%d", c.ID, c.Phase.Attempts) }
 
-// mount runs the worker as root, as Kanister's are, so that it reads any file and keeps any owner.
+// mount gives the worker PVCs. The worker runs as root, as Kanister's do, so that it reads any file and keeps any owner.
 func (c dataCall) mount(ctx context.Context, wanted volume.Mounting, spec *worker.Spec) error {
 	spec.Pod.Identity = &worker.Identity{}
 	return volume.Target{API: c.API, Namespace: c.namespace()}.Mount(ctx, wanted, &spec.Pod)
@@ -83,13 +93,17 @@ func backupInPodsJob(ctx context.Context, c dataCall, spec *worker.Spec) error {
 	if strings.TrimSpace(c.IncludePath) == "" {
 		return errs.New(errs.Invalid, "includePath is empty; give the folder to back up")
 	}
-	spec.Operation, spec.Data.Path, spec.Exec = protocol.BackupData, c.IncludePath, &protocol.Exec{}
+	spec.Operation = protocol.BackupData
+	spec.Data.Path = c.IncludePath
+	spec.Exec = &protocol.Exec{}
 	for _, at := range c.repositories {
 		spec.Exec.Targets = append(spec.Exec.Targets, protocol.ExecTarget{Namespace: c.namespace(), Pod: cmp.Or(at.pod, c.Pod), Container: c.Container})
 	}
 	err := resolveExecTargets(ctx, c.Call, spec)
 	for i, target := range spec.Exec.Targets {
-		spec.Data.Places[i].In, spec.Data.Places[i].Host, spec.Data.Places[i].Tag = &target, target.Pod, c.tag()
+		spec.Data.Places[i].In = &target
+		spec.Data.Places[i].Host = target.Pod
+		spec.Data.Places[i].Tag = c.tag()
 	}
 	return err
 }

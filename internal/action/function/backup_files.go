@@ -21,7 +21,8 @@ var backupFiles = Function{
 			if err != nil {
 				return err
 			}
-			spec.Operation, spec.Source.Path = protocol.BackupFiles, absolute(spec.Dir, args.Path)
+			spec.Operation = protocol.BackupFiles
+			spec.Source.Path = absolute(spec.Dir, args.Path)
 			if args.Path == "" || !filepath.IsAbs(spec.Source.Path) {
 				return errors.New("path is empty, or relative with no working folder; give an absolute one")
 			}
@@ -31,7 +32,7 @@ var backupFiles = Function{
 	},
 }
 
-// patterns splits at line breaks, since an option is one string.
+// patterns splits a list of patterns at line breaks too, since an option is one string.
 func patterns(list []string) []string {
 	return strings.FieldsFunc(strings.Join(list, "\n"), func(r rune) bool { return r == '\n' || r == '\r' })
 }

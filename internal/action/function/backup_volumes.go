@@ -68,7 +68,8 @@ func backupCommandJob(ctx context.Context, call Call, spec *worker.Spec) error {
 	if err != nil {
 		return err
 	}
-	spec.Operation, spec.Command = protocol.RunCommand, slices.Concat([]string{"kando", "backup-stream", item.Stream, "--"}, execCommand)
+	spec.Operation = protocol.RunCommand
+	spec.Command = slices.Concat([]string{"kando", "backup-stream", item.Stream, "--"}, execCommand)
 	spec.Exec = &protocol.Exec{Command: words, Targets: []protocol.ExecTarget{{Pod: pod.Name, Container: container}}}
 	return resolveExecTargets(ctx, call, spec)
 }

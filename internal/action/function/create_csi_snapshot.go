@@ -45,21 +45,22 @@ func reconcileCSISnapshot(ctx context.Context, call Call) (rules.Move, error) {
 		return rules.Move{}, err
 	}
 	namespace := cmp.Or(args.Namespace, call.Namespace())
-	snapshot, claim := newSnapshot(namespace, args.Name, args.SnapshotClass, "persistentVolumeClaimName", args.PVC), newObject(pvcKind, namespace, args.PVC)
+	snapshot := newSnapshot(namespace, args.Name, args.SnapshotClass, "persistentVolumeClaimName", args.PVC)
+	pvc := newObject(pvcKind, namespace, args.PVC)
 	snapshot.SetLabels(args.Labels)
 	if args.Name == "" {
 		snapshot.SetGenerateName(fmt.Sprintf("%.48s-snapshot-", args.PVC))
 	}
 	const claimSize = "claimSize"
 	if call.Stored(claimSize) == "" {
-		// Without the CRDs there is nothing to undo, and without the claim the snapshot would wait for ever.
+		// Without the CRDs there is nothing to undo, and without the PVC the snapshot would wait for ever.
 		if _, err := call.readObject(ctx, newObject(snapshotKind, namespace, args.PVC)); err != nil {
 			return rules.Move{}, err
 		}
-		if claim, err = call.needObject(ctx, claim); err != nil {
+		if pvc, err = call.needObject(ctx, pvc); err != nil {
 			return rules.Move{}, err
 		}
-		size := cmp.Or(textAt(claim, "status", "capacity", "storage"), textAt(claim, "spec", "resources", "requests", "storage"), "0")
+		size := cmp.Or(textAt(pvc, "status", "capacity", "storage"), textAt(pvc, "spec", "resources", "requests", "storage"), "0")
 		return call.Store(map[string]string{claimSize: size}), nil
 	}
 	if move, err := call.createObject(ctx, csiSnapshotKey, snapshot); err != nil || !move.Done {
@@ -96,7 +97,7 @@ func textAt(object *unstructured.Unstructured, path ...string) string {
 	return ""
 }
 
-// awaitSnapshot finishes once the phase's snapshot is ready. What that reports wins over the given outputs.
+// awaitSnapshot finishes once the phase's snapshot is ready. What the snapshot reports overrides the given outputs.
 func (c Call) awaitSnapshot(ctx context.Context, snapshot *unstructured.Unstructured, outputs map[string]string) (rules.Move, error) {
 	live, err := c.readObject(ctx, snapshot)
 	if err != nil {

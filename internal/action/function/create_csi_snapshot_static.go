@@ -8,7 +8,7 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// It has no Undo: deleting what it made could delete the storage system's snapshot, which it did not make.
+// createCSISnapshotStatic has no Undo: deleting its objects could delete the storage system's snapshot, which it did not create.
 var createCSISnapshotStatic = Function{
 	Name: "CreateCSISnapshotStatic", Required: []string{"name", "namespace", "driver", "snapshotHandle", "snapshotClass"},
 	Weight: lightWeight, Mode: Cluster, ReportsFirstWrite: true,
@@ -18,7 +18,8 @@ var createCSISnapshotStatic = Function{
 type staticSnapshotArgs struct{ Name, Namespace, Driver, SnapshotHandle, SnapshotClass string }
 
 func (a staticSnapshotArgs) check() error {
-	return cmp.Or(filledIn("name", a.Name), filledIn("driver", a.Driver), filledIn("snapshotHandle", a.SnapshotHandle), filledIn("snapshotClass", a.SnapshotClass))
+	return cmp.Or(filledIn("name", a.Name), filledIn("driver", a.Driver), filledIn("snapshotHandle", a.SnapshotHandle),
+		filledIn("snapshotClass", a.SnapshotClass))
 }
 
 func reconcileStaticSnapshot(ctx context.Context, call Call) (rules.Move, error) {

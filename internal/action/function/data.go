@@ -20,8 +20,8 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// Kanister's restic functions name their repositories by a Profile and a path. One worker opens
-// those, so that the next can pass their gates by id. All use Belay's restic, whatever image is named.
+// Kanister's restic functions name their repositories by a Profile and a path. A first sub-job opens the repositories,
+// so that the next can lock them by id. All use Belay's restic, whatever image is named.
 
 const (
 	openSubJob = "open"
@@ -59,16 +59,16 @@ type dataCall struct {
 	repositories []dataRepository
 }
 
-// dataRepository is a repository at the prefix or, if it has a pod, at that one's name below it.
+// dataRepository is the repository at the prefix or, if pod is set, at PREFIX/POD.
 type dataRepository struct {
 	pod           string
 	snapshot, tag string
 }
 
-// dataFunction is what sets one apart.
+// dataFunction is what sets one of Kanister's restic functions apart from the others.
 type dataFunction struct {
 	Function
-	// repositories lists its repositories. next steers it, and brief describes its own turns, once they are open.
+	// repositories lists the function's repositories. Once they are open, next returns its next move, and buildJob builds its sub-jobs.
 	repositories func(dataCall) ([]dataRepository, error)
 	next         func(dataCall) (rules.Move, error)
 	buildJob     func(context.Context, dataCall, *worker.Spec) error
@@ -79,7 +79,9 @@ type dataFunction struct {
 func (d dataFunction) function() Function {
 	f := d.Function
 	f.Optional = withPodArgs(append(f.Optional, "encryptionKey", "insecureTLS")...)
-	f.Mode, f.NeedsProfile, f.Weight = Cluster, true, cmp.Or(f.Weight, lightWeight)
+	f.Mode = Cluster
+	f.NeedsProfile = true
+	f.Weight = cmp.Or(f.Weight, lightWeight)
 	f.Kind = Driver{Reconcile: d.reconcile, SubJob: Job{FromArgs: dataJobFromArgs, FromCall: d.buildSubJob}}
 	return f
 }
@@ -96,7 +98,8 @@ func (d dataFunction) read(call Call) (c dataCall, err error) {
 	if c.dataArgs, err = decode[dataArgs](call.Args); err != nil {
 		return c, err
 	}
-	if c.repositories = []dataRepository{{}}; d.repositories != nil {
+	c.repositories = []dataRepository{{}}
+	if d.repositories != nil {
 		c.repositories, err = d.repositories(c)
 	}
 	return c, err
@@ -110,7 +113,7 @@ func (d dataFunction) reconcile(_ context.Context, call Call) (rules.Move, error
 	if move, due := c.Warn(publicKeyWarning); due && cmp.Or(c.EncryptionKey, publicKey) == publicKey {
 		return move, nil
 	}
-	// Each attempt looks afresh.
+	// Each attempt opens the repositories afresh.
 	if !c.SubJobDone(c.opening()) {
 		return c.StartSubJob(v1alpha1.Turn{Name: c.opening(), To: openShare}), nil
 	}
@@ -120,7 +123,8 @@ func (d dataFunction) reconcile(_ context.Context, call Call) (rules.Move, error
 		case found["reason"] == string(errs.RepositoryMissing) && d.creates:
 			return c.StartSubJob(v1alpha1.Turn{Name: initSubJob, From: openShare, To: openShare, Creates: true}), nil
 		case found["reason"] == string(errs.WrongPassword):
-			return rules.Move{}, errs.New(errs.WrongPassword, "the key does not open the repository %s; give the encryptionKey that it was created with", c.path(i))
+			return rules.Move{}, errs.New(errs.WrongPassword,
+				"the key does not open the repository %s; give the encryptionKey that it was created with", c.path(i))
 		default:
 			return rules.Move{}, errs.New(errs.Reason(found["reason"]), "%s", found["message"])
 		}
@@ -130,31 +134,33 @@ func (d dataFunction) reconcile(_ context.Context, call Call) (rules.Move, error
 
 func (c dataCall) opening() string { return fmt.Sprintf("%s-%d", openSubJob, c.Phase.Attempts) }
 
-// outputs is what a turn put out for one of its places.
-func (c dataCall) outputs(turn string, place int) map[string]string {
-	return c.OutputsOf(fmt.Sprintf("%s/%d", turn, place))
+// outputs returns what a sub-job has reported for one of the repositories.
+func (c dataCall) outputs(subJob string, index int) map[string]string {
+	return c.OutputsOf(fmt.Sprintf("%s/%d", subJob, index))
 }
 
-func (c dataCall) id(place int) string {
-	return cmp.Or(c.outputs(initSubJob, place)["id"], c.outputs(c.opening(), place)["id"])
+func (c dataCall) id(index int) string {
+	return cmp.Or(c.outputs(initSubJob, index)["id"], c.outputs(c.opening(), index)["id"])
 }
 
-// mainJob is the turn that does all the rest of the phase, in every repository.
+// mainJob returns the sub-job that does all the rest of the phase, in every repository.
 func (c dataCall) mainJob() v1alpha1.Turn {
-	turn := v1alpha1.Turn{Name: mainSubJob, From: openShare, To: 100}
+	subJob := v1alpha1.Turn{Name: mainSubJob, From: openShare, To: 100}
 	for i := range c.repositories {
-		turn.Repositories = append(turn.Repositories, c.id(i))
+		subJob.Repositories = append(subJob.Repositories, c.id(i))
 	}
-	return turn
+	return subJob
 }
 
-// path begins with the bucket, whether or not the Blueprint's does. As in Kanister, the Profile's prefix is no part of it.
-func (c dataCall) path(place int) string {
-	prefix, bucket := cmp.Or(c.BackupArtifactPrefix, c.DataArtifactPrefix), c.Profile.Location.Bucket
+// path returns a repository's path, which begins with the bucket whether or not the Blueprint's prefix does.
+// As in Kanister, the Profile's prefix is no part of the path.
+func (c dataCall) path(index int) string {
+	prefix := cmp.Or(c.BackupArtifactPrefix, c.DataArtifactPrefix)
+	bucket := c.Profile.Location.Bucket
 	if first, _, _ := strings.Cut(prefix, "/"); first != bucket {
 		prefix = path.Join(bucket, prefix)
 	}
-	return path.Join(prefix, c.repositories[place].pod)
+	return path.Join(prefix, c.repositories[index].pod)
 }
 
 func (d dataFunction) buildSubJob(ctx context.Context, call Call, spec *worker.Spec) error {
@@ -175,11 +181,14 @@ func (d dataFunction) buildSubJob(ctx context.Context, call Call, spec *worker.S
 		if err != nil {
 			return err
 		}
-		repository.Password, repository.Ambient, repository.InsecureTLS = cmp.Or(c.EncryptionKey, publicKey), call.Ambient, repository.InsecureTLS || insecure
+		repository.Password = cmp.Or(c.EncryptionKey, publicKey)
+		repository.Ambient = call.Ambient
+		repository.InsecureTLS = repository.InsecureTLS || insecure
 		spec.Data.Places = append(spec.Data.Places, protocol.Place{Client: &restic.Client{Repository: repository}, Snapshot: at.snapshot, Tag: at.tag})
 	}
-	// A namespace matters only for the claims, and for what a patch may name in it.
-	if spec.Restic = nil; len(spec.Pod.Overrides) > 0 && c.IncludePath == "" {
+	// A namespace matters only for the PVCs, and for what a patch may name in it.
+	spec.Restic = nil
+	if len(spec.Pod.Overrides) > 0 && c.IncludePath == "" {
 		spec.Pod.Namespace = c.dataArgs.Namespace
 	}
 	switch call.Phase.CurrentTurn().Name {
@@ -195,7 +204,7 @@ func (d dataFunction) buildSubJob(ctx context.Context, call Call, spec *worker.S
 
 func (c dataCall) namespace() string { return cmp.Or(c.dataArgs.Namespace, c.Call.Namespace()) }
 
-// pods are those named, or else the target's.
+// pods returns the pods that the arguments name, or else the target's.
 func (c dataCall) pods() ([]string, error) {
 	if named := splitNames(c.dataArgs.Pods); len(named) > 0 {
 		return named, nil
@@ -219,13 +228,15 @@ func (c dataCall) repositoriesInInfo(pods []string) ([]dataRepository, error) {
 	if pods == nil {
 		pods = known
 	}
-	places := make([]dataRepository, len(pods))
+	repositories := make([]dataRepository, len(pods))
 	for i, pod := range pods {
-		if places[i] = (dataRepository{pod: pod, snapshot: info[pod].BackupID}); places[i].snapshot == "" {
-			return nil, errs.New(errs.NoMatch, "backupInfo has no backup of the pod %s, only of %s; name the pods to restore in pods, or use RestoreData", pod, strings.Join(known, ", "))
+		repositories[i] = dataRepository{pod: pod, snapshot: info[pod].BackupID}
+		if repositories[i].snapshot == "" {
+			return nil, errs.New(errs.NoMatch,
+				"backupInfo has no backup of the pod %s, only of %s; name the pods to restore in pods, or use RestoreData", pod, strings.Join(known, ", "))
 		}
 	}
-	return places, nil
+	return repositories, nil
 }
 
 // repositoryByIDOrTag is the one repository, and the snapshot that the arguments pick.

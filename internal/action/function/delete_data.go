@@ -13,12 +13,22 @@ import (
 )
 
 var deleteData = dataFunction{
-	Function:     Function{Name: "DeleteData", Required: []string{"namespace", "backupArtifactPrefix"}, Optional: []string{ImageArg, "backupID", "backupTag", "reclaimSpace"}, ReportsFirstWrite: true},
+	Function: Function{
+		Name:              "DeleteData",
+		Required:          []string{"namespace", "backupArtifactPrefix"},
+		Optional:          []string{ImageArg, "backupID", "backupTag", "reclaimSpace"},
+		ReportsFirstWrite: true,
+	},
 	repositories: dataCall.repositoryByIDOrTag, next: nextDelete, buildJob: deleteJob,
 }.function()
 
 var deleteDataAll = dataFunction{
-	Function:     Function{Name: "DeleteDataAll", Required: []string{"namespace", "backupArtifactPrefix", "backupInfo"}, Optional: []string{ImageArg, "reclaimSpace"}, ReportsFirstWrite: true},
+	Function: Function{
+		Name:              "DeleteDataAll",
+		Required:          []string{"namespace", "backupArtifactPrefix", "backupInfo"},
+		Optional:          []string{ImageArg, "reclaimSpace"},
+		ReportsFirstWrite: true,
+	},
 	repositories: func(c dataCall) ([]dataRepository, error) { return c.repositoriesInInfo(nil) },
 	next:         nextDelete, buildJob: deleteJob,
 }.function()
@@ -27,9 +37,9 @@ func nextDelete(c dataCall) (rules.Move, error) {
 	if c.repositories[0].snapshot == restic.Latest {
 		return rules.Move{}, errs.New(errs.Invalid, "a repeat would delete another snapshot than %q means now; give the backup's id", restic.Latest)
 	}
-	if turn := c.mainJob(); !c.SubJobDone(mainSubJob) {
-		turn.Exclusive = true
-		return c.StartSubJob(turn), nil
+	if subJob := c.mainJob(); !c.SubJobDone(mainSubJob) {
+		subJob.Exclusive = true
+		return c.StartSubJob(subJob), nil
 	}
 	var freed int64
 	for i := range c.repositories {

@@ -22,7 +22,7 @@ import (
 const (
 	lightWeight = 1
 	heavyWeight = 10
-	// dividedWeight is fine enough to share among claims.
+	// dividedWeight is fine enough to share among PVCs.
 	dividedWeight = 100
 )
 
@@ -74,7 +74,7 @@ type Function struct {
 	NeedsBackupInventory bool
 	// NeedsProfile means that a call without a Profile is refused.
 	NeedsProfile bool
-	// ReadsWorkload means that it needs Call.Pods and Call.Claims.
+	// ReadsWorkload means that it needs Call.Pods and Call.PVCMounts.
 	ReadsWorkload bool
 	// Verbatim names keys, at any depth of the arguments, whose text the function renders itself.
 	Verbatim []string
@@ -90,10 +90,10 @@ type Clients struct {
 // NewClients makes the Clients that all calls in one operator share.
 func NewClients() Clients { return Clients{RDS: &rds.Sessions{}} }
 
-// Call is a phase with its surroundings.
+// Call is all that a function is told about the phase that calls it.
 type Call struct {
 	Args Args
-	// API is that of the set's service account.
+	// API acts as the set's ServiceAccount.
 	API    client.Client
 	Set    *v1alpha1.ActionSet
 	Action *v1alpha1.Action
@@ -109,7 +109,7 @@ type Call struct {
 	Profile *profile.Profile
 	// Secrets are the phase's objects, over the action's.
 	Secrets map[string]corev1.Secret
-	// Pods and their Claims, with the mount paths, are those of the target before the first phase.
+	// Pods are the target's pods before the first phase. PVCMounts gives their mount paths, by pod and PVC.
 	Pods      []string
 	PVCMounts map[string]map[string]string
 	Clients
@@ -117,7 +117,7 @@ type Call struct {
 	Render func(string) (string, error)
 }
 
-// Namespace is that of the action's target.
+// Namespace returns the namespace of the action's target.
 func (c Call) Namespace() string { return c.Action.Object.NamespaceOr(c.Set.Namespace) }
 
 var functions = byName(

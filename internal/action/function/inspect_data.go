@@ -12,10 +12,16 @@ import (
 )
 
 var backupDataStats = dataFunction{
-	Function:     Function{Name: "BackupDataStats", Required: []string{"namespace", "backupArtifactPrefix", "backupID"}, Optional: []string{ImageArg, "statsMode"}, ReportsFirstWrite: true},
+	Function: Function{
+		Name:              "BackupDataStats",
+		Required:          []string{"namespace", "backupArtifactPrefix", "backupID"},
+		Optional:          []string{ImageArg, "statsMode"},
+		ReportsFirstWrite: true,
+	},
 	repositories: dataCall.repositoryByIDOrTag,
 	buildJob: func(_ context.Context, c dataCall, spec *worker.Spec) error {
-		spec.Operation, spec.Data.Mode = protocol.MeasureData, c.statsMode()
+		spec.Operation = protocol.MeasureData
+		spec.Data.Mode = c.statsMode()
 		return nil
 	},
 	next: runThenFinish(func(c dataCall) map[string]string {
@@ -30,6 +36,8 @@ var checkRepository = dataFunction{
 	probes:   true,
 	next: func(c dataCall) (rules.Move, error) {
 		wrong := c.outputs(c.opening(), 0)["reason"] == string(errs.WrongPassword)
-		return c.Finish(map[string]string{"passwordIncorrect": strconv.FormatBool(wrong), "repoUnavailable": strconv.FormatBool(c.id(0) == "" && !wrong), "version": dataVersion}), nil
+		return c.Finish(map[string]string{
+			"passwordIncorrect": strconv.FormatBool(wrong), "repoUnavailable": strconv.FormatBool(c.id(0) == "" && !wrong), "version": dataVersion,
+		}), nil
 	},
 }.function()

@@ -34,7 +34,7 @@ type Driver struct {
 	// Undo, if set, removes what a phase with stored state leaves when it fails, expires or is interrupted.
 	// It has a cleanupTimeout of its own, and cannot start workers.
 	Undo Reconciler
-	// SubJob builds the job of each worker that Reconcile starts with Call.Work, which also names that worker's locks.
+	// SubJob builds the job of each worker that Reconcile starts with Call.StartSubJob, which also names that worker's locks.
 	// A sub-job is never divided.
 	SubJob Job
 }

@@ -48,7 +48,9 @@ func prepareExec(raw Args, spec *worker.Spec) error {
 	if len(containers) == 0 {
 		containers = []string{""}
 	}
-	spec.Operation, spec.Command, spec.Exec = protocol.RunCommand, execCommand, &protocol.Exec{Command: args.Command, Lend: wantsOurKando(args.Command)}
+	spec.Operation = protocol.RunCommand
+	spec.Command = execCommand
+	spec.Exec = &protocol.Exec{Command: args.Command, Lend: wantsOurKando(args.Command)}
 	for _, pod := range splitNames(append(args.Pods, args.Pod)) {
 		for _, container := range containers {
 			spec.Exec.Targets = append(spec.Exec.Targets, protocol.ExecTarget{Namespace: args.Namespace, Pod: pod, Container: container})
@@ -81,7 +83,8 @@ func resolveExecTargets(ctx context.Context, call Call, spec *worker.Spec) error
 		if err != nil {
 			return err
 		}
-		spec.Secrets, target.Scratch = append(spec.Secrets, secrets...), scratchOf(pod, container)
+		spec.Secrets = append(spec.Secrets, secrets...)
+		target.Scratch = scratchOf(pod, container)
 		spec.Pod.Like = &corev1.PodSpec{Tolerations: pod.Spec.Tolerations}
 	}
 	spec.Pod.Token = true

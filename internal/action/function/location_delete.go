@@ -18,7 +18,8 @@ var locationDelete = Function{
 			if first, rest, _ := strings.Cut(path, "/"); first == call.Profile.Location.Bucket {
 				path = rest
 			}
-			spec.Operation, spec.Command = protocol.RunCommand, []string{"kando", "location", "delete", "--path=" + path}
+			spec.Operation = protocol.RunCommand
+			spec.Command = []string{"kando", "location", "delete", "--path=" + path}
 			spec.Env[protocol.ProfileVariable] = call.Profile.JSON()
 			return err
 		},

@@ -19,7 +19,8 @@ var (
 					Backup, Schedule string
 					Force            bool
 				}](raw)
-				if spec.Maintenance.Schedule, spec.Maintenance.Force = args.Schedule, args.Force; args.Backup != "" {
+				spec.Maintenance.Schedule, spec.Maintenance.Force = args.Schedule, args.Force
+				if args.Backup != "" {
 					spec.Operation, spec.From.ID = protocol.ForgetOne, args.Backup
 				}
 				if err == nil && args.Backup == "" && args.Schedule == "" {
@@ -39,7 +40,10 @@ var (
 					Host, Tags                                                           string
 					KeepLast, KeepHourly, KeepDaily, KeepWeekly, KeepMonthly, KeepYearly int
 				}](raw)
-				policy := retention.Policy{Last: args.KeepLast, Hourly: args.KeepHourly, Daily: args.KeepDaily, Weekly: args.KeepWeekly, Monthly: args.KeepMonthly, Yearly: args.KeepYearly}
+				policy := retention.Policy{
+					Last: args.KeepLast, Hourly: args.KeepHourly, Daily: args.KeepDaily, Weekly: args.KeepWeekly, Monthly: args.KeepMonthly,
+					Yearly: args.KeepYearly,
+				}
 				if err != nil || policy == (retention.Policy{}) {
 					return err
 				}

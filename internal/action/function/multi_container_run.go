@@ -37,14 +37,19 @@ func prepareMultiContainer(raw Args, spec *worker.Spec) error {
 	case (args.InitImage == "") != (len(args.InitCommand) == 0):
 		return errors.New("initImage and initCommand go together; give both, or neither")
 	}
-	spec.Operation, spec.Command, spec.Sides = protocol.RunCommand, args.OutputCommand, []protocol.Side{{Name: "background", Command: args.BackgroundCommand}}
+	spec.Operation = protocol.RunCommand
+	spec.Command = args.OutputCommand
+	spec.Sides = []protocol.Side{{Name: "background", Command: args.BackgroundCommand}}
 	if args.InitImage != "" {
 		spec.Sides = slices.Insert(spec.Sides, 0, protocol.Side{Name: "init", Command: args.InitCommand, First: true})
 	}
 	pod := &spec.Pod
-	pod.Namespace, pod.Image, pod.SideImages = args.Namespace, args.OutputImage, map[string]string{"init": args.InitImage, "background": args.BackgroundImage}
+	pod.Namespace = args.Namespace
+	pod.Image = args.OutputImage
+	pod.SideImages = map[string]string{"init": args.InitImage, "background": args.BackgroundImage}
 	pod.Token = callsAPI(slices.Concat(args.InitCommand, args.BackgroundCommand, args.OutputCommand))
-	pod.SharedPath, pod.Shared = path.Clean(cmp.Or(args.SharedVolumeDir, "/tmp")), &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMedium(args.SharedVolumeMedium)}
+	pod.SharedPath = path.Clean(cmp.Or(args.SharedVolumeDir, "/tmp"))
+	pod.Shared = &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMedium(args.SharedVolumeMedium)}
 	if limit := args.SharedVolumeSizeLimit; limit != "" && !unrendered(limit) {
 		size, err := resource.ParseQuantity(limit)
 		if err != nil {

@@ -23,7 +23,8 @@ var (
 		},
 	}
 	restoreObjects = Function{
-		Name: "RestoreObjects", Optional: withPodArgs("stage", "servers", "storageClass", "waitForReady"), Weight: heavyWeight, Mode: Cluster, Restores: true, ReportsFirstWrite: true,
+		Name: "RestoreObjects", Optional: withPodArgs("stage", "servers", "storageClass", "waitForReady"), Weight: heavyWeight, Mode: Cluster,
+		Restores: true, ReportsFirstWrite: true,
 		Kind: Job{
 			FromArgs: prepareObjects,
 			FromCall: func(_ context.Context, call Call, spec *worker.Spec) error {
@@ -33,7 +34,8 @@ var (
 				}
 				await, err := parseSwitch("waitForReady", args.WaitForReady, true)
 				spec.Command = append(objectsCommand("restore-stream", "restore", call),
-					"--stage="+args.Stage, "--servers="+args.Servers, "--storage-class="+args.StorageClass, "--series="+call.Set.Series(), "--wait="+strconv.FormatBool(await))
+					"--stage="+args.Stage, "--servers="+args.Servers, "--storage-class="+args.StorageClass, "--series="+call.Set.Series(),
+					"--wait="+strconv.FormatBool(await))
 				if choices := call.Action.Restore; choices != nil && choices.Overwrite {
 					spec.Command = append(spec.Command, "--overwrite")
 				}

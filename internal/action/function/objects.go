@@ -34,7 +34,7 @@ func newObject(kind schema.GroupVersionKind, namespace, name string) *unstructur
 	return object
 }
 
-// objectAt is what a reference names, not yet read.
+// objectAt returns an empty object with the kind and name that a reference gives. It does not read the object.
 func (c Call) objectAt(ref v1alpha1.ObjectReference, namespace string) (*unstructured.Unstructured, error) {
 	kind, err := workload.KindOf(c.API.RESTMapper(), &ref)
 	return newObject(kind, cmp.Or(ref.Namespace, namespace, c.Namespace()), ref.Name), err
@@ -53,15 +53,18 @@ func titleOf(object *unstructured.Unstructured) string {
 
 // readObject returns the live object of that kind and name, or nil.
 func (c Call) readObject(ctx context.Context, like *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	key, live := client.ObjectKeyFromObject(like), newObject(like.GroupVersionKind(), "", "")
+	key := client.ObjectKeyFromObject(like)
+	live := newObject(like.GroupVersionKind(), "", "")
 	if !workload.Addressable(key) || strings.HasPrefix(key.Namespace, ".") {
 		return nil, errs.New(errs.Invalid, "%q cannot name a %s; check the phase's arguments", key, like.GetKind())
 	}
 	switch err := c.API.Get(ctx, key, live); {
 	case meta.IsNoMatchError(err) && like.GroupVersionKind().Group == snapshotKind.Group:
-		return nil, errs.New(errs.NotFound, "the cluster has no %s of %s; install the CSI snapshot CRDs and the snapshot controller", like.GetKind(), like.GetAPIVersion())
+		return nil, errs.New(errs.NotFound, "the cluster has no %s of %s; install the CSI snapshot CRDs and the snapshot controller",
+			like.GetKind(), like.GetAPIVersion())
 	case meta.IsNoMatchError(err):
-		return nil, errs.New(errs.NotFound, "the cluster has no kind %s of %s; install its CRD, or see `kubectl api-resources`", like.GetKind(), like.GetAPIVersion())
+		return nil, errs.New(errs.NotFound, "the cluster has no kind %s of %s; install its CRD, or see `kubectl api-resources`", like.GetKind(),
+			like.GetAPIVersion())
 	case err != nil:
 		return nil, client.IgnoreNotFound(refusalOf(err))
 	}
@@ -77,7 +80,7 @@ func (c Call) needObject(ctx context.Context, like *unstructured.Unstructured) (
 	return live, err
 }
 
-// refusalOf makes a verdict of a request that would never succeed.
+// refusalOf turns the error of a request that would never succeed into a permanent error.
 func refusalOf(err error) error {
 	if apierrors.IsMethodNotSupported(err) {
 		return errs.New(errs.Invalid, "the API server refused: %v", err)
@@ -85,8 +88,8 @@ func refusalOf(err error) error {
 	return err
 }
 
-// createObject steers towards an object, under notes that begin with key, and fills in its name.
-// The move is Done once that has been created, whatever has become of it since.
+// createObject returns the next move towards creating an object, and fills in its name. Its state is stored under keys that begin with key.
+// The move is Done once the object has been created, whatever has become of it since.
 func (c Call) createObject(ctx context.Context, key string, object *unstructured.Unstructured) (rules.Move, error) {
 	generated, name := object.GetName() == "", c.Stored(key)
 	generate := func(salt string) string {
@@ -97,7 +100,8 @@ func (c Call) createObject(ctx context.Context, key string, object *unstructured
 		// Even a given name is stored first, since a template may give another each time.
 		return c.Store(map[string]string{key: cmp.Or(object.GetName(), generate(key))}), nil
 	}
-	if object.SetName(name); c.Stored(key+".created") != "" {
+	object.SetName(name)
+	if c.Stored(key+".created") != "" {
 		return rules.Move{Done: true}, nil
 	}
 	created := c.Store(map[string]string{key + ".created": "true"})
@@ -131,7 +135,7 @@ func (c Call) isCreatorOf(object *unstructured.Unstructured) bool {
 	return object.GetAnnotations()[v1alpha1.AnnotationCreator] == c.ID
 }
 
-// deleteObject steers until the object that had the name at the first look is gone.
+// deleteObject returns the next move towards deleting the object that had the name when the phase first read it.
 func (c Call) deleteObject(ctx context.Context, object *unstructured.Unstructured) (rules.Move, error) {
 	const doomed = "deleting"
 	live, err := c.readObject(ctx, object)

@@ -17,13 +17,14 @@ var PodArgs = []string{PodOverrideArg, "podLabels", "podAnnotations"}
 
 func withPodArgs(names ...string) []string { return slices.Concat(names, PodArgs) }
 
-// preparePod lays a phase's settings among the action's, in Kanister's order.
+// preparePod merges a phase's pod settings with the action's, in Kanister's order of precedence.
 func preparePod(raw Args, pod *worker.Pod) error {
 	args, err := decode[struct{ PodLabels, PodAnnotations map[string]string }](raw)
 	if err != nil {
 		return err
 	}
-	pod.Labels, pod.Annotations = overlay(pod.Labels, args.PodLabels), overlay(pod.Annotations, args.PodAnnotations)
+	pod.Labels = overlay(pod.Labels, args.PodLabels)
+	pod.Annotations = overlay(pod.Annotations, args.PodAnnotations)
 	if raw[PodOverrideArg] == nil {
 		return nil
 	}

@@ -25,20 +25,21 @@ func mountPrepareData(ctx context.Context, call Call, spec *worker.Spec) error {
 	if err != nil {
 		return err
 	}
-	// Kanister's default is to pass over a failure, which would call a restore good that did not happen.
+	// Kanister's default is to ignore a failure, which would call a restore good that did not happen.
 	strict, err := parseSwitch("failOnError", args.FailOnError, true)
 	if err != nil {
 		return err
 	}
-	if spec.IgnoreExit = !strict; args.ServiceAccount != "" {
+	spec.IgnoreExit = !strict
+	if args.ServiceAccount != "" {
 		patch, _ := json.Marshal(map[string]string{"serviceAccountName": args.ServiceAccount})
 		spec.Pod.Overrides = slices.Insert(spec.Pod.Overrides, 0, json.RawMessage(patch))
 	}
 	if len(args.Volumes) == 0 {
 		args.Volumes = map[string]string{}
-		for _, claims := range call.PVCMounts {
-			for claim := range claims {
-				args.Volumes[claim] = "/mnt/prepare_data/" + claim
+		for _, pvcs := range call.PVCMounts {
+			for pvc := range pvcs {
+				args.Volumes[pvc] = "/mnt/prepare_data/" + pvc
 			}
 		}
 	}

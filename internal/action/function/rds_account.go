@@ -19,7 +19,7 @@ import (
 
 var awsRegion = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 
-// awsVariable is the caller's, since one standalone daemon serves many, or else the operator's.
+// awsVariable returns the caller's value of an environment variable, since one standalone daemon serves many, or else the operator's.
 func (c Call) awsVariable(name string) string {
 	if caller := c.Set.Spec.Local; caller != nil && !c.Cluster && caller.Env[name] != "" {
 		return caller.Env[name]
@@ -44,7 +44,8 @@ func (a rdsArgs) account(call Call) (rds.Account, error) {
 	account.STSEndpoint = cmp.Or(call.awsVariable("AWS_ENDPOINT_URL_STS"), everything)
 	for _, endpoint := range []string{account.Endpoint, account.STSEndpoint} {
 		if parsed, err := url.Parse(endpoint); endpoint != "" && (err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https") {
-			return account, errs.New(errs.Invalid, "AWS_ENDPOINT_URL, or its form for RDS or STS, is %q; give a URL such as https://rds.eu-west-1.amazonaws.com", endpoint)
+			return account, errs.New(errs.Invalid,
+				"AWS_ENDPOINT_URL, or its form for RDS or STS, is %q; give a URL such as https://rds.eu-west-1.amazonaws.com", endpoint)
 		}
 	}
 	return account, nil
@@ -57,7 +58,8 @@ func (a rdsArgs) identity(call Call) (rds.Account, error) {
 	case "secret":
 		secret, found := call.Secrets[a.CredentialsSecret]
 		if !found {
-			return rds.Account{}, errs.New(errs.MissingKey, "credentialsSecret is %q, which names no Secret among the phase's objects or the action's secrets; %s",
+			return rds.Account{}, errs.New(errs.MissingKey,
+				"credentialsSecret is %q, which names no Secret among the phase's objects or the action's secrets; %s",
 				a.CredentialsSecret, errs.Suggest(a.CredentialsSecret, slices.Collect(maps.Keys(call.Secrets))))
 		}
 		return secretAccount(&secret)
@@ -78,7 +80,8 @@ func profileAccount(call Call) (account rds.Account, err error) {
 	case given.Secret != nil:
 		account, err = secretAccount(given.Secret)
 	case given.KeyPair != nil && given.KeyPair.ID != "" && given.KeyPair.Secret != "":
-		account.KeyID, account.Secret = strings.TrimSpace(given.KeyPair.ID), strings.TrimSpace(given.KeyPair.Secret)
+		account.KeyID = strings.TrimSpace(given.KeyPair.ID)
+		account.Secret = strings.TrimSpace(given.KeyPair.Secret)
 	default:
 		err = errs.New(errs.MissingKey, "the Profile has no AWS keys; add them, %s", cure)
 	}
@@ -88,7 +91,9 @@ func profileAccount(call Call) (account rds.Account, err error) {
 
 func secretAccount(secret *corev1.Secret) (rds.Account, error) {
 	value := func(key string) string { return strings.TrimSpace(string(secret.Data[key])) }
-	account := rds.Account{KeyID: value("aws_access_key_id"), Secret: value("aws_secret_access_key"), SessionToken: value("aws_session_token"), Role: value("role")}
+	account := rds.Account{
+		KeyID: value("aws_access_key_id"), Secret: value("aws_secret_access_key"), SessionToken: value("aws_session_token"), Role: value("role"),
+	}
 	if account.KeyID == "" || account.Secret == "" {
 		return account, errs.New(errs.MissingKey, "the Secret %s lacks aws_access_key_id or aws_secret_access_key; add both", secret.Name)
 	}
@@ -101,7 +106,9 @@ func ambientAccount(call Call) (rds.Account, error) {
 	pod := rds.Account{Agent: os.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI"), TokenFile: os.Getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")}
 	switch {
 	case !call.Ambient:
-		return rds.Account{}, errs.New(errs.Forbidden, "eks_service_account would lend the operator's own AWS identity; have an administrator set %s=true for it, or use a Profile or a Secret", restic.AmbientVariable)
+		return rds.Account{}, errs.New(errs.Forbidden,
+			"eks_service_account would lend the operator's own AWS identity; have an administrator set %s=true for it, "+
+				"or use a Profile or a Secret", restic.AmbientVariable)
 	case role.Role != "" && role.TokenFile != "":
 		return role, nil
 	case pod.Agent != "" && pod.TokenFile != "":

@@ -44,7 +44,9 @@ func parseRDSArgs(raw Args) (rdsArgs, error) {
 	// AWS stores names in lower case, and a dump lies under the name as it was given.
 	args.BackupArtifactPrefix = cmp.Or(args.BackupArtifactPrefix, strings.TrimSpace(args.InstanceID))
 	args.InstanceID = strings.ToLower(args.InstanceID)
-	for _, text := range []*string{&args.InstanceID, &args.SnapshotID, &args.DBEngine, &args.DBSubnetGroup, &args.Region, &args.Username, &args.Password, &args.BackupID} {
+	for _, text := range []*string{
+		&args.InstanceID, &args.SnapshotID, &args.DBEngine, &args.DBSubnetGroup, &args.Region, &args.Username, &args.Password, &args.BackupID,
+	} {
 		*text = strings.TrimSpace(*text)
 	}
 	if _, given := raw["instanceID"]; given && !rdsIdentifier.MatchString(args.InstanceID) {
@@ -88,7 +90,7 @@ func isPostgres(engine string) bool {
 	return slices.Contains([]string{"postgresql", "postgres", "aurora-postgresql"}, strings.ToLower(engine))
 }
 
-// withNetworkArgs lays the arguments over a database's settings, and gives a cluster a member if it has none.
+// withNetworkArgs applies the subnet and security group arguments to a database's settings, and gives a cluster a member if it has none.
 func (a rdsArgs) withNetworkArgs(settings rds.Settings) rds.Settings {
 	settings.SubnetGroup = cmp.Or(a.DBSubnetGroup, settings.SubnetGroup)
 	if len(a.SecurityGroupID) > 0 {

@@ -23,11 +23,19 @@ func chooseSnapshotting(f rdsFacts) (rds.Query, rdsRules, error) {
 }
 
 var snapshotting = rdsRules{
-	{Name: "MissSnapshot", When: func(f rdsFacts) bool { return f.noSnapshot() && f.made() }, Then: func(f rdsFacts) (rules.Move, error) { return vanished("the snapshot " + f.plan.Snapshot) }},
+	{
+		Name: "MissSnapshot",
+		When: func(f rdsFacts) bool { return f.noSnapshot() && f.made() },
+		Then: func(f rdsFacts) (rules.Move, error) { return vanished("the snapshot " + f.plan.Snapshot) },
+	},
 	{Name: "MissSource", When: func(f rdsFacts) bool { return f.noSnapshot() && f.noDatabase() }, Then: rdsFacts.missingDatabase},
 	{Name: "Plan", When: rdsFacts.unplanned, Then: rdsFacts.planSnapshot},
 	{Name: "Create", When: rdsFacts.noSnapshot, Then: rdsFacts.createSnapshot},
-	{Name: "LeaveAlone", When: func(f rdsFacts) bool { return f.Snapshot.Mark != f.mark() }, Then: func(f rdsFacts) (rules.Move, error) { return notOurs(f.Snapshot.Resource) }},
+	{
+		Name: "LeaveAlone",
+		When: func(f rdsFacts) bool { return f.Snapshot.Mark != f.mark() },
+		Then: func(f rdsFacts) (rules.Move, error) { return notOurs(f.Snapshot.Resource) },
+	},
 	{Name: "Finish", When: func(f rdsFacts) bool { return f.Snapshot.Ready() }, Then: rdsFacts.finishSnapshot},
 	{Name: "NoteMade", When: func(f rdsFacts) bool { return !f.made() }, Then: rdsFacts.storeMade},
 	{Name: "Await", When: always, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitReady(f.Snapshot.Resource, 0, 1) }},
@@ -35,7 +43,10 @@ var snapshotting = rdsRules{
 
 func (f rdsFacts) planSnapshot() (rules.Move, error) {
 	source := f.Database.Settings
-	return f.storePlan(rdsPlan{Snapshot: shortened(source.Name, "-"+f.ID), Settings: rds.Settings{Name: source.Name, SubnetGroup: source.SubnetGroup, SecurityGroups: source.SecurityGroups}})
+	return f.storePlan(rdsPlan{
+		Snapshot: shortened(source.Name, "-"+f.ID),
+		Settings: rds.Settings{Name: source.Name, SubnetGroup: source.SubnetGroup, SecurityGroups: source.SecurityGroups},
+	})
 }
 
 func (f rdsFacts) createSnapshot() (rules.Move, error) {

@@ -25,10 +25,15 @@ func chooseSnapshotDeletion(f rdsFacts) (rds.Query, rdsRules, error) {
 var snapshotDeletion = rdsRules{
 	{Name: "Finish", When: rdsFacts.noSnapshot, Then: rdsFacts.finishDeletion},
 	{Name: "RefuseAutomated", When: func(f rdsFacts) bool { return f.Snapshot.Automated }, Then: func(f rdsFacts) (rules.Move, error) {
-		return rules.Move{}, errs.New(errs.Invalid, "%s is an automated one, which only AWS deletes; shorten the database's backup retention period", f.Snapshot)
+		return rules.Move{}, errs.New(errs.Invalid,
+			"%s is an automated one, which only AWS deletes; shorten the database's backup retention period", f.Snapshot)
 	}},
 	{Name: "Plan", When: rdsFacts.unplanned, Then: func(f rdsFacts) (rules.Move, error) { return f.storePlan(rdsPlan{Snapshot: f.Snapshot.Name}) }},
-	{Name: "Await", When: func(f rdsFacts) bool { return f.Snapshot.Deleting() }, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitGone(f.Snapshot.Resource, 0) }},
+	{
+		Name: "Await",
+		When: func(f rdsFacts) bool { return f.Snapshot.Deleting() },
+		Then: func(f rdsFacts) (rules.Move, error) { return f.awaitGone(f.Snapshot.Resource, 0) },
+	},
 	{Name: "Delete", When: always, Then: func(f rdsFacts) (rules.Move, error) { return f.send(0, rds.DeleteSnapshot(f.Snapshot)) }},
 }
 

@@ -43,7 +43,11 @@ var exporting = slices.Concat(
 
 var removing = rdsRules{
 	{Name: "Finish", When: func(f rdsFacts) bool { return f.noDatabase() || f.foreign() }, Then: rdsFacts.finishExport},
-	{Name: "AwaitRemoval", When: func(f rdsFacts) bool { return f.Database.Deleting() }, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitGone(f.Database.Resource, temporaryDumped/100.0) }},
+	{
+		Name: "AwaitRemoval",
+		When: func(f rdsFacts) bool { return f.Database.Deleting() },
+		Then: func(f rdsFacts) (rules.Move, error) { return f.awaitGone(f.Database.Resource, temporaryDumped/100.0) },
+	},
 	{Name: "Remove", When: always, Then: rdsFacts.removeTemporary},
 }
 
@@ -51,12 +55,20 @@ func chooseUndo(f rdsFacts) (rds.Query, rdsRules, error) {
 	return rds.Query{Database: f.plan.Name}, undoing, nil
 }
 
-// undoing ends once AWS has begun to delete, since the rest may outlast the cleanupTimeout.
+// undoing removes the temporary database. It ends once AWS has begun to delete, since the rest may outlast the cleanupTimeout.
 var undoing = rdsRules{
-	{Name: "AwaitLateCreation", When: func(f rdsFacts) bool { return f.noDatabase() && !f.made() && !f.aws.Conclusive() }, Then: func(f rdsFacts) (rules.Move, error) {
-		return f.wait(0, "making sure that AWS does not still create the temporary %s", f.plan.Name)
-	}},
-	{Name: "Finish", When: func(f rdsFacts) bool { return f.noDatabase() || f.foreign() || f.Database.Deleting() }, Then: func(rdsFacts) (rules.Move, error) { return rules.Move{Done: true}, nil }},
+	{
+		Name: "AwaitLateCreation",
+		When: func(f rdsFacts) bool { return f.noDatabase() && !f.made() && !f.aws.Conclusive() },
+		Then: func(f rdsFacts) (rules.Move, error) {
+			return f.wait(0, "making sure that AWS does not still create the temporary %s", f.plan.Name)
+		},
+	},
+	{
+		Name: "Finish",
+		When: func(f rdsFacts) bool { return f.noDatabase() || f.foreign() || f.Database.Deleting() },
+		Then: func(rdsFacts) (rules.Move, error) { return rules.Move{Done: true}, nil },
+	},
 	{Name: "NoteMade", When: func(f rdsFacts) bool { return !f.made() }, Then: rdsFacts.storeMade},
 	{Name: "Remove", When: always, Then: rdsFacts.removeTemporary},
 }
@@ -74,7 +86,9 @@ func (f rdsFacts) planTemporary() (rules.Move, error) {
 	}
 	if f.query.Aurora {
 		writer := source.Members[0]
-		temporary.Members = []rds.Settings{{Name: shortened(source.Name, suffix+"-1"), Class: writer.Class, ParameterGroup: writer.ParameterGroup, Public: writer.Public}}
+		temporary.Members = []rds.Settings{
+			{Name: shortened(source.Name, suffix+"-1"), Class: writer.Class, ParameterGroup: writer.ParameterGroup, Public: writer.Public},
+		}
 	}
 	return f.storePlan(rdsPlan{Settings: temporary, Snapshot: f.args.SnapshotID})
 }

@@ -19,7 +19,11 @@ func building(from, to float64) rdsRules {
 		return to
 	}
 	return rdsRules{
-		{Name: "MissDatabase", When: func(f rdsFacts) bool { return f.noDatabase() && f.made() }, Then: func(f rdsFacts) (rules.Move, error) { return vanished(f.plan.Name) }},
+		{
+			Name: "MissDatabase",
+			When: func(f rdsFacts) bool { return f.noDatabase() && f.made() },
+			Then: func(f rdsFacts) (rules.Move, error) { return vanished(f.plan.Name) },
+		},
 		{Name: "Restore", When: rdsFacts.noDatabase, Then: func(f rdsFacts) (rules.Move, error) {
 			return f.send(from, rds.Restore(f.Snapshot, f.plan.Settings, f.mark()))
 		}},
@@ -37,10 +41,14 @@ func building(from, to float64) rdsRules {
 	}
 }
 
-// checkingSnapshot comes before any other use of a snapshot, until the database has been made from it.
+// checkingSnapshot waits for the snapshot to be ready. It comes before any other use of the snapshot, until the database has been created.
 var checkingSnapshot = rdsRules{
 	{Name: "MissSnapshot", When: func(f rdsFacts) bool { return f.needsSnapshot() && f.noSnapshot() }, Then: rdsFacts.missingSnapshot},
-	{Name: "AwaitSnapshot", When: func(f rdsFacts) bool { return f.needsSnapshot() && !f.Snapshot.Ready() }, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitReady(f.Snapshot.Resource, 0, 0) }},
+	{
+		Name: "AwaitSnapshot",
+		When: func(f rdsFacts) bool { return f.needsSnapshot() && !f.Snapshot.Ready() },
+		Then: func(f rdsFacts) (rules.Move, error) { return f.awaitReady(f.Snapshot.Resource, 0, 0) },
+	},
 }
 
 func (f rdsFacts) needsSnapshot() bool { return !f.made() && (f.noDatabase() || f.foreign()) }
@@ -79,7 +87,7 @@ func (f rdsFacts) missingMember() *rds.Settings {
 	return nil
 }
 
-// unreadyMembers has one that has failed first.
+// unreadyMembers lists the cluster's members that are not ready, a failed one first.
 func (f rdsFacts) unreadyMembers() []rds.Database {
 	unready := slices.DeleteFunc(slices.Clone(f.Database.Members), rds.Database.Ready)
 	if i := slices.IndexFunc(unready, rds.Database.Failed); i > 0 {

@@ -12,9 +12,10 @@ import (
 )
 
 var restoreRDSSnapshot = Function{
-	Name: "RestoreRDSSnapshot", Required: []string{"instanceID"}, Optional: withDumpArgs("snapshotID", "backupID", "dbEngine", "namespace", "skipFinalSnapshot"),
-	Weight: heavyWeight,
-	Kind:   Driver{SubJob: dumpJob, Reconcile: reconcileRDSRestore},
+	Name: "RestoreRDSSnapshot", Required: []string{"instanceID"},
+	Optional: withDumpArgs("snapshotID", "backupID", "dbEngine", "namespace", "skipFinalSnapshot"),
+	Weight:   heavyWeight,
+	Kind:     Driver{SubJob: dumpJob, Reconcile: reconcileRDSRestore},
 }
 
 // reconcileRDSRestore asks AWS nothing once a dump is loaded, since no answer could undo that.
@@ -56,8 +57,16 @@ var replacing = slices.Concat(
 	rdsRules{
 		{Name: "Plan", When: rdsFacts.unplanned, Then: rdsFacts.planReplacement},
 		{Name: "Warn", When: func(f rdsFacts) bool { return f.dueWarning() != "" }, Then: rdsFacts.warn},
-		{Name: "NoteCleared", When: func(f rdsFacts) bool { return f.noDatabase() && !f.cleared() }, Then: func(f rdsFacts) (rules.Move, error) { return f.Store(map[string]string{clearedKey: "true"}), nil }},
-		{Name: "AwaitDeletion", When: func(f rdsFacts) bool { return f.foreign() && f.Database.Deleting() }, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitGone(f.Database.Resource, snapshotChecked) }},
+		{
+			Name: "NoteCleared",
+			When: func(f rdsFacts) bool { return f.noDatabase() && !f.cleared() },
+			Then: func(f rdsFacts) (rules.Move, error) { return f.Store(map[string]string{clearedKey: "true"}), nil },
+		},
+		{
+			Name: "AwaitDeletion",
+			When: func(f rdsFacts) bool { return f.foreign() && f.Database.Deleting() },
+			Then: func(f rdsFacts) (rules.Move, error) { return f.awaitGone(f.Database.Resource, snapshotChecked) },
+		},
 		{Name: "DeleteFormer", When: rdsFacts.formerExists, Then: rdsFacts.deleteFormer},
 	},
 	building(nameCleared, 1),
@@ -85,7 +94,9 @@ func (f rdsFacts) lacksManagedPassword() bool {
 // unmanagedPassword does not advise a retry, which would replace the database again and know nothing of the former secret.
 func (f rdsFacts) unmanagedPassword(refusal error) error {
 	said, _, _ := strings.Cut(refusal.Error(), "; ")
-	return errs.New(errs.From(refusal).Reason, "%s is restored, but has the master password of the snapshot's time (%s); do not retry, but run `aws rds modify-db-%s --db-%[3]s-identifier %s --manage-master-user-password --apply-immediately`",
+	return errs.New(errs.From(refusal).Reason,
+		"%s is restored, but has the master password of the snapshot's time (%s); do not retry, "+
+			"but run `aws rds modify-db-%s --db-%[3]s-identifier %s --manage-master-user-password --apply-immediately`",
 		f.Database, said, f.Database.Noun, f.plan.Name)
 }
 
@@ -100,7 +111,8 @@ func (f rdsFacts) planReplacement() (rules.Move, error) {
 	settings, unfit := f.inherited()
 	plan := rdsPlan{Settings: f.args.withNetworkArgs(settings), Snapshot: f.args.SnapshotID, UnfitGroups: unfit}
 	if live := f.Database; live != nil {
-		if plan.Replaces, plan.Password = live.Serial, live.Password; !skipFinal && !live.Void() {
+		plan.Replaces, plan.Password = live.Serial, live.Password
+		if !skipFinal && !live.Void() {
 			plan.FinalSnapshot = shortened(live.Name, "-before-"+f.ID)
 		}
 		if err := f.objection(plan); err != nil {
@@ -110,7 +122,7 @@ func (f rdsFacts) planReplacement() (rules.Move, error) {
 	return f.storePlan(plan)
 }
 
-// objection is what AWS would say only after something has been deleted, or not at all.
+// objection returns a reason not to replace the database, which AWS would give only after something has been deleted, or not at all.
 func (f rdsFacts) objection(plan rdsPlan) error {
 	switch live := f.Database; {
 	case live.Protected:
@@ -141,16 +153,21 @@ func (f rdsFacts) deleteFormer() (rules.Move, error) {
 func (f rdsFacts) dueWarning() string {
 	var warnings []string
 	if len(f.plan.UnfitGroups) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the snapshot is of another major version, so %s gets AWS's default groups in place of %s", f.plan.Name, strings.Join(f.plan.UnfitGroups, ", ")))
+		warnings = append(warnings, fmt.Sprintf("the snapshot is of another major version, so %s gets AWS's default groups in place of %s",
+			f.plan.Name, strings.Join(f.plan.UnfitGroups, ", ")))
 	}
 	if f.plan.FinalSnapshot != "" {
-		warnings = append(warnings, fmt.Sprintf("what %s held before goes into the snapshot %s; delete that once you no longer need it", f.plan.Name, f.plan.FinalSnapshot))
+		warnings = append(warnings, fmt.Sprintf("what %s held before goes into the snapshot %s; delete that once you no longer need it",
+			f.plan.Name, f.plan.FinalSnapshot))
 	}
 	if f.plan.Password != nil {
-		warnings = append(warnings, fmt.Sprintf("AWS deletes the secret %s along with the former %s; point its readers to the new secret, which the output masterUserSecretARN names", f.plan.Password.SecretARN, f.plan.Name))
+		warnings = append(warnings,
+			fmt.Sprintf("AWS deletes the secret %s along with the former %s; point its readers to the new secret, "+
+				"which the output masterUserSecretARN names", f.plan.Password.SecretARN, f.plan.Name))
 	}
 	if f.plan.IAMLogin {
-		warnings = append(warnings, fmt.Sprintf("%s gets a new resource id; update the IAM policies that allow rds-db:connect for the former one, %s", f.plan.Name, f.plan.Replaces))
+		warnings = append(warnings,
+			fmt.Sprintf("%s gets a new resource id; update the IAM policies that allow rds-db:connect for the former one, %s", f.plan.Name, f.plan.Replaces))
 	}
 	if i := slices.IndexFunc(warnings, func(warning string) bool { return !slices.Contains(f.Phase.Warnings, warning) }); i >= 0 {
 		return warnings[i]

@@ -12,7 +12,7 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// Notes of the RDS functions.
+// The keys of the RDS functions' stored state.
 const (
 	planKey = "plan"
 	// madeKey is set once what the phase creates has been seen, so that its loss is not taken for a lost request.
@@ -43,7 +43,7 @@ type rdsFacts struct {
 
 type rdsRules = rules.Plan[rdsFacts]
 
-// rdsObserving comes first in every list, so that no other rule acts on a failed or an outdated look.
+// rdsObserving comes first in every list, so that no other rule acts on a failed or an outdated observation.
 var rdsObserving = rdsRules{
 	{Name: "AwaitReply", When: func(f rdsFacts) bool { return f.aws.Loading() }, Then: rdsFacts.stillWait},
 	{Name: "GiveUp", When: func(f rdsFacts) bool { return f.aws.Refused() }, Then: rdsFacts.giveUp},
@@ -51,7 +51,7 @@ var rdsObserving = rdsRules{
 	{Name: "Look", When: func(f rdsFacts) bool { return f.aws.Outdated(f.query) }, Then: rdsFacts.observe},
 }
 
-// rdsReconciler makes a Reconciler of a function that chooses what to look at, and the rules for that.
+// rdsReconciler makes a Reconciler of a function that chooses what to ask AWS, and which rules to apply to the answer.
 func rdsReconciler(choose func(rdsFacts) (rds.Query, rdsRules, error)) Reconciler {
 	return func(_ context.Context, call Call) (move rules.Move, err error) {
 		f := rdsFacts{Call: call}
@@ -74,7 +74,8 @@ func rdsReconciler(choose func(rdsFacts) (rds.Query, rdsRules, error)) Reconcile
 		if call.Phase.State.Finished() {
 			caller.Attempt++ // the undoing
 		}
-		f.query, f.aws = query, call.RDS.Open(caller, account, call.Now)
+		f.query = query
+		f.aws = call.RDS.Open(caller, account, call.Now)
 		f.View = f.aws.View()
 		return slices.Concat(rdsObserving, list).Next(f)
 	}
@@ -94,7 +95,8 @@ func (f rdsFacts) observe() (rules.Move, error) {
 
 func (f rdsFacts) stillWait() (rules.Move, error) {
 	move := f.aws.Shown
-	move.Waiting, move.Wake = cmp.Or(move.Waiting, "waiting for AWS to answer"), f.aws.Wake()
+	move.Waiting = cmp.Or(move.Waiting, "waiting for AWS to answer")
+	move.Wake = f.aws.Wake()
 	if err := f.aws.Err(); err != nil {
 		move.Waiting += "; last error: " + err.Error()
 	}
@@ -107,7 +109,7 @@ func (f rdsFacts) wait(fraction float64, format string, args ...any) (rules.Move
 	return f.stillWait()
 }
 
-// send is a Move.Do, so that nothing is sent before the plan is stored, or after the phase has had to stop.
+// send returns the request as a Move.Do, so that nothing is sent before the plan is stored, or after the phase has had to stop.
 func (f rdsFacts) send(fraction float64, write rds.Write) (rules.Move, error) {
 	f.aws.Shown = rules.Move{Waiting: "asking AWS to " + write.What, Fraction: fraction}
 	if f.aws.TooSoon(write) {
@@ -162,7 +164,8 @@ func (f rdsFacts) missing(noun, auroraNoun, name, arg string) error {
 }
 
 func notOurs(resource rds.Resource) (rules.Move, error) {
-	return rules.Move{}, errs.New(errs.NotOurs, "%s lacks this phase's tags, so it is left alone; find out who has created it, then run `belay retry`", resource)
+	return rules.Move{}, errs.New(errs.NotOurs,
+		"%s lacks this phase's tags, so it is left alone; find out who has created it, then run `belay retry`", resource)
 }
 
 func vanished(name string) (rules.Move, error) {

@@ -17,30 +17,31 @@ import (
 
 const postgresToolsImage = "ghcr.io/kanisterio/postgres-kanister-tools:0.116.0"
 
-// The turns.
+// The names of the sub-jobs.
 const (
 	dumpSubJob = "dump"
 	loadSubJob = "load"
 )
 
-// Notes that tell the worker where to log in.
+// The keys of the stored state that tells the worker where to log in.
 const (
 	hostKey = "host"
 	portKey = "port"
 	userKey = "user"
 )
 
-func (f rdsFacts) startSubJob(turn string, from, to int32) (rules.Move, error) {
+func (f rdsFacts) startSubJob(subJob string, from, to int32) (rules.Move, error) {
 	login := map[string]string{hostKey: f.Database.Host, portKey: strconv.Itoa(int(f.Database.Settings.Port))}
 	if f.args.Username == "" {
 		login[userKey] = f.Database.User
 	}
 	f.aws.Settle()
 	f.aws.Shown = rules.Move{}
-	note, work := f.Store(login), f.StartSubJob(v1alpha1.Turn{Name: turn, From: from, To: to})
+	store := f.Store(login)
+	start := f.StartSubJob(v1alpha1.Turn{Name: subJob, From: from, To: to})
 	return rules.Move{Note: func() {
-		note.Note()
-		work.Note()
+		store.Note()
+		start.Note()
 	}}, nil
 }
 
@@ -55,7 +56,9 @@ func prepareDump(raw Args, spec *worker.Spec) error {
 	if err != nil {
 		return err
 	}
-	spec.Operation, spec.Pod.Image, spec.Pod.Namespace = protocol.RunCommand, cmp.Or(args.Image, postgresToolsImage), args.Namespace
+	spec.Operation = protocol.RunCommand
+	spec.Pod.Image = cmp.Or(args.Image, postgresToolsImage)
+	spec.Pod.Namespace = args.Namespace
 	return preparePod(raw, &spec.Pod)
 }
 
@@ -64,18 +67,20 @@ func completeDump(_ context.Context, call Call, spec *worker.Spec) error {
 	if err != nil {
 		return err
 	}
-	turn, name := loadSubJob, args.BackupID
+	subJob, name := loadSubJob, args.BackupID
 	if call.Phase.CurrentTurn().Name == dumpSubJob {
-		turn, name = dumpSubJob, dumpName(call)
+		subJob = dumpSubJob
+		name = dumpName(call)
 	}
-	spec.Command = []string{"kando", "rds", turn}
+	spec.Command = []string{"kando", "rds", subJob}
 	maps.Copy(spec.Env, map[string]string{
 		"PGHOST": call.Stored(hostKey), "PGPORT": call.Stored(portKey), "PGUSER": cmp.Or(args.Username, call.Stored(userKey)),
 		protocol.ProfileVariable: call.Profile.JSON(), "DUMP_PATH": path.Join(args.BackupArtifactPrefix, name),
 		"DUMP_DATABASES": strings.Join(args.Databases, "\n"), "OPTIONS": "{}",
 	})
 	if args.Password != "" {
-		spec.Env["PGPASSWORD"], spec.Secrets = args.Password, append(spec.Secrets, args.Password)
+		spec.Env["PGPASSWORD"] = args.Password
+		spec.Secrets = append(spec.Secrets, args.Password)
 	}
 	if reflect.ValueOf(spec.Tracker).IsZero() {
 		spec.Tracker.Pattern = `^\[(?P<percent>\d+)%\] `

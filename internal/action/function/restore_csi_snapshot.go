@@ -14,8 +14,9 @@ import (
 )
 
 var restoreCSISnapshot = Function{
-	Name: "RestoreCSISnapshot", Required: []string{"name", "pvc", "namespace", "storageClass", "restoreSize"}, Optional: []string{"accessModes", "volumeMode", "labels"},
-	Weight: lightWeight, Mode: Cluster,
+	Name: "RestoreCSISnapshot", Required: []string{"name", "pvc", "namespace", "storageClass", "restoreSize"},
+	Optional: []string{"accessModes", "volumeMode", "labels"},
+	Weight:   lightWeight, Mode: Cluster,
 	Kind: Driver{Validate: checkOnly[csiRestoreArgs], Reconcile: reconcileCSIRestore},
 }
 
@@ -29,7 +30,8 @@ func (a csiRestoreArgs) check() error {
 	if size, err := resource.ParseQuantity(a.RestoreSize); (err != nil || size.Sign() <= 0) && !unrendered(a.RestoreSize) {
 		return errs.New(errs.Invalid, "restoreSize is %q; give a size, such as 10Gi", a.RestoreSize)
 	}
-	if !slices.Contains([]corev1.PersistentVolumeMode{"", corev1.PersistentVolumeFilesystem, corev1.PersistentVolumeBlock}, corev1.PersistentVolumeMode(a.VolumeMode)) && !unrendered(a.VolumeMode) {
+	volumeModes := []corev1.PersistentVolumeMode{"", corev1.PersistentVolumeFilesystem, corev1.PersistentVolumeBlock}
+	if !slices.Contains(volumeModes, corev1.PersistentVolumeMode(a.VolumeMode)) && !unrendered(a.VolumeMode) {
 		return errs.New(errs.Invalid, "volumeMode is %q; give Filesystem or Block", a.VolumeMode)
 	}
 	known := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce, corev1.ReadWriteOncePod, corev1.ReadWriteMany, corev1.ReadOnlyMany}
@@ -47,9 +49,9 @@ func reconcileCSIRestore(ctx context.Context, call Call) (rules.Move, error) {
 		return rules.Move{}, err
 	}
 	namespace := cmp.Or(args.Namespace, call.Namespace())
-	claim := newObject(pvcKind, namespace, args.PVC)
-	claim.SetLabels(args.Labels)
-	claim.Object["spec"] = map[string]any{
+	pvc := newObject(pvcKind, namespace, args.PVC)
+	pvc.SetLabels(args.Labels)
+	pvc.Object["spec"] = map[string]any{
 		"storageClassName": args.StorageClass, "volumeMode": cmp.Or(args.VolumeMode, string(corev1.PersistentVolumeFilesystem)),
 		"resources":  map[string]any{"requests": map[string]any{"storage": args.RestoreSize}},
 		"dataSource": map[string]any{"apiGroup": snapshotKind.Group, "kind": snapshotKind.Kind, "name": args.Name},
@@ -57,10 +59,10 @@ func reconcileCSIRestore(ctx context.Context, call Call) (rules.Move, error) {
 	if len(args.AccessModes) == 0 {
 		args.AccessModes = []string{string(corev1.ReadWriteOnce)}
 	}
-	if err := unstructured.SetNestedStringSlice(claim.Object, args.AccessModes, "spec", "accessModes"); err != nil {
+	if err := unstructured.SetNestedStringSlice(pvc.Object, args.AccessModes, "spec", "accessModes"); err != nil {
 		return rules.Move{}, err
 	}
-	move, err := call.createObject(ctx, "claim", claim)
+	move, err := call.createObject(ctx, "claim", pvc)
 	if err == nil && move.Do != nil {
 		err = args.checkSource(ctx, call, namespace)
 	}
@@ -70,7 +72,7 @@ func reconcileCSIRestore(ctx context.Context, call Call) (rules.Move, error) {
 	return move, nil
 }
 
-// checkSource refuses a claim that would never be bound, since nothing waits for that.
+// checkSource refuses a PVC that would never be bound, since nothing waits for that.
 func (a csiRestoreArgs) checkSource(ctx context.Context, call Call, namespace string) error {
 	snapshot, err := call.needObject(ctx, newObject(snapshotKind, namespace, a.Name))
 	if err != nil {

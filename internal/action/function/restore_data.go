@@ -50,9 +50,9 @@ var restoreDataAll = dataFunction{
 	next: nextRestore, buildJob: restoreJob,
 }.function()
 
-func restoreSubJob(place int) string { return fmt.Sprint("restore-", place) }
+func restoreSubJob(index int) string { return fmt.Sprint("restore-", index) }
 
-// nextRestore reads every snapshot back before it writes any. Each pod's claims take a worker, as they may be on different nodes.
+// nextRestore reads every snapshot back before it writes any. Each pod's PVCs take a worker, as they may be on different nodes.
 func nextRestore(c dataCall) (rules.Move, error) {
 	for i := range c.repositories {
 		if _, err := c.mounting(i); err != nil {
@@ -61,13 +61,16 @@ func nextRestore(c dataCall) (rules.Move, error) {
 	}
 	from, count := openShare, len(c.repositories)
 	if count > 1 {
-		if from = verifiedAt; !c.SubJobDone(verifySubJob) {
+		from = verifiedAt
+		if !c.SubJobDone(verifySubJob) {
 			return c.StartSubJob(v1alpha1.Turn{Name: verifySubJob, From: openShare, To: verifiedAt, Repositories: c.mainJob().Repositories}), nil
 		}
 	}
 	for i := range c.repositories {
 		if !c.SubJobDone(restoreSubJob(i)) {
-			return c.StartSubJob(v1alpha1.Turn{Name: restoreSubJob(i), From: int32(from + (100-from)*i/count), To: int32(from + (100-from)*(i+1)/count), Repositories: []string{c.id(i)}}), nil
+			return c.StartSubJob(v1alpha1.Turn{
+				Name: restoreSubJob(i), From: int32(from + (100-from)*i/count), To: int32(from + (100-from)*(i+1)/count), Repositories: []string{c.id(i)},
+			}), nil
 		}
 		stray := c.outputs(restoreSubJob(i), 0)["stray"]
 		if move, due := c.Warn(fmt.Sprintf("files that are on no volume, such as %s, were not restored", stray)); due && stray != "" {
@@ -77,13 +80,14 @@ func nextRestore(c dataCall) (rules.Move, error) {
 	return c.Finish(nil), nil
 }
 
-func (c dataCall) mounting(place int) (volume.Mounting, error) {
+func (c dataCall) mounting(index int) (volume.Mounting, error) {
 	if len(c.Volumes) > 0 {
 		return volume.Mounting{Paths: c.Volumes}, nil
 	}
-	pod := cmp.Or(c.repositories[place].pod, c.Pod)
+	pod := cmp.Or(c.repositories[index].pod, c.Pod)
 	if len(c.PVCMounts[pod]) == 0 {
-		return volume.Mounting{}, errs.New(errs.NoMatch, "when the action began, its target had no running pod %s with a claim; start that first, or give RestoreData the claims as volumes", pod)
+		return volume.Mounting{}, errs.New(errs.NoMatch,
+			"when the action began, its target had no running pod %s with a claim; start that first, or give RestoreData the claims as volumes", pod)
 	}
 	return volume.Mounting{Paths: c.PVCMounts[pod], AsInPod: true}, nil
 }
@@ -94,17 +98,19 @@ func restoreJob(ctx context.Context, c dataCall, spec *worker.Spec) error {
 		spec.Operation = protocol.VerifyData
 		return nil
 	}
-	turns := make([]string, len(c.repositories))
-	for i := range turns {
-		turns[i] = restoreSubJob(i)
+	subJobs := make([]string, len(c.repositories))
+	for i := range subJobs {
+		subJobs[i] = restoreSubJob(i)
 	}
-	i := slices.Index(turns, name)
+	i := slices.Index(subJobs, name)
 	wanted, err := c.mounting(i)
 	if err != nil {
 		return err
 	}
 	spec.Operation = protocol.RestoreData
-	spec.Data = protocol.Data{Places: spec.Data.Places[i : i+1], Path: path.Join("/", c.BackupPath), Target: path.Join("/", c.RestorePath), Verified: c.SubJobDone(verifySubJob)}
+	spec.Data = protocol.Data{
+		Places: spec.Data.Places[i : i+1], Path: path.Join("/", c.BackupPath), Target: path.Join("/", c.RestorePath), Verified: c.SubJobDone(verifySubJob),
+	}
 	err = c.mount(ctx, wanted, spec)
 	for _, mount := range spec.Pod.Mounts {
 		spec.Data.Volumes = append(spec.Data.Volumes, mount.Path)

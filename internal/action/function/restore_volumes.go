@@ -80,7 +80,7 @@ var (
 	}
 )
 
-// RestoreOf is the restore of volumes that an action is at, without what its arguments say.
+// RestoreOf returns the action's restore of volumes, without the settings that a phase's arguments give.
 func RestoreOf(call Call) volume.Restore {
 	target, _ := volumeTarget(Call{API: call.API, Set: call.Set, Action: call.Action, Status: call.Status}) // only arguments can be wrong
 	restore := volume.Restore{Target: target, State: call.Status.VolumeRestore, Holder: string(call.Set.UID), Series: call.Set.Series()}
@@ -92,9 +92,9 @@ func RestoreOf(call Call) volume.Restore {
 	return restore
 }
 
-// laterPVCs names those that later actions of a sequence restore in place, in the same namespace.
+// laterPVCs names the PVCs that later actions of a sequence restore in place, in the same namespace.
 func laterPVCs(call Call) []string {
-	var claims []string
+	var pvcs []string
 	for i, other := range call.Set.Status.Actions {
 		later := call.Set.Call(i)
 		if other.Call <= call.Status.Call || other.VolumeRestore == nil || call.Set.Spec.Execution != v1alpha1.ExecutionSequential {
@@ -103,11 +103,11 @@ func laterPVCs(call Call) []string {
 		inPlace := (later.Restore == nil || later.Restore.To == "") && (later.Object == nil || later.Object.String() == other.VolumeRestore.Source)
 		for _, part := range other.VolumeRestore.Volumes {
 			if inPlace && part.Kind == string(backup.Folder) && later.Object.NamespaceOr(call.Set.Namespace) == call.Namespace() {
-				claims = append(claims, backup.ClaimName(part.Part))
+				pvcs = append(pvcs, backup.ClaimName(part.Part))
 			}
 		}
 	}
-	return claims
+	return pvcs
 }
 
 func volumeRestore(call Call, stages ...v1alpha1.RestoreStage) (volume.Restore, error) {

@@ -43,7 +43,8 @@ func reconcileScale(ctx context.Context, call Call) (rules.Move, error) {
 	target := cmp.Or(call.Action.Object, &v1alpha1.ObjectReference{})
 	ref := &v1alpha1.ObjectReference{Kind: cmp.Or(args.Kind, target.KnownKind()), Name: cmp.Or(args.Name, target.Name)}
 	if !workload.Scales(ref.KnownKind()) || ref.Name == "" || strings.ContainsAny(ref.Name+args.Namespace, "/%") {
-		return rules.Move{}, errs.New(errs.Invalid, "ScaleWorkload needs a StatefulSet, a Deployment or a DeploymentConfig; give one as the target, or as kind and name")
+		return rules.Move{}, errs.New(errs.Invalid,
+			"ScaleWorkload needs a StatefulSet, a Deployment or a DeploymentConfig; give one as the target, or as kind and name")
 	}
 	w, err := workload.Get(ctx, call.API, ref.KnownKind(), client.ObjectKey{Namespace: cmp.Or(args.Namespace, call.Namespace()), Name: ref.Name})
 	if err != nil {
@@ -66,7 +67,9 @@ func reconcileScale(ctx context.Context, call Call) (rules.Move, error) {
 		return rules.Move{Waiting: fmt.Sprintf("waiting for %s to have %d pods, of now %d", w, replicas, len(pods))}, err
 	}
 	if w.Ready < replicas {
-		return rules.Move{Waiting: fmt.Sprintf("waiting for %s to be ready (%d of %d)", w, w.Ready, replicas), Fraction: float64(w.Ready) / float64(replicas)}, err
+		return rules.Move{
+			Waiting: fmt.Sprintf("waiting for %s to be ready (%d of %d)", w, w.Ready, replicas), Fraction: float64(w.Ready) / float64(replicas),
+		}, err
 	}
 	return rules.Move{Done: true}, err
 }

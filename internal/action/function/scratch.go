@@ -11,7 +11,7 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// scratchArg gives a Task a folder that goes with its worker.
+// scratchArg gives a Task a directory that goes with its worker.
 const scratchArg = "scratch"
 
 // loadedGrowth is how much more room than its dump a database takes, with its indexes and its log.
@@ -27,16 +27,17 @@ func addScratch(call Call, spec *worker.Spec) error {
 
 // giveScratch goes by the call's options scratch, size and storageClass. growth is the room to ask for, as a multiple of the backup's size.
 func giveScratch(call Call, spec *worker.Spec, growth int64) error {
-	options, bytes := call.Action.Options, cmp.Or(call.Status.Restored, &v1alpha1.BackupSummary{}).Bytes
+	options := call.Action.Options
+	bytes := cmp.Or(call.Status.Restored, &v1alpha1.BackupSummary{}).Bytes
 	spec.Scratch = &protocol.Scratch{Bytes: bytes}
-	switch place := options["scratch"]; {
-	case !call.Cluster && place != "":
-		spec.Scratch.Parent = absolute(spec.Dir, place)
+	switch location := options["scratch"]; {
+	case !call.Cluster && location != "":
+		spec.Scratch.Parent = absolute(spec.Dir, location)
 	case !call.Cluster:
-	case place == "emptyDir":
+	case location == "emptyDir":
 		spec.Scratch.Parent = protocol.PodScratch
-	case place != "":
-		return errs.New(errs.Invalid, "the option scratch is %q; in a cluster give emptyDir, or leave it out for a temporary claim", place)
+	case location != "":
+		return errs.New(errs.Invalid, "the option scratch is %q; in a cluster give emptyDir, or leave it out for a temporary claim", location)
 	default:
 		const gibibyte = 1 << 30
 		roomy := resource.NewQuantity((bytes*growth*5/4/gibibyte+1+growth)*gibibyte, resource.BinarySI)
@@ -44,7 +45,8 @@ func giveScratch(call Call, spec *worker.Spec, growth int64) error {
 		if err != nil {
 			return errs.New(errs.Invalid, "the option size is %q; give one such as 10Gi", options["size"])
 		}
-		spec.Scratch.Parent, spec.Pod.TemporaryClaim = protocol.PodTemporary, &worker.TemporaryClaim{Size: size, StorageClass: options["storageClass"]}
+		spec.Scratch.Parent = protocol.PodTemporary
+		spec.Pod.TemporaryClaim = &worker.TemporaryClaim{Size: size, StorageClass: options["storageClass"]}
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ func (c Call) state() *v1alpha1.Stages {
 	return c.Phase.Stages
 }
 
-// Stored is what the phase has noted under a key, or nothing. Notes outlast restarts and retries.
+// Stored returns the value that the phase has stored under a key, or nothing. Stored values outlast restarts and retries.
 func (c Call) Stored(key string) string {
 	if c.Phase.Stages == nil {
 		return ""
@@ -24,9 +24,9 @@ func (c Call) Stored(key string) string {
 	return c.Phase.Stages.Notes[key]
 }
 
-// Store is the move that stores notes in status, where anyone may read them, before the next look.
-func (c Call) Store(notes map[string]string) rules.Move {
-	return rules.Move{Note: func() { c.state().Notes = overlay(c.state().Notes, notes) }}
+// Store returns the move that stores values in status, where anyone may read them, before the next Reconcile.
+func (c Call) Store(values map[string]string) rules.Move {
+	return rules.Move{Note: func() { c.state().Notes = overlay(c.state().Notes, values) }}
 }
 
 // Warn is the move that adds a warning to the phase's status, if it is not there yet.
@@ -34,17 +34,17 @@ func (c Call) Warn(warning string) (rules.Move, bool) {
 	return rules.Move{Note: func() { c.Phase.Warnings = append(c.Phase.Warnings, warning) }}, !slices.Contains(c.Phase.Warnings, warning)
 }
 
-// StartSubJob is the move that hands the phase to a worker, which Brief describes. If that fails, so does the attempt.
-func (c Call) StartSubJob(turn v1alpha1.Turn) rules.Move {
+// StartSubJob returns the move that starts a worker, whose job the Driver's SubJob builds. If the worker fails, so does the attempt.
+func (c Call) StartSubJob(subJob v1alpha1.Turn) rules.Move {
 	return rules.Move{Note: func() {
-		c.state().Turn = &turn
+		c.state().Turn = &subJob
 		c.state().Turns++
 	}}
 }
 
 const subJobDone = "done"
 
-// EndSubJob notes that the phase's worker has succeeded, and what it put out.
+// EndSubJob records that the phase's sub-job has succeeded, and stores its outputs.
 func EndSubJob(phase *v1alpha1.PhaseStatus, outputs map[string]string) {
 	stages := phase.Stages
 	stages.Notes = overlay(stages.Notes, map[string]string{stages.Turn.Name: subJobDone})
@@ -54,17 +54,17 @@ func EndSubJob(phase *v1alpha1.PhaseStatus, outputs map[string]string) {
 	stages.Turn = nil
 }
 
-// SubJobDone reports whether a turn has succeeded.
-func (c Call) SubJobDone(turn string) bool { return c.Stored(turn) == subJobDone }
+// SubJobDone reports whether a sub-job has succeeded.
+func (c Call) SubJobDone(subJob string) bool { return c.Stored(subJob) == subJobDone }
 
-// OutputsOf are those of a turn that has succeeded.
-func (c Call) OutputsOf(turn string) map[string]string {
+// OutputsOf returns the outputs of a sub-job that has succeeded.
+func (c Call) OutputsOf(subJob string) map[string]string {
 	outputs := map[string]string{}
 	if c.Phase.Stages == nil {
 		return outputs
 	}
 	for key, value := range c.Phase.Stages.Notes {
-		if name, found := strings.CutPrefix(key, turn+"/"); found {
+		if name, found := strings.CutPrefix(key, subJob+"/"); found {
 			outputs[name] = value
 		}
 	}

@@ -53,7 +53,9 @@ func prepareTask(raw Args, spec *worker.Spec) error {
 		return errors.New("image is empty; name the one that has the command")
 	}
 	spec.Operation, spec.Command = protocol.RunCommand, args.Command
-	spec.Pod.Image, spec.Pod.Namespace, spec.Pod.Token = args.Image, args.Namespace, callsAPI(args.Command)
+	spec.Pod.Image = args.Image
+	spec.Pod.Namespace = args.Namespace
+	spec.Pod.Token = callsAPI(args.Command)
 	maps.Copy(spec.Env, args.Env)
 	if args.WorkingDir != "" {
 		spec.Dir = absolute(spec.Dir, args.WorkingDir)

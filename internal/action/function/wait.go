@@ -15,7 +15,7 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// A long wait looks less often.
+// A long wait polls less often.
 const (
 	shortestWaitPoll = 500 * time.Millisecond
 	longestWaitPoll  = 5 * time.Second
@@ -111,7 +111,8 @@ func (l waitLanguage) reconcile(ctx context.Context, call Call) (rules.Move, err
 	// Each attempt has the whole timeout.
 	var attempt int32
 	var micros int64
-	if _, _ = fmt.Sscan(call.Stored("since"), &attempt, &micros); attempt != call.Phase.Attempts {
+	_, _ = fmt.Sscan(call.Stored("since"), &attempt, &micros) // nothing is stored before the first attempt
+	if attempt != call.Phase.Attempts {
 		return call.Store(map[string]string{"since": fmt.Sprint(call.Phase.Attempts, call.Now.UnixMicro())}), nil
 	}
 	var unmet []string
@@ -134,7 +135,8 @@ func (l waitLanguage) reconcile(ctx context.Context, call Call) (rules.Move, err
 	since := time.UnixMicro(micros)
 	own := budget.Start(since, limit)
 	if own.Expired(call.Now) {
-		return rules.Move{}, errs.New(errs.NotReady, "after its timeout of %s, these conditions did not hold: %s; look at the objects, or raise the phase's timeout",
+		return rules.Move{}, errs.New(errs.NotReady,
+			"after its timeout of %s, these conditions did not hold: %s; look at the objects, or raise the phase's timeout",
 			budget.Format(limit), strings.Join(unmet, ", "))
 	}
 	return rules.Move{
@@ -143,7 +145,8 @@ func (l waitLanguage) reconcile(ctx context.Context, call Call) (rules.Move, err
 	}, nil
 }
 
-// evaluate may fail now and succeed later: the object, its kind or the right to read it may be what is awaited.
+// evaluate reads an object and evaluates a condition on it. An error may be transient:
+// the object, its kind or the right to read it may be what is awaited.
 func (l waitLanguage) evaluate(ctx context.Context, call Call, each waitCondition) (bool, error) {
 	object, err := call.objectAt(each.ObjectReference, "")
 	if err == nil {

@@ -32,7 +32,9 @@ func refuseUnfinished(all []object) error {
 	if len(names) == 0 {
 		return nil
 	}
-	return errs.New(errs.TargetHeld, "a restore has not finished with %s; finish it with `belay retry`, or accept what is there by removing the annotation %s from each", Some(names, 5), v1alpha1.AnnotationRestoring)
+	return errs.New(errs.TargetHeld,
+		"a restore has not finished with %s; finish it with `belay retry`, or accept what is there by removing the annotation %s from each",
+		Some(names, 5), v1alpha1.AnnotationRestoring)
 }
 
 // unmarkReplicaSets removes the marks that Kubernetes has copied from Deployments, so that they do not mislead a person.

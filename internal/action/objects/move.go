@@ -68,7 +68,9 @@ func (m mover) move(o object) (notes []string, err error) {
 		case utf8.Valid(content):
 			text := m.withoutTokens(string(content))
 			if len(text) != len(content) {
-				notes = append(notes, fmt.Sprintf("%s in %s had a token of a service account of %s, which the copy does not get; put in one from `kubectl create token -n %s`", key, nameOf(o), m.from, m.to))
+				notes = append(notes,
+					fmt.Sprintf("%s in %s had a token of a service account of %s, which the copy does not get; "+
+						"put in one from `kubectl create token -n %s`", key, nameOf(o), m.from, m.to))
 			}
 			content = []byte(m.text(text))
 		}
@@ -156,7 +158,8 @@ func (m mover) revision(stored []byte) ([]byte, error) {
 	}
 	var release any
 	decoder := json.NewDecoder(unpacked)
-	if decoder.UseNumber(); decoder.Decode(&release) != nil {
+	decoder.UseNumber()
+	if decoder.Decode(&release) != nil {
 		return nil, errors.New("it is not JSON")
 	}
 	var packed bytes.Buffer

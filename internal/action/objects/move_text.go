@@ -16,8 +16,8 @@ func textPatterns(namespace string) []*regexp.Regexp {
 	var patterns []*regexp.Regexp
 	for _, around := range []struct{ before, after string }{
 		{`\.`, `\.svc`},                               // the host name of a Service
-		{`system:serviceaccount:`, `:`},               // the user name of a service account
-		{`system:serviceaccounts:`, `[^a-z0-9-]|$`},   // the group of all its service accounts
+		{`system:serviceaccount:`, `:`},               // the user name of a ServiceAccount
+		{`system:serviceaccounts:`, `[^a-z0-9-]|$`},   // the group of all its ServiceAccounts
 		{`/ns/`, `/sa/`},                              // a SPIFFE id, as in Istio's policies
 		{`\.`, `\.serviceaccount\.identity\.`},        // an identity in Linkerd
 		{`namespace"?: *["']?`, `["',}\s]|$`},         // a field in YAML or JSON
@@ -85,7 +85,7 @@ func (m mover) manifest(document string) string {
 	return leadingComments.FindString(document) + strings.Join(documents, "---\n")
 }
 
-// withoutTokens removes the tokens of the original's service accounts, with which the copy would act as the original.
+// withoutTokens removes the tokens of the original's ServiceAccounts, with which the copy would act as the original.
 func (m mover) withoutTokens(text string) string {
 	return webToken.ReplaceAllStringFunc(text, func(token string) string {
 		claims, _ := base64.RawURLEncoding.DecodeString(webToken.FindStringSubmatch(token)[1]) // what does not decode names no account

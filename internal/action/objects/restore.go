@@ -49,7 +49,7 @@ type Restore struct {
 	Stage     Stage
 	// Servers are the sources of the dumps, as KIND/NAME.
 	Servers []string
-	// Series marks the claims, so that the restore of their volumes knows them for new.
+	// Series marks the PVCs, so that the restore of their volumes knows them for new.
 	Series, StorageClass string
 	Wait                 bool
 	// Overwrite lets a dump replace what a server may still have.
@@ -125,7 +125,7 @@ func (r *Restore) read(saved io.Reader) error {
 	return nil
 }
 
-// lateKinds kinds run pods and cannot be made without, or would start what is to wait.
+// lateKinds cannot be created without running pods, or would start workloads that have to wait.
 var lateKinds = []string{"Pod", "DaemonSet.apps", "ReplicaSet.apps", "ReplicationController", "CronJob.batch", "HorizontalPodAutoscaler.autoscaling"}
 
 func (r *Restore) isServer(o object) bool {
@@ -154,7 +154,7 @@ func (r *Restore) live(ctx context.Context, like object) (object, error) {
 	return found, nil
 }
 
-// ensure goes on past a refusal, so that one object costs neither the others nor the data.
+// ensure creates an object unless it exists. It records a refusal and goes on, so that one object costs neither the others nor the data.
 func (r *Restore) ensure(ctx context.Context, saved object, own bool) error {
 	live, err := r.live(ctx, saved)
 	superseded := false
@@ -195,16 +195,19 @@ func (r *Restore) superseded(ctx context.Context, saved object) (bool, error) {
 	if !isRevision(saved) {
 		return false, nil
 	}
-	labels, live := saved.GetLabels(), &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
+	labels := saved.GetLabels()
+	live := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
 	number := func(labels map[string]string) int { n, _ := strconv.Atoi(labels["version"]); return n }
 	err := r.API.List(ctx, live, client.InNamespace(r.Namespace), client.MatchingLabels{"owner": labels["owner"], "name": labels["name"]})
 	return slices.ContainsFunc(live.Items, func(other metav1.PartialObjectMetadata) bool { return number(other.Labels) > number(labels) }), err
 }
 
-// addPullSecrets is for the accounts that a namespace has from the start, without which no pod might get its image.
+// addPullSecrets restores the imagePullSecrets of the ServiceAccounts that a namespace has from the start.
+// Without them no pod might get its image.
 func (r *Restore) addPullSecrets(ctx context.Context, saved, live object) error {
 	const field = "imagePullSecrets"
-	if kindOf(saved) != kindServiceAccount || live.Object[field] != nil || saved.Object[field] == nil || !slices.Contains([]string{"default", v1alpha1.DefaultAccount}, saved.GetName()) {
+	if kindOf(saved) != kindServiceAccount || live.Object[field] != nil || saved.Object[field] == nil ||
+		!slices.Contains([]string{"default", v1alpha1.DefaultAccount}, saved.GetName()) {
 		return nil
 	}
 	return ignoreForbidden(r.patch(ctx, live, values.Tree{field: saved.Object[field]}))
@@ -223,7 +226,8 @@ func (r *Restore) create(ctx context.Context, saved object) (object, error) {
 	case kind == kindStack:
 		r.suspendEntries(o)
 	case kind == kindPVC:
-		if manifests.Mark(o, "annotations", v1alpha1.AnnotationCreator, r.Series); r.StorageClass != "" {
+		manifests.Mark(o, "annotations", v1alpha1.AnnotationCreator, r.Series)
+		if r.StorageClass != "" {
 			set(o, r.StorageClass, "spec", "storageClassName")
 		}
 	}
@@ -241,7 +245,7 @@ func (r *Restore) patch(ctx context.Context, live object, change values.Tree) er
 	return r.API.Patch(ctx, live, client.RawPatch(types.MergePatchType, data), fieldOwner)
 }
 
-// finishObject gives an object's fields back to those who had them, which its creation could not.
+// finishObject removes the restoring annotation, and gives the object's fields back to their field managers, which creating it could not.
 func (r *Restore) finishObject(ctx context.Context, saved, live object) error {
 	metadata := values.Tree{"annotations": values.Tree{v1alpha1.AnnotationRestoring: nil}}
 	if owners := saved.GetManagedFields(); len(owners) > 0 {

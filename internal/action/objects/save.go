@@ -52,9 +52,10 @@ const (
 	kindStack          = "Stack.belay.dev"
 )
 
-// transientKinds kinds are runs, or the state of one cluster. To create one again would repeat its work, or mean nothing.
+// transientKinds are runs, or the state of one cluster. To create one again would repeat its work, or mean nothing.
 var transientKinds = []string{
-	"ActionSet.belay.dev", "Digest.belay.dev", "Job.batch", "VolumeSnapshot.snapshot.storage.k8s.io", "Event", "Event.events.k8s.io", "Lease.coordination.k8s.io", "PodTemplate",
+	"ActionSet.belay.dev", "Digest.belay.dev", "Job.batch", "VolumeSnapshot.snapshot.storage.k8s.io", "Event", "Event.events.k8s.io",
+	"Lease.coordination.k8s.io", "PodTemplate",
 	"ControllerRevision.apps", "CSIStorageCapacity.storage.k8s.io", "ResourceClaim.resource.k8s.io", "PodCertificateRequest.certificates.k8s.io",
 }
 
@@ -137,7 +138,8 @@ func list(ctx context.Context, api client.Reader, kind schema.GroupVersionKind, 
 		for i := range page.Items {
 			all = append(all, &page.Items[i])
 		}
-		if next = page.GetContinue(); next == "" {
+		next = page.GetContinue()
+		if next == "" {
 			return all, nil
 		}
 	}
@@ -180,7 +182,8 @@ func annotateState(o object) {
 	switch {
 	case kindOf(o) == kindModule && runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &module) == nil:
 		status := &module.Status
-		if op := status.Operation; op == nil || op.State != v1alpha1.StateComplete || status.Recovery != nil || status.QueuedTime != nil || status.ObservedGeneration != module.Generation {
+		if op := status.Operation; op == nil || op.State != v1alpha1.StateComplete || status.Recovery != nil || status.QueuedTime != nil ||
+			status.ObservedGeneration != module.Generation {
 			state = savedUnsettled
 		} else if status.ManifestState != v1alpha1.ManifestReady {
 			state = savedUnready

@@ -19,7 +19,7 @@ import (
 // up though it is not ready, which it may not be until its data is back.
 const serverGrace = time.Minute
 
-// serve starts no client of the servers, which would find them empty.
+// serve starts the database servers and waits for them. It starts none of their clients, which would find the servers empty.
 func (r *Restore) serve(ctx context.Context) error {
 	if _, err := r.start(ctx, r.all(r.isServer)); err != nil {
 		return err
@@ -45,7 +45,8 @@ func (r *Restore) serve(ctx context.Context) error {
 		case len(r.refused) > 0: // it will not come while what makes it has been refused
 			return "", r.refusal()
 		case !allStarted && time.Since(began) > serverGrace: // its operator may be one of the workloads
-			allStarted, r.Notes = true, append(r.Notes, "all workloads were started before the dumps were loaded, since a server did not appear without them")
+			allStarted = true
+			r.Notes = append(r.Notes, "all workloads were started before the dumps were loaded, since a server did not appear without them")
 			if _, err := r.start(ctx, r.objects); err != nil {
 				return "", err
 			}
@@ -65,7 +66,9 @@ func (r *Restore) serving(ctx context.Context, live object) (lack string, _ erro
 		return err.Error(), nil //nolint:nilerr // It is asked again.
 	}
 	if volume := r.survivingVolume(server); volume != "" && !r.Overwrite {
-		return "", errs.New(errs.NotEmpty, "%s has the volume %s, which may have outlasted the cluster with newer data than the dump; look at that, and to replace it restore again with --overwrite", server, volume)
+		return "", errs.New(errs.NotEmpty,
+			"%s has the volume %s, which may have outlasted the cluster with newer data than the dump; look at that, "+
+				"and to replace it restore again with --overwrite", server, volume)
 	}
 	if health.RunningSince(pods, time.Now().Add(-serverGrace)) {
 		return "", nil
@@ -73,17 +76,17 @@ func (r *Restore) serving(ctx context.Context, live object) (lack string, _ erro
 	return readiness(live)
 }
 
-// survivingVolume names one that is not made anew with the server.
+// survivingVolume names a volume of the server that is not created anew with it, if there is one.
 func (r *Restore) survivingVolume(server *workload.Workload) string {
 	for _, volume := range server.Template.Spec.Volumes {
 		if volume.NFS != nil || volume.HostPath != nil || volume.ISCSI != nil || volume.FC != nil {
 			return volume.Name
 		}
 	}
-	for _, claim := range r.all(ofKind(kindPVC)) {
-		name, _, _ := unstructured.NestedString(claim.Object, "spec", "volumeName")
-		if _, selects, _ := unstructured.NestedMap(claim.Object, "spec", "selector"); (name != "" || selects) && server.Uses(claim.GetName()) {
-			return "of the claim " + claim.GetName()
+	for _, pvc := range r.all(ofKind(kindPVC)) {
+		name, _, _ := unstructured.NestedString(pvc.Object, "spec", "volumeName")
+		if _, selects, _ := unstructured.NestedMap(pvc.Object, "spec", "selector"); (name != "" || selects) && server.Uses(pvc.GetName()) {
+			return "of the claim " + pvc.GetName()
 		}
 	}
 	return ""

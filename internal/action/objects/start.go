@@ -44,7 +44,8 @@ func (r *Restore) start(ctx context.Context, among []object) (started []object, 
 		spec, _ := saved.Object["spec"].(values.Tree)
 		change := values.Tree{"replicas": spec["replicas"]}
 		if kindOf(saved) == kindModule {
-			if change = (values.Tree{"suspend": spec["suspend"]}); unsettled(saved) {
+			change = values.Tree{"suspend": spec["suspend"]}
+			if unsettled(saved) {
 				change["suspend"] = true
 				r.Notes = append(r.Notes, nameOf(saved)+" stays suspended, since its spec was not what ran; correct that, and set suspend to false")
 			}
@@ -55,7 +56,8 @@ func (r *Restore) start(ctx context.Context, among []object) (started []object, 
 		if err := r.finishObject(ctx, saved, live); err != nil {
 			return nil, fmt.Errorf("starting %s: %w", nameOf(saved), err)
 		}
-		if fmt.Fprintln(r.Log, "started", nameOf(saved)); saved.GetAnnotations()[annotationSavedAs] == "" && !r.waitsForPerson(saved, 0) {
+		fmt.Fprintln(r.Log, "started", nameOf(saved))
+		if saved.GetAnnotations()[annotationSavedAs] == "" && !r.waitsForPerson(saved, 0) {
 			started = append(started, saved)
 		}
 	}
@@ -130,7 +132,7 @@ func (r *Restore) refusal() error {
 	return errs.New(errs.Refused, "%d of the objects could not be created: %s; %s, and run `belay retry`", len(r.refused), Some(r.refused, 3), cure)
 }
 
-// Some lists the first few.
+// Some joins the first few names, and counts the rest.
 func Some(names []string, most int) string {
 	if len(names) <= most {
 		return strings.Join(names, ", ")
@@ -145,13 +147,15 @@ func readiness(live object) (lack string, err error) {
 	}
 	seen := health.Judge(live)
 	observed, _, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
-	if state, _, _ := unstructured.NestedString(live.Object, "status", "manifestState"); state == string(v1alpha1.ManifestError) && observed == live.GetGeneration() {
-		return "", errs.New(errs.NotReady, "the data and the objects are back, but %s has failed: %s; mend that, and run `belay retry module/%s`", nameOf(live), seen.Message, live.GetName())
+	state, _, _ := unstructured.NestedString(live.Object, "status", "manifestState")
+	if state == string(v1alpha1.ManifestError) && observed == live.GetGeneration() {
+		return "", errs.New(errs.NotReady,
+			"the data and the objects are back, but %s has failed: %s; mend that, and run `belay retry module/%s`", nameOf(live), seen.Message, live.GetName())
 	}
 	return seen.Message, nil
 }
 
-// await has no limit but the worker's deadline.
+// await waits until judge finds nothing lacking in any of the objects. Its only limit is the worker's deadline.
 func (r *Restore) await(ctx context.Context, objects []object, judge func(live object) (lack string, err error)) error {
 	var told string
 	return wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {

@@ -48,7 +48,11 @@ func strip(o object) {
 		return entry.Subresource == "status" || entry.Manager == "kube-controller-manager"
 	}))
 	annotations := o.GetAnnotations()
-	switch text := func(path ...string) string { value, _, _ := unstructured.NestedString(o.Object, path...); return value }; {
+	text := func(path ...string) string {
+		value, _, _ := unstructured.NestedString(o.Object, path...)
+		return value
+	}
+	switch {
 	case scales(o):
 		dropAnnotations(o, "deployment.kubernetes.io/")
 	case kindOf(o) == kindPVC:

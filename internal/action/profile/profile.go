@@ -83,10 +83,13 @@ func Of(stored *v1alpha1.Profile, secret *corev1.Secret) (*Profile, error) {
 	pair := stored.Credential.KeyPair
 	for _, field := range []string{pair.IDField, pair.SecretField} {
 		if _, found := secret.Data[field]; !found {
-			return nil, errs.New(errs.MissingKey, "the Secret %s has no key %q, which the Profile %s names; %s", ref.Name, field, stored.Name, errs.Suggest(field, slices.Collect(maps.Keys(secret.Data))))
+			return nil, errs.New(errs.MissingKey, "the Secret %s has no key %q, which the Profile %s names; %s", ref.Name, field, stored.Name,
+				errs.Suggest(field, slices.Collect(maps.Keys(secret.Data))))
 		}
 	}
-	loaded.Credential = Credential{Type: v1alpha1.CredentialKeyPair, KeyPair: &KeyPair{ID: string(secret.Data[pair.IDField]), Secret: string(secret.Data[pair.SecretField])}}
+	loaded.Credential = Credential{
+		Type: v1alpha1.CredentialKeyPair, KeyPair: &KeyPair{ID: string(secret.Data[pair.IDField]), Secret: string(secret.Data[pair.SecretField])},
+	}
 	return loaded, nil
 }
 
@@ -94,7 +97,9 @@ func Of(stored *v1alpha1.Profile, secret *corev1.Secret) (*Profile, error) {
 func SecretOf(stored *v1alpha1.Profile) (*v1alpha1.ObjectReference, error) {
 	switch given := &stored.Credential; {
 	case given.Type == v1alpha1.Kopia:
-		return nil, errs.New(errs.Invalid, "the Profile %s is for a Kopia server, and Belay has no Kopia; give it a credential of the type keyPair or secret, or use a Repository with `kando backup-stream`", stored.Name)
+		return nil, errs.New(errs.Invalid,
+			"the Profile %s is for a Kopia server, and Belay has no Kopia; give it a credential of the type keyPair or secret, "+
+				"or use a Repository with `kando backup-stream`", stored.Name)
 	case given.KeyPair != nil && (given.Type == v1alpha1.CredentialKeyPair || given.Type == ""):
 		return &given.KeyPair.Secret, nil
 	case given.Secret != nil && (given.Type == v1alpha1.CredentialSecret || given.Type == ""):
@@ -102,7 +107,8 @@ func SecretOf(stored *v1alpha1.Profile) (*v1alpha1.ObjectReference, error) {
 	case given.Type == "":
 		return nil, nil
 	default:
-		return nil, errs.New(errs.Invalid, "the credential of the Profile %s has the type %q; make that keyPair or secret, and give the field of the same name", stored.Name, given.Type)
+		return nil, errs.New(errs.Invalid,
+			"the credential of the Profile %s has the type %q; make that keyPair or secret, and give the field of the same name", stored.Name, given.Type)
 	}
 }
 
@@ -119,7 +125,8 @@ var plainKeys = []string{"role", "gcp_project_id", "azure_storage_account_id", "
 func (p *Profile) Secrets() []string {
 	var secrets []string
 	if pair := p.Credential.KeyPair; pair != nil {
-		if secrets = append(secrets, pair.Secret); p.Location.Type == v1alpha1.LocationS3 {
+		secrets = append(secrets, pair.Secret)
+		if p.Location.Type == v1alpha1.LocationS3 {
 			secrets = append(secrets, pair.ID)
 		}
 	}
@@ -141,7 +148,8 @@ func Masked(stored *v1alpha1.Profile) (*Profile, error) {
 	}
 	standIn := &corev1.Secret{}
 	if pair := stored.Credential.KeyPair; ref == stored.Credential.Secret && ref != nil {
-		standIn.Namespace, standIn.Name = cmp.Or(ref.Namespace, stored.Namespace), ref.Name
+		standIn.Namespace = cmp.Or(ref.Namespace, stored.Namespace)
+		standIn.Name = ref.Name
 	} else if pair != nil {
 		standIn.Data = map[string][]byte{pair.IDField: []byte(redact.Hidden), pair.SecretField: []byte(redact.Hidden)}
 	}

@@ -9,7 +9,7 @@ import (
 	"text/template/parse"
 )
 
-// MakeStoppable has each turn of a loop and each call of a template write, if only nothing. A template can be stopped only when it writes.
+// MakeStoppable adds an empty write to each iteration of a loop and each call of a template, since a template can be stopped only when it writes.
 func MakeStoppable(parsed *template.Template) {
 	write := func(list *parse.ListNode) {
 		list.Nodes = slices.Insert(list.Nodes, 0, parse.Node(&parse.TextNode{NodeType: parse.NodeText}))
@@ -39,7 +39,8 @@ func Walk(node parse.Node, visit func(parse.Node)) {
 	visit(node)
 	var children []parse.Node
 	branch := func(node *parse.BranchNode) {
-		if children = []parse.Node{node.Pipe, node.List}; node.ElseList != nil {
+		children = []parse.Node{node.Pipe, node.List}
+		if node.ElseList != nil {
 			children = append(children, node.ElseList)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// K8up's annotations: the first on a claim, the others on a pod.
+// K8up's annotations: the first on a PVC, the others on a pod.
 const (
 	annotationBackup    = "k8up.io/backup"
 	annotationCommand   = "k8up.io/backupcommand"
@@ -46,32 +46,32 @@ func (s Share) Name() string {
 	return s.Claim
 }
 
-// skipped says why a claim is left out of a backup, if it is.
-func (t Target) skipped(claim *corev1.PersistentVolumeClaim) string {
-	why := unwanted(claim)
-	if why == "" && claim.Name == t.RepositoryPVC {
+// skipped says why a PVC is left out of a backup, if it is.
+func (t Target) skipped(pvc *corev1.PersistentVolumeClaim) string {
+	why := unwanted(pvc)
+	if why == "" && pvc.Name == t.RepositoryPVC {
 		return "holds the repository"
 	}
 	return why
 }
 
-func unwanted(claim *corev1.PersistentVolumeClaim) string {
-	text, annotated := claim.Annotations[annotationBackup]
+func unwanted(pvc *corev1.PersistentVolumeClaim) string {
+	text, annotated := pvc.Annotations[annotationBackup]
 	switch wanted, _ := strconv.ParseBool(text); {
 	case annotated && !wanted:
 		return "is annotated with " + annotationBackup + "=" + text
-	case claim.Status.Phase == corev1.ClaimPending:
+	case pvc.Status.Phase == corev1.ClaimPending:
 		return "has no volume yet"
 	}
 	return ""
 }
 
-// LeftOut says why the backup of its namespace does not copy a claim's files, if it does not.
-func LeftOut(claim *corev1.PersistentVolumeClaim) string {
-	if workload.EphemeralClaim(claim) {
+// LeftOut says why the backup of its namespace does not copy a PVC's files, if it does not.
+func LeftOut(pvc *corev1.PersistentVolumeClaim) string {
+	if workload.EphemeralClaim(pvc) {
 		return "goes with its pod"
 	}
-	return unwanted(claim)
+	return unwanted(pvc)
 }
 
 // HasCommand reports whether a workload's pods name a command that dumps its data.
@@ -87,11 +87,11 @@ func (t Target) commandPod(inventory *workload.Inventory, w *workload.Workload) 
 	return nil, HasCommand(w) && !t.dormant(inventory, w)
 }
 
-// dormant workloads were scaled to zero by their owner. Nothing can dump them, so their files, which are at rest,
-// stand in for the dump: but only if all are copied, or the backup would be good without the data.
+// dormant reports whether a workload was scaled to zero by its owner, and all its PVCs are backed up. Nothing can dump such a workload,
+// so its files, which are at rest, stand in for the dump. With a PVC left out, the backup would be good without the data.
 func (t Target) dormant(inventory *workload.Inventory, w *workload.Workload) bool {
-	claims := inventory.ClaimsOf(w)
-	return w.Scalable() && w.Replicas == 0 && stoppedMark(w).By == "" && len(claims) > 0 && !slices.ContainsFunc(claims, func(name string) bool {
+	pvcs := inventory.ClaimsOf(w)
+	return w.Scalable() && w.Replicas == 0 && stoppedMark(w).By == "" && len(pvcs) > 0 && !slices.ContainsFunc(pvcs, func(name string) bool {
 		return inventory.Claim(name) == nil || t.skipped(inventory.Claim(name)) != ""
 	})
 }
@@ -107,13 +107,13 @@ func (t Target) Divide(ctx context.Context) ([]Share, error) {
 		return nil, err
 	}
 	var shares []Share
-	claims := []string{t.Object.Name}
+	pvcs := []string{t.Object.Name}
 	if kind != v1alpha1.KindClaim {
 		w := inventory.Find(t.Object)
 		if w == nil {
 			return nil, errs.New(errs.NotFound, "there is no %s in the namespace %s, or it has ended; check the name and -n", t.Object, t.Namespace)
 		}
-		claims = inventory.ClaimsOf(w)
+		pvcs = inventory.ClaimsOf(w)
 		if pod, wanted := t.commandPod(inventory, w); pod != nil {
 			stream := pod.Namespace + "-" + commandContainer(pod) + pod.Annotations[annotationExtension]
 			shares = append(shares, Share{Item: v1alpha1.Item{Pod: pod.Name, Stream: stream}, Size: 1})
@@ -122,16 +122,18 @@ func (t Target) Divide(ctx context.Context) ([]Share, error) {
 		}
 	}
 	reasons := []string{"has no claim and no " + annotationCommand}
-	for _, name := range claims {
-		claim := inventory.Claim(name)
-		if claim == nil {
+	for _, name := range pvcs {
+		pvc := inventory.Claim(name)
+		if pvc == nil {
 			return nil, errs.New(errs.SourceMissing, "the claim %s does not exist in the namespace %s; check the name, or restore it", name, t.Namespace)
 		}
-		why := t.skipped(claim)
-		shares, reasons = append(shares, Share{Item: v1alpha1.Item{Claim: name}, Size: 1, Skip: why != ""}), append(reasons, "the claim "+name+" "+why)
+		why := t.skipped(pvc)
+		shares = append(shares, Share{Item: v1alpha1.Item{Claim: name}, Size: 1, Skip: why != ""})
+		reasons = append(reasons, "the claim "+name+" "+why)
 	}
 	if !slices.ContainsFunc(shares, func(share Share) bool { return !share.Skip }) {
-		return nil, errs.New(errs.NothingStored, "there is nothing to back up of %s (%s); change that, or choose a Blueprint with --blueprint", t.Object, strings.Join(reasons[min(len(claims), 1):], "; "))
+		return nil, errs.New(errs.NothingStored, "there is nothing to back up of %s (%s); change that, or choose a Blueprint with --blueprint",
+			t.Object, strings.Join(reasons[min(len(pvcs), 1):], "; "))
 	}
 	return shares, nil
 }
@@ -142,54 +144,61 @@ func commandContainer(pod *corev1.Pod) string {
 
 // Command is a pod's backup command, and the container for it.
 func Command(pod *corev1.Pod) (words []string, container string, err error) {
-	if words = SplitCommand(pod.Annotations[annotationCommand]); len(words) == 0 {
+	words = SplitCommand(pod.Annotations[annotationCommand])
+	if len(words) == 0 {
 		return nil, "", errs.New(errs.Invalid, "the annotation %s of the pod %s is not a command; close its quotes", annotationCommand, pod.Name)
 	}
 	return words, commandContainer(pod), nil
 }
 
-// BuildBackupJob gives a worker a claim to back up, where and as whom it can be read.
+// BuildBackupJob has a worker back up one PVC, on a node and as a user that can read the PVC.
 func (t Target) BuildBackupJob(ctx context.Context, name string, spec *worker.Spec) error {
 	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
 	if err != nil {
 		return err
 	}
-	claim := inventory.Claim(name)
-	if claim == nil || claim.DeletionTimestamp != nil {
-		return errs.New(errs.SourceMissing, "the claim %s is gone or being deleted, so no new pod can mount it; copy its files out of a pod that still has it", name)
+	pvc := inventory.Claim(name)
+	if pvc == nil || pvc.DeletionTimestamp != nil {
+		return errs.New(errs.SourceMissing,
+			"the claim %s is gone or being deleted, so no new pod can mount it; copy its files out of a pod that still has it", name)
 	}
-	if err := t.checkPVC(claim); err != nil {
+	if err := t.checkPVC(pvc); err != nil {
 		return err
 	}
-	like, modes := modelPod(inventory, name), claim.Spec.AccessModes
+	like, modes := modelPod(inventory, name), pvc.Spec.AccessModes
 	as, _ := identityLike(like, name)
 	// fsGroup would have the kubelet change the owners of what is only to be read.
 	as.FSGroup = nil
 	if like != nil {
 		spec.Pod.Like = &like.Spec
 		if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {
-			return errs.New(errs.InUse, "the claim %s is ReadWriteOncePod and the pod %s has it; back it up with a %s or a Blueprint for its application, or while that is stopped", name, like.Name, annotationCommand)
+			return errs.New(errs.InUse,
+				"the claim %s is ReadWriteOncePod and the pod %s has it; back it up with a %s or a Blueprint for its application, "+
+					"or while that is stopped", name, like.Name, annotationCommand)
 		}
 		if singleNode(modes) {
 			spec.Pod.Node = like.Spec.NodeName
 		}
 	}
 	path := backup.VolumePath(name)
-	spec.Pod.Namespace, spec.Pod.Identity, spec.Pod.Mounts = t.Namespace, &as, []worker.Mount{{Claim: name, Path: path, ReadOnly: true}}
+	spec.Pod.Namespace = t.Namespace
+	spec.Pod.Identity = &as
+	spec.Pod.Mounts = []worker.Mount{{Claim: name, Path: path, ReadOnly: true}}
 	spec.Operation = protocol.BackupFiles
-	spec.Source = files.Source{Path: path, Excludes: spec.Source.Excludes, Claim: shapeOf(claim), Live: slices.ContainsFunc(inventory.PodsUsing(name), func(pod corev1.Pod) bool {
+	live := slices.ContainsFunc(inventory.PodsUsing(name), func(pod corev1.Pod) bool {
 		return pod.Spec.NodeName != "" // one that is starting or stopping writes too
-	})}
+	})
+	spec.Source = files.Source{Path: path, Excludes: spec.Source.Excludes, Claim: shapeOf(pvc), Live: live}
 	return t.User.apply(&as)
 }
 
-func shapeOf(claim *corev1.PersistentVolumeClaim) *backup.Claim {
-	size := claim.Spec.Resources.Requests.Storage()
-	if actual := claim.Status.Capacity.Storage(); actual.Cmp(*size) > 0 {
+func shapeOf(pvc *corev1.PersistentVolumeClaim) *backup.Claim {
+	size := pvc.Spec.Resources.Requests.Storage()
+	if actual := pvc.Status.Capacity.Storage(); actual.Cmp(*size) > 0 {
 		size = actual
 	}
-	shape := &backup.Claim{Size: size.String(), StorageClass: ptr.Deref(claim.Spec.StorageClassName, ""), Labels: claim.Labels}
-	for _, mode := range claim.Spec.AccessModes {
+	shape := &backup.Claim{Size: size.String(), StorageClass: ptr.Deref(pvc.Spec.StorageClassName, ""), Labels: pvc.Labels}
+	for _, mode := range pvc.Spec.AccessModes {
 		shape.AccessModes = append(shape.AccessModes, string(mode))
 	}
 	return shape

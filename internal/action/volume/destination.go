@@ -23,38 +23,40 @@ import (
 type Restore struct {
 	Target
 	State *v1alpha1.VolumeRestore
-	// To is the one claim that receives the backup, if one was named.
+	// To is the one PVC that receives the backup, if one was named.
 	To string
 	// Holder is the ActionSet's UID, and Series is shared with its retries.
 	Holder, Series string
-	// Later are the claims that later actions of the set restore. A workload that uses one stays stopped until then.
+	// Later are the PVCs that later actions of the set restore. A workload that uses one stays stopped until then.
 	Later     []string
 	Overwrite bool
-	// Streams asks for the backup's streams, where it has claims too.
+	// Streams asks for the backup's streams, where it has PVCs too.
 	Streams bool
-	// Size and StorageClass are for a claim that has to be created.
+	// Size and StorageClass are for a PVC that has to be created.
 	Size, StorageClass string
 }
 
-// NewRestoreState is the state of a restore whose backup has been read.
+// NewRestoreState returns the state of a restore whose backup has just been read.
 func NewRestoreState(survey *protocol.Survey) *v1alpha1.VolumeRestore {
 	state := &v1alpha1.VolumeRestore{Stage: v1alpha1.StageRead, Source: survey.Source}
 	for _, part := range survey.Parts {
 		state.Volumes = append(state.Volumes, v1alpha1.Volume{
-			Part: part.Name, Kind: string(part.Kind), Bytes: part.Bytes, Users: part.Owners.Users, Groups: part.Owners.Groups, Shape: (*v1alpha1.ClaimShape)(part.Claim),
+			Part: part.Name, Kind: string(part.Kind), Bytes: part.Bytes, Users: part.Owners.Users, Groups: part.Owners.Groups,
+			Shape: (*v1alpha1.ClaimShape)(part.Claim),
 		})
 	}
 	return state
 }
 
-// assign gives each part that is to be restored its claim.
+// assign gives each part that is to be restored its PVC.
 func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error) {
-	folders := slices.DeleteFunc(slices.Clone(r.State.Volumes), func(v v1alpha1.Volume) bool { return v.Kind != string(backup.Folder) })
-	streams := len(r.State.Volumes) - len(folders)
+	directories := slices.DeleteFunc(slices.Clone(r.State.Volumes), func(v v1alpha1.Volume) bool { return v.Kind != string(backup.Folder) })
+	streams := len(r.State.Volumes) - len(directories)
 	switch {
 	case len(r.State.Volumes) == 0:
-		return nil, errs.New(errs.NoMatch, "the backup does not hold %s; `belay backups -o yaml` lists its parts, and --to pvc/NAME restores to another claim", r.Object)
-	case r.To != "" && streams > 0 && (len(folders) == 0 || r.Streams):
+		return nil, errs.New(errs.NoMatch,
+			"the backup does not hold %s; `belay backups -o yaml` lists its parts, and --to pvc/NAME restores to another claim", r.Object)
+	case r.To != "" && streams > 0 && (len(directories) == 0 || r.Streams):
 		whole := v1alpha1.Volume{Kind: string(backup.Stream), Claim: r.To}
 		for _, part := range r.State.Volumes {
 			if part.Kind != string(backup.Folder) {
@@ -62,33 +64,37 @@ func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error
 			}
 		}
 		return []v1alpha1.Volume{whole}, nil
-	case len(folders) == 0 || r.Streams:
-		return nil, errs.New(errs.NoMatch, "the backup's streams have no place of their own; write them into a claim with --to pvc/NAME, or into a folder with `belay --local restore --to`")
-	case r.To != "" && len(folders) > 1:
-		return nil, errs.New(errs.Ambiguous, "the backup holds %d claims, and --to takes one; choose it with --source pvc/NAME", len(folders))
+	case len(directories) == 0 || r.Streams:
+		return nil, errs.New(errs.NoMatch,
+			"the backup's streams have no place of their own; write them into a claim with --to pvc/NAME, or into a folder with `belay --local restore --to`")
+	case r.To != "" && len(directories) > 1:
+		return nil, errs.New(errs.Ambiguous, "the backup holds %d claims, and --to takes one; choose it with --source pvc/NAME", len(directories))
 	}
-	for i := range folders {
-		if folders[i].Claim = cmp.Or(r.To, r.pvcFor(inventory, backup.ClaimName(folders[i].Part), len(folders))); folders[i].Claim == "" {
-			return nil, errs.New(errs.NoMatch, "cannot tell which claim of %s is to receive %s; name one with --to pvc/NAME", cmp.Or(r.Object, &v1alpha1.ObjectReference{Kind: v1alpha1.KindNamespace, Name: r.Namespace}), folders[i].Part)
+	for i := range directories {
+		directories[i].Claim = cmp.Or(r.To, r.pvcFor(inventory, backup.ClaimName(directories[i].Part), len(directories)))
+		if directories[i].Claim == "" {
+			return nil, errs.New(errs.NoMatch, "cannot tell which claim of %s is to receive %s; name one with --to pvc/NAME",
+				cmp.Or(r.Object, &v1alpha1.ObjectReference{Kind: v1alpha1.KindNamespace, Name: r.Namespace}), directories[i].Part)
 		}
 	}
-	return folders, nil
+	return directories, nil
 }
 
-// pvcFor finds the claim of the target that corresponds to one in the backup.
-func (r Restore) pvcFor(inventory *workload.Inventory, claim string, count int) string {
-	if !workload.Is(r.Object.KnownKind()) || claim == "" {
-		return claim
+// pvcFor finds the PVC of the target that corresponds to one in the backup.
+func (r Restore) pvcFor(inventory *workload.Inventory, pvc string, count int) string {
+	if !workload.Is(r.Object.KnownKind()) || pvc == "" {
+		return pvc
 	}
 	w := inventory.Find(r.Object)
-	if same := r.Object.String() == r.State.Source; same && (w == nil || count > 1) || w != nil && w.Uses(claim) {
-		return claim
+	if same := r.Object.String() == r.State.Source; same && (w == nil || count > 1) || w != nil && w.Uses(pvc) {
+		return pvc
 	}
 	if w == nil {
 		return ""
 	}
 	_, source, _ := strings.Cut(r.State.Source, "/")
-	if match := regexp.MustCompile(`^(.+-)` + regexp.QuoteMeta(source) + `(-\d+)$`).FindStringSubmatch(claim); match != nil && w.Uses(match[1]+w.GetName()+match[2]) {
+	match := regexp.MustCompile(`^(.+-)` + regexp.QuoteMeta(source) + `(-\d+)$`).FindStringSubmatch(pvc)
+	if match != nil && w.Uses(match[1]+w.GetName()+match[2]) {
 		return match[1] + w.GetName() + match[2]
 	}
 	if own := inventory.ClaimsOf(w); len(own) == 1 && count == 1 {
@@ -114,7 +120,8 @@ func (r Restore) identity(inventory *workload.Inventory, volume v1alpha1.Volume)
 func (r Restore) newPVC(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, error) {
 	shape := cmp.Or(volume.Shape, &v1alpha1.ClaimShape{})
 	if r.Size == "" && shape.Size == "" && volume.Bytes == 0 && volume.Kind == string(backup.Folder) {
-		return nil, errs.New(errs.NotFound, "the claim %s does not exist, and the backup does not say how large it was; create it, or add --option size=10Gi", volume.Claim)
+		return nil, errs.New(errs.NotFound,
+			"the claim %s does not exist, and the backup does not say how large it was; create it, or add --option size=10Gi", volume.Claim)
 	}
 	const gibibyte = 1 << 30
 	roomy := resource.NewQuantity((volume.Bytes*3/2/gibibyte+1)*gibibyte, resource.BinarySI)
@@ -122,26 +129,26 @@ func (r Restore) newPVC(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, 
 	if err != nil {
 		return nil, errs.New(errs.Invalid, "%q is not a size for the claim %s; add an option such as size=10Gi", cmp.Or(r.Size, shape.Size), volume.Claim)
 	}
-	claim := &corev1.PersistentVolumeClaim{
+	pvc := &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: volume.Claim, Annotations: map[string]string{v1alpha1.AnnotationCreator: r.Series}},
 		Spec:       corev1.PersistentVolumeClaimSpec{Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: size}}},
 	}
 	if backup.ClaimName(volume.Part) == volume.Claim {
-		claim.Labels = shape.Labels // a copy must not be taken for the application's own
+		pvc.Labels = shape.Labels // a copy must not be taken for the application's own
 	}
 	if class := cmp.Or(r.StorageClass, shape.StorageClass); class != "" {
-		claim.Spec.StorageClassName = &class
+		pvc.Spec.StorageClassName = &class
 	}
 	for _, mode := range shape.AccessModes {
-		claim.Spec.AccessModes = append(claim.Spec.AccessModes, corev1.PersistentVolumeAccessMode(mode))
+		pvc.Spec.AccessModes = append(pvc.Spec.AccessModes, corev1.PersistentVolumeAccessMode(mode))
 	}
-	if len(claim.Spec.AccessModes) == 0 {
-		claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	if len(pvc.Spec.AccessModes) == 0 {
+		pvc.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 	}
-	return claim, nil
+	return pvc, nil
 }
 
-// Divide lists the claims to write. What only a worker can find in the way in any but the first is looked for beforehand.
+// Divide lists the PVCs to write. Checks come first, for obstacles that only a worker can find in any PVC but the first.
 func (r Restore) Divide(ctx context.Context) ([]Share, error) {
 	inventory, err := workload.Survey(ctx, r.API, r.Namespace)
 	if err != nil {
@@ -157,16 +164,16 @@ func (r Restore) Divide(ctx context.Context) ([]Share, error) {
 	return append(checks, writes...), nil
 }
 
-// created holds for a claim that this restore or an earlier try of it has made, or that it will make.
-func (r Restore) created(claim *corev1.PersistentVolumeClaim) bool {
-	return claim == nil || claim.Annotations[v1alpha1.AnnotationCreator] == r.Series
+// created holds for a PVC that this restore or an earlier try of it has made, or that it will make.
+func (r Restore) created(pvc *corev1.PersistentVolumeClaim) bool {
+	return pvc == nil || pvc.Annotations[v1alpha1.AnnotationCreator] == r.Series
 }
 
-// chooseNode has a volume that is made where its first pod runs join the new ones of the
-// same pod, and keep away from those of other replicas.
+// chooseNode places a volume that is provisioned on its first pod's node: with the same pod's other new volumes,
+// and away from the volumes of other replicas.
 func (r Restore) chooseNode(inventory *workload.Inventory, name string, pod *worker.Pod) {
 	const annotationNode = "volume.kubernetes.io/selected-node"
-	if claim := inventory.Claim(name); claim == nil || claim.Spec.VolumeName != "" || slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) {
+	if pvc := inventory.Claim(name); pvc == nil || pvc.Spec.VolumeName != "" || slices.Contains(pvc.Spec.AccessModes, corev1.ReadWriteMany) {
 		return
 	}
 	for _, w := range inventory.Users(name) {
@@ -183,24 +190,28 @@ func (r Restore) chooseNode(inventory *workload.Inventory, name string, pod *wor
 	}
 }
 
-func ordinalOf(claim string) string { return claim[strings.LastIndex(claim, "-")+1:] }
+func ordinalOf(pvc string) string { return pvc[strings.LastIndex(pvc, "-")+1:] }
 
-// BuildJob gives a worker a claim to restore.
-func (r Restore) BuildJob(ctx context.Context, claim string, spec *worker.Spec) error {
+// BuildJob has a worker restore one PVC.
+func (r Restore) BuildJob(ctx context.Context, pvc string, spec *worker.Spec) error {
 	inventory, err := workload.Survey(ctx, r.API, r.Namespace)
 	if err != nil {
 		return err
 	}
-	volume := r.State.Volumes[slices.IndexFunc(r.State.Volumes, func(v v1alpha1.Volume) bool { return v.Claim == claim })]
+	volume := r.State.Volumes[slices.IndexFunc(r.State.Volumes, func(v v1alpha1.Volume) bool { return v.Claim == pvc })]
 	as, err := r.identity(inventory, volume)
 	// A new volume is made where its first pod runs, and has to be within the workload's reach.
-	if like := modelPod(inventory, claim); like != nil {
+	if like := modelPod(inventory, pvc); like != nil {
 		spec.Pod.Like = &like.Spec
 	}
-	r.chooseNode(inventory, claim, &spec.Pod)
-	path := backup.VolumePath(claim)
-	spec.Pod.Namespace, spec.Pod.Identity, spec.Pod.Mounts = r.Namespace, &as, []worker.Mount{{Claim: claim, Path: path}}
-	spec.Operation, spec.Destination.To, spec.Destination.Only = protocol.RestoreVolume, path, volume.Part
+	r.chooseNode(inventory, pvc, &spec.Pod)
+	path := backup.VolumePath(pvc)
+	spec.Pod.Namespace = r.Namespace
+	spec.Pod.Identity = &as
+	spec.Pod.Mounts = []worker.Mount{{Claim: pvc, Path: path}}
+	spec.Operation = protocol.RestoreVolume
+	spec.Destination.To = path
+	spec.Destination.Only = volume.Part
 	spec.Owners.Users, spec.Owners.Groups = volume.Users, volume.Groups
 	return err
 }

@@ -13,16 +13,16 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// Mounting is claims at paths that a Blueprint has chosen.
+// Mounting is PVCs at paths that a Blueprint has chosen.
 type Mounting struct {
-	// Paths gives the path by claim.
+	// Paths gives the path by PVC.
 	Paths    map[string]string
 	ReadOnly bool
-	// AsInPod shows at each path what the workload's pod has there, which may be a folder of the claim.
+	// AsInPod shows at each path what the workload's pod has there, which may be a directory of the PVC.
 	AsInPod bool
 }
 
-// Mount gives a worker claims, on a node where it can have them. Where the namespace refuses
+// Mount gives a worker PVCs, on a node where it can have them. Where the namespace refuses
 // the worker's own user, it runs as the workload's.
 func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) error {
 	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
@@ -31,27 +31,32 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 	}
 	pod.Namespace = t.Namespace
 	for _, name := range slices.Sorted(maps.Keys(wanted.Paths)) {
-		claim, at := inventory.Claim(name), path.Join("/", wanted.Paths[name])
+		pvc, at := inventory.Claim(name), path.Join("/", wanted.Paths[name])
 		switch {
-		case claim == nil || claim.DeletionTimestamp != nil:
-			return errs.New(errs.SourceMissing, "the claim %s does not exist in the namespace %s, or is being deleted; check the name, or create it", name, t.Namespace)
+		case pvc == nil || pvc.DeletionTimestamp != nil:
+			return errs.New(errs.SourceMissing,
+				"the claim %s does not exist in the namespace %s, or is being deleted; check the name, or create it", name, t.Namespace)
 		case at == "/":
 			return errs.New(errs.Invalid, "the claim %s has no folder to be mounted at; give one, such as /data", name)
 		}
-		if err := t.checkPVC(claim); err != nil {
+		if err := t.checkPVC(pvc); err != nil {
 			return err
 		}
-		modes := claim.Spec.AccessModes
+		modes := pvc.Spec.AccessModes
 		mount := worker.Mount{Claim: name, Path: at, ReadOnly: wanted.ReadOnly || slices.Equal(modes, []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany})}
 		like := modelPod(inventory, name)
 		if as, _ := identityLike(like, name); pod.Fallback == nil || like != nil {
 			pod.Fallback = &as
 		}
 		if like != nil {
-			if pod.Like = &like.Spec; wanted.AsInPod {
+			pod.Like = &like.Spec
+			if wanted.AsInPod {
 				own := workload.MountAt(like, name, at)
-				if mount.SubPath = own.SubPath; own.SubPathExpr != "" {
-					return errs.New(errs.Invalid, "the pod has the folder %s of the claim %s at %s, which only it can work out; give the claim in volumes, and that folder in restorePath", own.SubPathExpr, name, at)
+				mount.SubPath = own.SubPath
+				if own.SubPathExpr != "" {
+					return errs.New(errs.Invalid,
+						"the pod has the folder %s of the claim %s at %s, which only it can work out; give the claim in volumes, "+
+							"and that folder in restorePath", own.SubPathExpr, name, at)
 				}
 			}
 			if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {

@@ -18,7 +18,7 @@ type Member struct {
 	Options   map[string]string
 }
 
-// Members lists everything in the namespace that holds data, so that each claim is in one backup.
+// Members lists everything in the namespace that holds data, so that each PVC is in one backup.
 func (t Target) Members(ctx context.Context) ([]Member, error) {
 	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
 	if err != nil {
@@ -27,12 +27,17 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 	var members []Member
 	taken, dumped := map[string]bool{}, map[string]bool{}
 	wanted := func(name string) bool {
-		claim := inventory.Claim(name)
-		return claim != nil && !taken[name] && t.skipped(claim) == "" && !workload.EphemeralClaim(claim)
+		pvc := inventory.Claim(name)
+		return pvc != nil && !taken[name] && t.skipped(pvc) == "" && !workload.EphemeralClaim(pvc)
 	}
 	for _, w := range inventory.Workloads {
-		member := Member{Object: w.Reference(), Blueprint: w.Annotation(v1alpha1.AnnotationBlueprint), Options: optionsOf(w.Template.Annotations, w.GetAnnotations())}
-		claims := slices.DeleteFunc(inventory.ClaimsOf(w), func(name string) bool { claim := inventory.Claim(name); return claim != nil && t.skipped(claim) != "" })
+		member := Member{
+			Object: w.Reference(), Blueprint: w.Annotation(v1alpha1.AnnotationBlueprint), Options: optionsOf(w.Template.Annotations, w.GetAnnotations()),
+		}
+		pvcs := slices.DeleteFunc(inventory.ClaimsOf(w), func(name string) bool {
+			pvc := inventory.Claim(name)
+			return pvc != nil && t.skipped(pvc) != ""
+		})
 		_, hasCommand := t.commandPod(inventory, w)
 		if t.dormant(inventory, w) && member.Blueprint != "" {
 			member.Blueprint = ""
@@ -40,13 +45,13 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 		}
 		switch {
 		case member.Blueprint != "" && member.Blueprint != "volumes":
-			for _, name := range claims {
+			for _, name := range pvcs {
 				dumped[name] = len(inventory.Users(name)) == 1
 			}
-		// A workload that shares a claim with an earlier one, or is a passing pod, leaves its other claims to the loop below.
-		case hasCommand, len(claims) > 0 && w.Kind != v1alpha1.KindPod && !slices.ContainsFunc(claims, func(name string) bool { return !wanted(name) }):
+		// A workload that shares a PVC with an earlier one, or is a short-lived pod, leaves its other PVCs to the loop below.
+		case hasCommand, len(pvcs) > 0 && w.Kind != v1alpha1.KindPod && !slices.ContainsFunc(pvcs, func(name string) bool { return !wanted(name) }):
 			member.Blueprint = ""
-			for _, name := range claims {
+			for _, name := range pvcs {
 				taken[name] = true
 			}
 		default:
@@ -54,18 +59,18 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 		}
 		members = append(members, member)
 	}
-	for _, claim := range inventory.Claims {
-		if !wanted(claim.Name) || dumped[claim.Name] {
+	for _, pvc := range inventory.Claims {
+		if !wanted(pvc.Name) || dumped[pvc.Name] {
 			continue
 		}
 		var annotations []map[string]string
-		for _, user := range inventory.Users(claim.Name) {
+		for _, user := range inventory.Users(pvc.Name) {
 			if user.Annotation(v1alpha1.AnnotationBlueprint) == "" {
 				annotations = append(annotations, user.Template.Annotations, user.GetAnnotations())
 			}
 		}
-		object := &v1alpha1.ObjectReference{Kind: v1alpha1.KindClaim, Name: claim.Name, Namespace: claim.Namespace}
-		members = append(members, Member{Object: object, Options: optionsOf(append(annotations, claim.Annotations)...)})
+		object := &v1alpha1.ObjectReference{Kind: v1alpha1.KindClaim, Name: pvc.Name, Namespace: pvc.Namespace}
+		members = append(members, Member{Object: object, Options: optionsOf(append(annotations, pvc.Annotations)...)})
 	}
 	return members, nil
 }

@@ -13,7 +13,7 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// Start declares the claims restored, unless something has used them, and starts the workloads again.
+// Start declares the PVCs restored, unless something has used them, and starts the workloads again.
 func (r Restore) Start(ctx context.Context, await bool) (rules.Move, error) {
 	if r.State.Stage == v1alpha1.StageQuiet {
 		return rules.Move{Note: func() { r.State.Stage = v1alpha1.StageWritten }}, r.CheckUndisturbed(ctx)
@@ -28,13 +28,16 @@ func (r Restore) Start(ctx context.Context, await bool) (rules.Move, error) {
 		case stoppedMark(w).By == r.Holder:
 			return r.start(w, stopped), nil
 		case await && w.Ready < w.Replicas:
-			move = rules.Move{Waiting: fmt.Sprintf("the data is restored; waiting for %s to be ready (%d of %d)", w, w.Ready, w.Replicas), Fraction: float64(w.Ready) / float64(w.Replicas)}
+			move = rules.Move{
+				Waiting:  fmt.Sprintf("the data is restored; waiting for %s to be ready (%d of %d)", w, w.Ready, w.Replicas),
+				Fraction: float64(w.Ready) / float64(w.Replicas),
+			}
 		}
 	}
 	return move, nil
 }
 
-// Resume starts again what a restore has stopped in vain. What may be half written stays stopped.
+// Resume starts the workloads that a failed restore has stopped. If the data may be half written, they stay stopped.
 func (r Restore) Resume(ctx context.Context, halfWritten bool) (rules.Move, error) {
 	for _, stopped := range r.State.Stopped {
 		if halfWritten || stopped.Inherited && r.State.Stage != v1alpha1.StageWritten {
@@ -44,7 +47,8 @@ func (r Restore) Resume(ctx context.Context, halfWritten bool) (rules.Move, erro
 		if err != nil && !errs.Is(err, errs.Disturbed) {
 			return rules.Move{}, err
 		}
-		if postponed := err == nil && r.State.Stage == v1alpha1.StageWritten && slices.ContainsFunc(r.Later, w.Uses); err == nil && !postponed && stoppedMark(w).By == r.Holder {
+		postponed := err == nil && r.State.Stage == v1alpha1.StageWritten && slices.ContainsFunc(r.Later, w.Uses)
+		if err == nil && !postponed && stoppedMark(w).By == r.Holder {
 			return r.start(w, stopped), nil
 		}
 	}
@@ -54,7 +58,7 @@ func (r Restore) Resume(ctx context.Context, halfWritten bool) (rules.Move, erro
 func (r Restore) start(w *workload.Workload, stopped v1alpha1.StoppedWorkload) rules.Move {
 	replicas := stopped.Replicas
 	if w.Replicas != 0 {
-		replicas = w.Replicas // another has had its say
+		replicas = w.Replicas // someone else has scaled it meanwhile
 	}
 	return rules.Move{Do: func(ctx context.Context) error {
 		return w.Scale(ctx, r.API, replicas, func(annotations map[string]string) { delete(annotations, v1alpha1.AnnotationStopped) })
@@ -72,16 +76,19 @@ func Advice(set *v1alpha1.ActionSet, namespace string, failed *v1alpha1.ActionSt
 		if !unresumed && !postponed && !slices.ContainsFunc(state.Stopped, func(s v1alpha1.StoppedWorkload) bool { return s.Inherited }) {
 			return ""
 		}
-		return fmt.Sprintf("a workload that still has the annotation %s stays stopped until `belay retry %s -n %s` succeeds, or you scale it up", v1alpha1.AnnotationStopped, set.Name, set.Namespace)
+		return fmt.Sprintf("a workload that still has the annotation %s stays stopped until `belay retry %s -n %s` succeeds, or you scale it up",
+			v1alpha1.AnnotationStopped, set.Name, set.Namespace)
 	}
 	advice := "the data may be half written"
 	var scale []string
 	for _, stopped := range state.Stopped {
 		name := strings.ToLower(stopped.Kind) + "/" + stopped.Name
 		scale = append(scale, fmt.Sprintf(" and `kubectl scale %s -n %s --replicas=%d`", name, namespace, stopped.Replicas))
-		if advice += ", and Belay leaves " + name + " stopped"; len(scale) == 3 {
+		advice += ", and Belay leaves " + name + " stopped"
+		if len(scale) == 3 {
 			break
 		}
 	}
-	return fmt.Sprintf("%s: finish with `belay retry %s -n %s`, or accept what is there with `belay release %[2]s -n %[3]s`%s", advice, set.Name, set.Namespace, strings.Join(scale, ""))
+	return fmt.Sprintf("%s: finish with `belay retry %s -n %s`, or accept what is there with `belay release %[2]s -n %[3]s`%s", advice, set.Name,
+		set.Namespace, strings.Join(scale, ""))
 }

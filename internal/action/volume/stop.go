@@ -17,7 +17,7 @@ func stoppedMark(w *workload.Workload) workload.Mark {
 	return workload.ParseMark(workload.OwnAnnotation(w, v1alpha1.AnnotationStopped))
 }
 
-// Stop checks all that can be known beforehand, stops what uses the claims, and creates those that are missing.
+// Stop checks all that can be known beforehand, stops what uses the PVCs, and creates those that are missing.
 func (r Restore) Stop(ctx context.Context) (rules.Move, error) {
 	if r.State.Stage != v1alpha1.StageRead && r.State.Stage != v1alpha1.StageStopping {
 		return rules.Move{Done: true}, nil
@@ -49,7 +49,7 @@ func (r Restore) Stop(ctx context.Context) (rules.Move, error) {
 	return r.recordQuiet(ctx, inventory)
 }
 
-// recordQuiet records how the stopped workloads are, for Guard to compare with.
+// recordQuiet records the state of the stopped workloads, for CheckUndisturbed to compare with.
 func (r Restore) recordQuiet(ctx context.Context, inventory *workload.Inventory) (rules.Move, error) {
 	stopped := slices.Clone(r.State.Stopped)
 	for i, planned := range stopped {
@@ -58,7 +58,8 @@ func (r Restore) recordQuiet(ctx context.Context, inventory *workload.Inventory)
 		if err != nil {
 			return rules.Move{}, err
 		}
-		stopped[i].Generation, stopped[i].Fingerprint = w.GetGeneration(), fingerprint
+		stopped[i].Generation = w.GetGeneration()
+		stopped[i].Fingerprint = fingerprint
 	}
 	return rules.Move{Note: func() { r.State.Stopped, r.State.Stage = stopped, v1alpha1.StageQuiet }}, nil
 }
@@ -100,17 +101,19 @@ func (r Restore) check(inventory *workload.Inventory, volume v1alpha1.Volume) er
 	if err := (files.Owners{Users: volume.Users, Groups: volume.Groups}).Check(volume.Claim, as.User, as.Groups); err != nil {
 		return err
 	}
-	if claim := inventory.Claim(volume.Claim); claim != nil && claim.DeletionTimestamp == nil {
-		if pods := workload.Running(inventory.PodsUsing(claim.Name)); len(pods) > 0 && !r.Overwrite {
-			return errs.New(errs.NotEmpty, "the pod %s is using the claim %s; allow the restore to replace its data with --overwrite, or restore.overwrite in the action", pods[0].Name, claim.Name)
+	if pvc := inventory.Claim(volume.Claim); pvc != nil && pvc.DeletionTimestamp == nil {
+		if pods := workload.Running(inventory.PodsUsing(pvc.Name)); len(pods) > 0 && !r.Overwrite {
+			return errs.New(errs.NotEmpty,
+				"the pod %s is using the claim %s; allow the restore to replace its data with --overwrite, or restore.overwrite in the action",
+				pods[0].Name, pvc.Name)
 		}
-		return r.checkPVC(claim)
+		return r.checkPVC(pvc)
 	}
 	_, err = r.newPVC(volume)
 	return err
 }
 
-// drain waits until the claims exist and no pod has them.
+// drain waits until the PVCs exist and no pod has them.
 func (r Restore) drain(inventory *workload.Inventory) (rules.Move, error) {
 	for _, volume := range r.State.Volumes {
 		for _, w := range inventory.Users(volume.Claim) {
@@ -124,22 +127,25 @@ func (r Restore) drain(inventory *workload.Inventory) (rules.Move, error) {
 				return rules.Move{Waiting: "waiting for " + w.String() + " to stop"}, nil
 			}
 		}
-		if claim := inventory.Claim(volume.Claim); claim == nil {
+		if pvc := inventory.Claim(volume.Claim); pvc == nil {
 			wanted, err := r.newPVC(volume)
 			return rules.Move{Do: func(ctx context.Context) error { return r.API.Create(ctx, wanted) }}, err
-		} else if claim.DeletionTimestamp != nil {
-			return rules.Move{Waiting: "waiting for the deleted claim " + claim.Name + " to go"}, nil
+		} else if pvc.DeletionTimestamp != nil {
+			return rules.Move{Waiting: "waiting for the deleted claim " + pvc.Name + " to go"}, nil
 		}
 	}
 	return rules.Move{}, nil
 }
 
-func unstoppable(user, claim string) error {
-	return errs.New(errs.InUse, "%s uses the claim %s and is not Belay's to stop, so nothing was written; remove it for the time of the restore, or restore to a new claim with --to pvc/NAME", user, claim)
+func unstoppable(user, pvc string) error {
+	return errs.New(errs.InUse,
+		"%s uses the claim %s and is not Belay's to stop, so nothing was written; remove it for the time of the restore, "+
+			"or restore to a new claim with --to pvc/NAME", user, pvc)
 }
 
 func restarted(w *workload.Workload) error {
-	return errs.New(errs.Disturbed, "something else scaled or changed %s during the restore; suspend its autoscaler, or its sync in Argo CD or Flux, and then restore again", w)
+	return errs.New(errs.Disturbed,
+		"something else scaled or changed %s during the restore; suspend its autoscaler, or its sync in Argo CD or Flux, and then restore again", w)
 }
 
 func replaced(stopped v1alpha1.StoppedWorkload) error {
@@ -154,8 +160,8 @@ func (r Restore) find(ctx context.Context, stopped v1alpha1.StoppedWorkload) (*w
 	return w, err
 }
 
-// CheckUndisturbed fails as Disturbed if anything may have used the claims since they were quiet.
-// A workload's fingerprint tells even of a start that was undone while nobody looked.
+// CheckUndisturbed fails as Disturbed if anything may have used the PVCs since their workloads stopped.
+// A workload's fingerprint reveals even a start that was undone between two checks.
 func (r Restore) CheckUndisturbed(ctx context.Context) error {
 	for _, stopped := range r.State.Stopped {
 		w, err := r.find(ctx, stopped)
@@ -177,7 +183,8 @@ func (r Restore) CheckUndisturbed(ctx context.Context) error {
 	for _, pod := range pods {
 		for _, volume := range r.State.Volumes {
 			if workload.Mounts(&pod.Spec, volume.Claim) {
-				return errs.New(errs.Disturbed, "the pod %s took the claim %s during the restore; stop whatever made it, and then restore again", pod.Name, volume.Claim)
+				return errs.New(errs.Disturbed, "the pod %s took the claim %s during the restore; stop whatever made it, and then restore again",
+					pod.Name, volume.Claim)
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-// Package volume decides how claims are backed up and restored: which, where, as whom, and what has to stop.
+// Package volume decides how PVCs are backed up and restored: which, where, as whom, and what has to stop.
 package volume
 
 import (
@@ -21,9 +21,9 @@ import (
 type Target struct {
 	API       client.Client
 	Namespace string
-	// Object is a workload or a claim. A restore may have none.
+	// Object is a workload or a PVC. A restore may have none.
 	Object *v1alpha1.ObjectReference
-	// RepositoryPVC holds the action's repository, if a claim does.
+	// RepositoryPVC holds the action's repository, if a PVC does.
 	RepositoryPVC string
 	User          UserOptions
 }
@@ -34,7 +34,7 @@ type UserOptions struct {
 	RunAsUser, RunAsGroup string
 }
 
-// UserOptionNames are the options that set those.
+// UserOptionNames are the options that set UserOptions.
 var UserOptionNames = []string{"root", "runAsUser", "runAsGroup"}
 
 func (o UserOptions) apply(as *worker.Identity) error {
@@ -46,7 +46,8 @@ func (o UserOptions) apply(as *worker.Identity) error {
 			continue
 		}
 		id, err := strconv.ParseInt(option.text, 10, 32)
-		if *option.id = id; err != nil || id < 0 {
+		*option.id = id
+		if err != nil || id < 0 {
 			return errs.New(errs.Invalid, "the option %s is %q; give a number, such as 999", name, option.text)
 		}
 	}
@@ -56,49 +57,53 @@ func (o UserOptions) apply(as *worker.Identity) error {
 	return nil
 }
 
-// modelPod returns the pod that a claim's worker takes after: one that uses the claim, or else the one that would.
-func modelPod(inventory *workload.Inventory, claim string) *corev1.Pod {
-	if pods := slices.Concat(workload.Running(inventory.PodsUsing(claim)), inventory.PodsUsing(claim)); len(pods) > 0 {
+// modelPod returns the pod whose settings a PVC's worker copies: one that uses the PVC, or else the one that would.
+func modelPod(inventory *workload.Inventory, pvc string) *corev1.Pod {
+	if pods := slices.Concat(workload.Running(inventory.PodsUsing(pvc)), inventory.PodsUsing(pvc)); len(pods) > 0 {
 		return &pods[0]
 	}
-	if users := inventory.Users(claim); len(users) > 0 {
+	if users := inventory.Users(pvc); len(users) > 0 {
 		return &corev1.Pod{Spec: users[0].Template.Spec}
 	}
 	return nil
 }
 
 // identityLike is the pod's user and groups. Root is never taken over.
-func identityLike(pod *corev1.Pod, claim string) (as worker.Identity, stated bool) {
+func identityLike(pod *corev1.Pod, pvc string) (as worker.Identity, stated bool) {
 	as = worker.Identity{User: protocol.Nobody, Group: protocol.Nobody}
 	if pod == nil {
 		return as, false
 	}
-	found := workload.IdentityOf(pod, workload.ContainerUsing(pod, claim))
-	if as.Groups, as.FSGroup, as.SELinux = found.Groups, found.FSGroup, found.SELinux; found.FSGroup != nil {
+	found := workload.IdentityOf(pod, workload.ContainerUsing(pod, pvc))
+	as.Groups, as.FSGroup, as.SELinux = found.Groups, found.FSGroup, found.SELinux
+	if found.FSGroup != nil {
 		as.Groups = append(as.Groups, *found.FSGroup)
 	}
 	if found.NonRoot() {
 		// With no group of its own, a container gets that of its user in the image, or else 0.
-		if as.User, as.Group = *found.User, ptr.Deref(cmp.Or(found.Group, found.User), 0); found.Group == nil {
+		as.User = *found.User
+		as.Group = ptr.Deref(cmp.Or(found.Group, found.User), 0)
+		if found.Group == nil {
 			as.Groups = append(as.Groups, 0)
 		}
 	}
 	return as, found.NonRoot()
 }
 
-// singleNode holds for a claim that a worker can share only on the node that has it.
+// singleNode holds for a PVC that a worker can share only on the node that has it.
 func singleNode(modes []corev1.PersistentVolumeAccessMode) bool {
 	return !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany)
 }
 
-func (t Target) checkPVC(claim *corev1.PersistentVolumeClaim) error {
+func (t Target) checkPVC(pvc *corev1.PersistentVolumeClaim) error {
 	switch {
-	case claim.Name == t.RepositoryPVC:
-		return errs.New(errs.Invalid, "the claim %s holds the repository; keep the two apart", claim.Name)
-	case ptr.Deref(claim.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock:
-		return errs.New(errs.Invalid, "the claim %s is a block device, which has no files; use a Blueprint for its application, or annotate it with %s=false", claim.Name, annotationBackup)
-	case claim.Status.Phase == corev1.ClaimLost:
-		return errs.New(errs.SourceMissing, "the claim %s has lost its volume; delete it, and restore it from a backup", claim.Name)
+	case pvc.Name == t.RepositoryPVC:
+		return errs.New(errs.Invalid, "the claim %s holds the repository; keep the two apart", pvc.Name)
+	case ptr.Deref(pvc.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock:
+		return errs.New(errs.Invalid,
+			"the claim %s is a block device, which has no files; use a Blueprint for its application, or annotate it with %s=false", pvc.Name, annotationBackup)
+	case pvc.Status.Phase == corev1.ClaimLost:
+		return errs.New(errs.SourceMissing, "the claim %s has lost its volume; delete it, and restore it from a backup", pvc.Name)
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ const (
 func (c controller) collect(ctx context.Context, s step) error {
 	result := s.worker.Result
 	if s.worker.State == worker.Lost {
-		// Nothing of it may outlive the report of its failure.
+		// No process of the lost worker may outlive the report of its failure.
 		if err := c.Workers.Kill(ctx, s.workerID()); err != nil && !errs.IsPermanent(err) {
 			return err
 		}
@@ -49,11 +49,13 @@ func (c controller) collect(ctx context.Context, s step) error {
 	if result.Killed && s.action.call.Repository != "" && !s.action.call.Reads() && s.action.Unlock == nil {
 		s.action.Unlock = pendingStep(v1alpha1.RoleUnlock)
 	}
-	switch turn := s.CurrentTurn(); {
+	switch subJob := s.CurrentTurn(); {
 	case result.Error != nil:
 		return c.collectFailure(ctx, s, result)
-	case turn != nil:
-		s.Progress.RawPercent, s.Progress.TimeLeft, s.Progress.BytesPerSecond = progress.FormatPercent(float64(turn.To)), "", 0
+	case subJob != nil:
+		s.Progress.RawPercent = progress.FormatPercent(float64(subJob.To))
+		s.Progress.TimeLeft = ""
+		s.Progress.BytesPerSecond = 0
 		function.EndSubJob(s.PhaseStatus, result.Outputs)
 	default:
 		s.succeed(result)
@@ -63,7 +65,8 @@ func (c controller) collect(ctx context.Context, s step) error {
 
 func (c controller) collectFailure(ctx context.Context, s step, result protocol.Result) error {
 	if _, own := s.initBudget(); own && result.Error.Reason == errs.DeadlineExceeded && !s.budget().Expired(s.now()) {
-		result.Error = errs.New(errs.Unreachable, "the repository was not created in %s; check the store, and that pods start promptly", budget.Format(loop.InitTimeout))
+		result.Error = errs.New(errs.Unreachable, "the repository was not created in %s; check the store, and that pods start promptly",
+			budget.Format(loop.InitTimeout))
 	}
 	failure := loop.Failure(result.Error)
 	// A pod that is ended before it starts is lost, though no process of it was killed.
@@ -73,7 +76,8 @@ func (c controller) collectFailure(ctx context.Context, s step, result protocol.
 		failure = loop.Failure(s.stopCause())
 	}
 	// The deferPhase may need an output, such as the name of a lock, from the phase that failed.
-	if s.Output, failure.LastLines = result.Outputs, result.LastLines; s.action.facts.oversized() {
+	s.Output, failure.LastLines = result.Outputs, result.LastLines
+	if s.action.facts.oversized() {
 		s.Output, failure.LastLines = nil, nil
 	}
 	retries, err := c.retries(ctx, s)
@@ -85,7 +89,8 @@ func (c controller) collectFailure(ctx context.Context, s step, result protocol.
 		return nil
 	}
 	s.clearSubJob()
-	s.Error, s.RetryTime = failure, metatime.Micro(result.EndTime.Add(loop.Backoff(time.Second, int(s.Attempts)-1, longestBackoff)))
+	s.Error = failure
+	s.RetryTime = metatime.Micro(result.EndTime.Add(loop.Backoff(time.Second, int(s.Attempts)-1, longestBackoff)))
 	return nil
 }
 
@@ -95,18 +100,24 @@ func (f *facts) oversized() bool {
 }
 
 func tooLarge(what string) *v1alpha1.Failure {
-	return loop.Failure(errs.New(errs.Invalid, "%s would make the ActionSet larger than %d KiB; store large data with `kando backup-stream`", what, largestObject>>10))
+	return loop.Failure(errs.New(errs.Invalid, "%s would make the ActionSet larger than %d KiB; store large data with `kando backup-stream`",
+		what, largestObject>>10))
 }
 
 func (s step) succeed(result protocol.Result) {
-	if s.Output = result.Outputs; !result.Recorded && len(s.Output) > 0 && s.action.facts.oversized() {
+	s.Output = result.Outputs
+	if !result.Recorded && len(s.Output) > 0 && s.action.facts.oversized() {
 		s.Output = nil
 		s.fail(result.EndTime, tooLarge("its outputs"))
 		return
 	}
-	s.State, s.EndTime, s.Error = v1alpha1.StateComplete, metatime.Micro(result.EndTime), nil
+	s.State = v1alpha1.StateComplete
+	s.EndTime = metatime.Micro(result.EndTime)
+	s.Error = nil
 	for _, part := range result.Parts {
-		s.Snapshots = append(s.Snapshots, v1alpha1.Snapshot{ID: part.Snapshot, Kind: string(part.Kind), Name: part.Name, Path: part.Path, Bytes: part.Bytes, Files: part.Files, Live: part.Live})
+		s.Snapshots = append(s.Snapshots, v1alpha1.Snapshot{
+			ID: part.Snapshot, Kind: string(part.Kind), Name: part.Name, Path: part.Path, Bytes: part.Bytes, Files: part.Files, Live: part.Live,
+		})
 	}
 	if result.Recorded {
 		bytes, files := backup.Total(s.action.parts())
@@ -117,13 +128,18 @@ func (s step) succeed(result protocol.Result) {
 
 func (s step) fail(at time.Time, failure *v1alpha1.Failure) {
 	rollUp(s.action.facts) // the figures freeze where the step got to
-	s.State, s.EndTime, s.RetryTime, s.Error = v1alpha1.StateFailed, metatime.Micro(at), nil, failure
-	if s.clearSubJob(); s.Role == v1alpha1.RolePhase && s.Stages != nil && s.function().Undoes() {
+	s.State = v1alpha1.StateFailed
+	s.EndTime = metatime.Micro(at)
+	s.RetryTime = nil
+	s.Error = failure
+	s.clearSubJob()
+	if s.Role == v1alpha1.RolePhase && s.Stages != nil && s.function().Undoes() {
 		s.action.Tidy = pendingStep(v1alpha1.RoleTidy)
 		s.action.Tidy.Func = s.Func
 	}
 	if s.recordsDrill() {
-		s.Warnings = append(s.Warnings, "the drill has passed, but that could not be noted in the repository, so the backup does not show as verified by it: "+failure.Message)
+		s.Warnings = append(s.Warnings,
+			"the drill has passed, but that could not be noted in the repository, so the backup does not show as verified by it: "+failure.Message)
 	} else if s.Role != v1alpha1.RoleUnlock {
 		s.action.fail(s.Name, failure)
 	}

@@ -16,13 +16,16 @@ func (a action) parts() []backup.Part {
 	var parts []backup.Part
 	for _, step := range a.Steps() {
 		for _, stored := range step.Snapshots {
-			parts = append(parts, backup.Part{Snapshot: stored.ID, Kind: backup.Kind(stored.Kind), Name: stored.Name, Path: stored.Path, Bytes: stored.Bytes, Files: stored.Files, Live: stored.Live})
+			parts = append(parts, backup.Part{
+				Snapshot: stored.ID, Kind: backup.Kind(stored.Kind), Name: stored.Name, Path: stored.Path, Bytes: stored.Bytes,
+				Files: stored.Files, Live: stored.Live,
+			})
 		}
 	}
 	return parts
 }
 
-// conclude settles an action whose steps are over, unless it still owes a record.
+// conclude ends an action whose steps are over, or adds the step that writes its record.
 func (c controller) conclude(ctx context.Context, f *facts) (rules.Outcome, error) {
 	a := f.concluding[0]
 	if a.Error == nil && a.Record == nil {
@@ -30,7 +33,8 @@ func (c controller) conclude(ctx context.Context, f *facts) (rules.Outcome, erro
 		if err != nil && !errs.IsPermanent(err) {
 			return rules.Outcome{}, err
 		}
-		switch a.Artifacts = artifacts; {
+		a.Artifacts = artifacts
+		switch {
 		case err != nil:
 			a.fail("", loop.Failure(err))
 		case len(artifacts) > 0 && f.oversized():
@@ -47,7 +51,8 @@ func (c controller) conclude(ctx context.Context, f *facts) (rules.Outcome, erro
 			}
 		}
 	}
-	if a.State = v1alpha1.StateComplete; a.Error != nil {
+	a.State = v1alpha1.StateComplete
+	if a.Error != nil {
 		a.State = v1alpha1.StateFailed
 		a.reportFailure()
 	}
@@ -82,7 +87,9 @@ func finish(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func (f *facts) end(failure *v1alpha1.Failure) {
-	f.status.State, f.status.EndTime, f.status.Error = v1alpha1.StateComplete, metatime.Micro(f.now), failure
+	f.status.State = v1alpha1.StateComplete
+	f.status.EndTime = metatime.Micro(f.now)
+	f.status.Error = failure
 	if failure != nil {
 		f.status.State = v1alpha1.StateFailed
 	}

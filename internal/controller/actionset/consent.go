@@ -27,7 +27,8 @@ func (c controller) allowOverwrite(ctx context.Context, a action, spec *worker.S
 	if err != nil {
 		return err
 	}
-	if spec.Destination.Overwrite = a.resumesOwnWrites(series); spec.Destination.Overwrite || path.Base(a.Target) != ownPods {
+	spec.Destination.Overwrite = a.resumesOwnWrites(series)
+	if spec.Destination.Overwrite || path.Base(a.Target) != ownPods {
 		return nil
 	}
 	inventory, err := workload.Survey(ctx, a.facts.api, a.host(""))
@@ -53,9 +54,9 @@ func (c controller) seriesOf(ctx context.Context, f *facts) ([]v1alpha1.ActionSe
 func (a action) resumesOwnWrites(series []v1alpha1.ActionSet) bool {
 	resumes := false
 	for _, earlier := range series {
-		holds := slices.ContainsFunc(a.facts.locks.queues, func(g lock.Queue) bool {
-			return slices.ContainsFunc(g.Of(string(earlier.UID)), func(claim lock.Request) bool {
-				return claim.State == lock.Abandoned && (claim.Scope == a.Target || claim.Scope == path.Dir(a.Target))
+		holds := slices.ContainsFunc(a.facts.locks.queues, func(queue lock.Queue) bool {
+			return slices.ContainsFunc(queue.Of(string(earlier.UID)), func(request lock.Request) bool {
+				return request.State == lock.Abandoned && (request.Scope == a.Target || request.Scope == path.Dir(a.Target))
 			})
 		})
 		for i, was := range earlier.Status.Actions {
@@ -79,11 +80,13 @@ func (a action) createdServer(inventory *workload.Inventory, series []v1alpha1.A
 	if server == nil {
 		return false
 	}
-	// The restore of a namespace's objects also makes workloads, and through them and their operators it makes claims.
-	// It has refused by now any volume that may be older than its claim.
+	// The restore of a namespace's objects also makes workloads, and through them and their operators it makes PVCs.
+	// It has refused by now any volume that may be older than its PVC.
 	cameWithObjects := func(object metav1.Object) bool {
 		return slices.ContainsFunc(series, func(set v1alpha1.ActionSet) bool {
-			bringsObjects := slices.ContainsFunc(set.Spec.Actions, func(call v1alpha1.Action) bool { return call.Blueprint == blueprint.Objects && call.Restores() })
+			bringsObjects := slices.ContainsFunc(set.Spec.Actions, func(call v1alpha1.Action) bool {
+				return call.Blueprint == blueprint.Objects && call.Restores()
+			})
 			return bringsObjects && !object.GetCreationTimestamp().Time.Before(set.CreationTimestamp.Time)
 		})
 	}

@@ -1,5 +1,5 @@
-// Package actionset runs ActionSets. All that it knows is in status, in the
-// gates and in the workers, so any pass can follow a crash.
+// Package actionset runs ActionSets. All of its state is in status, in the locks and in the workers,
+// so any reconcile can follow a crash. Start reading at rules.go.
 package actionset
 
 import (
@@ -39,9 +39,9 @@ func Register(ctx context.Context, mgr manager.Manager, env worker.Env) error {
 		return err
 	}
 	c := newController(env)
-	// Status is ours alone, so a change to it is no news. Deletion changes the generation.
-	news := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
-	return builder.ControllerManagedBy(mgr).For(&v1alpha1.ActionSet{}, builder.WithPredicates(news)).WithOptions(loop.Options()).
+	// Only this controller writes status, so a change to status needs no reconcile. Deletion changes the generation.
+	changed := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
+	return builder.ControllerManagedBy(mgr).For(&v1alpha1.ActionSet{}, builder.WithPredicates(changed)).WithOptions(loop.Options()).
 		Watches(&v1alpha1.Repository{}, handler.EnqueueRequestsFromMapFunc(c.awaiting)).
 		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(lockRequesters)).
 		WatchesRawSource(env.WorkerExits("ActionSet")).
@@ -58,10 +58,10 @@ func lockRequesters(_ context.Context, object client.Object) []reconcile.Request
 	if stored.Labels[installation.StateLabel] != lock.LabelValue {
 		return nil
 	}
-	parsed, _ := lock.Parse(stored) // the pass that reads it reports a bad one
+	parsed, _ := lock.Parse(stored) // the reconcile that reads it reports a bad one
 	requests := make([]reconcile.Request, len(parsed.Requests))
-	for i, claim := range parsed.Requests {
-		requests[i] = loop.Request(claim.Namespace, claim.Name)
+	for i, queued := range parsed.Requests {
+		requests[i] = loop.Request(queued.Namespace, queued.Name)
 	}
 	return requests
 }
@@ -79,11 +79,11 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	return c.Result(c.advance(ctx, set))
 }
 
-// maxRulesPerReconcile bounds how long one set keeps a thread.
+// maxRulesPerReconcile bounds how long one set occupies a reconcile thread.
 const maxRulesPerReconcile = 50
 
-// advance makes passes until one waits. Status is stored before any rule that does more than
-// take notes, so an intent is never behind its deed, and the gap between phases costs one write.
+// advance gathers facts and runs a rule, again and again, until a rule waits. Status is stored before any rule that does
+// more than change status, so an intent is always stored before it is carried out, and the gap between phases costs one write.
 func (c controller) advance(ctx context.Context, set *v1alpha1.ActionSet) (outcome rules.Outcome, err error) {
 	stored, policy := set.Status.DeepCopy(), c.rules()
 	store := func() error {
@@ -111,14 +111,15 @@ func (c controller) advance(ctx context.Context, set *v1alpha1.ActionSet) (outco
 		if outcome, err = rule.Run(ctx, f); err != nil || f.deleting() && !loop.HasFinalizer(set) {
 			return outcome, err
 		}
-		if derive(f, outcome, before); !outcome.Acted {
+		derive(f, outcome, before)
+		if !outcome.Acted {
 			break
 		}
 	}
 	return outcome, store()
 }
 
-// settled spares the server a read for each old ActionSet at every start.
+// settled reports whether a set needs nothing more. Asking that of the cache saves a read for each old ActionSet at every start.
 func settled(set *v1alpha1.ActionSet) bool {
 	return set.Status.State.Finished() && len(set.Status.Gates) == 0 && set.DeletionTimestamp.IsZero()
 }

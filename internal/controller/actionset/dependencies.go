@@ -30,18 +30,18 @@ const (
 
 // dependencies are the objects that a set needs before pickup.
 type dependencies struct {
-	// missing describes one that does not exist, and forbidden is why the set cannot use one.
+	// missing describes a dependency that does not exist, and forbidden says why the set may not use one.
 	missing      string
 	forbidden    error
 	blueprints   blueprintCopies
 	repositories map[string]*v1alpha1.Repository
-	// members holds, by its place in the spec, what a call for a whole namespace covers.
+	// members holds, by its index in the spec, what a call for a whole namespace covers.
 	members map[int][]volume.Member
 	// inventories holds the namespaces of the targets that are workloads.
 	inventories map[string]*workload.Inventory
 	// env holds the variables of spec.local.envSecret, until the set is planned.
 	env map[string][]byte
-	// ownServers holds, by their place in status, the actions whose database server runs in the pods of their object.
+	// ownServers holds, by their index in status, the actions whose database server runs in the pods of their object.
 	ownServers map[int]bool
 }
 
@@ -50,7 +50,10 @@ func (c controller) gatherDependencies(ctx context.Context, f *facts) error {
 		return nil
 	}
 	d := &f.dependencies
-	*d = dependencies{blueprints: blueprintCopies{}, repositories: map[string]*v1alpha1.Repository{}, members: map[int][]volume.Member{}, inventories: map[string]*workload.Inventory{}}
+	*d = dependencies{
+		blueprints: blueprintCopies{}, repositories: map[string]*v1alpha1.Repository{}, members: map[int][]volume.Member{},
+		inventories: map[string]*workload.Inventory{},
+	}
 	var failed error
 	need := func(what string, err error) bool {
 		switch {
@@ -63,14 +66,14 @@ func (c controller) gatherDependencies(ctx context.Context, f *facts) error {
 		}
 		return err == nil
 	}
-	// Any worker needs this much, so it shows whether the namespace was enabled.
-	if f.cluster && f.unplanned() && !need("", client.IgnoreNotFound(f.api.Get(ctx, client.ObjectKey{Namespace: f.set.Namespace, Name: "belay"}, &corev1.ConfigMap{}))) {
+	if f.cluster && f.unplanned() && !need("", f.checkEnabled(ctx)) {
 		return failed
 	}
 	for i := range f.set.Spec.Actions {
 		if name := f.set.Spec.Actions[i].Repository; name != "" && d.repositories[name] == nil {
 			repository := new(v1alpha1.Repository)
-			if need(fmt.Sprintf("the Repository %q", name), fetch(ctx, c.Client, "Repository", keyOf(f.set, v1alpha1.ObjectReference{Name: name}), repository)) {
+			err := fetch(ctx, c.Client, "Repository", keyOf(f.set, v1alpha1.ObjectReference{Name: name}), repository)
+			if need(fmt.Sprintf("the Repository %q", name), err) {
 				d.repositories[name] = repository
 			}
 		}
@@ -84,7 +87,9 @@ func (c controller) gatherDependencies(ctx context.Context, f *facts) error {
 		d.env = secret.Data
 	}
 	for _, a := range f.actions() {
-		if namespace := a.host(""); f.cluster && a.call.Repository != "" && !a.call.Drill && (workload.Is(a.Object.KnownKind()) || a.call.Restores()) && d.inventories[namespace] == nil && !f.repositoryUnopened() {
+		namespace := a.host("")
+		locksPVCs := f.cluster && a.call.Repository != "" && !a.call.Drill && (workload.Is(a.Object.KnownKind()) || a.call.Restores())
+		if locksPVCs && d.inventories[namespace] == nil && !f.repositoryUnopened() {
 			var err error
 			d.inventories[namespace], err = workload.Survey(ctx, f.api, namespace)
 			need("the namespace "+namespace, err)
@@ -93,7 +98,12 @@ func (c controller) gatherDependencies(ctx context.Context, f *facts) error {
 	return cmp.Or(failed, f.gatherOwnServers(ctx))
 }
 
-// gatherInputs looks for what one call names.
+// checkEnabled fails if the namespace was not enabled. It tries to read a ConfigMap, a right that every worker needs.
+func (f *facts) checkEnabled(ctx context.Context) error {
+	return client.IgnoreNotFound(f.api.Get(ctx, client.ObjectKey{Namespace: f.set.Namespace, Name: "belay"}, &corev1.ConfigMap{}))
+}
+
+// gatherInputs checks that the objects which one call names exist.
 func (c controller) gatherInputs(ctx context.Context, f *facts, index int, need func(what string, err error) bool) {
 	call := &f.set.Spec.Actions[index]
 	for _, name := range slices.Sorted(maps.Keys(call.Secrets)) {
@@ -115,7 +125,8 @@ func (c controller) gatherInputs(ctx context.Context, f *facts, index int, need 
 		f.dependencies.missing = fmt.Sprintf("the Blueprint %q", call.Blueprint)
 	}
 	switch {
-	case !f.cluster || call.Object == nil || call.Object.Kind == v1alpha1.KindPath || call.Restores() || call.Drill: // a restore may be what brings its target back
+	case !f.cluster || call.Object == nil || call.Object.Kind == v1alpha1.KindPath || call.Restores() || call.Drill:
+		// A restore may be what brings its target back.
 	case coversNamespace(call):
 		need(call.Source(), c.gatherMembers(ctx, f, index))
 	default:
@@ -150,7 +161,8 @@ func (f *facts) unopened() string {
 	return ""
 }
 
-// canSkipOpen spares a pod, where the first worker of each action finds out just as well.
+// canSkipOpen reports whether the run may start without opening the repository first, which saves a pod.
+// That is so where the first worker of each action finds a broken repository just as early.
 func (f *facts) canSkipOpen(repository *v1alpha1.Repository) bool {
 	ready := meta.FindStatusCondition(repository.Status.Conditions, v1alpha1.ConditionReady)
 	return f.cluster && ready != nil && ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == repository.Generation &&

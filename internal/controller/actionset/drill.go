@@ -13,7 +13,7 @@ import (
 const drillRecordTime = 30 * time.Second
 
 // drilledBackup reports whether the action is a drill of a backup in a repository, and has stored nothing itself.
-// The record step of such an action notes the result in the repository.
+// The record step of such an action records the result in the repository.
 func (a action) drilledBackup() bool {
 	return a.call.Drill && a.Restored != nil && len(a.parts()) == 0
 }
@@ -33,6 +33,7 @@ func (s step) recordsDrill() bool { return s.Role == v1alpha1.RoleRecord && s.ac
 
 func setVerified(summary *v1alpha1.BackupSummary, level backup.Verification, at time.Time) {
 	if level != "" {
-		summary.Verified, summary.VerifiedTime = string(level), new(metav1.NewTime(at.Truncate(time.Second)))
+		summary.Verified = string(level)
+		summary.VerifiedTime = new(metav1.NewTime(at.Truncate(time.Second)))
 	}
 }

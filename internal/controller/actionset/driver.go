@@ -17,16 +17,16 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// clusterPoll is how often a step that waits on the cluster, or guards a restore, looks again.
+// clusterPoll is how often a step is observed while it waits on the cluster, or restores PVCs.
 const clusterPoll = 500 * time.Millisecond
 
-// function is what the step calls. Belay's own steps have none.
+// function returns the function that the step calls. For Belay's own steps it is empty.
 func (s step) function() function.Function {
 	called, _ := function.Lookup(s.Func)
 	return called
 }
 
-// runsInOperator steps work through the API, and have no worker.
+// runsInOperator reports whether the step is a running Driver that has no sub-job at the moment.
 func (s step) runsInOperator() bool {
 	return s.inFlight() && s.function().Driven() && s.CurrentTurn() == nil
 }
@@ -39,12 +39,13 @@ func (s step) driverDone() bool { return s.runsInOperator() && s.move.Done }
 
 func (s step) driverFailed() bool { return s.runsInOperator() && s.fault != nil }
 
-// call is the step with its surroundings, but for what templates give.
+// call returns what a function is told about the step, without anything that templates yield.
 func (c controller) call(s step) function.Call {
 	a := s.action
 	return function.Call{
 		API: a.facts.api, Set: a.facts.set, Action: a.call, Status: a.ActionStatus, Phase: s.PhaseStatus, Now: s.now(), Clients: c.clients,
-		ID: fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d", a.backupID(), s.Role, s.Origin))), Installation: c.Installation, Cluster: c.InCluster(), Ambient: c.Ambient,
+		ID: fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d", a.backupID(), s.Role, s.Origin))), Installation: c.Installation,
+		Cluster: c.InCluster(), Ambient: c.Ambient,
 	}
 }
 
@@ -63,19 +64,22 @@ func (c controller) render(ctx context.Context, s step, scopeOf scopeFunc) (func
 	if s.Role == v1alpha1.RoleDefer {
 		own = scope.DeferPhase
 	}
-	call.Profile, call.Render, call.Secrets = scope.Profile, scope.Text, maps.Clone(scope.Secrets)
+	call.Profile = scope.Profile
+	call.Render = scope.Text
+	call.Secrets = maps.Clone(scope.Secrets)
 	maps.Copy(call.Secrets, own.Secrets)
 	blueprint.SetTarget(scope.Target, &call)
 	call.Args, err = scope.Args(phaseOf(defined, s))
 	return call, scope, scope.invalid(err)
 }
 
-// nextMove asks the step's function for its next move. To tidy is to undo the phase that failed.
+// nextMove asks the step's Driver for its next move. The step belay-tidy calls Undo for the phase that failed.
 func (c controller) nextMove(ctx context.Context, s step) (rules.Move, error) {
 	next := s.function().Driver().Reconcile
 	if s.Role == v1alpha1.RoleTidy {
 		failed := slices.IndexFunc(s.action.Phases, func(phase v1alpha1.PhaseStatus) bool { return phase.State == v1alpha1.StateFailed })
-		next, s.Step = s.function().Driver().Undo, v1alpha1.Step{PhaseStatus: &s.action.Phases[failed], Role: v1alpha1.RolePhase, Index: failed}
+		next = s.function().Driver().Undo
+		s.Step = v1alpha1.Step{PhaseStatus: &s.action.Phases[failed], Role: v1alpha1.RolePhase, Index: failed}
 	}
 	call, scope, err := c.render(ctx, s, c.readScope)
 	if err != nil {
@@ -93,13 +97,14 @@ func (c controller) nextMove(ctx context.Context, s step) (rules.Move, error) {
 	return c.saveTargetBefore(move, scope), scope.masked(err)
 }
 
-// observeStep adds to a step what is known of its work now. A verdict becomes its fault, and any other error ends the pass.
+// observeStep adds the state of its worker, or its Driver's next move, to a step. It writes nothing.
+// A permanent error becomes the step's fault, and any other error ends the reconcile.
 func (c controller) observeStep(ctx context.Context, s *step) (err error) {
 	s.disturbance = c.findDisturbance(ctx, *s)
 	switch {
 	case s.runsInOperator():
 		s.move, err = c.nextMove(ctx, *s)
-		// A passing error must not keep a step from ending by its deadline.
+		// A transient error must not keep a step from ending by its deadline.
 		if err != nil && !errs.IsPermanent(err) && s.mustNotStart() {
 			return nil
 		}
@@ -121,7 +126,8 @@ func recordMove(_ context.Context, s step) error {
 }
 
 func (c controller) makeMove(ctx context.Context, s step) error {
-	if s.fault = s.move.Do(ctx); !errs.IsPermanent(s.fault) {
+	s.fault = s.move.Do(ctx)
+	if !errs.IsPermanent(s.fault) {
 		return s.fault
 	}
 	return c.failMove(ctx, s)
@@ -153,7 +159,8 @@ func (c controller) divide(ctx context.Context, s step) error {
 	phases := make([]v1alpha1.PhaseStatus, len(shares))
 	for i, share := range shares {
 		phases[i] = *s.PhaseStatus
-		phases[i].Name, phases[i].Item = s.Name+"-"+share.Name(), &share.Item
+		phases[i].Name = s.Name + "-" + share.Name()
+		phases[i].Item = &share.Item
 		phases[i].Weight = min(s.Weight, max(int32(float64(s.Weight)*float64(share.Size)/total), 1))
 		if share.Skip {
 			phases[i].State = v1alpha1.StateSkipped

@@ -21,14 +21,14 @@ type facts struct {
 	set    *v1alpha1.ActionSet
 	status *v1alpha1.ActionSetStatus
 	limits limits
-	// api acts for the set: in a cluster, as its service account.
+	// api acts for the set: in a cluster, as its ServiceAccount.
 	api     client.Client
 	cluster bool
 
 	// dependencies are gathered only before pickup.
 	dependencies dependencies
 	locks        locks
-	// lease is read only for a set that takes turns.
+	// lease is read only for a set that has sub-jobs.
 	lease loop.Lease
 
 	// steps holds the current step of each action that is under way, and concluding lists those that have none left.
@@ -50,7 +50,9 @@ func limitsOf(spec *v1alpha1.ActionSetSpec) limits {
 		}
 		return parsed
 	}
-	l.timeout, l.cleanup, l.pickup = parse(spec.Timeout, budget.DefaultActionSet), parse(spec.CleanupTimeout, budget.DefaultCleanup), parse(spec.PickupTimeout, 0)
+	l.timeout = parse(spec.Timeout, budget.DefaultActionSet)
+	l.cleanup = parse(spec.CleanupTimeout, budget.DefaultCleanup)
+	l.pickup = parse(spec.PickupTimeout, 0)
 	return l
 }
 
@@ -94,7 +96,8 @@ func (f *facts) activeActions() []action {
 	members := 0
 	for _, action := range f.actions() {
 		if rationed := action.Member != nil || action.call.Drill; !action.State.Finished() && (!rationed || members < maxParallelMembers) {
-			if active = append(active, action); rationed {
+			active = append(active, action)
+			if rationed {
 				members++
 			}
 		}
@@ -105,7 +108,8 @@ func (f *facts) activeActions() []action {
 	return active
 }
 
-// unverified has a sequence of restores read all its backups back before it overwrites anything.
+// unverified returns the first action of a sequence of restores whose backup has not been verified.
+// Such a sequence reads all its backups before it overwrites anything.
 func (f *facts) unverified() (action, bool) {
 	actions := f.actions()
 	if f.set.Spec.Execution != v1alpha1.ExecutionSequential || slices.ContainsFunc(actions, func(a action) bool { return !a.call.Restores() }) {

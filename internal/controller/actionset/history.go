@@ -34,7 +34,7 @@ func historyKeys(object client.Object) []string {
 func (c controller) lastSize(ctx context.Context, s step) (size int64) {
 	key := historyKey(s.action.call)
 	var sets v1alpha1.ActionSetList
-	// Without history there is no estimate, and that is all.
+	// If the list fails, the only loss is the estimate.
 	_ = c.Cache.List(ctx, &sets, client.InNamespace(s.action.facts.set.Namespace), client.MatchingFields{historyIndex: key}, client.UnsafeDisableDeepCopy)
 	var newest time.Time
 	for i := range sets.Items {
@@ -50,7 +50,8 @@ func (c controller) lastSize(ctx context.Context, s step) (size int64) {
 	return size
 }
 
-// Condense keeps, of a finished set in the cache, only what is asked of history. Most of the operator's memory is those.
+// Condense strips a finished set, before it is cached, of the fields that no reader of the cache uses.
+// Finished sets take most of the operator's memory.
 func Condense(set *v1alpha1.ActionSet) {
 	if !settled(set) {
 		return
@@ -59,17 +60,29 @@ func Condense(set *v1alpha1.ActionSet) {
 		set.Annotations = nil
 	}
 	status := &set.Status
-	set.Finalizers, set.Spec.Local, status.Actions = nil, nil, slices.Clone(status.Actions) // decoding leaves spare capacity
-	status.CommonStatus, status.Progress, status.QueuedTime, status.Deadline = v1alpha1.CommonStatus{}, v1alpha1.Progress{}, nil, nil
+	set.Finalizers = nil
+	set.Spec.Local = nil
+	status.Actions = slices.Clone(status.Actions) // decoding leaves spare capacity
+	status.CommonStatus = v1alpha1.CommonStatus{}
+	status.Progress = v1alpha1.Progress{}
+	status.QueuedTime = nil
+	status.Deadline = nil
 	for i := range status.Actions {
 		action := &status.Actions[i]
-		action.Progress, action.Claims, action.VolumeRestore, action.RepositoryURL, action.Target = v1alpha1.Progress{}, nil, nil, "", ""
+		action.Progress = v1alpha1.Progress{}
+		action.Claims = nil
+		action.VolumeRestore = nil
+		action.RepositoryURL = ""
+		action.Target = ""
 		action.Phases = slices.Clone(action.Phases)
 		for _, step := range action.Steps() {
 			if !set.Call(i).Drill {
 				step.StartTime = nil
 			}
-			*step.PhaseStatus = v1alpha1.PhaseStatus{Name: step.Name, State: step.State, StartTime: step.StartTime, EndTime: step.EndTime, Output: step.Output, Progress: v1alpha1.Progress{ExtraStats: step.Progress.ExtraStats}}
+			*step.PhaseStatus = v1alpha1.PhaseStatus{
+				Name: step.Name, State: step.State, StartTime: step.StartTime, EndTime: step.EndTime, Output: step.Output,
+				Progress: v1alpha1.Progress{ExtraStats: step.Progress.ExtraStats},
+			}
 		}
 	}
 }

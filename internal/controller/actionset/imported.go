@@ -7,7 +7,7 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// imported sets are the record of a run under another operator, and must never reach a rule that starts work.
+// imported reports whether the set is the record of a run under another operator. Such a set must never reach a rule that starts work.
 func (f *facts) imported() bool { return f.set.Spec.History != nil }
 
 func importStatus(_ context.Context, f *facts) (rules.Outcome, error) {

@@ -99,7 +99,8 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 	phase := phaseOf(defined, s)
 	if phase == nil {
 		spec.Operation = map[v1alpha1.Role]protocol.Operation{
-			v1alpha1.RoleVerify: protocol.VerifyBackup, v1alpha1.RoleReadBack: protocol.ReadBack, v1alpha1.RoleRecord: protocol.WriteRecord, v1alpha1.RoleUnlock: protocol.Unlock,
+			v1alpha1.RoleVerify: protocol.VerifyBackup, v1alpha1.RoleReadBack: protocol.ReadBack, v1alpha1.RoleRecord: protocol.WriteRecord,
+			v1alpha1.RoleUnlock: protocol.Unlock,
 		}[s.Role]
 		if s.Role == v1alpha1.RoleReadBack {
 			spec.Stored = s.action.parts()
@@ -117,7 +118,7 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 	return spec, c.allowOverwrite(ctx, s.action, &spec)
 }
 
-// buildPhaseJob has the phase's function fill in the job.
+// buildPhaseJob renders the phase's arguments, and has its function fill in the job.
 func (c controller) buildPhaseJob(ctx context.Context, s step, phase *v1alpha1.BlueprintPhase, spec *worker.Spec) error {
 	call, scope, err := c.render(ctx, s, c.scopeOf)
 	if err != nil {
@@ -129,7 +130,9 @@ func (c controller) buildPhaseJob(ctx context.Context, s step, phase *v1alpha1.B
 		spec.Tracker = tracker
 	}
 	called := s.function()
-	spec.LastSize, spec.Operation, spec.Pod.SecretInOverride = c.lastSize(ctx, s), called.Maintains, mayRenderSecret(phase)
+	spec.LastSize = c.lastSize(ctx, s)
+	spec.Operation = called.Maintains
+	spec.Pod.SecretInOverride = mayRenderSecret(phase)
 	job := called.Job()
 	if job.FromArgs != nil {
 		if err := job.FromArgs(call.Args, spec); err != nil {
@@ -166,14 +169,16 @@ func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 			return spec, err
 		}
 		for name, value := range secret.Data {
-			spec.Env[name], spec.Secrets = string(value), append(spec.Secrets, string(value))
+			spec.Env[name] = string(value)
+			spec.Secrets = append(spec.Secrets, string(value))
 		}
 	}
 	if call.Repository == "" {
 		return spec, nil
 	}
 	spec.Run = backup.Run{
-		ID: s.action.backupID(), Installation: c.Installation, Namespace: set.Namespace, ActionSet: set.Name, Schedule: set.Labels[v1alpha1.LabelSchedule], StartTime: metatime.Time(s.action.StartTime).UTC(),
+		ID: s.action.backupID(), Installation: c.Installation, Namespace: set.Namespace, ActionSet: set.Name,
+		Schedule: set.Labels[v1alpha1.LabelSchedule], StartTime: metatime.Time(s.action.StartTime).UTC(),
 		Host: s.action.host(c.Host), Source: call.Source(), Blueprint: call.Blueprint, Purpose: cmp.Or(string(call.Purpose), backup.PurposeManual),
 	}
 	if spec.Run.Schedule != "" && call.Purpose == "" {
@@ -194,7 +199,8 @@ func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 		return spec, nil // cleaning up comes first; a record, if one is due, fails by itself
 	}
 	c.askForListing(ctx, s.action, stored, &spec)
-	spec.Restic, spec.Secrets = &restic.Client{Repository: repository}, append(spec.Secrets, repository.Secrets()...)
+	spec.Restic = &restic.Client{Repository: repository}
+	spec.Secrets = append(spec.Secrets, repository.Secrets()...)
 	return spec, err
 }
 
@@ -218,19 +224,24 @@ func (c controller) restoreOf(a action) (backup.Query, files.Destination) {
 	case a.Restored != nil:
 		query.ID = a.Restored.ID // every phase reads the backup that was verified
 	case query.ID == backup.Latest:
-		query.Source, query.Host, query.Options = a.call.Source(), a.host(c.Host), a.call.Options
-		if query.Blueprint = a.Blueprint; a.call.Drill {
+		query.Source = a.call.Source()
+		query.Host = a.host(c.Host)
+		query.Options = a.call.Options
+		query.Blueprint = a.Blueprint
+		if a.call.Drill {
 			query.Options = maps.Clone(query.Options)
 			maps.DeleteFunc(query.Options, func(key, _ string) bool { return slices.Contains(drill.Options, key) })
 		}
 	}
 	if c.InCluster() {
-		restore.To = "" // it names a claim, and a worker gets the place where that is mounted
+		restore.To = "" // it names a PVC, and a worker gets the path where the PVC is mounted
 	}
-	return query, files.Destination{To: restore.To, Includes: restore.Include, Overwrite: restore.Overwrite, Delete: restore.Delete, Sparse: restore.Sparse, SkipVerify: restore.SkipVerify}
+	return query, files.Destination{
+		To: restore.To, Includes: restore.Include, Overwrite: restore.Overwrite, Delete: restore.Delete, Sparse: restore.Sparse, SkipVerify: restore.SkipVerify,
+	}
 }
 
-// verifiesWhileRunning spares an action a reading of its backup beforehand.
+// verifiesWhileRunning reports whether the action's own phase reads the whole backup, so that belay-verify need not read it first.
 func (a action) verifiesWhileRunning(defined definition) bool {
 	first, _ := function.Lookup(a.Phases[0].Func)
 	return first.Drills || defined.loadsBeforeReplacing(a.call)

@@ -30,7 +30,8 @@ func (f *facts) layOut() ([]v1alpha1.ActionStatus, error) {
 		}
 		for _, action := range shares {
 			action.Call = int32(i)
-			actions, steps = append(actions, action), steps+len(action.Steps())
+			actions = append(actions, action)
+			steps += len(action.Steps())
 		}
 	}
 	if steps > maxSteps {
@@ -94,7 +95,8 @@ func layOutAction(call *v1alpha1.Action, defined v1alpha1.BlueprintAction) v1alp
 	var weight int32
 	for i, phase := range defined.Phases {
 		status.Phases = append(status.Phases, *pendingPhase(&phase))
-		status.Phases[i].Origin, weight = int32(i), weight+status.Phases[i].Weight
+		status.Phases[i].Origin = int32(i)
+		weight += status.Phases[i].Weight
 	}
 	if defined.DeferPhase != nil {
 		status.DeferPhase = pendingPhase(defined.DeferPhase)
@@ -117,7 +119,9 @@ func layOutAction(call *v1alpha1.Action, defined v1alpha1.BlueprintAction) v1alp
 
 func pendingPhase(phase *v1alpha1.BlueprintPhase) *v1alpha1.PhaseStatus {
 	called, _ := function.Lookup(phase.Func)
-	return &v1alpha1.PhaseStatus{Name: blueprint.PhaseName(phase), Func: phase.Func, State: v1alpha1.StatePending, Weight: ptr.Deref(phase.Weight, called.Weight)}
+	return &v1alpha1.PhaseStatus{
+		Name: blueprint.PhaseName(phase), Func: phase.Func, State: v1alpha1.StatePending, Weight: ptr.Deref(phase.Weight, called.Weight),
+	}
 }
 
 func pendingStep(role v1alpha1.Role) *v1alpha1.PhaseStatus {

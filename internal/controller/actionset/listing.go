@@ -8,9 +8,10 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// askForListing has a worker report what it lists of the repository, so that status can judge backups by that.
+// askForListing has the worker report the repository's backups, from which their status is derived.
 func (c controller) askForListing(ctx context.Context, a action, repository *v1alpha1.Repository, spec *worker.Spec) {
-	spec.List, spec.Intact = true, catalogue.Intact(ctx, a.facts.api, repository)
+	spec.List = true
+	spec.Intact = catalogue.Intact(ctx, a.facts.api, repository)
 	if c.InCluster() {
 		spec.RepositoryID = a.RepositoryID // it may not have been opened for this run
 	}

@@ -20,7 +20,7 @@ func (f *facts) holder() lock.Holder {
 	}
 }
 
-// locksTargetOnly holds for a backup or a restore that has a Profile in place of a Repository.
+// locksTargetOnly reports whether the action is a backup or a restore that has a Profile in place of a Repository.
 func (a action) locksTargetOnly() bool {
 	return a.call.Profile != nil && a.call.Repository == "" && a.call.Object != nil && (a.Name == "backup" || a.Name == "restore")
 }
@@ -29,7 +29,8 @@ func (a action) overwrites() bool {
 	return a.call.Restores() || a.locksTargetOnly() && a.Name == "restore"
 }
 
-// series is one for all such restores, since Kanister's users try again with a new ActionSet.
+// series identifies the set and its retries. All restores from a Profile share one series,
+// since Kanister's users try again with a new ActionSet.
 func (f *facts) series() string {
 	if slices.ContainsFunc(f.actions(), func(a action) bool { return !a.locksTargetOnly() || !a.overwrites() }) {
 		return f.set.Series()
@@ -37,34 +38,35 @@ func (f *facts) series() string {
 	return "profile-restore"
 }
 
-// lockRequests are what the set needs, by gate. A turn's have a stage of their own.
-func (f *facts) lockRequests(stage lock.State) map[string][]lock.Request {
-	holder, claims := f.holder(), map[string][]lock.Request{}
-	add := func(needs []lockUse, stage lock.State) {
+// lockRequests returns the set's requests in the given state, by the name of the lock.
+// A sub-job's requests are held or waiting according to whether the sub-job has started.
+func (f *facts) lockRequests(state lock.State) map[string][]lock.Request {
+	holder, requests := f.holder(), map[string][]lock.Request{}
+	add := func(needs []lockUse, state lock.State) {
 		for _, needed := range needs {
-			if claim := (lock.Request{Holder: holder, Use: needed.Use, State: stage}); !slices.ContainsFunc(claims[needed.lockName], claim.Equal) {
-				claims[needed.lockName] = append(claims[needed.lockName], claim)
+			if request := (lock.Request{Holder: holder, Use: needed.Use, State: state}); !slices.ContainsFunc(requests[needed.lockName], request.Equal) {
+				requests[needed.lockName] = append(requests[needed.lockName], request)
 			}
 		}
 	}
 	for _, action := range f.actions() {
-		add(action.lockUses(), stage)
-		if turn := action.subJob(); turn != nil && turn.StartTime != nil {
-			add(subJobLockUses(turn), lock.Held)
+		add(action.lockUses(), state)
+		if subJob := action.subJob(); subJob != nil && subJob.StartTime != nil {
+			add(subJobLockUses(subJob), lock.Held)
 		} else {
-			add(subJobLockUses(turn), lock.Waiting)
+			add(subJobLockUses(subJob), lock.Waiting)
 		}
 	}
-	return claims
+	return requests
 }
 
-// lockUse is a use of a gate.
+// lockUse is one use of a named lock.
 type lockUse struct {
 	lockName string
 	lock.Use
 }
 
-// lockUses says what an action needs of each gate.
+// lockUses returns the locks that the action needs from pickup to its end.
 func (a action) lockUses() []lockUse {
 	if a.locksTargetOnly() && a.Target != "" {
 		return []lockUse{{lock.Targets, lock.Use{Scope: a.Target, Exclusive: a.overwrites()}}}
@@ -75,14 +77,14 @@ func (a action) lockUses() []lockUse {
 	if strongest := a.repositoryLock(); strongest != function.SharedLock {
 		return []lockUse{{lock.ForRepository(a.RepositoryID), lock.Use{Exclusive: true, Preemptible: strongest == function.PreemptibleLock}}}
 	}
-	// Into an empty folder, a restore need not wait for a backup of what lies around that.
-	shallow := a.call.Restore != nil && a.call.Restore.To != "" && !a.call.Restore.Overwrite
+	// A restore into an empty directory need not wait for a backup of a directory that contains it.
+	exactScope := a.call.Restore != nil && a.call.Restore.To != "" && !a.call.Restore.Overwrite
 	needs := []lockUse{{lockName: lock.ForRepository(a.RepositoryID)}}
 	if a.call.Drill {
 		return needs
 	}
 	for _, scope := range a.scopes() {
-		needs = append(needs, lockUse{lock.Targets, lock.Use{Scope: scope, Exclusive: a.call.Restores(), ExactScope: shallow}})
+		needs = append(needs, lockUse{lock.Targets, lock.Use{Scope: scope, Exclusive: a.call.Restores(), ExactScope: exactScope}})
 	}
 	return needs
 }
@@ -103,37 +105,39 @@ func (a action) repositoryLock() function.Lock {
 
 func (a action) scopes() []string {
 	scopes := append([]string{a.Target}, a.serverScopes()...)
-	for _, claim := range a.Claims {
-		scopes = append(scopes, a.pvcScope(claim))
+	for _, pvc := range a.Claims {
+		scopes = append(scopes, a.pvcScope(pvc))
 	}
 	return scopes
 }
 
-func (a action) pvcScope(claim string) string { return a.host("") + "/pvc/" + claim }
+func (a action) pvcScope(pvc string) string { return a.host("") + "/pvc/" + pvc }
 
-// resolveTarget names the action's target, and in a cluster the claims that another name could reach it by.
-func (a action) resolveTarget() (target string, claims []string) {
+// resolveTarget returns the lock scope of the action's target and, in a cluster, the PVCs that the target shares with other names.
+func (a action) resolveTarget() (target string, pvcs []string) {
 	target, to := a.call.Source(), ""
 	if a.call.Restore != nil {
 		to = a.call.Restore.To
 	}
 	if !a.facts.cluster {
-		if target = cmp.Or(to, target); filepath.IsAbs(target) {
+		target = cmp.Or(to, target)
+		if filepath.IsAbs(target) {
 			target = realpath.Of(target)
 		}
 		return target, nil
 	}
 	object := a.call.Object
 	if destination, named := v1alpha1.ParseReference(to); named {
-		object, target = destination, destination.String()
+		object = destination
+		target = destination.String()
 	}
 	if inventory := a.facts.dependencies.inventories[a.host("")]; inventory != nil && object != nil {
-		claims = inventory.Reach(object, a.call.Restores())
+		pvcs = inventory.Reach(object, a.call.Restores())
 	}
-	return a.host("") + "/" + target, slices.DeleteFunc(claims, func(claim string) bool { return "pvc/"+claim == target })
+	return a.host("") + "/" + target, slices.DeleteFunc(pvcs, func(pvc string) bool { return "pvc/"+pvc == target })
 }
 
-// selfCollision refuses actions that would exclude each other at a gate, and that one set runs at once.
+// selfCollision returns an error if the set runs actions in parallel whose locks exclude each other.
 func (f *facts) selfCollision() error {
 	if f.set.Spec.Execution == v1alpha1.ExecutionSequential {
 		return nil

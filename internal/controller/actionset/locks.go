@@ -19,13 +19,14 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// holderPoll finds a holder that vanished without a word; any other change to a gate is an event.
+// holderPoll is how often a waiting set checks that the lock's holder still exists. Any other change to a lock causes an event.
 const holderPoll = 5 * time.Second
 
-// locks are those that the set's status names.
+// locks holds the queues of the locks that the set's status lists.
 type locks struct {
 	queues []lock.Queue
-	// blocker keeps the set from pickup or a turn from starting, and is a ghost if its ActionSet no longer exists.
+	// blocker is the request that keeps the set from pickup, or a sub-job from starting.
+	// blockerGone means that the blocker's ActionSet no longer exists.
 	blocker     *lock.Request
 	blockerGone bool
 	// preemptor is a restore that this set has to make way for.
@@ -43,12 +44,12 @@ func (c controller) gatherLocks(ctx context.Context, f *facts) error {
 			return err
 		}
 		f.locks.queues = append(f.locks.queues, read)
-		for _, claim := range wanted[name] {
-			if claim.State == lock.Held {
-				if displacer, found := lock.Preemptor(claim, read.Requests); found {
-					f.locks.preemptor = &displacer
+		for _, request := range wanted[name] {
+			if request.State == lock.Held {
+				if preemptor, found := lock.Preemptor(request, read.Requests); found {
+					f.locks.preemptor = &preemptor
 				}
-			} else if blocker, blocked := lock.Blocker(claim, read.Requests); blocked && (f.locks.blocker == nil || blocker.State == lock.Abandoned) {
+			} else if blocker, blocked := lock.Blocker(request, read.Requests); blocked && (f.locks.blocker == nil || blocker.State == lock.Abandoned) {
 				f.locks.blocker = &blocker
 			}
 		}
@@ -71,11 +72,13 @@ func (f *facts) blocked() bool { return f.waiting() && f.locks.blocker != nil }
 
 func (f *facts) blockedByDeletedSet() bool { return f.locks.blockerGone }
 
-// listLocks records the intent, so that the claims can be found and released after any crash.
+// listLocks lists the set's locks in status before any is requested, so that the requests can be found and released after a crash.
 func listLocks(_ context.Context, f *facts) (rules.Outcome, error) {
 	for _, action := range f.actions() {
 		if repository := f.dependencies.repositories[action.call.Repository]; repository != nil {
-			action.RepositoryID, action.RepositoryURL, action.RepositoryPlace = repository.Status.ID, repository.Spec.URL, repository.Status.Place
+			action.RepositoryID = repository.Status.ID
+			action.RepositoryURL = repository.Spec.URL
+			action.RepositoryPlace = repository.Status.Place
 			action.Target, action.Claims = action.narrowToServer(action.resolveTarget())
 		} else if action.locksTargetOnly() {
 			action.Target, _ = action.resolveTarget()
@@ -90,14 +93,14 @@ func listLocks(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func (c controller) evict(ctx context.Context, f *facts) (rules.Outcome, error) {
-	ghost := f.locks.blocker
-	if err := c.Workers.Remove(ctx, worker.Owner{Namespace: ghost.Namespace, UID: ghost.UID, Account: ghost.Account}); err != nil {
+	gone := f.locks.blocker
+	if err := c.Workers.Remove(ctx, worker.Owner{Namespace: gone.Namespace, UID: gone.UID, Account: gone.Account}); err != nil {
 		return rules.Outcome{}, err
 	}
-	return rules.Outcome{Acted: true}, c.writeLocks(ctx, f, func(g lock.Queue) []lock.Request { return g.Without(ghost.UID) })
+	return rules.Outcome{Acted: true}, c.writeLocks(ctx, f, func(queue lock.Queue) []lock.Request { return queue.Without(gone.UID) })
 }
 
-// awaitLocks holds none while it waits for one.
+// awaitLocks queues the set for all its locks. The set holds none of them while it waits for one.
 func (c controller) awaitLocks(ctx context.Context, f *facts) (rules.Outcome, error) {
 	if err := c.requestLocks(ctx, f, lock.Waiting); err != nil {
 		return rules.Outcome{}, err
@@ -111,24 +114,25 @@ func (c controller) pickUp(ctx context.Context, f *facts) (rules.Outcome, error)
 	if err := c.requestLocks(ctx, f, lock.Held); err != nil {
 		return rules.Outcome{}, err
 	}
-	f.status.State, f.status.StartTime = v1alpha1.StateRunning, metatime.Micro(f.now)
+	f.status.State = v1alpha1.StateRunning
+	f.status.StartTime = metatime.Micro(f.now)
 	f.status.Deadline = metatime.Micro(budget.Start(f.now, f.limits.timeout).Deadline)
 	return rules.Acted()
 }
 
-func (c controller) requestLocks(ctx context.Context, f *facts, stage lock.State) error {
-	wanted := f.lockRequests(stage)
-	return c.writeLocks(ctx, f, func(g lock.Queue) []lock.Request {
-		if slices.EqualFunc(g.Of(string(f.set.UID)), wanted[g.Name()], lock.Request.Equal) {
-			return g.Requests
+func (c controller) requestLocks(ctx context.Context, f *facts, state lock.State) error {
+	wanted := f.lockRequests(state)
+	return c.writeLocks(ctx, f, func(queue lock.Queue) []lock.Request {
+		if slices.EqualFunc(queue.Of(string(f.set.UID)), wanted[queue.Name()], lock.Request.Equal) {
+			return queue.Requests
 		}
-		return append(g.Without(string(f.set.UID)), wanted[g.Name()]...)
+		return append(queue.Without(string(f.set.UID)), wanted[queue.Name()]...)
 	})
 }
 
-func (c controller) writeLocks(ctx context.Context, f *facts, claims func(lock.Queue) []lock.Request) error {
-	for _, g := range f.locks.queues {
-		if err := g.Write(ctx, c.Client, claims(g)); err != nil {
+func (c controller) writeLocks(ctx context.Context, f *facts, requests func(lock.Queue) []lock.Request) error {
+	for _, queue := range f.locks.queues {
+		if err := queue.Write(ctx, c.Client, requests(queue)); err != nil {
 			return err
 		}
 	}

@@ -18,32 +18,34 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// addRepositoryState comes just before the worker starts, so an edit or a finding made during the wait at the gate counts.
+// addRepositoryState adds retention rules, pinned backups and known damage to a maintenance job.
+// It runs just before the worker starts, so an edit or a finding made during the wait for the lock counts.
 func (c controller) addRepositoryState(ctx context.Context, a action, spec *worker.Spec) error {
-	ledger, err := repostate.Read(ctx, c.Client, c.Namespace, a.RepositoryID)
+	state, err := repostate.Read(ctx, c.Client, c.Namespace, a.RepositoryID)
 	if err != nil {
 		return err
 	}
-	finding, damaged := ledger.DamageAt(a.RepositoryPlace)
-	switch brief := &spec.Maintenance; spec.Operation {
+	finding, damaged := state.DamageAt(a.RepositoryPlace)
+	switch maintenance := &spec.Maintenance; spec.Operation {
 	case protocol.Check:
 		// Only a check of everything can show that the damage is gone.
-		brief.Turn, brief.ReadAll = ledger.At(a.RepositoryPlace).Health.Turn, brief.ReadAll || damaged
+		maintenance.Turn = state.At(a.RepositoryPlace).Health.Turn
+		maintenance.ReadAll = maintenance.ReadAll || damaged
 	case protocol.ForgetOne:
-		brief.Held, err = repostate.BackupsPinnedByModules(ctx, c.Cache, client.UnsafeDisableDeepCopy)
+		maintenance.Held, err = repostate.BackupsPinnedByModules(ctx, c.Cache, client.UnsafeDisableDeepCopy)
 		return err
 	case protocol.ForgetExpired, protocol.Prune:
 		if damaged {
 			return errs.New(errs.Suspect, "%s", finding.Describe())
 		}
-		if brief.Held, err = repostate.BackupsPinnedByModules(ctx, c.Cache, client.UnsafeDisableDeepCopy); err != nil {
+		if maintenance.Held, err = repostate.BackupsPinnedByModules(ctx, c.Cache, client.UnsafeDisableDeepCopy); err != nil {
 			return err
 		}
-		rules, err := c.retentionAt(ctx, a, &ledger.State)
+		rules, err := c.retentionAt(ctx, a, &state.State)
 		for _, rule := range rules {
-			rule.Passive = rule.Passive || brief.Schedule != "" && (rule.Schedule != brief.Schedule || rule.Namespace != a.facts.set.Namespace)
+			rule.Passive = rule.Passive || maintenance.Schedule != "" && (rule.Schedule != maintenance.Schedule || rule.Namespace != a.facts.set.Namespace)
 			if !rule.Passive || rule.Adopt != nil {
-				brief.Rules = append(brief.Rules, rule)
+				maintenance.Rules = append(maintenance.Rules, rule)
 			}
 		}
 		return err
@@ -52,7 +54,7 @@ func (c controller) addRepositoryState(ctx context.Context, a action, spec *work
 }
 
 // retentionAt gathers the rules of all Schedules that use the action's repository, in any namespace.
-func (c controller) retentionAt(ctx context.Context, a action, ledger *repostate.State) ([]retention.Rule, error) {
+func (c controller) retentionAt(ctx context.Context, a action, state *repostate.State) ([]retention.Rule, error) {
 	users, err := c.UsersOf(ctx, a.RepositoryID)
 	var rules []retention.Rule
 	for _, user := range users {
@@ -61,14 +63,14 @@ func (c controller) retentionAt(ctx context.Context, a action, ledger *repostate
 			if _, unknown := cron.Zone(rule.Zone); flaw != nil || unknown != nil {
 				rule.Policy, rule.Zone = retention.Policy{}, "" // so it keeps all, while its status names the flaw
 			}
-			rule.Passive = rule.Passive || !ledger.Same(user.Repository.Status.Place, a.RepositoryPlace)
+			rule.Passive = rule.Passive || !state.Same(user.Repository.Status.Place, a.RepositoryPlace)
 			rules = append(rules, rule)
 		}
 	}
 	return rules, err
 }
 
-// findings is what the action has learnt of its repository.
+// findings returns what the action has learnt about the health of its repository.
 func (a action) findings() (health repostate.Health) {
 	for _, each := range a.Steps() {
 		end := metatime.Time(each.EndTime).UTC()
@@ -82,8 +84,10 @@ func (a action) findings() (health repostate.Health) {
 		case does == protocol.Prune:
 			health.LastPrune = end
 		case does == protocol.Check:
-			turn, _ := strconv.Atoi(each.Output[protocol.OutputTurn])
-			if health.LastCheck, health.Turn = end, turn+1; each.Output[protocol.OutputRead] == restic.Everything.String() {
+			subset, _ := strconv.Atoi(each.Output[protocol.OutputTurn])
+			health.LastCheck = end
+			health.Turn = subset + 1
+			if each.Output[protocol.OutputRead] == restic.Everything.String() {
 				health.SoundAt = end
 			}
 		}
@@ -91,28 +95,29 @@ func (a action) findings() (health repostate.Health) {
 	return health
 }
 
-// recordFindings comes before the gates open, so that no prune gets in between.
+// recordFindings stores the findings in the repository's state. It runs before the locks are released, so that no prune gets in between.
 func (c controller) recordFindings(ctx context.Context, f *facts) error {
 	for _, a := range f.actions() {
 		found := a.findings()
 		result, drilled := drill.ResultOf(f.set, a.index)
-		losses, looked := a.losses()
-		if found == (repostate.Health{}) && !looked && !drilled || a.RepositoryID == "" {
+		losses, checked := a.losses()
+		if found == (repostate.Health{}) && !checked && !drilled || a.RepositoryID == "" {
 			continue
 		}
-		ledger, err := repostate.Read(ctx, c.Client, c.Namespace, a.RepositoryID)
+		state, err := repostate.Read(ctx, c.Client, c.Namespace, a.RepositoryID)
 		if err != nil {
 			return err
 		}
-		ledger.Amend(a.RepositoryPlace, func(place *repostate.Endpoint) {
-			if looked {
-				place.Losses = losses
+		state.Amend(a.RepositoryPlace, func(endpoint *repostate.Endpoint) {
+			if checked {
+				endpoint.Losses = losses
 			}
-			if place.Health.Merge(found); drilled {
-				place.Drills = repostate.MergeDrills(place.Drills, result)
+			endpoint.Health.Merge(found)
+			if drilled {
+				endpoint.Drills = repostate.MergeDrills(endpoint.Drills, result)
 			}
 		})
-		if err := ledger.Write(ctx, c.Client); err != nil {
+		if err := state.Write(ctx, c.Client); err != nil {
 			return err
 		}
 	}

@@ -17,12 +17,13 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// maxParallelMembers is how many workloads and claims of a namespace are backed up at once.
+// maxParallelMembers is how many workloads and PVCs of a namespace are backed up at once.
 const maxParallelMembers = 4
 
 // coversNamespace reports whether a call stands for the backups of everything in a namespace.
 func coversNamespace(call *v1alpha1.Action) bool {
-	return call.Object.KnownKind() == v1alpha1.KindNamespace && call.Name == "backup" && call.Blueprint == v1alpha1.BlueprintVolumes && call.InlineBlueprint == nil
+	return call.Object.KnownKind() == v1alpha1.KindNamespace && call.Name == "backup" && call.Blueprint == v1alpha1.BlueprintVolumes &&
+		call.InlineBlueprint == nil
 }
 
 func (c controller) gatherMembers(ctx context.Context, f *facts, index int) error {
@@ -48,9 +49,12 @@ func (c controller) gatherMembers(ctx context.Context, f *facts, index int) erro
 	return err
 }
 
-// objectsMember has the namespace's labels as options, since a restore needs those before it can run a worker there.
+// objectsMember returns the member that saves a namespace's objects. Its options hold the namespace's labels,
+// since a restore needs the labels before it can run a worker there.
 func objectsMember(ctx context.Context, api client.Reader, name string) (volume.Member, error) {
-	member := volume.Member{Object: &v1alpha1.ObjectReference{Kind: v1alpha1.KindObjects, Name: name}, Blueprint: blueprint.Objects, Options: map[string]string{}}
+	member := volume.Member{
+		Object: &v1alpha1.ObjectReference{Kind: v1alpha1.KindObjects, Name: name}, Blueprint: blueprint.Objects, Options: map[string]string{},
+	}
 	var namespace corev1.Namespace
 	err := fetch(ctx, api, v1alpha1.KindNamespace, client.ObjectKey{Namespace: name, Name: name}, &namespace)
 	for key, value := range namespace.Labels {
@@ -64,19 +68,22 @@ func objectsMember(ctx context.Context, api client.Reader, name string) (volume.
 // layOutMembers lets a member that cannot run fail alone, so that one wrong annotation costs one backup.
 func (f *facts) layOutMembers(call *v1alpha1.Action, members []volume.Member) ([]v1alpha1.ActionStatus, error) {
 	if len(members) == 0 {
-		return nil, errs.New(errs.NothingStored, "the namespace %s has no claim with a volume, no backup command and no workload annotated with %s, so there is nothing to back up",
+		return nil, errs.New(errs.NothingStored,
+			"the namespace %s has no claim with a volume, no backup command and no workload annotated with %s, so there is nothing to back up",
 			call.Object.Name, v1alpha1.AnnotationBlueprint)
 	}
 	actions := make([]v1alpha1.ActionStatus, len(members))
 	for i, member := range members {
 		own := *call
-		own.Object, own.Blueprint = member.Object, cmp.Or(member.Blueprint, v1alpha1.BlueprintVolumes)
+		own.Object = member.Object
+		own.Blueprint = cmp.Or(member.Blueprint, v1alpha1.BlueprintVolumes)
 		defined := f.dependencies.blueprints[own.Blueprint].Actions
 		own.Options = blueprint.Accepted(defined[call.Name], call.Options)
 		maps.Copy(own.Options, member.Options)
 		blueprint.KeepAll(&own)
 		var err error
-		if actions[i], err = f.layOutCall(&own); defined == nil {
+		actions[i], err = f.layOutCall(&own)
+		if defined == nil {
 			err = errs.New(errs.NotFound, "there is no Blueprint %q; create it, or correct the annotation %s", own.Blueprint, v1alpha1.AnnotationBlueprint)
 		}
 		if err != nil {

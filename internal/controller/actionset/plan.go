@@ -38,11 +38,13 @@ func (p blueprintCopies) of(call *v1alpha1.Action) (definition, error) {
 	return definition{Actions: actions}, nil
 }
 
-// blueprintCopyOf is in the installation's namespace, where the operator may write and a tenant may not.
+// blueprintCopyOf names the ConfigMap with the set's Blueprints.
+// It is in the installation's namespace, where the operator may write and a tenant may not.
 func (c controller) blueprintCopyOf(set *v1alpha1.ActionSet) *corev1.ConfigMap {
-	pin := &corev1.ConfigMap{}
-	pin.Namespace, pin.Name = c.Namespace, "actionset-"+string(set.UID)
-	return pin
+	saved := &corev1.ConfigMap{}
+	saved.Namespace = c.Namespace
+	saved.Name = "actionset-" + string(set.UID)
+	return saved
 }
 
 func (c controller) addFinalizer(ctx context.Context, f *facts) (rules.Outcome, error) {
@@ -52,7 +54,8 @@ func (c controller) addFinalizer(ctx context.Context, f *facts) (rules.Outcome, 
 func (c controller) plan(ctx context.Context, f *facts) (rules.Outcome, error) {
 	actions, err := f.layOut()
 	if f.oversized() {
-		err = errs.New(errs.Invalid, "the ActionSet is larger than %d KiB, which leaves no room for its status; split it, or store its Blueprint with `belay apply`", largestObject>>10)
+		err = errs.New(errs.Invalid,
+			"the ActionSet is larger than %d KiB, which leaves no room for its status; split it, or store its Blueprint with `belay apply`", largestObject>>10)
 	}
 	if err != nil {
 		f.end(loop.Failure(err))
@@ -63,10 +66,10 @@ func (c controller) plan(ctx context.Context, f *facts) (rules.Outcome, error) {
 		if err != nil {
 			return rules.Outcome{}, err
 		}
-		pin := c.blueprintCopyOf(f.set)
-		pin.Data = map[string]string{blueprintsKey: string(data)}
-		if err = c.Client.Create(ctx, pin); apierrors.IsAlreadyExists(err) {
-			err = c.Client.Update(ctx, pin) // from a pass whose status was not written
+		saved := c.blueprintCopyOf(f.set)
+		saved.Data = map[string]string{blueprintsKey: string(data)}
+		if err = c.Client.Create(ctx, saved); apierrors.IsAlreadyExists(err) {
+			err = c.Client.Update(ctx, saved) // from a reconcile whose status was not written
 		}
 		if err != nil {
 			return rules.Outcome{}, err
@@ -80,11 +83,11 @@ func (c controller) plan(ctx context.Context, f *facts) (rules.Outcome, error) {
 func (c controller) definitionOf(ctx context.Context, a action) (definition, error) {
 	blueprints := blueprintCopies{}
 	if a.call.InlineBlueprint == nil {
-		pin := c.blueprintCopyOf(a.facts.set)
-		if err := c.Client.Get(ctx, client.ObjectKeyFromObject(pin), pin); client.IgnoreNotFound(err) != nil {
+		saved := c.blueprintCopyOf(a.facts.set)
+		if err := c.Client.Get(ctx, client.ObjectKeyFromObject(saved), saved); client.IgnoreNotFound(err) != nil {
 			return definition{}, err
 		}
-		_ = json.Unmarshal([]byte(pin.Data[blueprintsKey]), &blueprints) // an empty result is caught below
+		_ = json.Unmarshal([]byte(saved.Data[blueprintsKey]), &blueprints) // an empty result is caught below
 	}
 	defined, err := blueprints.of(a.call)
 	if action := defined.Actions[a.Name]; err == nil && (len(action.Phases) != a.plannedPhases() || (action.DeferPhase == nil) != (a.DeferPhase == nil)) {
@@ -105,13 +108,13 @@ func (c controller) remove(ctx context.Context, f *facts) (rules.Outcome, error)
 	if err := c.Workers.Remove(ctx, f.owner()); err != nil {
 		return rules.Outcome{}, err
 	}
-	pins := []client.Object{c.blueprintCopyOf(f.set)}
+	copies := []client.Object{c.blueprintCopyOf(f.set)}
 	for _, a := range f.actions() {
 		if f.cluster && a.Object != nil && a.StartTime != nil {
-			pins = append(pins, c.targetCopyOf(a))
+			copies = append(copies, c.targetCopyOf(a))
 		}
 	}
-	if err := account.Delete(ctx, c.Client, pins...); err != nil {
+	if err := account.Delete(ctx, c.Client, copies...); err != nil {
 		return rules.Outcome{}, err
 	}
 	if local := f.set.Spec.Local; local != nil {

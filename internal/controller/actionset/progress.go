@@ -17,7 +17,7 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// follow copies the workers' progress into status, no more often than its age allows.
+// follow copies the workers' progress into status. The older the youngest step is, the less often it does so.
 func follow(_ context.Context, f *facts) (rules.Outcome, error) {
 	youngest := slices.MaxFunc(f.steps, func(a, b step) int { return metatime.Time(a.StartTime).Compare(metatime.Time(b.StartTime)) })
 	interval := progress.Interval(f.now.Sub(metatime.Time(youngest.StartTime)))
@@ -40,7 +40,7 @@ func follow(_ context.Context, f *facts) (rules.Outcome, error) {
 	return rules.Wait("Running", "", next)
 }
 
-// reasonRoutine is that of a wait which is part of the work.
+// reasonRoutine is the reason of a wait that is a normal part of the work.
 const reasonRoutine = "Waiting"
 
 func (s step) waitingFor() *v1alpha1.Wait {
@@ -84,8 +84,9 @@ func (s step) recordProgress() {
 		return // a worker that was cut off, or has just been adopted, keeps its last figures
 	}
 	figures.RawPercent, figures.TimeLeft = "", ""
-	if turn := s.CurrentTurn(); turn != nil {
-		if sample.Fraction = (float64(turn.From) + sample.Fraction*float64(turn.To-turn.From)) / 100; turn.To < 100 {
+	if subJob := s.CurrentTurn(); subJob != nil {
+		sample.Fraction = (float64(subJob.From) + sample.Fraction*float64(subJob.To-subJob.From)) / 100
+		if subJob.To < 100 {
 			sample.Left = 0 // nothing says how long the rest will take
 		}
 	}
@@ -121,8 +122,10 @@ func showStep(phase *v1alpha1.PhaseStatus) {
 		return
 	}
 	if phase.State == v1alpha1.StateComplete {
-		if figures.RawPercent = progress.FormatPercent(100); figures.Estimated {
-			figures.Estimated, figures.ExtraStats.TotalBytes = false, figures.ExtraStats.ProcessedBytes
+		figures.RawPercent = progress.FormatPercent(100)
+		if figures.Estimated {
+			figures.Estimated = false
+			figures.ExtraStats.TotalBytes = figures.ExtraStats.ProcessedBytes
 		}
 	}
 	if phase.State.Finished() || phase.RetryTime != nil {
@@ -163,11 +166,13 @@ func show(figures *v1alpha1.Progress, state v1alpha1.State, failed bool, steps [
 			running = append(running, s.Name)
 		}
 		own, err := budget.Parse(s.Progress.TimeLeft)
-		left, leftKnown = max(left, own), leftKnown && err == nil
+		left = max(left, own)
+		leftKnown = leftKnown && err == nil
 		figures.Estimated = figures.Estimated || s.Progress.Estimated
 		figures.BytesPerSecond += s.Progress.BytesPerSecond
 	}
-	figures.RunningPhase, figures.TimeLeft = strings.Join(running, ","), ""
+	figures.RunningPhase = strings.Join(running, ",")
+	figures.TimeLeft = ""
 	if leftKnown && left > 0 {
 		figures.TimeLeft = budget.Format(left)
 	}

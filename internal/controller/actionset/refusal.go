@@ -30,7 +30,8 @@ func (f *facts) refusal() error {
 		return errs.New(errs.PickupTimeout, "it was not picked up within its pickupTimeout of %s (%s); raise that, or leave it out",
 			f.set.Spec.PickupTimeout, f.lastWait())
 	case f.lacksDependency() && f.now.Sub(f.queuedAt()) >= dependencyGrace:
-		return errs.New(errs.NotFound, "%s does not exist; create it, then run %s", f.dependencies.missing, loop.Command(f.cluster, f.set.Namespace, "retry "+f.set.Name))
+		return errs.New(errs.NotFound, "%s does not exist; create it, then run %s", f.dependencies.missing,
+			loop.Command(f.cluster, f.set.Namespace, "retry "+f.set.Name))
 	case f.locks.blocker != nil && f.locks.blocker.State == lock.Abandoned && !f.locks.blockerGone:
 		held := f.locks.blocker
 		return errs.New(errs.TargetHeld, "%s may be half written by the failed restore %s; finish that with %s, or accept what is there with %s",

@@ -9,37 +9,38 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// locksAfterFinish is what a gate should hold once the set has finished. A restore that failed
-// half way keeps its target, lest a backup take the wreck for good data, until a retry succeeds.
-func (f *facts) locksAfterFinish(g lock.Queue) []lock.Request {
-	wrecked, mended := map[string]bool{}, map[string]bool{}
+// locksAfterFinish returns the requests that a queue should have once the set has finished. A restore that failed half way
+// keeps the lock on its target until a retry succeeds, so that no backup takes half-restored data for good data.
+func (f *facts) locksAfterFinish(queue lock.Queue) []lock.Request {
+	halfRestored, fullyRestored := map[string]bool{}, map[string]bool{}
 	for _, action := range f.actions() {
 		for _, scope := range action.scopes() {
-			wrecked[scope] = wrecked[scope] || action.HalfWritten()
+			halfRestored[scope] = halfRestored[scope] || action.HalfWritten()
 		}
 		for _, scope := range action.repairableScopes() {
-			mended[scope] = mended[scope] || action.overwrites() && (action.State == v1alpha1.StateComplete || action.TargetWritten && !action.HalfWritten())
+			fullyRestored[scope] = fullyRestored[scope] ||
+				action.overwrites() && (action.State == v1alpha1.StateComplete || action.TargetWritten && !action.HalfWritten())
 		}
 	}
 	released := f.deleting() || f.operation() == v1alpha1.OperationRelease
-	var claims []lock.Request
-	for _, claim := range g.Requests {
-		switch own := claim.UID == string(f.set.UID); {
-		case own && claim.Exclusive && wrecked[claim.Scope] && !released:
-			claim.State, claim.ExactScope = lock.Abandoned, false
-		case own, claim.State == lock.Abandoned && claim.Series == f.series() && mended[claim.Scope]:
+	var requests []lock.Request
+	for _, request := range queue.Requests {
+		switch own := request.UID == string(f.set.UID); {
+		case own && request.Exclusive && halfRestored[request.Scope] && !released:
+			request.State, request.ExactScope = lock.Abandoned, false
+		case own, request.State == lock.Abandoned && request.Series == f.series() && fullyRestored[request.Scope]:
 			continue
 		}
-		claims = append(claims, claim)
+		requests = append(requests, request)
 	}
-	return claims
+	return requests
 }
 
 func (f *facts) keptLocks() []string {
 	var kept []string
-	for _, g := range f.locks.queues {
-		if slices.ContainsFunc(f.locksAfterFinish(g), func(claim lock.Request) bool { return claim.UID == string(f.set.UID) }) {
-			kept = append(kept, g.Name())
+	for _, queue := range f.locks.queues {
+		if slices.ContainsFunc(f.locksAfterFinish(queue), func(request lock.Request) bool { return request.UID == string(f.set.UID) }) {
+			kept = append(kept, queue.Name())
 		}
 	}
 	return kept
@@ -47,8 +48,8 @@ func (f *facts) keptLocks() []string {
 
 func (f *facts) locksNeedRelease() bool {
 	return f.finished() && (len(f.keptLocks()) != len(f.status.Gates) ||
-		slices.ContainsFunc(f.locks.queues, func(g lock.Queue) bool {
-			return !slices.EqualFunc(g.Requests, f.locksAfterFinish(g), lock.Request.Equal)
+		slices.ContainsFunc(f.locks.queues, func(queue lock.Queue) bool {
+			return !slices.EqualFunc(queue.Requests, f.locksAfterFinish(queue), lock.Request.Equal)
 		}))
 }
 

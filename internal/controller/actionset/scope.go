@@ -24,7 +24,7 @@ type scope struct {
 	unsavedTarget *corev1.ConfigMap
 }
 
-// invalid turns an error from rendering into a verdict that is safe to show.
+// invalid turns an error from rendering into a permanent error that is safe to show.
 func (s *scope) invalid(err error) error {
 	if err == nil {
 		return nil
@@ -32,7 +32,7 @@ func (s *scope) invalid(err error) error {
 	return errs.New(errs.Invalid, "%s", redact.New(s.secrets).String(err.Error()))
 }
 
-// masked makes a verdict safe to show, and leaves any other error as it is.
+// masked makes a permanent error safe to show, and leaves any other error as it is.
 func (s *scope) masked(err error) error {
 	if !errs.IsPermanent(err) {
 		return err
@@ -98,7 +98,8 @@ func (s *scope) addPhases(ctx context.Context, a action, defined definition, cur
 		if phase == nil {
 			continue
 		}
-		seen, begun := newObjects(), each.StartTime != nil || each.PhaseStatus == current
+		seen := newObjects()
+		begun := each.StartTime != nil || each.PhaseStatus == current
 		seen.Output = blueprint.OutputOf(each.PhaseStatus)
 		for name, ref := range phase.Objects {
 			if !begun {

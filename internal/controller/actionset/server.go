@@ -21,7 +21,7 @@ import (
 )
 
 // This file ties an action of a built-in database Blueprint to one server. The server is
-// fixed when the set is planned. The gates, the choice of a backup, the worker and the record all go by it.
+// fixed when the set is planned. The locks, the choice of a backup, the worker and the record all go by it.
 
 // ownPods ends the target of an action whose server runs in the pods of its object.
 const ownPods = "pods"
@@ -126,7 +126,7 @@ func (f *facts) gatherOwnServers(ctx context.Context) (err error) {
 	return nil
 }
 
-// serverRunsInObject errs on the side of yes, so that the workload is held.
+// serverRunsInObject reports whether the server runs in the pods of the action's object. In doubt it says yes, so that the workload is locked.
 func (a action) serverRunsInObject(ctx context.Context, inventory *workload.Inventory) (bool, error) {
 	server, object := a.canonicalServer(), inventory.Find(a.call.Object)
 	if server.IsWorkload() || object == nil {
@@ -152,11 +152,12 @@ func (a action) serverRunsInObject(ctx context.Context, inventory *workload.Inve
 
 // namesService reports whether a canonical host is the Service, or one pod behind it.
 func namesService(host string, service *corev1.Service) bool {
-	return host == service.Spec.ClusterIP || strings.HasSuffix(host, "."+service.Name) || strings.HasSuffix("."+host, "."+service.Name+"."+service.Namespace+".svc")
+	return host == service.Spec.ClusterIP || strings.HasSuffix(host, "."+service.Name) ||
+		strings.HasSuffix("."+host, "."+service.Name+"."+service.Namespace+".svc")
 }
 
-// narrowToServer puts each server below the action's target, like a file in a folder. So two servers do not
-// exclude each other, and a claim on the whole target, such as a restore of its volumes has, excludes them all.
+// narrowToServer puts each server below the action's target, like a file in a directory. So two servers do not exclude
+// each other, and a lock on the whole target, such as a restore of its volumes has, excludes them all.
 func (a action) narrowToServer(target string, claims []string) (string, []string) {
 	switch {
 	case a.Server == "":
@@ -168,8 +169,8 @@ func (a action) narrowToServer(target string, claims []string) (string, []string
 	return path.Join(target, scopeName(server.Hosts()[0], server.Port)), nil
 }
 
-// serverScopes hold a server outside the action's object against runs with another object, or with none.
-// They take the port from the target, because a scope must not change when noteWorkloadPort completes the server.
+// serverScopes returns the scopes that lock a server outside the action's object against runs with another object, or with none.
+// They take the port from the target, because a scope must not change when recordWorkloadPort completes the server.
 func (a action) serverScopes() (scopes []string) {
 	if a.Server == "" || a.Target == "" || path.Base(a.Target) == ownPods {
 		return nil
@@ -188,8 +189,8 @@ func scopeName(host, port string) string {
 	return dbserver.Address{Host: url.PathEscape(host), Port: port}.String()
 }
 
-// repairableScopes are those on which a failed attempt at the same restore may have left a claim.
-// A restore that failed before runs named their server has one on the whole target.
+// repairableScopes returns the scopes on which a failed attempt at the same restore may have left a lock.
+// A restore that failed before runs named their server has left a lock on the whole target.
 func (a action) repairableScopes() []string {
 	if a.Server == "" {
 		return a.scopes()

@@ -33,18 +33,26 @@ func succeeded(f *facts, outcome rules.Outcome) metav1.Condition {
 	condition := metav1.Condition{Type: v1alpha1.ConditionSucceeded, Status: metav1.ConditionUnknown}
 	switch status := f.status; {
 	case status.State == v1alpha1.StateComplete:
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "Succeeded", "every action succeeded"
+		condition.Status = metav1.ConditionTrue
+		condition.Reason = "Succeeded"
+		condition.Message = "every action succeeded"
 	case status.State == v1alpha1.StateFailed && status.Error != nil:
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, status.Error.Reason, status.Error.Message
+		condition.Status = metav1.ConditionFalse
+		condition.Reason = status.Error.Reason
+		condition.Message = status.Error.Message
 	case f.waiting():
-		condition.Reason, condition.Message = cmp.Or(outcome.Reason, "Queued"), cmp.Or(outcome.Message, "waiting for pickup")
+		condition.Reason = cmp.Or(outcome.Reason, "Queued")
+		condition.Message = cmp.Or(outcome.Message, "waiting for pickup")
 	case status.Error != nil:
-		condition.Reason, condition.Message = "Finishing", "finishing after a failure: "+status.Error.Message
+		condition.Reason = "Finishing"
+		condition.Message = "finishing after a failure: " + status.Error.Message
 	default:
-		condition.Reason, condition.Message = "Running", "running "+cmp.Or(status.Progress.RunningPhase, "the next phase")
+		condition.Reason = "Running"
+		condition.Message = "running " + cmp.Or(status.Progress.RunningPhase, "the next phase")
 		for _, s := range f.steps {
 			if s.Waiting != nil && (condition.Reason == "Running" || s.Waiting.Reason != reasonRoutine) {
-				condition.Reason, condition.Message = s.Waiting.Reason, "phase "+s.Name+": "+s.Waiting.Message
+				condition.Reason = s.Waiting.Reason
+				condition.Message = "phase " + s.Name + ": " + s.Waiting.Message
 			}
 		}
 	}
@@ -55,7 +63,7 @@ func succeeded(f *facts, outcome rules.Outcome) metav1.Condition {
 func (c controller) recordEvents(set *v1alpha1.ActionSet, before *v1alpha1.ActionSetStatus) {
 	status := &set.Status
 	if set.Spec.History != nil {
-		return // none of it is news
+		return // an imported run causes no Events
 	}
 	if status.StartTime != nil && before.StartTime == nil {
 		c.Events.Eventf(set, corev1.EventTypeNormal, "Started", "picked up, with a budget of %s", budget.Format(status.Deadline.Sub(status.StartTime.Time)))

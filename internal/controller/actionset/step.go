@@ -85,7 +85,8 @@ func (s step) workerID() worker.ID {
 }
 
 func (s step) budget() budget.Budget {
-	work, cleanup := s.action.facts.budget(), budget.Budget{Deadline: metatime.Time(s.action.CleanupDeadline)}
+	work := s.action.facts.budget()
+	cleanup := budget.Budget{Deadline: metatime.Time(s.action.CleanupDeadline)}
 	switch {
 	case s.Role == v1alpha1.RoleDefer:
 		return cleanup
@@ -108,7 +109,7 @@ func (f *facts) unlockTimeout() time.Duration {
 	return unlockTimeout
 }
 
-// interruption does not reach the steps that clean up or record work already done.
+// interruption says why the step has to stop early, if it does. Steps that clean up, or record finished work, are never interrupted.
 func (s step) interruption() error {
 	if s.Role != v1alpha1.RolePhase && s.Role != v1alpha1.RoleVerify && s.Role != v1alpha1.RoleReadBack {
 		return nil
@@ -124,12 +125,14 @@ func (s step) interruption() error {
 
 func (s step) inFlight() bool { return s.State == v1alpha1.StateRunning && s.RetryTime == nil }
 
-// observeFailed means that the worker cannot be looked at, and so may well be running.
+// observeFailed reports whether the worker could not be observed, and so may well be running.
 func (s step) observeFailed() bool { return s.inFlight() && !s.runsInOperator() && s.fault != nil }
 
-// workerUnreachable waits for rights that were taken away to come back, for as long as the step has.
+// workerUnreachable reports whether to give up on a worker that cannot be observed.
+// If only rights are missing, the step waits for them until its time runs out or it is interrupted.
 func (s step) workerUnreachable() bool {
-	return s.observeFailed() && (!errs.Is(s.fault, errs.Forbidden) || s.action.facts.deleting() || s.interruption() != nil || s.budget().Overdue(s.now(), killGrace))
+	return s.observeFailed() && (!errs.Is(s.fault, errs.Forbidden) || s.action.facts.deleting() || s.interruption() != nil ||
+		s.budget().Overdue(s.now(), killGrace))
 }
 
 func (s step) running() bool {

@@ -13,24 +13,24 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// A steered phase may hand itself to workers in turn. Which repository one of those uses shows only
-// when its arguments are rendered, so it passes the gate then, and leaves it when its worker has ended.
+// A Driver may start workers, one after another. Each is a sub-job, which status calls a sub-job. Which repository a sub-job uses
+// shows only when the arguments are rendered, so the sub-job takes its locks then, and releases them when its worker has ended.
 
-// subJobQueued means that a turn has been named, and does not yet have what it needs.
+// subJobQueued reports whether the step has a sub-job that still waits for its locks or the Lease.
 func (s step) subJobQueued() bool {
 	return s.inFlight() && s.CurrentTurn() != nil && s.CurrentTurn().StartTime == nil
 }
 
-// subJobsDone means that its workers have done all of the phase. Like any worker's success, that counts however late it is seen.
+// subJobsDone reports whether sub-jobs have done all of the phase. Like any worker's success, theirs counts however late it is seen.
 func (s step) subJobsDone() bool { return s.driverDone() && s.Stages != nil && s.Stages.Turns > 0 }
 
-// initBudget is that of a turn which creates a repository, and ends before its lease does.
+// initBudget returns the time budget of a sub-job that creates a repository. The budget ends before the sub-job's Lease does.
 func (s step) initBudget() (_ budget.Budget, applies bool) {
-	turn := s.CurrentTurn()
-	if turn == nil || !turn.Creates || turn.StartTime == nil {
+	subJob := s.CurrentTurn()
+	if subJob == nil || !subJob.Creates || subJob.StartTime == nil {
 		return budget.Budget{}, false
 	}
-	return budget.Start(turn.StartTime.Time, loop.InitTimeout), true
+	return budget.Start(subJob.StartTime.Time, loop.InitTimeout), true
 }
 
 // leaseStale holds when the operator was away between taking the lease and starting the worker.
@@ -46,8 +46,8 @@ func requeueSubJob(_ context.Context, s step) error {
 
 func (a action) subJob() *v1alpha1.Turn {
 	for _, each := range a.Steps() {
-		if turn := each.CurrentTurn(); turn != nil {
-			return turn
+		if subJob := each.CurrentTurn(); subJob != nil {
+			return subJob
 		}
 	}
 	return nil
@@ -55,18 +55,18 @@ func (a action) subJob() *v1alpha1.Turn {
 
 func (a action) leaseHolder() string { return fmt.Sprintf("%s/%d", a.facts.set.UID, a.index) }
 
-func subJobLockUses(turn *v1alpha1.Turn) []lockUse {
-	if turn == nil {
+func subJobLockUses(subJob *v1alpha1.Turn) []lockUse {
+	if subJob == nil {
 		return nil
 	}
-	needs := make([]lockUse, len(turn.Repositories))
-	for i, id := range turn.Repositories {
-		needs[i] = lockUse{lock.ForRepository(id), lock.Use{Exclusive: turn.Exclusive}}
+	needs := make([]lockUse, len(subJob.Repositories))
+	for i, id := range subJob.Repositories {
+		needs[i] = lockUse{lock.ForRepository(id), lock.Use{Exclusive: subJob.Exclusive}}
 	}
 	return needs
 }
 
-// listSubJobLocks records the intent, as nameGates does before pickup.
+// listSubJobLocks lists the sub-job's locks in status before they are requested, as listLocks does before pickup.
 func (s step) listSubJobLocks() {
 	status := s.action.facts.status
 	for _, needed := range subJobLockUses(s.CurrentTurn()) {
@@ -76,22 +76,23 @@ func (s step) listSubJobLocks() {
 	status.Gates = slices.Compact(status.Gates)
 }
 
-// subJobBlocker says what a queued turn waits for, or nothing.
+// subJobBlocker says what a queued sub-job waits for, or nothing.
 func (s step) subJobBlocker() string {
-	f, turn := s.action.facts, s.CurrentTurn()
-	if turn.Creates && f.lease.TakenFrom(s.action.leaseHolder(), f.now) {
+	f, subJob := s.action.facts, s.CurrentTurn()
+	if subJob.Creates && f.lease.TakenFrom(s.action.leaseHolder(), f.now) {
 		return "waiting while another repository is created"
 	}
-	for _, needed := range subJobLockUses(turn) {
-		for _, g := range f.locks.queues {
-			if blocker, blocked := lock.Blocker(lock.Request{Holder: f.holder(), Use: needed.Use}, g.Requests); blocked && g.Name() == needed.lockName {
+	for _, needed := range subJobLockUses(subJob) {
+		for _, queue := range f.locks.queues {
+			if blocker, blocked := lock.Blocker(lock.Request{Holder: f.holder(), Use: needed.Use}, queue.Requests); blocked && queue.Name() == needed.lockName {
 				return fmt.Sprintf("waiting for the ActionSet %s/%s to be done with the repository", blocker.Namespace, blocker.Name)
 			}
 		}
-		// A gate does not tell the actions of one set apart.
+		// A lock does not tell the actions of one set apart.
 		for _, sibling := range f.actions() {
 			other := sibling.subJob()
-			if other != nil && other.StartTime != nil && slices.ContainsFunc(subJobLockUses(other), func(n lockUse) bool { return n.lockName == needed.lockName && n.Excludes(needed.Use) }) {
+			if other != nil && other.StartTime != nil &&
+				slices.ContainsFunc(subJobLockUses(other), func(n lockUse) bool { return n.lockName == needed.lockName && n.Excludes(needed.Use) }) {
 				return "waiting for another of its actions to be done with the repository"
 			}
 		}
@@ -101,30 +102,30 @@ func (s step) subJobBlocker() string {
 
 func (s step) subJobMayStart() bool { return s.subJobQueued() && s.subJobBlocker() == "" }
 
-// admitSubJob claims first: should status then not be written, the next pass puts the claim back in line.
+// admitSubJob takes the sub-job's locks before status says so. If status is then not written, the next reconcile queues the requests again.
 func (c controller) admitSubJob(ctx context.Context, s step) error {
-	f, turn := s.action.facts, s.CurrentTurn()
-	if turn.Creates {
+	f, subJob := s.action.facts, s.CurrentTurn()
+	if subJob.Creates {
 		if err := c.TakeLease(ctx, f.lease, s.action.leaseHolder(), f.now); err != nil {
 			return err
 		}
 	}
-	turn.StartTime = metatime.Micro(f.now)
+	subJob.StartTime = metatime.Micro(f.now)
 	return c.requestLocks(ctx, f, lock.Held)
 }
 
-// hasSubJobs reports whether the set is at work, and has had a turn.
+// hasSubJobs reports whether the set is running, and has had a sub-job.
 func (f *facts) hasSubJobs() bool {
 	return !f.waiting() && !f.finished() && slices.ContainsFunc(f.actions(), func(a action) bool {
 		return slices.ContainsFunc(a.Steps(), func(each v1alpha1.Step) bool { return each.Stages != nil && each.Stages.Turns > 0 })
 	})
 }
 
-// lockRequestsOutdated holds when a turn has got in line, or has ended.
+// lockRequestsOutdated reports whether a sub-job has been queued, or has ended, since the locks were written.
 func (f *facts) lockRequestsOutdated() bool {
 	wanted := f.lockRequests(lock.Held)
-	return f.hasSubJobs() && slices.ContainsFunc(f.locks.queues, func(g lock.Queue) bool {
-		return !slices.EqualFunc(g.Of(string(f.set.UID)), wanted[g.Name()], lock.Request.Equal)
+	return f.hasSubJobs() && slices.ContainsFunc(f.locks.queues, func(queue lock.Queue) bool {
+		return !slices.EqualFunc(queue.Of(string(f.set.UID)), wanted[queue.Name()], lock.Request.Equal)
 	})
 }
 

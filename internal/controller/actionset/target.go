@@ -20,17 +20,17 @@ import (
 const targetKey = "target"
 
 func (c controller) targetCopyOf(a action) *corev1.ConfigMap {
-	pin := c.blueprintCopyOf(a.facts.set)
-	pin.Name = fmt.Sprintf("%s-%d", pin.Name, a.index)
-	return pin
+	saved := c.blueprintCopyOf(a.facts.set)
+	saved.Name = fmt.Sprintf("%s-%d", saved.Name, a.index)
+	return saved
 }
 
 // loadTarget shows templates the object as it was before the first phase, which may scale or delete it.
 // If no copy has been saved yet, it reads the live object and leaves a copy in the scope, for saveTarget. It writes nothing.
 func (c controller) loadTarget(ctx context.Context, a action, s *scope) (err error) {
-	pin := c.targetCopyOf(a)
-	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(pin), pin); err == nil {
-		return s.invalid(utiljson.Unmarshal([]byte(pin.Data[targetKey]), &s.Target))
+	saved := c.targetCopyOf(a)
+	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(saved), saved); err == nil {
+		return s.invalid(utiljson.Unmarshal([]byte(saved.Data[targetKey]), &s.Target))
 	} else if !apierrors.IsNotFound(err) {
 		return err
 	}
@@ -50,8 +50,8 @@ func (c controller) loadTarget(ctx context.Context, a action, s *scope) (err err
 	if err != nil || len(text) > largestObject {
 		return errs.New(errs.Invalid, "%s is too large for templates to read; pass what they need as options", a.call.Object)
 	}
-	pin.Data = map[string]string{targetKey: string(text)}
-	s.unsavedTarget = pin
+	saved.Data = map[string]string{targetKey: string(text)}
+	s.unsavedTarget = saved
 	return nil
 }
 

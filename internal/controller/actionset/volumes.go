@@ -60,30 +60,30 @@ func (a action) storedDisturbance() error {
 // restoreAdvice tells the user how to go on after the action has failed, if it has left data half written or a workload stopped.
 func (a action) restoreAdvice() string { return volume.Advice(a.facts.set, a.host(""), a.ActionStatus) }
 
-// unlockedPVCs lists the claims that a restore is to write and that its gate does not hold: those that only the backup could name.
+// unlockedPVCs lists the PVCs that a restore is to write and has not locked: those that only the backup could name.
 func (a action) unlockedPVCs() []string {
-	var claims []string
+	var pvcs []string
 	if state := a.VolumeRestore; state != nil && state.Stage == v1alpha1.StageStopping && state.Disturbance == nil {
 		for _, restored := range state.Volumes {
 			if !slices.Contains(a.scopes(), a.pvcScope(restored.Claim)) {
-				claims = append(claims, restored.Claim)
+				pvcs = append(pvcs, restored.Claim)
 			}
 		}
 	}
-	return claims
+	return pvcs
 }
 
 func (s step) needsMorePVCLocks() bool { return len(s.action.unlockedPVCs()) > 0 }
 
-// lockMorePVCs does not wait, since a set that holds one gate and waits for another could close a circle.
+// lockMorePVCs locks those PVCs, or fails the restore. It does not wait, since a set that holds one lock and waits for another could deadlock.
 func (c controller) lockMorePVCs(ctx context.Context, s step) error {
 	a, f, held := s.action, s.action.facts, s.action.Claims
 	a.Claims = slices.Concat(held, a.unlockedPVCs())
 	wanted := f.lockRequests(lock.Held)
-	for _, g := range f.locks.queues {
-		through := slices.DeleteFunc(slices.Clone(g.Requests), func(other lock.Request) bool { return other.State == lock.Waiting })
-		for _, claim := range wanted[g.Name()] {
-			if other, blocked := lock.Blocker(claim, through); blocked {
+	for _, queue := range f.locks.queues {
+		granted := slices.DeleteFunc(slices.Clone(queue.Requests), func(other lock.Request) bool { return other.State == lock.Waiting })
+		for _, request := range wanted[queue.Name()] {
+			if other, blocked := lock.Blocker(request, granted); blocked {
 				a.Claims = held
 				a.VolumeRestore.Disturbance = loop.Failure(errs.New(errs.TargetHeld,
 					"the ActionSet %s holds %s; wait for it or, if it has failed, run `belay retry` or `belay release` for it", other.Name, other.Scope))

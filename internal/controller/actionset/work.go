@@ -13,11 +13,12 @@ import (
 	"belay.dev/belay/internal/reconcile/loop"
 )
 
-// begin records the intent to run an attempt. The next pass launches it.
+// begin records the intent to run an attempt. The next reconcile launches it.
 func (c controller) begin(ctx context.Context, s step) error {
 	a, now := s.action, s.now()
 	if a.StartTime == nil {
-		a.State, a.StartTime = v1alpha1.StateRunning, metatime.Micro(now)
+		a.State = v1alpha1.StateRunning
+		a.StartTime = metatime.Micro(now)
 	}
 	if s.State == v1alpha1.StatePending {
 		phase, wanted, err := c.wanted(ctx, s)
@@ -36,13 +37,15 @@ func (c controller) begin(ctx context.Context, s step) error {
 			s.State = v1alpha1.StateSkipped
 			return nil
 		}
-		s.State, s.StartTime = v1alpha1.StateRunning, metatime.Micro(now)
+		s.State = v1alpha1.StateRunning
+		s.StartTime = metatime.Micro(now)
 		if err != nil {
 			s.fail(now, loop.Failure(err))
 			return nil
 		}
 		// Nothing tells what a command does, and dropping the old data often comes first.
-		a.TargetWritten = a.TargetWritten || s.Role == v1alpha1.RolePhase && (a.Verify != nil && !a.call.Drill || a.locksTargetOnly() && a.overwrites()) && !blueprint.ReportsFirstWrite(phase)
+		restores := a.Verify != nil && !a.call.Drill || a.locksTargetOnly() && a.overwrites()
+		a.TargetWritten = a.TargetWritten || s.Role == v1alpha1.RolePhase && restores && !blueprint.ReportsFirstWrite(phase)
 		if s.Role == v1alpha1.RoleDefer {
 			a.CleanupDeadline = metatime.Micro(budget.Start(now, a.facts.limits.cleanup).Deadline)
 		}
@@ -65,7 +68,7 @@ func (c controller) launch(ctx context.Context, s step) error {
 
 func (c controller) stop(ctx context.Context, s step) error { return c.Workers.Stop(ctx, s.workerID()) }
 
-// kill is for an agent that has not ended by itself. The stop marks the death as ours.
+// kill ends an agent that has not ended by itself. Stopping it first records that the controller caused its death.
 func (c controller) kill(ctx context.Context, s step) error {
 	if err := c.stop(ctx, s); err != nil && !errs.IsPermanent(err) {
 		return err
@@ -93,7 +96,7 @@ func halt(_ context.Context, s step) error {
 	return nil
 }
 
-// stopCause explains an end that we brought about.
+// stopCause explains why the controller has ended the step: an interruption, or a timeout.
 func (s step) stopCause() error {
 	if cause := s.interruption(); cause != nil {
 		return cause
@@ -124,5 +127,6 @@ func (s step) stopCause() error {
 	if s.Error != nil {
 		spent = append(spent, "last error: "+s.Error.Message)
 	}
-	return errs.New(errs.DeadlineExceeded, "the %s of %s ran out (%s); raise it if the work needs longer", field, budget.Format(limit), strings.Join(spent, ", "))
+	return errs.New(errs.DeadlineExceeded, "the %s of %s ran out (%s); raise it if the work needs longer", field, budget.Format(limit),
+		strings.Join(spent, ", "))
 }

@@ -1,5 +1,5 @@
-// Package lock decides who may use a repository or a target now. The decision
-// is pure; store.go keeps the claims in the API, so that they outlive the operator.
+// Package lock decides which ActionSet may use a repository or a target now. The decision is pure.
+// store.go keeps each lock's queue of requests in a ConfigMap, so that the queue outlives the operator.
 package lock
 
 import (
@@ -11,44 +11,44 @@ import (
 	"belay.dev/belay/internal/base/realpath"
 )
 
-// Holder is the ActionSet behind a claim.
+// Holder is the ActionSet behind a request.
 type Holder struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	UID       string `json:"uid"`
-	// Account is its service account, with which its workers can be removed.
+	// Account is its ServiceAccount, with which its workers can be removed.
 	Account string `json:"account,omitempty"`
 	// Series is equal for an ActionSet and its retries.
 	Series string `json:"series"`
-	// Since and Urgent place it in line. They are the same at every gate, so waiting forms no cycle.
+	// Since and Urgent give its position in a queue. They are the same in every queue, so waiting cannot deadlock.
 	Since  time.Time `json:"since"`
 	Urgent bool      `json:"urgent,omitempty"`
 }
 
-// Use is what a claim is for.
+// Use is what a request is for.
 type Use struct {
 	Exclusive bool `json:"exclusive,omitempty"`
-	// Preemptible means that the work stops when an urgent claim waits for it.
+	// Preemptible means that the work stops when an urgent request waits for it.
 	Preemptible bool `json:"yields,omitempty"`
-	// Scope narrows the claim to a target, and covers the paths below that.
+	// Scope narrows the request to a target, and covers the paths below that.
 	Scope string `json:"scope,omitempty"`
-	// ExactScope makes the claim collide only with those on the very same scope.
+	// ExactScope makes the request collide only with those on the very same scope.
 	ExactScope bool `json:"shallow,omitempty"`
 }
 
-// State is how far a claim has come.
+// State is how far a request has come.
 type State string
 
 const (
-	// Waiting is in line.
+	// Waiting means that the request is queued.
 	Waiting State = "waiting"
-	// Held is through the gate.
+	// Held means that the request has been granted.
 	Held State = "held"
 	// Abandoned is what a failed restore leaves on a target that it has half written.
 	Abandoned State = "abandoned"
 )
 
-// Request is one use of one gate.
+// Request is one use of one lock.
 type Request struct {
 	Holder
 	Use
@@ -57,7 +57,7 @@ type Request struct {
 
 func (c Request) collides(other Request) bool { return c.UID != other.UID && c.Excludes(other.Use) }
 
-// Excludes reports whether two uses of one gate cannot go on at once.
+// Excludes reports whether two uses of one lock cannot go on at once.
 func (c Use) Excludes(other Use) bool {
 	if !c.Exclusive && !other.Exclusive {
 		return false
@@ -75,10 +75,10 @@ func (c Request) ahead(other Request) bool {
 	return cmp.Or(c.Since.Compare(other.Since), strings.Compare(c.UID, other.UID)) < 0
 }
 
-// Blocker returns a claim that keeps c from going through, an abandoned one first.
-// Claims pass in order of arrival, urgent ones first, so neither kind of use starves the other.
-func Blocker(c Request, claims []Request) (blocker Request, blocked bool) {
-	for _, other := range claims {
+// Blocker returns a request that keeps c from being granted, an abandoned one first.
+// Requests are granted in order of arrival, urgent ones first, so neither shared nor exclusive use starves the other.
+func Blocker(c Request, requests []Request) (blocker Request, blocked bool) {
+	for _, other := range requests {
 		switch {
 		case !c.collides(other):
 		case other.State == Abandoned && other.Series != c.Series:
@@ -90,13 +90,13 @@ func Blocker(c Request, claims []Request) (blocker Request, blocked bool) {
 	return blocker, blocked
 }
 
-// Preemptor returns an urgent claim that waits for c, if c is one that yields.
-func Preemptor(c Request, claims []Request) (Request, bool) {
-	i := slices.IndexFunc(claims, func(other Request) bool {
+// Preemptor returns an urgent request that waits for c, if c is preemptible.
+func Preemptor(c Request, requests []Request) (Request, bool) {
+	i := slices.IndexFunc(requests, func(other Request) bool {
 		return c.Preemptible && other.Urgent && other.State == Waiting && c.collides(other)
 	})
 	if i < 0 {
 		return Request{}, false
 	}
-	return claims[i], true
+	return requests[i], true
 }
