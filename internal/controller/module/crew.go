@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,232 +11,221 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/async"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/release"
 )
 
 const (
-	// longestTurn frees the worker of an operation that neither ends nor waits, as in a request that hangs.
-	longestTurn = 5 * time.Second
-	lookTimeout = 30 * time.Second
-	// lookPause is the least time between two looks, and resync the most.
-	lookPause = 500 * time.Millisecond
-	resync    = 10 * time.Minute
-	// troublePoll is for what no watch reports, such as why a pod is not ready.
-	troublePoll = 15 * time.Second
+	// maxWorkerHold frees the worker of an operation that neither ends nor waits, as when a request hangs.
+	maxWorkerHold  = 5 * time.Second
+	observeTimeout = 30 * time.Second
+	// minObserveInterval is the least time between two observations, and resync the most.
+	minObserveInterval = 500 * time.Millisecond
+	resync             = 10 * time.Minute
+	// faultPoll is the interval for changes that no watch reports, such as why a pod is not ready.
+	faultPoll   = 15 * time.Second
 	failurePoll = 3 * time.Second
 )
 
-var errDismissed = errors.New("the Module is gone")
+var errModuleGone = errors.New("the Module is gone")
 
-// crew is what runs in the background for one Module. Only its passes touch it, apart from stale.
-type crew struct {
-	uid  types.UID
-	site *release.Site
-	// written is the resourceVersion of our last write.
-	written   string
-	writtenAt time.Time
+// runtimeState is what the controller keeps in memory for one Module. Only that Module's reconciles touch it, except for stale.
+type runtimeState struct {
+	uid     types.UID
+	release *release.Site
+	// writtenVersion is the resourceVersion of the controller's last write.
+	writtenVersion string
+	writtenAt      time.Time
 
-	work    *errand[error]
+	// work runs the operation, which reports its progress to tracker.
+	work    *async.Call[struct{}]
 	tracker *release.Tracker
 
-	look     *errand[lookResult]
-	observed rules.Remote[release.Observation]
-	// failures counts the looks in a row that have failed, and told means that the last has had its Events.
-	failures int
-	told     bool
-	freshAt  time.Time
-	stale    atomic.Bool
+	observation *async.Call[release.Observation]
+	observed    rules.Remote[release.Observation]
+	// observeFailures counts the observations in a row that have failed.
+	observeFailures int
+	// repairsReported means that the Event for the last observation's repairs has been emitted.
+	repairsReported bool
+	// resyncAt is when all objects are next read again, changed or not.
+	resyncAt time.Time
+	// stale means that a watched object has changed since the last observation began.
+	stale atomic.Bool
 }
 
-type lookResult struct {
-	seen release.Observation
-	err  error
-}
-
-// errand is one goroutine. subject says what it was started for.
-type errand[T any] struct {
-	subject string
-	stop    context.CancelCauseFunc
-	done    chan struct{}
-	result  T
-}
-
-func (e *errand[T]) ended() bool {
-	select {
-	case <-e.done:
-		return true
-	default:
-		return false
-	}
-}
-
-func start[T any](c *controller, key client.ObjectKey, subject string, do func(context.Context) T, panicked func(error) T) *errand[T] {
-	ctx, stop := context.WithCancelCause(c.lifetime)
-	e := &errand[T]{subject: subject, stop: stop, done: make(chan struct{})}
-	go func() {
-		defer c.wake(key, 0)
-		defer close(e.done)
-		defer stop(nil)
-		defer func() { // one Module's content must not take the operator down
-			if cause := recover(); cause != nil {
-				err := errs.New(errs.Failed, "belay has a bug: %v", cause)
-				ctrllog.Log.Error(err, "panic", "module", key, "stack", string(debug.Stack()))
-				e.result = panicked(err)
-			}
-		}()
-		e.result = do(ctx)
-	}()
-	return e
-}
-
-func (c *controller) crewOf(module *v1alpha1.Module) *crew {
+// stateOf returns a Module's state. A new Module of the same name gets a new one.
+func (c *controller) stateOf(module *v1alpha1.Module) *runtimeState {
 	key := client.ObjectKeyFromObject(module)
 	c.mu.Lock()
-	known := c.crews[key]
+	known := c.states[key]
 	c.mu.Unlock()
 	if known != nil && known.uid == module.UID {
 		return known
 	}
-	c.dismiss(key)
-	fresh := &crew{uid: module.UID}
-	fresh.site = release.NewSite(c.cluster, c.Clock, func() {
-		if !fresh.stale.Swap(true) {
-			c.wake(key, 0)
+	c.dropState(key)
+	state := &runtimeState{uid: module.UID}
+	state.release = release.NewSite(c.cluster, c.Clock, func() {
+		if wasStale := state.stale.Swap(true); !wasStale {
+			c.enqueue(key)
 		}
 	})
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.crews[key] = fresh
-	return fresh
+	c.states[key] = state
+	return state
 }
 
-func (c *controller) dismiss(key client.ObjectKey) {
+// dropState cancels a Module's background calls and watches, and frees its worker.
+func (c *controller) dropState(key client.ObjectKey) {
 	c.mu.Lock()
-	gone := c.crews[key]
-	delete(c.crews, key)
+	state := c.states[key]
+	delete(c.states, key)
 	c.mu.Unlock()
-	if c.workers.leave(key); gone == nil {
+	c.workers.release(key)
+	if state == nil {
 		return
 	}
-	if gone.work != nil {
-		gone.work.stop(errs.New(errs.Interrupted, "%v", errDismissed))
-	}
-	if gone.look != nil {
-		gone.look.stop(errDismissed)
-	}
-	gone.site.Close()
+	state.work.Cancel(errs.New(errs.Interrupted, "%v", errModuleGone))
+	state.observation.Cancel(errModuleGone)
+	state.release.Close()
 }
 
-// workSubject tells an operation from the next, which may go on under the same id.
+// startCall starts a background call for a Module, and reconciles the Module when the call ends.
+func startCall[T any](c *controller, key client.ObjectKey, subject string, do func(context.Context) (T, error)) *async.Call[T] {
+	ctx := log.IntoContext(c.lifetime, log.FromContext(c.lifetime, "module", key))
+	return async.Start(ctx, async.Spec[T]{Subject: subject, Do: do, OnDone: func(T, error) { c.enqueue(key) }})
+}
+
+// workSubject identifies one stretch of background work. The id alone does not, since an operation can go on under the same id.
 func workSubject(op *v1alpha1.Operation) string {
 	return fmt.Sprint(op.ID, metatime.Time(op.StartTime).UnixMicro(), op.Stage)
 }
 
-func (c *controller) launch(_ context.Context, f *facts) (rules.Outcome, error) {
-	key, job, crew := client.ObjectKeyFromObject(f.module), c.job(f), f.crew
-	idle := sync.OnceFunc(func() { c.workers.leave(key) })
-	tracker, look := crew.site.NewTracker(&job.Module.Status, idle), crew.look
-	crew.tracker = tracker
-	stopped := f.noteStop() // even then it has a revision to settle
-	crew.work = start(c, key, workSubject(f.op), func(ctx context.Context) error {
-		defer idle()
-		defer time.AfterFunc(longestTurn, idle).Stop()
-		if look != nil { // it may be repairing
-			look.stop(nil)
-			<-look.done
-		}
+// startWork runs the operation in the background.
+func (c *controller) startWork(_ context.Context, f *facts) (rules.Outcome, error) {
+	key := client.ObjectKeyFromObject(f.module)
+	state := c.stateOf(f.module)
+	job := c.job(f)
+	freeWorker := sync.OnceFunc(func() { c.workers.release(key) })
+	tracker := state.release.NewTracker(&job.Module.Status, freeWorker)
+	observation := state.observation
+	stopCause := f.recordStop() // an operation that is stopped still runs, to mark its pending revision as failed
+	state.tracker = tracker
+	state.work = startCall(c, key, workSubject(f.op), func(ctx context.Context) (struct{}, error) {
+		defer freeWorker()
+		defer time.AfterFunc(maxWorkerHold, freeWorker).Stop()
+		// An observation may be repairing drift, so it has to end first.
+		observation.Cancel(nil)
+		_, _ = observation.Result()
 		ctx, stop := context.WithCancelCause(ctx)
 		defer stop(nil)
-		if stopped != nil {
-			stop(stopped)
+		if stopCause != nil {
+			stop(stopCause)
 		}
-		return crew.site.Run(ctx, job, tracker)
-	}, func(err error) error { return err })
+		return struct{}{}, state.release.Run(ctx, job, tracker)
+	})
+	f.routine = true
 	return rules.Acted()
 }
 
-// lookSubject changes with all that would make an observation out of date.
-func lookSubject(f *facts) string {
+// observationSubject changes with everything that would make an observation out of date.
+func observationSubject(f *facts) string {
 	return fmt.Sprint(workSubject(f.op), f.op.State, f.op.Inputs, f.module.Generation, f.importsDigest())
 }
 
-// collectLook only stores the answer.
-func (crew *crew) collectLook(now time.Time) {
-	if crew.look == nil || !crew.observed.Loading() || !crew.look.ended() {
+// collectObservation stores the result of an observation that has ended.
+func (s *runtimeState) collectObservation(now time.Time) {
+	if !s.observed.Loading() || !s.observation.Done() {
 		return
 	}
-	if err := crew.look.result.err; err != nil {
-		crew.observed.Fail(now, err)
-		crew.failures++
+	seen, err := s.observation.Result()
+	if err != nil {
+		s.observed.Fail(now, err)
+		s.observeFailures++
 		return
 	}
-	crew.observed.Receive(now, crew.look.result.seen)
-	crew.failures, crew.told = 0, false
+	s.observed.Receive(now, seen)
+	s.observeFailures = 0
+	s.repairsReported = false
 }
 
-// look starts one if it is due, and returns when the next will be.
-func (c *controller) look(f *facts) time.Time {
-	crew := f.crew
-	if f.op == nil || f.running() && (f.unlaunched() || f.op.Inputs == "" && f.status.Resource == nil) {
+// canObserve reports whether there is anything to observe yet.
+func (s *runtimeState) canObserve(f *facts) bool {
+	if !f.running() {
+		return f.op != nil
+	}
+	started := f.awaitsRun() || s.work.IsFor(workSubject(f.op))
+	return started && (f.op.Inputs != "" || f.status.Resource != nil)
+}
+
+// observeIfDue starts an observation if one is due. If one is due later, it returns that time.
+func (c *controller) observeIfDue(f *facts, state *runtimeState) time.Time {
+	if !state.canObserve(f) {
 		return time.Time{}
 	}
-	subject := lookSubject(f)
-	if crew.observed.Loading() {
-		if crew.look.subject != subject {
-			crew.look.stop(nil)
+	subject := observationSubject(f)
+	current := state.observation.IsFor(subject)
+	if state.observed.Loading() {
+		if !current {
+			state.observation.Cancel(nil)
 		}
 		return time.Time{}
 	}
-	if crew.look == nil || crew.look.subject != subject {
-		crew.observed, crew.failures = rules.Remote[release.Observation]{}, 0
-	} else if due := crew.observed.AskedAt.Add(f.lookInterval()); f.now.Before(due) {
+	if !current {
+		state.observed = rules.Remote[release.Observation]{}
+		state.observeFailures = 0
+	} else if due := state.observed.AskedAt.Add(state.observeInterval(f)); f.now.Before(due) {
 		return due
 	}
-	if f.now.After(crew.freshAt) && !f.running() {
-		if !crew.freshAt.IsZero() {
-			crew.site.Forget()
+	if f.now.After(state.resyncAt) && !f.running() {
+		if !state.resyncAt.IsZero() {
+			state.release.Forget()
 		}
-		crew.freshAt = f.now.Add(wait.Jitter(resync/2, 1))
+		state.resyncAt = f.now.Add(wait.Jitter(resync/2, 1))
 	}
 	job := c.job(f)
-	crew.stale.Store(false)
-	crew.observed.Ask(f.now, lookTimeout)
-	crew.look = start(c, client.ObjectKeyFromObject(f.module), subject, func(ctx context.Context) (result lookResult) {
-		select {
-		case <-ctx.Done():
-			return lookResult{err: ctx.Err()}
-		case c.lookers <- struct{}{}:
-		}
-		leave := sync.OnceFunc(func() { <-c.lookers })
-		defer leave()
-		defer time.AfterFunc(time.Second, leave).Stop()
-		ctx, cancel := context.WithTimeout(ctx, lookTimeout)
-		defer cancel()
-		result.seen, result.err = crew.site.Look(ctx, job)
-		return result
-	}, func(err error) lookResult { return lookResult{err: err} })
+	state.stale.Store(false)
+	state.observed.Ask(f.now, observeTimeout)
+	state.observation = startCall(c, client.ObjectKeyFromObject(f.module), subject, func(ctx context.Context) (release.Observation, error) {
+		return c.observe(ctx, state, job)
+	})
 	return time.Time{}
 }
 
-func (f *facts) lookInterval() time.Duration {
-	switch crew := f.crew; {
-	case crew.failures > 0:
-		return min(time.Duration(crew.failures)*failurePoll, lookTimeout)
-	case crew.stale.Load():
-		return lookPause
-	case f.op.Unsettled || crew.observed.Data.Partial:
+// observe waits for a slot, holds it for at most a second, and observes the Module.
+func (c *controller) observe(ctx context.Context, state *runtimeState, job release.Job) (release.Observation, error) {
+	select {
+	case <-ctx.Done():
+		return release.Observation{}, ctx.Err()
+	case c.observeSlots <- struct{}{}:
+	}
+	freeSlot := sync.OnceFunc(func() { <-c.observeSlots })
+	defer freeSlot()
+	defer time.AfterFunc(time.Second, freeSlot).Stop()
+	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	defer cancel()
+	return state.release.Look(ctx, job)
+}
+
+func (s *runtimeState) observeInterval(f *facts) time.Duration {
+	switch {
+	case s.observeFailures > 0:
+		return min(time.Duration(s.observeFailures)*failurePoll, observeTimeout)
+	case s.stale.Load():
+		return minObserveInterval
+	case f.op.Unsettled || s.observed.Data.Partial:
 		return failurePoll
 	case f.status.Fault != nil || f.deleting():
-		return troublePoll
+		return faultPoll
 	case f.running():
 		return resync
 	default:
-		return max(crew.freshAt.Sub(crew.observed.AskedAt), lookPause)
+		return max(s.resyncAt.Sub(s.observed.AskedAt), minObserveInterval)
 	}
 }

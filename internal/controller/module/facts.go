@@ -13,36 +13,41 @@ import (
 	"belay.dev/belay/internal/release"
 )
 
-// blindAfter is how many looks in a row have to fail before that counts as a fault.
-const blindAfter = 3
+// maxObserveFailures is how many observations in a row have to fail before that counts as a fault.
+const maxObserveFailures = 3
 
+// facts is all that the rules' conditions read. It holds only values: no client, channel or running call.
 type facts struct {
-	now     time.Time
-	module  *v1alpha1.Module
-	status  *v1alpha1.ModuleStatus
-	op      *v1alpha1.Operation
-	crew    *crew
-	cluster bool
-	// run is the operation's ActionSet, if it waits for one and that exists.
+	now       time.Time
+	module    *v1alpha1.Module
+	status    *v1alpha1.ModuleStatus
+	op        *v1alpha1.Operation
+	inCluster bool
+	// run is the ActionSet of the operation's stage, if the stage has one and it exists.
 	run *v1alpha1.ActionSet
-	// request is a digest of all in the spec that an operation would do differently for.
-	request string
+	// specDigest covers the parts of the spec that affect what an operation does.
+	specDigest string
 	dependencies
 
-	// observed is from a look at the Module as it is now. blind is why there has been none for some time.
+	// workStarted means that this process has started the operation's background work, and workDone that the work has ended.
+	workStarted, workDone bool
+
+	// observed is an observation of the Module as it is now, or nil.
 	observed *release.Observation
-	blind    error
+	// observeFailures counts the observations in a row that have failed, and observeErr is the last error.
+	observeFailures int
+	observeErr      error
+	// unobservable means that too many observations of the Module as it is now have failed.
+	unobservable bool
+
+	// routine is set by an action that status.lastRule should not name, since that would hide the last real decision.
+	routine bool
 }
 
-func (c *controller) gather(ctx context.Context, module *v1alpha1.Module, crew *crew) (f *facts, err error) {
-	f = &facts{now: c.Now(), module: module, status: &module.Status, op: module.Status.Operation, crew: crew, cluster: c.InCluster()}
-	spec := module.Spec
-	if !f.deleting() {
-		spec.DeleteTimeout, spec.DeletionPolicy, spec.ClaimPolicy = "", "", ""
-	}
-	spec.Suspend, spec.PickupTimeout, spec.DriftDetection, spec.Protect = false, "", v1alpha1.DriftDetection{}, nil
-	f.request = release.Digest([]string{release.Digest(spec), module.Annotations[v1alpha1.AnnotationVersion]})
-
+// gather reads the facts, and changes nothing.
+func (c *controller) gather(ctx context.Context, module *v1alpha1.Module, state *runtimeState) (f *facts, err error) {
+	f = newFacts(module, c.Now())
+	f.inCluster = c.InCluster()
 	if f.dependencies, err = c.readDependencies(ctx, module); err != nil {
 		return nil, err
 	}
@@ -51,105 +56,141 @@ func (c *controller) gather(ctx context.Context, module *v1alpha1.Module, crew *
 			return nil, err
 		}
 	}
-	if crew.collectLook(f.now); f.op != nil && crew.look != nil && crew.look.subject == lookSubject(f) {
-		if crew.failures >= blindAfter {
-			f.blind = crew.observed.Err
-		} else if crew.observed.Known() {
-			f.observed = &crew.observed.Data
+	f.observeFailures, f.observeErr = state.observeFailures, state.observed.Err
+	if f.op == nil {
+		return f, nil
+	}
+	f.workStarted = state.work.IsFor(workSubject(f.op))
+	f.workDone = f.workStarted && state.work.Done()
+	if state.observation.IsFor(observationSubject(f)) {
+		f.unobservable = state.observeFailures >= maxObserveFailures
+		if !f.unobservable && state.observed.Known() {
+			f.observed = new(state.observed.Data)
 		}
 	}
 	return f, nil
+}
+
+// newFacts returns the facts that follow from the Module alone.
+func newFacts(module *v1alpha1.Module, now time.Time) *facts {
+	f := &facts{now: now, module: module, status: &module.Status, op: module.Status.Operation}
+	spec := module.Spec
+	if !f.deleting() {
+		spec.DeleteTimeout, spec.DeletionPolicy, spec.ClaimPolicy = "", "", ""
+	}
+	spec.Suspend, spec.PickupTimeout, spec.DriftDetection, spec.Protect = false, "", v1alpha1.DriftDetection{}, nil
+	f.specDigest = release.Digest([]string{release.Digest(spec), module.Annotations[v1alpha1.AnnotationVersion]})
+	return f
 }
 
 func (f *facts) deleting() bool { return !f.module.DeletionTimestamp.IsZero() }
 
 func (f *facts) gone() bool { return f.deleting() && !loop.HasFinalizer(f.module) }
 
-func (f *facts) unguarded() bool { return !loop.HasFinalizer(f.module) }
+func (f *facts) lacksFinalizer() bool { return !loop.HasFinalizer(f.module) }
 
 func (f *facts) running() bool { return f.op != nil && f.op.State == v1alpha1.StateRunning }
 
 func (f *facts) failed() bool { return f.op != nil && f.op.State == v1alpha1.StateFailed }
 
-func (f *facts) launched() bool {
-	return f.crew.work != nil && f.crew.work.subject == workSubject(f.op)
-}
+func (f *facts) workNotStarted() bool { return f.running() && !f.awaitsRun() && !f.workStarted }
 
-func (f *facts) unlaunched() bool { return f.running() && !f.awaitsRun() && !f.launched() }
-
-func (f *facts) workEnded() bool { return f.running() && f.crew.work.ended() }
+func (f *facts) workEnded() bool { return f.running() && f.workDone }
 
 func (f *facts) interrupted() bool {
 	return f.module.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationInterrupt
 }
 
-// outdated says what has changed since the last operation was picked up, or nothing.
-func (f *facts) outdated() string {
+// markOutdated records in status that another operation has to follow this one. An empty Request matches no spec.
+func (f *facts) markOutdated() { f.op.Request = "" }
+
+func (f *facts) markedOutdated() bool { return f.op.Request == "" }
+
+// change reports whether anything has changed since the last operation was picked up, and describes the change.
+func (f *facts) change() (description string, changed bool) {
 	switch op := f.op; {
 	case op == nil:
-		return "it is new"
+		return "it is new", true
 	case op.Uninstall != f.deleting():
-		return "the Module was deleted"
-	case op.Request == "":
-		return "what it is made from has changed"
-	case op.Request != f.request || f.awaitsOtherBackup():
-		return "the spec has changed"
+		return "the Module was deleted", true
+	case f.markedOutdated():
+		return "what it is made from has changed", true
+	case op.Request != f.specDigest || f.backupSpecChanged():
+		return "the spec has changed", true
 	case op.Retry != f.module.Annotations[v1alpha1.AnnotationRetry]:
-		return "a retry was asked for"
+		return "a retry was asked for", true
 	case op.Uninstall || op.StartTime == nil:
-	case f.unmet == "" && f.flaw == nil && op.Imports != f.importsDigest():
-		return "an import has changed"
+	case f.met() && op.Imports != f.importsDigest():
+		return "an import has changed", true
 	case f.inputsChanged():
-		return "a ConfigMap or Secret that it reads has changed"
+		return "a ConfigMap or Secret that it reads has changed", true
 	}
-	return ""
+	return "", false
 }
 
-// inputsChanged needs all imports to be as they were, since those from Secrets are part of the inputs.
+func (f *facts) outdated() bool {
+	_, changed := f.change()
+	return changed
+}
+
+// inputsChanged reports whether a ConfigMap or Secret has changed. It is false if an import has changed,
+// since imports from Secrets are part of the inputs.
 func (f *facts) inputsChanged() bool {
 	return f.observed != nil && f.observed.Inputs != "" && f.op.Inputs != "" && f.observed.Inputs != f.op.Inputs && f.op.Imports == f.importsDigest()
 }
 
 func (f *facts) suspended() bool { return f.module.Spec.Suspend && !f.deleting() }
 
+// stopCause is the reason to stop the running operation, or nil.
 func (f *facts) stopCause() error {
 	switch {
 	case !f.running():
 	case f.interrupted():
 		return errs.New(errs.Interrupted, "interrupted on request")
-	case f.recovering(): // no change to the spec ends it
+	case f.recovering(): // a change to the spec does not stop a recovery
 		return f.lateRestore()
-	case f.rollbackAsked() && !f.rollbackFlawed():
+	case f.rollbackRequested() && !f.rollbackInvalid():
 		return errs.New(errs.Interrupted, "stopped for a rollback")
-	case f.outdated() != "" && !f.suspended() || f.awaitsOtherBackup():
-		return errs.New(errs.Interrupted, "stopped, as %s,", f.outdated())
+	case f.outdated() && !f.suspended() || f.backupSpecChanged():
+		description, _ := f.change()
+		return errs.New(errs.Interrupted, "stopped, as %s,", description)
 	}
 	return nil
 }
 
 func (f *facts) mustStop() bool { return f.stopCause() != nil }
 
-// mended means that what an operation ran out of time waiting for has come about since.
-func (f *facts) mended() bool {
-	return f.failed() && !f.held() && f.status.Recovery == nil && f.observed != nil && f.observed.Mended && f.op.Error.Reason == string(errs.DeadlineExceeded) &&
+// unblocked reports whether the operation timed out while it waited for something that has happened since.
+func (f *facts) unblocked() bool {
+	return f.failed() && !f.held() && f.status.Recovery == nil && f.observed != nil && f.observed.Mended &&
+		f.op.Error.Reason == string(errs.DeadlineExceeded) &&
 		(!f.op.Uninstall || release.AwaitedDeletion(f.op))
 }
 
-// wanted means that there is work that has not been picked up.
-func (f *facts) wanted() bool {
-	return !f.running() && !f.halfRestored() && (f.outdated() != "" || f.mended())
+// needsOperation reports whether there is work that has not been picked up.
+func (f *facts) needsOperation() bool {
+	return !f.running() && !f.halfRestored() && (f.outdated() || f.unblocked())
 }
 
-// neverStored means that no revision is known of, and so no object.
-func (f *facts) neverStored() bool { return f.op == nil || f.op.Revision == 0 }
-
-func (f *facts) releasable() bool {
-	return f.deleting() && !f.running() && (f.op == nil || f.module.Spec.DeletionPolicy == v1alpha1.DeletionOrphan ||
-		f.op.Uninstall && (f.op.State == v1alpha1.StateComplete || f.neverStored() && f.op.Error.Reason == string(errs.Forbidden)))
+// canRemoveFinalizer reports whether a deleted Module has nothing left to uninstall.
+func (f *facts) canRemoveFinalizer() bool {
+	switch {
+	case !f.deleting() || f.running():
+		return false
+	case f.op == nil || f.module.Spec.DeletionPolicy == v1alpha1.DeletionOrphan:
+		return true
+	case !f.op.Uninstall:
+		return false
+	}
+	// A Module without a revision has no objects, so it may go even if its ServiceAccount is not allowed to check that.
+	return f.op.State == v1alpha1.StateComplete || f.op.Revision == 0 && f.op.Error.Reason == string(errs.Forbidden)
 }
 
-// stranded means that an uninstall has failed, as it will when the namespace takes the account with it.
-func (f *facts) stranded() bool { return f.deleting() && f.failed() && f.op.Uninstall && !f.wanted() }
+// uninstallFailed reports whether the last uninstall has failed, as it does when the namespace is deleted with the ServiceAccount in
+// it.
+func (f *facts) uninstallFailed() bool {
+	return f.deleting() && f.failed() && f.op.Uninstall && !f.needsOperation()
+}
 
 func (f *facts) pickupBudget() budget.Budget {
 	if limit, err := budget.Parse(string(f.module.Spec.PickupTimeout)); err == nil && f.status.QueuedTime != nil && !f.deleting() {
@@ -158,9 +199,10 @@ func (f *facts) pickupBudget() budget.Budget {
 	return budget.Budget{}
 }
 
-func (f *facts) refusal() error {
+// pickupError is the reason to fail an operation before it is picked up, or nil.
+func (f *facts) pickupError() error {
 	switch {
-	case !f.wanted():
+	case !f.needsOperation():
 	case f.interrupted():
 		return errs.New(errs.Interrupted, "interrupted on request, before it was picked up")
 	case !f.suspended() && f.pickupBudget().Expired(f.now):
@@ -169,7 +211,7 @@ func (f *facts) refusal() error {
 	return nil
 }
 
-func (f *facts) refused() bool { return f.refusal() != nil }
+func (f *facts) pickupFailed() bool { return f.pickupError() != nil }
 
 func (f *facts) timeout(uninstall bool) time.Duration {
 	text, fallback := f.module.Spec.Timeout, budget.DefaultModule
@@ -182,7 +224,7 @@ func (f *facts) timeout(uninstall bool) time.Duration {
 	return fallback
 }
 
-// faultDeadline is when a fault has outlasted the budget.
+// faultDeadline is when the current fault will have lasted longer than the Module's timeout.
 func (f *facts) faultDeadline() time.Time {
 	if f.status.Fault == nil {
 		return time.Time{}

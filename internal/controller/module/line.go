@@ -7,9 +7,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// line hands out workers in order of arrival. After a restart, whoever waits gets in line again.
-type line struct {
-	wake func(client.ObjectKey)
+// workerQueue hands out workers in order of arrival. It lives in memory, so after a restart the waiting Modules queue again.
+type workerQueue struct {
+	enqueue func(client.ObjectKey)
 
 	mu      sync.Mutex
 	free    int
@@ -17,33 +17,36 @@ type line struct {
 	waiting []client.ObjectKey
 }
 
-// take reports whether a Module has a worker. If not, it is woken when it has.
-func (l *line) take(key client.ObjectKey) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+// acquire reports whether a Module has a worker. If not, the Module waits, and is reconciled when it gets one.
+func (q *workerQueue) acquire(key client.ObjectKey) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	switch {
-	case l.held[key] || slices.Contains(l.waiting, key):
-	case l.free > 0:
-		l.free, l.held[key] = l.free-1, true
+	case q.held[key] || slices.Contains(q.waiting, key):
+	case q.free > 0:
+		q.free--
+		q.held[key] = true
 	default:
-		l.waiting = append(l.waiting, key)
+		q.waiting = append(q.waiting, key)
 	}
-	return l.held[key]
+	return q.held[key]
 }
 
-// leave gives up a worker, or a place in line.
-func (l *line) leave(key client.ObjectKey) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.held[key] {
-		l.waiting = slices.DeleteFunc(l.waiting, func(other client.ObjectKey) bool { return other == key })
+// release gives up a Module's worker, or its position in the queue.
+func (q *workerQueue) release(key client.ObjectKey) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !q.held[key] {
+		q.waiting = slices.DeleteFunc(q.waiting, func(other client.ObjectKey) bool { return other == key })
 		return
 	}
-	if delete(l.held, key); len(l.waiting) == 0 {
-		l.free++
+	delete(q.held, key)
+	if len(q.waiting) == 0 {
+		q.free++
 		return
 	}
-	next := l.waiting[0]
-	l.waiting, l.held[next] = l.waiting[1:], true
-	l.wake(next)
+	next := q.waiting[0]
+	q.waiting = q.waiting[1:]
+	q.held[next] = true
+	q.enqueue(next)
 }

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
@@ -42,10 +41,10 @@ func (f *facts) needsHeartbeats() bool {
 
 // automaticRestoreWithWritersUp reports whether onFailure has begun a restore that has yet to stop the application.
 func (f *facts) automaticRestoreWithWritersUp() bool {
-	return f.recovering() && f.status.Recovery.Request == "" && (f.op.Stage == v1alpha1.StageVerify || f.op.Stage == v1alpha1.StageStop)
+	return f.recovering() && f.status.Recovery.Request == "" && stages[f.op.Stage].writersMayRun
 }
 
-// nextHeartbeat is zero if none is needed.
+// nextHeartbeat is when the next heartbeat is due, or zero if none is needed.
 func (f *facts) nextHeartbeat() time.Time {
 	if !f.needsHeartbeats() {
 		return time.Time{}
@@ -62,13 +61,15 @@ func (c *controller) heartbeat(_ context.Context, f *facts) (rules.Outcome, erro
 			"no operator followed the upgrade for %s, and the application may have been in use; onFailure now acts as Hold", budget.Format(gap.Round(time.Second)))
 	}
 	f.op.HeartbeatTime = metatime.Micro(f.now)
+	f.routine = true
 	return rules.Acted()
 }
 
 // lateRestore is the reason to give up an automatic restore, or nil.
 func (f *facts) lateRestore() error {
 	if f.op.Held && f.automaticRestoreWithWritersUp() {
-		return errs.New(errs.Interrupted, "no operator ran for more than %s, so the restore would discard what the application has written meanwhile", budget.Format(longestOutage))
+		return errs.New(errs.Interrupted,
+			"no operator ran for more than %s, so the restore would discard what the application has written meanwhile", budget.Format(longestOutage))
 	}
 	return nil
 }

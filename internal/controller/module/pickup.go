@@ -15,28 +15,31 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
+// newOperation replaces the operation in status with a new one, which inherits what the last one has left in the cluster.
 func (f *facts) newOperation() *v1alpha1.Operation {
 	op := &v1alpha1.Operation{
-		ID: rand.String(10), Uninstall: f.deleting(), Request: f.request, Imports: f.importsDigest(), Retry: f.module.Annotations[v1alpha1.AnnotationRetry],
+		ID: rand.String(10), Uninstall: f.deleting(), Request: f.specDigest, Imports: f.importsDigest(),
+		Retry: f.module.Annotations[v1alpha1.AnnotationRetry],
 	}
 	if f.op != nil {
 		op.Revision, op.Base, op.Stopped, op.Unsettled = f.op.Revision, f.op.Base, f.op.Stopped, f.op.Unsettled
-		// One that was stopped for this one has no Request.
-		replaced := f.op.Request == "" && f.op.Error != nil && f.op.Error.Reason == string(errs.Interrupted)
+		// The last operation was stopped in favor of this one.
+		replaced := f.markedOutdated() && f.op.Error != nil && f.op.Error.Reason == string(errs.Interrupted)
 		op.Held = f.dirty() && (f.op.Held || !replaced || f.now.Sub(metatime.Time(f.op.EndTime)) > longestOutage)
-		if f.outdated() == "" { // it goes on with the same revision, and runs no finished hook again
+		if !f.outdated() { // the same id resumes the same revision, and runs no finished hook again
 			op.ID = f.op.ID
 		}
 	}
-	f.op, f.status.Operation, f.status.Fault, f.status.Recovery = op, op, nil, nil
+	f.op, f.status.Operation = op, op
+	f.status.Fault, f.status.Recovery = nil, nil
 	return op
 }
 
 func (f *facts) queueMessage() string {
-	if f.flaw != nil {
-		return f.flaw.Error()
+	if f.invalid != nil {
+		return f.invalid.Error()
 	}
-	return cmp.Or(f.unmet, "waiting for a worker")
+	return cmp.Or(f.waitingFor, "waiting for a worker")
 }
 
 func (f *facts) queue(reason string) (rules.Outcome, error) {
@@ -45,17 +48,18 @@ func (f *facts) queue(reason string) (rules.Outcome, error) {
 }
 
 func (c *controller) pickUp(_ context.Context, f *facts) (rules.Outcome, error) {
-	if !c.workers.take(client.ObjectKeyFromObject(f.module)) {
+	if !c.workers.acquire(client.ObjectKeyFromObject(f.module)) {
 		return f.queue(reasonQueued)
 	}
 	op := f.newOperation()
-	op.State, op.Unsettled = v1alpha1.StateRunning, false
+	op.State = v1alpha1.StateRunning
+	op.Unsettled = false
 	f.startBudget(f.timeout(op.Uninstall))
 	return rules.Acted()
 }
 
-func refuse(_ context.Context, f *facts) (rules.Outcome, error) {
-	failure := loop.Failure(f.refusal())
+func failPickup(_ context.Context, f *facts) (rules.Outcome, error) {
+	failure := loop.Failure(f.pickupError())
 	op := f.newOperation()
 	op.State, op.EndTime, op.Error = v1alpha1.StateFailed, metatime.Micro(f.now), failure
 	return rules.Acted()
@@ -66,20 +70,26 @@ func awaitResumption(context.Context, *facts) (rules.Outcome, error) {
 }
 
 func awaitDependency(_ context.Context, f *facts) (rules.Outcome, error) {
-	if f.flaw != nil {
-		outcome, err := f.queue(string(errs.From(f.flaw).Reason))
-		outcome.Until = f.pickupBudget().Cap(f.now.Add(troublePoll)) // a cycle may be broken far from here
+	if f.invalid != nil {
+		outcome, err := f.queue(string(errs.From(f.invalid).Reason))
+		outcome.Until = f.pickupBudget().Cap(f.now.Add(faultPoll)) // a change to a distant Module may break the cycle
 		return outcome, err
 	}
 	return f.queue(reasonDependency)
 }
 
-// mayHaveUsers holds until a look has found none. If none can look, the uninstall finds out why.
-func (f *facts) mayHaveUsers() bool {
-	if !f.deleting() || f.observed != nil {
-		return f.deleting() && f.observed.Users != ""
+// mayHaveUserObjects reports whether users may still have objects of a deleted Module's CRDs. It holds until an observation
+// has found none. If observing fails, the uninstall starts and reports the cause.
+func (f *facts) mayHaveUserObjects() bool {
+	switch {
+	case !f.deleting():
+		return false
+	case f.observed != nil:
+		return f.observed.Users != ""
+	case f.observeFailures == 0:
+		return true
 	}
-	return f.crew.failures == 0 || readyCondition(f.status).Reason == v1alpha1.ReasonWaitingForUser && !errs.IsPermanent(f.crew.observed.Err)
+	return readyCondition(f.status).Reason == v1alpha1.ReasonWaitingForUser && !errs.IsPermanent(f.observeErr)
 }
 
 func awaitUser(_ context.Context, f *facts) (rules.Outcome, error) {
@@ -89,5 +99,6 @@ func awaitUser(_ context.Context, f *facts) (rules.Outcome, error) {
 		}
 		return rules.Wait(reasonUninstalling, "looking for objects of its kinds", time.Time{})
 	}
-	return rules.Wait(v1alpha1.ReasonWaitingForUser, "waiting for a user to delete "+f.observed.Users+", or to set deletionPolicy: Orphan", time.Time{})
+	return rules.Wait(v1alpha1.ReasonWaitingForUser,
+		"waiting for a user to delete "+f.observed.Users+", or to set deletionPolicy: Orphan", time.Time{})
 }

@@ -23,86 +23,83 @@ func (f *facts) recovering() bool { return f.running() && f.status.Recovery != n
 
 func (f *facts) recoveryFailed() bool { return f.failed() && f.status.Recovery != nil }
 
-// halfRestored holds back every upgrade, which would start the application on a mix of old and new data.
+// halfRestored reports whether a restore has failed after it began to write. No upgrade may begin then, since that would start the
+// application on a mix of old and new data.
 func (f *facts) halfRestored() bool {
 	return f.status.HalfRestored() && !f.deleting()
 }
 
-// beginRecovery keeps what the last operation was for, so that the failed version is not tried again until that changes.
+// beginRecovery replaces the operation with a recovery. It copies the last operation's digests, so that the failed version is not
+// tried again until the spec or an input changes.
 func (f *facts) beginRecovery(recovery *v1alpha1.Recovery) {
 	last := f.op
 	f.op = &v1alpha1.Operation{
 		ID: rand.String(10), State: v1alpha1.StateRunning, Request: last.Request, Imports: last.Imports, Retry: last.Retry, Inputs: last.Inputs,
 		Revision: last.Revision, Base: last.Base, Stopped: last.Stopped, Unsettled: last.Unsettled,
 	}
-	recovery.From = cmp.Or(recovery.From, max(last.Revision, f.good()))
-	f.status.Operation, f.status.Recovery, f.status.Fault = f.op, recovery, nil
+	recovery.From = cmp.Or(recovery.From, max(last.Revision, f.lastGoodRevision()))
+	f.status.Operation = f.op
+	f.status.Recovery = recovery
+	f.status.Fault = nil
 	if recovery.Data == nil {
-		f.enter("")
+		f.enterStage(stageApply)
 		return
 	}
 	f.startBudget(dataTimeout(cmp.Or(f.protection(), &recovery.Data.Protection)))
-	f.enter(v1alpha1.StageVerify)
-}
-
-// advance goes on to the stage after one that has succeeded.
-func (f *facts) advance() {
-	next := map[v1alpha1.Stage]v1alpha1.Stage{
-		v1alpha1.StageVerify: v1alpha1.StageStop, v1alpha1.StageStop: v1alpha1.StageSave, v1alpha1.StageSave: v1alpha1.StageRevert, v1alpha1.StageRevert: v1alpha1.StageRestore,
-	}[f.op.Stage]
-	// Once a restore has written, the state before it has been saved.
-	if recovery := f.status.Recovery; next == v1alpha1.StageSave && (recovery.SkipSave || recovery.Series != "") {
-		next = v1alpha1.StageRevert
-	}
-	f.enter(next)
+	f.enterStage(v1alpha1.StageVerify)
 }
 
 func (f *facts) recoveryRetried() bool {
 	return f.recoveryFailed() && !f.deleting() && f.op.Retry != f.module.Annotations[v1alpha1.AnnotationRetry]
 }
 
-// retryRecovery never restores twice: once the data is back, the application may have written to it.
+// retryRecovery starts a failed recovery again. It never restores twice: once the data is back, the application may have written to it.
 func retryRecovery(_ context.Context, f *facts) (rules.Outcome, error) {
-	recovery, restored := f.status.Recovery, f.op.Stage == ""
-	f.repin(recovery.Data)
+	recovery := f.status.Recovery
+	restored := f.op.Stage == stageApply
+	f.refreshProtection(recovery.Data)
 	f.beginRecovery(recovery)
-	if f.op.Retry = f.module.Annotations[v1alpha1.AnnotationRetry]; restored {
+	f.op.Retry = f.module.Annotations[v1alpha1.AnnotationRetry]
+	if restored {
 		f.op.Steps = nil
-		f.enter("")
+		f.enterStage(stageApply)
 	}
 	return rules.Acted()
 }
 
-// repin lets a person mend an option, a pod's settings or the writers, but not turn the restore on another target.
-func (f *facts) repin(saved *v1alpha1.RevisionBackup) {
-	now := f.protection()
-	if saved == nil || now == nil {
+// refreshProtection copies the current spec.protect into a backup's record, unless it names another Blueprint or target.
+// So a person can correct an option, a pod's settings or the writers, but cannot redirect the restore.
+func (f *facts) refreshProtection(saved *v1alpha1.RevisionBackup) {
+	current := f.protection()
+	if saved == nil || current == nil {
 		return
 	}
-	if was := &saved.Protection.Action; now.Action.Blueprint == was.Blueprint && equality.Semantic.DeepEqual(now.Action.Object, was.Object) {
-		saved.Protection = *now.DeepCopy()
+	was := &saved.Protection.Action
+	if current.Action.Blueprint == was.Blueprint && equality.Semantic.DeepEqual(current.Action.Object, was.Object) {
+		saved.Protection = *current.DeepCopy()
 	}
 }
 
-// rollbackAsked is false for a request that status has, and while another recovery is under way.
-func (f *facts) rollbackAsked() bool {
-	return f.module.Annotations[v1alpha1.AnnotationRollback] != "" && !f.rollbackNoted() && !f.recovering()
+// rollbackRequested reports whether the rollback annotation is waiting to be acted on. It is false during another recovery.
+func (f *facts) rollbackRequested() bool {
+	return f.module.Annotations[v1alpha1.AnnotationRollback] != "" && !f.rollbackRecorded() && !f.recovering()
 }
 
-func (f *facts) rollbackNoted() bool {
+func (f *facts) rollbackRecorded() bool {
 	recovery := f.status.Recovery
 	return recovery != nil && recovery.Request != "" && recovery.Request == f.module.Annotations[v1alpha1.AnnotationRollback]
 }
 
-func (f *facts) rollbackRequest() (request v1alpha1.RollbackRequest, flaw error) {
+func (f *facts) rollbackRequest() (request v1alpha1.RollbackRequest, err error) {
 	decoder := json.NewDecoder(strings.NewReader(f.module.Annotations[v1alpha1.AnnotationRollback]))
 	decoder.DisallowUnknownFields()
-	switch err := decoder.Decode(&request); {
+	err = decoder.Decode(&request)
+	switch {
 	case err != nil || request.Revision < 1:
 		return request, errors.New(`write it like {"revision": 3, "withData": true}, or use belay rollback`)
 	case f.deleting():
 		return request, errors.New("the Module is being deleted")
-	case f.op == nil || request.Revision > max(f.op.Revision, f.good()):
+	case f.op == nil || request.Revision > max(f.op.Revision, f.lastGoodRevision()):
 		return request, fmt.Errorf("the Module has no revision %d; choose one from belay history", request.Revision)
 	case f.halfRestored() && !request.WithData && !request.KeepData:
 		return request, errors.New("the data may be half restored; set withData, or keepData to start on it as it is")
@@ -112,36 +109,42 @@ func (f *facts) rollbackRequest() (request v1alpha1.RollbackRequest, flaw error)
 	return request, nil
 }
 
-func (f *facts) rollbackFlawed() bool {
-	if !f.rollbackAsked() {
+func (f *facts) rollbackInvalid() bool {
+	if !f.rollbackRequested() {
 		return false
 	}
-	_, flaw := f.rollbackRequest()
-	return flaw != nil
+	_, err := f.rollbackRequest()
+	return err != nil
 }
 
 func (c *controller) refuseRollback(ctx context.Context, f *facts) (rules.Outcome, error) {
-	_, flaw := f.rollbackRequest()
-	c.Events.Eventf(f.module, corev1.EventTypeWarning, "RollbackRefused", "the annotation %s was dropped: %v", v1alpha1.AnnotationRollback, flaw)
-	return c.clear(v1alpha1.AnnotationRollback)(ctx, f)
+	_, err := f.rollbackRequest()
+	c.Events.Eventf(f.module, corev1.EventTypeWarning, "RollbackRefused", "the annotation %s was dropped: %v", v1alpha1.AnnotationRollback, err)
+	return c.clearAnnotation(v1alpha1.AnnotationRollback)(ctx, f)
 }
 
-// beginRollback counts the spec as it is now as tried, or a change that was waiting would undo the rollback at once.
+// beginRollback starts the recovery that the annotation asks for. It records the current spec as tried, because a change that was
+// waiting would otherwise undo the rollback at once.
 func beginRollback(_ context.Context, f *facts) (rules.Outcome, error) {
 	request, _ := f.rollbackRequest()
-	recovery := &v1alpha1.Recovery{To: request.Revision, Request: f.module.Annotations[v1alpha1.AnnotationRollback], SkipSave: request.SkipSave, Cause: f.op.Error}
+	recovery := &v1alpha1.Recovery{
+		To: request.Revision, Request: f.module.Annotations[v1alpha1.AnnotationRollback], SkipSave: request.SkipSave, Cause: f.op.Error,
+	}
 	if earlier := f.status.Recovery; earlier != nil {
-		if recovery.Cause = earlier.Cause; f.halfRestored() {
+		recovery.Cause = earlier.Cause
+		if f.halfRestored() {
 			recovery.Series, recovery.FailedState = earlier.Series, earlier.FailedState
 		}
 	}
 	if request.WithData {
 		recovery.Data = f.status.BackupOf(request.Revision).DeepCopy()
-		f.repin(recovery.Data)
+		f.refreshProtection(recovery.Data)
 	}
 	f.beginRecovery(recovery)
-	f.op.Request, f.op.Retry, f.op.Inputs = f.request, f.module.Annotations[v1alpha1.AnnotationRetry], ""
-	if f.unmet == "" && f.flaw == nil {
+	f.op.Request = f.specDigest
+	f.op.Retry = f.module.Annotations[v1alpha1.AnnotationRetry]
+	f.op.Inputs = ""
+	if f.met() {
 		f.op.Imports = f.importsDigest()
 	}
 	return rules.Acted()
@@ -154,19 +157,22 @@ func recoveredCondition(f *facts) metav1.Condition {
 	}
 	data := ""
 	if saved := recovery.Data; saved != nil {
-		data = fmt.Sprintf(", with the data as of %s from the backup %s", moment(saved.Time), saved.ID)
+		data = fmt.Sprintf(", with the data as of %s from the backup %s", formatTime(saved.Time), saved.ID)
 		if recovery.FailedState != "" {
 			data += "; what was written since is in the backup " + recovery.FailedState
 		}
 	}
 	switch {
 	case f.running():
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionUnknown, reasonRecovering, fmt.Sprintf("returning to revision %d%s", recovery.To, data)
+		condition.Status, condition.Reason = metav1.ConditionUnknown, reasonRecovering
+		condition.Message = fmt.Sprintf("returning to revision %d%s", recovery.To, data)
 	case f.failed():
 		condition.Status, condition.Reason = metav1.ConditionFalse, f.op.Error.Reason
-		condition.Message = fmt.Sprintf("the return to revision %d failed: %s. %s; %s tries it again", recovery.To, f.op.Error.Message, f.aftermath(), f.retryCommand())
+		condition.Message = fmt.Sprintf("the return to revision %d failed: %s. %s; %s tries it again", recovery.To, f.op.Error.Message,
+			f.describeFailedRecovery(), f.retryCommand())
 	default:
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "RolledBack", fmt.Sprintf("revision %d is revision %d again%s", f.status.Revision, recovery.To, data)
+		condition.Status, condition.Reason = metav1.ConditionTrue, "RolledBack"
+		condition.Message = fmt.Sprintf("revision %d is revision %d again%s", f.status.Revision, recovery.To, data)
 		if recovery.Data != nil {
 			condition.Reason = "Restored"
 		}
@@ -174,15 +180,16 @@ func recoveredCondition(f *facts) metav1.Condition {
 	return condition
 }
 
-// aftermath says what a failed recovery has left.
-func (f *facts) aftermath() string {
+// describeFailedRecovery says in what state a failed recovery has left the data and the writers.
+func (f *facts) describeFailedRecovery() string {
 	switch recovery := f.status.Recovery; {
 	case f.halfRestored():
 		return "The data may be half restored, so the writers stay stopped and no upgrade begins"
-	case f.op.Stage == "" && recovery.Data != nil:
-		return "The data is restored, as of " + moment(recovery.Data.Time)
+	case f.op.Stage == stageApply && recovery.Data != nil:
+		return "The data is restored, as of " + formatTime(recovery.Data.Time)
 	case f.op.Stage == v1alpha1.StageSave:
-		return "The data is unchanged and the writers are stopped; " + f.command("rollback module/"+f.module.Name+" --with-data --skip-save") + " restores without saving it"
+		return "The data is unchanged and the writers are stopped; " +
+			f.command("rollback module/"+f.module.Name+" --with-data --skip-save") + " restores without saving it"
 	case f.op.Stopped:
 		return "The data is unchanged, and the writers may be stopped"
 	}

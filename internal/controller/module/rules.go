@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	rulePickUp         = "PickUp"
 	reasonQueued       = "Queued"
 	reasonInstalling   = "Installing"
 	reasonUpgrading    = "Upgrading"
@@ -22,50 +21,50 @@ const (
 	reasonDependency   = "WaitingForDependency"
 )
 
-// The rules with Notes leave the operation as it is, so what the last look saw still holds after them.
+// rules is the Module's policy. A rule with Notes leaves the operation as it is, so the last observation still holds after it.
 func (c *controller) rules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "Rest", When: (*facts).gone, Do: rules.Rest[*facts]},
-		{Name: "Guard", When: (*facts).unguarded, Do: func(ctx context.Context, f *facts) (rules.Outcome, error) { return c.AddFinalizer(ctx, f.module) }},
+		{Name: "Guard", When: (*facts).lacksFinalizer, Do: c.addFinalizer},
 
-		{Name: "RefuseRollback", When: (*facts).rollbackFlawed, Do: c.refuseRollback},
-		{Name: "ClearRollback", When: (*facts).rollbackNoted, Do: c.clear(v1alpha1.AnnotationRollback)},
+		{Name: "RefuseRollback", When: (*facts).rollbackInvalid, Do: c.refuseRollback},
+		{Name: "ClearRollback", When: (*facts).rollbackRecorded, Do: c.clearAnnotation(v1alpha1.AnnotationRollback)},
 
-		// This comes before all that could end the operation, since it may find that onFailure no longer applies.
+		// Heartbeat comes before every rule that can end the operation, since it may find that onFailure no longer applies.
 		{Name: "Heartbeat", When: (*facts).heartbeatDue, Do: c.heartbeat},
 
-		// While an ActionSet has the work.
+		// An ActionSet runs the stage.
 		{Name: "StartRun", When: (*facts).runMissing, Do: c.startRun},
-		{Name: "NoteRun", When: (*facts).runUnnoted, Do: noteRun},
-		{Name: "NoteRunEnd", When: (*facts).runEnded, Do: noteRunEnd},
+		{Name: "NoteRun", When: (*facts).runUnrecorded, Do: recordRun},
+		{Name: "NoteRunEnd", When: (*facts).runEnded, Do: recordRunEnd},
 		{Name: "StopRun", When: (*facts).mustStopRun, Do: c.stopRun},
 		{Name: "FollowRun", When: (*facts).awaitsRun, Do: followRun, Notes: true},
 
-		// At work.
-		{Name: "Launch", When: (*facts).unlaunched, Do: c.launch},
-		{Name: "NoteEnd", When: (*facts).workEnded, Do: c.noteEnd},
-		{Name: "StopWork", When: (*facts).mustStop, Do: stopWork},
-		{Name: "Follow", When: (*facts).running, Do: follow, Notes: true},
+		// A background call runs the stage.
+		{Name: "Launch", When: (*facts).workNotStarted, Do: c.startWork},
+		{Name: "NoteEnd", When: (*facts).workEnded, Do: c.recordWorkEnd},
+		{Name: "StopWork", When: (*facts).mustStop, Do: c.stopWork},
+		{Name: "Follow", When: (*facts).running, Do: c.followWork, Notes: true},
 
-		// After the end.
-		{Name: "Release", When: (*facts).releasable, Do: c.release},
-		{Name: "Refuse", When: (*facts).refused, Do: refuse},
-		{Name: "ClearInterrupt", When: (*facts).interrupted, Do: c.clear(v1alpha1.AnnotationOperation)},
-		{Name: "BeginRollback", When: (*facts).rollbackAsked, Do: beginRollback},
+		// No operation is running.
+		{Name: "Release", When: (*facts).canRemoveFinalizer, Do: c.removeFinalizer},
+		{Name: "Refuse", When: (*facts).pickupFailed, Do: failPickup},
+		{Name: "ClearInterrupt", When: (*facts).interrupted, Do: c.clearAnnotation(v1alpha1.AnnotationOperation)},
+		{Name: "BeginRollback", When: (*facts).rollbackRequested, Do: beginRollback},
 		{Name: "RetryRecovery", When: (*facts).recoveryRetried, Do: retryRecovery},
-		{Name: "ReleaseWithNamespace", When: (*facts).stranded, Do: c.releaseWithNamespace, Notes: true},
-		{Name: "Rest", When: func(f *facts) bool { return !f.wanted() }, Do: rules.Rest[*facts], Notes: true},
+		{Name: "ReleaseWithNamespace", When: (*facts).uninstallFailed, Do: c.removeFinalizerIfTerminating, Notes: true},
+		{Name: "Rest", When: func(f *facts) bool { return !f.needsOperation() }, Do: rules.Rest[*facts], Notes: true},
 
-		// Before pickup, where waiting costs nothing.
+		// An operation is needed. Its time budget starts only at pickup.
 		{Name: "AwaitResumption", When: (*facts).suspended, Do: awaitResumption, Notes: true},
-		{Name: "AwaitDependency", When: func(f *facts) bool { return f.unmet != "" || f.flaw != nil }, Do: awaitDependency, Notes: true},
-		{Name: "AwaitUser", When: (*facts).mayHaveUsers, Do: awaitUser, Notes: true},
-		{Name: rulePickUp, When: (*facts).wanted, Do: c.pickUp},
+		{Name: "AwaitDependency", When: func(f *facts) bool { return !f.met() }, Do: awaitDependency, Notes: true},
+		{Name: "AwaitUser", When: (*facts).mayHaveUserObjects, Do: awaitUser, Notes: true},
+		{Name: "PickUp", When: (*facts).needsOperation, Do: c.pickUp},
 	}
 }
 
-// clear removes an annotation that has been acted on.
-func (c *controller) clear(annotation string) func(context.Context, *facts) (rules.Outcome, error) {
+// clearAnnotation returns an action that removes an annotation which has been acted on.
+func (c *controller) clearAnnotation(annotation string) func(context.Context, *facts) (rules.Outcome, error) {
 	return func(ctx context.Context, f *facts) (rules.Outcome, error) {
 		err := c.ClearAnnotation(ctx, f.module, annotation)
 		f.op = f.status.Operation
@@ -73,15 +72,24 @@ func (c *controller) clear(annotation string) func(context.Context, *facts) (rul
 	}
 }
 
-func (c *controller) release(ctx context.Context, f *facts) (rules.Outcome, error) {
+func (c *controller) addFinalizer(ctx context.Context, f *facts) (rules.Outcome, error) {
+	return c.AddFinalizer(ctx, f.module)
+}
+
+func (c *controller) removeFinalizer(ctx context.Context, f *facts) (rules.Outcome, error) {
 	return c.RemoveFinalizer(ctx, f.module)
 }
 
-// releaseWithNamespace asks by a dry run, since the operator may not read a namespace.
-func (c *controller) releaseWithNamespace(ctx context.Context, f *facts) (rules.Outcome, error) {
-	probe := &corev1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: f.module.Namespace, GenerateName: "belay-"}, InvolvedObject: corev1.ObjectReference{Namespace: f.module.Namespace}}
-	if apierrors.HasStatusCause(c.Client.Create(ctx, probe, client.DryRunAll), corev1.NamespaceTerminatingCause) {
-		return c.release(ctx, f)
+// removeFinalizerIfTerminating lets the Module go if its namespace is being deleted. It finds that out by a dry run, since the
+// operator may not read namespaces.
+func (c *controller) removeFinalizerIfTerminating(ctx context.Context, f *facts) (rules.Outcome, error) {
+	probe := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: f.module.Namespace, GenerateName: "belay-"},
+		InvolvedObject: corev1.ObjectReference{Namespace: f.module.Namespace},
 	}
-	return rules.Outcome{Until: f.now.Add(troublePoll)}, nil
+	err := c.Client.Create(ctx, probe, client.DryRunAll)
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return c.removeFinalizer(ctx, f)
+	}
+	return rules.Outcome{Until: f.now.Add(faultPoll)}, nil
 }

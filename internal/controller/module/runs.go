@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -42,10 +41,10 @@ func moduleOf(_ context.Context, set client.Object) []reconcile.Request {
 	return nil
 }
 
-// awaitsRun means that an ActionSet has the work, and no goroutine.
+// awaitsRun reports whether an ActionSet, and not a background call, does the work of the current stage.
 func (f *facts) awaitsRun() bool { return f.running() && f.op.ActionSet != "" }
 
-func (f *facts) runUnnoted() bool { return f.awaitsRun() && f.run != nil && f.op.ActionSetUID == "" }
+func (f *facts) runUnrecorded() bool { return f.awaitsRun() && f.run != nil && f.op.ActionSetUID == "" }
 
 func (f *facts) runEnded() bool {
 	return f.awaitsRun() && f.run != nil && f.run.Status.State.Finished()
@@ -65,20 +64,22 @@ func (f *facts) mustStopRun() bool {
 }
 
 func (c *controller) stopRun(ctx context.Context, f *facts) (rules.Outcome, error) {
-	_ = f.noteStop()
+	_ = f.recordStop()
 	before := f.run.DeepCopy()
 	metav1.SetMetaDataAnnotation(&f.run.ObjectMeta, v1alpha1.AnnotationOperation, v1alpha1.OperationInterrupt)
 	return rules.Outcome{Acted: true}, c.Client.Patch(ctx, f.run, client.MergeFrom(before))
 }
 
-func noteRun(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.op.ActionSetUID, f.op.BlockedBy = string(f.run.UID), "ActionSet/"+f.run.Name
+func recordRun(_ context.Context, f *facts) (rules.Outcome, error) {
+	f.op.ActionSetUID = string(f.run.UID)
+	f.op.BlockedBy = "ActionSet/" + f.run.Name
 	return rules.Acted()
 }
 
 func followRun(_ context.Context, f *facts) (rules.Outcome, error) {
 	step := &f.op.Steps[len(f.op.Steps)-1]
-	step.Done, step.Total, f.op.LastError = int32(progress.ParsePercent(f.run.Status.Progress.PercentCompleted)), 100, ""
+	step.Done, step.Total = int32(progress.ParsePercent(f.run.Status.Progress.PercentCompleted)), 100
+	f.op.LastError = ""
 	if doing := meta.FindStatusCondition(f.run.Status.Conditions, v1alpha1.ConditionSucceeded); doing != nil {
 		f.op.LastError = doing.Message
 	}
@@ -90,9 +91,14 @@ func followRun(_ context.Context, f *facts) (rules.Outcome, error) {
 
 func (f *facts) failStage(cause error) (rules.Outcome, error) {
 	step := &f.op.Steps[len(f.op.Steps)-1]
-	step.Duration, f.op.LastError = budget.Format(f.now.Sub(step.StartTime.Time)), ""
+	step.Duration = budget.Format(f.now.Sub(step.StartTime.Time))
+	f.op.LastError = ""
 	failure := loop.Failure(cause)
-	failure.Message = strings.Replace(fmt.Sprintf("step %s: %s: %s", step.Name, f.op.BlockedBy, failure.Message), ": : ", ": ", 1)
+	where := "step " + step.Name
+	if f.op.BlockedBy != "" {
+		where += ": " + f.op.BlockedBy
+	}
+	failure.Message = where + ": " + failure.Message
 	if f.op.Stage == v1alpha1.StageBackup && failure.Reason != string(errs.Interrupted) {
 		failure.Reason, failure.Message = string(errs.BackupFailed), "it was not upgraded, as there is no good backup: "+failure.Message
 	}
@@ -100,12 +106,17 @@ func (f *facts) failStage(cause error) (rules.Outcome, error) {
 	return rules.Acted()
 }
 
-func noteRunEnd(_ context.Context, f *facts) (rules.Outcome, error) {
-	status, recovery := &f.run.Status, f.status.Recovery
-	if f.op.Stage == v1alpha1.StageRestore && slices.ContainsFunc(status.Actions, func(a v1alpha1.ActionStatus) bool { return a.TargetWritten || a.State == v1alpha1.StateComplete }) {
-		recovery.Series = f.run.Series()
+func wroteTarget(action v1alpha1.ActionStatus) bool {
+	return action.TargetWritten || action.State == v1alpha1.StateComplete
+}
+
+// recordRunEnd fails the stage, or goes on to the next, as the stage's ActionSet has ended.
+func recordRunEnd(_ context.Context, f *facts) (rules.Outcome, error) {
+	status := &f.run.Status
+	if stages[f.op.Stage].writesData && slices.ContainsFunc(status.Actions, wroteTarget) {
+		f.status.Recovery.Series = f.run.Series()
 	}
-	stopped := f.noteStop()
+	stopped := f.recordStop()
 	switch {
 	case status.Error != nil && status.Error.Reason == string(errs.Interrupted):
 		return f.failStage(cmp.Or(stopped, f.outOfTime(0), loop.Error(status.Error)))
@@ -113,40 +124,33 @@ func noteRunEnd(_ context.Context, f *facts) (rules.Outcome, error) {
 		return f.failStage(loop.Error(status.Error))
 	case f.op.Stage == v1alpha1.StageBackup && stopped != nil, f.lateRestore() != nil:
 		return f.failStage(stopped)
-	case f.op.Stage == v1alpha1.StageBackup && f.now.Sub(metatime.Time(status.EndTime)) > staleAfter:
+	case f.op.Stage == v1alpha1.StageBackup && f.now.Sub(metatime.Time(status.EndTime)) > maxBackupAge:
 		f.beginBackup()
 		return rules.Acted()
 	}
 	if step := &f.op.Steps[len(f.op.Steps)-1]; step.Total > 0 {
 		step.Done = step.Total
 	}
-	switch f.op.Stage {
-	case v1alpha1.StageBackup:
-		f.op.Backup = f.noteBackup(f.protection())
-		f.enter("")
-		return rules.Acted()
-	case v1alpha1.StageSave:
-		recovery.FailedState = f.noteBackup(&recovery.Data.Protection)
-	}
-	f.advance()
+	f.completeStage()
 	return rules.Acted()
 }
 
 func (c *controller) startRun(ctx context.Context, f *facts) (rules.Outcome, error) {
 	if f.op.ActionSetUID != "" {
-		if recovery := f.status.Recovery; f.op.Stage == v1alpha1.StageRestore {
-			recovery.Series = cmp.Or(recovery.Series, f.op.ActionSetUID) // for all that is known, it has written
+		if recovery := f.status.Recovery; stages[f.op.Stage].writesData {
+			recovery.Series = cmp.Or(recovery.Series, f.op.ActionSetUID) // it may have written before it was deleted
 		}
 		return f.failStage(errs.New(errs.NotFound, "it was deleted before its end was seen"))
 	}
-	if cause := cmp.Or(f.noteStop(), f.outOfTime(-time.Millisecond)); cause != nil {
+	stopped := f.recordStop()
+	if cause := cmp.Or(stopped, f.outOfTime(-time.Millisecond)); cause != nil {
 		return f.failStage(cause)
 	}
 	earlier, err := c.History(ctx, client.InNamespace(f.module.Namespace), client.MatchingFields{runsIndex.Name: f.module.Name})
-	if surplus := surplusRun(earlier); err == nil && surplus != nil {
+	if surplus := runToTrim(earlier); err == nil && surplus != nil {
 		return c.Trim(ctx, surplus)
 	}
-	set, err := c.stageSet(ctx, f)
+	set, err := c.buildRun(ctx, f)
 	if err == nil {
 		err = c.Client.Create(ctx, set)
 	}
@@ -156,8 +160,9 @@ func (c *controller) startRun(ctx context.Context, f *facts) (rules.Outcome, err
 	return rules.Outcome{Acted: true}, err
 }
 
-// surplusRun spares the newest backup's run, from which `belay status` knows that backup. Rollbacks would crowd it out.
-func surplusRun(history []v1alpha1.ActionSet) *v1alpha1.ActionSet {
+// runToTrim returns an ActionSet that is over the history limit, or nil. It keeps the run of the newest backup, from which `belay
+// status` knows that backup, and which rollbacks would otherwise crowd out.
+func runToTrim(history []v1alpha1.ActionSet) *v1alpha1.ActionSet {
 	newest := slices.IndexFunc(history, func(set v1alpha1.ActionSet) bool {
 		return set.Status.State == v1alpha1.StateComplete && set.Spec.Actions[0].Purpose == v1alpha1.PurposePreUpgrade
 	})
@@ -167,39 +172,64 @@ func surplusRun(history []v1alpha1.ActionSet) *v1alpha1.ActionSet {
 	return loop.OverHistoryLimit(history, func(*v1alpha1.ActionSet) int32 { return keptRuns })
 }
 
-// stageSet has no owner, so that deleting the Module cuts no restore off.
-func (c *controller) stageSet(ctx context.Context, f *facts) (set *v1alpha1.ActionSet, err error) {
-	protection, recovery := f.protection(), f.status.Recovery
-	if recovery != nil {
-		protection = &recovery.Data.Protection
-	}
+// buildRun returns the ActionSet of the current stage. It has no owner, so that deleting the Module does not cut a restore off.
+func (c *controller) buildRun(ctx context.Context, f *facts) (*v1alpha1.ActionSet, error) {
 	left := v1alpha1.Duration(fmt.Sprintf("%dms", f.op.Deadline.Sub(f.now).Milliseconds()))
-	set = &v1alpha1.ActionSet{
-		ObjectMeta: metav1.ObjectMeta{Namespace: f.module.Namespace, Name: f.op.ActionSet, Labels: map[string]string{v1alpha1.LabelModule: f.module.Name}, Finalizers: []string{v1alpha1.Finalizer}},
-		Spec:       v1alpha1.ActionSetSpec{Timeout: left, PickupTimeout: left, ServiceAccountName: f.module.Spec.ServiceAccountName, Local: protection.Local},
+	set := &v1alpha1.ActionSet{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: f.module.Namespace, Name: f.op.ActionSet, Labels: map[string]string{v1alpha1.LabelModule: f.module.Name},
+			Finalizers: []string{v1alpha1.Finalizer},
+		},
+		Spec: v1alpha1.ActionSetSpec{
+			Timeout: left, PickupTimeout: left, ServiceAccountName: f.module.Spec.ServiceAccountName, Local: f.stageProtection().Local,
+		},
 	}
-	if f.op.Stage == v1alpha1.StageBackup || f.op.Stage == v1alpha1.StageSave {
-		call := protection.Action.Call("backup")
-		call.Purpose, call.ReadBack = f.purpose(), true
-		blueprint.KeepAll(&call)
-		if set.Spec.Actions = []v1alpha1.Action{call}; protection.OnFailure == v1alpha1.OnFailureRestore {
-			_, err = c.restoreAction(ctx, f, call.Blueprint) // found out now, and not when it is needed
-		}
-		return set, err
+	err := stages[f.op.Stage].addActions(c, ctx, f, set)
+	return set, err
+}
+
+// stageProtection is the spec.protect that a stage uses. For a recovery it is the one recorded with the backup.
+func (f *facts) stageProtection() *v1alpha1.Protection {
+	if recovery := f.status.Recovery; recovery != nil {
+		return &recovery.Data.Protection
 	}
+	return f.protection()
+}
+
+func (c *controller) addBackup(ctx context.Context, f *facts, set *v1alpha1.ActionSet) error {
+	protection := f.stageProtection()
+	call := protection.Action.Call("backup")
+	call.Purpose = f.backupPurpose()
+	call.ReadBack = true
+	blueprint.KeepAll(&call)
+	set.Spec.Actions = []v1alpha1.Action{call}
+	if protection.OnFailure != v1alpha1.OnFailureRestore {
+		return nil
+	}
+	// A Blueprint that cannot restore is refused now, and not when the restore is needed.
+	_, err := c.restoreAction(ctx, f, call.Blueprint)
+	return err
+}
+
+func (c *controller) addReadBacks(ctx context.Context, f *facts, set *v1alpha1.ActionSet) error {
 	restores, err := c.restoreCalls(ctx, f)
-	if f.op.Stage == v1alpha1.StageVerify {
-		for _, call := range restores {
-			set.Spec.Actions = append(set.Spec.Actions, v1alpha1.Action{
-				Name: string(repostate.ReadBack), Blueprint: v1alpha1.BlueprintMaintenance, Repository: call.Repository, Backup: call.Backup,
-				PodOverride: call.PodOverride, PodLabels: call.PodLabels, PodAnnotations: call.PodAnnotations,
-			})
-		}
-	} else if set.Spec.Actions = restores; recovery.Series != "" {
-		set.Annotations = map[string]string{v1alpha1.AnnotationRetryOf: recovery.Series}
+	for _, call := range restores {
+		set.Spec.Actions = append(set.Spec.Actions, v1alpha1.Action{
+			Name: string(repostate.ReadBack), Blueprint: v1alpha1.BlueprintMaintenance, Repository: call.Repository, Backup: call.Backup,
+			PodOverride: call.PodOverride, PodLabels: call.PodLabels, PodAnnotations: call.PodAnnotations,
+		})
 	}
 	set.Spec.Execution = v1alpha1.ExecutionSequential
-	return set, err
+	return err
+}
+
+func (c *controller) addRestores(ctx context.Context, f *facts, set *v1alpha1.ActionSet) (err error) {
+	if series := f.status.Recovery.Series; series != "" {
+		set.Annotations = map[string]string{v1alpha1.AnnotationRetryOf: series}
+	}
+	set.Spec.Execution = v1alpha1.ExecutionSequential
+	set.Spec.Actions, err = c.restoreCalls(ctx, f)
+	return err
 }
 
 func (c *controller) restoreAction(ctx context.Context, f *facts, name string) (v1alpha1.BlueprintAction, error) {
@@ -207,7 +237,7 @@ func (c *controller) restoreAction(ctx context.Context, f *facts, name string) (
 	action, found := actions["restore"]
 	switch {
 	case err != nil || found:
-	case actions == nil && f.status.Recovery != nil: // a backup waits for one that is applied with the Module
+	case actions == nil && f.status.Recovery != nil: // a backup instead waits for the Blueprint, which may be applied with the Module
 		err = errs.New(errs.NotFound, "there is no Blueprint %q; create it again", name)
 	case actions != nil:
 		err = errs.New(errs.Invalid, "the Blueprint %s has no action restore; add one", name)
@@ -215,7 +245,7 @@ func (c *controller) restoreAction(ctx context.Context, f *facts, name string) (
 	return action, err
 }
 
-// restoreCalls put volumes first, since a database is loaded through a server that may need them.
+// restoreCalls lists the actions that restore the backup. Volumes come first, since a database may need them to load its dump.
 func (c *controller) restoreCalls(ctx context.Context, f *facts) ([]v1alpha1.Action, error) {
 	saved := f.status.Recovery.Data
 	var volumes, others []v1alpha1.Action
@@ -224,12 +254,16 @@ func (c *controller) restoreCalls(ctx context.Context, f *facts) ([]v1alpha1.Act
 		if err != nil {
 			return nil, err
 		}
-		call, options := saved.Protection.Action.Call("restore"), map[string]string{}
-		if maps.Copy(options, share.Options); equality.Semantic.DeepEqual(call.Object, share.Object) {
+		call := saved.Protection.Action.Call("restore")
+		options := map[string]string{}
+		maps.Copy(options, share.Options)
+		if equality.Semantic.DeepEqual(call.Object, share.Object) {
 			maps.Copy(options, call.Options)
 		}
-		call.Blueprint, call.Object, call.Backup, call.Artifacts, call.Options = share.Blueprint, share.Object, share.ID, share.Artifacts, blueprint.Accepted(action, options)
-		// The stage verify has just read it back. Files that were excluded are not in the backup, and must stay.
+		call.Blueprint, call.Object = share.Blueprint, share.Object
+		call.Backup, call.Artifacts = share.ID, share.Artifacts
+		call.Options = blueprint.Accepted(action, options)
+		// The verify stage has just read the backup back. Files that were excluded are not in the backup, and must stay.
 		call.Restore = &v1alpha1.Restore{Overwrite: true, SkipVerify: true, Delete: call.Blueprint == blueprint.Files && options["exclude"] == ""}
 		if call.Blueprint == v1alpha1.BlueprintVolumes {
 			call.Options["waitForReady"] = "false"

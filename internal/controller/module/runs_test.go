@@ -16,5 +16,5 @@ func TestRollbacksDoNotCrowdOutTheLastBackup(t *testing.T) {
 			history[i].Spec.Actions[0].Purpose = v1alpha1.PurposePreUpgrade
 		}
 	}
-	testkit.Equal(t, surplusRun(history).Name, fmt.Sprint(keptRuns+1))
+	testkit.Equal(t, runToTrim(history).Name, fmt.Sprint(keptRuns+1))
 }

@@ -17,31 +17,34 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-func noteObservation(f *facts) {
+func recordObservation(f *facts) {
 	seen, status := f.observed, f.status
 	if seen.ModuleState != nil {
 		status.ModuleState, status.ModuleMessage = seen.ModuleState.State, seen.ModuleState.Message
 	}
 	if f.inputsChanged() && !f.deleting() {
-		f.op.Request = "" // so that a restart does not lose it
+		f.markOutdated() // in status, so that a restart does not lose the change
 	}
 	f.op.Unsettled = f.op.Unsettled && !seen.Settled
 	if f.op.State != v1alpha1.StateComplete || f.deleting() {
 		return
 	}
 	status.Exports, status.Inventory = seen.Exports, seen.Inventory
-	f.noteFault(seen.Fault)
+	f.recordFault(seen.Fault)
 	drifted := metav1.Condition{Type: v1alpha1.ConditionDrifted}
 	if len(seen.Drift) > 0 {
-		drifted.Status, drifted.Reason, drifted.Message = metav1.ConditionTrue, "Changed", strings.Join(seen.Drift, "; ")+"; `belay retry` applies the Module again"
+		drifted.Status, drifted.Reason = metav1.ConditionTrue, "Changed"
+		drifted.Message = strings.Join(seen.Drift, "; ") + "; `belay retry` applies the Module again"
 	}
 	loop.SetCondition(&status.CommonStatus, f.module.Generation, f.now, drifted)
 }
 
-// noteFault keeps the time at which the objects stopped being ready, whatever is wrong with them now.
-func (f *facts) noteFault(fault *v1alpha1.Fault) {
-	if fault = fault.DeepCopy(); fault != nil {
-		if fault.Since = *metatime.Micro(f.now); f.status.Fault != nil {
+// recordFault sets or clears the fault. It keeps the time at which the objects stopped being ready, even if the cause has changed.
+func (f *facts) recordFault(fault *v1alpha1.Fault) {
+	fault = fault.DeepCopy()
+	if fault != nil {
+		fault.Since = *metatime.Micro(f.now)
+		if f.status.Fault != nil {
 			fault.Since = f.status.Fault.Since
 		}
 	}
@@ -58,16 +61,16 @@ var readiness = map[v1alpha1.ManifestState]metav1.ConditionStatus{
 	v1alpha1.ManifestProcessing: metav1.ConditionUnknown, v1alpha1.ManifestDeleting: metav1.ConditionUnknown,
 }
 
-// derive is the one place that sets the manifest state. The module state has no part in it.
-func derive(f *facts, outcome rules.Outcome) {
+// deriveStatus is the only function that sets the manifest state. The module state has no part in it.
+func deriveStatus(f *facts, outcome rules.Outcome) {
 	status := f.status
-	if outcome.Acted && outcome.Rule != "Launch" && outcome.Rule != "Heartbeat" {
+	if outcome.Acted && !f.routine {
 		status.LastRule = outcome.Rule
 	}
-	if f.blind != nil && f.op.State == v1alpha1.StateComplete && !f.deleting() {
-		f.noteFault(&v1alpha1.Fault{Reason: "Unobservable", Message: "its objects cannot be read: " + loop.Failure(f.blind).Message})
+	if f.unobservable && f.op.State == v1alpha1.StateComplete && !f.deleting() {
+		f.recordFault(&v1alpha1.Fault{Reason: "Unobservable", Message: "its objects cannot be read: " + loop.Failure(f.observeErr).Message})
 	}
-	if !f.wanted() || f.suspended() {
+	if !f.needsOperation() || f.suspended() {
 		status.QueuedTime = nil
 	}
 	if status.Resource == nil {
@@ -78,33 +81,36 @@ func derive(f *facts, outcome rules.Outcome) {
 	}
 	loop.SetCondition(&status.CommonStatus, f.module.Generation, f.now, recoveredCondition(f))
 	s := summarize(f, outcome)
-	if status.ManifestState = s.state; f.suspended() && s.reason != reasonSuspended {
+	status.ManifestState = s.state
+	if f.suspended() && s.reason != reasonSuspended {
 		s.message += "; it is suspended"
-		if f.wanted() {
+		if f.needsOperation() {
 			s.message += ", and has changes that are not applied"
 		}
 	}
-	loop.Summarize(&status.CommonStatus, f.module.Generation, f.now, metav1.Condition{Type: v1alpha1.ConditionReady, Status: readiness[s.state], Reason: s.reason, Message: s.message})
+	loop.Summarize(&status.CommonStatus, f.module.Generation, f.now,
+		metav1.Condition{Type: v1alpha1.ConditionReady, Status: readiness[s.state], Reason: s.reason, Message: s.message})
 }
 
 func summarize(f *facts, outcome rules.Outcome) summary {
-	busy, op := v1alpha1.ManifestProcessing, f.op
+	busy := v1alpha1.ManifestProcessing
+	op := f.op
 	if f.deleting() {
 		busy = v1alpha1.ManifestDeleting
 	}
 	switch {
 	case f.running():
 		return summary{busy, f.activity(), describeWork(op)}
-	case f.wanted() && f.suspended() && op == nil:
+	case f.needsOperation() && f.suspended() && op == nil:
 		return summary{busy, reasonSuspended, "it is suspended, and has not been installed"}
-	case f.wanted() && !f.suspended() && f.flaw != nil:
-		return summary{v1alpha1.ManifestError, string(errs.From(f.flaw).Reason), f.flaw.Error()}
-	case f.wanted() && !f.suspended():
+	case f.needsOperation() && !f.suspended() && f.invalid != nil:
+		return summary{v1alpha1.ManifestError, string(errs.From(f.invalid).Reason), f.invalid.Error()}
+	case f.needsOperation() && !f.suspended():
 		return summary{busy, cmp.Or(outcome.Reason, reasonQueued), cmp.Or(outcome.Message, f.queueMessage())}
 	case f.status.Recovery != nil:
 		return summarizeRecovery(f)
 	case f.held():
-		return summary{v1alpha1.ManifestError, op.Error.Reason, op.Error.Message + ". " + f.waysOut()}
+		return summary{v1alpha1.ManifestError, op.Error.Reason, op.Error.Message + ". " + f.describeChoices()}
 	case f.failed():
 		return summary{v1alpha1.ManifestError, op.Error.Reason, op.Error.Message}
 	case op.Uninstall:
@@ -113,9 +119,10 @@ func summarize(f *facts, outcome rules.Outcome) summary {
 	return summarizeObjects(f, busy)
 }
 
-// summarizeRecovery is Error for as long as the spec is one that has failed, however well the earlier revision runs.
+// summarizeRecovery reports Error for as long as the spec is one that has failed, however well the earlier revision runs.
 func summarizeRecovery(f *facts) summary {
-	recovered, cause := recoveredCondition(f), f.status.Recovery.Cause
+	recovered := recoveredCondition(f)
+	cause := f.status.Recovery.Cause
 	if f.failed() {
 		if cause != nil {
 			recovered.Message += ". The upgrade had failed: " + cause.Message
@@ -129,7 +136,8 @@ func summarizeRecovery(f *facts) summary {
 	} else {
 		s.reason = recovered.Reason
 	}
-	if s.message = message; cause != nil {
+	s.message = message
+	if cause != nil {
 		s.state, s.message = v1alpha1.ManifestError, "the upgrade failed: "+cause.Message+". Now "+message
 	}
 	return s
@@ -154,7 +162,7 @@ func (f *facts) activity() string {
 		return reasonUninstalling
 	case f.status.Recovery != nil:
 		return reasonRecovering
-	case f.good() > 0:
+	case f.lastGoodRevision() > 0:
 		return reasonUpgrading
 	}
 	return reasonInstalling
@@ -181,7 +189,7 @@ func readyCondition(status *v1alpha1.ModuleStatus) metav1.Condition {
 	return *cmp.Or(meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady), &metav1.Condition{})
 }
 
-func (c *controller) announce(f *facts, before *v1alpha1.ModuleStatus) {
+func (c *controller) emitEvents(f *facts, state *runtimeState, before *v1alpha1.ModuleStatus) {
 	ready, was := readyCondition(f.status), readyCondition(before)
 	warn := func(reason, message string) { c.Events.Event(f.module, corev1.EventTypeWarning, reason, message) }
 	switch {
@@ -196,12 +204,12 @@ func (c *controller) announce(f *facts, before *v1alpha1.ModuleStatus) {
 	if drifted := loop.Raised(f.status.Conditions, before.Conditions, v1alpha1.ConditionDrifted); drifted != nil {
 		warn(drifted.Type, drifted.Message)
 	}
-	if f.observed != nil && !f.crew.told && len(f.observed.Repaired) > 0 {
-		f.crew.told = true
+	if f.observed != nil && !state.repairsReported && len(f.observed.Repaired) > 0 {
+		state.repairsReported = true
 		warn("Repaired", strings.Join(f.observed.Repaired, "; "))
 	}
-	if before.Operation != nil && before.Operation.State == v1alpha1.StateRunning && !f.running() && f.crew.tracker != nil {
-		if kept := f.crew.tracker.Report().Kept; len(kept) > 0 {
+	if before.Operation != nil && before.Operation.State == v1alpha1.StateRunning && !f.running() && state.tracker != nil {
+		if kept := state.tracker.Report().Kept; len(kept) > 0 {
 			c.Events.Event(f.module, corev1.EventTypeNormal, "Kept", strings.Join(kept, ", "))
 		}
 	}

@@ -13,26 +13,30 @@ import (
 	"belay.dev/belay/internal/release"
 )
 
-// noteStop makes sure that an operation which is stopped for another is followed by one, even if the change is taken back.
-func (f *facts) noteStop() error {
+// recordStop returns the reason to stop the operation, or nil. An operation that is stopped in favor of another is marked as outdated,
+// so that another follows even if the change is taken back.
+func (f *facts) recordStop() error {
 	cause := f.stopCause()
 	if cause != nil && !f.interrupted() && !f.recovering() {
-		f.op.Request = ""
+		f.markOutdated()
 	}
 	return cause
 }
 
-func stopWork(ctx context.Context, f *facts) (rules.Outcome, error) {
-	f.crew.work.stop(f.noteStop())
-	return follow(ctx, f)
+func (c *controller) stopWork(ctx context.Context, f *facts) (rules.Outcome, error) {
+	cause := f.recordStop()
+	c.stateOf(f.module).work.Cancel(cause)
+	return c.followWork(ctx, f)
 }
 
-// firstReport spares the many operations that end by then a write.
+// firstReport delays the first write of progress, which saves that write for the many operations that end sooner.
 const firstReport = 2 * time.Second
 
-// follow writes at most once a second, and less often as the step ages.
-func follow(_ context.Context, f *facts) (rules.Outcome, error) {
-	report, since := f.crew.tracker.Report(), metatime.Time(f.op.StartTime)
+// followWork copies the operation's progress to status: at most once a second, and less often as the step ages.
+func (c *controller) followWork(_ context.Context, f *facts) (rules.Outcome, error) {
+	state := c.stateOf(f.module)
+	report := state.tracker.Report()
+	since := metatime.Time(f.op.StartTime)
 	if len(report.Steps) > 0 {
 		since = report.Steps[len(report.Steps)-1].StartTime.Time
 	}
@@ -40,43 +44,53 @@ func follow(_ context.Context, f *facts) (rules.Outcome, error) {
 	if len(f.op.Steps) == 0 {
 		interval = firstReport
 	}
-	next := f.crew.writtenAt.Add(interval)
+	next := state.writtenAt.Add(interval)
 	if !f.now.Before(next) {
-		noteReport(f, report)
+		recordReport(f, report)
 		next = f.now.Add(interval)
 	}
 	return rules.Outcome{Until: next}, nil
 }
 
-func noteReport(f *facts, report release.Report) {
+func recordReport(f *facts, report release.Report) {
 	op := f.op
-	op.Steps, op.BlockedBy, op.LastError, op.Inputs, op.Revision = report.Steps, report.BlockedBy, report.LastError, report.Inputs, report.Revision
+	op.Steps, op.BlockedBy, op.LastError = report.Steps, report.BlockedBy, report.LastError
+	op.Inputs, op.Revision = report.Inputs, report.Revision
 	f.status.Inventory, f.status.Resource = report.Inventory, report.Resource
 	if recovery := f.status.Recovery; recovery != nil {
 		recovery.ReadinessChecks = report.Checks
 	}
 }
 
-func (c *controller) noteEnd(_ context.Context, f *facts) (rules.Outcome, error) {
+func (c *controller) recordWorkEnd(_ context.Context, f *facts) (rules.Outcome, error) {
 	if c.lifetime.Err() != nil {
-		return rules.Outcome{}, c.lifetime.Err() // the next operator goes on with it
+		return rules.Outcome{}, c.lifetime.Err() // the operator is shutting down, and the next one resumes the operation
 	}
-	err, report := f.crew.work.result, f.crew.tracker.Report()
-	noteReport(f, report)
+	state := c.stateOf(f.module)
+	_, err := state.work.Result()
+	f.endWork(state.tracker.Report(), err)
+	return rules.Acted()
+}
+
+// endWork moves the operation on after its background call has returned.
+func (f *facts) endWork(report release.Report, err error) {
+	recordReport(f, report)
 	f.op.Unsettled = report.Unsettled
-	switch unprotected, waits := errors.AsType[release.UnprotectedError](err); {
-	case waits && f.protection() == nil: // it has been taken out since
+	unprotected, needsBackup := errors.AsType[release.UnprotectedError](err)
+	switch {
+	case needsBackup && f.protection() == nil: // spec.protect has been removed since the work began
 		f.startBudget(f.timeout(false))
-	case waits:
+	case needsBackup:
 		f.op.Base = max(f.op.Base, unprotected.Base)
 		f.beginBackup()
 	case err != nil:
 		f.fail(loop.Failure(err))
-	case f.op.Stage != "":
-		f.advance()
+	case f.op.Stage != stageApply:
+		f.completeStage()
 	default:
-		f.op.State, f.op.EndTime, f.op.Base, f.op.Stopped = v1alpha1.StateComplete, metatime.Micro(f.now), 0, false
+		f.op.State, f.op.EndTime = v1alpha1.StateComplete, metatime.Micro(f.now)
+		f.op.Base = 0
+		f.op.Stopped = false
 		f.status.Revision, f.status.Version, f.status.Exports = report.Revision, report.Version, report.Exports
 	}
-	return rules.Acted()
 }
