@@ -19,13 +19,13 @@ import (
 	"belay.dev/belay/internal/kube/values"
 )
 
-// applyAll goes on past an object that has to wait, such as one whose webhook needs a later object to start.
+// applyAll applies a revision's objects. It continues past an object that has to wait, such as one whose webhook needs a later object.
 func (t *task) applyAll(ctx context.Context, r *rollout) error {
 	items := make([]v1alpha1.InventoryItem, len(r.objects))
 	done := 0
-	defer t.note(func(report *Report) {
+	defer t.updateReport(func(report *Report) {
 		if done == len(items) {
-			report.Inventory = slices.Concat(definitionsOf(r.revision), items)
+			report.Inventory = slices.Concat(crdsOf(r.revision), items)
 		}
 	})
 	return t.step(ctx, stepApply, func() (first error) {
@@ -35,14 +35,16 @@ func (t *task) applyAll(ctx context.Context, r *rollout) error {
 			}
 			item, err := t.applyOne(ctx, object, r.fresh)
 			if err != nil {
-				if err = (obstacle{t.api.Describe(resources.KeyOf(object)), err}); ctx.Err() != nil || errs.IsPermanent(err) || t.refusal(err) != nil {
+				err = objectError{t.api.Describe(resources.KeyOf(object)), err}
+				if ctx.Err() != nil || errs.IsPermanent(err) || t.rejection(err) != nil {
 					return err
 				}
 				first = cmp.Or(first, err)
 				continue
 			}
-			items[i], done = item, done+1
-			t.count(stepApply, done, len(items))
+			items[i] = item
+			done++
+			t.setProgress(stepApply, done, len(items))
 		}
 		return first
 	})
@@ -50,52 +52,57 @@ func (t *task) applyAll(ctx context.Context, r *rollout) error {
 
 func (t *task) applyOne(ctx context.Context, object manifests.Object, fresh bool) (item v1alpha1.InventoryItem, err error) {
 	key := resources.KeyOf(object)
-	if item = (v1alpha1.InventoryItem{ObjectKey: key, Policy: manifests.PolicyOf(object)}); item.Policy == v1alpha1.PolicyIgnore {
+	item = v1alpha1.InventoryItem{ObjectKey: key, Policy: manifests.PolicyOf(object)}
+	if item.Policy == v1alpha1.PolicyIgnore {
 		return item, nil
 	}
-	var found placed
+	var found liveObject
 	if !t.absent[key] {
-		if found, err = t.find(ctx, key); err != nil {
+		if found, err = t.get(ctx, key); err != nil {
 			return item, err
 		}
 	}
-	if t.heldByOthers(found.object) {
+	if t.stoppedByOtherRestore(found.object) {
 		return item, errRestoring
 	}
 	_, item.Transient, _ = unstructured.NestedFieldNoCopy(object.Object, "spec", "ttlSecondsAfterFinished")
 	if item.Transient && found.object == nil && !fresh {
-		return item, nil // it has run for this revision
+		return item, nil // the Job has run for this revision, and has deleted itself
 	}
-	wanted, back := t.marked(object, found.object), t.recovery() != nil
-	if back {
-		spareClaims(wanted, found.object)
+	wanted := t.withOwnership(object, found.object)
+	rollingBack := t.recovery() != nil
+	if rollingBack {
+		retainPVCsOnScaleDown(wanted, found.object)
 	}
-	// A claim that has grown since cannot shrink again.
-	if found.object == nil || item.Policy != v1alpha1.PolicyImmutable && (!back || key.BuiltinKind() != kindClaim) {
-		if found, err = t.put(ctx, wanted, found.object, false); err != nil {
+	// A rollback leaves an existing PVC alone, since one that has grown cannot shrink.
+	frozen := item.Policy == v1alpha1.PolicyImmutable || rollingBack && key.BuiltinKind() == kindPVC
+	if found.object == nil || !frozen {
+		if found, err = t.serverSideApply(ctx, wanted, found.object, false); err != nil {
 			return item, err
 		}
 	}
 	if item.Policy != v1alpha1.PolicyImmutable {
-		item.Fields = t.fieldsOf(found.object)
+		item.Fields = t.fieldsDigest(found.object)
 	}
-	if item.ObjectKey = found.ObjectKey; item.Policy == v1alpha1.PolicyManage {
+	item.ObjectKey = found.ObjectKey
+	if item.Policy == v1alpha1.PolicyManage {
 		item.Policy = ""
 	}
 	return item, nil
 }
 
-// put applies an object on the server. live is the object as it is, or nil.
-func (t *task) put(ctx context.Context, object, live manifests.Object, dryRun bool) (result placed, err error) {
-	t.asking(t.api.Describe(resources.KeyOf(object)))
+// serverSideApply applies an object, or creates it if the server has to generate its name. live is the object as it is, or nil.
+func (t *task) serverSideApply(ctx context.Context, object, live manifests.Object, dryRun bool) (result liveObject, err error) {
+	t.requesting(t.api.Describe(resources.KeyOf(object)))
 	if result.Ref, err = t.api.Resolve(ctx, resources.KeyOf(object), true); err != nil {
 		return result, err
 	}
-	api, options := t.api.At(result.Ref), metav1.ApplyOptions{FieldManager: t.manager(), Force: true}
+	api := t.api.At(result.Ref)
+	options := metav1.ApplyOptions{FieldManager: t.manager(), Force: true}
 	if dryRun {
 		options.DryRun = []string{metav1.DryRunAll}
 	} else if live != nil && t.spec.Helm != nil {
-		if patch := inheritance(live); patch != nil {
+		if patch := takeOverFieldsPatch(live); patch != nil {
 			if _, err := api.Patch(ctx, result.Name, types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
 				return result, err
 			}
@@ -110,17 +117,18 @@ func (t *task) put(ctx context.Context, object, live manifests.Object, dryRun bo
 		}
 		return result, err
 	}
-	before := t.follow(result.Ref)
+	before := t.watch(result.Ref)
 	if result.object, err = api.Apply(ctx, result.Name, object, options); err == nil && !dryRun {
-		if t.remember(result, before); result.BuiltinKind() == manifests.Definition {
+		t.cacheHealth(result, before)
+		if result.BuiltinKind() == manifests.Definition {
 			t.api.KindsChanged()
 		}
 	}
 	return result, err
 }
 
-// inheritance is a patch that takes over the fields of Helm 3 and of Flux, which would otherwise never be removed.
-func inheritance(live manifests.Object) []byte {
+// takeOverFieldsPatch returns a patch that takes over the fields of Helm 3 and of Flux, which would otherwise never be removed.
+func takeOverFieldsPatch(live manifests.Object) []byte {
 	const flux = "helm-controller"
 	owners := live.GetManagedFields()
 	for i := range owners {
@@ -129,18 +137,20 @@ func inheritance(live manifests.Object) []byte {
 		}
 	}
 	seen := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ManagedFields: owners, ResourceVersion: live.GetResourceVersion()}}
-	patch, _ := csaupgrade.UpgradeManagedFieldsPatch(seen, sets.New(helmManager, flux), helmManager) // without one, the fields only stay
+	// Without a patch, the only harm is that the old fields stay.
+	patch, _ := csaupgrade.UpgradeManagedFieldsPatch(seen, sets.New(helmManager, flux), helmManager)
 	return patch
 }
 
-// outlast keeps a Job from deleting itself before its result can be seen.
-func outlast(object manifests.Object, seconds int64) {
-	if own, limited, _ := unstructured.NestedInt64(object.Object, "spec", "ttlSecondsAfterFinished"); limited && own < seconds && manifests.BuiltinKind(object) == kindJob {
+// extendJobTTL keeps a Job from deleting itself before its result can be read.
+func extendJobTTL(object manifests.Object, seconds int64) {
+	own, limited, _ := unstructured.NestedInt64(object.Object, "spec", "ttlSecondsAfterFinished")
+	if limited && own < seconds && manifests.BuiltinKind(object) == kindJob {
 		_ = unstructured.SetNestedField(object.Object, seconds, "spec", "ttlSecondsAfterFinished") // it has just been read
 	}
 }
 
-// foldStringData is needed since the server tracks no owner for the data that it makes of stringData.
+// foldStringData moves a Secret's stringData into data, since the server tracks no owner for the data that it makes of stringData.
 func foldStringData(object manifests.Object) {
 	plain, found, err := unstructured.NestedStringMap(object.Object, "stringData")
 	if manifests.BuiltinKind(object) != kindSecret || !found || err != nil {
@@ -166,8 +176,9 @@ func (t *task) hideSecretsOf(objects []manifests.Object) {
 	}
 }
 
-// fieldsOf changes when anyone else changes or removes a field that the Module has set, since that takes its ownership away.
-func (t *task) fieldsOf(live manifests.Object) string {
+// fieldsDigest is a digest of the Module's managed fields. It changes when anyone else changes or removes such a field, since that
+// takes the ownership away.
+func (t *task) fieldsDigest(live manifests.Object) string {
 	own := slices.DeleteFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager != t.manager() || entry.Subresource != ""
 	})

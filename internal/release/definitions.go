@@ -12,22 +12,25 @@ import (
 	"belay.dev/belay/internal/release/history"
 )
 
-// annotationDefinitions lists a stored chart's CRDs, since a revision does not store subcharts.
-const annotationDefinitions = "belay.dev/crds"
+// annotationCRDs lists a stored chart's CRDs, since a revision does not store subcharts.
+const annotationCRDs = "belay.dev/crds"
 
-// definitionsOf are those of the folders crds.
-func definitionsOf(revision history.Revision) (items []v1alpha1.InventoryItem) {
+// crdsOf lists the CRDs from the crds directories of a revision's chart.
+func crdsOf(revision history.Revision) (items []v1alpha1.InventoryItem) {
 	if revision == nil || revision.Chart == nil || revision.Chart.Metadata == nil {
 		return nil
 	}
-	for name := range strings.FieldsSeq(revision.Chart.Metadata.Annotations[annotationDefinitions]) {
-		items = append(items, v1alpha1.InventoryItem{ObjectKey: v1alpha1.ObjectKey{APIVersion: "apiextensions.k8s.io/v1", Kind: manifests.Definition, Name: name}, Policy: v1alpha1.PolicyKeep})
+	for name := range strings.FieldsSeq(revision.Chart.Metadata.Annotations[annotationCRDs]) {
+		items = append(items, v1alpha1.InventoryItem{
+			ObjectKey: v1alpha1.ObjectKey{APIVersion: "apiextensions.k8s.io/v1", Kind: manifests.Definition, Name: name}, Policy: v1alpha1.PolicyKeep,
+		})
 	}
 	return items
 }
 
-// installDefinitions comes before rendering, whose templates may ask for their kinds. They are never deleted.
-func (t *task) installDefinitions(ctx context.Context, revision history.Revision) error {
+// installCRDs applies the chart's CRDs and waits for them. It runs before rendering, since templates may ask for their kinds. These
+// CRDs are never deleted.
+func (t *task) installCRDs(ctx context.Context, revision history.Revision) error {
 	var objects []manifests.Object
 	var budget safeyaml.Budget
 	for _, file := range revision.Chart.CRDObjects() {
@@ -48,12 +51,13 @@ func (t *task) installDefinitions(ctx context.Context, revision history.Revision
 	}
 	annotations := map[string]string{}
 	maps.Copy(annotations, revision.Chart.Metadata.Annotations)
-	annotations[annotationDefinitions], revision.Chart.Metadata.Annotations = strings.Join(names, " "), annotations
+	annotations[annotationCRDs] = strings.Join(names, " ")
+	revision.Chart.Metadata.Annotations = annotations
 	err := t.step(ctx, stepCRDs, func() error {
 		for _, object := range objects {
-			found, err := t.find(ctx, resources.KeyOf(object))
+			found, err := t.get(ctx, resources.KeyOf(object))
 			if err == nil && (found.object == nil || t.spec.Helm.CRDs == v1alpha1.CRDsReplace) {
-				_, err = t.put(ctx, object, found.object, false)
+				_, err = t.serverSideApply(ctx, object, found.object, false)
 			}
 			if err != nil {
 				return err
@@ -65,5 +69,5 @@ func (t *task) installDefinitions(ctx context.Context, revision history.Revision
 		return err
 	}
 	defer t.api.KindsChanged()
-	return t.persist(ctx, func() error { return t.survey(ctx, definitionsOf(revision)).blocker })
+	return t.retryUntilDeadline(ctx, func() error { return t.checkReadiness(ctx, crdsOf(revision)).blocker })
 }

@@ -1,5 +1,5 @@
-// Package release installs, observes and uninstalls Modules. Charts and manifests differ only in how they
-// are rendered and marked. All that it does can be repeated, and ends with its context.
+// Package release installs, observes and uninstalls Modules. Charts and manifests differ only in how they are rendered and annotated.
+// Every operation is safe to repeat, and ends with its context.
 package release
 
 import (
@@ -37,42 +37,43 @@ const (
 	stepDelete    = "delete"
 )
 
-// Site follows one Module's objects, so that only those that have changed are read again. It keeps nothing that matters.
-type Site struct {
+// Release runs the operations and observations of one Module. It watches the Module's objects, so that only those that have changed
+// are read again. It holds only a cache, so a restart loses nothing.
+type Release struct {
 	cluster *resources.Cluster
-	// clock is that of the budget, and of the times in status.
+	// clock measures the time budget, and gives the times in status.
 	clock   clock.WithDelayedExecution
-	lookout *resources.Watcher
-	news    chan struct{}
+	watcher *resources.Watcher
+	changed chan struct{}
 
 	mu   sync.Mutex
-	seen map[resources.ID]sight
+	seen map[resources.ID]cachedHealth
 }
 
-// NewSite calls notify, which must not block, when something that it has read has changed.
-func NewSite(cluster *resources.Cluster, clock clock.WithDelayedExecution, notify func()) *Site {
-	s := &Site{cluster: cluster, clock: clock, news: make(chan struct{}, 1), seen: map[resources.ID]sight{}}
-	s.lookout = cluster.NewWatcher(func() {
+// New returns a Release that calls notify, which must not block, when an object that it has read changes.
+func New(cluster *resources.Cluster, clock clock.WithDelayedExecution, notify func()) *Release {
+	rel := &Release{cluster: cluster, clock: clock, changed: make(chan struct{}, 1), seen: map[resources.ID]cachedHealth{}}
+	rel.watcher = cluster.NewWatcher(func() {
 		select {
-		case s.news <- struct{}{}:
+		case rel.changed <- struct{}{}:
 		default:
 		}
 		notify()
 	})
-	return s
+	return rel
 }
 
-// Close stops following.
-func (s *Site) Close() { s.lookout.Close() }
+// Close stops watching.
+func (rel *Release) Close() { rel.watcher.Close() }
 
-// Forget has everything read afresh.
-func (s *Site) Forget() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	clear(s.seen)
+// ClearCache makes the next operation or observation read every object again.
+func (rel *Release) ClearCache() {
+	rel.mu.Lock()
+	defer rel.mu.Unlock()
+	clear(rel.seen)
 }
 
-// Job is a Module, with its operation in status, and what only the controller knows.
+// Job is the input of an operation or observation: a Module, with its operation in status, and what only the controller knows.
 type Job struct {
 	Module  *v1alpha1.Module
 	Imports []Import
@@ -87,7 +88,7 @@ type Import struct {
 	Export     v1alpha1.Export
 }
 
-// ImportFrom is false while the other Module has no value for the export.
+// ImportFrom resolves an import. It reports false while the other Module has no value for the export.
 func ImportFrom(from *v1alpha1.Module, wanted v1alpha1.Import) (Import, bool) {
 	declared := slices.IndexFunc(from.Spec.Exports, func(export v1alpha1.Export) bool { return export.Name == wanted.Export })
 	read := slices.IndexFunc(from.Status.Exports, func(value v1alpha1.ExportedValue) bool { return value.Name == wanted.Export })
@@ -97,81 +98,82 @@ func ImportFrom(from *v1alpha1.Module, wanted v1alpha1.Import) (Import, bool) {
 	return Import{TargetPath: wanted.TargetPath, Value: from.Status.Exports[read].Value, Export: from.Spec.Exports[declared]}, true
 }
 
-// task is one use of a Site.
+// task is the state of one call of Run or Observe.
 type task struct {
 	Job
 	*Tracker
-	site   *Site
-	spec   *v1alpha1.ModuleSpec
-	api    *resources.Client
-	store  history.Store
-	checks health.Checks
+	release *Release
+	spec    *v1alpha1.ModuleSpec
+	api     *resources.Client
+	store   history.Store
+	checks  health.Checks
 
-	followed map[resources.ID]bool
+	watchedIDs map[resources.ID]bool
 	// absent are the objects that did not exist just before the revision was stored.
 	absent map[v1alpha1.ObjectKey]bool
 	// occupied are the namespaces with an object that is to stay.
 	occupied map[string]bool
-	// watching means that it waits for objects that it can read.
+	// watching means that the task waits for the readiness of objects that it can read.
 	watching bool
-	// mending means that the last revision was a bad one, or may have been.
-	mending bool
+	// afterBadRevision means that the last revision failed, or may have.
+	afterBadRevision bool
 }
 
-// placed is an object and where it is served.
-type placed struct {
+// liveObject is an object as the API server has it, with its address. object is nil if it does not exist.
+type liveObject struct {
 	resources.Ref
 	object manifests.Object
 }
 
-func (s *Site) newTask(job Job, tracker *Tracker) (*task, error) {
+func (rel *Release) newTask(job Job, tracker *Tracker) (*task, error) {
 	m := job.Module
 	if recovery := m.Status.Recovery; recovery != nil {
 		m.Spec.ReadinessChecks = recovery.ReadinessChecks
 	}
-	api, err := s.cluster.As(account.Account{Namespace: m.Namespace, Name: m.Spec.ServiceAccountName.OrDefault()})
+	api, err := rel.cluster.As(account.Account{Namespace: m.Namespace, Name: m.Spec.ServiceAccountName.OrDefault()})
 	if err != nil {
 		return nil, err
 	}
 	return &task{
-		Job: job, Tracker: tracker, site: s, spec: &m.Spec, api: api, followed: map[resources.ID]bool{}, occupied: map[string]bool{}, absent: map[v1alpha1.ObjectKey]bool{},
-		store: history.Store{Secrets: api.Core.Secrets(m.Namespace), Name: m.ReleaseName(), Helm: m.Spec.Helm != nil},
+		Job: job, Tracker: tracker, release: rel, spec: &m.Spec, api: api, watchedIDs: map[resources.ID]bool{}, occupied: map[string]bool{},
+		absent: map[v1alpha1.ObjectKey]bool{},
+		store:  history.Store{Secrets: api.Core.Secrets(m.Namespace), Name: m.ReleaseName(), Helm: m.Spec.Helm != nil},
 	}, nil
 }
 
 func (t *task) operation() *v1alpha1.Operation { return t.Module.Status.Operation }
 
-// left is how much of the budget remains.
-func (t *task) left() time.Duration {
-	return metatime.Time(t.operation().Deadline).Sub(t.site.clock.Now())
+// timeLeft is how much of the time budget remains.
+func (t *task) timeLeft() time.Duration {
+	return metatime.Time(t.operation().Deadline).Sub(t.release.clock.Now())
 }
 
-func (t *task) follow(ref resources.Ref) resources.Observation {
-	t.followed[ref.ID()] = true
-	return t.site.lookout.Follow(t.api, ref)
+func (t *task) watch(ref resources.Ref) resources.Observation {
+	t.watchedIDs[ref.ID()] = true
+	return t.release.watcher.Watch(t.api, ref)
 }
 
-// find returns no object if it does not exist, or its kind does not.
-func (t *task) find(ctx context.Context, key v1alpha1.ObjectKey) (found placed, err error) {
-	t.asking(t.api.Describe(key))
+// get reads an object. The result holds no object if the object or its kind does not exist.
+func (t *task) get(ctx context.Context, key v1alpha1.ObjectKey) (found liveObject, err error) {
+	t.requesting(t.api.Describe(key))
 	if found.Ref, err = t.api.Resolve(ctx, key, false); resources.IsUnknownKind(err) {
-		return placed{Ref: resources.Ref{ObjectKey: key}}, nil
+		return liveObject{Ref: resources.Ref{ObjectKey: key}}, nil
 	} else if err == nil {
 		found.object, err = t.api.Get(ctx, found.Ref)
 	}
 	return found, err
 }
 
-// read is find for an object whose changes matter.
-func (t *task) read(ctx context.Context, key v1alpha1.ObjectKey) (placed, error) {
-	t.asking(t.api.Describe(key))
+// getAndWatch reads an object, and watches it for changes.
+func (t *task) getAndWatch(ctx context.Context, key v1alpha1.ObjectKey) (liveObject, error) {
+	t.requesting(t.api.Describe(key))
 	if ref, err := t.api.Resolve(ctx, key, false); err == nil {
-		t.follow(ref)
+		t.watch(ref)
 	}
-	return t.find(ctx, key)
+	return t.get(ctx, key)
 }
 
-// Digest is short enough for a label.
+// Digest hashes a value's JSON, to a string that is short enough for a label.
 func Digest[T any](content T) string {
 	sum := sha256.New()
 	_ = json.NewEncoder(sum).Encode(content) // it is plain data

@@ -15,12 +15,13 @@ import (
 )
 
 const (
-	beingDeleted = "it is still being deleted"
-	usersOwn     = "it is a user's own; delete it"
+	beingDeleted      = "it is still being deleted"
+	userObjectsRemain = "it is a user's own; delete it"
 )
 
-// candidates lists what some revisions and the inventory name, each once, with its newest policy.
-func (t *task) candidates(ctx context.Context, revisions history.History, wanted []manifests.Object) ([]v1alpha1.InventoryItem, error) {
+// deletionCandidates lists the objects of the revisions and the inventory that are not wanted, each once, with its newest policy. It
+// also records the namespaces in which an object stays.
+func (t *task) deletionCandidates(ctx context.Context, revisions history.History, wanted []manifests.Object) ([]v1alpha1.InventoryItem, error) {
 	var items, unique []v1alpha1.InventoryItem
 	for _, object := range slices.Concat(wanted, objectsOf(revisions)) {
 		items = append(items, v1alpha1.InventoryItem{ObjectKey: resources.KeyOf(object), Policy: manifests.PolicyOf(object)})
@@ -36,44 +37,47 @@ func (t *task) candidates(ctx context.Context, revisions history.History, wanted
 		} else if err != nil {
 			return nil, err
 		}
-		if item.ObjectKey = ref.ObjectKey; !listed[ref.ID()] && i >= len(wanted) {
+		item.ObjectKey = ref.ObjectKey
+		if !listed[ref.ID()] && i >= len(wanted) {
 			unique = append(unique, item)
 		}
-		if listed[ref.ID()] = true; i < len(wanted) || item.Policy == v1alpha1.PolicyIgnore {
+		listed[ref.ID()] = true
+		if i < len(wanted) || item.Policy == v1alpha1.PolicyIgnore {
 			t.occupied[ref.Namespace] = true
 		}
 	}
 	return unique, nil
 }
 
-// prune deletes what earlier revisions had, failed ones too, and this one has not.
+// prune deletes the objects that earlier revisions had, including failed ones, and that this revision lacks.
 func (t *task) prune(ctx context.Context, r *rollout) error {
 	var orphans []v1alpha1.InventoryItem
-	err := t.persist(ctx, func() (err error) {
+	err := t.retryUntilDeadline(ctx, func() (err error) {
 		earlier := r.earlier.Standing()
 		if !r.fresh {
 			earlier = nil
 		}
-		orphans, err = t.candidates(ctx, earlier, r.objects)
+		orphans, err = t.deletionCandidates(ctx, earlier, r.objects)
 		orphans = slices.DeleteFunc(orphans, func(item v1alpha1.InventoryItem) bool {
-			return t.isResource(item.ObjectKey) || slices.ContainsFunc(definitionsOf(r.revision), func(kept v1alpha1.InventoryItem) bool { return kept.ObjectKey == item.ObjectKey })
+			return t.isResource(item.ObjectKey) ||
+				slices.ContainsFunc(crdsOf(r.revision), func(kept v1alpha1.InventoryItem) bool { return kept.ObjectKey == item.ObjectKey })
 		})
 		return err
 	})
 	if err != nil || len(orphans) == 0 {
 		return err
 	}
-	return t.discard(ctx, stepPrune, orphans)
+	return t.deleteInOrder(ctx, stepPrune, orphans)
 }
 
-func custom(key v1alpha1.ObjectKey) bool {
+func isCustomResource(key v1alpha1.ObjectKey) bool {
 	return manifests.Rank(key.BuiltinKind()) == manifests.Rank("")
 }
 
-// stage groups kinds so that nothing goes while an earlier group may need it, as custom resources need their operator.
-func stage(key v1alpha1.ObjectKey) int {
+// deletionGroup orders kinds, so that nothing is deleted while an earlier group may need it, as custom resources need their operator.
+func deletionGroup(key v1alpha1.ObjectKey) int {
 	switch rank := manifests.Rank(key.BuiltinKind()); {
-	case custom(key):
+	case isCustomResource(key):
 		return 0
 	case rank >= manifests.Rank("Service"):
 		return 1
@@ -83,20 +87,24 @@ func stage(key v1alpha1.ObjectKey) int {
 	return 3
 }
 
-// discard deletes objects stage by stage, and waits until each stage has gone.
-func (t *task) discard(ctx context.Context, step string, items []v1alpha1.InventoryItem) error {
+// deleteInOrder deletes objects group by group, and waits until each group has gone.
+func (t *task) deleteInOrder(ctx context.Context, step string, items []v1alpha1.InventoryItem) error {
 	left := slices.Clone(items)
 	slices.SortStableFunc(left, func(a, b v1alpha1.InventoryItem) int {
 		return manifests.Rank(b.BuiltinKind()) - manifests.Rank(a.BuiltinKind())
 	})
 	return t.step(ctx, step, func() (first error) {
-		for i := 0; i < len(left) && (first == nil || stage(left[i].ObjectKey) == stage(left[0].ObjectKey)); {
-			if err := t.discardOne(ctx, left[i]); err == nil {
+		for i := 0; i < len(left) && (first == nil || deletionGroup(left[i].ObjectKey) == deletionGroup(left[0].ObjectKey)); {
+			if err := t.deleteUnlessKept(ctx, left[i]); err == nil {
 				left = slices.Delete(left, i, i+1)
-			} else if first, i = cmp.Or[error](first, obstacle{t.api.Describe(left[i].ObjectKey), err}), i+1; ctx.Err() != nil {
-				break
+			} else {
+				first = cmp.Or[error](first, objectError{t.api.Describe(left[i].ObjectKey), err})
+				i++
+				if ctx.Err() != nil {
+					break
+				}
 			}
-			t.count(step, len(items)-len(left), len(items))
+			t.setProgress(step, len(items)-len(left), len(items))
 		}
 		return first
 	})
@@ -106,11 +114,12 @@ func helmKeeps(object metav1.Object) bool {
 	return strings.EqualFold(strings.TrimSpace(object.GetAnnotations()["helm.sh/resource-policy"]), "keep")
 }
 
-func (t *task) discardOne(ctx context.Context, item v1alpha1.InventoryItem) error {
+// deleteUnlessKept deletes an object, unless it is not the Module's, its policy keeps it, or it holds data.
+func (t *task) deleteUnlessKept(ctx context.Context, item v1alpha1.InventoryItem) error {
 	if item.Policy == v1alpha1.PolicyIgnore {
 		return nil
 	}
-	found, err := t.read(ctx, item.ObjectKey)
+	found, err := t.getAndWatch(ctx, item.ObjectKey)
 	if err != nil || found.object == nil {
 		return err
 	}
@@ -119,26 +128,28 @@ func (t *task) discardOne(ctx context.Context, item v1alpha1.InventoryItem) erro
 		return nil
 	}
 	why := "by its policy"
-	if policy := manifests.PolicyOf(found.object); item.Policy != v1alpha1.PolicyKeep && policy != v1alpha1.PolicyKeep && policy != v1alpha1.PolicyIgnore && !helmKeeps(found.object) {
-		if why, err = t.holdsData(ctx, found); err != nil {
+	policy := manifests.PolicyOf(found.object)
+	keptByPolicy := item.Policy == v1alpha1.PolicyKeep || policy == v1alpha1.PolicyKeep || policy == v1alpha1.PolicyIgnore
+	if !keptByPolicy && !helmKeeps(found.object) {
+		if why, err = t.reasonToKeep(ctx, found); err != nil {
 			return err
 		}
 	}
 	if why != "" {
 		t.occupied[found.Namespace] = true
-		t.note(func(r *Report) { r.Kept = append(r.Kept, t.api.Describe(item.ObjectKey)+" ("+why+")") })
+		t.updateReport(func(r *Report) { r.Kept = append(r.Kept, t.api.Describe(item.ObjectKey)+" ("+why+")") })
 		return nil
 	}
-	if err := t.settleClaims(ctx, found); err != nil {
+	if err := t.applyPVCPolicy(ctx, found); err != nil {
 		return err
 	}
-	return t.remove(ctx, found)
+	return t.deleteObject(ctx, found)
 }
 
-// remove is an obstacle until the object has gone.
-func (t *task) remove(ctx context.Context, found placed) (err error) {
+// deleteObject deletes an object, and returns a temporary error until the object has gone.
+func (t *task) deleteObject(ctx context.Context, found liveObject) (err error) {
 	if found.object.GetDeletionTimestamp() == nil {
-		t.follow(found.Ref)
+		t.watch(found.Ref)
 		if err = t.api.Delete(ctx, found.Ref, found.object); err == nil {
 			found.object, err = t.api.Get(ctx, found.Ref)
 		}
@@ -156,7 +167,8 @@ func stillDeleting(what string, finalizers []string) error {
 	return waitingFor(what, "%s, and waits for the finalizer %s", beingDeleted, strings.Join(finalizers, ", "))
 }
 
-// AwaitedDeletion reports whether an operation was last waiting for an object to go.
+// AwaitedDeletion reports whether an operation was last waiting for an object to be deleted. Status has no field for that, so this
+// reads the message: beingDeleted and userObjectsRemain are stored in Modules, and must not be reworded.
 func AwaitedDeletion(op *v1alpha1.Operation) bool {
-	return strings.HasPrefix(op.LastError, beingDeleted) || op.LastError == usersOwn
+	return strings.HasPrefix(op.LastError, beingDeleted) || op.LastError == userObjectsRemain
 }

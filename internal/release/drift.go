@@ -22,36 +22,37 @@ func (t *task) repairs() bool {
 	return t.spec.DriftDetection.Mode == v1alpha1.DriftRepair && !t.spec.Suspend
 }
 
-// exceptions are the paths of an object that are left to others. all means the whole object.
-func (t *task) exceptions(key v1alpha1.ObjectKey) (paths []string, all bool) {
+// ignoredPaths lists the paths of an object that drift detection ignores. all means that it ignores the whole object.
+func (t *task) ignoredPaths(key v1alpha1.ObjectKey) (paths []string, all bool) {
 	for _, exception := range t.spec.DriftDetection.Ignore {
 		if exception.Picks(key.Kind, key.Name) {
-			paths, all = append(paths, exception.Paths...), all || len(exception.Paths) == 0
+			paths = append(paths, exception.Paths...)
+			all = all || len(exception.Paths) == 0
 		}
 	}
 	return paths, all || t.isResource(key)
 }
 
-// suspects are the places in the inventory of objects that are gone, or of which the Module has lost a field.
-func (t *task) suspects(ctx context.Context, inventory []v1alpha1.InventoryItem) (places []int, err error) {
+// driftCandidates returns the inventory indexes of the objects that are gone, or of which the Module has lost a field.
+func (t *task) driftCandidates(ctx context.Context, inventory []v1alpha1.InventoryItem) (indexes []int, err error) {
 	for i, item := range inventory {
-		if _, all := t.exceptions(item.ObjectKey); all || item.Fields == "" && item.Policy != v1alpha1.PolicyImmutable {
+		if _, all := t.ignoredPaths(item.ObjectKey); all || item.Fields == "" && item.Policy != v1alpha1.PolicyImmutable {
 			continue
 		}
-		seen, err := t.see(ctx, item.ObjectKey)
+		seen, err := t.healthOf(ctx, item.ObjectKey)
 		if err != nil {
 			return nil, err
 		}
 		if seen.missing && !item.Transient || !seen.missing && !seen.restoring && item.Fields != "" && seen.fields != item.Fields {
-			places = append(places, i)
+			indexes = append(indexes, i)
 		}
 	}
-	return places, nil
+	return indexes, nil
 }
 
-func (t *task) lookForDrift(ctx context.Context, seen *Observation) error {
-	places, err := t.suspects(ctx, seen.Inventory)
-	if err != nil || len(places) == 0 {
+func (t *task) detectDrift(ctx context.Context, seen *Observation) error {
+	indexes, err := t.driftCandidates(ctx, seen.Inventory)
+	if err != nil || len(indexes) == 0 {
 		return err
 	}
 	revisions, err := t.store.List(ctx)
@@ -66,8 +67,8 @@ func (t *task) lookForDrift(ctx context.Context, seen *Observation) error {
 	objects := objectsOf(history.History{revision})
 	t.hideSecretsOf(objects)
 	seen.Inventory = slices.Clone(seen.Inventory)
-	for _, place := range places {
-		item := &seen.Inventory[place]
+	for _, index := range indexes {
+		item := &seen.Inventory[index]
 		i := slices.IndexFunc(objects, func(object manifests.Object) bool {
 			key := resources.KeyOf(object)
 			if item.Namespace == "" || key.Namespace == "" && item.Namespace == t.Module.Namespace {
@@ -78,13 +79,14 @@ func (t *task) lookForDrift(ctx context.Context, seen *Observation) error {
 		if i < 0 {
 			continue
 		}
-		change, repaired, err := t.compare(ctx, item, objects[i])
-		if refusal := t.refusal(err); refusal != nil || resources.IsUnknownKind(err) {
+		change, repaired, err := t.compareAndRepair(ctx, item, objects[i])
+		if rejection := t.rejection(err); rejection != nil || resources.IsUnknownKind(err) {
 			change = t.Mask("cannot be applied again: " + err.Error())
 		} else if err != nil {
 			return err
 		}
-		if described := t.api.Describe(item.ObjectKey) + " " + change; repaired {
+		described := t.api.Describe(item.ObjectKey) + " " + change
+		if repaired {
 			seen.Repaired = append(seen.Repaired, described)
 		} else if change != "" {
 			seen.Drift = append(seen.Drift, described)
@@ -93,29 +95,33 @@ func (t *task) lookForDrift(ctx context.Context, seen *Observation) error {
 	return nil
 }
 
-// compare asks the server what applying an object would change, and then applies it if it should.
-func (t *task) compare(ctx context.Context, item *v1alpha1.InventoryItem, wanted manifests.Object) (change string, repaired bool, err error) {
-	live, err := t.find(ctx, item.ObjectKey)
-	if err != nil || t.heldByOthers(live.object) {
+// compareAndRepair asks the server what applying an object would change, and applies the object if drift is to be repaired.
+func (t *task) compareAndRepair(
+	ctx context.Context, item *v1alpha1.InventoryItem, wanted manifests.Object,
+) (change string, repaired bool, err error) {
+	live, err := t.get(ctx, item.ObjectKey)
+	if err != nil || t.stoppedByOtherRestore(live.object) {
 		return "", false, err
 	}
-	wanted = t.marked(wanted, live.object)
-	if change = "is missing"; live.object != nil {
-		if refusal := errs.From(t.mayTake(live.object)); refusal != nil {
-			return "has been taken: " + refusal.Message, false, nil //nolint:nilerr // the refusal is the drift
+	wanted = t.withOwnership(wanted, live.object)
+	change = "is missing"
+	if live.object != nil {
+		if rejection := errs.From(t.checkAdoptable(live.object)); rejection != nil {
+			return "has been taken: " + rejection.Message, false, nil //nolint:nilerr // the rejection is the drift
 		}
-		ignored, _ := t.exceptions(item.ObjectKey)
+		ignored, _ := t.ignoredPaths(item.ObjectKey)
 		foldStringData(wanted)
 		for _, pointer := range ignored {
-			carry(live.object.Object, wanted.Object, strings.Split(pointer, "/")[1:])
+			copyLiveValue(live.object.Object, wanted.Object, strings.Split(pointer, "/")[1:])
 		}
 		wanted.SetResourceVersion(live.object.GetResourceVersion()) // so that the two differ by nothing else
-		would, err := t.put(ctx, wanted, nil, true)
+		would, err := t.serverSideApply(ctx, wanted, nil, true)
 		if err != nil {
 			return "", false, err
 		}
 		paths := slices.DeleteFunc(differences("", live.object.Object, would.object.Object), func(path string) bool {
-			return slices.ContainsFunc(slices.Concat(ignored, serverPaths), func(prefix string) bool { return strings.HasPrefix(path+"/", prefix+"/") })
+			return slices.ContainsFunc(slices.Concat(ignored, serverPaths),
+				func(prefix string) bool { return strings.HasPrefix(path+"/", prefix+"/") })
 		})
 		if len(paths) == 0 {
 			return "", false, nil
@@ -125,9 +131,9 @@ func (t *task) compare(ctx context.Context, item *v1alpha1.InventoryItem, wanted
 	if !t.repairs() {
 		return change, false, nil
 	}
-	result, err := t.put(ctx, wanted, nil, false)
+	result, err := t.serverSideApply(ctx, wanted, nil, false)
 	if err == nil && item.Fields != "" {
-		item.Fields = t.fieldsOf(result.object)
+		item.Fields = t.fieldsDigest(result.object)
 	}
 	return change, err == nil, err
 }
@@ -138,7 +144,7 @@ var (
 	unescape    = strings.NewReplacer("~1", "/", "~0", "~")
 )
 
-// differences lists JSON pointers, and never a value.
+// differences lists the JSON pointers at which two values differ. It returns no values, which may be secret.
 func differences(at string, a, b any) (paths []string) {
 	treeA, isTreeA := a.(values.Tree)
 	treeB, isTreeB := b.(values.Tree)
@@ -159,8 +165,8 @@ func differences(at string, a, b any) (paths []string) {
 	return paths
 }
 
-// carry copies what is at a path from the live object to the wanted one, since leaving it out could delete it.
-func carry(live, wanted any, path []string) any {
+// copyLiveValue copies the value at a path from the live object to the wanted one, since leaving the path out could delete the value.
+func copyLiveValue(live, wanted any, path []string) any {
 	if len(path) == 0 {
 		return live
 	}
@@ -169,14 +175,15 @@ func carry(live, wanted any, path []string) any {
 	case values.Tree:
 		from, _ := live.(values.Tree)
 		if _, sets := wanted[key]; sets {
-			if wanted[key] = carry(from[key], wanted[key], path[1:]); wanted[key] == nil {
+			wanted[key] = copyLiveValue(from[key], wanted[key], path[1:])
+			if wanted[key] == nil {
 				delete(wanted, key)
 			}
 		}
 	case []any:
 		from, _ := live.([]any)
 		if i, err := strconv.Atoi(key); err == nil && i >= 0 && i < min(len(from), len(wanted)) {
-			wanted[i] = carry(from[i], wanted[i], path[1:])
+			wanted[i] = copyLiveValue(from[i], wanted[i], path[1:])
 		}
 	}
 	return wanted

@@ -29,13 +29,14 @@ func parsePath(text string) (*jsonpath.JSONPath, error) {
 	return path, nil
 }
 
-// export also returns the object, if it is a Secret. Its error is an obstacle if the value does not exist yet.
-func (t *task) export(ctx context.Context, export v1alpha1.Export) (value any, secret manifests.Object, err error) {
+// readExport returns an export's value and, if the value is from a Secret, that Secret. The error is an objectError if the value does
+// not exist yet.
+func (t *task) readExport(ctx context.Context, export v1alpha1.Export) (value any, secret manifests.Object, err error) {
 	path, err := parsePath(export.JSONPath)
 	if err != nil {
 		return nil, nil, errs.New(errs.Invalid, "%v", err)
 	}
-	found, err := t.read(ctx, export.Object)
+	found, err := t.getAndWatch(ctx, export.Object)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -48,7 +49,8 @@ func (t *task) export(ctx context.Context, export v1alpha1.Export) (value any, s
 		for key, content := range contentOf(found.object) {
 			decoded[key] = string(content)
 		}
-		secret, found.object.Object["data"] = found.object, decoded
+		secret = found.object
+		found.object.Object["data"] = decoded
 	}
 	results, err := path.FindResults(found.object.Object)
 	if err != nil || len(results) == 0 || len(results[0]) == 0 || results[0][0].Interface() == nil {
@@ -67,14 +69,15 @@ func (t *task) export(ctx context.Context, export v1alpha1.Export) (value any, s
 func (t *task) readExports(ctx context.Context) ([]v1alpha1.ExportedValue, error) {
 	var exported []v1alpha1.ExportedValue
 	for _, export := range t.spec.Exports {
-		value, secret, err := t.export(ctx, export)
+		value, secret, err := t.readExport(ctx, export)
 		if err != nil {
 			return nil, err
 		}
 		entry := v1alpha1.ExportedValue{Name: export.Name}
 		if secret == nil {
 			data, _ := json.Marshal(value) // it came from JSON
-			if entry.Value = (&apiextensionsv1.JSON{Raw: data}); len(data) > largestExport {
+			entry.Value = &apiextensionsv1.JSON{Raw: data}
+			if len(data) > largestExport {
 				return nil, errs.New(errs.Invalid, "the export %s is larger than %d KiB; narrow its jsonPath", export.Name, largestExport>>10)
 			}
 		}

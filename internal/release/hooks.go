@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	release "helm.sh/helm/v4/pkg/release/v1"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -19,23 +19,26 @@ import (
 	"belay.dev/belay/internal/release/history"
 )
 
-// hookLabel holds, on a revision, an id and after that how many hooks have finished, or allDone.
-func hookLabel(event release.HookEvent) string { return "belay.dev/" + string(event) }
+// hookLabel is the label in which a revision records the progress of an event's hooks: an id, a dot, and then the number of finished
+// hooks or allDone.
+func hookLabel(event helmrelease.HookEvent) string { return "belay.dev/" + string(event) }
 
 const allDone = "all"
 
-// runHooks follows Helm's order and deletion policies. Unlike Helm, it notes in the revision
-// how far it has come, so that a restart runs no finished hook again.
-func (t *task) runHooks(ctx context.Context, revision history.Revision, event release.HookEvent, earlier history.History) error {
-	hooks := slices.DeleteFunc(slices.Clone(revision.Hooks), func(hook *release.Hook) bool {
-		return !slices.Contains(hook.Events, event) || event == release.HookPreInstall && spent(hook, earlier)
+// runHooks runs an event's hooks in Helm's order and with Helm's deletion policies. Unlike Helm, it records its progress in the
+// revision, so that a restart runs no finished hook again.
+func (t *task) runHooks(ctx context.Context, revision history.Revision, event helmrelease.HookEvent, earlier history.History) error {
+	hooks := slices.DeleteFunc(slices.Clone(revision.Hooks), func(hook *helmrelease.Hook) bool {
+		return !slices.Contains(hook.Events, event) || event == helmrelease.HookPreInstall && alreadyRan(hook, earlier)
 	})
 	if len(hooks) == 0 || t.spec.Helm.Hooks == v1alpha1.HooksSkip {
 		return nil
 	}
 	sortHooks(hooks)
-	step, label, prefix := string(event), hookLabel(event), t.operation().ID+"."
-	if t.operation().Uninstall { // a retry could not run them again once their account has gone
+	step := string(event)
+	label := hookLabel(event)
+	prefix := t.operation().ID + "."
+	if t.operation().Uninstall { // progress has to outlast a retry, which could not run the hooks again once their ServiceAccount has gone
 		prefix = string(t.Module.UID) + "."
 	}
 	done, _ := strconv.Atoi(strings.TrimPrefix(revision.Labels[label], prefix))
@@ -44,41 +47,42 @@ func (t *task) runHooks(ctx context.Context, revision history.Revision, event re
 	} else if revision.Labels[label] == prefix+allDone {
 		return nil
 	}
-	note := func(progress string) error {
-		t.count(step, done, len(hooks))
+	saveProgress := func(progress string) error {
+		t.setProgress(step, done, len(hooks))
 		revision.Labels[label] = prefix + progress
-		return t.persist(ctx, func() error {
-			t.asking(t.releaseName())
+		return t.retryUntilDeadline(ctx, func() error {
+			t.requesting(t.releaseName())
 			return t.store.Update(ctx, revision)
 		})
 	}
-	t.begin(step)
-	t.count(step, done, len(hooks))
+	t.beginStep(step)
+	t.setProgress(step, done, len(hooks))
 	var failure error
 	for done < len(hooks) && failure == nil {
-		if failure = t.runHook(ctx, hooks[done], step, done); failure == nil {
+		failure = t.runHook(ctx, hooks[done], step, done)
+		if failure == nil {
 			done++
-			failure = note(strconv.Itoa(done))
+			failure = saveProgress(strconv.Itoa(done))
 		}
 	}
 	if ctx.Err() != nil {
 		return cmp.Or(failure, context.Cause(ctx))
 	}
 	blocked := t.Report()
-	err := t.tidyHooks(ctx, hooks[:done], release.HookSucceeded)
+	err := t.deleteHooksByPolicy(ctx, hooks[:done], helmrelease.HookSucceeded)
 	if failure != nil {
-		_ = t.tidyHooks(ctx, hooks[done:min(done+1, len(hooks))], release.HookFailed) // the hook's own failure matters more
-		t.blocked(blocked.BlockedBy, blocked.LastError)
+		_ = t.deleteHooksByPolicy(ctx, hooks[done:min(done+1, len(hooks))], helmrelease.HookFailed) // the hook's own failure matters more
+		t.setBlocked(blocked.BlockedBy, blocked.LastError)
 		return failure
 	}
 	if err != nil {
 		return err
 	}
-	return note(allDone)
+	return saveProgress(allDone)
 }
 
-// writtenName is as in the manifest. Once a hook has run, its Name is the one that the server has chosen.
-func writtenName(hook *release.Hook) (name, generateName string) {
+// manifestName returns a hook's name as its manifest has it. Once a hook has run, hook.Name is the name that the server has chosen.
+func manifestName(hook *helmrelease.Hook) (name, generateName string) {
 	object, err := hookObject(hook)
 	if err != nil {
 		return hook.Name, ""
@@ -86,8 +90,8 @@ func writtenName(hook *release.Hook) (name, generateName string) {
 	return object.GetName(), object.GetGenerateName()
 }
 
-// hookKind has the API version too, which Helm does not note beside a hook's kind.
-func hookKind(hook *release.Hook) v1alpha1.ObjectKey {
+// hookKind returns a hook's kind with its API version, which Helm does not record.
+func hookKind(hook *helmrelease.Hook) v1alpha1.ObjectKey {
 	object, err := hookObject(hook)
 	if err != nil {
 		return v1alpha1.ObjectKey{Kind: hook.Kind}
@@ -95,34 +99,38 @@ func hookKind(hook *release.Hook) v1alpha1.ObjectKey {
 	return resources.KeyOf(object)
 }
 
-func sameHook(a, b *release.Hook) bool {
-	aName, aPrefix := writtenName(a)
-	bName, bPrefix := writtenName(b)
+func sameHook(a, b *helmrelease.Hook) bool {
+	aName, aPrefix := manifestName(a)
+	bName, bPrefix := manifestName(b)
 	return hookKind(a).GroupKind() == hookKind(b).GroupKind() && aName == bName && aPrefix == bPrefix
 }
 
-func sortHooks(hooks []*release.Hook) {
-	names := map[*release.Hook]string{}
+func sortHooks(hooks []*helmrelease.Hook) {
+	names := map[*helmrelease.Hook]string{}
 	for _, hook := range hooks {
-		names[hook], _ = writtenName(hook)
+		names[hook], _ = manifestName(hook)
 	}
-	slices.SortStableFunc(hooks, func(a, b *release.Hook) int { return cmp.Or(a.Weight-b.Weight, strings.Compare(names[a], names[b])) })
+	slices.SortStableFunc(hooks, func(a, b *helmrelease.Hook) int {
+		return cmp.Or(a.Weight-b.Weight, strings.Compare(names[a], names[b]))
+	})
 }
 
-// spent means that a hook which is meant to run once, such as one that makes a password, has done so in an install that failed later on.
-func spent(hook *release.Hook, earlier history.History) bool {
-	if slices.Contains(hook.Events, release.HookPreUpgrade) || !runs(hookKind(hook)) && slices.Contains(hook.DeletePolicies, release.HookSucceeded) {
+// alreadyRan reports whether a hook that is meant to run once, such as one that makes a password, has run in an install that failed
+// later.
+func alreadyRan(hook *helmrelease.Hook, earlier history.History) bool {
+	if slices.Contains(hook.Events, helmrelease.HookPreUpgrade) ||
+		!isJobOrPod(hookKind(hook)) && slices.Contains(hook.DeletePolicies, helmrelease.HookSucceeded) {
 		return false
 	}
 	return slices.ContainsFunc(earlier.Standing(), func(revision history.Revision) bool {
-		return strings.HasSuffix(revision.Labels[hookLabel(release.HookPreInstall)], allDone) &&
-			slices.ContainsFunc(revision.Hooks, func(old *release.Hook) bool {
-				return slices.Contains(old.Events, release.HookPreInstall) && sameHook(old, hook)
+		return strings.HasSuffix(revision.Labels[hookLabel(helmrelease.HookPreInstall)], allDone) &&
+			slices.ContainsFunc(revision.Hooks, func(old *helmrelease.Hook) bool {
+				return slices.Contains(old.Events, helmrelease.HookPreInstall) && sameHook(old, hook)
 			})
 	})
 }
 
-func hookObject(hook *release.Hook) (manifests.Object, error) {
+func hookObject(hook *helmrelease.Hook) (manifests.Object, error) {
 	objects, err := manifests.Parse("the hook "+hook.Path, []byte(hook.Manifest))
 	if err == nil && len(objects) != 1 {
 		err = errs.New(errs.Invalid, "the hook %s has to be one object", hook.Path)
@@ -133,61 +141,63 @@ func hookObject(hook *release.Hook) (manifests.Object, error) {
 	return objects[0], nil
 }
 
-func runs(key v1alpha1.ObjectKey) bool {
+func isJobOrPod(key v1alpha1.ObjectKey) bool {
 	return key.BuiltinKind() == kindJob || key.BuiltinKind() == v1alpha1.KindPod
 }
 
-func (t *task) runHook(ctx context.Context, hook *release.Hook, step string, position int) error {
+func (t *task) runHook(ctx context.Context, hook *helmrelease.Hook, step string, position int) error {
 	object, err := hookObject(hook)
 	if err != nil {
 		return err
 	}
 	t.hideSecretsOf([]manifests.Object{object})
 	mark := t.operation().ID + "." + step
-	if object.GetName() == "" { // the mark is all that tells it from the next
+	if object.GetName() == "" { // only the annotation distinguishes hooks with generated names
 		mark += "." + strconv.Itoa(position)
 	}
 	manifests.Mark(object, "annotations", annotationHookOf, mark)
 	if t.operation().Uninstall {
 		manifests.Mark(object, "annotations", annotationUninstalls, string(t.Module.UID))
 	}
-	hook.LastRun = release.HookExecution{StartedAt: time.Now(), Phase: release.HookPhaseRunning}
-	var started placed
-	if err := t.persist(ctx, func() (err error) {
+	hook.LastRun = helmrelease.HookExecution{StartedAt: time.Now(), Phase: helmrelease.HookPhaseRunning}
+	var started liveObject
+	if err := t.retryUntilDeadline(ctx, func() (err error) {
 		started, err = t.startHook(ctx, hook, object)
 		return err
 	}); err != nil {
 		return err
 	}
 	hook.Name = started.Name
-	err = t.persist(ctx, func() error {
-		found, err := t.read(ctx, started.ObjectKey)
+	err = t.retryUntilDeadline(ctx, func() error {
+		found, err := t.getAndWatch(ctx, started.ObjectKey)
 		if err != nil {
 			return err
 		}
-		seen := health.Verdict{Hopeless: true, Message: "it was deleted before it was seen to succeed"}
+		seen := health.Result{Failed: true, Message: "it was deleted before it was seen to succeed"}
 		if found.object != nil {
 			seen = health.Finished(found.object)
 		}
 		if seen.Ready {
 			return nil
 		}
-		return t.blocker(ctx, started.ObjectKey, seen, errs.HookFailed)
+		return t.notReadyError(ctx, started.ObjectKey, seen, errs.HookFailed)
 	})
-	if hook.LastRun.CompletedAt, hook.LastRun.Phase = time.Now(), release.HookPhaseSucceeded; err != nil {
-		hook.LastRun.Phase = release.HookPhaseFailed
+	hook.LastRun.CompletedAt = time.Now()
+	hook.LastRun.Phase = helmrelease.HookPhaseSucceeded
+	if err != nil {
+		hook.LastRun.Phase = helmrelease.HookPhaseFailed
 	}
 	return err
 }
 
-func (t *task) startHook(ctx context.Context, hook *release.Hook, object manifests.Object) (found placed, err error) {
+func (t *task) startHook(ctx context.Context, hook *helmrelease.Hook, object manifests.Object) (found liveObject, err error) {
 	mark := object.GetAnnotations()[annotationHookOf]
 	own := func(annotations map[string]string) bool { return annotations[annotationHookOf] == mark }
 	keys, err := t.keysOfHook(ctx, object, own)
 	if len(keys) > 0 {
-		found, err = t.find(ctx, keys[0])
-	} else if t.refusal(err) != nil {
-		err = nil // an account may create what it may not list
+		found, err = t.get(ctx, keys[0])
+	} else if t.rejection(err) != nil {
+		err = nil // a ServiceAccount may be allowed to create what it may not list
 	}
 	if err != nil {
 		return found, err
@@ -197,47 +207,47 @@ func (t *task) startHook(ctx context.Context, hook *release.Hook, object manifes
 			return found, nil
 		}
 		// An earlier Job is replaced whatever its policy, or its result would count as this one's.
-		if runs(found.ObjectKey) || len(hook.DeletePolicies) == 0 || slices.Contains(hook.DeletePolicies, release.HookBeforeHookCreation) {
-			if err := t.removeHook(ctx, found); err != nil {
+		if isJobOrPod(found.ObjectKey) || len(hook.DeletePolicies) == 0 || slices.Contains(hook.DeletePolicies, helmrelease.HookBeforeHookCreation) {
+			if err := t.deleteHook(ctx, found); err != nil {
 				return found, err
 			}
 		}
 	}
-	if runs(resources.KeyOf(object)) {
-		// With these it ends by the deadline even while no operator runs, and its result waits for the next.
-		left := int64(t.left().Seconds()) + 2
+	if isJobOrPod(resources.KeyOf(object)) {
+		// The deadline ends the hook even while no operator runs, and the TTL keeps its result for the next operator.
+		left := int64(t.timeLeft().Seconds()) + 2
 		if own, limited, _ := unstructured.NestedInt64(object.Object, "spec", "activeDeadlineSeconds"); !limited || own > left {
 			_ = unstructured.SetNestedField(object.Object, left, "spec", "activeDeadlineSeconds") // the server refuses a spec that is no map
 		}
-		outlast(object, left)
+		extendJobTTL(object, left)
 	}
-	return t.put(ctx, object, nil, false)
+	return t.serverSideApply(ctx, object, nil, false)
 }
 
-// removeHook is an obstacle until the object has gone. Claims and CRDs stay.
-func (t *task) removeHook(ctx context.Context, found placed) error {
+// deleteHook deletes a hook's object, and returns a temporary error until it has gone. CRDs and objects that hold data stay.
+func (t *task) deleteHook(ctx context.Context, found liveObject) error {
 	if found.object == nil || found.BuiltinKind() == manifests.Definition {
 		return nil
 	}
-	if why, err := t.holdsData(ctx, found); why != "" || err != nil {
+	if why, err := t.reasonToKeep(ctx, found); why != "" || err != nil {
 		return err
 	}
-	return t.remove(ctx, found)
+	return t.deleteObject(ctx, found)
 }
 
-func (t *task) tidyHooks(ctx context.Context, hooks []*release.Hook, policy release.HookDeletePolicy) error {
+func (t *task) deleteHooksByPolicy(ctx context.Context, hooks []*helmrelease.Hook, policy helmrelease.HookDeletePolicy) error {
 	for _, hook := range slices.Backward(hooks) {
 		object, err := hookObject(hook)
 		if err != nil || hook.Name == "" || !slices.Contains(hook.DeletePolicies, policy) {
 			continue
 		}
 		object.SetName(hook.Name)
-		if err := t.persist(ctx, func() error {
-			found, err := t.find(ctx, resources.KeyOf(object))
+		if err := t.retryUntilDeadline(ctx, func() error {
+			found, err := t.get(ctx, resources.KeyOf(object))
 			if err != nil {
 				return err
 			}
-			return t.removeHook(ctx, found)
+			return t.deleteHook(ctx, found)
 		}); err != nil {
 			return err
 		}

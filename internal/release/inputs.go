@@ -28,11 +28,11 @@ const (
 type inputs struct {
 	// files are a chart's archive or manifests, by key.
 	files, credentials map[string][]byte
-	// from follows spec.valuesFrom, with nil for what is missing, and imported follows the imports.
+	// from has one entry for each of spec.valuesFrom, nil if it is missing. imported has one for each import.
 	from     [][]byte
 	imported []any
 
-	// read is what the digest is of. The objects' UIDs in it keep a viewer from guessing a password by that.
+	// getAndWatch is what the digest covers. It includes the objects' UIDs, so that a viewer cannot guess a password from the digest.
 	read []any
 	// missing is the first thing that is needed and does not exist.
 	missing error
@@ -45,7 +45,8 @@ func contentOf(object manifests.Object) map[string][]byte {
 	for field, encoded := range map[string]bool{"data": object.GetKind() == kindSecret, "binaryData": true} {
 		entries, _, _ := unstructured.NestedStringMap(object.Object, field)
 		for key, text := range entries {
-			if content[key] = []byte(text); encoded {
+			content[key] = []byte(text)
+			if encoded {
 				content[key], _ = base64.StdEncoding.DecodeString(text) // the server has checked it
 			}
 		}
@@ -53,27 +54,28 @@ func contentOf(object manifests.Object) map[string][]byte {
 	return content
 }
 
-// take returns one key of an object or, with none, all.
-func (t *task) take(ctx context.Context, in *inputs, kind string, from v1alpha1.ContentReference, optional bool) (map[string][]byte, error) {
+// readContent returns one key of a ConfigMap or Secret or, if no key is named, all keys.
+func (t *task) readContent(ctx context.Context, in *inputs, kind string, from v1alpha1.ContentReference, optional bool) (map[string][]byte, error) {
 	if from.Name == "" {
 		return nil, nil
 	}
-	found, err := t.read(ctx, v1alpha1.ObjectKey{APIVersion: "v1", Kind: kind, Name: from.Name})
+	found, err := t.getAndWatch(ctx, v1alpha1.ObjectKey{APIVersion: "v1", Kind: kind, Name: from.Name})
 	if err != nil {
 		return nil, err
 	}
 	var content map[string][]byte
-	lack := waitingFor(kind+"/"+from.Name, "it does not exist; create it")
+	missing := waitingFor(kind+"/"+from.Name, "it does not exist; create it")
 	if found.object != nil {
-		content, lack = contentOf(found.object), nil
+		content, missing = contentOf(found.object), nil
 		in.read = append(in.read, found.object.GetUID())
 		maps.DeleteFunc(content, func(key string, _ []byte) bool { return from.Key != "" && key != from.Key })
 		if from.Key != "" && len(content) == 0 {
-			lack = waitingFor(kind+"/"+from.Name, "it has no key %s; add that, or name another", from.Key)
+			missing = waitingFor(kind+"/"+from.Name, "it has no key %s; add that, or name another", from.Key)
 		}
 	}
-	if in.read = append(in.read, content); !optional {
-		in.missing = cmp.Or(in.missing, lack)
+	in.read = append(in.read, content)
+	if !optional {
+		in.missing = cmp.Or(in.missing, missing)
 	}
 	return content, nil
 }
@@ -87,15 +89,15 @@ func (t *task) readInputs(ctx context.Context) (in *inputs, err error) {
 	} else {
 		files, secret = t.spec.Manifests.ConfigMapRef, t.spec.Manifests.SecretRef.Name
 	}
-	if in.files, err = t.take(ctx, in, kindConfigMap, files, false); err != nil {
+	if in.files, err = t.readContent(ctx, in, kindConfigMap, files, false); err != nil {
 		return nil, err
 	}
-	if in.credentials, err = t.take(ctx, in, kindSecret, v1alpha1.ContentReference{Name: secret}, false); err != nil {
+	if in.credentials, err = t.readContent(ctx, in, kindSecret, v1alpha1.ContentReference{Name: secret}, false); err != nil {
 		return nil, err
 	}
 	for _, source := range t.spec.ValuesFrom {
 		key := cmp.Or(source.ValuesKey, "values.yaml")
-		content, err := t.take(ctx, in, source.Kind, v1alpha1.ContentReference{Name: source.Name, Key: key}, source.Optional)
+		content, err := t.readContent(ctx, in, source.Kind, v1alpha1.ContentReference{Name: source.Name, Key: key}, source.Optional)
 		if err != nil {
 			return nil, err
 		}
@@ -107,11 +109,11 @@ func (t *task) readInputs(ctx context.Context) (in *inputs, err error) {
 			err = json.Unmarshal(each.Value.Raw, &value)
 		} else {
 			var secret manifests.Object
-			if value, secret, err = t.export(ctx, each.Export); secret != nil {
+			if value, secret, err = t.readExport(ctx, each.Export); secret != nil {
 				in.read = append(in.read, secret.GetUID(), value)
 			}
 		}
-		if _, lacking := errors.AsType[obstacle](err); lacking {
+		if _, lacking := errors.AsType[objectError](err); lacking {
 			in.missing = cmp.Or(in.missing, err)
 		} else if err != nil {
 			return nil, err
@@ -121,13 +123,14 @@ func (t *task) readInputs(ctx context.Context) (in *inputs, err error) {
 	return in, nil
 }
 
-// mergeValues also learns which of them are secret.
+// mergeValues merges valuesFrom, the spec's values and the imports, and registers the secret ones for masking.
 func (t *task) mergeValues(in *inputs) (values.Tree, error) {
 	t.hide(string(in.credentials["password"]), string(in.credentials["token"]))
 	under, over := values.Tree{}, values.Tree{}
-	place := func(path string, value any, secret bool) error {
+	setAt := func(path string, value any, secret bool) error {
 		tree, err := values.At(path, value)
-		if over = values.Merge(over, tree); secret {
+		over = values.Merge(over, tree)
+		if secret {
 			t.hide(values.Strings(value)...)
 		}
 		return err
@@ -138,10 +141,11 @@ func (t *task) mergeValues(in *inputs) (values.Tree, error) {
 		switch secret := source.Kind == kindSecret; {
 		case in.from[i] == nil:
 		case source.TargetPath != "":
-			flaws = append(flaws, place(source.TargetPath, string(in.from[i]), secret))
+			flaws = append(flaws, setAt(source.TargetPath, string(in.from[i]), secret))
 		default:
 			tree, err := values.Parse(&budget, in.from[i])
-			if under = values.Merge(under, tree); secret {
+			under = values.Merge(under, tree)
+			if secret {
 				t.hide(values.Strings(tree)...)
 			}
 			if errors.Is(err, safeyaml.ErrLimit) {
@@ -151,12 +155,13 @@ func (t *task) mergeValues(in *inputs) (values.Tree, error) {
 				err = errors.New("it is not valid YAML, or not a map")
 			}
 			if err != nil {
-				flaws = append(flaws, fmt.Errorf("the values in %s/%s: %w; correct them or, for a single value, give a targetPath", source.Kind, source.Name, err))
+				flaws = append(flaws,
+					fmt.Errorf("the values in %s/%s: %w; correct them or, for a single value, give a targetPath", source.Kind, source.Name, err))
 			}
 		}
 	}
 	for i, each := range t.Imports {
-		flaws = append(flaws, place(each.TargetPath, in.imported[i], each.Value == nil))
+		flaws = append(flaws, setAt(each.TargetPath, in.imported[i], each.Value == nil))
 	}
 	if flaw := cmp.Or(flaws...); flaw != nil {
 		return nil, errs.New(errs.Invalid, "%v", flaw)
@@ -166,11 +171,11 @@ func (t *task) mergeValues(in *inputs) (values.Tree, error) {
 
 func (in *inputs) keys() []string { return slices.Sorted(maps.Keys(in.files)) }
 
-// learnSecrets reads the inputs for the sake of masking.
+// learnSecrets reads the inputs, so that their secrets are masked in messages.
 func (t *task) learnSecrets(ctx context.Context) (*inputs, error) {
 	in, err := t.readInputs(ctx)
 	if err == nil {
-		_, _ = t.mergeValues(in) // their flaws are an operation's to report
+		_, _ = t.mergeValues(in) // an operation reports what is wrong with them
 	}
 	return in, err
 }

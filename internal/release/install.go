@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"helm.sh/helm/v4/pkg/release/common"
-	release "helm.sh/helm/v4/pkg/release/v1"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
@@ -15,7 +15,7 @@ import (
 )
 
 func (t *task) install(ctx context.Context) error {
-	t.begin(stepFetch)
+	t.beginStep(stepFetch)
 	if flaws := Validate(t.spec, fieldpath.Path{}.Field("spec")); len(flaws) > 0 {
 		return errs.New(errs.Invalid, "%v", flaws[0])
 	}
@@ -24,9 +24,9 @@ func (t *task) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	before, after := release.HookPreInstall, release.HookPostInstall
+	before, after := helmrelease.HookPreInstall, helmrelease.HookPostInstall
 	if r.upgrade {
-		before, after = release.HookPreUpgrade, release.HookPostUpgrade
+		before, after = helmrelease.HookPreUpgrade, helmrelease.HookPostUpgrade
 	}
 	if err := t.rollOut(ctx, r, before, after); err != nil {
 		return err
@@ -34,43 +34,44 @@ func (t *task) install(ctx context.Context) error {
 	return t.publish(ctx, r)
 }
 
-// prepare takes up the revision that this operation stored before a restart, or else renders one.
+// prepare resumes the revision that this operation stored before a restart, or else renders a new one.
 func (t *task) prepare(ctx context.Context) (*rollout, error) {
 	r, resumed, err := t.readRevisions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	in, given, err := t.gather(ctx, resumed)
+	in, given, err := t.awaitInputs(ctx, resumed)
 	if resumed {
 		r.takeLatest()
-		t.note(func(report *Report) { report.Inputs = r.revision.Labels[labelInputs] })
+		t.updateReport(func(report *Report) { report.Inputs = r.revision.Labels[labelInputs] })
 	} else if err == nil {
 		err = t.render(ctx, r, in, given)
 	}
 	if err != nil {
 		return nil, err
 	}
-	t.asking("")
+	t.requesting("")
 	r.upgrade = t.installed(r.earlier)
-	r.rechecked = t.noteChecks(r.revision)
+	r.checksChanged = t.storeChecks(r.revision)
 	r.objects, err = t.parse(r.revision)
 	return r, err
 }
 
-// gather reads the inputs. A revision that is rendered already needs them only to mask their secrets.
-func (t *task) gather(ctx context.Context, rendered bool) (in *inputs, given values.Tree, err error) {
-	err = t.persist(ctx, func() error {
+// awaitInputs waits for the inputs and merges the values. A revision that is rendered already needs them only to mask their secrets.
+func (t *task) awaitInputs(ctx context.Context, rendered bool) (in *inputs, given values.Tree, err error) {
+	err = t.retryUntilDeadline(ctx, func() error {
 		read, err := t.readInputs(ctx)
 		if err != nil {
 			return err
 		}
-		if in = read; rendered {
+		in = read
+		if rendered {
 			return nil
 		}
 		return in.missing
 	})
 	if in != nil {
-		t.note(func(r *Report) { r.Inputs = in.digest() })
+		t.updateReport(func(r *Report) { r.Inputs = in.digest() })
 	}
 	if err == nil {
 		given, err = t.mergeValues(in)
@@ -83,20 +84,21 @@ func (t *task) gather(ctx context.Context, rendered bool) (in *inputs, given val
 
 func (t *task) render(ctx context.Context, r *rollout, in *inputs, given values.Tree) error {
 	var downloaded []byte
-	err := t.persist(ctx, func() (err error) {
+	err := t.retryUntilDeadline(ctx, func() (err error) {
 		downloaded, err = t.download(ctx, in)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	r.revision = t.draft(r.earlier, in)
+	r.revision = t.newRevision(r.earlier, in)
 	if t.spec.Helm == nil {
-		t.begin(stepRender)
+		t.beginStep(stepRender)
 		err = t.renderManifests(r.revision, in, downloaded, given)
 		r.revision.Labels[labelContent] = Digest(r.revision.Manifest)
 	} else {
-		r.revision.Config, r.revision.Labels[labelContent] = given, Digest([]string{Digest(downloaded), Digest(given)})
+		r.revision.Config = given
+		r.revision.Labels[labelContent] = Digest([]string{Digest(downloaded), Digest(given)})
 		r.revision.Chart, err = helm.Load(downloaded, given)
 	}
 	latest := r.earlier.Latest()
@@ -105,14 +107,14 @@ func (t *task) render(ctx context.Context, r *rollout, in *inputs, given values.
 		err = t.requireBackup(r.earlier)
 	}
 	if err == nil && t.spec.Helm != nil {
-		err = t.installDefinitions(ctx, r.revision)
+		err = t.installCRDs(ctx, r.revision)
 	}
 	if err != nil {
 		return err
 	}
 	// The same content is applied again as it was rendered: with no new revision, no hook, and no new random password.
 	if same {
-		t.begin(stepRender)
+		t.beginStep(stepRender)
 		r.takeLatest()
 		return nil
 	}
@@ -122,9 +124,10 @@ func (t *task) render(ctx context.Context, r *rollout, in *inputs, given values.
 	return t.step(ctx, stepRender, func() error { return t.renderChart(ctx, r.revision, downloaded, t.installed(r.earlier)) })
 }
 
+// publish creates the default resource and reads the exports.
 func (t *task) publish(ctx context.Context, r *rollout) (err error) {
 	if t.spec.Resource == nil {
-		t.note(func(report *Report) { report.Resource = nil })
+		t.updateReport(func(report *Report) { report.Resource = nil })
 	} else if err = t.step(ctx, stepResource, func() error { return t.createResource(ctx) }); err != nil {
 		return err
 	}
@@ -136,7 +139,7 @@ func (t *task) publish(ctx context.Context, r *rollout) (err error) {
 		})
 	}
 	if err == nil {
-		t.note(func(report *Report) { report.Exports, report.Version = exports, r.revision.Chart.Metadata.Version })
+		t.updateReport(func(report *Report) { report.Exports, report.Version = exports, r.revision.Chart.Metadata.Version })
 	}
 	return err
 }
@@ -158,7 +161,7 @@ func (t *task) requireBackup(earlier history.History) error {
 		unprotected.Base = int32(deployed.Version)
 	}
 	if latest := earlier.Latest(); t.wrote(latest) {
-		t.note(func(r *Report) { r.Revision = int32(latest.Version) })
+		t.updateReport(func(r *Report) { r.Revision = int32(latest.Version) })
 	}
 	return unprotected
 }

@@ -33,7 +33,7 @@ func keyOfOwner(owner metav1.OwnerReference) v1alpha1.ObjectKey {
 	return v1alpha1.ObjectKey{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name}
 }
 
-// instancesOf lists the objects of a CRD. partial means that the account sees only those of its own namespace.
+// instancesOf lists the objects of a CRD. partial means that the ServiceAccount sees only those of its own namespace.
 func (t *task) instancesOf(ctx context.Context, definition manifests.Object) (instances []instance, partial bool, err error) {
 	kind := definedKind(definition)
 	ref, err := t.api.Resolve(ctx, v1alpha1.ObjectKey{APIVersion: kind.Group + "/any", Kind: kind.Kind}, false)
@@ -42,9 +42,10 @@ func (t *task) instancesOf(ctx context.Context, definition manifests.Object) (in
 	} else if err != nil {
 		return nil, false, err
 	}
-	listed, err := t.api.Names(ctx, ref.Named("", ""))
-	if partial = apierrors.IsForbidden(err); partial {
-		listed, err = t.api.Names(ctx, ref)
+	listed, err := t.api.ListMetadata(ctx, ref.Named("", ""))
+	partial = apierrors.IsForbidden(err)
+	if partial {
+		listed, err = t.api.ListMetadata(ctx, ref)
 	}
 	for i, each := range listed {
 		instances = append(instances, instance{ref.Named(each.Namespace, each.Name), &listed[i]})
@@ -52,25 +53,26 @@ func (t *task) instancesOf(ctx context.Context, definition manifests.Object) (in
 	return instances, partial, err
 }
 
-// census divides the objects of the Module's own kinds.
-type census struct {
-	// own were made by the Module, and users by anyone but it and its operator.
+// customResources sorts the objects of the Module's own CRDs by who made them.
+type customResources struct {
+	// own were made by the Module. users were made by anyone but the Module and its operator.
 	own, users []instance
-	// leaving were made by its operator, and are on their way out.
+	// leaving were made by the Module's operator, and are being deleted.
 	leaving []instance
 }
 
-func (t *task) takeCensus(ctx context.Context, items []v1alpha1.InventoryItem) (c census, err error) {
+func (t *task) listCustomResources(ctx context.Context, items []v1alpha1.InventoryItem) (c customResources, err error) {
 	defined := map[schema.GroupKind]bool{}
 	for _, item := range items {
 		if item.BuiltinKind() != manifests.Definition || item.Policy == v1alpha1.PolicyIgnore {
 			continue
 		}
-		found, err := t.find(ctx, item.ObjectKey)
+		found, err := t.get(ctx, item.ObjectKey)
 		if err == nil && found.object != nil {
 			var more []instance
 			more, _, err = t.instancesOf(ctx, found.object)
-			c.users, defined[definedKind(found.object)] = append(c.users, more...), true
+			c.users = append(c.users, more...)
+			defined[definedKind(found.object)] = true
 		}
 		if err != nil {
 			return c, err
@@ -81,7 +83,7 @@ func (t *task) takeCensus(ctx context.Context, items []v1alpha1.InventoryItem) (
 		live[each.meta.UID] = true
 	}
 	// The garbage collector is about to delete an object whose owners have all gone.
-	bereft := func(owners []metav1.OwnerReference) bool {
+	ownersGone := func(owners []metav1.OwnerReference) bool {
 		return len(owners) > 0 && !slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool {
 			return !defined[keyOfOwner(owner).GroupKind()] || live[owner.UID]
 		})
@@ -96,7 +98,7 @@ func (t *task) takeCensus(ctx context.Context, items []v1alpha1.InventoryItem) (
 			switch {
 			case t.owns(each.meta):
 				c.own = append(c.own, each)
-			case bereft(each.meta.OwnerReferences):
+			case ownersGone(each.meta.OwnerReferences):
 				c.leaving = append(c.leaving, each)
 			case slices.ContainsFunc(each.meta.OwnerReferences, isOurs):
 				if each.meta.DeletionTimestamp != nil {
@@ -112,12 +114,12 @@ func (t *task) takeCensus(ctx context.Context, items []v1alpha1.InventoryItem) (
 	return c, nil
 }
 
-// describeUsers names some, and follows those.
-func (t *task) describeUsers(users []instance) string {
+// describeUserObjects names the first few objects, and watches those.
+func (t *task) describeUserObjects(users []instance) string {
 	const named = 5
 	var names []string
 	for _, each := range users[:min(len(users), named)] {
-		t.follow(each.Ref)
+		t.watch(each.Ref)
 		names = append(names, t.api.Describe(each.ObjectKey))
 	}
 	if len(users) > named {

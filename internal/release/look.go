@@ -9,18 +9,18 @@ import (
 	"belay.dev/belay/internal/kube/resources"
 )
 
-// Observation is how a Module is at one moment.
+// Observation is the state of a Module's objects at one moment.
 type Observation struct {
 	// ModuleState is nil if the resource could not be read.
 	ModuleState *ModuleState
-	// Inputs is the digest of its ConfigMaps and Secrets, if all could be read.
+	// Inputs is the digest of the Module's ConfigMaps and Secrets, if all could be read.
 	Inputs string
-	// Partial means that something could not be read, for a reason that may pass.
+	// Partial means that something could not be read, because of a temporary error.
 	Partial bool
 	// Settled means that no hook is left running, and no revision pending.
 	Settled bool
-	// Mended means that what a failed operation was waiting for has come about.
-	Mended bool
+	// Unblocked means that what a failed operation was waiting for has happened.
+	Unblocked bool
 	// Users names the objects that a person has to delete before the Module can go.
 	Users string
 
@@ -32,85 +32,93 @@ type Observation struct {
 	Drift, Repaired []string
 }
 
-// Look observes a Module that has had an operation. It writes only to repair drift, and to settle a failed operation.
-func (s *Site) Look(ctx context.Context, job Job) (seen Observation, err error) {
+// Observe reads the state of a Module that has had an operation. It writes only to repair drift, and to clean up after a failed
+// operation.
+func (rel *Release) Observe(ctx context.Context, job Job) (seen Observation, err error) {
 	status := &job.Module.Status
-	t, err := s.newTask(job, s.NewTracker(&v1alpha1.ModuleStatus{}, func() {}))
+	t, err := rel.newTask(job, rel.NewTracker(&v1alpha1.ModuleStatus{}, func() {}))
 	if err != nil {
 		return seen, err
 	}
 	t.compileChecks()
-	op, deleting := status.Operation, !job.Module.DeletionTimestamp.IsZero()
-	if in, err := t.learnSecrets(ctx); t.answered(&seen, err) && in.missing == nil {
+	op := status.Operation
+	deleting := !job.Module.DeletionTimestamp.IsZero()
+	in, inputsErr := t.learnSecrets(ctx)
+	t.markIfTemporary(&seen, inputsErr)
+	if inputsErr == nil && in.missing == nil {
 		seen.Inputs = in.digest()
 	}
-	if state, err := t.readModuleState(ctx); t.answered(&seen, err) {
+	state, stateErr := t.readModuleState(ctx)
+	t.markIfTemporary(&seen, stateErr)
+	if stateErr == nil {
 		seen.ModuleState = &state
-	} else if refusal := t.refusal(err); refusal != nil {
-		seen.ModuleState = &ModuleState{Message: "it cannot be read: " + refusal.Error()}
+	} else if rejection := t.rejection(stateErr); rejection != nil {
+		seen.ModuleState = &ModuleState{Message: "it cannot be read: " + rejection.Error()}
 	}
 	if op.State == v1alpha1.StateRunning {
 		return seen, nil
 	}
 	if op.Unsettled {
-		seen.Settled = t.abandon(ctx, op.Error.Message) == nil
+		seen.Settled = t.cleanUpAfterFailure(ctx, op.Error.Message) == nil
 	}
 	switch {
 	case deleting:
-		err = t.lookBeforeUninstall(ctx, &seen)
+		err = t.observeDeletion(ctx, &seen)
 	case op.State == v1alpha1.StateComplete:
-		err = t.lookAtObjects(ctx, &seen)
+		err = t.observeObjects(ctx, &seen)
 	case op.Error.Reason != string(errs.DeadlineExceeded):
 	case op.Step() == stepReadiness:
-		seen.Mended, err = t.becameReady(ctx)
+		seen.Unblocked, err = t.becameReady(ctx)
 	case op.Step() == stepExports:
-		if _, lack := t.readExports(ctx); t.answered(&seen, lack) {
-			seen.Mended, err = t.becameReady(ctx)
+		_, exportsErr := t.readExports(ctx)
+		t.markIfTemporary(&seen, exportsErr)
+		if exportsErr == nil {
+			seen.Unblocked, err = t.becameReady(ctx)
 		}
 	}
 	if err == nil && !seen.Partial && ctx.Err() == nil {
-		s.lookout.Retain(func(id resources.ID) bool { return t.followed[id] })
-	} else if refusal := t.refusal(err); refusal != nil {
-		err = refusal
+		rel.watcher.Retain(func(id resources.ID) bool { return t.watchedIDs[id] })
+	} else if rejection := t.rejection(err); rejection != nil {
+		err = rejection
 	}
 	return seen, err
 }
 
-// answered reports whether a read has succeeded, and notes if it is worth repeating.
-func (t *task) answered(seen *Observation, err error) bool {
-	if _, lacking := errors.AsType[obstacle](err); err != nil && !lacking && !errs.IsPermanent(err) && t.refusal(err) == nil {
+// markIfTemporary marks an observation as partial if a read has failed with an error that is worth a retry.
+func (t *task) markIfTemporary(seen *Observation, err error) {
+	if _, lacking := errors.AsType[objectError](err); err != nil && !lacking && !errs.IsPermanent(err) && t.rejection(err) == nil {
 		seen.Partial = true
 	}
-	return err == nil
 }
 
-// becameReady is false for objects that are ready because somebody has changed them, as by rolling back.
+// becameReady reports whether the failed revision's objects are ready now. It is false if somebody has changed them, as by rolling
+// back.
 func (t *task) becameReady(ctx context.Context) (bool, error) {
 	inventory := t.Module.Status.Inventory
-	if result := t.survey(ctx, t.watched(inventory)); result.blind {
+	if result := t.checkReadiness(ctx, t.withCheckedObjects(inventory)); result.readFailed {
 		return false, result.blocker
 	} else if result.ready < result.total || len(inventory) == 0 {
 		return false, nil
 	}
-	if changed, err := t.suspects(ctx, inventory); err != nil || len(changed) > 0 {
+	if changed, err := t.driftCandidates(ctx, inventory); err != nil || len(changed) > 0 {
 		return false, err
 	}
 	revisions, err := t.store.List(ctx)
 	return t.wrote(revisions.Latest()) && revisions.Latest().Version == int(t.operation().Revision), err
 }
 
-func (t *task) lookAtObjects(ctx context.Context, seen *Observation) (err error) {
+func (t *task) observeObjects(ctx context.Context, seen *Observation) (err error) {
 	seen.Exports, seen.Inventory = t.Module.Status.Exports, t.Module.Status.Inventory
 	if t.spec.DriftDetection.Mode != v1alpha1.DriftOff {
-		if err := t.lookForDrift(ctx, seen); err != nil {
+		if err := t.detectDrift(ctx, seen); err != nil {
 			return err
 		}
 	}
-	result := t.survey(ctx, t.watched(seen.Inventory))
-	if result.blind {
+	result := t.checkReadiness(ctx, t.withCheckedObjects(seen.Inventory))
+	if result.readFailed {
 		return result.blocker
 	}
-	if about, found := errors.AsType[obstacle](result.blocker); found {
+	if about, found := errors.AsType[objectError](result.blocker); found {
 		seen.Fault = &v1alpha1.Fault{Reason: string(errs.NotReady), Message: t.Mask(about.describe())}
 		if errs.IsPermanent(about) {
 			seen.Fault.Reason, seen.Fault.Final = string(errs.ObjectFailed), true
@@ -118,7 +126,9 @@ func (t *task) lookAtObjects(ctx context.Context, seen *Observation) (err error)
 			seen.Fault.Reason, seen.Fault.Final = string(errs.ObjectMissing), true
 		}
 	}
-	if exports, err := t.readExports(ctx); t.answered(seen, err) { // else the last values stand
+	exports, err := t.readExports(ctx)
+	t.markIfTemporary(seen, err)
+	if err == nil { // after an error the last values stay
 		seen.Exports = exports
 	}
 	return nil

@@ -20,9 +20,9 @@ type PastRevision struct {
 	Status      string `json:"status"`
 	Version     string `json:"version,omitempty"`
 	Description string `json:"description,omitempty"`
-	// RollbackTo is the revision that it repeats.
+	// RollbackTo is the revision that this one rolled back to.
 	RollbackTo int32 `json:"rollbackTo,omitempty"`
-	// Backups hold the data as it left it.
+	// Backups hold the data as this revision left it.
 	Backups []PastBackup `json:"backups,omitempty"`
 }
 
@@ -35,7 +35,7 @@ type PastBackup struct {
 	State string `json:"state,omitempty"`
 }
 
-// Good reports whether it was ever deployed.
+// Good reports whether the revision was ever deployed.
 func (r PastRevision) Good() bool {
 	return r.Status == common.StatusDeployed.String() || r.Status == common.StatusSuperseded.String()
 }
@@ -45,11 +45,15 @@ func Past(ctx context.Context, secrets corev1client.SecretInterface, module *v1a
 	revisions, err := history.Store{Secrets: secrets, Name: module.ReleaseName(), Helm: module.Spec.Helm != nil}.List(ctx)
 	past := make([]PastRevision, len(revisions))
 	for i, revision := range revisions {
-		line := PastRevision{Revision: int32(revision.Version), Time: revision.Info.LastDeployed, Status: revision.Info.Status.String(), Description: revision.Info.Description}
+		line := PastRevision{
+			Revision: int32(revision.Version), Time: revision.Info.LastDeployed, Status: revision.Info.Status.String(),
+			Description: revision.Info.Description,
+		}
 		if revision.Chart != nil && revision.Chart.Metadata != nil {
 			line.Version = revision.Chart.Metadata.Version
 		}
-		if to, err := strconv.ParseInt(revision.Labels[labelRollbackTo], 10, 32); err == nil && revision.Labels[labelNumber] == strconv.Itoa(revision.Version) {
+		to, parseErr := strconv.ParseInt(revision.Labels[labelRollbackTo], 10, 32)
+		if parseErr == nil && revision.Labels[labelNumber] == strconv.Itoa(revision.Version) {
 			line.RollbackTo = int32(to)
 		}
 		for _, saved := range module.Status.Backups {

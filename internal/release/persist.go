@@ -16,34 +16,35 @@ import (
 const (
 	firstPause   = 100 * time.Millisecond
 	longestPause = 30 * time.Second
-	// A wait for readiness is ended by news of its objects, and looks again only to explain itself.
-	// With many such waits, each does that less often.
-	pausePerWait, longestWatch = 600 * time.Millisecond, 2 * time.Minute
-	// refusalPatience lets a new RoleBinding or CRD reach the API server's caches.
-	refusalPatience = 3 * time.Second
-	// lastLook is how long before the deadline the cause of a wait is asked once more.
-	lastLook = 700 * time.Millisecond
+	// A watch event ends a wait for readiness, which polls only to update its message. The more such waits there are,
+	// the less often each polls.
+	pausePerWait = 600 * time.Millisecond
+	longestWatch = 2 * time.Minute
+	// rejectionGrace lets a new RoleBinding or CRD reach the API server's caches before a rejection counts as permanent.
+	rejectionGrace = 3 * time.Second
+	// finalTry is how long before the deadline a wait tries once more, so that its message is current.
+	finalTry = 700 * time.Millisecond
 )
 
-// obstacle is an error about one object.
-type obstacle struct {
+// objectError is an error about one object. It is temporary unless the error that it wraps is permanent.
+type objectError struct {
 	what string
 	error
 }
 
-func (o obstacle) Unwrap() error { return o.error }
+func (o objectError) Unwrap() error { return o.error }
 
-func (o obstacle) describe() string { return o.what + ": " + o.Error() }
+func (o objectError) describe() string { return o.what + ": " + o.Error() }
 
 func waitingFor(what, format string, args ...any) error {
-	return obstacle{what, fmt.Errorf(format, args...)}
+	return objectError{what, fmt.Errorf(format, args...)}
 }
 
-// refusal is the verdict in an answer of the API server, or nil if that may pass.
-func (t *task) refusal(err error) error {
+// rejection returns the permanent error in an answer of the API server, or nil if a retry may succeed.
+func (t *task) rejection(err error) error {
 	if status, answered := errors.AsType[*apierrors.StatusError](err); answered && !errs.IsPermanent(err) {
 		switch message := status.ErrStatus.Message; {
-		case strings.Contains(message, "failed to create typed patch object"): // which it reports as its own fault
+		case strings.Contains(message, "failed to create typed patch object"): // the server reports this mistake as an internal error
 			return errs.New(errs.Invalid, "the API server refused: %s", message)
 		case strings.Contains(message, "exceeded quota"):
 		case errs.IsPermanent(t.api.Account.Explain(err)):
@@ -53,27 +54,29 @@ func (t *task) refusal(err error) error {
 	return nil
 }
 
-// persist tries until something succeeds, fails for good, or ctx ends. Only the budget limits it.
-func (t *task) persist(ctx context.Context, try func() error) error {
-	var refusedSince time.Time
-	for pause := firstPause; ctx.Err() == nil; pause = t.longer(pause) {
+// retryUntilDeadline calls try until it succeeds, fails permanently, or ctx ends. There is no limit on the number of tries.
+func (t *task) retryUntilDeadline(ctx context.Context, try func() error) error {
+	var rejectedSince time.Time
+	for pause := firstPause; ctx.Err() == nil; pause = t.nextPause(pause) {
 		err := try()
 		if err == nil {
-			t.asking("")
+			t.requesting("")
 			return nil
 		}
 		if ctx.Err() != nil {
 			break
 		}
-		about, _ := errors.AsType[obstacle](err)
-		if refusal := t.refusal(err); refusal == nil {
-			refusedSince = time.Time{}
-		} else if refusedSince.IsZero() {
-			refusedSince, pause = time.Now(), firstPause
-		} else if time.Since(refusedSince) >= refusalPatience {
-			err = refusal
+		about, _ := errors.AsType[objectError](err)
+		if rejection := t.rejection(err); rejection == nil {
+			rejectedSince = time.Time{}
+		} else if rejectedSince.IsZero() {
+			rejectedSince = time.Now()
+			pause = firstPause
+		} else if time.Since(rejectedSince) >= rejectionGrace {
+			err = rejection
 		}
-		if t.blocked(about.what, err.Error()); errs.IsPermanent(err) {
+		t.setBlocked(about.what, err.Error())
+		if errs.IsPermanent(err) {
 			return err
 		}
 		t.pause(ctx, pause)
@@ -81,25 +84,26 @@ func (t *task) persist(ctx context.Context, try func() error) error {
 	return context.Cause(ctx)
 }
 
-func (t *task) longer(pause time.Duration) time.Duration {
-	if crowded := time.Duration(t.site.cluster.Waits.Load()) * pausePerWait; t.watching && crowded > longestPause && pause > longestPause/3 {
+func (t *task) nextPause(pause time.Duration) time.Duration {
+	if crowded := time.Duration(t.release.cluster.Waits.Load()) * pausePerWait; t.watching && crowded > longestPause && pause > longestPause/3 {
 		return min(crowded, longestWatch)
 	}
 	return min(2*pause, longestPause)
 }
 
-// pause ends early on news, but never so early that a restless object keeps the API server busy.
+// pause waits between two tries. A watch event ends it early, but not so early that an object which keeps changing loads the API
+// server.
 func (t *task) pause(ctx context.Context, longest time.Duration) {
 	t.idle()
 	longest = wait.Jitter(longest, 0.2)
-	if left := t.left(); left > lastLook+firstPause {
-		longest = min(longest, left-lastLook)
+	if left := t.timeLeft(); left > finalTry+firstPause {
+		longest = min(longest, left-finalTry)
 	}
 	full, least := time.After(longest), time.After(min(longest/8, 500*time.Millisecond))
 	select {
 	case <-ctx.Done():
 	case <-full:
-	case <-t.site.news:
+	case <-t.release.changed:
 		select {
 		case <-ctx.Done():
 		case <-least:
@@ -107,8 +111,8 @@ func (t *task) pause(ctx context.Context, longest time.Duration) {
 	}
 }
 
-// step is persist under a name in status.
+// step begins a step in status, and retries it until the deadline.
 func (t *task) step(ctx context.Context, name string, try func() error) error {
-	t.begin(name)
-	return t.persist(ctx, try)
+	t.beginStep(name)
+	return t.retryUntilDeadline(ctx, try)
 }

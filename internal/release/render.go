@@ -8,7 +8,7 @@ import (
 	"time"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
-	release "helm.sh/helm/v4/pkg/release/v1"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
@@ -20,7 +20,7 @@ import (
 	"belay.dev/belay/internal/release/source"
 )
 
-// slowDownload is when a download stops counting as work that takes a worker.
+// slowDownload is how long a download may take before it gives up its worker.
 const slowDownload = 300 * time.Millisecond
 
 // download returns a chart's archive, or the file of manifests if there is one.
@@ -32,7 +32,7 @@ func (t *task) download(ctx context.Context, in *inputs) ([]byte, error) {
 	case from.Repository != "":
 		address = from.Repository
 	case len(in.files) != 1:
-		t.asking(kindConfigMap + "/" + from.ConfigMapRef.Name)
+		t.requesting(kindConfigMap + "/" + from.ConfigMapRef.Name)
 		return nil, errs.New(errs.Invalid, "it has %d keys; name the chart's in configMapRef.key", len(in.files))
 	default:
 		return in.files[in.keys()[0]], nil
@@ -40,7 +40,7 @@ func (t *task) download(ctx context.Context, in *inputs) ([]byte, error) {
 	if address == "" {
 		return nil, nil
 	}
-	t.asking(source.Display(address))
+	t.requesting(source.Display(address))
 	web, err := source.Open(address, in.credentials)
 	if err != nil {
 		return nil, err
@@ -53,23 +53,25 @@ func (t *task) download(ctx context.Context, in *inputs) ([]byte, error) {
 	return web.File(ctx, t.spec.Manifests.SHA256)
 }
 
-func (t *task) draft(earlier history.History, in *inputs) history.Revision {
+// newRevision returns the next revision, without any content yet.
+func (t *task) newRevision(earlier history.History, in *inputs) history.Revision {
 	now := time.Now()
-	revision := &release.Release{
-		Name: t.store.Name, Namespace: t.Module.Namespace, Version: 1, ApplyMethod: string(release.ApplyMethodServerSideApply),
-		Info: &release.Info{FirstDeployed: now, LastDeployed: now},
+	revision := &helmrelease.Release{
+		Name: t.store.Name, Namespace: t.Module.Namespace, Version: 1, ApplyMethod: string(helmrelease.ApplyMethodServerSideApply),
+		Info: &helmrelease.Info{FirstDeployed: now, LastDeployed: now},
 	}
 	if latest := earlier.Latest(); latest != nil {
 		revision.Version, revision.Info.FirstDeployed = latest.Version+1, latest.Info.FirstDeployed
 	}
 	revision.Labels = map[string]string{
-		labelModule: t.Module.Name, labelUID: string(t.Module.UID), labelOperation: t.operation().ID, labelNumber: strconv.Itoa(revision.Version), labelInputs: in.digest(),
+		labelModule: t.Module.Name, labelUID: string(t.Module.UID), labelOperation: t.operation().ID,
+		labelNumber: strconv.Itoa(revision.Version), labelInputs: in.digest(),
 	}
 	return revision
 }
 
 func (t *task) renderChart(ctx context.Context, revision history.Revision, archive []byte, upgrade bool) error {
-	t.asking("chart " + revision.Chart.Name())
+	t.requesting("chart " + revision.Chart.Name())
 	kinds, err := t.api.Kinds(ctx)
 	if err != nil {
 		return err
@@ -107,7 +109,8 @@ func (t *task) renderManifests(revision history.Revision, in *inputs, downloaded
 	}
 	for _, rule := range from.Policies {
 		if !slices.ContainsFunc(objects, func(object manifests.Object) bool { return rule.Picks(object.GetKind(), object.GetName()) }) {
-			return errs.New(errs.Invalid, "the policy %s is for %s, which is not in the manifests; correct its kind or name", rule.Policy, describeSelector(rule.ObjectSelector))
+			return errs.New(errs.Invalid, "the policy %s is for %s, which is not in the manifests; correct its kind or name", rule.Policy,
+				describeSelector(rule.ObjectSelector))
 		}
 		for _, object := range objects {
 			if rule.Picks(object.GetKind(), object.GetName()) {

@@ -13,8 +13,8 @@ import (
 	"belay.dev/belay/internal/kube/resources"
 )
 
-// resourceOf is the default resource, or nil.
-func resourceOf(spec *v1alpha1.ModuleSpec) (manifests.Object, error) {
+// defaultResource parses spec.resource, and returns nil if there is none.
+func defaultResource(spec *v1alpha1.ModuleSpec) (manifests.Object, error) {
 	if spec.Resource == nil {
 		return nil, nil
 	}
@@ -30,7 +30,7 @@ func resourceOf(spec *v1alpha1.ModuleSpec) (manifests.Object, error) {
 
 // ResourceKey names the default resource as the spec does, or is nil.
 func ResourceKey(spec *v1alpha1.ModuleSpec) *v1alpha1.ObjectKey {
-	if resource, _ := resourceOf(spec); resource != nil {
+	if resource, _ := defaultResource(spec); resource != nil {
 		return new(resources.KeyOf(resource))
 	}
 	return nil
@@ -41,23 +41,24 @@ func (t *task) isResource(key v1alpha1.ObjectKey) bool {
 	return resource != nil && resource.SameKindAndName(key)
 }
 
-// createResource does so once. After that the resource is its user's, to change or to delete.
+// createResource creates the default resource once. After that it is the user's to change or delete.
 func (t *task) createResource(ctx context.Context) error {
-	resource, _ := resourceOf(t.spec) // it has been validated
-	t.asking(t.api.Describe(resources.KeyOf(resource)))
+	resource, _ := defaultResource(t.spec) // it has been validated
+	t.requesting(t.api.Describe(resources.KeyOf(resource)))
 	ref, err := t.api.Resolve(ctx, resources.KeyOf(resource), true)
 	if err != nil {
 		return err
 	}
 	if known := t.Module.Status.Resource; known == nil || !known.SameKindAndName(ref.ObjectKey) || known.Namespace != ref.Namespace {
 		resource.SetNamespace(ref.Namespace)
-		manifests.Mark(resource, "annotations", v1alpha1.AnnotationModule, t.mark())
-		_, err := t.api.At(ref).Create(ctx, resource, metav1.CreateOptions{FieldManager: moduleManager, FieldValidation: metav1.FieldValidationStrict})
+		manifests.Mark(resource, "annotations", v1alpha1.AnnotationModule, t.moduleKey())
+		_, err := t.api.At(ref).Create(ctx, resource,
+			metav1.CreateOptions{FieldManager: moduleManager, FieldValidation: metav1.FieldValidationStrict})
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
 		}
 	}
-	t.note(func(r *Report) { r.Resource = &ref.ObjectKey })
+	t.updateReport(func(r *Report) { r.Resource = &ref.ObjectKey })
 	return nil
 }
 
@@ -69,7 +70,7 @@ func (t *task) readModuleState(ctx context.Context) (seen ModuleState, err error
 	if key == nil {
 		return seen, nil
 	}
-	found, err := t.read(ctx, *key)
+	found, err := t.getAndWatch(ctx, *key)
 	if err != nil || found.object == nil {
 		return ModuleState{Message: t.api.Describe(*key) + " does not exist"}, err
 	}

@@ -29,8 +29,8 @@ const (
 
 const (
 	keptRevisions = 10
-	// othersPatience is how long another program's pending revision is taken to be alive: helm's default timeout.
-	othersPatience = 5 * time.Minute
+	// foreignPendingTimeout is how long another program's pending revision is taken to be in progress. It is helm's default timeout.
+	foreignPendingTimeout = 5 * time.Minute
 )
 
 func (t *task) releaseName() string { return "release " + t.store.Name }
@@ -40,7 +40,8 @@ func (t *task) wrote(revision history.Revision) bool {
 	return revision != nil && revision.Labels[labelModule] == t.Module.Name && revision.Labels[labelNumber] == strconv.Itoa(revision.Version)
 }
 
-func (t *task) storedNow(revision history.Revision) bool {
+// storedByThisOperation reports whether the current operation stored a revision, possibly before a restart.
+func (t *task) storedByThisOperation(revision history.Revision) bool {
 	return t.wrote(revision) && revision.Labels[labelOperation] == t.operation().ID
 }
 
@@ -54,28 +55,28 @@ func ownerOf(revisions history.History) string {
 	return ""
 }
 
-// holds reports whether this very Module, and not an earlier one of its name, has taken a release up.
-func (t *task) holds(revisions history.History) bool {
+// ownsRelease reports whether this Module, and not an earlier one of its name, has written to a release.
+func (t *task) ownsRelease(revisions history.History) bool {
 	return ownerOf(revisions) == t.Module.Name && (t.operation().Revision > 0 ||
 		slices.ContainsFunc(revisions, func(revision history.Revision) bool { return revision.Labels[labelUID] == string(t.Module.UID) }))
 }
 
-// installed takes another program's release for live, whatever its status.
+// installed reports whether the next revision is an upgrade. Another program's release counts as installed, whatever its status.
 func (t *task) installed(revisions history.History) bool {
 	return revisions.Installed() || slices.ContainsFunc(revisions.Standing(), func(revision history.Revision) bool { return !t.wrote(revision) })
 }
 
-// claim refuses a release that is not this Module's to change.
-func (t *task) claim(ctx context.Context, revisions history.History) error {
+// acquireRelease refuses a release that is not this Module's to change, and fails a revision that another program has left pending.
+func (t *task) acquireRelease(ctx context.Context, revisions history.History) error {
 	switch owner := ownerOf(revisions); {
 	case len(revisions.Standing()) == 0 || t.wrote(revisions.Latest()) || t.spec.Helm == nil:
 	case owner != "" && owner != t.Module.Name && t.Exists(t.Module.Namespace, owner):
 		return errs.New(errs.NotOurs, "it belongs to the Module %s; choose another helm.releaseName", owner)
-	case !t.spec.Helm.Adopt && !t.holds(revisions):
+	case !t.spec.Helm.Adopt && !t.ownsRelease(revisions):
 		return errs.New(errs.NotOurs, "it exists already; to take it over, copy its values into the Module and set helm.adopt: true")
 	default:
 		for _, object := range objectsOf(revisions.Standing()) {
-			found, err := t.find(ctx, resources.KeyOf(object))
+			found, err := t.get(ctx, resources.KeyOf(object))
 			if err == nil && found.object != nil {
 				err = otherManager(found.object)
 			}
@@ -84,9 +85,9 @@ func (t *task) claim(ctx context.Context, revisions history.History) error {
 			}
 		}
 	}
-	t.asking(t.releaseName())
+	t.requesting(t.releaseName())
 	if latest := revisions.Latest(); latest != nil && !t.wrote(latest) && latest.Info.Status.IsPending() {
-		if time.Since(latest.Info.LastDeployed) < othersPatience {
+		if time.Since(latest.Info.LastDeployed) < foreignPendingTimeout {
 			return fmt.Errorf("another program has left its revision %d as %s less than 5 minutes ago", latest.Version, latest.Info.Status)
 		}
 		latest.SetStatus(common.StatusFailed, "Left pending")
@@ -95,8 +96,9 @@ func (t *task) claim(ctx context.Context, revisions history.History) error {
 	return nil
 }
 
-// settle marks this Module's pending revisions as failed. Each stays pending until its hook is stopped, so that this is tried again.
-func (t *task) settle(ctx context.Context, revisions history.History, why string) error {
+// failPending marks this Module's pending revisions as failed. Each stays pending until its hooks are stopped, so that a failure to
+// stop them is retried.
+func (t *task) failPending(ctx context.Context, revisions history.History, why string) error {
 	for _, revision := range revisions {
 		if t.wrote(revision) && revision.Info.Status.IsPending() {
 			if err := t.stopHooks(ctx, revision, startedBy(revision.Labels[labelOperation])); err != nil {

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"strconv"
 
-	release "helm.sh/helm/v4/pkg/release/v1"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,53 +20,57 @@ import (
 // labelRollbackTo holds, on a rollback's revision, the number of the one that it repeats.
 const labelRollbackTo = "belay.dev/rollback-to"
 
-// annotationChecks keeps a revision's readiness checks with it, since those of a later spec may not fit.
+// annotationChecks stores a revision's readiness checks with it, since the checks of a later spec may not fit its objects.
 const annotationChecks = "belay.dev/readiness-checks"
 
 func (t *task) recovery() *v1alpha1.Recovery { return t.Module.Status.Recovery }
 
-// noteChecks reports whether they differ from those that the revision had.
-func (t *task) noteChecks(revision history.Revision) (changed bool) {
-	text, annotations := "", map[string]string{}
+// storeChecks puts the spec's readiness checks into a revision, and reports whether they differ from those that it had.
+func (t *task) storeChecks(revision history.Revision) (changed bool) {
+	text := ""
+	annotations := map[string]string{}
 	if len(t.spec.ReadinessChecks) > 0 {
 		data, _ := json.Marshal(t.spec.ReadinessChecks) // it came from JSON
 		text = string(data)
 	}
-	if maps.Copy(annotations, revision.Chart.Metadata.Annotations); annotations[annotationChecks] == text {
+	maps.Copy(annotations, revision.Chart.Metadata.Annotations)
+	if annotations[annotationChecks] == text {
 		return false
 	}
-	if annotations[annotationChecks] = text; text == "" {
+	annotations[annotationChecks] = text
+	if text == "" {
 		delete(annotations, annotationChecks)
 	}
 	revision.Chart.Metadata.Annotations = annotations
 	return true
 }
 
-// wayBack finds the revision that a recovery returns to, and judges objects by its checks from then on.
-func (t *task) wayBack(revisions history.History) (history.Revision, error) {
+// rollbackTarget finds the revision that a recovery returns to. From then on the task uses that revision's readiness checks.
+func (t *task) rollbackTarget(revisions history.History) (history.Revision, error) {
 	to := revisions.Find(int(t.recovery().To))
 	if to == nil || to.Chart == nil || to.Chart.Metadata == nil {
 		return nil, errs.New(errs.NotFound, "the %s has no revision %d; choose one from `belay history`", t.releaseName(), t.recovery().To)
 	}
-	t.spec.ReadinessChecks, t.checks = nil, nil
+	t.spec.ReadinessChecks = nil
+	t.checks = nil
 	_ = json.Unmarshal([]byte(to.Chart.Metadata.Annotations[annotationChecks]), &t.spec.ReadinessChecks) // most have none
 	t.compileChecks()
-	t.note(func(r *Report) { r.Checks = t.spec.ReadinessChecks })
+	t.updateReport(func(r *Report) { r.Checks = t.spec.ReadinessChecks })
 	return to, nil
 }
 
 // rollBack applies an earlier revision as a new one, as it was rendered. It needs neither its chart nor its values.
 func (t *task) rollBack(ctx context.Context) error {
-	t.begin(stepFetch)
-	t.spec.ClaimPolicy = "" // a rollback deletes no claim
+	t.beginStep(stepFetch)
+	t.spec.ClaimPolicy = "" // a rollback deletes no PVC
 	r, err := t.prepareRollback(ctx)
 	if err != nil {
 		return err
 	}
-	if err := t.rollOut(ctx, r, release.HookPreRollback, release.HookPostRollback); err != nil {
+	if err := t.rollOut(ctx, r, helmrelease.HookPreRollback, helmrelease.HookPostRollback); err != nil {
 		return err
 	}
-	t.note(func(report *Report) { report.Version = r.revision.Chart.Metadata.Version })
+	t.updateReport(func(report *Report) { report.Version = r.revision.Chart.Metadata.Version })
 	return nil
 }
 
@@ -75,33 +79,35 @@ func (t *task) prepareRollback(ctx context.Context) (*rollout, error) {
 	if err != nil {
 		return nil, err
 	}
-	in, _, err := t.gather(ctx, true)
+	in, _, err := t.awaitInputs(ctx, true)
 	if err != nil {
 		return nil, err
 	}
-	// What the failed upgrade had read counts, so that a change since then is not lost.
-	t.note(func(report *Report) { report.Inputs = cmp.Or(t.operation().Inputs, report.Inputs) })
+	// The digest of the inputs stays that of the failed upgrade, so that a change since then is not lost.
+	t.updateReport(func(report *Report) { report.Inputs = cmp.Or(t.operation().Inputs, report.Inputs) })
 	revisions := r.earlier
 	if resumed {
 		r.takeLatest()
-		// The revision that it repeats may have been trimmed from the history since.
+		// The target revision may have been trimmed from the history since, but the resumed revision has the same content.
 		same := *r.revision
 		same.Version = int(t.recovery().To)
 		revisions = history.History{&same}
 	}
-	to, err := t.wayBack(revisions)
+	to, err := t.rollbackTarget(revisions)
 	if err != nil {
 		return nil, err
 	}
 	if !resumed {
-		r.revision = t.draft(r.earlier, in)
-		r.revision.Chart, r.revision.Config, r.revision.Manifest, r.revision.Info.Notes = to.Chart, to.Config, to.Manifest, to.Info.Notes
+		r.revision = t.newRevision(r.earlier, in)
+		r.revision.Chart, r.revision.Config, r.revision.Manifest = to.Chart, to.Config, to.Manifest
+		r.revision.Info.Notes = to.Info.Notes
 		for _, hook := range to.Hooks {
 			again := *hook
-			again.LastRun = release.HookExecution{}
+			again.LastRun = helmrelease.HookExecution{}
 			r.revision.Hooks = append(r.revision.Hooks, &again)
 		}
-		if r.revision.Labels[labelRollbackTo] = strconv.Itoa(to.Version); t.wrote(to) {
+		r.revision.Labels[labelRollbackTo] = strconv.Itoa(to.Version)
+		if t.wrote(to) {
 			r.revision.Labels[labelContent] = to.Labels[labelContent]
 		}
 	}
@@ -110,13 +116,14 @@ func (t *task) prepareRollback(ctx context.Context) (*rollout, error) {
 	return r, err
 }
 
-// replaceStuckPods does what a StatefulSet never does by itself: it waits for a pod of a bad revision to be ready before it replaces that.
+// replaceStuckPods deletes the unready pods of a StatefulSet's earlier revision. A StatefulSet never does that itself: it waits for
+// such a pod to be ready before it replaces the pod.
 func (t *task) replaceStuckPods(ctx context.Context, items []v1alpha1.InventoryItem) error {
 	for _, item := range items {
 		if item.Kind != v1alpha1.KindStatefulSet || item.APIVersion != "apps/v1" || item.Policy == v1alpha1.PolicyIgnore {
 			continue
 		}
-		found, err := t.find(ctx, item.ObjectKey)
+		found, err := t.get(ctx, item.ObjectKey)
 		if err != nil {
 			return err
 		}

@@ -12,23 +12,23 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// tidyGrace is what stopping a hook and marking the revision may take after the work has ended.
-const tidyGrace = 600 * time.Millisecond
+// cleanupGrace is how long stopping a hook and marking the revision may take after the work has ended.
+const cleanupGrace = 600 * time.Millisecond
 
-// Run does the Module's operation, from where an earlier run left it. When it returns, nothing of it goes on.
-// A ctx that ends with a problem as its cause stops the operation. With any other it is left for the next operator.
-func (s *Site) Run(ctx context.Context, job Job, tracker *Tracker) error {
+// Run does the Module's operation, from where an earlier run left it. When it returns, none of its work is still running. If ctx ends
+// with a permanent error as its cause, the operation fails. With any other cause it is left for the next operator.
+func (rel *Release) Run(ctx context.Context, job Job, tracker *Tracker) error {
 	op := job.Module.Status.Operation
-	t, err := s.newTask(job, tracker)
+	t, err := rel.newTask(job, tracker)
 	if err != nil {
 		return err
 	}
-	s.Forget()
+	rel.ClearCache()
 	expired := errs.New(errs.DeadlineExceeded, "the budget of %s ran out", budget.Format(op.Deadline.Sub(op.StartTime.Time)))
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	if left := t.left(); left > 0 {
-		defer s.clock.AfterFunc(left, func() { stop(expired) }).Stop()
+	if left := t.timeLeft(); left > 0 {
+		defer rel.clock.AfterFunc(left, func() { stop(expired) }).Stop()
 	} else {
 		stop(expired)
 	}
@@ -44,20 +44,22 @@ func (s *Site) Run(ctx context.Context, job Job, tracker *Tracker) error {
 		work = t.rollBack
 	}
 	err = work(ctx)
-	if t.end(err != nil); !errs.IsPermanent(err) {
+	t.end(err != nil)
+	if !errs.IsPermanent(err) {
 		return err
 	}
 	err = t.explain(err, errors.Is(err, context.Cause(ctx)))
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyGrace)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupGrace)
 	defer cancel()
-	unsettled := t.abandon(grace, err.Error()) != nil
-	t.note(func(r *Report) { r.Unsettled = unsettled })
+	unsettled := t.cleanUpAfterFailure(grace, err.Error()) != nil
+	t.updateReport(func(r *Report) { r.Unsettled = unsettled })
 	return err
 }
 
-// explain adds the step, what blocked it and, if it was stopped, the last real error.
+// explain adds the step to an error, with what blocked the step and, if the operation was stopped, the last real error.
 func (t *task) explain(err error, stopped bool) error {
-	report, step := t.Report(), stepFetch
+	report := t.Report()
+	step := stepFetch
 	if len(report.Steps) > 0 {
 		step = report.Steps[len(report.Steps)-1].Name
 	}
@@ -74,16 +76,16 @@ func (t *task) explain(err error, stopped bool) error {
 	return errs.New(errs.From(err).Reason, "%s", message)
 }
 
-// abandon stops a running hook, and leaves no revision pending.
-func (t *task) abandon(ctx context.Context, why string) error {
+// cleanUpAfterFailure stops running hooks, and leaves no revision pending.
+func (t *task) cleanUpAfterFailure(ctx context.Context, why string) error {
 	revisions, err := t.store.List(ctx)
-	if latest := revisions.Latest(); t.storedNow(latest) { // which status may not have had when the operator died
-		t.note(func(r *Report) { r.Revision = int32(latest.Version) })
+	if latest := revisions.Latest(); t.storedByThisOperation(latest) { // the operator may have died before status had this revision
+		t.updateReport(func(r *Report) { r.Revision = int32(latest.Version) })
 	}
 	if err == nil {
-		err = t.settle(ctx, revisions, why)
-	} else if t.refusal(err) != nil && t.Report().Revision == 0 {
-		err = nil // it cannot have stored any
+		err = t.failPending(ctx, revisions, why)
+	} else if t.rejection(err) != nil && t.Report().Revision == 0 {
+		err = nil // a ServiceAccount that cannot list revisions has stored none
 	}
 	if err == nil && t.operation().Uninstall {
 		err = t.stopUninstallHooks(ctx, revisions, t.ofUninstall)

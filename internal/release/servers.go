@@ -13,68 +13,70 @@ import (
 	"belay.dev/belay/internal/release/history"
 )
 
-// steadyAfter is when a server counts as up though it is not ready, which it may not be until its data is back.
+// steadyAfter is how long a database has to run before it counts as up without being ready. It may not be ready until its data is
+// back.
 const steadyAfter = time.Minute
 
-// revert has the data loaded through the server of the revision that it is from.
+// revert returns the databases to the backup's revision, so that each dump is loaded by the version that made it.
 func (t *task) revert(ctx context.Context) error {
 	var to history.Revision
 	err := t.step(ctx, string(v1alpha1.StageRevert), func() error {
-		t.asking(t.releaseName())
+		t.requesting(t.releaseName())
 		revisions, err := t.store.List(ctx)
 		if err == nil {
-			to, err = t.wayBack(revisions)
+			to, err = t.rollbackTarget(revisions)
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return t.revertServers(ctx, to, false)
+	return t.revertDatabases(ctx, to, false)
 }
 
-// revertServers applies a revision's servers with what configures them, and waits until they are up.
-// With onlyIfDown it leaves alone those that are ready, so that the failed state is saved by the server that made it.
-func (t *task) revertServers(ctx context.Context, to history.Revision, onlyIfDown bool) error {
+// revertDatabases applies a revision's databases and their configuration, and waits until they are up. With onlyIfDown it leaves them
+// alone if they are ready, so that the failed state is dumped by the version that wrote it.
+func (t *task) revertDatabases(ctx context.Context, to history.Revision, onlyIfDown bool) error {
 	objects, err := t.parse(to)
 	if err != nil {
 		return err
 	}
-	var servers []v1alpha1.InventoryItem
+	var databases []v1alpha1.InventoryItem
 	objects = slices.DeleteFunc(objects, func(object manifests.Object) bool {
-		if key := resources.KeyOf(object); t.isServer(key) {
-			servers = append(servers, v1alpha1.InventoryItem{ObjectKey: key, Policy: manifests.PolicyOf(object)})
+		if key := resources.KeyOf(object); t.isDatabase(key) {
+			databases = append(databases, v1alpha1.InventoryItem{ObjectKey: key, Policy: manifests.PolicyOf(object)})
 			return false
 		}
 		return !slices.Contains([]string{kindSecret, kindConfigMap, "ServiceAccount"}, manifests.BuiltinKind(object))
 	})
-	if len(servers) == 0 {
+	if len(databases) == 0 {
 		return nil
 	}
-	t.checks = nil // they may ask for the data
+	t.checks = nil // a readiness check may depend on the data
 	_, _ = t.learnSecrets(ctx)
 	applied := false
-	return t.persist(ctx, func() error {
-		if result := t.survey(ctx, servers); onlyIfDown && !applied && (result.blind || result.blocker == nil) {
+	return t.retryUntilDeadline(ctx, func() error {
+		if result := t.checkReadiness(ctx, databases); onlyIfDown && !applied && (result.readFailed || result.blocker == nil) {
 			return result.blocker
 		}
 		for i := 0; !applied && i < len(objects); i++ {
 			if _, err := t.applyOne(ctx, objects[i], false); err != nil {
-				return obstacle{t.api.Describe(resources.KeyOf(objects[i])), err}
+				return objectError{t.api.Describe(resources.KeyOf(objects[i])), err}
 			}
 		}
 		applied = true
-		result := t.survey(ctx, servers)
-		if result.blocker == nil || !result.blind && t.steady(ctx, servers) {
+		result := t.checkReadiness(ctx, databases)
+		if result.blocker == nil || !result.readFailed && t.steady(ctx, databases) {
 			return nil
 		}
-		return cmp.Or(t.replaceStuckPods(ctx, servers), result.blocker)
+		return cmp.Or(t.replaceStuckPods(ctx, databases), result.blocker)
 	})
 }
 
-func (t *task) steady(ctx context.Context, servers []v1alpha1.InventoryItem) bool {
-	return !slices.ContainsFunc(servers, func(item v1alpha1.InventoryItem) bool {
-		found, err := t.find(ctx, item.ObjectKey)
-		return err != nil || found.object == nil || !health.Judge(found.object).Ready && !health.Steady(ctx, t.api.Core, found.object, time.Now().Add(-steadyAfter))
+func (t *task) steady(ctx context.Context, databases []v1alpha1.InventoryItem) bool {
+	return !slices.ContainsFunc(databases, func(item v1alpha1.InventoryItem) bool {
+		found, err := t.get(ctx, item.ObjectKey)
+		return err != nil || found.object == nil ||
+			!health.Judge(found.object).Ready && !health.Steady(ctx, t.api.Core, found.object, time.Now().Add(-steadyAfter))
 	})
 }

@@ -14,19 +14,19 @@ import (
 	"belay.dev/belay/internal/kube/resources"
 )
 
-// sight is what was last seen of an object.
-type sight struct {
-	health.Verdict
+// cachedHealth is the state of an object when it was last read.
+type cachedHealth struct {
+	health.Result
 	missing, restoring bool
 	fields             string
-	// version is the object's, and count that of the news of it just before it was read.
+	// version is the object's resourceVersion. count is the watcher's count for the object just before it was read.
 	version string
 	count   int
 }
 
 func (t *task) compileChecks() {
 	for _, spec := range t.spec.ReadinessChecks {
-		if check, err := health.Compile(spec); err == nil { // an operation has refused any other
+		if check, err := health.Compile(spec); err == nil { // an operation refuses a check that does not compile
 			t.checks = append(t.checks, check)
 		}
 	}
@@ -39,153 +39,160 @@ func (t *task) checkSelectors(r *rollout) error {
 			return check.Picks(object.GetKind(), object.GetName()) && manifests.PolicyOf(object) != v1alpha1.PolicyIgnore
 		})
 		if !picked && (check.APIVersion == "" || check.Name == "") {
-			return errs.New(errs.Invalid, "a readiness check is for %s, which the Module does not apply; correct it, or give both apiVersion and name", describeSelector(check.ObjectSelector))
+			return errs.New(errs.Invalid,
+				"a readiness check is for %s, which the Module does not apply; correct it, or give both apiVersion and name",
+				describeSelector(check.ObjectSelector))
 		}
 	}
 	return nil
 }
 
-func (t *task) remember(found placed, before resources.Observation) sight {
-	seen := sight{Verdict: health.Verdict{Message: "it does not exist"}, missing: true}
+func (t *task) cacheHealth(found liveObject, before resources.Observation) cachedHealth {
+	seen := cachedHealth{Result: health.Result{Message: "it does not exist"}, missing: true}
 	if found.object != nil {
-		// The state of the module's resource is its operator's matter, even if the chart has it.
-		seen = sight{
-			Verdict: t.checks.Judge(found.object, t.isResource(found.ObjectKey)),
-			fields:  t.fieldsOf(found.object), version: found.object.GetResourceVersion(), restoring: t.heldByOthers(found.object),
+		// The state of the default resource is its operator's concern, even if the chart contains it.
+		seen = cachedHealth{
+			Result: t.checks.Judge(found.object, t.isResource(found.ObjectKey)),
+			fields: t.fieldsDigest(found.object), version: found.object.GetResourceVersion(), restoring: t.stoppedByOtherRestore(found.object),
 		}
 	}
 	seen.count = before.Count
-	t.site.mu.Lock()
-	defer t.site.mu.Unlock()
-	t.site.seen[found.ID()] = seen
+	t.release.mu.Lock()
+	defer t.release.mu.Unlock()
+	t.release.seen[found.ID()] = seen
 	return seen
 }
 
-// see reads an object only if there has been news of it.
-func (t *task) see(ctx context.Context, key v1alpha1.ObjectKey) (sight, error) {
-	t.asking(t.api.Describe(key))
+// healthOf returns an object's health. It reads the object only if the watcher has reported a change.
+func (t *task) healthOf(ctx context.Context, key v1alpha1.ObjectKey) (cachedHealth, error) {
+	t.requesting(t.api.Describe(key))
 	ref, err := t.api.Resolve(ctx, key, false)
 	if resources.IsUnknownKind(err) {
-		return sight{Verdict: health.Verdict{Message: err.Error()}, missing: true}, nil
+		return cachedHealth{Result: health.Result{Message: err.Error()}, missing: true}, nil
 	} else if err != nil {
-		return sight{}, err
+		return cachedHealth{}, err
 	}
-	news := t.follow(ref)
-	t.site.mu.Lock()
-	seen, known := t.site.seen[ref.ID()]
-	t.site.mu.Unlock()
-	if known && (news.Count == seen.count || news.Version != "" && news.Version == seen.version) {
+	change := t.watch(ref)
+	t.release.mu.Lock()
+	seen, known := t.release.seen[ref.ID()]
+	t.release.mu.Unlock()
+	if known && (change.Count == seen.count || change.Version != "" && change.Version == seen.version) {
 		return seen, nil
 	}
 	object, err := t.api.Get(ctx, ref)
 	if err != nil {
-		return sight{}, err
+		return cachedHealth{}, err
 	}
-	return t.remember(placed{ref, object}, news), nil
+	return t.cacheHealth(liveObject{ref, object}, change), nil
 }
 
-// tally is how a list of objects is.
-type tally struct {
+// readiness sums up the health of a list of objects.
+type readiness struct {
 	ready, total int
-	// blocker is about the worst object that is not ready, or a failure to look, which blind says.
-	blocker error
-	blind   bool
-	// missing means that the worst is one that the Module applied, and that has gone.
+	// blocker describes the worst object that is not ready or, if readFailed is set, the read that failed.
+	blocker    error
+	readFailed bool
+	// missing means that the worst object is one that the Module applied, and that has gone.
 	missing bool
 }
 
-type gravity int
+type severity int
 
 const (
-	// claimUnbound is last, since a claim often only waits for its pod.
-	claimUnbound gravity = iota + 1
+	// pvcUnbound is the least severe, since a PVC often only waits for its pod.
+	pvcUnbound severity = iota + 1
 	notReady
 	objectGone
 	objectFailed
 )
 
-func gravityOf(item v1alpha1.InventoryItem, seen sight) gravity {
+func severityOf(item v1alpha1.InventoryItem, seen cachedHealth) severity {
 	switch {
-	case seen.Hopeless:
+	case seen.Failed:
 		return objectFailed
 	case seen.missing && (item.Fields != "" || item.Policy != ""):
 		return objectGone
-	case item.BuiltinKind() == kindClaim:
-		return claimUnbound
+	case item.BuiltinKind() == kindPVC:
+		return pvcUnbound
 	}
 	return notReady
 }
 
-func (t *task) survey(ctx context.Context, items []v1alpha1.InventoryItem) (result tally) {
-	var worst sight
+func (t *task) checkReadiness(ctx context.Context, items []v1alpha1.InventoryItem) (result readiness) {
+	var worst cachedHealth
 	var worstKey v1alpha1.ObjectKey
-	var gravest gravity
+	var worstRank severity
 	for _, item := range items {
 		if item.Policy == v1alpha1.PolicyIgnore {
 			continue
 		}
-		seen, err := t.see(ctx, item.ObjectKey)
+		seen, err := t.healthOf(ctx, item.ObjectKey)
 		if err != nil {
-			return tally{blocker: obstacle{t.api.Describe(item.ObjectKey), err}, blind: true}
+			return readiness{blocker: objectError{t.api.Describe(item.ObjectKey), err}, readFailed: true}
 		}
-		if result.total++; seen.Ready || seen.missing && (item.Transient || t.isResource(item.ObjectKey)) {
+		result.total++
+		if seen.Ready || seen.missing && (item.Transient || t.isResource(item.ObjectKey)) {
 			result.ready++
-		} else if rank := gravityOf(item, seen); rank > gravest {
-			worst, worstKey, gravest, result.missing = seen, item.ObjectKey, rank, rank == objectGone
+		} else if rank := severityOf(item, seen); rank > worstRank {
+			worst, worstKey, worstRank = seen, item.ObjectKey, rank
+			result.missing = rank == objectGone
 		}
 	}
 	if worstKey.Name != "" {
-		result.blocker = t.blocker(ctx, worstKey, worst.Verdict, errs.ObjectFailed)
+		result.blocker = t.notReadyError(ctx, worstKey, worst.Result, errs.ObjectFailed)
 	}
 	return result
 }
 
-// quickWait is how long an operation waits before it asks why, which most never need to.
+// quickWait is how long a step waits before it looks for the cause, which most steps never need to do.
 const quickWait = 3 * time.Second
 
-// blocker adds what the object's pods and Events say.
-func (t *task) blocker(ctx context.Context, key v1alpha1.ObjectKey, verdict health.Verdict, reason errs.Reason) error {
-	message := verdict.Message
-	if steps := t.Report().Steps; verdict.Hopeless || len(steps) == 0 || t.site.clock.Since(steps[len(steps)-1].StartTime.Time) > quickWait || t.left() < quickWait {
-		if found, err := t.find(ctx, key); err == nil && found.object != nil {
+// notReadyError describes an object that is not ready, with what its pods and Events say.
+func (t *task) notReadyError(ctx context.Context, key v1alpha1.ObjectKey, state health.Result, reason errs.Reason) error {
+	message := state.Message
+	steps := t.Report().Steps
+	if state.Failed || len(steps) == 0 || t.release.clock.Since(steps[len(steps)-1].StartTime.Time) > quickWait || t.timeLeft() < quickWait {
+		if found, err := t.get(ctx, key); err == nil && found.object != nil {
 			if cause := health.Cause(ctx, t.api.Core, found.object); cause != "" {
 				message += "; " + cause
 			}
 		}
 	}
-	if verdict.Hopeless {
-		return obstacle{t.api.Describe(key), errs.New(reason, "%s", message)}
+	if state.Failed {
+		return objectError{t.api.Describe(key), errs.New(reason, "%s", message)}
 	}
-	return obstacle{t.api.Describe(key), errors.New(message)}
+	return objectError{t.api.Describe(key), errors.New(message)}
 }
 
-// watched is the inventory, and the other objects that checks name.
-func (t *task) watched(inventory []v1alpha1.InventoryItem) []v1alpha1.InventoryItem {
+// withCheckedObjects returns the inventory, and the other objects that readiness checks name.
+func (t *task) withCheckedObjects(inventory []v1alpha1.InventoryItem) []v1alpha1.InventoryItem {
 	items := slices.Clone(inventory)
 	for _, check := range t.checks {
 		applied := slices.ContainsFunc(inventory, func(item v1alpha1.InventoryItem) bool {
 			return check.Picks(item.Kind, item.Name) && item.Policy != v1alpha1.PolicyIgnore
 		})
 		if !applied && check.APIVersion != "" && check.Name != "" {
-			items = append(items, v1alpha1.InventoryItem{ObjectKey: v1alpha1.ObjectKey{APIVersion: check.APIVersion, Kind: check.Kind, Name: check.Name}})
+			items = append(items,
+				v1alpha1.InventoryItem{ObjectKey: v1alpha1.ObjectKey{APIVersion: check.APIVersion, Kind: check.Kind, Name: check.Name}})
 		}
 	}
 	return items
 }
 
 func (t *task) awaitReadiness(ctx context.Context) error {
-	items := t.watched(t.Report().Inventory)
-	t.site.cluster.Waits.Add(1)
+	items := t.withCheckedObjects(t.Report().Inventory)
+	t.release.cluster.Waits.Add(1)
 	defer func() {
 		t.watching = false
-		t.site.cluster.Waits.Add(-1)
+		t.release.cluster.Waits.Add(-1)
 	}()
 	return t.step(ctx, stepReadiness, func() error {
-		result := t.survey(ctx, items)
-		if t.watching = !result.blind; t.watching {
-			t.count(stepReadiness, result.ready, result.total)
+		result := t.checkReadiness(ctx, items)
+		t.watching = !result.readFailed
+		if t.watching {
+			t.setProgress(stepReadiness, result.ready, result.total)
 		}
-		if t.mending && result.blocker != nil {
+		if t.afterBadRevision && result.blocker != nil {
 			return cmp.Or(t.replaceStuckPods(ctx, items), result.blocker)
 		}
 		return result.blocker

@@ -17,11 +17,11 @@ import (
 
 const (
 	longestError = 1500
-	// slowAnswer is when a request becomes the thing that blocks.
+	// slowAnswer is how long a request may take before status names it as what blocks the step.
 	slowAnswer = time.Second
 )
 
-// Report is how far an operation has come. What it has not reached is left as status has it.
+// Report is an operation's progress. Fields that the operation has not reached keep their values from status.
 type Report struct {
 	Steps                []v1alpha1.OperationStep
 	BlockedBy, LastError string
@@ -47,22 +47,22 @@ type Tracker struct {
 	mu      sync.Mutex
 	report  Report
 	secrets []string
-	// asked is what the last request was about.
+	// asked is the subject of the last request.
 	asked   string
 	askedAt time.Time
 	ended   bool
 }
 
-// NewTracker goes on from a Module's status.
-func (s *Site) NewTracker(status *v1alpha1.ModuleStatus, idle func()) *Tracker {
+// NewTracker returns a Tracker that continues from a Module's status.
+func (rel *Release) NewTracker(status *v1alpha1.ModuleStatus, idle func()) *Tracker {
 	op := cmp.Or(status.Operation, &v1alpha1.Operation{})
-	return &Tracker{idle: idle, clock: s.clock, report: Report{
+	return &Tracker{idle: idle, clock: rel.clock, report: Report{
 		Steps: slices.Clone(op.Steps), BlockedBy: op.BlockedBy, LastError: op.LastError, Inputs: op.Inputs, Revision: op.Revision,
 		Version: status.Version, Inventory: status.Inventory, Resource: status.Resource, Exports: status.Exports,
 	}}
 }
 
-// Report is safe to call at any time.
+// Report returns the progress so far. It is safe to call at any time.
 func (t *Tracker) Report() Report {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -83,15 +83,15 @@ func (t *Tracker) blameRequest(report *Report) {
 	}
 }
 
-func (t *Tracker) note(change func(*Report)) {
+func (t *Tracker) updateReport(change func(*Report)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	change(&t.report)
 }
 
-// begin passes over a step that had begun before a restart, so the steps still add up to the time spent.
-func (t *Tracker) begin(name string) {
-	t.note(func(r *Report) {
+// beginStep adds a step. It skips one that had begun before a restart, so that the steps still add up to the time spent.
+func (t *Tracker) beginStep(name string) {
+	t.updateReport(func(r *Report) {
 		if !slices.ContainsFunc(r.Steps, func(step v1alpha1.OperationStep) bool { return step.Name == name }) {
 			now := t.clock.Now()
 			r.endStep(now)
@@ -108,46 +108,50 @@ func (r *Report) endStep(now time.Time) {
 	}
 }
 
-func (t *Tracker) count(name string, done, total int) {
-	t.note(func(r *Report) {
+func (t *Tracker) setProgress(name string, done, total int) {
+	t.updateReport(func(r *Report) {
 		if i := slices.IndexFunc(r.Steps, func(step v1alpha1.OperationStep) bool { return step.Name == name }); i >= 0 {
 			r.Steps[i].Done, r.Steps[i].Total = int32(done), int32(total)
 		}
 	})
 }
 
-// asking names the subject of the next requests, or with nothing says that none is out.
-func (t *Tracker) asking(what string) {
-	t.note(func(r *Report) {
+// requesting names the subject of the next requests. An empty subject means that no request is in flight.
+func (t *Tracker) requesting(what string) {
+	t.updateReport(func(r *Report) {
 		if !t.ended && len(r.Steps) > 0 {
 			t.asked, t.askedAt = what, time.Now()
 		}
 	})
 }
 
-// blocked notes what the step is waiting for, which is by default what it last asked about.
-func (t *Tracker) blocked(what, why string) {
+// setBlocked records what the step is waiting for, which is by default the subject of the last request.
+func (t *Tracker) setBlocked(what, why string) {
 	why = t.Mask(why)
-	t.note(func(r *Report) { r.BlockedBy, r.LastError, t.asked = cmp.Or(what, t.asked), why, "" })
+	t.updateReport(func(r *Report) {
+		r.BlockedBy, r.LastError = cmp.Or(what, t.asked), why
+		t.asked = ""
+	})
 }
 
 func (t *Tracker) end(failed bool) {
-	t.note(func(r *Report) {
+	t.updateReport(func(r *Report) {
 		if !failed {
 			r.BlockedBy, r.LastError = "", ""
 		} else if t.asked != "" && (r.BlockedBy == "" || time.Since(t.askedAt) > slowAnswer) {
 			t.blameRequest(r)
 		}
 		r.endStep(t.clock.Now())
-		t.asked, t.ended = "", true
+		t.asked = ""
+		t.ended = true
 	})
 }
 
 func (t *Tracker) hide(secrets ...string) {
-	t.note(func(*Report) { t.secrets = append(t.secrets, secrets...) })
+	t.updateReport(func(*Report) { t.secrets = append(t.secrets, secrets...) })
 }
 
-// Mask makes a message fit for status.
+// Mask makes a message fit for status: it hides secrets, removes unprintable characters and limits the length.
 func (t *Tracker) Mask(text string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()

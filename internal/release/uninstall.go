@@ -4,40 +4,41 @@ import (
 	"context"
 	"slices"
 
-	release "helm.sh/helm/v4/pkg/release/v1"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/release/history"
 )
 
-// holdings is all that a Module has in the cluster.
-type holdings struct {
+// ownedObjects is all that a Module has in the cluster.
+type ownedObjects struct {
 	revisions history.History
 	items     []v1alpha1.InventoryItem
 }
 
-func (t *task) readHoldings(ctx context.Context) (h holdings, err error) {
-	t.asking(t.releaseName())
+func (t *task) readOwnedObjects(ctx context.Context) (h ownedObjects, err error) {
+	t.requesting(t.releaseName())
 	if h.revisions, err = t.store.List(ctx); err != nil {
 		return h, err
 	}
-	if len(h.revisions) > 0 && !t.holds(h.revisions) {
-		return holdings{}, nil // it was never let near this release
+	if len(h.revisions) > 0 && !t.ownsRelease(h.revisions) {
+		return ownedObjects{}, nil // the Module never took this release over
 	}
-	if h.items, err = t.candidates(ctx, h.revisions.Standing(), nil); len(t.Module.Status.Inventory) == 0 {
-		h.items = append(h.items, definitionsOf(h.revisions.Latest())...)
+	h.items, err = t.deletionCandidates(ctx, h.revisions.Standing(), nil)
+	if len(t.Module.Status.Inventory) == 0 {
+		h.items = append(h.items, crdsOf(h.revisions.Latest())...)
 	}
 	return h, err
 }
 
-// uninstall keeps the module's operator running until its resource has gone. The revisions go last, since they list the rest.
+// uninstall deletes the default resource first, while its operator still runs. The revisions go last, since they list the rest.
 func (t *task) uninstall(ctx context.Context) error {
-	var h holdings
+	var h ownedObjects
 	err := t.step(ctx, stepResource, func() (err error) {
-		if h, err = t.readHoldings(ctx); err != nil {
+		if h, err = t.readOwnedObjects(ctx); err != nil {
 			return err
 		}
-		if err := t.settle(ctx, h.revisions, "Replaced by an uninstall"); err != nil {
+		if err := t.failPending(ctx, h.revisions, "Replaced by an uninstall"); err != nil {
 			return err
 		}
 		if err := t.stopUninstallHooks(ctx, h.revisions, t.ofEarlierUninstall); err != nil {
@@ -46,19 +47,26 @@ func (t *task) uninstall(ctx context.Context) error {
 		_, _ = t.learnSecrets(ctx) // an uninstall needs no input
 		return t.removeResource(ctx, h.items)
 	})
-	hooks := func(event release.HookEvent) {
-		if standing := h.revisions.Standing(); err == nil && t.spec.Helm != nil && standing.Installed() {
-			err = t.runHooks(ctx, standing[0], event, nil)
-		}
-	}
-	if hooks(release.HookPreDelete); err == nil {
-		err = t.discardAll(ctx, h.items)
-	}
-	if hooks(release.HookPostDelete); err != nil {
+	if err != nil {
 		return err
 	}
-	return t.persist(ctx, func() error {
-		t.asking(t.releaseName())
+	runHooks := func(event helmrelease.HookEvent) error {
+		if standing := h.revisions.Standing(); t.spec.Helm != nil && standing.Installed() {
+			return t.runHooks(ctx, standing[0], event, nil)
+		}
+		return nil
+	}
+	if err := runHooks(helmrelease.HookPreDelete); err != nil {
+		return err
+	}
+	if err := t.deleteAll(ctx, h.items); err != nil {
+		return err
+	}
+	if err := runHooks(helmrelease.HookPostDelete); err != nil {
+		return err
+	}
+	return t.retryUntilDeadline(ctx, func() error {
+		t.requesting(t.releaseName())
 		for _, revision := range h.revisions {
 			if err := t.store.Delete(ctx, revision); err != nil {
 				return err
@@ -69,45 +77,48 @@ func (t *task) uninstall(ctx context.Context) error {
 }
 
 func (t *task) removeResource(ctx context.Context, items []v1alpha1.InventoryItem) error {
-	c, err := t.takeCensus(ctx, items)
+	c, err := t.listCustomResources(ctx, items)
 	if err != nil {
 		return err
 	}
 	if len(c.users) > 0 {
-		return waitingFor(t.describeUsers(c.users), usersOwn)
+		return waitingFor(t.describeUserObjects(c.users), userObjectsRemain)
 	}
-	for _, resource := range t.resources(c, items) {
-		if err := t.discardOne(ctx, resource); err != nil {
+	for _, resource := range t.defaultResources(c, items) {
+		if err := t.deleteUnlessKept(ctx, resource); err != nil {
 			return err
 		}
 	}
 	return t.awaitLeaving(ctx, items)
 }
 
-// awaitLeaving is an obstacle while the module's operator may still have something to finalize.
+// awaitLeaving returns a temporary error while the module's operator may still have something to finalize.
 func (t *task) awaitLeaving(ctx context.Context, items []v1alpha1.InventoryItem) error {
-	c, err := t.takeCensus(ctx, items)
+	c, err := t.listCustomResources(ctx, items)
 	if err != nil || len(c.leaving) == 0 {
 		return err
 	}
-	t.follow(c.leaving[0].Ref)
+	t.watch(c.leaving[0].Ref)
 	return stillDeleting(t.api.Describe(c.leaving[0].ObjectKey), c.leaving[0].meta.Finalizers)
 }
 
-func (t *task) discardAll(ctx context.Context, items []v1alpha1.InventoryItem) error {
-	if first := slices.DeleteFunc(slices.Clone(items), func(item v1alpha1.InventoryItem) bool { return !custom(item.ObjectKey) }); len(first) > 0 {
-		if err := t.discard(ctx, stepDelete, first); err != nil {
+// deleteAll deletes the custom resources first, and waits for what their operator has made, before it deletes the rest.
+func (t *task) deleteAll(ctx context.Context, items []v1alpha1.InventoryItem) error {
+	first := slices.DeleteFunc(slices.Clone(items), func(item v1alpha1.InventoryItem) bool { return !isCustomResource(item.ObjectKey) })
+	if len(first) > 0 {
+		if err := t.deleteInOrder(ctx, stepDelete, first); err != nil {
 			return err
 		}
-		if err := t.persist(ctx, func() error { return t.awaitLeaving(ctx, items) }); err != nil {
+		if err := t.retryUntilDeadline(ctx, func() error { return t.awaitLeaving(ctx, items) }); err != nil {
 			return err
 		}
 	}
-	return t.discard(ctx, stepDelete, slices.DeleteFunc(slices.Clone(items), func(item v1alpha1.InventoryItem) bool { return custom(item.ObjectKey) }))
+	rest := slices.DeleteFunc(slices.Clone(items), func(item v1alpha1.InventoryItem) bool { return isCustomResource(item.ObjectKey) })
+	return t.deleteInOrder(ctx, stepDelete, rest)
 }
 
-// resources are the default resource, and any that an earlier spec named.
-func (t *task) resources(c census, items []v1alpha1.InventoryItem) (found []v1alpha1.InventoryItem) {
+// defaultResources lists the default resource, and any that an earlier spec named.
+func (t *task) defaultResources(c customResources, items []v1alpha1.InventoryItem) (found []v1alpha1.InventoryItem) {
 	for _, key := range []*v1alpha1.ObjectKey{t.Module.Status.Resource, ResourceKey(t.spec)} {
 		if key != nil {
 			found = append(found, v1alpha1.InventoryItem{ObjectKey: *key})
@@ -121,28 +132,30 @@ func (t *task) resources(c census, items []v1alpha1.InventoryItem) (found []v1al
 	return found
 }
 
-// lookBeforeUninstall finds what only a person can move.
-func (t *task) lookBeforeUninstall(ctx context.Context, seen *Observation) error {
-	h, err := t.readHoldings(ctx)
+// observeDeletion finds the objects that a person has to delete, and whether a failed uninstall could now go on.
+func (t *task) observeDeletion(ctx context.Context, seen *Observation) error {
+	h, err := t.readOwnedObjects(ctx)
 	if err != nil {
 		return err
 	}
-	c, err := t.takeCensus(ctx, h.items)
+	c, err := t.listCustomResources(ctx, h.items)
 	if err != nil {
 		return err
 	}
-	if seen.Users = t.describeUsers(c.users); !t.operation().Uninstall {
+	seen.Users = t.describeUserObjects(c.users)
+	if !t.operation().Uninstall {
 		return nil
 	}
-	if seen.Mended = len(c.leaving) == 0; !seen.Mended {
-		t.follow(c.leaving[0].Ref)
+	seen.Unblocked = len(c.leaving) == 0
+	if !seen.Unblocked {
+		t.watch(c.leaving[0].Ref)
 	}
-	for _, item := range append(t.resources(c, h.items), h.items...) {
-		found, err := t.read(ctx, item.ObjectKey)
+	for _, item := range append(t.defaultResources(c, h.items), h.items...) {
+		found, err := t.getAndWatch(ctx, item.ObjectKey)
 		if err != nil {
 			return err
 		}
-		seen.Mended = seen.Mended && (found.object == nil || found.object.GetDeletionTimestamp() == nil)
+		seen.Unblocked = seen.Unblocked && (found.object == nil || found.object.GetDeletionTimestamp() == nil)
 	}
 	return nil
 }

@@ -13,24 +13,24 @@ import (
 	"belay.dev/belay/internal/kube/values"
 )
 
-// Validate finds the flaws of a spec that its schema cannot. at is where the spec is in its object.
+// Validate finds the mistakes in a spec that its schema cannot. at is the path of the spec in its object.
 func Validate(spec *v1alpha1.ModuleSpec, at fieldpath.Path) (flaws []fieldpath.Flaw) {
-	note := func(path fieldpath.Path, err error) {
+	report := func(path fieldpath.Path, err error) {
 		if err != nil {
 			flaws = append(flaws, path.Flawf("%v", err))
 		}
 	}
 	checkTarget := func(path fieldpath.Path, text string) {
 		_, err := values.At(text, nil)
-		note(path.Field("targetPath"), err)
+		report(path.Field("targetPath"), err)
 	}
 	for i, check := range spec.ReadinessChecks {
 		_, err := health.Compile(check)
-		note(at.Field("readinessChecks").Item(i, check.Name), err)
+		report(at.Field("readinessChecks").Item(i, check.Name), err)
 	}
 	for i, export := range spec.Exports {
 		_, err := parsePath(export.JSONPath)
-		note(at.Field("exports").Item(i, export.Name).Field("jsonPath"), err)
+		report(at.Field("exports").Item(i, export.Name).Field("jsonPath"), err)
 	}
 	for i, source := range spec.ValuesFrom {
 		if source.TargetPath != "" {
@@ -45,17 +45,19 @@ func Validate(spec *v1alpha1.ModuleSpec, at fieldpath.Path) (flaws []fieldpath.F
 	if spec.Manifests != nil {
 		for i, inline := range spec.Manifests.Inline {
 			_, err := manifests.Parse("it", inline.Raw)
-			note(at.Field("manifests").Field("inline").Item(i, ""), err)
+			report(at.Field("manifests").Field("inline").Item(i, ""), err)
 		}
 	}
 	if spec.Protect != nil {
 		for i, writer := range spec.Protect.Writers {
 			if writerKinds[writer.Kind] == "" {
-				note(at.Field("protect").Field("writers").Item(i, writer.Name), fmt.Errorf("a %s runs no pods that Belay can stop; %s", writer.Kind, errs.Suggest(writer.Kind, slices.Sorted(maps.Keys(writerKinds)))))
+				suggestion := errs.Suggest(writer.Kind, slices.Sorted(maps.Keys(writerKinds)))
+				report(at.Field("protect").Field("writers").Item(i, writer.Name),
+					fmt.Errorf("a %s runs no pods that Belay can stop; %s", writer.Kind, suggestion))
 			}
 		}
 	}
-	_, err := resourceOf(spec)
-	note(at.Field("resource"), err)
+	_, err := defaultResource(spec)
+	report(at.Field("resource"), err)
 	return flaws
 }

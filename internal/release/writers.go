@@ -43,15 +43,16 @@ func replicasOf(object manifests.Object) int64 {
 	return replicas
 }
 
-// isServer reports whether the backup is loaded through a workload, which then has to run.
-func (t *task) isServer(key v1alpha1.ObjectKey) bool {
+// isDatabase reports whether the restore loads its data through a workload, which therefore has to keep running.
+func (t *task) isDatabase(key v1alpha1.ObjectKey) bool {
 	return runsPods(key) && slices.ContainsFunc(t.recovery().Data.Shares, func(share v1alpha1.BackupShare) bool {
 		return share.Blueprint != v1alpha1.BlueprintVolumes && share.Object.KnownKind() == key.Kind && share.Object.Name == key.Name &&
 			share.Object.NamespaceOr(t.Module.Namespace) == cmp.Or(key.Namespace, t.Module.Namespace)
 	})
 }
 
-// mayMount reports whether a workload may use a volume that is restored. That restore would start it again, still at the failed revision.
+// mayMount reports whether a workload may use a PVC that is restored. Unless the recovery stops such a workload, the volume restore
+// would start it again, still at the failed revision.
 func (t *task) mayMount(key v1alpha1.ObjectKey) bool {
 	return slices.ContainsFunc(t.recovery().Data.Shares, func(share v1alpha1.BackupShare) bool {
 		kind := share.Object.KnownKind()
@@ -62,16 +63,17 @@ func (t *task) mayMount(key v1alpha1.ObjectKey) bool {
 // writer is something that may run pods which change the data.
 type writer struct {
 	v1alpha1.InventoryItem
-	// foreign means that it is not the Module's own. hook means that it is a hook, whose Name may be the stem of a generated one.
+	// foreign means that the writer is not the Module's own. hook means that it is a hook, whose Name may be a generateName.
 	foreign, hook bool
 }
 
 func (t *task) writers(ctx context.Context, revisions history.History) (all []writer, err error) {
-	own, err := t.candidates(ctx, revisions.Standing(), nil)
+	own, err := t.deletionCandidates(ctx, revisions.Standing(), nil)
 	named := t.recovery().Data.Protection.Writers
 	for _, item := range own {
 		picked := slices.ContainsFunc(named, func(s v1alpha1.ObjectSelector) bool { return s.Picks(item.Kind, item.Name) })
-		if runsPods(item.ObjectKey) && item.Policy != v1alpha1.PolicyIgnore && (picked || (len(named) == 0 || t.mayMount(item.ObjectKey)) && !t.isServer(item.ObjectKey)) {
+		byDefault := (len(named) == 0 || t.mayMount(item.ObjectKey)) && !t.isDatabase(item.ObjectKey)
+		if runsPods(item.ObjectKey) && item.Policy != v1alpha1.PolicyIgnore && (picked || byDefault) {
 			all = append(all, writer{InventoryItem: item})
 		}
 	}
@@ -83,7 +85,7 @@ func (t *task) writers(ctx context.Context, revisions history.History) (all []wr
 	}
 	for _, revision := range revisions.Standing() {
 		for _, hook := range revision.Hooks {
-			if object, err := hookObject(hook); err == nil && runs(resources.KeyOf(object)) {
+			if object, err := hookObject(hook); err == nil && isJobOrPod(resources.KeyOf(object)) {
 				key := resources.KeyOf(object)
 				key.Namespace, key.Name = cmp.Or(key.Namespace, t.Module.Namespace), cmp.Or(key.Name, object.GetGenerateName())
 				all = append(all, writer{InventoryItem: v1alpha1.InventoryItem{ObjectKey: key}, hook: true})
@@ -93,25 +95,28 @@ func (t *task) writers(ctx context.Context, revisions history.History) (all []wr
 	return all, err
 }
 
-func (t *task) ownMark(live manifests.Object) (mark workload.Mark, marked bool) {
+// stopMark reads the annotation that a recovery puts on a workload that it stops, and reports whether this Module wrote it.
+func (t *task) stopMark(live manifests.Object) (mark workload.Mark, marked bool) {
 	mark = workload.ParseMark(live.GetAnnotations()[v1alpha1.AnnotationRecovering])
-	return mark, mark.By == t.mark()
+	return mark, mark.By == t.moduleKey()
 }
 
 var errRestoring = errors.New("a restore has stopped it")
 
-// heldByOthers means that a restore is at work on an object, other than this Module's own recovery.
-func (t *task) heldByOthers(live manifests.Object) bool {
+// stoppedByOtherRestore reports whether a restore other than this Module's own recovery has stopped a workload.
+func (t *task) stoppedByOtherRestore(live manifests.Object) bool {
 	if live == nil {
 		return false
 	}
-	_, own := t.ownMark(live)
+	_, own := t.stopMark(live)
 	marks := live.GetAnnotations()
-	return !own && replicasOf(live) == 0 && marks[v1alpha1.AnnotationStopped]+marks[v1alpha1.AnnotationRecovering]+marks[v1alpha1.AnnotationRestoring] != ""
+	return !own && replicasOf(live) == 0 &&
+		marks[v1alpha1.AnnotationStopped]+marks[v1alpha1.AnnotationRecovering]+marks[v1alpha1.AnnotationRestoring] != ""
 }
 
-func (t *task) patch(ctx context.Context, found placed, annotations, spec values.Tree) error {
-	data, _ := json.Marshal(values.Tree{"metadata": values.Tree{"resourceVersion": found.object.GetResourceVersion(), "annotations": annotations}, "spec": spec}) // it is plain data
+func (t *task) patch(ctx context.Context, found liveObject, annotations, spec values.Tree) error {
+	metadata := values.Tree{"resourceVersion": found.object.GetResourceVersion(), "annotations": annotations}
+	data, _ := json.Marshal(values.Tree{"metadata": metadata, "spec": spec}) // it is plain data
 	_, err := t.api.At(found.Ref).Patch(ctx, found.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: "belay"})
 	return err
 }

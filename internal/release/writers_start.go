@@ -15,7 +15,8 @@ import (
 	"belay.dev/belay/internal/kube/values"
 )
 
-// startWriters follows the apply, so that no pod of the failed revision meets the restored data.
+// startWriters starts the workloads that a recovery has stopped. It runs after the apply, so that no pod of the failed revision sees
+// the restored data.
 func (t *task) startWriters(ctx context.Context, r *rollout) error {
 	if !t.operation().Stopped {
 		return nil
@@ -26,7 +27,7 @@ func (t *task) startWriters(ctx context.Context, r *rollout) error {
 			namespaces.Insert(cmp.Or(object.GetNamespace(), t.Module.Namespace))
 		}
 	}
-	defer t.site.Forget()
+	defer t.release.ClearCache()
 	return t.step(ctx, stepStart, func() (err error) {
 		for namespace := range namespaces {
 			for _, kind := range []string{v1alpha1.KindStatefulSet, v1alpha1.KindDeployment} {
@@ -47,21 +48,23 @@ func (t *task) startAll(ctx context.Context, r *rollout, kind v1alpha1.ObjectKey
 	list, err := t.api.At(ref).List(ctx, metav1.ListOptions{})
 	for i := 0; err == nil && i < len(list.Items); i++ {
 		live := &list.Items[i]
-		mark, marked := t.ownMark(live)
+		mark, marked := t.stopMark(live)
 		if !marked {
 			continue
 		}
-		// Its own that the revision lacks stay stopped, and so do those that the revision gives no replicas.
+		// A workload of the Module stays stopped if the revision lacks it, or sets its replicas to zero.
 		start := !t.owns(live) || slices.ContainsFunc(r.objects, func(object manifests.Object) bool {
 			_, stated, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "replicas")
-			return manifests.BuiltinKind(object) == ref.Kind && object.GetName() == live.GetName() && cmp.Or(object.GetNamespace(), t.Module.Namespace) == ref.Namespace &&
+			return manifests.BuiltinKind(object) == ref.Kind && object.GetName() == live.GetName() &&
+				cmp.Or(object.GetNamespace(), t.Module.Namespace) == ref.Namespace &&
 				(!stated || manifests.PolicyOf(object) == v1alpha1.PolicyImmutable || manifests.PolicyOf(object) == v1alpha1.PolicyIgnore)
 		})
 		spec := values.Tree{}
 		if start && replicasOf(live) == 0 {
 			spec["replicas"] = mark.Replicas
 		}
-		err = t.patch(ctx, placed{ref.Named(ref.Namespace, live.GetName()), live}, values.Tree{v1alpha1.AnnotationRecovering: nil, v1alpha1.AnnotationStopped: nil}, spec)
+		unmark := values.Tree{v1alpha1.AnnotationRecovering: nil, v1alpha1.AnnotationStopped: nil}
+		err = t.patch(ctx, liveObject{ref.Named(ref.Namespace, live.GetName()), live}, unmark, spec)
 	}
 	return err
 }

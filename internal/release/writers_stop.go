@@ -20,15 +20,15 @@ import (
 	"belay.dev/belay/internal/release/history"
 )
 
-// stopWriters ends once no pod of a writer or a hook is left, and a server that the data is loaded through runs.
+// stopWriters stops everything that may change the data. It returns once no pod of a writer or a hook is left, and the databases run.
 func (t *task) stopWriters(ctx context.Context) error {
 	var to history.Revision
 	var writers []writer
 	err := t.step(ctx, string(v1alpha1.StageStop), func() error {
-		t.asking(t.releaseName())
+		t.requesting(t.releaseName())
 		revisions, err := t.store.List(ctx)
 		if err == nil {
-			to, err = t.wayBack(revisions)
+			to, err = t.rollbackTarget(revisions)
 		}
 		if err == nil {
 			writers, err = t.writers(ctx, revisions)
@@ -41,41 +41,46 @@ func (t *task) stopWriters(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := t.persist(ctx, func() (first error) {
+	if err := t.retryUntilDeadline(ctx, func() (first error) {
 		for _, w := range writers {
 			first = cmp.Or(first, t.stopWriter(ctx, w))
 		}
-		return cmp.Or(first, t.awaitQuiet(ctx, writers))
+		return cmp.Or(first, t.awaitPodsGone(ctx, writers))
 	}); err != nil {
 		return err
 	}
-	return t.revertServers(ctx, to, true)
+	return t.revertDatabases(ctx, to, true)
 }
 
-func (t *task) checkWriter(ctx context.Context, w writer) (placed, error) {
-	found, err := t.read(ctx, w.ObjectKey)
+func (t *task) checkWriter(ctx context.Context, w writer) (liveObject, error) {
+	found, err := t.getAndWatch(ctx, w.ObjectKey)
 	what := t.api.Describe(w.ObjectKey)
 	switch {
 	case err != nil || w.hook:
 	case found.object == nil && w.foreign && scales(w.Kind):
-		err = obstacle{what, errs.New(errs.NotFound, "it does not exist; correct protect.writers")}
+		err = objectError{what, errs.New(errs.NotFound, "it does not exist; correct protect.writers")}
 	case found.object == nil:
-	case w.foreign && deletesClaims(found.object):
-		err = obstacle{what, errs.New(errs.Invalid, "stopping it would delete its claims; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain")}
+	case w.foreign && deletesPVCsOnScaleDown(found.object):
+		err = objectError{
+			what, errs.New(errs.Invalid, "stopping it would delete its claims; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain"),
+		}
 	case !scales(w.Kind) && !ended(found.object) && (w.Policy == v1alpha1.PolicyKeep || !t.owns(found.object)):
-		err = obstacle{what, errs.New(errs.InUse, "it can only be stopped by deleting it, and is to be kept or is not the Module's; stop it yourself, and leave it out of protect.writers")}
-	case t.heldByOthers(found.object):
-		err = obstacle{what, errRestoring}
+		err = objectError{
+			what, errs.New(errs.InUse,
+				"it can only be stopped by deleting it, and is to be kept or is not the Module's; stop it yourself, and leave it out of protect.writers"),
+		}
+	case t.stoppedByOtherRestore(found.object):
+		err = objectError{what, errRestoring}
 	}
 	return found, err
 }
 
 func ended(object manifests.Object) bool {
 	seen := health.Finished(object)
-	return runs(resources.KeyOf(object)) && (seen.Ready || seen.Hopeless)
+	return isJobOrPod(resources.KeyOf(object)) && (seen.Ready || seen.Failed)
 }
 
-// stopWriter deletes what has no replica count. The revision that is applied next brings that back.
+// stopWriter scales a writer to zero, or deletes one that has no replica count. The next revision to be applied creates that again.
 func (t *task) stopWriter(ctx context.Context, w writer) error {
 	if w.hook {
 		return t.stopWritingHook(ctx, w)
@@ -85,9 +90,9 @@ func (t *task) stopWriter(ctx context.Context, w writer) error {
 	case err != nil || found.object == nil || ended(found.object):
 		return err
 	case !scales(w.Kind):
-		return t.remove(ctx, found)
+		return t.deleteObject(ctx, found)
 	}
-	mark, marked := t.ownMark(found.object)
+	mark, marked := t.stopMark(found.object)
 	if marked && replicasOf(found.object) == 0 {
 		if observed, _, _ := unstructured.NestedInt64(found.object.Object, "status", "observedGeneration"); observed < found.object.GetGeneration() {
 			return t.notStopped(w.ObjectKey)
@@ -95,10 +100,10 @@ func (t *task) stopWriter(ctx context.Context, w writer) error {
 		return nil
 	}
 	if !marked {
-		mark = workload.Mark{Replicas: int32(replicasOf(found.object)), By: t.mark()}
+		mark = workload.Mark{Replicas: int32(replicasOf(found.object)), By: t.moduleKey()}
 	}
 	spec := values.Tree{"replicas": 0}
-	if deletesClaims(found.object) {
+	if deletesPVCsOnScaleDown(found.object) {
 		spec[whenScaled[1]] = values.Tree{whenScaled[2]: "Retain"}
 	}
 	return cmp.Or(t.patch(ctx, found, values.Tree{v1alpha1.AnnotationRecovering: mark.String()}, spec), t.notStopped(w.ObjectKey))
@@ -108,27 +113,28 @@ func (t *task) notStopped(key v1alpha1.ObjectKey) error {
 	return waitingFor(t.api.Describe(key), "it has not stopped yet")
 }
 
-// stopWritingHook leaves one that has ended, whose log says why the upgrade failed.
+// stopWritingHook deletes a hook that still runs. It leaves one that has ended, whose log says why the upgrade failed.
 func (t *task) stopWritingHook(ctx context.Context, w writer) error {
 	ref, err := t.api.Resolve(ctx, w.ObjectKey, false)
 	if err != nil {
 		return err
 	}
-	listed, err := t.api.Names(ctx, ref)
+	listed, err := t.api.ListMetadata(ctx, ref)
 	for _, each := range listed {
 		if err != nil || each.Name != w.Name && (each.GenerateName != w.Name || each.Annotations[annotationHookOf] == "") {
 			continue
 		}
-		var found placed
-		if found, err = t.find(ctx, ref.Named(each.Namespace, each.Name).ObjectKey); err == nil && found.object != nil && !ended(found.object) {
-			err = t.remove(ctx, found)
+		var found liveObject
+		found, err = t.get(ctx, ref.Named(each.Namespace, each.Name).ObjectKey)
+		if err == nil && found.object != nil && !ended(found.object) {
+			err = t.deleteObject(ctx, found)
 		}
 	}
 	return err
 }
 
-// runs goes by names, since a pod outlasts the Job that made it.
-func (w writer) runs(pod *corev1.Pod) bool {
+// ownsPod reports whether a pod is the writer's. It compares names, since a pod can outlast the Job that made it.
+func (w writer) ownsPod(pod *corev1.Pod) bool {
 	kind, name := v1alpha1.KindPod, pod.Name
 	if owner := metav1.GetControllerOf(pod); owner != nil {
 		kind, name = owner.Kind, owner.Name
@@ -146,7 +152,7 @@ func (w writer) runs(pod *corev1.Pod) bool {
 	return kind == w.Kind && (rest == "" || w.hook && len(rest) == generated)
 }
 
-func (t *task) awaitQuiet(ctx context.Context, writers []writer) error {
+func (t *task) awaitPodsGone(ctx context.Context, writers []writer) error {
 	listed := map[string][]corev1.Pod{}
 	for _, w := range writers {
 		if _, known := listed[w.Namespace]; !known {
@@ -157,8 +163,8 @@ func (t *task) awaitQuiet(ctx context.Context, writers []writer) error {
 			listed[w.Namespace] = pods.Items
 		}
 		for _, pod := range listed[w.Namespace] {
-			if key := (v1alpha1.ObjectKey{APIVersion: "v1", Kind: v1alpha1.KindPod, Namespace: pod.Namespace, Name: pod.Name}); w.runs(&pod) {
-				_, err := t.read(ctx, key) // so that its end is news
+			if key := (v1alpha1.ObjectKey{APIVersion: "v1", Kind: v1alpha1.KindPod, Namespace: pod.Namespace, Name: pod.Name}); w.ownsPod(&pod) {
+				_, err := t.getAndWatch(ctx, key) // the watch ends the wait when the pod goes
 				return cmp.Or(err, t.notStopped(key))
 			}
 		}

@@ -26,23 +26,38 @@ func TestEveryStepEndsAtTheDeadline(t *testing.T) {
 		want      []string
 	}{
 		{why: "a hung download", spec: "helm: {repository: '$CHARTS/hang', chart: app}", want: []string{"step fetch", "/hang", "no answer"}},
-		{why: "a server that is down", spec: "manifests: {url: 'http://127.0.0.1:1/a?token=hunter2'}", want: []string{"step fetch", "127.0.0.1:1/a:", "connection refused"}},
+		{
+			why: "a server that is down", spec: "manifests: {url: 'http://127.0.0.1:1/a?token=hunter2'}",
+			want: []string{"step fetch", "127.0.0.1:1/a:", "connection refused"},
+		},
 		{why: "a template that loops", spec: chart("2.0.0"), want: []string{"step render", "chart app", "has not finished"}},
-		{why: "a hung request", spec: chart("1.0.0"), revisions: "failed", want: []string{"step apply", "ConfigMap/b", "no answer"}, disturb: func(r *http.Request) error {
-			if isWrite(r) && strings.HasSuffix(r.URL.Path, "/b") {
-				return hang(r)
-			}
-			return nil
-		}},
-		{why: "a request that keeps failing", spec: chart("1.0.0"), revisions: "failed", want: []string{"step apply", "ConfigMap/a", "it broke"}, disturb: func(r *http.Request) error {
-			if isWrite(r) && strings.HasSuffix(r.URL.Path, "/a") {
-				return errors.New("it broke")
-			}
-			return nil
-		}},
-		{why: "an unknown kind", spec: inline("{apiVersion: $GROUP/v1, kind: Nope, metadata: {name: a}}"), want: []string{"step apply", "Nope/a", "install its CRD"}},
-		{why: "an object that is never ready", spec: chart("1.0.0") + ", " + gated, revisions: "failed", want: []string{"step readiness", "ConfigMap/gate", "data.v == 'open'"}},
-		{why: "an export that never comes", spec: chart("1.0.0") + ", exports: [{name: e, object: {apiVersion: v1, kind: ConfigMap, name: a}, jsonPath: .data.w}]", revisions: "deployed", want: []string{"step exports", "ConfigMap/a", ".data.w"}},
+		{why: "a hung request", spec: chart("1.0.0"), revisions: "failed", want: []string{"step apply", "ConfigMap/b", "no answer"},
+			disturb: func(r *http.Request) error {
+				if isWrite(r) && strings.HasSuffix(r.URL.Path, "/b") {
+					return hang(r)
+				}
+				return nil
+			}},
+		{why: "a request that keeps failing", spec: chart("1.0.0"), revisions: "failed",
+			want: []string{"step apply", "ConfigMap/a", "it broke"}, disturb: func(r *http.Request) error {
+				if isWrite(r) && strings.HasSuffix(r.URL.Path, "/a") {
+					return errors.New("it broke")
+				}
+				return nil
+			}},
+		{
+			why: "an unknown kind", spec: inline("{apiVersion: $GROUP/v1, kind: Nope, metadata: {name: a}}"),
+			want: []string{"step apply", "Nope/a", "install its CRD"},
+		},
+		{
+			why: "an object that is never ready", spec: chart("1.0.0") + ", " + gated, revisions: "failed",
+			want: []string{"step readiness", "ConfigMap/gate", "data.v == 'open'"},
+		},
+		{
+			why:       "an export that never comes",
+			spec:      chart("1.0.0") + ", exports: [{name: e, object: {apiVersion: v1, kind: ConfigMap, name: a}, jsonPath: .data.w}]",
+			revisions: "deployed", want: []string{"step exports", "ConfigMap/a", ".data.w"},
+		},
 	} {
 		t.Run(c.why, func(t *testing.T) {
 			w := newWorld(t)
@@ -96,7 +111,8 @@ func TestWaitingCostsNothing(t *testing.T) {
 	testkit.Equal(t, waiting.Operation, nil)
 	close(open)
 	op := w.await("dependent", ready).Operation
-	testkit.Equal(t, []any{op.StartTime.After(w.await("busy", ready).Operation.EndTime.Time), op.Deadline.Sub(op.StartTime.Time).String()}, []any{true, "10m0s"})
+	testkit.Equal(t, []any{op.StartTime.After(w.await("busy", ready).Operation.EndTime.Time), op.Deadline.Sub(op.StartTime.Time).String()},
+		[]any{true, "10m0s"})
 }
 
 func TestQueueOutlastsTheTimeout(t *testing.T) {
@@ -199,7 +215,8 @@ func TestKilledAtEveryWrite(t *testing.T) {
 			w.stop()
 			w.start()
 			last := w.await("app", ready).Operation
-			testkit.Equal(t, []any{w.revisions(), w.values("a", "old", "new"), hooks.Load(), last.Deadline, reached.Load()}, []any{"superseded deployed", "2 - 2", int32(2), first.Deadline, n <= writes})
+			testkit.Equal(t, []any{w.revisions(), w.values("a", "old", "new"), hooks.Load(), last.Deadline, reached.Load()},
+				[]any{"superseded deployed", "2 - 2", int32(2), first.Deadline, n <= writes})
 		})
 	}
 }

@@ -18,7 +18,8 @@ func TestTwoStates(t *testing.T) {
 	w := newWorld(t)
 	w.gate("open")
 	spec := func(v string) string {
-		return inline(configMap("operator", v), definition("Shop")) + ", " + shopResource + ", valuesFrom: [{kind: Secret, name: s, valuesKey: k, targetPath: p}], " + gated
+		return inline(configMap("operator", v), definition("Shop")) + ", " + shopResource +
+			", valuesFrom: [{kind: Secret, name: s, valuesKey: k, targetPath: p}], " + gated
 	}
 	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: hunter2}}")
 	w.module("app", spec("1"))
@@ -49,7 +50,8 @@ func TestDeletionKeepsTheOperatorToTheEnd(t *testing.T) {
 	w.await("app", ready)
 	w.patch("Shop/shop", "metadata: {finalizers: [shop.test/close]}")
 	w.apply("{apiVersion: $GROUP/v1, kind: Shop, metadata: {name: mine, namespace: $NS-other}}")
-	w.apply("{apiVersion: $GROUP/v1, kind: Shop, metadata: {name: branch, ownerReferences: [{apiVersion: $GROUP/v1, kind: Shop, name: shop, uid: '" + string(w.get("Shop/shop").GetUID()) + "'}]}}")
+	w.apply("{apiVersion: $GROUP/v1, kind: Shop, metadata: {name: branch, ownerReferences: [{apiVersion: $GROUP/v1, " +
+		"kind: Shop, name: shop, uid: '" + string(w.get("Shop/shop").GetUID()) + "'}]}}")
 	w.delete("Module/app")
 	status := w.await("app", deleting, v1alpha1.ReasonWaitingForUser, w.expand("delete Shop/$NS-other/mine, or"))
 	testkit.Equal(t, []any{status.Operation.Uninstall, w.get("Shop/shop").GetDeletionTimestamp() == nil}, []any{false, true})

@@ -45,12 +45,14 @@ func TestReleaseAndHooks(t *testing.T) {
 		hook("second", "pre-install,pre-upgrade", "helm.sh/hook-weight: '5'"), hook("first", "pre-install", "helm.sh/hook-delete-policy: hook-succeeded"),
 		hook("after", "post-upgrade"), hook("test", "test"), hook("bye", "pre-delete"), hook("last", "post-delete"),
 	}
-	w.publish("1.0.0", append(hooks, configMap("a", "{{ .Values.v }}"), configMap("old", "{{ randAlpha 9 }}"), configMap("kept", "1", "annotations: {helm.sh/resource-policy: keep}"))...)
+	w.publish("1.0.0", append(hooks, configMap("a", "{{ .Values.v }}"), configMap("old", "{{ randAlpha 9 }}"),
+		configMap("kept", "1", "annotations: {helm.sh/resource-policy: keep}"))...)
 	w.publish("2.0.0", append(hooks, configMap("a", `{{ .Release.IsUpgrade }} {{ (lookup "v1" "ConfigMap" .Release.Namespace "a").data.v }}`))...)
 	applied := w.applied()
 	w.module("app", chart("1.0.0")+", values: {v: x}")
 	status := w.await("app", ready)
-	testkit.Equal(t, []string{status.Version, steps(status), applied(), w.values("first", "second")}, []string{"1.0.0", "fetch render pre-install apply readiness", "first second a old kept", "- 1"})
+	testkit.Equal(t, []string{status.Version, steps(status), applied(), w.values("first", "second")},
+		[]string{"1.0.0", "fetch render pre-install apply readiness", "first second a old kept", "- 1"})
 
 	t.Log("a change that renders nothing new makes no revision")
 	random := w.values("old")
@@ -60,7 +62,8 @@ func TestReleaseAndHooks(t *testing.T) {
 
 	w.module("app", chart("2.0.0"))
 	w.await("app", ready)
-	testkit.Equal(t, []string{w.revisions(), applied(), w.values("a", "old", "kept", "second")}, []string{"superseded deployed", "second a after", "true x - 1 2"})
+	testkit.Equal(t, []string{w.revisions(), applied(), w.values("a", "old", "kept", "second")},
+		[]string{"superseded deployed", "second a after", "true x - 1 2"})
 	for i := range 10 {
 		w.module("app", chart("1.0.0", "hooks: Skip")+fmt.Sprintf(", values: {v: %d}", i))
 		w.await("app", ready)
@@ -85,7 +88,9 @@ func TestCRDPolicy(t *testing.T) {
 		}
 	}
 	const crd = "CustomResourceDefinition/widgets.$GROUP"
-	for _, c := range []struct{ label, policy, rendered, want string }{{"a", "Skip", "false a", ""}, {"b", "Create", "true b", "b"}, {"c", "Create", "true c", "b"}, {"d", "CreateReplace", "true d", "d"}} {
+	for _, c := range []struct{ label, policy, rendered, want string }{
+		{"a", "Skip", "false a", ""}, {"b", "Create", "true b", "b"}, {"c", "Create", "true c", "b"}, {"d", "CreateReplace", "true d", "d"},
+	} {
 		w.module("app", "helm: {configMapRef: {name: chart-"+c.label+"}, crds: "+c.policy+"}")
 		w.chartInConfigMap("chart-"+c.label, files(c.label))
 		w.await("app", ready)
@@ -107,7 +112,8 @@ func TestAdoption(t *testing.T) {
 	w.apply(configMap("old", "theirs", marks, "labels: {helm.toolkit.fluxcd.io/name: app}"))
 	w.apply(configMap("loose", "theirs"))
 	testkit.Must(t, w.store().Create(t.Context(), &release.Release{
-		Name: "app", Version: 1, Manifest: configMap("a", "") + "\n---\n" + configMap("old", ""), Info: &release.Info{Status: common.StatusPendingInstall, LastDeployed: time.Now().Add(-time.Hour)},
+		Name: "app", Version: 1, Manifest: configMap("a", "") + "\n---\n" + configMap("old", ""),
+		Info: &release.Info{Status: common.StatusPendingInstall, LastDeployed: time.Now().Add(-time.Hour)},
 	}))
 	w.publish("1.0.0", configMap("a", "ours"), configMap("loose", "ours"))
 

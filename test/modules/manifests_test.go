@@ -15,7 +15,8 @@ func TestPoliciesAndOrphans(t *testing.T) {
 	w := newWorld(t)
 	all := []string{"managed", "kept", "immutable", "ignored", "orphan", "taken"}
 	version := func(v string, more ...string) string {
-		return inline(append(more, configMap("managed", v), configMap("kept", v, policy("keep")), configMap("immutable", v, policy("immutable")), configMap("ignored", v, policy("ignore")))...)
+		return inline(append(more, configMap("managed", v), configMap("kept", v, policy("keep")),
+			configMap("immutable", v, policy("immutable")), configMap("ignored", v, policy("ignore")))...)
 	}
 	w.module("app", version("1", configMap("orphan", "1"), configMap("taken", "1")))
 	testkit.Equal(t, len(w.await("app", ready).Inventory), 6)
@@ -77,7 +78,8 @@ func TestSourcesAndValues(t *testing.T) {
 
 func TestDrift(t *testing.T) {
 	w := newWorld(t)
-	objects := inline(configMap("a", "1"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: b}, data: {v: '1', free: '1'}}", "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: hunter2}}")
+	objects := inline(configMap("a", "1"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: b}, data: {v: '1', free: '1'}}",
+		"{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: hunter2}}")
 	drifted := func(texts ...string) {
 		t.Helper()
 		w.until("app", func(s v1alpha1.ModuleStatus) bool {

@@ -101,7 +101,10 @@ func TestWhatFollowsAFailedUpgrade(t *testing.T) {
 		deployer, policy, objects, data string
 		texts                           []string
 	}{
-		{"helm", "Hold", "2 - x", "migrated by 2", []string{"Nothing more is changed", "rollback module/app", "--with-data", "retry module/app", "discards what was written since"}},
+		{
+			"helm", "Hold", "2 - x", "migrated by 2",
+			[]string{"Nothing more is changed", "rollback module/app", "--with-data", "retry module/app", "discards what was written since"},
+		},
 		{"helm", "Rollback", "1 x -", "migrated by 2", []string{"RolledBack: the upgrade failed", "revision 3 is revision 1 again"}},
 		{"helm", "Restore", "1 x -", "rows of 1", []string{"Restored: the upgrade failed", "with the data as of", "what was written since is in the backup"}},
 		{"manifests", "Restore", "1 x -", "rows of 1", []string{"Restored: the upgrade failed"}},
@@ -191,7 +194,8 @@ func TestRollbackOfAnUpgradeThatSucceeded(t *testing.T) {
 	testkit.Eventually(t, "the request is dropped", func() bool { return w.get("Module/app").GetAnnotations()[v1alpha1.AnnotationRollback] == "" })
 	w.askRollback(`{"revision": 1, "withData": true}`)
 	status := w.awaitRecovery("Restored")
-	testkit.Equal(t, []any{status.ManifestState, w.values("a"), w.data(), w.stored(status.Recovery.FailedState)}, []any{ready, "1", "rows of 1", "written under 3"})
+	testkit.Equal(t, []any{status.ManifestState, w.values("a"), w.data(), w.stored(status.Recovery.FailedState)},
+		[]any{ready, "1", "rows of 1", "written under 3"})
 	w.awaitStack("Ready: app 3.0.0 Ready") // which is the version that it has been given
 
 	t.Log("and that can be undone too")
@@ -221,12 +225,14 @@ func TestRecoveryThatFailsHoldsUpgradesBack(t *testing.T) {
 	testkit.Equal(t, []any{meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionRecovered), w.values("a")}, []any{true, "2"})
 
 	w.askRollback(`{"revision": 1}`)
-	testkit.Eventually(t, "a rollback without the data is refused", func() bool { return w.get("Module/app").GetAnnotations()[v1alpha1.AnnotationRollback] == "" })
+	testkit.Eventually(t, "a rollback without the data is refused",
+		func() bool { return w.get("Module/app").GetAnnotations()[v1alpha1.AnnotationRollback] == "" })
 	testkit.Equal(t, w.await("app", failed, "half restored").Operation.ID, status.Operation.ID)
 	w.machine.Write("mended", "")
 	w.retry()
 	w.await("app", ready)
-	testkit.Equal(t, []string{w.values("a"), w.data(), w.revisions(), w.stored(status.Recovery.FailedState)}, []string{"3", "rows of 1", "superseded failed superseded deployed", "migrated by 2"})
+	testkit.Equal(t, []string{w.values("a"), w.data(), w.revisions(), w.stored(status.Recovery.FailedState)},
+		[]string{"3", "rows of 1", "superseded failed superseded deployed", "migrated by 2"})
 }
 
 func bodyOf(r *http.Request) (body []byte) {
@@ -289,7 +295,8 @@ func TestRestoreOutlivesAKillAfterEachStep(t *testing.T) {
 		return s.ManifestState == failed
 	})
 	testkit.Contains(t, conditionOf(status.CommonStatus, v1alpha1.ConditionRecovered), "Restored")
-	testkit.Equal(t, []string{w.values("a", "only1", "only2"), w.data(), w.stored(status.Recovery.FailedState), w.revisions()}, []string{"1 x -", "rows of 1", "migrated by 2", "superseded failed deployed"})
+	testkit.Equal(t, []string{w.values("a", "only1", "only2"), w.data(), w.stored(status.Recovery.FailedState), w.revisions()},
+		[]string{"1 x -", "rows of 1", "migrated by 2", "superseded failed deployed"})
 	testkit.Equal(t, w.runs(), []string{"backup", "restore", "save", "verify"})
 	if t.Log(kills, "kills"); kills < 20 {
 		t.Error("the steps were not told apart")

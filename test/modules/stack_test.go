@@ -13,7 +13,8 @@ import (
 
 func (w *world) template(name, version, channels, spec string) {
 	w.Helper()
-	w.apply(fmt.Sprintf("{apiVersion: belay.dev/v1alpha1, kind: ModuleTemplate, metadata: {name: %s-%s, namespace: $NS-system}, spec: {moduleName: %[1]s, version: %[2]s, channels: [%s], module: {%s}}}", name, version, channels, spec))
+	w.apply(fmt.Sprintf("{apiVersion: belay.dev/v1alpha1, kind: ModuleTemplate, metadata: {name: %s-%s, "+
+		"namespace: $NS-system}, spec: {moduleName: %[1]s, version: %[2]s, channels: [%s], module: {%s}}}", name, version, channels, spec))
 }
 
 func (w *world) stack(modules string) {
@@ -81,7 +82,8 @@ func TestStackSumsUpManifestStatesOnly(t *testing.T) {
 	w.awaitModuleState("shop", "Error/")
 	w.gate("open")
 	status := w.awaitStack("Ready: shop 1.0.0 Ready web 1.0.0 Ready")
-	testkit.Equal(t, status.Modules[0].Resource, &v1alpha1.ResourceReference{APIVersion: w.group + "/v1", Kind: "Shop", Metadata: v1alpha1.ResourceName{Name: "shop", Namespace: w.namespace}})
+	testkit.Equal(t, status.Modules[0].Resource,
+		&v1alpha1.ResourceReference{APIVersion: w.group + "/v1", Kind: "Shop", Metadata: v1alpha1.ResourceName{Name: "shop", Namespace: w.namespace}})
 	testkit.Equal(t, strings.Contains(fmt.Sprint(w.get("Module/shop").Object["spec"]), "admin"), false)
 
 	w.module("own", inline(configMap("own", "user")))

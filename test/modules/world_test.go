@@ -75,7 +75,9 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Parallel()
 	name := rand.String(10)
-	w := &world{T: t, namespace: name, group: name + ".test", charts: chartkit.Serve(t, "127.0.0.1"), events: record.NewFakeRecorder(1000), clock: newSkipClock()}
+	w := &world{
+		T: t, namespace: name, group: name + ".test", charts: chartkit.Serve(t, "127.0.0.1"), events: record.NewFakeRecorder(1000), clock: newSkipClock(),
+	}
 	var err error
 	w.objects, err = client.New(apitest.Config, client.Options{})
 	testkit.Must(t, err)
@@ -132,8 +134,11 @@ func (w *world) start() {
 	if m := w.machine; m != nil {
 		env.Host, env.Installation = "machine", w.namespace
 		withWorkers := worker.Env{Env: env}
-		withWorkers.Workers = &process.Runner{Root: filepath.Join(m.Home, "workers"), Cache: filepath.Join(m.Home, "cache"), Env: map[string]string{"PATH": m.Bin + ":" + os.Getenv("PATH")}}
-		testkit.Must(w, errors.Join(loop.AddIndexes(ctx, mgr.GetFieldIndexer(), loop.Indexes...), actionset.Register(ctx, mgr, withWorkers), repository.Register(ctx, mgr, withWorkers)))
+		withWorkers.Workers = &process.Runner{
+			Root: filepath.Join(m.Home, "workers"), Cache: filepath.Join(m.Home, "cache"), Env: map[string]string{"PATH": m.Bin + ":" + os.Getenv("PATH")},
+		}
+		testkit.Must(w, errors.Join(loop.AddIndexes(ctx, mgr.GetFieldIndexer(), loop.Indexes...), actionset.Register(ctx, mgr, withWorkers),
+			repository.Register(ctx, mgr, withWorkers)))
 	}
 	testkit.Must(w, errors.Join(module.Register(ctx, mgr, env, cluster, 1), stack.Register(ctx, mgr, env)))
 	var running sync.WaitGroup
@@ -207,7 +212,8 @@ func chart(version string, more ...string) string {
 }
 
 func (w *world) chartInConfigMap(name string, files chartkit.Files) {
-	w.apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, binaryData: {chart.tgz: %s}}", name, base64.StdEncoding.EncodeToString(chartkit.Pack("app", "1.0.0", files))))
+	w.apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, binaryData: {chart.tgz: %s}}", name,
+		base64.StdEncoding.EncodeToString(chartkit.Pack("app", "1.0.0", files))))
 }
 
 // named is an object by KIND/NAME.

@@ -38,7 +38,7 @@ var errModuleGone = errors.New("the Module is gone")
 // runtimeState is what the controller keeps in memory for one Module. Only that Module's reconciles touch it, except for stale.
 type runtimeState struct {
 	uid     types.UID
-	release *release.Site
+	release *release.Release
 	// writtenVersion is the resourceVersion of the controller's last write.
 	writtenVersion string
 	writtenAt      time.Time
@@ -70,7 +70,7 @@ func (c *controller) stateOf(module *v1alpha1.Module) *runtimeState {
 	}
 	c.dropState(key)
 	state := &runtimeState{uid: module.UID}
-	state.release = release.NewSite(c.cluster, c.Clock, func() {
+	state.release = release.New(c.cluster, c.Clock, func() {
 		if wasStale := state.stale.Swap(true); !wasStale {
 			c.enqueue(key)
 		}
@@ -185,7 +185,7 @@ func (c *controller) observeIfDue(f *facts, state *runtimeState) time.Time {
 	}
 	if f.now.After(state.resyncAt) && !f.running() {
 		if !state.resyncAt.IsZero() {
-			state.release.Forget()
+			state.release.ClearCache()
 		}
 		state.resyncAt = f.now.Add(wait.Jitter(resync/2, 1))
 	}
@@ -210,7 +210,7 @@ func (c *controller) observe(ctx context.Context, state *runtimeState, job relea
 	defer time.AfterFunc(time.Second, freeSlot).Stop()
 	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
 	defer cancel()
-	return state.release.Look(ctx, job)
+	return state.release.Observe(ctx, job)
 }
 
 func (s *runtimeState) observeInterval(f *facts) time.Duration {

@@ -114,7 +114,7 @@ func (f *facts) change() (description string, changed bool) {
 	case op.Uninstall != f.deleting():
 		return "the Module was deleted", true
 	case f.markedOutdated():
-		return "what it is made from has changed", true
+		return "the spec or one of its inputs has changed", true
 	case op.Request != f.specDigest || f.backupSpecChanged():
 		return "the spec has changed", true
 	case op.Retry != f.module.Annotations[v1alpha1.AnnotationRetry]:
@@ -162,7 +162,7 @@ func (f *facts) mustStop() bool { return f.stopCause() != nil }
 
 // unblocked reports whether the operation timed out while it waited for something that has happened since.
 func (f *facts) unblocked() bool {
-	return f.failed() && !f.held() && f.status.Recovery == nil && f.observed != nil && f.observed.Mended &&
+	return f.failed() && !f.held() && f.status.Recovery == nil && f.observed != nil && f.observed.Unblocked &&
 		f.op.Error.Reason == string(errs.DeadlineExceeded) &&
 		(!f.op.Uninstall || release.AwaitedDeletion(f.op))
 }

@@ -58,7 +58,8 @@ func (c *controller) heartbeat(_ context.Context, f *facts) (rules.Outcome, erro
 	if gap := f.now.Sub(f.lastFollowed()); gap > longestOutage {
 		f.op.Held = true
 		c.Events.Eventf(f.module, corev1.EventTypeWarning, "OperatorOutage",
-			"no operator followed the upgrade for %s, and the application may have been in use; onFailure now acts as Hold", budget.Format(gap.Round(time.Second)))
+			"no operator followed the upgrade for %s, and the application may have been in use; onFailure now acts as Hold",
+			budget.Format(gap.Round(time.Second)))
 	}
 	f.op.HeartbeatTime = metatime.Micro(f.now)
 	f.routine = true

@@ -86,7 +86,7 @@ func TestRuleThatIsChosen(t *testing.T) {
 		f.op.Stage = v1alpha1.StageRestore
 	}
 	timedOut := failedWith(errs.DeadlineExceeded)
-	unblocked := observed(release.Observation{Mended: true})
+	unblocked := observed(release.Observation{Unblocked: true})
 	for _, test := range []struct {
 		name  string
 		given []given

@@ -42,34 +42,35 @@ func Register(ctx context.Context, mgr manager.Manager, env loop.Env) error {
 	c := controller{env}
 	return errors.Join(loop.AddIndexes(ctx, mgr.GetFieldIndexer(), enabled, published),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.Stack{}).WithOptions(loop.Options()).
-			Watches(&v1alpha1.Module{}, handler.EnqueueRequestsFromMapFunc(c.keepers)).
-			Watches(&v1alpha1.ModuleTemplate{}, handler.EnqueueRequestsFromMapFunc(c.subscribers)).
+			Watches(&v1alpha1.Module{}, handler.EnqueueRequestsFromMapFunc(c.stacksOfModule)).
+			Watches(&v1alpha1.ModuleTemplate{}, handler.EnqueueRequestsFromMapFunc(c.stacksOfTemplate)).
 			Complete(env.Observed("stack", c)))
 }
 
-func (c controller) enabling(ctx context.Context, namespace, module string) []reconcile.Request {
+func (c controller) stacksThatEnable(ctx context.Context, namespace, module string) []reconcile.Request {
 	var stacks v1alpha1.StackList
-	_ = c.Cache.List(ctx, &stacks, client.InNamespace(namespace), client.MatchingFields{enabled.Name: module}, client.UnsafeDisableDeepCopy) // fails only at shutdown
+	_ = c.Cache.List(ctx, &stacks, client.InNamespace(namespace), client.MatchingFields{enabled.Name: module},
+		client.UnsafeDisableDeepCopy) // fails only at shutdown
 	return loop.Requests(loop.Sorted(stacks.Items))
 }
 
-func (c controller) keepers(ctx context.Context, module client.Object) []reconcile.Request {
-	requests := c.enabling(ctx, module.GetNamespace(), module.GetName())
+func (c controller) stacksOfModule(ctx context.Context, module client.Object) []reconcile.Request {
+	requests := c.stacksThatEnable(ctx, module.GetNamespace(), module.GetName())
 	if stack := module.GetLabels()[v1alpha1.LabelStack]; stack != "" {
 		requests = append(requests, loop.Request(module.GetNamespace(), stack))
 	}
 	return requests
 }
 
-func (c controller) subscribers(ctx context.Context, template client.Object) []reconcile.Request {
+func (c controller) stacksOfTemplate(ctx context.Context, template client.Object) []reconcile.Request {
 	namespace := template.GetNamespace()
 	if namespace == c.Namespace {
 		namespace = metav1.NamespaceAll
 	}
-	return c.enabling(ctx, namespace, published.Keys(template)[0])
+	return c.stacksThatEnable(ctx, namespace, published.Keys(template)[0])
 }
 
-// Reconcile makes one pass for each module. It reads the Stack and its Modules from the server, since it deletes by them.
+// Reconcile runs one rule for each module. It reads the Stack and its Modules uncached, since it deletes Modules by what it reads.
 func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	stack := &v1alpha1.Stack{}
 	if err := c.Client.Get(ctx, request.NamespacedName, stack); err != nil {
@@ -91,13 +92,13 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 		if m.outcome, err = c.rules().Choose(m).Run(ctx, m); err != nil {
 			return c.Result(m.outcome, err)
 		}
-		if errs.Is(m.flaw, errs.Invalid) { // no event tells when a quota or a policy relents
+		if errs.Is(m.problem, errs.Invalid) { // no watch reports when a quota or an admission policy changes
 			overall.Until = c.Now().Add(refusalPoll)
 		}
 	}
-	derive(stack, members, c.Now())
+	deriveStatus(stack, members, c.Now())
 	if err = loop.WriteStatus(ctx, c.Client, stack, before, &stack.Status); err == nil {
-		c.announce(stack, before)
+		c.emitEvents(stack, before)
 	}
 	return c.Result(overall, err)
 }

@@ -20,15 +20,15 @@ import (
 	"belay.dev/belay/internal/release"
 )
 
-// member is the facts of one module. It has an entry if the Stack enables it, and a Module if that exists.
+// member holds the facts of one module. It has an entry if the Stack enables it, and a Module if that exists.
 type member struct {
 	name   string
 	stack  *v1alpha1.Stack
 	entry  *v1alpha1.StackModule
 	module *v1alpha1.Module
-	// template is the one to install, if there is any. flaw is why that is not the one that the entry asks for.
+	// template is the ModuleTemplate to install, or nil. problem says why the Module cannot be what the entry asks for.
 	template *v1alpha1.ModuleTemplate
-	flaw     error
+	problem  error
 
 	outcome rules.Outcome
 }
@@ -53,7 +53,7 @@ func (c controller) gather(ctx context.Context, stack *v1alpha1.Stack) ([]*membe
 		if err != nil {
 			return nil, err
 		}
-		m.choose(templates)
+		m.chooseTemplate(templates)
 		members = append(members, m)
 		delete(left, m.name)
 	}
@@ -65,7 +65,8 @@ func (c controller) gather(ctx context.Context, stack *v1alpha1.Stack) ([]*membe
 	return members, nil
 }
 
-// templates are those of the Stack's namespace or, if that has none of the name, the operator's. The highest version is first.
+// templates lists a module's ModuleTemplates, highest version first. They are those of the Stack's namespace or, if that has none of
+// the name, of the operator's.
 func (c controller) templates(ctx context.Context, namespace, name string) ([]v1alpha1.ModuleTemplate, error) {
 	var list v1alpha1.ModuleTemplateList
 	for _, from := range []string{namespace, c.Namespace} {
@@ -76,12 +77,12 @@ func (c controller) templates(ctx context.Context, namespace, name string) ([]v1
 		}
 	}
 	slices.SortFunc(list.Items, func(a, b v1alpha1.ModuleTemplate) int {
-		return cmp.Or(compare(b.Spec.Version, a.Spec.Version), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(compareVersions(b.Spec.Version, a.Spec.Version), cmp.Compare(a.Name, b.Name))
 	})
 	return list.Items, nil
 }
 
-func compare(a, b v1alpha1.Version) int {
+func compareVersions(a, b v1alpha1.Version) int {
 	first, errA := semver.NewVersion(string(a))
 	second, errB := semver.NewVersion(string(b))
 	if errA != nil || errB != nil {
@@ -105,19 +106,21 @@ func (m *member) version() v1alpha1.Version {
 	return v1alpha1.Version(cmp.Or(m.module.Annotations[v1alpha1.AnnotationVersion], m.module.Status.Version))
 }
 
-// floor is the lowest version that is no downgrade. After a rollback, that is the one which runs.
-func (m *member) floor() v1alpha1.Version {
+// minVersion is the lowest version that is not a downgrade. After a rollback, that is the version which runs.
+func (m *member) minVersion() v1alpha1.Version {
 	running := v1alpha1.Version(m.module.Status.Version)
-	if meta.IsStatusConditionTrue(m.module.Status.Conditions, v1alpha1.ConditionRecovered) && running != "" && compare(running, m.version()) < 0 {
+	if meta.IsStatusConditionTrue(m.module.Status.Conditions, v1alpha1.ConditionRecovered) && running != "" &&
+		compareVersions(running, m.version()) < 0 {
 		return running
 	}
 	return m.version()
 }
 
-func (m *member) choose(templates []v1alpha1.ModuleTemplate) {
+func (m *member) chooseTemplate(templates []v1alpha1.ModuleTemplate) {
 	offering := func(version v1alpha1.Version, channel string) *v1alpha1.ModuleTemplate {
 		for i, template := range templates {
-			if slices.Contains(template.Spec.Channels, channel) && channel != "" || version != "" && compare(template.Spec.Version, version) == 0 {
+			if slices.Contains(template.Spec.Channels, channel) && channel != "" ||
+				version != "" && compareVersions(template.Spec.Version, version) == 0 {
 				return &templates[i]
 			}
 		}
@@ -127,15 +130,17 @@ func (m *member) choose(templates []v1alpha1.ModuleTemplate) {
 	if m.entry.Version != "" {
 		asked = "the version " + string(m.entry.Version)
 	}
-	switch m.template = offering(m.entry.Version, m.channel()); {
+	m.template = offering(m.entry.Version, m.channel())
+	switch {
 	case m.template == nil:
-		m.flaw = errs.New(errs.NotFound, "no ModuleTemplate of %s has %s; %s", m.name, asked, describeOffers(templates))
-	case m.version() != "" && compare(m.template.Spec.Version, m.floor()) < 0 && !m.entry.AllowDowngrade:
-		m.flaw = errs.New(reasonDowngrade, "%s stays at %s, since %s would take it down to %s; to go there, set allowDowngrade", m.name, m.version(), asked, m.template.Spec.Version)
+		m.problem = errs.New(errs.NotFound, "no ModuleTemplate of %s has %s; %s", m.name, asked, describeOffers(templates))
+	case m.version() != "" && compareVersions(m.template.Spec.Version, m.minVersion()) < 0 && !m.entry.AllowDowngrade:
+		m.problem = errs.New(reasonDowngrade,
+			"%s stays at %s, since %s would take it down to %s; to go there, set allowDowngrade", m.name, m.version(), asked, m.template.Spec.Version)
 	default:
 		return
 	}
-	m.template = offering(m.version(), "") // so that its values can still be changed
+	m.template = offering(m.version(), "") // the Module keeps its version, and its values can still be changed
 }
 
 const reasonDowngrade errs.Reason = "DowngradeRefused"
@@ -151,11 +156,13 @@ func describeOffers(templates []v1alpha1.ModuleTemplate) string {
 	return "on offer: " + strings.Join(offers, ", ")
 }
 
-// wanted is the spec that the Module should have.
-func (m *member) wanted() v1alpha1.ModuleSpec {
+// desiredSpec is the spec that the Module should have.
+func (m *member) desiredSpec() v1alpha1.ModuleSpec {
 	if m.template == nil {
 		spec := *m.module.Spec.DeepCopy()
-		spec.Suspend, spec.DeletionPolicy, spec.Protect = m.entry.Suspend, cmp.Or(m.entry.DeletionPolicy, spec.DeletionPolicy), cmp.Or(m.entry.Protect, spec.Protect)
+		spec.Suspend = m.entry.Suspend
+		spec.DeletionPolicy = cmp.Or(m.entry.DeletionPolicy, spec.DeletionPolicy)
+		spec.Protect = cmp.Or(m.entry.Protect, spec.Protect)
 		return spec
 	}
 	spec, entry := *m.template.Spec.Module.DeepCopy(), m.entry
@@ -166,27 +173,32 @@ func (m *member) wanted() v1alpha1.ModuleSpec {
 		merged, _ := json.Marshal(values.Merge(values.Of(spec.Values), values.Of(entry.Values))) // it came from JSON
 		spec.Values = &apiextensionsv1.JSON{Raw: merged}
 	}
-	spec.ValuesFrom, spec.Suspend, spec.ServiceAccountName = append(spec.ValuesFrom, entry.ValuesFrom...), spec.Suspend || entry.Suspend, m.stack.Spec.ServiceAccountName
+	spec.ValuesFrom = append(spec.ValuesFrom, entry.ValuesFrom...)
+	spec.Suspend = spec.Suspend || entry.Suspend
+	spec.ServiceAccountName = m.stack.Spec.ServiceAccountName
 	spec.Protect = cmp.Or(entry.Protect, spec.Protect)
-	spec.Timeout, spec.DeletionPolicy = cmp.Or(entry.Timeout, spec.Timeout), cmp.Or(entry.DeletionPolicy, spec.DeletionPolicy)
+	spec.Timeout = cmp.Or(entry.Timeout, spec.Timeout)
+	spec.DeletionPolicy = cmp.Or(entry.DeletionPolicy, spec.DeletionPolicy)
 	return spec
 }
 
-func (m *member) leaving() bool { return m.module != nil && !m.module.DeletionTimestamp.IsZero() }
+func (m *member) deleting() bool { return m.module != nil && !m.module.DeletionTimestamp.IsZero() }
 
-// mustOrphan goes by the entry, which still counts while the Stack or the Module is being deleted.
+// mustOrphan reports whether a Module that is being removed still needs the entry's deletionPolicy: Orphan. The entry counts even
+// while the Stack or the Module is being deleted.
 func (m *member) mustOrphan() bool {
-	return m.module != nil && (m.entry == nil || m.leaving()) && m.module.Spec.DeletionPolicy != v1alpha1.DeletionOrphan &&
+	return m.module != nil && (m.entry == nil || m.deleting()) && m.module.Spec.DeletionPolicy != v1alpha1.DeletionOrphan &&
 		slices.ContainsFunc(m.stack.Spec.Modules, func(entry v1alpha1.StackModule) bool {
 			return string(entry.Name) == m.name && entry.DeletionPolicy == v1alpha1.DeletionOrphan
 		})
 }
 
-func (m *member) disabled() bool { return m.entry == nil && !m.leaving() }
+func (m *member) disabled() bool { return m.entry == nil && !m.deleting() }
 
 func (m *member) missing() bool { return m.module == nil && m.template != nil }
 
 func (m *member) outdated() bool {
-	return m.entry != nil && m.module != nil && !m.leaving() &&
-		(release.Digest(m.wanted()) != release.Digest(m.module.Spec) || m.template != nil && string(m.template.Spec.Version) != m.module.Annotations[v1alpha1.AnnotationVersion])
+	return m.entry != nil && m.module != nil && !m.deleting() &&
+		(release.Digest(m.desiredSpec()) != release.Digest(m.module.Spec) ||
+			m.template != nil && string(m.template.Spec.Version) != m.module.Annotations[v1alpha1.AnnotationVersion])
 }

@@ -14,9 +14,9 @@ func find(members []*member, name string) *member {
 	return nil
 }
 
-// inOrder has each module changed after what it depends on, and deleted before that.
+// inOrder sorts the members so that each module is changed after its dependencies, and deleted before them.
 func inOrder(members []*member) []*member {
-	var kept, doomed []*member
+	var kept, removed []*member
 	visited := map[*member]bool{nil: true}
 	var visit func(*member)
 	visit = func(m *member) {
@@ -38,16 +38,16 @@ func inOrder(members []*member) []*member {
 		if m.entry != nil {
 			kept = append(kept, m)
 		} else {
-			doomed = slices.Insert(doomed, 0, m)
+			removed = slices.Insert(removed, 0, m)
 		}
 	}
 	for _, m := range members {
 		visit(m)
 	}
-	return append(kept, doomed...)
+	return append(kept, removed...)
 }
 
-// importsPending means that a dependency has an export which the Module is about to take up.
+// importsPending reports whether a dependency has a new export that the Module has not picked up yet.
 func (m *member) importsPending(members []*member) bool {
 	var imports []release.Import
 	for _, dependency := range m.module.Spec.DependsOn {
@@ -57,10 +57,12 @@ func (m *member) importsPending(members []*member) bool {
 				return false
 			}
 			imported, found := release.ImportFrom(from.module, wanted)
-			if imports = append(imports, imported); !found {
+			imports = append(imports, imported)
+			if !found {
 				return false
 			}
 		}
 	}
-	return len(imports) > 0 && !m.module.Spec.Suspend && m.module.Status.ManifestState == v1alpha1.ManifestReady && m.module.Status.Operation.Imports != release.Digest(imports)
+	return len(imports) > 0 && !m.module.Spec.Suspend && m.module.Status.ManifestState == v1alpha1.ManifestReady &&
+		m.module.Status.Operation.Imports != release.Digest(imports)
 }

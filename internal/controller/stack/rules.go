@@ -31,15 +31,16 @@ func (c controller) delete(ctx context.Context, m *member) (rules.Outcome, error
 	return rules.Outcome{Acted: true}, client.IgnoreNotFound(c.Client.Delete(ctx, m.module, client.Preconditions{UID: &m.module.UID}))
 }
 
-// create sets no owner reference: the garbage collector would delete the Modules in any order.
+// create creates a Module. It sets no owner reference, since the garbage collector would delete the Modules in any order.
 func (c controller) create(ctx context.Context, m *member) (rules.Outcome, error) {
-	module := &v1alpha1.Module{Spec: m.wanted(), ObjectMeta: metav1.ObjectMeta{
+	module := &v1alpha1.Module{Spec: m.desiredSpec(), ObjectMeta: metav1.ObjectMeta{
 		Namespace: m.stack.Namespace, Name: m.name, Finalizers: []string{v1alpha1.Finalizer},
-		Labels: map[string]string{v1alpha1.LabelStack: m.stack.Name}, Annotations: map[string]string{v1alpha1.AnnotationVersion: string(m.template.Spec.Version)},
+		Labels:      map[string]string{v1alpha1.LabelStack: m.stack.Name},
+		Annotations: map[string]string{v1alpha1.AnnotationVersion: string(m.template.Spec.Version)},
 	}}
 	err := c.Client.Create(ctx, module)
 	if apierrors.IsAlreadyExists(err) {
-		m.flaw = errs.New(errs.NotOurs, "there is a Module %s already; to hand it over, label it %s=%s", m.name, v1alpha1.LabelStack, m.stack.Name)
+		m.problem = errs.New(errs.NotOurs, "there is a Module %s already; to hand it over, label it %s=%s", m.name, v1alpha1.LabelStack, m.stack.Name)
 		return rules.Outcome{}, nil
 	}
 	return m.stored(module, err)
@@ -47,7 +48,8 @@ func (c controller) create(ctx context.Context, m *member) (rules.Outcome, error
 
 func (c controller) update(ctx context.Context, m *member) (rules.Outcome, error) {
 	module := m.module.DeepCopy()
-	if module.Spec = m.wanted(); m.template != nil {
+	module.Spec = m.desiredSpec()
+	if m.template != nil {
 		metav1.SetMetaDataAnnotation(&module.ObjectMeta, v1alpha1.AnnotationVersion, string(m.template.Spec.Version))
 	}
 	return m.stored(module, c.Client.Update(ctx, module))
@@ -55,7 +57,7 @@ func (c controller) update(ctx context.Context, m *member) (rules.Outcome, error
 
 func (m *member) stored(module *v1alpha1.Module, err error) (rules.Outcome, error) {
 	if loop.Refused(err) {
-		m.flaw = errs.New(errs.Invalid, "the Module %s was refused: %v", m.name, err)
+		m.problem = errs.New(errs.Invalid, "the Module %s was refused: %v", m.name, err)
 		return rules.Outcome{}, nil
 	}
 	m.module = module

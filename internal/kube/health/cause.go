@@ -25,7 +25,7 @@ func Cause(ctx context.Context, api corev1client.CoreV1Interface, object *unstru
 	pod := slices.MaxFunc(pods, func(a, b corev1.Pod) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	cause := trouble(&pod)
+	cause := podProblem(&pod)
 	if cause == "" {
 		cause = cmp.Or(lastWarning(ctx, api, &pod), "it is "+strings.ToLower(string(pod.Status.Phase))+", and not ready")
 	}
@@ -42,14 +42,15 @@ func podsOf(ctx context.Context, api corev1client.CoreV1Interface, object *unstr
 		var selector metav1.LabelSelector
 		fields, _, _ := unstructured.NestedMap(object.Object, "spec", "selector")
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &selector)
-		if list, err := api.Pods(object.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(&selector), ResourceVersion: "0"}); err == nil {
+		options := metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(&selector), ResourceVersion: "0"}
+		if list, err := api.Pods(object.GetNamespace()).List(ctx, options); err == nil {
 			return list.Items
 		}
 	}
 	return nil
 }
 
-func trouble(pod *corev1.Pod) string {
+func podProblem(pod *corev1.Pod) string {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
 			why, _, _ := strings.Cut(c.Message, " preemption:")
@@ -57,7 +58,8 @@ func trouble(pod *corev1.Pod) string {
 		}
 	}
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		waiting, ended := container.State.Waiting, cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
+		waiting := container.State.Waiting
+		ended := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
 		switch {
 		case container.Ready:
 		case waiting != nil && !slices.Contains([]string{"ContainerCreating", "PodInitializing", "CrashLoopBackOff"}, waiting.Reason):
@@ -74,7 +76,8 @@ func trouble(pod *corev1.Pod) string {
 }
 
 func lastWarning(ctx context.Context, api corev1client.CoreV1Interface, object metav1.Object) string {
-	events, err := api.Events(object.GetNamespace()).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(object.GetUID())})
+	events, err := api.Events(object.GetNamespace()).List(ctx,
+		metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(object.GetUID())})
 	if err != nil || len(events.Items) == 0 {
 		return ""
 	}

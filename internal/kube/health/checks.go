@@ -31,7 +31,7 @@ type Check struct {
 	ready, failed cel.Program
 }
 
-// Compile checks the expressions.
+// Compile compiles a check's CEL expressions.
 func Compile(spec v1alpha1.ReadinessCheck) (check Check, err error) {
 	check.ReadinessCheck = spec
 	if check.ready, err = compile(spec.Ready); err == nil && spec.Failed != "" {
@@ -55,10 +55,11 @@ func compile(expression string) (cel.Program, error) {
 	return env.Program(tree, cel.CostLimit(costLimit))
 }
 
-func holds(program cel.Program, object *unstructured.Unstructured) (bool, error) {
+func evaluate(program cel.Program, object *unstructured.Unstructured) (bool, error) {
 	variables := map[string]any{"self": object.Object}
 	for _, part := range parts {
-		if variables[part] = object.Object[part]; variables[part] == nil {
+		variables[part] = object.Object[part]
+		if variables[part] == nil {
 			variables[part] = map[string]any{}
 		}
 	}
@@ -76,25 +77,27 @@ func holds(program cel.Program, object *unstructured.Unstructured) (bool, error)
 // Checks are those of one Module.
 type Checks []Check
 
-// Judge applies the checks that pick the object and, unless one replaces it or it is skipped, kstatus.
-func (checks Checks) Judge(object *unstructured.Unstructured, skipDefault bool) Verdict {
-	verdict := Verdict{Ready: true}
+// Judge applies the checks that select the object, and then kstatus, unless a check or the caller skips that.
+func (checks Checks) Judge(object *unstructured.Unstructured, skipDefault bool) Result {
+	result := Result{Ready: true}
 	for _, check := range checks {
 		if !check.Picks(object.GetKind(), object.GetName()) {
 			continue
 		}
 		skipDefault = skipDefault || check.SkipDefault
-		if seen, reports, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration"); reports && seen != object.GetGeneration() && !check.SkipDefault {
-			return Verdict{Message: "its status is that of an earlier spec"}
+		seen, reports, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration")
+		if reports && seen != object.GetGeneration() && !check.SkipDefault {
+			return Result{Message: "its status is that of an earlier spec"}
 		}
 		if check.failed != nil {
-			if failed, _ := holds(check.failed, object); failed { // a field that is missing so far is no failure
-				return Verdict{Hopeless: true, Message: "it has failed by the check " + oneLine(check.Failed)}
+			if failed, _ := evaluate(check.failed, object); failed { // a field that is missing so far is no failure
+				return Result{Failed: true, Message: "it has failed by the check " + oneLine(check.Failed)}
 			}
 		}
-		if ready, err := holds(check.ready, object); !ready && verdict.Ready {
-			if verdict = (Verdict{Message: "it does not meet the check " + oneLine(check.Ready)}); err != nil {
-				verdict.Message += " (" + err.Error() + ")"
+		if ready, err := evaluate(check.ready, object); !ready && result.Ready {
+			result = Result{Message: "it does not meet the check " + oneLine(check.Ready)}
+			if err != nil {
+				result.Message += " (" + err.Error() + ")"
 			}
 		}
 	}
@@ -103,7 +106,7 @@ func (checks Checks) Judge(object *unstructured.Unstructured, skipDefault bool) 
 			return standard
 		}
 	}
-	return verdict
+	return result
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

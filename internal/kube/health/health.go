@@ -11,51 +11,51 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// Verdict is how one object is.
-type Verdict struct {
+// Result is the health of one object.
+type Result struct {
 	Ready bool
-	// Hopeless means that it cannot mend itself.
-	Hopeless bool
-	Message  string
+	// Failed means that the object will not recover by itself.
+	Failed  bool
+	Message string
 }
 
-// Judge applies kstatus. What that calls failed may still mend, such as a Deployment past its own
-// progress deadline, so only a Module's budget gives up on it.
-func Judge(object *unstructured.Unstructured) Verdict {
+// Judge applies kstatus. An object that kstatus calls failed may still recover, such as a Deployment past its own progress deadline,
+// so only a Module's time budget gives up on it.
+func Judge(object *unstructured.Unstructured) Result {
 	if object.GetDeletionTimestamp() != nil {
-		return Verdict{Message: "it is being deleted"}
+		return Result{Message: "it is being deleted"}
 	}
 	switch object.GroupVersionKind().GroupKind().String() {
 	case "Job.batch":
 		return judgeJob(object)
 	case "Pod":
 		if text(object, "status", "phase") == "Failed" {
-			return Verdict{Hopeless: true, Message: "it has failed"}
+			return Result{Failed: true, Message: "it has failed"}
 		}
 	case "CustomResourceDefinition.apiextensions.k8s.io":
 		if refusal, found := condition(object, "NamesAccepted", "False"); found {
-			return Verdict{Hopeless: true, Message: refusal.Message}
+			return Result{Failed: true, Message: refusal.Message}
 		}
 	}
 	result, err := status.Compute(object)
 	if err != nil {
-		return Verdict{Message: "its status cannot be read: " + err.Error()}
+		return Result{Message: "its status cannot be read: " + err.Error()}
 	}
 	if result.Status == status.CurrentStatus {
-		return Verdict{Ready: true}
+		return Result{Ready: true}
 	}
 	if refusal, found := condition(object, "ReplicaFailure", "True"); found {
-		return Verdict{Message: refusal.Message}
+		return Result{Message: refusal.Message}
 	}
-	return Verdict{Message: cmp.Or(result.Message, "it is not ready")}
+	return Result{Message: cmp.Or(result.Message, "it is not ready")}
 }
 
 // Finished is how Helm judges a hook: a Job or a pod has to have succeeded, and anything else to exist.
-func Finished(object *unstructured.Unstructured) Verdict {
+func Finished(object *unstructured.Unstructured) Result {
 	switch object.GroupVersionKind().GroupKind().String() {
 	case "Pod":
 		if phase := text(object, "status", "phase"); phase != "Failed" {
-			return Verdict{Ready: phase == "Succeeded", Message: "it has not finished"}
+			return Result{Ready: phase == "Succeeded", Message: "it has not finished"}
 		}
 		return Judge(object)
 	case "Job.batch":
@@ -63,17 +63,17 @@ func Finished(object *unstructured.Unstructured) Verdict {
 	case "CustomResourceDefinition.apiextensions.k8s.io":
 		return Judge(object)
 	}
-	return Verdict{Ready: true}
+	return Result{Ready: true}
 }
 
-// judgeJob waits for the end, where kstatus is content with a start.
-func judgeJob(job *unstructured.Unstructured) Verdict {
+// judgeJob requires a Job to have finished, whereas kstatus accepts one that has started.
+func judgeJob(job *unstructured.Unstructured) Result {
 	if failure, found := condition(job, "Failed", "True"); found {
-		return Verdict{Hopeless: true, Message: strings.TrimSuffix("it has failed: "+failure.Message, ": ")}
+		return Result{Failed: true, Message: strings.TrimSuffix("it has failed: "+failure.Message, ": ")}
 	}
 	_, complete := condition(job, "Complete", "True")
 	suspended, _, _ := unstructured.NestedBool(job.Object, "spec", "suspend")
-	return Verdict{Ready: complete || suspended, Message: "it has not finished"}
+	return Result{Ready: complete || suspended, Message: "it has not finished"}
 }
 
 func text(object *unstructured.Unstructured, path ...string) string {
@@ -101,7 +101,8 @@ var moduleStates = []string{"Ready", "Warning", "Error", "Processing", "Deleting
 
 // ModuleState reads what a module's operator has reported in its resource.
 func ModuleState(resource *unstructured.Unstructured) (state, message string) {
-	state, message = text(resource, "status", "state"), cmp.Or(text(resource, "status", "message"), text(resource, "status", "description"))
+	state = text(resource, "status", "state")
+	message = cmp.Or(text(resource, "status", "message"), text(resource, "status", "description"))
 	all := conditions(resource)
 	if i := slices.IndexFunc(all, func(c status.BasicCondition) bool { return c.Status != "True" && c.Message != "" }); i >= 0 && state != "Ready" {
 		message = cmp.Or(message, all[i].Message)

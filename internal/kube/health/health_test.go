@@ -18,18 +18,25 @@ func object(t *testing.T, text string) *unstructured.Unstructured {
 
 func TestJudge(t *testing.T) {
 	const widget = "apiVersion: a.test/v1, kind: Widget, "
-	check, err := Compile(v1alpha1.ReadinessCheck{ObjectSelector: v1alpha1.ObjectSelector{Kind: "Widget"}, Ready: "status.phase == 'Up'", Failed: "self.status.errors > 2"})
+	check, err := Compile(v1alpha1.ReadinessCheck{
+		ObjectSelector: v1alpha1.ObjectSelector{Kind: "Widget"}, Ready: "status.phase == 'Up'", Failed: "self.status.errors > 2",
+	})
 	testkit.Must(t, err)
-	for text, want := range map[string]Verdict{
-		"apiVersion: apps/v1, kind: Deployment, status: {observedGeneration: 2, conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]}": {Message: "Progress deadline exceeded"},
-		"apiVersion: apps/v1, kind: Deployment, status: {observedGeneration: 2, conditions: [{type: ReplicaFailure, status: 'True', message: no quota}]}":              {Message: "no quota"},
-		"apiVersion: apps/v1, kind: Deployment, spec: {replicas: 0}":                                                  {Message: "Deployment not Available"},
-		"apiVersion: batch/v1, kind: Job, status: {startTime: '2026-01-01T00:00:00Z'}":                                {Message: "it has not finished"},
-		"apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Failed, status: 'True', message: too often}]}": {Hopeless: true, Message: "it has failed: too often"},
-		"apiVersion: v1, kind: Pod, status: {phase: Failed}":                                                          {Hopeless: true, Message: "it has failed"},
+	for text, want := range map[string]Result{
+		"apiVersion: apps/v1, kind: Deployment, status: {observedGeneration: 2, " +
+			"conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]}": {Message: "Progress deadline exceeded"},
+		"apiVersion: apps/v1, kind: Deployment, status: {observedGeneration: 2, " +
+			"conditions: [{type: ReplicaFailure, status: 'True', message: no quota}]}": {Message: "no quota"},
+		"apiVersion: apps/v1, kind: Deployment, spec: {replicas: 0}":                   {Message: "Deployment not Available"},
+		"apiVersion: batch/v1, kind: Job, status: {startTime: '2026-01-01T00:00:00Z'}": {Message: "it has not finished"},
+		"apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Failed, status: 'True', message: too often}]}": {
+			Failed: true, Message: "it has failed: too often",
+		},
+		"apiVersion: v1, kind: Pod, status: {phase: Failed}": {Failed: true,
+			Message: "it has failed"},
 		widget + "spec: {}":                                   {Message: "it does not meet the check status.phase == 'Up' (no such key: phase)"},
 		widget + "status: {phase: Up}":                        {Ready: true},
-		widget + "status: {errors: 3}":                        {Hopeless: true, Message: "it has failed by the check self.status.errors > 2"},
+		widget + "status: {errors: 3}":                        {Failed: true, Message: "it has failed by the check self.status.errors > 2"},
 		widget + "status: {errors: 3, observedGeneration: 1}": {Message: "its status is that of an earlier spec"},
 		widget + "status: {phase: Up, conditions: [{type: Ready, status: 'False', message: wait}]}": {Message: "wait"},
 	} {

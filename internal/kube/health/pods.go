@@ -17,7 +17,8 @@ import (
 )
 
 func podReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+	return slices.ContainsFunc(pod.Status.Conditions,
+		func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
 }
 
 // Stuck lists a StatefulSet's pods that are of an earlier revision and not ready, apart from those that its partition holds back.
@@ -39,9 +40,13 @@ func Stuck(ctx context.Context, api corev1client.CoreV1Interface, object *unstru
 
 // Steady reports whether all of a workload's pods are of its current spec, and have been running since a time, ready or not.
 func Steady(ctx context.Context, api corev1client.CoreV1Interface, object *unstructured.Unstructured, since time.Time) bool {
-	count := func(path ...string) int64 { n, _, _ := unstructured.NestedInt64(object.Object, path...); return n }
+	count := func(path ...string) int64 {
+		n, _, _ := unstructured.NestedInt64(object.Object, path...)
+		return n
+	}
 	pods := podsOf(ctx, api, object)
-	return count("status", "observedGeneration") == object.GetGeneration() && count("status", "updatedReplicas") == int64(len(pods)) && RunningSince(pods, since)
+	return count("status", "observedGeneration") == object.GetGeneration() && count("status", "updatedReplicas") == int64(len(pods)) &&
+		RunningSince(pods, since)
 }
 
 // RunningSince reports whether there are pods, and all of their containers have been running since a time.

@@ -25,7 +25,7 @@ import (
 	"belay.dev/belay/internal/kube/values"
 )
 
-// Object is one of any kind.
+// Object is a Kubernetes object of any kind.
 type Object = *unstructured.Unstructured
 
 // Parse reads the YAML or JSON documents of a text, and unpacks lists. from names the text in errors.
@@ -84,13 +84,13 @@ func collect(objects []Object, document any) (_ []Object, err error) {
 	case object.GetName() == "" && object.GetGenerateName() == "":
 		return nil, fmt.Errorf("a %s has no metadata.name, or one that is not a string", object.GetKind())
 	default:
-		return append(objects, object), tidy(object)
+		return append(objects, object), normalize(object)
 	}
 	return objects, nil
 }
 
-// tidy drops what a saved object has from the server, and checks what the accessors would pass over in silence.
-func tidy(object Object) error {
+// normalize drops the fields that a saved object has from the server, and checks the fields whose errors the accessors would hide.
+func normalize(object Object) error {
 	delete(object.Object, "status")
 	metadata, _ := object.Object["metadata"].(values.Tree)
 	for _, name := range []string{"resourceVersion", "uid", "creationTimestamp", "generation", "managedFields"} {
@@ -113,7 +113,8 @@ func tidy(object Object) error {
 	case v1alpha1.PolicyManage, v1alpha1.PolicyKeep, v1alpha1.PolicyImmutable, v1alpha1.PolicyIgnore:
 		return nil
 	default:
-		return fmt.Errorf("%s/%s has the unknown policy %q; the policies are manage, keep, immutable and ignore", object.GetKind(), object.GetName(), policy)
+		return fmt.Errorf("%s/%s has the unknown policy %q; the policies are manage, keep, immutable and ignore", object.GetKind(),
+			object.GetName(), policy)
 	}
 }
 
@@ -208,12 +209,13 @@ func BuiltinKind(object Object) string {
 	return v1alpha1.ObjectKey{APIVersion: object.GetAPIVersion(), Kind: object.GetKind()}.BuiltinKind()
 }
 
-// Rank is a built-in kind's place in the order of applying: definitions first, then Helm's order, then custom kinds.
+// Rank is a built-in kind's position in the order of applying: CRDs first, then Helm's order, then custom kinds.
 func Rank(kind string) int {
-	if i := slices.Index(releaseutil.InstallOrder, kind); kind != Definition && i >= 0 {
-		return i
-	} else if i >= 0 {
+	if kind == Definition {
 		return -1
+	}
+	if i := slices.Index(releaseutil.InstallOrder, kind); i >= 0 {
+		return i
 	}
 	return len(releaseutil.InstallOrder)
 }

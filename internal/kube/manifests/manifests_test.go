@@ -36,11 +36,13 @@ func TestParse(t *testing.T) {
 }
 
 func TestFill(t *testing.T) {
-	objects, err := Parse("f", []byte(one+"spec: {count: '${values.n}', url: 'http://${values.db.host}:${values.n}/${HOME}', kept: '$${values.n}', big: 9007199254740993}"))
+	objects, err := Parse("f",
+		[]byte(one+"spec: {count: '${values.n}', url: 'http://${values.db.host}:${values.n}/${HOME}', kept: '$${values.n}', big: 9007199254740993}"))
 	testkit.Must(t, err)
 	filled, err := Fill(new(safeyaml.Budget), objects[0], values.Tree{"n": 2e6, "db": values.Tree{"host": `a": "b`}})
 	testkit.Must(t, err)
-	testkit.Equal[any](t, filled.Object["spec"], values.Tree{"count": int64(2e6), "url": `http://a": "b:2000000/${HOME}`, "kept": "${values.n}", "big": int64(9007199254740993)})
+	testkit.Equal[any](t, filled.Object["spec"],
+		values.Tree{"count": int64(2e6), "url": `http://a": "b:2000000/${HOME}`, "kept": "${values.n}", "big": int64(9007199254740993)})
 	_, err = Fill(new(safeyaml.Budget), objects[0], values.Tree{"n": 1})
 	testkit.Contains(t, err.Error(), "ConfigMap/a", "${values.db.host}")
 }

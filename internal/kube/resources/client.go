@@ -1,4 +1,4 @@
-// Package resources reads, writes and follows objects of any kind, as a Module's service account.
+// Package resources reads, writes and watches objects of any kind, as a Module's ServiceAccount.
 package resources
 
 import (
@@ -29,23 +29,25 @@ type Cluster struct {
 	Waits atomic.Int32
 
 	config *rest.Config
-	// own is the operator's account. Standalone there is none, and nobody to act as.
+	// own is the operator's ServiceAccount. It is nil in standalone mode, which impersonates nobody.
 	own   *account.Account
-	kinds catalogue
+	kinds discoveryCache
 
 	mu      sync.Mutex
 	streams map[streamKey]*stream
 }
 
-// New connects. own is nil standalone.
+// New connects to the API server. own is the operator's ServiceAccount, or nil in standalone mode.
 func New(config *rest.Config, own *account.Account) (*Cluster, error) {
 	config = rest.CopyConfig(config)
-	config.QPS, config.Timeout, config.WarningHandler, config.WarningHandlerWithContext = -1, 0, rest.NoWarnings{}, nil
+	config.QPS = -1
+	config.Timeout = 0
+	config.WarningHandler, config.WarningHandlerWithContext = rest.NoWarnings{}, nil
 	client, err := discovery.NewDiscoveryClientForConfig(config)
-	return &Cluster{config: config, own: own, kinds: catalogue{client: client}, streams: map[streamKey]*stream{}}, err
+	return &Cluster{config: config, own: own, kinds: discoveryCache{client: client}, streams: map[streamKey]*stream{}}, err
 }
 
-// Client is the API as one account has it.
+// Client calls the API server as one ServiceAccount.
 type Client struct {
 	Account account.Account
 	Config  *rest.Config
@@ -56,7 +58,7 @@ type Client struct {
 	metadata metadata.Interface
 }
 
-// As opens a client. It shares the cluster's connections, so it is cheap.
+// As returns a Client that impersonates a ServiceAccount. It shares the cluster's connections, so it is cheap.
 func (c *Cluster) As(who account.Account) (*Client, error) {
 	client := &Client{Account: who, Config: c.config, cluster: c}
 	var err error
@@ -76,13 +78,13 @@ func (c *Cluster) As(who account.Account) (*Client, error) {
 	return client, errors.Join(errs[:]...)
 }
 
-// Kinds is a recent view of what the API serves.
+// Kinds returns a recent view of what the API server serves.
 func (c *Client) Kinds(ctx context.Context) (*Kinds, error) {
 	kinds := &c.cluster.kinds
 	return kinds.since(ctx, time.Unix(0, max(kinds.changed.Load(), time.Now().Add(-freshFor).UnixNano())))
 }
 
-// KindsChanged is for whoever has applied or deleted a CRD.
+// KindsChanged invalidates the cached kinds. Call it after applying or deleting a CRD.
 func (c *Client) KindsChanged() { c.cluster.kinds.changed.Store(time.Now().UnixNano()) }
 
 // Ref is an object whose kind the cluster serves.
@@ -97,13 +99,13 @@ type ID struct{ Group, Kind, Namespace, Name string }
 // ID identifies the object.
 func (r Ref) ID() ID { return ID{r.resource.Group, r.Kind, r.Namespace, r.Name} }
 
-// Named is another object of the same kind.
+// Named returns the Ref of another object of the same kind.
 func (r Ref) Named(namespace, name string) Ref {
 	r.Namespace, r.Name = namespace, name
 	return r
 }
 
-// KeyOf is an object's name as it is written.
+// KeyOf returns an object's kind and name as its manifest has them.
 func KeyOf(object *unstructured.Unstructured) v1alpha1.ObjectKey {
 	return v1alpha1.ObjectKey{APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
 }
@@ -116,10 +118,12 @@ func (c *Client) Describe(key v1alpha1.ObjectKey) string {
 	return key.Kind + "/" + key.Namespace + "/" + key.Name
 }
 
-// Resolve finds where an object is served, in any version unless exact, and settles its namespace.
+// Resolve finds where an object is served, in any version unless exact. It defaults the namespace, or clears it for a cluster-scoped
+// kind.
 func (c *Client) Resolve(ctx context.Context, key v1alpha1.ObjectKey, exact bool) (Ref, error) {
 	resource, err := c.cluster.kinds.find(ctx, schema.FromAPIVersionAndKind(key.APIVersion, key.Kind), exact)
-	if key.Namespace = cmp.Or(key.Namespace, c.Account.Namespace); !resource.Namespaced {
+	key.Namespace = cmp.Or(key.Namespace, c.Account.Namespace)
+	if !resource.Namespaced {
 		key.Namespace = ""
 	}
 	return Ref{key, schema.GroupVersionResource{Group: resource.Group, Version: resource.Version, Resource: resource.Name}}, err
@@ -131,7 +135,7 @@ func IsUnknownKind(err error) bool {
 	return unknown
 }
 
-// At is the object's kind in its namespace or, with none, in all.
+// At returns a client for the kind of ref, in the namespace of ref or, with none, in all.
 func (c *Client) At(ref Ref) dynamic.ResourceInterface {
 	return c.dynamic.Resource(ref.resource).Namespace(ref.Namespace)
 }
@@ -145,8 +149,8 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, 
 	return object, err
 }
 
-// Names lists the metadata of the objects of a kind, in the namespace of ref or, with none, in all.
-func (c *Client) Names(ctx context.Context, ref Ref) ([]metav1.PartialObjectMetadata, error) {
+// ListMetadata lists the metadata of the objects of a kind, in the namespace of ref or, with none, in all.
+func (c *Client) ListMetadata(ctx context.Context, ref Ref) ([]metav1.PartialObjectMetadata, error) {
 	list, err := c.metadata.Resource(ref.resource).Namespace(ref.Namespace).List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
@@ -156,9 +160,11 @@ func (c *Client) Names(ctx context.Context, ref Ref) ([]metav1.PartialObjectMeta
 	return list.Items, nil
 }
 
-// Delete deletes that very object, and in the background what it owns.
+// Delete deletes the object with that UID, and in the background what it owns.
 func (c *Client) Delete(ctx context.Context, ref Ref, object metav1.Object) error {
-	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(object.GetUID())), PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	options := metav1.DeleteOptions{
+		Preconditions: metav1.NewUIDPreconditions(string(object.GetUID())), PropagationPolicy: new(metav1.DeletePropagationBackground),
+	}
 	if err := c.At(ref).Delete(ctx, ref.Name, options); !apierrors.IsNotFound(err) {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 const (
 	// freshFor is how old a view of the cluster's kinds a chart may be rendered with.
 	freshFor = 2 * time.Second
-	// discoveryTimeout only frees the shared request. Whoever waits for it asks again.
+	// discoveryTimeout limits the shared discovery request. A caller that waited for it asks again.
 	discoveryTimeout = 30 * time.Second
 )
 
@@ -30,11 +30,12 @@ type Kinds struct {
 	askedAt time.Time
 	// served has the versions of each kind, the preferred first.
 	served map[schema.GroupKind][]metav1.APIResource
-	silent map[string]error
+	// failedGroups has the error of each API group whose discovery failed.
+	failedGroups map[string]error
 }
 
-// catalogue shares discovery among all Modules. It tells nothing that any account could not ask.
-type catalogue struct {
+// discoveryCache shares discovery among all Modules. It reveals nothing that any ServiceAccount could not ask for.
+type discoveryCache struct {
 	client  *discovery.DiscoveryClient
 	flight  singleflight.Group
 	known   atomic.Pointer[Kinds]
@@ -42,7 +43,7 @@ type catalogue struct {
 }
 
 // since returns kinds that were asked for after a time.
-func (c *catalogue) since(ctx context.Context, oldest time.Time) (*Kinds, error) {
+func (c *discoveryCache) since(ctx context.Context, oldest time.Time) (*Kinds, error) {
 	for {
 		if known := c.known.Load(); known != nil && !known.askedAt.Before(oldest) {
 			return known, nil
@@ -58,10 +59,10 @@ func (c *catalogue) since(ctx context.Context, oldest time.Time) (*Kinds, error)
 	}
 }
 
-func (c *catalogue) refresh() error {
+func (c *discoveryCache) refresh() error {
 	ctx, cancel := context.WithTimeout(context.Background(), discoveryTimeout)
 	defer cancel()
-	kinds := &Kinds{askedAt: time.Now(), served: map[schema.GroupKind][]metav1.APIResource{}, silent: map[string]error{}}
+	kinds := &Kinds{askedAt: time.Now(), served: map[schema.GroupKind][]metav1.APIResource{}, failedGroups: map[string]error{}}
 	server, err := c.client.ServerVersionWithContext(ctx)
 	if err != nil {
 		return err
@@ -72,7 +73,7 @@ func (c *catalogue) refresh() error {
 		return err
 	}
 	for group, cause := range failed {
-		kinds.silent[group.Group] = cause
+		kinds.failedGroups[group.Group] = cause
 	}
 	kinds.Version = *server
 	for _, list := range lists {
@@ -81,7 +82,8 @@ func (c *catalogue) refresh() error {
 		for _, resource := range list.APIResources {
 			kinds.APIVersions = append(kinds.APIVersions, list.GroupVersion+"/"+resource.Kind)
 			if kind := group.WithKind(resource.Kind).GroupKind(); !strings.Contains(resource.Name, "/") {
-				kinds.served[kind] = append(kinds.served[kind], metav1.APIResource{Group: group.Group, Version: group.Version, Name: resource.Name, Namespaced: resource.Namespaced})
+				kinds.served[kind] = append(kinds.served[kind],
+					metav1.APIResource{Group: group.Group, Version: group.Version, Name: resource.Name, Namespaced: resource.Namespaced})
 			}
 		}
 	}
@@ -96,7 +98,8 @@ func (e UnknownKindError) Error() string {
 	return fmt.Sprintf("the cluster has no kind %s in %s; install its CRD, or name the Module that has it in dependsOn", e.Kind, e.GroupVersion())
 }
 
-// find takes another version of the kind unless exact, since an object outlives the version that it was applied in.
+// find returns the resource of a kind. Unless exact, another version will do, since an object outlives the version that it was applied
+// in.
 func (k *Kinds) find(kind schema.GroupVersionKind, exact bool) (metav1.APIResource, error) {
 	served := k.served[kind.GroupKind()]
 	for _, resource := range served {
@@ -104,7 +107,7 @@ func (k *Kinds) find(kind schema.GroupVersionKind, exact bool) (metav1.APIResour
 			return resource, nil
 		}
 	}
-	switch cause := k.silent[kind.Group]; {
+	switch cause := k.failedGroups[kind.Group]; {
 	case len(served) > 0 && !exact:
 		return served[0], nil
 	case cause != nil:
@@ -113,7 +116,7 @@ func (k *Kinds) find(kind schema.GroupVersionKind, exact bool) (metav1.APIResour
 	return metav1.APIResource{}, UnknownKindError{kind}
 }
 
-func (c *catalogue) find(ctx context.Context, kind schema.GroupVersionKind, exact bool) (resource metav1.APIResource, err error) {
+func (c *discoveryCache) find(ctx context.Context, kind schema.GroupVersionKind, exact bool) (resource metav1.APIResource, err error) {
 	for _, oldest := range []time.Time{time.Unix(0, c.changed.Load()), time.Now()} {
 		var kinds *Kinds
 		if kinds, err = c.since(ctx, oldest); err != nil {

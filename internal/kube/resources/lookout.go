@@ -14,8 +14,8 @@ import (
 	"belay.dev/belay/internal/kube/account"
 )
 
-// blindPause is how often objects that cannot be watched are taken to have changed.
-const blindPause = 10 * time.Second
+// fallbackPoll is how often objects that cannot be watched are taken to have changed.
+const fallbackPoll = 10 * time.Second
 
 type streamKey struct {
 	who       account.Account
@@ -23,31 +23,31 @@ type streamKey struct {
 	namespace string
 }
 
-// stream is one watch of metadata, shared by all Modules of an account. It keeps no object.
+// stream is one watch of metadata, shared by all Modules of a ServiceAccount. It keeps no object.
 type stream struct {
 	stop context.CancelFunc
-	// followers are by the object's name. The cluster's lock guards them.
+	// followers maps an object's name to its Watchers. The cluster's mutex protects it.
 	followers map[string]map[*Watcher]Ref
 }
 
-// Watcher tells one Module of changes to the objects that it follows.
+// Watcher notifies one Module of changes to the objects that it watches.
 type Watcher struct {
 	cluster *Cluster
 	notify  func()
 
-	mu    sync.Mutex
-	marks map[ID]*mark
-	count int
+	mu      sync.Mutex
+	watches map[ID]*watchEntry
+	count   int
 }
 
-type mark struct {
+type watchEntry struct {
 	stream streamKey
 	Observation
 }
 
-// Observation is the last news of an object.
+// Observation is the last change that a Watcher has seen of an object.
 type Observation struct {
-	// Count grows with each piece of news.
+	// Count grows with each change.
 	Count int
 	// Version is the resourceVersion, unless the object is gone or may have changed unseen.
 	Version string
@@ -55,24 +55,25 @@ type Observation struct {
 
 // NewWatcher calls notify, which must not block, after each change.
 func (c *Cluster) NewWatcher(notify func()) *Watcher {
-	return &Watcher{cluster: c, notify: notify, marks: map[ID]*mark{}}
+	return &Watcher{cluster: c, notify: notify, watches: map[ID]*watchEntry{}}
 }
 
-// Follow begins to follow an object, unless it does already, and returns the last news of it.
-func (l *Watcher) Follow(client *Client, ref Ref) Observation {
-	c, key := l.cluster, streamKey{client.Account, ref.resource, ref.Namespace}
+// Watch begins to watch an object, unless it does already, and returns the object's last change.
+func (w *Watcher) Watch(client *Client, ref Ref) Observation {
+	c := w.cluster
+	key := streamKey{client.Account, ref.resource, ref.Namespace}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	known := l.marks[ref.ID()]
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	known := w.watches[ref.ID()]
 	switch {
-	case l.marks == nil:
+	case w.watches == nil:
 		return Observation{}
 	case known != nil && known.stream.who == key.who: // in whichever version
 		return known.Observation
 	case known != nil:
-		l.drop(ref.ID())
+		w.drop(ref.ID())
 	}
 	if c.streams[key] == nil {
 		ctx, stop := context.WithCancel(context.Background())
@@ -83,56 +84,58 @@ func (l *Watcher) Follow(client *Client, ref Ref) Observation {
 	if followers[ref.Name] == nil {
 		followers[ref.Name] = map[*Watcher]Ref{}
 	}
-	l.count++
-	followers[ref.Name][l], l.marks[ref.ID()] = ref, &mark{stream: key, Observation: Observation{Count: l.count}}
-	return Observation{Count: l.count}
+	w.count++
+	followers[ref.Name][w] = ref
+	w.watches[ref.ID()] = &watchEntry{stream: key, Observation: Observation{Count: w.count}}
+	return Observation{Count: w.count}
 }
 
-// Retain stops following all other objects.
-func (l *Watcher) Retain(keep func(ID) bool) {
-	l.cluster.mu.Lock()
-	defer l.cluster.mu.Unlock()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for id := range l.marks {
+// Retain stops watching the objects for which keep is false.
+func (w *Watcher) Retain(keep func(ID) bool) {
+	w.cluster.mu.Lock()
+	defer w.cluster.mu.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for id := range w.watches {
 		if !keep(id) {
-			l.drop(id)
+			w.drop(id)
 		}
 	}
 }
 
-// Close ends it for good.
-func (l *Watcher) Close() {
-	l.cluster.mu.Lock()
-	defer l.cluster.mu.Unlock()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for id := range l.marks {
-		l.drop(id)
+// Close stops all watches. A closed Watcher starts no new one.
+func (w *Watcher) Close() {
+	w.cluster.mu.Lock()
+	defer w.cluster.mu.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for id := range w.watches {
+		w.drop(id)
 	}
-	l.marks = nil
+	w.watches = nil
 }
 
-func (l *Watcher) drop(id ID) {
-	key := l.marks[id].stream
-	s := l.cluster.streams[key]
-	delete(l.marks, id)
-	if delete(s.followers[id.Name], l); len(s.followers[id.Name]) == 0 {
+func (w *Watcher) drop(id ID) {
+	key := w.watches[id].stream
+	s := w.cluster.streams[key]
+	delete(w.watches, id)
+	delete(s.followers[id.Name], w)
+	if len(s.followers[id.Name]) == 0 {
 		delete(s.followers, id.Name)
 	}
 	if len(s.followers) == 0 {
 		s.stop()
-		delete(l.cluster.streams, key)
+		delete(w.cluster.streams, key)
 	}
 }
 
-func (l *Watcher) tell(ref Ref, version string) {
-	l.mu.Lock()
-	seen := l.marks[ref.ID()]
-	l.count++
-	seen.Count, seen.Version = l.count, version
-	l.mu.Unlock()
-	l.notify()
+func (w *Watcher) recordChange(ref Ref, version string) {
+	w.mu.Lock()
+	seen := w.watches[ref.ID()]
+	w.count++
+	seen.Count, seen.Version = w.count, version
+	w.mu.Unlock()
+	w.notify()
 }
 
 func (c *Cluster) run(ctx context.Context, s *stream, api metadata.ResourceInterface) {
@@ -147,12 +150,12 @@ func (c *Cluster) run(ctx context.Context, s *stream, api metadata.ResourceInter
 		// A watch that is refused, or ends at once, turns this into polling.
 		select {
 		case <-ctx.Done():
-		case <-time.After(wait.Jitter(blindPause/2, 1) - time.Since(began)):
+		case <-time.After(wait.Jitter(fallbackPoll/2, 1) - time.Since(began)):
 		}
 	}
 }
 
-// relist makes up for whatever was missed, and returns the version to watch from, if there is one.
+// relist reports every object as changed, to make up for missed events. It returns the version to watch from, if there is one.
 func (c *Cluster) relist(ctx context.Context, s *stream, api metadata.ResourceInterface) (from string) {
 	versions := map[string]string{}
 	if list, err := api.List(ctx, metav1.ListOptions{ResourceVersion: "0"}); err == nil {
@@ -164,14 +167,14 @@ func (c *Cluster) relist(ctx context.Context, s *stream, api metadata.ResourceIn
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, followers := range s.followers {
-		for lookout, ref := range followers {
-			lookout.tell(ref, versions[name])
+		for watcher, ref := range followers {
+			watcher.recordChange(ref, versions[name])
 		}
 	}
 	return from
 }
 
-// relay passes changes on until the watch ends, and returns the version to go on from, if there is one.
+// relay forwards events until the watch ends, and returns the version to resume from, if there is one.
 func (c *Cluster) relay(ctx context.Context, s *stream, api metadata.ResourceInterface, from string) string {
 	changes, err := api.Watch(ctx, metav1.ListOptions{ResourceVersion: from, AllowWatchBookmarks: true})
 	if err != nil {
@@ -185,11 +188,11 @@ func (c *Cluster) relay(ctx context.Context, s *stream, api metadata.ResourceInt
 		}
 		from = object.ResourceVersion
 		c.mu.Lock()
-		for lookout, ref := range s.followers[object.Name] {
+		for watcher, ref := range s.followers[object.Name] {
 			if change.Type == watch.Deleted {
-				lookout.tell(ref, "")
+				watcher.recordChange(ref, "")
 			} else {
-				lookout.tell(ref, from)
+				watcher.recordChange(ref, from)
 			}
 		}
 		c.mu.Unlock()

@@ -19,7 +19,7 @@ type Tree = map[string]any
 // mostDocuments bounds a values file, since Helm copies all that it has read for each document.
 const mostDocuments = 100
 
-// Check comes before Helm reads a values file.
+// Check tests a values file against the limits, before Helm reads it.
 func Check(budget *safeyaml.Budget, text []byte) error {
 	before := budget.Documents
 	if err := budget.CheckStream(text); err != nil {
@@ -60,7 +60,7 @@ func keys(path string) []string {
 	return parts
 }
 
-// At is a tree with one value, at a path such as database.host.
+// At returns a tree with one value, at a path such as database.host.
 func At(path string, value any) (Tree, error) {
 	var tree Tree
 	for _, key := range slices.Backward(keys(path)) {

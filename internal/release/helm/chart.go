@@ -32,7 +32,7 @@ var errTooLarge = errs.New(errs.Invalid, "the chart is too large; the limit is %
 // Load reads an archive, and drops the subcharts that the values turn off.
 func Load(packed []byte, given values.Tree) (*chart.Chart, error) {
 	left := int64(largestChart)
-	if err := measure(bytes.NewReader(packed), &left, 0); errors.Is(err, errTooLarge) {
+	if err := measureArchive(bytes.NewReader(packed), &left, 0); errors.Is(err, errTooLarge) {
 		return nil, err
 	}
 	loaded, err := unpack(packed)
@@ -75,8 +75,8 @@ func unpack(packed []byte) (*chart.Chart, error) {
 	return loaded, nil
 }
 
-// measure counts nested archives against one limit. Helm gives each a limit of its own.
-func measure(packed io.Reader, left *int64, depth int) error {
+// measureArchive counts a chart and its nested archives against one size limit. Helm gives each archive a limit of its own.
+func measureArchive(packed io.Reader, left *int64, depth int) error {
 	unpacked, err := gzip.NewReader(packed)
 	if err != nil {
 		return err
@@ -86,10 +86,11 @@ func measure(packed io.Reader, left *int64, depth int) error {
 		if err != nil {
 			return err
 		}
-		if *left -= min(header.Size, largestChart) + 512; *left < 0 || depth > deepestNesting {
+		*left -= min(header.Size, largestChart) + 512
+		if *left < 0 || depth > deepestNesting {
 			return errTooLarge
 		}
-		if strings.HasSuffix(header.Name, ".tgz") && errors.Is(measure(files, left, depth+1), errTooLarge) {
+		if strings.HasSuffix(header.Name, ".tgz") && errors.Is(measureArchive(files, left, depth+1), errTooLarge) {
 			return errTooLarge
 		}
 	}

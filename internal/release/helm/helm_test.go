@@ -24,20 +24,27 @@ func render(ctx context.Context, files chartkit.Files, given values.Tree) (*rele
 		return nil, err
 	}
 	revision := &release.Release{Name: "one", Namespace: "ns", Version: 1, Chart: loaded, Config: given, Info: &release.Info{}}
-	return revision, Render(ctx, revision, archive, Setting{Version: version.Info{GitVersion: "v1.34.0-gke.1"}}, &rest.Config{Host: "http://127.0.0.1:1"})
+	return revision, Render(ctx, revision, archive, Setting{Version: version.Info{GitVersion: "v1.34.0-gke.1"}},
+		&rest.Config{Host: "http://127.0.0.1:1"})
 }
 
 func TestRendersWhatHelmRenders(t *testing.T) {
-	object := "{apiVersion: v1, kind: %s, metadata: {name: '{{ .Release.Name }}-{{ .Chart.Name }}'}, data: {n: '{{ .Values.n }} {{ .Values.global.g }} {{ until 3 }} {{ seq 1 3 }}'}}"
+	object := "{apiVersion: v1, kind: %s, metadata: {name: '{{ .Release.Name }}-{{ .Chart.Name }}'}, " +
+		"data: {n: '{{ .Values.n }} {{ .Values.global.g }} {{ until 3 }} {{ seq 1 3 }}'}}"
 	sub := func(name string) string {
-		return string(chartkit.Pack(name, "1.0.0", chartkit.Files{"values.yaml": "n: 1", "templates/a.yaml": strings.Replace(object, "%s", "Secret", 1), "templates/NOTES.txt": "not shown"}))
+		return string(chartkit.Pack(name,
+			"1.0.0", chartkit.Files{
+				"values.yaml": "n: 1", "templates/a.yaml": strings.Replace(object, "%s", "Secret", 1), "templates/NOTES.txt": "not shown",
+			}))
 	}
 	files := chartkit.Files{
-		"Chart.yaml":        "{apiVersion: v2, name: shop, version: 1.0.0, kubeVersion: '>=1.20', dependencies: [{name: db, version: 1.0.0}, {name: cache, version: 1.0.0, condition: cached}]}",
-		"charts/db.tgz":     sub("db"),
-		"charts/cache.tgz":  sub("cache"),
-		"templates/a.yaml":  strings.Replace(object, "%s", "Service", 1) + "\n---\n" + strings.Replace(object, "%s", "ConfigMap", 1),
-		"templates/hk.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: h, annotations: {helm.sh/hook: pre-install}}}", "templates/NOTES.txt": "Hello {{ .Release.Namespace }}",
+		"Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0, kubeVersion: '>=1.20', " +
+			"dependencies: [{name: db, version: 1.0.0}, {name: cache, version: 1.0.0, condition: cached}]}",
+		"charts/db.tgz":       sub("db"),
+		"charts/cache.tgz":    sub("cache"),
+		"templates/a.yaml":    strings.Replace(object, "%s", "Service", 1) + "\n---\n" + strings.Replace(object, "%s", "ConfigMap", 1),
+		"templates/hk.yaml":   "{apiVersion: v1, kind: Pod, metadata: {name: h, annotations: {helm.sh/hook: pre-install}}}",
+		"templates/NOTES.txt": "Hello {{ .Release.Namespace }}",
 	}
 	given := values.Tree{"n": 2, "cached": false, "global": values.Tree{"g": "all"}}
 	ours, err := render(t.Context(), files, given)
@@ -69,15 +76,30 @@ func TestRefusals(t *testing.T) {
 		{"$ref to " + server.URL, chartkit.Files{"values.schema.json": `{"$ref": "` + server.URL + `/s.json"}`}},
 		{"$ref to " + server.URL, chartkit.Files{"values.schema.json": `{"$schema": "` + server.URL + `/s.json"}`}},
 		{"$ref to file://" + private, chartkit.Files{"values.schema.json": `{"$ref": "file://` + private + `"}`}},
-		{"schema.json of db has a $ref", chartkit.Files{"charts/db.tgz": string(chartkit.Pack("db", "1.0.0", chartkit.Files{"values.schema.json": `{"$ref": "..` + private + `"}`}))}},
-		{"at '/n': got number, want string", chartkit.Files{"values.yaml": "'n': 1", "values.schema.json": `{"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"n": {"$ref": "#/definitions/n"}}, "definitions": {"n": {"type": "string"}}}`}},
+		{
+			"schema.json of db has a $ref",
+			chartkit.Files{
+				"charts/db.tgz": string(chartkit.Pack("db", "1.0.0", chartkit.Files{"values.schema.json": `{"$ref": "..` + private + `"}`})),
+			},
+		},
+		{
+			"at '/n': got number, want string",
+			chartkit.Files{
+				"values.yaml": "'n': 1",
+				"values.schema.json": `{"$schema": "http://json-schema.org/draft-07/schema#", ` +
+					`"properties": {"n": {"$ref": "#/definitions/n"}}, "definitions": {"n": {"type": "string"}}}`,
+			},
+		},
 		{"too large", chartkit.Files{"charts/a.tgz": half, "charts/b.tgz": half}},
 		{"more than 256 MiB", chartkit.Files{"values.yaml": "x: '{{ tpl .Values.x . }}'", "templates/a.yaml": "{{ tpl .Values.x . }}"}},
 		{"more than 256 MiB", chartkit.Files{"templates/a.yaml": "{{ until 200000000 }}"}},
 		{`"env" not defined`, chartkit.Files{"templates/a.yaml": `{{ env "HOME" }}`}},
 		{"give a host", chartkit.Files{"templates/a.yaml": `{{ required "give a host" .Values.host }}`}},
 		{"needs Kubernetes <1.20", chartkit.Files{"Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0, kubeVersion: <1.20}"}},
-		{"lacks a dependency", chartkit.Files{"Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0, dependencies: [{name: db, version: 1.0.0}]}"}},
+		{
+			"lacks a dependency",
+			chartkit.Files{"Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0, dependencies: [{name: db, version: 1.0.0}]}"},
+		},
 		{"library", chartkit.Files{"Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0, type: library}"}},
 	} {
 		if _, err := render(t.Context(), c.files, values.Tree{}); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -18,7 +18,7 @@ import (
 	"belay.dev/belay/internal/kube/values"
 )
 
-// These match the files that Helm's loader parses or unpacks, in a chart and in its subcharts' folders.
+// These match the files that Helm's loader parses or unpacks, in a chart and in its subcharts' directories.
 var (
 	metadataFile    = regexp.MustCompile(`^(charts/[^/_.][^/]*/)*(Chart|requirements)\.(yaml|lock)$`)
 	valuesFile      = regexp.MustCompile(`^(charts/[^/_.][^/]*/)*values\.yaml$`)
@@ -47,7 +47,7 @@ func checkFiles(budget *safeyaml.Budget, files []*archive.BufferedFile) error {
 	return nil
 }
 
-// mostSubcharts counts one as often as it is listed.
+// mostSubcharts limits the subcharts of a chart. A subchart counts each time that it is listed.
 const mostSubcharts = 1000
 
 // copies adds up what Helm makes of a chart's dependencies: a copy of a subchart each time that it is listed, and of its values for each import.
@@ -57,7 +57,8 @@ type copies struct {
 }
 
 func (c *copies) add(of *chart.Chart, imports int) error {
-	if c.charts++; c.charts > mostSubcharts {
+	c.charts++
+	if c.charts > mostSubcharts {
 		return fmt.Errorf("%w: it has over %d subcharts; list fewer", safeyaml.ErrLimit, mostSubcharts)
 	}
 	for range 1 + imports {
@@ -88,7 +89,8 @@ func checkRendered(files map[string]string) error {
 	var budget safeyaml.Budget
 	size := 0
 	for name, text := range files {
-		if size += len(text); size > largestChart {
+		size += len(text)
+		if size > largestChart {
 			return errs.New(errs.RenderFailed, "its templates put out more than %d MiB; look for a loop in them", largestChart>>20)
 		}
 		if strings.HasSuffix(name, notesFile) {
@@ -103,7 +105,8 @@ func checkRendered(files map[string]string) error {
 	return nil
 }
 
-// boundedFuncs take the place of Helm's. Like those they return a mistake in the text as a value, but a limit fails the template.
+// boundedFuncs replace Helm's functions of the same names. Like those they return a syntax error as a value, but exceeding a limit
+// fails the template.
 var boundedFuncs = template.FuncMap{
 	"fromYaml": func(text string) (map[string]any, error) {
 		value := map[string]any{}

@@ -33,7 +33,7 @@ type Setting struct {
 	SkipSchema  bool
 }
 
-// request is all that a renderer needs. The last fields are the way to the API for the function lookup.
+// request is all that a renderer needs. The last fields give the template function lookup its access to the API server.
 type request struct {
 	Setting
 	Archive         []byte
@@ -46,11 +46,11 @@ type request struct {
 	Impersonate            rest.ImpersonationConfig
 }
 
+// answer is a renderer's reply. Its JSON passes between two processes, which may be of different versions after an upgrade in place.
 type answer struct {
-	Files   map[string]string
-	Verdict *errs.Error
-	// Fault is one that may pass.
-	Fault string
+	Files     map[string]string
+	Permanent *errs.Error `json:"Verdict"`
+	Temporary string      `json:"Fault"`
 }
 
 // Render fills in the manifest, hooks and notes of a revision that has the archive's chart, and its values.
@@ -62,58 +62,64 @@ func Render(ctx context.Context, revision *release.Release, archive []byte, sett
 	switch {
 	case err != nil:
 		return err
-	case got.Verdict != nil:
-		return got.Verdict
-	case got.Fault != "":
-		return errors.New(got.Fault)
+	case got.Permanent != nil:
+		return got.Permanent
+	case got.Temporary != "":
+		return errors.New(got.Temporary)
 	}
 	return assemble(revision, got.Files)
 }
 
-func (asked request) answer() (got answer) {
+func (req request) answer() (got answer) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			got.Verdict = errs.New(errs.RenderFailed, "Helm failed on the chart: %v", cause)
+			got.Permanent = errs.New(errs.RenderFailed, "Helm failed on the chart: %v", cause)
 		}
 	}()
-	files, err := asked.execute()
-	if got.Verdict, _ = errors.AsType[*errs.Error](err); err != nil {
-		got.Fault = oneLine(err.Error())
+	files, err := req.execute()
+	got.Permanent, _ = errors.AsType[*errs.Error](err)
+	if err != nil {
+		got.Temporary = oneLine(err.Error())
 	}
 	got.Files = files
 	return got
 }
 
-func (asked request) execute() (map[string]string, error) {
-	chart, err := Load(asked.Archive, asked.Values)
+func (req request) execute() (map[string]string, error) {
+	chart, err := Load(req.Archive, req.Values)
 	if err != nil {
 		return nil, err
 	}
 	capabilities := &common.Capabilities{
-		APIVersions: asked.APIVersions, HelmVersion: common.DefaultCapabilities.HelmVersion,
-		KubeVersion: common.KubeVersion{Version: asked.Version.GitVersion, Major: asked.Version.Major, Minor: asked.Version.Minor},
+		APIVersions: req.APIVersions, HelmVersion: common.DefaultCapabilities.HelmVersion,
+		KubeVersion: common.KubeVersion{Version: req.Version.GitVersion, Major: req.Version.Major, Minor: req.Version.Minor},
 	}
-	bare, _, _ := strings.Cut(asked.Version.GitVersion, "-") // a provider's suffix is no pre-release
+	bare, _, _ := strings.Cut(req.Version.GitVersion, "-") // a provider's suffix is no pre-release
 	if wanted := chart.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, bare) {
-		return nil, errs.New(errs.Invalid, "the chart needs Kubernetes %s, and this is %s; choose another version of it", wanted, asked.Version.GitVersion)
+		return nil, errs.New(errs.Invalid,
+			"the chart needs Kubernetes %s, and this is %s; choose another version of it", wanted, req.Version.GitVersion)
 	}
-	options := common.ReleaseOptions{Name: asked.Name, Namespace: asked.Namespace, Revision: asked.Revision, IsInstall: !asked.Upgrade, IsUpgrade: asked.Upgrade}
-	top, err := commonutil.ToRenderValuesWithSchemaValidation(chart, asked.Values, options, capabilities, true)
+	options := common.ReleaseOptions{
+		Name: req.Name, Namespace: req.Namespace, Revision: req.Revision, IsInstall: !req.Upgrade, IsUpgrade: req.Upgrade,
+	}
+	top, err := commonutil.ToRenderValuesWithSchemaValidation(chart, req.Values, options, capabilities, true)
 	if err != nil {
 		return nil, errs.New(errs.Invalid, "the values do not fit the chart: %v", err)
 	}
-	if merged, _ := top["Values"].(common.Values); !asked.SkipSchema {
+	if merged, _ := top["Values"].(common.Values); !req.SkipSchema {
 		if err := checkValues(chart, merged); err != nil {
 			return nil, err
 		}
 	}
-	var faltered atomic.Bool
-	api := &rest.Config{Host: asked.Host, BearerToken: asked.Token, BearerTokenFile: asked.TokenFile, TLSClientConfig: asked.TLS, Impersonate: asked.Impersonate, QPS: -1}
-	api.Wrap(func(next http.RoundTripper) http.RoundTripper { return lookupTransport{&faltered, next} })
+	var requestFailed atomic.Bool
+	api := &rest.Config{
+		Host: req.Host, BearerToken: req.Token, BearerTokenFile: req.TokenFile, TLSClientConfig: req.TLS, Impersonate: req.Impersonate, QPS: -1,
+	}
+	api.Wrap(func(next http.RoundTripper) http.RoundTripper { return lookupTransport{&requestFailed, next} })
 	templates := engine.New(api)
 	templates.CustomTemplateFuncs = boundedFuncs
 	files, err := templates.RenderWithContext(context.Background(), chart, top)
-	if err != nil && !faltered.Load() {
+	if err != nil && !requestFailed.Load() {
 		return nil, errs.New(errs.RenderFailed, "%s", oneLine(err.Error()))
 	}
 	if err == nil {
@@ -125,16 +131,16 @@ func (asked request) execute() (map[string]string, error) {
 	return files, nil
 }
 
-// lookupTransport notes a fault that may pass, after which an error is not the template's.
+// lookupTransport records that a request has failed temporarily, after which an error is not blamed on the template.
 type lookupTransport struct {
-	faltered *atomic.Bool
-	next     http.RoundTripper
+	requestFailed *atomic.Bool
+	next          http.RoundTripper
 }
 
 func (t lookupTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
 	if err != nil || response.StatusCode >= http.StatusTooManyRequests {
-		t.faltered.Store(true)
+		t.requestFailed.Store(true)
 	}
 	return response, err
 }

@@ -18,8 +18,8 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// A template cannot be interrupted, and one that recurses takes its process down. So templates run in
-// a renderer: this program again, which the variable turns into one, and which is killed at the deadline.
+// A template cannot be interrupted, and one that recurses crashes its process. So templates run in a renderer: a second process of
+// this program, which is killed at the deadline. This variable makes a process a renderer.
 const rendererVariable = "BELAY_RENDERER"
 
 const (
@@ -28,8 +28,8 @@ const (
 	// exitExhausted is also the runtime's own status after a stack overflow.
 	exitExhausted = 2
 	idleLife      = 20 * time.Second
-	// longestTurn is when a rendering stops keeping the next from starting another renderer.
-	longestTurn = time.Second
+	// maxSlotHold is how long a rendering keeps the next one from starting another renderer.
+	maxSlotHold = time.Second
 )
 
 func init() {
@@ -45,18 +45,19 @@ func serve() {
 	go func() {
 		heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 		for range time.Tick(20 * time.Millisecond) {
-			if metrics.Read(heap); heap[0].Value.Uint64() > largestHeap {
+			metrics.Read(heap)
+			if heap[0].Value.Uint64() > largestHeap {
 				os.Exit(exitExhausted)
 			}
 		}
 	}()
 	in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
 	for {
-		var asked request
-		if in.Decode(&asked) != nil {
-			os.Exit(0) // the operator has gone, or has no more use for it
+		var req request
+		if in.Decode(&req) != nil {
+			os.Exit(0) // the operator has gone, or no longer needs this renderer
 		}
-		go func() { _ = out.Encode(asked.answer()) }()
+		go func() { _ = out.Encode(req.answer()) }()
 	}
 }
 
@@ -68,10 +69,10 @@ type renderer struct {
 }
 
 var pool = struct {
-	turns chan struct{}
+	slots chan struct{}
 	mu    sync.Mutex
 	idle  []*renderer
-}{turns: make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))}
+}{slots: make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))}
 
 func takeRenderer() (*renderer, error) {
 	pool.mu.Lock()
@@ -98,7 +99,7 @@ func takeRenderer() (*renderer, error) {
 	return r, nil
 }
 
-func (r *renderer) rest() {
+func (r *renderer) returnToPool() {
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
 	pool.idle = append(pool.idle, r)
@@ -118,32 +119,33 @@ func (r *renderer) end() (status int) {
 	return r.process.ProcessState.ExitCode()
 }
 
-func (asked request) send(ctx context.Context) (got answer, err error) {
+func (req request) send(ctx context.Context) (got answer, err error) {
 	select {
 	case <-ctx.Done():
 		return got, context.Cause(ctx)
-	case pool.turns <- struct{}{}:
+	case pool.slots <- struct{}{}:
 	}
-	leave := sync.OnceFunc(func() { <-pool.turns })
-	defer leave()
-	defer time.AfterFunc(longestTurn, leave).Stop()
+	freeSlot := sync.OnceFunc(func() { <-pool.slots })
+	defer freeSlot()
+	defer time.AfterFunc(maxSlotHold, freeSlot).Stop()
 	r, err := takeRenderer()
 	if err != nil {
 		return got, err
 	}
-	spare := context.AfterFunc(ctx, func() { _ = r.process.Process.Kill() })
-	if err = json.NewEncoder(r.in).Encode(asked); err == nil {
+	cancelKill := context.AfterFunc(ctx, func() { _ = r.process.Process.Kill() })
+	if err = json.NewEncoder(r.in).Encode(req); err == nil {
 		err = r.out.Decode(&got)
 	}
-	if spare() && err == nil {
-		r.rest()
+	if cancelKill() && err == nil {
+		r.returnToPool()
 		return got, nil
 	}
 	switch status := r.end(); {
 	case ctx.Err() != nil:
 		return got, context.Cause(ctx)
 	case status == exitExhausted:
-		return got, errs.New(errs.RenderFailed, "its templates took more than %d MiB; look for a loop, or a tpl or an include that calls itself", largestHeap>>20)
+		return got, errs.New(errs.RenderFailed,
+			"its templates took more than %d MiB; look for a loop, or a tpl or an include that calls itself", largestHeap>>20)
 	}
 	return got, fmt.Errorf("the process that rendered it has ended: %w", err)
 }

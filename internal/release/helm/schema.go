@@ -12,7 +12,7 @@ import (
 	"belay.dev/belay/internal/kube/values"
 )
 
-// closedLoader takes the place of Helm's, which reads any file and fetches any URL that a $ref names.
+// closedLoader replaces Helm's schema loader, which reads any file and fetches any URL that a $ref names.
 type closedLoader struct{}
 
 func (closedLoader) Load(address string) (any, error) {
@@ -26,7 +26,9 @@ func checkValues(c *chart.Chart, given values.Tree) error {
 	if len(c.Schema) > 0 {
 		schema, err := compile(c.Schema)
 		if outside, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
-			return errs.New(errs.Invalid, "values.schema.json of %s has a $ref to %s, which is not followed; copy that into the schema, or set helm.skipSchemaValidation", c.Name(), outside.URL)
+			return errs.New(errs.Invalid,
+				"values.schema.json of %s has a $ref to %s, which is not followed; copy that into the schema, or set helm.skipSchemaValidation",
+				c.Name(), outside.URL)
 		} else if err != nil {
 			return errs.New(errs.Invalid, "values.schema.json of %s is not valid: %s", c.Name(), oneLine(err.Error()))
 		}

@@ -1,5 +1,5 @@
-// Package history stores a Module's revisions in Secrets. Those of a chart are Helm's own. Those of
-// manifests have the same format under another name, which Helm does not list.
+// Package history stores a Module's revisions in Secrets. A chart's revisions are Helm's own. Revisions of manifests have the same
+// format under another name, which Helm does not list.
 package history
 
 import (
@@ -49,18 +49,18 @@ func (s Store) owner() string {
 	return "belay"
 }
 
-// bound gives Helm's driver a context, which it lacks.
-type bound struct {
+// contextSecrets gives Helm's driver a context, which the driver lacks.
+type contextSecrets struct {
 	corev1client.SecretInterface
 	ctx   context.Context
 	store Store
 }
 
 func (s Store) driver(ctx context.Context) *driver.Secrets {
-	return driver.NewSecrets(bound{s.Secrets, ctx, s})
+	return driver.NewSecrets(contextSecrets{s.Secrets, ctx, s})
 }
 
-func (b bound) List(_ context.Context, options metav1.ListOptions) (*corev1.SecretList, error) {
+func (b contextSecrets) List(_ context.Context, options metav1.ListOptions) (*corev1.SecretList, error) {
 	secrets, err := b.list(options)
 	if err != nil {
 		return nil, err
@@ -68,8 +68,8 @@ func (b bound) List(_ context.Context, options metav1.ListOptions) (*corev1.Secr
 	return secrets, checkStored(secrets.Items)
 }
 
-// list takes the answer of the server's cache if that is current. Otherwise the server may have to read every Secret of the namespace.
-func (b bound) list(options metav1.ListOptions) (*corev1.SecretList, error) {
+// list uses the API server's cache if that is current, since an uncached list may read every Secret of the namespace.
+func (b contextSecrets) list(options metav1.ListOptions) (*corev1.SecretList, error) {
 	cached, err := b.SecretInterface.List(b.ctx, metav1.ListOptions{LabelSelector: options.LabelSelector, ResourceVersion: "0"})
 	if err != nil || b.current(cached.Items) {
 		return cached, err
@@ -78,7 +78,7 @@ func (b bound) list(options metav1.ListOptions) (*corev1.SecretList, error) {
 }
 
 // current reports whether the last of the revisions is as the server has it, and none follows it.
-func (b bound) current(listed []corev1.Secret) bool {
+func (b contextSecrets) current(listed []corev1.Secret) bool {
 	last, version := 0, ""
 	for _, secret := range listed {
 		if number, _ := strconv.Atoi(secret.Labels["version"]); number > last {
@@ -94,9 +94,10 @@ func (b bound) current(listed []corev1.Secret) bool {
 	return apierrors.IsNotFound(err)
 }
 
-func (b bound) Create(_ context.Context, secret *corev1.Secret, options metav1.CreateOptions) (*corev1.Secret, error) {
+func (b contextSecrets) Create(_ context.Context, secret *corev1.Secret, options metav1.CreateOptions) (*corev1.Secret, error) {
 	if len(secret.Data["release"]) > corev1.MaxSecretSize {
-		return nil, errs.New(errs.Invalid, "the revision is too large to store: over 1 MiB compressed; leave files out of it, or divide it into several Modules")
+		return nil, errs.New(errs.Invalid,
+			"the revision is too large to store: over 1 MiB compressed; leave files out of it, or divide it into several Modules")
 	}
 	if _, err := measure(secret); err != nil {
 		return nil, errs.New(errs.Invalid, "the revision cannot be stored: %v", err)
@@ -104,12 +105,13 @@ func (b bound) Create(_ context.Context, secret *corev1.Secret, options metav1.C
 	return b.SecretInterface.Create(b.ctx, b.mark(secret), options)
 }
 
-func (b bound) Update(_ context.Context, secret *corev1.Secret, options metav1.UpdateOptions) (*corev1.Secret, error) {
+func (b contextSecrets) Update(_ context.Context, secret *corev1.Secret, options metav1.UpdateOptions) (*corev1.Secret, error) {
 	return b.SecretInterface.Update(b.ctx, b.mark(secret), options)
 }
 
-func (b bound) mark(secret *corev1.Secret) *corev1.Secret {
-	if secret.Labels["owner"] = b.store.owner(); !b.store.Helm {
+func (b contextSecrets) mark(secret *corev1.Secret) *corev1.Secret {
+	secret.Labels["owner"] = b.store.owner()
+	if !b.store.Helm {
 		secret.Type = "belay.dev/revision.v1"
 	}
 	return secret
@@ -119,7 +121,7 @@ func (b bound) mark(secret *corev1.Secret) *corev1.Secret {
 func (s Store) List(ctx context.Context) (History, error) {
 	found, err := s.driver(ctx).Query(map[string]string{"owner": s.owner(), "name": s.Name})
 	if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
-		return nil, plain(err)
+		return nil, trimDriverPrefix(err)
 	}
 	var revisions History
 	for _, each := range found {
@@ -137,7 +139,7 @@ func (s Store) Create(ctx context.Context, revision Revision) error {
 	if errors.Is(err, ErrExists) {
 		return fmt.Errorf("the Secret %s exists already: %w", s.key(revision.Version), err)
 	}
-	return plain(err)
+	return trimDriverPrefix(err)
 }
 
 // Update stores a revision's changes.
@@ -146,7 +148,7 @@ func (s Store) Update(ctx context.Context, revision Revision) error {
 	if apierrors.IsNotFound(err) {
 		return s.Create(ctx, revision)
 	}
-	return plain(err)
+	return trimDriverPrefix(err)
 }
 
 // Delete removes a revision that may be gone already.
@@ -154,8 +156,8 @@ func (s Store) Delete(ctx context.Context, revision Revision) error {
 	return client.IgnoreNotFound(s.Secrets.Delete(ctx, s.key(revision.Version), metav1.DeleteOptions{}))
 }
 
-// plain drops the driver's prefix, such as "query: failed to query with labels".
-func plain(err error) error {
+// trimDriverPrefix drops the driver's prefix from an error, such as "query: failed to query with labels".
+func trimDriverPrefix(err error) error {
 	if inner := errors.Unwrap(err); inner != nil && strings.Contains(err.Error(), ": failed to ") {
 		return inner
 	}
@@ -165,7 +167,7 @@ func plain(err error) error {
 // History is a release's revisions, oldest first.
 type History []Revision
 
-// Latest is nil if there is none.
+// Latest returns the last revision, or nil.
 func (h History) Latest() Revision {
 	if len(h) == 0 {
 		return nil
@@ -181,7 +183,7 @@ func (h History) Find(number int) Revision {
 	return nil
 }
 
-// Standing is the revisions that may have objects in the cluster: the last that was deployed, and all after it.
+// Standing returns the revisions that may have objects in the cluster: the last that was deployed, and all after it.
 func (h History) Standing() History {
 	for i, revision := range slices.Backward(h) {
 		switch revision.Info.Status {

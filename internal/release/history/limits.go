@@ -27,14 +27,15 @@ func checkStored(secrets []corev1.Secret) error {
 		if err != nil {
 			return errs.New(errs.Invalid, "the revision in the Secret %s cannot be read (%v); delete that Secret", secrets[i].Name, err)
 		}
-		if total += size; total > largestHistory {
+		total += size
+		if total > largestHistory {
 			return errs.New(errs.Invalid, "the release's revisions hold over %d MiB unpacked; delete the Secrets of the oldest", largestHistory>>20)
 		}
 	}
 	return nil
 }
 
-// measure returns the unpacked size of a revision. What is not a revision at all is left to the driver, which passes over it.
+// measure returns the unpacked size of a revision. A Secret that holds no revision is left to the driver, which skips it.
 func measure(secret *corev1.Secret) (int, error) {
 	text, _ := base64.StdEncoding.AppendDecode(nil, secret.Data["release"])
 	if unpacked, err := gzip.NewReader(bytes.NewReader(text)); err == nil {

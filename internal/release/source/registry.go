@@ -25,26 +25,28 @@ import (
 
 const mostTagPages = 100
 
-// pull does not use Helm's client, which has no context, no size limit, and reads the machine's own credentials.
-func (w *Web) pull(ctx context.Context, name, wanted string, plainHTTP bool) ([]byte, error) {
-	address := path.Join(w.home.Host, w.home.Path, name)
+// pull downloads a chart from an OCI registry. It does not use Helm's client, which has no context and no size limit, and reads the
+// machine's own credentials.
+func (c *Client) pull(ctx context.Context, name, wanted string, plainHTTP bool) ([]byte, error) {
+	address := path.Join(c.home.Host, c.home.Path, name)
 	repository, err := remote.NewRepository(address)
 	if err != nil || repository.Reference.Reference != "" {
 		return nil, errs.New(errs.Invalid, "oci://%s is not the address of a chart; write it in lower case, and its tag as version", address)
 	}
-	credential, err := w.registryCredential(repository.Reference.Host())
+	credential, err := c.registryCredential(repository.Reference.Host())
 	if err != nil {
 		return nil, err
 	}
-	repository.PlainHTTP, repository.TagListMaxPages = plainHTTP, mostTagPages
-	repository.Client = &auth.Client{Client: w.client, Cache: auth.NewCache(), Credential: credential}
+	repository.PlainHTTP = plainHTTP
+	repository.TagListMaxPages = mostTagPages
+	repository.Client = &auth.Client{Client: c.client, Cache: auth.NewCache(), Credential: credential}
 	archive, err := pullFrom(ctx, repository, wanted)
 	address = strings.TrimSpace("oci://" + address + " " + wanted)
-	switch refusal, refused := errors.AsType[*errcode.ErrorResponse](err); {
+	switch rejection, rejected := errors.AsType[*errcode.ErrorResponse](err); {
 	case err == nil:
 		return archive, nil
-	case refused:
-		return nil, statusError(address, refusal.StatusCode)
+	case rejected:
+		return nil, statusError(address, rejection.StatusCode)
 	case errors.Is(err, errdef.ErrNotFound):
 		return nil, statusError(address, http.StatusNotFound)
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
@@ -53,15 +55,16 @@ func (w *Web) pull(ctx context.Context, name, wanted string, plainHTTP bool) ([]
 	return nil, transportError(address, err)
 }
 
-func (w *Web) registryCredential(host string) (auth.CredentialFunc, error) {
-	if config := w.secret[".dockerconfigjson"]; len(config) > 0 {
+func (c *Client) registryCredential(host string) (auth.CredentialFunc, error) {
+	if config := c.secret[".dockerconfigjson"]; len(config) > 0 {
 		store, err := credentials.NewMemoryStoreFromDockerConfig(config)
 		if err != nil {
 			return nil, errs.New(errs.Invalid, ".dockerconfigjson in the Secret is not valid; make it with `kubectl create secret docker-registry`")
 		}
 		return credentials.Credential(store), nil
 	}
-	return auth.StaticCredential(host, auth.Credential{Username: w.field("username"), Password: w.field("password"), AccessToken: w.field("token")}), nil
+	return auth.StaticCredential(host,
+		auth.Credential{Username: c.field("username"), Password: c.field("password"), AccessToken: c.field("token")}), nil
 }
 
 func pullFrom(ctx context.Context, repository *remote.Repository, wanted string) ([]byte, error) {
@@ -74,7 +77,7 @@ func pullFrom(ctx context.Context, repository *remote.Repository, wanted string)
 			return nil
 		})
 		if err == nil {
-			wanted, err = choose(offered, path.Base(repository.Reference.Repository), wanted)
+			wanted, err = chooseVersion(offered, path.Base(repository.Reference.Repository), wanted)
 		}
 		if err != nil {
 			return nil, err

@@ -29,12 +29,12 @@ type indexEntry struct {
 }
 
 // Chart downloads a chart's archive from the repository or registry.
-func (w *Web) Chart(ctx context.Context, name, wanted string, plainHTTP bool) ([]byte, error) {
-	if w.home.Scheme == "oci" {
-		return w.pull(ctx, name, wanted, plainHTTP)
+func (c *Client) Chart(ctx context.Context, name, wanted string, plainHTTP bool) ([]byte, error) {
+	if c.home.Scheme == "oci" {
+		return c.pull(ctx, name, wanted, plainHTTP)
 	}
-	address := w.home.JoinPath("index.yaml")
-	index, err := w.download(ctx, address, "", largestIndex)
+	address := c.home.JoinPath("index.yaml")
+	index, err := c.download(ctx, address, "", largestIndex)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (w *Web) Chart(ctx context.Context, name, wanted string, plainHTTP bool) ([
 	for i, entry := range entries {
 		offered[i] = entry.Version
 	}
-	chosen, err := choose(offered, name, wanted)
+	chosen, err := chooseVersion(offered, name, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -60,12 +60,12 @@ func (w *Web) Chart(ctx context.Context, name, wanted string, plainHTTP bool) ([
 	case archive.Scheme == "oci":
 		// An index may point into a registry, which gets none of this repository's credentials.
 		repository, _, _ := strings.Cut(archive.Path, ":")
-		return (&Web{client: w.client, home: &url.URL{Host: archive.Host, Path: repository}}).pull(ctx, "", chosen, plainHTTP)
+		return (&Client{client: c.client, home: &url.URL{Host: archive.Host, Path: repository}}).pull(ctx, "", chosen, plainHTTP)
 	case !archive.IsAbs():
 		archive = address.ResolveReference(archive)
 		archive.RawQuery = cmp.Or(archive.RawQuery, address.RawQuery)
 	}
-	return w.download(ctx, archive, entry.Digest, largestDownload)
+	return c.download(ctx, archive, entry.Digest, largestDownload)
 }
 
 // largestParse is what YAML may be parsed at once, which takes twenty times its size.
@@ -76,7 +76,7 @@ var (
 	nextChart    = regexp.MustCompile(`\n {0,2}[^ \r\n#-]`)
 )
 
-// entriesOf parses, of a large index, only the chart's own lines.
+// entriesOf returns a chart's versions from an index. Of a large index it parses only the chart's own lines.
 func entriesOf(index []byte, name, address string) ([]indexEntry, error) {
 	charts := map[string][]indexEntry{}
 	switch {
@@ -97,7 +97,8 @@ func entriesOf(index []byte, name, address string) ([]indexEntry, error) {
 		var own []byte
 		for _, at := range chartHeading.FindAllSubmatchIndex(index, mostCharts) {
 			heading := string(index[at[2]:at[3]])
-			if charts[heading] = nil; heading == name {
+			charts[heading] = nil
+			if heading == name {
 				own = index[at[3]+1:]
 			}
 		}
@@ -106,7 +107,8 @@ func entriesOf(index []byte, name, address string) ([]indexEntry, error) {
 		}
 		root, err := new(safeyaml.Budget).Parse(own[:min(len(own), 2*largestParse)])
 		if len(own) > 2*largestParse || err != nil {
-			return nil, errs.New(errs.Invalid, "the entries of %s in %s are too large, or cannot be read by themselves; use a registry or a ConfigMap", name, address)
+			return nil, errs.New(errs.Invalid,
+				"the entries of %s in %s are too large, or cannot be read by themselves; use a registry or a ConfigMap", name, address)
 		}
 		if root != nil {
 			charts[name] = versionsIn(root)
@@ -121,7 +123,7 @@ func entriesOf(index []byte, name, address string) ([]indexEntry, error) {
 	return charts[name], nil
 }
 
-// entriesInJSON has the names of all charts, and the versions of one.
+// entriesInJSON returns the names of all charts, and the versions of the named one.
 func entriesInJSON(index []byte, name string) (map[string][]indexEntry, error) {
 	var whole struct{ Entries map[string]json.RawMessage }
 	_ = json.Unmarshal(index, &whole) // then it has no entries
@@ -150,8 +152,8 @@ func versionsIn(list *yaml.Node) (versions []indexEntry) {
 	return versions
 }
 
-// choose takes the very version, or else the highest in a range.
-func choose(offered []string, name, wanted string) (string, error) {
+// chooseVersion returns the exact version if it is offered, or else the highest in the range.
+func chooseVersion(offered []string, name, wanted string) (string, error) {
 	if wanted != "" && slices.Contains(offered, wanted) {
 		return wanted, nil
 	}
@@ -173,5 +175,6 @@ func choose(offered []string, name, wanted string) (string, error) {
 		}
 		newest = append(newest, each.Original())
 	}
-	return "", errs.New(errs.NotFound, "the chart %s has no version %s; the newest are: %s", name, cmp.Or(wanted, "that is released"), cmp.Or(strings.Join(newest[:min(len(newest), 5)], ", "), "none"))
+	return "", errs.New(errs.NotFound, "the chart %s has no version %s; the newest are: %s", name, cmp.Or(wanted, "that is released"),
+		cmp.Or(strings.Join(newest[:min(len(newest), 5)], ", "), "none"))
 }

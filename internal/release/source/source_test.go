@@ -88,7 +88,8 @@ func TestRepository(t *testing.T) {
 }
 
 func TestLargeIndex(t *testing.T) {
-	index := "entries:\n  shop:\n  - version: 1.10\n    urls:\n    - a.tgz\n  store:\n" + strings.Repeat("  - version: 2.0.0\n", largestParse/10) + "generated: now\n"
+	index := "entries:\n  shop:\n  - version: 1.10\n    urls:\n    - a.tgz\n  store:\n" +
+		strings.Repeat("  - version: 2.0.0\n", largestParse/10) + "generated: now\n"
 	for _, text := range []string{index, strings.ReplaceAll(index, "\n", "\r\n")} {
 		entries, err := entriesOf([]byte(text), "shop", "there")
 		testkit.Must(t, err)
@@ -114,7 +115,8 @@ func TestRegistry(t *testing.T) {
 	server := httptest.NewServer(guarded(ociserver.New(ociserver.Logger(log.New(io.Discard, "", 0)))))
 	defer server.Close()
 	host := strings.TrimPrefix(server.URL, "http://")
-	helm, err := registry.NewClient(registry.ClientOptPlainHTTP(), registry.ClientOptBasicAuth("me", "pass"), registry.ClientOptCredentialsFile(t.TempDir()+"/none"))
+	helm, err := registry.NewClient(registry.ClientOptPlainHTTP(), registry.ClientOptBasicAuth("me", "pass"),
+		registry.ClientOptCredentialsFile(t.TempDir()+"/none"))
 	testkit.Must(t, err)
 	for _, version := range versions {
 		pushed, err := helm.Push(chartkit.Pack("shop", version, nil), host+"/charts/shop:"+version)

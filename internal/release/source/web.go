@@ -20,16 +20,16 @@ import (
 
 const largestDownload = 16 << 20
 
-// Web is the network as one Module reaches it.
-type Web struct {
+// Client downloads from one address, with one Module's credentials.
+type Client struct {
 	client *http.Client
-	// home is the one address that gets the credentials.
+	// home is the only address that the credentials are sent to.
 	home   *url.URL
 	secret map[string][]byte
 }
 
-// Open prepares for an address, with the content of a Secret or nil.
-func Open(address string, secret map[string][]byte) (*Web, error) {
+// Open returns a Client for an address. secret is the content of a Secret with credentials, or nil.
+func Open(address string, secret map[string][]byte) (*Client, error) {
 	home, err := url.Parse(address)
 	if err != nil {
 		return nil, errs.New(errs.Invalid, "the address is not valid: %v", errors.Unwrap(err))
@@ -38,34 +38,34 @@ func Open(address string, secret map[string][]byte) (*Web, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Web{client: &http.Client{Transport: transport}, home: home, secret: secret}, nil
+	return &Client{client: &http.Client{Transport: transport}, home: home, secret: secret}, nil
 }
 
 // Close drops its connections.
-func (w *Web) Close() { w.client.CloseIdleConnections() }
+func (c *Client) Close() { c.client.CloseIdleConnections() }
 
-func (w *Web) field(name string) string { return strings.TrimRight(string(w.secret[name]), "\r\n") }
+func (c *Client) field(name string) string { return strings.TrimRight(string(c.secret[name]), "\r\n") }
 
 // File downloads the address itself. A checksum may be empty.
-func (w *Web) File(ctx context.Context, checksum string) ([]byte, error) {
-	return w.download(ctx, w.home, checksum, largestDownload)
+func (c *Client) File(ctx context.Context, checksum string) ([]byte, error) {
+	return c.download(ctx, c.home, checksum, largestDownload)
 }
 
-func (w *Web) download(ctx context.Context, address *url.URL, checksum string, limit int64) ([]byte, error) {
+func (c *Client) download(ctx context.Context, address *url.URL, checksum string, limit int64) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return nil, errs.New(errs.Invalid, "%s: %v", Display(address.String()), err)
 	}
 	request.Header.Set("User-Agent", "belay/"+version.String())
 	switch {
-	case address.Scheme != w.home.Scheme || address.Host != w.home.Host:
-	case w.field("token") != "":
-		request.Header.Set("Authorization", "Bearer "+w.field("token"))
-	case w.field("username") != "":
-		request.SetBasicAuth(w.field("username"), w.field("password"))
+	case address.Scheme != c.home.Scheme || address.Host != c.home.Host:
+	case c.field("token") != "":
+		request.Header.Set("Authorization", "Bearer "+c.field("token"))
+	case c.field("username") != "":
+		request.SetBasicAuth(c.field("username"), c.field("password"))
 	}
 	shown := Display(address.String())
-	response, err := w.client.Do(request)
+	response, err := c.client.Do(request)
 	if err != nil {
 		return nil, transportError(shown, err)
 	}
@@ -85,7 +85,7 @@ func (w *Web) download(ctx context.Context, address *url.URL, checksum string, l
 	return data, nil
 }
 
-// Display is an address without its query, which may be a credential.
+// Display returns an address without its query, which may be a credential.
 func Display(address string) string {
 	bare, _, _ := strings.Cut(address, "?")
 	return bare
@@ -108,7 +108,7 @@ func transportError(address string, err error) error {
 	return fmt.Errorf("%s: %w", address, err)
 }
 
-// statusError is a verdict unless the server may recover.
+// statusError describes an HTTP status. The error is permanent unless the server may recover.
 func statusError(address string, code int) error {
 	answer := fmt.Sprintf("%s answered %d %s", address, code, cmp.Or(http.StatusText(code), "with an error"))
 	switch code {
