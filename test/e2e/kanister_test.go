@@ -114,11 +114,12 @@ func TestMultiContainerRun(t *testing.T) {
 		blueprint(u, name, `{name: both, func: MultiContainerRun, args: {sharedVolumeDir: /shared, sharedVolumeMedium: Memory, sharedVolumeSizeLimit: 10Mi,
   initImage: $SHELL_IMAGE, initCommand: [sh, -ec, 'mkfifo /shared/pipe; echo made the pipe'],
   backgroundImage: $DATABASES_IMAGE, backgroundCommand: [bash, -ec, `+quoted(background)+`],
-  outputImage: $SHELL_IMAGE, outputCommand: [sh, -ec, `+quoted("cat /shared/pipe | "+push+name+" -; kando output word $WORD")+`]}}`)
+  outputImage: $SHELL_IMAGE, outputCommand: [sh, -ec, `+quoted("cat /shared/pipe | "+push+name+" -; touch /shared/pushed; kando output word $WORD")+`]}}`)
 		start(u, name, "--profile", "s3", "--pod-override", "{containers: [{name: container, env: [{name: WORD, value: everywhere}]}]}")
 	}
 	run("good", "psql --version >/shared/pipe; echo dumped $WORD; kando output ignored yes")
-	run("bad", "echo half >/shared/pipe; exit 4")
+	// A push that is killed just as it opens its upload may leave that open, so the failure waits for the push.
+	run("bad", "echo half >/shared/pipe; until [ -e /shared/pushed ]; do sleep 0.1; done; exit 4")
 	testkit.Equal(t, outputs(succeeds(u, "good")), map[string]string{"both.word": "everywhere"})
 	u.Belay("logs", "good").OK("made the pipe", "dumped everywhere")
 	u.Belay("wait", "actionset/bad").Exits(1, "the container background", "status 4")
