@@ -86,22 +86,22 @@ spec:
                       type: object
                     backup:
                       description: Backup is the id of the backup that the action
-                        reads. The default is the latest good one of the object.
+                        reads. The default is the object's latest good backup.
                       type: string
                     blueprint:
-                      description: Blueprint names a Blueprint of this namespace or,
-                        failing that, a built-in one.
+                      description: Blueprint names a Blueprint in this namespace or,
+                        if there is none of that name, a built-in Blueprint.
                       minLength: 1
                       type: string
                     configMaps:
                       additionalProperties:
                         description: |-
-                          ObjectReference names an object, or with the kind Path a file or folder.
-                          A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                          ObjectReference names an object or, with the kind Path, a file or directory.
+                          A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                         properties:
                           apiVersion:
-                            description: APIVersion is GROUP/VERSION or, beside group,
-                              the bare version.
+                            description: APIVersion is GROUP/VERSION or, if group
+                              is set, the bare version.
                             type: string
                           group:
                             type: string
@@ -121,11 +121,11 @@ spec:
                       type: object
                     drill:
                       description: Drill declares that the action reads a backup and
-                        leaves its object alone, which then need not exist.
+                        does not touch its object. The object then need not exist.
                       type: boolean
                     inlineBlueprint:
-                      description: InlineBlueprint is a Blueprint's actions, used
-                        in place of the named one's.
+                      description: InlineBlueprint holds a Blueprint's actions, which
+                        are used instead of the named Blueprint's.
                       x-kubernetes-preserve-unknown-fields: true
                     name:
                       description: Name is the action's key in the Blueprint.
@@ -135,8 +135,8 @@ spec:
                       description: Object is what the action works on.
                       properties:
                         apiVersion:
-                          description: APIVersion is GROUP/VERSION or, beside group,
-                            the bare version.
+                          description: APIVersion is GROUP/VERSION or, if group is
+                            set, the bare version.
                           type: string
                         group:
                           type: string
@@ -160,26 +160,27 @@ spec:
                     podAnnotations:
                       additionalProperties:
                         type: string
-                      description: PodAnnotations go on each worker pod. A phase's
-                        own win.
+                      description: PodAnnotations are set on each worker pod. A phase's
+                        podAnnotations take precedence.
                       type: object
                     podLabels:
                       additionalProperties:
                         type: string
-                      description: PodLabels go on each worker pod. A phase's own
-                        win.
+                      description: PodLabels are set on each worker pod. A phase's
+                        podLabels take precedence.
                       type: object
                     podOverride:
                       description: PodOverride is a strategic merge patch for the
-                        spec of each worker pod. It wins over a phase's own.
+                        spec of each worker pod. It takes precedence over a phase's
+                        podOverride.
                       x-kubernetes-preserve-unknown-fields: true
                     profile:
                       description: Profile names the Profile that templates see, and
                         that Kanister's functions store to.
                       properties:
                         apiVersion:
-                          description: APIVersion is GROUP/VERSION or, beside group,
-                            the bare version.
+                          description: APIVersion is GROUP/VERSION or, if group is
+                            set, the bare version.
                           type: string
                         group:
                           type: string
@@ -197,8 +198,8 @@ spec:
                       - name
                       type: object
                     purpose:
-                      description: 'Purpose declares the action a backup: it fails
-                        if it stores nothing.'
+                      description: Purpose declares that the action is a backup. The
+                        action then fails if it stores nothing.
                       enum:
                       - manual
                       - scheduled
@@ -206,15 +207,15 @@ spec:
                       - failed-state
                       type: string
                     readBack:
-                      description: ReadBack reads all that the action has stored before
-                        the record calls it good.
+                      description: ReadBack reads all the data that the action has
+                        stored before the backup is recorded as good.
                       type: boolean
                     repository:
                       description: Repository names a Repository of this namespace.
                       type: string
                     restore:
-                      description: Restore declares the action a restore, as the name
-                        restore does too.
+                      description: Restore declares that the action is a restore.
+                        An action named restore is a restore even without this field.
                       properties:
                         allowIncomplete:
                           description: AllowIncomplete accepts a backup that is not
@@ -229,9 +230,9 @@ spec:
                             type: string
                           type: array
                         overwrite:
-                          description: 'Overwrite allows replacing what holds data:
-                            files, claims, databases and keys. What is empty or absent
-                            needs none.'
+                          description: |-
+                            Overwrite allows the restore to replace files, PVCs, databases and keys that hold data.
+                            An empty or missing destination does not need it.
                           type: boolean
                         skipVerify:
                           description: SkipVerify writes without reading the backup
@@ -241,8 +242,9 @@ spec:
                           description: Sparse writes runs of zeros as holes.
                           type: boolean
                         to:
-                          description: 'To receives the contents: a folder or, in
-                            a cluster, pvc/NAME. The default is where they came from.'
+                          description: 'To is the destination: a directory or, in
+                            a cluster, pvc/NAME. The default is the data''s original
+                            location.'
                           type: string
                       type: object
                       x-kubernetes-validations:
@@ -251,12 +253,12 @@ spec:
                     secrets:
                       additionalProperties:
                         description: |-
-                          ObjectReference names an object, or with the kind Path a file or folder.
-                          A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                          ObjectReference names an object or, with the kind Path, a file or directory.
+                          A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                         properties:
                           apiVersion:
-                            description: APIVersion is GROUP/VERSION or, beside group,
-                              the bare version.
+                            description: APIVersion is GROUP/VERSION or, if group
+                              is set, the bare version.
                             type: string
                           group:
                             type: string
@@ -305,13 +307,14 @@ spec:
                 - Sequential
                 type: string
               history:
-                description: History makes the set the record of a run under another
-                  operator. Its actions are never run.
+                description: History makes the ActionSet a record of a run under another
+                  operator. Belay never runs its actions.
                 properties:
                   actions:
-                    description: Actions follows spec.actions.
+                    description: Actions has the order of spec.actions.
                     items:
-                      description: PastAction is how one action went.
+                      description: PastAction is the result of one action under another
+                        operator.
                       properties:
                         artifacts:
                           additionalProperties:
@@ -328,7 +331,8 @@ spec:
                           description: Artifacts are the rendered output artifacts.
                           type: object
                         deferPhase:
-                          description: PastPhase is how one phase went.
+                          description: PastPhase is the result of one phase under
+                            another operator.
                           properties:
                             endTime:
                               format: date-time
@@ -341,8 +345,8 @@ spec:
                                 type: string
                               type: object
                             state:
-                              description: State is where a set, an action or a phase
-                                stands.
+                              description: State is the state of an ActionSet, an
+                                action or a phase.
                               enum:
                               - pending
                               - running
@@ -355,7 +359,8 @@ spec:
                           type: object
                         phases:
                           items:
-                            description: PastPhase is how one phase went.
+                            description: PastPhase is the result of one phase under
+                              another operator.
                             properties:
                               endTime:
                                 format: date-time
@@ -368,8 +373,8 @@ spec:
                                   type: string
                                 type: object
                               state:
-                                description: State is where a set, an action or a
-                                  phase stands.
+                                description: State is the state of an ActionSet, an
+                                  action or a phase.
                                 enum:
                                 - pending
                                 - running
@@ -392,7 +397,8 @@ spec:
                     description: Error is the message of a failure.
                     type: string
                   operator:
-                    description: Operator names what ran it, such as Kanister.
+                    description: Operator names the operator that ran the actions,
+                      such as Kanister.
                     minLength: 1
                     type: string
                   startTime:
@@ -400,8 +406,8 @@ spec:
                     pattern: ^[-0-9]+T[0-9:.]+(Z|[-+][0-9:]+)$
                     type: string
                   state:
-                    description: State is complete, failed or, if the end is not known,
-                      running, which counts as failed.
+                    description: State is complete, failed or running. The state running
+                      means that the outcome is not known, and counts as failed.
                     enum:
                     - pending
                     - running
@@ -417,8 +423,8 @@ spec:
                 - state
                 type: object
               local:
-                description: Local describes the caller, for phases that run as local
-                  processes.
+                description: Local describes the environment of phases that run as
+                  local processes.
                 properties:
                   env:
                     additionalProperties:
@@ -429,8 +435,8 @@ spec:
                     description: EnvSecret names a Secret whose keys become variables.
                     type: string
                   ignoreImages:
-                    description: IgnoreImages runs a phase that names an image as
-                      a local process all the same.
+                    description: IgnoreImages runs a phase as a local process even
+                      if the phase names an image.
                     type: boolean
                   workingDir:
                     type: string
@@ -445,14 +451,14 @@ spec:
                   rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                     && self.matches('[1-9]')
               serviceAccountName:
-                description: ServiceAccountName is the account of this namespace as
-                  which everything is done in a cluster. The default is belay.
+                description: ServiceAccountName names the ServiceAccount in this namespace
+                  that Belay uses for the run in a cluster. The default is belay.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
               timeout:
-                description: Timeout is the budget for all phases, from pickup. The
-                  default is 24h.
+                description: Timeout is the time budget for all phases. It counts
+                  from pickup, which is when the run starts. The default is 24h.
                 maxLength: 40
                 type: string
                 x-kubernetes-validations:
@@ -468,13 +474,14 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: ActionSetStatus is how far a run has come.
+            description: ActionSetStatus reports the state and the progress of a run.
             properties:
               actions:
-                description: Actions follows spec.actions, with the backup of a namespace
-                  as one action for each workload or claim.
+                description: Actions has the order of spec.actions. The backup of
+                  a namespace becomes one action for each workload or PVC.
                 items:
-                  description: ActionStatus is how far one action has come.
+                  description: ActionStatus reports the state and the progress of
+                    one action.
                   properties:
                     artifacts:
                       additionalProperties:
@@ -502,16 +509,16 @@ spec:
                         id:
                           type: string
                         live:
-                          description: Live means that it holds files that a running
-                            pod was using.
+                          description: Live means that the backup holds files that
+                            a running pod was using.
                           type: boolean
                         verified:
                           description: |-
-                            Verified is how far this action has shown that the backup restores: structure (all that it needs
-                            is in the store), data (it was read back) or restore (it was drilled).
+                            Verified says how far this action has verified the backup: structure (all of its data is in the store), data (it was read back) or
+                            restore (it passed a drill).
                           type: string
                         verifiedTime:
-                          description: VerifiedTime is when that was seen.
+                          description: VerifiedTime is when the backup was verified.
                           format: date-time
                           type: string
                       required:
@@ -522,29 +529,33 @@ spec:
                     blueprint:
                       type: string
                     call:
-                      description: Call is the action's place in spec.actions.
+                      description: Call is the action's index in spec.actions.
                       format: int32
                       type: integer
                     claims:
-                      description: Claims are the target's claims, which the gate
-                        holds along with it.
+                      description: Claims lists the target's PVCs, which are locked
+                        along with the target. It is internal bookkeeping, not for
+                        programs.
                       items:
                         type: string
                       type: array
                     cleanupDeadline:
-                      description: CleanupDeadline ends the deferPhase's budget.
+                      description: CleanupDeadline is when the time budget of the
+                        deferPhase ends.
                       format: date-time
                       type: string
                     deferPhase:
-                      description: PhaseStatus is how far one phase has come.
+                      description: PhaseStatus reports the state and the progress
+                        of one phase.
                       properties:
                         attempts:
-                          description: Attempts counts the tries begun.
+                          description: Attempts counts the attempts that have begun.
                           format: int32
                           type: integer
                         damage:
-                          description: Damage is what the phase found lost or damaged
-                            in the repository while it looked for its backup's data.
+                          description: Damage describes the lost or damaged data that
+                            the phase found in the repository while it looked for
+                            its backup's data.
                           type: string
                         endTime:
                           format: date-time
@@ -561,7 +572,8 @@ spec:
                                 type: string
                               type: array
                             message:
-                              description: Message names the cause and the cure.
+                              description: Message names the cause and how to fix
+                                it.
                               type: string
                             phase:
                               type: string
@@ -576,12 +588,13 @@ spec:
                           description: Func is the function that the phase calls.
                           type: string
                         item:
-                          description: Item is set if the Blueprint's phase was divided,
-                            and says what this share works on.
+                          description: Item says what this phase works on, if the
+                            Blueprint's phase was split into several. It is internal
+                            bookkeeping, not for programs.
                           properties:
                             check:
-                              description: Check means that the claim is only looked
-                                at, for what would keep a restore from writing it.
+                              description: Check means that the phase only checks
+                                whether the PVC can be restored, and writes nothing.
                               type: boolean
                             claim:
                               type: string
@@ -595,8 +608,8 @@ spec:
                         name:
                           type: string
                         origin:
-                          description: Origin is the phase's place in the Blueprint's
-                            action.
+                          description: Origin is the phase's index in the Blueprint's
+                            action. It is internal bookkeeping, not for programs.
                           format: int32
                           type: integer
                         output:
@@ -604,22 +617,24 @@ spec:
                             type: string
                           type: object
                         progress:
-                          description: Progress holds the figures of a set, an action
-                            or a phase. One that is not known is left out.
+                          description: Progress holds the progress figures of an ActionSet,
+                            an action or a phase. A figure that is not known is left
+                            out.
                           properties:
                             bytesPerSecond:
                               format: int64
                               type: integer
                             estimated:
-                              description: Estimated means that the figures rest on
-                                an expected size or duration.
+                              description: Estimated means that the figures are based
+                                on an expected size or duration.
                               type: boolean
                             extraStats:
-                              description: ExtraStats counts what a phase has moved.
+                              description: ExtraStats counts the bytes and files that
+                                a phase has handled.
                               properties:
                                 processedBytes:
-                                  description: ProcessedBytes is how much of TotalBytes
-                                    is done.
+                                  description: ProcessedBytes counts how many of totalBytes
+                                    are done.
                                   format: int64
                                   type: integer
                                 processedFiles:
@@ -635,8 +650,8 @@ spec:
                                   format: int64
                                   type: integer
                                 transferredBytes:
-                                  description: TransferredBytes went to the store,
-                                    after deduplication and compression.
+                                  description: TransferredBytes counts the bytes sent
+                                    to the store, after deduplication and compression.
                                   format: int64
                                   type: integer
                               type: object
@@ -648,8 +663,9 @@ spec:
                                 10.00 once started, and is 100.00 only on success.
                               type: string
                             rawPercent:
-                              description: RawPercent is a phase's own measure, from
-                                which the means are taken.
+                              description: RawPercent is a phase's own percentage,
+                                from which those of the action and the ActionSet are
+                                computed.
                               type: string
                             runningPhase:
                               type: string
@@ -658,13 +674,13 @@ spec:
                               type: string
                           type: object
                         retryTime:
-                          description: RetryTime is set between a failed attempt and
-                            the next.
+                          description: RetryTime is when the next attempt is due.
+                            It is set between a failed attempt and the next.
                           format: date-time
                           type: string
                         snapshots:
-                          description: Snapshots are what the phase stored in the
-                            repository.
+                          description: Snapshots are the restic snapshots that the
+                            phase stored in the repository.
                           items:
                             description: Snapshot is one restic snapshot of a backup.
                             properties:
@@ -701,51 +717,59 @@ spec:
                             type: object
                           type: array
                         stages:
-                          description: Stages is what a phase of several steps has
-                            to remember through a restart.
+                          description: Stages is the stored state of a phase that
+                            has several steps. It is internal bookkeeping, not for
+                            programs.
                           properties:
                             notes:
                               additionalProperties:
                                 type: string
-                              description: Notes are its intents, and what its workers
-                                have found.
+                              description: Notes records what the phase is about to
+                                do, and what its workers have found.
                               type: object
                             turn:
-                              description: Turn is set while a worker has the phase.
+                              description: Turn is set while the phase has a job for
+                                a worker.
                               properties:
                                 creates:
-                                  description: Creates means that it may create a
-                                    repository, and so takes the installation's lease.
+                                  description: Creates means that the job may create
+                                    a repository, and so takes the installation's
+                                    Lease.
                                   type: boolean
                                 exclusive:
+                                  description: Exclusive means that the job takes
+                                    those locks exclusively.
                                   type: boolean
                                 from:
-                                  description: From and To are the percentages of
-                                    the phase that it covers.
+                                  description: From is the phase's percentage at the
+                                    start of the job.
                                   format: int32
                                   type: integer
                                 name:
                                   type: string
                                 repositories:
-                                  description: 'Repositories are the ids of those
-                                    whose gates it passes: alone, if Exclusive is
-                                    set.'
+                                  description: Repositories are the ids of the repositories
+                                    that the job locks.
                                   items:
                                     type: string
                                   type: array
                                 startTime:
-                                  description: StartTime is when it had all that.
-                                    Its worker starts only then.
+                                  description: StartTime is when the job had its locks
+                                    and the Lease, if it needs that. Its worker starts
+                                    only then.
                                   format: date-time
                                   type: string
                                 to:
+                                  description: To is the phase's percentage at the
+                                    end of the job.
                                   format: int32
                                   type: integer
                               required:
                               - name
                               type: object
                             turns:
-                              description: Turns counts those begun.
+                              description: Turns counts the worker jobs that the phase
+                                has begun.
                               format: int32
                               type: integer
                           type: object
@@ -753,8 +777,8 @@ spec:
                           format: date-time
                           type: string
                         state:
-                          description: State is where a set, an action or a phase
-                            stands.
+                          description: State is the state of an ActionSet, an action
+                            or a phase.
                           enum:
                           - pending
                           - running
@@ -763,8 +787,8 @@ spec:
                           - skipped
                           type: string
                         waiting:
-                          description: Waiting says what holds the phase up now, such
-                            as a pod that cannot be scheduled.
+                          description: Waiting says what the phase is waiting for,
+                            such as a pod that cannot be scheduled.
                           properties:
                             message:
                               type: string
@@ -776,8 +800,8 @@ spec:
                           - reason
                           type: object
                         warnings:
-                          description: Warnings are what a person should know, though
-                            the phase went on.
+                          description: Warnings are problems that did not fail the
+                            phase.
                           items:
                             type: string
                           type: array
@@ -800,7 +824,7 @@ spec:
                             type: string
                           type: array
                         message:
-                          description: Message names the cause and the cure.
+                          description: Message names the cause and how to fix it.
                           type: string
                         phase:
                           type: string
@@ -812,8 +836,9 @@ spec:
                       - reason
                       type: object
                     member:
-                      description: Member is set if the action is one share of the
-                        backup of a namespace.
+                      description: Member is set if the action is one member of the
+                        backup of a namespace. It is internal bookkeeping, not for
+                        programs.
                       properties:
                         options:
                           additionalProperties:
@@ -824,12 +849,12 @@ spec:
                       type: string
                     object:
                       description: |-
-                        ObjectReference names an object, or with the kind Path a file or folder.
-                        A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                        ObjectReference names an object or, with the kind Path, a file or directory.
+                        A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                       properties:
                         apiVersion:
-                          description: APIVersion is GROUP/VERSION or, beside group,
-                            the bare version.
+                          description: APIVersion is GROUP/VERSION or, if group is
+                            set, the bare version.
                           type: string
                         group:
                           type: string
@@ -848,15 +873,17 @@ spec:
                       type: object
                     phases:
                       items:
-                        description: PhaseStatus is how far one phase has come.
+                        description: PhaseStatus reports the state and the progress
+                          of one phase.
                         properties:
                           attempts:
-                            description: Attempts counts the tries begun.
+                            description: Attempts counts the attempts that have begun.
                             format: int32
                             type: integer
                           damage:
-                            description: Damage is what the phase found lost or damaged
-                              in the repository while it looked for its backup's data.
+                            description: Damage describes the lost or damaged data
+                              that the phase found in the repository while it looked
+                              for its backup's data.
                             type: string
                           endTime:
                             format: date-time
@@ -873,7 +900,8 @@ spec:
                                   type: string
                                 type: array
                               message:
-                                description: Message names the cause and the cure.
+                                description: Message names the cause and how to fix
+                                  it.
                                 type: string
                               phase:
                                 type: string
@@ -888,12 +916,13 @@ spec:
                             description: Func is the function that the phase calls.
                             type: string
                           item:
-                            description: Item is set if the Blueprint's phase was
-                              divided, and says what this share works on.
+                            description: Item says what this phase works on, if the
+                              Blueprint's phase was split into several. It is internal
+                              bookkeeping, not for programs.
                             properties:
                               check:
-                                description: Check means that the claim is only looked
-                                  at, for what would keep a restore from writing it.
+                                description: Check means that the phase only checks
+                                  whether the PVC can be restored, and writes nothing.
                                 type: boolean
                               claim:
                                 type: string
@@ -907,8 +936,8 @@ spec:
                           name:
                             type: string
                           origin:
-                            description: Origin is the phase's place in the Blueprint's
-                              action.
+                            description: Origin is the phase's index in the Blueprint's
+                              action. It is internal bookkeeping, not for programs.
                             format: int32
                             type: integer
                           output:
@@ -916,22 +945,24 @@ spec:
                               type: string
                             type: object
                           progress:
-                            description: Progress holds the figures of a set, an action
-                              or a phase. One that is not known is left out.
+                            description: Progress holds the progress figures of an
+                              ActionSet, an action or a phase. A figure that is not
+                              known is left out.
                             properties:
                               bytesPerSecond:
                                 format: int64
                                 type: integer
                               estimated:
-                                description: Estimated means that the figures rest
-                                  on an expected size or duration.
+                                description: Estimated means that the figures are
+                                  based on an expected size or duration.
                                 type: boolean
                               extraStats:
-                                description: ExtraStats counts what a phase has moved.
+                                description: ExtraStats counts the bytes and files
+                                  that a phase has handled.
                                 properties:
                                   processedBytes:
-                                    description: ProcessedBytes is how much of TotalBytes
-                                      is done.
+                                    description: ProcessedBytes counts how many of
+                                      totalBytes are done.
                                     format: int64
                                     type: integer
                                   processedFiles:
@@ -947,8 +978,8 @@ spec:
                                     format: int64
                                     type: integer
                                   transferredBytes:
-                                    description: TransferredBytes went to the store,
-                                      after deduplication and compression.
+                                    description: TransferredBytes counts the bytes
+                                      sent to the store, after deduplication and compression.
                                     format: int64
                                     type: integer
                                 type: object
@@ -960,8 +991,9 @@ spec:
                                   10.00 once started, and is 100.00 only on success.
                                 type: string
                               rawPercent:
-                                description: RawPercent is a phase's own measure,
-                                  from which the means are taken.
+                                description: RawPercent is a phase's own percentage,
+                                  from which those of the action and the ActionSet
+                                  are computed.
                                 type: string
                               runningPhase:
                                 type: string
@@ -970,13 +1002,13 @@ spec:
                                 type: string
                             type: object
                           retryTime:
-                            description: RetryTime is set between a failed attempt
-                              and the next.
+                            description: RetryTime is when the next attempt is due.
+                              It is set between a failed attempt and the next.
                             format: date-time
                             type: string
                           snapshots:
-                            description: Snapshots are what the phase stored in the
-                              repository.
+                            description: Snapshots are the restic snapshots that the
+                              phase stored in the repository.
                             items:
                               description: Snapshot is one restic snapshot of a backup.
                               properties:
@@ -1013,52 +1045,59 @@ spec:
                               type: object
                             type: array
                           stages:
-                            description: Stages is what a phase of several steps has
-                              to remember through a restart.
+                            description: Stages is the stored state of a phase that
+                              has several steps. It is internal bookkeeping, not for
+                              programs.
                             properties:
                               notes:
                                 additionalProperties:
                                   type: string
-                                description: Notes are its intents, and what its workers
-                                  have found.
+                                description: Notes records what the phase is about
+                                  to do, and what its workers have found.
                                 type: object
                               turn:
-                                description: Turn is set while a worker has the phase.
+                                description: Turn is set while the phase has a job
+                                  for a worker.
                                 properties:
                                   creates:
-                                    description: Creates means that it may create
+                                    description: Creates means that the job may create
                                       a repository, and so takes the installation's
-                                      lease.
+                                      Lease.
                                     type: boolean
                                   exclusive:
+                                    description: Exclusive means that the job takes
+                                      those locks exclusively.
                                     type: boolean
                                   from:
-                                    description: From and To are the percentages of
-                                      the phase that it covers.
+                                    description: From is the phase's percentage at
+                                      the start of the job.
                                     format: int32
                                     type: integer
                                   name:
                                     type: string
                                   repositories:
-                                    description: 'Repositories are the ids of those
-                                      whose gates it passes: alone, if Exclusive is
-                                      set.'
+                                    description: Repositories are the ids of the repositories
+                                      that the job locks.
                                     items:
                                       type: string
                                     type: array
                                   startTime:
-                                    description: StartTime is when it had all that.
-                                      Its worker starts only then.
+                                    description: StartTime is when the job had its
+                                      locks and the Lease, if it needs that. Its worker
+                                      starts only then.
                                     format: date-time
                                     type: string
                                   to:
+                                    description: To is the phase's percentage at the
+                                      end of the job.
                                     format: int32
                                     type: integer
                                 required:
                                 - name
                                 type: object
                               turns:
-                                description: Turns counts those begun.
+                                description: Turns counts the worker jobs that the
+                                  phase has begun.
                                 format: int32
                                 type: integer
                             type: object
@@ -1066,8 +1105,8 @@ spec:
                             format: date-time
                             type: string
                           state:
-                            description: State is where a set, an action or a phase
-                              stands.
+                            description: State is the state of an ActionSet, an action
+                              or a phase.
                             enum:
                             - pending
                             - running
@@ -1076,7 +1115,7 @@ spec:
                             - skipped
                             type: string
                           waiting:
-                            description: Waiting says what holds the phase up now,
+                            description: Waiting says what the phase is waiting for,
                               such as a pod that cannot be scheduled.
                             properties:
                               message:
@@ -1089,8 +1128,8 @@ spec:
                             - reason
                             type: object
                           warnings:
-                            description: Warnings are what a person should know, though
-                              the phase went on.
+                            description: Warnings are problems that did not fail the
+                              phase.
                             items:
                               type: string
                             type: array
@@ -1103,22 +1142,23 @@ spec:
                         type: object
                       type: array
                     progress:
-                      description: Progress holds the figures of a set, an action
-                        or a phase. One that is not known is left out.
+                      description: Progress holds the progress figures of an ActionSet,
+                        an action or a phase. A figure that is not known is left out.
                       properties:
                         bytesPerSecond:
                           format: int64
                           type: integer
                         estimated:
-                          description: Estimated means that the figures rest on an
-                            expected size or duration.
+                          description: Estimated means that the figures are based
+                            on an expected size or duration.
                           type: boolean
                         extraStats:
-                          description: ExtraStats counts what a phase has moved.
+                          description: ExtraStats counts the bytes and files that
+                            a phase has handled.
                           properties:
                             processedBytes:
-                              description: ProcessedBytes is how much of TotalBytes
-                                is done.
+                              description: ProcessedBytes counts how many of totalBytes
+                                are done.
                               format: int64
                               type: integer
                             processedFiles:
@@ -1134,8 +1174,8 @@ spec:
                               format: int64
                               type: integer
                             transferredBytes:
-                              description: TransferredBytes went to the store, after
-                                deduplication and compression.
+                              description: TransferredBytes counts the bytes sent
+                                to the store, after deduplication and compression.
                               format: int64
                               type: integer
                           type: object
@@ -1147,8 +1187,8 @@ spec:
                             once started, and is 100.00 only on success.
                           type: string
                         rawPercent:
-                          description: RawPercent is a phase's own measure, from which
-                            the means are taken.
+                          description: RawPercent is a phase's own percentage, from
+                            which those of the action and the ActionSet are computed.
                           type: string
                         runningPhase:
                           type: string
@@ -1157,16 +1197,17 @@ spec:
                           type: string
                       type: object
                     readBack:
-                      description: ReadBack reads what the action has stored, if the
-                        call asks for that.
+                      description: ReadBack is the step that reads what the action
+                        has stored, if the spec sets readBack.
                       properties:
                         attempts:
-                          description: Attempts counts the tries begun.
+                          description: Attempts counts the attempts that have begun.
                           format: int32
                           type: integer
                         damage:
-                          description: Damage is what the phase found lost or damaged
-                            in the repository while it looked for its backup's data.
+                          description: Damage describes the lost or damaged data that
+                            the phase found in the repository while it looked for
+                            its backup's data.
                           type: string
                         endTime:
                           format: date-time
@@ -1183,7 +1224,8 @@ spec:
                                 type: string
                               type: array
                             message:
-                              description: Message names the cause and the cure.
+                              description: Message names the cause and how to fix
+                                it.
                               type: string
                             phase:
                               type: string
@@ -1198,12 +1240,13 @@ spec:
                           description: Func is the function that the phase calls.
                           type: string
                         item:
-                          description: Item is set if the Blueprint's phase was divided,
-                            and says what this share works on.
+                          description: Item says what this phase works on, if the
+                            Blueprint's phase was split into several. It is internal
+                            bookkeeping, not for programs.
                           properties:
                             check:
-                              description: Check means that the claim is only looked
-                                at, for what would keep a restore from writing it.
+                              description: Check means that the phase only checks
+                                whether the PVC can be restored, and writes nothing.
                               type: boolean
                             claim:
                               type: string
@@ -1217,8 +1260,8 @@ spec:
                         name:
                           type: string
                         origin:
-                          description: Origin is the phase's place in the Blueprint's
-                            action.
+                          description: Origin is the phase's index in the Blueprint's
+                            action. It is internal bookkeeping, not for programs.
                           format: int32
                           type: integer
                         output:
@@ -1226,22 +1269,24 @@ spec:
                             type: string
                           type: object
                         progress:
-                          description: Progress holds the figures of a set, an action
-                            or a phase. One that is not known is left out.
+                          description: Progress holds the progress figures of an ActionSet,
+                            an action or a phase. A figure that is not known is left
+                            out.
                           properties:
                             bytesPerSecond:
                               format: int64
                               type: integer
                             estimated:
-                              description: Estimated means that the figures rest on
-                                an expected size or duration.
+                              description: Estimated means that the figures are based
+                                on an expected size or duration.
                               type: boolean
                             extraStats:
-                              description: ExtraStats counts what a phase has moved.
+                              description: ExtraStats counts the bytes and files that
+                                a phase has handled.
                               properties:
                                 processedBytes:
-                                  description: ProcessedBytes is how much of TotalBytes
-                                    is done.
+                                  description: ProcessedBytes counts how many of totalBytes
+                                    are done.
                                   format: int64
                                   type: integer
                                 processedFiles:
@@ -1257,8 +1302,8 @@ spec:
                                   format: int64
                                   type: integer
                                 transferredBytes:
-                                  description: TransferredBytes went to the store,
-                                    after deduplication and compression.
+                                  description: TransferredBytes counts the bytes sent
+                                    to the store, after deduplication and compression.
                                   format: int64
                                   type: integer
                               type: object
@@ -1270,8 +1315,9 @@ spec:
                                 10.00 once started, and is 100.00 only on success.
                               type: string
                             rawPercent:
-                              description: RawPercent is a phase's own measure, from
-                                which the means are taken.
+                              description: RawPercent is a phase's own percentage,
+                                from which those of the action and the ActionSet are
+                                computed.
                               type: string
                             runningPhase:
                               type: string
@@ -1280,13 +1326,13 @@ spec:
                               type: string
                           type: object
                         retryTime:
-                          description: RetryTime is set between a failed attempt and
-                            the next.
+                          description: RetryTime is when the next attempt is due.
+                            It is set between a failed attempt and the next.
                           format: date-time
                           type: string
                         snapshots:
-                          description: Snapshots are what the phase stored in the
-                            repository.
+                          description: Snapshots are the restic snapshots that the
+                            phase stored in the repository.
                           items:
                             description: Snapshot is one restic snapshot of a backup.
                             properties:
@@ -1323,51 +1369,59 @@ spec:
                             type: object
                           type: array
                         stages:
-                          description: Stages is what a phase of several steps has
-                            to remember through a restart.
+                          description: Stages is the stored state of a phase that
+                            has several steps. It is internal bookkeeping, not for
+                            programs.
                           properties:
                             notes:
                               additionalProperties:
                                 type: string
-                              description: Notes are its intents, and what its workers
-                                have found.
+                              description: Notes records what the phase is about to
+                                do, and what its workers have found.
                               type: object
                             turn:
-                              description: Turn is set while a worker has the phase.
+                              description: Turn is set while the phase has a job for
+                                a worker.
                               properties:
                                 creates:
-                                  description: Creates means that it may create a
-                                    repository, and so takes the installation's lease.
+                                  description: Creates means that the job may create
+                                    a repository, and so takes the installation's
+                                    Lease.
                                   type: boolean
                                 exclusive:
+                                  description: Exclusive means that the job takes
+                                    those locks exclusively.
                                   type: boolean
                                 from:
-                                  description: From and To are the percentages of
-                                    the phase that it covers.
+                                  description: From is the phase's percentage at the
+                                    start of the job.
                                   format: int32
                                   type: integer
                                 name:
                                   type: string
                                 repositories:
-                                  description: 'Repositories are the ids of those
-                                    whose gates it passes: alone, if Exclusive is
-                                    set.'
+                                  description: Repositories are the ids of the repositories
+                                    that the job locks.
                                   items:
                                     type: string
                                   type: array
                                 startTime:
-                                  description: StartTime is when it had all that.
-                                    Its worker starts only then.
+                                  description: StartTime is when the job had its locks
+                                    and the Lease, if it needs that. Its worker starts
+                                    only then.
                                   format: date-time
                                   type: string
                                 to:
+                                  description: To is the phase's percentage at the
+                                    end of the job.
                                   format: int32
                                   type: integer
                               required:
                               - name
                               type: object
                             turns:
-                              description: Turns counts those begun.
+                              description: Turns counts the worker jobs that the phase
+                                has begun.
                               format: int32
                               type: integer
                           type: object
@@ -1375,8 +1429,8 @@ spec:
                           format: date-time
                           type: string
                         state:
-                          description: State is where a set, an action or a phase
-                            stands.
+                          description: State is the state of an ActionSet, an action
+                            or a phase.
                           enum:
                           - pending
                           - running
@@ -1385,8 +1439,8 @@ spec:
                           - skipped
                           type: string
                         waiting:
-                          description: Waiting says what holds the phase up now, such
-                            as a pod that cannot be scheduled.
+                          description: Waiting says what the phase is waiting for,
+                            such as a pod that cannot be scheduled.
                           properties:
                             message:
                               type: string
@@ -1398,8 +1452,8 @@ spec:
                           - reason
                           type: object
                         warnings:
-                          description: Warnings are what a person should know, though
-                            the phase went on.
+                          description: Warnings are problems that did not fail the
+                            phase.
                           items:
                             type: string
                           type: array
@@ -1411,16 +1465,17 @@ spec:
                       - state
                       type: object
                     record:
-                      description: Record writes the backup record, when the last
-                        phase's worker could not.
+                      description: Record is the step that writes the backup record,
+                        if the last phase's worker could not write it.
                       properties:
                         attempts:
-                          description: Attempts counts the tries begun.
+                          description: Attempts counts the attempts that have begun.
                           format: int32
                           type: integer
                         damage:
-                          description: Damage is what the phase found lost or damaged
-                            in the repository while it looked for its backup's data.
+                          description: Damage describes the lost or damaged data that
+                            the phase found in the repository while it looked for
+                            its backup's data.
                           type: string
                         endTime:
                           format: date-time
@@ -1437,7 +1492,8 @@ spec:
                                 type: string
                               type: array
                             message:
-                              description: Message names the cause and the cure.
+                              description: Message names the cause and how to fix
+                                it.
                               type: string
                             phase:
                               type: string
@@ -1452,12 +1508,13 @@ spec:
                           description: Func is the function that the phase calls.
                           type: string
                         item:
-                          description: Item is set if the Blueprint's phase was divided,
-                            and says what this share works on.
+                          description: Item says what this phase works on, if the
+                            Blueprint's phase was split into several. It is internal
+                            bookkeeping, not for programs.
                           properties:
                             check:
-                              description: Check means that the claim is only looked
-                                at, for what would keep a restore from writing it.
+                              description: Check means that the phase only checks
+                                whether the PVC can be restored, and writes nothing.
                               type: boolean
                             claim:
                               type: string
@@ -1471,8 +1528,8 @@ spec:
                         name:
                           type: string
                         origin:
-                          description: Origin is the phase's place in the Blueprint's
-                            action.
+                          description: Origin is the phase's index in the Blueprint's
+                            action. It is internal bookkeeping, not for programs.
                           format: int32
                           type: integer
                         output:
@@ -1480,22 +1537,24 @@ spec:
                             type: string
                           type: object
                         progress:
-                          description: Progress holds the figures of a set, an action
-                            or a phase. One that is not known is left out.
+                          description: Progress holds the progress figures of an ActionSet,
+                            an action or a phase. A figure that is not known is left
+                            out.
                           properties:
                             bytesPerSecond:
                               format: int64
                               type: integer
                             estimated:
-                              description: Estimated means that the figures rest on
-                                an expected size or duration.
+                              description: Estimated means that the figures are based
+                                on an expected size or duration.
                               type: boolean
                             extraStats:
-                              description: ExtraStats counts what a phase has moved.
+                              description: ExtraStats counts the bytes and files that
+                                a phase has handled.
                               properties:
                                 processedBytes:
-                                  description: ProcessedBytes is how much of TotalBytes
-                                    is done.
+                                  description: ProcessedBytes counts how many of totalBytes
+                                    are done.
                                   format: int64
                                   type: integer
                                 processedFiles:
@@ -1511,8 +1570,8 @@ spec:
                                   format: int64
                                   type: integer
                                 transferredBytes:
-                                  description: TransferredBytes went to the store,
-                                    after deduplication and compression.
+                                  description: TransferredBytes counts the bytes sent
+                                    to the store, after deduplication and compression.
                                   format: int64
                                   type: integer
                               type: object
@@ -1524,8 +1583,9 @@ spec:
                                 10.00 once started, and is 100.00 only on success.
                               type: string
                             rawPercent:
-                              description: RawPercent is a phase's own measure, from
-                                which the means are taken.
+                              description: RawPercent is a phase's own percentage,
+                                from which those of the action and the ActionSet are
+                                computed.
                               type: string
                             runningPhase:
                               type: string
@@ -1534,13 +1594,13 @@ spec:
                               type: string
                           type: object
                         retryTime:
-                          description: RetryTime is set between a failed attempt and
-                            the next.
+                          description: RetryTime is when the next attempt is due.
+                            It is set between a failed attempt and the next.
                           format: date-time
                           type: string
                         snapshots:
-                          description: Snapshots are what the phase stored in the
-                            repository.
+                          description: Snapshots are the restic snapshots that the
+                            phase stored in the repository.
                           items:
                             description: Snapshot is one restic snapshot of a backup.
                             properties:
@@ -1577,51 +1637,59 @@ spec:
                             type: object
                           type: array
                         stages:
-                          description: Stages is what a phase of several steps has
-                            to remember through a restart.
+                          description: Stages is the stored state of a phase that
+                            has several steps. It is internal bookkeeping, not for
+                            programs.
                           properties:
                             notes:
                               additionalProperties:
                                 type: string
-                              description: Notes are its intents, and what its workers
-                                have found.
+                              description: Notes records what the phase is about to
+                                do, and what its workers have found.
                               type: object
                             turn:
-                              description: Turn is set while a worker has the phase.
+                              description: Turn is set while the phase has a job for
+                                a worker.
                               properties:
                                 creates:
-                                  description: Creates means that it may create a
-                                    repository, and so takes the installation's lease.
+                                  description: Creates means that the job may create
+                                    a repository, and so takes the installation's
+                                    Lease.
                                   type: boolean
                                 exclusive:
+                                  description: Exclusive means that the job takes
+                                    those locks exclusively.
                                   type: boolean
                                 from:
-                                  description: From and To are the percentages of
-                                    the phase that it covers.
+                                  description: From is the phase's percentage at the
+                                    start of the job.
                                   format: int32
                                   type: integer
                                 name:
                                   type: string
                                 repositories:
-                                  description: 'Repositories are the ids of those
-                                    whose gates it passes: alone, if Exclusive is
-                                    set.'
+                                  description: Repositories are the ids of the repositories
+                                    that the job locks.
                                   items:
                                     type: string
                                   type: array
                                 startTime:
-                                  description: StartTime is when it had all that.
-                                    Its worker starts only then.
+                                  description: StartTime is when the job had its locks
+                                    and the Lease, if it needs that. Its worker starts
+                                    only then.
                                   format: date-time
                                   type: string
                                 to:
+                                  description: To is the phase's percentage at the
+                                    end of the job.
                                   format: int32
                                   type: integer
                               required:
                               - name
                               type: object
                             turns:
-                              description: Turns counts those begun.
+                              description: Turns counts the worker jobs that the phase
+                                has begun.
                               format: int32
                               type: integer
                           type: object
@@ -1629,8 +1697,8 @@ spec:
                           format: date-time
                           type: string
                         state:
-                          description: State is where a set, an action or a phase
-                            stands.
+                          description: State is the state of an ActionSet, an action
+                            or a phase.
                           enum:
                           - pending
                           - running
@@ -1639,8 +1707,8 @@ spec:
                           - skipped
                           type: string
                         waiting:
-                          description: Waiting says what holds the phase up now, such
-                            as a pod that cannot be scheduled.
+                          description: Waiting says what the phase is waiting for,
+                            such as a pod that cannot be scheduled.
                           properties:
                             message:
                               type: string
@@ -1652,8 +1720,8 @@ spec:
                           - reason
                           type: object
                         warnings:
-                          description: Warnings are what a person should know, though
-                            the phase went on.
+                          description: Warnings are problems that did not fail the
+                            phase.
                           items:
                             type: string
                           type: array
@@ -1669,11 +1737,13 @@ spec:
                         as found before pickup.
                       type: string
                     repositoryPlace:
-                      description: RepositoryPlace tells that from its replicas.
+                      description: |-
+                        RepositoryPlace is a hash of the repository's location, which tells the repository from its replicas.
+                        It is internal bookkeeping, not for programs.
                       type: string
                     repositoryURL:
-                      description: RepositoryURL is where it was found. The whole
-                        action uses that one place.
+                      description: RepositoryURL is the URL at which the repository
+                        was found. The whole action uses this URL.
                       type: string
                     restored:
                       description: Restored is the backup that the action reads.
@@ -1687,16 +1757,16 @@ spec:
                         id:
                           type: string
                         live:
-                          description: Live means that it holds files that a running
-                            pod was using.
+                          description: Live means that the backup holds files that
+                            a running pod was using.
                           type: boolean
                         verified:
                           description: |-
-                            Verified is how far this action has shown that the backup restores: structure (all that it needs
-                            is in the store), data (it was read back) or restore (it was drilled).
+                            Verified says how far this action has verified the backup: structure (all of its data is in the store), data (it was read back) or
+                            restore (it passed a drill).
                           type: string
                         verifiedTime:
-                          description: VerifiedTime is when that was seen.
+                          description: VerifiedTime is when the backup was verified.
                           format: date-time
                           type: string
                       required:
@@ -1707,14 +1777,15 @@ spec:
                     server:
                       description: |-
                         Server is the database server that a built-in Blueprint backs up or restores into, as HOST:PORT.
-                        For one that is reached through the pods of the action's object, the host is KIND/NAME.
+                        If the server is reached through the pods of the action's object, the host is KIND/NAME.
                       type: string
                     startTime:
                       description: StartTime is what templates see as .Time.
                       format: date-time
                       type: string
                     state:
-                      description: State is where a set, an action or a phase stands.
+                      description: State is the state of an ActionSet, an action or
+                        a phase.
                       enum:
                       - pending
                       - running
@@ -1723,24 +1794,26 @@ spec:
                       - skipped
                       type: string
                     target:
-                      description: 'Target is what the action reads or writes, as
-                        its gate knows it: with links resolved.'
+                      description: |-
+                        Target is what the action reads or writes, as its lock names it. Symbolic links are resolved.
+                        It is internal bookkeeping, not for programs.
                       type: string
                     targetWritten:
                       description: TargetWritten means that a restore may have begun
                         to change live data.
                       type: boolean
                     tidy:
-                      description: Tidy removes what a failed phase had made for its
-                        own use, such as a temporary database.
+                      description: Tidy is the step that removes what a failed phase
+                        created for its own use, such as a temporary database.
                       properties:
                         attempts:
-                          description: Attempts counts the tries begun.
+                          description: Attempts counts the attempts that have begun.
                           format: int32
                           type: integer
                         damage:
-                          description: Damage is what the phase found lost or damaged
-                            in the repository while it looked for its backup's data.
+                          description: Damage describes the lost or damaged data that
+                            the phase found in the repository while it looked for
+                            its backup's data.
                           type: string
                         endTime:
                           format: date-time
@@ -1757,7 +1830,8 @@ spec:
                                 type: string
                               type: array
                             message:
-                              description: Message names the cause and the cure.
+                              description: Message names the cause and how to fix
+                                it.
                               type: string
                             phase:
                               type: string
@@ -1772,12 +1846,13 @@ spec:
                           description: Func is the function that the phase calls.
                           type: string
                         item:
-                          description: Item is set if the Blueprint's phase was divided,
-                            and says what this share works on.
+                          description: Item says what this phase works on, if the
+                            Blueprint's phase was split into several. It is internal
+                            bookkeeping, not for programs.
                           properties:
                             check:
-                              description: Check means that the claim is only looked
-                                at, for what would keep a restore from writing it.
+                              description: Check means that the phase only checks
+                                whether the PVC can be restored, and writes nothing.
                               type: boolean
                             claim:
                               type: string
@@ -1791,8 +1866,8 @@ spec:
                         name:
                           type: string
                         origin:
-                          description: Origin is the phase's place in the Blueprint's
-                            action.
+                          description: Origin is the phase's index in the Blueprint's
+                            action. It is internal bookkeeping, not for programs.
                           format: int32
                           type: integer
                         output:
@@ -1800,22 +1875,24 @@ spec:
                             type: string
                           type: object
                         progress:
-                          description: Progress holds the figures of a set, an action
-                            or a phase. One that is not known is left out.
+                          description: Progress holds the progress figures of an ActionSet,
+                            an action or a phase. A figure that is not known is left
+                            out.
                           properties:
                             bytesPerSecond:
                               format: int64
                               type: integer
                             estimated:
-                              description: Estimated means that the figures rest on
-                                an expected size or duration.
+                              description: Estimated means that the figures are based
+                                on an expected size or duration.
                               type: boolean
                             extraStats:
-                              description: ExtraStats counts what a phase has moved.
+                              description: ExtraStats counts the bytes and files that
+                                a phase has handled.
                               properties:
                                 processedBytes:
-                                  description: ProcessedBytes is how much of TotalBytes
-                                    is done.
+                                  description: ProcessedBytes counts how many of totalBytes
+                                    are done.
                                   format: int64
                                   type: integer
                                 processedFiles:
@@ -1831,8 +1908,8 @@ spec:
                                   format: int64
                                   type: integer
                                 transferredBytes:
-                                  description: TransferredBytes went to the store,
-                                    after deduplication and compression.
+                                  description: TransferredBytes counts the bytes sent
+                                    to the store, after deduplication and compression.
                                   format: int64
                                   type: integer
                               type: object
@@ -1844,8 +1921,9 @@ spec:
                                 10.00 once started, and is 100.00 only on success.
                               type: string
                             rawPercent:
-                              description: RawPercent is a phase's own measure, from
-                                which the means are taken.
+                              description: RawPercent is a phase's own percentage,
+                                from which those of the action and the ActionSet are
+                                computed.
                               type: string
                             runningPhase:
                               type: string
@@ -1854,13 +1932,13 @@ spec:
                               type: string
                           type: object
                         retryTime:
-                          description: RetryTime is set between a failed attempt and
-                            the next.
+                          description: RetryTime is when the next attempt is due.
+                            It is set between a failed attempt and the next.
                           format: date-time
                           type: string
                         snapshots:
-                          description: Snapshots are what the phase stored in the
-                            repository.
+                          description: Snapshots are the restic snapshots that the
+                            phase stored in the repository.
                           items:
                             description: Snapshot is one restic snapshot of a backup.
                             properties:
@@ -1897,51 +1975,59 @@ spec:
                             type: object
                           type: array
                         stages:
-                          description: Stages is what a phase of several steps has
-                            to remember through a restart.
+                          description: Stages is the stored state of a phase that
+                            has several steps. It is internal bookkeeping, not for
+                            programs.
                           properties:
                             notes:
                               additionalProperties:
                                 type: string
-                              description: Notes are its intents, and what its workers
-                                have found.
+                              description: Notes records what the phase is about to
+                                do, and what its workers have found.
                               type: object
                             turn:
-                              description: Turn is set while a worker has the phase.
+                              description: Turn is set while the phase has a job for
+                                a worker.
                               properties:
                                 creates:
-                                  description: Creates means that it may create a
-                                    repository, and so takes the installation's lease.
+                                  description: Creates means that the job may create
+                                    a repository, and so takes the installation's
+                                    Lease.
                                   type: boolean
                                 exclusive:
+                                  description: Exclusive means that the job takes
+                                    those locks exclusively.
                                   type: boolean
                                 from:
-                                  description: From and To are the percentages of
-                                    the phase that it covers.
+                                  description: From is the phase's percentage at the
+                                    start of the job.
                                   format: int32
                                   type: integer
                                 name:
                                   type: string
                                 repositories:
-                                  description: 'Repositories are the ids of those
-                                    whose gates it passes: alone, if Exclusive is
-                                    set.'
+                                  description: Repositories are the ids of the repositories
+                                    that the job locks.
                                   items:
                                     type: string
                                   type: array
                                 startTime:
-                                  description: StartTime is when it had all that.
-                                    Its worker starts only then.
+                                  description: StartTime is when the job had its locks
+                                    and the Lease, if it needs that. Its worker starts
+                                    only then.
                                   format: date-time
                                   type: string
                                 to:
+                                  description: To is the phase's percentage at the
+                                    end of the job.
                                   format: int32
                                   type: integer
                               required:
                               - name
                               type: object
                             turns:
-                              description: Turns counts those begun.
+                              description: Turns counts the worker jobs that the phase
+                                has begun.
                               format: int32
                               type: integer
                           type: object
@@ -1949,8 +2035,8 @@ spec:
                           format: date-time
                           type: string
                         state:
-                          description: State is where a set, an action or a phase
-                            stands.
+                          description: State is the state of an ActionSet, an action
+                            or a phase.
                           enum:
                           - pending
                           - running
@@ -1959,8 +2045,8 @@ spec:
                           - skipped
                           type: string
                         waiting:
-                          description: Waiting says what holds the phase up now, such
-                            as a pod that cannot be scheduled.
+                          description: Waiting says what the phase is waiting for,
+                            such as a pod that cannot be scheduled.
                           properties:
                             message:
                               type: string
@@ -1972,8 +2058,8 @@ spec:
                           - reason
                           type: object
                         warnings:
-                          description: Warnings are what a person should know, though
-                            the phase went on.
+                          description: Warnings are problems that did not fail the
+                            phase.
                           items:
                             type: string
                           type: array
@@ -1985,16 +2071,17 @@ spec:
                       - state
                       type: object
                     unlock:
-                      description: Unlock clears the repository lock that a killed
-                        worker may have left.
+                      description: Unlock is the step that clears the restic lock
+                        that a killed worker may have left.
                       properties:
                         attempts:
-                          description: Attempts counts the tries begun.
+                          description: Attempts counts the attempts that have begun.
                           format: int32
                           type: integer
                         damage:
-                          description: Damage is what the phase found lost or damaged
-                            in the repository while it looked for its backup's data.
+                          description: Damage describes the lost or damaged data that
+                            the phase found in the repository while it looked for
+                            its backup's data.
                           type: string
                         endTime:
                           format: date-time
@@ -2011,7 +2098,8 @@ spec:
                                 type: string
                               type: array
                             message:
-                              description: Message names the cause and the cure.
+                              description: Message names the cause and how to fix
+                                it.
                               type: string
                             phase:
                               type: string
@@ -2026,12 +2114,13 @@ spec:
                           description: Func is the function that the phase calls.
                           type: string
                         item:
-                          description: Item is set if the Blueprint's phase was divided,
-                            and says what this share works on.
+                          description: Item says what this phase works on, if the
+                            Blueprint's phase was split into several. It is internal
+                            bookkeeping, not for programs.
                           properties:
                             check:
-                              description: Check means that the claim is only looked
-                                at, for what would keep a restore from writing it.
+                              description: Check means that the phase only checks
+                                whether the PVC can be restored, and writes nothing.
                               type: boolean
                             claim:
                               type: string
@@ -2045,8 +2134,8 @@ spec:
                         name:
                           type: string
                         origin:
-                          description: Origin is the phase's place in the Blueprint's
-                            action.
+                          description: Origin is the phase's index in the Blueprint's
+                            action. It is internal bookkeeping, not for programs.
                           format: int32
                           type: integer
                         output:
@@ -2054,22 +2143,24 @@ spec:
                             type: string
                           type: object
                         progress:
-                          description: Progress holds the figures of a set, an action
-                            or a phase. One that is not known is left out.
+                          description: Progress holds the progress figures of an ActionSet,
+                            an action or a phase. A figure that is not known is left
+                            out.
                           properties:
                             bytesPerSecond:
                               format: int64
                               type: integer
                             estimated:
-                              description: Estimated means that the figures rest on
-                                an expected size or duration.
+                              description: Estimated means that the figures are based
+                                on an expected size or duration.
                               type: boolean
                             extraStats:
-                              description: ExtraStats counts what a phase has moved.
+                              description: ExtraStats counts the bytes and files that
+                                a phase has handled.
                               properties:
                                 processedBytes:
-                                  description: ProcessedBytes is how much of TotalBytes
-                                    is done.
+                                  description: ProcessedBytes counts how many of totalBytes
+                                    are done.
                                   format: int64
                                   type: integer
                                 processedFiles:
@@ -2085,8 +2176,8 @@ spec:
                                   format: int64
                                   type: integer
                                 transferredBytes:
-                                  description: TransferredBytes went to the store,
-                                    after deduplication and compression.
+                                  description: TransferredBytes counts the bytes sent
+                                    to the store, after deduplication and compression.
                                   format: int64
                                   type: integer
                               type: object
@@ -2098,8 +2189,9 @@ spec:
                                 10.00 once started, and is 100.00 only on success.
                               type: string
                             rawPercent:
-                              description: RawPercent is a phase's own measure, from
-                                which the means are taken.
+                              description: RawPercent is a phase's own percentage,
+                                from which those of the action and the ActionSet are
+                                computed.
                               type: string
                             runningPhase:
                               type: string
@@ -2108,13 +2200,13 @@ spec:
                               type: string
                           type: object
                         retryTime:
-                          description: RetryTime is set between a failed attempt and
-                            the next.
+                          description: RetryTime is when the next attempt is due.
+                            It is set between a failed attempt and the next.
                           format: date-time
                           type: string
                         snapshots:
-                          description: Snapshots are what the phase stored in the
-                            repository.
+                          description: Snapshots are the restic snapshots that the
+                            phase stored in the repository.
                           items:
                             description: Snapshot is one restic snapshot of a backup.
                             properties:
@@ -2151,51 +2243,59 @@ spec:
                             type: object
                           type: array
                         stages:
-                          description: Stages is what a phase of several steps has
-                            to remember through a restart.
+                          description: Stages is the stored state of a phase that
+                            has several steps. It is internal bookkeeping, not for
+                            programs.
                           properties:
                             notes:
                               additionalProperties:
                                 type: string
-                              description: Notes are its intents, and what its workers
-                                have found.
+                              description: Notes records what the phase is about to
+                                do, and what its workers have found.
                               type: object
                             turn:
-                              description: Turn is set while a worker has the phase.
+                              description: Turn is set while the phase has a job for
+                                a worker.
                               properties:
                                 creates:
-                                  description: Creates means that it may create a
-                                    repository, and so takes the installation's lease.
+                                  description: Creates means that the job may create
+                                    a repository, and so takes the installation's
+                                    Lease.
                                   type: boolean
                                 exclusive:
+                                  description: Exclusive means that the job takes
+                                    those locks exclusively.
                                   type: boolean
                                 from:
-                                  description: From and To are the percentages of
-                                    the phase that it covers.
+                                  description: From is the phase's percentage at the
+                                    start of the job.
                                   format: int32
                                   type: integer
                                 name:
                                   type: string
                                 repositories:
-                                  description: 'Repositories are the ids of those
-                                    whose gates it passes: alone, if Exclusive is
-                                    set.'
+                                  description: Repositories are the ids of the repositories
+                                    that the job locks.
                                   items:
                                     type: string
                                   type: array
                                 startTime:
-                                  description: StartTime is when it had all that.
-                                    Its worker starts only then.
+                                  description: StartTime is when the job had its locks
+                                    and the Lease, if it needs that. Its worker starts
+                                    only then.
                                   format: date-time
                                   type: string
                                 to:
+                                  description: To is the phase's percentage at the
+                                    end of the job.
                                   format: int32
                                   type: integer
                               required:
                               - name
                               type: object
                             turns:
-                              description: Turns counts those begun.
+                              description: Turns counts the worker jobs that the phase
+                                has begun.
                               format: int32
                               type: integer
                           type: object
@@ -2203,8 +2303,8 @@ spec:
                           format: date-time
                           type: string
                         state:
-                          description: State is where a set, an action or a phase
-                            stands.
+                          description: State is the state of an ActionSet, an action
+                            or a phase.
                           enum:
                           - pending
                           - running
@@ -2213,8 +2313,8 @@ spec:
                           - skipped
                           type: string
                         waiting:
-                          description: Waiting says what holds the phase up now, such
-                            as a pod that cannot be scheduled.
+                          description: Waiting says what the phase is waiting for,
+                            such as a pod that cannot be scheduled.
                           properties:
                             message:
                               type: string
@@ -2226,8 +2326,8 @@ spec:
                           - reason
                           type: object
                         warnings:
-                          description: Warnings are what a person should know, though
-                            the phase went on.
+                          description: Warnings are problems that did not fail the
+                            phase.
                           items:
                             type: string
                           type: array
@@ -2239,16 +2339,17 @@ spec:
                       - state
                       type: object
                     verify:
-                      description: Verify reads a backup back before the first phase
-                        of a restore or a drill.
+                      description: Verify is the step that reads a backup back before
+                        the first phase of a restore or a drill.
                       properties:
                         attempts:
-                          description: Attempts counts the tries begun.
+                          description: Attempts counts the attempts that have begun.
                           format: int32
                           type: integer
                         damage:
-                          description: Damage is what the phase found lost or damaged
-                            in the repository while it looked for its backup's data.
+                          description: Damage describes the lost or damaged data that
+                            the phase found in the repository while it looked for
+                            its backup's data.
                           type: string
                         endTime:
                           format: date-time
@@ -2265,7 +2366,8 @@ spec:
                                 type: string
                               type: array
                             message:
-                              description: Message names the cause and the cure.
+                              description: Message names the cause and how to fix
+                                it.
                               type: string
                             phase:
                               type: string
@@ -2280,12 +2382,13 @@ spec:
                           description: Func is the function that the phase calls.
                           type: string
                         item:
-                          description: Item is set if the Blueprint's phase was divided,
-                            and says what this share works on.
+                          description: Item says what this phase works on, if the
+                            Blueprint's phase was split into several. It is internal
+                            bookkeeping, not for programs.
                           properties:
                             check:
-                              description: Check means that the claim is only looked
-                                at, for what would keep a restore from writing it.
+                              description: Check means that the phase only checks
+                                whether the PVC can be restored, and writes nothing.
                               type: boolean
                             claim:
                               type: string
@@ -2299,8 +2402,8 @@ spec:
                         name:
                           type: string
                         origin:
-                          description: Origin is the phase's place in the Blueprint's
-                            action.
+                          description: Origin is the phase's index in the Blueprint's
+                            action. It is internal bookkeeping, not for programs.
                           format: int32
                           type: integer
                         output:
@@ -2308,22 +2411,24 @@ spec:
                             type: string
                           type: object
                         progress:
-                          description: Progress holds the figures of a set, an action
-                            or a phase. One that is not known is left out.
+                          description: Progress holds the progress figures of an ActionSet,
+                            an action or a phase. A figure that is not known is left
+                            out.
                           properties:
                             bytesPerSecond:
                               format: int64
                               type: integer
                             estimated:
-                              description: Estimated means that the figures rest on
-                                an expected size or duration.
+                              description: Estimated means that the figures are based
+                                on an expected size or duration.
                               type: boolean
                             extraStats:
-                              description: ExtraStats counts what a phase has moved.
+                              description: ExtraStats counts the bytes and files that
+                                a phase has handled.
                               properties:
                                 processedBytes:
-                                  description: ProcessedBytes is how much of TotalBytes
-                                    is done.
+                                  description: ProcessedBytes counts how many of totalBytes
+                                    are done.
                                   format: int64
                                   type: integer
                                 processedFiles:
@@ -2339,8 +2444,8 @@ spec:
                                   format: int64
                                   type: integer
                                 transferredBytes:
-                                  description: TransferredBytes went to the store,
-                                    after deduplication and compression.
+                                  description: TransferredBytes counts the bytes sent
+                                    to the store, after deduplication and compression.
                                   format: int64
                                   type: integer
                               type: object
@@ -2352,8 +2457,9 @@ spec:
                                 10.00 once started, and is 100.00 only on success.
                               type: string
                             rawPercent:
-                              description: RawPercent is a phase's own measure, from
-                                which the means are taken.
+                              description: RawPercent is a phase's own percentage,
+                                from which those of the action and the ActionSet are
+                                computed.
                               type: string
                             runningPhase:
                               type: string
@@ -2362,13 +2468,13 @@ spec:
                               type: string
                           type: object
                         retryTime:
-                          description: RetryTime is set between a failed attempt and
-                            the next.
+                          description: RetryTime is when the next attempt is due.
+                            It is set between a failed attempt and the next.
                           format: date-time
                           type: string
                         snapshots:
-                          description: Snapshots are what the phase stored in the
-                            repository.
+                          description: Snapshots are the restic snapshots that the
+                            phase stored in the repository.
                           items:
                             description: Snapshot is one restic snapshot of a backup.
                             properties:
@@ -2405,51 +2511,59 @@ spec:
                             type: object
                           type: array
                         stages:
-                          description: Stages is what a phase of several steps has
-                            to remember through a restart.
+                          description: Stages is the stored state of a phase that
+                            has several steps. It is internal bookkeeping, not for
+                            programs.
                           properties:
                             notes:
                               additionalProperties:
                                 type: string
-                              description: Notes are its intents, and what its workers
-                                have found.
+                              description: Notes records what the phase is about to
+                                do, and what its workers have found.
                               type: object
                             turn:
-                              description: Turn is set while a worker has the phase.
+                              description: Turn is set while the phase has a job for
+                                a worker.
                               properties:
                                 creates:
-                                  description: Creates means that it may create a
-                                    repository, and so takes the installation's lease.
+                                  description: Creates means that the job may create
+                                    a repository, and so takes the installation's
+                                    Lease.
                                   type: boolean
                                 exclusive:
+                                  description: Exclusive means that the job takes
+                                    those locks exclusively.
                                   type: boolean
                                 from:
-                                  description: From and To are the percentages of
-                                    the phase that it covers.
+                                  description: From is the phase's percentage at the
+                                    start of the job.
                                   format: int32
                                   type: integer
                                 name:
                                   type: string
                                 repositories:
-                                  description: 'Repositories are the ids of those
-                                    whose gates it passes: alone, if Exclusive is
-                                    set.'
+                                  description: Repositories are the ids of the repositories
+                                    that the job locks.
                                   items:
                                     type: string
                                   type: array
                                 startTime:
-                                  description: StartTime is when it had all that.
-                                    Its worker starts only then.
+                                  description: StartTime is when the job had its locks
+                                    and the Lease, if it needs that. Its worker starts
+                                    only then.
                                   format: date-time
                                   type: string
                                 to:
+                                  description: To is the phase's percentage at the
+                                    end of the job.
                                   format: int32
                                   type: integer
                               required:
                               - name
                               type: object
                             turns:
-                              description: Turns counts those begun.
+                              description: Turns counts the worker jobs that the phase
+                                has begun.
                               format: int32
                               type: integer
                           type: object
@@ -2457,8 +2571,8 @@ spec:
                           format: date-time
                           type: string
                         state:
-                          description: State is where a set, an action or a phase
-                            stands.
+                          description: State is the state of an ActionSet, an action
+                            or a phase.
                           enum:
                           - pending
                           - running
@@ -2467,8 +2581,8 @@ spec:
                           - skipped
                           type: string
                         waiting:
-                          description: Waiting says what holds the phase up now, such
-                            as a pod that cannot be scheduled.
+                          description: Waiting says what the phase is waiting for,
+                            such as a pod that cannot be scheduled.
                           properties:
                             message:
                               type: string
@@ -2480,8 +2594,8 @@ spec:
                           - reason
                           type: object
                         warnings:
-                          description: Warnings are what a person should know, though
-                            the phase went on.
+                          description: Warnings are problems that did not fail the
+                            phase.
                           items:
                             type: string
                           type: array
@@ -2493,12 +2607,13 @@ spec:
                       - state
                       type: object
                     volumeRestore:
-                      description: VolumeRestore is what a restore of volumes writes,
-                        and what it has stopped for that.
+                      description: |-
+                        VolumeRestore records what a restore of volumes writes, and which workloads it has stopped.
+                        It is internal bookkeeping, not for programs.
                       properties:
                         disturbance:
-                          description: Disturbance says what used a claim while it
-                            had to be left alone.
+                          description: Disturbance says what used a PVC while the
+                            restore needed it to be unused.
                           properties:
                             action:
                               type: string
@@ -2509,7 +2624,8 @@ spec:
                                 type: string
                               type: array
                             message:
-                              description: Message names the cause and the cure.
+                              description: Message names the cause and how to fix
+                                it.
                               type: string
                             phase:
                               type: string
@@ -2521,11 +2637,11 @@ spec:
                           - reason
                           type: object
                         source:
-                          description: Source is what the backup was taken of.
+                          description: Source names the source of the backup.
                           type: string
                         stage:
-                          description: RestoreStage is how far a restore of volumes
-                            has come.
+                          description: RestoreStage is the stage that a restore of
+                            volumes has reached.
                           type: string
                         stopped:
                           items:
@@ -2534,25 +2650,27 @@ spec:
                             properties:
                               fingerprint:
                                 description: |-
-                                  Fingerprint is a hash of what decides whether the workload runs pods, taken while it is stopped.
-                                  A new annotation raises a Deployment's generation, but leaves this as it is.
+                                  Fingerprint is a hash of the fields that decide whether the workload runs pods, taken while it is stopped.
+                                  A new annotation raises a Deployment's generation, but does not change the fingerprint.
                                 type: string
                               generation:
-                                description: Generation is the workload's while it
-                                  is stopped. Any change of its replica count raises
-                                  it.
+                                description: Generation is the workload's generation
+                                  while it is stopped. Any change of the replica count
+                                  raises it.
                                 format: int64
                                 type: integer
                               inherited:
                                 description: Inherited means that an earlier restore
-                                  left it stopped, so only success may start it.
+                                  left the workload stopped, so this restore starts
+                                  it only if it succeeds.
                                 type: boolean
                               kind:
                                 type: string
                               name:
                                 type: string
                               replicas:
-                                description: Replicas is the count to go back to.
+                                description: Replicas is the replica count to scale
+                                  back to.
                                 format: int32
                                 type: integer
                               uid:
@@ -2566,16 +2684,19 @@ spec:
                           type: array
                         volumes:
                           items:
-                            description: Volume is a part of a backup, and where it
-                              goes.
+                            description: Volume is a part of a backup, and the PVC
+                              that it is restored to.
                             properties:
                               bytes:
                                 format: int64
                                 type: integer
                               claim:
-                                description: Claim receives it.
+                                description: Claim names the PVC that receives the
+                                  part.
                                 type: string
                               groups:
+                                description: Groups lists the groups that own the
+                                  part's files. A long list is truncated.
                                 items:
                                   format: int64
                                   type: integer
@@ -2584,12 +2705,14 @@ spec:
                                 description: Kind is folder, file or stream.
                                 type: string
                               part:
-                                description: Part is the part's name. Without one,
-                                  the claim receives the backup's streams as files.
+                                description: Part is the name of the backup's part.
+                                  If it is empty, the PVC receives the backup's streams
+                                  as files.
                                 type: string
                               shape:
-                                description: Shape is that of the claim that was backed
-                                  up, for one that has to be created.
+                                description: Shape describes the PVC that was backed
+                                  up. It is used if the destination PVC has to be
+                                  created.
                                 properties:
                                   accessModes:
                                     items:
@@ -2607,8 +2730,8 @@ spec:
                                 - size
                                 type: object
                               users:
-                                description: Users and Groups own its files. A long
-                                  list is cut short.
+                                description: Users lists the users that own the part's
+                                  files. A long list is truncated.
                                 items:
                                   format: int64
                                   type: integer
@@ -2705,7 +2828,7 @@ spec:
                       type: string
                     type: array
                   message:
-                    description: Message names the cause and the cure.
+                    description: Message names the cause and how to fix it.
                     type: string
                   phase:
                     type: string
@@ -2717,33 +2840,37 @@ spec:
                 - reason
                 type: object
               gates:
-                description: Gates are the gates that the set holds or waits for.
-                  A failed restore keeps its target's.
+                description: |-
+                  Gates names the locks that the ActionSet holds or waits for. A failed restore keeps the lock on its target.
+                  It is internal bookkeeping, not for programs.
                 items:
                   type: string
                 type: array
               lastRule:
-                description: LastRule names the rule that last changed something.
+                description: LastRule names the controller's rule that last changed
+                  something. It is internal bookkeeping, not for programs.
                 type: string
               observedGeneration:
                 format: int64
                 type: integer
               progress:
-                description: Progress holds the figures of a set, an action or a phase.
-                  One that is not known is left out.
+                description: Progress holds the progress figures of an ActionSet,
+                  an action or a phase. A figure that is not known is left out.
                 properties:
                   bytesPerSecond:
                     format: int64
                     type: integer
                   estimated:
-                    description: Estimated means that the figures rest on an expected
-                      size or duration.
+                    description: Estimated means that the figures are based on an
+                      expected size or duration.
                     type: boolean
                   extraStats:
-                    description: ExtraStats counts what a phase has moved.
+                    description: ExtraStats counts the bytes and files that a phase
+                      has handled.
                     properties:
                       processedBytes:
-                        description: ProcessedBytes is how much of TotalBytes is done.
+                        description: ProcessedBytes counts how many of totalBytes
+                          are done.
                         format: int64
                         type: integer
                       processedFiles:
@@ -2759,8 +2886,8 @@ spec:
                         format: int64
                         type: integer
                       transferredBytes:
-                        description: TransferredBytes went to the store, after deduplication
-                          and compression.
+                        description: TransferredBytes counts the bytes sent to the
+                          store, after deduplication and compression.
                         format: int64
                         type: integer
                     type: object
@@ -2772,8 +2899,8 @@ spec:
                       started, and is 100.00 only on success.
                     type: string
                   rawPercent:
-                    description: RawPercent is a phase's own measure, from which the
-                      means are taken.
+                    description: RawPercent is a phase's own percentage, from which
+                      those of the action and the ActionSet are computed.
                     type: string
                   runningPhase:
                     type: string
@@ -2782,11 +2909,12 @@ spec:
                     type: string
                 type: object
               queuedTime:
-                description: QueuedTime is when the set began to wait for pickup.
+                description: QueuedTime is when the ActionSet began to wait for pickup.
                 format: date-time
                 type: string
               startTime:
-                description: StartTime is the pickup, from which the budget counts.
+                description: StartTime is the time of pickup, from which the time
+                  budget counts.
                 format: date-time
                 type: string
               state:

@@ -56,20 +56,20 @@ spec:
                       minLength: 1
                       type: string
                     if:
-                      description: If is a template. The phase is skipped when it
-                        gives false or nothing.
+                      description: If is a template. The phase is skipped if the result
+                        is false or empty.
                       type: string
                     name:
                       type: string
                     objects:
                       additionalProperties:
                         description: |-
-                          ObjectReference names an object, or with the kind Path a file or folder.
-                          A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                          ObjectReference names an object or, with the kind Path, a file or directory.
+                          A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                         properties:
                           apiVersion:
-                            description: APIVersion is GROUP/VERSION or, beside group,
-                              the bare version.
+                            description: APIVersion is GROUP/VERSION or, if group
+                              is set, the bare version.
                             type: string
                           group:
                             type: string
@@ -90,7 +90,7 @@ spec:
                         to read.
                       type: object
                     progress:
-                      description: Tracker says how to tell how far a phase has come.
+                      description: Tracker says how to measure the progress of a phase.
                       properties:
                         bytes:
                           description: 'BytesTracker counts bytes: from the log, from
@@ -162,8 +162,9 @@ spec:
                   - func
                   type: object
                 inputArtifactNames:
-                  description: InputArtifactNames are the artifacts without which
-                    the action is refused.
+                  description: InputArtifactNames are the artifacts that the action
+                    takes as input. The action is refused if one that it reads is
+                    missing.
                   items:
                     type: string
                   type: array
@@ -209,20 +210,20 @@ spec:
                         minLength: 1
                         type: string
                       if:
-                        description: If is a template. The phase is skipped when it
-                          gives false or nothing.
+                        description: If is a template. The phase is skipped if the
+                          result is false or empty.
                         type: string
                       name:
                         type: string
                       objects:
                         additionalProperties:
                           description: |-
-                            ObjectReference names an object, or with the kind Path a file or folder.
-                            A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                            ObjectReference names an object or, with the kind Path, a file or directory.
+                            A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                           properties:
                             apiVersion:
-                              description: APIVersion is GROUP/VERSION or, beside
-                                group, the bare version.
+                              description: APIVersion is GROUP/VERSION or, if group
+                                is set, the bare version.
                               type: string
                             group:
                               type: string
@@ -243,8 +244,8 @@ spec:
                           to read.
                         type: object
                       progress:
-                        description: Tracker says how to tell how far a phase has
-                          come.
+                        description: Tracker says how to measure the progress of a
+                          phase.
                         properties:
                           bytes:
                             description: 'BytesTracker counts bytes: from the log,
@@ -412,7 +413,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               lastRule:
-                description: LastRule names the rule that last changed something.
+                description: LastRule names the controller's rule that last changed
+                  something. It is internal bookkeeping, not for programs.
                 type: string
               observedGeneration:
                 format: int64

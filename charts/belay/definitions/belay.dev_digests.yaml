@@ -18,8 +18,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Digest sums up the ActionSets of a namespace, so that `belay status` need not read thousands of them.
-          The operator keeps it, and makes it again if it is deleted. Its content is for Belay's own use.
+          Digest summarizes the ActionSets of a namespace, so that `belay status` need not read thousands of them.
+          The operator maintains the Digest, and creates it again if it is deleted. Its content is internal bookkeeping, not for programs.
         properties:
           apiVersion:
             description: |-
@@ -32,7 +32,7 @@ spec:
             format: byte
             type: string
           format:
-            description: Format says how to read Data.
+            description: Format is the version of the format of data.
             format: int32
             type: integer
           kind:
@@ -46,7 +46,7 @@ spec:
           metadata:
             type: object
           time:
-            description: Time is when it was written.
+            description: Time is when the Digest was written.
             format: date-time
             type: string
         required:

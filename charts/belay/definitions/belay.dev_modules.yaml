@@ -65,8 +65,9 @@ spec:
             description: ModuleSpec says what to install.
             properties:
               claimPolicy:
-                description: ClaimPolicy Delete lets claims and volumes be deleted
-                  like any other object. The default is Keep.
+                description: |-
+                  ClaimPolicy says whether Belay may delete PVCs and volumes. With Delete, they are deleted like any other object.
+                  The default is Keep.
                 enum:
                 - Keep
                 - Delete
@@ -81,28 +82,31 @@ spec:
                   rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                     && self.matches('[1-9]')
               deletionPolicy:
-                description: DeletionPolicy Orphan leaves everything as it is when
-                  the Module is deleted. The default is Delete.
+                description: |-
+                  DeletionPolicy says what happens to the Module's objects when the Module is deleted. Orphan leaves them as they are.
+                  The default is Delete.
                 enum:
                 - Delete
                 - Orphan
                 type: string
               dependsOn:
-                description: DependsOn are Modules and Servers of the same namespace
+                description: DependsOn lists the Modules and Servers in the same namespace
                   that have to be Ready first.
                 items:
-                  description: Dependency is another Module or a Server, and what
-                    to take from it.
+                  description: Dependency names another Module or a Server, and the
+                    values to import from it.
                   properties:
                     imports:
                       items:
-                        description: Import puts an export into the values.
+                        description: Import copies an export of a dependency into
+                          the Module's values.
                         properties:
                           export:
                             type: string
                           targetPath:
-                            description: TargetPath is such as database.host. A dot
-                              that is part of a key is written \.
+                            description: TargetPath is the path in the values, such
+                              as database.host. A dot that is part of a key is written
+                              \.
                             minLength: 1
                             type: string
                         required:
@@ -132,17 +136,18 @@ spec:
                 properties:
                   ignore:
                     items:
-                      description: DriftException leaves some fields to others.
+                      description: DriftException excludes some fields from drift
+                        detection.
                       properties:
                         kind:
                           minLength: 1
                           type: string
                         name:
-                          description: Name narrows it to one of that kind.
+                          description: Name selects a single object of that kind.
                           type: string
                         paths:
                           description: Paths are JSON pointers such as /spec/replicas.
-                            With none, the whole object is meant.
+                            With no paths, the whole object is excluded.
                           items:
                             pattern: ^/.
                             type: string
@@ -164,8 +169,9 @@ spec:
                   description: Export reads a value from a live object.
                   properties:
                     jsonPath:
-                      description: JSONPath is as for kubectl, such as .spec.clusterIP.
-                        A value from a Secret's data is decoded, and never shown.
+                      description: JSONPath selects the value in kubectl's syntax,
+                        such as .spec.clusterIP. A value from a Secret's data is decoded,
+                        and never shown.
                       minLength: 1
                       type: string
                     name:
@@ -201,17 +207,17 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               helm:
-                description: HelmSource is a chart, and how to release it.
+                description: HelmSource names a chart, and says how to install it.
                 properties:
                   adopt:
-                    description: Adopt takes over a release of that name that someone
-                      else installed.
+                    description: Adopt takes over a release of the same name that
+                      someone else installed.
                     type: boolean
                   chart:
                     type: string
                   configMapRef:
-                    description: ConfigMapRef holds the archive that `helm package`
-                      writes.
+                    description: ConfigMapRef names a ConfigMap that holds the archive
+                      that `helm package` writes.
                     properties:
                       key:
                         type: string
@@ -222,23 +228,23 @@ spec:
                     - name
                     type: object
                   crds:
-                    description: CRDs says what to do with the chart's folder crds.
-                      The default, Create, adds those that are missing.
+                    description: CRDs says what to do with the chart's directory crds.
+                      The default, Create, adds the CRDs that are missing.
                     enum:
                     - Skip
                     - Create
                     - CreateReplace
                     type: string
                   hooks:
-                    description: Hooks defaults to Run. With RunEarly, those after
-                      an install or upgrade do not wait for readiness.
+                    description: Hooks defaults to Run. With RunEarly, post-install
+                      and post-upgrade hooks do not wait for readiness.
                     enum:
                     - Run
                     - RunEarly
                     - Skip
                     type: string
                   plainHTTP:
-                    description: PlainHTTP reaches a registry without TLS.
+                    description: PlainHTTP connects to a registry without TLS.
                     type: boolean
                   releaseName:
                     description: ReleaseName defaults to the Module's name.
@@ -265,8 +271,8 @@ spec:
                     - name
                     type: object
                   skipSchemaValidation:
-                    description: SkipSchemaValidation passes over values.schema.json,
-                      for a chart whose schema refers to other files.
+                    description: SkipSchemaValidation ignores values.schema.json.
+                      Use it for a chart whose schema refers to other files.
                     type: boolean
                   version:
                     description: Version is one version, a range such as ^2.1 or,
@@ -279,12 +285,12 @@ spec:
                 - message: name the chart of that repository
                   rule: '!has(self.repository) || has(self.chart) || self.repository.startsWith(''oci:'')'
               manifests:
-                description: ManifestSource is plain objects. Those of all its sources
-                  are applied together.
+                description: ManifestSource lists plain manifests. The objects from
+                  all of its sources are applied together.
                 properties:
                   configMapRef:
-                    description: 'ConfigMapRef holds YAML or JSON: under its key or,
-                      with none, under all.'
+                    description: ConfigMapRef names a ConfigMap that holds YAML or
+                      JSON. If it names no key, all keys are read.
                     properties:
                       key:
                         type: string
@@ -300,8 +306,9 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
                   policies:
-                    description: Policies win over the objects' own annotation belay.dev/policy,
-                      and a later one over an earlier.
+                    description: Policies take precedence over the objects' own annotation
+                      belay.dev/policy. A later entry takes precedence over an earlier
+                      one.
                     items:
                       description: PolicyRule gives some objects a policy.
                       properties:
@@ -309,11 +316,11 @@ spec:
                           minLength: 1
                           type: string
                         name:
-                          description: Name narrows it to one of that kind.
+                          description: Name selects a single object of that kind.
                           type: string
                         policy:
-                          description: Policy says how far a Module looks after an
-                            object.
+                          description: Policy says whether a Module creates, updates
+                            and deletes an object.
                           enum:
                           - manage
                           - keep
@@ -326,8 +333,8 @@ spec:
                       type: object
                     type: array
                   secretRef:
-                    description: SecretRef is for the URL, and has the keys of a chart
-                      repository's.
+                    description: SecretRef names a Secret with the credentials for
+                      the URL. The Secret has the same keys as for a chart repository.
                     properties:
                       name:
                         minLength: 1
@@ -361,8 +368,8 @@ spec:
                   rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                     && self.matches('[1-9]')
               protect:
-                description: Protection has each upgrade wait for a backup that is
-                  good and reads back.
+                description: Protection makes each upgrade wait for a backup that
+                  is good and has been read back.
                 properties:
                   action:
                     description: ProtectedData says how to call a Blueprint's actions
@@ -374,12 +381,12 @@ spec:
                       configMaps:
                         additionalProperties:
                           description: |-
-                            ObjectReference names an object, or with the kind Path a file or folder.
-                            A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                            ObjectReference names an object or, with the kind Path, a file or directory.
+                            A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                           properties:
                             apiVersion:
-                              description: APIVersion is GROUP/VERSION or, beside
-                                group, the bare version.
+                              description: APIVersion is GROUP/VERSION or, if group
+                                is set, the bare version.
                               type: string
                             group:
                               type: string
@@ -398,19 +405,19 @@ spec:
                           type: object
                         type: object
                       name:
-                        description: Name can only be backup, so that a Schedule's
-                          action can be copied here.
+                        description: Name can only be backup. The field exists so
+                          that a Schedule's action can be copied here.
                         enum:
                         - backup
                         type: string
                       object:
                         description: |-
-                          ObjectReference names an object, or with the kind Path a file or folder.
-                          A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                          ObjectReference names an object or, with the kind Path, a file or directory.
+                          A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                         properties:
                           apiVersion:
-                            description: APIVersion is GROUP/VERSION or, beside group,
-                              the bare version.
+                            description: APIVersion is GROUP/VERSION or, if group
+                              is set, the bare version.
                             type: string
                           group:
                             type: string
@@ -447,12 +454,12 @@ spec:
                       secrets:
                         additionalProperties:
                           description: |-
-                            ObjectReference names an object, or with the kind Path a file or folder.
-                            A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                            ObjectReference names an object or, with the kind Path, a file or directory.
+                            A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                           properties:
                             apiVersion:
-                              description: APIVersion is GROUP/VERSION or, beside
-                                group, the bare version.
+                              description: APIVersion is GROUP/VERSION or, if group
+                                is set, the bare version.
                               type: string
                             group:
                               type: string
@@ -475,7 +482,7 @@ spec:
                     - repository
                     type: object
                   local:
-                    description: Local describes the surroundings of phases that run
+                    description: Local describes the environment of phases that run
                       as local processes.
                     properties:
                       env:
@@ -488,8 +495,8 @@ spec:
                         description: EnvSecret names a Secret whose keys become variables.
                         type: string
                       ignoreImages:
-                        description: IgnoreImages runs a phase that names an image
-                          as a local process all the same.
+                        description: IgnoreImages runs a phase as a local process
+                          even if the phase names an image.
                         type: boolean
                       workingDir:
                         type: string
@@ -502,8 +509,8 @@ spec:
                     - Restore
                     type: string
                   timeout:
-                    description: Timeout is the budget of the backup, and that of
-                      bringing the data back. The default is 1h.
+                    description: Timeout is the time budget of the backup, and separately
+                      that of the restore. The default is 1h.
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
@@ -513,8 +520,8 @@ spec:
                         && self.matches('[1-9]')
                   writers:
                     description: |-
-                      Writers are the workloads to stop for a restore. They need not be the Module's own. The default is all of
-                      its own, apart from a server that the data is loaded through.
+                      Writers are the workloads to stop for a restore. They need not belong to the Module.
+                      The default is all of the Module's workloads, except a database server that the data is loaded into.
                     items:
                       description: ObjectSelector picks some of a Module's objects.
                       properties:
@@ -522,7 +529,7 @@ spec:
                           minLength: 1
                           type: string
                         name:
-                          description: Name narrows it to one of that kind.
+                          description: Name selects a single object of that kind.
                           type: string
                       required:
                       - kind
@@ -533,31 +540,34 @@ spec:
                 - action
                 type: object
               readinessChecks:
-                description: ReadinessChecks have to hold as well as kstatus.
+                description: ReadinessChecks have to pass in addition to the default
+                  check by kstatus.
                 items:
                   description: ReadinessCheck is a condition in CEL, over self or
                     its metadata, spec, status and data.
                   properties:
                     apiVersion:
-                      description: APIVersion, with a name, lets it check an object
-                        that the Module does not apply.
+                      description: APIVersion lets the check read an object that the
+                        Module does not apply. The check then needs a name too.
                       type: string
                     failed:
-                      description: Failed ends the wait at once.
+                      description: Failed is a CEL expression. If it is true, the
+                        wait fails at once.
                       maxLength: 4096
                       type: string
                     kind:
                       minLength: 1
                       type: string
                     name:
-                      description: Name narrows it to one of that kind.
+                      description: Name selects a single object of that kind.
                       type: string
                     ready:
                       maxLength: 4096
                       minLength: 1
                       type: string
                     skipDefault:
-                      description: SkipDefault has it take the place of kstatus.
+                      description: SkipDefault makes this check replace the default
+                        check by kstatus.
                       type: boolean
                   required:
                   - kind
@@ -570,18 +580,19 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               serviceAccountName:
-                description: ServiceAccountName is the account as which all is done
-                  in a cluster. The default is belay.
+                description: ServiceAccountName names the ServiceAccount that Belay
+                  uses for the Module in a cluster. The default is belay.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
               suspend:
-                description: Suspend begins no more installs, upgrades or repairs.
-                  Both states stay live.
+                description: Suspend stops Belay from starting installs, upgrades
+                  and repairs. Belay still updates manifestState and moduleState.
                 type: boolean
               timeout:
-                description: Timeout is the one budget for an install or upgrade,
-                  and how long a fault may last afterwards. The default is 10m.
+                description: |-
+                  Timeout is the time budget for a whole install or upgrade.
+                  It also limits how long a later fault may last before the Module is in Error. The default is 10m.
                 maxLength: 40
                 type: string
                 x-kubernetes-validations:
@@ -589,13 +600,14 @@ spec:
                   rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                     && self.matches('[1-9]')
               values:
-                description: Values go to the chart, or fill ${values.PATH} in manifests.
-                  They win over valuesFrom.
+                description: Values are passed to the chart, or fill ${values.PATH}
+                  in manifests. They take precedence over valuesFrom.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               valuesFrom:
-                description: ValuesFrom are merged in order. Those with a targetPath
-                  come last, and win over values.
+                description: |-
+                  ValuesFrom lists sources of values, which are merged in order.
+                  Sources with a targetPath come last, and take precedence over values.
                 items:
                   description: ValuesSource takes values from a ConfigMap or a Secret.
                   properties:
@@ -608,12 +620,11 @@ spec:
                       minLength: 1
                       type: string
                     optional:
-                      description: Optional passes over an object or a key that is
-                        missing.
+                      description: Optional allows the object or the key to be missing.
                       type: boolean
                     targetPath:
-                      description: TargetPath takes the key's content as one string,
-                        and puts it there.
+                      description: TargetPath is a path in the values. If it is set,
+                        the key's content is put there as one string.
                       type: string
                     valuesKey:
                       description: ValuesKey defaults to values.yaml.
@@ -638,21 +649,24 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: ModuleStatus has the two states, and how far the work has
-              come.
+            description: ModuleStatus reports a Module's two states, and the progress
+              of its work.
             properties:
               backups:
-                description: Backups are the ways back, oldest first. Retention spares
-                  them.
+                description: Backups lists the backups that a rollback can restore,
+                  oldest first. Retention keeps them.
                 items:
-                  description: RevisionBackup is the data as one revision left it.
+                  description: RevisionBackup is a backup of the data as one revision
+                    left it.
                   properties:
                     id:
-                      description: ID names it in `belay backups`.
+                      description: ID is the backup's id, as `belay backups` shows
+                        it.
                       type: string
                     protection:
-                      description: Protection is the spec's as it was then, since
-                        an edit must not change where the data goes back to.
+                      description: |-
+                        Protection is a copy of spec.protect from the time of the backup, so that a later edit cannot change where the data is restored to.
+                        It is internal bookkeeping, not for programs.
                       properties:
                         action:
                           description: ProtectedData says how to call a Blueprint's
@@ -665,12 +679,12 @@ spec:
                             configMaps:
                               additionalProperties:
                                 description: |-
-                                  ObjectReference names an object, or with the kind Path a file or folder.
-                                  A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                  ObjectReference names an object or, with the kind Path, a file or directory.
+                                  A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                                 properties:
                                   apiVersion:
-                                    description: APIVersion is GROUP/VERSION or, beside
-                                      group, the bare version.
+                                    description: APIVersion is GROUP/VERSION or, if
+                                      group is set, the bare version.
                                     type: string
                                   group:
                                     type: string
@@ -690,19 +704,19 @@ spec:
                                 type: object
                               type: object
                             name:
-                              description: Name can only be backup, so that a Schedule's
-                                action can be copied here.
+                              description: Name can only be backup. The field exists
+                                so that a Schedule's action can be copied here.
                               enum:
                               - backup
                               type: string
                             object:
                               description: |-
-                                ObjectReference names an object, or with the kind Path a file or folder.
-                                A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                ObjectReference names an object or, with the kind Path, a file or directory.
+                                A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                               properties:
                                 apiVersion:
-                                  description: APIVersion is GROUP/VERSION or, beside
-                                    group, the bare version.
+                                  description: APIVersion is GROUP/VERSION or, if
+                                    group is set, the bare version.
                                   type: string
                                 group:
                                   type: string
@@ -739,12 +753,12 @@ spec:
                             secrets:
                               additionalProperties:
                                 description: |-
-                                  ObjectReference names an object, or with the kind Path a file or folder.
-                                  A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                  ObjectReference names an object or, with the kind Path, a file or directory.
+                                  A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                                 properties:
                                   apiVersion:
-                                    description: APIVersion is GROUP/VERSION or, beside
-                                      group, the bare version.
+                                    description: APIVersion is GROUP/VERSION or, if
+                                      group is set, the bare version.
                                     type: string
                                   group:
                                     type: string
@@ -768,8 +782,8 @@ spec:
                           - repository
                           type: object
                         local:
-                          description: Local describes the surroundings of phases
-                            that run as local processes.
+                          description: Local describes the environment of phases that
+                            run as local processes.
                           properties:
                             env:
                               additionalProperties:
@@ -782,8 +796,8 @@ spec:
                                 variables.
                               type: string
                             ignoreImages:
-                              description: IgnoreImages runs a phase that names an
-                                image as a local process all the same.
+                              description: IgnoreImages runs a phase as a local process
+                                even if the phase names an image.
                               type: boolean
                             workingDir:
                               type: string
@@ -796,8 +810,8 @@ spec:
                           - Restore
                           type: string
                         timeout:
-                          description: Timeout is the budget of the backup, and that
-                            of bringing the data back. The default is 1h.
+                          description: Timeout is the time budget of the backup, and
+                            separately that of the restore. The default is 1h.
                           maxLength: 40
                           type: string
                           x-kubernetes-validations:
@@ -807,8 +821,8 @@ spec:
                               && self.matches('[1-9]')
                         writers:
                           description: |-
-                            Writers are the workloads to stop for a restore. They need not be the Module's own. The default is all of
-                            its own, apart from a server that the data is loaded through.
+                            Writers are the workloads to stop for a restore. They need not belong to the Module.
+                            The default is all of the Module's workloads, except a database server that the data is loaded into.
                           items:
                             description: ObjectSelector picks some of a Module's objects.
                             properties:
@@ -816,7 +830,8 @@ spec:
                                 minLength: 1
                                 type: string
                               name:
-                                description: Name narrows it to one of that kind.
+                                description: Name selects a single object of that
+                                  kind.
                                 type: string
                             required:
                             - kind
@@ -839,10 +854,11 @@ spec:
                       type: integer
                     shares:
                       description: Shares has one entry or, for a namespace, one for
-                        each workload and claim.
+                        each workload and PVC. It is internal bookkeeping, not for
+                        programs.
                       items:
-                        description: BackupShare is what one action has stored, and
-                          what a restore of that needs.
+                        description: BackupShare identifies the backup that one action
+                          has made, and holds what a restore of that backup needs.
                         properties:
                           artifacts:
                             additionalProperties:
@@ -863,12 +879,12 @@ spec:
                             type: string
                           object:
                             description: |-
-                              ObjectReference names an object, or with the kind Path a file or folder.
-                              A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                              ObjectReference names an object or, with the kind Path, a file or directory.
+                              A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                             properties:
                               apiVersion:
-                                description: APIVersion is GROUP/VERSION or, beside
-                                  group, the bare version.
+                                description: APIVersion is GROUP/VERSION or, if group
+                                  is set, the bare version.
                                 type: string
                               group:
                                 type: string
@@ -895,8 +911,8 @@ spec:
                         type: object
                       type: array
                     time:
-                      description: Time is when it began. A restore discards what
-                        was written since.
+                      description: Time is when the backup began. A restore discards
+                        what was written since.
                       format: date-time
                       type: string
                   required:
@@ -970,13 +986,13 @@ spec:
                 x-kubernetes-list-type: map
               exports:
                 items:
-                  description: ExportedValue is what an export has read.
+                  description: ExportedValue is the value of one export.
                   properties:
                     name:
                       type: string
                     value:
-                      description: Value is left out if it is from a Secret. Whoever
-                        imports that reads the Secret.
+                      description: Value is left out if it comes from a Secret. A
+                        Module that imports such a value reads the Secret itself.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -986,11 +1002,11 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               fault:
-                description: Fault is what has been wrong with the objects since they
-                  were last ready.
+                description: Fault says what has been wrong with the objects since
+                  they were last ready.
                 properties:
                   final:
-                    description: Final means that it cannot mend itself.
+                    description: Final means that the fault cannot go away by itself.
                     type: boolean
                   message:
                     type: string
@@ -1005,7 +1021,7 @@ spec:
                 - since
                 type: object
               inventory:
-                description: Inventory is the objects that were last applied.
+                description: Inventory lists the objects that were last applied.
                 items:
                   description: InventoryItem is one of a Module's objects.
                   properties:
@@ -1013,8 +1029,9 @@ spec:
                       minLength: 1
                       type: string
                     fields:
-                      description: Fields is a digest of the list of fields that the
-                        Module owned after it applied the object.
+                      description: |-
+                        Fields is a digest of the list of fields that the Module owned after it applied the object.
+                        It is internal bookkeeping, not for programs.
                       type: string
                     kind:
                       minLength: 1
@@ -1026,7 +1043,8 @@ spec:
                       description: Namespace defaults to the Module's.
                       type: string
                     policy:
-                      description: Policy says how far a Module looks after an object.
+                      description: Policy says whether a Module creates, updates and
+                        deletes an object.
                       enum:
                       - manage
                       - keep
@@ -1034,8 +1052,9 @@ spec:
                       - ignore
                       type: string
                     transient:
-                      description: Transient objects delete themselves when they have
-                        finished.
+                      description: Transient means that the object deletes itself
+                        when it has finished. It is internal bookkeeping, not for
+                        programs.
                       type: boolean
                   required:
                   - apiVersion
@@ -1044,11 +1063,12 @@ spec:
                   type: object
                 type: array
               lastRule:
-                description: LastRule names the rule that last changed something.
+                description: LastRule names the controller's rule that last changed
+                  something. It is internal bookkeeping, not for programs.
                 type: string
               manifestState:
-                description: ManifestState is Belay's alone. The condition Ready has
-                  its reason.
+                description: ManifestState says whether the objects are applied and
+                  running. Only Belay sets it. The condition Ready has its reason.
                 enum:
                 - Ready
                 - Processing
@@ -1058,27 +1078,31 @@ spec:
               moduleMessage:
                 type: string
               moduleState:
-                description: ModuleState is what the module's operator reports in
-                  its resource. It has no part in any other state.
+                description: ModuleState is the state that the module's operator reports
+                  in its resource. It affects no other state.
                 type: string
               observedGeneration:
                 format: int64
                 type: integer
               operation:
-                description: Operation is the work that is under way, or else the
-                  last.
+                description: Operation is the running operation, or else the last
+                  one.
                 properties:
                   actionSet:
-                    description: ActionSet does the work of the stage. ActionSetUID
-                      is set once that exists.
+                    description: ActionSet names the ActionSet that does the work
+                      of the stage.
                     type: string
                   actionSetUID:
+                    description: ActionSetUID is set once the stage's ActionSet exists.
+                      It is internal bookkeeping, not for programs.
                     type: string
                   backup:
+                    description: Backup is the id of the backup that the upgrade has
+                      waited for.
                     type: string
                   base:
-                    description: Base is the last good revision, if that is one which
-                      the Module has taken over.
+                    description: Base is the last good revision, if the Module adopted
+                      that revision. It is internal bookkeeping, not for programs.
                     format: int32
                     type: integer
                   blockedBy:
@@ -1103,7 +1127,7 @@ spec:
                           type: string
                         type: array
                       message:
-                        description: Message names the cause and the cure.
+                        description: Message names the cause and how to fix it.
                         type: string
                       phase:
                         type: string
@@ -1121,47 +1145,58 @@ spec:
                     type: string
                   held:
                     description: |-
-                      Held means that it, or an earlier one, has left a failed revision in use, or that no operator followed it for over
-                      5 minutes. Until a revision is good, every policy acts as Hold.
+                      Held means that onFailure acts as Hold until an upgrade succeeds.
+                      It is set if an operation has left a failed revision in use, or if no operator followed the upgrade for over 5 minutes.
+                      It is internal bookkeeping, not for programs.
                     type: boolean
                   id:
-                    description: ID marks the revision and the hooks that it makes.
+                    description: ID is set on the revision and the hooks that the
+                      operation creates. It is internal bookkeeping, not for programs.
                     type: string
                   imports:
+                    description: Imports is a digest of the imported values. It is
+                      internal bookkeeping, not for programs.
                     type: string
                   inputs:
                     description: Inputs is a digest of the ConfigMaps and Secrets
-                      that it read.
+                      that the operation read. It is internal bookkeeping, not for
+                      programs.
                     type: string
                   lastError:
-                    description: LastError is what is wrong with that.
+                    description: LastError says what is wrong with the object or address
+                      in blockedBy.
                     type: string
                   protection:
-                    description: Protection is a digest of spec.protect, and Backup
-                      the id of the one that the upgrade has waited for.
+                    description: Protection is a digest of spec.protect. It is internal
+                      bookkeeping, not for programs.
                     type: string
                   request:
                     description: |-
-                      Request and Imports are digests of the spec and the imports that it is for, and Retry is the annotation belay.dev/retry.
-                      Request is emptied once the operation is out of date.
+                      Request is a digest of the spec that the operation applies. It is emptied once the operation is out of date.
+                      It is internal bookkeeping, not for programs.
                     type: string
                   retry:
+                    description: Retry is the value of the annotation belay.dev/retry
+                      that the operation answers. It is internal bookkeeping, not
+                      for programs.
                     type: string
                   revision:
-                    description: Revision is the last that it, or an earlier one,
-                      has stored.
+                    description: Revision is the last revision that this operation,
+                      or an earlier one, has stored.
                     format: int32
                     type: integer
                   stage:
-                    description: Stage is set until it comes to applying its revision,
-                      or to the stage that failed.
+                    description: |-
+                      Stage is the step that the operation is in, or failed in. It is cleared when the operation begins to apply its revision.
+                      It is internal bookkeeping, not for programs.
                     type: string
                   startTime:
-                    description: StartTime is the pickup.
+                    description: StartTime is the time of pickup.
                     format: date-time
                     type: string
                   state:
-                    description: State is where a set, an action or a phase stands.
+                    description: State is the state of an ActionSet, an action or
+                      a phase.
                     enum:
                     - pending
                     - running
@@ -1170,17 +1205,17 @@ spec:
                     - skipped
                     type: string
                   steps:
-                    description: Steps are those that have begun.
+                    description: Steps lists the steps that have begun.
                     items:
-                      description: OperationStep is the share of the budget that one
-                        step took.
+                      description: OperationStep reports the time that one step of
+                        an operation took.
                       properties:
                         done:
-                          description: Done and Total count its objects.
+                          description: Done counts the step's objects that are done.
                           format: int32
                           type: integer
                         duration:
-                          description: Duration is set once it has ended.
+                          description: Duration is set once the step has ended.
                           type: string
                         name:
                           type: string
@@ -1188,6 +1223,7 @@ spec:
                           format: date-time
                           type: string
                         total:
+                          description: Total counts all of the step's objects.
                           format: int32
                           type: integer
                       required:
@@ -1196,15 +1232,17 @@ spec:
                       type: object
                     type: array
                   stopped:
-                    description: Stopped means that it, or an earlier one, may have
-                      left writers stopped.
+                    description: Stopped means that this operation, or an earlier
+                      one, may have left writers stopped. It is internal bookkeeping,
+                      not for programs.
                     type: boolean
                   uninstall:
-                    description: Uninstall sets it apart from an install or upgrade.
+                    description: Uninstall means that the operation is an uninstall.
                     type: boolean
                   unsettled:
-                    description: Unsettled means that a hook of it may still run,
-                      and its revision be marked as pending.
+                    description: Unsettled means that one of the operation's hooks
+                      may still be running, and that its revision may still be marked
+                      as pending.
                     type: boolean
                 required:
                 - id
@@ -1220,7 +1258,8 @@ spec:
                   next upgrade.
                 properties:
                   cause:
-                    description: Cause is the failure of the upgrade, if that failed.
+                    description: Cause is the failure of the upgrade, if the upgrade
+                      failed.
                     properties:
                       action:
                         type: string
@@ -1231,7 +1270,7 @@ spec:
                           type: string
                         type: array
                       message:
-                        description: Message names the cause and the cure.
+                        description: Message names the cause and how to fix it.
                         type: string
                       phase:
                         type: string
@@ -1246,11 +1285,13 @@ spec:
                     description: Data is the backup to restore, if any.
                     properties:
                       id:
-                        description: ID names it in `belay backups`.
+                        description: ID is the backup's id, as `belay backups` shows
+                          it.
                         type: string
                       protection:
-                        description: Protection is the spec's as it was then, since
-                          an edit must not change where the data goes back to.
+                        description: |-
+                          Protection is a copy of spec.protect from the time of the backup, so that a later edit cannot change where the data is restored to.
+                          It is internal bookkeeping, not for programs.
                         properties:
                           action:
                             description: ProtectedData says how to call a Blueprint's
@@ -1263,12 +1304,12 @@ spec:
                               configMaps:
                                 additionalProperties:
                                   description: |-
-                                    ObjectReference names an object, or with the kind Path a file or folder.
-                                    A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                    ObjectReference names an object or, with the kind Path, a file or directory.
+                                    A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                                   properties:
                                     apiVersion:
                                       description: APIVersion is GROUP/VERSION or,
-                                        beside group, the bare version.
+                                        if group is set, the bare version.
                                       type: string
                                     group:
                                       type: string
@@ -1288,19 +1329,19 @@ spec:
                                   type: object
                                 type: object
                               name:
-                                description: Name can only be backup, so that a Schedule's
-                                  action can be copied here.
+                                description: Name can only be backup. The field exists
+                                  so that a Schedule's action can be copied here.
                                 enum:
                                 - backup
                                 type: string
                               object:
                                 description: |-
-                                  ObjectReference names an object, or with the kind Path a file or folder.
-                                  A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                  ObjectReference names an object or, with the kind Path, a file or directory.
+                                  A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                                 properties:
                                   apiVersion:
-                                    description: APIVersion is GROUP/VERSION or, beside
-                                      group, the bare version.
+                                    description: APIVersion is GROUP/VERSION or, if
+                                      group is set, the bare version.
                                     type: string
                                   group:
                                     type: string
@@ -1338,12 +1379,12 @@ spec:
                               secrets:
                                 additionalProperties:
                                   description: |-
-                                    ObjectReference names an object, or with the kind Path a file or folder.
-                                    A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                    ObjectReference names an object or, with the kind Path, a file or directory.
+                                    A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                                   properties:
                                     apiVersion:
                                       description: APIVersion is GROUP/VERSION or,
-                                        beside group, the bare version.
+                                        if group is set, the bare version.
                                       type: string
                                     group:
                                       type: string
@@ -1367,7 +1408,7 @@ spec:
                             - repository
                             type: object
                           local:
-                            description: Local describes the surroundings of phases
+                            description: Local describes the environment of phases
                               that run as local processes.
                             properties:
                               env:
@@ -1381,8 +1422,8 @@ spec:
                                   variables.
                                 type: string
                               ignoreImages:
-                                description: IgnoreImages runs a phase that names
-                                  an image as a local process all the same.
+                                description: IgnoreImages runs a phase as a local
+                                  process even if the phase names an image.
                                 type: boolean
                               workingDir:
                                 type: string
@@ -1395,8 +1436,8 @@ spec:
                             - Restore
                             type: string
                           timeout:
-                            description: Timeout is the budget of the backup, and
-                              that of bringing the data back. The default is 1h.
+                            description: Timeout is the time budget of the backup,
+                              and separately that of the restore. The default is 1h.
                             maxLength: 40
                             type: string
                             x-kubernetes-validations:
@@ -1406,8 +1447,8 @@ spec:
                                 && self.matches('[1-9]')
                           writers:
                             description: |-
-                              Writers are the workloads to stop for a restore. They need not be the Module's own. The default is all of
-                              its own, apart from a server that the data is loaded through.
+                              Writers are the workloads to stop for a restore. They need not belong to the Module.
+                              The default is all of the Module's workloads, except a database server that the data is loaded into.
                             items:
                               description: ObjectSelector picks some of a Module's
                                 objects.
@@ -1416,7 +1457,8 @@ spec:
                                   minLength: 1
                                   type: string
                                 name:
-                                  description: Name narrows it to one of that kind.
+                                  description: Name selects a single object of that
+                                    kind.
                                   type: string
                               required:
                               - kind
@@ -1439,10 +1481,12 @@ spec:
                         type: integer
                       shares:
                         description: Shares has one entry or, for a namespace, one
-                          for each workload and claim.
+                          for each workload and PVC. It is internal bookkeeping, not
+                          for programs.
                         items:
-                          description: BackupShare is what one action has stored,
-                            and what a restore of that needs.
+                          description: BackupShare identifies the backup that one
+                            action has made, and holds what a restore of that backup
+                            needs.
                           properties:
                             artifacts:
                               additionalProperties:
@@ -1463,12 +1507,12 @@ spec:
                               type: string
                             object:
                               description: |-
-                                ObjectReference names an object, or with the kind Path a file or folder.
-                                A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                ObjectReference names an object or, with the kind Path, a file or directory.
+                                A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                               properties:
                                 apiVersion:
-                                  description: APIVersion is GROUP/VERSION or, beside
-                                    group, the bare version.
+                                  description: APIVersion is GROUP/VERSION or, if
+                                    group is set, the bare version.
                                   type: string
                                 group:
                                   type: string
@@ -1495,8 +1539,8 @@ spec:
                           type: object
                         type: array
                       time:
-                        description: Time is when it began. A restore discards what
-                          was written since.
+                        description: Time is when the backup began. A restore discards
+                          what was written since.
                         format: date-time
                         type: string
                     required:
@@ -1508,40 +1552,44 @@ spec:
                     - time
                     type: object
                   failedState:
-                    description: FailedState is the id of that backup.
+                    description: FailedState is the id of the backup of the data that
+                      the restore replaces.
                     type: string
                   from:
-                    description: From is the last revision before it began, and To
-                      the one that it returns to.
+                    description: From is the last revision before the rollback began.
                     format: int32
                     type: integer
                   readinessChecks:
-                    description: ReadinessChecks are those of the revision that it
-                      returns to.
+                    description: ReadinessChecks are the checks of the revision that
+                      the rollback returns to. It is internal bookkeeping, not for
+                      programs.
                     items:
                       description: ReadinessCheck is a condition in CEL, over self
                         or its metadata, spec, status and data.
                       properties:
                         apiVersion:
-                          description: APIVersion, with a name, lets it check an object
-                            that the Module does not apply.
+                          description: APIVersion lets the check read an object that
+                            the Module does not apply. The check then needs a name
+                            too.
                           type: string
                         failed:
-                          description: Failed ends the wait at once.
+                          description: Failed is a CEL expression. If it is true,
+                            the wait fails at once.
                           maxLength: 4096
                           type: string
                         kind:
                           minLength: 1
                           type: string
                         name:
-                          description: Name narrows it to one of that kind.
+                          description: Name selects a single object of that kind.
                           type: string
                         ready:
                           maxLength: 4096
                           minLength: 1
                           type: string
                         skipDefault:
-                          description: SkipDefault has it take the place of kstatus.
+                          description: SkipDefault makes this check replace the default
+                            check by kstatus.
                           type: boolean
                       required:
                       - kind
@@ -1549,17 +1597,21 @@ spec:
                       type: object
                     type: array
                   request:
-                    description: Request is the annotation belay.dev/rollback, if
-                      that asked for it.
+                    description: |-
+                      Request is the value of the annotation belay.dev/rollback, if that annotation asked for the rollback.
+                      It is internal bookkeeping, not for programs.
                     type: string
                   series:
-                    description: Series is that of the first restore that has changed
-                      data, whose target a retry may take over.
+                    description: |-
+                      Series identifies the first restore that changed data, so that a retry can take over the lock on its target.
+                      It is internal bookkeeping, not for programs.
                     type: string
                   skipSave:
-                    description: SkipSave restores without a backup of what that replaces.
+                    description: SkipSave means that the present data is not backed
+                      up before the restore replaces it.
                     type: boolean
                   to:
+                    description: To is the revision that the rollback returns to.
                     format: int32
                     type: integer
                 required:
@@ -1587,11 +1639,11 @@ spec:
                 - name
                 type: object
               revision:
+                description: Revision is the release's revision as of the last success.
                 format: int32
                 type: integer
               version:
-                description: Version is the chart's, and Revision the release's, as
-                  of the last success.
+                description: Version is the chart's version as of the last success.
                 type: string
             type: object
         required:

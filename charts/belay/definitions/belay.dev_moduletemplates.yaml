@@ -34,8 +34,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: 'ModuleTemplate publishes one version of a module: to the Stacks
-          of its namespace or, from the operator''s, to all.'
+        description: |-
+          ModuleTemplate publishes one version of a module to the Stacks in its namespace.
+          A template in the operator's namespace is published to all Stacks.
         properties:
           apiVersion:
             description: |-
@@ -58,19 +59,20 @@ spec:
             description: ModuleTemplateSpec is one version of a module.
             properties:
               channels:
-                description: Channels are those that offer it. A channel stands at
-                  the highest version that it offers.
+                description: Channels lists the channels that offer this version.
+                  A channel points at the highest version that it offers.
                 items:
                   type: string
                 type: array
                 x-kubernetes-list-type: set
               module:
-                description: Module is the spec of the Modules that are made from
-                  it. A chart's version defaults to the template's.
+                description: Module is the spec of the Modules that are created from
+                  the template. A chart's version defaults to the template's version.
                 properties:
                   claimPolicy:
-                    description: ClaimPolicy Delete lets claims and volumes be deleted
-                      like any other object. The default is Keep.
+                    description: |-
+                      ClaimPolicy says whether Belay may delete PVCs and volumes. With Delete, they are deleted like any other object.
+                      The default is Keep.
                     enum:
                     - Keep
                     - Delete
@@ -86,28 +88,31 @@ spec:
                       rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                         && self.matches('[1-9]')
                   deletionPolicy:
-                    description: DeletionPolicy Orphan leaves everything as it is
-                      when the Module is deleted. The default is Delete.
+                    description: |-
+                      DeletionPolicy says what happens to the Module's objects when the Module is deleted. Orphan leaves them as they are.
+                      The default is Delete.
                     enum:
                     - Delete
                     - Orphan
                     type: string
                   dependsOn:
-                    description: DependsOn are Modules and Servers of the same namespace
-                      that have to be Ready first.
+                    description: DependsOn lists the Modules and Servers in the same
+                      namespace that have to be Ready first.
                     items:
-                      description: Dependency is another Module or a Server, and what
-                        to take from it.
+                      description: Dependency names another Module or a Server, and
+                        the values to import from it.
                       properties:
                         imports:
                           items:
-                            description: Import puts an export into the values.
+                            description: Import copies an export of a dependency into
+                              the Module's values.
                             properties:
                               export:
                                 type: string
                               targetPath:
-                                description: TargetPath is such as database.host.
-                                  A dot that is part of a key is written \.
+                                description: TargetPath is the path in the values,
+                                  such as database.host. A dot that is part of a key
+                                  is written \.
                                 minLength: 1
                                 type: string
                             required:
@@ -137,17 +142,18 @@ spec:
                     properties:
                       ignore:
                         items:
-                          description: DriftException leaves some fields to others.
+                          description: DriftException excludes some fields from drift
+                            detection.
                           properties:
                             kind:
                               minLength: 1
                               type: string
                             name:
-                              description: Name narrows it to one of that kind.
+                              description: Name selects a single object of that kind.
                               type: string
                             paths:
                               description: Paths are JSON pointers such as /spec/replicas.
-                                With none, the whole object is meant.
+                                With no paths, the whole object is excluded.
                               items:
                                 pattern: ^/.
                                 type: string
@@ -169,8 +175,9 @@ spec:
                       description: Export reads a value from a live object.
                       properties:
                         jsonPath:
-                          description: JSONPath is as for kubectl, such as .spec.clusterIP.
-                            A value from a Secret's data is decoded, and never shown.
+                          description: JSONPath selects the value in kubectl's syntax,
+                            such as .spec.clusterIP. A value from a Secret's data
+                            is decoded, and never shown.
                           minLength: 1
                           type: string
                         name:
@@ -206,17 +213,18 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   helm:
-                    description: HelmSource is a chart, and how to release it.
+                    description: HelmSource names a chart, and says how to install
+                      it.
                     properties:
                       adopt:
-                        description: Adopt takes over a release of that name that
+                        description: Adopt takes over a release of the same name that
                           someone else installed.
                         type: boolean
                       chart:
                         type: string
                       configMapRef:
-                        description: ConfigMapRef holds the archive that `helm package`
-                          writes.
+                        description: ConfigMapRef names a ConfigMap that holds the
+                          archive that `helm package` writes.
                         properties:
                           key:
                             type: string
@@ -227,23 +235,23 @@ spec:
                         - name
                         type: object
                       crds:
-                        description: CRDs says what to do with the chart's folder
-                          crds. The default, Create, adds those that are missing.
+                        description: CRDs says what to do with the chart's directory
+                          crds. The default, Create, adds the CRDs that are missing.
                         enum:
                         - Skip
                         - Create
                         - CreateReplace
                         type: string
                       hooks:
-                        description: Hooks defaults to Run. With RunEarly, those after
-                          an install or upgrade do not wait for readiness.
+                        description: Hooks defaults to Run. With RunEarly, post-install
+                          and post-upgrade hooks do not wait for readiness.
                         enum:
                         - Run
                         - RunEarly
                         - Skip
                         type: string
                       plainHTTP:
-                        description: PlainHTTP reaches a registry without TLS.
+                        description: PlainHTTP connects to a registry without TLS.
                         type: boolean
                       releaseName:
                         description: ReleaseName defaults to the Module's name.
@@ -271,8 +279,8 @@ spec:
                         - name
                         type: object
                       skipSchemaValidation:
-                        description: SkipSchemaValidation passes over values.schema.json,
-                          for a chart whose schema refers to other files.
+                        description: SkipSchemaValidation ignores values.schema.json.
+                          Use it for a chart whose schema refers to other files.
                         type: boolean
                       version:
                         description: Version is one version, a range such as ^2.1
@@ -285,12 +293,12 @@ spec:
                     - message: name the chart of that repository
                       rule: '!has(self.repository) || has(self.chart) || self.repository.startsWith(''oci:'')'
                   manifests:
-                    description: ManifestSource is plain objects. Those of all its
-                      sources are applied together.
+                    description: ManifestSource lists plain manifests. The objects
+                      from all of its sources are applied together.
                     properties:
                       configMapRef:
-                        description: 'ConfigMapRef holds YAML or JSON: under its key
-                          or, with none, under all.'
+                        description: ConfigMapRef names a ConfigMap that holds YAML
+                          or JSON. If it names no key, all keys are read.
                         properties:
                           key:
                             type: string
@@ -306,8 +314,9 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         type: array
                       policies:
-                        description: Policies win over the objects' own annotation
-                          belay.dev/policy, and a later one over an earlier.
+                        description: Policies take precedence over the objects' own
+                          annotation belay.dev/policy. A later entry takes precedence
+                          over an earlier one.
                         items:
                           description: PolicyRule gives some objects a policy.
                           properties:
@@ -315,11 +324,11 @@ spec:
                               minLength: 1
                               type: string
                             name:
-                              description: Name narrows it to one of that kind.
+                              description: Name selects a single object of that kind.
                               type: string
                             policy:
-                              description: Policy says how far a Module looks after
-                                an object.
+                              description: Policy says whether a Module creates, updates
+                                and deletes an object.
                               enum:
                               - manage
                               - keep
@@ -332,8 +341,9 @@ spec:
                           type: object
                         type: array
                       secretRef:
-                        description: SecretRef is for the URL, and has the keys of
-                          a chart repository's.
+                        description: SecretRef names a Secret with the credentials
+                          for the URL. The Secret has the same keys as for a chart
+                          repository.
                         properties:
                           name:
                             minLength: 1
@@ -368,8 +378,8 @@ spec:
                       rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                         && self.matches('[1-9]')
                   protect:
-                    description: Protection has each upgrade wait for a backup that
-                      is good and reads back.
+                    description: Protection makes each upgrade wait for a backup that
+                      is good and has been read back.
                     properties:
                       action:
                         description: ProtectedData says how to call a Blueprint's
@@ -381,12 +391,12 @@ spec:
                           configMaps:
                             additionalProperties:
                               description: |-
-                                ObjectReference names an object, or with the kind Path a file or folder.
-                                A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                ObjectReference names an object or, with the kind Path, a file or directory.
+                                A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                               properties:
                                 apiVersion:
-                                  description: APIVersion is GROUP/VERSION or, beside
-                                    group, the bare version.
+                                  description: APIVersion is GROUP/VERSION or, if
+                                    group is set, the bare version.
                                   type: string
                                 group:
                                   type: string
@@ -405,19 +415,19 @@ spec:
                               type: object
                             type: object
                           name:
-                            description: Name can only be backup, so that a Schedule's
-                              action can be copied here.
+                            description: Name can only be backup. The field exists
+                              so that a Schedule's action can be copied here.
                             enum:
                             - backup
                             type: string
                           object:
                             description: |-
-                              ObjectReference names an object, or with the kind Path a file or folder.
-                              A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                              ObjectReference names an object or, with the kind Path, a file or directory.
+                              A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                             properties:
                               apiVersion:
-                                description: APIVersion is GROUP/VERSION or, beside
-                                  group, the bare version.
+                                description: APIVersion is GROUP/VERSION or, if group
+                                  is set, the bare version.
                                 type: string
                               group:
                                 type: string
@@ -454,12 +464,12 @@ spec:
                           secrets:
                             additionalProperties:
                               description: |-
-                                ObjectReference names an object, or with the kind Path a file or folder.
-                                A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                ObjectReference names an object or, with the kind Path, a file or directory.
+                                A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                               properties:
                                 apiVersion:
-                                  description: APIVersion is GROUP/VERSION or, beside
-                                    group, the bare version.
+                                  description: APIVersion is GROUP/VERSION or, if
+                                    group is set, the bare version.
                                   type: string
                                 group:
                                   type: string
@@ -482,7 +492,7 @@ spec:
                         - repository
                         type: object
                       local:
-                        description: Local describes the surroundings of phases that
+                        description: Local describes the environment of phases that
                           run as local processes.
                         properties:
                           env:
@@ -496,8 +506,8 @@ spec:
                               variables.
                             type: string
                           ignoreImages:
-                            description: IgnoreImages runs a phase that names an image
-                              as a local process all the same.
+                            description: IgnoreImages runs a phase as a local process
+                              even if the phase names an image.
                             type: boolean
                           workingDir:
                             type: string
@@ -510,8 +520,8 @@ spec:
                         - Restore
                         type: string
                       timeout:
-                        description: Timeout is the budget of the backup, and that
-                          of bringing the data back. The default is 1h.
+                        description: Timeout is the time budget of the backup, and
+                          separately that of the restore. The default is 1h.
                         maxLength: 40
                         type: string
                         x-kubernetes-validations:
@@ -521,8 +531,8 @@ spec:
                             && self.matches('[1-9]')
                       writers:
                         description: |-
-                          Writers are the workloads to stop for a restore. They need not be the Module's own. The default is all of
-                          its own, apart from a server that the data is loaded through.
+                          Writers are the workloads to stop for a restore. They need not belong to the Module.
+                          The default is all of the Module's workloads, except a database server that the data is loaded into.
                         items:
                           description: ObjectSelector picks some of a Module's objects.
                           properties:
@@ -530,7 +540,7 @@ spec:
                               minLength: 1
                               type: string
                             name:
-                              description: Name narrows it to one of that kind.
+                              description: Name selects a single object of that kind.
                               type: string
                           required:
                           - kind
@@ -541,31 +551,35 @@ spec:
                     - action
                     type: object
                   readinessChecks:
-                    description: ReadinessChecks have to hold as well as kstatus.
+                    description: ReadinessChecks have to pass in addition to the default
+                      check by kstatus.
                     items:
                       description: ReadinessCheck is a condition in CEL, over self
                         or its metadata, spec, status and data.
                       properties:
                         apiVersion:
-                          description: APIVersion, with a name, lets it check an object
-                            that the Module does not apply.
+                          description: APIVersion lets the check read an object that
+                            the Module does not apply. The check then needs a name
+                            too.
                           type: string
                         failed:
-                          description: Failed ends the wait at once.
+                          description: Failed is a CEL expression. If it is true,
+                            the wait fails at once.
                           maxLength: 4096
                           type: string
                         kind:
                           minLength: 1
                           type: string
                         name:
-                          description: Name narrows it to one of that kind.
+                          description: Name selects a single object of that kind.
                           type: string
                         ready:
                           maxLength: 4096
                           minLength: 1
                           type: string
                         skipDefault:
-                          description: SkipDefault has it take the place of kstatus.
+                          description: SkipDefault makes this check replace the default
+                            check by kstatus.
                           type: boolean
                       required:
                       - kind
@@ -578,18 +592,19 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   serviceAccountName:
-                    description: ServiceAccountName is the account as which all is
-                      done in a cluster. The default is belay.
+                    description: ServiceAccountName names the ServiceAccount that
+                      Belay uses for the Module in a cluster. The default is belay.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                   suspend:
-                    description: Suspend begins no more installs, upgrades or repairs.
-                      Both states stay live.
+                    description: Suspend stops Belay from starting installs, upgrades
+                      and repairs. Belay still updates manifestState and moduleState.
                     type: boolean
                   timeout:
-                    description: Timeout is the one budget for an install or upgrade,
-                      and how long a fault may last afterwards. The default is 10m.
+                    description: |-
+                      Timeout is the time budget for a whole install or upgrade.
+                      It also limits how long a later fault may last before the Module is in Error. The default is 10m.
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
@@ -598,13 +613,14 @@ spec:
                       rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                         && self.matches('[1-9]')
                   values:
-                    description: Values go to the chart, or fill ${values.PATH} in
-                      manifests. They win over valuesFrom.
+                    description: Values are passed to the chart, or fill ${values.PATH}
+                      in manifests. They take precedence over valuesFrom.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   valuesFrom:
-                    description: ValuesFrom are merged in order. Those with a targetPath
-                      come last, and win over values.
+                    description: |-
+                      ValuesFrom lists sources of values, which are merged in order.
+                      Sources with a targetPath come last, and take precedence over values.
                     items:
                       description: ValuesSource takes values from a ConfigMap or a
                         Secret.
@@ -618,12 +634,12 @@ spec:
                           minLength: 1
                           type: string
                         optional:
-                          description: Optional passes over an object or a key that
-                            is missing.
+                          description: Optional allows the object or the key to be
+                            missing.
                           type: boolean
                         targetPath:
-                          description: TargetPath takes the key's content as one string,
-                            and puts it there.
+                          description: TargetPath is a path in the values. If it is
+                            set, the key's content is put there as one string.
                           type: string
                         valuesKey:
                           description: ValuesKey defaults to values.yaml.
@@ -640,7 +656,7 @@ spec:
                   rule: has(self.helm) != has(self.manifests)
               moduleName:
                 description: ModuleName names a module, and the Module that a Stack
-                  makes of it.
+                  creates for it.
                 maxLength: 53
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string

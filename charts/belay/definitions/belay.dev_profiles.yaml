@@ -32,8 +32,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Profile is a place in an object store and the keys to it, in
-          Kanister's shape.
+        description: Profile is a location in an object store and the credentials
+          for it, in Kanister's format.
         properties:
           apiVersion:
             description: |-
@@ -55,11 +55,11 @@ spec:
                     type: string
                   secret:
                     description: |-
-                      ObjectReference names an object, or with the kind Path a file or folder.
-                      A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                      ObjectReference names an object or, with the kind Path, a file or directory.
+                      A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                     properties:
                       apiVersion:
-                        description: APIVersion is GROUP/VERSION or, beside group,
+                        description: APIVersion is GROUP/VERSION or, if group is set,
                           the bare version.
                         type: string
                       group:
@@ -86,12 +86,12 @@ spec:
                 - secretField
                 type: object
               secret:
-                description: Secret is one of the type secrets.kanister.io/aws, /azure
-                  or /gcp.
+                description: Secret names a Secret of the type secrets.kanister.io/aws,
+                  /azure or /gcp.
                 properties:
                   apiVersion:
-                    description: APIVersion is GROUP/VERSION or, beside group, the
-                      bare version.
+                    description: APIVersion is GROUP/VERSION or, if group is set,
+                      the bare version.
                     type: string
                   group:
                     type: string
@@ -121,7 +121,7 @@ spec:
               More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
             type: string
           location:
-            description: Location is a bucket, or a folder in one.
+            description: Location is a bucket, or a prefix in a bucket.
             properties:
               bucket:
                 type: string

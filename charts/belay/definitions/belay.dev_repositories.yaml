@@ -46,7 +46,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Repository is a restic repository and the way into it.
+        description: Repository is a restic repository and the credentials that open
+          it.
         properties:
           apiVersion:
             description: |-
@@ -69,12 +70,12 @@ spec:
             description: RepositorySpec locates a repository.
             properties:
               envFrom:
-                description: EnvFrom takes RESTIC_PASSWORD and the backend's variables
-                  from whole objects. It wins over secretRef, and a later entry over
-                  an earlier.
+                description: |-
+                  EnvFrom takes RESTIC_PASSWORD and the backend's variables from whole Secrets and ConfigMaps.
+                  It takes precedence over secretRef, and a later entry takes precedence over an earlier one.
                 items:
                   description: EnvSource is a Secret or a ConfigMap whose keys are
-                    variables. Those that restic has no use for are passed over.
+                    variables. Variables that restic does not use are ignored.
                   properties:
                     configMapRef:
                       description: EnvReference names an object of the same namespace.
@@ -83,13 +84,13 @@ spec:
                           minLength: 1
                           type: string
                         optional:
-                          description: Optional lets it be missing.
+                          description: Optional allows the object to be missing.
                           type: boolean
                       required:
                       - name
                       type: object
                     prefix:
-                      description: Prefix goes before each key.
+                      description: Prefix is put in front of each key.
                       type: string
                     secretRef:
                       description: EnvReference names an object of the same namespace.
@@ -98,7 +99,7 @@ spec:
                           minLength: 1
                           type: string
                         optional:
-                          description: Optional lets it be missing.
+                          description: Optional allows the object to be missing.
                           type: boolean
                       required:
                       - name
@@ -111,7 +112,7 @@ spec:
                 type: array
               keysFrom:
                 description: KeysFrom takes single values from keys of any name. It
-                  wins over secretRef and envFrom.
+                  takes precedence over secretRef and envFrom.
                 items:
                   description: KeySource takes one value of a Repository from a key
                     of a Secret or a ConfigMap.
@@ -135,8 +136,8 @@ spec:
                       type: object
                     name:
                       description: Name is password, ca.crt, tls.crt, tls.key or one
-                        of restic's variables. The password is taken with any line
-                        break at its end.
+                        of restic's variables. A trailing line break counts as part
+                        of the password.
                       maxLength: 253
                       pattern: ^(ca\.crt|tls\.crt|tls\.key|[A-Za-z_][A-Za-z0-9_]*)$
                       type: string
@@ -184,8 +185,8 @@ spec:
                 - name
                 type: object
               serviceAccountName:
-                description: ServiceAccountName is the account as which the repository
-                  is opened in a cluster. The default is belay.
+                description: ServiceAccountName names the ServiceAccount that Belay
+                  uses to open the repository in a cluster. The default is belay.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
@@ -215,13 +216,14 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: RepositoryStatus is what is known of a repository.
+            description: RepositoryStatus reports what Belay knows of a repository.
             properties:
               access:
-                description: RepositoryAccess is the state of the last attempt to
-                  open a repository.
+                description: Access describes the last attempt to open the repository.
+                  It is internal bookkeeping, not for programs.
                 properties:
                   askedAt:
+                    description: AskedAt is when the last attempt began.
                     format: date-time
                     type: string
                   createdAt:
@@ -248,7 +250,7 @@ spec:
                           type: string
                         type: array
                       message:
-                        description: Message names the cause and the cure.
+                        description: Message names the cause and how to fix it.
                         type: string
                       phase:
                         type: string
@@ -275,12 +277,13 @@ spec:
                       that the attempt answers.
                     type: string
                   settledAsk:
-                    description: SettledAsk is when the last attempt that has ended
-                      began.
+                    description: SettledAsk is the start time of the last attempt
+                      that has ended.
                     format: date-time
                     type: string
                   waiting:
-                    description: Waiting says what holds the attempt's worker up.
+                    description: Waiting says what the attempt's worker is waiting
+                      for.
                     properties:
                       message:
                         type: string
@@ -293,8 +296,9 @@ spec:
                     type: object
                 type: object
               changedAt:
-                description: ChangedAt is when a run last changed the repository.
-                  A catalogue from before then is out of date.
+                description: |-
+                  ChangedAt is when a run last changed the repository. A listing from before then is out of date.
+                  It is internal bookkeeping, not for programs.
                 format: date-time
                 type: string
               conditions:
@@ -357,26 +361,28 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               drills:
-                description: Drills are the latest, one for each backup, oldest first.
+                description: Drills lists the results of the latest drills, one for
+                  each backup, oldest first.
                 items:
-                  description: DrillResult is how the drill of one backup went.
+                  description: DrillResult is the result of the drill of one backup.
                   properties:
                     actionSet:
-                      description: ActionSet is NAMESPACE/NAME.
+                      description: ActionSet names the drill's ActionSet, as NAMESPACE/NAME.
                       type: string
                     backup:
                       type: string
                     passed:
                       type: boolean
                     reason:
-                      description: Reason is that of a failure.
+                      description: Reason is the cause of the failure, if the drill
+                        failed.
                       type: string
                     restoreTime:
                       description: RestoreTime is how long the restore took, if the
                         drill passed.
                       type: string
                     time:
-                      description: Time is when it ended.
+                      description: Time is when the drill ended.
                       format: date-time
                       type: string
                   required:
@@ -387,8 +393,8 @@ spec:
                   type: object
                 type: array
               id:
-                description: ID is restic's id. Once it is known, a missing repository
-                  is never created again.
+                description: ID is restic's id of the repository. Once the id is known,
+                  a missing repository is never created again.
                 type: string
               lastCheck:
                 description: LastCheck is when a check last passed, whoever started
@@ -401,13 +407,14 @@ spec:
                 format: date-time
                 type: string
               lastRule:
-                description: LastRule names the rule that last changed something.
+                description: LastRule names the controller's rule that last changed
+                  something. It is internal bookkeeping, not for programs.
                 type: string
               listing:
                 description: Listing is left out until Belay has listed the repository.
                 properties:
                   backups:
-                    description: Backups has the last good backup of each source of
+                    description: Backups has the last good backup of each source in
                       this namespace, for each Schedule and database server. The newest
                       is last.
                     items:
@@ -419,11 +426,12 @@ spec:
                           format: int64
                           type: integer
                         id:
-                          description: ID names it in `belay backups`.
+                          description: ID is the backup's id, as `belay backups` shows
+                            it.
                           type: string
                         member:
-                          description: Member means that it is a part of the backup
-                            of a namespace.
+                          description: Member means that the backup is a member of
+                            the backup of a namespace.
                           type: boolean
                         members:
                           description: Members are the sources that make up the backup
@@ -432,31 +440,31 @@ spec:
                             type: string
                           type: array
                         milliseconds:
-                          description: Milliseconds is how long it took.
+                          description: Milliseconds is how long the backup took.
                           format: int64
                           type: integer
                         schedule:
                           type: string
                         sequence:
-                          description: Sequence orders backups whatever the clock
-                            said. It is above the start time, in microseconds, of
-                            each earlier backup.
+                          description: Sequence orders backups even if a clock was
+                            wrong. It is greater than the start time, in microseconds,
+                            of each earlier backup.
                           format: int64
                           type: integer
                         server:
                           description: Server is the host and port of the database
-                            that it was taken from.
+                            server that was backed up.
                           type: string
                         source:
-                          description: Source is the name of its application in `belay
-                            status`.
+                          description: Source is the name of the backup's application
+                            in `belay status`.
                           type: string
                         state:
                           description: State is good or copied. In a Schedule's status
                             it may also be suspect.
                           type: string
                         time:
-                          description: Time is when it began.
+                          description: Time is when the backup began.
                           format: date-time
                           type: string
                         verified:
@@ -473,8 +481,9 @@ spec:
                       type: object
                     type: array
                   hasCopies:
-                    description: HasCopies means that the whole listing says which
-                      copied snapshots are intact.
+                    description: |-
+                      HasCopies means that the ConfigMap with the whole listing records which copied snapshots are intact.
+                      It is internal bookkeeping, not for programs.
                     type: boolean
                   partial:
                     description: Partial means that some sources were left out for
@@ -486,7 +495,8 @@ spec:
                     type: string
                   version:
                     description: Version is the resourceVersion of the ConfigMap that
-                      holds the whole listing.
+                      holds the whole listing. It is internal bookkeeping, not for
+                      programs.
                     type: string
                 required:
                 - time
@@ -497,16 +507,18 @@ spec:
                 format: date-time
                 type: string
               nextPrune:
-                description: NextPrune is when the global prune is due. It is left
-                  out while no Schedule uses the repository, or that is damaged.
+                description: |-
+                  NextPrune is when the global prune is due.
+                  It is left out while no Schedule uses the repository, or while the repository is damaged.
                 format: date-time
                 type: string
               observedGeneration:
                 format: int64
                 type: integer
               place:
-                description: Place is a hash of where the repository was found. Objects
-                  with the same id and place are one repository.
+                description: |-
+                  Place is a hash of the location where the repository was found.
+                  Repository objects with the same id and place point at one repository. It is internal bookkeeping, not for programs.
                 type: string
             type: object
         required:

@@ -51,8 +51,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Schedule runs an action again and again, as one ActionSet each
-          time.
+        description: Schedule runs an action repeatedly, and creates one ActionSet
+          for each run.
         properties:
           apiVersion:
             description: |-
@@ -92,22 +92,22 @@ spec:
                     type: object
                   backup:
                     description: Backup is the id of the backup that the action reads.
-                      The default is the latest good one of the object.
+                      The default is the object's latest good backup.
                     type: string
                   blueprint:
-                    description: Blueprint names a Blueprint of this namespace or,
-                      failing that, a built-in one.
+                    description: Blueprint names a Blueprint in this namespace or,
+                      if there is none of that name, a built-in Blueprint.
                     minLength: 1
                     type: string
                   configMaps:
                     additionalProperties:
                       description: |-
-                        ObjectReference names an object, or with the kind Path a file or folder.
-                        A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                        ObjectReference names an object or, with the kind Path, a file or directory.
+                        A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                       properties:
                         apiVersion:
-                          description: APIVersion is GROUP/VERSION or, beside group,
-                            the bare version.
+                          description: APIVersion is GROUP/VERSION or, if group is
+                            set, the bare version.
                           type: string
                         group:
                           type: string
@@ -127,11 +127,11 @@ spec:
                     type: object
                   drill:
                     description: Drill declares that the action reads a backup and
-                      leaves its object alone, which then need not exist.
+                      does not touch its object. The object then need not exist.
                     type: boolean
                   inlineBlueprint:
-                    description: InlineBlueprint is a Blueprint's actions, used in
-                      place of the named one's.
+                    description: InlineBlueprint holds a Blueprint's actions, which
+                      are used instead of the named Blueprint's.
                     x-kubernetes-preserve-unknown-fields: true
                   name:
                     description: Name is the action's key in the Blueprint.
@@ -141,7 +141,7 @@ spec:
                     description: Object is what the action works on.
                     properties:
                       apiVersion:
-                        description: APIVersion is GROUP/VERSION or, beside group,
+                        description: APIVersion is GROUP/VERSION or, if group is set,
                           the bare version.
                         type: string
                       group:
@@ -166,24 +166,25 @@ spec:
                   podAnnotations:
                     additionalProperties:
                       type: string
-                    description: PodAnnotations go on each worker pod. A phase's own
-                      win.
+                    description: PodAnnotations are set on each worker pod. A phase's
+                      podAnnotations take precedence.
                     type: object
                   podLabels:
                     additionalProperties:
                       type: string
-                    description: PodLabels go on each worker pod. A phase's own win.
+                    description: PodLabels are set on each worker pod. A phase's podLabels
+                      take precedence.
                     type: object
                   podOverride:
                     description: PodOverride is a strategic merge patch for the spec
-                      of each worker pod. It wins over a phase's own.
+                      of each worker pod. It takes precedence over a phase's podOverride.
                     x-kubernetes-preserve-unknown-fields: true
                   profile:
                     description: Profile names the Profile that templates see, and
                       that Kanister's functions store to.
                     properties:
                       apiVersion:
-                        description: APIVersion is GROUP/VERSION or, beside group,
+                        description: APIVersion is GROUP/VERSION or, if group is set,
                           the bare version.
                         type: string
                       group:
@@ -202,8 +203,8 @@ spec:
                     - name
                     type: object
                   purpose:
-                    description: 'Purpose declares the action a backup: it fails if
-                      it stores nothing.'
+                    description: Purpose declares that the action is a backup. The
+                      action then fails if it stores nothing.
                     enum:
                     - manual
                     - scheduled
@@ -211,15 +212,15 @@ spec:
                     - failed-state
                     type: string
                   readBack:
-                    description: ReadBack reads all that the action has stored before
-                      the record calls it good.
+                    description: ReadBack reads all the data that the action has stored
+                      before the backup is recorded as good.
                     type: boolean
                   repository:
                     description: Repository names a Repository of this namespace.
                     type: string
                   restore:
-                    description: Restore declares the action a restore, as the name
-                      restore does too.
+                    description: Restore declares that the action is a restore. An
+                      action named restore is a restore even without this field.
                     properties:
                       allowIncomplete:
                         description: AllowIncomplete accepts a backup that is not
@@ -234,9 +235,9 @@ spec:
                           type: string
                         type: array
                       overwrite:
-                        description: 'Overwrite allows replacing what holds data:
-                          files, claims, databases and keys. What is empty or absent
-                          needs none.'
+                        description: |-
+                          Overwrite allows the restore to replace files, PVCs, databases and keys that hold data.
+                          An empty or missing destination does not need it.
                         type: boolean
                       skipVerify:
                         description: SkipVerify writes without reading the backup
@@ -246,8 +247,8 @@ spec:
                         description: Sparse writes runs of zeros as holes.
                         type: boolean
                       to:
-                        description: 'To receives the contents: a folder or, in a
-                          cluster, pvc/NAME. The default is where they came from.'
+                        description: 'To is the destination: a directory or, in a
+                          cluster, pvc/NAME. The default is the data''s original location.'
                         type: string
                     type: object
                     x-kubernetes-validations:
@@ -256,12 +257,12 @@ spec:
                   secrets:
                     additionalProperties:
                       description: |-
-                        ObjectReference names an object, or with the kind Path a file or folder.
-                        A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                        ObjectReference names an object or, with the kind Path, a file or directory.
+                        A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                       properties:
                         apiVersion:
-                          description: APIVersion is GROUP/VERSION or, beside group,
-                            the bare version.
+                          description: APIVersion is GROUP/VERSION or, if group is
+                            set, the bare version.
                           type: string
                         group:
                           type: string
@@ -295,8 +296,8 @@ spec:
                 description: Check runs in addition to the repository's global check.
                 properties:
                   schedule:
-                    description: Schedule has the forms and the time zone of spec.schedule.
-                      A random one keeps to spec.window.
+                    description: Schedule has the syntax and the time zone of spec.schedule.
+                      A random form stays within spec.window.
                     maxLength: 400
                     type: string
                   timeout:
@@ -328,18 +329,20 @@ spec:
                   options:
                     additionalProperties:
                       type: string
-                    description: Options are for the action verify, over those of
-                      the backup.
+                    description: Options are passed to the action verify. They override
+                      the backup's options.
                     type: object
                   podOverride:
-                    description: PodOverride takes the place of the action's.
+                    description: PodOverride replaces the podOverride of the Schedule's
+                      action.
                     x-kubernetes-preserve-unknown-fields: true
                   query:
-                    description: Query is what a database has to answer.
+                    description: Query is a query that the restored database has to
+                      answer.
                     type: string
                   schedule:
-                    description: Schedule has the forms and the time zone of spec.schedule.
-                      A random one keeps to spec.window.
+                    description: Schedule has the syntax and the time zone of spec.schedule.
+                      A random form stays within spec.window.
                     maxLength: 400
                     type: string
                   timeout:
@@ -362,7 +365,7 @@ spec:
                 minimum: 1
                 type: integer
               local:
-                description: Local describes the surroundings of phases that run as
+                description: Local describes the environment of phases that run as
                   local processes.
                 properties:
                   env:
@@ -374,8 +377,8 @@ spec:
                     description: EnvSecret names a Secret whose keys become variables.
                     type: string
                   ignoreImages:
-                    description: IgnoreImages runs a phase that names an image as
-                      a local process all the same.
+                    description: IgnoreImages runs a phase as a local process even
+                      if the phase names an image.
                     type: boolean
                   workingDir:
                     type: string
@@ -393,8 +396,8 @@ spec:
                 description: Prune runs in addition to the repository's global prune.
                 properties:
                   schedule:
-                    description: Schedule has the forms and the time zone of spec.schedule.
-                      A random one keeps to spec.window.
+                    description: Schedule has the syntax and the time zone of spec.schedule.
+                      A random form stays within spec.window.
                     maxLength: 400
                     type: string
                   timeout:
@@ -420,18 +423,19 @@ spec:
                       such as K8up, under these rules too.
                     properties:
                       host:
-                        description: Host is theirs. K8up's is the namespace.
+                        description: Host is the host name of the snapshots. K8up
+                          uses the namespace as the host name.
                         minLength: 1
                         type: string
                       paths:
-                        description: Paths, if given, narrows them to those of any
-                          of these paths, such as /data/CLAIM.
+                        description: Paths selects only the snapshots of these paths,
+                          such as /data/PVC. By default, all paths are selected.
                         items:
                           type: string
                         type: array
                       tags:
-                        description: Tags, if given, narrows them to those with any
-                          of these tags.
+                        description: Tags selects only the snapshots that have any
+                          of these tags. By default, tags do not matter.
                         items:
                           type: string
                         type: array
@@ -439,38 +443,39 @@ spec:
                     - host
                     type: object
                   keepDaily:
-                    description: Count is how many backups a rule keeps. -1 keeps
-                      all that the rule picks.
+                    description: Count is how many backups a rule keeps. -1 means
+                      no limit.
                     format: int32
                     minimum: -1
                     type: integer
                   keepHourly:
-                    description: KeepHourly keeps the newest backup of each of so
-                      many hours that have one. The longer periods do likewise.
+                    description: |-
+                      KeepHourly keeps the newest backup in each hour, for this number of hours that have a backup.
+                      The rules for longer periods work in the same way.
                     format: int32
                     minimum: -1
                     type: integer
                   keepLast:
-                    description: Count is how many backups a rule keeps. -1 keeps
-                      all that the rule picks.
+                    description: Count is how many backups a rule keeps. -1 means
+                      no limit.
                     format: int32
                     minimum: -1
                     type: integer
                   keepMonthly:
-                    description: Count is how many backups a rule keeps. -1 keeps
-                      all that the rule picks.
+                    description: Count is how many backups a rule keeps. -1 means
+                      no limit.
                     format: int32
                     minimum: -1
                     type: integer
                   keepWeekly:
-                    description: Count is how many backups a rule keeps. -1 keeps
-                      all that the rule picks.
+                    description: Count is how many backups a rule keeps. -1 means
+                      no limit.
                     format: int32
                     minimum: -1
                     type: integer
                   keepWithin:
-                    description: KeepWithin keeps all that are less than this much
-                      older than the newest.
+                    description: KeepWithin keeps all backups that were made within
+                      this duration of the newest.
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
@@ -482,15 +487,15 @@ spec:
                       rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                         && self.matches('[1-9]')
                   keepYearly:
-                    description: Count is how many backups a rule keeps. -1 keeps
-                      all that the rule picks.
+                    description: Count is how many backups a rule keeps. -1 means
+                      no limit.
                     format: int32
                     minimum: -1
                     type: integer
                 type: object
               retries:
                 description: Retries is how often a failed run is tried again, unless
-                  the next one is due first.
+                  the next run is due first.
                 format: int32
                 maximum: 100
                 minimum: 0
@@ -501,14 +506,14 @@ spec:
                 maxLength: 400
                 type: string
               serviceAccountName:
-                description: ServiceAccountName is the account as which the runs are
-                  done in a cluster. The default is belay.
+                description: ServiceAccountName names the ServiceAccount that Belay
+                  uses for the runs in a cluster. The default is belay.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
               suspend:
-                description: Suspend starts no more runs. One that has begun goes
-                  on.
+                description: Suspend stops Belay from starting runs. A run that has
+                  begun goes on.
                 type: boolean
               timeZone:
                 description: TimeZone is a name such as Europe/Zurich. The default
@@ -524,7 +529,7 @@ spec:
                   rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                     && self.matches('[1-9]')
               webhooks:
-                description: Webhooks are told how each run of a Schedule's action
+                description: Webhooks are called when a run of a Schedule's action
                   has ended.
                 properties:
                   onFailure:
@@ -555,7 +560,7 @@ spec:
                       rule: has(self.url) || has(self.secretRef)
                   onSuccess:
                     description: OnSuccess is called after each good run, so that
-                      its silence can raise an alarm.
+                      a monitor can raise an alarm when the calls stop.
                     properties:
                       secretRef:
                         description: SecretRef names a Secret with any of url, authorization,
@@ -581,7 +586,7 @@ spec:
                       rule: has(self.url) || has(self.secretRef)
                 type: object
               window:
-                description: Window keeps a random form to some hours of the day,
+                description: Window limits a random form to some hours of the day,
                   such as 22:00-05:00.
                 type: string
             required:
@@ -595,18 +600,22 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: ScheduleStatus is all that the next run is derived from.
+            description: ScheduleStatus reports a Schedule's runs. The next run is
+              derived from this status alone.
             properties:
               check:
-                description: Runs is where one kind of a Schedule's runs stands.
+                description: Runs is the status of one kind of a Schedule's runs,
+                  such as its backups or its prunes.
                 properties:
                   coveredUntil:
-                    description: CoveredUntil is the moment up to which every due
-                      time has had its run, or has been passed over.
+                    description: |-
+                      CoveredUntil is the moment up to which every due time has had its run, or has been skipped.
+                      It is internal bookkeeping, not for programs.
                     format: date-time
                     type: string
                   lastRun:
-                    description: ScheduledRun is one attempt at a due time.
+                    description: ScheduledRun is one attempt at the run for a due
+                      time.
                     properties:
                       attempt:
                         description: Attempt counts from 1.
@@ -627,7 +636,7 @@ spec:
                               type: string
                             type: array
                           message:
-                            description: Message names the cause and the cure.
+                            description: Message names the cause and how to fix it.
                             type: string
                           phase:
                             type: string
@@ -639,17 +648,18 @@ spec:
                         - reason
                         type: object
                       name:
-                        description: Name is its ActionSet's. UID is set once that
-                          exists.
+                        description: Name is the name of the run's ActionSet.
                         type: string
                       scheduledTime:
                         format: date-time
                         type: string
                       series:
-                        description: Series is the UID of the first attempt.
+                        description: Series is the UID of the first attempt's ActionSet.
+                          It is internal bookkeeping, not for programs.
                         type: string
                       state:
-                        description: State is where a set, an action or a phase stands.
+                        description: State is the state of an ActionSet, an action
+                          or a phase.
                         enum:
                         - pending
                         - running
@@ -658,6 +668,7 @@ spec:
                         - skipped
                         type: string
                       uid:
+                        description: UID is set once the ActionSet exists.
                         type: string
                     required:
                     - attempt
@@ -666,8 +677,8 @@ spec:
                     - state
                     type: object
                   lastSuccess:
-                    description: LastSuccess is when the last run that succeeded began,
-                      which is how old its data is.
+                    description: LastSuccess is the start time of the last run that
+                      succeeded, and so gives the age of that run's data.
                     format: date-time
                     type: string
                   nextRun:
@@ -736,39 +747,44 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               coveredUntil:
-                description: CoveredUntil is the moment up to which every due time
-                  has had its run, or has been passed over.
+                description: |-
+                  CoveredUntil is the moment up to which every due time has had its run, or has been skipped.
+                  It is internal bookkeeping, not for programs.
                 format: date-time
                 type: string
               delete:
-                description: Deletion is where spec.retention stands for the runs
-                  that have artifacts and no backup record.
+                description: Deletion reports how spec.retention is applied to the
+                  runs that have artifacts and no backup record.
                 properties:
                   expiredRuns:
-                    description: ExpiredRuns counts those that no rule keeps, and
-                      that are still there.
+                    description: ExpiredRuns counts the runs that no rule keeps, and
+                      that still exist.
                     format: int32
                     type: integer
                   rules:
-                    description: Rules is a digest of the rules, by which an edit
-                      is noticed.
+                    description: Rules is a digest of the retention rules, by which
+                      the controller notices an edit. It is internal bookkeeping,
+                      not for programs.
                     type: string
                   rulesFollow:
-                    description: RulesFollow is the last success before that edit.
-                      The rules apply once there is a later one.
+                    description: |-
+                      RulesFollow is the time of the last success before the rules were edited. The edited rules apply after the next success.
+                      It is internal bookkeeping, not for programs.
                     format: date-time
                     type: string
                 type: object
               drill:
-                description: Drills is where a Schedule's drills stand.
+                description: Drills is the status of a Schedule's drills.
                 properties:
                   coveredUntil:
-                    description: CoveredUntil is the moment up to which every due
-                      time has had its run, or has been passed over.
+                    description: |-
+                      CoveredUntil is the moment up to which every due time has had its run, or has been skipped.
+                      It is internal bookkeeping, not for programs.
                     format: date-time
                     type: string
                   lastRun:
-                    description: ScheduledRun is one attempt at a due time.
+                    description: ScheduledRun is one attempt at the run for a due
+                      time.
                     properties:
                       attempt:
                         description: Attempt counts from 1.
@@ -789,7 +805,7 @@ spec:
                               type: string
                             type: array
                           message:
-                            description: Message names the cause and the cure.
+                            description: Message names the cause and how to fix it.
                             type: string
                           phase:
                             type: string
@@ -801,17 +817,18 @@ spec:
                         - reason
                         type: object
                       name:
-                        description: Name is its ActionSet's. UID is set once that
-                          exists.
+                        description: Name is the name of the run's ActionSet.
                         type: string
                       scheduledTime:
                         format: date-time
                         type: string
                       series:
-                        description: Series is the UID of the first attempt.
+                        description: Series is the UID of the first attempt's ActionSet.
+                          It is internal bookkeeping, not for programs.
                         type: string
                       state:
-                        description: State is where a set, an action or a phase stands.
+                        description: State is the state of an ActionSet, an action
+                          or a phase.
                         enum:
                         - pending
                         - running
@@ -820,6 +837,7 @@ spec:
                         - skipped
                         type: string
                       uid:
+                        description: UID is set once the ActionSet exists.
                         type: string
                     required:
                     - attempt
@@ -828,8 +846,8 @@ spec:
                     - state
                     type: object
                   lastSuccess:
-                    description: LastSuccess is when the last run that succeeded began,
-                      which is how old its data is.
+                    description: LastSuccess is the start time of the last run that
+                      succeeded, and so gives the age of that run's data.
                     format: date-time
                     type: string
                   nextRun:
@@ -838,27 +856,29 @@ spec:
                     format: date-time
                     type: string
                   results:
-                    description: 'Results are those of the last drill that has ended:
-                      one or, for a namespace, one for each workload and claim.'
+                    description: |-
+                      Results holds the results of the last drill that has ended.
+                      There is one result or, for a namespace, one for each workload and PVC.
                     items:
-                      description: DrillResult is how the drill of one backup went.
+                      description: DrillResult is the result of the drill of one backup.
                       properties:
                         actionSet:
-                          description: ActionSet is NAMESPACE/NAME.
+                          description: ActionSet names the drill's ActionSet, as NAMESPACE/NAME.
                           type: string
                         backup:
                           type: string
                         passed:
                           type: boolean
                         reason:
-                          description: Reason is that of a failure.
+                          description: Reason is the cause of the failure, if the
+                            drill failed.
                           type: string
                         restoreTime:
                           description: RestoreTime is how long the restore took, if
                             the drill passed.
                           type: string
                         time:
-                          description: Time is when it ended.
+                          description: Time is when the drill ended.
                           format: date-time
                           type: string
                       required:
@@ -887,15 +907,17 @@ spec:
                     type: string
                 type: object
               forget:
-                description: Forget is the runs that apply spec.retention.
+                description: Forget reports the runs that apply spec.retention.
                 properties:
                   coveredUntil:
-                    description: CoveredUntil is the moment up to which every due
-                      time has had its run, or has been passed over.
+                    description: |-
+                      CoveredUntil is the moment up to which every due time has had its run, or has been skipped.
+                      It is internal bookkeeping, not for programs.
                     format: date-time
                     type: string
                   lastRun:
-                    description: ScheduledRun is one attempt at a due time.
+                    description: ScheduledRun is one attempt at the run for a due
+                      time.
                     properties:
                       attempt:
                         description: Attempt counts from 1.
@@ -916,7 +938,7 @@ spec:
                               type: string
                             type: array
                           message:
-                            description: Message names the cause and the cure.
+                            description: Message names the cause and how to fix it.
                             type: string
                           phase:
                             type: string
@@ -928,17 +950,18 @@ spec:
                         - reason
                         type: object
                       name:
-                        description: Name is its ActionSet's. UID is set once that
-                          exists.
+                        description: Name is the name of the run's ActionSet.
                         type: string
                       scheduledTime:
                         format: date-time
                         type: string
                       series:
-                        description: Series is the UID of the first attempt.
+                        description: Series is the UID of the first attempt's ActionSet.
+                          It is internal bookkeeping, not for programs.
                         type: string
                       state:
-                        description: State is where a set, an action or a phase stands.
+                        description: State is the state of an ActionSet, an action
+                          or a phase.
                         enum:
                         - pending
                         - running
@@ -947,6 +970,7 @@ spec:
                         - skipped
                         type: string
                       uid:
+                        description: UID is set once the ActionSet exists.
                         type: string
                     required:
                     - attempt
@@ -955,8 +979,8 @@ spec:
                     - state
                     type: object
                   lastSuccess:
-                    description: LastSuccess is when the last run that succeeded began,
-                      which is how old its data is.
+                    description: LastSuccess is the start time of the last run that
+                      succeeded, and so gives the age of that run's data.
                     format: date-time
                     type: string
                   nextRun:
@@ -966,11 +990,12 @@ spec:
                     type: string
                 type: object
               installation:
-                description: Installation is the UUID that its backups carry. Its
-                  retention leaves those of any other alone.
+                description: |-
+                  Installation is the UUID of the installation, which the Schedule's backups carry.
+                  The Schedule's retention leaves the backups of other installations alone.
                 type: string
               lastGoodBackup:
-                description: LastGoodBackup is the newest of its backups that was
+                description: LastGoodBackup is the Schedule's newest backup that was
                   good when the repository was last listed.
                 properties:
                   actionSet:
@@ -979,11 +1004,11 @@ spec:
                     format: int64
                     type: integer
                   id:
-                    description: ID names it in `belay backups`.
+                    description: ID is the backup's id, as `belay backups` shows it.
                     type: string
                   member:
-                    description: Member means that it is a part of the backup of a
-                      namespace.
+                    description: Member means that the backup is a member of the backup
+                      of a namespace.
                     type: boolean
                   members:
                     description: Members are the sources that make up the backup of
@@ -992,30 +1017,31 @@ spec:
                       type: string
                     type: array
                   milliseconds:
-                    description: Milliseconds is how long it took.
+                    description: Milliseconds is how long the backup took.
                     format: int64
                     type: integer
                   schedule:
                     type: string
                   sequence:
-                    description: Sequence orders backups whatever the clock said.
-                      It is above the start time, in microseconds, of each earlier
-                      backup.
+                    description: Sequence orders backups even if a clock was wrong.
+                      It is greater than the start time, in microseconds, of each
+                      earlier backup.
                     format: int64
                     type: integer
                   server:
-                    description: Server is the host and port of the database that
-                      it was taken from.
+                    description: Server is the host and port of the database server
+                      that was backed up.
                     type: string
                   source:
-                    description: Source is the name of its application in `belay status`.
+                    description: Source is the name of the backup's application in
+                      `belay status`.
                     type: string
                   state:
                     description: State is good or copied. In a Schedule's status it
                       may also be suspect.
                     type: string
                   time:
-                    description: Time is when it began.
+                    description: Time is when the backup began.
                     format: date-time
                     type: string
                   verified:
@@ -1031,10 +1057,11 @@ spec:
                 - time
                 type: object
               lastRule:
-                description: LastRule names the rule that last changed something.
+                description: LastRule names the controller's rule that last changed
+                  something. It is internal bookkeeping, not for programs.
                 type: string
               lastRun:
-                description: ScheduledRun is one attempt at a due time.
+                description: ScheduledRun is one attempt at the run for a due time.
                 properties:
                   attempt:
                     description: Attempt counts from 1.
@@ -1055,7 +1082,7 @@ spec:
                           type: string
                         type: array
                       message:
-                        description: Message names the cause and the cure.
+                        description: Message names the cause and how to fix it.
                         type: string
                       phase:
                         type: string
@@ -1067,16 +1094,18 @@ spec:
                     - reason
                     type: object
                   name:
-                    description: Name is its ActionSet's. UID is set once that exists.
+                    description: Name is the name of the run's ActionSet.
                     type: string
                   scheduledTime:
                     format: date-time
                     type: string
                   series:
-                    description: Series is the UID of the first attempt.
+                    description: Series is the UID of the first attempt's ActionSet.
+                      It is internal bookkeeping, not for programs.
                     type: string
                   state:
-                    description: State is where a set, an action or a phase stands.
+                    description: State is the state of an ActionSet, an action or
+                      a phase.
                     enum:
                     - pending
                     - running
@@ -1085,6 +1114,7 @@ spec:
                     - skipped
                     type: string
                   uid:
+                    description: UID is set once the ActionSet exists.
                     type: string
                 required:
                 - attempt
@@ -1093,8 +1123,8 @@ spec:
                 - state
                 type: object
               lastSuccess:
-                description: LastSuccess is when the last run that succeeded began,
-                  which is how old its data is.
+                description: LastSuccess is the start time of the last run that succeeded,
+                  and so gives the age of that run's data.
                 format: date-time
                 type: string
               nextRun:
@@ -1103,10 +1133,11 @@ spec:
                 format: date-time
                 type: string
               notices:
-                description: Notices wait for their webhook, oldest first.
+                description: Notices lists the webhook calls that have yet to be delivered,
+                  oldest first. It is internal bookkeeping, not for programs.
                 items:
-                  description: Notice is the end of a run, of which a webhook has
-                    yet to be told.
+                  description: Notice is a webhook call about a finished run that
+                    has yet to be delivered.
                   properties:
                     actionSet:
                       type: string
@@ -1126,7 +1157,7 @@ spec:
                             type: string
                           type: array
                         message:
-                          description: Message names the cause and the cure.
+                          description: Message names the cause and how to fix it.
                           type: string
                         phase:
                           type: string
@@ -1152,15 +1183,18 @@ spec:
                 format: int64
                 type: integer
               prune:
-                description: Runs is where one kind of a Schedule's runs stands.
+                description: Runs is the status of one kind of a Schedule's runs,
+                  such as its backups or its prunes.
                 properties:
                   coveredUntil:
-                    description: CoveredUntil is the moment up to which every due
-                      time has had its run, or has been passed over.
+                    description: |-
+                      CoveredUntil is the moment up to which every due time has had its run, or has been skipped.
+                      It is internal bookkeeping, not for programs.
                     format: date-time
                     type: string
                   lastRun:
-                    description: ScheduledRun is one attempt at a due time.
+                    description: ScheduledRun is one attempt at the run for a due
+                      time.
                     properties:
                       attempt:
                         description: Attempt counts from 1.
@@ -1181,7 +1215,7 @@ spec:
                               type: string
                             type: array
                           message:
-                            description: Message names the cause and the cure.
+                            description: Message names the cause and how to fix it.
                             type: string
                           phase:
                             type: string
@@ -1193,17 +1227,18 @@ spec:
                         - reason
                         type: object
                       name:
-                        description: Name is its ActionSet's. UID is set once that
-                          exists.
+                        description: Name is the name of the run's ActionSet.
                         type: string
                       scheduledTime:
                         format: date-time
                         type: string
                       series:
-                        description: Series is the UID of the first attempt.
+                        description: Series is the UID of the first attempt's ActionSet.
+                          It is internal bookkeeping, not for programs.
                         type: string
                       state:
-                        description: State is where a set, an action or a phase stands.
+                        description: State is the state of an ActionSet, an action
+                          or a phase.
                         enum:
                         - pending
                         - running
@@ -1212,6 +1247,7 @@ spec:
                         - skipped
                         type: string
                       uid:
+                        description: UID is set once the ActionSet exists.
                         type: string
                     required:
                     - attempt
@@ -1220,8 +1256,8 @@ spec:
                     - state
                     type: object
                   lastSuccess:
-                    description: LastSuccess is when the last run that succeeded began,
-                      which is how old its data is.
+                    description: LastSuccess is the start time of the last run that
+                      succeeded, and so gives the age of that run's data.
                     format: date-time
                     type: string
                   nextRun:

@@ -64,7 +64,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: ServerSpec says what to make, and what becomes of it.
+            description: ServerSpec says what server to create, and how to manage
+              it.
             properties:
               adopt:
                 description: Adopt takes over the server that this installation made
@@ -77,15 +78,16 @@ spec:
                 type: string
               bootVolume:
                 description: BootVolume is a new volume that is filled from the image,
-                  or one that exists.
+                  or an existing volume.
                 properties:
                   id:
-                    description: ID is that of a bootable volume, which is never deleted.
+                    description: ID is the id of an existing bootable volume. Belay
+                      never deletes that volume.
                     maxLength: 255
                     minLength: 1
                     type: string
                   keep:
-                    description: Keep lets a new volume outlast the server.
+                    description: Keep keeps a new volume when the server is deleted.
                     type: boolean
                   sizeGiB:
                     format: int32
@@ -108,10 +110,11 @@ spec:
                 description: Cloud says where the credentials are.
                 properties:
                   name:
-                    description: Name picks an entry of clouds.yaml, if that has several.
+                    description: Name picks an entry of clouds.yaml, if the file has
+                      several.
                     type: string
                   secretName:
-                    description: SecretName is a Secret with OS_ variables as its
+                    description: SecretName names a Secret with OS_ variables as its
                       keys, or with the key clouds.yaml.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
@@ -130,7 +133,7 @@ spec:
                     && self.matches('[1-9]')
               deletionPolicy:
                 description: DeletionPolicy is Delete by default. KeepAddress deletes
-                  only the server, and Orphan nothing.
+                  the server and keeps the floating IP. Orphan keeps both.
                 enum:
                 - Delete
                 - KeepAddress
@@ -142,7 +145,8 @@ spec:
                 minLength: 1
                 type: string
               floatingIP:
-                description: FloatingIP says whether a server gets one.
+                description: FloatingIP says whether a server gets a floating IP,
+                  and which one.
                 properties:
                   address:
                     description: Address is one of the project's floating IPs, or
@@ -151,8 +155,8 @@ spec:
                     minLength: 1
                     type: string
                   mode:
-                    description: Mode is Automatic by default, which gives one to
-                      a server that has only private IPv4 addresses.
+                    description: Mode is Automatic by default, which gives a floating
+                      IP to a server that has only private IPv4 addresses.
                     enum:
                     - Automatic
                     - Always
@@ -160,8 +164,9 @@ spec:
                     - Reuse
                     type: string
                   network:
-                    description: Network is the external one to allocate from. The
-                      default is the only one, or that of the network's router.
+                    description: |-
+                      Network is the external network to allocate from.
+                      The default is the only external network, or the one that the server's network is routed to.
                     maxLength: 255
                     minLength: 1
                     type: string
@@ -187,8 +192,8 @@ spec:
                 minLength: 1
                 type: string
               pollInterval:
-                description: PollInterval has this server looked at by itself, more
-                  often than the rest of its project.
+                description: PollInterval makes Belay poll this server individually
+                  at this interval, in addition to the lists for its project.
                 maxLength: 40
                 type: string
                 x-kubernetes-validations:
@@ -208,18 +213,18 @@ spec:
                 maxItems: 50
                 type: array
               serviceAccountName:
-                description: ServiceAccountName is the account that reads and writes
-                  its Secrets. The default is belay.
+                description: ServiceAccountName names the ServiceAccount that reads
+                  and writes the Server's Secrets. The default is belay.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
               suspend:
-                description: Suspend begins no operation but a deletion. One that
-                  has begun goes on.
+                description: Suspend stops Belay from starting any operation but a
+                  deletion. An operation that has begun goes on.
                 type: boolean
               timeout:
-                description: Timeout is the one budget for provisioning. The default
-                  is 1h.
+                description: Timeout is the time budget for all of provisioning. The
+                  default is 1h.
                 maxLength: 40
                 type: string
                 x-kubernetes-validations:
@@ -232,7 +237,7 @@ spec:
                 maxLength: 49000
                 type: string
               userDataFrom:
-                description: UserDataFrom takes it from a Secret.
+                description: UserDataFrom takes the user data from a Secret.
                 properties:
                   key:
                     description: Key is userData by default.
@@ -257,27 +262,30 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: ServerStatus is what the cloud has said, and what has been
-              asked of it.
+            description: ServerStatus reports what the cloud has said about a server,
+              and what Belay has requested.
             properties:
               attempt:
-                description: Attempt is the one that made the latest server.
+                description: Attempt is the number of the attempt that created the
+                  latest server. It is internal bookkeeping, not for programs.
                 format: int32
                 type: integer
               attempts:
-                description: Attempts counts the requests that may have made a server.
-                  The first Retired of them were for one that is gone.
+                description: Attempts counts the requests that may have created a
+                  server. It is internal bookkeeping, not for programs.
                 format: int32
                 type: integer
               borrowedIP:
-                description: BorrowedIP is the id of the user's floating IP, from
-                  before it is attached.
+                description: |-
+                  BorrowedIP is the id of the user's own floating IP. It is recorded before that address is attached.
+                  It is internal bookkeeping, not for programs.
                 type: string
               cloudFault:
+                description: CloudFault is Nova's reason for the status ERROR.
                 type: string
               cloudStatus:
-                description: CloudStatus is Nova's, such as BUILD or ACTIVE, and CloudFault
-                  its reason for ERROR.
+                description: CloudStatus is the server's status in Nova, such as BUILD
+                  or ACTIVE.
                 type: string
               conditions:
                 items:
@@ -339,19 +347,20 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               doubtUntil:
-                description: DoubtUntil is set before such a request is sent. Until
-                  then, its server may still show for the first time.
+                description: |-
+                  DoubtUntil is set before a request to create a server is sent. Until this time, that request's server may still appear.
+                  It is internal bookkeeping, not for programs.
                 format: date-time
                 type: string
               exports:
                 items:
-                  description: ExportedValue is what an export has read.
+                  description: ExportedValue is the value of one export.
                   properties:
                     name:
                       type: string
                     value:
-                      description: Value is left out if it is from a Secret. Whoever
-                        imports that reads the Secret.
+                      description: Value is left out if it comes from a Secret. A
+                        Module that imports such a value reads the Secret itself.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -371,24 +380,27 @@ spec:
                 format: date-time
                 type: string
               id:
-                description: ID is the server's in the cloud.
+                description: ID is the server's id in the cloud.
                 type: string
               installation:
-                description: Installation and Owner are the marks on its server and
-                  its floating IP. Owner is this object's UID, or that of the one
-                  it has adopted from.
+                description: |-
+                  Installation is the installation's UUID in the ownership marks of the server and its floating IP.
+                  It is internal bookkeeping, not for programs.
                 type: string
               lastRule:
-                description: LastRule names the rule that last changed something.
+                description: LastRule names the controller's rule that last changed
+                  something. It is internal bookkeeping, not for programs.
                 type: string
               observedGeneration:
                 format: int64
                 type: integer
               operation:
-                description: Operation is the work that is under way, or else the
-                  last.
+                description: Operation is the running operation, or else the last
+                  one.
                 properties:
                   credentials:
+                    description: Credentials is the version of the Secret with the
+                      credentials. It is internal bookkeeping, not for programs.
                     type: string
                   deadline:
                     format: date-time
@@ -399,8 +411,9 @@ spec:
                     format: date-time
                     type: string
                   error:
-                    description: Error is set while it still runs if a server that
-                      failed to build is being removed.
+                    description: Error is the operation's failure. It is already set
+                      while the operation is still removing a server that failed to
+                      build.
                     properties:
                       action:
                         type: string
@@ -411,7 +424,7 @@ spec:
                           type: string
                         type: array
                       message:
-                        description: Message names the cause and the cure.
+                        description: Message names the cause and how to fix it.
                         type: string
                       phase:
                         type: string
@@ -423,17 +436,20 @@ spec:
                     - reason
                     type: object
                   request:
-                    description: Request is a digest of the spec that it is for, Retry
-                      the annotation belay.dev/retry, and Credentials the version
-                      of the Secret.
+                    description: Request is a digest of the spec that the operation
+                      applies. It is internal bookkeeping, not for programs.
                     type: string
                   retry:
+                    description: Retry is the value of the annotation belay.dev/retry
+                      that the operation answers. It is internal bookkeeping, not
+                      for programs.
                     type: string
                   startTime:
                     format: date-time
                     type: string
                   state:
-                    description: State is where a set, an action or a phase stands.
+                    description: State is the state of an ActionSet, an action or
+                      a phase.
                     enum:
                     - pending
                     - running
@@ -442,17 +458,17 @@ spec:
                     - skipped
                     type: string
                   steps:
-                    description: Steps are those that have begun.
+                    description: Steps lists the steps that have begun.
                     items:
-                      description: OperationStep is the share of the budget that one
-                        step took.
+                      description: OperationStep reports the time that one step of
+                        an operation took.
                       properties:
                         done:
-                          description: Done and Total count its objects.
+                          description: Done counts the step's objects that are done.
                           format: int32
                           type: integer
                         duration:
-                          description: Duration is set once it has ended.
+                          description: Duration is set once the step has ended.
                           type: string
                         name:
                           type: string
@@ -460,6 +476,7 @@ spec:
                           format: date-time
                           type: string
                         total:
+                          description: Total counts all of the step's objects.
                           format: int32
                           type: integer
                       required:
@@ -474,25 +491,30 @@ spec:
                 - state
                 type: object
               owner:
+                description: |-
+                  Owner is the UID in the ownership marks. That is this Server's UID or, after an adoption, the earlier Server's.
+                  It is internal bookkeeping, not for programs.
                 type: string
               portID:
                 type: string
               progress:
-                description: Progress holds the figures of a set, an action or a phase.
-                  One that is not known is left out.
+                description: Progress holds the progress figures of an ActionSet,
+                  an action or a phase. A figure that is not known is left out.
                 properties:
                   bytesPerSecond:
                     format: int64
                     type: integer
                   estimated:
-                    description: Estimated means that the figures rest on an expected
-                      size or duration.
+                    description: Estimated means that the figures are based on an
+                      expected size or duration.
                     type: boolean
                   extraStats:
-                    description: ExtraStats counts what a phase has moved.
+                    description: ExtraStats counts the bytes and files that a phase
+                      has handled.
                     properties:
                       processedBytes:
-                        description: ProcessedBytes is how much of TotalBytes is done.
+                        description: ProcessedBytes counts how many of totalBytes
+                          are done.
                         format: int64
                         type: integer
                       processedFiles:
@@ -508,8 +530,8 @@ spec:
                         format: int64
                         type: integer
                       transferredBytes:
-                        description: TransferredBytes went to the store, after deduplication
-                          and compression.
+                        description: TransferredBytes counts the bytes sent to the
+                          store, after deduplication and compression.
                         format: int64
                         type: integer
                     type: object
@@ -521,8 +543,8 @@ spec:
                       started, and is 100.00 only on success.
                     type: string
                   rawPercent:
-                    description: RawPercent is a phase's own measure, from which the
-                      means are taken.
+                    description: RawPercent is a phase's own percentage, from which
+                      those of the action and the ActionSet are computed.
                     type: string
                   runningPhase:
                     type: string
@@ -531,15 +553,15 @@ spec:
                     type: string
                 type: object
               project:
-                description: Project is the id and the region of the project that
-                  it is in.
+                description: Project is the id and the region of the server's project.
                 type: string
               remotes:
-                description: Remotes says how old each answer of the cloud is. For
-                  a settled Server, a time alone is written once in five minutes.
+                description: |-
+                  Remotes says when each of the cloud's answers arrived.
+                  If only those times have changed, the status of a settled Server is written once in five minutes.
                 items:
-                  description: RemoteStatus is the age of an answer, and the failure
-                    of the last request for it.
+                  description: RemoteStatus says when one of the cloud's answers arrived,
+                    and how the last request for that answer failed.
                   properties:
                     error:
                       type: string
@@ -559,14 +581,16 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               retired:
+                description: Retired counts the first attempts, which were for a server
+                  that is now gone. It is internal bookkeeping, not for programs.
                 format: int32
                 type: integer
               secretName:
-                description: SecretName is the Secret with adminPassword and, once
-                  the cloud gives them, encryptedPassword and consoleURL.
+                description: SecretName names the Secret with adminPassword and, once
+                  the cloud provides them, encryptedPassword and consoleURL.
                 type: string
               state:
-                description: ServerState sums a Server up.
+                description: ServerState is the overall state of a Server.
                 enum:
                 - Provisioning
                 - Ready
@@ -577,7 +601,8 @@ spec:
                 type: string
               volumes:
                 items:
-                  description: AttachedVolume is one of a server's.
+                  description: AttachedVolume is a volume that is attached to the
+                    server.
                   properties:
                     device:
                       type: string

@@ -29,7 +29,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Stack enables modules by name, and keeps a Module for each.
+        description: Stack enables modules by name, and manages a Module for each.
         properties:
           apiVersion:
             description: |-
@@ -52,16 +52,16 @@ spec:
             description: StackSpec lists the modules.
             properties:
               channel:
-                description: Channel is for the modules that name neither a channel
-                  nor a version. The default is regular.
+                description: Channel is the channel of the modules that name neither
+                  a channel nor a version. The default is regular.
                 type: string
               modules:
                 items:
                   description: StackModule enables one module.
                   properties:
                     allowDowngrade:
-                      description: AllowDowngrade lets it go to a lower version than
-                        it has.
+                      description: AllowDowngrade lets the module move to a lower
+                        version than the installed one.
                       type: boolean
                     channel:
                       type: string
@@ -72,13 +72,14 @@ spec:
                       type: string
                     name:
                       description: ModuleName names a module, and the Module that
-                        a Stack makes of it.
+                        a Stack creates for it.
                       maxLength: 53
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     protect:
-                      description: Protect, Suspend, Timeout and DeletionPolicy are
-                        as in a Module, and win over the template's.
+                      description: Protect is as in a Module, and takes precedence
+                        over the template's. The same holds for suspend, timeout and
+                        deletionPolicy.
                       properties:
                         action:
                           description: ProtectedData says how to call a Blueprint's
@@ -91,12 +92,12 @@ spec:
                             configMaps:
                               additionalProperties:
                                 description: |-
-                                  ObjectReference names an object, or with the kind Path a file or folder.
-                                  A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                  ObjectReference names an object or, with the kind Path, a file or directory.
+                                  A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                                 properties:
                                   apiVersion:
-                                    description: APIVersion is GROUP/VERSION or, beside
-                                      group, the bare version.
+                                    description: APIVersion is GROUP/VERSION or, if
+                                      group is set, the bare version.
                                     type: string
                                   group:
                                     type: string
@@ -116,19 +117,19 @@ spec:
                                 type: object
                               type: object
                             name:
-                              description: Name can only be backup, so that a Schedule's
-                                action can be copied here.
+                              description: Name can only be backup. The field exists
+                                so that a Schedule's action can be copied here.
                               enum:
                               - backup
                               type: string
                             object:
                               description: |-
-                                ObjectReference names an object, or with the kind Path a file or folder.
-                                A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                ObjectReference names an object or, with the kind Path, a file or directory.
+                                A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                               properties:
                                 apiVersion:
-                                  description: APIVersion is GROUP/VERSION or, beside
-                                    group, the bare version.
+                                  description: APIVersion is GROUP/VERSION or, if
+                                    group is set, the bare version.
                                   type: string
                                 group:
                                   type: string
@@ -165,12 +166,12 @@ spec:
                             secrets:
                               additionalProperties:
                                 description: |-
-                                  ObjectReference names an object, or with the kind Path a file or folder.
-                                  A kind other than a workload, a claim or a namespace needs its apiVersion or group.
+                                  ObjectReference names an object or, with the kind Path, a file or directory.
+                                  A kind other than a workload, a PVC or a namespace needs its apiVersion or group.
                                 properties:
                                   apiVersion:
-                                    description: APIVersion is GROUP/VERSION or, beside
-                                      group, the bare version.
+                                    description: APIVersion is GROUP/VERSION or, if
+                                      group is set, the bare version.
                                     type: string
                                   group:
                                     type: string
@@ -194,8 +195,8 @@ spec:
                           - repository
                           type: object
                         local:
-                          description: Local describes the surroundings of phases
-                            that run as local processes.
+                          description: Local describes the environment of phases that
+                            run as local processes.
                           properties:
                             env:
                               additionalProperties:
@@ -208,8 +209,8 @@ spec:
                                 variables.
                               type: string
                             ignoreImages:
-                              description: IgnoreImages runs a phase that names an
-                                image as a local process all the same.
+                              description: IgnoreImages runs a phase as a local process
+                                even if the phase names an image.
                               type: boolean
                             workingDir:
                               type: string
@@ -222,8 +223,8 @@ spec:
                           - Restore
                           type: string
                         timeout:
-                          description: Timeout is the budget of the backup, and that
-                            of bringing the data back. The default is 1h.
+                          description: Timeout is the time budget of the backup, and
+                            separately that of the restore. The default is 1h.
                           maxLength: 40
                           type: string
                           x-kubernetes-validations:
@@ -233,8 +234,8 @@ spec:
                               && self.matches('[1-9]')
                         writers:
                           description: |-
-                            Writers are the workloads to stop for a restore. They need not be the Module's own. The default is all of
-                            its own, apart from a server that the data is loaded through.
+                            Writers are the workloads to stop for a restore. They need not belong to the Module.
+                            The default is all of the Module's workloads, except a database server that the data is loaded into.
                           items:
                             description: ObjectSelector picks some of a Module's objects.
                             properties:
@@ -242,7 +243,8 @@ spec:
                                 minLength: 1
                                 type: string
                               name:
-                                description: Name narrows it to one of that kind.
+                                description: Name selects a single object of that
+                                  kind.
                                 type: string
                             required:
                             - kind
@@ -265,11 +267,11 @@ spec:
                         rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                           && self.matches('[1-9]')
                     values:
-                      description: Values are merged over the template's.
+                      description: Values are merged over the template's values.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     valuesFrom:
-                      description: ValuesFrom follow the template's.
+                      description: ValuesFrom is appended to the template's valuesFrom.
                       items:
                         description: ValuesSource takes values from a ConfigMap or
                           a Secret.
@@ -283,12 +285,12 @@ spec:
                             minLength: 1
                             type: string
                           optional:
-                            description: Optional passes over an object or a key that
-                              is missing.
+                            description: Optional allows the object or the key to
+                              be missing.
                             type: boolean
                           targetPath:
-                            description: TargetPath takes the key's content as one
-                              string, and puts it there.
+                            description: TargetPath is a path in the values. If it
+                              is set, the key's content is put there as one string.
                             type: string
                           valuesKey:
                             description: ValuesKey defaults to values.yaml.
@@ -300,7 +302,7 @@ spec:
                       maxItems: 32
                       type: array
                     version:
-                      description: Version pins it.
+                      description: Version pins the module to one version.
                       maxLength: 100
                       type: string
                       x-kubernetes-validations:
@@ -318,8 +320,8 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               serviceAccountName:
-                description: ServiceAccountName is that of its Modules, whatever their
-                  templates say. The default is belay.
+                description: ServiceAccountName names the ServiceAccount of the Stack's
+                  Modules, whatever their templates say. The default is belay.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
@@ -327,7 +329,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: StackStatus sums up the manifest states of its Modules.
+            description: StackStatus summarizes the manifest states of a Stack's Modules.
             properties:
               conditions:
                 items:
@@ -389,11 +391,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               lastRule:
-                description: LastRule names the rule that last changed something.
+                description: LastRule names the controller's rule that last changed
+                  something. It is internal bookkeeping, not for programs.
                 type: string
               modules:
                 items:
-                  description: StackModuleStatus is where one module stands.
+                  description: StackModuleStatus is the status of one module of a
+                    Stack.
                   properties:
                     channel:
                       type: string
@@ -402,7 +406,8 @@ spec:
                     name:
                       type: string
                     resource:
-                      description: Resource is where its module state is.
+                      description: Resource names the resource in which the module's
+                        operator reports its state.
                       properties:
                         apiVersion:
                           type: string
@@ -424,7 +429,7 @@ spec:
                       - metadata
                       type: object
                     state:
-                      description: State is its manifest state.
+                      description: State is the Module's manifestState.
                       enum:
                       - Ready
                       - Processing
@@ -432,7 +437,8 @@ spec:
                       - Error
                       type: string
                     version:
-                      description: Version is the one that its Module has been given.
+                      description: Version is the version that the Stack has given
+                        the Module.
                       type: string
                   required:
                   - name
@@ -446,8 +452,9 @@ spec:
                 format: int64
                 type: integer
               state:
-                description: State is the first of Error, Deleting, Processing and
-                  Ready that a module has. Module states have no part in it.
+                description: |-
+                  State is the first of Error, Deleting, Processing and Ready that any Module has as its manifestState.
+                  A moduleState does not affect it.
                 enum:
                 - Ready
                 - Processing
