@@ -94,7 +94,7 @@ func sumOf(transfers []protocol.Transfer) progress.Sample {
 		sum.ProcessedBytes += transfer.Bytes
 		sum.TransferredBytes += transfer.Stored
 		backup = max(backup, transfer.Total)
-		objects = objects + transfer.Size
+		objects += transfer.Size
 		known = known && (transfer.Bytes == 0 || transfer.Total+transfer.Size > 0)
 	}
 	if known {

@@ -28,7 +28,7 @@ func (e *Excerpt) add(text []byte) {
 		text = text[n:]
 	}
 	e.Tail = append(e.Tail, text...)
-	e.Size = e.Size + int64(len(text))
+	e.Size += int64(len(text))
 	e.Tail = e.Tail[max(len(e.Tail)-excerptTail, 0):]
 }
 

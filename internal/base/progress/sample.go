@@ -108,12 +108,12 @@ func Sum(samples []Sample) Sample {
 	known := true
 	for _, sample := range samples {
 		sum.Fraction += sample.Fraction / float64(len(samples))
-		sum.TransferredBytes = sum.TransferredBytes + sample.TransferredBytes
-		sum.ProcessedBytes = sum.ProcessedBytes + sample.ProcessedBytes
-		sum.ReadBytes = sum.ReadBytes + sample.ReadBytes
-		sum.TotalBytes = sum.TotalBytes + sample.TotalBytes
-		sum.ProcessedFiles = sum.ProcessedFiles + sample.ProcessedFiles
-		sum.TotalFiles = sum.TotalFiles + sample.TotalFiles
+		sum.TransferredBytes += sample.TransferredBytes
+		sum.ProcessedBytes += sample.ProcessedBytes
+		sum.ReadBytes += sample.ReadBytes
+		sum.TotalBytes += sample.TotalBytes
+		sum.ProcessedFiles += sample.ProcessedFiles
+		sum.TotalFiles += sample.TotalFiles
 		known = known && sample.TotalBytes > 0
 	}
 	if !known {
