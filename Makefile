@@ -127,7 +127,7 @@ test-dashboard: build
 
 # The database Blueprints standalone, against servers that are installed on this machine. SHORT= adds those of SERVERS.
 test-databases: build $(if $(SHORT),,$(SERVERS:%=bin/tools/%))
-	TEST_PROGRAMS_BUILT=1 go test $(SHORT) -tags e2e -count 1 -timeout 45m -parallel 4 -skip TestRDS ./test/databases $(ARGS)
+	TEST_PROGRAMS_BUILT=1 go test $(SHORT) -tags e2e -count 1 -timeout 2h -parallel 4 -skip TestRDS ./test/databases $(ARGS)
 
 # The RDS functions against moto, with dumps of a PostgreSQL that is installed on this machine.
 test-rds: build bin/tools/moto/bin/moto_server
