@@ -15,22 +15,22 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// mostFirstLog bounds the file of a side that runs first, which is in memory.
-const mostFirstLog = 1 << 20
+// maxInitLogBytes limits the log of an init container. That log is a file on a volume in memory.
+const maxInitLogBytes = 1 << 20
 
-// sideWriter is a side container's end of the channel.
+// sideWriter sends a side container's log, progress and result to the agent in the pod's main container.
 type sideWriter struct {
 	mu      sync.Mutex
 	encoder *json.Encoder
-	// room is how much more of the log is wanted.
-	room int
+	// remaining is how many more bytes of log are sent. The rest is dropped.
+	remaining int
 }
 
 func (t *sideWriter) send(message sideMessage) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.room -= len(message.Log)
-	if t.room < 0 && message.Log != nil {
+	t.remaining -= len(message.Log)
+	if t.remaining < 0 && message.Log != nil {
 		return nil
 	}
 	return t.encoder.Encode(message)
@@ -40,7 +40,8 @@ func (t *sideWriter) Write(data []byte) (int, error) {
 	return len(data), t.send(sideMessage{Log: data})
 }
 
-// RunSide is the first process of a side container, so all in it ends when this returns.
+// RunSide runs the command of one of a worker pod's additional containers, as MultiContainerRun has them. It is the container's
+// PID 1, so every other process in the container ends when it returns.
 func RunSide(name string) error {
 	spec, err := readPodJob()
 	if err != nil {
@@ -49,14 +50,14 @@ func RunSide(name string) error {
 	side := spec.Sides[slices.IndexFunc(spec.Sides, func(side protocol.Side) bool { return side.Name == name })]
 	ctx, cancel := context.WithDeadline(context.Background(), spec.Deadline)
 	defer cancel()
-	channel, room, err := openChannel(ctx, side, cancel)
+	channel, maxLog, err := openChannel(ctx, side, cancel)
 	if err != nil {
 		return err
 	}
 	defer channel.Close()
 	spec.Command, spec.InheritEnv = side.Command, true
 	a := &agent{dir: protocol.Dir(filepath.Join(protocol.PodWork, name)), job: *spec}
-	t := &sideWriter{encoder: json.NewEncoder(channel), room: room}
+	t := &sideWriter{encoder: json.NewEncoder(channel), remaining: maxLog}
 	ended := make(chan error, 1)
 	go func() { ended <- a.runSide(ctx, t) }()
 	for ticks := time.Tick(2 * tick); ; {
@@ -96,10 +97,10 @@ func (a *agent) runSide(ctx context.Context, log io.Writer) error {
 }
 
 // openChannel connects to the job's agent, and calls left when that agent has gone.
-func openChannel(ctx context.Context, side protocol.Side, left func()) (_ io.WriteCloser, room int, err error) {
+func openChannel(ctx context.Context, side protocol.Side, left func()) (_ io.WriteCloser, maxLog int, err error) {
 	if side.First {
 		file, err := os.OpenFile(sideChannel(side), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o644)
-		return file, mostFirstLog, err
+		return file, maxInitLogBytes, err
 	}
 	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		if conn, err := new(net.Dialer).DialContext(ctx, "unix", sideChannel(side)); err == nil {

@@ -50,7 +50,7 @@ func TestBackends(t *testing.T) {
 		"local, beside a claim": {
 			backend: "local: {mountPath: /mnt/r2}, volumeMounts: [{name: v, mountPath: /mnt/r}]", more: claim,
 			want:  "url: /mnt/r2, keysFrom: [" + phrase + "]",
-			notes: []string{"mountPath: no claim", "volumeMounts[v].name: not carried", "spec.volumes[v]: not carried", "volumeMounts[v].mountPath: not carried"},
+			notes: []string{"mountPath: no PVC", "volumeMounts[v].name: not carried", "spec.volumes[v]: not carried", "volumeMounts[v].mountPath: not carried"},
 		},
 		"several": {
 			backend: s3 + ", gcs: {bucket: b}", want: "url: 'gs:b:/', keysFrom: [" + phrase + "]",

@@ -92,7 +92,7 @@ func TestWhatCannotBeConvertedSafely(t *testing.T) {
 		{object("Schedule", "a", backend, "backup: {}"), "spec.backup.schedule: the schedule"},
 		{object("Schedule", "a", backend, "check: {schedule: 'TZ=Mars/Base @daily'}"), "time zone"},
 		{object("Restore", "a", backend, "restoreMethod: {s3: {}}"), "not to S3"},
-		{object("Restore", "a", backend), "names no claim"},
+		{object("Restore", "a", backend), "names no PVC"},
 		{object("Restore", "a", backend, folder, "restoreTimeFilter: 2026-03"), "restoreTimeFilter: an ActionSet cannot choose"},
 		{object("Restore", "a", backend, folder, "tags: [x]"), "tags: an ActionSet cannot choose"},
 		{object("Restore", "a", backend, folder, "paths: [/shop-db.sql]"), "paths: only one path"},

@@ -12,7 +12,7 @@ import (
 	"belay.dev/belay/internal/release/history"
 )
 
-// PastRevision is one line of a Module's history. Its JSON is API.
+// PastRevision is one line of a Module's history. Programs read its JSON, so the field names must stay.
 type PastRevision struct {
 	Revision int32     `json:"revision"`
 	Time     time.Time `json:"time"`
@@ -31,7 +31,8 @@ type PastBackup struct {
 	ID      string           `json:"id"`
 	Time    time.Time        `json:"time"`
 	Purpose v1alpha1.Purpose `json:"purpose"`
-	// State is as `belay backups` shows it, or gone. It is left out if it is not known.
+	// State is as `belay backups` shows it, or "gone" if the repository no longer has the backup.
+	// It is left out if it is not known.
 	State string `json:"state,omitempty"`
 }
 
@@ -52,6 +53,7 @@ func Past(ctx context.Context, secrets corev1client.SecretInterface, module *v1a
 		if revision.Chart != nil && revision.Chart.Metadata != nil {
 			line.Version = revision.Chart.Metadata.Version
 		}
+		// The helm command copies labels to the next revision, so they count only on the revision whose number they carry.
 		to, parseErr := strconv.ParseInt(revision.Labels[labelRollbackTo], 10, 32)
 		if parseErr == nil && revision.Labels[labelNumber] == strconv.Itoa(revision.Version) {
 			line.RollbackTo = int32(to)

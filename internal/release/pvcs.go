@@ -40,7 +40,7 @@ func (t *task) reasonToKeep(ctx context.Context, found liveObject) (why string, 
 			return "it existed before the Module", nil
 		case keepPVCs:
 			pvcs, err := t.api.Core.PersistentVolumeClaims(found.Name).List(ctx, metav1.ListOptions{Limit: 1})
-			return keepUnlessEmpty(err == nil && len(pvcs.Items) == 0, "it may hold claims", err)
+			return keepUnlessEmpty(err == nil && len(pvcs.Items) == 0, "it may hold PVCs", err)
 		}
 	case manifests.Definition:
 		instances, partial, err := t.instancesOf(ctx, found.object)
@@ -100,7 +100,7 @@ func (t *task) applyPVCPolicyToStatefulSet(ctx context.Context, found liveObject
 		if _, err := t.api.At(found.Ref).Patch(ctx, set.Name, types.MergePatchType, []byte(retain), options); err != nil {
 			return err
 		}
-		return waitingFor(t.api.Describe(found.ObjectKey), "its whenDeleted would delete its claims; set that to Retain where it comes from")
+		return waitingFor(t.api.Describe(found.ObjectKey), "its whenDeleted would delete its PVCs; set that to Retain where it comes from")
 	}
 	return t.eachPVC(ctx, set.Namespace, func(pvc *corev1.PersistentVolumeClaim) error {
 		if keep || !deletableWith(&set, &pvc.ObjectMeta) {

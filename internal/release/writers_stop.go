@@ -62,7 +62,7 @@ func (t *task) checkWriter(ctx context.Context, w writer) (liveObject, error) {
 	case found.object == nil:
 	case w.foreign && deletesPVCsOnScaleDown(found.object):
 		err = objectError{
-			what, errs.New(errs.Invalid, "stopping it would delete its claims; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain"),
+			what, errs.New(errs.Invalid, "stopping it would delete its PVCs; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain"),
 		}
 	case !scales(w.Kind) && !ended(found.object) && (w.Policy == v1alpha1.PolicyKeep || !t.owns(found.object)):
 		err = objectError{

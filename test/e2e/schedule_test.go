@@ -17,7 +17,7 @@ func TestSchedule(t *testing.T) {
 	u.AddRepository(cluster.S3.URL(u.Namespace))
 	u.Deploy(cluster.App{Name: "web", User: 1000})
 	u.Sh("web-0", "echo page >/data/file")
-	u.Belay("status", "--strict").Exits(1, "CLAIM WITH NO SCHEDULE", "pvc/data-web-0")
+	u.Belay("status", "--strict").Exits(1, "PVC WITH NO SCHEDULE", "pvc/data-web-0")
 	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: often}, spec: {schedule: '@every 2s', timeZone: Europe/Zurich, maxAge: 1h, historyLimit: 1,
   action: {name: backup, blueprint: volumes, repository: main, object: {kind: Namespace, name: ` + u.Namespace + `}}}}`)
 	// A run that was there, and is gone for the history limit, shows that two have ended.

@@ -201,11 +201,11 @@ func TestRestoreRefusesWhatItCannotStop(t *testing.T) {
 	u.Belay("backup", "sts/web", "-r", "main").OK()
 
 	u.Kubectl("patch", "sts/web", "-p", `{"spec": {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}}`).OK()
-	u.Belay(restoreWeb("--overwrite")...).Exits(1, "would delete its claims")
+	u.Belay(restoreWeb("--overwrite")...).Exits(1, "would delete its PVCs")
 	u.Kubectl("patch", "sts/web", "-p", `{"spec": {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Retain"}}}`).OK()
 	u.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: debug}, spec: {volumes: [{name: d, persistentVolumeClaim: {claimName: data-web-0}}],
   securityContext: {runAsUser: 1000, runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}, containers: [{name: app, ` + cluster.Idle + ", " + cluster.Hardened + `}]}}`)
-	u.Belay(restoreWeb("--overwrite")...).Exits(1, "pod/debug uses the claim data-web-0")
+	u.Belay(restoreWeb("--overwrite")...).Exits(1, "pod/debug uses the PVC data-web-0")
 	testkit.Equal(t, []any{replicas(u), u.Sh("web-0", "cat /data/file")}, []any{int32(1), "kept\n"})
 }
 

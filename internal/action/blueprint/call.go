@@ -64,7 +64,7 @@ func validateMode(phase phaseAtPath, called function.Function, setting Setting) 
 		return []fieldpath.Flaw{phase.path.Flawf("%s needs a cluster; leave out --local, and set KUBECONFIG", called.Name)}
 	case called.Mode == function.Standalone && setting.Cluster:
 		return []fieldpath.Flaw{
-			phase.path.Flawf("%s works on this machine's files; add --local or, for a claim, use the Blueprint %s", called.Name, v1alpha1.BlueprintVolumes),
+			phase.path.Flawf("%s works on this machine's files; add --local or, for a PVC, use the Blueprint %s", called.Name, v1alpha1.BlueprintVolumes),
 		}
 	case image && !setting.Cluster && !setting.IgnoreImages:
 		return []fieldpath.Flaw{phase.path.Field("args").Field(function.ImageArg).Flawf(

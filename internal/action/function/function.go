@@ -63,7 +63,7 @@ type Function struct {
 	Lock   Lock
 	// Stores and Restores say whether it writes a backup to the action's repository, or restores one from there.
 	Stores, Restores bool
-	// Drills means that it reads all of a drill's backup itself.
+	// Drills means that in a drill, which is a test restore, the function reads the whole backup. So no earlier phase has to.
 	Drills bool
 	// Maintains is its operation, if it works on the action's repository as a whole.
 	Maintains protocol.Operation
@@ -102,12 +102,17 @@ type Call struct {
 
 	Now time.Time
 	// ID is 12 hexadecimal digits that are this phase's alone, through restarts and retries.
-	ID, Installation string
-	Cluster, Ambient bool
+	ID string
+	// Installation is the UUID of this installation of Belay.
+	Installation string
+	// Cluster is false in standalone mode.
+	Cluster bool
+	// Ambient allows the machine's cloud identity for a Profile that has no keys.
+	Ambient bool
 
 	// Profile is nil if the action has none.
 	Profile *profile.Profile
-	// Secrets are the phase's objects, over the action's.
+	// Secrets are those that the action names, and those in the phase's field objects. For equal names, the phase's win.
 	Secrets map[string]corev1.Secret
 	// Pods are the target's pods before the first phase. PVCMounts gives their mount paths, by pod and PVC.
 	Pods      []string

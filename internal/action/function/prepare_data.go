@@ -44,7 +44,7 @@ func mountPrepareData(ctx context.Context, call Call, spec *worker.Spec) error {
 		}
 	}
 	if len(args.Volumes) == 0 {
-		return errs.New(errs.NoMatch, "when the action began, its target had no running pod with a claim; name the claims in volumes")
+		return errs.New(errs.NoMatch, "when the action began, its target had no running pod with a PVC; name the PVCs in volumes")
 	}
 	return volume.Target{API: call.API, Namespace: cmp.Or(args.Namespace, call.Namespace())}.Mount(ctx, volume.Mounting{Paths: args.Volumes}, &spec.Pod)
 }

@@ -28,7 +28,7 @@ var restoreData = dataFunction{
 	},
 	repositories: func(c dataCall) ([]dataRepository, error) {
 		if (c.Pod == "") == (len(c.Volumes) == 0) {
-			return nil, errs.New(errs.Invalid, "give either pod, whose claims are restored, or volumes")
+			return nil, errs.New(errs.Invalid, "give either pod, whose PVCs are restored, or volumes")
 		}
 		return c.repositoryByIDOrTag()
 	},
@@ -87,7 +87,7 @@ func (c dataCall) mounting(index int) (volume.Mounting, error) {
 	pod := cmp.Or(c.repositories[index].pod, c.Pod)
 	if len(c.PVCMounts[pod]) == 0 {
 		return volume.Mounting{}, errs.New(errs.NoMatch,
-			"when the action began, its target had no running pod %s with a claim; start that first, or give RestoreData the claims as volumes", pod)
+			"when the action began, its target had no running pod %s with a PVC; start that first, or give RestoreData the PVCs as volumes", pod)
 	}
 	return volume.Mounting{Paths: c.PVCMounts[pod], AsInPod: true}, nil
 }

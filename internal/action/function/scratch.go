@@ -37,7 +37,7 @@ func giveScratch(call Call, spec *worker.Spec, growth int64) error {
 	case location == "emptyDir":
 		spec.Scratch.Parent = protocol.PodScratch
 	case location != "":
-		return errs.New(errs.Invalid, "the option scratch is %q; in a cluster give emptyDir, or leave it out for a temporary claim", location)
+		return errs.New(errs.Invalid, "the option scratch is %q; in a cluster give emptyDir, or leave it out for a temporary PVC", location)
 	default:
 		const gibibyte = 1 << 30
 		roomy := resource.NewQuantity((bytes*growth*5/4/gibibyte+1+growth)*gibibyte, resource.BinarySI)

@@ -86,7 +86,7 @@ func (r *Restore) survivingVolume(server *workload.Workload) string {
 	for _, pvc := range r.all(ofKind(kindPVC)) {
 		name, _, _ := unstructured.NestedString(pvc.Object, "spec", "volumeName")
 		if _, selects, _ := unstructured.NestedMap(pvc.Object, "spec", "selector"); (name != "" || selects) && server.Uses(pvc.GetName()) {
-			return "of the claim " + pvc.GetName()
+			return "of the PVC " + pvc.GetName()
 		}
 	}
 	return ""

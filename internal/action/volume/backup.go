@@ -100,7 +100,7 @@ func (t Target) dormant(inventory *workload.Inventory, w *workload.Workload) boo
 func (t Target) Divide(ctx context.Context) ([]Share, error) {
 	kind := t.Object.KnownKind()
 	if kind != v1alpha1.KindClaim && !workload.Is(kind) {
-		return nil, errs.New(errs.Invalid, "volumes are backed up from a workload or a claim; give a target such as statefulset/NAME or pvc/NAME")
+		return nil, errs.New(errs.Invalid, "volumes are backed up from a workload or a PVC; give a target such as statefulset/NAME or pvc/NAME")
 	}
 	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
 	if err != nil {
@@ -118,18 +118,18 @@ func (t Target) Divide(ctx context.Context) ([]Share, error) {
 			stream := pod.Namespace + "-" + commandContainer(pod) + pod.Annotations[annotationExtension]
 			shares = append(shares, Share{Item: v1alpha1.Item{Pod: pod.Name, Stream: stream}, Size: 1})
 		} else if wanted {
-			return nil, errs.New(errs.SourceMissing, "%s has a %s and no running pod; start it, or back up its claims as pvc/NAME", w, annotationCommand)
+			return nil, errs.New(errs.SourceMissing, "%s has a %s and no running pod; start it, or back up its PVCs as pvc/NAME", w, annotationCommand)
 		}
 	}
-	reasons := []string{"has no claim and no " + annotationCommand}
+	reasons := []string{"has no PVC and no " + annotationCommand}
 	for _, name := range pvcs {
 		pvc := inventory.Claim(name)
 		if pvc == nil {
-			return nil, errs.New(errs.SourceMissing, "the claim %s does not exist in the namespace %s; check the name, or restore it", name, t.Namespace)
+			return nil, errs.New(errs.SourceMissing, "the PVC %s does not exist in the namespace %s; check the name, or restore it", name, t.Namespace)
 		}
 		why := t.skipped(pvc)
 		shares = append(shares, Share{Item: v1alpha1.Item{Claim: name}, Size: 1, Skip: why != ""})
-		reasons = append(reasons, "the claim "+name+" "+why)
+		reasons = append(reasons, "the PVC "+name+" "+why)
 	}
 	if !slices.ContainsFunc(shares, func(share Share) bool { return !share.Skip }) {
 		return nil, errs.New(errs.NothingStored, "there is nothing to back up of %s (%s); change that, or choose a Blueprint with --blueprint",
@@ -160,7 +160,7 @@ func (t Target) BuildBackupJob(ctx context.Context, name string, spec *worker.Sp
 	pvc := inventory.Claim(name)
 	if pvc == nil || pvc.DeletionTimestamp != nil {
 		return errs.New(errs.SourceMissing,
-			"the claim %s is gone or being deleted, so no new pod can mount it; copy its files out of a pod that still has it", name)
+			"the PVC %s is gone or being deleted, so no new pod can mount it; copy its files out of a pod that still has it", name)
 	}
 	if err := t.checkPVC(pvc); err != nil {
 		return err
@@ -173,7 +173,7 @@ func (t Target) BuildBackupJob(ctx context.Context, name string, spec *worker.Sp
 		spec.Pod.Like = &like.Spec
 		if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {
 			return errs.New(errs.InUse,
-				"the claim %s is ReadWriteOncePod and the pod %s has it; back it up with a %s or a Blueprint for its application, "+
+				"the PVC %s is ReadWriteOncePod and the pod %s has it; back it up with a %s or a Blueprint for its application, "+
 					"or while that is stopped", name, like.Name, annotationCommand)
 		}
 		if singleNode(modes) {

@@ -55,7 +55,7 @@ func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error
 	switch {
 	case len(r.State.Volumes) == 0:
 		return nil, errs.New(errs.NoMatch,
-			"the backup does not hold %s; `belay backups -o yaml` lists its parts, and --to pvc/NAME restores to another claim", r.Object)
+			"the backup does not hold %s; `belay backups -o yaml` lists its parts, and --to pvc/NAME restores to another PVC", r.Object)
 	case r.To != "" && streams > 0 && (len(directories) == 0 || r.Streams):
 		whole := v1alpha1.Volume{Kind: string(backup.Stream), Claim: r.To}
 		for _, part := range r.State.Volumes {
@@ -66,14 +66,14 @@ func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error
 		return []v1alpha1.Volume{whole}, nil
 	case len(directories) == 0 || r.Streams:
 		return nil, errs.New(errs.NoMatch,
-			"the backup's streams have no place of their own; write them into a claim with --to pvc/NAME, or into a folder with `belay --local restore --to`")
+			"the backup's streams have no place of their own; write them into a PVC with --to pvc/NAME, or into a folder with `belay --local restore --to`")
 	case r.To != "" && len(directories) > 1:
-		return nil, errs.New(errs.Ambiguous, "the backup holds %d claims, and --to takes one; choose it with --source pvc/NAME", len(directories))
+		return nil, errs.New(errs.Ambiguous, "the backup holds %d PVCs, and --to takes one; choose it with --source pvc/NAME", len(directories))
 	}
 	for i := range directories {
 		directories[i].Claim = cmp.Or(r.To, r.pvcFor(inventory, backup.ClaimName(directories[i].Part), len(directories)))
 		if directories[i].Claim == "" {
-			return nil, errs.New(errs.NoMatch, "cannot tell which claim of %s is to receive %s; name one with --to pvc/NAME",
+			return nil, errs.New(errs.NoMatch, "cannot tell which PVC of %s is to receive %s; name one with --to pvc/NAME",
 				cmp.Or(r.Object, &v1alpha1.ObjectReference{Kind: v1alpha1.KindNamespace, Name: r.Namespace}), directories[i].Part)
 		}
 	}
@@ -121,13 +121,13 @@ func (r Restore) newPVC(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, 
 	shape := cmp.Or(volume.Shape, &v1alpha1.ClaimShape{})
 	if r.Size == "" && shape.Size == "" && volume.Bytes == 0 && volume.Kind == string(backup.Folder) {
 		return nil, errs.New(errs.NotFound,
-			"the claim %s does not exist, and the backup does not say how large it was; create it, or add --option size=10Gi", volume.Claim)
+			"the PVC %s does not exist, and the backup does not say how large it was; create it, or add --option size=10Gi", volume.Claim)
 	}
 	const gibibyte = 1 << 30
 	roomy := resource.NewQuantity((volume.Bytes*3/2/gibibyte+1)*gibibyte, resource.BinarySI)
 	size, err := resource.ParseQuantity(cmp.Or(r.Size, shape.Size, roomy.String()))
 	if err != nil {
-		return nil, errs.New(errs.Invalid, "%q is not a size for the claim %s; add an option such as size=10Gi", cmp.Or(r.Size, shape.Size), volume.Claim)
+		return nil, errs.New(errs.Invalid, "%q is not a size for the PVC %s; add an option such as size=10Gi", cmp.Or(r.Size, shape.Size), volume.Claim)
 	}
 	pvc := &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: volume.Claim, Annotations: map[string]string{v1alpha1.AnnotationCreator: r.Series}},

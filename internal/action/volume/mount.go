@@ -35,9 +35,9 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 		switch {
 		case pvc == nil || pvc.DeletionTimestamp != nil:
 			return errs.New(errs.SourceMissing,
-				"the claim %s does not exist in the namespace %s, or is being deleted; check the name, or create it", name, t.Namespace)
+				"the PVC %s does not exist in the namespace %s, or is being deleted; check the name, or create it", name, t.Namespace)
 		case at == "/":
-			return errs.New(errs.Invalid, "the claim %s has no folder to be mounted at; give one, such as /data", name)
+			return errs.New(errs.Invalid, "the PVC %s has no folder to be mounted at; give one, such as /data", name)
 		}
 		if err := t.checkPVC(pvc); err != nil {
 			return err
@@ -55,12 +55,12 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 				mount.SubPath = own.SubPath
 				if own.SubPathExpr != "" {
 					return errs.New(errs.Invalid,
-						"the pod has the folder %s of the claim %s at %s, which only it can work out; give the claim in volumes, "+
+						"the pod has the folder %s of the PVC %s at %s, which only it can work out; give the PVC in volumes, "+
 							"and that folder in restorePath", own.SubPathExpr, name, at)
 				}
 			}
 			if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {
-				return errs.New(errs.InUse, "the claim %s is ReadWriteOncePod and the pod %s has it; stop that in an earlier phase", name, like.Name)
+				return errs.New(errs.InUse, "the PVC %s is ReadWriteOncePod and the pod %s has it; stop that in an earlier phase", name, like.Name)
 			}
 			if singleNode(modes) && like.Spec.NodeName != "" {
 				pod.Node = like.Spec.NodeName

@@ -104,7 +104,7 @@ func (r Restore) check(inventory *workload.Inventory, volume v1alpha1.Volume) er
 	if pvc := inventory.Claim(volume.Claim); pvc != nil && pvc.DeletionTimestamp == nil {
 		if pods := workload.Running(inventory.PodsUsing(pvc.Name)); len(pods) > 0 && !r.Overwrite {
 			return errs.New(errs.NotEmpty,
-				"the pod %s is using the claim %s; allow the restore to replace its data with --overwrite, or restore.overwrite in the action",
+				"the pod %s is using the PVC %s; allow the restore to replace its data with --overwrite, or restore.overwrite in the action",
 				pods[0].Name, pvc.Name)
 		}
 		return r.checkPVC(pvc)
@@ -131,7 +131,7 @@ func (r Restore) drain(inventory *workload.Inventory) (rules.Move, error) {
 			wanted, err := r.newPVC(volume)
 			return rules.Move{Do: func(ctx context.Context) error { return r.API.Create(ctx, wanted) }}, err
 		} else if pvc.DeletionTimestamp != nil {
-			return rules.Move{Waiting: "waiting for the deleted claim " + pvc.Name + " to go"}, nil
+			return rules.Move{Waiting: "waiting for the deleted PVC " + pvc.Name + " to go"}, nil
 		}
 	}
 	return rules.Move{}, nil
@@ -139,8 +139,8 @@ func (r Restore) drain(inventory *workload.Inventory) (rules.Move, error) {
 
 func unstoppable(user, pvc string) error {
 	return errs.New(errs.InUse,
-		"%s uses the claim %s and is not Belay's to stop, so nothing was written; remove it for the time of the restore, "+
-			"or restore to a new claim with --to pvc/NAME", user, pvc)
+		"%s uses the PVC %s and is not Belay's to stop, so nothing was written; remove it for the time of the restore, "+
+			"or restore to a new PVC with --to pvc/NAME", user, pvc)
 }
 
 func restarted(w *workload.Workload) error {
@@ -183,7 +183,7 @@ func (r Restore) CheckUndisturbed(ctx context.Context) error {
 	for _, pod := range pods {
 		for _, volume := range r.State.Volumes {
 			if workload.Mounts(&pod.Spec, volume.Claim) {
-				return errs.New(errs.Disturbed, "the pod %s took the claim %s during the restore; stop whatever made it, and then restore again",
+				return errs.New(errs.Disturbed, "the pod %s took the PVC %s during the restore; stop whatever made it, and then restore again",
 					pod.Name, volume.Claim)
 			}
 		}

@@ -98,12 +98,12 @@ func singleNode(modes []corev1.PersistentVolumeAccessMode) bool {
 func (t Target) checkPVC(pvc *corev1.PersistentVolumeClaim) error {
 	switch {
 	case pvc.Name == t.RepositoryPVC:
-		return errs.New(errs.Invalid, "the claim %s holds the repository; keep the two apart", pvc.Name)
+		return errs.New(errs.Invalid, "the PVC %s holds the repository; keep the two apart", pvc.Name)
 	case ptr.Deref(pvc.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock:
 		return errs.New(errs.Invalid,
-			"the claim %s is a block device, which has no files; use a Blueprint for its application, or annotate it with %s=false", pvc.Name, annotationBackup)
+			"the PVC %s is a block device, which has no files; use a Blueprint for its application, or annotate it with %s=false", pvc.Name, annotationBackup)
 	case pvc.Status.Phase == corev1.ClaimLost:
-		return errs.New(errs.SourceMissing, "the claim %s has lost its volume; delete it, and restore it from a backup", pvc.Name)
+		return errs.New(errs.SourceMissing, "the PVC %s has lost its volume; delete it, and restore it from a backup", pvc.Name)
 	}
 	return nil
 }

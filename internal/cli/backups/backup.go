@@ -37,7 +37,7 @@ func NewBackupCommand(e *env.Env) *cobra.Command {
 	var o backupOptions
 	cmd := &cobra.Command{
 		Use:   "backup TARGET... --repository NAME|URL",
-		Short: "Back up workloads, claims, namespaces, files or folders",
+		Short: "Back up workloads, PVCs, namespaces, files or folders",
 		Long: `Back up each TARGET as a backup of its own. In a cluster that is an object, such as
 statefulset/NAME, pvc/NAME or namespace/NAME; with --local, a file or folder. A repository
 is created if the location is empty and Belay has never seen one there.
@@ -65,7 +65,7 @@ If a file cannot be read, the backup is incomplete and the exit status is 3.`,
 		},
 	}
 	repo.BindFlag(e, cmd, &o.repository, " (default: $RESTIC_REPOSITORY)")
-	cmd.Flags().StringArrayVar(&o.excludes, "exclude", nil, "leave out what matches `PATTERN`; a leading / is the top of the folder or claim (repeatable)")
+	cmd.Flags().StringArrayVar(&o.excludes, "exclude", nil, "leave out what matches `PATTERN`; a leading / is the top of the folder or PVC (repeatable)")
 	cmd.Flags().StringVar(&o.purpose, "purpose", backup.PurposeManual,
 		"manual, or pre-upgrade for one that ages out with a Schedule's backups of the same target")
 	cmd.Flags().BoolVar(&o.readBack, "read-back", false, "read all of the backup back before calling it good")

@@ -35,8 +35,8 @@ func Retry(e *env.Env, cmd *cobra.Command, module *v1alpha1.Module, flags *submi
 	if err := refuseDuringRecovery(e, module); err != nil {
 		return err
 	}
-	recovers := meta.IsStatusConditionFalse(module.Status.Conditions, v1alpha1.ConditionRecovered) && module.DeletionTimestamp.IsZero()
-	if module.Spec.Suspend && module.DeletionTimestamp.IsZero() && !recovers {
+	retriesRollback := meta.IsStatusConditionFalse(module.Status.Conditions, v1alpha1.ConditionRecovered) && module.DeletionTimestamp.IsZero()
+	if module.Spec.Suspend && module.DeletionTimestamp.IsZero() && !retriesRollback {
 		return fmt.Errorf("the Module %s is suspended; set suspend to false first", module.Name)
 	}
 	ctx := cmd.Context()
@@ -89,8 +89,8 @@ func Interrupt(ctx context.Context, e *env.Env, module *v1alpha1.Module, wait bo
 	}
 	err := await.Interrupt(ctx, e, module, wait)
 	if op := module.Status.Operation; err == nil && wait && op != nil && op.Unsettled {
-		e.Infof("A hook of it may still run, since the API server has not answered in time. " +
-			"The operator keeps trying, for as long as status.operation.unsettled is true.")
+		e.Infof("One of the Module's hooks may still be running, since the API server has not answered in time. " +
+			"The operator keeps trying to stop it, for as long as status.operation.unsettled is true.")
 	}
 	return err
 }

@@ -31,7 +31,7 @@ func NewDeleteCommand(e *env.Env) *cobra.Command {
 		Short: "Delete objects",
 		Long: `Delete objects. A running ActionSet is stopped, and its deferPhase runs first; its logs go
 with it. Deleting an ActionSet or a Repository never removes a backup. A Module is
-uninstalled, and keeps its claims unless its claimPolicy is Delete. A Server takes its
+uninstalled, and keeps its PVCs unless its claimPolicy is Delete. A Server takes its
 server and its own floating IP with it, unless its deletionPolicy keeps them.`,
 		Example: `  belay --local delete actionset monday
   belay --local delete actionsets --all

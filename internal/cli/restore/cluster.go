@@ -127,9 +127,9 @@ func checkChoices(o *restoreOptions, from backup.Backup, query backup.Query, to 
 	switch {
 	case from.Members != nil && (to.object != nil || o.call.Blueprint != "" || narrowing || len(fromEnv) > 0 || len(o.restore.Include) > 0):
 		return cmdline.Usagef("the backup %s is of a whole namespace; "+
-			"to choose a destination, a Blueprint, a server, a database or files, name one workload or claim of it with --source", from.ID)
+			"to choose a destination, a Blueprint, a server, a database or files, name one workload or PVC of it with --source", from.ID)
 	case strings.HasPrefix(query.Source, "pvc/") && to.object != nil && to.object.Kind != v1alpha1.KindClaim && len(pvcsIn(from)) > 1:
-		return cmdline.Usagef("%s is one of %d claims in the backup %s; name the claim that receives it with --to pvc/NAME", query.Source,
+		return cmdline.Usagef("%s is one of %d PVCs in the backup %s; name the PVC that receives it with --to pvc/NAME", query.Source,
 			len(pvcsIn(from)), from.ID)
 	}
 	return nil

@@ -104,7 +104,7 @@ func restoreCall(
 	chosen, err := blueprintFor(ctx, e, name, from, each.record, &call)
 	if err == nil && chosen == nil {
 		err = errs.New(errs.NoMatch,
-			"the Blueprint %s has no restore action; name one that has with --blueprint, or write the data into a claim with --to pvc/NAME", from.Blueprint)
+			"the Blueprint %s has no restore action; name one that has with --blueprint, or write the data into a PVC with --to pvc/NAME", from.Blueprint)
 	}
 	if err != nil {
 		return call, nil, err

@@ -48,7 +48,8 @@ func deleteCopiedRepository(ctx context.Context, e *env.Env, name string, succee
 	return await.Delete(ctx, e, &copied, true) == nil
 }
 
-// needsRepository reports whether an ActionSet is using a Repository, or holds a half-written target and may be retried with it.
+// needsRepository reports whether an ActionSet is using a Repository, or may be retried with it. A restore that failed half way
+// may be retried for as long as it keeps its locks, which status.gates lists.
 func needsRepository(set *v1alpha1.ActionSet, name string) bool {
 	halfWritten := slices.ContainsFunc(set.Status.Actions, func(action v1alpha1.ActionStatus) bool { return action.HalfWritten() })
 	holding := halfWritten && len(set.Status.Gates) > 0
@@ -69,7 +70,7 @@ func findOrCopyRepository(ctx context.Context, e *env.Env, namespace, name strin
 	}
 	if restic.Relative(original.Spec.URL) {
 		return nil, fmt.Errorf("the repository %s can be reached by that URL only in the namespace %s; "+
-			"create a Repository in %s that has its full host name or, if it is on a claim, restore in %[2]s",
+			"create a Repository in %s that has its full host name or, if it is on a PVC, restore in %[2]s",
 			original.Spec.URL, namespace, e.Namespace)
 	}
 	loaded, err := access.Load(ctx, e.API, &original, true)

@@ -48,9 +48,9 @@ newest good backup of one source. Of several database servers, it means the one 
 you restore into. A database goes back to the server that it came from, unless you name
 another host or port with --option or --env.
 
-With --to, a claim or a folder receives the backup's files and streams. Without it, files go
+With --to, a PVC or a folder receives the backup's files and streams. Without it, files go
 back to where they came from, and a Blueprint's backup goes to that Blueprint's restore
-action. Workloads that use a claim are stopped while it is made to match the backup.
+action. Workloads that use a PVC are stopped while it is made to match the backup.
 
 The backup of a namespace also brings back the objects that are missing, and creates and
 enables the namespace itself if need be.

@@ -36,7 +36,7 @@ func (t *TargetFlags) Bind(cmd *cobra.Command) {
 // BindSelector adds --selector and --kind to a command.
 func (t *TargetFlags) BindSelector(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&t.selector, "selector", "l", "", "work on each object whose labels match the `SELECTOR`")
-	cmd.Flags().StringVar(&t.kind, "kind", "", "the `KIND` that --selector looks at (default: StatefulSets, Deployments, DeploymentConfigs and claims)")
+	cmd.Flags().StringVar(&t.kind, "kind", "", "the `KIND` that --selector looks at (default: StatefulSets, Deployments, DeploymentConfigs and PVCs)")
 	cmd.MarkFlagsMutuallyExclusive("target", "selector")
 }
 

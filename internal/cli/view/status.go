@@ -21,7 +21,7 @@ func NewStatusCommand(e *env.Env) *cobra.Command {
 		Use:   "status",
 		Short: "Show what is protected, what is running, and what needs a person",
 		Long: `Show the problems; each application with its two states, last good backup, last drill and next
-run; the work under way; the repositories; and the claims that no Schedule covers.
+run; the work under way; the repositories; and the PVCs that no Schedule covers.
 
 An application is a Module, or anything that has been backed up or scheduled. Its manifest state
 is whether its objects are applied and running, and its module state what its own operator reports.`,
@@ -50,7 +50,7 @@ is whether its objects are applied and running, and its module state what its ow
 	}
 	cmd.Flags().BoolVarP(&all, "all-namespaces", "A", false, "show all namespaces")
 	cmd.Flags().BoolVar(&check, "check", false, "exit with 1 if something needs a person")
-	cmd.Flags().BoolVar(&strict, "strict", false, "as --check, and count a claim that no Schedule covers too")
+	cmd.Flags().BoolVar(&strict, "strict", false, "as --check, and count a PVC that no Schedule covers too")
 	format.Bind(cmd)
 	return cmd
 }
@@ -70,9 +70,9 @@ func checkOverview(seen overview.Overview, strict bool) error {
 	case len(seen.Problems) > 0:
 		return fmt.Errorf("problems that need a person: %d", len(seen.Problems))
 	case strict && seen.ClaimsError != "":
-		return fmt.Errorf("the claims could not be read: %s", seen.ClaimsError)
+		return fmt.Errorf("the PVCs could not be read: %s", seen.ClaimsError)
 	case strict && seen.Unprotected() > 0:
-		return fmt.Errorf("claims that no Schedule covers: %d", seen.Unprotected())
+		return fmt.Errorf("PVCs that no Schedule covers: %d", seen.Unprotected())
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ func (p overviewPrinter) print() error {
 	}
 	err := p.PrintTable(rows)
 	if p.ClaimsError != "" {
-		p.Infof("Warning: it is not known which claims no Schedule covers: %s", p.ClaimsError)
+		p.Infof("Warning: it is not known which PVCs no Schedule covers: %s", p.ClaimsError)
 	}
 	return err
 }
@@ -144,7 +144,7 @@ func (p overviewPrinter) servers() [][]string {
 }
 
 func (p overviewPrinter) pvcs() [][]string {
-	rows := [][]string{{"CLAIM WITH NO SCHEDULE", "SIZE", "NOTE"}}
+	rows := [][]string{{"PVC WITH NO SCHEDULE", "SIZE", "NOTE"}}
 	for _, claim := range p.Uncovered {
 		rows = append(rows, []string{p.name(claim.Namespace, "pvc/"+claim.Name), claim.Size, claim.Note})
 	}

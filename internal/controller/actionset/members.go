@@ -69,7 +69,7 @@ func objectsMember(ctx context.Context, api client.Reader, name string) (volume.
 func (f *facts) layOutMembers(call *v1alpha1.Action, members []volume.Member) ([]v1alpha1.ActionStatus, error) {
 	if len(members) == 0 {
 		return nil, errs.New(errs.NothingStored,
-			"the namespace %s has no claim with a volume, no backup command and no workload annotated with %s, so there is nothing to back up",
+			"the namespace %s has no PVC with a volume, no backup command and no workload annotated with %s, so there is nothing to back up",
 			call.Object.Name, v1alpha1.AnnotationBlueprint)
 	}
 	actions := make([]v1alpha1.ActionStatus, len(members))

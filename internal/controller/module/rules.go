@@ -21,7 +21,8 @@ const (
 	reasonDependency   = "WaitingForDependency"
 )
 
-// rules is the Module's policy. A rule with Notes leaves the operation as it is, so the last observation still holds after it.
+// rules is the Module's policy: each reconcile runs the first rule whose condition holds. A rule with Notes set neither starts nor
+// ends an operation, so the controller keeps what it last observed of the Module's objects.
 func (c *controller) rules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "Rest", When: (*facts).gone, Do: rules.Rest[*facts]},
@@ -30,7 +31,8 @@ func (c *controller) rules() rules.List[*facts] {
 		{Name: "RefuseRollback", When: (*facts).rollbackInvalid, Do: c.refuseRollback},
 		{Name: "ClearRollback", When: (*facts).rollbackRecorded, Do: c.clearAnnotation(v1alpha1.AnnotationRollback)},
 
-		// Heartbeat comes before every rule that can end the operation, since it may find that onFailure no longer applies.
+		// Heartbeat comes before every rule that can end the operation. It notices when no operator has run for a while,
+		// and after such a gap a failure must not restore a backup over newer writes.
 		{Name: "Heartbeat", When: (*facts).heartbeatDue, Do: c.heartbeat},
 
 		// An ActionSet runs the stage.
@@ -55,7 +57,8 @@ func (c *controller) rules() rules.List[*facts] {
 		{Name: "ReleaseWithNamespace", When: (*facts).uninstallFailed, Do: c.removeFinalizerIfTerminating, Notes: true},
 		{Name: "Rest", When: func(f *facts) bool { return !f.needsOperation() }, Do: rules.Rest[*facts], Notes: true},
 
-		// An operation is needed. Its time budget starts only at pickup.
+		// An operation is needed, and its time budget starts only at pickup. AwaitUser holds an uninstall back until people have
+		// deleted their own custom resources of the Module's kinds.
 		{Name: "AwaitResumption", When: (*facts).suspended, Do: awaitResumption, Notes: true},
 		{Name: "AwaitDependency", When: func(f *facts) bool { return !f.met() }, Do: awaitDependency, Notes: true},
 		{Name: "AwaitUser", When: (*facts).mayHaveUserObjects, Do: awaitUser, Notes: true},

@@ -47,7 +47,7 @@ func Parse(stored *corev1.ConfigMap) (Queue, error) {
 	queue := Queue{stored: stored}
 	if text := stored.Data[requestsKey]; text != "" {
 		if err := json.Unmarshal([]byte(text), &queue.Requests); err != nil {
-			return queue, fmt.Errorf("the gate %s/%s is not valid (%w); delete it once no work is running", stored.Namespace, stored.Name, err)
+			return queue, fmt.Errorf("the ConfigMap %s/%s, which holds locks, is not valid (%w); delete it once no work is running", stored.Namespace, stored.Name, err)
 		}
 	}
 	return queue, nil

@@ -94,7 +94,7 @@ func MountAt(pod *corev1.Pod, claim, at string) corev1.VolumeMount {
 	return corev1.VolumeMount{}
 }
 
-// ContainerUsing returns the container that mounts a claim: one that writes to it, if there is one.
+// ContainerUsing returns the container that mounts a PVC: one that writes to it, if there is one.
 func ContainerUsing(pod *corev1.Pod, claim string) *corev1.Container {
 	chosen := &pod.Spec.Containers[0]
 	for i := range slices.Backward(pod.Spec.Containers) {

@@ -26,7 +26,7 @@ func (w *Workload) CheckScale(replicas int32) error {
 		return nil
 	}
 	if policy := set.Spec.PersistentVolumeClaimRetentionPolicy; policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
-		return errs.New(errs.Invalid, "scaling %s down would delete its claims; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain", w)
+		return errs.New(errs.Invalid, "scaling %s down would delete its PVCs; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain", w)
 	}
 	return nil
 }

@@ -67,7 +67,7 @@ func (n *namespace) podConfig(ref conversion.Field) *conversion.Field {
 func (n *namespace) backup(j *job) v1alpha1.Action {
 	j.spec.Get("tags").Dropf("Belay's backups have no tags of yours; `belay backups` tells them apart by source and Schedule")
 	j.spec.Get("labelSelectors").Dropf(
-		"the result backs up the whole namespace; annotate claims with k8up.io/backup=false, or name one workload or claim as the action's object")
+		"the result backs up the whole namespace; annotate PVCs with k8up.io/backup=false, or name one workload or PVC as the action's object")
 	return j.withPod(v1alpha1.Action{
 		Name: "backup", Blueprint: v1alpha1.BlueprintVolumes,
 		Object: &v1alpha1.ObjectReference{Kind: v1alpha1.KindNamespace, Name: n.name},

@@ -108,7 +108,7 @@ func localURL(j *job, spec conversion.Field) string {
 	}
 	m, ok := j.mountedAt(folder)
 	if !ok || claimOf(m.volume).Empty() {
-		field.Notef("no claim in the input is mounted there, and a folder serves only `belay --local`; " +
+		field.Notef("no PVC in the input is mounted there, and a folder serves only `belay --local`; " +
 			"for a cluster, change the Repository's url to claim:NAME[/FOLDER]")
 		return path.Clean(folder)
 	}

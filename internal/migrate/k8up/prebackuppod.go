@@ -64,5 +64,5 @@ func (n *namespace) preBackupPod(object conversion.Object) {
 	}})
 	n.dumps = append(n.dumps, d)
 	object.Notef("the PreBackupPod %q becomes the Blueprint %s, which runs with the Backups and beside the Schedules of this import, and with no others; "+
-		"import them together, and suspend the Schedule for claims if the namespace has none", object.Name, d.blueprint)
+		"import them together, and suspend the Schedule for PVCs if the namespace has none", object.Name, d.blueprint)
 }

@@ -22,14 +22,14 @@ func restore(j *job) v1alpha1.Action {
 	claim := target.Text()
 	switch {
 	case method.Get("s3").Given():
-		method.Get("s3").Failf("Belay restores into claims and folders, not to S3; leave this Restore out, and use `belay --local restore --to FOLDER`")
+		method.Get("s3").Failf("Belay restores into PVCs and folders, not to S3; leave this Restore out, and use `belay --local restore --to FOLDER`")
 	case !blueprint.ValidName(claim):
-		target.Failf("%q names no claim; give the one to restore into", claim)
+		target.Failf("%q names no PVC; give the one to restore into", claim)
 	}
 	target.Notef("the restore starts when it is applied, stops the workloads of %s, and writes only if that is empty or new; "+
 		"to replace its files, deleting those that the backup lacks, add restore.overwrite: true", claim)
 	if readOnly := method.Get("folder").Get("readOnly"); readOnly.Bool() {
-		readOnly.Failf("nothing can be restored into a read-only claim; remove this")
+		readOnly.Failf("nothing can be restored into a read-only PVC; remove this")
 	}
 	for _, name := range []string{"tlsOptions", "volumeMounts"} {
 		method.Get(name).Dropf("it serves a restore to S3; what the repository needs goes under backend")

@@ -137,8 +137,8 @@ func (n *namespace) retention(s *schedule, all []policy) *v1alpha1.Retention {
 	case widest(slices.Concat(covering, rivals)) != keep || slices.ContainsFunc(rivals, func(p policy) bool { return !p.exact() }):
 		model.field.Notef("another Schedule's prune keeps more of the same snapshots, so for %s %s", s.Name, cure)
 	case !s.backup.spec.Get("labelSelectors").Empty():
-		s.backup.spec.Get("labelSelectors").Notef("backups of the whole namespace would push out the snapshots of claims that K8up "+
-			"took less often, or no longer, so %s, with the paths of the selected claims", cure)
+		s.backup.spec.Get("labelSelectors").Notef("backups of the whole namespace would push out the snapshots of PVCs that K8up "+
+			"took less often, or no longer, so %s, with the paths of the selected PVCs", cure)
 	case s.backup.zone != "":
 		s.backup.spec.Get("schedule").Notef("K8up's retention did not count days in this time zone, so %s", cure)
 	default:

@@ -32,7 +32,7 @@ func (n *namespace) schedules() {
 		spec := object.Get("spec")
 		s := &schedule{Object: object, backup: n.part(spec, "backup"), prune: n.part(spec, "prune"), check: n.part(spec, "check")}
 		spec.Get("archive").Dropf("%s", noArchive)
-		spec.Get("restore").Dropf("Belay's restore stops the claim's workloads and deletes what the backup lacks; " +
+		spec.Get("restore").Dropf("Belay's restore stops the PVC's workloads and deletes what the backup lacks; " +
 			"to have that on a timetable, write a Schedule with the action restore")
 		if s.backup == nil && s.prune == nil && s.check == nil {
 			object.PassOverf("it has no backup, prune or check; look at the spelling and the indentation under spec")

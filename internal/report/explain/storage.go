@@ -61,7 +61,7 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 		e.adviseRemedy(ready.Reason)
 	}
 	if ready.Reason == "NotServed" {
-		e.Waiting = &Waiting{For: "a daemon that stays"}
+		e.Waiting = &Waiting{For: "a daemon that keeps running, as `belay serve` does"}
 		e.advise("Keep the daemon running, as a service for instance.", "serve")
 	}
 	if maintained := overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained); maintained.Reason == "Damaged" {
@@ -144,7 +144,7 @@ func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus 
 		steps := []v1alpha1.OperationStep{{Name: "open", StartTime: metav1.NewMicroTime(asked)}}
 		e.setOperationBudget(v1alpha1.StateRunning, asked, access.Deadline.Time, time.Time{}, steps)
 	case access.Error != nil:
-		e.Waiting = &Waiting{For: "its next attempt, which a run or a change to it or its Secret brings forward"}
+		e.Waiting = &Waiting{For: "the next attempt to open it. A new run, or a change to the Repository or its Secret, starts one at once"}
 	}
 	if access.Error != nil {
 		e.adviseRemedy(access.Error.Reason)
@@ -153,7 +153,7 @@ func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus 
 	maintained := overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained)
 	if overview.RepositoryOf(r).Damaged {
 		e.advise("Its backups are suspect. Back up to another repository now. To repair this one, "+restic.DamageCure+".", "")
-		e.advise("A check of all its data that passes ends that.", "check --read-data --repository "+r.Name)
+		e.advise("The backups stop being suspect once a check of all the data passes.", "check --read-data --repository "+r.Name)
 	} else if maintained.Status == metav1.ConditionFalse && ready.Status != metav1.ConditionFalse {
 		e.adviseRemedy(maintained.Reason)
 		e.advise("Its prune or check has failed. Look at that run.", "get actionsets -A -l belay.dev/scope=global")

@@ -50,9 +50,9 @@ func groupOf(members []Backup) Backup {
 	}
 	switch {
 	case first.GroupSize < 1:
-		sum.State, sum.Problem = Incomplete, "its tags do not say how many workloads and claims belong to it; restore them one by one"
+		sum.State, sum.Problem = Incomplete, "its tags do not say how many workloads and PVCs belong to it; restore them one by one"
 	case sound != first.GroupSize:
-		sum.State, sum.Problem = Incomplete, fmt.Sprintf("%d of its %d workloads and claims have a good backup", sound, first.GroupSize)
+		sum.State, sum.Problem = Incomplete, fmt.Sprintf("%d of its %d workloads and PVCs have a good backup", sound, first.GroupSize)
 	}
 	sum.Sequence = slices.MinFunc(members, Compare).position()
 	if sum.State == Good {

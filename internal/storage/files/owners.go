@@ -49,7 +49,7 @@ func (o Owners) Check(claim string, user int64, groups []int64) error {
 	if len(o.Users) == 1 && len(strangers) == 1 && strangers[0] != 0 {
 		cure = fmt.Sprintf("add --option runAsUser=%d, or --option root=true", strangers[0])
 	}
-	return errs.New(errs.WrongOwner, "the files for the claim %s belong to the users %s and the groups %s, "+
+	return errs.New(errs.WrongOwner, "the files for the PVC %s belong to the users %s and the groups %s, "+
 		"which a worker that runs as %d cannot reproduce, so nothing was written; %s",
 		claim, listIDs(o.Users), listIDs(o.Groups), user, cure)
 }

@@ -45,7 +45,7 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	if crowded, err := Crowded(placements, to); err != nil {
 		return err
 	} else if crowded != "" && !to.Overwrite {
-		return errs.New(errs.NotEmpty, "the claim %s is not empty; write over it with --overwrite, or choose a new one with --to pvc/NAME", claim)
+		return errs.New(errs.NotEmpty, "the PVC %s is not empty; write over it with --overwrite, or choose a new one with --to pvc/NAME", claim)
 	}
 	part := placements[0].Part
 	if part.Kind != backup.Folder || len(to.Includes) > 0 {
@@ -79,7 +79,7 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	if err := m.compare(ctx, part, to.To); err != nil {
 		return err
 	}
-	fmt.Fprintf(m.Log, "the claim %s matches %s of the backup\n", claim, part.Name)
+	fmt.Fprintf(m.Log, "the PVC %s matches %s of the backup\n", claim, part.Name)
 	return nil
 }
 
@@ -130,7 +130,7 @@ func (m Mover) compare(ctx context.Context, part backup.Part, root string) error
 	if err != nil || difference == "" {
 		return err
 	}
-	return errs.New(errs.Disturbed, "after the restore the claim %s does not match the backup: %s; "+
+	return errs.New(errs.Disturbed, "after the restore the PVC %s does not match the backup: %s; "+
 		"make sure that nothing else writes to it, and that its storage keeps owners and modes",
 		filepath.Base(root), difference)
 }

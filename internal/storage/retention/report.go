@@ -118,7 +118,7 @@ func (f finding) describe(newest entry) []string {
 func (f finding) nameOf(s subject) string {
 	name := fmt.Sprintf("%.100s", s.name)
 	if claim := backup.ClaimName(name); claim != "" && s.kind == backup.Folder && !path.IsAbs(f.Source) {
-		return "the claim " + claim
+		return "the PVC " + claim
 	}
 	if s.member != "" && s.member != f.Source {
 		return name + " of " + s.member

@@ -138,7 +138,7 @@ func mountPVCs(pod *corev1.Pod, id worker.ID, spec *worker.Spec) error {
 	}
 	if pod.Namespace != id.Owner.Namespace {
 		return errs.New(errs.Invalid,
-			"the repository is on a claim, which a pod in the namespace %s cannot mount; use a Repository of that namespace",
+			"the repository is on a PVC, which a pod in the namespace %s cannot mount; use a Repository of that namespace",
 			pod.Namespace)
 	}
 	// The kubelet does not apply the workload's fsGroup to a read-only volume. That would lock other workers out of the repository.
