@@ -20,13 +20,13 @@ import (
 )
 
 const (
-	// keptBundles is how many fetched bundles stay in the scratch folder.
+	// keptBundles is how many fetched bundles stay in the scratch directory.
 	keptBundles = 2
 	// scratchShare is the part of the free space that one fetch may take, since the live server may be on the same disk.
 	scratchShare = 4
 )
 
-// ErrNoRoom means that a stream is too large for the scratch folder. It can still be read with Read.
+// ErrNoRoom means that a stream is too large for the scratch directory. It can still be read with Read.
 var ErrNoRoom = errors.New("the scratch folder has no room for the stream")
 
 // Reader reads the streams of one backup. Its methods may be called from several goroutines.
@@ -34,7 +34,7 @@ var ErrNoRoom = errors.New("the scratch folder has no room for the stream")
 type Reader struct {
 	Client *restic.Client
 	From   backup.Backup
-	// Scratch is a private folder for fetched streams.
+	// Scratch is a private directory for fetched streams.
 	Scratch string
 	// Report is told how many more bytes have been dealt with. A stream that is read twice counts once.
 	Report func(read int64)
@@ -130,7 +130,7 @@ func (r *Reader) Text(ctx context.Context, name string) (string, error) {
 }
 
 // Feed runs cmd with a stream as its standard input, after filter if that is not nil. If the stream or the filter fails,
-// or this process is killed, cmd is killed before it sees the end of its input. feed.ErrNotRead means that cmd succeeded without reading all.
+// or this process is killed, cmd is killed before it sees the end of its input. safepipe.ErrNotRead means that cmd succeeded without reading all.
 func (r *Reader) Feed(ctx context.Context, name string, cmd *exec.Cmd, filter func(out io.Writer, in io.Reader) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -142,7 +142,7 @@ func (r *Reader) Feed(ctx context.Context, name string, cmd *exec.Cmd, filter fu
 	}, stop)
 }
 
-// Fetch writes a stream to a new file in the scratch folder, for a program that has to seek. The caller removes the file.
+// Fetch writes a stream to a new file in the scratch directory, for a program that has to seek. The caller removes the file.
 func (r *Reader) Fetch(ctx context.Context, name string) (path string, err error) {
 	if size, _ := r.Size(name); size > Room(r.Scratch)/scratchShare {
 		return "", ErrNoRoom
@@ -162,7 +162,7 @@ func (r *Reader) save(write func(io.Writer) error) (path string, err error) {
 	return file.Name(), nil
 }
 
-// openBundled returns nil for a stream that has to be read by a run of restic of its own.
+// openBundled opens a stream's file in its bundle, which it fetches if need be. It returns nil if the stream needs a restic run of its own.
 func (r *Reader) openBundled(ctx context.Context, part backup.Part) *os.File {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -178,14 +178,15 @@ func (r *Reader) openBundled(ctx context.Context, part backup.Part) *os.File {
 			}
 			r.fetched = r.fetched[1:]
 		}
-		i, r.fetched = len(r.fetched), append(r.fetched, r.fetchBundle(ctx, part.Snapshot))
+		i = len(r.fetched)
+		r.fetched = append(r.fetched, r.fetchBundle(ctx, part.Snapshot))
 	}
 	file, _ := os.Open(r.fetched[i].files[part.Name])
 	return file
 }
 
 // fetchBundle stops at the first stream that cannot be read. The streams from there on are then read one by one,
-// so that each reports its own error and a damaged one costs no other.
+// so that each reports its own error and a damaged stream does not fail the others.
 func (r *Reader) fetchBundle(ctx context.Context, snapshot string) fetchedBundle {
 	fetched := fetchedBundle{snapshot: snapshot, files: map[string]string{}}
 	source := start(ctx, func(ctx context.Context, out io.Writer) error { return r.Client.Dump(ctx, snapshot, "/", out) }, func(int64) {})

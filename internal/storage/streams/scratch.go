@@ -7,7 +7,7 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// Room returns the free bytes of a folder's file system, or 0 if that cannot be read.
+// Room returns the free bytes of a directory's file system, or 0 if that cannot be read.
 func Room(folder string) int64 {
 	var disk syscall.Statfs_t
 	if syscall.Statfs(folder, &disk) != nil {

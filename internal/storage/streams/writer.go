@@ -26,7 +26,7 @@ const (
 	largestBundled = 64 << 20
 	// bundleFactor times that size fills a bundle.
 	bundleFactor = 4
-	// roomFactor times that size has to be free in the scratch folder. With less, the size is lowered.
+	// roomFactor times that size has to be free in the scratch directory. With less, the size is lowered.
 	roomFactor = 32
 	// mostBundled keeps a bundle's tags within what a command line takes.
 	mostBundled = 500
@@ -42,14 +42,14 @@ type Writer struct {
 	Run    backup.Run
 	// Options are those of the action.
 	Options map[string]string
-	// Scratch is a private folder for the streams that wait for their bundle.
+	// Scratch is a private directory for the streams that wait for their bundle.
 	Scratch string
 	// Report is told how many more bytes were produced, and how many more were added to the repository.
 	Report func(produced, stored int64)
-	// Abort is called when the repository or the scratch folder fails, since no other stream can be stored then.
+	// Abort is called when the repository or the scratch directory fails, since no other stream can be stored then.
 	Abort context.CancelCauseFunc
 
-	// room, if it is set, stands in for the free space of the scratch folder.
+	// room, if it is set, stands in for the free space of the scratch directory.
 	room int64
 
 	mu     sync.Mutex
@@ -57,7 +57,7 @@ type Writer struct {
 	stored []backup.Part
 }
 
-// bundle is a folder of streams that are not stored yet.
+// bundle is a directory of streams that are not stored yet.
 type bundle struct {
 	dir   string
 	parts []backup.Part
@@ -118,7 +118,9 @@ func (w *Writer) storeAlone(ctx context.Context, name string, data io.Reader, st
 
 // Store gives one stream a snapshot of its own, only if write succeeds. It also returns the bytes that were added to the repository.
 // If restic ends first, Store calls stop, which must make write return.
-func Store(ctx context.Context, client *restic.Client, run backup.Run, name string, write func(io.Writer) (int64, error), stop func()) (backup.Part, int64, error) {
+func Store(ctx context.Context, client *restic.Client, run backup.Run, name string,
+	write func(io.Writer) (int64, error), stop func(),
+) (backup.Part, int64, error) {
 	part := streamPart(name, 0)
 	summary, err := client.Backup(ctx, restic.Backup{
 		Host: run.Host, Tags: run.PartTags(part), Stream: part.Path, Fast: true,
@@ -163,7 +165,7 @@ func (w *Writer) place(part backup.Part, file string) (full *bundle, err error) 
 	return full, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.Rename(file, path))
 }
 
-// takes keeps apart names that differ only in case, which some file systems take for one.
+// takes reports whether a part fits into the bundle. Names that differ only in case go into separate bundles, since some file systems confuse them.
 func (b *bundle) takes(part backup.Part, mostBytes int64) bool {
 	bytes, _ := backup.Total(b.parts)
 	return len(b.parts) < mostBundled && bytes+part.Bytes <= mostBytes &&
@@ -179,7 +181,8 @@ func (w *Writer) storeBundle(ctx context.Context, b *bundle, missing []string) e
 		return err
 	}
 	if bytes, files := backup.Total(b.parts); summary.Bytes != bytes || summary.Files != files {
-		return errs.New(errs.Disturbed, "restic stored %d of %d bytes; check that nothing else changes the folder %s, and run the backup again", summary.Bytes, bytes, w.Scratch)
+		return errs.New(errs.Disturbed, "restic stored %d of %d bytes; check that nothing else changes the folder %s, and run the backup again",
+			summary.Bytes, bytes, w.Scratch)
 	}
 	for i := range b.parts {
 		b.parts[i].Snapshot = summary.SnapshotID

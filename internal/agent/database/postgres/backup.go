@@ -25,7 +25,8 @@ const (
 	pipeBuffer        = 256 << 10
 )
 
-// listDatabases passes over what providers keep for themselves, and what a restore has left. A limit of -2 marks a database that is half dropped.
+// listDatabases lists the databases to back up. It skips the templates, the cloud providers' own databases, and those left by a restore.
+// A connection limit of -2 marks a database that is half dropped.
 const listDatabases = `SELECT datname FROM pg_database WHERE datconnlimit <> -2
 	AND datname !~ '^(template[01]|rdsadmin|cloudsqladmin|alloydbadmin|azure_maintenance|azure_sys|belay_(new|old)_[0-9a-f]{32})$' ORDER BY 1`
 
@@ -38,7 +39,7 @@ type backup struct {
 	results     sync.Mutex
 	notes       map[string]notes
 	definitions map[string]string
-	// extensions has a database for each extension that was dumped.
+	// extensions maps each dumped extension to a database that has it.
 	extensions map[string]string
 }
 
@@ -48,7 +49,8 @@ func (s *server) Backup(ctx context.Context, to *streams.Writer, manifest *datab
 	}
 	switch other := s.programs.major; {
 	case other > s.major:
-		s.run.Missingf("the dumps do not load into PostgreSQL %d, which the server runs, since pg_dump is of version %d; %s", s.major, other, installCure(s.major))
+		s.run.Missingf("the dumps do not load into PostgreSQL %d, which the server runs, since pg_dump is of version %d; %s",
+			s.major, other, installCure(s.major))
 	case other < s.major && other > 0:
 		return errs.New(errs.ToolUnusable, "pg_dump %d cannot dump PostgreSQL %d; %s", other, s.major, installCure(s.major))
 	}
@@ -97,13 +99,16 @@ func (s *server) chooseDatabases(ctx context.Context) ([]string, error) {
 	} else if s.templateIsCustomized(ctx) {
 		names = append(names, "template1")
 	}
-	if names = slices.DeleteFunc(names, func(name string) bool { return options.Excludes(name) }); len(names) == 0 {
-		return nil, errs.New(errs.NothingStored, "the server has no database but its templates and those that are excluded; check the options host, port and exclude")
+	names = slices.DeleteFunc(names, func(name string) bool { return options.Excludes(name) })
+	if len(names) == 0 {
+		return nil, errs.New(errs.NothingStored, "the server has no database but its templates and those that are excluded; "+
+			"check the options host, port and exclude")
 	}
 	return names, nil
 }
 
-// templateIsCustomized reports whether a person has put something into template1. Providers close it to their customers.
+// templateIsCustomized reports whether a user has created objects in template1.
+// A failure to connect counts as no, since cloud providers close template1 to their customers.
 func (s *server) templateIsCustomized(ctx context.Context) bool {
 	var answer string
 	err := s.inside(ctx, "template1", func(c conn) (err error) {
@@ -137,7 +142,7 @@ func (b *backup) dump(ctx context.Context, name string) error {
 	return nil
 }
 
-// runDump reads the dump as it passes, so it fails for one that is not whole.
+// runDump runs pg_dump into out. It parses the dump on the way, and so fails if the dump is incomplete.
 func (s *server) runDump(ctx context.Context, name string, args []string, out io.Writer) (archive.Entries, error) {
 	// Uncompressed, so that restic stores only what has changed.
 	tool := s.client(ctx, "pg_dump", name, nil, append([]string{"--format=custom", "--compress=0", "--create"}, args...)...)
@@ -154,7 +159,7 @@ func (s *server) runDump(ctx context.Context, name string, args []string, out io
 	if unreadable == nil {
 		unreadable = dump.Scan(nil)
 	}
-	_ = pipe.Close() // which ends a pg_dump that still writes
+	_ = pipe.Close() // closing the pipe ends a pg_dump that is still writing
 	err = tool.Explain(tool.Wait())
 	if unreadable != nil && (err == nil || tool.Messages() == "") {
 		return nil, fmt.Errorf("reading the output of pg_dump: %w", unreadable)
@@ -162,7 +167,7 @@ func (s *server) runDump(ctx context.Context, name string, args []string, out io
 	return dump.Entries, cmp.Or(terse(err), buffered.Flush())
 }
 
-// rowsOf leaves out the tables of extensions, of which a dump has only the rows that were added.
+// rowsOf returns the row count of each table in a dump. It skips the tables of extensions, since a dump has only the rows that were added to them.
 func rowsOf(entries archive.Entries) map[string]int64 {
 	own, rows := map[string]bool{}, map[string]int64{}
 	for _, entry := range entries.OfKind("TABLE", "TABLE DATA") {
@@ -179,7 +184,8 @@ func rowsKey(schema, table string) string {
 	return strings.ReplaceAll(database.Escape(schema), ".", "%2E") + "." + database.Escape(table)
 }
 
-// describeServer stores all but the dumps. The roles are read last, so that they include each one that a dump names.
+// describeServer stores everything other than the dumps: roles, settings, database definitions and notes.
+// The roles are read after the dumps, so that they include every role that a dump names.
 func (b *backup) describeServer(ctx context.Context) error {
 	var definitions strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(b.definitions)) {
@@ -188,7 +194,7 @@ func (b *backup) describeServer(ctx context.Context) error {
 		}
 	}
 	var all roles
-	b.closeIdle() // they may have been cut during a long dump
+	b.closeIdle() // idle sessions may have been cut during a long dump
 	err := b.outside(ctx, func(c conn) (err error) {
 		b.manifest.Version = b.version
 		if b.manifest.Settings, err = readSettings(ctx, c, b.extensions); err != nil {
@@ -207,5 +213,6 @@ func (b *backup) describeServer(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the server's roles and settings: %w", err)
 	}
-	return cmp.Or(database.PutText(ctx, b.to, rolesStream, all.script()), database.PutText(ctx, b.to, definitionsStream, definitions.String()), storeNotes(ctx, b.to, b.notes))
+	return cmp.Or(database.PutText(ctx, b.to, rolesStream, all.script()), database.PutText(ctx, b.to, definitionsStream, definitions.String()),
+		storeNotes(ctx, b.to, b.notes))
 }

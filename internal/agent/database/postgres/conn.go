@@ -28,7 +28,7 @@ const (
 // cleanupLimit bounds what is still done after a run has been stopped.
 const cleanupLimit = 20 * time.Second
 
-// address has libpq's parameters for a server, but for the password and the database. The driver and the programs both go by it.
+// address holds libpq's connection parameters, except the password and the database. The Go driver and the client programs both use it.
 type address map[string]string
 
 // with returns a copy with one more parameter.
@@ -38,7 +38,7 @@ func (a address) with(key, value string) address {
 	return a
 }
 
-// conninfo is the connection string for a database. A bare name would be taken for one if it had a = in it.
+// conninfo returns the connection string for a database. libpq would mistake a bare database name that contains = for a connection string.
 func (a address) conninfo(database string) string {
 	a = a.with("dbname", database)
 	var pairs []string
@@ -101,7 +101,7 @@ func (e connectError) Error() string {
 	return first
 }
 
-// inside runs do in a session of its own.
+// inside runs do in a new session in the given database, and then closes the session.
 func (s *server) inside(ctx context.Context, database string, do func(conn) error) error {
 	c, err := s.open(ctx, database)
 	if err != nil {
@@ -170,7 +170,7 @@ func (c conn) transaction(ctx context.Context, do func() error) error {
 	return c.exec(ctx, "COMMIT")
 }
 
-// attempt runs a script in a transaction, which goes on if the script fails.
+// attempt runs a script under a savepoint, so that the enclosing transaction can continue if the script fails.
 func (c conn) attempt(ctx context.Context, script string) error {
 	err := c.exec(ctx, "SAVEPOINT attempt; "+script+"; RELEASE attempt")
 	if err != nil {
@@ -179,7 +179,7 @@ func (c conn) attempt(ctx context.Context, script string) error {
 	return err
 }
 
-// convert returns text unchanged if the server cannot convert it.
+// convert has the server convert text between two encodings. It returns the text unchanged if the server cannot convert it.
 func (c conn) convert(ctx context.Context, text, from, to string) string {
 	if from == to || !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return text

@@ -11,7 +11,7 @@ import (
 // schedulerPatience is how long pg_cron's scheduler gets to come back. The server restarts it after a second, if it does.
 const schedulerPatience = 5 * time.Second
 
-// splitCron returns the entries that load only under the database's own name, since pg_cron refuses any other, and the rest.
+// splitCron separates pg_cron's entries from the others. They load only after the swap, since pg_cron refuses a database with any other name.
 func splitCron(entries archive.Entries) (late, others archive.Entries) {
 	extension := entries.Find("EXTENSION", "", "pg_cron")
 	if extension == nil {
@@ -20,14 +20,16 @@ func splitCron(entries archive.Entries) (late, others archive.Entries) {
 	return entries.SplitWithDependents(func(e *archive.Entry) bool { return e == extension || e.Schema == "cron" })
 }
 
-// checkCron fails unless the server lets a database have pg_cron. A user who may not read the setting finds out after the swap, which is then undone.
+// checkCron fails unless cron.database_name names db. If the user may not read that setting, the check passes;
+// a mismatch then shows after the swap, which is undone.
 func checkCron(ctx context.Context, c conn, db string) error {
 	home, err := c.value(ctx, "SELECT current_setting('cron.database_name', true)")
 	if codeOf(err) == insufficientPrivilege {
 		return nil
 	}
 	if err == nil && home != db {
-		return fmt.Errorf("it has pg_cron, which this server does not run for it; start the server with pg_cron in shared_preload_libraries, and with cron.database_name = %s", literal(db))
+		return fmt.Errorf("it has pg_cron, which this server does not run for it; "+
+			"start the server with pg_cron in shared_preload_libraries, and with cron.database_name = %s", literal(db))
 	}
 	return err
 }

@@ -13,7 +13,8 @@ import (
 type definition struct {
 	// create is the statement CREATE DATABASE, and owner is a role's name.
 	create, owner string
-	// properties set its comment, grants and settings. They name the database, so they run when it has got that name.
+	// properties are the statements that set the database's comment, grants and settings.
+	// They name the database, so they run after it has been renamed.
 	properties []string
 	// encoding and escapes are the statements that make a session read the dump's SQL as it was written.
 	encoding, escapes string

@@ -24,10 +24,11 @@ const (
 	preload   = "shared_preload_libraries"
 )
 
-// drillSettings decide whether a dump loads. max_connections is among them since it sizes the table of locks.
+// drillSettings are the server settings that decide whether a dump loads. max_connections is among them since it sizes the lock table.
 var drillSettings = []string{preload, "cron.database_name", "max_connections", "max_locks_per_transaction"}
 
-// readSettings keeps of the preloaded libraries only those of the dumps' extensions. The others, such as a provider's, may be nowhere else.
+// readSettings reads drillSettings from the server. Of the preloaded libraries it keeps only those of the dumped extensions,
+// since the others, such as a cloud provider's, may not be installed where the drill runs.
 func readSettings(ctx context.Context, c conn, extensions map[string]string) (map[string]string, error) {
 	rows, err := c.query(ctx, "SELECT name, setting FROM pg_settings WHERE name = ANY ($1)", "{"+strings.Join(drillSettings, ",")+"}")
 	settings := map[string]string{}
@@ -42,7 +43,8 @@ func readSettings(ctx context.Context, c conn, extensions map[string]string) (ma
 	}
 	// Only some users may read these two settings, and pg_cron cannot be created without them.
 	if home := extensions["pg_cron"]; home != "" {
-		if settings["cron.database_name"] = home; !slices.Contains(needed, "pg_cron") {
+		settings["cron.database_name"] = home
+		if !slices.Contains(needed, "pg_cron") {
 			needed = append(needed, "pg_cron")
 		}
 	}
@@ -50,7 +52,8 @@ func readSettings(ctx context.Context, c conn, extensions map[string]string) (ma
 	return settings, err
 }
 
-// serverArgs start a server with no port that writes nowhere else: it has no background workers, which would run pg_cron's jobs or a subscription.
+// serverArgs returns the arguments for a drill's temporary server, which has no TCP port and must not write to any other server.
+// It therefore has no background workers, which would run pg_cron's jobs or a subscription.
 func serverArgs(folder string, source database.Manifest, more []string) []string {
 	args := []string{"-D", "data", "-h", "", "-k", folder, "-p", drillPort}
 	for _, setting := range []string{"fsync=off", "full_page_writes=off", "autovacuum=off", "max_worker_processes=0", "max_logical_replication_workers=0"} {
@@ -100,7 +103,8 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 	return s, nil
 }
 
-// makeServerFolder returns who has to run the server, or nil for this user. PostgreSQL refuses to run as root.
+// makeServerFolder creates the server's directory and returns the user to run the server as, or nil for the current user.
+// PostgreSQL refuses to run as root.
 func makeServerFolder(folder string) (*syscall.Credential, error) {
 	if err := os.Mkdir(folder, 0o700); err != nil || os.Geteuid() != 0 {
 		return nil, err
@@ -111,7 +115,8 @@ func makeServerFolder(folder string) (*syscall.Credential, error) {
 func (s *server) Rows(ctx context.Context, db string) (map[string]int64, error) {
 	counts := map[string]int64{}
 	return counts, s.inside(ctx, db, func(c conn) error {
-		tables, err := c.query(ctx, "SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid >= 16384 AND relkind = 'r'")
+		tables, err := c.query(ctx,
+			"SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid >= 16384 AND relkind = 'r'")
 		if err == nil {
 			err = c.exec(ctx, "SET ROLE NONE") // in case the database sets one
 		}

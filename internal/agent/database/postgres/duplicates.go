@@ -20,7 +20,7 @@ func breaksKey(err error) bool {
 	return ok && slices.ContainsFunc(failure.errors, brokenKey.MatchString)
 }
 
-// createIndexes creates all that follows the rows. With duplicates it first tries each unique index alone.
+// createIndexes creates the indexes and other objects that follow the rows. If s.duplicates is set, it first tries each unique index alone.
 func (s *steps) createIndexes(ctx context.Context, entries archive.Entries) error {
 	unique, rest := entries.Split(func(e *archive.Entry) bool {
 		return s.duplicates && (e.Is("CONSTRAINT") || e.Is("INDEX") && strings.HasPrefix(e.SQL, "CREATE UNIQUE "))

@@ -39,7 +39,7 @@ func (Engine) Connect(ctx context.Context, run *database.Run, host string) (data
 }
 
 func connect(ctx context.Context, run *database.Run, host string) (*server, error) {
-	// The driver and libpq differ on these. The address below has all that they say of the server.
+	// The Go driver and libpq treat these variables differently. addressOf carries over all that they say about the server.
 	for _, name := range []string{"PGSERVICE", "PGHOSTADDR", "PGCLIENTENCODING"} {
 		_ = os.Unsetenv(name)
 	}
@@ -56,7 +56,8 @@ func addressOf(run *database.Run, host string) address {
 		a["hostaddr"] = host
 	}
 	a["host"], a["port"], a["user"], a["application_name"] = host, run.Port, run.Login.User, "belay"
-	if a["sslmode"] = cmp.Or(string(run.Options.TLS), a["sslmode"]); run.Options.TLS == database.TLSVerify {
+	a["sslmode"] = cmp.Or(string(run.Options.TLS), a["sslmode"])
+	if run.Options.TLS == database.TLSVerify {
 		a["sslmode"] = "verify-full"
 	}
 	a["sslrootcert"] = cmp.Or(run.Options.CAFile, a["sslrootcert"])
@@ -69,16 +70,16 @@ type server struct {
 	address  address
 	password string
 
-	// version is as the server states it, and major is such as 15.
+	// version is the server's own version string, and major is its major version, such as 15.
 	version            string
 	major              int
 	replica, superuser bool
-	// programs is set by the action.
+	// programs are the client programs, which each action (such as a backup or a restore) looks up when it starts.
 	programs programs
 	// stop ends a drill's server.
 	stop func()
 
-	// entrance is the database from which commands about the others are given, and idle has sessions in it.
+	// entrance is the maintenance database, from which the others are created, renamed and dropped. idle holds unused sessions in it.
 	entrance string
 	mu       sync.Mutex
 	idle     []conn
@@ -101,7 +102,8 @@ func (s *server) logIn(ctx context.Context) error {
 	})
 }
 
-// enter chooses an entrance other than one database, and reports why the first would not do. No session may be in use.
+// enter picks as the entrance the first candidate, other than except, that accepts a connection.
+// If none does, it returns the first candidate's error. No session may be in use during the call.
 func (s *server) enter(ctx context.Context, except string, more ...string) (first error) {
 	s.closeIdle()
 	for _, name := range append([]string{"postgres", "template1", s.run.Options.Database, s.address["dbname"], s.run.Env["PGDATABASE"]}, more...) {
@@ -114,14 +116,15 @@ func (s *server) enter(ctx context.Context, except string, more ...string) (firs
 			return nil
 		}
 		// A wrong password is not tried again, since that may lock the account.
-		if first = cmp.Or(first, err); codeOf(err) == "" || codeOf(err) == "28P01" || codeOf(err) == cannotConnectNow {
+		first = cmp.Or(first, err)
+		if codeOf(err) == "" || codeOf(err) == "28P01" || codeOf(err) == cannotConnectNow {
 			break
 		}
 	}
 	return first
 }
 
-// outside runs do in a session in the entrance, which it has to itself.
+// outside runs do in a session in the entrance database. Nothing else uses that session until do returns.
 func (s *server) outside(ctx context.Context, do func(conn) error) (err error) {
 	c, found := s.takeIdle()
 	if !found {
@@ -129,7 +132,8 @@ func (s *server) outside(ctx context.Context, do func(conn) error) (err error) {
 			return err
 		}
 	}
-	if err = do(c); c.IsClosed() {
+	err = do(c)
+	if c.IsClosed() {
 		return err
 	}
 	s.mu.Lock()
@@ -141,7 +145,8 @@ func (s *server) outside(ctx context.Context, do func(conn) error) (err error) {
 func (s *server) takeIdle() (c conn, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if found = len(s.idle) > 0; found {
+	found = len(s.idle) > 0
+	if found {
 		c, s.idle = s.idle[0], s.idle[1:]
 	}
 	return c, found
@@ -153,7 +158,7 @@ func (s *server) closeIdle() {
 	}
 }
 
-// column asks the entrance. See conn.column.
+// column runs conn.column in the entrance database.
 func (s *server) column(ctx context.Context, sql string, args ...string) (values []string, err error) {
 	err = s.outside(ctx, func(c conn) (err error) {
 		values, err = c.column(ctx, sql, args...)
@@ -167,7 +172,8 @@ func (s *server) user() string { return s.address["user"] }
 func (s *server) Replica() bool { return s.replica }
 
 func (s *server) Close() {
-	if s.closeIdle(); s.stop != nil {
+	s.closeIdle()
+	if s.stop != nil {
 		s.stop()
 	}
 }

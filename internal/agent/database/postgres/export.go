@@ -38,7 +38,8 @@ func connectToInstance(ctx context.Context, run *database.Run, program string) (
 			return s, err
 		}
 		if _, unresolved := errors.AsType[*net.DNSError](err); !unresolved || attempt == lookups {
-			return nil, fmt.Errorf("cannot log in to %s (%w); check username and password, and that the security groups let the worker in", net.JoinHostPort(run.Hosts[0], run.Port), err)
+			return nil, fmt.Errorf("cannot log in to %s (%w); check username and password, and that the security groups let the worker in",
+				net.JoinHostPort(run.Hosts[0], run.Port), err)
 		}
 		select {
 		case <-ctx.Done():
@@ -48,7 +49,7 @@ func connectToInstance(ctx context.Context, run *database.Run, program string) (
 	}
 }
 
-// Export writes an export of some databases, or with no names of all that take connections. It fails unless each is whole.
+// Export writes an export of the named databases or, without names, of all that accept connections. It fails unless every dump is complete.
 func Export(ctx context.Context, run *database.Run, names []string, out io.Writer) error {
 	if slices.Contains(names, "") {
 		return errors.New("the argument databases has an empty name; leave that out")
@@ -62,7 +63,8 @@ func Export(ctx context.Context, run *database.Run, names []string, out io.Write
 	}
 	defer s.Close()
 	if len(names) == 0 {
-		if names, err = s.column(ctx, "SELECT datname FROM ("+listDatabases+") own JOIN pg_database USING (datname) WHERE datallowconn ORDER BY 1"); err != nil {
+		names, err = s.column(ctx, "SELECT datname FROM ("+listDatabases+") own JOIN pg_database USING (datname) WHERE datallowconn ORDER BY 1")
+		if err != nil {
 			return err
 		}
 	}
@@ -74,14 +76,15 @@ func Export(ctx context.Context, run *database.Run, names []string, out io.Write
 	for _, name := range names {
 		progress.step("Dumping %q.", name)
 		if err := s.exportDatabase(ctx, name, packed, progress); err != nil {
-			return fmt.Errorf("cannot dump %q (%w); check the name, that the user may read all of it, that pg_dump is as new as the server, and the worker's disk", name, err)
+			return fmt.Errorf("cannot dump %q (%w); "+
+				"check the name, that the user may read all of it, that pg_dump is as new as the server, and the worker's disk", name, err)
 		}
 	}
 	progress.step("Storing the dump.")
 	return cmp.Or(packed.Close(), zipped.Close())
 }
 
-// exportDatabase goes through a file, since tar needs the size first.
+// exportDatabase adds one database's dump to the archive. The dump goes through a temporary file, since tar needs the size first.
 func (s *server) exportDatabase(ctx context.Context, name string, packed *tar.Writer, progress *meter) error {
 	file, err := os.CreateTemp(s.run.Scratch, "dump-")
 	if err != nil {
@@ -126,7 +129,8 @@ func (m *meter) step(format string, args ...any) {
 // Write reports each twentieth of the step's data, or each MiB if that is more.
 func (m *meter) Write(data []byte) (int, error) {
 	const mebibyte = 1 << 20
-	if m.seen += int64(len(data)); m.seen >= m.shown+max(mebibyte, m.size/20) && m.seen < m.size {
+	m.seen += int64(len(data))
+	if m.seen >= m.shown+max(mebibyte, m.size/20) && m.seen < m.size {
 		m.shown = m.seen
 		m.run.Logf("[%d%%] %d MiB", (100*int64(m.begun-1)+100*m.seen/m.size)/int64(m.steps), m.seen/mebibyte)
 	}

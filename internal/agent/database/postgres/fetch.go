@@ -17,13 +17,13 @@ import (
 // scratchShare is the part of the free scratch space that one dump may take, since the server may be on the same disk.
 const scratchShare = 4
 
-// fetched is a dump in the scratch folder. If that has no room, the file has only the table of contents, and the data is streamed.
+// fetched is a dump in the scratch directory. If there is no room for all of it, the file has only the table of contents, and the data is streamed.
 type fetched struct {
 	stream, file string
 	whole        bool
 	dumpedBy     int
 	entries      archive.Entries
-	// loaded takes the share of a large dump that has been loaded. It is nil if reading the dump shows the progress well enough.
+	// loaded is called with the share of a large dump that has been loaded. It is nil if reading the dump shows the progress well enough.
 	loaded func(share float64)
 }
 
@@ -47,7 +47,8 @@ func (r *restore) fetch(ctx context.Context, db string) (*fetched, error) {
 	if err == nil {
 		return f, nil
 	}
-	if f.remove(); errors.Is(err, syscall.ENOSPC) {
+	f.remove()
+	if errors.Is(err, syscall.ENOSPC) {
 		return nil, errs.New(errs.DiskFull, "the worker's scratch space is full (%v); free some space, or set TMPDIR to another folder", err)
 	}
 	return nil, fmt.Errorf("cannot read its dump: %w", err)
@@ -56,7 +57,8 @@ func (r *restore) fetch(ctx context.Context, db string) (*fetched, error) {
 func (f *fetched) save(in io.Reader, file *os.File) error {
 	out := bufio.NewWriterSize(file, pipeBuffer)
 	dump, err := archive.Open(io.TeeReader(in, out))
-	if f.entries, f.dumpedBy = dump.Entries, majorOf(dump.DumpedBy); err == nil && f.whole {
+	f.entries, f.dumpedBy = dump.Entries, majorOf(dump.DumpedBy)
+	if err == nil && f.whole {
 		err = dump.Scan(nil)
 	}
 	if err == nil {

@@ -38,13 +38,14 @@ func Import(ctx context.Context, run *database.Run, source string, export io.Rea
 	}
 	if slices.ContainsFunc(all, func(u unpacked) bool { return u.name == s.entrance }) {
 		if err := s.enter(ctx, s.entrance); err != nil {
-			return fmt.Errorf("cannot replace %q from inside it (%w), so nothing was changed; let %s connect to postgres and template1", s.entrance, err, s.user())
+			return fmt.Errorf("cannot replace %q from inside it (%w), so nothing was changed; let %s connect to postgres and template1",
+				s.entrance, err, s.user())
 		}
 	}
 	return s.outside(ctx, func(c conn) error { return s.importAll(ctx, c, all) })
 }
 
-// unpack returns an error that continues a sentence about the export.
+// unpack splits an export into SQL files for each database. Its error is worded to follow the export's name in a sentence.
 func (s *server) unpack(export io.Reader) (all []unpacked, err error) {
 	damaged := func(err error) error {
 		return fmt.Errorf("is damaged or no export, or the worker's disk is full (%w)", err)
@@ -104,7 +105,8 @@ func (s *server) unpackDump(in io.Reader) (dump *plainDump, one unpacked, err er
 	if name, _, ok := match(tokenize(dump.definition.create), "CREATE DATABASE ?"); ok {
 		one.replacement = replacementOf(name[0])
 	}
-	if one.definition, one.contents = dump.definition.forVersion(s.major), files[0].Name(); dump.hasLate {
+	one.definition, one.contents = dump.definition.forVersion(s.major), files[0].Name()
+	if dump.hasLate {
 		one.late = files[1].Name()
 	}
 	return dump, one, cmp.Or(contents.Flush(), late.Flush())
@@ -144,7 +146,8 @@ func (s *server) importAll(ctx context.Context, c conn, all []unpacked) error {
 			if stuck := s.swapBack(ctx, c, staged...); stuck != nil {
 				return fmt.Errorf("%s is restored without pg_cron's jobs (%w), and its former data is in %s; run the restore again", one.name, err, one.former)
 			}
-			return fmt.Errorf("cannot load pg_cron's part of %s (%w), so the former databases are back; restore into a server that lets the user create pg_cron", one.name, err)
+			return fmt.Errorf("cannot load pg_cron's part of %s (%w), so the former databases are back; "+
+				"restore into a server that lets the user create pg_cron", one.name, err)
 		}
 	}
 	var left error
@@ -184,7 +187,7 @@ func (s *server) importOne(ctx context.Context, c conn, one unpacked, progress *
 	return s.analyze(ctx, one.staged, s.run.Workers())
 }
 
-// runScript removes the file when it has run.
+// runScript runs a file of SQL with psql, and then removes the file.
 func (s *server) runScript(ctx context.Context, db, script string, progress *meter) error {
 	file, err := os.Open(script)
 	if err != nil {

@@ -19,24 +19,27 @@ const hasOwnObjects = `EXISTS (SELECT FROM pg_depend d JOIN pg_namespace n ON re
 const holdsData = `SELECT EXISTS (SELECT FROM pg_largeobject_metadata)
 	OR EXISTS (SELECT FROM pg_class WHERE oid >= 16384 AND relkind = 'r' AND relpersistence <> 't') OR ` + hasOwnObjects
 
-// listAttached has what belongs to a database and is kept outside of it, so that a copy cannot take it over.
+// listAttached lists a database's replication slots and subscription positions. They are kept outside the database, so a copy cannot take them over.
 const listAttached = `SELECT format('the replication slot "%s" of "%s"', slot_name, database) FROM pg_replication_slots WHERE database = $1
-	UNION ALL SELECT format('the position of the subscription "%s" in "%s"', subname, datname) FROM pg_subscription JOIN pg_database d ON d.oid = subdbid WHERE datname = $1
+	UNION ALL SELECT format('the position of the subscription "%s" in "%s"', subname, datname)
+		FROM pg_subscription JOIN pg_database d ON d.oid = subdbid WHERE datname = $1
 	ORDER BY 1`
 
-// listObstacles has what would keep a database from being renamed or dropped.
-const listObstacles = `SELECT format('it has the prepared transaction %L; end that with COMMIT PREPARED or ROLLBACK PREPARED', gid) FROM pg_prepared_xacts WHERE database = $1
+// listObstacles lists what would keep a database from being renamed or dropped.
+const listObstacles = `SELECT format('it has the prepared transaction %L; end that with COMMIT PREPARED or ROLLBACK PREPARED', gid)
+		FROM pg_prepared_xacts WHERE database = $1
 	UNION ALL SELECT format('%s may not drop its subscription "%s"; drop that first, or restore as a superuser', current_user, subname)
 		FROM pg_subscription JOIN pg_database d ON d.oid = subdbid WHERE datname = $1 AND NOT pg_has_role(subowner, 'USAGE')`
 
-// listForbidden has those of the server's databases that the user may not replace, and "" if it may create none.
+// listForbidden lists the databases that the user may not replace, and "" if the user may not create databases at all.
 const listForbidden = `SELECT datname FROM pg_database WHERE NOT pg_has_role(datdba, 'USAGE')
 	UNION ALL SELECT '' FROM pg_roles WHERE rolname = current_user AND NOT rolsuper AND NOT rolcreatedb`
 
-// stakes are what replacing a database costs.
+// stakes describe what replacing a database destroys, for the consent check.
+// occupied names the database if it holds data, and lost names what the restore cannot bring back.
 type stakes struct{ occupied, lost []string }
 
-// stakesOf looks into the database, unless earlier stakes have found it occupied.
+// stakesOf finds out what replacing db would destroy. It does not connect to db if an earlier check has already found data there.
 func (r *restore) stakesOf(ctx context.Context, c conn, db string, earlier stakes) (now stakes, err error) {
 	if oid, err := oidOf(ctx, c, db); oid == "" {
 		return now, err
@@ -44,7 +47,8 @@ func (r *restore) stakesOf(ctx context.Context, c conn, db string, earlier stake
 	if now.lost, err = c.column(ctx, listAttached, db); err != nil {
 		return now, err
 	}
-	if now.occupied = earlier.occupied; len(now.occupied) > 0 {
+	now.occupied = earlier.occupied
+	if len(now.occupied) > 0 {
 		return now, nil
 	}
 	var answer string

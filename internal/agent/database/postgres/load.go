@@ -24,10 +24,10 @@ type loader struct {
 	dump  *fetched
 	notes notes
 	into  replacement
-	// entries go into the staged database, and late ones follow after the swap.
+	// entries are loaded into the staged database, and late holds pg_cron's entries, which are loaded after the swap.
 	entries, late archive.Entries
 	jobs          int
-	// noTablespaces means that the server lacks one that the dump names.
+	// noTablespaces means that the server lacks a tablespace that the dump names.
 	noTablespaces bool
 }
 
@@ -39,11 +39,12 @@ func (r *restore) newLoader(p replacement, dump *fetched) *loader {
 	return l
 }
 
-// planLoad refuses what is known not to load.
+// planLoad returns a loader for a dump, or an error if the dump is known not to load into this server.
 func (r *restore) planLoad(ctx context.Context, c conn, p replacement, dump *fetched) (*loader, error) {
 	l := r.newLoader(p, dump)
 	if dump.entries.Find("EXTENSION", "", "timescaledb") != nil {
-		return nil, errors.New("it " + timescaleRefusal + "; take the dump with --to, and load it between timescaledb_pre_restore() and timescaledb_post_restore()")
+		return nil, errors.New("it " + timescaleRefusal +
+			"; take the dump with --to, and load it between timescaledb_pre_restore() and timescaledb_post_restore()")
 	}
 	if !r.superuser {
 		// On a managed server an extension belongs to the provider, and comes with its comment.
@@ -55,7 +56,8 @@ func (r *restore) planLoad(ctx context.Context, c conn, p replacement, dump *fet
 	if err := l.checkExtensions(ctx, c); err != nil {
 		return nil, err
 	}
-	if l.late, l.entries = splitCron(l.entries); len(l.late) > 0 {
+	l.late, l.entries = splitCron(l.entries)
+	if len(l.late) > 0 {
 		if err := checkCron(ctx, c, p.name); err != nil {
 			return nil, err
 		}
@@ -63,7 +65,7 @@ func (r *restore) planLoad(ctx context.Context, c conn, p replacement, dump *fet
 	return l, l.checkTablespaces(ctx, c)
 }
 
-// lacking returns the names that a query does not, each once.
+// lacking returns those of names that are missing from a query's result, sorted and without duplicates.
 func lacking(ctx context.Context, c conn, sql string, names []string) ([]string, error) {
 	names = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool { return name == "" })
 	if len(names) == 0 {
@@ -85,7 +87,9 @@ func (l *loader) checkOwners(ctx context.Context, c conn) error {
 	}
 	foreign, err := lacking(ctx, c, "SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'USAGE')", owners)
 	if len(foreign) > 0 {
-		return fmt.Errorf("%s may not create objects for %s; restore as a superuser, or run GRANT OWNER TO %s for each of those owners that is no superuser", l.user(), protocol.Some(quoteAll(foreign), ", "), ident(l.user()))
+		return fmt.Errorf("%s may not create objects for %s; "+
+			"restore as a superuser, or run GRANT OWNER TO %s for each of those owners that is no superuser",
+			l.user(), protocol.Some(quoteAll(foreign), ", "), ident(l.user()))
 	}
 	return err
 }
@@ -108,8 +112,10 @@ func (l *loader) checkTablespaces(ctx context.Context, c conn) error {
 		names = append(names, entry.Tablespace)
 	}
 	missing, err := lacking(ctx, c, "SELECT spcname FROM pg_tablespace", names)
-	if l.noTablespaces = len(missing) > 0; l.noTablespaces && l.run.Action == database.Restore {
-		l.run.Warnf("the server lacks tablespaces that %q used (%s), so all of it goes into the default one; to keep them, create them and restore again", l.into.name, protocol.Some(missing, ", "))
+	l.noTablespaces = len(missing) > 0
+	if l.noTablespaces && l.run.Action == database.Restore {
+		l.run.Warnf("the server lacks tablespaces that %q used (%s), so all of it goes into the default one; to keep them, create them and restore again",
+			l.into.name, protocol.Some(missing, ", "))
 	}
 	return err
 }
@@ -132,7 +138,8 @@ func (l *loader) load(ctx context.Context, c conn) error {
 		duplicates = breaksKey(err)
 		if failure, ok := errors.AsType[*clientError](err); ok && ctx.Err() == nil && !serverTrouble.MatchString(failure.Error()) {
 			l.run.Logf("%q does not load as it is (%v), so it is loaded again in steps.", l.into.name, err)
-			inSteps, err = true, l.stage(ctx, c, l.into, !l.noTablespaces)
+			inSteps = true
+			err = l.stage(ctx, c, l.into, !l.noTablespaces)
 		}
 	}
 	if err == nil && inSteps {
@@ -161,9 +168,11 @@ func (l *loader) loadInSteps(ctx context.Context, c conn, duplicates bool) error
 	return l.loadInSteps(ctx, c, true)
 }
 
-// advanceExtensionSequences is for an extension that has its table dumped and not that table's sequence, as postgis_topology 3.3 does.
+// advanceExtensionSequences moves the sequences of extensions' tables past the loaded rows.
+// An extension may have its table dumped but not that table's sequence, as postgis_topology 3.3 does.
 func advanceExtensionSequences(ctx context.Context, c conn) error {
-	statements, err := c.column(ctx, `SELECT format('SELECT setval(%s, max(%I)) FROM %s HAVING max(%2$I) >= %4$s', seqrelid, attname, attrelid::regclass, seqstart)
+	statements, err := c.column(ctx, `SELECT format('SELECT setval(%s, max(%I)) FROM %s HAVING max(%2$I) >= %4$s',
+			seqrelid, attname, attrelid::regclass, seqstart)
 		FROM pg_extension, pg_sequence JOIN pg_depend ON (classid, objid, deptype) = ('pg_class'::regclass, seqrelid, 'a')
 			JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
 		WHERE attrelid = ANY (extconfig) AND seqrelid <> ALL (extconfig) AND seqincrement > 0 AND has_sequence_privilege(seqrelid, 'UPDATE')`)
@@ -218,7 +227,8 @@ func (l *loader) restore(ctx context.Context, db string, entries archive.Entries
 		return err
 	}
 	defer func() { _ = os.Remove(list) }()
-	if args = append(args, "--use-list", list); l.noTablespaces {
+	args = append(args, "--use-list", list)
+	if l.noTablespaces {
 		args = append(args, "--no-tablespaces")
 	}
 	if l.dump.whole || !entries.HaveData() {
@@ -232,7 +242,7 @@ func (l *loader) restore(ctx context.Context, db string, entries archive.Entries
 	return nil
 }
 
-// settings are for the sessions that load.
+// settings returns the settings for pg_restore's sessions in db.
 func (l *loader) settings(db string) []string {
 	settings := []string{"default_transaction_read_only=off", "array_nulls=on"}
 	if db == l.into.staged {
@@ -273,7 +283,8 @@ func (l *loader) reportSubscriptions() {
 		return
 	}
 	for _, entry := range l.entries.OfKind("SUBSCRIPTION") {
-		l.run.Warnf("the subscription %q in %q is disabled, since its tables lack what was published after the backup; empty them, then run ALTER SUBSCRIPTION %s ENABLE and REFRESH PUBLICATION",
+		l.run.Warnf("the subscription %q in %q is disabled, since its tables lack what was published after the backup; "+
+			"empty them, then run ALTER SUBSCRIPTION %s ENABLE and REFRESH PUBLICATION",
 			entry.Name, l.into.name, ident(entry.Name))
 	}
 }

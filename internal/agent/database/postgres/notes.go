@@ -16,7 +16,7 @@ const notesStream = "databases.json"
 type notes struct {
 	// WithoutRows names the tables whose rows the dump lacks, as SCHEMA.TABLE.
 	WithoutRows []string `json:"withoutRows,omitempty"`
-	// Partial means that it lacks some definitions too, on which others may depend.
+	// Partial means that the dump also lacks some tables' definitions, on which other objects may depend.
 	Partial bool `json:"partial,omitempty"`
 	// Size is that of the tables and indexes in the source, by its statistics. Progress is measured against it.
 	Size int64 `json:"size,omitempty"`

@@ -11,7 +11,7 @@ import (
 // plainDump is a dump in SQL that has been split up, so that it can be loaded under another name.
 type plainDump struct {
 	definition definition
-	// hasLate means that it has pg_cron. See splitCron.
+	// hasLate means that the dump has pg_cron (see splitCron), and whole means that it ends with pg_dump's completion comment.
 	hasLate, whole bool
 
 	contents, late io.Writer
@@ -30,7 +30,8 @@ func (h heading) ofDatabase() bool {
 	return h.kind == "DATABASE" || h.kind == "DATABASE PROPERTIES" || h.schema == "-" && strings.HasPrefix(h.name, "DATABASE ")
 }
 
-// splitPlain writes what is in the database to contents, and pg_cron's part of that to late. The caller checks those for errors.
+// splitPlain writes pg_cron's part of a dump to late, and the rest of the database's contents to contents.
+// The caller checks both writers for errors.
 func splitPlain(in io.Reader, contents, late io.Writer) (*plainDump, error) {
 	d, lines := &plainDump{contents: contents, late: late}, bufio.NewReaderSize(in, pipeBuffer)
 	for {
@@ -63,9 +64,9 @@ func (d *plainDump) route(line string) []io.Writer {
 		if found := headingLine.FindStringSubmatch(line); found != nil {
 			d.entry, d.whole = heading{found[1], found[2], found[3]}, false
 		}
-	case begins("SET default_table"): // which precedes the heading of the object that it is for
+	case begins("SET default_table"): // this line precedes the heading of the object that it applies to
 		return both
-	case begins("SET transaction_timeout = ") && (d.entry == heading{} || d.entry.ofDatabase()): // which older servers do not know
+	case begins("SET transaction_timeout = ") && (d.entry == heading{} || d.entry.ofDatabase()): // older servers do not know this setting
 		return nil
 	case begins("SET client_encoding = ") && d.definition.encoding == "":
 		d.definition.encoding = line
@@ -78,7 +79,7 @@ func (d *plainDump) route(line string) []io.Writer {
 	case d.entry.ofDatabase():
 		d.define(line)
 		return nil
-	case d.entry.kind == "COMMENT" && strings.HasPrefix(d.entry.name, "EXTENSION "): // which belongs to the provider
+	case d.entry.kind == "COMMENT" && strings.HasPrefix(d.entry.name, "EXTENSION "): // the extension belongs to the cloud provider
 		return nil
 	case d.entry.kind == "EXTENSION" && d.entry.name == "pg_cron", d.hasLate && (d.entry.schema == "cron" || d.entry.name == "SCHEMA cron"):
 		d.hasLate = true

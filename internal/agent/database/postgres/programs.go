@@ -96,7 +96,8 @@ type clientError struct {
 }
 
 var (
-	errorLine   = regexp.MustCompile(`(?m)^(?:pg_dump|pg_restore|psql)(?::\S*:\d+)?: (?:error: |ERROR: +|\[[^\]]*\] )(?:could not execute query: |query failed: )?(?:ERROR: +)?(.*)$`)
+	errorLine = regexp.MustCompile(`(?m)^(?:pg_dump|pg_restore|psql)(?::\S*:\d+)?: (?:error: |ERROR: +|\[[^\]]*\] )` +
+		`(?:could not execute query: |query failed: )?(?:ERROR: +)?(.*)$`)
 	ignoredLine = regexp.MustCompile(`(?m)errors ignored on restore: (\d+)\s*\z`)
 )
 

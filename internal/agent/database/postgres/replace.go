@@ -39,7 +39,7 @@ func (r *restore) replace(ctx context.Context, db string) error {
 	return prefixed(err, "%q is as it was", db)
 }
 
-// prefixed keeps an error's reason.
+// prefixed puts a prefix before an error's message. A permanent error keeps its reason, and any other gets errs.CommandFailed.
 func prefixed(err error, format string, args ...any) error {
 	reason := errs.CommandFailed
 	if errs.IsPermanent(err) {
@@ -62,7 +62,7 @@ func (r *restore) loadAndSwap(ctx context.Context, c conn, p replacement) (swapp
 	if err != nil {
 		return false, err
 	}
-	// What a killed restore has left makes room now, unless it may be the only copy that has pg_cron's jobs.
+	// Drop the former database that a killed restore may have left, to make room, unless it may be the only copy that has pg_cron's jobs.
 	if len(l.late) == 0 {
 		err = r.discard(ctx, c, p.former)
 	}
@@ -84,7 +84,9 @@ func (r *restore) loadAndSwap(ctx context.Context, c conn, p replacement) (swapp
 		return codeOf(err) == "", swapError(err)
 	}
 	if err := l.restore(ctx, p.name, l.late, 1, "--single-transaction"); err != nil {
-		return r.swapBack(ctx, c, p) != nil, fmt.Errorf("pg_cron's part does not load (%w); restore as a superuser, into a server with the same version of pg_cron", err)
+		stillSwapped := r.swapBack(ctx, c, p) != nil
+		return stillSwapped, fmt.Errorf("pg_cron's part does not load (%w); "+
+			"restore as a superuser, into a server with the same version of pg_cron", err)
 	}
 	l.reportSubscriptions()
 	return true, nil

@@ -26,7 +26,7 @@ type restore struct {
 	// stored has the stream of each database to restore.
 	stored map[string]string
 	notes  map[string]notes
-	// stakes has what consent was asked for, by database.
+	// stakes records, by database, what the user was asked to consent to.
 	stakes map[string]stakes
 }
 
@@ -72,10 +72,12 @@ func (r *restore) prepare(ctx context.Context) (err error) {
 	for _, excluded := range r.run.Options.Exclude {
 		isPart := r.stored[excluded] == "" && slices.ContainsFunc(r.names(), func(db string) bool { return strings.HasPrefix(excluded, db+".") })
 		if isPart && !slices.Contains(r.source.Excluded, excluded) {
-			return errs.New(errs.Invalid, "a restore can exclude only whole databases, and %q is part of one; restore single tables with --option table=SCHEMA.NAME", excluded)
+			return errs.New(errs.Invalid, "a restore can exclude only whole databases, and %q is part of one; "+
+				"restore single tables with --option table=SCHEMA.NAME", excluded)
 		}
 	}
-	if maps.DeleteFunc(r.stored, func(db, _ string) bool { return r.run.Options.Excludes(db) }); len(r.stored) == 0 {
+	maps.DeleteFunc(r.stored, func(db, _ string) bool { return r.run.Options.Excludes(db) })
+	if len(r.stored) == 0 {
 		return errs.New(errs.NoMatch, "the option exclude leaves no database to restore")
 	}
 	r.notes, err = readNotes(ctx, r.from)
@@ -94,7 +96,8 @@ func (r *restore) checkRights(ctx context.Context) error {
 			continue
 		}
 		if slices.Contains(forbidden, "") || !r.emptyOnBothSides(ctx, db) {
-			return fmt.Errorf("%s may not replace %q, so nothing was changed; use a superuser, or its owner with CREATEDB, or leave it out with %s", r.user(), db, r.run.Options.ExcludeOption(db))
+			return fmt.Errorf("%s may not replace %q, so nothing was changed; use a superuser, or its owner with CREATEDB, or leave it out with %s",
+				r.user(), db, r.run.Options.ExcludeOption(db))
 		}
 		r.run.Logf("Leaving %q as it is: it is empty here and in the backup, and %s may not replace it.", db, r.user())
 		delete(r.stored, db)
@@ -139,7 +142,7 @@ func (r *restore) askConsent(ctx context.Context) error {
 	return r.run.Consent(all.occupied, all.lost)
 }
 
-// replaceAll leaves the entrance for last, when no other work has sessions in it.
+// replaceAll replaces each database. The entrance database comes last, when no other work has sessions in it.
 func (r *restore) replaceAll(ctx context.Context) ([]string, error) {
 	var small, alone []string
 	entrance := r.entrance

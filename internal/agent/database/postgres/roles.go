@@ -18,7 +18,7 @@ type role struct {
 
 type setting struct{ name, value string }
 
-// membership has all that any grantor has granted.
+// membership is one role's membership of another, with the options from all grantors merged.
 type membership struct {
 	role, member string
 	// Before PostgreSQL 16 a membership has only the option admin, and detailed is false.
@@ -31,7 +31,7 @@ type parameterGrant struct {
 	grantable                  bool
 }
 
-// roles are those of a server, but for the predefined ones.
+// roles holds a server's roles, except the predefined ones, with their memberships and parameter grants.
 type roles struct {
 	roles       []*role
 	memberships []membership
@@ -98,7 +98,10 @@ func (s *server) readRoles(ctx context.Context, c conn, withPasswords bool) (all
 		}
 	})
 	each(listMemberships, func(row []string) {
-		all.addMembership(membership{role: row[0], member: row[1], admin: row[2] == "t", detailed: row[3] != "", inherit: row[3] == "true", set: row[4] == "true"})
+		all.addMembership(membership{
+			role: row[0], member: row[1], admin: row[2] == "t",
+			detailed: row[3] != "", inherit: row[3] == "true", set: row[4] == "true",
+		})
 	})
 	if s.major >= 15 {
 		each(listParameterGrants, func(row []string) {

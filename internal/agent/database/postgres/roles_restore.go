@@ -37,7 +37,8 @@ func (r *restore) restoreRoles(ctx context.Context) error {
 		r.run.Warnf("roles that the server already had differ from the backup, and keep their own: %s", protocol.Some(outcome.kept, ", "))
 	}
 	if len(outcome.refused) > 0 {
-		r.run.Warnf("the server did not let %s restore: %s; have an administrator add what the application needs of that", r.user(), protocol.Some(outcome.refused, ", "))
+		r.run.Warnf("the server did not let %s restore: %s; have an administrator add what the application needs of that",
+			r.user(), protocol.Some(outcome.refused, ", "))
 	}
 	return nil
 }
@@ -57,7 +58,7 @@ func (r *restore) applyRoles(ctx context.Context, c conn, stored roles, outcome 
 		bare := *wanted
 		bare.flags = nil
 		if err := c.attempt(ctx, bare.create()); isRefusal(err) && r.run.Options.Database != "" {
-			outcome.refused = append(outcome.refused, fmt.Sprintf("the role %q", wanted.name)) // the load fails if it needs it
+			outcome.refused = append(outcome.refused, fmt.Sprintf("the role %q", wanted.name)) // the load fails later if it needs this role
 		} else if err != nil {
 			return fmt.Errorf("%q: %w", wanted.name, err)
 		}
@@ -83,7 +84,8 @@ func (r *restore) applyRoles(ctx context.Context, c conn, stored roles, outcome 
 	return nil
 }
 
-// compareRoles returns what the live roles lack, and names what they have otherwise. It takes nothing away, and leaves passwords alone.
+// compareRoles returns the changes that give the live roles what they lack, and names the attributes in which they differ and stay as they are.
+// It takes nothing away, and leaves passwords alone.
 func compareRoles(stored, live roles, major int) (changes []change, kept []string) {
 	for _, wanted := range stored.roles {
 		if actual := live.find(wanted.name); actual != nil {
@@ -131,7 +133,7 @@ func compareRole(wanted, actual *role) (changes []change, kept []string) {
 func missingMembership(wanted membership, actual *membership, major int) string {
 	if major < 16 && wanted.detailed {
 		if !wanted.inherit && !wanted.set {
-			return "" // here it would give the role's rights too
+			return "" // before version 16 the grant would also give the member the role's rights
 		}
 		wanted.detailed, wanted.inherit, wanted.set = false, false, false
 	}

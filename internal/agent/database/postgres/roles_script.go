@@ -30,7 +30,8 @@ var listSetting = regexp.MustCompile(`^(search_path|temp_tablespaces|.*_preload_
 
 func (r *role) set(s setting) string {
 	if listSetting.MatchString(s.name) {
-		return fmt.Sprintf("SELECT pg_catalog.set_config(%s, %s, true); ALTER ROLE %s SET %s FROM CURRENT; RESET %[4]s", literal(s.name), literal(s.value), ident(r.name), ident(s.name))
+		return fmt.Sprintf("SELECT pg_catalog.set_config(%s, %s, true); ALTER ROLE %s SET %s FROM CURRENT; RESET %[4]s",
+			literal(s.name), literal(s.value), ident(r.name), ident(s.name))
 	}
 	return fmt.Sprintf("ALTER ROLE %s SET %s TO %s", ident(r.name), ident(s.name), literal(s.value))
 }
@@ -85,7 +86,8 @@ func (all *roles) script() string {
 }
 
 // errUnknownStatement quotes nothing, since a statement may hold a password's hash.
-var errUnknownStatement = errors.New("the backup's " + rolesStream + " has a statement that this version of Belay does not know; restore with the version that made it")
+var errUnknownStatement = errors.New("the backup's " + rolesStream +
+	" has a statement that this version of Belay does not know; restore with the version that made it")
 
 // parseRoles reads what script has written, in this or an earlier version.
 func parseRoles(script string) (all roles, err error) {
@@ -115,7 +117,8 @@ func (all *roles) parse(statement []token) (known bool) {
 	}
 	if v, rest, ok := match(statement, "GRANT ? TO ?"); ok {
 		m := membership{role: v[0], member: v[1], admin: len(rest) > 0}
-		if v, _, m.detailed = match(rest, "WITH ADMIN ? , INHERIT ? , SET ?"); m.detailed {
+		v, _, m.detailed = match(rest, "WITH ADMIN ? , INHERIT ? , SET ?")
+		if m.detailed {
 			m.admin, m.inherit, m.set = v[0] == "true", v[1] == "true", v[2] == "true"
 		}
 		all.addMembership(m)

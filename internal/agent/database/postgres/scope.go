@@ -20,7 +20,7 @@ type dumpPlan struct {
 
 // relation is a table or a sequence whose contents pg_dump would read.
 type relation struct {
-	// pattern names it to pg_dump, and schema and name are in UTF-8.
+	// pattern names the relation to pg_dump, and schema and name are in UTF-8.
 	pattern, schema, name string
 	sequence              bool
 	// parents has the oids of the tables that it is a partition or a sequence of, and bases has those that it inherits from.
@@ -29,10 +29,11 @@ type relation struct {
 	unreadable, hidden, unlogged bool
 }
 
-// listRelations takes only those of an extension's tables that it has marked to be dumped.
+// listRelations lists the tables and sequences. Of an extension's tables it includes only those that the extension has marked to be dumped.
 const listRelations = `SELECT c.oid, nspname, relname, relkind = 'S',
 		array_to_string(ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid AND c.relispartition UNION ALL
-			SELECT refobjid FROM pg_depend WHERE relkind = 'S' AND (classid, objid, refclassid) = (c.tableoid, c.oid, c.tableoid) AND deptype IN ('a', 'i')), ' '),
+			SELECT refobjid FROM pg_depend WHERE relkind = 'S' AND (classid, objid, refclassid) = (c.tableoid, c.oid, c.tableoid)
+				AND deptype IN ('a', 'i')), ' '),
 		NOT (has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')),
 		relkind = 'r' AND row_security_active(c.oid), relkind = 'r' AND relpersistence = 'u',
 		array_to_string(ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid AND NOT c.relispartition), ' ')
@@ -50,8 +51,9 @@ const databaseFacts = `SELECT (SELECT sum(relpages) * current_setting('block_siz
 		WHERE privilege_type = 'SELECT' AND CASE grantee WHEN 0 THEN true ELSE pg_has_role(grantee, 'USAGE') END)),
 	(SELECT sum(relpages) * current_setting('block_size')::bigint FROM pg_class WHERE oid >= 16384)`
 
-// listHidden names what holds a password, and is therefore shown only to a superuser.
-const listHidden = `SELECT format('the subscription "%s"', subname) FROM pg_subscription WHERE subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+// listHidden lists the subscriptions and user mappings that can hold a password, and that only a superuser can therefore dump.
+const listHidden = `SELECT format('the subscription "%s"', subname) FROM pg_subscription
+		WHERE subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())
 	UNION ALL SELECT format('the options of the user mapping for %s on "%s"', usename, srvname) FROM pg_user_mappings WHERE umoptions IS NULL ORDER BY 1`
 
 // largeObjects stands for all of a database's large objects in the option exclude.
@@ -59,7 +61,7 @@ const largeObjects = "pg_catalog.pg_largeobject"
 
 const timescaleRefusal = "has the extension timescaledb, whose restore procedure Belay does not follow"
 
-// planDump also reports what the dump will lack.
+// planDump decides how to dump a database, and reports what the dump will lack.
 func (s *server) planDump(ctx context.Context, db string) (plan dumpPlan, err error) {
 	options := s.run.Options
 	err = s.inside(ctx, db, func(c conn) error {
@@ -72,12 +74,14 @@ func (s *server) planDump(ctx context.Context, db string) (plan dumpPlan, err er
 		plan.notes.Size, _ = strconv.ParseInt(rows[0][4], 10, 64)
 		plan.notes.Monetary = monetary
 		if timescale {
-			s.run.Missingf("%q %s, so its dump can be loaded only by hand; back up the server's volume instead, and leave the database out with %s", db, timescaleRefusal, options.ExcludeOption(db))
+			s.run.Missingf("%q %s, so its dump can be loaded only by hand; back up the server's volume instead, and leave the database out with %s",
+				db, timescaleRefusal, options.ExcludeOption(db))
 		}
 		if excluded := slices.Contains(options.Exclude, db+"."+largeObjects); excluded || closedObjects {
 			plan.args, plan.notes.WithoutRows = []string{"-B"}, []string{largeObjects}
 			if !excluded {
-				s.run.Missingf("%s may not read all large objects of %q, so none is stored; make it a member of their owners, or leave them out with %s", s.user(), db, options.ExcludeOption(db, largeObjects))
+				s.run.Missingf("%s may not read all large objects of %q, so none is stored; make it a member of their owners, or leave them out with %s",
+					s.user(), db, options.ExcludeOption(db, largeObjects))
 			}
 		}
 		if s.superuser && !s.replica && len(options.Exclude) == 0 {
@@ -87,7 +91,8 @@ func (s *server) planDump(ctx context.Context, db string) (plan dumpPlan, err er
 		if err != nil {
 			return err
 		}
-		if s.leaveOut(db, relations, &plan); s.superuser {
+		s.leaveOut(db, relations, &plan)
+		if s.superuser {
 			return nil
 		}
 		hidden, err := c.column(ctx, listHidden)
@@ -99,7 +104,7 @@ func (s *server) planDump(ctx context.Context, db string) (plan dumpPlan, err er
 	return plan, err
 }
 
-// relations are by oid.
+// relations holds a database's relations by oid.
 type relations map[string]relation
 
 func readRelations(ctx context.Context, c conn) (relations, error) {
@@ -127,15 +132,18 @@ func (all relations) within(r relation, matches func(relation) bool) bool {
 	return matches(r) || slices.ContainsFunc(r.parents, func(oid string) bool { return all.within(all[oid], matches) })
 }
 
-// unreadable also holds for a table that inherits from an unreadable one, without whose definition it would not load.
+// unreadable reports whether the user may not read a relation or a table that it inherits from, without whose definition it would not load.
 func (all relations) unreadable(r relation) bool {
 	return r.unreadable || slices.ContainsFunc(r.bases, func(oid string) bool { return all.unreadable(all[oid]) })
 }
 
-// leaveOut keeps the definition of a table without its rows where it can. pg_dump has to lock a table for that, which takes the right to read it.
+// leaveOut adds to the plan the arguments that skip excluded and unreadable relations. Where possible it keeps a table's definition
+// and skips only the rows. pg_dump has to lock a table to dump its definition, which takes the right to read the table.
 func (s *server) leaveOut(db string, all relations, plan *dumpPlan) {
 	options := s.run.Options
-	unmatched := slices.DeleteFunc(slices.Clone(options.Exclude), func(name string) bool { return !strings.HasPrefix(name, db+".") || name == db+"."+largeObjects })
+	unmatched := slices.DeleteFunc(slices.Clone(options.Exclude), func(name string) bool {
+		return !strings.HasPrefix(name, db+".") || name == db+"."+largeObjects
+	})
 	var unreadable, hidden, unlogged []relation
 	for _, r := range all.sorted() {
 		unmatched = slices.DeleteFunc(unmatched, func(name string) bool { return name == db+"."+r.schema || name == db+"."+r.schema+"."+r.name })
@@ -154,7 +162,8 @@ func (s *server) leaveOut(db string, all relations, plan *dumpPlan) {
 			continue
 		}
 		if r.unreadable && !r.sequence {
-			plan.args, plan.notes.Partial = append(plan.args, "--exclude-table="+r.pattern), true
+			plan.args = append(plan.args, "--exclude-table="+r.pattern)
+			plan.notes.Partial = true
 		} else {
 			plan.args = append(plan.args, "--exclude-table-data="+r.pattern)
 		}
@@ -181,12 +190,14 @@ func (s *server) reportLeftOut(db string, tables []relation, cause, cure string)
 	// The flag names them all, unless that would outgrow a message.
 	const mostInFlag = 8
 	options, how := s.run.Options, "leave them out with"
-	if options.Exclude = slices.Clone(options.Exclude); len(names) > mostInFlag {
+	options.Exclude = slices.Clone(options.Exclude)
+	if len(names) > mostInFlag {
 		how = "leave out each of them or its schema, as in"
 	} else {
 		for _, name := range names[:len(names)-1] {
 			options.Exclude = append(options.Exclude, db+"."+name)
 		}
 	}
-	s.run.Missingf("%q lacks the contents of %s, since %s; %s, or %s %s", db, protocol.Some(names, ", "), cause, cure, how, options.ExcludeOption(db, names[len(names)-1]))
+	s.run.Missingf("%q lacks the contents of %s, since %s; %s, or %s %s",
+		db, protocol.Some(names, ", "), cause, cure, how, options.ExcludeOption(db, names[len(names)-1]))
 }

@@ -12,7 +12,7 @@ import (
 	"belay.dev/belay/internal/agent/protocol"
 )
 
-// steps loads a dump of what existed on a server, and cannot be created afresh in the usual order:
+// steps loads a dump whose objects existed on a server but cannot be created afresh in the usual order. The causes are:
 //   - Functions that name objects without their schema, and are called by an index, a constraint or a materialized view.
 //   - Rows that break a CHECK, a foreign key or a unique index.
 //   - Objects whose owners may no longer create them, or get that right only from the dump's last statements.
@@ -82,7 +82,8 @@ func (s *steps) load(ctx context.Context) error {
 
 var missingRelation = regexp.MustCompile(`^(relation|type|function) .* does not exist$`)
 
-// create passes over what needs a table that the backup has left out. A table that fails so still fails the load, at its rows.
+// create restores some entries, and skips those that need a table which the backup has left out.
+// If a table is skipped that way, the load still fails when it reaches that table's rows.
 func (s *steps) create(ctx context.Context, entries archive.Entries, jobs int) error {
 	_, entries = entries.Split(s.describesOmitted)
 	if !s.notes.Partial {
@@ -90,7 +91,8 @@ func (s *steps) create(ctx context.Context, entries archive.Entries, jobs int) e
 	}
 	err := s.restore(ctx, s.into.staged, entries, 1)
 	failure, ok := errors.AsType[*clientError](err)
-	if !ok || failure.ignored == 0 || failure.ignored != len(failure.errors) || slices.ContainsFunc(failure.errors, func(text string) bool { return !missingRelation.MatchString(text) }) {
+	if !ok || failure.ignored == 0 || failure.ignored != len(failure.errors) ||
+		slices.ContainsFunc(failure.errors, func(text string) bool { return !missingRelation.MatchString(text) }) {
 		return err
 	}
 	s.run.Warnf("%q lacks objects that need a table which the backup left out: %s", s.into.name, protocol.Some(slices.Compact(failure.errors), ", "))
@@ -111,7 +113,8 @@ func (s *steps) openSchemas(ctx context.Context) error {
 			WHERE nspname = $1 AND nspname !~ '^pg_' AND NOT has_schema_privilege($2::name, oid, privilege)`, entry.Schema, entry.Owner)
 		if len(lacked) > 0 {
 			what := strings.Join(lacked, ", ") + " ON SCHEMA " + ident(entry.Schema)
-			s.revoke, err = append(s.revoke, "REVOKE "+what+" FROM "+ident(entry.Owner)), s.c.exec(ctx, "GRANT "+what+" TO "+ident(entry.Owner))
+			s.revoke = append(s.revoke, "REVOKE "+what+" FROM "+ident(entry.Owner))
+			err = s.c.exec(ctx, "GRANT "+what+" TO "+ident(entry.Owner))
 		}
 		if err != nil {
 			return err
@@ -133,7 +136,8 @@ func (s *steps) pinSearchPaths(ctx context.Context) error {
 		if own := s.into.definition.searchPath(); own != "" {
 			path = own + ", " + path
 		}
-		pin, s.unpin = append(pin, "ALTER FUNCTION "+row[0]+" SET search_path = "+path), append(s.unpin, "ALTER FUNCTION "+row[0]+" RESET search_path")
+		pin = append(pin, "ALTER FUNCTION "+row[0]+" SET search_path = "+path)
+		s.unpin = append(s.unpin, "ALTER FUNCTION "+row[0]+" RESET search_path")
 	}
 	if err != nil {
 		return err
@@ -141,7 +145,8 @@ func (s *steps) pinSearchPaths(ctx context.Context) error {
 	return s.c.exec(ctx, pin...)
 }
 
-// listChecks takes an inherited constraint at its root, from where dropping and adding it reach the children.
+// listChecks lists the CHECK constraints, with the statements that drop, add and comment on each.
+// An inherited constraint is listed only for its root table, since dropping and adding it there reaches the children.
 const listChecks = `SELECT format('"%s" of %s', conname, holder), format('ALTER %s %s DROP CONSTRAINT %I', kind, holder, conname),
 		format('ALTER %s %s ADD CONSTRAINT %I %s', kind, holder, conname, pg_get_constraintdef(c.oid)),
 		format('COMMENT ON CONSTRAINT %I ON %s %s IS %L', conname, nullif(kind, 'TABLE'), holder, obj_description(c.oid, 'pg_constraint'))
@@ -159,7 +164,8 @@ func (s *steps) removeChecks(ctx context.Context) error {
 	rows, err := s.c.query(ctx, listChecks)
 	for _, row := range rows {
 		if err == nil {
-			s.checks, err = append(s.checks, check{row[0], row[2], row[3]}), s.c.exec(ctx, row[1])
+			s.checks = append(s.checks, check{row[0], row[2], row[3]})
+			err = s.c.exec(ctx, row[1])
 		}
 	}
 	return err
@@ -193,7 +199,8 @@ func (s *steps) addForeignKeys(ctx context.Context, keys archive.Entries) error 
 			err = s.addUnchecked(ctx, name, strings.TrimRight(key.SQL, ";\n"))
 		case codeOf(err) == undefinedTable && s.notes.Partial:
 			s.run.Warnf("%q lacks the foreign key %s, whose table the backup left out", s.into.name, name)
-			err, s.omitted[key.ID] = nil, true
+			s.omitted[key.ID] = true
+			err = nil
 		case codeOf(err) == invalidForeignKey && s.duplicates:
 			s.omit(ctx, key, "needs a unique index that is left out")
 			continue
@@ -208,11 +215,13 @@ func (s *steps) addForeignKeys(ctx context.Context, keys archive.Entries) error 
 func (s *steps) addUnchecked(ctx context.Context, name, add string) error {
 	err := s.c.exec(ctx, add+" NOT VALID")
 	if codeOf(err) == wrongObjectType { // a foreign key of a partitioned table, before version 18
-		s.run.Warnf("rows of %q break the constraint %s, and the server cannot add it unchecked, so it is left out; correct those rows, and add it again", s.into.name, s.c.readable(ctx, name))
+		s.run.Warnf("rows of %q break the constraint %s, and the server cannot add it unchecked, so it is left out; correct those rows, and add it again",
+			s.into.name, s.c.readable(ctx, name))
 		return nil
 	}
 	if err == nil {
-		s.run.Warnf("rows of %q break the constraint %s, so it is restored as NOT VALID and holds for new rows only; correct those rows, and run VALIDATE CONSTRAINT", s.into.name, s.c.readable(ctx, name))
+		s.run.Warnf("rows of %q break the constraint %s, so it is restored as NOT VALID and holds for new rows only; "+
+			"correct those rows, and run VALIDATE CONSTRAINT", s.into.name, s.c.readable(ctx, name))
 	}
 	return err
 }
@@ -221,7 +230,8 @@ func (s *steps) addUnchecked(ctx context.Context, name, add string) error {
 func (s *steps) refresh(ctx context.Context, views archive.Entries) error {
 	for _, view := range views {
 		if err := s.c.exec(ctx, view.SQL); isRefusal(err) {
-			s.run.Warnf("the materialized view %s.%s in %q is not filled, since its query fails (%v); correct that, and run REFRESH MATERIALIZED VIEW", view.Schema, view.Name, s.into.name, err)
+			s.run.Warnf("the materialized view %s.%s in %q is not filled, since its query fails (%v); correct that, and run REFRESH MATERIALIZED VIEW",
+				view.Schema, view.Name, s.into.name, err)
 		} else if err != nil {
 			return err
 		}

@@ -15,8 +15,8 @@ const (
 	dropAttempts = 20
 )
 
-// replacement has the names under which a database is loaded, and under which its former self waits to be dropped.
-// They follow from its own, so that a restore finds what a killed one has left.
+// replacement holds a database's name, the staged name under which its copy is loaded, and the former name under which the old one waits to be dropped.
+// The last two are derived from the first, so that a restore finds what a killed restore has left.
 type replacement struct {
 	name, staged, former string
 	definition           definition
@@ -31,7 +31,7 @@ func replacementOf(name string) replacement {
 // lock keeps another restore, such as one from another installation, off the same names until unlock is called or the session ends.
 func (p replacement) lock(ctx context.Context, c conn) (unlock func(), err error) {
 	key := "(hashtext('belay'), hashtext(" + literal(p.staged) + "))"
-	// The session of a killed restore holds it until its last statement has ended.
+	// The session of a killed restore holds the lock until its last statement has ended.
 	if err := c.exec(ctx, "SET LOCAL lock_timeout = '1min'; SELECT pg_advisory_lock"+key); err != nil {
 		return nil, fmt.Errorf("another restore is replacing it (%w); wait for that to end", err)
 	}
@@ -44,7 +44,8 @@ func (s *server) stage(ctx context.Context, c conn, p replacement, keepTablespac
 		return err
 	}
 	if err := c.exec(ctx, p.definition.createAs(p.staged, keepTablespace)); err != nil {
-		return fmt.Errorf("cannot create a database like it (%w); the server needs its locale and its owner, and the user needs CREATEDB and membership of that owner", err)
+		return fmt.Errorf("cannot create a database like it (%w); "+
+			"the server needs its locale and its owner, and the user needs CREATEDB and membership of that owner", err)
 	}
 	return nil
 }
@@ -107,7 +108,7 @@ func (s *server) evicting(ctx context.Context, c conn, names []string, do func()
 	for i, name := range names {
 		names[i] = literal(name)
 	}
-	// By oid, since the names change hands.
+	// Sessions are found by their database's oid, since the transaction renames the databases.
 	oids, err := c.column(ctx, "SELECT oid FROM pg_database WHERE datname IN ("+strings.Join(names, ", ")+")")
 	if err != nil {
 		return err
@@ -132,9 +133,10 @@ func (s *server) evicting(ctx context.Context, c conn, names []string, do func()
 	})
 }
 
-// evict leaves autovacuum, which has no user, to the server.
+// evict terminates the sessions in some databases. It skips autovacuum workers, which have no user and which the server stops itself.
 func evict(ctx context.Context, c conn, oids ...string) error {
-	_, err := c.query(ctx, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datid = ANY ($1) AND usename IS NOT NULL", "{"+strings.Join(oids, ",")+"}")
+	_, err := c.query(ctx, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datid = ANY ($1) AND usename IS NOT NULL",
+		"{"+strings.Join(oids, ",")+"}")
 	return err
 }
 
@@ -165,12 +167,15 @@ func (s *server) discard(ctx context.Context, c conn, name string) error {
 	return err
 }
 
-// dropSubscriptions does not contact the publishers, whose slots the restored subscriptions name too.
+// dropSubscriptions drops a database's subscriptions without contacting the publishers, since the restored subscriptions name the same slots.
 func dropSubscriptions(ctx context.Context, c conn, oid string) error {
 	names, err := c.column(ctx, "SELECT subname FROM pg_subscription WHERE subdbid = $1", oid)
 	for _, name := range names {
 		if err == nil {
-			err = c.exec(ctx, "ALTER SUBSCRIPTION "+ident(name)+" DISABLE", "ALTER SUBSCRIPTION "+ident(name)+" SET (slot_name = NONE)", "DROP SUBSCRIPTION "+ident(name))
+			err = c.exec(ctx,
+				"ALTER SUBSCRIPTION "+ident(name)+" DISABLE",
+				"ALTER SUBSCRIPTION "+ident(name)+" SET (slot_name = NONE)",
+				"DROP SUBSCRIPTION "+ident(name))
 		}
 	}
 	return err

@@ -38,7 +38,7 @@ func (r *restore) restoreTable(ctx context.Context) ([]string, error) {
 		return nil, fmt.Errorf("cannot restore a table into %q (%w); restore the whole database with --option database=NAME and no table", t.db, err)
 	}
 	defer c.close()
-	// The dump's text is in the encoding that the database had, which may not be the one that it has.
+	// The dump's text is in the encoding that the database had at the backup, which may differ from its encoding now.
 	d := definitionOf(t.entries)
 	setup := d.encoding + d.escapes + "SET row_security = off; SET xmloption = content; SET array_nulls = on;"
 	if monetary := r.notesOf(t.db).Monetary; monetary != "" {
@@ -67,12 +67,13 @@ func (r *restore) restoreTable(ctx context.Context) ([]string, error) {
 		}
 	}
 	if heirs := t.heirs(); len(heirs) > 0 {
-		r.run.Warnf("the tables that inherit from it have rows of their own, which are not restored; restore each with the option table: %s", c.readable(ctx, protocol.Some(heirs, ", ")))
+		r.run.Warnf("the tables that inherit from it have rows of their own, which are not restored; restore each with the option table: %s",
+			c.readable(ctx, protocol.Some(heirs, ", ")))
 	}
 	return []string{t.db}, nil
 }
 
-// findTable looks in each database, unless the option database names one.
+// findTable finds the wanted table in the backup. It searches every database, unless the option database names one.
 func (r *restore) findTable(ctx context.Context) (table, error) {
 	var found []table
 	var known, places []string
@@ -86,8 +87,10 @@ func (r *restore) findTable(ctx context.Context) (table, error) {
 		_ = r.outside(ctx, func(c conn) error { // without a session, no table is found
 			for _, entry := range entries.OfKind("TABLE") {
 				name := c.convert(ctx, entry.Schema+"."+entry.Name, encoding, "UTF8")
-				if known = append(known, name); name == wanted || name == "public."+wanted && !strings.Contains(wanted, ".") {
-					found, places = append(found, table{Entry: entry, db: db, entries: entries, members: withPartitions(entries, entry)}), append(places, db)
+				known = append(known, name)
+				if name == wanted || name == "public."+wanted && !strings.Contains(wanted, ".") {
+					found = append(found, table{Entry: entry, db: db, entries: entries, members: withPartitions(entries, entry)})
+					places = append(places, db)
 				}
 			}
 			return nil
@@ -97,12 +100,14 @@ func (r *restore) findTable(ctx context.Context) (table, error) {
 	case len(found) == 0:
 		return table{}, errs.New(errs.NoMatch, "the backup has no table %q, so nothing was changed; %s", wanted, errs.Suggest(wanted, known))
 	case len(found) > 1:
-		return table{}, errs.New(errs.Ambiguous, "several databases have a table %q (%s); name one with --option database=NAME", wanted, protocol.Some(quoteAll(places), ", "))
+		return table{}, errs.New(errs.Ambiguous, "several databases have a table %q (%s); name one with --option database=NAME",
+			wanted, protocol.Some(quoteAll(places), ", "))
 	}
 	t := found[0]
 	for _, member := range t.members {
 		if t.entries.Find("TABLE DATA", member.Schema, member.Name) == nil && !isPartitioned(member) {
-			return table{}, errs.New(errs.NoMatch, "the backup left out the rows of %s.%s, so nothing was changed; use another backup", member.Schema, member.Name)
+			return table{}, errs.New(errs.NoMatch, "the backup left out the rows of %s.%s, so nothing was changed; use another backup",
+				member.Schema, member.Name)
 		}
 	}
 	return t, nil
@@ -133,7 +138,8 @@ func (t table) heirs() (names []string) {
 	for _, entry := range t.entries.OfKind("TABLE") {
 		_, inherits := find(tokenize(entry.SQL), "INHERITS (")
 		if inherits != nil && slices.ContainsFunc(entry.Needs, func(id int) bool { return family[id] }) {
-			family[entry.ID], names = true, append(names, entry.Schema+"."+entry.Name)
+			family[entry.ID] = true
+			names = append(names, entry.Schema+"."+entry.Name)
 		}
 	}
 	return names
@@ -144,15 +150,17 @@ func (t table) belongings() (own archive.Entries, dependents []string) {
 	taken := map[int]bool{}
 	for _, entry := range t.entries.Contents() {
 		depends := slices.ContainsFunc(entry.Needs, func(id int) bool { return taken[id] })
-		// The name of each of these begins with that of its table.
+		// pg_dump begins the name of a default, a constraint, a trigger, a rule or a policy with the name of its table.
 		attached := slices.ContainsFunc(t.members, func(m *archive.Entry) bool {
 			return entry.Schema == m.Schema && strings.HasPrefix(entry.Name, m.Name+" ")
 		})
 		switch {
 		case slices.Contains(t.members, entry),
-			depends && entry.Is("TABLE DATA", "TABLE ATTACH", "INDEX", "INDEX ATTACH", "STATISTICS", "SEQUENCE", "SEQUENCE SET", "SEQUENCE OWNED BY", "ROW SECURITY", "COMMENT", "ACL", "SECURITY LABEL"),
+			depends && entry.Is("TABLE DATA", "TABLE ATTACH", "INDEX", "INDEX ATTACH", "STATISTICS", "SEQUENCE", "SEQUENCE SET", "SEQUENCE OWNED BY",
+				"ROW SECURITY", "COMMENT", "ACL", "SECURITY LABEL"),
 			depends && attached && entry.Is("DEFAULT", "CONSTRAINT", "CHECK CONSTRAINT", "FK CONSTRAINT", "TRIGGER", "RULE", "POLICY"):
-			own, taken[entry.ID] = append(own, entry), true
+			own = append(own, entry)
+			taken[entry.ID] = true
 		case depends && !entry.Is("MATERIALIZED VIEW DATA"):
 			dependents = append(dependents, strings.ToLower(entry.Kind)+" "+entry.Name)
 		}
@@ -175,7 +183,8 @@ func (r *restore) recreateTable(ctx context.Context, c conn, t table) error {
 		return err
 	}
 	if err := l.restore(ctx, t.db, own, 1, "--single-transaction"); err != nil {
-		return fmt.Errorf("%w; the table needs its schema, its roles, and the types, functions and rows that it refers to. To get only its rows, add --option as=NAME", err)
+		return fmt.Errorf("%w; the table needs its schema, its roles, and the types, functions and rows that it refers to. "+
+			"To get only its rows, add --option as=NAME", err)
 	}
 	if len(dependents) > 0 {
 		r.run.Warnf("the table is restored without what depended on it: %s", protocol.Some(dependents, ", "))

@@ -24,13 +24,15 @@ const (
 	openForWriting = 0x20000
 )
 
-// restoreLargeObjects brings back those that the restored rows of target refer to. Without replace it leaves alone any that exists, since another table may use it.
+// restoreLargeObjects restores the large objects that the restored rows of target refer to.
+// Unless replace is set, an object that already exists is left alone, since another table may use it.
 func (r *restore) restoreLargeObjects(ctx context.Context, c conn, t table, target string, replace bool) error {
 	queries, err := c.column(ctx, listReferences, target)
 	if err != nil || len(queries) == 0 || len(t.entries.OfKind("BLOBS")) == 0 {
 		return err
 	}
-	rows, err := c.query(ctx, "SELECT o, EXISTS (SELECT FROM pg_largeobject_metadata WHERE oid = o) FROM ("+strings.Join(queries, " UNION ")+") r (o) WHERE o IS NOT NULL")
+	rows, err := c.query(ctx, "SELECT o, EXISTS (SELECT FROM pg_largeobject_metadata WHERE oid = o) FROM ("+
+		strings.Join(queries, " UNION ")+") r (o) WHERE o IS NOT NULL")
 	if err != nil || len(rows) == 0 {
 		return err
 	}
@@ -66,7 +68,7 @@ func (r *restore) restoreLargeObjects(ctx context.Context, c conn, t table, targ
 	return nil
 }
 
-// emptyLargeObject keeps the owner and the grants of one that exists, and gives a new one to the table's owner.
+// emptyLargeObject truncates an existing large object, which keeps its owner and grants, or creates a new one for the table's owner.
 func (r *restore) emptyLargeObject(ctx context.Context, c conn, oid uint32, exists bool, owner string) error {
 	if exists {
 		return c.exec(ctx, fmt.Sprintf("SELECT lo_truncate64(fd, 0), lo_close(fd) FROM lo_open('%d', %d) fd", oid, openForWriting))

@@ -15,7 +15,7 @@ import (
 
 const besideCure = "restore it beside the live one with --option as=NAME"
 
-// longestName is where the server would cut a name short, perhaps to that of another table.
+// longestName is the most bytes that a name can have. The server would truncate a longer one, perhaps to the name of another table.
 const longestName = 63
 
 // listColumns has each column's name and type, and the rest of a definition that keeps its values.
@@ -25,7 +25,7 @@ const listColumns = `SELECT format('%I %s', attname, format_type(atttypid, attty
 				WHERE (adrelid, adnum) = (attrelid, attnum) AND to_jsonb(a) ->> 'attgenerated' <> ''))
 	FROM pg_attribute a WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum`
 
-// storedColumns has the server read the dump's CREATE TABLE, as that of a temporary table.
+// storedColumns returns the columns that the table has in the backup. To parse the dump's CREATE TABLE, the server runs it for a temporary table.
 func (t table) storedColumns(ctx context.Context, c conn) ([][]string, error) {
 	tokens := tokenize(t.SQL)
 	_, name := find(tokens, "TABLE ? . ?")
@@ -46,7 +46,8 @@ func (r *restore) copyRows(ctx context.Context, c conn, t table, target string) 
 	wanted := map[int]bool{}
 	for _, member := range t.members {
 		if data := t.entries.Find("TABLE DATA", member.Schema, member.Name); data != nil {
-			wanted[data.ID], left = true, left+1
+			wanted[data.ID] = true
+			left++
 		}
 	}
 	allRead := errors.New("the rest of the dump is not needed")
@@ -63,7 +64,8 @@ func (r *restore) copyRows(ctx context.Context, c conn, t table, target string) 
 			if _, err := c.CopyFrom(ctx, rows, "COPY "+target+" "+data.Copy[columns[0].start:]); err != nil {
 				return err
 			}
-			if left--; left == 0 {
+			left--
+			if left == 0 {
 				return allRead
 			}
 			return nil
@@ -117,11 +119,13 @@ func (r *restore) copyTable(ctx context.Context, c conn, t table, as string) err
 		if err := c.exec(ctx, "ALTER TABLE "+staged+" RENAME TO "+ident(as), "ANALYZE "+target); err != nil {
 			return err
 		}
-		return r.warnIfPublished(ctx, c, t.Schema, as, "no row of it was sent, but a subscriber stops if anyone writes to it; only read it, and drop it afterwards")
+		return r.warnIfPublished(ctx, c, t.Schema, as,
+			"no row of it was sent, but a subscriber stops if anyone writes to it; only read it, and drop it afterwards")
 	})
 }
 
-// createCopy fills the table while it is unlogged, if a publication might include it. A subscriber stops at the first row of a table that it lacks.
+// createCopy creates and fills the copy. If the database has a publication, which might include the copy, the copy is unlogged while it is filled,
+// since a subscriber stops at the first row of a table that it lacks.
 func (r *restore) createCopy(ctx context.Context, c conn, t table, name string, columns []string) error {
 	unlogged, err := c.value(ctx, "SELECT 'UNLOGGED' FROM pg_publication LIMIT 1")
 	if err == nil {
@@ -147,7 +151,7 @@ func (r *restore) warnIfPublished(ctx context.Context, c conn, schema, name, con
 	return err
 }
 
-// tree is the table $1 with its partitions, and kin has its ancestors too, whose foreign keys hold for it.
+// withTree defines two sets for a query. tree is the table $1 with its partitions, and kin adds its ancestors, whose foreign keys also apply to $1.
 const withTree = `WITH RECURSIVE tree (oid) AS (SELECT $1::regclass::oid UNION
 		SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = tree.oid JOIN pg_class c ON c.oid = inhrelid WHERE relispartition),
 	kin (oid) AS (TABLE tree UNION SELECT inhparent FROM kin JOIN pg_inherits ON inhrelid = kin.oid JOIN pg_class c ON c.oid = inhrelid WHERE relispartition) `
@@ -170,7 +174,7 @@ const listForeignKeys = withTree + `SELECT format('"%s" of %s', conname, conreli
 	WHERE contype = 'f' AND conparentid = 0 AND (conrelid IN (TABLE kin) OR confrelid IN (TABLE kin))`
 
 // refillTable replaces the rows of the live table, which keeps its indexes, its grants and all that depends on it.
-// It needs no hold on the server, since its one transaction cannot end half way.
+// It does not call Run.Overwriting, which puts a hold on the server after a failure, since its one transaction cannot end half way.
 func (r *restore) refillTable(ctx context.Context, c conn, t table) error {
 	r.run.Logf("Replacing the rows of the table %s in %q.", r.run.Options.Table, t.db)
 	if err := r.run.Consent([]string{fmt.Sprintf("the table %q in %q", r.run.Options.Table, t.db)}, nil); err != nil {
@@ -233,12 +237,14 @@ func (r *restore) replaceRows(ctx context.Context, c conn, t table, only string)
 	if err != nil {
 		return err
 	}
-	// The server truncates no table that another refers to, and DELETE would cascade. So it is told to leave the keys alone, and they are checked below.
+	// TRUNCATE refuses a table that another refers to, and DELETE would cascade.
+	// So the server is told not to enforce foreign keys, and they are checked below.
 	referred := slices.ContainsFunc(keys, func(key []string) bool { return key[1] == "t" })
 	if !referred {
 		err = c.exec(ctx, "TRUNCATE "+only+t.sql())
 	} else if err = c.exec(ctx, "SET LOCAL session_replication_role = replica"); err != nil {
-		return fmt.Errorf("other tables refer to the table, and %s may not set session_replication_role (%w); restore as a superuser, or %s", r.user(), err, besideCure)
+		return fmt.Errorf("other tables refer to the table, and %s may not set session_replication_role (%w); restore as a superuser, or %s",
+			r.user(), err, besideCure)
 	} else {
 		err = c.exec(ctx, "DELETE FROM "+only+t.sql())
 	}
@@ -269,7 +275,8 @@ func (t table) advanceSequences() (statements []string) {
 	for _, entry := range own.OfKind("SEQUENCE SET") {
 		if values, _ := find(tokenize(entry.SQL), "setval ( ? , ? , true )"); values != nil {
 			statements = append(statements, fmt.Sprintf(`SELECT setval(seqrelid, %[2]s) FROM pg_sequence WHERE seqrelid = to_regclass(%[1]s)
-				AND coalesce(sign(seqincrement::numeric) * (%[2]s::numeric - pg_sequence_last_value(seqrelid)) > 0, true)`, literal(values[0]), literal(values[1])))
+				AND coalesce(sign(seqincrement::numeric) * (%[2]s::numeric - pg_sequence_last_value(seqrelid)) > 0, true)`,
+				literal(values[0]), literal(values[1])))
 		}
 	}
 	return statements
