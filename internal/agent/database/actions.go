@@ -45,7 +45,8 @@ func RunBackup(ctx context.Context, engine Engine, run *Run, to *streams.Writer,
 	}
 	parts, err := to.Close(ctx, missing)
 	if err == nil && len(missing) > 0 {
-		err = errs.New(errs.Incomplete, "the backup is incomplete: %s. The rest is stored, and `belay restore ID --allow-incomplete` takes it", protocol.Some(missing, ". "))
+		err = errs.New(errs.Incomplete, "the backup is incomplete: %s. The rest is stored, and `belay restore ID --allow-incomplete` takes it",
+			protocol.Some(missing, ". "))
 	}
 	return parts, err
 }
@@ -88,7 +89,8 @@ func RunDrill(ctx context.Context, engine Engine, run *Run, from *streams.Reader
 		return "", withReason(fmt.Errorf("the backup loads, but the query fails: %w", err))
 	}
 	answer, _, _ = strings.Cut(answer, "\n")
-	if answer = protocol.Printable(answer, longestAnswer); run.Options.Query != "" && negative.MatchString(answer) {
+	answer = protocol.Printable(answer, longestAnswer)
+	if run.Options.Query != "" && negative.MatchString(answer) {
 		return answer, errs.New(errs.CommandFailed, "the backup loads, but the query answers %q; check the backup's data, or the query", answer)
 	}
 	run.Logf("The backup loads, and the query answers %q.", answer)
@@ -124,7 +126,8 @@ func compareRows(ctx context.Context, server Server, database string, recorded m
 		}
 	}
 	if len(differences) > 0 {
-		return errs.New(errs.CommandFailed, "%q loads, but not as the backup recorded it (%s); do not rely on this backup, and drill another", database, protocol.Some(differences, ", "))
+		return errs.New(errs.CommandFailed, "%q loads, but not as the backup recorded it (%s); do not rely on this backup, and drill another",
+			database, protocol.Some(differences, ", "))
 	}
 	return nil
 }

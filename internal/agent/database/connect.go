@@ -111,11 +111,14 @@ func choose(found []candidate, run *Run) (candidate, error) {
 	case len(primaries) == 1:
 		return chosen, nil
 	case len(primaries) > 1:
-		return candidate{}, errs.New(errs.Ambiguous, "there are %d primaries (%s), and each may hold other data; take one at a time with %s", len(primaries), strings.Join(primaries, " "), naming)
+		return candidate{}, errs.New(errs.Ambiguous, "there are %d primaries (%s), and each may hold other data; take one at a time with %s",
+			len(primaries), strings.Join(primaries, " "), naming)
 	case len(replicas) == 0:
-		return candidate{}, errs.New(errs.CommandFailed, "cannot log in%s (%s); check that the server runs, and the options host, port, user and secret", run.asUser(), strings.Join(refusals, "; "))
+		return candidate{}, errs.New(errs.CommandFailed, "cannot log in%s (%s); check that the server runs, and the options host, port, user and secret",
+			run.asUser(), strings.Join(refusals, "; "))
 	case run.Action == Restore || len(found) > 1:
-		return candidate{}, errs.New(errs.CommandFailed, "found only replicas or read-only servers (%s); name the primary with %s", strings.Join(replicas, " "), naming)
+		return candidate{}, errs.New(errs.CommandFailed, "found only replicas or read-only servers (%s); name the primary with %s",
+			strings.Join(replicas, " "), naming)
 	}
 	return found[0], nil
 }

@@ -1,5 +1,5 @@
 // Package database backs up, restores and drills database servers. It holds what all engines share:
-// the options, the choice of a server, consent, and the verdict on a backup or a drill.
+// the options, the choice of a server, the user's consent to overwrite data, and whether a backup or a drill (a test restore) has passed.
 // Each subpackage is one Engine, and test/databases has the one suite that they all pass.
 package database
 
@@ -28,11 +28,11 @@ type Server interface {
 	Replica() bool
 
 	// Backup stores each database as of one moment, and describes the source in the manifest.
-	// It reports whatever it has to leave out with Run.Missing and goes on, so that the sound parts are stored.
+	// It reports whatever it has to leave out with Run.Missingf and goes on, so that the intact parts are stored.
 	// It returns an error only if nothing more can be stored.
 	Backup(ctx context.Context, to *streams.Writer, manifest *Manifest) error
 
-	// Restore replaces databases with the backup's, and returns the names of those that it has restored. It has to hold to these:
+	// Restore replaces databases with the backup's, and returns the names of those that it has restored. It must keep these rules:
 	//   - It calls Run.Consent before it changes anything, and again before it replaces what a client may have written since.
 	//   - It touches no live data before the replacement has been read whole, and has been loaded beside it or rehearsed.
 	//   - It calls Run.Overwriting before it first touches live data.

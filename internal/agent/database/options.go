@@ -8,7 +8,7 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// TLS is the option tls. The empty value leaves the choice to the engine.
+// TLS is the value of the option "tls". The empty value leaves the choice to the engine.
 type TLS string
 
 // The values of the option tls.
@@ -56,7 +56,8 @@ func ParseOptions(given map[string]string, password string) (Options, error) {
 	list.TrimLeadingSpace, list.FieldsPerRecord = true, -1
 	lines, err := list.ReadAll()
 	if err != nil {
-		return options, errs.New(errs.Invalid, `the option exclude is not a list (%v); put commas between the names, and write a name that has a comma or a quote as in CSV: "a,""b"`, err)
+		return options, errs.New(errs.Invalid, `the option exclude is not a list (%v); `+
+			`put commas between the names, and write a name that has a comma or a quote as in CSV: "a,""b"`, err)
 	}
 	options.Exclude = slices.DeleteFunc(slices.Concat(lines...), func(name string) bool { return name == "" })
 	return options, nil
@@ -72,7 +73,7 @@ func (o Options) Excludes(path ...string) bool {
 	return false
 }
 
-// ExcludeOption is the flag that excludes an object as well, for the cure in a message.
+// ExcludeOption returns the flag that also excludes an object, for an error message to suggest.
 func (o Options) ExcludeOption(path ...string) string {
 	var list strings.Builder
 	writer := csv.NewWriter(&list)

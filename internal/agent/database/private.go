@@ -18,7 +18,7 @@ type PrivateServer struct {
 	err   error
 }
 
-// StartPrivate starts a server, and waits until ready succeeds. It fails with the server's last lines if that ends first.
+// StartPrivate starts a server, and waits until ready succeeds. If the server exits first, the error quotes its last lines of output.
 func StartPrivate(ctx context.Context, tool *Tool, ready func() error) (*PrivateServer, error) {
 	tool.Stdout = tool.Stderr
 	if err := tool.Start(); err != nil {

@@ -28,11 +28,11 @@ const (
 
 // Supervisor is how a run talks to the operator.
 type Supervisor interface {
-	// CheckConsent fails if there is something to replace or to lose, and no consent.
+	// CheckConsent fails if the restore would replace or lose something, and the user has not agreed to that.
 	CheckConsent(occupied, lost []string) error
 	// Overwriting records that live data is about to change, so that a failure from then on holds the server.
 	Overwriting() error
-	// Warn puts a warning into status and, in a backup, into the record.
+	// Warn puts a warning into the status and, during a backup, into the backup's record.
 	Warn(warning string)
 }
 
@@ -47,7 +47,7 @@ type Run struct {
 	Port  string
 	// Login is set before Engine.Connect is called.
 	Login Login
-	// Scratch is a private folder. It is removed when the worker has ended, even if that was killed.
+	// Scratch is a private directory. It is removed when the worker has ended, even if the worker was killed.
 	Scratch    string
 	Log        io.Writer
 	Supervisor Supervisor
@@ -67,7 +67,7 @@ func (r *Run) Warnf(format string, args ...any) {
 	}
 }
 
-// Missingf makes the backup incomplete. The text names what is left out and, after a semicolon, the cure.
+// Missingf marks the backup as incomplete. The text names what is left out and, after a semicolon, how to fix that.
 func (r *Run) Missingf(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); r.addOnce(&r.missing, text) {
 		r.Logf("Missing: %s", text)
@@ -85,7 +85,7 @@ func (r *Run) addOnce(list *[]string, text string) bool {
 }
 
 // Consent fails unless the restore may replace what is occupied, such as `the database "shop"`, and may
-// remove what it cannot keep, such as `the replication slot "cdc"`. A drill's server is its own.
+// remove what it cannot keep, such as `the replication slot "cdc"`. A drill needs no consent, since it has a private server.
 func (r *Run) Consent(occupied, lost []string) error {
 	if r.Action == Drill {
 		return nil
@@ -121,7 +121,8 @@ func Each(ctx context.Context, names []string, workers int, do func(name string)
 	results := make([]error, len(names))
 	for i, name := range names {
 		group.Go(func() error {
-			if results[i] = context.Cause(ctx); results[i] == nil {
+			results[i] = context.Cause(ctx)
+			if results[i] == nil {
 				results[i] = do(name)
 			}
 			return nil
@@ -145,7 +146,7 @@ func Each(ctx context.Context, names []string, workers int, do func(name string)
 	return done, errs.New(reasonOf(errors.Join(results...)), "%s", protocol.Some(messages, ". "))
 }
 
-// reasonOf takes an error without a reason for a failure of the server or of one of its tools.
+// reasonOf returns the reason of a permanent error. Any other error counts as a failure of the server or of one of its tools.
 func reasonOf(err error) errs.Reason {
 	if errs.IsPermanent(err) {
 		return errs.From(err).Reason
@@ -166,8 +167,8 @@ func (r *Run) Getenv(names ...string) string {
 	return ""
 }
 
-// ChooseLogin completes the options with the client's variables, and those with the first of the application's
-// logins that has a password and fits. One user's password is never sent for another.
+// ChooseLogin takes the user and the password from the options, then from the client's variables, and then from the first of the application's
+// logins that has a password and does not name another user. One user's password is never sent for another.
 func (r *Run) ChooseLogin(client Login, application ...Login) Login {
 	login := client
 	if r.Options.User != "" {
@@ -178,7 +179,8 @@ func (r *Run) ChooseLogin(client Login, application ...Login) Login {
 	}
 	for _, known := range application {
 		if known.Password != "" && (login.User == "" || login.User == known.User) {
-			if login.User = known.User; login.Password == "" {
+			login.User = known.User
+			if login.Password == "" {
 				login.Password = known.Password
 			}
 			break

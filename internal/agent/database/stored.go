@@ -118,7 +118,7 @@ func (r *Run) Stored(from *streams.Reader, suffix string) (map[string]string, er
 	return map[string]string{wanted: stored[wanted]}, nil
 }
 
-// QueryDatabase returns the database that a drill's query is for. It passes over the server's own, such as postgres.
+// QueryDatabase returns the database that a drill's query is for. It skips the server's own databases, such as postgres.
 func (r *Run) QueryDatabase(restored []string, own ...string) (string, error) {
 	if r.Options.QueryDatabase != "" || len(restored) == 0 {
 		return r.Options.QueryDatabase, nil

@@ -21,7 +21,8 @@ func FindTool(names ...string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", errs.New(errs.ToolUnusable, "%s is not on PATH; install it, or in a cluster name an image that has it with --option image=IMAGE", filepath.Base(names[0]))
+	return "", errs.New(errs.ToolUnusable, "%s is not on PATH; install it, or in a cluster name an image that has it with --option image=IMAGE",
+		filepath.Base(names[0]))
 }
 
 // Tool is a vendor's program. The end of its standard error is kept for the message of a failure.
@@ -55,7 +56,7 @@ func (t *Tool) Messages() string { return t.stderr.String() }
 
 // ToolError is the failure of a program.
 type ToolError struct {
-	// Outcome is such as "pg_dump exited with status 1".
+	// Outcome says how the program ended, as in "pg_dump exited with status 1".
 	Outcome string
 	// Output is the end of its standard error. It may quote rows or a password's hash, which an engine takes out.
 	Output string

@@ -123,7 +123,8 @@ func (b *backup) storeAccounts(ctx context.Context) error {
 		b.run.Warnf("the backup has no users and roles, because %s may not read them; give it the role backup", b.run.Login.User)
 		return nil
 	case err != nil:
-		b.run.Missingf("the users and roles could not be read (%v); back up again, or leave them out with %s", err, b.run.Options.ExcludeOption(adminDatabase, usersCollection))
+		b.run.Missingf("the users and roles could not be read (%v); back up again, or leave them out with %s",
+			err, b.run.Options.ExcludeOption(adminDatabase, usersCollection))
 		return nil
 	}
 	return b.to.Put(ctx, accountsStream, 0, func(_ context.Context, out io.Writer) error {

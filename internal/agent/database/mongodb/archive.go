@@ -45,7 +45,7 @@ type member struct {
 
 func (m member) isOplog() bool { return m.Database == "" }
 
-// metadata is the part of a member's that this package reads.
+// metadata is the part of a member's metadata that this package reads.
 type metadata struct {
 	Options bson.Raw `bson:"options"`
 	Indexes []struct {
@@ -146,7 +146,7 @@ func (r *archiveReader) word() (uint32, error) {
 	return binary.LittleEndian.Uint32(r.buffer), err
 }
 
-// document returns nil at the end of a block. The next read overwrites what it returns.
+// document returns the next document, or nil at the end of a block. The next read overwrites what it returns.
 func (r *archiveReader) document() (bson.Raw, error) {
 	size, err := r.word()
 	switch {

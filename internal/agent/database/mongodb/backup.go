@@ -53,7 +53,8 @@ func (s *server) Backup(ctx context.Context, to *streams.Writer, manifest *datab
 	}
 	if s.hello.Set != "" {
 		_, err := s.lastEntry(ctx)
-		if b.useOplog = err == nil; err != nil && !hasCode(err, codeUnauthorized) {
+		b.useOplog = err == nil
+		if err != nil && !hasCode(err, codeUnauthorized) {
 			return err
 		}
 	}
@@ -63,7 +64,8 @@ func (s *server) Backup(ctx context.Context, to *streams.Writer, manifest *datab
 	}
 	_, err = database.Each(ctx, slices.Sorted(maps.Keys(sizes)), s.run.Workers(), func(db string) error {
 		if err := b.storeDatabase(ctx, db, sizes[db]); err != nil && ctx.Err() == nil {
-			s.run.Missingf("the database %q could not be dumped (%v); if the user lacks a right, give it the role backup, or else leave the database out with %s", db, err, s.run.Options.ExcludeOption(db))
+			s.run.Missingf("the database %q could not be dumped (%v); "+
+				"if the user lacks a right, give it the role backup, or else leave the database out with %s", db, err, s.run.Options.ExcludeOption(db))
 		}
 		return nil
 	})
@@ -99,7 +101,8 @@ func (b *backup) databases(ctx context.Context) (map[string]int64, error) {
 	err := b.ask(ctx, adminDatabase, doc("listDatabases", 1, "authorizedDatabases", false), &reply)
 	if hasCode(err, codeUnauthorized) {
 		if only == "" {
-			b.run.Missingf("the user %s may not list all databases, so there may be others; give it the role backup, or name one with --option database=NAME", b.run.Login.User)
+			b.run.Missingf("the user %s may not list all databases, so there may be others; give it the role backup, or name one with --option database=NAME",
+				b.run.Login.User)
 		}
 		err = b.ask(ctx, adminDatabase, doc("listDatabases", 1, "authorizedDatabases", true), &reply)
 	}
@@ -113,7 +116,8 @@ func (b *backup) databases(ctx context.Context) (map[string]int64, error) {
 		}
 	}
 	if only != "" && len(sizes) == 0 {
-		return nil, errs.New(errs.NoMatch, "the server has no database %q that the user may read and that can be backed up; check the options database and exclude", only)
+		return nil, errs.New(errs.NoMatch, "the server has no database %q that the user may read and that can be backed up; "+
+			"check the options database and exclude", only)
 	}
 	return sizes, nil
 }
@@ -142,14 +146,14 @@ func (b *backup) storeDatabase(ctx context.Context, db string, size int64) error
 
 func (b *backup) acceptsChanges() bool { return b.run.Options.All[optionAcceptChanges] == "true" }
 
-// report puts into the manifest and the verdict what a stored dump holds and lacks.
+// report records what a stored dump holds in the manifest, and reports what the dump lacks.
 func (d *dump) report(ctx context.Context) {
 	if d.interrupted {
 		d.run.Missingf("a restore of %q was interrupted, so its collections are partly old and partly restored; restore that database again", d.db)
 	}
 	for name, why := range d.lacks {
 		d.run.Missingf("%s.%s %s; leave it out with %s", d.db, name, why, d.run.Options.ExcludeOption(d.db, name))
-		// A restore then keeps the live one.
+		// Mark the collection as excluded, so that a restore keeps the live collection.
 		d.mu.Lock()
 		d.manifest.Excluded = append(slices.Clip(d.manifest.Excluded), d.db+"."+name)
 		d.mu.Unlock()

@@ -70,7 +70,7 @@ func applicationObjects(listed []object) (objects []object) {
 		names[o.Name] = true
 	}
 	for _, o := range listed {
-		// A time series is a view of its buckets. Those are alone for a moment while a restore moves them.
+		// A time series is a view of its buckets. The buckets exist without the view for a moment while a restore moves them.
 		if name, isBuckets := strings.CutPrefix(o.Name, bucketsPrefix); isBuckets && !names[name] {
 			o.Name, o.Kind = name, kindTimeSeries
 		}
@@ -91,7 +91,7 @@ func excludes(list []string, db, name string) bool {
 	return slices.Contains(list, db) || slices.Contains(list, db+"."+name)
 }
 
-// count is exact on a server that has not crashed since the collection was loaded.
+// count returns the number of documents in a collection. The number is exact unless the server has crashed since the collection was loaded.
 func (s *server) count(ctx context.Context, db, collection string) (int64, error) {
 	var reply struct{ N int64 }
 	err := s.ask(ctx, db, doc("count", collection), &reply)

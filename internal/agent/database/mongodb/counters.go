@@ -10,12 +10,13 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 )
 
-// counterWatch is for a server with no oplog. There, a dump is of one moment only if nothing was written meanwhile.
+// counterWatch detects writes during a dump from the server's counters.
+// It is used without an oplog, where a dump is consistent only if nothing was written meanwhile.
 type counterWatch struct {
 	*dump
 	before  map[string]activity
 	changed []string
-	// events is for a replica set whose oplog the user may not read. The counters miss a transaction that only commits during the dump.
+	// events is a change stream, for a replica set whose oplog the user may not read. The counters miss a transaction that only commits during the dump.
 	events *mongo.ChangeStream
 }
 
@@ -121,7 +122,7 @@ func (w *counterWatch) finish(ctx context.Context, _ archiveWriter) (changes []s
 	return changes, nil
 }
 
-// correct forgets the collections that changed, since the dump may have met a document twice.
+// correct deletes the counts of the collections that changed, since the dump may have read a document twice.
 func (w *counterWatch) correct(_ context.Context, rows map[string]int64) {
 	for _, name := range w.changed {
 		delete(rows, name)

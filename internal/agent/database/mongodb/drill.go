@@ -19,7 +19,7 @@ const (
 	longestSocket = 103
 )
 
-// StartDrill starts a server that stands alone, since the members of a replica set need a port.
+// StartDrill starts a standalone server, since the members of a replica set need a port.
 func (Engine) StartDrill(ctx context.Context, run *database.Run, source database.Manifest) (database.Server, error) {
 	mongod, err := database.FindTool("mongod")
 	if err != nil {
@@ -78,7 +78,8 @@ func (s *server) imitate(ctx context.Context, source database.Manifest) {
 	}
 	command := doc("setFeatureCompatibilityVersion", wanted)
 	if s.do(ctx, adminDatabase, append(command, doc("confirm", true)...)) != nil && s.do(ctx, adminDatabase, command) != nil { // confirm came with 7.0
-		s.run.Warnf("the drill's server is of version %s and cannot act as the source's, %s; to drill with that one, put its mongod on PATH, or in a cluster use --option image=IMAGE", own, wanted)
+		s.run.Warnf("the drill's server is of version %s and cannot act as the source's, %s; "+
+			"to drill with that one, put its mongod on PATH, or in a cluster use --option image=IMAGE", own, wanted)
 	}
 }
 

@@ -74,7 +74,8 @@ func (d *dump) write(ctx context.Context, out io.Writer) (err error) {
 	if d.changes, err = d.watch.finish(ctx, archive); err != nil {
 		return err
 	}
-	if d.changes = append(d.changes, building...); len(d.changes) > 0 && !d.keepDisturbed {
+	d.changes = append(d.changes, building...)
+	if len(d.changes) > 0 && !d.keepDisturbed {
 		return fmt.Errorf("%w, because meanwhile %s", errDisturbed, protocol.Some(d.changes, ", "))
 	}
 	if err := d.noteSkipped(ctx, wanted); err != nil {
@@ -95,7 +96,8 @@ func (d *dump) choose(ctx context.Context) (wanted []object, flags []string, err
 		}
 	}
 	for _, o := range objects {
-		if d.interrupted = d.interrupted || isMarker(o.Name); d.wants(o.Name) {
+		d.interrupted = d.interrupted || isMarker(o.Name)
+		if d.wants(o.Name) {
 			wanted = append(wanted, o)
 		} else {
 			flags = append(flags, "--excludeCollection="+o.Name)
@@ -119,7 +121,7 @@ func (d *dump) runTool(ctx context.Context, out io.Writer, flags []string) (arch
 	if err != nil {
 		stop()
 	}
-	// Where the archive breaks off, the tool's own words say why.
+	// If the archive breaks off, mongodump's own error says why.
 	ended := explain(tool, tool.Wait())
 	if _, failed := errors.AsType[*database.ToolError](ended); err == nil || failed && errors.Is(err, errBrokenArchive) {
 		return archive, ended
@@ -162,7 +164,7 @@ func (d *dump) holds(name string) bool {
 	return slices.ContainsFunc(d.members, func(m member) bool { return m.Name == name })
 }
 
-// noteSkipped finds what mongodump has passed over without a word, as an old one does with a kind that it does not know.
+// noteSkipped notes the collections that mongodump has silently skipped, as an old version does with a kind that it does not know.
 func (d *dump) noteSkipped(ctx context.Context, wanted []object) error {
 	skipped := slices.DeleteFunc(slices.Clone(wanted), func(o object) bool { return d.holds(o.Name) })
 	if len(skipped) == 0 {
@@ -189,8 +191,13 @@ func (d *dump) uniqueIndexBuilds(ctx context.Context) (changes []string, err err
 			continue
 		}
 		var builds []struct{ Name string }
-		pipeline := bson.A{doc("$collStats", doc("storageStats", doc())), doc("$unwind", "$storageStats.indexBuilds"), doc("$project", doc("name", "$storageStats.indexBuilds"))}
-		if err := d.askAll(ctx, d.db, doc("aggregate", m.Name, "pipeline", pipeline, "cursor", doc()), &builds); err != nil && !hasCode(err, codeNamespaceNotFound) {
+		pipeline := bson.A{
+			doc("$collStats", doc("storageStats", doc())),
+			doc("$unwind", "$storageStats.indexBuilds"),
+			doc("$project", doc("name", "$storageStats.indexBuilds")),
+		}
+		err = d.askAll(ctx, d.db, doc("aggregate", m.Name, "pipeline", pipeline, "cursor", doc()), &builds)
+		if err != nil && !hasCode(err, codeNamespaceNotFound) {
 			return nil, fmt.Errorf("cannot tell whether the indexes of %q are complete: %w", m.Name, err)
 		}
 		for _, build := range builds {

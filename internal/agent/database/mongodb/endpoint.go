@@ -28,7 +28,7 @@ type endpoint struct {
 	network, address string
 	credential       *options.Credential
 	tls              *tls.Config
-	// flags tell a tool the same. The password is in a file that they name.
+	// flags give the same connection settings to mongodump and mongorestore. The password is in a file that the flags name.
 	flags []string
 }
 
@@ -57,7 +57,8 @@ func (e *endpoint) secure(given database.Options) error {
 	}
 	if given.CAFile != "" {
 		authorities, err := os.ReadFile(given.CAFile)
-		if e.tls.RootCAs = x509.NewCertPool(); err == nil && !e.tls.RootCAs.AppendCertsFromPEM(authorities) {
+		e.tls.RootCAs = x509.NewCertPool()
+		if err == nil && !e.tls.RootCAs.AppendCertsFromPEM(authorities) {
 			err = errors.New("it has no certificate")
 		}
 		if err != nil {

@@ -118,7 +118,7 @@ func (s *server) greet(ctx context.Context) error {
 	case !h.Writable && h.Primary == "" && s.run.Action == database.Restore:
 		return fmt.Errorf("%w: its replica set has no primary", database.ErrStarting)
 	}
-	// Anyone may say hello. Any user who has logged in may list its own databases.
+	// The command hello needs no login, so it proves nothing. Any user who has logged in may list its own databases.
 	if err := s.do(ctx, adminDatabase, doc("listDatabases", 1, "nameOnly", true)); err != nil {
 		return err
 	}
@@ -129,7 +129,8 @@ func (s *server) greet(ctx context.Context) error {
 }
 
 func sharded(part string) error {
-	return errs.New(errs.Invalid, "the server is %s of a sharded cluster, which the Blueprint mongodb does not support, since no dump of one is of one moment; use a backup tool that is made for sharded clusters", part)
+	return errs.New(errs.Invalid, "the server is %s of a sharded cluster, which the Blueprint mongodb does not support, "+
+		"since no dump of one is of one moment; use a backup tool that is made for sharded clusters", part)
 }
 
 func (s *server) Replica() bool { return !s.hello.Writable }
@@ -169,7 +170,7 @@ func (s *server) askAll(ctx context.Context, db string, command bson.D, slice an
 	return cursor.All(ctx, slice)
 }
 
-// briefly shortens the server's message. That of a refusal quotes the whole command, with any hash of a password in it.
+// briefly shortens the server's error message. An authorization error quotes the whole command, with any hash of a password in it.
 func briefly(err error) error {
 	if refusal, is := errors.AsType[mongo.CommandError](err); is && refusal.Code == codeUnauthorized {
 		return mongo.CommandError{Code: refusal.Code, Name: refusal.Name, Message: brief(refusal.Message)}

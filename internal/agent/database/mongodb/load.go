@@ -30,7 +30,10 @@ func (st *stage) load(ctx context.Context, stream string) error {
 			return archive.blocks(func(blockHeader) error { return archive.skip() })
 		}
 		// Documents that are older than a validator need not satisfy it. One worker for each collection keeps their order.
-		flags := []string{"--archive", "--bypassDocumentValidation", "--keepIndexVersion", "--numInsertionWorkersPerCollection=1", "--numParallelCollections=" + strconv.Itoa(st.run.Workers())}
+		flags := []string{
+			"--archive", "--bypassDocumentValidation", "--keepIndexVersion",
+			"--numInsertionWorkersPerCollection=1", "--numParallelCollections=" + strconv.Itoa(st.run.Workers()),
+		}
 		if slices.ContainsFunc(archive.members, member.isOplog) {
 			members, flags = append(members, oplogMember), append(flags, "--oplogReplay")
 		}
@@ -73,7 +76,8 @@ func (st *stage) renamed() (members []member, names map[string]string) {
 	names = map[string]string{}
 	for _, it := range st.items {
 		if m := it.member; m.Kind != kindView {
-			if m.Name = it.staged; st.liftsLimits(it) {
+			m.Name = it.staged
+			if st.liftsLimits(it) {
 				m.Metadata = withoutLimits(m.Metadata)
 			}
 			members, names[it.Name] = append(members, m), it.staged
@@ -96,7 +100,8 @@ func renameArchive(out io.Writer, from *archiveReader, members []member, names m
 			}
 			return oplog.close()
 		}
-		if header.Collection = renameStorage(header.Collection, names); header.Collection == "" {
+		header.Collection = renameStorage(header.Collection, names)
+		if header.Collection == "" {
 			return from.skip()
 		}
 		_, err := to.copyBlock(header, from)
@@ -117,14 +122,15 @@ func renameEntry(to *collectionWriter, raw bson.Raw, names map[string]string) er
 		return renameCommand(to, e, names)
 	}
 	db, name, _ := strings.Cut(e.Namespace, ".")
-	if name = renameStorage(name, names); name == "" {
+	name = renameStorage(name, names)
+	if name == "" {
 		return nil
 	}
 	e.Namespace = db + "." + name
 	return to.add(e)
 }
 
-// renameCommand is for the commands that a backup stores, each of which names its collection first.
+// renameCommand copies a command of the oplog with its collection's staged name. Each command that a backup stores names its collection first.
 func renameCommand(to *collectionWriter, e entry, names map[string]string) (err error) {
 	var command bson.D
 	if err := bson.Unmarshal(e.Object, &command); err != nil || len(command) == 0 {
@@ -141,7 +147,7 @@ func renameCommand(to *collectionWriter, e entry, names map[string]string) (err 
 	return to.add(e)
 }
 
-// renameStorage returns nothing for a collection that is not loaded.
+// renameStorage returns the staged name of a collection or of its buckets, or the empty string if the collection is not loaded.
 func renameStorage(collection string, names map[string]string) string {
 	if name, isBuckets := strings.CutPrefix(collection, bucketsPrefix); isBuckets && names[name] != "" {
 		return bucketsPrefix + names[name]

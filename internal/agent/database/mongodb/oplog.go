@@ -84,13 +84,13 @@ func (w *oplogWatch) finish(ctx context.Context, to archiveWriter) (changes []st
 	return changes, out.close()
 }
 
-// made returns an entry that is not the server's.
+// made builds an oplog entry that Belay adds to the archive, dated at the end of the dump.
 func (w *oplogWatch) made(op, collection string, object any) entry {
 	encoded, _ := bson.Marshal(object) // it holds only what the server has sent
 	return entry{Time: w.end.Time, Term: w.end.Term, Version: oplogVersion, Op: op, Namespace: w.db + "." + collection, Object: encoded}
 }
 
-// storeWrites has validators turned off around the writes. A replay passes through states that never were,
+// storeWrites stores the writes to replay, between commands that turn validators off and on. A replay passes through states that never existed,
 // and mongorestore does not bypass validation for it.
 func (w *oplogWatch) storeWrites(ctx context.Context, out *collectionWriter) error {
 	if w.window.writes == 0 {

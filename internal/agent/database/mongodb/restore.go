@@ -85,7 +85,7 @@ func (r *restore) takes(db, name string) bool {
 	return !excludes(r.kept, db, name)
 }
 
-// replaces reports whether a live collection makes way.
+// replaces reports whether the restore replaces or drops a live collection.
 func (r *restore) replaces(db, name string) bool {
 	if r.table != "" {
 		return name == r.as
@@ -117,7 +117,8 @@ func (r *restore) restoreDatabase(ctx context.Context, db, stream string) error 
 		return err
 	}
 	if err := st.swap(ctx, live); err != nil {
-		return fmt.Errorf("%q has loaded, but is only partly in place (%w); the rest is in its collections %s.*, and `belay retry` finishes the restore", db, err, st.prefix)
+		return fmt.Errorf("%q has loaded, but is only partly in place (%w); the rest is in its collections %s.*, and `belay retry` finishes the restore",
+			db, err, st.prefix)
 	}
 	r.run.Logf("Restored %q.", db)
 	return nil

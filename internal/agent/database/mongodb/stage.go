@@ -23,7 +23,7 @@ const (
 
 var stagedName = regexp.MustCompile(`^(` + stagePrefix + `[0-9a-f]{8})($|[.-])`)
 
-// prefixOf returns nothing for a collection that no restore has made.
+// prefixOf returns the PREFIX of a staged collection, or the empty string for a collection that no restore has made.
 func prefixOf(name string) string {
 	if found := stagedName.FindStringSubmatch(name); found != nil {
 		return found[1]
@@ -43,7 +43,7 @@ type stage struct {
 	db, prefix string
 	items      []*item
 	serial     int
-	// pendingMarker becomes the marker.
+	// pendingMarker is the empty collection that is renamed to the marker when the swap begins.
 	pendingMarker string
 }
 
@@ -94,13 +94,14 @@ func (st *stage) prepare(ctx context.Context, stream string) ([]object, error) {
 	case errs.IsPermanent(err):
 		return nil, err
 	case err != nil:
-		return nil, fmt.Errorf("%q does not load, and was left as it is (%w); the user needs the role root, and the server needs room for a second copy and a version that fits the backup's, %s", st.db, err, st.source.Version)
+		return nil, fmt.Errorf("%q does not load, and was left as it is (%w); "+
+			"the user needs the role root, and the server needs room for a second copy and a version that fits the backup's, %s", st.db, err, st.source.Version)
 	}
 	return st.catalog(ctx, st.db)
 }
 
-// checkCounts is needed because mongorestore goes on after a document that the server refuses.
-// It has to, since a dump under load may hold a document twice, which the oplog then mends.
+// checkCounts compares the staged collections with the recorded counts, because mongorestore goes on after a document that the server refuses.
+// mongorestore has to go on, since a dump under load may hold a document twice, which the oplog then corrects.
 func (st *stage) checkCounts(ctx context.Context) error {
 	for _, it := range st.items {
 		want, known := st.source.RowsOf(st.db)[storage(it.Name, it.Kind)]
@@ -112,13 +113,14 @@ func (st *stage) checkCounts(ctx context.Context) error {
 			return err
 		}
 		if got != want {
-			return errs.New(errs.CommandFailed, "%q was left as it is, because %q loads with %d documents and should have %d; do not rely on this backup, and use another", st.db, it.Name, got, want)
+			return errs.New(errs.CommandFailed, "%q was left as it is, because %q loads with %d documents and should have %d; "+
+				"do not rely on this backup, and use another", st.db, it.Name, got, want)
 		}
 	}
 	return nil
 }
 
-// dropAbandoned removes what earlier attempts have left. What has a marker stays, since it may be part of the only whole copy.
+// dropAbandoned removes what earlier attempts have left. Collections whose prefix has a marker stay, since they may be part of the only whole copy.
 func (st *stage) dropAbandoned(ctx context.Context) error {
 	return st.dropStaged(ctx, func(_ string, marked bool) bool { return !marked })
 }

@@ -59,7 +59,7 @@ func (st *stage) swap(ctx context.Context, live []object) error {
 			return err
 		}
 	}
-	// One collection does not finish what an earlier restore of the whole database has begun.
+	// A restore of one collection keeps the marked leftovers, since it does not finish an interrupted restore of the whole database.
 	if err := st.dropStaged(ctx, func(_ string, marked bool) bool { return st.table == "" || !marked }); err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (st *stage) place(ctx context.Context, it *item, name string) error {
 	return st.rename(ctx, it.staged, name)
 }
 
-// copyFunctions is needed because nothing may be renamed to system.js.
+// copyFunctions copies the staged stored functions into system.js, because no collection may be renamed to that name.
 func (st *stage) copyFunctions(ctx context.Context, it *item) error {
 	var stored []bson.Raw
 	if err := st.askAll(ctx, st.db, doc("find", it.staged), &stored); err != nil {
@@ -113,7 +113,7 @@ func (st *stage) drop(ctx context.Context, name string) error {
 	return ignoreAbsent(st.change(ctx, st.db, doc("drop", name)))
 }
 
-// ignoreAbsent is for servers before 7.0, where it is an error to drop what does not exist.
+// ignoreAbsent ignores the error that servers before 7.0 return for dropping what does not exist.
 func ignoreAbsent(err error) error {
 	if hasCode(err, codeNamespaceNotFound) {
 		return nil

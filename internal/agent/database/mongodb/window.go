@@ -138,7 +138,8 @@ func (w *window) studyWrite(e entry, collection string) {
 		return
 	}
 	w.touched[collection] = true
-	if w.writes++; e.Op == opDelete {
+	w.writes++
+	if e.Op == opDelete {
 		w.lastDelete[e.key()] = w.writes
 	}
 	if len(e.Namespace)+len(e.Object)+len(e.Target) > largestEntry {
@@ -146,7 +147,7 @@ func (w *window) studyWrite(e entry, collection string) {
 	}
 }
 
-// study is the first pass.
+// study is the first pass over the oplog. It notes what an entry has changed.
 func (w *window) study(e entry) error {
 	switch name, collection := w.nameOf(e.Namespace), w.written(e); {
 	case collection != "":
@@ -203,14 +204,15 @@ func (w *window) replayer(keep func(entry) error) func(entry) error {
 		if name == "" || w.buckets[name] != nil {
 			return nil
 		}
-		if position++; position < w.lastDelete[e.key()] || w.redefined[name] || w.oversized[name] {
+		position++
+		if position < w.lastDelete[e.key()] || w.redefined[name] || w.oversized[name] {
 			return nil
 		}
 		return keep(e)
 	}
 }
 
-// changes lists what no replay makes up for.
+// changes describes the changes during the dump that replaying the oplog cannot reproduce.
 func (w *window) changes() (changes []string) {
 	for _, name := range slices.Sorted(maps.Keys(w.redefined)) {
 		changes = append(changes, fmt.Sprintf("the definition or the indexes of %q changed", name))

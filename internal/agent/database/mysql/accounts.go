@@ -14,7 +14,7 @@ const (
 	public = "PUBLIC"
 )
 
-// listAccounts returns them as SQL names them, roles first.
+// listAccounts returns the server's accounts, quoted for SQL, roles first.
 func (s *server) listAccounts(ctx context.Context) ([]string, error) {
 	if s.flavor == mariaDB {
 		return s.list(ctx, `SELECT CASE WHEN is_role <> 'Y' THEN CONCAT(QUOTE(user), '@', QUOTE(host)) WHEN user = 'PUBLIC' THEN 'PUBLIC' ELSE QUOTE(user) END
@@ -63,7 +63,7 @@ func showAccount(ctx context.Context, conn session, name string) (statements []s
 	return append(statements, grants...), err
 }
 
-// account is one that a backup has.
+// account is a user or a role, with the statements that create it and give it its grants.
 type account struct {
 	name, create string
 	grants       []string

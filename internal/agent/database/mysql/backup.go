@@ -17,7 +17,7 @@ import (
 // attempts is how often a database is dumped before it counts as missing.
 const attempts = 3
 
-// backup is one run's.
+// backup is the state of one call of Server.Backup.
 type backup struct {
 	*server
 	to       *streams.Writer
@@ -51,7 +51,8 @@ func (s *server) Backup(ctx context.Context, to *streams.Writer, manifest *datab
 			stored.Add(1)
 			return nil
 		}
-		err = fmt.Errorf("%s cannot be dumped (%w); remove that cause, or leave it out with %s", describe(kindDatabase, name), err, s.run.Options.ExcludeOption(name))
+		err = fmt.Errorf("%s cannot be dumped (%w); remove that cause, or leave it out with %s",
+			describe(kindDatabase, name), err, s.run.Options.ExcludeOption(name))
 		s.run.Missingf("%v", err)
 		return err
 	})
@@ -74,19 +75,22 @@ func (b *backup) scope(ctx context.Context) ([]string, error) {
 	all = slices.DeleteFunc(all, isSystem)
 	for _, channel := range b.channels {
 		if filters := harmfulFilters(channel, options); len(filters) > 0 {
-			b.run.Missingf("the replica does not get all of its source's rows (%s); back up the primary, or leave out what is filtered with the option exclude or database", strings.Join(filters, ", "))
+			b.run.Missingf("the replica does not get all of its source's rows (%s); "+
+				"back up the primary, or leave out what is filtered with the option exclude or database", strings.Join(filters, ", "))
 		}
 	}
 	if options.Database != "" {
 		if !slices.ContainsFunc(all, func(name string) bool { return b.key(name) == b.key(options.Database) }) {
-			return nil, errs.New(errs.NoMatch, "%s sees no database %q that can be backed up; it sees: %s", b.account, options.Database, protocol.Some(all, ", "))
+			return nil, errs.New(errs.NoMatch, "%s sees no database %q that can be backed up; it sees: %s",
+				b.account, options.Database, protocol.Some(all, ", "))
 		}
 		all = []string{options.Database}
 	} else if !b.rights.global("SHOW DATABASES") && !b.rights.global("SELECT") {
 		if len(all) == 0 {
 			return nil, fmt.Errorf("%s sees no database; use a user who does, with --option user=NAME", b.account)
 		}
-		b.run.Missingf("any database that %s may not see is left out; name the one that is meant with --option database=NAME, back up as root, or run GRANT SHOW DATABASES ON *.* TO %[1]s", b.account)
+		b.run.Missingf("any database that %s may not see is left out; "+
+			"name the one that is meant with --option database=NAME, back up as root, or run GRANT SHOW DATABASES ON *.* TO %[1]s", b.account)
 	}
 	return slices.DeleteFunc(all, func(name string) bool { return options.Excludes(name) }), nil
 }
@@ -94,7 +98,7 @@ func (b *backup) scope(ctx context.Context) ([]string, error) {
 // errChanged means that what was planned no longer fits the database.
 var errChanged = errors.New("its tables were created or altered during the dump")
 
-// database tries again after a failure. It then looks for tables that cannot be read, and reads the rows itself,
+// database dumps one database, and tries again after a failure. A retry looks for tables that cannot be read, and reads the rows itself,
 // since the vendor's program cannot raise the time for which the server waits for a slow repository.
 func (b *backup) database(ctx context.Context, name string) (err error) {
 	careful := false

@@ -10,9 +10,9 @@ import (
 type entry struct {
 	kind kind
 	name string
-	// table is a trigger's.
+	// table is the table that a trigger belongs to.
 	table string
-	// engine is a table's. It is empty if the server cannot open the table.
+	// engine is a table's storage engine. It is empty if the server cannot open the table.
 	engine    string
 	versioned bool
 	// hidden means that the account may not read a routine's definition.
@@ -22,12 +22,13 @@ type entry struct {
 // catalog lists what the account can see in a database.
 type catalog []entry
 
-// catalog compares the database's name again, since information_schema partly ignores case and accents.
+// catalog lists the objects of a database. It compares the database's name again, since information_schema partly ignores case and accents.
 func (s *server) catalog(ctx context.Context, database string) (catalog, error) {
 	var all catalog
 	for _, query := range []string{
 		"SELECT table_schema, table_type, table_name, engine FROM information_schema.tables WHERE table_schema = ?",
-		"SELECT event_object_schema, 'TRIGGER', trigger_name, event_object_table FROM information_schema.triggers WHERE event_object_schema = ? ORDER BY action_order",
+		"SELECT event_object_schema, 'TRIGGER', trigger_name, event_object_table FROM information_schema.triggers " +
+			"WHERE event_object_schema = ? ORDER BY action_order",
 		"SELECT routine_schema, routine_type, routine_name, LENGTH(routine_definition) > 0 FROM information_schema.routines WHERE routine_schema = ?",
 		"SELECT event_schema, 'EVENT', event_name, '' FROM information_schema.events WHERE event_schema = ?",
 	} {
@@ -72,17 +73,17 @@ func (e entry) holdsRows() bool {
 	return e.kind == kindTable && !slices.Contains(foreignEngines, strings.ToUpper(e.engine))
 }
 
-// column is one of a table's.
+// column describes one column of a table.
 type column struct {
 	name string
-	// dataType is such as enum, and fullType such as enum('a','b').
+	// dataType is the type's name, such as enum, and fullType is its whole definition, such as enum('a','b').
 	dataType, fullType string
 	charset, byDefault string
 	// generated is the expression of a generated column, or ROW START or ROW END.
 	generated string
 }
 
-// columns returns those of each table and view.
+// columns returns the columns of each table and view in a database.
 func (s *server) columns(ctx context.Context, database string) (map[string][]column, error) {
 	rows, err := s.query(ctx, `SELECT table_schema, table_name, column_name, data_type, column_type, character_set_name, column_default, generation_expression
 		FROM information_schema.columns WHERE table_schema = ? ORDER BY ordinal_position`, s.key(database))
@@ -101,7 +102,7 @@ func (s *server) databases(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-// isSystem reports whether a database belongs to the server or to a restore, or is only a folder in the data directory.
+// isSystem reports whether a database belongs to the server or to a restore, or is only a subdirectory of the data directory.
 // The metadata of an InnoDB Cluster describes the members that it has now.
 func isSystem(name string) bool {
 	own := []string{"mysql", "sys", "information_schema", "performance_schema", "ndbinfo", "lost+found", "#mysql50#lost+found"}

@@ -28,7 +28,7 @@ type contents struct {
 	mu sync.Mutex
 }
 
-// gaps is what a database's dump lacks. A restore must not take it for something that was made since.
+// gaps is what a database's dump lacks. A restore must not mistake those objects for ones that were created after the backup.
 type gaps struct {
 	// Tables are the tables and views that were excluded or could not be read.
 	Tables []string `json:"tables,omitempty"`
@@ -43,7 +43,8 @@ func (g gaps) none() bool { return len(g.Tables)+len(g.Kinds) == 0 }
 func (c *contents) add(name string, lacking gaps, longest int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.LongestStatement = max(c.LongestStatement, longest); !lacking.none() {
+	c.LongestStatement = max(c.LongestStatement, longest)
+	if !lacking.none() {
 		c.Gaps[database.Escape(name)] = lacking
 	}
 }

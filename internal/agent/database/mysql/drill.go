@@ -17,7 +17,7 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// StartDrill starts a server that listens only on a socket in the scratch folder.
+// StartDrill starts a server that listens only on a socket in the scratch directory.
 func (Engine) StartDrill(ctx context.Context, run *database.Run, source database.Manifest) (database.Server, error) {
 	program, kind, err := findServer(ctx, source.Version)
 	if err != nil {
@@ -57,7 +57,7 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 	return s, nil
 }
 
-// findProgram also looks where distributions keep servers off a user's PATH.
+// findProgram looks for a program on PATH, and in the directories outside PATH where distributions install servers.
 func findProgram(name string) (string, error) {
 	return database.FindTool(name, "/usr/sbin/"+name, "/usr/libexec/"+name)
 }
@@ -81,7 +81,7 @@ func findServer(ctx context.Context, version string) (string, flavor, error) {
 	return "", "", errs.New(errs.ToolUnusable, "%s is not on PATH; install it, or in a cluster name an image that has it with --option image=IMAGE", wanted)
 }
 
-// settingArgs takes only the settings that it knows, since the manifest comes from the repository.
+// settingArgs turns the recorded settings into arguments. It takes only known settings, since the manifest comes from the repository.
 func settingArgs(settings map[string]string, kind flavor) (args []string) {
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		switch value := settings[name]; {
@@ -140,7 +140,7 @@ func (s *server) Rows(ctx context.Context, name string) (map[string]int64, error
 	return rows, nil
 }
 
-// Answer uses the client, since the query may be several statements.
+// Answer runs the drill's query with the vendor's client, since the query may be several statements.
 func (s *server) Answer(ctx context.Context, restored []string) (string, error) {
 	name, err := s.run.QueryDatabase(restored)
 	if err != nil {

@@ -126,19 +126,24 @@ func (d *dump) writeVendors(ctx context.Context, out *bufio.Writer) error {
 	return err
 }
 
-// writeWithOwnRows takes its snapshot first, so that no counter or sequence in the definitions is behind the rows.
+// writeWithOwnRows writes the vendor's definitions with rows that it reads itself.
+// It takes its snapshot first, so that no counter or sequence in the definitions is behind the rows.
 func (d *dump) writeWithOwnRows(ctx context.Context, out *bufio.Writer) error {
 	tables, begin := map[string]bool{}, []string{"START TRANSACTION WITH CONSISTENT SNAPSHOT"}
 	var locks []string
 	for _, e := range d.planned.of(kindTable) {
-		if tables[e.name] = e.holdsRows(); e.holdsRows() {
+		tables[e.name] = e.holdsRows()
+		if e.holdsRows() {
 			locks = append(locks, identifier(d.name, e.name)+" READ")
 		}
 	}
 	if d.locks && len(locks) > 0 {
 		begin = []string{"SET autocommit = 0", "LOCK TABLES " + strings.Join(locks, ", ")}
 	}
-	snapshot, err := d.session(ctx, append([]string{"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", "SET character_set_results = binary, group_concat_max_len = 1 << 30"}, begin...)...)
+	snapshot, err := d.session(ctx, append([]string{
+		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+		"SET character_set_results = binary, group_concat_max_len = 1 << 30",
+	}, begin...)...)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,10 @@ type Engine struct{}
 // Login prefers the administrator to the application's account.
 func (Engine) Login(run *database.Run) database.Login {
 	login := run.ChooseLogin(database.Login{Password: run.Env["MYSQL_PWD"]},
-		database.Login{User: cmp.Or(run.Getenv("MARIADB_ROOT_USER", "MYSQL_ROOT_USER"), "root"), Password: run.Getenv("MARIADB_ROOT_PASSWORD", "MYSQL_ROOT_PASSWORD")},
+		database.Login{
+			User:     cmp.Or(run.Getenv("MARIADB_ROOT_USER", "MYSQL_ROOT_USER"), "root"),
+			Password: run.Getenv("MARIADB_ROOT_PASSWORD", "MYSQL_ROOT_PASSWORD"),
+		},
 		database.Login{User: cmp.Or(run.Getenv("MARIADB_USER", "MYSQL_USER"), "root"), Password: run.Getenv("MARIADB_PASSWORD", "MYSQL_PASSWORD")})
 	login.User = cmp.Or(login.User, "root")
 	return login
@@ -70,7 +73,8 @@ func tlsConfig(options database.Options, host string) (*tls.Config, error) {
 	if err != nil {
 		return nil, errs.New(errs.Invalid, "cannot read the option caFile (%v); give a path that the worker can read", err)
 	}
-	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM(pem) {
 		return nil, errs.New(errs.Invalid, "%s holds no certificate; give the option caFile a file in PEM format", options.CAFile)
 	}
 	return config, nil
@@ -84,7 +88,7 @@ const (
 	mySQL   flavor = "MySQL"
 )
 
-// flavorOf takes the version of a server or of a program.
+// flavorOf returns the flavor that the version string of a server or of a program indicates.
 func flavorOf(version string) flavor {
 	if strings.Contains(version, string(mariaDB)) {
 		return mariaDB

@@ -12,7 +12,7 @@ func (d *dump) ownEvents() bool {
 	return d.flavor == mariaDB && strings.ContainsAny(d.name, "'\"\\\n\r\x1a")
 }
 
-// writeEvents appends them to the dump, in the form that the vendor's program gives them.
+// writeEvents appends the events to the dump if ownEvents says so, in the form that the vendor's program gives them.
 func (d *dump) writeEvents(ctx context.Context, out *bufio.Writer) error {
 	events := d.planned.of(kindEvent)
 	if !d.ownEvents() || len(events) == 0 {
@@ -34,7 +34,9 @@ func (d *dump) writeEvents(ctx context.Context, out *bufio.Writer) error {
 		}
 		mode, zone, text, charset, collation, ofDatabase := rows[0][1], rows[0][2], rows[0][3], rows[0][4], rows[0][5], rows[0][6]
 		fmt.Fprintf(out, "DROP EVENT IF EXISTS %s;\nALTER DATABASE %s COLLATE %s;\n", identifier(event.name), identifier(d.name), ofDatabase)
-		for _, setting := range []string{"sql_mode = " + literal(mode), "time_zone = " + literal(zone), "character_set_client = " + charset, "collation_connection = " + collation} {
+		for _, setting := range []string{
+			"sql_mode = " + literal(mode), "time_zone = " + literal(zone), "character_set_client = " + charset, "collation_connection = " + collation,
+		} {
 			fmt.Fprintf(out, "/*!50003 SET %s */ ;\n", setting)
 		}
 		fmt.Fprintf(out, "DELIMITER ;;\n%s\n;;\nDELIMITER ;\n", text)

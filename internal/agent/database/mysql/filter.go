@@ -38,9 +38,10 @@ func (l *load) filter(ctx context.Context, to io.Writer, rows *lanes, in io.Read
 				return err
 			}
 		} else if l.wants(s.name.name()) {
-			// The server would only hang up.
+			// The server would close the connection on such a statement without saying why.
 			if l.packetLimit > 0 && len(scan.text()) >= l.packetLimit {
-				return fmt.Errorf("%s has rows that are too long for the server until root has run SET GLOBAL %s = %d", describe(kindTable, l.name, s.name.name()), packetLimit, largestPacket)
+				return fmt.Errorf("%s has rows that are too long for the server until root has run SET GLOBAL %s = %d",
+					describe(kindTable, l.name, s.name.name()), packetLimit, largestPacket)
 			}
 			if err := f.writeRows(s.name.name(), scan.data[scan.start:]); err != nil {
 				return err
@@ -54,12 +55,13 @@ func (l *load) filter(ctx context.Context, to io.Writer, rows *lanes, in io.Read
 	return f.out.Flush()
 }
 
-// write leaves an error to the next write of rows, or to the final flush.
+// write buffers a statement. An error shows at the next write of rows, or at the final flush.
 func (f *filter) write(statement string) { _, _ = f.out.WriteString(statement + ";\n") }
 
-// writeToAll is for a statement that concerns the session.
+// writeToAll sends a statement that concerns the session to every client of the load.
 func (f *filter) writeToAll(statement string) {
-	if f.write(statement); f.rows != nil {
+	f.write(statement)
+	if f.rows != nil {
 		f.rows.addToAll(statement + ";\n")
 	}
 }
@@ -80,7 +82,8 @@ func (f *filter) pass(ctx context.Context, s statement) error {
 	case s.verb == "COMMIT":
 		f.writeToAll(s.text)
 	case s.creates(kindDatabase):
-		if f.options = s.tail(); f.table == "" && strings.TrimSpace(f.options) != "" {
+		f.options = s.tail()
+		if f.table == "" && strings.TrimSpace(f.options) != "" {
 			f.write("ALTER DATABASE " + identifier(f.staging) + f.options)
 		}
 	case s.kind == kindDatabase && f.collation == "":
@@ -95,7 +98,8 @@ func (f *filter) pass(ctx context.Context, s statement) error {
 	case s.verb == "CREATE" && s.kind != "":
 		f.putAside(s)
 	case s.kind.class() != kindTable && (s.verb == "CREATE" || s.verb == "ALTER"):
-		return fmt.Errorf("the dump has a statement that this version of Belay does not know, %s %s; load the dump with the vendor's client", s.verb, s.tokens.at(1).text)
+		return fmt.Errorf("the dump has a statement that this version of Belay does not know, %s %s; load the dump with the vendor's client",
+			s.verb, s.tokens.at(1).text)
 	default:
 		f.write(s.text)
 	}
@@ -146,7 +150,7 @@ func (f *filter) createTable(ctx context.Context, s statement) {
 	}
 	edits = append(edits, qualifyParents(s, f.name, f.brings)...)
 	if clause, tablespace := generalTablespace(s); tablespace != "" {
-		// Without the right to look, the load shows whether it exists.
+		// If the account may not list the tablespaces, the load itself shows whether this one exists.
 		if count, err := f.value(ctx, "SELECT COUNT(*) FROM information_schema.innodb_tablespaces WHERE name = ?", tablespace); err == nil && count == "0" {
 			f.run.Warnf("the server has no tablespace %q, so its tables get files of their own", tablespace)
 			edits = append(edits, clause)

@@ -14,10 +14,11 @@ type foreignKey struct {
 }
 
 func (k foreignKey) describe() string {
-	return fmt.Sprintf("the foreign key %q of %s, whose parent %q is not in the backup", k.name, describe(kindTable, k.child.database, k.child.name), k.parent.name)
+	return fmt.Sprintf("the foreign key %q of %s, whose parent %q is not in the backup",
+		k.name, describe(kindTable, k.child.database, k.child.name), k.parent.name)
 }
 
-// foreignKeysInto lists those whose parent is in one of the databases, apart from those of a restore's former tables.
+// foreignKeysInto lists the foreign keys whose parent is in one of the databases, except those of the tables that a restore has replaced.
 func (s *server) foreignKeysInto(ctx context.Context, databases ...string) (keys []foreignKey, err error) {
 	// MariaDB opens each table that the condition does not rule out by its database.
 	rows, err := s.query(ctx, `SELECT constraint_name, constraint_schema, table_name, unique_constraint_schema, referenced_table_name
@@ -30,8 +31,9 @@ func (s *server) foreignKeysInto(ctx context.Context, databases ...string) (keys
 	return keys, err
 }
 
-// relink brings back the foreign keys that have followed a live table into the old database. When that table is dropped they
-// still name it, so they take hold of its successor if that passes through the same name. No child has to be altered for that.
+// relink points foreign keys at the restored tables. A foreign key follows its parent when the swap moves that table into the old database,
+// and keeps that name when the table is dropped.
+// Renaming the restored table to that name and back makes the key follow it, without altering any child table.
 // It also mends what a killed restore has left, since the next one uses the same old database.
 func (l *load) relink(ctx context.Context) error {
 	keys, err := l.foreignKeysInto(ctx, l.old)

@@ -9,7 +9,7 @@ import (
 	"belay.dev/belay/internal/agent/protocol"
 )
 
-// createAccounts creates those that the server lacks. It comes before the load, since views and routines name their definers.
+// createAccounts creates the backup's accounts that the server lacks. It comes before the load, since views and routines name their definers.
 func (r *restore) createAccounts(ctx context.Context) error {
 	if len(r.accounts) == 0 {
 		return nil
@@ -46,7 +46,8 @@ func untilStuck[T any](items []T, do func(T) error) (left []T, err error) {
 		left, err = nil, nil
 		for _, item := range items {
 			if failure := do(item); failure != nil {
-				if left = append(left, item); err == nil {
+				left = append(left, item)
+				if err == nil {
 					err = failure
 				}
 			}
@@ -112,11 +113,13 @@ func (a account) bare() bool {
 	return !slices.ContainsFunc(a.grants, func(line string) bool { return !strings.HasPrefix(line, "GRANT USAGE ON *.* ") })
 }
 
-// lackingStatements never touches a password. It takes nothing from the restore's own account that could lock that out.
+// lackingStatements returns the statements that give the live account what only the backup's has.
+// It never touches a password, and adds no restriction that could lock out the restore's own account.
 func lackingStatements(wanted, shown account, own bool, server flavor) (lacking []string) {
 	statementsOf := func(a account) (all []string) {
 		for _, line := range a.grants {
-			if line = withoutClause(line, "IDENTIFIED"); own {
+			line = withoutClause(line, "IDENTIFIED")
+			if own {
 				line = withoutClause(line, "REQUIRE")
 			}
 			if !own || !strings.HasPrefix(line, "REVOKE ") {

@@ -38,7 +38,8 @@ func parseJSON(text []byte) (value *jsonValue, rest []byte) {
 	case '{', '[':
 		for rest[0] != '}' && rest[0] != ']' {
 			var key, child *jsonValue
-			if child, rest = parseJSON(bytes.TrimLeft(rest, ", ")); text[0] == '{' {
+			child, rest = parseJSON(bytes.TrimLeft(rest, ", "))
+			if text[0] == '{' {
 				key = child
 				child, rest = parseJSON(bytes.TrimLeft(rest, ": "))
 				child.key = key.text

@@ -27,7 +27,7 @@ const (
 type lanes struct {
 	all     []*lane
 	ofTable map[string]*lane
-	// loaded takes the share of the rows that the clients have read.
+	// loaded reports progress, as the share of the rows that the clients have read.
 	loaded func(share float64)
 }
 
@@ -70,7 +70,7 @@ func (l *load) closeLanes(opened *lanes) {
 	l.spooling.Unlock()
 }
 
-// add gives a new table to the lane that has the least so far.
+// add writes a statement to its table's lane. A new table gets the lane that holds the least so far.
 func (s *lanes) add(table string, statement []byte) error {
 	if s.ofTable[table] == nil {
 		s.ofTable[table] = slices.MinFunc(s.all, func(a, b *lane) int { return cmp.Compare(a.size, b.size) })
@@ -81,7 +81,7 @@ func (s *lanes) add(table string, statement []byte) error {
 	return err
 }
 
-// addToAll leaves an error to loadLanes.
+// addToAll writes a statement to every lane. An error shows when loadLanes flushes them.
 func (s *lanes) addToAll(statement string) {
 	for _, each := range s.all {
 		_, _ = each.out.WriteString(statement)
@@ -96,7 +96,8 @@ func (l *load) loadLanes(ctx context.Context, filled *lanes) error {
 	for _, each := range filled.all {
 		group.Go(func() error {
 			unflushed := each.out.Flush()
-			if _, err := each.file.Seek(0, io.SeekStart); err != nil || unflushed != nil {
+			_, err := each.file.Seek(0, io.SeekStart)
+			if err != nil || unflushed != nil {
 				return errors.Join(unflushed, err)
 			}
 			client := l.client(ctx)

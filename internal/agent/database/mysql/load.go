@@ -24,7 +24,8 @@ const loadingMark = "belay_loading"
 type load struct {
 	*restore
 	name, stream string
-	// staging and old are the same for each restore of a database, so one finds what another has left. staging is name for a load in place.
+	// staging is the database that the backup is loaded into, and old receives the replaced tables.
+	// Each restore of a database uses the same two names, so it finds what an earlier one has left. For a load in place, staging equals name.
 	staging, old string
 	gaps         gaps
 	// table is the only one to restore, and target the name that it gets.
@@ -35,7 +36,7 @@ type load struct {
 	// tables are the tables and sequences in staging, and objects are the views, routines, triggers and events, which are not loaded with them.
 	tables  []string
 	objects []*object
-	// holds has the key of each table, view and routine of those.
+	// holds has the names, as server.key spells them, of the loaded tables and of the views among the objects.
 	holds    map[string]bool
 	defaults []sequenceDefault
 
@@ -67,7 +68,8 @@ func (l *load) wants(name string) bool {
 	return !l.run.Options.Excludes(l.name, name)
 }
 
-// brings reports whether a table will be loaded. Until the dump is read, a backup of the first format is taken to have any.
+// brings reports whether a table will be loaded.
+// A backup of the first format lists no tables, so until its dump is read it is assumed to have every table.
 func (l *load) brings(table string) bool {
 	if l.staged {
 		return l.holds[l.key(table)]
@@ -110,7 +112,8 @@ func (l *load) lost(live catalog, keys []foreignKey) (lost []string) {
 		}
 	}
 	for _, k := range keys {
-		parentGoes := l.key(k.parent.database) == l.key(l.name) && l.table == "" && l.replaces(entry{kind: kindTable, name: k.parent.name}) && !l.brings(k.parent.name)
+		parentGoes := l.key(k.parent.database) == l.key(l.name) && l.table == "" &&
+			l.replaces(entry{kind: kindTable, name: k.parent.name}) && !l.brings(k.parent.name)
 		if other := l.loads[k.child.database]; parentGoes && (other == nil || !other.replaces(entry{kind: kindTable, name: k.child.name})) {
 			lost = append(lost, k.describe())
 		}
@@ -138,7 +141,8 @@ func (l *load) stage(ctx context.Context) error {
 		return l.failure(err, "")
 	}
 	if l.table != "" && len(l.tables) == 0 {
-		return errs.New(errs.NoMatch, "the backup has no table %q in %q, so nothing was changed; check the name, which has to be that of a table and not of a view", l.table, l.name)
+		return errs.New(errs.NoMatch, "the backup has no table %q in %q, so nothing was changed; "+
+			"check the name, which has to be that of a table and not of a view", l.table, l.name)
 	}
 	l.staged = true
 	return nil
@@ -185,7 +189,8 @@ func (l *load) failure(err error, cure string) error {
 	return fmt.Errorf("%q does not load (%w), so nothing was changed there; %s", l.name, err, cure)
 }
 
-// clearStaging removes what a killed restore has left. The live database has a whole set of tables, old or new, whenever that was killed.
+// clearStaging removes what a killed restore has left, and creates an empty staging database.
+// That is safe because the live database has a whole set of tables, old or new, wherever the restore was killed.
 func (l *load) clearStaging(ctx context.Context) error {
 	err := l.endSessions(ctx, l.staging)
 	if err == nil {
@@ -197,7 +202,8 @@ func (l *load) clearStaging(ctx context.Context) error {
 	return nil
 }
 
-// clearInPlace is for an account that has rights only on its own database. That can be loaded only if there is nothing to lose.
+// clearInPlace prepares a load straight into the live database, for an account that has rights only there.
+// It refuses unless the database has nothing to lose.
 func (l *load) clearInPlace(ctx context.Context) error {
 	live, err := l.catalog(ctx, l.name)
 	if err != nil {
@@ -205,7 +211,8 @@ func (l *load) clearInPlace(ctx context.Context) error {
 	}
 	unfinished := slices.ContainsFunc(live, func(e entry) bool { return e.name == loadingMark })
 	if l.table != "" || !unfinished && slices.ContainsFunc(live, l.replaces) {
-		return fmt.Errorf("%s may not create the databases in which the backup of %q is tried first, so nothing was changed there; restore as root, run %s, or drill the backup and then empty the database",
+		return fmt.Errorf("%s may not create the databases in which the backup of %q is tried first, so nothing was changed there; "+
+			"restore as root, run %s, or drill the backup and then empty the database",
 			l.account, l.name, l.workingGrants())
 	}
 	if err := l.run.Consent(l.occupied(live), nil); err != nil {
@@ -215,7 +222,8 @@ func (l *load) clearInPlace(ctx context.Context) error {
 		return err
 	}
 	l.staging = l.name
-	if err := l.exec(ctx, "CREATE DATABASE IF NOT EXISTS "+identifier(l.name), "CREATE TABLE IF NOT EXISTS "+identifier(l.name, loadingMark)+" (id INT PRIMARY KEY)"); err != nil {
+	if err := l.exec(ctx, "CREATE DATABASE IF NOT EXISTS "+identifier(l.name),
+		"CREATE TABLE IF NOT EXISTS "+identifier(l.name, loadingMark)+" (id INT PRIMARY KEY)"); err != nil {
 		return err
 	}
 	if err := l.endSessions(ctx, l.name); err != nil {
@@ -232,7 +240,8 @@ func (l *load) workingGrants() string {
 	return l.grantCure(`belay\_%`, "ALL")
 }
 
-// endSessions ends those that have a database as their default. One may end by itself meanwhile, or be another account's.
+// endSessions kills the sessions whose default database is name.
+// It ignores a refusal, since a session may have ended meanwhile, or belong to another account.
 func (s *server) endSessions(ctx context.Context, name string) error {
 	// MySQL cannot fill information_schema.processlist while any session's statement has an emoji.
 	sessions, err := s.query(ctx, "SHOW PROCESSLIST")
@@ -279,7 +288,8 @@ func (l *load) end(ctx context.Context) {
 		err = l.exec(ctx, "DROP TABLE IF EXISTS "+identifier(l.name, pendingSequence)+", "+identifier(l.name, loadingMark))
 	case l.inPlace():
 	case l.touched && l.err != nil:
-		l.err = fmt.Errorf("%q is restored only in part (%w); remove that cause and run `belay retry`. Until then its former tables are in the database %s", l.name, l.err, l.old)
+		l.err = fmt.Errorf("%q is restored only in part (%w); remove that cause and run `belay retry`. Until then its former tables are in the database %s",
+			l.name, l.err, l.old)
 	case len(l.rights.lacking(l.staging, "DROP")) == 0:
 		if err = l.endSessions(ctx, l.staging); err == nil {
 			err = l.exec(ctx, "DROP DATABASE IF EXISTS "+l.old, "DROP DATABASE IF EXISTS "+l.staging)

@@ -83,7 +83,8 @@ func (c *creator) create(ctx context.Context, database string, o *object, edits 
 	text := apply(o.text, edits)
 	err = c.conn.exec(ctx, "SET "+strings.Join(settings, ", "), text)
 	if refused(err, errUnsafeFunction, errUntrustedCreator) && c.override(ctx, trustCreators, "1") == nil {
-		c.run.Warnf("a function that is not declared deterministic could be created only with %s on, which was set meanwhile; a replica with its binary log on needs that too", trustCreators)
+		c.run.Warnf("a function that is not declared deterministic could be created only with %s on, which was set meanwhile; "+
+			"a replica with its binary log on needs that too", trustCreators)
 		err = c.conn.exec(ctx, text)
 	}
 	return err
@@ -105,7 +106,7 @@ func (l *load) fail(err error) {
 	}
 }
 
-// liveTrigger reads one from the server, so that it can be put back.
+// liveTrigger reads a trigger's definition from the server, so that the trigger can be put back.
 func (l *load) liveTrigger(ctx context.Context, name string) (*object, error) {
 	conn, err := l.session(ctx, "SET character_set_results = binary")
 	if err != nil {

@@ -53,11 +53,13 @@ func (d *dump) includes(e entry) bool {
 	return !d.gaps.lacks(e.kind.class())
 }
 
-// checkRights goes by the grants, since the server shows nothing of an object that the account may not see.
+// checkRights notes the kinds of object that the account may not read in full.
+// It goes by the grants, since the server hides an object that the account may not see.
 func (d *dump) checkRights(all catalog) {
 	lack := func(what kind, cure string) {
 		d.gaps.Kinds = append(d.gaps.Kinds, what)
-		d.missf("%s may not read all %ss of %q, so any that exist are left out; back up as root, or run %s", d.account, strings.ToLower(string(what)), d.name, cure)
+		d.missf("%s may not read all %ss of %q, so any that exist are left out; back up as root, or run %s",
+			d.account, strings.ToLower(string(what)), d.name, cure)
 	}
 	if !d.rights.on(d.name, "SELECT") {
 		lack(kindTable, d.grantCure(d.name, "SELECT"))

@@ -33,7 +33,7 @@ func (l *load) readOnly(value int) string {
 	return fmt.Sprintf("ALTER DATABASE %s READ ONLY = %d", identifier(l.name), value)
 }
 
-// relock makes the database read-only if the backup's was, or if a restore that failed has left it as it was.
+// relock makes the database read-only if it was so in the backup, or if it was so before a restore that failed without replacing its tables.
 func (l *load) relock(ctx context.Context) {
 	restored := l.err == nil && l.table == "" && strings.Contains(l.options, readOnlyMark)
 	if !restored && (!l.unlocked || l.touched) {

@@ -26,7 +26,8 @@ func (l *load) needsOthers() bool {
 
 // rehearse creates the objects of a group in its staging databases. It returns the views, each after those that it uses.
 func rehearse(ctx context.Context, group []*load) []*object {
-	if group = sound(group); len(group) == 0 {
+	group = sound(group)
+	if len(group) == 0 {
 		return nil
 	}
 	c := &creator{restore: group[0].restore}
@@ -34,7 +35,7 @@ func rehearse(ctx context.Context, group []*load) []*object {
 	for _, l := range group {
 		l.fail(l.rehearsePrograms(ctx, c))
 	}
-	// When a database drops out, the others have to work with its live objects in place of its staged ones.
+	// When one database fails, the others are rehearsed again, since they now have to work with its live objects instead of its staged ones.
 	for {
 		group = sound(group)
 		for _, l := range group {
@@ -86,8 +87,8 @@ func (l *load) checkSequences(ctx context.Context, group []*load) error {
 				continue
 			}
 			if err := l.exec(ctx, "SHOW CREATE SEQUENCE "+identifier(sequence.database, sequence.name)); err != nil {
-				return l.failure(fmt.Errorf("%s uses %s: %w", describe(kindTable, l.name, column.table), describe(kindSequence, sequence.database, sequence.name), err),
-					"restore that sequence first, or leave the table out with "+l.run.Options.ExcludeOption(l.name, column.table))
+				cause := fmt.Errorf("%s uses %s: %w", describe(kindTable, l.name, column.table), describe(kindSequence, sequence.database, sequence.name), err)
+				return l.failure(cause, "restore that sequence first, or leave the table out with "+l.run.Options.ExcludeOption(l.name, column.table))
 			}
 		}
 	}
@@ -120,19 +121,20 @@ func rehearseViews(ctx context.Context, c *creator, group []*load) (ordered []*o
 		}
 		return failures[view]
 	})
-	// A view of what was left out on purpose cannot exist without that, nor can a view of such a view.
+	// Skip the views that use something which was left out on purpose, and the views that use those views.
 	skipped := map[reference]bool{}
 	left, _ = untilStuck(left, func(view *object) error {
 		l := view.owner
 		absent := func(u use) bool { return skipped[u.what] || l.lacks(u) }
-		if !refused(failures[view], errNoDatabase, errNoTable, errNoRoutine, errInvalidView, errNoBuiltInFunction) || !slices.ContainsFunc(usesOf(view.statement, l.name), absent) {
+		if !refused(failures[view], errNoDatabase, errNoTable, errNoRoutine, errInvalidView, errNoBuiltInFunction) ||
+			!slices.ContainsFunc(usesOf(view.statement, l.name), absent) {
 			return errors.New("it has another cause")
 		}
 		skipped[reference{l.name, view.name.name()}] = true
 		l.run.Warnf("%s is not restored, since it uses something that was left out and that the server lacks (%v)", view.describe(), failures[view])
 		return nil
 	})
-	// A view that only lacks another view is not the cause, so it comes second.
+	// A view that only lacks another view is not the root cause, so other failures are reported first.
 	for _, consequence := range []bool{false, true} {
 		for _, view := range left {
 			if refused(failures[view], errNoTable) == consequence {

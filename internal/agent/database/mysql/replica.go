@@ -12,7 +12,7 @@ import (
 
 func (s *server) Replica() bool { return s.readOnly || len(s.channels) > 0 }
 
-// readRole also asks for the replication status, since replicas are often writable.
+// readRole finds out whether the server is a replica. It also asks for the replication status, since replicas are often writable.
 // Servers know one spelling or several, and not every user may ask.
 func (s *server) readRole(ctx context.Context) error {
 	readOnly, err := s.value(ctx, "SELECT @@read_only")

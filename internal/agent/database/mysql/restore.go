@@ -15,25 +15,25 @@ import (
 	"belay.dev/belay/internal/storage/streams"
 )
 
-// restore is one run's.
+// restore is the state of one call of Server.Restore.
 type restore struct {
 	*server
 	from     *streams.Reader
 	source   database.Manifest
 	contents *contents
 	rights   rights
-	// loads has one for each database that is restored, by its name in the backup.
+	// loads has an entry for each database that is restored, by its name in the backup.
 	loads map[string]*load
 
 	accounts []account
 	created  map[string]bool
-	// lenient sets up each session that creates something.
+	// lenient is the SET statement that sets up each session that creates something.
 	lenient string
 	// packetLimit is set if the server may refuse a statement as too long.
 	packetLimit int
 	// swapping lets one database be swapped at a time, since foreign keys may lead from one into another.
 	swapping sync.Mutex
-	// spooling is held by the database that has lanes.
+	// spooling is held by the one database whose rows are being loaded through scratch files (see lanes).
 	spooling sync.Mutex
 	// views are those that have been restored, each after those that it uses.
 	views []*object
@@ -54,7 +54,8 @@ func (s *server) Restore(ctx context.Context, from *streams.Reader, source datab
 	// A database is replaced as soon as it is loaded, so that the server needs room for only a few. One that needs another's objects waits.
 	_, _ = database.Each(ctx, names, s.run.Workers(), func(name string) error {
 		l := r.loads[name]
-		if l.err = l.stage(ctx); l.err != nil || !l.needsOthers() {
+		l.err = l.stage(ctx)
+		if l.err != nil || !l.needsOthers() {
 			r.replace(ctx, []*load{l})
 		}
 		return nil
@@ -97,8 +98,8 @@ func (r *restore) readBackup(ctx context.Context) (err error) {
 		case isSystem(name):
 			r.run.Warnf("%s belongs to the server, so it is not restored", describe(kindDatabase, name))
 		case taken:
-			return errs.New(errs.Ambiguous, "the backup has the databases %q and %q, which this server takes for one, so nothing was changed; leave one out with %s",
-				other, name, r.run.Options.ExcludeOption(name))
+			return errs.New(errs.Ambiguous, "the backup has the databases %q and %q, which this server takes for one, so nothing was changed; "+
+				"leave one out with %s", other, name, r.run.Options.ExcludeOption(name))
 		default:
 			r.loads[name], spellings[r.key(name)] = r.newLoad(name, stored[name]), name
 		}
@@ -140,7 +141,8 @@ func splitTable(given string, databases []string) (name, table string, err error
 	case len(databases) == 1:
 		return databases[0], given, nil
 	}
-	return "", "", errs.New(errs.NoMatch, "the option table is %q, so nothing was changed; write it as DATABASE.TABLE, with one of the backup's databases: %s", given, protocol.Some(databases, ", "))
+	return "", "", errs.New(errs.NoMatch, "the option table is %q, so nothing was changed; write it as DATABASE.TABLE, with one of the backup's databases: %s",
+		given, protocol.Some(databases, ", "))
 }
 
 func (r *restore) askConsent(ctx context.Context, names []string) (err error) {
@@ -182,7 +184,7 @@ func (r *restore) prepareServer(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	// The source has held its tables under this rule, so they are older than the rule.
+	// The source had this setting on, so any of its tables without a primary key predate the setting, and load only with it off.
 	if r.source.Settings[forcePrimaryKey] == "ON" {
 		if err := r.override(ctx, forcePrimaryKey, "0"); err != nil && !refused(err) {
 			return err
@@ -197,14 +199,15 @@ func (r *restore) leftOut(what reference) bool {
 		slices.Contains(r.contents.Gaps[database.Escape(what.database)].Tables, what.name)
 }
 
-// replace proves and swaps databases that are loaded, and removes what they no longer need. It leaves each one's failure in its err.
+// replace rehearses and swaps a group of loaded databases, and removes their working databases. It records each failure in that load's err.
 func (r *restore) replace(ctx context.Context, group []*load) {
 	views := rehearse(ctx, group)
 	// From here on an interruption would cost more than waiting for the end.
 	lasting := context.WithoutCancel(ctx)
 	r.swapping.Lock()
 	for _, l := range sound(group) {
-		if l.err = context.Cause(ctx); l.err == nil {
+		l.err = context.Cause(ctx)
+		if l.err == nil {
 			l.err = l.swap(lasting)
 		}
 	}

@@ -5,7 +5,7 @@ import "strings"
 // This file has the changes that make a definition work in the staging database.
 
 // pendingSequence stands in for the sequences in defaults until the swap, since a default names its sequence's database for good.
-// It is used up, so a client that inserts too early gets an error and no wrong number.
+// The sequence is exhausted, so a client that inserts too early gets an error instead of a wrong number.
 const pendingSequence = "belay_pending"
 
 // sequenceDefault is a column whose default has to be set after the swap.
@@ -33,7 +33,7 @@ func postponeSequences(create statement, live, staging string) (edits []edit, de
 	return edits, defaults
 }
 
-// qualifyParents points the foreign keys to tables that are not loaded at the live database.
+// qualifyParents returns the edits that point a foreign key at the live database if its parent table is not loaded.
 func qualifyParents(create statement, live string, loaded func(table string) bool) (edits []edit) {
 	for i, t := range create.tokens {
 		if !t.is("REFERENCES") {
@@ -67,7 +67,8 @@ func detach(create statement) (edits []edit) {
 // generalTablespace returns the shared tablespace of a MySQL table, which no dump creates, and the edit that takes the table out of it.
 func generalTablespace(create statement) (removal edit, name string) {
 	i := create.tokens.find(0, "TABLESPACE")
-	if name = create.tokens.at(i + 1).unquoted(); name == "" || name == "=" || strings.HasPrefix(name, "innodb_") {
+	name = create.tokens.at(i + 1).unquoted()
+	if name == "" || name == "=" || strings.HasPrefix(name, "innodb_") {
 		return edit{}, ""
 	}
 	return edit{create.tokens[i].from, create.tokens[i+1].to, "ENGINE=InnoDB"}, name
@@ -106,7 +107,7 @@ type use struct {
 	function bool
 }
 
-// usesOf relies on the form in which the server prints a view: every name is quoted, and tables are joined with JOIN.
+// usesOf lists what a view uses. It relies on the form in which the server prints a view: every name is quoted, and tables are joined with JOIN.
 func usesOf(view statement, database string) (uses []use) {
 	t, aliases := view.tokens, map[reference]reference{}
 	for i := view.name.next; i < len(t); i++ {

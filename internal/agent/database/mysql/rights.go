@@ -19,7 +19,8 @@ type grant struct {
 	literal bool
 }
 
-// parseGrant returns false for other lines, such as those for roles and proxies. It leaves out privileges on columns.
+// parseGrant parses a line of SHOW GRANTS.
+// It returns false for other kinds of line, such as those for roles and proxies, and leaves out privileges on columns.
 func parseGrant(line string) (grant, bool) {
 	t := tokenize(line, quoting{})
 	on := t.find(0, "ON")

@@ -65,7 +65,7 @@ func (c column) style() style {
 	return asHex
 }
 
-// storedColumns returns those that an INSERT has to give.
+// storedColumns returns the columns that an INSERT has to give values for.
 func storedColumns(all []column, history bool) []column {
 	stored := slices.DeleteFunc(slices.Clone(all), func(c column) bool {
 		return c.generated != "" && (!history || c.generated != rowStart && c.generated != rowEnd)
@@ -106,13 +106,14 @@ func (d *dump) writeRows(ctx context.Context, snapshot session, out *bufio.Write
 		return fmt.Errorf("reading %s: %w", describe(kindTable, d.name, table), err)
 	}
 	if insert.inexact {
-		d.run.Warnf("%s has JSON documents with values of BIT, BINARY or BLOB columns, which come back as the strings that the server prints for them", describe(kindTable, d.name, table))
+		d.run.Warnf("%s has JSON documents with values of BIT, BINARY or BLOB columns, which come back as the strings that the server prints for them",
+			describe(kindTable, d.name, table))
 	}
 	d.rows[table], d.longest = insert.rows, max(d.longest, insert.longest)
 	return nil
 }
 
-// eachRow prepares the query, since only then does the server send floating-point numbers as they are stored.
+// eachRow visits each row of a query. It prepares the query, since only then does the server send floating-point numbers as they are stored.
 func eachRow(ctx context.Context, conn sqldriver.ConnPrepareContext, query string, do func([]sqldriver.Value) error) error {
 	prepared, err := conn.PrepareContext(ctx, query)
 	if err != nil {
@@ -177,7 +178,8 @@ func (w *inserts) add(row []sqldriver.Value) error {
 		row = row[1:]
 	}
 	w.pending = append(w.pending, ')')
-	if w.rows++; len(w.pending) < insertSize {
+	w.rows++
+	if len(w.pending) < insertSize {
 		return nil
 	}
 	return w.flush()

@@ -46,8 +46,10 @@ func (s *scanner) next() bool {
 	for {
 		from := len(s.data)
 		if err := s.readLine(); err != nil {
-			if s.err = err; errors.Is(err, io.EOF) {
-				if s.err = nil; len(bytes.TrimSpace(s.data[s.start:])) > 0 {
+			s.err = err
+			if errors.Is(err, io.EOF) {
+				s.err = nil
+				if len(bytes.TrimSpace(s.data[s.start:])) > 0 {
 					s.err = errors.New("the dump ends in the middle of a statement")
 				}
 			}
@@ -68,7 +70,8 @@ func (s *scanner) next() bool {
 func (s *scanner) readLine() error {
 	for {
 		piece, err := s.in.ReadSlice('\n')
-		if s.data = append(s.data, piece...); !errors.Is(err, bufio.ErrBufferFull) {
+		s.data = append(s.data, piece...)
+		if !errors.Is(err, bufio.ErrBufferFull) {
 			return err
 		}
 	}
@@ -97,7 +100,8 @@ func (s *scanner) lex(line []byte) (commented bool) {
 		case isQuote(c):
 			s.quote = c
 		case c == '(':
-			if s.depth++; s.depth == 1 {
+			s.depth++
+			if s.depth == 1 {
 				s.groups++
 			}
 		case c == ')':

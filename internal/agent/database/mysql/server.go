@@ -119,7 +119,7 @@ func (s *server) Close() {
 	_, _ = s.pool.Close(), s.sessions.Close()
 }
 
-// key is the same for all spellings of a database's or a table's name that the server takes for one.
+// key normalises the name of a database or a table, so that names which the server treats as equal have the same key.
 func (s *server) key(name string) string {
 	if s.foldsNames {
 		return strings.ToLower(name)
@@ -153,7 +153,7 @@ func (s *server) session(ctx context.Context, statements ...string) (session, er
 	return opened, nil
 }
 
-// exec stops at the first statement that fails.
+// exec runs statements in order, and stops at the first that fails.
 func (l link) exec(ctx context.Context, statements ...string) error {
 	for _, statement := range statements {
 		if _, err := l.to.ExecContext(ctx, statement); err != nil {
@@ -163,7 +163,7 @@ func (l link) exec(ctx context.Context, statements ...string) error {
 	return nil
 }
 
-// query returns NULL as the empty string.
+// query returns all rows of a query, with NULL as the empty string.
 func (l link) query(ctx context.Context, query string, args ...any) ([][]string, error) {
 	_, rows, err := l.queryNamed(ctx, query, args...)
 	return rows, err

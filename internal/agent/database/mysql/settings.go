@@ -24,7 +24,7 @@ const (
 	// packetMargin is room for what the client and a restore add to a statement.
 	packetMargin = 16 << 10
 
-	// These two are no variables of the server's. The first lists the libraries of the plugins that tables or accounts may need.
+	// These two are not server variables. The first lists the libraries of the plugins that tables or accounts may need.
 	pluginsSetting        = "plugins"
 	nativePasswordSetting = "mysql_native_password"
 )
@@ -48,19 +48,21 @@ func (s *server) settings(ctx context.Context) (map[string]string, error) {
 			settings[nativePasswordSetting] = "ON"
 		}
 	}
-	if slices.Sort(libraries); len(libraries) > 0 {
+	slices.Sort(libraries)
+	if len(libraries) > 0 {
 		settings[pluginsSetting] = strings.Join(slices.Compact(libraries), " ")
 	}
 	return settings, err
 }
 
-// leniencies let a session create again what the server holds, although its rules have become stricter since, and keep it from adding to a table.
+// leniencies are session settings that let a restore recreate tables which the server's rules have since come to forbid.
+// They also keep the server from adding anything to a table's definition.
 var leniencies = []string{
 	"innodb_strict_mode = 0", "check_constraint_checks = 0", "sql_require_primary_key = 0", "restrict_fk_on_non_standard_key = 0",
 	"sql_generate_invisible_primary_key = 0", "explicit_defaults_for_timestamp = 1", "system_versioning_alter_history = KEEP",
 }
 
-// lenientSession returns the statement that makes those of the leniencies that the server knows and the account may set.
+// lenientSession returns a SET statement with the prelude and those of the leniencies that the server knows and the account may set.
 func (s *server) lenientSession(ctx context.Context, source map[string]string) (string, error) {
 	conn, err := s.session(ctx)
 	if err != nil {

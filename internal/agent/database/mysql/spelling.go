@@ -74,7 +74,8 @@ func (d *dump) spell(ctx context.Context, table string, c column) (found spellin
 	if err != nil {
 		return found, err
 	}
-	if found.members = values[1:]; c.mayHideDefault() {
+	found.members = values[1:]
+	if c.mayHideDefault() {
 		found.byDefault = values[0]
 	}
 	return found, nil

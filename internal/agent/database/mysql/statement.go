@@ -43,9 +43,9 @@ type statement struct {
 	// kind and name are those of what it creates, alters or fills.
 	kind kind
 	name path
-	// table is a trigger's.
+	// table is the table that a trigger belongs to.
 	table path
-	// rows is how many an INSERT has.
+	// rows is the number of rows in an INSERT.
 	rows int64
 	// placeholder marks the stand-in that a dump creates for a view until its tables exist.
 	placeholder bool
@@ -64,7 +64,8 @@ func (s *scanner) statement() statement {
 		return parse(string(text), s.quoting)
 	}
 	insert := parse(string(text[:min(len(text), insertHead)]), s.quoting)
-	if insert.rows = s.groups; insert.tokens.at(insert.name.next).is("(") {
+	insert.rows = s.groups
+	if insert.tokens.at(insert.name.next).is("(") {
 		insert.rows-- // the list of columns
 	}
 	return insert
@@ -87,7 +88,8 @@ func parse(text string, q quoting) statement {
 func (s *statement) parseObject() {
 	t := s.tokens
 	i := t.find(0, kindKeywords...)
-	if s.kind = kind(strings.ToUpper(t.at(i).text)); s.kind == kindPackage && t.at(i+1).is("BODY") {
+	s.kind = kind(strings.ToUpper(t.at(i).text))
+	if s.kind == kindPackage && t.at(i+1).is("BODY") {
 		s.kind, i = kindPackageBody, i+1
 	}
 	if t.at(i+1).is("IF") && t.at(i+2).is("NOT") {

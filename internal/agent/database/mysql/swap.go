@@ -72,7 +72,8 @@ func (l *load) checkLive(ctx context.Context, live catalog) error {
 	}
 	for _, kept := range live.of(kindTrigger) {
 		if !l.replaces(kept) && slices.ContainsFunc(l.objectsOf(kindTrigger), func(o *object) bool { return strings.EqualFold(o.name.name(), kept.name) }) {
-			return l.failure(fmt.Errorf("%s now belongs to the table %q, which stays", describe(kindTrigger, l.name, kept.name), kept.table), "drop that trigger, and restore again")
+			return l.failure(fmt.Errorf("%s now belongs to the table %q, which stays", describe(kindTrigger, l.name, kept.name), kept.table),
+				"drop that trigger, and restore again")
 		}
 	}
 	if !l.replacesOneTable(live) {
@@ -106,13 +107,13 @@ func (l *load) exchange(ctx context.Context, c *creator, outgoing catalog) (err 
 	if err := l.exec(ctx, "CREATE DATABASE IF NOT EXISTS "+identifier(l.name)+l.options, "CREATE DATABASE "+l.old); err != nil || len(moves) == 0 {
 		return err
 	}
-	// An open transaction would hold up the swap. For one table, the database's other users go on.
+	// An open transaction would hold up the swap, so the database's sessions are ended. A restore of one table leaves them running.
 	if l.table == "" {
 		if err := l.endSessions(ctx, l.name); err != nil {
 			return err
 		}
 	}
-	// With staging as its default, the session is ended by the next restore if this one is killed while it waits.
+	// Make staging the session's default database, so that the next restore ends the session if this restore is killed while the session waits.
 	if err := c.use(ctx, l.staging); err != nil {
 		return err
 	}

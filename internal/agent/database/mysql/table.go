@@ -47,7 +47,8 @@ func (l *load) keepCounter(ctx context.Context) error {
 	return conn.Close()
 }
 
-// counter reads the table's definition, since MySQL answers from a cache in information_schema. It is 0 for a table that has none.
+// counter returns the table's AUTO_INCREMENT, or 0 if it has none.
+// It reads the table's definition, since MySQL answers from a cache in information_schema.
 func (l *load) counter(ctx context.Context, database string) (uint64, error) {
 	rows, err := l.query(ctx, "SHOW CREATE TABLE "+identifier(database, l.table))
 	if err != nil {
@@ -78,7 +79,8 @@ func (l *load) warnOfOrphans(ctx context.Context) {
 		equal[k] = append(equal[k], "p."+identifier(row[6])+" = c."+identifier(row[3]))
 	}
 	for k := range filled {
-		orphans := fmt.Sprintf("FROM %s c WHERE %s AND NOT EXISTS (SELECT 1 FROM %s p WHERE %s)", k.child, strings.Join(filled[k], " AND "), k.parent, strings.Join(equal[k], " AND "))
+		orphans := fmt.Sprintf("FROM %s c WHERE %s AND NOT EXISTS (SELECT 1 FROM %s p WHERE %s)",
+			k.child, strings.Join(filled[k], " AND "), k.parent, strings.Join(equal[k], " AND "))
 		count, failure := l.value(ctx, "SELECT COUNT(*) "+orphans)
 		if failure != nil {
 			err = failure

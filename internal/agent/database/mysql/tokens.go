@@ -86,7 +86,7 @@ func isWordByte(c byte) bool {
 	return c >= 0x80 || c == '_' || c == '$' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
 }
 
-// at returns an empty token outside the statement.
+// at returns the token at an index, or an empty token if the index is outside the statement.
 func (t tokens) at(i int) token {
 	if i < 0 || i >= len(t) {
 		return token{}
@@ -157,7 +157,8 @@ func (t tokens) items(open int) (all []tokens) {
 		case depth == 1 && t[i].is(","):
 			all, first = append(all, t[first:i]), i+1
 		case t[i].is(")"):
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return append(all, t[first:i])
 			}
 		}
@@ -179,7 +180,7 @@ type edit struct {
 	text     string
 }
 
-// apply passes over an edit that lies within another.
+// apply returns the text with the edits made. It skips an edit that lies within another.
 func apply(text string, edits []edit) string {
 	var out strings.Builder
 	done := 0

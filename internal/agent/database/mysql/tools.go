@@ -36,7 +36,8 @@ func (s *server) findTools(ctx context.Context) (found tools, err error) {
 			return found, err
 		}
 	}
-	return found, errs.New(errs.ToolUnusable, "the server is %s %s, and %[1]s's own client and dump program are not on PATH; install them, or in a cluster use --option image=IMAGE", s.flavor, s.version)
+	return found, errs.New(errs.ToolUnusable, "the server is %s %s, and %[1]s's own client and dump program are not on PATH; "+
+		"install them, or in a cluster use --option image=IMAGE", s.flavor, s.version)
 }
 
 var threeNumbers = regexp.MustCompile(`(\d+)\.(\d+)\.\d+`)

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// createView also works while the definer of a function in the view may not execute that function, which MySQL checks.
+// createView creates a view, even if the definer of a function in the view may not execute that function, which MySQL checks.
 // A definer has no rights in a staging database, and a new account has none until the end.
 func (c *creator) createView(ctx context.Context, database string, view *object, edits ...edit) error {
 	edits = append(edits, orReplace(view.statement)...)
@@ -54,7 +54,7 @@ func (c *creator) createViews(ctx context.Context, views []*object) {
 	c.views = append(c.views, views...)
 }
 
-// refreshViews creates them once more. MySQL shows no columns for a view that was made while a definer lacked a grant.
+// refreshViews creates the restored views once more. MySQL shows no columns for a view that was made while a definer lacked a grant.
 func (r *restore) refreshViews(ctx context.Context) error {
 	c := &creator{restore: r}
 	defer c.close()

@@ -13,7 +13,8 @@ import (
 	"belay.dev/belay/internal/storage/streams"
 )
 
-// lastingKeys is the one table of a database in the manifest. Keys that expire are not counted, since a drill may come after that.
+// lastingKeys is the table name under which the manifest counts a database's keys.
+// Keys with an expiry are not counted, since they may be gone by the time of a drill.
 const lastingKeys = "the set of keys without an expiry"
 
 // Backup passes the snapshot from the server to the repository, and checks it on the way.
@@ -36,11 +37,13 @@ func (s *server) Backup(ctx context.Context, to *streams.Writer, manifest *datab
 	for number, each := range found.databases {
 		manifest.SetRows(strconv.Itoa(number), map[string]int64{lastingKeys: each.lasting})
 		if each.marked {
-			s.run.Warnf("the database %d holds what an interrupted restore has left, and is in the backup; finish that restore with `belay retry`, or empty the database", number)
+			s.run.Warnf("the database %d holds what an interrupted restore has left, and is in the backup; "+
+				"finish that restore with `belay retry`, or empty the database", number)
 		}
 	}
 	if limit := manifest.Settings[settingLongestWord]; limit == "" && found.largest > defaultLongestWord {
-		s.run.Warnf("a key has %d bytes, and a restore can send that only if it may use CONFIG, or if %s and %s are higher", found.largest, settingLongestWord, settingQueryBuffer)
+		s.run.Warnf("a key has %d bytes, and a restore can send that only if it may use CONFIG, or if %s and %s are higher",
+			found.largest, settingLongestWord, settingQueryBuffer)
 	}
 	return nil
 }
@@ -66,7 +69,8 @@ func (s *server) describe(manifest *database.Manifest) error {
 	return err
 }
 
-// copySnapshot returns no contents for a snapshot whose format is too new to follow. Its checksum has been checked all the same.
+// copySnapshot copies the server's snapshot to out, and returns what it holds.
+// It returns no contents if the format is too new to parse, but still checks the checksum.
 func (s *server) copySnapshot(out io.Writer) (*contents, error) {
 	snapshot, err := s.requestSnapshot()
 	if err != nil {

@@ -29,7 +29,7 @@ func (r *restore) loadBeside(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A server that evicts would pay for an estimate that is too low with its live keys.
+	// If the memory estimate is too low, a server with an eviction policy evicts live keys. A rehearsal corrects the estimate first.
 	if about.number(settingMemory) > 0 && about["maxmemory_policy"] != "noeviction" {
 		if err := r.rehearse(ctx, true); err != nil {
 			return err
@@ -109,7 +109,7 @@ func (r *restore) stage(ctx context.Context, spares map[int]int, ceiling int64) 
 	return err
 }
 
-// withdraw takes only the backup's keys out of a spare database, which a client has begun to use.
+// withdraw removes the backup's keys, and no others, from a spare database that a client has begun to use.
 func (r *restore) withdraw(ctx context.Context, number, spare int) error {
 	r.leftovers = slices.DeleteFunc(r.leftovers, func(other int) bool { return other == spare })
 	if err := errors.Join(r.unload(ctx, map[int]int{number: spare}), r.use(spare)); err != nil {
@@ -118,10 +118,11 @@ func (r *restore) withdraw(ctx context.Context, number, spare int) error {
 	if err := r.exec("DEL", marker); err != nil {
 		return err
 	}
-	return errs.New(errs.InUse, "a client has written to the database %d, which was empty and held a copy for the restore, so nothing was changed; stop the clients, and restore again", spare)
+	return errs.New(errs.InUse, "a client has written to the database %d, which was empty and held a copy for the restore, so nothing was changed; "+
+		"stop the clients, and restore again", spare)
 }
 
-// swap leaves the old keys in the spare databases, and the markers with them.
+// swap exchanges the live databases with the spare ones in one transaction. The spare ones then hold the old keys and the markers.
 func (r *restore) swap(spares map[int]int) error {
 	var commands [][]any
 	for _, number := range slices.Sorted(maps.Keys(spares)) {
@@ -156,7 +157,7 @@ func (r *restore) swap(spares map[int]int) error {
 
 var errStagingGone = errors.New("a client has emptied a database that held a copy for the restore")
 
-// checkMarker also makes the transaction fail if the marker goes before that.
+// checkMarker checks that a spare database still has its marker, and watches the marker so that the swap fails if a client removes it.
 func (r *restore) checkMarker(spare int) error {
 	if err := r.use(spare); err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 	"belay.dev/belay/internal/agent/database"
 )
 
-// clientName tells Belay's connections from the application's in CLIENT LIST.
+// clientName distinguishes Belay's connections from the application's in CLIENT LIST.
 const clientName = "belay"
 
 // endpoint is all that it takes to log in to one server.
@@ -79,18 +79,18 @@ func (c *conn) logIn(login database.Login) (err error) {
 
 func (c *conn) do(command string, args ...any) (any, error) { return c.driver.Do(command, args...) }
 
-// exec is for a command whose reply says nothing.
+// exec runs a command, and discards its reply.
 func (c *conn) exec(command string, args ...any) error {
 	_, err := c.do(command, args...)
 	return err
 }
 
-// doBriefly is for the login, so that a host which does not answer is passed over.
+// doBriefly runs a command of the login with a timeout, so that a host which does not answer is skipped.
 func (c *conn) doBriefly(command string, args ...any) (any, error) {
 	return redigo.DoWithTimeout(c.driver, loginTimeout, command, args...)
 }
 
-// refused tells an error that the server has replied from one of the connection.
+// refused reports whether err is an error reply from the server, as opposed to a failure of the connection.
 func refused(err error) bool {
 	_, isReply := errors.AsType[redigo.Error](err)
 	return isReply
@@ -100,7 +100,7 @@ func refusedWith(err error, text string) bool {
 	return refused(err) && strings.Contains(err.Error(), text)
 }
 
-// unlessRefused is for a command that the server may lack or forbid.
+// unlessRefused returns err unless it is an error reply from the server. It is for commands that the server may lack or forbid.
 func unlessRefused(err error) error {
 	if refused(err) {
 		return nil
@@ -108,7 +108,7 @@ func unlessRefused(err error) error {
 	return err
 }
 
-// request writes commands past the driver. A bufio.Writer keeps its first error, so only Flush has to be checked.
+// request writes commands directly to the socket. A bufio.Writer keeps its first error, so only Flush has to be checked.
 type request struct{ *bufio.Writer }
 
 func (r request) head(kind byte, number int64) {

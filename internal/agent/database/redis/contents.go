@@ -28,14 +28,14 @@ type contents struct {
 }
 
 type databaseContents struct {
-	// lasting keys have no expiry. Fading ones have none either, but are hashes with fields that have.
+	// lasting counts the keys that never expire. fading counts the hashes that have no expiry themselves, but have fields that expire.
 	all, lasting, fading int64
 	largest, weight      int64
-	// large has the size of each large value, by its key's name, since RESTORE has to state that first.
+	// large has the size of each large value by its key's name, since RESTORE has to send the size before the value.
 	large map[string]int64
 	// ofModule means that some values belong to a module.
 	ofModule bool
-	// marked means that the database had a marker.
+	// marked means that the database had the marker key of an unfinished restore.
 	marked bool
 }
 

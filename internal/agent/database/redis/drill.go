@@ -70,7 +70,8 @@ func splitCommand(line string) (words []string, err error) {
 	for line = strings.TrimSpace(line); line != ""; line = strings.TrimSpace(line) {
 		end := strings.IndexAny(line+" ", " \t\r\n\"'")
 		word := line[:end]
-		if line = line[end:]; strings.HasPrefix(line, `"`) || strings.HasPrefix(line, "'") {
+		line = line[end:]
+		if strings.HasPrefix(line, `"`) || strings.HasPrefix(line, "'") {
 			var quoted string
 			if quoted, line, err = cutQuoted(line); err != nil {
 				return nil, err

@@ -12,7 +12,8 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// chooseEmptying finds a way to empty a database, with arguments that the server can only object to, or that name no key.
+// chooseEmptying finds out which commands the user may empty a database with.
+// Its probes delete nothing: their arguments are invalid, or name a key that does not exist.
 func (r *restore) chooseEmptying() error {
 	indexes, err := r.searchIndexes()
 	if err != nil {
@@ -20,7 +21,8 @@ func (r *restore) chooseEmptying() error {
 	}
 	r.indexed = indexes > 0
 	// Bitnami's chart disables FLUSHDB.
-	if r.flushes = !r.indexed && refusedWith(r.exec("FLUSHDB", "NEVER"), "syntax error"); r.flushes {
+	r.flushes = !r.indexed && refusedWith(r.exec("FLUSHDB", "NEVER"), "syntax error")
+	if r.flushes {
 		return nil
 	}
 	trial, err := r.trialName()
@@ -28,7 +30,8 @@ func (r *restore) chooseEmptying() error {
 		return err
 	}
 	if err = errors.Join(r.exec("SCAN", 0, "COUNT", 1), r.exec("UNLINK", trial)); refused(err) {
-		return errs.New(errs.CommandFailed, "the server does not let the user delete keys (%v), so nothing was changed; allow it FLUSHDB, or SCAN and UNLINK", err)
+		return errs.New(errs.CommandFailed, "the server does not let the user delete keys (%v), so nothing was changed; allow it FLUSHDB, or SCAN and UNLINK",
+			err)
 	}
 	return err
 }
@@ -46,8 +49,8 @@ func (r *restore) empty(number int) error {
 	return nil
 }
 
-// sweep deletes a marker last, so that what a kill leaves is still known as a leftover.
-// It names one key to a command, since a cluster refuses several of different slots.
+// sweep empties the selected database key by key. It deletes the marker last, so that the next restore still recognises a leftover after a kill.
+// Each command names one key, since a cluster refuses a command whose keys are in different slots.
 func (r *restore) sweep() error {
 	for cursor := "0"; ; {
 		next, names, err := r.scanKeys(cursor)
@@ -61,11 +64,13 @@ func (r *restore) sweep() error {
 		if err := r.exec("DBSIZE"); err != nil {
 			return err
 		}
-		if cursor = next; cursor == "0" {
+		cursor = next
+		if cursor == "0" {
 			break
 		}
 	}
-	if err := r.exec("UNLINK", marker); !r.clustered() { // in a cluster its slot may be another node's
+	err := r.exec("UNLINK", marker)
+	if !r.clustered() { // in a cluster its slot may be another node's
 		return err
 	}
 	return nil

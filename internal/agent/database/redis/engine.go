@@ -85,7 +85,7 @@ type server struct {
 	private *database.PrivateServer
 	// restored is what the last Restore has loaded.
 	restored *contents
-	// counting lets calls of Rows take turns on the connection.
+	// counting serialises the calls of Rows, which share the connection.
 	counting sync.Mutex
 }
 
@@ -97,7 +97,8 @@ func open(ctx context.Context, run *database.Run, at endpoint) (*server, error) 
 	about, err := parseInfo(c.doBriefly("INFO"))
 	switch {
 	case refusedWith(err, "NOPERM"):
-		err = errs.New(errs.CommandFailed, "the user has logged in, and lacks a right (%v); allow it +info +sync +replconf for a backup, or ~* +info +select +restore +flushdb +function for a restore", err)
+		err = errs.New(errs.CommandFailed, "the user has logged in, and lacks a right (%v); "+
+			"allow it +info +sync +replconf for a backup, or ~* +info +select +restore +flushdb +function for a restore", err)
 	case err != nil:
 	case about["loading"] == "1":
 		err = fmt.Errorf("%w: it is loading its data", database.ErrStarting)
@@ -122,10 +123,11 @@ func (s *server) version() string {
 	return "Redis " + s.about["redis_version"]
 }
 
-// checkNamed keeps one node of a cluster from passing for all of it.
+// checkNamed refuses a node of a cluster unless the user has named it, so that one node is not mistaken for the whole cluster.
 func (s *server) checkNamed() error {
 	if s.clustered() && cmp.Or(s.run.Options.All["pod"], s.run.Env["OPT_HOST"]) == "" {
-		return errs.New(errs.CommandFailed, "this is one node of a Redis Cluster, which holds only a part of the keys; take each primary by itself with --option pod=NAME or --option host=HOST")
+		return errs.New(errs.CommandFailed, "this is one node of a Redis Cluster, which holds only a part of the keys; "+
+			"take each primary by itself with --option pod=NAME or --option host=HOST")
 	}
 	return nil
 }

@@ -6,13 +6,14 @@ import (
 	redigo "github.com/gomodule/redigo/redis"
 )
 
-// hasFunctions is false for a server that is older than they are, or that does not show them.
+// hasFunctions reports whether the server has function libraries. It is false if the server is too old for functions, or refuses to list them.
 func (c *conn) hasFunctions() (bool, error) {
 	libraries, err := redigo.Values(c.do("FUNCTION", "LIST"))
 	return len(libraries) > 0, unlessRefused(err)
 }
 
-// checkFunctions sends no payload. A server that objects to that, or is only full, has let the command pass.
+// checkFunctions checks that the user may run FUNCTION RESTORE, by sending an empty payload.
+// A server that objects to the payload, or is out of memory, has allowed the command.
 func (r *restore) checkFunctions() error {
 	if !r.whole() || r.wanted.functions == nil {
 		return nil

@@ -27,7 +27,7 @@ func parseInfo(reply any, err error) (info, error) {
 
 func (c *conn) info() (info, error) { return parseInfo(c.do("INFO")) }
 
-// number is 0 for a field that the server lacks.
+// number returns a numeric field, or 0 if the server lacks the field.
 func (i info) number(name string) int64 { return number(i[name]) }
 
 func number(text string) int64 {
@@ -60,7 +60,7 @@ func (i info) dataMemory() int64 {
 	return max(memory, 0)
 }
 
-// searchIndexes is 0 on a server without a search module.
+// searchIndexes counts the server's search indexes. It returns 0 on a server without a search module.
 func (c *conn) searchIndexes() (int, error) {
 	names, err := redigo.Values(c.do("FT._LIST"))
 	return len(names), unlessRefused(err)

@@ -32,7 +32,7 @@ func (r *restore) loadInPlace(ctx context.Context) error {
 	return err
 }
 
-// inPlace sends each database to the one of its own number.
+// inPlace maps each database of the backup to the server's database with the same number.
 func (r *restore) inPlace() map[int]int {
 	same := map[int]int{}
 	for number := range r.wanted.databases {
@@ -41,11 +41,13 @@ func (r *restore) inPlace() map[int]int {
 	return same
 }
 
-// keptMemory is what the server still uses once the old keys are gone. It does not say what each database takes, so that goes by their keys.
+// keptMemory estimates what the server still uses once the old keys are gone.
+// The server does not report memory by database, so the estimate goes by the number of keys.
 func (r *restore) keptMemory(about info) int64 {
 	var all, replaced float64
 	for number, keys := range about.keyspace() {
-		if all += float64(keys.all); r.replaces(number) {
+		all += float64(keys.all)
+		if r.replaces(number) {
 			replaced += float64(keys.all)
 		}
 	}

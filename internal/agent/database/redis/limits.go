@@ -8,14 +8,14 @@ const (
 	defaultLongestWord = 512 << 20
 	// headroom is for the commands on their way, and what else a server allocates meanwhile.
 	headroom = 2 << 20
-	// blindRoom is how much a server is trusted to have to spare, if its limit is not known.
+	// blindRoom is how much free memory a server is assumed to have if its limit is not known.
 	blindRoom = 32 << 20
-	// highestContainerPID is a guess: a server with a lower process id has a namespace of its own.
+	// highestContainerPID is a heuristic: a server with a process id up to this is assumed to run in a container's PID namespace.
 	highestContainerPID = 100
 )
 
 // admitLargest raises the limits on the size of a command, since RESTORE takes a whole key at once.
-// If the server does not show them, the rehearsal or the staging finds out.
+// If the server does not show the limits, a key that is too large fails the rehearsal or the load into the spare databases.
 func (r *restore) admitLargest() error {
 	if r.wanted.largest < largeValue { // neither can be set lower
 		return nil
@@ -30,7 +30,8 @@ func (r *restore) admitLargest() error {
 			err = r.raise(name, now, needed)
 		}
 		if refused(err) {
-			return errs.New(errs.CommandFailed, "the backup has a key of %d bytes, which is too large for the server (%v), so nothing was changed; set %s to %d or more, or allow the user CONFIG SET", r.wanted.largest, err, name, needed)
+			return errs.New(errs.CommandFailed, "the backup has a key of %d bytes, which is too large for the server (%v), so nothing was changed; "+
+				"set %s to %d or more, or allow the user CONFIG SET", r.wanted.largest, err, name, needed)
 		} else if err != nil {
 			return err
 		}
@@ -38,7 +39,7 @@ func (r *restore) admitLargest() error {
 	return nil
 }
 
-// estimateMemory shares out what the data took in its source, if that was recorded.
+// estimateMemory estimates the memory for the wanted keys as their share of what all keys took on the source server, if the backup recorded that.
 func estimateMemory(all, wanted *contents, recorded int64) int64 {
 	if recorded == 0 || all.weight == 0 {
 		return wanted.weight
@@ -50,7 +51,7 @@ func estimateMemory(all, wanted *contents, recorded int64) int64 {
 func peakMemory(memory, largest int64) int64 { return memory + memory/8 + largest + headroom }
 
 // memoryCeiling is how much memory a server can use with no danger to its keys. Without maxmemory, a server in a container
-// has a limit that it does not know of, and is killed there. So it is trusted only with a little more than it has had.
+// is killed at a limit that it does not know of. So its ceiling is the larger of its past peak and a little more than it uses now.
 func memoryCeiling(about info, inPod bool) int64 {
 	switch {
 	case about.number(settingMemory) > 0:
@@ -62,14 +63,15 @@ func memoryCeiling(about info, inPod bool) int64 {
 }
 
 // admitMemory refuses a backup that does not fit below maxmemory once the old keys are gone. kept is the memory that stays in use.
-// It makes room for one that just fits, as that of a full cache does, and for the rehearsal on a server that is full.
+// It raises maxmemory for a backup that only just fits, such as that of a full cache, and for the rehearsal on a server that is full.
 func (r *restore) admitMemory(about info, kept int64) error {
 	limit, needed := about.number(settingMemory), kept+r.memory
 	if limit == 0 {
 		return nil
 	}
 	loading, rehearsing := kept+peakMemory(r.memory, r.wanted.largest), about.number("used_memory")+peakMemory(0, 2*r.wanted.largest)
-	tooSmall := errs.New(errs.CommandFailed, "the backup needs about %d bytes of memory to load, and maxmemory is %d, so nothing was changed; raise it", loading, limit)
+	tooSmall := errs.New(errs.CommandFailed, "the backup needs about %d bytes of memory to load, and maxmemory is %d, so nothing was changed; raise it",
+		loading, limit)
 	if needed > limit+limit/10 {
 		return tooSmall
 	}

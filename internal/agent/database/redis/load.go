@@ -11,7 +11,7 @@ import (
 )
 
 // pass reads the backup once, and calls send for each key of the databases in into.
-// It has a connection of its own, since one that fails is left in the middle of a command.
+// It opens its own connection, since a failure leaves the connection in the middle of a command.
 func (r *restore) pass(ctx context.Context, into map[int]int, afterBatch func() error, send func(*pipeline, keyReader, *rdb.Key) error) error {
 	c, err := r.endpoint.dial(ctx)
 	if err != nil {
@@ -50,7 +50,8 @@ func (r *restore) load(ctx context.Context, into map[int]int, afterBatch func() 
 	defer r.source.loaded(1)
 	err = r.pass(ctx, into, afterBatch, func(p *pipeline, keys keyReader, key *rdb.Key) error {
 		sent[key.Database]++
-		if count++; count%(total/progressSteps+1) == 0 {
+		count++
+		if count%(total/progressSteps+1) == 0 {
 			r.source.loaded(float64(count) / float64(total))
 		}
 		_, err := p.restore(keys, key.Name, key.Expiry, r.largeSize(key), loadOptions(key)...)
@@ -69,14 +70,15 @@ func (r *restore) load(ctx context.Context, into map[int]int, afterBatch func() 
 	for _, number := range r.wanted.numbers() {
 		held, lasting := after.keyspace()[into[number]].all, r.wanted.databases[number].lasting
 		if held < lasting {
-			return nil, errs.New(errs.Disturbed, "the database %d has %d keys after the load, and should have at least %d; stop the clients, and restore again", into[number], held, lasting)
+			return nil, errs.New(errs.Disturbed, "the database %d has %d keys after the load, and should have at least %d; stop the clients, and restore again",
+				into[number], held, lasting)
 		}
 		r.run.Logf("Loaded %d keys of the database %d.", sent[number], number)
 	}
 	return sent, nil
 }
 
-// largeSize is 0 for a value that is not large.
+// largeSize returns the size of a key's value if the value is too large to hold in memory, and otherwise 0.
 func (r *restore) largeSize(key *rdb.Key) int64 {
 	return r.wanted.databases[key.Database].large[string(key.Name)]
 }

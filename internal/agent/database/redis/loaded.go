@@ -14,7 +14,7 @@ import (
 	"belay.dev/belay/internal/agent/database/redis/rdb"
 )
 
-// openLoaded lets the server's own program read a snapshot that the package rdb cannot follow.
+// openLoaded has a private server load a snapshot that the package rdb cannot parse.
 func openLoaded(ctx context.Context, run *database.Run, manifest database.Manifest, path string) (*source, error) {
 	copied, err := startPrivate(ctx, run, manifest, filepath.Base(path))
 	if err != nil {
@@ -70,7 +70,8 @@ func (r *loadedReader) Next() (*rdb.Key, error) {
 			}
 		}
 		name := r.names[0]
-		if r.names = r.names[1:]; r.seen[name] {
+		r.names = r.names[1:]
+		if r.seen[name] {
 			continue
 		}
 		r.seen[name] = true
@@ -105,7 +106,8 @@ func (r *loadedReader) fetch(name string) (exists bool, err error) {
 	replies, err := redigo.Values(r.do(""))
 	var kind string
 	var expiry int64
-	if r.value = nil; err == nil {
+	r.value = nil
+	if err == nil {
 		_, err = redigo.Scan(replies, &kind, &expiry, &r.value)
 	}
 	// Any hash may have fields that expire, and any type that is not known here may be a module's.
@@ -116,7 +118,7 @@ func (r *loadedReader) fetch(name string) (exists bool, err error) {
 	return r.value != nil, lostTemporary(err)
 }
 
-// lostTemporary keeps the io.EOF of a connection from passing for the end of the keys.
+// lostTemporary keeps the io.EOF of a lost connection from being mistaken for the end of the keys.
 func lostTemporary(err error) error {
 	if err == nil {
 		return nil

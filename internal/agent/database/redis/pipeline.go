@@ -12,7 +12,7 @@ import (
 	"belay.dev/belay/internal/agent/database/redis/rdb"
 )
 
-// A batch ends at either of these. The server works on one batch while the next is written.
+// A batch ends when it reaches either of these limits. The server works on one batch while the next is written.
 const (
 	batchCommands = 1000
 	batchWeight   = 1 << 20
@@ -22,10 +22,10 @@ const (
 type pipeline struct {
 	*conn
 	out request
-	// sent and written have the database of each command whose reply is due, in the batch before and in this one.
+	// sent and written have the database of each command that awaits its reply: sent for the previous batch, and written for the current one.
 	sent, written []int
 	weight        int64
-	// database is the backup's number for what is being written.
+	// database is the number, in the backup, of the database whose keys are being written.
 	database int
 	value    bytes.Buffer
 	// afterBatch may stop the work with an error.
@@ -36,7 +36,7 @@ func newPipeline(c *conn) *pipeline {
 	return &pipeline{conn: c, out: request{bufio.NewWriterSize(c.socket, bufferSize)}}
 }
 
-// keyRefusal is an error that the server has replied to a key. It does not name the key, which may be a secret such as a session's.
+// keyRefusal is the server's error reply to a command for one key. It does not name the key, which may be a secret such as a session id.
 type keyRefusal struct {
 	database int
 	reply    error
@@ -49,7 +49,7 @@ func (e *keyRefusal) Error() string {
 
 func (e *keyRefusal) Unwrap() error { return e.reply }
 
-// command writes one that has a key's name as its only argument.
+// command writes a command whose only argument is a key's name.
 func (p *pipeline) command(verb string, name []byte) error {
 	p.out.begin(2)
 	p.out.words(verb)
@@ -145,7 +145,7 @@ func (p *pipeline) each(keys keyReader, into map[int]int, send func(*rdb.Key) er
 			continue
 		}
 		if target != selected {
-			// This waits for the reply, since after a SELECT that failed the keys would go into the database before.
+			// Wait for the reply to SELECT, since after a failed one the keys would go into the previous database.
 			if err := p.drain(); err != nil {
 				return err
 			}
@@ -160,7 +160,7 @@ func (p *pipeline) each(keys keyReader, into map[int]int, send func(*rdb.Key) er
 	}
 }
 
-// use selects a database. A cluster or a user that may not select is in 0 already.
+// use selects a database unless it is selected already. So database 0 also works in a cluster, and for a user who may not run SELECT.
 func (c *conn) use(database int) error {
 	if c.selected == database {
 		return nil

@@ -16,11 +16,12 @@ import (
 const (
 	// officialModules is where the official image keeps the modules for JSON and the like.
 	officialModules = "/usr/local/lib/redis/modules/*.so"
-	// unknownDatabases is for a backup that does not say how many its server had.
+	// unknownDatabases is the number of databases to configure if the backup does not say how many its server had.
 	unknownDatabases = "4096"
 )
 
-// startPrivate starts a server that has no port, with the source's settings. It loads the snapshot of that name in the scratch folder, if there is one.
+// startPrivate starts a server that has no port, with the source's settings.
+// The server loads the named snapshot from the scratch directory, if that file exists.
 func startPrivate(ctx context.Context, run *database.Run, source database.Manifest, snapshot string) (*server, error) {
 	programs := []string{"redis-server", "valkey-server"}
 	if strings.HasPrefix(source.Version, "Valkey") {
@@ -30,7 +31,7 @@ func startPrivate(ctx context.Context, run *database.Run, source database.Manife
 	if err != nil {
 		return nil, err
 	}
-	// A socket's path has to be short, so the worker enters the folder as well.
+	// A socket's path has to be short, so the worker changes into the directory and uses a relative path.
 	if err := os.Chdir(run.Scratch); err != nil {
 		return nil, err
 	}
@@ -56,7 +57,7 @@ func startPrivate(ctx context.Context, run *database.Run, source database.Manife
 	return start(args)
 }
 
-// settingArgs takes only known names, so a manifest cannot make the server do anything else.
+// settingArgs turns the recorded settings into arguments. It takes only known names, so a manifest cannot make the server do anything else.
 func settingArgs(source database.Manifest) []string {
 	args := []string{"--" + settingDatabases, cmp.Or(source.Settings[settingDatabases], unknownDatabases)}
 	for _, name := range drilledSettings {

@@ -11,10 +11,10 @@ import (
 	"belay.dev/belay/internal/agent/database/redis/rdb"
 )
 
-// samples is how many keys a rehearsal weighs.
+// samples is how many keys a rehearsal measures the memory of.
 const samples = 256
 
-// rehearse sends every value under a name of its own, and with an expiry in the past. The server then decodes it in full, and stores nothing.
+// rehearse sends every value under an unused key name, with an expiry in the past. The server then decodes the value in full, and stores nothing.
 // With weigh it also corrects the estimate of memory, since this server may store keys less tightly than the source did.
 func (r *restore) rehearse(ctx context.Context, weigh bool) error {
 	if r.rehearsed {
@@ -37,7 +37,8 @@ func (r *restore) rehearse(ctx context.Context, weigh bool) error {
 		large := r.largeSize(key)
 		size, err := p.restore(keys, trial, longAgo, large, "ABSTTL")
 		steps := (passed+size.Weight)/step - passed/step
-		if passed += size.Weight; err != nil || !weigh || steps == 0 {
+		passed += size.Weight
+		if err != nil || !weigh || steps == 0 {
 			return err
 		}
 		usage := size.Weight
@@ -52,7 +53,7 @@ func (r *restore) rehearse(ctx context.Context, weigh bool) error {
 	return err
 }
 
-// weighHeld stores the last value for a moment. It returns 0 if the server does not say what that takes.
+// weighHeld stores the last value for a moment, and returns the memory that it takes, or 0 if the server does not say.
 func (p *pipeline) weighHeld(name string) (int64, error) {
 	if err := p.drain(); err != nil {
 		return 0, err
@@ -75,7 +76,7 @@ func (r *restore) trialName() (string, error) {
 	if !r.clustered() {
 		return base, nil
 	}
-	// This finds even a single slot among the 16384, but for one time in 200000.
+	// This many random names hit a node that serves only one of the 16384 slots, except about once in 200000 times.
 	const batches = 200
 	var refusal error
 	for batch := range batches {
@@ -88,7 +89,8 @@ func (r *restore) trialName() (string, error) {
 			return "", err
 		}
 		for i, reply := range replies {
-			if refusal, _ = reply.(error); refusal == nil {
+			refusal, _ = reply.(error)
+			if refusal == nil {
 				return name(i), nil
 			}
 		}

@@ -21,9 +21,9 @@ type restore struct {
 	manifest database.Manifest
 	// wanted is the part of the backup that is to be loaded.
 	wanted *contents
-	// memory is an estimate of what that takes in the server.
+	// memory is an estimate of what the wanted keys take in the server.
 	memory int64
-	// leftovers are the databases in which an earlier restore has staged.
+	// leftovers are the spare databases that this restore or an earlier one has used, and that still have to be emptied.
 	leftovers []int
 	// indexed means that the server has search indexes, which FLUSHDB drops and SWAPDB leaves stale.
 	indexed bool
@@ -61,7 +61,7 @@ func (s *server) Restore(ctx context.Context, from *streams.Reader, manifest dat
 	return restored, nil
 }
 
-// whole means that the restore also replaces the functions, and empties the databases that the backup lacks.
+// whole reports whether the whole server is restored. The restore then also replaces the functions, and empties the databases that the backup lacks.
 func (r *restore) whole() bool { return r.run.Options.Database == "" }
 
 // replaces reports whether a database of the server is to become as in the backup.
@@ -77,16 +77,18 @@ func (r *restore) excluded(number int) bool {
 	return slices.Contains(r.manifest.Excluded, name) || r.run.Options.Excludes(name)
 }
 
-// prepare finds what would stop the load whatever the keys are. It changes nothing without consent.
+// prepare checks for obstacles that do not depend on the keys' values, such as missing rights. It changes nothing without consent.
 func (r *restore) prepare() error {
 	r.wanted = r.source.only(r.replaces)
 	if !r.whole() && len(r.wanted.databases) == 0 {
-		return errs.New(errs.NoMatch, "the backup has no keys in the database %s, so nothing was changed; it has some in: %s", r.run.Options.Database, strings.Trim(fmt.Sprint(r.source.numbers()), "[]"))
+		return errs.New(errs.NoMatch, "the backup has no keys in the database %s, so nothing was changed; it has some in: %s",
+			r.run.Options.Database, strings.Trim(fmt.Sprint(r.source.numbers()), "[]"))
 	}
 	r.memory = estimateMemory(r.source.contents, r.wanted, number(r.manifest.Settings[dataMemory]))
 	for _, number := range r.wanted.numbers() {
 		if err := r.use(number); refused(err) {
-			return errs.New(errs.CommandFailed, "the server has no database %d (%v), so nothing was changed; raise its setting \"databases\", and allow the user SELECT", number, err)
+			return errs.New(errs.CommandFailed, "the server has no database %d (%v), so nothing was changed; "+
+				"raise its setting \"databases\", and allow the user SELECT", number, err)
 		} else if err != nil {
 			return err
 		}
@@ -150,7 +152,7 @@ func (r *restore) emptyOthers(loaded map[int]int) error {
 	return err
 }
 
-// explain says in which state a failure has left the server, and the cure.
+// explain adds to an error the state in which the server is left, and how to fix the cause.
 func (r *restore) explain(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
@@ -176,7 +178,8 @@ func (r *restore) cure(err error) string {
 	case refused(err):
 		return "remove that cause"
 	case r.wanted.largest >= largeValue:
-		return fmt.Sprintf("check that the server runs, and that its %s and %s are above the %d bytes of the largest key", settingLongestWord, settingQueryBuffer, r.wanted.largest)
+		return fmt.Sprintf("check that the server runs, and that its %s and %s are above the %d bytes of the largest key",
+			settingLongestWord, settingQueryBuffer, r.wanted.largest)
 	}
 	return "check that the server runs"
 }

@@ -13,7 +13,7 @@ const (
 	settingMemory      = "maxmemory"
 	settingLongestWord = "proto-max-bulk-len"
 	settingQueryBuffer = "client-query-buffer-limit"
-	// dataMemory is no setting of the server, and stands among them in the manifest.
+	// dataMemory names the memory that the keys took. It is not a server setting, but the manifest stores it among them.
 	dataMemory = "data-memory"
 )
 
@@ -24,7 +24,7 @@ var drilledSettings = []string{
 	"set-max-intset-entries", "list-max-ziplist-size", "list-compress-depth",
 }
 
-// setting is empty if the server does not show it.
+// setting returns the value of a server setting, or the empty string if the server does not show it.
 func (c *conn) setting(name string) (string, error) {
 	values, err := redigo.StringMap(c.do("CONFIG", "GET", name))
 	return values[name], unlessRefused(err)
@@ -56,7 +56,7 @@ func (s *server) raise(name, now string, needed int64) error {
 	return nil
 }
 
-// undoSettings has a connection of its own, since the run's may have been cancelled or cut.
+// undoSettings puts the raised settings back. It opens its own connection, since the run's may have been cancelled or cut.
 func (s *server) undoSettings() {
 	if len(s.changed) == 0 {
 		return

@@ -19,11 +19,11 @@ type source struct {
 	*contents
 	read  func(use func(keyReader) error) error
 	close func()
-	// loaded takes the share of the keys that have been sent.
+	// loaded reports progress, as the share of the keys that have been sent.
 	loaded func(share float64)
 }
 
-// openSource keeps the snapshot in the scratch folder if there is room, and else reads the repository each time.
+// openSource keeps the snapshot in the scratch directory if there is room, and otherwise reads it from the repository each time.
 func openSource(ctx context.Context, run *database.Run, from *streams.Reader, manifest database.Manifest) (*source, error) {
 	loaded := from.Stage(snapshotStream)
 	path, err := from.Fetch(ctx, snapshotStream)

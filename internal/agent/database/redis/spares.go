@@ -10,7 +10,7 @@ import (
 )
 
 // marker is a key that says that its database holds only a restore's copy, or the old keys after the swap.
-// The next restore empties such a database. The marker expires, so that one which an application has taken over since counts as data again.
+// The next restore empties such a database. The marker expires, so that a database which an application has since taken over counts as data again.
 const marker = "belay:restore-in-progress"
 
 var markCommand = []any{"SET", marker, "This database is scratch space of belay restore.", "EX", 24 * 60 * 60}
@@ -53,7 +53,7 @@ func (r *restore) chooseSpares(about info) (map[int]int, error) {
 	return spares, nil
 }
 
-// checkSwapping tries the commands of a swap, to no effect.
+// checkSwapping checks that the server allows the commands of a swap, by running them with arguments that change nothing.
 func (r *restore) checkSwapping() error {
 	if err := r.exec("SWAPDB", "none", "none"); !refusedWith(err, "invalid first DB index") {
 		return err
@@ -69,7 +69,7 @@ func (r *restore) checkSwapping() error {
 
 var listedClient = regexp.MustCompile(`(?m)^id=.*? name=(\S*) .*?\bdb=(\d+) `)
 
-// selectedByClients is empty if the user may not list the clients.
+// selectedByClients returns the databases that other clients have selected, or none if the user may not list the clients.
 func (c *conn) selectedByClients() (map[int]bool, error) {
 	list, err := redigo.String(c.do("CLIENT", "LIST", "TYPE", "normal"))
 	return parseClients(list), unlessRefused(err)
@@ -100,7 +100,7 @@ func (r *restore) mark(spare int) error {
 	return r.exec("SET", markCommand[1:]...)
 }
 
-// findLeftovers does not take a database that a client has selected for one, whatever it holds.
+// findLeftovers finds the databases that have a marker. A database that a client has selected is never a leftover, whatever it holds.
 func (r *restore) findLeftovers() error {
 	if r.clustered() {
 		return nil

@@ -17,7 +17,8 @@ const (
 	markSize = 40
 )
 
-var errCutOff = errors.New("the server ended the connection before the snapshot was whole; its log says why, such as too little memory to fork, or repl-timeout")
+var errCutOff = errors.New("the server ended the connection before the snapshot was whole; " +
+	"its log says why, such as too little memory to fork, or repl-timeout")
 
 // requestSnapshot asks as a replica would, and returns the snapshot. The connection is of no other use afterwards.
 // redis-cli --rdb does the same, but states no version, so Valkey 9 gives it an old format that cannot hold every key.

@@ -25,7 +25,8 @@ func tlsConfig(run *database.Run) (*tls.Config, error) {
 	if certificate, key := run.Env["OPT_TLS_CERTIFICATE"], run.Env["OPT_TLS_KEY"]; certificate+key != "" {
 		pair, err := tls.X509KeyPair([]byte(certificate), []byte(key))
 		if err != nil {
-			return nil, errs.New(errs.Invalid, "the Secret %s has no certificate for a client (%v); put one under tls.crt, and its key under tls.key", options.All["tlsSecret"], err)
+			return nil, errs.New(errs.Invalid, "the Secret %s has no certificate for a client (%v); put one under tls.crt, and its key under tls.key",
+				options.All["tlsSecret"], err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
@@ -33,11 +34,13 @@ func tlsConfig(run *database.Run) (*tls.Config, error) {
 	if options.CAFile != "" {
 		var err error
 		if authority, err = os.ReadFile(options.CAFile); err != nil {
-			return nil, errs.New(errs.Invalid, "cannot read the option caFile (%v); in a cluster, put the CA into a Secret under ca.crt, and name that with --option tlsSecret=NAME", err)
+			return nil, errs.New(errs.Invalid, "cannot read the option caFile (%v); "+
+				"in a cluster, put the CA into a Secret under ca.crt, and name that with --option tlsSecret=NAME", err)
 		}
 	}
 	if len(authority) > 0 || options.CAFile != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authority) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(authority) {
 			return nil, errs.New(errs.Invalid, "the CA is not a certificate in PEM; check the option caFile, or ca.crt in the Secret of the option tlsSecret")
 		}
 	}

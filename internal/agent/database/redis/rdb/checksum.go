@@ -58,7 +58,7 @@ func (s *summer) writeChecksum() error {
 	return err
 }
 
-// body reads a snapshot up to its checksum. It ends with io.EOF only if that fits.
+// body reads a snapshot up to its checksum. It ends with io.EOF only if the checksum matches.
 type body struct {
 	in   *bufio.Reader
 	sum  uint64
@@ -71,7 +71,8 @@ func (b *body) Read(data []byte) (int, error) {
 		return 0, b.err
 	}
 	if rest, err := b.in.Peek(checksumSize + 1); err != nil {
-		if b.err = err; errors.Is(err, io.EOF) && !b.fits(rest) {
+		b.err = err
+		if errors.Is(err, io.EOF) && !b.fits(rest) {
 			b.err = ErrChecksum
 		}
 		return 0, b.err
@@ -81,7 +82,7 @@ func (b *body) Read(data []byte) (int, error) {
 	return n, nil
 }
 
-// fits also takes zero, which a server writes whose setting rdbchecksum is off.
+// fits reports whether the checksum matches. It also accepts zero, which a server writes if its setting rdbchecksum is off.
 func (b *body) fits(checksum []byte) bool {
 	if len(checksum) != checksumSize || b.last != opEnd {
 		return false

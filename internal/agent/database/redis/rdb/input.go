@@ -38,7 +38,7 @@ func (in *input) unknown(format string, args ...any) {
 
 func (in *input) consumed() int64 { return in.offset + int64(in.position) }
 
-// setTap gives the old tap the rest of its bytes. The new one may be nil.
+// setTap writes the pending bytes to the old tap, and then sets the new tap, which may be nil.
 func (in *input) setTap(tap io.Writer) {
 	if in.tap != nil && in.err == nil {
 		_, in.err = in.tap.Write(in.buffer[in.tapped:in.position])
@@ -92,7 +92,7 @@ func (in *input) skip(size uint64) {
 	}
 }
 
-// bytes grows with what is really there, so a wrong size costs no memory.
+// bytes appends size bytes to a slice. The slice grows only as data arrives, so a wrong size costs no memory.
 func (in *input) bytes(to []byte, size uint64) []byte {
 	for size > 0 && in.err == nil {
 		data := in.next(size)
@@ -199,7 +199,8 @@ func decompress(data []byte) (plain []byte, valid bool) {
 			return nil, false
 		}
 		start := len(plain) - (control&0x1f)<<8 - int(data[0]) - 1
-		if data = data[1:]; start < 0 {
+		data = data[1:]
+		if start < 0 {
 			return nil, false
 		}
 		for i := range size + 2 { // the source may overlap what is added

@@ -16,7 +16,7 @@ import (
 // ErrUnknown means that a snapshot has something that this package cannot follow, though its checksum fits. A newer server may have written it.
 var ErrUnknown = errors.New("the snapshot has a format that Belay does not know")
 
-// These stand where the type of a value could.
+// These opcodes appear in the position that otherwise holds the type of a value.
 const (
 	opSlotInfo     = 244
 	opFunction     = 245
@@ -76,7 +76,7 @@ type Reader struct {
 	tapFor func(database int) io.Writer
 }
 
-// NewReader reads nothing yet.
+// NewReader returns a Reader for a snapshot. It reads nothing yet.
 func NewReader(from io.Reader) *Reader {
 	return &Reader{in: input{from: &body{in: bufio.NewReaderSize(from, bufferSize)}, buffer: make([]byte, 0, bufferSize)}}
 }
@@ -128,7 +128,8 @@ func (r *Reader) readItem() {
 		in.setTap(&r.functions)
 		defer in.setTap(nil)
 	}
-	switch in.byte(); op {
+	in.byte()
+	switch op {
 	case opSelect:
 		r.key.Database = int(int32(in.length()))
 	case opExpiryMillis:
@@ -165,13 +166,14 @@ func (r *Reader) readName(kind byte) {
 func (r *Reader) readEnd() {
 	r.in.setTap(nil)
 	more, err := io.Copy(io.Discard, r.in.from)
-	if r.in.fail(err); more > 0 || r.in.position < len(r.in.buffer) {
+	r.in.fail(err)
+	if more > 0 || r.in.position < len(r.in.buffer) {
 		r.in.unknown("data after the end")
 	}
 	r.in.fail(io.EOF)
 }
 
-// failure tells a format that is unknown from damage, by reading on to the checksum.
+// failure distinguishes an unknown format from a damaged snapshot, by reading on to the checksum.
 func (r *Reader) failure() error {
 	if errors.Is(r.in.err, ErrUnknown) {
 		if _, err := io.Copy(io.Discard, r.in.from); err != nil {
@@ -191,8 +193,10 @@ func (r *Reader) Value(out io.Writer) (Size, error) {
 		r.in.setTap(payload)
 	}
 	r.in.skipValue(r.Format, r.kind)
-	if r.unread = false; out != nil {
-		if r.in.setTap(nil); r.in.err == nil {
+	r.unread = false
+	if out != nil {
+		r.in.setTap(nil)
+		if r.in.err == nil {
 			r.in.err = r.Format.endPayload(payload)
 		}
 	}

@@ -121,7 +121,7 @@ func (in *input) skipModuleData() {
 	}
 }
 
-// skipStream relies on later versions of the type having higher numbers.
+// skipStream skips a value of the type stream. It relies on later versions of that type having higher numbers.
 func (in *input) skipStream(kind byte) {
 	in.repeat(in.skipPair)
 	in.skipLengths(3) // the length and the last id
