@@ -79,7 +79,7 @@ func Run(dir protocol.Dir, started func()) error {
 	}
 	proc.Reap()
 	if err := dir.RemoveScratch(); err != nil {
-		result.Warnings = append(result.Warnings, "the scratch folder is left: "+err.Error())
+		result.Warnings = append(result.Warnings, "the scratch directory is left: "+err.Error())
 	}
 	a.log.Close()
 

@@ -84,7 +84,7 @@ func (a *agent) command() (*exec.Cmd, error) {
 	if a.job.Dir != "" {
 		env["PWD"] = a.job.Dir
 		if err := os.Chdir(a.job.Dir); err != nil {
-			return nil, errs.New(errs.CommandFailed, "cannot enter the working folder (%v); run belay from one that stays", err)
+			return nil, errs.New(errs.CommandFailed, "cannot enter the working directory (%v); run belay from one that stays", err)
 		}
 	}
 	if err := os.Setenv("PATH", env["PATH"]); err != nil {

@@ -14,7 +14,7 @@ import (
 
 // makeScratch creates the job's scratch directory. It refuses to fill a disk that the live application may be using.
 func (a *agent) makeScratch() (string, error) {
-	const cure = "name another folder with --option scratch=FOLDER or, in a cluster, a larger PVC with --option size=SIZE"
+	const cure = "name another directory with --option scratch=FOLDER or, in a cluster, a larger PVC with --option size=SIZE"
 	parent := cmp.Or(a.job.Scratch.Parent, protocol.ScratchParent(a.job.Env))
 	if _, err := os.Stat(parent); err != nil {
 		return "", errs.New(errs.Invalid, "cannot use %s as scratch space (%v); %s", parent, err, cure)
@@ -25,7 +25,7 @@ func (a *agent) makeScratch() (string, error) {
 	}
 	folder, err := a.dir.MakeScratch(parent)
 	if err != nil {
-		return "", errs.New(errs.Invalid, "cannot make a scratch folder (%v); %s", err, cure)
+		return "", errs.New(errs.Invalid, "cannot make a scratch directory (%v); %s", err, cure)
 	}
 	return folder, nil
 }

@@ -66,7 +66,7 @@ func (in input) missingFrom(call *v1alpha1.Action, made []string) string {
 	kind, aboutObject := targetRoots[in.root]
 	switch {
 	case in.root == "Path" && (call.Object == nil || call.Object.Kind != v1alpha1.KindPath):
-		return "the action needs a file or folder as its target; give one with --target"
+		return "the action needs a file or directory as its target; give one with --target"
 	case aboutObject && in.name != "" && (call.Object == nil || call.Object.Kind == v1alpha1.KindPath || kind != "" && kind != call.Object.KnownKind()):
 		return "the action reads ." + in.root + ", so it needs such a target; give one with --target KIND/NAME"
 	case in.root == "RepositoryServer" && in.name != "":

@@ -91,7 +91,7 @@ func (c dataCall) mount(ctx context.Context, wanted volume.Mounting, spec *worke
 
 func backupInPodsJob(ctx context.Context, c dataCall, spec *worker.Spec) error {
 	if strings.TrimSpace(c.IncludePath) == "" {
-		return errs.New(errs.Invalid, "includePath is empty; give the folder to back up")
+		return errs.New(errs.Invalid, "includePath is empty; give the directory to back up")
 	}
 	spec.Operation = protocol.BackupData
 	spec.Data.Path = c.IncludePath

@@ -24,7 +24,7 @@ var backupFiles = Function{
 			spec.Operation = protocol.BackupFiles
 			spec.Source.Path = absolute(spec.Dir, args.Path)
 			if args.Path == "" || !filepath.IsAbs(spec.Source.Path) {
-				return errors.New("path is empty, or relative with no working folder; give an absolute one")
+				return errors.New("path is empty, or relative with no working directory; give an absolute one")
 			}
 			spec.Source.Excludes = patterns(args.Exclude)
 			return nil

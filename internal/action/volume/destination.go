@@ -66,7 +66,7 @@ func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error
 		return []v1alpha1.Volume{whole}, nil
 	case len(directories) == 0 || r.Streams:
 		return nil, errs.New(errs.NoMatch,
-			"the backup's streams have no place of their own; write them into a PVC with --to pvc/NAME, or into a folder with `belay --local restore --to`")
+			"the backup's streams have no place of their own; write them into a PVC with --to pvc/NAME, or into a directory with `belay --local restore --to`")
 	case r.To != "" && len(directories) > 1:
 		return nil, errs.New(errs.Ambiguous, "the backup holds %d PVCs, and --to takes one; choose it with --source pvc/NAME", len(directories))
 	}

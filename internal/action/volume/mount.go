@@ -37,7 +37,7 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 			return errs.New(errs.SourceMissing,
 				"the PVC %s does not exist in the namespace %s, or is being deleted; check the name, or create it", name, t.Namespace)
 		case at == "/":
-			return errs.New(errs.Invalid, "the PVC %s has no folder to be mounted at; give one, such as /data", name)
+			return errs.New(errs.Invalid, "the PVC %s has no directory to be mounted at; give one, such as /data", name)
 		}
 		if err := t.checkPVC(pvc); err != nil {
 			return err
@@ -55,8 +55,8 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 				mount.SubPath = own.SubPath
 				if own.SubPathExpr != "" {
 					return errs.New(errs.Invalid,
-						"the pod has the folder %s of the PVC %s at %s, which only it can work out; give the PVC in volumes, "+
-							"and that folder in restorePath", own.SubPathExpr, name, at)
+						"the pod has the directory %s of the PVC %s at %s, which only it can work out; give the PVC in volumes, "+
+							"and that directory in restorePath", own.SubPathExpr, name, at)
 				}
 			}
 			if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {

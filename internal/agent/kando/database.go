@@ -100,7 +100,7 @@ func newRun(t *transfer, name string, action database.Action) (*database.Run, er
 	}
 	if run.Scratch == "" {
 		if run.Scratch, err = t.dir.MakeScratch(protocol.ScratchParent(env)); err != nil {
-			return nil, errs.New(errs.Invalid, "cannot make a scratch folder (%v); set TMPDIR to a folder that the worker may write to", err)
+			return nil, errs.New(errs.Invalid, "cannot make a scratch directory (%v); set TMPDIR to a directory that the worker may write to", err)
 		}
 	}
 	return run, nil

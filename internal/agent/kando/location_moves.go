@@ -79,7 +79,7 @@ func (l *location) source() (io.Reader, error) {
 	}
 	info, err := file.Stat()
 	if err != nil || info.IsDir() {
-		return nil, errs.New(errs.Invalid, "%s is no file; to push a folder, pipe it through tar", file.Name())
+		return nil, errs.New(errs.Invalid, "%s is no file; to push a directory, pipe it through tar", file.Name())
 	}
 	if !info.Mode().IsRegular() {
 		return io.TeeReader(file, l.counter()), nil

@@ -32,7 +32,7 @@ for base in "$TMPDIR" /tmp /var/tmp "$@" /dev/shm; do
   if echo : >"$dir/try" && chmod 700 "$dir/try" && "$dir/try" 2>/dev/null; then printf '\n%s\n' "$dir"; exit 0; fi
   rm -rf "$dir"
 done
-echo "it has no folder in which a program can be written and run" >&2; exit 1`
+echo "it has no directory in which a program can be written and run" >&2; exit 1`
 
 // receive writes $3 bytes to the file $2 of the directory $1. It counts them, since this protocol cannot end an input.
 const receive = `head -c "$3" >"$1/$2" && [ $(wc -c <"$1/$2") -eq "$3" ] && chmod 700 "$1/$2" || { rm -rf "$1"; exit 1; }`

@@ -39,7 +39,7 @@ func OpenHome() (Home, error) {
 		err = os.Chmod(dir, 0o700)
 	}
 	if err != nil {
-		return "", fmt.Errorf("cannot use the state folder (%w); set %s to a folder of your own", err, HomeVariable)
+		return "", fmt.Errorf("cannot use the state directory (%w); set %s to a directory of your own", err, HomeVariable)
 	}
 	return Home(dir), nil
 }

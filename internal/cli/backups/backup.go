@@ -37,9 +37,9 @@ func NewBackupCommand(e *env.Env) *cobra.Command {
 	var o backupOptions
 	cmd := &cobra.Command{
 		Use:   "backup TARGET... --repository NAME|URL",
-		Short: "Back up workloads, PVCs, namespaces, files or folders",
+		Short: "Back up workloads, PVCs, namespaces, files or directories",
 		Long: `Back up each TARGET as a backup of its own. In a cluster that is an object, such as
-statefulset/NAME, pvc/NAME or namespace/NAME; with --local, a file or folder. A repository
+statefulset/NAME, pvc/NAME or namespace/NAME; with --local, a file or directory. A repository
 is created if the location is empty and Belay has never seen one there.
 
 With a URL, the password comes from RESTIC_PASSWORD, RESTIC_PASSWORD_FILE or a prompt,
@@ -53,7 +53,7 @@ If a file cannot be read, the backup is incomplete and the exit status is 3.`,
   belay --local backup /srv/shop --repository main --blueprint shop.yaml --timeout 2h`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && o.call.Blueprint == "" {
-				return cmdline.Usagef("name what to back up: an object such as statefulset/NAME, or a file or folder")
+				return cmdline.Usagef("name what to back up: an object such as statefulset/NAME, or a file or directory")
 			}
 			if err := cmdline.RefuseEmpty(cmd, "repository", "blueprint"); err != nil {
 				return err
@@ -65,7 +65,7 @@ If a file cannot be read, the backup is incomplete and the exit status is 3.`,
 		},
 	}
 	repo.BindFlag(e, cmd, &o.repository, " (default: $RESTIC_REPOSITORY)")
-	cmd.Flags().StringArrayVar(&o.excludes, "exclude", nil, "leave out what matches `PATTERN`; a leading / is the top of the folder or PVC (repeatable)")
+	cmd.Flags().StringArrayVar(&o.excludes, "exclude", nil, "leave out what matches `PATTERN`; a leading / is the top of the directory or PVC (repeatable)")
 	cmd.Flags().StringVar(&o.purpose, "purpose", backup.PurposeManual,
 		"manual, or pre-upgrade for one that ages out with a Schedule's backups of the same target")
 	cmd.Flags().BoolVar(&o.readBack, "read-back", false, "read all of the backup back before calling it good")

@@ -134,7 +134,7 @@ func CompleteFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc
 
 // BindFiles adds the flag -f to a command.
 func BindFiles(cmd *cobra.Command, into *[]string) {
-	cmd.Flags().StringArrayVarP(into, "filename", "f", nil, "a YAML or JSON `FILE`, a folder of them, or - for standard input (repeatable)")
+	cmd.Flags().StringArrayVarP(into, "filename", "f", nil, "a YAML or JSON `FILE`, a directory of them, or - for standard input (repeatable)")
 	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
 }
 

@@ -23,7 +23,7 @@ func AbsolutePath(path string) (string, error) {
 	}
 	path, err := filepath.Abs(ExpandHome(path))
 	if err == nil && !utf8.ValidString(path) {
-		err = fmt.Errorf("the path %q is not UTF-8, so the API cannot hold it; name the folder above it instead", path)
+		err = fmt.Errorf("the path %q is not UTF-8, so the API cannot hold it; name the directory above it instead", path)
 	}
 	return path, err
 }

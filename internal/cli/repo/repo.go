@@ -52,7 +52,7 @@ func Choose(ctx context.Context, e *env.Env, given string, mayCreate bool) (*Rep
 	}
 	var stored v1alpha1.Repository
 	if err := e.Get(ctx, given, &stored); errs.Is(err, errs.NotFound) && !e.InCluster() {
-		return nil, fmt.Errorf("%w (for a folder, write ./%s)", err, given)
+		return nil, fmt.Errorf("%w (for a directory, write ./%s)", err, given)
 	} else if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ func NewApplyCommand(e *env.Env) *cobra.Command {
 		Use:   "apply -f FILE",
 		Short: "Create or update objects from files",
 		Long: `Create or update objects of Belay's kinds, Secrets and ConfigMaps. If any
-object has a flaw, none is stored. A new ActionSet runs in this folder, with this PATH.
+object has a flaw, none is stored. A new ActionSet runs in this directory, with this PATH.
 
 Kanister's Blueprints, Profiles and ActionSets are taken as they are. An ActionSet that Kanister
 has finished is stored as history and not run, and one that it has only begun is passed over.`,

@@ -89,7 +89,7 @@ func restoreMembers(
 	ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, repository *repo.Repository, catalogue backup.Catalogue, from backup.Backup,
 ) error {
 	if o.restore.To == "" || o.call.Blueprint != "" || len(o.restore.Include) > 0 {
-		return fmt.Errorf("the backup %s is of a whole namespace; write all of it into a folder with --to, or restore one of its members, %s",
+		return fmt.Errorf("the backup %s is of a whole namespace; write all of it into a directory with --to, or restore one of its members, %s",
 			from.ID, strings.Join(from.Members, ", "))
 	}
 	chosen, err := manifest.ChooseBlueprint(ctx, e, blueprint.Files)

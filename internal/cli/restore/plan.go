@@ -72,7 +72,7 @@ func localBlueprint(
 		return nil, nil
 	}
 	if o.call.Blueprint == "" && from.Blueprint == v1alpha1.BlueprintVolumes {
-		return nil, errs.New(errs.Invalid, "the backup %s is of %s in a cluster; give a folder for its files with --to", from.ID, from.Source)
+		return nil, errs.New(errs.Invalid, "the backup %s is of %s in a cluster; give a directory for its files with --to", from.ID, from.Source)
 	}
 	record, err := repo.RecordOf(ctx, e, repository, from)
 	if err != nil {
@@ -129,7 +129,7 @@ func planFiles(
 	}
 	if to.To == "" {
 		if len(plan.Backup.Parts) > 1 {
-			return nil, fmt.Errorf("the backup %s has several parts, and its Blueprint has no restore action; write them into a folder with --to",
+			return nil, fmt.Errorf("the backup %s has several parts, and its Blueprint has no restore action; write them into a directory with --to",
 				plan.Backup.ID)
 		}
 		call.Object = submit.PathObject(plan.Placements[0].Part.Name)
@@ -163,12 +163,12 @@ func confirmRestore(ctx context.Context, e *env.Env, o *restoreOptions, plan res
 			plan.Overwrites)
 	case len(plan.Servers) > 0:
 		question += " What was written there since is lost."
-		refusal = errs.New(errs.NotEmpty, "the restore may replace the data of %s; allow that with --overwrite, or write the dumps into a folder with --to",
+		refusal = errs.New(errs.NotEmpty, "the restore may replace the data of %s; allow that with --overwrite, or write the dumps into a directory with --to",
 			plan.Overwrites)
 	case plan.Placements == nil && o.restore.To == "":
 		question = fmt.Sprintf("Run the restore action of the Blueprint %s with %s? It may overwrite live data.", plan.Blueprint, describeBackup(plan.Backup))
 		refusal = errs.New(errs.NotEmpty, "the restore action of the Blueprint %s may overwrite live data; "+
-			"allow that with --overwrite, or write the data into a folder with --to", plan.Blueprint)
+			"allow that with --overwrite, or write the data into a directory with --to", plan.Blueprint)
 	}
 	err := e.Confirm(ctx, question+plan.describeNotKept(), refusal)
 	o.restore.Overwrite = err == nil

@@ -48,7 +48,7 @@ newest good backup of one source. Of several database servers, it means the one 
 you restore into. A database goes back to the server that it came from, unless you name
 another host or port with --option or --env.
 
-With --to, a PVC or a folder receives the backup's files and streams. Without it, files go
+With --to, a PVC or a directory receives the backup's files and streams. Without it, files go
 back to where they came from, and a Blueprint's backup goes to that Blueprint's restore
 action. Workloads that use a PVC are stopped while it is made to match the backup.
 
@@ -89,7 +89,7 @@ func runRestore(ctx context.Context, e *env.Env, o *restoreOptions, id string) e
 	case e.InCluster():
 		return restoreInCluster(ctx, e, o, work, id)
 	case o.toNamespace != "":
-		return cmdline.Usagef("--to-namespace is for a cluster; on this machine, give a folder with --to")
+		return cmdline.Usagef("--to-namespace is for a cluster; on this machine, give a directory with --to")
 	}
 	repository, catalogue, from, err := findBackup(ctx, e, o, work, id)
 	if err != nil {

@@ -37,7 +37,7 @@ func NewRunCommand(e *env.Env) *cobra.Command {
 		Short: "Run actions of a Blueprint",
 		Long: `Run actions of a Blueprint as one ActionSet: each ACTION on each target, all at once
 or in sequence, without a confirmation. A restore by a built-in Blueprint replaces data only
-with --overwrite. A Task is a pod or, with --local, a process in this folder with this PATH.
+with --overwrite. A Task is a pod or, with --local, a process in this directory with this PATH.
 
 --from takes the artifacts, backup, Blueprint, target, repository, Profile, Secrets and
 options from an ActionSet that has succeeded, here or under Kanister. Other flags override those.

@@ -15,7 +15,7 @@ type RestoreFlags struct{ v1alpha1.Restore }
 // Bind adds the flags to a command.
 func (r *RestoreFlags) Bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&r.To, "to", "", "the `DESTINATION`: pvc/NAME, a workload or namespace/NAME, or with --local a folder (default: the source)")
+	flags.StringVar(&r.To, "to", "", "the `DESTINATION`: pvc/NAME, a workload or namespace/NAME, or with --local a directory (default: the source)")
 	flags.StringArrayVar(&r.Include, "include", nil, "restore only what matches `PATTERN`; a leading / is the top of the source (repeatable)")
 	flags.BoolVar(&r.Overwrite, "overwrite", false, "write over what is there, without asking")
 	flags.BoolVar(&r.Delete, "delete", false, "also remove files that are not in the backup, excluded ones too")

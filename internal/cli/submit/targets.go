@@ -51,7 +51,7 @@ func ParseObject(e *env.Env, text string) (*v1alpha1.ObjectReference, error) {
 	ref, valid := v1alpha1.ParseReference(text)
 	if !valid || strings.ContainsAny(text[:1], ".~") {
 		return nil, cmdline.Usagef(
-			"%q is not an object of the cluster; write it like statefulset/NAME, pvc/NAME or namespace/NAME, or add --local for a file or folder", text)
+			"%q is not an object of the cluster; write it like statefulset/NAME, pvc/NAME or namespace/NAME, or add --local for a file or directory", text)
 	}
 	if ref.KnownKind() != "" {
 		return ref, nil
@@ -64,7 +64,8 @@ func ParseObject(e *env.Env, text string) (*v1alpha1.ObjectReference, error) {
 	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil)
 	kind, err := mapper.KindFor(schema.GroupVersionResource{Group: ref.Group, Resource: ref.Kind})
 	if err != nil {
-		return nil, cmdline.Usagef("the cluster has no kind %q (%v); name one from `kubectl api-resources`, or add --local for a file or folder", ref.Kind, err)
+		return nil, cmdline.Usagef("the cluster has no kind %q (%v); name one from `kubectl api-resources`, or add --local for a file or directory",
+			ref.Kind, err)
 	}
 	return &v1alpha1.ObjectReference{APIVersion: kind.Version, Group: kind.Group, Kind: kind.Kind, Name: ref.Name}, nil
 }

@@ -81,7 +81,7 @@ func checkObjects(call *v1alpha1.Action) error {
 	to := ptr.Deref(call.Restore, v1alpha1.Restore{}).To
 	switch destination, valid := v1alpha1.ParseReference(to); {
 	case call.Object.KnownKind() == v1alpha1.KindPath && !call.Drill:
-		return errs.New(errs.Invalid, "a %s is a file or folder of one machine; in a cluster name a workload or a PVC", v1alpha1.KindPath)
+		return errs.New(errs.Invalid, "a %s is a file or directory of one machine; in a cluster name a workload or a PVC", v1alpha1.KindPath)
 	case to != "" && (!valid || destination.Kind != v1alpha1.KindClaim || !blueprint.ValidName(destination.Name)):
 		return errs.New(errs.Invalid, "the destination %q is not a PVC; write it as pvc/NAME", to)
 	case call.Object.KnownKind() == v1alpha1.KindNamespace && call.Blueprint == v1alpha1.BlueprintVolumes && call.Restores():

@@ -219,7 +219,7 @@ func (d dependencies) checkTarget(ctx context.Context, api client.Client) error 
 	case call.Object == nil || call.Restores() || call.Drill: // a restore may be what brings its target back
 		return nil
 	case d.InCluster() && isPath:
-		return errs.New(errs.Invalid, "a Path is a file or folder of one machine; in a cluster name a workload or a PVC")
+		return errs.New(errs.Invalid, "a Path is a file or directory of one machine; in a cluster name a workload or a PVC")
 	case d.InCluster():
 		_, err := workload.Fetch(ctx, api, call.Object, d.schedule.Namespace)
 		return err

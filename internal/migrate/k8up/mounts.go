@@ -103,12 +103,12 @@ func localURL(j *job, spec conversion.Field) string {
 	field := spec.Get("mountPath")
 	folder := field.Text()
 	if !path.IsAbs(folder) {
-		field.Failf("%q is not an absolute path; give the folder of the repository", folder)
+		field.Failf("%q is not an absolute path; give the directory of the repository", folder)
 		return "/"
 	}
 	m, ok := j.mountedAt(folder)
 	if !ok || claimOf(m.volume).Empty() {
-		field.Notef("no PVC in the input is mounted there, and a folder serves only `belay --local`; " +
+		field.Notef("no PVC in the input is mounted there, and a directory serves only `belay --local`; " +
 			"for a cluster, change the Repository's url to claim:NAME[/FOLDER]")
 		return path.Clean(folder)
 	}

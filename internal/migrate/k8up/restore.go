@@ -22,7 +22,7 @@ func restore(j *job) v1alpha1.Action {
 	claim := target.Text()
 	switch {
 	case method.Get("s3").Given():
-		method.Get("s3").Failf("Belay restores into PVCs and folders, not to S3; leave this Restore out, and use `belay --local restore --to FOLDER`")
+		method.Get("s3").Failf("Belay restores into PVCs and directories, not to S3; leave this Restore out, and use `belay --local restore --to FOLDER`")
 	case !blueprint.ValidName(claim):
 		target.Failf("%q names no PVC; give the one to restore into", claim)
 	}

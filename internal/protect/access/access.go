@@ -94,9 +94,9 @@ func CheckHome(url string, cluster bool) error {
 		return err
 	case cluster && location.Backend == restic.Local:
 		return errs.New(errs.Invalid,
-			"the repository %s is a folder, which would go with the worker's pod; in a cluster use a store or claim:NAME, or add --local", url)
+			"the repository %s is a directory, which would go with the worker's pod; in a cluster use a store or claim:NAME, or add --local", url)
 	case !cluster && location.Backend == restic.Claim:
-		return errs.New(errs.Invalid, "the repository %s is on a PVC, which only a cluster has; give the folder where its volume is mounted", url)
+		return errs.New(errs.Invalid, "the repository %s is on a PVC, which only a cluster has; give the directory where its volume is mounted", url)
 	case location.Backend == restic.Claim && len(validation.IsDNS1123Subdomain(pvc)) > 0:
 		return errs.New(errs.Invalid, "%q cannot name a PVC; write the URL as claim:NAME or claim:NAME/FOLDER", pvc)
 	}

@@ -203,7 +203,7 @@ func (e *Explanation) addConditions(object client.Object, status *v1alpha1.Commo
 		e.Waiting = &Waiting{For: "the operator to look at it"}
 	}
 	if unseen || e.Waiting != nil && !e.Waiting.Until.IsZero() && e.Time.Sub(e.Waiting.Until) > overview.Patience && e.Reason != "NotServed" {
-		const advice = "If this stays so, the operator does not run. Look at its pod or, standalone, at daemon.log in the state folder."
+		const advice = "If this stays so, the operator does not run. Look at its pod or, standalone, at daemon.log in the state directory."
 		e.Next = slices.Insert(e.Next, 0, Advice{Text: advice})
 	}
 }

@@ -52,7 +52,7 @@ func Inspect(path string) (backup.Part, error) {
 		part.Kind = backup.File
 	} else if !info.IsDir() {
 		return part, errs.New(errs.Invalid,
-			"the source %s is neither a file nor a folder; back up what a device or pipe yields with `kando backup-stream`",
+			"the source %s is neither a file nor a directory; back up what a device or pipe yields with `kando backup-stream`",
 			path)
 	}
 	part.Path, err = filepath.EvalSymlinks(path)

@@ -77,8 +77,8 @@ func checkDelete(placements []Placement, to Destination) error {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return errs.New(errs.Invalid, "cannot use the destination (%v); choose another with --to", err)
 	case stray != "":
-		return errs.New(errs.Invalid, "--delete works on the folders of a backup, and this one holds only single files, "+
-			"so it would not remove %s; restore without --delete, or into an empty folder",
+		return errs.New(errs.Invalid, "--delete works on the directories of a backup, and this one holds only single files, "+
+			"so it would not remove %s; restore without --delete, or into an empty directory",
 			stray)
 	}
 	return nil

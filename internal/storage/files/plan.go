@@ -55,7 +55,7 @@ func (m Mover) Plan(ctx context.Context, from backup.Backup, to Destination) ([]
 	case len(parts) == 0 && to.Only != "":
 		return nil, errs.New(errs.NoMatch, "the backup %s does not hold %s; `belay backups -o yaml` lists its parts", from.ID, to.Only)
 	case len(parts) == 0:
-		return nil, errs.New(errs.NoMatch, "the backup %s holds no files to put back in place; write its streams into a folder with --to", from.ID)
+		return nil, errs.New(errs.NoMatch, "the backup %s holds no files to put back in place; write its streams into a directory with --to", from.ID)
 	}
 	trees := len(slices.DeleteFunc(slices.Clone(parts), func(part backup.Part) bool { return part.Kind == backup.Stream }))
 	placements := make([]Placement, len(parts))
@@ -122,9 +122,9 @@ func (m Mover) placementAt(part backup.Part, target string) (Placement, error) {
 	case err != nil:
 		return placement, errs.New(errs.Invalid, "cannot use the destination (%v); choose another with --to", err)
 	case info.IsDir() && part.Kind != backup.Folder:
-		return placement, errs.New(errs.Invalid, "%s is a folder, but a file in the backup; move it away, or choose another destination with --to", target)
+		return placement, errs.New(errs.Invalid, "%s is a directory, but a file in the backup; move it away, or choose another destination with --to", target)
 	case !info.IsDir() && part.Kind == backup.Folder:
-		return placement, errs.New(errs.Invalid, "%s is not a folder; move it away, or choose another destination with --to", target)
+		return placement, errs.New(errs.Invalid, "%s is not a directory; move it away, or choose another destination with --to", target)
 	case !info.IsDir():
 		placement.Occupied = true
 		return placement, nil
@@ -149,7 +149,7 @@ func Crowded(placements []Placement, to Destination) (string, error) {
 
 // NotEmpty returns the error for a destination that already holds something.
 func NotEmpty(path string) error {
-	return errs.New(errs.NotEmpty, "%s is not empty; choose an empty folder with --to, or write over it with --overwrite", path)
+	return errs.New(errs.NotEmpty, "%s is not empty; choose an empty directory with --to, or write over it with --overwrite", path)
 }
 
 // occupied reports whether a directory has entries, apart from what a fresh file system or a killed restore leaves.

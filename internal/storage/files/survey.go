@@ -61,7 +61,7 @@ func (m Mover) Survey(ctx context.Context, placements []Placement, to Destinatio
 			return survey, err
 		}
 		if clash != "" {
-			return survey, errs.New(errs.NotEmpty, "%s is a folder in only one of the backup and the destination (a link to one does not count); "+
+			return survey, errs.New(errs.NotEmpty, "%s is a directory in only one of the backup and the destination (a link to one does not count); "+
 				"move it away, or restore elsewhere with --to",
 				clash)
 		}

@@ -125,7 +125,7 @@ func (m Mover) compare(ctx context.Context, part backup.Part, root string) error
 		err = walkLive(root, func(string, fs.FileInfo) error { found++; return nil })
 	}
 	if err == nil && difference == "" && found != wanted {
-		difference = fmt.Sprintf("it has %d files and folders, not %d", found, wanted)
+		difference = fmt.Sprintf("it has %d files and directories, not %d", found, wanted)
 	}
 	if err != nil || difference == "" {
 		return err

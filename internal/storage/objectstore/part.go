@@ -99,7 +99,7 @@ func (o *overflow) Write(data []byte) (n int, err error) {
 	}
 	o.offset += int64(n)
 	if err != nil {
-		return n, errs.New(errs.DiskFull, "a stream this long needs room in %s (%v); set TMPDIR to a folder with 0.5%% of the stream's size free",
+		return n, errs.New(errs.DiskFull, "a stream this long needs room in %s (%v); set TMPDIR to a directory with 0.5%% of the stream's size free",
 			cmp.Or(o.scratch, os.TempDir()), err)
 	}
 	return n, nil

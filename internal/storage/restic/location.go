@@ -43,7 +43,7 @@ func ParseLocation(text, dir string) (Location, error) {
 	case backend == "http" || backend == "https":
 		return Location{}, errs.New(errs.Invalid, "the repository URL names no backend; put s3: or rest: before %s://", backend)
 	case !slices.Contains(backends, backend):
-		return Location{}, errs.New(errs.Invalid, "restic has no backend %q (write ./ before a folder's name); %s", backend, errs.Suggest(backend, backends))
+		return Location{}, errs.New(errs.Invalid, "restic has no backend %q (write ./ before a directory's name); %s", backend, errs.Suggest(backend, backends))
 	case rest == "":
 		return Location{}, errs.New(errs.Invalid, "the repository URL %q has no location; write it like /mnt/backup or s3:https://host/bucket", text)
 	case backend == Local && !filepath.IsAbs(rest):

@@ -131,7 +131,7 @@ func (r *Runner) Kill(_ context.Context, id worker.ID) error {
 	dir := r.dir(id)
 	proc.Marked(protocol.Variable + "=" + string(dir)).Kill()
 	if err := dir.RemoveScratch(); err != nil { // which must not keep the worker's end from being reported
-		log.Printf("the scratch folder of %s is left: %v", dir, err)
+		log.Printf("the scratch directory of %s is left: %v", dir, err)
 	}
 	return dir.DropSecrets()
 }

@@ -109,6 +109,6 @@ func spawn(agent string, dir protocol.Dir, lock *os.File) error {
 	}
 	_ = cmd.Process.Kill()
 	return errs.New(errs.ToolUnusable,
-		"%s did not start the job (%q); check the state folder's disk, and that the agent is the one that came with belay",
+		"%s did not start the job (%q); check the state directory's disk, and that the agent is the one that came with belay",
 		agent, bytes.TrimSpace(said))
 }

@@ -100,7 +100,8 @@ func lockHome(ctx context.Context, options Options) (*flock.Flock, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	taken := func() error {
-		return fmt.Errorf("process %d is serving %s already; stop that first, or set %s to another folder", home.Endpoint().PID, home, standalone.HomeVariable)
+		return fmt.Errorf("process %d is serving %s already; stop that first, or set %s to another directory",
+			home.Endpoint().PID, home, standalone.HomeVariable)
 	}
 	if !options.OnDemand {
 		start := home.Lock(standalone.StartLock)
