@@ -3,7 +3,9 @@
 package databases_test
 
 import (
+	"cmp"
 	"crypto/rand"
+	"net"
 	"regexp"
 	"slices"
 	"strconv"
@@ -311,6 +313,32 @@ func TestRedisSpareDatabasesCostNoClientItsKeys(t *testing.T) {
 	}
 	equal(t, sizes, []string{"30000", "0", "1", "2", "1"})
 	u.backup(r.server).OK("the database 14 holds what an interrupted restore has left")
+}
+
+func TestRedisKeepsWhatClientsWriteToSpareDatabases(t *testing.T) {
+	testkit.Slow(t)
+	u := redisOwn.user(t)
+	r := startRedisOf(t, redisOwn)
+	relay := startRelay(t, r.server)
+	r.do("SET", "saved-key", "old")
+	r.do("-n", "1", "SET", "other", "old")
+	u.backup(relay.server).OK()
+	r.do("SET", "saved-key", "new")
+	client := r.session(0)
+
+	for want, cut := range map[errs.Reason]error{errs.InUse: nil, errs.CommandFailed: net.ErrClosed} {
+		relay.upon("saved-key", func() error {
+			_, err := client.Do("EVAL", `for n = 14, 15 do redis.call("SELECT", n) redis.call("SET", "theirs", "x") end`, 0)
+			return cmp.Or(err, cut)
+		})
+		reason, _ := u.redisRestore(relay.server)
+		equal(t, reason, want)
+		equal(t, r.do("GET", "saved-key"), "new")
+		for _, spare := range []string{"14", "15"} {
+			equal(t, r.do("-n", spare, "KEYS", "*"), "theirs")
+			r.do("-n", spare, "FLUSHDB")
+		}
+	}
 }
 
 func TestRedisKilledRestore(t *testing.T) {

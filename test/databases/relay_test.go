@@ -3,6 +3,7 @@
 package databases_test
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"strconv"
@@ -19,6 +20,8 @@ type relay struct {
 	mu           sync.Mutex
 	seen, target int64
 	strike       func()
+	// inspect sees each request before it is passed on. An error cuts the connection.
+	inspect func(request []byte) error
 }
 
 func startRelay(t *testing.T, to *server) *relay {
@@ -61,7 +64,23 @@ func (r *relay) Write(data []byte) (int, error) {
 		r.strike()
 		return 0, net.ErrClosed
 	}
+	if r.inspect != nil {
+		return len(data), r.inspect(data)
+	}
 	return len(data), nil
+}
+
+// upon calls do before the first request that contains a text is passed on. An error from do cuts that connection.
+func (r *relay) upon(text string, do func() error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.inspect = func(request []byte) error {
+		if !bytes.Contains(request, []byte(text)) {
+			return nil
+		}
+		r.inspect = nil
+		return do()
+	}
 }
 
 // reset chooses the request to strike at, or none for 0. It returns the count so far, and begins a new one.

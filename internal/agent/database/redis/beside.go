@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,31 +96,60 @@ func (r *restore) stage(ctx context.Context, spares map[int]int, ceiling int64) 
 	}
 	sent, err := r.load(ctx, spares, watch)
 	if refusedWith(err, "OOM") {
-		return fmt.Errorf("%w: it has come to its maxmemory", errNoRoom)
+		err = fmt.Errorf("%w: it has come to its maxmemory", errNoRoom)
+	}
+	if err == nil {
+		err = r.checkUnused(spares, sent)
 	}
 	if err != nil {
-		return err
-	}
-	about, err := r.info()
-	for number, spare := range spares {
-		if err == nil && about.keyspace()[spare].all > sent[number]+1 {
-			return r.withdraw(ctx, number, spare)
-		}
+		r.withdraw(ctx, spares)
 	}
 	return err
 }
 
-// withdraw removes the backup's keys, and no others, from a spare database that a client has begun to use.
-func (r *restore) withdraw(ctx context.Context, number, spare int) error {
+// checkUnused fails if a spare database has more keys than were sent to it. Such a database is never emptied.
+func (r *restore) checkUnused(spares map[int]int, sent map[int]int64) error {
+	about, err := r.info()
+	if err != nil {
+		return err
+	}
+	var used []int
+	for number, spare := range spares {
+		if about.keyspace()[spare].all > sent[number]+1 { // one more is the marker
+			used = append(used, spare)
+			r.keep(spare)
+		}
+	}
+	if len(used) == 0 {
+		return nil
+	}
+	slices.Sort(used)
+	return errs.New(errs.InUse, "a client has written to the databases %v, which were empty and held a copy for the restore, so nothing was changed; "+
+		"stop the clients, and restore again", used)
+}
+
+// withdraw removes the backup's keys from the spare databases by name, since a client may have begun to use one during the load.
+// If it cannot, the databases stay among the leftovers.
+func (r *restore) withdraw(ctx context.Context, spares map[int]int) {
+	unloadErr := r.unload(ctx, spares)
+	for _, spare := range spares {
+		if unloadErr != nil && slices.Contains(r.leftovers, spare) {
+			continue
+		}
+		r.keep(spare)
+		err := r.use(spare)
+		if err == nil {
+			err = r.exec("DEL", marker)
+		}
+		if err = cmp.Or(unloadErr, err); err != nil {
+			r.run.Warnf("the database %d still holds keys of the restore (%v); remove those that no client has written", spare, err)
+		}
+	}
+}
+
+// keep takes a database off the list of those that are to be emptied.
+func (r *restore) keep(spare int) {
 	r.leftovers = slices.DeleteFunc(r.leftovers, func(other int) bool { return other == spare })
-	if err := errors.Join(r.unload(ctx, map[int]int{number: spare}), r.use(spare)); err != nil {
-		return err
-	}
-	if err := r.exec("DEL", marker); err != nil {
-		return err
-	}
-	return errs.New(errs.InUse, "a client has written to the database %d, which was empty and held a copy for the restore, so nothing was changed; "+
-		"stop the clients, and restore again", spare)
 }
 
 // swap exchanges the live databases with the spare ones in one transaction. The spare ones then hold the old keys and the markers.
