@@ -3,6 +3,8 @@
 package databases_test
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -36,14 +38,19 @@ func startRDSPostgres(t *testing.T) (postgres, *int32) {
 	return p, new(int32(port))
 }
 
-func TestRDSInstance(t *testing.T) {
-	m := startMoto(t)
-	p, port := startRDSPostgres(t)
-	_, err := m.rds.CreateDBInstance(t.Context(), &rds.CreateDBInstanceInput{
+func (m moto) createInstance(port *int32) {
+	m.T.Helper()
+	_, err := m.rds.CreateDBInstance(m.T.Context(), &rds.CreateDBInstanceInput{
 		DBInstanceIdentifier: new("shop"), Engine: new("postgres"), DBInstanceClass: new("db.m5.xlarge"), AllocatedStorage: new(int32(20)),
 		MasterUsername: new("master"), MasterUserPassword: new("dummy-password"), Port: port,
 	})
-	testkit.Must(t, err)
+	testkit.Must(m.T, err)
+}
+
+func TestRDSInstance(t *testing.T) {
+	m := startMoto(t)
+	p, port := startRDSPostgres(t)
+	m.createInstance(port)
 	state := func() []string {
 		return []string{p.databases(), p.checksum("shop"), p.checksum(oddName), p.sql("shop", "TABLE notes")}
 	}
@@ -102,6 +109,27 @@ func TestRDSInstance(t *testing.T) {
 	m.run("delete", "delete", "--from", "monday").OK()
 	equal(t, m.inventory(), "shop:db.m5.xlarge shop-ID shop-before-ID")
 	equal(t, len(m.dumps()), 0)
+}
+
+func TestRDSLoadThatFailsKeepsTheOnlyCopyOfCronJobs(t *testing.T) {
+	m := startMoto(t)
+	p := startPostgres(t, "shared_preload_libraries=pg_cron", "cron.database_name=jobs")
+	p.sql("postgres", "CREATE ROLE master LOGIN SUPERUSER PASSWORD '"+strings.ReplaceAll(password, "'", "''")+"'; CREATE ROLE app; CREATE DATABASE jobs")
+	p.sql("jobs", "CREATE EXTENSION pg_cron; SELECT cron.schedule('yearly', '0 0 30 2 *', 'SELECT 1'); CREATE TABLE t (); ALTER TABLE t OWNER TO app")
+	port, err := strconv.ParseInt(p.port, 10, 32)
+	testkit.Must(t, err)
+	m.createInstance(new(int32(port)))
+	m.run("backup", "monday", "--option", "instance=shop", "--option", "engine=PostgreSQL").OK()
+
+	// A load that is killed after its swap leaves the former database under this name. The missing role then fails the next load.
+	former := fmt.Sprintf("belay_old_%.16x", sha256.Sum256([]byte("jobs")))
+	p.sql("postgres", "CREATE DATABASE "+former+"; ALTER ROLE app RENAME TO renamed")
+	m.run("load", "broken", "--from", "monday").Exits(1, "cannot load jobs")
+	equal(t, p.databases(), former+" jobs postgres")
+
+	p.sql("postgres", "ALTER ROLE renamed RENAME TO app")
+	m.run("load", "whole", "--from", "monday").OK()
+	equal(t, p.databases()+" "+p.sql("jobs", "SELECT jobname FROM cron.job"), "jobs postgres yearly")
 }
 
 func TestRDSAurora(t *testing.T) {

@@ -133,6 +133,9 @@ func (s *server) importAll(ctx context.Context, c conn, all []unpacked) error {
 	}
 	progress.step("Swapping the databases in.")
 	for _, one := range all {
+		if err := s.discard(ctx, c, one.former); err != nil {
+			return fmt.Errorf("cannot drop %s, which an earlier restore has left, so nothing was changed: %w", one.former, err)
+		}
 		defer s.watchScheduler(ctx, c, one.name)()
 	}
 	if err := s.swap(ctx, c, staged...); err != nil {
@@ -172,8 +175,11 @@ func (s *server) importOne(ctx context.Context, c conn, one unpacked, progress *
 	if err != nil {
 		return err
 	}
-	if err := s.discard(ctx, c, one.former); err != nil {
-		return err
+	// The former database that a killed restore has left stays until the swap if it may be the only copy that has pg_cron's jobs.
+	if one.late == "" {
+		if err := s.discard(ctx, c, one.former); err != nil {
+			return err
+		}
 	}
 	if err := s.stage(ctx, c, one.replacement, true); err != nil {
 		return err
