@@ -48,7 +48,7 @@ func Retry(e *env.Env, cmd *cobra.Command, module *v1alpha1.Module, flags *submi
 		e.Printf("%s", named)
 		return nil
 	}
-	if recovers {
+	if retriesRollback {
 		return followRecovery(ctx, e, module, flags.Format, func() (bool, error) {
 			return module.Status.Operation.Retry == module.Annotations[v1alpha1.AnnotationRetry], nil
 		})
