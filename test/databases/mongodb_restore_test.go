@@ -3,10 +3,12 @@
 package databases_test
 
 import (
+	"maps"
 	"os"
 	"strings"
 	"testing"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"belay.dev/belay/internal/base/errs"
@@ -142,6 +144,25 @@ func TestMongoRightsOfTheUser(t *testing.T) {
 	equal(t, m.fingerprint(), spoilt)
 	u.restore(m.server, "user=root").OK()
 	equal(t, m.fingerprint(), saved)
+}
+
+func TestMongoStoppedLoadLeavesNothingThatTheServerCreatesLate(t *testing.T) {
+	u, m := mongoAlone.user(t), startMongo(t, mongoAlone)
+	m.do("shop", mongoInsert("orders", mongoDoc("_id", 1)))
+	u.backup(m.server).OK()
+	before := m.fingerprint()
+	m.do("admin", `{"configureFailPoint": "failCommand", "mode": {"times": 1},
+		"data": {"failCommands": ["create"], "appName": "mongorestore", "blockConnection": true, "blockTimeMS": 3000}}`)
+	creating := func() bool {
+		operations := bson.A{mongoDoc("$currentOp", mongoDoc()), mongoDoc("$match", mongoDoc("command.create", mongoDoc("$exists", true)))}
+		return len(m.all("admin", mongoDoc("aggregate", 1, "pipeline", operations, "cursor", mongoDoc()))) > 0
+	}
+
+	u.run(m.server, []string{"restore", "latest", "--overwrite", "--name", "stopped", "--detach"}, nil).OK()
+	m.do("admin", `{"waitForFailPoint": "failCommand", "timesEntered": 1, "maxTimeMS": 120000}`)
+	u.Belay("interrupt", "stopped")
+	testkit.Eventually(t, "the server has finished mongorestore's command", func() bool { return !creating() })
+	testkit.Eventually(t, "only the live collection is left", func() bool { return maps.Equal(m.fingerprint(), before) })
 }
 
 func TestMongoInterruptedSwapKeepsAWholeCopy(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
+
 	"belay.dev/belay/internal/base/errs"
 )
 
@@ -19,6 +21,8 @@ const (
 	stagePrefix      = "belay_new_"
 	longestNamespace = 255
 	discardPatience  = 30 * time.Second
+	loaderPatience   = 5 * time.Second
+	loaderPause      = 50 * time.Millisecond
 )
 
 var stagedName = regexp.MustCompile(`^(` + stagePrefix + `[0-9a-f]{8})($|[.-])`)
@@ -129,8 +133,25 @@ func (st *stage) dropAbandoned(ctx context.Context) error {
 func (st *stage) discard(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardPatience)
 	defer cancel()
+	st.awaitLoader(ctx)
 	if err := st.dropStaged(ctx, func(prefix string, _ bool) bool { return prefix == st.prefix }); err != nil {
 		st.run.Warnf("cannot remove the collections %s* from %q (%v); the next restore removes them", st.prefix, st.db, err)
+	}
+}
+
+// awaitLoader waits until the server has closed mongorestore's connections, because it finishes a command whose client has gone.
+// The wait is short, since the same user may be running another mongorestore.
+func (st *stage) awaitLoader(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, loaderPatience)
+	defer cancel()
+	ownConnections := doc("$currentOp", doc("idleConnections", true, "localOps", true))
+	command := doc("aggregate", 1, "pipeline", bson.A{ownConnections, doc("$match", doc("appName", "mongorestore"))}, "cursor", doc())
+	for {
+		var open []bson.Raw
+		if err := st.askAll(ctx, adminDatabase, command, &open); err != nil || len(open) == 0 {
+			return
+		}
+		time.Sleep(loaderPause)
 	}
 }
 
