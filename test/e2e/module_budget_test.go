@@ -130,15 +130,15 @@ func TestInterruptedHookIsStoppedOnceItCanBe(t *testing.T) {
 		return u.Kubectl("delete", "job/migrate", "--dry-run=server", "--request-timeout=2s").Status != 0
 	})
 
-	u.Belay("interrupt", "module/coming").OK("may still run")
-	u.Belay("interrupt", "module/going").OK("may still run")
+	u.Belay("interrupt", "module/coming").OK("status.operation.unsettled")
+	u.Belay("interrupt", "module/going").OK("status.operation.unsettled")
 
 	t.Log("a later operation waits for the hook to be stopped, and takes that duty over")
 	u.Kubectl("delete", "module/dropped", "--wait=false").OK()
 	u.Belay("retry", "module/going", "--detach").OK()
 	u.AwaitModule("dropped", v1alpha1.ManifestDeleting, "step resource", "Job/seed")
 	u.AwaitModule("going", v1alpha1.ManifestDeleting, "step resource", "Job/bye-")
-	u.Belay("interrupt", "module/going").OK("may still run")
+	u.Belay("interrupt", "module/going").OK("status.operation.unsettled")
 	testkit.Equal(t, []any{jobs(), revisions(u, "coming")}, []any{3, "pending-install"})
 
 	release()
