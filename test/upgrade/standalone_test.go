@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/chartkit"
 	"belay.dev/belay/internal/testkit/localapi"
@@ -23,7 +24,8 @@ func TestStandalone(t *testing.T) {
 	}
 	install(testkit.Release(t))
 	m.Belay("version").OK(testkit.ReleaseCommit)
-	daemon := m.StartBelay("serve")
+	// The release's rules have no place in the census of this checkout's.
+	daemon := m.With(rules.CensusVariable + "=").StartBelay("serve")
 	daemon.AwaitError("Serving")
 	m.PlantRepository("repo")
 	m.Belay("repository", "create", "main", "--url", "./repo").OK()
