@@ -121,7 +121,7 @@ e2e-release: build
 e2e-openstack: build
 	hack/on-openstack -count 1 -p 1 -timeout 3h -run Server ./internal/controller/server ./test/standalone $(ARGS)
 
-# The dashboard in Chromium, and the alert rules with promtool. With SCREENSHOTS=FOLDER it keeps a picture of each page.
+# The dashboard in Chromium, and the alert rules with promtool. With SCREENSHOTS=DIR it keeps a picture of each page.
 test-dashboard: build
 	go test -tags e2e -count 1 ./test/dashboard
 
