@@ -79,7 +79,7 @@ func (d definition) searchPath() string {
 }
 
 // applyProperties runs in a transaction. The catalog of databases is shared and has no encoding of its own, so
-// its text is put back byte for byte, unless this session's database would take that for invalid.
+// its text is put back byte for byte, unless the connection's database would take that for invalid.
 func (d definition) applyProperties(ctx context.Context, c conn) error {
 	for _, sql := range d.properties {
 		scripts := []string{d.escapes, sql}
