@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -71,6 +72,70 @@ func TestPostgresKeepsRowsThatBreakAUniqueIndex(t *testing.T) {
 		u.restore(p.server).OK(key, link, "c1_pkey")
 		equal(t, p.sql("postgres", "TABLE a; TABLE b; TABLE c; SELECT conname FROM pg_constraint WHERE conrelid = 'a'::regclass AND contype <> 'n'"), "1|1\n1|2\n1\n1\n1\na_m_key")
 		p.sql("postgres", "DELETE FROM a WHERE m = 2;"+key+link)
+	})
+}
+
+func TestPostgresKeepsRowsAfterTheirFunctionHasChanged(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, f flavor, u user) {
+		p := startPostgresOf(t, f)
+		const (
+			before = "CREATE OR REPLACE FUNCTION f(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN n; END';"
+			after  = "CREATE OR REPLACE FUNCTION f(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN n * (n - 1) / (n - 1); END';"
+		)
+		databases := map[string]string{
+			"indexed": "CREATE TABLE t AS SELECT generate_series(1, 2) n; CREATE INDEX failing ON t (f(n)); CREATE INDEX sound ON t (n);" + after,
+			"nested": `CREATE DOMAIN small int CHECK (f(VALUE) < 9); CREATE TYPE pair AS (a small, b small);
+				CREATE TABLE t AS SELECT '{1, 2}'::small[] list, (1, 2)::pair;` + after,
+			"derived": "CREATE TABLE t (n int, m int GENERATED ALWAYS AS (f(n)) STORED); INSERT INTO t VALUES (2), (1); COMMENT ON FUNCTION f IS 'kept';" + after,
+			"parted": `CREATE TABLE t (n int) PARTITION BY RANGE (f(n)); CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (2);
+				CREATE TABLE high PARTITION OF t DEFAULT; INSERT INTO t VALUES (1), (2); CREATE OR REPLACE FUNCTION f(n int) RETURNS int IMMUTABLE RETURN 3 - n`,
+			"unstable": `CREATE TABLE t (n int, m int GENERATED ALWAYS AS (f(n)) STORED); INSERT INTO t VALUES (1), (2);
+				CREATE INDEX ON t (f(n)); ALTER FUNCTION f STABLE`,
+		}
+		for name, script := range databases {
+			p.sql("postgres", "CREATE DATABASE "+name)
+			p.sql(name, before+script)
+		}
+		saved := p.fingerprint()
+		u.backup(p.server).OK()
+		for name := range databases {
+			p.sql("postgres", "DROP DATABASE "+name)
+		}
+		const index, update = "CREATE INDEX failing ON public.t USING btree (public.f(n));", "UPDATE public.t SET n = n WHERE m IS NULL"
+		u.restore(p.server).OK(index, update, "small_check")
+		equal(t, p.sql("indexed", "TABLE t; SELECT indexname FROM pg_indexes WHERE tablename = 't'"), "1\n2\nsound")
+		equal(t, p.sql("nested", "TABLE t; SELECT convalidated FROM pg_constraint WHERE conname = 'small_check'"), "{1,2}|(1,2)\nf")
+		equal(t, p.sql("parted", "TABLE low; TABLE high"), "2\n1")
+		equal(t, p.sql("derived", "TABLE t"), "2|2\n1|")
+
+		t.Log("the statements in the warnings finish the restore")
+		p.sql("indexed", before+index+after)
+		p.sql("derived", before+update+";"+after)
+		now := p.fingerprint()
+		for _, name := range []string{"indexed", "derived", "unstable"} {
+			equal(t, now[name], saved[name])
+		}
+	})
+}
+
+func TestPostgresViewThatLacksItsKeyGivesNoAnswer(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, f flavor, u user) {
+		p := startPostgresOf(t, f)
+		p.sql("postgres", `CREATE TABLE a (n int PRIMARY KEY, m int); CREATE VIEW v AS SELECT n, m FROM a GROUP BY n; GRANT SELECT ON v TO PUBLIC;
+			CREATE MATERIALIZED VIEW w AS SELECT n, m FROM a GROUP BY n; CREATE INDEX ON w (m); GRANT SELECT ON w TO PUBLIC;
+			UPDATE pg_index SET indisunique = false WHERE indexrelid = 'a_pkey'::regclass`)
+		p.sql("postgres", "INSERT INTO a VALUES (1, 1), (1, 2); UPDATE pg_index SET indisunique = true WHERE indexrelid = 'a_pkey'::regclass")
+		u.backup(p.server).OK()
+		p.sql("postgres", "DROP TABLE a CASCADE")
+		result := u.restore(p.server).OK("a_pkey", "CREATE MATERIALIZED VIEW public.w")
+		equal(t, p.sql("postgres", "TABLE a"), "1|1\n1|2")
+		query := p.client("postgres")
+		query.Stdin = strings.NewReader("TABLE v")
+		if out, err := query.Output(); err == nil {
+			t.Fatalf("the view answered %q", out)
+		}
+		view := regexp.MustCompile(`CREATE OR REPLACE VIEW [^;]*;`).FindString(result.Out + result.Err)
+		equal(t, p.sql("postgres", "DELETE FROM a WHERE m = 2; ALTER TABLE a ADD PRIMARY KEY (n);"+view+"TABLE v"), "1|1")
 	})
 }
 

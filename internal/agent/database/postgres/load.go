@@ -123,6 +123,12 @@ func (l *loader) checkTablespaces(ctx context.Context, c conn) error {
 // serverTrouble matches the errors that a second attempt would meet again, at a cost.
 var serverTrouble = regexp.MustCompile(`No space left|out of (shared )?memory|connection|unsupported version|transaction_timeout`)
 
+// mayLoadInSteps reports whether pg_restore has failed because of what the dump holds.
+func mayLoadInSteps(err error) bool {
+	failure, ok := errors.AsType[*clientError](err)
+	return ok && !serverTrouble.MatchString(failure.Error())
+}
+
 // load fills the staged database. Nearly every dump loads as it is, which is the fastest way. One that does not is loaded again, in steps.
 func (l *loader) load(ctx context.Context, c conn) error {
 	if err := l.stage(ctx, c, l.into, !l.noTablespaces); err != nil {
@@ -132,18 +138,16 @@ func (l *loader) load(ctx context.Context, c conn) error {
 	// pg_restore creates event triggers before it fills materialized views, and they would record that.
 	inSteps := l.notes.Partial || len(l.entries.OfKind("EVENT TRIGGER")) > 0 && len(l.entries.OfKind("MATERIALIZED VIEW DATA")) > 0
 	var err error
-	duplicates := false
 	if !inSteps {
 		err = l.loadAtOnce(ctx)
-		duplicates = breaksKey(err)
-		if failure, ok := errors.AsType[*clientError](err); ok && ctx.Err() == nil && !serverTrouble.MatchString(failure.Error()) {
+		if mayLoadInSteps(err) && ctx.Err() == nil {
 			l.run.Logf("%q does not load as it is (%v), so it is loaded again in steps.", l.into.name, err)
 			inSteps = true
 			err = l.stage(ctx, c, l.into, !l.noTablespaces)
 		}
 	}
 	if err == nil && inSteps {
-		err = l.loadInSteps(ctx, c, duplicates)
+		err = l.loadInSteps(ctx, c, failedSteps{})
 	}
 	if err == nil && len(l.entries.OfKind("EXTENSION")) > 0 {
 		err = l.inside(ctx, l.into.staged, func(c conn) error { return advanceExtensionSequences(ctx, c) })
@@ -154,18 +158,20 @@ func (l *loader) load(ctx context.Context, c conn) error {
 	return l.analyze(ctx, l.into.staged, l.jobs)
 }
 
-// loadInSteps starts over once more if rows turn out to break a unique index.
-func (l *loader) loadInSteps(ctx context.Context, c conn, duplicates bool) error {
+// loadInSteps starts over each time that another of its steps turns out to need the slower way.
+func (l *loader) loadInSteps(ctx context.Context, c conn, failed failedSteps) error {
+	attempt := &steps{loader: l, failed: failed, omitted: map[int]bool{}}
 	err := l.inside(ctx, l.into.staged, func(c conn) error {
-		return (&steps{loader: l, c: c, duplicates: duplicates, omitted: map[int]bool{}}).load(ctx)
+		attempt.c = c
+		return attempt.load(ctx)
 	})
-	if duplicates || !breaksKey(err) {
+	if attempt.failed == failed || ctx.Err() != nil {
 		return err
 	}
 	if err := l.stage(ctx, c, l.into, !l.noTablespaces); err != nil {
 		return err
 	}
-	return l.loadInSteps(ctx, c, true)
+	return l.loadInSteps(ctx, c, attempt.failed)
 }
 
 // advanceExtensionSequences moves the sequences of extensions' tables past the loaded rows.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"belay.dev/belay/internal/agent/database/postgres/archive"
@@ -14,6 +15,7 @@ import (
 
 // steps loads a dump whose objects existed on a server but cannot be created afresh in the usual order. The causes are:
 //   - Functions that name objects without their schema, and are called by an index, a constraint or a materialized view.
+//   - Functions that have been changed since an index, a generated column or a partition key came to use them.
 //   - Rows that break a CHECK, a foreign key or a unique index.
 //   - Objects whose owners may no longer create them, or get that right only from the dump's last statements.
 //   - Objects that depend on a table which the backup left out.
@@ -26,10 +28,13 @@ type steps struct {
 	// These statements undo what has been relaxed.
 	unpin, revoke []string
 	checks        []check
-	// duplicates means that rows break some unique index, and omitted has the IDs of the indexes and keys that are left out.
-	duplicates bool
-	omitted    map[int]bool
+	failed        failedSteps
+	// omitted has the IDs of the entries that are left out.
+	omitted map[int]bool
 }
+
+// failedSteps says which steps have failed in some attempt. The next attempt takes a slower way through them, which accepts more.
+type failedSteps struct{ rows, indexes bool }
 
 // check is a CHECK constraint that has been taken off its table or domain.
 type check struct{ name, add, comment string }
@@ -61,11 +66,10 @@ func (s *steps) load(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
 		create(append(schemas, schemaGrants...)), s.openSchemas,
 		create(definitions[:firstTable]), s.pinSearchPaths,
-		create(definitions[firstTable:]), s.pinSearchPaths, s.removeChecks,
-		// One job keeps the dump's order, which the foreign keys between an extension's tables need.
-		func(ctx context.Context) error { return s.restore(ctx, s.into.staged, data, 1, exitOnError) },
+		s.asImmutable(create(definitions[firstTable:])), s.pinSearchPaths, s.removeChecks,
+		func(ctx context.Context) error { return s.loadRows(ctx, data) },
 		s.addChecks,
-		func(ctx context.Context) error { return s.createIndexes(ctx, indexes) },
+		s.asImmutable(func(ctx context.Context) error { return s.createIndexes(ctx, indexes) }),
 		func(ctx context.Context) error { return s.addForeignKeys(ctx, keys) },
 		func(ctx context.Context) error { return s.c.exec(ctx, s.revoke...) },
 		create(append(keyComments, grants...)),
@@ -85,11 +89,14 @@ var missingRelation = regexp.MustCompile(`^(relation|type|function) .* does not 
 // create restores some entries, and skips those that need a table which the backup has left out.
 // If a table is skipped that way, the load still fails when it reaches that table's rows.
 func (s *steps) create(ctx context.Context, entries archive.Entries, jobs int) error {
-	_, entries = entries.Split(s.describesOmitted)
+	entries, err := s.omitDependents(ctx, entries)
+	if err != nil {
+		return err
+	}
 	if !s.notes.Partial {
 		return s.restore(ctx, s.into.staged, entries, jobs, exitOnError)
 	}
-	err := s.restore(ctx, s.into.staged, entries, 1)
+	err = s.restore(ctx, s.into.staged, entries, 1)
 	failure, ok := errors.AsType[*clientError](err)
 	if !ok || failure.ignored == 0 || failure.ignored != len(failure.errors) ||
 		slices.ContainsFunc(failure.errors, func(text string) bool { return !missingRelation.MatchString(text) }) {
@@ -123,29 +130,8 @@ func (s *steps) openSchemas(ctx context.Context) error {
 	return nil
 }
 
-const listUnpinned = `SELECT p.oid::regprocedure, pronamespace::regnamespace FROM pg_proc p JOIN pg_language l ON l.oid = prolang
-	WHERE p.oid >= 16384 AND prokind = 'f' AND lanname NOT IN ('c', 'internal') AND pg_has_role(proowner, 'USAGE')
-	AND NOT EXISTS (SELECT FROM unnest(proconfig) setting WHERE setting LIKE 'search\_path=%')`
-
-// pinSearchPaths gives each function a search_path, since pg_restore runs with none, as does the server's own maintenance from version 17 on.
-func (s *steps) pinSearchPaths(ctx context.Context) error {
-	functions, err := s.c.query(ctx, listUnpinned)
-	var pin []string
-	for _, row := range functions {
-		path := row[1] + ", public"
-		if own := s.into.definition.searchPath(); own != "" {
-			path = own + ", " + path
-		}
-		pin = append(pin, "ALTER FUNCTION "+row[0]+" SET search_path = "+path)
-		s.unpin = append(s.unpin, "ALTER FUNCTION "+row[0]+" RESET search_path")
-	}
-	if err != nil {
-		return err
-	}
-	return s.c.exec(ctx, pin...)
-}
-
 // listChecks lists the CHECK constraints, with the statements that drop, add and comment on each.
+// The server cannot check a domain again once it is part of another type, so those of such a domain are listed only if $1 is true.
 // An inherited constraint is listed only for its root table, since dropping and adding it there reaches the children.
 const listChecks = `SELECT format('"%s" of %s', conname, holder), format('ALTER %s %s DROP CONSTRAINT %I', kind, holder, conname),
 		format('ALTER %s %s ADD CONSTRAINT %I %s', kind, holder, conname, pg_get_constraintdef(c.oid)),
@@ -155,13 +141,12 @@ const listChecks = `SELECT format('"%s" of %s', conname, holder), format('ALTER 
 	WHERE c.oid >= 16384 AND contype = 'c' AND convalidated AND coninhcount = 0
 		AND NOT EXISTS (SELECT FROM pg_class WHERE oid = conrelid AND relkind = 'f')
 		AND NOT EXISTS (SELECT FROM pg_depend WHERE deptype = 'e' AND (classid, objid) IN (('pg_class'::regclass, conrelid), ('pg_type'::regclass, contypid)))
-		-- The server cannot check a domain again once it is part of another type.
-		AND NOT EXISTS (SELECT FROM pg_type t JOIN pg_attribute ON atttypid IN (t.oid, t.typarray) JOIN pg_class r ON r.oid = attrelid
-			WHERE t.oid = contypid AND (atttypid = typarray OR relkind = 'c'))
+		AND ($1 OR NOT EXISTS (SELECT FROM pg_type t JOIN pg_attribute ON atttypid IN (t.oid, t.typarray) JOIN pg_class r ON r.oid = attrelid
+			WHERE t.oid = contypid AND (atttypid = typarray OR relkind = 'c')))
 	ORDER BY c.oid`
 
 func (s *steps) removeChecks(ctx context.Context) error {
-	rows, err := s.c.query(ctx, listChecks)
+	rows, err := s.c.query(ctx, listChecks, strconv.FormatBool(s.failed.rows))
 	for _, row := range rows {
 		if err == nil {
 			s.checks = append(s.checks, check{row[0], row[2], row[3]})
@@ -174,7 +159,11 @@ func (s *steps) removeChecks(ctx context.Context) error {
 func (s *steps) addChecks(ctx context.Context) error {
 	for _, check := range s.checks {
 		err := s.c.exec(ctx, check.add)
-		if isRefusal(err) {
+		if codeOf(err) == featureNotSupported {
+			s.run.Warnf("the constraint %s in %q is restored as NOT VALID and holds for new values only, since the server cannot check "+
+				"a domain inside an array or another type; some of its values may break it", s.c.readable(ctx, check.name), s.into.name)
+			err = s.c.exec(ctx, check.add+" NOT VALID")
+		} else if isRefusal(err) {
 			err = s.addUnchecked(ctx, check.name, check.add)
 		}
 		if err == nil {
@@ -201,7 +190,7 @@ func (s *steps) addForeignKeys(ctx context.Context, keys archive.Entries) error 
 			s.run.Warnf("%q lacks the foreign key %s, whose table the backup left out", s.into.name, name)
 			s.omitted[key.ID] = true
 			err = nil
-		case codeOf(err) == invalidForeignKey && s.duplicates:
+		case codeOf(err) == invalidForeignKey && s.failed.indexes:
 			s.omit(ctx, key, "needs a unique index that is left out")
 			continue
 		}

@@ -38,14 +38,9 @@ func (r *restore) restoreTable(ctx context.Context) ([]string, error) {
 		return nil, fmt.Errorf("cannot restore a table into %q (%w); restore the whole database with --option database=NAME and no table", t.db, err)
 	}
 	defer c.close()
-	// The dump's text is in the encoding that the database had at the backup, which may differ from its encoding now.
 	d := definitionOf(t.entries)
-	setup := d.encoding + d.escapes + "SET row_security = off; SET xmloption = content; SET array_nulls = on;"
-	if monetary := r.notesOf(t.db).Monetary; monetary != "" {
-		setup += "SET lc_monetary = " + literal(monetary)
-	}
 	as := c.convert(ctx, r.run.Options.As, "UTF8", d.value("ENCODING"))
-	if err := c.exec(ctx, setup); err != nil {
+	if err := c.exec(ctx, copySetup(d, r.notesOf(t.db))); err != nil {
 		return nil, err
 	}
 	exists, err := c.value(ctx, "SELECT to_regclass($1) IS NOT NULL", t.sql())

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/agent/database/postgres/archive"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 )
@@ -42,39 +40,13 @@ func (t table) storedColumns(ctx context.Context, c conn) ([][]string, error) {
 
 // copyRows streams the rows of the table and its partitions into a target.
 func (r *restore) copyRows(ctx context.Context, c conn, t table, target string) error {
-	left := 0
-	wanted := map[int]bool{}
+	targets := map[int]string{}
 	for _, member := range t.members {
 		if data := t.entries.Find("TABLE DATA", member.Schema, member.Name); data != nil {
-			wanted[data.ID] = true
-			left++
+			targets[data.ID] = target
 		}
 	}
-	allRead := errors.New("the rest of the dump is not needed")
-	err := r.from.Read(ctx, r.stored[t.db], func(in io.Reader) error {
-		dump, err := archive.Open(in)
-		if err != nil {
-			return err
-		}
-		return dump.Scan(func(data *archive.Entry, rows io.Reader) error {
-			if !wanted[data.ID] {
-				return nil
-			}
-			_, columns, _ := match(tokenize(data.Copy), "COPY ? . ?")
-			if _, err := c.CopyFrom(ctx, rows, "COPY "+target+" "+data.Copy[columns[0].start:]); err != nil {
-				return err
-			}
-			left--
-			if left == 0 {
-				return allRead
-			}
-			return nil
-		})
-	})
-	if errors.Is(err, allRead) {
-		return nil
-	}
-	return err
+	return copyData(ctx, c, r.from, r.stored[t.db], targets)
 }
 
 // copyTable makes a plain table with the columns, the rows and the owner of the stored one.

@@ -1,0 +1,51 @@
+package postgres
+
+import (
+	"context"
+
+	"belay.dev/belay/internal/agent/database/postgres/archive"
+)
+
+// loadRows loads the data. If that has failed before, generated columns and partitions no longer refuse a row that they once took.
+func (s *steps) loadRows(ctx context.Context, data archive.Entries) error {
+	if !s.failed.rows {
+		// One job keeps the dump's order, which the foreign keys between an extension's tables need.
+		err := s.restore(ctx, s.into.staged, data, 1, exitOnError)
+		s.failed.rows = mayLoadInSteps(err)
+		return err
+	}
+	if err := s.whileChanged(ctx, listGuards, func(ctx context.Context) error { return s.loadThroughParents(ctx, data) }); err != nil {
+		return err
+	}
+	return s.warnOfNulls(ctx)
+}
+
+// listRoots has each partition's schema and name, and the table at the top of its tree.
+const listRoots = `WITH RECURSIVE up (leaf, oid) AS (SELECT oid, oid FROM pg_class WHERE relispartition AND relkind = 'r'
+		UNION ALL SELECT leaf, inhparent FROM up JOIN pg_inherits ON inhrelid = up.oid)
+	SELECT nspname, c.relname, up.oid::regclass FROM up JOIN pg_class root ON root.oid = up.oid AND NOT root.relispartition
+		JOIN pg_class c ON c.oid = leaf JOIN pg_namespace n ON n.oid = c.relnamespace`
+
+// loadThroughParents lets the server choose each row's partition, which is another one if a collation or the key's function has changed.
+func (s *steps) loadThroughParents(ctx context.Context, data archive.Entries) error {
+	partitions, err := s.c.query(ctx, listRoots)
+	if err != nil {
+		return err
+	}
+	targets := map[int]string{}
+	for _, partition := range partitions {
+		if rows := data.Find("TABLE DATA", partition[0], partition[1]); rows != nil {
+			targets[rows.ID] = partition[2]
+		}
+	}
+	_, others := data.Split(func(e *archive.Entry) bool { return targets[e.ID] != "" })
+	if err := s.restore(ctx, s.into.staged, others, 1, exitOnError); err != nil {
+		return err
+	}
+	return s.inside(ctx, s.into.staged, func(c conn) error {
+		if err := c.exec(ctx, copySetup(s.into.definition, s.notes)); err != nil {
+			return err
+		}
+		return copyData(ctx, c, s.from, s.dump.stream, targets)
+	})
+}
