@@ -73,6 +73,9 @@ func Main(args []string, in *os.File, out, errOut io.Writer) int {
 	for line := range strings.Lines(err.Error()) {
 		fmt.Fprintln(e.ErrOut, "belay:", env.Printable(strings.TrimSpace(line)))
 	}
+	if format := cmd.Flags().Lookup("output"); format != nil && format.Value.String() == "json" {
+		e.PrintFailure(errs.From(err))
+	}
 	if errs.Is(err, errs.Incomplete) {
 		return exitIncomplete
 	}

@@ -5,7 +5,6 @@ package backups
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -128,7 +127,7 @@ func runBackup(ctx context.Context, e *env.Env, o *backupOptions, paths []string
 		return err
 	}
 	if action, found := chosen.Actions["backup"]; found && len(o.excludes) > 0 && !blueprint.Reads(&action, "Options", "exclude") {
-		return fmt.Errorf("the Blueprint %s never reads .Options.exclude, so it would ignore --exclude; leave that out", chosen.Name)
+		return errs.New(errs.Invalid, "the Blueprint %s never reads .Options.exclude, so it would ignore --exclude; leave that out", chosen.Name)
 	}
 	for _, object := range objects {
 		call := v1alpha1.Action{

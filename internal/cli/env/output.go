@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/cmdline"
 )
 
@@ -66,7 +67,7 @@ func PrintAs[T any](e *Env, format cmdline.Format, value T) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	data := upperControls.ReplaceAllFunc(text.Bytes(), func(control []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(control)[0]) })
+	data := escapeUpperControls(text.Bytes())
 	if err == nil && format.Value == "yaml" {
 		data, err = yaml.JSONToYAML(data)
 	}
@@ -74,6 +75,16 @@ func PrintAs[T any](e *Env, format cmdline.Format, value T) error {
 		_, err = e.Out.Write(data)
 	}
 	return err
+}
+
+// PrintFailure prints a failure as one line of JSON. It goes to standard error, since standard output may already hold the command's result.
+func (e *Env) PrintFailure(failure *errs.Error) {
+	data, _ := json.Marshal(failure) // Two strings always encode.
+	fmt.Fprintf(e.ErrOut, "%s\n", escapeUpperControls(data))
+}
+
+func escapeUpperControls(data []byte) []byte {
+	return upperControls.ReplaceAllFunc(data, func(control []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(control)[0]) })
 }
 
 // upperControls matches the control characters that a terminal obeys and that JSON need not escape.
