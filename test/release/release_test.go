@@ -43,6 +43,6 @@ func TestRelease(t *testing.T) {
 		m.Bin = filepath.Join(top, bin)
 		m.Start(filepath.Join(m.Bin, "kubectl-belay"), "version").End().OK("v1.2.3")
 		m.Belay("install", "--help").OK("registry.example.com/belay:1.2.3")
-		m.Follow("getting-started.md", "Back up").OK("is good", "rope, harness, helmet\n")
+		m.Follow("getting-started.md", "Back up").OK("good", "rope, harness, helmet\n")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
@@ -74,28 +75,29 @@ func TestUnreadableFileIsIncomplete(t *testing.T) {
 	testkit.Must(t, os.Chmod(m.Path("data/private.txt"), 0))
 	m.Belay("backup", "data", "-r", repo, "--name", "partial").Exits(3, m.Path("data/private.txt"), "permission denied")
 	m.Belay("wait", "partial").Exits(3)
-	partial := m.wantStates(repo, backup.Good, backup.Incomplete)[1]
+	made := m.wantStates(repo, backup.Good, backup.Incomplete)
+	good, partial := made[0], made[1]
 
-	m.Belay("restore", "latest", "-r", repo, "--to", "out").OK("A newer backup is incomplete")
+	m.Belay("restore", "latest", "-r", repo, "--to", "out").OK(string(backup.Incomplete), good.ID)
 	equal(t, m.Read("out/public.txt")+m.Read("out/private.txt"), "firstfirst")
-	m.Belay("restore", partial.ID, "-r", repo, "--to", "rescued").OneLine("incomplete", "--allow-incomplete")
-	m.Belay("restore", partial.ID, "-r", repo, "--to", "rescued", "--allow-incomplete").OK("Warning")
+	m.JSON("restore", partial.ID, "-r", repo, "--to", "rescued").Refused(errs.NoMatch, partial.ID, string(backup.Incomplete), "--allow-incomplete")
+	testkit.Contains(t, m.Belay("restore", partial.ID, "-r", repo, "--to", "rescued", "--allow-incomplete").OK().Err, partial.ID, string(backup.Incomplete))
 	equal(t, m.Read("rescued/public.txt"), "second")
 }
 
 func TestMissingSourceFails(t *testing.T) {
 	m := newMachine(t)
-	m.Belay("backup", "nothing", "-r", repo).OneLine(m.Path("nothing"), "does not exist")
+	m.JSON("backup", "nothing", "-r", repo).Refused(errs.SourceMissing, m.Path("nothing"))
 	m.wantAbsent(repo)
 	// The worker checks too, for callers other than `belay backup`.
-	m.withRepository().Belay("run", "backup", "-b", "files", "--target", "nothing", "-r", repo).Exits(1, "does not exist")
+	m.withRepository().JSON("run", "backup", "-b", "files", "--target", "nothing", "-r", repo).Because(errs.SourceMissing, m.Path("nothing"))
 	m.wantStates(repo)
 }
 
 func TestEmptyFolderShowsAsEmpty(t *testing.T) {
 	m := newMachine(t).withRepository()
 	testkit.Must(t, os.Mkdir(m.Path("data"), 0o755))
-	m.Belay("backup", "data", "-r", repo).OK("good (empty)")
+	m.Belay("backup", "data", "-r", repo).OK("good", "empty")
 	m.Belay("backups", "-r", repo).OK("good", "empty")
 	m.Belay("restore", "latest", "-r", repo, "--to", "out").OK()
 	m.wantSameTree("data", "out")
@@ -140,8 +142,8 @@ func TestOwnFoldersAreLeftOutAndNeverDeleted(t *testing.T) {
 	m := newMachine(t).withRepository()
 	m.Write("a.txt", "alpha")
 	m.Belay("backup", "..", "-r", repo, "--exclude", "/work/blank", "--exclude", "/.cache").OK("1 file")
-	m.Belay("restore", "latest", "-r", repo, "--overwrite", "--delete").OneLine("--delete would remove")
-	m.Belay("restore", "latest", "-r", repo, "--to", "repo/inside").OneLine("is the repository")
+	m.JSON("restore", "latest", "-r", repo, "--overwrite", "--delete").Refused(errs.Invalid, "--delete")
+	m.JSON("restore", "latest", "-r", repo, "--to", "repo/inside").Refused(errs.Invalid, m.Path("repo/inside"), "--to")
 }
 
 func TestSingleFile(t *testing.T) {
@@ -174,5 +176,5 @@ func TestVerdictFollowsTheSnapshots(t *testing.T) {
 	m.Belay("restore", "latest", "-r", repo, "--to", "copied").OK()
 	m.Restic(repo, "rewrite", "--forget", "--exclude", "b.txt").OK()
 	m.wantStates(repo, backup.Incomplete)
-	m.Belay("restore", "latest", "-r", repo, "--to", "out").OneLine("no good backup")
+	m.JSON("restore", "latest", "-r", repo, "--to", "out").Refused(errs.NoMatch, m.Path("data"))
 }

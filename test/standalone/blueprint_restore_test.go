@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
@@ -18,12 +19,12 @@ func TestRestoreThatDropsAndFailsHoldsItsTarget(t *testing.T) {
 		"restore", phases(task("drop", "echo >db/shop.sql"), task("load", "exit 1")),
 	)
 	m.Belay("backup", "db", "-b", "bp.yaml", "-r", repo).OK()
-	m.Belay("restore", "latest", "-r", repo, "--overwrite", "--name", "first").Exits(1, "half written")
-	m.Belay("retry", "first").Exits(1, "half written")
+	m.JSON("restore", "latest", "-r", repo, "--overwrite", "--name", "first").Because(errs.CommandFailed, "release first")
+	m.JSON("retry", "first").Because(errs.CommandFailed, "belay --local release")
 
-	m.Belay("backup", "link", "-r", repo).OneLine("half written")
-	m.Belay("delete", "actionsets", "--all").Exits(1, "kept actionset/first")
-	m.Belay("backup", "db", "-b", "bp.yaml", "-r", repo).OneLine("half written")
+	m.JSON("backup", "link", "-r", repo).Refused(errs.TargetHeld)
+	m.Belay("delete", "actionsets", "--all").Exits(1, "actionset/first", "release first")
+	m.JSON("backup", "db", "-b", "bp.yaml", "-r", repo).Refused(errs.TargetHeld)
 	m.Belay("release", "first").OK() // which frees its retry's claim too
 	m.Belay("backup", "link", "-r", repo).OK()
 }
@@ -32,10 +33,10 @@ func TestChoicesThatABlueprintWouldIgnoreAreRefused(t *testing.T) {
 	m := newMachine(t).withRepository()
 	m.Write("shop.sql", "rows")
 	m.blueprint("backup", phases(task("dump", dump+` {{ index .Options "more" }}`)), "restore", phases(task("load", load), "{name: files, func: RestoreFiles}"))
-	m.Belay("backup", "-b", "bp.yaml", "-r", repo, "--exclude", "*.key").OneLine("ignore --exclude")
+	m.JSON("backup", "-b", "bp.yaml", "-r", repo, "--exclude", "*.key").Refused(errs.Invalid, "--exclude")
 	m.Belay("backup", "-b", "bp.yaml", "-r", repo).OK()
 	for _, choice := range [][]string{{"--to", "elsewhere"}, {"--include", "table"}} {
-		m.Belay(append([]string{"restore", "latest", "-r", repo, "-b", "bp.yaml", "--overwrite"}, choice...)...).OneLine("ignore " + choice[0])
+		m.Belay(append([]string{"restore", "latest", "-r", repo, "-b", "bp.yaml", "--overwrite"}, choice...)...).OneLine(".Restore.", choice[0])
 	}
 	m.wantAbsent("loaded.sql")
 
@@ -43,7 +44,7 @@ func TestChoicesThatABlueprintWouldIgnoreAreRefused(t *testing.T) {
 	m.Write("site/a", "backed up")
 	m.Belay("backup", "site", "-b", filepath.Join(testkit.Root(), "examples", "archive.yaml"), "-r", repo, "--name", "site").OK()
 	m.Write("site/a", "live")
-	m.Belay("run", "restore", "--from", "site", "--to", "site").Exits(1, "not empty")
+	m.JSON("run", "restore", "--from", "site", "--to", "site").Because(errs.NotEmpty, m.Path("site"))
 	m.Belay("run", "restore", "--from", "site", "--to", "copy").OK()
 	equal(t, m.Read("site/a")+", "+m.Read("copy/a"), "live, backed up")
 }
@@ -60,8 +61,8 @@ func TestLatestHeedsTheOptions(t *testing.T) {
 	m.Belay("backups", "-r", repo).OK("db=shop", "db=crm")
 	m.Belay("restore", "latest", "-r", repo, "--overwrite", "--option", "db=shop").OK()
 	equal(t, m.Read("shop.db"), "of shop\n")
-	m.Belay("restore", "latest", "-r", repo, "--dry-run").OK("made with db=crm")
-	m.Belay("run", "restore", "-b", "bp.yaml", "-r", repo, "--option", "db=staging").Exits(1, "differ in the option db")
+	testkit.Contains(t, m.Belay("restore", "latest", "-r", repo, "--dry-run").OK().Err, "db=crm")
+	m.JSON("run", "restore", "-b", "bp.yaml", "-r", repo, "--option", "db=staging").Because(errs.Ambiguous, "db", `"staging"`)
 }
 
 func TestStreamThatIsNotReadFails(t *testing.T) {
@@ -72,8 +73,8 @@ func TestStreamThatIsNotReadFails(t *testing.T) {
 	}
 	m.blueprint("backup", phases(task("dump", dump)), "none", reader("true"), "some", reader("dd bs=1 count=9"), "exactly", reader("dd bs=1 count=10"))
 	m.Belay("backup", "-b", "bp.yaml", "-r", repo, "--name", "monday").OK()
-	m.Belay("run", "none", "--from", "monday").Exits(1, "stopped reading")
-	m.Belay("run", "some", "--from", "monday").Exits(1, "stopped reading")
+	m.JSON("run", "none", "--from", "monday").Because(errs.CommandFailed, "true")
+	m.JSON("run", "some", "--from", "monday").Because(errs.CommandFailed, "dd")
 	m.Belay("run", "exactly", "--from", "monday").OK()
 }
 
@@ -97,8 +98,9 @@ func TestRestoreInPlaceDropsNoPart(t *testing.T) {
 	m.Write("uploads/a", "alpha")
 	m.blueprint("backup", phases(task("dump", dump), "{name: files, func: BackupFiles, args: {path: uploads}}"))
 	m.Belay("backup", "-b", "bp.yaml", "-r", repo).OK()
-	equal(t, len(m.wantStates(repo, backup.Good)[0].Parts), 2)
-	m.Belay("restore", "latest", "-r", repo, "--overwrite").Exits(1, "several parts", "--to")
+	made := m.wantStates(repo, backup.Good)[0]
+	equal(t, len(made.Parts), 2)
+	m.Belay("restore", "latest", "-r", repo, "--overwrite").Exits(1, made.ID, "--to")
 	m.Belay("restore", "latest", "-r", repo, "--to", "out").OK()
 	equal(t, m.Read("out/a")+" "+m.Read("out/db/shop.sql"), "alpha rows")
 }

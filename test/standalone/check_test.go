@@ -12,7 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -32,17 +35,17 @@ func TestChecksRotateUntilTheyFindADamagedPack(t *testing.T) {
 	var firstByte int
 	_, _ = fmt.Sscanf(filepath.Base(pack), "%2x", &firstByte)
 	for turn := range firstByte % 4 {
-		m.Belay("check", "-r", repo).OK(fmt.Sprintf("share %d/4", turn+1))
+		equal(t, output(m.JSON("check", "-r", repo), protocol.OutputRead), fmt.Sprintf("%d/4", turn+1))
 	}
-	m.Belay("check", "-r", repo, "--name", "finder").Exits(1, "is damaged", filepath.Base(pack))
+	m.JSON("check", "-r", repo, "--name", "finder").Because(errs.Damaged, filepath.Base(pack))
 	m.Belay("logs", "finder").OK("restic repair packs")
 	m.wantStates(repo, "suspect")
 	m.Restic(repo, "tag", "--add", "keep").OK() // a copied backup is no safer
 	m.wantStates(repo, "suspect")
-	m.Belay("prune", "-r", repo).Exits(1, "finder found damage")
+	m.JSON("prune", "-r", repo).Because(errs.Suspect, "finder")
 
 	testkit.Write(t, pack, intact)
-	m.Belay("check", "-r", repo).OK("all data was read")
+	equal(t, output(m.JSON("check", "-r", repo), protocol.OutputRead), restic.Everything.String())
 	m.wantStates(repo, backup.Copied)
 	m.Belay("prune", "-r", repo).OK()
 }
@@ -53,7 +56,7 @@ func TestTheAdvisedRepairMendsAnOlderBackup(t *testing.T) {
 	m.Belay("backup", "data", "-r", repo, "--name", "old").OK()
 	pack := m.Packs(repo)[0]
 	m.Damage(pack)
-	m.Belay("check", "-r", repo).Exits(1, "repair packs", "repair index", "back up again")
+	m.JSON("check", "-r", repo).Because(errs.Damaged, "repair packs", "repair index")
 	m.Restic(repo, "--no-cache", "repair", "packs", filepath.Base(pack)).OK()
 	m.Restic(repo, "--no-cache", "repair", "index").OK()
 	m.Belay("backup", "data", "-r", repo).OK()
@@ -87,7 +90,7 @@ func TestDamageToAReplicaIsNotTheOriginals(t *testing.T) {
 	untouched := testkit.Tree(t, m.Path("replica/snapshots"))
 	m.Belay("repository", "create", "main", "--url", "./replica").OK()
 	m.Damage(m.Packs(repo)[0])
-	m.Belay("check", "-r", repo).Exits(1, "is damaged")
+	m.JSON("check", "-r", repo).Because(errs.Damaged)
 	testkit.Eventually(t, "the two are told apart", func() bool { return m.backups("main")[0].State == backup.Good })
 	m.wantStates(repo, "suspect")
 	equal(t, testkit.Tree(t, m.Path("replica/snapshots")), untouched)
@@ -110,7 +113,7 @@ func TestALockOrARefusalIsNoDamage(t *testing.T) {
 	t.Cleanup(func() { _ = plain.Process.Kill() })
 	testkit.Eventually(t, "plain restic has its lock", func() bool { return locks() != "" })
 	held := locks()
-	m.Belay("check", "-r", "main").Exits(1, "locked by another program")
+	m.JSON("check", "-r", "main").Because(errs.Locked, "restic unlock")
 	equal(t, locks(), held)
 
 	t.Log("once its holder is dead, the lock is cleared")
@@ -121,7 +124,7 @@ func TestALockOrARefusalIsNoDamage(t *testing.T) {
 	store.refuse.Store(new(func(r *http.Request) bool {
 		return r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/data/")
 	}))
-	m.Belay("check", "-r", "main").Exits(1, "could not read all", "keys")
+	m.JSON("check", "-r", "main").Because(errs.Unreachable, store.url)
 	m.awaitRepository("default", "is not damaged", func(s v1alpha1.RepositoryStatus) bool {
 		return meta.IsStatusConditionFalse(s.Conditions, v1alpha1.ConditionDamaged)
 	})
@@ -130,7 +133,7 @@ func TestALockOrARefusalIsNoDamage(t *testing.T) {
 
 func TestMaintenanceCreatesNoRepository(t *testing.T) {
 	m := newMachine(t)
-	m.Belay("prune", "-r", "./typo").Exits(1, "no repository")
+	m.JSON("prune", "-r", "./typo").Because(errs.RepositoryMissing, m.Path("typo"))
 	m.wantAbsent("typo")
-	m.Belay("serve", "--prune-schedule", "@weekly").Exits(2, "--prune-schedule", "random form")
+	m.Belay("serve", "--prune-schedule", "@weekly").Exits(2, "--prune-schedule", `"@weekly"`, "-random")
 }

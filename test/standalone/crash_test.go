@@ -9,6 +9,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/proc"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
@@ -63,13 +64,13 @@ func TestWorkerKilledInABackup(t *testing.T) {
 	agent, all := processes(m.workerDir("nightly"))
 
 	testkit.Must(t, syscall.Kill(agent, syscall.SIGKILL))
-	m.Belay("wait", "nightly").Exits(1, "phase backup", "worker died", "belay retry")
+	m.JSON("wait", "nightly").Because(errs.WorkerLost, "phase backup", "belay retry")
 	equal(t, m.set("nightly").Status.Error.Reason, "WorkerLost")
 	equal(t, slices.ContainsFunc(all, testkit.Alive), false)
 	store.resume()
 	m.wantStates(store.url)
 
-	m.Belay("retry", "nightly").OK("is good")
+	m.Belay("retry", "nightly").OK("good")
 	m.Restic(store.url, "check", "--read-data").OK() // which a lock left behind would stop
 }
 

@@ -18,6 +18,8 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -99,19 +101,19 @@ func TestStockKubectl(t *testing.T) {
 		return strings.Contains(kubectl("describe", "actionset", "run").OK().Out, "PhaseSucceeded")
 	})
 
-	for edit, says := range map[[2]string]string{
-		{"1h", "2h"}: "cannot change", {"run}, spec: {timeout: 1h", "new}, spec: {timeout: soon"}: "must be a duration", {"timeout", "timeuot"}: "unknown field",
+	for edit, names := range map[[2]string]string{
+		{"1h", "2h"}: "spec: Invalid value", {"run}, spec: {timeout: 1h", "new}, spec: {timeout: soon"}: "spec.timeout: Invalid value", {"timeout", "timeuot"}: `unknown field "spec.timeuot"`,
 	} {
 		m.Write("bad.yaml", strings.Replace(m.Read("set.yaml"), edit[0], edit[1], 1))
-		kubectl("apply", "-f", "bad.yaml").Exits(1, says)
+		kubectl("apply", "-f", "bad.yaml").Exits(1, names)
 	}
 
 	// What the CLI would have refused is refused by the controller.
 	m.Write("bp.yaml", strings.Replace(m.Read("bp.yaml"), "Task", "Tsak", 1))
 	m.Write("set.yaml", strings.Replace(m.Read("set.yaml"), "run", "again", 1))
 	kubectl("apply", "-f", "bp.yaml", "-f", "set.yaml").OK()
-	m.Belay("wait", "blueprint/bp").OneLine(`did you mean "Task"`)
-	m.Belay("wait", "again").OneLine("Blueprint bp", "[dump]", `did you mean "Task"`)
+	m.JSON("wait", "blueprint/bp").Refused(errs.Invalid, `"Task"`)
+	m.JSON("wait", "again").Refused(errs.Invalid, "Blueprint bp", "[dump]", `"Task"`)
 	kubectl("delete", "actionsets", "--all").OK()
 }
 
@@ -127,20 +129,20 @@ func TestCommandsShareOneDaemonThatLeaves(t *testing.T) {
 	pid := m.DaemonPID()
 	testkit.Eventually(t, "the idle daemon has left", func() bool { return !testkit.Alive(pid) })
 	log := testkit.Read(filepath.Join(m.Home, "daemon.log"))
-	equal(t, []int{strings.Count(log, "Serving"), strings.Count(log, "\n")}, []int{1, 1})
+	equal(t, []int{strings.Count(log, "https://"), strings.Count(log, "\n")}, []int{1, 1})
 }
 
 func TestServeTakesOver(t *testing.T) {
 	m := newMachine(t)
 	m.blueprint("backup", phases(task("p", await("go"))))
 	run := m.StartBelay("run", "backup", "-b", "bp.yaml")
-	run.AwaitError("is running")
+	run.AwaitError(string(v1alpha1.StateRunning))
 
 	const id = "0b9f6c1e-8d1f-4a57-9d55-3f1a2b4c5d6e"
 	serve := m.StartBelay("serve", "--installation-id", id)
-	serve.AwaitError("Serving")
+	serve.AwaitServing()
 	equal(t, m.DaemonPID(), serve.Process.Pid)
-	m.Belay("serve").OneLine("is serving")
+	m.Belay("serve").OneLine(strconv.Itoa(serve.Process.Pid), "BELAY_HOME")
 	m.Write("go", "")
 	run.End().OK()
 	testkit.Must(t, serve.Process.Signal(syscall.SIGTERM))
@@ -151,7 +153,8 @@ func TestServeTakesOver(t *testing.T) {
 func TestStandaloneIsTheDefaultOnlyWithoutAKubeconfig(t *testing.T) {
 	m := newMachine(t)
 	belay := filepath.Join(m.Bin, "belay")
-	m.Start(belay, "get", "actionsets").End().OK("no kubeconfig")
+	testkit.Contains(t, m.Start(belay, "get", "actionsets").End().OK().Err, "--local")
+	equal(t, testkit.Exists(m.Home), true)
 	m.Write("kubeconfig", "")
 	m.With("KUBECONFIG=kubeconfig").Start(belay, "get", "actionsets").End().OneLine("--local")
 }

@@ -8,6 +8,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -34,7 +35,7 @@ func TestTimeoutEndsAStubbornPhase(t *testing.T) {
 	pids := m.stubbornPIDs()
 	testkit.Eventually(t, "the phase is gone", func() bool { return !slices.ContainsFunc(pids, testkit.Alive) })
 	gone := time.Now()
-	run.End().Exits(1, "phase dump", "timeout of "+timeout, "| last words")
+	run.End().Exits(1, "phase dump", timeout, "| last words")
 
 	status := m.set("run").Status
 	if late := gone.Sub(status.Deadline.Time); late < 0 || late > grace {
@@ -77,15 +78,15 @@ func TestInterruptAndDeleteRunTheDeferPhase(t *testing.T) {
 		t.Run(command, func(t *testing.T) {
 			m := newMachine(t)
 			m.blueprint("backup", phases(task("dump", "echo $$ >pid; exec sleep 600", "retries: 3"))+", deferPhase: "+task("unlock", "echo $WORD >unlocked"))
-			run := m.StartBelay("run", "backup", "-b", "bp.yaml", "--name", "run", "--env", "WORD=done")
+			run := m.StartBelay("run", "backup", "-b", "bp.yaml", "--name", "run", "--env", "WORD=done", "-o", "json")
 			pid := testkit.AwaitPID(t, m.Path("pid"))
 			m.Belay(command, "actionset/run").OK()
 			equal(t, testkit.Alive(pid), false)
 			equal(t, m.Read("unlocked"), "done\n")
-			run.End().Exits(1, "interrupted")
+			run.End().Because(errs.Interrupted)
 			if command == "delete" {
-				m.Belay("get", "actionsets").OK("There are no")
-				m.Belay("get", "secrets").OK("There are no")
+				m.wantNone("actionsets")
+				m.wantNone("secrets")
 				equal(t, filesWith(m.Home+"/workers", ""), nil)
 			}
 		})
@@ -96,10 +97,11 @@ func TestLeavingTheCommandLeavesTheRun(t *testing.T) {
 	m := newMachine(t)
 	m.blueprint("backup", phases(task("dump", await("go"))))
 	run := m.StartBelay("run", "backup", "-b", "bp.yaml", "--name", "run")
-	run.AwaitError("is running")
+	run.AwaitError(string(v1alpha1.StateRunning))
 	testkit.Must(t, run.Process.Signal(syscall.SIGINT))
-	run.End().Exits(1, "run goes on", "interrupt run")
-	m.Belay("wait", "run", "--timeout", "200ms").Exits(1, "timed out")
+	run.End().Exits(1, "wait run", "interrupt run")
+	m.Belay("wait", "run", "--timeout", "200ms").Exits(1, "wait run", "interrupt run")
+	equal(t, m.set("run").Status.State, v1alpha1.StateRunning)
 	m.Write("go", "")
 	m.Belay("wait", "run").OK()
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -37,11 +38,11 @@ func TestDrillOfFiles(t *testing.T) {
 	m.drill().OK("passed")
 	listed := testkit.Decode[[]struct{ Drill v1alpha1.DrillResult }](m.Belay("backups", "-r", repo, "-o", "json").OK())
 	equal(t, []bool{listed[0].Drill.Passed, listed[0].Drill.RestoreTime != "", m.scratchIsEmpty()}, []bool{true, true, true})
-	m.drill("--option", "scratch=nowhere").Exits(1, "cannot use", "--option scratch=")
+	m.drill("--option", "scratch=nowhere", "-o", "json").Because(errs.Invalid, "nowhere", "--option scratch=")
 	m.drill("--query", "SELECT 1").Exits(1, "query")
 
 	m.Damage(m.Packs(repo)[0])
-	m.drill().Exits(1, "damaged")
+	m.drill("-o", "json").Because(errs.Damaged)
 	m.Belay("backups", "-r", repo).OK("DRILL", "FAILED", "suspect")
 	equal(t, testkit.Tree(t, m.Path("data")), live)
 	equal(t, m.scratchIsEmpty(), true)
@@ -79,7 +80,7 @@ func TestScheduleDrillsItsNewestBackup(t *testing.T) {
 	m.Belay("repository", "create", "main", "--url", repo).OK()
 	m.Write("schedule.yaml", `{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: often}, spec: {schedule: '@every 2s', maxAge: 1h,
   drill: {schedule: '@every 2s', options: {scratch: `+m.Path("scratch")+`}}, action: {name: backup, blueprint: files, repository: main, object: {kind: Path, name: `+m.Path("data")+`}}}}`)
-	m.StartBelay("serve").AwaitError("Serving")
+	m.StartBelay("serve").AwaitServing()
 	m.Belay("apply", "-f", "schedule.yaml").OK()
 	await := func(passed bool) (result v1alpha1.DrillResult) {
 		testkit.Eventually(t, "a drill has its result", func() bool {

@@ -19,7 +19,7 @@ func TestExamples(t *testing.T) {
 	m.wantAbsent("export.lock")
 
 	m.Write("site/index.html", "hello")
-	m.Belay("backup", "./site", "--blueprint", filepath.Join(examples, "archive.yaml"), "--repository", repo).OK("is good")
+	m.Belay("backup", "./site", "--blueprint", filepath.Join(examples, "archive.yaml"), "--repository", repo).OK("good")
 	testkit.Must(t, os.RemoveAll(m.Path("site")))
 	m.Belay("restore", "latest", "--source", "./site", "--repository", repo, "--overwrite").OK()
 	equal(t, m.Read("site/index.html"), "hello")
@@ -33,12 +33,12 @@ func TestTheExampleMachine(t *testing.T) {
 		"OS_APPLICATION_CREDENTIAL_ID: replace-me", "OS_USERNAME: demo\n  OS_PROJECT_NAME: demo", "OS_APPLICATION_CREDENTIAL_SECRET: replace-me", "OS_PASSWORD: "+cloudkit.Password,
 	).Replace(testkit.Read(filepath.Join(testkit.Root(), "examples", "server.yaml"))))
 	m.Belay("apply", "-f", "server.yaml").OK()
-	m.Belay("wait", "server/db-1").OK("is ready")
+	m.JSON("wait", "server/db-1").Ready()
 	cloud.Want(1, 1)
 }
 
 func TestGettingStarted(t *testing.T) {
-	t.Log(newMachine(t).Follow("getting-started.md", "Back up").OK("is good", "rope, harness, helmet\n", "belay --local serve", "repository/main deleted").Out)
+	t.Log(newMachine(t).Follow("getting-started.md", "Back up").OK("good", "rope, harness, helmet\n", "belay --local serve", "repository/main deleted").Out)
 }
 
 func TestInstalledProgramsFindEachOther(t *testing.T) {

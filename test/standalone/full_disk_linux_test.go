@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
 	"testing"
 
-	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -22,7 +21,7 @@ func (m machine) serveWithSmallDisk(t *testing.T) (seenFromOutside string) {
 		t.Skipf("this machine does not let a user mount a small file system: %v: %s", err, out)
 	}
 	daemon := m.Start("unshare", "--map-root-user", "--mount", "sh", "-c", mount+` && exec "$0/belay" --local serve`, m.Bin)
-	daemon.AwaitError("Serving")
+	daemon.AwaitServing()
 	return fmt.Sprintf("/proc/%d/root%s", daemon.Process.Pid, m.Path("small"))
 }
 
@@ -33,11 +32,11 @@ func TestFullDisk(t *testing.T) {
 	m.Write("data/large", testkit.Noise(1, 4<<20))
 	m.Belay("backup", "data", "-r", repo).OK()
 
-	m.Belay("restore", "latest", "-r", repo, "--to", "small").Exits(1, "the disk is full", "free some space")
+	m.JSON("restore", "latest", "-r", repo, "--to", "small").Because(errs.DiskFull)
 	left, err := os.ReadDir(small)
 	testkit.Must(t, err)
 	equal(t, len(left), 0)
 
-	result := m.Belay("backup", "data", "-r", "./small/repo").Exits(1, "the disk is full")
-	equal(t, strings.Contains(result.Out, string(backup.Good)), false)
+	result := m.JSON("backup", "data", "-r", "./small/repo").Because(errs.DiskFull)
+	equal(t, result.Action().Backup, nil)
 }

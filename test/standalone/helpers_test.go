@@ -66,6 +66,15 @@ func (m machine) awaitSet(name, what string, holds func(v1alpha1.ActionSetStatus
 	return status
 }
 
+// wantNone requires that the namespace has no object of a kind.
+func (m machine) wantNone(kind string) {
+	m.T.Helper()
+	equal(m.T, m.Belay("get", kind, "-o", "name").OK().Out, "")
+}
+
+// output returns an output of the first phase, from a command with -o json that has to have succeeded.
+func output(r testkit.Result, key string) string { return r.OK().Action().Phases[0].Output[key] }
+
 func (m machine) wantSameTree(a, b string) {
 	m.T.Helper()
 	equal(m.T, testkit.Tree(m.T, m.Path(b)), testkit.Tree(m.T, m.Path(a)))

@@ -55,17 +55,18 @@ func TestImportOpensWhatK8upWrote(t *testing.T) {
 	}
 	secrets(testkit.Password)
 
-	m.Belay("validate", "-f", "k8up").Exits(1, "objects.yaml:1: apiVersion: this Schedule is K8up's; convert it with `belay import -f`")
+	m.Belay("validate", "-f", "k8up").Exits(1, "objects.yaml:1: apiVersion:", "belay import -f")
 	imported := m.Belay("import", "-f", "k8up", "-n", "default").OK()
-	testkit.Contains(t, imported.Err, "objects.yaml:16: spec.backup.promURL: not carried over", `secrets.yaml:2: the Secret "vault"`)
+	testkit.Contains(t, imported.Err, "objects.yaml:16: spec.backup.promURL:", "secrets.yaml:2:", `"vault"`)
+	equal(t, strings.Contains(imported.Out, "metrics.invalid"), false)
 	if strings.Contains(imported.Out+imported.Err, testkit.Password) || testkit.Exists(m.Home) {
 		t.Fatal("the import has printed a Secret, or stored something")
 	}
 	m.Write("belay.yaml", imported.Out)
-	m.Belay("validate", "-f", "belay.yaml").OK("schedule/nightly is valid", "schedule/nightly-orders is valid")
-	m.Start("sh", "-c", `"$0" import -f - -o json <k8up/objects.yaml | "$0" validate -f -`, filepath.Join(m.Bin, "belay")).End().OK("blueprint/orders is valid")
+	m.Belay("validate", "-f", "belay.yaml").OK("schedule/nightly ", "schedule/nightly-orders ")
+	m.Start("sh", "-c", `"$0" import -f - -o json <k8up/objects.yaml | "$0" validate -f -`, filepath.Join(m.Bin, "belay")).End().OK("blueprint/orders ")
 	m.Write("global.yaml", "{apiVersion: k8up.io/v1, kind: Backup, metadata: {name: now}}")
-	equal(t, m.Belay("import", "-f", "k8up", "-f", "global.yaml").Exits(1, "global.yaml:1: spec.backend: it names no store").Out, "")
+	equal(t, m.Belay("import", "-f", "k8up", "-f", "global.yaml").Exits(1, "global.yaml:1: spec.backend:").Out, "")
 
 	// The Schedule for claims needs a cluster.
 	documents := strings.Split(imported.Out, "---\n")
@@ -84,7 +85,7 @@ func TestImportOpensWhatK8upWrote(t *testing.T) {
 	m.Belay("apply", "-f", "k8up/secrets.yaml").OK()
 	await("the changed Secret opens it", func() bool { return repository.Status.ID != "" })
 
-	m.Belay("run", "backup", "--blueprint", "orders", "-r", repository.Name, "--ignore-images").OK("is good")
+	m.Belay("run", "backup", "--blueprint", "orders", "-r", repository.Name, "--ignore-images").OK("good")
 	m.wantStates(repository.Name, backup.External, backup.Good)
 	equal(t, k8up.Restic(s.url, "dump", "--path", "/default-db.sql", "latest", "/default-db.sql").OK().Out, "{{ all orders }}\n")
 }

@@ -30,7 +30,7 @@ func (m machine) startCapped(args ...string) *testkit.Command {
 func TestDaemonRefusesYAMLThatExpands(t *testing.T) {
 	testkit.Slow(t)
 	m := newMachine(t)
-	m.startCapped("--local", "serve").AwaitError("Serving")
+	m.startCapped("--local", "serve").AwaitServing()
 	daemon, api := m.DaemonPID(), localapi.Of(m.Machine)
 	named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: "default", Name: name} }
 	object := func(data string) string {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/testkit"
 )
@@ -101,11 +102,11 @@ func TestKanistersFilesRunAsTheyAre(t *testing.T) {
 	m.Belay("run", "restore", "--from", "monday").OK()
 	equal(t, m.Read("restored.txt"), "all entries")
 
-	m.Belay("run", "backup", "-b", "blueprint.yaml", "--ignore-images").Exits(1, "give one with --profile")
-	m.Belay("run", "backup", "-b", "blueprint.yaml", "--ignore-images", "--profile", "stor").Exits(1, `did you mean "store"?`)
+	m.Belay("run", "backup", "-b", "blueprint.yaml", "--ignore-images").Exits(1, ".Profile", "--profile")
+	m.JSON("run", "backup", "-b", "blueprint.yaml", "--ignore-images", "--profile", "stor").Because(errs.NotFound, `"stor"`, `"store"`)
 	m.Belay("run", "backup", "-b", "blueprint.yaml", "--ignore-images", "--profile", "profile.yaml", "-n", "other").OK("profile/store created")
 	m.Write("kopia.yaml", strings.Replace(m.Read("profile.yaml"), "s3Compliant", "kopia", 1))
-	m.Belay("apply", "-f", "kopia.yaml").OneLine("kopia.yaml:4", "Belay has no Kopia", "s3Compliant", "kando backup-stream")
+	m.Belay("apply", "-f", "kopia.yaml").OneLine("kopia.yaml:4", "Kopia", "s3Compliant", "kando backup-stream")
 }
 
 func TestAProfileIsCreatedWithItsSecret(t *testing.T) {
@@ -115,12 +116,12 @@ func TestAProfileIsCreatedWithItsSecret(t *testing.T) {
 	create := []string{"profile", "create", "s3compliant", "main", "--bucket", "bucket", "--prefix", "new", "--endpoint", s.endpoint(), "--skip-ssl-verify"}
 	m.With("AWS_SECRET_ACCESS_KEY=").Belay(create...).Exits(2, "--secret-key-file")
 	m.Belay(create...).OK("profile/main created")
-	m.Belay(create...).OneLine("exists already")
+	m.Belay(create...).OneLine("delete profile main")
 	m.Belay("run", "backup", "-b", "blueprint.yaml", "--ignore-images", "--profile", "main").OK()
 	equal(t, len(s.files(t, "new/ledger/")), 1)
-	m.Belay("wait", "profile/main").OK("is ready")
+	equal(t, testkit.Decode[v1alpha1.Profile](m.JSON("wait", "profile/main").OK()).Name, "main")
 	m.Belay("delete", "secret", "profile-main").OK()
-	m.Belay("wait", "profile/main").OneLine(`no Secret "profile-main"`)
+	m.JSON("wait", "profile/main").Refused(errs.NotFound, `"profile-main"`)
 }
 
 // plantKanister makes the machine's API a cluster in which Kanister has these objects.
@@ -159,8 +160,10 @@ func TestKanistersHistoryRestoresAndNeverRuns(t *testing.T) {
 		return m.With("KUBECONFIG=kubeconfig").Start(filepath.Join(m.Bin, "belay"), args...).End()
 	}
 
-	m.Write("belay.yaml", inCluster("import").OK(`"busy" is passed over`, "*** was refused").Out)
-	m.Belay("apply", "-f", "belay.yaml").OK("blueprint/ledger created", "profile/store created", "actionset/good created, as history")
+	m.Write("belay.yaml", inCluster("import").OK(`"busy"`, "*** was refused").Out)
+	m.Belay("apply", "-f", "belay.yaml").OK("blueprint/ledger created", "profile/store created", "actionset/good created")
+	equal(t, m.set("good").Spec.History.Operator, "Kanister")
+	m.JSON("get", "actionset/busy").Because(errs.NotFound)
 	m.Belay("run", "restore", "--from", "good", "--ignore-images").OK()
 	equal(t, m.Read("restored.txt"), "last year's entries")
 
@@ -168,16 +171,19 @@ func TestKanistersHistoryRestoresAndNeverRuns(t *testing.T) {
 	warned := m.set("good")
 	warned.Status.Actions[0].Phases[0].Warnings = []string{"the key is a public one"}
 	testkit.Must(t, api.Status().Update(t.Context(), &warned))
-	equal(t, m.Belay("wait", "good").OK().Err, "Warning: phase dump: the key is a public one\n")
-	m.Belay("wait", "bad").Exits(1, "it failed under Kanister")
-	m.Belay("retry", "bad").OneLine("never run again")
-	m.Belay("run", "restore", "--from", "bad").OneLine("needs one that is complete")
+	warning := m.Belay("wait", "good").OK().Err
+	testkit.Contains(t, warning, "dump", "the key is a public one")
+	equal(t, strings.Count(warning, "\n"), 1)
+	m.JSON("wait", "bad").Because(errs.Failed, "Kanister", "*** was refused")
+	m.Belay("retry", "bad").OneLine("Kanister", "run backup --blueprint ledger")
+	m.Belay("run", "restore", "--from", "bad").OneLine(string(v1alpha1.StateFailed), "--from", string(v1alpha1.StateComplete))
 
 	// The files that the runs were started from have no status.
 	m.Write("good.yaml", kanisterSet("good", ""))
 	m.Write("busy.yaml", kanisterSet("busy", ""))
-	inCluster("apply", "-f", "good.yaml", "-f", "busy.yaml").OK("actionset/good", "actionset/busy is passed over")
-	inCluster("run", "-f", "good.yaml").OneLine("has been run already")
+	inCluster("apply", "-f", "good.yaml", "-f", "busy.yaml").OK("actionset/good", "actionset/busy", string(v1alpha1.StateRunning))
+	m.JSON("get", "actionset/busy").Because(errs.NotFound)
+	inCluster("run", "-f", "good.yaml").OneLine("good.yaml", "belay apply -f", "--name")
 	status := m.set("good").Status
 	equal(t, []string{string(status.State), status.Progress.PercentCompleted}, []string{string(v1alpha1.StateComplete), "100.00"})
 	m.Belay("delete", "actionset", "good", "bad").OK()
@@ -191,6 +197,6 @@ func TestAFolderOfKanistersBlueprints(t *testing.T) {
 		t.Skip("KANISTER_BLUEPRINTS names no folder")
 	}
 	m := newMachine(t)
-	m.Belay("validate", "-f", folder).OK("is valid")
+	m.Belay("validate", "-f", folder).OK("blueprint/")
 	m.Belay("validate", "-f", folder, "--render").OK("action backup")
 }

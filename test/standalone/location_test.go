@@ -10,6 +10,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -55,10 +56,10 @@ func TestLocationRoundTrip(t *testing.T) {
 	equal(t, b.Read("out"), "last\n")
 	b.wantObjects(map[string]string{"pre/a/1": "last\n", "pre/a/10": "kept", "pre/b": "last\n"})
 	b.run(`BELAY_PROFILE=$P kando location delete --path a/1; delete -s a/2; push -s empty - </dev/null; delete -s empty`, "--name", "tidy").OK()
-	equal(t, b.set("tidy").Status.Actions[0].Phases[0].Warnings, []string{
-		"there is nothing to delete at bucket/pre/a/2; unless it is gone already, check the path and the Profile's prefix",
-		"pre/empty is empty; without pipefail, a dump that fails goes unnoticed",
-	})
+	warnings := b.set("tidy").Status.Actions[0].Phases[0].Warnings
+	equal(t, len(warnings), 2)
+	testkit.Contains(t, warnings[0], "bucket/pre/a/2")
+	testkit.Contains(t, warnings[1], "pre/empty", "pipefail")
 	b.wantObjects(map[string]string{"pre/a/10": "kept", "pre/b": "last\n"})
 }
 
@@ -69,17 +70,20 @@ func TestFailedPhaseLeavesNoObject(t *testing.T) {
 	b.put(t, "pre/big", big)
 	b.Write("kept", "kept") // a pull that finds nothing must not truncate it
 	const pushes = "echo half | push -s old -; echo half | push -s new -; "
-	for script, says := range map[string]string{
-		"exit 3":                              "status 3",
-		"pull -s new -; exit 3":               "status 3",
-		"pull -s absent kept || true":         "check the path",
-		"pull -s big - | head -c 1 >first":    "stopped before its end",
-		"delete -s '' || true":                "names nothing",
-		"kando location push -p $P a b; true": "wrong usage",
-		"kando stream push - || true":         "backup-stream",
+	for script, c := range map[string]struct {
+		reason errs.Reason
+		names  string
+	}{
+		"exit 3":                              {errs.CommandFailed, "status 3"},
+		"pull -s new -; exit 3":               {errs.CommandFailed, "status 3"},
+		"pull -s absent kept || true":         {errs.NotFound, "pre/absent"},
+		"pull -s big - | head -c 1 >first":    {errs.CommandFailed, "cat >/dev/null"},
+		"delete -s '' || true":                {errs.Invalid, "--path"},
+		"kando location push -p $P a b; true": {errs.Invalid, "push FILE|-"},
+		"kando stream push - || true":         {errs.Invalid, "backup-stream"},
 	} {
-		result := b.run(pushes+script).Exits(1, says)
-		equal(t, strings.Contains(result.Out+result.Err, "canary"), false)
+		result := b.run(pushes+script, "-o", "json").Because(c.reason, c.names)
+		equal(t, strings.Contains(result.Err+fmt.Sprint(result.Action()), "canary"), false)
 		equal(t, len(b.files(t, "")), 2)
 		equal(t, b.files(t, "pre/old")["pre/old"], "good")
 	}
@@ -98,7 +102,7 @@ func TestStoppedPhaseAbandonsItsUploads(t *testing.T) {
 	b.run("trap 'exit 0' TERM; echo whole | push -s x -; touch pushed; "+await("never"), "--name", "stopped", "--detach").OK()
 	b.AwaitFile("pushed")
 	b.Belay("interrupt", "stopped").OK()
-	b.Belay("wait", "stopped").Exits(1, "interrupted")
+	b.JSON("wait", "stopped").Because(errs.Interrupted)
 	equal(t, len(aborted), 1)
 	b.wantObjects(map[string]string{})
 }

@@ -30,7 +30,7 @@ func TestLastBackupOfLostMountStaysUntilAccepted(t *testing.T) {
 		t.Skipf("this machine does not let a user mount a folder: %v: %s", err, out)
 	}
 	unmount := `(until [ -e unmount ] || ! kill -0 $$; do sleep 0.05; done; umount -l "data/my disk") >/dev/null 2>&1 &`
-	m.Start("unshare", "--map-root-user", "--mount", "sh", "-c", mount+"; "+unmount+` exec "$0/belay" --local serve`, m.Bin).AwaitError("Serving")
+	m.Start("unshare", "--map-root-user", "--mount", "sh", "-c", mount+"; "+unmount+` exec "$0/belay" --local serve`, m.Bin).AwaitServing()
 	m.Belay("repository", "create", "main", "--url", repo).OK()
 
 	withDisk := func() []backup.Backup {

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
@@ -25,7 +27,7 @@ import (
 // never is a schedule that no test lives to see.
 const never = "schedule: '@every 8760h'"
 
-func (m machine) serve() { m.StartBelay("serve").AwaitError("Serving") }
+func (m machine) serve() { m.StartBelay("serve").AwaitServing() }
 
 // schedule applies the Schedule s, which backs up the folder data to the Repository main.
 func (m machine) schedule(namespace, spec string) {
@@ -124,7 +126,7 @@ func TestThreeSpellingsHaveOnePruneAndAReplicaItsOwn(t *testing.T) {
 	}
 	verdicts := testkit.Decode[[]retention.Verdict](m.Belay("retention", "s", "-n", "b", "-o", "json").OK())
 	equal(t, []bool{verdicts[len(verdicts)-3].Keep, verdicts[len(verdicts)-2].Keep}, []bool{false, true})
-	m.Belay("retention", "schedule/s", "-n", "b").OK("forget", "no rule keeps it", "last")
+	m.Belay("retention", "schedule/s", "-n", "b").OK("forget", verdicts[len(verdicts)-3].Reasons[0], "last")
 
 	replica := store.replicate(t)
 	before := m.tally(replica)
@@ -154,13 +156,13 @@ func TestThreeSpellingsHaveOnePruneAndAReplicaItsOwn(t *testing.T) {
 
 	t.Log("damage shows on every spelling, and not on the replica")
 	store.damage(t)
-	m.Belay("check", "-r", "main", "-n", "c").Exits(1, "is damaged")
+	m.JSON("check", "-r", "main", "-n", "c").Because(errs.Damaged)
 	for namespace, damaged := range map[string]bool{"a": true, "b": true, "c": true, "d": false} {
 		m.awaitRepository(namespace, fmt.Sprint("is damaged: ", damaged), func(s v1alpha1.RepositoryStatus) bool {
 			return meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionDamaged) == damaged && (s.NextPrune == nil) == damaged
 		})
 	}
-	m.Belay("prune", "-r", "main", "-n", "a").Exits(1, "found damage", "belay check")
+	m.JSON("prune", "-r", "main", "-n", "a").Because(errs.Suspect, "belay check")
 	m.Belay("prune", "-r", "main", "-n", "d").OK()
 }
 
@@ -209,7 +211,7 @@ func TestKillsInAPruneLoseNoKeptBackup(t *testing.T) {
 			m.Belay("backup", "data", "-r", store.url, "--name", "old").OK()
 			testkit.Must(t, os.Remove(m.Path("data/dropped")))
 			m.Belay("backup", "data", "-r", store.url).OK()
-			m.Belay("forget", "old", "-r", store.url).OK("Forgot the backup")
+			equal(t, output(m.JSON("forget", "old", "-r", store.url), protocol.OutputForgotten), "1")
 
 			store.stall.Store(requests(c.method, c.folder))
 			m.Belay("prune", "-r", store.url, "--name", "prune", "--detach").OK()
@@ -217,11 +219,11 @@ func TestKillsInAPruneLoseNoKeptBackup(t *testing.T) {
 			agent, _ := processes(m.workerDir("prune"))
 			if m.KillDaemon(); c.worker {
 				testkit.Must(t, syscall.Kill(agent, syscall.SIGKILL))
-				m.Belay("wait", "prune").Exits(1, "worker died")
+				m.JSON("wait", "prune").Because(errs.WorkerLost)
 				store.resume()
 			} else {
 				store.resume()
-				m.Belay("wait", "prune").OK("Space freed: 1.0")
+				equal(t, output(m.JSON("wait", "prune"), protocol.OutputFreed)[:3], "1.0")
 			}
 			m.Restic(store.url, "check", "--read-data").OK() // which a lock left behind would stop
 			m.Belay("prune", "-r", store.url).OK()
@@ -239,20 +241,21 @@ func TestForget(t *testing.T) {
 	for _, name := range []string{"first", "second", "third"} {
 		m.Belay("backup", "data", "-r", store.url, "--name", name).OK()
 	}
-	external := m.backups(store.url)[0].ID
-	m.Belay("forget", "latest", "-r", store.url).Exits(2, "by its id")
-	m.Belay("forget", "fourth", "-r", store.url).OneLine("no backup matches")
-	m.Belay("forget", external, "-r", store.url).OneLine("another program", "--force")
+	made := m.backups(store.url)
+	external := made[0].ID
+	m.Belay("forget", "latest", "-r", store.url).Exits(2, "belay backups")
+	m.JSON("forget", "fourth", "-r", store.url).Refused(errs.NoMatch, `"fourth"`)
+	m.JSON("forget", external, "-r", store.url).Refused(errs.Protected, external, "--force")
 
 	t.Log("restic exits with 3 when the store refuses to delete, which must not pass for an incomplete backup")
 	store.refuse.Store(requests(http.MethodDelete, "snapshots"))
-	m.Belay("forget", "first", "-r", store.url).Exits(1, "unable to remove", "append-only")
+	m.JSON("forget", "first", "-r", store.url).Because(errs.Failed, "unable to remove", "append-only")
 	m.wantStates(store.url, backup.External, backup.Good, backup.Good, backup.Good)
 	store.refuse.Store(nil)
 
 	m.Belay("forget", "third", "-r", store.url).OK()
 	m.Belay("forget", "first", "-r", store.url).OK()
-	m.Belay("forget", "second", "-r", store.url).OneLine("last good one")
+	m.JSON("forget", "second", "-r", store.url).Refused(errs.Protected, made[2].ID, m.Path("data"))
 	equal(t, len(testkit.Decode[[]restic.Snapshot](m.Restic(store.url, "snapshots", "--json").OK())), 3)
 	m.Belay("forget", external, "-r", store.url, "--force").OK()
 	m.wantStates(store.url, backup.Good)
@@ -273,7 +276,8 @@ func TestAScheduleAdoptsSnapshotsAndClearsLeftovers(t *testing.T) {
   retention: {keepLast: 2, adopt: {host: shop}}, action: {name: backup, blueprint: bp, repository: main}}}`)
 	m.Belay("apply", "-f", "s.yaml").OK()
 	testkit.Eventually(t, "two runs have failed", func() bool { return m.tally(repo)["default scheduled incomplete"] > 2 })
-	m.Belay("retention", "s").OK("no later run is good")
+	verdicts := testkit.Decode[[]retention.Verdict](m.JSON("retention", "s").OK())
+	equal(t, slices.ContainsFunc(verdicts, func(v retention.Verdict) bool { return v.State == backup.Incomplete && v.Keep }), true)
 	equal(t, m.tally(repo)["external"], 5)
 
 	m.Write("mended", "")

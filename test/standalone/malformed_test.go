@@ -17,7 +17,7 @@ import (
 func TestOneMalformedObjectStopsNoOther(t *testing.T) {
 	testkit.Slow(t)
 	m := newMachine(t)
-	m.StartBelay("serve").AwaitError("Serving")
+	m.StartBelay("serve").AwaitServing()
 	odd := &unstructured.Unstructured{}
 	testkit.Must(t, yaml.Unmarshal([]byte(`{apiVersion: belay.dev/v1alpha1, kind: ActionSet, metadata: {name: odd, namespace: default},
   spec: {actions: [{name: a, blueprint: b}], history: {operator: c, state: complete, startTime: '2026-01-01t00:00:00z'}}}`), odd))
@@ -35,7 +35,7 @@ func TestOneMalformedObjectStopsNoOther(t *testing.T) {
 	})
 	m.KillDaemon()
 	m.Belay("run", "run", "-b", "bp.yaml").OK()
-	m.Belay("status", "--check").Exits(1, "actionset/odd: Belay cannot read it")
+	equal(t, problems(m.JSON("status", "--check").Exits(1)), []string{"actionset/odd Malformed"})
 	m.Belay("delete", "actionset/odd").OK()
 	m.Belay("status", "--check").OK()
 }

@@ -39,7 +39,7 @@ func TestMetricsAndWebhooksOfRealRuns(t *testing.T) {
 		}
 		return text
 	}
-	m.StartBelay("serve", "--metrics-address", address).AwaitError("Serving")
+	m.StartBelay("serve", "--metrics-address", address).AwaitServing()
 	scrape(`belay_up 1`, `belay_runs_total{outcome="failed",task="backup"} 0`)
 
 	m.Write("data/noise", testkit.Noise(1, 300_000))

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
@@ -49,9 +51,9 @@ func TestWrongPassword(t *testing.T) {
 
 	wrong := m.With("RESTIC_PASSWORD=wrong")
 	for _, args := range [][]string{{"backup", "data", "-r", repo}, {"backups", "-r", repo}, {"restore", "latest", "-r", repo}, {"repository", "create", "main", "--url", repo}} {
-		wrong.Belay(args...).OneLine("wrong password", "RESTIC_PASSWORD")
+		wrong.JSON(args...).Refused(errs.WrongPassword, "RESTIC_PASSWORD")
 	}
-	m.With("RESTIC_PASSWORD=").Belay("backup", "data", "-r", repo).OneLine("no password", "RESTIC_PASSWORD_FILE")
+	m.With("RESTIC_PASSWORD=").JSON("backup", "data", "-r", repo).Refused(errs.MissingKey, "RESTIC_PASSWORD_FILE")
 	equal(t, testkit.Tree(t, m.Path(repo)), before)
 	equal(t, len(strings.Fields(m.Belay("get", "secrets", "-o", "name").OK().Out)), 1)
 	m.Belay("run", "restore", "--from", "first", "--to", "out").OK() // with the stored password
@@ -70,15 +72,15 @@ func TestUnmountedDiskIsNeverInitialised(t *testing.T) {
 	testkit.Must(t, os.Rename(m.Path(repo), m.Path("unmounted")))
 	testkit.Must(t, os.Mkdir(m.Path(repo), 0o755))
 	for _, args := range [][]string{{"-r", repo}, {"-r", "local:repo/"}, {"-r", "./link"}, {"-r", repo, "-n", "other"}} {
-		m.Belay(append([]string{"backup", "data"}, args...)...).OneLine("no longer at", "mount its disk")
+		m.JSON(append([]string{"backup", "data"}, args...)...).Refused(errs.RepositoryMissing, "belay delete repository")
 	}
-	m.With("RESTIC_PASSWORD=another").Belay("backup", "data", "-r", repo).OneLine("no longer at")
-	m.Belay("repository", "create", "main", "--url", repo).OneLine("no longer at")
-	m.Belay("backups", "-r", repo).OneLine("no repository", "mounted")
+	m.With("RESTIC_PASSWORD=another").JSON("backup", "data", "-r", repo).Refused(errs.RepositoryMissing, "belay delete repository")
+	m.JSON("repository", "create", "main", "--url", repo).Refused(errs.RepositoryMissing, "belay delete repository")
+	m.JSON("backups", "-r", repo).Refused(errs.RepositoryMissing, m.Path(repo))
 	equal(t, len(testkit.Tree(t, m.Path(repo))), 1)
 
 	m.Restic(repo, "init").OK()
-	m.Belay("backup", "data", "-r", repo).OneLine("now holds the repository", "belay delete repository")
+	m.JSON("backup", "data", "-r", repo).Refused(errs.RepositoryChanged, "belay delete repository")
 	testkit.Must(t, os.RemoveAll(m.Path(repo)))
 	testkit.Must(t, os.Rename(m.Path("unmounted"), m.Path(repo)))
 	m.Belay("backup", "data", "-r", repo).OK()
@@ -97,15 +99,15 @@ func TestUnreachableRepository(t *testing.T) {
 	testkit.Must(t, err)
 	address := net.JoinHostPort("127.0.0.1", strconv.Itoa(bound.(*syscall.SockaddrInet4).Port))
 
-	m.Belay("backup", "data", "-r", "s3:http://"+address+"/bucket").OneLine("cannot reach", "connection refused", "check the URL")
-	m.Belay("backups", "-r", "rest:http://"+address+"/").OneLine("cannot reach", "connection refused")
-	result := m.Belay("backup", "data", "-r", "rest:http://user:url-canary@"+address+"/")
-	result.OneLine("cannot reach")
+	m.JSON("backup", "data", "-r", "s3:http://"+address+"/bucket").Refused(errs.Unreachable, address, "connection refused")
+	m.JSON("backups", "-r", "rest:http://"+address+"/").Refused(errs.Unreachable, address, "connection refused")
+	result := m.JSON("backup", "data", "-r", "rest:http://user:url-canary@"+address+"/")
+	result.Refused(errs.Unreachable, address)
 	for _, text := range []string{result.Err, m.Belay("get", "repositories", "-o", "yaml").OK().Out, m.Belay("get", "events").OK().Out} {
 		equal(t, strings.Contains(text, "url-canary"), false)
 	}
-	m.With("AWS_SECRET_ACCESS_KEY=").Belay("backup", "data", "-r", "s3:http://"+address+"/bucket").OneLine("no backend keys", "AWS_SECRET_ACCESS_KEY")
-	m.Belay("backup", "data", "-r", "./data/a/repo").OneLine("not a directory", "check the path")
+	m.With("AWS_SECRET_ACCESS_KEY=").JSON("backup", "data", "-r", "s3:http://"+address+"/bucket").Refused(errs.MissingKey, "AWS_SECRET_ACCESS_KEY")
+	m.JSON("backup", "data", "-r", "./data/a/repo").Refused(errs.Unreachable, m.Path("data/a/repo"), "not a directory")
 }
 
 func TestMissingOrOldRestic(t *testing.T) {
@@ -113,11 +115,11 @@ func TestMissingOrOldRestic(t *testing.T) {
 	m.Write("data/a", "alpha")
 	m.Start("sh", "-c", `mkdir alone && cp "$0/belay" "$0/belay-agent" alone`, m.Bin).End().OK()
 	m.Bin, m.Env = m.Path("alone"), append(m.Env, "PATH="+m.Path("tools"))
-	m.Belay("backup", "data", "-r", repo).OneLine("restic was not found", "install restic 0.19.1")
+	m.JSON("backup", "data", "-r", repo).Refused(errs.ToolUnusable, "PATH", "restic 0.19.1")
 
 	m.Write("tools/restic", "#!/bin/sh\necho 'restic 0.18.1 compiled with go1.19.8 on linux/amd64'\n")
 	testkit.Must(t, os.Chmod(m.Path("tools/restic"), 0o755))
-	m.Belay("backup", "data", "-r", repo).OneLine("restic 0.18.1", "too old", "0.19.1")
+	m.JSON("backup", "data", "-r", repo).Refused(errs.ToolUnusable, "restic 0.18.1", "0.19.1")
 	m.wantAbsent(repo)
 
 	// The daemon finds the restic on a later caller's PATH.
@@ -131,15 +133,16 @@ func TestNamedRepositoryKeepsItsCredentials(t *testing.T) {
 	store := m.newStore()
 	m.Write("data/a", "alpha")
 	m.With("RESTIC_CACERT=").Belay("repository", "create", "main", "--url", store.url).OneLine("x509", "RESTIC_CACERT")
-	m.Belay("repository", "create", "main", "--url", store.url).OK("created the new repository")
-	m.Belay("repository", "create", "main", "--url", store.url).OneLine("exists already")
+	equal(t, testkit.Decode[v1alpha1.Repository](m.JSON("repository", "create", "main", "--url", store.url).OK()).Status.Access.CreatedAt != nil, true)
+	m.Belay("repository", "create", "main", "--url", store.url).OneLine("delete repository main")
 
-	m.Belay("backups", "-r", "main").OK("holds no backup")
+	m.Belay("backups", "-r", "main").OK("belay backup")
+	m.wantStates("main")
 	bare := m.With("RESTIC_PASSWORD=", "RESTIC_CACERT=", "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=")
 	bare.Belay("backup", "data", "-r", "main").OK()
 	bare.Belay("restore", "latest", "-r", "main", "--to", "out").OK()
 	m.wantSameTree("data", "out")
-	bare.Belay("backups", "-r", "mian").OneLine(`did you mean "main"`)
+	bare.JSON("backups", "-r", "mian").Refused(errs.NotFound, `"mian"`, `"main"`)
 	equal(t, filesWith(filepath.Join(m.Home, "workers"), testkit.Password), nil)
 
 	bare.Belay("delete", "repository", "main").OK()
@@ -152,15 +155,15 @@ func TestGateOrdersMaintenanceAndRestores(t *testing.T) {
 	m.Write("data/a", "alpha")
 	m.blueprint("check", phases(task("check", "touch checking; exec sleep 600")))
 	m.Belay("backup", "data", "-r", repo).OK()
-	check := m.StartBelay("run", "check", "-b", "bp.yaml", "-r", repo, "--name", "check")
+	check := m.StartBelay("run", "check", "-b", "bp.yaml", "-r", repo, "--name", "check", "-o", "json")
 	m.AwaitFile("checking")
 
 	// Another name for the repository leads to the same gate.
-	m.Belay("repository", "create", "main", "--url", repo).OK("opened the existing")
+	equal(t, testkit.Decode[v1alpha1.Repository](m.JSON("repository", "create", "main", "--url", repo).OK()).Status.Access.CreatedAt, nil)
 	waiting := m.StartBelay("backup", "data", "-r", "main")
-	waiting.AwaitError("waiting for the ActionSet default/check")
+	waiting.AwaitError("default/check")
 	m.KillDaemon()
-	m.Belay("restore", "latest", "-r", repo, "--to", "out").OK()
-	check.End().Exits(1, "to let the restore")
+	m.Belay("restore", "latest", "-r", repo, "--to", "out", "--name", "urgent").OK()
+	check.End().Because(errs.Interrupted, "urgent")
 	waiting.End().OK()
 }

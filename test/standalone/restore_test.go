@@ -9,23 +9,26 @@ import (
 	"testing"
 	"time"
 
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/testkit"
 )
 
 func TestRestoreNeverGuesses(t *testing.T) {
 	m := newMachine(t).withRepository()
-	m.Belay("restore", "latest", "-r", repo, "--to", "out").OneLine("holds no backup")
+	m.JSON("restore", "latest", "-r", repo, "--to", "out").Refused(errs.NoMatch, "`belay backup`")
 	m.Write("photos/a", "photo")
 	m.Write("papers/a", "paper")
 	m.Belay("backup", "photos", "papers", "-r", repo).OK()
 
-	m.Belay("restore", "latest", "-r", repo, "--to", "out").OneLine("2 sources", m.Path("photos"), m.Path("papers"), "--source")
-	m.Belay("restore", "latest", "-r", repo, "--to", "out", "--source", "fotos").OneLine("no backup of", m.Path("photos"))
-	m.Belay("restore", "abcdef12", "-r", repo, "--to", "out").OneLine("no backup matches")
-	m.Belay("restore", "latest", "-r", repo, "--to", "out", "--source", "photos", "--before", "2001-01-01").OneLine("no good backup", "before")
-	m.Belay("restore", "latest", "-r", repo, "--to", "out", "--source", "photos", "--include", "a", "--include", "missing").Exits(1, `nothing in the backup matches "missing"`)
-	m.Belay("restore", "latest", "-r", repo, "--to", "", "--source", "photos").Exits(2, "--to is empty")
+	m.JSON("restore", "latest", "-r", repo, "--to", "out").Refused(errs.Ambiguous, m.Path("photos"), m.Path("papers"), "--source")
+	m.JSON("restore", "latest", "-r", repo, "--to", "out", "--source", "fotos").Refused(errs.NoMatch, "fotos", m.Path("photos"))
+	m.JSON("restore", "abcdef12", "-r", repo, "--to", "out").Refused(errs.NoMatch, `"abcdef12"`)
+	m.JSON("restore", "latest", "-r", repo, "--to", "out", "--source", "photos", "--before", "2001-01-01").Refused(errs.NoMatch, m.Path("photos"), "2001-01-01")
+	m.JSON("restore", "latest", "-r", repo, "--to", "out", "--source", "photos", "--include", "a", "--include", "missing").Because(errs.NoMatch, `"missing"`)
+	m.Belay("restore", "latest", "-r", repo, "--to", "", "--source", "photos").Exits(2, "--to")
 	m.wantAbsent("out")
 }
 
@@ -75,10 +78,10 @@ func TestRestoreOverwritesOnlyWhenTold(t *testing.T) {
 	m.Write("data/extra", "live")
 	before := testkit.Tree(t, m.Path("data"))
 
-	m.Belay("restore", "latest", "-r", repo).OneLine("not empty", "--overwrite")
-	m.Belay("restore", "latest", "-r", repo, "--to", "data").OneLine("not empty", "--overwrite")
-	m.Belay("run", "restore", "--from", "first").Exits(1, "not empty") // the worker refuses too
-	m.Belay("restore", "latest", "-r", repo, "--overwrite", "--dry-run").OK("would write over")
+	m.JSON("restore", "latest", "-r", repo).Refused(errs.NotEmpty, "--overwrite")
+	m.JSON("restore", "latest", "-r", repo, "--to", "data").Refused(errs.NotEmpty, "--overwrite")
+	m.JSON("run", "restore", "--from", "first").Because(errs.NotEmpty) // the worker refuses too
+	m.Belay("restore", "latest", "-r", repo, "--overwrite", "--dry-run").OK(m.Path("data"), "--overwrite")
 	equal(t, testkit.Tree(t, m.Path("data")), before)
 
 	m.Belay("restore", "latest", "-r", repo, "--overwrite").OK()
@@ -97,20 +100,20 @@ func TestDamagedPackLeavesTheFolderAsItWas(t *testing.T) {
 	m.Write("data/large", "live")
 	before := testkit.Tree(t, m.Path("data"))
 
-	m.Belay("restore", "latest", "-r", repo, "--overwrite").Exits(1, "damaged", "unchanged")
+	m.JSON("restore", "latest", "-r", repo, "--overwrite").Because(errs.Damaged)
 	equal(t, testkit.Tree(t, m.Path("data")), before)
-	m.Belay("restore", "latest", "-r", repo, "--to", "out").Exits(1, "damaged")
+	m.JSON("restore", "latest", "-r", repo, "--to", "out").Because(errs.Damaged)
 	m.wantAbsent("out")
 	if stages, _ := filepath.Glob(m.Path(".belay-restore-*")); len(stages) > 0 {
 		t.Fatalf("a stage is left: %v", stages)
 	}
 
 	// Without the check the folder is wrecked, and nothing may then take it for good data.
-	m.Belay("restore", "latest", "-r", repo, "--overwrite", "--skip-verify", "--name", "reckless").Exits(1, "damaged", "half written")
-	m.Belay("backup", "data", "-r", repo).OneLine("half written", "belay --local release reckless")
-	m.Belay("backup", "data/small", "-r", repo).OneLine("half written")
+	m.JSON("restore", "latest", "-r", repo, "--overwrite", "--skip-verify", "--name", "reckless").Because(errs.Damaged, "release reckless")
+	m.JSON("backup", "data", "-r", repo).Refused(errs.TargetHeld, "belay --local release reckless")
+	m.JSON("backup", "data/small", "-r", repo).Refused(errs.TargetHeld)
 	m.Belay("release", "reckless").OK()
-	m.Belay("backup", "data/small", "-r", repo).OK("is suspect", "belay check")
+	m.Belay("backup", "data/small", "-r", repo).OK("suspect", "belay check")
 	m.Belay("delete", "actionsets", "--all").OK()
 	m.wantStates(repo, "suspect", "suspect")
 }
@@ -130,7 +133,7 @@ func TestDamagedFolderListLeavesTheFolderAsItWas(t *testing.T) {
 	testkit.Must(t, os.RemoveAll(filepath.Join(m.Home, "cache")))
 
 	m.Write("data/a", "live")
-	m.Belay("restore", "latest", "-r", repo, "--overwrite").Exits(1, "damaged", "unchanged")
+	m.JSON("restore", "latest", "-r", repo, "--overwrite").Because(errs.Damaged)
 	equal(t, m.Read("data/a"), "live")
 }
 
@@ -145,9 +148,9 @@ func TestLostPackIsDamageAndAnUnreadableOneIsNot(t *testing.T) {
 	m.wantStates(repo, backup.Good)
 
 	testkit.Must(t, os.Remove(pack))
-	m.Belay("restore", "latest", "-r", repo, "--to", "parent/out", "--skip-verify").Exits(1, "damaged")
+	m.JSON("restore", "latest", "-r", repo, "--to", "parent/out", "--skip-verify").Because(errs.Damaged)
 	m.wantStates(repo, "suspect")
-	m.Belay("backup", "parent", "-r", repo).OneLine("half written")
+	m.JSON("backup", "parent", "-r", repo).Refused(errs.TargetHeld)
 }
 
 func TestRetryFinishesAFailedRestore(t *testing.T) {
@@ -159,14 +162,14 @@ func TestRetryFinishesAFailedRestore(t *testing.T) {
 	m.Damage(pack)
 	m.Write("data/large", "live")
 	m.Belay("restore", "latest", "-r", repo, "--overwrite", "--skip-verify", "--name", "first").Exits(1)
-	m.Belay("restore", "latest", "-r", repo, "--overwrite").OneLine("half written", "belay --local retry first")
+	m.JSON("restore", "latest", "-r", repo, "--overwrite").Refused(errs.TargetHeld, "belay --local retry first")
 
 	testkit.Write(t, pack, intact)
 	m.Belay("retry", "first").OK()
 	equal(t, m.Read("data/large") == testkit.Noise(1, 3<<20), true)
-	m.Belay("backup", "data", "-r", repo).OK("is suspect")
-	m.Belay("check", "-r", repo).OK("all data was read")
-	m.Belay("backup", "data", "-r", repo).OK("is good")
+	m.Belay("backup", "data", "-r", repo).OK("suspect")
+	equal(t, output(m.JSON("check", "-r", repo), protocol.OutputRead), restic.Everything.String())
+	m.Belay("backup", "data", "-r", repo).OK("good")
 }
 
 func TestSnapshotsOfPlainResticRestore(t *testing.T) {
@@ -175,10 +178,10 @@ func TestSnapshotsOfPlainResticRestore(t *testing.T) {
 	m.Write("data/data/b", "beta")
 	m.Restic(repo, "backup", m.Path("data"), "--host", "shop").OK()
 	m.Restic(repo, "backup", "data", "--host", "blog").OK()
-	m.wantStates(repo, backup.External, backup.External)
+	plain := m.wantStates(repo, backup.External, backup.External)
 
 	m.Belay("restore", "latest", "-r", repo, "--source", "data", "--to", "out").OneLine("shop:"+m.Path("data"), "blog:")
-	m.Belay("restore", "latest", "-r", repo, "--source", "shop:"+m.Path("data"), "--to", "absolute").OK("nothing vouches")
+	testkit.Contains(t, m.Belay("restore", "latest", "-r", repo, "--source", "shop:"+m.Path("data"), "--to", "absolute").OK().Err, "Warning", plain[0].ID)
 	m.wantSameTree("data", "absolute")
 	m.Belay("restore", "latest", "-r", repo, "--source", "blog:"+m.Path("data"), "--to", "relative").OK()
 	m.wantSameTree("data", "relative/data")
@@ -204,7 +207,7 @@ func TestClashOfTypesIsRefusedBeforeWriting(t *testing.T) {
 	m.Write("data/a", "live")
 	before := testkit.Tree(t, m.Path("data"))
 
-	m.Belay("restore", "latest", "-r", repo, "--overwrite").Exits(1, m.Path("data/wal"), "move it away")
+	m.JSON("restore", "latest", "-r", repo, "--overwrite").Because(errs.NotEmpty, m.Path("data/wal"), "--to")
 	m.Belay("restore", "latest", "-r", repo, "--overwrite", "--include", "/wal/1").Exits(1, m.Path("data/wal"))
 	equal(t, testkit.Tree(t, m.Path("data")), before)
 	m.Belay("restore", "latest", "-r", repo, "--overwrite", "--include", "/a").OK()
@@ -233,7 +236,7 @@ func TestParallelRestoresIntoOneFolderAreRefused(t *testing.T) {
 	m.Write("one/a", "")
 	m.Write("two/b", "")
 	m.Belay("backup", "one", "two", "-r", repo, "--name", "both").OK()
-	m.Belay("run", "restore", "--from", "both", "--to", "out").OneLine("at the same time")
+	m.JSON("run", "restore", "--from", "both", "--to", "out").Refused(errs.Invalid, "--sequential")
 	m.wantAbsent("out")
 }
 
@@ -248,6 +251,6 @@ func TestRepairedSnapshotNeverOverwrites(t *testing.T) {
 	m.Restic(repo, "repair", "snapshots", "--forget").OK()
 	emptied := m.wantStates(repo, backup.Incomplete)[0]
 	m.Belay("restore", "latest", "-r", repo, "--overwrite").Exits(1)
-	m.Belay("restore", emptied.ID, "-r", repo, "--overwrite").Exits(1, "was altered")
+	m.JSON("restore", emptied.ID, "-r", repo, "--overwrite").Because(errs.NoMatch, "--allow-incomplete")
 	equal(t, m.Read("data/large") == data, true)
 }

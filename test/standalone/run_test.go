@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -54,9 +55,9 @@ func TestActionsAtOnceAndInSequence(t *testing.T) {
 		"fail", phases(task("p", "echo fail >>order; exit 7")),
 	)
 	m.Belay("run", "ping", "pong", "-b", "bp.yaml").OK()
-	m.Belay("run", "first", "fail", "first", "-b", "bp.yaml", "--sequential", "--name", "ordered").Exits(1, "status 7")
+	m.JSON("run", "first", "fail", "first", "-b", "bp.yaml", "--sequential", "--name", "ordered").Because(errs.CommandFailed, "status 7")
 	equal(t, m.Read("order"), "first\nfail\n")
-	m.Belay("run", "first", "--from", "ordered").OneLine("is failed")
+	m.Belay("run", "first", "--from", "ordered").OneLine("ordered", string(v1alpha1.StateFailed), "--from")
 }
 
 func TestTrackersReachStatus(t *testing.T) {
@@ -133,21 +134,21 @@ func TestBadBlueprintIsRefusedBeforeAnythingRuns(t *testing.T) {
 		"  backup:\n    outputArtifacts: {dump: {keyValue: {k: v}}}\n    phases:\n    - {name: first, func: Task, args: {command: [touch, ran]}}\n    - name: second\n"
 	m := newMachine(t)
 	for _, c := range []struct {
-		rest string
-		says []string
+		rest  string
+		names []string
 	}{
-		{"      func: Tsak\n", []string{"bp.yaml:10:", `did you mean "Task"?`}},
-		{"      func: Task\n      retrys: 2\n", []string{"bp.yaml:11:", `did you mean "retries"?`}},
-		{"      func: Task\n      args: {comand: [ls]}\n", []string{"bp.yaml:11:", `did you mean "command"?`}},
-		{"      func: Task\n      args: {command: ['{{ .ArtifactsIn.dmup.KeyValue.k }}']}\n", []string{"bp.yaml:11:", `"dmup" is missing`, `did you mean "dump"?`}},
-		{"      func: Task\n      args: {command: ['{{ .ArtifactsIn.dump.KeyValue.k }}']}\n", []string{"bp.yaml:11:", `"dump" is missing`, "--from"}},
+		{"      func: Tsak\n", []string{"bp.yaml:10:", `"Task"`}},
+		{"      func: Task\n      retrys: 2\n", []string{"bp.yaml:11:", `"retries"`}},
+		{"      func: Task\n      args: {comand: [ls]}\n", []string{"bp.yaml:11:", `"command"`}},
+		{"      func: Task\n      args: {command: ['{{ .ArtifactsIn.dmup.KeyValue.k }}']}\n", []string{"bp.yaml:11:", `"dmup"`, `"dump"`}},
+		{"      func: Task\n      args: {command: ['{{ .ArtifactsIn.dump.KeyValue.k }}']}\n", []string{"bp.yaml:11:", `"dump"`, "--from"}},
 		{"      func: KubeTask\n      args: {image: postgres, command: [ls]}\n", []string{"bp.yaml:11:", "--ignore-images"}},
 	} {
 		m.Write("bp.yaml", head+c.rest)
-		m.Belay("run", "backup", "-b", "bp.yaml", "-r", repo).OneLine(append(c.says, "[second]")...)
+		m.Belay("run", "backup", "-b", "bp.yaml", "-r", repo).OneLine(append(c.names, "[second]")...)
 	}
 	m.wantAbsent("ran", repo)
-	m.Belay("get", "actionsets").OK("There are no")
+	m.wantNone("actionsets")
 
 	m.Write("bp.yaml", strings.Replace(m.Read("bp.yaml"), "belay.dev/", "cr.kanister.io/", 1))
 	m.Belay("run", "backup", "-b", "bp.yaml", "--ignore-images").OK()
@@ -179,7 +180,8 @@ func TestApplyIsRepeatable(t *testing.T) {
 	equal(t, m.Read("ran"), "ran\n")
 
 	m.Write("all/a.yaml", strings.Replace(m.Read("all/a.yaml"), "7d", "8d", 1))
-	m.Belay("apply", "-f", "all").Exits(1, "cannot change")
+	m.Belay("apply", "-f", "all").Exits(1, "spec: Invalid value")
+	equal(t, m.set("run").Spec.Timeout, "7d")
 	m.Belay("delete", "-f", "all").OK("actionset/run deleted")
 	equal(t, m.Belay("get", "configmaps", "-o", "name").OK().Out, "")
 }

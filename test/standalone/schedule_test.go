@@ -24,14 +24,14 @@ func TestScheduleFiresOnlyWhileServed(t *testing.T) {
 			"\n  historyLimit: 1\n  maxAge: 1h\n  action: {name: backup, blueprint: files, repository: main, object: {kind: Path, name: "+m.Path("data")+"}}\n")
 	}
 	write("  schedule: '@daily'\n  timeZone: Mars/Olympus")
-	m.Belay("apply", "-f", "schedule.yaml").OneLine("schedule.yaml:6", `"Mars/Olympus" is unknown`)
+	m.Belay("apply", "-f", "schedule.yaml").OneLine("schedule.yaml:6", "timeZone", `"Mars/Olympus"`)
 	write("  schedule: '@every 1s'")
 	m.Belay("apply", "-f", "schedule.yaml").OK("schedule/often created", "belay --local serve")
 	m.Belay("wait", "schedule/often").OK()
 	m.Belay("get", "schedules").OK("NotServed")
-	m.Belay("get", "actionsets").OK("There are no actionsets")
+	machine{m}.wantNone("actionsets")
 
-	m.StartBelay("serve").AwaitError("Serving")
+	m.StartBelay("serve").AwaitServing()
 	var made []backup.Backup
 	testkit.Eventually(t, "it has made two backups", func() bool {
 		made = slices.DeleteFunc(testkit.Decode[[]backup.Backup](m.Belay("backups", "-r", "main", "-o", "json").OK()), func(b backup.Backup) bool { return b.State != backup.Good })
@@ -58,7 +58,7 @@ func TestRetentionRunsTheDeleteAction(t *testing.T) {
 			"spec: {schedule: '@every 1s', maxAge: 1h, retention: {keepLast: 2}, action: {name: backup, blueprint: bp}"+more+"}\n")
 		m.Belay("apply", "-f", "bp.yaml", "-f", "schedule.yaml").OK()
 	}
-	m.StartBelay("serve").AwaitError("Serving")
+	m.StartBelay("serve").AwaitServing()
 	apply("")
 	m.AwaitFile("deleted")
 	apply(", suspend: true")

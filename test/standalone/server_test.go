@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cloudkit"
 )
@@ -25,13 +26,15 @@ func TestServerCommands(t *testing.T) {
 	testkit.Slow(t)
 	t.Parallel()
 	cloud, m, other := cloudkit.Open(t, cloudkit.NewFake()), testkit.NewMachine(t), testkit.NewMachine(t)
-	m.Belay(createServer("db-1", "--cloud", "lab")...).Exits(1, "no clouds.yaml")
+	m.JSON(createServer("db-1", "--cloud", "lab")...).Because(errs.NotFound, "clouds.yaml", "OS_AUTH_URL")
 	m.Write("clouds.yaml", cloud.CloudsYAML())
 	m.Write("init", "#cloud-config\n")
-	m.Belay(createServer("db-1", "--cloud", "lap")...).Exits(1, `did you mean "lab"`)
-	m.Belay(createServer("db-1", "--floating-ip", "sometimes")...).Exits(2, "automatic, always, never")
-	m.Belay(createServer("db-1", "--cloud", "lab", "--user-data", "init")...).OK("building the server", "server/db-1 is ready")
-	m.Belay(createServer("db-1", "--cloud", "lab")...).Exits(1, "exists already")
+	m.JSON(createServer("db-1", "--cloud", "lap")...).Because(errs.NotFound, `"lap"`, `"lab"`)
+	m.Belay(createServer("db-1", "--floating-ip", "sometimes")...).Exits(2, "--floating-ip", "automatic", "always", "never")
+	created := m.JSON(createServer("db-1", "--cloud", "lab", "--user-data", "init")...)
+	created.Ready()
+	testkit.Contains(t, created.Err, "server/db-1", "build")
+	m.Belay(createServer("db-1", "--cloud", "lab")...).Exits(1, "wait server/db-1")
 	first := serverStatus(m)
 
 	t.Log("another installation, with variables, is killed while it builds")
@@ -41,12 +44,12 @@ func TestServerCommands(t *testing.T) {
 	other.Belay(createServer("db-1", "--detach")...).OK("server/db-1")
 	testkit.Eventually(t, "it has an id", func() bool { return serverStatus(other).ID != "" })
 	other.KillDaemon()
-	other.Belay("wait", "server/db-1").OK("is ready")
+	other.JSON("wait", "server/db-1").Ready()
 	cloud.Want(2, 2)
 
 	m.Write("clouds.yaml", "clouds: {}") // the stored credentials serve
-	for line := range strings.Lines(m.Belay("server", "list", "--cloud", "lab").OK("MADE BY", "this installation (default/db-1)", serverStatus(other).ID).Out) {
-		equal(t, strings.Contains(line, "this installation"), strings.Contains(line, first.ID))
+	for line := range strings.Lines(m.Belay("server", "list", "--cloud", "lab").OK("MADE BY", "default/db-1", serverStatus(other).ID).Out) {
+		equal(t, strings.Contains(line, "default/db-1"), strings.Contains(line, first.ID))
 	}
 	m.Belay("server", "console", "db-1").OK("http", "token")
 	m.Belay("get", "servers").OK("Ready", first.FloatingIP)
@@ -61,8 +64,8 @@ func TestServerCommands(t *testing.T) {
 	})
 	other.Belay("retry", "server/db-1").Exits(1, "recreate")
 
-	m.Belay("server", "create", "typo", "--cloud", "lab", "--image", "lab-imag", "--flavor", "1", "--network", "private").Exits(1, `did you mean "lab-image"`)
-	m.Belay("retry", "server/typo").Exits(1, `no image "lab-imag"`)
+	m.JSON("server", "create", "typo", "--cloud", "lab", "--image", "lab-imag", "--flavor", "1", "--network", "private").Because(errs.NotFound, `"lab-image"`)
+	m.JSON("retry", "server/typo").Because(errs.NotFound, `"lab-imag"`)
 	m.Belay("delete", "server", "db-1", "typo").OK("server/db-1 deleted")
 	cloud.Want(0, 0)
 	equal(t, strings.Fields(m.Belay("get", "secrets", "-o", "name").OK().Out), []string{"secret/cloud-lab"})
@@ -78,10 +81,14 @@ func TestACloudWithItsOwnCA(t *testing.T) {
 
 	m.Write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	m.Write("clouds.yaml", entry+"    cacert: ca.pem\n")
-	m.Belay(createServer("web")...).OK("now has this machine's credentials", "is ready")
-	m.Belay("retry", "server/db").OK("is ready")
+	created := m.JSON(createServer("web")...)
+	created.Ready()
+	testkit.Contains(t, created.Err, "secret/cloud-default")
+	m.JSON("retry", "server/db").Ready()
+	stored := m.JSON("get", "secret/cloud-default").OK().Out
 
 	m.Write("clouds.yaml", strings.Replace(entry, "password: ", "password: canary-", 1)+"    cacert: ca.pem\n")
-	refusal := m.Belay(createServer("third")...).Exits(1, "keeps the credentials that it had")
+	refusal := m.Belay(createServer("third")...).Exits(1, "secret/cloud-default")
+	equal(t, m.JSON("get", "secret/cloud-default").OK().Out, stored)
 	equal(t, strings.Contains(refusal.Err, "canary"), false)
 }

@@ -3,11 +3,14 @@ package standalone_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/report/explain"
 	"belay.dev/belay/internal/report/overview"
@@ -19,16 +22,29 @@ func (m machine) overview() overview.Overview {
 	return testkit.Decode[overview.Overview](m.Belay("status", "-A", "-o", "json").OK())
 }
 
+// problems lists the object and the reason of each problem that `belay status -o json` has printed.
+func problems(r testkit.Result) (found []string) {
+	for _, p := range testkit.Decode[overview.Overview](r).Problems {
+		found = append(found, strings.ToLower(p.Kind)+"/"+p.Name+" "+p.Reason)
+	}
+	return found
+}
+
+func (m machine) explain(object string) explain.Explanation {
+	m.T.Helper()
+	return testkit.Decode[explain.Explanation](m.JSON("explain", object).OK())
+}
+
 func TestStatusFollowsABackupFromGoodToSuspect(t *testing.T) {
 	testkit.Slow(t)
 	m := newMachine(t).withRepository()
-	m.Belay("status", "--check").OK("Nothing is installed, backed up or scheduled")
+	equal(t, m.Belay("status", "--check").OK("belay --local backup").Out, "")
 	m.Write("data/noise", testkit.Noise(1, 300_000))
 	m.Belay("repository", "create", "main", "--url", repo).OK()
 	m.Belay("backup", "data", "-r", "main").OK()
 	m.Belay("backup", "data", "-r", "main").OK()
 	made := m.backups("main")
-	m.Belay("status", "--check").OK("Nothing needs a person", "LAST GOOD BACKUP", m.Path("data"), "LAST CHECK")
+	m.Belay("status", "--check").OK("LAST GOOD BACKUP", m.Path("data"), "LAST CHECK")
 	equal(t, m.overview().Applications[0].LastBackup.ID, made[1].ID)
 	m.Belay("forget", made[1].ID, "-r", "main").OK()
 	equal(t, m.overview().Applications[0].LastBackup.ID, made[0].ID)
@@ -36,7 +52,8 @@ func TestStatusFollowsABackupFromGoodToSuspect(t *testing.T) {
 	m.Damage(m.Packs(repo)[0])
 	m.Belay("check", "-r", "main", "--read-data").Exits(1)
 	m.Belay("status").OK("SUSPECT")
-	m.Belay("status", "--check").Exits(1, "Error    repository/main, damage", "belay --local explain repository/main")
+	m.Belay("status", "--check").Exits(1, "Error", "repository/main", "belay --local explain repository/main")
+	equal(t, slices.Contains(problems(m.JSON("status").OK()), "repository/main Found"), true)
 	m.Belay("explain", "repo/main").OK("Damaged", "belay --local check --read-data --repository main")
 }
 
@@ -47,13 +64,15 @@ func TestExplainSaysWhatARunWaitsFor(t *testing.T) {
 	m.AwaitFile("begun")
 	running := m.awaitSet("job", "it is at its second phase", func(s v1alpha1.ActionSetStatus) bool { return s.Progress.RunningPhase == "second" })
 	m.Belay("status", "--check").OK("actionset/job", "[==========>         ] 50%", "second")
-	m.Belay("explain", "job").OK("actionset/job is running", "Last rule:", "Waiting for:  the phase second to end", "Until:", "of 1h spent", "belay --local logs job --follow")
 	e := testkit.Decode[explain.Explanation](m.Belay("explain", "actionset", "job", "-o", "json").OK())
 	equal(t, []any{e.Waiting.Until.Equal(running.Deadline.Time), e.LastRule != "", e.Budget.Steps[0].State, e.Budget.Steps[1].Spent > 0}, []any{true, true, v1alpha1.StateComplete, true})
+	testkit.Contains(t, e.Waiting.For, "second")
+	m.Belay("explain", "job").OK("actionset/job", "running", e.Waiting.For, e.Waiting.Until.Local().Format(time.DateTime), "1h", "belay --local logs job --follow")
 
 	m.Write("go", "")
 	m.Belay("wait", "job").Exits(1)
-	m.Belay("explain", "job").OK("CommandFailed", "loud", "Waiting for:  nothing", "belay --local retry job")
+	m.Belay("explain", "job").OK("CommandFailed", "loud", "belay --local retry job")
+	equal(t, m.explain("job").Waiting, nil)
 	m.Belay("status", "--check").Exits(1, "actionset/job")
 	t.Log("no escape code reaches the terminal")
 	for _, command := range [][]string{{"status"}, {"explain", "job"}} {
@@ -82,7 +101,7 @@ func TestExplainWorksForEveryKind(t *testing.T) {
 	m.Write("set.yaml", head+"ActionSet, spec: {pickupTimeout: 1h, actions: [{name: run, blueprint: missing}]}}\n")
 	m.Belay("apply", "-f", "all.yaml", "-f", "set.yaml").OK()
 	wanted := map[string]string{
-		"Secret": "only holds data", "Blueprint": "it needs no help", "Profile": "wait profile/x", "Repository": "last error", "ActionSet": "its pickupTimeout runs out", "Schedule": "belay --local serve",
+		"Secret": "secret/x", "Blueprint": "Ready", "Profile": "wait profile/x", "Repository": `"missing"`, "ActionSet": "pickupTimeout", "Schedule": "belay --local serve",
 		"Module": "explain module/base", "ModuleTemplate": "app 1.0.0", "Stack": "get moduletemplates", "Server": "missing",
 	}
 	for _, kind := range scheme.Kinds {
@@ -104,8 +123,12 @@ func TestExplainWorksForEveryKind(t *testing.T) {
 			return strings.Contains(said, text)
 		})
 	}
-	m.Belay("explain", "module/y").Exits(1, `no Module "y"`)
-	m.Belay("status", "--check").Exits(1, "repository/x", "stack/x, app", "schedule/x", "waiting for the Module base")
+	for _, object := range []string{"secret/x", "blueprint/x"} {
+		e := m.explain(object)
+		equal(t, []any{e.Waiting == nil, len(e.Next), e.Next[0].Command}, []any{true, 1, ""})
+	}
+	m.JSON("explain", "module/y").Because(errs.NotFound, "Module", `"y"`)
+	m.Belay("status", "--check").Exits(1, "repository/x", "stack/x, app", "schedule/x", "Module base")
 }
 
 func TestStatusOfManyRunsComesFromADigest(t *testing.T) {
@@ -156,6 +179,6 @@ func TestDashboardAnswersOnlyItsOwner(t *testing.T) {
 	for _, path := range []string{"/", "/runs", "/backups", "/repositories", "/modules", "/servers"} {
 		d.Await(path, `class="empty"`, "belay --local ")
 	}
-	m.Belay("dashboard", "--port", strings.Trim(bare[len("http://127.0.0.1"):], ":/")).Exits(1, "choose another --port")
+	m.Belay("dashboard", "--port", strings.Trim(bare[len("http://127.0.0.1"):], ":/")).Exits(1, "--port")
 	equal(t, strings.HasSuffix(m.StartBelay("dashboard", "--port", "0", "--new-token").AwaitDashboard().URL, token), false)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/proc"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
@@ -27,7 +28,7 @@ func TestStreamRoundTripOnANewInstallation(t *testing.T) {
 		"backup", phases(task("dump", dump+" && kando output rows 42"))+", outputArtifacts: {dump: {keyValue: {rows: '{{ .Phases.dump.Output.rows }}'}}}",
 		"restore", "inputArtifactNames: [dump], "+phases(task("load", load+" && echo {{ .ArtifactsIn.dump.KeyValue.rows }} {{ .Options.db }} >rows")),
 	)
-	m.Belay("run", "backup", "-b", "bp.yaml", "-r", repo, "--name", "monday", "--option", "db=shop").OK("is good", "rows=42")
+	m.Belay("run", "backup", "-b", "bp.yaml", "-r", repo, "--name", "monday", "--option", "db=shop").OK("good", "rows=42")
 	m.Belay("run", "restore", "--from", "monday").OK()
 	equal(t, m.Read("loaded.sql") == data, true)
 	m.wantNoLock()
@@ -38,26 +39,30 @@ func TestStreamRoundTripOnANewInstallation(t *testing.T) {
 	equal(t, fresh.Read("out/db/shop.sql") == data, true)
 	fresh.Belay("restore", "latest", "-r", m.Path(repo)).Exits(1, "--overwrite")
 	fresh.wantAbsent("loaded.sql")
-	fresh.Belay("restore", "latest", "-r", m.Path(repo), "--overwrite").OK("the copy that the backup holds")
+	testkit.Contains(t, fresh.Belay("restore", "latest", "-r", m.Path(repo), "--overwrite").OK().Err, "Blueprint bp")
 	equal(t, fresh.Read("loaded.sql") == data, true)
 	equal(t, fresh.Read("rows"), "42 shop\n")
 }
 
 func TestFailedDumpLeavesNoBackup(t *testing.T) {
 	testkit.Slow(t)
-	for name, c := range map[string]struct{ script, says string }{
-		"half and exit 1": {`kando backup-stream x -- sh -c 'head -c 3000000 /dev/urandom; exit 1'`, "exited with status 1"},
-		"status hidden":   {`kando backup-stream x -- sh -c 'echo half; exit 1' || true`, "exited with status 1"},
-		"killed":          {`kando backup-stream x -- sh -c 'head -c 3000000 /dev/urandom; kill -9 $$' | cat`, "signal 9"},
-		"kando killed":    {`kando backup-stream x -- sh -c 'head -c 3000000 /dev/urandom; kill -9 $PPID'; true`, "cut off"},
-		"no output":       {`kando backup-stream x -- true`, "printed nothing"},
-		"wrong usage":     {`kando backup-stream x echo data; true`, "NAME -- CMD"},
-		"never called":    {`true`, "stored nothing"},
+	for name, c := range map[string]struct {
+		script string
+		reason errs.Reason
+		names  string
+	}{
+		"half and exit 1": {`kando backup-stream x -- sh -c 'head -c 3000000 /dev/urandom; exit 1'`, errs.CommandFailed, "status 1"},
+		"status hidden":   {`kando backup-stream x -- sh -c 'echo half; exit 1' || true`, errs.CommandFailed, "status 1"},
+		"killed":          {`kando backup-stream x -- sh -c 'head -c 3000000 /dev/urandom; kill -9 $$' | cat`, errs.CommandFailed, "signal 9"},
+		"kando killed":    {`kando backup-stream x -- sh -c 'head -c 3000000 /dev/urandom; kill -9 $PPID'; true`, errs.CommandFailed, "kando backup-stream"},
+		"no output":       {`kando backup-stream x -- true`, errs.NothingStored, "true"},
+		"wrong usage":     {`kando backup-stream x echo data; true`, errs.Invalid, "NAME -- CMD"},
+		"never called":    {`true`, errs.NothingStored, "BackupFiles"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t).withRepository()
 			m.blueprint("backup", phases(task("dump", c.script)))
-			m.Belay("backup", "-b", "bp.yaml", "-r", repo).Exits(1, c.says)
+			m.JSON("backup", "-b", "bp.yaml", "-r", repo).Because(c.reason, c.names)
 			m.wantStates(repo)
 			m.wantNoLock()
 		})
@@ -95,20 +100,20 @@ func TestBrokenStreamIsNeverACleanEnd(t *testing.T) {
 	m.Belay("run", "backup", "-b", "bp.yaml", "-r", repo, "--name", "monday").OK()
 
 	// kando itself dies, and with it the end of the pipe that it wrote to.
-	slow := m.StartBelay("run", "slow", "--from", "monday")
+	slow := m.StartBelay("run", "slow", "--from", "monday", "-o", "json")
 	kando := testkit.AwaitPID(t, m.Path("kando.pid"))
 	testkit.Eventually(t, "the stream flows", func() bool { return m.Read("first") != "" })
 	family := proc.Family(func(p proc.Process) bool { return p.Parent == kando }).List()
 	testkit.Must(t, syscall.Kill(kando, syscall.SIGKILL))
 	testkit.Eventually(t, "all that kando started has ended", func() bool { return !slices.ContainsFunc(family, testkit.Alive) })
 	m.Write("enough", "")
-	slow.End().Exits(1, "cut off")
+	slow.End().Because(errs.CommandFailed, "kando restore-stream")
 	m.wantAbsent("clean-end")
 
 	m.Damage(slices.DeleteFunc(m.Packs(repo), func(pack string) bool { return slices.Contains(earlier, pack) })[0])
-	m.Belay("run", "restore", "--from", "monday").Exits(1, "belay-verify", "damaged")
+	m.JSON("run", "restore", "--from", "monday").Because(errs.Damaged, "belay-verify")
 	m.wantAbsent("stopped")
-	m.Belay("run", "restore", "--from", "monday", "--skip-verify").Exits(1, "the stream broke", "damaged")
+	m.JSON("run", "restore", "--from", "monday", "--skip-verify").Because(errs.Damaged, "phase load")
 	equal(t, m.Read("loaded.sql") != "", true)
 	m.wantAbsent("clean-end")
 }

@@ -26,7 +26,7 @@ func TestStandalone(t *testing.T) {
 	m.Belay("version").OK(testkit.ReleaseCommit)
 	// The release's rules have no place in the census of this checkout's.
 	daemon := m.With(rules.CensusVariable + "=").StartBelay("serve")
-	daemon.AwaitError("Serving")
+	daemon.AwaitServing()
 	m.PlantRepository("repo")
 	m.Belay("repository", "create", "main", "--url", "./repo").OK()
 
@@ -47,7 +47,7 @@ func TestStandalone(t *testing.T) {
 		m.Belay("get", "actionsets").OK()
 		testkit.Must(t, daemon.Process.Signal(syscall.SIGTERM))
 		daemon.End()
-		m.StartBelay("serve").AwaitError("Serving")
+		m.StartBelay("serve").AwaitServing()
 		wantCurrentSchemas(t, localapi.Of(m))
 	}
 	s.tell(upgrade, oldBackup, protectedModule, helmModule(chartkit.Serve(t, "127.0.0.1")), redisBackup(m), failedRestore, schedule, runsInFlight)

@@ -109,7 +109,7 @@ func (u *Tenant) checkAftermath() {
 	}
 	for name := range strings.FieldsSeq(u.Kubectl("get", "actionsets", "-o", "name").OK().Out) {
 		// The operator may have trimmed it from a history since.
-		if log := u.Belay("logs", filepath.Base(name)); !strings.Contains(log.Err, "there is no ActionSet") {
+		if log := u.Belay("logs", filepath.Base(name)); log.Status == 0 || u.Get(filepath.Base(name), &v1alpha1.ActionSet{}) {
 			shown["the log of "+name] = log.OK().Out
 		}
 	}
@@ -139,6 +139,12 @@ func (u *Tenant) StartBelay(args ...string) *testkit.Command {
 func (u *Tenant) Belay(args ...string) testkit.Result {
 	u.T.Helper()
 	return u.StartBelay(args...).End()
+}
+
+// JSON runs belay in the namespace with -o json.
+func (u *Tenant) JSON(args ...string) testkit.Result {
+	u.T.Helper()
+	return u.Belay(testkit.WithJSON(args)...)
 }
 
 // Kubectl runs kubectl in the namespace.
