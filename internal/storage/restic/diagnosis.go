@@ -40,7 +40,7 @@ const (
 var (
 	retryLine = regexp.MustCompile(`returned error, retrying after [^:]+: (.*)`)
 	fullDisk  = regexp.MustCompile(`(?i)no space left on device|disk quota exceeded|file too large`)
-	damage    = regexp.MustCompile(`ciphertext verification failed|invalid data returned|not found in repository|not found in index|` +
+	damage    = regexp.MustCompile(`ciphertext verification failed|nonce is invalid|invalid data returned|not found in repository|not found in index|` +
 		`is damaged|wrong data returned|decompressing blob|hash does not match|file is too short|zero size|` +
 		`<data/\w+>.*(no such file|does not exist)|StreamPack.*(no such file|does not exist|too short)|` +
 		`pack \w+(: does not exist|: unexpected file size| contains \d+ error|: calculated size)|not found in the index|needed pack files which are missing`)

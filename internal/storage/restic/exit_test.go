@@ -24,6 +24,7 @@ func TestExitStatusesMeanWhatTheCommandMeans(t *testing.T) {
 		"nobody asked Belay to interrupt":  {"prune", 130, []string{"signal interrupt received, cleaning up"}, errs.Failed},
 		"Belay gave up on a failing store": {"cat", 130, []string{retryOf("config"), retryOf("config"), retryOf("config")}, errs.Unreachable},
 		"a setting is wrong":               {"cat", 1, []string{`Fatal: invalid value for RESTIC_PACK_SIZE "big"`}, errs.Invalid},
+		"a pack is all zeros":              {"dump", 1, []string{"cannot dump file: decrypting blob <data/27dd8ed4> from pack bc51 failed: nonce is invalid"}, errs.Damaged},
 	} {
 		seen := &diagnosis{}
 		for _, line := range c.lines {
