@@ -4,12 +4,14 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -42,7 +44,8 @@ func TestWorkloadWithSeveralClaims(t *testing.T) {
 	u.Belay("backup", db, "-r", "main").OK()
 	sh("echo 2 >/tables/f; echo 2 >/wal/f")
 	restore := []string{"restore", "latest", "--source", db, "-r", "main", "--overwrite"}
-	testkit.Contains(t, u.Belay(append(restore, "--dry-run")...).OK().Out, "pvc/tables (stopping deployment/db), pvc/wal")
+	plan := u.Belay(append(restore, "--dry-run")...).OK().Out
+	testkit.Equal(t, regexp.MustCompile(`pvc/tables.*deployment/db.*pvc/wal`).MatchString(plan), true)
 
 	t.Log("a worker that never starts has written nothing")
 	u.Belay(append(restore, "--name", "stuck", "--detach", "--pod-override", "{volumes: [{name: belay-claim-0, persistentVolumeClaim: null, configMap: {name: absent}}]}")...).OK()
@@ -56,7 +59,7 @@ func TestWorkloadWithSeveralClaims(t *testing.T) {
 		u.Belay("run", "run", "-b", "root").OK()
 	}
 	asRoot("mkdir -m 700 /wal/roots; touch /wal/roots/file")
-	u.Belay(restore...).Exits(1, "restore-check-wal", "nothing was written")
+	u.JSON(restore...).Because(errs.WrongOwner, "restore-check-wal")
 	testkit.Equal(t, sh(show), "2\n2\n")
 	asRoot("rm -r /wal/roots")
 	u.Belay(restore...).OK()
@@ -73,19 +76,19 @@ func TestHalfWrittenClaimIsHeldWithItsSiblings(t *testing.T) {
 	cut := func(name, source string) {
 		restore := heldRestore(u, valve, name, source)
 		u.Kubectl("delete", "pod", u.AwaitWorker(name, corev1.PodRunning), "--grace-period=1").OK()
-		restore.End().Exits(1, "may be half written")
+		testkit.Equal(t, new(restore.End().Exits(1, "belay retry "+name).Action()).HalfWritten(), true)
 		valve.Open()
 	}
 
 	u.Sh(web, wreck)
 	cut("one", "pvc/data")
-	u.Belay("restore", "latest", "--source", "pvc/logs", "-r", "main", "--overwrite").Exits(1, "the failed restore one")
+	u.JSON("restore", "latest", "--source", "pvc/logs", "-r", "main", "--overwrite").Because(errs.TargetHeld, "retry one")
 	u.Belay("release", "one").OK()
 
 	t.Log("so is a claim that the restore itself has created")
 	u.Kubectl("delete", web, "pvc/data", "pvc/logs").OK()
 	cut("two", web)
-	u.Belay("backup", "pvc/data", "-r", "main").Exits(1, "the failed restore two")
+	u.JSON("backup", "pvc/data", "-r", "main").Because(errs.TargetHeld, "retry two")
 }
 
 func TestNamespaceIsReadBackBeforeItIsWritten(t *testing.T) {
@@ -97,8 +100,8 @@ func TestNamespaceIsReadBackBeforeItIsWritten(t *testing.T) {
 	u.Sh(second, "echo 2 >/common/f; echo 2 >/own/f")
 
 	whole := backups(u, "--source", "namespace/"+u.Namespace)[0].ID
-	u.Belay("restore", whole, "-r", "main", "--overwrite", "--option", "rooot=true").Exits(2, `no Blueprint of this backup has the option "rooot"`)
-	u.Belay("restore", whole, "-r", "main", "--source", "pvc/own", "--dry-run").OK("of pvc/own")
+	u.Belay("restore", whole, "-r", "main", "--overwrite", "--option", "rooot=true").Exits(2, `"rooot"`)
+	u.Belay("restore", whole, "-r", "main", "--source", "pvc/own", "--dry-run").OK("pvc/own")
 	actions := testkit.Decode[v1alpha1.ActionSet](u.Belay("restore", whole, "-r", "main", "--overwrite", "-o", "json").OK()).Status.Actions
 	// The first action and the last are those of its objects.
 	if !actions[2].Verify.EndTime.Before(actions[0].Phases[0].StartTime) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -88,7 +89,7 @@ func TestDatabaseComesBack(t *testing.T) {
 
 			load := u.Start("kubectl", "-n", u.Namespace, "exec", pod, "-c", "app", "--", "sh", "-ec", d.prelude+"\nuntil [ -e /tmp/stop ]; do "+d.write+" >/dev/null; sleep 0.05; done")
 			testkit.Eventually(t, "the load writes", func() bool { return sh(d.written) != "0" })
-			u.Belay("backup", target, "-r", "main", "--blueprint", d.blueprint).OK("is good")
+			u.Belay("backup", target, "-r", "main", "--blueprint", d.blueprint).OK("good")
 			sh("touch /tmp/stop")
 			load.End().OK()
 			atEnd := sh(d.written)
@@ -105,7 +106,7 @@ func TestDatabaseComesBack(t *testing.T) {
 				return
 			}
 			// A refusal changes nothing, so it does not hold the target against the next restore.
-			u.Belay(append(restore, "--overwrite", "--option", "database=shpo")...).Exits(1, `phase load: the backup has no database "shpo"`)
+			u.JSON(append(restore, "--overwrite", "--option", "database=shpo")...).Because(errs.NoMatch, "phase load", `"shpo"`)
 			u.Kubectl("delete", target, "pvc/data-"+pod).OK()
 			u.Deploy(d.app)
 			u.Belay(append(restore, "--overwrite")...).OK()

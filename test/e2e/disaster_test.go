@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/cli/follow"
 	"belay.dev/belay/internal/kube/installation"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
@@ -24,7 +25,7 @@ func backUpOrders(u *cluster.Tenant, repository string) {
 	u.Sh("web-0", "echo page >/data/file")
 	u.Kubectl("create", "role", "reader", "--verb=get", "--resource=configmaps").OK()
 	u.Apply("{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: yearly}, spec: {schedule: '@yearly', action: {name: backup, blueprint: volumes, repository: main, object: {kind: Namespace, name: $NAMESPACE}}}}")
-	u.Belay("backup", "namespace/"+u.Namespace, "-r", "main").OK("is good")
+	u.Belay("backup", "namespace/"+u.Namespace, "-r", "main").OK("good")
 }
 
 func wantOrdersBack(u *cluster.Tenant) {
@@ -48,14 +49,20 @@ func TestNamespaceComesBackUnderAnotherName(t *testing.T) {
 	twin := u.In(u.Namespace + "-copy")
 	t.Cleanup(func() { u.Kubectl("delete", "namespace", twin.Namespace, "--wait=false") })
 	restore := []string{"restore", "latest", "--source", "namespace/" + u.Namespace, "-r", "main", "--to-namespace", twin.Namespace}
-	t.Log(u.Belay(restore...).OK("Created the namespace", "Suspended until", "Schedule/yearly").Out)
+	var suspended string
+	for _, action := range testkit.Decode[v1alpha1.ActionSet](u.JSON(restore...).OK()).Status.Actions {
+		suspended += action.Phases[0].Output[follow.OutputSuspended]
+	}
+	testkit.Contains(t, suspended, "Schedule/yearly")
+	u.Kubectl("get", "namespace", twin.Namespace).OK()
 	wantOrdersBack(twin)
 
 	t.Log("what exists is left as it is")
 	u.Kubectl("delete", "role/reader").OK()
 	u.Belay("restore", "latest", "--source", "objects/"+u.Namespace, "-r", "main").Exits(1, "Role/reader", "--role admin")
 	u.Belay("enable", u.Namespace, "--role", "admin").OK()
-	u.Belay("restore", "latest", "--source", "objects/"+u.Namespace, "-r", "main").OK("Objects created: 1.", "Skipped, as they exist")
+	output := u.JSON("restore", "latest", "--source", "objects/"+u.Namespace, "-r", "main").OK().Action().Phases[0].Output
+	testkit.Equal(t, []any{output[follow.OutputCreated], output[follow.OutputExisting] != ""}, []any{"1", true})
 	u.Belay("drill", "latest", "--source", "namespace/"+u.Namespace, "-r", "main").OK("passed")
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,7 +47,7 @@ func TestWorkerThatCannotStart(t *testing.T) {
 	// An autoscaler may yet bring a node, so this one waits, but only for as long as it is told to.
 	u.Belay("interrupt", "node").OK()
 	testkit.Equal(t, awaitEnd(u, "node").Error.Reason, "Interrupted")
-	u.Belay("retry", "node", "--timeout", "8s").Exits(1, "the timeout of 8s ran out", "cannot be scheduled")
+	u.JSON("retry", "node", "--timeout", "8s").Because(errs.DeadlineExceeded, "8s", "node affinity/selector")
 }
 
 func TestWorkerThatIsKilled(t *testing.T) {
@@ -55,7 +56,7 @@ func TestWorkerThatIsKilled(t *testing.T) {
 	u.AddRepository(valve.URL)
 	blueprint(u, "greedy", task("work", "head -c 900000000 /dev/zero | sort", "podOverride: {containers: [{name: container, resources: {limits: {memory: 100Mi}}}]}"))
 	start(u, "greedy")
-	testkit.Contains(t, awaitReason(u, "greedy", "OOMKilled"), "memory limit")
+	testkit.Contains(t, awaitReason(u, "greedy", "OOMKilled"), "podOverride")
 
 	// restic holds a lock by the time that it uploads.
 	blueprint(u, "dump", task("work", "kando backup-stream noise -- head -c 40000000 /dev/urandom"))
@@ -71,7 +72,7 @@ func TestWorkerThatIsKilled(t *testing.T) {
 		testkit.Equal(t, awaitEnd(u, name).State, v1alpha1.StateFailed)
 		testkit.Equal(t, locked(u), false)
 	}
-	testkit.Contains(t, awaitReason(u, "evicted", "Evicted"), "was evicted")
+	awaitReason(u, "evicted", "Evicted")
 	testkit.Equal(t, len(backups(u)), 0)
 }
 

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -44,7 +45,7 @@ func TestFunctionsAndTemplateRoots(t *testing.T) {
 		task("roots", `kando output seen '{{ .StatefulSet.Pods }} {{ .StatefulSet.PersistentVolumeClaims }} {{ .Object.spec.replicas }} {{ eq .Namespace.Name .Object.metadata.namespace }}'`),
 		"{name: back, func: ScaleWorkload, args: {kind: sts, name: web, replicas: '{{ .Phases.up.Output.originalReplicaCount }}', waitForReady: true}}",
 	)
-	u.Belay("run", "run", "-b", "all", "--target", "pvc/data-web-0").Exits(1, "reads .StatefulSet")
+	u.Belay("run", "run", "-b", "all", "--target", "pvc/data-web-0").Exits(1, ".StatefulSet", "--target")
 	start(u, "all", "--target", "sts/web")
 	testkit.Equal(t, outputs(awaitEnd(u, "all")), map[string]string{
 		"up.originalReplicaCount": "1", "down.originalReplicaCount": "2", "back.originalReplicaCount": "0",
@@ -106,5 +107,5 @@ func TestExecIsReallyStopped(t *testing.T) {
 	testkit.Equal(t, u.Sh("web-0", "ls /data"), "tidied\n")
 
 	blueprint(u, "failing", kubeExec("fail", "echo why >&2; exit 7"))
-	u.Belay("run", "run", "-b", "failing").Exits(1, "sh exited with status 7 in the container app", "| why")
+	u.JSON("run", "run", "-b", "failing").Because(errs.CommandFailed, "sh", "status 7", "container app").Exits(1, "| why")
 }

@@ -14,7 +14,7 @@ import (
 func TestGettingStarted(t *testing.T) {
 	t.Parallel()
 	result := cluster.Visitor(t).Follow("getting-started-cluster.md", "Back up", "tour", "e2e-"+rand.String(6), "busybox", cluster.ShellImage)
-	t.Log(result.OK("is good", "rope, harness, helmet\n", "statefulset/web", "deleted").Out)
+	t.Log(result.OK("good", "rope, harness, helmet\n", "statefulset/web", "deleted").Out)
 }
 
 func TestReadme(t *testing.T) {
@@ -31,6 +31,6 @@ func TestReadme(t *testing.T) {
 	result := cluster.Visitor(t).FollowReadme("belay enable", "shop", u.Namespace,
 		"ID=…", "ID="+cluster.AccessKey, "KEY=…", "KEY="+cluster.SecretKey, "s3:https://s3.example.com/backups", cluster.S3.URL(cluster.Shared),
 		"belay restore", "kubectl exec -n "+u.Namespace+" pg-0 -- psql -h /tmp -U admin shop -c 'TRUNCATE item'; belay restore --overwrite")
-	t.Log(result.OK("is good").Out)
+	t.Log(result.OK("good").Out)
 	testkit.Equal(t, sh(pg.checksum), sum)
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -58,7 +59,7 @@ func TestBackupData(t *testing.T) {
 	u.Deploy(cluster.App{Name: "web"})
 	before := u.Sh("web-0", fill+bulk+"\nchown -R 70:70 private\n"+describe)
 	made := halfWay(u, valve, "backup", "-b", "one", "--target", "sts/web", "--profile", "s3")
-	testkit.Contains(t, strings.Join(made.Actions[0].Phases[0].Warnings, "\n"), "public default")
+	testkit.Contains(t, strings.Join(made.Actions[0].Phases[0].Warnings, "\n"), "encryptionKey")
 	testkit.Equal(t, []any{outputs(made)["copy.fileCount"], snapshotsIn(u, "one", publicKey)}, []any{"5", 1})
 
 	u.Sh("web-0", "cd /data; rm -r private bulk; echo changed >'a b'")
@@ -112,7 +113,7 @@ func TestCopyVolumeData(t *testing.T) {
 	u.Sh("web-0", "echo newer >'/data/a b'")
 	blueprint(u, "again", `{name: copy, func: RestoreData, args: {namespace: $NAMESPACE, volumes: {data-web-0: /mnt/vol_data/data-web-0},
   backupArtifactPrefix: $NAMESPACE/volume, backupIdentifier: latest}}`)
-	u.Belay("run", "run", "-b", "again", "--profile", "s3").Exits(1, "nothing was written")
+	u.JSON("run", "run", "-b", "again", "--profile", "s3").Because(errs.Damaged)
 	testkit.Equal(t, u.Sh("web-0", "cat '/data/a b'"), "newer\n")
 
 	t.Log("PrepareData fails with its command, unless it is told not to")

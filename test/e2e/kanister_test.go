@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -122,6 +123,6 @@ func TestMultiContainerRun(t *testing.T) {
 	run("bad", "echo half >/shared/pipe; until [ -e /shared/pushed ]; do sleep 0.1; done; exit 4")
 	testkit.Equal(t, outputs(succeeds(u, "good")), map[string]string{"both.word": "everywhere"})
 	u.Belay("logs", "good").OK("made the pipe", "dumped everywhere")
-	u.Belay("wait", "actionset/bad").Exits(1, "the container background", "status 4")
+	u.JSON("wait", "actionset/bad").Because(errs.CommandFailed, "container background", "status 4")
 	testkit.Equal(t, stored(u), []string{"good"})
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/chartkit"
 	"belay.dev/belay/internal/testkit/cluster"
@@ -54,7 +55,7 @@ func awaitSettled(u *cluster.Tenant, name string) {
 // It runs by itself, since it holds the operator to one second. E2E_BUDGET=15m outlasts every default on the way.
 func TestModulesEndByTheirDeadline(t *testing.T) {
 	budget := cmp.Or(os.Getenv("E2E_BUDGET"), "15s")
-	heldError, unapplied := "no answer", []string{"held", "migrated", "later"}
+	heldError, unapplied := "", []string{"held", "migrated", "later"}
 	if length, _ := time.ParseDuration(budget); length > 30*time.Second {
 		heldError, unapplied = "failed calling webhook", unapplied[:2] // the API server gives up on it, and the next object has its turn
 	}
@@ -64,9 +65,9 @@ func TestModulesEndByTheirDeadline(t *testing.T) {
 		name, spec string
 		want       []string
 	}{
-		{"download", "helm: {repository: '" + charts.URL + "/hang', chart: app}", []string{"step fetch", "/hang", "no answer"}},
+		{"download", "helm: {repository: '" + charts.URL + "/hang', chart: app}", []string{"step fetch", "/hang"}},
 		{"request", publish(charts, "1.0.0", "{apiVersion: v1, kind: ConfigMap, metadata: {name: held, labels: {hang: "+u.Namespace+"}}}", deploymentOf("later", podSpec(idle))), []string{"step apply", "ConfigMap/held", heldError}},
-		{"hook", publish(charts, "2.0.0", hookJob("pre-install", idle), deploymentOf("migrated", podSpec(idle))), []string{"step pre-install", "Job/migrate", "has not finished"}},
+		{"hook", publish(charts, "2.0.0", hookJob("pre-install", idle), deploymentOf("migrated", podSpec(idle))), []string{"step pre-install", "Job/migrate"}},
 		{"pod", publish(charts, "3.0.0", deploymentOf("web", podSpec(idle, "envFrom: [{secretRef: {name: absent}}]"), "progressDeadlineSeconds: 2")), []string{"step readiness", "Deployment/web", `secret "absent" not found`}},
 	}
 	for _, c := range cases {
@@ -78,7 +79,8 @@ func TestModulesEndByTheirDeadline(t *testing.T) {
 		op := u.AwaitModule(c.name, failed).Operation
 		late := op.EndTime.Sub(op.Deadline.Time)
 		t.Logf("%s ended %s after its deadline: %s", c.name, late, op.Error.Message)
-		testkit.Contains(t, op.Error.Message, append(c.want, "budget of "+budget)...)
+		testkit.Equal(t, []any{op.Error.Reason, op.LastError != ""}, []any{string(errs.DeadlineExceeded), true})
+		testkit.Contains(t, op.Error.Message, append(c.want, budget, op.LastError)...)
 		testkit.Equal(t, late >= 0 && late < testkit.Stretched(time.Second), true)
 		awaitSettled(u, c.name)
 	}
@@ -93,7 +95,7 @@ func TestModulesEndByTheirDeadline(t *testing.T) {
 		testkit.Equal(t, strings.Contains(before, name), false)
 	}
 
-	u.Belay("retry", "module/request").OK("is ready")
+	u.JSON("retry", "module/request").Ready()
 	u.Kubectl("create", "secret", "generic", "absent").OK()
 	u.AwaitModule("pod", ready)
 	testkit.Equal(t, revisions(u, "pod"), "deployed")
@@ -102,11 +104,11 @@ func TestModulesEndByTheirDeadline(t *testing.T) {
 func TestFailedHookAndCorrectedSpec(t *testing.T) {
 	u, charts := tenant(t, cluster.Baseline), chartkit.Serve(t, cluster.Address)
 	u.Module("app", publish(charts, "1.0.0", hookJob("pre-install", "exit 7")))
-	u.Belay("wait", "module/app").Exits(1, "step pre-install", "Job/migrate", "exited with status 7")
+	u.JSON("wait", "module/app").Because(errs.HookFailed, "step pre-install", "Job/migrate", "status 7")
 	u.Module("app", publish(charts, "2.0.0", hookJob("pre-install", "true"), deploymentOf("web", podSpec("exit 3", "readinessProbe: {tcpSocket: {port: 1}}")))+", timeout: 1h")
-	u.AwaitModule("app", processing, "step readiness", "exited with status 3")
+	u.AwaitModule("app", processing, "step readiness", "status 3")
 	u.Module("app", publish(charts, "3.0.0", hookJob("post-install", idle))+", timeout: 1h")
-	u.AwaitModule("app", processing, "step post-install", "Job/migrate", "has not finished")
+	testkit.Equal(t, u.AwaitModule("app", processing, "step post-install", "Job/migrate").Operation.State, v1alpha1.StateRunning)
 	u.Belay("interrupt", "module/app").OK("interrupted")
 	u.AwaitModule("app", failed, "Interrupted")
 	awaitSettled(u, "app")

@@ -72,7 +72,7 @@ func TestExampleModule(t *testing.T) {
 	u.Belay("apply", "-f", "shop.yaml").OK()
 	u.Belay("wait", "stack/main").Exits(1, "shop: ", "system:serviceaccount:"+u.Namespace+":belay", "forbidden")
 	grantAll(u)
-	u.Belay("retry", "module/shop").OK("module/shop is ready")
+	u.JSON("retry", "module/shop").Ready()
 	u.Belay("wait", "stack/main").OK()
 	helm(u, "list").OK("shop-1.0.0", "deployed")
 
@@ -84,7 +84,7 @@ func TestExampleModule(t *testing.T) {
 	}
 	states("Ready Ready Error")
 	u.Kubectl("get", "modules").OK("MANIFEST STATE", "MODULE STATE")
-	t.Log("\n" + u.Belay("status").OK("MANIFEST STATE", "shop, module state: No backend is configured").Out)
+	t.Log("\n" + u.Belay("status").OK("MANIFEST STATE", "module/shop", "No backend is configured").Out)
 	u.Kubectl("patch", "shop/shop", "--type=merge", "-p", `{"spec": {"backend": "postgres"}}`).OK()
 	states("Ready Ready Ready")
 
@@ -97,7 +97,7 @@ func TestExampleModule(t *testing.T) {
 
 	u.Apply("{apiVersion: shop.example.com/v1, kind: Shop, metadata: {name: mine}}")
 	deletion := u.StartBelay("delete", "stack/main")
-	deletion.AwaitError("waiting for a user to delete Shop/mine")
+	deletion.AwaitError("Shop/mine")
 	u.AwaitModule("shop", v1alpha1.ManifestDeleting, v1alpha1.ReasonWaitingForUser)
 	u.Kubectl("delete", "shop/mine").OK()
 	deletion.End().OK("stack/main deleted")
@@ -121,7 +121,7 @@ func TestTenantModuleHasOnlyItsAccountsRights(t *testing.T) {
 		u.AwaitModule(name, failed, "forbidden", u.Namespace+":belay")
 	}
 	u.Kubectl("get", "rolebinding/more", "configmap/loot").Exits(1, `"more" not found`, `"loot" not found`)
-	u.Belay("enable", u.Namespace, "--role", "amdin").Exits(1, "no ClusterRole amdin")
+	u.Belay("enable", u.Namespace, "--role", "amdin").Exits(1, "ClusterRole amdin")
 	u.Belay("enable", u.Namespace, "--role", "admin").OK()
 	u.Belay("retry", "module/binding").OK()
 	u.Belay("delete", "modules", "--all").OK()
@@ -140,7 +140,7 @@ func TestHelmAndAModuleHandAReleaseBackAndForth(t *testing.T) {
 	u.Module("app", spec)
 	u.AwaitModule("app", failed, "helm.adopt")
 	u.Module("app", strings.Replace(spec, "}", ", adopt: true}", 1)+", driftDetection: {mode: Repair}")
-	u.AwaitModule("app", ready, "revision 2")
+	testkit.Equal(t, u.AwaitModule("app", ready).Revision, 2)
 	field := func(path string) string {
 		return u.Kubectl("get", "deployment/web", "-o", "jsonpath={"+path+"}").OK().Out
 	}

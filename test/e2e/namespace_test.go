@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
@@ -57,12 +59,15 @@ func TestNamespace(t *testing.T) {
 	t.Log("one wrong annotation costs one backup, and the namespace's is not good")
 	u.Sh("web-0", "echo later >/data/file")
 	u.Kubectl("annotate", "sts/scratch", "belay.dev/blueprint=nosuch").OK()
-	u.Belay("backup", whole, "-r", "main").Exits(1, `statefulset/scratch: there is no Blueprint "nosuch"`, "of statefulset/web is good")
+	partly := testkit.Decode[v1alpha1.ActionSet](u.JSON("backup", whole, "-r", "main").Because(errs.NotFound, "statefulset/scratch", `"nosuch"`))
+	testkit.Equal(t, slices.ContainsFunc(partly.Status.Actions, func(a v1alpha1.ActionStatus) bool {
+		return a.Object != nil && a.Object.Name == "web" && a.State == v1alpha1.StateComplete && a.Backup != nil
+	}), true)
 	testkit.Equal(t, sources(backups(u, "--source", whole)), []string{whole + " good", whole + " incomplete"})
 
 	u.Sh("cache-0", redis.prelude+"; q FLUSHALL")
 	u.Kubectl("delete", "pvc/idle").OK()
-	u.Belay("restore", "latest", "--source", whole, "-r", "main", "--overwrite").OK("A newer backup is incomplete")
+	u.Belay("restore", "latest", "--source", whole, "-r", "main", "--overwrite").OK(string(backup.Incomplete))
 	u.AwaitReady("web-0")
 	testkit.Equal(t, []string{u.Sh("web-0", "cat /data/file"), u.Sh("cache-0", redis.prelude+"; q GET key"), look(u, "idle", "cat /data/archive")}, []string{"page\n", "value\n", "old\n"})
 
@@ -73,7 +78,7 @@ func TestNamespace(t *testing.T) {
 func TestCatalogue(t *testing.T) {
 	u := tenant(t, cluster.Restricted)
 	url := cluster.S3.URL(u.Namespace)
-	u.Belay("repository", "create", "main", "--url", url).OK("created the new repository")
+	testkit.Equal(t, testkit.Decode[v1alpha1.Repository](u.JSON("repository", "create", "main", "--url", url).OK()).Status.Access.CreatedAt != nil, true)
 	other := cluster.NewTenant(t, cluster.Restricted)
 	other.AddRepository(url)
 	// A Blueprint of the user's own, whose restore needs an artifact from the record.
@@ -91,8 +96,8 @@ func TestCatalogue(t *testing.T) {
 		}
 	}
 	other.Belay("backups", "-r", "main").OK(made[0].ID)
-	other.Belay("restore", "latest", "-r", "main", "--source", "blueprint/own", "--overwrite").Exits(1, "holds no backup of "+other.Namespace)
-	other.Belay("restore", made[0].ID, "-r", "main", "--overwrite", "--name", "back").OK("the copy that the backup holds")
+	other.JSON("restore", "latest", "-r", "main", "--source", "blueprint/own", "--overwrite").Because(errs.NoMatch, other.Namespace)
+	testkit.Contains(t, other.Belay("restore", made[0].ID, "-r", "main", "--overwrite", "--name", "back").OK().Err, "Blueprint own")
 	other.Belay("logs", "back").OK("hello stored")
 
 	u.Restic(url, "forget", made[0].Parts[0].Snapshot).OK()

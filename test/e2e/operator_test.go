@@ -100,7 +100,7 @@ func TestDeadlineHoldsWithNoOperator(t *testing.T) {
 	blueprint(u, "slow", task("work", "sleep 600"))
 	start(u, "slow", "--timeout", "12s")
 	u.AwaitWorker("slow", corev1.PodRunning)
-	u.Belay("uninstall", "-n", installation.Namespace, "--timeout", "1s").Exits(1, "is running")
+	u.Belay("uninstall", "-n", installation.Namespace, "--timeout", "1s").Exits(1, "belay interrupt slow -n "+u.Namespace)
 	scaleOperator(u, "0")
 	u.AwaitWorker("slow", corev1.PodFailed)
 	scaleOperator(u, "1")

@@ -92,7 +92,8 @@ func TestFailedMigrationIsUndone(t *testing.T) {
 	t.Log("version 2 also leaves the database's pod stuck")
 	o.edit(toVersion2 + ", values: {serverArgs: --no-such-setting=1}")
 	o.awaitMigration()
-	status := u.AwaitModule("orders", failed, "Restored: the upgrade failed", "with the data as of")
+	status := u.AwaitModule("orders", failed, "Restored:")
+	testkit.Equal(t, []any{status.Recovery.Cause != nil, status.Recovery.Data.ID}, []any{true, status.Backups[0].ID})
 	o.wantVersion1()
 	testkit.Equal(t, []string{o.field("pvc/data-orders-db-0", ".metadata.uid"), revisions(u, "orders")}, []string{claim, "superseded failed deployed"})
 	t.Log("\n" + u.Belay("history", "module/orders").OK("(pre-upgrade)", "(failed-state)").Out)
@@ -112,7 +113,7 @@ func TestNoUpgradeWhileTheRepositoryIsUnreachable(t *testing.T) {
 	pods := u.Kubectl("get", "pods", "-l", "app", "-o", "jsonpath={..uid}").OK().Out
 	valve.Close()
 	o.edit(toVersion2 + ", protect: {timeout: 20s}")
-	u.AwaitModule("orders", failed, "BackupFailed: it was not upgraded")
+	u.AwaitModule("orders", failed, "BackupFailed:")
 	o.wantVersion1()
 	testkit.Equal(t, []string{revisions(u, "orders"), u.Kubectl("get", "pods", "-l", "app", "-o", "jsonpath={..uid}").OK().Out}, []string{"deployed", pods})
 }
@@ -141,7 +142,7 @@ func TestRecoveryOutlivesTheOperator(t *testing.T) {
 	}
 	t.Log("killed at", killedAt)
 	testkit.Contains(t, strings.Join(killedAt, " "), ":backup", ":verify", ":stop", ":save", ":restore")
-	u.AwaitModule("orders", failed, "Restored: the upgrade failed")
+	testkit.Equal(t, u.AwaitModule("orders", failed, "Restored:").Recovery.Cause != nil, true)
 	o.wantVersion1()
 }
 

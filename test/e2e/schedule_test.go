@@ -28,8 +28,8 @@ func TestSchedule(t *testing.T) {
 		}
 		return first != "" && u.Kubectl("get", "actionset", first).Status != 0
 	})
-	u.Belay("status", "--strict").OK("Nothing needs a person", "namespace/"+u.Namespace)
-	u.Belay("explain", "schedule/often").OK("last good run")
+	u.Belay("status", "--strict").OK("namespace/" + u.Namespace)
+	u.Belay("explain", "schedule/often").OK("last good run") // the name of a fact
 	metrics(u).OK(`belay_last_good_backup_age_seconds{application="namespace/` + u.Namespace)
 	u.Belay("delete", "schedule", "often").OK()
 	testkit.Eventually(t, "the runs that stay have succeeded", func() bool {
@@ -39,10 +39,12 @@ func TestSchedule(t *testing.T) {
 		})
 	})
 	web := u.StartBelay("dashboard", "--port", "0").AwaitDashboard()
-	web.Await("/", "Not protected", "data-web-0")
+	web.Await("/", `id="claims"`, "data-web-0", "badge warn")
 	web.Await("/backups", "namespace/"+u.Namespace, "Duration")
 	run := u.Kubectl("get", "actionsets", "-l", v1alpha1.LabelSchedule, "-o", "jsonpath={.items[0].metadata.name}").OK().Out
-	testkit.Equal(t, strings.Contains(web.Await("/runs/"+u.Namespace+"/"+run, "backup made"), "cannot be read"), false)
+	id := testkit.Decode[v1alpha1.ActionSet](u.JSON("get", "actionset/"+run).OK()).Status.Actions[0].Backup.ID
+	// Only the notice of a log that cannot be read names the role.
+	testkit.Equal(t, strings.Contains(web.Await("/runs/"+u.Namespace+"/"+run, "<dd>"+id), "belay-editor"), false)
 	made := backups(u, "--source", "namespace/"+u.Namespace)
 	testkit.Equal(t, []any{made[0].Schedule, made[0].Purpose, slices.Contains(sources(made), "namespace/"+u.Namespace+" incomplete")}, []any{"often", "scheduled", false})
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -105,5 +106,5 @@ func TestCanaryStaysHidden(t *testing.T) {
 		testkit.Contains(t, strings.Join(awaitEnd(u, name).Error.LastLines, "\n"), "/no/***")
 	}
 	blueprint(u, "label", task("work", "true", "podAnnotations: {note: '"+rendered+"'}"))
-	u.Belay("run", "run", "-b", "label", "--secret", "s=app").Exits(1, "would put a Secret's value into the pod's spec")
+	u.JSON("run", "run", "-b", "label", "--secret", "s=app").Because(errs.Invalid, "podAnnotations")
 }

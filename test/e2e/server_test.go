@@ -27,12 +27,13 @@ func TestModuleImportsAServersAddress(t *testing.T) {
 	charts := chartkit.Serve(t, cluster.Address)
 	u.Module("app", publish(charts, "1.0.0", "{apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {host: '{{ .Values.host }}'}}")+
 		", dependsOn: [{kind: Server, name: db, imports: [{export: address, targetPath: host}]}]")
-	u.AwaitModule("app", processing, "waiting for the Server db")
+	u.AwaitModule("app", processing, "Server db")
 	u.Belay("server", "create", "db", "--cloud", "lab", "--image", "lab-image", "--flavor", "lab-small", "--network", "private").OK()
 	u.AwaitModule("app", v1alpha1.ManifestReady)
 	testkit.Equal(t, u.Kubectl("get", "configmap", "db", "-o", "jsonpath={.data.host}").OK().Out, cloud.Addresses()[0].IP)
 	u.Kubectl("get", "secret", "server-db", "-o", "json").OK("adminPassword", "consoleURL")
-	u.Belay("server", "list", "--cloud", "lab").OK("this installation")
+	listed := testkit.Decode[[]struct{ Ours bool }](u.JSON("server", "list", "--cloud", "lab").OK())
+	testkit.Equal(t, listed, []struct{ Ours bool }{{true}})
 
 	u.Kubectl("delete", "server", "db").OK()
 	cloud.Want(0, 0)

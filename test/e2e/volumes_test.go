@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
@@ -52,7 +53,7 @@ func TestVolumeComesBackExactly(t *testing.T) {
 	u.AddRepository(cluster.S3.URL(cluster.Shared))
 	u.Deploy(cluster.App{Name: "web", User: 1000, Pod: "tolerations: [{key: dedicated, operator: Exists}]"})
 	before := u.Sh("web-0", fill+"\n"+describe)
-	u.Belay("backup", "statefulset", "web", "-r", "main", "--name", "first").OK("is good", "live")
+	u.Belay("backup", "statefulset", "web", "-r", "main", "--name", "first").OK("good", "live")
 
 	var app corev1.Pod
 	u.Get("web-0", &app)
@@ -64,7 +65,7 @@ func TestVolumeComesBackExactly(t *testing.T) {
 
 	u.Sh("web-0", wreck)
 	u.Belay(restoreWeb()...).Exits(1, "--overwrite")
-	u.Belay(restoreWeb("--overwrite")...).OK("to pvc/data-web-0")
+	u.Belay(restoreWeb("--overwrite")...).OK("pvc/data-web-0")
 	testkit.Equal(t, u.Sh("web-0", describe), before)
 
 	t.Log("the workload and its claim are lost")
@@ -76,7 +77,8 @@ func TestVolumeComesBackExactly(t *testing.T) {
 
 	t.Log("a new claim in another namespace, which has no Repository")
 	other := cluster.NewTenant(t, cluster.Restricted)
-	u.Belay("restore", "latest", "--source", "pvc/data-web-0", "-r", "main", "--to", "pvc/copy", "--to-namespace", other.Namespace).OK("gets a copy of the password")
+	copied := u.Belay("restore", "latest", "--source", "pvc/data-web-0", "-r", "main", "--to", "pvc/copy", "--to-namespace", other.Namespace).OK()
+	testkit.Contains(t, copied.Err, other.Namespace, "Repository", cluster.S3.URL(cluster.Shared))
 	testkit.Equal(t, look(other, "copy", describe), before)
 	testkit.Equal(t, other.Kubectl("get", "repositories,secrets", "-o", "name").OK().Out, "secret/app\n")
 
@@ -101,7 +103,7 @@ func TestMixedOwnersNeedRoot(t *testing.T) {
 	wrecked := u.Sh("web-0", wreck+"; chmod 777 .\n"+describe)
 	var first, later corev1.Pod
 	u.Get("web-0", &first)
-	u.Belay(restoreWeb("--overwrite", "--option", "root=false")...).Exits(1, "cannot reproduce", "nothing was written", "--option root=true")
+	u.JSON(restoreWeb("--overwrite", "--option", "root=false")...).Because(errs.WrongOwner, "data-web-0", "--option root=true")
 	u.Get("web-0", &later)
 	testkit.Equal(t, []string{string(later.UID), u.Sh("web-0", describe)}, []string{string(first.UID), wrecked})
 
@@ -119,7 +121,7 @@ func TestForeignFilesInTheWay(t *testing.T) {
 
 	// This shows only once the volume is mounted, so the workload is stopped in vain, and started again.
 	wrecked := u.Sh("web-0", "cd /data; mkdir -m 700 roots; touch roots/file; chown 0 'a b'; chmod 666 'a b'\n"+describe)
-	u.Belay(restoreWeb("--overwrite")...).Exits(1, "/roots belongs to the user 0", "nothing was written")
+	u.JSON(restoreWeb("--overwrite")...).Because(errs.WrongOwner, "/roots", "user 0")
 	u.AwaitReady("web-0")
 	testkit.Equal(t, u.Sh("web-0", describe), wrecked)
 
@@ -139,7 +141,7 @@ func heldRestore(u *cluster.Tenant, valve *cluster.Valve, name, source string) *
 		writing.Store(writing.Load() || u.Get(name, &set) && len(set.Status.Actions) > 0 && set.Status.Actions[0].Phases[0].State == v1alpha1.StateComplete)
 		return writing.Load() && len(end) > 6
 	})
-	restore := u.StartBelay("restore", "latest", "--source", source, "-r", "main", "--overwrite", "--name", name)
+	restore := u.StartBelay("restore", "latest", "--source", source, "-r", "main", "--overwrite", "--name", name, "-o", "json")
 	valve.AwaitHeld(u.T)
 	return restore
 }
@@ -157,9 +159,9 @@ func TestRestoreThatFailsHalfWay(t *testing.T) {
 	u.Kubectl("delete", "pod", u.AwaitWorker("cut", corev1.PodRunning), "--grace-period=1").OK()
 	restore.End().Exits(1)
 	valve.Open()
-	testkit.Contains(t, awaitEnd(u, "cut").Error.Message, "statefulset/web stopped", "belay retry cut", "--replicas=1")
+	testkit.Contains(t, awaitEnd(u, "cut").Error.Message, "statefulset/web", "belay retry cut", "--replicas=1")
 	testkit.Equal(t, replicas(u), 0)
-	u.Belay("backup", "pvc/data-web-0", "-r", "main").Exits(1, "half written by the failed restore cut")
+	u.JSON("backup", "pvc/data-web-0", "-r", "main").Because(errs.TargetHeld, "retry cut")
 
 	u.Belay("retry", "cut").OK()
 	testkit.Equal(t, replicas(u), 1)
@@ -177,7 +179,7 @@ func TestRestoreThatRacesAnAutoscaler(t *testing.T) {
 	wrecked := u.Sh("web-0", wreck+"\n"+describe)
 
 	loop := u.Start("sh", "-c", "until [ -e stop ]; do kubectl -n "+u.Namespace+" scale sts/web --replicas=1; sleep 0.3; done")
-	u.Belay(restoreWeb("--overwrite")...).Exits(1, "something else scaled or changed statefulset/web")
+	u.JSON(restoreWeb("--overwrite")...).Because(errs.Disturbed, "statefulset/web")
 	u.Write("stop", "")
 	loop.End()
 	u.AwaitReady("web-0")
@@ -187,7 +189,7 @@ func TestRestoreThatRacesAnAutoscaler(t *testing.T) {
 	restore := heldRestore(u, valve, "blip", "sts/web")
 	u.Kubectl("scale", "sts/web", "--replicas=1").OK()
 	u.Kubectl("scale", "sts/web", "--replicas=0").OK()
-	restore.End().Exits(1, "during the restore")
+	restore.End().Because(errs.Disturbed)
 	valve.Open()
 	wantFired(u, "NoteDisturbance")
 	testkit.Equal(t, awaitEnd(u, "blip").Error.Reason, "Disturbed")
@@ -201,17 +203,17 @@ func TestRestoreRefusesWhatItCannotStop(t *testing.T) {
 	u.Belay("backup", "sts/web", "-r", "main").OK()
 
 	u.Kubectl("patch", "sts/web", "-p", `{"spec": {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}}`).OK()
-	u.Belay(restoreWeb("--overwrite")...).Exits(1, "would delete its PVCs")
+	u.JSON(restoreWeb("--overwrite")...).Because(errs.Invalid, "persistentVolumeClaimRetentionPolicy.whenScaled")
 	u.Kubectl("patch", "sts/web", "-p", `{"spec": {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Retain"}}}`).OK()
 	u.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: debug}, spec: {volumes: [{name: d, persistentVolumeClaim: {claimName: data-web-0}}],
   securityContext: {runAsUser: 1000, runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}, containers: [{name: app, ` + cluster.Idle + ", " + cluster.Hardened + `}]}}`)
-	u.Belay(restoreWeb("--overwrite")...).Exits(1, "pod/debug uses the PVC data-web-0")
+	u.JSON(restoreWeb("--overwrite")...).Because(errs.InUse, "pod/debug", "data-web-0")
 	testkit.Equal(t, []any{replicas(u), u.Sh("web-0", "cat /data/file")}, []any{int32(1), "kept\n"})
 }
 
 func TestRepositoryOnAClaim(t *testing.T) {
 	u := tenant(t, cluster.Restricted)
-	u.Belay("repository", "create", "main", "--url", "/backups").Exits(1, "would go with the worker's pod")
+	u.JSON("repository", "create", "main", "--url", "/backups").Because(errs.Invalid, "/backups", "claim:NAME")
 	u.Apply("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: vault}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}")
 	u.AddRepository("claim:vault/belay")
 	// Two users write to the one repository.

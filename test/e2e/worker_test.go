@@ -164,15 +164,15 @@ func TestCutExecStreamIsNoBackup(t *testing.T) {
 	u.Kubectl("annotate", "pvc/data-web-0", "k8up.io/backup=false").OK()
 	backUp := func(script string, flags ...string) *testkit.Command {
 		u.Sh("web-0", "echo '"+script+"' >/data/dump")
-		return u.StartBelay(append([]string{"backup", "sts/web", "-r", "main"}, flags...)...)
+		return u.StartBelay(append([]string{"backup", "sts/web", "-r", "main", "-o", "json"}, flags...)...)
 	}
 
 	backUp("head -c 2000000 /dev/urandom; sleep 4242", "--pod-override", fmt.Sprintf(`{hostAliases: [{ip: %s, hostnames: [kubernetes.default.svc]}], containers: [{name: container,
   env: [{name: KUBERNETES_SERVICE_HOST, value: kubernetes.default.svc}, {name: KUBERNETES_SERVICE_PORT, value: '%s'}]}]}`, cluster.Address, cuttingProxy(t, 1500000))).
-		End().Exits(1, "was cut before the command ended")
+		End().Because(errs.Interrupted, "web-0")
 	testkit.Eventually(t, "the command is dead", func() bool { return !strings.Contains(u.Sh("web-0", "ps"), "4242") })
 
-	backUp("echo half; exit 3").End().Exits(1, "exited with status 3")
+	backUp("echo half; exit 3").End().Because(errs.CommandFailed, "status 3")
 	dying := backUp("head -c 2000000 /dev/urandom; touch /data/begun; sleep 4242")
 	testkit.Eventually(t, "the dump has begun", func() bool { return strings.Contains(u.Sh("web-0", "ls /data"), "begun") })
 	u.Kubectl("delete", "pod", "web-0").OK()

@@ -99,7 +99,8 @@ func settlesOutputs(s *subject) {
 func reportsFailure(s *subject) {
 	s.start("kando output key value; printf why; exit 3", time.Hour)
 	result := s.ends(errs.CommandFailed)
-	s.want(result.Error.Message+"|"+result.LastLines[1]+"|"+result.Outputs["key"], "sh exited with status 3|why|value")
+	testkit.Names(s, result.Error.Message, "sh*status 3")
+	s.want(result.LastLines[1]+"|"+result.Outputs["key"], "why|value")
 }
 
 func startsOnce(s *subject) {
