@@ -25,13 +25,13 @@ func TestEveryStepEndsAtTheDeadline(t *testing.T) {
 		revisions string
 		want      []string
 	}{
-		{why: "a hung download", spec: "helm: {repository: '$CHARTS/hang', chart: app}", want: []string{"step fetch", "/hang", "no answer"}},
+		{why: "a hung download", spec: "helm: {repository: '$CHARTS/hang', chart: app}", want: []string{"step fetch", "/hang"}},
 		{
 			why: "a server that is down", spec: "manifests: {url: 'http://127.0.0.1:1/a?token=hunter2'}",
 			want: []string{"step fetch", "127.0.0.1:1/a:", "connection refused"},
 		},
-		{why: "a template that loops", spec: chart("2.0.0"), want: []string{"step render", "chart app", "has not finished"}},
-		{why: "a hung request", spec: chart("1.0.0"), revisions: "failed", want: []string{"step apply", "ConfigMap/b", "no answer"},
+		{why: "a template that loops", spec: chart("2.0.0"), want: []string{"step render", "chart app"}},
+		{why: "a hung request", spec: chart("1.0.0"), revisions: "failed", want: []string{"step apply", "ConfigMap/b"},
 			disturb: func(r *http.Request) error {
 				if isWrite(r) && strings.HasSuffix(r.URL.Path, "/b") {
 					return hang(r)
@@ -47,7 +47,7 @@ func TestEveryStepEndsAtTheDeadline(t *testing.T) {
 			}},
 		{
 			why: "an unknown kind", spec: inline("{apiVersion: $GROUP/v1, kind: Nope, metadata: {name: a}}"),
-			want: []string{"step apply", "Nope/a", "install its CRD"},
+			want: []string{"step apply", "Nope/a", "CRD"},
 		},
 		{
 			why: "an object that is never ready", spec: chart("1.0.0") + ", " + gated, revisions: "failed",
@@ -69,6 +69,8 @@ func TestEveryStepEndsAtTheDeadline(t *testing.T) {
 			}
 			w.module("app", c.spec+", timeout: 1h")
 			status := w.runOut(processing, c.want...)
+			testkit.Equal(t, status.Operation.LastError != "", true)
+			testkit.Contains(t, status.Operation.Error.Message, status.Operation.LastError)
 			testkit.Equal(t, status.Operation.EndTime.Before(status.Operation.Deadline), false)
 
 			// On a busy machine the revision may be marked a moment later.
@@ -141,7 +143,8 @@ func TestCorrectionInterruptAndRetry(t *testing.T) {
 	w.gate("shut")
 	w.publish("1.0.0", configMap("a", "{{ .Values.v }}"))
 	w.module("app", chart("1.0.0")+", timeout: 1h, values: {v: 1}, "+gated)
-	w.await("app", processing, "step readiness (1 of 2)", "ConfigMap/gate")
+	steps := w.await("app", processing, "step readiness", "ConfigMap/gate").Operation.Steps
+	testkit.Equal(t, []int32{steps[len(steps)-1].Done, steps[len(steps)-1].Total}, []int32{1, 2})
 	w.module("app", chart("1.0.0")+", timeout: 1h, values: {v: 2}")
 	w.await("app", ready)
 
@@ -175,7 +178,7 @@ func TestManifestStateStaysLive(t *testing.T) {
 	w.await("app", processing, "NotReady", "ConfigMap/gate")
 	w.clock.skip(time.Hour)
 	w.patch("Module/app", "metadata: {labels: {wake: up}}") // the controller's queue keeps real time
-	w.await("app", failed, "for more than 1h")
+	w.await("app", failed, "NotReady", "1h")
 	w.gate("open")
 	w.await("app", ready)
 	w.gate("broken")

@@ -1,6 +1,7 @@
 package modules_test
 
 import (
+	"strings"
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -23,7 +24,9 @@ func TestTwoStates(t *testing.T) {
 	}
 	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: hunter2}}")
 	w.module("app", spec("1"))
-	w.awaitModuleState("app", "/its operator has reported no state yet")
+	w.until("app", func(s v1alpha1.ModuleStatus) bool {
+		return s.Resource != nil && s.ModuleState == "" && s.ModuleMessage != ""
+	})
 	w.patch("Shop/shop", "{spec: {size: 2}, status: {state: Error, message: no backend takes hunter2}}")
 	testkit.Equal(t, w.awaitModuleState("app", "Error/no backend takes ***").ManifestState, ready)
 
@@ -36,12 +39,15 @@ func TestTwoStates(t *testing.T) {
 	w.gate("open")
 	version := w.get("Shop/shop").GetResourceVersion()
 	w.module("app", spec("2"))
-	w.await("app", ready, "revision 2")
+	w.awaitRevision(2)
 	testkit.Equal(t, w.get("Shop/shop").GetResourceVersion(), version)
 	w.delete("Shop/shop")
 	w.retry()
 	w.await("app", ready)
-	w.awaitModuleState("app", "/Shop/shop does not exist")
+	w.until("app", func(s v1alpha1.ModuleStatus) bool {
+		return s.ModuleState == "" && strings.Contains(s.ModuleMessage, "Shop/shop")
+	})
+	w.awaitGone("Shop/shop")
 }
 
 func TestDeletionKeepsTheOperatorToTheEnd(t *testing.T) {
@@ -53,7 +59,8 @@ func TestDeletionKeepsTheOperatorToTheEnd(t *testing.T) {
 	w.apply("{apiVersion: $GROUP/v1, kind: Shop, metadata: {name: branch, ownerReferences: [{apiVersion: $GROUP/v1, " +
 		"kind: Shop, name: shop, uid: '" + string(w.get("Shop/shop").GetUID()) + "'}]}}")
 	w.delete("Module/app")
-	status := w.await("app", deleting, v1alpha1.ReasonWaitingForUser, w.expand("delete Shop/$NS-other/mine, or"))
+	status := w.await("app", deleting, v1alpha1.ReasonWaitingForUser, w.expand("Shop/$NS-other/mine"), "deletionPolicy")
+	testkit.Equal(t, strings.Count(conditionOf(status.CommonStatus, v1alpha1.ConditionReady), "Shop/"), 1)
 	testkit.Equal(t, []any{status.Operation.Uninstall, w.get("Shop/shop").GetDeletionTimestamp() == nil}, []any{false, true})
 
 	mine := w.named("Shop/mine")
@@ -100,5 +107,5 @@ func TestOrphanLetsGoOfEverything(t *testing.T) {
 	w.awaitGone("Module/app")
 	testkit.Equal(t, []any{w.writes.Load(), w.values("a"), w.revisions()}, []any{writes, "1", "deployed"})
 	w.module("app", chart("1.0.0"))
-	w.await("app", ready, "revision 1")
+	w.awaitRevision(1)
 }

@@ -122,10 +122,10 @@ func TestAdoption(t *testing.T) {
 	w.delete("Module/app")
 	w.awaitGone("Module/app")
 	w.module("app", chart("1.0.0", "adopt: true"))
-	w.await("app", failed, "NotOurs", "ConfigMap/old", "Flux manages it")
+	w.await("app", failed, "NotOurs", "ConfigMap/old", "Flux")
 	w.patch("ConfigMap/old", "metadata: {labels: null, annotations: {argocd.argoproj.io/tracking-id: app}}")
 	w.retry()
-	w.await("app", failed, "Argo CD manages it")
+	w.await("app", failed, "NotOurs", "Argo CD")
 	testkit.Equal(t, w.writes.Load(), 0)
 
 	w.patch("ConfigMap/old", "metadata: {annotations: {argocd.argoproj.io/tracking-id: null}}")
@@ -134,9 +134,9 @@ func TestAdoption(t *testing.T) {
 	testkit.Equal(t, []string{w.revisions(), w.values("a", "old", "loose")}, []string{"failed deployed", "ours - ours"})
 
 	w.module("rival", chart("1.0.0", "adopt: true", "releaseName: app"))
-	w.await("rival", failed, "belongs to the Module app")
+	w.await("rival", failed, "NotOurs", "Module app", "helm.releaseName")
 	w.module("second", chart("1.0.0", "adopt: true"))
-	w.await("second", failed, "belongs to the Helm release")
+	w.await("second", failed, "NotOurs", w.expand("$NS/app"), "meta.helm.sh/release-name")
 }
 
 func TestAFailedInstallKeepsThePasswordThatItsHookMade(t *testing.T) {
@@ -161,7 +161,7 @@ func TestALaterModuleOfTheNameHasNoClaim(t *testing.T) {
 	w.delete("Module/app")
 	w.awaitGone("Module/app")
 	w.module("app", chart("9.0.0"))
-	w.await("app", failed, "no version 9.0.0")
+	w.await("app", failed, "NotFound", "9.0.0")
 	w.delete("Module/app")
 	w.awaitGone("Module/app")
 	testkit.Equal(t, []string{w.values("a"), w.revisions()}, []string{"1", "deployed"})

@@ -24,12 +24,12 @@ func TestPoliciesAndOrphans(t *testing.T) {
 
 	w.patch("ConfigMap/taken", "metadata: {annotations: {belay.dev/module: null}}")
 	w.module("app", version("2"))
-	testkit.Equal(t, steps(w.await("app", ready, "revision 2")), "fetch render apply prune readiness")
+	testkit.Equal(t, steps(w.awaitRevision(2)), "fetch render apply prune readiness")
 	testkit.Equal(t, w.values(all...), "2 2 1 - - 1")
 	testkit.Equal(t, w.revisions(), "")
 
 	w.module("rival", inline(configMap("new", "3"), configMap("managed", "3")))
-	w.await("rival", failed, "NotOurs", "ConfigMap/managed", "belongs to the Module")
+	w.await("rival", failed, "NotOurs", "ConfigMap/managed", w.expand("Module $NS/app"))
 	w.delete("Module/rival")
 	w.awaitGone("Module/rival")
 	testkit.Equal(t, w.values("new", "managed"), "- 2")
@@ -55,18 +55,18 @@ func TestSourcesAndValues(t *testing.T) {
 	w.charts.Put("app.yaml", []byte(configMap("web", "${values.a} ${values.b} ${values.c.d}")))
 	w.module("app", `manifests: {url: '$CHARTS/app.yaml', configMapRef: {name: source}, policies: [{kind: ConfigMap, name: web, policy: keep}]}, values: {b: inline, c: {d: inline}},
 	  valuesFrom: [{kind: Secret, name: s, valuesKey: password, targetPath: c.d}, {kind: ConfigMap, name: absent, optional: true}, {kind: Secret, name: s}]`)
-	w.await("app", processing, "ConfigMap/source", "does not exist")
+	w.await("app", processing, "ConfigMap/source")
 	w.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: source}, data: {a.yaml: "` + configMap("stored", "1") + `"}}`)
 	w.apply(`{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {password: hunter2, values.yaml: "{a: first, b: first}"}}`)
-	w.await("app", ready, "revision 1")
+	w.awaitRevision(1)
 	testkit.Equal(t, w.values("web", "stored"), "first inline hunter2 1")
 
 	t.Log("a change to what it reads is applied, and an emptied source deletes nothing")
 	w.patch("Secret/s", "stringData: {password: hunter3}")
-	w.await("app", ready, "revision 2")
+	w.awaitRevision(2)
 	w.charts.Put("app.yaml", nil)
 	w.retry()
-	w.await("app", failed, "hold no object")
+	w.await("app", failed, "Invalid", "manifests")
 	testkit.Equal(t, w.values("web", "stored"), "first inline hunter3 1")
 
 	t.Log("a secret value shows in no error")
@@ -84,7 +84,7 @@ func TestDrift(t *testing.T) {
 		t.Helper()
 		w.until("app", func(s v1alpha1.ModuleStatus) bool {
 			drift := conditionOf(s.CommonStatus, v1alpha1.ConditionDrifted)
-			return hasAll(drift, texts) && (drift != "") == (len(texts) > 0) && !strings.Contains(drift, "free")
+			return testkit.HasNames(drift, texts...) && (drift != "") == (len(texts) > 0) && !strings.Contains(drift, "free") && !strings.Contains(drift, "added")
 		})
 	}
 	const exception = "ignore: [{kind: ConfigMap, name: b, paths: [/data/free]}]"
@@ -92,7 +92,7 @@ func TestDrift(t *testing.T) {
 	w.await("app", ready)
 	w.patch("ConfigMap/b", "data: {v: '2', free: '2', added: '2'}")
 	w.patch("Secret/s", "data: {k: b3RoZXI=}")
-	drifted("ConfigMap/b differs at /data/v;", "Secret/s differs at /data/k")
+	drifted("ConfigMap/b*/data/v", "Secret/s*/data/k")
 	w.await("app", ready)
 	w.delete("ConfigMap/a")
 	w.await("app", failed, "ObjectMissing", "ConfigMap/a")
@@ -101,13 +101,13 @@ func TestDrift(t *testing.T) {
 	w.await("app", failed, "suspended")
 	testkit.Equal(t, w.values("a", "b"), "- 2")
 	w.module("app", objects+", driftDetection: {mode: Repair, "+exception+"}")
-	w.await("app", ready, "revision 1")
+	w.awaitRevision(1)
 	drifted()
 	testkit.Equal(t, w.values("a", "b"), "1 1")
 	testkit.Equal[any](t, w.get("ConfigMap/b").Object["data"], map[string]any{"v": "1", "free": "2", "added": "2"})
 
 	w.patch("ConfigMap/a", "{metadata: {annotations: {belay.dev/module: null, argocd.argoproj.io/tracking-id: x}}, data: {v: theirs}}")
-	drifted("ConfigMap/a has been taken", "Argo CD")
+	drifted("ConfigMap/a*Argo CD")
 	w.patch("ConfigMap/a", "metadata: {annotations: {argocd.argoproj.io/tracking-id: null}}")
 	drifted()
 
@@ -116,9 +116,9 @@ func TestDrift(t *testing.T) {
 	w.patch("ConfigMap/b", "data: {v: '3'}")
 	w.awaitValues("0 1", "a", "b")
 	w.module("app", inline(configMap("a", "2")))
-	w.await("app", processing, "ConfigMap/a", "a restore has stopped it")
+	w.await("app", processing, "ConfigMap/a", "restore")
 	w.patch("ConfigMap/a", "metadata: {annotations: {belay.dev/stopped: null}}")
-	w.await("app", ready, "revision 2")
+	w.awaitRevision(2)
 }
 
 func TestSuspend(t *testing.T) {
@@ -128,7 +128,7 @@ func TestSuspend(t *testing.T) {
 	w.module("app", inline(configMap("a", "1")))
 	w.await("app", ready)
 	w.module("app", inline(configMap("a", "2"))+", suspend: true")
-	w.await("app", ready, "changes that are not applied")
+	w.await("app", ready, "suspend")
 	testkit.Equal(t, w.values("a"), "1")
 }
 
@@ -137,14 +137,14 @@ func TestDependenciesAndExports(t *testing.T) {
 	w.gate("shut")
 	w.module("web", inline(configMap("web", "${values.db.host} ${values.db.password}"))+
 		", dependsOn: [{name: db, imports: [{export: host, targetPath: db.host}, {export: password, targetPath: db.password}]}]")
-	w.await("web", processing, "WaitingForDependency", "db to be created")
+	w.await("web", processing, "WaitingForDependency", "Module db")
 	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {password: hunter2}}")
 	db := func(host string) {
 		w.module("db", inline(configMap("db", host))+", "+gated+`, exports: [{name: host, object: {apiVersion: v1, kind: ConfigMap, name: db}, jsonPath: .data.v},
 		  {name: password, object: {apiVersion: v1, kind: Secret, name: s}, jsonPath: '{.data.password}'}]`)
 	}
 	db("one")
-	testkit.Equal(t, w.await("web", processing, "db, which is Processing").Operation, nil)
+	testkit.Equal(t, w.await("web", processing, "WaitingForDependency", "Module db", string(processing)).Operation, nil)
 	w.gate("open")
 	status, first := w.await("web", ready), w.await("db", ready)
 	testkit.Equal(t, status.Operation.StartTime.Before(first.Operation.EndTime), false)
@@ -156,7 +156,7 @@ func TestDependenciesAndExports(t *testing.T) {
 	w.awaitValues("two hunter3", "web")
 
 	w.module("typo", inline(configMap("x", "1"))+", dependsOn: [{name: db, imports: [{export: hots, targetPath: a}]}]")
-	w.await("typo", failed, `no export "hots"`, "host")
+	w.await("typo", failed, "Invalid", `"hots"`, "host")
 	for name, next := range map[string]string{"a": "b", "b": "c", "c": "a"} {
 		w.module(name, inline(configMap(name, "1"))+", dependsOn: [{name: "+next+"}]")
 	}

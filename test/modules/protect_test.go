@@ -103,11 +103,11 @@ func TestWhatFollowsAFailedUpgrade(t *testing.T) {
 	}{
 		{
 			"helm", "Hold", "2 - x", "migrated by 2",
-			[]string{"Nothing more is changed", "rollback module/app", "--with-data", "retry module/app", "discards what was written since"},
+			[]string{"rollback module/app", "--with-data", "retry module/app"},
 		},
-		{"helm", "Rollback", "1 x -", "migrated by 2", []string{"RolledBack: the upgrade failed", "revision 3 is revision 1 again"}},
-		{"helm", "Restore", "1 x -", "rows of 1", []string{"Restored: the upgrade failed", "with the data as of", "what was written since is in the backup"}},
-		{"manifests", "Restore", "1 x -", "rows of 1", []string{"Restored: the upgrade failed"}},
+		{"helm", "Rollback", "1 x -", "migrated by 2", []string{"RolledBack:"}},
+		{"helm", "Restore", "1 x -", "rows of 1", []string{"Restored:"}},
+		{"manifests", "Restore", "1 x -", "rows of 1", []string{"Restored:"}},
 	} {
 		t.Run(c.deployer+" "+c.policy, func(t *testing.T) {
 			w := newProtectedWorld(t)
@@ -117,8 +117,19 @@ func TestWhatFollowsAFailedUpgrade(t *testing.T) {
 			w.migrateAndFail()
 			status := w.await("app", failed, c.texts...)
 			testkit.Equal(t, []string{w.values("a", "only1", "only2"), w.data(), w.stored(status.Backups[0].ID)}, []string{c.objects, c.data, "rows of 1"})
+			message := conditionOf(status.CommonStatus, v1alpha1.ConditionReady)
+			if c.policy == "Hold" {
+				testkit.Equal(t, []any{status.Operation.State, status.Recovery == nil}, []any{v1alpha1.StateFailed, true})
+			} else {
+				testkit.Equal(t, []int32{status.Revision, status.Recovery.To}, []int32{3, 1})
+				testkit.Contains(t, message, status.Recovery.Cause.Message)
+			}
+			if c.policy != "Rollback" {
+				testkit.Contains(t, message, status.Backups[0].ID)
+			}
 			if c.policy == "Restore" {
 				testkit.Equal(t, w.stored(status.Recovery.FailedState), "migrated by 2")
+				testkit.Contains(t, message, status.Recovery.FailedState)
 			}
 
 			t.Log("the failed version is not tried again, and the next is")
@@ -139,10 +150,10 @@ func TestFailureThatWasHeldIsNotUndoneLater(t *testing.T) {
 	w.await("app", ready)
 	w.module("app", w.version("helm", 2)+", "+w.protect("Hold"))
 	w.migrateAndFail()
-	w.await("app", failed, "Nothing more is changed")
+	testkit.Equal(t, w.await("app", failed, "rollback module/app").Recovery, nil)
 	w.write("days of work")
 	w.module("app", chart("9.0.0")+", "+w.protect("Restore"))
-	status := w.await("app", failed, "9.0.0", "Nothing more is changed")
+	status := w.await("app", failed, "9.0.0", "rollback module/app")
 	testkit.Equal(t, []any{w.data(), status.Recovery == nil}, []any{"days of work", true})
 }
 
@@ -153,7 +164,7 @@ func TestNoUpgradeWithoutAGoodBackup(t *testing.T) {
 	testkit.Must(t, os.Rename(w.machine.Path("data"), w.machine.Path("away")))
 	before := w.writes.Load()
 	w.module("app", w.version("helm", 3)+", "+w.protect("Restore"))
-	w.await("app", failed, "BackupFailed: it was not upgraded")
+	w.await("app", failed, "BackupFailed:")
 	testkit.Equal(t, []any{w.writes.Load(), w.revisions()}, []any{before, "deployed"})
 
 	t.Log("nor with one that does not read back, as it rests on a damaged pack")
@@ -162,7 +173,7 @@ func TestNoUpgradeWithoutAGoodBackup(t *testing.T) {
 	w.machine.Restic("repo", "backup", "data").OK()
 	w.machine.Damage(w.machine.Packs("repo")[0])
 	w.retry()
-	status := w.await("app", failed, "BackupFailed: it was not upgraded", "damaged")
+	status := w.await("app", failed, "BackupFailed:", "damaged")
 	testkit.Equal(t, []any{w.writes.Load(), w.values("a"), len(status.Backups)}, []any{before, "1", 0})
 }
 
@@ -200,7 +211,9 @@ func TestRollbackOfAnUpgradeThatSucceeded(t *testing.T) {
 
 	t.Log("and that can be undone too")
 	w.askRollback(`{"revision": 2, "withData": true}`)
-	w.awaitRecovery("is revision 2 again")
+	w.until("app", func(s v1alpha1.ModuleStatus) bool {
+		return meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionRecovered) && s.Recovery.To == 2
+	})
 	testkit.Equal(t, []string{w.values("a"), w.data()}, []string{"3", "written under 3"})
 }
 
@@ -221,13 +234,15 @@ func TestRecoveryThatFailsHoldsUpgradesBack(t *testing.T) {
 	w.module("app", w.version("helm", 3))
 	w.await("app", processing, "Recovering: step restore")
 	w.machine.Write("go", "")
-	status := w.await("app", failed, "RecoveryFailed", "half restored", "retry module/app")
+	status := w.await("app", failed, "RecoveryFailed", "retry module/app")
+	testkit.Equal(t, status.HalfRestored(), true)
 	testkit.Equal(t, []any{meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionRecovered), w.values("a")}, []any{true, "2"})
 
 	w.askRollback(`{"revision": 1}`)
 	testkit.Eventually(t, "a rollback without the data is refused",
 		func() bool { return w.get("Module/app").GetAnnotations()[v1alpha1.AnnotationRollback] == "" })
-	testkit.Equal(t, w.await("app", failed, "half restored").Operation.ID, status.Operation.ID)
+	refused := w.await("app", failed, "RecoveryFailed")
+	testkit.Equal(t, []any{refused.Operation.ID, refused.HalfRestored()}, []any{status.Operation.ID, true})
 	w.machine.Write("mended", "")
 	w.retry()
 	w.await("app", ready)

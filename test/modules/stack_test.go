@@ -50,7 +50,7 @@ func TestChannels(t *testing.T) {
 	}
 	const spec = "helm: {repository: '$CHARTS', chart: app}, values: {a: {x: template, z: template}}"
 	w.stack("{name: app, values: {a: {z: stack, gone: null}, f: 0.5}}")
-	w.awaitStack("Error: app Error", "no ModuleTemplate of app")
+	w.awaitStack("Error: app Error", "NotFound", "ModuleTemplate", "app")
 	w.template("app", "1.9.0", "regular", spec)
 	w.template("app", "2.0.0", "fast", spec)
 	w.awaitStack("Ready: app 1.9.0 Ready")
@@ -64,7 +64,7 @@ func TestChannels(t *testing.T) {
 	w.awaitStack("Ready: app 2.0.0 Ready", "HeldBack", "DowngradeRefused", "allowDowngrade")
 	testkit.Equal(t, w.values("a"), "2.0.0 still template")
 	w.stack("{name: app, version: 3.0.0}")
-	w.awaitStack("Ready: app 2.0.0 Ready", "HeldBack", "on offer: 2.0.0 [fast]")
+	w.awaitStack("Ready: app 2.0.0 Ready", "HeldBack", "2.0.0 [fast]")
 	w.stack("{name: app, version: 1.9.0, allowDowngrade: true}")
 	testkit.Equal(t, conditionOf(w.awaitStack("Ready: app 1.9.0 Ready").CommonStatus, v1alpha1.ConditionHeldBack), "")
 	testkit.Equal(t, w.values("a"), "1.9.0 template template")
@@ -88,11 +88,11 @@ func TestStackSumsUpManifestStatesOnly(t *testing.T) {
 
 	w.module("own", inline(configMap("own", "user")))
 	w.stack("{name: shop}, {name: web}, {name: own}")
-	w.awaitStack("Error: shop 1.0.0 Ready web 1.0.0 Ready own Error", "there is a Module own already")
+	w.awaitStack("Error: shop 1.0.0 Ready web 1.0.0 Ready own Error", "NotOurs", "Module own")
 
 	w.delete("Stack/s")
 	w.awaitStack("Deleting: shop 1.0.0 Deleting web 1.0.0 Deleting")
-	w.await("shop", deleting, "web, which depends on it")
+	w.await("shop", deleting, "Module web")
 	w.patch("ConfigMap/web", "metadata: {finalizers: null}")
 	w.awaitGone("Stack/s")
 	w.awaitValues("- - user", "shop", "web", "own")
@@ -105,7 +105,7 @@ func TestAModuleIsHandedToAStackAndLetGo(t *testing.T) {
 	w.await("app", ready)
 	w.template("app", "2.0.0", "regular", chart("2.0.0"))
 	w.stack("{name: app}")
-	w.awaitStack("Error: app Error", "label it")
+	w.awaitStack("Error: app Error", "NotOurs", v1alpha1.LabelStack+"=s")
 	w.patch("Module/app", "metadata: {labels: {belay.dev/stack: s}}")
 	w.awaitStack("Ready: app 3.0.0 Ready", "DowngradeRefused")
 

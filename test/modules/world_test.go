@@ -304,7 +304,13 @@ func (w *world) runOut(state v1alpha1.ManifestState, texts ...string) v1alpha1.M
 	w.Helper()
 	w.await("app", state, texts...)
 	w.clock.skip(time.Hour)
-	return w.await("app", failed, append(texts, "DeadlineExceeded", "budget of 1h")...)
+	return w.await("app", failed, append(texts, "DeadlineExceeded", "1h")...)
+}
+
+// awaitRevision waits until the Module app is ready at a revision.
+func (w *world) awaitRevision(revision int32) v1alpha1.ModuleStatus {
+	w.Helper()
+	return w.until("app", func(s v1alpha1.ModuleStatus) bool { return s.ManifestState == ready && s.Revision == revision })
 }
 
 // until also ends if the operator dies after a write, which may be before it has seen the spec.

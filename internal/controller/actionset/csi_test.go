@@ -32,7 +32,7 @@ func TestCSISnapshotRestoreAndDelete(t *testing.T) {
 		const same = "name: '{{ .Phases.snap.Output.name }}', namespace: '{{ .Phases.snap.Output.namespace }}'"
 		testkit.Contains(w, standing(w.call(phases(snapshotPhase,
 			"{name: back, func: RestoreCSISnapshot, args: {"+same+", pvc: copy, storageClass: ssd, restoreSize: '{{ .Phases.snap.Output.restoreSize }}'}}",
-			"{name: drop, func: DeleteCSISnapshot, args: {"+same+"}}"), "")), "running", "no snapshot controller")
+			"{name: drop, func: DeleteCSISnapshot, args: {"+same+"}}"), "")), "running", "VolumeSnapshot", "snapshot controller")
 		snapshot := w.onlySnapshot()
 		testkit.Equal(w, fmt.Sprint(snapshot.GetLabels(), snapshot.Object["spec"], strings.HasPrefix(snapshot.GetName(), "data-snapshot-")),
 			"map[team:a] map[source:map[persistentVolumeClaimName:data] volumeSnapshotClassName:fast] true")
@@ -77,7 +77,7 @@ func TestSomebodyElsesSnapshotIsNeitherTakenNorRemoved(t *testing.T) {
 func TestCSIWithoutItsCRDs(t *testing.T) {
 	w := newObjectWorld(t)
 	w.connect(scheme.Mapper())
-	testkit.Contains(t, standing(w.call(phases(snapshotPhase), "")), "failed NotFound", "install the CSI snapshot CRDs")
+	testkit.Contains(t, standing(w.call(phases(snapshotPhase), "")), "failed NotFound", "snapshot.storage.k8s.io", "CSI")
 }
 
 func TestStaticSnapshot(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/repostate"
@@ -34,7 +35,7 @@ func TestMaintenanceThatCannotStartLetsBackupsThrough(t *testing.T) {
 	testkit.Equal(t, w.newest().StoppedAt.IsZero(), true)
 	w.after(time.Second)
 	status := w.end(protocol.Result{Error: errs.New(errs.Interrupted, "stopped")})
-	testkit.Contains(t, status.Error.Message, "backups wait for it", "no node fits")
+	testkit.Contains(t, standing(status), "failed Interrupted", budget.Format(stuckAfter), "no node fits")
 	testkit.Equal(t, len(status.Gates), 0)
 }
 

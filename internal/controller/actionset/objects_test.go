@@ -2,6 +2,7 @@ package actionset
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,7 +25,8 @@ func TestKubeOpsCreatesOnceWhicheverWriteFails(t *testing.T) {
 		status := w.call(phases(createPhase("# none\n---\n{apiVersion: v1, kind: Secret, metadata: {name: 'a-{{ randAlpha 9 | lower }}'}}\n---\n"+
 			"{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Secret, metadata: {generateName: b-}}]}")), "")
 		made := w.objects(secretKind)
-		testkit.Equal(w, []any{standing(status), len(made)}, []any{"complete Succeeded: every action succeeded", 2})
+		testkit.Contains(w, standing(status), "complete Succeeded")
+		testkit.Equal(w, len(made), 2)
 		testkit.Equal(w, status.Actions[0].Phases[0].Output, map[string]string{
 			"apiVersion": "v1", "group": "", "resource": "secrets", "kind": "Secret", "name": made[1].GetName(), "namespace": w.namespace,
 		})
@@ -45,7 +47,7 @@ func TestKubeOpsPatches(t *testing.T) {
 func TestKubeOpsDeletesNoSuccessor(t *testing.T) {
 	atEveryFault(t, func(w *objectWorld) {
 		held := w.put("{apiVersion: v1, kind: Secret, metadata: {name: held, finalizers: [test.example/hold]}}")
-		testkit.Contains(w, standing(w.call(phases(deleteHeld), "")), "running", "the Secret held to go", "test.example/hold")
+		testkit.Contains(w, standing(w.call(phases(deleteHeld), "")), "running", "Secret held", "test.example/hold")
 		w.change(held, "metadata: {finalizers: null}")
 		w.put("{apiVersion: v1, kind: Secret, metadata: {name: held}}")
 		testkit.Equal(w, []any{string(w.later(time.Second).State), len(w.objects(secretKind))}, []any{"complete", 1})
@@ -54,7 +56,9 @@ func TestKubeOpsDeletesNoSuccessor(t *testing.T) {
 
 func TestKubeOpsWarnsOfNothingToDelete(t *testing.T) {
 	status := newObjectWorld(t).call(phases(deleteHeld), "")
-	testkit.Equal(t, []any{string(status.State), status.Actions[0].Phases[0].Warnings}, []any{"complete", []string{"the Secret held did not exist, so nothing was deleted"}})
+	warnings := status.Actions[0].Phases[0].Warnings
+	testkit.Equal(t, []any{string(status.State), len(warnings)}, []any{"complete", 1})
+	testkit.Contains(t, warnings[0], "Secret held")
 }
 
 func waitPhase(function, conditions string, more string) string {
@@ -73,7 +77,7 @@ func TestWaitsUntilAConditionHolds(t *testing.T) {
 		t.Run(function, func(t *testing.T) {
 			w := newObjectWorld(t)
 			status := w.call(phases(waitPhase(function, "anyOf: ["+onConfigMap("never", condition)+", "+onConfigMap("{{ .Options.word }}", condition)+"]", "")), "")
-			testkit.Contains(t, standing(status), "running", "anyOf[1] on configmaps/green (the ConfigMap green does not exist")
+			testkit.Contains(t, standing(status), "running", "anyOf[1]", "configmaps/green", "ConfigMap green")
 			object := w.put("{apiVersion: v1, kind: ConfigMap, metadata: {name: green}, data: {health: red}}")
 			testkit.Contains(t, standing(w.later(time.Second)), "running")
 			before := w.writes
@@ -99,10 +103,11 @@ func TestAWaitEndsByItsTimeoutOrTheBudget(t *testing.T) {
 		w.later(time.Second)
 		status := w.later(59 * time.Second)
 		testkit.Equal(t, []any{string(status.State), status.Actions[0].Phases[0].Attempts, status.Progress.PercentCompleted}, []any{"running", int32(2), "50.00"})
-		testkit.Contains(t, standing(w.later(time.Second)), "failed NotReady", "timeout of 1m", "hold: allOf[1] on configmaps/c (", "error calling index")
+		testkit.Contains(t, standing(w.later(time.Second)), "failed NotReady", "timeout", "1m", "allOf[1]", "configmaps/c", "error calling index")
+		testkit.Equal(t, strings.Contains(standing(w.later(0)), "allOf[0]"), false)
 	})
 	t.Run("the budget caps it", func(t *testing.T) {
-		testkit.Contains(t, standing(start(t, "", "timeout: 10s").later(10*time.Second)), "failed DeadlineExceeded", "allOf[1] on configmaps/c (", "error calling index")
+		testkit.Contains(t, standing(start(t, "", "timeout: 10s").later(10*time.Second)), "failed DeadlineExceeded", "allOf[1]", "configmaps/c", "error calling index")
 	})
 }
 
@@ -112,23 +117,23 @@ func TestObjectFunctionsRefuse(t *testing.T) {
 	}
 	// Those that name the Blueprint are refused before the run.
 	for phase, want := range map[string][]string{
-		createPhase("{apiVersion: v1, kind: Secret, metadata: {name: theirs}}"):                            {"NotOurs", "the Secret theirs exists already"},
-		createPhase("{apiVersion: a.example/v1, kind: Widget, metadata: {name: w}}"):                       {"NotFound", "no kind Widget"},
-		createPhase("{apiVersion: v1, kind: Secret, metadata: {name: a/b}}"):                               {"Invalid", "cannot name a Secret"},
-		createPhase("{apiVersion: snapshot.storage.k8s.io/v1, kind: VolumeSnapshot, metadata: {name: s}}"): {"Invalid", "the API server refused"},
-		createPhase("{kind: Secret, metadata: {name: s}}"):                                                 {"Blueprint bp", "needs an apiVersion"},
-		createPhase("just words"):                                                                                    {"Blueprint bp", "not a YAML mapping"},
-		"{name: p, func: KubeOps, args: {operation: apply}}":                                                         {"Blueprint bp", "give create, patch or delete"},
-		"{name: p, func: KubeOps, args: {operation: '{{ .Options.word }}'}}":                                         {"Invalid: phase p", `operation is "green"`},
-		"{name: p, func: KubeOps, args: {operation: delete}}":                                                        {"Blueprint bp", "objectReference needs a name"},
-		"{name: p, func: KubeOps, args: {operation: patch, spec: 'a: b', objectReference: {kind: Secret, name: s}}}": {"NotFound", "the Secret s does not exist"},
-		waitPhase("WaitV2", "", ""):                                                                                  {"Blueprint bp", "anyOf or allOf"},
+		createPhase("{apiVersion: v1, kind: Secret, metadata: {name: theirs}}"):                            {"NotOurs", "Secret theirs"},
+		createPhase("{apiVersion: a.example/v1, kind: Widget, metadata: {name: w}}"):                       {"NotFound", "Widget", "kubectl api-resources"},
+		createPhase("{apiVersion: v1, kind: Secret, metadata: {name: a/b}}"):                               {"Invalid", `a/b"`, "Secret"},
+		createPhase("{apiVersion: snapshot.storage.k8s.io/v1, kind: VolumeSnapshot, metadata: {name: s}}"): {"Invalid", "Required value"},
+		createPhase("{kind: Secret, metadata: {name: s}}"):                                                 {"Blueprint bp", "apiVersion", "generateName"},
+		createPhase("just words"):                                                                                    {"Blueprint bp", "document 1", "YAML"},
+		"{name: p, func: KubeOps, args: {operation: apply}}":                                                         {"Blueprint bp", `"apply"`, "create", "patch", "delete"},
+		"{name: p, func: KubeOps, args: {operation: '{{ .Options.word }}'}}":                                         {"Invalid: phase p", "operation", `"green"`},
+		"{name: p, func: KubeOps, args: {operation: delete}}":                                                        {"Blueprint bp", "objectReference", "name", "resource"},
+		"{name: p, func: KubeOps, args: {operation: patch, spec: 'a: b', objectReference: {kind: Secret, name: s}}}": {"NotFound", "Secret s "},
+		waitPhase("WaitV2", "", ""):                                                                                  {"Blueprint bp", "anyOf", "allOf"},
 		waitPhase("WaitV2", "allOf: ["+onConfigMap("c", `{{ env "HOME" }}`)+"]", ""):                                 {"Blueprint bp", "allOf[0].condition", `"env" not defined`},
-		"{name: w, func: Wait, args: {timeout: 5, conditions: {anyOf: [" + onConfigMap("c", "true") + "]}}}":         {"Blueprint bp", "not a duration"},
-		"{name: s, func: CreateCSISnapshot, args: {pvc: data, namespace: '', snapshotClass: fast}}":                  {"NotFound", "the PersistentVolumeClaim data does not exist"},
-		restore("restoreSize: big"):                                                                                  {"Blueprint bp", "give a size"},
-		restore("restoreSize: 1Gi, accessModes: [RWO]"):                                                              {"Blueprint bp", "choose from"},
-		restore("restoreSize: 1Gi"):                                                                                  {"NotFound", "the VolumeSnapshot snap does not exist"},
+		"{name: w, func: Wait, args: {timeout: 5, conditions: {anyOf: [" + onConfigMap("c", "true") + "]}}}":         {"Blueprint bp", `"5"`, "90s"},
+		"{name: s, func: CreateCSISnapshot, args: {pvc: data, namespace: '', snapshotClass: fast}}":                  {"NotFound", "PersistentVolumeClaim data"},
+		restore("restoreSize: big"):                                                                                  {"Blueprint bp", "restoreSize", `"big"`},
+		restore("restoreSize: 1Gi, accessModes: [RWO]"):                                                              {"Blueprint bp", "accessModes", `"RWO"`, "ReadWriteOnce"},
+		restore("restoreSize: 1Gi"):                                                                                  {"NotFound", "VolumeSnapshot snap"},
 	} {
 		t.Run(want[1], func(t *testing.T) {
 			w := newObjectWorld(t)

@@ -2,6 +2,7 @@ package actionset
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"belay.dev/belay/internal/testkit"
@@ -47,8 +48,13 @@ func TestRDSExportAlwaysRemovesItsInstance(t *testing.T) {
 			w.interrupt("run")
 		}, "Interrupted"},
 		"it appears after an interrupt and a restart": {"", func(w *rdsWorld) {
-			w.aws.Meddle(only("Restore", fakerds.Fault{LoseReply: true, Delay: 2 * fakerds.Takes}))
-			w.until(func() bool { return strings.Contains(w.waits, "asking AWS to restore") })
+			var asked atomic.Bool
+			late := only("Restore", fakerds.Fault{LoseReply: true, Delay: 2 * fakerds.Takes})
+			w.aws.Meddle(func(action string) fakerds.Fault {
+				asked.CompareAndSwap(false, strings.HasPrefix(action, "Restore"))
+				return late(action)
+			})
+			w.until(asked.Load)
 			w.interrupt("run")
 			w.restart()
 		}, "Interrupted"},
@@ -81,7 +87,7 @@ func TestRDSExportNamesWhatItCannotRemove(t *testing.T) {
 	w := newRDSWorld(t, single)
 	w.aws.Meddle(only("Delete", denied))
 	w.start(exportSnapshot)
-	w.fails("Forbidden", "may be left: cannot delete the instance shop-belay-")
+	w.fails("Forbidden", "instance shop-belay-", denied.Code)
 }
 
 func TestRDSExportLeavesWhatLacksItsTags(t *testing.T) {

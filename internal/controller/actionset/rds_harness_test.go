@@ -147,7 +147,8 @@ func (w *rdsWorld) fails(reason string, texts ...string) {
 	if w.end(); w.status.Error == nil {
 		w.Fatalf("it has succeeded, after %q", w.changes())
 	}
-	testkit.Contains(w, w.status.Error.Reason+": "+w.status.Error.Message, append(texts, reason+": ")...)
+	testkit.Equal(w, w.status.Error.Reason+": "+w.status.Error.Message, reason+": "+w.status.Error.Message)
+	testkit.Names(w, w.status.Error.Message, texts...)
 }
 
 var phaseID = regexp.MustCompile(`[0-9a-f]{12}`)

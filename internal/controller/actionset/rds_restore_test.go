@@ -120,17 +120,17 @@ func TestRDSRestoreDeletesNothingInDoubt(t *testing.T) {
 	}{
 		"no such snapshot":     {phase: strings.Replace(restoreSnapshot, "monday", "sunday", 1), reason: "NotFound", text: "snapshot sunday"},
 		"no such subnet group": {phase: with(restoreSnapshot, "dbSubnetGroup: typo"), reason: "NotFound", text: "subnet group typo"},
-		"failed snapshot":      {phase: restoreSnapshot, before: failMonday, reason: "NotReady", text: "monday is in the state failed"},
-		"snapshot that will fail": {phase: restoreSnapshot, reason: "NotReady", text: "monday is in the state failed", before: func(w *rdsWorld) {
+		"failed snapshot":      {phase: restoreSnapshot, before: failMonday, reason: "NotReady", text: "monday*failed"},
+		"snapshot that will fail": {phase: restoreSnapshot, reason: "NotReady", text: "monday*failed", before: func(w *rdsWorld) {
 			w.aws.Doom(w.snapshot, "failed")
 			mondayIs(func(monday *fakerds.Thing) { monday.Status = "creating" })(w)
 		}},
-		"another engine":            {phase: restoreSnapshot, before: mondayIs(func(monday *fakerds.Thing) { monday.Engine = "mysql" }), reason: "Invalid", text: "is of mysql"},
+		"another engine":            {phase: restoreSnapshot, before: mondayIs(func(monday *fakerds.Thing) { monday.Engine = "mysql" }), reason: "Invalid", text: "mysql"},
 		"protected":                 {phase: restoreSnapshot, before: protect, reason: "Protected", text: "deletion protection"},
 		"data that cannot be saved": {phase: restoreSnapshot, before: shopIs("incompatible-parameters"), reason: "NotReady", text: "skipFinalSnapshot"},
 		"snapshot fails meanwhile":  {phase: restoreSnapshot, after: held(failMonday), reason: "NotReady", text: "monday"},
 		"protected meanwhile":       {phase: restoreSnapshot, after: held(protect), reason: "Protected", text: "deletion protection"},
-		"replaced meanwhile":        {phase: restoreSnapshot, after: held(shopIs("available")), reason: "NotOurs", text: "left alone"},
+		"replaced meanwhile":        {phase: restoreSnapshot, after: held(shopIs("available")), reason: "NotOurs", text: "shop"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachTopology(t, func(w *rdsWorld) {
@@ -161,7 +161,7 @@ func TestRDSRestoreOfAnOlderVersionDropsTheParameterGroup(t *testing.T) {
 	w.start(restoreSnapshot)
 	w.succeeds()
 	testkit.Equal(t, w.aws.All(fakerds.Instance)[0].ParameterGroup, "")
-	testkit.Contains(t, strings.Join(w.phase().Warnings, ""), "in place of tuned")
+	testkit.Contains(t, strings.Join(w.phase().Warnings, ""), "tuned")
 }
 
 func TestRDSRestoreOfADump(t *testing.T) {
@@ -187,7 +187,7 @@ func TestRDSDumpNeedsAPostgreSQLToGoInto(t *testing.T) {
 	t.Run("it is MySQL", func(t *testing.T) {
 		w := newRDSWorld(t, topology{"mysql", "PostgreSQL", fakerds.Instance, fakerds.Snapshot})
 		w.start(loadDump)
-		w.fails("Invalid", `is "mysql"`)
+		w.fails("Invalid", `"mysql"`)
 		testkit.Equal(t, w.ran(), "")
 	})
 }

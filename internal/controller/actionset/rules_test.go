@@ -63,12 +63,12 @@ func TestOneBudgetCoversAllPhasesAndRetries(t *testing.T) {
 	testkit.Equal(t, w.ran(), "a b b d")
 	testkit.Equal(t, w.newest().Job.Deadline, deadline.Add(5*time.Minute))
 	testkit.Equal(t, status.Error.Reason, "DeadlineExceeded")
-	testkit.Contains(t, status.Error.Message, "phase b", "timeout of 1m", "a took 20s", "b took 40s", "last error: it broke")
+	testkit.Names(t, status.Error.Message, "phase b", "timeout*1m", "(a *20s* b *40s", "it broke")
 
 	status = w.after(5*time.Minute + killGrace) // the deferPhase's agent hangs
 	testkit.Equal(t, status.State, v1alpha1.StateFailed)
 	testkit.Equal(t, status.Error.Phase, "b")
-	testkit.Contains(t, status.Actions[0].DeferPhase.Error.Message, "cleanupTimeout of 5m")
+	testkit.Names(t, status.Actions[0].DeferPhase.Error.Message, "cleanupTimeout*5m")
 }
 
 func TestResultFromBeforeTheDeadlineCountsAfterIt(t *testing.T) {
@@ -82,7 +82,8 @@ func TestNoPhaseBeginsAfterTheDeadline(t *testing.T) {
 	w := newWorld(t)
 	w.run(phases(task("a"), task("b")), "timeout: 1m")
 	w.endWorker(w.newest(), protocol.Result{})
-	testkit.Contains(t, w.after(time.Hour).Error.Message, "b had not begun")
+	failure := w.after(time.Hour).Error
+	testkit.Equal(t, []string{failure.Reason, failure.Phase}, []string{"DeadlineExceeded", "b"})
 	testkit.Equal(t, w.ran(), "a")
 }
 
@@ -118,7 +119,7 @@ func TestAWorkerThatNeverStartedFailsForWhatEndedIt(t *testing.T) {
 	t.Run("deadline", func(t *testing.T) {
 		failure := stuck(t).after(time.Minute + killGrace).Error
 		testkit.Equal(t, failure.Reason, "DeadlineExceeded")
-		testkit.Contains(t, failure.Message, "timeout of 1m", "no node fits")
+		testkit.Names(t, failure.Message, "timeout*1m", "no node fits")
 	})
 	t.Run("interrupt", func(t *testing.T) {
 		w := stuck(t)
@@ -153,7 +154,7 @@ func TestAFailureDoesNotStopItsSiblings(t *testing.T) {
 func TestMissingDependency(t *testing.T) {
 	w := newWorld(t)
 	w.create(&v1alpha1.ActionSet{}, "run", "spec: {actions: [{name: backup, blueprint: bp}]}")
-	testkit.Contains(t, meta.FindStatusCondition(w.settle("run").Conditions, v1alpha1.ConditionReconciling).Message, `the Blueprint "bp"`)
+	testkit.Contains(t, meta.FindStatusCondition(w.settle("run").Conditions, v1alpha1.ConditionReconciling).Message, `Blueprint "bp"`)
 	status := w.after(dependencyGrace)
 	testkit.Equal(t, meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionStalled).Reason, "NotFound")
 	testkit.Equal(t, meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReconciling), nil)
@@ -170,7 +171,7 @@ func TestWaitingAtTheGateCostsNothing(t *testing.T) {
 	w.interrupt("unwanted")
 	testkit.Equal(t, w.settle("unwanted").Error.Reason, "Interrupted")
 	testkit.Equal(t, w.after(time.Hour).State, v1alpha1.StatePending)
-	testkit.Contains(t, w.settle("impatient").Error.Message, "pickupTimeout of 30m", "/prune to be done")
+	testkit.Names(t, standing(w.settle("impatient")), "failed PickupTimeout", "pickupTimeout*30m", "/prune ")
 
 	// Its finalizer is taken off by force, so it never gives the gate back.
 	w.patch("prune", `{"metadata":{"finalizers":null}}`)
@@ -188,7 +189,7 @@ func TestARunStaysWithOneRepository(t *testing.T) {
 	repository.Namespace, repository.Name = w.namespace, "main"
 	testkit.Must(t, api.Patch(t.Context(), repository, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"url":"/elsewhere"}}`))))
 	w.succeed()
-	testkit.Contains(t, w.succeed().Error.Message, "moved during the run")
+	testkit.Contains(t, standing(w.succeed()), "failed NotFound", `Repository "main"`)
 	testkit.Equal(t, w.ran(), "a d")
 }
 
@@ -199,7 +200,7 @@ func TestOutputsThatWouldNotFitFailThePhase(t *testing.T) {
 	w.settle("run")
 	status := w.end(protocol.Result{Outputs: map[string]string{"x": strings.Repeat("x", 200<<10)}})
 	testkit.Equal(t, status.State, v1alpha1.StateFailed)
-	testkit.Contains(t, status.Error.Message, "larger than")
+	testkit.Contains(t, standing(status), "failed Invalid", "900 KiB", "kando backup-stream")
 }
 
 // For each write of a whole backup in turn, that write is lost, or its reply is.
@@ -257,12 +258,12 @@ func TestASetPastItsLimitsStartsNothing(t *testing.T) {
 	w := newWorld(t)
 	w.create(&v1alpha1.Blueprint{}, "bp", "actions: {run: {"+phases(many...)+"}}")
 	for want, actions := range map[string]string{
-		"more than 1000 phases": strings.Repeat("{name: run, blueprint: bp}, ", 8),
-		"larger than 900 KiB":   "{name: run, blueprint: bp, options: {a: " + strings.Repeat("x", largestObject) + "}}",
+		"1000 phases": strings.Repeat("{name: run, blueprint: bp}, ", 8),
+		"900 KiB":     "{name: run, blueprint: bp, options: {a: " + strings.Repeat("x", largestObject) + "}}",
 	} {
-		name := strings.Fields(want)[0]
+		name := "over-" + strings.Fields(want)[0]
 		w.create(&v1alpha1.ActionSet{}, name, "spec: {actions: ["+actions+"]}")
-		testkit.Contains(t, standing(w.settle(name)), "failed", want)
+		testkit.Contains(t, standing(w.settle(name)), "failed Invalid", want)
 		testkit.Equal(t, w.ran(), "")
 	}
 }

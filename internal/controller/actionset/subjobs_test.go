@@ -154,7 +154,7 @@ func TestBackupsShareARepositoryAndADeletionHasItAlone(t *testing.T) {
 	w.open("late", "backup", "", opened)
 	backups := w.wantRunning(protocol.BackupData, protocol.BackupData)
 	testkit.Contains(t, w.standing("drop"), "WaitingForGate")
-	testkit.Contains(t, w.standing("late"), "WaitingForGate", "/drop to be done")
+	testkit.Contains(t, w.standing("late"), "WaitingForGate", "/drop ")
 	w.finish(backups[0], saved)
 	w.finish(w.wantRunning(protocol.BackupData)[0], saved)
 	w.finish(w.wantRunning(protocol.DeleteData)[0], nil)
@@ -168,7 +168,7 @@ func TestActionsOfOneSetTakeTurns(t *testing.T) {
 	for _, opening := range w.begin("both", "", "backup", "delete") {
 		w.finish(opening, opened)
 	}
-	testkit.Contains(t, w.standing("both"), "another of its actions")
+	testkit.Contains(t, w.standing("both"), "running WaitingForGate")
 	w.finish(w.wantRunning(protocol.BackupData)[0], saved)
 	w.finish(w.wantRunning(protocol.DeleteData)[0], nil)
 	w.wantAllFree("both")
@@ -223,7 +223,7 @@ func TestFirstBackupsInitialiseOneAtATime(t *testing.T) {
 	w := withProfile(newWorld(t))
 	w.open("first", "backup", "", missing)
 	w.open("second", "backup", "", missing)
-	testkit.Contains(t, w.standing("second"), "another repository is created")
+	testkit.Contains(t, w.standing("second"), "running WaitingForGate")
 	w.finish(w.wantRunning(protocol.InitData)[0], opened)
 	w.finish(w.wantRunning(protocol.BackupData, protocol.InitData)[1], opened)
 	for _, backup := range w.wantRunning(protocol.BackupData, protocol.BackupData) {

@@ -274,7 +274,7 @@ func TestSettings(t *testing.T) {
 	w.settings.Window = "04:00-05:00"
 	w.after(0)
 	testkit.Equal(t, w.storedState().At("one").Tasks.Prune.Next.Hour(), 4)
-	testkit.Contains(t, repostate.Settings{Check: "0 3 * * *"}.Validate().Error(), "--check-schedule", "0 3 * * *", "random form")
+	testkit.Contains(t, repostate.Settings{Check: "0 3 * * *"}.Validate().Error(), "--check-schedule", "0 3 * * *", "-random")
 }
 
 func TestAnyFailedWriteStillGivesOneRun(t *testing.T) {
@@ -301,7 +301,7 @@ func TestARunThatIsDeletedIsMadeAgain(t *testing.T) {
 	w.settle()
 	w.Remove(&w.sets()[0])
 	w.want(w.after(0), "prune a")
-	testkit.Contains(t, w.storedState().At("one").Tasks.Check.Failure.Message, "was deleted")
+	testkit.Equal(t, w.storedState().At("one").Tasks.Check.Failure.Reason, string(errs.Interrupted))
 	w.want(w.after(time.Hour), "check a")
 }
 
@@ -329,7 +329,7 @@ func TestTheyWaitForARepositoryThatOpens(t *testing.T) {
 	}
 	opening(`{"reason":"Unreachable","message":"it is down"}`)
 	w.want(w.after(week))
-	testkit.Contains(t, w.storedState().At("one").Tasks.Prune.Failure.Message, "no Repository that a Schedule uses can be opened")
+	testkit.Equal(t, w.storedState().At("one").Tasks.Prune.Failure.Message, noHostMessage)
 	opening("null")
 	w.want(w.after(0), "check a", "prune a")
 }

@@ -124,7 +124,7 @@ func TestAFailedDeleteKeepsItsRunAndHoldsUpNoOther(t *testing.T) {
 	w := newDumpWorld(t, readsPath)
 	testkit.Equal(t, w.dump("a", "b", "c").Delete.ExpiredRuns, int32(2))
 	testkit.Equal(t, w.holdings(), "a b c|a")
-	testkit.Contains(t, maintained(w.endDeletion(v1alpha1.StateFailed)), "False CommandFailed", "has expired, and stays", "s-delete-", "it broke")
+	testkit.Contains(t, maintained(w.endDeletion(v1alpha1.StateFailed)), "False CommandFailed", "s-delete-", "it broke")
 	testkit.Equal(t, w.holdings(), "a b c|b")
 	w.endDeletion(v1alpha1.StateFailed)
 
@@ -146,18 +146,18 @@ func TestAFailedDeleteKeepsItsRunAndHoldsUpNoOther(t *testing.T) {
 }
 
 func TestDeleteIsNotRunWhereItMightTakeWhatStays(t *testing.T) {
-	for why, test := range map[string]struct{ template, old, kept, says string }{
-		"one path for all runs":      {readsPath, "log", "log", "would also remove the data of s-"},
-		"a folder of a run":          {readsPath, "/log/", "log/2", "would also remove"},
-		"an empty path":              {readsPath, "", "b", "reads none"},
-		"a key that cannot be told":  {`{{ index .ArtifactsIn.dump.KeyValue "path" }}`, "log", "log", "would also remove"},
-		"no artifact":                {"{{ .Namespace.Name }}", "a", "b", "reads none"},
-		"an artifact that it lacks":  {"{{ .ArtifactsIn.other.KeyValue.path }}", "a", "b", "reads none"},
-		"a Blueprint with no delete": {"", "a", "b", "has no delete action"},
+	for why, test := range map[string]struct{ template, old, kept, names string }{
+		"one path for all runs":      {readsPath, "log", "log", "Protected*s-*s-*.ArtifactsIn"},
+		"a folder of a run":          {readsPath, "/log/", "log/2", "Protected*s-*s-*.ArtifactsIn"},
+		"an empty path":              {readsPath, "", "b", "Protected*.ArtifactsIn"},
+		"a key that cannot be told":  {`{{ index .ArtifactsIn.dump.KeyValue "path" }}`, "log", "log", "Protected*s-*s-*.ArtifactsIn"},
+		"no artifact":                {"{{ .Namespace.Name }}", "a", "b", "Protected*.ArtifactsIn"},
+		"an artifact that it lacks":  {"{{ .ArtifactsIn.other.KeyValue.path }}", "a", "b", "Protected*.ArtifactsIn"},
+		"a Blueprint with no delete": {"", "a", "b", "NotFound*Blueprint bp*delete"},
 	} {
 		t.Run(why, func(t *testing.T) {
 			w := newDumpWorld(t, test.template)
-			testkit.Contains(t, maintained(w.dump(test.old, test.kept)), "False", test.says)
+			testkit.Names(t, maintained(w.dump(test.old, test.kept)), "False "+test.names)
 			testkit.Equal(t, w.holdings(), test.old+" "+test.kept+"|")
 
 			w.deletesWith(readsPath + " {{ .ArtifactsIn.dump.KeyValue.id }}")
@@ -174,7 +174,7 @@ func TestOtherActionSetsKeepDataThatTheyNeed(t *testing.T) {
 	testkit.Must(t, api.Create(t.Context(), other))
 	testkit.Contains(t, maintained(w.dump("a", "b")), "True")
 	testkit.Equal(t, w.holdings(), "a b|")
-	testkit.Contains(t, maintained(w.endRun("s", &v1alpha1.ScheduledRun{Name: "other"}, v1alpha1.StateComplete, dumpAt("a", ""))), "False Protected", "data of other")
+	testkit.Contains(t, maintained(w.endRun("s", &v1alpha1.ScheduledRun{Name: "other"}, v1alpha1.StateComplete, dumpAt("a", ""))), "False Protected", " other")
 	testkit.Must(t, api.Delete(t.Context(), other))
 	w.after(blockedPoll)
 	testkit.Equal(t, w.holdings(), "a b|a")

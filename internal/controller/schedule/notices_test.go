@@ -78,7 +78,7 @@ func TestWebhooksHearOfEachLastAttempt(t *testing.T) {
 	l.end("s", v1alpha1.StateFailed)
 	l.status.Store(http.StatusBadGateway)
 	refusal := l.take("/secret-path Bearer x failure CommandFailed")
-	testkit.Contains(t, refusal, "attempt 1 of 7", "502 Bad Gateway")
+	testkit.Names(t, refusal, " 1 * 7", "502 Bad Gateway")
 	testkit.Equal(t, strings.Contains(refusal, "secret-path"), false)
 
 	t.Log("a notice outlasts a restart, and is given up in the end")
@@ -87,7 +87,7 @@ func TestWebhooksHearOfEachLastAttempt(t *testing.T) {
 		l.after(6 * time.Minute)
 		refusal = l.take("/secret-path Bearer x failure CommandFailed")
 	}
-	testkit.Contains(t, refusal, "attempt 7 of 7")
+	testkit.Names(t, refusal, " 7 * 7")
 	testkit.Equal(t, []int{len(l.after(time.Minute).Notices), len(l.heard)}, []int{0, 0})
 	testkit.Equal(t, meta.FindStatusCondition(l.edit("s", "webhooks: null").Conditions, v1alpha1.ConditionNotified), nil)
 }

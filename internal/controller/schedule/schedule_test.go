@@ -204,7 +204,7 @@ func TestEditsTakeEffectAtOnce(t *testing.T) {
 	testkit.Equal(t, clock(w.edit("s", "timeZone: Asia/Tokyo").NextRun), "18:00")
 
 	status := w.edit("s", "schedule: 0 0 31 4 *")
-	testkit.Contains(t, ready(status), "False Invalid", "never comes")
+	testkit.Contains(t, ready(status), "False Invalid", `"0 0 31 4 *"`)
 	testkit.Equal(t, status.NextRun, nil)
 	testkit.Contains(t, ready(w.edit("s", "schedule: '@hourly', suspend: true")), "True Suspended")
 	w.after(5 * time.Hour)

@@ -319,6 +319,20 @@ func (s *site) await(name, beginning string, texts ...string) v1alpha1.ServerSta
 	return v1alpha1.ServerStatus{}
 }
 
+// awaitStep waits until a Server is being provisioned, is in a step, and shows the texts.
+func (s *site) awaitStep(name, step string, texts ...string) v1alpha1.ServerStatus {
+	s.Helper()
+	s.until(func() string { return name + " is " + s.standing(name) + ", not in the step " + step }, func() bool {
+		standing := s.standing(name)
+		if !strings.HasPrefix(standing, "Provisioning Provisioning") || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(standing, text) }) {
+			return false
+		}
+		steps := s.get(name).Status.Operation.Steps
+		return len(steps) > 0 && steps[len(steps)-1].Name == step
+	})
+	return s.get(name).Status
+}
+
 func (s *site) provide(name, fields string) v1alpha1.ServerStatus {
 	s.Helper()
 	s.declare(name, fields)

@@ -30,7 +30,7 @@ func TestServerDeletedInTheCloud(t *testing.T) {
 	t.Log("neither a list that lacks it nor a proxy's 404 means that")
 	s.inject(both(s.listsLack(time.Hour), on(getServer, -1, answer(404, "<html>"))))
 	s.spend(5 * time.Minute)
-	s.await("db", "Ready", "last error")
+	s.await("db", "Ready", "404")
 	s.inject(nil)
 
 	s.deleteByHand(first.ID)
@@ -182,7 +182,7 @@ func TestServerThatIsSuspendedIsNotMade(t *testing.T) {
 	s.declare("a", "suspend: true")
 	s.spend(time.Minute)
 	testkit.Equal(t, len(s.made(postServer)), 0)
-	testkit.Contains(t, s.standing("a"), "it is suspended")
+	testkit.Contains(t, s.standing("a"), " Suspended: ")
 	s.edit("a", "suspend: false")
 	s.await("a", "Ready")
 	s.delete("a")

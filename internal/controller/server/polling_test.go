@@ -3,6 +3,7 @@ package server
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -76,7 +77,7 @@ func TestServerBacksOff(t *testing.T) {
 	s := newWorld(t)
 	s.inject(on(getServer, 7, answer(500, `{"computeFault": {"message": "the cell is down"}}`)))
 	s.declare("db", "")
-	status := s.await("db", "Provisioning Provisioning: the cloud is building the server; last error", "the cell is down")
+	status := s.awaitStep("db", "build", "the cell is down")
 	testkit.Contains(t, remote(status, "server").Error, "500")
 	testkit.Equal(t, remote(s.await("db", "Ready"), "server").Error, "")
 	var shares []float64
@@ -91,7 +92,8 @@ func TestServerBacksOff(t *testing.T) {
 	s.spend(time.Second)
 	s.inject(on("GET /floatingips", 1, answer(429, "", "Retry-After", "300")))
 	s.edit("db", "pollInterval: 5s")
-	s.await("db", "Ready Running: running at "+s.get("db").Status.FloatingIP+"; last error", "429")
+	s.until(func() string { return "no 429 shows" }, func() bool { return strings.Contains(s.standing("db"), "(429") })
+	s.await("db", "Ready Running", s.get("db").Status.FloatingIP)
 	calls := len(s.made(""))
 	s.spend(299 * time.Second)
 	testkit.Equal(t, len(s.made("")), calls)
@@ -103,8 +105,8 @@ func TestServerEndsByItsDeadline(t *testing.T) {
 	s := newWorld(t)
 	s.inject(on(postServer, 1, s.slow(time.Hour)))
 	s.declare("db", "timeout: 40s")
-	deadline := s.await("db", "Provisioning Provisioning: asking for the server").Operation.Deadline
-	op := s.await("db", "Error DeadlineExceeded", "budget of 40s ran out in step create").Operation
+	deadline := s.awaitStep("db", "create").Operation.Deadline
+	op := s.await("db", "Error DeadlineExceeded", "40s", "step create").Operation
 	s.quiet()
 	testkit.Equal(t, []any{op.Deadline, op.EndTime.Sub(deadline.Time) < time.Second, s.made(postServer)[0].end.Sub(deadline.Time) < time.Second}, []any{deadline, true, true})
 

@@ -60,7 +60,7 @@ func TestServerFromStartToEnd(t *testing.T) {
 	s.inject(on("GET /servers/ID/os-server-password", -1, answer(200, `{"password": "c2VhbGVk"}`)))
 	s.until(func() string { return "no password" }, func() bool { return string(s.secret("server-db")["encryptedPassword"]) == "c2VhbGVk" })
 
-	testkit.Contains(t, s.patch("db", "spec: {flavor: lab-huge}").Error(), "never rebuilds")
+	testkit.Contains(t, s.patch("db", "spec: {flavor: lab-huge}").Error(), "Invalid value", "flavor")
 	s.delete("db")
 	s.cloud.Want(0, 0)
 	testkit.Equal(t, []any{s.secret("server-db"), s.secret("init") != nil}, []any{map[string][]byte(nil), true})
@@ -109,19 +109,19 @@ func TestServerThatCannotBeMade(t *testing.T) {
 		servers   int
 		want      []string
 	}{
-		{"an unknown image", "image: lab-imgae", -1, []string{"NotFound", `no image "lab-imgae"`, `did you mean "lab-image"`}},
+		{"an unknown image", "image: lab-imgae", -1, []string{"NotFound", `image "lab-imgae"`, `"lab-image"`}},
 		{"an unknown image id", "image: 5f1b0a52-0000-4000-8000-00000000dead", -1, []string{"Refused", "Can not find requested image", "400"}},
-		{"an unknown flavor", "flavor: small", -1, []string{"NotFound", `no flavor "small"`}},
-		{"an ambiguous network", "network: twin", -1, []string{"Ambiguous", "more than one network", "ids"}},
+		{"an unknown flavor", "flavor: small", -1, []string{"NotFound", `flavor "small"`}},
+		{"an ambiguous network", "network: twin", -1, []string{"Ambiguous", "network", `"twin"`}},
 		{"no network among several", "network: ''", -1, []string{"Ambiguous", "isolated, private"}},
 		{"an unknown key pair", "keyPair: none", -1, []string{"Refused", "key_name"}},
 		{"an unknown security group", "securityGroups: [none]", -1, []string{"Refused", "none"}},
-		{"an unknown external network", "floatingIP: {network: private}", -1, []string{"NotFound", `no external network "private"`}},
-		{"an unknown address", "floatingIP: {mode: Reuse, address: 192.0.2.1}", -1, []string{"NotFound", "no floating IP 192.0.2.1"}},
-		{"no user data", "userDataFrom: {secretName: cloud}", -1, []string{"MissingKey", `no key "userData"`}},
-		{"no credentials", "cloud: {secretName: none}", -1, []string{"NotFound", "no Secret none"}},
+		{"an unknown external network", "floatingIP: {network: private}", -1, []string{"NotFound", `external network "private"`}},
+		{"an unknown address", "floatingIP: {mode: Reuse, address: 192.0.2.1}", -1, []string{"NotFound", "floating IP 192.0.2.1"}},
+		{"no user data", "userDataFrom: {secretName: cloud}", -1, []string{"MissingKey", `key "userData"`}},
+		{"no credentials", "cloud: {secretName: none}", -1, []string{"NotFound", "Secret none"}},
 		{"no quota", "", 0, []string{"QuotaExceeded", "Quota exceeded for instances"}},
-		{"no host", "flavor: lab-huge", -1, []string{"ObjectFailed", "No valid host was found", "has been removed"}},
+		{"no host", "flavor: lab-huge", -1, []string{"ObjectFailed", "No valid host was found", "belay retry"}},
 	} {
 		t.Run(c.why, func(t *testing.T) {
 			s := newWorld(t)
@@ -202,7 +202,7 @@ func TestServerCredentials(t *testing.T) {
 
 	t.Log("in another project the server is not taken for gone")
 	s.store("cloud", s.cloud.Credentials("admin"))
-	s.await("db", "Error Invalid", "credentials are for")
+	s.await("db", "Error Invalid", s.get("db").Status.Project)
 	s.beginDeletion("db")
 	s.spend(time.Minute)
 	s.await("db", "Error Invalid")
