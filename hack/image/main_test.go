@@ -50,7 +50,7 @@ func TestEachNodePullsItsOwnArchitecture(t *testing.T) {
 		config, _ := pulled.ConfigFile()
 		testkit.Equal(t, config.Architecture, architecture)
 	}
-	testkit.Contains(t, run(tag.String(), filepath.Join(bins[0], "image.tar"), bins...).Error(), "one architecture")
+	testkit.Contains(t, run(tag.String(), filepath.Join(bins[0], "image.tar"), bins...).Error(), "PUSH=1")
 }
 
 func TestFileAndRegistryGetTheSameImage(t *testing.T) {

@@ -45,16 +45,16 @@ func TestBackends(t *testing.T) {
 		},
 		"local, on a claim": {
 			backend: "local: {mountPath: /mnt/r/shop/}, volumeMounts: [{name: v, mountPath: /mnt/r/, subPath: restic}]", more: claim,
-			want: "url: 'claim:nas/restic/shop', keysFrom: [" + phrase + "]", notes: []string{"group 65532"},
+			want: "url: 'claim:nas/restic/shop', keysFrom: [" + phrase + "]", notes: []string{"65532"},
 		},
 		"local, beside a claim": {
 			backend: "local: {mountPath: /mnt/r2}, volumeMounts: [{name: v, mountPath: /mnt/r}]", more: claim,
 			want:  "url: /mnt/r2, keysFrom: [" + phrase + "]",
-			notes: []string{"mountPath: no PVC", "volumeMounts[v].name: not carried", "spec.volumes[v]: not carried", "volumeMounts[v].mountPath: not carried"},
+			notes: []string{"mountPath:*claim:NAME", "volumeMounts[v].name: " + notCarried, "spec.volumes[v]: " + notCarried, "volumeMounts[v].mountPath: " + notCarried},
 		},
 		"several": {
 			backend: s3 + ", gcs: {bucket: b}", want: "url: 'gs:b:/', keysFrom: [" + phrase + "]",
-			notes: []string{"backend.s3: not carried over: of several backends K8up used gcs", "nothing here gives GOOGLE_ACCESS_TOKEN"},
+			notes: []string{"backend.s3: " + notCarried + "*gcs", "GOOGLE_ACCESS_TOKEN"},
 		},
 		"certificates": {
 			backend: s3 + ", tlsOptions: {caCert: /ca/root, clientCert: /me/tls.crt, clientKey: /me/tls.key}, volumeMounts: [{name: ca, mountPath: /ca/root, subPath: bundle}, {name: me, mountPath: /me, readOnly: true}]",
@@ -63,7 +63,7 @@ func TestBackends(t *testing.T) {
 				key("tls.crt", "me", "tls.crt") + key("tls.key", "me", "tls.key") + "]",
 		},
 		"a CA that is not mounted": {
-			backend: s3 + ", tlsOptions: {caCert: /ca}", want: "url: 's3:https://h/b/sub', keysFrom: [" + aws + phrase + "]", notes: []string{"caCert: not carried over"},
+			backend: s3 + ", tlsOptions: {caCert: /ca}", want: "url: 's3:https://h/b/sub', keysFrom: [" + aws + phrase + "]", notes: []string{"caCert: " + notCarried},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -79,7 +79,7 @@ func TestBackends(t *testing.T) {
 func TestWhatTheOperatorSupplied(t *testing.T) {
 	result := convert(t, object("Check", "c", "backend: {s3: {endpoint: h, bucket: b}}"), Options{})
 	wantYAML(t, all[*v1alpha1.Repository](result)[0].Spec, "{url: 's3:h/b', secretRef: {name: k8up-global}}")
-	wantNotes(t, result, "create the Secret k8up-global", "nothing here gives AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	wantNotes(t, result, "Secret k8up-global", "AWS_ACCESS_KEY_ID*AWS_SECRET_ACCESS_KEY")
 
 	result = convert(t, object("Check", "c"), Options{Repository: "main"})
 	wantYAML(t, all[*v1alpha1.ActionSet](result)[0].Spec, "{actions: [{name: check, blueprint: belay-maintenance, repository: main}]}")
@@ -111,21 +111,21 @@ func TestWhatAPodConfigGaveRestic(t *testing.T) {
 			"volumes: [{name: tls, secret: {secretName: me}}], containers: [{name: c, " + tls + "}]",
 			"keysFrom: [" + key("ca.crt", "me", "ca") + key("password", "vault", "phrase") + key("tls.crt", "me", "crt") + key("tls.key", "me", "key") + "]", nil,
 		},
-		"a CA that is not mounted": {pod: "containers: [{name: c, env: [{name: CA_CERT_FILE, value: /ca}]}]", notes: []string{"add ca.crt to the Repository's keysFrom"}},
+		"a CA that is not mounted": {pod: "containers: [{name: c, env: [{name: CA_CERT_FILE, value: /ca}]}]", notes: []string{"ca.crt*keysFrom"}},
 		"options": {
 			"containers: [{name: c, env: [{name: RESTIC_OPTIONS, value: 's3.region=north,s3.bucket-lookup=dns'}]}]",
 			"options: {s3.region: north, s3.bucket-lookup: dns}, keysFrom: [" + key("password", "vault", "phrase") + "]", nil,
 		},
 		"options from elsewhere": {
-			pod: "containers: [{name: c, env: [{name: RESTIC_OPTIONS, valueFrom: {configMapKeyRef: {name: m, key: k}}}]}]", notes: []string{"add each to the Repository's options"},
+			pod: "containers: [{name: c, env: [{name: RESTIC_OPTIONS, valueFrom: {configMapKeyRef: {name: m, key: k}}}]}]", notes: []string{"RESTIC_OPTIONS*Repository*options"},
 		},
-		"a cloud identity": {pod: "serviceAccountName: cloud", notes: []string{"name it in the Repository's serviceAccountName"}},
+		"a cloud identity": {pod: "serviceAccountName: cloud", notes: []string{"Repository*serviceAccountName"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := convert(t, object("Check", "c", "podConfigRef: {name: p}, backend: {"+password+", s3: {endpoint: h, bucket: b}}")+
 				object("PodConfig", "p", "template: {spec: {"+c.pod+"}}"), Options{})
 			wantYAML(t, all[*v1alpha1.Repository](result)[0].Spec, "{url: 's3:h/b', "+cmp.Or(c.want, "keysFrom: ["+key("password", "vault", "phrase")+"]")+"}")
-			wantNotes(t, result, append(c.notes, "nothing here gives AWS_")...)
+			wantNotes(t, result, append(c.notes, "AWS_*keysFrom")...)
 		})
 	}
 }
@@ -134,5 +134,5 @@ func TestVariablesBesideTheGlobalBackendAreReported(t *testing.T) {
 	result := convert(t, object("Check", "c", "podConfigRef: {name: p}")+object("PodConfig", "p",
 		"template: {spec: {containers: [{name: c, envFrom: [{secretRef: {name: s}}], env: [{name: AWS_REGION, value: north}, {name: HTTPS_PROXY, value: p}]}]}}"), Options{Repository: "main"})
 	wantYAML(t, all[*v1alpha1.ActionSet](result)[0].Spec.Actions[0].PodOverride, "{containers: [{name: container, resources: {}, env: [{name: HTTPS_PROXY, value: p}]}]}")
-	wantNotes(t, result, "envFrom: not carried over", "env[AWS_REGION]: not carried over")
+	wantNotes(t, result, "envFrom: "+notCarried, "env[AWS_REGION]: "+notCarried)
 }

@@ -16,6 +16,7 @@ import (
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/base/cron"
 	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/migrate/conversion"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -125,12 +126,14 @@ func wantYAML[T any](t *testing.T, got T, want string) {
 	testkit.Equal(t, canonical(data), canonical([]byte(want)))
 }
 
-// wantNotes requires just these notes, each given by a part of its text.
+const notCarried, passedOver = conversion.NotCarried, conversion.PassedOver
+
+// wantNotes requires just these notes, each given by what it names.
 func wantNotes(t *testing.T, result Result, parts ...string) {
 	t.Helper()
 	notes := slices.Clone(result.Notes)
 	for _, part := range parts {
-		i := slices.IndexFunc(notes, func(note yamlfile.Remark) bool { return strings.Contains(note.Error(), part) })
+		i := slices.IndexFunc(notes, func(note yamlfile.Remark) bool { return testkit.HasNames(note.Error(), part) })
 		if i < 0 {
 			t.Errorf("no note has %q", part)
 			continue

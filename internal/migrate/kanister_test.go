@@ -45,7 +45,7 @@ func TestKanistersFinishedRunsBecomeHistory(t *testing.T) {
 		"---\n{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: canary-1}}", Options{})
 	testkit.Must(t, err)
 	testkit.Equal(t, names(result), []string{"ActionSet/bad", "ActionSet/good", "ActionSet/new"})
-	wantNotes(t, result, `"busy" is passed over: it is running under Kanister`, `"new" has no status, so it runs`, `the Secret "login"`)
+	wantNotes(t, result, `"busy" `+passedOver+"*running", `"new"*status`, `Secret "login"`)
 	sets := all[*v1alpha1.ActionSet](result)
 	wantYAML(t, sets[0].Spec.History, `{operator: Kanister, state: failed, startTime: '2026-03-01T02:00:00Z',
   error: 'the task failed: login *** refused', actions: [{phases: [{name: stop, state: failed}]}]}`)
@@ -69,19 +69,19 @@ func TestKanistersBlueprintsMeanWhatKubectlMadeOfThem(t *testing.T) {
 
 func TestKanistersObjectsThatCannotBeConverted(t *testing.T) {
 	for text, want := range map[string]string{
-		theirs("Profile", "p", kopiaProfile):                                             "in.yaml:5: location.type: Belay has no Kopia; use a Profile",
-		theirs("RepositoryServer", "r", ""):                                              "kind: Belay has no Kopia",
-		strings.Replace(theirRun("a", ""), `{name: ""}`, "{name: r}", 1):                 "repositoryServer: Belay has no Kopia",
-		theirRun("a", "status: {state: Done}"):                                           "does not say whether Kanister has run this",
-		theirs("Profile", "p", "location: {type: gcs, buckt: b}"):                        `did you mean "bucket"?`,
-		theirs("Blueprint", "b", "actions: {a: {phases: [{name: p, func: KubeTasks}]}}"): `did you mean "KubeTask"?`,
+		theirs("Profile", "p", kopiaProfile):                                             "in.yaml:5: location.type:*Kopia*Profile",
+		theirs("RepositoryServer", "r", ""):                                              "kind:*Kopia",
+		strings.Replace(theirRun("a", ""), `{name: ""}`, "{name: r}", 1):                 "repositoryServer:*Kopia",
+		theirRun("a", "status: {state: Done}"):                                           "status.state:*Kanister",
+		theirs("Profile", "p", "location: {type: gcs, buckt: b}"):                        `"bucket"`,
+		theirs("Blueprint", "b", "actions: {a: {phases: [{name: p, func: KubeTasks}]}}"): `"KubeTask"`,
 	} {
-		if _, err := try(text, Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := try(text, Options{}); err == nil || !testkit.HasNames(err.Error(), want) {
 			t.Errorf("%s got %v\nwant %s", text, err, want)
 		}
 	}
 	// Nobody can leave an object out of a cluster.
 	result := convert(t, theirs("Profile", "kopia", kopiaProfile)+theirs("Profile", "gcs", "location: {type: gcs, bucket: b}")+theirRun("new", ""), Options{Source: kanister.Source{Live: true}})
 	testkit.Equal(t, names(result), []string{"Profile/gcs"})
-	wantNotes(t, result, `"kopia" is passed over: location.type: Belay has no Kopia`, `"new" is passed over: Kanister has not begun it`)
+	wantNotes(t, result, `"kopia" `+passedOver+"*location.type:*Kopia", `"new" `+passedOver+"*Kanister")
 }

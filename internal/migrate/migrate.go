@@ -70,7 +70,7 @@ func Import(nodes []yamlfile.Node, options Options) (Result, error) {
 				_, _ = node.Decode(secret) // what cannot be read cannot be redacted
 				options.Secrets = append(options.Secrets, secret)
 			}
-			ledger.Note(node.Remarkf("the %s %q of %s is passed over, as it needs no conversion; keep applying it as before",
+			ledger.Note(node.Remarkf("the %s %q of %s "+conversion.PassedOver+", as it needs no conversion; keep applying it as before",
 				kind, node.Field("metadata").Field("name").Text(), version))
 		default:
 			if object, sound := ledger.Open(node); sound {

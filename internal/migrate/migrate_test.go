@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"belay.dev/belay/internal/kube/safeyaml"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -17,8 +18,8 @@ func sample() string { return testkit.Read("testdata/shop.yaml") }
 func TestNotesNameTheFileTheLineAndTheField(t *testing.T) {
 	result := convert(t, sample(), Options{})
 	testkit.Equal(t, names(result), []string{"Blueprint/orders", "Repository/" + result.Objects[1].GetName(), "Schedule/nightly", "Schedule/nightly-orders"})
-	wantNotes(t, result, "in.yaml:47: spec.prune.retention: "+sooner, "in.yaml:47: spec.prune.retention."+implicit,
-		`in.yaml:64: the PreBackupPod "orders"`, "in.yaml:77: spec.pod.spec.containers[client].command: not carried over")
+	wantNotes(t, result, "in.yaml:47: spec.prune."+sooner, "in.yaml:47: spec.prune.retention."+implicit,
+		`in.yaml:64:*PreBackupPod "orders"`, "in.yaml:77: spec.pod.spec.containers[client].command: "+notCarried)
 }
 
 // An unknown field is put beside each of the sample's own.
@@ -28,7 +29,7 @@ func TestNoFieldVanishes(t *testing.T) {
 		if indent := field.FindStringSubmatch(line); indent != nil {
 			result, err := try(strings.Join(slices.Insert(slices.Clone(lines), i, indent[1]+"novel: 1"), "\n"), Options{})
 			testkit.Must(t, err)
-			if !regexp.MustCompile(fmt.Sprintf(`in.yaml:%d: \S*novel: not carried over`, i+1)).MatchString(fmt.Sprint(result.Notes)) && !strings.Contains(printed(t, result), "novel") {
+			if !regexp.MustCompile(fmt.Sprintf(`in.yaml:%d: \S*novel: %s`, i+1, notCarried)).MatchString(fmt.Sprint(result.Notes)) && !strings.Contains(printed(t, result), "novel") {
 				t.Errorf("a field before line %d (%s) has vanished", i+1, line)
 			}
 		}
@@ -58,54 +59,54 @@ func TestOtherKindsAreNeverPrinted(t *testing.T) {
 	result := convert(t, "apiVersion: v1\nkind: Secret\nmetadata: {name: vault}\nstringData: {phrase: canary}\n---\napiVersion: velero.io/v1\nkind: Backup\n"+
 		object("Snapshot", "s")+object("Archive", "a")+object("Schedule", "e"), Options{})
 	testkit.Equal(t, names(result), nil)
-	wantNotes(t, result, `in.yaml:1: the Secret "vault"`, "velero.io/v1 is passed over", `Snapshot "s" is passed over`, `Archive "a" is passed over`, `Schedule "e" is passed over`)
+	wantNotes(t, result, `in.yaml:1:*Secret "vault"`, "velero.io/v1 "+passedOver, `Snapshot "s" `+passedOver, `Archive "a" `+passedOver, `Schedule "e" `+passedOver)
 }
 
 func TestMetadata(t *testing.T) {
 	const check = "apiVersion: k8up.io/v1\nkind: Check\nmetadata: {generateName: c-, labels: {team: a, app.kubernetes.io/instance: x}, annotations: {meta.helm.sh/release-name: x}}\n"
-	notes := []string{"fixed name c", "app.kubernetes.io/instance: not carried", "meta.helm.sh/release-name: not carried"}
+	notes := []string{"generateName:* c", "app.kubernetes.io/instance: " + notCarried, "meta.helm.sh/release-name: " + notCarried}
 	result := convert(t, check, Options{Repository: "main", Namespace: "blog"})
 	wantYAML(t, result.Objects[0].GetLabels(), "{team: a}")
 	testkit.Equal(t, result.Objects[0].GetNamespace(), "blog")
 	wantNotes(t, result, notes...)
-	wantNotes(t, convert(t, check, Options{Repository: "main"}), append(notes, "for the namespace default")...)
+	wantNotes(t, convert(t, check, Options{Repository: "main"}), append(notes, "metadata.namespace:*default")...)
 }
 
 func TestWhatCannotBeConvertedSafely(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
-		{object("Backup", "a"), "in.yaml:5: spec.backend: it names no store"},
-		{object("Backup", "a", "backend: {s3: {bucket: b}}"), "spec.backend.s3.endpoint: it is missing"},
-		{object("Backup", "a", "backend: {rest: {url: 'https://me:canary@h/'}}"), "rest.url: it holds a user and a password"},
-		{object("Backup", "a", "backend: {local: {mountPath: here}}"), "not an absolute path"},
-		{object("Backup", "a", "backend: {repoPasswordSecretRef: {name: v}, local: {mountPath: /r}}"), "give both the name of the Secret and its key"},
-		{object("Backup", "a", "backend: {envFrom: [{prefix: A}], local: {mountPath: /r}}"), "set one of secretRef and configMapRef"},
-		{object("Backup", "a", "backend: s3"), "spec.backend: must be a map"},
-		{object("Backup", "a", backend, "tags: x", "tags: z"), "spec.tags: the key is given twice"},
-		{object("Backup", "a", backend, "x: &x [*x, *x]"), "too large or too deep"},
+		{object("Backup", "a"), "in.yaml:5: spec.backend:*--repository"},
+		{object("Backup", "a", "backend: {s3: {bucket: b}}"), "spec.backend.s3.endpoint:"},
+		{object("Backup", "a", "backend: {rest: {url: 'https://me:canary@h/'}}"), "rest.url:*userSecretRef"},
+		{object("Backup", "a", "backend: {local: {mountPath: here}}"), `mountPath:*"here"`},
+		{object("Backup", "a", "backend: {repoPasswordSecretRef: {name: v}, local: {mountPath: /r}}"), "repoPasswordSecretRef:*key"},
+		{object("Backup", "a", "backend: {envFrom: [{prefix: A}], local: {mountPath: /r}}"), "secretRef*configMapRef"},
+		{object("Backup", "a", "backend: s3"), "spec.backend:*map"},
+		{object("Backup", "a", backend, "tags: x", "tags: z"), "spec.tags:*twice"},
+		{object("Backup", "a", backend, "x: &x [*x, *x]"), safeyaml.ErrLimit.Error()},
 		{object("Backup", "a", backend, "resources: {limits: {memory: lots}}"), "spec.resources: quantities must match"},
-		{object("Backup", "a", backend) + object("Backup", "a", backend), "in.yaml:9: metadata.name: the Backup a is also at in.yaml:2"},
-		{object("Backup", "A_", backend), `in.yaml:4: metadata.name: "A_" cannot name an object`},
-		{object("Prune", "a", backend, "retention: {keepLast: many}"), "keepLast: must be a whole number"},
-		{object("Prune", "a", backend, "retention: {keepTags: legal}"), "keepTags: must be a list"},
+		{object("Backup", "a", backend) + object("Backup", "a", backend), "in.yaml:9: metadata.name:*Backup a*in.yaml:2"},
+		{object("Backup", "A_", backend), `in.yaml:4: metadata.name:*"A_"`},
+		{object("Prune", "a", backend, "retention: {keepLast: many}"), "keepLast:*number"},
+		{object("Prune", "a", backend, "retention: {keepTags: legal}"), "keepTags:*list"},
 		{object("Schedule", "a", backend, daily, prune("keepDaily: 1"), "podConfigRef: {name: p}") +
-			object("PodConfig", "p", "template: {spec: {containers: [{name: c, env: [{name: KEEP_WITHIN, value: 1y}]}]}}"), "env[KEEP_WITHIN]: K8up's prune may keep more"},
-		{object("Schedule", "a", backend, "backup: {}"), "spec.backup.schedule: the schedule"},
-		{object("Schedule", "a", backend, "check: {schedule: 'TZ=Mars/Base @daily'}"), "time zone"},
-		{object("Restore", "a", backend, "restoreMethod: {s3: {}}"), "not to S3"},
-		{object("Restore", "a", backend), "names no PVC"},
-		{object("Restore", "a", backend, folder, "restoreTimeFilter: 2026-03"), "restoreTimeFilter: an ActionSet cannot choose"},
-		{object("Restore", "a", backend, folder, "tags: [x]"), "tags: an ActionSet cannot choose"},
-		{object("Restore", "a", backend, folder, "paths: [/shop-db.sql]"), "paths: only one path"},
-		{object("Restore", "a", backend, folder, "snapshot: ab"), "not a snapshot's id"},
-		{object("PreBackupPod", "a", `backupCommand: "sh -c 'x"`), "close its quotes"},
-		{object("PreBackupPod", "a", "backupCommand: x"), "needs a container"},
-		{object("Shedule", "a"), `did you mean "Schedule"?`},
-		{strings.Replace(object("Backup", "a"), "/v1", "/v2", 1), "only k8up.io/v1"},
-		{strings.Replace(object("Backup", "a", backend), "shop", "blog", 1), "but -n says shop"},
-		{"replicas: 2\n", "in.yaml:1: this is not an object"},
+			object("PodConfig", "p", "template: {spec: {containers: [{name: c, env: [{name: KEEP_WITHIN, value: 1y}]}]}}"), "env[KEEP_WITHIN]:*keepWithin"},
+		{object("Schedule", "a", backend, "backup: {}"), "spec.backup.schedule:"},
+		{object("Schedule", "a", backend, "check: {schedule: 'TZ=Mars/Base @daily'}"), "check.schedule:*Mars/Base"},
+		{object("Restore", "a", backend, "restoreMethod: {s3: {}}"), "restoreMethod.s3:*--to"},
+		{object("Restore", "a", backend), "claimName:*PVC"},
+		{object("Restore", "a", backend, folder, "restoreTimeFilter: 2026-03"), "restoreTimeFilter:*snapshot"},
+		{object("Restore", "a", backend, folder, "tags: [x]"), "tags:*snapshot"},
+		{object("Restore", "a", backend, folder, "paths: [/shop-db.sql]"), "paths:*/data/CLAIM"},
+		{object("Restore", "a", backend, folder, "snapshot: ab"), `snapshot:*"ab"`},
+		{object("PreBackupPod", "a", `backupCommand: "sh -c 'x"`), "spec.backupCommand:"},
+		{object("PreBackupPod", "a", "backupCommand: x"), "containers:*image"},
+		{object("Shedule", "a"), `kind:*"Shedule"*"Schedule"`},
+		{strings.Replace(object("Backup", "a"), "/v1", "/v2", 1), "apiVersion:*k8up.io/v1"},
+		{strings.Replace(object("Backup", "a", backend), "shop", "blog", 1), "metadata.namespace:*blog*-n*shop"},
+		{"replicas: 2\n", "in.yaml:1:*apiVersion*kind"},
 	} {
 		result, err := try(c.text+object("Check", "sound", backend), Options{Namespace: "shop"})
-		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "canary") || result.Objects != nil {
+		if err == nil || !testkit.HasNames(err.Error(), c.want) || strings.Contains(err.Error(), "canary") || result.Objects != nil {
 			t.Errorf("%s got %v\nwant %s", c.text, err, c.want)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 const (
 	dumpSpec = "backupCommand: dump, pod: {spec: {containers: [{name: c, image: i}]}}"
-	atOnce   = "forgets K8up's snapshots as soon as it is applied"
+	atOnce   = `Prune "*snapshots`
 	folder   = "restoreMethod: {folder: {claimName: data}}"
 )
 
@@ -22,13 +22,13 @@ func TestRuns(t *testing.T) {
 	const (
 		backup  = "name: backup, blueprint: volumes, object: {kind: Namespace, name: shop}"
 		restore = "name: restore, blueprint: volumes"
-		starts  = "writes only if that is empty or new"
+		starts  = "claimName:*restore.overwrite: true"
 	)
 	for name, c := range map[string]struct {
 		kind, spec, want string
 		notes            []string
 	}{
-		"Backup": {"Backup", "tags: [x], keepJobs: 2", backup, []string{"tags: not carried", "keepJobs: not carried"}},
+		"Backup": {"Backup", "tags: [x], keepJobs: 2", backup, []string{"tags: " + notCarried, "keepJobs: " + notCarried}},
 		"Backup as root": {
 			"Backup", "podSecurityContext: {runAsUser: 0}, resources: {requests: {cpu: 0.5}}",
 			backup + ", options: {root: 'true'}, podOverride: {containers: [{name: container, resources: {requests: {cpu: 500m}}}]}", nil,
@@ -36,21 +36,21 @@ func TestRuns(t *testing.T) {
 		"Check": {"Check", "podSecurityContext: {runAsUser: 7}", "name: check, blueprint: belay-maintenance, podOverride: {securityContext: {runAsUser: 7}}", nil},
 		"Prune": {"Prune", "retention: {keepLast: 2, tags: [x]}", "name: prune, blueprint: belay-maintenance, options: {host: shop, keepLast: '2', keepDaily: '14', tags: x}", []string{implicit, atOnce}},
 		"Prune with keepTags": {
-			"Prune", "retention: {keepDaily: 2, keepTags: [x]}", "name: prune, blueprint: belay-maintenance", []string{"keepTags: not carried"},
+			"Prune", "retention: {keepDaily: 2, keepTags: [x]}", "name: prune, blueprint: belay-maintenance", []string{"keepTags: " + notCarried},
 		},
 		"Restore by id": {
 			"Restore", folder + ", snapshot: 01234567, delete: true, tags: [x], podSecurityContext: {runAsUser: 7, runAsGroup: 8, fsGroup: 9}",
 			restore + ", backup: '01234567', restore: {to: pvc/data, delete: true}, options: {runAsUser: '7', runAsGroup: '8'}, podOverride: {securityContext: {fsGroup: 9}}",
-			[]string{starts, "tags: not carried"},
+			[]string{starts, "tags: " + notCarried},
 		},
 		"Restore of the latest": {
-			"Restore", folder, restore + ", object: {kind: PersistentVolumeClaim, name: data}, restore: {to: pvc/data}", []string{starts, "latest backup of pvc/data"},
+			"Restore", folder, restore + ", object: {kind: PersistentVolumeClaim, name: data}, restore: {to: pvc/data}", []string{starts, "latest*pvc/data"},
 		},
 		"Restore of some files of another claim": {
 			"Restore", folder + ", paths: [/data/old], restoreFilter: /img, delete: true",
-			restore + ", object: {kind: PersistentVolumeClaim, name: old}, restore: {to: pvc/data, include: [/img]}", []string{starts, "latest backup of pvc/old", "delete: not carried"},
+			restore + ", object: {kind: PersistentVolumeClaim, name: old}, restore: {to: pvc/data, include: [/img]}", []string{starts, "latest*pvc/old", "delete: " + notCarried},
 		},
-		"a PodConfig that is not there": {"Backup", "podConfigRef: {name: gone}", backup, []string{`the PodConfig "gone" is not in the input`}},
+		"a PodConfig that is not there": {"Backup", "podConfigRef: {name: gone}", backup, []string{`podConfigRef*PodConfig "gone"*-f`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := convert(t, object(c.kind, "a", "activeDeadlineSeconds: 3600", c.spec), Options{Repository: "main"})
@@ -64,13 +64,13 @@ func TestWhatHasRunDoesNotRunAgain(t *testing.T) {
 	restore := object("Restore", "a", backend, folder)
 	withMeta := func(more string) string { return strings.Replace(restore, "name: a,", "name: a, "+more+",", 1) }
 	for _, c := range []struct{ text, want string }{
-		{restore + "status: {finished: true}", "it has finished"},
-		{restore + "status: {conditions: [{type: Completed, status: 'True', reason: Failed}]}", "it has finished"},
-		{restore + "status: {started: true}", "K8up has started it"},
-		{object("Restore", "a", "restoreMethod: {s3: {}}") + "status: {finished: true}", "it has finished"},
-		{withMeta("ownerReferences: [{apiVersion: k8up.io/v1, kind: Schedule, name: s}]"), "a Schedule started it"},
-		{withMeta("labels: {k8up.io/schedule-name: s}"), "a Schedule started it"},
-		{withMeta("deletionTimestamp: '2026-01-01T00:00:00Z'"), "it is being deleted"},
+		{restore + "status: {finished: true}", passedOver + "*finished*status"},
+		{restore + "status: {conditions: [{type: Completed, status: 'True', reason: Failed}]}", passedOver + "*finished*status"},
+		{restore + "status: {started: true}", passedOver + "*started*status"},
+		{object("Restore", "a", "restoreMethod: {s3: {}}") + "status: {finished: true}", passedOver + "*finished*status"},
+		{withMeta("ownerReferences: [{apiVersion: k8up.io/v1, kind: Schedule, name: s}]"), passedOver + "*Schedule"},
+		{withMeta("labels: {k8up.io/schedule-name: s}"), passedOver + "*Schedule"},
+		{withMeta("deletionTimestamp: '2026-01-01T00:00:00Z'"), passedOver + "*metadata.deletionTimestamp"},
 	} {
 		result := convert(t, c.text, Options{})
 		testkit.Equal(t, names(result), nil)
@@ -89,8 +89,8 @@ func TestPodConfig(t *testing.T) {
 	wantYAML(t, action.PodLabels, "{a: b}")
 	wantYAML(t, action.PodOverride, `{nodeSelector: {disk: ssd}, volumes: [{name: x, secret: {secretName: x, defaultMode: 288}}],
 		containers: [{name: container, resources: {limits: {cpu: '1', memory: 2Gi}}}]}`)
-	wantNotes(t, result, "group 65532", `PodConfig "unused" is passed over`, `nodeSelecter: not carried over: the import does not know this field; did you mean "nodeSelector"?`,
-		"image: not carried", "env[RESTIC_COMPRESSION]: not carried", "env[STATS_URL]: not carried")
+	wantNotes(t, result, "65532", `PodConfig "unused" `+passedOver, "nodeSelecter: "+notCarried+`*"nodeSelector"`,
+		"image: "+notCarried, "env[RESTIC_COMPRESSION]: "+notCarried, "env[STATS_URL]: "+notCarried)
 }
 
 func TestPreBackupPod(t *testing.T) {
@@ -105,7 +105,7 @@ func TestPreBackupPod(t *testing.T) {
 	const action = "{name: backup, blueprint: mysql-dump, repository: main}"
 	wantYAML(t, all[*v1alpha1.ActionSet](result)[0].Spec.Actions[1], action)
 	wantYAML(t, all[*v1alpha1.Schedule](result)[1].Spec, "{schedule: '@daily', action: "+action+", retention: {keepDaily: 7, adopt: {host: shop, paths: [/shop-db.sql.gz]}}}")
-	wantNotes(t, result, sooner, "becomes the Blueprint mysql-dump", "containers[db].command: not carried", "containers[proxy]: it becomes a sidecar")
+	wantNotes(t, result, sooner, "Blueprint mysql-dump", "containers[db].command: "+notCarried, "containers[proxy]:*initContainers")
 }
 
 func TestACommandHasTheWordsThatK8upGaveIt(t *testing.T) {

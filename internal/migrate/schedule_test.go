@@ -11,8 +11,9 @@ import (
 const (
 	daily = "backup: {schedule: '@daily'}"
 	// Parts of notes.
-	sooner, implicit, keepsAll = "retention is now applied", "keepDaily: K8up keeps 14", "keeps them all"
-	noTags, apart              = "backup.tags: not carried", "spec.prune: its backend, time zone or tags"
+	sooner, implicit, keepsAll = "retention:*keepWithin", "keepDaily:*keepDaily: 14", "spec.backup:*spec.retention"
+	noTags, apart              = "backup.tags: " + notCarried, "spec.prune:*Schedule *-prune"
+	borrowed, alone            = "spec.backup:*Schedule*retention", "spec.prune:*retention*Schedule"
 )
 
 func prune(retention string) string {
@@ -43,16 +44,16 @@ func TestRetentionNeverDeletesMoreThanK8upDid(t *testing.T) {
 			schedule("a", daily, "prune: {schedule: '@weekly'}"), "a: {retention: {keepDaily: 14, adopt: {host: shop}}}", []string{implicit, sooner},
 		},
 		"zero and below": {
-			schedule("a", daily, prune("keepDaily: 0, keepYearly: -1")), "a: {retention: {keepDaily: 14, adopt: {host: shop}}}", []string{implicit, sooner, "keepYearly: not carried"},
+			schedule("a", daily, prune("keepDaily: 0, keepYearly: -1")), "a: {retention: {keepDaily: 14, adopt: {host: shop}}}", []string{implicit, sooner, "keepYearly: " + notCarried},
 		},
 		"every count": {
 			schedule("a", daily, prune("keepLast: 1, keepHourly: 2, keepDaily: 3, keepWeekly: 4, keepMonthly: 5, keepYearly: 6, hostnames: [x]")),
-			"a: {retention: {keepLast: 1, keepHourly: 2, keepDaily: 3, keepWeekly: 4, keepMonthly: 5, keepYearly: 6, adopt: {host: shop}}}", []string{sooner, "hostnames: not carried"},
+			"a: {retention: {keepLast: 1, keepHourly: 2, keepDaily: 3, keepWeekly: 4, keepMonthly: 5, keepYearly: 6, adopt: {host: shop}}}", []string{sooner, "hostnames: " + notCarried},
 		},
 		"no prune": {schedule("a", daily), "a: {}", []string{keepsAll}},
-		"keepTags": {schedule("a", daily, prune("keepDaily: 7, keepTags: [legal]")), "a: {retention: {keepDaily: 7}}", []string{"keepTags: not carried", sooner}},
+		"keepTags": {schedule("a", daily, prune("keepDaily: 7, keepTags: [legal]")), "a: {retention: {keepDaily: 7}}", []string{"keepTags: " + notCarried, sooner}},
 		"keepTags that the backup has": {
-			schedule("a", tagged("legal"), prune("keepDaily: 7, keepTags: [legal]")), "a: {}, a-prune: {}", []string{"keepTags: not carried", noTags, keepsAll, apart},
+			schedule("a", tagged("legal"), prune("keepDaily: 7, keepTags: [legal]")), "a: {}, a-prune: {}", []string{"keepTags: " + notCarried, noTags, keepsAll, apart},
 		},
 		"a filter that the backup meets": {
 			schedule("a", tagged("x, z"), prune("keepDaily: 7, tags: [z]")), "a: {retention: {keepDaily: 7, adopt: {host: shop, tags: [z]}}}", []string{noTags, sooner},
@@ -61,7 +62,7 @@ func TestRetentionNeverDeletesMoreThanK8upDid(t *testing.T) {
 			schedule("a", daily, prune("keepDaily: 7, tags: [x, z]")), "a: {}, a-prune: {options: {host: shop, keepDaily: '7', tags: 'x,z'}}", []string{keepsAll, apart},
 		},
 		"a filter for two tags at once": {
-			schedule("a", tagged("x, z"), prune("keepDaily: 7, tags: ['x,z']")), "a: {retention: {keepDaily: 7}}", []string{noTags, sooner, "retention.tags: not carried"},
+			schedule("a", tagged("x, z"), prune("keepDaily: 7, tags: ['x,z']")), "a: {retention: {keepDaily: 7}}", []string{noTags, sooner, "retention.tags: " + notCarried},
 		},
 		"a prune of another bucket": {
 			schedule("a", daily, "prune: {schedule: '@weekly', backend: {s3: {bucket: old}}, retention: {keepDaily: 7}}"),
@@ -69,7 +70,7 @@ func TestRetentionNeverDeletesMoreThanK8upDid(t *testing.T) {
 		},
 		"two Schedules, of which one keeps more": {
 			schedule("a", daily, prune("keepDaily: 7")) + schedule("b", daily, prune("keepDaily: 30")),
-			"a: {retention: {keepDaily: 7}}, b: {retention: {keepDaily: 30, adopt: {host: shop}}}", []string{sooner, sooner, "so for a K8up's snapshots are not adopted"},
+			"a: {retention: {keepDaily: 7}}, b: {retention: {keepDaily: 30, adopt: {host: shop}}}", []string{sooner, sooner, "retention:* a *adopt"},
 		},
 		"two Schedules, kept apart by tags": {
 			schedule("a", tagged("x"), prune("keepDaily: 7, tags: [x]")) + schedule("b", tagged("z"), prune("keepDaily: 30, tags: [z]")),
@@ -77,11 +78,11 @@ func TestRetentionNeverDeletesMoreThanK8upDid(t *testing.T) {
 		},
 		"the prune of another Schedule": {
 			schedule("a", daily) + schedule("b", prune("keepDaily: 7")),
-			"a: {retention: {keepDaily: 7, adopt: {host: shop}}}, b: {options: {host: shop, keepDaily: '7'}}", []string{sooner, "prune of another Schedule", "with no backup beside it"},
+			"a: {retention: {keepDaily: 7, adopt: {host: shop}}}, b: {options: {host: shop, keepDaily: '7'}}", []string{sooner, borrowed, alone},
 		},
 		"the prune of another namespace": {
 			schedule("a", daily) + strings.Replace(schedule("b", prune("keepDaily: 7")), "shop", "blog", 1),
-			"a: {}, b: {options: {host: blog, keepDaily: '7'}}", []string{keepsAll, "with no backup beside it"},
+			"a: {}, b: {options: {host: blog, keepDaily: '7'}}", []string{keepsAll, alone},
 		},
 		"the prune of another Azure account": {
 			object("Schedule", "a", daily, azure("vault", "vault")) + object("Schedule", "b", daily, prune("keepDaily: 7"), azure("near", "near")),
@@ -89,7 +90,7 @@ func TestRetentionNeverDeletesMoreThanK8upDid(t *testing.T) {
 		},
 		"the prune of that Azure account, with another key": {
 			object("Schedule", "a", daily, azure("near", "near")) + object("Schedule", "b", prune("keepDaily: 7"), azure("near", "admin")),
-			"a: {retention: {keepDaily: 7, adopt: {host: shop}}}, b: {options: {host: shop, keepDaily: '7'}}", []string{sooner, "prune of another Schedule", "with no backup beside it"},
+			"a: {retention: {keepDaily: 7, adopt: {host: shop}}}, b: {options: {host: shop, keepDaily: '7'}}", []string{sooner, borrowed, alone},
 		},
 		"the prune of another Swift cloud": {
 			object("Schedule", "a", daily, swift("far")) + object("Schedule", "b", daily, prune("keepDaily: 7"), swift("near")),
@@ -97,12 +98,12 @@ func TestRetentionNeverDeletesMoreThanK8upDid(t *testing.T) {
 		},
 		"a backup of some claims": {
 			schedule("a", "backup: {schedule: '@hourly', labelSelectors: [{matchLabels: {tier: db}}]}", prune("keepDaily: 7")),
-			"a: {retention: {keepDaily: 7}}", []string{sooner, "labelSelectors: not carried", "labelSelectors: backups of the whole namespace would push out"},
+			"a: {retention: {keepDaily: 7}}", []string{sooner, "labelSelectors: " + notCarried, "labelSelectors:*adopt"},
 		},
 		"a Prune that runs once": {schedule("a", daily) + object("Prune", "p", backend, "retention: {keepDaily: 1}"), "a: {}", []string{keepsAll, atOnce}},
 		"a time zone": {
 			schedule("a", "backup: {schedule: 'CRON_TZ=Asia/Tokyo 0 1 * * *'}", "prune: {schedule: 'TZ=Asia/Tokyo @weekly', retention: {keepDaily: 7}}"),
-			"a: {retention: {keepDaily: 7}}", []string{sooner, "did not count days in this time zone"},
+			"a: {retention: {keepDaily: 7}}", []string{sooner, "backup.schedule:*adopt"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -125,25 +126,25 @@ func TestSchedules(t *testing.T) {
 		"all three": {
 			"backup: {schedule: '@daily-random', promURL: 'http://p', concurrentRunsAllowed: true}, check: {schedule: '0 3 * * 1', activeDeadlineSeconds: 90, resources: {limits: {cpu: 1}}}, " + prune("keepDaily: 7"),
 			"{schedule: '@daily-random', " + action + ", retention: {keepDaily: 7, adopt: {host: shop}}, prune: {schedule: '@weekly'}, check: {schedule: '0 3 * * 1', timeout: 1m30s}}",
-			[]string{sooner, "another random time", "promURL: not carried", "concurrentRunsAllowed: not carried", "check.resources: not carried"},
+			[]string{sooner, "schedule:*random", "promURL: " + notCarried, "concurrentRunsAllowed: " + notCarried, "check.resources: " + notCarried},
 		},
 		"only a check": {"check: {schedule: '@weekly'}", "{schedule: '@weekly', action: {name: check, blueprint: belay-maintenance, repository: main}}", nil},
 		"no backup": {
 			"check: {schedule: '@monthly'}, " + prune("keepDaily: 7"),
 			"{schedule: '@weekly', action: {name: prune, blueprint: belay-maintenance, repository: main, options: {host: shop, keepDaily: '7'}}, check: {schedule: '@monthly'}}",
-			[]string{"with no backup beside it"},
+			[]string{alone},
 		},
 		"a check in another zone": {
 			"backup: {schedule: 'CRON_TZ=Europe/Oslo 0 1 * * *'}, check: {schedule: '@weekly'}",
 			"{schedule: '0 1 * * *', timeZone: Europe/Oslo, " + action + "}, {schedule: '@weekly', action: {name: check, blueprint: belay-maintenance, repository: main}}",
-			[]string{keepsAll, "becomes the Schedule a-check"},
+			[]string{keepsAll, "spec.check:*Schedule a-check"},
 		},
 		"history": {
 			"keepJobs: 8, backup: {schedule: '@daily', failedJobsHistoryLimit: 0}", "{schedule: '@daily', historyLimit: 8, " + action + "}", []string{keepsAll, "historyLimit: 8"},
 		},
 		"what has no like": {
 			"backup: {schedule: '@daily', labelSelectors: [{matchLabels: {a: b}}]}, archive: {schedule: '@yearly'}, restore: {schedule: '@daily'}",
-			"{schedule: '@daily', " + action + "}", []string{keepsAll, "labelSelectors: not carried", "spec.archive: not carried", "spec.restore: not carried"},
+			"{schedule: '@daily', " + action + "}", []string{keepsAll, "labelSelectors: " + notCarried, "spec.archive: " + notCarried, "spec.restore: " + notCarried},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

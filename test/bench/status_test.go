@@ -23,7 +23,7 @@ func TestStatusWithTenThousandActionSets(t *testing.T) {
 	m := testkit.NewMachine(t)
 	m.PlantRepository("repo")
 	m.Write("data/file", "x")
-	m.StartBelay("serve").AwaitError("Serving")
+	m.StartBelay("serve").AwaitServing()
 	m.Belay("backup", "data", "-r", "./repo", "--name", "model").OK()
 	var model v1alpha1.ActionSet
 	testkit.Eventually(t, "it has let go of its gates", func() bool {

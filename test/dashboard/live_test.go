@@ -33,7 +33,7 @@ func TestBarAdvancesThroughRestarts(t *testing.T) {
 	m.PlantRepository("repo")
 	d, b := m.StartBelay("dashboard", "--port", port).AwaitDashboard(), openBrowser(t)
 	b.visit(d.URL)
-	b.awaitText("Nothing is backed up here yet")
+	b.await("document.querySelector('.empty')?.textContent.includes('belay --local backup')")
 	b.shoot("empty")
 	b.text("window.loadedOnce = true")
 	const bar, banner = "document.querySelector('#running progress')", "document.getElementById('connection').textContent"

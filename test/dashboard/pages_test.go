@@ -39,7 +39,7 @@ const flaws = `(() => {
 // fill gives every page something to show, all of it from real runs.
 func fill(t *testing.T, m *testkit.Machine) {
 	m.PlantRepository("backups")
-	m.StartBelay("serve").AwaitError("Serving")
+	m.StartBelay("serve").AwaitServing()
 	m.Belay("repository", "create", "main", "--url", "./backups").OK()
 	for i := range 4 {
 		m.Write(fmt.Sprint("uploads/", i), testkit.Noise(byte(i), (i+2)<<20))

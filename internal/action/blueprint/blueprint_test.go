@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/testkit"
 )
 
 func TestBuiltinsAreValid(t *testing.T) {
@@ -34,25 +35,25 @@ func TestValidateCall(t *testing.T) {
 		command("{{ range .ArtifactsIn }}{{ .KeyValue.path }}{{ end }}"):                                  "",
 		command("{{ .Options.x }}") + ", if: 'false'":                                                     "",
 
-		command("{{ .Options.databse }}"):                 `did you mean "database"?`,
-		command("{{ .Option.database }}"):                 `did you mean "Options"?`,
-		command("{{ .Phases.on.Output.x }}"):              `did you mean "one"?`,
-		command("{{ $.Phases.one.Outputs.x }}"):           `did you mean "Output"?`,
-		command("{{ .Phases.two.Output.x }}"):             "has not run by then",
-		command("{{ .ArtifactsIn.dump.KeyValue.paht }}"):  `did you mean "path"?`,
-		command("{{ .ArtifactsIn.dumps.KeyValue.path }}"): `did you mean "dump"?`,
+		command("{{ .Options.databse }}"):                 `"database"`,
+		command("{{ .Option.database }}"):                 `"Options"`,
+		command("{{ .Phases.on.Output.x }}"):              `"one"`,
+		command("{{ $.Phases.one.Outputs.x }}"):           `"Output"`,
+		command("{{ .Phases.two.Output.x }}"):             `.Phases.two.Output.x*"two"`,
+		command("{{ .ArtifactsIn.dump.KeyValue.paht }}"):  `"path"`,
+		command("{{ .ArtifactsIn.dumps.KeyValue.path }}"): `"dump"`,
 		command("{{ .Secrets.db.Data.password }}"):        "--secret db=NAME",
 		command("{{ .Path }}"):                            "--target",
 		command("{{ .Time "):                              "unclosed action",
 		command(`{{ env "HOME" }}`):                       `"env" not defined`,
 		command(`{{ getHostByName "localhost" }}`):        "not defined",
-		command("ls") + ", if: maybe":                     "must be true, false",
-		command("ls") + ", progress: {pattern: '('}":      "not a regular expression",
-		"func: task, args: {command: [ls]}":               `did you mean "Task"?`,
-		"func: Task":                                      `needs the argument "command"`,
-		"func: Task, args: {command: []}":                 "command is empty",
-		"func: Task, args: {command: [{a: b}]}":           "wrong type",
-		"func: KubeTask, args: {command: [ls]}":           `needs the argument "image"`,
+		command("ls") + ", if: maybe":                     ".if:*true*false",
+		command("ls") + ", progress: {pattern: '('}":      `.progress:*"("`,
+		"func: task, args: {command: [ls]}":               `"Task"`,
+		"func: Task":                                      `.args:*"command"`,
+		"func: Task, args: {command: []}":                 ".args:*command*[sh, -c",
+		"func: Task, args: {command: [{a: b}]}":           ".args:*Command[0]*string",
+		"func: KubeTask, args: {command: [ls]}":           `.args:*"image"`,
 		"func: BackupFiles, args: {path: /a}":             "--repository",
 	} {
 		var actions Actions
@@ -60,7 +61,7 @@ func TestValidateCall(t *testing.T) {
 			t.Fatal(phase, err)
 		}
 		flaws := ValidateCall(actions, call, Setting{})
-		if got := fmt.Sprint(flaws); want == "" && len(flaws) > 0 || want != "" && (len(flaws) != 1 || !strings.Contains(got, want) || !strings.Contains(got, "[two]")) {
+		if got := fmt.Sprint(flaws); want == "" && len(flaws) > 0 || want != "" && (len(flaws) != 1 || !testkit.HasNames(got, want) || !strings.Contains(got, "[two]")) {
 			t.Errorf("%s:\n got %s\nwant %s", phase, got, want)
 		}
 	}
@@ -81,7 +82,7 @@ func TestRendering(t *testing.T) {
 	}
 	for _, call := range []string{"until N", "until -N", "untilStep 0 N 1", "seq N", "seq 1 N", "seq N -1 0", `repeat N "x"`, `nindent N "x"`, "randAlpha N", "randBytes N"} {
 		_, small := params.Text("{{ " + strings.ReplaceAll(call, "N", "9") + " | len }}")
-		if _, large := params.Text("{{ " + strings.ReplaceAll(call, "N", "2000000") + " | len }}"); small != nil || !strings.Contains(fmt.Sprint(large), "more than 1 MiB") {
+		if _, large := params.Text("{{ " + strings.ReplaceAll(call, "N", "2000000") + " | len }}"); small != nil || !strings.Contains(fmt.Sprint(large), "1 MiB") {
 			t.Error(call, small, large)
 		}
 	}

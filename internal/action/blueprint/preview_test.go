@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/testkit"
 )
 
 // shop has the StatefulSet db, the Secret vault, the ConfigMap db-settings and the Profiles s3 and typed.
@@ -96,10 +97,10 @@ func TestPreview(t *testing.T) {
 		// What would fail in a run fails here.
 		{whole, `{{ .Object.metadata.labels.ap }}`, `flaw: `},
 		{typed, `{{ .Object.metadata.labels.ap }}`, `flaw: `},
-		{whole, `{{ .Deployment.Name }}`, `flaw: the action reads .Deployment, so it needs such a target; give one with --target KIND/NAME`},
+		{whole, `{{ .Deployment.Name }}`, `flaw: *.Deployment*--target KIND/NAME`},
 		{whole, `{{ .Profile.Credential.Secret.Data.role }}`, `flaw: `},
 	} {
-		if got := previewed(t, c.call, c.template); got != c.want && (c.want != "flaw: " || !strings.HasPrefix(got, c.want)) {
+		if got := previewed(t, c.call, c.template); got != c.want && (!strings.HasPrefix(c.want, "flaw: ") || !strings.HasPrefix(got, "flaw: ") || !testkit.HasNames(got, c.want)) {
 			t.Errorf("%s\n got %s\nwant %s", c.template, got, c.want)
 		}
 	}

@@ -23,7 +23,7 @@ func TestARunawayTemplateIsStopped(t *testing.T) {
 		`{{ define "f" }}{{ if . }}{{ template "f" slice . 1 }}{{ template "f" slice . 1 }}{{ end }}{{ end }}{{ template "f" until 100 }}`,
 		`{{ range 1000 }}{{ $_ := genPrivateKey "ecdsa" }}{{ end }}`,
 	} {
-		if _, err := params.Text(template); !strings.Contains(fmt.Sprint(err), "simplify it") {
+		if _, err := params.Text(template); !strings.Contains(fmt.Sprint(err), limits.Exceeded.Error()) {
 			t.Errorf("%s: %v", template, err)
 		}
 	}

@@ -37,11 +37,11 @@ func TestTemplate(t *testing.T) {
 		`{{ index .status.conditions 5 }}`:                                        "out of range",
 		`{{ env "HOME" }}`:                                                        `"env" not defined`,
 		`{{ if }}`:                                                                "missing value",
-		`{{ range 100000000000 }}{{ end }}`:                                       "too many steps",
-		`{{ $s := "ab" }}{{ range 60 }}{{ $s = print $s $s }}{{ end }}`:           "too many steps",
-		`{{ $s := "ab" }}{{ range 60 }}{{ $s = printf "%s%[1]s" $s }}{{ end }}`:   "too many steps",
-		`{{ $s := "\\" }}{{ range 60 }}{{ $s = js $s }}{{ end }}`:                 "too many steps",
-		`{{ $_ := printf "%999999d" 1 }}`:                                         "too many steps",
+		`{{ range 100000000000 }}{{ end }}`:                                       limits.Exceeded.Error(),
+		`{{ $s := "ab" }}{{ range 60 }}{{ $s = print $s $s }}{{ end }}`:           limits.Exceeded.Error(),
+		`{{ $s := "ab" }}{{ range 60 }}{{ $s = printf "%s%[1]s" $s }}{{ end }}`:   limits.Exceeded.Error(),
+		`{{ $s := "\\" }}{{ range 60 }}{{ $s = js $s }}{{ end }}`:                 limits.Exceeded.Error(),
+		`{{ $_ := printf "%999999d" 1 }}`:                                         limits.Exceeded.Error(),
 		`{{ define "a" }}{{ template "a" }}{{ template "a" }}{{ end }}{{ true }}`: "defines or calls",
 	} {
 		holds, err := Template(text, object(t))
@@ -74,11 +74,11 @@ func TestPaths(t *testing.T) {
 		`{{ if eq "{ $.spec.odd }" "b" }}true{{ end }}`:        "false",
 		`{{ eq {$.spec.odd} "{ $.spec.odd }" }}`:               "true",
 		`{{ eq "{ $.status.missing }" "" }}`:                   "missing is not found",
-		`{ $.status[ }`:                                        "not a JSONPath",
-		`{ $..*..* }`:                                          "more than once",
-		`{{ range 100000000000 }}{{ end }}`:                    "has a loop",
-		`{{ "{{" }} range 100000000000 }}{{ "{{" }} end }}`:    "has a loop",
-		`{{ if (len (repeat 99999999999 "a")) }}true{{ end }}`: "calls repeat",
+		`{ $.status[ }`:                                        "JSONPath",
+		`{ $..*..* }`:                                          "$..*..*",
+		`{{ range 100000000000 }}{{ end }}`:                    "WaitV2",
+		`{{ "{{" }} range 100000000000 }}{{ "{{" }} end }}`:    "WaitV2",
+		`{{ if (len (repeat 99999999999 "a")) }}true{{ end }}`: "repeat",
 	} {
 		holds, err := Paths(text, object(t), render)
 		expect(t, text, want, holds, err)

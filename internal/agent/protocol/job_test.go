@@ -3,6 +3,7 @@ package protocol
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -85,7 +86,7 @@ func TestLogKeepsBothEnds(t *testing.T) {
 		t.Fatal(err)
 	}
 	text := followed.String()
-	if strings.Count(text, "the start") != 1 || strings.Count(text, "were dropped") != 1 || !strings.Contains(text, "the end") || len(text) > 7<<20 {
+	if strings.Count(text, "the start") != 1 || len(regexp.MustCompile(`\[\d+ bytes`).FindAllString(text, -1)) != 1 || !strings.Contains(text, "the end") || len(text) > 7<<20 {
 		t.Errorf("the log has %d bytes: %.40q … %q", len(text), text, text[len(text)-40:])
 	}
 	if lines := dir.LastLines(); len(lines) != tailLines || lines[tailLines-1] != " [2Jthe end" {

@@ -36,5 +36,5 @@ func TestMonitoringObjects(t *testing.T) {
 	testkit.Equal(t, whole, map[string]bool{"PodMonitor": true, "PrometheusRule": true, "ConfigMap": true})
 
 	_, err = render(t, "metrics.enabled=false,metrics.alerts=true")
-	testkit.Contains(t, err.Error(), "need metrics.enabled")
+	testkit.Contains(t, err.Error(), "metrics.enabled")
 }

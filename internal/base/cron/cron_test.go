@@ -63,14 +63,15 @@ func TestNext(t *testing.T) {
 
 func TestAnErrorNamesWhatIsWrong(t *testing.T) {
 	for spec, want := range map[Spec]string{
-		{Schedule: "61 2 * * *"}: `schedule: the schedule "61 2 * * *" is not valid`, {Schedule: "0 0 2 * * *"}: "found 6", {Schedule: ""}: "is not valid",
-		{Schedule: "0 0 30 2 *"}: "never comes", {Schedule: "@minutely-random"}: "no random form", {Schedule: "@every 0s"}: "shorter than a second",
-		{Schedule: "TZ=UTC"}: "put that into timeZone", {Schedule: "@daily", TimeZone: "Europe/Zuerich"}: `timeZone: the time zone "Europe/Zuerich"`,
-		{Schedule: "@daily", TimeZone: "Local"}: "timeZone:", {Schedule: "@daily", Window: "22:00-05:00"}: "window: a window goes with a random form",
-		{Schedule: "@daily-random", Window: "10pm-5am"}: `"10pm-5am" is not valid`, {Schedule: "@daily-random", Window: "03:00-03:00"}: "is empty",
+		{Schedule: "61 2 * * *"}: `schedule: "61 2 * * *"`, {Schedule: "0 0 2 * * *"}: "schedule: found 6", {Schedule: ""}: `schedule: ""`,
+		{Schedule: "0 0 30 2 *"}: `schedule: "0 0 30 2 *"`, {Schedule: "@minutely-random"}: "schedule: @minutely-random", {Schedule: "@every 0s"}: `schedule: "@every 0s"`,
+		{Schedule: "TZ=UTC"}: "schedule: timeZone", {Schedule: "@daily", TimeZone: "Europe/Zuerich"}: `timeZone: "Europe/Zuerich"`,
+		{Schedule: "@daily", TimeZone: "Local"}: `timeZone: "Local"`, {Schedule: "@daily", Window: "22:00-05:00"}: `window: @daily-random`,
+		{Schedule: "@daily-random", Window: "10pm-5am"}: `window: "10pm-5am"`, {Schedule: "@daily-random", Window: "03:00-03:00"}: `window: "03:00-03:00"`,
 	} {
+		field, name, _ := strings.Cut(want, ": ")
 		_, err := Parse(spec)
-		if found, ok := errors.AsType[*Error](err); !ok || !strings.Contains(found.Field+": "+found.Message, want) {
+		if found, ok := errors.AsType[*Error](err); !ok || found.Field != field || !strings.Contains(found.Message, name) {
 			t.Errorf("%+v: got %v, want %q", spec, err, want)
 		}
 	}

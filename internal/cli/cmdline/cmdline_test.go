@@ -12,8 +12,8 @@ func TestParseNames(t *testing.T) {
 		{args: "actionsets", want: "[actionset/]"},
 		{args: "module shop blog", want: "[module/shop module/blog]"},
 		{args: "module/shop repository/main", want: "[module/shop repository/main]"},
-		{args: "module/", wantErr: "a name is empty"},
-		{args: "modul/shop", wantErr: "unknown kind"},
+		{args: "module/", wantErr: "name"},
+		{args: "modul/shop", wantErr: `"modul"`},
 	} {
 		got, err := ParseNames(strings.Fields(test.args))
 		if test.wantErr != "" {

@@ -24,11 +24,11 @@ func TestRollbackTarget(t *testing.T) {
 	}{
 		{name: "not installed", status: `{}`, wantErr: "has not been installed"},
 		{name: "a named revision", status: `{"revision":3,"operation":{}}`, past: history{one, two, three}, given: 1, want: 1},
-		{name: "an unknown revision", status: `{"revision":3,"operation":{}}`, past: history{one, two, three}, given: 7, wantErr: "no revision 7"},
+		{name: "an unknown revision", status: `{"revision":3,"operation":{}}`, past: history{one, two, three}, given: 7, wantErr: "revision 7"},
 		{name: "after a good upgrade", status: `{"revision":3,"operation":{}}`, past: history{one, two, three}, want: 2},
 		{name: "after a failed upgrade", status: `{"revision":2,"operation":{}}`, past: history{one, two, failed}, want: 2},
 		{name: "after a rollback", status: `{"revision":4,"operation":{}}`, past: history{one, two, three, backToTwo}, want: 1},
-		{name: "no earlier revision", status: `{"revision":3,"operation":{}}`, past: history{three}, wantErr: "no earlier revision"},
+		{name: "--to-revision", status: `{"revision":3,"operation":{}}`, past: history{three}, wantErr: "no earlier revision"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			var module v1alpha1.Module

@@ -33,15 +33,15 @@ func TestCloudsAsPeopleWriteThem(t *testing.T) {
 		"clouds: {a: {auth_type: v3applicationcredential, auth: {" + auth + ", application_credential_id: i, application_credential_secret: s}}}":                                                                            "password= project=@ app=i/s",
 		"clouds: {a: {cacert: /no/such/file, auth: {" + auth + "}}}":                                                                                                                                                         "url=https://k",
 		"clouds: {a: {auth_type: v3oidcpassword, auth: {" + auth + "}}}":                                                                                                                                                     "application credential create",
-		"clouds: {a: {auth: {auth_url: 'https://k', username: me, project_name: p}}}":                                                                                                                                        "MissingKey: the cloud's credentials lack OS_PASSWORD",
-		"clouds: {a: {auth: {auth_url: 'k:5000'}}}":                                                                                                                                                                          "not a server's address",
-		"clouds: {a: }":          "lack OS_AUTH_URL",
-		"clouds: {a: {}, b: {}}": "Ambiguous: clouds.yaml has the clouds a, b",
-		"clouds:\n  a: canary":   "Invalid: clouds.yaml is not a map of clouds in YAML; see line 2",
+		"clouds: {a: {auth: {auth_url: 'https://k', username: me, project_name: p}}}":                                                                                                                                        "MissingKey:*OS_PASSWORD",
+		"clouds: {a: {auth: {auth_url: 'k:5000'}}}":                                                                                                                                                                          "Invalid:*OS_AUTH_URL",
+		"clouds: {a: }":          "MissingKey:*OS_AUTH_URL",
+		"clouds: {a: {}, b: {}}": "Ambiguous:*clouds.yaml*a, b",
+		"clouds:\n  a: canary":   "Invalid:*clouds.yaml*line 2",
 		"":                       "NotFound",
 	} {
 		got := describe(FromSecret(map[string][]byte{cloudsFile: []byte(text)}, ""))
-		if testkit.Contains(t, got, want); !strings.HasPrefix(got, "url=") && strings.Contains(got, "canary") {
+		if testkit.Names(t, got, want); !strings.HasPrefix(got, "url=") && strings.Contains(got, "canary") {
 			t.Error("an error shows the password:", got)
 		}
 	}
@@ -71,12 +71,13 @@ func TestAnswersAreJudged(t *testing.T) {
 		body, retryAfter string
 		want             string
 	}{
-		{503, "<html>private</html>", now.Add(time.Minute).Format(http.TimeFormat), "false false 1m0s cannot do: Service Unavailable (503)"},
-		{413, `{"overLimit": {"message": "Slow down."}}`, "7", "false true 7s cannot do: Slow down (413 overLimit)"},
-		{404, `{"token": "private"}`, "", "false true 0s cannot do: Not Found (404)"},
-		{409, `{"NeutronError": {"type": "IpAddressGenerationFailure", "message": "No more IP addresses"}}`, "", "true true 0s cannot do: No more IP addresses (409 IpAddressGenerationFailure)"},
+		{503, "<html>private</html>", now.Add(time.Minute).Format(http.TimeFormat), "false false 1m0s*do*Service Unavailable (503)"},
+		{413, `{"overLimit": {"message": "Slow down."}}`, "7", "false true 7s*do*Slow down (413 overLimit)"},
+		{404, `{"token": "private"}`, "", "false true 0s*do*Not Found (404)"},
+		{409, `{"NeutronError": {"type": "IpAddressGenerationFailure", "message": "No more IP addresses"}}`, "", "true true 0s*do*No more IP addresses (409 IpAddressGenerationFailure)"},
 	} {
 		err := ErrorOf(classify("do", gophercloud.ErrUnexpectedResponseCode{Actual: c.status, Body: []byte(c.body), ResponseHeader: http.Header{"Retry-After": {c.retryAfter}}}))
-		testkit.Equal(t, fmt.Sprint(err.Permanent, err.Declined, max(err.NotBefore(now).Sub(now), 0), err), c.want)
+		testkit.Names(t, fmt.Sprint(err.Permanent, err.Declined, max(err.NotBefore(now).Sub(now), 0), err), c.want)
+		testkit.Equal(t, strings.Contains(err.Error(), "private"), false)
 	}
 }

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"strings"
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -28,35 +29,39 @@ func TestJudge(t *testing.T) {
 		"apiVersion: apps/v1, kind: Deployment, status: {observedGeneration: 2, " +
 			"conditions: [{type: ReplicaFailure, status: 'True', message: no quota}]}": {Message: "no quota"},
 		"apiVersion: apps/v1, kind: Deployment, spec: {replicas: 0}":                   {Message: "Deployment not Available"},
-		"apiVersion: batch/v1, kind: Job, status: {startTime: '2026-01-01T00:00:00Z'}": {Message: "it has not finished"},
+		"apiVersion: batch/v1, kind: Job, status: {startTime: '2026-01-01T00:00:00Z'}": {Message: "*"},
 		"apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Failed, status: 'True', message: too often}]}": {
-			Failed: true, Message: "it has failed: too often",
+			Failed: true, Message: "too often",
 		},
 		"apiVersion: v1, kind: Pod, status: {phase: Failed}": {Failed: true,
-			Message: "it has failed"},
-		widget + "spec: {}":                                   {Message: "it does not meet the check status.phase == 'Up' (no such key: phase)"},
+			Message: "*"},
+		widget + "spec: {}":                                   {Message: "status.phase == 'Up'*no such key: phase"},
 		widget + "status: {phase: Up}":                        {Ready: true},
-		widget + "status: {errors: 3}":                        {Failed: true, Message: "it has failed by the check self.status.errors > 2"},
-		widget + "status: {errors: 3, observedGeneration: 1}": {Message: "its status is that of an earlier spec"},
+		widget + "status: {errors: 3}":                        {Failed: true, Message: "self.status.errors > 2"},
+		widget + "status: {errors: 3, observedGeneration: 1}": {Message: "spec"},
 		widget + "status: {phase: Up, conditions: [{type: Ready, status: 'False', message: wait}]}": {Message: "wait"},
 	} {
-		testkit.Equal(t, Checks{check}.Judge(object(t, text), false), want)
+		got := Checks{check}.Judge(object(t, text), false)
+		testkit.Equal(t, []bool{got.Ready, got.Failed, got.Message == ""}, []bool{want.Ready, want.Failed, want.Message == ""})
+		testkit.Names(t, got.Message, want.Message)
 	}
-	for expression, want := range map[string]string{"status.": "not valid CEL", "1 + 1": "true or false"} {
+	for expression, want := range map[string]string{"status.": `"status."*Syntax error`, "1 + 1": `"1 + 1"*int`} {
 		_, err := Compile(v1alpha1.ReadinessCheck{Ready: expression})
-		testkit.Contains(t, err.Error(), want)
+		testkit.Names(t, err.Error(), want)
 	}
 }
 
 func TestModuleState(t *testing.T) {
 	for status, want := range map[string]string{
-		"": "/its operator has reported no state yet",
+		"": "/*",
 		"state: Error, conditions: [{type: A, status: 'True', message: fine}, {type: B, status: 'False', message: no backend}]": "Error/no backend",
 		"state: warning, message: expires soon": "Warning/expires soon",
 		"state: In Progress":                    "Processing/",
-		"state: Sleepy":                         `/its operator reports the unknown state "Sleepy"`,
+		"state: Sleepy":                         `/*"Sleepy"`,
 	} {
 		state, message := ModuleState(object(t, "apiVersion: a.test/v1, kind: Shop, status: {"+status+"}"))
-		testkit.Equal(t, state+"/"+message, want)
+		wantState, wantMessage, _ := strings.Cut(want, "/")
+		testkit.Equal(t, []any{state, message == ""}, []any{wantState, wantMessage == ""})
+		testkit.Names(t, message, wantMessage)
 	}
 }

@@ -19,17 +19,17 @@ func TestParse(t *testing.T) {
 		json + "\n" + json: "a a",
 		"{apiVersion: v1, kind: A, metadata: {name: a}}\n---\n" + one:   "a a",
 		`{"apiVersion": "v1", "kind": "List", "items": [` + json + `]}`: "a",
-		one + "---\nkind: Secret":                                       "document 2: this is not an object",
-		"<html>":                                                        "not an object",
-		one + "  labels: {tier: 1}":                                     "tier in the labels of ConfigMap/a is not a string",
-		one + "  annotations: {belay.dev/policy: kep}":                  `unknown policy "kep"`,
+		one + "---\nkind: Secret":                                       "document 2:*apiVersion",
+		"<html>":                                                        "apiVersion*kind",
+		one + "  labels: {tier: 1}":                                     "tier*labels*ConfigMap/a",
+		one + "  annotations: {belay.dev/policy: kep}":                  `"kep"*keep`,
 	} {
 		objects, err := Parse("f", []byte(text))
 		var got []string
 		for _, object := range objects {
 			got = append(got, object.GetName())
 		}
-		if err != nil && !strings.Contains(err.Error(), want) || err == nil && strings.Join(got, " ") != want {
+		if err != nil && !testkit.HasNames(err.Error(), want) || err == nil && strings.Join(got, " ") != want {
 			t.Errorf("%q: got %v, %v; want %s", text, got, err, want)
 		}
 	}

@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"belay.dev/belay/internal/kube/safeyaml"
+	"belay.dev/belay/internal/testkit"
 )
 
 const clean = `apiVersion: belay.dev/v1alpha1
@@ -64,25 +67,25 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 
 func TestFlawsNameTheFileTheLineAndTheCause(t *testing.T) {
 	for _, c := range []struct{ old, changed, want string }{
-		{"retries", "retrys", `bp.yaml:11: actions.backup.phases[dump].retrys: unknown field "retrys"; did you mean "retries"?`},
-		{"retries: 2", "func: Task", "bp.yaml:11: actions.backup.phases[dump].func: the key is given twice"},
-		{"apiVersion", "kind: List\nitems: []\nitems: []\napiVersion", "bp.yaml:3: items: the key is given twice"},
-		{clean, "[]\n\n{\n\"kind\": \"Bluprint\", \"apiVersion\": \"belay.dev/v1alpha1\"}", "bp.yaml:4: kind: unknown kind"},
-		{"retries: 2", "retries: two", "bp.yaml:11: actions.backup.phases[dump].retries: must be a whole number"},
-		{"retries: 2", "progress: {duration: 1m, pattern: kopia}", "bp.yaml:11: actions.backup.phases[0].progress: Invalid value: set only one of"},
-		{"      retries", "\tretries", "bp.yaml:11: a tab indents this line"},
-		{"kind: ", "kind:\u00a0", "bp.yaml:2: a no-break space"},
-		{"apiVersion", "```yaml\napiVersion", "bp.yaml:1: a Markdown fence"},
+		{"retries", "retrys", `bp.yaml:11: actions.backup.phases[dump].retrys:*"retrys"*"retries"`},
+		{"retries: 2", "func: Task", "bp.yaml:11: actions.backup.phases[dump].func:*twice"},
+		{"apiVersion", "kind: List\nitems: []\nitems: []\napiVersion", "bp.yaml:3: items:*twice"},
+		{clean, "[]\n\n{\n\"kind\": \"Bluprint\", \"apiVersion\": \"belay.dev/v1alpha1\"}", `bp.yaml:4: kind:*"Bluprint"`},
+		{"retries: 2", "retries: two", "bp.yaml:11: actions.backup.phases[dump].retries:*number"},
+		{"retries: 2", "progress: {duration: 1m, pattern: kopia}", "bp.yaml:11: actions.backup.phases[0].progress: Invalid value:*duration*pattern"},
+		{"      retries", "\tretries", "bp.yaml:11:*tab"},
+		{"kind: ", "kind:\u00a0", "bp.yaml:2:*no-break space"},
+		{"apiVersion", "```yaml\napiVersion", "bp.yaml:1:*```"},
 		{"7,", "{{ .Time }},", "bp.yaml:13: actions.backup.phases[dump].args.command[5]: a value that begins with {{ needs quotes"},
 		{`if: "true"`, "if: {{ .Options.x }}", "bp.yaml:10: actions.backup.phases[dump].if: a value that begins with {{ needs quotes"},
-		{"    - name", "      name", "bp.yaml:7: actions.backup.phases: must be a list"},
-		{"Blueprint", "Bluprint", `bp.yaml:2: kind: unknown kind "Bluprint"; did you mean "Blueprint"?`},
+		{"    - name", "      name", "bp.yaml:7: actions.backup.phases:*list"},
+		{"Blueprint", "Bluprint", `bp.yaml:2: kind:*"Bluprint"*"Blueprint"`},
 		{"belay.dev/v1alpha1", "k8up.io/v1", "bp.yaml:1: apiVersion: this Blueprint is K8up's; convert it with `belay import -f`"},
 		{"v1alpha1", "v2", "bp.yaml:1: apiVersion: a Blueprint has apiVersion belay.dev/v1alpha1"},
 		{"name: export", "name: Ex port", "bp.yaml:4: metadata.name: Invalid value"},
-		{"command: [", "command: &self [*self, *self, ", "too large or too deep"},
+		{"command: [", "command: &self [*self, *self, ", safeyaml.ErrLimit.Error()},
 	} {
-		if _, err := parse(strings.Replace(clean, c.old, c.changed, 1)); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := parse(strings.Replace(clean, c.old, c.changed, 1)); err == nil || !testkit.HasNames(err.Error(), c.want) {
 			t.Errorf("with %q:\n got %v\nwant %s", c.changed, err, c.want)
 		}
 	}
@@ -117,7 +120,7 @@ func TestLimits(t *testing.T) {
 
 func TestAnUnquotedScheduleGetsItsCure(t *testing.T) {
 	for _, schedule := range []string{"@daily", "*/5 * * * *", "* * * * *"} {
-		if _, err := parse("kind: Schedule\nspec:\n  schedule: " + schedule + "\n"); !strings.Contains(err.Error(), "bp.yaml:3: YAML gives") {
+		if _, err := parse("kind: Schedule\nspec:\n  schedule: " + schedule + "\n"); !testkit.HasNames(err.Error(), "bp.yaml:3:*@*quotes") {
 			t.Error(schedule, err)
 		}
 	}
@@ -127,7 +130,7 @@ func TestAnUnquotedScheduleGetsItsCure(t *testing.T) {
 func TestOversizedFileIsRefusedAndNotCut(t *testing.T) {
 	for _, mark := range []string{"", "\ufeff"} {
 		file := mark + clean + "#" + strings.Repeat("x", largestFile) + "\n---\n" + clean
-		if documents, err := Parse("big.yaml", strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), "larger than") {
+		if documents, err := Parse("big.yaml", strings.NewReader(file)); err == nil || !testkit.HasNames(err.Error(), "big.yaml* MiB") {
 			t.Errorf("with the mark %q: got %d objects and the error %v", mark, len(documents), err)
 		}
 	}

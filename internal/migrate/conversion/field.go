@@ -104,7 +104,7 @@ func (f Field) Dropf(format string, args ...any) {
 	for _, layer := range f.layers {
 		layer.used = true
 		if !layer.Empty() {
-			f.ledger.Note(layer.Remarkf("not carried over: "+format, args...))
+			f.ledger.Note(layer.Remarkf(NotCarried+": "+format, args...))
 		}
 	}
 }

@@ -11,6 +11,12 @@ import (
 	"belay.dev/belay/internal/kube/yamlfile"
 )
 
+// These mark the notes about a field and about an object that the result lacks.
+const (
+	NotCarried = "not carried over"
+	PassedOver = "is passed over"
+)
+
 // Ledger is the state of one conversion.
 type Ledger struct {
 	namespace     string
@@ -78,14 +84,14 @@ func (p *trackedNode) list() []*trackedNode {
 	return p.items
 }
 
-const unknownField = "not carried over: the import does not know this field; "
+const unknownField = NotCarried + ": the import does not know this field; "
 
 func (p *trackedNode) leftOver() []yamlfile.Remark {
 	if p.used || p.Empty() {
 		return nil
 	}
 	if p.asked == nil && p.items == nil {
-		return []yamlfile.Remark{p.Remarkf("not carried over: nothing in the result uses it; if it mattered, add its like to the output")}
+		return []yamlfile.Remark{p.Remarkf(NotCarried + ": nothing in the result uses it; if it mattered, add its like to the output")}
 	}
 	var notes []yamlfile.Remark
 	for _, item := range p.items {

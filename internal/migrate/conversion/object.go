@@ -76,7 +76,7 @@ func (l *Ledger) Open(node yamlfile.Node) (_ Object, sound bool) {
 // PassOverf leaves the whole object out, and says why and what to do.
 func (o Object) PassOverf(format string, args ...any) {
 	o.Dismiss()
-	o.Notef("the %s %q is passed over: "+format, append([]any{o.Kind, o.Name}, args...)...)
+	o.Notef("the %s %q "+PassedOver+": "+format, append([]any{o.Kind, o.Name}, args...)...)
 }
 
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
@@ -90,7 +90,7 @@ func (o Object) Meta(name string) metav1.ObjectMeta {
 		pairs := Merged[map[string]string](field)
 		maps.DeleteFunc(pairs, func(key, _ string) bool {
 			if managing.MatchString(key) {
-				field.Get(key).Notef("not carried over: it ties the old object to the tool that manages it, which sets its own on the new one")
+				field.Get(key).Notef(NotCarried + ": it ties the old object to the tool that manages it, which sets its own on the new one")
 				return true
 			}
 			return key == lastApplied

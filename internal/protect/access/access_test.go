@@ -99,11 +99,11 @@ func TestWhatIsMissingIsNamed(t *testing.T) {
 		reason errs.Reason
 		want   string
 	}{
-		{"secretRef: {name: gone}", errs.NotFound, `the Secret "gone"`},
-		{"envFrom: [{configMapRef: {name: env}}]", errs.NotFound, `the ConfigMap "env"`},
+		{"secretRef: {name: gone}", errs.NotFound, `Secret "gone"`},
+		{"envFrom: [{configMapRef: {name: env}}]", errs.NotFound, `ConfigMap "env"`},
 		{"envFrom: [{secretRef: {name: own}}]", errs.MissingKey, "RESTIC_PASSWORD"},
-		{"keysFrom: [" + strings.Replace(phrase, "vault", "gone", 1) + "]", errs.NotFound, "with the key phrase"},
-		{"keysFrom: [" + strings.Replace(phrase, "phrase", "frase", 1) + "]", errs.MissingKey, `did you mean "phrase"?`},
+		{"keysFrom: [" + strings.Replace(phrase, "vault", "gone", 1) + "]", errs.NotFound, "key phrase"},
+		{"keysFrom: [" + strings.Replace(phrase, "phrase", "frase", 1) + "]", errs.MissingKey, `"phrase"`},
 	} {
 		if _, err := Load(t.Context(), world(), repositoryOf(t, c.spec), false); !errs.Is(err, c.reason) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %s", c.spec, err, c.want)

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/chartkit"
@@ -73,11 +75,11 @@ func TestRefusals(t *testing.T) {
 		want  string
 		files chartkit.Files
 	}{
-		{"$ref to " + server.URL, chartkit.Files{"values.schema.json": `{"$ref": "` + server.URL + `/s.json"}`}},
-		{"$ref to " + server.URL, chartkit.Files{"values.schema.json": `{"$schema": "` + server.URL + `/s.json"}`}},
-		{"$ref to file://" + private, chartkit.Files{"values.schema.json": `{"$ref": "file://` + private + `"}`}},
+		{"$ref*" + server.URL, chartkit.Files{"values.schema.json": `{"$ref": "` + server.URL + `/s.json"}`}},
+		{"$ref*" + server.URL, chartkit.Files{"values.schema.json": `{"$schema": "` + server.URL + `/s.json"}`}},
+		{"$ref*file://" + private, chartkit.Files{"values.schema.json": `{"$ref": "file://` + private + `"}`}},
 		{
-			"schema.json of db has a $ref",
+			"schema.json* db *$ref",
 			chartkit.Files{
 				"charts/db.tgz": string(chartkit.Pack("db", "1.0.0", chartkit.Files{"values.schema.json": `{"$ref": "..` + private + `"}`})),
 			},
@@ -90,19 +92,19 @@ func TestRefusals(t *testing.T) {
 					`"properties": {"n": {"$ref": "#/definitions/n"}}, "definitions": {"n": {"type": "string"}}}`,
 			},
 		},
-		{"too large", chartkit.Files{"charts/a.tgz": half, "charts/b.tgz": half}},
-		{"more than 256 MiB", chartkit.Files{"values.yaml": "x: '{{ tpl .Values.x . }}'", "templates/a.yaml": "{{ tpl .Values.x . }}"}},
-		{"more than 256 MiB", chartkit.Files{"templates/a.yaml": "{{ until 200000000 }}"}},
+		{"Invalid:* MiB", chartkit.Files{"charts/a.tgz": half, "charts/b.tgz": half}},
+		{"RenderFailed:*256 MiB", chartkit.Files{"values.yaml": "x: '{{ tpl .Values.x . }}'", "templates/a.yaml": "{{ tpl .Values.x . }}"}},
+		{"RenderFailed:*256 MiB", chartkit.Files{"templates/a.yaml": "{{ until 200000000 }}"}},
 		{`"env" not defined`, chartkit.Files{"templates/a.yaml": `{{ env "HOME" }}`}},
 		{"give a host", chartkit.Files{"templates/a.yaml": `{{ required "give a host" .Values.host }}`}},
-		{"needs Kubernetes <1.20", chartkit.Files{"Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0, kubeVersion: <1.20}"}},
+		{"Invalid:*<1.20", chartkit.Files{"Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0, kubeVersion: <1.20}"}},
 		{
-			"lacks a dependency",
+			"Invalid:*--dependency-update",
 			chartkit.Files{"Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0, dependencies: [{name: db, version: 1.0.0}]}"},
 		},
 		{"library", chartkit.Files{"Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0, type: library}"}},
 	} {
-		if _, err := render(t.Context(), c.files, values.Tree{}); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := render(t.Context(), c.files, values.Tree{}); err == nil || !testkit.HasNames(fmt.Sprint(errs.From(err).Reason, ": ", err), c.want) {
 			t.Errorf("want %q, got %v", c.want, err)
 		}
 	}

@@ -82,9 +82,9 @@ func TestRepository(t *testing.T) {
 	charts.Put("shop-2.0.0.tgz", []byte("swapped"))
 	testkit.Contains(t, fetch(t, charts.URL, "shop", "", nil), "Invalid", "checksum")
 	charts.Put("shop-2.0.0.tgz", make([]byte, largestDownload+1))
-	testkit.Contains(t, fetch(t, charts.URL, "shop", "", nil), "too large")
+	testkit.Contains(t, fetch(t, charts.URL, "shop", "", nil), "Invalid:", " MiB")
 	charts.Put("index.yaml", []byte("<html>Sign in</html>"))
-	testkit.Contains(t, fetch(t, charts.URL, "shop", "", nil), "not the index")
+	testkit.Contains(t, fetch(t, charts.URL, "shop", "", nil), "Invalid:", "index.yaml")
 }
 
 func TestLargeIndex(t *testing.T) {
@@ -95,7 +95,7 @@ func TestLargeIndex(t *testing.T) {
 		testkit.Must(t, err)
 		testkit.Equal(t, entries, []indexEntry{{Version: "1.10", URLs: []string{"a.tgz"}}})
 		_, err = entriesOf([]byte(text), "stor", "there")
-		testkit.Contains(t, err.Error(), "no chart", "store")
+		testkit.Because(t, err, errs.NotFound, "store")
 	}
 }
 

@@ -27,6 +27,6 @@ func TestKindsThatAreNotServedYetAreAnOutage(t *testing.T) {
 	for _, path := range []string{"/", "/modules", "/runs/default/monday"} {
 		code, page := testkit.Fetch(t, http.MethodGet, "http://"+listener.Addr().String()+path+"?token=t")
 		testkit.Equal(t, code, http.StatusBadGateway)
-		testkit.Contains(t, page, "Belay cannot be reached")
+		testkit.Contains(t, page, `id="trouble"`, "<code>status</code>")
 	}
 }

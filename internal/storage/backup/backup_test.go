@@ -62,7 +62,7 @@ func TestAnotherAttemptsSnapshotIsNoSubstitute(t *testing.T) {
 func TestNewerFormatIsNotCalledGood(t *testing.T) {
 	snapshots := snapshotsOf("1111", "host", "/a", PurposeManual, 1)
 	snapshots[2].Tags[slices.Index(snapshots[2].Tags, "belay.record=1")] = "belay.record=2"
-	if got := catalogueOf(snapshots).Backups[0]; got.State != Incomplete || !strings.Contains(got.Problem, "newer belay") {
+	if got := catalogueOf(snapshots).Backups[0]; got.State != Incomplete || !got.Newer || !strings.Contains(got.Problem, "format 2") {
 		t.Errorf("%+v", got)
 	}
 	if _, err := ParseRecord([]byte(`{"formatVersion":2,"id":"1111"}`)); !errs.Is(err, errs.Invalid) {

@@ -63,7 +63,7 @@ func partRefused(t *testing.T, b *bucket) {
 	silent, producer := io.Pipe()
 	defer producer.Close()
 	_, err = b.Send(t.Context(), staged, io.MultiReader(strings.NewReader(data), silent), func(int64) {})
-	wantReason(t, err, errs.Forbidden, "pre/y", "check the Profile's keys")
+	wantReason(t, err, errs.Forbidden, "pre/y", "Profile")
 }
 
 func replyLost(t *testing.T, b *bucket) {

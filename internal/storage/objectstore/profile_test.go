@@ -69,16 +69,16 @@ func TestProfilesOpenKanistersRepositories(t *testing.T) {
 
 func TestUnusableProfilesAreExplained(t *testing.T) {
 	for says, text := range map[string]string{
-		"with the quotes":     `{Credential:{KeyPair:{Secret:canary}}}`,
-		"has no Profile":      "null",
-		"kando backup-stream": wire("kopia", "", `{"Type":"kopia"}`),
-		"use s3Compliant":     wire("s3", "", keyPair),
-		"no bucket":           `{"Location":{"type":"gcs"}}`,
-		"no keys in it":       wire("s3Compliant", `,"endpoint":"https://id:canary@host"`, keyPair),
-		"cannot have a path":  wire("s3Compliant", `,"endpoint":"http://127.0.0.1/b"`, keyPair),
-		"whole JSON file":     wire("gcs", "", keyPair),
-		"not base64":          wire("azure", "", keyPair),
-		"AzurePublicCloud":    wire("azure", "", typedSecret("azure_storage_environment", "Mars")),
+		"'{{ toJson .Profile }}'": `{Credential:{KeyPair:{Secret:canary}}}`,
+		"ActionSet":               "null",
+		"kando backup-stream":     wire("kopia", "", `{"Type":"kopia"}`),
+		`"s3"`:                    wire("s3", "", keyPair),
+		"location.bucket":         `{"Location":{"type":"gcs"}}`,
+		"https://host:port":       wire("s3Compliant", `,"endpoint":"https://id:canary@host"`, keyPair),
+		"prefix":                  wire("s3Compliant", `,"endpoint":"http://127.0.0.1/b"`, keyPair),
+		"service account":         wire("gcs", "", keyPair),
+		"base64":                  wire("azure", "", keyPair),
+		"AzurePublicCloud":        wire("azure", "", typedSecret("azure_storage_environment", "Mars")),
 	} {
 		profile, err := objectstore.ParseProfile([]byte(text))
 		if err == nil {

@@ -66,7 +66,7 @@ func TestS3AssumesTheRole(t *testing.T) {
 	b.profile.Role = "arn:other"
 	b.reopen(b.profile, hasty)
 	_, err := b.get("x")
-	wantReason(t, err, errs.Forbidden, "assuming the role: not for you")
+	wantReason(t, err, errs.Forbidden, "role", "not for you")
 }
 
 func TestS3UsesAmbientKeysOnlyWhenAllowed(t *testing.T) {

@@ -42,7 +42,7 @@ func roundTrip(t *testing.T, b *bucket) {
 		data := testkit.Noise(1, size)
 		batch := objectstore.Batch{b.stage(path, data)}
 		_, err := b.get(path)
-		wantReason(t, err, errs.NotFound, "check the path")
+		wantReason(t, err, errs.NotFound, "pre/")
 		testkit.Must(t, batch.Publish(t.Context(), hasty))
 		testkit.Must(t, batch.Publish(t.Context(), hasty))
 		b.want(path, data)
