@@ -98,10 +98,13 @@ func (g *mysqlGenerator) database(name, engine string, types []mysqlType) {
 
 // documents adds JSON that has SQL's own types in it.
 func (g *mysqlGenerator) documents() {
+	typed := g.typedValues()
 	var value func(depth int) string
 	value = func(depth int) string {
 		var parts []string
 		switch kind := g.IntN(4); {
+		case (depth == 0 || kind == 0) && g.IntN(2) == 0:
+			return g.pick(typed...)
 		case depth == 0 || kind == 0:
 			return g.pick("NULL", "TRUE", "1.10", "-123456789012345678901234567890.123", "CAST(5 AS DECIMAL)", "12345.67", "7", "CAST(7 AS UNSIGNED)", "5000000000", "-5000000000",
 				"18446744073709551615", "-0e0", "1e300", fmt.Sprintf("%.17e", g.NormFloat64()*100), "DATE'2023-02-30'", "DATE'0000-00-00'", "'2020-01-01'", "TIME'-838:00:00.5'",
@@ -118,8 +121,27 @@ func (g *mysqlGenerator) documents() {
 		return "JSON_OBJECT(" + strings.Join(parts, ", ") + ")"
 	}
 	g.add("CREATE TABLE documents (v JSON, n JSON); INSERT INTO documents VALUES (CONCAT(REPEAT('[', 99), '1e300', REPEAT(']', 99)), NULL)")
+	const insert = "INSERT INTO documents SELECT JSON_EXTRACT(JSON_ARRAY(%s), '$[0]'), JSON_EXTRACT(JSON_ARRAY(%s), '$[0]') FROM typed WHERE id = %d"
 	for range 60 {
-		g.add("INSERT INTO documents VALUES (JSON_EXTRACT(JSON_ARRAY(%s), '$[0]'), JSON_EXTRACT(JSON_ARRAY(%s), '$[0]'))", value(4), value(1))
+		g.add(insert, value(4), value(1), g.IntN(3))
+	}
+	for id := range 3 {
+		g.add(insert, "JSON_ARRAY("+strings.Join(typed, ", ")+")", "at", id)
+	}
+}
+
+// typedValues makes the table typed, and returns expressions over it. Each gives a document a type that the text of JSON does not have.
+func (g *mysqlGenerator) typedValues() []string {
+	long := strings.Repeat("m", 200)
+	g.add(`CREATE TEMPORARY TABLE typed (id INT, bit3 BIT(3), bit20 BIT(20), bit64 BIT(64), bin0 BINARY(0), bin BINARY(255), tiny TINYBLOB, plain BLOB, medium MEDIUMBLOB,
+		large LONGBLOB, at TIMESTAMP(6), e ENUM('', 'a,b ', x'ff') CHARSET binary, s SET('a%s', 'b%[1]s', x'fe') CHARSET binary, wide TEXT CHARSET utf16)`, long)
+	g.add(`INSERT INTO typed VALUES (0, 0, 0, 0, '', '', '', '', '', '', 0, 1, 0, ''),
+		(1, 7, 1048575, 18446744073709551615, '', ' ', ' ', '5', 'null', '"', '2038-01-19 03:14:07.999999', 2, 7, '"\\é😀
+'),
+		(2, 5, 77, %d, '', %s, %s, %s, %s, %s, '1970-01-01 00:00:01', 3, 4, '表')`, g.Uint64(), g.bytes(255), g.bytes(255), g.bytes(300), g.bytes(70), g.bytes(g.IntN(99)))
+	return []string{
+		"bit3", "bit20", "bit64", "COALESCE(bit3)", "COALESCE(bit64)", "bin0", "bin", "tiny", "plain", "medium", "large", "at", "e", "s", "COALESCE(e)", "COALESCE(s)",
+		"wide", "CONVERT(wide USING utf32)", "'base64:type16:BQ=='", "0." + strings.Repeat("12", 20), "-" + strings.Repeat("9", 70),
 	}
 }
 

@@ -77,15 +77,6 @@ func TestMySQLRestoresBesideAStatementWithAnEmoji(t *testing.T) {
 	})
 }
 
-func TestMySQLWarnsOfBitsInJSON(t *testing.T) {
-	u, m := mysqlNine.user(t), mysqlStart(t, mysqlNine)
-	m.sql("CREATE DATABASE shop; USE shop; CREATE TABLE flags (bits BIT(3)); INSERT INTO flags VALUES (5); CREATE TABLE docs SELECT JSON_ARRAY(bits, 1.10) doc FROM flags")
-	saved := m.sql("TABLE shop.docs")
-	u.backup(m.server).OK("is good", "docs", "BIT")
-	u.restore(m.server).OK()
-	equal(t, m.sql("TABLE shop.docs"), saved)
-}
-
 func TestMySQLLoadThatFailsCostsNothing(t *testing.T) {
 	mysqlEach(t, func(t *testing.T, f flavor, u user) {
 		m := mysqlStart(t, f)

@@ -29,6 +29,8 @@ type mysqlServer struct {
 	*server
 	maria      bool
 	clientPath string
+	// login is the option with which the client sends its password.
+	login string
 	db         *sql.DB
 }
 
@@ -47,7 +49,10 @@ func mysqlEach(t *testing.T, test func(t *testing.T, f flavor, u user)) {
 
 func mysqlStart(t *testing.T, f flavor, args ...string) mysqlServer {
 	t.Helper()
-	m := mysqlServer{server: newServer(t), maria: f.tools == ""}
+	m := mysqlServer{server: newServer(t), maria: f.tools == "", login: "--skip-ssl"}
+	if f.tools == "mysql-9" {
+		m.login = "--get-server-public-key"
+	}
 	settings := append([]string{"--no-defaults", "--datadir=" + m.dir + "/data", "--innodb-flush-log-at-trx-commit=0", "--skip-name-resolve"}, args...)
 	var daemon string
 	if m.maria {
@@ -55,7 +60,7 @@ func mysqlStart(t *testing.T, f flavor, args ...string) mysqlServer {
 		output(t, m.command(f.program(t, "mariadb-install-db"), append(settings, "--auth-root-authentication-method=normal", "--skip-test-db")...))
 	} else {
 		daemon, m.clientPath = f.program(t, "mysqld"), f.program(t, "mysql")
-		settings = append(settings, "--innodb-redo-log-capacity=16M", "--sync-binlog=0", "--mysqlx=OFF", "--performance-schema=OFF", "--event-scheduler=OFF")
+		settings = append(settings, "--loose-innodb-redo-log-capacity=16M", "--sync-binlog=0", "--loose-mysqlx=OFF", "--performance-schema=OFF", "--event-scheduler=OFF")
 		output(t, m.command(daemon, append(settings, "--initialize-insecure")...))
 	}
 	first := func(script string) *exec.Cmd {
@@ -89,7 +94,7 @@ func (m mysqlServer) either(maria, mysql string) string {
 
 func (m mysqlServer) client() *exec.Cmd {
 	cmd := m.command(m.clientPath, "--no-defaults", "-BN", "--binary-mode", "--comments", "--default-character-set=utf8mb4",
-		m.either("--skip-ssl", "--get-server-public-key"), "-h", "127.0.0.1", "-P", m.port, "-u", "root")
+		m.login, "-h", "127.0.0.1", "-P", m.port, "-u", "root")
 	cmd.Env = append(cmd.Env, "MYSQL_PWD="+password)
 	return cmd
 }
@@ -193,7 +198,7 @@ func mysqlExactly(column, dataType string) string {
 	case "enum", "set":
 		return fmt.Sprintf("CAST(%s AS UNSIGNED), HEX(CONCAT(%[1]s))", column)
 	case "json":
-		return fmt.Sprintf(`%s, JSON_TYPE(%[1]s), (SELECT JSON_ARRAYAGG(JSON_TYPE(leaf)) FROM JSON_TABLE(JSON_EXTRACT(%[1]s, '$**.*', '$**[*]'), '$[*]' COLUMNS (leaf JSON PATH '$')) leaves)`, column)
+		return fmt.Sprintf(`%s, HEX(CAST(%[1]s AS BINARY)), JSON_TYPE(%[1]s), (SELECT JSON_ARRAYAGG(JSON_TYPE(leaf)) FROM JSON_TABLE(JSON_EXTRACT(%[1]s, '$**.*', '$**[*]'), '$[*]' COLUMNS (leaf JSON PATH '$')) leaves)`, column)
 	case "longblob":
 		return column
 	}

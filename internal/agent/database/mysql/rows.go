@@ -20,8 +20,10 @@ import (
 const (
 	// insertSize is where an INSERT is ended. It is below the max_allowed_packet of any server.
 	insertSize = 512 << 10
-	rowStart   = "ROW START"
-	rowEnd     = "ROW END"
+	// insertTables also ends an INSERT, since each call of JSON_TABLE takes about 100 kB of the server's memory until then.
+	insertTables = 100
+	rowStart     = "ROW START"
+	rowEnd       = "ROW END"
 )
 
 // losslessCharsets survive the way to utf8mb4 and back.
@@ -57,7 +59,7 @@ func (c column) style() style {
 	switch {
 	case c.hasMembers(), strings.HasSuffix(c.dataType, "int") && !strings.HasSuffix(c.dataType, "point"), c.dataType == "decimal":
 		return asNumber
-	case strings.HasPrefix(c.charset, "utf8"), slices.Contains([]string{"date", "time", "datetime", "timestamp", "json", "uuid", "inet4", "inet6"}, c.dataType):
+	case strings.HasPrefix(c.charset, "utf8"), slices.Contains([]string{"date", "time", "datetime", "timestamp", "uuid", "inet4", "inet6"}, c.dataType):
 		return asText
 	case c.charset == "latin1", c.charset == "ascii":
 		return asTextIfASCII
@@ -79,10 +81,16 @@ func storedColumns(all []column, history bool) []column {
 func (d *dump) writeRows(ctx context.Context, snapshot session, out *bufio.Writer, table string) error {
 	var names, selected []string
 	var styles []style
-	for _, c := range storedColumns(d.columnsOf[table], d.histories[table]) {
+	inJSON := map[int]*documents{}
+	for i, c := range storedColumns(d.columnsOf[table], d.histories[table]) {
 		name, how := identifier(c.name), c.style()
-		if c.dataType == "json" && d.atLeast(8, 0) {
-			selected, how = append(selected, typesQuery(identifier(table, c.name))), asJSON
+		if c.dataType == "json" {
+			column, err := d.documents(ctx, snapshot, table, c.name)
+			if err != nil {
+				return fmt.Errorf("reading %s: %w", describe(kindTable, d.name, table), err)
+			}
+			defer d.reportLostTypes(table, c.name, column)
+			selected, how, inJSON[i] = append(selected, column.types), asJSON, column
 		}
 		names, styles = append(names, name), append(styles, how)
 		if c.hasMembers() {
@@ -97,17 +105,13 @@ func (d *dump) writeRows(ctx context.Context, snapshot session, out *bufio.Write
 		fmt.Fprintln(out, "SET system_versioning_insert_history = 1;")
 		defer fmt.Fprintln(out, "SET system_versioning_insert_history = 0;")
 	}
-	insert := &inserts{out: out, head: "INSERT INTO " + identifier(table) + " (" + strings.Join(names, ", ") + ") VALUES\n", styles: styles}
+	insert := &inserts{out: out, head: "INSERT INTO " + identifier(table) + " (" + strings.Join(names, ", ") + ") VALUES\n", styles: styles, inJSON: inJSON}
 	err := snapshot.Raw(func(conn any) error { return eachRow(ctx, conn.(sqldriver.ConnPrepareContext), query, insert.add) })
 	if err == nil {
 		err = insert.flush()
 	}
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", describe(kindTable, d.name, table), err)
-	}
-	if insert.inexact {
-		d.run.Warnf("%s has JSON documents with values of BIT, BINARY or BLOB columns, which come back as the strings that the server prints for them",
-			describe(kindTable, d.name, table))
 	}
 	d.rows[table], d.longest = insert.rows, max(d.longest, insert.longest)
 	return nil
@@ -144,12 +148,13 @@ type inserts struct {
 	out    io.Writer
 	head   string
 	styles []style
+	inJSON map[int]*documents
 
 	pending []byte
+	// tables counts the calls of JSON_TABLE in pending.
+	tables  int
 	rows    int64
 	longest int
-	// inexact means that a value in a JSON document has lost its type.
-	inexact bool
 }
 
 func (w *inserts) add(row []sqldriver.Value) error {
@@ -169,9 +174,9 @@ func (w *inserts) add(row []sqldriver.Value) error {
 			row = row[1:]
 		}
 		if text, given := row[0].([]byte); given && style == asJSON {
-			var exact bool
-			w.pending, exact = appendJSON(w.pending, text, string(types))
-			w.inexact = w.inexact || !exact
+			var tables int
+			w.pending, tables = w.inJSON[i].append(w.pending, text, string(types))
+			w.tables += tables
 		} else {
 			w.pending = appendValue(w.pending, row[0], style)
 		}
@@ -179,7 +184,7 @@ func (w *inserts) add(row []sqldriver.Value) error {
 	}
 	w.pending = append(w.pending, ')')
 	w.rows++
-	if len(w.pending) < insertSize {
+	if len(w.pending) < insertSize && w.tables < insertTables {
 		return nil
 	}
 	return w.flush()
@@ -191,7 +196,7 @@ func (w *inserts) flush() error {
 	}
 	w.longest = max(w.longest, len(w.pending))
 	_, err := w.out.Write(append(w.pending, ";\n"...))
-	w.pending = w.pending[:0]
+	w.pending, w.tables = w.pending[:0], 0
 	return err
 }
 

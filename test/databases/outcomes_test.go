@@ -1,0 +1,52 @@
+//go:build e2e
+
+package databases_test
+
+import (
+	"slices"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/testkit"
+)
+
+// These helpers take the result of the command that has started the newest run, and the names that its output has to have.
+
+func (u user) newestRun() v1alpha1.ActionSet {
+	u.T.Helper()
+	sets := testkit.Decode[v1alpha1.ActionSetList](u.Belay("get", "actionsets", "-o", "json").OK()).Items
+	return slices.MaxFunc(sets, func(a, b v1alpha1.ActionSet) int { return a.Status.QueuedTime.Compare(b.Status.QueuedTime.Time) })
+}
+
+func (u user) catalogue() []backup.Backup {
+	u.T.Helper()
+	return testkit.Decode[[]backup.Backup](u.Belay("backups", "-r", repo, "-o", "json").OK())
+}
+
+// good requires that the repository lists the run's backup as good.
+func (u user) good(result testkit.Result, names ...string) backup.Backup {
+	u.T.Helper()
+	result.OK(names...)
+	run, listed := u.newestRun().Name, u.catalogue()
+	i := slices.IndexFunc(listed, func(b backup.Backup) bool { return b.ActionSet == run })
+	if i < 0 || listed[i].State != backup.Good {
+		u.T.Fatalf("want a good backup of %s in %+v", run, listed)
+	}
+	return listed[i]
+}
+
+// failsAs requires that the run has failed for a reason.
+func (u user) failsAs(reason errs.Reason, result testkit.Result, names ...string) v1alpha1.ActionStatus {
+	u.T.Helper()
+	status := 1
+	if reason == errs.Incomplete {
+		status = 3
+	}
+	result.Exits(status, names...)
+	run := u.newestRun()
+	if run.Status.Error == nil || errs.Reason(run.Status.Error.Reason) != reason {
+		u.T.Fatalf("want the reason %s, and got %+v", reason, run.Status.Error)
+	}
+	return run.Status.Actions[0]
+}
