@@ -3,6 +3,7 @@
 package databases_test
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -185,4 +186,16 @@ func TestMySQLOverTLS(t *testing.T) {
 		u.restore(m.server, "tls=require").OK()
 		u.backup(m.server, "tls=verify", "caFile="+m.dir+"/data/ca.pem").Exits(1, "certificate")
 	})
+}
+
+func TestMariaDBRowsKeepEmojisWithAnOlderDumpProgram(t *testing.T) {
+	u, m := mysqlMariaDB.user(t), startMariaDB(t)
+	// The programs of MySQL 5.7 and of older releases of MariaDB create each table in the character set utf8.
+	u.Write("older/mariadb-dump", "#!/bin/sh\n'"+mysqlMariaDB.program(t, "mariadb-dump")+`' "$@" | sed 's/\(40101 SET character_set_client = utf8\)mb4/\1/'`)
+	testkit.Must(t, os.Chmod(u.Path("older/mariadb-dump"), 0o755))
+	u.Env[0] = "PATH=" + u.Path("older") + ":" + strings.TrimPrefix(u.Env[0], "PATH=")
+	m.sql("CREATE DATABASE shop; CREATE TABLE shop.reviews (stars FLOAT, note TEXT CHARSET utf8mb4); INSERT INTO shop.reviews VALUES (4.5, '😀')")
+	u.good(u.backup(m.server))
+	u.restore(m.server).OK()
+	equal(t, m.sql("SELECT note FROM shop.reviews"), "😀")
 }

@@ -100,6 +100,8 @@ func (d *dump) writeRows(ctx context.Context, snapshot session, out *bufio.Write
 	}
 	// The constant is for a table that has only generated columns.
 	query := "SELECT " + strings.Join(append(selected, "0"), ", ") + " FROM " + identifier(d.name, table)
+	// Older dump programs have just chosen utf8mb3 for the table's definition, in which an emoji loads as question marks.
+	fmt.Fprintln(out, "SET character_set_client = utf8mb4;")
 	if d.histories[table] {
 		query += " FOR SYSTEM_TIME ALL"
 		fmt.Fprintln(out, "SET system_versioning_insert_history = 1;")
