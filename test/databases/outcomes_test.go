@@ -4,6 +4,8 @@ package databases_test
 
 import (
 	"slices"
+	"strings"
+	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
@@ -49,4 +51,15 @@ func (u user) failsAs(reason errs.Reason, result testkit.Result, names ...string
 		u.T.Fatalf("want the reason %s, and got %+v", reason, run.Status.Error)
 	}
 	return run.Status.Actions[0]
+}
+
+// wantWarning requires that one of a backup's warnings has all the names.
+func wantWarning(t *testing.T, b backup.Backup, names ...string) {
+	t.Helper()
+	hasAll := func(warning string) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return !strings.Contains(warning, name) })
+	}
+	if !slices.ContainsFunc(b.Warnings, hasAll) {
+		t.Fatalf("want a warning with %q in %q", names, b.Warnings)
+	}
 }

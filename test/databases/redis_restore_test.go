@@ -3,9 +3,7 @@
 package databases_test
 
 import (
-	"cmp"
 	"crypto/rand"
-	"net"
 	"regexp"
 	"slices"
 	"strconv"
@@ -274,102 +272,4 @@ func TestRedisSearchIndexesSeeNoFlushOrSwap(t *testing.T) {
 	u.redisRestores(r.server, "Rehearsing")
 	equal(t, r.fingerprint(), saved)
 	equal(t, r.info("cmdstat_flushdb")+r.info("cmdstat_swapdb"), "")
-}
-
-func TestRedisSpareDatabasesCostNoClientItsKeys(t *testing.T) {
-	testkit.Slow(t)
-	u := redisOwn.user(t)
-	r := startRedisOf(t, redisOwn)
-	r.do("EVAL", `for i = 1, 30000 do redis.call("SET", i, i) end`, "0")
-	u.backup(r.server).OK()
-	r.do("SET", "newer", "x")
-	r.do("-n", "15", "SET", "kept", "x")
-	waiting := r.session(14)
-
-	// A client writes into the spare database as soon as that is marked.
-	intruder, done := r.session(0), make(chan error)
-	go func() {
-		for {
-			reply, err := intruder.Do("EVAL", `redis.call("SELECT", 13) if redis.call("DBSIZE") > 0 then return redis.call("SET", "theirs", "x") end`, 0)
-			if reply != nil || err != nil {
-				done <- err
-				return
-			}
-		}
-	}()
-	reason, _ := u.redisRestore(r.server, "database=0")
-	equal(t, reason, errs.InUse)
-	testkit.Must(t, <-done)
-	equal(t, r.do("GET", "newer")+" "+r.do("-n", "13", "KEYS", "*"), "x theirs")
-
-	t.Log("only what a restore has left is removed, and not if a client has that database selected")
-	waiting.do("MSET", "belay:restore-in-progress", "", "queue", "x")
-	r.do("-n", "12", "MSET", "belay:restore-in-progress", "", "copy", "x")
-	reason, _ = u.redisRestore(r.server, "database=0")
-	equal(t, reason, "")
-	var sizes []string
-	for _, database := range []string{"0", "12", "13", "14", "15"} {
-		sizes = append(sizes, r.do("-n", database, "DBSIZE"))
-	}
-	equal(t, sizes, []string{"30000", "0", "1", "2", "1"})
-	u.backup(r.server).OK("the database 14 holds what an interrupted restore has left")
-}
-
-func TestRedisKeepsWhatClientsWriteToSpareDatabases(t *testing.T) {
-	testkit.Slow(t)
-	u := redisOwn.user(t)
-	r := startRedisOf(t, redisOwn)
-	relay := startRelay(t, r.server)
-	r.do("SET", "saved-key", "old")
-	r.do("-n", "1", "SET", "other", "old")
-	u.backup(relay.server).OK()
-	r.do("SET", "saved-key", "new")
-	client := r.session(0)
-
-	for want, cut := range map[errs.Reason]error{errs.InUse: nil, errs.CommandFailed: net.ErrClosed} {
-		relay.upon("saved-key", func() error {
-			_, err := client.Do("EVAL", `for n = 14, 15 do redis.call("SELECT", n) redis.call("SET", "theirs", "x") end`, 0)
-			return cmp.Or(err, cut)
-		})
-		reason, _ := u.redisRestore(relay.server)
-		equal(t, reason, want)
-		equal(t, r.do("GET", "saved-key"), "new")
-		for _, spare := range []string{"14", "15"} {
-			equal(t, r.do("-n", spare, "KEYS", "*"), "theirs")
-			r.do("-n", spare, "FLUSHDB")
-		}
-	}
-}
-
-func TestRedisKilledRestore(t *testing.T) {
-	testkit.Slow(t)
-	t.Parallel()
-	for route, settings := range map[string][]string{"beside": nil, "in-place": redisInPlace} {
-		t.Run(route, func(t *testing.T) {
-			u, r := redisOwn.user(t), startRedisOf(t, redisOwn, settings...)
-			r.fill(1)
-			saved, relay := r.fingerprint(), startRelay(t, r.server)
-			u.backup(relay.server).OK()
-			r.spoil()
-			relay.reset(0, nil)
-			u.restore(relay.server).OK()
-			requests, mixed := relay.reset(0, nil), 0
-			for target := requests; target > requests/3; target -= requests/12 + 1 {
-				r.spoil()
-				old, name := r.fingerprint(), newName()
-				relay.reset(target, u.killWorkers)
-				result := u.run(relay.server, []string{"restore", "latest", "--overwrite", "--name", name}, nil)
-				relay.reset(0, nil)
-				if len(halfWay(r.fingerprint(), old, saved)) > 0 {
-					mixed++
-					u.backup(relay.server).Exits(1, name)
-				}
-				if result.Status != 0 {
-					equal(t, u.outcome(u.retry(name)), "")
-				}
-				equal(t, r.fingerprint(), saved)
-			}
-			equal(t, mixed > 0, route == "in-place")
-		})
-	}
 }

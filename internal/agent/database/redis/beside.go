@@ -1,7 +1,6 @@
 package redis
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,18 +42,15 @@ func (r *restore) loadBeside(ctx context.Context) error {
 		err = r.begin()
 	}
 	if err == nil {
-		err = r.swap(spares)
+		err = r.swap()
 	}
-	if removeErr := r.removeLeftovers(); removeErr != nil {
-		r.run.Warnf("the databases %v still hold keys that the restore no longer needs (%v); restore again, or empty them", r.leftovers, removeErr)
-		if errors.Is(err, errNoRoom) {
-			return removeErr
-		}
+	if err == nil {
+		return r.emptyOthers(spares)
 	}
-	if err != nil {
-		return err
+	if !r.withdraw(ctx) && errors.Is(err, errNoRoom) {
+		return errors.New(err.Error()) // the copy takes the room of a load in place
 	}
-	return r.emptyOthers(spares)
+	return err
 }
 
 // checkRoom returns the memory that the server must stay below, or 0 if there is no live key to lose.
@@ -64,6 +60,8 @@ func (r *restore) checkRoom(about info) (ceiling int64, err error) {
 		return 0, fmt.Errorf("%w: a node of a cluster does not swap databases", errNoRoom)
 	case r.indexed || slices.ContainsFunc(r.wanted.numbers(), func(number int) bool { return r.wanted.databases[number].ofModule }):
 		return 0, fmt.Errorf("%w: modules do not follow a swap of databases", errNoRoom)
+	case !r.flushes && slices.ContainsFunc(r.wanted.numbers(), func(number int) bool { return about.keyspace()[number].all > mostSwept }):
+		return 0, fmt.Errorf("%w: without FLUSHDB it would stand still for too long to remove the old keys", errNoRoom)
 	case len(about.keyspace()) == 0 && about.number(settingMemory) == 0:
 		return 0, nil
 	}
@@ -79,8 +77,8 @@ const batchMemory = 8 * batchWeight
 
 // stage loads the spare databases, and stops before the server comes to its ceiling.
 func (r *restore) stage(ctx context.Context, spares map[int]int, ceiling int64) error {
-	for _, spare := range spares {
-		if err := r.mark(spare); err != nil {
+	for number, spare := range spares {
+		if err := r.mark(spare, number); err != nil {
 			return err
 		}
 	}
@@ -95,72 +93,67 @@ func (r *restore) stage(ctx context.Context, spares map[int]int, ceiling int64) 
 		}
 	}
 	sent, err := r.load(ctx, spares, watch)
-	if refusedWith(err, "OOM") {
-		err = fmt.Errorf("%w: it has come to its maxmemory", errNoRoom)
+	switch refusal, _ := errors.AsType[*keyRefusal](err); {
+	case refusedWith(err, "OOM"):
+		return fmt.Errorf("%w: it has come to its maxmemory", errNoRoom)
+	case refusal != nil && refusedWith(err, "BUSYKEY"):
+		return errWritten([]int{spares[refusal.database]})
+	case err != nil:
+		return err
 	}
-	if err == nil {
-		err = r.checkUnused(spares, sent)
-	}
-	if err != nil {
-		r.withdraw(ctx, spares)
-	}
-	return err
+	return r.checkUnused(sent)
 }
 
-// checkUnused fails if a spare database has more keys than were sent to it. Such a database is never emptied.
-func (r *restore) checkUnused(spares map[int]int, sent map[int]int64) error {
+// checkUnused fails if a spare database has more keys than were sent to it, or more without an expiry, since those with one may be gone.
+func (r *restore) checkUnused(sent map[int]int64) error {
 	about, err := r.info()
 	if err != nil {
 		return err
 	}
 	var used []int
-	for number, spare := range spares {
-		if about.keyspace()[spare].all > sent[number]+1 { // one more is the marker
+	for number, spare := range r.spares {
+		// One more is the marker.
+		if held, ours := about.keyspace()[spare], r.wanted.databases[number]; held.all > sent[number]+1 || held.lasting > ours.lasting+ours.fading+1 {
 			used = append(used, spare)
-			r.keep(spare)
 		}
 	}
 	if len(used) == 0 {
 		return nil
 	}
-	slices.Sort(used)
+	return errWritten(used)
+}
+
+func errWritten(spares []int) error {
+	slices.Sort(spares)
 	return errs.New(errs.InUse, "a client has written to the databases %v, which were empty and held a copy for the restore, so nothing was changed; "+
-		"stop the clients, and restore again", used)
+		"stop the clients, and restore again", spares)
 }
 
-// withdraw removes the backup's keys from the spare databases by name, since a client may have begun to use one during the load.
-// If it cannot, the databases stay among the leftovers.
-func (r *restore) withdraw(ctx context.Context, spares map[int]int) {
-	unloadErr := r.unload(ctx, spares)
-	for _, spare := range spares {
-		if unloadErr != nil && slices.Contains(r.leftovers, spare) {
-			continue
-		}
-		r.keep(spare)
-		err := r.use(spare)
-		if err == nil {
-			err = r.exec("DEL", marker)
-		}
-		if err = cmp.Or(unloadErr, err); err != nil {
-			r.run.Warnf("the database %d still holds keys of the restore (%v); remove those that no client has written", spare, err)
-		}
+const (
+	// sweepScript empties a database in one step, on a server that has no FLUSHDB. The server does nothing else meanwhile.
+	sweepScript = `local cursor = '0' repeat
+		local found = redis.call('SCAN', cursor, 'COUNT', 1000)
+		for _, name in ipairs(found[2]) do redis.call('UNLINK', name) end
+		cursor = found[1]
+	until cursor == '0'`
+	// mostSwept keeps that to a fraction of a second for each database.
+	mostSwept = 100_000
+)
+
+// swap exchanges the live databases with the spare ones in one transaction. That also removes the old keys,
+// since nothing could tell them later from those that a client has written to a spare database.
+func (r *restore) swap() error {
+	empty := []any{"EVAL", sweepScript, 0}
+	if r.flushes {
+		empty = []any{"FLUSHDB", "ASYNC"}
 	}
-}
-
-// keep takes a database off the list of those that are to be emptied.
-func (r *restore) keep(spare int) {
-	r.leftovers = slices.DeleteFunc(r.leftovers, func(other int) bool { return other == spare })
-}
-
-// swap exchanges the live databases with the spare ones in one transaction. The spare ones then hold the old keys and the markers.
-func (r *restore) swap(spares map[int]int) error {
 	var commands [][]any
-	for _, number := range slices.Sorted(maps.Keys(spares)) {
-		spare := spares[number]
-		if err := r.checkMarker(spare); err != nil {
+	for _, number := range slices.Sorted(maps.Keys(r.spares)) {
+		spare := r.spares[number]
+		if err := r.checkMarker(spare, number); err != nil {
 			return err
 		}
-		commands = append(commands, []any{"SELECT", spare}, []any{"DEL", marker}, []any{"SWAPDB", number, spare}, markCommand)
+		commands = append(commands, []any{"SELECT", spare}, []any{"DEL", marker}, []any{"SWAPDB", number, spare}, empty)
 		r.selected = -1 // not known if the transaction fails
 	}
 	if err := r.exec("MULTI"); err != nil {
@@ -185,18 +178,18 @@ func (r *restore) swap(spares map[int]int) error {
 	return nil
 }
 
-var errStagingGone = errors.New("a client has emptied a database that held a copy for the restore")
+var errStagingGone = errors.New("a client or another restore has taken a database that held a copy for the restore")
 
 // checkMarker checks that a spare database still has its marker, and watches the marker so that the swap fails if a client removes it.
-func (r *restore) checkMarker(spare int) error {
+func (r *restore) checkMarker(spare, number int) error {
 	if err := r.use(spare); err != nil {
 		return err
 	}
 	if err := r.exec("WATCH", marker); err != nil {
 		return err
 	}
-	exists, err := redigo.Bool(r.do("EXISTS", marker))
-	if err == nil && !exists {
+	value, err := redigo.String(r.do("GET", marker))
+	if errors.Is(err, redigo.ErrNil) || err == nil && value != r.noteOn(number) {
 		return errStagingGone
 	}
 	return err

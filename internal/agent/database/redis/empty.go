@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	redigo "github.com/gomodule/redigo/redis"
@@ -49,7 +48,7 @@ func (r *restore) empty(number int) error {
 	return nil
 }
 
-// sweep empties the selected database key by key. It deletes the marker last, so that the next restore still recognises a leftover after a kill.
+// sweep empties the selected database key by key.
 // Each command names one key, since a cluster refuses a command whose keys are in different slots.
 func (r *restore) sweep() error {
 	for cursor := "0"; ; {
@@ -57,7 +56,7 @@ func (r *restore) sweep() error {
 		if err != nil {
 			return err
 		}
-		for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == marker }) {
+		for _, name := range names {
 			_ = r.driver.Send("UNLINK", name) // an error comes again below
 		}
 		// Do returns the first error among the replies that are due.
@@ -66,14 +65,9 @@ func (r *restore) sweep() error {
 		}
 		cursor = next
 		if cursor == "0" {
-			break
+			return nil
 		}
 	}
-	err := r.exec("UNLINK", marker)
-	if !r.clustered() { // in a cluster its slot may be another node's
-		return err
-	}
-	return nil
 }
 
 func (c *conn) scanKeys(cursor string) (next string, names []string, err error) {

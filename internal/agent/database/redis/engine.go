@@ -81,6 +81,8 @@ type server struct {
 	about info
 	// changed has each setting that was raised.
 	changed map[string]raised
+	// noted is the spare database whose marker notes them for the restore after a kill, or 0.
+	noted int
 	// private is set if the server is the run's own.
 	private *database.PrivateServer
 	// restored is what the last Restore has loaded.

@@ -48,13 +48,15 @@ func (r *restore) load(ctx context.Context, into map[int]int, afterBatch func() 
 		total += d.all
 	}
 	defer r.source.loaded(1)
+	// In a spare database, a key that exists is a client's.
+	replace := len(r.spares) == 0
 	err = r.pass(ctx, into, afterBatch, func(p *pipeline, keys keyReader, key *rdb.Key) error {
 		sent[key.Database]++
 		count++
 		if count%(total/progressSteps+1) == 0 {
 			r.source.loaded(float64(count) / float64(total))
 		}
-		_, err := p.restore(keys, key.Name, key.Expiry, r.largeSize(key), loadOptions(key)...)
+		_, err := p.restore(keys, key.Name, key.Expiry, r.largeSize(key), loadOptions(key, replace)...)
 		return err
 	})
 	if err != nil {
@@ -80,21 +82,21 @@ func (r *restore) load(ctx context.Context, into map[int]int, afterBatch func() 
 
 // largeSize returns the size of a key's value if the value is too large to hold in memory, and otherwise 0.
 func (r *restore) largeSize(key *rdb.Key) int64 {
-	return r.wanted.databases[key.Database].large[string(key.Name)]
+	return r.source.databases[key.Database].large[string(key.Name)]
 }
 
-var plainOptions = []string{"REPLACE", "ABSTTL"}
+var plainOptions = []string{"ABSTTL", "REPLACE"}
 
-func loadOptions(key *rdb.Key) []string {
+func loadOptions(key *rdb.Key, replace bool) []string {
+	options := plainOptions
+	if !replace {
+		options = options[:1:1]
+	}
 	switch {
 	case key.Idle >= 0:
-		return []string{"REPLACE", "ABSTTL", "IDLETIME", strconv.FormatInt(key.Idle, 10)}
+		return append(options, "IDLETIME", strconv.FormatInt(key.Idle, 10))
 	case key.Frequency >= 0:
-		return []string{"REPLACE", "ABSTTL", "FREQ", strconv.FormatInt(key.Frequency, 10)}
+		return append(options, "FREQ", strconv.FormatInt(key.Frequency, 10))
 	}
-	return plainOptions
-}
-
-func (r *restore) unload(ctx context.Context, from map[int]int) error {
-	return r.pass(ctx, from, nil, func(p *pipeline, _ keyReader, key *rdb.Key) error { return p.command("DEL", key.Name) })
+	return options
 }

@@ -28,6 +28,8 @@ type pipeline struct {
 	// database is the number, in the backup, of the database whose keys are being written.
 	database int
 	value    bytes.Buffer
+	// script, if it is set, gets the arguments in place of RESTORE.
+	script string
 	// afterBatch may stop the work with an error.
 	afterBatch func() error
 }
@@ -88,8 +90,13 @@ func (p *pipeline) restoreHeld(name []byte, expiry, weight int64, options ...str
 }
 
 func (p *pipeline) beginRestore(name []byte, expiry int64, options []string) {
-	p.out.begin(4 + len(options))
-	p.out.words("RESTORE")
+	if p.script == "" {
+		p.out.begin(4 + len(options))
+		p.out.words("RESTORE")
+	} else {
+		p.out.begin(6 + len(options))
+		p.out.words("EVAL", p.script, "1")
+	}
 	p.out.bytes(name)
 	p.out.words(strconv.FormatInt(expiry, 10))
 }

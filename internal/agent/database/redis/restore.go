@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,8 +24,10 @@ type restore struct {
 	wanted *contents
 	// memory is an estimate of what the wanted keys take in the server.
 	memory int64
-	// leftovers are the spare databases that this restore or an earlier one has used, and that still have to be emptied.
-	leftovers []int
+	// id names this run, and backup the backup, in the markers.
+	id, backup string
+	// spares has, by the number of a database in the backup, the spare one that the restore has marked for it.
+	spares map[int]int
 	// indexed means that the server has search indexes, which FLUSHDB drops and SWAPDB leaves stale.
 	indexed bool
 	// flushes means that databases are emptied with FLUSHDB, and not key by key.
@@ -40,12 +43,12 @@ func (s *server) Restore(ctx context.Context, from *streams.Reader, manifest dat
 	if err := s.checkNamed(); err != nil {
 		return nil, err
 	}
-	r := &restore{server: s, manifest: manifest}
+	r := &restore{server: s, manifest: manifest, id: rand.Text(), backup: from.From.ID, spares: map[int]int{}}
 	if r.source, err = openSource(ctx, s.run, from, manifest); err != nil {
 		return nil, fmt.Errorf("nothing was changed, since the backup cannot be read: %w", err)
 	}
 	defer r.source.close()
-	if err = r.prepare(); err == nil {
+	if err = r.prepare(ctx); err == nil {
 		if err = r.loadBeside(ctx); errors.Is(err, errNoRoom) {
 			s.run.Logf("Rehearsing, and then loading in place, since %v.", err)
 			err = r.loadInPlace(ctx)
@@ -77,8 +80,8 @@ func (r *restore) excluded(number int) bool {
 	return slices.Contains(r.manifest.Excluded, name) || r.run.Options.Excludes(name)
 }
 
-// prepare checks for obstacles that do not depend on the keys' values, such as missing rights. It changes nothing without consent.
-func (r *restore) prepare() error {
+// prepare checks for obstacles that do not depend on the keys' values, such as missing rights. It changes no data without consent.
+func (r *restore) prepare(ctx context.Context) error {
 	r.wanted = r.source.only(r.replaces)
 	if !r.whole() && len(r.wanted.databases) == 0 {
 		return errs.New(errs.NoMatch, "the backup has no keys in the database %s, so nothing was changed; it has some in: %s",
@@ -93,7 +96,10 @@ func (r *restore) prepare() error {
 			return err
 		}
 	}
-	for _, step := range []func() error{r.findLeftovers, r.consent, r.chooseEmptying, r.checkFunctions, r.admitLargest, r.removeLeftovers} {
+	if err := r.removeLeftovers(ctx); err != nil {
+		return err
+	}
+	for _, step := range []func() error{r.consent, r.chooseEmptying, r.checkFunctions, r.admitLargest} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -104,8 +110,9 @@ func (r *restore) prepare() error {
 // occupied lists the databases that have keys which the restore would remove.
 func (r *restore) occupied() ([]int, error) {
 	about, err := r.info()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(about.keyspace())), func(number int) bool {
-		return !r.replaces(number) || slices.Contains(r.leftovers, number)
+	keyspace, spares := about.keyspace(), slices.Collect(maps.Values(r.spares))
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(keyspace)), func(number int) bool {
+		return !r.replaces(number) || slices.Contains(spares, number) || r.noted != 0 && number == r.noted && keyspace[number].all == 1
 	}), err
 }
 

@@ -31,49 +31,107 @@ func (c *conn) setting(name string) (string, error) {
 }
 
 type raised struct {
-	from string
-	to   int64
+	From string `json:"from"`
+	To   int64  `json:"to"`
 }
 
 // raise makes a limit at least as high as needed, until Close. now is its value before the restore.
-func (s *server) raise(name, now string, needed int64) error {
+func (r *restore) raise(name, now string, needed int64) error {
 	if number(now) >= needed {
 		return nil
 	}
-	change, raisedBefore := s.changed[name]
-	if change.to >= needed {
+	change, raisedBefore := r.changed[name]
+	if change.To >= needed {
 		return nil
 	}
-	s.changed[name] = raised{from: now, to: needed} // first, since the reply may get lost
-	err := s.exec("CONFIG", "SET", name, strconv.FormatInt(needed, 10))
-	if refused(err) && !raisedBefore {
-		delete(s.changed, name)
+	if raisedBefore {
+		now = change.From
+	}
+	r.changed[name] = raised{From: now, To: needed} // first, since the reply may get lost
+	unnoted := r.noteRaised()
+	err := r.exec("CONFIG", "SET", name, strconv.FormatInt(needed, 10))
+	if refused(err) && raisedBefore {
+		r.changed[name] = change
+	} else if refused(err) {
+		delete(r.changed, name)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot raise %s: %w", name, err)
 	}
-	s.run.Logf("Raised %s from %s to %d until the restore ends.", name, now, needed)
+	r.run.Logf("Raised %s from %s to %d until the restore ends.", name, now, needed)
+	if unnoted != nil { // a full server takes the note only now
+		return unlessRefused(r.noteRaised())
+	}
 	return nil
+}
+
+// noteRaised writes the raised settings into a spare database, if there is one.
+func (r *restore) noteRaised() error {
+	spare := r.noted
+	if spare == 0 && r.private == nil && !r.clustered() {
+		about, err := r.info()
+		if err != nil {
+			return err
+		}
+		found, err := r.findUnused(about, 1)
+		if err != nil {
+			return err
+		}
+		spare = append(found, 0)[0]
+	}
+	if spare == 0 {
+		return nil
+	}
+	// DEL shows that the user may remove the note again.
+	err := r.use(spare)
+	if err == nil && r.noted == 0 {
+		err = r.exec("DEL", marker)
+	}
+	if err != nil {
+		return err
+	}
+	r.noted = spare
+	return r.exec("SET", marker, note{Run: r.id, Raised: r.changed}.String())
 }
 
 // undoSettings puts the raised settings back. It opens its own connection, since the run's may have been cancelled or cut.
 func (s *server) undoSettings() {
-	if len(s.changed) == 0 {
+	if len(s.changed) == 0 && s.noted == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), loginTimeout)
 	defer cancel()
-	c, dialErr := s.endpoint.dial(ctx)
-	if dialErr == nil {
-		defer c.close()
+	c, err := s.endpoint.dial(ctx)
+	if err != nil {
+		for name, change := range s.changed {
+			s.warnRaised(name, change, err)
+		}
+		return
 	}
-	for name, change := range s.changed {
-		old, err := change.from, dialErr
-		if err == nil {
-			err = c.exec("CONFIG", "SET", name, old)
+	defer c.close()
+	s.putBack(c, s.changed, s.noted)
+}
+
+// putBack lowers each setting, unless a person or a restart has changed it since. It then removes their note from the database noted.
+func (s *server) putBack(c *conn, changed map[string]raised, noted int) {
+	for _, name := range []string{settingMemory, settingLongestWord, settingQueryBuffer} {
+		change, wasRaised := changed[name]
+		if !wasRaised {
+			continue
+		}
+		now, err := c.setting(name)
+		if err == nil && (now == "" || number(now) == change.To) {
+			err = c.exec("CONFIG", "SET", name, change.From)
 		}
 		if err != nil {
-			s.run.Warnf("the setting %s is still raised (%v); run CONFIG SET %s %s", name, err, name, old)
+			s.warnRaised(name, change, err)
 		}
 	}
+	if noted != 0 && c.use(noted) == nil {
+		_ = c.exec("DEL", marker) // the next restore removes a note that stays
+	}
+}
+
+func (s *server) warnRaised(name string, change raised, err error) {
+	s.run.Warnf("the setting %s is still raised (%v); run CONFIG SET %s %s", name, err, name, change.From)
 }
