@@ -182,7 +182,7 @@ func (r *restore) cure(err error) string {
 		return "name the node that serves the backup's slots with --option pod=NAME or --option host=HOST"
 	case refusedWith(err, "NOPERM"), refusedWith(err, "unknown command"):
 		return "allow the user that command, on all keys"
-	case refused(err):
+	case refused(err) && !refusedWith(err, "Protocol error"): // that reply comes before the server hangs up on a large key
 		return "remove that cause"
 	case r.wanted.largest >= largeValue:
 		return fmt.Sprintf("check that the server runs, and that its %s and %s are above the %d bytes of the largest key",
