@@ -56,12 +56,12 @@ func (r *restore) sweep() error {
 		if err != nil {
 			return err
 		}
-		for _, name := range names {
-			_ = r.driver.Send("UNLINK", name) // an error comes again below
-		}
-		// Do returns the first error among the replies that are due.
-		if err := r.exec("DBSIZE"); err != nil {
-			return err
+		for i, name := range names {
+			if i < len(names)-1 {
+				_ = r.driver.Send("UNLINK", name) // exec returns the first error among the replies that are due
+			} else if err := r.exec("UNLINK", name); err != nil {
+				return err
+			}
 		}
 		cursor = next
 		if cursor == "0" {
