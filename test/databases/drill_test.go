@@ -6,6 +6,7 @@ import (
 	"os"
 	"testing"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -27,18 +28,18 @@ func TestDrillOfPostgres(t *testing.T) {
 	p.sql("shop", postgresItems)
 	u.backup(p.server).OK()
 	p.sql("shop", "DELETE FROM items WHERE id > 5")
-	u.drill("--query", "SELECT count(*) FROM items").OK("passed", "20000")
-	u.drill("--query", "SELECT count(*)::numeric(4, 2), 1 FROM items WHERE id < 0").Exits(1, `the query answers "0.00|1"`)
+	u.passes(u.drill("--query", "SELECT count(*) FROM items"), "20000")
+	u.failsAs(errs.CommandFailed, u.drill("--query", "SELECT count(*)::numeric(4, 2), 1 FROM items WHERE id < 0"), `"0.00|1"`)
 	equal(t, p.sql("shop", "SELECT count(*) FROM items"), "5")
 
 	t.Log("a dump that is intact, and does not load")
 	p.sql("shop", `CREATE FUNCTION slot(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT n';
 		CREATE INDEX ON items (slot(id));
 		CREATE OR REPLACE FUNCTION slot(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT n / 0'`)
-	u.run(p.server, []string{"backup", "--blueprint", "postgres", "--read-back"}, nil).OK("is good")
+	u.good(u.run(p.server, []string{"backup", "--blueprint", "postgres", "--read-back"}, nil))
 	p.stop()
-	u.drill().Exits(1, `"shop" does not load`)
-	u.Belay("backups", "-r", repo).OK("FAILED")
+	u.failsAs(errs.CommandFailed, u.drill(), `"shop"`, "division by zero")
+	equal(t, u.lastDrill().Passed, false)
 }
 
 func TestDrillOfMariaDB(t *testing.T) {
@@ -47,8 +48,8 @@ func TestDrillOfMariaDB(t *testing.T) {
 	m.sql("CREATE DATABASE shop; USE shop;\nCREATE TABLE items SELECT seq id FROM seq_1_to_777; CREATE USER app IDENTIFIED BY 'x'; GRANT ALL ON shop.* TO app")
 	u.backup(m.server).OK()
 	m.sql("DELETE FROM shop.items")
-	u.drill("--query", "SELECT COUNT(*) FROM items").OK("passed", "777")
-	u.drill("--query", "SELECT 1 FROM nothing").Exits(1, "the query fails", "nothing")
+	u.passes(u.drill("--query", "SELECT COUNT(*) FROM items"), "777")
+	u.failsAs(errs.CommandFailed, u.drill("--query", "SELECT 1 FROM nothing"), "shop.nothing")
 	equal(t, m.sql("SELECT COUNT(*) FROM shop.items"), "0")
 }
 
@@ -58,7 +59,7 @@ func TestDrillOfRedis(t *testing.T) {
 	r.do("SET", "greeting", "hello there")
 	u.backup(r.server).OK()
 	r.do("FLUSHALL")
-	u.drill("--query", "GET greeting").OK("passed", "hello there")
-	u.drill("--query", "GET other").Exits(1, `the query answers ""`)
+	u.passes(u.drill("--query", "GET greeting"), "hello there")
+	u.failsAs(errs.CommandFailed, u.drill("--query", "GET other"), `""`)
 	equal(t, r.do("DBSIZE"), "0")
 }

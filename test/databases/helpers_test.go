@@ -212,11 +212,11 @@ func (u user) restore(s *server, options ...string) testkit.Result {
 func (u user) wantNoPassword() {
 	u.T.Helper()
 	listed := u.Belay("get", "actionsets", "-o", "json").OK()
-	shown := listed.Out
+	var logs string
 	for _, set := range testkit.Decode[v1alpha1.ActionSetList](listed).Items {
-		shown += u.Belay("logs", set.Name).OK().Out
+		logs += u.Belay("logs", set.Name).OK().Out
 	}
-	if !strings.Contains(shown, "Using 127.0.0.1:") || strings.Contains(shown, canary) {
+	if shown := listed.Out + logs; !strings.Contains(logs, "127.0.0.1:") || strings.Contains(shown, canary) {
 		u.T.Fatalf("want the logs, and no password in them or in status:\n%s", shown)
 	}
 }

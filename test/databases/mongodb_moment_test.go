@@ -17,6 +17,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -122,13 +123,13 @@ func TestMongoOplogBringsTheDumpToItsEnd(t *testing.T) {
 		testkit.Must(t, m.transact(mongoDelete("jobs", 3), mongoInsert("jobs", mongoDoc("_id", 3, "key", "d", "body", large)), mongoInsert("jobs", mongoDoc("_id", 4, "body", large))))
 		m.do("shop", `{"insert": "temporary", "documents": [{}]}`, `{"drop": "temporary"}`)
 	})
-	result.OK("is good")
+	u.good(result)
 	equal(t, tries, 1)
 	saved := m.fingerprint()
 	m.spoil()
 	u.restore(m.server).OK()
 	equal(t, m.fingerprint(), saved)
-	u.drill().OK("passed")
+	u.passes(u.drill())
 
 	t.Log("one collection gets its part of the oplog too")
 	u.restore(m.server, "table=shop.jobs", "as=copy").OK()
@@ -196,7 +197,7 @@ func TestMongoBackupUnderLoadIsOfOneMoment(t *testing.T) {
 	})
 	testkit.Eventually(t, "the writers have begun", func() bool { return written.Load() > 10 })
 	before := written.Load()
-	u.backup(m.server).OK("is good")
+	u.good(u.backup(m.server))
 	atEnd := written.Load()
 	testkit.Eventually(t, "the writers have gone on", func() bool { return written.Load() > atEnd+1 })
 	stop()
@@ -209,7 +210,7 @@ func TestMongoBackupUnderLoadIsOfOneMoment(t *testing.T) {
 	transfers, readings := total("ledger", 1), total("readings", 1)
 	equal(t, []int64{total("debit", "$sum"), total("credit", "$sum"), total("readings", "$n")}, []int64{transfers, transfers, readings * (readings - 1) / 2})
 	wantMidway(t, strconv.FormatInt(before, 10), strconv.FormatInt(transfers, 10), strconv.FormatInt(written.Load(), 10))
-	u.drill().OK("passed")
+	u.passes(u.drill())
 }
 
 func TestMongoChangeThatNoOplogMendsIsNotGood(t *testing.T) {
@@ -224,25 +225,25 @@ func TestMongoChangeThatNoOplogMendsIsNotGood(t *testing.T) {
 			m.do("shop", `{"insert": "new", "documents": [{"_id": 1}]}`)
 		}
 	})
-	result.OK("is good")
+	u.good(result)
 	equal(t, tries, 2)
-	u.drill("--query", `{"count": "new"}`).OK("passed")
+	u.passes(u.drill("--query", `{"count": "new"}`))
 
 	result, tries = hooks.backup(nil, rebuild)
-	result.Exits(3, `the definition or the indexes of "report" changed`, "exclude=")
+	u.failsAs(errs.Incomplete, result, `"report"`, "exclude=")
 	equal(t, tries, 3)
 	result, _ = hooks.backup(nil, rebuild, "exclude=shop.report")
-	result.OK("is good")
+	u.good(result)
 
 	t.Log("a write that mongorestore could not replay")
 	result, _ = hooks.backup(nil, func(int) {
 		m.do("shop", mongoDelete("orders", 2), mongoInsert("orders", mongoDoc("_id", 2, "body", strings.Repeat("x", 16<<20-40))))
 	})
-	result.Exits(3, `nearly 16 MiB was written to "orders"`)
+	u.failsAs(errs.Incomplete, result, "16 MiB", `"orders"`)
 	t.Log("at rest, that document is restored")
 	result, _ = hooks.backup(nil, nil)
-	result.OK("is good")
-	u.drill("--query", `{"count": "orders", "query": {"_id": 2}}`).OK("passed")
+	u.good(result)
+	u.passes(u.drill("--query", `{"count": "orders", "query": {"_id": 2}}`))
 }
 
 func TestMongoOplogThatHasRolledOverIsNotGood(t *testing.T) {
@@ -258,10 +259,10 @@ func TestMongoOplogThatHasRolledOverIsNotGood(t *testing.T) {
 	}
 	hooks := hookMongodump(u, m)
 	result, _ := hooks.backup(nil, flood, "exclude=other")
-	result.Exits(3, "no longer reaches back", "replSetResizeOplog")
+	u.failsAs(errs.Incomplete, result, "replSetResizeOplog")
 	m.do("admin", `{"replSetResizeOplog": 1, "size": 990}`)
 	result, _ = hooks.backup(nil, func(int) { m.do("other", mongoInsert("noise", mongoDoc("body", strings.Repeat("x", 5<<20)))) }, "exclude=other")
-	result.OK("is good")
+	u.good(result)
 }
 
 func TestMongoAloneIsGoodOnlyIfNothingWasWritten(t *testing.T) {
@@ -273,7 +274,7 @@ func TestMongoAloneIsGoodOnlyIfNothingWasWritten(t *testing.T) {
 	touch := func(int) { m.do("shop", mongoUpdate("sessions", 1, mongoDoc("$inc", mongoDoc("n", 1)))) }
 
 	result, tries := hooks.backup(nil, touch)
-	result.Exits(3, `the dump of "shop" is not of one moment`, `"sessions" was written to`, "replica set", "acceptChanges=true")
+	u.failsAs(errs.Incomplete, result, `"shop"`, `"sessions"`, "replica set", "acceptChanges=true")
 	equal(t, tries, 3)
 	t.Log("what was stored can be had")
 	m.do("shop", mongoDelete("orders", 1))
@@ -282,9 +283,9 @@ func TestMongoAloneIsGoodOnlyIfNothingWasWritten(t *testing.T) {
 
 	t.Log("the cures")
 	result, _ = hooks.backup(nil, touch, "exclude=shop.sessions")
-	result.OK("is good")
+	u.good(result)
 	result, tries = hooks.backup(nil, touch, "acceptChanges=true")
-	result.OK("is good", "not of one moment")
+	wantWarning(t, u.good(result).Warnings, `"shop"`, `"sessions"`)
 	equal(t, tries, 1)
 	u.restore(m.server).OK()
 
@@ -305,7 +306,7 @@ func TestMongoAloneIsGoodOnlyIfNothingWasWritten(t *testing.T) {
 				m.do("shop", c.command)
 			}
 		})
-		result.OK("is good")
+		u.good(result)
 		if tries != c.tries {
 			t.Errorf("%s led to %d dumps, want %d", c.command, tries, c.tries)
 		}
@@ -318,7 +319,7 @@ func TestMongoAloneIsGoodOnlyIfNothingWasWritten(t *testing.T) {
 		m.do("admin", `{"setParameter": 1, "ttlMonitorEnabled": true}`)
 		testkit.Eventually(t, "the document has expired", func() bool { return !strings.Contains(m.show("shop", "orders"), "2001") })
 	})
-	result.OK("is good")
+	u.good(result)
 	equal(t, tries, 2)
 }
 
@@ -337,15 +338,15 @@ func TestMongoWithoutTheOplogSeesATransactionCommit(t *testing.T) {
 			testkit.Must(t, session.CommitTransaction(t.Context()))
 		}
 	}, "user=reader")
-	result.OK("is good")
+	u.good(result)
 	equal(t, tries, 2)
 
 	write := func(int) { m.do("shop", change) }
 	result, _ = hooks.backup(nil, write, "user=reader")
-	result.Exits(3, "role backup, so that it may read the oplog")
+	u.failsAs(errs.Incomplete, result, "role backup", "oplog")
 	m.do("admin", `{"grantRolesToUser": "reader", "roles": ["backup"]}`)
 	result, _ = hooks.backup(nil, write, "user=reader")
-	result.OK("is good")
+	u.good(result)
 }
 
 func TestMongoUniqueIndexThatIsBeingBuiltIsNotGood(t *testing.T) {
@@ -358,9 +359,9 @@ func TestMongoUniqueIndexThatIsBeingBuiltIsNotGood(t *testing.T) {
 		built <- err
 	}()
 	m.do("admin", mongoDoc("waitForFailPoint", "hangAfterInitializingIndexBuild", "timesEntered", paused+1, "maxTimeMS", 120_000))
-	u.backup(m.server).Exits(3, `the unique index "n" of "orders" was being built`)
+	u.failsAs(errs.Incomplete, u.backup(m.server), `"n"`, `"orders"`)
 	m.do("admin", `{"configureFailPoint": "hangAfterInitializingIndexBuild", "mode": "off"}`)
 	testkit.Contains(t, fmt.Sprint(<-built), "duplicate key")
-	u.backup(m.server).OK("is good")
-	u.drill().OK("passed")
+	u.good(u.backup(m.server))
+	u.passes(u.drill())
 }

@@ -12,15 +12,13 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
 
 // mongoRestoreIncomplete restores the only backup.
 func mongoRestoreIncomplete(u user, m *mongoServer) testkit.Result {
 	m.t.Helper()
-	listed := testkit.Decode[[]backup.Backup](u.Belay("backups", "-r", repo, "-o", "json").OK())
-	return u.run(m.server, []string{"restore", listed[0].ID, "--overwrite", "--allow-incomplete"}, nil)
+	return u.run(m.server, []string{"restore", u.catalogue()[0].ID, "--overwrite", "--allow-incomplete"}, nil)
 }
 
 func TestMongoRestoresOneCollection(t *testing.T) {
@@ -73,11 +71,11 @@ func TestMongoKeepsWhatTheBackupLeftOut(t *testing.T) {
 	m.do("views", `{"create": "only", "viewOn": "nothing", "pipeline": []}`)
 	names := m.names("shop")
 
-	u.backup(m.server).Exits(3, "shop.cards uses Queryable Encryption", "--option exclude=shop.cards")
+	u.failsAs(errs.Incomplete, u.backup(m.server), "Queryable Encryption", "--option exclude=shop.cards")
 	mongoRestoreIncomplete(u, m).OK()
 	equal(t, m.names("shop"), names)
 
-	u.backup(m.server, "exclude=shop.cards,shop.cache.pages,shop.readings,blog,cache.only").OK("is good")
+	u.good(u.backup(m.server, "exclude=shop.cards,shop.cache.pages,shop.readings,blog,cache.only"))
 	for db, collection := range map[string]string{"shop": "cache.pages", "blog": "posts"} {
 		m.do(db, mongoInsert(collection, mongoDoc("_id", 2)))
 	}
@@ -86,7 +84,7 @@ func TestMongoKeepsWhatTheBackupLeftOut(t *testing.T) {
 	u.restore(m.server).OK()
 	equal(t, []string{m.names("shop"), m.names("cache"), m.names("views")}, []string{names, "only", "only"})
 	equal(t, []string{m.show("shop", "orders"), m.show("shop", "cache.pages"), m.show("blog", "posts")}, []string{`{"_id":1}`, `{"_id":1} {"_id":2}`, `{"_id":1} {"_id":2}`})
-	u.drill("--option", "queryDatabase=shop", "--query", `{"find": "cache.pages"}`).Exits(1, `the query answers ""`)
+	u.failsAs(errs.CommandFailed, u.drill("--option", "queryDatabase=shop", "--query", `{"find": "cache.pages"}`), `""`)
 }
 
 func TestMongoAccountsThatExistGetTheirRights(t *testing.T) {
@@ -99,7 +97,8 @@ func TestMongoAccountsThatExistGetTheirRights(t *testing.T) {
 	t.Log("an entrypoint has made the application's user and its role")
 	fresh := startMongo(t, mongoAlone)
 	fresh.do("shop", `{"createRole": "clerk", "privileges": [], "roles": []}`, `{"createUser": "app", "pwd": "new", "roles": ["dbAdmin"]}`)
-	u.restore(fresh.server, "database=shop").OK(`the user "shop.app" existed`)
+	u.restore(fresh.server, "database=shop").OK()
+	u.wantWarned(`"shop.app"`)
 	app := fresh.connect(&options.Credential{Username: "app", Password: "new", AuthSource: "shop"})
 	testkit.Must(t, app.Database("shop").Collection("items").FindOne(t.Context(), mongoDoc()).Err())
 	accounts := fresh.fingerprint()["accounts"]
@@ -123,24 +122,24 @@ func TestMongoRightsOfTheUser(t *testing.T) {
 
 	t.Log("the application's user of Bitnami's image sees only its own database")
 	app := u.with("MONGODB_USERNAME=app", "MONGODB_PASSWORD="+password, "MONGODB_DATABASE=shop")
-	app.backup(m.server, "user=app").Exits(3, "may not list all databases", "--option database=NAME")
-	app.backup(m.server, "user=app", "database=shop").OK("is good", "no users and roles")
-	app.backup(m.server, "user=app", "database=blog").Exits(1, `no database "blog"`)
+	u.failsAs(errs.Incomplete, app.backup(m.server, "user=app"), "--option database=NAME")
+	wantWarning(t, u.good(app.backup(m.server, "user=app", "database=shop")).Warnings, "app", "role backup")
+	u.failsAs(errs.NoMatch, app.backup(m.server, "user=app", "database=blog"), `"blog"`)
 
 	t.Log("a closed database costs the others nothing")
 	u = u.with("MONGO_PASSWORD=" + password)
-	u.backup(m.server, "user=lister").Exits(3, `the database "blog" could not be dumped`, "role backup")
-	u.backup(m.server, "user=lister", "exclude=blog,admin").OK("is good")
+	u.failsAs(errs.Incomplete, u.backup(m.server, "user=lister"), "--option exclude=blog", "role backup")
+	u.good(u.backup(m.server, "user=lister", "exclude=blog,admin"))
 	m.do("shop", `{"create": "readings", "timeseries": {"timeField": "at"}}`)
 	saved := m.fingerprint()
-	u.backup(m.server, "user=saver").OK("is good")
+	equal(t, u.good(u.backup(m.server, "user=saver")).Warnings, nil)
 
 	t.Log("a user who cannot finish a restore changes nothing")
 	m.do("shop", mongoInsert("orders", mongoDoc("_id", 2)))
 	spoilt := m.fingerprint()
 	weak := []string{"user=app", "authDatabase=shop", "database=shop"}
-	u.restore(m.server, weak...).Exits(1, "cannot restore the users and roles", "exclude=admin.system.users")
-	u.restore(m.server, append(weak, "exclude=admin.system.users")...).Exits(1, "was left as it is", "role root")
+	u.refuses(errs.CommandFailed, u.restore(m.server, weak...), "exclude=admin.system.users")
+	u.refuses(errs.CommandFailed, u.restore(m.server, append(weak, "exclude=admin.system.users")...), `"shop"`, "role root")
 	equal(t, m.fingerprint(), spoilt)
 	u.restore(m.server, "user=root").OK()
 	equal(t, m.fingerprint(), saved)
@@ -182,7 +181,8 @@ func TestMongoInterruptedSwapKeepsAWholeCopy(t *testing.T) {
 
 	t.Log("the rehearsal, the marker and one collection are renamed")
 	fail("renameCollection", `{"skip": 3}`)
-	u.run(m.server, []string{"restore", "latest", "--overwrite", "--name", "cut"}, nil).Exits(1, "only partly in place")
+	cut := u.failsAs(errs.CommandFailed, u.run(m.server, []string{"restore", "latest", "--overwrite", "--name", "cut"}, nil), `"shop"`, "belay_new_", "belay retry")
+	equal(t, cut.HalfWritten(), true)
 	equal(t, []string{m.show("shop", "a"), m.show("shop", "b")}, []string{`{"_id":1}`, `{"_id":1} {"_id":2}`})
 	rest := m.fingerprint()["staged"]
 	testkit.Contains(t, rest, ".b\n", ".c\n")
@@ -190,14 +190,16 @@ func TestMongoInterruptedSwapKeepsAWholeCopy(t *testing.T) {
 
 	t.Log("another attempt that fails does not remove the rest")
 	fail("insert", `"alwaysOn"`)
-	u.restore(m.server).Exits(1, "was left as it is")
+	live := m.fingerprint()["shop"]
+	u.refuses(errs.CommandFailed, u.restore(m.server), `"shop"`)
+	equal(t, m.fingerprint()["shop"], live)
 	equal(t, m.fingerprint()["staged"], rest)
 
 	fail("insert", `"off"`)
-	u.backup(m.server).Exits(3, `a restore of "shop" was interrupted`)
+	u.failsAs(errs.Incomplete, u.backup(m.server), `"shop"`)
 	u.restore(m.server).OK()
 	equal(t, m.fingerprint(), saved)
-	u.backup(m.server).OK("is good")
+	u.good(u.backup(m.server))
 }
 
 func TestDrillOfMongo(t *testing.T) {
@@ -207,14 +209,23 @@ func TestDrillOfMongo(t *testing.T) {
 	m.do("admin", `{"setFeatureCompatibilityVersion": "8.0", "confirm": true}`)
 	u.backup(m.server).OK()
 	m.stop()
-	u.drill("--query", `{"aggregate": "orders", "pipeline": [{"$group": {"_id": null, "sum": {"$sum": "$sum"}, "n": {"$count": {}}}}]}`).OK("passed", "777|2")
-	u.drill("--query", `{"count": "orders", "query": {"sum": 1}}`).Exits(1, `the query answers "0"`)
-	u.drill("--query", `db.orders.count()`).Exits(1, "not a command in JSON")
-	u.drill("--option", "serverArgs=--nonsense").Exits(1, "did not start", "nonsense")
+	u.passes(u.drill("--query", `{"aggregate": "orders", "pipeline": [{"$group": {"_id": null, "sum": {"$sum": "$sum"}, "n": {"$count": {}}}}]}`), "777|2")
+	u.failsAs(errs.CommandFailed, u.drill("--query", `{"count": "orders", "query": {"sum": 1}}`), `"0"`)
+	u.failsAs(errs.Invalid, u.drill("--query", `db.orders.count()`), `{"count": `)
+	u.failsAs(errs.CommandFailed, u.drill("--option", "serverArgs=--nonsense"), "serverArgs", "nonsense")
 
 	t.Log("the server is set up as the source was, also in a folder whose name is too long for a socket")
 	scratch := u.Path(strings.Repeat("long ", 30) + "name")
 	testkit.Must(t, os.Mkdir(scratch, 0o700))
-	u.Belay("drill", "latest", "--repository", repo, "--option", "scratch="+scratch, "--option", "queryDatabase=admin",
-		"--query", `{"distinct": "system.version", "key": "version"}`).OK("passed", "8.0")
+	u.passes(u.Belay("drill", "latest", "--repository", repo, "--option", "scratch="+scratch, "--option", "queryDatabase=admin",
+		"--query", `{"distinct": "system.version", "key": "version"}`), "8.0")
+}
+
+func TestMongoCuresOfABackupThatCannotReadTheUsers(t *testing.T) {
+	u, m := mongoAlone.user(t), startMongo(t, mongoAlone)
+	m.addDatabases(1)
+	u.failsAs(errs.Invalid, u.backup(m.server, "acceptChanges=yes"), "acceptChanges", `"yes"`)
+	m.do("admin", `{"configureFailPoint": "failCommand", "mode": "alwaysOn", "data": {"failCommands": ["find"], "namespace": "admin.system.users", "errorCode": 8}}`)
+	u.failsAs(errs.Incomplete, u.backup(m.server), "--option exclude=admin.system.users")
+	u.good(u.backup(m.server, "exclude=admin.system.users", "acceptChanges=true"))
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -22,8 +23,8 @@ func TestMongoRefusesAShardedCluster(t *testing.T) {
 		"--bind_ip", "127.0.0.1", "--port", router.port, "--nounixsocket"), syscall.SIGKILL, router.listens)
 	router.logIn()
 	router.do("admin", mongoDoc("addShard", "shard/"+shard.address()))
-	for part, m := range map[string]*mongoServer{"the router": router, "a config server": config, "a shard": shard} {
-		u.backup(m.server).Exits(1, part+" of a sharded cluster", "does not support")
+	for part, m := range map[string]*mongoServer{"router": router, "config server": config, "shard ": shard} {
+		u.failsAs(errs.Invalid, u.backup(m.server), part)
 	}
 }
 
@@ -39,11 +40,11 @@ func TestMongoSecondary(t *testing.T) {
 		primary.do("shop", `{"insert": "items", "documents": [{"n": -1}], "writeConcern": {"w": 2}}`)
 	}
 	result, _ := hookMongodump(u, secondary).backup(nil, replicate)
-	result.OK("is good", "is a replica")
+	wantWarning(t, u.good(result).Warnings, "127.0.0.1")
 	saved := primary.fingerprint()
 	primary.spoil()
 
-	u.restore(secondary.server).Exits(1, "found only replicas")
+	u.refuses(errs.CommandFailed, u.restore(secondary.server), "--option host=")
 	u.restore(primary.server).OK()
 	equal(t, primary.fingerprint(), saved)
 	t.Log("the restore reaches the secondary")
@@ -63,9 +64,12 @@ func TestMongoOverTLS(t *testing.T) {
 	// Connections that are open stay so.
 	m.do("admin", `{"setParameter": 1, "tlsMode": "requireTLS"}`)
 
+	u.failsAs(errs.Invalid, u.backup(m.server, "certFile="+both), "--option tls=verify")
+	u.failsAs(errs.Invalid, u.backup(m.server, "tls=require", "certFile="+certificate), "certFile")
+	u.failsAs(errs.Invalid, u.backup(m.server, "tls=verify", "caFile="+key), "caFile")
 	u.backup(m.server, "tls=verify", "certFile="+both).Exits(1, "unknown authority")
-	u.backup(m.server, "tls=require", "certFile="+both).OK("is good")
-	u.backup(m.server, "tls=verify", "caFile="+certificate, "certFile="+both).OK("is good")
+	u.good(u.backup(m.server, "tls=require", "certFile="+both))
+	u.good(u.backup(m.server, "tls=verify", "caFile="+certificate, "certFile="+both))
 	m.do("small0", `{"dropDatabase": 1}`)
 	u.restore(m.server).OK()
 	equal(t, m.fingerprint(), saved)
@@ -74,13 +78,15 @@ func TestMongoOverTLS(t *testing.T) {
 func TestMongoLogin(t *testing.T) {
 	u, m := mongoAlone.user(t), startMongo(t, mongoAlone)
 	m.addDatabases(1)
-	u.with("MONGO_PASSWORD=wrong").backup(m.server).Exits(1, "cannot log in as root", "Authentication failed")
-	u.backup(m.server, "user=other").Exits(1, "no password for the user other")
-	u.Belay("backup", "--blueprint", "mongodb", "--repository", repo, "--option", "port="+m.port).Exits(1, "cannot log in", "requires authentication")
+	u.failsAs(errs.CommandFailed, u.with("MONGO_PASSWORD=wrong").backup(m.server), "root", "Authentication failed")
+	m.addUser("admin", "other", `["backup"]`)
+	u.failsAs(errs.Invalid, u.backup(m.server, "user=other"), "other", "--env MONGO_PASSWORD")
+	u.good(u.with("MONGO_PASSWORD="+password).backup(m.server, "user=other"))
+	u.failsAs(errs.CommandFailed, u.Belay("backup", "--blueprint", "mongodb", "--repository", repo, "--option", "port="+m.port), "requires authentication")
 
 	t.Log("a server that asks for no password")
 	open := launchMongo(t, mongoAlone)
 	open.addDatabases(1)
-	u.Belay("backup", "--blueprint", "mongodb", "--repository", repo, "--env", "MONGO_PORT="+open.port).OK("is good")
+	u.good(u.Belay("backup", "--blueprint", "mongodb", "--repository", repo, "--env", "MONGO_PORT="+open.port))
 	u.Belay("backups", "--repository", repo).OK(open.address())
 }

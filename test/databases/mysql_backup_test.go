@@ -37,10 +37,12 @@ func TestMySQLBackupIsGoodOnlyWithRightsToAllOfIt(t *testing.T) {
 		}
 		reader.mysqlBackupAs(m, "partial", "user=reader").Exits(3)
 		equal(t, u.outcome("partial"), errs.Incomplete)
-		u.Belay("logs", "partial").OK(append(cures, "--option database=NAME", "may not read the accounts")...)
+		u.Belay("logs", "partial").OK(append(cures, "--option database=NAME", "GRANT SHOW DATABASES ON *.* TO 'reader'@'%'")...)
+		const accountsCure = "GRANT SELECT ON mysql.* TO 'reader'@'%'"
+		u.wantWarned(accountsCure)
 
 		t.Log("its restore keeps the routines and events that it lacks, and names the trigger that it cannot keep")
-		u.run(m.server, []string{"restore", "partial", "--allow-incomplete"}, []string{"user=root"}).Exits(1, `the trigger "shop.counted"`)
+		u.refuses(errs.NotEmpty, u.run(m.server, []string{"restore", "partial", "--allow-incomplete"}, []string{"user=root"}), `"shop.counted"`)
 		u.mysqlRestoreIncomplete(m, "partial", "user=root").OK()
 		equal(t, m.sql("CALL shop.tidy(); SELECT event_name FROM information_schema.events"), "1\nnightly")
 
@@ -48,10 +50,15 @@ func TestMySQLBackupIsGoodOnlyWithRightsToAllOfIt(t *testing.T) {
 		m.sql(`USE shop;
 			ALTER TABLE orders MODIFY mood ENUM('😀') CHARSET utf8mb4; CREATE TRIGGER counted BEFORE INSERT ON orders FOR EACH ROW SET NEW.n = 1;` +
 			strings.Replace(strings.Join(cures, ";"), "'reader'@'%'", "copier", 1))
-		reader.backup(m.server, "user=reader", "database=shop").OK("is good")
+		u.good(reader.backup(m.server, "user=reader", "database=shop"))
 		m.sql("DROP DATABASE shop")
 		u.restore(m.server, "user=root").OK()
 		equal(t, m.fingerprint()["shop"], saved)
+
+		t.Log("so do those for the other databases and the accounts")
+		m.sql("GRANT SHOW DATABASES ON *.* TO 'reader'@'%';" + accountsCure)
+		u.failsAs(errs.Incomplete, reader.backup(m.server, "user=reader"), "unseen")
+		equal(t, u.good(reader.backup(m.server, "user=reader", "exclude=unseen")).Warnings, nil)
 	})
 }
 
@@ -60,11 +67,11 @@ func TestMySQLBrokenViewCostsOnlyItself(t *testing.T) {
 		m := mysqlStart(t, f)
 		m.sql(`CREATE DATABASE shop; USE shop;
 			CREATE TABLE orders (n INT); INSERT INTO orders VALUES (1); CREATE TABLE gone (n INT); CREATE VIEW broken AS SELECT n FROM gone; DROP TABLE gone`)
-		u.mysqlBackupAs(m, "partial").Exits(3, `the view "shop.broken"`, "--option exclude=shop.broken")
+		u.mysqlBackupAs(m, "partial").Exits(3, `"shop.broken"`, "--option exclude=shop.broken")
 		m.sql("DELETE FROM shop.orders")
 		u.mysqlRestoreIncomplete(m, "partial").OK()
 		equal(t, m.sql("SELECT n FROM shop.orders; SHOW TABLES FROM shop"), "1\nbroken\norders")
-		u.backup(m.server, "exclude=shop.broken").OK("is good")
+		u.good(u.backup(m.server, "exclude=shop.broken"))
 	})
 }
 
@@ -77,7 +84,7 @@ func TestMySQLRestoreKeepsWhatWasExcluded(t *testing.T) {
 			CREATE TABLE orders (visit INT, FOREIGN KEY (visit) REFERENCES visits (id));
 			CREATE TRIGGER seen BEFORE INSERT ON visits FOR EACH ROW SET NEW.person = 1;
 			CREATE VIEW recent AS SELECT id FROM visits; CREATE VIEW latest AS SELECT MAX(id) id FROM recent`)
-		u.backup(m.server, "exclude=cache,shop.visits").OK("is good")
+		u.good(u.backup(m.server, "exclude=cache,shop.visits"))
 		m.sql("CREATE TABLE cache.pages (n INT); INSERT INTO shop.visits VALUES (7, 1)")
 		wanted := m.fingerprint()
 		m.sql("INSERT INTO shop.people VALUES (2)")
@@ -86,7 +93,9 @@ func TestMySQLRestoreKeepsWhatWasExcluded(t *testing.T) {
 
 		t.Log("where the table does not exist, only its views stay away")
 		m.sql("DROP DATABASE shop")
-		u.restore(m.server).OK(`the view "shop.recent" is not restored`, `the view "shop.latest" is not restored`)
+		u.restore(m.server).OK()
+		u.wantWarned(`"shop.recent"`)
+		u.wantWarned(`"shop.latest"`)
 		equal(t, m.sql("SHOW TABLES FROM shop"), "orders\npeople")
 	})
 }
@@ -101,7 +110,7 @@ func TestMariaDBHistoryThatCannotBeLoadedIsNamed(t *testing.T) {
 	const state = "SELECT n FROM shop.prices; SELECT * FROM shop.stock FOR SYSTEM_TIME ALL ORDER BY n"
 	saved := m.sql(state)
 	u.backup(m.server).Exits(3, "--option exclude=shop.prices.history")
-	u.backup(m.server, "exclude=shop.prices.history").OK("is good")
+	u.good(u.backup(m.server, "exclude=shop.prices.history"))
 	u.restore(m.server).OK()
 	equal(t, m.sql(state), saved)
 }
@@ -112,9 +121,9 @@ func TestMySQLFilteredReplicaIsIncomplete(t *testing.T) {
 		// The replica is never started, so it connects to nothing.
 		m.sql("CREATE DATABASE shop; CREATE TABLE shop.visits (n INT);" +
 			m.either("CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = ", "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = ") + m.port)
-		u.backup(m.server).Exits(3, "Replicate_Ignore_Table is shop.visits")
-		u.backup(m.server, "exclude=shop.visits").OK("is good", "is a replica")
-		u.restore(m.server).Exits(1, "only replicas")
+		u.backup(m.server).Exits(3, "Replicate_Ignore_Table", "shop.visits")
+		wantWarning(t, u.good(u.backup(m.server, "exclude=shop.visits")).Warnings, "127.0.0.1")
+		u.refuses(errs.CommandFailed, u.restore(m.server), "--option host=")
 	})
 }
 
@@ -133,7 +142,7 @@ func TestMySQLRowsOfItsOwnAreOfOneMoment(t *testing.T) {
 		before := m.sql(orders)
 		stop := keepBusy(t, m.client, strings.Repeat(writes+"DO SLEEP(0.002);\n", 100))
 		testkit.Eventually(t, "the writer has begun", func() bool { return m.sql(orders) != before })
-		u.backup(m.server).OK("is good")
+		u.good(u.backup(m.server))
 		stop()
 		after := m.sql(orders)
 		u.restore(m.server).OK()
@@ -154,7 +163,7 @@ func TestMySQLDumpsLoadWithTheClientAlone(t *testing.T) {
 		}
 		m.sql("DROP VIEW shop.inward; DROP VIEW plain.outward; DELETE FROM shop.child WHERE id < 0")
 		saved := m.fingerprint()
-		u.backup(m.server).OK("is good")
+		u.good(u.backup(m.server))
 		u.Belay("restore", "latest", "--repository", repo, "--to", "dumps").OK()
 		m.spoil()
 		dumps, err := filepath.Glob(u.Path("dumps/databases/*.sql"))
@@ -178,10 +187,11 @@ func TestMySQLOverTLS(t *testing.T) {
 		m := mysqlStart(t, f)
 		m.addDatabases(1)
 		if m.maria {
-			u.backup(m.server, "tls=require").Exits(1, "the server offers no TLS")
+			u.failsAs(errs.CommandFailed, u.backup(m.server, "tls=require"), "--option tls=require")
+			u.good(u.backup(m.server))
 			return
 		}
-		u.backup(m.server, "tls=disable").OK("is good")
+		u.good(u.backup(m.server, "tls=disable"))
 		m.sql("SET GLOBAL require_secure_transport = ON")
 		u.restore(m.server, "tls=require").OK()
 		u.backup(m.server, "tls=verify", "caFile="+m.dir+"/data/ca.pem").Exits(1, "certificate")

@@ -26,12 +26,12 @@ func TestMySQLLoadsWhatCouldNotBeCreatedAfresh(t *testing.T) {
 			CREATE VIEW v AS SELECT seven() n;` + m.either("SET GLOBAL innodb_force_primary_key = 1", "SET GLOBAL sql_require_primary_key = 1"))
 		settings := "SELECT @@log_bin_trust_function_creators, @@max_allowed_packet, " + m.either("@@innodb_force_primary_key", "@@sql_require_primary_key")
 		saved, before := m.fingerprint(), m.sql(settings)
-		u.backup(m.server).OK("is good")
+		u.good(u.backup(m.server))
 		m.sql("DELETE FROM shop.large")
 		u.restore(m.server).OK("log_bin_trust_function_creators")
 		equal(t, m.fingerprint(), saved)
 		equal(t, m.sql(settings), before)
-		u.drill("--query", "SELECT n, @@log_bin FROM v").OK("passed", "7|1")
+		u.passes(u.drill("--query", "SELECT n, @@log_bin FROM v"), "7|1")
 
 		t.Log("a setting that a killed restore has changed is put back by the next")
 		relay := startRelay(t, m.server)
@@ -55,10 +55,11 @@ func TestMySQLLargeDumpLoadsOnSeveralConnections(t *testing.T) {
 		m.sql("USE shop; CREATE TABLE large (data LONGBLOB); CREATE TABLE larger LIKE large;" +
 			strings.Repeat("INSERT INTO large VALUES (REPEAT(0xfe, 300000)); INSERT INTO larger VALUES (REPEAT(0xff, 400000));", 14))
 		saved := m.fingerprint()
-		u.backup(m.server).OK("is good")
+		u.good(u.backup(m.server))
 		m.spoil()
-		u.run(m.server, []string{"restore", "latest", "--overwrite", "--name", "large"}, nil).OK()
-		u.Belay("logs", "large").OK(" clients")
+		m.sql("SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1")
+		u.restore(m.server).OK()
+		equal(t, m.sql("SET GLOBAL general_log = 0; SELECT COUNT(DISTINCT thread_id) FROM mysql.general_log WHERE argument LIKE 'INSERT INTO `large%'"), "2")
 		equal(t, m.fingerprint(), saved)
 	})
 }
@@ -87,10 +88,15 @@ func TestMySQLLoadThatFailsCostsNothing(t *testing.T) {
 		live := m.fingerprint()
 
 		t.Log("a view that cannot be created stops its database before anything is touched")
-		u.run(m.server, []string{"restore", "latest", "--overwrite"}, []string{"database=shop"}).Exits(1, "nothing was changed", "--option exclude=shop.offers")
+		u.refuses(errs.CommandFailed, u.run(m.server, []string{"restore", "latest", "--overwrite"}, []string{"database=shop"}), "--option exclude=shop.offers")
 		equal(t, m.fingerprint(), live)
 		u.restore(m.server, "database=shop", "exclude=shop.offers").OK()
 		equal(t, m.sql("SELECT COUNT(*) FROM shop.orders; SELECT COUNT(*) FROM blog.posts"), "0\n1")
+
+		t.Log("so does restoring what the view uses")
+		u.restore(m.server, "database=stock").OK()
+		u.restore(m.server, "database=shop").OK()
+		equal(t, m.sql("SELECT COUNT(*) FROM shop.offers"), "0")
 	})
 }
 
@@ -103,11 +109,13 @@ func TestMySQLSwapThatIsRefusedPutsTheTriggersBack(t *testing.T) {
 	// The table that stays now has the name of the backup's check, which only the RENAME finds out.
 	m.sql("INSERT INTO blog.posts VALUES (1); ALTER TABLE shop.orders DROP CHECK positive; CREATE TABLE shop.kept (n INT, CONSTRAINT positive CHECK (n > 0))")
 	live := m.fingerprint()
-	u.restore(m.server).Exits(1, `"shop" does not load`, "positive")
+	u.failsAs(errs.CommandFailed, u.restore(m.server), `"shop"`, "positive")
 	now := m.fingerprint()
 	equal(t, now["shop"], live["shop"])
 	equal(t, len(now), len(live))
 	equal(t, m.sql("SELECT COUNT(*) FROM blog.posts"), "0")
+	m.sql("ALTER TABLE shop.kept DROP CHECK positive")
+	u.restore(m.server).OK()
 }
 
 func TestMySQLAccountOfTheEntrypointGetsItsGrants(t *testing.T) {
@@ -145,8 +153,9 @@ func TestMySQLAccountOfOneDatabaseRestoresItWhenEmpty(t *testing.T) {
 			CREATE TABLE orders (n INT); INSERT INTO orders VALUES (1); CREATE DEFINER = app VIEW v AS SELECT n FROM orders;
 			CREATE DEFINER = app PROCEDURE tidy() SELECT 1; CREATE DEFINER = app EVENT nightly ON SCHEDULE EVERY 1 DAY DO SELECT 1`)
 		app, saved := u.with("MYSQL_PWD=x"), m.fingerprint()
-		app.backup(m.server, "user=app", "database=shop").OK("is good")
-		app.restore(m.server).Exits(1, "nothing was changed", "empty the database")
+		u.good(app.backup(m.server, "user=app", "database=shop"))
+		u.refuses(errs.CommandFailed, app.restore(m.server), "GRANT ALL ON `belay\\_%`.* TO 'app'@'%'")
+		equal(t, m.fingerprint(), saved)
 		m.sql("DROP DATABASE shop; CREATE DATABASE shop")
 		app.restore(m.server).OK()
 		equal(t, m.fingerprint(), saved)
@@ -204,7 +213,11 @@ func TestMySQLTableInPlaceReusesNoID(t *testing.T) {
 			CREATE TABLE tokens (owner INT, CONSTRAINT whose FOREIGN KEY (owner) REFERENCES users (id))`)
 		u.backup(m.server).OK()
 		m.sql("USE shop; INSERT INTO users VALUES (); INSERT INTO tokens VALUES (1), (2), (NULL); ALTER TABLE users ADD email TEXT")
-		u.restore(m.server, "table=shop.users").OK(`1 rows now break the foreign key "whose"`, "email")
+		u.restore(m.server, "table=shop.users").OK()
+		u.wantWarned("email")
+		u.wantWarned("1 ", `"whose"`)
+		warnings := strings.Join(u.newestWarnings(), "\n")
+		equal(t, m.sql(regexp.MustCompile(`SELECT \* .*`).FindString(warnings)), "2")
 		equal(t, m.sql("INSERT INTO shop.users VALUES (); SELECT id FROM shop.users"), "1\n3")
 	})
 }
@@ -214,11 +227,13 @@ func TestMySQLReadOnlyDatabase(t *testing.T) {
 	m.addDatabases(1)
 	m.sql("ALTER DATABASE small0 READ ONLY = 1")
 	saved := m.fingerprint()
-	u.backup(m.server).OK("is good")
+	u.good(u.backup(m.server))
 	u.run(m.server, []string{"restore", "latest"}, []string{"table=small0.t", "as=before"}).Exits(1, "READ ONLY = 0")
 	u.restore(m.server).OK()
 	equal(t, m.fingerprint(), saved)
-	m.sql("ALTER DATABASE small0 READ ONLY = 0; DROP DATABASE small0")
+	m.sql("ALTER DATABASE small0 READ ONLY = 0")
+	u.run(m.server, []string{"restore", "latest"}, []string{"table=small0.t", "as=before"}).OK()
+	m.sql("DROP DATABASE small0")
 	u.restore(m.server).OK()
 	equal(t, m.fingerprint(), saved)
 }
@@ -228,7 +243,9 @@ func TestMySQLCureWithPartialRevokes(t *testing.T) {
 	m.sql("CREATE DATABASE shop; CREATE TABLE shop.t SELECT 1 n; CREATE USER app IDENTIFIED BY " + mysqlText(password) + "; GRANT ALL ON shop.* TO app; GRANT ALL ON `belay\\_%`.* TO app")
 	u.backup(m.server).OK()
 	m.sql("DELETE FROM shop.t")
-	refused := u.restore(m.server, "user=app", "database=shop").Exits(1, "nothing was changed")
+	refused := u.restore(m.server, "user=app", "database=shop")
+	u.refuses(errs.CommandFailed, refused)
+	equal(t, m.sql("TABLE shop.t"), "")
 	for _, cure := range regexp.MustCompile("GRANT ALL ON `belay_\\w+`.\\* TO 'app'@'%'").FindAllString(refused.Err, -1) {
 		m.sql(cure)
 	}
@@ -243,8 +260,9 @@ func TestMySQLForeignKeyThatCannotBeKeptIsNamed(t *testing.T) {
 		u.backup(m.server).OK()
 		m.sql(`CREATE TABLE shop.newer (id INT PRIMARY KEY); CREATE DATABASE blog; USE blog;
 			CREATE TABLE posts (a INT, b INT, CONSTRAINT stays FOREIGN KEY (a) REFERENCES shop.people (id), CONSTRAINT goes FOREIGN KEY (b) REFERENCES shop.newer (id))`)
-		u.run(m.server, []string{"restore", "latest"}, nil).Exits(1, `cannot keep (the foreign key "goes"`)
-		u.restore(m.server).OK(`the foreign key "goes"`)
+		u.refuses(errs.NotEmpty, u.run(m.server, []string{"restore", "latest"}, nil), `"goes"`)
+		u.restore(m.server).OK()
+		u.wantWarned(`"goes"`)
 		equal(t, m.sql("SELECT constraint_name, unique_constraint_schema FROM information_schema.referential_constraints"), "stays\tshop")
 	})
 }
@@ -255,9 +273,9 @@ func TestMySQLDrillIsSetUpAsTheSource(t *testing.T) {
 		m.sql("CREATE DATABASE Shop; USE Shop;\nCREATE TABLE Orders (n INT); INSERT INTO Orders VALUES (7);" +
 			m.either("INSTALL SONAME 'ha_archive'; CREATE TABLE Past (n INT) ENGINE = ARCHIVE", "CREATE TABLESPACE cold; CREATE TABLE Past (n INT) TABLESPACE cold"))
 		saved := m.fingerprint()
-		u.backup(m.server, "database=Shop").OK("is good")
-		u.drill("--query", "SELECT n, @@innodb_page_size, @@collation_server, engine FROM ORDERS, information_schema.tables WHERE table_name = 'past'").
-			OK("passed", "7|32768|latin2_bin|"+m.either("ARCHIVE", "InnoDB"))
+		u.good(u.backup(m.server, "database=Shop"))
+		u.passes(u.drill("--query", "SELECT n, @@innodb_page_size, @@collation_server, engine FROM ORDERS, information_schema.tables WHERE table_name = 'past'"),
+			"7|32768|latin2_bin|"+m.either("ARCHIVE", "InnoDB"))
 		u.restore(m.server).OK()
 		equal(t, m.fingerprint(), saved)
 	})

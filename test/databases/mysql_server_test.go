@@ -31,7 +31,7 @@ type mysqlServer struct {
 	clientPath string
 	// login is the option with which the client sends its password.
 	login string
-	db         *sql.DB
+	db    *sql.DB
 }
 
 func mysqlSubject(t *testing.T, f flavor) subject { return mysqlStart(t, f) }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -46,10 +47,10 @@ func TestMariaDB(t *testing.T) {
 	)
 	sums, app := map[string]string{"shop": m.checksum("shop"), odd: m.checksum(odd)}, m.sql(account)
 
-	u.with("MYSQL_PWD=wrong-"+canary).backup(m.server).Exits(1, "Access denied", "cannot log in as root")
+	u.failsAs(errs.CommandFailed, u.with("MYSQL_PWD=wrong-"+canary).backup(m.server), "Access denied for user 'root'")
 	stop := keepBusy(t, m.client, strings.Repeat("USE shop;\nBEGIN;"+write+"COMMIT;\nUSE "+odd+";\nLOCK TABLES counter WRITE, orders WRITE;"+write+"UNLOCK TABLES; DO SLEEP(0.005);\n", 100))
 	before := m.sql(orders)
-	u.with("MYSQL_PWD=", "MARIADB_USER=app", "MARIADB_PASSWORD=first-password", "MARIADB_ROOT_PASSWORD="+password).backup(m.server).OK("is good")
+	u.good(u.with("MYSQL_PWD=", "MARIADB_USER=app", "MARIADB_PASSWORD=first-password", "MARIADB_ROOT_PASSWORD="+password).backup(m.server))
 	stop()
 	after := m.sql(orders)
 
@@ -68,13 +69,13 @@ func TestMariaDB(t *testing.T) {
 	t.Log("a restore that is refused changes nothing")
 	m.sql("DELETE FROM shop.items; CREATE TABLE shop.newer (n INT); DELETE FROM " + odd + ".items; ALTER USER app IDENTIFIED BY 'second-password'")
 	shop, other, app := m.checksum("shop"), m.checksum(odd), m.sql(account)
-	u.restore(m.server, "database=shpo").Exits(1, `no database "shpo"`, `"shop"`)
+	u.refuses(errs.NoMatch, u.restore(m.server, "database=shpo"), `"shpo"`, `"shop"`)
 	asApp := u.with("MYSQL_PWD=second-password")
-	asApp.restore(m.server, "user=app", "database=shop").Exits(1, "GRANT ALL ON `belay\\_%`.* TO 'app'@'%'", "nothing was changed")
+	u.refuses(errs.CommandFailed, asApp.restore(m.server, "user=app", "database=shop"), "GRANT ALL ON `belay\\_%`.* TO 'app'@'%'")
 	m.sql("GRANT ALL ON `belay\\_%`.* TO app")
-	asApp.restore(m.server, "user=app", "database=shop").Exits(1, "SET GLOBAL max_allowed_packet", "nothing was changed")
+	u.refuses(errs.CommandFailed, asApp.restore(m.server, "user=app", "database=shop"), "SET GLOBAL max_allowed_packet")
 	m.sql("SET GLOBAL max_allowed_packet = 8388608")
-	asApp.restore(m.server, "user=app", "database=shop").Exits(1, "of another account", "nothing was changed")
+	u.refuses(errs.CommandFailed, asApp.restore(m.server, "user=app", "database=shop"), "Error 1227", "'app'@'%'", "root")
 	m.sql("REVOKE ALL ON `belay\\_%`.* FROM app")
 	equal(t, m.checksum("shop"), shop)
 

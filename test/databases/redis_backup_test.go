@@ -17,13 +17,12 @@ import (
 	"time"
 
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
 )
 
 func (u user) redisNewest() string {
 	u.T.Helper()
-	listed := testkit.Decode[[]backup.Backup](u.Belay("backups", "-r", repo, "-o", "json").OK())
+	listed := u.catalogue()
 	return listed[len(listed)-1].ID
 }
 
@@ -43,14 +42,15 @@ func TestRedisFieldsThatExpire(t *testing.T) {
 			r.do("HPEXPIRE", "wholly", "50", "FIELDS", "2", "a", "b")
 			r.do("HPEXPIRE", "small", "50", "FIELDS", "1", "a")
 			r.do("SET", "session", "x", "PX", "50")
-			u.backup(r.server).OK("is good")
+			u.good(u.backup(r.server))
 			for _, settings := range [][]string{nil, redisInPlace} {
 				other := startRedisOf(t, f, settings...)
-				u.redisRestores(other.server, "Loaded 5 keys")
+				u.redisRestores(other.server)
+				equal(t, other.calls("restore"), map[bool]int{true: 5, false: 10}[settings == nil]) // a rehearsal sends each key too
 				testkit.Eventually(t, "what has expired is gone", func() bool { return other.do("DBSIZE") == "2" && other.do("HKEYS", "partly") == "b" })
 				equal(t, other.do("HEXPIRETIME", "later", "FIELDS", "2", "a", "b"), "4000000000\n-1")
 			}
-			u.drill().OK("passed")
+			u.passes(u.drill())
 		})
 	}
 }
@@ -61,8 +61,8 @@ func TestRedisExcludedDatabaseIsKeptAndStockToolsLoadTheRest(t *testing.T) {
 		r := startRedisOf(t, f)
 		r.fill(1)
 		saved := r.fingerprint()
-		u.backup(r.server, "exclude=cache").Exits(1, "Redis numbers its databases")
-		u.backup(r.server, "exclude=3,9").OK("is good")
+		u.failsAs(errs.Invalid, u.backup(r.server, "exclude=cache"), "exclude", `"cache"`)
+		u.good(u.backup(r.server, "exclude=3,9"))
 		r.spoil()
 		saved["db3"] = r.fingerprint()["db3"]
 		u.restore(r.server, "exclude=").OK()
@@ -90,8 +90,8 @@ func TestRedisSnapshotThatBreaksOffIsNoBackup(t *testing.T) {
 	})
 	r.do("CLIENT", "KILL", "TYPE", "replica")
 	equal(t, u.outcome(name), errs.CommandFailed)
-	u.Belay("wait", name).Exits(1, "before the snapshot was whole")
-	equal(t, len(testkit.Decode[[]backup.Backup](u.Belay("backups", "-r", repo, "-o", "json").OK())), 0)
+	u.Belay("wait", name).Exits(1, "repl-timeout")
+	equal(t, len(u.catalogue()), 0)
 }
 
 func TestRedisBackupRightsAndReplicas(t *testing.T) {
@@ -100,16 +100,16 @@ func TestRedisBackupRightsAndReplicas(t *testing.T) {
 	r := startRedisOf(t, redisOwn)
 	r.addDatabases(1)
 	r.do("ACL", "SETUSER", "saver", "on", ">"+password, "+info")
-	u.backup(r.server, "user=saver").Exits(1, "allow the user the commands SYNC and REPLCONF")
+	u.failsAs(errs.CommandFailed, u.backup(r.server, "user=saver"), "NOPERM", "SYNC", "REPLCONF")
 	r.do("ACL", "SETUSER", "saver", "+sync", "+replconf")
-	u.backup(r.server, "user=saver").OK("is good")
-	u.drill("--query", "GET number").Exits(1, `the query answers "0"`)
+	u.good(u.backup(r.server, "user=saver"))
+	u.failsAs(errs.CommandFailed, u.drill("--query", "GET number"), `"0"`)
 
 	replica := startRedisOf(t, redisOwn, "--replicaof", r.host, r.port)
-	u.backup(replica.server).Exits(1, "wait until this replica has reached its primary")
+	u.failsAs(errs.CommandFailed, u.backup(replica.server), "NOMASTERLINK")
 	replica.do("CONFIG", "SET", "masterauth", password)
 	testkit.Eventually(t, "the replica follows", func() bool { return replica.info("master_link_status") == "up" })
-	u.backup(replica.server).OK("is a replica", "is good")
+	wantWarning(t, u.good(u.backup(replica.server)).Warnings, replica.host)
 }
 
 // redisCertificate is its own CA, and good for a server and a client.
@@ -141,16 +141,19 @@ func TestRedisWithClientCertificate(t *testing.T) {
 {apiVersion: v1, kind: Secret, metadata: {name: pair}, stringData: {tls.crt: %[1]q, tls.key: %[2]q, password: %q}}`, certificate, key, password))
 	u.Belay("apply", "-f", "secret.yaml").OK()
 
-	u.backup(secure, "tls=require").Exits(1, "cannot log in", "--option tlsSecret=NAME")
-	u.backup(secure, "tls=verify", "tlsSecret=client").Exits(1, "cannot log in", "--option tlsName=NAME")
+	u.failsAs(errs.Invalid, u.backup(secure, "tlsSecret=client"), "--option tls=verify")
+	u.failsAs(errs.Invalid, u.backup(secure, "tls=verify", "caFile="+keyFile), "caFile")
+	u.failsAs(errs.Invalid, u.backup(secure, "tls=verify", "caFile="+keyFile+".gone"), "--option tlsSecret=NAME")
+	u.failsAs(errs.CommandFailed, u.backup(secure, "tls=require"), "--option tlsSecret=NAME")
+	u.failsAs(errs.CommandFailed, u.backup(secure, "tls=verify", "tlsSecret=client"), "--option tlsName=NAME")
 	u.backup(secure, "tls=verify", "tlsSecret=pair", "tlsName=cache.shop.svc").Exits(1, "unknown authority")
-	u.backup(secure, "tls=verify", "tlsSecret=pair", "tlsName=cache.shop.svc", "caFile="+certificateFile).OK("is good")
-	u.with("REDISCLI_AUTH=").backup(secure, "tls=require", "tlsSecret=pair", "secret=pair").OK("is good")
-	u.backup(secure, "tls=verify", "tlsSecret=client", "tlsName=cache.shop.svc").OK("is good")
+	u.good(u.backup(secure, "tls=verify", "tlsSecret=pair", "tlsName=cache.shop.svc", "caFile="+certificateFile))
+	u.good(u.with("REDISCLI_AUTH=").backup(secure, "tls=require", "tlsSecret=pair", "secret=pair"))
+	u.good(u.backup(secure, "tls=verify", "tlsSecret=client", "tlsName=cache.shop.svc"))
 	r.spoil()
 	u.restore(secure).OK()
 	equal(t, r.fingerprint(), saved)
-	u.drill().OK("passed")
+	u.passes(u.drill())
 	if shown := u.Belay("get", "actionsets", "-o", "json").OK().Out; strings.Contains(shown, strings.Split(key, "\n")[1]) {
 		t.Fatal("status shows the private key")
 	}
@@ -162,8 +165,8 @@ func TestRedisDrillHasTheSettingsOfTheSource(t *testing.T) {
 	r := startRedisOf(t, redisOwn, "--databases", "5000", "--hash-max-listpack-entries", "777")
 	r.do("-n", "4999", "SET", "two words", "x")
 	u.backup(r.server).OK()
-	u.drill("--query", `EXISTS "two\x20words"`).OK("passed")
+	u.passes(u.drill("--query", `EXISTS "two\x20words"`))
 	u.drill("--query", "CONFIG GET hash-max-listpack-entries").OK("777")
-	u.drill("--query", "NONSENSE").Exits(1, "the query fails")
-	u.drill("--option", "serverArgs=--databases 2").Exits(1, "no database 4999")
+	u.failsAs(errs.CommandFailed, u.drill("--query", "NONSENSE"), "unknown command 'NONSENSE'")
+	u.failsAs(errs.CommandFailed, u.drill("--option", "serverArgs=--databases 2"), "4999", "DB index is out of range")
 }

@@ -4,6 +4,7 @@ package databases_test
 
 import (
 	"crypto/rand"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -39,7 +40,8 @@ func (u user) redisRefuses(r redisSubject, texts ...string) {
 	before := r.fingerprint()
 	reason, log := u.redisRestore(r.server)
 	equal(u.T, reason, errs.CommandFailed)
-	redisWantTexts(u.T, log, append(texts, "nothing was changed"))
+	redisWantTexts(u.T, log, texts)
+	equal(u.T, u.newestRun().Status.Actions[0].TargetWritten, false)
 	equal(u.T, r.fingerprint(), before)
 }
 
@@ -59,7 +61,31 @@ func (r redis) setting(name string) string {
 
 func (r redis) info(field string) string {
 	r.t.Helper()
-	return regexp.MustCompile(`(?m)^` + field + `:(\S*)|\z`).FindStringSubmatch(r.do("INFO", "everything"))[1]
+	return regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(field) + `:(\S*)|\z`).FindStringSubmatch(r.do("INFO", "everything"))[1]
+}
+
+// calls counts how often a command has succeeded.
+func (r redis) calls(command string) (count int) {
+	r.t.Helper()
+	for field := range strings.SplitSeq(r.info("cmdstat_"+command), ",") {
+		name, value, _ := strings.Cut(field, "=")
+		number, _ := strconv.Atoi(value)
+		count += map[string]int{"calls": number, "failed_calls": -number}[name]
+	}
+	return count
+}
+
+// wantRehearsed requires that the server was sent each of its keys twice, and has swapped no database.
+func (r redisSubject) wantRehearsed() {
+	r.t.Helper()
+	databases, keys := r.fingerprint(), 0
+	delete(databases, "functions")
+	for _, lines := range databases {
+		keys += strings.Count(lines, "\n")
+	}
+	if sent, swaps := r.calls("restore"), r.calls("swapdb"); sent < 2*keys || swaps > 0 {
+		r.t.Fatalf("%d keys were sent %d times, with %d swaps", keys, sent, swaps)
+	}
 }
 
 // pushRandom makes a list that does not compress.
@@ -80,20 +106,21 @@ func TestRedisKeyAboveTheLimitsOfACommand(t *testing.T) {
 		r.pushRandom("log", 30, 100_000)
 		r.addDatabases(2)
 		saved := r.fingerprint()
-		u.backup(r.server).OK("is good")
+		u.good(u.backup(r.server))
 		r.spoil()
-		u.redisRestores(r.server, "Raised proto-max-bulk-len", "Swapped in")
+		u.redisRestores(r.server, "proto-max-bulk-len")
+		equal(t, r.calls("swapdb"), 2)
 		equal(t, r.fingerprint(), saved)
 		equal(t, r.setting("proto-max-bulk-len")+" "+r.setting("client-query-buffer-limit"), "1048576 1048576")
 		if testing.Short() {
 			return
 		}
-		u.drill().OK("passed")
+		u.passes(u.drill())
 
 		t.Log("a server whose limits cannot be raised, or even read, keeps its keys")
 		r.spoil()
 		r.do("ACL", "SETUSER", "default", "-config|set")
-		u.redisRefuses(r, "too large for the server", "set proto-max-bulk-len to")
+		u.redisRefuses(r, "NOPERM", "proto-max-bulk-len", "CONFIG SET")
 		for _, route := range [][]string{nil, redisInPlace} {
 			closed := startRedisOf(t, f, slices.Concat(limits, route, []string{"--rename-command", "CONFIG", ""})...)
 			closed.spoil()
@@ -118,19 +145,20 @@ func TestRedisIsExactByEachRoute(t *testing.T) {
 					2: {"--repl-diskless-sync", "no", "--rdbchecksum", "no", "--maxmemory-policy", "allkeys-lfu", "--list-compress-depth", "1"},
 					3: {"--rdbcompression", "no", "--maxmemory-policy", "allkeys-lru"},
 				}[seed]...)
+				u.Write("watched/redis-server", "#!/bin/sh\ntouch '"+u.Path("watched/started")+"'\nexec '"+r.program()+`' "$@"`)
+				testkit.Must(t, os.Chmod(u.Path("watched/redis-server"), 0o755))
+				u.Env[0] = "PATH=" + u.Path("watched") + ":" + strings.TrimPrefix(u.Env[0], "PATH=")
 				r.fill(seed)
 				saved := r.fingerprint()
-				u.backup(r.server).OK("is good")
+				u.good(u.backup(r.server))
 				other := startRedisOf(t, f, append([]string{"--sanitize-dump-payload", "yes"}, redisInPlace...)...)
 				other.spoil()
 				other.do("-n", "9", "SET", "newer", "x")
-				texts := []string{"Rehearsing"}
-				if f.name == redis8.name && seed == 3 {
-					texts = append(texts, "into a temporary server")
-				}
-				u.redisRestores(other.server, texts...)
+				u.redisRestores(other.server)
+				other.wantRehearsed()
+				equal(t, testkit.Exists(u.Path("watched/started")), f.name == redis8.name && seed == 3) // only that snapshot takes a temporary server
 				equal(t, other.fingerprint(), saved)
-				u.drill().OK("passed")
+				u.passes(u.drill())
 			})
 		}
 	}
@@ -147,9 +175,9 @@ func TestRedisKeepsItsKeysIfMemoryIsShort(t *testing.T) {
 		for _, policy := range []string{"noeviction", "allkeys-lru"} {
 			small := startRedisOf(t, f, "--maxmemory", "3mb", "--maxmemory-policy", policy, "--hash-max-listpack-entries", "1000")
 			small.spoil()
-			u.redisRefuses(small, "maxmemory is 3145728")
+			u.redisRefuses(small, "maxmemory", "3145728")
 			small.do("CONFIG", "SET", "maxmemory", "20mb", "hash-max-listpack-entries", "128")
-			u.redisRefuses(small, "maxmemory is 20971520")
+			u.redisRefuses(small, "maxmemory", "20971520")
 			small.do("CONFIG", "SET", "maxmemory", "200mb")
 			u.redisRestores(small.server)
 			equal(t, small.do("DBSIZE")+" "+small.info("evicted_keys"), "1500 0")
@@ -169,7 +197,9 @@ func TestRedisThatIsFullIsRestored(t *testing.T) {
 		r.spoil()
 		r.pushRandom("flood", 10, 100_000)
 		r.do("CONFIG", "SET", "maxmemory", limit)
-		u.redisRestores(r.server, "Rehearsing", "Raised maxmemory")
+		u.redisRestores(r.server, "maxmemory", limit)
+		r.wantRehearsed()
+		equal(t, r.calls("config|set") > 2, true) // the test's own, and the restore's up and down
 		equal(t, r.fingerprint(), saved)
 		equal(t, r.setting("maxmemory"), limit)
 	})
@@ -188,15 +218,16 @@ func TestRedisOfAnotherVersion(t *testing.T) {
 	}
 
 	t.Log("a newer server needs none of its programs for a backup, and an older one refuses that")
-	u.backup(newer[0].server).OK("is good")
+	u.good(u.backup(newer[0].server))
 	id := u.redisNewest()
 	for _, settings := range [][]string{nil, redisInPlace} {
 		older := startRedisOf(t, redisOwn, settings...)
 		older.spoil()
 		before := older.fingerprint()
-		u.run(older.server, []string{"restore", id, "--overwrite"}, nil).Exits(1, "nothing was changed", "with the version and modules of the backup's, Redis 8")
+		u.refuses(errs.CommandFailed, u.run(older.server, []string{"restore", id, "--overwrite"}, nil), "payload version", "Redis 8")
 		equal(t, older.fingerprint(), before)
 	}
+	u.run(newer[0].server, []string{"restore", id, "--overwrite"}, nil).OK()
 }
 
 func TestRedisKeepsItsKeysIfTheUserLacksRights(t *testing.T) {
@@ -212,18 +243,18 @@ func TestRedisKeepsItsKeysIfTheUserLacksRights(t *testing.T) {
 		r.do(append([]string{"ACL", "SETUSER", "loader", "reset", "on", ">" + password, "~*", "+@all"}, rights...)...)
 		return u.redisRestore(r.server, "user=loader")
 	}
-	for text, rights := range map[string][]string{
-		"'restore' command":          {"-restore"},
-		"database 0 (NOPERM":         {"-restore", "-swapdb"},
-		"functions":                  {"-function|restore"},
-		"FLUSHDB, or SCAN and UNLIN": {"-flushdb", "-unlink"},
-		"on all keys":                {"resetkeys", "~shop:*"},
-		"allow the user SELECT":      {"-select"},
-		"allow the user INFO":        {"-info"},
+	for _, c := range []struct{ rights, names []string }{
+		{[]string{"-restore"}, []string{"'restore' command"}},
+		{[]string{"-restore", "-swapdb"}, []string{" 0 (NOPERM"}},
+		{[]string{"-function|restore"}, []string{"'function|restore' command"}},
+		{[]string{"-flushdb", "-unlink"}, []string{"FLUSHDB", "SCAN", "UNLINK"}},
+		{[]string{"resetkeys", "~shop:*"}, []string{"NOPERM", "keys used as arguments"}},
+		{[]string{"-select"}, []string{"SELECT"}},
+		{[]string{"-info"}, []string{"INFO", "+info"}},
 	} {
-		reason, log := restoreWith(rights...)
+		reason, log := restoreWith(c.rights...)
 		equal(t, reason, errs.CommandFailed)
-		redisWantTexts(t, log, []string{text})
+		redisWantTexts(t, log, c.names)
 		equal(t, r.fingerprint(), old)
 	}
 
@@ -233,6 +264,10 @@ func TestRedisKeepsItsKeysIfTheUserLacksRights(t *testing.T) {
 
 	t.Log("the rights that the manual names are enough")
 	reason, _ := restoreWith("-@all", "+info", "+select", "+restore", "+flushdb", "+function")
+	equal(t, reason, "")
+	equal(t, r.fingerprint(), saved)
+	r.spoil()
+	reason, _ = restoreWith("-@all", "+info", "+select", "+restore", "+scan", "+unlink", "+function")
 	equal(t, reason, "")
 	equal(t, r.fingerprint(), saved)
 }
@@ -250,11 +285,11 @@ func TestRedisClusterNodeTakesOnlyItsOwnKeys(t *testing.T) {
 		r, other := node("3000", "16000"), node("3300", "3300")
 		r.do("SET", "a", "its slot is 15495")
 		saved, kept := r.fingerprint(), other.fingerprint()
-		u.backup(r.server, "host="+r.host).OK("is good")
+		u.good(u.backup(r.server, "host="+r.host))
 		r.do("SET", "c", "newer")
 		u.restore(r.server).OK()
 		equal(t, r.fingerprint(), saved)
-		u.restore(other.server).Exits(1, "nothing was changed", "serves the backup's slots")
+		u.refuses(errs.CommandFailed, u.restore(other.server), "CLUSTERDOWN", "--option host=")
 		equal(t, other.fingerprint(), kept)
 		u.drill("--query", "GET a").OK("15495")
 	})
@@ -267,9 +302,10 @@ func TestRedisSearchIndexesSeeNoFlushOrSwap(t *testing.T) {
 	r := startRedisOf(t, redisOwn, "--rename-command", "TIME", "FT._LIST")
 	r.addDatabases(2)
 	saved := r.fingerprint()
-	u.backup(r.server).OK("does not create the server's search indexes")
+	wantWarning(t, u.good(u.backup(r.server)).Warnings, "FT.CREATE")
 	r.spoil()
-	u.redisRestores(r.server, "Rehearsing")
+	u.redisRestores(r.server)
+	r.wantRehearsed()
 	equal(t, r.fingerprint(), saved)
 	equal(t, r.info("cmdstat_flushdb")+r.info("cmdstat_swapdb"), "")
 }

@@ -115,6 +115,21 @@ func TestRedisRetryNeedsNoConsentForItsOwnCopy(t *testing.T) {
 	})
 }
 
+func TestRedisLoadsInPlaceIfItCouldNotCleanUpASpare(t *testing.T) {
+	testkit.Slow(t)
+	u := redisOwn.user(t)
+	noScripts, large := startRedisOf(t, redisOwn, "--rename-command", "EVAL", ""), startRedisOf(t, redisOwn, redisNoFlush...)
+	noScripts.addDatabases(1)
+	saved := noScripts.fingerprint()
+	u.backup(noScripts.server).OK()
+	large.do("EVAL", `for i = 0, 100000 do redis.call("SET", i, i) end`, "0")
+	for _, r := range []redisSubject{noScripts, large} {
+		u.redisRestores(r.server)
+		r.wantRehearsed()
+		equal(t, r.fingerprint(), saved)
+	}
+}
+
 func TestRedisRetryPutsTheLimitsBack(t *testing.T) {
 	testkit.Slow(t)
 	u := redisOwn.user(t)
@@ -175,7 +190,7 @@ func TestRedisSpareDatabasesCostNoClientItsKeys(t *testing.T) {
 	}
 	equal(t, sizes, []string{"30000", "2", "1", "2", "1"})
 	r.do("-n", "12", "FLUSHDB")
-	wantWarning(t, u.good(u.backup(r.server)), "14", "belay retry")
+	wantWarning(t, u.good(u.backup(r.server)).Warnings, "14", "belay retry")
 	waiting.do("FLUSHDB")
 	equal(t, u.good(u.backup(r.server)).Warnings, nil)
 }

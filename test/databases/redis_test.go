@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -97,10 +98,10 @@ func TestRedis(t *testing.T) {
 	r.do("FUNCTION", "LOAD", "#!lua name=shop\nredis.register_function('answer', function() return 42 end)")
 	zero, three := r.checksum("0"), r.checksum("3")
 
-	u.with("REDISCLI_AUTH=wrong-"+canary).backup(r.server).Exits(1, "WRONGPASS", "cannot log in")
+	u.failsAs(errs.CommandFailed, u.with("REDISCLI_AUTH=wrong-"+canary).backup(r.server), "WRONGPASS")
 	stop := keepBusy(t, func() *exec.Cmd { return r.client("-n", "1", "-i", "0.002") }, strings.Repeat("MULTI\nINCR counter\nRPUSH orders x\nEXEC\n", 50))
 	before := r.do("-n", "1", "LLEN", "orders")
-	u.with("REDISCLI_AUTH=", "REDIS_PASSWORD="+password).backup(r.server).OK("is good")
+	u.good(u.with("REDISCLI_AUTH=", "REDIS_PASSWORD="+password).backup(r.server))
 	stop()
 	after := r.do("-n", "1", "LLEN", "orders")
 
@@ -122,12 +123,15 @@ func TestRedis(t *testing.T) {
 	t.Log("a restore that is refused changes nothing")
 	small := startRedis(t, "--databases", "2")
 	small.do("SET", "kept", "x")
-	u.restore(small.server).Exits(1, "no database 3", "nothing was changed")
+	u.refuses(errs.CommandFailed, u.restore(small.server), " 3 ", "DB index is out of range", `"databases"`)
 	equal(t, small.do("KEYS", "*"), "kept")
+	small.stop()
+	u.restore(small.start("--databases", "4").server).OK()
+	equal(t, small.checksum("3"), three)
 	r.do("FLUSHALL")
 	r.do("SET", "kept", "x")
 	r.do("-n", "3", "SET", "newer", "x")
-	u.restore(r.server, "database=9").Exits(1, "no keys in the database 9", "0 1 3")
+	u.refuses(errs.NoMatch, u.restore(r.server, "database=9"), " 9", "0 1 3")
 	equal(t, r.do("-n", "3", "KEYS", "*"), "newer")
 
 	t.Log("one database is replaced, with the password from a Secret, and the rest stays")
@@ -155,14 +159,15 @@ func TestOnlyTheOnePrimaryIsUsed(t *testing.T) {
 		return u.with("BELAY_HOSTS=" + strings.Join(hosts, " "))
 	}
 
-	pods(replica, primary, shard).backup(primary.server).Exits(1, "2 primaries", "--option pod=")
-	pods(replica, primary).backup(primary.server).OK("is good")
+	u.failsAs(errs.Ambiguous, pods(replica, primary, shard).backup(primary.server), primary.host+" "+shard.host, "--option pod=")
+	u.good(pods(replica, primary).backup(primary.server))
 	primary.do("FLUSHALL")
-	pods(replica).restore(primary.server).Exits(1, "only replicas")
+	u.refuses(errs.CommandFailed, pods(replica).restore(primary.server), "--option pod=")
 	pods(replica, primary).restore(primary.server).OK()
 	equal(t, primary.do("GET", "kept"), "x")
 	testkit.Eventually(t, "the replica has the key", func() bool { return replica.do("GET", "kept") == "x" })
 
 	node := startRedis(t, "--cluster-enabled", "yes", "--cluster-port", newServer(t).port)
-	u.backup(node.server).Exits(1, "Redis Cluster", "--option pod=")
+	u.failsAs(errs.CommandFailed, u.backup(node.server), "--option pod=", "--option host=")
+	u.good(u.backup(node.server, "host="+node.host))
 }

@@ -104,7 +104,7 @@ func TestRoundTripIsExact(t *testing.T) {
 				u, s := f.user(t), f.start(t, f)
 				s.fill(seed)
 				saved := s.fingerprint()
-				u.backup(s.base()).OK("is good")
+				u.good(u.backup(s.base()))
 				s.spoil()
 				spoilt := s.fingerprint()
 				if maps.Equal(spoilt, saved) {
@@ -127,7 +127,7 @@ func TestRoundTripIsExact(t *testing.T) {
 				equal(t, empty.fingerprint(), saved)
 				empty.base().stop()
 
-				u.drill().OK("passed")
+				u.passes(u.drill())
 				u.wantNoPassword()
 			})
 		}
@@ -247,6 +247,6 @@ func TestBackupOfTheReleaseRestores(t *testing.T) {
 		equal(t, empty.fingerprint(), saved)
 		u.restore(s.base()).OK()
 		equal(t, s.fingerprint(), saved)
-		u.drill().OK("passed")
+		u.passes(u.drill())
 	})
 }
