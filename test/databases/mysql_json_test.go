@@ -10,14 +10,14 @@ import (
 	"belay.dev/belay/internal/testkit"
 )
 
-// typesAt shows the documents of a table, with the types of their first elements.
-func (m mysqlServer) typesAt(table string, elements int) string {
+// typesAt shows the documents of shop.docs, with the types of their first elements.
+func (m mysqlServer) typesAt(elements int) string {
 	m.t.Helper()
 	query := "SELECT doc"
 	for i := range elements {
 		query += fmt.Sprintf(", JSON_TYPE(doc->'$[%d]')", i)
 	}
-	return m.sql(query + " FROM " + table)
+	return m.sql(query + " FROM shop.docs")
 }
 
 func (m mysqlServer) peakKilobytes() (peak int) {
@@ -35,12 +35,12 @@ func TestMySQLKeepsTheTypesOfColumnsInJSON(t *testing.T) {
 		INSERT INTO flags VALUES (5, 'a', 'b', '2020-01-01'); CREATE TABLE docs SELECT JSON_ARRAY(bits, id, data, at, 1.10) doc FROM flags;
 		SET cte_max_recursion_depth = 10000; CREATE TABLE n WITH RECURSIVE n (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n WHERE n < 5000) SELECT n FROM n;
 		INSERT INTO docs SELECT JSON_ARRAY(at, n) FROM flags, n; INSERT INTO docs SELECT JSON_ARRAYAGG(at) FROM flags, n`)
-	saved := m.typesAt("shop.docs", 5)
+	saved := m.typesAt(5)
 	equal(t, u.good(u.backup(m.server)).Warnings, nil)
 	m.sql("DELETE FROM shop.docs")
 	peak := m.peakKilobytes()
 	u.restore(m.server).OK()
-	equal(t, m.typesAt("shop.docs", 5), saved)
+	equal(t, m.typesAt(5), saved)
 
 	t.Log("thousands of such values, in one document or in many, take the server little memory")
 	if grown := m.peakKilobytes() - peak; grown > 150_000 {
@@ -57,7 +57,7 @@ func TestMySQLTypeInJSONThatCannotBeMadeIsNamed(t *testing.T) {
 	u.good(u.backup(m.server, "exclude=shop.docs.jsontypes"))
 	m.sql("DELETE FROM shop.docs")
 	u.restore(m.server).OK()
-	equal(t, m.typesAt("shop.docs", 2), "[\"1969-12-31 19:00:01.000000\", 1.10]\tDATETIME\tDECIMAL")
+	equal(t, m.typesAt(2), "[\"1969-12-31 19:00:01.000000\", 1.10]\tDATETIME\tDECIMAL")
 	u.good(u.backup(m.server))
 }
 
@@ -70,11 +70,11 @@ func TestMySQL57KeepsOrNamesTheTypesInJSON(t *testing.T) {
 	m.sql(`CREATE DATABASE shop; USE shop; CREATE TABLE docs (doc JSON); INSERT INTO docs VALUES (NULL), ('7'), ('[1, 1.5, "2020-01-01", {"": "x"}]'),
 		(JSON_ARRAY(1.25, 1e0, CAST(7 AS UNSIGNED), DATE'2020-01-01', TIME'01:00', TIMESTAMP'2020-01-01 01:01:01', _binary'a', 1/3/3/3/3/3/3/3/3/3/3)),
 		(JSON_ARRAY(JSON_OBJECT('a"\\ é😀', 1.10)))`)
-	saved := m.typesAt("shop.docs", 8)
+	saved := m.typesAt(8)
 	u.good(u.backup(m.server))
 	m.sql("DELETE FROM shop.docs")
 	u.restore(m.server).OK()
-	equal(t, m.typesAt("shop.docs", 8), saved)
+	equal(t, m.typesAt(8), saved)
 
 	t.Log("a type that only a column has, a path that the server refuses, and too many paths")
 	m.sql(`USE shop; CREATE TABLE flags (bits BIT(3)); INSERT INTO flags VALUES (5); CREATE TABLE bits SELECT JSON_ARRAY(bits) doc FROM flags;

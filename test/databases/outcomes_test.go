@@ -27,9 +27,9 @@ func (u user) catalogue() []backup.Backup {
 }
 
 // good requires that the repository lists the run's backup as good.
-func (u user) good(result testkit.Result, names ...string) backup.Backup {
+func (u user) good(result testkit.Result) backup.Backup {
 	u.T.Helper()
-	result.OK(names...)
+	result.OK()
 	run, listed := u.newestRun().Name, u.catalogue()
 	i := slices.IndexFunc(listed, func(b backup.Backup) bool { return b.ActionSet == run })
 	if i < 0 || listed[i].State != backup.Good {
