@@ -59,6 +59,12 @@ func TestMySQLTypeInJSONThatCannotBeMadeIsNamed(t *testing.T) {
 	u.restore(m.server).OK()
 	equal(t, m.typesAt(2), "[\"1969-12-31 19:00:01.000000\", 1.10]\tDATETIME\tDECIMAL")
 	u.good(u.backup(m.server))
+
+	t.Log("the server does not send a list of types that is longer than its packets")
+	m.sql("INSERT INTO shop.docs VALUES (CONCAT('[', REPEAT('1,', 140000), '1]'))")
+	u.backup(m.server).Exits(3, "--option exclude=shop.docs.jsontypes")
+	m.sql("SET GLOBAL max_allowed_packet = 4194304")
+	u.good(u.backup(m.server))
 }
 
 func TestMySQL57KeepsOrNamesTheTypesInJSON(t *testing.T) {
