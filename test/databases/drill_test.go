@@ -33,12 +33,11 @@ func TestDrillOfPostgres(t *testing.T) {
 	equal(t, p.sql("shop", "SELECT count(*) FROM items"), "5")
 
 	t.Log("a dump that is intact, and does not load")
-	p.sql("shop", `CREATE FUNCTION slot(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT n';
-		CREATE INDEX ON items (slot(id));
-		CREATE OR REPLACE FUNCTION slot(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT n / 0'`)
+	// The drill's server has no extension of this name.
+	p.sql("shop", "CREATE EXTENSION citext; UPDATE pg_extension SET extname = 'homemade' WHERE extname = 'citext'")
 	u.good(u.run(p.server, []string{"backup", "--blueprint", "postgres", "--read-back"}, nil))
 	p.stop()
-	u.failsAs(errs.CommandFailed, u.drill(), `"shop"`, "division by zero")
+	u.failsAs(errs.CommandFailed, u.drill(), `"shop"`, "homemade")
 	equal(t, u.lastDrill().Passed, false)
 }
 

@@ -46,14 +46,14 @@ func TestPostgresLoadsWhatCannotBeCreatedAfresh(t *testing.T) {
 			CREATE OR REPLACE FUNCTION fits(n int) RETURNS bool LANGUAGE sql AS 'SELECT n > 3';
 			SET session_replication_role = replica; DELETE FROM a WHERE n = 5`)
 		saved := p.fingerprint()["paths"]
-		u.backup(p.server).OK("is good")
+		u.good(u.backup(p.server))
 		p.sql("postgres", "DROP DATABASE paths; DROP DATABASE broken")
 		u.restore(p.server).OK("a_n_check", "b_n_fkey", "NOT VALID", "ratio")
 		equal(t, p.fingerprint()["paths"], saved)
 		equal(t, p.sql("broken", "TABLE a; TABLE b; TABLE c; SELECT conname FROM pg_constraint WHERE NOT convalidated AND conname !~ '^c' ORDER BY 1"),
 			"1|1\n1\n5\n5\na_n_check\nb_n_fkey\nfitting_check")
 		p.sql("broken", "DELETE FROM b WHERE n = 5; ALTER TABLE b VALIDATE CONSTRAINT b_n_fkey")
-		u.drill().OK("passed")
+		u.passes(u.drill())
 	})
 }
 
@@ -66,7 +66,7 @@ func TestPostgresKeepsRowsThatBreakAUniqueIndex(t *testing.T) {
 			UPDATE pg_index SET indisunique = false WHERE indexrelid IN ('a_pkey'::regclass, 'c1_pkey'::regclass)`)
 		p.sql("postgres", `INSERT INTO a VALUES (1, 1), (1, 2); INSERT INTO b VALUES (1); INSERT INTO c VALUES (1), (1);
 			UPDATE pg_index SET indisunique = true WHERE indexrelid IN ('a_pkey'::regclass, 'c1_pkey'::regclass)`)
-		u.backup(p.server).OK("is good")
+		u.good(u.backup(p.server))
 		p.sql("postgres", "DROP TABLE a, b, c")
 		const key, link = "ALTER TABLE ONLY public.a ADD CONSTRAINT a_pkey PRIMARY KEY (n);", "ALTER TABLE ONLY public.b ADD CONSTRAINT b_n_fkey FOREIGN KEY (n) REFERENCES public.a(n);"
 		u.restore(p.server).OK(key, link, "c1_pkey")
@@ -86,7 +86,8 @@ func TestPostgresKeepsRowsAfterTheirFunctionHasChanged(t *testing.T) {
 			"indexed": "CREATE TABLE t AS SELECT generate_series(1, 2) n; CREATE INDEX failing ON t (f(n)); CREATE INDEX sound ON t (n);" + after,
 			"nested": `CREATE DOMAIN small int CHECK (f(VALUE) < 9); CREATE TYPE pair AS (a small, b small);
 				CREATE TABLE t AS SELECT '{1, 2}'::small[] list, (1, 2)::pair;` + after,
-			"derived": "CREATE TABLE t (n int, m int GENERATED ALWAYS AS (f(n)) STORED); INSERT INTO t VALUES (2), (1); COMMENT ON FUNCTION f IS 'kept';" + after,
+			"derived": `CREATE TABLE t (n int, m int NOT NULL GENERATED ALWAYS AS (f(n)) STORED); INSERT INTO t VALUES (2), (1);
+				CREATE TABLE sound (LIKE t INCLUDING ALL); INSERT INTO sound VALUES (2); COMMENT ON FUNCTION f IS 'kept';` + after,
 			"parted": `CREATE TABLE t (n int) PARTITION BY RANGE (f(n)); CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (2);
 				CREATE TABLE high PARTITION OF t DEFAULT; INSERT INTO t VALUES (1), (2); CREATE OR REPLACE FUNCTION f(n int) RETURNS int IMMUTABLE RETURN 3 - n`,
 			"unstable": `CREATE TABLE t (n int, m int GENERATED ALWAYS AS (f(n)) STORED); INSERT INTO t VALUES (1), (2);
@@ -102,7 +103,8 @@ func TestPostgresKeepsRowsAfterTheirFunctionHasChanged(t *testing.T) {
 			p.sql("postgres", "DROP DATABASE "+name)
 		}
 		const index, update = "CREATE INDEX failing ON public.t USING btree (public.f(n));", "UPDATE public.t SET n = n WHERE m IS NULL"
-		u.restore(p.server).OK(index, update, "small_check")
+		const require = "ALTER TABLE public.t ALTER m SET NOT NULL"
+		u.restore(p.server).OK(index, update, require, "small_check")
 		equal(t, p.sql("indexed", "TABLE t; SELECT indexname FROM pg_indexes WHERE tablename = 't'"), "1\n2\nsound")
 		equal(t, p.sql("nested", "TABLE t; SELECT convalidated FROM pg_constraint WHERE conname = 'small_check'"), "{1,2}|(1,2)\nf")
 		equal(t, p.sql("parted", "TABLE low; TABLE high"), "2\n1")
@@ -110,7 +112,7 @@ func TestPostgresKeepsRowsAfterTheirFunctionHasChanged(t *testing.T) {
 
 		t.Log("the statements in the warnings finish the restore")
 		p.sql("indexed", before+index+after)
-		p.sql("derived", before+update+";"+after)
+		p.sql("derived", before+update+";"+require+";"+after)
 		now := p.fingerprint()
 		for _, name := range []string{"indexed", "derived", "unstable"} {
 			equal(t, now[name], saved[name])
@@ -145,19 +147,19 @@ func TestPostgresFailureOfOneDatabaseStopsNoOther(t *testing.T) {
 	p.sql("postgres", "CREATE DATABASE a; CREATE DATABASE closed ALLOW_CONNECTIONS false; CREATE DATABASE shop; CREATE ROLE admin SUPERUSER LOGIN PASSWORD :'password'")
 	p.sql("a", "CREATE TABLE t AS SELECT 1 n")
 	p.sql("shop", "CREATE TABLE t AS SELECT 1 n")
-	u.run(p.server, []string{"backup", "--blueprint", "postgres", "--name", "partly"}, []string{"user=admin"}).Exits(3, `cannot dump "closed"`, "--option exclude=closed")
+	u.failsAs(errs.Incomplete, u.run(p.server, []string{"backup", "--blueprint", "postgres", "--name", "partly"}, []string{"user=admin"}), "ALLOW_CONNECTIONS true", "--option exclude=closed")
 	p.sql("shop", "DELETE FROM t")
 	u.belay("restore", "partly", "--allow-incomplete", "--overwrite", "--name", "bare").OK()
-	u.Belay("logs", "bare").OK(":" + p.port + " as admin")
+	testkit.Names(t, u.Belay("logs", "bare").Out, ":"+p.port+"*admin")
 	equal(t, p.sql("shop", "TABLE t"), "1")
-	u.backup(p.server, "exclude=closed").OK("is good")
+	u.good(u.backup(p.server, "exclude=closed"))
 	p.sql("postgres", "ALTER DATABASE closed ALLOW_CONNECTIONS true")
-	u.backup(p.server).OK("is good")
+	u.good(u.backup(p.server))
 
 	p.sql("postgres", "ALTER DATABASE closed ALLOW_CONNECTIONS false IS_TEMPLATE true")
 	p.sql("shop", "DELETE FROM t")
 	p.sql("a", "DELETE FROM t; BEGIN; INSERT INTO t VALUES (2); PREPARE TRANSACTION 'open'")
-	u.restore(p.server).Exits(1, `"a" is as it was`, "ROLLBACK PREPARED")
+	u.failsAs(errs.CommandFailed, u.restore(p.server), `"a"`, "ROLLBACK PREPARED")
 	equal(t, p.sql("a", "SELECT count(*) FROM t")+p.sql("shop", "TABLE t")+p.databases(), "01a closed postgres shop")
 	p.sql("a", "ROLLBACK PREPARED 'open'")
 	u.restore(p.server).OK()
@@ -173,7 +175,8 @@ func TestPostgresGivesAnExistingRoleWhatItLacks(t *testing.T) {
 		u.backup(p.server).OK()
 		fresh.sql("postgres", "CREATE ROLE app LOGIN PASSWORD 'new'; CREATE DATABASE shop OWNER app")
 		hash := fresh.sql("postgres", "SELECT rolpassword FROM pg_authid WHERE rolname = 'app'")
-		u.run(fresh.server, []string{"restore", "latest"}, nil).OK(`CREATEDB for "app"`)
+		u.run(fresh.server, []string{"restore", "latest"}, nil).OK()
+		u.wantWarned("CREATEDB", `"app"`)
 		p.sql("postgres", "ALTER ROLE app PASSWORD '"+hash+"'")
 		equal(t, fresh.fingerprint(), p.fingerprint())
 		equal(t, fresh.sql("template1", "TABLE standard; SELECT datistemplate FROM pg_database WHERE datname = 'template1'"), "7\nt")
@@ -183,20 +186,20 @@ func TestPostgresGivesAnExistingRoleWhatItLacks(t *testing.T) {
 func TestPostgresNeedsProgramsOfTheServersVersion(t *testing.T) {
 	u := postgresUser(t)
 	newer := startPostgresOf(t, postgres18)
-	u.backup(newer.server).Exits(1, "cannot dump PostgreSQL 18", "on PATH")
+	u.failsAs(errs.ToolUnusable, u.backup(newer.server), "PostgreSQL 18", "PATH")
 	u.Env[0] = "PATH=" + postgres18.bin() + ":" + os.Getenv("PATH")
-	u.backup(newer.server).OK("is good")
+	u.good(u.backup(newer.server))
 
 	t.Log("a newer dump is not loaded into an older server")
 	older := startPostgres(t)
 	older.sql("postgres", "CREATE TABLE t AS SELECT 1 n")
 	newer.sql("postgres", "CREATE TABLE t AS SELECT 2 n")
 	u.backup(newer.server).OK()
-	u.restore(older.server).Exits(1, "PostgreSQL 18 or later")
+	u.refuses(errs.CommandFailed, u.restore(older.server), "PostgreSQL 18")
 	equal(t, older.sql("postgres", "TABLE t"), "1")
 
 	t.Log("newer programs on PATH are passed over for the server's own, whose dump loads into both")
-	u.run(older.server, []string{"backup", "--blueprint", "postgres", "--name", "older"}, nil).OK("is good")
+	u.good(u.run(older.server, []string{"backup", "--blueprint", "postgres", "--name", "older"}, nil))
 	for _, into := range []postgres{older, newer} {
 		into.sql("postgres", "DELETE FROM t")
 		u.run(into.server, []string{"restore", "older", "--overwrite"}, nil).OK()
@@ -214,11 +217,11 @@ func TestPostgresReplicaHasNoUnloggedRows(t *testing.T) {
 	output(t, clone)
 	replica.start()
 	u.backup(replica.server).Exits(3, "public.cache", "unlogged", "--option exclude=postgres.public.cache")
-	u.backup(replica.server, "exclude=postgres.public.cache").OK("is good")
+	u.good(u.backup(replica.server, "exclude=postgres.public.cache"))
 
-	u.run(p.server, []string{"restore", "latest"}, nil).Exits(1, "cannot keep", "public.cache")
+	u.refuses(errs.NotEmpty, u.run(p.server, []string{"restore", "latest"}, nil), "public.cache")
 	equal(t, p.sql("postgres", "TABLE cache"), "1")
-	u.restore(p.server, "table=public.cache").Exits(1, "left out the rows")
+	u.refuses(errs.NoMatch, u.restore(p.server, "table=public.cache"), "public.cache")
 	u.restore(p.server).OK("public.cache")
 	equal(t, p.sql("postgres", "SELECT count(*) FROM cache; TABLE kept"), "0\n1")
 }
@@ -232,16 +235,17 @@ func TestPostgresNamesWhatTheUserMayNotRead(t *testing.T) {
 			CREATE TABLE mine AS SELECT generate_series(1, 2) n; ALTER TABLE mine ENABLE ROW LEVEL SECURITY; CREATE POLICY one ON mine USING (n = 1);
 			CREATE TABLE heir () INHERITS (private); CREATE FUNCTION first() RETURNS private LANGUAGE sql AS 'TABLE private';
 			GRANT SELECT ON orders, mine, heir TO reader; SELECT lo_create(7)`)
-		u.backup(p.server, "user=reader").Exits(3, "public.private", "public.heir", "row security", "large objects", "without their passwords")
-		u.backup(p.server, "user=reader", "exclude=shop.public.private,shop.public.heir,shop.public.mine,shop.pg_catalog.pg_largeobject").OK("is good")
-		u.drill("--query", "TABLE orders").OK("passed")
+		u.failsAs(errs.Incomplete, u.backup(p.server, "user=reader"), "public.private", "public.heir", "BYPASSRLS", "pg_largeobject", "password")
+		u.good(u.backup(p.server, "user=reader", "exclude=shop.public.private,shop.public.heir,shop.public.mine,shop.pg_catalog.pg_largeobject"))
+		u.passes(u.drill("--query", "TABLE orders"))
 		fresh := startPostgresOf(t, f)
-		u.restore(fresh.server, "user=postgres").OK("left out")
+		u.restore(fresh.server, "user=postgres").OK()
+		u.wantWarned("public.private")
 		equal(t, fresh.sql("shop", "TABLE orders; SELECT count(*), to_regclass('private') FROM mine"), "1\n0|")
 
 		p.sql("shop", "GRANT pg_read_all_data TO reader; ALTER ROLE reader BYPASSRLS; CREATE ROLE keeper ROLE reader; ALTER LARGE OBJECT 7 OWNER TO keeper")
-		u.backup(p.server, "user=reader", "exclude=shpo").OK("is good", `"shpo"`)
-		u.drill("--query", "SELECT count(*) = 2 FROM mine, peek").OK("passed")
+		wantWarning(t, u.good(u.backup(p.server, "user=reader", "exclude=shpo")).Warnings, `"shpo"`)
+		u.passes(u.drill("--query", "SELECT count(*) = 2 FROM mine, peek"))
 	})
 }
 
@@ -259,13 +263,13 @@ func TestPostgresWithoutSuperuser(t *testing.T) {
 			SET ROLE guest; CREATE TABLE visits AS SELECT 1 n;
 			SET ROLE master; REVOKE CREATE ON SCHEMA public FROM guest`)
 		saved := p.fingerprint()
-		u.backup(p.server, "user=master").OK("is good", "without their passwords")
+		wantWarning(t, u.good(u.backup(p.server, "user=master")).Warnings, "master", "password")
 		for _, into := range []postgres{p, managed()} {
 			u.restore(into.server).OK()
 			equal(t, into.fingerprint()["shop"], saved["shop"])
 			equal(t, into.sql("postgres", "SELECT rolcanlogin, rolconfig FROM pg_roles WHERE rolname = 'app'")+into.databases(), "t|{work_mem=5MB}postgres shop")
 		}
-		u.drill().OK("passed")
+		u.passes(u.drill())
 	})
 }
 
@@ -288,19 +292,18 @@ func TestPostgresNamesSlotsAndSubscriptions(t *testing.T) {
 		}, "")
 		t.Cleanup(p.stop) // before that of keepBusy, whose client ends only with its server or its slot
 		await("SELECT active FROM pg_replication_slots", "t")
-		u.backup(p.server).OK("is good")
+		u.good(u.backup(p.server))
 		publisher.sql("postgres", "INSERT INTO t VALUES (2)")
 		await("SELECT count(*) FROM t", "2")
 
-		u.run(p.server, []string{"restore", "latest", "--name", "unasked"}, nil).Exits(1, `the replication slot "cdc"`, `the subscription "s"`)
-		equal(t, u.outcome("unasked"), errs.NotEmpty)
-		u.restore(p.server).OK(`the replication slot "cdc"`, "REFRESH PUBLICATION")
+		u.refuses(errs.NotEmpty, u.run(p.server, []string{"restore", "latest", "--name", "unasked"}, nil), `slot "cdc"`, `subscription "s"`)
+		u.restore(p.server).OK(`slot "cdc"`, "REFRESH PUBLICATION")
 		stop()
 		equal(t, p.databases()+p.sql("shop", "TABLE t; SELECT subenabled FROM pg_subscription"), "postgres shop1\nf")
 		p.sql("shop", "TRUNCATE t; ALTER SUBSCRIPTION s ENABLE; ALTER SUBSCRIPTION s REFRESH PUBLICATION")
 		publisher.sql("postgres", "INSERT INTO t VALUES (3)")
 		await("SELECT count(*) FROM t", "3")
-		u.drill().OK("passed")
+		u.passes(u.drill())
 	})
 }
 
@@ -323,11 +326,11 @@ func TestPostgresWithCron(t *testing.T) {
 	const scheduler = "SELECT count(*) FROM pg_stat_activity WHERE datname = 'jobs' AND application_name = 'pg_cron scheduler'"
 	testkit.Eventually(t, "the scheduler runs", func() bool { return p.sql("postgres", scheduler) == "1" })
 	saved := p.fingerprint()
-	u.backup(p.server).OK("is good")
+	u.good(u.backup(p.server))
 	p.sql("jobs", "DELETE FROM t; SELECT cron.unschedule('yearly')")
-	result := u.restore(p.server).OK()
+	u.restore(p.server).OK()
 	equal(t, p.fingerprint(), saved)
-	if !strings.Contains(result.Out+result.Err, "restart the server") {
+	if !strings.Contains(strings.Join(u.newestWarnings(), "\n"), "pg_cron") {
 		equal(t, p.sql("postgres", scheduler), "1")
 	}
 	u.drill("--query", "TABLE names", "--option", "queryDatabase=jobs").OK("yearly")
@@ -352,11 +355,11 @@ func TestPostgresWithPostGIS(t *testing.T) {
 		CREATE MATERIALIZED VIEW projected AS SELECT ST_Transform(at, 3857) FROM places;
 		SELECT topology.CreateTopology('roads', 4326)`)
 	saved := p.fingerprint()
-	u.backup(p.server).OK("is good")
+	u.good(u.backup(p.server))
 	p.sql("maps", "DELETE FROM places")
 	u.restore(p.server).OK()
 	equal(t, p.fingerprint(), saved)
-	u.drill().OK("passed")
+	u.passes(u.drill())
 }
 
 // The extension is another under TimescaleDB's name, which is all that the refusal goes by.
@@ -366,8 +369,8 @@ func TestPostgresRefusesTimescaleDB(t *testing.T) {
 	p.sql("postgres", "CREATE DATABASE metrics")
 	p.sql("metrics", "CREATE EXTENSION citext; UPDATE pg_extension SET extname = 'timescaledb' WHERE extname = 'citext'; CREATE TABLE t AS SELECT 1 n")
 	u.run(p.server, []string{"backup", "--blueprint", "postgres", "--name", "with"}, nil).Exits(3, "timescaledb", "--option exclude=metrics")
-	u.backup(p.server, "exclude=metrics").OK("is good")
-	u.run(p.server, []string{"restore", "with", "--allow-incomplete", "--overwrite"}, nil).Exits(1, `"metrics" is as it was`, "timescaledb_pre_restore")
+	u.good(u.backup(p.server, "exclude=metrics"))
+	u.failsAs(errs.CommandFailed, u.run(p.server, []string{"restore", "with", "--allow-incomplete", "--overwrite"}, nil), `"metrics"`, "timescaledb_pre_restore")
 	equal(t, p.sql("metrics", "TABLE t"), "1")
 }
 
@@ -379,9 +382,10 @@ func TestPostgresTablespaces(t *testing.T) {
 	u.backup(p.server).OK()
 	u.restore(p.server).OK()
 	equal(t, p.sql("postgres", placed), "fast\nt\n1")
-	u.restore(fresh.server).OK("lacks tablespaces")
+	u.restore(fresh.server).OK()
+	u.wantWarned(`"shop"`, "fast")
 	equal(t, fresh.sql("postgres", placed), "f\n1")
-	u.drill().OK("passed")
+	u.passes(u.drill())
 }
 
 func TestPostgresRestoresWithStockTools(t *testing.T) {

@@ -19,7 +19,8 @@ func TestPostgresTableBringsItsLargeObjects(t *testing.T) {
 		saved := p.sql("postgres", bodies)
 		u.backup(p.server).OK()
 		p.sql("postgres", "SELECT lo_unlink(4000000000), lo_unlink(4), lo_put(2, 0, 'much longer'), lo_put(7, 0, 'OTHER'); DELETE FROM docs")
-		u.restore(p.server, "table=public.docs", "as=before").OK("today's contents")
+		u.restore(p.server, "table=public.docs", "as=before").OK()
+		u.wantWarned("large object")
 		equal(t, p.sql("postgres", "SELECT length(lo_get(body)) FROM before ORDER BY id"), "1500000\n11\n\n0")
 		u.restore(p.server, "table=public.docs").OK("public.drafts")
 		equal(t, p.sql("postgres", bodies), saved)
@@ -60,8 +61,8 @@ func TestPostgresRestoresOneTable(t *testing.T) {
 		testkit.Must(t, err)
 		testkit.Must(t, session.Start())
 
-		u.restore(p.server, "table=public.parents").Exits(1, "several databases")
-		restore("table=public.parent").Exits(1, "no table", "public.parents")
+		u.refuses(errs.Ambiguous, u.restore(p.server, "table=public.parents"), "--option database=")
+		u.refuses(errs.NoMatch, restore("table=public.parent"), "public.parents")
 
 		t.Log("in place, with consent, with no trigger fired and no other table touched")
 		p.sql("shop", "DELETE FROM children; UPDATE parents SET label = 'changed' WHERE id = 1; DELETE FROM events WHERE at IN (1, 15); DELETE FROM noise")
@@ -98,7 +99,7 @@ func TestPostgresRestoresOneTable(t *testing.T) {
 		equal(t, u.outcome(u.restoreUnasked(p.server, "database=shop", "table=public.events", "as=before")), errs.NotEmpty)
 		restore("table=public.events", "as=before").OK()
 		equal(t, p.sql("shop", "SELECT count(*) FROM before"), "20")
-		restore("table=public.events", "as=events").Exits(1, "a new name")
+		u.refuses(errs.Invalid, restore("table=public.events", "as=events"), "option as")
 		u.restore(p.server, "table=public.café", "as=crème").OK()
 		equal(t, p.sql(oddName, `SELECT "thé" FROM "crème"`), "é")
 

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -128,12 +129,12 @@ func TestPostgres(t *testing.T) {
 			strings.Repeat("BEGIN; UPDATE counter SET n = n + 1; INSERT INTO orders DEFAULT VALUES; COMMIT; SELECT pg_sleep(0.005);\n", 100))
 	}
 
-	u.with("PGPASSWORD=wrong-"+canary).backup(p.server).Exits(1, "password authentication failed", "cannot log in as postgres")
+	u.failsAs(errs.CommandFailed, u.with("PGPASSWORD=wrong-"+canary).backup(p.server), "password authentication failed", `"postgres"`)
 	stop := load(p)
 	before := p.sql("shop", orders)
 	// As in Bitnami's chart, the application has the superuser's password beside its own.
-	u.with("PGPASSWORD=", "POSTGRES_USER=app", "POSTGRES_PASSWORD=first-password", "POSTGRES_POSTGRES_PASSWORD="+password).
-		backup(p.server).OK("is good")
+	asBitnami := u.with("PGPASSWORD=", "POSTGRES_USER=app", "POSTGRES_PASSWORD=first-password", "POSTGRES_POSTGRES_PASSWORD="+password)
+	u.good(asBitnami.backup(p.server))
 	stop()
 	after := p.sql("shop", orders)
 
@@ -154,12 +155,12 @@ func TestPostgres(t *testing.T) {
 	p.sql(oddName, "DELETE FROM items WHERE id > 5")
 	p.sql("postgres", "ALTER ROLE app PASSWORD 'second-password'")
 	shop, odd, app := p.checksum("shop"), p.checksum(oddName), p.sql("postgres", account)
-	u.restore(p.server, "database=shpo").Exits(1, `no database "shpo"`, `"shop"`)
+	u.refuses(errs.NoMatch, u.restore(p.server, "database=shpo"), `"shpo"`, `"shop"`)
 	asApp := u.with("PGPASSWORD=second-password")
-	asApp.restore(p.server, "user=app").Exits(1, "app may not replace")
+	u.refuses(errs.CommandFailed, asApp.restore(p.server, "user=app"), "CREATEDB", "exclude=")
 	p.sql("postgres", `ALTER DATABASE :"odd" OWNER TO app`) // but not its table, which app cannot give to postgres
 	odd = strings.Replace(odd, "postgres|6", "app|6", 1)
-	asApp.restore(p.server, "user=app", "database="+oddName).Exits(1, "is as it was")
+	u.refuses(errs.CommandFailed, asApp.restore(p.server, "user=app", "database="+oddName), "GRANT OWNER")
 	equal(t, p.checksum("shop"), shop)
 	equal(t, p.checksum(oddName), odd)
 	equal(t, p.databases(), oddName+" postgres shop")
@@ -176,6 +177,6 @@ func TestPostgres(t *testing.T) {
 
 	t.Log("a database that cannot be dumped makes the backup incomplete")
 	p.sql("postgres", "ALTER DATABASE shop ALLOW_CONNECTIONS false")
-	u.backup(p.server).Exits(3, `cannot dump "shop"`)
+	u.failsAs(errs.Incomplete, u.backup(p.server), "--option exclude=shop")
 	u.wantNoPassword()
 }

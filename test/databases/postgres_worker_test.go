@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -32,11 +33,12 @@ func TestPostgresDumpLargerThanScratchSpace(t *testing.T) {
 	}
 	p.sql("stepwise", "CREATE FUNCTION known(int) RETURNS bool LANGUAGE sql AS 'SELECT $1 IN (TABLE z)'; ALTER TABLE b ADD CHECK (known(n))")
 	saved := p.fingerprint()
-	u.backup(p.server).OK("is good")
+	u.good(u.backup(p.server))
 	p.sql("plain", "DELETE FROM b")
 	p.sql("stepwise", "DELETE FROM b")
 	u.run(p.server, []string{"restore", "latest", "--overwrite", "--name", "streamed"}, nil).OK()
-	u.Belay("logs", "streamed").OK("has no room for the dump", "again in steps")
+	// Each dump is larger than the scratch space, and this error has the second one loaded again in steps.
+	u.Belay("logs", "streamed").OK(`relation "z" does not exist`)
 	equal(t, p.fingerprint(), saved)
 
 	p.sql("plain", "DROP TABLE z")
@@ -52,7 +54,7 @@ func TestPostgresLargeDumpLoadsWithSeveralJobs(t *testing.T) {
 			p.sql(database, "CREATE TABLE public.large AS SELECT n, repeat('x', 1000) FROM generate_series(1, 18000) n")
 		}
 		saved := p.fingerprint()
-		u.backup(p.server).OK("is good")
+		u.good(u.backup(p.server))
 		p.spoil()
 		u.restore(p.server).OK()
 		equal(t, p.fingerprint(), saved)
@@ -82,7 +84,7 @@ func TestPostgresKilledBackupLeavesNoDump(t *testing.T) {
 func TestPostgresOverTLS(t *testing.T) {
 	u := postgresUser(t)
 	p := startPostgres(t)
-	u.backup(p.server, "tls=require").Exits(1, "cannot log in")
+	u.failsAs(errs.CommandFailed, u.backup(p.server, "tls=require"), "TLS")
 
 	// Go's test certificate is its own CA, and names 127.0.0.1.
 	web := httptest.NewTLSServer(nil)
@@ -100,7 +102,7 @@ func TestPostgresOverTLS(t *testing.T) {
 	p.sql("postgres", "CREATE TABLE t AS SELECT 1 n")
 	p.stop()
 	p.start("ssl=on")
-	u.backup(p.server, "tls=disable").Exits(1, "cannot log in")
+	u.failsAs(errs.CommandFailed, u.backup(p.server, "tls=disable"), "no pg_hba.conf entry")
 	u.backup(p.server, "tls=verify").Exits(1, "certificate")
 	u.backup(p.server).OK()
 	u.backup(p.server, "tls=verify", "caFile="+u.Path("ca.pem")).OK()

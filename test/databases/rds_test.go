@@ -89,9 +89,9 @@ func TestRDSInstance(t *testing.T) {
 	damage()
 	damaged := state()
 	m.putDump(dump, map[string]string{"postgres": kanisters["postgres"], "shop": kanisters["shop"][:len(kanisters["shop"])/2]})
-	m.run("load", "short", "--from", "monday").Exits(1, "cut short")
+	m.run("load", "short", "--from", "monday").Exits(1, "backup/shop.sql")
 	m.putDump(dump, map[string]string{"postgres": kanisters["postgres"], "shop": strings.Replace(kanisters["shop"], "notes OWNER TO app", "notes OWNER TO nobody", 1)})
-	m.run("load", "broken", "--from", "monday").Exits(1, "cannot load shop")
+	m.run("load", "broken", "--from", "monday").Exits(1, "shop", `role "nobody" does not exist`)
 	equal(t, state(), damaged)
 
 	t.Log("one in the form of Kanister's loads")
@@ -101,7 +101,7 @@ func TestRDSInstance(t *testing.T) {
 
 	t.Log("an export that fails leaves neither a dump nor its instance")
 	p.sql("shop", "CREATE TABLE private ()")
-	m.run("backup", "tuesday", shop...).Exits(1, `cannot dump "shop"`)
+	m.run("backup", "tuesday", shop...).Exits(1, `"shop"`, "permission denied for table private")
 	equal(t, m.dumps(), []string{dump})
 	equal(t, m.inventory(), "shop:db.m5.xlarge shop-ID shop-ID")
 
@@ -124,7 +124,7 @@ func TestRDSLoadThatFailsKeepsTheOnlyCopyOfCronJobs(t *testing.T) {
 	// A load that is killed after its swap leaves the former database under this name. The missing role then fails the next load.
 	former := fmt.Sprintf("belay_old_%.16x", sha256.Sum256([]byte("jobs")))
 	p.sql("postgres", "CREATE DATABASE "+former+"; ALTER ROLE app RENAME TO renamed")
-	m.run("load", "broken", "--from", "monday").Exits(1, "cannot load jobs")
+	m.run("load", "broken", "--from", "monday").Exits(1, "jobs", `role "app" does not exist`)
 	equal(t, p.databases(), former+" jobs postgres")
 
 	p.sql("postgres", "ALTER ROLE renamed RENAME TO app")

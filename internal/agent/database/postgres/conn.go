@@ -17,6 +17,7 @@ import (
 // The server's error codes that are acted on.
 const (
 	featureNotSupported   = "0A000"
+	notNullViolation      = "23502"
 	foreignKeyViolation   = "23503"
 	invalidForeignKey     = "42830"
 	wrongObjectType       = "42809"

@@ -14,11 +14,35 @@ func (s *steps) loadRows(ctx context.Context, data archive.Entries) error {
 		s.failed.rows = mayLoadInSteps(err)
 		return err
 	}
+	required, err := s.c.query(ctx, listRequired)
+	for _, column := range required {
+		if err == nil {
+			err = s.c.exec(ctx, column[0]+" DROP NOT NULL")
+		}
+	}
+	if err != nil {
+		return err
+	}
 	if err := s.whileChanged(ctx, listGuards, func(ctx context.Context) error { return s.loadThroughParents(ctx, data) }); err != nil {
 		return err
 	}
-	return s.warnOfNulls(ctx)
+	if err := s.warnOfNulls(ctx); err != nil {
+		return err
+	}
+	for _, column := range required {
+		if err := s.c.exec(ctx, column[0]+" SET NOT NULL"); codeOf(err) == notNullViolation {
+			s.run.Warnf("a generated column in %q allows NULL until it has been computed again; then run %s SET NOT NULL",
+				s.into.name, s.c.readable(ctx, column[0]))
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
+
+// listRequired has the start of an ALTER TABLE for each generated column that calls a function and is NOT NULL. A parent's reaches its children.
+const listRequired = `SELECT DISTINCT format('ALTER TABLE %s ALTER %s', relation, name) FROM (` + listGenerated + `) generated
+	JOIN pg_attribute ON (attrelid, quote_ident(attname)) = (relation, name) WHERE attnotnull AND attinhcount = 0`
 
 // listRoots has each partition's schema and name, and the table at the top of its tree.
 const listRoots = `WITH RECURSIVE up (leaf, oid) AS (SELECT oid, oid FROM pg_class WHERE relispartition AND relkind = 'r'
