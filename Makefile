@@ -38,9 +38,10 @@ bin/tools/moto/bin/moto_server:
 	micromamba create -y -q -p '$(CURDIR)/bin/tools/moto' -c conda-forge moto=5.1.22
 
 # Other versions of the database servers than the machine's own, each in a folder of its own.
-SERVERS := postgres-18 mysql-9 redis-8 valkey-9 mongodb-8
+SERVERS := postgres-18 mysql-9 mysql-5 redis-8 valkey-9 mongodb-8
 bin/tools/postgres-18: PACKAGES = postgresql=18
 bin/tools/mysql-9: PACKAGES = mysql-server=9.6 mysql-client=9.6
+bin/tools/mysql-5: PACKAGES = mysql=5.7
 bin/tools/redis-8: PACKAGES = redis-server=8
 bin/tools/valkey-9: PACKAGES = valkey-server=9
 bin/tools/mongodb-8: PACKAGES = mongodb=8 mongo-tools
