@@ -33,6 +33,8 @@ const (
 	OperationRelease = "release"
 	// AnnotationRetryOf holds the UID of the first ActionSet in a series of retries.
 	AnnotationRetryOf = "belay.dev/retry-of"
+	// AnnotationOpened is set by the standalone CLI, and says which repository it has opened for an ActionSet, and when. It is not for programs.
+	AnnotationOpened = "belay.dev/opened"
 	// AnnotationRefresh makes Belay list a repository again, when it is set to a new value on the Repository.
 	// With the form TOKEN/ID, Belay also fetches the record of the backup ID.
 	AnnotationRefresh = "belay.dev/refresh"

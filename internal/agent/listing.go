@@ -27,10 +27,14 @@ func (a *agent) list(ctx context.Context, result *protocol.Result) error {
 func (a *agent) listQuickly(ctx context.Context) (backup.Listed, error) {
 	listed, err := backup.ListWithRecord(ctx, a.job.Restic, a.job.RecordOf)
 	if err == nil {
-		listed.CheckLikelyRepairs(ctx, a.job.Restic, a.job.Intact)
-		a.job.Intact = listed.Intact
+		a.checkRepairs(ctx, &listed)
 	}
 	return listed, err
+}
+
+func (a *agent) checkRepairs(ctx context.Context, listed *backup.Listed) {
+	listed.CheckLikelyRepairs(ctx, a.job.Restic, a.job.Intact)
+	a.job.Intact = listed.Intact
 }
 
 // listThoroughly checks every copied snapshot, as maintenance has to before it lets one backup take the place of another.
@@ -59,6 +63,9 @@ func (a *agent) listBeforeCheck(ctx context.Context) {
 
 // find selects the backup that the job reads.
 func (a *agent) find(ctx context.Context) (backup.Backup, error) {
+	if a.job.Chosen != nil {
+		return *a.job.Chosen, nil
+	}
 	listed, err := a.listQuickly(ctx)
 	if err != nil {
 		return backup.Backup{}, err

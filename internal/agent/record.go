@@ -20,10 +20,10 @@ func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *
 		record.Warnings = append(record.Warnings, a.forStatus(warning))
 	}
 	// Each run of restic begins by deriving the key, which is slow, so the listing and the check run concurrently.
-	var others backup.Catalogue
+	var others backup.Listed
 	var listErr error
 	var listing sync.WaitGroup
-	listing.Go(func() { others, listErr = backup.List(ctx, a.job.Restic) })
+	listing.Go(func() { others, listErr = backup.ListWithRecord(ctx, a.job.Restic, "") })
 	presence, err := present(ctx, a.job.Restic, record.Parts)
 	listing.Wait()
 	// What another repository lacks is no damage to this one.
@@ -54,12 +54,17 @@ func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *
 	record.Sequence = others.NextSequence(record.Run, time.Now())
 	record.Postdates = others.UnreadableIDs()
 	record.Verified = cmp.Or(record.Verified, backup.VerifiedStructure)
-	if err := record.Write(ctx, a.job.Restic); err != nil {
+	written, err := record.Write(ctx, a.job.Restic)
+	if err != nil {
 		return err
 	}
 	result.Recorded = true
 	result.Verified = record.Verified
-	if err := a.list(ctx, result); err != nil {
+	if a.job.List && !a.job.ListLast && listErr == nil {
+		others.Add(written)
+		a.checkRepairs(ctx, &others)
+		result.Catalogue = &others
+	} else if err := a.list(ctx, result); err != nil {
 		fmt.Fprintf(a.log, "the backup is good, but the catalogue could not be read: %v\n", err)
 	}
 	return nil

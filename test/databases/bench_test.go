@@ -26,9 +26,10 @@ type limit struct{ times, plus float64 }
 type contest struct {
 	name, flavor string
 	// fill and empty are scripts, as those of a pipeline are. Each restore goes into an emptied server.
-	fill, empty     string
-	peers           []pipeline
-	backup, restore limit
+	// settle, if set, runs before each backup, so that no contestant pays for the server's work after another's restore.
+	fill, empty, settle string
+	peers               []pipeline
+	backup, restore     limit
 }
 
 const (
@@ -41,10 +42,11 @@ const (
 
 var contests = []contest{{
 	name: "PostgreSQL, 8 tables with 24 indexes in 1.2 GB", flavor: "postgresql", empty: emptyPostgres,
+	settle: asPostgres + "vacuumdb -qz bench; psql -qc CHECKPOINT",
 	fill: asPostgres + `createdb bench; for table in 1 2 3 4 5 6 7 8; do psql -q bench -c "
 		CREATE TABLE t$table AS SELECT n id, (random() * 1e5)::int customer, now() - random() * interval '9 years' made, random() * 999 price,
 			md5(random()::text) || repeat(' and so on', 6) note FROM generate_series(1, 800000) n;
-		ALTER TABLE t$table ADD PRIMARY KEY (id); CREATE INDEX ON t$table (customer); CREATE INDEX ON t$table (made)"; done; vacuumdb -qz bench`,
+		ALTER TABLE t$table ADD PRIMARY KEY (id); CREATE INDEX ON t$table (customer); CREATE INDEX ON t$table (made)"; done`,
 	peers: []pipeline{
 		{"pg_dump -Fd -j2 with restic", asPostgres + "pg_dump -Fd -Z0 -j2 -f dump bench; restic backup dump; rm -r dump",
 			asPostgres + "restic restore latest --target .; pg_restore -j2 -C -d postgres dump; vacuumdb -qZ -j2 bench"},
@@ -104,6 +106,9 @@ func (c contest) measure(u user, s *server) {
 		}
 		u.Write("work/.keep", "")
 		testkit.Must(u.T, os.CopyFS(u.Path(repo), os.DirFS(u.Path("blank"))))
+		if c.settle != "" {
+			script(c.settle)
+		}
 		backups[name] = append(backups[name], seconds(u, backup))
 		script(c.empty)
 		restores[name] = append(restores[name], seconds(u, restore))

@@ -63,7 +63,8 @@ func TestABackupFromTheFutureDoesNotStayTheLatest(t *testing.T) {
 	summary, err := client.Backup(t.Context(), restic.Backup{Host: run.Host, Tags: run.PartTags(part), Path: part.Path})
 	testkit.Must(t, err)
 	part.Snapshot, part.Files, part.Bytes = summary.SnapshotID, summary.Files, summary.Bytes
-	testkit.Must(t, backup.Record{Run: run, Parts: []backup.Part{part}}.Write(t.Context(), client))
+	_, err = backup.Record{Run: run, Parts: []backup.Part{part}}.Write(t.Context(), client)
+	testkit.Must(t, err)
 	m.wantLatest("future")
 
 	m.Write("data/file", "newest")

@@ -18,7 +18,6 @@ import (
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/redact"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/storage/streams"
 )
@@ -61,7 +60,7 @@ func runDatabase(ctx context.Context, t *transfer, name string, action database.
 		t.change(func(state *protocol.Transfer) { state.Parts = parts })
 		return err
 	}
-	chosen, err := backup.Find(ctx, t.job.Restic, t.job.From)
+	chosen, err := t.job.FindBackup(ctx)
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func listStreams(ctx context.Context, dir protocol.Dir, args []string, out io.Wr
 	if err := prepareRestic(dir, spec); err != nil {
 		return err
 	}
-	from, err := backup.Find(ctx, spec.Restic, spec.From)
+	from, err := spec.FindBackup(ctx)
 	if err != nil {
 		return err
 	}

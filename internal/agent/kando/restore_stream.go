@@ -16,7 +16,7 @@ import (
 )
 
 func restoreStream(ctx context.Context, t *transfer) error {
-	from, err := backup.Find(ctx, t.job.Restic, t.job.From)
+	from, err := t.job.FindBackup(ctx)
 	if err != nil {
 		return err
 	}

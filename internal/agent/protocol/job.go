@@ -3,6 +3,7 @@
 package protocol
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -76,6 +77,9 @@ type Job struct {
 	RepositoryID string `json:"repositoryID,omitempty"`
 	// List asks for the catalogue, after a record was written or the repository was opened.
 	List bool `json:"list,omitempty"`
+	// ListLast has the repository listed again after the record is written. Of several backups that end together, the last listing
+	// then has all. Without it, the record is added to the listing from just before, which saves a run of restic.
+	ListLast bool `json:"listLast,omitempty"`
 	// RecordOf is the id of a backup whose record is to come with the catalogue.
 	RecordOf string `json:"recordOf,omitempty"`
 	// Intact says which copied snapshots an earlier listing found intact, and which not.
@@ -92,6 +96,8 @@ type Job struct {
 	// From picks the backup that the job reads.
 	From        backup.Query      `json:"from,omitzero"`
 	Destination files.Destination `json:"destination,omitzero"`
+	// Chosen, if set, is that backup as it has just been listed.
+	Chosen *backup.Backup `json:"chosen,omitempty"`
 	// Verified means that an earlier step has read that backup back.
 	Verified bool `json:"verified,omitempty"`
 	// Drill means that the job has to show that its backup restores on any machine.
@@ -112,6 +118,14 @@ type Job struct {
 // sent and not what the store has kept. That is so for whatever vouches for a backup, or removes one in favour of another.
 func (j *Job) DistrustsCache() bool {
 	return j.Drill && j.Operation != NoteDrill || slices.Contains([]Operation{ReadBack, ForgetOne, ForgetExpired, Prune}, j.Operation)
+}
+
+// FindBackup returns the backup that the job reads. It lists the repository unless Chosen is set.
+func (j *Job) FindBackup(ctx context.Context) (backup.Backup, error) {
+	if j.Chosen != nil {
+		return *j.Chosen, nil
+	}
+	return backup.Find(ctx, j.Restic, j.From)
 }
 
 // Exec is a command to run in containers of other pods, all at once.

@@ -118,6 +118,7 @@ func runBackup(ctx context.Context, e *env.Env, o *backupOptions, paths []string
 	if err != nil {
 		return err
 	}
+	repository.OpenAhead(ctx, e)
 	defaultBlueprint := blueprint.Files
 	if e.InCluster() {
 		defaultBlueprint = v1alpha1.BlueprintVolumes

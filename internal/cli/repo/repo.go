@@ -15,6 +15,7 @@ import (
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/protect/access"
+	"belay.dev/belay/internal/reconcile/async"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -29,6 +30,9 @@ type Repository struct {
 	Copied bool
 	// Direct reads the repository from this machine, when the cluster can run no worker yet.
 	Direct *restic.Client
+
+	// opening is the call that OpenAhead has started, or nil.
+	opening *async.Call[string]
 }
 
 // BindFlag adds the flag --repository to a command. usage ends its help text.

@@ -158,7 +158,9 @@ func findBackup(
 	if !e.InCluster() {
 		query = repo.LocalSourceQuery(o.source, catalogue)
 	}
-	from, err = chooseBackup(e, o, work, catalogue, query, id)
+	if from, err = chooseBackup(e, o, work, catalogue, query, id); err == nil && !o.dryRun {
+		repository.OpenAhead(ctx, e)
+	}
 	return repository, catalogue, from, err
 }
 

@@ -149,6 +149,7 @@ func StartWithRepository(ctx context.Context, e *env.Env, repository *repo.Repos
 			if call.Repository, err = repo.Register(ctx, e, repository); err != nil {
 				return err
 			}
+			repository.MarkOpened(&work.Set)
 		}
 	}
 	return Start(ctx, e, flags, work)

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -161,11 +159,13 @@ func (f *facts) unopened() string {
 	return ""
 }
 
-// canSkipOpen reports whether the run may start without opening the repository first, which saves a pod.
-// That is so where the first worker of each action finds a broken repository just as early.
+// canSkipOpen reports whether the run may start without opening the repository first. Standalone, its caller may just have done so.
+// In a cluster, skipping saves a pod wherever the first worker of each action finds a broken repository just as early.
 func (f *facts) canSkipOpen(repository *v1alpha1.Repository) bool {
-	ready := meta.FindStatusCondition(repository.Status.Conditions, v1alpha1.ConditionReady)
-	return f.cluster && ready != nil && ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == repository.Generation &&
+	if !f.cluster {
+		return loop.OpenedByCaller(f.set, f.queuedAt(), repository)
+	}
+	return loop.RepositoryReady(repository) &&
 		!slices.ContainsFunc(f.actions(), func(a action) bool {
 			return a.Verify == nil && (len(a.Phases) > 1 || a.DeferPhase != nil || a.ReadBack != nil)
 		})

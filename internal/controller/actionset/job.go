@@ -199,6 +199,7 @@ func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 		return spec, nil // cleaning up comes first; a record, if one is due, fails by itself
 	}
 	c.askForListing(ctx, s.action, stored, &spec)
+	spec.Chosen = listedBackup(ctx, s.action, stored, spec.From)
 	spec.Restic = &restic.Client{Repository: repository}
 	spec.Secrets = append(spec.Secrets, repository.Secrets()...)
 	return spec, err

@@ -81,7 +81,7 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 	sets, err := c.Awaiting(ctx, repository)
 	for _, set := range sets {
 		queued := metatime.Time(set.Status.QueuedTime)
-		if f.id.SettledSince(queued) {
+		if f.id.SettledSince(queued) || !f.cluster && loop.OpenedByCaller(&set, queued, repository) {
 			continue
 		}
 		if queued.After(f.wantedSince) {

@@ -20,20 +20,21 @@ type Listed struct {
 	// Record is the record of the one backup that was asked for.
 	Record *Record `json:"record,omitempty"`
 
-	// copies are the snapshots that restic has given a new id. Only a listing of the repository itself has them.
-	copies map[string]bool
+	// listing is what restic has listed, and copies are the snapshots in it that restic has given a new id.
+	// Only a listing of the repository itself has them.
+	listing restic.Listing
+	copies  map[string]bool
 }
 
 // ListWithRecord reads the catalogue, and the record of the backup with the id, if there is one.
 func ListWithRecord(ctx context.Context, client *restic.Client, id string) (listed Listed, err error) {
 	listed.Time = time.Now()
-	listing, err := client.Snapshots(ctx)
-	if err != nil {
+	if listed.listing, err = client.Snapshots(ctx); err != nil {
 		return listed, err
 	}
-	listed.Catalogue = NewCatalogue(listing)
+	listed.Catalogue = NewCatalogue(listed.listing)
 	listed.copies = map[string]bool{}
-	for _, snapshot := range listing.Snapshots {
+	for _, snapshot := range listed.listing.Snapshots {
 		listed.copies[snapshot.ID] = snapshot.Original != ""
 	}
 	if i := slices.IndexFunc(listed.Backups, func(b Backup) bool { return b.ID == id && b.Record != "" }); i >= 0 {
@@ -43,6 +44,12 @@ func ListWithRecord(ctx context.Context, client *restic.Client, id string) (list
 		}
 	}
 	return listed, nil
+}
+
+// Add adds a snapshot that the caller has written since the listing.
+func (l *Listed) Add(snapshot restic.Snapshot) {
+	l.listing.Snapshots = append(l.listing.Snapshots, snapshot)
+	l.Catalogue = NewCatalogue(l.listing)
 }
 
 // Shorten drops a fifth of the backups: those of other hosts first, and the oldest first.

@@ -104,25 +104,28 @@ type Record struct {
 	Actions json.RawMessage `json:"actions,omitempty"`
 }
 
-// Write stores the record, which makes the backup good. Call it only when all else has succeeded.
-func (r Record) Write(ctx context.Context, client *restic.Client) error {
+// Write stores the record, which makes the backup good, and returns its snapshot. Call it only when all else has succeeded.
+func (r Record) Write(ctx context.Context, client *restic.Client) (restic.Snapshot, error) {
 	names := map[string]bool{}
 	for _, part := range r.Parts {
 		if names[part.Name] {
-			return errs.New(errs.Invalid, "the action stored %q twice, so a restore could not tell which is meant; give each a name of its own", part.Name)
+			return restic.Snapshot{}, errs.New(errs.Invalid,
+				"the action stored %q twice, so a restore could not tell which is meant; give each a name of its own", part.Name)
 		}
 		names[part.Name] = true
 	}
 	r.FormatVersion, r.Live = FormatVersion, AnyLive(r.Parts)
 	data, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
-		return err
+		return restic.Snapshot{}, err
 	}
-	_, err = client.Backup(ctx, restic.Backup{Host: r.Host, Tags: r.tags(), Stream: RecordFile, Stdin: bytes.NewReader(append(data, '\n'))})
+	summary, err := client.Backup(ctx, restic.Backup{Host: r.Host, Tags: r.tags(), Stream: RecordFile, Stdin: bytes.NewReader(append(data, '\n'))})
 	if err != nil {
-		return fmt.Errorf("writing the backup record: %w", err)
+		return restic.Snapshot{}, fmt.Errorf("writing the backup record: %w", err)
 	}
-	return nil
+	return restic.Snapshot{
+		ID: summary.SnapshotID, Time: summary.Start, Hostname: r.Host, Paths: []string{"/" + RecordFile}, Tags: r.tags(), Summary: summary,
+	}, nil
 }
 
 // ReadRecord fetches the record of a backup that has one.

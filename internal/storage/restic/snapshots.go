@@ -26,10 +26,12 @@ type Snapshot struct {
 
 // Summary is what a backup reports at its end.
 type Summary struct {
-	SnapshotID  string `json:"snapshot_id"`
-	Files       int64  `json:"total_files_processed"`
-	Bytes       int64  `json:"total_bytes_processed"`
-	AddedPacked int64  `json:"data_added_packed"`
+	SnapshotID string `json:"snapshot_id"`
+	// Start is also the snapshot's time.
+	Start       time.Time `json:"backup_start,omitzero"`
+	Files       int64     `json:"total_files_processed"`
+	Bytes       int64     `json:"total_bytes_processed"`
+	AddedPacked int64     `json:"data_added_packed"`
 }
 
 // Listing is the snapshots of a repository.

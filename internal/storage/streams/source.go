@@ -5,7 +5,12 @@ import (
 	"errors"
 	"io"
 	"sync"
+
+	"github.com/klauspost/readahead"
 )
+
+// aheadBuffers hold 16 MiB of a large stream, so that its producer goes on while its reader pauses.
+const aheadBuffers = 64
 
 // source reads what a Producer writes. It ends with io.EOF only if the producer has succeeded.
 type source struct {
@@ -43,6 +48,15 @@ func (s *source) Read(data []byte) (int, error) {
 		s.failed = err
 	}
 	return n, err
+}
+
+// readAhead returns a reader that keeps ahead of its caller, and the function that stops both it and the producer.
+func (s *source) readAhead() (ahead io.Reader, stop func()) {
+	buffered, _ := readahead.NewReaderSize(s, aheadBuffers, copyBuffer) // only sizes below 1 are refused
+	return buffered, func() {
+		s.stop() // first, since closing waits for a read that is under way
+		_ = buffered.Close()
+	}
 }
 
 // failure is the producer's error, if the reader has met it.

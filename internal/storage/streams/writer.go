@@ -99,7 +99,9 @@ func (w *Writer) put(ctx context.Context, name string, expected int64, source *s
 	if size < limit {
 		return w.add(ctx, streamPart(name, size), head.Name())
 	}
-	return w.storeAlone(ctx, name, io.MultiReader(io.NewSectionReader(head, 0, size), source), source.stop)
+	ahead, stop := source.readAhead()
+	defer stop()
+	return w.storeAlone(ctx, name, io.MultiReader(io.NewSectionReader(head, 0, size), ahead), source.stop)
 }
 
 func (w *Writer) limit() int64 {
