@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/registry"
 	"belay.dev/belay/internal/cli"
 )
 
@@ -65,7 +66,7 @@ func functions() string {
 	list := func(names []string) string {
 		return strings.ReplaceAll("`"+strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), "`, `")+"`", "``", "")
 	}
-	for _, f := range function.All() {
+	for _, f := range registry.All() {
 		fmt.Fprintf(&page, "| `%s` | %s | %s | %s | %d |\n", f.Name, modes[f.Mode], list(f.Required), list(f.Optional), f.Weight)
 	}
 	return page.String()

@@ -7,6 +7,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/commands"
+	"belay.dev/belay/internal/action/function/registry"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/fieldpath"
 )
@@ -35,7 +37,7 @@ func ValidateCall(actions Actions, call *v1alpha1.Action, setting Setting) []fie
 	path := actionsPath.Field(call.Name)
 	flaws := validateInputs(path, &action, call, actions)
 	for _, phase := range phasesOf(path, &action) {
-		called, _ := function.Lookup(phase.Func)
+		called, _ := registry.Lookup(phase.Func)
 		flaws = append(flaws, validateMode(phase, called, setting)...)
 		if (called.Stores || called.Restores || called.Maintains != "") && call.Repository == "" {
 			flaws = append(flaws, phase.path.Flawf("%s needs a repository; give one with --repository", called.Name))
@@ -57,8 +59,8 @@ func ValidateCall(actions Actions, call *v1alpha1.Action, setting Setting) []fie
 }
 
 func validateMode(phase phaseAtPath, called function.Function, setting Setting) []fieldpath.Flaw {
-	_, image := phase.Args[function.ImageArg]
-	_, application := phase.Args[function.ApplicationArg]
+	_, image := phase.Args[commands.ImageArg]
+	_, application := phase.Args[commands.ApplicationArg]
 	switch {
 	case called.Mode == function.Cluster && !setting.Cluster:
 		return []fieldpath.Flaw{phase.path.Flawf("%s needs a cluster; leave out --local, and set KUBECONFIG", called.Name)}
@@ -67,9 +69,9 @@ func validateMode(phase phaseAtPath, called function.Function, setting Setting) 
 			phase.path.Flawf("%s works on this machine's files; add --local or, for a PVC, use the Blueprint %s", called.Name, v1alpha1.BlueprintVolumes),
 		}
 	case image && !setting.Cluster && !setting.IgnoreImages:
-		return []fieldpath.Flaw{phase.path.Field("args").Field(function.ImageArg).Flawf(
+		return []fieldpath.Flaw{phase.path.Field("args").Field(commands.ImageArg).Flawf(
 			"the phase was written to run in a container; to run it as a process on this machine, add --ignore-images")}
-	case setting.Cluster && !image && !application && !called.Driven() && slices.Contains(called.Optional, function.ImageArg):
+	case setting.Cluster && !image && !application && !called.Driven() && slices.Contains(called.Optional, commands.ImageArg):
 		return []fieldpath.Flaw{phase.path.Field("args").Flawf("in a cluster a Task needs an image; name one, or add --local to run it on this machine")}
 	}
 	return nil
@@ -79,7 +81,7 @@ func validateMode(phase phaseAtPath, called function.Function, setting Setting) 
 func validateRestore(path fieldpath.Path, action *v1alpha1.BlueprintAction, call *v1alpha1.Action) []fieldpath.Flaw {
 	obeying := 0
 	for _, phase := range action.Phases {
-		if called, _ := function.Lookup(phase.Func); called.Restores {
+		if called, _ := registry.Lookup(phase.Func); called.Restores {
 			obeying++
 		}
 	}
@@ -108,6 +110,6 @@ func validateRestore(path fieldpath.Path, action *v1alpha1.BlueprintAction, call
 
 // ReportsFirstWrite reports whether a phase says itself when it begins to change live data.
 func ReportsFirstWrite(phase *v1alpha1.BlueprintPhase) bool {
-	called, _ := function.Lookup(phase.Func)
-	return called.ReportsFirstWrite || strings.Trim(string(phase.Args[function.AnnouncesArg].Raw), `"`) == "true"
+	called, _ := registry.Lookup(phase.Func)
+	return called.ReportsFirstWrite || strings.Trim(string(phase.Args[commands.AnnouncesArg].Raw), `"`) == "true"
 }

@@ -9,6 +9,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/registry"
 )
 
 // mapper passes each template of an argument through change.
@@ -20,7 +21,7 @@ type mapper struct {
 }
 
 func mapperOf(phase *v1alpha1.BlueprintPhase, arg string, change func(string) (string, error)) mapper {
-	called, _ := function.Lookup(phase.Func)
+	called, _ := registry.Lookup(phase.Func)
 	return mapper{change: change, keepTypes: arg == function.PodOverrideArg, verbatim: called.Verbatim}
 }
 

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/objects"
 	"belay.dev/belay/internal/action/profile"
 )
 
@@ -73,11 +73,11 @@ func (c count) String() string { return strconv.FormatInt(int64(c), 10) }
 
 // OutputOf gives a phase's outputs the types that they have in Kanister.
 func OutputOf(phase *v1alpha1.PhaseStatus) any {
-	replicas, err := strconv.ParseInt(phase.Output[function.OriginalCount], 10, 64)
-	if phase.Func != function.ScaleWorkload || err != nil {
+	replicas, err := strconv.ParseInt(phase.Output[objects.OriginalCount], 10, 64)
+	if phase.Func != objects.ScaleWorkload || err != nil {
 		return phase.Output
 	}
-	return map[string]count{function.OriginalCount: count(replicas)}
+	return map[string]count{objects.OriginalCount: count(replicas)}
 }
 
 // untyped has all outputs as text, or is nil if they are already.
@@ -85,7 +85,7 @@ func (p *Params) untyped() *Params {
 	changed := false
 	asText := func(phase Phase) Phase {
 		if counts, typed := phase.Output.(map[string]count); typed {
-			phase.Output = map[string]string{function.OriginalCount: counts[function.OriginalCount].String()}
+			phase.Output = map[string]string{objects.OriginalCount: counts[objects.OriginalCount].String()}
 			changed = true
 		}
 		return phase

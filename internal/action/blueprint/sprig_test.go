@@ -9,7 +9,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/objects"
 )
 
 func TestARunawayTemplateIsStopped(t *testing.T) {
@@ -38,7 +38,7 @@ func TestTemplatesAnswerAsKanistersDo(t *testing.T) {
 		Object:    &v1alpha1.ObjectReference{Kind: "statefulset", Name: "db", Namespace: "shop"},
 		PodLabels: map[string]string{"team": "a"}, PodOverride: &apiextensionsv1.JSON{Raw: []byte(`{"priority": 10000000}`)},
 	}, "kanister", time.Date(2026, 3, 1, 9, 8, 7, 600, time.FixedZone("", 3600)))
-	params.Phases["stop"] = Phase{Output: OutputOf(&v1alpha1.PhaseStatus{Func: function.ScaleWorkload, Output: map[string]string{function.OriginalCount: "3"}})}
+	params.Phases["stop"] = Phase{Output: OutputOf(&v1alpha1.PhaseStatus{Func: objects.ScaleWorkload, Output: map[string]string{objects.OriginalCount: "3"}})}
 	params.Phases["dump"] = Phase{Output: OutputOf(&v1alpha1.PhaseStatus{Output: map[string]string{"path": "a/1"}})}
 	for template, want := range map[string]string{
 		`{{ .Time }} {{ .Namespace.Name }}`:                                     "2026-03-01T08:08:07.0000006Z shop",

@@ -10,6 +10,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/registry"
 	"belay.dev/belay/internal/kube/workload"
 )
 
@@ -48,7 +49,7 @@ type Claim struct{ Name, Namespace string }
 func ReadsTarget(action *v1alpha1.BlueprintAction) bool {
 	return slices.ContainsFunc(sitesOf(nil, action), func(site site) bool { return targetWords.MatchString(site.text) }) ||
 		slices.ContainsFunc(phasesOf(nil, action), func(phase phaseAtPath) bool {
-			called, _ := function.Lookup(phase.Func)
+			called, _ := registry.Lookup(phase.Func)
 			return called.ReadsWorkload
 		})
 }

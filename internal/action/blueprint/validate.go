@@ -7,6 +7,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/registry"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/fieldpath"
 	"belay.dev/belay/internal/base/progress"
@@ -39,7 +40,7 @@ func Validate(actions Actions) []fieldpath.Flaw {
 			}
 		}
 		if cleanup := action.DeferPhase; cleanup != nil {
-			if called, _ := function.Lookup(cleanup.Func); called.Divides() || called.Undoes() {
+			if called, _ := registry.Lookup(cleanup.Func); called.Divides() || called.Undoes() {
 				flaws = append(flaws, path.Field("deferPhase").Flawf("%s cannot be a deferPhase; move it to phases", called.Name))
 			}
 		}
@@ -55,7 +56,7 @@ func Validate(actions Actions) []fieldpath.Flaw {
 
 func validatePhase(phase phaseAtPath) []fieldpath.Flaw {
 	var flaws []fieldpath.Flaw
-	if called, err := function.Lookup(phase.Func); err != nil {
+	if called, err := registry.Lookup(phase.Func); err != nil {
 		flaws = append(flaws, phase.path.Field("func").Flawf("%v", err))
 	} else {
 		flaws = append(flaws, validateArgs(phase, called)...)

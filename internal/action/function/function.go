@@ -1,11 +1,8 @@
-// Package function holds the functions that a phase can call. Each is of one of two kinds, a Job or a Driver; see kind.go.
+// Package function defines what a phase can call. Each function is of one of two kinds, a Job or a Driver; see kind.go.
+// The packages below this one hold the functions by family, and registry lists them all.
 package function
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,16 +11,15 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/profile"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cloud/rds"
 )
 
 // Default weights in progress.
 const (
-	lightWeight = 1
-	heavyWeight = 10
-	// dividedWeight is fine enough to share among PVCs.
-	dividedWeight = 100
+	LightWeight = 1
+	HeavyWeight = 10
+	// DividedWeight is fine enough to share among PVCs.
+	DividedWeight = 100
 )
 
 // Args are a phase's rendered arguments, as JSON decodes them.
@@ -124,42 +120,3 @@ type Call struct {
 
 // Namespace returns the namespace of the action's target.
 func (c Call) Namespace() string { return c.Action.Object.NamespaceOr(c.Set.Namespace) }
-
-var functions = byName(
-	task, kubeTask, kubeExec, kubeExecAll, scaleWorkload, backupFiles, restoreFiles, drillFiles, backupObjects, restoreObjects,
-	multiContainerRun, prepareData, locationDelete,
-	backupVolumes, stopWorkloads, restoreVolumes, startWorkloads, resumeWorkloads,
-	forgetBackups, pruneRepository, verifyRepository, identifyRepository, readBackup,
-
-	// Kubernetes objects.
-	kubeOps, waitV1, waitV2,
-	createCSISnapshot, createCSISnapshotStatic, restoreCSISnapshot, deleteCSISnapshot, deleteCSISnapshotContent,
-
-	// Kanister's restic repositories.
-	backupData, backupDataAll, copyVolumeData, restoreData, restoreDataAll, deleteData, deleteDataAll, backupDataStats, checkRepository,
-
-	// RDS.
-	createRDSSnapshot, deleteRDSSnapshot, exportRDSSnapshot, restoreRDSSnapshot,
-)
-
-func byName(all ...Function) map[string]Function {
-	named := map[string]Function{}
-	for _, function := range all {
-		named[function.Name] = function
-	}
-	return named
-}
-
-// Lookup finds a function by its exact name.
-func Lookup(name string) (Function, error) {
-	function, found := functions[name]
-	if !found {
-		return Function{}, fmt.Errorf("unknown function %q; %s", name, errs.Suggest(name, slices.Collect(maps.Keys(functions))))
-	}
-	return function, nil
-}
-
-// All lists the functions by name.
-func All() []Function {
-	return slices.SortedFunc(maps.Values(functions), func(a, b Function) int { return cmp.Compare(a.Name, b.Name) })
-}

@@ -15,16 +15,16 @@ const PodOverrideArg = "podOverride"
 // PodArgs shape the worker's pod.
 var PodArgs = []string{PodOverrideArg, "podLabels", "podAnnotations"}
 
-func withPodArgs(names ...string) []string { return slices.Concat(names, PodArgs) }
+func WithPodArgs(names ...string) []string { return slices.Concat(names, PodArgs) }
 
-// preparePod merges a phase's pod settings with the action's, in Kanister's order of precedence.
-func preparePod(raw Args, pod *worker.Pod) error {
-	args, err := decode[struct{ PodLabels, PodAnnotations map[string]string }](raw)
+// PreparePod merges a phase's pod settings with the action's, in Kanister's order of precedence.
+func PreparePod(raw Args, pod *worker.Pod) error {
+	args, err := Decode[struct{ PodLabels, PodAnnotations map[string]string }](raw)
 	if err != nil {
 		return err
 	}
-	pod.Labels = overlay(pod.Labels, args.PodLabels)
-	pod.Annotations = overlay(pod.Annotations, args.PodAnnotations)
+	pod.Labels = Overlay(pod.Labels, args.PodLabels)
+	pod.Annotations = Overlay(pod.Annotations, args.PodAnnotations)
 	if raw[PodOverrideArg] == nil {
 		return nil
 	}
@@ -36,7 +36,7 @@ func preparePod(raw Args, pod *worker.Pod) error {
 	return nil
 }
 
-func overlay(below, above map[string]string) map[string]string {
+func Overlay(below, above map[string]string) map[string]string {
 	all := map[string]string{}
 	maps.Copy(all, below)
 	maps.Copy(all, above)

@@ -1,11 +1,14 @@
 package function
 
 import (
+	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -16,17 +19,53 @@ func (c Call) state() *v1alpha1.Stages {
 	return c.Phase.Stages
 }
 
-// Stored returns the value that the phase has stored under a key, or nothing. Stored values outlast restarts and retries.
-func (c Call) Stored(key string) string {
+// A Driver declares each thing that it stores as a constant of one of the next three types, whose text is its key in the phase's status.
+// What is stored outlasts restarts and retries, and anyone who may read the ActionSet can read it.
+// Each Set returns a move, so the value is stored before the next Reconcile.
+
+// Text is a stored string.
+type Text string
+
+// Get returns the string, which is empty until it is set.
+func (key Text) Get(c Call) string {
 	if c.Phase.Stages == nil {
 		return ""
 	}
-	return c.Phase.Stages.Notes[key]
+	return c.Phase.Stages.Notes[string(key)]
 }
 
-// Store returns the move that stores values in status, where anyone may read them, before the next Reconcile.
-func (c Call) Store(values map[string]string) rules.Move {
-	return rules.Move{Note: func() { c.state().Notes = overlay(c.state().Notes, values) }}
+// Set returns the move that stores the string.
+func (key Text) Set(c Call, value string) rules.Move {
+	return rules.Move{Note: func() { c.state().Notes = Overlay(c.state().Notes, map[string]string{string(key): value}) }}
+}
+
+// Flag is a stored fact, which stays true once it is set.
+type Flag string
+
+// IsSet reports whether the fact is stored.
+func (key Flag) IsSet(c Call) bool { return Text(key).Get(c) != "" }
+
+// Set returns the move that stores the fact.
+func (key Flag) Set(c Call) rules.Move { return Text(key).Set(c, "true") }
+
+// Value is a stored T, as JSON.
+type Value[T any] string
+
+// IsSet reports whether a value is stored.
+func (key Value[T]) IsSet(c Call) bool { return Flag(key).IsSet(c) }
+
+// Get returns the value, which is the zero value until it is set.
+func (key Value[T]) Get(c Call) (value T, _ error) {
+	if err := json.Unmarshal([]byte(cmp.Or(Text(key).Get(c), "null")), &value); err != nil {
+		return value, errs.New(errs.Invalid, "%q in the phase's status is unreadable (%v); run `belay retry`", key, err)
+	}
+	return value, nil
+}
+
+// Set returns the move that stores the value.
+func (key Value[T]) Set(c Call, value T) (rules.Move, error) {
+	data, err := json.Marshal(value)
+	return Text(key).Set(c, string(data)), err
 }
 
 // Warn is the move that adds a warning to the phase's status, if it is not there yet.
@@ -47,7 +86,7 @@ const subJobDone = "done"
 // EndSubJob records that the phase's sub-job has succeeded, and stores its outputs.
 func EndSubJob(phase *v1alpha1.PhaseStatus, outputs map[string]string) {
 	stages := phase.Stages
-	stages.Notes = overlay(stages.Notes, map[string]string{stages.Turn.Name: subJobDone})
+	stages.Notes = Overlay(stages.Notes, map[string]string{stages.Turn.Name: subJobDone})
 	for key, value := range outputs {
 		stages.Notes[stages.Turn.Name+"/"+key] = value
 	}
@@ -55,7 +94,7 @@ func EndSubJob(phase *v1alpha1.PhaseStatus, outputs map[string]string) {
 }
 
 // SubJobDone reports whether a sub-job has succeeded.
-func (c Call) SubJobDone(subJob string) bool { return c.Stored(subJob) == subJobDone }
+func (c Call) SubJobDone(subJob string) bool { return Text(subJob).Get(c) == subJobDone }
 
 // OutputsOf returns the outputs of a sub-job that has succeeded.
 func (c Call) OutputsOf(subJob string) map[string]string {

@@ -11,6 +11,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/registry"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/redact"
@@ -22,7 +23,7 @@ const clusterPoll = 500 * time.Millisecond
 
 // function returns the function that the step calls. For Belay's own steps it is empty.
 func (s step) function() function.Function {
-	called, _ := function.Lookup(s.Func)
+	called, _ := registry.Lookup(s.Func)
 	return called
 }
 

@@ -13,7 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/commands"
+	"belay.dev/belay/internal/action/function/registry"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
@@ -244,14 +245,14 @@ func (c controller) restoreOf(a action) (backup.Query, files.Destination) {
 
 // verifiesWhileRunning reports whether the action's own phase reads the whole backup, so that belay-verify need not read it first.
 func (a action) verifiesWhileRunning(defined definition) bool {
-	first, _ := function.Lookup(a.Phases[0].Func)
+	first, _ := registry.Lookup(a.Phases[0].Func)
 	return first.Drills || defined.loadsBeforeReplacing(a.call)
 }
 
 // loadsBeforeReplacing reports whether a call only runs a database engine, which replaces nothing before it has loaded the replacement.
 func (d definition) loadsBeforeReplacing(call *v1alpha1.Action) bool {
 	phases := d.Actions[call.Name].Phases
-	return d.Builtin && len(phases) == 1 && function.RunsEngine(&phases[0])
+	return d.Builtin && len(phases) == 1 && commands.RunsEngine(&phases[0])
 }
 
 // recordsItself reports whether a step's own worker can write the record, so that

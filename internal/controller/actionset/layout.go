@@ -7,7 +7,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/registry"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/fieldpath"
 )
@@ -102,7 +102,7 @@ func layOutAction(call *v1alpha1.Action, defined v1alpha1.BlueprintAction) v1alp
 		status.DeferPhase = pendingPhase(defined.DeferPhase)
 	}
 	// A lone RestoreFiles reads before it writes. Any other phase might stop or overwrite something.
-	first, _ := function.Lookup(defined.Phases[0].Func)
+	first, _ := registry.Lookup(defined.Phases[0].Func)
 	if call.ReadBack && call.Repository != "" {
 		status.ReadBack = pendingStep(v1alpha1.RoleReadBack)
 		status.ReadBack.Weight = weight
@@ -118,7 +118,7 @@ func layOutAction(call *v1alpha1.Action, defined v1alpha1.BlueprintAction) v1alp
 }
 
 func pendingPhase(phase *v1alpha1.BlueprintPhase) *v1alpha1.PhaseStatus {
-	called, _ := function.Lookup(phase.Func)
+	called, _ := registry.Lookup(phase.Func)
 	return &v1alpha1.PhaseStatus{
 		Name: blueprint.PhaseName(phase), Func: phase.Func, State: v1alpha1.StatePending, Weight: ptr.Deref(phase.Weight, called.Weight),
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/storage"
 	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
@@ -35,7 +35,7 @@ func (c controller) findDisturbance(ctx context.Context, s step) error {
 	if !s.restoringPVCs() {
 		return nil
 	}
-	if err := function.RestoreOf(c.call(s)).CheckUndisturbed(ctx); errs.Is(err, errs.Disturbed) {
+	if err := storage.RestoreOf(c.call(s)).CheckUndisturbed(ctx); errs.Is(err, errs.Disturbed) {
 		return err
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/commands"
 	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/migrate/conversion"
 )
@@ -44,7 +45,7 @@ func (n *namespace) preBackupPod(object conversion.Object) {
 
 	d := dump{origin: object, stream: n.name + "-" + first.Get("name").Text() + spec.Get("fileExtension").Text()}
 	args := map[string]apiextensionsv1.JSON{
-		function.ImageArg: jsonOf(first.Get("image").Text()),
+		commands.ImageArg: jsonOf(first.Get("image").Text()),
 		"command":         jsonOf(slices.Concat([]string{"kando", "backup-stream", d.stream, "--"}, words)),
 	}
 	if patch := patchOf(splitPod(template.Get("spec"))); patch != nil {

@@ -43,3 +43,12 @@ func (p Plan[F]) Next(facts F) (Move, error) {
 	}
 	return Move{}, nil
 }
+
+// Together joins moves that each have only a Note, so that one write stores them all.
+func Together(moves ...Move) Move {
+	return Move{Note: func() {
+		for _, move := range moves {
+			move.Note()
+		}
+	}}
+}

@@ -1,0 +1,42 @@
+// Package registry lists the functions of all families.
+package registry
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/amazon"
+	"belay.dev/belay/internal/action/function/commands"
+	"belay.dev/belay/internal/action/function/kanister"
+	"belay.dev/belay/internal/action/function/objects"
+	"belay.dev/belay/internal/action/function/repository"
+	"belay.dev/belay/internal/action/function/storage"
+	"belay.dev/belay/internal/base/errs"
+)
+
+var functions = byName(commands.Functions, storage.Functions, repository.Functions, objects.Functions, kanister.Functions, amazon.Functions)
+
+func byName(families ...[]function.Function) map[string]function.Function {
+	named := map[string]function.Function{}
+	for _, each := range slices.Concat(families...) {
+		named[each.Name] = each
+	}
+	return named
+}
+
+// Lookup finds a function by its exact name.
+func Lookup(name string) (function.Function, error) {
+	named, found := functions[name]
+	if !found {
+		return function.Function{}, fmt.Errorf("unknown function %q; %s", name, errs.Suggest(name, slices.Collect(maps.Keys(functions))))
+	}
+	return named, nil
+}
+
+// All lists the functions by name.
+func All() []function.Function {
+	return slices.SortedFunc(maps.Values(functions), func(a, b function.Function) int { return cmp.Compare(a.Name, b.Name) })
+}

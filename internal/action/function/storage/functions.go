@@ -1,0 +1,10 @@
+// Package storage is the family of functions that back up, drill and restore files, volumes and a namespace's objects.
+package storage
+
+import "belay.dev/belay/internal/action/function"
+
+// Functions lists the family.
+var Functions = []function.Function{
+	backupFiles, restoreFiles, drillFiles, backupObjects, restoreObjects,
+	backupVolumes, stopWorkloads, restoreVolumes, startWorkloads, resumeWorkloads,
+}

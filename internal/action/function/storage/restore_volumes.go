@@ -1,0 +1,129 @@
+package storage
+
+import (
+	"context"
+	"slices"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/worker"
+)
+
+// A restore of volumes is these three phases in this order, and resumeWorkloads as the deferPhase.
+var (
+	stopWorkloads = function.Function{
+		Name: "StopWorkloads", Optional: append([]string{"size", "storageClass", "streams"}, volume.UserOptionNames...),
+		Weight: function.HeavyWeight, Mode: function.Cluster, Restores: true, ReportsFirstWrite: true, NeedsBackupInventory: true,
+		Kind: function.Driver{
+			Reconcile: func(ctx context.Context, call function.Call) (rules.Move, error) {
+				restore, err := volumeRestore(call, v1alpha1.StageRead, v1alpha1.StageStopping, v1alpha1.StageQuiet)
+				if err != nil {
+					return rules.Move{}, err
+				}
+				return restore.Stop(ctx)
+			},
+		},
+	}
+	restoreVolumes = function.Function{
+		Name: "RestoreVolumes", Optional: function.WithPodArgs(volume.UserOptionNames...),
+		Weight: function.DividedWeight, Mode: function.Cluster, Restores: true, ReportsFirstWrite: true, NeedsBackupInventory: true,
+		Kind: function.Job{
+			FromArgs: func(raw function.Args, spec *worker.Spec) error { return function.PreparePod(raw, &spec.Pod) },
+			Divide: func(ctx context.Context, call function.Call) ([]volume.Share, error) {
+				restore, err := volumeRestore(call, v1alpha1.StageQuiet)
+				if err != nil {
+					return nil, err
+				}
+				return restore.Divide(ctx)
+			},
+			FromCall: func(ctx context.Context, call function.Call, spec *worker.Spec) error {
+				restore, err := volumeRestore(call, v1alpha1.StageQuiet)
+				if err != nil {
+					return err
+				}
+				spec.Destination.CheckOnly = call.Phase.Item.Check
+				return restore.BuildJob(ctx, call.Phase.Item.Claim, spec)
+			},
+		},
+	}
+	startWorkloads = function.Function{
+		Name: "StartWorkloads", Optional: []string{"waitForReady"},
+		Weight: function.HeavyWeight, Mode: function.Cluster, Restores: true, ReportsFirstWrite: true, NeedsBackupInventory: true,
+		Kind: function.Driver{
+			Reconcile: func(ctx context.Context, call function.Call) (rules.Move, error) {
+				restore, err := volumeRestore(call, v1alpha1.StageQuiet, v1alpha1.StageWritten)
+				if err != nil {
+					return rules.Move{}, err
+				}
+				args, _ := function.Decode[struct{ WaitForReady string }](call.Args) // a value of another type leaves the default
+				await, err := function.ParseSwitch("waitForReady", args.WaitForReady, true)
+				if err != nil {
+					return rules.Move{}, err
+				}
+				return restore.Start(ctx, await)
+			},
+		},
+	}
+	resumeWorkloads = function.Function{
+		Name: "ResumeWorkloads", Mode: function.Cluster, ReportsFirstWrite: true,
+		Kind: function.Driver{
+			Reconcile: func(ctx context.Context, call function.Call) (rules.Move, error) {
+				if call.Status.VolumeRestore == nil {
+					return rules.Move{Done: true}, nil
+				}
+				return RestoreOf(call).Resume(ctx, call.Status.HalfWritten())
+			},
+		},
+	}
+)
+
+// RestoreOf returns the action's restore of volumes, without the settings that a phase's arguments give.
+func RestoreOf(call function.Call) volume.Restore {
+	target, _ := volumeTarget(function.Call{API: call.API, Set: call.Set, Action: call.Action, Status: call.Status}) // only arguments can be wrong
+	restore := volume.Restore{Target: target, State: call.Status.VolumeRestore, Holder: string(call.Set.UID), Series: call.Set.Series()}
+	if choices := call.Action.Restore; choices != nil {
+		to, _ := v1alpha1.ParseReference(choices.To) // checked before pickup
+		restore.To, restore.Overwrite = to.Name, choices.Overwrite
+	}
+	restore.Later = laterPVCs(call)
+	return restore
+}
+
+// laterPVCs names the PVCs that later actions of a sequence restore in place, in the same namespace.
+func laterPVCs(call function.Call) []string {
+	var pvcs []string
+	for i, other := range call.Set.Status.Actions {
+		later := call.Set.Call(i)
+		if other.Call <= call.Status.Call || other.VolumeRestore == nil || call.Set.Spec.Execution != v1alpha1.ExecutionSequential {
+			continue
+		}
+		inPlace := (later.Restore == nil || later.Restore.To == "") && (later.Object == nil || later.Object.String() == other.VolumeRestore.Source)
+		for _, part := range other.VolumeRestore.Volumes {
+			if inPlace && part.Kind == string(backup.Folder) && later.Object.NamespaceOr(call.Set.Namespace) == call.Namespace() {
+				pvcs = append(pvcs, backup.ClaimName(part.Part))
+			}
+		}
+	}
+	return pvcs
+}
+
+func volumeRestore(call function.Call, stages ...v1alpha1.RestoreStage) (volume.Restore, error) {
+	restore := RestoreOf(call)
+	if restore.State == nil || !slices.Contains(stages, restore.State.Stage) {
+		return restore, errs.New(errs.Invalid, "a restore of volumes takes the phases StopWorkloads, RestoreVolumes and StartWorkloads, in that order")
+	}
+	args, err := function.Decode[struct{ Size, StorageClass, Streams string }](call.Args)
+	if err != nil {
+		return restore, err
+	}
+	if restore.Target, err = volumeTarget(call); err != nil {
+		return restore, err
+	}
+	restore.Size, restore.StorageClass = args.Size, args.StorageClass
+	restore.Streams, err = function.ParseSwitch("streams", args.Streams, false)
+	return restore, err
+}
