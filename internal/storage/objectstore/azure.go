@@ -31,7 +31,7 @@ func newAzure(profile Profile, client *http.Client) (backend, error) {
 	address := cmp.Or(profile.Endpoint, "https://"+profile.ID+".blob."+profile.AzureSuffix) + "/" + url.PathEscape(profile.Bucket)
 	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{Transport: client, Retry: policy.RetryOptions{MaxRetries: -1}}}
 	if profile.Secret == "" {
-		identity, err := newAzureIdentity(client)
+		identity, err := azureIdentity(options.ClientOptions)
 		if err != nil {
 			return nil, err
 		}
@@ -50,7 +50,7 @@ func fromAzure(err error) error {
 	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok {
 		return &responseError{status: answer.StatusCode, code: answer.ErrorCode, retryable: answer.ErrorCode == "Md5Mismatch"}
 	}
-	return fromOAuth(err)
+	return fromToken(err)
 }
 
 func valueOf[T any](pointer *T) (value T) {

@@ -45,7 +45,7 @@ func TestGCS(t *testing.T) {
 	tokens := httptest.NewServer(http.HandlerFunc(grantToken))
 	t.Cleanup(tokens.Close)
 	account, err := json.Marshal(map[string]string{
-		"client_email": "belay@example.com", "token_uri": tokens.URL,
+		"type": "service_account", "client_email": "belay@example.com", "token_uri": tokens.URL,
 		"private_key": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})),
 	})
 	testkit.Must(t, err)

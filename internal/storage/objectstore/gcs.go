@@ -89,7 +89,7 @@ func (b *gcsBackend) authorize(request *http.Request) error {
 		if err == nil {
 			token.SetAuthHeader(request)
 		}
-		return fromOAuth(err)
+		return fromToken(err)
 	}
 }
 

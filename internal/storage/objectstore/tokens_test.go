@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/testkit"
 )
@@ -21,6 +22,8 @@ func TestAmbientTokensReachTheStore(t *testing.T) {
 		switch {
 		case r.Header.Get("Metadata-Flavor") == "Google", r.URL.Path == "/tenant/oauth2/v2.0/token" && r.FormValue("client_assertion") == "federated":
 			grantToken(w, r)
+		case r.URL.Path == "/tenant/v2.0/.well-known/openid-configuration":
+			fmt.Fprintf(w, `{"issuer":"%s/v2.0","authorization_endpoint":"%[1]s/authorize","token_endpoint":"%[1]s/oauth2/v2.0/token"}`, "https://"+r.Host+"/tenant")
 		case r.Header.Get("Authorization") == "Bearer granted":
 			fmt.Fprint(w, `{"size":"13"}`) // Azure takes the size from this text's length
 		default:
@@ -33,7 +36,7 @@ func TestAmbientTokensReachTheStore(t *testing.T) {
 	tokenFile := filepath.Join(t.TempDir(), "token")
 	testkit.Write(t, tokenFile, "federated")
 	t.Setenv("GCE_METADATA_HOST", plain.Listener.Addr().String())
-	t.Setenv("AZURE_AUTHORITY_HOST", plain.URL)
+	t.Setenv("AZURE_AUTHORITY_HOST", secure.URL)
 	t.Setenv("AZURE_TENANT_ID", "tenant")
 	t.Setenv("AZURE_CLIENT_ID", "app")
 	t.Setenv("AZURE_FEDERATED_TOKEN_FILE", tokenFile)
@@ -46,4 +49,11 @@ func TestAmbientTokensReachTheStore(t *testing.T) {
 		testkit.Must(t, err)
 		testkit.Equal(t, object.Size, 13)
 	}
+
+	testkit.Write(t, tokenFile, "expired")
+	profile := objectstore.Profile{Provider: objectstore.Azure, Bucket: "b", Endpoint: secure.URL, SkipSSLVerify: true, ID: "account"}
+	store, err := objectstore.Open(profile, objectstore.Options{Ambient: true})
+	testkit.Must(t, err)
+	_, err = store.Find(t.Context(), "x", nil)
+	testkit.Equal(t, errs.From(err).Reason, errs.Forbidden)
 }
