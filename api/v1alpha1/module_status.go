@@ -21,6 +21,9 @@ const (
 // ReasonWaitingForUser is the reason of a deletion that cannot go on until a person acts.
 const ReasonWaitingForUser = "WaitingForUser"
 
+// ReasonWaitingForDependency is the reason of a Module that waits for something in its dependsOn.
+const ReasonWaitingForDependency = "WaitingForDependency"
+
 // ModuleStatus reports a Module's two states, and the progress of its work.
 type ModuleStatus struct {
 	CommonStatus `json:",inline"`
@@ -132,13 +135,8 @@ type Operation struct {
 	EndTime *metav1.MicroTime `json:"endTime,omitempty"`
 	// Steps lists the steps that have begun.
 	// +optional
-	Steps []OperationStep `json:"steps,omitempty"`
-	// BlockedBy is the object or address that the last step is waiting for, or failed on.
-	// +optional
-	BlockedBy string `json:"blockedBy,omitempty"`
-	// LastError says what is wrong with the object or address in blockedBy.
-	// +optional
-	LastError string `json:"lastError,omitempty"`
+	Steps    []OperationStep `json:"steps,omitempty"`
+	Blockage `json:",inline"`
 	// +optional
 	Error *Failure `json:"error,omitempty"`
 	// Unsettled means that one of the operation's hooks may still be running, and that its revision may still be marked as pending.
@@ -199,4 +197,17 @@ type ExportedValue struct {
 	// Value is left out if it comes from a Secret. A Module that imports such a value reads the Secret itself.
 	// +optional
 	Value *apiextensionsv1.JSON `json:"value,omitempty"`
+}
+
+// Blockage says what an operation's last step is waiting for, or has failed on.
+type Blockage struct {
+	// BlockedBy is the object or address that the last step is waiting for, or failed on.
+	// +optional
+	BlockedBy string `json:"blockedBy,omitempty"`
+	// LastError says what is wrong with the object or address in blockedBy.
+	// +optional
+	LastError string `json:"lastError,omitempty"`
+	// AwaitsDeletion means that the step waits for that object to be deleted.
+	// +optional
+	AwaitsDeletion bool `json:"awaitsDeletion,omitempty"`
 }

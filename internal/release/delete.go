@@ -14,11 +14,6 @@ import (
 	"belay.dev/belay/internal/release/history"
 )
 
-const (
-	beingDeleted      = "it is still being deleted"
-	userObjectsRemain = "it is a user's own; delete it"
-)
-
 // deletionCandidates lists the objects of the revisions and the inventory that are not wanted, each once, with its newest policy. It
 // also records the namespaces in which an object stays.
 func (t *task) deletionCandidates(ctx context.Context, revisions history.History, wanted []manifests.Object) ([]v1alpha1.InventoryItem, error) {
@@ -160,15 +155,15 @@ func (t *task) deleteObject(ctx context.Context, found liveObject) (err error) {
 	return stillDeleting(t.api.Describe(found.ObjectKey), found.object.GetFinalizers())
 }
 
-func stillDeleting(what string, finalizers []string) error {
-	if len(finalizers) == 0 {
-		return waitingFor(what, beingDeleted)
-	}
-	return waitingFor(what, "%s, and waits for the finalizer %s", beingDeleted, strings.Join(finalizers, ", "))
-}
+// deletionPending is the error of a wait for an object to be deleted.
+type deletionPending string
 
-// AwaitedDeletion reports whether an operation was last waiting for an object to be deleted. Status has no field for that, so this
-// reads the message: beingDeleted and userObjectsRemain are stored in Modules, and must not be reworded.
-func AwaitedDeletion(op *v1alpha1.Operation) bool {
-	return strings.HasPrefix(op.LastError, beingDeleted) || op.LastError == userObjectsRemain
+func (d deletionPending) Error() string { return string(d) }
+
+func stillDeleting(what string, finalizers []string) error {
+	why := "it is still being deleted"
+	if len(finalizers) > 0 {
+		why += ", and waits for the finalizer " + strings.Join(finalizers, ", ")
+	}
+	return objectError{what, deletionPending(why)}
 }

@@ -72,7 +72,7 @@ func (t *task) runHooks(ctx context.Context, revision history.Revision, event he
 	err := t.deleteHooksByPolicy(ctx, hooks[:done], helmrelease.HookSucceeded)
 	if failure != nil {
 		_ = t.deleteHooksByPolicy(ctx, hooks[done:min(done+1, len(hooks))], helmrelease.HookFailed) // the hook's own failure matters more
-		t.setBlocked(blocked.BlockedBy, blocked.LastError)
+		t.setBlocked(blocked.Blockage)
 		return failure
 	}
 	if err != nil {

@@ -58,18 +58,6 @@ func TestOrderOfDeletion(t *testing.T) {
 	}
 }
 
-// The messages are spelled out, since Modules that an earlier version stored have them in status.
-func TestAwaitedDeletionReadsStoredMessages(t *testing.T) {
-	for message, want := range map[string]bool{
-		"it is still being deleted":                                true,
-		"it is still being deleted, and waits for the finalizer x": true,
-		"it is a user's own; delete it":                            true,
-		"the request has had no answer":                            false,
-	} {
-		testkit.Equal(t, AwaitedDeletion(&v1alpha1.Operation{LastError: message}), want)
-	}
-}
-
 func TestWriterKnowsItsPods(t *testing.T) {
 	for _, test := range []struct {
 		name, kind, ownerKind, ownerName string

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
 )
 
@@ -75,7 +76,8 @@ func (t *task) retryUntilDeadline(ctx context.Context, try func() error) error {
 		} else if time.Since(rejectedSince) >= rejectionGrace {
 			err = rejection
 		}
-		t.setBlocked(about.what, err.Error())
+		_, deleting := errors.AsType[deletionPending](err)
+		t.setBlocked(v1alpha1.Blockage{BlockedBy: about.what, LastError: err.Error(), AwaitsDeletion: deleting})
 		if errs.IsPermanent(err) {
 			return err
 		}

@@ -23,14 +23,14 @@ const (
 
 // Report is an operation's progress. Fields that the operation has not reached keep their values from status.
 type Report struct {
-	Steps                []v1alpha1.OperationStep
-	BlockedBy, LastError string
-	Inputs               string
-	Revision             int32
-	Version              string
-	Inventory            []v1alpha1.InventoryItem
-	Resource             *v1alpha1.ObjectKey
-	Exports              []v1alpha1.ExportedValue
+	v1alpha1.Blockage
+	Steps     []v1alpha1.OperationStep
+	Inputs    string
+	Revision  int32
+	Version   string
+	Inventory []v1alpha1.InventoryItem
+	Resource  *v1alpha1.ObjectKey
+	Exports   []v1alpha1.ExportedValue
 	// Checks are those of the revision that a recovery returns to.
 	Checks []v1alpha1.ReadinessCheck
 	// Kept describes the objects that were not deleted.
@@ -57,7 +57,7 @@ type Tracker struct {
 func (rel *Release) NewTracker(status *v1alpha1.ModuleStatus, idle func()) *Tracker {
 	op := cmp.Or(status.Operation, &v1alpha1.Operation{})
 	return &Tracker{idle: idle, clock: rel.clock, report: Report{
-		Steps: slices.Clone(op.Steps), BlockedBy: op.BlockedBy, LastError: op.LastError, Inputs: op.Inputs, Revision: op.Revision,
+		Steps: slices.Clone(op.Steps), Blockage: op.Blockage, Inputs: op.Inputs, Revision: op.Revision,
 		Version: status.Version, Inventory: status.Inventory, Resource: status.Resource, Exports: status.Exports,
 	}}
 }
@@ -76,7 +76,7 @@ func (t *Tracker) Report() Report {
 
 func (t *Tracker) blameRequest(report *Report) {
 	if report.BlockedBy != t.asked {
-		report.BlockedBy, report.LastError = t.asked, "the request has had no answer"
+		report.Blockage = v1alpha1.Blockage{BlockedBy: t.asked, LastError: "the request has had no answer"}
 		if report.Steps[len(report.Steps)-1].Name == stepRender {
 			report.LastError = "rendering has not finished"
 		}
@@ -96,7 +96,7 @@ func (t *Tracker) beginStep(name string) {
 			now := t.clock.Now()
 			r.endStep(now)
 			r.Steps = append(r.Steps, v1alpha1.OperationStep{Name: name, StartTime: metav1.NewMicroTime(now.Truncate(time.Microsecond))})
-			r.BlockedBy, r.LastError = "", ""
+			r.Blockage = v1alpha1.Blockage{}
 		}
 	})
 }
@@ -126,10 +126,11 @@ func (t *Tracker) requesting(what string) {
 }
 
 // setBlocked records what the step is waiting for, which is by default the subject of the last request.
-func (t *Tracker) setBlocked(what, why string) {
-	why = t.Mask(why)
+func (t *Tracker) setBlocked(blockage v1alpha1.Blockage) {
+	blockage.LastError = t.Mask(blockage.LastError)
 	t.updateReport(func(r *Report) {
-		r.BlockedBy, r.LastError = cmp.Or(what, t.asked), why
+		r.Blockage = blockage
+		r.BlockedBy = cmp.Or(r.BlockedBy, t.asked)
 		t.asked = ""
 	})
 }
@@ -137,7 +138,7 @@ func (t *Tracker) setBlocked(what, why string) {
 func (t *Tracker) end(failed bool) {
 	t.updateReport(func(r *Report) {
 		if !failed {
-			r.BlockedBy, r.LastError = "", ""
+			r.Blockage = v1alpha1.Blockage{}
 		} else if t.asked != "" && (r.BlockedBy == "" || time.Since(t.askedAt) > slowAnswer) {
 			t.blameRequest(r)
 		}

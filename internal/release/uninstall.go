@@ -82,7 +82,7 @@ func (t *task) removeResource(ctx context.Context, items []v1alpha1.InventoryIte
 		return err
 	}
 	if len(c.users) > 0 {
-		return waitingFor(t.describeUserObjects(c.users), userObjectsRemain)
+		return objectError{t.describeUserObjects(c.users), deletionPending("it is a user's own; delete it")}
 	}
 	for _, resource := range t.defaultResources(c, items) {
 		if err := t.deleteUnlessKept(ctx, resource); err != nil {

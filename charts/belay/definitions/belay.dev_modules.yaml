@@ -1096,6 +1096,10 @@ spec:
                     description: ActionSetUID is set once the stage's ActionSet exists.
                       It is internal bookkeeping, not for programs.
                     type: string
+                  awaitsDeletion:
+                    description: AwaitsDeletion means that the step waits for that
+                      object to be deleted.
+                    type: boolean
                   backup:
                     description: Backup is the id of the backup that the upgrade has
                       waited for.

@@ -164,7 +164,7 @@ func (f *facts) mustStop() bool { return f.stopCause() != nil }
 func (f *facts) unblocked() bool {
 	return f.failed() && !f.held() && f.status.Recovery == nil && f.observed != nil && f.observed.Unblocked &&
 		f.op.Error.Reason == string(errs.DeadlineExceeded) &&
-		(!f.op.Uninstall || release.AwaitedDeletion(f.op))
+		(!f.op.Uninstall || f.op.AwaitsDeletion)
 }
 
 // needsOperation reports whether there is work that has not been picked up.

@@ -75,7 +75,7 @@ func awaitDependency(_ context.Context, f *facts) (rules.Outcome, error) {
 		outcome.Until = f.pickupBudget().Cap(f.now.Add(faultPoll)) // a change to a distant Module may break the cycle
 		return outcome, err
 	}
-	return f.queue(reasonDependency)
+	return f.queue(v1alpha1.ReasonWaitingForDependency)
 }
 
 // mayHaveUserObjects reports whether users may still have objects of a deleted Module's CRDs. It holds until an observation

@@ -18,7 +18,6 @@ const (
 	reasonUpgrading    = "Upgrading"
 	reasonUninstalling = "Uninstalling"
 	reasonSuspended    = "Suspended"
-	reasonDependency   = "WaitingForDependency"
 )
 
 // rules is the Module's policy: each reconcile runs the first rule whose condition holds. A rule with Notes set neither starts nor

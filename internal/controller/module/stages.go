@@ -76,7 +76,7 @@ func (f *facts) enterStage(name v1alpha1.Stage) {
 		op.Steps[last].Duration = budget.Format(f.now.Sub(op.Steps[last].StartTime.Time))
 	}
 	op.Stage = name
-	op.ActionSet, op.ActionSetUID, op.BlockedBy, op.LastError = "", "", "", ""
+	op.ActionSet, op.ActionSetUID, op.Blockage = "", "", v1alpha1.Blockage{}
 	op.Stopped = op.Stopped || stages[name].stopsWriters
 	if name == stageApply {
 		f.startBudget(f.timeout(false))

@@ -54,7 +54,7 @@ func (c *controller) followWork(_ context.Context, f *facts) (rules.Outcome, err
 
 func recordReport(f *facts, report release.Report) {
 	op := f.op
-	op.Steps, op.BlockedBy, op.LastError = report.Steps, report.BlockedBy, report.LastError
+	op.Steps, op.Blockage = report.Steps, report.Blockage
 	op.Inputs, op.Revision = report.Inputs, report.Revision
 	f.status.Inventory, f.status.Resource = report.Inventory, report.Resource
 	if recovery := f.status.Recovery; recovery != nil {

@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
@@ -19,7 +20,8 @@ import (
 // Read the nodes with Pairs and Field: Node.Decode compares each key of a mapping with every other.
 func (b *Budget) Nodes(text []byte) iter.Seq2[*yaml.Node, error] {
 	return func(yield func(*yaml.Node, error) bool) {
-		plain, err := asUTF8(text)
+		// The parsers read UTF-16 after a byte order mark, so the limits have to see it decoded.
+		plain, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 		if err == nil {
 			err = checkMarks(plain)
 		}
@@ -92,14 +94,6 @@ func leadingObjects(text []byte) (length int) {
 			return length
 		}
 	}
-}
-
-// asUTF8 decodes UTF-16, as the parsers would after a byte order mark.
-func asUTF8(text []byte) ([]byte, error) {
-	if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
-		return unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM).NewDecoder().Bytes(text)
-	}
-	return text, nil
 }
 
 // checkMarks counts, in each document, the characters that can begin an entry. Each stands for two values at most.

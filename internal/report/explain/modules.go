@@ -52,9 +52,8 @@ func (e *Explanation) module(m *v1alpha1.Module) *v1alpha1.CommonStatus {
 	case status.QueuedTime != nil:
 		e.waitInQueue(status.QueuedTime.Time, m.Spec.PickupTimeout)
 		for _, dependency := range m.Spec.DependsOn {
-			kind := cmp.Or(dependency.Kind, "Module")
-			if strings.Contains(e.Message+" ", kind+" "+dependency.Name+" ") || strings.Contains(e.Message, kind+" "+dependency.Name+",") {
-				e.advise("See what it depends on.", "explain "+strings.ToLower(kind)+"/"+dependency.Name)
+			if ready.Reason == v1alpha1.ReasonWaitingForDependency {
+				e.advise("See what it depends on.", "explain "+strings.ToLower(cmp.Or(dependency.Kind, "Module"))+"/"+dependency.Name)
 			}
 		}
 		e.advise("Waiting costs none of its budget. See the work that is ahead of it.", "status")
