@@ -20,6 +20,7 @@ import (
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/access"
 	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/protect/maintain"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/storage/restic"
@@ -144,7 +145,7 @@ func (c controller) buildPhaseJob(ctx context.Context, s step, phase *v1alpha1.B
 		return err
 	}
 	if called.Maintains != "" {
-		return c.addRepositoryState(ctx, s.action, spec)
+		return maintain.CompleteJob(ctx, c.Env.Env, s.action.facts.set.Namespace, s.action.ActionStatus, &spec.Job)
 	}
 	if job.FromCall == nil {
 		return nil

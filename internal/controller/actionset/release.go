@@ -6,6 +6,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/protect/maintain"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -54,7 +55,7 @@ func (f *facts) locksNeedRelease() bool {
 }
 
 func (c controller) releaseLocks(ctx context.Context, f *facts) (rules.Outcome, error) {
-	if err := c.recordFindings(ctx, f); err != nil {
+	if err := maintain.RecordFindings(ctx, c.Env.Env, f.set); err != nil {
 		return rules.Outcome{}, err
 	}
 	f.status.Gates = f.keptLocks()
