@@ -47,6 +47,8 @@ type world struct {
 	shown          map[string]float64
 	// sessions, if set, are the one thing that outlasts a pass.
 	sessions *rds.Sessions
+	// requests are those that the sessions have started. They are answered when the set has settled.
+	requests []func()
 }
 
 func newWorld(t *testing.T) *world {
@@ -119,6 +121,12 @@ func (w *world) get(name string) *v1alpha1.ActionSet {
 // settle makes passes until one waits, and checks after each that the figure is honest.
 func (w *world) settle(name string) v1alpha1.ActionSetStatus {
 	w.Helper()
+	defer func() {
+		for _, request := range w.requests {
+			request()
+		}
+		w.requests = nil
+	}()
 	for range 100 {
 		result, err := loop.RetryStale(w.controller()).Reconcile(w.Context(), loop.Request(w.namespace, name))
 		if err != nil && !errors.Is(err, errInjected) {

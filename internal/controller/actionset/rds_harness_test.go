@@ -19,7 +19,7 @@ import (
 )
 
 // tick is how far the clock moves between passes.
-const tick = fakerds.Takes / 4
+const tick = fakerds.Takes / 6
 
 // topology is the live database shop, with the snapshot monday.
 type topology struct {
@@ -75,8 +75,10 @@ func (w *rdsWorld) monday() fakerds.Thing {
 	return fakerds.Thing{Kind: w.snapshot, Name: "monday", Engine: w.engine, Version: "16.1", Data: "monday's"}
 }
 
-// restart forgets all that was in memory. Requests are answered within their pass, which keeps them in step with the clock.
-func (w *rdsWorld) restart() { w.sessions = &rds.Sessions{Run: func(request func()) { request() }} }
+// restart forgets all that was in memory. Requests are answered before the clock moves, which keeps them in step with the clock.
+func (w *rdsWorld) restart() {
+	w.sessions = &rds.Sessions{Run: func(request func()) { w.requests = append(w.requests, request) }}
+}
 
 const (
 	createSnapshot  = "func: CreateRDSSnapshot, args: {dbEngine: ENGINE, instanceID: Shop}"

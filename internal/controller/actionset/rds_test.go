@@ -74,8 +74,8 @@ func TestRDSBacksOffWhileThrottled(t *testing.T) {
 			w.until(func() bool { return w.clock.Since(began) > 3*time.Minute })
 			before := w.aws.Requests()
 			w.until(func() bool { return w.clock.Since(began) > 5*time.Minute })
-			// A try at a write is five requests, with the looks before and after it.
-			if asked, most := w.aws.Requests()-before, map[string]int{"Describe": 2, "Create": 10}[action]; asked == 0 || asked > most {
+			// A try at a write is five requests, with the reads before and after it. Two minutes hold two tries, and perhaps a read of a third.
+			if asked, most := w.aws.Requests()-before, map[string]int{"Describe": 2, "Create": 12}[action]; asked == 0 || asked > most {
 				t.Fatalf("it asked %d times in two minutes; want 1 to %d", asked, most)
 			}
 			testkit.Contains(t, w.phase().Waiting.Message, "Throttling")
