@@ -44,7 +44,7 @@ func convert(t *testing.T, text string, options Options) Result {
 	t.Helper()
 	result, err := try(text, options)
 	testkit.Must(t, err)
-	documents, err := yamlfile.Parse("out.yaml", strings.NewReader(printed(t, result)))
+	documents, err := Decode(yamlfile.ParseNodes("out.yaml", strings.NewReader(printed(t, result))))
 	testkit.Must(t, err)
 	for _, document := range documents {
 		testkit.Must(t, document.Explain(yamlfile.CheckSchema(document)))

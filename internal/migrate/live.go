@@ -18,6 +18,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/profile"
 	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/migrate/kanister"
 )
 
 const pageSize = 200
@@ -80,7 +81,7 @@ func SecretsOf(ctx context.Context, c client.Reader, nodes []yamlfile.Node) []*c
 	wanted := map[client.ObjectKey]bool{}
 	failures := false
 	for _, node := range nodes {
-		document, faults := node.Document()
+		document, faults := kanister.ReadDocument(node)
 		if len(faults) > 0 {
 			continue
 		}

@@ -48,7 +48,7 @@ var sources = []source{
 		k8up.Convert(ledger, objects, o.Repository)
 	}},
 	{
-		[]string{yamlfile.KanisterGroup}, yamlfile.KanisterVersion, yamlfile.KanisterKinds,
+		[]string{kanister.Group}, kanister.Version, kanister.Kinds,
 		func(ledger *conversion.Ledger, objects []conversion.Object, o Options) {
 			kanister.Convert(ledger, objects, o.Source)
 		},
@@ -80,7 +80,7 @@ func Import(nodes []yamlfile.Node, options Options) (Result, error) {
 	}
 	if len(bySource) == 0 && ledger.Err() == nil {
 		return Result{}, errors.New("there is nothing to import; give files with K8up's objects, whose apiVersion is " + k8up.Version +
-			", or with Kanister's, whose apiVersion is " + yamlfile.KanisterVersion)
+			", or with Kanister's, whose apiVersion is " + kanister.Version)
 	}
 	for i, s := range sources {
 		s.convert(ledger, bySource[i], options)

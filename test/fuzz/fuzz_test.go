@@ -126,14 +126,14 @@ func FuzzFiles(f *testing.F) {
 	f.Add([]byte("&a {kind: List, items: [*a], <<: *a}"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		nodes, err := yamlfile.ParseNodes("in.yaml", bytes.NewReader(data))
-		if _, err := yamlfile.Decode(nodes, err); err != nil && !strings.HasPrefix(err.Error(), "in.yaml") {
+		if _, err := migrate.Decode(nodes, err); err != nil && !strings.HasPrefix(err.Error(), "in.yaml") {
 			t.Fatalf("%q names no file", err)
 		}
 		imported, _ := migrate.Import(nodes, migrate.Options{Namespace: "shop"})
 		for _, object := range imported.Objects {
 			written, err := json.Marshal(object)
 			testkit.Must(t, err)
-			if _, err := yamlfile.Parse("out.json", bytes.NewReader(written)); err != nil {
+			if _, err := migrate.Decode(yamlfile.ParseNodes("out.json", bytes.NewReader(written))); err != nil {
 				t.Fatalf("it imports %s, which cannot be applied: %v", written, err)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/migrate"
 )
 
 // Blueprint is a Blueprint together with where it came from, so that an error can point at a line of its file.
@@ -81,7 +82,7 @@ func NamedBlueprint(ctx context.Context, e *env.Env, given string) (*Blueprint, 
 }
 
 func blueprintFile(e *env.Env, path string) (*Blueprint, error) {
-	documents, err := yamlfile.Read(path, e.In)
+	documents, err := migrate.Decode(yamlfile.ReadNodes(path, e.In))
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/migrate"
 	"belay.dev/belay/internal/protect/drill"
 	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/release"
@@ -34,7 +35,7 @@ func ReadNodes(e *env.Env, paths []string) ([]yamlfile.Node, error) {
 
 // Read reads the objects of some files, and fails if there is none.
 func Read(e *env.Env, paths []string) ([]yamlfile.Document, error) {
-	documents, err := yamlfile.Decode(ReadNodes(e, paths))
+	documents, err := migrate.Decode(ReadNodes(e, paths))
 	if err != nil || len(documents) > 0 {
 		return documents, err
 	}

@@ -41,7 +41,7 @@ func SkipKanisterRuns(ctx context.Context, e *env.Env, documents []yamlfile.Docu
 	}
 	for _, document := range documents {
 		set, isSet := document.Object.(*v1alpha1.ActionSet)
-		if isSet && document.Kanister && set.Spec.History == nil && document.Unfinished == "" && set.Name != "" && e.InCluster() {
+		if isSet && document.Foreign && set.Spec.History == nil && document.Unfinished == "" && set.Name != "" && e.InCluster() {
 			if err := readKanisterStatus(ctx, e, &document, set); err != nil {
 				return nil, fmt.Errorf("%s: cannot tell whether Kanister has run %s (%w); if it has not, give the file the apiVersion %s",
 					document.File, set.Name, err, v1alpha1.GroupVersion)
@@ -62,7 +62,7 @@ func SkipKanisterRuns(ctx context.Context, e *env.Env, documents []yamlfile.Docu
 
 // readKanisterStatus reads an ActionSet's status from Kanister's object in the cluster, since the file that started the run has none.
 func readKanisterStatus(ctx context.Context, e *env.Env, document *yamlfile.Document, set *v1alpha1.ActionSet) error {
-	live := &unstructured.Unstructured{Object: map[string]any{"apiVersion": yamlfile.KanisterVersion, "kind": "ActionSet"}}
+	live := &unstructured.Unstructured{Object: map[string]any{"apiVersion": kanister.Version, "kind": "ActionSet"}}
 	if err := e.API.Get(ctx, client.ObjectKeyFromObject(set), live); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
@@ -72,7 +72,7 @@ func readKanisterStatus(ctx context.Context, e *env.Env, document *yamlfile.Docu
 	if err != nil {
 		return err
 	}
-	theirs, faults := node.Document()
+	theirs, faults := kanister.ReadDocument(node)
 	if len(faults) > 0 {
 		return yamlfile.Join(faults)
 	}

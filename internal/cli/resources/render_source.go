@@ -21,6 +21,8 @@ import (
 	"belay.dev/belay/internal/cli/manifest"
 	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/migrate"
+	"belay.dev/belay/internal/migrate/kanister"
 )
 
 const renderTimeout = 10 * time.Second
@@ -45,7 +47,7 @@ func readSource(e *env.Env, paths []string) (*renderSource, error) {
 	for _, node := range nodes {
 		version, kind := node.Field("apiVersion").Text(), node.Field("kind").Text()
 		group, _, _ := strings.Cut(version, "/")
-		ours := version == "" || group == v1alpha1.GroupVersion.Group || group == yamlfile.KanisterGroup
+		ours := version == "" || group == v1alpha1.GroupVersion.Group || group == kanister.Group
 		if ours || version == "v1" && kind == "ConfigMap" {
 			own = append(own, node)
 		}
@@ -55,7 +57,7 @@ func readSource(e *env.Env, paths []string) (*renderSource, error) {
 			err = errors.Join(err, flaw)
 		}
 	}
-	source.documents, err = manifest.Validate(yamlfile.Decode(own, err))
+	source.documents, err = manifest.Validate(migrate.Decode(own, err))
 	return source, err
 }
 

@@ -33,9 +33,9 @@ type converter struct {
 	foreign bool
 	// typed reads free-form scalars as kubectl and Helm do. A phase's arguments, by contrast, stay as they were written.
 	typed bool
-	// kanister ignores Kanister's inert fields, and reads switches and a podOverride as kubectl gave them to Kanister.
-	kanister bool
-	unknown  []fieldpath.Flaw
+	// dialect is nil for an object of Belay's own.
+	dialect *Dialect
+	unknown []fieldpath.Flaw
 }
 
 func (c *converter) flaw(path fieldpath.Path, format string, args ...any) {
@@ -63,7 +63,7 @@ func (c *converter) convert(node *yaml.Node, into reflect.Type, path fieldpath.P
 			items[i] = c.convert(item, elem(into, free), path.Item(i, textOf(item, "name")))
 		}
 		return items
-	case node.Kind == yaml.ScalarNode && free && (c.typed || c.kanister && typedInKanister(node, path)):
+	case node.Kind == yaml.ScalarNode && free && (c.typed || c.dialect != nil && c.dialect.IsTyped(node.Value, path)):
 		return typedScalar(node)
 	case node.Kind == yaml.ScalarNode && free:
 		return freeScalar(node)
@@ -106,7 +106,7 @@ func (c *converter) mapping(node *yaml.Node, into reflect.Type, free bool, path 
 			// A saved object has one, and only the server may set it.
 		case fields == nil:
 			values[key] = c.convert(entry.Value, elem(into, free), at)
-		case fields[key] == nil && c.kanister && inert(path, key):
+		case fields[key] == nil && c.dialect != nil && c.dialect.Ignores(path, key):
 		case fields[key] == nil && c.foreign:
 			c.unknown = append(c.unknown, at.Flawf("%s", errs.Suggest(key, slices.Collect(maps.Keys(fields)))))
 		case fields[key] == nil:

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"reflect"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -19,17 +17,23 @@ import (
 	"belay.dev/belay/internal/kube/scheme"
 )
 
-// K8upGroup is the API group of K8up's objects.
-const K8upGroup = "k8up.io"
+// Dialect is how another operator's objects are read as Belay's kinds of the same names. The zero value reads only Belay's own.
+type Dialect struct {
+	APIVersion string
+	// Ignores reports whether a field that Belay lacks has no effect, and may be dropped.
+	Ignores func(parent fieldpath.Path, key string) bool
+	// IsTyped reports whether a free-form scalar is read as kubectl would read it, and not as text.
+	IsTyped func(text string, path fieldpath.Path) bool
+}
 
 // Document is one object of a file.
 type Document struct {
 	File   string
 	Kind   scheme.Kind
 	Object client.Object
-	// Kanister means that it was written with Kanister's apiVersion.
-	Kanister bool
-	// Unfinished is the state of an ActionSet that Kanister has taken up and not ended, which Belay must not run.
+	// Foreign means that it was written in a Dialect.
+	Foreign bool
+	// Unfinished is the state of an ActionSet that the other operator has taken up and not ended, which Belay must not run.
 	Unfinished v1alpha1.State
 	node       *yaml.Node
 	index      index
@@ -60,47 +64,25 @@ func Join(remarks []Remark) error {
 	return errors.Join(errs...)
 }
 
-// Read reads a file, the files of a directory, or with "-" standard input.
-func Read(path string, stdin io.Reader) ([]Document, error) { return Decode(ReadNodes(path, stdin)) }
-
-// Parse reads the objects of one file.
-func Parse(file string, in io.Reader) ([]Document, error) { return Decode(ParseNodes(file, in)) }
-
-// Decode takes the outcome of reading nodes, and gives the objects that have no fault.
-func Decode(objects []Node, err error) ([]Document, error) {
-	var documents []Document
-	errs := []error{err}
-	for _, object := range objects {
-		document, faults := object.Document()
-		errs = append(errs, Join(faults))
-		if len(faults) == 0 {
-			documents = append(documents, document)
-		}
-	}
-	return documents, errors.Join(errs...)
-}
-
-// Document reads the node as an object of one of Belay's kinds, or of Kanister's.
-func (n Node) Document() (Document, []Remark) {
-	document := Document{File: n.File, node: n.node, index: n.index, Kanister: n.Field("apiVersion").Text() == KanisterVersion}
-	flaws := kopiaFlaws(n)
-	if len(flaws) == 0 {
-		flaws = document.decode()
-	}
-	if len(flaws) == 0 && document.Kanister {
-		flaws = document.fromKanister()
-	}
+// Document reads the node as an object of one of Belay's kinds.
+func (n Node) Document(dialect Dialect) (Document, []Remark) {
+	document := Document{File: n.File, node: n.node, index: n.index}
+	document.Foreign = dialect.APIVersion != "" && n.Field("apiVersion").Text() == dialect.APIVersion
+	flaws := document.decode(dialect)
 	return document, document.Remarks(flaws)
 }
 
-func (d *Document) decode() []fieldpath.Flaw {
+func (d *Document) decode(dialect Dialect) []fieldpath.Flaw {
 	var flaw *fieldpath.Flaw
-	if d.Kind, flaw = kindOf(d.node); flaw != nil {
+	if d.Kind, flaw = kindOf(d.node, d.Foreign); flaw != nil {
 		return []fieldpath.Flaw{*flaw}
 	}
 	d.Object = d.Kind.New()
 
-	converter := &converter{typed: strings.HasPrefix(d.Kind.Kind, "Module") || d.Kind.Kind == "Stack", kanister: d.Kanister}
+	converter := &converter{typed: strings.HasPrefix(d.Kind.Kind, "Module") || d.Kind.Kind == "Stack"}
+	if d.Foreign {
+		converter.dialect = &dialect
+	}
 	value := converter.convert(d.node, reflect.TypeOf(d.Object), nil)
 	if len(converter.flaws) > 0 {
 		return converter.flaws
@@ -116,25 +98,21 @@ func (d *Document) decode() []fieldpath.Flaw {
 	return nil
 }
 
-func kindOf(node *yaml.Node) (scheme.Kind, *fieldpath.Flaw) {
+func kindOf(node *yaml.Node, foreign bool) (scheme.Kind, *fieldpath.Flaw) {
 	name, version := textOf(node, "kind"), textOf(node, "apiVersion")
 	kind, found := scheme.Lookup(name)
 	var flaw fieldpath.Flaw
 	switch {
 	case name == "":
 		flaw.Message = "this is not an object with a kind; begin with apiVersion: " + v1alpha1.GroupVersion.String() + " and kind: Blueprint"
-	case strings.HasPrefix(version, K8upGroup+"/"):
-		flaw = fieldpath.Path{}.Field("apiVersion").Flawf("this %s is K8up's; convert it with `belay import -f`", name)
 	case !found:
 		var names []string
 		for _, kind := range scheme.Kinds {
 			names = append(names, kind.Kind)
 		}
 		flaw = fieldpath.Path{}.Field("kind").Flawf("unknown kind %q; %s", name, errs.Suggest(name, names))
-	case version == kind.GroupVersion().String() || version == KanisterVersion && slices.Contains(KanisterKinds, kind.Kind):
+	case version == kind.GroupVersion().String() || foreign:
 		return kind, nil
-	case strings.HasPrefix(version, KanisterGroup) && slices.Contains(KanisterKinds, kind.Kind):
-		flaw = fieldpath.Path{}.Field("apiVersion").Flawf("Kanister's %s has apiVersion %s, not %q", kind.Kind, KanisterVersion, version)
 	default:
 		flaw = fieldpath.Path{}.Field("apiVersion").Flawf("a %s has apiVersion %s, not %q", kind.Kind, kind.GroupVersion(), version)
 	}

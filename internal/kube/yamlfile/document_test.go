@@ -28,14 +28,18 @@ actions:
 `
 
 func parse(text string) (string, error) {
-	documents, err := Parse("bp.yaml", strings.NewReader(text))
-	if err != nil || len(documents) != 1 {
-		return "", fmt.Errorf("%d objects: %w", len(documents), err)
+	nodes, err := ParseNodes("bp.yaml", strings.NewReader(text))
+	if err != nil || len(nodes) != 1 {
+		return "", fmt.Errorf("%d objects: %w", len(nodes), err)
 	}
-	if err := documents[0].Explain(CheckSchema(documents[0])); err != nil {
+	document, faults := nodes[0].Document(Dialect{})
+	if len(faults) > 0 {
+		return "", fmt.Errorf("0 objects: %w", Join(faults))
+	}
+	if err := document.Explain(CheckSchema(document)); err != nil {
 		return "", err
 	}
-	data, err := json.Marshal(documents[0].Object)
+	data, err := json.Marshal(document.Object)
 	return string(data), err
 }
 
@@ -50,7 +54,6 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 		"UTF-16":          utf16,
 		"empty documents": "---\n# nothing\n---\n" + clean + "---\n",
 		"no quotes":       strings.ReplaceAll(clean, `"`, ""),
-		"Kanister's":      strings.Replace(clean, "belay.dev", "cr.kanister.io", 1),
 		"with a status":   clean + "status: {anything: 1}\n",
 		"a merge":         strings.Replace(clean, "func: Task", "<<: {func: Task, name: other}", 1),
 		"many merges":     strings.Replace(clean, "func: Task", strings.Repeat("<<: {", 20)+"func: Task"+strings.Repeat("}", 20), 1),
@@ -80,7 +83,6 @@ func TestFlawsNameTheFileTheLineAndTheCause(t *testing.T) {
 		{`if: "true"`, "if: {{ .Options.x }}", "bp.yaml:10: actions.backup.phases[dump].if: a value that begins with {{ needs quotes"},
 		{"    - name", "      name", "bp.yaml:7: actions.backup.phases:*list"},
 		{"Blueprint", "Bluprint", `bp.yaml:2: kind:*"Bluprint"*"Blueprint"`},
-		{"belay.dev/v1alpha1", "k8up.io/v1", "bp.yaml:1: apiVersion: this Blueprint is K8up's; convert it with `belay import -f`"},
 		{"v1alpha1", "v2", "bp.yaml:1: apiVersion: a Blueprint has apiVersion belay.dev/v1alpha1"},
 		{"name: export", "name: Ex port", "bp.yaml:4: metadata.name: Invalid value"},
 		{"command: [", "command: &self [*self, *self, ", safeyaml.ErrLimit.Error()},
@@ -130,7 +132,7 @@ func TestAnUnquotedScheduleGetsItsCure(t *testing.T) {
 func TestOversizedFileIsRefusedAndNotCut(t *testing.T) {
 	for _, mark := range []string{"", "\ufeff"} {
 		file := mark + clean + "#" + strings.Repeat("x", largestFile) + "\n---\n" + clean
-		if documents, err := Parse("big.yaml", strings.NewReader(file)); err == nil || !testkit.HasNames(err.Error(), "big.yaml* MiB") {
+		if documents, err := ParseNodes("big.yaml", strings.NewReader(file)); err == nil || !testkit.HasNames(err.Error(), "big.yaml* MiB") {
 			t.Errorf("with the mark %q: got %d objects and the error %v", mark, len(documents), err)
 		}
 	}

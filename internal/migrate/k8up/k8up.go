@@ -12,15 +12,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/migrate/conversion"
 )
 
 // Version is the apiVersion that can be converted.
-const Version = yamlfile.K8upGroup + "/v1"
+const Version = Group + "/v1"
+
+// Group is the API group of K8up's objects.
+const Group = "k8up.io"
 
 // Groups are K8up's API groups, past and present.
-var Groups = []string{yamlfile.K8upGroup, "backup.appuio.ch"}
+var Groups = []string{Group, "backup.appuio.ch"}
 
 // namespace is the conversion of one namespace, since K8up's objects affect each other only within one.
 type namespace struct {

@@ -22,7 +22,7 @@ type Source struct {
 // Convert adds what the objects become to the ledger.
 func Convert(ledger *conversion.Ledger, objects []conversion.Object, from Source) {
 	for _, object := range objects {
-		document, faults := object.Node.Document()
+		document, faults := ReadDocument(object.Node)
 		if len(faults) == 0 {
 			faults = check(document)
 		}

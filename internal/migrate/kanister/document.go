@@ -1,32 +1,56 @@
-package yamlfile
+package kanister
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/fieldpath"
+	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/kube/yamlfile"
 )
 
 // Kanister's API group, and the apiVersion that is read.
 const (
-	KanisterGroup   = "cr.kanister.io"
-	KanisterVersion = KanisterGroup + "/v1alpha1"
+	Group   = "cr.kanister.io"
+	Version = Group + "/v1alpha1"
 )
 
-// KanisterKinds are the kinds of Kanister that Belay has too.
-var KanisterKinds = []string{"Blueprint", "Profile", "ActionSet"}
+// Kinds are the kinds of Kanister that Belay has too.
+var Kinds = []string{"Blueprint", "Profile", "ActionSet"}
+
+// ReadDocument reads a node as an object of one of Belay's kinds, or of Kanister's.
+func ReadDocument(node yamlfile.Node) (yamlfile.Document, []yamlfile.Remark) {
+	var dialect yamlfile.Dialect
+	version, kind := node.Field("apiVersion").Text(), node.Field("kind").Text()
+	known, _ := scheme.Lookup(kind)
+	shared := slices.Contains(Kinds, known.Kind)
+	if shared {
+		dialect = yamlfile.Dialect{APIVersion: Version, Ignores: inert, IsTyped: isTyped}
+	}
+	document, faults := node.Document(dialect)
+	flaws := kopiaFlaws(node)
+	switch {
+	case len(flaws) > 0:
+	case shared && strings.HasPrefix(version, Group) && version != Version:
+		flaws = append(flaws, fieldpath.Path{}.Field("apiVersion").Flawf("Kanister's %s has apiVersion %s, not %q", known.Kind, Version, version))
+	case len(faults) > 0 || !document.Foreign:
+		return document, faults
+	default:
+		flaws = adapt(node, &document)
+	}
+	return document, document.Remarks(flaws)
+}
 
 const noKopia = "Belay has no Kopia; use a Profile of the type s3Compliant, gcs or azure, or a Repository with `kando backup-stream`, " +
 	"and keep Kanister for what Kopia holds"
 
 // kopiaFlaws finds where an object needs a Kopia server.
-func kopiaFlaws(object Node) []fieldpath.Flaw {
-	var needs []Node
+func kopiaFlaws(object yamlfile.Node) []fieldpath.Flaw {
+	var needs []yamlfile.Node
 	switch object.Field("kind").Text() {
 	case "RepositoryServer":
 		needs = append(needs, object.Field("kind"))
@@ -62,16 +86,16 @@ func inert(parent fieldpath.Path, key string) bool {
 	}[parent[0].Field], key)
 }
 
-// typedInKanister reports whether Kanister got the scalar as a boolean or a number. That leaves out the words of a command, which are
+// isTyped reports whether Kanister got the scalar as a boolean or a number. That leaves out the words of a command, which are
 // better taken as they were written.
-func typedInKanister(scalar *yaml.Node, path fieldpath.Path) bool {
+func isTyped(scalar string, path fieldpath.Path) bool {
 	isArg := len(path) > 1 && path[len(path)-2].Field == "args"
-	return isArg && slices.Contains([]string{"yes", "no", "on", "off"}, strings.ToLower(scalar.Value)) ||
+	return isArg && slices.Contains([]string{"yes", "no", "on", "off"}, strings.ToLower(scalar)) ||
 		slices.ContainsFunc(path, func(step fieldpath.Step) bool { return step.Field == "podOverride" })
 }
 
-// fromKanister makes an object that was read in Kanister's shape one of Belay's.
-func (d *Document) fromKanister() []fieldpath.Flaw {
+// adapt makes an object that was read in Kanister's shape one of Belay's.
+func adapt(node yamlfile.Node, d *yamlfile.Document) []fieldpath.Flaw {
 	// These tie the old object to controllers that know nothing of the new one.
 	d.Object.SetOwnerReferences(nil)
 	d.Object.SetFinalizers(nil)
@@ -95,7 +119,7 @@ func (d *Document) fromKanister() []fieldpath.Flaw {
 			dropBlank(&object.Spec.Actions[i].Object)
 			dropBlank(&object.Spec.Actions[i].Profile)
 		}
-		return d.readStatus(object)
+		return readStatus(node.Field("status"), d, object)
 	}
 	return nil
 }

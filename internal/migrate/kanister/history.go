@@ -1,4 +1,4 @@
-package yamlfile
+package kanister
 
 import (
 	"cmp"
@@ -14,37 +14,37 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/fieldpath"
+	"belay.dev/belay/internal/kube/yamlfile"
 )
 
-// kanisterStatus is as much of an ActionSet's status as is kept.
-type kanisterStatus struct {
+// setStatus is as much of an ActionSet's status as is kept.
+type setStatus struct {
 	State v1alpha1.State `json:"state"`
 	Error struct {
 		Message string `json:"message"`
 	} `json:"error"`
-	Progress kanisterProgress `json:"progress"`
+	Progress statusProgress `json:"progress"`
 	Actions  []struct {
-		Phases     []kanisterPhase              `json:"phases"`
-		DeferPhase kanisterPhase                `json:"deferPhase"`
+		Phases     []phaseStatus                `json:"phases"`
+		DeferPhase phaseStatus                  `json:"deferPhase"`
 		Artifacts  map[string]v1alpha1.Artifact `json:"artifacts"`
 	} `json:"actions"`
 }
 
-type kanisterPhase struct {
+type phaseStatus struct {
 	Name     string                          `json:"name"`
 	State    v1alpha1.State                  `json:"state"`
 	Output   map[string]apiextensionsv1.JSON `json:"output"`
-	Progress kanisterProgress                `json:"progress"`
+	Progress statusProgress                  `json:"progress"`
 }
 
-type kanisterProgress struct {
+type statusProgress struct {
 	LastTransitionTime *metav1.Time `json:"lastTransitionTime"`
 }
 
 // readStatus gives an ActionSet that Kanister has finished its history, and marks one that Kanister has only begun.
-func (d *Document) readStatus(set *v1alpha1.ActionSet) []fieldpath.Flaw {
-	var status kanisterStatus
-	written := d.root().Field("status")
+func readStatus(written yamlfile.Node, d *yamlfile.Document, set *v1alpha1.ActionSet) []fieldpath.Flaw {
+	var status setStatus
 	if _, remarks := written.Decode(&status); len(remarks) > 0 {
 		return []fieldpath.Flaw{remarks[0].Flaw}
 	}
@@ -63,7 +63,7 @@ func (d *Document) readStatus(set *v1alpha1.ActionSet) []fieldpath.Flaw {
 	return nil
 }
 
-func (s *kanisterStatus) history(created metav1.Time) *v1alpha1.History {
+func (s *setStatus) history(created metav1.Time) *v1alpha1.History {
 	history := &v1alpha1.History{Operator: "Kanister", State: s.State, EndTime: s.Progress.LastTransitionTime}
 	if !created.IsZero() {
 		history.StartTime = &created
@@ -92,7 +92,7 @@ func unrendered(artifact v1alpha1.Artifact) bool {
 	return strings.Contains(fmt.Sprint(artifact.KeyValue, artifact.KopiaSnapshot), "{{")
 }
 
-func (p *kanisterPhase) past() v1alpha1.PastPhase {
+func (p *phaseStatus) past() v1alpha1.PastPhase {
 	past := v1alpha1.PastPhase{Name: p.Name, State: cmp.Or(p.State, v1alpha1.StatePending), Output: map[string]string{}}
 	if past.State.Finished() {
 		past.EndTime = p.Progress.LastTransitionTime
