@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
@@ -51,10 +50,8 @@ func (c *controller) gather(ctx context.Context, module *v1alpha1.Module, state 
 	if f.dependencies, err = c.readDependencies(ctx, module); err != nil {
 		return nil, err
 	}
-	if f.awaitsRun() {
-		if f.run, err = c.FindSet(ctx, nil, client.ObjectKey{Namespace: module.Namespace, Name: f.op.ActionSet}); err != nil {
-			return nil, err
-		}
+	if f.run, err = f.child().Find(ctx, c.Env, nil); err != nil {
+		return nil, err
 	}
 	f.observeFailures, f.observeErr = state.observeFailures, state.observed.Err
 	if f.op == nil {

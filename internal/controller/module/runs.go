@@ -21,6 +21,7 @@ import (
 	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/reconcile/childrun"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
@@ -44,13 +45,19 @@ func moduleOf(_ context.Context, set client.Object) []reconcile.Request {
 // awaitsRun reports whether an ActionSet, and not a background call, does the work of the current stage.
 func (f *facts) awaitsRun() bool { return f.running() && f.op.ActionSet != "" }
 
-func (f *facts) runUnrecorded() bool { return f.awaitsRun() && f.run != nil && f.op.ActionSetUID == "" }
-
-func (f *facts) runEnded() bool {
-	return f.awaitsRun() && f.run != nil && f.run.Status.State.Finished()
+// child is the run of the current stage.
+func (f *facts) child() childrun.Run {
+	if !f.awaitsRun() {
+		return childrun.Run{}
+	}
+	return childrun.Run{Key: client.ObjectKey{Namespace: f.module.Namespace, Name: f.op.ActionSet}, Created: f.op.ActionSetUID != "", Set: f.run}
 }
 
-func (f *facts) runMissing() bool { return f.awaitsRun() && f.run == nil }
+func (f *facts) runUnrecorded() bool { return f.child().Unrecorded() }
+
+func (f *facts) runEnded() bool { return f.child().Finished() }
+
+func (f *facts) runMissing() bool { return f.child().NeedsCreate() || f.child().Deleted() }
 
 func (f *facts) outOfTime(grace time.Duration) error {
 	if (budget.Budget{Deadline: f.op.Deadline.Time}).Overdue(f.now, grace) {
@@ -136,11 +143,11 @@ func recordRunEnd(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 func (c *controller) startRun(ctx context.Context, f *facts) (rules.Outcome, error) {
-	if f.op.ActionSetUID != "" {
+	if f.child().Deleted() {
 		if recovery := f.status.Recovery; stages[f.op.Stage].writesData {
 			recovery.Series = cmp.Or(recovery.Series, f.op.ActionSetUID) // it may have written before it was deleted
 		}
-		return f.failStage(errs.New(errs.NotFound, "it was deleted before its end was seen"))
+		return f.failStage(errs.New(errs.NotFound, "it "+childrun.DeletedMessage))
 	}
 	stopped := f.recordStop()
 	if cause := cmp.Or(stopped, f.outOfTime(-time.Millisecond)); cause != nil {
@@ -152,9 +159,9 @@ func (c *controller) startRun(ctx context.Context, f *facts) (rules.Outcome, err
 	}
 	set, err := c.buildRun(ctx, f)
 	if err == nil {
-		err = c.Client.Create(ctx, set)
+		err = childrun.Create(ctx, c.Client, set)
 	}
-	if errs.IsPermanent(err) || loop.Refused(err) {
+	if errs.IsPermanent(err) {
 		return f.failStage(err)
 	}
 	return rules.Outcome{Acted: true}, err

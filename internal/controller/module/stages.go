@@ -10,6 +10,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/reconcile/childrun"
 )
 
 // stageApply is the last stage of every operation, and the only stage of most. It applies a revision, or uninstalls.
@@ -85,6 +86,6 @@ func (f *facts) enterStage(name v1alpha1.Stage) {
 	op.Steps = append(op.Steps, v1alpha1.OperationStep{Name: string(name), StartTime: *metatime.Micro(f.now)})
 	if stages[name].addActions != nil {
 		prefix := strings.TrimRight(fmt.Sprintf("%.30s", f.module.Name), ".-")
-		op.ActionSet = fmt.Sprintf("%s-%s-%s-%s", prefix, name, f.now.UTC().Format("20060102-150405"), rand.String(5))
+		op.ActionSet = childrun.Name(prefix+"-"+string(name), f.now, rand.String(5))
 	}
 }
