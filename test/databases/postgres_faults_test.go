@@ -103,8 +103,8 @@ func TestPostgresKeepsRowsAfterTheirFunctionHasChanged(t *testing.T) {
 			p.sql("postgres", "DROP DATABASE "+name)
 		}
 		const index, update = "CREATE INDEX failing ON public.t USING btree (public.f(n));", "UPDATE public.t SET n = n WHERE m IS NULL"
-		const require = "ALTER TABLE public.t ALTER m SET NOT NULL"
-		u.restore(p.server).OK(index, update, require, "small_check")
+		result := u.restore(p.server).OK(index, update, "small_check")
+		require := regexp.MustCompile(`ALTER TABLE public.t [^;]*NOT NULL[^;]*;`).FindString(result.Err)
 		equal(t, p.sql("indexed", "TABLE t; SELECT indexname FROM pg_indexes WHERE tablename = 't'"), "1\n2\nsound")
 		equal(t, p.sql("nested", "TABLE t; SELECT convalidated FROM pg_constraint WHERE conname = 'small_check'"), "{1,2}|(1,2)\nf")
 		equal(t, p.sql("parted", "TABLE low; TABLE high"), "2\n1")
@@ -112,7 +112,7 @@ func TestPostgresKeepsRowsAfterTheirFunctionHasChanged(t *testing.T) {
 
 		t.Log("the statements in the warnings finish the restore")
 		p.sql("indexed", before+index+after)
-		p.sql("derived", before+update+";"+require+";"+after)
+		p.sql("derived", before+update+";"+require+after)
 		now := p.fingerprint()
 		for _, name := range []string{"indexed", "derived", "unstable"} {
 			equal(t, now[name], saved[name])

@@ -17,7 +17,7 @@ func (s *steps) loadRows(ctx context.Context, data archive.Entries) error {
 	required, err := s.c.query(ctx, listRequired)
 	for _, column := range required {
 		if err == nil {
-			err = s.c.exec(ctx, column[0]+" DROP NOT NULL")
+			err = s.c.exec(ctx, column[0])
 		}
 	}
 	if err != nil {
@@ -30,9 +30,9 @@ func (s *steps) loadRows(ctx context.Context, data archive.Entries) error {
 		return err
 	}
 	for _, column := range required {
-		if err := s.c.exec(ctx, column[0]+" SET NOT NULL"); codeOf(err) == notNullViolation {
-			s.run.Warnf("a generated column in %q allows NULL until it has been computed again; then run %s SET NOT NULL",
-				s.into.name, s.c.readable(ctx, column[0]))
+		if err := s.c.exec(ctx, column[1]); codeOf(err) == notNullViolation {
+			s.run.Warnf("a generated column in %q allows NULL until it has been computed again; then run %s;",
+				s.into.name, s.c.readable(ctx, column[1]))
 		} else if err != nil {
 			return err
 		}
@@ -40,9 +40,14 @@ func (s *steps) loadRows(ctx context.Context, data archive.Entries) error {
 	return nil
 }
 
-// listRequired has the start of an ALTER TABLE for each generated column that calls a function and is NOT NULL. A parent's reaches its children.
-const listRequired = `SELECT DISTINCT format('ALTER TABLE %s ALTER %s', relation, name) FROM (` + listGenerated + `) generated
-	JOIN pg_attribute ON (attrelid, quote_ident(attname)) = (relation, name) WHERE attnotnull AND attinhcount = 0`
+// listRequired has the statements that drop and add NOT NULL for each generated column that calls a function. A parent's reach its children.
+// From version 18 on, NOT NULL is a constraint with a name.
+const listRequired = `SELECT DISTINCT format('ALTER TABLE %s ALTER %s DROP NOT NULL', relation, name),
+		coalesce('ALTER TABLE ' || relation || ' ADD CONSTRAINT ' || quote_ident(conname) || ' ' || pg_get_constraintdef(c.oid),
+			format('ALTER TABLE %s ALTER %s SET NOT NULL', relation, name))
+	FROM (` + listGenerated + `) generated JOIN pg_attribute ON (attrelid, quote_ident(attname)) = (relation, name)
+		LEFT JOIN pg_constraint c ON (conrelid, contype, conkey[1]) = (attrelid, 'n', attnum)
+	WHERE attnotnull AND attinhcount = 0`
 
 // listRoots has each partition's schema and name, and the table at the top of its tree.
 const listRoots = `WITH RECURSIVE up (leaf, oid) AS (SELECT oid, oid FROM pg_class WHERE relispartition AND relkind = 'r'
