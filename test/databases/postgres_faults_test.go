@@ -87,7 +87,8 @@ func TestPostgresKeepsRowsAfterTheirFunctionHasChanged(t *testing.T) {
 			"nested": `CREATE DOMAIN small int CHECK (f(VALUE) < 9); CREATE TYPE pair AS (a small, b small);
 				CREATE TABLE t AS SELECT '{1, 2}'::small[] list, (1, 2)::pair;` + after,
 			"derived": `CREATE TABLE t (n int, m int NOT NULL GENERATED ALWAYS AS (f(n)) STORED); INSERT INTO t VALUES (2), (1);
-				CREATE TABLE sound (LIKE t INCLUDING ALL); INSERT INTO sound VALUES (2); COMMENT ON FUNCTION f IS 'kept';` + after,
+				CREATE TABLE sound (n int, m int CONSTRAINT named NOT NULL GENERATED ALWAYS AS (f(n)) STORED);
+				INSERT INTO sound VALUES (2); COMMENT ON FUNCTION f IS 'kept';` + after,
 			"parted": `CREATE TABLE t (n int) PARTITION BY RANGE (f(n)); CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (2);
 				CREATE TABLE high PARTITION OF t DEFAULT; INSERT INTO t VALUES (1), (2); CREATE OR REPLACE FUNCTION f(n int) RETURNS int IMMUTABLE RETURN 3 - n`,
 			"unstable": `CREATE TABLE t (n int, m int GENERATED ALWAYS AS (f(n)) STORED); INSERT INTO t VALUES (1), (2);

@@ -33,10 +33,12 @@ func passTemplates(from, to reflect.Value) (any, error) {
 	return from.Interface(), nil
 }
 
+// Unrendered reports whether text still has a template, as during validation.
 func Unrendered(text string) bool { return strings.Contains(text, "{{") }
 
 type checkable interface{ Check() error }
 
+// DecodeChecked is Decode for arguments that can check themselves.
 func DecodeChecked[T checkable](given Args) (T, error) {
 	args, err := Decode[T](given)
 	if err != nil {
@@ -54,6 +56,7 @@ func CheckOnly[T checkable](given Args) error {
 // SplitNames reads a list whose entries may each hold several names, as a template's output does.
 func SplitNames(list []string) []string { return strings.Fields(strings.Join(list, " ")) }
 
+// FilledIn fails if an argument is empty.
 func FilledIn(name, value string) error {
 	if value == "" {
 		return errs.New(errs.Invalid, "%s is empty; give it a value", name)

@@ -15,6 +15,7 @@ const PodOverrideArg = "podOverride"
 // PodArgs shape the worker's pod.
 var PodArgs = []string{PodOverrideArg, "podLabels", "podAnnotations"}
 
+// WithPodArgs returns the names followed by PodArgs.
 func WithPodArgs(names ...string) []string { return slices.Concat(names, PodArgs) }
 
 // PreparePod merges a phase's pod settings with the action's, in Kanister's order of precedence.
@@ -36,6 +37,7 @@ func PreparePod(raw Args, pod *worker.Pod) error {
 	return nil
 }
 
+// Overlay returns a new map with the entries of both, in which those of above win.
 func Overlay(below, above map[string]string) map[string]string {
 	all := map[string]string{}
 	maps.Copy(all, below)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"

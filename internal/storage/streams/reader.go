@@ -27,7 +27,7 @@ const (
 )
 
 // ErrNoRoom means that a stream is too large for the scratch directory. It can still be read with Read.
-var ErrNoRoom = errors.New("the scratch folder has no room for the stream")
+var ErrNoRoom = errors.New("the scratch directory has no room for the stream")
 
 // Reader reads the streams of one backup. Its methods may be called from several goroutines.
 // restic checks each piece against its hash, so what is read is what was stored. A stream may still break off at any point.

@@ -18,7 +18,7 @@ func Room(folder string) int64 {
 
 func scratchError(err error) error {
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		return errs.New(errs.DiskFull, "the worker's scratch space is full (%v); free some space, or set TMPDIR to another folder", err)
+		return errs.New(errs.DiskFull, "the worker's scratch space is full (%v); free some space, or set TMPDIR to another directory", err)
 	}
 	return err
 }

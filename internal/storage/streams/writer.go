@@ -183,7 +183,7 @@ func (w *Writer) storeBundle(ctx context.Context, b *bundle, missing []string) e
 		return err
 	}
 	if bytes, files := backup.Total(b.parts); summary.Bytes != bytes || summary.Files != files {
-		return errs.New(errs.Disturbed, "restic stored %d of %d bytes; check that nothing else changes the folder %s, and run the backup again",
+		return errs.New(errs.Disturbed, "restic stored %d of %d bytes; check that nothing else changes the directory %s, and run the backup again",
 			summary.Bytes, bytes, w.Scratch)
 	}
 	for i := range b.parts {

@@ -32,6 +32,7 @@ var kubeExecAll = function.Function{
 	Kind: function.Job{FromArgs: prepareExec, FromCall: ResolveExecTargets},
 }
 
+// ExecCommand is the command of a worker that runs its job's Exec.
 var ExecCommand = []string{"kando", "exec"}
 
 func prepareExec(raw function.Args, spec *worker.Spec) error {
@@ -115,6 +116,7 @@ func scratchOf(pod *corev1.Pod, container *corev1.Container) []string {
 	return folders
 }
 
+// GetPod reads a pod that a phase names.
 func GetPod(ctx context.Context, call function.Call, key client.ObjectKey) (*corev1.Pod, error) {
 	if !workload.Addressable(key) {
 		return nil, errs.New(errs.Invalid, "%q cannot name a pod; check the arguments", key)

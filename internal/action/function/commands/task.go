@@ -35,8 +35,10 @@ var kubeTask = function.Function{
 	Kind:   function.Job{FromArgs: PrepareTask, FromCall: completeTask},
 }
 
+// ErrEmptyCommand is the error for a phase whose command has no words.
 var ErrEmptyCommand = errors.New("command is empty; give a list such as [sh, -c, './export.sh']")
 
+// PrepareTask fills in the job that runs a phase's command.
 func PrepareTask(raw function.Args, spec *worker.Spec) error {
 	args, err := function.Decode[struct {
 		Command                      []string
@@ -83,6 +85,7 @@ var apiClient = regexp.MustCompile(`\b(kubectl|oc|helm)\s|kubernetes\.io/service
 // CallsAPI tells the commands that need a token, which each pod of Kanister's has.
 func CallsAPI(command []string) bool { return apiClient.MatchString(strings.Join(command, " ")) }
 
+// Absolute resolves a path against a directory.
 func Absolute(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)

@@ -83,7 +83,7 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 	folder := filepath.Join(run.Scratch, "pg")
 	owner, err := makeServerFolder(folder)
 	if err != nil {
-		return nil, fmt.Errorf("cannot make a folder for the temporary server (%w); name another with --option scratch=FOLDER", err)
+		return nil, fmt.Errorf("cannot make a directory for the temporary server (%w); name another with --option scratch=FOLDER", err)
 	}
 	// The server is not killed with the context, since its other processes would outlive it.
 	program := func(name string, args ...string) *database.Tool {

@@ -33,7 +33,7 @@ func (r *restore) fetch(ctx context.Context, db string) (*fetched, error) {
 	size, _ := r.from.Size(r.stored[db])
 	whole := size <= streams.Room(r.run.Scratch)/scratchShare
 	if !whole {
-		r.run.Logf("The scratch folder has no room for the dump of %q, so its tables are loaded one at a time.", db)
+		r.run.Logf("The scratch directory has no room for the dump of %q, so its tables are loaded one at a time.", db)
 	}
 	file, err := os.CreateTemp(r.run.Scratch, "dump-")
 	if err != nil {
@@ -49,7 +49,7 @@ func (r *restore) fetch(ctx context.Context, db string) (*fetched, error) {
 	}
 	f.remove()
 	if errors.Is(err, syscall.ENOSPC) {
-		return nil, errs.New(errs.DiskFull, "the worker's scratch space is full (%v); free some space, or set TMPDIR to another folder", err)
+		return nil, errs.New(errs.DiskFull, "the worker's scratch space is full (%v); free some space, or set TMPDIR to another directory", err)
 	}
 	return nil, fmt.Errorf("cannot read its dump: %w", err)
 }

@@ -51,7 +51,7 @@ func openSource(ctx context.Context, run *database.Run, from *streams.Reader, ma
 	if path == "" {
 		path = filepath.Join(run.Scratch, snapshotStream)
 		if err := download(ctx, from, path); err != nil {
-			return nil, fmt.Errorf("cannot keep the snapshot in the scratch folder (%w); set TMPDIR to a folder with room for it", err)
+			return nil, fmt.Errorf("cannot keep the snapshot in the scratch directory (%w); set TMPDIR to a directory with room for it", err)
 		}
 	}
 	if s, err = openLoaded(ctx, run, manifest, path); err == nil {
