@@ -79,6 +79,17 @@ func TestDeletionKeepsTheOperatorToTheEnd(t *testing.T) {
 	testkit.Equal(t, []any{w.values("operator"), w.get("CustomResourceDefinition/shops.$GROUP") == nil}, []any{"-", true})
 }
 
+func TestUninstallThatTimedOutGoesOnOnceTheObjectHasGone(t *testing.T) {
+	w := newWorld(t)
+	w.module("app", inline(configMap("slow", "1", "finalizers: [a.test/hold]"))+", deleteTimeout: 1h")
+	w.await("app", ready)
+	w.delete("Module/app")
+	status := w.runOut(deleting, "ConfigMap/slow", "a.test/hold")
+	testkit.Equal(t, status.Operation.AwaitsDeletion, true)
+	w.patch("ConfigMap/slow", "metadata: {finalizers: null}")
+	w.awaitGone("Module/app")
+}
+
 func TestAnUpgradeKeepsADefinitionThatHasObjects(t *testing.T) {
 	w := newWorld(t)
 	w.module("app", inline(definition("Shop"), definition("Till")))

@@ -49,6 +49,8 @@ func secondStored(f *facts) { f.op.Revision = 2 }
 func lacksNeeded(f *facts)  { f.waitingFor = "waiting for the Module db" }
 func inBackup(f *facts)     { f.beginBackup() }
 
+func awaitsDeletion(f *facts) { f.op.AwaitsDeletion = true }
+
 func annotated(key, value string) given    { return func(f *facts) { f.module.Annotations[key] = value } }
 func after(span time.Duration) given       { return func(f *facts) { f.now = f.now.Add(span) } }
 func observed(o release.Observation) given { return func(f *facts) { f.observed = &o } }
@@ -129,6 +131,8 @@ func TestRuleThatIsChosen(t *testing.T) {
 		{"deleted, without any", []given{isDeleted, observed(release.Observation{})}, "PickUp"},
 		{"deleted, and observing fails", []given{isDeleted, func(f *facts) { f.observeFailures = 1 }}, "PickUp"},
 		{"uninstalled", []given{isDeleted, uninstalling}, "Release"},
+		{"an uninstall resumes after a deletion", []given{isDeleted, uninstalling, timedOut, unblocked, awaitsDeletion}, "PickUp"},
+		{"but not after another wait", []given{isDeleted, uninstalling, timedOut, unblocked}, "ReleaseWithNamespace"},
 		{"the uninstall has failed", []given{isDeleted, uninstalling, failedWith(errs.Forbidden)}, "ReleaseWithNamespace"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

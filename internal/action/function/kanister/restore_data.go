@@ -26,9 +26,8 @@ const (
 var restoreData = dataFunction{
 	Function: function.Function{
 		Name: "RestoreData", Required: []string{"namespace", "backupArtifactPrefix"},
-		Optional: []string{
-			commands.ImageArg, "pod", "volumes",
-			"backupIdentifier", "backupTag", "restorePath", "backupPath"}, Weight: function.HeavyWeight, ReadsWorkload: true,
+		Optional: []string{commands.ImageArg, "pod", "volumes", "backupIdentifier", "backupTag", "restorePath", "backupPath"},
+		Weight:   function.HeavyWeight, ReadsWorkload: true,
 	},
 	repositories: func(c dataCall) ([]dataRepository, error) {
 		if (c.Pod == "") == (len(c.Volumes) == 0) {
