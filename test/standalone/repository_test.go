@@ -80,7 +80,11 @@ func TestUnmountedDiskIsNeverInitialised(t *testing.T) {
 	equal(t, len(testkit.Tree(t, m.Path(repo))), 1)
 
 	m.Restic(repo, "init").OK()
-	m.JSON("backup", "data", "-r", repo).Refused(errs.RepositoryChanged, "belay delete repository")
+	for _, args := range [][]string{{"-r", repo}, {"-r", "./link"}, {"-r", repo, "-n", "other"}} {
+		m.JSON(append([]string{"backup", "data"}, args...)...).Refused(errs.RepositoryChanged, "belay delete repository")
+	}
+	other := testkit.Decode[struct{ ID string }](m.Restic(repo, "cat", "config").OK()).ID
+	testkit.Names(t, m.Belay("backups", "-r", repo).OK().Err, "Warning*"+other[:10])
 	testkit.Must(t, os.RemoveAll(m.Path(repo)))
 	testkit.Must(t, os.Rename(m.Path("unmounted"), m.Path(repo)))
 	m.Belay("backup", "data", "-r", repo).OK()

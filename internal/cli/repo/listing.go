@@ -31,6 +31,10 @@ func StoreListing(ctx context.Context, e *env.Env, reader *restic.Client, listed
 	if err != nil {
 		return err
 	}
+	if known := repositories[0]; known.Status.ID != "" && !slices.ContainsFunc(repositories, func(r v1alpha1.Repository) bool { return r.Status.ID == id }) {
+		e.Infof("Warning: %s now holds the repository %.10s, not %.10s, so these are not the backups of the Repository %s; mount the right disk.",
+			known.Spec.URL, id, known.Status.ID, known.Name)
+	}
 	if err := catalogue.Share(ctx, e.API, repositories, id, *listed); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -149,8 +150,8 @@ func (c controller) job(ctx context.Context, f *facts) (worker.Spec, error) {
 		return spec, nil
 	}
 	// If another Repository has opened this location, the repository was either just created or has gone missing. Neither calls for init.
-	other, err := c.otherWithSameLocation(ctx, f.repository)
-	if other == nil {
+	others, err := c.othersWithSameLocation(ctx, f.repository)
+	if len(others) == 0 {
 		spec.Operation = protocol.InitRepository
 	}
 	return spec, err
@@ -165,11 +166,22 @@ func (c controller) storeResult(ctx context.Context, f *facts) (rules.Outcome, e
 			return rules.Outcome{}, err
 		}
 	}
+	// A URL that is used for the first time must not get round what a named Repository knows of the same location.
+	known := f.repository
+	if f.implicit() && !f.cluster && f.id.Data == "" && result.Error == nil {
+		others, err := c.othersWithSameLocation(ctx, f.repository)
+		if err != nil {
+			return rules.Outcome{}, err
+		}
+		if len(others) > 0 && !slices.ContainsFunc(others, func(other *v1alpha1.Repository) bool { return other.Status.ID == result.RepositoryID }) {
+			known = others[0]
+		}
+	}
 	switch {
-	case result.Error == nil && f.id.Data != "" && result.RepositoryID != f.id.Data:
+	case result.Error == nil && known.Status.ID != "" && result.RepositoryID != known.Status.ID:
 		f.fail(errs.New(errs.RepositoryChanged,
-			"%s now holds the repository %.10s, not %.10s; mount the right disk or, to use this one, run `belay delete repository %s`",
-			url, result.RepositoryID, f.id.Data, f.repository.Name))
+			"%s now holds the repository %.10s, not %.10s; mount the right disk or, to use this one, run `belay delete repository %s -n %s`",
+			url, result.RepositoryID, known.Status.ID, known.Name, known.Namespace))
 	case result.Error == nil:
 		f.id.Receive(f.now, result.RepositoryID)
 		f.repository.Status.Place = result.Place
@@ -181,11 +193,11 @@ func (c controller) storeResult(ctx context.Context, f *facts) (rules.Outcome, e
 		f.id.Deadline = time.Time{}
 		f.repository.Status.Access.Creating = true
 	case result.Error.Reason == errs.RepositoryMissing:
-		known, err := c.otherWithSameLocation(ctx, f.repository)
+		others, err := c.othersWithSameLocation(ctx, f.repository)
 		if err != nil {
 			return rules.Outcome{}, err
 		}
-		f.fail(explainMissing(f.repository, known, result.Error))
+		f.fail(explainMissing(f.repository, others, result.Error))
 	case f.repository.Status.Access.Waiting != nil && result.Error.Reason == errs.WorkerLost:
 		waiting := f.repository.Status.Access.Waiting
 		f.fail(errs.New(errs.Reason(waiting.Reason), "%s", waiting.Message))
@@ -203,20 +215,21 @@ func (f *facts) fail(err error) {
 }
 
 // explainMissing says how to recover if the location is known to have held a repository.
-func explainMissing(repository, known *v1alpha1.Repository, missing error) error {
-	if repository.Status.ID != "" {
-		known = repository
-	}
-	if known == nil {
-		return missing
+func explainMissing(repository *v1alpha1.Repository, others []*v1alpha1.Repository, missing error) error {
+	known := repository
+	if known.Status.ID == "" {
+		if len(others) == 0 {
+			return missing
+		}
+		known = others[0]
 	}
 	return errs.New(errs.RepositoryMissing,
 		"the repository %.10s is no longer at %s; mount its disk or, to start a new one there, run `belay delete repository %s -n %s`",
 		known.Status.ID, repository.Spec.URL, known.Name, known.Namespace)
 }
 
-// otherWithSameLocation returns another Repository that has the same location and a known id, or nil.
-func (c controller) otherWithSameLocation(ctx context.Context, repository *v1alpha1.Repository) (*v1alpha1.Repository, error) {
+// othersWithSameLocation returns the other Repositories that have the same location and a known id.
+func (c controller) othersWithSameLocation(ctx context.Context, repository *v1alpha1.Repository) (others []*v1alpha1.Repository, _ error) {
 	var all v1alpha1.RepositoryList
 	if err := c.Client.List(ctx, &all); err != nil {
 		return nil, err
@@ -224,8 +237,8 @@ func (c controller) otherWithSameLocation(ctx context.Context, repository *v1alp
 	for i, other := range all.Items {
 		elsewhere := c.InCluster() && other.Namespace != repository.Namespace && restic.Relative(repository.Spec.URL)
 		if other.UID != repository.UID && !elsewhere && other.Status.ID != "" && restic.SameLocation(other.Spec.URL, repository.Spec.URL) {
-			return &all.Items[i], nil
+			others = append(others, &all.Items[i])
 		}
 	}
-	return nil, nil
+	return others, nil
 }
