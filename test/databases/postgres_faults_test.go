@@ -48,11 +48,12 @@ func TestPostgresLoadsWhatCannotBeCreatedAfresh(t *testing.T) {
 		saved := p.fingerprint()["paths"]
 		u.good(u.backup(p.server))
 		p.sql("postgres", "DROP DATABASE paths; DROP DATABASE broken")
-		u.restore(p.server).OK("a_n_check", "b_n_fkey", "NOT VALID", "ratio")
+		const validate, refresh = "ALTER TABLE ONLY public.b VALIDATE CONSTRAINT b_n_fkey;", "REFRESH MATERIALIZED VIEW public.ratio;"
+		u.restore(p.server).OK("ALTER TABLE public.a VALIDATE CONSTRAINT a_n_check;", "ALTER DOMAIN public.fitting VALIDATE", "NOT VALID", validate, refresh)
 		equal(t, p.fingerprint()["paths"], saved)
 		equal(t, p.sql("broken", "TABLE a; TABLE b; TABLE c; SELECT conname FROM pg_constraint WHERE NOT convalidated AND conname !~ '^c' ORDER BY 1"),
 			"1|1\n1\n5\n5\na_n_check\nb_n_fkey\nfitting_check")
-		p.sql("broken", "DELETE FROM b WHERE n = 5; ALTER TABLE b VALIDATE CONSTRAINT b_n_fkey")
+		p.sql("broken", "DELETE FROM b WHERE n = 5;"+validate+"INSERT INTO a VALUES (6, 6);"+refresh)
 		u.passes(u.drill())
 	})
 }
@@ -91,20 +92,28 @@ func TestPostgresKeepsRowsAfterTheirFunctionHasChanged(t *testing.T) {
 				INSERT INTO sound VALUES (2); COMMENT ON FUNCTION f IS 'kept';` + after,
 			"parted": `CREATE TABLE t (n int) PARTITION BY RANGE (f(n)); CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (2);
 				CREATE TABLE high PARTITION OF t DEFAULT; INSERT INTO t VALUES (1), (2); CREATE OR REPLACE FUNCTION f(n int) RETURNS int IMMUTABLE RETURN 3 - n`,
+			"keyed": `CREATE TABLE t (n int) PARTITION BY LIST (f(n)); CREATE TABLE one PARTITION OF t FOR VALUES IN (1);
+				CREATE TABLE other PARTITION OF t DEFAULT; INSERT INTO t VALUES (1), (2);` + after,
+			"attached": `CREATE TABLE t (n int) PARTITION BY LIST (n); CREATE TABLE one PARTITION OF t FOR VALUES IN (1);
+				CREATE TABLE two PARTITION OF t DEFAULT; CREATE INDEX whole ON t (f(n)); INSERT INTO t VALUES (1), (2);` + after,
+			"unique": `CREATE TABLE u (n int, m int GENERATED ALWAYS AS (f(n)) STORED UNIQUE); INSERT INTO u VALUES (1), (2);
+				CREATE OR REPLACE FUNCTION f(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 7'`,
 			"unstable": `CREATE TABLE t (n int, m int GENERATED ALWAYS AS (f(n)) STORED); INSERT INTO t VALUES (1), (2);
 				CREATE INDEX ON t (f(n)); ALTER FUNCTION f STABLE`,
 		}
 		for name, script := range databases {
-			p.sql("postgres", "CREATE DATABASE "+name)
+			p.sql("postgres", `CREATE DATABASE "`+name+`"`)
 			p.sql(name, before+script)
 		}
 		saved := p.fingerprint()
 		u.backup(p.server).OK()
 		for name := range databases {
-			p.sql("postgres", "DROP DATABASE "+name)
+			p.sql("postgres", `DROP DATABASE "`+name+`"`)
 		}
-		const index, update = "CREATE INDEX failing ON public.t USING btree (public.f(n));", "UPDATE public.t SET n = n WHERE m IS NULL"
-		result := u.restore(p.server).OK(index, update, "small_check")
+		const index, update = "CREATE INDEX failing ON public.t USING btree (public.f(n));", "UPDATE public.t SET n = n;"
+		const part, attach = "CREATE INDEX one_f_idx ON public.one USING btree (public.f(n));", "ALTER INDEX public.whole ATTACH PARTITION public.one_f_idx;"
+		const unique = "UPDATE public.u SET n = n; ALTER TABLE ONLY public.u ADD CONSTRAINT u_m_key UNIQUE (m);"
+		result := u.restore(p.server).OK(index, update, part, attach, unique, "small_check", "public.other")
 		require := regexp.MustCompile(`ALTER TABLE public.t [^;]*NOT NULL[^;]*;`).FindString(result.Err)
 		equal(t, p.sql("indexed", "TABLE t; SELECT indexname FROM pg_indexes WHERE tablename = 't'"), "1\n2\nsound")
 		equal(t, p.sql("nested", "TABLE t; SELECT convalidated FROM pg_constraint WHERE conname = 'small_check'"), "{1,2}|(1,2)\nf")
@@ -113,9 +122,12 @@ func TestPostgresKeepsRowsAfterTheirFunctionHasChanged(t *testing.T) {
 
 		t.Log("the statements in the warnings finish the restore")
 		p.sql("indexed", before+index+after)
-		p.sql("derived", before+update+";"+require+after)
+		p.sql("derived", before+update+require+after)
+		p.sql("attached", before+part+attach+after)
+		equal(t, p.sql("unique", before+unique+"TABLE u"), "1|1\n2|2")
+		equal(t, p.sql("keyed", before+"WITH moved AS (DELETE FROM other RETURNING n) INSERT INTO t TABLE moved; TABLE one; TABLE other"), "1\n2")
 		now := p.fingerprint()
-		for _, name := range []string{"indexed", "derived", "unstable"} {
+		for _, name := range []string{"indexed", "derived", "attached", "unstable"} {
 			equal(t, now[name], saved[name])
 		}
 	})

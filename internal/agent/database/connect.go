@@ -114,8 +114,11 @@ func choose(found []candidate, run *Run) (candidate, error) {
 		return candidate{}, errs.New(errs.Ambiguous, "there are %d primaries (%s), and each may hold other data; take one at a time with %s",
 			len(primaries), strings.Join(primaries, " "), naming)
 	case len(replicas) == 0:
-		return candidate{}, errs.New(errs.CommandFailed, "cannot log in%s (%s); check that the server runs, and the options host, port, user and secret",
-			run.asUser(), strings.Join(refusals, "; "))
+		why, cure := strings.Join(refusals, "; "), "check that the server runs, and the options host, port, user and secret"
+		if strings.Contains(why, "x509: ") {
+			cure = "give the server's CA with --option caFile=FILE, and connect by a name that its certificate has"
+		}
+		return candidate{}, errs.New(errs.CommandFailed, "cannot log in%s (%s); %s", run.asUser(), why, cure)
 	case run.Action == Restore || len(found) > 1:
 		return candidate{}, errs.New(errs.CommandFailed, "found only replicas or read-only servers (%s); name the primary with %s",
 			strings.Join(replicas, " "), naming)

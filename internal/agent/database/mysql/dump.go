@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,6 +35,8 @@ type dump struct {
 	rows    map[string]int64
 	seen    map[entry]bool
 	longest int
+	// oversized has the tables with a statement that is too long for any server.
+	oversized map[string]bool
 }
 
 func (d *dump) store(ctx context.Context) error {
@@ -176,9 +179,12 @@ func (d *dump) copy(out *bufio.Writer, in io.Reader, created func(table string) 
 	scan := newScanner(in)
 	for scan.next() {
 		s, data := scan.statement(), scan.data
-		d.longest = max(d.longest, len(scan.text()))
+		if s.verb != "INSERT" {
+			d.longest = max(d.longest, len(scan.text()))
+		}
 		switch {
 		case s.verb == "INSERT":
+			d.noteLength(s.name.name(), len(scan.text()))
 			d.rows[s.name.name()] += s.rows
 		case s.verb == "SET":
 			data = bytes.Replace(data, []byte(vendorsMode), []byte(loadingMode), 1)
@@ -228,10 +234,22 @@ func (d *dump) verify(ctx context.Context) error {
 			d.passedOver(e)
 		}
 	}
-	if d.longest > largestPacket-packetMargin {
-		d.missf("%q has a row that takes more than 1 GiB as SQL, which no server loads; shorten it, or leave its table out with the option exclude", d.name)
+	for _, table := range slices.Sorted(maps.Keys(d.oversized)) {
+		d.gaps.Tables = append(d.gaps.Tables, table) // so a restore skips it, and loads the rest
+		delete(d.rows, table)
+		d.missf("%s has a row that takes more than 1 GiB as SQL, which no server loads; shorten it, or leave the table out with %s",
+			describe(kindTable, d.name, table), d.run.Options.ExcludeOption(d.name, table))
 	}
 	return nil
+}
+
+// noteLength records the length of an INSERT into a table.
+func (d *dump) noteLength(table string, length int) {
+	if length > largestPacket-packetMargin {
+		d.oversized[table] = true
+	} else {
+		d.longest = max(d.longest, length)
+	}
 }
 
 func (d *dump) passedOver(e entry) {

@@ -65,7 +65,7 @@ func (l *load) wants(name string) bool {
 	if l.table != "" {
 		return name == l.table
 	}
-	return !l.run.Options.Excludes(l.name, name)
+	return !l.run.Options.Excludes(l.name, name) && !slices.Contains(l.gaps.Tables, name)
 }
 
 // brings reports whether a table will be loaded.

@@ -10,7 +10,10 @@ import (
 
 // plan finds out what of a database can be dumped, and how.
 func (b *backup) plan(ctx context.Context, name string, careful bool) (*dump, error) {
-	d := &dump{backup: b, name: name, ownRows: careful || b.tools.outdated, histories: map[string]bool{}, rows: map[string]int64{}, seen: map[entry]bool{}}
+	d := &dump{
+		backup: b, name: name, ownRows: careful || b.tools.outdated,
+		histories: map[string]bool{}, rows: map[string]int64{}, seen: map[entry]bool{}, oversized: map[string]bool{},
+	}
 	all, err := b.catalog(ctx, name)
 	if err != nil {
 		return nil, err

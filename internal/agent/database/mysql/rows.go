@@ -115,7 +115,8 @@ func (d *dump) writeRows(ctx context.Context, snapshot session, out *bufio.Write
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", describe(kindTable, d.name, table), err)
 	}
-	d.rows[table], d.longest = insert.rows, max(d.longest, insert.longest)
+	d.rows[table] = insert.rows
+	d.noteLength(table, insert.longest)
 	return nil
 }
 

@@ -37,7 +37,7 @@ func (s *server) findTools(ctx context.Context) (found tools, err error) {
 		}
 	}
 	return found, errs.New(errs.ToolUnusable, "the server is %s %s, and %[1]s's own client and dump program are not on PATH; "+
-		"install them, or in a cluster use --option image=IMAGE", s.flavor, s.version)
+		"install mariadb and mariadb-dump for MariaDB, or mysql and mysqldump for MySQL, or in a cluster use --option image=IMAGE", s.flavor, s.version)
 }
 
 var threeNumbers = regexp.MustCompile(`(\d+)\.(\d+)\.\d+`)

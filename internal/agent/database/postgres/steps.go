@@ -210,17 +210,26 @@ func (s *steps) addUnchecked(ctx context.Context, name, add string) error {
 	}
 	if err == nil {
 		s.run.Warnf("rows of %q break the constraint %s, so it is restored as NOT VALID and holds for new rows only; "+
-			"correct those rows, and run VALIDATE CONSTRAINT", s.into.name, s.c.readable(ctx, name))
+			"correct those rows, and run %s", s.into.name, s.c.readable(ctx, name), s.c.readable(ctx, validation(add)))
 	}
 	return err
+}
+
+// validation turns the statement that adds a constraint into the one that validates it.
+func validation(add string) string {
+	_, at := find(tokenize(add), "ADD CONSTRAINT ?")
+	if at == nil {
+		return "VALIDATE CONSTRAINT"
+	}
+	return strings.TrimSpace(add[:at[0].start]) + " VALIDATE CONSTRAINT " + add[at[2].start:at[2].end] + ";"
 }
 
 // refresh leaves a materialized view empty if its query fails, since no dump has its rows.
 func (s *steps) refresh(ctx context.Context, views archive.Entries) error {
 	for _, view := range views {
 		if err := s.c.exec(ctx, view.SQL); isRefusal(err) {
-			s.run.Warnf("the materialized view %s.%s in %q is not filled, since its query fails (%v); correct that, and run REFRESH MATERIALIZED VIEW",
-				view.Schema, view.Name, s.into.name, err)
+			s.run.Warnf("the materialized view %s.%s in %q is not filled, since its query fails (%v); correct that, and run %s",
+				view.Schema, view.Name, s.into.name, err, s.c.readable(ctx, strings.TrimSpace(view.SQL)))
 		} else if err != nil {
 			return err
 		}

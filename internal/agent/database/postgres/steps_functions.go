@@ -3,7 +3,10 @@ package postgres
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
+
+	"belay.dev/belay/internal/agent/database/postgres/archive"
 )
 
 // A function can be changed after an index or a table has come to use it. These steps change functions for the time of the load.
@@ -39,8 +42,9 @@ func (s *steps) asImmutable(step func(context.Context) error) func(context.Conte
 	return func(ctx context.Context) error { return s.whileChanged(ctx, list, step) }
 }
 
-// listGuards has the statements that make each function of a generated column return NULL where it would fail, and those that undo this.
-// The column refers to the function's oid, so the function itself becomes the guard, and calls a copy that has taken its name.
+// listGuards has the statements that make each function of a generated column or a partition key return NULL where it would fail,
+// and those that undo this. The table refers to the function's oid, so the function itself becomes the guard,
+// and calls a copy that has taken its name.
 const listGuards = `SELECT format('ALTER FUNCTION %s RENAME TO %I; %s; CREATE OR REPLACE FUNCTION %s.%2$I(%5$s) RETURNS %s IMMUTABLE LANGUAGE plpgsql AS %L',
 			p.oid::regprocedure, 'belay_guard_' || p.oid, pg_get_functiondef(p.oid),
 			pronamespace::regnamespace, pg_get_function_arguments(p.oid), pg_get_function_result(p.oid),
@@ -49,7 +53,11 @@ const listGuards = `SELECT format('ALTER FUNCTION %s RENAME TO %I; %s; CREATE OR
 				pronamespace::regnamespace, proname, (SELECT string_agg('$' || n, ', ') FROM generate_series(1, pronargs) n))),
 		format('DROP FUNCTION %s; ALTER FUNCTION %s.%I RENAME TO %I; %s',
 			p.oid::regprocedure, pronamespace::regnamespace, 'belay_guard_' || p.oid, proname, pg_get_functiondef(p.oid))` +
-	ownFunctions + "AND provariadic = 0 AND p.oid IN (SELECT function FROM (" + listGenerated + ") generated)"
+	ownFunctions + "AND provariadic = 0 AND p.oid IN (SELECT function FROM (" + listGenerated + ") generated UNION SELECT refobjid" + keyFunctions + ")"
+
+// keyFunctions is the end of a query for each partitioned table with each function that its key calls.
+const keyFunctions = ` FROM pg_partitioned_table JOIN pg_depend ON (classid, objid, objsubid) = ('pg_class'::regclass, partrelid, 0)
+	WHERE refclassid = 'pg_proc'::regclass`
 
 // listGenerated has each stored generated column with each function that it calls, and one column that it is computed from.
 // Which object has those dependencies varies with the version.
@@ -68,14 +76,31 @@ func (s *steps) warnOfNulls(ctx context.Context) error {
 		table, name, input := column[0], column[1], column[2]
 		found, queryErr := s.c.value(ctx, "SELECT 1 FROM ONLY "+table+" WHERE "+name+" IS NULL LIMIT 1")
 		if found != "" {
-			// The server computes the column again only if one of its inputs is written.
-			update := "UPDATE " + table + " SET " + input + " = " + input + " WHERE " + name + " IS NULL"
-			s.run.Warnf("in %q, a generated column is NULL in each row for which its function fails, since no dump has its values; "+
-				"correct the function, and run %s", s.into.name, s.c.readable(ctx, update))
+			s.run.Warnf("in %q, the generated column %s is NULL in each row for which its function fails, since no dump has its values; "+
+				"correct the function, and run %s", s.into.name, s.c.readable(ctx, name), s.c.readable(ctx, recompute(table, input)))
 		}
 		err = errors.Join(err, queryErr)
 	}
 	return err
+}
+
+// recompute returns the statement that computes a generated column again, which the server does only if one of its inputs is written.
+func recompute(table, input string) string {
+	return "UPDATE " + table + " SET " + input + " = " + input + ";"
+}
+
+// recomputeFor returns the statements that compute the generated columns of an index's table again.
+func (s *steps) recomputeFor(ctx context.Context, index *archive.Entry) (statements string) {
+	tables, _ := s.entries.Split(func(e *archive.Entry) bool { return e.Is("TABLE") && slices.Contains(index.Needs, e.ID) })
+	for _, table := range tables {
+		// Without an answer, the advice is only shorter.
+		rows, _ := s.c.query(ctx, "SELECT DISTINCT relation, coalesce(input, name) FROM ("+listGenerated+") generated WHERE relation = $1::regclass",
+			ident(table.Schema, table.Name))
+		for _, row := range rows {
+			statements += recompute(row[0], row[1]) + " "
+		}
+	}
+	return statements
 }
 
 // whileChanged runs a step between the two scripts of each row that a query returns.

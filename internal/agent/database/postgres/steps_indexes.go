@@ -53,8 +53,9 @@ func isCausedByRows(err error) bool {
 
 func (s *steps) omit(ctx context.Context, entry *archive.Entry, why string) {
 	s.omitted[entry.ID] = true
+	statements := s.recomputeFor(ctx, entry) + strings.Join(strings.Fields(entry.SQL), " ")
 	s.run.Warnf("%q lacks %s, which %s; correct the rows or the function, and run %s", s.into.name,
-		s.c.readable(ctx, strings.ToLower(entry.Kind)+" "+entry.Schema+"."+entry.Name), why, s.c.readable(ctx, strings.Join(strings.Fields(entry.SQL), " ")))
+		s.c.readable(ctx, strings.ToLower(entry.Kind)+" "+entry.Schema+"."+entry.Name), why, s.c.readable(ctx, statements))
 }
 
 // omitDependents returns the entries that need nothing which is left out. A view needs a primary key if its GROUP BY relies on one.
@@ -63,7 +64,7 @@ func (s *steps) omitDependents(ctx context.Context, entries archive.Entries) (ke
 		switch {
 		case !slices.ContainsFunc(entry.Needs, func(id int) bool { return s.omitted[id] }):
 			kept = append(kept, entry)
-		case entry.Is("COMMENT", "INDEX ATTACH"):
+		case entry.Is("COMMENT"):
 			s.omitted[entry.ID] = true
 		default:
 			s.omit(ctx, entry, "needs something that is left out")

@@ -2,6 +2,8 @@ package postgres
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"belay.dev/belay/internal/agent/database/postgres/archive"
 )
@@ -26,7 +28,7 @@ func (s *steps) loadRows(ctx context.Context, data archive.Entries) error {
 	if err := s.whileChanged(ctx, listGuards, func(ctx context.Context) error { return s.loadThroughParents(ctx, data) }); err != nil {
 		return err
 	}
-	if err := s.warnOfNulls(ctx); err != nil {
+	if err := errors.Join(s.warnOfNulls(ctx), s.warnOfDefaults(ctx)); err != nil {
 		return err
 	}
 	for _, column := range required {
@@ -75,6 +77,25 @@ func (s *steps) loadThroughParents(ctx context.Context, data archive.Entries) er
 		if err := c.exec(ctx, copySetup(s.into.definition, s.notes)); err != nil {
 			return err
 		}
-		return copyData(ctx, c, s.from, s.dump.stream, targets)
+		err := copyData(ctx, c, s.from, s.dump.stream, targets)
+		if isRefusal(err) {
+			return fmt.Errorf("a partitioned table does not take its rows (%w); give it a DEFAULT partition, and back it up again", err)
+		}
+		return err
 	})
+}
+
+// warnOfDefaults names the DEFAULT partitions into which a guard may have sent rows.
+func (s *steps) warnOfDefaults(ctx context.Context) error {
+	partitions, err := s.c.query(ctx, "SELECT DISTINCT partdefid::regclass, partrelid::regclass"+keyFunctions+" AND partdefid <> 0")
+	for _, partition := range partitions {
+		found, queryErr := s.c.value(ctx, "SELECT 1 FROM "+partition[0]+" LIMIT 1")
+		if found != "" {
+			s.run.Warnf("in %q, the partition %s has each row for which the function of its key fails; "+
+				"if there are any, correct the function, delete those rows there, and insert them into %s",
+				s.into.name, s.c.readable(ctx, partition[0]), s.c.readable(ctx, partition[1]))
+		}
+		err = errors.Join(err, queryErr)
+	}
+	return err
 }

@@ -57,7 +57,7 @@ func explainTLS(err error, config *tls.Config) error {
 	case otherName:
 		return fmt.Errorf("%w, so give a name that the certificate has with --option tlsName=NAME", err)
 	case !unverified && len(config.Certificates) == 0:
-		return fmt.Errorf("%w, and if the server wants a client's certificate, give that with --option tlsSecret=NAME", err)
+		return fmt.Errorf("%w, and if the server wants a client's certificate, give --option tlsSecret=NAME with a Secret that has tls.crt and tls.key", err)
 	}
 	return err
 }
