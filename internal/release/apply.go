@@ -62,7 +62,7 @@ func (t *task) applyOne(ctx context.Context, object manifests.Object, fresh bool
 			return item, err
 		}
 	}
-	if t.stoppedByOtherRestore(found.object) {
+	if stoppedByOtherRestore(t.Module, found.object) {
 		return item, errRestoring
 	}
 	_, item.Transient, _ = unstructured.NestedFieldNoCopy(object.Object, "spec", "ttlSecondsAfterFinished")

@@ -43,7 +43,7 @@ func (t *task) revertDatabases(ctx context.Context, to history.Revision, onlyIfD
 	}
 	var databases []v1alpha1.InventoryItem
 	objects = slices.DeleteFunc(objects, func(object manifests.Object) bool {
-		if key := resources.KeyOf(object); t.isDatabase(key) {
+		if key := resources.KeyOf(object); isDatabase(t.Module, key) {
 			databases = append(databases, v1alpha1.InventoryItem{ObjectKey: key, Policy: manifests.PolicyOf(object)})
 			return false
 		}
@@ -79,4 +79,44 @@ func (t *task) steady(ctx context.Context, databases []v1alpha1.InventoryItem) b
 		return err != nil || found.object == nil ||
 			!health.Judge(found.object).Ready && !health.Steady(ctx, t.api.Core, found.object, time.Now().Add(-steadyAfter))
 	})
+}
+
+// stopWriters stops everything that may change the data. It returns once no pod of a writer or a hook is left, and the databases run.
+func (t *task) stopWriters(ctx context.Context) error {
+	control := writerControl{t, t.api, t.Module}
+	var to history.Revision
+	var writers []writer
+	err := t.step(ctx, string(v1alpha1.StageStop), func() error {
+		t.requesting(t.releaseName())
+		revisions, err := t.store.List(ctx)
+		if err == nil {
+			to, err = t.rollbackTarget(revisions)
+		}
+		if err != nil {
+			return err
+		}
+		own, err := t.deletionCandidates(ctx, revisions.Standing(), nil)
+		if err != nil {
+			return err
+		}
+		writers = writersOf(t.Module, own, revisions)
+		return control.checkAll(ctx, writers) // before any is stopped
+	})
+	if err != nil {
+		return err
+	}
+	if err := t.retryUntilDeadline(ctx, func() error { return control.stopAll(ctx, writers) }); err != nil {
+		return err
+	}
+	return t.revertDatabases(ctx, to, true)
+}
+
+// startWriters starts the workloads that a recovery has stopped. It runs after the apply, so that no pod of the failed revision sees
+// the restored data.
+func (t *task) startWriters(ctx context.Context, r *rollout) error {
+	if !t.operation().Stopped {
+		return nil
+	}
+	defer t.release.ClearCache()
+	return t.step(ctx, stepStart, func() error { return writerControl{t, t.api, t.Module}.startAll(ctx, r.objects) })
 }

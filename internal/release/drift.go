@@ -100,7 +100,7 @@ func (t *task) compareAndRepair(
 	ctx context.Context, item *v1alpha1.InventoryItem, wanted manifests.Object,
 ) (change string, repaired bool, err error) {
 	live, err := t.get(ctx, item.ObjectKey)
-	if err != nil || t.stoppedByOtherRestore(live.object) {
+	if err != nil || stoppedByOtherRestore(t.Module, live.object) {
 		return "", false, err
 	}
 	wanted = t.withOwnership(wanted, live.object)

@@ -113,7 +113,7 @@ func (t *task) preflight(ctx context.Context, objects []manifests.Object) error 
 			return err
 		case listed[found.ObjectKey] && t.spec.Helm == nil:
 			return errs.New(errs.Invalid, "it is in the manifests twice; keep one")
-		case t.stoppedByOtherRestore(found.object):
+		case stoppedByOtherRestore(t.Module, found.object):
 			t.watch(found.Ref)
 			return errRestoring
 		case found.object != nil && manifests.PolicyOf(object) != v1alpha1.PolicyImmutable:

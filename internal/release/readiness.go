@@ -53,7 +53,7 @@ func (t *task) cacheHealth(found liveObject, before resources.Observation) cache
 		// The state of the default resource is its operator's concern, even if the chart contains it.
 		seen = cachedHealth{
 			Result: t.checks.Judge(found.object, t.isResource(found.ObjectKey)),
-			fields: t.fieldsDigest(found.object), version: found.object.GetResourceVersion(), restoring: t.stoppedByOtherRestore(found.object),
+			fields: t.fieldsDigest(found.object), version: found.object.GetResourceVersion(), restoring: stoppedByOtherRestore(t.Module, found.object),
 		}
 	}
 	seen.count = before.Count

@@ -8,53 +8,36 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/health"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
-	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/kube/workload"
-	"belay.dev/belay/internal/release/history"
 )
 
-// stopWriters stops everything that may change the data. It returns once no pod of a writer or a hook is left, and the databases run.
-func (t *task) stopWriters(ctx context.Context) error {
-	var to history.Revision
-	var writers []writer
-	err := t.step(ctx, string(v1alpha1.StageStop), func() error {
-		t.requesting(t.releaseName())
-		revisions, err := t.store.List(ctx)
-		if err == nil {
-			to, err = t.rollbackTarget(revisions)
+// checkAll fails if any of the writers cannot be stopped.
+func (c writerControl) checkAll(ctx context.Context, writers []writer) error {
+	for _, w := range writers {
+		if _, err := c.checkWriter(ctx, w); err != nil {
+			return err
 		}
-		if err == nil {
-			writers, err = t.writers(ctx, revisions)
-		}
-		for i := 0; err == nil && i < len(writers); i++ {
-			_, err = t.checkWriter(ctx, writers[i]) // before any is stopped
-		}
-		return err
-	})
-	if err != nil {
-		return err
 	}
-	if err := t.retryUntilDeadline(ctx, func() (first error) {
-		for _, w := range writers {
-			first = cmp.Or(first, t.stopWriter(ctx, w))
-		}
-		return cmp.Or(first, t.awaitPodsGone(ctx, writers))
-	}); err != nil {
-		return err
-	}
-	return t.revertDatabases(ctx, to, true)
+	return nil
 }
 
-func (t *task) checkWriter(ctx context.Context, w writer) (liveObject, error) {
-	found, err := t.getAndWatch(ctx, w.ObjectKey)
-	what := t.api.Describe(w.ObjectKey)
+// stopAll stops the writers, and succeeds once none of their pods is left.
+func (c writerControl) stopAll(ctx context.Context, writers []writer) (first error) {
+	for _, w := range writers {
+		first = cmp.Or(first, c.stopWriter(ctx, w))
+	}
+	return cmp.Or(first, c.awaitPodsGone(ctx, writers))
+}
+
+func (c writerControl) checkWriter(ctx context.Context, w writer) (liveObject, error) {
+	found, err := c.getAndWatch(ctx, w.ObjectKey)
+	what := c.api.Describe(w.ObjectKey)
 	switch {
 	case err != nil || w.hook:
 	case found.object == nil && w.foreign && scales(w.Kind):
@@ -64,12 +47,12 @@ func (t *task) checkWriter(ctx context.Context, w writer) (liveObject, error) {
 		err = objectError{
 			what, errs.New(errs.Invalid, "stopping it would delete its PVCs; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain"),
 		}
-	case !scales(w.Kind) && !ended(found.object) && (w.Policy == v1alpha1.PolicyKeep || !t.owns(found.object)):
+	case !scales(w.Kind) && !ended(found.object) && (w.Policy == v1alpha1.PolicyKeep || !c.owns(found.object)):
 		err = objectError{
 			what, errs.New(errs.InUse,
 				"it can only be stopped by deleting it, and is to be kept or is not the Module's; stop it yourself, and leave it out of protect.writers"),
 		}
-	case t.stoppedByOtherRestore(found.object):
+	case stoppedByOtherRestore(c.module, found.object):
 		err = objectError{what, errRestoring}
 	}
 	return found, err
@@ -81,53 +64,52 @@ func ended(object manifests.Object) bool {
 }
 
 // stopWriter scales a writer to zero, or deletes one that has no replica count. The next revision to be applied creates that again.
-func (t *task) stopWriter(ctx context.Context, w writer) error {
+func (c writerControl) stopWriter(ctx context.Context, w writer) error {
 	if w.hook {
-		return t.stopWritingHook(ctx, w)
+		return c.stopWritingHook(ctx, w)
 	}
-	found, err := t.checkWriter(ctx, w)
+	found, err := c.checkWriter(ctx, w)
 	switch {
 	case err != nil || found.object == nil || ended(found.object):
 		return err
 	case !scales(w.Kind):
-		return t.deleteObject(ctx, found)
+		return c.deleteObject(ctx, found)
 	}
-	mark, marked := t.stopMark(found.object)
-	if marked && replicasOf(found.object) == 0 {
-		if observed, _, _ := unstructured.NestedInt64(found.object.Object, "status", "observedGeneration"); observed < found.object.GetGeneration() {
-			return t.notStopped(w.ObjectKey)
+	stopper, live := stopperOf(c.module), workload.Scaled(found.object)
+	replicas := live.Replicas
+	if stopper.Holds(live) {
+		if live.Replicas == 0 && live.Observed {
+			return nil
 		}
-		return nil
+		if live.Replicas == 0 {
+			return c.notStopped(w.ObjectKey)
+		}
+		replicas = stopper.MarkOn(live).Replicas
 	}
-	if !marked {
-		mark = workload.Mark{Replicas: int32(replicasOf(found.object)), By: t.moduleKey()}
-	}
-	spec := values.Tree{"replicas": 0}
-	if deletesPVCsOnScaleDown(found.object) {
-		spec[whenScaled[1]] = values.Tree{whenScaled[2]: "Retain"}
-	}
-	return cmp.Or(t.patch(ctx, found, values.Tree{v1alpha1.AnnotationRecovering: mark.String()}, spec), t.notStopped(w.ObjectKey))
+	change := stopper.Stop(replicas)
+	change.RetainPVCs = deletesPVCsOnScaleDown(found.object)
+	return cmp.Or(c.apply(ctx, found.Ref, live, change), c.notStopped(w.ObjectKey))
 }
 
-func (t *task) notStopped(key v1alpha1.ObjectKey) error {
-	return waitingFor(t.api.Describe(key), "it has not stopped yet")
+func (c writerControl) notStopped(key v1alpha1.ObjectKey) error {
+	return waitingFor(c.api.Describe(key), "it has not stopped yet")
 }
 
 // stopWritingHook deletes a hook that still runs. It leaves one that has ended, whose log says why the upgrade failed.
-func (t *task) stopWritingHook(ctx context.Context, w writer) error {
-	ref, err := t.api.Resolve(ctx, w.ObjectKey, false)
+func (c writerControl) stopWritingHook(ctx context.Context, w writer) error {
+	ref, err := c.api.Resolve(ctx, w.ObjectKey, false)
 	if err != nil {
 		return err
 	}
-	listed, err := t.api.ListMetadata(ctx, ref)
+	listed, err := c.api.ListMetadata(ctx, ref)
 	for _, each := range listed {
 		if err != nil || each.Name != w.Name && (each.GenerateName != w.Name || each.Annotations[annotationHookOf] == "") {
 			continue
 		}
 		var found liveObject
-		found, err = t.get(ctx, ref.Named(each.Namespace, each.Name).ObjectKey)
+		found, err = c.get(ctx, ref.Named(each.Namespace, each.Name).ObjectKey)
 		if err == nil && found.object != nil && !ended(found.object) {
-			err = t.deleteObject(ctx, found)
+			err = c.deleteObject(ctx, found)
 		}
 	}
 	return err
@@ -152,11 +134,11 @@ func (w writer) ownsPod(pod *corev1.Pod) bool {
 	return kind == w.Kind && (rest == "" || w.hook && len(rest) == generated)
 }
 
-func (t *task) awaitPodsGone(ctx context.Context, writers []writer) error {
+func (c writerControl) awaitPodsGone(ctx context.Context, writers []writer) error {
 	listed := map[string][]corev1.Pod{}
 	for _, w := range writers {
 		if _, known := listed[w.Namespace]; !known {
-			pods, err := t.api.Core.Pods(w.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
+			pods, err := c.api.Core.Pods(w.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
 			if err != nil {
 				return err
 			}
@@ -164,8 +146,8 @@ func (t *task) awaitPodsGone(ctx context.Context, writers []writer) error {
 		}
 		for _, pod := range listed[w.Namespace] {
 			if key := (v1alpha1.ObjectKey{APIVersion: "v1", Kind: v1alpha1.KindPod, Namespace: pod.Namespace, Name: pod.Name}); w.ownsPod(&pod) {
-				_, err := t.getAndWatch(ctx, key) // the watch ends the wait when the pod goes
-				return cmp.Or(err, t.notStopped(key))
+				_, err := c.getAndWatch(ctx, key) // the watch ends the wait when the pod goes
+				return cmp.Or(err, c.notStopped(key))
 			}
 		}
 	}

@@ -9,7 +9,6 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/kube/workload"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -25,8 +24,8 @@ func (r Restore) Start(ctx context.Context, await bool) (rules.Move, error) {
 		case err != nil:
 			return rules.Move{}, err
 		case slices.ContainsFunc(r.Later, w.Uses):
-		case stoppedMark(w).By == r.Holder:
-			return r.start(w, stopped), nil
+		case r.stopper().Holds(w):
+			return r.apply(w, r.stopper().Start(w)), nil
 		case await && w.Ready < w.Replicas:
 			move = rules.Move{
 				Waiting:  fmt.Sprintf("the data is restored; waiting for %s to be ready (%d of %d)", w, w.Ready, w.Replicas),
@@ -48,21 +47,11 @@ func (r Restore) Resume(ctx context.Context, halfWritten bool) (rules.Move, erro
 			return rules.Move{}, err
 		}
 		postponed := err == nil && r.State.Stage == v1alpha1.StageWritten && slices.ContainsFunc(r.Later, w.Uses)
-		if err == nil && !postponed && stoppedMark(w).By == r.Holder {
-			return r.start(w, stopped), nil
+		if err == nil && !postponed && r.stopper().Holds(w) {
+			return r.apply(w, r.stopper().Start(w)), nil
 		}
 	}
 	return rules.Move{Done: true}, nil
-}
-
-func (r Restore) start(w *workload.Workload, stopped v1alpha1.StoppedWorkload) rules.Move {
-	replicas := stopped.Replicas
-	if w.Replicas != 0 {
-		replicas = w.Replicas // someone else has scaled it meanwhile
-	}
-	return rules.Move{Do: func(ctx context.Context) error {
-		return w.Scale(ctx, r.API, replicas, func(annotations map[string]string) { delete(annotations, v1alpha1.AnnotationStopped) })
-	}}
 }
 
 // Advice says how to go on after a restore has failed half way, or may have left a workload stopped.

@@ -13,8 +13,18 @@ import (
 	"belay.dev/belay/internal/storage/files"
 )
 
-func stoppedMark(w *workload.Workload) workload.Mark {
-	return workload.ParseMark(workload.OwnAnnotation(w, v1alpha1.AnnotationStopped))
+// stopperFor returns the Stopper of the ActionSet with a UID.
+func stopperFor(uid string) workload.Stopper {
+	return workload.Stopper{Annotation: v1alpha1.AnnotationStopped, ID: uid}
+}
+
+// stoppedMark returns the Mark of any ActionSet that has stopped a workload.
+func stoppedMark(w *workload.Workload) workload.Mark { return stopperFor("").MarkOn(w) }
+
+func (r Restore) stopper() workload.Stopper { return stopperFor(r.Holder) }
+
+func (r Restore) apply(w *workload.Workload, change workload.Change) rules.Move {
+	return rules.Move{Do: func(ctx context.Context) error { return w.Apply(ctx, r.API, change) }}
 }
 
 // Stop checks all that can be known beforehand, stops what uses the PVCs, and creates those that are missing.
@@ -34,11 +44,8 @@ func (r Restore) Stop(ctx context.Context) (rules.Move, error) {
 		switch {
 		case w == nil || string(w.GetUID()) != planned.UID:
 			return rules.Move{}, replaced(planned)
-		case stoppedMark(w).By != r.Holder:
-			return rules.Move{Do: func(ctx context.Context) error {
-				mark := workload.Mark{Replicas: planned.Replicas, By: r.Holder}
-				return w.Scale(ctx, r.API, 0, func(annotations map[string]string) { annotations[v1alpha1.AnnotationStopped] = mark.String() })
-			}}, nil
+		case !r.stopper().Holds(w):
+			return r.apply(w, r.stopper().Stop(planned.Replicas)), nil
 		case w.Replicas != 0:
 			return rules.Move{}, restarted(w)
 		}
@@ -175,7 +182,7 @@ func (r Restore) CheckUndisturbed(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if fingerprint != stopped.Fingerprint || stoppedMark(w).By != r.Holder {
+		if fingerprint != stopped.Fingerprint || !r.stopper().Holds(w) {
 			return restarted(w)
 		}
 	}

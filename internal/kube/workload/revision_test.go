@@ -46,7 +46,7 @@ func TestOnlyTheCurrentRevisionsPodsCount(t *testing.T) {
 		testkit.Equal(t, []int{len(pods), len(current)}, []int{2, 1})
 		testkit.Equal(t, current[0].Name, want)
 
-		testkit.Must(t, w.Scale(t.Context(), c, 0, nil))
+		testkit.Must(t, w.Apply(t.Context(), c, Change{Replicas: new(int32(0))}))
 		w, err = Get(t.Context(), c, kind, client.ObjectKey{Name: "db"})
 		testkit.Must(t, err)
 		testkit.Equal(t, w.Replicas, 0)

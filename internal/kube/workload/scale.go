@@ -2,9 +2,11 @@ package workload
 
 import (
 	"context"
+	"encoding/json"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -31,27 +33,41 @@ func (w *Workload) CheckScale(replicas int32) error {
 	return nil
 }
 
-// Scale sets the replica count, and lets annotate change the annotations in the same write.
-// It fails if the workload has changed since it was read.
-func (w *Workload) Scale(ctx context.Context, c client.Writer, replicas int32, annotate func(map[string]string)) error {
-	before, _ := w.DeepCopyObject().(client.Object)
-	switch o := w.Object.(type) {
-	case *appsv1.StatefulSet:
-		o.Spec.Replicas = &replicas
-	case *appsv1.Deployment:
-		o.Spec.Replicas = &replicas
-	case *unstructured.Unstructured:
-		if err := unstructured.SetNestedField(o.Object, int64(replicas), "spec", "replicas"); err != nil {
-			return err
-		}
+// Change is one write that scales, stops or starts a workload.
+type Change struct {
+	// Replicas is nil to leave the count as it is.
+	Replicas *int32
+	// Annotations are merged into the workload's, and a nil value removes one.
+	Annotations map[string]any
+	// RetainPVCs keeps a StatefulSet from deleting its PVCs when it is scaled down.
+	RetainPVCs bool
+}
+
+// MergePatch returns the change as a JSON merge patch, which fails if the workload has changed since it was read.
+func (c Change) MergePatch(w *Workload) []byte {
+	metadata := map[string]any{"resourceVersion": w.GetResourceVersion()}
+	if len(c.Annotations) > 0 {
+		metadata["annotations"] = c.Annotations
 	}
-	if annotate != nil {
-		annotations := w.GetAnnotations()
-		if annotations == nil {
-			annotations = map[string]string{}
-		}
-		annotate(annotations)
-		w.SetAnnotations(annotations)
+	spec := map[string]any{}
+	if c.Replicas != nil {
+		spec["replicas"] = *c.Replicas
 	}
-	return c.Patch(ctx, w.Object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(FieldManager))
+	if c.RetainPVCs {
+		spec["persistentVolumeClaimRetentionPolicy"] = map[string]any{"whenScaled": appsv1.RetainPersistentVolumeClaimRetentionPolicyType}
+	}
+	patch, _ := json.Marshal(map[string]any{"metadata": metadata, "spec": spec}) // it is plain data
+	return patch
+}
+
+// Apply sends a change to the API server.
+func (w *Workload) Apply(ctx context.Context, c client.Writer, change Change) error {
+	return c.Patch(ctx, w.Object, client.RawPatch(types.MergePatchType, change.MergePatch(w)), client.FieldOwner(FieldManager))
+}
+
+// Scaled describes a Deployment or a StatefulSet that was read without its type. The result is only good for scaling, as it has no Template.
+func Scaled(object *unstructured.Unstructured) *Workload {
+	replicas, _, _ := unstructured.NestedInt64(object.Object, "spec", "replicas")
+	observed, _, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration")
+	return &Workload{Object: object, Kind: object.GetKind(), Replicas: int32(replicas), Observed: observed >= object.GetGeneration()}
 }

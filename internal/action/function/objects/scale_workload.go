@@ -57,7 +57,7 @@ func reconcileScale(ctx context.Context, call function.Call) (rules.Move, error)
 		return rules.Move{Note: func() { call.Phase.Output = map[string]string{OriginalCount: strconv.Itoa(int(w.Replicas))} }}, w.CheckScale(replicas)
 	}
 	if w.Replicas != replicas {
-		return rules.Move{Do: func(ctx context.Context) error { return w.Scale(ctx, call.API, replicas, nil) }}, nil
+		return rules.Move{Do: func(ctx context.Context) error { return w.Apply(ctx, call.API, workload.Change{Replicas: &replicas}) }}, nil
 	}
 	if !await {
 		return rules.Move{Done: true}, nil
