@@ -4,7 +4,6 @@ package databases_test
 
 import (
 	"crypto/rand"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -56,7 +55,7 @@ func redisWantTexts(t testing.TB, got string, texts []string) {
 
 func (r redis) setting(name string) string {
 	r.t.Helper()
-	return strings.TrimPrefix(r.do("CONFIG", "GET", name), name+"\n")
+	return strings.TrimSpace(strings.TrimPrefix(r.do("CONFIG", "GET", name), name))
 }
 
 func (r redis) info(field string) string {
@@ -145,9 +144,7 @@ func TestRedisIsExactByEachRoute(t *testing.T) {
 					2: {"--repl-diskless-sync", "no", "--rdbchecksum", "no", "--maxmemory-policy", "allkeys-lfu", "--list-compress-depth", "1"},
 					3: {"--rdbcompression", "no", "--maxmemory-policy", "allkeys-lru"},
 				}[seed]...)
-				u.Write("watched/redis-server", "#!/bin/sh\ntouch '"+u.Path("watched/started")+"'\nexec '"+r.program()+`' "$@"`)
-				testkit.Must(t, os.Chmod(u.Path("watched/redis-server"), 0o755))
-				u.Env[0] = "PATH=" + u.Path("watched") + ":" + strings.TrimPrefix(u.Env[0], "PATH=")
+				u.wrap("redis-server", "touch '"+u.Path("started")+"'; exec '"+r.program()+`' "$@"`)
 				r.fill(seed)
 				saved := r.fingerprint()
 				u.good(u.backup(r.server))
@@ -156,7 +153,7 @@ func TestRedisIsExactByEachRoute(t *testing.T) {
 				other.do("-n", "9", "SET", "newer", "x")
 				u.redisRestores(other.server)
 				other.wantRehearsed()
-				equal(t, testkit.Exists(u.Path("watched/started")), f.name == redis8.name && seed == 3) // only that snapshot takes a temporary server
+				equal(t, testkit.Exists(u.Path("started")), f.name == redis8.name && seed == 3) // only that snapshot takes a temporary server
 				equal(t, other.fingerprint(), saved)
 				u.passes(u.drill())
 			})
@@ -240,7 +237,7 @@ func TestRedisKeepsItsKeysIfTheUserLacksRights(t *testing.T) {
 	r.spoil()
 	old := r.fingerprint()
 	restoreWith := func(rights ...string) (errs.Reason, string) {
-		r.do(append([]string{"ACL", "SETUSER", "loader", "reset", "on", ">" + password, "~*", "+@all"}, rights...)...)
+		r.do(append([]string{"ACL", "SETUSER", "loader", "reset", "on", ">" + password, "~*", "&*", "+@all"}, rights...)...)
 		return u.redisRestore(r.server, "user=loader")
 	}
 	for _, c := range []struct{ rights, names []string }{

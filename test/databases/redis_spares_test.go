@@ -234,6 +234,50 @@ func TestRedisKeepsWhatClientsWriteToSpareDatabases(t *testing.T) {
 	equal(t, r.do("GET", "saved-key"), "old")
 }
 
+func TestRedisSwapsInNoValueThatAClientHasWritten(t *testing.T) {
+	testkit.Slow(t)
+	eachRedis(t, func(t *testing.T, f flavor, u user) {
+		r := startRedisOf(t, f)
+		relay, client := startRelay(t, r.server), r.session(0)
+		r.do("MSET", "name", "saved", "count", "1")
+		r.do("RPUSH", "queue", "saved")
+		r.do("-n", "1", "SET", "loaded-last", "saved")
+		u.backup(relay.server).OK()
+		r.do("SET", "name", "live")
+		write := func(command string) func() error {
+			return func() error {
+				_, err := client.Do("EVAL", `redis.call("SELECT", 15) redis.call(`+command+`)`, 0)
+				return err
+			}
+		}
+
+		t.Log("each of these changes a key that is loaded, and adds none")
+		for command, kept := range map[string]string{`"SET", "name", "theirs"`: "name", `"RPUSH", "queue", "x"`: "queue", `"EXPIRE", "count", 999`: "count"} {
+			relay.upon("loaded-last", write(command))
+			reason, _ := u.redisRestore(relay.server)
+			equal(t, reason, errs.InUse)
+			equal(t, []string{r.do("GET", "name"), r.do("-n", "15", "KEYS", "*"), r.setting("notify-keyspace-events")}, []string{"live", kept, ""})
+			r.do("-n", "15", "FLUSHDB")
+		}
+
+		t.Log("a write in the last moment is swapped in, and the restore is not called finished")
+		relay.upon(redisSwap, write(`"SET", "name", "theirs"`))
+		u.failsAs(errs.CommandFailed, u.restore(relay.server, "database=0"), "[15]", "belay retry")
+		equal(t, u.outcome(u.retry(u.newestRun().Name)), "")
+		equal(t, r.do("GET", "name"), "saved")
+
+		t.Log("writes to the live keys do not disturb it")
+		relay.upon(redisSwap, func() error { _, err := client.Do("SET", "name", "live"); return err })
+		u.redisRestores(relay.server, "Swapped")
+		equal(t, r.do("GET", "name"), "saved")
+
+		t.Log("an application's own choice of events is left alone")
+		r.do("CONFIG", "SET", "notify-keyspace-events", "Kx")
+		u.redisRestores(relay.server, "notify-keyspace-events")
+		equal(t, r.setting("notify-keyspace-events"), "xK")
+	})
+}
+
 func TestRedisKilledRestore(t *testing.T) {
 	testkit.Slow(t)
 	t.Parallel()

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,14 +39,20 @@ func (r *restore) loadBeside(ctx context.Context) error {
 			return err
 		}
 	}
-	if err = r.stage(ctx, spares, ceiling); err == nil {
+	clients, err := r.watchSpares(ctx, spares)
+	if err != nil {
+		return err
+	}
+	defer clients.close()
+	if err = r.stage(ctx, spares, ceiling, clients); err == nil {
 		err = r.begin()
 	}
 	if err == nil {
-		err = r.swap()
+		err = r.swap(clients)
 	}
 	if err == nil {
-		return r.emptyOthers(spares)
+		// A client may still have written between the last check and the swap.
+		return cmp.Or(clients.checkLate(), r.emptyOthers(spares))
 	}
 	if !r.withdraw(ctx) && errors.Is(err, errNoRoom) {
 		return errors.New(err.Error()) // the copy takes the room of a load in place
@@ -75,24 +82,14 @@ func (r *restore) checkRoom(about info) (ceiling int64, err error) {
 // batchMemory is what the two batches that are under way may add, if the server stores their keys less tightly than the source did.
 const batchMemory = 8 * batchWeight
 
-// stage loads the spare databases, and stops before the server comes to its ceiling.
-func (r *restore) stage(ctx context.Context, spares map[int]int, ceiling int64) error {
+// stage loads the spare databases. It stops before the server comes to its ceiling, and when a client writes to one of them.
+func (r *restore) stage(ctx context.Context, spares map[int]int, ceiling int64, clients *watcher) error {
 	for number, spare := range spares {
 		if err := r.mark(spare, number); err != nil {
 			return err
 		}
 	}
-	var watch func() error
-	if ceiling > 0 {
-		watch = func() error {
-			about, err := parseInfo(r.do("INFO", "memory"))
-			if err == nil && about.number("used_memory")+batchMemory > ceiling {
-				return fmt.Errorf("%w: its memory has come close to %d bytes", errNoRoom, ceiling)
-			}
-			return err
-		}
-	}
-	sent, err := r.load(ctx, spares, watch)
+	sent, err := r.load(ctx, spares, func() error { return cmp.Or(clients.check(), r.checkCeiling(ceiling)) })
 	switch refusal, _ := errors.AsType[*keyRefusal](err); {
 	case refusedWith(err, "OOM"):
 		return fmt.Errorf("%w: it has come to its maxmemory", errNoRoom)
@@ -101,10 +98,22 @@ func (r *restore) stage(ctx context.Context, spares map[int]int, ceiling int64) 
 	case err != nil:
 		return err
 	}
-	return r.checkUnused(sent)
+	return cmp.Or(r.checkUnused(sent), clients.check())
+}
+
+func (r *restore) checkCeiling(ceiling int64) error {
+	if ceiling == 0 {
+		return nil
+	}
+	about, err := parseInfo(r.do("INFO", "memory"))
+	if err == nil && about.number("used_memory")+batchMemory > ceiling {
+		return fmt.Errorf("%w: its memory has come close to %d bytes", errNoRoom, ceiling)
+	}
+	return err
 }
 
 // checkUnused fails if a spare database has more keys than were sent to it, or more without an expiry, since those with one may be gone.
+// That finds the keys that a client has added with RESTORE, whose events the watcher passes over.
 func (r *restore) checkUnused(sent map[int]int64) error {
 	about, err := r.info()
 	if err != nil {
@@ -122,6 +131,8 @@ func (r *restore) checkUnused(sent map[int]int64) error {
 	}
 	return errWritten(used)
 }
+
+var errClientWrote = errors.New("a client has written to the copy of the backup")
 
 func errWritten(spares []int) error {
 	slices.Sort(spares)
@@ -142,7 +153,7 @@ const (
 
 // swap exchanges the live databases with the spare ones in one transaction. That also removes the old keys,
 // since nothing could tell them later from those that a client has written to a spare database.
-func (r *restore) swap() error {
+func (r *restore) swap(clients *watcher) error {
 	empty := []any{"EVAL", sweepScript, 0}
 	if r.flushes {
 		empty = []any{"FLUSHDB", "ASYNC"}
@@ -155,6 +166,9 @@ func (r *restore) swap() error {
 		}
 		commands = append(commands, []any{"SELECT", spare}, []any{"DEL", marker}, []any{"SWAPDB", number, spare}, empty)
 		r.selected = -1 // not known if the transaction fails
+	}
+	if err := clients.checkLate(); err != nil {
+		return err
 	}
 	if err := r.exec("MULTI"); err != nil {
 		return err

@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -23,13 +24,13 @@ func openLoaded(ctx context.Context, run *database.Run, manifest database.Manife
 	s := &source{close: copied.Close, read: func(use func(keyReader) error) error {
 		keys, err := newLoadedReader(copied.conn)
 		if err != nil {
-			return err
+			return lostTemporary(err)
 		}
 		return use(keys)
 	}}
 	if err := s.survey(); err != nil {
 		copied.Close()
-		return nil, err
+		return nil, fmt.Errorf("%w; %s", err, temporaryCure)
 	}
 	return s, nil
 }
@@ -91,7 +92,7 @@ func (r *loadedReader) scan() (err error) {
 	if r.cursor == "" {
 		r.cursor, r.seen, r.key.Database = "0", map[string]bool{}, r.databases[0]
 		if err := r.use(r.key.Database); err != nil {
-			return err
+			return lostTemporary(err)
 		}
 	}
 	r.cursor, r.names, err = r.scanKeys(r.cursor)
@@ -118,12 +119,16 @@ func (r *loadedReader) fetch(name string) (exists bool, err error) {
 	return r.value != nil, lostTemporary(err)
 }
 
+const temporaryCure = "give the worker more memory"
+
+var errTemporary = errors.New("the temporary server failed")
+
 // lostTemporary keeps the io.EOF of a lost connection from being mistaken for the end of the keys.
 func lostTemporary(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the temporary server failed (%s); give the worker more memory", err.Error())
+	return fmt.Errorf("%w (%s)", errTemporary, err.Error())
 }
 
 func (r *loadedReader) Value(out io.Writer) (size rdb.Size, err error) {

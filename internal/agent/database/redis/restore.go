@@ -174,6 +174,10 @@ func (r *restore) explain(ctx context.Context, err error) error {
 
 func (r *restore) cure(err error) string {
 	switch {
+	case errors.Is(err, errClientWrote):
+		return "stop that client"
+	case errors.Is(err, errTemporary):
+		return temporaryCure
 	case refusedWith(err, "payload version"), refusedWith(err, "Bad data format"):
 		return "restore into a server with the version and modules of the backup's" + strings.TrimSuffix(", "+r.manifest.Version, ", ")
 	case refusedWith(err, "OOM"):

@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	redigo "github.com/gomodule/redigo/redis"
@@ -13,6 +14,7 @@ const (
 	settingMemory      = "maxmemory"
 	settingLongestWord = "proto-max-bulk-len"
 	settingQueryBuffer = "client-query-buffer-limit"
+	settingEvents      = "notify-keyspace-events"
 	// dataMemory names the memory that the keys took. It is not a server setting, but the manifest stores it among them.
 	dataMemory = "data-memory"
 )
@@ -30,53 +32,57 @@ func (c *conn) setting(name string) (string, error) {
 	return values[name], unlessRefused(err)
 }
 
+// raised is a change that a restore makes to a setting until it ends.
 type raised struct {
 	From string `json:"from"`
-	To   int64  `json:"to"`
+	To   string `json:"to"`
 }
 
 // raise makes a limit at least as high as needed, until Close. now is its value before the restore.
 func (r *restore) raise(name, now string, needed int64) error {
-	if number(now) >= needed {
+	if max(number(now), number(r.changed[name].To)) >= needed {
 		return nil
 	}
-	change, raisedBefore := r.changed[name]
-	if change.To >= needed {
-		return nil
+	return r.change(name, now, strconv.FormatInt(needed, 10))
+}
+
+// change sets a setting until Close. It notes that in a spare database other than the reserved ones.
+func (r *restore) change(name, now, to string, reserved ...int) error {
+	earlier, changedBefore := r.changed[name]
+	if changedBefore {
+		now = earlier.From
 	}
-	if raisedBefore {
-		now = change.From
-	}
-	r.changed[name] = raised{From: now, To: needed} // first, since the reply may get lost
-	unnoted := r.noteRaised()
-	err := r.exec("CONFIG", "SET", name, strconv.FormatInt(needed, 10))
-	if refused(err) && raisedBefore {
-		r.changed[name] = change
+	r.changed[name] = raised{From: now, To: to} // first, since the reply may get lost
+	unnoted := r.noteRaised(reserved)
+	err := r.exec("CONFIG", "SET", name, to)
+	if refused(err) && changedBefore {
+		r.changed[name] = earlier
 	} else if refused(err) {
 		delete(r.changed, name)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot raise %s: %w", name, err)
+		return fmt.Errorf("cannot change %s: %w", name, err)
 	}
-	r.run.Logf("Raised %s from %s to %d until the restore ends.", name, now, needed)
+	r.run.Logf("Changed %s from %q to %q until the restore ends.", name, now, to)
 	if unnoted != nil { // a full server takes the note only now
-		return unlessRefused(r.noteRaised())
+		return unlessRefused(r.noteRaised(reserved))
 	}
 	return nil
 }
 
 // noteRaised writes the raised settings into a spare database, if there is one.
-func (r *restore) noteRaised() error {
+func (r *restore) noteRaised(reserved []int) error {
 	spare := r.noted
 	if spare == 0 && r.private == nil && !r.clustered() {
 		about, err := r.info()
 		if err != nil {
 			return err
 		}
-		found, err := r.findUnused(about, 1)
+		found, err := r.findUnused(about, len(reserved)+1)
 		if err != nil {
 			return err
 		}
+		found = slices.DeleteFunc(found, func(number int) bool { return slices.Contains(reserved, number) })
 		spare = append(found, 0)[0]
 	}
 	if spare == 0 {
@@ -112,15 +118,15 @@ func (s *server) undoSettings() {
 	s.putBack(c, s.changed, s.noted)
 }
 
-// putBack lowers each setting, unless a person or a restart has changed it since. It then removes their note from the database noted.
+// putBack gives each setting its old value, unless a person or a restart has changed it since. It then removes their note from the database noted.
 func (s *server) putBack(c *conn, changed map[string]raised, noted int) {
-	for _, name := range []string{settingMemory, settingLongestWord, settingQueryBuffer} {
+	for _, name := range []string{settingMemory, settingLongestWord, settingQueryBuffer, settingEvents} {
 		change, wasRaised := changed[name]
 		if !wasRaised {
 			continue
 		}
 		now, err := c.setting(name)
-		if err == nil && (now == "" || number(now) == change.To) {
+		if err == nil && (now == "" || now == change.To) {
 			err = c.exec("CONFIG", "SET", name, change.From)
 		}
 		if err != nil {
@@ -133,5 +139,5 @@ func (s *server) putBack(c *conn, changed map[string]raised, noted int) {
 }
 
 func (s *server) warnRaised(name string, change raised, err error) {
-	s.run.Warnf("the setting %s is still raised (%v); run CONFIG SET %s %s", name, err, name, change.From)
+	s.run.Warnf("the setting %s is still changed (%v); run CONFIG SET %s %q", name, err, name, change.From)
 }
