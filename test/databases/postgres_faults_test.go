@@ -87,17 +87,14 @@ func TestPostgresKeepsRowsAfterTheirFunctionHasChanged(t *testing.T) {
 			"indexed": "CREATE TABLE t AS SELECT generate_series(1, 2) n; CREATE INDEX failing ON t (f(n)); CREATE INDEX sound ON t (n);" + after,
 			"nested": `CREATE DOMAIN small int CHECK (f(VALUE) < 9); CREATE TYPE pair AS (a small, b small);
 				CREATE TABLE t AS SELECT '{1, 2}'::small[] list, (1, 2)::pair;` + after,
-			"derived": `CREATE TABLE t (n int, m int NOT NULL GENERATED ALWAYS AS (f(n)) STORED); INSERT INTO t VALUES (2), (1);
-				CREATE TABLE sound (n int, m int CONSTRAINT named NOT NULL GENERATED ALWAYS AS (f(n)) STORED);
-				INSERT INTO sound VALUES (2); COMMENT ON FUNCTION f IS 'kept';` + after,
 			"parted": `CREATE TABLE t (n int) PARTITION BY RANGE (f(n)); CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (2);
 				CREATE TABLE high PARTITION OF t DEFAULT; INSERT INTO t VALUES (1), (2); CREATE OR REPLACE FUNCTION f(n int) RETURNS int IMMUTABLE RETURN 3 - n`,
 			"keyed": `CREATE TABLE t (n int) PARTITION BY LIST (f(n)); CREATE TABLE one PARTITION OF t FOR VALUES IN (1);
 				CREATE TABLE other PARTITION OF t DEFAULT; INSERT INTO t VALUES (1), (2);` + after,
 			"attached": `CREATE TABLE t (n int) PARTITION BY LIST (n); CREATE TABLE one PARTITION OF t FOR VALUES IN (1);
 				CREATE TABLE two PARTITION OF t DEFAULT; CREATE INDEX whole ON t (f(n)); INSERT INTO t VALUES (1), (2);` + after,
-			"unique": `CREATE TABLE u (n int, m int GENERATED ALWAYS AS (f(n)) STORED UNIQUE); INSERT INTO u VALUES (1), (2);
-				CREATE OR REPLACE FUNCTION f(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 7'`,
+			"homeless": `CREATE TABLE t (id int, n int) PARTITION BY RANGE (id); CREATE TABLE sub PARTITION OF t FOR VALUES FROM (0) TO (9) PARTITION BY LIST (f(n));
+				CREATE TABLE one PARTITION OF sub FOR VALUES IN (1, 2); CREATE INDEX whole ON t (id); INSERT INTO t VALUES (1, 1), (2, 2);` + after,
 			"unstable": `CREATE TABLE t (n int, m int GENERATED ALWAYS AS (f(n)) STORED); INSERT INTO t VALUES (1), (2);
 				CREATE INDEX ON t (f(n)); ALTER FUNCTION f STABLE`,
 		}
@@ -110,27 +107,36 @@ func TestPostgresKeepsRowsAfterTheirFunctionHasChanged(t *testing.T) {
 		for name := range databases {
 			p.sql("postgres", `DROP DATABASE "`+name+`"`)
 		}
-		const index, update = "CREATE INDEX failing ON public.t USING btree (public.f(n));", "UPDATE public.t SET n = n;"
+		const index = "CREATE INDEX failing ON public.t USING btree (public.f(n));"
 		const part, attach = "CREATE INDEX one_f_idx ON public.one USING btree (public.f(n));", "ALTER INDEX public.whole ATTACH PARTITION public.one_f_idx;"
-		const unique = "UPDATE public.u SET n = n; ALTER TABLE ONLY public.u ADD CONSTRAINT u_m_key UNIQUE (m);"
-		result := u.restore(p.server).OK(index, update, part, attach, unique, "small_check", "public.other")
-		require := regexp.MustCompile(`ALTER TABLE public.t [^;]*NOT NULL[^;]*;`).FindString(result.Err)
+		u.restore(p.server).OK(index, part, attach, "small_check", "public.other", "public.belay_strays_")
 		equal(t, p.sql("indexed", "TABLE t; SELECT indexname FROM pg_indexes WHERE tablename = 't'"), "1\n2\nsound")
 		equal(t, p.sql("nested", "TABLE t; SELECT convalidated FROM pg_constraint WHERE conname = 'small_check'"), "{1,2}|(1,2)\nf")
 		equal(t, p.sql("parted", "TABLE low; TABLE high"), "2\n1")
-		equal(t, p.sql("derived", "TABLE t"), "2|2\n1|")
+		equal(t, p.sql("homeless", `SELECT * FROM t ORDER BY 1; SELECT count(*) FROM pg_tables WHERE tablename ~ '^belay';
+			SELECT indisvalid FROM pg_index WHERE indexrelid = 'whole'::regclass`), "1|1\n2|2\n1\nt")
 
 		t.Log("the statements in the warnings finish the restore")
 		p.sql("indexed", before+index+after)
-		p.sql("derived", before+update+require+after)
 		p.sql("attached", before+part+attach+after)
-		equal(t, p.sql("unique", before+unique+"TABLE u"), "1|1\n2|2")
 		equal(t, p.sql("keyed", before+"WITH moved AS (DELETE FROM other RETURNING n) INSERT INTO t TABLE moved; TABLE one; TABLE other"), "1\n2")
 		now := p.fingerprint()
-		for _, name := range []string{"indexed", "derived", "attached", "unstable"} {
+		for _, name := range []string{"indexed", "attached", "unstable"} {
 			equal(t, now[name], saved[name])
 		}
 	})
+}
+
+func TestPostgresHashPartitionThatIsMissing(t *testing.T) {
+	u, p := postgresUser(t), startPostgres(t)
+	p.sql("postgres", firstFunction+`CREATE TABLE t (n int) PARTITION BY HASH (f(n));
+		CREATE TABLE even PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0); INSERT INTO t VALUES (1);`+definePostgresFunction("3"))
+	u.backup(p.server).OK()
+	u.refuses(errs.CommandFailed, u.restore(p.server), "missing partitions")
+	p.sql("postgres", "CREATE TABLE odd PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1)")
+	u.backup(p.server).OK()
+	u.restore(p.server).OK()
+	equal(t, p.sql("postgres", "TABLE odd"), "1")
 }
 
 func TestPostgresViewThatLacksItsKeyGivesNoAnswer(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -74,6 +75,9 @@ func (s *server) Backup(ctx context.Context, to *streams.Writer, manifest *datab
 }
 
 func dumpCure(err error) string {
+	if errors.Is(err, errAltered) {
+		return "back up again"
+	}
 	switch codeOf(err) {
 	case "55000":
 		return "open it with ALTER DATABASE … ALLOW_CONNECTIONS true"
@@ -125,10 +129,11 @@ func (b *backup) dump(ctx context.Context, name string) error {
 		return err
 	}
 	var entries archive.Entries
-	err = b.to.Put(ctx, database.StreamName(name, dumpSuffix), plan.size, func(ctx context.Context, out io.Writer) (err error) {
-		entries, err = b.runDump(ctx, name, plan.args, out)
-		return err
-	})
+	if plan.computed {
+		entries, err = b.dumpWithCopies(ctx, name, &plan)
+	} else {
+		entries, err = b.storeDump(ctx, name, &plan, nil)
+	}
 	if err != nil {
 		return err
 	}
@@ -142,8 +147,17 @@ func (b *backup) dump(ctx context.Context, name string) error {
 	return nil
 }
 
+// storeDump stores a dump. If locked is not nil, it is called with the table of contents, by when pg_dump has locked the tables.
+func (b *backup) storeDump(ctx context.Context, name string, plan *dumpPlan, locked func(archive.Entries) error) (entries archive.Entries, err error) {
+	err = b.to.Put(ctx, database.StreamName(name, dumpSuffix), plan.size, func(ctx context.Context, out io.Writer) (err error) {
+		entries, err = b.runDump(ctx, name, plan.args, out, locked)
+		return err
+	})
+	return entries, err
+}
+
 // runDump runs pg_dump into out. It parses the dump on the way, and so fails if the dump is incomplete.
-func (s *server) runDump(ctx context.Context, name string, args []string, out io.Writer) (archive.Entries, error) {
+func (s *server) runDump(ctx context.Context, name string, args []string, out io.Writer, locked func(archive.Entries) error) (archive.Entries, error) {
 	// Uncompressed, so that restic stores only what has changed.
 	tool := s.client(ctx, "pg_dump", name, nil, append([]string{"--format=custom", "--compress=0", "--create"}, args...)...)
 	pipe, err := tool.StdoutPipe()
@@ -156,6 +170,13 @@ func (s *server) runDump(ctx context.Context, name string, args []string, out io
 	}
 	buffered := bufio.NewWriterSize(out, pipeBuffer)
 	dump, unreadable := archive.Open(io.TeeReader(pipe, buffered))
+	if unreadable == nil && locked != nil {
+		if err := locked(dump.Entries); err != nil {
+			_ = pipe.Close()
+			_ = tool.Wait()
+			return nil, err
+		}
+	}
 	if unreadable == nil {
 		unreadable = dump.Scan(nil)
 	}

@@ -19,6 +19,7 @@ const (
 	featureNotSupported   = "0A000"
 	notNullViolation      = "23502"
 	foreignKeyViolation   = "23503"
+	checkViolation        = "23514"
 	invalidForeignKey     = "42830"
 	wrongObjectType       = "42809"
 	undefinedTable        = "42P01"
@@ -179,6 +180,26 @@ func (c conn) attempt(ctx context.Context, script string) error {
 		_ = c.exec(ctx, "ROLLBACK TO attempt; RELEASE attempt") // if that fails, so does the next statement
 	}
 	return err
+}
+
+// whileChanged runs do between the two scripts of each row that a query returns. It does not undo the changes if do fails.
+func (c conn) whileChanged(ctx context.Context, do func() error, sql string, args ...string) error {
+	rows, err := c.query(ctx, sql, args...)
+	if err != nil {
+		return err
+	}
+	var change, undo strings.Builder
+	for _, row := range rows {
+		change.WriteString(row[0] + ";\n")
+		undo.WriteString(row[1] + ";\n")
+	}
+	if err := c.exec(ctx, change.String()); err != nil {
+		return err
+	}
+	if err := do(); err != nil {
+		return err
+	}
+	return c.exec(ctx, undo.String())
 }
 
 // convert has the server convert text between two encodings. It returns the text unchanged if the server cannot convert it.

@@ -19,14 +19,39 @@ func copySetup(d definition, n notes) string {
 	return setup
 }
 
-// copyData streams some of a dump's data entries into tables. targets has the table for each, by the entry's ID.
-func copyData(ctx context.Context, c conn, from *streams.Reader, stream string, targets map[int]string) error {
+// storedRows reads the rows of one database in a backup, from its dump and from its full copies.
+type storedRows struct {
+	from       *streams.Reader
+	db, stream string
+	notes      notes
+}
+
+func (r *restore) storedRowsOf(db string) storedRows {
+	return storedRows{from: r.from, db: db, stream: r.stored[db], notes: r.notesOf(db)}
+}
+
+// load streams rows into tables, in a transaction. targets has the table for each of the dump's data entries.
+// With exact, it takes a table's full copy if there is one.
+func (s storedRows) load(ctx context.Context, c conn, targets map[*archive.Entry]string, exact bool) error {
+	dumped := map[int]string{}
+	for data, target := range targets {
+		if !exact || !s.hasCopy(data) {
+			dumped[data.ID] = target
+		} else if err := s.loadCopy(ctx, c, data, target); err != nil {
+			return err
+		}
+	}
+	return s.loadDumped(ctx, c, dumped)
+}
+
+// loadDumped streams some of a dump's data entries into tables. targets has the table for each, by the entry's ID.
+func (s storedRows) loadDumped(ctx context.Context, c conn, targets map[int]string) error {
 	left := len(targets)
 	if left == 0 {
 		return nil
 	}
 	allRead := errors.New("the rest of the dump is not needed")
-	err := from.Read(ctx, stream, func(in io.Reader) error {
+	err := s.from.Read(ctx, s.stream, func(in io.Reader) error {
 		dump, err := archive.Open(in)
 		if err != nil {
 			return err

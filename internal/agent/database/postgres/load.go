@@ -14,25 +14,27 @@ import (
 	"belay.dev/belay/internal/agent/database/postgres/archive"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/safepipe"
-	"belay.dev/belay/internal/storage/streams"
 )
 
 // loader loads one dump with pg_restore.
 type loader struct {
 	*server
-	from  *streams.Reader
-	dump  *fetched
-	notes notes
-	into  replacement
+	rows storedRows
+	dump *fetched
+	into replacement
 	// entries are loaded into the staged database, and late holds pg_cron's entries, which are loaded after the swap.
 	entries, late archive.Entries
 	jobs          int
 	// noTablespaces means that the server lacks a tablespace that the dump names.
 	noTablespaces bool
+	// exact means that the generated columns were loaded from the full copies, and not computed.
+	exact bool
+	// lost names the values that the load has not brought back.
+	lost []string
 }
 
 func (r *restore) newLoader(p replacement, dump *fetched) *loader {
-	l := &loader{server: r.server, from: r.from, dump: dump, notes: r.notesOf(p.name), into: p, entries: dump.entries.Contents(), jobs: 1}
+	l := &loader{server: r.server, rows: r.storedRowsOf(p.name), dump: dump, into: p, entries: dump.entries.Contents(), jobs: 1}
 	if r.isLarge(p.name) {
 		l.jobs = r.run.Workers()
 	}
@@ -136,7 +138,7 @@ func (l *loader) load(ctx context.Context, c conn) error {
 	}
 	defer l.followGrowth(ctx)()
 	// pg_restore creates event triggers before it fills materialized views, and they would record that.
-	inSteps := l.notes.Partial || len(l.entries.OfKind("EVENT TRIGGER")) > 0 && len(l.entries.OfKind("MATERIALIZED VIEW DATA")) > 0
+	inSteps := l.rows.notes.Partial || len(l.entries.OfKind("EVENT TRIGGER")) > 0 && len(l.entries.OfKind("MATERIALIZED VIEW DATA")) > 0
 	var err error
 	if !inSteps {
 		err = l.loadAtOnce(ctx)
@@ -148,6 +150,9 @@ func (l *loader) load(ctx context.Context, c conn) error {
 	}
 	if err == nil && inSteps {
 		err = l.loadInSteps(ctx, c, failedSteps{})
+	}
+	if err == nil && !l.exact && len(l.rows.notes.FullCopies) > 0 {
+		err = l.correctGenerated(ctx, c)
 	}
 	if err == nil && len(l.entries.OfKind("EXTENSION")) > 0 {
 		err = l.inside(ctx, l.into.staged, func(c conn) error { return advanceExtensionSequences(ctx, c) })
@@ -242,7 +247,7 @@ func (l *loader) restore(ctx context.Context, db string, entries archive.Entries
 	}
 	tool := l.client(ctx, "pg_restore", db, l.settings(db), args...)
 	// pg_restore stops reading after the last entry that it wants.
-	if err := l.from.Feed(ctx, l.dump.stream, tool.Cmd, nil); !errors.Is(err, safepipe.ErrNotRead) {
+	if err := l.rows.from.Feed(ctx, l.dump.stream, tool.Cmd, nil); !errors.Is(err, safepipe.ErrNotRead) {
 		return terse(tool.Explain(err))
 	}
 	return nil
@@ -254,8 +259,8 @@ func (l *loader) settings(db string) []string {
 	if db == l.into.staged {
 		settings = append(settings, "synchronous_commit=off") // the swap's commit waits for all that came before it
 	}
-	if l.notes.Monetary != "" {
-		settings = append(settings, "lc_monetary="+l.notes.Monetary)
+	if l.rows.notes.Monetary != "" {
+		settings = append(settings, "lc_monetary="+l.rows.notes.Monetary)
 	}
 	return settings
 }

@@ -22,6 +22,8 @@ type notes struct {
 	Size int64 `json:"size,omitempty"`
 	// Monetary is the lc_monetary in which values of the type money are written, if there are any.
 	Monetary string `json:"monetary,omitempty"`
+	// FullCopies describes each table that is also stored with its generated columns, by its rowsKey.
+	FullCopies map[string]fullCopy `json:"fullCopies,omitempty"`
 }
 
 func storeNotes(ctx context.Context, to *streams.Writer, all map[string]notes) error {

@@ -17,8 +17,8 @@ func (l *loader) followGrowth(ctx context.Context) (stop func()) {
 	if l.dump.loaded == nil {
 		return func() {}
 	}
-	dumped, _ := l.from.Size(l.dump.stream)
-	expected := float64(l.notes.Size)
+	dumped, _ := l.rows.from.Size(l.dump.stream)
+	expected := float64(l.rows.notes.Size)
 	if expected < float64(dumped)/10 { // the statistics were missing or stale
 		expected = usualGrowth * float64(dumped)
 	}

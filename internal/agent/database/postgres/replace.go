@@ -70,7 +70,7 @@ func (r *restore) loadAndSwap(ctx context.Context, c conn, p replacement) (swapp
 		err = l.load(ctx, c)
 	}
 	if err == nil {
-		err = r.confirm(ctx, c, p.name)
+		err = r.confirm(ctx, c, p.name, l.lost)
 	}
 	if err == nil {
 		err = r.discard(ctx, c, p.former)
@@ -93,13 +93,14 @@ func (r *restore) loadAndSwap(ctx context.Context, c conn, p replacement) (swapp
 }
 
 // confirm asks for consent again, since a client may have written to the database during the load.
-func (r *restore) confirm(ctx context.Context, c conn, db string) error {
+// lost names what the load has not brought back.
+func (r *restore) confirm(ctx context.Context, c conn, db string, lost []string) error {
 	if r.run.Action == database.Drill {
 		return nil
 	}
 	now, err := r.stakesOf(ctx, c, db, r.stakes[db])
 	if err == nil {
-		err = r.run.Consent(now.occupied, now.lost)
+		err = r.run.Consent(now.occupied, append(now.lost, lost...))
 	}
 	if err == nil {
 		err = r.run.Overwriting()

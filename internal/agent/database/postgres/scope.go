@@ -16,6 +16,8 @@ type dumpPlan struct {
 	// size is that of the tables, by the server's statistics.
 	size  int64
 	notes notes
+	// computed means that some tables need a full copy.
+	computed bool
 }
 
 // relation is a table or a sequence whose contents pg_dump would read.
@@ -49,7 +51,8 @@ const databaseFacts = `SELECT (SELECT sum(relpages) * current_setting('block_siz
 	EXISTS (SELECT FROM pg_extension WHERE extname = 'timescaledb'),
 	EXISTS (SELECT FROM pg_largeobject_metadata WHERE NOT pg_has_role(lomowner, 'USAGE') AND NOT EXISTS (SELECT FROM aclexplode(lomacl)
 		WHERE privilege_type = 'SELECT' AND CASE grantee WHEN 0 THEN true ELSE pg_has_role(grantee, 'USAGE') END)),
-	(SELECT sum(relpages) * current_setting('block_size')::bigint FROM pg_class WHERE oid >= 16384)`
+	(SELECT sum(relpages) * current_setting('block_size')::bigint FROM pg_class WHERE oid >= 16384),
+	EXISTS (` + listComputed + `)`
 
 // listHidden lists the subscriptions and user mappings that can hold a password, and that only a superuser can therefore dump.
 const listHidden = `SELECT format('the subscription "%s"', subname) FROM pg_subscription
@@ -72,7 +75,7 @@ func (s *server) planDump(ctx context.Context, db string) (plan dumpPlan, err er
 		size, monetary, timescale, closedObjects := rows[0][0], rows[0][1], rows[0][2] == "t", rows[0][3] == "t"
 		plan.size, _ = strconv.ParseInt(size, 10, 64) // NULL without tables
 		plan.notes.Size, _ = strconv.ParseInt(rows[0][4], 10, 64)
-		plan.notes.Monetary = monetary
+		plan.notes.Monetary, plan.computed = monetary, rows[0][5] == "t"
 		if timescale {
 			s.run.Missingf("%q %s, so its dump can be loaded only by hand; back up the server's volume instead, and leave the database out with %s",
 				db, timescaleRefusal, options.ExcludeOption(db))

@@ -29,6 +29,8 @@ type steps struct {
 	unpin, revoke []string
 	checks        []check
 	failed        failedSteps
+	// strays are the partitions that the load has added for rows that no other takes.
+	strays []strayPartition
 	// omitted has the IDs of the entries that are left out.
 	omitted map[int]bool
 }
@@ -64,12 +66,15 @@ func (s *steps) load(ctx context.Context) error {
 		return func(ctx context.Context) error { return s.create(ctx, entries, 1) }
 	}
 	for _, step := range []func(context.Context) error{
+		// A dump's functions are created without a check of their bodies too.
+		func(ctx context.Context) error { return s.c.exec(ctx, "SET check_function_bodies = off") },
 		create(append(schemas, schemaGrants...)), s.openSchemas,
 		create(definitions[:firstTable]), s.pinSearchPaths,
 		s.asImmutable(create(definitions[firstTable:])), s.pinSearchPaths, s.removeChecks,
 		func(ctx context.Context) error { return s.loadRows(ctx, data) },
 		s.addChecks,
 		s.asImmutable(func(ctx context.Context) error { return s.createIndexes(ctx, indexes) }),
+		s.attachStrays,
 		func(ctx context.Context) error { return s.addForeignKeys(ctx, keys) },
 		func(ctx context.Context) error { return s.c.exec(ctx, s.revoke...) },
 		create(append(keyComments, grants...)),
@@ -93,7 +98,7 @@ func (s *steps) create(ctx context.Context, entries archive.Entries, jobs int) e
 	if err != nil {
 		return err
 	}
-	if !s.notes.Partial {
+	if !s.rows.notes.Partial {
 		return s.restore(ctx, s.into.staged, entries, jobs, exitOnError)
 	}
 	err = s.restore(ctx, s.into.staged, entries, 1)
@@ -186,7 +191,7 @@ func (s *steps) addForeignKeys(ctx context.Context, keys archive.Entries) error 
 		switch {
 		case codeOf(err) == foreignKeyViolation:
 			err = s.addUnchecked(ctx, name, strings.TrimRight(key.SQL, ";\n"))
-		case codeOf(err) == undefinedTable && s.notes.Partial:
+		case codeOf(err) == undefinedTable && s.rows.notes.Partial:
 			s.run.Warnf("%q lacks the foreign key %s, whose table the backup left out", s.into.name, name)
 			s.omitted[key.ID] = true
 			err = nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"belay.dev/belay/internal/agent/database/postgres/archive"
 )
@@ -39,7 +38,9 @@ func (s *steps) asImmutable(step func(context.Context) error) func(context.Conte
 	const list = `SELECT format('ALTER FUNCTION %s IMMUTABLE', p.oid::regprocedure),
 		format('ALTER FUNCTION %s %s', p.oid::regprocedure, CASE provolatile WHEN 's' THEN 'STABLE' ELSE 'VOLATILE' END)` +
 		ownFunctions + "AND provolatile <> 'i'"
-	return func(ctx context.Context) error { return s.whileChanged(ctx, list, step) }
+	return func(ctx context.Context) error {
+		return s.c.whileChanged(ctx, func() error { return step(ctx) }, list)
+	}
 }
 
 // listGuards has the statements that make each function of a generated column or a partition key return NULL where it would fail,
@@ -60,23 +61,29 @@ const keyFunctions = ` FROM pg_partitioned_table JOIN pg_depend ON (classid, obj
 	WHERE refclassid = 'pg_proc'::regclass`
 
 // listGenerated has each stored generated column with each function that it calls, and one column that it is computed from.
-// Which object has those dependencies varies with the version.
 const listGenerated = `SELECT attrelid::regclass relation, quote_ident(attname) name, refobjid function,
 		(SELECT quote_ident(i.attname) FROM pg_depend u JOIN pg_attribute i ON (i.attrelid, i.attnum) = (u.refobjid, u.refobjsubid)
 			WHERE (u.classid, u.objid, u.objsubid) = (f.classid, f.objid, f.objsubid) AND i.attrelid = a.attrelid AND i.attnum <> a.attnum
-			ORDER BY i.attidentity, i.attnum LIMIT 1) input
-	FROM pg_attribute a JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum) JOIN pg_depend f
+			ORDER BY i.attidentity, i.attnum LIMIT 1) input` + generatedDependencies + " AND refclassid = 'pg_proc'::regclass"
+
+// generatedDependencies is the end of a query for each stored generated column, as a, with each of its dependencies, as f.
+// Which object has those dependencies varies with the version.
+const generatedDependencies = ` FROM pg_attribute a JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum) JOIN pg_depend f
 		ON (classid, objid, objsubid) IN (('pg_attrdef'::regclass, d.oid, 0), ('pg_class'::regclass, attrelid, attnum))
-	WHERE to_jsonb(a) ->> 'attgenerated' = 's' AND refclassid = 'pg_proc'::regclass`
+	WHERE to_jsonb(a) ->> 'attgenerated' = 's'`
 
 // warnOfNulls names the generated columns in which a guard may have left NULL.
 func (s *steps) warnOfNulls(ctx context.Context) error {
-	columns, err := s.c.query(ctx, "SELECT DISTINCT relation, name, coalesce(input, name) FROM ("+listGenerated+") generated")
+	columns, err := s.c.query(ctx, `SELECT DISTINCT relation, name, coalesce(input, name), nspname, relname FROM (`+listGenerated+`) generated
+		JOIN pg_class c ON c.oid = relation JOIN pg_namespace n ON n.oid = relnamespace`)
 	for _, column := range columns {
 		table, name, input := column[0], column[1], column[2]
+		if s.exact && s.rows.hasCopy(&archive.Entry{Schema: column[3], Name: column[4]}) {
+			continue
+		}
 		found, queryErr := s.c.value(ctx, "SELECT 1 FROM ONLY "+table+" WHERE "+name+" IS NULL LIMIT 1")
 		if found != "" {
-			s.run.Warnf("in %q, the generated column %s is NULL in each row for which its function fails, since no dump has its values; "+
+			s.run.Warnf("in %q, the generated column %s is NULL in each row for which its function fails; "+
 				"correct the function, and run %s", s.into.name, s.c.readable(ctx, name), s.c.readable(ctx, recompute(table, input)))
 		}
 		err = errors.Join(err, queryErr)
@@ -101,25 +108,4 @@ func (s *steps) recomputeFor(ctx context.Context, index *archive.Entry) (stateme
 		}
 	}
 	return statements
-}
-
-// whileChanged runs a step between the two scripts of each row that a query returns.
-func (s *steps) whileChanged(ctx context.Context, query string, step func(context.Context) error) error {
-	rows, err := s.c.query(ctx, query)
-	if err != nil {
-		return err
-	}
-	var change, undo strings.Builder
-	for _, row := range rows {
-		change.WriteString(row[0] + ";\n")
-		undo.WriteString(row[1] + ";\n")
-	}
-	// A dump's functions are created without a check of their bodies too.
-	if err := s.c.exec(ctx, "SET check_function_bodies = off", change.String()); err != nil {
-		return err
-	}
-	if err := step(ctx); err != nil {
-		return err
-	}
-	return s.c.exec(ctx, undo.String())
 }

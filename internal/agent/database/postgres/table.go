@@ -57,7 +57,7 @@ func (r *restore) restoreTable(ctx context.Context) ([]string, error) {
 		return nil, prefixed(err, "%q is as it was", t.db)
 	}
 	if as == "" && exists != "t" {
-		if err := c.transaction(ctx, func() error { return r.restoreLargeObjects(ctx, c, t, t.sql(), false) }); err != nil {
+		if err := r.completeTable(ctx, c, t); err != nil {
 			return nil, prefixed(err, "the table is created, but has to be restored once more with --overwrite")
 		}
 	}
@@ -186,4 +186,23 @@ func (r *restore) recreateTable(ctx context.Context, c conn, t table) error {
 	}
 	_ = c.exec(ctx, "ANALYZE "+t.sql()) // autovacuum does it otherwise
 	return r.warnIfPublished(ctx, c, t.Schema, t.Name, "on each subscriber, empty the table and run ALTER SUBSCRIPTION … REFRESH PUBLICATION")
+}
+
+// completeTable gives a table that pg_restore has created its large objects, and the stored values of its generated columns.
+func (r *restore) completeTable(ctx context.Context, c conn, t table) error {
+	if err := c.transaction(ctx, func() error { return r.restoreLargeObjects(ctx, c, t, t.sql(), false) }); err != nil {
+		return err
+	}
+	exact, err := r.mayWriteGenerated(ctx, c, t)
+	if err != nil {
+		return err
+	}
+	if !exact {
+		return r.checkComputed(ctx, c, t)
+	}
+	differing, err := r.storedRowsOf(t.db).differing(ctx, c, t.members)
+	if len(differing) == 0 {
+		return err
+	}
+	return r.refill(ctx, c, t, false)
 }
