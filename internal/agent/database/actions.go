@@ -34,7 +34,7 @@ func RunBackup(ctx context.Context, engine Engine, run *Run, to *streams.Writer,
 		return nil, context.Cause(ctx)
 	}
 	if err == nil {
-		err = manifest.store(ctx, to)
+		err = PutJSON(ctx, to, manifestStream, manifest)
 	}
 	if err != nil {
 		return nil, withReason(err)
@@ -58,7 +58,8 @@ func RunRestore(ctx context.Context, engine Engine, run *Run, from *streams.Read
 		return err
 	}
 	defer server.Close()
-	source, err := readManifest(ctx, from)
+	var source Manifest
+	err = ReadJSON(ctx, from, manifestStream, &source)
 	if err == nil {
 		_, err = server.Restore(ctx, from, source)
 	}
@@ -67,8 +68,8 @@ func RunRestore(ctx context.Context, engine Engine, run *Run, from *streams.Read
 
 // RunDrill restores a backup into a server of its own, compares its rows with the manifest, and returns the answer to the query.
 func RunDrill(ctx context.Context, engine Engine, run *Run, from *streams.Reader) (answer string, err error) {
-	source, err := readManifest(ctx, from)
-	if err != nil {
+	var source Manifest
+	if err := ReadJSON(ctx, from, manifestStream, &source); err != nil {
 		return "", err
 	}
 	server, err := engine.StartDrill(ctx, run, source)

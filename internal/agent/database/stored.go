@@ -50,23 +50,24 @@ func (m *Manifest) SetRows(database string, rows map[string]int64) {
 // RowsOf returns what SetRows noted, or nil.
 func (m *Manifest) RowsOf(database string) map[string]int64 { return m.Rows[Escape(database)] }
 
-func (m *Manifest) store(ctx context.Context, to *streams.Writer) error {
-	return to.Put(ctx, manifestStream, 0, func(_ context.Context, out io.Writer) error {
+// PutJSON stores a value as a stream.
+func PutJSON(ctx context.Context, to *streams.Writer, name string, value any) error {
+	return to.Put(ctx, name, 0, func(_ context.Context, out io.Writer) error {
 		encoder := json.NewEncoder(out)
 		encoder.SetIndent("", "  ")
-		return encoder.Encode(m)
+		return encoder.Encode(value)
 	})
 }
 
-func readManifest(ctx context.Context, from *streams.Reader) (manifest Manifest, err error) {
-	if _, stored := from.Size(manifestStream); !stored {
-		return manifest, nil
+// ReadJSON reads what PutJSON has stored. It leaves value as it is if the backup lacks the stream, as one of the first format does.
+func ReadJSON(ctx context.Context, from *streams.Reader, name string, value any) error {
+	if _, stored := from.Size(name); !stored {
+		return nil
 	}
-	err = from.Read(ctx, manifestStream, func(in io.Reader) error { return json.NewDecoder(in).Decode(&manifest) })
-	if err != nil {
-		return manifest, fmt.Errorf("reading the backup's %s: %w", manifestStream, err)
+	if err := from.Read(ctx, name, func(in io.Reader) error { return json.NewDecoder(in).Decode(value) }); err != nil {
+		return fmt.Errorf("reading the backup's %s: %w", name, err)
 	}
-	return manifest, nil
+	return nil
 }
 
 // PutText stores a stream that is in memory.

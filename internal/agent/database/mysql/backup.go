@@ -62,7 +62,7 @@ func (s *server) Backup(ctx context.Context, to *streams.Writer, manifest *datab
 	if err := b.accounts(ctx, len(names)); err != nil {
 		return err
 	}
-	return b.contents.store(ctx, to)
+	return database.PutJSON(ctx, to, contentsStream, &b.contents)
 }
 
 // scope returns the databases to dump, and reports those that the account or a replica does not show.

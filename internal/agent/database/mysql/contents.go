@@ -1,15 +1,10 @@
 package mysql
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
-	"io"
 	"slices"
 	"sync"
 
 	"belay.dev/belay/internal/agent/database"
-	"belay.dev/belay/internal/storage/streams"
 )
 
 const (
@@ -47,23 +42,4 @@ func (c *contents) add(name string, lacking gaps, longest int) {
 	if !lacking.none() {
 		c.Gaps[database.Escape(name)] = lacking
 	}
-}
-
-func (c *contents) store(ctx context.Context, to *streams.Writer) error {
-	return to.Put(ctx, contentsStream, 0, func(_ context.Context, out io.Writer) error { return json.NewEncoder(out).Encode(c) })
-}
-
-func readContents(ctx context.Context, from *streams.Reader) (*contents, error) {
-	if _, stored := from.Size(contentsStream); !stored {
-		return &contents{LongestStatement: largestPacket}, nil
-	}
-	found := &contents{}
-	text, err := from.Text(ctx, contentsStream)
-	if err == nil {
-		err = json.Unmarshal([]byte(text), found)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the backup's %s: %w", contentsStream, err)
-	}
-	return found, nil
 }

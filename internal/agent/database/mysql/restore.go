@@ -85,7 +85,8 @@ func (r *restore) readBackup(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if r.contents, err = readContents(ctx, r.from); err != nil {
+	r.contents = &contents{LongestStatement: largestPacket}
+	if err := database.ReadJSON(ctx, r.from, contentsStream, r.contents); err != nil {
 		return err
 	}
 	if r.run.Options.Table != "" {

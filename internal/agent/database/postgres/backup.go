@@ -235,5 +235,5 @@ func (b *backup) describeServer(ctx context.Context) error {
 		return fmt.Errorf("cannot read the server's roles and settings: %w", err)
 	}
 	return cmp.Or(database.PutText(ctx, b.to, rolesStream, all.script()), database.PutText(ctx, b.to, definitionsStream, definitions.String()),
-		storeNotes(ctx, b.to, b.notes))
+		database.PutJSON(ctx, b.to, notesStream, b.notes))
 }

@@ -80,8 +80,7 @@ func (r *restore) prepare(ctx context.Context) (err error) {
 	if len(r.stored) == 0 {
 		return errs.New(errs.NoMatch, "the option exclude leaves no database to restore")
 	}
-	r.notes, err = readNotes(ctx, r.from)
-	return err
+	return database.ReadJSON(ctx, r.from, notesStream, &r.notes)
 }
 
 // checkRights refuses the whole restore if the user may not replace one database. It passes over one that is empty
