@@ -46,7 +46,7 @@ func RunBackup(ctx context.Context, engine Engine, run *Run, to *streams.Writer,
 	parts, err := to.Close(ctx, missing)
 	if err == nil && len(missing) > 0 {
 		err = errs.New(errs.Incomplete, "the backup is incomplete: %s. The rest is stored, and `belay restore ID --allow-incomplete` takes it",
-			protocol.Some(missing, ". "))
+			errs.Some(missing, ". "))
 	}
 	return parts, err
 }
@@ -128,7 +128,7 @@ func compareRows(ctx context.Context, server Server, database string, recorded m
 	}
 	if len(differences) > 0 {
 		return errs.New(errs.CommandFailed, "%q loads, but not as the backup recorded it (%s); do not rely on this backup, and drill another",
-			database, protocol.Some(differences, ", "))
+			database, errs.Some(differences, ", "))
 	}
 	return nil
 }

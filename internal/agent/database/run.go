@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 )
 
@@ -143,7 +142,7 @@ func Each(ctx context.Context, names []string, workers int, do func(name string)
 	case ctx.Err() != nil:
 		return done, context.Cause(ctx)
 	}
-	return done, errs.New(reasonOf(errors.Join(results...)), "%s", protocol.Some(messages, ". "))
+	return done, errs.New(reasonOf(errors.Join(results...)), "%s", errs.Some(messages, ". "))
 }
 
 // reasonOf returns the reason of a permanent error. Any other error counts as a failure of the server or of one of its tools.

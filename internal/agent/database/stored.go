@@ -13,7 +13,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/streams"
 )
@@ -114,7 +113,7 @@ func (r *Run) Stored(from *streams.Reader, suffix string) (map[string]string, er
 	case wanted == "":
 		return stored, nil
 	case stored[wanted] == "":
-		return nil, errs.New(errs.NoMatch, "the backup has no database %q, so nothing was changed; it has: %s", wanted, protocol.Some(quoted, ", "))
+		return nil, errs.New(errs.NoMatch, "the backup has no database %q, so nothing was changed; it has: %s", wanted, errs.Some(quoted, ", "))
 	}
 	return map[string]string{wanted: stored[wanted]}, nil
 }

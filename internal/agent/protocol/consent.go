@@ -8,9 +8,6 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-// mostNamed is how many items a message names.
-const mostNamed = 5
-
 // CheckConsent refuses a restore that would replace something without the operator's consent.
 // occupied names what holds data. lost names what the restore would remove and cannot bring back.
 func (j *Job) CheckConsent(occupied, lost []string) error {
@@ -19,19 +16,11 @@ func (j *Job) CheckConsent(occupied, lost []string) error {
 	}
 	var stakes []string
 	if len(occupied) > 0 {
-		stakes = append(stakes, fmt.Sprintf("holds data that the restore would replace (%s)", Some(occupied, ", ")))
+		stakes = append(stakes, fmt.Sprintf("holds data that the restore would replace (%s)", errs.Some(occupied, ", ")))
 	}
 	if len(lost) > 0 {
-		stakes = append(stakes, fmt.Sprintf("has what the restore cannot keep (%s)", Some(lost, ", ")))
+		stakes = append(stakes, fmt.Sprintf("has what the restore cannot keep (%s)", errs.Some(lost, ", ")))
 	}
 	return errs.New(errs.NotEmpty, "%s %s, so that was left as it is; allow it with --overwrite, or with restore.overwrite in the action",
 		cmp.Or(j.Run.Server, "the destination"), strings.Join(stakes, " and "))
-}
-
-// Some joins the first few items of a list for a message, and counts the rest.
-func Some(items []string, separator string) string {
-	if more := len(items) - mostNamed; more > 0 {
-		return fmt.Sprintf("%s%sand %d more", strings.Join(items[:mostNamed], separator), separator, more)
-	}
-	return strings.Join(items, separator)
 }

@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"belay.dev/belay/internal/agent/database"
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/streams"
 )
@@ -164,7 +163,7 @@ func (d *dump) report(ctx context.Context) {
 	if len(d.changes) == 0 {
 		return
 	}
-	what := fmt.Sprintf("the dump of %q is not of one moment, because meanwhile %s", d.db, protocol.Some(d.changes, ", "))
+	what := fmt.Sprintf("the dump of %q is not of one moment, because meanwhile %s", d.db, errs.Some(d.changes, ", "))
 	cure := "run the server as a replica set, for which one member is enough, or stop the writers"
 	switch {
 	case d.acceptsChanges():

@@ -11,7 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"belay.dev/belay/internal/agent/database"
-	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // watch finds out what has happened to a database while it was dumped.
@@ -76,7 +76,7 @@ func (d *dump) write(ctx context.Context, out io.Writer) (err error) {
 	}
 	d.changes = append(d.changes, building...)
 	if len(d.changes) > 0 && !d.keepDisturbed {
-		return fmt.Errorf("%w, because meanwhile %s", errDisturbed, protocol.Some(d.changes, ", "))
+		return fmt.Errorf("%w, because meanwhile %s", errDisturbed, errs.Some(d.changes, ", "))
 	}
 	if err := d.noteSkipped(ctx, wanted); err != nil {
 		return err

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	"belay.dev/belay/internal/agent/database"
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/streams"
 )
@@ -82,7 +81,7 @@ func (b *backup) scope(ctx context.Context) ([]string, error) {
 	if options.Database != "" {
 		if !slices.ContainsFunc(all, func(name string) bool { return b.key(name) == b.key(options.Database) }) {
 			return nil, errs.New(errs.NoMatch, "%s sees no database %q that can be backed up; it sees: %s",
-				b.account, options.Database, protocol.Some(all, ", "))
+				b.account, options.Database, errs.Some(all, ", "))
 		}
 		all = []string{options.Database}
 	} else if !b.rights.global("SHOW DATABASES") && !b.rights.global("SELECT") {

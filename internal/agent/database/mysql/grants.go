@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // createAccounts creates the backup's accounts that the server lacks. It comes before the load, since views and routines name their definers.
@@ -88,7 +88,7 @@ func (r *restore) giveGrants(ctx context.Context) error {
 		}
 	}
 	if len(failures) > 0 {
-		r.run.Warnf("some accounts lack grants that the backup has; run these as root if they are still needed: %s", protocol.Some(failures, "; "))
+		r.run.Warnf("some accounts lack grants that the backup has; run these as root if they are still needed: %s", errs.Some(failures, "; "))
 	}
 	if given && r.flavor == mySQL {
 		return r.refreshViews(ctx)

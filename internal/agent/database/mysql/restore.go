@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"belay.dev/belay/internal/agent/database"
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/streams"
 )
@@ -143,7 +142,7 @@ func splitTable(given string, databases []string) (name, table string, err error
 		return databases[0], given, nil
 	}
 	return "", "", errs.New(errs.NoMatch, "the option table is %q, so nothing was changed; write it as DATABASE.TABLE, with one of the backup's databases: %s",
-		given, protocol.Some(databases, ", "))
+		given, errs.Some(databases, ", "))
 }
 
 func (r *restore) askConsent(ctx context.Context, names []string) (err error) {

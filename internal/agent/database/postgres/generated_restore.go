@@ -7,7 +7,7 @@ import (
 	"net/url"
 
 	"belay.dev/belay/internal/agent/database/postgres/archive"
-	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // hasCopy reports whether the backup has a full copy of an entry's table.
@@ -58,7 +58,7 @@ func (s storedRows) describeDiffering(ctx context.Context, c conn, tables archiv
 	}
 	return []string{fmt.Sprintf("the values of the generated columns of %s in %q, which their functions now compute differently "+
 		"(--option table=%s --option as=NAME gives them in a plain table)",
-		protocol.Some(names, ", "), s.db, names[0])}
+		errs.Some(names, ", "), s.db, names[0])}
 }
 
 // ungenerate has the statements that make the generated columns of the table $1 and of its partitions plain ones, and generated again.

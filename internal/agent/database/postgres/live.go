@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"belay.dev/belay/internal/agent/database"
-	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // hasOwnObjects is true if a schema holds anything that no extension has made.
@@ -59,7 +59,7 @@ func (r *restore) stakesOf(ctx context.Context, c conn, db string, earlier stake
 		}
 		tables, err := r.tablesNotStored(ctx, c, db)
 		if len(tables) > 0 {
-			now.lost = append(now.lost, fmt.Sprintf("the rows of %s in %q, which the backup left out", protocol.Some(tables, ", "), db))
+			now.lost = append(now.lost, fmt.Sprintf("the rows of %s in %q, which the backup left out", errs.Some(tables, ", "), db))
 		}
 		return err
 	})

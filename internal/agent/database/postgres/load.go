@@ -12,7 +12,7 @@ import (
 
 	"belay.dev/belay/internal/agent/database"
 	"belay.dev/belay/internal/agent/database/postgres/archive"
-	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/safepipe"
 )
 
@@ -91,7 +91,7 @@ func (l *loader) checkOwners(ctx context.Context, c conn) error {
 	if len(foreign) > 0 {
 		return fmt.Errorf("%s may not create objects for %s; "+
 			"restore as a superuser, or run GRANT OWNER TO %s for each of those owners that is no superuser",
-			l.user(), protocol.Some(quoteAll(foreign), ", "), ident(l.user()))
+			l.user(), errs.Some(quoteAll(foreign), ", "), ident(l.user()))
 	}
 	return err
 }
@@ -103,7 +103,7 @@ func (l *loader) checkExtensions(ctx context.Context, c conn) error {
 	}
 	missing, err := lacking(ctx, c, "SELECT name FROM pg_available_extensions", names)
 	if len(missing) > 0 {
-		return fmt.Errorf("the server lacks extensions that the backup needs (%s); install them there", protocol.Some(missing, ", "))
+		return fmt.Errorf("the server lacks extensions that the backup needs (%s); install them there", errs.Some(missing, ", "))
 	}
 	return err
 }
@@ -117,7 +117,7 @@ func (l *loader) checkTablespaces(ctx context.Context, c conn) error {
 	l.noTablespaces = len(missing) > 0
 	if l.noTablespaces && l.run.Action == database.Restore {
 		l.run.Warnf("the server lacks tablespaces that %q used (%s), so all of it goes into the default one; to keep them, create them and restore again",
-			l.into.name, protocol.Some(missing, ", "))
+			l.into.name, errs.Some(missing, ", "))
 	}
 	return err
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"belay.dev/belay/internal/agent/database"
-	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // programs is one installation of PostgreSQL's programs.
@@ -118,5 +118,5 @@ func (e *clientError) Error() string {
 	if len(e.errors) == 0 {
 		return e.outcome
 	}
-	return e.outcome + ": " + protocol.Some(slices.Compact(slices.Clone(e.errors)), "; ")
+	return e.outcome + ": " + errs.Some(slices.Compact(slices.Clone(e.errors)), "; ")
 }

@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"belay.dev/belay/internal/agent/database"
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/streams"
 )
@@ -173,7 +172,7 @@ func (r *restore) replaceAll(ctx context.Context) ([]string, error) {
 	}
 	message := strings.ReplaceAll(err.Error(), "\n", ". ")
 	if len(restored) > 0 && r.run.Action == database.Restore {
-		message += ". These are restored: " + protocol.Some(quoteAll(restored), ", ")
+		message += ". These are restored: " + errs.Some(quoteAll(restored), ", ")
 	}
 	return restored, errs.New(errs.From(err).Reason, "%s", message)
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // change gives a role something that it has in the backup.
@@ -31,14 +31,14 @@ func (r *restore) restoreRoles(ctx context.Context) error {
 		return fmt.Errorf("cannot create the missing roles (%w), so nothing was changed; create them, or restore as a user with CREATEROLE", err)
 	}
 	if len(outcome.added) > 0 {
-		r.run.Warnf("roles that the server already had got back what they have in the backup: %s", protocol.Some(outcome.added, ", "))
+		r.run.Warnf("roles that the server already had got back what they have in the backup: %s", errs.Some(outcome.added, ", "))
 	}
 	if len(outcome.kept) > 0 {
-		r.run.Warnf("roles that the server already had differ from the backup, and keep their own: %s", protocol.Some(outcome.kept, ", "))
+		r.run.Warnf("roles that the server already had differ from the backup, and keep their own: %s", errs.Some(outcome.kept, ", "))
 	}
 	if len(outcome.refused) > 0 {
 		r.run.Warnf("the server did not let %s restore: %s; have an administrator add what the application needs of that",
-			r.user(), protocol.Some(outcome.refused, ", "))
+			r.user(), errs.Some(outcome.refused, ", "))
 	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // dumpPlan says how to dump one database.
@@ -100,7 +100,7 @@ func (s *server) planDump(ctx context.Context, db string) (plan dumpPlan, err er
 		}
 		hidden, err := c.column(ctx, listHidden)
 		if len(hidden) > 0 {
-			s.run.Warnf("%s is no superuser, so the dump of %q lacks %s; set that up again after a restore", s.user(), db, protocol.Some(hidden, ", "))
+			s.run.Warnf("%s is no superuser, so the dump of %q lacks %s; set that up again after a restore", s.user(), db, errs.Some(hidden, ", "))
 		}
 		return err
 	})
@@ -202,5 +202,5 @@ func (s *server) reportLeftOut(db string, tables []relation, cause, cure string)
 		}
 	}
 	s.run.Missingf("%q lacks the contents of %s, since %s; %s, or %s %s",
-		db, protocol.Some(names, ", "), cause, cure, how, options.ExcludeOption(db, names[len(names)-1]))
+		db, errs.Some(names, ", "), cause, cure, how, options.ExcludeOption(db, names[len(names)-1]))
 }

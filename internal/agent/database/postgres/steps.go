@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"belay.dev/belay/internal/agent/database/postgres/archive"
-	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // steps loads a dump whose objects existed on a server but cannot be created afresh in the usual order. The causes are:
@@ -107,7 +107,7 @@ func (s *steps) create(ctx context.Context, entries archive.Entries, jobs int) e
 		slices.ContainsFunc(failure.errors, func(text string) bool { return !missingRelation.MatchString(text) }) {
 		return err
 	}
-	s.run.Warnf("%q lacks objects that need a table which the backup left out: %s", s.into.name, protocol.Some(slices.Compact(failure.errors), ", "))
+	s.run.Warnf("%q lacks objects that need a table which the backup left out: %s", s.into.name, errs.Some(slices.Compact(failure.errors), ", "))
 	return nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"belay.dev/belay/internal/agent/database/postgres/archive"
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 )
 
@@ -63,7 +62,7 @@ func (r *restore) restoreTable(ctx context.Context) ([]string, error) {
 	}
 	if heirs := t.heirs(); len(heirs) > 0 {
 		r.run.Warnf("the tables that inherit from it have rows of their own, which are not restored; restore each with the option table: %s",
-			c.readable(ctx, protocol.Some(heirs, ", ")))
+			c.readable(ctx, errs.Some(heirs, ", ")))
 	}
 	return []string{t.db}, nil
 }
@@ -96,7 +95,7 @@ func (r *restore) findTable(ctx context.Context) (table, error) {
 		return table{}, errs.New(errs.NoMatch, "the backup has no table %q, so nothing was changed; %s", wanted, errs.Suggest(wanted, known))
 	case len(found) > 1:
 		return table{}, errs.New(errs.Ambiguous, "several databases have a table %q (%s); name one with --option database=NAME",
-			wanted, protocol.Some(quoteAll(places), ", "))
+			wanted, errs.Some(quoteAll(places), ", "))
 	}
 	t := found[0]
 	for _, member := range t.members {
@@ -182,7 +181,7 @@ func (r *restore) recreateTable(ctx context.Context, c conn, t table) error {
 			"To get only its rows, add --option as=NAME", err)
 	}
 	if len(dependents) > 0 {
-		r.run.Warnf("the table is restored without what depended on it: %s", protocol.Some(dependents, ", "))
+		r.run.Warnf("the table is restored without what depended on it: %s", errs.Some(dependents, ", "))
 	}
 	_ = c.exec(ctx, "ANALYZE "+t.sql()) // autovacuum does it otherwise
 	return r.warnIfPublished(ctx, c, t.Schema, t.Name, "on each subscriber, empty the table and run ALTER SUBSCRIPTION … REFRESH PUBLICATION")

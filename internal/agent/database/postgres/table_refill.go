@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 )
 
 const besideCure = "restore it beside the live one with --option as=NAME"
@@ -122,7 +122,7 @@ func compareColumns(ctx context.Context, c conn, t table, stored [][]string) err
 		}
 	}
 	if err == nil && len(gone)+len(live) > 0 {
-		return fmt.Errorf("the table's columns have changed since the backup (%s); %s", protocol.Some(append(gone, live...), ", "), besideCure)
+		return fmt.Errorf("the table's columns have changed since the backup (%s); %s", errs.Some(append(gone, live...), ", "), besideCure)
 	}
 	return err
 }
