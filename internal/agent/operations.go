@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"belay.dev/belay/internal/agent/kanister"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/proc"
@@ -47,8 +48,10 @@ func (a *agent) operate(ctx context.Context, result *protocol.Result) (err error
 	if a.job.Operation == protocol.RunCommand {
 		return a.runCommand(ctx, result)
 	}
-	if do := a.dataOperation(); do != nil {
-		return a.forEachRepository(ctx, result, do)
+	if kanister.Has(a.job.Operation) {
+		job := kanister.Job{Data: a.job.Data, Log: a.log, ForStatus: a.forStatus}
+		result.Outputs, err = job.Run(ctx, a.job.Operation, a.report)
+		return err
 	}
 	if a.job.Restic == nil {
 		return errs.New(errs.Invalid, "the phase needs a repository; give one with --repository")

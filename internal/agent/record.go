@@ -37,7 +37,7 @@ func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *
 		result.Damage = fmt.Sprintf("the repository %s is damaged (%s); put the files back from a copy, or run %s",
 			a.job.Restic.Repository.URL, presence.Describe(), presence.Repair())
 	}
-	if err := refuseAbsent(presence); err != nil {
+	if err := presence.Err(); err != nil {
 		return err
 	}
 	if result.Damage != "" {
@@ -77,16 +77,6 @@ func present(ctx context.Context, client *restic.Client, parts []backup.Part) (r
 	}
 	bytes, _ := backup.Total(parts)
 	return client.Present(ctx, snapshots, bytes)
-}
-
-// refuseAbsent fails a backup that would not restore. restic uploads nothing that its index lists, so only a repair ends that.
-func refuseAbsent(presence restic.Presence) error {
-	if len(presence.Needed) == 0 {
-		return nil
-	}
-	return errs.New(errs.Incomplete, "the backup is incomplete, as the store has lost or damaged files that it needs (%s); "+
-		"put them back from a copy, or run %s on the repository; "+
-		"then back up again, which uploads what is missing, and run `belay check`", presence.Describe(), presence.Repair())
 }
 
 // drillRecordTimeout limits the wait for a store that takes no writes. The drill has passed either way.

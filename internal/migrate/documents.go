@@ -4,7 +4,9 @@ import (
 	"errors"
 	"strings"
 
+	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/migrate/conversion"
 	"belay.dev/belay/internal/migrate/k8up"
 	"belay.dev/belay/internal/migrate/kanister"
 )
@@ -24,4 +26,10 @@ func Decode(nodes []yamlfile.Node, err error) ([]yamlfile.Document, error) {
 		}
 	}
 	return documents, errors.Join(errs...)
+}
+
+// Decodes reports whether Decode is meant for the objects of an apiVersion: Belay's, Kanister's, or those that lack one.
+func Decodes(version string) bool {
+	group := conversion.GroupOf(version)
+	return version == "" || group == v1alpha1.GroupVersion.Group || group == kanister.Group
 }

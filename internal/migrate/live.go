@@ -50,7 +50,7 @@ func list(ctx context.Context, c client.Reader, version, kind, namespace string)
 			return nil, err
 		}
 		for i := range page.Items {
-			node, err := NodeOf(&page.Items[i])
+			node, err := nodeOf(&page.Items[i])
 			if err != nil {
 				return nil, err
 			}
@@ -62,8 +62,8 @@ func list(ctx context.Context, c client.Reader, version, kind, namespace string)
 	}
 }
 
-// NodeOf is a live object, with the lines that `kubectl get -o yaml` gives it.
-func NodeOf(object *unstructured.Unstructured) (yamlfile.Node, error) {
+// nodeOf is a live object, with the lines that `kubectl get -o yaml` gives it.
+func nodeOf(object *unstructured.Unstructured) (yamlfile.Node, error) {
 	object.SetManagedFields(nil)
 	text, err := yaml.Marshal(object.Object)
 	if err != nil {

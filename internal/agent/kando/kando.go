@@ -6,10 +6,8 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/base/errs"
 )
 
 // Main runs kando and returns its exit status.
@@ -24,43 +22,22 @@ func Main(args []string) int {
 		Args:              cobra.NoArgs,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	addVerbosity(root.PersistentFlags())
+	location := locationCommand()
 	root.AddCommand(
 		outputCommand(), replacingCommand(), overwritingCommand(), failCommand(), execCommand(), guestCommand(),
 		streamCommand("backup-stream", "Store what CMD prints in the action's repository, only if CMD succeeds",
 			"kando backup-stream shop.sql -- pg_dump shop", backupStream),
 		streamCommand("restore-stream", "Give a stored stream to CMD, which is killed if the stream breaks",
 			"kando restore-stream shop.sql -- psql shop", restoreStream),
-		listStreamsCommand(), locationCommand(), databaseCommand(), rdsCommand(),
-		refusedCommand("chronicle", "run `kando location push` from a Schedule"),
-		refusedCommand("stream", "use `kando backup-stream` with a Repository, or `kando location push`"),
-		refusedCommand("process", "run the command as a phase of its own, which outlives the operator"),
+		listStreamsCommand(), location, databaseCommand(), rdsCommand(),
 	)
+	acceptKanisterUsage(root, location)
 	root.SetArgs(args)
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "kando:", err)
 		return 1
 	}
 	return 0
-}
-
-func addVerbosity(flags *pflag.FlagSet) {
-	flags.StringP("verbosity", "v", "warn", "accepted for Kanister's Blueprints; has no effect")
-}
-
-// refusedCommand stands in for a command of Kanister's kando that Belay does not have.
-func refusedCommand(verb, alternative string) *cobra.Command {
-	return &cobra.Command{
-		Use: verb, Hidden: true, DisableFlagParsing: true,
-		RunE: func(*cobra.Command, []string) error {
-			refusal := errs.New(errs.Invalid, "Belay has no `kando %s`; %s", verb, alternative)
-			// The phase has to fail even if the script hides the exit status.
-			if dir, err := workerDir(verb); err == nil {
-				_, _ = dir.BeginTransfer(protocol.Transfer{Done: true, Error: refusal})
-			}
-			return refusal
-		},
-	}
 }
 
 func workerDir(verb string) (protocol.Dir, error) {

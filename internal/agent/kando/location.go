@@ -60,8 +60,6 @@ func locationCommand() *cobra.Command {
 	flags.SetOutput(io.Discard)
 	flags.StringVarP(&l.profile, "profile", "p", "", "the Profile, as JSON")
 	flags.StringVarP(&l.path, "path", "s", "", "the object's name below the Profile's prefix")
-	flags.StringP("output-name", "o", "", "accepted for Kanister's Blueprints; has no effect")
-	flags.StringP("kopia-snapshot", "k", "", "accepted for Kanister's Blueprints; has no effect")
 	return command
 }
 

@@ -3,8 +3,6 @@ package kando
 import (
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,17 +35,4 @@ func outputCommand() *cobra.Command {
 			return err
 		},
 	}
-}
-
-// withoutVerbosity removes Kanister's verbosity flag. It leaves a KEY and a VALUE alone, even a VALUE of -v.
-func withoutVerbosity(args []string) []string {
-	for i, arg := range args {
-		switch {
-		case len(args) == 4 && i < 3 && (arg == "-v" || arg == "--verbosity"):
-			return slices.Delete(args, i, i+2)
-		case len(args) == 3 && (strings.HasPrefix(arg, "--verbosity=") || strings.HasPrefix(arg, "-v=")):
-			return slices.Delete(args, i, i+1)
-		}
-	}
-	return args
 }

@@ -218,3 +218,15 @@ type Transfer struct {
 	// Staged is an upload for the agent to publish if the phase succeeds, and else to abandon.
 	Staged *objectstore.Staged `json:"staged,omitempty"`
 }
+
+// Clients lists the restic clients of all repositories that the job uses.
+func (j *Job) Clients() []*restic.Client {
+	var clients []*restic.Client
+	if j.Restic != nil {
+		clients = append(clients, j.Restic)
+	}
+	for _, place := range j.Data.Places {
+		clients = append(clients, place.Client)
+	}
+	return clients
+}

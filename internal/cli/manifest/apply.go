@@ -18,6 +18,7 @@ import (
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/migrate"
 	"belay.dev/belay/internal/protect/access"
 )
 
@@ -34,6 +35,15 @@ func SetNamespaces(ctx context.Context, e *env.Env, documents []yamlfile.Documen
 		document.Object.SetNamespace(cmp.Or(own, e.Namespace))
 	}
 	return e.Connect(ctx)
+}
+
+// SkipPastRuns keeps the ActionSets that another operator has run, or is running, from running again.
+func SkipPastRuns(ctx context.Context, e *env.Env, documents []yamlfile.Document) ([]yamlfile.Document, error) {
+	var cluster client.Reader
+	if e.InCluster() {
+		cluster = e.API
+	}
+	return migrate.SkipPastRuns(ctx, cluster, documents, e.Infof)
 }
 
 // Apply checks the documents and then stores them. A dry run of all comes first, so that one refused object stores nothing.

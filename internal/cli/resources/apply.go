@@ -30,7 +30,7 @@ has finished is stored as history and not run, and one that it has only begun is
 				err = manifest.SetNamespaces(cmd.Context(), e, documents)
 			}
 			if err == nil {
-				documents, err = manifest.SkipKanisterRuns(cmd.Context(), e, documents)
+				documents, err = manifest.SkipPastRuns(cmd.Context(), e, documents)
 			}
 			if err != nil {
 				return err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 	"sync"
 	"time"
 
@@ -22,7 +21,6 @@ import (
 	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/migrate"
-	"belay.dev/belay/internal/migrate/kanister"
 )
 
 const renderTimeout = 10 * time.Second
@@ -46,8 +44,7 @@ func readSource(e *env.Env, paths []string) (*renderSource, error) {
 	var own []yamlfile.Node
 	for _, node := range nodes {
 		version, kind := node.Field("apiVersion").Text(), node.Field("kind").Text()
-		group, _, _ := strings.Cut(version, "/")
-		ours := version == "" || group == v1alpha1.GroupVersion.Group || group == kanister.Group
+		ours := migrate.Decodes(version)
 		if ours || version == "v1" && kind == "ConfigMap" {
 			own = append(own, node)
 		}

@@ -9,6 +9,7 @@ import (
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/cli/manifest"
+	"belay.dev/belay/internal/migrate"
 )
 
 // NewValidateCommand returns `belay validate`.
@@ -49,7 +50,7 @@ cluster. No Secret is read: its values show as ***, and what is not known yet sh
 			}
 			for _, document := range documents {
 				e.Printf("%s is valid%s", cmdline.ObjectName{Kind: document.Kind, Name: cmp.Or(document.Object.GetName(), document.Object.GetGenerateName())},
-					manifest.NotRunSuffix(document))
+					migrate.NotRunSuffix(document))
 			}
 			return nil
 		},

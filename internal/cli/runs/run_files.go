@@ -61,7 +61,7 @@ func runFiles(ctx context.Context, e *env.Env, o *runOptions) error {
 	return submit.Start(ctx, e, &o.start, work)
 }
 
-// actionSetToRun returns the one ActionSet of the documents, and refuses it if Kanister has run or begun it.
+// actionSetToRun returns the one ActionSet of the documents, and refuses it if another operator has run or begun it.
 func actionSetToRun(ctx context.Context, e *env.Env, documents []yamlfile.Document, name string) (*v1alpha1.ActionSet, error) {
 	sets := manifest.OfKind(documents, "ActionSet")
 	if len(sets) != 1 {
@@ -73,7 +73,7 @@ func actionSetToRun(ctx context.Context, e *env.Env, documents []yamlfile.Docume
 	}
 	set, _ := sets[0].Object.(*v1alpha1.ActionSet)
 	set.Name = cmp.Or(name, set.Name)
-	kept, err := manifest.SkipKanisterRuns(ctx, e, sets)
+	kept, err := manifest.SkipPastRuns(ctx, e, sets)
 	if err == nil && (len(kept) == 0 || set.Spec.History != nil) {
 		err = fmt.Errorf("%s: %s has been run already; "+
 			"keep it as history with `belay apply -f` or, to run the same again, remove its status and give another --name", sets[0].File, set.Name)

@@ -17,13 +17,14 @@ import (
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
+	"belay.dev/belay/internal/migrate/kanister"
 )
 
 // objectStore describes how the Profile of one provider differs from the others.
 type objectStore struct {
 	names                    []string
 	location, short, example string
-	// secretType is Kanister's, for a Secret that holds more than the pair.
+	// secretType is the type of a Secret that holds more than the pair.
 	secretType corev1.SecretType
 	// keys begins with the key pair: the id, and then the secret key.
 	keys []*storeKey
@@ -42,7 +43,7 @@ const gcpProject = "gcp_project_id"
 
 func s3Store() objectStore {
 	return objectStore{
-		names: []string{"s3compliant", "s3"}, location: v1alpha1.LocationS3, secretType: "secrets.kanister.io/aws",
+		names: []string{"s3compliant", "s3"}, location: v1alpha1.LocationS3, secretType: kanister.AWSSecret,
 		short:   "Store an S3 bucket and its keys as a Profile",
 		example: "  AWS_ACCESS_KEY_ID=… AWS_SECRET_ACCESS_KEY=… belay profile create s3compliant main --bucket backups --region eu-west-1",
 		keys: []*storeKey{
@@ -77,7 +78,7 @@ func gcsStore() objectStore {
 
 func azureStore() objectStore {
 	return objectStore{
-		names: []string{"azure"}, location: v1alpha1.LocationAzure, secretType: "secrets.kanister.io/azure",
+		names: []string{"azure"}, location: v1alpha1.LocationAzure, secretType: kanister.AzureSecret,
 		short:   "Store an Azure container and its key as a Profile",
 		example: "  belay profile create azure main --bucket backups --storage-account shop --storage-key-file key.txt",
 		keys: []*storeKey{

@@ -19,6 +19,12 @@ const (
 	Version = Group + "/v1alpha1"
 )
 
+// These are the types of a Profile's Secret that holds more than a key pair.
+const (
+	AWSSecret   corev1.SecretType = "secrets.kanister.io/aws"
+	AzureSecret corev1.SecretType = "secrets.kanister.io/azure"
+)
+
 // Kinds are the kinds of Kanister that Belay has too.
 var Kinds = []string{"Blueprint", "Profile", "ActionSet"}
 

@@ -164,3 +164,13 @@ func (p Presence) Repair() string {
 	}
 	return "`restic --no-cache repair packs " + strings.Join(broken, " ") + "` and " + index
 }
+
+// Err fails a backup that would not restore. restic uploads nothing that its index lists, so only a repair ends that.
+func (p Presence) Err() error {
+	if len(p.Needed) == 0 {
+		return nil
+	}
+	return errs.New(errs.Incomplete, "the backup is incomplete, as the store has lost or damaged files that it needs (%s); "+
+		"put them back from a copy, or run %s on the repository; "+
+		"then back up again, which uploads what is missing, and run `belay check`", p.Describe(), p.Repair())
+}

@@ -1,4 +1,4 @@
-package agent
+package kanister
 
 import (
 	"cmp"
@@ -29,10 +29,10 @@ exec "$@"`
 
 const rootsVariable = "SSL_CERT_FILE"
 
-func (a *agent) backupData(ctx context.Context, w repositoryTask) error {
-	backup := restic.Backup{Host: w.Host, Tags: []string{w.Tag}, Path: a.job.Data.Path, Report: w.report}
+func (w repositoryTask) backupData(ctx context.Context) error {
+	backup := restic.Backup{Host: w.Host, Tags: []string{w.Tag}, Path: w.Data.Path, Report: w.report}
 	if w.In != nil {
-		end, err := a.runInContainer(ctx, w, &backup)
+		end, err := w.runInContainer(ctx, &backup)
 		if err != nil {
 			return err
 		}
@@ -43,11 +43,11 @@ func (a *agent) backupData(ctx context.Context, w repositoryTask) error {
 		return err
 	}
 	presence, err := w.Client.Present(ctx, []string{summary.SnapshotID}, summary.Bytes)
-	if err = cmp.Or(err, refuseAbsent(presence)); err != nil {
+	if err = cmp.Or(err, presence.Err()); err != nil {
 		return err
 	}
 	if !presence.Sound() {
-		fmt.Fprintf(a.log, "this snapshot has all that it needs, but older ones may not: %s\n", presence.Describe())
+		fmt.Fprintf(w.Log, "this snapshot has all that it needs, but older ones may not: %s\n", presence.Describe())
 	}
 	w.outputs["backupID"], w.outputs["backupTag"] = summary.SnapshotID[:8], w.Tag
 	w.outputs["fileCount"] = strconv.FormatInt(summary.Files, 10)
@@ -58,7 +58,7 @@ func (a *agent) backupData(ctx context.Context, w repositoryTask) error {
 
 // runInContainer makes a backup run restic in the container that has the files: Belay's restic or, if that cannot be copied there, the
 // container's own.
-func (a *agent) runInContainer(ctx context.Context, w repositoryTask, backup *restic.Backup) (end func(), err error) {
+func (w repositoryTask) runInContainer(ctx context.Context, backup *restic.Backup) (end func(), err error) {
 	server, err := podexec.InCluster()
 	if err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func (a *agent) runInContainer(ctx context.Context, w repositoryTask, backup *re
 		backup.Excludes = []string{loan.Dir}
 	case errs.Is(refusal, errs.ToolUnusable) && len(files) == 2:
 		end = func() {}
-		fmt.Fprintf(a.log, "%v; trying its own restic\n", refusal)
+		fmt.Fprintf(w.Log, "%v; trying its own restic\n", refusal)
 	default:
 		return nil, refusal
 	}

@@ -1,4 +1,4 @@
-package agent
+package kanister
 
 import (
 	"context"
@@ -69,7 +69,7 @@ func survey(ctx context.Context, client *restic.Client, snapshot string, data pr
 	return slices.DeleteFunc(all, func(l *restoreDir) bool { return l.nodes == 0 }), total, stray, err
 }
 
-func verifyData(ctx context.Context, w repositoryTask) error {
+func (w repositoryTask) verifyData(ctx context.Context) error {
 	snapshot, err := w.snapshot(ctx)
 	if err != nil {
 		return err
@@ -81,8 +81,8 @@ func verifyData(ctx context.Context, w repositoryTask) error {
 	return backup.Verify(ctx, w.Client, []backup.Part{{Snapshot: snapshot.ID, Kind: backup.Folder, Bytes: total}}, w.report)
 }
 
-func (a *agent) restoreData(ctx context.Context, w repositoryTask) error {
-	data := a.job.Data
+func (w repositoryTask) restoreData(ctx context.Context) error {
+	data := w.Data
 	snapshot, err := w.snapshot(ctx)
 	if err != nil {
 		return err
@@ -109,10 +109,10 @@ func (a *agent) restoreData(ctx context.Context, w repositoryTask) error {
 			return fmt.Errorf("%w; nothing was written", err)
 		}
 	}
-	return writeDirs(ctx, w, snapshot.ID, wanted, before)
+	return w.writeDirs(ctx, snapshot.ID, wanted, before)
 }
 
-func writeDirs(ctx context.Context, w repositoryTask, snapshot string, wanted []*restoreDir, before float64) error {
+func (w repositoryTask) writeDirs(ctx context.Context, snapshot string, wanted []*restoreDir, before float64) error {
 	var done, total int64
 	for _, l := range wanted {
 		total += l.bytes

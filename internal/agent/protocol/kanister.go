@@ -38,15 +38,3 @@ type Place struct {
 	// In is the container that has the files, unless the worker has them.
 	In *ExecTarget `json:"in,omitempty"`
 }
-
-// Clients lists the restic clients of all repositories that the job uses.
-func (j *Job) Clients() []*restic.Client {
-	var clients []*restic.Client
-	if j.Restic != nil {
-		clients = append(clients, j.Restic)
-	}
-	for _, place := range j.Data.Places {
-		clients = append(clients, place.Client)
-	}
-	return clients
-}

@@ -1,4 +1,4 @@
-package manifest
+package migrate
 
 import (
 	"cmp"
@@ -12,9 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/kube/yamlfile"
-	"belay.dev/belay/internal/migrate"
 	"belay.dev/belay/internal/migrate/kanister"
 )
 
@@ -29,9 +27,9 @@ func NotRunSuffix(document yamlfile.Document) string {
 	return ""
 }
 
-// SkipKanisterRuns keeps an ActionSet that Kanister has run, or is running, from running again.
-// A finished one becomes history, and an unfinished one is left out.
-func SkipKanisterRuns(ctx context.Context, e *env.Env, documents []yamlfile.Document) ([]yamlfile.Document, error) {
+// SkipPastRuns keeps an ActionSet that Kanister has run, or is running, from running again. A finished one becomes history, and an
+// unfinished one is left out with a warning. cluster is nil if there is none.
+func SkipPastRuns(ctx context.Context, cluster client.Reader, documents []yamlfile.Document, warnf func(string, ...any)) ([]yamlfile.Document, error) {
 	var kept []yamlfile.Document
 	var secrets []*corev1.Secret
 	for _, document := range documents {
@@ -41,14 +39,14 @@ func SkipKanisterRuns(ctx context.Context, e *env.Env, documents []yamlfile.Docu
 	}
 	for _, document := range documents {
 		set, isSet := document.Object.(*v1alpha1.ActionSet)
-		if isSet && document.Foreign && set.Spec.History == nil && document.Unfinished == "" && set.Name != "" && e.InCluster() {
-			if err := readKanisterStatus(ctx, e, &document, set); err != nil {
+		if isSet && document.Foreign && set.Spec.History == nil && document.Unfinished == "" && set.Name != "" && cluster != nil {
+			if err := readKanisterStatus(ctx, cluster, &document, set); err != nil {
 				return nil, fmt.Errorf("%s: cannot tell whether Kanister has run %s (%w); if it has not, give the file the apiVersion %s",
 					document.File, set.Name, err, v1alpha1.GroupVersion)
 			}
 		}
 		if document.Unfinished != "" {
-			e.Infof("Warning: actionset/%s is passed over, as it is %s under Kanister and would run twice; import it once it has ended.",
+			warnf("Warning: actionset/%s is passed over, as it is %s under Kanister and would run twice; import it once it has ended.",
 				set.Name, document.Unfinished)
 			continue
 		}
@@ -61,14 +59,14 @@ func SkipKanisterRuns(ctx context.Context, e *env.Env, documents []yamlfile.Docu
 }
 
 // readKanisterStatus reads an ActionSet's status from Kanister's object in the cluster, since the file that started the run has none.
-func readKanisterStatus(ctx context.Context, e *env.Env, document *yamlfile.Document, set *v1alpha1.ActionSet) error {
+func readKanisterStatus(ctx context.Context, cluster client.Reader, document *yamlfile.Document, set *v1alpha1.ActionSet) error {
 	live := &unstructured.Unstructured{Object: map[string]any{"apiVersion": kanister.Version, "kind": "ActionSet"}}
-	if err := e.API.Get(ctx, client.ObjectKeyFromObject(set), live); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+	if err := cluster.Get(ctx, client.ObjectKeyFromObject(set), live); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	node, err := migrate.NodeOf(live)
+	node, err := nodeOf(live)
 	if err != nil {
 		return err
 	}
@@ -78,7 +76,7 @@ func readKanisterStatus(ctx context.Context, e *env.Env, document *yamlfile.Docu
 	}
 	if ran, _ := theirs.Object.(*v1alpha1.ActionSet); ran.Spec.History != nil {
 		set.Spec = ran.Spec
-		kanister.RedactHistory(set.Spec.History, migrate.SecretsOf(ctx, e.API, []yamlfile.Node{node}))
+		kanister.RedactHistory(set.Spec.History, SecretsOf(ctx, cluster, []yamlfile.Node{node}))
 	} else {
 		document.Unfinished = cmp.Or(theirs.Unfinished, v1alpha1.StatePending)
 	}

@@ -1,8 +1,11 @@
-package agent
+// Package kanister is the agent's part of Kanister's data functions, such as BackupData and RestoreData.
+// They work on repositories in Kanister's layout, which have snapshots and no records.
+package kanister
 
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,8 +19,17 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
+// Job is an operation's arguments, and what it needs from the agent.
+type Job struct {
+	Data protocol.Data
+	Log  io.Writer
+	// ForStatus redacts and shortens a message.
+	ForStatus func(string) string
+}
+
 // repositoryTask is one repository's share of a job.
 type repositoryTask struct {
+	Job
 	protocol.Place
 	report  func(progress.Sample)
 	outputs map[string]string
@@ -25,62 +37,65 @@ type repositoryTask struct {
 	requireUnique bool
 }
 
-// dataOperation returns the function for an operation on repositories in Kanister's layout, or nil for any other operation.
-func (a *agent) dataOperation() func(context.Context, repositoryTask) error {
-	return map[protocol.Operation]func(context.Context, repositoryTask) error{
-		protocol.OpenData: a.openData, protocol.InitData: initData, protocol.BackupData: a.backupData, protocol.VerifyData: verifyData,
-		protocol.RestoreData: a.restoreData, protocol.DeleteData: a.deleteData, protocol.MeasureData: a.measureData,
-	}[a.job.Operation]
+var operations = map[protocol.Operation]func(repositoryTask, context.Context) error{
+	protocol.OpenData:    repositoryTask.openData,
+	protocol.InitData:    repositoryTask.initData,
+	protocol.BackupData:  repositoryTask.backupData,
+	protocol.VerifyData:  repositoryTask.verifyData,
+	protocol.RestoreData: repositoryTask.restoreData,
+	protocol.DeleteData:  repositoryTask.deleteData,
+	protocol.MeasureData: repositoryTask.measureData,
 }
 
-// forEachRepository calls do for each repository of the job, and reports the outputs of each as INDEX/KEY.
-func (a *agent) forEachRepository(ctx context.Context, result *protocol.Result, do func(context.Context, repositoryTask) error) error {
-	repositories := a.job.Data.Places
+// Has reports whether an operation is one of this package's.
+func Has(operation protocol.Operation) bool { return operations[operation] != nil }
+
+// Run does an operation on each repository of the job, and returns the outputs of each as INDEX/KEY.
+func (j Job) Run(ctx context.Context, operation protocol.Operation, report func(progress.Sample)) (map[string]string, error) {
+	repositories := j.Data.Places
 	group, ctx := errgroup.WithContext(ctx)
 	if repositories[0].In == nil {
 		group.SetLimit(2) // they share this pod's memory
 	}
 	var mu sync.Mutex
 	samples := make([]progress.Sample, len(repositories))
-	outputs := make([]map[string]string, len(repositories))
+	tasks := make([]repositoryTask, len(repositories))
 	for i, repository := range repositories {
-		outputs[i] = map[string]string{}
-		group.Go(func() error {
-			return do(ctx, repositoryTask{repository, func(sample progress.Sample) {
-				mu.Lock()
-				defer mu.Unlock()
-				samples[i] = sample
-				a.report(progress.Sum(samples))
-			}, outputs[i], false})
-		})
+		tasks[i] = repositoryTask{Job: j, Place: repository, outputs: map[string]string{}, report: func(sample progress.Sample) {
+			mu.Lock()
+			defer mu.Unlock()
+			samples[i] = sample
+			report(progress.Sum(samples))
+		}}
+		group.Go(func() error { return operations[operation](tasks[i], ctx) })
 	}
 	if err := group.Wait(); err != nil {
-		return err
+		return nil, err
 	}
-	result.Outputs = map[string]string{}
-	for i, own := range outputs {
-		for key, value := range own {
-			result.Outputs[fmt.Sprintf("%d/%s", i, key)] = value
+	outputs := map[string]string{}
+	for i, task := range tasks {
+		for key, value := range task.outputs {
+			outputs[fmt.Sprintf("%d/%s", i, key)] = value
 		}
 	}
-	return nil
+	return outputs, nil
 }
 
 // openData reports in its outputs why a repository does not open, and leaves the decision to the function. It redacts the message, which
 // goes into status, because nothing else redacts an output.
-func (a *agent) openData(ctx context.Context, w repositoryTask) (err error) {
+func (w repositoryTask) openData(ctx context.Context) (err error) {
 	w.outputs["id"], err = w.Client.Open(ctx)
 	if errs.Is(err, errs.RepositoryMissing) || errs.Is(err, errs.WrongPassword) || errs.Is(err, errs.Unreachable) {
 		failure := errs.From(err)
 		w.outputs["reason"] = string(failure.Reason)
-		w.outputs["message"] = a.forStatus(err.Error())
+		w.outputs["message"] = w.ForStatus(err.Error())
 		return nil
 	}
 	return err
 }
 
 // initData creates the repository unless it exists. It checks once more, because only now does the job hold the lock.
-func initData(ctx context.Context, w repositoryTask) (err error) {
+func (w repositoryTask) initData(ctx context.Context) (err error) {
 	if w.outputs["id"], err = w.Client.Open(ctx); errs.Is(err, errs.RepositoryMissing) {
 		w.outputs["id"], err = w.Client.Init(ctx)
 	}
@@ -120,16 +135,16 @@ func (w repositoryTask) pick(listing restic.Listing) (restic.Snapshot, error) {
 }
 
 // deleteData forgets a snapshot. A snapshot that is gone is no error, so that the job can be repeated.
-func (a *agent) deleteData(ctx context.Context, w repositoryTask) error {
+func (w repositoryTask) deleteData(ctx context.Context) error {
 	w.requireUnique = true // or each repeat would delete one more
 	snapshot, err := w.snapshot(ctx)
 	if errs.Is(err, errs.NoMatch) {
-		fmt.Fprintf(a.log, "%s has no snapshot %s, so there is none to delete\n", w.Client.Repository.URL, w.Snapshot+w.Tag)
+		fmt.Fprintf(w.Log, "%s has no snapshot %s, so there is none to delete\n", w.Client.Repository.URL, w.Snapshot+w.Tag)
 		err = nil
 	} else if err == nil {
 		err = w.Client.Forget(ctx, []string{snapshot.ID})
 	}
-	if err != nil || !a.job.Data.Prune {
+	if err != nil || !w.Data.Prune {
 		return err
 	}
 	freed, err := w.Client.Prune(ctx, w.report)
@@ -138,12 +153,12 @@ func (a *agent) deleteData(ctx context.Context, w repositoryTask) error {
 	return err
 }
 
-func (a *agent) measureData(ctx context.Context, w repositoryTask) error {
+func (w repositoryTask) measureData(ctx context.Context) error {
 	snapshot, err := w.snapshot(ctx)
 	if err != nil {
 		return err
 	}
-	stats, err := w.Client.Stats(ctx, snapshot.ID, a.job.Data.Mode)
+	stats, err := w.Client.Stats(ctx, snapshot.ID, w.Data.Mode)
 	w.outputs["fileCount"] = strconv.FormatInt(stats.Files, 10)
 	w.outputs["size"] = restic.FormatSize(stats.Bytes)
 	return err
