@@ -128,6 +128,15 @@ func TestExcludesCountFromTheSource(t *testing.T) {
 	equal(t, slices.Sorted(maps.Keys(testkit.Tree(t, m.Path("out")))), []string{".", "./keep.txt", "./sub", "./sub/keep.o", "./sub/top"})
 }
 
+func TestRepeatedOptions(t *testing.T) {
+	m := newMachine(t).withRepository()
+	for _, name := range []string{"keep", "a,b", "c", "d"} {
+		m.Write("data/"+name, name)
+	}
+	m.Belay("backup", "data", "-r", repo, "--option", "exclude=a,b", "--option", "exclude=c", "--exclude", "d").OK("1 file")
+	m.Belay("backup", "data", "-r", repo, "--option", "size=1", "--option", "size=2").Exits(2, "--option", "size")
+}
+
 func TestLinkAsSourceStoresTheData(t *testing.T) {
 	m := newMachine(t).withRepository()
 	m.Write("disk/photos/a.txt", "alpha")

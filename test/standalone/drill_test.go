@@ -38,7 +38,7 @@ func TestDrillOfFiles(t *testing.T) {
 	m.drill().OK("passed")
 	listed := testkit.Decode[[]struct{ Drill v1alpha1.DrillResult }](m.Belay("backups", "-r", repo, "-o", "json").OK())
 	equal(t, []bool{listed[0].Drill.Passed, listed[0].Drill.RestoreTime != "", m.scratchIsEmpty()}, []bool{true, true, true})
-	m.drill("--option", "scratch=nowhere", "-o", "json").Because(errs.Invalid, "nowhere", "--option scratch=")
+	m.JSON("drill", "latest", "--source", "data", "-r", repo, "--option", "scratch=nowhere").Because(errs.Invalid, "nowhere", "--option scratch=")
 	m.drill("--query", "SELECT 1").Exits(1, "query")
 
 	m.Damage(m.Packs(repo)[0])

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -78,10 +77,7 @@ func runBackup(ctx context.Context, e *env.Env, o *backupOptions, paths []string
 	if err := files.CheckPatterns(o.excludes); err != nil {
 		return cmdline.AsUsageError(err)
 	}
-	if len(o.excludes) > 0 {
-		patterns := strings.TrimSpace(o.call.Options["exclude"] + "\n" + strings.Join(o.excludes, "\n"))
-		o.call.Options = cmdline.Merged(o.call.Options, cmdline.Pairs{"exclude": patterns})
-	}
+	o.call.Exclude(o.excludes...)
 	objects, err := submit.ParseTargets(ctx, e, paths)
 	if err != nil {
 		return err

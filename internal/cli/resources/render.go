@@ -73,7 +73,7 @@ func runRender(ctx context.Context, e *env.Env, paths []string, o *renderOptions
 	}
 	var previews []blueprint.Preview
 	for _, r := range calls {
-		o.call.ApplyInputs(&r.call)
+		o.call.ApplyInputs(&r.call, r.Blueprint)
 		if len(profiles) == 1 && (profileFile || r.call.Profile == nil) {
 			r.call.Profile = &v1alpha1.ObjectReference{Namespace: profiles[0].Object.GetNamespace(), Name: profiles[0].Object.GetName()}
 		}

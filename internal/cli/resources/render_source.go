@@ -142,14 +142,14 @@ func (s *renderSource) blueprint(ctx context.Context, call *v1alpha1.Action, nam
 			return manifest.BlueprintIn(document), nil
 		}
 	}
-	actions := blueprint.Builtin(call.Blueprint)
+	chosen := &manifest.Blueprint{Name: call.Blueprint, Actions: blueprint.Builtin(call.Blueprint), Builtin: true}
 	if api, err := s.connect(ctx); err == nil {
-		if stored, _, err := blueprint.Find(ctx, api, namespace, call.Blueprint); err == nil {
-			actions = stored
+		if stored, builtin, err := blueprint.Find(ctx, api, namespace, call.Blueprint); err == nil {
+			chosen.Actions, chosen.Builtin = stored, builtin
 		}
 	}
-	if actions == nil {
+	if chosen.Actions == nil {
 		return nil, fmt.Errorf("the Blueprint %s is not in the files, and could not be read; add its file with -f", call.Blueprint)
 	}
-	return &manifest.Blueprint{Name: call.Blueprint, Actions: actions}, nil
+	return chosen, nil
 }

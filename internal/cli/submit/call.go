@@ -26,6 +26,8 @@ type CallFlags struct {
 	env                          []string
 	IgnoreImages                 bool
 	Pod                          PodFlags
+	// excludes are the values that make up the option exclude.
+	excludes []string
 }
 
 // Bind adds the flags to a command. blueprintDefault ends the help text of --blueprint.
@@ -42,16 +44,19 @@ func (c *CallFlags) Bind(e *env.Env, cmd *cobra.Command, blueprintDefault string
 func (c *CallFlags) BindInputs(e *env.Env, cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&c.Profile, "profile", "", "show a `PROFILE` to templates as .Profile: [NAMESPACE/]NAME, or a file")
-	flags.Var(&c.Options, "option", "set .Options.KEY for templates (repeatable)")
+	flags.Var(optionFlag{c}, "option", "set .Options.KEY for templates (repeatable)")
 	flags.Var(&c.secrets, "secret", "show the Secret VALUE, which is [NAMESPACE/]NAME, to templates as .Secrets.KEY (repeatable)")
 	flags.Var(&c.configMaps, "config-map", "show the ConfigMap VALUE, which is [NAMESPACE/]NAME, to templates as .ConfigMaps.KEY (repeatable)")
 	cmdline.CompleteFlag(cmd, "profile", e.CompleteNames("profile", cobra.ShellCompDirectiveDefault))
 	cmdline.CompleteFlag(cmd, "option", cobra.NoFileCompletions)
 }
 
-// ApplyInputs adds the options, Secrets, ConfigMaps and Profile of the flags to a call.
-func (c *CallFlags) ApplyInputs(call *v1alpha1.Action) {
+// ApplyInputs adds the options, Secrets, ConfigMaps and Profile of the flags to a call of the Blueprint.
+func (c *CallFlags) ApplyInputs(call *v1alpha1.Action, chosen *manifest.Blueprint) {
 	call.Options = cmdline.Merged(call.Options, c.Options)
+	if _, isDatabase := engineOf(chosen); isDatabase && c.Options[OptionExclude] != "" {
+		call.Options[OptionExclude] = strings.Join(c.excludes, ",")
+	}
 	call.Secrets = cmdline.Merged(call.Secrets, parseReferences(c.secrets))
 	call.ConfigMaps = cmdline.Merged(call.ConfigMaps, parseReferences(c.configMaps))
 	if c.Profile != "" {
@@ -96,7 +101,7 @@ func AddCall(ctx context.Context, e *env.Env, work *Submission, flags *CallFlags
 	if err := dropOverriddenServer(e, work, flags, chosen, &call); err != nil {
 		return err
 	}
-	flags.ApplyInputs(&call)
+	flags.ApplyInputs(&call, chosen)
 	flags.Pod.apply(&call)
 	if err := chosen.Check(&call, blueprint.SettingOf(&work.Set.Spec, e.InCluster())); err != nil {
 		return err

@@ -13,6 +13,12 @@ import (
 	"belay.dev/belay/internal/storage/dbserver"
 )
 
+// engineOf returns the engine of a built-in database Blueprint, and false for any other Blueprint.
+func engineOf(chosen *manifest.Blueprint) (dbserver.Engine, bool) {
+	engine, known := dbserver.Engines[chosen.Name]
+	return engine, known && chosen.Builtin
+}
+
 // serverSettings returns the options together with the environment variables that the submission's commands will get.
 func serverSettings(e *env.Env, work *Submission, options map[string]string, hasPods bool) dbserver.Settings {
 	local := ptr.Deref(work.Set.Spec.Local, v1alpha1.Caller{})
@@ -57,8 +63,8 @@ func WithRecordedServer(options map[string]string, blueprint, server string) map
 // dropOverriddenServer removes the options that a call has inherited where the user names a host or a port now.
 // They would otherwise outrank the user's variables, and an inherited host would outrank the user's pod.
 func dropOverriddenServer(e *env.Env, work *Submission, flags *CallFlags, chosen *manifest.Blueprint, call *v1alpha1.Action) error {
-	engine, isDatabase := dbserver.Engines[chosen.Name]
-	if !isDatabase || !chosen.Builtin || call.Drill {
+	engine, isDatabase := engineOf(chosen)
+	if !isDatabase || call.Drill {
 		return nil
 	}
 	others := maps.Clone(call.Options)
@@ -84,8 +90,8 @@ func workloadOf(e *env.Env, call *v1alpha1.Action) string {
 // LastServer returns the database server that the submission's last action writes to, as the operator will resolve it.
 // It returns "" for any other action.
 func LastServer(e *env.Env, work *Submission, chosen *manifest.Blueprint) string {
-	engine, isDatabase := dbserver.Engines[chosen.Name]
-	if !isDatabase || !chosen.Builtin {
+	engine, isDatabase := engineOf(chosen)
+	if !isDatabase {
 		return ""
 	}
 	call := &work.Set.Spec.Actions[len(work.Set.Spec.Actions)-1]
