@@ -37,6 +37,9 @@ func TestFullDisk(t *testing.T) {
 	testkit.Must(t, err)
 	equal(t, len(left), 0)
 
+	m.Write("new/large", testkit.Noise(2, 4<<20))
+	m.With("TMPDIR="+m.Path("small")).JSON("backup", "new", "-r", repo).Because(errs.DiskFull, "TMPDIR", m.Path("small"))
+
 	result := m.JSON("backup", "data", "-r", "./small/repo").Because(errs.DiskFull)
 	equal(t, result.Action().Backup, nil)
 }

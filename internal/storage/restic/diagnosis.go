@@ -35,6 +35,8 @@ const (
 	noSource = "all source directories/files do not exist"
 	// badSetting begins the complaint about a variable such as RESTIC_COMPRESSION.
 	badSetting = "invalid value for RESTIC_"
+	// temporaryPack begins the name of a file in TMPDIR, in which restic collects data before it uploads that.
+	temporaryPack = "restic-temp-pack-"
 )
 
 var (
@@ -174,6 +176,9 @@ func (d *diagnosis) explain(url, command string, err error) error {
 	case code == exitPartial && command == "backup":
 		return errs.New(errs.Incomplete, "the backup is incomplete, as %s could not be read: %s; fix the access or exclude the path, then back up again",
 			count(max(d.unreadable, 1), "item"), cmp.Or(d.namedItems(), d.last))
+	case strings.Contains(d.full, temporaryPack):
+		return errs.New(errs.DiskFull,
+			"restic's temporary directory, TMPDIR, is full (%s); free some space there or, with --local, set TMPDIR to another directory", d.full)
 	case d.full != "":
 		return errs.New(errs.DiskFull, "the disk is full (%s); free some space or choose another place", d.full)
 	case d.damaged != "":

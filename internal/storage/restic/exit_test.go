@@ -1,6 +1,7 @@
 package restic
 
 import (
+	"strings"
 	"testing"
 
 	"belay.dev/belay/internal/base/errs"
@@ -32,6 +33,17 @@ func TestExitStatusesMeanWhatTheCommandMeans(t *testing.T) {
 		}
 		if err := seen.explain("/repo", c.command, c.status); !errs.Is(err, c.want) {
 			t.Errorf("%s: got %s (%v), want %s", name, errs.From(err).Reason, err, c.want)
+		}
+	}
+}
+
+func TestAFullDiskNamesTMPDIROnlyIfThatIsFull(t *testing.T) {
+	for path, named := range map[string]bool{"/tmp/restic-temp-pack-96275090": true, "/repo/data/0a/0a1b-tmp-1": false} {
+		seen := &diagnosis{}
+		seen.read([]byte("Fatal: unable to save snapshot: Write: write " + path + ": no space left on device"))
+		err := seen.explain("/repo", "backup", exitStatus(1))
+		if !errs.Is(err, errs.DiskFull) || strings.Contains(err.Error(), "TMPDIR") != named || !strings.Contains(err.Error(), path) {
+			t.Errorf("%s: got %s (%v)", path, errs.From(err).Reason, err)
 		}
 	}
 }
