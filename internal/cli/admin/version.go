@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"fmt"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -23,11 +24,7 @@ func NewVersionCommand(e *env.Env) *cobra.Command {
 				Platform     string `json:"platform"`
 				RecordFormat int    `json:"recordFormat"`
 			}{version.String(), runtime.GOOS + "/" + runtime.GOARCH, backup.FormatVersion}
-			if format.Structured() {
-				return env.PrintAs(e, format, about)
-			}
-			e.Printf("belay %s (%s, backup record format %d)", about.Version, about.Platform, about.RecordFormat)
-			return nil
+			return env.PrintResult(e, format, about, fmt.Sprintf("belay %s (%s, backup record format %d)", about.Version, about.Platform, about.RecordFormat))
 		},
 	}
 	format.Bind(cmd)

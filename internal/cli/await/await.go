@@ -41,6 +41,17 @@ func StoppedWaiting(ctx context.Context) error {
 	return errors.New("stopped following")
 }
 
+// StatusOf returns the part of an object's status that all kinds share. The object may be unstructured.
+func StatusOf(object client.Object) *v1alpha1.CommonStatus {
+	var seen struct {
+		Status v1alpha1.CommonStatus `json:"status"`
+	}
+	if content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object); err == nil {
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &seen) // it came from the server
+	}
+	return &seen.Status
+}
+
 // ReadyCondition returns the condition Ready of a status.
 func ReadyCondition(status *v1alpha1.CommonStatus) metav1.Condition {
 	return overview.Condition(status, v1alpha1.ConditionReady)
@@ -89,18 +100,13 @@ func Gone(ctx context.Context, e *env.Env, object client.Object) error {
 	var failure error
 	report := ProgressReporter(e, object)
 	err := e.Watch(ctx, object, func() bool {
-		var seen struct {
-			Status v1alpha1.CommonStatus `json:"status"`
-		}
-		if content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object); err == nil {
-			_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &seen) // it came from the server
-		}
-		if object.GetDeletionTimestamp() == nil || seen.Status.ObservedGeneration != object.GetGeneration() {
+		status := StatusOf(object)
+		if object.GetDeletionTimestamp() == nil || status.ObservedGeneration != object.GetGeneration() {
 			return false
 		}
-		report(&seen.Status)
+		report(status)
 		kind := cmdline.KindOf(object).Kind
-		ready := ReadyCondition(&seen.Status)
+		ready := ReadyCondition(status)
 		if IsLongRunning(kind) && ready.Status == metav1.ConditionFalse {
 			failure = errs.New(errs.Reason(ready.Reason), "%s; mend that and run `belay retry` for the %s, or set its deletionPolicy to Orphan",
 				ready.Message, strings.Replace(kind, cmdline.KindStack, cmdline.KindModule, 1))
@@ -113,21 +119,18 @@ func Gone(ctx context.Context, e *env.Env, object client.Object) error {
 	return cmp.Or(err, failure)
 }
 
-// Ready waits until the object's current spec is ready or has failed. status has to point into object.
-func Ready(ctx context.Context, e *env.Env, object client.Object, status *v1alpha1.CommonStatus) error {
+// Ready waits until the object's current spec is ready or has failed.
+func Ready(ctx context.Context, e *env.Env, object client.Object) error {
 	var ready *metav1.Condition
 	reportWait := WorkerWaitReporter(e)
 	reportProgress := ProgressReporter(e, object)
-	silence := WarnIfNoOperator(e)
-	defer silence.Stop()
-	err := e.Watch(ctx, object, func() bool {
+	reacted := func() bool { return len(StatusOf(object).Conditions) > 0 }
+	err := Operator(ctx, e, object, reacted, func() bool {
 		if repository, ok := object.(*v1alpha1.Repository); ok {
 			reportWait(repository.Status.Access.Waiting)
 		}
+		status := StatusOf(object)
 		reportProgress(status)
-		if len(status.Conditions) > 0 || !e.InCluster() {
-			silence.Stop()
-		}
 		ready = meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
 		return ready != nil && ready.ObservedGeneration == object.GetGeneration() && ready.Status != metav1.ConditionUnknown
 	})

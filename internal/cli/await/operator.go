@@ -1,8 +1,11 @@
 package await
 
 import (
+	"context"
 	"errors"
 	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cli/env"
@@ -14,9 +17,16 @@ const OperatorTimeout = 30 * time.Second
 // ErrNoOperator means that no operator has reacted in time.
 var ErrNoOperator = errors.New("no operator answers; check its pod with `kubectl get pods -A -l app.kubernetes.io/name=belay`")
 
-// WarnIfNoOperator starts a timer that prints a warning. The caller stops the timer when the operator reacts.
-func WarnIfNoOperator(e *env.Env) *time.Timer {
-	return time.AfterFunc(OperatorTimeout/3, func() { e.Infof("Warning: %v", ErrNoOperator) })
+// Operator watches an object until done returns true. In a cluster it prints a warning if reacted stays false for long.
+func Operator(ctx context.Context, e *env.Env, object client.Object, reacted, done func() bool) error {
+	silence := time.AfterFunc(OperatorTimeout/3, func() { e.Infof("Warning: %v", ErrNoOperator) })
+	defer silence.Stop()
+	return e.Watch(ctx, object, func() bool {
+		if reacted() || !e.InCluster() {
+			silence.Stop()
+		}
+		return done()
+	})
 }
 
 // WorkerWaitReporter returns a function that prints each new reason for which a worker is waiting.

@@ -78,13 +78,13 @@ In a cluster the list comes from a catalogue that workers keep, so it needs no a
 					backups = append(backups, listedBackup{b, lastDrillOf(known.Drills, b)})
 				}
 			}
-			if len(backups) == 0 && !format.Structured() {
+			switch {
+			case format.Structured():
+				return env.PrintAs(e, format, backups)
+			case len(backups) == 0:
 				_, why := catalogue.Select(query)
 				e.Infof("Nothing to list: %v", why)
 				return nil
-			}
-			if format.Structured() {
-				return env.PrintAs(e, format, backups)
 			}
 			return printBackups(cmd.Context(), e, backups)
 		},
@@ -170,9 +170,8 @@ func printBackups(ctx context.Context, e *env.Env, backups []listedBackup) error
 		} else if b.State == backup.External && b.Files == 0 {
 			bytes, count = "", "" // older restics record no size
 		}
-		rows = append(rows, []string{
-			b.ID, b.StartTime.Local().Format(time.DateTime), string(b.State), bytes, count, b.Host, b.Source, repo.BlueprintWithOptions(b.Backup), b.Purpose,
-		})
+		blueprint := strings.Join(slices.Insert(repo.DescribeOptions(b.Options), 0, b.Blueprint), ",")
+		rows = append(rows, []string{b.ID, b.StartTime.Local().Format(time.DateTime), string(b.State), bytes, count, b.Host, b.Source, blueprint, b.Purpose})
 		if own != "" && b.Installation != own {
 			other = cmp.Or(b.Installation, other)
 		}

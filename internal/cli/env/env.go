@@ -48,6 +48,13 @@ func (e *Env) Close() {
 	}
 }
 
+// InNamespace returns a copy of the environment for another namespace. Connect first, so that both share the connection.
+func (e *Env) InNamespace(namespace string) *Env {
+	there := *e
+	there.Namespace = namespace
+	return &there
+}
+
 // Caller returns the user's working directory and environment variables, for phases that run on this machine.
 func Caller(ignoreImages bool) *v1alpha1.Caller {
 	dir, _ := os.Getwd() // Without one, phases run in the home directory.

@@ -28,6 +28,16 @@ func ActionSetFromArgs(ctx context.Context, e *Env, args ...string) (*v1alpha1.A
 	return set, e.Get(ctx, named.Name, set)
 }
 
+// WorkFromArgs returns the Module, the Server or else the ActionSet that the arguments name.
+func WorkFromArgs(ctx context.Context, e *Env, args []string) (client.Object, error) {
+	named, err := cmdline.ParseName(args)
+	if err != nil || named.Kind.Kind != cmdline.KindModule && named.Kind.Kind != v1alpha1.KindServer {
+		return ActionSetFromArgs(ctx, e, args...)
+	}
+	object := named.Kind.New()
+	return object, e.Get(ctx, named.Name, object)
+}
+
 // Get reads an object of the command's namespace. If the object does not exist, the error suggests a similar name.
 func (e *Env) Get(ctx context.Context, name string, into client.Object) error {
 	if err := e.Connect(ctx); err != nil {
@@ -49,8 +59,7 @@ func (e *Env) GetReferenced(ctx context.Context, ref v1alpha1.ObjectReference, i
 	if err := e.Connect(ctx); err != nil {
 		return err
 	}
-	there := *e
-	there.Namespace = cmp.Or(ref.Namespace, e.Namespace)
+	there := e.InNamespace(cmp.Or(ref.Namespace, e.Namespace))
 	if err := cmdline.CheckName("a namespace", there.Namespace); err != nil {
 		return err
 	}

@@ -77,6 +77,15 @@ func PrintAs[T any](e *Env, format cmdline.Format, value T) error {
 	return err
 }
 
+// PrintResult prints a value if the user has asked for JSON or YAML, and otherwise a line of text.
+func PrintResult[T any](e *Env, format cmdline.Format, value T, line string) error {
+	if format.Structured() {
+		return PrintAs(e, format, value)
+	}
+	e.Printf("%s", line)
+	return nil
+}
+
 // PrintFailure prints a failure as one line of JSON. It goes to standard error, since standard output may already hold the command's result.
 func (e *Env) PrintFailure(failure *errs.Error) {
 	data, _ := json.Marshal(failure) // Two strings always encode.

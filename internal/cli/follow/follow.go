@@ -46,13 +46,9 @@ func ActionSet(ctx context.Context, e *env.Env, set *v1alpha1.ActionSet, format 
 	if canDrawBars(e) {
 		view = &barDisplay{out: e.RawErrOut}
 	}
-	silence := await.WarnIfNoOperator(e)
-	defer silence.Stop()
 	warnings := printedWarnings{}
-	err := e.Watch(ctx, set, func() bool {
-		if set.Status.State != "" || !e.InCluster() {
-			silence.Stop()
-		}
+	reacted := func() bool { return set.Status.State != "" }
+	err := await.Operator(ctx, e, set, reacted, func() bool {
 		warnings.update(set, view)
 		view.update(set)
 		return set.Status.State.Finished()

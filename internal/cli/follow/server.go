@@ -19,14 +19,10 @@ func Server(ctx context.Context, e *env.Env, server *v1alpha1.Server, format cmd
 	named := cmdline.NameOf(server)
 	status := &server.Status
 	view := &barDisplay{out: e.RawErrOut}
-	silence := await.WarnIfNoOperator(e)
-	defer silence.Stop()
 	var last string
-	err := e.Watch(ctx, server, func() bool {
+	reacted := func() bool { return status.Operation != nil }
+	err := await.Operator(ctx, e, server, reacted, func() bool {
 		ready := await.ReadyCondition(&status.CommonStatus)
-		if status.Operation != nil || !e.InCluster() {
-			silence.Stop()
-		}
 		line := fmt.Sprintf("%s: %6s%%  %s", named, status.Progress.PercentCompleted, ready.Message)
 		switch working := ready.Status == metav1.ConditionUnknown; {
 		case canDrawBars(e) && (working || view.progress != nil):

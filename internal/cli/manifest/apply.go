@@ -54,14 +54,16 @@ func Apply(ctx context.Context, e *env.Env, documents []yamlfile.Document, ignor
 	var failures []error
 	for _, document := range documents {
 		var err error
-		e.Namespace = document.Object.GetNamespace()
+		check := checker{e.InNamespace(document.Object.GetNamespace()), documents, ignoreImages}
 		switch object := document.Object.(type) {
 		case *v1alpha1.ActionSet:
-			err = prepareActionSet(ctx, e, object, documents, ignoreImages)
+			err = check.actionSet(ctx, object)
 		case *v1alpha1.Schedule:
-			err = prepareSchedule(ctx, e, object, documents, ignoreImages)
+			err = check.schedule(ctx, object)
 		case *v1alpha1.Module:
-			err = prepareProtection(ctx, e, object, documents, ignoreImages)
+			if protect := object.Spec.Protect; protect != nil {
+				err = check.action(ctx, object.Name, protect.Action.Call("backup"), &protect.Local)
+			}
 		case *v1alpha1.Repository:
 			err = access.CheckKeys(&object.Spec, e.InCluster())
 		}
@@ -82,10 +84,18 @@ func Apply(ctx context.Context, e *env.Env, documents []yamlfile.Document, ignor
 	return nil
 }
 
-// prepareActionSet completes an ActionSet as `belay run` would, and checks a new one against its Blueprints.
-func prepareActionSet(ctx context.Context, e *env.Env, set *v1alpha1.ActionSet, documents []yamlfile.Document, ignoreImages bool) error {
+// checker completes the objects of one namespace as `belay run` would, and checks their actions against their Blueprints.
+type checker struct {
+	*env.Env
+	// documents are applied together, so a Blueprint or a Repository among them counts as stored.
+	documents    []yamlfile.Document
+	ignoreImages bool
+}
+
+// actionSet checks an ActionSet only if it is new and will run.
+func (c checker) actionSet(ctx context.Context, set *v1alpha1.ActionSet) error {
 	var stored v1alpha1.ActionSet
-	err := e.Get(ctx, set.Name, &stored)
+	err := c.Get(ctx, set.Name, &stored)
 	if err == nil {
 		set.Spec.Local = cmp.Or(set.Spec.Local, stored.Spec.Local)
 		set.Spec.History = cmp.Or(stored.Spec.History, set.Spec.History)
@@ -96,64 +106,53 @@ func prepareActionSet(ctx context.Context, e *env.Env, set *v1alpha1.ActionSet, 
 	case set.Spec.History != nil:
 		return nil
 	}
-	return checkActionSet(ctx, e, set, documents, ignoreImages)
+	return c.spec(ctx, set.Name, &set.Spec)
 }
 
-// prepareSchedule completes a Schedule, and checks the ActionSets that it will create.
-func prepareSchedule(ctx context.Context, e *env.Env, schedule *v1alpha1.Schedule, documents []yamlfile.Document, ignoreImages bool) error {
-	set := &v1alpha1.ActionSet{ObjectMeta: schedule.ObjectMeta, Spec: v1alpha1.ActionSetSpec{
-		Actions: []v1alpha1.Action{schedule.Spec.Action}, Local: schedule.Spec.Local,
-	}}
-	err := checkActionSet(ctx, e, set, documents, ignoreImages)
-	schedule.Spec.Local = set.Spec.Local
-	if err == nil && !e.InCluster() && e.Home.Endpoint().OnDemand {
-		e.Infof("The Schedule %s fires only while `belay --local serve` runs.", schedule.Name)
+func (c checker) schedule(ctx context.Context, schedule *v1alpha1.Schedule) error {
+	err := c.action(ctx, schedule.Name, schedule.Spec.Action, &schedule.Spec.Local)
+	if err == nil && !c.InCluster() && c.Home.Endpoint().OnDemand {
+		c.Infof("The Schedule %s fires only while `belay --local serve` runs.", schedule.Name)
 	}
 	name := schedule.Spec.Action.Repository
-	inDocuments := slices.ContainsFunc(documents, func(d yamlfile.Document) bool { return d.Kind.Kind == "Repository" && d.Object.GetName() == name })
+	inDocuments := slices.ContainsFunc(c.documents, func(d yamlfile.Document) bool { return d.Kind.Kind == "Repository" && d.Object.GetName() == name })
 	if name != "" && !inDocuments {
 		// Nobody may be watching when its first run fails.
-		if err := e.Get(ctx, name, &v1alpha1.Repository{}); errs.Is(err, errs.NotFound) {
-			e.Infof("Warning: the runs of %s will fail for now: %v", schedule.Name, err)
+		if err := c.Get(ctx, name, &v1alpha1.Repository{}); errs.Is(err, errs.NotFound) {
+			c.Infof("Warning: the runs of %s will fail for now: %v", schedule.Name, err)
 		}
 	}
 	return err
 }
 
-// prepareProtection completes a Module's protection, and checks the backups that it will take.
-func prepareProtection(ctx context.Context, e *env.Env, module *v1alpha1.Module, documents []yamlfile.Document, ignoreImages bool) error {
-	protection := module.Spec.Protect
-	if protection == nil {
-		return nil
-	}
-	set := &v1alpha1.ActionSet{ObjectMeta: module.ObjectMeta, Spec: v1alpha1.ActionSetSpec{
-		Actions: []v1alpha1.Action{protection.Action.Call("backup")}, Local: protection.Local,
-	}}
-	err := checkActionSet(ctx, e, set, documents, ignoreImages)
-	protection.Local = set.Spec.Local
+// action checks the ActionSets that a Schedule or a Module will create for a call, and completes the object's field local.
+func (c checker) action(ctx context.Context, name string, call v1alpha1.Action, local **v1alpha1.Caller) error {
+	spec := &v1alpha1.ActionSetSpec{Actions: []v1alpha1.Action{call}, Local: *local}
+	err := c.spec(ctx, name, spec)
+	*local = spec.Local
 	return err
 }
 
-func checkActionSet(ctx context.Context, e *env.Env, set *v1alpha1.ActionSet, documents []yamlfile.Document, ignoreImages bool) error {
-	if !e.InCluster() {
-		set.Spec.Local = cmp.Or(set.Spec.Local, env.Caller(false))
-		set.Spec.Local.IgnoreImages = set.Spec.Local.IgnoreImages || ignoreImages
+func (c checker) spec(ctx context.Context, name string, spec *v1alpha1.ActionSetSpec) error {
+	if !c.InCluster() {
+		spec.Local = cmp.Or(spec.Local, env.Caller(false))
+		spec.Local.IgnoreImages = spec.Local.IgnoreImages || c.ignoreImages
 	}
-	for i := range set.Spec.Actions {
-		call := &set.Spec.Actions[i]
-		chosen, err := BlueprintOf(ctx, e, call)
-		for _, document := range documents {
+	for i := range spec.Actions {
+		call := &spec.Actions[i]
+		chosen, err := BlueprintOf(ctx, c.Env, call)
+		for _, document := range c.documents {
 			object, ok := document.Object.(*v1alpha1.Blueprint)
-			if ok && call.InlineBlueprint == nil && object.Name == call.Blueprint && object.Namespace == set.Namespace {
+			if ok && call.InlineBlueprint == nil && object.Name == call.Blueprint && object.Namespace == c.Namespace {
 				chosen, err = BlueprintIn(document), nil
 			}
 		}
 		if errs.Is(err, errs.NotFound) {
-			e.Infof("Warning: %s waits a moment for its Blueprint, and then fails: %v", set.Name, err)
+			c.Infof("Warning: %s waits a moment for its Blueprint, and then fails: %v", name, err)
 			continue
 		}
 		if err == nil {
-			err = chosen.Check(call, blueprint.SettingOf(&set.Spec, e.InCluster()))
+			err = chosen.Check(call, blueprint.SettingOf(spec, c.InCluster()))
 		}
 		if err != nil {
 			return err
@@ -188,14 +187,13 @@ func storeDocument(ctx context.Context, e *env.Env, document yamlfile.Document, 
 		return err
 	}
 	outcome := "configured"
-	switch {
+	switch set, isSet := document.Object.(*v1alpha1.ActionSet); {
+	case before.GetUID() == "" && isSet && set.Spec.History != nil:
+		outcome = "created, as history"
 	case before.GetUID() == "":
 		outcome = "created"
 	case sameContent(before, object):
 		outcome = "unchanged"
-	}
-	if set, ok := document.Object.(*v1alpha1.ActionSet); ok && set.Spec.History != nil && outcome == "created" {
-		outcome += ", as history"
 	}
 	e.Printf("%s %s", cmdline.ObjectName{Kind: document.Kind, Name: object.GetName()}, outcome)
 	return nil

@@ -46,13 +46,9 @@ func (b *Blueprint) Explain(flaws []fieldpath.Flaw) error {
 	if b.document != nil {
 		return b.document.Explain(flaws)
 	}
-	return explainFlaws("Blueprint "+b.Name, flaws)
-}
-
-func explainFlaws(where string, flaws []fieldpath.Flaw) error {
 	errs := make([]error, len(flaws))
 	for i, flaw := range flaws {
-		errs[i] = fmt.Errorf("%s: %w", where, flaw)
+		errs[i] = fmt.Errorf("Blueprint %s: %w", b.Name, flaw) //nolint:staticcheck // Blueprint is a kind.
 	}
 	return errors.Join(errs...)
 }

@@ -74,11 +74,16 @@ func moduleHistory(ctx context.Context, e *env.Env, args []string) (*v1alpha1.Mo
 	if len(args) == 1 && !strings.Contains(args[0], "/") {
 		args = []string{cmdline.KindModule, args[0]}
 	}
-	module, err := FromArgs(ctx, e, args)
+	named, err := cmdline.ParseName(args)
 	if err != nil {
 		return nil, nil, err
-	} else if module == nil {
+	}
+	if named.Kind.Kind != cmdline.KindModule {
 		return nil, nil, cmdline.Usagef("this works on a Module; name one as module/NAME, also where a Stack keeps it")
+	}
+	module := &v1alpha1.Module{}
+	if err := e.Get(ctx, named.Name, module); err != nil {
+		return nil, nil, err
 	}
 	core, err := corev1client.NewForConfig(e.API.Config)
 	if err != nil {

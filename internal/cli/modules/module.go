@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,21 +16,8 @@ import (
 	"belay.dev/belay/internal/cli/submit"
 )
 
-// FromArgs returns the Module that the arguments name, or nil if they name another kind.
-func FromArgs(ctx context.Context, e *env.Env, args []string) (*v1alpha1.Module, error) {
-	named, err := cmdline.ParseName(args)
-	if err != nil || named.Kind.Kind != cmdline.KindModule {
-		return nil, err
-	}
-	module := &v1alpha1.Module{}
-	return module, e.Get(ctx, named.Name, module)
-}
-
 // Retry asks for a retry of a Module's work or of its failed rollback, and follows it unless --detach is given.
-func Retry(e *env.Env, cmd *cobra.Command, module *v1alpha1.Module, flags *submit.StartFlags) error {
-	if err := cmdline.RefuseBudgets(cmd, cmdline.KindModule); err != nil {
-		return err
-	}
+func Retry(ctx context.Context, e *env.Env, module *v1alpha1.Module, flags *submit.StartFlags) error {
 	if err := refuseDuringRecovery(e, module); err != nil {
 		return err
 	}
@@ -39,7 +25,6 @@ func Retry(e *env.Env, cmd *cobra.Command, module *v1alpha1.Module, flags *submi
 	if module.Spec.Suspend && module.DeletionTimestamp.IsZero() && !retriesRollback {
 		return fmt.Errorf("the Module %s is suspended; set suspend to false first", module.Name)
 	}
-	ctx := cmd.Context()
 	named := cmdline.NameOf(module)
 	if err := e.Annotate(ctx, module, v1alpha1.AnnotationRetry, await.RetryToken()); err != nil {
 		return err
@@ -71,11 +56,8 @@ func Retry(e *env.Env, cmd *cobra.Command, module *v1alpha1.Module, flags *submi
 		return err
 	case ready.Status == metav1.ConditionFalse:
 		return await.ConditionError(&ready)
-	case flags.Format.Structured():
-		return env.PrintAs(e, flags.Format, module)
 	}
-	e.Printf("%s is ready", named)
-	return nil
+	return env.PrintResult(e, flags.Format, module, named.String()+" is ready")
 }
 
 // Interrupt interrupts a Module's work, if there is any.

@@ -187,9 +187,6 @@ func followRecovery(ctx context.Context, e *env.Env, module *v1alpha1.Module, fo
 		return fmt.Errorf("%s has gone on to a later spec; follow that with `%s`", named, e.Suggestion("wait "+named.String()))
 	case recovered.Status == metav1.ConditionFalse:
 		return await.ConditionError(recovered)
-	case format.Structured():
-		return env.PrintAs(e, format, module)
 	}
-	e.Printf("%s: %s", named, recovered.Message)
-	return nil
+	return env.PrintResult(e, format, module, named.String()+": "+recovered.Message)
 }

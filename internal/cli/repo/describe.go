@@ -20,15 +20,15 @@ func PrintWarnings(e *env.Env, b backup.Backup) {
 	}
 }
 
-// BlueprintWithOptions returns a backup's Blueprint with its options, which may be all that tells two databases apart.
-func BlueprintWithOptions(b backup.Backup) string {
-	words := []string{b.Blueprint}
-	for _, key := range slices.Sorted(maps.Keys(b.Options)) {
+// DescribeOptions returns, as KEY=VALUE, the options that may be all that tells two databases apart.
+func DescribeOptions(options map[string]string) []string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(options)) {
 		if key != "exclude" && !strings.HasPrefix(key, backup.LabelOption) {
-			words = append(words, key+"="+b.Options[key])
+			pairs = append(pairs, key+"="+options[key])
 		}
 	}
-	return strings.Join(words, ",")
+	return pairs
 }
 
 // DescribeSize returns a number of files and their size in words.

@@ -56,35 +56,16 @@ func restoreInCluster(ctx context.Context, e *env.Env, o *restoreOptions, work *
 	if err != nil {
 		return err
 	}
-	query := repo.ClusterSourceQuery(e, o.source)
-	if o.source == "" && id != backup.Latest {
-		query = backup.Query{}
-	}
-	repository, err := repo.Choose(ctx, e, o.repository, false)
+	found, err := findBackup(ctx, e, o, work, id, true)
 	if err != nil {
 		return err
 	}
-	repository.ServiceAccount = o.call.Pod.ServiceAccount
-	if err := repo.ReadDirectly(ctx, e, repository); err != nil {
+	repository, from := found.repository, found.from
+	if err := checkChoices(o, from, found.query, to, submit.GivenServers(e, work, nil)); err != nil {
 		return err
 	}
-	if repository.Direct != nil && query.Source == "" && id == backup.Latest {
-		// The namespace is not enabled yet, so latest can only mean the backup of the whole namespace.
-		query.Source = "namespace/" + e.Namespace
-	}
-	catalogue, err := repo.ListBackups(ctx, e, repository, true)
-	if err != nil {
-		return err
-	}
-	from, err := chooseBackup(e, o, work, catalogue, query, id)
-	if err != nil {
-		return err
-	}
-	if err := checkChoices(o, from, query, to, submit.GivenServers(e, work, nil)); err != nil {
-		return err
-	}
-	warnOfLiveCopy(e, catalogue, from, id)
-	members, err := membersInOrder(ctx, e, o, repository, catalogue, from)
+	warnOfLiveCopy(e, found.catalogue, from, id)
+	members, err := membersInOrder(ctx, e, o, found)
 	if err != nil {
 		return err
 	}
@@ -96,7 +77,7 @@ func restoreInCluster(ctx context.Context, e *env.Env, o *restoreOptions, work *
 	if from.Host != e.Namespace {
 		e.Infof("The backup is from %s, and goes to the namespace %s.", from.Host, e.Namespace)
 	}
-	plan, err := planMembers(ctx, e, o, work, members, query, to)
+	plan, err := planMembers(ctx, e, o, work, members, found.query, to)
 	if err != nil {
 		return err
 	}
@@ -150,17 +131,16 @@ func warnOfLiveCopy(e *env.Env, catalogue backup.Catalogue, from backup.Backup, 
 }
 
 // membersInOrder returns the backups to restore. Volumes come first, since a database is loaded through an application that may need them.
-func membersInOrder(
-	ctx context.Context, e *env.Env, o *restoreOptions, repository *repo.Repository, catalogue backup.Catalogue, from backup.Backup,
-) ([]member, error) {
+func membersInOrder(ctx context.Context, e *env.Env, o *restoreOptions, found selection) ([]member, error) {
+	from := found.from
 	var saved, volumes, dumps []member
-	for _, b := range membersOf(catalogue, from) {
+	for _, b := range membersOf(found.catalogue, from) {
 		if from.Members != nil && (b.State == backup.Incomplete || b.Blueprint == v1alpha1.BlueprintVolumes && len(pvcsIn(b)) == 0) {
 			e.Infof("Warning: the backup %s of %s is left out: %s.", b.ID, b.Source,
 				cmp.Or(b.Problem, "it holds only a command's output, which --to pvc/NAME gets out"))
 			continue
 		}
-		record, err := repo.RecordOf(ctx, e, repository, b)
+		record, err := repo.RecordOf(ctx, e, found.repository, b)
 		if err != nil {
 			return nil, err
 		}

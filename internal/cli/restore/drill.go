@@ -67,20 +67,20 @@ func runDrill(ctx context.Context, e *env.Env, o *drillOptions, id string) error
 	}
 	// Options that say how to drill do not choose the backup.
 	maps.DeleteFunc(o.call.Options, func(key, _ string) bool { return slices.Contains(drill.Options, key) })
-	repository, catalogue, from, err := findBackup(ctx, e, &o.restoreOptions, work, id)
+	found, err := findBackup(ctx, e, &o.restoreOptions, work, id, false)
 	if err != nil {
 		return err
 	}
 	o.call.Options = nil
 	unused := maps.Clone(options)
-	for _, b := range membersOf(catalogue, from) {
-		call, chosen, err := drillCall(ctx, e, o, repository, b)
+	for _, b := range membersOf(found.catalogue, found.from) {
+		call, chosen, err := drillCall(ctx, e, o, found.repository, b)
 		if err != nil {
 			return err
 		}
 		flags := o.call
 		flags.Options = options
-		if from.Members != nil {
+		if found.from.Members != nil {
 			flags.Options = blueprint.Accepted(chosen.Actions[call.Name], options)
 		}
 		maps.DeleteFunc(unused, func(key, _ string) bool { _, used := flags.Options[key]; return used })
@@ -92,7 +92,7 @@ func runDrill(ctx context.Context, e *env.Env, o *drillOptions, id string) error
 		return err
 	}
 	work.Set.Labels = map[string]string{v1alpha1.LabelMaintenance: drill.Label}
-	return submit.StartWithRepository(ctx, e, repository, &o.start, work)
+	return submit.StartWithRepository(ctx, e, found.repository, &o.start, work)
 }
 
 func drillCall(

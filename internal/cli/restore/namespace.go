@@ -62,9 +62,11 @@ func enableNamespace(ctx context.Context, e *env.Env, o *restoreOptions, members
 	namespace.Labels = objects.MoveLabels(namespace.Labels, members[0].from.Host, e.Namespace)
 	err := e.API.Get(ctx, client.ObjectKeyFromObject(namespace), &corev1.Namespace{})
 	if apierrors.IsNotFound(err) {
-		if err = e.API.Create(ctx, namespace); err == nil {
-			e.Infof("Created the namespace %s%s.", e.Namespace,
-				strings.TrimSuffix(", with the labels "+labels.Set(namespace.Labels).String(), ", with the labels "))
+		err = e.API.Create(ctx, namespace)
+		if err == nil && len(namespace.Labels) > 0 {
+			e.Infof("Created the namespace %s, with the labels %s.", e.Namespace, labels.Set(namespace.Labels))
+		} else if err == nil {
+			e.Infof("Created the namespace %s.", e.Namespace)
 		}
 	}
 	who := account.Account{Namespace: e.Namespace, Name: v1alpha1.AccountName(o.call.Pod.ServiceAccount).OrDefault()}
@@ -85,9 +87,8 @@ func enableNamespace(ctx context.Context, e *env.Env, o *restoreOptions, members
 }
 
 // restoreMembers writes each member of a namespace's backup into a directory of its own, named after its source.
-func restoreMembers(
-	ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, repository *repo.Repository, catalogue backup.Catalogue, from backup.Backup,
-) error {
+func restoreMembers(ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, found selection) error {
+	from := found.from
 	if o.restore.To == "" || o.call.Blueprint != "" || len(o.restore.Include) > 0 {
 		return fmt.Errorf("the backup %s is of a whole namespace; write all of it into a directory with --to, or restore one of its members, %s",
 			from.ID, strings.Join(from.Members, ", "))
@@ -107,12 +108,12 @@ func restoreMembers(
 		return err
 	}
 	work.Set.Spec.Execution = v1alpha1.ExecutionSequential
-	for _, b := range membersOf(catalogue, from) {
+	for _, b := range membersOf(found.catalogue, from) {
 		call := v1alpha1.Action{Name: "restore", Repository: submit.PendingRepository, Backup: b.ID, Restore: o.restore.DeepCopy()}
 		call.Restore.To = filepath.Join(o.restore.To, filepath.Clean("/"+b.Source))
 		if err := submit.AddCall(ctx, e, work, &o.call, chosen, call); err != nil {
 			return err
 		}
 	}
-	return startRestore(ctx, e, o, repository, work, from)
+	return startRestore(ctx, e, o, found.repository, work, from)
 }

@@ -51,7 +51,7 @@ func (p restorePlan) describeOptions() string {
 	if len(p.Options) == 0 {
 		return ""
 	}
-	return " The options are " + strings.TrimPrefix(repo.BlueprintWithOptions(backup.Backup{Options: p.Options}), ",") + "."
+	return " The options are " + strings.Join(repo.DescribeOptions(p.Options), ",") + "."
 }
 
 func (p restorePlan) describeNotKept() string {

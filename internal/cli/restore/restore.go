@@ -91,12 +91,13 @@ func runRestore(ctx context.Context, e *env.Env, o *restoreOptions, id string) e
 	case o.toNamespace != "":
 		return cmdline.Usagef("--to-namespace is for a cluster; on this machine, give a directory with --to")
 	}
-	repository, catalogue, from, err := findBackup(ctx, e, o, work, id)
+	found, err := findBackup(ctx, e, o, work, id, false)
 	if err != nil {
 		return err
 	}
+	repository, from := found.repository, found.from
 	if from.Members != nil {
-		return restoreMembers(ctx, e, o, work, repository, catalogue, from)
+		return restoreMembers(ctx, e, o, work, found)
 	}
 	call := v1alpha1.Action{Name: "restore", Repository: submit.PendingRepository, Backup: from.ID, Restore: &o.restore.Restore}
 	if filepath.IsAbs(from.Source) && from.State != backup.External {
@@ -141,27 +142,43 @@ func startRestore(ctx context.Context, e *env.Env, o *restoreOptions, repository
 	return err
 }
 
-func findBackup(
-	ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, id string,
-) (repository *repo.Repository, catalogue backup.Catalogue, from backup.Backup, err error) {
-	var query backup.Query
+// selection is the backup that a command has chosen, and how it was found.
+type selection struct {
+	repository *repo.Repository
+	catalogue  backup.Catalogue
+	query      backup.Query
+	from       backup.Backup
+}
+
+// findBackup lists the repository and chooses a backup. With direct, this machine reads the repository if the cluster can run no worker yet.
+func findBackup(ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, id string, direct bool) (s selection, err error) {
 	if e.InCluster() && (o.source != "" || id == backup.Latest) {
-		query = repo.ClusterSourceQuery(e, o.source)
+		s.query = repo.ClusterSourceQuery(e, o.source)
 	}
-	if repository, err = repo.Choose(ctx, e, o.repository, false); err != nil {
-		return nil, catalogue, from, err
+	if s.repository, err = repo.Choose(ctx, e, o.repository, false); err != nil {
+		return s, err
 	}
-	repository.ServiceAccount = o.call.Pod.ServiceAccount
-	if catalogue, err = repo.ListBackups(ctx, e, repository, true); err != nil {
-		return nil, catalogue, from, err
+	s.repository.ServiceAccount = o.call.Pod.ServiceAccount
+	if direct {
+		if err := repo.ReadDirectly(ctx, e, s.repository); err != nil {
+			return s, err
+		}
+	}
+	if s.repository.Direct != nil && s.query.Source == "" && id == backup.Latest {
+		// The namespace is not enabled yet, so latest can only mean the backup of the whole namespace.
+		s.query.Source = "namespace/" + e.Namespace
+	}
+	if s.catalogue, err = repo.ListBackups(ctx, e, s.repository, true); err != nil {
+		return s, err
 	}
 	if !e.InCluster() {
-		query = repo.LocalSourceQuery(o.source, catalogue)
+		s.query = repo.LocalSourceQuery(o.source, s.catalogue)
 	}
-	if from, err = chooseBackup(e, o, work, catalogue, query, id); err == nil && !o.dryRun {
-		repository.OpenAhead(ctx, e)
+	s.from, err = chooseBackup(e, o, work, s.catalogue, s.query, id)
+	if err == nil && !o.dryRun {
+		s.repository.OpenAhead(ctx, e)
 	}
-	return repository, catalogue, from, err
+	return s, err
 }
 
 // membersOf returns the backups that make up the backup of a namespace. Any other backup is its own only member.
@@ -181,17 +198,20 @@ func chooseBackup(e *env.Env, o *restoreOptions, work *submit.Submission, catalo
 	query.Options = o.call.Options
 	query.Servers = submit.GivenServers(e, work, o.call.Options)
 	chosen, err := catalogue.Select(query)
-	if err == nil && id == backup.Latest && o.before.IsZero() && slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
-		return b.State == backup.Incomplete && b.SameSource(chosen) && backup.Compare(b, chosen) > 0
-	}) {
-		e.Infof("A newer backup is incomplete, so latest is %s.", describeBackup(chosen))
+	if err != nil {
+		return chosen, err
 	}
-	if err == nil && id == backup.Latest {
+	if id == backup.Latest {
+		newerIncomplete := slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
+			return b.State == backup.Incomplete && b.SameSource(chosen) && backup.Compare(b, chosen) > 0
+		})
+		if newerIncomplete && o.before.IsZero() {
+			e.Infof("A newer backup is incomplete, so latest is %s.", describeBackup(chosen))
+		}
 		warnOfOtherOptions(e, chosen, catalogue, o.call.Options)
 		warnOfOtherServer(e, chosen, catalogue)
 	}
 	switch {
-	case err != nil:
 	case chosen.Empty:
 		e.Infof("Warning: the backup %s holds no file. If its disk was not mounted then, choose an earlier one.", chosen.ID)
 	case chosen.State == backup.External:
@@ -202,7 +222,7 @@ func chooseBackup(e *env.Env, o *restoreOptions, work *submit.Submission, catalo
 		e.Infof("Warning: the backup %s is incomplete: %s.", chosen.ID, chosen.Problem)
 	}
 	repo.PrintWarnings(e, chosen)
-	return chosen, err
+	return chosen, nil
 }
 
 // warnOfOtherOptions says which options latest stands for, where the user may have meant others.
@@ -212,7 +232,7 @@ func warnOfOtherOptions(e *env.Env, chosen backup.Backup, catalogue backup.Catal
 		varies := slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
 			return b.Record != "" && b.SameSource(chosen) && b.Options[key] != chosen.Options[key]
 		})
-		if key != "exclude" && chosen.Identifies(key) && (named && value != chosen.Options[key] || !named && varies) {
+		if key != submit.OptionExclude && chosen.Identifies(key) && (named && value != chosen.Options[key] || !named && varies) {
 			e.Infof("Warning: latest is the backup made with %s=%s; `belay backups` lists the others.", key, chosen.Options[key])
 		}
 	}

@@ -9,10 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/cli/await"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/cli/modules"
-	"belay.dev/belay/internal/cli/servers"
 	"belay.dev/belay/internal/kube/malformed"
 )
 
@@ -26,35 +26,40 @@ func NewInterruptCommand(e *env.Env) *cobra.Command {
 		Example: "  belay --local interrupt monday",
 		Args:    cmdline.OneObject, ValidArgsFunction: e.CompleteActionSets(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if module, err := modules.FromArgs(cmd.Context(), e, args); err != nil {
-				return err
-			} else if module != nil {
-				return modules.Interrupt(cmd.Context(), e, module, wait)
-			}
-			if server, err := servers.FromArgs(cmd.Context(), e, args); err != nil {
-				return err
-			} else if server != nil {
-				return servers.Interrupt(cmd.Context(), e, server, wait)
-			}
-			set, err := env.ActionSetFromArgs(cmd.Context(), e, args...)
+			object, err := env.WorkFromArgs(cmd.Context(), e, args)
 			if err != nil {
 				return err
 			}
-			if set.Status.State.Finished() {
-				e.Printf("actionset/%s had ended already, as %s", set.Name, set.Status.State)
-				return nil
+			switch object := object.(type) {
+			case *v1alpha1.ActionSet:
+				return interruptActionSet(cmd.Context(), e, object, wait)
+			case *v1alpha1.Module:
+				return modules.Interrupt(cmd.Context(), e, object, wait)
+			case *v1alpha1.Server:
+				if op := object.Status.Operation; op != nil && op.State.Finished() && object.Status.ObservedGeneration == object.Generation {
+					e.Printf("server/%s has no work under way", object.Name)
+					return nil
+				}
 			}
-			err = requestOperation(cmd.Context(), e, set, v1alpha1.OperationInterrupt, func() bool { return !wait || set.Status.State.Finished() })
-			if err == nil && set.Status.State == v1alpha1.StateComplete {
-				e.Printf("actionset/%s completed before it could be interrupted", set.Name)
-			} else if err == nil {
-				e.Printf("actionset/%s interrupted", set.Name)
-			}
-			return err
+			return await.Interrupt(cmd.Context(), e, object, wait)
 		},
 	}
 	cmd.Flags().BoolVar(&wait, "wait", true, "return only when the run, with its deferPhase, has ended")
 	return cmd
+}
+
+func interruptActionSet(ctx context.Context, e *env.Env, set *v1alpha1.ActionSet, wait bool) error {
+	if set.Status.State.Finished() {
+		e.Printf("actionset/%s had ended already, as %s", set.Name, set.Status.State)
+		return nil
+	}
+	err := requestOperation(ctx, e, set, v1alpha1.OperationInterrupt, func() bool { return !wait || set.Status.State.Finished() })
+	if err == nil && set.Status.State == v1alpha1.StateComplete {
+		e.Printf("actionset/%s completed before it could be interrupted", set.Name)
+	} else if err == nil {
+		e.Printf("actionset/%s interrupted", set.Name)
+	}
+	return err
 }
 
 // NewReleaseCommand returns `belay release`.

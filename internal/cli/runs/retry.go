@@ -9,10 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/cli/await"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
+	"belay.dev/belay/internal/cli/follow"
 	"belay.dev/belay/internal/cli/modules"
-	"belay.dev/belay/internal/cli/servers"
 	"belay.dev/belay/internal/cli/submit"
 )
 
@@ -34,28 +35,22 @@ A Server goes on from where it stopped.`,
 		Example: "  belay --local retry monday --timeout 2h\n  belay retry module/shop -n shop",
 		Args:    cmdline.OneObject, ValidArgsFunction: e.CompleteActionSets(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if module, err := modules.FromArgs(cmd.Context(), e, args); err != nil {
-				return err
-			} else if module != nil {
-				return modules.Retry(e, cmd, module, &flags)
-			}
-			if server, err := servers.FromArgs(cmd.Context(), e, args); err != nil {
-				return err
-			} else if server != nil {
-				return servers.Retry(e, cmd, server, &flags)
-			}
-			failed, err := env.ActionSetFromArgs(cmd.Context(), e, args...)
+			ctx := cmd.Context()
+			object, err := env.WorkFromArgs(ctx, e, args)
 			if err != nil {
 				return err
 			}
-			work, err := retryOf(cmd.Context(), e, failed)
-			if err != nil {
+			if set, isSet := object.(*v1alpha1.ActionSet); isSet {
+				return retryActionSet(ctx, e, set, &flags, overwrite)
+			}
+			if err := cmdline.RefuseBudgets(cmd, cmdline.KindOf(object).Kind); err != nil {
 				return err
 			}
-			if overwrite {
-				allowOverwrite(&work.Set)
+			if module, isModule := object.(*v1alpha1.Module); isModule {
+				return modules.Retry(ctx, e, module, &flags)
 			}
-			return submit.Start(cmd.Context(), e, &flags, work)
+			server, _ := object.(*v1alpha1.Server)
+			return retryServer(ctx, e, server, &flags)
 		},
 	}
 	flags.Bind(cmd)
@@ -63,28 +58,49 @@ A Server goes on from where it stopped.`,
 	return cmd
 }
 
-func allowOverwrite(set *v1alpha1.ActionSet) {
-	for i := range set.Spec.Actions {
-		if call := &set.Spec.Actions[i]; call.Restores() && !call.Drill {
-			call.Restore = cmp.Or(call.Restore, &v1alpha1.Restore{})
-			call.Restore.Overwrite = true
-		}
+func retryServer(ctx context.Context, e *env.Env, server *v1alpha1.Server, flags *submit.StartFlags) error {
+	if server.Status.State == v1alpha1.ServerGone {
+		return fmt.Errorf("the server of %s was deleted in the cloud, and only its spec can ask for another; set recreate there", server.Name)
 	}
+	if err := e.Annotate(ctx, server, v1alpha1.AnnotationRetry, await.RetryToken()); err != nil {
+		return err
+	}
+	if flags.Detach {
+		e.Printf("server/%s", server.Name)
+		return nil
+	}
+	return follow.Server(ctx, e, server, flags.Format)
 }
 
-func retryOf(ctx context.Context, e *env.Env, failed *v1alpha1.ActionSet) (*submit.Submission, error) {
+func retryActionSet(ctx context.Context, e *env.Env, failed *v1alpha1.ActionSet, flags *submit.StartFlags, overwrite bool) error {
 	if history := failed.Spec.History; history != nil {
-		return nil, fmt.Errorf("%s is the history of a run under %s, and is never run again; start a new run with `%s`",
+		return fmt.Errorf("%s is the history of a run under %s, and is never run again; start a new run with `%s`",
 			failed.Name, history.Operator, e.Suggestion("run "+failed.Spec.Actions[0].Name+" --blueprint "+failed.Spec.Actions[0].Blueprint))
 	}
 	if state := failed.Status.State; state != v1alpha1.StateFailed {
-		return nil, fmt.Errorf("%s is %s, and only a failed ActionSet can be retried", failed.Name, cmp.Or(state, v1alpha1.StatePending))
+		return fmt.Errorf("%s is %s, and only a failed ActionSet can be retried", failed.Name, cmp.Or(state, v1alpha1.StatePending))
 	}
 	work := &submit.Submission{}
 	work.Set.Labels = failed.Labels
 	work.Set.Spec = *failed.Spec.DeepCopy()
 	work.Set.Annotations = map[string]string{v1alpha1.AnnotationRetryOf: failed.Series()}
-	work.Set.Spec.Actions = nil
+	work.Set.Spec.Actions = callsToRetry(failed, overwrite)
+	// The Secret with the variables is deleted with the failed ActionSet, so the new one gets a copy.
+	if local := failed.Spec.Local; local != nil && local.EnvSecret != "" {
+		var secret corev1.Secret
+		if err := e.Get(ctx, local.EnvSecret, &secret); err != nil {
+			return err
+		}
+		if secret.Labels[v1alpha1.LabelDeleteWithOwner] != "" {
+			work.Env = secret.Data
+		}
+	}
+	return submit.Start(ctx, e, flags, work)
+}
+
+// callsToRetry returns the calls of a failed ActionSet that did not succeed. overwrite lets its restores write over what is there.
+func callsToRetry(failed *v1alpha1.ActionSet, overwrite bool) []v1alpha1.Action {
+	var calls []v1alpha1.Action
 	for i, call := range failed.Spec.Actions {
 		// The backup of a namespace has an action for each member, and is good only if all are from one run.
 		var was v1alpha1.ActionStatus
@@ -96,22 +112,15 @@ func retryOf(ctx context.Context, e *env.Env, failed *v1alpha1.ActionSet) (*subm
 		if was.Restored != nil {
 			call.Backup = was.Restored.ID
 		}
-		if was.TargetWritten && call.Restore != nil && (was.Verify == nil || was.VolumeRestore != nil || call.Restore.To != "") {
-			call.Restore.Overwrite = true // The data at the target is the failed attempt's own.
+		// The data at the target may be the failed attempt's own.
+		ownData := was.TargetWritten && call.Restore != nil && (was.Verify == nil || was.VolumeRestore != nil || call.Restore.To != "")
+		if ownData || overwrite && call.Restores() && !call.Drill {
+			call.Restore = cmp.Or(call.Restore, &v1alpha1.Restore{})
+			call.Restore.Overwrite = true
 		}
 		if was.State != v1alpha1.StateComplete {
-			work.Set.Spec.Actions = append(work.Set.Spec.Actions, call)
+			calls = append(calls, call)
 		}
 	}
-	// The Secret with the variables is deleted with the failed ActionSet, so the new one gets a copy.
-	if local := failed.Spec.Local; local != nil && local.EnvSecret != "" {
-		var secret corev1.Secret
-		if err := e.Get(ctx, local.EnvSecret, &secret); err != nil {
-			return nil, err
-		}
-		if secret.Labels[v1alpha1.LabelDeleteWithOwner] != "" {
-			work.Env = secret.Data
-		}
-	}
-	return work, nil
+	return calls
 }

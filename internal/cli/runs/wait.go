@@ -2,11 +2,11 @@ package runs
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cli/await"
@@ -52,53 +52,30 @@ A Profile is ready if its Secret has the keys that it names.`,
 }
 
 func waitFor(ctx context.Context, e *env.Env, named cmdline.ObjectName, format cmdline.Format) error {
-	var object client.Object
-	var status *v1alpha1.CommonStatus
-	switch named.Kind.Kind {
-	case "ActionSet":
-		set, err := env.ActionSetFromArgs(ctx, e, named.Name)
-		if err != nil {
-			return err
-		}
-		return follow.ActionSet(ctx, e, set, format)
-	case v1alpha1.KindServer:
-		server := &v1alpha1.Server{}
-		if err := e.Get(ctx, named.Name, server); err != nil {
-			return err
-		}
-		return follow.Server(ctx, e, server, format)
-	case "Profile":
-		return stores.CheckProfile(ctx, e, named, format)
-	case "Repository":
-		repository := &v1alpha1.Repository{}
-		object, status = repository, &repository.Status.CommonStatus
-	case "Blueprint":
-		blueprint := &v1alpha1.Blueprint{}
-		object, status = blueprint, &blueprint.Status
-	case "Schedule":
-		schedule := &v1alpha1.Schedule{}
-		object, status = schedule, &schedule.Status.CommonStatus
-	case cmdline.KindModule:
-		module := &v1alpha1.Module{}
-		object, status = module, &module.Status.CommonStatus
-	case cmdline.KindStack:
-		stack := &v1alpha1.Stack{}
-		object, status = stack, &stack.Status.CommonStatus
-	default:
+	withState := []string{"ActionSet", "Profile", "Repository", "Blueprint", "Schedule", v1alpha1.KindServer, cmdline.KindModule, cmdline.KindStack}
+	if !slices.Contains(withState, named.Kind.Kind) {
 		return cmdline.Usagef("a %s has no state to wait for", named.Kind.Kind)
 	}
-	if err := e.Get(ctx, named.Name, object); err != nil {
+	object := named.Kind.New()
+	err := e.Get(ctx, named.Name, object)
+	if err != nil {
 		return err
 	}
-	if err := await.Ready(ctx, e, object, status); err != nil {
+	switch object := object.(type) {
+	case *v1alpha1.ActionSet:
+		return follow.ActionSet(ctx, e, object, format)
+	case *v1alpha1.Server:
+		return follow.Server(ctx, e, object, format)
+	case *v1alpha1.Profile:
+		err = stores.CheckProfile(ctx, e, object)
+	default:
+		err = await.Ready(ctx, e, object)
+	}
+	if err != nil {
 		return err
 	}
-	if held := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionHeldBack); held != nil {
+	if held := meta.FindStatusCondition(await.StatusOf(object).Conditions, v1alpha1.ConditionHeldBack); held != nil {
 		return await.ConditionError(held)
 	}
-	if format.Structured() {
-		return env.PrintAs(e, format, object)
-	}
-	e.Printf("%s is ready", named)
-	return nil
+	return env.PrintResult(e, format, object, named.String()+" is ready")
 }

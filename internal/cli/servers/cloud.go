@@ -174,12 +174,10 @@ func newConsoleCommand(e *env.Env) *cobra.Command {
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: e.CompleteNames("server", cobra.ShellCompDirectiveNoFileComp),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			address, err := consoleURL(cmd.Context(), e, strings.TrimPrefix(args[0], "server/"))
-			if err == nil && format.Structured() {
-				return env.PrintAs(e, format, map[string]string{"url": address})
-			} else if err == nil {
-				e.Printf("%s", address)
+			if err != nil {
+				return err
 			}
-			return err
+			return env.PrintResult(e, format, map[string]string{"url": address}, address)
 		},
 	}
 	format.Bind(cmd)

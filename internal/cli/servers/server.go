@@ -1,4 +1,4 @@
-// Package servers has the command server, and what retry and interrupt do for a Server.
+// Package servers has the command server.
 package servers
 
 import (
@@ -179,9 +179,5 @@ func createServer(ctx context.Context, e *env.Env, o *serverOptions, name string
 		return follow.Server(ctx, e, server, o.format)
 	}
 	server.SetGroupVersionKind(cmdline.KindOf(server).GroupVersionKind)
-	if o.format.Structured() {
-		return env.PrintAs(e, o.format, server)
-	}
-	e.Printf("server/%s", name)
-	return nil
+	return env.PrintResult(e, o.format, server, "server/"+name)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -96,11 +97,7 @@ func createProfile(ctx context.Context, e *env.Env, o *profileOptions, secret *c
 		return errors.Join(err, e.API.Delete(ctx, secret))
 	}
 	stored.SetGroupVersionKind(cmdline.KindOf(stored).GroupVersionKind)
-	if o.format.Structured() {
-		return env.PrintAs(e, o.format, stored)
-	}
-	e.Printf("profile/%s created, with its keys in secret/%s", stored.Name, secret.Name)
-	return nil
+	return env.PrintResult(e, o.format, stored, fmt.Sprintf("profile/%s created, with its keys in secret/%s", stored.Name, secret.Name))
 }
 
 // checkKeys takes the result of loading a Profile, and returns what kando would refuse in it.
@@ -112,20 +109,9 @@ func checkKeys(loaded *profile.Profile, err error) error {
 }
 
 // CheckProfile checks a Profile's keys. It stands in for a wait, since no controller sets a Profile's status.
-func CheckProfile(ctx context.Context, e *env.Env, named cmdline.ObjectName, format cmdline.Format) error {
-	var stored v1alpha1.Profile
-	if err := e.Get(ctx, named.Name, &stored); err != nil {
-		return err
-	}
+func CheckProfile(ctx context.Context, e *env.Env, stored *v1alpha1.Profile) error {
 	fetch := func(ctx context.Context, _ string, key client.ObjectKey, into client.Object) error {
 		return e.GetReferenced(ctx, v1alpha1.ObjectReference{Namespace: key.Namespace, Name: key.Name}, into)
 	}
-	if err := checkKeys(profile.Load(ctx, fetch, client.ObjectKeyFromObject(&stored))); err != nil {
-		return err
-	}
-	if format.Structured() {
-		return env.PrintAs(e, format, &stored)
-	}
-	e.Printf("%s is ready", named)
-	return nil
+	return checkKeys(profile.Load(ctx, fetch, client.ObjectKeyFromObject(stored)))
 }

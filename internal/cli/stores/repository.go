@@ -82,15 +82,12 @@ func createRepository(ctx context.Context, e *env.Env, o *repositoryOptions, nam
 	if err != nil {
 		return err
 	}
-	switch {
-	case o.format.Structured():
-		return env.PrintAs(e, o.format, repository)
-	case repository.Status.Access.CreatedAt != nil:
-		e.Printf("repository/%s: created the new repository %.10s at %s", name, repository.Status.ID, repository.Spec.URL)
-	default:
-		e.Printf("repository/%s: opened the existing repository %.10s at %s", name, repository.Status.ID, repository.Spec.URL)
+	outcome := "opened the existing"
+	if repository.Status.Access.CreatedAt != nil {
+		outcome = "created the new"
 	}
-	return nil
+	line := fmt.Sprintf("repository/%s: %s repository %.10s at %s", name, outcome, repository.Status.ID, repository.Spec.URL)
+	return env.PrintResult(e, o.format, repository, line)
 }
 
 func storeRepository(ctx context.Context, e *env.Env, name, account string, wanted restic.Repository) (*v1alpha1.Repository, error) {
@@ -106,7 +103,7 @@ func storeRepository(ctx context.Context, e *env.Env, name, account string, want
 	if err := e.API.Create(ctx, repository); err != nil {
 		return nil, errors.Join(err, e.API.Delete(ctx, secret))
 	}
-	err := await.Ready(ctx, e, repository, &repository.Status.CommonStatus)
+	err := await.Ready(ctx, e, repository)
 	if err != nil && repository.Status.Access.Error != nil {
 		err = errors.Join(err, await.Delete(ctx, e, repository, true), e.API.Delete(ctx, secret))
 	}

@@ -40,11 +40,9 @@ func (t *TargetFlags) BindSelector(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("target", "selector")
 }
 
-// ChooseTargets returns the targets that the flags name or select.
+// ChooseTargets returns the targets that the flags name or select. The mode has to be resolved.
 func ChooseTargets(ctx context.Context, e *env.Env, t *TargetFlags) ([]*v1alpha1.ObjectReference, error) {
-	switch err := e.ResolveMode(); {
-	case err != nil:
-		return nil, err
+	switch {
 	case t.kind != "" && t.selector == "":
 		return nil, cmdline.Usagef("--kind narrows --selector; give that too, or name the target as KIND/NAME")
 	case t.Namespace != "" && t.selector == "" && len(t.Names) == 0:

@@ -64,15 +64,15 @@ func printExplanation(e *env.Env, report *explain.Explanation) error {
 	}
 	e.Printf("")
 	e.Printf("Last rule:    %s", cmp.Or(report.LastRule, "none"))
-	switch waiting := cmp.Or(report.Waiting, &explain.Waiting{For: "nothing"}); {
-	case !waiting.Until.IsZero():
-		e.Printf("Waiting for:  %s", waiting.For)
-		e.Printf("Until:        %s (%s), when %s", waiting.Until.Local().Format(time.DateTime+" MST"),
-			overview.Relative(waiting.Until, report.Time), waiting.Then)
-	case report.Waiting != nil:
+	switch waiting := report.Waiting; {
+	case waiting == nil:
+		e.Printf("Waiting for:  nothing")
+	case waiting.Until.IsZero():
 		e.Printf("Waiting for:  %s, with %s", waiting.For, cmp.Or(waiting.Limit, "no time limit"))
 	default:
 		e.Printf("Waiting for:  %s", waiting.For)
+		e.Printf("Until:        %s (%s), when %s", waiting.Until.Local().Format(time.DateTime+" MST"),
+			overview.Relative(waiting.Until, report.Time), waiting.Then)
 	}
 
 	var rows [][]string
