@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"belay.dev/belay/internal/agent/protocol"
@@ -72,13 +72,11 @@ func (a *agent) command() (*exec.Cmd, error) {
 	if err := errors.Join(os.Mkdir(a.dir.Bin(), 0o700), os.Symlink(self, filepath.Join(a.dir.Bin(), "kando"))); err != nil {
 		return nil, fmt.Errorf("providing kando: %w", err)
 	}
-	env := a.env()
-	for _, variable := range os.Environ() {
-		name, value, _ := strings.Cut(variable, "=")
-		if _, given := env[name]; a.job.InheritEnv && !given {
-			env[name] = value
-		}
+	env := map[string]string{}
+	if a.job.InheritEnv {
+		env = programs.ParseEnv(os.Environ())
 	}
+	maps.Copy(env, a.env())
 	env["PATH"] = a.dir.Bin() + ":" + cmp.Or(env["PATH"], fallbackPath)
 	// The agent takes on the job's directory and PATH, so that it finds the program as a shell would.
 	if a.job.Dir != "" {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"fmt"
 
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/storage/backup"
@@ -52,13 +51,6 @@ func (a *agent) listThoroughly(ctx context.Context) (backup.Catalogue, error) {
 		a.listed = &listed
 	}
 	return listed.Catalogue, err
-}
-
-// listBeforeCheck lets a check that follows a repair show what the repair has cost. A failure is left for the check to explain.
-func (a *agent) listBeforeCheck(ctx context.Context) {
-	if _, err := a.listThoroughly(ctx); err != nil {
-		fmt.Fprintf(a.log, "not all backups could be listed: %v\n", err)
-	}
 }
 
 // find selects the backup that the job reads.

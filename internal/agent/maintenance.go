@@ -59,26 +59,23 @@ func (a *agent) forgetOne(ctx context.Context, result *protocol.Result) error {
 	return a.forget(ctx, catalogue, []backup.Backup{chosen}, result)
 }
 
-func (a *agent) applyRetention(ctx context.Context, catalogue backup.Catalogue, result *protocol.Result) error {
+// applyRetention forgets the backups that have expired, and returns the catalogue from before that.
+func (a *agent) applyRetention(ctx context.Context, result *protocol.Result) (backup.Catalogue, error) {
+	catalogue, err := a.listThoroughly(ctx)
+	if err != nil {
+		return catalogue, err
+	}
 	if len(catalogue.Unreadable) > 0 {
-		return unreadableError(catalogue, "nothing was removed")
+		return catalogue, unreadableError(catalogue, "nothing was removed")
 	}
 	for i := range a.job.Maintenance.Rules {
 		a.job.Maintenance.Rules[i].Held = a.job.Maintenance.Held
 	}
 	expired, err := retention.Expired(catalogue, a.job.Maintenance.Rules, time.Now())
 	if err != nil {
-		return err
+		return catalogue, err
 	}
-	return a.forget(ctx, catalogue, expired, result)
-}
-
-func (a *agent) forgetExpired(ctx context.Context, result *protocol.Result) error {
-	catalogue, err := a.listThoroughly(ctx)
-	if err != nil {
-		return err
-	}
-	return a.applyRetention(ctx, catalogue, result)
+	return catalogue, a.forget(ctx, catalogue, expired, result)
 }
 
 func (a *agent) forget(ctx context.Context, catalogue backup.Catalogue, backups []backup.Backup, result *protocol.Result) error {
@@ -96,11 +93,8 @@ func (a *agent) forget(ctx context.Context, catalogue backup.Catalogue, backups 
 }
 
 func (a *agent) prune(ctx context.Context, result *protocol.Result) error {
-	catalogue, err := a.listThoroughly(ctx)
+	catalogue, err := a.applyRetention(ctx, result)
 	if err != nil {
-		return err
-	}
-	if err := a.applyRetention(ctx, catalogue, result); err != nil {
 		return err
 	}
 	if err := a.job.Restic.Forget(ctx, append(catalogue.SpentMarks(a.job.Run.Installation, time.Now()), catalogue.Superseded...)); err != nil {
@@ -111,6 +105,10 @@ func (a *agent) prune(ctx context.Context, result *protocol.Result) error {
 }
 
 func (a *agent) check(ctx context.Context, result *protocol.Result) error {
+	// The listing lets a check that follows a repair show what the repair has cost. A failure is left for the check to explain.
+	if _, err := a.listThoroughly(ctx); err != nil {
+		fmt.Fprintf(a.log, "not all backups could be listed: %v\n", err)
+	}
 	packs, err := a.job.Restic.CountPacks(ctx)
 	if err == nil {
 		err = a.confirm(ctx)

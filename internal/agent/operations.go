@@ -9,6 +9,7 @@ import (
 
 	"belay.dev/belay/internal/agent/kanister"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/proc"
 	"belay.dev/belay/internal/base/programs"
@@ -61,24 +62,12 @@ func (a *agent) operate(ctx context.Context, result *protocol.Result) (err error
 		part, err := a.mover().Backup(ctx, a.job.Run, a.job.Source)
 		result.Parts = []backup.Part{part}
 		return err
-	case protocol.RestoreFiles:
-		from, err := a.choose(ctx, result)
-		if err != nil {
-			return err
-		}
-		return a.mover().Restore(ctx, from, a.job.Destination)
-	case protocol.RestoreVolume:
-		from, err := a.choose(ctx, result)
-		if err != nil {
-			return err
-		}
-		return a.mover().RestoreVolume(ctx, from, a.job.Destination, a.job.Owners)
+	case protocol.RestoreFiles, protocol.RestoreVolume, protocol.DrillFiles:
+		return a.restore(ctx, result)
 	case protocol.VerifyBackup:
 		return a.verify(ctx, result)
 	case protocol.ReadBack:
 		return backup.Verify(ctx, a.job.Restic, a.job.Stored, a.report)
-	case protocol.DrillFiles:
-		return a.drillFiles(ctx, result)
 	case protocol.WriteRecord:
 		return nil
 	case protocol.NoteDrill:
@@ -90,11 +79,11 @@ func (a *agent) operate(ctx context.Context, result *protocol.Result) (err error
 	case protocol.ForgetOne:
 		return a.forgetOne(ctx, result)
 	case protocol.ForgetExpired:
-		return a.forgetExpired(ctx, result)
+		_, err := a.applyRetention(ctx, result)
+		return err
 	case protocol.Prune:
 		return a.prune(ctx, result)
 	case protocol.Check:
-		a.listBeforeCheck(ctx)
 		return a.check(ctx, result)
 	case protocol.Identify:
 		return a.identify(ctx, result)
@@ -105,6 +94,24 @@ func (a *agent) operate(ctx context.Context, result *protocol.Result) (err error
 	default:
 		return errs.New(errs.ToolUnusable, "belay-agent has no operation %q; install the one that came with belay", a.job.Operation)
 	}
+}
+
+// restore writes the files of the job's backup to a directory, to a PVC or, for a drill, to scratch space.
+func (a *agent) restore(ctx context.Context, result *protocol.Result) error {
+	from, err := a.choose(ctx, result)
+	switch {
+	case err != nil:
+		return err
+	case a.job.Operation == protocol.RestoreFiles:
+		return a.mover().Restore(ctx, from, a.job.Destination)
+	case a.job.Operation == protocol.RestoreVolume:
+		return a.mover().RestoreVolume(ctx, from, a.job.Destination, a.job.Owners)
+	}
+	took, err := a.mover().Drill(ctx, from, a.scratch)
+	if err == nil {
+		result.Outputs = map[string]string{protocol.OutputRestoreTime: budget.Format(took)}
+	}
+	return err
 }
 
 // verify checks the destination and reads the backup back before a Blueprint's own restore, as RestoreFiles does for itself.

@@ -2,11 +2,9 @@ package agent
 
 import (
 	"cmp"
-	"context"
 	"os"
 
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/storage/streams"
@@ -28,16 +26,4 @@ func (a *agent) makeScratch() (string, error) {
 		return "", errs.New(errs.Invalid, "cannot make a scratch directory (%v); %s", err, cure)
 	}
 	return folder, nil
-}
-
-func (a *agent) drillFiles(ctx context.Context, result *protocol.Result) error {
-	from, err := a.choose(ctx, result)
-	if err != nil {
-		return err
-	}
-	took, err := a.mover().Drill(ctx, from, a.scratch)
-	if err == nil {
-		result.Outputs = map[string]string{protocol.OutputRestoreTime: budget.Format(took)}
-	}
-	return err
 }

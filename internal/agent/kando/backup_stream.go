@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"syscall"
 
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/streams"
@@ -58,7 +59,7 @@ func backupStream(ctx context.Context, t *transfer) error {
 		return size, nil
 	}, stop)
 	if err == nil {
-		t.state.Stored, t.state.Parts = added, []backup.Part{part}
+		t.change(func(state *protocol.Transfer) { state.Stored, state.Parts = added, []backup.Part{part} })
 	}
 	return err
 }

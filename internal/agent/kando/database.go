@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"os"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -17,6 +16,7 @@ import (
 	"belay.dev/belay/internal/agent/database/redis"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/programs"
 	"belay.dev/belay/internal/base/redact"
 	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/storage/streams"
@@ -77,11 +77,7 @@ func runDatabase(ctx context.Context, t *transfer, name string, action database.
 
 func newRun(t *transfer, name string, action database.Action) (*database.Run, error) {
 	syscall.Umask(0o077) // dumps and the clients' option files are private
-	env := map[string]string{}
-	for _, variable := range os.Environ() {
-		key, value, _ := strings.Cut(variable, "=")
-		env[key] = value
-	}
+	env := programs.ParseEnv(os.Environ())
 	var given map[string]string
 	if err := json.Unmarshal([]byte(env["OPTIONS"]), &given); err != nil {
 		return nil, errs.New(errs.Invalid, "the variable OPTIONS does not hold the action's options: %v", err)
@@ -113,7 +109,3 @@ func (s supervisor) CheckConsent(occupied, lost []string) error {
 }
 
 func (s supervisor) Overwriting() error { return s.dir.Set(protocol.Overwriting) }
-
-func (s supervisor) Warn(warning string) {
-	s.change(func(state *protocol.Transfer) { state.Warnings = append(state.Warnings, warning) })
-}

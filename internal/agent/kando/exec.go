@@ -33,17 +33,13 @@ func execCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			state := protocol.Transfer{Command: "exec", Cause: true}
-			update, err := dir.BeginTransfer(state)
-			if err != nil {
+			r := &reporter{dir: dir, state: protocol.Transfer{Cause: true}}
+			return r.report("exec", func() error {
+				err := execAll(ctx, dir, spec)
+				// If kando was told to stop, the cause of the failure lies elsewhere.
+				r.change(func(state *protocol.Transfer) { state.Cause = ctx.Err() == nil })
 				return err
-			}
-			err = execAll(ctx, dir, spec)
-			// If kando was told to stop, the cause of the failure lies elsewhere.
-			state.Done = true
-			state.Error = errs.From(err)
-			state.Cause = ctx.Err() == nil
-			return errors.Join(err, update(state))
+			})
 		},
 	}
 }

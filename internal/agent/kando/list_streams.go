@@ -2,7 +2,6 @@ package kando
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -29,15 +28,8 @@ func listStreamsCommand() *cobra.Command {
 				return err
 			}
 			// It counts as a transfer, since a loop over a list that failed would restore nothing and succeed.
-			state := protocol.Transfer{Command: "kando list-streams"}
-			update, err := dir.BeginTransfer(state)
-			if err != nil {
-				return err
-			}
-			err = listStreams(cmd.Context(), dir, args, cmd.OutOrStdout())
-			state.Done = true
-			state.Error = errs.From(err)
-			return errors.Join(err, update(state))
+			r := &reporter{dir: dir}
+			return r.report("kando list-streams", func() error { return listStreams(cmd.Context(), dir, args, cmd.OutOrStdout()) })
 		},
 	}
 }

@@ -7,9 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -23,21 +21,16 @@ const locationUsage = "write push FILE|-, pull FILE|- or delete, with --profile 
 
 // location is one command on a Profile's bucket.
 type location struct {
+	reporter
 	profile, path string
 	// file is - for a standard stream.
 	file    string
 	store   *objectstore.Store
 	options objectstore.Options
-	// dir is empty outside a phase.
-	dir protocol.Dir
-
-	mu     sync.Mutex
-	state  protocol.Transfer
-	update func(protocol.Transfer) error
 }
 
 func locationCommand() *cobra.Command {
-	l := &location{dir: protocol.Dir(os.Getenv(protocol.Variable)), state: protocol.Transfer{Command: "kando location"}}
+	l := &location{reporter: reporter{dir: protocol.Dir(os.Getenv(protocol.Variable))}}
 	command := &cobra.Command{
 		Use:   "location (push FILE|- | pull FILE|- | delete)",
 		Short: "Write, read or delete an object in a Profile's bucket",
@@ -53,7 +46,7 @@ func locationCommand() *cobra.Command {
 			}
 			// A reader that leaves, or a log that breaks, is an error to report and no reason to die.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			return l.report(func() error { return l.run(cmd.Context(), flags.Args(), wrong) })
+			return l.run(cmd.Context(), flags.Args(), wrong)
 		},
 	}
 	flags := command.Flags()
@@ -63,7 +56,12 @@ func locationCommand() *cobra.Command {
 	return command
 }
 
+// run does what the words of the command line say, as one transfer. wrong is the error of parsing the flags.
 func (l *location) run(ctx context.Context, words []string, wrong error) error {
+	return l.report("kando location", func() error { return l.dispatch(ctx, words, wrong) })
+}
+
+func (l *location) dispatch(ctx context.Context, words []string, wrong error) error {
 	// The errors quote no argument, since a profile that lost its quotes would be among them.
 	if unknown, ok := errors.AsType[*pflag.NotExistError](wrong); ok && unknown.GetSpecifiedShortnames() == "" {
 		return errs.New(errs.Invalid, "it has no flag --%.20s; %s", unknown.GetSpecifiedName(), locationUsage)
@@ -106,42 +104,6 @@ func (l *location) open() error {
 	l.options = spec.StoreOptions(os.Stderr)
 	l.store, err = objectstore.Open(profile, l.options)
 	return err
-}
-
-// report keeps the agent informed while work runs, and of how it ended.
-func (l *location) report(work func() error) (err error) {
-	if l.dir == "" {
-		return work()
-	}
-	if l.update, err = l.dir.BeginTransfer(l.state); err != nil {
-		return err
-	}
-	ended := make(chan error)
-	go func() { ended <- work() }()
-	for ticks := time.Tick(reportInterval); ; {
-		select {
-		case <-ticks:
-			_ = l.save() // progress is best effort
-		case err := <-ended:
-			l.change(func(t *protocol.Transfer) { t.Done, t.Error = true, errs.From(err) })
-			return errors.Join(err, l.save())
-		}
-	}
-}
-
-func (l *location) change(edit func(*protocol.Transfer)) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	edit(&l.state)
-}
-
-func (l *location) save() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.update == nil {
-		return nil
-	}
-	return l.update(l.state)
 }
 
 // staged is what the phase has pushed so far.

@@ -13,7 +13,6 @@ import (
 
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/storage/objectstore"
 )
 
@@ -59,7 +58,7 @@ func (l *location) push(ctx context.Context) error {
 
 func (l *location) warn(warning string) {
 	fmt.Fprintln(os.Stderr, "kando: warning:", warning)
-	l.change(func(t *protocol.Transfer) { t.Warnings = []string{warning} })
+	l.Warn(warning)
 }
 
 func (l *location) recordUpload(upload objectstore.Staged) error {
@@ -87,10 +86,6 @@ func (l *location) source() (io.Reader, error) {
 	offset, err := file.Seek(0, io.SeekCurrent)
 	l.change(func(t *protocol.Transfer) { t.Size = max(info.Size()-offset, 0) })
 	return file, err
-}
-
-func (l *location) counter() io.Writer {
-	return &progress.Counter{Report: func(total int64) { l.change(func(t *protocol.Transfer) { t.Bytes = total }) }}
 }
 
 func (l *location) arrived(bytes int64) {

@@ -28,7 +28,7 @@ func rdsCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				l := &location{dir: t.dir, path: run.Env["DUMP_PATH"], file: filepath.Join(run.Scratch, "export.tar.gz")}
+				l := &location{reporter: reporter{dir: t.dir}, path: run.Env["DUMP_PATH"], file: filepath.Join(run.Scratch, "export.tar.gz")}
 				if err = move(ctx, run, l); err != nil && !errs.IsPermanent(err) {
 					return errs.New(errs.CommandFailed, "%v", err)
 				}
@@ -50,12 +50,12 @@ func storeExport(ctx context.Context, run *database.Run, l *location) error {
 	if err := cmp.Or(postgres.Export(ctx, run, names, file), file.Close()); err != nil {
 		return err
 	}
-	return l.move(ctx, "push")
+	return l.run(ctx, []string{"push", l.file}, nil)
 }
 
 func loadExport(ctx context.Context, run *database.Run, l *location) error {
 	run.Logf("Reading %s.", l.path)
-	if err := l.move(ctx, "pull"); err != nil {
+	if err := l.run(ctx, []string{"pull", l.file}, nil); err != nil {
 		return err
 	}
 	file, err := os.Open(l.file)
@@ -64,10 +64,4 @@ func loadExport(ctx context.Context, run *database.Run, l *location) error {
 	}
 	defer file.Close()
 	return postgres.Import(ctx, run, l.path, file)
-}
-
-// move does what `kando location VERB FILE` does.
-func (l *location) move(ctx context.Context, verb string) error {
-	l.state.Command = "kando location"
-	return l.report(func() error { return l.run(ctx, []string{verb, l.file}, nil) })
 }

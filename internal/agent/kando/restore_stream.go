@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/base/safepipe"
@@ -29,7 +30,7 @@ func restoreStream(ctx context.Context, t *transfer) error {
 			return err
 		}
 	}
-	t.state.Total = from.Bytes
+	t.change(func(state *protocol.Transfer) { state.Total = from.Bytes })
 
 	consumer := exec.Command(t.command[0], t.command[1:]...) //nolint:noctx // safepipe ends it when the stream breaks.
 	consumer.Stdout, consumer.Stderr = os.Stdout, os.Stderr

@@ -9,9 +9,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,24 +17,14 @@ import (
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/proc"
 	"belay.dev/belay/internal/base/programs"
-	"belay.dev/belay/internal/base/progress"
 )
-
-const reportInterval = 200 * time.Millisecond
 
 // transfer is one stream on its way to or from the repository.
 type transfer struct {
-	dir     protocol.Dir
+	reporter
 	job     protocol.Job
 	name    string
 	command []string
-
-	state  protocol.Transfer
-	update func(protocol.Transfer) error
-
-	mu sync.Mutex
-	// unreported is the state that a timer is about to report.
-	unreported *protocol.Transfer
 }
 
 func streamCommand(verb, short, example string, move func(context.Context, *transfer) error) *cobra.Command {
@@ -73,21 +61,11 @@ func runTransfer(ctx context.Context, verb, label string, move func(context.Cont
 	if err != nil {
 		return err
 	}
-	t := &transfer{dir: dir}
-	if t.job, err = t.dir.ReadJob(); err != nil {
+	t := &transfer{reporter: reporter{dir: dir}}
+	if t.job, err = dir.ReadJob(); err != nil {
 		return err
 	}
-	t.state.Command = label
-	if t.update, err = t.dir.BeginTransfer(t.state); err != nil {
-		return err
-	}
-	err = move(ctx, t)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.state.Done = true
-	t.state.Error = errs.From(err)
-	t.unreported = nil
-	return errors.Join(err, t.update(t.state))
+	return t.report(label, func() error { return move(ctx, t) })
 }
 
 func (t *transfer) prepare(args []string) error {
@@ -110,41 +88,6 @@ func prepareRestic(dir protocol.Dir, spec protocol.Job) error {
 	spec.Restic.BaseEnv = append(programs.Environ(spec.Env), protocol.Variable+"="+string(dir))
 	spec.Restic.Log = os.Stderr
 	return nil
-}
-
-func (t *transfer) counter() *progress.Counter {
-	return &progress.Counter{Report: func(total int64) {
-		t.change(func(state *protocol.Transfer) { state.Bytes = total })
-	}}
-}
-
-// count adds to the bytes that were moved, and to those that the repository has grown by.
-func (t *transfer) count(moved, stored int64) {
-	t.change(func(state *protocol.Transfer) {
-		state.Bytes += moved
-		state.Stored += stored
-	})
-}
-
-// change edits the state, and has a timer report it, so that a stream which pauses shows all that it has moved.
-func (t *transfer) change(edit func(*protocol.Transfer)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	edit(&t.state)
-	if t.unreported == nil {
-		t.unreported = &protocol.Transfer{}
-		time.AfterFunc(reportInterval, t.report)
-	}
-	*t.unreported = t.state
-}
-
-func (t *transfer) report() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.unreported != nil {
-		_ = t.update(*t.unreported) // progress is best effort
-		t.unreported = nil
-	}
 }
 
 // commandError says how CMD failed.

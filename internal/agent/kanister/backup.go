@@ -105,12 +105,9 @@ func commandIn(target protocol.ExecTarget, cmd *exec.Cmd) podexec.Command {
 	args := slices.Clone(cmd.Args[1 : len(cmd.Args)-1])
 	last := cmd.Args[len(cmd.Args)-1]
 	args = slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--cache-dir=") || arg == "--cleanup-cache" })
-	env := map[string]string{}
-	for _, variable := range cmd.Env {
-		name, value, _ := strings.Cut(variable, "=")
-		if !slices.Contains([]string{"PATH", "HOME", "TMPDIR", rootsVariable, protocol.Variable}, name) {
-			env[name] = value
-		}
+	env := programs.ParseEnv(cmd.Env)
+	for _, name := range []string{"PATH", "HOME", "TMPDIR", rootsVariable, protocol.Variable} {
+		delete(env, name)
 	}
 	return podexec.Command{
 		Target: target, Words: slices.Concat([]string{"sh", "-c", withPaths, last, programs.Restic, "--no-cache"}, args),

@@ -125,7 +125,11 @@ func (j *Job) FindBackup(ctx context.Context) (backup.Backup, error) {
 	if j.Chosen != nil {
 		return *j.Chosen, nil
 	}
-	return backup.Find(ctx, j.Restic, j.From)
+	catalogue, err := backup.List(ctx, j.Restic)
+	if err != nil {
+		return backup.Backup{}, err
+	}
+	return catalogue.Find(ctx, j.Restic, j.From)
 }
 
 // Exec is a command to run in containers of other pods, all at once.

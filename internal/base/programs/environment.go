@@ -16,14 +16,20 @@ func PlainEnv(environ []string) map[string]string {
 	})
 }
 
+// ParseEnv turns a list of NAME=value into a map.
+func ParseEnv(environ []string) map[string]string {
+	env := map[string]string{}
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		env[name] = value
+	}
+	return env
+}
+
 // PickEnv returns the wanted variables that have a value.
 func PickEnv(environ []string, wanted func(name string) bool) map[string]string {
-	picked := map[string]string{}
-	for _, variable := range environ {
-		if name, value, _ := strings.Cut(variable, "="); value != "" && wanted(name) {
-			picked[name] = value
-		}
-	}
+	picked := ParseEnv(environ)
+	maps.DeleteFunc(picked, func(name, value string) bool { return value == "" || !wanted(name) })
 	return picked
 }
 
