@@ -12,7 +12,7 @@ import (
 	"belay.dev/belay/internal/report/overview"
 )
 
-func (e *Explanation) actionSet(set *v1alpha1.ActionSet) *v1alpha1.CommonStatus {
+func (e *Explanation) actionSet(set *v1alpha1.ActionSet) {
 	status := &set.Status
 	run := overview.RunOf(set)
 	e.summarize(&status.CommonStatus, v1alpha1.ConditionSucceeded)
@@ -42,7 +42,7 @@ func (e *Explanation) actionSet(set *v1alpha1.ActionSet) *v1alpha1.CommonStatus 
 		e.adviseWaiting(set)
 	case v1alpha1.StateRunning:
 		if e.Waiting == nil {
-			e.waitForWork(e.Message, run.Deadline)
+			e.waitForWork("its actions to end", run.Deadline)
 		}
 		e.adviseRemedy(e.Reason)
 		e.advise("See what it prints.", "logs "+e.Name+" --follow")
@@ -50,7 +50,6 @@ func (e *Explanation) actionSet(set *v1alpha1.ActionSet) *v1alpha1.CommonStatus 
 	case v1alpha1.StateFailed:
 		e.adviseFailed(set, run)
 	}
-	return &status.CommonStatus
 }
 
 func (e *Explanation) action(action *v1alpha1.ActionStatus, run overview.Run, several bool) {

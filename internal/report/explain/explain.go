@@ -42,6 +42,8 @@ type Explanation struct {
 	Backups map[string]backup.State `json:"backups,omitempty"`
 
 	command func(words string) string
+	// status is nil for a kind that has none.
+	status *v1alpha1.CommonStatus
 }
 
 // Fact is one thing that is known about the object, as it was last observed.
@@ -111,27 +113,26 @@ func Of(kind string, object client.Object, backups map[string]backup.State, now 
 	e := &Explanation{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Time: now, Next: []Advice{}, Backups: backups, command: command}
 	e.addFact("created", "", object.GetCreationTimestamp().Time)
 	e.addFact("asked to be deleted", "", metatime.Time(object.GetDeletionTimestamp()))
-	var status *v1alpha1.CommonStatus
 	switch o := object.(type) {
 	case *v1alpha1.ActionSet:
-		status = e.actionSet(o)
+		e.actionSet(o)
 	case *v1alpha1.Schedule:
-		status = e.schedule(o)
+		e.schedule(o)
 	case *v1alpha1.Repository:
-		status = e.repository(o)
+		e.repository(o)
 	case *v1alpha1.Module:
-		status = e.module(o)
+		e.module(o)
 	case *v1alpha1.Stack:
-		status = e.stack(o)
+		e.stack(o)
 	case *v1alpha1.Server:
-		status = e.server(o)
+		e.server(o)
 	case *v1alpha1.Blueprint:
-		status = e.blueprint(o)
+		e.blueprint(o)
 	default:
 		e.kindWithoutStatus(object)
 	}
-	if status != nil {
-		e.addConditions(object, status)
+	if e.status != nil {
+		e.addConditions(object, e.status)
 	}
 	if len(e.Next) == 0 {
 		e.advise("Nothing: it needs no help.", "")
@@ -173,9 +174,14 @@ func (e *Explanation) advise(text, words string) {
 	}
 }
 
-// summarize sets the state, reason and message from the object's main condition, and returns that condition.
+func (e *Explanation) condition(name string) metav1.Condition {
+	return overview.Condition(e.status, name)
+}
+
+// summarize takes the object's status, sets the state, reason and message from the object's main condition, and returns that condition.
 func (e *Explanation) summarize(status *v1alpha1.CommonStatus, name string) metav1.Condition {
-	summary := overview.Condition(status, name)
+	e.status = status
+	summary := e.condition(name)
 	e.State = map[metav1.ConditionStatus]string{
 		metav1.ConditionTrue: "Ready", metav1.ConditionFalse: "Not ready", metav1.ConditionUnknown: "Processing",
 	}[summary.Status]
@@ -236,14 +242,12 @@ func (e *Explanation) setOperationBudget(state v1alpha1.State, start, deadline, 
 
 // waitInQueue describes a wait for pickup, which uses no budget and has a limit only if there is a pickupTimeout.
 func (e *Explanation) waitInQueue(since time.Time, limit v1alpha1.Duration) {
-	e.Waiting = &Waiting{For: awaited(e.Message)}
+	e.Waiting = &Waiting{For: "pickup"}
 	if timeout, err := budget.Parse(string(limit)); err == nil && !since.IsZero() {
 		e.Waiting.Until, e.Waiting.Then = since.Add(timeout), "it fails, as its pickupTimeout runs out"
 	}
 }
 
 func (e *Explanation) waitForWork(on string, deadline time.Time) {
-	e.Waiting = &Waiting{For: awaited(on), Until: deadline, Then: "it is stopped, as its budget runs out"}
+	e.Waiting = &Waiting{For: on, Until: deadline, Then: "it is stopped, as its budget runs out"}
 }
-
-func awaited(message string) string { return strings.TrimPrefix(message, "waiting for ") }

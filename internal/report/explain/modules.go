@@ -14,7 +14,7 @@ import (
 	"belay.dev/belay/internal/report/overview"
 )
 
-func (e *Explanation) module(m *v1alpha1.Module) *v1alpha1.CommonStatus {
+func (e *Explanation) module(m *v1alpha1.Module) {
 	status := &m.Status
 	ready := e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
 	e.State, e.ModuleState, e.ModuleMessage = string(status.ManifestState), status.ModuleState, status.ModuleMessage
@@ -37,7 +37,7 @@ func (e *Explanation) module(m *v1alpha1.Module) *v1alpha1.CommonStatus {
 
 	switch {
 	case op.State == v1alpha1.StateRunning:
-		e.waitForWork(e.Message, metatime.Time(op.Deadline))
+		e.waitForWork("its operation to end", metatime.Time(op.Deadline))
 		if op.ActionSet != "" {
 			e.advise("See the run that has this step.", "explain actionset/"+op.ActionSet)
 		} else if op.BlockedBy != "" {
@@ -45,7 +45,7 @@ func (e *Explanation) module(m *v1alpha1.Module) *v1alpha1.CommonStatus {
 		}
 		e.advise("Follow it.", "wait "+e.Object())
 	case ready.Reason == v1alpha1.ReasonWaitingForUser:
-		e.Waiting = &Waiting{For: awaited(e.Message)}
+		e.Waiting = &Waiting{For: "a person to let its deletion go on"}
 		e.advise("Delete the objects that the message names, or set deletionPolicy to Orphan to leave everything as it is.", "")
 	case status.ManifestState == v1alpha1.ManifestError:
 		e.adviseModule(m, op)
@@ -70,10 +70,9 @@ func (e *Explanation) module(m *v1alpha1.Module) *v1alpha1.CommonStatus {
 	if key := status.Resource; key != nil && (status.ModuleState == overview.Error || status.ModuleState == overview.Warning) {
 		e.advise("The module state comes from its own operator, and Belay cannot mend it. Do what its message asks in "+key.Kind+"/"+key.Name+".", "")
 	}
-	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionDrifted).Status == metav1.ConditionTrue {
+	if e.condition(v1alpha1.ConditionDrifted).Status == metav1.ConditionTrue {
 		e.advise("Its objects were changed. Put that into the spec, or undo it.", "retry "+e.Object())
 	}
-	return &status.CommonStatus
 }
 
 func (e *Explanation) adviseModule(m *v1alpha1.Module, op *v1alpha1.Operation) {
@@ -103,7 +102,7 @@ func (e *Explanation) adviseModule(m *v1alpha1.Module, op *v1alpha1.Operation) {
 	}
 }
 
-func (e *Explanation) stack(s *v1alpha1.Stack) *v1alpha1.CommonStatus {
+func (e *Explanation) stack(s *v1alpha1.Stack) {
 	ready := e.summarize(&s.Status.CommonStatus, v1alpha1.ConditionReady)
 	e.State = string(s.Status.State)
 	for _, m := range s.Status.Modules {
@@ -119,8 +118,7 @@ func (e *Explanation) stack(s *v1alpha1.Stack) *v1alpha1.CommonStatus {
 	if ready.Status == metav1.ConditionUnknown {
 		e.Waiting = &Waiting{For: e.Message}
 	}
-	if overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionHeldBack).Status == metav1.ConditionTrue {
+	if e.condition(v1alpha1.ConditionHeldBack).Status == metav1.ConditionTrue {
 		e.advise("A module keeps the version that it has. Change the Stack as the condition HeldBack says.", "")
 	}
-	return &s.Status.CommonStatus
 }

@@ -11,7 +11,7 @@ import (
 	"belay.dev/belay/internal/kube/metatime"
 )
 
-func (e *Explanation) server(s *v1alpha1.Server) *v1alpha1.CommonStatus {
+func (e *Explanation) server(s *v1alpha1.Server) {
 	status := &s.Status
 	e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
 	e.State = string(status.State)
@@ -27,7 +27,7 @@ func (e *Explanation) server(s *v1alpha1.Server) *v1alpha1.CommonStatus {
 	if op := status.Operation; op != nil {
 		e.setOperationBudget(op.State, op.StartTime.Time, op.Deadline.Time, metatime.Time(op.EndTime), op.Steps)
 		if op.State == v1alpha1.StateRunning {
-			e.waitForWork(e.Message, op.Deadline.Time)
+			e.waitForWork("its operation to end", op.Deadline.Time)
 			e.advise("Follow it.", "wait "+e.Object())
 		}
 	}
@@ -45,14 +45,12 @@ func (e *Explanation) server(s *v1alpha1.Server) *v1alpha1.CommonStatus {
 	case s.Spec.Suspend:
 		e.advise("It is suspended. Set spec.suspend to false to have it looked after.", "")
 	}
-	return &status.CommonStatus
 }
 
-func (e *Explanation) blueprint(b *v1alpha1.Blueprint) *v1alpha1.CommonStatus {
+func (e *Explanation) blueprint(b *v1alpha1.Blueprint) {
 	if e.summarize(&b.Status, v1alpha1.ConditionReady).Status == metav1.ConditionFalse {
 		e.advise("Correct it, and apply it again. This gives the line of each mistake.", "validate -f FILE")
 	}
-	return &b.Status
 }
 
 // kindWithoutStatus explains an object that only holds data. It shows nothing of an unknown kind, which may be a Secret.

@@ -13,7 +13,7 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
+func (e *Explanation) schedule(s *v1alpha1.Schedule) {
 	status := &s.Status
 	lines := s.Status.EffectiveSchedules
 	ready := e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
@@ -38,7 +38,7 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 	case ready.Reason == "RepositoryNotReady" || ready.Reason == "WaitingForRepository":
 		e.Waiting = &Waiting{For: "its Repository to be ready"}
 		e.advise("See what is wrong with its Repository.", "explain repository/"+s.Spec.Action.Repository)
-	case ready.Reason != "Invalid" && overview.Condition(&status.CommonStatus, v1alpha1.ConditionRunnable).Status == metav1.ConditionFalse:
+	case ready.Reason != "Invalid" && e.condition(v1alpha1.ConditionRunnable).Status == metav1.ConditionFalse:
 		e.Waiting = &Waiting{For: "what its runs need"}
 		if !e.adviseRemedy(ready.Reason) {
 			e.advise("Create or correct what the message names. The Schedule then turns Ready by itself.", "")
@@ -52,7 +52,7 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 		e.Waiting = &Waiting{For: "the run " + run.Name + " to end", Limit: "the run's own deadline"}
 		e.advise("See how far along that is, and its budget.", "explain actionset/"+run.Name)
 	case run != nil && !run.State.Finished():
-		e.Waiting = &Waiting{For: awaited(e.Message)}
+		e.Waiting = &Waiting{For: "its turn to run"}
 		e.advise("See the runs that are ahead of it.", "status -A")
 	case status.NextRun != nil:
 		e.Waiting = &Waiting{For: "its next due time", Until: status.NextRun.Time, Then: "a run begins"}
@@ -64,22 +64,21 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) *v1alpha1.CommonStatus {
 		e.Waiting = &Waiting{For: "a daemon that keeps running, as `belay serve` does"}
 		e.advise("Keep the daemon running, as a service for instance.", "serve")
 	}
-	if maintained := overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained); maintained.Reason == "Damaged" {
+	if maintained := e.condition(v1alpha1.ConditionMaintained); maintained.Reason == "Damaged" {
 		e.advise("Nothing is forgotten or pruned while its repository is damaged.", "explain repository/"+s.Spec.Action.Repository)
 	} else if maintained.Status == metav1.ConditionFalse {
 		e.adviseRemedy(maintained.Reason)
 		e.advise("Old backups are not being removed, or its check fails. Fix what the condition Maintained names.", "")
 	}
-	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionSourceShrank).Status == metav1.ConditionTrue {
+	if e.condition(v1alpha1.ConditionSourceShrank).Status == metav1.ConditionTrue {
 		e.advise("Its source has lost data. Bring that back, or accept the change as the condition SourceShrank says.", "retention "+s.Name)
 	}
-	if overview.Condition(&status.CommonStatus, v1alpha1.ConditionNotified).Status == metav1.ConditionFalse {
+	if e.condition(v1alpha1.ConditionNotified).Status == metav1.ConditionFalse {
 		e.advise("Correct the webhook, as the condition Notified says. The next call shows whether that has helped.", "")
 	}
 	if ready.Status == metav1.ConditionFalse && len(e.Next) == 0 {
 		e.advise("Its last success is too old. Let its next run come, or raise maxAge if that is shorter than its period.", "")
 	}
-	return &status.CommonStatus
 }
 
 func (e *Explanation) runs(name string, runs *v1alpha1.Runs) {
@@ -112,7 +111,7 @@ func (e *Explanation) drills(results []v1alpha1.DrillResult) {
 	}
 }
 
-func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus {
+func (e *Explanation) repository(r *v1alpha1.Repository) {
 	status := &r.Status
 	access := r.Status.Access
 	ready := e.summarize(&status.CommonStatus, v1alpha1.ConditionReady)
@@ -150,7 +149,7 @@ func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus 
 		e.adviseRemedy(access.Error.Reason)
 		e.advise("Once the cause is gone, read it again.", "backups --refresh --repository "+r.Name)
 	}
-	maintained := overview.Condition(&status.CommonStatus, v1alpha1.ConditionMaintained)
+	maintained := e.condition(v1alpha1.ConditionMaintained)
 	if overview.RepositoryOf(r).Damaged {
 		e.advise("Its backups are suspect. Back up to another repository now. To repair this one, "+restic.DamageCure+".", "")
 		e.advise("The backups stop being suspect once a check of all the data passes.", "check --read-data --repository "+r.Name)
@@ -158,5 +157,4 @@ func (e *Explanation) repository(r *v1alpha1.Repository) *v1alpha1.CommonStatus 
 		e.adviseRemedy(maintained.Reason)
 		e.advise("Its prune or check has failed. Look at that run.", "get actionsets -A -l belay.dev/scope=global")
 	}
-	return &status.CommonStatus
 }
