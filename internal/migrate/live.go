@@ -18,6 +18,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/profile"
 	"belay.dev/belay/internal/kube/yamlfile"
+	"belay.dev/belay/internal/migrate/k8up"
 	"belay.dev/belay/internal/migrate/kanister"
 )
 
@@ -26,7 +27,10 @@ const pageSize = 200
 // Collect reads all that can be imported from a namespace or, with none, from the whole cluster.
 func Collect(ctx context.Context, c client.Reader, namespace string) ([]yamlfile.Node, error) {
 	var nodes []yamlfile.Node
-	for _, from := range sources {
+	for _, from := range []struct {
+		version string
+		kinds   []string
+	}{{k8up.Version, k8up.Kinds}, {kanister.Version, kanister.Kinds}} {
 		for _, kind := range from.kinds {
 			found, err := list(ctx, c, from.version, kind, namespace)
 			if err != nil {

@@ -34,38 +34,18 @@ type Result struct {
 	Notes []yamlfile.Remark
 }
 
-// source is an operator whose objects can be converted. Its convert gets all objects at once, since they refer to each other.
-type source struct {
-	groups []string
-	// version and kinds are what is read from a cluster.
-	version string
-	kinds   []string
-	convert func(*conversion.Ledger, []conversion.Object, Options)
-}
-
-var sources = []source{
-	{k8up.Groups, k8up.Version, k8up.Kinds, func(ledger *conversion.Ledger, objects []conversion.Object, o Options) {
-		k8up.Convert(ledger, objects, o.Repository)
-	}},
-	{
-		[]string{kanister.Group}, kanister.Version, kanister.Kinds,
-		func(ledger *conversion.Ledger, objects []conversion.Object, o Options) {
-			kanister.Convert(ledger, objects, o.Source)
-		},
-	},
-}
-
 // Import converts all objects or, if one cannot be converted safely, none.
 func Import(nodes []yamlfile.Node, options Options) (Result, error) {
 	ledger := conversion.New(options.Namespace)
-	bySource := map[int][]conversion.Object{}
+	// Each conversion gets all of its objects at once, since they refer to each other.
+	var ofK8up, ofKanister []conversion.Object
 	for _, node := range nodes {
 		kind, version := node.Field("kind").Text(), node.Field("apiVersion").Text()
-		i := slices.IndexFunc(sources, func(s source) bool { return slices.Contains(s.groups, conversion.GroupOf(version)) })
+		group := conversion.GroupOf(version)
 		switch {
 		case kind == "" || version == "":
 			ledger.Fail(node.Remarkf("this is not an object; give it an apiVersion and a kind, or leave it out"))
-		case i < 0:
+		case group != kanister.Group && !slices.Contains(k8up.Groups, group):
 			if secret := new(corev1.Secret); kind == "Secret" {
 				_, _ = node.Decode(secret) // what cannot be read cannot be redacted
 				options.Secrets = append(options.Secrets, secret)
@@ -73,18 +53,20 @@ func Import(nodes []yamlfile.Node, options Options) (Result, error) {
 			ledger.Note(node.Remarkf("the %s %q of %s "+conversion.PassedOver+", as it needs no conversion; keep applying it as before",
 				kind, node.Field("metadata").Field("name").Text(), version))
 		default:
-			if object, sound := ledger.Open(node); sound {
-				bySource[i] = append(bySource[i], object)
+			object, sound := ledger.Open(node)
+			if sound && group == kanister.Group {
+				ofKanister = append(ofKanister, object)
+			} else if sound {
+				ofK8up = append(ofK8up, object)
 			}
 		}
 	}
-	if len(bySource) == 0 && ledger.Err() == nil {
+	if len(ofK8up)+len(ofKanister) == 0 && ledger.Err() == nil {
 		return Result{}, errors.New("there is nothing to import; give files with K8up's objects, whose apiVersion is " + k8up.Version +
 			", or with Kanister's, whose apiVersion is " + kanister.Version)
 	}
-	for i, s := range sources {
-		s.convert(ledger, bySource[i], options)
-	}
+	k8up.Convert(ledger, ofK8up, options.Repository)
+	kanister.Convert(ledger, ofKanister, options.Source)
 	if err := ledger.Err(); err != nil {
 		return Result{}, err
 	}

@@ -48,7 +48,7 @@ func (b *Blueprint) Explain(flaws []fieldpath.Flaw) error {
 	}
 	errs := make([]error, len(flaws))
 	for i, flaw := range flaws {
-		errs[i] = fmt.Errorf("Blueprint %s: %w", b.Name, flaw) //nolint:staticcheck // Blueprint is a kind.
+		errs[i] = fmt.Errorf("%s: %w", "Blueprint "+b.Name, flaw)
 	}
 	return errors.Join(errs...)
 }

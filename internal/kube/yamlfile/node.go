@@ -42,7 +42,7 @@ func (n Node) Remarkf(format string, args ...any) Remark {
 }
 
 // Given reports whether the node was written, and not as null.
-func (n Node) Given() bool { return n.node != nil && n.node.Tag != nullTag }
+func (n Node) Given() bool { return !safeyaml.IsNull(n.node) }
 
 // Empty reports whether the node is not given, or is "", [] or {}.
 func (n Node) Empty() bool { return !n.Given() || n.node.Value == "" && len(n.node.Content) == 0 }
@@ -54,12 +54,7 @@ func (n Node) IsMap() bool { return n.Given() && n.node.Kind == yaml.MappingNode
 func (n Node) IsList() bool { return n.Given() && n.node.Kind == yaml.SequenceNode }
 
 // Text is a single value as it was written, or nothing.
-func (n Node) Text() string {
-	if !n.Given() {
-		return ""
-	}
-	return n.node.Value
-}
+func (n Node) Text() string { return safeyaml.Text(n.node) }
 
 // Field returns a field of the node, whether or not it was written.
 func (n Node) Field(name string) Node {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/kube/malformed"
 	"belay.dev/belay/internal/report/overview"
 )
 
@@ -51,7 +52,7 @@ func (m *mirror) replace(runs map[client.ObjectKey]overview.Run, err error) {
 
 func (m *mirror) follow(ctx context.Context, api client.WithWatch, namespace string) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		listed, version, err := overview.ListRuns(ctx, skipMalformed(api), namespace)
+		listed, version, err := overview.ListRuns(ctx, malformed.SkipQuietly(api), namespace)
 		if err == nil {
 			runs := make(map[client.ObjectKey]overview.Run, len(listed))
 			for _, run := range listed {

@@ -9,17 +9,15 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/kube/malformed"
 	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/report/explain"
 	"belay.dev/belay/internal/report/overview"
 )
 
-// skipMalformed returns a reader that skips malformed objects silently. `belay status` and Events report them.
-func skipMalformed(api client.Client) client.Reader { return new(overview.Malformed).Through(api) }
-
 func (s *server) readObjects(ctx context.Context) (*overview.Objects, error) {
 	return s.objects.get(func() (*overview.Objects, error) {
-		return overview.ReadObjects(ctx, skipMalformed(s.API), client.InNamespace(s.Scope.Namespace))
+		return overview.ReadObjects(ctx, malformed.SkipQuietly(s.API), client.InNamespace(s.Scope.Namespace))
 	})
 }
 
@@ -36,7 +34,7 @@ func (s *server) overviewPage(r *http.Request) (seen overview.Overview, err erro
 	}
 	if runs, _ := s.runs.all(); runs != nil {
 		in.Histories = overview.Summarize(runs)
-	} else if in.Histories, err = overview.Histories(ctx, skipMalformed(s.API), s.Scope.Namespace); err != nil {
+	} else if in.Histories, err = overview.Histories(ctx, malformed.SkipQuietly(s.API), s.Scope.Namespace); err != nil {
 		return seen, err
 	}
 	return overview.Build(in, time.Now()), nil

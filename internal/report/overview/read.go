@@ -24,38 +24,6 @@ type Objects struct {
 	Blueprints   v1alpha1.BlueprintList
 }
 
-// Malformed collects the objects that cannot be read.
-type Malformed struct {
-	mu       sync.Mutex
-	problems map[string]Problem
-}
-
-// Through returns a client whose lists skip malformed objects and record them in m.
-func (m *Malformed) Through(api client.Client) client.Client {
-	return malformed.Skipper{Client: api, Skipped: func(object *unstructured.Unstructured, why error) {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		if m.problems == nil {
-			m.problems = map[string]Problem{}
-		}
-		p := Problem{
-			Severity: Error, Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Reason: string(malformed.Reason),
-			Message: why.Error(),
-		}
-		m.problems[p.Namespace+"/"+p.Object()] = p
-	}}
-}
-
-// Problems returns one Problem for each malformed object, in order.
-func (m *Malformed) Problems() (problems []Problem) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, key := range slices.Sorted(maps.Keys(m.problems)) {
-		problems = append(problems, m.problems[key])
-	}
-	return problems
-}
-
 // ReadObjects lists all the kinds in Objects.
 func ReadObjects(ctx context.Context, reader client.Reader, options ...client.ListOption) (*Objects, error) {
 	o := &Objects{}
@@ -82,10 +50,19 @@ type Inputs struct {
 	Malformed []Problem
 }
 
-// Read gathers the Inputs with the client's permissions.
+// Read gathers the Inputs with the client's permissions. It skips each malformed object, and makes a Problem of it.
 func Read(ctx context.Context, api client.Client, scope Scope) (in Inputs, err error) {
-	var malformed Malformed
-	reader := malformed.Through(api)
+	var mu sync.Mutex
+	problems := map[string]Problem{}
+	reader := malformed.Skipper{Client: api, Skipped: func(object *unstructured.Unstructured, why error) {
+		mu.Lock()
+		defer mu.Unlock()
+		p := Problem{
+			Severity: Error, Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Reason: string(malformed.Reason),
+			Message: why.Error(),
+		}
+		problems[p.Namespace+"/"+p.Object()] = p
+	}}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		in.Histories, err = Histories(ctx, reader, scope.Namespace)
@@ -99,6 +76,8 @@ func Read(ctx context.Context, api client.Client, scope Scope) (in Inputs, err e
 		return err
 	})
 	err = group.Wait()
-	in.Malformed = malformed.Problems()
+	for _, key := range slices.Sorted(maps.Keys(problems)) {
+		in.Malformed = append(in.Malformed, problems[key])
+	}
 	return in, err
 }

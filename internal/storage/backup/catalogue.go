@@ -137,14 +137,15 @@ func backupOf(snapshots []restic.Snapshot) Backup {
 		records: idsOf(records), data: idsOf(slices.Concat(data, drills)),
 	}
 	if len(records) > 0 {
+		tags := parseTags(records[0].Tags)
 		backup.Record = records[0].ID
-		backup.Options = optionsOf(parseTags(records[0].Tags))
+		backup.Options = optionsOf(tags)
 		backup.EndTime = records[0].Time
-		backup.Warnings = parseTags(records[0].Tags)[tagWarning]
-		backup.Sequence = sequenceOf(parseTags(records[0].Tags))
-		backup.Postdates = parseTags(records[0].Tags)[tagPostdates]
+		backup.Warnings = tags[tagWarning]
+		backup.Sequence = sequenceOf(tags)
+		backup.Postdates = tags[tagPostdates]
 		backup.Parts, backup.Problem = listedParts(records[0], data)
-		format := parseTags(records[0].Tags).Get(tagRecord)
+		format := tags.Get(tagRecord)
 		if version, err := strconv.Atoi(format); err != nil || version > FormatVersion {
 			backup.Newer = true
 			backup.Problem = fmt.Sprintf("its record has format %s, which needs a newer belay", format)

@@ -41,15 +41,6 @@ func (q Query) Covers(backup Backup) bool {
 	return (q.Source == "" || backup.Source == q.Source || backup.hasPVC(q.Source)) && (q.Host == "" || backup.Host == q.Host)
 }
 
-// Find lists the repository, selects from it, and makes sure that a copy is whole.
-func Find(ctx context.Context, client *restic.Client, query Query) (Backup, error) {
-	catalogue, err := List(ctx, client)
-	if err != nil {
-		return Backup{}, err
-	}
-	return catalogue.Find(ctx, client, query)
-}
-
 // Find selects from the catalogue, and makes sure that a copy is whole.
 func (c Catalogue) Find(ctx context.Context, client *restic.Client, query Query) (Backup, error) {
 	chosen, err := c.Select(query)

@@ -47,10 +47,7 @@ func (m Mover) clearIfEmpty(ctx context.Context, request restic.Restore) error {
 			err = atomicfile.RemoveTree(filepath.Join(request.Target, entry.Name()))
 		}
 	}
-	if err != nil {
-		return explainWrite(err)
-	}
-	return nil
+	return explainWrite(err)
 }
 
 // checkDelete refuses a Delete that would be ignored. A backup of single files and streams does not say what else belongs beside them.

@@ -52,10 +52,7 @@ func (s *stagingDir) content() string { return filepath.Join(s.dir, "content") }
 // takeFrom moves the part here from another staging directory, into which restic has written it.
 func (s *stagingDir) takeFrom(other *stagingDir) error {
 	name := path.Base(s.Part.Path)
-	if err := errors.Join(os.Mkdir(s.content(), 0o700), os.Rename(filepath.Join(other.content(), name), filepath.Join(s.content(), name))); err != nil {
-		return explainWrite(err)
-	}
-	return nil
+	return explainWrite(errors.Join(os.Mkdir(s.content(), 0o700), os.Rename(filepath.Join(other.content(), name), filepath.Join(s.content(), name))))
 }
 
 func (s *stagingDir) commit(to Destination, log io.Writer) error {
@@ -156,7 +153,7 @@ func (s *stagingDir) discard() error { return atomicfile.RemoveTree(s.dir) }
 
 func explainWrite(err error) error {
 	switch {
-	case errs.Is(err, errs.NotEmpty):
+	case err == nil || errs.Is(err, errs.NotEmpty):
 		return err
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
 		return errs.New(errs.DiskFull, "the disk is full (%v); free some space or choose another place", err)

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"belay.dev/belay/internal/base/errs"
 )
@@ -77,21 +78,20 @@ func (b Batch) Publish(ctx context.Context, options Options) error {
 func (b Batch) Abandon(ctx context.Context, options Options) error {
 	groups := b.byKey()
 	failures := make([]error, len(groups))
-	slots := make(chan struct{}, deleters)
-	var running sync.WaitGroup
+	var running errgroup.Group
+	running.SetLimit(deleters)
 	for i, group := range groups {
-		running.Go(func() {
-			slots <- struct{}{}
-			defer func() { <-slots }()
+		running.Go(func() error {
 			// After a delete, nothing that was there before is left to keep.
 			free := !group[0].Replaces
 			for _, staged := range group {
 				free = free || staged.Withdrawn
 				failures[i] = errors.Join(failures[i], staged.abandon(ctx, options, free))
 			}
+			return nil
 		})
 	}
-	running.Wait()
+	_ = running.Wait() // The errors are in failures.
 	return errors.Join(failures...)
 }
 
