@@ -9,9 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
@@ -25,15 +23,12 @@ type controller struct{ loop.Env }
 
 // Register adds the controller to a manager.
 func Register(mgr manager.Manager, env loop.Env) error {
-	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Blueprint{}).WithOptions(loop.Options()).Complete(loop.RetryStale(controller{env}))
+	reconciler := loop.Of(env, env.Cache, controller{env}.advance, nil)
+	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Blueprint{}).WithOptions(loop.Options()).Complete(loop.RetryStale(reconciler))
 }
 
-// Reconcile validates the Blueprint and writes status. It has no action to choose, so it needs no rules.
-func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	var object v1alpha1.Blueprint
-	if err := c.Cache.Get(ctx, request.NamespacedName, &object); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
+// advance validates the Blueprint and writes status. It has no action to choose, so it needs no rules.
+func (c controller) advance(ctx context.Context, object *v1alpha1.Blueprint) (rules.Outcome, error) {
 	ready := metav1.Condition{
 		Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: "Valid",
 		Message: "actions: " + strings.Join(slices.Sorted(maps.Keys(object.Actions)), ", "),
@@ -43,5 +38,5 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	}
 	before := object.Status.DeepCopy()
 	loop.Summarize(&object.Status, object.Generation, c.Now(), ready)
-	return c.Result(rules.Outcome{}, loop.WriteStatus(ctx, c.Client, &object, before, &object.Status))
+	return rules.Outcome{}, loop.WriteStatus(ctx, c.Client, object, before, &object.Status)
 }

@@ -14,7 +14,6 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -47,7 +46,7 @@ func Register(ctx context.Context, mgr manager.Manager, env loop.Env) error {
 	if !ok {
 		return errors.Join(errors.New("the cache of ActionSets has no store"), err)
 	}
-	enqueue := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+	enqueue := loop.Enqueue(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{loop.Request("", overview.DigestName)}
 	})
 	return builder.ControllerManagedBy(mgr).Named("digest").WithOptions(loop.Options()).

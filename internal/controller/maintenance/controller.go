@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -38,11 +37,7 @@ var index = loop.ByLabel(v1alpha1.LabelRepositoryID)
 // Register adds the controller to a manager.
 func Register(ctx context.Context, mgr manager.Manager, env loop.Env, queue *runqueue.Queue, settings repostate.Settings, dormant bool) error {
 	c := controller{Env: env, queue: queue, settings: settings, dormant: dormant}
-	usability := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		was, _ := e.ObjectOld.(*v1alpha1.Repository)
-		now, _ := e.ObjectNew.(*v1alpha1.Repository)
-		return was.Status.ID != now.Status.ID || was.Status.Place != now.Status.Place || usable(was) != usable(now)
-	}}
+	usability := loop.Changed(func(r *v1alpha1.Repository) [3]any { return [3]any{r.Status.ID, r.Status.Place, usable(r)} })
 	return errors.Join(settings.Validate(), loop.AddIndexes(ctx, mgr.GetFieldIndexer(), index),
 		builder.ControllerManagedBy(mgr).Named(name).WithOptions(loop.Options()).
 			Watches(&corev1.ConfigMap{}, byID(func(_ context.Context, state client.Object) string { return repostate.IDOf(state) })).
@@ -54,8 +49,8 @@ func Register(ctx context.Context, mgr manager.Manager, env loop.Env, queue *run
 }
 
 // byID enqueues the repository id of both the old and the new object, so a Schedule that moves reconciles two repositories.
-func byID(idOf func(context.Context, client.Object) string) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
+func byID[T client.Object](idOf func(context.Context, T) string) handler.EventHandler {
+	return loop.Enqueue(func(ctx context.Context, object T) []reconcile.Request {
 		if id := idOf(ctx, object); id != "" {
 			return []reconcile.Request{loop.Request("", v1alpha1.ShortID(id))}
 		}
@@ -63,13 +58,9 @@ func byID(idOf func(context.Context, client.Object) string) handler.EventHandler
 	})
 }
 
-func idOfRepository(_ context.Context, object client.Object) string {
-	repository, _ := object.(*v1alpha1.Repository)
-	return repository.Status.ID
-}
+func idOfRepository(_ context.Context, r *v1alpha1.Repository) string { return r.Status.ID }
 
-func (c controller) idOfSchedule(ctx context.Context, object client.Object) string {
-	schedule, _ := object.(*v1alpha1.Schedule)
+func (c controller) idOfSchedule(ctx context.Context, schedule *v1alpha1.Schedule) string {
 	var repository v1alpha1.Repository
 	key := client.ObjectKey{Namespace: schedule.Namespace, Name: schedule.Spec.Action.Repository}
 	// A Repository that does not exist yet causes its own event when it is created.

@@ -1,7 +1,6 @@
 package maintenance
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -9,7 +8,6 @@ import (
 
 	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/storage/backup"
 )
 
@@ -42,10 +40,7 @@ func (f *facts) endpointsChanged() bool {
 	return !slices.EqualFunc(f.wantedEndpoints(), f.state.Endpoints, func(a, b repostate.Endpoint) bool { return a.Key == b.Key })
 }
 
-func updateEndpoints(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.state.Endpoints = f.wantedEndpoints()
-	return rules.Acted()
-}
+func updateEndpoints(f *facts) { f.state.Endpoints = f.wantedEndpoints() }
 
 func (f *facts) hostAt(endpoint string) (host, bool) {
 	return f.findHost(func(h host) bool { return h.endpoint() == endpoint && usable(h.repository) })
@@ -82,30 +77,22 @@ func (f *facts) roundTooOld() bool {
 
 func (f *facts) roundOver() bool { return f.inRound() && len(f.state.Round.Steps) == 0 }
 
-func beginRound(_ context.Context, f *facts) (rules.Outcome, error) {
+func beginRound(f *facts) {
 	writers, others := f.participants()
 	f.state.Round = repostate.NewRound(rand.String(16), f.now, writers, others)
-	return rules.Acted()
 }
 
-func abandonRound(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.state.Round = nil
-	return rules.Acted()
-}
+func abandonRound(f *facts) { f.state.Round = nil }
 
-func concludeRound(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.state.Conclude()
-	return rules.Acted()
-}
+func concludeRound(f *facts) { f.state.Conclude() }
 
-func nameStep(_ context.Context, f *facts) (rules.Outcome, error) {
+func nameStep(f *facts) {
 	endpoint := f.state.Round.Steps[0].Endpoint
 	if h, found := f.hostAt(endpoint); found {
 		f.nameChild(repostate.Identify, h, f.state.Round.Began)
 	} else {
 		f.state.Round.Drop(endpoint)
 	}
-	return rules.Acted()
 }
 
 // dropOut lets the round continue without an endpoint. Until a later round, the endpoint counts as a separate repository.

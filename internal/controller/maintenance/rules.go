@@ -3,7 +3,6 @@ package maintenance
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,56 +20,50 @@ import (
 
 const identifyTimeout = "10m"
 
-type rule = rules.Rule[*facts]
-
 func (c controller) rules() rules.List[*facts] {
 	return rules.List[*facts]{
 		// Bring the state up to date with the Repositories and Schedules.
-		{Name: "ListPlaces", When: (*facts).endpointsChanged, Do: updateEndpoints},
-		{Name: "DropDuties", When: (*facts).hasUnusedTasks, Do: dropTasks},
+		{Name: "ListPlaces", When: (*facts).endpointsChanged, Do: rules.Record(updateEndpoints)},
+		{Name: "DropDuties", When: (*facts).hasUnusedTasks, Do: rules.Record(dropTasks)},
 		childrun.TrimRule(c.Env, (*facts).overHistoryLimit),
 
 		// Create and follow the current run. There is at most one.
-		{Name: "NoteEnd", When: (*facts).runFinished, Do: recordEnd},
-		{Name: "NoteDeletedRun", When: (*facts).runDeleted, Do: recordDeletedRun},
-		{Name: "NoteCreation", When: (*facts).runUnrecorded, Do: recordCreation},
-		{Name: "WithdrawRun", When: (*facts).runObsolete, Do: withdraw},
+		{Name: "NoteEnd", When: (*facts).runFinished, Do: rules.Record(recordEnd)},
+		{Name: "NoteDeletedRun", When: (*facts).runDeleted, Do: rules.Record(recordDeletedRun)},
+		{Name: "NoteCreation", When: (*facts).runUnrecorded, Do: rules.Record(recordCreation)},
+		{Name: "WithdrawRun", When: (*facts).runObsolete, Do: rules.Record(withdraw)},
 		{Name: "LaunchRun", When: (*facts).needsCreate, Do: c.launch},
 		{Name: "AwaitRun", When: (*facts).busy, Do: awaitRun},
 
 		// Find out which endpoints lead to the same physical repository.
-		{Name: "AbandonRound", When: (*facts).roundTooOld, Do: abandonRound},
-		{Name: "ConcludeRound", When: (*facts).roundOver, Do: concludeRound},
-		{Name: "NameStep", When: (*facts).inRound, Do: nameStep},
-		{Name: "BeginRound", When: (*facts).needsRound, Do: beginRound},
+		{Name: "AbandonRound", When: (*facts).roundTooOld, Do: rules.Record(abandonRound)},
+		{Name: "ConcludeRound", When: (*facts).roundOver, Do: rules.Record(concludeRound)},
+		{Name: "NameStep", When: (*facts).inRound, Do: rules.Record(nameStep)},
+		{Name: "BeginRound", When: (*facts).needsRound, Do: rules.Record(beginRound)},
 
 		// Prune and check.
-		{Name: "AssignDuties", When: (*facts).lacksTasks, Do: assignTasks},
+		{Name: "AssignDuties", When: (*facts).lacksTasks, Do: rules.Record(assignTasks)},
 		forTask("Retime", (*facts).scheduleChanged, applyScheduleChange),
 		forTask("NoteNoHost", (*facts).lacksHost, recordNoHost),
 		forTask("NameRun", (*facts).due, nameRun),
-		{Name: "AwaitDueTime", When: func(*facts) bool { return true }, Do: awaitDueTime},
+		{Name: "AwaitDueTime", When: rules.Always[*facts], Do: awaitDueTime},
 	}
 }
 
 // forTask returns a rule that changes the state for the first task that meets the condition.
-func forTask(name string, when func(*facts, scheduledTask) bool, do func(*facts, scheduledTask)) rule {
-	first := func(f *facts) (scheduledTask, bool) {
-		scheduledTasks := f.scheduledTasks()
-		if i := slices.IndexFunc(scheduledTasks, func(t scheduledTask) bool { return when(f, t) }); i >= 0 {
-			return scheduledTasks[i], true
+func forTask(name string, when func(*facts, scheduledTask) bool, do func(*facts, scheduledTask)) rules.Rule[*facts] {
+	first := func(f *facts) *scheduledTask {
+		for _, t := range f.scheduledTasks() {
+			if when(f, t) {
+				return &t
+			}
 		}
-		return scheduledTask{}, false
+		return nil
 	}
-	return rule{
-		Name: name,
-		When: func(f *facts) bool { _, found := first(f); return found },
-		Do: func(_ context.Context, f *facts) (rules.Outcome, error) {
-			t, _ := first(f)
-			do(f, t)
-			return rules.Acted()
-		},
-	}
+	return rules.About(name, first, func(_ context.Context, f *facts, t *scheduledTask) (rules.Outcome, error) {
+		do(f, *t)
+		return rules.Acted()
+	})
 }
 
 // nameChild stores the name of the next run before it is created. The name is random, so that nobody can substitute an ActionSet of
@@ -95,33 +88,25 @@ func (f *facts) endRun(failure *v1alpha1.Failure) {
 	}
 }
 
-func recordEnd(_ context.Context, f *facts) (rules.Outcome, error) {
+func recordEnd(f *facts) {
 	var failure *v1alpha1.Failure
 	if cause := f.run.Status.Error; cause != nil {
 		failure = &v1alpha1.Failure{Reason: cause.Reason, Message: fmt.Sprintf("%s/%s: %s", f.run.Namespace, f.run.Name, cause.Message)}
 	}
 	f.endRun(failure)
-	return rules.Acted()
 }
 
-func recordDeletedRun(_ context.Context, f *facts) (rules.Outcome, error) {
+func recordDeletedRun(f *facts) {
 	f.endRun(loop.Failure(errs.New(errs.Interrupted, "%s %s", f.child().Key, childrun.DeletedMessage)))
-	return rules.Acted()
 }
 
-func recordCreation(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.state.Run.Created = true
-	return rules.Acted()
-}
+func recordCreation(f *facts) { f.state.Run.Created = true }
 
 func awaitRun(_ context.Context, f *facts) (rules.Outcome, error) {
 	return childrun.Await(f.state.Run.Name)
 }
 
-func withdraw(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.state.Run = nil
-	return rules.Acted()
-}
+func withdraw(f *facts) { f.state.Run = nil }
 
 func (c controller) launch(ctx context.Context, f *facts) (rules.Outcome, error) {
 	request := runqueue.Request{Waiter: waiter(f.id), Due: f.state.Run.Due, Locks: f.locks}

@@ -76,14 +76,13 @@ func (f *facts) hasUnusedTasks() bool { return f.unusedEndpoint() >= 0 }
 
 func (f *facts) lacksTasks() bool { return f.unscheduledEndpoint() >= 0 }
 
-func dropTasks(_ context.Context, f *facts) (rules.Outcome, error) {
+func dropTasks(f *facts) {
 	f.state.Amend(f.state.Endpoints[f.unusedEndpoint()].Key, func(e *repostate.Endpoint) { e.Tasks = repostate.ScheduledTasks{} })
-	return rules.Acted()
 }
 
 // assignTasks gives an endpoint its prune and check. Their random times are seeded by the repository id, and for a replica also by the
 // endpoint.
-func assignTasks(_ context.Context, f *facts) (rules.Outcome, error) {
+func assignTasks(f *facts) {
 	key := f.state.Endpoints[f.unscheduledEndpoint()].Key
 	assigned := repostate.ScheduledTasks{Seed: f.id}
 	if slices.ContainsFunc(f.state.Endpoints, func(e repostate.Endpoint) bool { return e.Tasks.Seed == f.id }) {
@@ -93,7 +92,6 @@ func assignTasks(_ context.Context, f *facts) (rules.Outcome, error) {
 		*assigned.Of(task) = f.newSchedule(f.timetable(task, assigned.Seed))
 	}
 	f.state.Amend(key, func(e *repostate.Endpoint) { e.Tasks = assigned })
-	return rules.Acted()
 }
 
 func (f *facts) newSchedule(timetable cron.Timetable) repostate.ScheduledTask {

@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/reconcile/async"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/release"
 )
@@ -72,7 +72,7 @@ func (c *controller) stateOf(module *v1alpha1.Module) *runtimeState {
 	state := &runtimeState{uid: module.UID}
 	state.release = release.New(c.cluster, c.Clock, func() {
 		if wasStale := state.stale.Swap(true); !wasStale {
-			c.enqueue(key)
+			c.Wake(key)
 		}
 	})
 	c.mu.Lock()
@@ -87,19 +87,13 @@ func (c *controller) dropState(key client.ObjectKey) {
 	state := c.states[key]
 	delete(c.states, key)
 	c.mu.Unlock()
-	c.workers.release(key)
+	c.workers.Release(waiter(key))
 	if state == nil {
 		return
 	}
 	state.work.Cancel(errs.New(errs.Interrupted, "%v", errModuleGone))
 	state.observation.Cancel(errModuleGone)
 	state.release.Close()
-}
-
-// startCall starts a background call for a Module, and reconciles the Module when the call ends.
-func startCall[T any](c *controller, key client.ObjectKey, subject string, do func(context.Context) (T, error)) *async.Call[T] {
-	ctx := log.IntoContext(c.lifetime, log.FromContext(c.lifetime, "module", key))
-	return async.Start(ctx, async.Spec[T]{Subject: subject, Do: do, OnDone: func(T, error) { c.enqueue(key) }})
 }
 
 // workSubject identifies one stretch of background work. The id alone does not, since an operation can go on under the same id.
@@ -109,15 +103,15 @@ func workSubject(op *v1alpha1.Operation) string {
 
 // startWork runs the operation in the background.
 func (c *controller) startWork(_ context.Context, f *facts) (rules.Outcome, error) {
-	key := client.ObjectKeyFromObject(f.module)
+	key := f.key()
 	state := c.stateOf(f.module)
 	job := c.job(f)
-	freeWorker := sync.OnceFunc(func() { c.workers.release(key) })
+	freeWorker := sync.OnceFunc(func() { c.workers.Release(waiter(key)) })
 	tracker := state.release.NewTracker(&job.Module.Status, freeWorker)
 	observation := state.observation
 	stopCause := f.recordStop() // an operation that is stopped still runs, to mark its pending revision as failed
 	state.tracker = tracker
-	state.work = startCall(c, key, workSubject(f.op), func(ctx context.Context) (struct{}, error) {
+	state.work = loop.Call(&c.Waker, key, workSubject(f.op), func(ctx context.Context) (struct{}, error) {
 		defer freeWorker()
 		defer time.AfterFunc(maxWorkerHold, freeWorker).Stop()
 		// An observation may be repairing drift, so it has to end first.
@@ -192,7 +186,7 @@ func (c *controller) observeIfDue(f *facts, state *runtimeState) time.Time {
 	job := c.job(f)
 	state.stale.Store(false)
 	state.observed.Ask(f.now, observeTimeout)
-	state.observation = startCall(c, client.ObjectKeyFromObject(f.module), subject, func(ctx context.Context) (release.Observation, error) {
+	state.observation = loop.Call(&c.Waker, f.key(), subject, func(ctx context.Context) (release.Observation, error) {
 		return c.observe(ctx, state, job)
 	})
 	return time.Time{}
@@ -200,14 +194,11 @@ func (c *controller) observeIfDue(f *facts, state *runtimeState) time.Time {
 
 // observe waits for a slot, holds it for at most a second, and observes the Module.
 func (c *controller) observe(ctx context.Context, state *runtimeState, job release.Job) (release.Observation, error) {
-	select {
-	case <-ctx.Done():
-		return release.Observation{}, ctx.Err()
-	case c.observeSlots <- struct{}{}:
+	freeSlot, err := c.observeSlots.Take(ctx, time.Second)
+	if err != nil {
+		return release.Observation{}, err
 	}
-	freeSlot := sync.OnceFunc(func() { <-c.observeSlots })
 	defer freeSlot()
-	defer time.AfterFunc(time.Second, freeSlot).Stop()
 	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
 	defer cancel()
 	return state.release.Observe(ctx, job)

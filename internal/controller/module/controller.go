@@ -10,43 +10,40 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/resources"
+	"belay.dev/belay/internal/reconcile/async"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/reconcile/runqueue"
 	"belay.dev/belay/internal/release"
 )
 
+const controllerName = "module"
+
 type controller struct {
 	loop.Env
+	loop.Waker
 	cluster *resources.Cluster
-	workers *workerQueue
+	workers *runqueue.Queue
 	// observeSlots limits how many observations run at once, as they would when the operator starts.
-	observeSlots chan struct{}
-
-	// lifetime and queue are set before the first reconcile.
-	lifetime context.Context
-	queue    workqueue.TypedRateLimitingInterface[reconcile.Request]
+	observeSlots async.Slots
 
 	mu     sync.Mutex
 	states map[client.ObjectKey]*runtimeState
 }
 
-var dependsOn = loop.Index{Of: &v1alpha1.Module{}, Name: "dependsOn", Keys: func(object client.Object) (names []string) {
-	module, _ := object.(*v1alpha1.Module)
+var dependsOn = loop.IndexBy("dependsOn", func(module *v1alpha1.Module) (names []string) {
 	for _, dependency := range module.Spec.DependsOn {
 		names = append(names, dependencyKey(dependency.Kind, dependency.Name))
 	}
 	return names
-}}
+})
 
 // dependencyKey is the index key of a dependency. The prefix distinguishes a Server from a Module of the same name.
 func dependencyKey(kind, name string) string {
@@ -58,23 +55,20 @@ func dependencyKey(kind, name string) string {
 
 // Register adds the controller to a manager.
 func Register(ctx context.Context, mgr manager.Manager, env loop.Env, cluster *resources.Cluster, workers int) error {
-	c := &controller{Env: env, cluster: cluster, observeSlots: make(chan struct{}, workers), states: map[client.ObjectKey]*runtimeState{}}
-	c.workers = &workerQueue{free: workers, held: map[client.ObjectKey]bool{}, enqueue: c.enqueue}
-	background := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		c.lifetime, c.queue = ctx, queue
-		return nil
-	})
+	c := &controller{
+		Env: env, cluster: cluster, workers: runqueue.New(workers), observeSlots: make(async.Slots, workers), states: map[client.ObjectKey]*runtimeState{},
+	}
 	return errors.Join(loop.AddIndexes(ctx, mgr.GetFieldIndexer(), dependsOn, runsIndex),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.Module{}).WithOptions(loop.Options()).
-			Watches(&v1alpha1.Module{}, handler.EnqueueRequestsFromMapFunc(c.relatedModules)).
-			Watches(&v1alpha1.Server{}, handler.EnqueueRequestsFromMapFunc(c.dependentsOfServer)).
-			Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(moduleOf)).
-			WatchesRawSource(background).
-			Complete(env.Observed("module", c)))
+			Watches(&v1alpha1.Module{}, loop.Enqueue(c.relatedModules)).
+			Watches(&v1alpha1.Server{}, loop.Enqueue(c.dependentsOfServer)).
+			Watches(&v1alpha1.ActionSet{}, loop.Enqueue(moduleOf)).
+			WatchesRawSource(&c.Waker).WatchesRawSource(c.workers.Freed(controllerName)).
+			Complete(env.Observed(controllerName, loop.Of(env, env.Cache, c.advance, c.dropState))))
 }
 
-func (c *controller) enqueue(key client.ObjectKey) {
-	c.queue.Add(reconcile.Request{NamespacedName: key})
+func waiter(key client.ObjectKey) runqueue.Waiter {
+	return runqueue.Waiter{Controller: controllerName, Request: reconcile.Request{NamespacedName: key}}
 }
 
 // relatedModules lists the Modules that may be waiting for this one to be ready, or to be deleted.
@@ -97,44 +91,42 @@ func (c *controller) dependentsOfServer(ctx context.Context, server client.Objec
 
 func (c *controller) job(f *facts) release.Job {
 	return release.Job{Module: f.module.DeepCopy(), Imports: f.imports, Exists: func(namespace, name string) bool {
-		other, err := c.cachedModule(c.lifetime, namespace, name)
+		other, err := c.cachedModule(c.Lifetime, namespace, name)
 		return other != nil || err != nil
 	}}
 }
 
-// Reconcile gathers the facts, runs one rule, writes status, and starts an observation if one is due.
-func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	module := &v1alpha1.Module{}
-	if err := c.Cache.Get(ctx, request.NamespacedName, module); err != nil {
-		c.dropState(request.NamespacedName)
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
+// advance gathers the facts, runs one rule, writes status, and starts an observation if one is due.
+func (c *controller) advance(ctx context.Context, module *v1alpha1.Module) (rules.Outcome, error) {
 	state := c.stateOf(module)
 	// A cache that is behind our own write could restart finished work. Another reconcile follows when the cache catches up.
 	if loop.CacheIsStale(module, state.writtenVersion) {
-		return reconcile.Result{}, nil
+		return rules.Outcome{}, nil
 	}
 	state.collectObservation(c.Now())
 	f, err := c.gather(ctx, module, state)
 	if err != nil {
-		return reconcile.Result{}, err
+		return rules.Outcome{}, err
 	}
 	before := module.Status.DeepCopy()
 	rule := c.rules().Choose(f)
 	outcome, err := rule.Run(ctx, f)
 	state.writtenVersion = module.ResourceVersion
-	if !f.running() && outcome.Reason != reasonQueued {
-		c.workers.release(request.NamespacedName)
+	switch {
+	case f.running():
+		c.workers.Leave(waiter(f.key())) // a rollback begins without a worker, even while its Module is queued
+	case outcome.Reason != reasonQueued:
+		c.workers.Release(waiter(f.key()))
 	}
 	if err != nil || !loop.HasFinalizer(module) {
-		return c.Result(outcome, err)
+		return outcome, err
 	}
 	if rule.Notes && f.observed != nil {
 		recordObservation(f)
 	}
 	deriveStatus(f, outcome)
 	if err := loop.WriteStatus(ctx, c.Client, module, before, &module.Status); err != nil {
-		return c.Result(rules.Outcome{}, err)
+		return rules.Outcome{}, err
 	}
 	if state.writtenVersion != module.ResourceVersion {
 		state.writtenVersion, state.writtenAt = module.ResourceVersion, f.now
@@ -146,7 +138,7 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 			outcome.Until = rules.Sooner(outcome.Until, at)
 		}
 	}
-	return c.Result(outcome, nil)
+	return outcome, nil
 }
 
 var busyReasons = []string{reasonQueued, reasonInstalling, reasonUpgrading, reasonRecovering, reasonUninstalling}

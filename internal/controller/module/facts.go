@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
@@ -79,11 +81,11 @@ func newFacts(module *v1alpha1.Module, now time.Time) *facts {
 	return f
 }
 
+func (f *facts) key() client.ObjectKey { return client.ObjectKeyFromObject(f.module) }
+
 func (f *facts) deleting() bool { return !f.module.DeletionTimestamp.IsZero() }
 
 func (f *facts) gone() bool { return f.deleting() && !loop.HasFinalizer(f.module) }
-
-func (f *facts) lacksFinalizer() bool { return !loop.HasFinalizer(f.module) }
 
 func (f *facts) running() bool { return f.op != nil && f.op.State == v1alpha1.StateRunning }
 

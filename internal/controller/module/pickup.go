@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
@@ -48,7 +47,8 @@ func (f *facts) queue(reason string) (rules.Outcome, error) {
 }
 
 func (c *controller) pickUp(_ context.Context, f *facts) (rules.Outcome, error) {
-	if !c.workers.acquire(client.ObjectKeyFromObject(f.module)) {
+	hasWorker := c.workers.Take(waiter(f.key()))
+	if !hasWorker {
 		return f.queue(reasonQueued)
 	}
 	op := f.newOperation()
@@ -58,11 +58,10 @@ func (c *controller) pickUp(_ context.Context, f *facts) (rules.Outcome, error) 
 	return rules.Acted()
 }
 
-func failPickup(_ context.Context, f *facts) (rules.Outcome, error) {
+func failPickup(f *facts) {
 	failure := loop.Failure(f.pickupError())
 	op := f.newOperation()
 	op.State, op.EndTime, op.Error = v1alpha1.StateFailed, metatime.Micro(f.now), failure
-	return rules.Acted()
 }
 
 func awaitResumption(context.Context, *facts) (rules.Outcome, error) {

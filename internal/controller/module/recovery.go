@@ -54,7 +54,7 @@ func (f *facts) recoveryRetried() bool {
 }
 
 // retryRecovery starts a failed recovery again. It never restores twice: once the data is back, the application may have written to it.
-func retryRecovery(_ context.Context, f *facts) (rules.Outcome, error) {
+func retryRecovery(f *facts) {
 	recovery := f.status.Recovery
 	restored := f.op.Stage == stageApply
 	f.refreshProtection(recovery.Data)
@@ -64,7 +64,6 @@ func retryRecovery(_ context.Context, f *facts) (rules.Outcome, error) {
 		f.op.Steps = nil
 		f.enterStage(stageApply)
 	}
-	return rules.Acted()
 }
 
 // refreshProtection copies the current spec.protect into a backup's record, unless it names another Blueprint or target.
@@ -125,7 +124,7 @@ func (c *controller) refuseRollback(ctx context.Context, f *facts) (rules.Outcom
 
 // beginRollback starts the recovery that the annotation asks for. It records the current spec as tried, because a change that was
 // waiting would otherwise undo the rollback at once.
-func beginRollback(_ context.Context, f *facts) (rules.Outcome, error) {
+func beginRollback(f *facts) {
 	request, _ := f.rollbackRequest()
 	recovery := &v1alpha1.Recovery{
 		To: request.Revision, Request: f.module.Annotations[v1alpha1.AnnotationRollback], SkipSave: request.SkipSave, Cause: f.op.Error,
@@ -147,7 +146,6 @@ func beginRollback(_ context.Context, f *facts) (rules.Outcome, error) {
 	if f.met() {
 		f.op.Imports = f.importsDigest()
 	}
-	return rules.Acted()
 }
 
 func recoveredCondition(f *facts) metav1.Condition {

@@ -9,11 +9,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
+	"belay.dev/belay/internal/reconcile/runqueue"
 )
 
 const (
-	reasonQueued       = "Queued"
+	reasonQueued       = runqueue.Queued
 	reasonInstalling   = "Installing"
 	reasonUpgrading    = "Upgrading"
 	reasonUninstalling = "Uninstalling"
@@ -25,7 +27,7 @@ const (
 func (c *controller) rules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "Rest", When: (*facts).gone, Do: rules.Rest[*facts]},
-		{Name: "Guard", When: (*facts).lacksFinalizer, Do: c.addFinalizer},
+		loop.FinalizerRule(c.Env, func(f *facts) client.Object { return f.module }),
 
 		{Name: "RefuseRollback", When: (*facts).rollbackInvalid, Do: c.refuseRollback},
 		{Name: "ClearRollback", When: (*facts).rollbackRecorded, Do: c.clearAnnotation(v1alpha1.AnnotationRollback)},
@@ -36,7 +38,7 @@ func (c *controller) rules() rules.List[*facts] {
 
 		// An ActionSet runs the stage.
 		{Name: "StartRun", When: (*facts).runMissing, Do: c.startRun},
-		{Name: "NoteRun", When: (*facts).runUnrecorded, Do: recordRun},
+		{Name: "NoteRun", When: (*facts).runUnrecorded, Do: rules.Record(recordRun)},
 		{Name: "NoteRunEnd", When: (*facts).runEnded, Do: recordRunEnd},
 		{Name: "StopRun", When: (*facts).mustStopRun, Do: c.stopRun},
 		{Name: "FollowRun", When: (*facts).awaitsRun, Do: followRun, Notes: true},
@@ -49,10 +51,10 @@ func (c *controller) rules() rules.List[*facts] {
 
 		// No operation is running.
 		{Name: "Release", When: (*facts).canRemoveFinalizer, Do: c.removeFinalizer},
-		{Name: "Refuse", When: (*facts).pickupFailed, Do: failPickup},
+		{Name: "Refuse", When: (*facts).pickupFailed, Do: rules.Record(failPickup)},
 		{Name: "ClearInterrupt", When: (*facts).interrupted, Do: c.clearAnnotation(v1alpha1.AnnotationOperation)},
-		{Name: "BeginRollback", When: (*facts).rollbackRequested, Do: beginRollback},
-		{Name: "RetryRecovery", When: (*facts).recoveryRetried, Do: retryRecovery},
+		{Name: "BeginRollback", When: (*facts).rollbackRequested, Do: rules.Record(beginRollback)},
+		{Name: "RetryRecovery", When: (*facts).recoveryRetried, Do: rules.Record(retryRecovery)},
 		{Name: "ReleaseWithNamespace", When: (*facts).uninstallFailed, Do: c.removeFinalizerIfTerminating, Notes: true},
 		{Name: "Rest", When: func(f *facts) bool { return !f.needsOperation() }, Do: rules.Rest[*facts], Notes: true},
 
@@ -72,10 +74,6 @@ func (c *controller) clearAnnotation(annotation string) func(context.Context, *f
 		f.op = f.status.Operation
 		return rules.Outcome{Acted: true}, err
 	}
-}
-
-func (c *controller) addFinalizer(ctx context.Context, f *facts) (rules.Outcome, error) {
-	return c.AddFinalizer(ctx, f.module)
 }
 
 func (c *controller) removeFinalizer(ctx context.Context, f *facts) (rules.Outcome, error) {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
@@ -223,16 +222,4 @@ func TestFailedStageNamesItsActionSet(t *testing.T) {
 		testkit.Must(t, err)
 		testkit.Equal(t, f.op.Error.Message, want)
 	}
-}
-
-func TestWorkersGoInOrderOfArrival(t *testing.T) {
-	var woken []string
-	queue := &workerQueue{free: 1, held: map[client.ObjectKey]bool{}, enqueue: func(key client.ObjectKey) { woken = append(woken, key.Name) }}
-	for _, name := range []string{"a", "b", "c", "d"} {
-		testkit.Equal(t, queue.acquire(client.ObjectKey{Name: name}), name == "a")
-	}
-	for _, name := range []string{"c", "a", "b"} {
-		queue.release(client.ObjectKey{Name: name})
-	}
-	testkit.Equal(t, woken, []string{"b", "d"})
 }

@@ -77,10 +77,9 @@ func (c *controller) stopRun(ctx context.Context, f *facts) (rules.Outcome, erro
 	return rules.Outcome{Acted: true}, c.Client.Patch(ctx, f.run, client.MergeFrom(before))
 }
 
-func recordRun(_ context.Context, f *facts) (rules.Outcome, error) {
+func recordRun(f *facts) {
 	f.op.ActionSetUID = string(f.run.UID)
 	f.op.BlockedBy = "ActionSet/" + f.run.Name
-	return rules.Acted()
 }
 
 func followRun(_ context.Context, f *facts) (rules.Outcome, error) {

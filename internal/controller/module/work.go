@@ -63,8 +63,8 @@ func recordReport(f *facts, report release.Report) {
 }
 
 func (c *controller) recordWorkEnd(_ context.Context, f *facts) (rules.Outcome, error) {
-	if c.lifetime.Err() != nil {
-		return rules.Outcome{}, c.lifetime.Err() // the operator is shutting down, and the next one resumes the operation
+	if c.Lifetime.Err() != nil {
+		return rules.Outcome{}, c.Lifetime.Err() // the operator is shutting down, and the next one resumes the operation
 	}
 	state := c.stateOf(f.module)
 	_, err := state.work.Result()

@@ -14,7 +14,7 @@ import (
 )
 
 // changeIndex finds finished ActionSets by the ids of the repositories that they may have changed.
-var changeIndex = loop.Index{Of: &v1alpha1.ActionSet{}, Name: "changedRepository", Keys: changedIDs}
+var changeIndex = loop.IndexBy("changedRepository", changedIDs)
 
 // mayHaveChanged reports whether action i of a finished ActionSet may have added or removed backups.
 func mayHaveChanged(set *v1alpha1.ActionSet, i int) bool {
@@ -28,8 +28,7 @@ func mayHaveChanged(set *v1alpha1.ActionSet, i int) bool {
 	return action.Blueprint != v1alpha1.BlueprintMaintenance || action.Name == string(repostate.Forget) || action.Name == string(repostate.Prune)
 }
 
-func changedIDs(object client.Object) []string {
-	set, _ := object.(*v1alpha1.ActionSet)
+func changedIDs(set *v1alpha1.ActionSet) []string {
 	var ids []string
 	for i, action := range set.Status.Actions {
 		if mayHaveChanged(set, i) {
@@ -39,7 +38,7 @@ func changedIDs(object client.Object) []string {
 	return ids
 }
 
-func (c controller) changedBy(ctx context.Context, set client.Object) []reconcile.Request {
+func (c controller) changedBy(ctx context.Context, set *v1alpha1.ActionSet) []reconcile.Request {
 	var requests []reconcile.Request
 	for _, id := range changedIDs(set) {
 		repositories, _ := c.RepositoriesWith(ctx, id) // fails only at shutdown

@@ -7,13 +7,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/protect/access"
 	"belay.dev/belay/internal/reconcile/loop"
+	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -25,25 +25,25 @@ type controller struct{ worker.Env }
 func Register(ctx context.Context, mgr manager.Manager, env worker.Env) error {
 	c := controller{env}
 	b := builder.ControllerManagedBy(mgr).For(&v1alpha1.Repository{}).WithOptions(loop.Options()).
-		Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(awaitedBy)).
-		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(c.repositoriesOfState)).
+		Watches(&v1alpha1.ActionSet{}, loop.Enqueue(awaitedBy)).
+		Watches(&corev1.ConfigMap{}, loop.Enqueue(c.repositoriesOfState)).
 		WatchesRawSource(env.WorkerExits(kind))
 	if !env.InCluster() {
 		// Only standalone are Secrets watched. In a cluster the operator may not read them as itself, so a failing Repository polls.
-		return b.Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(c.usersOf)).Complete(env.Observed("repository", c))
+		return b.Watches(&corev1.Secret{}, loop.Enqueue(c.usersOf)).Complete(env.Observed("repository", c.reconciler()))
 	}
 	if err := loop.AddIndexes(ctx, mgr.GetFieldIndexer(), changeIndex); err != nil {
 		return err
 	}
-	return b.Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.changedBy)).
-		Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(listedBy), builder.WithPredicates(loop.BeyondProgress)).
-		Complete(env.Observed("repository", c))
+	return b.Watches(&v1alpha1.ActionSet{}, loop.Enqueue(c.changedBy)).
+		Watches(&v1alpha1.ActionSet{}, loop.Enqueue(listedBy), builder.WithPredicates(loop.BeyondProgress)).
+		Complete(env.Observed("repository", c.reconciler()))
 }
 
-func awaitedBy(_ context.Context, set client.Object) []reconcile.Request {
+func awaitedBy(_ context.Context, set *v1alpha1.ActionSet) []reconcile.Request {
 	var requests []reconcile.Request
 	for _, name := range loop.AwaitedRepositories(set) {
-		requests = append(requests, loop.Request(set.GetNamespace(), name))
+		requests = append(requests, loop.Request(set.Namespace, name))
 	}
 	return requests
 }
@@ -60,24 +60,24 @@ func (c controller) usersOf(ctx context.Context, secret client.Object) []reconci
 	return requests
 }
 
-// Reconcile gathers facts, runs one rule and writes status.
-func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	repository := &v1alpha1.Repository{}
-	if err := c.Client.Get(ctx, request.NamespacedName, repository); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
+func (c controller) reconciler() reconcile.Reconciler {
+	return loop.Of(c.Env.Env, c.Client, c.advance, nil)
+}
+
+// advance gathers facts, runs one rule and writes status.
+func (c controller) advance(ctx context.Context, repository *v1alpha1.Repository) (rules.Outcome, error) {
 	before := repository.Status.DeepCopy()
 	f, err := c.gather(ctx, repository)
 	if err != nil {
-		return reconcile.Result{}, err
+		return rules.Outcome{}, err
 	}
 	outcome, err := c.rules().Choose(f).Run(ctx, f)
 	if err != nil || f.deleting() {
-		return c.Result(outcome, err)
+		return outcome, err
 	}
 	deriveStatus(f, outcome)
 	if err = loop.WriteStatus(ctx, c.Client, repository, before, &repository.Status); err == nil {
 		c.emitEvents(repository, before)
 	}
-	return c.Result(outcome, err)
+	return outcome, err
 }

@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -71,7 +72,7 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 	if f.changedAt, err = c.lastChange(ctx, repository); err != nil {
 		return nil, err
 	}
-	if f.state, err = c.readState(ctx, f); err != nil {
+	if f.state, err = repostate.Read(ctx, c.Cache, c.Namespace, f.knownID()); err != nil {
 		return nil, err
 	}
 	// A run stores its listing before its findings. They are read in the opposite order, so status never has the findings alone.
@@ -98,6 +99,10 @@ func (f *facts) owner() worker.Owner {
 	return worker.OwnerOf(kind, f.repository, f.repository.Spec.ServiceAccountName)
 }
 
+// knownID returns the repository's id. If the id is not in status yet, it is the one that this reconcile is about to store, so that a
+// damaged repository is never Ready for a moment.
+func (f *facts) knownID() string { return cmp.Or(f.id.Data, f.worker.Result.RepositoryID) }
+
 func (f *facts) refresh() string { return f.repository.Annotations[v1alpha1.AnnotationRefresh] }
 
 func (f *facts) workerID() worker.ID {
@@ -111,8 +116,6 @@ func (f *facts) deleting() bool { return !f.repository.DeletionTimestamp.IsZero(
 func (f *facts) removable() bool {
 	return f.deleting() && loop.HasFinalizer(f.repository) && (!f.creating() || !f.running() || f.overdue())
 }
-
-func (f *facts) lacksFinalizer() bool { return !f.deleting() && !loop.HasFinalizer(f.repository) }
 
 // implicit reports whether the Repository exists only for runs that name its URL. It is opened only for those runs.
 func (f *facts) implicit() bool { return f.repository.Labels[v1alpha1.LabelImplicit] == "true" }

@@ -1,9 +1,9 @@
 package repository
 
 import (
+	"cmp"
 	"context"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -15,8 +15,7 @@ import (
 
 // listedBy enqueues the Repositories for which a finished ActionSet may have stored a listing. The operator is not allowed to watch the
 // ConfigMaps that hold listings.
-func listedBy(_ context.Context, object client.Object) []reconcile.Request {
-	set, _ := object.(*v1alpha1.ActionSet)
+func listedBy(_ context.Context, set *v1alpha1.ActionSet) []reconcile.Request {
 	var requests []reconcile.Request
 	for _, call := range set.Spec.Actions {
 		if call.Repository != "" && set.Status.State.Finished() {
@@ -30,13 +29,10 @@ func listedBy(_ context.Context, object client.Object) []reconcile.Request {
 // ServiceAccount may not read the listing.
 func (c controller) readListing(ctx context.Context, f *facts) (*v1alpha1.Listing, error) {
 	current := f.repository.Status.Listing
-	known := ""
-	if f.id.Data == "" && f.worker.Result.RepositoryID == "" {
+	if f.knownID() == "" {
 		return current, nil
 	}
-	if current != nil {
-		known = current.Version
-	}
+	known := cmp.Or(current, &v1alpha1.Listing{}).Version
 	listed, version, err := catalogue.ReadChanged(ctx, c.As(f.owner().ServiceAccount()), f.repository, known)
 	if err != nil && !errs.IsPermanent(err) {
 		return nil, err

@@ -23,16 +23,6 @@ func (c controller) repositoriesOfState(ctx context.Context, state client.Object
 	return loop.Requests(repositories)
 }
 
-// readState reads the repository's shared state. If the id is not in status yet, it uses the id that this reconcile is about to store,
-// so that a damaged repository is never Ready for a moment.
-func (c controller) readState(ctx context.Context, f *facts) (*repostate.Stored, error) {
-	id := f.id.Data
-	if id == "" {
-		id = f.worker.Result.RepositoryID
-	}
-	return repostate.Read(ctx, c.Cache, c.Namespace, id)
-}
-
 // deriveMaintenance copies the repository's shared state into status, and returns a description of any damage.
 func deriveMaintenance(f *facts) (damage string) {
 	status := &f.repository.Status

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/protocol"
@@ -46,7 +45,7 @@ func (w *world) settle() v1alpha1.RepositoryStatus {
 	w.Helper()
 	env := worker.Env{Env: w.Env(), Workers: w.workers}
 	env.Client = api
-	w.Settle(loop.Request(w.Namespace, "main"), func() reconcile.Reconciler { return controller{env} })
+	w.Settle(loop.Request(w.Namespace, "main"), controller{env}.reconciler)
 	w.main = &v1alpha1.Repository{}
 	testkit.Must(w, api.Get(w.Context(), client.ObjectKey{Namespace: w.Namespace, Name: "main"}, w.main))
 	return w.main.Status

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/protocol"
@@ -32,7 +33,7 @@ const (
 func (c controller) rules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "Remove", When: (*facts).removable, Do: c.remove},
-		{Name: "Guard", When: (*facts).lacksFinalizer, Do: c.addFinalizer},
+		loop.FinalizerRule(c.Env.Env, func(f *facts) client.Object { return f.repository }),
 		{Name: "KillOverdueWorker", When: (*facts).overdue, Do: c.kill},
 		{Name: "AwaitAnswer", When: (*facts).running, Do: awaitWorker},
 		{Name: "AwaitRemoval", When: (*facts).deleting, Do: rules.Rest[*facts]},
@@ -43,10 +44,6 @@ func (c controller) rules() rules.List[*facts] {
 		{Name: "AskToOpen", When: (*facts).needsOpen, Do: c.requestOpen},
 		{Name: "AwaitRetry", When: (*facts).failing, Do: awaitRetry},
 	}
-}
-
-func (c controller) addFinalizer(ctx context.Context, f *facts) (rules.Outcome, error) {
-	return c.AddFinalizer(ctx, f.repository)
 }
 
 func (c controller) remove(ctx context.Context, f *facts) (rules.Outcome, error) {

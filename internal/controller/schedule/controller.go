@@ -11,8 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -40,12 +38,7 @@ var index = loop.ByLabel(v1alpha1.LabelSchedule)
 // Register adds the controller to a manager.
 func Register(ctx context.Context, mgr manager.Manager, env loop.Env, queue *runqueue.Queue, dormant bool) error {
 	c := controller{Env: env, dormant: dormant, queue: queue, calls: &webhookCalls{}, checked: newCheckTimes()}
-	usability := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		was, _ := e.ObjectOld.(*v1alpha1.Repository)
-		now, _ := e.ObjectNew.(*v1alpha1.Repository)
-		return usabilityOf(was) != usabilityOf(now)
-	}}
-	recheck := handler.EnqueueRequestsFromMapFunc(c.recheckUsers)
+	recheck := loop.Enqueue(c.recheckUsers)
 	b := builder.ControllerManagedBy(mgr).
 		Watches(&v1alpha1.Blueprint{}, recheck, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{}))
 	if !env.InCluster() {
@@ -54,12 +47,12 @@ func Register(ctx context.Context, mgr manager.Manager, env loop.Env, queue *run
 	}
 	return errors.Join(loop.AddIndexes(ctx, mgr.GetFieldIndexer(), index, artifactIndex),
 		b.For(&v1alpha1.Schedule{}).WithOptions(loop.Options()).
-			Watches(&v1alpha1.ActionSet{}, handler.EnqueueRequestsFromMapFunc(c.scheduleOf), builder.WithPredicates(loop.BeyondProgress)).
-			Watches(&v1alpha1.Repository{}, handler.EnqueueRequestsFromMapFunc(c.schedulesOfRepository), builder.WithPredicates(usability)).
+			Watches(&v1alpha1.ActionSet{}, loop.Enqueue(c.scheduleOf), builder.WithPredicates(loop.BeyondProgress)).
+			Watches(&v1alpha1.Repository{}, loop.Enqueue(c.schedulesOfRepository), builder.WithPredicates(loop.Changed(usabilityOf))).
 			Watches(&v1alpha1.Repository{}, onNewListing()).
-			Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(c.schedulesOfState)).
+			Watches(&corev1.ConfigMap{}, loop.Enqueue(c.schedulesOfState)).
 			WatchesRawSource(queue.Freed(kind)).WatchesRawSource(c.calls).
-			Complete(env.Observed("schedule", c)))
+			Complete(env.Observed("schedule", c.reconciler())))
 }
 
 func (c controller) scheduleOf(_ context.Context, set client.Object) []reconcile.Request {
@@ -76,25 +69,29 @@ func (c controller) schedulesOfRepository(ctx context.Context, repository client
 	return loop.Requests(schedules)
 }
 
-func waiter(request reconcile.Request, task repostate.Task) runqueue.Waiter {
-	return runqueue.Waiter{Controller: kind, Request: request, Lane: string(task)}
+func waiter(key client.ObjectKey, task repostate.Task) runqueue.Waiter {
+	return runqueue.Waiter{Controller: kind, Request: reconcile.Request{NamespacedName: key}, Lane: string(task)}
 }
 
-// Reconcile runs one rule for expired runs, one for webhooks and one for each lane. It may start from a stale Schedule: each run is
-// named in status before it is created, and that write fails on a stale object.
-func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	schedule := &v1alpha1.Schedule{}
-	if err := c.Cache.Get(ctx, request.NamespacedName, schedule); err != nil {
-		for _, task := range append([]repostate.Task{repostate.Delete}, tasks...) {
-			c.queue.Leave(waiter(request, task))
-		}
-		c.calls.forget(request)
-		c.checked.forget(request)
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+func (c controller) reconciler() reconcile.Reconciler {
+	return loop.Of(c.Env, c.Cache, c.advance, c.forget)
+}
+
+// forget drops what the controller keeps in memory for a Schedule.
+func (c controller) forget(key client.ObjectKey) {
+	for _, task := range append([]repostate.Task{repostate.Delete}, tasks...) {
+		c.queue.Leave(waiter(key, task))
 	}
+	c.calls.latest.Delete(key)
+	c.checked.forget(key)
+}
+
+// advance runs one rule for expired runs, one for webhooks and one for each lane. It may start from a stale Schedule: each run is
+// named in status before it is created, and that write fails on a stale object.
+func (c controller) advance(ctx context.Context, schedule *v1alpha1.Schedule) (rules.Outcome, error) {
 	f, err := c.gather(ctx, schedule)
 	if err != nil {
-		return c.Result(rules.Outcome{}, err)
+		return rules.Outcome{}, err
 	}
 	before := f.status.DeepCopy()
 	policy := c.rules()
@@ -104,7 +101,7 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	}
 	merge := func(task repostate.Task, outcome rules.Outcome) {
 		if outcome.Reason != runqueue.Queued {
-			c.queue.Leave(waiter(request, task))
+			c.queue.Leave(waiter(f.key(), task))
 		}
 		overall.Until = rules.Sooner(overall.Until, outcome.Until)
 		if outcome.Acted {
@@ -117,12 +114,12 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 		merge(repostate.Delete, outcome)
 	}
 	if outcome, err = c.noticeRules().Choose(f).Run(ctx, f); err != nil {
-		return c.Result(outcome, err)
+		return outcome, err
 	}
 	merge(webhookTask, outcome)
 	for _, l := range f.lanes {
 		if l.outcome, err = policy.Choose(l).Run(ctx, l); err != nil {
-			return c.Result(l.outcome, err)
+			return l.outcome, err
 		}
 		merge(l.task, l.outcome)
 	}
@@ -137,5 +134,5 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if err = loop.WriteStatus(ctx, c.Client, f.schedule, before, f.status); err == nil {
 		c.emitEvents(f.schedule, before)
 	}
-	return c.Result(overall, cmp.Or(err, expiryErr))
+	return overall, cmp.Or(err, expiryErr)
 }

@@ -26,12 +26,12 @@ const (
 
 const hasArtifacts = "hasArtifacts"
 
-var artifactIndex = loop.Index{Of: &v1alpha1.ActionSet{}, Name: hasArtifacts, Keys: func(object client.Object) []string {
-	if set, _ := object.(*v1alpha1.ActionSet); len(expiry.ArtifactsInUse(set)) > 0 {
+var artifactIndex = loop.IndexBy(hasArtifacts, func(set *v1alpha1.ActionSet) []string {
+	if len(expiry.ArtifactsInUse(set)) > 0 {
 		return []string{hasArtifacts}
 	}
 	return nil
-}}
+})
 
 // expiryFacts are the input of the rules that remove expired runs which have no backup record. The runs are removed one at a time: first
 // the data, and then the ActionSet. No name is stored in status beforehand, because the name of a delete attempt follows from its run,

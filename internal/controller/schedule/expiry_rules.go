@@ -14,35 +14,26 @@ import (
 	"belay.dev/belay/internal/protect/expiry"
 	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/reconcile/childrun"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/reconcile/runqueue"
 )
 
 func (c controller) expiryRules() rules.List[*expiryFacts] {
-	type action = func(context.Context, *expiryFacts, *expiry.Run) (rules.Outcome, error)
-	forRun := func(name string, among func(*expiryFacts) *expiry.Run, do action) rules.Rule[*expiryFacts] {
-		return rules.Rule[*expiryFacts]{
-			Name: name, When: func(e *expiryFacts) bool { return among(e) != nil },
-			Do: func(ctx context.Context, e *expiryFacts) (rules.Outcome, error) { return do(ctx, e, among(e)) },
-		}
-	}
 	return rules.List[*expiryFacts]{
-		{Name: "NoteRetention", When: (*expiryFacts).retentionChanged, Do: recordRetention},
-		forRun("DropDeletedRun", (*expiryFacts).deleted, c.drop),
+		{Name: "NoteRetention", When: (*expiryFacts).retentionChanged, Do: rules.Record(recordRetention)},
+		rules.About("DropDeletedRun", (*expiryFacts).deleted, c.drop),
 		{Name: "Rest", When: (*expiryFacts).halted, Do: rules.Rest[*expiryFacts]},
-		forRun("DropReplacedRun", (*expiryFacts).replaced, c.drop),
-		forRun("LaunchDelete", (*expiryFacts).due, c.launchDelete),
-		{Name: "AwaitDelete", When: func(*expiryFacts) bool { return true }, Do: awaitDelete},
+		rules.About("DropReplacedRun", (*expiryFacts).replaced, c.drop),
+		rules.About("LaunchDelete", (*expiryFacts).due, c.launchDelete),
+		{Name: "AwaitDelete", When: rules.Always[*expiryFacts], Do: awaitDelete},
 	}
 }
 
-func recordRetention(_ context.Context, e *expiryFacts) (rules.Outcome, error) {
+func recordRetention(e *expiryFacts) {
 	e.status.Delete = v1alpha1.Deletion{Rules: e.digest}
 	if e.digest != "" {
 		e.status.Delete.RulesFollow = metatime.Second(e.main().newestSuccess())
 	}
-	return rules.Acted()
 }
 
 func (c controller) drop(ctx context.Context, _ *expiryFacts, run *expiry.Run) (rules.Outcome, error) {
@@ -63,7 +54,7 @@ func awaitDelete(_ context.Context, e *expiryFacts) (outcome rules.Outcome, _ er
 func (c controller) launchDelete(ctx context.Context, e *expiryFacts, run *expiry.Run) (rules.Outcome, error) {
 	// The cache may be stale, and it keeps only some fields of a finished ActionSet.
 	schedule, whole := &v1alpha1.Schedule{}, &v1alpha1.ActionSet{}
-	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(e.schedule), schedule); err != nil {
+	if err := c.Client.Get(ctx, e.key(), schedule); err != nil {
 		return rules.Outcome{}, err
 	}
 	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(run), whole); err != nil {
@@ -73,7 +64,7 @@ func (c controller) launchDelete(ctx context.Context, e *expiryFacts, run *expir
 		return rules.Outcome{}, nil // the watch event causes another reconcile
 	}
 	set := e.deleteSet(whole, run.Attempts+1)
-	request := runqueue.Request{Waiter: waiter(loop.Request(set.Namespace, schedule.Name), repostate.Delete), Due: metatime.Time(e.status.LastSuccess)}
+	request := runqueue.Request{Waiter: waiter(e.key(), repostate.Delete), Due: metatime.Time(e.status.LastSuccess)}
 	outcome, err := childrun.CreateQueued(ctx, c.Env, c.queue, request, set)
 	if apierrors.IsAlreadyExists(err) {
 		err = c.explainNameConflict(ctx, set, err)

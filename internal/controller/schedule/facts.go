@@ -115,6 +115,8 @@ func lastRuns(status *v1alpha1.ScheduleStatus) []*v1alpha1.ScheduledRun {
 // main returns the lane of the Schedule's action.
 func (f *facts) main() *lane { return f.lanes[slices.Index(tasks, "")] }
 
+func (f *facts) key() client.ObjectKey { return client.ObjectKeyFromObject(f.schedule) }
+
 func (f *facts) suspended() bool { return f.schedule.Spec.Suspend }
 
 // overdueTime returns when the newest saved data becomes too old: after maxAge, or else at the second due time after it was saved.

@@ -8,8 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
@@ -57,12 +56,12 @@ func queueNotice(f *facts, before *v1alpha1.ScheduleStatus) {
 
 func (c controller) noticeRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "ForgetLastCall", When: (*facts).notifiedOutdated, Do: forgetLastCall},
+		{Name: "ForgetLastCall", When: (*facts).notifiedOutdated, Do: rules.Record(forgetLastCall)},
 		{When: func(f *facts) bool { return len(f.status.Notices) == 0 }, Do: awaitCall},
-		{Name: "DropNotice", When: func(f *facts) bool { return f.webhook() == nil }, Do: dropNotice},
-		{Name: "NoteCall", When: func(f *facts) bool { return f.call.ended }, Do: recordCall},
+		{Name: "DropNotice", When: func(f *facts) bool { return f.webhook() == nil }, Do: rules.Record(dropNotice)},
+		{Name: "NoteCall", When: func(f *facts) bool { return f.call.ended }, Do: rules.Record(recordCall)},
 		{Name: "AwaitCall", When: func(f *facts) bool { return f.call.started || f.now.Before(metatime.Time(f.notice().RetryTime)) }, Do: awaitCall},
-		{Name: "CallWebhook", When: func(*facts) bool { return true }, Do: c.callWebhook},
+		{Name: "CallWebhook", When: rules.Always[*facts], Do: c.callWebhook},
 	}
 }
 
@@ -77,15 +76,11 @@ func (f *facts) notifiedOutdated() bool {
 	return notified != nil && notified.ObservedGeneration != f.schedule.Generation
 }
 
-func forgetLastCall(_ context.Context, f *facts) (rules.Outcome, error) {
+func forgetLastCall(f *facts) {
 	meta.RemoveStatusCondition(&f.status.Conditions, v1alpha1.ConditionNotified)
-	return rules.Acted()
 }
 
-func dropNotice(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.status.Notices = f.status.Notices[1:]
-	return rules.Acted()
-}
+func dropNotice(f *facts) { f.status.Notices = f.status.Notices[1:] }
 
 func awaitCall(_ context.Context, f *facts) (rules.Outcome, error) {
 	if len(f.status.Notices) == 0 || f.call.started {
@@ -94,7 +89,7 @@ func awaitCall(_ context.Context, f *facts) (rules.Outcome, error) {
 	return rules.Outcome{Until: metatime.Time(f.notice().RetryTime)}, nil
 }
 
-func recordCall(ctx context.Context, f *facts) (rules.Outcome, error) {
+func recordCall(f *facts) {
 	notice := f.notice()
 	condition := metav1.Condition{
 		Type: v1alpha1.ConditionNotified, Status: metav1.ConditionTrue, Reason: "Delivered", Message: "the webhook was told of " + notice.ActionSet,
@@ -108,26 +103,26 @@ func recordCall(ctx context.Context, f *facts) (rules.Outcome, error) {
 	}
 	loop.SetCondition(&f.status.CommonStatus, f.schedule.Generation, f.now, condition)
 	if f.call.err == nil || notice.Attempts >= maxWebhookAttempts {
-		return dropNotice(ctx, f)
+		dropNotice(f)
 	}
-	return rules.Acted()
 }
 
 func (c controller) callWebhook(_ context.Context, f *facts) (rules.Outcome, error) {
 	hook := *f.webhook()
 	event := webhook.EventOf(f.schedule, f.notice())
 	secrets := c.As(serviceAccountOf(f.schedule))
-	c.calls.start(f.schedule, func(ctx context.Context) error { return webhook.Call(ctx, secrets, hook, event) })
+	call := loop.Call(&c.calls.Waker, f.key(), nextAttempt(f.schedule), func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, webhook.Call(ctx, secrets, hook, event)
+	})
+	c.calls.latest.Store(f.key(), call)
 	return rules.Outcome{}, nil
 }
 
 // webhookCalls holds the latest webhook call of each Schedule. Calls run in the background, so that a slow webhook delays no run.
 // After a restart of the operator, a call whose result was not stored is made again.
 type webhookCalls struct {
-	// lifetime and wake are set before the first reconcile.
-	lifetime context.Context
-	wake     func(reconcile.Request)
-	// latest maps a reconcile.Request to an *async.Call[struct{}].
+	loop.Waker
+	// latest maps a Schedule's key to an *async.Call[struct{}].
 	latest sync.Map
 }
 
@@ -135,13 +130,6 @@ type webhookCalls struct {
 type callState struct {
 	started, ended bool
 	err            error
-}
-
-// Start implements source.Source, so that the end of a call causes a reconcile.
-func (c *webhookCalls) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	c.lifetime = ctx
-	c.wake = queue.Add
-	return nil
 }
 
 // nextAttempt identifies the next attempt to deliver a Schedule's first notice.
@@ -153,27 +141,16 @@ func nextAttempt(schedule *v1alpha1.Schedule) string {
 	return fmt.Sprintln(schedule.UID, notice.ActionSet, notice.Attempts)
 }
 
-func (c *webhookCalls) start(schedule *v1alpha1.Schedule, do func(context.Context) error) {
-	request := loop.Request(schedule.Namespace, schedule.Name)
-	c.latest.Store(request, async.Start(c.lifetime, async.Spec[struct{}]{
-		Subject: nextAttempt(schedule),
-		Do:      func(ctx context.Context) (struct{}, error) { return struct{}{}, do(ctx) },
-		OnDone:  func(struct{}, error) { c.wake(request) },
-	}))
-}
-
 // observe returns the state of the call for the next attempt. A call that the operator's shutdown interrupts does not count as ended.
 func (c *webhookCalls) observe(schedule *v1alpha1.Schedule) callState {
-	stored, _ := c.latest.Load(loop.Request(schedule.Namespace, schedule.Name))
+	stored, _ := c.latest.Load(client.ObjectKeyFromObject(schedule))
 	call, _ := stored.(*async.Call[struct{}])
 	if !call.IsFor(nextAttempt(schedule)) {
 		return callState{}
 	}
-	if !call.Done() || c.lifetime.Err() != nil {
+	if !call.Done() || c.Lifetime.Err() != nil {
 		return callState{started: true}
 	}
 	_, err := call.Result()
 	return callState{started: true, ended: true, err: err}
 }
-
-func (c *webhookCalls) forget(request reconcile.Request) { c.latest.Delete(request) }

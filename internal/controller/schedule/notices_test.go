@@ -12,9 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/report/webhook"
 	"belay.dev/belay/internal/testkit"
 )
@@ -48,7 +49,7 @@ func listen(t *testing.T) *listener {
 }
 
 func (l *listener) restart() {
-	l.calls = &webhookCalls{lifetime: l.Context(), wake: func(reconcile.Request) { l.ended <- struct{}{} }}
+	l.calls = &webhookCalls{Waker: loop.Waker{Lifetime: l.Context(), Wake: func(client.ObjectKey) { l.ended <- struct{}{} }}}
 }
 
 // take answers the call that is under way, and returns the condition that follows.

@@ -31,10 +31,10 @@ const (
 func (c controller) rules() rules.List[*lane] {
 	return rules.List[*lane]{
 		// Record what has happened.
-		{Name: "Retime", When: func(l *lane) bool { return l.facts.scheduleChanged() }, Do: applyScheduleChange},
-		{Name: "FollowRun", When: (*lane).lastChanged, Do: followRun},
-		{Name: "NoteDeletedRun", When: (*lane).lastDeleted, Do: recordDeletedRun},
-		{Name: "NoteSuccess", When: (*lane).hasUnrecordedSuccess, Do: recordSuccess},
+		{Name: "Retime", When: func(l *lane) bool { return l.facts.scheduleChanged() }, Do: rules.Record(applyScheduleChange)},
+		{Name: "FollowRun", When: (*lane).lastChanged, Do: rules.Record(followRun)},
+		{Name: "NoteDeletedRun", When: (*lane).lastDeleted, Do: rules.Record(recordDeletedRun)},
+		{Name: "NoteSuccess", When: (*lane).hasUnrecordedSuccess, Do: rules.Record(recordSuccess)},
 		childrun.TrimRule(c.Env, (*lane).overHistoryLimit),
 
 		// Wait while something keeps a run from starting.
@@ -45,13 +45,13 @@ func (c controller) rules() rules.List[*lane] {
 
 		// Start a run.
 		{Name: "LaunchRun", When: (*lane).needsCreate, Do: c.launch},
-		{Name: "NameRun", When: (*lane).due, Do: nameRun},
-		{Name: "NameRetry", When: (*lane).retryDue, Do: nameRetry},
-		{Name: "AwaitDueTime", When: func(*lane) bool { return true }, Do: awaitDueTime},
+		{Name: "NameRun", When: (*lane).due, Do: rules.Record(nameRun)},
+		{Name: "NameRetry", When: (*lane).retryDue, Do: rules.Record(nameRetry)},
+		{Name: "AwaitDueTime", When: rules.Always[*lane], Do: awaitDueTime},
 	}
 }
 
-func followRun(_ context.Context, l *lane) (rules.Outcome, error) {
+func followRun(l *lane) {
 	run, set := l.LastRun, l.last
 	run.UID = string(set.UID)
 	run.Series = set.Series()
@@ -59,18 +59,16 @@ func followRun(_ context.Context, l *lane) (rules.Outcome, error) {
 	run.EndTime = metatime.Second(metatime.Time(set.Status.EndTime))
 	run.Error = set.Status.Error.DeepCopy()
 	if run.Error == nil {
-		return rules.Acted()
+		return
 	}
 	run.Error.LastLines = nil
 	if !set.DeletionTimestamp.IsZero() || set.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationInterrupt {
 		run.Error.Reason = reasonStopped
 	}
-	return rules.Acted()
 }
 
-func recordDeletedRun(_ context.Context, l *lane) (rules.Outcome, error) {
+func recordDeletedRun(l *lane) {
 	l.fail(&v1alpha1.Failure{Reason: reasonStopped, Message: "it " + childrun.DeletedMessage})
-	return rules.Acted()
 }
 
 // fail ends the last run in status, when no ActionSet can report its result.
@@ -80,14 +78,11 @@ func (l *lane) fail(failure *v1alpha1.Failure) {
 	l.LastRun.Error = failure
 }
 
-func recordSuccess(_ context.Context, l *lane) (rules.Outcome, error) {
-	l.LastSuccess = metatime.Second(l.newestSuccess())
-	return rules.Acted()
-}
+func recordSuccess(l *lane) { l.LastSuccess = metatime.Second(l.newestSuccess()) }
 
 // applyScheduleChange stores the new schedules in status. Due times count from the creation of a new Schedule, and from now for an
 // edited one, whose new times were not missed.
-func applyScheduleChange(_ context.Context, first *lane) (rules.Outcome, error) {
+func applyScheduleChange(first *lane) {
 	for _, l := range first.lanes {
 		if !l.scheduleChanged() {
 			continue
@@ -103,7 +98,6 @@ func applyScheduleChange(_ context.Context, first *lane) (rules.Outcome, error) 
 		}
 	}
 	first.status.EffectiveSchedules.TimeZone = first.main().timetable.Zone.String()
-	return rules.Acted()
 }
 
 func awaitRun(_ context.Context, l *lane) (rules.Outcome, error) {
@@ -126,17 +120,15 @@ func awaitDueTime(_ context.Context, l *lane) (rules.Outcome, error) {
 }
 
 // nameRun stores the name of the next run before it is created. This one run covers all the due times that have passed.
-func nameRun(_ context.Context, l *lane) (rules.Outcome, error) {
+func nameRun(l *lane) {
 	l.LastRun = l.attempt(l.dueTime(), 1)
 	l.CoveredUntil = l.coveredByNewRun()
-	return rules.Acted()
 }
 
-func nameRetry(_ context.Context, l *lane) (rules.Outcome, error) {
+func nameRetry(l *lane) {
 	failed := l.LastRun
 	l.LastRun = l.attempt(failed.ScheduledTime.Time, failed.Attempt+1)
 	l.LastRun.Series = failed.Series
-	return rules.Acted()
 }
 
 func (l *lane) attempt(scheduled time.Time, number int32) *v1alpha1.ScheduledRun {
@@ -161,7 +153,7 @@ func (c controller) launch(ctx context.Context, l *lane) (rules.Outcome, error) 
 	var outcome rules.Outcome
 	set, err := c.actionSet(ctx, l)
 	if err == nil {
-		request := runqueue.Request{Waiter: waiter(loop.Request(set.Namespace, l.schedule.Name), l.task), Due: run.ScheduledTime.Time, Locks: l.locks}
+		request := runqueue.Request{Waiter: waiter(l.key(), l.task), Due: run.ScheduledTime.Time, Locks: l.locks}
 		outcome, err = childrun.CreateQueued(ctx, c.Env, c.queue, request, set)
 	}
 	switch {

@@ -35,55 +35,55 @@ const (
 // checkTimes remembers when each Schedule was last checked. The zero time asks for a new check.
 type checkTimes struct {
 	mu    sync.Mutex
-	times map[reconcile.Request]time.Time
+	times map[client.ObjectKey]time.Time
 	// polled are the Schedules that wait for another check.
-	polled map[reconcile.Request]bool
+	polled map[client.ObjectKey]bool
 }
 
 // last returns when a Schedule was last checked. An unknown Schedule counts as checked now, so that a restart of the operator does not
 // check every Schedule again.
-func (c *checkTimes) last(request reconcile.Request, now time.Time) time.Time {
+func (c *checkTimes) last(key client.ObjectKey, now time.Time) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if _, known := c.times[request]; !known {
-		c.times[request] = now
+	if _, known := c.times[key]; !known {
+		c.times[key] = now
 	}
-	return c.times[request]
+	return c.times[key]
 }
 
-func (c *checkTimes) set(request reconcile.Request, at time.Time) {
+func (c *checkTimes) set(key client.ObjectKey, at time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.times[request] = at
+	c.times[key] = at
 }
 
-func (c *checkTimes) forget(request reconcile.Request) {
+func (c *checkTimes) forget(key client.ObjectKey) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.times, request)
-	delete(c.polled, request)
+	delete(c.times, key)
+	delete(c.polled, key)
 }
 
 // poll records whether a Schedule is polled. It returns the pause that limits all polled Schedules together to one check per
 // pollSpacing.
-func (c *checkTimes) poll(request reconcile.Request, polled bool) time.Duration {
+func (c *checkTimes) poll(key client.ObjectKey, polled bool) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if polled {
-		c.polled[request] = true
+		c.polled[key] = true
 	} else {
-		delete(c.polled, request)
+		delete(c.polled, key)
 	}
 	return time.Duration(len(c.polled)) * pollSpacing
 }
 
 func newCheckTimes() *checkTimes {
-	return &checkTimes{times: map[reconcile.Request]time.Time{}, polled: map[reconcile.Request]bool{}}
+	return &checkTimes{times: map[client.ObjectKey]time.Time{}, polled: map[client.ObjectKey]bool{}}
 }
 
 // runnable returns the condition Runnable, and when to check again if no event comes first.
 func (c controller) runnable(ctx context.Context, f *facts, before *v1alpha1.ScheduleStatus) (condition metav1.Condition, again time.Time) {
-	request := loop.Request(f.schedule.Namespace, f.schedule.Name)
+	key := f.key()
 	was := meta.FindStatusCondition(f.status.Conditions, v1alpha1.ConditionRunnable)
 	if was == nil || was.ObservedGeneration != f.schedule.Generation {
 		was = &metav1.Condition{Type: v1alpha1.ConditionRunnable, Status: metav1.ConditionUnknown, Reason: "Checking", Message: "checking what its runs need"}
@@ -93,20 +93,20 @@ func (c controller) runnable(ctx context.Context, f *facts, before *v1alpha1.Sch
 	deps := dependencies{controller: c, schedule: f.schedule, repository: f.repository}
 	err := deps.checkCached(ctx)
 	if errs.IsPermanent(err) {
-		c.checked.poll(request, false)
+		c.checked.poll(key, false)
 		return notRunnable(err), time.Time{} // the Repository is watched
 	}
-	if err == nil && (was.Status != metav1.ConditionTrue || c.checkDue(request, f, before)) {
+	if err == nil && (was.Status != metav1.ConditionTrue || c.checkDue(f, before)) {
 		// The time is set before the check, so that a change during the check asks for another one.
-		c.checked.set(request, f.now)
+		c.checked.set(key, f.now)
 		err = deps.checkLive(ctx)
 	}
-	minPause := c.checked.poll(request, err != nil)
+	minPause := c.checked.poll(key, err != nil)
 	switch {
 	case errs.IsPermanent(err):
 		return notRunnable(err), f.now.Add(max(pollPause(was, f.now), minPause))
 	case err != nil: // a failed read does not change the condition
-		c.checked.set(request, time.Time{})
+		c.checked.set(key, time.Time{})
 		return *was, f.now.Add(max(shortestPoll, minPause))
 	case neverOpened(f.repository):
 		return metav1.Condition{
@@ -122,8 +122,8 @@ func (c controller) runnable(ctx context.Context, f *facts, before *v1alpha1.Sch
 	}, again
 }
 
-func (c controller) checkDue(request reconcile.Request, f *facts, before *v1alpha1.ScheduleStatus) bool {
-	last := c.checked.last(request, f.now)
+func (c controller) checkDue(f *facts, before *v1alpha1.ScheduleStatus) bool {
+	last := c.checked.last(f.key(), f.now)
 	ahead := f.checkAheadTime()
 	justFailed := f.status.LastFailed() && !before.LastFailed()
 	return !c.InCluster() || last.IsZero() || justFailed || last.Before(ahead) && !f.now.Before(ahead)
@@ -180,7 +180,7 @@ func (c controller) recheckUsers(ctx context.Context, object client.Object) []re
 		usesSecrets := call.Profile != nil || len(call.Secrets) > 0 || call.Options["secret"] != ""
 		if isBlueprint && call.Blueprint == object.GetName() || !isBlueprint && usesSecrets {
 			request := loop.Request(schedule.Namespace, schedule.Name)
-			c.checked.set(request, time.Time{})
+			c.checked.set(request.NamespacedName, time.Time{})
 			requests = append(requests, request)
 		}
 	}

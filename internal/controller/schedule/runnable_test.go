@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -125,7 +124,7 @@ func (u *tenant) restart() {
 func (u *tenant) after(d time.Duration) string {
 	u.Helper()
 	u.Clock.Step(d)
-	u.Settle(loop.Request(u.Namespace, "s"), func() reconcile.Reconciler { return u.controller })
+	u.Settle(loop.Request(u.Namespace, "s"), u.controller.reconciler)
 	return readiness(u.get("s").Status)
 }
 
@@ -188,7 +187,7 @@ func TestAScheduleGoesByTheBackupsThatAreLeft(t *testing.T) {
 func TestManySchedulesThatCannotRunShareOneRateOfChecks(t *testing.T) {
 	checked := newCheckTimes()
 	for i := range 10_000 {
-		checked.poll(loop.Request("shop", fmt.Sprint(i)), true)
+		checked.poll(client.ObjectKey{Name: fmt.Sprint(i)}, true)
 	}
-	testkit.Equal(t, checked.poll(loop.Request("shop", "0"), false), 9_999*pollSpacing)
+	testkit.Equal(t, checked.poll(client.ObjectKey{Name: "0"}, false), 9_999*pollSpacing)
 }

@@ -68,7 +68,7 @@ func (w *world) edit(name, spec string) v1alpha1.ScheduleStatus {
 func (w *world) settle(name string) v1alpha1.ScheduleStatus {
 	w.Helper()
 	w.Settle(loop.Request(w.Namespace, name), func() reconcile.Reconciler {
-		return controller{Env: w.Env(), queue: cmp.Or(w.queue, runqueue.New(0)), calls: cmp.Or(w.calls, &webhookCalls{}), checked: newCheckTimes()}
+		return controller{Env: w.Env(), queue: cmp.Or(w.queue, runqueue.New(0)), calls: cmp.Or(w.calls, &webhookCalls{}), checked: newCheckTimes()}.reconciler()
 	})
 	return w.get(name).Status
 }

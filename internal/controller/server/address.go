@@ -54,10 +54,7 @@ func (f *facts) port() openstack.Port {
 
 func (f *facts) portChanged() bool { return f.configuring() && f.port().ID != f.status.PortID }
 
-func recordPort(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.status.PortID = f.port().ID
-	return rules.Acted()
-}
+func recordPort(f *facts) { f.status.PortID = f.port().ID }
 
 func (f *facts) needsAddresses() bool {
 	return (f.running() || f.gone()) && f.addresses.stale(f.lastChange())
@@ -117,15 +114,13 @@ func (f *facts) toDetach() *openstack.Address {
 	})
 }
 
-func (c *controller) releaseAddress(_ context.Context, f *facts) (rules.Outcome, error) {
-	address := *f.toRelease()
-	return c.write(f, "release "+address.ID, func(ctx context.Context, cloud *openstack.Client) error { return cloud.Release(ctx, address) })
+func (c *controller) releaseAddress(_ context.Context, f *facts, address *openstack.Address) (rules.Outcome, error) {
+	return c.write(f, "release "+address.ID, func(ctx context.Context, cloud *openstack.Client) error { return cloud.Release(ctx, *address) })
 }
 
-func (c *controller) detach(_ context.Context, f *facts) (rules.Outcome, error) {
-	address := *f.toDetach()
+func (c *controller) detach(_ context.Context, f *facts, address *openstack.Address) (rules.Outcome, error) {
 	return c.write(f, "detach "+address.ID, func(ctx context.Context, cloud *openstack.Client) error {
-		return cloud.Attach(ctx, address, openstack.Port{})
+		return cloud.Attach(ctx, *address, openstack.Port{})
 	})
 }
 
@@ -232,10 +227,7 @@ func (f *facts) borrowing() bool {
 	return f.configuring() && given != nil && given.ID != f.status.BorrowedIP
 }
 
-func recordBorrowed(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.status.BorrowedIP = f.findAddress(f.isGiven).ID
-	return rules.Acted()
-}
+func recordBorrowed(f *facts) { f.status.BorrowedIP = f.findAddress(f.isGiven).ID }
 
 func (c *controller) attach(_ context.Context, f *facts) (rules.Outcome, error) {
 	address, port := *f.freeAddress(), f.port()

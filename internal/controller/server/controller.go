@@ -8,12 +8,10 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/reconcile/loop"
@@ -22,10 +20,8 @@ import (
 
 type controller struct {
 	loop.Env
+	loop.Waker
 	policy rules.List[*facts]
-	// lifetime and addToQueue are set before the first reconcile.
-	lifetime   context.Context
-	addToQueue func(client.ObjectKey)
 	// Tests set run to start each request themselves, and wrap to see its HTTP traffic.
 	run  func(request func())
 	wrap func(http.RoundTripper) http.RoundTripper
@@ -50,16 +46,11 @@ func newController(env loop.Env) *controller {
 // been reconciled yet.
 func Register(mgr manager.Manager, env loop.Env) (busy func([]v1alpha1.Server) bool, err error) {
 	c := newController(env)
-	replies := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		c.lifetime = ctx
-		c.addToQueue = func(key client.ObjectKey) { queue.Add(reconcile.Request{NamespacedName: key}) }
-		return nil
-	})
 	return c.busy, builder.ControllerManagedBy(mgr).
 		For(&v1alpha1.Server{}).
 		WithOptions(loop.Options()).
-		WatchesRawSource(replies).
-		Complete(env.Observed("server", c))
+		WatchesRawSource(&c.Waker).
+		Complete(env.Observed("server", c.reconciler()))
 }
 
 func (c *controller) busy(servers []v1alpha1.Server) bool {
@@ -71,21 +62,20 @@ func (c *controller) busy(servers []v1alpha1.Server) bool {
 	})
 }
 
-// Reconcile gathers the facts about one Server, runs the first rule that applies, and writes the status.
-func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	server := &v1alpha1.Server{}
-	if err := c.Cache.Get(ctx, request.NamespacedName, server); err != nil {
-		c.forget(request.NamespacedName)
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
+func (c *controller) reconciler() reconcile.Reconciler {
+	return loop.Of(c.Env, c.Cache, c.advance, c.forget)
+}
+
+// advance gathers the facts about one Server, runs the first rule that applies, and writes the status.
+func (c *controller) advance(ctx context.Context, server *v1alpha1.Server) (rules.Outcome, error) {
 	state := c.stateOf(server)
 	// If the cache is behind our own write, it triggers another reconcile when it catches up.
 	if loop.CacheIsStale(server, state.writtenVersion) {
-		return reconcile.Result{}, nil
+		return rules.Outcome{}, nil
 	}
 	f, err := c.gather(ctx, server, state)
 	if err != nil {
-		return reconcile.Result{}, err
+		return rules.Outcome{}, err
 	}
 	before := server.Status.DeepCopy()
 	outcome, err := c.policy.Choose(f).Run(ctx, f)
@@ -95,7 +85,7 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 		err = loop.WriteStatus(ctx, c.Client, server, before, &server.Status)
 	}
 	if err != nil {
-		return c.Result(outcome, err)
+		return outcome, err
 	}
 	// Only now that the attempt is stored in status may its request be sent.
 	if f.status.Attempts > before.Attempts && f.status.ID == "" {
@@ -110,5 +100,5 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	state.writtenVersion = server.ResourceVersion
 	state.queued = outcome.Acted
 	state.pollFast = f.awaitingServer()
-	return c.Result(outcome, nil)
+	return outcome, nil
 }

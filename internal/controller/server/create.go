@@ -97,7 +97,7 @@ func (f *facts) recordOwner() {
 	f.status.Installation, f.status.Owner, f.status.Project = f.owner.Installation, f.owner.Object, f.login.Data.Project
 }
 
-// recordAttempt counts the attempt in status. Reconcile allows the request to be sent once that status is stored.
+// recordAttempt counts the attempt in status. advance allows the request to be sent once that status is stored.
 func recordAttempt(_ context.Context, f *facts) (rules.Outcome, error) {
 	if pause := latest(f.create.notBefore, f.retryAfter); f.now.Before(pause) && !f.create.failedPermanently() {
 		return f.wait(pause)
@@ -134,10 +134,9 @@ func (f *facts) created() bool { return f.createEnded() && f.create.Err == nil &
 
 // recordCreated stores the new server's id. The doubt stays until the server has been seen, since an earlier 404 may only mean that
 // Nova is late.
-func recordCreated(_ context.Context, f *facts) (rules.Outcome, error) {
+func recordCreated(f *facts) {
 	f.recordServer(f.create.Data)
 	f.status.DoubtUntil = metatime.Micro(f.now.Add(lateEffect))
-	return rules.Acted()
 }
 
 // recordServer stores the id of a new server, and clears what status says of the previous one.
@@ -166,9 +165,8 @@ func (f *facts) replyLost() bool {
 	return f.createEnded() && f.status.DoubtUntil.Time.Before(latest(f.create.ErrAt, f.create.ReceivedAt).Add(lateEffect))
 }
 
-func recordLostReply(_ context.Context, f *facts) (rules.Outcome, error) {
+func recordLostReply(f *facts) {
 	f.status.DoubtUntil = metatime.Micro(latest(f.create.ErrAt, f.create.ReceivedAt).Add(lateEffect))
-	return rules.Acted()
 }
 
 // currentServers returns the marked servers, without those from the attempts for a server that is gone.
@@ -180,10 +178,9 @@ func (f *facts) recognisable() bool {
 	return !f.hasServer() && !f.neverAttempted() && len(f.currentServers()) > 0
 }
 
-func recognise(_ context.Context, f *facts) (rules.Outcome, error) {
+func recognise(f *facts) {
 	f.recordServer(f.currentServers()[0].ID)
 	f.status.DoubtUntil = nil
-	return rules.Acted()
 }
 
 // doubtResolved reports whether the server has been seen, or a list from after the end of the doubt lacks it.
@@ -191,10 +188,7 @@ func (f *facts) doubtResolved() bool {
 	return f.inDoubt() && (f.server != nil || !f.hasServer() && !f.servers.stale(f.status.DoubtUntil.Time))
 }
 
-func dropDoubt(_ context.Context, f *facts) (rules.Outcome, error) {
-	f.status.DoubtUntil = nil
-	return rules.Acted()
-}
+func dropDoubt(f *facts) { f.status.DoubtUntil = nil }
 
 func (c *controller) awaitLateServer(_ context.Context, f *facts) (rules.Outcome, error) {
 	return poll(c, f, f.servers, 2*f.fastListInterval(), listServers(f))

@@ -96,8 +96,8 @@ func (w *world) install() *site {
 
 func (s *site) start() {
 	c := newController(loop.Env{Client: s.api, Cache: api, Events: s.events, Clock: s.clock, Installation: s.id})
-	c.lifetime, s.stop = context.WithCancel(context.Background())
-	c.addToQueue = func(key client.ObjectKey) { s.touch(key.Name) }
+	c.Lifetime, s.stop = context.WithCancel(context.Background())
+	c.Wake = func(key client.ObjectKey) { s.touch(key.Name) }
 	c.wrap = func(next http.RoundTripper) http.RoundTripper { return wire{s, next} }
 	c.run = func(request func()) {
 		s.count(1)
@@ -211,7 +211,7 @@ func (s *site) pollsFast() bool {
 func (s *site) reconcile(name string) {
 	s.Helper()
 	s.clock.Step(10 * time.Microsecond)
-	result, err := loop.RetryStale(s.controller).Reconcile(s.Context(), loop.Request(s.namespace, name))
+	result, err := loop.RetryStale(s.controller.reconciler()).Reconcile(s.Context(), loop.Request(s.namespace, name))
 	if err != nil && !strings.Contains(err.Error(), errInjected.Error()) {
 		s.Fatal(err)
 	}

@@ -159,9 +159,8 @@ func (f *facts) serverToDelete() *openstack.Server {
 	return nil
 }
 
-func (c *controller) deleteServer(_ context.Context, f *facts) (rules.Outcome, error) {
-	id := f.serverToDelete().ID
-	return c.write(f, "delete "+id, func(ctx context.Context, cloud *openstack.Client) error { return cloud.Delete(ctx, id) })
+func (c *controller) deleteServer(_ context.Context, f *facts, server *openstack.Server) (rules.Outcome, error) {
+	return c.write(f, "delete "+server.ID, func(ctx context.Context, cloud *openstack.Client) error { return cloud.Delete(ctx, server.ID) })
 }
 
 // write sends a change that is safe to repeat. A rule chooses the same change again only after a fresh read, and only then does a

@@ -103,7 +103,7 @@ type serverState struct {
 }
 
 // memo holds the plain values that one reconcile of a Server leaves for the next.
-// The rules work on a copy in their facts, which Reconcile stores after the action.
+// The rules work on a copy in their facts, which advance stores after the action.
 type memo struct {
 	// order is the server to create. It was prepared for the operation that started at orderedAt.
 	order     openstack.Order
@@ -154,7 +154,7 @@ func (c *controller) stateOf(object client.Object) *serverState {
 			found.cancel()
 		}
 		found = &serverState{key: key, uid: object.GetUID(), machine: &machineState{}}
-		found.ctx, found.cancel = context.WithCancel(c.lifetime)
+		found.ctx, found.cancel = context.WithCancel(c.Lifetime)
 		c.states[key] = found
 	}
 	return found
@@ -174,7 +174,7 @@ func (c *controller) forget(key client.ObjectKey) {
 // cancelRequests cancels a Server's own requests, and withdraws the permission to send a create request.
 func (c *controller) cancelRequests(state *serverState) {
 	state.cancel()
-	state.ctx, state.cancel = context.WithCancel(c.lifetime)
+	state.ctx, state.cancel = context.WithCancel(c.Lifetime)
 	state.memo.unsent = 0
 }
 
@@ -221,7 +221,7 @@ func (c *controller) dropUnused() {
 // enqueue asks for a reconcile of a Server. The caller holds c.mu.
 func (c *controller) enqueue(state *serverState) {
 	state.queued = true
-	c.addToQueue(state.key)
+	c.Wake(state.key)
 }
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

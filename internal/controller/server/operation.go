@@ -12,10 +12,6 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-func (c *controller) addFinalizer(ctx context.Context, f *facts) (rules.Outcome, error) {
-	return c.AddFinalizer(ctx, f.object)
-}
-
 func (f *facts) canRemoveFinalizer() bool {
 	deleted := f.op != nil && f.op.Delete && f.op.State == v1alpha1.StateComplete
 	return f.deleting() && (f.spec.DeletionPolicy == v1alpha1.DeletionOrphan || f.neverAttempted() || deleted)
@@ -85,7 +81,7 @@ func (f *facts) needsOperation() bool {
 }
 
 // pickUp starts an operation, and with it the time budget.
-func pickUp(_ context.Context, f *facts) (rules.Outcome, error) {
+func pickUp(f *facts) {
 	text, limit := f.spec.Timeout, budget.DefaultServer
 	if f.deleting() {
 		text, limit = f.spec.DeleteTimeout, budget.DefaultCleanup
@@ -99,7 +95,6 @@ func pickUp(_ context.Context, f *facts) (rules.Outcome, error) {
 	}
 	f.status.Operation = f.op
 	f.status.Progress = v1alpha1.Progress{}
-	return rules.Acted()
 }
 
 func (f *facts) writing() bool { return f.create.Loading() || f.change.Loading() }

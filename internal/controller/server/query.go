@@ -120,7 +120,7 @@ func startRequest[T any](c *controller, f *facts, s snapshot[T], send request[T]
 	sharedList := s.shared && f.sharedLists
 	ctx := state.ctx
 	if s.shared {
-		ctx = c.lifetime
+		ctx = c.Lifetime
 	}
 	c.inFlight++
 	panicked := true

@@ -3,6 +3,8 @@ package server
 import (
 	"slices"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
@@ -28,7 +30,7 @@ func (c *controller) rules() rules.List[*facts] {
 func (c *controller) finalizerRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "Leave", When: func(f *facts) bool { return f.deleting() && !loop.HasFinalizer(f.object) }, Do: rules.Rest[*facts]},
-		{Name: "Guard", When: func(f *facts) bool { return !loop.HasFinalizer(f.object) }, Do: c.addFinalizer},
+		loop.FinalizerRule(c.Env, func(f *facts) client.Object { return f.object }),
 		{Name: "LetGo", When: (*facts).canRemoveFinalizer, Do: c.removeFinalizer},
 	}
 }
@@ -37,9 +39,9 @@ func (c *controller) finalizerRules() rules.List[*facts] {
 // so that no reply is lost.
 func createReplyRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "NoteCreated", When: (*facts).created, Do: recordCreated},
+		{Name: "NoteCreated", When: (*facts).created, Do: rules.Record(recordCreated)},
 		{Name: "NoteDeclined", When: (*facts).declined, Do: recordDeclined},
-		{Name: "NoteLostReply", When: (*facts).replyLost, Do: recordLostReply},
+		{Name: "NoteLostReply", When: (*facts).replyLost, Do: rules.Record(recordLostReply)},
 	}
 }
 
@@ -49,7 +51,7 @@ func (c *controller) operationRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "Interrupt", When: (*facts).mustStop, Do: interrupt},
 		{Name: "Expire", When: (*facts).expired, Do: expire},
-		{Name: "PickUp", When: (*facts).needsOperation, Do: pickUp},
+		{Name: "PickUp", When: (*facts).needsOperation, Do: rules.Record(pickUp)},
 		{Name: "ClearInterrupt", When: (*facts).interrupted, Do: c.clearInterrupt},
 		{Name: "AwaitReply", When: (*facts).writing, Do: awaitReply},
 		{Name: "Rest", When: (*facts).idle, Do: awaitReply},
@@ -70,13 +72,13 @@ func (c *controller) serverRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "CreateServer", When: (*facts).mayCreate, Do: c.createServer},
 		{Name: "AskServers", When: (*facts).needsServers, Do: c.askServers},
-		{Name: "RecogniseServer", When: (*facts).recognisable, Do: recognise},
-		{Name: "DropDoubt", When: (*facts).doubtResolved, Do: dropDoubt},
+		{Name: "RecogniseServer", When: (*facts).recognisable, Do: rules.Record(recognise)},
+		{Name: "DropDoubt", When: (*facts).doubtResolved, Do: rules.Record(dropDoubt)},
 		{Name: "AwaitLateServer", When: func(f *facts) bool { return f.inDoubt() && !f.hasServer() }, Do: c.awaitLateServer},
 		{Name: "AskServer", When: (*facts).needsServer, Do: c.askServer},
 		{Name: "NoteGone", When: (*facts).vanished, Do: recordGone},
 		{Name: "Disown", When: func(f *facts) bool { return f.running() && f.marksLost() }, Do: disown},
-		{Name: "DeleteServer", When: func(f *facts) bool { return f.serverToDelete() != nil }, Do: c.deleteServer},
+		rules.About("DeleteServer", (*facts).serverToDelete, c.deleteServer),
 		{Name: "PollServer", When: (*facts).awaitingServer, Do: c.pollServer},
 		{Name: "NoteError", When: (*facts).serverInError, Do: recordServerError},
 	}
@@ -86,10 +88,10 @@ func (c *controller) serverRules() rules.List[*facts] {
 func (c *controller) oldAddressRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "AskPorts", When: (*facts).needsPort, Do: c.askPorts},
-		{Name: "NotePort", When: (*facts).portChanged, Do: recordPort},
+		{Name: "NotePort", When: (*facts).portChanged, Do: rules.Record(recordPort)},
 		{Name: "AskFloatingIPs", When: (*facts).needsAddresses, Do: c.askAddresses},
-		{Name: "ReleaseFloatingIP", When: func(f *facts) bool { return f.toRelease() != nil }, Do: c.releaseAddress},
-		{Name: "DetachFloatingIP", When: func(f *facts) bool { return f.toDetach() != nil }, Do: c.detach},
+		rules.About("ReleaseFloatingIP", (*facts).toRelease, c.releaseAddress),
+		rules.About("DetachFloatingIP", (*facts).toDetach, c.detach),
 		{Name: "FinishRemoval", When: (*facts).removing, Do: finishRemoval},
 	}
 }
@@ -111,7 +113,7 @@ func (c *controller) prepareRules() rules.List[*facts] {
 // newAddressRules give a built server its floating IP.
 func (c *controller) newAddressRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "NoteBorrowed", When: (*facts).borrowing, Do: recordBorrowed},
+		{Name: "NoteBorrowed", When: (*facts).borrowing, Do: rules.Record(recordBorrowed)},
 		{Name: "AttachFloatingIP", When: func(f *facts) bool { return f.lacksAddress() && f.freeAddress() != nil }, Do: c.attach},
 		{Name: "CreateFloatingIP", When: (*facts).lacksAddress, Do: c.allocate},
 	}
@@ -134,6 +136,6 @@ func (c *controller) refreshRules() rules.List[*facts] {
 		{Name: "RefreshServers", When: func(f *facts) bool { return f.due(f.servers.next(f.listInterval())) }, Do: c.askServers},
 		{Name: "RefreshFloatingIPs", When: func(f *facts) bool { return f.due(f.addresses.next(f.listInterval())) }, Do: c.askAddresses},
 		{Name: "RefreshServer", When: func(f *facts) bool { return f.due(f.nextOwnPoll()) }, Do: c.askServer},
-		{Name: "Watch", When: func(*facts) bool { return true }, Do: watch},
+		{Name: "Watch", When: rules.Always[*facts], Do: watch},
 	}
 }

@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -24,17 +23,13 @@ const refusalPoll = 30 * time.Second
 type controller struct{ loop.Env }
 
 var (
-	enabled = loop.Index{Of: &v1alpha1.Stack{}, Name: "enabledModule", Keys: func(object client.Object) (names []string) {
-		stack, _ := object.(*v1alpha1.Stack)
+	enabled = loop.IndexBy("enabledModule", func(stack *v1alpha1.Stack) (names []string) {
 		for _, entry := range stack.Spec.Modules {
 			names = append(names, string(entry.Name))
 		}
 		return names
-	}}
-	published = loop.Index{Of: &v1alpha1.ModuleTemplate{}, Name: "moduleName", Keys: func(object client.Object) []string {
-		template, _ := object.(*v1alpha1.ModuleTemplate)
-		return []string{string(template.Spec.ModuleName)}
-	}}
+	})
+	published = loop.IndexBy("moduleName", func(template *v1alpha1.ModuleTemplate) []string { return []string{string(template.Spec.ModuleName)} })
 )
 
 // Register adds the controller to a manager.
@@ -42,9 +37,9 @@ func Register(ctx context.Context, mgr manager.Manager, env loop.Env) error {
 	c := controller{env}
 	return errors.Join(loop.AddIndexes(ctx, mgr.GetFieldIndexer(), enabled, published),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.Stack{}).WithOptions(loop.Options()).
-			Watches(&v1alpha1.Module{}, handler.EnqueueRequestsFromMapFunc(c.stacksOfModule)).
-			Watches(&v1alpha1.ModuleTemplate{}, handler.EnqueueRequestsFromMapFunc(c.stacksOfTemplate)).
-			Complete(env.Observed("stack", c)))
+			Watches(&v1alpha1.Module{}, loop.Enqueue(c.stacksOfModule)).
+			Watches(&v1alpha1.ModuleTemplate{}, loop.Enqueue(c.stacksOfTemplate)).
+			Complete(env.Observed("stack", loop.Of(env, env.Client, c.advance, nil))))
 }
 
 func (c controller) stacksThatEnable(ctx context.Context, namespace, module string) []reconcile.Request {
@@ -62,35 +57,31 @@ func (c controller) stacksOfModule(ctx context.Context, module client.Object) []
 	return requests
 }
 
-func (c controller) stacksOfTemplate(ctx context.Context, template client.Object) []reconcile.Request {
-	namespace := template.GetNamespace()
+func (c controller) stacksOfTemplate(ctx context.Context, template *v1alpha1.ModuleTemplate) []reconcile.Request {
+	namespace := template.Namespace
 	if namespace == c.Namespace {
 		namespace = metav1.NamespaceAll
 	}
-	return c.stacksThatEnable(ctx, namespace, published.Keys(template)[0])
+	return c.stacksThatEnable(ctx, namespace, string(template.Spec.ModuleName))
 }
 
-// Reconcile runs one rule for each module. It reads the Stack and its Modules uncached, since it deletes Modules by what it reads.
-func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	stack := &v1alpha1.Stack{}
-	if err := c.Client.Get(ctx, request.NamespacedName, stack); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
+// advance runs one rule for each module. The Stack and its Modules are read uncached, since it deletes Modules by what it reads.
+func (c controller) advance(ctx context.Context, stack *v1alpha1.Stack) (rules.Outcome, error) {
 	if stack.DeletionTimestamp.IsZero() && !loop.HasFinalizer(stack) {
-		return c.Result(c.AddFinalizer(ctx, stack))
+		return c.AddFinalizer(ctx, stack)
 	}
 	members, err := c.gather(ctx, stack)
 	if err != nil {
-		return reconcile.Result{}, err
+		return rules.Outcome{}, err
 	}
 	if !stack.DeletionTimestamp.IsZero() && len(members) == 0 {
-		return c.Result(c.RemoveFinalizer(ctx, stack))
+		return c.RemoveFinalizer(ctx, stack)
 	}
 	before := stack.Status.DeepCopy()
 	var overall rules.Outcome
 	for _, m := range inOrder(members) {
 		if m.outcome, err = c.rules().Choose(m).Run(ctx, m); err != nil {
-			return c.Result(m.outcome, err)
+			return m.outcome, err
 		}
 		if errs.Is(m.problem, errs.Invalid) { // no watch reports when a quota or an admission policy changes
 			overall.Until = c.Now().Add(refusalPoll)
@@ -100,5 +91,5 @@ func (c controller) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if err = loop.WriteStatus(ctx, c.Client, stack, before, &stack.Status); err == nil {
 		c.emitEvents(stack, before)
 	}
-	return c.Result(overall, err)
+	return overall, err
 }

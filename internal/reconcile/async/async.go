@@ -6,6 +6,7 @@ package async
 import (
 	"context"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -106,4 +107,20 @@ func (c *Call[T]) Result() (value T, err error) {
 	}
 	<-c.done
 	return c.value, c.err
+}
+
+// Slots limits how many calls work at once. Its capacity is the limit.
+type Slots chan struct{}
+
+// Take waits for a slot, and returns the function that frees it. The slot is also freed after maxHold, so that a call which hangs
+// delays no other for long.
+func (s Slots) Take(ctx context.Context, maxHold time.Duration) (free func(), err error) {
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case s <- struct{}{}:
+	}
+	free = sync.OnceFunc(func() { <-s })
+	time.AfterFunc(maxHold, free)
+	return free, nil
 }

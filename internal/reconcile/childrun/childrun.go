@@ -102,9 +102,7 @@ func Await(name string) (rules.Outcome, error) {
 
 // TrimRule returns the rule that deletes the ActionSet that overLimit returns, if any. See loop.OverHistoryLimit.
 func TrimRule[F any](env loop.Env, overLimit func(F) *v1alpha1.ActionSet) rules.Rule[F] {
-	return rules.Rule[F]{
-		Name: "TrimHistory",
-		When: func(facts F) bool { return overLimit(facts) != nil },
-		Do:   func(ctx context.Context, facts F) (rules.Outcome, error) { return env.Trim(ctx, overLimit(facts)) },
-	}
+	return rules.About("TrimHistory", overLimit, func(ctx context.Context, _ F, set *v1alpha1.ActionSet) (rules.Outcome, error) {
+		return env.Trim(ctx, set)
+	})
 }

@@ -2,18 +2,15 @@
 package loop
 
 import (
-	"context"
 	"math/rand/v2"
 	"time"
 
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/internal/kube/account"
-	"belay.dev/belay/internal/reconcile/rules"
 )
 
 // Env holds the clients and settings that every controller uses.
@@ -50,23 +47,6 @@ func (e Env) As(who account.Account) client.Client {
 	return e.Sessions.Client(who)
 }
 
-// Options returns the options that every controller uses.
-func Options() controller.Options {
-	return controller.Options{MaxConcurrentReconciles: 8, RateLimiter: newBackoff()}
-}
-
-// Observed wraps a controller so that it retries stale reconciles and reports each rule that runs to Fired.
-func (e Env) Observed(name string, controller reconcile.Reconciler) reconcile.Reconciler {
-	controller = RetryStale(controller)
-	if e.Fired == nil {
-		return controller
-	}
-	fired := func(rule string) { e.Fired(name, rule) }
-	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		return controller.Reconcile(rules.Observe(ctx, fired), request)
-	})
-}
-
 // Now returns the time, truncated to the precision that status keeps.
 func (e Env) Now() time.Time { return e.Clock.Now().Truncate(time.Microsecond) }
 
@@ -78,14 +58,6 @@ func (e Env) LatestWake() time.Time {
 		sleep = 30 * time.Minute
 	}
 	return e.Now().Add(sleep + rand.N(sleep))
-}
-
-// Result converts a rule's outcome into the result of a reconcile.
-func (e Env) Result(outcome rules.Outcome, err error) (reconcile.Result, error) {
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	return reconcile.Result{RequeueAfter: outcome.Delay(e.Now())}, nil
 }
 
 // Backoff returns first, doubled the given number of times, but at most longest.

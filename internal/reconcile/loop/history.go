@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/reconcile/rules"
@@ -18,11 +16,7 @@ import (
 const DefaultHistory = 3
 
 // BeyondProgress filters out the updates of an ActionSet that change neither its state nor the number of its locks.
-var BeyondProgress = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	was, _ := e.ObjectOld.(*v1alpha1.ActionSet)
-	now, _ := e.ObjectNew.(*v1alpha1.ActionSet)
-	return was.Status.State != now.Status.State || len(was.Status.Gates) != len(now.Status.Gates)
-}}
+var BeyondProgress = Changed(func(set *v1alpha1.ActionSet) [2]any { return [2]any{set.Status.State, len(set.Status.Gates)} })
 
 // History lists ActionSets from the cache, newest first. They must not be changed.
 func (e Env) History(ctx context.Context, options ...client.ListOption) ([]v1alpha1.ActionSet, error) {

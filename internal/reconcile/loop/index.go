@@ -5,6 +5,10 @@ import (
 	"errors"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"belay.dev/belay/api/v1alpha1"
 )
@@ -22,17 +26,18 @@ type Index struct {
 	Keys client.IndexerFunc
 }
 
+// IndexBy returns an Index of the kind T.
+func IndexBy[T any, P pointerTo[T]](name string, keys func(P) []string) Index {
+	return Index{Of: P(new(T)), Name: name, Keys: func(object client.Object) []string { return keys(object.(P)) }}
+}
+
 // Indexes are the cache indexes that the methods of Env need.
 var Indexes = []Index{
-	{&v1alpha1.ActionSet{}, awaitedRepository, AwaitedRepositories},
-	{&v1alpha1.Repository{}, repositoryID, func(object client.Object) []string {
-		repository, _ := object.(*v1alpha1.Repository)
+	IndexBy(awaitedRepository, AwaitedRepositories),
+	IndexBy(repositoryID, func(repository *v1alpha1.Repository) []string {
 		return []string{v1alpha1.ShortID(repository.Status.ID)}
-	}},
-	{&v1alpha1.Schedule{}, namedRepository, func(object client.Object) []string {
-		schedule, _ := object.(*v1alpha1.Schedule)
-		return []string{schedule.Spec.Action.Repository}
-	}},
+	}),
+	IndexBy(namedRepository, func(schedule *v1alpha1.Schedule) []string { return []string{schedule.Spec.Action.Repository} }),
 }
 
 // ByLabel returns an Index of ActionSets by the value of a label. The Index has the label's name.
@@ -55,8 +60,7 @@ func AddIndexes(ctx context.Context, indexer client.FieldIndexer, indexes ...Ind
 }
 
 // AwaitedRepositories returns the names of the Repositories that have to be opened before a planned ActionSet can start.
-func AwaitedRepositories(object client.Object) []string {
-	set, _ := object.(*v1alpha1.ActionSet)
+func AwaitedRepositories(set *v1alpha1.ActionSet) []string {
 	if set.Status.State != v1alpha1.StatePending || len(set.Status.Actions) == 0 || len(set.Status.Gates) > 0 {
 		return nil
 	}
@@ -74,4 +78,16 @@ func (e Env) Awaiting(ctx context.Context, repository client.Object) ([]v1alpha1
 	var sets v1alpha1.ActionSetList
 	err := e.Cache.List(ctx, &sets, client.InNamespace(repository.GetNamespace()), client.MatchingFields{awaitedRepository: repository.GetName()})
 	return sets.Items, err
+}
+
+// Enqueue returns a handler that reconciles the objects which are related to a watched object.
+func Enqueue[T client.Object](related func(context.Context, T) []reconcile.Request) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
+		return related(ctx, object.(T))
+	})
+}
+
+// Changed returns a predicate that filters out the updates which leave an aspect of an object as it was.
+func Changed[T client.Object, A comparable](aspect func(T) A) predicate.Funcs {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return aspect(e.ObjectOld.(T)) != aspect(e.ObjectNew.(T)) }}
 }

@@ -45,6 +45,19 @@ func (e Env) AddFinalizer(ctx context.Context, object client.Object) (rules.Outc
 	return rules.Outcome{Acted: true}, e.patch(ctx, object, func() { controllerutil.AddFinalizer(object, v1alpha1.Finalizer) })
 }
 
+// FinalizerRule returns the rule that adds our finalizer to an object which lacks it and is not being deleted.
+func FinalizerRule[F any](env Env, objectOf func(F) client.Object) rules.Rule[F] {
+	return rules.Rule[F]{
+		Name: "Guard",
+		When: func(facts F) bool {
+			return objectOf(facts).GetDeletionTimestamp().IsZero() && !HasFinalizer(objectOf(facts))
+		},
+		Do: func(ctx context.Context, facts F) (rules.Outcome, error) {
+			return env.AddFinalizer(ctx, objectOf(facts))
+		},
+	}
+}
+
 // RemoveFinalizer removes our finalizer.
 func (e Env) RemoveFinalizer(ctx context.Context, object client.Object) (rules.Outcome, error) {
 	return rules.Outcome{}, client.IgnoreNotFound(e.patch(ctx, object, func() { controllerutil.RemoveFinalizer(object, v1alpha1.Finalizer) }))

@@ -21,10 +21,7 @@ func byName[T client.Object](a, b T) int {
 }
 
 // Sorted returns pointers to the items of a list, sorted by namespace and name.
-func Sorted[T any, P interface {
-	*T
-	client.Object
-}](items []T) []P {
+func Sorted[T any, P pointerTo[T]](items []T) []P {
 	pointers := make([]P, len(items))
 	for i := range items {
 		pointers[i] = &items[i]

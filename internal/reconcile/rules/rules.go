@@ -40,6 +40,26 @@ func Wait(reason, message string, until time.Time) (Outcome, error) {
 // Rest is the action of a rule that does nothing, and only keeps the later rules from firing.
 func Rest[F any](context.Context, F) (Outcome, error) { return Outcome{}, nil }
 
+// Record returns an action that only changes what the facts hold, such as status. The controller stores the change afterwards.
+func Record[F any](change func(F)) func(context.Context, F) (Outcome, error) {
+	return func(_ context.Context, facts F) (Outcome, error) {
+		change(facts)
+		return Acted()
+	}
+}
+
+// Always is the condition of a list's last rule.
+func Always[F any](F) bool { return true }
+
+// About returns a rule that fires if find returns something, and that passes this to its action.
+func About[F, T any](name string, find func(F) *T, do func(context.Context, F, *T) (Outcome, error)) Rule[F] {
+	return Rule[F]{
+		Name: name,
+		When: func(facts F) bool { return find(facts) != nil },
+		Do:   func(ctx context.Context, facts F) (Outcome, error) { return do(ctx, facts, find(facts)) },
+	}
+}
+
 // Sooner returns the earlier of two times to reconcile again. As in Outcome.Until, the zero time means never.
 func Sooner(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {

@@ -1,5 +1,6 @@
-// Package runqueue limits how many runs the operator starts by itself at a time, and lets the run that has been due longest go first. It
-// stores nothing: running ActionSets are counted from the cache, and after a restart every waiter joins the queue again.
+// Package runqueue limits how much work the operator starts by itself at a time, and lets the work that has been due longest go first.
+// One Queue is for scheduled ActionSets, and another for the operations of Modules. A Queue stores nothing: running ActionSets are counted
+// from the cache, and after a restart every waiter joins the queue again.
 package runqueue
 
 import (
@@ -31,13 +32,12 @@ const (
 )
 
 // Index finds the ActionSets that take a slot.
-var Index = loop.Index{Of: &v1alpha1.ActionSet{}, Name: unfinishedIndex, Keys: func(object client.Object) []string {
-	set, _ := object.(*v1alpha1.ActionSet)
+var Index = loop.IndexBy(unfinishedIndex, func(set *v1alpha1.ActionSet) []string {
 	if (set.Labels[v1alpha1.LabelSchedule] != "" || set.Labels[v1alpha1.LabelRepositoryID] != "") && !set.Status.State.Finished() {
 		return []string{unfinishedKey}
 	}
 	return nil
-}}
+})
 
 // Queue hands out the slots of one installation.
 type Queue struct {
@@ -46,7 +46,7 @@ type Queue struct {
 	mu      sync.Mutex
 	waiting []entry
 	due     map[Waiter]time.Time
-	// reserved are the ActionSets that have been given a slot, and that the cache does not have yet.
+	// reserved are the objects that have a slot, except for the ActionSets that the cache has.
 	reserved map[client.ObjectKey]bool
 	wake     map[string]func(reconcile.Request)
 }
@@ -119,16 +119,47 @@ func (q *Queue) Acquire(ctx context.Context, env loop.Env, request Request, set 
 	if due, queued := q.due[me.Waiter]; queued && !due.Equal(me.due) {
 		q.leave(me.Waiter)
 	}
+	if q.reserve(me, set, free) {
+		return rules.Acted()
+	}
+	return rules.Wait(Queued, fmt.Sprintf("%s waits for one of the %d scheduled runs that are under way to end", set.Name, q.limit), time.Time{})
+}
+
+// reserve gives an object a slot if more are free than there are waiters ahead of it. Otherwise it adds the waiter to the queue.
+func (q *Queue) reserve(me entry, object client.ObjectKey, free int) bool {
 	ahead, queued := slices.BinarySearchFunc(q.waiting, me, compareEntries)
 	if ahead < free {
-		q.reserved[set] = true
-		return rules.Acted()
+		q.reserved[object] = true
+		return true
 	}
 	if !queued {
 		q.waiting = slices.Insert(q.waiting, ahead, me)
 		q.due[me.Waiter] = me.due
 	}
-	return rules.Wait(Queued, fmt.Sprintf("%s waits for one of the %d scheduled runs that are under way to end", set.Name, q.limit), time.Time{})
+	return false
+}
+
+// Take reports whether the waiter's own object has a slot, which it then keeps until Release. Waiters go in order of arrival.
+func (q *Queue) Take(who Waiter) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	arrival := entry{who, cmp.Or(q.due[who], time.Now())}
+	taken := q.limit == 0 || q.reserved[who.NamespacedName] || q.reserve(arrival, who.NamespacedName, q.limit-len(q.reserved))
+	if taken {
+		q.leave(who)
+	}
+	return taken
+}
+
+// Release gives up the slot that a waiter has taken, or its position in the queue.
+func (q *Queue) Release(who Waiter) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.leave(who)
+	if q.reserved[who.NamespacedName] {
+		delete(q.reserved, who.NamespacedName)
+		q.wakeFirst()
+	}
 }
 
 // Leave removes a waiter from the queue, if it is queued.

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/async"
 )
 
 // A template cannot be interrupted, and one that recurses crashes its process. So templates run in a renderer: a second process of
@@ -69,10 +70,10 @@ type renderer struct {
 }
 
 var pool = struct {
-	slots chan struct{}
+	slots async.Slots
 	mu    sync.Mutex
 	idle  []*renderer
-}{slots: make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))}
+}{slots: make(async.Slots, min(runtime.GOMAXPROCS(0), 4))}
 
 func takeRenderer() (*renderer, error) {
 	pool.mu.Lock()
@@ -120,14 +121,11 @@ func (r *renderer) end() (status int) {
 }
 
 func (req request) send(ctx context.Context) (got answer, err error) {
-	select {
-	case <-ctx.Done():
-		return got, context.Cause(ctx)
-	case pool.slots <- struct{}{}:
+	freeSlot, err := pool.slots.Take(ctx, maxSlotHold)
+	if err != nil {
+		return got, err
 	}
-	freeSlot := sync.OnceFunc(func() { <-pool.slots })
 	defer freeSlot()
-	defer time.AfterFunc(maxSlotHold, freeSlot).Stop()
 	r, err := takeRenderer()
 	if err != nil {
 		return got, err
