@@ -3,13 +3,14 @@ package openstack
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/google/uuid"
+	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/external"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
@@ -21,7 +22,7 @@ import (
 // Named is an image, a flavor or a network.
 type Named struct {
 	ID, Name string
-	External bool
+	External bool `json:"router:external"`
 }
 
 // Pick returns the id of the item whose id or name is wanted. If wanted is empty, there has to be exactly one item.
@@ -51,32 +52,27 @@ func Pick(kind, wanted string, all []Named) (string, error) {
 	return "", errs.New(errs.Ambiguous, "the cloud has more than one %s named %q; give one of their ids: %s", kind, wanted, strings.Join(found, ", "))
 }
 
-// Networks lists the networks that the project sees.
-func (c *Client) Networks(ctx context.Context) ([]Named, error) {
-	list, err := listOf(ctx, "networks", networks.List(c.network, nil), func(page pagination.Page) (found []Named, err error) {
-		var all []struct {
-			networks.Network
-			external.NetworkExternalExt
+// listNamed lists the networks, the flavors or the images. Each page has its items under that word.
+func listNamed(ctx context.Context, what string, pager pagination.Pager) ([]Named, error) {
+	list, err := listOf(ctx, what, pager, func(page pagination.Page) (found []Named, err error) {
+		var body map[string]json.RawMessage
+		if err := (gophercloud.Result{Body: page.GetBody()}).ExtractInto(&body); err != nil {
+			return nil, err
 		}
-		err = networks.ExtractNetworksInto(page, &all)
-		for _, network := range all {
-			found = append(found, Named{network.ID, network.Name, network.External})
-		}
+		err = json.Unmarshal(body[what], &found)
 		return found, err
 	})
 	return list.Items, err
 }
 
+// Networks lists the networks that the project sees.
+func (c *Client) Networks(ctx context.Context) ([]Named, error) {
+	return listNamed(ctx, "networks", networks.List(c.network, nil))
+}
+
 // Flavors lists the flavors that the project may use.
 func (c *Client) Flavors(ctx context.Context) ([]Named, error) {
-	list, err := listOf(ctx, "flavors", flavors.ListDetail(c.compute, nil), func(page pagination.Page) (found []Named, err error) {
-		all, err := flavors.ExtractFlavors(page)
-		for _, flavor := range all {
-			found = append(found, Named{ID: flavor.ID, Name: flavor.Name})
-		}
-		return found, err
-	})
-	return list.Items, err
+	return listNamed(ctx, "flavors", flavors.ListDetail(c.compute, nil))
 }
 
 // Image returns the id of the image with a name. An id is returned unchecked, since Nova knows images that no list shows.
@@ -87,25 +83,15 @@ func (c *Client) Image(ctx context.Context, wanted string) (string, error) {
 	if c.image == nil {
 		return "", errs.New(errs.NotFound, "the cloud has no image service in which to look up %q; give the image's id", wanted)
 	}
-	var list List[Named]
-	var err error
-	// The full list is read only if the name matches nothing, to suggest a similar name.
-	for _, filter := range []images.ListOpts{{Name: wanted}, {Limit: 1000}} {
-		list, err = listOf(ctx, "images", images.List(c.image, filter), func(page pagination.Page) (found []Named, err error) {
-			all, err := images.ExtractImages(page)
-			for _, image := range all {
-				found = append(found, Named{ID: image.ID, Name: image.Name})
-			}
-			return found, err
-		})
-		if err != nil {
-			return "", err
-		}
-		if len(list.Items) > 0 {
-			break
-		}
+	found, err := listNamed(ctx, "images", images.List(c.image, images.ListOpts{Name: wanted}))
+	if err == nil && len(found) == 0 {
+		// The full list is read only to suggest a similar name.
+		found, err = listNamed(ctx, "images", images.List(c.image, images.ListOpts{Limit: 1000}))
 	}
-	return Pick("image", wanted, list.Items)
+	if err != nil {
+		return "", err
+	}
+	return Pick("image", wanted, found)
 }
 
 // Gateway returns the id of the external network that a network is routed to, or "" if no visible router says so.
