@@ -2,14 +2,9 @@ package module
 
 import (
 	"context"
-	"time"
-
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/release"
 )
 
@@ -18,15 +13,7 @@ const maxObserveFailures = 3
 
 // facts is all that the rules' conditions read. It holds only values: no client, channel or running call.
 type facts struct {
-	now       time.Time
-	module    *v1alpha1.Module
-	status    *v1alpha1.ModuleStatus
-	op        *v1alpha1.Operation
-	inCluster bool
-	// run is the ActionSet of the operation's stage, if the stage has one and it exists.
-	run *v1alpha1.ActionSet
-	// specDigest covers the parts of the spec that affect what an operation does.
-	specDigest string
+	protectionFacts
 	dependencies
 
 	// workStarted means that this process has started the operation's background work, and workDone that the work has ended.
@@ -46,7 +33,8 @@ type facts struct {
 
 // gather reads the facts, and changes nothing.
 func (c *controller) gather(ctx context.Context, module *v1alpha1.Module, state *runtimeState) (f *facts, err error) {
-	f = newFacts(module, c.Now())
+	f = &facts{}
+	f.objectFacts = newObjectFacts(module, c.Now())
 	f.inCluster = c.InCluster()
 	if f.dependencies, err = c.readDependencies(ctx, module); err != nil {
 		return nil, err
@@ -69,40 +57,9 @@ func (c *controller) gather(ctx context.Context, module *v1alpha1.Module, state 
 	return f, nil
 }
 
-// newFacts returns the facts that follow from the Module alone.
-func newFacts(module *v1alpha1.Module, now time.Time) *facts {
-	f := &facts{now: now, module: module, status: &module.Status, op: module.Status.Operation}
-	spec := module.Spec
-	if !f.deleting() {
-		spec.DeleteTimeout, spec.DeletionPolicy, spec.ClaimPolicy = "", "", ""
-	}
-	spec.Suspend, spec.PickupTimeout, spec.DriftDetection, spec.Protect = false, "", v1alpha1.DriftDetection{}, nil
-	f.specDigest = release.Digest([]string{release.Digest(spec), module.Annotations[v1alpha1.AnnotationVersion]})
-	return f
-}
-
-func (f *facts) key() client.ObjectKey { return client.ObjectKeyFromObject(f.module) }
-
-func (f *facts) deleting() bool { return !f.module.DeletionTimestamp.IsZero() }
-
-func (f *facts) gone() bool { return f.deleting() && !loop.HasFinalizer(f.module) }
-
-func (f *facts) running() bool { return f.op != nil && f.op.State == v1alpha1.StateRunning }
-
-func (f *facts) failed() bool { return f.op != nil && f.op.State == v1alpha1.StateFailed }
-
 func (f *facts) workNotStarted() bool { return f.running() && !f.awaitsRun() && !f.workStarted }
 
 func (f *facts) workEnded() bool { return f.running() && f.workDone }
-
-func (f *facts) interrupted() bool {
-	return f.module.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationInterrupt
-}
-
-// markOutdated records in status that another operation has to follow this one. An empty Request matches no spec.
-func (f *facts) markOutdated() { f.op.Request = "" }
-
-func (f *facts) markedOutdated() bool { return f.op.Request == "" }
 
 // change reports whether anything has changed since the last operation was picked up, and describes the change.
 func (f *facts) change() (description string, changed bool) {
@@ -137,8 +94,6 @@ func (f *facts) inputsChanged() bool {
 	return f.observed != nil && f.observed.Inputs != "" && f.op.Inputs != "" && f.observed.Inputs != f.op.Inputs && f.op.Imports == f.importsDigest()
 }
 
-func (f *facts) suspended() bool { return f.module.Spec.Suspend && !f.deleting() }
-
 // stopCause is the reason to stop the running operation, or nil.
 func (f *facts) stopCause() error {
 	switch {
@@ -170,31 +125,10 @@ func (f *facts) needsOperation() bool {
 	return !f.running() && !f.halfRestored() && (f.outdated() || f.unblocked())
 }
 
-// canRemoveFinalizer reports whether a deleted Module has nothing left to uninstall.
-func (f *facts) canRemoveFinalizer() bool {
-	switch {
-	case !f.deleting() || f.running():
-		return false
-	case f.op == nil || f.module.Spec.DeletionPolicy == v1alpha1.DeletionOrphan:
-		return true
-	case !f.op.Uninstall:
-		return false
-	}
-	// A Module without a revision has no objects, so it may go even if its ServiceAccount is not allowed to check that.
-	return f.op.State == v1alpha1.StateComplete || f.op.Revision == 0 && f.op.Error.Reason == string(errs.Forbidden)
-}
-
 // uninstallFailed reports whether the last uninstall has failed, as it does when the namespace is deleted with the ServiceAccount in
 // it.
 func (f *facts) uninstallFailed() bool {
 	return f.deleting() && f.failed() && f.op.Uninstall && !f.needsOperation()
-}
-
-func (f *facts) pickupBudget() budget.Budget {
-	if limit, err := budget.Parse(string(f.module.Spec.PickupTimeout)); err == nil && f.status.QueuedTime != nil && !f.deleting() {
-		return budget.Start(f.status.QueuedTime.Time, limit)
-	}
-	return budget.Budget{}
 }
 
 // pickupError is the reason to fail an operation before it is picked up, or nil.
@@ -210,22 +144,3 @@ func (f *facts) pickupError() error {
 }
 
 func (f *facts) pickupFailed() bool { return f.pickupError() != nil }
-
-func (f *facts) timeout(uninstall bool) time.Duration {
-	text, fallback := f.module.Spec.Timeout, budget.DefaultModule
-	if uninstall {
-		text, fallback = f.module.Spec.DeleteTimeout, budget.DefaultCleanup
-	}
-	if limit, err := budget.Parse(string(text)); err == nil {
-		return limit
-	}
-	return fallback
-}
-
-// faultDeadline is when the current fault will have lasted longer than the Module's timeout.
-func (f *facts) faultDeadline() time.Time {
-	if f.status.Fault == nil {
-		return time.Time{}
-	}
-	return f.status.Fault.Since.Add(f.timeout(false))
-}

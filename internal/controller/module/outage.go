@@ -24,12 +24,12 @@ const (
 )
 
 // lastFollowed is the last time at which an operator is known to have followed the operation.
-func (f *facts) lastFollowed() time.Time {
+func (f *protectionFacts) lastFollowed() time.Time {
 	return metatime.Time(cmp.Or(f.op.HeartbeatTime, f.op.StartTime))
 }
 
 // needsHeartbeats reports whether an outage would make it unsafe to go back without asking.
-func (f *facts) needsHeartbeats() bool {
+func (f *protectionFacts) needsHeartbeats() bool {
 	if !f.running() || f.op.Held || f.op.Uninstall {
 		return false
 	}
@@ -40,19 +40,21 @@ func (f *facts) needsHeartbeats() bool {
 }
 
 // automaticRestoreWithWritersUp reports whether onFailure has begun a restore that has yet to stop the application.
-func (f *facts) automaticRestoreWithWritersUp() bool {
+func (f *protectionFacts) automaticRestoreWithWritersUp() bool {
 	return f.recovering() && f.status.Recovery.Request == "" && stages[f.op.Stage].writersMayRun
 }
 
 // nextHeartbeat is when the next heartbeat is due, or zero if none is needed.
-func (f *facts) nextHeartbeat() time.Time {
+func (f *protectionFacts) nextHeartbeat() time.Time {
 	if !f.needsHeartbeats() {
 		return time.Time{}
 	}
 	return f.lastFollowed().Add(heartbeatInterval)
 }
 
-func (f *facts) heartbeatDue() bool { return f.needsHeartbeats() && !f.now.Before(f.nextHeartbeat()) }
+func (f *protectionFacts) heartbeatDue() bool {
+	return f.needsHeartbeats() && !f.now.Before(f.nextHeartbeat())
+}
 
 func (c *controller) heartbeat(_ context.Context, f *facts) (rules.Outcome, error) {
 	if gap := f.now.Sub(f.lastFollowed()); gap > longestOutage {
@@ -67,7 +69,7 @@ func (c *controller) heartbeat(_ context.Context, f *facts) (rules.Outcome, erro
 }
 
 // lateRestore is the reason to give up an automatic restore, or nil.
-func (f *facts) lateRestore() error {
+func (f *protectionFacts) lateRestore() error {
 	if f.op.Held && f.automaticRestoreWithWritersUp() {
 		return errs.New(errs.Interrupted,
 			"no operator ran for more than %s, so the restore would discard what the application has written meanwhile", budget.Format(longestOutage))

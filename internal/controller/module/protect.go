@@ -11,7 +11,6 @@ import (
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/release"
 )
 
@@ -22,10 +21,17 @@ const (
 	maxBackupAge = longestOutage
 )
 
-func (f *facts) protection() *v1alpha1.Protection { return f.module.Spec.Protect }
+// protectionFacts are all that a protected upgrade and a recovery need: neither depends on other Modules, or on an observation.
+type protectionFacts struct {
+	objectFacts
+	// run is the ActionSet of the operation's stage, if the stage has one and it exists.
+	run *v1alpha1.ActionSet
+}
+
+func (f *protectionFacts) protection() *v1alpha1.Protection { return f.module.Spec.Protect }
 
 // protectionDigest identifies how the backup is taken. It leaves out onFailure and writers, which are read when the upgrade fails.
-func (f *facts) protectionDigest() string {
+func (f *protectionFacts) protectionDigest() string {
 	if f.protection() == nil {
 		return ""
 	}
@@ -34,20 +40,9 @@ func (f *facts) protectionDigest() string {
 	return release.Digest(own)
 }
 
-// lastGoodRevision is the last revision that was ready.
-func (f *facts) lastGoodRevision() int32 { return max(f.status.Revision, f.op.Base) }
-
-// dirty reports whether a revision after the last good one may have been applied.
-func (f *facts) dirty() bool { return f.lastGoodRevision() > 0 && f.op.Revision > f.lastGoodRevision() }
-
 // backupSpecChanged reports whether spec.protect has changed while the upgrade still waits for its backup.
-func (f *facts) backupSpecChanged() bool {
+func (f *protectionFacts) backupSpecChanged() bool {
 	return f.op.Stage == v1alpha1.StageBackup && f.op.Protection != f.protectionDigest()
-}
-
-func (f *facts) startBudget(limit time.Duration) {
-	f.op.StartTime, f.op.Deadline = metatime.Micro(f.now), metatime.Micro(f.now.Add(limit))
-	f.op.HeartbeatTime = nil
 }
 
 func dataTimeout(protection *v1alpha1.Protection) time.Duration {
@@ -59,7 +54,7 @@ func dataTimeout(protection *v1alpha1.Protection) time.Duration {
 	return budget.DefaultProtection
 }
 
-func (f *facts) beginBackup() {
+func (f *protectionFacts) beginBackup() {
 	f.op.Steps = nil
 	f.op.Protection = f.protectionDigest()
 	f.startBudget(dataTimeout(f.protection()))
@@ -67,7 +62,7 @@ func (f *facts) beginBackup() {
 }
 
 // backupPurpose labels a backup, so that the data of a failed upgrade is not taken for that of the last good revision.
-func (f *facts) backupPurpose() v1alpha1.Purpose {
+func (f *protectionFacts) backupPurpose() v1alpha1.Purpose {
 	if f.dirty() || f.status.Recovery != nil {
 		return v1alpha1.PurposeFailedState
 	}
@@ -75,7 +70,7 @@ func (f *facts) backupPurpose() v1alpha1.Purpose {
 }
 
 // recordBackup lists the backup of the stage's ActionSet in status, as the data of the current revision.
-func (f *facts) recordBackup(protection *v1alpha1.Protection) (id string) {
+func (f *protectionFacts) recordBackup(protection *v1alpha1.Protection) (id string) {
 	saved := v1alpha1.RevisionBackup{
 		Revision: max(f.op.Revision, f.lastGoodRevision()), Purpose: f.backupPurpose(),
 		Time: *metatime.Second(metatime.Time(f.run.Status.StartTime)), Protection: *protection.DeepCopy(),
@@ -102,7 +97,7 @@ func (f *facts) recordBackup(protection *v1alpha1.Protection) (id string) {
 }
 
 // fail ends the operation and, in the same write, begins the recovery that onFailure asks for.
-func (f *facts) fail(failure *v1alpha1.Failure) {
+func (f *protectionFacts) fail(failure *v1alpha1.Failure) {
 	op := f.op
 	op.State, op.EndTime, op.Error = v1alpha1.StateFailed, metatime.Micro(f.now), failure
 	if op.Uninstall || f.status.Recovery != nil {
@@ -119,7 +114,7 @@ func (f *facts) fail(failure *v1alpha1.Failure) {
 }
 
 // automaticRecovery is the recovery that follows a failed upgrade, or nil if a person has to choose.
-func (f *facts) automaticRecovery(failure *v1alpha1.Failure) *v1alpha1.Recovery {
+func (f *protectionFacts) automaticRecovery(failure *v1alpha1.Failure) *v1alpha1.Recovery {
 	if !f.dirty() || f.protection() == nil {
 		return nil
 	}
@@ -138,19 +133,13 @@ func (f *facts) automaticRecovery(failure *v1alpha1.Failure) *v1alpha1.Recovery 
 }
 
 // held reports whether a protected upgrade has failed half way, so that a person has to choose what happens next.
-func (f *facts) held() bool {
+func (f *protectionFacts) held() bool {
 	return f.failed() && !f.op.Uninstall && f.status.Recovery == nil && f.protection() != nil && f.dirty()
 }
 
-func (f *facts) command(words string) string {
-	return loop.Command(f.inCluster, f.module.Namespace, words)
-}
-
-func (f *facts) retryCommand() string { return f.command("retry module/" + f.module.Name) }
-
 func formatTime(t metav1.Time) string { return t.UTC().Format(time.RFC3339) }
 
-func (f *facts) describeChoices() string {
+func (f *protectionFacts) describeChoices() string {
 	rollback := "rollback module/" + f.module.Name
 	text := fmt.Sprintf("Nothing more is changed. %s returns to revision %d and leaves the data as it is", f.command(rollback), f.lastGoodRevision())
 	if saved := f.status.BackupOf(f.lastGoodRevision()); saved != nil {

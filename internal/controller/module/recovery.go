@@ -19,19 +19,19 @@ import (
 
 const reasonRecovering = "Recovering"
 
-func (f *facts) recovering() bool { return f.running() && f.status.Recovery != nil }
+func (f *protectionFacts) recovering() bool { return f.running() && f.status.Recovery != nil }
 
-func (f *facts) recoveryFailed() bool { return f.failed() && f.status.Recovery != nil }
+func (f *protectionFacts) recoveryFailed() bool { return f.failed() && f.status.Recovery != nil }
 
 // halfRestored reports whether a restore has failed after it began to write. No upgrade may begin then, since that would start the
 // application on a mix of old and new data.
-func (f *facts) halfRestored() bool {
+func (f *protectionFacts) halfRestored() bool {
 	return f.status.HalfRestored() && !f.deleting()
 }
 
 // beginRecovery replaces the operation with a recovery. It copies the last operation's digests, so that the failed version is not
 // tried again until the spec or an input changes.
-func (f *facts) beginRecovery(recovery *v1alpha1.Recovery) {
+func (f *protectionFacts) beginRecovery(recovery *v1alpha1.Recovery) {
 	last := f.op
 	f.op = &v1alpha1.Operation{
 		ID: rand.String(10), State: v1alpha1.StateRunning, Request: last.Request, Imports: last.Imports, Retry: last.Retry, Inputs: last.Inputs,
@@ -49,7 +49,7 @@ func (f *facts) beginRecovery(recovery *v1alpha1.Recovery) {
 	f.enterStage(v1alpha1.StageVerify)
 }
 
-func (f *facts) recoveryRetried() bool {
+func (f *protectionFacts) recoveryRetried() bool {
 	return f.recoveryFailed() && !f.deleting() && f.op.Retry != f.module.Annotations[v1alpha1.AnnotationRetry]
 }
 
@@ -68,7 +68,7 @@ func retryRecovery(f *facts) {
 
 // refreshProtection copies the current spec.protect into a backup's record, unless it names another Blueprint or target.
 // So a person can correct an option, a pod's settings or the writers, but cannot redirect the restore.
-func (f *facts) refreshProtection(saved *v1alpha1.RevisionBackup) {
+func (f *protectionFacts) refreshProtection(saved *v1alpha1.RevisionBackup) {
 	current := f.protection()
 	if saved == nil || current == nil {
 		return
@@ -80,16 +80,16 @@ func (f *facts) refreshProtection(saved *v1alpha1.RevisionBackup) {
 }
 
 // rollbackRequested reports whether the rollback annotation is waiting to be acted on. It is false during another recovery.
-func (f *facts) rollbackRequested() bool {
+func (f *protectionFacts) rollbackRequested() bool {
 	return f.module.Annotations[v1alpha1.AnnotationRollback] != "" && !f.rollbackRecorded() && !f.recovering()
 }
 
-func (f *facts) rollbackRecorded() bool {
+func (f *protectionFacts) rollbackRecorded() bool {
 	recovery := f.status.Recovery
 	return recovery != nil && recovery.Request != "" && recovery.Request == f.module.Annotations[v1alpha1.AnnotationRollback]
 }
 
-func (f *facts) rollbackRequest() (request v1alpha1.RollbackRequest, err error) {
+func (f *protectionFacts) rollbackRequest() (request v1alpha1.RollbackRequest, err error) {
 	decoder := json.NewDecoder(strings.NewReader(f.module.Annotations[v1alpha1.AnnotationRollback]))
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&request)
@@ -108,7 +108,7 @@ func (f *facts) rollbackRequest() (request v1alpha1.RollbackRequest, err error) 
 	return request, nil
 }
 
-func (f *facts) rollbackInvalid() bool {
+func (f *protectionFacts) rollbackInvalid() bool {
 	if !f.rollbackRequested() {
 		return false
 	}
@@ -179,7 +179,7 @@ func recoveredCondition(f *facts) metav1.Condition {
 }
 
 // describeFailedRecovery says in what state a failed recovery has left the data and the writers.
-func (f *facts) describeFailedRecovery() string {
+func (f *protectionFacts) describeFailedRecovery() string {
 	switch recovery := f.status.Recovery; {
 	case f.halfRestored():
 		return "The data may be half restored, so the writers stay stopped and no upgrade begins"

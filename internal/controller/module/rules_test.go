@@ -27,7 +27,8 @@ func installed(changes ...given) *facts {
 	}}
 	module.Status.Revision = 1
 	module.Status.Operation = &v1alpha1.Operation{State: v1alpha1.StateComplete, Revision: 1}
-	f := newFacts(module, testNow)
+	f := &facts{}
+	f.objectFacts = newObjectFacts(module, testNow)
 	f.op.Request = f.specDigest
 	f.startBudget(time.Hour)
 	for _, change := range changes {

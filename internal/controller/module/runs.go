@@ -43,23 +43,23 @@ func moduleOf(_ context.Context, set client.Object) []reconcile.Request {
 }
 
 // awaitsRun reports whether an ActionSet, and not a background call, does the work of the current stage.
-func (f *facts) awaitsRun() bool { return f.running() && f.op.ActionSet != "" }
+func (f *protectionFacts) awaitsRun() bool { return f.running() && f.op.ActionSet != "" }
 
 // child is the run of the current stage.
-func (f *facts) child() childrun.Run {
+func (f *protectionFacts) child() childrun.Run {
 	if !f.awaitsRun() {
 		return childrun.Run{}
 	}
 	return childrun.Run{Key: client.ObjectKey{Namespace: f.module.Namespace, Name: f.op.ActionSet}, Created: f.op.ActionSetUID != "", Set: f.run}
 }
 
-func (f *facts) runUnrecorded() bool { return f.child().Unrecorded() }
+func (f *protectionFacts) runUnrecorded() bool { return f.child().Unrecorded() }
 
-func (f *facts) runEnded() bool { return f.child().Finished() }
+func (f *protectionFacts) runEnded() bool { return f.child().Finished() }
 
-func (f *facts) runMissing() bool { return f.child().NeedsCreate() || f.child().Deleted() }
+func (f *protectionFacts) runMissing() bool { return f.child().NeedsCreate() || f.child().Deleted() }
 
-func (f *facts) outOfTime(grace time.Duration) error {
+func (f *protectionFacts) outOfTime(grace time.Duration) error {
 	if (budget.Budget{Deadline: f.op.Deadline.Time}).Overdue(f.now, grace) {
 		return errs.New(errs.DeadlineExceeded, "the protect.timeout of %s ran out", budget.Format(f.op.Deadline.Sub(f.op.StartTime.Time)))
 	}
@@ -95,7 +95,7 @@ func followRun(_ context.Context, f *facts) (rules.Outcome, error) {
 	return rules.Outcome{}, nil
 }
 
-func (f *facts) failStage(cause error) (rules.Outcome, error) {
+func (f *protectionFacts) failStage(cause error) (rules.Outcome, error) {
 	step := &f.op.Steps[len(f.op.Steps)-1]
 	step.Duration = budget.Format(f.now.Sub(step.StartTime.Time))
 	f.op.LastError = ""
@@ -156,7 +156,7 @@ func (c *controller) startRun(ctx context.Context, f *facts) (rules.Outcome, err
 	if surplus := runToTrim(earlier); err == nil && surplus != nil {
 		return c.Trim(ctx, surplus)
 	}
-	set, err := c.buildRun(ctx, f)
+	set, err := c.buildRun(ctx, &f.protectionFacts)
 	if err == nil {
 		err = childrun.Create(ctx, c.Client, set)
 	}
@@ -179,7 +179,7 @@ func runToTrim(history []v1alpha1.ActionSet) *v1alpha1.ActionSet {
 }
 
 // buildRun returns the ActionSet of the current stage. It has no owner, so that deleting the Module does not cut a restore off.
-func (c *controller) buildRun(ctx context.Context, f *facts) (*v1alpha1.ActionSet, error) {
+func (c *controller) buildRun(ctx context.Context, f *protectionFacts) (*v1alpha1.ActionSet, error) {
 	left := v1alpha1.Duration(fmt.Sprintf("%dms", f.op.Deadline.Sub(f.now).Milliseconds()))
 	set := &v1alpha1.ActionSet{
 		ObjectMeta: metav1.ObjectMeta{
@@ -195,14 +195,14 @@ func (c *controller) buildRun(ctx context.Context, f *facts) (*v1alpha1.ActionSe
 }
 
 // stageProtection is the spec.protect that a stage uses. For a recovery it is the one recorded with the backup.
-func (f *facts) stageProtection() *v1alpha1.Protection {
+func (f *protectionFacts) stageProtection() *v1alpha1.Protection {
 	if recovery := f.status.Recovery; recovery != nil {
 		return &recovery.Data.Protection
 	}
 	return f.protection()
 }
 
-func (c *controller) addBackup(ctx context.Context, f *facts, set *v1alpha1.ActionSet) error {
+func (c *controller) addBackup(ctx context.Context, f *protectionFacts, set *v1alpha1.ActionSet) error {
 	protection := f.stageProtection()
 	call := protection.Action.Call("backup")
 	call.Purpose = f.backupPurpose()
@@ -217,7 +217,7 @@ func (c *controller) addBackup(ctx context.Context, f *facts, set *v1alpha1.Acti
 	return err
 }
 
-func (c *controller) addReadBacks(ctx context.Context, f *facts, set *v1alpha1.ActionSet) error {
+func (c *controller) addReadBacks(ctx context.Context, f *protectionFacts, set *v1alpha1.ActionSet) error {
 	restores, err := c.restoreCalls(ctx, f)
 	for _, call := range restores {
 		set.Spec.Actions = append(set.Spec.Actions, v1alpha1.Action{
@@ -229,7 +229,7 @@ func (c *controller) addReadBacks(ctx context.Context, f *facts, set *v1alpha1.A
 	return err
 }
 
-func (c *controller) addRestores(ctx context.Context, f *facts, set *v1alpha1.ActionSet) (err error) {
+func (c *controller) addRestores(ctx context.Context, f *protectionFacts, set *v1alpha1.ActionSet) (err error) {
 	if series := f.status.Recovery.Series; series != "" {
 		set.Annotations = map[string]string{v1alpha1.AnnotationRetryOf: series}
 	}
@@ -238,7 +238,7 @@ func (c *controller) addRestores(ctx context.Context, f *facts, set *v1alpha1.Ac
 	return err
 }
 
-func (c *controller) restoreAction(ctx context.Context, f *facts, name string) (v1alpha1.BlueprintAction, error) {
+func (c *controller) restoreAction(ctx context.Context, f *protectionFacts, name string) (v1alpha1.BlueprintAction, error) {
 	actions, _, err := blueprint.Find(ctx, c.Client, f.module.Namespace, name)
 	action, found := actions["restore"]
 	switch {
@@ -252,7 +252,7 @@ func (c *controller) restoreAction(ctx context.Context, f *facts, name string) (
 }
 
 // restoreCalls lists the actions that restore the backup. Volumes come first, since a database may need them to load its dump.
-func (c *controller) restoreCalls(ctx context.Context, f *facts) ([]v1alpha1.Action, error) {
+func (c *controller) restoreCalls(ctx context.Context, f *protectionFacts) ([]v1alpha1.Action, error) {
 	saved := f.status.Recovery.Data
 	var volumes, others []v1alpha1.Action
 	for _, share := range saved.Shares {

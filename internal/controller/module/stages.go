@@ -21,11 +21,11 @@ const stageApply v1alpha1.Stage = ""
 type stage struct {
 	next v1alpha1.Stage
 	// addActions fills in the ActionSet that does the stage's work. A stage without it runs as a background call of package release.
-	addActions func(*controller, context.Context, *facts, *v1alpha1.ActionSet) error
+	addActions func(*controller, context.Context, *protectionFacts, *v1alpha1.ActionSet) error
 	// skip, if set, reports whether the stage is left out.
-	skip func(*facts) bool
+	skip func(*protectionFacts) bool
 	// record, if set, stores the result of a stage that has succeeded.
-	record func(*facts)
+	record func(*protectionFacts)
 	// writersMayRun means that a recovery has not stopped the application yet, so it may still take writes.
 	writersMayRun bool
 	// stopsWriters means that the application may be stopped once the stage has begun.
@@ -49,16 +49,18 @@ var stages = map[v1alpha1.Stage]stage{
 }
 
 // skipSave reports whether the user has asked to skip the save, or a restore has written, which means that the state was saved before it.
-func skipSave(f *facts) bool { return f.status.Recovery.SkipSave || f.status.Recovery.Series != "" }
+func skipSave(f *protectionFacts) bool {
+	return f.status.Recovery.SkipSave || f.status.Recovery.Series != ""
+}
 
-func recordUpgradeBackup(f *facts) { f.op.Backup = f.recordBackup(f.protection()) }
+func recordUpgradeBackup(f *protectionFacts) { f.op.Backup = f.recordBackup(f.protection()) }
 
-func recordFailedState(f *facts) {
+func recordFailedState(f *protectionFacts) {
 	f.status.Recovery.FailedState = f.recordBackup(&f.status.Recovery.Data.Protection)
 }
 
 // completeStage records the result of the current stage, and enters the next one that is not skipped.
-func (f *facts) completeStage() {
+func (f *protectionFacts) completeStage() {
 	current := stages[f.op.Stage]
 	if current.record != nil {
 		current.record(f)
@@ -71,7 +73,7 @@ func (f *facts) completeStage() {
 }
 
 // enterStage records a stage and the name of its ActionSet in status, before anything is done for the stage.
-func (f *facts) enterStage(name v1alpha1.Stage) {
+func (f *protectionFacts) enterStage(name v1alpha1.Stage) {
 	op := f.op
 	if last := len(op.Steps) - 1; last >= 0 {
 		op.Steps[last].Duration = budget.Format(f.now.Sub(op.Steps[last].StartTime.Time))

@@ -12,7 +12,6 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
@@ -37,18 +36,6 @@ func recordObservation(f *facts) {
 		drifted.Message = strings.Join(seen.Drift, "; ") + "; `belay retry` applies the Module again"
 	}
 	loop.SetCondition(&status.CommonStatus, f.module.Generation, f.now, drifted)
-}
-
-// recordFault sets or clears the fault. It keeps the time at which the objects stopped being ready, even if the cause has changed.
-func (f *facts) recordFault(fault *v1alpha1.Fault) {
-	fault = fault.DeepCopy()
-	if fault != nil {
-		fault.Since = *metatime.Micro(f.now)
-		if f.status.Fault != nil {
-			fault.Since = f.status.Fault.Since
-		}
-	}
-	f.status.Fault = fault
 }
 
 type summary struct {
@@ -154,18 +141,6 @@ func summarizeObjects(f *facts, busy v1alpha1.ManifestState) summary {
 	default:
 		return summary{v1alpha1.ManifestError, fault.Reason, fmt.Sprintf("for more than %s: %s", budget.Format(f.timeout(false)), fault.Message)}
 	}
-}
-
-func (f *facts) activity() string {
-	switch {
-	case f.op.Uninstall:
-		return reasonUninstalling
-	case f.status.Recovery != nil:
-		return reasonRecovering
-	case f.lastGoodRevision() > 0:
-		return reasonUpgrading
-	}
-	return reasonInstalling
 }
 
 func describeWork(op *v1alpha1.Operation) string {

@@ -11,32 +11,36 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-func (f *facts) mode() string { return cmp.Or(f.spec.FloatingIP.Mode, v1alpha1.FloatingIPAutomatic) }
+// addressFacts are what the cloud has said of the project's networks and floating IPs, and of the server's ports.
+type addressFacts struct {
+	*objectFacts
+	ports     snapshot[[]openstack.Port]
+	addresses snapshot[openstack.List[openstack.Address]]
+	networks  snapshot[[]openstack.Named]
+	gateway   snapshot[string]
+}
 
-// configuring reports whether provisioning has a server. For the rules after PollServer, that server is also built.
-func (f *facts) configuring() bool { return f.provisioning() && f.hasServer() }
+func (f *objectFacts) mode() string {
+	return cmp.Or(f.spec.FloatingIP.Mode, v1alpha1.FloatingIPAutomatic)
+}
 
-func (f *facts) needsPort() bool {
+func (f *addressFacts) needsPort() bool {
 	return f.configuring() && (f.ports.stale(f.op.StartTime.Time) || len(f.ports.Data) == 0 && f.mode() != v1alpha1.FloatingIPNever)
 }
 
 func (c *controller) askPorts(_ context.Context, f *facts) (rules.Outcome, error) {
-	id := f.status.ID
-	list := func(ctx context.Context, cloud *openstack.Client) ([]openstack.Port, error) {
-		return cloud.Ports(ctx, id)
-	}
 	switch {
 	case f.ports.stale(f.op.StartTime.Time):
-		return ask(c, f, f.ports, list)
+		return f.ports.ask(c, f)
 	case f.serverAsOf.Before(f.ports.asOf): // the server may have lost its port by being deleted
-		return ask(c, f, f.byID, readServer(f))
+		return f.byID.ask(c, f)
 	}
-	return poll(c, f, f.ports, fastPoll, list)
+	return f.ports.poll(c, f, fastPoll)
 }
 
 // port chooses the server's port for the floating IP: the port in status, or else one that has an address of ours, or else the first
 // with an IPv4 address, or else the first.
-func (f *facts) port() openstack.Port {
+func (f *addressFacts) port() openstack.Port {
 	for _, fits := range []func(openstack.Port) bool{
 		func(p openstack.Port) bool { return p.ID == f.status.PortID },
 		func(p openstack.Port) bool {
@@ -52,7 +56,7 @@ func (f *facts) port() openstack.Port {
 	return openstack.Port{}
 }
 
-func (f *facts) portChanged() bool { return f.configuring() && f.port().ID != f.status.PortID }
+func (f *addressFacts) portChanged() bool { return f.configuring() && f.port().ID != f.status.PortID }
 
 func recordPort(f *facts) { f.status.PortID = f.port().ID }
 
@@ -60,35 +64,31 @@ func (f *facts) needsAddresses() bool {
 	return (f.running() || f.gone()) && f.addresses.stale(f.lastChange())
 }
 
-func (c *controller) askAddresses(_ context.Context, f *facts) (rules.Outcome, error) {
-	return ask(c, f, f.addresses, func(ctx context.Context, cloud *openstack.Client) (openstack.List[openstack.Address], error) {
-		return cloud.Addresses(ctx)
-	})
-}
-
-func (f *facts) findAddress(fits func(openstack.Address) bool) *openstack.Address {
+func (f *addressFacts) findAddress(fits func(openstack.Address) bool) *openstack.Address {
 	if i := slices.IndexFunc(f.addresses.Data.Items, fits); i >= 0 {
 		return &f.addresses.Data.Items[i]
 	}
 	return nil
 }
 
-func (f *facts) onPort(a openstack.Address) bool { return a.Port != "" && a.Port == f.status.PortID }
+func (f *addressFacts) onPort(a openstack.Address) bool {
+	return a.Port != "" && a.Port == f.status.PortID
+}
 
 // isGiven reports whether the spec names the address.
-func (f *facts) isGiven(a openstack.Address) bool {
+func (f *addressFacts) isGiven(a openstack.Address) bool {
 	given := string(f.spec.FloatingIP.Address)
 	return given != "" && (a.ID == given || a.IP == given)
 }
 
 // wants reports whether the spec allows the address as the server's floating IP.
-func (f *facts) wants(a openstack.Address) bool {
+func (f *addressFacts) wants(a openstack.Address) bool {
 	return f.isGiven(a) || f.owner.Owns(a) && (f.mode() == v1alpha1.FloatingIPAutomatic || f.mode() == v1alpha1.FloatingIPAlways)
 }
 
 // mustGiveUp reports whether the address has to be detached or released. That never holds for an address that is attached to another
 // port.
-func (f *facts) mustGiveUp(a openstack.Address) bool {
+func (f *addressFacts) mustGiveUp(a openstack.Address) bool {
 	switch {
 	case a.Port != "" && !f.onPort(a):
 		return false
@@ -102,13 +102,13 @@ func (f *facts) mustGiveUp(a openstack.Address) bool {
 	return !f.hasServer() && (f.removing() || f.gone() && !f.running())
 }
 
-func (f *facts) toRelease() *openstack.Address {
+func (f *addressFacts) toRelease() *openstack.Address {
 	return f.findAddress(func(a openstack.Address) bool {
 		return f.owner.Owns(a) && !f.isGiven(a) && f.spec.DeletionPolicy != v1alpha1.DeletionKeepAddress && f.mustGiveUp(a)
 	})
 }
 
-func (f *facts) toDetach() *openstack.Address {
+func (f *addressFacts) toDetach() *openstack.Address {
 	return f.findAddress(func(a openstack.Address) bool {
 		return f.onPort(a) && (f.owner.Owns(a) || a.ID == f.status.BorrowedIP) && f.mustGiveUp(a)
 	})
@@ -126,7 +126,7 @@ func (c *controller) detach(_ context.Context, f *facts, address *openstack.Addr
 
 // lacksAddress reports whether provisioning still has to attach a floating IP. An address that a person has attached is enough, unless
 // the spec names another.
-func (f *facts) lacksAddress() bool {
+func (f *addressFacts) lacksAddress() bool {
 	switch attached := f.findAddress(f.onPort); {
 	case !f.configuring() || f.mode() == v1alpha1.FloatingIPNever:
 		return false
@@ -154,32 +154,27 @@ func (f *facts) seenWithoutAddress() bool {
 func (f *facts) addressesCurrent() bool { return f.connected() && !f.addresses.stale(f.lastChange()) }
 
 // freeAddress returns an unattached address that can be used instead of a new one, or nil.
-func (f *facts) freeAddress() *openstack.Address {
+func (f *addressFacts) freeAddress() *openstack.Address {
 	return f.findAddress(func(a openstack.Address) bool { return a.Port == "" && f.wants(a) })
 }
 
 // allocating reports whether provisioning may need to allocate a new address.
-func (f *facts) allocating() bool {
+func (f *addressFacts) allocating() bool {
 	return (f.preparing() || f.lacksAddress()) && f.freeAddress() == nil &&
 		(f.mode() == v1alpha1.FloatingIPAlways || f.mode() == v1alpha1.FloatingIPAutomatic)
 }
 
-func (f *facts) needsNetworks() bool {
+func (f *addressFacts) needsNetworks() bool {
 	return (f.preparing() || f.lacksAddress()) && f.networks.stale(f.op.StartTime.Time)
 }
 
 // needsGateway reports whether the routers have to be read, because there are several external networks and the spec names none.
-func (f *facts) needsGateway() bool {
+func (f *addressFacts) needsGateway() bool {
 	return f.allocating() && f.hasServer() && f.spec.FloatingIP.Network == "" &&
 		len(f.networksThatAre(true)) > 1 && f.gateway.stale(f.op.StartTime.Time)
 }
 
-func (c *controller) askGateway(_ context.Context, f *facts) (rules.Outcome, error) {
-	network := f.port().Network
-	return ask(c, f, f.gateway, func(ctx context.Context, cloud *openstack.Client) (string, error) { return cloud.Gateway(ctx, network) })
-}
-
-func (f *facts) externalNetwork() (string, error) {
+func (f *addressFacts) externalNetwork() (string, error) {
 	wanted, all := string(f.spec.FloatingIP.Network), f.networksThatAre(true)
 	if wanted == "" && len(all) > 1 {
 		wanted = f.gateway.Data
@@ -193,7 +188,7 @@ func (f *facts) externalNetwork() (string, error) {
 }
 
 // addressError returns why the server cannot have its floating IP, as far as that is known without trying, or nil.
-func (f *facts) addressError() error {
+func (f *addressFacts) addressError() error {
 	if !f.preparing() && !f.lacksAddress() {
 		return nil
 	}
@@ -222,7 +217,7 @@ func refuseAddress(_ context.Context, f *facts) (rules.Outcome, error) {
 }
 
 // borrowing reports whether the address that the spec names is not yet recorded in status.
-func (f *facts) borrowing() bool {
+func (f *addressFacts) borrowing() bool {
 	given := f.findAddress(f.isGiven)
 	return f.configuring() && given != nil && given.ID != f.status.BorrowedIP
 }

@@ -73,9 +73,14 @@ func (c *controller) advance(ctx context.Context, server *v1alpha1.Server) (rule
 	if loop.CacheIsStale(server, state.writtenVersion) {
 		return rules.Outcome{}, nil
 	}
-	f, err := c.gather(ctx, server, state)
-	if err != nil {
+	object := newObjectFacts(server, c.Now(), c.Installation)
+	if err := c.readCredentials(ctx, object, state); err != nil {
 		return rules.Outcome{}, err
+	}
+	state.follow(server.Status.ID)
+	f := c.gather(object, state)
+	if f.connected() {
+		f.findServer()
 	}
 	before := server.Status.DeepCopy()
 	outcome, err := c.policy.Choose(f).Run(ctx, f)

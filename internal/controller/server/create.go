@@ -19,45 +19,22 @@ import (
 // after lateEffect. If the first server appears even later, it is surplus and is deleted.
 const lateEffect = 90 * time.Second
 
-// preparing reports whether provisioning has no server yet.
-func (f *facts) preparing() bool { return f.provisioning() && !f.hasServer() }
-
 // orderReady reports whether this operation has prepared its order. It also requires the Secret's name in status, since the write that
 // records the name may have been lost.
 func (f *facts) orderReady() bool {
 	return f.memo.orderedAt.Equal(f.op.StartTime.Time) && f.status.SecretName != ""
 }
 
-func (c *controller) logIn(_ context.Context, f *facts) (rules.Outcome, error) {
-	credentials := f.account.credentials
-	return ask(c, f, f.login, func(ctx context.Context, _ *openstack.Client) (*openstack.Client, error) {
-		return openstack.Login(ctx, credentials, c.wrap)
-	})
-}
+func (f *facts) needsFlavors() bool { return f.preparing() && f.flavors.stale(f.op.StartTime.Time) }
 
-func (c *controller) askNetworks(_ context.Context, f *facts) (rules.Outcome, error) {
-	return ask(c, f, f.networks, func(ctx context.Context, cloud *openstack.Client) ([]openstack.Named, error) {
-		return cloud.Networks(ctx)
-	})
-}
+func (f *facts) needsImage() bool { return f.preparing() && f.image.stale(f.op.StartTime.Time) }
 
-func (c *controller) askFlavors(_ context.Context, f *facts) (rules.Outcome, error) {
-	return ask(c, f, f.flavors, func(ctx context.Context, cloud *openstack.Client) ([]openstack.Named, error) {
-		return cloud.Flavors(ctx)
-	})
-}
-
-func (c *controller) askImage(_ context.Context, f *facts) (rules.Outcome, error) {
-	wanted := string(f.spec.Image)
-	return ask(c, f, f.image, func(ctx context.Context, cloud *openstack.Client) (string, error) { return cloud.Image(ctx, wanted) })
-}
-
-func (f *facts) networksThatAre(external bool) []openstack.Named {
+func (f *addressFacts) networksThatAre(external bool) []openstack.Named {
 	return slices.DeleteFunc(slices.Clone(f.networks.Data), func(n openstack.Named) bool { return n.External != external })
 }
 
 // network returns the id of the network in the spec or, if the spec names none, of the only internal network.
-func (f *facts) network() (string, error) {
+func (f *addressFacts) network() (string, error) {
 	if internal := f.networksThatAre(false); f.spec.Network == "" && len(internal) > 0 {
 		return openstack.Pick("network", "", internal)
 	}
@@ -80,9 +57,9 @@ func (c *controller) prepareOrder(ctx context.Context, f *facts) (rules.Outcome,
 	if cmp.Or(flavorErr, err) != nil {
 		return f.fail(cmp.Or(flavorErr, err))
 	}
-	order.UserData, err = c.userData(ctx, f)
+	order.UserData, err = c.userData(ctx, f.objectFacts)
 	if err == nil {
-		order.Password, err = c.adminPassword(ctx, f)
+		order.Password, err = c.adminPassword(ctx, f.objectFacts)
 	}
 	if errs.IsPermanent(err) {
 		return f.refuse(err)
@@ -120,7 +97,8 @@ func (c *controller) createServer(_ context.Context, f *facts) (rules.Outcome, e
 	order := f.memo.order
 	order.Marks = openstack.Marks{Owner: f.owner, Name: f.name(), Attempt: f.status.Attempts}
 	f.memo.unsent, f.memo.sent = 0, f.status.Attempts
-	startRequest(c, f, f.create, func(ctx context.Context, cloud *openstack.Client) (string, error) { return cloud.Create(ctx, order) })
+	f.create.send = with((*openstack.Client).Create, order)
+	f.create.start(c, f)
 	f.create.Ask(f.now, longestQuery) // so that the status of this reconcile shows the request
 	return rules.Acted()
 }
@@ -140,7 +118,7 @@ func recordCreated(f *facts) {
 }
 
 // recordServer stores the id of a new server, and clears what status says of the previous one.
-func (f *facts) recordServer(id string) {
+func (f *objectFacts) recordServer(id string) {
 	f.status.ID = id
 	f.status.GoneTime = nil
 	f.status.PortID = ""
@@ -170,11 +148,11 @@ func recordLostReply(f *facts) {
 }
 
 // currentServers returns the marked servers, without those from the attempts for a server that is gone.
-func (f *facts) currentServers() []*openstack.Server {
+func (f *machineFacts) currentServers() []*openstack.Server {
 	return slices.DeleteFunc(slices.Clone(f.marked), func(s *openstack.Server) bool { return s.Marks.Attempt <= f.status.Retired })
 }
 
-func (f *facts) recognisable() bool {
+func (f *machineFacts) recognisable() bool {
 	return !f.hasServer() && !f.neverAttempted() && len(f.currentServers()) > 0
 }
 
@@ -184,17 +162,17 @@ func recognise(f *facts) {
 }
 
 // doubtResolved reports whether the server has been seen, or a list from after the end of the doubt lacks it.
-func (f *facts) doubtResolved() bool {
+func (f *machineFacts) doubtResolved() bool {
 	return f.inDoubt() && (f.server != nil || !f.hasServer() && !f.servers.stale(f.status.DoubtUntil.Time))
 }
 
 func dropDoubt(f *facts) { f.status.DoubtUntil = nil }
 
 func (c *controller) awaitLateServer(_ context.Context, f *facts) (rules.Outcome, error) {
-	return poll(c, f, f.servers, 2*f.fastListInterval(), listServers(f))
+	return f.servers.poll(c, f, 2*f.fastListInterval())
 }
 
-func (f *facts) hasPredecessor() bool {
+func (f *machineFacts) hasPredecessor() bool {
 	return f.preparing() && f.neverAttempted() && f.predecessor != nil
 }
 

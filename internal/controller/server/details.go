@@ -7,7 +7,6 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/cloud/openstack"
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/reconcile/rules"
 )
@@ -39,13 +38,6 @@ func (f *facts) needsVolumes() bool {
 		slices.ContainsFunc(f.status.Volumes, func(v v1alpha1.AttachedVolume) bool { return !slices.Contains(f.server.Volumes, v.ID) }))
 }
 
-func (c *controller) askVolumes(_ context.Context, f *facts) (rules.Outcome, error) {
-	id := f.status.ID
-	return ask(c, f, f.volumes, func(ctx context.Context, cloud *openstack.Client) ([]openstack.Volume, error) {
-		return cloud.Volumes(ctx, id)
-	})
-}
-
 // needsPassword reports whether to ask for the guest's password. After provisioning it holds at doubling intervals, if the server has
 // a key pair to which the guest can encrypt a password.
 func (f *facts) needsPassword() bool {
@@ -57,24 +49,14 @@ func (f *facts) needsPassword() bool {
 		f.now.Sub(f.password.AskedAt) >= max(time.Minute, f.password.AskedAt.Sub(ready))
 }
 
-func (c *controller) askPassword(_ context.Context, f *facts) (rules.Outcome, error) {
-	id := f.status.ID
-	return ask(c, f, f.password, func(ctx context.Context, cloud *openstack.Client) (string, error) { return cloud.Password(ctx, id) })
-}
-
 func (f *facts) needsConsole() bool { return f.configuring() && mayAsk(f, f.console) }
-
-func (c *controller) askConsole(_ context.Context, f *facts) (rules.Outcome, error) {
-	id := f.status.ID
-	return ask(c, f, f.console, func(ctx context.Context, cloud *openstack.Client) (string, error) { return cloud.Console(ctx, id) })
-}
 
 func (f *facts) details() [2]string { return [2]string{f.password.Data, f.console.Data} }
 
 func (f *facts) secretOutdated() bool { return f.hasServer() && f.details() != f.memo.storedDetails }
 
 func (c *controller) storeDetails(ctx context.Context, f *facts) (rules.Outcome, error) {
-	_, err := c.editSecret(ctx, f, func(data map[string][]byte) {
+	_, err := c.editSecret(ctx, f.objectFacts, func(data map[string][]byte) {
 		for key, value := range map[string]string{encryptedPasswordKey: f.password.Data, consoleKey: f.console.Data} {
 			if value != "" {
 				data[key] = []byte(value)

@@ -26,49 +26,87 @@ const (
 	repeatAfter = 30 * time.Second
 )
 
+// machineFacts are what the cloud has said of the server, and of others that carry the object's marks.
+type machineFacts struct {
+	*objectFacts
+	servers snapshot[openstack.List[*openstack.Server]]
+	// byID reads the one server that status names.
+	byID snapshot[*openstack.Server]
+
+	// server is the newest answer about the server that status names, from a request that began at serverAsOf.
+	server     *openstack.Server
+	serverAsOf time.Time
+	// absent means that the cloud has answered 404 for that server.
+	absent bool
+	// marked holds the listed servers that carry this object's marks, oldest first.
+	marked []*openstack.Server
+	// predecessor is a server that was created for an earlier object of the same name.
+	predecessor *openstack.Server
+}
+
+// findServer derives server, absent, marked and predecessor from the answers.
+func (f *machineFacts) findServer() {
+	f.server, f.serverAsOf = f.byID.Data, f.byID.asOf
+	for _, listed := range f.servers.Data.Items {
+		if listed.ID == f.status.ID && f.servers.asOf.After(f.byID.asOf) {
+			f.server, f.serverAsOf = listed, f.servers.asOf
+		}
+		switch marks := listed.Marks; {
+		case marks.Owner == f.owner:
+			f.marked = append(f.marked, listed)
+		case marks.Installation == f.owner.Installation && marks.Name == f.name() && !listed.Deleting():
+			f.predecessor = listed
+		}
+	}
+	slices.SortFunc(f.marked, func(a, b *openstack.Server) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+	f.marked = slices.DeleteFunc(f.marked, f.isCopy)
+	f.absent = f.byID.Known() && f.server == nil
+}
+
+// isCopy reports whether a person has cloned the server together with its marks. A duplicate that a proxy made by repeating our
+// request has the same marks, but is created at about the same time as ours.
+func (f *machineFacts) isCopy(s *openstack.Server) bool {
+	return s.ID != f.status.ID && s.Marks.Attempt == f.status.Attempt && (f.server == nil || s.Created.Sub(f.server.Created) > 2*openstack.RequestTimeout)
+}
+
+// marksLost reports whether the server no longer has this object's marks.
+func (f *machineFacts) marksLost() bool {
+	return f.server != nil && f.server.Status != openstack.StatusUnknown && f.server.Marks.Owner != f.owner
+}
+
+// awaitingServer reports whether an operation waits for the server to be built or deleted.
+func (f *machineFacts) awaitingServer() bool {
+	return f.running() && f.hasServer() && (f.removing() || f.server == nil || f.server.Deleting() ||
+		f.server.Status == openstack.StatusBuild || f.server.Status == openstack.StatusUnknown)
+}
+
 func (f *facts) listInterval() time.Duration {
 	return min(perRequest*time.Duration(max(2, f.servers.Data.Requests+f.addresses.Data.Requests)), slowestPoll)
 }
 
-func (f *facts) fastListInterval() time.Duration {
+func (f *machineFacts) fastListInterval() time.Duration {
 	return max(fastPoll, time.Duration(f.servers.Data.Requests)*fastPoll/5)
 }
 
-func (f *facts) due(at time.Time) bool { return !f.now.Before(at) }
-
 // nextOwnPoll returns when spec.pollInterval next calls for reading the server.
-func (f *facts) nextOwnPoll() time.Time {
+func (f *machineFacts) nextOwnPoll() time.Time {
 	if interval, err := budget.Parse(string(f.spec.PollInterval)); err == nil && f.hasServer() {
 		return f.byID.next(max(interval, time.Second))
 	}
 	return never
 }
 
+func (f *facts) serversDue() bool { return f.due(f.servers.next(f.listInterval())) }
+
+func (f *facts) addressesDue() bool { return f.due(f.addresses.next(f.listInterval())) }
+
 // watch waits until the next refresh of a settled Server is due.
 func watch(_ context.Context, f *facts) (rules.Outcome, error) {
 	return f.wait(earliest(f.servers.next(f.listInterval()), f.addresses.next(f.listInterval()), f.nextOwnPoll()))
 }
 
-func listServers(f *facts) request[openstack.List[*openstack.Server]] {
-	installation := f.owner.Installation
-	return func(ctx context.Context, cloud *openstack.Client) (openstack.List[*openstack.Server], error) {
-		return cloud.Servers(ctx, installation)
-	}
-}
-
-func readServer(f *facts) request[*openstack.Server] {
-	id := f.status.ID
-	return func(ctx context.Context, cloud *openstack.Client) (*openstack.Server, error) {
-		return cloud.Server(ctx, id)
-	}
-}
-
 func (f *facts) needsServers() bool {
 	return (!f.running() || !f.hasServer()) && f.servers.stale(f.lastChange())
-}
-
-func (c *controller) askServers(_ context.Context, f *facts) (rules.Outcome, error) {
-	return ask(c, f, f.servers, listServers(f))
 }
 
 // needsServer reports whether the server has to be read by its id. Outside provisioning that includes a server that a newer list
@@ -81,20 +119,16 @@ func (f *facts) needsServer() bool {
 	return f.hasServer() && (f.serverAsOf.IsZero() || f.serverAsOf.Before(needed))
 }
 
-func (c *controller) askServer(_ context.Context, f *facts) (rules.Outcome, error) {
-	return ask(c, f, f.byID, readServer(f))
-}
-
 func (c *controller) pollServer(_ context.Context, f *facts) (rules.Outcome, error) {
 	listed := slices.ContainsFunc(f.marked, func(s *openstack.Server) bool { return s.ID == f.status.ID })
 	if f.fastPollers > maxFastPollers && (listed || f.servers.stale(f.serverAsOf)) && f.spec.PollInterval == "" {
-		return poll(c, f, f.servers, f.fastListInterval(), listServers(f))
+		return f.servers.poll(c, f, f.fastListInterval())
 	}
-	return poll(c, f, f.byID, fastPoll, readServer(f))
+	return f.byID.poll(c, f, fastPoll)
 }
 
 // vanished reports whether the server is gone: the cloud answered 404, and too late for that to be a slow create.
-func (f *facts) vanished() bool {
+func (f *machineFacts) vanished() bool {
 	return f.absent && !f.serverAsOf.Before(metatime.Time(f.status.DoubtUntil))
 }
 
@@ -121,7 +155,7 @@ func recordGone(_ context.Context, f *facts) (rules.Outcome, error) {
 	return rules.Acted()
 }
 
-func (f *facts) notOurs() error {
+func (f *objectFacts) notOurs() error {
 	return errs.New(errs.NotOurs,
 		"the server %s no longer has Belay's marks in its metadata, so it is left alone; put them back, or delete the Server", f.status.ID)
 }
@@ -173,21 +207,22 @@ func (c *controller) write(f *facts, what string, send func(context.Context, *op
 		f.change.Err, f.change.notBefore = nil, time.Time{}
 	case justAccepted && f.running() && f.change.SettledSince(f.op.StartTime.Time):
 		if f.hasServer() {
-			return poll(c, f, f.byID, fastPoll, readServer(f))
+			return f.byID.poll(c, f, fastPoll)
 		}
-		return poll(c, f, f.servers, fastPoll, listServers(f))
+		return f.servers.poll(c, f, fastPoll)
 	case justAccepted && !f.running():
 		return f.wait(again)
 	}
 	if !f.now.Before(f.retryAfter) {
 		f.memo.lastWrite = what
 	}
-	return ask(c, f, f.change, func(ctx context.Context, cloud *openstack.Client) (struct{}, error) {
+	f.change.send = func(cloud *openstack.Client, ctx context.Context) (struct{}, error) {
 		return struct{}{}, send(ctx, cloud)
-	})
+	}
+	return f.change.ask(c, f)
 }
 
-func (f *facts) serverInError() bool {
+func (f *machineFacts) serverInError() bool {
 	return f.provisioning() && f.server != nil && f.server.Status == openstack.StatusError
 }
 

@@ -102,6 +102,14 @@ type serverState struct {
 	memo    memo
 }
 
+// follow drops what is known of an earlier server, once status names another.
+func (s *serverState) follow(id string) {
+	if s.machine.id != id {
+		s.machine = &machineState{id: id}
+		s.memo.storedDetails = [2]string{}
+	}
+}
+
 // memo holds the plain values that one reconcile of a Server leaves for the next.
 // The rules work on a copy in their facts, which advance stores after the action.
 type memo struct {

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -12,25 +11,14 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-func (f *facts) canRemoveFinalizer() bool {
-	deleted := f.op != nil && f.op.Delete && f.op.State == v1alpha1.StateComplete
-	return f.deleting() && (f.spec.DeletionPolicy == v1alpha1.DeletionOrphan || f.neverAttempted() || deleted)
-}
-
 func (c *controller) removeFinalizer(ctx context.Context, f *facts) (rules.Outcome, error) {
 	if f.spec.DeletionPolicy != v1alpha1.DeletionOrphan {
-		if err := c.deleteSecrets(ctx, f); err != nil {
+		if err := c.deleteSecrets(ctx, f.objectFacts); err != nil {
 			return rules.Outcome{}, err
 		}
 	}
 	return c.RemoveFinalizer(ctx, f.object)
 }
-
-func (f *facts) interrupted() bool {
-	return f.object.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationInterrupt
-}
-
-func (f *facts) mustStop() bool { return f.running() && f.interrupted() }
 
 func interrupt(_ context.Context, f *facts) (rules.Outcome, error) {
 	return f.fail(errs.New(errs.Interrupted, "interrupted on request in step %s; `belay retry` goes on from there", f.stepName()))
@@ -40,10 +28,6 @@ func (c *controller) clearInterrupt(ctx context.Context, f *facts) (rules.Outcom
 	err := c.ClearAnnotation(ctx, f.object, v1alpha1.AnnotationOperation)
 	f.op = f.status.Operation // the API server's reply has replaced the object's status
 	return rules.Outcome{Acted: true}, err
-}
-
-func (f *facts) expired() bool {
-	return f.running() && budget.Budget{Deadline: f.op.Deadline.Time}.Expired(f.now)
 }
 
 func expire(_ context.Context, f *facts) (rules.Outcome, error) {
@@ -64,8 +48,6 @@ func (f *facts) recreating() bool {
 	return f.spec.Recreate && !f.op.StartTime.After(f.status.GoneTime.Time) &&
 		f.connected() && !f.needsAddresses() && f.toRelease() == nil && f.toDetach() == nil
 }
-
-func (f *facts) suspended() bool { return f.spec.Suspend && !f.deleting() }
 
 // needsOperation reports whether a new operation should start.
 func (f *facts) needsOperation() bool {
@@ -99,24 +81,7 @@ func pickUp(f *facts) {
 
 func (f *facts) writing() bool { return f.create.Loading() || f.change.Loading() }
 
-// idle reports whether no operation runs and nothing in the cloud needs observing.
-func (f *facts) idle() bool { return !f.running() && f.neverAttempted() }
-
 func awaitReply(_ context.Context, f *facts) (rules.Outcome, error) { return f.wait(never) }
-
-// secretGrace is how long an operation waits for a missing Secret, which may be applied along with its Server.
-const secretGrace = 15 * time.Second
-
-// refuse fails a running operation. A settled Server only shows the cause, and checks again later.
-func (f *facts) refuse(cause error) (rules.Outcome, error) {
-	switch {
-	case !f.running():
-		return f.wait(never)
-	case errs.Is(cause, errs.NotFound) && f.now.Before(f.op.StartTime.Add(secretGrace)):
-		return f.wait(f.now.Add(time.Second))
-	}
-	return f.fail(cause)
-}
 
 func awaitCredentials(_ context.Context, f *facts) (rules.Outcome, error) {
 	return f.refuse(f.credentialsErr)

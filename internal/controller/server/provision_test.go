@@ -18,7 +18,7 @@ import (
 )
 
 func remote(status v1alpha1.ServerStatus, name string) v1alpha1.RemoteStatus {
-	return (&facts{status: &status}).storedRemote(name)
+	return (&facts{objectFacts: &objectFacts{status: &status}}).storedRemote(name)
 }
 
 func (s *site) keyPair() string {

@@ -55,13 +55,17 @@ func (q *query[T]) failedPermanently() bool {
 // snapshot is a copy of a query, taken when a reconcile began.
 type snapshot[T any] struct {
 	query[T]
-	// live is the query itself. Only startRequest uses it.
+	// live is the query itself. Only start uses it.
 	live *query[T]
 	// name is the query's name in status.remotes.
 	name string
-	// shared means that several Servers use the query. usedBy selects them, so that a reply enqueues them all.
-	shared bool
+	send request[T]
+	// usedBy is set if several Servers share the query. It selects them, so that a reply enqueues them all.
 	usedBy func(*serverState) bool
+}
+
+func (q *query[T]) snapshot(name string, send request[T], usedBy func(*serverState) bool) snapshot[T] {
+	return snapshot[T]{query: *q, live: q, name: name, send: send, usedBy: usedBy}
 }
 
 // stale reports whether there is no answer to a request that began at or after t.
@@ -80,12 +84,27 @@ func (s snapshot[T]) next(interval time.Duration) time.Time {
 
 var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// request reads or changes something in the cloud.
-type request[T any] func(context.Context, *openstack.Client) (T, error)
+// request reads or changes something in the cloud. It has the type of a method of the client that takes no argument.
+type request[T any] func(*openstack.Client, context.Context) (T, error)
+
+// with makes a request of a method that takes one argument.
+func with[A, T any](method func(*openstack.Client, context.Context, A) (T, error), argument A) request[T] {
+	return func(cloud *openstack.Client, ctx context.Context) (T, error) { return method(cloud, ctx, argument) }
+}
+
+// asker is a snapshot of any type.
+type asker interface {
+	ask(*controller, *facts) (rules.Outcome, error)
+}
+
+// ask returns the action that sends one of the queries.
+func (c *controller) ask(which func(*facts) asker) func(context.Context, *facts) (rules.Outcome, error) {
+	return func(_ context.Context, f *facts) (rules.Outcome, error) { return which(f).ask(c, f) }
+}
 
 // ask sends a request, unless one is in flight or it is too soon. A permanent error fails the running operation, but only if the
 // request began during that operation.
-func ask[T any](c *controller, f *facts, s snapshot[T], send request[T]) (rules.Outcome, error) {
+func (s snapshot[T]) ask(c *controller, f *facts) (rules.Outcome, error) {
 	switch {
 	case s.Loading():
 		return f.wait(never)
@@ -96,20 +115,20 @@ func ask[T any](c *controller, f *facts, s snapshot[T], send request[T]) (rules.
 	case f.now.Before(f.retryAfter):
 		return f.wait(f.retryAfter)
 	}
-	startRequest(c, f, s, send)
+	s.start(c, f)
 	return rules.Acted()
 }
 
 // poll is like ask, but first waits until the answer is as old as the interval.
-func poll[T any](c *controller, f *facts, s snapshot[T], interval time.Duration, send request[T]) (rules.Outcome, error) {
+func (s snapshot[T]) poll(c *controller, f *facts, interval time.Duration) (rules.Outcome, error) {
 	if due := s.next(interval); s.Err == nil && f.now.Before(due) {
 		return f.wait(due)
 	}
-	return ask(c, f, s, send)
+	return s.ask(c, f)
 }
 
-// startRequest sends a request in the background. The reply is stored in the query, and the Servers that use the query are enqueued.
-func startRequest[T any](c *controller, f *facts, s snapshot[T], send request[T]) {
+// start sends a request in the background. The reply is stored in the query, and the Servers that use the query are enqueued.
+func (s snapshot[T]) start(c *controller, f *facts) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s.live.Loading() || !s.live.AskedAt.Equal(s.AskedAt) || s.Loading() {
@@ -117,15 +136,16 @@ func startRequest[T any](c *controller, f *facts, s snapshot[T], send request[T]
 	}
 	s.live.Ask(c.Now(), longestQuery)
 	state, account, client := f.state, f.account, f.login.Data
-	sharedList := s.shared && f.sharedLists
+	shared := s.usedBy != nil
+	sharedList := shared && f.sharedLists
 	ctx := state.ctx
-	if s.shared {
+	if shared {
 		ctx = c.Lifetime
 	}
 	c.inFlight++
 	panicked := true
 	do := func(ctx context.Context) (T, error) {
-		data, err := send(ctx, client)
+		data, err := s.send(client, ctx)
 		panicked = false
 		return data, err
 	}
@@ -146,7 +166,7 @@ func startRequest[T any](c *controller, f *facts, s snapshot[T], send request[T]
 		}
 		c.inFlight--
 		for _, other := range c.states {
-			if other == state || s.shared && (s.usedBy(other) || other.account == account) {
+			if other == state || shared && (s.usedBy(other) || other.account == account) {
 				c.enqueue(other)
 			}
 		}

@@ -62,7 +62,7 @@ func (c *controller) operationRules() rules.List[*facts] {
 func (c *controller) loginRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "AwaitCredentials", When: func(f *facts) bool { return f.credentialsErr != nil }, Do: awaitCredentials},
-		{Name: "LogIn", When: func(f *facts) bool { return !f.login.Known() }, Do: c.logIn},
+		{Name: "LogIn", When: func(f *facts) bool { return !f.login.Known() }, Do: c.ask(func(f *facts) asker { return f.login })},
 		{Name: "RefuseOtherProject", When: (*facts).wrongProject, Do: refuseOtherProject},
 	}
 }
@@ -71,11 +71,11 @@ func (c *controller) loginRules() rules.List[*facts] {
 func (c *controller) serverRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "CreateServer", When: (*facts).mayCreate, Do: c.createServer},
-		{Name: "AskServers", When: (*facts).needsServers, Do: c.askServers},
+		{Name: "AskServers", When: (*facts).needsServers, Do: c.ask(func(f *facts) asker { return f.servers })},
 		{Name: "RecogniseServer", When: (*facts).recognisable, Do: rules.Record(recognise)},
 		{Name: "DropDoubt", When: (*facts).doubtResolved, Do: rules.Record(dropDoubt)},
 		{Name: "AwaitLateServer", When: func(f *facts) bool { return f.inDoubt() && !f.hasServer() }, Do: c.awaitLateServer},
-		{Name: "AskServer", When: (*facts).needsServer, Do: c.askServer},
+		{Name: "AskServer", When: (*facts).needsServer, Do: c.ask(func(f *facts) asker { return f.byID })},
 		{Name: "NoteGone", When: (*facts).vanished, Do: recordGone},
 		{Name: "Disown", When: func(f *facts) bool { return f.running() && f.marksLost() }, Do: disown},
 		rules.About("DeleteServer", (*facts).serverToDelete, c.deleteServer),
@@ -89,7 +89,7 @@ func (c *controller) oldAddressRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "AskPorts", When: (*facts).needsPort, Do: c.askPorts},
 		{Name: "NotePort", When: (*facts).portChanged, Do: rules.Record(recordPort)},
-		{Name: "AskFloatingIPs", When: (*facts).needsAddresses, Do: c.askAddresses},
+		{Name: "AskFloatingIPs", When: (*facts).needsAddresses, Do: c.ask(func(f *facts) asker { return f.addresses })},
 		rules.About("ReleaseFloatingIP", (*facts).toRelease, c.releaseAddress),
 		rules.About("DetachFloatingIP", (*facts).toDetach, c.detach),
 		{Name: "FinishRemoval", When: (*facts).removing, Do: finishRemoval},
@@ -100,10 +100,10 @@ func (c *controller) oldAddressRules() rules.List[*facts] {
 func (c *controller) prepareRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "Adopt", When: (*facts).hasPredecessor, Do: adopt},
-		{Name: "AskNetworks", When: (*facts).needsNetworks, Do: c.askNetworks},
-		{Name: "AskRouters", When: (*facts).needsGateway, Do: c.askGateway},
-		{Name: "AskFlavors", When: func(f *facts) bool { return f.preparing() && f.flavors.stale(f.op.StartTime.Time) }, Do: c.askFlavors},
-		{Name: "AskImage", When: func(f *facts) bool { return f.preparing() && f.image.stale(f.op.StartTime.Time) }, Do: c.askImage},
+		{Name: "AskNetworks", When: (*facts).needsNetworks, Do: c.ask(func(f *facts) asker { return f.networks })},
+		{Name: "AskRouters", When: (*facts).needsGateway, Do: c.ask(func(f *facts) asker { return f.gateway })},
+		{Name: "AskFlavors", When: (*facts).needsFlavors, Do: c.ask(func(f *facts) asker { return f.flavors })},
+		{Name: "AskImage", When: (*facts).needsImage, Do: c.ask(func(f *facts) asker { return f.image })},
 		{Name: "RefuseFloatingIP", When: func(f *facts) bool { return f.addressError() != nil }, Do: refuseAddress},
 		{Name: "WriteOrder", When: func(f *facts) bool { return f.preparing() && !f.orderReady() }, Do: c.prepareOrder},
 		{Name: "RecordAttempt", When: (*facts).preparing, Do: recordAttempt},
@@ -122,9 +122,9 @@ func (c *controller) newAddressRules() rules.List[*facts] {
 // finishRules read the server's volumes, password and console URL, and complete the provisioning.
 func (c *controller) finishRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "AskVolumes", When: (*facts).needsVolumes, Do: c.askVolumes},
-		{Name: "AskPassword", When: (*facts).needsPassword, Do: c.askPassword},
-		{Name: "AskConsole", When: (*facts).needsConsole, Do: c.askConsole},
+		{Name: "AskVolumes", When: (*facts).needsVolumes, Do: c.ask(func(f *facts) asker { return f.volumes })},
+		{Name: "AskPassword", When: (*facts).needsPassword, Do: c.ask(func(f *facts) asker { return f.password })},
+		{Name: "AskConsole", When: (*facts).needsConsole, Do: c.ask(func(f *facts) asker { return f.console })},
 		{Name: "StoreSecret", When: (*facts).secretOutdated, Do: c.storeDetails},
 		{Name: "Finish", When: (*facts).running, Do: finish},
 	}
@@ -133,9 +133,9 @@ func (c *controller) finishRules() rules.List[*facts] {
 // refreshRules keep the status of a settled Server up to date.
 func (c *controller) refreshRules() rules.List[*facts] {
 	return rules.List[*facts]{
-		{Name: "RefreshServers", When: func(f *facts) bool { return f.due(f.servers.next(f.listInterval())) }, Do: c.askServers},
-		{Name: "RefreshFloatingIPs", When: func(f *facts) bool { return f.due(f.addresses.next(f.listInterval())) }, Do: c.askAddresses},
-		{Name: "RefreshServer", When: func(f *facts) bool { return f.due(f.nextOwnPoll()) }, Do: c.askServer},
+		{Name: "RefreshServers", When: (*facts).serversDue, Do: c.ask(func(f *facts) asker { return f.servers })},
+		{Name: "RefreshFloatingIPs", When: (*facts).addressesDue, Do: c.ask(func(f *facts) asker { return f.addresses })},
+		{Name: "RefreshServer", When: func(f *facts) bool { return f.due(f.nextOwnPoll()) }, Do: c.ask(func(f *facts) asker { return f.byID })},
 		{Name: "Watch", When: rules.Always[*facts], Do: watch},
 	}
 }

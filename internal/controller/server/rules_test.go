@@ -47,7 +47,7 @@ func settledFacts() *facts {
 		Deadline:  metav1.NewMicroTime(policyNow.Add(time.Hour)),
 	}
 	object.Status = v1alpha1.ServerStatus{Operation: op, Project: "project", ID: "ours", PortID: "port", SecretName: "db", Attempts: 1, Attempt: 1}
-	f := &facts{now: policyNow, object: object, spec: &object.Spec, status: &object.Status, op: op, owner: policyOwner}
+	f := newFacts(&objectFacts{now: policyNow, object: object, spec: &object.Spec, status: &object.Status, op: op, owner: policyOwner})
 	server := activeServer("ours", 1)
 	address := openstack.Address{ID: "address", Port: "port", Description: policyOwner.Description()}
 	f.login = replied(&openstack.Client{Project: "project"}, nil)

@@ -30,11 +30,11 @@ const (
 // credentialsMaxAge is how long a reading of the credentials is used. The operator is not allowed to watch Secrets, so it polls.
 const credentialsMaxAge = time.Minute
 
-func (f *facts) serviceAccount() account.Account {
+func (f *objectFacts) serviceAccount() account.Account {
 	return account.Account{Namespace: f.object.Namespace, Name: f.spec.ServiceAccountName.OrDefault()}
 }
 
-func (c *controller) readSecret(ctx context.Context, f *facts, name string) (*corev1.Secret, error) {
+func (c *controller) readSecret(ctx context.Context, f *objectFacts, name string) (*corev1.Secret, error) {
 	secret := &corev1.Secret{}
 	err := c.As(f.serviceAccount()).Get(ctx, client.ObjectKey{Namespace: f.object.Namespace, Name: name}, secret)
 	if apierrors.IsNotFound(err) {
@@ -45,36 +45,36 @@ func (c *controller) readSecret(ctx context.Context, f *facts, name string) (*co
 
 // readCredentials reads the Secret with the credentials when the last reading is too old, at the start of each operation, and in each
 // reconcile of an operation that has no usable credentials.
-func (c *controller) readCredentials(ctx context.Context, f *facts) error {
-	last := &f.state.secret
+func (c *controller) readCredentials(ctx context.Context, f *objectFacts, state *serverState) error {
+	last := &state.secret
 	source := fmt.Sprint(f.spec.Cloud, f.serviceAccount())
 	fresh := last.source == source && f.now.Sub(last.at) < credentialsMaxAge && (!f.running() || last.err == nil && !last.at.Before(f.op.StartTime.Time))
-	if !fresh {
-		secret, err := c.readSecret(ctx, f, f.spec.Cloud.SecretName)
-		if err != nil && !errs.IsPermanent(err) {
-			return err
-		}
-		switch {
-		case err == nil:
-			var credentials openstack.Credentials
-			credentials, err = openstack.FromSecret(secret.Data, f.spec.Cloud.Name)
-			if err != nil {
-				err = fmt.Errorf("the Secret %s: %w", secret.Name, err)
-				break
-			}
-			c.mu.Lock()
-			c.useAccount(f.state, credentials)
-			c.mu.Unlock()
-		case f.deleting() && last.source == source && last.err == nil:
-			err = nil // deleting a namespace deletes its Secrets, and the credentials in memory must still delete its servers
-		}
-		*last = secretReading{at: f.now, source: source, version: versionOf(secret), err: err}
+	if fresh {
+		return nil
 	}
-	f.credentialsErr, f.credentialsVersion = last.err, last.version
+	secret, err := c.readSecret(ctx, f, f.spec.Cloud.SecretName)
+	if err != nil && !errs.IsPermanent(err) {
+		return err
+	}
+	switch {
+	case err == nil:
+		var credentials openstack.Credentials
+		credentials, err = openstack.FromSecret(secret.Data, f.spec.Cloud.Name)
+		if err != nil {
+			err = fmt.Errorf("the Secret %s: %w", secret.Name, err)
+			break
+		}
+		c.mu.Lock()
+		c.useAccount(state, credentials)
+		c.mu.Unlock()
+	case f.deleting() && last.source == source && last.err == nil:
+		err = nil // deleting a namespace deletes its Secrets, and the credentials in memory must still delete its servers
+	}
+	*last = secretReading{at: f.now, source: source, version: versionOf(secret), err: err}
 	return nil
 }
 
-func (c *controller) userData(ctx context.Context, f *facts) ([]byte, error) {
+func (c *controller) userData(ctx context.Context, f *objectFacts) ([]byte, error) {
 	from := f.spec.UserDataFrom
 	if from == nil {
 		return []byte(f.spec.UserData), nil
@@ -95,7 +95,7 @@ func (c *controller) userData(ctx context.Context, f *facts) ([]byte, error) {
 
 // adminPassword returns the password in the Server's Secret, and generates it first if there is none. A password that Nova chose would
 // be lost if the reply was.
-func (c *controller) adminPassword(ctx context.Context, f *facts) (string, error) {
+func (c *controller) adminPassword(ctx context.Context, f *objectFacts) (string, error) {
 	data, err := c.editSecret(ctx, f, func(data map[string][]byte) {
 		delete(data, encryptedPasswordKey)
 		delete(data, consoleKey)
@@ -109,10 +109,10 @@ func (c *controller) adminPassword(ctx context.Context, f *facts) (string, error
 
 // creator is the value of the annotation that marks the Server's Secret as Belay's. It uses the name and not the UID, so that the
 // Secret of an orphaned server serves the object that adopts the server.
-func (f *facts) creator() string { return "server/" + f.object.Name }
+func (f *objectFacts) creator() string { return "server/" + f.object.Name }
 
 // editSecret creates or updates the Server's own Secret, and returns the Secret's new data.
-func (c *controller) editSecret(ctx context.Context, f *facts, edit func(map[string][]byte)) (map[string][]byte, error) {
+func (c *controller) editSecret(ctx context.Context, f *objectFacts, edit func(map[string][]byte)) (map[string][]byte, error) {
 	name := f.object.SecretName()
 	secret, err := c.readSecret(ctx, f, name)
 	missing := errs.Is(err, errs.NotFound)
@@ -143,7 +143,7 @@ func (c *controller) editSecret(ctx context.Context, f *facts, edit func(map[str
 	return data, err
 }
 
-func (c *controller) deleteSecrets(ctx context.Context, f *facts) error {
+func (c *controller) deleteSecrets(ctx context.Context, f *objectFacts) error {
 	// A Secret that status does not name is kept: it holds the password of a server that an earlier object left behind.
 	if f.status.SecretName != "" {
 		secret, err := c.readSecret(ctx, f, f.status.SecretName)

@@ -65,7 +65,7 @@ func deriveStatus(f *facts, before *v1alpha1.ServerStatus, outcome rules.Outcome
 	}
 }
 
-func (f *facts) export(name string) string {
+func (f *objectFacts) export(name string) string {
 	fixed := append(slices.Clip(f.status.FixedIPs), "")[0]
 	return map[string]string{
 		"address":    cmp.Or(f.status.FloatingIP, fixed),
