@@ -19,24 +19,63 @@ import (
 	"belay.dev/belay/internal/kube/values"
 )
 
+// applier writes a Module's objects.
+type applier struct {
+	*session
+	// health is given each object that has been applied, which saves reading the object again.
+	health *healthChecker
+	// absent are the objects that did not exist just before the revision was stored.
+	absent map[v1alpha1.ObjectKey]bool
+}
+
+// preflight checks that every object may be applied, and records which do not exist yet.
+func (a *applier) preflight(ctx context.Context, objects []manifests.Object) error {
+	listed := map[v1alpha1.ObjectKey]bool{}
+	for _, object := range objects {
+		if manifests.PolicyOf(object) == v1alpha1.PolicyIgnore {
+			continue
+		}
+		if object.GetName() == "" {
+			return errs.New(errs.Invalid, "a %s has generateName, which only a hook may have; give it a name", object.GetKind())
+		}
+		found, err := a.get(ctx, resources.KeyOf(object))
+		switch {
+		case err != nil:
+			return err
+		case listed[found.ObjectKey] && a.spec.Helm == nil:
+			return errs.New(errs.Invalid, "it is in the manifests twice; keep one")
+		case stoppedByOtherRestore(a.Module, found.object):
+			a.watch(found.Ref)
+			return errRestoring
+		case found.object != nil && manifests.PolicyOf(object) != v1alpha1.PolicyImmutable:
+			if err := a.checkAdoptable(found.object); err != nil {
+				return err
+			}
+		}
+		listed[found.ObjectKey] = true
+		a.absent[resources.KeyOf(object)] = found.object == nil
+	}
+	return nil
+}
+
 // applyAll applies a revision's objects. It continues past an object that has to wait, such as one whose webhook needs a later object.
-func (t *task) applyAll(ctx context.Context, r *rollout) error {
+func (a *applier) applyAll(ctx context.Context, r *rollout) error {
 	items := make([]v1alpha1.InventoryItem, len(r.objects))
 	done := 0
-	defer t.updateReport(func(report *Report) {
+	defer a.updateReport(func(report *Report) {
 		if done == len(items) {
 			report.Inventory = slices.Concat(crdsOf(r.revision), items)
 		}
 	})
-	return t.step(ctx, stepApply, func() (first error) {
+	return a.step(ctx, stepApply, func() (first error) {
 		for i, object := range r.objects {
 			if items[i].Name != "" {
 				continue
 			}
-			item, err := t.applyOne(ctx, object, r.fresh)
+			item, err := a.applyOne(ctx, object, r.fresh)
 			if err != nil {
-				err = objectError{t.api.Describe(resources.KeyOf(object)), err}
-				if ctx.Err() != nil || errs.IsPermanent(err) || t.rejection(err) != nil {
+				err = objectError{a.api.Describe(resources.KeyOf(object)), err}
+				if ctx.Err() != nil || errs.IsPermanent(err) || a.rejection(err) != nil {
 					return err
 				}
 				first = cmp.Or(first, err)
@@ -44,45 +83,45 @@ func (t *task) applyAll(ctx context.Context, r *rollout) error {
 			}
 			items[i] = item
 			done++
-			t.setProgress(stepApply, done, len(items))
+			a.setProgress(stepApply, done, len(items))
 		}
 		return first
 	})
 }
 
-func (t *task) applyOne(ctx context.Context, object manifests.Object, fresh bool) (item v1alpha1.InventoryItem, err error) {
+func (a *applier) applyOne(ctx context.Context, object manifests.Object, fresh bool) (item v1alpha1.InventoryItem, err error) {
 	key := resources.KeyOf(object)
 	item = v1alpha1.InventoryItem{ObjectKey: key, Policy: manifests.PolicyOf(object)}
 	if item.Policy == v1alpha1.PolicyIgnore {
 		return item, nil
 	}
 	var found liveObject
-	if !t.absent[key] {
-		if found, err = t.get(ctx, key); err != nil {
+	if !a.absent[key] {
+		if found, err = a.get(ctx, key); err != nil {
 			return item, err
 		}
 	}
-	if stoppedByOtherRestore(t.Module, found.object) {
+	if stoppedByOtherRestore(a.Module, found.object) {
 		return item, errRestoring
 	}
 	_, item.Transient, _ = unstructured.NestedFieldNoCopy(object.Object, "spec", "ttlSecondsAfterFinished")
 	if item.Transient && found.object == nil && !fresh {
 		return item, nil // the Job has run for this revision, and has deleted itself
 	}
-	wanted := t.withOwnership(object, found.object)
-	rollingBack := t.recovery() != nil
+	wanted := a.withOwnership(object, found.object)
+	rollingBack := a.recovery() != nil
 	if rollingBack {
 		retainPVCsOnScaleDown(wanted, found.object)
 	}
 	// A rollback leaves an existing PVC alone, since one that has grown cannot shrink.
 	frozen := item.Policy == v1alpha1.PolicyImmutable || rollingBack && key.BuiltinKind() == kindPVC
 	if found.object == nil || !frozen {
-		if found, err = t.serverSideApply(ctx, wanted, found.object, false); err != nil {
+		if found, err = a.serverSideApply(ctx, wanted, found.object, false); err != nil {
 			return item, err
 		}
 	}
 	if item.Policy != v1alpha1.PolicyImmutable {
-		item.Fields = t.fieldsDigest(found.object)
+		item.Fields = a.fieldsDigest(found.object)
 	}
 	item.ObjectKey = found.ObjectKey
 	if item.Policy == v1alpha1.PolicyManage {
@@ -92,16 +131,15 @@ func (t *task) applyOne(ctx context.Context, object manifests.Object, fresh bool
 }
 
 // serverSideApply applies an object, or creates it if the server has to generate its name. live is the object as it is, or nil.
-func (t *task) serverSideApply(ctx context.Context, object, live manifests.Object, dryRun bool) (result liveObject, err error) {
-	t.requesting(t.api.Describe(resources.KeyOf(object)))
-	if result.Ref, err = t.api.Resolve(ctx, resources.KeyOf(object), true); err != nil {
+func (a *applier) serverSideApply(ctx context.Context, object, live manifests.Object, dryRun bool) (result liveObject, err error) {
+	if result.Ref, err = a.resolve(ctx, resources.KeyOf(object), true); err != nil {
 		return result, err
 	}
-	api := t.api.At(result.Ref)
-	options := metav1.ApplyOptions{FieldManager: t.manager(), Force: true}
+	api := a.api.At(result.Ref)
+	options := metav1.ApplyOptions{FieldManager: a.manager(), Force: true}
 	if dryRun {
 		options.DryRun = []string{metav1.DryRunAll}
-	} else if live != nil && t.spec.Helm != nil {
+	} else if live != nil && a.spec.Helm != nil {
 		if patch := takeOverFieldsPatch(live); patch != nil {
 			if _, err := api.Patch(ctx, result.Name, types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
 				return result, err
@@ -112,16 +150,16 @@ func (t *task) serverSideApply(ctx context.Context, object, live manifests.Objec
 	object.SetNamespace(result.Namespace)
 	foldStringData(object)
 	if result.Name == "" {
-		if result.object, err = api.Create(ctx, object, metav1.CreateOptions{FieldManager: t.manager()}); err == nil {
+		if result.object, err = api.Create(ctx, object, metav1.CreateOptions{FieldManager: a.manager()}); err == nil {
 			result.Name = result.object.GetName()
 		}
 		return result, err
 	}
-	before := t.watch(result.Ref)
+	before := a.watch(result.Ref)
 	if result.object, err = api.Apply(ctx, result.Name, object, options); err == nil && !dryRun {
-		t.cacheHealth(result, before)
+		a.health.cacheHealth(result, before)
 		if result.BuiltinKind() == manifests.Definition {
-			t.api.KindsChanged()
+			a.api.KindsChanged()
 		}
 	}
 	return result, err
@@ -163,24 +201,4 @@ func foldStringData(object manifests.Object) {
 	}
 	object.Object["data"] = data
 	delete(object.Object, "stringData")
-}
-
-func (t *task) hideSecretsOf(objects []manifests.Object) {
-	for _, object := range objects {
-		if object.GetKind() == kindSecret {
-			t.hide(values.Strings(object.Object["stringData"])...)
-			for _, content := range contentOf(object) {
-				t.hide(string(content))
-			}
-		}
-	}
-}
-
-// fieldsDigest is a digest of the Module's managed fields. It changes when anyone else changes or removes such a field, since that
-// takes the ownership away.
-func (t *task) fieldsDigest(live manifests.Object) string {
-	own := slices.DeleteFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager != t.manager() || entry.Subresource != ""
-	})
-	return Digest(own)[:12]
 }

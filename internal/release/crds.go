@@ -2,7 +2,6 @@ package release
 
 import (
 	"context"
-	"maps"
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -30,7 +29,7 @@ func crdsOf(revision history.Revision) (items []v1alpha1.InventoryItem) {
 
 // installCRDs applies the chart's CRDs and waits for them. It runs before rendering, since templates may ask for their kinds. These
 // CRDs are never deleted.
-func (t *task) installCRDs(ctx context.Context, revision history.Revision) error {
+func (a *applier) installCRDs(ctx context.Context, revision history.Revision) error {
 	var objects []manifests.Object
 	var budget safeyaml.Budget
 	for _, file := range revision.Chart.CRDObjects() {
@@ -40,7 +39,7 @@ func (t *task) installCRDs(ctx context.Context, revision history.Revision) error
 		}
 		objects = append(objects, more...)
 	}
-	if len(objects) == 0 || t.spec.Helm.CRDs == v1alpha1.CRDsSkip {
+	if len(objects) == 0 || a.spec.Helm.CRDs == v1alpha1.CRDsSkip {
 		return nil
 	}
 	var names []string
@@ -49,15 +48,12 @@ func (t *task) installCRDs(ctx context.Context, revision history.Revision) error
 			names = append(names, object.GetName())
 		}
 	}
-	annotations := map[string]string{}
-	maps.Copy(annotations, revision.Chart.Metadata.Annotations)
-	annotations[annotationCRDs] = strings.Join(names, " ")
-	revision.Chart.Metadata.Annotations = annotations
-	err := t.step(ctx, stepCRDs, func() error {
+	annotateChart(revision, annotationCRDs, strings.Join(names, " "))
+	err := a.step(ctx, stepCRDs, func() error {
 		for _, object := range objects {
-			found, err := t.get(ctx, resources.KeyOf(object))
-			if err == nil && (found.object == nil || t.spec.Helm.CRDs == v1alpha1.CRDsReplace) {
-				_, err = t.serverSideApply(ctx, object, found.object, false)
+			found, err := a.get(ctx, resources.KeyOf(object))
+			if err == nil && (found.object == nil || a.spec.Helm.CRDs == v1alpha1.CRDsReplace) {
+				_, err = a.serverSideApply(ctx, object, found.object, false)
 			}
 			if err != nil {
 				return err
@@ -68,6 +64,6 @@ func (t *task) installCRDs(ctx context.Context, revision history.Revision) error
 	if err != nil {
 		return err
 	}
-	defer t.api.KindsChanged()
-	return t.retryUntilDeadline(ctx, func() error { return t.checkReadiness(ctx, crdsOf(revision)).blocker })
+	defer a.api.KindsChanged()
+	return a.retryUntilDeadline(ctx, func() error { return a.health.check(ctx, crdsOf(revision)).blocker })
 }

@@ -34,18 +34,18 @@ func keyOfOwner(owner metav1.OwnerReference) v1alpha1.ObjectKey {
 }
 
 // instancesOf lists the objects of a CRD. partial means that the ServiceAccount sees only those of its own namespace.
-func (t *task) instancesOf(ctx context.Context, definition manifests.Object) (instances []instance, partial bool, err error) {
+func (d *deleter) instancesOf(ctx context.Context, definition manifests.Object) (instances []instance, partial bool, err error) {
 	kind := definedKind(definition)
-	ref, err := t.api.Resolve(ctx, v1alpha1.ObjectKey{APIVersion: kind.Group + "/any", Kind: kind.Kind}, false)
+	ref, err := d.api.Resolve(ctx, v1alpha1.ObjectKey{APIVersion: kind.Group + "/any", Kind: kind.Kind}, false)
 	if resources.IsUnknownKind(err) {
 		return nil, true, nil
 	} else if err != nil {
 		return nil, false, err
 	}
-	listed, err := t.api.ListMetadata(ctx, ref.Named("", ""))
+	listed, err := d.api.ListMetadata(ctx, ref.Named("", ""))
 	partial = apierrors.IsForbidden(err)
 	if partial {
-		listed, err = t.api.ListMetadata(ctx, ref)
+		listed, err = d.api.ListMetadata(ctx, ref)
 	}
 	for i, each := range listed {
 		instances = append(instances, instance{ref.Named(each.Namespace, each.Name), &listed[i]})
@@ -61,16 +61,16 @@ type customResources struct {
 	leaving []instance
 }
 
-func (t *task) listCustomResources(ctx context.Context, items []v1alpha1.InventoryItem) (c customResources, err error) {
+func (d *deleter) listCustomResources(ctx context.Context, items []v1alpha1.InventoryItem) (c customResources, err error) {
 	defined := map[schema.GroupKind]bool{}
 	for _, item := range items {
 		if item.BuiltinKind() != manifests.Definition || item.Policy == v1alpha1.PolicyIgnore {
 			continue
 		}
-		found, err := t.get(ctx, item.ObjectKey)
+		found, err := d.get(ctx, item.ObjectKey)
 		if err == nil && found.object != nil {
 			var more []instance
-			more, _, err = t.instancesOf(ctx, found.object)
+			more, _, err = d.instancesOf(ctx, found.object)
 			c.users = append(c.users, more...)
 			defined[definedKind(found.object)] = true
 		}
@@ -89,14 +89,14 @@ func (t *task) listCustomResources(ctx context.Context, items []v1alpha1.Invento
 		})
 	}
 	isOurs := func(owner metav1.OwnerReference) bool {
-		return ours[owner.UID] || t.isResource(keyOfOwner(owner)) ||
+		return ours[owner.UID] || d.isResource(keyOfOwner(owner)) ||
 			slices.ContainsFunc(items, func(item v1alpha1.InventoryItem) bool { return item.SameKindAndName(keyOfOwner(owner)) })
 	}
 	for before := -1; before != len(c.users); {
 		before = len(c.users)
 		c.users = slices.DeleteFunc(c.users, func(each instance) bool {
 			switch {
-			case t.owns(each.meta):
+			case d.owns(each.meta):
 				c.own = append(c.own, each)
 			case ownersGone(each.meta.OwnerReferences):
 				c.leaving = append(c.leaving, each)
@@ -115,12 +115,12 @@ func (t *task) listCustomResources(ctx context.Context, items []v1alpha1.Invento
 }
 
 // describeUserObjects names the first few objects, and watches those.
-func (t *task) describeUserObjects(users []instance) string {
+func (d *deleter) describeUserObjects(users []instance) string {
 	const named = 5
 	var names []string
 	for _, each := range users[:min(len(users), named)] {
-		t.watch(each.Ref)
-		names = append(names, t.api.Describe(each.ObjectKey))
+		d.watch(each.Ref)
+		names = append(names, d.api.Describe(each.ObjectKey))
 	}
 	if len(users) > named {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(users)-named)

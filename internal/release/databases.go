@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/health"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/resources"
 	"belay.dev/belay/internal/release/history"
@@ -21,8 +20,7 @@ const steadyAfter = time.Minute
 func (t *task) revert(ctx context.Context) error {
 	var to history.Revision
 	err := t.step(ctx, string(v1alpha1.StageRevert), func() error {
-		t.requesting(t.releaseName())
-		revisions, err := t.store.List(ctx)
+		revisions, err := t.revisions.list(ctx)
 		if err == nil {
 			to, err = t.rollbackTarget(revisions)
 		}
@@ -52,50 +50,41 @@ func (t *task) revertDatabases(ctx context.Context, to history.Revision, onlyIfD
 	if len(databases) == 0 {
 		return nil
 	}
-	t.checks = nil // a readiness check may depend on the data
+	t.health.checks = nil // a readiness check may depend on the data
 	_, _ = t.learnSecrets(ctx)
 	applied := false
 	return t.retryUntilDeadline(ctx, func() error {
-		if result := t.checkReadiness(ctx, databases); onlyIfDown && !applied && (result.readFailed || result.blocker == nil) {
+		if result := t.health.check(ctx, databases); onlyIfDown && !applied && (result.readFailed || result.blocker == nil) {
 			return result.blocker
 		}
 		for i := 0; !applied && i < len(objects); i++ {
-			if _, err := t.applyOne(ctx, objects[i], false); err != nil {
+			if _, err := t.applier.applyOne(ctx, objects[i], false); err != nil {
 				return objectError{t.api.Describe(resources.KeyOf(objects[i])), err}
 			}
 		}
 		applied = true
-		result := t.checkReadiness(ctx, databases)
-		if result.blocker == nil || !result.readFailed && t.steady(ctx, databases) {
+		result := t.health.check(ctx, databases)
+		if result.blocker == nil || !result.readFailed && t.health.steady(ctx, databases) {
 			return nil
 		}
-		return cmp.Or(t.replaceStuckPods(ctx, databases), result.blocker)
-	})
-}
-
-func (t *task) steady(ctx context.Context, databases []v1alpha1.InventoryItem) bool {
-	return !slices.ContainsFunc(databases, func(item v1alpha1.InventoryItem) bool {
-		found, err := t.get(ctx, item.ObjectKey)
-		return err != nil || found.object == nil ||
-			!health.Judge(found.object).Ready && !health.Steady(ctx, t.api.Core, found.object, time.Now().Add(-steadyAfter))
+		return cmp.Or(t.health.replaceStuckPods(ctx, databases), result.blocker)
 	})
 }
 
 // stopWriters stops everything that may change the data. It returns once no pod of a writer or a hook is left, and the databases run.
 func (t *task) stopWriters(ctx context.Context) error {
-	control := writerControl{t, t.api, t.Module}
+	control := writerControl{t.deleter, t.api, t.Module}
 	var to history.Revision
 	var writers []writer
 	err := t.step(ctx, string(v1alpha1.StageStop), func() error {
-		t.requesting(t.releaseName())
-		revisions, err := t.store.List(ctx)
+		revisions, err := t.revisions.list(ctx)
 		if err == nil {
 			to, err = t.rollbackTarget(revisions)
 		}
 		if err != nil {
 			return err
 		}
-		own, err := t.deletionCandidates(ctx, revisions.Standing(), nil)
+		own, err := t.deleter.candidates(ctx, revisions.Standing(), nil)
 		if err != nil {
 			return err
 		}
@@ -118,5 +107,5 @@ func (t *task) startWriters(ctx context.Context, r *rollout) error {
 		return nil
 	}
 	defer t.release.ClearCache()
-	return t.step(ctx, stepStart, func() error { return writerControl{t, t.api, t.Module}.startAll(ctx, r.objects) })
+	return t.step(ctx, stepStart, func() error { return writerControl{t.deleter, t.api, t.Module}.startAll(ctx, r.objects) })
 }

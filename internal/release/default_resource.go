@@ -36,16 +36,10 @@ func ResourceKey(spec *v1alpha1.ModuleSpec) *v1alpha1.ObjectKey {
 	return nil
 }
 
-func (t *task) isResource(key v1alpha1.ObjectKey) bool {
-	resource := ResourceKey(t.spec)
-	return resource != nil && resource.SameKindAndName(key)
-}
-
 // createResource creates the default resource once. After that it is the user's to change or delete.
 func (t *task) createResource(ctx context.Context) error {
 	resource, _ := defaultResource(t.spec) // it has been validated
-	t.requesting(t.api.Describe(resources.KeyOf(resource)))
-	ref, err := t.api.Resolve(ctx, resources.KeyOf(resource), true)
+	ref, err := t.resolve(ctx, resources.KeyOf(resource), true)
 	if err != nil {
 		return err
 	}

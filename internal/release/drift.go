@@ -18,28 +18,36 @@ import (
 	"belay.dev/belay/internal/release/history"
 )
 
-func (t *task) repairs() bool {
-	return t.spec.DriftDetection.Mode == v1alpha1.DriftRepair && !t.spec.Suspend
+// driftDetector finds the objects that others have changed, and applies them again if the spec asks for that.
+type driftDetector struct {
+	*session
+	revisions *revisionStore
+	health    *healthChecker
+	applier   *applier
+}
+
+func (d *driftDetector) repairs() bool {
+	return d.spec.DriftDetection.Mode == v1alpha1.DriftRepair && !d.spec.Suspend
 }
 
 // ignoredPaths lists the paths of an object that drift detection ignores. all means that it ignores the whole object.
-func (t *task) ignoredPaths(key v1alpha1.ObjectKey) (paths []string, all bool) {
-	for _, exception := range t.spec.DriftDetection.Ignore {
+func (d *driftDetector) ignoredPaths(key v1alpha1.ObjectKey) (paths []string, all bool) {
+	for _, exception := range d.spec.DriftDetection.Ignore {
 		if exception.Picks(key.Kind, key.Name) {
 			paths = append(paths, exception.Paths...)
 			all = all || len(exception.Paths) == 0
 		}
 	}
-	return paths, all || t.isResource(key)
+	return paths, all || d.isResource(key)
 }
 
-// driftCandidates returns the inventory indexes of the objects that are gone, or of which the Module has lost a field.
-func (t *task) driftCandidates(ctx context.Context, inventory []v1alpha1.InventoryItem) (indexes []int, err error) {
+// candidates returns the inventory indexes of the objects that are gone, or of which the Module has lost a field.
+func (d *driftDetector) candidates(ctx context.Context, inventory []v1alpha1.InventoryItem) (indexes []int, err error) {
 	for i, item := range inventory {
-		if _, all := t.ignoredPaths(item.ObjectKey); all || item.Fields == "" && item.Policy != v1alpha1.PolicyImmutable {
+		if _, all := d.ignoredPaths(item.ObjectKey); all || item.Fields == "" && item.Policy != v1alpha1.PolicyImmutable {
 			continue
 		}
-		seen, err := t.healthOf(ctx, item.ObjectKey)
+		seen, err := d.health.healthOf(ctx, item.ObjectKey)
 		if err != nil {
 			return nil, err
 		}
@@ -50,28 +58,28 @@ func (t *task) driftCandidates(ctx context.Context, inventory []v1alpha1.Invento
 	return indexes, nil
 }
 
-func (t *task) detectDrift(ctx context.Context, seen *Observation) error {
-	indexes, err := t.driftCandidates(ctx, seen.Inventory)
+func (d *driftDetector) detect(ctx context.Context, seen *Observation) error {
+	indexes, err := d.candidates(ctx, seen.Inventory)
 	if err != nil || len(indexes) == 0 {
 		return err
 	}
-	revisions, err := t.store.List(ctx)
+	revisions, err := d.revisions.list(ctx)
 	if err != nil {
 		return err
 	}
-	revision := revisions.Find(int(t.Module.Status.Revision))
+	revision := revisions.Find(int(d.Module.Status.Revision))
 	if revision == nil || revision != revisions.Latest() {
-		seen.Drift = []string{fmt.Sprintf("another program has replaced revision %d of the %s", t.Module.Status.Revision, t.releaseName())}
+		seen.Drift = []string{fmt.Sprintf("another program has replaced revision %d of the %s", d.Module.Status.Revision, d.revisions.releaseName())}
 		return nil
 	}
 	objects := objectsOf(history.History{revision})
-	t.hideSecretsOf(objects)
+	d.hideSecretsOf(objects)
 	seen.Inventory = slices.Clone(seen.Inventory)
 	for _, index := range indexes {
 		item := &seen.Inventory[index]
 		i := slices.IndexFunc(objects, func(object manifests.Object) bool {
 			key := resources.KeyOf(object)
-			if item.Namespace == "" || key.Namespace == "" && item.Namespace == t.Module.Namespace {
+			if item.Namespace == "" || key.Namespace == "" && item.Namespace == d.Module.Namespace {
 				key.Namespace = item.Namespace
 			}
 			return key == item.ObjectKey
@@ -79,13 +87,13 @@ func (t *task) detectDrift(ctx context.Context, seen *Observation) error {
 		if i < 0 {
 			continue
 		}
-		change, repaired, err := t.compareAndRepair(ctx, item, objects[i])
-		if rejection := t.rejection(err); rejection != nil || resources.IsUnknownKind(err) {
-			change = t.Mask("cannot be applied again: " + err.Error())
+		change, repaired, err := d.compareAndRepair(ctx, item, objects[i])
+		if rejection := d.rejection(err); rejection != nil || resources.IsUnknownKind(err) {
+			change = d.Mask("cannot be applied again: " + err.Error())
 		} else if err != nil {
 			return err
 		}
-		described := t.api.Describe(item.ObjectKey) + " " + change
+		described := d.api.Describe(item.ObjectKey) + " " + change
 		if repaired {
 			seen.Repaired = append(seen.Repaired, described)
 		} else if change != "" {
@@ -96,26 +104,26 @@ func (t *task) detectDrift(ctx context.Context, seen *Observation) error {
 }
 
 // compareAndRepair asks the server what applying an object would change, and applies the object if drift is to be repaired.
-func (t *task) compareAndRepair(
+func (d *driftDetector) compareAndRepair(
 	ctx context.Context, item *v1alpha1.InventoryItem, wanted manifests.Object,
 ) (change string, repaired bool, err error) {
-	live, err := t.get(ctx, item.ObjectKey)
-	if err != nil || stoppedByOtherRestore(t.Module, live.object) {
+	live, err := d.get(ctx, item.ObjectKey)
+	if err != nil || stoppedByOtherRestore(d.Module, live.object) {
 		return "", false, err
 	}
-	wanted = t.withOwnership(wanted, live.object)
+	wanted = d.withOwnership(wanted, live.object)
 	change = "is missing"
 	if live.object != nil {
-		if rejection := errs.From(t.checkAdoptable(live.object)); rejection != nil {
+		if rejection := errs.From(d.checkAdoptable(live.object)); rejection != nil {
 			return "has been taken: " + rejection.Message, false, nil //nolint:nilerr // the rejection is the drift
 		}
-		ignored, _ := t.ignoredPaths(item.ObjectKey)
+		ignored, _ := d.ignoredPaths(item.ObjectKey)
 		foldStringData(wanted)
 		for _, pointer := range ignored {
 			copyLiveValue(live.object.Object, wanted.Object, strings.Split(pointer, "/")[1:])
 		}
 		wanted.SetResourceVersion(live.object.GetResourceVersion()) // so that the two differ by nothing else
-		would, err := t.serverSideApply(ctx, wanted, nil, true)
+		would, err := d.applier.serverSideApply(ctx, wanted, nil, true)
 		if err != nil {
 			return "", false, err
 		}
@@ -128,12 +136,12 @@ func (t *task) compareAndRepair(
 		}
 		change = "differs at " + strings.Join(paths[:min(len(paths), 5)], ", ")
 	}
-	if !t.repairs() {
+	if !d.repairs() {
 		return change, false, nil
 	}
-	result, err := t.serverSideApply(ctx, wanted, nil, false)
+	result, err := d.applier.serverSideApply(ctx, wanted, nil, false)
 	if err == nil && item.Fields != "" {
-		item.Fields = t.fieldsDigest(result.object)
+		item.Fields = d.fieldsDigest(result.object)
 	}
 	return change, err == nil, err
 }

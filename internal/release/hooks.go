@@ -25,21 +25,30 @@ func hookLabel(event helmrelease.HookEvent) string { return "belay.dev/" + strin
 
 const allDone = "all"
 
-// runHooks runs an event's hooks in Helm's order and with Helm's deletion policies. Unlike Helm, it records its progress in the
+// hookRunner runs and stops the hooks of a chart.
+type hookRunner struct {
+	*session
+	revisions *revisionStore
+	health    *healthChecker
+	applier   *applier
+	deleter   *deleter
+}
+
+// run runs an event's hooks in Helm's order and with Helm's deletion policies. Unlike Helm, it records its progress in the
 // revision, so that a restart runs no finished hook again.
-func (t *task) runHooks(ctx context.Context, revision history.Revision, event helmrelease.HookEvent, earlier history.History) error {
+func (h *hookRunner) run(ctx context.Context, revision history.Revision, event helmrelease.HookEvent, earlier history.History) error {
 	hooks := slices.DeleteFunc(slices.Clone(revision.Hooks), func(hook *helmrelease.Hook) bool {
 		return !slices.Contains(hook.Events, event) || event == helmrelease.HookPreInstall && alreadyRan(hook, earlier)
 	})
-	if len(hooks) == 0 || t.spec.Helm.Hooks == v1alpha1.HooksSkip {
+	if len(hooks) == 0 || h.spec.Helm.Hooks == v1alpha1.HooksSkip {
 		return nil
 	}
 	sortHooks(hooks)
 	step := string(event)
 	label := hookLabel(event)
-	prefix := t.operation().ID + "."
-	if t.operation().Uninstall { // progress has to outlast a retry, which could not run the hooks again once their ServiceAccount has gone
-		prefix = string(t.Module.UID) + "."
+	prefix := h.operation().ID + "."
+	if h.operation().Uninstall { // progress has to outlast a retry, which could not run the hooks again once their ServiceAccount has gone
+		prefix = string(h.Module.UID) + "."
 	}
 	done, _ := strconv.Atoi(strings.TrimPrefix(revision.Labels[label], prefix))
 	if !strings.HasPrefix(revision.Labels[label], prefix) {
@@ -48,18 +57,15 @@ func (t *task) runHooks(ctx context.Context, revision history.Revision, event he
 		return nil
 	}
 	saveProgress := func(progress string) error {
-		t.setProgress(step, done, len(hooks))
+		h.setProgress(step, done, len(hooks))
 		revision.Labels[label] = prefix + progress
-		return t.retryUntilDeadline(ctx, func() error {
-			t.requesting(t.releaseName())
-			return t.store.Update(ctx, revision)
-		})
+		return h.retryUntilDeadline(ctx, func() error { return h.revisions.update(ctx, revision) })
 	}
-	t.beginStep(step)
-	t.setProgress(step, done, len(hooks))
+	h.beginStep(step)
+	h.setProgress(step, done, len(hooks))
 	var failure error
 	for done < len(hooks) && failure == nil {
-		failure = t.runHook(ctx, hooks[done], step, done)
+		failure = h.runHook(ctx, hooks[done], step, done)
 		if failure == nil {
 			done++
 			failure = saveProgress(strconv.Itoa(done))
@@ -68,11 +74,11 @@ func (t *task) runHooks(ctx context.Context, revision history.Revision, event he
 	if ctx.Err() != nil {
 		return cmp.Or(failure, context.Cause(ctx))
 	}
-	blocked := t.Report()
-	err := t.deleteHooksByPolicy(ctx, hooks[:done], helmrelease.HookSucceeded)
+	blocked := h.Report()
+	err := h.deleteHooksByPolicy(ctx, hooks[:done], helmrelease.HookSucceeded)
 	if failure != nil {
-		_ = t.deleteHooksByPolicy(ctx, hooks[done:min(done+1, len(hooks))], helmrelease.HookFailed) // the hook's own failure matters more
-		t.setBlocked(blocked.Blockage)
+		_ = h.deleteHooksByPolicy(ctx, hooks[done:min(done+1, len(hooks))], helmrelease.HookFailed) // the hook's own failure matters more
+		h.setBlocked(blocked.Blockage)
 		return failure
 	}
 	if err != nil {
@@ -81,34 +87,28 @@ func (t *task) runHooks(ctx context.Context, revision history.Revision, event he
 	return saveProgress(allDone)
 }
 
-// manifestName returns a hook's name as its manifest has it. Once a hook has run, hook.Name is the name that the server has chosen.
-func manifestName(hook *helmrelease.Hook) (name, generateName string) {
-	object, err := hookObject(hook)
-	if err != nil {
-		return hook.Name, ""
-	}
-	return object.GetName(), object.GetGenerateName()
+// hookID is a hook as its manifest names it. Helm records no API version and, once the hook has run, the name that the server has chosen.
+type hookID struct {
+	v1alpha1.ObjectKey
+	generateName string
 }
 
-// hookKind returns a hook's kind with its API version, which Helm does not record.
-func hookKind(hook *helmrelease.Hook) v1alpha1.ObjectKey {
+func idOfHook(hook *helmrelease.Hook) hookID {
 	object, err := hookObject(hook)
 	if err != nil {
-		return v1alpha1.ObjectKey{Kind: hook.Kind}
+		return hookID{ObjectKey: v1alpha1.ObjectKey{Kind: hook.Kind, Name: hook.Name}}
 	}
-	return resources.KeyOf(object)
+	return hookID{resources.KeyOf(object), object.GetGenerateName()}
 }
 
-func sameHook(a, b *helmrelease.Hook) bool {
-	aName, aPrefix := manifestName(a)
-	bName, bPrefix := manifestName(b)
-	return hookKind(a).GroupKind() == hookKind(b).GroupKind() && aName == bName && aPrefix == bPrefix
+func (a hookID) same(b hookID) bool {
+	return a.SameKindAndName(b.ObjectKey) && a.generateName == b.generateName
 }
 
 func sortHooks(hooks []*helmrelease.Hook) {
 	names := map[*helmrelease.Hook]string{}
 	for _, hook := range hooks {
-		names[hook], _ = manifestName(hook)
+		names[hook] = idOfHook(hook).Name
 	}
 	slices.SortStableFunc(hooks, func(a, b *helmrelease.Hook) int {
 		return cmp.Or(a.Weight-b.Weight, strings.Compare(names[a], names[b]))
@@ -119,13 +119,13 @@ func sortHooks(hooks []*helmrelease.Hook) {
 // later.
 func alreadyRan(hook *helmrelease.Hook, earlier history.History) bool {
 	if slices.Contains(hook.Events, helmrelease.HookPreUpgrade) ||
-		!isJobOrPod(hookKind(hook)) && slices.Contains(hook.DeletePolicies, helmrelease.HookSucceeded) {
+		!isJobOrPod(idOfHook(hook).ObjectKey) && slices.Contains(hook.DeletePolicies, helmrelease.HookSucceeded) {
 		return false
 	}
 	return slices.ContainsFunc(earlier.Standing(), func(revision history.Revision) bool {
 		return strings.HasSuffix(revision.Labels[hookLabel(helmrelease.HookPreInstall)], allDone) &&
 			slices.ContainsFunc(revision.Hooks, func(old *helmrelease.Hook) bool {
-				return slices.Contains(old.Events, helmrelease.HookPreInstall) && sameHook(old, hook)
+				return slices.Contains(old.Events, helmrelease.HookPreInstall) && idOfHook(old).same(idOfHook(hook))
 			})
 	})
 }
@@ -145,31 +145,31 @@ func isJobOrPod(key v1alpha1.ObjectKey) bool {
 	return key.BuiltinKind() == kindJob || key.BuiltinKind() == v1alpha1.KindPod
 }
 
-func (t *task) runHook(ctx context.Context, hook *helmrelease.Hook, step string, position int) error {
+func (h *hookRunner) runHook(ctx context.Context, hook *helmrelease.Hook, step string, position int) error {
 	object, err := hookObject(hook)
 	if err != nil {
 		return err
 	}
-	t.hideSecretsOf([]manifests.Object{object})
-	mark := t.operation().ID + "." + step
+	h.hideSecretsOf([]manifests.Object{object})
+	mark := h.operation().ID + "." + step
 	if object.GetName() == "" { // only the annotation distinguishes hooks with generated names
 		mark += "." + strconv.Itoa(position)
 	}
 	manifests.Mark(object, "annotations", annotationHookOf, mark)
-	if t.operation().Uninstall {
-		manifests.Mark(object, "annotations", annotationUninstalls, string(t.Module.UID))
+	if h.operation().Uninstall {
+		manifests.Mark(object, "annotations", annotationUninstalls, string(h.Module.UID))
 	}
 	hook.LastRun = helmrelease.HookExecution{StartedAt: time.Now(), Phase: helmrelease.HookPhaseRunning}
 	var started liveObject
-	if err := t.retryUntilDeadline(ctx, func() (err error) {
-		started, err = t.startHook(ctx, hook, object)
+	if err := h.retryUntilDeadline(ctx, func() (err error) {
+		started, err = h.startHook(ctx, hook, object)
 		return err
 	}); err != nil {
 		return err
 	}
 	hook.Name = started.Name
-	err = t.retryUntilDeadline(ctx, func() error {
-		found, err := t.getAndWatch(ctx, started.ObjectKey)
+	err = h.retryUntilDeadline(ctx, func() error {
+		found, err := h.getAndWatch(ctx, started.ObjectKey)
 		if err != nil {
 			return err
 		}
@@ -180,7 +180,7 @@ func (t *task) runHook(ctx context.Context, hook *helmrelease.Hook, step string,
 		if seen.Ready {
 			return nil
 		}
-		return t.notReadyError(ctx, started.ObjectKey, seen, errs.HookFailed)
+		return h.health.notReadyError(ctx, started.ObjectKey, seen, errs.HookFailed)
 	})
 	hook.LastRun.CompletedAt = time.Now()
 	hook.LastRun.Phase = helmrelease.HookPhaseSucceeded
@@ -190,13 +190,13 @@ func (t *task) runHook(ctx context.Context, hook *helmrelease.Hook, step string,
 	return err
 }
 
-func (t *task) startHook(ctx context.Context, hook *helmrelease.Hook, object manifests.Object) (found liveObject, err error) {
+func (h *hookRunner) startHook(ctx context.Context, hook *helmrelease.Hook, object manifests.Object) (found liveObject, err error) {
 	mark := object.GetAnnotations()[annotationHookOf]
 	own := func(annotations map[string]string) bool { return annotations[annotationHookOf] == mark }
-	keys, err := t.keysOfHook(ctx, object, own)
+	keys, err := h.keysOfHook(ctx, object, own)
 	if len(keys) > 0 {
-		found, err = t.get(ctx, keys[0])
-	} else if t.rejection(err) != nil {
+		found, err = h.get(ctx, keys[0])
+	} else if h.rejection(err) != nil {
 		err = nil // a ServiceAccount may be allowed to create what it may not list
 	}
 	if err != nil {
@@ -208,46 +208,46 @@ func (t *task) startHook(ctx context.Context, hook *helmrelease.Hook, object man
 		}
 		// An earlier Job is replaced whatever its policy, or its result would count as this one's.
 		if isJobOrPod(found.ObjectKey) || len(hook.DeletePolicies) == 0 || slices.Contains(hook.DeletePolicies, helmrelease.HookBeforeHookCreation) {
-			if err := t.deleteHook(ctx, found); err != nil {
+			if err := h.deleteHook(ctx, found); err != nil {
 				return found, err
 			}
 		}
 	}
 	if isJobOrPod(resources.KeyOf(object)) {
 		// The deadline ends the hook even while no operator runs, and the TTL keeps its result for the next operator.
-		left := int64(t.timeLeft().Seconds()) + 2
+		left := int64(h.timeLeft().Seconds()) + 2
 		if own, limited, _ := unstructured.NestedInt64(object.Object, "spec", "activeDeadlineSeconds"); !limited || own > left {
 			_ = unstructured.SetNestedField(object.Object, left, "spec", "activeDeadlineSeconds") // the server refuses a spec that is no map
 		}
 		extendJobTTL(object, left)
 	}
-	return t.serverSideApply(ctx, object, nil, false)
+	return h.applier.serverSideApply(ctx, object, nil, false)
 }
 
 // deleteHook deletes a hook's object, and returns a temporary error until it has gone. CRDs and objects that hold data stay.
-func (t *task) deleteHook(ctx context.Context, found liveObject) error {
+func (h *hookRunner) deleteHook(ctx context.Context, found liveObject) error {
 	if found.object == nil || found.BuiltinKind() == manifests.Definition {
 		return nil
 	}
-	if why, err := t.reasonToKeep(ctx, found); why != "" || err != nil {
+	if why, err := h.deleter.reasonToKeep(ctx, found); why != "" || err != nil {
 		return err
 	}
-	return t.deleteObject(ctx, found)
+	return h.deleter.deleteObject(ctx, found)
 }
 
-func (t *task) deleteHooksByPolicy(ctx context.Context, hooks []*helmrelease.Hook, policy helmrelease.HookDeletePolicy) error {
+func (h *hookRunner) deleteHooksByPolicy(ctx context.Context, hooks []*helmrelease.Hook, policy helmrelease.HookDeletePolicy) error {
 	for _, hook := range slices.Backward(hooks) {
 		object, err := hookObject(hook)
 		if err != nil || hook.Name == "" || !slices.Contains(hook.DeletePolicies, policy) {
 			continue
 		}
 		object.SetName(hook.Name)
-		if err := t.retryUntilDeadline(ctx, func() error {
-			found, err := t.get(ctx, resources.KeyOf(object))
+		if err := h.retryUntilDeadline(ctx, func() error {
+			found, err := h.get(ctx, resources.KeyOf(object))
 			if err != nil {
 				return err
 			}
-			return t.deleteHook(ctx, found)
+			return h.deleteHook(ctx, found)
 		}); err != nil {
 			return err
 		}

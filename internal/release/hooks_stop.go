@@ -27,29 +27,28 @@ func startedBy(operation string) hookFilter {
 	}
 }
 
-func (t *task) ofUninstall(annotations map[string]string) bool {
-	return annotations[annotationUninstalls] == string(t.Module.UID)
+func (h *hookRunner) ofUninstall(annotations map[string]string) bool {
+	return annotations[annotationUninstalls] == string(h.Module.UID)
 }
 
-func (t *task) ofEarlierUninstall(annotations map[string]string) bool {
-	return t.ofUninstall(annotations) && !startedBy(t.operation().ID)(annotations)
+func (h *hookRunner) ofEarlierUninstall(annotations map[string]string) bool {
+	return h.ofUninstall(annotations) && !startedBy(h.operation().ID)(annotations)
 }
 
 // keysOfHook lists the objects that may be a hook's: the one of its name or, if the server generates the name, those that match the
 // filter.
-func (t *task) keysOfHook(ctx context.Context, hook manifests.Object, wanted hookFilter) (keys []v1alpha1.ObjectKey, err error) {
+func (h *hookRunner) keysOfHook(ctx context.Context, hook manifests.Object, wanted hookFilter) (keys []v1alpha1.ObjectKey, err error) {
 	key := resources.KeyOf(hook)
 	if key.Name != "" {
 		return []v1alpha1.ObjectKey{key}, nil
 	}
-	t.requesting(t.api.Describe(key))
-	kind, err := t.api.Resolve(ctx, key, false)
+	kind, err := h.resolve(ctx, key, false)
 	if resources.IsUnknownKind(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	all, err := t.api.ListMetadata(ctx, kind)
+	all, err := h.api.ListMetadata(ctx, kind)
 	for _, each := range all {
 		key.Name = each.Name
 		if each.GenerateName == hook.GetGenerateName() && wanted(each.Annotations) {
@@ -61,39 +60,36 @@ func (t *task) keysOfHook(ctx context.Context, hook manifests.Object, wanted hoo
 
 // stopHooks deletes those Jobs and pods of a revision's hooks that have not ended. It asks the API server which exist, since the
 // operator that started them may be gone.
-func (t *task) stopHooks(ctx context.Context, revision history.Revision, wanted hookFilter) error {
+func (h *hookRunner) stopHooks(ctx context.Context, revision history.Revision, wanted hookFilter) error {
 	for _, hook := range revision.Hooks {
-		if !isJobOrPod(hookKind(hook)) {
-			continue
-		}
 		object, err := hookObject(hook)
-		if err != nil {
+		if err != nil || !isJobOrPod(resources.KeyOf(object)) {
 			continue // a hook that cannot be parsed has never run
 		}
-		keys, err := t.keysOfHook(ctx, object, wanted)
+		keys, err := h.keysOfHook(ctx, object, wanted)
 		for i := 0; err == nil && i < len(keys); i++ {
-			err = t.stopHookAt(ctx, keys[i], wanted)
+			err = h.stopHookAt(ctx, keys[i], wanted)
 		}
 		// A hook that the ServiceAccount may not delete ends by its own activeDeadlineSeconds.
-		if err != nil && t.rejection(err) == nil {
+		if err != nil && h.rejection(err) == nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *task) stopHookAt(ctx context.Context, key v1alpha1.ObjectKey, wanted hookFilter) error {
-	found, err := t.get(ctx, key)
+func (h *hookRunner) stopHookAt(ctx context.Context, key v1alpha1.ObjectKey, wanted hookFilter) error {
+	found, err := h.get(ctx, key)
 	if live := found.object; live != nil && wanted(live.GetAnnotations()) && live.GetDeletionTimestamp() == nil && !ended(live) {
-		return t.api.Delete(ctx, found.Ref, live)
+		return h.api.Delete(ctx, found.Ref, live)
 	}
 	return err
 }
 
 // stopUninstallHooks stops the hooks of the revision that an uninstall takes its hooks from.
-func (t *task) stopUninstallHooks(ctx context.Context, revisions history.History, wanted hookFilter) error {
+func (h *hookRunner) stopUninstallHooks(ctx context.Context, revisions history.History, wanted hookFilter) error {
 	if standing := revisions.Standing(); len(standing) > 0 {
-		return t.stopHooks(ctx, standing[0], wanted)
+		return h.stopHooks(ctx, standing[0], wanted)
 	}
 	return nil
 }

@@ -26,13 +26,14 @@ const (
 
 // inputs is what a Module takes from other objects.
 type inputs struct {
+	*session
 	// files are a chart's archive or manifests, by key.
 	files, credentials map[string][]byte
 	// from has one entry for each of spec.valuesFrom, nil if it is missing. imported has one for each import.
 	from     [][]byte
 	imported []any
 
-	// getAndWatch is what the digest covers. It includes the objects' UIDs, so that a viewer cannot guess a password from the digest.
+	// read is what the digest covers. It includes the objects' UIDs, so that a viewer cannot guess a password from the digest.
 	read []any
 	// missing is the first thing that is needed and does not exist.
 	missing error
@@ -55,11 +56,11 @@ func contentOf(object manifests.Object) map[string][]byte {
 }
 
 // readContent returns one key of a ConfigMap or Secret or, if no key is named, all keys.
-func (t *task) readContent(ctx context.Context, in *inputs, kind string, from v1alpha1.ContentReference, optional bool) (map[string][]byte, error) {
+func (in *inputs) readContent(ctx context.Context, kind string, from v1alpha1.ContentReference, optional bool) (map[string][]byte, error) {
 	if from.Name == "" {
 		return nil, nil
 	}
-	found, err := t.getAndWatch(ctx, v1alpha1.ObjectKey{APIVersion: "v1", Kind: kind, Name: from.Name})
+	found, err := in.getAndWatch(ctx, v1alpha1.ObjectKey{APIVersion: "v1", Kind: kind, Name: from.Name})
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +82,7 @@ func (t *task) readContent(ctx context.Context, in *inputs, kind string, from v1
 }
 
 func (t *task) readInputs(ctx context.Context) (in *inputs, err error) {
-	in = &inputs{}
+	in = &inputs{session: t.session}
 	var files v1alpha1.ContentReference
 	var secret string
 	if helm := t.spec.Helm; helm != nil {
@@ -89,15 +90,15 @@ func (t *task) readInputs(ctx context.Context) (in *inputs, err error) {
 	} else {
 		files, secret = t.spec.Manifests.ConfigMapRef, t.spec.Manifests.SecretRef.Name
 	}
-	if in.files, err = t.readContent(ctx, in, kindConfigMap, files, false); err != nil {
+	if in.files, err = in.readContent(ctx, kindConfigMap, files, false); err != nil {
 		return nil, err
 	}
-	if in.credentials, err = t.readContent(ctx, in, kindSecret, v1alpha1.ContentReference{Name: secret}, false); err != nil {
+	if in.credentials, err = in.readContent(ctx, kindSecret, v1alpha1.ContentReference{Name: secret}, false); err != nil {
 		return nil, err
 	}
 	for _, source := range t.spec.ValuesFrom {
 		key := cmp.Or(source.ValuesKey, "values.yaml")
-		content, err := t.readContent(ctx, in, source.Kind, v1alpha1.ContentReference{Name: source.Name, Key: key}, source.Optional)
+		content, err := in.readContent(ctx, source.Kind, v1alpha1.ContentReference{Name: source.Name, Key: key}, source.Optional)
 		if err != nil {
 			return nil, err
 		}
@@ -124,20 +125,20 @@ func (t *task) readInputs(ctx context.Context) (in *inputs, err error) {
 }
 
 // mergeValues merges valuesFrom, the spec's values and the imports, and registers the secret ones for masking.
-func (t *task) mergeValues(in *inputs) (values.Tree, error) {
-	t.hide(string(in.credentials["password"]), string(in.credentials["token"]))
+func (in *inputs) mergeValues() (values.Tree, error) {
+	in.hide(string(in.credentials["password"]), string(in.credentials["token"]))
 	under, over := values.Tree{}, values.Tree{}
 	setAt := func(path string, value any, secret bool) error {
 		tree, err := values.At(path, value)
 		over = values.Merge(over, tree)
 		if secret {
-			t.hide(values.Strings(value)...)
+			in.hide(values.Strings(value)...)
 		}
 		return err
 	}
 	var flaws []error
 	var budget safeyaml.Budget
-	for i, source := range t.spec.ValuesFrom {
+	for i, source := range in.spec.ValuesFrom {
 		switch secret := source.Kind == kindSecret; {
 		case in.from[i] == nil:
 		case source.TargetPath != "":
@@ -146,7 +147,7 @@ func (t *task) mergeValues(in *inputs) (values.Tree, error) {
 			tree, err := values.Parse(&budget, in.from[i])
 			under = values.Merge(under, tree)
 			if secret {
-				t.hide(values.Strings(tree)...)
+				in.hide(values.Strings(tree)...)
 			}
 			if errors.Is(err, safeyaml.ErrLimit) {
 				return nil, errs.New(errs.Invalid, "the values in %s/%s: %v", source.Kind, source.Name, err)
@@ -160,13 +161,13 @@ func (t *task) mergeValues(in *inputs) (values.Tree, error) {
 			}
 		}
 	}
-	for i, each := range t.Imports {
+	for i, each := range in.Imports {
 		flaws = append(flaws, setAt(each.TargetPath, in.imported[i], each.Value == nil))
 	}
 	if flaw := cmp.Or(flaws...); flaw != nil {
 		return nil, errs.New(errs.Invalid, "%v", flaw)
 	}
-	return values.Merge(values.Merge(under, values.Of(t.spec.Values)), over), nil
+	return values.Merge(values.Merge(under, values.Of(in.spec.Values)), over), nil
 }
 
 func (in *inputs) keys() []string { return slices.Sorted(maps.Keys(in.files)) }
@@ -175,7 +176,7 @@ func (in *inputs) keys() []string { return slices.Sorted(maps.Keys(in.files)) }
 func (t *task) learnSecrets(ctx context.Context) (*inputs, error) {
 	in, err := t.readInputs(ctx)
 	if err == nil {
-		_, _ = t.mergeValues(in) // an operation reports what is wrong with them
+		_, _ = in.mergeValues() // an operation reports what is wrong with them
 	}
 	return in, err
 }

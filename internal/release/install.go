@@ -19,7 +19,7 @@ func (t *task) install(ctx context.Context) error {
 	if flaws := Validate(t.spec, fieldpath.Path{}.Field("spec")); len(flaws) > 0 {
 		return errs.New(errs.Invalid, "%v", flaws[0])
 	}
-	t.compileChecks()
+	t.health.compileChecks()
 	r, err := t.prepare(ctx)
 	if err != nil {
 		return err
@@ -51,8 +51,8 @@ func (t *task) prepare(ctx context.Context) (*rollout, error) {
 		return nil, err
 	}
 	t.requesting("")
-	r.upgrade = t.installed(r.earlier)
-	r.checksChanged = t.storeChecks(r.revision)
+	r.upgrade = t.revisions.installed(r.earlier)
+	r.checksChanged = storeChecks(r.revision, t.spec.ReadinessChecks)
 	r.objects, err = t.parse(r.revision)
 	return r, err
 }
@@ -74,7 +74,7 @@ func (t *task) awaitInputs(ctx context.Context, rendered bool) (in *inputs, give
 		t.updateReport(func(r *Report) { r.Inputs = in.digest() })
 	}
 	if err == nil {
-		given, err = t.mergeValues(in)
+		given, err = in.mergeValues()
 	}
 	if rendered && errs.Is(err, errs.Invalid) {
 		err = nil
@@ -85,16 +85,16 @@ func (t *task) awaitInputs(ctx context.Context, rendered bool) (in *inputs, give
 func (t *task) render(ctx context.Context, r *rollout, in *inputs, given values.Tree) error {
 	var downloaded []byte
 	err := t.retryUntilDeadline(ctx, func() (err error) {
-		downloaded, err = t.download(ctx, in)
+		downloaded, err = in.download(ctx)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	r.revision = t.newRevision(r.earlier, in)
+	r.revision = t.revisions.newRevision(r.earlier, in)
 	if t.spec.Helm == nil {
 		t.beginStep(stepRender)
-		err = t.renderManifests(r.revision, in, downloaded, given)
+		err = in.renderManifests(r.revision, downloaded, given)
 		r.revision.Labels[labelContent] = Digest(r.revision.Manifest)
 	} else {
 		r.revision.Config = given
@@ -102,12 +102,12 @@ func (t *task) render(ctx context.Context, r *rollout, in *inputs, given values.
 		r.revision.Chart, err = helm.Load(downloaded, given)
 	}
 	latest := r.earlier.Latest()
-	same := t.wrote(latest) && latest.Info.Status == common.StatusDeployed && latest.Labels[labelContent] == r.revision.Labels[labelContent]
+	same := t.revisions.wrote(latest) && latest.Info.Status == common.StatusDeployed && latest.Labels[labelContent] == r.revision.Labels[labelContent]
 	if err == nil && !same {
 		err = t.requireBackup(r.earlier)
 	}
 	if err == nil && t.spec.Helm != nil {
-		err = t.installCRDs(ctx, r.revision)
+		err = t.applier.installCRDs(ctx, r.revision)
 	}
 	if err != nil {
 		return err
@@ -121,7 +121,7 @@ func (t *task) render(ctx context.Context, r *rollout, in *inputs, given values.
 	if t.spec.Helm == nil {
 		return nil
 	}
-	return t.step(ctx, stepRender, func() error { return t.renderChart(ctx, r.revision, downloaded, t.installed(r.earlier)) })
+	return t.step(ctx, stepRender, func() error { return t.renderChart(ctx, r.revision, downloaded, t.revisions.installed(r.earlier)) })
 }
 
 // publish creates the default resource and reads the exports.
@@ -153,14 +153,14 @@ type UnprotectedError struct {
 func (UnprotectedError) Error() string { return "the upgrade needs a backup first" }
 
 func (t *task) requireBackup(earlier history.History) error {
-	if t.spec.Protect == nil || t.operation().Backup != "" || !t.installed(earlier) {
+	if t.spec.Protect == nil || t.operation().Backup != "" || !t.revisions.installed(earlier) {
 		return nil
 	}
 	var unprotected UnprotectedError
-	if deployed := earlier.Standing()[0]; deployed.Info.Status == common.StatusDeployed && (t.Module.Status.Revision == 0 || !t.wrote(deployed)) {
+	if deployed := earlier.Standing()[0]; deployed.Info.Status == common.StatusDeployed && (t.Module.Status.Revision == 0 || !t.revisions.wrote(deployed)) {
 		unprotected.Base = int32(deployed.Version)
 	}
-	if latest := earlier.Latest(); t.wrote(latest) {
+	if latest := earlier.Latest(); t.revisions.wrote(latest) {
 		t.updateReport(func(r *Report) { r.Revision = int32(latest.Version) })
 	}
 	return unprotected

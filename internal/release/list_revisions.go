@@ -9,7 +9,6 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/release/history"
 )
 
 // PastRevision is one line of a Module's history. Programs read its JSON, so the field names must stay.
@@ -43,7 +42,7 @@ func (r PastRevision) Good() bool {
 
 // Past lists a Module's revisions, oldest first.
 func Past(ctx context.Context, secrets corev1client.SecretInterface, module *v1alpha1.Module) ([]PastRevision, error) {
-	revisions, err := history.Store{Secrets: secrets, Name: module.ReleaseName(), Helm: module.Spec.Helm != nil}.List(ctx)
+	revisions, err := storeOf(module, secrets).List(ctx)
 	past := make([]PastRevision, len(revisions))
 	for i, revision := range revisions {
 		line := PastRevision{

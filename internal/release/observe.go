@@ -40,7 +40,7 @@ func (rel *Release) Observe(ctx context.Context, job Job) (seen Observation, err
 	if err != nil {
 		return seen, err
 	}
-	t.compileChecks()
+	t.health.compileChecks()
 	op := status.Operation
 	deleting := !job.Module.DeletionTimestamp.IsZero()
 	in, inputsErr := t.learnSecrets(ctx)
@@ -95,26 +95,26 @@ func (t *task) markIfTemporary(seen *Observation, err error) {
 // back.
 func (t *task) becameReady(ctx context.Context) (bool, error) {
 	inventory := t.Module.Status.Inventory
-	if result := t.checkReadiness(ctx, t.withCheckedObjects(inventory)); result.readFailed {
+	if result := t.health.check(ctx, t.health.withCheckedObjects(inventory)); result.readFailed {
 		return false, result.blocker
 	} else if result.ready < result.total || len(inventory) == 0 {
 		return false, nil
 	}
-	if changed, err := t.driftCandidates(ctx, inventory); err != nil || len(changed) > 0 {
+	if changed, err := t.drift.candidates(ctx, inventory); err != nil || len(changed) > 0 {
 		return false, err
 	}
-	revisions, err := t.store.List(ctx)
-	return t.wrote(revisions.Latest()) && revisions.Latest().Version == int(t.operation().Revision), err
+	revisions, err := t.revisions.list(ctx)
+	return t.revisions.wrote(revisions.Latest()) && revisions.Latest().Version == int(t.operation().Revision), err
 }
 
 func (t *task) observeObjects(ctx context.Context, seen *Observation) (err error) {
 	seen.Exports, seen.Inventory = t.Module.Status.Exports, t.Module.Status.Inventory
 	if t.spec.DriftDetection.Mode != v1alpha1.DriftOff {
-		if err := t.detectDrift(ctx, seen); err != nil {
+		if err := t.drift.detect(ctx, seen); err != nil {
 			return err
 		}
 	}
-	result := t.checkReadiness(ctx, t.withCheckedObjects(seen.Inventory))
+	result := t.health.check(ctx, t.health.withCheckedObjects(seen.Inventory))
 	if result.readFailed {
 		return result.blocker
 	}
@@ -122,7 +122,7 @@ func (t *task) observeObjects(ctx context.Context, seen *Observation) (err error
 		seen.Fault = &v1alpha1.Fault{Reason: string(errs.NotReady), Message: t.Mask(about.describe())}
 		if errs.IsPermanent(about) {
 			seen.Fault.Reason, seen.Fault.Final = string(errs.ObjectFailed), true
-		} else if result.missing && !t.repairs() {
+		} else if result.missing && !t.drift.repairs() {
 			seen.Fault.Reason, seen.Fault.Final = string(errs.ObjectMissing), true
 		}
 	}

@@ -1,7 +1,7 @@
 package release
 
 import (
-	"context"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,7 +10,6 @@ import (
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/manifests"
-	"belay.dev/belay/internal/kube/resources"
 )
 
 const (
@@ -21,40 +20,50 @@ const (
 	moduleManager = "belay-module"
 )
 
-func (t *task) manager() string {
-	if t.spec.Helm != nil {
+// owner is a Module as the owner of objects. It marks and recognizes them, and makes no request.
+type owner struct {
+	Job
+	spec *v1alpha1.ModuleSpec
+}
+
+func (o *owner) operation() *v1alpha1.Operation { return o.Module.Status.Operation }
+
+func (o *owner) recovery() *v1alpha1.Recovery { return o.Module.Status.Recovery }
+
+func (o *owner) manager() string {
+	if o.spec.Helm != nil {
 		return helmManager
 	}
 	return moduleManager
 }
 
-func (t *task) moduleKey() string { return t.Module.Namespace + "/" + t.Module.Name }
+func (o *owner) moduleKey() string { return o.Module.Namespace + "/" + o.Module.Name }
 
 // annotationTakenOver is on a Namespace that existed before the Module, and so may hold anything.
 const annotationTakenOver = "belay.dev/taken-over"
 
 // withOwnership returns a copy of an object with the annotations that say whose it is. live is the object as it is, or nil.
-func (t *task) withOwnership(object, live manifests.Object) manifests.Object {
+func (o *owner) withOwnership(object, live manifests.Object) manifests.Object {
 	object = object.DeepCopy()
-	timeout, _ := budget.ParseOr(string(t.spec.Timeout), budget.DefaultModule)
+	timeout, _ := budget.ParseOr(string(o.spec.Timeout), budget.DefaultModule)
 	extendJobTTL(object, int64(timeout.Seconds()))
-	if live != nil && manifests.BuiltinKind(live) == kindNamespace && (!t.owns(live) || live.GetAnnotations()[annotationTakenOver] != "") {
+	if live != nil && manifests.BuiltinKind(live) == kindNamespace && (!o.owns(live) || live.GetAnnotations()[annotationTakenOver] != "") {
 		manifests.Mark(object, "annotations", annotationTakenOver, "true")
 	}
-	if t.spec.Helm == nil {
-		manifests.Mark(object, "annotations", v1alpha1.AnnotationModule, t.moduleKey())
+	if o.spec.Helm == nil {
+		manifests.Mark(object, "annotations", v1alpha1.AnnotationModule, o.moduleKey())
 		return object
 	}
 	manifests.Mark(object, "labels", "app.kubernetes.io/managed-by", "Helm")
-	manifests.Mark(object, "annotations", helmName, t.store.Name)
-	manifests.Mark(object, "annotations", helmNamespace, t.Module.Namespace)
+	manifests.Mark(object, "annotations", helmName, o.Module.ReleaseName())
+	manifests.Mark(object, "annotations", helmNamespace, o.Module.Namespace)
 	return object
 }
 
-func (t *task) owns(live metav1.Object) bool {
+func (o *owner) owns(live metav1.Object) bool {
 	marks := live.GetAnnotations()
-	return marks[v1alpha1.AnnotationModule] == t.moduleKey() ||
-		t.spec.Helm != nil && marks[helmName] == t.store.Name && marks[helmNamespace] == t.Module.Namespace
+	return marks[v1alpha1.AnnotationModule] == o.moduleKey() ||
+		o.spec.Helm != nil && marks[helmName] == o.Module.ReleaseName() && marks[helmNamespace] == o.Module.Namespace
 }
 
 // managerMarks are the labels and annotations by which Flux and Argo CD know their objects. Both restore them for as long as they
@@ -77,52 +86,36 @@ func otherManager(live manifests.Object) error {
 }
 
 // checkAdoptable returns an error for an object that is somebody else's.
-func (t *task) checkAdoptable(live manifests.Object) error {
+func (o *owner) checkAdoptable(live manifests.Object) error {
 	marks := live.GetAnnotations()
 	namespace, name, _ := strings.Cut(marks[v1alpha1.AnnotationModule], "/")
 	switch {
-	case t.owns(live):
+	case o.owns(live):
 		return nil
 	case otherManager(live) != nil:
 		return otherManager(live)
-	case name != "" && t.Exists(namespace, name):
+	case name != "" && o.Exists(namespace, name):
 		return errs.New(errs.NotOurs, "it belongs to the Module %s/%s; leave it to one of the two, or give it the policy ignore", namespace, name)
 	case marks[helmName] != "":
 		return errs.New(errs.NotOurs,
 			"it belongs to the Helm release %s/%s; rename it or, if that has let go of it, remove its annotation %s",
 			marks[helmNamespace], marks[helmName], helmName)
-	case t.spec.Helm != nil && !t.spec.Helm.Adopt:
+	case o.spec.Helm != nil && !o.spec.Helm.Adopt:
 		return errs.New(errs.NotOurs, "it exists already, outside the release; to take it over, set helm.adopt: true")
 	}
 	return nil
 }
 
-// preflight checks that every object may be applied, and records which do not exist yet.
-func (t *task) preflight(ctx context.Context, objects []manifests.Object) error {
-	listed := map[v1alpha1.ObjectKey]bool{}
-	for _, object := range objects {
-		if manifests.PolicyOf(object) == v1alpha1.PolicyIgnore {
-			continue
-		}
-		if object.GetName() == "" {
-			return errs.New(errs.Invalid, "a %s has generateName, which only a hook may have; give it a name", object.GetKind())
-		}
-		found, err := t.get(ctx, resources.KeyOf(object))
-		switch {
-		case err != nil:
-			return err
-		case listed[found.ObjectKey] && t.spec.Helm == nil:
-			return errs.New(errs.Invalid, "it is in the manifests twice; keep one")
-		case stoppedByOtherRestore(t.Module, found.object):
-			t.watch(found.Ref)
-			return errRestoring
-		case found.object != nil && manifests.PolicyOf(object) != v1alpha1.PolicyImmutable:
-			if err := t.checkAdoptable(found.object); err != nil {
-				return err
-			}
-		}
-		listed[found.ObjectKey] = true
-		t.absent[resources.KeyOf(object)] = found.object == nil
-	}
-	return nil
+// fieldsDigest is a digest of the Module's managed fields. It changes when anyone else changes or removes such a field, since that
+// takes the ownership away.
+func (o *owner) fieldsDigest(live manifests.Object) string {
+	own := slices.DeleteFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager != o.manager() || entry.Subresource != ""
+	})
+	return Digest(own)[:12]
+}
+
+func (o *owner) isResource(key v1alpha1.ObjectKey) bool {
+	resource := ResourceKey(o.spec)
+	return resource != nil && resource.SameKindAndName(key)
 }

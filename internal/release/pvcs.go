@@ -25,8 +25,8 @@ const (
 )
 
 // reasonToKeep says why deleting an object would lose data, or returns "". An object that cannot be inspected is taken to hold data.
-func (t *task) reasonToKeep(ctx context.Context, found liveObject) (why string, err error) {
-	keepPVCs := t.spec.ClaimPolicy != v1alpha1.ClaimsDelete
+func (d *deleter) reasonToKeep(ctx context.Context, found liveObject) (why string, err error) {
+	keepPVCs := d.spec.ClaimPolicy != v1alpha1.ClaimsDelete
 	switch found.BuiltinKind() {
 	case kindPVC, "PersistentVolume":
 		if keepPVCs {
@@ -34,16 +34,16 @@ func (t *task) reasonToKeep(ctx context.Context, found liveObject) (why string, 
 		}
 	case kindNamespace:
 		switch {
-		case found.Name == t.Module.Namespace || t.occupied[found.Name]:
+		case found.Name == d.Module.Namespace || d.occupied[found.Name]:
 			return "it holds objects that stay", nil
 		case found.object.GetAnnotations()[annotationTakenOver] != "":
 			return "it existed before the Module", nil
 		case keepPVCs:
-			pvcs, err := t.api.Core.PersistentVolumeClaims(found.Name).List(ctx, metav1.ListOptions{Limit: 1})
+			pvcs, err := d.api.Core.PersistentVolumeClaims(found.Name).List(ctx, metav1.ListOptions{Limit: 1})
 			return keepUnlessEmpty(err == nil && len(pvcs.Items) == 0, "it may hold PVCs", err)
 		}
 	case manifests.Definition:
-		instances, partial, err := t.instancesOf(ctx, found.object)
+		instances, partial, err := d.instancesOf(ctx, found.object)
 		return keepUnlessEmpty(err == nil && !partial && len(instances) == 0, "there may be objects of its kind", err)
 	}
 	return why, nil
@@ -58,60 +58,60 @@ func keepUnlessEmpty(empty bool, why string, err error) (string, error) {
 }
 
 // applyPVCPolicy applies claimPolicy to the PVCs that belong to an object which is about to be deleted.
-func (t *task) applyPVCPolicy(ctx context.Context, found liveObject) error {
+func (d *deleter) applyPVCPolicy(ctx context.Context, found liveObject) error {
 	if found.BuiltinKind() == v1alpha1.KindStatefulSet {
-		return t.applyPVCPolicyToStatefulSet(ctx, found)
+		return d.applyPVCPolicyToStatefulSet(ctx, found)
 	}
-	if !isCustomResource(found.ObjectKey) || found.Namespace == "" || t.spec.ClaimPolicy == v1alpha1.ClaimsDelete {
+	if !isCustomResource(found.ObjectKey) || found.Namespace == "" || d.spec.ClaimPolicy == v1alpha1.ClaimsDelete {
 		return nil
 	}
-	sets, err := t.api.Resolve(ctx, v1alpha1.ObjectKey{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: found.Namespace}, false)
+	sets, err := d.api.Resolve(ctx, v1alpha1.ObjectKey{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: found.Namespace}, false)
 	if resources.IsUnknownKind(err) {
 		return nil // the standalone API server has neither StatefulSets nor PVCs
 	} else if err != nil {
 		return err
 	}
-	list, err := t.api.At(sets).List(ctx, metav1.ListOptions{})
+	list, err := d.api.At(sets).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
 	for _, set := range list.Items {
 		if slices.ContainsFunc(set.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == found.object.GetUID() }) {
-			if err := t.applyPVCPolicyToStatefulSet(ctx, liveObject{sets.Named(found.Namespace, set.GetName()), &set}); err != nil {
+			if err := d.applyPVCPolicyToStatefulSet(ctx, liveObject{sets.Named(found.Namespace, set.GetName()), &set}); err != nil {
 				return err
 			}
 		}
 	}
-	return t.eachPVC(ctx, found.Namespace, func(pvc *corev1.PersistentVolumeClaim) error { return t.removeOwner(ctx, pvc, found.object.GetUID()) })
+	return d.eachPVC(ctx, found.Namespace, func(pvc *corev1.PersistentVolumeClaim) error { return d.removeOwner(ctx, pvc, found.object.GetUID()) })
 }
 
 // applyPVCPolicyToStatefulSet keeps or deletes a StatefulSet's PVCs by the Module's policy, whatever the StatefulSet's own policy is.
-func (t *task) applyPVCPolicyToStatefulSet(ctx context.Context, found liveObject) error {
+func (d *deleter) applyPVCPolicyToStatefulSet(ctx context.Context, found liveObject) error {
 	var set appsv1.StatefulSet
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(found.object.Object, &set)
 	if err != nil || len(set.Spec.VolumeClaimTemplates) == 0 {
 		return err
 	}
-	keep := t.spec.ClaimPolicy != v1alpha1.ClaimsDelete
+	keep := d.spec.ClaimPolicy != v1alpha1.ClaimsDelete
 	own := set.Spec.PersistentVolumeClaimRetentionPolicy
 	if keep && own != nil && own.WhenDeleted == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
 		const retain = `{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenDeleted":"Retain"}}}`
 		options := metav1.PatchOptions{FieldManager: moduleManager}
-		if _, err := t.api.At(found.Ref).Patch(ctx, set.Name, types.MergePatchType, []byte(retain), options); err != nil {
+		if _, err := d.api.At(found.Ref).Patch(ctx, set.Name, types.MergePatchType, []byte(retain), options); err != nil {
 			return err
 		}
-		return waitingFor(t.api.Describe(found.ObjectKey), "its whenDeleted would delete its PVCs; set that to Retain where it comes from")
+		return waitingFor(d.api.Describe(found.ObjectKey), "its whenDeleted would delete its PVCs; set that to Retain where it comes from")
 	}
-	return t.eachPVC(ctx, set.Namespace, func(pvc *corev1.PersistentVolumeClaim) error {
+	return d.eachPVC(ctx, set.Namespace, func(pvc *corev1.PersistentVolumeClaim) error {
 		if keep || !deletableWith(&set, &pvc.ObjectMeta) {
-			return t.removeOwner(ctx, pvc, set.UID)
+			return d.removeOwner(ctx, pvc, set.UID)
 		}
-		return t.api.Core.PersistentVolumeClaims(pvc.Namespace).Delete(ctx, pvc.Name, metav1.DeleteOptions{})
+		return d.api.Core.PersistentVolumeClaims(pvc.Namespace).Delete(ctx, pvc.Name, metav1.DeleteOptions{})
 	})
 }
 
-func (t *task) eachPVC(ctx context.Context, namespace string, do func(*corev1.PersistentVolumeClaim) error) error {
-	pvcs, err := t.api.Core.PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
+func (d *deleter) eachPVC(ctx context.Context, namespace string, do func(*corev1.PersistentVolumeClaim) error) error {
+	pvcs, err := d.api.Core.PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
 	for i := 0; err == nil && i < len(pvcs.Items); i++ {
 		err = client.IgnoreNotFound(do(&pvcs.Items[i]))
 	}
@@ -119,11 +119,11 @@ func (t *task) eachPVC(ctx context.Context, namespace string, do func(*corev1.Pe
 }
 
 // removeOwner keeps the garbage collector from deleting a PVC along with its owner.
-func (t *task) removeOwner(ctx context.Context, pvc *corev1.PersistentVolumeClaim, from types.UID) (err error) {
+func (d *deleter) removeOwner(ctx context.Context, pvc *corev1.PersistentVolumeClaim, from types.UID) (err error) {
 	before := len(pvc.OwnerReferences)
 	pvc.OwnerReferences = slices.DeleteFunc(pvc.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == from })
 	if len(pvc.OwnerReferences) < before {
-		_, err = t.api.Core.PersistentVolumeClaims(pvc.Namespace).Update(ctx, pvc, metav1.UpdateOptions{FieldManager: moduleManager})
+		_, err = d.api.Core.PersistentVolumeClaims(pvc.Namespace).Update(ctx, pvc, metav1.UpdateOptions{FieldManager: moduleManager})
 	}
 	return err
 }

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/health"
@@ -24,18 +27,25 @@ type cachedHealth struct {
 	count   int
 }
 
-func (t *task) compileChecks() {
-	for _, spec := range t.spec.ReadinessChecks {
+// healthChecker reads whether objects are ready, by kstatus and by the Module's readiness checks.
+type healthChecker struct {
+	*session
+	checks health.Checks
+}
+
+func (c *healthChecker) compileChecks() {
+	c.checks = nil
+	for _, spec := range c.spec.ReadinessChecks {
 		if check, err := health.Compile(spec); err == nil { // an operation refuses a check that does not compile
-			t.checks = append(t.checks, check)
+			c.checks = append(c.checks, check)
 		}
 	}
 }
 
 // checkSelectors refuses a check that could never fail.
-func (t *task) checkSelectors(r *rollout) error {
-	for _, check := range t.checks {
-		picked := slices.ContainsFunc(r.objects, func(object manifests.Object) bool {
+func (c *healthChecker) checkSelectors(objects []manifests.Object) error {
+	for _, check := range c.checks {
+		picked := slices.ContainsFunc(objects, func(object manifests.Object) bool {
 			return check.Picks(object.GetKind(), object.GetName()) && manifests.PolicyOf(object) != v1alpha1.PolicyIgnore
 		})
 		if !picked && (check.APIVersion == "" || check.Name == "") {
@@ -47,43 +57,42 @@ func (t *task) checkSelectors(r *rollout) error {
 	return nil
 }
 
-func (t *task) cacheHealth(found liveObject, before resources.Observation) cachedHealth {
+func (c *healthChecker) cacheHealth(found liveObject, before resources.Observation) cachedHealth {
 	seen := cachedHealth{Result: health.Result{Message: "it does not exist"}, missing: true}
 	if found.object != nil {
 		// The state of the default resource is its operator's concern, even if the chart contains it.
 		seen = cachedHealth{
-			Result: t.checks.Judge(found.object, t.isResource(found.ObjectKey)),
-			fields: t.fieldsDigest(found.object), version: found.object.GetResourceVersion(), restoring: stoppedByOtherRestore(t.Module, found.object),
+			Result: c.checks.Judge(found.object, c.isResource(found.ObjectKey)),
+			fields: c.fieldsDigest(found.object), version: found.object.GetResourceVersion(), restoring: stoppedByOtherRestore(c.Module, found.object),
 		}
 	}
 	seen.count = before.Count
-	t.release.mu.Lock()
-	defer t.release.mu.Unlock()
-	t.release.seen[found.ID()] = seen
+	c.release.mu.Lock()
+	defer c.release.mu.Unlock()
+	c.release.seen[found.ID()] = seen
 	return seen
 }
 
 // healthOf returns an object's health. It reads the object only if the watcher has reported a change.
-func (t *task) healthOf(ctx context.Context, key v1alpha1.ObjectKey) (cachedHealth, error) {
-	t.requesting(t.api.Describe(key))
-	ref, err := t.api.Resolve(ctx, key, false)
+func (c *healthChecker) healthOf(ctx context.Context, key v1alpha1.ObjectKey) (cachedHealth, error) {
+	ref, err := c.resolve(ctx, key, false)
 	if resources.IsUnknownKind(err) {
 		return cachedHealth{Result: health.Result{Message: err.Error()}, missing: true}, nil
 	} else if err != nil {
 		return cachedHealth{}, err
 	}
-	change := t.watch(ref)
-	t.release.mu.Lock()
-	seen, known := t.release.seen[ref.ID()]
-	t.release.mu.Unlock()
+	change := c.watch(ref)
+	c.release.mu.Lock()
+	seen, known := c.release.seen[ref.ID()]
+	c.release.mu.Unlock()
 	if known && (change.Count == seen.count || change.Version != "" && change.Version == seen.version) {
 		return seen, nil
 	}
-	object, err := t.api.Get(ctx, ref)
+	object, err := c.api.Get(ctx, ref)
 	if err != nil {
 		return cachedHealth{}, err
 	}
-	return t.cacheHealth(liveObject{ref, object}, change), nil
+	return c.cacheHealth(liveObject{ref, object}, change), nil
 }
 
 // readiness sums up the health of a list of objects.
@@ -118,7 +127,7 @@ func severityOf(item v1alpha1.InventoryItem, seen cachedHealth) severity {
 	return notReady
 }
 
-func (t *task) checkReadiness(ctx context.Context, items []v1alpha1.InventoryItem) (result readiness) {
+func (c *healthChecker) check(ctx context.Context, items []v1alpha1.InventoryItem) (result readiness) {
 	var worst cachedHealth
 	var worstKey v1alpha1.ObjectKey
 	var worstRank severity
@@ -126,12 +135,12 @@ func (t *task) checkReadiness(ctx context.Context, items []v1alpha1.InventoryIte
 		if item.Policy == v1alpha1.PolicyIgnore {
 			continue
 		}
-		seen, err := t.healthOf(ctx, item.ObjectKey)
+		seen, err := c.healthOf(ctx, item.ObjectKey)
 		if err != nil {
-			return readiness{blocker: objectError{t.api.Describe(item.ObjectKey), err}, readFailed: true}
+			return readiness{blocker: objectError{c.api.Describe(item.ObjectKey), err}, readFailed: true}
 		}
 		result.total++
-		if seen.Ready || seen.missing && (item.Transient || t.isResource(item.ObjectKey)) {
+		if seen.Ready || seen.missing && (item.Transient || c.isResource(item.ObjectKey)) {
 			result.ready++
 		} else if rank := severityOf(item, seen); rank > worstRank {
 			worst, worstKey, worstRank = seen, item.ObjectKey, rank
@@ -139,7 +148,7 @@ func (t *task) checkReadiness(ctx context.Context, items []v1alpha1.InventoryIte
 		}
 	}
 	if worstKey.Name != "" {
-		result.blocker = t.notReadyError(ctx, worstKey, worst.Result, errs.ObjectFailed)
+		result.blocker = c.notReadyError(ctx, worstKey, worst.Result, errs.ObjectFailed)
 	}
 	return result
 }
@@ -148,26 +157,26 @@ func (t *task) checkReadiness(ctx context.Context, items []v1alpha1.InventoryIte
 const quickWait = 3 * time.Second
 
 // notReadyError describes an object that is not ready, with what its pods and Events say.
-func (t *task) notReadyError(ctx context.Context, key v1alpha1.ObjectKey, state health.Result, reason errs.Reason) error {
+func (c *healthChecker) notReadyError(ctx context.Context, key v1alpha1.ObjectKey, state health.Result, reason errs.Reason) error {
 	message := state.Message
-	steps := t.Report().Steps
-	if state.Failed || len(steps) == 0 || t.release.clock.Since(steps[len(steps)-1].StartTime.Time) > quickWait || t.timeLeft() < quickWait {
-		if found, err := t.get(ctx, key); err == nil && found.object != nil {
-			if cause := health.Cause(ctx, t.api.Core, found.object); cause != "" {
+	steps := c.Report().Steps
+	if state.Failed || len(steps) == 0 || c.release.clock.Since(steps[len(steps)-1].StartTime.Time) > quickWait || c.timeLeft() < quickWait {
+		if found, err := c.get(ctx, key); err == nil && found.object != nil {
+			if cause := health.Cause(ctx, c.api.Core, found.object); cause != "" {
 				message += "; " + cause
 			}
 		}
 	}
 	if state.Failed {
-		return objectError{t.api.Describe(key), errs.New(reason, "%s", message)}
+		return objectError{c.api.Describe(key), errs.New(reason, "%s", message)}
 	}
-	return objectError{t.api.Describe(key), errors.New(message)}
+	return objectError{c.api.Describe(key), errors.New(message)}
 }
 
 // withCheckedObjects returns the inventory, and the other objects that readiness checks name.
-func (t *task) withCheckedObjects(inventory []v1alpha1.InventoryItem) []v1alpha1.InventoryItem {
+func (c *healthChecker) withCheckedObjects(inventory []v1alpha1.InventoryItem) []v1alpha1.InventoryItem {
 	items := slices.Clone(inventory)
-	for _, check := range t.checks {
+	for _, check := range c.checks {
 		applied := slices.ContainsFunc(inventory, func(item v1alpha1.InventoryItem) bool {
 			return check.Picks(item.Kind, item.Name) && item.Policy != v1alpha1.PolicyIgnore
 		})
@@ -179,22 +188,55 @@ func (t *task) withCheckedObjects(inventory []v1alpha1.InventoryItem) []v1alpha1
 	return items
 }
 
-func (t *task) awaitReadiness(ctx context.Context) error {
-	items := t.withCheckedObjects(t.Report().Inventory)
-	t.release.cluster.Waits.Add(1)
+// await waits for the inventory. afterBadRevision means that the last revision failed, or may have.
+func (c *healthChecker) await(ctx context.Context, afterBadRevision bool) error {
+	items := c.withCheckedObjects(c.Report().Inventory)
+	c.release.cluster.Waits.Add(1)
 	defer func() {
-		t.watching = false
-		t.release.cluster.Waits.Add(-1)
+		c.watching = false
+		c.release.cluster.Waits.Add(-1)
 	}()
-	return t.step(ctx, stepReadiness, func() error {
-		result := t.checkReadiness(ctx, items)
-		t.watching = !result.readFailed
-		if t.watching {
-			t.setProgress(stepReadiness, result.ready, result.total)
+	return c.step(ctx, stepReadiness, func() error {
+		result := c.check(ctx, items)
+		c.watching = !result.readFailed
+		if c.watching {
+			c.setProgress(stepReadiness, result.ready, result.total)
 		}
-		if t.afterBadRevision && result.blocker != nil {
-			return cmp.Or(t.replaceStuckPods(ctx, items), result.blocker)
+		if afterBadRevision && result.blocker != nil {
+			return cmp.Or(c.replaceStuckPods(ctx, items), result.blocker)
 		}
 		return result.blocker
+	})
+}
+
+// replaceStuckPods deletes the unready pods of a StatefulSet's earlier revision. A StatefulSet never does that itself: it waits for
+// such a pod to be ready before it replaces the pod.
+func (c *healthChecker) replaceStuckPods(ctx context.Context, items []v1alpha1.InventoryItem) error {
+	for _, item := range items {
+		if item.Kind != v1alpha1.KindStatefulSet || item.APIVersion != "apps/v1" || item.Policy == v1alpha1.PolicyIgnore {
+			continue
+		}
+		found, err := c.get(ctx, item.ObjectKey)
+		if err != nil {
+			return err
+		}
+		if found.object == nil {
+			continue
+		}
+		for _, pod := range health.Stuck(ctx, c.api.Core, found.object) {
+			options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}
+			if err := c.api.Core.Pods(pod.Namespace).Delete(ctx, pod.Name, options); client.IgnoreNotFound(err) != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *healthChecker) steady(ctx context.Context, databases []v1alpha1.InventoryItem) bool {
+	return !slices.ContainsFunc(databases, func(item v1alpha1.InventoryItem) bool {
+		found, err := c.get(ctx, item.ObjectKey)
+		return err != nil || found.object == nil ||
+			!health.Judge(found.object).Ready && !health.Steady(ctx, c.api.Core, found.object, time.Now().Add(-steadyAfter))
 	})
 }

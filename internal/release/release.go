@@ -16,11 +16,9 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/account"
-	"belay.dev/belay/internal/kube/health"
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/kube/resources"
-	"belay.dev/belay/internal/release/history"
 )
 
 // The steps of an operation. The values are API.
@@ -98,25 +96,26 @@ func ImportFrom(from *v1alpha1.Module, wanted v1alpha1.Import) (Import, bool) {
 	return Import{TargetPath: wanted.TargetPath, Value: from.Status.Exports[read].Value, Export: from.Spec.Exports[declared]}, true
 }
 
-// task is the state of one call of Run or Observe.
-type task struct {
-	Job
+// session is what every part of a task needs: the Module, the API as its ServiceAccount, and the report of progress.
+type session struct {
+	owner
 	*Tracker
-	release *Release
-	spec    *v1alpha1.ModuleSpec
-	api     *resources.Client
-	store   history.Store
-	checks  health.Checks
-
+	release    *Release
+	api        *resources.Client
 	watchedIDs map[resources.ID]bool
-	// absent are the objects that did not exist just before the revision was stored.
-	absent map[v1alpha1.ObjectKey]bool
-	// occupied are the namespaces with an object that is to stay.
-	occupied map[string]bool
 	// watching means that the task waits for the readiness of objects that it can read.
 	watching bool
-	// afterBadRevision means that the last revision failed, or may have.
-	afterBadRevision bool
+}
+
+// task is one call of Run or Observe. It puts the steps in order, and leaves the work on revisions and objects to its parts.
+type task struct {
+	*session
+	revisions *revisionStore
+	health    *healthChecker
+	applier   *applier
+	deleter   *deleter
+	hooks     *hookRunner
+	drift     *driftDetector
 }
 
 // liveObject is an object as the API server has it, with its address. object is nil if it does not exist.
@@ -134,43 +133,49 @@ func (rel *Release) newTask(job Job, tracker *Tracker) (*task, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &task{
-		Job: job, Tracker: tracker, release: rel, spec: &m.Spec, api: api, watchedIDs: map[resources.ID]bool{}, occupied: map[string]bool{},
-		absent: map[v1alpha1.ObjectKey]bool{},
-		store:  history.Store{Secrets: api.Core.Secrets(m.Namespace), Name: m.ReleaseName(), Helm: m.Spec.Helm != nil},
-	}, nil
+	s := &session{owner: owner{job, &m.Spec}, Tracker: tracker, release: rel, api: api, watchedIDs: map[resources.ID]bool{}}
+	t := &task{session: s}
+	t.revisions = &revisionStore{session: s, store: storeOf(m, api.Core.Secrets(m.Namespace))}
+	t.health = &healthChecker{session: s}
+	t.applier = &applier{session: s, health: t.health, absent: map[v1alpha1.ObjectKey]bool{}}
+	t.deleter = &deleter{session: s, occupied: map[string]bool{}}
+	t.hooks = &hookRunner{session: s, revisions: t.revisions, health: t.health, applier: t.applier, deleter: t.deleter}
+	t.drift = &driftDetector{session: s, revisions: t.revisions, health: t.health, applier: t.applier}
+	return t, nil
 }
-
-func (t *task) operation() *v1alpha1.Operation { return t.Module.Status.Operation }
 
 // timeLeft is how much of the time budget remains.
-func (t *task) timeLeft() time.Duration {
-	return metatime.Time(t.operation().Deadline).Sub(t.release.clock.Now())
+func (s *session) timeLeft() time.Duration {
+	return metatime.Time(s.operation().Deadline).Sub(s.release.clock.Now())
 }
 
-func (t *task) watch(ref resources.Ref) resources.Observation {
-	t.watchedIDs[ref.ID()] = true
-	return t.release.watcher.Watch(t.api, ref)
+func (s *session) watch(ref resources.Ref) resources.Observation {
+	s.watchedIDs[ref.ID()] = true
+	return s.release.watcher.Watch(s.api, ref)
+}
+
+// resolve finds where an object is served, and names the object as the subject of the next requests.
+func (s *session) resolve(ctx context.Context, key v1alpha1.ObjectKey, exact bool) (resources.Ref, error) {
+	s.requesting(s.api.Describe(key))
+	return s.api.Resolve(ctx, key, exact)
 }
 
 // get reads an object. The result holds no object if the object or its kind does not exist.
-func (t *task) get(ctx context.Context, key v1alpha1.ObjectKey) (found liveObject, err error) {
-	t.requesting(t.api.Describe(key))
-	if found.Ref, err = t.api.Resolve(ctx, key, false); resources.IsUnknownKind(err) {
+func (s *session) get(ctx context.Context, key v1alpha1.ObjectKey) (found liveObject, err error) {
+	if found.Ref, err = s.resolve(ctx, key, false); resources.IsUnknownKind(err) {
 		return liveObject{Ref: resources.Ref{ObjectKey: key}}, nil
 	} else if err == nil {
-		found.object, err = t.api.Get(ctx, found.Ref)
+		found.object, err = s.api.Get(ctx, found.Ref)
 	}
 	return found, err
 }
 
 // getAndWatch reads an object, and watches it for changes.
-func (t *task) getAndWatch(ctx context.Context, key v1alpha1.ObjectKey) (liveObject, error) {
-	t.requesting(t.api.Describe(key))
-	if ref, err := t.api.Resolve(ctx, key, false); err == nil {
-		t.watch(ref)
+func (s *session) getAndWatch(ctx context.Context, key v1alpha1.ObjectKey) (liveObject, error) {
+	if ref, err := s.resolve(ctx, key, false); err == nil {
+		s.watch(ref)
 	}
-	return t.get(ctx, key)
+	return s.get(ctx, key)
 }
 
 // Digest hashes a value's JSON, to a string that is short enough for a label.

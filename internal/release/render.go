@@ -3,12 +3,10 @@ package release
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
-	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
@@ -24,15 +22,15 @@ import (
 const slowDownload = 300 * time.Millisecond
 
 // download returns a chart's archive, or the file of manifests if there is one.
-func (t *task) download(ctx context.Context, in *inputs) ([]byte, error) {
+func (in *inputs) download(ctx context.Context) ([]byte, error) {
 	var address string
-	switch from := t.spec.Helm; {
+	switch from := in.spec.Helm; {
 	case from == nil:
-		address = t.spec.Manifests.URL
+		address = in.spec.Manifests.URL
 	case from.Repository != "":
 		address = from.Repository
 	case len(in.files) != 1:
-		t.requesting(kindConfigMap + "/" + from.ConfigMapRef.Name)
+		in.requesting(kindConfigMap + "/" + from.ConfigMapRef.Name)
 		return nil, errs.New(errs.Invalid, "it has %d keys; name the chart's in configMapRef.key", len(in.files))
 	default:
 		return in.files[in.keys()[0]], nil
@@ -40,34 +38,17 @@ func (t *task) download(ctx context.Context, in *inputs) ([]byte, error) {
 	if address == "" {
 		return nil, nil
 	}
-	t.requesting(source.Display(address))
+	in.requesting(source.Display(address))
 	web, err := source.Open(address, in.credentials)
 	if err != nil {
 		return nil, err
 	}
 	defer web.Close()
-	defer time.AfterFunc(slowDownload, t.idle).Stop()
-	if from := t.spec.Helm; from != nil {
+	defer time.AfterFunc(slowDownload, in.idle).Stop()
+	if from := in.spec.Helm; from != nil {
 		return web.Chart(ctx, from.Chart, from.Version, from.PlainHTTP)
 	}
-	return web.File(ctx, t.spec.Manifests.SHA256)
-}
-
-// newRevision returns the next revision, without any content yet.
-func (t *task) newRevision(earlier history.History, in *inputs) history.Revision {
-	now := time.Now()
-	revision := &helmrelease.Release{
-		Name: t.store.Name, Namespace: t.Module.Namespace, Version: 1, ApplyMethod: string(helmrelease.ApplyMethodServerSideApply),
-		Info: &helmrelease.Info{FirstDeployed: now, LastDeployed: now},
-	}
-	if latest := earlier.Latest(); latest != nil {
-		revision.Version, revision.Info.FirstDeployed = latest.Version+1, latest.Info.FirstDeployed
-	}
-	revision.Labels = map[string]string{
-		labelModule: t.Module.Name, labelUID: string(t.Module.UID), labelOperation: t.operation().ID,
-		labelNumber: strconv.Itoa(revision.Version), labelInputs: in.digest(),
-	}
-	return revision
+	return web.File(ctx, in.spec.Manifests.SHA256)
 }
 
 func (t *task) renderChart(ctx context.Context, revision history.Revision, archive []byte, upgrade bool) error {
@@ -80,8 +61,8 @@ func (t *task) renderChart(ctx context.Context, revision history.Revision, archi
 	return helm.Render(ctx, revision, archive, setting, t.api.Config)
 }
 
-func (t *task) renderManifests(revision history.Revision, in *inputs, downloaded []byte, given values.Tree) error {
-	from := t.spec.Manifests
+func (in *inputs) renderManifests(revision history.Revision, downloaded []byte, given values.Tree) error {
+	from := in.spec.Manifests
 	var budget safeyaml.Budget
 	objects, err := manifests.ParseWithin(&budget, source.Display(from.URL), downloaded)
 	add := func(name string, text []byte) {
@@ -119,7 +100,7 @@ func (t *task) renderManifests(revision history.Revision, in *inputs, downloaded
 		}
 	}
 	revision.Manifest = manifests.Format(objects)
-	revision.Chart = &chart.Chart{Metadata: &chart.Metadata{Name: t.Module.Name, Version: t.Module.Annotations[v1alpha1.AnnotationVersion]}}
+	revision.Chart = &chart.Chart{Metadata: &chart.Metadata{Name: in.Module.Name, Version: in.Module.Annotations[v1alpha1.AnnotationVersion]}}
 	return nil
 }
 

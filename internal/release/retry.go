@@ -42,33 +42,33 @@ func waitingFor(what, format string, args ...any) error {
 }
 
 // rejection returns the permanent error in an answer of the API server, or nil if a retry may succeed.
-func (t *task) rejection(err error) error {
+func (s *session) rejection(err error) error {
 	if status, answered := errors.AsType[*apierrors.StatusError](err); answered && !errs.IsPermanent(err) {
 		switch message := status.ErrStatus.Message; {
 		case strings.Contains(message, "failed to create typed patch object"): // the server reports this mistake as an internal error
 			return errs.New(errs.Invalid, "the API server refused: %s", message)
 		case strings.Contains(message, "exceeded quota"):
-		case errs.IsPermanent(t.api.Account.Explain(err)):
-			return t.api.Account.Explain(err)
+		case errs.IsPermanent(s.api.Account.Explain(err)):
+			return s.api.Account.Explain(err)
 		}
 	}
 	return nil
 }
 
 // retryUntilDeadline calls try until it succeeds, fails permanently, or ctx ends. There is no limit on the number of tries.
-func (t *task) retryUntilDeadline(ctx context.Context, try func() error) error {
+func (s *session) retryUntilDeadline(ctx context.Context, try func() error) error {
 	var rejectedSince time.Time
-	for pause := firstPause; ctx.Err() == nil; pause = t.nextPause(pause) {
+	for pause := firstPause; ctx.Err() == nil; pause = s.nextPause(pause) {
 		err := try()
 		if err == nil {
-			t.requesting("")
+			s.requesting("")
 			return nil
 		}
 		if ctx.Err() != nil {
 			break
 		}
 		about, _ := errors.AsType[objectError](err)
-		if rejection := t.rejection(err); rejection == nil {
+		if rejection := s.rejection(err); rejection == nil {
 			rejectedSince = time.Time{}
 		} else if rejectedSince.IsZero() {
 			rejectedSince = time.Now()
@@ -77,17 +77,17 @@ func (t *task) retryUntilDeadline(ctx context.Context, try func() error) error {
 			err = rejection
 		}
 		_, deleting := errors.AsType[deletionPending](err)
-		t.setBlocked(v1alpha1.Blockage{BlockedBy: about.what, LastError: err.Error(), AwaitsDeletion: deleting})
+		s.setBlocked(v1alpha1.Blockage{BlockedBy: about.what, LastError: err.Error(), AwaitsDeletion: deleting})
 		if errs.IsPermanent(err) {
 			return err
 		}
-		t.pause(ctx, pause)
+		s.pause(ctx, pause)
 	}
 	return context.Cause(ctx)
 }
 
-func (t *task) nextPause(pause time.Duration) time.Duration {
-	if crowded := time.Duration(t.release.cluster.Waits.Load()) * pausePerWait; t.watching && crowded > longestPause && pause > longestPause/3 {
+func (s *session) nextPause(pause time.Duration) time.Duration {
+	if crowded := time.Duration(s.release.cluster.Waits.Load()) * pausePerWait; s.watching && crowded > longestPause && pause > longestPause/3 {
 		return min(crowded, longestWatch)
 	}
 	return min(2*pause, longestPause)
@@ -95,17 +95,17 @@ func (t *task) nextPause(pause time.Duration) time.Duration {
 
 // pause waits between two tries. A watch event ends it early, but not so early that an object which keeps changing loads the API
 // server.
-func (t *task) pause(ctx context.Context, longest time.Duration) {
-	t.idle()
+func (s *session) pause(ctx context.Context, longest time.Duration) {
+	s.idle()
 	longest = wait.Jitter(longest, 0.2)
-	if left := t.timeLeft(); left > finalTry+firstPause {
+	if left := s.timeLeft(); left > finalTry+firstPause {
 		longest = min(longest, left-finalTry)
 	}
 	full, least := time.After(longest), time.After(min(longest/8, 500*time.Millisecond))
 	select {
 	case <-ctx.Done():
 	case <-full:
-	case <-t.release.changed:
+	case <-s.release.changed:
 		select {
 		case <-ctx.Done():
 		case <-least:
@@ -114,7 +114,7 @@ func (t *task) pause(ctx context.Context, longest time.Duration) {
 }
 
 // step begins a step in status, and retries it until the deadline.
-func (t *task) step(ctx context.Context, name string, try func() error) error {
-	t.beginStep(name)
-	return t.retryUntilDeadline(ctx, try)
+func (s *session) step(ctx context.Context, name string, try func() error) error {
+	s.beginStep(name)
+	return s.retryUntilDeadline(ctx, try)
 }

@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
 	"strconv"
 
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/kube/health"
 	"belay.dev/belay/internal/release/history"
 )
 
@@ -23,38 +19,26 @@ const labelRollbackTo = "belay.dev/rollback-to"
 // annotationChecks stores a revision's readiness checks with it, since the checks of a later spec may not fit its objects.
 const annotationChecks = "belay.dev/readiness-checks"
 
-func (t *task) recovery() *v1alpha1.Recovery { return t.Module.Status.Recovery }
-
-// storeChecks puts the spec's readiness checks into a revision, and reports whether they differ from those that it had.
-func (t *task) storeChecks(revision history.Revision) (changed bool) {
-	text := ""
-	annotations := map[string]string{}
-	if len(t.spec.ReadinessChecks) > 0 {
-		data, _ := json.Marshal(t.spec.ReadinessChecks) // it came from JSON
-		text = string(data)
+// storeChecks puts readiness checks into a revision, and reports whether they differ from those that it had.
+func storeChecks(revision history.Revision, checks []v1alpha1.ReadinessCheck) (changed bool) {
+	var text []byte
+	if len(checks) > 0 {
+		text, _ = json.Marshal(checks) // it came from JSON
 	}
-	maps.Copy(annotations, revision.Chart.Metadata.Annotations)
-	if annotations[annotationChecks] == text {
-		return false
-	}
-	annotations[annotationChecks] = text
-	if text == "" {
-		delete(annotations, annotationChecks)
-	}
-	revision.Chart.Metadata.Annotations = annotations
-	return true
+	changed = revision.Chart.Metadata.Annotations[annotationChecks] != string(text)
+	annotateChart(revision, annotationChecks, string(text))
+	return changed
 }
 
 // rollbackTarget finds the revision that a recovery returns to. From then on the task uses that revision's readiness checks.
 func (t *task) rollbackTarget(revisions history.History) (history.Revision, error) {
 	to := revisions.Find(int(t.recovery().To))
 	if to == nil || to.Chart == nil || to.Chart.Metadata == nil {
-		return nil, errs.New(errs.NotFound, "the %s has no revision %d; choose one from `belay history`", t.releaseName(), t.recovery().To)
+		return nil, errs.New(errs.NotFound, "the %s has no revision %d; choose one from `belay history`", t.revisions.releaseName(), t.recovery().To)
 	}
 	t.spec.ReadinessChecks = nil
-	t.checks = nil
 	_ = json.Unmarshal([]byte(to.Chart.Metadata.Annotations[annotationChecks]), &t.spec.ReadinessChecks) // most have none
-	t.compileChecks()
+	t.health.compileChecks()
 	t.updateReport(func(r *Report) { r.Checks = t.spec.ReadinessChecks })
 	return to, nil
 }
@@ -98,7 +82,7 @@ func (t *task) prepareRollback(ctx context.Context) (*rollout, error) {
 		return nil, err
 	}
 	if !resumed {
-		r.revision = t.newRevision(r.earlier, in)
+		r.revision = t.revisions.newRevision(r.earlier, in)
 		r.revision.Chart, r.revision.Config, r.revision.Manifest = to.Chart, to.Config, to.Manifest
 		r.revision.Info.Notes = to.Info.Notes
 		for _, hook := range to.Hooks {
@@ -107,35 +91,11 @@ func (t *task) prepareRollback(ctx context.Context) (*rollout, error) {
 			r.revision.Hooks = append(r.revision.Hooks, &again)
 		}
 		r.revision.Labels[labelRollbackTo] = strconv.Itoa(to.Version)
-		if t.wrote(to) {
+		if t.revisions.wrote(to) {
 			r.revision.Labels[labelContent] = to.Labels[labelContent]
 		}
 	}
 	r.upgrade = true
 	r.objects, err = t.parse(r.revision)
 	return r, err
-}
-
-// replaceStuckPods deletes the unready pods of a StatefulSet's earlier revision. A StatefulSet never does that itself: it waits for
-// such a pod to be ready before it replaces the pod.
-func (t *task) replaceStuckPods(ctx context.Context, items []v1alpha1.InventoryItem) error {
-	for _, item := range items {
-		if item.Kind != v1alpha1.KindStatefulSet || item.APIVersion != "apps/v1" || item.Policy == v1alpha1.PolicyIgnore {
-			continue
-		}
-		found, err := t.get(ctx, item.ObjectKey)
-		if err != nil {
-			return err
-		}
-		if found.object == nil {
-			continue
-		}
-		for _, pod := range health.Stuck(ctx, t.api.Core, found.object) {
-			options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}
-			if err := t.api.Core.Pods(pod.Namespace).Delete(ctx, pod.Name, options); client.IgnoreNotFound(err) != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -2,8 +2,6 @@ package release
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	"helm.sh/helm/v4/pkg/release/common"
@@ -36,18 +34,18 @@ func (r *rollout) takeLatest() {
 func (t *task) readRevisions(ctx context.Context) (r *rollout, resumed bool, err error) {
 	r = &rollout{fresh: true}
 	err = t.retryUntilDeadline(ctx, func() (err error) {
-		t.requesting(t.releaseName())
-		if r.earlier, err = t.store.List(ctx); err != nil {
+		r.earlier, err = t.revisions.list(ctx)
+		if err != nil {
 			return err
 		}
-		resumed = t.storedByThisOperation(r.earlier.Latest())
+		resumed = t.revisions.storedByThisOperation(r.earlier.Latest())
 		if resumed {
 			return nil
 		}
 		if err := t.failPending(ctx, r.earlier, "Replaced by a later operation"); err != nil {
 			return err
 		}
-		return t.acquireRelease(ctx, r.earlier)
+		return t.revisions.acquire(ctx, r.earlier)
 	})
 	return r, resumed, err
 }
@@ -67,36 +65,35 @@ func (t *task) rollOut(ctx context.Context, r *rollout, before, after helmreleas
 			if !r.fresh || t.recovery() != nil && t.recovery().Data != nil {
 				return nil
 			}
-			return t.runHooks(ctx, r.revision, event, r.earlier)
+			return t.hooks.run(ctx, r.revision, event, r.earlier)
 		}
 	}
-	t.afterBadRevision = t.recovery() != nil || r.fresh && r.earlier.Latest() != nil && r.earlier.Latest().Info.Status == common.StatusFailed
-	last := []func() error{func() error { return t.awaitReadiness(ctx) }, hooks(after)}
+	afterBadRevision := t.recovery() != nil || r.fresh && r.earlier.Latest() != nil && r.earlier.Latest().Info.Status == common.StatusFailed
+	last := []func() error{func() error { return t.health.await(ctx, afterBadRevision) }, hooks(after)}
 	if t.spec.Helm != nil && t.spec.Helm.Hooks == v1alpha1.HooksEarly {
 		slices.Reverse(last)
 	}
 	for _, do := range []func() error{
 		func() error { return t.storePending(ctx, r) },
 		hooks(before),
-		func() error { return t.applyAll(ctx, r) },
-		func() error { return t.prune(ctx, r) },
+		func() error { return t.applier.applyAll(ctx, r) },
+		func() error { return t.deleter.prune(ctx, r) },
 		func() error { return t.startWriters(ctx, r) },
 		last[0], last[1],
-		func() error { return t.retryUntilDeadline(ctx, func() error { return t.markDeployed(ctx, r) }) },
 	} {
 		if err := do(); err != nil {
 			return err
 		}
 	}
-	return nil
+	return t.retryUntilDeadline(ctx, func() error { return t.revisions.markDeployed(ctx, r) })
 }
 
 // storePending checks every object before anything is changed, and stores the revision before any of it is applied.
 func (t *task) storePending(ctx context.Context, r *rollout) error {
-	if err := t.checkSelectors(r); err != nil {
+	if err := t.health.checkSelectors(r.objects); err != nil {
 		return err
 	}
-	err := t.retryUntilDeadline(ctx, func() error { return t.preflight(ctx, r.objects) })
+	err := t.retryUntilDeadline(ctx, func() error { return t.applier.preflight(ctx, r.objects) })
 	if err != nil {
 		return err
 	}
@@ -107,7 +104,7 @@ func (t *task) storePending(ctx context.Context, r *rollout) error {
 		} else if r.upgrade {
 			r.revision.SetStatus(common.StatusPendingUpgrade, "Upgrade underway")
 		}
-		err = t.retryUntilDeadline(ctx, func() error { return t.save(ctx, r) })
+		err = t.retryUntilDeadline(ctx, func() error { return t.revisions.save(ctx, r) })
 	}
 	if err == nil {
 		t.updateReport(func(report *Report) { report.Revision = int32(r.revision.Version) })
@@ -115,54 +112,18 @@ func (t *task) storePending(ctx context.Context, r *rollout) error {
 	return err
 }
 
-func (t *task) save(ctx context.Context, r *rollout) error {
-	t.requesting(t.releaseName())
-	if r.stored {
-		return t.store.Update(ctx, r.revision)
-	}
-	err := t.store.Create(ctx, r.revision)
-	if errors.Is(err, history.ErrExists) { // the answer to an earlier try may have been lost
-		if revisions, _ := t.store.List(ctx); t.storedByThisOperation(revisions.Latest()) {
-			return nil
-		}
-	}
-	return err
-}
-
-// markDeployed marks a revision as deployed, and only then the earlier one as superseded, so that one is always deployed. It also
-// trims the history.
-func (t *task) markDeployed(ctx context.Context, r *rollout) error {
-	t.requesting(t.releaseName())
-	if r.fresh {
-		description := "Install complete"
-		if r.upgrade {
-			description = "Upgrade complete"
-		}
-		r.revision.SetStatus(common.StatusDeployed, description)
-		if recovery := t.recovery(); recovery != nil {
-			r.revision.Info.Description = fmt.Sprintf("Rollback to %d", recovery.To)
-			if recovery.Data != nil {
-				r.revision.Info.Description += ", with the backup " + recovery.Data.ID
+// failPending marks this Module's pending revisions as failed. Each stays pending until its hooks are stopped, so that a failure to
+// stop them is retried.
+func (t *task) failPending(ctx context.Context, revisions history.History, why string) error {
+	for _, revision := range revisions {
+		if t.revisions.wrote(revision) && revision.Info.Status.IsPending() {
+			if err := t.hooks.stopHooks(ctx, revision, startedBy(revision.Labels[labelOperation])); err != nil {
+				return err
 			}
-		}
-	}
-	if r.fresh || r.checksChanged {
-		if err := t.store.Update(ctx, r.revision); err != nil {
-			return err
-		}
-	}
-	for i, earlier := range r.earlier {
-		var err error
-		if i <= len(r.earlier)-keptRevisions {
-			err = t.store.Delete(ctx, earlier)
-		} else if earlier.Info.Status == common.StatusDeployed {
-			superseded, info := *earlier, *earlier.Info
-			superseded.Info = &info
-			info.Status = common.StatusSuperseded
-			err = t.store.Update(ctx, &superseded)
-		}
-		if err != nil {
-			return err
+			revision.SetStatus(common.StatusFailed, why)
+			if err := t.revisions.update(ctx, revision); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -78,8 +78,8 @@ func (t *task) explain(err error, stopped bool) error {
 
 // cleanUpAfterFailure stops running hooks, and leaves no revision pending.
 func (t *task) cleanUpAfterFailure(ctx context.Context, why string) error {
-	revisions, err := t.store.List(ctx)
-	if latest := revisions.Latest(); t.storedByThisOperation(latest) { // the operator may have died before status had this revision
+	revisions, err := t.revisions.list(ctx)
+	if latest := revisions.Latest(); t.revisions.storedByThisOperation(latest) { // the operator may have died before status had this revision
 		t.updateReport(func(r *Report) { r.Revision = int32(latest.Version) })
 	}
 	if err == nil {
@@ -88,7 +88,7 @@ func (t *task) cleanUpAfterFailure(ctx context.Context, why string) error {
 		err = nil // a ServiceAccount that cannot list revisions has stored none
 	}
 	if err == nil && t.operation().Uninstall {
-		err = t.stopUninstallHooks(ctx, revisions, t.ofUninstall)
+		err = t.hooks.stopUninstallHooks(ctx, revisions, t.hooks.ofUninstall)
 	}
 	return err
 }

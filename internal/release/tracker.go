@@ -13,6 +13,8 @@ import (
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/redact"
+	"belay.dev/belay/internal/kube/manifests"
+	"belay.dev/belay/internal/kube/values"
 )
 
 const (
@@ -157,4 +159,15 @@ func (t *Tracker) Mask(text string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return protocol.Printable(redact.New(t.secrets).String(text), longestError)
+}
+
+func (t *Tracker) hideSecretsOf(objects []manifests.Object) {
+	for _, object := range objects {
+		if object.GetKind() == kindSecret {
+			t.hide(values.Strings(object.Object["stringData"])...)
+			for _, content := range contentOf(object) {
+				t.hide(string(content))
+			}
+		}
+	}
 }

@@ -17,14 +17,13 @@ type ownedObjects struct {
 }
 
 func (t *task) readOwnedObjects(ctx context.Context) (h ownedObjects, err error) {
-	t.requesting(t.releaseName())
-	if h.revisions, err = t.store.List(ctx); err != nil {
+	if h.revisions, err = t.revisions.list(ctx); err != nil {
 		return h, err
 	}
-	if len(h.revisions) > 0 && !t.ownsRelease(h.revisions) {
+	if len(h.revisions) > 0 && !t.revisions.ownsRelease(h.revisions) {
 		return ownedObjects{}, nil // the Module never took this release over
 	}
-	h.items, err = t.deletionCandidates(ctx, h.revisions.Standing(), nil)
+	h.items, err = t.deleter.candidates(ctx, h.revisions.Standing(), nil)
 	if len(t.Module.Status.Inventory) == 0 {
 		h.items = append(h.items, crdsOf(h.revisions.Latest())...)
 	}
@@ -41,85 +40,77 @@ func (t *task) uninstall(ctx context.Context) error {
 		if err := t.failPending(ctx, h.revisions, "Replaced by an uninstall"); err != nil {
 			return err
 		}
-		if err := t.stopUninstallHooks(ctx, h.revisions, t.ofEarlierUninstall); err != nil {
+		if err := t.hooks.stopUninstallHooks(ctx, h.revisions, t.hooks.ofEarlierUninstall); err != nil {
 			return err
 		}
 		_, _ = t.learnSecrets(ctx) // an uninstall needs no input
-		return t.removeResource(ctx, h.items)
+		return t.deleter.removeResource(ctx, h.items)
 	})
 	if err != nil {
 		return err
 	}
 	runHooks := func(event helmrelease.HookEvent) error {
 		if standing := h.revisions.Standing(); t.spec.Helm != nil && standing.Installed() {
-			return t.runHooks(ctx, standing[0], event, nil)
+			return t.hooks.run(ctx, standing[0], event, nil)
 		}
 		return nil
 	}
 	if err := runHooks(helmrelease.HookPreDelete); err != nil {
 		return err
 	}
-	if err := t.deleteAll(ctx, h.items); err != nil {
+	if err := t.deleter.deleteAll(ctx, h.items); err != nil {
 		return err
 	}
 	if err := runHooks(helmrelease.HookPostDelete); err != nil {
 		return err
 	}
-	return t.retryUntilDeadline(ctx, func() error {
-		t.requesting(t.releaseName())
-		for _, revision := range h.revisions {
-			if err := t.store.Delete(ctx, revision); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return t.retryUntilDeadline(ctx, func() error { return t.revisions.removeAll(ctx, h.revisions) })
 }
 
-func (t *task) removeResource(ctx context.Context, items []v1alpha1.InventoryItem) error {
-	c, err := t.listCustomResources(ctx, items)
+func (d *deleter) removeResource(ctx context.Context, items []v1alpha1.InventoryItem) error {
+	c, err := d.listCustomResources(ctx, items)
 	if err != nil {
 		return err
 	}
 	if len(c.users) > 0 {
-		return objectError{t.describeUserObjects(c.users), deletionPending("it is a user's own; delete it")}
+		return objectError{d.describeUserObjects(c.users), deletionPending("it is a user's own; delete it")}
 	}
-	for _, resource := range t.defaultResources(c, items) {
-		if err := t.deleteUnlessKept(ctx, resource); err != nil {
+	for _, resource := range d.defaultResources(c, items) {
+		if err := d.deleteUnlessKept(ctx, resource); err != nil {
 			return err
 		}
 	}
-	return t.awaitLeaving(ctx, items)
+	return d.awaitLeaving(ctx, items)
 }
 
 // awaitLeaving returns a temporary error while the module's operator may still have something to finalize.
-func (t *task) awaitLeaving(ctx context.Context, items []v1alpha1.InventoryItem) error {
-	c, err := t.listCustomResources(ctx, items)
+func (d *deleter) awaitLeaving(ctx context.Context, items []v1alpha1.InventoryItem) error {
+	c, err := d.listCustomResources(ctx, items)
 	if err != nil || len(c.leaving) == 0 {
 		return err
 	}
-	t.watch(c.leaving[0].Ref)
-	return stillDeleting(t.api.Describe(c.leaving[0].ObjectKey), c.leaving[0].meta.Finalizers)
+	d.watch(c.leaving[0].Ref)
+	return stillDeleting(d.api.Describe(c.leaving[0].ObjectKey), c.leaving[0].meta.Finalizers)
 }
 
 // deleteAll deletes the custom resources first, and waits for what their operator has made, before it deletes the rest.
-func (t *task) deleteAll(ctx context.Context, items []v1alpha1.InventoryItem) error {
+func (d *deleter) deleteAll(ctx context.Context, items []v1alpha1.InventoryItem) error {
 	first := slices.DeleteFunc(slices.Clone(items), func(item v1alpha1.InventoryItem) bool { return !isCustomResource(item.ObjectKey) })
 	if len(first) > 0 {
-		if err := t.deleteInOrder(ctx, stepDelete, first); err != nil {
+		if err := d.deleteInOrder(ctx, stepDelete, first); err != nil {
 			return err
 		}
-		if err := t.retryUntilDeadline(ctx, func() error { return t.awaitLeaving(ctx, items) }); err != nil {
+		if err := d.retryUntilDeadline(ctx, func() error { return d.awaitLeaving(ctx, items) }); err != nil {
 			return err
 		}
 	}
 	rest := slices.DeleteFunc(slices.Clone(items), func(item v1alpha1.InventoryItem) bool { return isCustomResource(item.ObjectKey) })
-	return t.deleteInOrder(ctx, stepDelete, rest)
+	return d.deleteInOrder(ctx, stepDelete, rest)
 }
 
 // defaultResources lists the default resource, and any that an earlier spec named.
-func (t *task) defaultResources(c customResources, items []v1alpha1.InventoryItem) (found []v1alpha1.InventoryItem) {
-	for _, key := range []*v1alpha1.ObjectKey{t.Module.Status.Resource, ResourceKey(t.spec)} {
+func (d *deleter) defaultResources(c customResources, items []v1alpha1.InventoryItem) (found []v1alpha1.InventoryItem) {
+	for _, key := range []*v1alpha1.ObjectKey{d.Module.Status.Resource, ResourceKey(d.spec)} {
 		if key != nil {
 			found = append(found, v1alpha1.InventoryItem{ObjectKey: *key})
 		}
@@ -138,11 +129,11 @@ func (t *task) observeDeletion(ctx context.Context, seen *Observation) error {
 	if err != nil {
 		return err
 	}
-	c, err := t.listCustomResources(ctx, h.items)
+	c, err := t.deleter.listCustomResources(ctx, h.items)
 	if err != nil {
 		return err
 	}
-	seen.Users = t.describeUserObjects(c.users)
+	seen.Users = t.deleter.describeUserObjects(c.users)
 	if !t.operation().Uninstall {
 		return nil
 	}
@@ -150,7 +141,7 @@ func (t *task) observeDeletion(ctx context.Context, seen *Observation) error {
 	if !seen.Unblocked {
 		t.watch(c.leaving[0].Ref)
 	}
-	for _, item := range append(t.defaultResources(c, h.items), h.items...) {
+	for _, item := range append(t.deleter.defaultResources(c, h.items), h.items...) {
 		found, err := t.getAndWatch(ctx, item.ObjectKey)
 		if err != nil {
 			return err
