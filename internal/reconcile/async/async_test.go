@@ -104,3 +104,24 @@ func TestNilCallWasNeverStarted(t *testing.T) {
 		t.Errorf("a nil call is done, has a subject, or has the result %d, %v", value, err)
 	}
 }
+
+func TestASlotIsHeldUntilItIsFreedOrItsTimeIsUp(t *testing.T) {
+	slots := make(Slots, 1)
+	if _, err := slots.Take(t.Context(), time.Millisecond); err != nil {
+		t.Fatal(err)
+	}
+	free, err := slots.Take(t.Context(), time.Hour)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := slots.Take(ended, time.Hour); !errors.Is(err, context.Canceled) {
+		t.Errorf("a slot that is held was taken again: %v", err)
+	}
+	free()
+	free()
+	if len(slots) != 0 {
+		t.Error("the slot was not freed")
+	}
+}
