@@ -2,7 +2,6 @@ package resources
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,7 +34,7 @@ type Watcher struct {
 	cluster *Cluster
 	notify  func()
 
-	mu      sync.Mutex
+	// The cluster's mutex protects watches and count.
 	watches map[ID]*watchEntry
 	count   int
 }
@@ -64,8 +63,6 @@ func (w *Watcher) Watch(client *Client, ref Ref) Observation {
 	key := streamKey{client.Account, ref.resource, ref.Namespace}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	known := w.watches[ref.ID()]
 	switch {
 	case w.watches == nil:
@@ -94,8 +91,6 @@ func (w *Watcher) Watch(client *Client, ref Ref) Observation {
 func (w *Watcher) Retain(keep func(ID) bool) {
 	w.cluster.mu.Lock()
 	defer w.cluster.mu.Unlock()
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	for id := range w.watches {
 		if !keep(id) {
 			w.drop(id)
@@ -107,8 +102,6 @@ func (w *Watcher) Retain(keep func(ID) bool) {
 func (w *Watcher) Close() {
 	w.cluster.mu.Lock()
 	defer w.cluster.mu.Unlock()
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	for id := range w.watches {
 		w.drop(id)
 	}
@@ -129,12 +122,11 @@ func (w *Watcher) drop(id ID) {
 	}
 }
 
+// recordChange notes a change of an object. The caller holds the cluster's mutex.
 func (w *Watcher) recordChange(ref Ref, version string) {
-	w.mu.Lock()
 	seen := w.watches[ref.ID()]
 	w.count++
 	seen.Count, seen.Version = w.count, version
-	w.mu.Unlock()
 	w.notify()
 }
 

@@ -11,11 +11,17 @@ import (
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/internal/app/operator"
 	"belay.dev/belay/internal/app/standalone"
 	"belay.dev/belay/internal/app/standalone/apiserver"
 	"belay.dev/belay/internal/base/version"
+	"belay.dev/belay/internal/kube/catalogue"
+	"belay.dev/belay/internal/kube/scheme"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 const lockTimeout = 30 * time.Second
@@ -64,9 +70,15 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer server.Close()
-	if options.Workers, err = workersOf(home, server.Config); err != nil {
+	api, err := client.New(server.Config, client.Options{Scheme: scheme.Scheme(), Mapper: scheme.Mapper()})
+	if err != nil {
 		return err
 	}
+	workers := home.Workers()
+	workers.StoreListing = func(ctx context.Context, repository metav1.Object, listed backup.Listed) error {
+		return catalogue.ShareFrom(ctx, api, repository, listed)
+	}
+	options.Workers = workers
 	if options.Host, err = os.Hostname(); err != nil {
 		return err
 	}
@@ -79,7 +91,10 @@ func Run(ctx context.Context, options Options) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return controllers.Run(ctx) })
-	group.Go(func() error { return expireEvents(ctx, server.Config) })
+	group.Go(func() error {
+		wait.UntilWithContext(ctx, func(ctx context.Context) { deleteOldEvents(ctx, api) }, time.Hour)
+		return nil
+	})
 	if options.OnDemand {
 		group.Go(func() error {
 			front.awaitIdle(ctx, clients, controllers.Busy)
