@@ -80,7 +80,10 @@ func (o Observation) Ended() bool { return o.State == Finished || o.State == Los
 type Runner interface {
 	// Start runs the job, unless the worker has been started before.
 	Start(context.Context, ID, Spec) error
+	// Observe reads the worker's state, and writes nothing. A running worker is followed from then on, so that its end is announced.
 	Observe(context.Context, ID) (Observation, error)
+	// Collect does what is left to do for a worker that has ended, such as storing its listing or deleting its pod.
+	Collect(context.Context, ID) error
 	// Stop asks the worker to end, which it reports as Interrupted.
 	Stop(context.Context, ID) error
 	// Kill ends the worker and all that it started, before it returns.

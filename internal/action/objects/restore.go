@@ -60,7 +60,9 @@ type Restore struct {
 	Created, Existing, Notes []string
 
 	objects []object
-	refused []string
+	// refused describes the objects that could not be created, and forbidden means that rights were lacking for one.
+	refused   []string
+	forbidden bool
 }
 
 // Run reads what Save wrote.
@@ -183,6 +185,7 @@ func (r *Restore) ensure(ctx context.Context, saved object, own bool) error {
 		r.refused = append(r.refused, fmt.Sprintf("%s (the cluster has no %s in %s; install its CRD)", nameOf(saved), saved.GetKind(), saved.GetAPIVersion()))
 	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsNotFound(err) || apierrors.IsInternalError(err):
 		r.refused = append(r.refused, fmt.Sprintf("%s (%v)", nameOf(saved), err))
+		r.forbidden = r.forbidden || apierrors.IsForbidden(err)
 	default:
 		return client.IgnoreAlreadyExists(err)
 	}

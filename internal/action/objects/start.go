@@ -126,7 +126,7 @@ func (r *Restore) refusal() error {
 		return nil
 	}
 	cure := "remove the cause"
-	if strings.Contains(strings.Join(r.refused, ""), "forbidden") {
+	if r.forbidden {
 		cure = "give the service account the rights, as with `belay enable " + r.Namespace + " --role admin`"
 	}
 	return errs.New(errs.Refused, "%d of the objects could not be created: %s; %s, and run `belay retry`", len(r.refused), Some(r.refused, 3), cure)

@@ -28,11 +28,10 @@ const (
 
 func (c controller) collect(ctx context.Context, s step) error {
 	result := s.worker.Result
+	if err := c.CollectWorker(ctx, s.workerID(), s.worker); err != nil {
+		return err
+	}
 	if s.worker.State == worker.Lost {
-		// No process of the lost worker may outlive the report of its failure.
-		if err := c.Workers.Kill(ctx, s.workerID()); err != nil && !errs.IsPermanent(err) {
-			return err
-		}
 		result.EndTime = s.now()
 	}
 	s.recordProgress()

@@ -158,10 +158,8 @@ func (c controller) job(ctx context.Context, f *facts) (worker.Spec, error) {
 func (c controller) storeResult(ctx context.Context, f *facts) (rules.Outcome, error) {
 	result := f.worker.Result
 	url := f.repository.Spec.URL
-	if f.worker.State == worker.Lost {
-		if err := c.Workers.Kill(ctx, f.workerID()); err != nil && !errs.IsPermanent(err) {
-			return rules.Outcome{}, err
-		}
+	if err := c.CollectWorker(ctx, f.workerID(), f.worker); err != nil {
+		return rules.Outcome{}, err
 	}
 	// A URL that is used for the first time must not get round what a named Repository knows of the same location.
 	known := f.repository

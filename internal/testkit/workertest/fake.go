@@ -55,6 +55,9 @@ func (f *Fake) Observe(_ context.Context, id worker.ID) (worker.Observation, err
 	}
 }
 
+// Collect implements worker.Runner.
+func (*Fake) Collect(context.Context, worker.ID) error { return nil }
+
 // Stop implements worker.Runner.
 func (f *Fake) Stop(_ context.Context, id worker.ID) error {
 	f.byID[id].StoppedAt = f.now()

@@ -76,6 +76,7 @@ func (s *subject) startWaiting() {
 func (s *subject) ends(reason errs.Reason) protocol.Result {
 	s.Helper()
 	testkit.Eventually(s, "the job has ended", func() bool { return s.observe().Ended() })
+	testkit.Must(s, s.runner.Collect(s.Context(), s.id))
 	result := s.observe().Result
 	if failure := result.Error; (failure == nil) != (reason == "") || failure != nil && failure.Reason != reason {
 		s.Fatalf("it ended with %+v, want %q", failure, reason)

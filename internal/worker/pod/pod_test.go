@@ -8,10 +8,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/account"
+	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -52,4 +56,28 @@ func TestWorkerOnADeadNode(t *testing.T) {
 	if ending, lost := f.conclude(nil); !lost || !ending.Overwriting || !errs.Is(ending.Result.Error, errs.Evicted) {
 		t.Errorf("%+v", ending)
 	}
+}
+
+func TestOnlyCollectDeletesWhatACrashHasLeft(t *testing.T) {
+	id := worker.ID{Owner: worker.Owner{Namespace: "shop", Name: "run", UID: "run"}, Step: "step"}
+	known := &record{Namespace: "shop", Ending: &protocol.Ending{}, stored: &corev1.ConfigMap{ObjectMeta: metaOf(id, "shop", true)}}
+	api := fake.NewClientBuilder().WithObjects(known.pod(), known.secret()).Build()
+	testkit.Must(t, known.write(t.Context(), api))
+	r := &Runner{Sessions: func(account.Account) (account.Session, error) { return account.Session{Client: api}, nil }}
+	left := func() (count int) {
+		for _, object := range []client.Object{known.pod(), known.secret()} {
+			if api.Get(t.Context(), client.ObjectKeyFromObject(object), object) == nil {
+				count++
+			}
+		}
+		return count
+	}
+
+	seen, err := r.Observe(t.Context(), id)
+	testkit.Must(t, err)
+	testkit.Equal(t, seen.State, worker.Finished)
+	testkit.Equal(t, left(), 2)
+
+	testkit.Must(t, r.Collect(t.Context(), id))
+	testkit.Equal(t, left(), 0)
 }

@@ -185,7 +185,7 @@ func (r *Runner) Observe(ctx context.Context, id worker.ID) (seen worker.Observa
 		}
 		if known.Ending != nil {
 			seen = known.observation()
-			return account.Delete(ctx, s, known.secret(), known.pod()) // in case a crash came between
+			return nil
 		}
 		if waiting, err := awaitsJob(ctx, s, known); err != nil || waiting {
 			return err
@@ -194,6 +194,20 @@ func (r *Runner) Observe(ctx context.Context, id worker.ID) (seen worker.Observa
 		return err
 	})
 	return seen, err
+}
+
+// Collect implements worker.Runner. A follower deletes the pod and the Secret itself, unless the operator dies after it has stored the result.
+func (r *Runner) Collect(ctx context.Context, id worker.ID) error {
+	if r.following(id) != nil {
+		return nil
+	}
+	return r.as(id.Owner, func(s account.Session) error {
+		known, err := readRecord(ctx, s, id)
+		if err != nil || known == nil || known.Ending == nil {
+			return err
+		}
+		return account.Delete(ctx, s, known.secret(), known.pod())
+	})
 }
 
 // Stop implements worker.Runner.

@@ -21,23 +21,25 @@ func writeRepository(dir protocol.Dir, work worker.Spec) error {
 	return atomicfile.WriteJSON(dir.Path(repositoryFile), work.Pod.Repository, atomicfile.Volatile)
 }
 
-// handOverListing stores a worker's listing before its end is reported. It then takes the listing
+// Collect implements worker.Runner. It stores the worker's listing, and then takes the listing
 // out of the result, which stays on the disk for as long as the run is on record.
-// A failure here leaves the earlier listing in place, and does not fail the run.
-func (r *Runner) handOverListing(ctx context.Context, dir protocol.Dir, result *protocol.Result) {
-	listed := result.Catalogue
-	if listed == nil {
-		return
+// A failure to store it leaves the earlier listing in place, and does not fail the run.
+func (r *Runner) Collect(ctx context.Context, id worker.ID) error {
+	dir := r.dir(id)
+	result, err := dir.ReadResult()
+	if err != nil || result == nil || result.Catalogue == nil {
+		return err
 	}
-	result.Catalogue = nil
 	repository, err := atomicfile.ReadJSON[metav1.ObjectMeta](dir.Path(repositoryFile))
 	if repository != nil && r.StoreListing != nil {
-		err = r.StoreListing(ctx, repository, *listed)
+		err = r.StoreListing(ctx, repository, *result.Catalogue)
 	}
 	if err == nil {
+		result.Catalogue = nil
 		err = dir.WriteResult(*result)
 	}
 	if err != nil {
 		log.Printf("cannot store the listing of the worker %s: %v", dir, err)
 	}
+	return nil
 }

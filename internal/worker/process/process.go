@@ -46,7 +46,7 @@ func (r *Runner) dir(id worker.ID) protocol.Dir {
 }
 
 // Observe implements worker.Runner.
-func (r *Runner) Observe(ctx context.Context, id worker.ID) (worker.Observation, error) {
+func (r *Runner) Observe(_ context.Context, id worker.ID) (worker.Observation, error) {
 	dir := r.dir(id)
 	// The lock comes first: what a dead agent has written is all that it will write.
 	alive, lockErr := locked(dir)
@@ -60,7 +60,6 @@ func (r *Runner) Observe(ctx context.Context, id worker.ID) (worker.Observation,
 	seen := worker.Observation{Progress: dir.ReadProgress(), StoppedAt: stoppedAt, Overwriting: overwriting}
 	switch {
 	case result != nil:
-		r.handOverListing(ctx, dir, result)
 		seen.State = worker.Finished
 		seen.Result = *result
 		seen.Progress = result.Progress
