@@ -37,7 +37,7 @@ func ValidateCall(actions Actions, call *v1alpha1.Action, setting Setting) []fie
 	path := actionsPath.Field(call.Name)
 	flaws := validateInputs(path, &action, call, actions)
 	for _, phase := range phasesOf(path, &action) {
-		called, _ := registry.Lookup(phase.Func)
+		called := registry.Get(phase.Func)
 		flaws = append(flaws, validateMode(phase, called, setting)...)
 		if (called.Stores || called.Restores || called.Maintains != "") && call.Repository == "" {
 			flaws = append(flaws, phase.path.Flawf("%s needs a repository; give one with --repository", called.Name))
@@ -81,7 +81,7 @@ func validateMode(phase phaseAtPath, called function.Function, setting Setting) 
 func validateRestore(path fieldpath.Path, action *v1alpha1.BlueprintAction, call *v1alpha1.Action) []fieldpath.Flaw {
 	obeying := 0
 	for _, phase := range action.Phases {
-		if called, _ := registry.Lookup(phase.Func); called.Restores {
+		if registry.Get(phase.Func).Restores {
 			obeying++
 		}
 	}
@@ -110,6 +110,5 @@ func validateRestore(path fieldpath.Path, action *v1alpha1.BlueprintAction, call
 
 // ReportsFirstWrite reports whether a phase says itself when it begins to change live data.
 func ReportsFirstWrite(phase *v1alpha1.BlueprintPhase) bool {
-	called, _ := registry.Lookup(phase.Func)
-	return called.ReportsFirstWrite || strings.Trim(string(phase.Args[commands.AnnouncesArg].Raw), `"`) == "true"
+	return registry.Get(phase.Func).ReportsFirstWrite || strings.Trim(string(phase.Args[commands.AnnouncesArg].Raw), `"`) == "true"
 }

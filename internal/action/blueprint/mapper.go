@@ -21,8 +21,7 @@ type mapper struct {
 }
 
 func mapperOf(phase *v1alpha1.BlueprintPhase, arg string, change func(string) (string, error)) mapper {
-	called, _ := registry.Lookup(phase.Func)
-	return mapper{change: change, keepTypes: arg == function.PodOverrideArg, verbatim: called.Verbatim}
+	return mapper{change: change, keepTypes: arg == function.PodOverrideArg, verbatim: registry.Get(phase.Func).Verbatim}
 }
 
 func (m mapper) decode(raw []byte) (any, error) {

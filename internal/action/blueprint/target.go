@@ -48,10 +48,7 @@ type Claim struct{ Name, Namespace string }
 // ReadsTarget reports whether a template of the action may look at its object.
 func ReadsTarget(action *v1alpha1.BlueprintAction) bool {
 	return slices.ContainsFunc(sitesOf(nil, action), func(site site) bool { return targetWords.MatchString(site.text) }) ||
-		slices.ContainsFunc(phasesOf(nil, action), func(phase phaseAtPath) bool {
-			called, _ := registry.Lookup(phase.Func)
-			return called.ReadsWorkload
-		})
+		slices.ContainsFunc(phasesOf(nil, action), func(phase phaseAtPath) bool { return registry.Get(phase.Func).ReadsWorkload })
 }
 
 // workload is the target, if that has pods.

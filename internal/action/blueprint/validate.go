@@ -40,7 +40,7 @@ func Validate(actions Actions) []fieldpath.Flaw {
 			}
 		}
 		if cleanup := action.DeferPhase; cleanup != nil {
-			if called, _ := registry.Lookup(cleanup.Func); called.Divides() || called.Undoes() {
+			if called := registry.Get(cleanup.Func); called.Divide != nil || called.Undoes() {
 				flaws = append(flaws, path.Field("deferPhase").Flawf("%s cannot be a deferPhase; move it to phases", called.Name))
 			}
 		}

@@ -3,6 +3,7 @@
 package function
 
 import (
+	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -66,8 +67,6 @@ type Function struct {
 	// ReportsFirstWrite means that it reports when it begins to change live data, if it ever does.
 	// In a restore, any other function counts as changing live data from its start.
 	ReportsFirstWrite bool
-	// NeedsBackupInventory means that it works from the list of the backup's parts, which the step belay-verify makes.
-	NeedsBackupInventory bool
 	// NeedsProfile means that a call without a Profile is refused.
 	NeedsProfile bool
 	// ReadsWorkload means that it needs Call.Pods and Call.PVCMounts.
@@ -75,16 +74,72 @@ type Function struct {
 	// Verbatim names keys, at any depth of the arguments, whose text the function renders itself.
 	Verbatim []string
 
+	// Divide, if set, is called when the phase is due, and replaces the phase by one for each share, such as each PVC.
+	// Each of those phases has its own Call.ID and its own stored state.
+	Divide func(context.Context, Call) ([]Share, error)
+	// Guard, if set, watches over the whole action.
+	Guard Guard
+
 	Kind Kind
+}
+
+// Share is one item of a phase that works on several.
+type Share struct {
+	v1alpha1.Item
+	// Size sets its part of the phase's weight. Skip leaves it out, in plain sight.
+	Size int64
+	Skip bool
+}
+
+// Name is what sets the share's phase apart from the others.
+func (s Share) Name() string {
+	switch {
+	case s.Claim == "":
+		return "command"
+	case s.Check:
+		return "check-" + s.Claim
+	}
+	return s.Claim
+}
+
+// Guard watches over what several phases of an action share, such as the workloads that a restore has stopped.
+// It keeps its state in the action's status, and the controller consults it during and between the phases.
+type Guard interface {
+	// Begin is given the list of the backup's parts, which the step belay-verify makes for an action that has a Guard.
+	Begin(*v1alpha1.ActionStatus, *protocol.Survey)
+	State(*v1alpha1.ActionStatus) GuardState
+	// Check returns an error if the action must not go on. It writes nothing.
+	Check(context.Context, Call) error
+	// Abort stores why the action must not go on.
+	Abort(*v1alpha1.ActionStatus, *v1alpha1.Failure)
+}
+
+// GuardState is what a Guard needs of the controller at the moment.
+type GuardState struct {
+	// Watching asks for Check to be called again and again while a phase runs.
+	Watching bool
+	// Locks names the PVCs that have to be locked before the action goes on.
+	Locks []string
+	// Aborted is what Abort has stored. It ends the running phase.
+	Aborted *v1alpha1.Failure
+}
+
+// Ledger is what the installation knows of its repositories.
+type Ledger interface {
+	// CompleteJob adds what a job needs to know in order to maintain the action's repository.
+	CompleteJob(ctx context.Context, namespace string, action *v1alpha1.ActionStatus, job *protocol.Job) error
+	// RecordFindings stores what a finished ActionSet has found out. It has to run before the set's locks are released.
+	RecordFindings(context.Context, *v1alpha1.ActionSet) error
 }
 
 // Clients outlast a reconcile. They hold requests that are in flight, and nothing that a restart could lose for good.
 type Clients struct {
-	RDS *rds.Sessions
+	RDS    *rds.Sessions
+	Ledger Ledger
 }
 
 // NewClients makes the Clients that all calls in one operator share.
-func NewClients() Clients { return Clients{RDS: &rds.Sessions{}} }
+func NewClients(ledger Ledger) Clients { return Clients{RDS: &rds.Sessions{}, Ledger: ledger} }
 
 // Call is all that a function is told about the phase that calls it.
 type Call struct {

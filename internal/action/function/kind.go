@@ -3,7 +3,6 @@ package function
 import (
 	"context"
 
-	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/worker"
@@ -16,13 +15,11 @@ type Kind interface {
 
 // Job is the kind of function that builds the job for a worker. The phase ends when the worker does.
 type Job struct {
-	// FromArgs fills in a job that already has the action's directory, environment and repository.
+	// FromArgs, if set, fills in a job that already has the action's directory, environment and repository.
 	// It is pure, and also validates a Blueprint, for which it gets the arguments unrendered.
 	FromArgs func(Args, *worker.Spec) error
 	// FromCall, if set, then adds what depends on the call or on objects in the cluster.
 	FromCall func(context.Context, Call, *worker.Spec) error
-	// Divide, if set, is called when the phase is due, and replaces the phase by one for each share, such as each PVC.
-	Divide func(context.Context, Call) ([]volume.Share, error)
 }
 
 // Driver is the kind of function that the operator drives. It keeps its state in the phase's status; see state.go.
@@ -35,18 +32,36 @@ type Driver struct {
 	// It has a cleanupTimeout of its own, and cannot start workers.
 	Undo Reconciler
 	// SubJob builds the job of each worker that Reconcile starts with Call.StartSubJob, which also names that worker's locks.
-	// A sub-job is never divided.
+	// What that worker stores in the repository becomes part of the backup.
 	SubJob Job
 }
 
 // Reconciler returns the next move of a Driver.
 type Reconciler func(context.Context, Call) (rules.Move, error)
 
-func (j Job) validate(args Args) error {
-	if j.FromArgs == nil {
-		return nil
+// InOrder returns the next move of the first step that is not Done. It runs the earlier steps again in each reconcile,
+// so a step that was Done has to stay so, whatever the later steps do.
+func InOrder(steps ...func() (rules.Move, error)) (rules.Move, error) {
+	for _, step := range steps {
+		if move, err := step(); err != nil || !move.Done || move.Note != nil {
+			return move, err
+		}
 	}
-	return j.FromArgs(args, &worker.Spec{Job: protocol.Job{Dir: "/", Env: map[string]string{}}})
+	return rules.Move{Done: true}, nil
+}
+
+// Prepare calls FromArgs, and applies the arguments that shape the worker's pod.
+func (j Job) Prepare(args Args, spec *worker.Spec) error {
+	if j.FromArgs != nil {
+		if err := j.FromArgs(args, spec); err != nil {
+			return err
+		}
+	}
+	return preparePod(args, &spec.Pod)
+}
+
+func (j Job) validate(args Args) error {
+	return j.Prepare(args, &worker.Spec{Job: protocol.Job{Dir: "/", Env: map[string]string{}}})
 }
 
 func (d Driver) validate(args Args) error {
@@ -80,9 +95,6 @@ func (f Function) Job() Job {
 	}
 	return f.Driver().SubJob
 }
-
-// Divides reports whether a phase of the function is replaced by several.
-func (f Function) Divides() bool { return f.Job().Divide != nil }
 
 // Undoes reports whether the function cleans up after a phase of it has failed.
 func (f Function) Undoes() bool { return f.Driver().Undo != nil }

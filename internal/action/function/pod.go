@@ -18,8 +18,8 @@ var PodArgs = []string{PodOverrideArg, "podLabels", "podAnnotations"}
 // WithPodArgs returns the names followed by PodArgs.
 func WithPodArgs(names ...string) []string { return slices.Concat(names, PodArgs) }
 
-// PreparePod merges a phase's pod settings with the action's, in Kanister's order of precedence.
-func PreparePod(raw Args, pod *worker.Pod) error {
+// preparePod merges a phase's pod settings with the action's. The phase's labels and annotations win, and the action's podOverride does.
+func preparePod(raw Args, pod *worker.Pod) error {
 	args, err := Decode[struct{ PodLabels, PodAnnotations map[string]string }](raw)
 	if err != nil {
 		return err

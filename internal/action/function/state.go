@@ -81,6 +81,14 @@ func (c Call) StartSubJob(subJob v1alpha1.Turn) rules.Move {
 	}}
 }
 
+// RunSubJob is StartSubJob as a step for InOrder. Its move is Done once the worker has succeeded.
+func (c Call) RunSubJob(subJob v1alpha1.Turn) rules.Move {
+	if c.SubJobDone(subJob.Name) {
+		return rules.Move{Done: true}
+	}
+	return c.StartSubJob(subJob)
+}
+
 const subJobDone = "done"
 
 // EndSubJob records that the phase's sub-job has succeeded, and stores its outputs.

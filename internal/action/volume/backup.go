@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
@@ -26,25 +27,6 @@ const (
 	annotationContainer = "k8up.io/backupcommand-container"
 	annotationExtension = "k8up.io/file-extension"
 )
-
-// Share is one item of a phase that works on several.
-type Share struct {
-	v1alpha1.Item
-	// Size sets its part of the phase's weight. Skip leaves it out, in plain sight.
-	Size int64
-	Skip bool
-}
-
-// Name is what sets the share's phase apart from the others.
-func (s Share) Name() string {
-	switch {
-	case s.Claim == "":
-		return "command"
-	case s.Check:
-		return "check-" + s.Claim
-	}
-	return s.Claim
-}
 
 // skipped says why a PVC is left out of a backup, if it is.
 func (t Target) skipped(pvc *corev1.PersistentVolumeClaim) string {
@@ -97,7 +79,7 @@ func (t Target) dormant(inventory *workload.Inventory, w *workload.Workload) boo
 }
 
 // Divide lists what the backup of the target consists of.
-func (t Target) Divide(ctx context.Context) ([]Share, error) {
+func (t Target) Divide(ctx context.Context) ([]function.Share, error) {
 	kind := t.Object.KnownKind()
 	if kind != v1alpha1.KindClaim && !workload.Is(kind) {
 		return nil, errs.New(errs.Invalid, "volumes are backed up from a workload or a PVC; give a target such as statefulset/NAME or pvc/NAME")
@@ -106,7 +88,7 @@ func (t Target) Divide(ctx context.Context) ([]Share, error) {
 	if err != nil {
 		return nil, err
 	}
-	var shares []Share
+	var shares []function.Share
 	pvcs := []string{t.Object.Name}
 	if kind != v1alpha1.KindClaim {
 		w := inventory.Find(t.Object)
@@ -116,7 +98,7 @@ func (t Target) Divide(ctx context.Context) ([]Share, error) {
 		pvcs = inventory.ClaimsOf(w)
 		if pod, wanted := t.commandPod(inventory, w); pod != nil {
 			stream := pod.Namespace + "-" + commandContainer(pod) + pod.Annotations[annotationExtension]
-			shares = append(shares, Share{Item: v1alpha1.Item{Pod: pod.Name, Stream: stream}, Size: 1})
+			shares = append(shares, function.Share{Item: v1alpha1.Item{Pod: pod.Name, Stream: stream}, Size: 1})
 		} else if wanted {
 			return nil, errs.New(errs.SourceMissing, "%s has a %s and no running pod; start it, or back up its PVCs as pvc/NAME", w, annotationCommand)
 		}
@@ -128,10 +110,10 @@ func (t Target) Divide(ctx context.Context) ([]Share, error) {
 			return nil, errs.New(errs.SourceMissing, "the PVC %s does not exist in the namespace %s; check the name, or restore it", name, t.Namespace)
 		}
 		why := t.skipped(pvc)
-		shares = append(shares, Share{Item: v1alpha1.Item{Claim: name}, Size: 1, Skip: why != ""})
+		shares = append(shares, function.Share{Item: v1alpha1.Item{Claim: name}, Size: 1, Skip: why != ""})
 		reasons = append(reasons, "the PVC "+name+" "+why)
 	}
-	if !slices.ContainsFunc(shares, func(share Share) bool { return !share.Skip }) {
+	if !slices.ContainsFunc(shares, func(share function.Share) bool { return !share.Skip }) {
 		return nil, errs.New(errs.NothingStored, "there is nothing to back up of %s (%s); change that, or choose a Blueprint with --blueprint",
 			t.Object, strings.Join(reasons[min(len(pvcs), 1):], "; "))
 	}

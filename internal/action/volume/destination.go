@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
@@ -149,17 +150,17 @@ func (r Restore) newPVC(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, 
 }
 
 // Divide lists the PVCs to write. Checks come first, for obstacles that only a worker can find in any PVC but the first.
-func (r Restore) Divide(ctx context.Context) ([]Share, error) {
+func (r Restore) Divide(ctx context.Context) ([]function.Share, error) {
 	inventory, err := workload.Survey(ctx, r.API, r.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	var checks, writes []Share
+	var checks, writes []function.Share
 	for i, volume := range r.State.Volumes {
 		if i > 0 && !r.created(inventory.Claim(volume.Claim)) && (!r.User.Root || !r.Overwrite) {
-			checks = append(checks, Share{Item: v1alpha1.Item{Claim: volume.Claim, Check: true}})
+			checks = append(checks, function.Share{Item: v1alpha1.Item{Claim: volume.Claim, Check: true}})
 		}
-		writes = append(writes, Share{Item: v1alpha1.Item{Claim: volume.Claim}, Size: volume.Bytes + 1})
+		writes = append(writes, function.Share{Item: v1alpha1.Item{Claim: volume.Claim}, Size: volume.Bytes + 1})
 	}
 	return append(checks, writes...), nil
 }

@@ -15,8 +15,8 @@ import (
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/plan"
 	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -40,13 +40,10 @@ func (c controller) collect(ctx context.Context, s step) error {
 			s.Warnings = append(s.Warnings, warning)
 		}
 	}
-	if read := result.Restored; read != nil {
-		s.action.Restored = &v1alpha1.BackupSummary{ID: read.ID, Bytes: read.Bytes, Files: read.Files, Live: read.Live}
-	}
 	s.Damage = cmp.Or(result.Damage, s.Damage)
-	s.action.startVolumeRestore(result.Survey)
-	if result.Killed && s.action.call.Repository != "" && !s.action.call.Reads() && s.action.Unlock == nil {
-		s.action.Unlock = pendingStep(v1alpha1.RoleUnlock)
+	s.action.StoreFindings(result)
+	if result.Killed && s.action.Spec.Repository != "" && !s.action.Spec.Reads() && s.action.Unlock == nil {
+		s.action.Unlock = plan.PendingStep(v1alpha1.RoleUnlock)
 	}
 	switch subJob := s.CurrentTurn(); {
 	case result.Error != nil:
@@ -55,6 +52,7 @@ func (c controller) collect(ctx context.Context, s step) error {
 		s.Progress.RawPercent = progress.FormatPercent(float64(subJob.To))
 		s.Progress.TimeLeft = ""
 		s.Progress.BytesPerSecond = 0
+		s.action.StoreParts(s.PhaseStatus, result)
 		function.EndSubJob(s.PhaseStatus, result.Outputs)
 	default:
 		s.succeed(result)
@@ -94,35 +92,26 @@ func (c controller) collectFailure(ctx context.Context, s step, result protocol.
 }
 
 func (f *facts) oversized() bool {
-	data, _ := json.Marshal(f.set)
+	data, _ := json.Marshal(f.Set)
 	return len(data) > largestObject
 }
 
-func tooLarge(what string) *v1alpha1.Failure {
-	return loop.Failure(errs.New(errs.Invalid, "%s would make the ActionSet larger than %d KiB; store large data with `kando backup-stream`",
-		what, largestObject>>10))
+func tooLarge(what string) error {
+	return errs.New(errs.Invalid, "%s would make the ActionSet larger than %d KiB; store large data with `kando backup-stream`",
+		what, largestObject>>10)
 }
 
 func (s step) succeed(result protocol.Result) {
 	s.Output = result.Outputs
 	if !result.Recorded && len(s.Output) > 0 && s.action.facts.oversized() {
 		s.Output = nil
-		s.fail(result.EndTime, tooLarge("its outputs"))
+		s.fail(result.EndTime, loop.Failure(tooLarge("its outputs")))
 		return
 	}
 	s.State = v1alpha1.StateComplete
 	s.EndTime = metatime.Micro(result.EndTime)
 	s.Error = nil
-	for _, part := range result.Parts {
-		s.Snapshots = append(s.Snapshots, v1alpha1.Snapshot{
-			ID: part.Snapshot, Kind: string(part.Kind), Name: part.Name, Path: part.Path, Bytes: part.Bytes, Files: part.Files, Live: part.Live,
-		})
-	}
-	if result.Recorded {
-		bytes, files := backup.Total(s.action.parts())
-		s.action.Backup = &v1alpha1.BackupSummary{ID: s.action.backupID(), Bytes: bytes, Files: files, Live: backup.AnyLive(s.action.parts())}
-		setVerified(s.action.Backup, result.Verified, result.EndTime)
-	}
+	s.action.StoreParts(s.PhaseStatus, result)
 }
 
 func (s step) fail(at time.Time, failure *v1alpha1.Failure) {
@@ -133,12 +122,11 @@ func (s step) fail(at time.Time, failure *v1alpha1.Failure) {
 	s.Error = failure
 	s.clearSubJob()
 	if s.Role == v1alpha1.RolePhase && s.Stages != nil && s.function().Undoes() {
-		s.action.Tidy = pendingStep(v1alpha1.RoleTidy)
+		s.action.Tidy = plan.PendingStep(v1alpha1.RoleTidy)
 		s.action.Tidy.Func = s.Func
 	}
-	if s.recordsDrill() {
-		s.Warnings = append(s.Warnings,
-			"the drill has passed, but that could not be noted in the repository, so the backup does not show as verified by it: "+failure.Message)
+	if warning := s.action.Excuse(s.Role, failure); warning != "" {
+		s.Warnings = append(s.Warnings, warning)
 	} else if s.Role != v1alpha1.RoleUnlock {
 		s.action.fail(s.Name, failure)
 	}
@@ -157,8 +145,8 @@ func (a action) fail(phase string, cause *v1alpha1.Failure) {
 	if phase != "" {
 		failure.Message = fmt.Sprintf("phase %s: %s", phase, failure.Message)
 	}
-	if a.facts.cluster && len(a.facts.status.Actions) > 1 && a.Object != nil {
-		failure.Message = a.call.Source() + ": " + failure.Message
+	if a.Cluster && len(a.facts.status.Actions) > 1 && a.Object != nil {
+		failure.Message = a.Spec.Source() + ": " + failure.Message
 	}
 	if a.facts.status.Error == nil {
 		a.facts.status.Error = failure.DeepCopy()

@@ -7,23 +7,10 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/plan"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/storage/backup"
 )
-
-func (a action) parts() []backup.Part {
-	var parts []backup.Part
-	for _, step := range a.Steps() {
-		for _, stored := range step.Snapshots {
-			parts = append(parts, backup.Part{
-				Snapshot: stored.ID, Kind: backup.Kind(stored.Kind), Name: stored.Name, Path: stored.Path, Bytes: stored.Bytes,
-				Files: stored.Files, Live: stored.Live,
-			})
-		}
-	}
-	return parts
-}
 
 // conclude ends an action whose steps are over, or adds the step that writes its record.
 func (c controller) conclude(ctx context.Context, f *facts) (rules.Outcome, error) {
@@ -34,21 +21,20 @@ func (c controller) conclude(ctx context.Context, f *facts) (rules.Outcome, erro
 			return rules.Outcome{}, err
 		}
 		a.Artifacts = artifacts
+		recordDue := false
 		switch {
 		case err != nil:
-			a.fail("", loop.Failure(err))
 		case len(artifacts) > 0 && f.oversized():
-			a.fail("", tooLarge("the artifacts"))
-		case len(a.parts()) > 0 && a.Backup == nil:
-			a.Record = pendingStep(v1alpha1.RoleRecord)
+			err = tooLarge("the artifacts")
+		default:
+			recordDue, err = a.Conclude(f.budget())
+		}
+		if err != nil {
+			a.fail("", loop.Failure(err))
+		}
+		if recordDue {
+			a.Record = plan.PendingStep(v1alpha1.RoleRecord)
 			return rules.Acted()
-		case len(a.parts()) == 0 && a.call.Purpose != "":
-			a.fail("", loop.Failure(errs.New(errs.NothingStored,
-				"the action stored nothing in the repository, so there is no backup; a phase has to call BackupFiles or `kando backup-stream`")))
-		case a.drilledBackup():
-			if a.passDrill() {
-				return rules.Acted()
-			}
 		}
 	}
 	a.State = v1alpha1.StateComplete
@@ -63,10 +49,10 @@ func (c controller) conclude(ctx context.Context, f *facts) (rules.Outcome, erro
 func (a action) reportFailure() {
 	status := a.facts.status
 	status.Error = cmp.Or(status.Error, a.Error.DeepCopy())
-	advice := a.restoreAdvice()
+	advice := a.Advice()
 	if a.Tidy != nil && a.Tidy.Error != nil {
 		advice = "what the phase had made for its own use may be left: " + a.Tidy.Error.Message
-	} else if !a.facts.cluster || advice == "" {
+	} else if advice == "" {
 		return
 	}
 	advice = "; " + advice
@@ -88,7 +74,7 @@ func finish(_ context.Context, f *facts) (rules.Outcome, error) {
 
 func (f *facts) end(failure *v1alpha1.Failure) {
 	f.status.State = v1alpha1.StateComplete
-	f.status.EndTime = metatime.Micro(f.now)
+	f.status.EndTime = metatime.Micro(f.Now)
 	f.status.Error = failure
 	if failure != nil {
 		f.status.State = v1alpha1.StateFailed

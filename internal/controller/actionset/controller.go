@@ -19,6 +19,7 @@ import (
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/kube/installation"
 	"belay.dev/belay/internal/kube/lock"
+	"belay.dev/belay/internal/protect/maintain"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/worker"
@@ -30,7 +31,7 @@ type controller struct {
 }
 
 func newController(env worker.Env) controller {
-	return controller{Env: env, clients: function.NewClients()}
+	return controller{Env: env, clients: function.NewClients(maintain.Ledger{Env: env.Env})}
 }
 
 // Register adds the controller to a manager.

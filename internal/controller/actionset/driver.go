@@ -18,14 +18,11 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// clusterPoll is how often a step is observed while it waits on the cluster, or restores PVCs.
+// clusterPoll is how often a step is observed while it waits on the cluster, or is watched by a Guard.
 const clusterPoll = 500 * time.Millisecond
 
 // function returns the function that the step calls. For Belay's own steps it is empty.
-func (s step) function() function.Function {
-	called, _ := registry.Lookup(s.Func)
-	return called
-}
+func (s step) function() function.Function { return registry.Get(s.Func) }
 
 // runsInOperator reports whether the step is a running Driver that has no sub-job at the moment.
 func (s step) runsInOperator() bool {
@@ -43,9 +40,13 @@ func (s step) driverFailed() bool { return s.runsInOperator() && s.fault != nil 
 // call returns what a function is told about the step, without anything that templates yield.
 func (c controller) call(s step) function.Call {
 	a := s.action
+	identity := fmt.Appendf(nil, "%s/%s/%d", a.BackupID(), s.Role, s.Origin)
+	if s.Item != nil {
+		identity = fmt.Appendf(identity, "/%s", s.Name) // the shares of a divided phase have one Origin
+	}
 	return function.Call{
-		API: a.facts.api, Set: a.facts.set, Action: a.call, Status: a.ActionStatus, Phase: s.PhaseStatus, Now: s.now(), Clients: c.clients,
-		ID: fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d", a.backupID(), s.Role, s.Origin))), Installation: c.Installation,
+		API: a.API, Set: a.Set, Action: a.Spec, Status: a.ActionStatus, Phase: s.PhaseStatus, Now: s.now(), Clients: c.clients,
+		ID: fmt.Sprintf("%.6x", sha256.Sum256(identity)), Installation: c.Installation,
 		Cluster: c.InCluster(), Ambient: c.Ambient,
 	}
 }
@@ -101,7 +102,9 @@ func (c controller) nextMove(ctx context.Context, s step) (rules.Move, error) {
 // observeStep adds the state of its worker, or its Driver's next move, to a step. It writes nothing.
 // A permanent error becomes the step's fault, and any other error ends the reconcile.
 func (c controller) observeStep(ctx context.Context, s *step) (err error) {
-	s.disturbance = c.findDisturbance(ctx, *s)
+	if s.watched() {
+		s.disturbance = s.action.Guard().Check(ctx, c.call(*s))
+	}
 	switch {
 	case s.runsInOperator():
 		s.move, err = c.nextMove(ctx, *s)
@@ -149,7 +152,7 @@ func (c controller) divide(ctx context.Context, s step) error {
 	if err != nil {
 		return err
 	}
-	shares, err := s.function().Job().Divide(ctx, call)
+	shares, err := s.function().Divide(ctx, call)
 	if err != nil {
 		return err
 	}

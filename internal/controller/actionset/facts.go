@@ -5,28 +5,23 @@ import (
 	"slices"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/plan"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/worker"
 )
 
 type facts struct {
-	now time.Time
-	// set is the object. Rules record what they do in its status.
-	set    *v1alpha1.ActionSet
+	plan.Run
+	// status is that of the set. Rules record what they do in it.
 	status *v1alpha1.ActionSetStatus
 	limits limits
-	// api acts for the set: in a cluster, as its ServiceAccount.
-	api     client.Client
-	cluster bool
 
 	// dependencies are gathered only before pickup.
-	dependencies dependencies
+	dependencies plan.Dependencies
 	locks        locks
 	// lease is read only for a set that has sub-jobs.
 	lease loop.Lease
@@ -57,8 +52,8 @@ func limitsOf(spec *v1alpha1.ActionSetSpec) limits {
 }
 
 func (c controller) gather(ctx context.Context, set *v1alpha1.ActionSet) (*facts, error) {
-	f := &facts{now: c.Now(), set: set, status: &set.Status, limits: limitsOf(&set.Spec), cluster: c.InCluster()}
-	f.api = c.As(f.owner().ServiceAccount())
+	f := &facts{Run: plan.Run{Set: set, Now: c.Now(), Cluster: c.InCluster()}, status: &set.Status, limits: limitsOf(&set.Spec)}
+	f.API = c.As(f.owner().ServiceAccount())
 	if err := c.gatherLocks(ctx, f); err != nil {
 		return nil, err
 	}
@@ -66,7 +61,9 @@ func (c controller) gather(ctx context.Context, set *v1alpha1.ActionSet) (*facts
 	case f.finished(), f.imported():
 		return f, nil
 	case f.waiting():
-		return f, c.gatherDependencies(ctx, f)
+		var err error
+		f.dependencies, err = f.GatherDependencies(ctx, c.Client)
+		return f, err
 	}
 	if f.hasSubJobs() {
 		var err error
@@ -93,15 +90,15 @@ func (f *facts) activeActions() []action {
 		return slices.DeleteFunc([]action{first}, func(a action) bool { return a.State.Finished() })
 	}
 	var active []action
-	members := 0
+	rationed := 0
 	for _, action := range f.actions() {
-		if rationed := action.Member != nil || action.call.Drill; !action.State.Finished() && (!rationed || members < maxParallelMembers) {
+		if !action.State.Finished() && (!action.Rationed() || rationed < plan.MaxRationed) {
 			active = append(active, action)
-			if rationed {
-				members++
+			if action.Rationed() {
+				rationed++
 			}
 		}
-		if f.set.Spec.Execution == v1alpha1.ExecutionSequential && action.State != v1alpha1.StateComplete {
+		if f.Set.Spec.Execution == v1alpha1.ExecutionSequential && action.State != v1alpha1.StateComplete {
 			break
 		}
 	}
@@ -112,7 +109,7 @@ func (f *facts) activeActions() []action {
 // Such a sequence reads all its backups before it overwrites anything.
 func (f *facts) unverified() (action, bool) {
 	actions := f.actions()
-	if f.set.Spec.Execution != v1alpha1.ExecutionSequential || slices.ContainsFunc(actions, func(a action) bool { return !a.call.Restores() }) {
+	if f.Set.Spec.Execution != v1alpha1.ExecutionSequential || slices.ContainsFunc(actions, func(a action) bool { return !a.Spec.Restores() }) {
 		return action{}, false
 	}
 	if i := slices.IndexFunc(actions, func(a action) bool { return a.Verify != nil && a.Verify.State != v1alpha1.StateComplete }); i >= 0 {
@@ -121,27 +118,26 @@ func (f *facts) unverified() (action, bool) {
 	return action{}, false
 }
 
-func (f *facts) actions() []action {
-	actions := make([]action, len(f.status.Actions))
-	for i := range actions {
-		actions[i] = action{ActionStatus: &f.status.Actions[i], call: f.set.Call(i), index: i, facts: f}
+func (f *facts) actions() (actions []action) {
+	for _, each := range f.Actions() {
+		actions = append(actions, action{each, f})
 	}
 	return actions
 }
 
 func (f *facts) owner() worker.Owner {
-	return worker.OwnerOf("ActionSet", f.set, f.set.Spec.ServiceAccountName)
+	return worker.OwnerOf("ActionSet", f.Set, f.Set.Spec.ServiceAccountName)
 }
 
-func (f *facts) operation() string { return f.set.Annotations[v1alpha1.AnnotationOperation] }
+func (f *facts) operation() string { return f.Set.Annotations[v1alpha1.AnnotationOperation] }
 
-func (f *facts) deleting() bool { return !f.set.DeletionTimestamp.IsZero() }
+func (f *facts) deleting() bool { return !f.Set.DeletionTimestamp.IsZero() }
 
 func (f *facts) finished() bool { return f.status.State.Finished() }
 
-func (f *facts) removable() bool { return f.finished() && f.deleting() && loop.HasFinalizer(f.set) }
+func (f *facts) removable() bool { return f.finished() && f.deleting() && loop.HasFinalizer(f.Set) }
 
-func (f *facts) lacksFinalizer() bool { return !f.deleting() && !loop.HasFinalizer(f.set) }
+func (f *facts) lacksFinalizer() bool { return !f.deleting() && !loop.HasFinalizer(f.Set) }
 
 func (f *facts) waiting() bool { return f.status.StartTime == nil }
 
@@ -155,18 +151,11 @@ func (f *facts) budget() budget.Budget {
 	return budget.Budget{Deadline: metatime.Time(f.status.Deadline)}
 }
 
-func (f *facts) queuedAt() time.Time {
-	if f.status.QueuedTime == nil {
-		return f.now
-	}
-	return f.status.QueuedTime.Time
-}
-
 func (f *facts) pickupBudget() budget.Budget {
 	if f.limits.pickup == 0 {
 		return budget.Budget{}
 	}
-	return budget.Start(f.queuedAt(), f.limits.pickup)
+	return budget.Start(f.QueuedAt(), f.limits.pickup)
 }
 
 // interruption says why the work has to stop early, if it does.
@@ -181,3 +170,6 @@ func (f *facts) interruption() error {
 	}
 	return nil
 }
+
+// imported reports whether the set is the record of a run under another operator. Such a set must never reach a rule that starts work.
+func (f *facts) imported() bool { return f.Set.Spec.History != nil }

@@ -10,6 +10,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/plan"
 )
 
 const historyIndex = "completedAction"
@@ -32,16 +33,15 @@ func historyKeys(object client.Object) []string {
 
 // lastSize is how many bytes a phase moved in the last successful run of the same action on the same source.
 func (c controller) lastSize(ctx context.Context, s step) (size int64) {
-	key := historyKey(s.action.call)
+	key := historyKey(s.action.Spec)
 	var sets v1alpha1.ActionSetList
 	// If the list fails, the only loss is the estimate.
-	_ = c.Cache.List(ctx, &sets, client.InNamespace(s.action.facts.set.Namespace), client.MatchingFields{historyIndex: key}, client.UnsafeDisableDeepCopy)
+	_ = c.Cache.List(ctx, &sets, client.InNamespace(s.action.Set.Namespace), client.MatchingFields{historyIndex: key}, client.UnsafeDisableDeepCopy)
 	var newest time.Time
 	for i := range sets.Items {
-		past := &facts{set: &sets.Items[i], status: &sets.Items[i].Status}
-		for _, action := range past.actions() {
+		for _, action := range (&plan.Run{Set: &sets.Items[i]}).Actions() {
 			for _, phase := range action.Steps() {
-				if end := metatime.Time(phase.EndTime); phase.Name == s.Name && end.After(newest) && historyKey(action.call) == key {
+				if end := metatime.Time(phase.EndTime); phase.Name == s.Name && end.After(newest) && historyKey(action.Spec) == key {
 					newest, size = end, phase.Progress.ExtraStats.ProcessedBytes
 				}
 			}
@@ -67,22 +67,7 @@ func Condense(set *v1alpha1.ActionSet) {
 	status.Progress = v1alpha1.Progress{}
 	status.QueuedTime = nil
 	status.Deadline = nil
-	for i := range status.Actions {
-		action := &status.Actions[i]
-		action.Progress = v1alpha1.Progress{}
-		action.Claims = nil
-		action.VolumeRestore = nil
-		action.RepositoryURL = ""
-		action.Target = ""
-		action.Phases = slices.Clone(action.Phases)
-		for _, step := range action.Steps() {
-			if !set.Call(i).Drill {
-				step.StartTime = nil
-			}
-			*step.PhaseStatus = v1alpha1.PhaseStatus{
-				Name: step.Name, State: step.State, StartTime: step.StartTime, EndTime: step.EndTime, Output: step.Output,
-				Progress: v1alpha1.Progress{ExtraStats: step.Progress.ExtraStats},
-			}
-		}
+	for _, action := range (&plan.Run{Set: set}).Actions() {
+		action.Condense()
 	}
 }

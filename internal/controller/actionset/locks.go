@@ -14,6 +14,7 @@ import (
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/plan"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/worker"
@@ -65,7 +66,7 @@ func (c controller) gatherLocks(ctx context.Context, f *facts) error {
 }
 
 func (f *facts) locksUnlisted() bool {
-	return len(f.dependencies.repositories) > 0 || f.waiting() && len(f.status.Gates) == 0 && slices.ContainsFunc(f.actions(), action.locksTargetOnly)
+	return len(f.dependencies.Repositories) > 0 || f.waiting() && len(f.status.Gates) == 0 && slices.ContainsFunc(f.Actions(), plan.Action.LocksTargetOnly)
 }
 
 func (f *facts) blocked() bool { return f.waiting() && f.locks.blocker != nil }
@@ -74,17 +75,7 @@ func (f *facts) blockedByDeletedSet() bool { return f.locks.blockerGone }
 
 // listLocks lists the set's locks in status before any is requested, so that the requests can be found and released after a crash.
 func listLocks(_ context.Context, f *facts) (rules.Outcome, error) {
-	for _, action := range f.actions() {
-		if repository := f.dependencies.repositories[action.call.Repository]; repository != nil {
-			action.RepositoryID = repository.Status.ID
-			action.RepositoryURL = repository.Spec.URL
-			action.RepositoryPlace = repository.Status.Place
-			action.Target, action.Claims = action.narrowToServer(action.resolveTarget())
-		} else if action.locksTargetOnly() {
-			action.Target, _ = action.resolveTarget()
-		}
-	}
-	if err := f.selfCollision(); err != nil {
+	if err := f.dependencies.ResolveLocks(); err != nil {
 		f.end(loop.Failure(err))
 		return rules.Acted()
 	}
@@ -107,7 +98,7 @@ func (c controller) awaitLocks(ctx context.Context, f *facts) (rules.Outcome, er
 	}
 	blocker := f.locks.blocker
 	message := fmt.Sprintf("waiting for the ActionSet %s/%s to be done with %s", blocker.Namespace, blocker.Name, cmp.Or(blocker.Scope, "the repository"))
-	return rules.Wait("WaitingForGate", message, f.pickupBudget().Cap(f.now.Add(holderPoll)))
+	return rules.Wait("WaitingForGate", message, f.pickupBudget().Cap(f.Now.Add(holderPoll)))
 }
 
 func (c controller) pickUp(ctx context.Context, f *facts) (rules.Outcome, error) {
@@ -115,18 +106,18 @@ func (c controller) pickUp(ctx context.Context, f *facts) (rules.Outcome, error)
 		return rules.Outcome{}, err
 	}
 	f.status.State = v1alpha1.StateRunning
-	f.status.StartTime = metatime.Micro(f.now)
-	f.status.Deadline = metatime.Micro(budget.Start(f.now, f.limits.timeout).Deadline)
+	f.status.StartTime = metatime.Micro(f.Now)
+	f.status.Deadline = metatime.Micro(budget.Start(f.Now, f.limits.timeout).Deadline)
 	return rules.Acted()
 }
 
 func (c controller) requestLocks(ctx context.Context, f *facts, state lock.State) error {
 	wanted := f.lockRequests(state)
 	return c.writeLocks(ctx, f, func(queue lock.Queue) []lock.Request {
-		if slices.EqualFunc(queue.Of(string(f.set.UID)), wanted[queue.Name()], lock.Request.Equal) {
+		if slices.EqualFunc(queue.Of(string(f.Set.UID)), wanted[queue.Name()], lock.Request.Equal) {
 			return queue.Requests
 		}
-		return append(queue.Without(string(f.set.UID)), wanted[queue.Name()]...)
+		return append(queue.Without(string(f.Set.UID)), wanted[queue.Name()]...)
 	})
 }
 

@@ -13,11 +13,11 @@ import (
 // basePod holds what the pods of all steps of an action have in common.
 func basePod(s step) worker.Pod {
 	a := s.action
-	pod := worker.Pod{Hostname: "belay-" + a.backupID(), Labels: a.call.PodLabels, Annotations: a.call.PodAnnotations, Unowned: a.facts.deleting()}
-	if a.call.PodOverride == nil {
+	pod := worker.Pod{Hostname: "belay-" + a.BackupID(), Labels: a.Spec.PodLabels, Annotations: a.Spec.PodAnnotations, Unowned: a.facts.deleting()}
+	if a.Spec.PodOverride == nil {
 		return pod
 	}
-	patch := json.RawMessage(a.call.PodOverride.Raw)
+	patch := json.RawMessage(a.Spec.PodOverride.Raw)
 	var fields map[string]json.RawMessage
 	// The container's settings, such as its memory limit, may be what killed the worker whose lock is left.
 	if s.Role == v1alpha1.RoleUnlock && json.Unmarshal(patch, &fields) == nil {

@@ -16,6 +16,7 @@ import (
 	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/plan"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/worker"
 )
@@ -43,7 +44,7 @@ func runningFacts() *facts {
 	set.Status.StartTime = metatime.Micro(now)
 	set.Status.Deadline = metatime.Micro(now.Add(time.Minute))
 	set.Status.Actions = []v1alpha1.ActionStatus{{Name: "backup", Phases: []v1alpha1.PhaseStatus{{Func: "Task", State: v1alpha1.StateRunning}}}}
-	f := &facts{now: now, set: set, status: &set.Status}
+	f := &facts{Run: plan.Run{Now: now, Set: set}, status: &set.Status}
 	current, _ := f.actions()[0].currentStep()
 	f.steps = []step{current}
 	return f
@@ -52,26 +53,27 @@ func runningFacts() *facts {
 // factChanges each alter one thing about runningFacts.
 var factChanges = map[string]func(*facts){
 	"finished":     func(f *facts) { f.status.State = v1alpha1.StateComplete },
-	"deleted":      func(f *facts) { f.set.DeletionTimestamp = &metav1.Time{Time: f.now} },
+	"deleted":      func(f *facts) { f.Set.DeletionTimestamp = &metav1.Time{Time: f.Now} },
 	"locks-named":  func(f *facts) { f.status.Gates = []string{lock.Targets} },
-	"no-finalizer": func(f *facts) { f.set.Finalizers = nil },
-	"imported":     func(f *facts) { f.set.Spec.History = &v1alpha1.History{} },
+	"no-finalizer": func(f *facts) { f.Set.Finalizers = nil },
+	"imported":     func(f *facts) { f.Set.Spec.History = &v1alpha1.History{} },
 	"queued":       func(f *facts) { f.status.StartTime = nil },
 	"unplanned":    func(f *facts) { f.status.Actions = nil },
-	"missing":      func(f *facts) { f.dependencies.missing = "a Secret" },
+	"missing":      func(f *facts) { f.dependencies.Missing = "a Secret" },
 	"blocked":      func(f *facts) { f.locks.blocker = &lock.Request{State: lock.Held} },
 	"abandoned":    func(f *facts) { f.locks.blocker.State = lock.Abandoned },
 	"holder-gone":  func(f *facts) { f.locks.blockerGone = true },
 	"interrupted": func(f *facts) {
-		f.set.Annotations = map[string]string{v1alpha1.AnnotationOperation: v1alpha1.OperationInterrupt}
+		f.Set.Annotations = map[string]string{v1alpha1.AnnotationOperation: v1alpha1.OperationInterrupt}
 	},
-	"late":           func(f *facts) { f.now = f.now.Add(time.Hour) },
+	"late":           func(f *facts) { f.Now = f.Now.Add(time.Hour) },
 	"pending":        func(f *facts) { f.steps[0].State = v1alpha1.StatePending },
 	"worker-running": func(f *facts) { f.steps[0].worker.State = worker.Running },
 	"worker-ended":   func(f *facts) { f.steps[0].worker.State = worker.Finished },
 	"forbidden":      func(f *facts) { f.steps[0].fault = errs.New(errs.Forbidden, "no rights") },
 	"disturbed":      func(f *facts) { f.steps[0].disturbance = errors.New("a pod has the PVC") },
 	"unlocked-pvc": func(f *facts) {
+		f.steps[0].Func = "StopWorkloads"
 		f.status.Actions[0].VolumeRestore = &v1alpha1.VolumeRestore{Stage: v1alpha1.StageStopping, Volumes: []v1alpha1.Volume{{Claim: "data"}}}
 	},
 	"driver":      func(f *facts) { f.steps[0].Func = "KubeOps" },
@@ -165,7 +167,7 @@ func TestGatheringWritesNothing(t *testing.T) {
 		{condition: '{{ false }}', objectReference: {apiVersion: v1, resource: configmaps, name: '{{ .Object.metadata.name }}'}}]}}}`))), "running")
 	c, set := w.controller(), w.get("run")
 	c.Sessions = func(account.Account) (account.Session, error) { return account.Session{Client: w.account}, nil }
-	saved := c.targetCopyOf(action{facts: &facts{set: set}})
+	saved := c.targetCopyOf(action{Action: plan.Action{Run: &plan.Run{Set: set}}})
 	testkit.Must(t, api.Delete(t.Context(), saved))
 
 	before := w.writes

@@ -20,11 +20,11 @@ import (
 // follow copies the workers' progress into status. The older the youngest step is, the less often it does so.
 func follow(_ context.Context, f *facts) (rules.Outcome, error) {
 	youngest := slices.MaxFunc(f.steps, func(a, b step) int { return metatime.Time(a.StartTime).Compare(metatime.Time(b.StartTime)) })
-	interval := progress.Interval(f.now.Sub(metatime.Time(youngest.StartTime)))
+	interval := progress.Interval(f.Now.Sub(metatime.Time(youngest.StartTime)))
 	next := metatime.Time(f.status.Progress.LastTransitionTime).Add(interval)
 	// The second test is for a clock that was set back.
-	if !f.now.Before(next) || next.Sub(f.now) > interval {
-		next = f.now.Add(interval)
+	if !f.Now.Before(next) || next.Sub(f.Now) > interval {
+		next = f.Now.Add(interval)
 		for _, s := range f.steps {
 			if s.running() {
 				s.recordProgress()
@@ -65,7 +65,7 @@ func (s step) wake() time.Time {
 	if s.runsInOperator() && !s.move.Wake.IsZero() {
 		return s.budget().Cap(s.move.Wake)
 	}
-	if s.runsInOperator() || s.restoringPVCs() || s.observeFailed() || s.subJobQueued() {
+	if s.runsInOperator() || s.watched() || s.observeFailed() || s.subJobQueued() {
 		return s.now().Add(clusterPoll)
 	}
 	overdue := budget.Budget{Deadline: s.budget().Deadline.Add(killGrace)}
@@ -78,7 +78,7 @@ func (s step) wake() time.Time {
 // recordProgress stores what the step's worker reports.
 func (s step) recordProgress() {
 	sample, figures := s.worker.Progress, &s.Progress
-	writes := s.action.overwrites() && s.Role == v1alpha1.RolePhase && (s.Item == nil || !s.Item.Check)
+	writes := s.action.Overwrites() && s.Role == v1alpha1.RolePhase && (s.Item == nil || !s.Item.Check)
 	s.action.TargetWritten = s.action.TargetWritten || s.worker.Overwriting && writes
 	if sample == (progress.Sample{}) {
 		return // a worker that was cut off, or has just been adopted, keeps its last figures
@@ -184,7 +184,7 @@ func stampProgress(f *facts, before *v1alpha1.ActionSetStatus) {
 	date := func(now, was *v1alpha1.Progress, below bool) bool {
 		changed := below || *now != (v1alpha1.Progress{}) && !equality.Semantic.DeepEqual(now, was)
 		if changed {
-			now.LastTransitionTime = metatime.Micro(f.now)
+			now.LastTransitionTime = metatime.Micro(f.Now)
 		}
 		return changed
 	}

@@ -24,21 +24,21 @@ func (f *facts) refusal() error {
 		return fmt.Errorf("%w before it started", f.interruption())
 	case f.limits.err != nil:
 		return f.limits.err
-	case f.dependencies.forbidden != nil:
-		return f.dependencies.forbidden
-	case f.pickupBudget().Expired(f.now):
+	case f.dependencies.Forbidden != nil:
+		return f.dependencies.Forbidden
+	case f.pickupBudget().Expired(f.Now):
 		return errs.New(errs.PickupTimeout, "it was not picked up within its pickupTimeout of %s (%s); raise that, or leave it out",
-			f.set.Spec.PickupTimeout, f.lastWait())
-	case f.lacksDependency() && f.now.Sub(f.queuedAt()) >= dependencyGrace:
-		return errs.New(errs.NotFound, "%s does not exist; create it, then run %s", f.dependencies.missing,
-			loop.Command(f.cluster, f.set.Namespace, "retry "+f.set.Name))
+			f.Set.Spec.PickupTimeout, f.lastWait())
+	case f.lacksDependency() && f.Now.Sub(f.QueuedAt()) >= dependencyGrace:
+		return errs.New(errs.NotFound, "%s does not exist; create it, then run %s", f.dependencies.Missing,
+			loop.Command(f.Cluster, f.Set.Namespace, "retry "+f.Set.Name))
 	case f.locks.blocker != nil && f.locks.blocker.State == lock.Abandoned && !f.locks.blockerGone:
 		held := f.locks.blocker
 		return errs.New(errs.TargetHeld, "%s may be half written by the failed restore %s; finish that with %s, or accept what is there with %s",
-			held.Scope, held.Name, loop.Command(f.cluster, held.Namespace, "retry "+held.Name), loop.Command(f.cluster, held.Namespace, "release "+held.Name))
+			held.Scope, held.Name, loop.Command(f.Cluster, held.Namespace, "retry "+held.Name), loop.Command(f.Cluster, held.Namespace, "release "+held.Name))
 	}
-	for _, name := range slices.Sorted(maps.Keys(f.dependencies.repositories)) {
-		if id := loop.Access(f.dependencies.repositories[name]); !f.unplanned() && id.SettledSince(f.queuedAt()) && id.Err != nil {
+	for _, name := range slices.Sorted(maps.Keys(f.dependencies.Repositories)) {
+		if id := loop.Access(f.dependencies.Repositories[name]); !f.unplanned() && id.SettledSince(f.QueuedAt()) && id.Err != nil {
 			return id.Err
 		}
 	}

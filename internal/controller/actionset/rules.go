@@ -45,7 +45,7 @@ func (c controller) stopRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		statusOnly(forStep("NoteDisturbance", step.disturbed, recordDisturbance)),
 		statusOnly(forStep("AbandonWorker", step.workerUnreachable, abandon)),
-		forStep("WidenHold", step.needsMorePVCLocks, c.lockMorePVCs),
+		forStep("WidenHold", step.needsMoreLocks, c.lockMore),
 		forStep("CollectResult", step.ended, c.collect),
 		forStep("KillOverdueWorker", step.overdue, c.kill),
 		forStep("StopWorker", step.mustStop, c.stop),

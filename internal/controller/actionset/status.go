@@ -20,10 +20,10 @@ func derive(f *facts, outcome rules.Outcome, before *v1alpha1.ActionSetStatus) {
 	if f.status.State == "" {
 		f.status.State = v1alpha1.StatePending
 	}
-	f.status.QueuedTime = metatime.Micro(f.queuedAt())
+	f.status.QueuedTime = metatime.Micro(f.QueuedAt())
 	rollUp(f)
 	stampProgress(f, before)
-	loop.Summarize(&f.status.CommonStatus, f.set.Generation, f.now, succeeded(f, outcome))
+	loop.Summarize(&f.status.CommonStatus, f.Set.Generation, f.Now, succeeded(f, outcome))
 	if outcome.Acted && !equality.Semantic.DeepEqual(before, f.status) {
 		f.status.LastRule = outcome.Rule
 	}

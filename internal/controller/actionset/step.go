@@ -1,8 +1,6 @@
 package actionset
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +8,8 @@ import (
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/plan"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/worker"
 )
@@ -26,25 +26,10 @@ const (
 	stuckAfter = 5 * time.Minute
 )
 
-// action is one action of the set: how it was called and how far it is.
+// action is one action of the set, with the facts of the set.
 type action struct {
-	*v1alpha1.ActionStatus
-	call  *v1alpha1.Action
-	index int
+	plan.Action
 	facts *facts
-}
-
-// backupID is fixed by the ActionSet, so that every attempt and restart marks its snapshots alike.
-func (a action) backupID() string {
-	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%s/%d", a.facts.set.UID, a.index)))
-}
-
-// host is what restic knows as the host of the action's snapshots.
-func (a action) host(machine string) string {
-	if !a.facts.cluster {
-		return machine
-	}
-	return a.call.Object.NamespaceOr(a.facts.set.Namespace)
 }
 
 func (a action) currentStep() (step, bool) {
@@ -74,14 +59,15 @@ type step struct {
 	// move is for a step that has no worker.
 	move rules.Move
 	// fault is why there is no observation or no move.
-	fault       error
+	fault error
+	// disturbance is why the action's Guard objects to going on.
 	disturbance error
 }
 
-func (s step) now() time.Time { return s.action.facts.now }
+func (s step) now() time.Time { return s.action.Now }
 
 func (s step) workerID() worker.ID {
-	return worker.StepID(s.action.facts.set, s.action.index, s.Step, s.LastWorker())
+	return worker.StepID(s.action.Set, s.action.Index, s.Step, s.LastWorker())
 }
 
 func (s step) budget() budget.Budget {
@@ -103,7 +89,7 @@ func (s step) budget() budget.Budget {
 }
 
 func (f *facts) unlockTimeout() time.Duration {
-	if f.cluster {
+	if f.Cluster {
 		return unlockTimeout + podStart
 	}
 	return unlockTimeout
@@ -114,8 +100,8 @@ func (s step) interruption() error {
 	if s.Role != v1alpha1.RolePhase && s.Role != v1alpha1.RoleVerify && s.Role != v1alpha1.RoleReadBack {
 		return nil
 	}
-	if err := s.action.storedDisturbance(); err != nil {
-		return err
+	if cause := s.action.GuardState().Aborted; cause != nil {
+		return loop.Error(cause)
 	}
 	if s.Waiting != nil && s.function().Maintains != "" && s.now().Sub(metatime.Time(s.StartTime)) >= stuckAfter {
 		return errs.New(errs.Interrupted, "interrupted after %s, since backups wait for it: %s", budget.Format(stuckAfter), s.Waiting.Message)

@@ -9,11 +9,12 @@ import (
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/protect/plan"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// A Driver may start workers, one after another. Each is a sub-job, which status calls a sub-job. Which repository a sub-job uses
+// A Driver may start workers, one after another. Each is a sub-job, which status calls a turn. Which repository a sub-job uses
 // shows only when the arguments are rendered, so the sub-job takes its locks then, and releases them when its worker has ended.
 
 // subJobQueued reports whether the step has a sub-job that still waits for its locks or the Lease.
@@ -53,15 +54,15 @@ func (a action) subJob() *v1alpha1.Turn {
 	return nil
 }
 
-func (a action) leaseHolder() string { return fmt.Sprintf("%s/%d", a.facts.set.UID, a.index) }
+func (a action) leaseHolder() string { return fmt.Sprintf("%s/%d", a.Set.UID, a.Index) }
 
-func subJobLockUses(subJob *v1alpha1.Turn) []lockUse {
+func subJobLockUses(subJob *v1alpha1.Turn) []plan.LockUse {
 	if subJob == nil {
 		return nil
 	}
-	needs := make([]lockUse, len(subJob.Repositories))
+	needs := make([]plan.LockUse, len(subJob.Repositories))
 	for i, id := range subJob.Repositories {
-		needs[i] = lockUse{lock.ForRepository(id), lock.Use{Exclusive: subJob.Exclusive}}
+		needs[i] = plan.LockUse{Name: lock.ForRepository(id), Use: lock.Use{Exclusive: subJob.Exclusive}}
 	}
 	return needs
 }
@@ -70,7 +71,7 @@ func subJobLockUses(subJob *v1alpha1.Turn) []lockUse {
 func (s step) listSubJobLocks() {
 	status := s.action.facts.status
 	for _, needed := range subJobLockUses(s.CurrentTurn()) {
-		status.Gates = append(status.Gates, needed.lockName)
+		status.Gates = append(status.Gates, needed.Name)
 	}
 	slices.Sort(status.Gates)
 	status.Gates = slices.Compact(status.Gates)
@@ -79,12 +80,12 @@ func (s step) listSubJobLocks() {
 // subJobBlocker says what a queued sub-job waits for, or nothing.
 func (s step) subJobBlocker() string {
 	f, subJob := s.action.facts, s.CurrentTurn()
-	if subJob.Creates && f.lease.TakenFrom(s.action.leaseHolder(), f.now) {
+	if subJob.Creates && f.lease.TakenFrom(s.action.leaseHolder(), f.Now) {
 		return "waiting while another repository is created"
 	}
 	for _, needed := range subJobLockUses(subJob) {
 		for _, queue := range f.locks.queues {
-			if blocker, blocked := lock.Blocker(lock.Request{Holder: f.holder(), Use: needed.Use}, queue.Requests); blocked && queue.Name() == needed.lockName {
+			if blocker, blocked := lock.Blocker(lock.Request{Holder: f.holder(), Use: needed.Use}, queue.Requests); blocked && queue.Name() == needed.Name {
 				return fmt.Sprintf("waiting for the ActionSet %s/%s to be done with the repository", blocker.Namespace, blocker.Name)
 			}
 		}
@@ -92,7 +93,7 @@ func (s step) subJobBlocker() string {
 		for _, sibling := range f.actions() {
 			other := sibling.subJob()
 			if other != nil && other.StartTime != nil &&
-				slices.ContainsFunc(subJobLockUses(other), func(n lockUse) bool { return n.lockName == needed.lockName && n.Excludes(needed.Use) }) {
+				slices.ContainsFunc(subJobLockUses(other), func(n plan.LockUse) bool { return n.Name == needed.Name && n.Excludes(needed.Use) }) {
 				return "waiting for another of its actions to be done with the repository"
 			}
 		}
@@ -106,11 +107,11 @@ func (s step) subJobMayStart() bool { return s.subJobQueued() && s.subJobBlocker
 func (c controller) admitSubJob(ctx context.Context, s step) error {
 	f, subJob := s.action.facts, s.CurrentTurn()
 	if subJob.Creates {
-		if err := c.TakeLease(ctx, f.lease, s.action.leaseHolder(), f.now); err != nil {
+		if err := c.TakeLease(ctx, f.lease, s.action.leaseHolder(), f.Now); err != nil {
 			return err
 		}
 	}
-	subJob.StartTime = metatime.Micro(f.now)
+	subJob.StartTime = metatime.Micro(f.Now)
 	return c.requestLocks(ctx, f, lock.Held)
 }
 
@@ -125,7 +126,7 @@ func (f *facts) hasSubJobs() bool {
 func (f *facts) lockRequestsOutdated() bool {
 	wanted := f.lockRequests(lock.Held)
 	return f.hasSubJobs() && slices.ContainsFunc(f.locks.queues, func(queue lock.Queue) bool {
-		return !slices.EqualFunc(queue.Of(string(f.set.UID)), wanted[queue.Name()], lock.Request.Equal)
+		return !slices.EqualFunc(queue.Of(string(f.Set.UID)), wanted[queue.Name()], lock.Request.Equal)
 	})
 }
 

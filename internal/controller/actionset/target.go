@@ -20,8 +20,8 @@ import (
 const targetKey = "target"
 
 func (c controller) targetCopyOf(a action) *corev1.ConfigMap {
-	saved := c.blueprintCopyOf(a.facts.set)
-	saved.Name = fmt.Sprintf("%s-%d", saved.Name, a.index)
+	saved := c.blueprintCopyOf(a.Set)
+	saved.Name = fmt.Sprintf("%s-%d", saved.Name, a.Index)
 	return saved
 }
 
@@ -34,7 +34,7 @@ func (c controller) loadTarget(ctx context.Context, a action, s *scope) (err err
 	} else if !apierrors.IsNotFound(err) {
 		return err
 	}
-	if s.Target, err = blueprint.Capture(ctx, a.facts.api, a.call.Object, a.facts.set.Namespace); err != nil {
+	if s.Target, err = blueprint.Capture(ctx, a.API, a.Spec.Object, a.Set.Namespace); err != nil {
 		return err
 	}
 	// A Secret is read afresh each time, as a copy would spread it.
@@ -48,7 +48,7 @@ func (c controller) loadTarget(ctx context.Context, a action, s *scope) (err err
 	}
 	text, err := json.Marshal(s.Target)
 	if err != nil || len(text) > largestObject {
-		return errs.New(errs.Invalid, "%s is too large for templates to read; pass what they need as options", a.call.Object)
+		return errs.New(errs.Invalid, "%s is too large for templates to read; pass what they need as options", a.Spec.Object)
 	}
 	saved.Data = map[string]string{targetKey: string(text)}
 	s.unsavedTarget = saved

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
@@ -22,7 +21,7 @@ func (c controller) begin(ctx context.Context, s step) error {
 	}
 	if s.State == v1alpha1.StatePending {
 		phase, wanted, err := c.wanted(ctx, s)
-		if err == nil && wanted && s.Item == nil && s.function().Divides() {
+		if err == nil && wanted && s.Role == v1alpha1.RolePhase && s.Item == nil && s.function().Divide != nil {
 			if err = c.divide(ctx, s); err == nil {
 				return nil
 			}
@@ -43,9 +42,7 @@ func (c controller) begin(ctx context.Context, s step) error {
 			s.fail(now, loop.Failure(err))
 			return nil
 		}
-		// Nothing tells what a command does, and dropping the old data often comes first.
-		restores := a.Verify != nil && !a.call.Drill || a.locksTargetOnly() && a.overwrites()
-		a.TargetWritten = a.TargetWritten || s.Role == v1alpha1.RolePhase && restores && !blueprint.ReportsFirstWrite(phase)
+		a.TargetWritten = a.TargetWritten || s.Role == v1alpha1.RolePhase && a.WritesFromStart(phase)
 		if s.Role == v1alpha1.RoleDefer {
 			a.CleanupDeadline = metatime.Micro(budget.Start(now, a.facts.limits.cleanup).Deadline)
 		}
@@ -129,4 +126,16 @@ func (s step) stopCause() error {
 	}
 	return errs.New(errs.DeadlineExceeded, "the %s of %s ran out (%s); raise it if the work needs longer", field, budget.Format(limit),
 		strings.Join(spent, ", "))
+}
+
+// recordWorkloadPort completes the action's server from the job that a phase would have.
+func (c controller) recordWorkloadPort(ctx context.Context, s step) error {
+	if s.Role != v1alpha1.RolePhase || !s.action.LacksWorkloadPort() {
+		return nil
+	}
+	spec, err := c.jobFor(ctx, s)
+	if err == nil {
+		s.action.SetWorkloadPort(spec.Env)
+	}
+	return err
 }

@@ -12,14 +12,13 @@ import (
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/drill"
 	"belay.dev/belay/internal/protect/repostate"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/storage/retention"
 )
 
 // RecordFindings stores what a finished ActionSet has found out in the state of each repository.
 // It has to run before the set's locks are released, so that no prune gets in between.
-func RecordFindings(ctx context.Context, env loop.Env, set *v1alpha1.ActionSet) error {
+func (l Ledger) RecordFindings(ctx context.Context, set *v1alpha1.ActionSet) error {
 	for i := range set.Status.Actions {
 		action := &set.Status.Actions[i]
 		found := healthOf(set.Namespace+"/"+set.Name, action)
@@ -28,7 +27,7 @@ func RecordFindings(ctx context.Context, env loop.Env, set *v1alpha1.ActionSet) 
 		if found == (repostate.Health{}) && !checked && !drilled || action.RepositoryID == "" {
 			continue
 		}
-		state, err := repostate.Read(ctx, env.Client, env.Namespace, action.RepositoryID)
+		state, err := repostate.Read(ctx, l.Client, l.Namespace, action.RepositoryID)
 		if err != nil {
 			return err
 		}
@@ -41,7 +40,7 @@ func RecordFindings(ctx context.Context, env loop.Env, set *v1alpha1.ActionSet) 
 				endpoint.Drills = repostate.MergeDrills(endpoint.Drills, result)
 			}
 		})
-		if err := state.Write(ctx, env.Client); err != nil {
+		if err := state.Write(ctx, l.Client); err != nil {
 			return err
 		}
 	}
@@ -53,8 +52,7 @@ func completed(step v1alpha1.Step) protocol.Operation {
 	if step.State != v1alpha1.StateComplete {
 		return ""
 	}
-	called, _ := registry.Lookup(step.Func) // Belay's own steps call no function
-	return called.Maintains
+	return registry.Get(step.Func).Maintains
 }
 
 // healthOf returns what an action of the named ActionSet has learnt about the health of its repository.

@@ -16,10 +16,13 @@ import (
 	"belay.dev/belay/internal/storage/retention"
 )
 
+// Ledger is the function.Ledger that keeps its knowledge in the state of each repository.
+type Ledger struct{ loop.Env }
+
 // CompleteJob adds retention rules, pinned backups and known damage to the maintenance job of an action in a namespace.
 // It runs just before the worker starts, so an edit or a finding made during the wait for the lock counts.
-func CompleteJob(ctx context.Context, env loop.Env, namespace string, a *v1alpha1.ActionStatus, spec *protocol.Job) error {
-	state, err := repostate.Read(ctx, env.Client, env.Namespace, a.RepositoryID)
+func (l Ledger) CompleteJob(ctx context.Context, namespace string, a *v1alpha1.ActionStatus, spec *protocol.Job) error {
+	state, err := repostate.Read(ctx, l.Client, l.Namespace, a.RepositoryID)
 	if err != nil {
 		return err
 	}
@@ -30,16 +33,16 @@ func CompleteJob(ctx context.Context, env loop.Env, namespace string, a *v1alpha
 		maintenance.Turn = state.At(a.RepositoryPlace).Health.Turn
 		maintenance.ReadAll = maintenance.ReadAll || damaged
 	case protocol.ForgetOne:
-		maintenance.Held, err = repostate.BackupsPinnedByModules(ctx, env.Cache, client.UnsafeDisableDeepCopy)
+		maintenance.Held, err = repostate.BackupsPinnedByModules(ctx, l.Cache, client.UnsafeDisableDeepCopy)
 		return err
 	case protocol.ForgetExpired, protocol.Prune:
 		if damaged {
 			return errs.New(errs.Suspect, "%s", finding.Describe())
 		}
-		if maintenance.Held, err = repostate.BackupsPinnedByModules(ctx, env.Cache, client.UnsafeDisableDeepCopy); err != nil {
+		if maintenance.Held, err = repostate.BackupsPinnedByModules(ctx, l.Cache, client.UnsafeDisableDeepCopy); err != nil {
 			return err
 		}
-		rules, err := retentionAt(ctx, env, a, &state.State)
+		rules, err := l.retentionAt(ctx, a, &state.State)
 		for _, rule := range rules {
 			rule.Passive = rule.Passive || maintenance.Schedule != "" && (rule.Schedule != maintenance.Schedule || rule.Namespace != namespace)
 			if !rule.Passive || rule.Adopt != nil {
@@ -52,12 +55,12 @@ func CompleteJob(ctx context.Context, env loop.Env, namespace string, a *v1alpha
 }
 
 // retentionAt gathers the rules of all Schedules that use the action's repository, in any namespace.
-func retentionAt(ctx context.Context, env loop.Env, a *v1alpha1.ActionStatus, state *repostate.State) ([]retention.Rule, error) {
-	users, err := env.UsersOf(ctx, a.RepositoryID)
+func (l Ledger) retentionAt(ctx context.Context, a *v1alpha1.ActionStatus, state *repostate.State) ([]retention.Rule, error) {
+	users, err := l.UsersOf(ctx, a.RepositoryID)
 	var rules []retention.Rule
 	for _, user := range users {
 		for _, schedule := range user.Schedules {
-			rule, flaw := repostate.RuleOf(schedule, env.Installation)
+			rule, flaw := repostate.RuleOf(schedule, l.Installation)
 			if _, unknown := cron.Zone(rule.Zone); flaw != nil || unknown != nil {
 				rule.Policy, rule.Zone = retention.Policy{}, "" // so it keeps all, while its status names the flaw
 			}

@@ -20,30 +20,6 @@ type Move struct {
 	Wake time.Time
 }
 
-// Choice pairs a pure condition with the move that it calls for.
-type Choice[F any] struct {
-	Name string
-	When func(F) bool
-	Then func(F) (Move, error)
-}
-
-// Plan is like a List, but its rules only return a Move, which the caller carries out.
-type Plan[F any] []Choice[F]
-
-// Next returns the Move of the first choice whose condition holds. If none holds, the work waits.
-func (p Plan[F]) Next(facts F) (Move, error) {
-	for _, choice := range p {
-		count[F](choice.Name, consulted)
-	}
-	for _, choice := range p {
-		if choice.When(facts) {
-			count[F](choice.Name, fired)
-			return choice.Then(facts)
-		}
-	}
-	return Move{}, nil
-}
-
 // Together joins moves that each have only a Note, so that one write stores them all.
 func Together(moves ...Move) Move {
 	return Move{Note: func() {

@@ -15,7 +15,7 @@ var createRDSSnapshot = function.Function{
 	Kind:   function.Driver{Reconcile: rdsReconciler(chooseSnapshotting)},
 }
 
-func chooseSnapshotting(f rdsFacts) (rds.Query, rdsRules, error) {
+func chooseSnapshotting(f rdsFacts) (rds.Query, rdsPolicy, error) {
 	query := rds.Query{Snapshot: f.plan.Snapshot}
 	if !f.made() {
 		query.Database = cmp.Or(f.plan.Name, f.args.InstanceID)
@@ -23,23 +23,24 @@ func chooseSnapshotting(f rdsFacts) (rds.Query, rdsRules, error) {
 	return query, snapshotting, nil
 }
 
-var snapshotting = rdsRules{
-	{
-		Name: "MissSnapshot",
-		When: func(f rdsFacts) bool { return f.noSnapshot() && f.made() },
-		Then: func(f rdsFacts) (rules.Move, error) { return vanished("the snapshot " + f.plan.Snapshot) },
-	},
-	{Name: "MissSource", When: func(f rdsFacts) bool { return f.noSnapshot() && f.noDatabase() }, Then: rdsFacts.missingDatabase},
-	{Name: "Plan", When: rdsFacts.unplanned, Then: rdsFacts.planSnapshot},
-	{Name: "Create", When: rdsFacts.noSnapshot, Then: rdsFacts.createSnapshot},
-	{
-		Name: "LeaveAlone",
-		When: func(f rdsFacts) bool { return f.Snapshot.Mark != f.mark() },
-		Then: func(f rdsFacts) (rules.Move, error) { return notOurs(f.Snapshot.Resource) },
-	},
-	{Name: "Finish", When: func(f rdsFacts) bool { return f.Snapshot.Ready() }, Then: rdsFacts.finishSnapshot},
-	{Name: "NoteMade", When: func(f rdsFacts) bool { return !f.made() }, Then: rdsFacts.storeMade},
-	{Name: "Await", When: always, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitReady(f.Snapshot.Resource, 0, 1) }},
+func snapshotting(f rdsFacts) (rules.Move, error) {
+	switch {
+	case f.noSnapshot() && f.made():
+		return vanished("the snapshot " + f.plan.Snapshot)
+	case f.noSnapshot() && f.noDatabase():
+		return f.missingDatabase()
+	case f.unplanned():
+		return f.planSnapshot()
+	case f.noSnapshot():
+		return f.createSnapshot()
+	case f.Snapshot.Mark != f.mark():
+		return notOurs(f.Snapshot.Resource)
+	case f.Snapshot.Ready():
+		return f.finishSnapshot()
+	case !f.made():
+		return f.storeMade()
+	}
+	return f.awaitReady(f.Snapshot.Resource, 0, 1)
 }
 
 func (f rdsFacts) planSnapshot() (rules.Move, error) {

@@ -15,27 +15,27 @@ var deleteRDSSnapshot = function.Function{
 
 var errNoSnapshotID = errs.New(errs.Invalid, "snapshotID is empty; give the one that CreateRDSSnapshot has put out")
 
-func chooseSnapshotDeletion(f rdsFacts) (rds.Query, rdsRules, error) {
+func chooseSnapshotDeletion(f rdsFacts) (rds.Query, rdsPolicy, error) {
 	if f.args.SnapshotID == "" {
 		return rds.Query{}, nil, errNoSnapshotID
 	}
 	return rds.Query{Snapshot: f.args.SnapshotID}, snapshotDeletion, nil
 }
 
-// The snapshot needs no mark, since the Blueprint names it, and Kanister may have made it.
-var snapshotDeletion = rdsRules{
-	{Name: "Finish", When: rdsFacts.noSnapshot, Then: rdsFacts.finishDeletion},
-	{Name: "RefuseAutomated", When: func(f rdsFacts) bool { return f.Snapshot.Automated }, Then: func(f rdsFacts) (rules.Move, error) {
+// snapshotDeletion asks for no mark on the snapshot, since the Blueprint names it, and another program may have made it.
+func snapshotDeletion(f rdsFacts) (rules.Move, error) {
+	switch {
+	case f.noSnapshot():
+		return f.finishDeletion()
+	case f.Snapshot.Automated:
 		return rules.Move{}, errs.New(errs.Invalid,
 			"%s is an automated one, which only AWS deletes; shorten the database's backup retention period", f.Snapshot)
-	}},
-	{Name: "Plan", When: rdsFacts.unplanned, Then: func(f rdsFacts) (rules.Move, error) { return f.storePlan(rdsPlan{Snapshot: f.Snapshot.Name}) }},
-	{
-		Name: "Await",
-		When: func(f rdsFacts) bool { return f.Snapshot.Deleting() },
-		Then: func(f rdsFacts) (rules.Move, error) { return f.awaitGone(f.Snapshot.Resource, 0) },
-	},
-	{Name: "Delete", When: always, Then: func(f rdsFacts) (rules.Move, error) { return f.send(0, rds.DeleteSnapshot(f.Snapshot)) }},
+	case f.unplanned():
+		return f.storePlan(rdsPlan{Snapshot: f.Snapshot.Name})
+	case f.Snapshot.Deleting():
+		return f.awaitGone(f.Snapshot.Resource, 0)
+	}
+	return f.send(0, rds.DeleteSnapshot(f.Snapshot))
 }
 
 // finishDeletion warns if there never was anything to delete, since a wrong region or dbEngine looks the same.

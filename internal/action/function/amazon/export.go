@@ -21,7 +21,7 @@ const (
 	temporaryDumped  = 90
 )
 
-func chooseExport(f rdsFacts) (rds.Query, rdsRules, error) {
+func chooseExport(f rdsFacts) (rds.Query, rdsPolicy, error) {
 	switch {
 	case f.args.SnapshotID == "":
 		return rds.Query{}, nil, errNoSnapshotID
@@ -33,45 +33,43 @@ func chooseExport(f rdsFacts) (rds.Query, rdsRules, error) {
 	return f.buildQuery(), exporting, nil
 }
 
-var exporting = slices.Concat(
-	checkingSnapshot,
-	rdsRules{{Name: "Plan", When: rdsFacts.unplanned, Then: rdsFacts.planTemporary}},
-	building(temporaryPlanned/100.0, temporaryReady/100.0),
-	rdsRules{{Name: "Dump", When: always, Then: func(f rdsFacts) (rules.Move, error) {
-		return f.startSubJob(dumpSubJob, temporaryReady, temporaryDumped)
-	}}},
-)
-
-var removing = rdsRules{
-	{Name: "Finish", When: func(f rdsFacts) bool { return f.noDatabase() || f.foreign() }, Then: rdsFacts.finishExport},
-	{
-		Name: "AwaitRemoval",
-		When: func(f rdsFacts) bool { return f.Database.Deleting() },
-		Then: func(f rdsFacts) (rules.Move, error) { return f.awaitGone(f.Database.Resource, temporaryDumped/100.0) },
-	},
-	{Name: "Remove", When: always, Then: rdsFacts.removeTemporary},
+func exporting(f rdsFacts) (rules.Move, error) {
+	switch {
+	case f.lacksSnapshot():
+		return f.awaitSnapshot()
+	case f.unplanned():
+		return f.planTemporary()
+	case !f.built():
+		return f.build(temporaryPlanned/100.0, temporaryReady/100.0)
+	}
+	return f.startSubJob(dumpSubJob, temporaryReady, temporaryDumped)
 }
 
-func chooseUndo(f rdsFacts) (rds.Query, rdsRules, error) {
+func removing(f rdsFacts) (rules.Move, error) {
+	switch {
+	case f.noDatabase() || f.foreign():
+		return f.finishExport()
+	case f.Database.Deleting():
+		return f.awaitGone(f.Database.Resource, temporaryDumped/100.0)
+	}
+	return f.removeTemporary()
+}
+
+func chooseUndo(f rdsFacts) (rds.Query, rdsPolicy, error) {
 	return rds.Query{Database: f.plan.Name}, undoing, nil
 }
 
 // undoing removes the temporary database. It ends once AWS has begun to delete, since the rest may outlast the cleanupTimeout.
-var undoing = rdsRules{
-	{
-		Name: "AwaitLateCreation",
-		When: func(f rdsFacts) bool { return f.noDatabase() && !f.made() && !f.aws.Conclusive() },
-		Then: func(f rdsFacts) (rules.Move, error) {
-			return f.wait(0, "making sure that AWS does not still create the temporary %s", f.plan.Name)
-		},
-	},
-	{
-		Name: "Finish",
-		When: func(f rdsFacts) bool { return f.noDatabase() || f.foreign() || f.Database.Deleting() },
-		Then: func(rdsFacts) (rules.Move, error) { return rules.Move{Done: true}, nil },
-	},
-	{Name: "NoteMade", When: func(f rdsFacts) bool { return !f.made() }, Then: rdsFacts.storeMade},
-	{Name: "Remove", When: always, Then: rdsFacts.removeTemporary},
+func undoing(f rdsFacts) (rules.Move, error) {
+	switch {
+	case f.noDatabase() && !f.made() && !f.aws.Conclusive():
+		return f.wait(0, "making sure that AWS does not still create the temporary %s", f.plan.Name)
+	case f.noDatabase() || f.foreign() || f.Database.Deleting():
+		return rules.Move{Done: true}, nil
+	case !f.made():
+		return f.storeMade()
+	}
+	return f.removeTemporary()
 }
 
 // planTemporary takes from the source only what it needs to start and to be reached.

@@ -8,50 +8,52 @@ import (
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
-// building takes the planned database from its snapshot to being ready, over a stretch of the phase.
-// Whatever had its name before has to be gone. No rule holds once it is ready.
-func building(from, to float64) rdsRules {
+// built reports whether the phase's own database is ready, with all its members.
+func (f rdsFacts) built() bool { return f.complete() && len(f.unreadyMembers()) == 0 }
+
+// complete reports whether the phase's own database is ready and has all its members, which may not be ready yet.
+func (f rdsFacts) complete() bool {
+	return f.made() && !f.noDatabase() && !f.foreign() && !f.unready() && f.missingMember() == nil
+}
+
+// build takes a database that is not built from its snapshot to being ready, over a stretch of the phase.
+// Whatever had its name before has to be gone.
+func (f rdsFacts) build(from, to float64) (rules.Move, error) {
 	// A cluster is half of the way, and its members are the rest.
-	half := func(f rdsFacts) float64 {
-		if f.query.Aurora {
-			return (from + to) / 2
-		}
-		return to
+	half := to
+	if f.query.Aurora {
+		half = (from + to) / 2
 	}
-	return rdsRules{
-		{
-			Name: "MissDatabase",
-			When: func(f rdsFacts) bool { return f.noDatabase() && f.made() },
-			Then: func(f rdsFacts) (rules.Move, error) { return vanished(f.plan.Name) },
-		},
-		{Name: "Restore", When: rdsFacts.noDatabase, Then: func(f rdsFacts) (rules.Move, error) {
-			return f.send(from, rds.Restore(f.Snapshot, f.plan.Settings, f.mark()))
-		}},
-		{Name: "LeaveAlone", When: rdsFacts.foreign, Then: func(f rdsFacts) (rules.Move, error) { return notOurs(f.Database.Resource) }},
-		{Name: "NoteMade", When: func(f rdsFacts) bool { return !f.made() }, Then: rdsFacts.storeMade},
-		{Name: "AwaitDatabase", When: rdsFacts.unready, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitReady(f.Database.Resource, from, half(f)) }},
-		{Name: "AddMember", When: func(f rdsFacts) bool { return f.missingMember() != nil }, Then: func(f rdsFacts) (rules.Move, error) {
-			return f.send(half(f), rds.AddMember(f.Database, *f.missingMember(), f.mark()))
-		}},
-		{Name: "AwaitMember", When: func(f rdsFacts) bool { return len(f.unreadyMembers()) > 0 }, Then: func(f rdsFacts) (rules.Move, error) {
-			unready := f.unreadyMembers()
-			reached := to - (to-half(f))*float64(len(unready))/float64(len(f.Database.Members))
-			return f.awaitReady(unready[0].Resource, reached, reached)
-		}},
+	switch {
+	case f.noDatabase() && f.made():
+		return vanished(f.plan.Name)
+	case f.noDatabase():
+		return f.send(from, rds.Restore(f.Snapshot, f.plan.Settings, f.mark()))
+	case f.foreign():
+		return notOurs(f.Database.Resource)
+	case !f.made():
+		return f.storeMade()
+	case f.unready():
+		return f.awaitReady(f.Database.Resource, from, half)
+	case f.missingMember() != nil:
+		return f.send(half, rds.AddMember(f.Database, *f.missingMember(), f.mark()))
 	}
+	unready := f.unreadyMembers()
+	reached := to - (to-half)*float64(len(unready))/float64(len(f.Database.Members))
+	return f.awaitReady(unready[0].Resource, reached, reached)
 }
 
-// checkingSnapshot waits for the snapshot to be ready. It comes before any other use of the snapshot, until the database has been created.
-var checkingSnapshot = rdsRules{
-	{Name: "MissSnapshot", When: func(f rdsFacts) bool { return f.needsSnapshot() && f.noSnapshot() }, Then: rdsFacts.missingSnapshot},
-	{
-		Name: "AwaitSnapshot",
-		When: func(f rdsFacts) bool { return f.needsSnapshot() && !f.Snapshot.Ready() },
-		Then: func(f rdsFacts) (rules.Move, error) { return f.awaitReady(f.Snapshot.Resource, 0, 0) },
-	},
+// lacksSnapshot reports whether the database has yet to be created, and its snapshot is missing or not ready.
+func (f rdsFacts) lacksSnapshot() bool {
+	return !f.made() && (f.noDatabase() || f.foreign()) && (f.noSnapshot() || !f.Snapshot.Ready())
 }
 
-func (f rdsFacts) needsSnapshot() bool { return !f.made() && (f.noDatabase() || f.foreign()) }
+func (f rdsFacts) awaitSnapshot() (rules.Move, error) {
+	if f.noSnapshot() {
+		return f.missingSnapshot()
+	}
+	return f.awaitReady(f.Snapshot.Resource, 0, 0)
+}
 
 // buildQuery is about the database that the Blueprint names until there is a plan, and then about the planned one.
 func (f rdsFacts) buildQuery() rds.Query {

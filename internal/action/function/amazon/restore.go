@@ -3,7 +3,6 @@ package amazon
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"belay.dev/belay/internal/action/function"
@@ -36,7 +35,7 @@ const (
 	nameCleared     = 0.4
 )
 
-func chooseRestore(f rdsFacts) (rds.Query, rdsRules, error) {
+func chooseRestore(f rdsFacts) (rds.Query, rdsPolicy, error) {
 	switch {
 	case f.args.SnapshotID != "":
 		query := f.buildQuery()
@@ -53,31 +52,32 @@ func chooseRestore(f rdsFacts) (rds.Query, rdsRules, error) {
 	return rds.Query{Database: f.args.InstanceID}, loading, nil
 }
 
-var replacing = slices.Concat(
-	checkingSnapshot,
-	rdsRules{
-		{Name: "Plan", When: rdsFacts.unplanned, Then: rdsFacts.planReplacement},
-		{Name: "Warn", When: func(f rdsFacts) bool { return f.dueWarning() != "" }, Then: rdsFacts.warn},
-		{
-			Name: "NoteCleared",
-			When: func(f rdsFacts) bool { return f.noDatabase() && !f.cleared() },
-			Then: func(f rdsFacts) (rules.Move, error) { return nameWasFree.Set(f.Call), nil },
-		},
-		{
-			Name: "AwaitDeletion",
-			When: func(f rdsFacts) bool { return f.foreign() && f.Database.Deleting() },
-			Then: func(f rdsFacts) (rules.Move, error) { return f.awaitGone(f.Database.Resource, snapshotChecked) },
-		},
-		{Name: "DeleteFormer", When: rdsFacts.formerExists, Then: rdsFacts.deleteFormer},
-	},
-	building(nameCleared, 1),
-	rdsRules{
-		{Name: "ManagePassword", When: rdsFacts.lacksManagedPassword, Then: func(f rdsFacts) (rules.Move, error) {
-			return f.send(1, rds.ManagePassword(f.Database, f.plan.Password.KMSKey))
-		}},
-		{Name: "Finish", When: always, Then: rdsFacts.finishReplacement},
-	},
-)
+func replacing(f rdsFacts) (rules.Move, error) {
+	switch {
+	case f.lacksSnapshot():
+		return f.awaitSnapshot()
+	case f.unplanned():
+		return f.planReplacement()
+	}
+	for _, warning := range f.warnings() {
+		if move, due := f.Warn(warning); due {
+			return move, nil
+		}
+	}
+	switch cleared := nameWasFree.IsSet(f.Call); {
+	case f.noDatabase() && !cleared:
+		return nameWasFree.Set(f.Call), nil
+	case f.foreign() && f.Database.Deleting():
+		return f.awaitGone(f.Database.Resource, snapshotChecked)
+	case f.foreign() && !cleared && f.Database.Serial == f.plan.Replaces:
+		return f.deleteFormer()
+	case !f.built():
+		return f.build(nameCleared, 1)
+	case f.lacksManagedPassword():
+		return f.send(1, rds.ManagePassword(f.Database, f.plan.Password.KMSKey))
+	}
+	return f.finishReplacement()
+}
 
 func (f rdsFacts) finishReplacement() (rules.Move, error) {
 	outputs := map[string]string{"endpoint": f.Database.Host}
@@ -89,7 +89,7 @@ func (f rdsFacts) finishReplacement() (rules.Move, error) {
 
 // lacksManagedPassword holds once the new database is ready, until RDS manages its password as it did the former one's.
 func (f rdsFacts) lacksManagedPassword() bool {
-	return f.plan.Password != nil && f.made() && !f.noDatabase() && !f.foreign() && !f.unready() && f.missingMember() == nil && f.Database.Password == nil
+	return f.plan.Password != nil && f.complete() && f.Database.Password == nil
 }
 
 // unmanagedPassword does not advise a retry, which would replace the database again and know nothing of the former secret.
@@ -138,12 +138,6 @@ func (f rdsFacts) objection(plan rdsPlan) error {
 	return nil
 }
 
-func (f rdsFacts) cleared() bool { return nameWasFree.IsSet(f.Call) }
-
-func (f rdsFacts) formerExists() bool {
-	return f.foreign() && !f.cleared() && f.Database.Serial == f.plan.Replaces
-}
-
 func (f rdsFacts) deleteFormer() (rules.Move, error) {
 	if err := f.objection(f.plan); err != nil {
 		return rules.Move{}, err
@@ -151,8 +145,7 @@ func (f rdsFacts) deleteFormer() (rules.Move, error) {
 	return f.send(snapshotChecked, rds.Delete(f.Database, rds.Keep{FinalSnapshot: f.plan.FinalSnapshot, Backups: true}))
 }
 
-func (f rdsFacts) dueWarning() string {
-	var warnings []string
+func (f rdsFacts) warnings() (warnings []string) {
 	if len(f.plan.UnfitGroups) > 0 {
 		warnings = append(warnings, fmt.Sprintf("the snapshot is of another major version, so %s gets AWS's default groups in place of %s",
 			f.plan.Name, strings.Join(f.plan.UnfitGroups, ", ")))
@@ -170,22 +163,17 @@ func (f rdsFacts) dueWarning() string {
 		warnings = append(warnings,
 			fmt.Sprintf("%s gets a new resource id; update the IAM policies that allow rds-db:connect for the former one, %s", f.plan.Name, f.plan.Replaces))
 	}
-	if i := slices.IndexFunc(warnings, func(warning string) bool { return !slices.Contains(f.Phase.Warnings, warning) }); i >= 0 {
-		return warnings[i]
-	}
-	return ""
+	return warnings
 }
 
-func (f rdsFacts) warn() (rules.Move, error) {
-	move, _ := f.Warn(f.dueWarning())
-	return move, nil
-}
-
-var loading = rdsRules{
-	{Name: "MissDatabase", When: rdsFacts.noDatabase, Then: rdsFacts.missingDatabase},
-	{Name: "RefuseEngine", When: func(f rdsFacts) bool { return !isPostgres(f.Database.Engine) }, Then: func(f rdsFacts) (rules.Move, error) {
+func loading(f rdsFacts) (rules.Move, error) {
+	switch {
+	case f.noDatabase():
+		return f.missingDatabase()
+	case !isPostgres(f.Database.Engine):
 		return rules.Move{}, notPostgres("the engine of "+f.Database.String(), f.Database.Engine)
-	}},
-	{Name: "AwaitDatabase", When: rdsFacts.unready, Then: func(f rdsFacts) (rules.Move, error) { return f.awaitReady(f.Database.Resource, 0, 0) }},
-	{Name: "Load", When: always, Then: func(f rdsFacts) (rules.Move, error) { return f.startSubJob(loadSubJob, 0, 100) }},
+	case f.unready():
+		return f.awaitReady(f.Database.Resource, 0, 0)
+	}
+	return f.startSubJob(loadSubJob, 0, 100)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/base/errs"
@@ -33,7 +32,7 @@ type rdsPlan struct {
 
 type rdsFacts struct {
 	function.Call
-	// View is current for every rule that comes after rdsLooking.
+	// View is current whenever a policy is called.
 	rds.View
 	args  rdsArgs
 	plan  rdsPlan
@@ -41,18 +40,11 @@ type rdsFacts struct {
 	aws   *rds.Session
 }
 
-type rdsRules = rules.Plan[rdsFacts]
+// rdsPolicy chooses the next move from a current View. In each policy the first case that holds counts.
+type rdsPolicy func(rdsFacts) (rules.Move, error)
 
-// rdsObserving comes first in every list, so that no other rule acts on a failed or an outdated observation.
-var rdsObserving = rdsRules{
-	{Name: "AwaitReply", When: func(f rdsFacts) bool { return f.aws.Loading() }, Then: rdsFacts.stillWait},
-	{Name: "GiveUp", When: func(f rdsFacts) bool { return f.aws.Refused() }, Then: rdsFacts.giveUp},
-	{Name: "BackOff", When: func(f rdsFacts) bool { return f.aws.BackingOff() }, Then: rdsFacts.stillWait},
-	{Name: "Look", When: func(f rdsFacts) bool { return f.aws.Outdated(f.query) }, Then: rdsFacts.observe},
-}
-
-// rdsReconciler makes a Reconciler of a function that chooses what to ask AWS, and which rules to apply to the answer.
-func rdsReconciler(choose func(rdsFacts) (rds.Query, rdsRules, error)) function.Reconciler {
+// rdsReconciler makes a Reconciler of a function that chooses what to ask AWS, and which policy to apply to the answer.
+func rdsReconciler(choose func(rdsFacts) (rds.Query, rdsPolicy, error)) function.Reconciler {
 	return func(_ context.Context, call function.Call) (move rules.Move, err error) {
 		f := rdsFacts{Call: call}
 		if f.args, err = parseRDSArgs(call.Args); err != nil {
@@ -61,7 +53,7 @@ func rdsReconciler(choose func(rdsFacts) (rds.Query, rdsRules, error)) function.
 		if f.plan, err = storedPlan.Get(call); err != nil {
 			return move, err
 		}
-		query, list, err := choose(f)
+		query, policy, err := choose(f)
 		if err != nil {
 			return move, err
 		}
@@ -77,7 +69,18 @@ func rdsReconciler(choose func(rdsFacts) (rds.Query, rdsRules, error)) function.
 		f.query = query
 		f.aws = call.RDS.Open(caller, account, call.Now)
 		f.View = f.aws.View()
-		return slices.Concat(rdsObserving, list).Next(f)
+		// These cases come first, so that no policy acts on a failed or an outdated observation.
+		switch {
+		case f.aws.Loading():
+			return f.stillWait()
+		case f.aws.Refused():
+			return f.giveUp()
+		case f.aws.BackingOff():
+			return f.stillWait()
+		case f.aws.Outdated(f.query):
+			return f.observe()
+		}
+		return policy(f)
 	}
 }
 
@@ -168,5 +171,3 @@ func notOurs(resource rds.Resource) (rules.Move, error) {
 func vanished(name string) (rules.Move, error) {
 	return rules.Move{}, errs.New(errs.NotFound, "%s was deleted while it was being created; find out by whom, then run `belay retry`", name)
 }
-
-func always(rdsFacts) bool { return true }

@@ -45,17 +45,13 @@ func (f rdsFacts) startSubJob(subJob string, from, to int32) (rules.Move, error)
 func dumpName(call function.Call) string { return "backup-" + call.ID + ".tar.gz" }
 
 // dumpJob builds the job that dumps a database, or loads a dump.
-var dumpJob = function.Job{FromArgs: prepareDump, FromCall: completeDump}
+var dumpJob = function.Job{FromArgs: function.Prepares(prepareDump), FromCall: completeDump}
 
-func prepareDump(raw function.Args, spec *worker.Spec) error {
-	args, err := function.Decode[rdsArgs](raw)
-	if err != nil {
-		return err
-	}
+func prepareDump(args rdsArgs, spec *worker.Spec) error {
 	spec.Operation = protocol.RunCommand
 	spec.Pod.Image = cmp.Or(args.Image, postgresToolsImage)
 	spec.Pod.Namespace = args.Namespace
-	return function.PreparePod(raw, &spec.Pod)
+	return nil
 }
 
 func completeDump(_ context.Context, call function.Call, spec *worker.Spec) error {

@@ -22,27 +22,25 @@ import (
 // A worker holds the exec stream, so it outlasts the operator like any other phase.
 var kubeExec = function.Function{
 	Name: "KubeExec", Required: []string{"pod", "command"}, Optional: function.WithPodArgs("namespace", "container"),
-	Weight: function.LightWeight, Mode: function.Cluster,
-	Kind: function.Job{FromArgs: prepareExec, FromCall: ResolveExecTargets},
+	Weight: function.LightWeight, Mode: function.Cluster, Kind: execJob,
 }
 
 var kubeExecAll = function.Function{
 	Name: "KubeExecAll", Required: []string{"pods", "containers", "command"}, Optional: function.WithPodArgs("namespace"),
-	Weight: function.LightWeight, Mode: function.Cluster,
-	Kind: function.Job{FromArgs: prepareExec, FromCall: ResolveExecTargets},
+	Weight: function.LightWeight, Mode: function.Cluster, Kind: execJob,
 }
 
 // ExecCommand is the command of a worker that runs its job's Exec.
 var ExecCommand = []string{"kando", "exec"}
 
-func prepareExec(raw function.Args, spec *worker.Spec) error {
-	args, err := function.Decode[struct {
-		Namespace, Pod, Container string
-		Pods, Containers, Command []string
-	}](raw)
-	if err != nil {
-		return err
-	}
+type execArgs struct {
+	Namespace, Pod, Container string
+	Pods, Containers, Command []string
+}
+
+var execJob = function.Job{FromArgs: function.Prepares(prepareExec), FromCall: ResolveExecTargets}
+
+func prepareExec(args execArgs, spec *worker.Spec) error {
 	if len(args.Command) == 0 || args.Command[0] == "" {
 		return ErrEmptyCommand
 	}
@@ -64,7 +62,7 @@ func prepareExec(raw function.Args, spec *worker.Spec) error {
 	if spec.Record == nil {
 		spec.Restic = nil // it has no use for the repository's keys
 	}
-	return function.PreparePod(raw, &spec.Pod)
+	return nil
 }
 
 // ResolveExecTargets finds the containers, and the secrets that a command in them could print.

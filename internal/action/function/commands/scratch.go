@@ -19,8 +19,7 @@ const scratchArg = "scratch"
 const loadedGrowth = 3
 
 func addScratch(call function.Call, spec *worker.Spec) error {
-	args, _ := function.Decode[struct{ Scratch string }](call.Args) // a value of another type leaves the default
-	if wanted, err := function.ParseSwitch(scratchArg, args.Scratch, false); err != nil || !wanted {
+	if wanted, err := call.Args.Switch(scratchArg, false); err != nil || !wanted {
 		return err
 	}
 	return GiveScratch(call, spec, loadedGrowth)

@@ -63,7 +63,7 @@ func PrepareTask(raw function.Args, spec *worker.Spec) error {
 	if args.WorkingDir != "" {
 		spec.Dir = Absolute(spec.Dir, args.WorkingDir)
 	}
-	return function.PreparePod(raw, &spec.Pod)
+	return nil
 }
 
 // completeTask adds a Task's scratch directory and, in a cluster, what the Task takes over from the target's container.

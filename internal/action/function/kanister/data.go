@@ -83,15 +83,8 @@ func (d dataFunction) function() function.Function {
 	f.Mode = function.Cluster
 	f.NeedsProfile = true
 	f.Weight = cmp.Or(f.Weight, function.LightWeight)
-	f.Kind = function.Driver{Reconcile: d.reconcile, SubJob: function.Job{FromArgs: dataJobFromArgs, FromCall: d.buildSubJob}}
+	f.Kind = function.Driver{Validate: function.CheckOnly[dataArgs], Reconcile: d.reconcile, SubJob: function.Job{FromCall: d.buildSubJob}}
 	return f
-}
-
-func dataJobFromArgs(raw function.Args, spec *worker.Spec) error {
-	if _, err := function.Decode[dataArgs](raw); err != nil {
-		return err
-	}
-	return function.PreparePod(raw, &spec.Pod)
 }
 
 func (d dataFunction) read(call function.Call) (c dataCall, err error) {

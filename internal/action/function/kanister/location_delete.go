@@ -10,9 +10,9 @@ import (
 )
 
 var locationDelete = function.Function{
-	Name: "LocationDelete", Required: []string{"artifact"}, Optional: function.WithPodArgs(), Weight: function.LightWeight, NeedsProfile: true, ReportsFirstWrite: true,
+	Name: "LocationDelete", Required: []string{"artifact"}, Optional: function.WithPodArgs(),
+	Weight: function.LightWeight, NeedsProfile: true, ReportsFirstWrite: true,
 	Kind: function.Job{
-		FromArgs: func(raw function.Args, spec *worker.Spec) error { return function.PreparePod(raw, &spec.Pod) },
 		FromCall: func(_ context.Context, call function.Call, spec *worker.Spec) error {
 			args, err := function.Decode[struct{ Artifact string }](call.Args)
 			path := args.Artifact

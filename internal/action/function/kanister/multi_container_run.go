@@ -20,18 +20,17 @@ var multiContainerRun = function.Function{
 	Name: "MultiContainerRun", Required: []string{"backgroundImage", "backgroundCommand", "outputImage", "outputCommand"},
 	Optional: function.WithPodArgs("namespace", "initImage", "initCommand", "sharedVolumeMedium", "sharedVolumeSizeLimit", "sharedVolumeDir"),
 	Weight:   function.LightWeight, Mode: function.Cluster,
-	Kind: function.Job{FromArgs: prepareMultiContainer},
+	Kind: function.Job{FromArgs: function.Prepares(prepareMultiContainer)},
 }
 
-func prepareMultiContainer(raw function.Args, spec *worker.Spec) error {
-	args, err := function.Decode[struct {
-		Namespace, InitImage, BackgroundImage, OutputImage         string
-		InitCommand, BackgroundCommand, OutputCommand              []string
-		SharedVolumeMedium, SharedVolumeSizeLimit, SharedVolumeDir string
-	}](raw)
+type multiContainerArgs struct {
+	Namespace, InitImage, BackgroundImage, OutputImage         string
+	InitCommand, BackgroundCommand, OutputCommand              []string
+	SharedVolumeMedium, SharedVolumeSizeLimit, SharedVolumeDir string
+}
+
+func prepareMultiContainer(args multiContainerArgs, spec *worker.Spec) error {
 	switch {
-	case err != nil:
-		return err
 	case len(args.OutputCommand) == 0 || len(args.BackgroundCommand) == 0:
 		return commands.ErrEmptyCommand
 	case args.OutputImage == "" || args.BackgroundImage == "":
@@ -59,5 +58,5 @@ func prepareMultiContainer(raw function.Args, spec *worker.Spec) error {
 		}
 		pod.Shared.SizeLimit = &size
 	}
-	return function.PreparePod(raw, pod)
+	return nil
 }

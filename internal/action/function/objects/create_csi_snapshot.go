@@ -32,7 +32,9 @@ const (
 var createCSISnapshot = function.Function{
 	Name: "CreateCSISnapshot", Required: []string{"pvc", "namespace", "snapshotClass"}, Optional: []string{"name", "labels"},
 	Weight: function.HeavyWeight, Mode: function.Cluster, ReportsFirstWrite: true,
-	Kind: function.Driver{Validate: function.CheckOnly[csiSnapshotArgs], Reconcile: reconcileCSISnapshot, Undo: undoCSISnapshot},
+	Kind: function.Driver{
+		Validate: function.CheckOnly[csiSnapshotArgs], Reconcile: function.Reconciles(reconcileCSISnapshot), Undo: function.Reconciles(undoCSISnapshot),
+	},
 }
 
 type csiSnapshotArgs struct {
@@ -44,51 +46,38 @@ func (a csiSnapshotArgs) Check() error {
 	return cmp.Or(function.FilledIn("pvc", a.PVC), function.FilledIn("snapshotClass", a.SnapshotClass))
 }
 
-func reconcileCSISnapshot(ctx context.Context, call function.Call) (rules.Move, error) {
-	args, err := function.DecodeChecked[csiSnapshotArgs](call.Args)
-	if err != nil {
-		return rules.Move{}, err
-	}
+func reconcileCSISnapshot(ctx context.Context, call function.Call, args csiSnapshotArgs) (rules.Move, error) {
 	namespace := cmp.Or(args.Namespace, call.Namespace())
 	snapshot := newSnapshot(namespace, args.Name, args.SnapshotClass, "persistentVolumeClaimName", args.PVC)
-	pvc := newObject(pvcKind, namespace, args.PVC)
 	snapshot.SetLabels(args.Labels)
 	if args.Name == "" {
 		snapshot.SetGenerateName(fmt.Sprintf("%.48s-snapshot-", args.PVC))
 	}
 	if pvcSize.Get(call) == "" {
 		// Without the CRDs there is nothing to undo, and without the PVC the snapshot would wait for ever.
-		if _, err := readObject(ctx, call, newObject(snapshotKind, namespace, args.PVC)); err != nil {
+		if _, err := readObject(ctx, call, NewObject(snapshotKind, namespace, args.PVC)); err != nil {
 			return rules.Move{}, err
 		}
-		if pvc, err = needObject(ctx, call, pvc); err != nil {
+		pvc, err := needObject(ctx, call, NewObject(pvcKind, namespace, args.PVC))
+		if err != nil {
 			return rules.Move{}, err
 		}
 		size := cmp.Or(textAt(pvc, "status", "capacity", "storage"), textAt(pvc, "spec", "resources", "requests", "storage"), "0")
 		return pvcSize.Set(call, size), nil
 	}
-	if move, err := createObject(ctx, call, snapshotName, snapshot); err != nil || !move.Done {
+	if move, err := CreateObject(ctx, call, snapshotName, snapshot); err != nil || !move.Done {
 		return move, err
 	}
 	return awaitSnapshot(ctx, call, snapshot, map[string]string{"pvc": args.PVC, "restoreSize": pvcSize.Get(call)})
 }
 
 // undoCSISnapshot removes a snapshot that no artifact will name, and so no delete action would.
-func undoCSISnapshot(ctx context.Context, call function.Call) (rules.Move, error) {
-	args, err := function.Decode[csiSnapshotArgs](call.Args)
-	if err != nil || snapshotName.Get(call) == "" {
-		return rules.Move{Done: err == nil}, err
-	}
-	live, err := readObject(ctx, call, newObject(snapshotKind, cmp.Or(args.Namespace, call.Namespace()), snapshotName.Get(call)))
-	// A driver that is stuck would hold up the deferPhase, so the deletion is only asked for.
-	if live == nil || !isCreatorOf(call, live) || live.GetDeletionTimestamp() != nil {
-		return rules.Move{Done: err == nil}, err
-	}
-	return removeLive(call, live), nil
+func undoCSISnapshot(ctx context.Context, call function.Call, args csiSnapshotArgs) (rules.Move, error) {
+	return DeleteCreated(ctx, call, snapshotName, NewObject(snapshotKind, cmp.Or(args.Namespace, call.Namespace()), ""))
 }
 
 func newSnapshot(namespace, name, class, sourceField, source string) *unstructured.Unstructured {
-	snapshot := newObject(snapshotKind, namespace, name)
+	snapshot := NewObject(snapshotKind, namespace, name)
 	snapshot.Object["spec"] = map[string]any{"volumeSnapshotClassName": class, "source": map[string]any{sourceField: source}}
 	return snapshot
 }

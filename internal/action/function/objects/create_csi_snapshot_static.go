@@ -13,7 +13,7 @@ import (
 var createCSISnapshotStatic = function.Function{
 	Name: "CreateCSISnapshotStatic", Required: []string{"name", "namespace", "driver", "snapshotHandle", "snapshotClass"},
 	Weight: function.LightWeight, Mode: function.Cluster, ReportsFirstWrite: true,
-	Kind: function.Driver{Validate: function.CheckOnly[staticSnapshotArgs], Reconcile: reconcileStaticSnapshot},
+	Kind: function.Driver{Validate: function.CheckOnly[staticSnapshotArgs], Reconcile: function.Reconciles(reconcileStaticSnapshot)},
 }
 
 type staticSnapshotArgs struct{ Name, Namespace, Driver, SnapshotHandle, SnapshotClass string }
@@ -23,32 +23,28 @@ func (a staticSnapshotArgs) Check() error {
 		function.FilledIn("snapshotClass", a.SnapshotClass))
 }
 
-func reconcileStaticSnapshot(ctx context.Context, call function.Call) (rules.Move, error) {
-	args, err := function.DecodeChecked[staticSnapshotArgs](call.Args)
-	if err != nil {
-		return rules.Move{}, err
-	}
+func reconcileStaticSnapshot(ctx context.Context, call function.Call, args staticSnapshotArgs) (rules.Move, error) {
 	const policy function.Text = "deletionPolicy"
 	if policy.Get(call) == "" {
-		class, err := needObject(ctx, call, newObject(snapshotClassKind, "", args.SnapshotClass))
+		class, err := needObject(ctx, call, NewObject(snapshotClassKind, "", args.SnapshotClass))
 		if err != nil {
 			return rules.Move{}, err
 		}
 		return policy.Set(call, cmp.Or(textAt(class, "deletionPolicy"), "Retain")), nil
 	}
-	content := newObject(snapshotContentKind, "", fmt.Sprintf("%.200s-content-%s", cmp.Or(snapshotName.Get(call), args.Name), call.ID))
+	content := NewObject(snapshotContentKind, "", fmt.Sprintf("%.200s-content-%s", cmp.Or(snapshotName.Get(call), args.Name), call.ID))
 	snapshot := newSnapshot(cmp.Or(args.Namespace, call.Namespace()), args.Name, args.SnapshotClass, "volumeSnapshotContentName", content.GetName())
-	// The snapshot comes first, so that no content ever points at somebody else's of that name.
-	if move, err := createObject(ctx, call, snapshotName, snapshot); err != nil || !move.Done {
-		return move, err
-	}
 	content.Object["spec"] = map[string]any{
 		"driver": args.Driver, "volumeSnapshotClassName": args.SnapshotClass, "deletionPolicy": policy.Get(call),
 		"source":            map[string]any{"snapshotHandle": args.SnapshotHandle},
-		"volumeSnapshotRef": map[string]any{"kind": snapshotKind.Kind, "namespace": snapshot.GetNamespace(), "name": snapshot.GetName()},
+		"volumeSnapshotRef": map[string]any{"kind": snapshotKind.Kind, "namespace": snapshot.GetNamespace(), "name": snapshotName.Get(call)},
 	}
-	if move, err := createObject(ctx, call, "content", content); err != nil || !move.Done {
-		return move, err
-	}
-	return awaitSnapshot(ctx, call, snapshot, map[string]string{"restoreSize": ""})
+	// The snapshot comes first, so that no content ever points at somebody else's of that name.
+	return function.InOrder(
+		func() (rules.Move, error) { return CreateObject(ctx, call, snapshotName, snapshot) },
+		func() (rules.Move, error) { return CreateObject(ctx, call, "content", content) },
+		func() (rules.Move, error) {
+			return awaitSnapshot(ctx, call, snapshot, map[string]string{"restoreSize": ""})
+		},
+	)
 }

@@ -24,13 +24,9 @@ func csiDeletion(name string, kind schema.GroupVersionKind, required ...string) 
 		Name: name, Required: required, Weight: function.LightWeight, Mode: function.Cluster, ReportsFirstWrite: true,
 		Kind: function.Driver{
 			Validate: function.CheckOnly[csiDeleteArgs],
-			Reconcile: func(ctx context.Context, call function.Call) (rules.Move, error) {
-				args, err := function.DecodeChecked[csiDeleteArgs](call.Args)
-				if err != nil {
-					return rules.Move{}, err
-				}
-				return deleteObject(ctx, call, newObject(kind, cmp.Or(args.Namespace, call.Namespace()), args.Name))
-			},
+			Reconcile: function.Reconciles(func(ctx context.Context, call function.Call, args csiDeleteArgs) (rules.Move, error) {
+				return deleteObject(ctx, call, NewObject(kind, cmp.Or(args.Namespace, call.Namespace()), args.Name))
+			}),
 		},
 	}
 }

@@ -28,7 +28,7 @@ import (
 var kubeOps = function.Function{
 	Name: "KubeOps", Required: []string{"operation"}, Optional: []string{"spec", "objectReference", "namespace"},
 	Weight: function.LightWeight, Mode: function.Cluster,
-	Kind: function.Driver{Validate: function.CheckOnly[kubeOpsArgs], Reconcile: reconcileKubeOps},
+	Kind: function.Driver{Validate: function.CheckOnly[kubeOpsArgs], Reconcile: function.Reconciles(reconcileKubeOps)},
 }
 
 type kubeOpsArgs struct {
@@ -119,11 +119,7 @@ func (a kubeOpsArgs) patch() ([]byte, error) {
 	return json.Marshal(documents[0].Object)
 }
 
-func reconcileKubeOps(ctx context.Context, call function.Call) (rules.Move, error) {
-	args, err := function.Decode[kubeOpsArgs](call.Args)
-	if err != nil {
-		return rules.Move{}, err
-	}
+func reconcileKubeOps(ctx context.Context, call function.Call, args kubeOpsArgs) (rules.Move, error) {
 	operation := map[string]func(context.Context, function.Call) (*unstructured.Unstructured, rules.Move, error){
 		"create": args.reconcileCreate, "patch": args.reconcilePatch, "delete": args.reconcileDelete,
 	}[args.Operation]
@@ -153,22 +149,16 @@ func (a kubeOpsArgs) reconcileCreate(ctx context.Context, call function.Call) (l
 	for i, object := range objects {
 		object.SetNamespace(cmp.Or(object.GetNamespace(), a.Namespace, call.Namespace()))
 		last = object
-		if move, err = createObject(ctx, call, function.Text(fmt.Sprintf("object%d", i+1)), object); err != nil || !move.Done {
+		if move, err = CreateObject(ctx, call, function.Text(fmt.Sprintf("object%d", i+1)), object); err != nil || !move.Done {
 			break
 		}
 	}
 	return last, move, err
 }
 
-func (a kubeOpsArgs) referred(call function.Call) (*unstructured.Unstructured, error) {
-	if err := checkReference(a.ObjectReference); err != nil {
-		return nil, err
-	}
-	return objectAt(call, a.ObjectReference, a.Namespace)
-}
-
 func (a kubeOpsArgs) reconcileDelete(ctx context.Context, call function.Call) (object *unstructured.Unstructured, move rules.Move, err error) {
-	if object, err = a.referred(call); err == nil {
+	object, err = objectAt(call, a.ObjectReference, a.Namespace)
+	if err == nil {
 		move, err = deleteObject(ctx, call, object)
 	}
 	return object, move, err
@@ -176,7 +166,7 @@ func (a kubeOpsArgs) reconcileDelete(ctx context.Context, call function.Call) (o
 
 func (a kubeOpsArgs) reconcilePatch(ctx context.Context, call function.Call) (*unstructured.Unstructured, rules.Move, error) {
 	const patched function.Flag = "patched"
-	object, err := a.referred(call)
+	object, err := objectAt(call, a.ObjectReference, a.Namespace)
 	patch, invalid := a.patch()
 	if err = cmp.Or(err, invalid); err != nil || patched.IsSet(call) {
 		return object, rules.Move{Done: err == nil}, err

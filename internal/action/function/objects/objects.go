@@ -27,7 +27,8 @@ const (
 	longestStem = 58
 )
 
-func newObject(kind schema.GroupVersionKind, namespace, name string) *unstructured.Unstructured {
+// NewObject returns an object that has only a kind and a name.
+func NewObject(kind schema.GroupVersionKind, namespace, name string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(kind)
 	object.SetNamespace(namespace)
@@ -38,7 +39,7 @@ func newObject(kind schema.GroupVersionKind, namespace, name string) *unstructur
 // objectAt returns an empty object with the kind and name that a reference gives. It does not read the object.
 func objectAt(c function.Call, ref v1alpha1.ObjectReference, namespace string) (*unstructured.Unstructured, error) {
 	kind, err := workload.KindOf(c.API.RESTMapper(), &ref)
-	return newObject(kind, cmp.Or(ref.Namespace, namespace, c.Namespace()), ref.Name), err
+	return NewObject(kind, cmp.Or(ref.Namespace, namespace, c.Namespace()), ref.Name), err
 }
 
 func checkReference(ref v1alpha1.ObjectReference) error {
@@ -55,7 +56,7 @@ func titleOf(object *unstructured.Unstructured) string {
 // readObject returns the live object of that kind and name, or nil.
 func readObject(ctx context.Context, c function.Call, like *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	key := client.ObjectKeyFromObject(like)
-	live := newObject(like.GroupVersionKind(), "", "")
+	live := NewObject(like.GroupVersionKind(), "", "")
 	if !workload.Addressable(key) || strings.HasPrefix(key.Namespace, ".") {
 		return nil, errs.New(errs.Invalid, "%q cannot name a %s; check the phase's arguments", key, like.GetKind())
 	}
@@ -89,9 +90,9 @@ func refusalOf(err error) error {
 	return err
 }
 
-// createObject returns the next move towards creating an object, and fills in its name. It stores that name under key.
+// CreateObject returns the next move towards creating an object, and fills in its name. It stores that name under key.
 // The move is Done once the object has been created, whatever has become of it since.
-func createObject(ctx context.Context, c function.Call, key function.Text, object *unstructured.Unstructured) (rules.Move, error) {
+func CreateObject(ctx context.Context, c function.Call, key function.Text, object *unstructured.Unstructured) (rules.Move, error) {
 	generated, name := object.GetName() == "", key.Get(c)
 	generate := func(salt string) string {
 		sum := sha256.Sum256([]byte(c.ID + salt))
@@ -131,6 +132,19 @@ func createObject(ctx context.Context, c function.Call, key function.Text, objec
 		}
 		return refusalOf(err)
 	}}, nil
+}
+
+// DeleteCreated returns the next move towards deleting what CreateObject has created under key. like gives its kind and namespace.
+// The move is Done once the deletion has been asked for, since a CSI driver that is stuck would otherwise hold up the deferPhase.
+func DeleteCreated(ctx context.Context, c function.Call, key function.Text, like *unstructured.Unstructured) (rules.Move, error) {
+	if key.Get(c) == "" {
+		return rules.Move{Done: true}, nil
+	}
+	live, err := readObject(ctx, c, NewObject(like.GroupVersionKind(), like.GetNamespace(), key.Get(c)))
+	if live == nil || !isCreatorOf(c, live) || live.GetDeletionTimestamp() != nil {
+		return rules.Move{Done: err == nil}, err
+	}
+	return removeLive(c, live), nil
 }
 
 func isCreatorOf(c function.Call, object *unstructured.Unstructured) bool {

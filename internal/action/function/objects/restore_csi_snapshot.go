@@ -18,7 +18,7 @@ var restoreCSISnapshot = function.Function{
 	Name: "RestoreCSISnapshot", Required: []string{"name", "pvc", "namespace", "storageClass", "restoreSize"},
 	Optional: []string{"accessModes", "volumeMode", "labels"},
 	Weight:   function.LightWeight, Mode: function.Cluster,
-	Kind: function.Driver{Validate: function.CheckOnly[csiRestoreArgs], Reconcile: reconcileCSIRestore},
+	Kind: function.Driver{Validate: function.CheckOnly[csiRestoreArgs], Reconcile: function.Reconciles(reconcileCSIRestore)},
 }
 
 type csiRestoreArgs struct {
@@ -44,13 +44,9 @@ func (a csiRestoreArgs) Check() error {
 	return cmp.Or(function.FilledIn("name", a.Name), function.FilledIn("pvc", a.PVC), function.FilledIn("storageClass", a.StorageClass))
 }
 
-func reconcileCSIRestore(ctx context.Context, call function.Call) (rules.Move, error) {
-	args, err := function.DecodeChecked[csiRestoreArgs](call.Args)
-	if err != nil {
-		return rules.Move{}, err
-	}
+func reconcileCSIRestore(ctx context.Context, call function.Call, args csiRestoreArgs) (rules.Move, error) {
 	namespace := cmp.Or(args.Namespace, call.Namespace())
-	pvc := newObject(pvcKind, namespace, args.PVC)
+	pvc := NewObject(pvcKind, namespace, args.PVC)
 	pvc.SetLabels(args.Labels)
 	pvc.Object["spec"] = map[string]any{
 		"storageClassName": args.StorageClass, "volumeMode": cmp.Or(args.VolumeMode, string(corev1.PersistentVolumeFilesystem)),
@@ -63,7 +59,7 @@ func reconcileCSIRestore(ctx context.Context, call function.Call) (rules.Move, e
 	if err := unstructured.SetNestedStringSlice(pvc.Object, args.AccessModes, "spec", "accessModes"); err != nil {
 		return rules.Move{}, err
 	}
-	move, err := createObject(ctx, call, "claim", pvc)
+	move, err := CreateObject(ctx, call, "claim", pvc)
 	if err == nil && move.Do != nil {
 		err = args.checkSource(ctx, call, namespace)
 	}
@@ -75,7 +71,7 @@ func reconcileCSIRestore(ctx context.Context, call function.Call) (rules.Move, e
 
 // checkSource refuses a PVC that would never be bound, since nothing waits for that.
 func (a csiRestoreArgs) checkSource(ctx context.Context, call function.Call, namespace string) error {
-	snapshot, err := needObject(ctx, call, newObject(snapshotKind, namespace, a.Name))
+	snapshot, err := needObject(ctx, call, NewObject(snapshotKind, namespace, a.Name))
 	if err != nil {
 		return err
 	}

@@ -25,14 +25,12 @@ const (
 var scaleWorkload = function.Function{
 	Name: ScaleWorkload, Required: []string{"replicas"}, Optional: []string{"namespace", "name", "kind", "waitForReady"},
 	Weight: function.LightWeight, Mode: function.Cluster, ReportsFirstWrite: true,
-	Kind: function.Driver{Reconcile: reconcileScale},
+	Kind: function.Driver{Reconcile: function.Reconciles(reconcileScale)},
 }
 
-func reconcileScale(ctx context.Context, call function.Call) (rules.Move, error) {
-	args, err := function.Decode[struct{ Replicas, Namespace, Name, Kind, WaitForReady string }](call.Args)
-	if err != nil {
-		return rules.Move{}, err
-	}
+type scaleArgs struct{ Replicas, Namespace, Name, Kind, WaitForReady string }
+
+func reconcileScale(ctx context.Context, call function.Call, args scaleArgs) (rules.Move, error) {
 	count, err := strconv.ParseInt(strings.TrimSpace(args.Replicas), 10, 32)
 	if err != nil || count < 0 {
 		return rules.Move{}, errs.New(errs.Invalid, "replicas is %q; give a number, such as 0", args.Replicas)

@@ -17,15 +17,21 @@ import (
 	"belay.dev/belay/internal/base/errs"
 )
 
-var functions = byName(commands.Functions, storage.Functions, repository.Functions, objects.Functions, kanister.Functions, amazon.Functions)
+var functions = map[string]function.Function{}
 
-func byName(families ...[]function.Function) map[string]function.Function {
-	named := map[string]function.Function{}
-	for _, each := range slices.Concat(families...) {
-		named[each.Name] = each
-	}
-	return named
+func init() {
+	Add(slices.Concat(commands.Functions, storage.Functions, repository.Functions, objects.Functions, kanister.Functions, amazon.Functions)...)
 }
+
+// Add registers functions. It may only be called while the program is initialised.
+func Add(more ...function.Function) {
+	for _, each := range more {
+		functions[each.Name] = each
+	}
+}
+
+// Get returns the function with a name. It is empty for an unknown name, and for Belay's own steps, which name none.
+func Get(name string) function.Function { return functions[name] }
 
 // Lookup finds a function by its exact name.
 func Lookup(name string) (function.Function, error) {

@@ -11,12 +11,12 @@ func TestEveryFunctionIsAJobOrADriver(t *testing.T) {
 	for _, f := range All() {
 		switch kind := f.Kind.(type) {
 		case function.Job:
-			if kind.FromArgs == nil {
+			if kind.FromArgs == nil && kind.FromCall == nil {
 				t.Errorf("%s builds no job", f.Name)
 			}
 		case function.Driver:
-			if kind.Reconcile == nil || kind.SubJob.Divide != nil {
-				t.Errorf("%s has no Reconcile, or divides a sub-job", f.Name)
+			if kind.Reconcile == nil {
+				t.Errorf("%s has no Reconcile", f.Name)
 			}
 		default:
 			t.Errorf("%s is of the kind %T", f.Name, kind)

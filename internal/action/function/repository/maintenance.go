@@ -1,6 +1,8 @@
+// Package repository is the family of functions that work on a repository as a whole.
 package repository
 
 import (
+	"context"
 	"errors"
 	"strings"
 
@@ -10,82 +12,86 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// The functions that work on a repository as a whole. The controller adds what the installation knows of it.
-var (
-	forgetBackups = function.Function{
-		Name: "ForgetBackups", Optional: []string{"backup", "force", "schedule"}, Weight: function.LightWeight, Maintains: protocol.ForgetExpired, Lock: function.ExclusiveLock,
-		Kind: function.Job{
-			FromArgs: func(raw function.Args, spec *worker.Spec) error {
-				args, err := function.Decode[struct {
-					Backup, Schedule string
-					Force            bool
-				}](raw)
-				spec.Maintenance.Schedule, spec.Maintenance.Force = args.Schedule, args.Force
-				if args.Backup != "" {
-					spec.Operation, spec.From.ID = protocol.ForgetOne, args.Backup
-				}
-				if err == nil && args.Backup == "" && args.Schedule == "" {
-					return errors.New("say what to forget, with the option backup or schedule")
-				}
-				return err
-			},
-		},
-	}
-
-	pruneRepository = function.Function{
+// Functions lists the family.
+var Functions = []function.Function{
+	maintains(protocol.ForgetExpired, prepareForget, function.Function{
+		Name: "ForgetBackups", Optional: []string{"backup", "force", "schedule"}, Weight: function.LightWeight, Lock: function.ExclusiveLock,
+	}),
+	maintains(protocol.Prune, preparePrune, function.Function{
 		Name: "PruneRepository", Optional: []string{"host", "tags", "keepLast", "keepHourly", "keepDaily", "keepWeekly", "keepMonthly", "keepYearly"},
-		Weight: function.HeavyWeight, Maintains: protocol.Prune, Lock: function.ExclusiveLock,
-		Kind: function.Job{
-			FromArgs: func(raw function.Args, spec *worker.Spec) error {
-				args, err := function.Decode[struct {
-					Host, Tags                                                           string
-					KeepLast, KeepHourly, KeepDaily, KeepWeekly, KeepMonthly, KeepYearly int
-				}](raw)
-				policy := retention.Policy{
-					Last: args.KeepLast, Hourly: args.KeepHourly, Daily: args.KeepDaily, Weekly: args.KeepWeekly, Monthly: args.KeepMonthly,
-					Yearly: args.KeepYearly,
-				}
-				if err != nil || policy == (retention.Policy{}) {
-					return err
-				}
-				if args.Host == "" {
-					return errors.New("the keep options are for snapshots that another program wrote; name their host with the option host")
-				}
-				adopt := &retention.Adoption{Host: args.Host, Tags: function.Patterns([]string{strings.ReplaceAll(args.Tags, ",", "\n")})}
-				spec.Maintenance.Rules = []retention.Rule{{Policy: policy, Adopt: adopt}}
-				return nil
-			},
-		},
-	}
+		Weight: function.HeavyWeight, Lock: function.ExclusiveLock,
+	}),
+	maintains(protocol.Check, prepareCheck, function.Function{
+		Name: "VerifyRepository", Optional: []string{"readData"}, Weight: function.HeavyWeight, Lock: function.PreemptibleLock,
+	}),
+	maintains(protocol.Identify, prepareIdentify, function.Function{
+		Name: "IdentifyRepository", Required: []string{"round"}, Optional: []string{"mark"}, Weight: function.LightWeight,
+	}),
+	{Name: "ReadBackup", Weight: function.HeavyWeight, Kind: function.Job{FromArgs: prepareRead}},
+}
 
-	verifyRepository = function.Function{
-		Name: "VerifyRepository", Optional: []string{"readData"}, Weight: function.HeavyWeight, Maintains: protocol.Check, Lock: function.PreemptibleLock,
-		Kind: function.Job{
-			FromArgs: func(raw function.Args, spec *worker.Spec) error {
-				args, err := function.Decode[struct{ ReadData bool }](raw)
-				spec.Maintenance.ReadAll = args.ReadData
-				return err
-			},
+// maintains completes a function whose job gets what the installation knows of the repository. prepare may choose another operation.
+func maintains[T any](operation protocol.Operation, prepare func(T, *worker.Spec) error, f function.Function) function.Function {
+	f.Maintains = operation
+	f.Kind = function.Job{
+		FromArgs: function.Prepares(func(args T, spec *worker.Spec) error {
+			spec.Operation = operation
+			return prepare(args, spec)
+		}),
+		FromCall: func(ctx context.Context, call function.Call, spec *worker.Spec) error {
+			return call.Ledger.CompleteJob(ctx, call.Set.Namespace, call.Status, &spec.Job)
 		},
 	}
+	return f
+}
 
-	readBackup = function.Function{
-		Name: "ReadBackup", Weight: function.HeavyWeight,
-		Kind: function.Job{
-			FromArgs: func(_ function.Args, spec *worker.Spec) error {
-				spec.Operation, spec.Drill = protocol.VerifyBackup, true
-				return nil
-			},
-		},
+type forgetArgs struct {
+	Backup, Schedule string
+	Force            bool
+}
+
+func prepareForget(args forgetArgs, spec *worker.Spec) error {
+	if args.Backup == "" && args.Schedule == "" {
+		return errors.New("say what to forget, with the option backup or schedule")
 	}
-	identifyRepository = function.Function{
-		Name: "IdentifyRepository", Required: []string{"round"}, Optional: []string{"mark"}, Weight: function.LightWeight, Maintains: protocol.Identify,
-		Kind: function.Job{
-			FromArgs: func(raw function.Args, spec *worker.Spec) error {
-				args, err := function.Decode[struct{ Round, Mark string }](raw)
-				spec.Maintenance.Round, spec.Maintenance.Mark = args.Round, args.Mark
-				return err
-			},
-		},
+	spec.Maintenance.Schedule, spec.Maintenance.Force = args.Schedule, args.Force
+	if args.Backup != "" {
+		spec.Operation, spec.From.ID = protocol.ForgetOne, args.Backup
 	}
-)
+	return nil
+}
+
+type pruneArgs struct {
+	Host, Tags                                                           string
+	KeepLast, KeepHourly, KeepDaily, KeepWeekly, KeepMonthly, KeepYearly int
+}
+
+func preparePrune(args pruneArgs, spec *worker.Spec) error {
+	policy := retention.Policy{
+		Last: args.KeepLast, Hourly: args.KeepHourly, Daily: args.KeepDaily, Weekly: args.KeepWeekly, Monthly: args.KeepMonthly, Yearly: args.KeepYearly,
+	}
+	if policy == (retention.Policy{}) {
+		return nil
+	}
+	if args.Host == "" {
+		return errors.New("the keep options are for snapshots that another program wrote; name their host with the option host")
+	}
+	adopt := &retention.Adoption{Host: args.Host, Tags: function.Patterns([]string{strings.ReplaceAll(args.Tags, ",", "\n")})}
+	spec.Maintenance.Rules = []retention.Rule{{Policy: policy, Adopt: adopt}}
+	return nil
+}
+
+func prepareCheck(args struct{ ReadData bool }, spec *worker.Spec) error {
+	spec.Maintenance.ReadAll = args.ReadData
+	return nil
+}
+
+func prepareIdentify(args struct{ Round, Mark string }, spec *worker.Spec) error {
+	spec.Maintenance.Round, spec.Maintenance.Mark = args.Round, args.Mark
+	return nil
+}
+
+func prepareRead(_ function.Args, spec *worker.Spec) error {
+	spec.Operation, spec.Drill = protocol.VerifyBackup, true
+	return nil
+}

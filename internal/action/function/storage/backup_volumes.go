@@ -17,22 +17,18 @@ import (
 var backupVolumes = function.Function{
 	Name: "BackupVolumes", Optional: function.WithPodArgs(append([]string{"exclude"}, volume.UserOptionNames...)...),
 	Weight: function.DividedWeight, Mode: function.Cluster, Stores: true, ReportsFirstWrite: true,
+	Divide: func(ctx context.Context, call function.Call) ([]function.Share, error) {
+		target, err := volumeTarget(call)
+		if err != nil {
+			return nil, err
+		}
+		return target.Divide(ctx)
+	},
 	Kind: function.Job{
-		FromArgs: func(raw function.Args, spec *worker.Spec) error {
-			args, err := function.Decode[struct{ Exclude []string }](raw)
-			if err != nil {
-				return err
-			}
+		FromArgs: function.Prepares(func(args filesArgs, spec *worker.Spec) error {
 			spec.Source.Excludes = function.Patterns(args.Exclude)
-			return function.PreparePod(raw, &spec.Pod)
-		},
-		Divide: func(ctx context.Context, call function.Call) ([]volume.Share, error) {
-			target, err := volumeTarget(call)
-			if err != nil {
-				return nil, err
-			}
-			return target.Divide(ctx)
-		},
+			return nil
+		}),
 		FromCall: func(ctx context.Context, call function.Call, spec *worker.Spec) error {
 			target, err := volumeTarget(call)
 			if err != nil {

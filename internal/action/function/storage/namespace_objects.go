@@ -16,25 +16,24 @@ var (
 	backupObjects = function.Function{
 		Name: "BackupObjects", Optional: function.PodArgs, Weight: function.LightWeight, Mode: function.Cluster, Stores: true, ReportsFirstWrite: true,
 		Kind: function.Job{
-			FromArgs: prepareObjects,
 			FromCall: func(_ context.Context, call function.Call, spec *worker.Spec) error {
-				spec.Command = objectsCommand("backup-stream", "save", call)
+				runObjectsCommand("backup-stream", "save", call, spec)
 				return nil
 			},
 		},
 	}
 	restoreObjects = function.Function{
-		Name: "RestoreObjects", Optional: function.WithPodArgs("stage", "servers", "storageClass", "waitForReady"), Weight: function.HeavyWeight, Mode: function.Cluster,
-		Restores: true, ReportsFirstWrite: true,
+		Name: "RestoreObjects", Optional: function.WithPodArgs("stage", "servers", "storageClass", "waitForReady"),
+		Weight: function.HeavyWeight, Mode: function.Cluster, Restores: true, ReportsFirstWrite: true,
 		Kind: function.Job{
-			FromArgs: prepareObjects,
 			FromCall: func(_ context.Context, call function.Call, spec *worker.Spec) error {
 				args, err := function.Decode[struct{ Stage, Servers, StorageClass, WaitForReady string }](call.Args)
 				if err != nil {
 					return err
 				}
 				await, err := function.ParseSwitch("waitForReady", args.WaitForReady, true)
-				spec.Command = append(objectsCommand("restore-stream", "restore", call),
+				runObjectsCommand("restore-stream", "restore", call, spec)
+				spec.Command = append(spec.Command,
 					"--stage="+args.Stage, "--servers="+args.Servers, "--storage-class="+args.StorageClass, "--series="+call.Set.Series(),
 					"--wait="+strconv.FormatBool(await))
 				if choices := call.Action.Restore; choices != nil && choices.Overwrite {
@@ -46,11 +45,9 @@ var (
 	}
 )
 
-func prepareObjects(raw function.Args, spec *worker.Spec) error {
-	spec.Operation, spec.Pod.Token = protocol.RunCommand, true
-	return function.PreparePod(raw, &spec.Pod)
-}
-
-func objectsCommand(stream, verb string, call function.Call) []string {
-	return []string{"kando", stream, backup.ObjectsFile, "--", path.Join(protocol.ImageBin, "belay"), "objects", verb, "--namespace=" + call.Namespace()}
+func runObjectsCommand(stream, verb string, call function.Call, spec *worker.Spec) {
+	spec.Operation = protocol.RunCommand
+	spec.Pod.Token = true
+	belay := path.Join(protocol.ImageBin, "belay")
+	spec.Command = []string{"kando", stream, backup.ObjectsFile, "--", belay, "objects", verb, "--namespace=" + call.Namespace()}
 }

@@ -7,6 +7,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/storage/backup"
@@ -17,7 +18,7 @@ import (
 var (
 	stopWorkloads = function.Function{
 		Name: "StopWorkloads", Optional: append([]string{"size", "storageClass", "streams"}, volume.UserOptionNames...),
-		Weight: function.HeavyWeight, Mode: function.Cluster, Restores: true, ReportsFirstWrite: true, NeedsBackupInventory: true,
+		Weight: function.HeavyWeight, Mode: function.Cluster, Restores: true, ReportsFirstWrite: true, Guard: restoreGuard{},
 		Kind: function.Driver{
 			Reconcile: func(ctx context.Context, call function.Call) (rules.Move, error) {
 				restore, err := volumeRestore(call, v1alpha1.StageRead, v1alpha1.StageStopping, v1alpha1.StageQuiet)
@@ -30,16 +31,15 @@ var (
 	}
 	restoreVolumes = function.Function{
 		Name: "RestoreVolumes", Optional: function.WithPodArgs(volume.UserOptionNames...),
-		Weight: function.DividedWeight, Mode: function.Cluster, Restores: true, ReportsFirstWrite: true, NeedsBackupInventory: true,
+		Weight: function.DividedWeight, Mode: function.Cluster, Restores: true, ReportsFirstWrite: true, Guard: restoreGuard{},
+		Divide: func(ctx context.Context, call function.Call) ([]function.Share, error) {
+			restore, err := volumeRestore(call, v1alpha1.StageQuiet)
+			if err != nil {
+				return nil, err
+			}
+			return restore.Divide(ctx)
+		},
 		Kind: function.Job{
-			FromArgs: func(raw function.Args, spec *worker.Spec) error { return function.PreparePod(raw, &spec.Pod) },
-			Divide: func(ctx context.Context, call function.Call) ([]volume.Share, error) {
-				restore, err := volumeRestore(call, v1alpha1.StageQuiet)
-				if err != nil {
-					return nil, err
-				}
-				return restore.Divide(ctx)
-			},
 			FromCall: func(ctx context.Context, call function.Call, spec *worker.Spec) error {
 				restore, err := volumeRestore(call, v1alpha1.StageQuiet)
 				if err != nil {
@@ -52,15 +52,14 @@ var (
 	}
 	startWorkloads = function.Function{
 		Name: "StartWorkloads", Optional: []string{"waitForReady"},
-		Weight: function.HeavyWeight, Mode: function.Cluster, Restores: true, ReportsFirstWrite: true, NeedsBackupInventory: true,
+		Weight: function.HeavyWeight, Mode: function.Cluster, Restores: true, ReportsFirstWrite: true, Guard: restoreGuard{},
 		Kind: function.Driver{
 			Reconcile: func(ctx context.Context, call function.Call) (rules.Move, error) {
 				restore, err := volumeRestore(call, v1alpha1.StageQuiet, v1alpha1.StageWritten)
 				if err != nil {
 					return rules.Move{}, err
 				}
-				args, _ := function.Decode[struct{ WaitForReady string }](call.Args) // a value of another type leaves the default
-				await, err := function.ParseSwitch("waitForReady", args.WaitForReady, true)
+				await, err := call.Args.Switch("waitForReady", true)
 				if err != nil {
 					return rules.Move{}, err
 				}
@@ -75,14 +74,14 @@ var (
 				if call.Status.VolumeRestore == nil {
 					return rules.Move{Done: true}, nil
 				}
-				return RestoreOf(call).Resume(ctx, call.Status.HalfWritten())
+				return restoreOf(call).Resume(ctx, call.Status.HalfWritten())
 			},
 		},
 	}
 )
 
-// RestoreOf returns the action's restore of volumes, without the settings that a phase's arguments give.
-func RestoreOf(call function.Call) volume.Restore {
+// restoreOf returns the action's restore of volumes, without the settings that a phase's arguments give.
+func restoreOf(call function.Call) volume.Restore {
 	target, _ := volumeTarget(function.Call{API: call.API, Set: call.Set, Action: call.Action, Status: call.Status}) // only arguments can be wrong
 	restore := volume.Restore{Target: target, State: call.Status.VolumeRestore, Holder: string(call.Set.UID), Series: call.Set.Series()}
 	if choices := call.Action.Restore; choices != nil {
@@ -112,7 +111,7 @@ func laterPVCs(call function.Call) []string {
 }
 
 func volumeRestore(call function.Call, stages ...v1alpha1.RestoreStage) (volume.Restore, error) {
-	restore := RestoreOf(call)
+	restore := restoreOf(call)
 	if restore.State == nil || !slices.Contains(stages, restore.State.Stage) {
 		return restore, errs.New(errs.Invalid, "a restore of volumes takes the phases StopWorkloads, RestoreVolumes and StartWorkloads, in that order")
 	}
@@ -126,4 +125,38 @@ func volumeRestore(call function.Call, stages ...v1alpha1.RestoreStage) (volume.
 	restore.Size, restore.StorageClass = args.Size, args.StorageClass
 	restore.Streams, err = function.ParseSwitch("streams", args.Streams, false)
 	return restore, err
+}
+
+// restoreGuard is the function.Guard of a restore of volumes. Its state is status.actions[].volumeRestore.
+type restoreGuard struct{}
+
+func (restoreGuard) Begin(action *v1alpha1.ActionStatus, survey *protocol.Survey) {
+	action.VolumeRestore = volume.NewRestoreState(survey)
+}
+
+func (restoreGuard) State(action *v1alpha1.ActionStatus) (state function.GuardState) {
+	switch restore := action.VolumeRestore; {
+	case restore == nil:
+	case restore.Disturbance != nil:
+		state.Aborted = restore.Disturbance
+	case restore.Stage == v1alpha1.StageQuiet:
+		state.Watching = true
+	case restore.Stage == v1alpha1.StageStopping:
+		for _, restored := range restore.Volumes {
+			state.Locks = append(state.Locks, restored.Claim)
+		}
+	}
+	return state
+}
+
+// Check ignores a failed read, which costs only time: StartWorkloads has to pass the same check before the restore counts.
+func (restoreGuard) Check(ctx context.Context, call function.Call) error {
+	if err := restoreOf(call).CheckUndisturbed(ctx); errs.Is(err, errs.Disturbed) {
+		return err
+	}
+	return nil
+}
+
+func (restoreGuard) Abort(action *v1alpha1.ActionStatus, cause *v1alpha1.Failure) {
+	action.VolumeRestore.Disturbance = cause
 }

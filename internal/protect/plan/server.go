@@ -1,4 +1,4 @@
-package actionset
+package plan
 
 import (
 	"context"
@@ -27,62 +27,62 @@ import (
 const ownPods = "pods"
 
 // serverOf returns the server for a call of a built-in Blueprint, or nothing if the call talks to none.
-func (f *facts) serverOf(call *v1alpha1.Action) (string, error) {
+func (r *Run) serverOf(call *v1alpha1.Action, secretEnv map[string][]byte) (string, error) {
 	engine, isDatabase := dbserver.Engines[call.Blueprint]
 	if !isDatabase || call.Name == v1alpha1.ActionVerify {
 		return "", nil
 	}
 	env := map[string]string{}
-	if local := f.set.Spec.Local; local != nil && !f.cluster {
+	if local := r.Set.Spec.Local; local != nil && !r.Cluster {
 		maps.Copy(env, local.Env)
 	}
-	for name, value := range f.dependencies.env {
+	for name, value := range secretEnv {
 		env[name] = string(value)
 	}
-	given, err := engine.Given(f.serverSettings(call, env))
-	return engine.Complete(given, f.workloadOf(call)).String(), err
+	given, err := engine.Given(r.serverSettings(call, env))
+	return engine.Complete(given, r.workloadOf(call)).String(), err
 }
 
-func (f *facts) serverSettings(call *v1alpha1.Action, env map[string]string) dbserver.Settings {
-	caller := ptr.Deref(f.set.Spec.Local, v1alpha1.Caller{})
-	return dbserver.Settings{Options: call.Options, Env: env, HasPods: f.workloadOf(call) != "", Local: !f.cluster, Dir: caller.WorkingDir}
+func (r *Run) serverSettings(call *v1alpha1.Action, env map[string]string) dbserver.Settings {
+	caller := ptr.Deref(r.Set.Spec.Local, v1alpha1.Caller{})
+	return dbserver.Settings{Options: call.Options, Env: env, HasPods: r.workloadOf(call) != "", Local: !r.Cluster, Dir: caller.WorkingDir}
 }
 
 // workloadOf returns the call's object as KIND/NAME, if that has pods.
-func (f *facts) workloadOf(call *v1alpha1.Action) string {
-	if f.cluster && workload.Is(call.Object.KnownKind()) {
+func (r *Run) workloadOf(call *v1alpha1.Action) string {
+	if r.Cluster && workload.Is(call.Object.KnownKind()) {
 		return call.Source()
 	}
 	return ""
 }
 
 // canonicalServer is the action's server in the spelling that is used for comparing.
-func (a action) canonicalServer() dbserver.Address {
+func (a Action) canonicalServer() dbserver.Address {
 	return dbserver.Parse(a.Server).Canonical(a.host(""))
 }
 
 // wantedServers has `latest` prefer the backups of the server that the action restores into.
 // A drill has no such server, and prefers the one that a backup with its options and variables would be of.
-func (a action) wantedServers(env map[string]string) map[string]dbserver.Address {
+func (a Action) wantedServers(env map[string]string) map[string]dbserver.Address {
 	engine, isDatabase := dbserver.Engines[a.Blueprint]
 	if !isDatabase {
 		return nil
 	}
-	given, _ := engine.Given(a.facts.serverSettings(a.call, env)) // settings that are not valid say nothing
-	return map[string]dbserver.Address{a.Blueprint: engine.Complete(given, a.facts.workloadOf(a.call))}
+	given, _ := engine.Given(a.serverSettings(a.Spec, env)) // settings that are not valid say nothing
+	return map[string]dbserver.Address{a.Blueprint: engine.Complete(given, a.workloadOf(a.Spec))}
 }
 
-// usePlannedServer makes the worker connect to the server in status. The job has the user's variables, and not yet the application's.
-func (a action) usePlannedServer(spec *worker.Spec) error {
+// UsePlannedServer makes the worker connect to the server in status. The job has the user's variables, and not yet the application's.
+func (a Action) UsePlannedServer(spec *worker.Spec) error {
 	if a.Server == "" {
 		return nil
 	}
 	engine, planned := dbserver.Engines[a.Blueprint], dbserver.Parse(a.Server)
-	given, err := engine.Given(a.facts.serverSettings(a.call, spec.Env))
+	given, err := engine.Given(a.serverSettings(a.Spec, spec.Env))
 	if err != nil {
 		return err
 	}
-	if !engine.Complete(given, a.facts.workloadOf(a.call)).Matches(planned) {
+	if !engine.Complete(given, a.workloadOf(a.Spec)).Matches(planned) {
 		return errs.New(errs.Invalid, "the run began for the server %s, and its variables name another now; check them, then start a new run", a.Server)
 	}
 	spec.Env["OPT_PORT"] = planned.Port
@@ -96,30 +96,27 @@ func (a action) usePlannedServer(spec *worker.Spec) error {
 	return nil
 }
 
-// recordWorkloadPort completes the server with the port of the workload, whose pods may not exist before the phase is due.
-func (c controller) recordWorkloadPort(ctx context.Context, s step) error {
-	server := dbserver.Parse(s.action.Server)
-	if server.Host == "" || server.Port != "" || s.Role != v1alpha1.RolePhase {
-		return nil
-	}
-	spec, err := c.jobFor(ctx, s)
-	if err != nil {
-		return err
-	}
-	server.Port = dbserver.Engines[s.action.Blueprint].WorkloadPort(s.action.call.Options, spec.Env)
-	s.action.Server = server.String()
-	return nil
+// LacksWorkloadPort reports whether the server's port has yet to be taken from the workload, whose pods may not exist before a phase is due.
+func (a Action) LacksWorkloadPort() bool {
+	server := dbserver.Parse(a.Server)
+	return server.Host != "" && server.Port == ""
+}
+
+// SetWorkloadPort completes the server from the variables of a phase's job.
+func (a Action) SetWorkloadPort(env map[string]string) {
+	server := dbserver.Parse(a.Server)
+	server.Port = dbserver.Engines[a.Blueprint].WorkloadPort(a.Spec.Options, env)
+	a.Server = server.String()
 }
 
 // gatherOwnServers finds the actions whose server runs in the pods of their object, also where a host names it.
-func (f *facts) gatherOwnServers(ctx context.Context) (err error) {
-	f.dependencies.ownServers = map[int]bool{}
-	for _, a := range f.actions() {
-		inventory := f.dependencies.inventories[a.host("")]
-		if a.Server == "" || f.workloadOf(a.call) == "" || inventory == nil {
+func (d *Dependencies) gatherOwnServers(ctx context.Context) (err error) {
+	for _, a := range d.run.Actions() {
+		inventory := d.inventories[a.host("")]
+		if a.Server == "" || a.workloadOf(a.Spec) == "" || inventory == nil {
 			continue
 		}
-		if f.dependencies.ownServers[a.index], err = a.serverRunsInObject(ctx, inventory); err != nil {
+		if d.ownServers[a.Index], err = a.serverRunsInObject(ctx, inventory); err != nil {
 			return err
 		}
 	}
@@ -127,8 +124,8 @@ func (f *facts) gatherOwnServers(ctx context.Context) (err error) {
 }
 
 // serverRunsInObject reports whether the server runs in the pods of the action's object. In doubt it says yes, so that the workload is locked.
-func (a action) serverRunsInObject(ctx context.Context, inventory *workload.Inventory) (bool, error) {
-	server, object := a.canonicalServer(), inventory.Find(a.call.Object)
+func (a Action) serverRunsInObject(ctx context.Context, inventory *workload.Inventory) (bool, error) {
+	server, object := a.canonicalServer(), inventory.Find(a.Spec.Object)
 	if server.IsWorkload() || object == nil {
 		return true, nil
 	}
@@ -138,7 +135,7 @@ func (a action) serverRunsInObject(ctx context.Context, inventory *workload.Inve
 		}
 	}
 	var services corev1.ServiceList
-	if err := a.facts.api.List(ctx, &services, client.InNamespace(a.host(""))); errs.IsPermanent(err) {
+	if err := a.API.List(ctx, &services, client.InNamespace(a.host(""))); errs.IsPermanent(err) {
 		return true, nil
 	} else if err != nil {
 		return false, err
@@ -158,11 +155,11 @@ func namesService(host string, service *corev1.Service) bool {
 
 // narrowToServer puts each server below the action's target, like a file in a directory. So two servers do not exclude
 // each other, and a lock on the whole target, such as a restore of its volumes has, excludes them all.
-func (a action) narrowToServer(target string, claims []string) (string, []string) {
+func (a Action) narrowToServer(target string, claims []string, ownServer bool) (string, []string) {
 	switch {
 	case a.Server == "":
 		return target, claims
-	case a.facts.dependencies.ownServers[a.index] || dbserver.Parse(a.Server).IsWorkload():
+	case ownServer || dbserver.Parse(a.Server).IsWorkload():
 		return path.Join(target, ownPods), claims
 	}
 	server := dbserver.Engines[a.Blueprint].Complete(a.canonicalServer(), "")
@@ -170,8 +167,8 @@ func (a action) narrowToServer(target string, claims []string) (string, []string
 }
 
 // serverScopes returns the scopes that lock a server outside the action's object against runs with another object, or with none.
-// They take the port from the target, because a scope must not change when recordWorkloadPort completes the server.
-func (a action) serverScopes() (scopes []string) {
+// They take the port from the target, because a scope must not change when SetWorkloadPort completes the server.
+func (a Action) serverScopes() (scopes []string) {
 	if a.Server == "" || a.Target == "" || path.Base(a.Target) == ownPods {
 		return nil
 	}
@@ -191,7 +188,7 @@ func scopeName(host, port string) string {
 
 // repairableScopes returns the scopes on which a failed attempt at the same restore may have left a lock.
 // A restore that failed before runs named their server has left a lock on the whole target.
-func (a action) repairableScopes() []string {
+func (a Action) repairableScopes() []string {
 	if a.Server == "" {
 		return a.scopes()
 	}

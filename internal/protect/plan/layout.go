@@ -1,4 +1,4 @@
-package actionset
+package plan
 
 import (
 	"path/filepath"
@@ -7,23 +7,52 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/action/function/commands"
 	"belay.dev/belay/internal/action/function/registry"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/fieldpath"
 )
 
+// Definition is a Blueprint as it was when the set was planned.
+type Definition struct {
+	Actions blueprint.Actions `json:"actions"`
+	Builtin bool              `json:"builtin,omitempty"`
+}
+
+// Blueprints holds a set's named Blueprints, so that an edit cannot change a run half way.
+type Blueprints map[string]Definition
+
+// Of returns the Blueprint that a call carries or names.
+func (p Blueprints) Of(call *v1alpha1.Action) (Definition, error) {
+	if call.InlineBlueprint == nil {
+		return p[call.Blueprint], nil
+	}
+	actions, err := blueprint.ParseInline(call.InlineBlueprint.Raw)
+	if err != nil {
+		return Definition{}, errs.New(errs.Invalid, "Blueprint %s: %v", call.Blueprint, err)
+	}
+	return Definition{Actions: actions}, nil
+}
+
+// loadsBeforeReplacing reports whether a call only runs a database engine, which replaces nothing before it has loaded the replacement.
+func (d Definition) loadsBeforeReplacing(call *v1alpha1.Action) bool {
+	phases := d.Actions[call.Name].Phases
+	return d.Builtin && len(phases) == 1 && commands.RunsEngine(&phases[0])
+}
+
 // maxSteps keeps status within what the API stores.
 const maxSteps = 1000
 
-func (f *facts) layOut() ([]v1alpha1.ActionStatus, error) {
+// LayOut validates the calls, and returns their actions with all steps pending.
+func (d *Dependencies) LayOut() ([]v1alpha1.ActionStatus, error) {
 	var actions []v1alpha1.ActionStatus
 	steps := 0
-	for i := range f.set.Spec.Actions {
-		call := &f.set.Spec.Actions[i]
-		whole, err := f.layOutCall(call)
+	for i := range d.run.Set.Spec.Actions {
+		call := &d.run.Set.Spec.Actions[i]
+		whole, err := d.layOutCall(call)
 		shares := []v1alpha1.ActionStatus{whole}
-		if members, divided := f.dependencies.members[i]; divided && err == nil {
-			shares, err = f.layOutMembers(call, members)
+		if members, divided := d.members[i]; divided && err == nil {
+			shares, err = d.layOutMembers(call, members)
 		}
 		if err != nil {
 			return nil, err
@@ -40,15 +69,15 @@ func (f *facts) layOut() ([]v1alpha1.ActionStatus, error) {
 	return actions, nil
 }
 
-func (f *facts) layOutCall(call *v1alpha1.Action) (v1alpha1.ActionStatus, error) {
-	defined, err := f.dependencies.blueprints.of(call)
+func (d *Dependencies) layOutCall(call *v1alpha1.Action) (v1alpha1.ActionStatus, error) {
+	defined, err := d.Blueprints.Of(call)
 	if err != nil {
 		return v1alpha1.ActionStatus{}, err
 	}
-	if flaws := blueprint.ValidateCall(defined.Actions, call, blueprint.SettingOf(&f.set.Spec, f.cluster)); len(flaws) > 0 {
+	if flaws := blueprint.ValidateCall(defined.Actions, call, blueprint.SettingOf(&d.run.Set.Spec, d.run.Cluster)); len(flaws) > 0 {
 		return v1alpha1.ActionStatus{}, errs.New(errs.Invalid, "Blueprint %s: %s", call.Blueprint, fieldpath.Summary(flaws))
 	}
-	if f.cluster {
+	if d.run.Cluster {
 		err = checkObjects(call)
 	} else {
 		err = checkPaths(call, new(defined.Actions[call.Name]))
@@ -58,7 +87,7 @@ func (f *facts) layOutCall(call *v1alpha1.Action) (v1alpha1.ActionStatus, error)
 		status.Verify.Weight = 0
 	}
 	if err == nil && defined.Builtin {
-		status.Server, err = f.serverOf(call)
+		status.Server, err = d.run.serverOf(call, d.env)
 	}
 	return status, err
 }
@@ -66,7 +95,7 @@ func (f *facts) layOutCall(call *v1alpha1.Action) (v1alpha1.ActionStatus, error)
 func checkPaths(call *v1alpha1.Action, action *v1alpha1.BlueprintAction) error {
 	switch {
 	case call.Object != nil && call.Object.Kind != v1alpha1.KindPath && (call.Repository == "" || call.Drill) && !blueprint.ReadsTarget(action):
-		// Kanister's ActionSets name an object even where nothing looks at it.
+		// An imported ActionSet may name an object even where nothing looks at it.
 	case call.Object != nil && call.Object.Kind != v1alpha1.KindPath:
 		return errs.New(errs.Invalid, "the object is of the kind %q, but without a cluster it can only be a %s", call.Object.Kind, v1alpha1.KindPath)
 	case call.Object != nil && !filepath.IsAbs(call.Object.Name):
@@ -102,28 +131,29 @@ func layOutAction(call *v1alpha1.Action, defined v1alpha1.BlueprintAction) v1alp
 		status.DeferPhase = pendingPhase(defined.DeferPhase)
 	}
 	// A lone RestoreFiles reads before it writes. Any other phase might stop or overwrite something.
-	first, _ := registry.Lookup(defined.Phases[0].Func)
+	first := registry.Get(defined.Phases[0].Func)
 	if call.ReadBack && call.Repository != "" {
-		status.ReadBack = pendingStep(v1alpha1.RoleReadBack)
+		status.ReadBack = PendingStep(v1alpha1.RoleReadBack)
 		status.ReadBack.Weight = weight
 	}
 	if call.Reads() && (len(defined.Phases) > 1 || !first.Restores) {
 		if call.Restore != nil && call.Restore.SkipVerify || first.Drills {
 			weight = 0
 		}
-		status.Verify = pendingStep(v1alpha1.RoleVerify)
+		status.Verify = PendingStep(v1alpha1.RoleVerify)
 		status.Verify.Weight = weight
 	}
 	return status
 }
 
 func pendingPhase(phase *v1alpha1.BlueprintPhase) *v1alpha1.PhaseStatus {
-	called, _ := registry.Lookup(phase.Func)
+	called := registry.Get(phase.Func)
 	return &v1alpha1.PhaseStatus{
 		Name: blueprint.PhaseName(phase), Func: phase.Func, State: v1alpha1.StatePending, Weight: ptr.Deref(phase.Weight, called.Weight),
 	}
 }
 
-func pendingStep(role v1alpha1.Role) *v1alpha1.PhaseStatus {
+// PendingStep returns a step of Belay's own that has not begun.
+func PendingStep(role v1alpha1.Role) *v1alpha1.PhaseStatus {
 	return &v1alpha1.PhaseStatus{Name: "belay-" + string(role), State: v1alpha1.StatePending}
 }

@@ -1,4 +1,4 @@
-package actionset
+package plan
 
 import (
 	"cmp"
@@ -17,32 +17,29 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// maxParallelMembers is how many workloads and PVCs of a namespace are backed up at once.
-const maxParallelMembers = 4
-
 // coversNamespace reports whether a call stands for the backups of everything in a namespace.
 func coversNamespace(call *v1alpha1.Action) bool {
 	return call.Object.KnownKind() == v1alpha1.KindNamespace && call.Name == "backup" && call.Blueprint == v1alpha1.BlueprintVolumes &&
 		call.InlineBlueprint == nil
 }
 
-func (c controller) gatherMembers(ctx context.Context, f *facts, index int) error {
-	call, d := &f.set.Spec.Actions[index], &f.dependencies
-	target := volume.Target{API: f.api, Namespace: call.Object.Name}
-	if repository := d.repositories[call.Repository]; repository != nil && target.Namespace == f.set.Namespace {
+func (d *Dependencies) gatherMembers(ctx context.Context, index int) error {
+	call := &d.run.Set.Spec.Actions[index]
+	target := volume.Target{API: d.run.API, Namespace: call.Object.Name}
+	if repository := d.Repositories[call.Repository]; repository != nil && target.Namespace == d.run.Set.Namespace {
 		target.RepositoryPVC, _ = restic.ClaimOf(repository.Spec.URL)
 	}
 	members, err := target.Members(ctx)
 	if wanted, invalid := strconv.ParseBool(cmp.Or(call.Options["objects"], "true")); invalid != nil {
-		d.forbidden = errs.New(errs.Invalid, "the option objects is %q; give true or false", call.Options["objects"])
+		d.Forbidden = errs.New(errs.Invalid, "the option objects is %q; give true or false", call.Options["objects"])
 	} else if wanted && err == nil {
 		var saved volume.Member
-		saved, err = objectsMember(ctx, f.api, target.Namespace)
+		saved, err = objectsMember(ctx, d.run.API, target.Namespace)
 		members = append(members, saved)
 	}
 	for _, member := range members {
 		if err == nil {
-			err = c.findBlueprint(ctx, f, cmp.Or(member.Blueprint, v1alpha1.BlueprintVolumes))
+			err = d.findBlueprint(ctx, cmp.Or(member.Blueprint, v1alpha1.BlueprintVolumes))
 		}
 	}
 	d.members[index] = members
@@ -66,7 +63,7 @@ func objectsMember(ctx context.Context, api client.Reader, name string) (volume.
 }
 
 // layOutMembers lets a member that cannot run fail alone, so that one wrong annotation costs one backup.
-func (f *facts) layOutMembers(call *v1alpha1.Action, members []volume.Member) ([]v1alpha1.ActionStatus, error) {
+func (d *Dependencies) layOutMembers(call *v1alpha1.Action, members []volume.Member) ([]v1alpha1.ActionStatus, error) {
 	if len(members) == 0 {
 		return nil, errs.New(errs.NothingStored,
 			"the namespace %s has no PVC with a volume, no backup command and no workload annotated with %s, so there is nothing to back up",
@@ -77,12 +74,12 @@ func (f *facts) layOutMembers(call *v1alpha1.Action, members []volume.Member) ([
 		own := *call
 		own.Object = member.Object
 		own.Blueprint = cmp.Or(member.Blueprint, v1alpha1.BlueprintVolumes)
-		defined := f.dependencies.blueprints[own.Blueprint].Actions
+		defined := d.Blueprints[own.Blueprint].Actions
 		own.Options = blueprint.Accepted(defined[call.Name], call.Options)
 		maps.Copy(own.Options, member.Options)
 		blueprint.KeepAll(&own)
 		var err error
-		actions[i], err = f.layOutCall(&own)
+		actions[i], err = d.layOutCall(&own)
 		if defined == nil {
 			err = errs.New(errs.NotFound, "there is no Blueprint %q; create it, or correct the annotation %s", own.Blueprint, v1alpha1.AnnotationBlueprint)
 		}
@@ -97,14 +94,14 @@ func (f *facts) layOutMembers(call *v1alpha1.Action, members []volume.Member) ([
 }
 
 // group identifies the namespace's backup that a member is part of.
-func (a action) group() (id string, size int) {
+func (a Action) group() (id string, size int) {
 	if a.Member == nil {
 		return "", 0
 	}
-	for _, other := range a.facts.status.Actions {
+	for _, other := range a.Set.Status.Actions {
 		if other.Call == a.Call {
 			size++
 		}
 	}
-	return a.facts.set.GroupID(a.Call), size
+	return a.Set.GroupID(a.Call), size
 }

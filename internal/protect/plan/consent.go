@@ -1,4 +1,4 @@
-package actionset
+package plan
 
 import (
 	"context"
@@ -17,21 +17,21 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// allowOverwrite gives a database restore consent to replace data that the restore itself has put there.
+// AllowOverwrite gives a database restore consent to replace data that the restore itself has put there.
 // Without this or restore.overwrite, the worker stops before it replaces any.
-func (c controller) allowOverwrite(ctx context.Context, a action, spec *worker.Spec) error {
-	if a.Server == "" || !a.call.Restores() || spec.Destination.Overwrite {
+func (a Action) AllowOverwrite(ctx context.Context, operator client.Reader, queues []lock.Queue, spec *worker.Spec) error {
+	if a.Server == "" || !a.Spec.Restores() || spec.Destination.Overwrite {
 		return nil
 	}
-	series, err := c.seriesOf(ctx, a.facts)
+	series, err := a.attempts(ctx, operator)
 	if err != nil {
 		return err
 	}
-	spec.Destination.Overwrite = a.resumesOwnWrites(series)
+	spec.Destination.Overwrite = a.resumesOwnWrites(queues, series)
 	if spec.Destination.Overwrite || path.Base(a.Target) != ownPods {
 		return nil
 	}
-	inventory, err := workload.Survey(ctx, a.facts.api, a.host(""))
+	inventory, err := workload.Survey(ctx, a.API, a.host(""))
 	if err != nil {
 		return err
 	}
@@ -39,29 +39,29 @@ func (c controller) allowOverwrite(ctx context.Context, a action, spec *worker.S
 	return nil
 }
 
-// seriesOf returns the set and its earlier attempts.
-func (c controller) seriesOf(ctx context.Context, f *facts) ([]v1alpha1.ActionSet, error) {
-	if f.set.Series() == string(f.set.UID) {
-		return []v1alpha1.ActionSet{*f.set}, nil
+// attempts returns the set and its earlier attempts.
+func (r *Run) attempts(ctx context.Context, operator client.Reader) ([]v1alpha1.ActionSet, error) {
+	if r.Set.Series() == string(r.Set.UID) {
+		return []v1alpha1.ActionSet{*r.Set}, nil
 	}
 	var sets v1alpha1.ActionSetList
-	err := c.Client.List(ctx, &sets, client.InNamespace(f.set.Namespace))
-	return slices.DeleteFunc(sets.Items, func(set v1alpha1.ActionSet) bool { return set.Series() != f.set.Series() }), err
+	err := operator.List(ctx, &sets, client.InNamespace(r.Set.Namespace))
+	return slices.DeleteFunc(sets.Items, func(set v1alpha1.ActionSet) bool { return set.Series() != r.Set.Series() }), err
 }
 
 // resumesOwnWrites reports whether an earlier attempt found the server empty, failed half way, and has held it since.
 // Once an attempt that holds the server has met someone else's data there, only a person can consent.
-func (a action) resumesOwnWrites(series []v1alpha1.ActionSet) bool {
+func (a Action) resumesOwnWrites(queues []lock.Queue, series []v1alpha1.ActionSet) bool {
 	resumes := false
 	for _, earlier := range series {
-		holds := slices.ContainsFunc(a.facts.locks.queues, func(queue lock.Queue) bool {
+		holds := slices.ContainsFunc(queues, func(queue lock.Queue) bool {
 			return slices.ContainsFunc(queue.Of(string(earlier.UID)), func(request lock.Request) bool {
 				return request.State == lock.Abandoned && (request.Scope == a.Target || request.Scope == path.Dir(a.Target))
 			})
 		})
 		for i, was := range earlier.Status.Actions {
 			call := earlier.Call(i)
-			if !holds || !was.HalfWritten() || call.Source() != a.call.Source() || !maps.Equal(call.Options, a.call.Options) {
+			if !holds || !was.HalfWritten() || call.Source() != a.Spec.Source() || !maps.Equal(call.Options, a.Spec.Options) {
 				continue
 			}
 			if was.Error != nil && was.Error.Reason == string(errs.NotEmpty) {
@@ -75,8 +75,8 @@ func (a action) resumesOwnWrites(series []v1alpha1.ActionSet) bool {
 
 // createdServer reports whether this restore has created the storage of the action's workload.
 // Such a server holds only what its image has put there at its first start.
-func (a action) createdServer(inventory *workload.Inventory, series []v1alpha1.ActionSet) bool {
-	server := inventory.Find(a.call.Object)
+func (a Action) createdServer(inventory *workload.Inventory, series []v1alpha1.ActionSet) bool {
+	server := inventory.Find(a.Spec.Object)
 	if server == nil {
 		return false
 	}
@@ -93,7 +93,7 @@ func (a action) createdServer(inventory *workload.Inventory, series []v1alpha1.A
 	claims := inventory.ClaimsOf(server)
 	for _, name := range claims {
 		claim := inventory.Claim(name)
-		if claim == nil || claim.Annotations[v1alpha1.AnnotationCreator] != a.facts.set.Series() && (!cameWithObjects(claim) || !cameWithObjects(server)) {
+		if claim == nil || claim.Annotations[v1alpha1.AnnotationCreator] != a.Set.Series() && (!cameWithObjects(claim) || !cameWithObjects(server)) {
 			return false
 		}
 	}
