@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/profile"
+	"belay.dev/belay/internal/action/function/kanister/profile"
 	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/migrate/k8up"
 	"belay.dev/belay/internal/migrate/kanister"

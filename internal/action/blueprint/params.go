@@ -10,8 +10,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/function/kanister/profile"
 	"belay.dev/belay/internal/action/function/objects"
-	"belay.dev/belay/internal/action/profile"
 )
 
 // Params is what templates see.

@@ -12,7 +12,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
-	"belay.dev/belay/internal/action/profile"
+	"belay.dev/belay/internal/action/function/kanister/profile"
 	"belay.dev/belay/internal/base/fieldpath"
 )
 

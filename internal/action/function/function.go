@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/profile"
+	"belay.dev/belay/internal/action/function/kanister/profile"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/cloud/rds"
 )

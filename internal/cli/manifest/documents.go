@@ -9,7 +9,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/action/profile"
+	"belay.dev/belay/internal/action/function/kanister/profile"
 	"belay.dev/belay/internal/base/cron"
 	"belay.dev/belay/internal/base/fieldpath"
 	"belay.dev/belay/internal/cli/cmdline"

@@ -13,7 +13,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/action/profile"
+	"belay.dev/belay/internal/action/function/kanister/profile"
 	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
