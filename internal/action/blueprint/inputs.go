@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/function/kanister"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/fieldpath"
 )
@@ -70,8 +71,7 @@ func (in input) missingFrom(call *v1alpha1.Action, made []string) string {
 	case aboutObject && in.name != "" && (call.Object == nil || call.Object.Kind == v1alpha1.KindPath || kind != "" && kind != call.Object.KnownKind()):
 		return "the action reads ." + in.root + ", so it needs such a target; give one with --target KIND/NAME"
 	case in.root == "RepositoryServer" && in.name != "":
-		return "the action reads .RepositoryServer, and Belay has no Kopia; give kando --profile '{{ toJson .Profile }}', " +
-			"or use a Repository with `kando backup-stream`"
+		return kanister.NoRepositoryServer
 	case in.root == "Profile" && in.name != "" && call.Profile == nil:
 		return "the action reads .Profile; give one with --profile"
 	case in.root == "Options":

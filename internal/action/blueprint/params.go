@@ -2,7 +2,6 @@ package blueprint
 
 import (
 	"maps"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,8 +9,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/function/kanister"
 	"belay.dev/belay/internal/action/function/kanister/profile"
-	"belay.dev/belay/internal/action/function/objects"
 )
 
 // Params is what templates see.
@@ -37,16 +36,24 @@ type Params struct {
 	DeferPhase, CurrentPhase Phase
 }
 
-// Namespace is the target's namespace, or else the ActionSet's, under both of Kanister's names.
+// Namespace is the target's namespace, or else the ActionSet's, under two names.
 type Namespace struct{ Name, Namespace string }
 
 // Phase is what templates see of a phase.
 type Phase struct {
-	// Output is a map, from OutputOf.
+	// Output is a map, from SetOutput.
 	Output     any
 	Secrets    map[string]corev1.Secret
 	ConfigMaps map[string]corev1.ConfigMap
 }
+
+// NewPhase returns a Phase that has no objects yet.
+func NewPhase() Phase {
+	return Phase{Secrets: map[string]corev1.Secret{}, ConfigMaps: map[string]corev1.ConfigMap{}}
+}
+
+// SetOutput shows templates a phase's outputs.
+func (p *Phase) SetOutput(status *v1alpha1.PhaseStatus) { p.Output = kanister.OutputOf(status) }
 
 // ParamsOf holds what a call in a namespace gives by itself.
 func ParamsOf(call *v1alpha1.Action, namespace string, start time.Time) Params {
@@ -66,28 +73,12 @@ func ParamsOf(call *v1alpha1.Action, namespace string, start time.Time) Params {
 	return params
 }
 
-// count is an output that is a number in Kanister. It also prints with %s.
-type count int64
-
-func (c count) String() string { return strconv.FormatInt(int64(c), 10) }
-
-// OutputOf gives a phase's outputs the types that they have in Kanister.
-func OutputOf(phase *v1alpha1.PhaseStatus) any {
-	replicas, err := strconv.ParseInt(phase.Output[objects.OriginalCount], 10, 64)
-	if phase.Func != objects.ScaleWorkload || err != nil {
-		return phase.Output
-	}
-	return map[string]count{objects.OriginalCount: count(replicas)}
-}
-
 // untyped has all outputs as text, or is nil if they are already.
 func (p *Params) untyped() *Params {
 	changed := false
 	asText := func(phase Phase) Phase {
-		if counts, typed := phase.Output.(map[string]count); typed {
-			phase.Output = map[string]string{objects.OriginalCount: counts[objects.OriginalCount].String()}
-			changed = true
-		}
+		output, typed := kanister.OutputAsText(phase.Output)
+		phase.Output, changed = output, changed || typed
 		return phase
 	}
 	plain := *p

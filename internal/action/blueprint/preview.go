@@ -115,7 +115,7 @@ func (p *previewer) loadInputs(ctx context.Context, action *v1alpha1.BlueprintAc
 	if p.call.Object != nil && p.Path == "" && ReadsTarget(action) {
 		p.loadTarget(ctx, p.call.Object)
 	}
-	given := newPhase()
+	given := NewPhase()
 	for kind, refs := range map[string]map[string]v1alpha1.ObjectReference{"secret": p.call.Secrets, "configmap": p.call.ConfigMaps} {
 		for name, ref := range refs {
 			ref.Kind = kind
@@ -145,10 +145,6 @@ func (p *previewer) loadTarget(ctx context.Context, ref *v1alpha1.ObjectReferenc
 	}
 }
 
-func newPhase() Phase {
-	return Phase{Secrets: map[string]corev1.Secret{}, ConfigMaps: map[string]corev1.ConfigMap{}}
-}
-
 func (p *previewer) load(ctx context.Context, into *Phase, name string, ref v1alpha1.ObjectReference) {
 	switch key := p.key(ref); strings.ToLower(ref.Kind) {
 	case "secret":
@@ -162,7 +158,7 @@ func (p *previewer) load(ctx context.Context, into *Phase, name string, ref v1al
 
 func (p *previewer) phase(ctx context.Context, phase *v1alpha1.BlueprintPhase, cleanup bool) (shown PhasePreview, err error) {
 	shown = PhasePreview{Name: PhaseName(phase), Func: phase.Func}
-	p.CurrentPhase = newPhase()
+	p.CurrentPhase = NewPhase()
 	if cleanup {
 		p.DeferPhase = p.CurrentPhase
 	} else {

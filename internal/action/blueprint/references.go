@@ -8,6 +8,7 @@ import (
 	"text/template/parse"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/templates"
 	"belay.dev/belay/internal/base/fieldpath"
 )
 
@@ -135,12 +136,13 @@ func (f *referenceFinder) walk(node parse.Node, atRoot, certain bool) {
 		}
 	case *parse.ActionNode:
 		f.walk(node.Pipe, atRoot, certain)
-	case *parse.IfNode:
-		f.branch(&node.BranchNode, atRoot, certain, true)
-	case *parse.WithNode:
-		f.branch(&node.BranchNode, atRoot, certain, false)
-	case *parse.RangeNode:
-		f.branch(&node.BranchNode, atRoot, certain, false)
+	case *parse.IfNode, *parse.WithNode, *parse.RangeNode:
+		_, branch := templates.Parts(node)
+		f.walk(branch.Pipe, atRoot, certain)
+		f.walk(branch.List, atRoot && node.Type() == parse.NodeIf, false)
+		if branch.ElseList != nil {
+			f.walk(branch.ElseList, atRoot, false)
+		}
 	case *parse.PipeNode:
 		for _, command := range node.Cmds {
 			f.command(command, atRoot, certain)
@@ -153,14 +155,6 @@ func (f *referenceFinder) walk(node parse.Node, atRoot, certain bool) {
 		if node.Ident[0] == "$" && len(node.Ident) > 1 {
 			*f = append(*f, reference{node.Ident[1:], certain})
 		}
-	}
-}
-
-func (f *referenceFinder) branch(node *parse.BranchNode, atRoot, certain, keepsDot bool) {
-	f.walk(node.Pipe, atRoot, certain)
-	f.walk(node.List, atRoot && keepsDot, false)
-	if node.ElseList != nil {
-		f.walk(node.ElseList, atRoot, false)
 	}
 }
 

@@ -47,14 +47,13 @@ func (p *Params) Text(text string) (string, error) {
 }
 
 func (p *Params) render(parsed *template.Template) (string, error) {
-	templates.MakeStoppable(parsed)
-	rendered, err := execute(parsed, p)
+	rendered, err := limits.Execute(parsed, functions(), p)
 	if err == nil {
 		return rendered, nil
 	}
 	// A count is a number, and text to a template that treats it as that.
 	if plain := p.untyped(); plain != nil {
-		if rendered, plainErr := execute(parsed, plain); plainErr == nil {
+		if rendered, plainErr := limits.Execute(parsed, functions(), plain); plainErr == nil {
 			return rendered, nil
 		}
 	}

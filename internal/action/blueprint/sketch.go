@@ -5,6 +5,7 @@ import (
 	"strings"
 	"text/template/parse"
 
+	"belay.dev/belay/internal/action/templates"
 	"belay.dev/belay/internal/base/redact"
 )
 
@@ -48,7 +49,7 @@ func (s *sketch) list(list *parse.ListNode, atRoot bool) {
 		return
 	}
 	for i, node := range list.Nodes {
-		pipe, branch := partsOf(node)
+		pipe, branch := templates.Parts(node)
 		level := s.knowledgeOf(pipe, atRoot)
 		switch {
 		case level == known && branch != nil:
@@ -65,22 +66,6 @@ func (s *sketch) list(list *parse.ListNode, atRoot bool) {
 			list.Nodes[i] = textNode(asWritten(node.String()))
 		}
 	}
-}
-
-func partsOf(node parse.Node) (*parse.PipeNode, *parse.BranchNode) {
-	switch node := node.(type) {
-	case *parse.ActionNode:
-		return node.Pipe, nil
-	case *parse.TemplateNode:
-		return node.Pipe, nil
-	case *parse.IfNode:
-		return node.Pipe, &node.BranchNode
-	case *parse.WithNode:
-		return node.Pipe, &node.BranchNode
-	case *parse.RangeNode:
-		return node.Pipe, &node.BranchNode
-	}
-	return nil, nil
 }
 
 // knowledgeOf says how much is known of a node's value, and records the same for the variables that a pipeline sets.
@@ -131,7 +116,7 @@ func (s *sketch) undecided(branch *parse.BranchNode, atRoot bool) string {
 		var out strings.Builder
 		for _, node := range list.Nodes {
 			text := asWritten(node.String())
-			if pipe, _ := partsOf(node); atRoot && pipe != nil && len(pipe.Decl) == 0 {
+			if pipe, _ := templates.Parts(node); atRoot && pipe != nil && len(pipe.Decl) == 0 {
 				if rendered, err := s.text(node.String()); err == nil {
 					text = rendered
 				}

@@ -9,6 +9,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/function/kanister"
 	"belay.dev/belay/internal/action/function/objects"
 )
 
@@ -38,8 +39,8 @@ func TestTemplatesAnswerAsKanistersDo(t *testing.T) {
 		Object:    &v1alpha1.ObjectReference{Kind: "statefulset", Name: "db", Namespace: "shop"},
 		PodLabels: map[string]string{"team": "a"}, PodOverride: &apiextensionsv1.JSON{Raw: []byte(`{"priority": 10000000}`)},
 	}, "kanister", time.Date(2026, 3, 1, 9, 8, 7, 600, time.FixedZone("", 3600)))
-	params.Phases["stop"] = Phase{Output: OutputOf(&v1alpha1.PhaseStatus{Func: objects.ScaleWorkload, Output: map[string]string{objects.OriginalCount: "3"}})}
-	params.Phases["dump"] = Phase{Output: OutputOf(&v1alpha1.PhaseStatus{Output: map[string]string{"path": "a/1"}})}
+	params.Phases["stop"] = Phase{Output: kanister.OutputOf(&v1alpha1.PhaseStatus{Func: objects.ScaleWorkload, Output: map[string]string{objects.OriginalCount: "3"}})}
+	params.Phases["dump"] = Phase{Output: kanister.OutputOf(&v1alpha1.PhaseStatus{Output: map[string]string{"path": "a/1"}})}
 	for template, want := range map[string]string{
 		`{{ .Time }} {{ .Namespace.Name }}`:                                     "2026-03-01T08:08:07.0000006Z shop",
 		`{{ dateInZone "15:04:05" .Time "UTC" }}`:                               "08:08:07",
@@ -65,5 +66,19 @@ func TestTemplatesAnswerAsKanistersDo(t *testing.T) {
 	}
 	if _, err := params.Text(`{{ genPrivateKey "dsa" }}`); err == nil {
 		t.Error("a DSA key was made")
+	}
+}
+
+func TestAFunctionThatMakesMuchFromANumberRefusesBeforehand(t *testing.T) {
+	for _, call := range []string{
+		`until 2000000`, `randAlpha 2000000`, `repeat 600000 "ab"`, `nindent 600000 "a\nb"`, `untilStep 0 4000000 2`,
+		`seq 2000000`, `seq 0 -2000000`, `seq 0 2 4000000`,
+	} {
+		if _, err := new(Params).Text("{{ $_ := " + call + " }}"); !strings.Contains(fmt.Sprint(err), "1 MiB") {
+			t.Errorf("%s: %v", call, err)
+		}
+	}
+	if got, err := new(Params).Text(`{{ seq 0 2000000 4000000 }} {{ repeat 2 "ab" }}`); got != "0 2000000 4000000 abab" || err != nil {
+		t.Errorf("got %q (%v)", got, err)
 	}
 }

@@ -3,7 +3,10 @@ package templates
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
+	"text/template"
+	"text/template/parse"
 )
 
 // Limits bound one execution of a template. Templates run in the operator, where nothing else could stop them.
@@ -16,6 +19,8 @@ type Limits struct {
 	MaxWrites, MaxOutput int
 	// Exceeded is the error once Budget or MaxWrites is exceeded.
 	Exceeded error
+	// Price is asked before each call of a function. If it does not know the cost, the call is charged for its result afterwards.
+	Price func(name string, args []reflect.Value) (cost int, known bool)
 }
 
 const (
@@ -23,18 +28,69 @@ const (
 	deepestValue = 1000
 )
 
-// Meter receives a template's output, and ends an execution that exceeds its limits. See also MakeStoppable.
-type Meter struct {
+// Printers returns the built-in functions whose result can be larger than their arguments. They are metered only if they are named in funcs.
+func Printers() template.FuncMap {
+	return template.FuncMap{
+		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln,
+		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
+	}
+}
+
+// Execute renders a template that was parsed with funcs, within the limits. It adds empty writes to the template.
+func (l Limits) Execute(parsed *template.Template, funcs template.FuncMap, data any) (string, error) {
+	m := &meter{Limits: l}
+	called := template.FuncMap{}
+	for _, each := range parsed.Templates() {
+		if each.Tree == nil {
+			continue
+		}
+		makeStoppable(each.Root)
+		Walk(each.Root, func(node parse.Node) {
+			if loop, is := node.(*parse.RangeNode); is {
+				makeStoppable(loop.List)
+			} else if name, is := node.(*parse.IdentifierNode); is && funcs[name.Ident] != nil {
+				called[name.Ident] = m.metered(name.Ident, funcs[name.Ident])
+			}
+		})
+	}
+	err := parsed.Funcs(called).Execute(m, data)
+	return m.output.String(), Tidy(err)
+}
+
+// makeStoppable adds an empty write to the body of a loop or a template, since a template can be stopped only when it writes.
+func makeStoppable(body *parse.ListNode) {
+	body.Nodes = slices.Insert(body.Nodes, 0, parse.Node(&parse.TextNode{NodeType: parse.NodeText}))
+}
+
+// metered wraps a template function so that each call is charged. text/template turns a panic into the error of the call.
+func (m *meter) metered(name string, function any) any {
+	original := reflect.ValueOf(function)
+	return reflect.MakeFunc(original.Type(), func(args []reflect.Value) []reflect.Value {
+		args = Spread(args, original.Type().IsVariadic())
+		cost, known := m.Price(name, args)
+		if err := m.spend(cost); err != nil {
+			panic(err)
+		}
+		results := original.Call(args)
+		if known {
+			return results
+		}
+		if err := m.spendOnValue(results[0], 0); err != nil {
+			panic(err)
+		}
+		return results
+	}).Interface()
+}
+
+// meter receives a template's output, and ends an execution that exceeds its limits.
+type meter struct {
 	Limits
 	output        strings.Builder
 	writes, spent int
 }
 
-// Output returns what the template has written.
-func (m *Meter) Output() string { return m.output.String() }
-
-// Spend charges a cost, and fails if the limits are exceeded.
-func (m *Meter) Spend(cost int) error {
+// spend charges a cost, and fails if the limits are exceeded.
+func (m *meter) spend(cost int) error {
 	m.spent += cost
 	if m.spent > m.Budget || m.MaxWrites > 0 && m.writes > m.MaxWrites {
 		return m.Exceeded
@@ -42,21 +98,19 @@ func (m *Meter) Spend(cost int) error {
 	return nil
 }
 
-func (m *Meter) Write(data []byte) (int, error) {
+func (m *meter) Write(data []byte) (int, error) {
 	if m.MaxOutput > 0 && m.output.Len()+len(data) > m.MaxOutput {
 		return 0, fmt.Errorf("yields more than %d MiB", m.MaxOutput>>20)
 	}
 	m.writes++
-	if err := m.Spend(m.CostPerWrite + m.CostPerByte*len(data)); err != nil {
+	if err := m.spend(m.CostPerWrite + m.CostPerByte*len(data)); err != nil {
 		return 0, err
 	}
 	return m.output.Write(data)
 }
 
-// SpendOnValue charges for a value and all that it holds. A part that occurs twice counts twice, as it would when printed.
-func (m *Meter) SpendOnValue(value reflect.Value) error { return m.spendOnValue(value, 0) }
-
-func (m *Meter) spendOnValue(value reflect.Value, depth int) error {
+// spendOnValue charges for a value and all that it holds. A part that occurs twice counts twice, as it would when printed.
+func (m *meter) spendOnValue(value reflect.Value, depth int) error {
 	if depth > deepestValue {
 		return m.Exceeded
 	}
@@ -67,7 +121,7 @@ func (m *Meter) spendOnValue(value reflect.Value, depth int) error {
 	if value.Kind() == reflect.String {
 		cost += value.Len()
 	}
-	if err := m.Spend(cost); err != nil {
+	if err := m.spend(cost); err != nil {
 		return err
 	}
 	if kind := value.Kind(); kind == reflect.Slice || kind == reflect.Map {

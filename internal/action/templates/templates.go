@@ -3,56 +3,45 @@ package templates
 
 import (
 	"errors"
+	"reflect"
 	"regexp"
-	"slices"
-	"text/template"
 	"text/template/parse"
 )
 
-// MakeStoppable adds an empty write to each iteration of a loop and each call of a template, since a template can be stopped only when it writes.
-func MakeStoppable(parsed *template.Template) {
-	write := func(list *parse.ListNode) {
-		list.Nodes = slices.Insert(list.Nodes, 0, parse.Node(&parse.TextNode{NodeType: parse.NodeText}))
+// Parts returns the pipeline of a node that has one, and the branch of an if, a with or a range.
+func Parts(node parse.Node) (*parse.PipeNode, *parse.BranchNode) {
+	switch node := node.(type) {
+	case *parse.ActionNode:
+		return node.Pipe, nil
+	case *parse.TemplateNode:
+		return node.Pipe, nil
+	case *parse.IfNode:
+		return node.Pipe, &node.BranchNode
+	case *parse.WithNode:
+		return node.Pipe, &node.BranchNode
+	case *parse.RangeNode:
+		return node.Pipe, &node.BranchNode
 	}
-	for _, root := range Roots(parsed) {
-		write(root)
-		Walk(root, func(node parse.Node) {
-			if loop, is := node.(*parse.RangeNode); is {
-				write(loop.List)
-			}
-		})
-	}
-}
-
-// Roots are the bodies of a template and of those that it defines.
-func Roots(parsed *template.Template) (roots []*parse.ListNode) {
-	for _, each := range parsed.Templates() {
-		if each.Tree != nil {
-			roots = append(roots, each.Root)
-		}
-	}
-	return roots
+	return nil, nil
 }
 
 // Walk visits a node and all below it.
 func Walk(node parse.Node, visit func(parse.Node)) {
 	visit(node)
 	var children []parse.Node
-	branch := func(node *parse.BranchNode) {
-		children = []parse.Node{node.Pipe, node.List}
-		if node.ElseList != nil {
-			children = append(children, node.ElseList)
+	pipe, branch := Parts(node)
+	if pipe != nil {
+		children = append(children, pipe)
+	}
+	if branch != nil {
+		children = append(children, branch.List)
+		if branch.ElseList != nil {
+			children = append(children, branch.ElseList)
 		}
 	}
 	switch node := node.(type) {
 	case *parse.ListNode:
 		children = node.Nodes
-	case *parse.ActionNode:
-		children = []parse.Node{node.Pipe}
-	case *parse.TemplateNode:
-		if node.Pipe != nil {
-			children = []parse.Node{node.Pipe}
-		}
 	case *parse.ChainNode:
 		children = []parse.Node{node.Node}
 	case *parse.CommandNode:
@@ -61,16 +50,24 @@ func Walk(node parse.Node, visit func(parse.Node)) {
 		for _, command := range node.Cmds {
 			children = append(children, command)
 		}
-	case *parse.IfNode:
-		branch(&node.BranchNode)
-	case *parse.WithNode:
-		branch(&node.BranchNode)
-	case *parse.RangeNode:
-		branch(&node.BranchNode)
 	}
 	for _, child := range children {
 		Walk(child, visit)
 	}
+}
+
+// Spread lays a variadic function's last arguments out one by one.
+func Spread(args []reflect.Value, variadic bool) []reflect.Value {
+	if !variadic {
+		return args
+	}
+	last := len(args) - 1
+	rest := args[last]
+	args = args[:last:last]
+	for i := range rest.Len() {
+		args = append(args, rest.Index(i))
+	}
+	return args
 }
 
 var noise = regexp.MustCompile(`^template: :[\d:]+ (executing "" at )?`)

@@ -1,7 +1,6 @@
 package volume
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -12,20 +11,13 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/kanister/k8up"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/worker"
-)
-
-// K8up's annotations: the first on a PVC, the others on a pod.
-const (
-	annotationBackup    = "k8up.io/backup"
-	annotationCommand   = "k8up.io/backupcommand"
-	annotationContainer = "k8up.io/backupcommand-container"
-	annotationExtension = "k8up.io/file-extension"
 )
 
 // skipped says why a PVC is left out of a backup, if it is.
@@ -38,10 +30,10 @@ func (t Target) skipped(pvc *corev1.PersistentVolumeClaim) string {
 }
 
 func unwanted(pvc *corev1.PersistentVolumeClaim) string {
-	text, annotated := pvc.Annotations[annotationBackup]
+	text, annotated := pvc.Annotations[k8up.AnnotationBackup]
 	switch wanted, _ := strconv.ParseBool(text); {
 	case annotated && !wanted:
-		return "is annotated with " + annotationBackup + "=" + text
+		return "is annotated with " + k8up.AnnotationBackup + "=" + text
 	case pvc.Status.Phase == corev1.ClaimPending:
 		return "has no volume yet"
 	}
@@ -57,12 +49,14 @@ func LeftOut(pvc *corev1.PersistentVolumeClaim) string {
 }
 
 // HasCommand reports whether a workload's pods name a command that dumps its data.
-func HasCommand(w *workload.Workload) bool { return w.Template.Annotations[annotationCommand] != "" }
+func HasCommand(w *workload.Workload) bool {
+	return w.Template.Annotations[k8up.AnnotationCommand] != ""
+}
 
 // commandPod returns the running pod whose backup command stands for the workload, and whether there should be one.
 func (t Target) commandPod(inventory *workload.Inventory, w *workload.Workload) (_ *corev1.Pod, wanted bool) {
 	for _, pod := range workload.Running(inventory.PodsOf(w)) {
-		if pod.Annotations[annotationCommand] != "" {
+		if pod.Annotations[k8up.AnnotationCommand] != "" {
 			return &pod, true
 		}
 	}
@@ -97,13 +91,12 @@ func (t Target) Divide(ctx context.Context) ([]function.Share, error) {
 		}
 		pvcs = inventory.ClaimsOf(w)
 		if pod, wanted := t.commandPod(inventory, w); pod != nil {
-			stream := pod.Namespace + "-" + commandContainer(pod) + pod.Annotations[annotationExtension]
-			shares = append(shares, function.Share{Item: v1alpha1.Item{Pod: pod.Name, Stream: stream}, Size: 1})
+			shares = append(shares, function.Share{Item: v1alpha1.Item{Pod: pod.Name, Stream: k8up.Stream(pod)}, Size: 1})
 		} else if wanted {
-			return nil, errs.New(errs.SourceMissing, "%s has a %s and no running pod; start it, or back up its PVCs as pvc/NAME", w, annotationCommand)
+			return nil, errs.New(errs.SourceMissing, "%s has a %s and no running pod; start it, or back up its PVCs as pvc/NAME", w, k8up.AnnotationCommand)
 		}
 	}
-	reasons := []string{"has no PVC and no " + annotationCommand}
+	reasons := []string{"has no PVC and no " + k8up.AnnotationCommand}
 	for _, name := range pvcs {
 		pvc := inventory.Claim(name)
 		if pvc == nil {
@@ -118,19 +111,6 @@ func (t Target) Divide(ctx context.Context) ([]function.Share, error) {
 			t.Object, strings.Join(reasons[min(len(pvcs), 1):], "; "))
 	}
 	return shares, nil
-}
-
-func commandContainer(pod *corev1.Pod) string {
-	return cmp.Or(pod.Annotations[annotationContainer], pod.Spec.Containers[0].Name)
-}
-
-// Command is a pod's backup command, and the container for it.
-func Command(pod *corev1.Pod) (words []string, container string, err error) {
-	words = SplitCommand(pod.Annotations[annotationCommand])
-	if len(words) == 0 {
-		return nil, "", errs.New(errs.Invalid, "the annotation %s of the pod %s is not a command; close its quotes", annotationCommand, pod.Name)
-	}
-	return words, commandContainer(pod), nil
 }
 
 // BuildBackupJob has a worker back up one PVC, on a node and as a user that can read the PVC.
@@ -156,7 +136,7 @@ func (t Target) BuildBackupJob(ctx context.Context, name string, spec *worker.Sp
 		if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {
 			return errs.New(errs.InUse,
 				"the PVC %s is ReadWriteOncePod and the pod %s has it; back it up with a %s or a Blueprint for its application, "+
-					"or while that is stopped", name, like.Name, annotationCommand)
+					"or while that is stopped", name, like.Name, k8up.AnnotationCommand)
 		}
 		if singleNode(modes) {
 			spec.Pod.Node = like.Spec.NodeName

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/function/kanister/k8up"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
@@ -101,7 +102,8 @@ func (t Target) checkPVC(pvc *corev1.PersistentVolumeClaim) error {
 		return errs.New(errs.Invalid, "the PVC %s holds the repository; keep the two apart", pvc.Name)
 	case ptr.Deref(pvc.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock:
 		return errs.New(errs.Invalid,
-			"the PVC %s is a block device, which has no files; use a Blueprint for its application, or annotate it with %s=false", pvc.Name, annotationBackup)
+			"the PVC %s is a block device, which has no files; use a Blueprint for its application, or annotate it with %s=false",
+			pvc.Name, k8up.AnnotationBackup)
 	case pvc.Status.Phase == corev1.ClaimLost:
 		return errs.New(errs.SourceMissing, "the PVC %s has lost its volume; delete it, and restore it from a backup", pvc.Name)
 	}

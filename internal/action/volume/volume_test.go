@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/function/kanister/k8up"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
 	"belay.dev/belay/internal/worker"
@@ -135,7 +136,7 @@ func TestFilesStandInForADumpOnlyIfTheyAreCopied(t *testing.T) {
 	for annotation, want := range map[string]string{"true": "", "false": "postgres"} {
 		db := parse(&appsv1.Deployment{}, "db", "{metadata: {annotations: {belay.dev/blueprint: postgres}}, spec: {replicas: 0, template: {spec: {"+podSpec("tables")+"}}}}")
 		tables := claim("tables", "")
-		tables.SetAnnotations(map[string]string{annotationBackup: annotation})
+		tables.SetAnnotations(map[string]string{k8up.AnnotationBackup: annotation})
 		if members, err := target("ns/shop", db, tables).Members(t.Context()); err != nil || len(members) != 1 || members[0].Blueprint != want {
 			t.Error(annotation, members, err)
 		}

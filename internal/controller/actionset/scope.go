@@ -68,7 +68,7 @@ func (c controller) readScope(ctx context.Context, a action, defined plan.Defini
 			return nil, err
 		}
 	}
-	given := newObjects()
+	given := blueprint.NewPhase()
 	for kind, refs := range map[string]map[string]v1alpha1.ObjectReference{"secret": a.Spec.Secrets, "configmap": a.Spec.ConfigMaps} {
 		for name, ref := range refs {
 			ref.Kind = kind
@@ -95,9 +95,9 @@ func (s *scope) addPhases(ctx context.Context, a action, defined plan.Definition
 		if phase == nil {
 			continue
 		}
-		seen := newObjects()
+		seen := blueprint.NewPhase()
 		begun := each.StartTime != nil || each.PhaseStatus == current
-		seen.Output = blueprint.OutputOf(each.PhaseStatus)
+		seen.SetOutput(each.PhaseStatus)
 		for name, ref := range phase.Objects {
 			if !begun {
 				break
@@ -118,10 +118,6 @@ func (s *scope) addPhases(ctx context.Context, a action, defined plan.Definition
 		}
 	}
 	return nil
-}
-
-func newObjects() blueprint.Phase {
-	return blueprint.Phase{Secrets: map[string]corev1.Secret{}, ConfigMaps: map[string]corev1.ConfigMap{}}
 }
 
 func (s *scope) load(ctx context.Context, run *plan.Run, into *blueprint.Phase, name string, ref v1alpha1.ObjectReference) error {

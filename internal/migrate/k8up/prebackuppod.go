@@ -10,7 +10,7 @@ import (
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/action/function/commands"
-	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/action/function/kanister/k8up"
 	"belay.dev/belay/internal/migrate/conversion"
 )
 
@@ -28,7 +28,7 @@ func (d dump) action(backup *job) v1alpha1.Action {
 func (n *namespace) preBackupPod(object conversion.Object) {
 	spec := object.Get("spec")
 	command, template := spec.Get("backupCommand"), spec.Get("pod")
-	words := volume.SplitCommand(command.Text())
+	words := k8up.SplitCommand(command.Text())
 	if len(words) == 0 {
 		command.Failf("this is not a command; write one that prints the data, and close its quotes")
 	}

@@ -5,6 +5,10 @@ import "belay.dev/belay/internal/action/function"
 
 // Functions lists the family.
 var Functions = []function.Function{
-	multiContainerRun, prepareData, locationDelete,
+	multiContainerRun, prepareData, locationDelete, waitV1,
 	backupData, backupDataAll, copyVolumeData, restoreData, restoreDataAll, deleteData, deleteDataAll, backupDataStats, checkRepository,
 }
+
+// NoRepositoryServer is the flaw of an action that needs Kanister's Kopia server.
+const NoRepositoryServer = "the action reads .RepositoryServer, and Belay has no Kopia; give kando --profile '{{ toJson .Profile }}', " +
+	"or use a Repository with `kando backup-stream`"

@@ -5,6 +5,6 @@ import "belay.dev/belay/internal/action/function"
 
 // Functions lists the family.
 var Functions = []function.Function{
-	kubeOps, waitV1, waitV2, scaleWorkload,
+	kubeOps, waitV2, scaleWorkload,
 	createCSISnapshot, createCSISnapshotStatic, restoreCSISnapshot, deleteCSISnapshot, deleteCSISnapshotContent,
 }

@@ -22,18 +22,18 @@ const (
 	longestWaitPoll  = 5 * time.Second
 )
 
-var (
-	waitV1 = waitLanguage{check: condition.CheckPaths, holds: condition.Paths, seesTarget: true}.function("Wait")
-	waitV2 = waitLanguage{check: condition.CheckTemplate, holds: func(text string, object condition.Object, _ func(string) (string, error)) (bool, error) {
+var waitV2 = WaitLanguage{
+	Check: condition.CheckTemplate,
+	Holds: func(text string, object condition.Object, _ func(string) (string, error)) (bool, error) {
 		return condition.Template(text, object)
-	}}.function("WaitV2")
-)
+	},
+}.Function("WaitV2")
 
-// waitLanguage is how conditions are written, which is all that the two functions differ in.
-type waitLanguage struct {
-	check      func(text string) error
-	holds      func(text string, object condition.Object, render func(string) (string, error)) (bool, error)
-	seesTarget bool
+// WaitLanguage is how conditions are written, which is all that Wait and WaitV2 differ in.
+type WaitLanguage struct {
+	Check      func(text string) error
+	Holds      func(text string, object condition.Object, render func(string) (string, error)) (bool, error)
+	SeesTarget bool
 }
 
 type waitArgs struct {
@@ -46,10 +46,11 @@ type waitCondition struct {
 	ObjectReference v1alpha1.ObjectReference
 }
 
-func (l waitLanguage) function(name string) function.Function {
+// Function returns the function that waits for conditions in this language.
+func (l WaitLanguage) Function(name string) function.Function {
 	return function.Function{
 		Name: name, Required: []string{"timeout", "conditions"}, Verbatim: []string{"condition"},
-		Weight: function.LightWeight, Mode: function.Cluster, ReportsFirstWrite: true, ReadsWorkload: l.seesTarget,
+		Weight: function.LightWeight, Mode: function.Cluster, ReportsFirstWrite: true, ReadsWorkload: l.SeesTarget,
 		Kind: function.Driver{
 			Reconcile: l.reconcile,
 			Validate: func(given function.Args) error {
@@ -63,7 +64,7 @@ func (l waitLanguage) function(name string) function.Function {
 	}
 }
 
-func (l waitLanguage) parse(given function.Args) (waitArgs, error) {
+func (l WaitLanguage) parse(given function.Args) (waitArgs, error) {
 	args, err := function.Decode[waitArgs](given)
 	if err != nil {
 		return args, err
@@ -76,7 +77,7 @@ func (l waitLanguage) parse(given function.Args) (waitArgs, error) {
 		if err := checkReference(each.ObjectReference); err != nil {
 			return args, fmt.Errorf("conditions.%s: %w", args.pathOf(i), err)
 		}
-		if err := l.check(each.Condition); err != nil {
+		if err := l.Check(each.Condition); err != nil {
 			return args, errs.New(errs.Invalid, "conditions.%s.condition: %v", args.pathOf(i), err)
 		}
 	}
@@ -108,7 +109,7 @@ type waitAttempt struct {
 	Time    time.Time `json:"time"`
 }
 
-func (l waitLanguage) reconcile(ctx context.Context, call function.Call) (rules.Move, error) {
+func (l WaitLanguage) reconcile(ctx context.Context, call function.Call) (rules.Move, error) {
 	args, err := l.parse(call.Args)
 	if err != nil {
 		return rules.Move{}, err
@@ -156,7 +157,7 @@ func (l waitLanguage) reconcile(ctx context.Context, call function.Call) (rules.
 
 // evaluate reads an object and evaluates a condition on it. An error may be transient:
 // the object, its kind or the right to read it may be what is awaited.
-func (l waitLanguage) evaluate(ctx context.Context, call function.Call, each waitCondition) (bool, error) {
+func (l WaitLanguage) evaluate(ctx context.Context, call function.Call, each waitCondition) (bool, error) {
 	object, err := objectAt(call, each.ObjectReference, "")
 	if err == nil {
 		object, err = needObject(ctx, call, object)
@@ -164,7 +165,7 @@ func (l waitLanguage) evaluate(ctx context.Context, call function.Call, each wai
 	if err != nil {
 		return false, err
 	}
-	holds, err := l.holds(each.Condition, object.Object, call.Render)
+	holds, err := l.Holds(each.Condition, object.Object, call.Render)
 	if err != nil && object.GetKind() == "Secret" {
 		err = errors.New("it fails, with an error that might show the Secret")
 	}

@@ -8,6 +8,7 @@ import (
 
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/action/function/commands"
+	"belay.dev/belay/internal/action/function/kanister/k8up"
 	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/storage/restic"
@@ -62,7 +63,7 @@ func backupCommandJob(ctx context.Context, call function.Call, spec *worker.Spec
 	if err != nil {
 		return err
 	}
-	words, container, err := volume.Command(pod)
+	words, container, err := k8up.Command(pod)
 	if err != nil {
 		return err
 	}

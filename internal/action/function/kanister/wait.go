@@ -1,4 +1,4 @@
-package condition
+package kanister
 
 import (
 	"errors"
@@ -12,8 +12,12 @@ import (
 
 	"k8s.io/client-go/util/jsonpath"
 
+	"belay.dev/belay/internal/action/condition"
+	"belay.dev/belay/internal/action/function/objects"
 	"belay.dev/belay/internal/action/templates"
 )
+
+var waitV1 = objects.WaitLanguage{Check: checkPaths, Holds: pathsHold, SeesTarget: true}.Function("Wait")
 
 var (
 	placeholder = regexp.MustCompile(`^\{\s*\$([.\[][^}]*)\}`)
@@ -22,13 +26,13 @@ var (
 	costly = regexp.MustCompile(`^(until|untilStep|seq|repeat|n?indent|rand[A-Z].*|gen[A-Z].*)$`)
 )
 
-// CheckPaths finds what is wrong with a condition of Wait whatever the object.
-func CheckPaths(text string) error {
+// checkPaths finds what is wrong with a condition of Wait whatever the object.
+func checkPaths(text string) error {
 	filled, err := fill(text, func(*jsonpath.JSONPath) (string, error) { return "0", nil })
 	if err != nil {
 		return err
 	}
-	tree, err := parseTree(filled)
+	tree, err := condition.ParseTree(filled)
 	if err != nil {
 		return err
 	}
@@ -42,40 +46,40 @@ func CheckPaths(text string) error {
 	return err
 }
 
-// Paths reports whether a Blueprint's template yields true once each { $.path } in it has the object's value.
-func Paths(text string, object Object, render func(string) (string, error)) (bool, error) {
-	if err := CheckPaths(text); err != nil {
+// pathsHold reports whether a Blueprint's template yields true once each { $.path } in it has the object's value.
+func pathsHold(text string, object condition.Object, render func(string) (string, error)) (bool, error) {
+	if err := checkPaths(text); err != nil {
 		return false, err
 	}
 	if readsObject(text) {
-		return Template(text, object)
+		return condition.Template(text, object)
 	}
 	// Kanister renders a condition once before it fills it in, so one that works there has its braces escaped.
 	if unescaped, err := render(text); err == nil && strings.Contains(unescaped, "{{") {
-		if err := CheckPaths(unescaped); err != nil {
+		if err := checkPaths(unescaped); err != nil {
 			return false, err
 		}
 		text = unescaped
 	}
 	filled, err := fill(text, func(path *jsonpath.JSONPath) (string, error) {
 		var value strings.Builder
-		if err := path.Execute(&value, object); err != nil || value.Len() <= longestCondition {
+		if err := path.Execute(&value, object); err != nil || value.Len() <= condition.MaxLength {
 			return value.String(), err
 		}
-		return "", fmt.Errorf("a path gives more than %d KiB; narrow it", longestCondition>>10)
+		return "", fmt.Errorf("a path gives more than %d KiB; narrow it", condition.MaxLength>>10)
 	})
 	if err != nil {
 		return false, err
 	}
 	output, err := render(filled)
-	return err == nil && isTrue(output), err
+	return err == nil && condition.IsTrue(output), err
 }
 
 // readsObject holds for a condition in the form of WaitV2's, such as {{ if .status.ready }}, which a public Blueprint gives to Wait.
 // It has no path, and no field with a capital, as all of a Blueprint's templates have.
 func readsObject(text string) bool {
 	_, err := fill(text, func(*jsonpath.JSONPath) (string, error) { return "", errors.ErrUnsupported })
-	tree, invalid := parseTree(text)
+	tree, invalid := condition.ParseTree(text)
 	if err != nil || invalid != nil {
 		return false
 	}
