@@ -7,20 +7,15 @@
 package pod
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
-	"maps"
-	"path"
-	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -59,115 +54,9 @@ func (r *Runner) as(owner worker.Owner, do func(account.Session) error) error {
 	return who.Explain(do(session))
 }
 
-// Start implements worker.Runner.
-func (r *Runner) Start(ctx context.Context, id worker.ID, spec worker.Spec) error {
-	return r.as(id.Owner, func(s account.Session) error {
-		if err := r.start(ctx, s, id, spec); !r.delayStart(id, err) {
-			return err
-		}
-		return nil
-	})
-}
-
-func (r *Runner) start(ctx context.Context, s account.Session, id worker.ID, spec worker.Spec) error {
-	known, err := readRecord(ctx, s, id)
-	if err != nil {
-		return err
-	}
-	if known != nil {
-		if waiting, err := awaitsJob(ctx, s, known); err != nil || !waiting {
-			return err
-		}
-	}
-	pod, err := r.createPod(ctx, s, id, &spec)
-	if err != nil {
-		return err
-	}
-	if known == nil {
-		known = &record{Namespace: pod.Namespace, PodUID: pod.UID, Repository: spec.Pod.Repository}
-		known.stored = &corev1.ConfigMap{ObjectMeta: metaOf(id, id.Owner.Namespace, spec.Pod.Unowned)}
-		err = known.write(ctx, s)
-	}
-	if err == nil {
-		err = createJobSecret(ctx, s, pod, spec.Job)
-	}
-	if refused(err) {
-		// The pod would wait for ever. It has not begun, so its record may go too.
-		return errors.Join(err, account.Delete(ctx, s, pod, known.stored))
-	}
-	if err == nil {
-		r.follow(id, s, known)
-	}
-	return err
-}
-
 // refused reports whether the API's answer is one that will not change by itself.
 func refused(err error) bool {
 	return errs.IsPermanent(account.Account{}.Explain(err))
-}
-
-func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
-	spec.Env = maps.Clone(spec.Env)
-	if spec.Env == nil {
-		spec.Env = map[string]string{}
-	}
-	pod, err := r.build(id, spec)
-	if err == nil {
-		err = protectSecrets(ctx, s, pod, spec)
-	}
-	if err != nil {
-		return nil, err
-	}
-	// Kubernetes adds the ServiceAccount's pull secrets only to a pod that has none.
-	var as corev1.ServiceAccount
-	accountKey := client.ObjectKey{Namespace: pod.Namespace, Name: cmp.Or(pod.Spec.ServiceAccountName, "default")}
-	if len(pod.Spec.ImagePullSecrets) > 0 && s.Get(ctx, accountKey, &as) == nil {
-		pod.Spec.ImagePullSecrets = union(pod.Spec.ImagePullSecrets, as.ImagePullSecrets)
-	}
-	err = s.Create(ctx, pod)
-	switch {
-	case apierrors.IsAlreadyExists(err):
-		if err := s.Get(ctx, client.ObjectKeyFromObject(pod), pod); err != nil || pod.DeletionTimestamp == nil {
-			return pod, err
-		}
-		return nil, apierrors.NewInternalError(errors.New("that of an earlier try has not gone yet"))
-	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "violates PodSecurity") && (spec.Pod.Identity == nil || spec.Pod.Fallback != nil):
-		// The image's own user is the first choice, as Blueprints written for Kanister expect.
-		spec.Pod.Identity = cmp.Or(spec.Pod.Fallback, &worker.Identity{User: protocol.Nobody, Group: protocol.Nobody})
-		spec.Pod.Fallback = nil
-		return r.createPod(ctx, s, id, spec)
-	case apierrors.IsNotFound(err):
-		return nil, errs.New(errs.NotFound, "cannot create the worker pod (%v); check the phase's namespace", err)
-	default:
-		return pod, err
-	}
-}
-
-func createJobSecret(ctx context.Context, s account.Session, pod *corev1.Pod, spec protocol.Job) error {
-	data, err := json.Marshal(spec)
-	if err != nil {
-		return err
-	}
-	return client.IgnoreAlreadyExists(s.Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: pod.Namespace, Name: pod.Name, Labels: map[string]string{v1alpha1.LabelWorker: pod.Labels[v1alpha1.LabelWorker]},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}},
-		},
-		Immutable: new(true), Data: map[string][]byte{path.Base(protocol.PodJob): data},
-	}))
-}
-
-// awaitsJob reports whether a start was cut off before the pod got its Secret.
-func awaitsJob(ctx context.Context, s account.Session, known *record) (bool, error) {
-	pod, secret := known.pod(), known.secret()
-	if known.Ending != nil || !known.StoppedAt.IsZero() {
-		return false, nil
-	}
-	if err := s.Get(ctx, client.ObjectKeyFromObject(secret), secret); !apierrors.IsNotFound(err) {
-		return false, err
-	}
-	err := s.Get(ctx, client.ObjectKeyFromObject(pod), pod)
-	return err == nil && pod.UID == known.PodUID && pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodPending, client.IgnoreNotFound(err)
 }
 
 // Observe implements worker.Runner.
