@@ -8,6 +8,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -42,6 +43,40 @@ func TestWhatDisturbsTheRestoreOfADeployment(t *testing.T) {
 			}
 			err = restore.CheckUndisturbed(t.Context())
 			testkit.Equal(t, []bool{err != nil, errs.Is(err, errs.Disturbed)}, []bool{c.disturbed, c.disturbed})
+		})
+	}
+}
+
+func TestARestoreGivesAWorkloadItsReplicasBack(t *testing.T) {
+	for name, live := range map[string]string{
+		"it runs":                       "metadata: {uid: web}, spec: {replicas: 3, ",
+		"an earlier restore stopped it": `metadata: {uid: web, annotations: {belay.dev/stopped: '{"replicas": 3, "by": "earlier"}'}}, spec: {replicas: 0, `,
+	} {
+		t.Run(name, func(t *testing.T) {
+			web := &appsv1.Deployment{}
+			parse(web, "web", "{"+live+"selector: {matchLabels: {app: web}}, template: {spec: {"+podSpec("data")+"}}}}")
+			restore := Restore{Target: target("deploy/web", web, claim("data", "")), Holder: "run", State: &v1alpha1.VolumeRestore{
+				Stage: v1alpha1.StageRead, Volumes: []v1alpha1.Volume{{Part: "/data/data", Kind: "folder"}},
+			}}
+			finish := func(next func() (rules.Move, error)) (replicas int32, mark string) {
+				for move := (rules.Move{}); !move.Done; {
+					var err error
+					move, err = next()
+					testkit.Must(t, err)
+					testkit.Equal(t, move.Waiting, "")
+					if move.Note != nil {
+						move.Note()
+					} else if move.Do != nil {
+						testkit.Must(t, move.Do(t.Context()))
+					}
+				}
+				testkit.Must(t, restore.API.Get(t.Context(), client.ObjectKeyFromObject(web), web))
+				return *web.Spec.Replicas, web.Annotations[v1alpha1.AnnotationStopped]
+			}
+			replicas, mark := finish(func() (rules.Move, error) { return restore.Stop(t.Context()) })
+			testkit.Equal(t, []any{replicas, mark}, []any{int32(0), `{"replicas":3,"by":"run"}`})
+			replicas, mark = finish(func() (rules.Move, error) { return restore.Start(t.Context(), false) })
+			testkit.Equal(t, []any{replicas, mark}, []any{int32(3), ""})
 		})
 	}
 }
