@@ -303,6 +303,9 @@ type Snapshot struct {
 	// Live means that a running pod was using the files.
 	// +optional
 	Live bool `json:"live,omitempty"`
+	// Consistency is application (the database's own method), quiet (nothing changed during the copy) or per-file (files changed).
+	// +optional
+	Consistency string `json:"consistency,omitempty"`
 }
 
 // BackupSummary identifies a backup.

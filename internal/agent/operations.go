@@ -59,8 +59,9 @@ func (a *agent) operate(ctx context.Context, result *protocol.Result) (err error
 	}
 	switch a.job.Operation {
 	case protocol.BackupFiles:
-		part, err := a.mover().Backup(ctx, a.job.Run, a.job.Source)
+		part, warnings, err := a.mover().Backup(ctx, a.job.Run, a.job.Source)
 		result.Parts = []backup.Part{part}
+		result.Warnings = append(result.Warnings, warnings...)
 		return err
 	case protocol.RestoreFiles, protocol.RestoreVolume, protocol.DrillFiles:
 		return a.restore(ctx, result)

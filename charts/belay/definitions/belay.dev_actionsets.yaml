@@ -687,6 +687,11 @@ spec:
                               bytes:
                                 format: int64
                                 type: integer
+                              consistency:
+                                description: Consistency is application (the database's
+                                  own method), quiet (nothing changed during the copy)
+                                  or per-file (files changed).
+                                type: string
                               files:
                                 format: int64
                                 type: integer
@@ -1015,6 +1020,11 @@ spec:
                                 bytes:
                                   format: int64
                                   type: integer
+                                consistency:
+                                  description: Consistency is application (the database's
+                                    own method), quiet (nothing changed during the
+                                    copy) or per-file (files changed).
+                                  type: string
                                 files:
                                   format: int64
                                   type: integer
@@ -1339,6 +1349,11 @@ spec:
                               bytes:
                                 format: int64
                                 type: integer
+                              consistency:
+                                description: Consistency is application (the database's
+                                  own method), quiet (nothing changed during the copy)
+                                  or per-file (files changed).
+                                type: string
                               files:
                                 format: int64
                                 type: integer
@@ -1607,6 +1622,11 @@ spec:
                               bytes:
                                 format: int64
                                 type: integer
+                              consistency:
+                                description: Consistency is application (the database's
+                                  own method), quiet (nothing changed during the copy)
+                                  or per-file (files changed).
+                                type: string
                               files:
                                 format: int64
                                 type: integer
@@ -1945,6 +1965,11 @@ spec:
                               bytes:
                                 format: int64
                                 type: integer
+                              consistency:
+                                description: Consistency is application (the database's
+                                  own method), quiet (nothing changed during the copy)
+                                  or per-file (files changed).
+                                type: string
                               files:
                                 format: int64
                                 type: integer
@@ -2213,6 +2238,11 @@ spec:
                               bytes:
                                 format: int64
                                 type: integer
+                              consistency:
+                                description: Consistency is application (the database's
+                                  own method), quiet (nothing changed during the copy)
+                                  or per-file (files changed).
+                                type: string
                               files:
                                 format: int64
                                 type: integer
@@ -2481,6 +2511,11 @@ spec:
                               bytes:
                                 format: int64
                                 type: integer
+                              consistency:
+                                description: Consistency is application (the database's
+                                  own method), quiet (nothing changed during the copy)
+                                  or per-file (files changed).
+                                type: string
                               files:
                                 format: int64
                                 type: integer

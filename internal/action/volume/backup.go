@@ -16,7 +16,6 @@ import (
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
 	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -150,7 +149,9 @@ func (t Target) BuildBackupJob(ctx context.Context, name string, spec *worker.Sp
 	live := slices.ContainsFunc(inventory.PodsUsing(name), func(pod corev1.Pod) bool {
 		return pod.Spec.NodeName != "" // one that is starting or stopping writes too
 	})
-	spec.Source = files.Source{Path: path, Excludes: spec.Source.Excludes, Claim: shapeOf(pvc), Live: live}
+	spec.Source.Path = path
+	spec.Source.Claim = shapeOf(pvc)
+	spec.Source.Live = live
 	return t.User.apply(&as)
 }
 

@@ -44,6 +44,9 @@ func RunBackup(ctx context.Context, engine Engine, run *Run, to *streams.Writer,
 		missing[i] = protocol.Printable(secrets.String(text), longestMissing)
 	}
 	parts, err := to.Close(ctx, missing)
+	for i := range parts {
+		parts[i].Consistency = backup.ConsistencyApplication
+	}
 	if err == nil && len(missing) > 0 {
 		err = errs.New(errs.Incomplete, "the backup is incomplete: %s. The rest is stored, and `belay restore ID --allow-incomplete` takes it",
 			errs.Some(missing, ". "))

@@ -131,6 +131,13 @@ func lastDrillOf(known []v1alpha1.DrillResult, b backup.Backup) *v1alpha1.DrillR
 	return &sum
 }
 
+func describeConsistency(b listedBackup) string {
+	if b.State == backup.Incomplete || b.State == backup.External {
+		return ""
+	}
+	return string(b.Consistency)
+}
+
 func describeVerified(b listedBackup) string {
 	if b.Verified == "" {
 		return ""
@@ -189,6 +196,7 @@ func printBackups(ctx context.Context, e *env.Env, backups []listedBackup) error
 	}{
 		{"SERVER", describeServer},
 		{"INSTALLATION", installationOf},
+		{"CONSISTENCY", describeConsistency},
 		{"VERIFIED", describeVerified},
 		{"DRILL", func(b listedBackup) string { return describeDrill(b.Drill) }},
 		{"NOTE", describeNotes},

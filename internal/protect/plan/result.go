@@ -28,6 +28,7 @@ func (a Action) StoreParts(phase *v1alpha1.PhaseStatus, result protocol.Result) 
 	for _, part := range result.Parts {
 		phase.Snapshots = append(phase.Snapshots, v1alpha1.Snapshot{
 			ID: part.Snapshot, Kind: string(part.Kind), Name: part.Name, Path: part.Path, Bytes: part.Bytes, Files: part.Files, Live: part.Live,
+			Consistency: string(part.Consistency),
 		})
 	}
 	if result.Recorded {
@@ -43,7 +44,7 @@ func (a Action) parts() []backup.Part {
 		for _, stored := range step.Snapshots {
 			parts = append(parts, backup.Part{
 				Snapshot: stored.ID, Kind: backup.Kind(stored.Kind), Name: stored.Name, Path: stored.Path, Bytes: stored.Bytes,
-				Files: stored.Files, Live: stored.Live,
+				Files: stored.Files, Live: stored.Live, Consistency: backup.Consistency(stored.Consistency),
 			})
 		}
 	}

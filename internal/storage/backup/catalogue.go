@@ -39,6 +39,8 @@ type Backup struct {
 	// Only a good backup has them, and none whose record is from before Belay kept such evidence, until it is drilled.
 	Verified     Verification `json:"verified,omitempty"`
 	VerifiedTime time.Time    `json:"verifiedTime,omitzero"`
+	// Consistency says how far its data is from one moment.
+	Consistency Consistency `json:"consistency"`
 	// Problem says why the backup is incomplete.
 	Problem string `json:"problem,omitempty"`
 	// Warnings name what the backup lacks that a restore can do without.
@@ -123,7 +125,10 @@ func NewCatalogue(listing restic.Listing) Catalogue {
 func external(snapshot restic.Snapshot) Backup {
 	part := partOf(snapshot)
 	run := Run{ID: fmt.Sprintf("%.12s", snapshot.ID), StartTime: snapshot.Time, Host: snapshot.Hostname, Source: strings.Join(snapshot.Paths, ",")}
-	return Backup{Run: run, State: External, Parts: []Part{part}, Bytes: part.Bytes, Files: part.Files, Tags: snapshot.Tags, data: []string{snapshot.ID}}
+	return Backup{
+		Run: run, State: External, Consistency: ConsistencyUnknown, Tags: snapshot.Tags,
+		Parts: []Part{part}, Bytes: part.Bytes, Files: part.Files, data: []string{snapshot.ID},
+	}
 }
 
 // backupOf builds the backup that the snapshots of one run make up.
@@ -134,7 +139,7 @@ func backupOf(snapshots []restic.Snapshot) Backup {
 	backup := Backup{
 		Run:   runOf(parseTags(newest.Tags), newest.Hostname, newest.Time),
 		State: Incomplete, Problem: "it has no record: the run failed or has not finished", Parts: []Part{},
-		records: idsOf(records), data: idsOf(slices.Concat(data, drills)),
+		Consistency: ConsistencyUnknown, records: idsOf(records), data: idsOf(slices.Concat(data, drills)),
 	}
 	if len(records) > 0 {
 		tags := parseTags(records[0].Tags)
@@ -144,6 +149,7 @@ func backupOf(snapshots []restic.Snapshot) Backup {
 		backup.Warnings = tags[tagWarning]
 		backup.Sequence = sequenceOf(tags)
 		backup.Postdates = tags[tagPostdates]
+		backup.Consistency = cmp.Or(Consistency(tags.Get(tagConsistency)), ConsistencyUnknown)
 		backup.Parts, backup.Problem = listedParts(records[0], data)
 		format := tags.Get(tagRecord)
 		if version, err := strconv.Atoi(format); err != nil || version > FormatVersion {
@@ -243,7 +249,7 @@ func partOf(snapshot restic.Snapshot) Part {
 		claim = nil
 	}
 	return Part{
-		Live: tags.Has(tagLive), Claim: claim, Mounts: tags[tagMount],
+		Live: tags.Has(tagLive), Dense: tags.Has(tagDense), Claim: claim, Mounts: tags[tagMount],
 		Snapshot: snapshot.ID, Kind: Kind(tags.Get(tagKind)), Name: cmp.Or(tags.Get(tagName), path), Path: path,
 		Bytes: snapshot.Summary.Bytes, Files: snapshot.Summary.Files,
 	}

@@ -71,6 +71,10 @@ type Part struct {
 	Copied bool `json:"copied,omitempty"`
 	// Live means that a running pod was using the files.
 	Live bool `json:"live,omitempty"`
+	// Consistency is empty if it is not known. Only a record has it for each part.
+	Consistency Consistency `json:"consistency,omitempty"`
+	// Dense means that no file had holes, so that a restore makes none. It is kept in the snapshot's tags.
+	Dense bool `json:"dense,omitempty"`
 	// Claim describes the PVC that held the files. It is kept in the snapshot's tags.
 	Claim *Claim `json:"claim,omitempty"`
 	// Mounts are the mount points whose data it holds, counted from Path. They are kept in the snapshot's tags.

@@ -34,6 +34,8 @@ const (
 	tagGroup        = "group"
 	tagGroupSize    = "groupsize"
 	tagLive         = "live"
+	tagDense        = "dense"
+	tagConsistency  = "consistency"
 	tagClaim        = "claim"
 	tagSequence     = "sequence"
 	tagVerified     = "verified"
@@ -85,6 +87,9 @@ func (r Run) PartTags(part Part) []string {
 	if part.Live {
 		tags = append(tags, tag(tagLive, "true"))
 	}
+	if part.Dense {
+		tags = append(tags, tag(tagDense, "true"))
+	}
 	for _, mount := range part.Mounts {
 		tags = append(tags, tag(tagMount, mount))
 	}
@@ -97,6 +102,7 @@ func (r Run) PartTags(part Part) []string {
 
 func (r Record) tags() []string {
 	tags := append(r.Run.tags(), tag(tagRecord, strconv.Itoa(r.FormatVersion)))
+	tags = append(tags, tag(tagConsistency, string(weakestOf(r.Parts, func(p Part) Consistency { return p.Consistency }))))
 	if r.Sequence != 0 {
 		tags = append(tags, tag(tagSequence, strconv.FormatInt(r.Sequence, 10)))
 	}

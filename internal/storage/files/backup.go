@@ -35,6 +35,8 @@ type Source struct {
 	// Claim is set if Path is where a PVC is mounted, and Live if a running pod uses that.
 	Claim *backup.Claim `json:"claim,omitempty"`
 	Live  bool          `json:"live,omitempty"`
+	// AcceptLive lets a copy count as good although a database in it was written to, or moved files are missing from it.
+	AcceptLive bool `json:"acceptLive,omitempty"`
 }
 
 // Inspect describes the part that a backup of path would be. It follows a link at
@@ -59,21 +61,49 @@ func Inspect(path string) (backup.Part, error) {
 	return part, err
 }
 
-// Backup takes one snapshot of the source.
-func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backup.Part, error) {
-	part, err := Inspect(source.Path)
+// Backup copies the source, and returns the part with the warnings about it.
+func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backup.Part, []string, error) {
+	part, excludes, err := m.prepare(source)
 	if err != nil {
-		return part, err
+		return part, nil, err
+	}
+	made, err := m.copyUntilQuiet(ctx, run, part, excludes, source.AcceptLive)
+	if err != nil && source.Claim != nil {
+		return part, nil, explainUnreadable(part.Path, err)
+	}
+	if err != nil {
+		return part, nil, err
+	}
+	// restic skips whatever vanishes while it runs, even the whole source.
+	if _, err := Inspect(part.Path); err != nil {
+		return part, nil, err
+	}
+	if err := checkStillMounted(part); err != nil {
+		return part, nil, err
+	}
+	part = made.part
+	part.Consistency = backup.ConsistencyQuiet
+	if len(made.changes) > 0 {
+		part.Consistency = backup.ConsistencyPerFile
+	}
+	fmt.Fprintf(m.Log, "stored %s as snapshot %.8s (files: %d, bytes: %d)\n", part.Name, part.Snapshot, part.Files, part.Bytes)
+	warnings, err := made.judge(source.AcceptLive)
+	return part, warnings, err
+}
+
+// prepare checks a source, and returns its part with the patterns that restic is to leave out.
+func (m Mover) prepare(source Source) (part backup.Part, excludes []string, err error) {
+	if part, err = Inspect(source.Path); err != nil {
+		return part, nil, err
 	}
 	if err := CheckPatterns(source.Excludes); err != nil {
-		return part, err
+		return part, nil, err
 	}
 	if repository, local := m.repositoryDir(); local && realpath.Within(repository, part.Path) {
-		return part, errs.New(errs.Invalid, "the source %s is the repository, or inside it; keep the two apart", source.Path)
+		return part, nil, errs.New(errs.Invalid, "the source %s is the repository, or inside it; keep the two apart", source.Path)
 	}
 	part.Claim = source.Claim
 	part.Live = source.Live
-	var excludes []string
 	if source.Claim != nil {
 		excludes = anchor("/"+lostAndFound, part, part.Path)
 	}
@@ -88,29 +118,9 @@ func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backu
 		}
 	}
 	if source.Claim == nil {
-		if part.Mounts, err = mountsIn(part.Path, excludes); err != nil {
-			return part, err
-		}
+		part.Mounts, err = mountsIn(part.Path, compileExcludes(excludes))
 	}
-	summary, err := m.Client.Backup(ctx, restic.Backup{
-		Host: run.Host, Tags: run.PartTags(part), Path: part.Path, Excludes: excludes, Report: m.Report,
-	})
-	if err != nil && source.Claim != nil {
-		return part, explainUnreadable(part.Path, err)
-	}
-	if err != nil {
-		return part, err
-	}
-	// restic skips whatever vanishes while it runs, even the whole source.
-	if _, err := Inspect(part.Path); err != nil {
-		return part, err
-	}
-	if err := checkStillMounted(part); err != nil {
-		return part, err
-	}
-	part.Snapshot, part.Bytes, part.Files = summary.SnapshotID, summary.Bytes, summary.Files
-	fmt.Fprintf(m.Log, "stored %s as snapshot %.8s (files: %d, bytes: %d)\n", part.Name, part.Snapshot, part.Files, part.Bytes)
-	return part, nil
+	return part, excludes, err
 }
 
 func (m Mover) repositoryDir() (path string, local bool) {

@@ -28,7 +28,7 @@ func moverOn(t *testing.T) (*testkit.Machine, files.Mover) {
 
 func backUp(t *testing.T, mover files.Mover, source files.Source) backup.Backup {
 	t.Helper()
-	part, err := mover.Backup(t.Context(), backup.Run{ID: "1", Host: "host"}, source)
+	part, _, err := mover.Backup(t.Context(), backup.Run{ID: "1", Host: "host"}, source)
 	testkit.Must(t, err)
 	return backup.Backup{Parts: []backup.Part{part}}
 }

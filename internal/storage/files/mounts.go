@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/realpath"
@@ -21,14 +20,14 @@ type mount struct{ path, fileSystem string }
 var transient = []string{"proc", "sysfs", "cgroup", "cgroup2", "devtmpfs", "devpts", "devfs", "mqueue", "nsfs", "overlay", "squashfs"}
 
 // mountsIn lists, from the top of root, the mount points whose data a backup of root takes. Root itself is ".".
-func mountsIn(root string, excludes []string) ([]string, error) {
+func mountsIn(root string, excludes excludeList) ([]string, error) {
 	table, err := mountTable()
 	if err != nil {
 		return nil, err
 	}
 	var found []string
 	for _, each := range table {
-		if !realpath.Within(root, each.path) || slices.Contains(transient, each.fileSystem) || excluded(each.path, excludes) || !holdsData(each.path) {
+		if !realpath.Within(root, each.path) || slices.Contains(transient, each.fileSystem) || excludes.covers(each.path) || !holdsData(each.path) {
 			continue
 		}
 		if name, err := filepath.Rel(root, each.path); err == nil {
@@ -56,16 +55,6 @@ func checkStillMounted(part backup.Part) error {
 		}
 	}
 	return nil
-}
-
-// excluded applies anchored patterns as restic does: the last one that matches decides.
-func excluded(path string, patterns []string) bool {
-	for _, pattern := range slices.Backward(patterns) {
-		if plain, negated := strings.CutPrefix(pattern, "!"); matches(plain, path) {
-			return !negated
-		}
-	}
-	return false
 }
 
 // holdsData reports whether a path is a file, or a directory with more in it than a new file system has.

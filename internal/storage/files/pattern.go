@@ -65,9 +65,37 @@ func CheckPatterns(patterns []string) error {
 }
 
 // matches reports whether an anchored pattern covers a name or one of its directories, as in restic.
-func matches(pattern, name string) bool {
-	split := func(p string) []string { return strings.FieldsFunc(p, func(r rune) bool { return r == '/' }) }
-	return matchElements(split(pattern), split(name))
+func matches(pattern, name string) bool { return matchElements(elementsOf(pattern), elementsOf(name)) }
+
+func elementsOf(name string) []string {
+	return strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
+}
+
+// excludeList holds anchored patterns, split once for the many paths of a scan.
+type excludeList []exclude
+
+type exclude struct {
+	elements []string
+	negated  bool
+}
+
+func compileExcludes(patterns []string) (list excludeList) {
+	for _, pattern := range patterns {
+		plain, negated := strings.CutPrefix(pattern, "!")
+		list = append(list, exclude{elementsOf(plain), negated})
+	}
+	return list
+}
+
+// covers applies the patterns as restic does: the last one that matches decides.
+func (list excludeList) covers(name string) bool {
+	elements := elementsOf(name)
+	for _, pattern := range slices.Backward(list) {
+		if matchElements(pattern.elements, elements) {
+			return !pattern.negated
+		}
+	}
+	return false
 }
 
 func matchElements(pattern, name []string) bool {

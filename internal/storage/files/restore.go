@@ -136,7 +136,7 @@ func (r *restoration) read(ctx context.Context) error {
 		if part.Kind == backup.Stream {
 			request.Includes = r.streamsBeside(part)
 		}
-		if err := r.restore(ctx, request); err != nil {
+		if err := r.restore(ctx, part, request); err != nil {
 			return err
 		}
 	}
@@ -179,26 +179,32 @@ func (r *restoration) write(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := r.restore(ctx, request); err != nil {
+		if err := r.restore(ctx, part, request); err != nil {
 			return err
 		}
-		if top, known := r.survey.tops[part.Snapshot]; known && (r.to.To == "" || !placement.Occupied) {
-			setAttributes(placement.Path, top.UID, top.GID, top.Mode, top.ModTime)
+		if r.to.To == "" || !placement.Occupied {
+			if err := r.restoreTop(ctx, part, placement.Path); err != nil {
+				return err
+			}
 		}
 		fmt.Fprintf(r.Log, "restored %s into %s\n", part.Name, placement.Path)
 	}
 	for _, stage := range r.stagingDirs {
-		if err := stage.commit(r.to, r.Log); err != nil {
+		filled, err := stage.commit(r.to, r.Log)
+		if err == nil && filled {
+			err = r.restoreTop(ctx, stage.Part, stage.Path)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *restoration) restore(ctx context.Context, request restic.Restore) error {
+func (r *restoration) restore(ctx context.Context, part backup.Part, request restic.Restore) error {
 	return r.measure(func(report func(progress.Sample)) error {
 		request.Report = report
-		request.Sparse = r.to.Sparse
+		request.Sparse = r.to.Sparse || !part.Dense
 		return r.Client.Restore(ctx, request)
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"path"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"belay.dev/belay/internal/base/atomicfile"
 	"belay.dev/belay/internal/base/errs"
@@ -55,32 +54,29 @@ func (s *stagingDir) takeFrom(other *stagingDir) error {
 	return explainWrite(errors.Join(os.Mkdir(s.content(), 0o700), os.Rename(filepath.Join(other.content(), name), filepath.Join(s.content(), name))))
 }
 
-func (s *stagingDir) commit(to Destination, log io.Writer) error {
+// commit moves the part into place. It reports whether the part has filled an empty directory that was there before.
+func (s *stagingDir) commit(to Destination, log io.Writer) (filled bool, err error) {
 	staged := filepath.Join(s.content(), path.Base(s.Part.Path))
 	info, err := os.Lstat(staged)
 	if errors.Is(err, fs.ErrNotExist) && len(to.Includes) > 0 && s.Part.Kind == backup.Folder {
-		return nil // the patterns matched in another part
+		return false, nil // the patterns matched in another part
 	}
 	if err != nil {
-		return errs.New(errs.NoMatch, "the snapshot %.8s does not hold %s; look at it with `restic ls`", s.Part.Snapshot, s.Part.Path)
+		return false, errs.New(errs.NoMatch, "the snapshot %.8s does not hold %s; look at it with `restic ls`", s.Part.Snapshot, s.Part.Path)
 	}
 	if err := os.MkdirAll(filepath.Dir(s.Path), 0o777); err != nil {
-		return explainWrite(err)
+		return false, explainWrite(err)
 	}
 	_, err = os.Lstat(s.Path)
 	existed := err == nil
 	if err := move(staged, s.Path, to.Overwrite); err != nil {
-		return explainWrite(err)
+		return false, explainWrite(err)
 	}
 	if err := s.discard(); err != nil {
-		return err
-	}
-	if existed && info.IsDir() && !s.Occupied && s.Part.Path != "/" {
-		user, group := ownerOf(info)
-		setAttributes(s.Path, user, group, info.Mode(), info.ModTime())
+		return false, err
 	}
 	fmt.Fprintf(log, "restored %s into %s\n", s.Part.Name, s.Path)
-	return nil
+	return existed && info.IsDir() && !s.Occupied, nil
 }
 
 // move renames from to target, merging a directory into one that exists.
@@ -129,14 +125,6 @@ func merge(from, target string, overwrite bool) error {
 		}
 	}
 	return nil
-}
-
-// setAttributes gives a destination the attributes of the directory whose contents it received.
-// It may be someone else's, such as a mount point, so a refusal is no failure.
-func setAttributes(folder string, uid, gid uint32, mode fs.FileMode, modified time.Time) {
-	_ = os.Chown(folder, int(uid), int(gid))
-	_ = os.Chmod(folder, mode)
-	_ = os.Chtimes(folder, modified, modified)
 }
 
 func (s *stagingDir) files() (count int64) {

@@ -17,14 +17,12 @@ import (
 // Survey is what a restore would write.
 type Survey struct {
 	Files, Bytes int64
-	// tops holds the top directory of each part, by snapshot.
-	tops map[string]restic.Node
 }
 
 // Survey goes through the snapshots' listings, and refuses a restore that would
 // match nothing or run into something of another type half way.
 func (m Mover) Survey(ctx context.Context, placements []Placement, to Destination) (Survey, error) {
-	survey := Survey{tops: map[string]restic.Node{}}
+	var survey Survey
 	selected := newSelection(to.Includes)
 	var taken int64
 	for _, placement := range placements {
@@ -40,9 +38,7 @@ func (m Mover) Survey(ctx context.Context, placements []Placement, to Destinatio
 			switch {
 			case part.Kind != backup.Folder:
 				name = ownName(part)
-			case name == "":
-				survey.tops[part.Snapshot] = node
-			case placement.Occupied && !to.Delete && clash == "" && inTheWay(node, live):
+			case name != "" && placement.Occupied && !to.Delete && clash == "" && inTheWay(node, live):
 				clashes = append(clashes, live)
 			}
 			if !selected.takes(part, name) {

@@ -65,7 +65,7 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 		return explainWrite(err)
 	}
 	request := restic.Restore{
-		Snapshot: part.Snapshot, Folder: part.Path, Target: to.To, Sparse: to.Sparse, Report: m.Report,
+		Snapshot: part.Snapshot, Folder: part.Path, Target: to.To, Sparse: to.Sparse || !part.Dense, Report: m.Report,
 		Delete: true, Keep: []string{"/" + lostAndFound},
 	}
 	if part.Files == 0 {
@@ -110,9 +110,10 @@ func walkLive(root string, visit func(path string, info fs.FileInfo) error) erro
 func (m Mover) compare(ctx context.Context, part backup.Part, root string) error {
 	var wanted, found int64
 	var difference string
+	var ownsTop bool
 	err := m.walkVolume(ctx, part, func(name string, node restic.Node) {
 		if name == "" {
-			setTopAttributes(root, node)
+			ownsTop = mayChangeTop(root, node)
 			return
 		}
 		// restic's listing cannot spell a name that is not UTF-8.
@@ -121,6 +122,9 @@ func (m Mover) compare(ctx context.Context, part backup.Part, root string) error
 			difference = differs(filepath.Join(root, name), node)
 		}
 	})
+	if err == nil && ownsTop {
+		err = m.restoreTop(ctx, part, root)
+	}
 	if err == nil {
 		err = walkLive(root, func(string, fs.FileInfo) error { found++; return nil })
 	}
@@ -135,11 +139,11 @@ func (m Mover) compare(ctx context.Context, part backup.Part, root string) error
 		filepath.Base(root), difference)
 }
 
-// setTopAttributes sets the attributes of the mount point, unless the storage or fsGroup has opened it to a user who does not own it.
-func setTopAttributes(root string, node restic.Node) {
-	if info, err := os.Stat(root); err == nil && (os.Geteuid() == 0 || ownedBySelf(info) && int(node.UID) == os.Geteuid()) {
-		setAttributes(root, node.UID, node.GID, node.Mode, node.ModTime)
-	}
+// mayChangeTop reports whether the mount point is to get the backup's attributes.
+// It is not if the storage or fsGroup has opened it to a user who does not own it.
+func mayChangeTop(root string, node restic.Node) bool {
+	info, err := os.Stat(root)
+	return err == nil && (os.Geteuid() == 0 || ownedBySelf(info) && int(node.UID) == os.Geteuid())
 }
 
 func differs(path string, node restic.Node) string {

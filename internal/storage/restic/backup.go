@@ -30,6 +30,8 @@ type Backup struct {
 	// Runner, if set, runs restic and supplies its standard input.
 	Runner Runner
 
+	// Reread reads every file, also those whose size and times are as in the previous snapshot.
+	Reread bool
 	// Fast takes restic's fastest compression, unless the repository's variables choose one.
 	Fast bool
 	// Impatient gives up on a failing store after a few tries.
@@ -44,8 +46,10 @@ const unlockAfter = 20 * time.Second
 func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
 	parentFlag := ""
 	if backup.Contents != "" {
+		backup.Path, backup.Reread = ".", true // no earlier snapshot has these files
+	}
+	if backup.Reread {
 		parentFlag = "--force"
-		backup.Path = "." // no earlier snapshot has these files
 	}
 	summary, seen, err := c.backup(ctx, backup, parentFlag)
 	if err != nil && ctx.Err() == nil && backup.Stream == "" && seen.lacksParent() {

@@ -1,11 +1,15 @@
 package restic
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"io/fs"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -97,6 +101,35 @@ type Node struct {
 	GID     uint32      `json:"gid"`
 	Mode    fs.FileMode `json:"mode"`
 	ModTime time.Time   `json:"mtime"`
+	// Attributes are the extended attributes, among them the ACL. Only Stat returns them.
+	Attributes []struct {
+		Name  string `json:"name"`
+		Value []byte `json:"value"`
+	} `json:"extended_attributes"`
+}
+
+// Stat returns the node at a path of a snapshot.
+func (c *Client) Stat(ctx context.Context, snapshot, file string) (Node, error) {
+	var out bytes.Buffer
+	if _, err := c.run(ctx, call{args: []string{"cat", "--no-lock", "--", "tree", snapshot + ":" + path.Dir(file)}, stdout: &out}); err != nil {
+		return Node{}, err
+	}
+	var tree struct {
+		Nodes []struct {
+			Node
+			Name string `json:"name"`
+		} `json:"nodes"`
+	}
+	if err := json.Unmarshal(out.Bytes(), &tree); err != nil {
+		return Node{}, fmt.Errorf("reading the directory %s of the snapshot %.8s: %w", path.Dir(file), snapshot, err)
+	}
+	for _, node := range tree.Nodes {
+		// restic quotes a name as Go does, so that one which is not UTF-8 fits into JSON.
+		if `"`+node.Name+`"` == strconv.Quote(path.Base(file)) {
+			return node.Node, nil
+		}
+	}
+	return Node{}, errs.New(errs.NoMatch, "the snapshot %.8s does not hold %s; look at it with `restic ls`", snapshot, file)
 }
 
 // Walk visits the nodes of a snapshot: all of them or, given paths, those and their children.

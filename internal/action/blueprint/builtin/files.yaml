@@ -4,15 +4,16 @@ metadata:
   name: files
 actions:
   backup:
-    optionNames: [exclude]
+    optionNames: [exclude, acceptLive]
     phases:
     - name: backup
       func: BackupFiles
       args:
         path: '{{ .Path }}'
         exclude: '{{ index .Options "exclude" }}'
+        acceptLive: '{{ index .Options "acceptLive" }}'
   restore:
-    optionNames: [exclude] # carried over from the backup, and not used
+    optionNames: [exclude, acceptLive] # carried over from the backup, and not used
     phases:
     - name: restore
       func: RestoreFiles

@@ -4,12 +4,13 @@ metadata:
   name: volumes
 actions:
   backup:
-    optionNames: [exclude, objects, root, runAsUser, runAsGroup]
+    optionNames: [exclude, acceptLive, objects, root, runAsUser, runAsGroup]
     phases:
     - name: backup
       func: BackupVolumes
       args:
         exclude: '{{ index .Options "exclude" }}'
+        acceptLive: '{{ index .Options "acceptLive" }}'
         root: &root '{{ index .Options "root" }}'
         runAsUser: &user '{{ index .Options "runAsUser" }}'
         runAsGroup: &group '{{ index .Options "runAsGroup" }}'

@@ -16,7 +16,7 @@ import (
 )
 
 var backupVolumes = function.Function{
-	Name: "BackupVolumes", Optional: function.WithPodArgs(append([]string{"exclude"}, volume.UserOptionNames...)...),
+	Name: "BackupVolumes", Optional: function.WithPodArgs(append([]string{"exclude", "acceptLive"}, volume.UserOptionNames...)...),
 	Weight: function.DividedWeight, Mode: function.Cluster, Stores: true, ReportsFirstWrite: true,
 	Divide: func(ctx context.Context, call function.Call) ([]function.Share, error) {
 		target, err := volumeTarget(call)
@@ -26,10 +26,7 @@ var backupVolumes = function.Function{
 		return target.Divide(ctx)
 	},
 	Kind: function.Job{
-		FromArgs: function.Prepares(func(args filesArgs, spec *worker.Spec) error {
-			spec.Source.Excludes = function.Patterns(args.Exclude)
-			return nil
-		}),
+		FromArgs: function.Prepares(prepareSource),
 		FromCall: func(ctx context.Context, call function.Call, spec *worker.Spec) error {
 			target, err := volumeTarget(call)
 			if err != nil {

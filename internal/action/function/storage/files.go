@@ -14,7 +14,7 @@ import (
 
 var (
 	backupFiles = function.Function{
-		Name: "BackupFiles", Required: []string{"path"}, Optional: []string{"exclude"},
+		Name: "BackupFiles", Required: []string{"path"}, Optional: []string{"exclude", "acceptLive"},
 		Weight: function.HeavyWeight, Mode: function.Standalone, Stores: true,
 		Kind: function.Job{FromArgs: function.Prepares(prepareBackupFiles)},
 	}
@@ -30,8 +30,9 @@ var (
 )
 
 type filesArgs struct {
-	Path, To string
-	Exclude  []string
+	Path, To   string
+	Exclude    []string
+	AcceptLive bool
 }
 
 func prepareBackupFiles(args filesArgs, spec *worker.Spec) error {
@@ -40,7 +41,12 @@ func prepareBackupFiles(args filesArgs, spec *worker.Spec) error {
 	if args.Path == "" || !filepath.IsAbs(spec.Source.Path) {
 		return errors.New("path is empty, or relative with no working directory; give an absolute one")
 	}
+	return prepareSource(args, spec)
+}
+
+func prepareSource(args filesArgs, spec *worker.Spec) error {
 	spec.Source.Excludes = function.Patterns(args.Exclude)
+	spec.Source.AcceptLive = args.AcceptLive
 	return nil
 }
 

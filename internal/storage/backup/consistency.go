@@ -1,0 +1,27 @@
+package backup
+
+import "slices"
+
+// Consistency says how far the data of a backup is from one moment.
+type Consistency string
+
+const (
+	// ConsistencyUnknown is that of a backup whose record says nothing, such as one of the first release, or of a stream from a user's command.
+	ConsistencyUnknown Consistency = "unknown"
+	// ConsistencyPerFile means that files changed while they were copied. The backup's warnings name them.
+	ConsistencyPerFile Consistency = "per-file"
+	// ConsistencyQuiet means that nothing in a directory or volume changed while it was copied.
+	ConsistencyQuiet Consistency = "quiet"
+	// ConsistencyApplication means that the database's own method made the backup.
+	ConsistencyApplication Consistency = "application"
+)
+
+// weakestOf returns the weakest consistency that is known for any of the items.
+func weakestOf[T any](items []T, consistency func(T) Consistency) Consistency {
+	for _, level := range []Consistency{ConsistencyPerFile, ConsistencyQuiet, ConsistencyApplication} {
+		if slices.ContainsFunc(items, func(item T) bool { return consistency(item) == level }) {
+			return level
+		}
+	}
+	return ConsistencyUnknown
+}
