@@ -237,6 +237,12 @@ type PhaseStatus struct {
 type Item struct {
 	// +optional
 	Claim string `json:"claim,omitempty"`
+	// SnapshotClass is set if the PVC is backed up from a VolumeSnapshot of that class.
+	// +optional
+	SnapshotClass string `json:"snapshotClass,omitempty"`
+	// StoppedPVCs are those that the phase copies while their workloads are stopped.
+	// +optional
+	StoppedPVCs []string `json:"stoppedPVCs,omitempty"`
 	// Check means that the phase only checks whether the PVC can be restored, and writes nothing.
 	// +optional
 	Check bool `json:"check,omitempty"`
@@ -303,7 +309,8 @@ type Snapshot struct {
 	// Live means that a running pod was using the files.
 	// +optional
 	Live bool `json:"live,omitempty"`
-	// Consistency is application (the database's own method), quiet (nothing changed during the copy) or per-file (files changed).
+	// Consistency is application (the database's own method), snapshot (one moment of the storage), quiet (nothing changed during the copy)
+	// or per-file (files changed).
 	// +optional
 	Consistency string `json:"consistency,omitempty"`
 }

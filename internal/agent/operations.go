@@ -54,6 +54,9 @@ func (a *agent) operate(ctx context.Context, result *protocol.Result) (err error
 		result.Outputs, err = job.Run(ctx, a.job.Operation, a.report)
 		return err
 	}
+	if a.job.Operation == protocol.FlushVolume {
+		return files.Flush(a.job.Source.Path)
+	}
 	if a.job.Restic == nil {
 		return errs.New(errs.Invalid, "the phase needs a repository; give one with --repository")
 	}

@@ -75,4 +75,6 @@ type Mount struct {
 	// SubPath is the directory of the PVC to mount, if not all of it.
 	SubPath  string
 	ReadOnly bool
+	// Clone, if set, describes a PVC that is made for the pod and goes with it. It is mounted in place of the named one.
+	Clone *corev1.PersistentVolumeClaimSpec
 }

@@ -18,7 +18,9 @@ func TestFilesOfARunningPostgresAreGoodOnlyIfItWasIdle(t *testing.T) {
 	p.sql("postgres", "CREATE TABLE counter AS SELECT 0 n; CREATE TABLE orders (id serial)")
 	u.PlantRepository(repo)
 	data := filepath.Join(p.dir, "data")
-	copyFiles := func(args ...string) testkit.Result { return u.Belay(append([]string{"backup", data, "-r", repo}, args...)...) }
+	copyFiles := func(args ...string) testkit.Result {
+		return u.Belay(append([]string{"backup", data, "-r", repo}, args...)...)
+	}
 
 	stop := keepBusy(t, func() *exec.Cmd { return p.client("postgres") },
 		strings.Repeat("BEGIN; UPDATE counter SET n = n + 1; INSERT INTO orders DEFAULT VALUES; COMMIT; SELECT pg_sleep(0.005);\n", 100))

@@ -600,6 +600,16 @@ spec:
                               type: string
                             pod:
                               type: string
+                            snapshotClass:
+                              description: SnapshotClass is set if the PVC is backed
+                                up from a VolumeSnapshot of that class.
+                              type: string
+                            stoppedPVCs:
+                              description: StoppedPVCs are those that the phase copies
+                                while their workloads are stopped.
+                              items:
+                                type: string
+                              type: array
                             stream:
                               description: Stream is the name under which the command's
                                 output is stored.
@@ -688,8 +698,8 @@ spec:
                                 format: int64
                                 type: integer
                               consistency:
-                                description: Consistency is application (the database's
-                                  own method), quiet (nothing changed during the copy)
+                                description: |-
+                                  Consistency is application (the database's own method), snapshot (one moment of the storage), quiet (nothing changed during the copy)
                                   or per-file (files changed).
                                 type: string
                               files:
@@ -933,6 +943,16 @@ spec:
                                 type: string
                               pod:
                                 type: string
+                              snapshotClass:
+                                description: SnapshotClass is set if the PVC is backed
+                                  up from a VolumeSnapshot of that class.
+                                type: string
+                              stoppedPVCs:
+                                description: StoppedPVCs are those that the phase
+                                  copies while their workloads are stopped.
+                                items:
+                                  type: string
+                                type: array
                               stream:
                                 description: Stream is the name under which the command's
                                   output is stored.
@@ -1021,9 +1041,9 @@ spec:
                                   format: int64
                                   type: integer
                                 consistency:
-                                  description: Consistency is application (the database's
-                                    own method), quiet (nothing changed during the
-                                    copy) or per-file (files changed).
+                                  description: |-
+                                    Consistency is application (the database's own method), snapshot (one moment of the storage), quiet (nothing changed during the copy)
+                                    or per-file (files changed).
                                   type: string
                                 files:
                                   format: int64
@@ -1262,6 +1282,16 @@ spec:
                               type: string
                             pod:
                               type: string
+                            snapshotClass:
+                              description: SnapshotClass is set if the PVC is backed
+                                up from a VolumeSnapshot of that class.
+                              type: string
+                            stoppedPVCs:
+                              description: StoppedPVCs are those that the phase copies
+                                while their workloads are stopped.
+                              items:
+                                type: string
+                              type: array
                             stream:
                               description: Stream is the name under which the command's
                                 output is stored.
@@ -1350,8 +1380,8 @@ spec:
                                 format: int64
                                 type: integer
                               consistency:
-                                description: Consistency is application (the database's
-                                  own method), quiet (nothing changed during the copy)
+                                description: |-
+                                  Consistency is application (the database's own method), snapshot (one moment of the storage), quiet (nothing changed during the copy)
                                   or per-file (files changed).
                                 type: string
                               files:
@@ -1535,6 +1565,16 @@ spec:
                               type: string
                             pod:
                               type: string
+                            snapshotClass:
+                              description: SnapshotClass is set if the PVC is backed
+                                up from a VolumeSnapshot of that class.
+                              type: string
+                            stoppedPVCs:
+                              description: StoppedPVCs are those that the phase copies
+                                while their workloads are stopped.
+                              items:
+                                type: string
+                              type: array
                             stream:
                               description: Stream is the name under which the command's
                                 output is stored.
@@ -1623,8 +1663,8 @@ spec:
                                 format: int64
                                 type: integer
                               consistency:
-                                description: Consistency is application (the database's
-                                  own method), quiet (nothing changed during the copy)
+                                description: |-
+                                  Consistency is application (the database's own method), snapshot (one moment of the storage), quiet (nothing changed during the copy)
                                   or per-file (files changed).
                                 type: string
                               files:
@@ -1878,6 +1918,16 @@ spec:
                               type: string
                             pod:
                               type: string
+                            snapshotClass:
+                              description: SnapshotClass is set if the PVC is backed
+                                up from a VolumeSnapshot of that class.
+                              type: string
+                            stoppedPVCs:
+                              description: StoppedPVCs are those that the phase copies
+                                while their workloads are stopped.
+                              items:
+                                type: string
+                              type: array
                             stream:
                               description: Stream is the name under which the command's
                                 output is stored.
@@ -1966,8 +2016,8 @@ spec:
                                 format: int64
                                 type: integer
                               consistency:
-                                description: Consistency is application (the database's
-                                  own method), quiet (nothing changed during the copy)
+                                description: |-
+                                  Consistency is application (the database's own method), snapshot (one moment of the storage), quiet (nothing changed during the copy)
                                   or per-file (files changed).
                                 type: string
                               files:
@@ -2151,6 +2201,16 @@ spec:
                               type: string
                             pod:
                               type: string
+                            snapshotClass:
+                              description: SnapshotClass is set if the PVC is backed
+                                up from a VolumeSnapshot of that class.
+                              type: string
+                            stoppedPVCs:
+                              description: StoppedPVCs are those that the phase copies
+                                while their workloads are stopped.
+                              items:
+                                type: string
+                              type: array
                             stream:
                               description: Stream is the name under which the command's
                                 output is stored.
@@ -2239,8 +2299,8 @@ spec:
                                 format: int64
                                 type: integer
                               consistency:
-                                description: Consistency is application (the database's
-                                  own method), quiet (nothing changed during the copy)
+                                description: |-
+                                  Consistency is application (the database's own method), snapshot (one moment of the storage), quiet (nothing changed during the copy)
                                   or per-file (files changed).
                                 type: string
                               files:
@@ -2424,6 +2484,16 @@ spec:
                               type: string
                             pod:
                               type: string
+                            snapshotClass:
+                              description: SnapshotClass is set if the PVC is backed
+                                up from a VolumeSnapshot of that class.
+                              type: string
+                            stoppedPVCs:
+                              description: StoppedPVCs are those that the phase copies
+                                while their workloads are stopped.
+                              items:
+                                type: string
+                              type: array
                             stream:
                               description: Stream is the name under which the command's
                                 output is stored.
@@ -2512,8 +2582,8 @@ spec:
                                 format: int64
                                 type: integer
                               consistency:
-                                description: Consistency is application (the database's
-                                  own method), quiet (nothing changed during the copy)
+                                description: |-
+                                  Consistency is application (the database's own method), snapshot (one moment of the storage), quiet (nothing changed during the copy)
                                   or per-file (files changed).
                                 type: string
                               files:

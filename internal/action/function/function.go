@@ -67,6 +67,8 @@ type Function struct {
 	// ReportsFirstWrite means that it reports when it begins to change live data, if it ever does.
 	// In a restore, any other function counts as changing live data from its start.
 	ReportsFirstWrite bool
+	// Internal means that no Blueprint can name it. Only a Share can.
+	Internal bool
 	// NeedsProfile means that a call without a Profile is refused.
 	NeedsProfile bool
 	// ReadsWorkload means that it needs Call.Pods and Call.PVCMounts.
@@ -89,11 +91,17 @@ type Share struct {
 	// Size sets its part of the phase's weight. Skip leaves it out, in plain sight.
 	Size int64
 	Skip bool
+	// Func, if set, names an Internal function that does this share with the phase's arguments.
+	Func string
+	// Warning, if set, goes into the status of the share's phase.
+	Warning string
 }
 
 // Name is what sets the share's phase apart from the others.
 func (s Share) Name() string {
 	switch {
+	case len(s.StoppedPVCs) > 0:
+		return "stopped"
 	case s.Claim == "":
 		return "command"
 	case s.Check:
@@ -136,10 +144,14 @@ type Ledger interface {
 type Clients struct {
 	RDS    *rds.Sessions
 	Ledger Ledger
+	// Classes reads StorageClasses and VolumeSnapshotClasses as the operator, since a namespace's ServiceAccount may not.
+	Classes client.Reader
 }
 
 // NewClients makes the Clients that all calls in one operator share.
-func NewClients(ledger Ledger) Clients { return Clients{RDS: &rds.Sessions{}, Ledger: ledger} }
+func NewClients(ledger Ledger, classes client.Reader) Clients {
+	return Clients{RDS: &rds.Sessions{}, Ledger: ledger, Classes: classes}
+}
 
 // Call is all that a function is told about the phase that calls it.
 type Call struct {

@@ -112,19 +112,29 @@ func (t Target) Divide(ctx context.Context) ([]function.Share, error) {
 	return shares, nil
 }
 
-// BuildBackupJob has a worker back up one PVC, on a node and as a user that can read the PVC.
+// BuildBackupJob has a worker back up one PVC as it is, on a node and as a user that can read the PVC.
 func (t Target) BuildBackupJob(ctx context.Context, name string, spec *worker.Spec) error {
+	_, holder, err := t.buildReader(ctx, name, spec)
+	if holder != "" && err == nil {
+		return errs.New(errs.InUse, "the PVC %s is ReadWriteOncePod and the pod %s has it; back it up with a %s or a Blueprint for its application, "+
+			"or with --option stop=true", name, holder, k8up.AnnotationCommand)
+	}
+	return err
+}
+
+// buildReader fills in the job of a worker that reads a PVC. holder is the pod that keeps all others from mounting it, if there is one.
+func (t Target) buildReader(ctx context.Context, name string, spec *worker.Spec) (pvc *corev1.PersistentVolumeClaim, holder string, err error) {
 	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
 	if err != nil {
-		return err
+		return nil, "", err
 	}
-	pvc := inventory.Claim(name)
+	pvc = inventory.Claim(name)
 	if pvc == nil || pvc.DeletionTimestamp != nil {
-		return errs.New(errs.SourceMissing,
+		return nil, "", errs.New(errs.SourceMissing,
 			"the PVC %s is gone or being deleted, so no new pod can mount it; copy its files out of a pod that still has it", name)
 	}
 	if err := t.checkPVC(pvc); err != nil {
-		return err
+		return nil, "", err
 	}
 	like, modes := modelPod(inventory, name), pvc.Spec.AccessModes
 	as, _ := identityLike(like, name)
@@ -132,10 +142,8 @@ func (t Target) BuildBackupJob(ctx context.Context, name string, spec *worker.Sp
 	as.FSGroup = nil
 	if like != nil {
 		spec.Pod.Like = &like.Spec
-		if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {
-			return errs.New(errs.InUse,
-				"the PVC %s is ReadWriteOncePod and the pod %s has it; back it up with a %s or a Blueprint for its application, "+
-					"or while that is stopped", name, like.Name, k8up.AnnotationCommand)
+		if slices.Contains(modes, corev1.ReadWriteOncePod) {
+			holder = like.Name
 		}
 		if singleNode(modes) {
 			spec.Pod.Node = like.Spec.NodeName
@@ -146,13 +154,15 @@ func (t Target) BuildBackupJob(ctx context.Context, name string, spec *worker.Sp
 	spec.Pod.Identity = &as
 	spec.Pod.Mounts = []worker.Mount{{Claim: name, Path: path, ReadOnly: true}}
 	spec.Operation = protocol.BackupFiles
-	live := slices.ContainsFunc(inventory.PodsUsing(name), func(pod corev1.Pod) bool {
-		return pod.Spec.NodeName != "" // one that is starting or stopping writes too
-	})
 	spec.Source.Path = path
 	spec.Source.Claim = shapeOf(pvc)
-	spec.Source.Live = live
-	return t.User.apply(&as)
+	spec.Source.Live = inUse(inventory, name)
+	return pvc, holder, t.User.apply(&as)
+}
+
+// inUse reports whether a pod may be writing to a PVC, as one that is starting or stopping does too.
+func inUse(inventory *workload.Inventory, pvc string) bool {
+	return slices.ContainsFunc(inventory.PodsUsing(pvc), func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" })
 }
 
 func shapeOf(pvc *corev1.PersistentVolumeClaim) *backup.Claim {

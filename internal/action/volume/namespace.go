@@ -32,7 +32,7 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 	}
 	for _, w := range inventory.Workloads {
 		member := Member{
-			Object: w.Reference(), Blueprint: w.Annotation(v1alpha1.AnnotationBlueprint), Options: optionsOf(w.Template.Annotations, w.GetAnnotations()),
+			Object: w.Reference(), Blueprint: w.Annotation(v1alpha1.AnnotationBlueprint), Options: OptionsOf(w.Template.Annotations, w.GetAnnotations()),
 		}
 		pvcs := slices.DeleteFunc(inventory.ClaimsOf(w), func(name string) bool {
 			pvc := inventory.Claim(name)
@@ -70,12 +70,13 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 			}
 		}
 		object := &v1alpha1.ObjectReference{Kind: v1alpha1.KindClaim, Name: pvc.Name, Namespace: pvc.Namespace}
-		members = append(members, Member{Object: object, Options: optionsOf(append(annotations, pvc.Annotations)...)})
+		members = append(members, Member{Object: object, Options: OptionsOf(append(annotations, pvc.Annotations)...)})
 	}
 	return members, nil
 }
 
-func optionsOf(annotations ...map[string]string) map[string]string {
+// OptionsOf returns the options that sets of annotations give. Later sets win.
+func OptionsOf(annotations ...map[string]string) map[string]string {
 	options := map[string]string{}
 	for _, set := range annotations {
 		for key, value := range set {

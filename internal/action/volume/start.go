@@ -25,7 +25,7 @@ func (r Restore) Start(ctx context.Context, await bool) (rules.Move, error) {
 			return rules.Move{}, err
 		case slices.ContainsFunc(r.Later, w.Uses):
 		case r.stopper().Holds(w):
-			return r.apply(w, r.stopper().Start(w)), nil
+			return changeMove(r.API, w, r.stopper().Start(w)), nil
 		case await && w.Ready < w.Replicas:
 			move = rules.Move{
 				Waiting:  fmt.Sprintf("the data is restored; waiting for %s to be ready (%d of %d)", w, w.Ready, w.Replicas),
@@ -48,7 +48,7 @@ func (r Restore) Resume(ctx context.Context, halfWritten bool) (rules.Move, erro
 		}
 		postponed := err == nil && r.State.Stage == v1alpha1.StageWritten && slices.ContainsFunc(r.Later, w.Uses)
 		if err == nil && !postponed && r.stopper().Holds(w) {
-			return r.apply(w, r.stopper().Start(w)), nil
+			return changeMove(r.API, w, r.stopper().Start(w)), nil
 		}
 	}
 	return rules.Move{Done: true}, nil

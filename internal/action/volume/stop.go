@@ -23,8 +23,8 @@ func stoppedMark(w *workload.Workload) workload.Mark { return stopperFor("").Mar
 
 func (r Restore) stopper() workload.Stopper { return stopperFor(r.Holder) }
 
-func (r Restore) apply(w *workload.Workload, change workload.Change) rules.Move {
-	return rules.Move{Do: func(ctx context.Context) error { return w.Apply(ctx, r.API, change) }}
+func changeMove(api client.Client, w *workload.Workload, change workload.Change) rules.Move {
+	return rules.Move{Do: func(ctx context.Context) error { return w.Apply(ctx, api, change) }}
 }
 
 // Stop checks all that can be known beforehand, stops what uses the PVCs, and creates those that are missing.
@@ -45,7 +45,7 @@ func (r Restore) Stop(ctx context.Context) (rules.Move, error) {
 		case w == nil || string(w.GetUID()) != planned.UID:
 			return rules.Move{}, replaced(planned)
 		case !r.stopper().Holds(w):
-			return r.apply(w, r.stopper().Stop(planned.Replicas)), nil
+			return changeMove(r.API, w, r.stopper().Stop(planned.Replicas)), nil
 		case w.Replicas != 0:
 			return rules.Move{}, restarted(w)
 		}

@@ -25,6 +25,7 @@ type Operation string
 const (
 	RunCommand     Operation = "run-command"
 	BackupFiles    Operation = "backup-files"
+	FlushVolume    Operation = "flush-volume"
 	RestoreFiles   Operation = "restore-files"
 	RestoreVolume  Operation = "restore-volume"
 	VerifyBackup   Operation = "verify-backup"

@@ -3,7 +3,6 @@
 package backups
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -43,7 +42,8 @@ is created if the location is empty and Belay has never seen one there.
 With a URL, the password comes from RESTIC_PASSWORD, RESTIC_PASSWORD_FILE or a prompt,
 and backend keys from restic's usual variables.
 
-If a file cannot be read, the backup is incomplete and the exit status is 3.`,
+If a file cannot be read, or a database's files change while they are copied,
+the backup is incomplete and the exit status is 3.`,
 		Example: `  belay backup statefulset/pg -n shop --repository main --blueprint postgres
   belay backup namespace/shop --repository main
   belay --local backup ~/photos --repository /mnt/backup
@@ -68,7 +68,7 @@ If a file cannot be read, the backup is incomplete and the exit status is 3.`,
 		"manual, or pre-upgrade for one that ages out with a Schedule's backups of the same target")
 	cmd.Flags().BoolVar(&o.readBack, "read-back", false, "read all of the backup back before calling it good")
 	cmd.Flags().BoolVar(&o.ignoreMissing, "ignore-not-found", false, "pass over an object that does not exist, as before a first install")
-	o.call.Bind(e, cmd, " (default: volumes, or for a path files)")
+	o.call.Bind(e, cmd, " (default: the target's annotation, or volumes, or for a path files)")
 	o.start.Bind(cmd)
 	return cmd
 }
@@ -92,17 +92,10 @@ func runBackup(ctx context.Context, e *env.Env, o *backupOptions, paths []string
 	if len(objects) == 0 {
 		return nil
 	}
-	// A typo in a path should not leave a new repository behind. A Blueprint other than the default may create its path itself.
-	for _, object := range objects {
-		switch {
-		case o.call.Blueprint != "":
-			err = submit.CheckExists(ctx, e, object)
-		case e.InCluster():
-			err = submit.CheckDefaultBlueprint(ctx, e, object)
-		default:
-			_, err = files.Inspect(object.Name)
-		}
-		if err != nil {
+	// A typo in a path should not leave a new repository behind.
+	calls := make([]v1alpha1.Action, len(objects))
+	for i, object := range objects {
+		if calls[i], err = o.callFor(ctx, e, object); err != nil {
 			return err
 		}
 	}
@@ -115,25 +108,35 @@ func runBackup(ctx context.Context, e *env.Env, o *backupOptions, paths []string
 		return err
 	}
 	repository.OpenAhead(ctx, e)
-	defaultBlueprint := blueprint.Files
-	if e.InCluster() {
-		defaultBlueprint = v1alpha1.BlueprintVolumes
-	}
-	chosen, err := manifest.ChooseBlueprint(ctx, e, cmp.Or(o.call.Blueprint, defaultBlueprint))
-	if err != nil {
-		return err
-	}
-	if action, found := chosen.Actions["backup"]; found && len(o.excludes) > 0 && !blueprint.Reads(&action, "Options", "exclude") {
-		return errs.New(errs.Invalid, "the Blueprint %s never reads .Options.exclude, so it would ignore --exclude; leave that out", chosen.Name)
-	}
-	for _, object := range objects {
-		call := v1alpha1.Action{
-			Name: "backup", Object: object, Repository: submit.PendingRepository, Purpose: v1alpha1.Purpose(o.purpose),
-			ReadBack: o.readBack,
+	for _, call := range calls {
+		chosen, err := manifest.ChooseBlueprint(ctx, e, call.Blueprint)
+		if err != nil {
+			return err
+		}
+		if action, found := chosen.Actions["backup"]; found && len(o.excludes) > 0 && !blueprint.Reads(&action, "Options", "exclude") {
+			return errs.New(errs.Invalid, "the Blueprint %s never reads .Options.exclude, so it would ignore --exclude; leave that out", chosen.Name)
 		}
 		if err := submit.AddCall(ctx, e, work, &o.call, chosen, call); err != nil {
 			return err
 		}
 	}
 	return submit.StartWithRepository(ctx, e, repository, &o.start, work)
+}
+
+// callFor checks a target, and returns its backup. The Blueprint is the flag's, or else the annotation's, or else the default.
+func (o *backupOptions) callFor(ctx context.Context, e *env.Env, object *v1alpha1.ObjectReference) (call v1alpha1.Action, err error) {
+	call = v1alpha1.Action{
+		Name: "backup", Object: object, Blueprint: o.call.Blueprint, Repository: submit.PendingRepository,
+		Purpose: v1alpha1.Purpose(o.purpose), ReadBack: o.readBack,
+	}
+	switch {
+	case call.Blueprint != "": // it may create its path itself
+		err = submit.CheckExists(ctx, e, object)
+	case e.InCluster():
+		call.Blueprint, call.Options, err = submit.AnnotatedBlueprint(ctx, e, object)
+	default:
+		call.Blueprint = blueprint.Files
+		_, err = files.Inspect(object.Name)
+	}
+	return call, err
 }

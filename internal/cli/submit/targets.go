@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
@@ -87,17 +88,22 @@ func fetchTarget(ctx context.Context, e *env.Env, object *v1alpha1.ObjectReferen
 	return found, err
 }
 
-// CheckDefaultBlueprint checks that a target exists, and says so if its annotation names another Blueprint than the default.
-func CheckDefaultBlueprint(ctx context.Context, e *env.Env, object *v1alpha1.ObjectReference) error {
+// AnnotatedBlueprint checks that a target exists, and returns the Blueprint and the options that its annotations name.
+// A workload that is scaled to zero has no server to dump, so its volumes are copied.
+func AnnotatedBlueprint(ctx context.Context, e *env.Env, object *v1alpha1.ObjectReference) (name string, options map[string]string, err error) {
 	found, err := fetchTarget(ctx, e, object)
 	if err != nil {
-		return err
+		return "", nil, err
 	}
-	inTemplate, _, _ := unstructured.NestedString(found.Object, "spec", "template", "metadata", "annotations", v1alpha1.AnnotationBlueprint)
-	if name := cmp.Or(found.GetAnnotations()[v1alpha1.AnnotationBlueprint], inTemplate, v1alpha1.BlueprintVolumes); name != v1alpha1.BlueprintVolumes {
-		e.Infof("This copies the volumes of %s; for the Blueprint that its annotation names, add --blueprint %s.", object, name)
+	inTemplate, _, _ := unstructured.NestedStringMap(found.Object, "spec", "template", "metadata", "annotations")
+	name = cmp.Or(found.GetAnnotations()[v1alpha1.AnnotationBlueprint], inTemplate[v1alpha1.AnnotationBlueprint], v1alpha1.BlueprintVolumes)
+	if cmdline.IsFile(name) {
+		return "", nil, errs.New(errs.Invalid, "the annotation %s of %s is %q; give it the name of a Blueprint", v1alpha1.AnnotationBlueprint, object, name)
 	}
-	return nil
+	if replicas, scales, _ := unstructured.NestedInt64(found.Object, "spec", "replicas"); scales && replicas == 0 && name != v1alpha1.BlueprintVolumes {
+		return v1alpha1.BlueprintVolumes, nil, nil
+	}
+	return name, volume.OptionsOf(inTemplate, found.GetAnnotations()), nil
 }
 
 // PathObjects returns a target for each path, or one nil for an action without a target.

@@ -1,6 +1,7 @@
 package actionset
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -166,6 +167,10 @@ func (c controller) divide(ctx context.Context, s step) error {
 		phases[i].Name = s.Name + "-" + share.Name()
 		phases[i].Item = &share.Item
 		phases[i].Weight = min(s.Weight, max(int32(float64(s.Weight)*float64(share.Size)/total), 1))
+		phases[i].Func = cmp.Or(share.Func, s.Func)
+		if share.Warning != "" {
+			phases[i].Warnings = []string{share.Warning}
+		}
 		if share.Skip {
 			phases[i].State = v1alpha1.StateSkipped
 		}

@@ -12,13 +12,15 @@ const (
 	ConsistencyPerFile Consistency = "per-file"
 	// ConsistencyQuiet means that nothing in a directory or volume changed while it was copied.
 	ConsistencyQuiet Consistency = "quiet"
+	// ConsistencySnapshot means that a volume was copied from a snapshot of its storage.
+	ConsistencySnapshot Consistency = "snapshot"
 	// ConsistencyApplication means that the database's own method made the backup.
 	ConsistencyApplication Consistency = "application"
 )
 
 // weakestOf returns the weakest consistency that is known for any of the items.
 func weakestOf[T any](items []T, consistency func(T) Consistency) Consistency {
-	for _, level := range []Consistency{ConsistencyPerFile, ConsistencyQuiet, ConsistencyApplication} {
+	for _, level := range []Consistency{ConsistencyPerFile, ConsistencyQuiet, ConsistencySnapshot, ConsistencyApplication} {
 		if slices.ContainsFunc(items, func(item T) bool { return consistency(item) == level }) {
 			return level
 		}

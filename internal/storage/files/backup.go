@@ -35,6 +35,8 @@ type Source struct {
 	// Claim is set if Path is where a PVC is mounted, and Live if a running pod uses that.
 	Claim *backup.Claim `json:"claim,omitempty"`
 	Live  bool          `json:"live,omitempty"`
+	// Cloned means that Path is a clone that was made from a snapshot of the PVC.
+	Cloned bool `json:"cloned,omitempty"`
 	// AcceptLive lets a copy count as good although a database in it was written to, or moved files are missing from it.
 	AcceptLive bool `json:"acceptLive,omitempty"`
 }
@@ -82,9 +84,13 @@ func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backu
 		return part, nil, err
 	}
 	part = made.part
-	part.Consistency = backup.ConsistencyQuiet
-	if len(made.changes) > 0 {
+	switch {
+	case len(made.changes) > 0:
 		part.Consistency = backup.ConsistencyPerFile
+	case source.Cloned:
+		part.Consistency = backup.ConsistencySnapshot
+	default:
+		part.Consistency = backup.ConsistencyQuiet
 	}
 	fmt.Fprintf(m.Log, "stored %s as snapshot %.8s (files: %d, bytes: %d)\n", part.Name, part.Snapshot, part.Files, part.Bytes)
 	warnings, err := made.judge(source.AcceptLive)

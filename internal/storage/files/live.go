@@ -107,13 +107,17 @@ func (c liveCopy) judge(acceptLive bool) (warnings []string, err error) {
 	if len(c.databases) > 0 {
 		cures = c.databases[0].cures(c.part)
 	}
+	stop := "stop what writes there for the backup"
+	if c.part.Claim != nil {
+		stop = "have the workload stopped for the copy with --option stop=true"
+	}
 	if len(c.lost) > 0 {
 		faults = append(faults, "files were moved, and are stored under neither name ("+errs.Some(c.lost, ", ")+")")
 	}
 	switch {
 	case len(faults) > 0 && !acceptLive:
 		return nil, errs.New(errs.Incomplete, "during each copy of %s, %s, so the copy may not be usable; %s", c.part.Name, errs.Some(faults, ", and "),
-			strings.Join(append(cures, "stop what writes there for the backup", "or accept such a copy with --option acceptLive=true"), ", "))
+			strings.Join(append(cures, stop, "or accept such a copy with --option acceptLive=true"), ", "))
 	case len(faults) > 0:
 		warnings = append(warnings, fmt.Sprintf("the copy of %s may not be usable, as acceptLive allows: %s", c.part.Name, errs.Some(faults, ", and ")))
 	}

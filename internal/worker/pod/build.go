@@ -129,8 +129,12 @@ func mountPVCs(pod *corev1.Pod, id worker.ID, spec *worker.Spec) error {
 	main := &pod.Spec.Containers[0]
 	for i, mount := range spec.Pod.Mounts {
 		// Read-only in the mount alone: some drivers refuse to attach a volume read-only that another pod writes to.
-		attach(pod, main, corev1.VolumeMount{Name: fmt.Sprintf("belay-claim-%d", i), MountPath: mount.Path, SubPath: mount.SubPath, ReadOnly: mount.ReadOnly},
-			corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: mount.Claim}})
+		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: mount.Claim}}
+		if mount.Clone != nil {
+			source = ephemeral(*mount.Clone)
+		}
+		name := fmt.Sprintf("belay-claim-%d", i)
+		attach(pod, main, corev1.VolumeMount{Name: name, MountPath: mount.Path, SubPath: mount.SubPath, ReadOnly: mount.ReadOnly}, source)
 	}
 	claim := repositoryPVC(spec)
 	if claim == "" {
@@ -162,10 +166,13 @@ func mountTemporary(pod *corev1.Pod, wanted *worker.TemporaryClaim) {
 	if wanted.StorageClass != "" {
 		claim.StorageClassName = &wanted.StorageClass
 	}
-	attach(pod, &pod.Spec.Containers[0], corev1.VolumeMount{Name: "belay-temporary", MountPath: protocol.PodTemporary},
-		corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: claim}}})
+	attach(pod, &pod.Spec.Containers[0], corev1.VolumeMount{Name: "belay-temporary", MountPath: protocol.PodTemporary}, ephemeral(claim))
 	pod.Spec.SecurityContext = cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
 	pod.Spec.SecurityContext.FSGroup = cmp.Or(pod.Spec.SecurityContext.RunAsGroup, new(int64(protocol.Nobody))) // a new volume belongs to root
+}
+
+func ephemeral(spec corev1.PersistentVolumeClaimSpec) corev1.VolumeSource {
+	return corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: spec}}}
 }
 
 func attach(pod *corev1.Pod, container *corev1.Container, mount corev1.VolumeMount, source corev1.VolumeSource) {

@@ -4,13 +4,15 @@ metadata:
   name: volumes
 actions:
   backup:
-    optionNames: [exclude, acceptLive, objects, root, runAsUser, runAsGroup]
+    optionNames: [exclude, acceptLive, snapshot, stop, objects, root, runAsUser, runAsGroup]
     phases:
     - name: backup
       func: BackupVolumes
       args:
         exclude: '{{ index .Options "exclude" }}'
         acceptLive: '{{ index .Options "acceptLive" }}'
+        snapshot: '{{ index .Options "snapshot" }}'
+        stop: '{{ index .Options "stop" }}'
         root: &root '{{ index .Options "root" }}'
         runAsUser: &user '{{ index .Options "runAsUser" }}'
         runAsGroup: &group '{{ index .Options "runAsGroup" }}'

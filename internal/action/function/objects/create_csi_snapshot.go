@@ -99,19 +99,26 @@ func awaitSnapshot(ctx context.Context, c function.Call, snapshot *unstructured.
 	if live == nil || !isCreatorOf(c, live) || live.GetDeletionTimestamp() != nil {
 		return rules.Move{}, errs.New(errs.NotFound, "%s was deleted before it was ready; run `belay retry`", titleOf(snapshot))
 	}
-	content := textAt(live, "status", "boundVolumeSnapshotContentName")
-	if textAt(live, "status", "readyToUse") != "true" || content == "" {
-		waiting := "waiting for " + titleOf(live) + " to be ready"
-		// The snapshot controller tries again after any error, so none is final.
-		if message := textAt(live, "status", "error", "message"); message != "" {
-			waiting += ", which reports: " + message
-		} else if live.Object["status"] == nil {
-			waiting += ", which no snapshot controller has seen yet"
-		}
-		return rules.Move{Waiting: waiting}, nil
+	if ready, trouble := SnapshotState(live); !ready {
+		return rules.Move{Waiting: "waiting for " + titleOf(live) + " to be ready" + trouble}, nil
 	}
+	content := textAt(live, "status", "boundVolumeSnapshotContentName")
 	if size := textAt(live, "status", "restoreSize"); size != "" && size != "0" {
 		outputs["restoreSize"] = size
 	}
 	return c.Finish(function.Overlay(outputs, map[string]string{"name": live.GetName(), "namespace": live.GetNamespace(), "snapshotContent": content})), nil
+}
+
+// SnapshotState reports whether a volume can be made from a VolumeSnapshot. If something keeps it from getting there,
+// trouble is a clause that says so. The snapshot controller tries again after any error, so none is final.
+func SnapshotState(snapshot *unstructured.Unstructured) (ready bool, trouble string) {
+	switch message := textAt(snapshot, "status", "error", "message"); {
+	case textAt(snapshot, "status", "readyToUse") == "true" && textAt(snapshot, "status", "boundVolumeSnapshotContentName") != "":
+		return true, ""
+	case message != "":
+		return false, ", which reports: " + message
+	case snapshot.Object["status"] == nil:
+		return false, ", which no snapshot controller has seen yet"
+	}
+	return false, ""
 }

@@ -36,13 +36,18 @@ func Get(name string) function.Function { return functions[name] }
 // Lookup finds a function by its exact name.
 func Lookup(name string) (function.Function, error) {
 	named, found := functions[name]
-	if !found {
-		return function.Function{}, fmt.Errorf("unknown function %q; %s", name, errs.Suggest(name, slices.Collect(maps.Keys(functions))))
+	if !found || named.Internal {
+		var names []string
+		for _, each := range All() {
+			names = append(names, each.Name)
+		}
+		return function.Function{}, fmt.Errorf("unknown function %q; %s", name, errs.Suggest(name, names))
 	}
 	return named, nil
 }
 
-// All lists the functions by name.
+// All lists by name the functions that a Blueprint can call.
 func All() []function.Function {
-	return slices.SortedFunc(maps.Values(functions), func(a, b function.Function) int { return cmp.Compare(a.Name, b.Name) })
+	all := slices.SortedFunc(maps.Values(functions), func(a, b function.Function) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.DeleteFunc(all, func(f function.Function) bool { return f.Internal })
 }

@@ -11,20 +11,15 @@ import (
 	"belay.dev/belay/internal/action/function/kanister/k8up"
 	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/worker"
 )
 
 var backupVolumes = function.Function{
-	Name: "BackupVolumes", Optional: function.WithPodArgs(append([]string{"exclude", "acceptLive"}, volume.UserOptionNames...)...),
+	Name: "BackupVolumes", Optional: function.WithPodArgs(append([]string{"exclude", "acceptLive", "snapshot", "stop"}, volume.UserOptionNames...)...),
 	Weight: function.DividedWeight, Mode: function.Cluster, Stores: true, ReportsFirstWrite: true,
-	Divide: func(ctx context.Context, call function.Call) ([]function.Share, error) {
-		target, err := volumeTarget(call)
-		if err != nil {
-			return nil, err
-		}
-		return target.Divide(ctx)
-	},
+	Divide: divideVolumes,
 	Kind: function.Job{
 		FromArgs: function.Prepares(prepareSource),
 		FromCall: func(ctx context.Context, call function.Call, spec *worker.Spec) error {
@@ -38,6 +33,67 @@ var backupVolumes = function.Function{
 			return backupCommandJob(ctx, call, spec)
 		},
 	},
+}
+
+// volumesArgs choose how the PVCs are copied.
+type volumesArgs struct {
+	Snapshot volume.SnapshotMode
+	Stop     bool
+}
+
+func (a volumesArgs) Check() error {
+	switch {
+	case !slices.Contains([]volume.SnapshotMode{"", volume.SnapshotAuto, volume.SnapshotAlways, volume.SnapshotNever}, a.Snapshot):
+		return errs.New(errs.Invalid, "the option snapshot is %q; give auto, always or never", a.Snapshot)
+	case a.Stop && a.Snapshot == volume.SnapshotAlways:
+		return errs.New(errs.Invalid, "with stop=true the PVCs themselves are copied; drop that option, or snapshot=always")
+	}
+	return nil
+}
+
+// divideVolumes lists the shares of a backup, and hands those that need more than one worker's copy to a Driver.
+func divideVolumes(ctx context.Context, call function.Call) ([]function.Share, error) {
+	args, err := function.Decode[volumesArgs](call.Args)
+	if err != nil {
+		return nil, err
+	}
+	target, err := volumeTarget(call)
+	if err != nil {
+		return nil, err
+	}
+	shares, err := target.Divide(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case args.Stop:
+		return joinStopped(shares), nil
+	case args.Snapshot == volume.SnapshotNever:
+		return shares, nil
+	}
+	err = target.ChooseSnapshots(ctx, call.Classes, args.Snapshot, shares)
+	for i := range shares {
+		if shares[i].SnapshotClass != "" {
+			shares[i].Func = backupSnapshot.Name
+		}
+	}
+	return shares, err
+}
+
+// joinStopped makes one share of all PVCs, so that the workloads stay stopped from the first copy to the last.
+func joinStopped(shares []function.Share) (joined []function.Share) {
+	stopped := function.Share{Func: backupStopped.Name}
+	for _, share := range shares {
+		if share.Claim == "" || share.Skip {
+			joined = append(joined, share)
+			continue
+		}
+		stopped.StoppedPVCs = append(stopped.StoppedPVCs, share.Claim)
+		stopped.Size += share.Size
+	}
+	if len(stopped.StoppedPVCs) == 0 {
+		return joined
+	}
+	return append(joined, stopped)
 }
 
 func volumeTarget(call function.Call) (volume.Target, error) {

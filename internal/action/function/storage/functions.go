@@ -6,5 +6,5 @@ import "belay.dev/belay/internal/action/function"
 // Functions lists the family.
 var Functions = []function.Function{
 	backupFiles, restoreFiles, drillFiles, backupObjects, restoreObjects,
-	backupVolumes, stopWorkloads, restoreVolumes, startWorkloads, resumeWorkloads,
+	backupVolumes, backupSnapshot, backupStopped, stopWorkloads, restoreVolumes, startWorkloads, resumeWorkloads,
 }

@@ -1,0 +1,19 @@
+package files
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Flush writes to the disk what the node has cached of the file system at path, which a snapshot of that disk would otherwise lack.
+// If the path cannot be opened, as for a volume that the worker may not mount, it flushes all of the node's file systems.
+func Flush(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		unix.Sync()
+		return nil
+	}
+	defer dir.Close()
+	return unix.Syncfs(int(dir.Fd()))
+}
