@@ -87,13 +87,13 @@ func TestVolumeComesBackExactly(t *testing.T) {
 	testkit.Equal(t, u.Read("out/sealed/note"), "one\n")
 }
 
-func TestMixedOwnersNeedRoot(t *testing.T) {
+func TestMixedOwnersOfAnImageThatStartsAsRootNeedNoOption(t *testing.T) {
 	u := tenant(t, cluster.Baseline)
 	u.AddRepository(cluster.S3.URL(cluster.Shared))
 	u.Deploy(cluster.App{Name: "web"})
 	before := u.Sh("web-0", fill+"\nchown -R 70:70 private; chown -R 33:44 sealed; chmod 2750 empty; chmod 4755 hard; chown 5:6 .; chmod 711 .\n"+describe+"; stat -c '%a %u' .")
-	u.Belay("backup", "sts/web", "-r", "main").Exits(3, "incomplete", "--option root=true")
-	u.Belay("backup", "sts/web", "-r", "main", "--option", "root=true").OK()
+	u.Belay("backup", "sts/web", "-r", "main", "--option", "root=false").Exits(3, "incomplete", "--option root=true")
+	u.Belay("backup", "sts/web", "-r", "main").OK()
 	listed := backups(u)
 	testkit.Equal(t, listed[len(listed)-1].State, backup.Good)
 	if slices.ContainsFunc(listed[:len(listed)-1], func(b backup.Backup) bool { return b.State != backup.Incomplete }) {
@@ -109,6 +109,14 @@ func TestMixedOwnersNeedRoot(t *testing.T) {
 
 	u.Belay(restoreWeb("--overwrite")...).OK()
 	testkit.Equal(t, u.Sh("web-0", describe+"; stat -c '%a %u' ."), before)
+	u.Belay("restore", "latest", "--source", "pvc/data-web-0", "-r", "main", "--to", "pvc/copy").OK()
+	for _, worker := range u.Workers() {
+		testkit.Equal(t, worker.Annotations["karpenter.sh/do-not-disrupt"]+worker.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"], "truefalse")
+	}
+
+	t.Log("where Pod Security has come to forbid root, the worker reads what it can")
+	u.Kubectl("label", "namespace", u.Namespace, "--overwrite", "pod-security.kubernetes.io/enforce=restricted").OK()
+	u.Belay("backup", "sts/web", "-r", "main").Exits(3, "65532", "Pod Security")
 }
 
 func TestForeignFilesInTheWay(t *testing.T) {
@@ -116,7 +124,7 @@ func TestForeignFilesInTheWay(t *testing.T) {
 	u.AddRepository(cluster.S3.URL(cluster.Shared))
 	u.Deploy(cluster.App{Name: "web"})
 	before := u.Sh("web-0", fill+"\nchown -hR 999:998 *\n"+describe)
-	u.Belay("backup", "sts/web", "-r", "main").Exits(3, "--option runAsUser=999")
+	u.Belay("backup", "sts/web", "-r", "main", "--option", "root=false").Exits(3, "--option runAsUser=999")
 	u.Belay("backup", "sts/web", "-r", "main", "--option", "runAsUser=999").OK()
 
 	// This shows only once the volume is mounted, so the workload is stopped in vain, and started again.

@@ -151,13 +151,13 @@ func (t Target) buildReader(ctx context.Context, name string, spec *worker.Spec)
 	}
 	path := backup.VolumePath(name)
 	spec.Pod.Namespace = t.Namespace
-	spec.Pod.Identity = &as
 	spec.Pod.Mounts = []worker.Mount{{Claim: name, Path: path, ReadOnly: true}}
 	spec.Operation = protocol.BackupFiles
 	spec.Source.Path = path
 	spec.Source.Claim = shapeOf(pvc)
 	spec.Source.Live = inUse(inventory, name)
-	return pvc, holder, t.User.apply(&as)
+	spec.Pod.Identity, spec.Pod.Fallback, err = t.User.choose(as, like != nil && workload.MayWriteAsRoot(like, name))
+	return pvc, holder, err
 }
 
 // inUse reports whether a pod may be writing to a PVC, as one that is starting or stopping does too.

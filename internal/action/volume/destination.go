@@ -104,9 +104,10 @@ func (r Restore) pvcFor(inventory *workload.Inventory, pvc string, count int) st
 	return ""
 }
 
-// identity is the workload's user or, where that names none, the one owner of the files.
-func (r Restore) identity(inventory *workload.Inventory, volume v1alpha1.Volume) (worker.Identity, error) {
-	as, stated := identityLike(modelPod(inventory, volume.Claim), volume.Claim)
+// identity is the workload's user, which may be root. With no workload it is the one owner of the files, or else root.
+func (r Restore) identity(inventory *workload.Inventory, volume v1alpha1.Volume) (chosen, fallback *worker.Identity, _ error) {
+	like := modelPod(inventory, volume.Claim)
+	as, stated := identityLike(like, volume.Claim)
 	if !stated && len(volume.Users) == 1 && volume.Users[0] != 0 {
 		as.User, as.Group = volume.Users[0], volume.Groups[0]
 	}
@@ -115,7 +116,10 @@ func (r Restore) identity(inventory *workload.Inventory, volume v1alpha1.Volume)
 	if r.created(inventory.Claim(volume.Claim)) {
 		as.FSGroup = cmp.Or(as.FSGroup, new(as.Group)) // a new volume belongs to root
 	}
-	return as, r.User.apply(&as)
+	if like == nil {
+		return r.User.choose(as, len(volume.Users) > 1 || slices.Contains(volume.Users, 0))
+	}
+	return r.User.choose(as, workload.MayWriteAsRoot(like, volume.Claim))
 }
 
 func (r Restore) newPVC(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, error) {
@@ -157,7 +161,11 @@ func (r Restore) Divide(ctx context.Context) ([]function.Share, error) {
 	}
 	var checks, writes []function.Share
 	for i, volume := range r.State.Volumes {
-		if i > 0 && !r.created(inventory.Claim(volume.Claim)) && (!r.User.Root || !r.Overwrite) {
+		as, _, err := r.identity(inventory, volume)
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 && !r.created(inventory.Claim(volume.Claim)) && (as.User != 0 || !r.Overwrite) {
 			checks = append(checks, function.Share{Item: v1alpha1.Item{Claim: volume.Claim, Check: true}})
 		}
 		writes = append(writes, function.Share{Item: v1alpha1.Item{Claim: volume.Claim}, Size: volume.Bytes + 1})
@@ -200,7 +208,7 @@ func (r Restore) BuildJob(ctx context.Context, pvc string, spec *worker.Spec) er
 		return err
 	}
 	volume := r.State.Volumes[slices.IndexFunc(r.State.Volumes, func(v v1alpha1.Volume) bool { return v.Claim == pvc })]
-	as, err := r.identity(inventory, volume)
+	spec.Pod.Identity, spec.Pod.Fallback, err = r.identity(inventory, volume)
 	// A new volume is made where its first pod runs, and has to be within the workload's reach.
 	if like := modelPod(inventory, pvc); like != nil {
 		spec.Pod.Like = &like.Spec
@@ -208,7 +216,6 @@ func (r Restore) BuildJob(ctx context.Context, pvc string, spec *worker.Spec) er
 	r.chooseNode(inventory, pvc, &spec.Pod)
 	path := backup.VolumePath(pvc)
 	spec.Pod.Namespace = r.Namespace
-	spec.Pod.Identity = &as
 	spec.Pod.Mounts = []worker.Mount{{Claim: pvc, Path: path}}
 	spec.Operation = protocol.RestoreVolume
 	spec.Destination.To = path

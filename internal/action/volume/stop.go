@@ -101,7 +101,7 @@ func (r Restore) plan(inventory *workload.Inventory) (rules.Move, error) {
 }
 
 func (r Restore) check(inventory *workload.Inventory, volume v1alpha1.Volume) error {
-	as, err := r.identity(inventory, volume)
+	as, _, err := r.identity(inventory, volume)
 	if err != nil {
 		return err
 	}

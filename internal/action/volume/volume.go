@@ -31,14 +31,32 @@ type Target struct {
 
 // UserOptions override as whom the worker runs.
 type UserOptions struct {
-	Root                  bool
+	// Root is nil if Belay is to choose.
+	Root                  *bool
 	RunAsUser, RunAsGroup string
 }
 
 // UserOptionNames are the options that set UserOptions.
 var UserOptionNames = []string{"root", "runAsUser", "runAsGroup"}
 
-func (o UserOptions) apply(as *worker.Identity) error {
+// choose returns the worker's identity. That is root if rootWanted is true and the options say nothing else.
+// fallback is set if the choice of root was Belay's own, and is for a namespace whose Pod Security level refuses root.
+func (o UserOptions) choose(as worker.Identity, rootWanted bool) (chosen, fallback *worker.Identity, _ error) {
+	if err := o.applyIDs(&as); err != nil {
+		return nil, nil, err
+	}
+	root := as
+	root.User, root.Group, root.FSGroup = 0, 0, nil
+	switch {
+	case o.Root == nil && o.RunAsUser == "" && rootWanted:
+		return &root, &as, nil
+	case ptr.Deref(o.Root, false):
+		return &root, nil, nil
+	}
+	return &as, nil, nil
+}
+
+func (o UserOptions) applyIDs(as *worker.Identity) error {
 	for name, option := range map[string]struct {
 		text string
 		id   *int64
@@ -51,9 +69,6 @@ func (o UserOptions) apply(as *worker.Identity) error {
 		if err != nil || id < 0 {
 			return errs.New(errs.Invalid, "the option %s is %q; give a number, such as 999", name, option.text)
 		}
-	}
-	if o.Root {
-		as.User, as.Group, as.FSGroup = 0, 0, nil
 	}
 	return nil
 }
@@ -69,7 +84,7 @@ func modelPod(inventory *workload.Inventory, pvc string) *corev1.Pod {
 	return nil
 }
 
-// identityLike is the pod's user and groups. Root is never taken over.
+// identityLike is the pod's user and groups. In place of root it has the user nobody.
 func identityLike(pod *corev1.Pod, pvc string) (as worker.Identity, stated bool) {
 	as = worker.Identity{User: protocol.Nobody, Group: protocol.Nobody}
 	if pod == nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // Identity is the user and groups as which a container runs, as far as its pod says.
@@ -37,3 +38,15 @@ func IdentityOf(pod *corev1.Pod, container *corev1.Container) Identity {
 
 // NonRoot reports whether the pod names a user other than root.
 func (i Identity) NonRoot() bool { return i.User != nil && *i.User != 0 }
+
+// MayWriteAsRoot reports whether a container that can write to a PVC starts as root, or leaves that to its image.
+// Init containers do not count, since one that runs as root usually hands the volume over to the application's user.
+func MayWriteAsRoot(pod *corev1.Pod, pvc string) bool {
+	all := cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
+	return slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
+		own := cmp.Or(container.SecurityContext, &corev1.SecurityContext{})
+		forbidden := ptr.Deref(cmp.Or(own.RunAsNonRoot, all.RunAsNonRoot), false)
+		mounts := slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return !m.ReadOnly && volumeIsPVC(pod, m.Name, pvc) })
+		return mounts && !forbidden && !IdentityOf(pod, &container).NonRoot()
+	})
+}

@@ -81,3 +81,20 @@ func hasHoles(t *testing.T, file string) bool {
 	testkit.Must(t, unix.Stat(file, &stat))
 	return stat.Blocks*512 < stat.Size/2
 }
+
+func TestVolumeGetsNoSELinuxLabelFromTheBackup(t *testing.T) {
+	t.Parallel()
+	m, mover := moverOn(t)
+	m.Write("src/file", "x")
+	const label = "system_u:object_r:container_file_t:s0:c1,c2"
+	if err := unix.Setxattr(m.Path("src/file"), "security.selinux", []byte(label), 0); err != nil {
+		t.Skipf("this user cannot set a label: %v", err)
+	}
+	from := backUp(t, mover, files.Source{Path: m.Path("src")})
+	testkit.Must(t, os.Mkdir(m.Path("out"), 0o755))
+	_, err := restoreRoutes["into a volume"](m, mover, from)
+	testkit.Must(t, err)
+	got := make([]byte, 2*len(label))
+	size, _ := unix.Getxattr(m.Path("out/file"), "security.selinux", got)
+	testkit.Equal(t, string(got[:max(size, 0)]) == label, false)
+}

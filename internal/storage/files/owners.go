@@ -20,7 +20,7 @@ import (
 const mostOwners = 64
 
 // rootCure is the advice in an error about file owners.
-const rootCure = "add --option root=true to run the worker as root"
+const rootCure = "add --option root=true to run the worker as root, which takes the Pod Security level baseline"
 
 // Owners are the users and groups that own files.
 type Owners struct {

@@ -66,7 +66,7 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	}
 	request := restic.Restore{
 		Snapshot: part.Snapshot, Folder: part.Path, Target: to.To, Sparse: to.Sparse || !part.Dense, Report: m.Report,
-		Delete: true, Keep: []string{"/" + lostAndFound},
+		Delete: true, Keep: []string{"/" + lostAndFound}, LeaveAttribute: selinuxAttribute,
 	}
 	if part.Files == 0 {
 		if err := m.clearIfEmpty(ctx, request); err != nil {

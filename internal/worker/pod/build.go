@@ -43,6 +43,8 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 	pod.Annotations = map[string]string{
 		"kubectl.kubernetes.io/default-container": containerName,
 		"proxy.istio.io/config":                   `{"holdApplicationUntilProxyStarts": true}`,
+		// An autoscaler would otherwise evict a worker to save a node, and so cut a restore short.
+		"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
 	}
 	maps.Copy(pod.Annotations, spec.Pod.Annotations)
 

@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -106,7 +107,11 @@ func volumeTarget(call function.Call) (volume.Target, error) {
 		return target, err
 	}
 	target.User = volume.UserOptions{RunAsUser: args.RunAsUser, RunAsGroup: args.RunAsGroup}
-	target.User.Root, err = function.ParseSwitch("root", args.Root, false)
+	if strings.TrimSpace(args.Root) == "" {
+		return target, nil
+	}
+	root, err := function.ParseSwitch("root", args.Root, false)
+	target.User.Root = &root
 	return target, err
 }
 
