@@ -11,7 +11,7 @@ import (
 const (
 	KindPath        = "Path"
 	KindNamespace   = "Namespace"
-	KindClaim       = "PersistentVolumeClaim"
+	KindPVC         = "PersistentVolumeClaim"
 	KindPod         = "Pod"
 	KindStatefulSet = "StatefulSet"
 	KindDeployment  = "Deployment"
@@ -29,7 +29,7 @@ const GroupOpenShiftApps = "apps.openshift.io"
 var kindNames = map[string][]string{
 	KindNamespace:   {"namespace", "namespaces", "ns"},
 	KindObjects:     {"objects"},
-	KindClaim:       {"pvc", "persistentvolumeclaim", "persistentvolumeclaims"},
+	KindPVC:         {"pvc", "persistentvolumeclaim", "persistentvolumeclaims"},
 	KindPod:         {"pod", "pods", "po"},
 	KindStatefulSet: {"statefulset", "statefulsets", "sts"},
 	KindDeployment:  {"deployment", "deployments", "deploy"},

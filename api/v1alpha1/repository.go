@@ -37,7 +37,7 @@ type Repository struct {
 // +kubebuilder:validation:XValidation:rule="has(self.secretRef) || has(self.envFrom) && size(self.envFrom) > 0 || has(self.keysFrom) && self.keysFrom.exists(k, k.name == 'password')",message="nothing gives the password; set secretRef or envFrom, or add the name password to keysFrom"
 // +kubebuilder:validation:XValidation:rule="!has(self.keysFrom) || self.keysFrom.exists(k, k.name == 'tls.crt') == self.keysFrom.exists(k, k.name == 'tls.key')",message="keysFrom needs both of tls.crt and tls.key, or neither"
 type RepositorySpec struct {
-	// URL is the location in restic's syntax or, in a cluster, claim:NAME[/FOLDER].
+	// URL is the location in restic's syntax or, in a cluster, claim:NAME[/DIRECTORY].
 	// +kubebuilder:validation:MaxLength=2048
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(/|local:/|(s3|rest|sftp|gs|azure|b2|swift|rclone|claim):.)')",message="must be an absolute path, or begin with s3:, rest:, sftp:, gs:, azure:, b2:, swift:, rclone: or claim:"
 	// +kubebuilder:validation:XValidation:rule="!self.matches('^(rest|s3):[a-z+]+://[^/]*:[^/]*@')",message="must not hold a password; put the backend's variables into the Secret"

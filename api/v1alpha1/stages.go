@@ -8,16 +8,16 @@ type Stages struct {
 	// Notes records what the phase is about to do, and what its workers have found.
 	// +optional
 	Notes map[string]string `json:"notes,omitempty"`
-	// Turn is set while the phase has a job for a worker.
+	// SubJob is set while the phase has a job for a worker.
 	// +optional
-	Turn *Turn `json:"turn,omitempty"`
+	Turn *SubJob `json:"turn,omitempty"`
 	// Turns counts the worker jobs that the phase has begun.
 	// +optional
 	Turns int32 `json:"turns,omitempty"`
 }
 
-// Turn is one worker job within a phase of several steps.
-type Turn struct {
+// SubJob is one worker job within a phase of several steps.
+type SubJob struct {
 	Name string `json:"name"`
 	// From is the phase's percentage at the start of the job.
 	// +optional
@@ -39,8 +39,8 @@ type Turn struct {
 	StartTime *metav1.MicroTime `json:"startTime,omitempty"`
 }
 
-// CurrentTurn returns the phase's current worker job, or nil if there is none.
-func (p *PhaseStatus) CurrentTurn() *Turn {
+// CurrentSubJob returns the phase's current worker job, or nil if there is none.
+func (p *PhaseStatus) CurrentSubJob() *SubJob {
 	if p.Stages == nil {
 		return nil
 	}

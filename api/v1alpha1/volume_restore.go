@@ -48,11 +48,11 @@ type Volume struct {
 	Groups []int64 `json:"groups,omitempty"`
 	// Shape describes the PVC that was backed up. It is used if the destination PVC has to be created.
 	// +optional
-	Shape *ClaimShape `json:"shape,omitempty"`
+	Shape *PVCShape `json:"shape,omitempty"`
 }
 
-// ClaimShape holds the settings that are needed to create a PVC like another one.
-type ClaimShape struct {
+// PVCShape holds the settings that are needed to create a PVC like another one.
+type PVCShape struct {
 	Size string `json:"size"`
 	// +optional
 	StorageClass string `json:"storageClass,omitempty"`

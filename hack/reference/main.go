@@ -20,7 +20,7 @@ import (
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) != 2 {
-		log.Fatal("usage: reference FOLDER")
+		log.Fatal("usage: reference DIRECTORY")
 	}
 	kinds, err := api("api/v1alpha1")
 	err = errors.Join(err, os.MkdirAll(os.Args[1], 0o755))

@@ -116,11 +116,11 @@ func (a *agent) check(ctx context.Context, result *protocol.Result) error {
 	if err != nil {
 		return err
 	}
-	share := restic.ShareAt(a.job.Maintenance.Turn, packs)
+	share := restic.ShareAt(a.job.Maintenance.CheckCount, packs)
 	if a.job.Maintenance.ReadAll {
 		share = restic.Everything
 	}
-	result.Outputs = map[string]string{protocol.OutputRead: share.String(), protocol.OutputTurn: strconv.Itoa(a.job.Maintenance.Turn)}
+	result.Outputs = map[string]string{protocol.OutputRead: share.String(), protocol.OutputCheckCount: strconv.Itoa(a.job.Maintenance.CheckCount)}
 	return a.job.Restic.Check(ctx, share, a.report)
 }
 

@@ -104,8 +104,8 @@ func localize(spec *protocol.Job, dir protocol.Dir) error {
 func localizeClient(client *restic.Client, self string, dir protocol.Dir) (err error) {
 	client.Binary = filepath.Join(filepath.Dir(self), programs.Restic)
 	client.CacheDir = filepath.Join(protocol.PodScratch, "restic-cache")
-	if claim, folder := restic.ClaimOf(client.Repository.URL); claim != "" {
-		client.Mounted = filepath.Join(protocol.PodRepository, folder)
+	if pvc, directory := restic.PVCOf(client.Repository.URL); pvc != "" {
+		client.Mounted = filepath.Join(protocol.PodRepository, directory)
 	}
 	// Of the container's variables, which may be an application's keys for another store, restic gets few.
 	location, _ := restic.ParseLocation(client.Repository.URL, "/")

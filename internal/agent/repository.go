@@ -17,7 +17,7 @@ import (
 )
 
 func (a *agent) openRepository(ctx context.Context, result *protocol.Result) error {
-	result.Place = a.job.Restic.Repository.Place(a.job.Run.Namespace)
+	result.Endpoint = a.job.Restic.Repository.Endpoint(a.job.Run.Namespace)
 	err := restic.CheckVersion(ctx, a.job.Restic.Binary)
 	if err == nil {
 		result.RepositoryID, err = a.job.Restic.Open(ctx)
@@ -40,12 +40,12 @@ func (a *agent) initRepository(ctx context.Context, result *protocol.Result) err
 		if a.job.Restic.Mounted != "" {
 			mode = 0o755 // workers of other users have to get through
 		}
-		folder, err := lockDir(location.Rest, mode)
+		directory, err := lockDir(location.Rest, mode)
 		if err != nil {
 			return errs.New(errs.Unreachable, "cannot create a repository at %s (%v); check the path, its permissions and that its disk is mounted",
 				location, err)
 		}
-		defer folder.Close()
+		defer directory.Close()
 	}
 	if err := a.openRepository(ctx, result); !errs.Is(err, errs.RepositoryMissing) {
 		return err
@@ -90,11 +90,11 @@ func lockDir(path string, mode fs.FileMode) (*os.File, error) {
 	if err := os.MkdirAll(path, mode); err != nil {
 		return nil, err
 	}
-	folder, err := os.Open(path)
+	directory, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	// On a file system without locks, the Lease is the only protection.
-	_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX)
-	return folder, nil
+	_ = syscall.Flock(int(directory.Fd()), syscall.LOCK_EX)
+	return directory, nil
 }

@@ -12,7 +12,7 @@ import (
 
 // makeScratch creates the job's scratch directory. It refuses to fill a disk that the live application may be using.
 func (a *agent) makeScratch() (string, error) {
-	const cure = "name another directory with --option scratch=FOLDER or, in a cluster, a larger PVC with --option size=SIZE"
+	const cure = "name another directory with --option scratch=DIRECTORY or, in a cluster, a larger PVC with --option size=SIZE"
 	parent := cmp.Or(a.job.Scratch.Parent, protocol.ScratchParent(a.job.Env))
 	if _, err := os.Stat(parent); err != nil {
 		return "", errs.New(errs.Invalid, "cannot use %s as scratch space (%v); %s", parent, err, cure)
@@ -21,9 +21,9 @@ func (a *agent) makeScratch() (string, error) {
 		return "", errs.New(errs.DiskFull, "the drill needs %s of scratch space, and %s has %s free; %s",
 			restic.FormatSize(a.job.Scratch.Bytes), parent, restic.FormatSize(free), cure)
 	}
-	folder, err := a.dir.MakeScratch(parent)
+	directory, err := a.dir.MakeScratch(parent)
 	if err != nil {
 		return "", errs.New(errs.Invalid, "cannot make a scratch directory (%v); %s", err, cure)
 	}
-	return folder, nil
+	return directory, nil
 }

@@ -16,7 +16,7 @@ func key(name, secret, key string) string {
 func TestBackends(t *testing.T) {
 	phrase := key("password", "vault", "phrase")
 	aws := key("AWS_ACCESS_KEY_ID", "store", "id") + key("AWS_SECRET_ACCESS_KEY", "store", "secret")
-	const s3, claim = "s3: {endpoint: 'https://h/', bucket: b/sub, " + s3Keys + "}", "volumes: [{name: v, persistentVolumeClaim: {claimName: nas}}]"
+	const s3, pvc = "s3: {endpoint: 'https://h/', bucket: b/sub, " + s3Keys + "}", "volumes: [{name: v, persistentVolumeClaim: {claimName: nas}}]"
 	for name, c := range map[string]struct {
 		backend, more, want string
 		notes               []string
@@ -44,11 +44,11 @@ func TestBackends(t *testing.T) {
 			notes:   []string{"envFrom[0]: only", "envFrom[1]: only"},
 		},
 		"local, on a claim": {
-			backend: "local: {mountPath: /mnt/r/shop/}, volumeMounts: [{name: v, mountPath: /mnt/r/, subPath: restic}]", more: claim,
+			backend: "local: {mountPath: /mnt/r/shop/}, volumeMounts: [{name: v, mountPath: /mnt/r/, subPath: restic}]", more: pvc,
 			want: "url: 'claim:nas/restic/shop', keysFrom: [" + phrase + "]", notes: []string{"65532"},
 		},
 		"local, beside a claim": {
-			backend: "local: {mountPath: /mnt/r2}, volumeMounts: [{name: v, mountPath: /mnt/r}]", more: claim,
+			backend: "local: {mountPath: /mnt/r2}, volumeMounts: [{name: v, mountPath: /mnt/r}]", more: pvc,
 			want:  "url: /mnt/r2, keysFrom: [" + phrase + "]",
 			notes: []string{"mountPath:*claim:NAME", "volumeMounts[v].name: " + notCarried, "spec.volumes[v]: " + notCarried, "volumeMounts[v].mountPath: " + notCarried},
 		},

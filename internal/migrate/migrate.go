@@ -36,7 +36,7 @@ type Result struct {
 
 // Import converts all objects or, if one cannot be converted safely, none.
 func Import(nodes []yamlfile.Node, options Options) (Result, error) {
-	ledger := conversion.New(options.Namespace)
+	state := conversion.New(options.Namespace)
 	// Each conversion gets all of its objects at once, since they refer to each other.
 	var ofK8up, ofKanister []conversion.Object
 	for _, node := range nodes {
@@ -44,16 +44,16 @@ func Import(nodes []yamlfile.Node, options Options) (Result, error) {
 		group := conversion.GroupOf(version)
 		switch {
 		case kind == "" || version == "":
-			ledger.Fail(node.Remarkf("this is not an object; give it an apiVersion and a kind, or leave it out"))
+			state.Fail(node.Remarkf("this is not an object; give it an apiVersion and a kind, or leave it out"))
 		case group != kanister.Group && !slices.Contains(k8up.Groups, group):
 			if secret := new(corev1.Secret); kind == "Secret" {
 				_, _ = node.Decode(secret) // what cannot be read cannot be redacted
 				options.Secrets = append(options.Secrets, secret)
 			}
-			ledger.Note(node.Remarkf("the %s %q of %s "+conversion.PassedOver+", as it needs no conversion; keep applying it as before",
+			state.Note(node.Remarkf("the %s %q of %s "+conversion.PassedOver+", as it needs no conversion; keep applying it as before",
 				kind, node.Field("metadata").Field("name").Text(), version))
 		default:
-			object, sound := ledger.Open(node)
+			object, sound := state.Open(node)
 			if sound && group == kanister.Group {
 				ofKanister = append(ofKanister, object)
 			} else if sound {
@@ -61,23 +61,23 @@ func Import(nodes []yamlfile.Node, options Options) (Result, error) {
 			}
 		}
 	}
-	if len(ofK8up)+len(ofKanister) == 0 && ledger.Err() == nil {
+	if len(ofK8up)+len(ofKanister) == 0 && state.Err() == nil {
 		return Result{}, errors.New("there is nothing to import; give files with K8up's objects, whose apiVersion is " + k8up.Version +
 			", or with Kanister's, whose apiVersion is " + kanister.Version)
 	}
-	k8up.Convert(ledger, ofK8up, options.Repository)
-	kanister.Convert(ledger, ofKanister, options.Source)
-	if err := ledger.Err(); err != nil {
+	k8up.Convert(state, ofK8up, options.Repository)
+	kanister.Convert(state, ofKanister, options.Source)
+	if err := state.Err(); err != nil {
 		return Result{}, err
 	}
-	objects, err := ledger.Made()
+	objects, err := state.Made()
 	if err != nil {
 		return Result{}, err
 	}
 	slices.SortStableFunc(objects, func(a, b client.Object) int {
 		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(rank(a), rank(b)), cmp.Compare(a.GetName(), b.GetName()))
 	})
-	return Result{Objects: objects, Notes: ledger.Notes()}, nil
+	return Result{Objects: objects, Notes: state.Notes()}, nil
 }
 
 func rank(object client.Object) int {

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	dumpSpec = "backupCommand: dump, pod: {spec: {containers: [{name: c, image: i}]}}"
-	atOnce   = `Prune "*snapshots`
-	folder   = "restoreMethod: {folder: {claimName: data}}"
+	dumpSpec  = "backupCommand: dump, pod: {spec: {containers: [{name: c, image: i}]}}"
+	atOnce    = `Prune "*snapshots`
+	directory = "restoreMethod: {folder: {claimName: data}}"
 )
 
 func TestRuns(t *testing.T) {
@@ -39,15 +39,15 @@ func TestRuns(t *testing.T) {
 			"Prune", "retention: {keepDaily: 2, keepTags: [x]}", "name: prune, blueprint: belay-maintenance", []string{"keepTags: " + notCarried},
 		},
 		"Restore by id": {
-			"Restore", folder + ", snapshot: 01234567, delete: true, tags: [x], podSecurityContext: {runAsUser: 7, runAsGroup: 8, fsGroup: 9}",
+			"Restore", directory + ", snapshot: 01234567, delete: true, tags: [x], podSecurityContext: {runAsUser: 7, runAsGroup: 8, fsGroup: 9}",
 			restore + ", backup: '01234567', restore: {to: pvc/data, delete: true}, options: {runAsUser: '7', runAsGroup: '8'}, podOverride: {securityContext: {fsGroup: 9}}",
 			[]string{starts, "tags: " + notCarried},
 		},
 		"Restore of the latest": {
-			"Restore", folder, restore + ", object: {kind: PersistentVolumeClaim, name: data}, restore: {to: pvc/data}", []string{starts, "latest*pvc/data"},
+			"Restore", directory, restore + ", object: {kind: PersistentVolumeClaim, name: data}, restore: {to: pvc/data}", []string{starts, "latest*pvc/data"},
 		},
 		"Restore of some files of another claim": {
-			"Restore", folder + ", paths: [/data/old], restoreFilter: /img, delete: true",
+			"Restore", directory + ", paths: [/data/old], restoreFilter: /img, delete: true",
 			restore + ", object: {kind: PersistentVolumeClaim, name: old}, restore: {to: pvc/data, include: [/img]}", []string{starts, "latest*pvc/old", "delete: " + notCarried},
 		},
 		"a PodConfig that is not there": {"Backup", "podConfigRef: {name: gone}", backup, []string{`podConfigRef*PodConfig "gone"*-f`}},
@@ -61,7 +61,7 @@ func TestRuns(t *testing.T) {
 }
 
 func TestWhatHasRunDoesNotRunAgain(t *testing.T) {
-	restore := object("Restore", "a", backend, folder)
+	restore := object("Restore", "a", backend, directory)
 	withMeta := func(more string) string { return strings.Replace(restore, "name: a,", "name: a, "+more+",", 1) }
 	for _, c := range []struct{ text, want string }{
 		{restore + "status: {finished: true}", passedOver + "*finished*status"},

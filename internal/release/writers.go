@@ -50,7 +50,7 @@ func isDatabase(m *v1alpha1.Module, key v1alpha1.ObjectKey) bool {
 func mayMount(m *v1alpha1.Module, key v1alpha1.ObjectKey) bool {
 	return slices.ContainsFunc(m.Status.Recovery.Data.Shares, func(share v1alpha1.BackupShare) bool {
 		kind := share.Object.KnownKind()
-		return share.Blueprint == v1alpha1.BlueprintVolumes && (kind == v1alpha1.KindClaim || kind == key.Kind && share.Object.Name == key.Name)
+		return share.Blueprint == v1alpha1.BlueprintVolumes && (kind == v1alpha1.KindPVC || kind == key.Kind && share.Object.Name == key.Name)
 	})
 }
 

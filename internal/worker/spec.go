@@ -39,8 +39,8 @@ type Pod struct {
 	// Avoid are nodes that the pod should not run on, if there is a choice.
 	Avoid  []string
 	Mounts []Mount
-	// TemporaryClaim is made for the pod, and goes with it.
-	TemporaryClaim *TemporaryClaim
+	// TemporaryPVC is made for the pod, and goes with it.
+	TemporaryPVC *TemporaryPVC
 	// SideImages are the images of the job's side containers, by name. All containers mount Shared at SharedPath.
 	SideImages map[string]string
 	Shared     *corev1.EmptyDirVolumeSource
@@ -63,15 +63,15 @@ type Identity struct {
 	SELinux *corev1.SELinuxOptions
 }
 
-// TemporaryClaim is scratch space. With no StorageClass it has the cluster's default.
-type TemporaryClaim struct {
+// TemporaryPVC is scratch space. With no StorageClass it has the cluster's default.
+type TemporaryPVC struct {
 	Size         resource.Quantity
 	StorageClass string
 }
 
 // Mount is a PVC in a worker pod.
 type Mount struct {
-	Claim, Path string
+	PVC, Path string
 	// SubPath is the directory of the PVC to mount, if not all of it.
 	SubPath  string
 	ReadOnly bool

@@ -58,7 +58,7 @@ func TestABackupFromTheFutureDoesNotStayTheLatest(t *testing.T) {
 	run := m.backups(repo)[0].Run
 	run.ID, run.StartTime = "f00000000000", run.StartTime.AddDate(50, 0, 0)
 	client := &restic.Client{Binary: filepath.Join(m.Bin, "restic"), Repository: restic.Repository{URL: m.Path(repo), Password: testkit.Password}}
-	part := backup.Part{Kind: backup.Folder, Name: m.Path("data"), Path: m.Path("data")}
+	part := backup.Part{Kind: backup.Directory, Name: m.Path("data"), Path: m.Path("data")}
 	m.Write("data/file", "future")
 	summary, err := client.Backup(t.Context(), restic.Backup{Host: run.Host, Tags: run.PartTags(part), Path: part.Path})
 	testkit.Must(t, err)

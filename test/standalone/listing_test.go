@@ -102,7 +102,7 @@ func TestABackupThatARepairEmptiedIsNotGood(t *testing.T) {
 		last := m.scheduleStatus().LastGoodBackup
 		return last != nil && last.ID == made[0].ID
 	})
-	equal(t, testkit.Decode[[]retention.Verdict](m.Belay("retention", "s", "-o", "json").OK())[0].Keep, true)
+	equal(t, testkit.Decode[[]retention.Decision](m.Belay("retention", "s", "-o", "json").OK())[0].Keep, true)
 	m.Belay("prune", "-r", "main").OK()
 	m.Belay("restore", "latest", "-r", "main", "--to", "out").OK()
 	equal(t, m.Read("out/small"), "content")

@@ -52,7 +52,7 @@ func TestLastBackupOfLostMountStaysUntilAccepted(t *testing.T) {
 	last := before[len(before)-1]
 	equal(t, last.Parts[0].Mounts, []string{"my disk"})
 	m.Belay("status", "--check").Exits(1, last.ID)
-	for _, verdict := range testkit.Decode[[]retention.Verdict](m.Belay("retention", "s", "-o", "json").OK()) {
+	for _, verdict := range testkit.Decode[[]retention.Decision](m.Belay("retention", "s", "-o", "json").OK()) {
 		if slices.ContainsFunc(before, func(b backup.Backup) bool { return b.ID == verdict.ID }) {
 			equal(t, verdict.Keep, verdict.ID == last.ID)
 		}

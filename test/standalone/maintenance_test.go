@@ -124,7 +124,7 @@ func TestThreeSpellingsHaveOnePruneAndAReplicaItsOwn(t *testing.T) {
 	for namespace, last := range map[string]int{"a": 1, "b": 2, "c": 3} {
 		m.schedule(namespace, fmt.Sprintf("%s, retention: {keepLast: %d}", never, last))
 	}
-	verdicts := testkit.Decode[[]retention.Verdict](m.Belay("retention", "s", "-n", "b", "-o", "json").OK())
+	verdicts := testkit.Decode[[]retention.Decision](m.Belay("retention", "s", "-n", "b", "-o", "json").OK())
 	equal(t, []bool{verdicts[len(verdicts)-3].Keep, verdicts[len(verdicts)-2].Keep}, []bool{false, true})
 	m.Belay("retention", "schedule/s", "-n", "b").OK("forget", verdicts[len(verdicts)-3].Reasons[0], "last")
 
@@ -276,8 +276,8 @@ func TestAScheduleAdoptsSnapshotsAndClearsLeftovers(t *testing.T) {
   retention: {keepLast: 2, adopt: {host: shop}}, action: {name: backup, blueprint: bp, repository: main}}}`)
 	m.Belay("apply", "-f", "s.yaml").OK()
 	testkit.Eventually(t, "two runs have failed", func() bool { return m.tally(repo)["default scheduled incomplete"] > 2 })
-	verdicts := testkit.Decode[[]retention.Verdict](m.JSON("retention", "s").OK())
-	equal(t, slices.ContainsFunc(verdicts, func(v retention.Verdict) bool { return v.State == backup.Incomplete && v.Keep }), true)
+	verdicts := testkit.Decode[[]retention.Decision](m.JSON("retention", "s").OK())
+	equal(t, slices.ContainsFunc(verdicts, func(v retention.Decision) bool { return v.State == backup.Incomplete && v.Keep }), true)
 	equal(t, m.tally(repo)["external"], 5)
 
 	m.Write("mended", "")

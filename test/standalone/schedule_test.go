@@ -62,9 +62,9 @@ func TestRetentionRunsTheDeleteAction(t *testing.T) {
 	apply("")
 	m.AwaitFile("deleted")
 	apply(", suspend: true")
-	var verdicts []retention.Verdict
+	var verdicts []retention.Decision
 	testkit.Eventually(t, "each file that is left has its run", func() bool {
-		verdicts = testkit.Decode[[]retention.Verdict](m.Belay("retention", "often", "-o", "json").OK())
+		verdicts = testkit.Decode[[]retention.Decision](m.Belay("retention", "often", "-o", "json").OK())
 		files, _ := filepath.Glob(m.Path("dump.*"))
 		return len(files) == len(verdicts)
 	})

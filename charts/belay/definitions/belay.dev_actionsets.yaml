@@ -743,8 +743,8 @@ spec:
                                 do, and what its workers have found.
                               type: object
                             turn:
-                              description: Turn is set while the phase has a job for
-                                a worker.
+                              description: SubJob is set while the phase has a job
+                                for a worker.
                               properties:
                                 creates:
                                   description: Creates means that the job may create
@@ -1086,7 +1086,7 @@ spec:
                                   to do, and what its workers have found.
                                 type: object
                               turn:
-                                description: Turn is set while the phase has a job
+                                description: SubJob is set while the phase has a job
                                   for a worker.
                                 properties:
                                   creates:
@@ -1425,8 +1425,8 @@ spec:
                                 do, and what its workers have found.
                               type: object
                             turn:
-                              description: Turn is set while the phase has a job for
-                                a worker.
+                              description: SubJob is set while the phase has a job
+                                for a worker.
                               properties:
                                 creates:
                                   description: Creates means that the job may create
@@ -1708,8 +1708,8 @@ spec:
                                 do, and what its workers have found.
                               type: object
                             turn:
-                              description: Turn is set while the phase has a job for
-                                a worker.
+                              description: SubJob is set while the phase has a job
+                                for a worker.
                               properties:
                                 creates:
                                   description: Creates means that the job may create
@@ -2061,8 +2061,8 @@ spec:
                                 do, and what its workers have found.
                               type: object
                             turn:
-                              description: Turn is set while the phase has a job for
-                                a worker.
+                              description: SubJob is set while the phase has a job
+                                for a worker.
                               properties:
                                 creates:
                                   description: Creates means that the job may create
@@ -2344,8 +2344,8 @@ spec:
                                 do, and what its workers have found.
                               type: object
                             turn:
-                              description: Turn is set while the phase has a job for
-                                a worker.
+                              description: SubJob is set while the phase has a job
+                                for a worker.
                               properties:
                                 creates:
                                   description: Creates means that the job may create
@@ -2627,8 +2627,8 @@ spec:
                                 do, and what its workers have found.
                               type: object
                             turn:
-                              description: Turn is set while the phase has a job for
-                                a worker.
+                              description: SubJob is set while the phase has a job
+                                for a worker.
                               properties:
                                 creates:
                                   description: Creates means that the job may create

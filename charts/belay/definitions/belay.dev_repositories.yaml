@@ -192,7 +192,7 @@ spec:
                 type: string
               url:
                 description: URL is the location in restic's syntax or, in a cluster,
-                  claim:NAME[/FOLDER].
+                  claim:NAME[/DIRECTORY].
                 maxLength: 2048
                 type: string
                 x-kubernetes-validations:

@@ -140,8 +140,8 @@ func (p *previewer) loadTarget(ctx context.Context, ref *v1alpha1.ObjectReferenc
 	if root := p.rootOf(ref.KnownKind()); root != nil && *root == nil {
 		*root = &Workload{Name: ref.Name, Namespace: namespace}
 	}
-	if ref.KnownKind() == v1alpha1.KindClaim {
-		p.PVC = &Claim{Name: ref.Name, Namespace: namespace}
+	if ref.KnownKind() == v1alpha1.KindPVC {
+		p.PVC = &PVC{Name: ref.Name, Namespace: namespace}
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 type Target struct {
 	// Of these five, only that of the object's kind is set.
 	StatefulSet, Deployment, DeploymentConfig, DaemonSet *Workload
-	PVC                                                  *Claim
+	PVC                                                  *PVC
 	// Object is the whole object, under the names of its JSON.
 	Object map[string]any
 }
@@ -26,7 +26,7 @@ type Target struct {
 // targetRoots gives the kind that each root needs. Object takes any.
 var targetRoots = map[string]string{
 	"StatefulSet": v1alpha1.KindStatefulSet, "Deployment": v1alpha1.KindDeployment, "DaemonSet": v1alpha1.KindDaemonSet,
-	"DeploymentConfig": v1alpha1.KindDeploymentConfig, "PVC": v1alpha1.KindClaim, "Object": "",
+	"DeploymentConfig": v1alpha1.KindDeploymentConfig, "PVC": v1alpha1.KindPVC, "Object": "",
 }
 
 // targetWords errs on the side of a match, as in {{ with $ }}{{ .Object }}.
@@ -42,8 +42,8 @@ type Workload struct {
 	PersistentVolumeClaims map[string]map[string]string
 }
 
-// Claim names a PVC.
-type Claim struct{ Name, Namespace string }
+// PVC names a PVC.
+type PVC struct{ Name, Namespace string }
 
 // ReadsTarget reports whether a template of the action may look at its object.
 func ReadsTarget(action *v1alpha1.BlueprintAction) bool {
@@ -78,8 +78,8 @@ func Capture(ctx context.Context, c client.Client, ref *v1alpha1.ObjectReference
 	}
 	object.SetManagedFields(nil)
 	target, kind := Target{Object: object.Object}, ref.KnownKind()
-	if kind == v1alpha1.KindClaim {
-		target.PVC = &Claim{Name: object.GetName(), Namespace: object.GetNamespace()}
+	if kind == v1alpha1.KindPVC {
+		target.PVC = &PVC{Name: object.GetName(), Namespace: object.GetNamespace()}
 	}
 	if root := target.rootOf(kind); root != nil {
 		*root, err = describe(ctx, c, kind, client.ObjectKeyFromObject(object))

@@ -132,8 +132,8 @@ type GuardState struct {
 	Aborted *v1alpha1.Failure
 }
 
-// Ledger is what the installation knows of its repositories.
-type Ledger interface {
+// Repositories is what the installation knows of its repositories.
+type RepositoryStates interface {
 	// CompleteJob adds what a job needs to know in order to maintain the action's repository.
 	CompleteJob(ctx context.Context, namespace string, action *v1alpha1.ActionStatus, job *protocol.Job) error
 	// RecordFindings stores what a finished ActionSet has found out. It has to run before the set's locks are released.
@@ -142,15 +142,15 @@ type Ledger interface {
 
 // Clients outlast a reconcile. They hold requests that are in flight, and nothing that a restart could lose for good.
 type Clients struct {
-	RDS    *rds.Sessions
-	Ledger Ledger
+	RDS          *rds.Sessions
+	Repositories RepositoryStates
 	// Classes reads StorageClasses and VolumeSnapshotClasses as the operator, since a namespace's ServiceAccount may not.
 	Classes client.Reader
 }
 
 // NewClients makes the Clients that all calls in one operator share.
-func NewClients(ledger Ledger, classes client.Reader) Clients {
-	return Clients{RDS: &rds.Sessions{}, Ledger: ledger, Classes: classes}
+func NewClients(repositories RepositoryStates, classes client.Reader) Clients {
+	return Clients{RDS: &rds.Sessions{}, Repositories: repositories, Classes: classes}
 }
 
 // Call is all that a function is told about the phase that calls it.

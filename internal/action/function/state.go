@@ -74,7 +74,7 @@ func (c Call) Warn(warning string) (rules.Move, bool) {
 }
 
 // StartSubJob returns the move that starts a worker, whose job the Driver's SubJob builds. If the worker fails, so does the attempt.
-func (c Call) StartSubJob(subJob v1alpha1.Turn) rules.Move {
+func (c Call) StartSubJob(subJob v1alpha1.SubJob) rules.Move {
 	return rules.Move{Note: func() {
 		c.state().Turn = &subJob
 		c.state().Turns++
@@ -82,7 +82,7 @@ func (c Call) StartSubJob(subJob v1alpha1.Turn) rules.Move {
 }
 
 // RunSubJob is StartSubJob as a step for InOrder. Its move is Done once the worker has succeeded.
-func (c Call) RunSubJob(subJob v1alpha1.Turn) rules.Move {
+func (c Call) RunSubJob(subJob v1alpha1.SubJob) rules.Move {
 	if c.SubJobDone(subJob.Name) {
 		return rules.Move{Done: true}
 	}

@@ -168,7 +168,7 @@ func leftOut(all []object) func(object) bool {
 			labels[v1alpha1.LabelDeleteWithOwner] != "" && o.GetGenerateName() == "env-":
 			return true
 		case kindOf(o) == kindPVC: // whoever owns it would make an empty one
-			return workload.EphemeralClaim(o)
+			return workload.IsEphemeral(o)
 		case kindOf(o) == v1alpha1.KindPod && (phase == "Succeeded" || phase == "Failed" || o.GetAnnotations()["helm.sh/hook"] != ""):
 			return true
 		}

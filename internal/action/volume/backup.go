@@ -41,7 +41,7 @@ func unwanted(pvc *corev1.PersistentVolumeClaim) string {
 
 // LeftOut says why the backup of its namespace does not copy a PVC's files, if it does not.
 func LeftOut(pvc *corev1.PersistentVolumeClaim) string {
-	if workload.EphemeralClaim(pvc) {
+	if workload.IsEphemeral(pvc) {
 		return "goes with its pod"
 	}
 	return unwanted(pvc)
@@ -65,16 +65,16 @@ func (t Target) commandPod(inventory *workload.Inventory, w *workload.Workload) 
 // dormant reports whether a workload was scaled to zero by its owner, and all its PVCs are backed up. Nothing can dump such a workload,
 // so its files, which are at rest, stand in for the dump. With a PVC left out, the backup would be good without the data.
 func (t Target) dormant(inventory *workload.Inventory, w *workload.Workload) bool {
-	pvcs := inventory.ClaimsOf(w)
+	pvcs := inventory.PVCsOf(w)
 	return w.Scalable() && w.Replicas == 0 && stoppedMark(w).By == "" && len(pvcs) > 0 && !slices.ContainsFunc(pvcs, func(name string) bool {
-		return inventory.Claim(name) == nil || t.skipped(inventory.Claim(name)) != ""
+		return inventory.PVC(name) == nil || t.skipped(inventory.PVC(name)) != ""
 	})
 }
 
 // Divide lists what the backup of the target consists of.
 func (t Target) Divide(ctx context.Context) ([]function.Share, error) {
 	kind := t.Object.KnownKind()
-	if kind != v1alpha1.KindClaim && !workload.Is(kind) {
+	if kind != v1alpha1.KindPVC && !workload.Is(kind) {
 		return nil, errs.New(errs.Invalid, "volumes are backed up from a workload or a PVC; give a target such as statefulset/NAME or pvc/NAME")
 	}
 	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
@@ -83,12 +83,12 @@ func (t Target) Divide(ctx context.Context) ([]function.Share, error) {
 	}
 	var shares []function.Share
 	pvcs := []string{t.Object.Name}
-	if kind != v1alpha1.KindClaim {
+	if kind != v1alpha1.KindPVC {
 		w := inventory.Find(t.Object)
 		if w == nil {
 			return nil, errs.New(errs.NotFound, "there is no %s in the namespace %s, or it has ended; check the name and -n", t.Object, t.Namespace)
 		}
-		pvcs = inventory.ClaimsOf(w)
+		pvcs = inventory.PVCsOf(w)
 		if pod, wanted := t.commandPod(inventory, w); pod != nil {
 			shares = append(shares, function.Share{Item: v1alpha1.Item{Pod: pod.Name, Stream: k8up.Stream(pod)}, Size: 1})
 		} else if wanted {
@@ -97,7 +97,7 @@ func (t Target) Divide(ctx context.Context) ([]function.Share, error) {
 	}
 	reasons := []string{"has no PVC and no " + k8up.AnnotationCommand}
 	for _, name := range pvcs {
-		pvc := inventory.Claim(name)
+		pvc := inventory.PVC(name)
 		if pvc == nil {
 			return nil, errs.New(errs.SourceMissing, "the PVC %s does not exist in the namespace %s; check the name, or restore it", name, t.Namespace)
 		}
@@ -128,7 +128,7 @@ func (t Target) buildReader(ctx context.Context, name string, spec *worker.Spec)
 	if err != nil {
 		return nil, "", err
 	}
-	pvc = inventory.Claim(name)
+	pvc = inventory.PVC(name)
 	if pvc == nil || pvc.DeletionTimestamp != nil {
 		return nil, "", errs.New(errs.SourceMissing,
 			"the PVC %s is gone or being deleted, so no new pod can mount it; copy its files out of a pod that still has it", name)
@@ -151,10 +151,10 @@ func (t Target) buildReader(ctx context.Context, name string, spec *worker.Spec)
 	}
 	path := backup.VolumePath(name)
 	spec.Pod.Namespace = t.Namespace
-	spec.Pod.Mounts = []worker.Mount{{Claim: name, Path: path, ReadOnly: true}}
+	spec.Pod.Mounts = []worker.Mount{{PVC: name, Path: path, ReadOnly: true}}
 	spec.Operation = protocol.BackupFiles
 	spec.Source.Path = path
-	spec.Source.Claim = shapeOf(pvc)
+	spec.Source.PVC = shapeOf(pvc)
 	spec.Source.Live = inUse(inventory, name)
 	spec.Pod.Identity, spec.Pod.Fallback, err = t.User.choose(as, like != nil && workload.MayWriteAsRoot(like, name))
 	return pvc, holder, err
@@ -165,12 +165,12 @@ func inUse(inventory *workload.Inventory, pvc string) bool {
 	return slices.ContainsFunc(inventory.PodsUsing(pvc), func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" })
 }
 
-func shapeOf(pvc *corev1.PersistentVolumeClaim) *backup.Claim {
+func shapeOf(pvc *corev1.PersistentVolumeClaim) *backup.PVCShape {
 	size := pvc.Spec.Resources.Requests.Storage()
 	if actual := pvc.Status.Capacity.Storage(); actual.Cmp(*size) > 0 {
 		size = actual
 	}
-	shape := &backup.Claim{Size: size.String(), StorageClass: ptr.Deref(pvc.Spec.StorageClassName, ""), Labels: pvc.Labels}
+	shape := &backup.PVCShape{Size: size.String(), StorageClass: ptr.Deref(pvc.Spec.StorageClassName, ""), Labels: pvc.Labels}
 	for _, mode := range pvc.Spec.AccessModes {
 		shape.AccessModes = append(shape.AccessModes, string(mode))
 	}

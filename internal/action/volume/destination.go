@@ -43,7 +43,7 @@ func NewRestoreState(survey *protocol.Survey) *v1alpha1.VolumeRestore {
 	for _, part := range survey.Parts {
 		state.Volumes = append(state.Volumes, v1alpha1.Volume{
 			Part: part.Name, Kind: string(part.Kind), Bytes: part.Bytes, Users: part.Owners.Users, Groups: part.Owners.Groups,
-			Shape: (*v1alpha1.ClaimShape)(part.Claim),
+			Shape: (*v1alpha1.PVCShape)(part.PVC),
 		})
 	}
 	return state
@@ -51,7 +51,7 @@ func NewRestoreState(survey *protocol.Survey) *v1alpha1.VolumeRestore {
 
 // assign gives each part that is to be restored its PVC.
 func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error) {
-	directories := slices.DeleteFunc(slices.Clone(r.State.Volumes), func(v v1alpha1.Volume) bool { return v.Kind != string(backup.Folder) })
+	directories := slices.DeleteFunc(slices.Clone(r.State.Volumes), func(v v1alpha1.Volume) bool { return v.Kind != string(backup.Directory) })
 	streams := len(r.State.Volumes) - len(directories)
 	switch {
 	case len(r.State.Volumes) == 0:
@@ -60,7 +60,7 @@ func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error
 	case r.To != "" && streams > 0 && (len(directories) == 0 || r.Streams):
 		whole := v1alpha1.Volume{Kind: string(backup.Stream), Claim: r.To}
 		for _, part := range r.State.Volumes {
-			if part.Kind != string(backup.Folder) {
+			if part.Kind != string(backup.Directory) {
 				whole.Bytes += part.Bytes
 			}
 		}
@@ -72,7 +72,7 @@ func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error
 		return nil, errs.New(errs.Ambiguous, "the backup holds %d PVCs, and --to takes one; choose it with --source pvc/NAME", len(directories))
 	}
 	for i := range directories {
-		directories[i].Claim = cmp.Or(r.To, r.pvcFor(inventory, backup.ClaimName(directories[i].Part), len(directories)))
+		directories[i].Claim = cmp.Or(r.To, r.pvcFor(inventory, backup.PVCName(directories[i].Part), len(directories)))
 		if directories[i].Claim == "" {
 			return nil, errs.New(errs.NoMatch, "cannot tell which PVC of %s is to receive %s; name one with --to pvc/NAME",
 				cmp.Or(r.Object, &v1alpha1.ObjectReference{Kind: v1alpha1.KindNamespace, Name: r.Namespace}), directories[i].Part)
@@ -98,7 +98,7 @@ func (r Restore) pvcFor(inventory *workload.Inventory, pvc string, count int) st
 	if match != nil && w.Uses(match[1]+w.GetName()+match[2]) {
 		return match[1] + w.GetName() + match[2]
 	}
-	if own := inventory.ClaimsOf(w); len(own) == 1 && count == 1 {
+	if own := inventory.PVCsOf(w); len(own) == 1 && count == 1 {
 		return own[0]
 	}
 	return ""
@@ -113,7 +113,7 @@ func (r Restore) identity(inventory *workload.Inventory, volume v1alpha1.Volume)
 	}
 	// Only a member can give a file to a group.
 	as.Groups = append(as.Groups, volume.Groups...)
-	if r.created(inventory.Claim(volume.Claim)) {
+	if r.created(inventory.PVC(volume.Claim)) {
 		as.FSGroup = cmp.Or(as.FSGroup, new(as.Group)) // a new volume belongs to root
 	}
 	if like == nil {
@@ -123,8 +123,8 @@ func (r Restore) identity(inventory *workload.Inventory, volume v1alpha1.Volume)
 }
 
 func (r Restore) newPVC(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, error) {
-	shape := cmp.Or(volume.Shape, &v1alpha1.ClaimShape{})
-	if r.Size == "" && shape.Size == "" && volume.Bytes == 0 && volume.Kind == string(backup.Folder) {
+	shape := cmp.Or(volume.Shape, &v1alpha1.PVCShape{})
+	if r.Size == "" && shape.Size == "" && volume.Bytes == 0 && volume.Kind == string(backup.Directory) {
 		return nil, errs.New(errs.NotFound,
 			"the PVC %s does not exist, and the backup does not say how large it was; create it, or add --option size=10Gi", volume.Claim)
 	}
@@ -138,7 +138,7 @@ func (r Restore) newPVC(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, 
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: volume.Claim, Annotations: map[string]string{v1alpha1.AnnotationCreator: r.Series}},
 		Spec:       corev1.PersistentVolumeClaimSpec{Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: size}}},
 	}
-	if backup.ClaimName(volume.Part) == volume.Claim {
+	if backup.PVCName(volume.Part) == volume.Claim {
 		pvc.Labels = shape.Labels // a copy must not be taken for the application's own
 	}
 	if class := cmp.Or(r.StorageClass, shape.StorageClass); class != "" {
@@ -165,7 +165,7 @@ func (r Restore) Divide(ctx context.Context) ([]function.Share, error) {
 		if err != nil {
 			return nil, err
 		}
-		if i > 0 && !r.created(inventory.Claim(volume.Claim)) && (as.User != 0 || !r.Overwrite) {
+		if i > 0 && !r.created(inventory.PVC(volume.Claim)) && (as.User != 0 || !r.Overwrite) {
 			checks = append(checks, function.Share{Item: v1alpha1.Item{Claim: volume.Claim, Check: true}})
 		}
 		writes = append(writes, function.Share{Item: v1alpha1.Item{Claim: volume.Claim}, Size: volume.Bytes + 1})
@@ -182,12 +182,12 @@ func (r Restore) created(pvc *corev1.PersistentVolumeClaim) bool {
 // and away from the volumes of other replicas.
 func (r Restore) chooseNode(inventory *workload.Inventory, name string, pod *worker.Pod) {
 	const annotationNode = "volume.kubernetes.io/selected-node"
-	if pvc := inventory.Claim(name); pvc == nil || pvc.Spec.VolumeName != "" || slices.Contains(pvc.Spec.AccessModes, corev1.ReadWriteMany) {
+	if pvc := inventory.PVC(name); pvc == nil || pvc.Spec.VolumeName != "" || slices.Contains(pvc.Spec.AccessModes, corev1.ReadWriteMany) {
 		return
 	}
 	for _, w := range inventory.Users(name) {
-		for _, other := range inventory.ClaimsOf(w) {
-			sibling := inventory.Claim(other)
+		for _, other := range inventory.PVCsOf(w) {
+			sibling := inventory.PVC(other)
 			switch {
 			case sibling == nil || other == name || sibling.Annotations[annotationNode] == "":
 			case !workload.Mounts(&w.Template.Spec, name) && ordinalOf(other) != ordinalOf(name):
@@ -216,7 +216,7 @@ func (r Restore) BuildJob(ctx context.Context, pvc string, spec *worker.Spec) er
 	r.chooseNode(inventory, pvc, &spec.Pod)
 	path := backup.VolumePath(pvc)
 	spec.Pod.Namespace = r.Namespace
-	spec.Pod.Mounts = []worker.Mount{{Claim: pvc, Path: path}}
+	spec.Pod.Mounts = []worker.Mount{{PVC: pvc, Path: path}}
 	spec.Operation = protocol.RestoreVolume
 	spec.Destination.To = path
 	spec.Destination.Only = volume.Part

@@ -31,7 +31,7 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 	}
 	pod.Namespace = t.Namespace
 	for _, name := range slices.Sorted(maps.Keys(wanted.Paths)) {
-		pvc, at := inventory.Claim(name), path.Join("/", wanted.Paths[name])
+		pvc, at := inventory.PVC(name), path.Join("/", wanted.Paths[name])
 		switch {
 		case pvc == nil || pvc.DeletionTimestamp != nil:
 			return errs.New(errs.SourceMissing,
@@ -43,7 +43,7 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 			return err
 		}
 		modes := pvc.Spec.AccessModes
-		mount := worker.Mount{Claim: name, Path: at, ReadOnly: wanted.ReadOnly || slices.Equal(modes, []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany})}
+		mount := worker.Mount{PVC: name, Path: at, ReadOnly: wanted.ReadOnly || slices.Equal(modes, []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany})}
 		like := modelPod(inventory, name)
 		if as, _ := identityLike(like, name); pod.Fallback == nil || like != nil {
 			pod.Fallback = &as

@@ -27,15 +27,15 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 	var members []Member
 	taken, dumped := map[string]bool{}, map[string]bool{}
 	wanted := func(name string) bool {
-		pvc := inventory.Claim(name)
-		return pvc != nil && !taken[name] && t.skipped(pvc) == "" && !workload.EphemeralClaim(pvc)
+		pvc := inventory.PVC(name)
+		return pvc != nil && !taken[name] && t.skipped(pvc) == "" && !workload.IsEphemeral(pvc)
 	}
 	for _, w := range inventory.Workloads {
 		member := Member{
 			Object: w.Reference(), Blueprint: w.Annotation(v1alpha1.AnnotationBlueprint), Options: OptionsOf(w.Template.Annotations, w.GetAnnotations()),
 		}
-		pvcs := slices.DeleteFunc(inventory.ClaimsOf(w), func(name string) bool {
-			pvc := inventory.Claim(name)
+		pvcs := slices.DeleteFunc(inventory.PVCsOf(w), func(name string) bool {
+			pvc := inventory.PVC(name)
 			return pvc != nil && t.skipped(pvc) != ""
 		})
 		_, hasCommand := t.commandPod(inventory, w)
@@ -59,7 +59,7 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 		}
 		members = append(members, member)
 	}
-	for _, pvc := range inventory.Claims {
+	for _, pvc := range inventory.PVCs {
 		if !wanted(pvc.Name) || dumped[pvc.Name] {
 			continue
 		}
@@ -69,7 +69,7 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 				annotations = append(annotations, user.Template.Annotations, user.GetAnnotations())
 			}
 		}
-		object := &v1alpha1.ObjectReference{Kind: v1alpha1.KindClaim, Name: pvc.Name, Namespace: pvc.Namespace}
+		object := &v1alpha1.ObjectReference{Kind: v1alpha1.KindPVC, Name: pvc.Name, Namespace: pvc.Namespace}
 		members = append(members, Member{Object: object, Options: OptionsOf(append(annotations, pvc.Annotations)...)})
 	}
 	return members, nil

@@ -70,7 +70,7 @@ func (t Target) ChooseSnapshots(ctx context.Context, classes client.Reader, mode
 	}
 	for i := range shares {
 		share := &shares[i]
-		pvc := inventory.Claim(share.Claim)
+		pvc := inventory.PVC(share.Claim)
 		// Nothing writes to a PVC that no pod uses, so a plain copy is of one moment.
 		if pvc == nil || share.Skip || mode != SnapshotAlways && !inUse(inventory, pvc.Name) || t.checkPVC(pvc) != nil {
 			continue
@@ -125,7 +125,7 @@ func (t Target) companionOf(inventory *workload.Inventory, pvc string) string {
 			if source == nil || source.ClaimName == pvc || source.ReadOnly {
 				continue
 			}
-			if other := inventory.Claim(source.ClaimName); other != nil && t.skipped(other) == "" {
+			if other := inventory.PVC(source.ClaimName); other != nil && t.skipped(other) == "" {
 				return other.Name
 			}
 		}

@@ -108,7 +108,7 @@ func (r Restore) check(inventory *workload.Inventory, volume v1alpha1.Volume) er
 	if err := (files.Owners{Users: volume.Users, Groups: volume.Groups}).Check(volume.Claim, as.User, as.Groups); err != nil {
 		return err
 	}
-	if pvc := inventory.Claim(volume.Claim); pvc != nil && pvc.DeletionTimestamp == nil {
+	if pvc := inventory.PVC(volume.Claim); pvc != nil && pvc.DeletionTimestamp == nil {
 		if pods := workload.Running(inventory.PodsUsing(pvc.Name)); len(pods) > 0 && !r.Overwrite {
 			return errs.New(errs.NotEmpty,
 				"the pod %s is using the PVC %s; allow the restore to replace its data with --overwrite, or restore.overwrite in the action",
@@ -134,7 +134,7 @@ func (r Restore) drain(inventory *workload.Inventory) (rules.Move, error) {
 				return rules.Move{Waiting: "waiting for " + w.String() + " to stop"}, nil
 			}
 		}
-		if pvc := inventory.Claim(volume.Claim); pvc == nil {
+		if pvc := inventory.PVC(volume.Claim); pvc == nil {
 			wanted, err := r.newPVC(volume)
 			return rules.Move{Do: func(ctx context.Context) error { return r.API.Create(ctx, wanted) }}, err
 		} else if pvc.DeletionTimestamp != nil {

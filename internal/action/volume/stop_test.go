@@ -28,7 +28,7 @@ func TestWhatDisturbsTheRestoreOfADeployment(t *testing.T) {
 			parse(web, "web", `{metadata: {uid: web, generation: 2, annotations: {belay.dev/stopped: '{"replicas": 1, "by": "run"}'}},
   spec: {replicas: 0, selector: {matchLabels: {app: web}}, template: {spec: {`+podSpec("data")+`}}}, status: {observedGeneration: 2}}`)
 			parse(replicaSet, "web-1", "{metadata: {uid: web-1, generation: 2, labels: {app: web}, ownerReferences: [{uid: web, controller: true}]}}")
-			restore := Restore{Target: target("deploy/web", web, replicaSet, claim("data", "")), Holder: "run", State: &v1alpha1.VolumeRestore{
+			restore := Restore{Target: target("deploy/web", web, replicaSet, pvc("data", "")), Holder: "run", State: &v1alpha1.VolumeRestore{
 				Stage: v1alpha1.StageStopping, Volumes: []v1alpha1.Volume{{Claim: "data"}},
 				Stopped: []v1alpha1.StoppedWorkload{{Kind: v1alpha1.KindDeployment, Name: "web", UID: "web", Replicas: 1}},
 			}}
@@ -55,7 +55,7 @@ func TestARestoreGivesAWorkloadItsReplicasBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			web := &appsv1.Deployment{}
 			parse(web, "web", "{"+live+"selector: {matchLabels: {app: web}}, template: {spec: {"+podSpec("data")+"}}}}")
-			restore := Restore{Target: target("deploy/web", web, claim("data", "")), Holder: "run", State: &v1alpha1.VolumeRestore{
+			restore := Restore{Target: target("deploy/web", web, pvc("data", "")), Holder: "run", State: &v1alpha1.VolumeRestore{
 				Stage: v1alpha1.StageRead, Volumes: []v1alpha1.Volume{{Part: "/data/data", Kind: "folder"}},
 			}}
 			finish := func(next func() (rules.Move, error)) (replicas int32, mark string) {

@@ -28,20 +28,20 @@ func parse(into client.Object, name, text string) client.Object {
 	return into
 }
 
-func claim(name, spec string) client.Object {
+func pvc(name, spec string) client.Object {
 	return parse(&corev1.PersistentVolumeClaim{}, name, "{spec: {"+spec+"}, status: {phase: Bound}}")
 }
 
-func podSpec(claims ...string) string {
+func podSpec(pvcs ...string) string {
 	var volumes []string
-	for _, name := range claims {
+	for _, name := range pvcs {
 		volumes = append(volumes, fmt.Sprintf("{name: %s, persistentVolumeClaim: {claimName: %[1]s}}", name))
 	}
 	return "containers: [{name: app}], volumes: [" + strings.Join(volumes, ", ") + "]"
 }
 
-func deployment(name, annotations string, claims ...string) client.Object {
-	return parse(&appsv1.Deployment{}, name, "{metadata: {annotations: {"+annotations+"}}, spec: {template: {spec: {"+podSpec(claims...)+"}}}}")
+func deployment(name, annotations string, pvcs ...string) client.Object {
+	return parse(&appsv1.Deployment{}, name, "{metadata: {annotations: {"+annotations+"}}, spec: {template: {spec: {"+podSpec(pvcs...)+"}}}}")
 }
 
 func statefulSet(name string) client.Object {
@@ -57,8 +57,8 @@ func TestEachClaimOfANamespaceIsInOneBackup(t *testing.T) {
 	members, err := target("ns/shop",
 		deployment("a", "", "shared", "own"), deployment("b", "belay.dev/option.root: 'true'", "shared", "rest"), deployment("stateless", ""),
 		deployment("db", "belay.dev/blueprint: postgres", "tables", "dumps"), deployment("reader", "", "dumps"),
-		statefulSet("web"), claim("data-web-0", ""), claim("data-web-7", ""), claim("data-web-old", ""),
-		claim("shared", ""), claim("own", ""), claim("rest", ""), claim("tables", ""), claim("dumps", ""), claim("vault", ""),
+		statefulSet("web"), pvc("data-web-0", ""), pvc("data-web-7", ""), pvc("data-web-old", ""),
+		pvc("shared", ""), pvc("own", ""), pvc("rest", ""), pvc("tables", ""), pvc("dumps", ""), pvc("vault", ""),
 	).Members(t.Context())
 	var got []string
 	for _, member := range members {
@@ -78,7 +78,7 @@ func TestWhereAndAsWhomAClaimIsRead(t *testing.T) {
 	} {
 		var work worker.Spec
 		var got string
-		if err := target("pvc/data", user.DeepCopyObject().(client.Object), claim("data", spec)).BuildBackupJob(t.Context(), "data", &work); err != nil {
+		if err := target("pvc/data", user.DeepCopyObject().(client.Object), pvc("data", spec)).BuildBackupJob(t.Context(), "data", &work); err != nil {
 			got = string(errs.From(err).Reason)
 		} else {
 			got = fmt.Sprint(work.Pod.Node, " ", *work.Pod.Identity, work.Source.Live)
@@ -124,7 +124,7 @@ func TestNewVolumesOfOnePodStayTogether(t *testing.T) {
 		return parse(&corev1.PersistentVolumeClaim{}, name, "{metadata: {annotations: {belay.dev/created-by: this, volume.kubernetes.io/selected-node: "+node+"}}}")
 	}
 	db := parse(&appsv1.StatefulSet{}, "db", "{spec: {volumeClaimTemplates: [{metadata: {name: data}}, {metadata: {name: wal}}]}}")
-	restore := Restore{Series: "this", Target: target("sts/db", db, placed("data-db-0", "first"), placed("data-db-1", "second"), claim("wal-db-1", ""))}
+	restore := Restore{Series: "this", Target: target("sts/db", db, placed("data-db-0", "first"), placed("data-db-1", "second"), pvc("wal-db-1", ""))}
 	inventory, _ := workload.Survey(t.Context(), restore.API, "")
 	var pod worker.Pod
 	if restore.chooseNode(inventory, "wal-db-1", &pod); fmt.Sprint(pod.Node, pod.Avoid) != "second[first]" {
@@ -135,7 +135,7 @@ func TestNewVolumesOfOnePodStayTogether(t *testing.T) {
 func TestFilesStandInForADumpOnlyIfTheyAreCopied(t *testing.T) {
 	for annotation, want := range map[string]string{"true": "", "false": "postgres"} {
 		db := parse(&appsv1.Deployment{}, "db", "{metadata: {annotations: {belay.dev/blueprint: postgres}}, spec: {replicas: 0, template: {spec: {"+podSpec("tables")+"}}}}")
-		tables := claim("tables", "")
+		tables := pvc("tables", "")
 		tables.SetAnnotations(map[string]string{k8up.AnnotationBackup: annotation})
 		if members, err := target("ns/shop", db, tables).Members(t.Context()); err != nil || len(members) != 1 || members[0].Blueprint != want {
 			t.Error(annotation, members, err)
@@ -149,7 +149,7 @@ func TestARestoreMountsTheFolderThatThePodHas(t *testing.T) {
 			{name: reader, volumeMounts: [{name: data, mountPath: /db/, readOnly: true, `+mount+`}]}, {name: app, volumeMounts: [{name: data, mountPath: /all}]}]}}`)
 		var pod worker.Pod
 		var got string
-		if err := target("pvc/data", user, claim("data", "")).Mount(t.Context(), Mounting{Paths: map[string]string{"data": "/db"}, AsInPod: true}, &pod); err != nil {
+		if err := target("pvc/data", user, pvc("data", "")).Mount(t.Context(), Mounting{Paths: map[string]string{"data": "/db"}, AsInPod: true}, &pod); err != nil {
 			got = string(errs.From(err).Reason)
 		} else {
 			got = pod.Mounts[0].SubPath

@@ -19,7 +19,7 @@ import (
 
 const (
 	manifestStream = "manifest.json"
-	databaseFolder = "databases/"
+	databaseDir    = "databases/"
 )
 
 // Manifest describes the source of a backup. It is stored as the stream manifest.json, which backups of the first format lack.
@@ -95,16 +95,16 @@ func Escape(name string) string {
 }
 
 // StreamName names the dump of a database, as in databases/shop.sql for the suffix .sql.
-func StreamName(database, suffix string) string { return databaseFolder + Escape(database) + suffix }
+func StreamName(database, suffix string) string { return databaseDir + Escape(database) + suffix }
 
 // Stored returns the name of each database's stream, by database. With the option database it returns only that one.
 func (r *Run) Stored(from *streams.Reader, suffix string) (map[string]string, error) {
 	stored := map[string]string{}
 	var quoted []string
 	for _, stream := range from.Names() {
-		escaped, inFolder := strings.CutPrefix(stream, databaseFolder)
+		escaped, inDir := strings.CutPrefix(stream, databaseDir)
 		escaped, fits := strings.CutSuffix(escaped, suffix)
-		if name, err := url.PathUnescape(escaped); inFolder && fits && err == nil {
+		if name, err := url.PathUnescape(escaped); inDir && fits && err == nil {
 			stored[name], quoted = stream, append(quoted, strconv.Quote(name))
 		}
 	}

@@ -30,7 +30,7 @@ type Job struct {
 // repositoryTask is one repository's share of a job.
 type repositoryTask struct {
 	Job
-	protocol.Place
+	protocol.DataRepository
 	report  func(progress.Sample)
 	outputs map[string]string
 	// requireUnique refuses a tag that several snapshots have.
@@ -52,7 +52,7 @@ func Has(operation protocol.Operation) bool { return operations[operation] != ni
 
 // Run does an operation on each repository of the job, and returns the outputs of each as INDEX/KEY.
 func (j Job) Run(ctx context.Context, operation protocol.Operation, report func(progress.Sample)) (map[string]string, error) {
-	repositories := j.Data.Places
+	repositories := j.Data.Repositories
 	group, ctx := errgroup.WithContext(ctx)
 	if repositories[0].In == nil {
 		group.SetLimit(2) // they share this pod's memory
@@ -61,7 +61,7 @@ func (j Job) Run(ctx context.Context, operation protocol.Operation, report func(
 	samples := make([]progress.Sample, len(repositories))
 	tasks := make([]repositoryTask, len(repositories))
 	for i, repository := range repositories {
-		tasks[i] = repositoryTask{Job: j, Place: repository, outputs: map[string]string{}, report: func(sample progress.Sample) {
+		tasks[i] = repositoryTask{Job: j, DataRepository: repository, outputs: map[string]string{}, report: func(sample progress.Sample) {
 			mu.Lock()
 			defer mu.Unlock()
 			samples[i] = sample

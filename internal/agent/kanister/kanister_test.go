@@ -48,7 +48,7 @@ func TestPickingASnapshot(t *testing.T) {
 		{id: "bb", want: string(errs.NoMatch)},
 		{id: "bb", unreadable: []string{"bb01"}, want: string(errs.Damaged)},
 	} {
-		work := repositoryTask{Place: protocol.Place{Client: &restic.Client{}, Snapshot: c.id, Tag: c.tag}, requireUnique: c.only}
+		work := repositoryTask{DataRepository: protocol.DataRepository{Client: &restic.Client{}, Snapshot: c.id, Tag: c.tag}, requireUnique: c.only}
 		found, err := work.pick(restic.Listing{Snapshots: snapshots(), Unreadable: c.unreadable})
 		if err != nil {
 			found.ID = string(errs.From(err).Reason)

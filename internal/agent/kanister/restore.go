@@ -78,7 +78,7 @@ func (w repositoryTask) verifyData(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return backup.Verify(ctx, w.Client, []backup.Part{{Snapshot: snapshot.ID, Kind: backup.Folder, Bytes: total}}, w.report)
+	return backup.Verify(ctx, w.Client, []backup.Part{{Snapshot: snapshot.ID, Kind: backup.Directory, Bytes: total}}, w.report)
 }
 
 func (w repositoryTask) restoreData(ctx context.Context) error {
@@ -101,7 +101,7 @@ func (w repositoryTask) restoreData(ctx context.Context) error {
 	var before float64
 	if !data.Verified {
 		before = verifyShare
-		err := backup.Verify(ctx, w.Client, []backup.Part{{Snapshot: snapshot.ID, Kind: backup.Folder, Bytes: total}}, func(sample progress.Sample) {
+		err := backup.Verify(ctx, w.Client, []backup.Part{{Snapshot: snapshot.ID, Kind: backup.Directory, Bytes: total}}, func(sample progress.Sample) {
 			sample.Fraction *= verifyShare
 			w.report(sample)
 		})
@@ -118,7 +118,7 @@ func (w repositoryTask) writeDirs(ctx context.Context, snapshot string, wanted [
 		total += l.bytes
 	}
 	for _, l := range wanted {
-		err := w.Client.Restore(ctx, restic.Restore{Snapshot: snapshot, Folder: l.from, Target: l.to, Report: func(own progress.Sample) {
+		err := w.Client.Restore(ctx, restic.Restore{Snapshot: snapshot, Dir: l.from, Target: l.to, Report: func(own progress.Sample) {
 			sample := progress.OfBytes(done+own.ProcessedBytes, total)
 			sample.Fraction = before + (1-before)*sample.Fraction
 			w.report(sample)

@@ -53,10 +53,10 @@ type Server struct {
 
 // InCluster is the API server as a pod with a ServiceAccount's token reaches it.
 func InCluster() (Server, error) {
-	const folder = "/var/run/secrets/kubernetes.io/serviceaccount/"
+	const directory = "/var/run/secrets/kubernetes.io/serviceaccount/"
 	server := Server{Host: net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")), Roots: x509.NewCertPool()}
-	token, err := os.ReadFile(folder + "token")
-	roots, _ := os.ReadFile(folder + "ca.crt")
+	token, err := os.ReadFile(directory + "token")
+	roots, _ := os.ReadFile(directory + "ca.crt")
 	if err != nil || !server.Roots.AppendCertsFromPEM(roots) {
 		return server, errs.New(errs.Forbidden,
 			"the worker has no service account token, which exec needs; do not turn automountServiceAccountToken off in podOverride")

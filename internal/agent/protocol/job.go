@@ -179,9 +179,9 @@ type Result struct {
 	Catalogue *backup.Listed `json:"catalogue,omitempty"`
 
 	RepositoryID string `json:"repositoryID,omitempty"`
-	// Place is the hash of the endpoint at which the repository was found. See restic.Repository.Place.
-	Place   string `json:"place,omitempty"`
-	Created bool   `json:"created,omitempty"`
+	// Endpoint is the hash of the endpoint at which the repository was found. See restic.Repository.Endpoint.
+	Endpoint string `json:"place,omitempty"`
+	Created  bool   `json:"created,omitempty"`
 }
 
 // Restored identifies a backup that was read.
@@ -230,8 +230,8 @@ func (j *Job) Clients() []*restic.Client {
 	if j.Restic != nil {
 		clients = append(clients, j.Restic)
 	}
-	for _, place := range j.Data.Places {
-		clients = append(clients, place.Client)
+	for _, repository := range j.Data.Repositories {
+		clients = append(clients, repository.Client)
 	}
 	return clients
 }

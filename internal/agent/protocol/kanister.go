@@ -15,7 +15,7 @@ const (
 
 // Data holds the arguments of those operations.
 type Data struct {
-	Places []Place `json:"places"`
+	Repositories []DataRepository `json:"places"`
 	// Path is what to back up, or the directory of the snapshot to restore.
 	Path string `json:"path,omitempty"`
 	// Target is where to restore to, and Volumes are the directories that outlast the worker.
@@ -28,8 +28,8 @@ type Data struct {
 	Mode string `json:"mode,omitempty"`
 }
 
-// Place is one repository, and what the job has to do with it.
-type Place struct {
+// DataRepository is one repository, and what the job has to do with it.
+type DataRepository struct {
 	Client *restic.Client `json:"client"`
 	// Snapshot, or else Tag, picks a snapshot. A new one gets Host and Tag.
 	Snapshot string `json:"snapshot,omitempty"`

@@ -10,8 +10,8 @@ const (
 	// OutputLosses is a list of retention.Report as JSON. It is left out if no source has lost data.
 	OutputLosses = "losses"
 	// OutputRead is the share of the data that a check read, such as 3/8, and OutputTurn is the check's number in the rotation.
-	OutputRead = "read"
-	OutputTurn = "turn"
+	OutputRead       = "read"
+	OutputCheckCount = "turn"
 	// OutputSeen lists, with commas, the marks that were looked for and found.
 	OutputSeen = "seen"
 )
@@ -25,9 +25,9 @@ type Maintenance struct {
 	Held map[string]string `json:"held,omitempty"`
 	// Schedule, if set, is the only one whose rule is active.
 	Schedule string `json:"schedule,omitempty"`
-	// Turn counts the checks so far. ReadAll reads all data, whatever the turn.
-	Turn    int  `json:"turn,omitempty"`
-	ReadAll bool `json:"readAll,omitempty"`
+	// CheckCount counts the checks so far. ReadAll reads all data, whatever the turn.
+	CheckCount int  `json:"turn,omitempty"`
+	ReadAll    bool `json:"readAll,omitempty"`
 	// Mark, if set, is written. Then the marks that begin with Round are looked for.
 	Mark  string `json:"mark,omitempty"`
 	Round string `json:"round,omitempty"`

@@ -31,23 +31,23 @@ func ScratchParent(env map[string]string) string { return cmp.Or(env["TMPDIR"], 
 
 // MakeScratch creates a scratch directory. It records the path first, so that whoever finds the worker dead can remove the directory.
 func (d Dir) MakeScratch(parent string) (string, error) {
-	folder, err := filepath.Abs(filepath.Join(parent, scratchPrefix+strings.ToLower(rand.Text()[:12])))
+	directory, err := filepath.Abs(filepath.Join(parent, scratchPrefix+strings.ToLower(rand.Text()[:12])))
 	if err != nil {
 		return "", err
 	}
-	if err := atomicfile.WriteJSON(d.Path(scratchFile), folder, atomicfile.Durable); err != nil {
+	if err := atomicfile.WriteJSON(d.Path(scratchFile), directory, atomicfile.Durable); err != nil {
 		return "", err
 	}
-	return folder, os.Mkdir(folder, 0o700)
+	return directory, os.Mkdir(directory, 0o700)
 }
 
 // RemoveScratch removes the scratch directory, if the worker has one.
 func (d Dir) RemoveScratch() error {
-	folder, err := atomicfile.ReadJSON[string](d.Path(scratchFile))
-	if err != nil || folder == nil || !strings.HasPrefix(filepath.Base(*folder), scratchPrefix) {
+	directory, err := atomicfile.ReadJSON[string](d.Path(scratchFile))
+	if err != nil || directory == nil || !strings.HasPrefix(filepath.Base(*directory), scratchPrefix) {
 		return err
 	}
-	if err := atomicfile.RemoveTree(*folder); err != nil {
+	if err := atomicfile.RemoveTree(*directory); err != nil {
 		return err
 	}
 	return os.Remove(d.Path(scratchFile))

@@ -28,8 +28,8 @@ func (j Job) StoreOptions(log io.Writer) objectstore.Options {
 	options := objectstore.Options{Ambient: j.Ambient, Log: log}
 	// An image that is not Belay's may have no certificates, so they come along with the program.
 	self, _ := os.Executable()
-	for _, folder := range []string{PodTools, filepath.Dir(self)} {
-		if roots := filepath.Join(folder, filepath.Base(ImageRoots)); exists(roots) {
+	for _, directory := range []string{PodTools, filepath.Dir(self)} {
+		if roots := filepath.Join(directory, filepath.Base(ImageRoots)); exists(roots) {
 			options.Roots = []string{roots}
 		}
 	}

@@ -29,6 +29,6 @@ func resolve(path string, links int) string {
 }
 
 // Within reports whether path is directory, or lies below it.
-func Within(folder, path string) bool {
-	return strings.HasPrefix(path+"/", strings.TrimSuffix(folder, "/")+"/")
+func Within(directory, path string) bool {
+	return strings.HasPrefix(path+"/", strings.TrimSuffix(directory, "/")+"/")
 }

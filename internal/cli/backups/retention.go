@@ -68,7 +68,7 @@ out with no hurry, suspend the Schedule first.`,
 	return cmd
 }
 
-func previewRetention(ctx context.Context, e *env.Env, name string, refresh bool) ([]retention.Verdict, error) {
+func previewRetention(ctx context.Context, e *env.Env, name string, refresh bool) ([]retention.Decision, error) {
 	var schedule v1alpha1.Schedule
 	if err := e.Get(ctx, name, &schedule); err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func previewRetention(ctx context.Context, e *env.Env, name string, refresh bool
 	if err != nil {
 		return nil, err
 	}
-	if rule.Passive && slices.ContainsFunc(decisions, func(v retention.Verdict) bool { return !v.Keep }) {
+	if rule.Passive && slices.ContainsFunc(decisions, func(v retention.Decision) bool { return !v.Keep }) {
 		e.Infof("The Schedule is suspended, so nothing is forgotten until it is resumed.")
 	}
 	known, err := repo.FindingsOf(ctx, e, chosen)
@@ -106,7 +106,7 @@ func previewRetention(ctx context.Context, e *env.Env, name string, refresh bool
 }
 
 // previewExpiry previews the retention of a Schedule with no repository, whose ActionSets are the only list of its backups.
-func previewExpiry(ctx context.Context, e *env.Env, schedule *v1alpha1.Schedule) ([]retention.Verdict, error) {
+func previewExpiry(ctx context.Context, e *env.Env, schedule *v1alpha1.Schedule) ([]retention.Decision, error) {
 	var sets v1alpha1.ActionSetList
 	if err := malformed.SkipQuietly(e.API).List(ctx, &sets, client.InNamespace(schedule.Namespace)); err != nil {
 		return nil, err
@@ -115,9 +115,9 @@ func previewExpiry(ctx context.Context, e *env.Env, schedule *v1alpha1.Schedule)
 	if err == nil {
 		err = expiry.Protect(ctx, e.API, runs, sets.Items)
 	}
-	decisions := make([]retention.Verdict, len(runs))
+	decisions := make([]retention.Decision, len(runs))
 	for i, run := range runs {
-		decision := retention.Verdict{ID: run.Name, Time: run.Began(), Source: run.Call(0).Source(), State: backup.Good, Keep: true, Reasons: run.Keepers}
+		decision := retention.Decision{ID: run.Name, Time: run.Began(), Source: run.Call(0).Source(), State: backup.Good, Keep: true, Reasons: run.Keepers}
 		if run.Deletion != nil {
 			decision.State = backup.Incomplete
 		}

@@ -40,7 +40,7 @@ func FindingsOf(ctx context.Context, e *env.Env, chosen *Repository) (Findings, 
 	if err := e.API.List(ctx, &states, client.InNamespace(installation.Namespace), stateLabel); err != nil {
 		return Findings{}, err
 	}
-	location := chosen.Restic.Repository.Place("")
+	location := chosen.Restic.Repository.Endpoint("")
 	for i := range states.Items {
 		state, err := repostate.Parse(&states.Items[i])
 		if err != nil {

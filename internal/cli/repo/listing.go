@@ -18,7 +18,7 @@ const listingTimeout = 5 * time.Second
 // StoreListing checks the copied snapshots in a listing that this command has made standalone, and stores the listing for status.
 // The listing is usable even if that fails.
 func StoreListing(ctx context.Context, e *env.Env, reader *restic.Client, listed *backup.Listed) error {
-	repositories, err := catalogue.At(ctx, e.API, reader.Repository.Place(""))
+	repositories, err := catalogue.At(ctx, e.API, reader.Repository.Endpoint(""))
 	var known map[string]bool
 	if len(repositories) > 0 {
 		known = catalogue.Intact(ctx, e.API, &repositories[0])

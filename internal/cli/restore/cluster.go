@@ -109,7 +109,7 @@ func checkChoices(o *restoreOptions, from backup.Backup, query backup.Query, to 
 	case from.Members != nil && (to.object != nil || o.call.Blueprint != "" || narrowing || len(fromEnv) > 0 || len(o.restore.Include) > 0):
 		return cmdline.Usagef("the backup %s is of a whole namespace; "+
 			"to choose a destination, a Blueprint, a server, a database or files, name one workload or PVC of it with --source", from.ID)
-	case strings.HasPrefix(query.Source, "pvc/") && to.object != nil && to.object.Kind != v1alpha1.KindClaim && len(pvcsIn(from)) > 1:
+	case strings.HasPrefix(query.Source, "pvc/") && to.object != nil && to.object.Kind != v1alpha1.KindPVC && len(pvcsIn(from)) > 1:
 		return cmdline.Usagef("%s is one of %d PVCs in the backup %s; name the PVC that receives it with --to pvc/NAME", query.Source,
 			len(pvcsIn(from)), from.ID)
 	}
@@ -167,7 +167,7 @@ func membersInOrder(ctx context.Context, e *env.Env, o *restoreOptions, found se
 func pvcsIn(b backup.Backup) []string {
 	var pvcs []string
 	for _, part := range b.Parts {
-		if name := backup.ClaimName(part.Name); name != "" && part.Kind != backup.Stream {
+		if name := backup.PVCName(part.Name); name != "" && part.Kind != backup.Stream {
 			pvcs = append(pvcs, name)
 		}
 	}

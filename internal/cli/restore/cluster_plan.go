@@ -92,7 +92,7 @@ func restoreCall(
 	}
 	call.Object = sourceObject(e, source)
 	name := o.call.Blueprint
-	if to.object.KnownKind() == v1alpha1.KindClaim {
+	if to.object.KnownKind() == v1alpha1.KindPVC {
 		call.Restore.To = to.object.String()
 		name = cmp.Or(name, v1alpha1.BlueprintVolumes)
 	} else if to.object != nil {
@@ -132,7 +132,7 @@ func restoreCall(
 
 // yetToBeMade reports whether a database server does not exist, and will find no data when the restore has made it.
 func yetToBeMade(inventory *workload.Inventory, call *v1alpha1.Action, server string) bool {
-	return inventory != nil && len(inventory.Claims) == 0 && inventory.Find(call.Object) == nil && dbserver.Parse(server).IsWorkload()
+	return inventory != nil && len(inventory.PVCs) == 0 && inventory.Find(call.Object) == nil && dbserver.Parse(server).IsWorkload()
 }
 
 // dataToOverwrite describes the data for which a restore needs consent. The worker refuses any other PVC that is not empty.
@@ -148,10 +148,10 @@ func dataToOverwrite(e *env.Env, inventory *workload.Inventory, from backup.Back
 	switch w := inventory.Find(call.Object); {
 	case named:
 		pvcs = []string{to.Name}
-	case call.Object.KnownKind() == v1alpha1.KindClaim:
+	case call.Object.KnownKind() == v1alpha1.KindPVC:
 		pvcs = []string{call.Object.Name}
 	case w != nil && (call.Source() != from.Source || len(pvcs) == 1 && !w.Uses(pvcs[0])):
-		pvcs = inventory.ClaimsOf(w)
+		pvcs = inventory.PVCsOf(w)
 	}
 	var described []string
 	for _, name := range pvcs {
@@ -161,7 +161,7 @@ func dataToOverwrite(e *env.Env, inventory *workload.Inventory, from backup.Back
 		}
 		leftToWorker := call.Restore.To != "" && !e.Interactive()
 		switch {
-		case inventory.Claim(name) == nil:
+		case inventory.PVC(name) == nil:
 		case len(users) > 0:
 			described = append(described, fmt.Sprintf("pvc/%s (stopping %s)", name, strings.Join(users, " and ")))
 		case !leftToWorker:

@@ -55,7 +55,7 @@ func storeCloud(ctx context.Context, e *env.Env, cloud string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for _, name := range []string{name, name + "-" + credentials.PlaceDigest()} {
+	for _, name := range []string{name, name + "-" + credentials.ProjectDigest()} {
 		secret := &corev1.Secret{Data: credentials}
 		secret.Namespace, secret.Name = e.Namespace, name
 		if err := e.API.Create(ctx, secret); !apierrors.IsAlreadyExists(err) {
@@ -66,7 +66,7 @@ func storeCloud(ctx context.Context, e *env.Env, cloud string) (string, error) {
 			return "", err
 		}
 		stored, err := openstack.FromSecret(secret.Data, "")
-		if err != nil || stored.PlaceDigest() != credentials.PlaceDigest() {
+		if err != nil || stored.ProjectDigest() != credentials.ProjectDigest() {
 			continue
 		}
 		if stored.Digest() == credentials.Digest() {

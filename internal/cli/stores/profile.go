@@ -63,7 +63,7 @@ func newCreateProfileCommand(e *env.Env, store objectStore) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVarP(&o.Location.Bucket, "bucket", "b", "", "the `NAME` of the bucket or container")
 	flags.StringVarP(&o.Location.Endpoint, "endpoint", "e", "", "the `URL` of the server (default: the provider's own)")
-	flags.StringVarP(&o.Location.Prefix, "prefix", "p", "", "a `FOLDER` in the bucket")
+	flags.StringVarP(&o.Location.Prefix, "prefix", "p", "", "a `DIRECTORY` in the bucket")
 	flags.StringVarP(&o.Location.Region, "region", "r", "", "the bucket's `REGION`")
 	flags.BoolVar(&o.SkipSSLVerify, "skip-ssl-verify", false, "accept any certificate from the server")
 	for _, key := range store.keys {

@@ -47,7 +47,7 @@ repository without its password.`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error { return createRepository(cmd.Context(), e, &o, args[0]) },
 	}
-	create.Flags().StringVar(&o.url, "url", "", "the location, in restic's syntax or, in a cluster, as claim:NAME[/FOLDER]")
+	create.Flags().StringVar(&o.url, "url", "", "the location, in restic's syntax or, in a cluster, as claim:NAME[/DIRECTORY]")
 	create.Flags().StringVar(&o.serviceAccount, "service-account", "", "open it as the service account of this `NAME` (default belay)")
 	create.Flags().StringVar(&o.caFile, "cacert", "", "a `FILE` with the store's CA (default: $RESTIC_CACERT)")
 	create.Flags().Var(&o.options, "restic-option", "an extended option of restic's, such as s3.region=eu-west-1 (repeatable)")

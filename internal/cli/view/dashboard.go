@@ -51,13 +51,13 @@ you may see. The token stays the same, so that an open page goes on after a rest
 				return fmt.Errorf("%w; choose another --port, or 0 for any", err)
 			}
 			options := dashboard.Options{
-				API: e.API, Scope: scope, Place: "this machine", Token: dashboardToken(renew), Logs: env.Workers(e), Command: e.SuggestionIn,
+				API: e.API, Scope: scope, Where: "this machine", Token: dashboardToken(renew), Logs: env.Workers(e), Command: e.SuggestionIn,
 				Backups: func(ctx context.Context, repository *v1alpha1.Repository, fresh bool) (backup.Listed, error) {
 					return listWithoutWorker(ctx, e, repository, fresh)
 				},
 			}
 			if e.InCluster() {
-				options.Place = cmp.Or(e.KubeContext, e.Cluster.Host)
+				options.Where = cmp.Or(e.KubeContext, e.Cluster.Host)
 			}
 			e.Printf("http://%s/?token=%s", listener.Addr(), options.Token)
 			e.Infof("Open that URL in a browser. Stop the dashboard with Ctrl-C.")

@@ -69,8 +69,8 @@ func checkOverview(seen overview.Overview, strict bool) error {
 	switch {
 	case len(seen.Problems) > 0:
 		return fmt.Errorf("problems that need a person: %d", len(seen.Problems))
-	case strict && seen.ClaimsError != "":
-		return fmt.Errorf("the PVCs could not be read: %s", seen.ClaimsError)
+	case strict && seen.PVCsError != "":
+		return fmt.Errorf("the PVCs could not be read: %s", seen.PVCsError)
 	case strict && seen.Unprotected() > 0:
 		return fmt.Errorf("PVCs that no Schedule covers: %d", seen.Unprotected())
 	}

@@ -23,7 +23,7 @@ type overviewPrinter struct {
 }
 
 func (p overviewPrinter) print() error {
-	if p.Empty() && p.ClaimsError == "" {
+	if p.Empty() && p.PVCsError == "" {
 		p.Infof("Nothing is installed, backed up or scheduled here. Begin with `%s`, or look at all namespaces with -A.", p.Suggestion("backup --help"))
 		return nil
 	}
@@ -35,8 +35,8 @@ func (p overviewPrinter) print() error {
 		}
 	}
 	err := p.PrintTable(rows)
-	if p.ClaimsError != "" {
-		p.Infof("Warning: it is not known which PVCs no Schedule covers: %s", p.ClaimsError)
+	if p.PVCsError != "" {
+		p.Infof("Warning: it is not known which PVCs no Schedule covers: %s", p.PVCsError)
 	}
 	return err
 }
@@ -145,8 +145,8 @@ func (p overviewPrinter) servers() [][]string {
 
 func (p overviewPrinter) pvcs() [][]string {
 	rows := [][]string{{"PVC WITH NO SCHEDULE", "SIZE", "NOTE"}}
-	for _, claim := range p.Uncovered {
-		rows = append(rows, []string{p.name(claim.Namespace, "pvc/"+claim.Name), claim.Size, claim.Note})
+	for _, pvc := range p.Uncovered {
+		rows = append(rows, []string{p.name(pvc.Namespace, "pvc/"+pvc.Name), pvc.Size, pvc.Note})
 	}
 	return rows
 }

@@ -77,8 +77,8 @@ func (c Credentials) Digest() string {
 	return fmt.Sprintf("%x", sha256.Sum256(data))
 }
 
-// PlaceDigest returns a short hash of the variables that name the project. No secret goes into it.
-func (c Credentials) PlaceDigest() string {
+// ProjectDigest returns a short hash of the variables that name the project. No secret goes into it.
+func (c Credentials) ProjectDigest() string {
 	named := Credentials{}
 	for _, name := range projectVariables {
 		named[name] = c[name]

@@ -50,11 +50,11 @@ func TestCloudsAsPeopleWriteThem(t *testing.T) {
 func TestLocalFilesAndVariables(t *testing.T) {
 	home := t.TempDir()
 	t.Chdir(t.TempDir())
-	folder := filepath.Join(home, ".config", "openstack")
-	testkit.Must(t, os.MkdirAll(folder, 0o700))
-	testkit.Write(t, filepath.Join(folder, "clouds.yml"), "clouds: {a: {profile: vendor, auth: {username: me, project_name: p}}, b: {cacert: ~/none.pem}, c: {profile: vendor, auth: {user_id: u, project_id: i}}}")
-	testkit.Write(t, filepath.Join(folder, secureFile), "clouds: {a: {auth: {password: sealed}}}")
-	testkit.Write(t, filepath.Join(folder, publicFile), "public-clouds: {vendor: {region_name: r, auth: {auth_url: 'https://vendor'}}}")
+	directory := filepath.Join(home, ".config", "openstack")
+	testkit.Must(t, os.MkdirAll(directory, 0o700))
+	testkit.Write(t, filepath.Join(directory, "clouds.yml"), "clouds: {a: {profile: vendor, auth: {username: me, project_name: p}}, b: {cacert: ~/none.pem}, c: {profile: vendor, auth: {user_id: u, project_id: i}}}")
+	testkit.Write(t, filepath.Join(directory, secureFile), "clouds: {a: {auth: {password: sealed}}}")
+	testkit.Write(t, filepath.Join(directory, publicFile), "public-clouds: {vendor: {region_name: r, auth: {auth_url: 'https://vendor'}}}")
 	environ := []string{"HOME=" + home, "OS_AUTH_URL=https://other", "OS_USERNAME=you", "OS_PASSWORD=typed", "OS_TENANT_NAME=t"}
 	for cloud, want := range map[string]string{
 		"a": "url=https://vendor region=r user=me@default password=sealed", "b": home + "/none.pem", "c": "user=u@ password=typed project=i@",

@@ -45,7 +45,7 @@ func (c controller) collect(ctx context.Context, s step) error {
 	if result.Killed && s.action.Spec.Repository != "" && !s.action.Spec.Reads() && s.action.Unlock == nil {
 		s.action.Unlock = plan.PendingStep(v1alpha1.RoleUnlock)
 	}
-	switch subJob := s.CurrentTurn(); {
+	switch subJob := s.CurrentSubJob(); {
 	case result.Error != nil:
 		return c.collectFailure(ctx, s, result)
 	case subJob != nil:

@@ -31,7 +31,7 @@ type controller struct {
 }
 
 func newController(env worker.Env) controller {
-	return controller{Env: env, clients: function.NewClients(maintain.Ledger{Env: env.Env}, env.Client)}
+	return controller{Env: env, clients: function.NewClients(maintain.RepositoryStates{Env: env.Env}, env.Client)}
 }
 
 // Register adds the controller to a manager.

@@ -32,7 +32,7 @@ var snapshotEach = function.Function{
 			return function.InOrder(
 				func() (rules.Move, error) { return objects.CreateObject(ctx, call, "snapshot", snapshot) },
 				func() (rules.Move, error) { return objects.CreateObject(ctx, call, "clone", clone) },
-				func() (rules.Move, error) { return call.RunSubJob(v1alpha1.Turn{Name: "copy", To: 100}), nil },
+				func() (rules.Move, error) { return call.RunSubJob(v1alpha1.SubJob{Name: "copy", To: 100}), nil },
 				func() (rules.Move, error) { return removeSnapshotAndClone(ctx, call) },
 			)
 		},

@@ -27,7 +27,7 @@ func (s step) function() function.Function { return registry.Get(s.Func) }
 
 // runsInOperator reports whether the step is a running Driver that has no sub-job at the moment.
 func (s step) runsInOperator() bool {
-	return s.inFlight() && s.function().Driven() && s.CurrentTurn() == nil
+	return s.inFlight() && s.function().Driven() && s.CurrentSubJob() == nil
 }
 
 func (s step) mustRecord() bool { return s.runsInOperator() && s.move.Note != nil }

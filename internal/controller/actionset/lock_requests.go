@@ -58,7 +58,7 @@ func (f *facts) locksNeedRelease() bool {
 }
 
 func (c controller) releaseLocks(ctx context.Context, f *facts) (rules.Outcome, error) {
-	if err := c.clients.Ledger.RecordFindings(ctx, f.Set); err != nil {
+	if err := c.clients.Repositories.RecordFindings(ctx, f.Set); err != nil {
 		return rules.Outcome{}, err
 	}
 	f.status.Gates = f.keptLocks()

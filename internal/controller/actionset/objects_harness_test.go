@@ -25,7 +25,7 @@ import (
 )
 
 // The embedded server has no claims, so a custom resource stands in for them.
-var claimStandIn = schema.GroupVersionKind{Group: "test.example", Version: "v1", Kind: v1alpha1.KindClaim}
+var claimStandIn = schema.GroupVersionKind{Group: "test.example", Version: "v1", Kind: v1alpha1.KindPVC}
 
 var installSnapshotKinds sync.Once
 
@@ -39,11 +39,11 @@ type objectWorld struct {
 func newObjectWorld(t *testing.T) *objectWorld {
 	w := &objectWorld{world: newWorld(t)}
 	installSnapshotKinds.Do(func() {
-		var claims apiextensionsv1.CustomResourceDefinition
+		var pvcs apiextensionsv1.CustomResourceDefinition
 		testkit.Must(t, yaml.UnmarshalStrict([]byte(`{metadata: {name: persistentvolumeclaims.test.example}, spec: {group: test.example, scope: Namespaced,
 			names: {kind: PersistentVolumeClaim, plural: persistentvolumeclaims},
-			versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`), &claims))
-		snapshotkit.Install(t, api, &claims)
+			versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`), &pvcs))
+		snapshotkit.Install(t, api, &pvcs)
 	})
 	custom := meta.NewDefaultRESTMapper(nil)
 	custom.Add(claimStandIn, meta.RESTScopeNamespace)

@@ -81,7 +81,7 @@ var factChanges = map[string]func(*facts){
 	"must-write":  func(f *facts) { f.steps[0].move.Do = func(context.Context) error { return nil } },
 	"done":        func(f *facts) { f.steps[0].move.Done = true },
 	"had-sub-job": func(f *facts) { f.steps[0].Stages = &v1alpha1.Stages{Turns: 1} },
-	"sub-job":     func(f *facts) { f.steps[0].Stages = &v1alpha1.Stages{Turns: 1, Turn: &v1alpha1.Turn{}} },
+	"sub-job":     func(f *facts) { f.steps[0].Stages = &v1alpha1.Stages{Turns: 1, Turn: &v1alpha1.SubJob{}} },
 	"no-steps":    func(f *facts) { f.steps = nil },
 	"to-conclude": func(f *facts) { f.concluding = f.actions() },
 }

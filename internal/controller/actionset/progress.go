@@ -84,7 +84,7 @@ func (s step) recordProgress() {
 		return // a worker that was cut off, or has just been adopted, keeps its last figures
 	}
 	figures.RawPercent, figures.TimeLeft = "", ""
-	if subJob := s.CurrentTurn(); subJob != nil {
+	if subJob := s.CurrentSubJob(); subJob != nil {
 		sample.Fraction = (float64(subJob.From) + sample.Fraction*float64(subJob.To-subJob.From)) / 100
 		if subJob.To < 100 {
 			sample.Left = 0 // nothing says how long the rest will take

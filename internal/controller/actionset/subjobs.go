@@ -19,7 +19,7 @@ import (
 
 // subJobQueued reports whether the step has a sub-job that still waits for its locks or the Lease.
 func (s step) subJobQueued() bool {
-	return s.inFlight() && s.CurrentTurn() != nil && s.CurrentTurn().StartTime == nil
+	return s.inFlight() && s.CurrentSubJob() != nil && s.CurrentSubJob().StartTime == nil
 }
 
 // subJobsDone reports whether sub-jobs have done all of the phase. Like any worker's success, theirs counts however late it is seen.
@@ -27,7 +27,7 @@ func (s step) subJobsDone() bool { return s.driverDone() && s.Stages != nil && s
 
 // initBudget returns the time budget of a sub-job that creates a repository. The budget ends before the sub-job's Lease does.
 func (s step) initBudget() (_ budget.Budget, applies bool) {
-	subJob := s.CurrentTurn()
+	subJob := s.CurrentSubJob()
 	if subJob == nil || !subJob.Creates || subJob.StartTime == nil {
 		return budget.Budget{}, false
 	}
@@ -41,13 +41,13 @@ func (s step) leaseStale() bool {
 }
 
 func requeueSubJob(_ context.Context, s step) error {
-	s.CurrentTurn().StartTime = nil
+	s.CurrentSubJob().StartTime = nil
 	return nil
 }
 
-func (a action) subJob() *v1alpha1.Turn {
+func (a action) subJob() *v1alpha1.SubJob {
 	for _, each := range a.Steps() {
-		if subJob := each.CurrentTurn(); subJob != nil {
+		if subJob := each.CurrentSubJob(); subJob != nil {
 			return subJob
 		}
 	}
@@ -56,7 +56,7 @@ func (a action) subJob() *v1alpha1.Turn {
 
 func (a action) leaseHolder() string { return fmt.Sprintf("%s/%d", a.Set.UID, a.Index) }
 
-func subJobLockUses(subJob *v1alpha1.Turn) []plan.LockUse {
+func subJobLockUses(subJob *v1alpha1.SubJob) []plan.LockUse {
 	if subJob == nil {
 		return nil
 	}
@@ -70,7 +70,7 @@ func subJobLockUses(subJob *v1alpha1.Turn) []plan.LockUse {
 // listSubJobLocks lists the sub-job's locks in status before they are requested, as listLocks does before pickup.
 func (s step) listSubJobLocks() {
 	status := s.action.facts.status
-	for _, needed := range subJobLockUses(s.CurrentTurn()) {
+	for _, needed := range subJobLockUses(s.CurrentSubJob()) {
 		status.Gates = append(status.Gates, needed.Name)
 	}
 	slices.Sort(status.Gates)
@@ -79,7 +79,7 @@ func (s step) listSubJobLocks() {
 
 // subJobBlocker says what a queued sub-job waits for, or nothing.
 func (s step) subJobBlocker() string {
-	f, subJob := s.action.facts, s.CurrentTurn()
+	f, subJob := s.action.facts, s.CurrentSubJob()
 	if subJob.Creates && f.lease.TakenFrom(s.action.leaseHolder(), f.Now) {
 		return "waiting while another repository is created"
 	}
@@ -105,7 +105,7 @@ func (s step) subJobMayStart() bool { return s.subJobQueued() && s.subJobBlocker
 
 // admitSubJob takes the sub-job's locks before status says so. If status is then not written, the next reconcile queues the requests again.
 func (c controller) admitSubJob(ctx context.Context, s step) error {
-	f, subJob := s.action.facts, s.CurrentTurn()
+	f, subJob := s.action.facts, s.CurrentSubJob()
 	if subJob.Creates {
 		if err := c.TakeLease(ctx, f.lease, s.action.leaseHolder(), f.Now); err != nil {
 			return err

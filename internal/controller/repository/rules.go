@@ -179,7 +179,7 @@ func (c controller) storeResult(ctx context.Context, f *facts) (rules.Outcome, e
 			url, result.RepositoryID, known.Status.ID, known.Name, known.Namespace))
 	case result.Error == nil:
 		f.id.Receive(f.now, result.RepositoryID)
-		f.repository.Status.Place = result.Place
+		f.repository.Status.Place = result.Endpoint
 		f.repository.Status.Access.Creating = false
 		if result.Created {
 			f.repository.Status.Access.CreatedAt = metatime.Micro(f.now)

@@ -41,10 +41,10 @@ func (w *world) namedRepository(name string, conditions ...metav1.Condition) {
 	testkit.Must(w, api.Status().Update(w.Context(), repository))
 }
 
-func (w *world) setClaims(claims ...lock.Request) {
+func (w *world) setClaims(pvcs ...lock.Request) {
 	read, err := lock.Read(w.Context(), api, w.Namespace, lock.ForRepository("id"))
 	testkit.Must(w, err)
-	testkit.Must(w, read.Write(w.Context(), api, claims))
+	testkit.Must(w, read.Write(w.Context(), api, pvcs))
 }
 
 func TestOwnPruneAndCheckRunBesideTheAction(t *testing.T) {

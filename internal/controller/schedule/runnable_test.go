@@ -43,7 +43,7 @@ const (
 )
 
 func TestAScheduleThatCannotRunIsNotReadyUntilItIsCured(t *testing.T) {
-	folder := t.TempDir() + "/data"
+	directory := t.TempDir() + "/data"
 	for name, c := range map[string]struct {
 		action, reason string
 		cure           func(*world)
@@ -65,7 +65,7 @@ func TestAScheduleThatCannotRunIsNotReadyUntilItIsCured(t *testing.T) {
 		}},
 		"a database's tls":  {"blueprint: redis, object: null, options: {tls: maybe}", "Invalid", func(w *world) { w.edit("s", "action: {options: {tls: require}}") }},
 		"a database's port": {"blueprint: redis, object: null, options: {port: abc}", "Invalid", func(w *world) { w.edit("s", "action: {options: {port: '7000'}}") }},
-		"folder":            {"object: {kind: Path, name: " + folder + "}", "SourceMissing", func(w *world) { testkit.Write(w, folder+"/file", "") }},
+		"folder":            {"object: {kind: Path, name: " + directory + "}", "SourceMissing", func(w *world) { testkit.Write(w, directory+"/file", "") }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -18,11 +18,11 @@ import (
 // every other that names the same repository. In a cluster, one namespace never writes into another.
 
 // At returns the Repositories that were last opened at an endpoint. place is its hash, as in status.
-func At(ctx context.Context, c client.Client, place string) ([]v1alpha1.Repository, error) {
+func At(ctx context.Context, c client.Client, endpoint string) ([]v1alpha1.Repository, error) {
 	var all v1alpha1.RepositoryList
 	err := malformed.SkipQuietly(c).List(ctx, &all)
 	return slices.DeleteFunc(all.Items, func(repository v1alpha1.Repository) bool {
-		return repository.Status.Place != place || repository.Status.ID == "" || !repository.DeletionTimestamp.IsZero()
+		return repository.Status.Place != endpoint || repository.Status.ID == "" || !repository.DeletionTimestamp.IsZero()
 	}), err
 }
 

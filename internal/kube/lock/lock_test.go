@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-func claim(arrival int, stage State, use Use) Request {
+func pvc(arrival int, stage State, use Use) Request {
 	id := fmt.Sprint(arrival)
 	return Request{Holder: Holder{UID: id, Series: id, Since: time.Unix(int64(arrival), 0)}, State: stage, Use: use}
 }
@@ -20,24 +20,24 @@ func urgent(c Request) Request {
 
 func TestBlocker(t *testing.T) {
 	shared, alone := Use{}, Use{Exclusive: true}
-	wreck := claim(1, Abandoned, Use{Exclusive: true, Scope: "/a"})
-	retry := claim(5, Waiting, wreck.Use)
+	wreck := pvc(1, Abandoned, Use{Exclusive: true, Scope: "/a"})
+	retry := pvc(5, Waiting, wreck.Use)
 	retry.Series = wreck.Series
 	for name, c := range map[string]struct {
 		other, own Request
 		blocked    bool
 	}{
-		"backups share":                        {claim(1, Held, shared), claim(5, Waiting, shared), false},
-		"a prune waits for a backup":           {claim(9, Held, shared), claim(5, Waiting, alone), true},
-		"a backup does not pass a prune":       {claim(1, Waiting, alone), claim(5, Waiting, shared), true},
-		"nor wait for a later one":             {claim(9, Waiting, alone), claim(5, Waiting, shared), false},
-		"a restore passes a waiting prune":     {claim(1, Waiting, alone), urgent(claim(5, Waiting, shared)), false},
-		"but not a running one":                {claim(1, Held, alone), urgent(claim(5, Waiting, shared)), true},
-		"a wreck covers what is below it":      {wreck, claim(5, Waiting, Use{Scope: "/a/b"}), true},
-		"and what is above it":                 {wreck, claim(5, Waiting, Use{Scope: "/"}), true},
-		"but not a name that begins alike":     {wreck, claim(5, Waiting, Use{Scope: "/ab"}), false},
+		"backups share":                        {pvc(1, Held, shared), pvc(5, Waiting, shared), false},
+		"a prune waits for a backup":           {pvc(9, Held, shared), pvc(5, Waiting, alone), true},
+		"a backup does not pass a prune":       {pvc(1, Waiting, alone), pvc(5, Waiting, shared), true},
+		"nor wait for a later one":             {pvc(9, Waiting, alone), pvc(5, Waiting, shared), false},
+		"a restore passes a waiting prune":     {pvc(1, Waiting, alone), urgent(pvc(5, Waiting, shared)), false},
+		"but not a running one":                {pvc(1, Held, alone), urgent(pvc(5, Waiting, shared)), true},
+		"a wreck covers what is below it":      {wreck, pvc(5, Waiting, Use{Scope: "/a/b"}), true},
+		"and what is above it":                 {wreck, pvc(5, Waiting, Use{Scope: "/"}), true},
+		"but not a name that begins alike":     {wreck, pvc(5, Waiting, Use{Scope: "/ab"}), false},
 		"nor its own retry":                    {wreck, retry, false},
-		"an empty destination needs no parent": {claim(1, Held, Use{Scope: "/a"}), claim(5, Waiting, Use{Exclusive: true, Scope: "/a/out", ExactScope: true}), false},
+		"an empty destination needs no parent": {pvc(1, Held, Use{Scope: "/a"}), pvc(5, Waiting, Use{Exclusive: true, Scope: "/a/out", ExactScope: true}), false},
 	} {
 		if _, blocked := Blocker(c.own, []Request{c.other, c.own}); blocked != c.blocked {
 			t.Errorf("%s: blocked is %v", name, blocked)
@@ -46,8 +46,8 @@ func TestBlocker(t *testing.T) {
 }
 
 func TestOnlyACheckYieldsAndOnlyToARestore(t *testing.T) {
-	check, prune := claim(1, Held, Use{Exclusive: true, Preemptible: true}), claim(1, Held, Use{Exclusive: true})
-	backup := claim(2, Waiting, Use{})
+	check, prune := pvc(1, Held, Use{Exclusive: true, Preemptible: true}), pvc(1, Held, Use{Exclusive: true})
+	backup := pvc(2, Waiting, Use{})
 	displaced := func(holder, waiter Request) bool {
 		_, found := Preemptor(holder, []Request{holder, waiter})
 		return found
@@ -69,7 +69,7 @@ func TestNoCollisionDeadlockOrStarvation(t *testing.T) {
 		for turn := range 3000 {
 			for len(live) < 8 {
 				arrivals++
-				c := claim(turn*10+arrivals%10, Waiting, Use{Exclusive: random.IntN(6) == 0})
+				c := pvc(turn*10+arrivals%10, Waiting, Use{Exclusive: random.IntN(6) == 0})
 				c.Urgent, wants[c.UID] = !c.Exclusive && random.IntN(10) == 0, 1+random.IntN(7)
 				live = append(live, c)
 			}

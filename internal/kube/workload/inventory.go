@@ -19,7 +19,7 @@ type Inventory struct {
 	// Workloads ends with the pods that no other workload owns.
 	Workloads []*Workload
 	Pods      []corev1.Pod
-	Claims    []corev1.PersistentVolumeClaim
+	PVCs      []corev1.PersistentVolumeClaim
 }
 
 // Survey lists the workloads, pods and PVCs of a namespace.
@@ -34,12 +34,12 @@ func Survey(ctx context.Context, c client.Reader, namespace string) (*Inventory,
 			return nil
 		})
 	}
-	var claims corev1.PersistentVolumeClaimList
+	var pvcs corev1.PersistentVolumeClaimList
 	pods, err := Pods(ctx, c, namespace)
-	if err := errors.Join(err, c.List(ctx, &claims, client.InNamespace(namespace))); err != nil {
+	if err := errors.Join(err, c.List(ctx, &pvcs, client.InNamespace(namespace))); err != nil {
 		return nil, err
 	}
-	inventory.Pods, inventory.Claims = pods, claims.Items
+	inventory.Pods, inventory.PVCs = pods, pvcs.Items
 	for i := range pods {
 		if !slices.ContainsFunc(inventory.Workloads, func(w *Workload) bool { return w.Owns(&pods[i]) }) {
 			inventory.Workloads = append(inventory.Workloads, Of(&pods[i]))
@@ -64,10 +64,10 @@ func (n *Inventory) Find(ref *v1alpha1.ObjectReference) *Workload {
 	return nil
 }
 
-// Claim returns a PVC, or nil.
-func (n *Inventory) Claim(name string) *corev1.PersistentVolumeClaim {
-	if i := slices.IndexFunc(n.Claims, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == name }); i >= 0 {
-		return &n.Claims[i]
+// PVC returns a PVC, or nil.
+func (n *Inventory) PVC(name string) *corev1.PersistentVolumeClaim {
+	if i := slices.IndexFunc(n.PVCs, func(pvc corev1.PersistentVolumeClaim) bool { return pvc.Name == name }); i >= 0 {
+		return &n.PVCs[i]
 	}
 	return nil
 }
@@ -78,27 +78,27 @@ func (n *Inventory) PodsOf(w *Workload) []corev1.Pod {
 }
 
 // PodsUsing lists the pods that mount a PVC.
-func (n *Inventory) PodsUsing(claim string) []corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(n.Pods), func(pod corev1.Pod) bool { return !Mounts(&pod.Spec, claim) })
+func (n *Inventory) PodsUsing(pvc string) []corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(n.Pods), func(pod corev1.Pod) bool { return !Mounts(&pod.Spec, pvc) })
 }
 
 // Users lists the workloads that mount a PVC or would, whether or not they run.
-func (n *Inventory) Users(claim string) []*Workload {
-	pods := n.PodsUsing(claim)
+func (n *Inventory) Users(pvc string) []*Workload {
+	pods := n.PodsUsing(pvc)
 	return slices.DeleteFunc(slices.Clone(n.Workloads), func(w *Workload) bool {
-		return !w.Uses(claim) && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return w.Owns(&pod) })
+		return !w.Uses(pvc) && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return w.Owns(&pod) })
 	})
 }
 
-// ClaimsOf names the PVCs that a workload uses, in order. One that its template names may not exist.
-func (n *Inventory) ClaimsOf(w *Workload) []string {
+// PVCsOf names the PVCs that a workload uses, in order. One that its template names may not exist.
+func (n *Inventory) PVCsOf(w *Workload) []string {
 	names := mounted(&w.Template.Spec)
 	for _, pod := range n.PodsOf(w) {
 		names = append(names, mounted(&pod.Spec)...)
 	}
-	for _, claim := range n.Claims {
-		if w.Uses(claim.Name) {
-			names = append(names, claim.Name)
+	for _, pvc := range n.PVCs {
+		if w.Uses(pvc.Name) {
+			names = append(names, pvc.Name)
 		}
 	}
 	slices.Sort(names)
@@ -108,19 +108,19 @@ func (n *Inventory) ClaimsOf(w *Workload) []string {
 // Reach names the PVCs of a workload, or the PVC itself. With stopping, it adds
 // every PVC of the workloads that use those, since they stop and start as one.
 func (n *Inventory) Reach(ref *v1alpha1.ObjectReference, stopping bool) []string {
-	var claims []string
+	var pvcs []string
 	if w := n.Find(ref); w != nil {
-		claims = n.ClaimsOf(w)
-	} else if ref.KnownKind() == v1alpha1.KindClaim {
-		claims = []string{ref.Name}
+		pvcs = n.PVCsOf(w)
+	} else if ref.KnownKind() == v1alpha1.KindPVC {
+		pvcs = []string{ref.Name}
 	}
-	for _, claim := range claims {
-		for _, w := range n.Users(claim) {
+	for _, pvc := range pvcs {
+		for _, w := range n.Users(pvc) {
 			if stopping {
-				claims = append(claims, n.ClaimsOf(w)...)
+				pvcs = append(pvcs, n.PVCsOf(w)...)
 			}
 		}
 	}
-	slices.Sort(claims)
-	return slices.Compact(claims)
+	slices.Sort(pvcs)
+	return slices.Compact(pvcs)
 }

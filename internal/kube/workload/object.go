@@ -19,7 +19,7 @@ func KindOf(mapper meta.RESTMapper, ref *v1alpha1.ObjectReference) (schema.Group
 	switch kind := ref.KnownKind(); kind {
 	case v1alpha1.KindStatefulSet, v1alpha1.KindDeployment, v1alpha1.KindDaemonSet:
 		return schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: kind}, nil
-	case v1alpha1.KindPod, v1alpha1.KindClaim, v1alpha1.KindNamespace:
+	case v1alpha1.KindPod, v1alpha1.KindPVC, v1alpha1.KindNamespace:
 		return schema.GroupVersionKind{Version: "v1", Kind: kind}, nil
 	}
 	group, version := ref.GroupAndVersion()

@@ -54,27 +54,29 @@ func Container(pod *corev1.Pod, name string) (*corev1.Container, error) {
 }
 
 // Mounts reports whether a pod has a PVC among its volumes.
-func Mounts(spec *corev1.PodSpec, claim string) bool { return slices.Contains(mounted(spec), claim) }
+func Mounts(spec *corev1.PodSpec, pvc string) bool {
+	return slices.Contains(mounted(spec), pvc)
+}
 
 // mounted lists the PVCs among a pod's volumes.
 func mounted(spec *corev1.PodSpec) []string {
-	var claims []string
+	var pvcs []string
 	for _, volume := range spec.Volumes {
 		if volume.PersistentVolumeClaim != nil {
-			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
+			pvcs = append(pvcs, volume.PersistentVolumeClaim.ClaimName)
 		}
 	}
-	return claims
+	return pvcs
 }
 
 // MountPaths says where a pod first mounts each of its PVCs.
 func MountPaths(pod *corev1.Pod) map[string]string {
 	paths := map[string]string{}
-	for _, claim := range mounted(&pod.Spec) {
+	for _, pvc := range mounted(&pod.Spec) {
 		for _, container := range pod.Spec.Containers {
 			for _, mount := range container.VolumeMounts {
-				if volumeIsPVC(pod, mount.Name, claim) {
-					paths[claim] = cmp.Or(paths[claim], mount.MountPath)
+				if volumeIsPVC(pod, mount.Name, pvc) {
+					paths[pvc] = cmp.Or(paths[pvc], mount.MountPath)
 				}
 			}
 		}
@@ -83,10 +85,10 @@ func MountPaths(pod *corev1.Pod) map[string]string {
 }
 
 // MountAt is how any of a pod's containers mounts a PVC at a clean path. It is zero if none does.
-func MountAt(pod *corev1.Pod, claim, at string) corev1.VolumeMount {
+func MountAt(pod *corev1.Pod, pvc, at string) corev1.VolumeMount {
 	for _, container := range pod.Spec.Containers {
 		for _, mount := range container.VolumeMounts {
-			if volumeIsPVC(pod, mount.Name, claim) && path.Join("/", mount.MountPath) == at {
+			if volumeIsPVC(pod, mount.Name, pvc) && path.Join("/", mount.MountPath) == at {
 				return mount
 			}
 		}
@@ -95,11 +97,11 @@ func MountAt(pod *corev1.Pod, claim, at string) corev1.VolumeMount {
 }
 
 // ContainerUsing returns the container that mounts a PVC: one that writes to it, if there is one.
-func ContainerUsing(pod *corev1.Pod, claim string) *corev1.Container {
+func ContainerUsing(pod *corev1.Pod, pvc string) *corev1.Container {
 	chosen := &pod.Spec.Containers[0]
 	for i := range slices.Backward(pod.Spec.Containers) {
 		for _, mount := range pod.Spec.Containers[i].VolumeMounts {
-			if !mount.ReadOnly && volumeIsPVC(pod, mount.Name, claim) {
+			if !mount.ReadOnly && volumeIsPVC(pod, mount.Name, pvc) {
 				chosen = &pod.Spec.Containers[i]
 			}
 		}
@@ -107,12 +109,12 @@ func ContainerUsing(pod *corev1.Pod, claim string) *corev1.Container {
 	return chosen
 }
 
-func volumeIsPVC(pod *corev1.Pod, volume, claim string) bool {
+func volumeIsPVC(pod *corev1.Pod, volume, pvc string) bool {
 	i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume })
 	if i < 0 {
 		// A StatefulSet's template does not list the PVCs that it makes, whose names begin with the volume's.
-		return strings.HasPrefix(claim, volume+"-")
+		return strings.HasPrefix(pvc, volume+"-")
 	}
 	source := pod.Spec.Volumes[i].PersistentVolumeClaim
-	return source != nil && source.ClaimName == claim
+	return source != nil && source.ClaimName == pvc
 }

@@ -8,10 +8,10 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 )
 
-// EphemeralClaim reports whether a PVC is made anew for its pod, as POD-VOLUME. A pod can also control a PVC that holds data, such as a
+// IsEphemeral reports whether a PVC is made anew for its pod, as POD-VOLUME. A pod can also control a PVC that holds data, such as a
 // StatefulSet's TEMPLATE-POD during a scale-down.
-func EphemeralClaim(claim metav1.Object) bool {
-	pod := metav1.GetControllerOf(claim)
-	name := claim.GetName()
+func IsEphemeral(pvc metav1.Object) bool {
+	pod := metav1.GetControllerOf(pvc)
+	name := pvc.GetName()
 	return pod != nil && pod.Kind == v1alpha1.KindPod && strings.HasPrefix(name, pod.Name+"-") && !strings.HasSuffix(name, "-"+pod.Name)
 }

@@ -73,8 +73,8 @@ func Of(object runtime.Object) *Workload {
 	case *appsv1.StatefulSet:
 		w := &Workload{Object: o, Kind: v1alpha1.KindStatefulSet, Template: &o.Spec.Template, selector: o.Spec.Selector}
 		var names []string
-		for _, claim := range o.Spec.VolumeClaimTemplates {
-			names = append(names, regexp.QuoteMeta(claim.Name+"-"+o.Name))
+		for _, pvc := range o.Spec.VolumeClaimTemplates {
+			names = append(names, regexp.QuoteMeta(pvc.Name+"-"+o.Name))
 		}
 		if len(names) > 0 {
 			w.ownPVCs = regexp.MustCompile(`^(` + strings.Join(names, "|") + `)-\d+$`)
@@ -143,6 +143,6 @@ func (w *Workload) Pods(ctx context.Context, c client.Reader) ([]corev1.Pod, err
 }
 
 // Uses reports whether the workload's pods mount a PVC, or would.
-func (w *Workload) Uses(claim string) bool {
-	return w.ownPVCs != nil && w.ownPVCs.MatchString(claim) || Mounts(&w.Template.Spec, claim)
+func (w *Workload) Uses(pvc string) bool {
+	return w.ownPVCs != nil && w.ownPVCs.MatchString(pvc) || Mounts(&w.Template.Spec, pvc)
 }

@@ -6,13 +6,13 @@ import (
 
 // Field is a field of an object, layered over the fields that hold its defaults. Reading a value marks it as used.
 type Field struct {
-	ledger *Ledger
+	state  *State
 	layers []*trackedNode
 }
 
 // Or lays the field over its default. Maps merge key by key; a list or a value comes from the first that has one.
 func (f Field) Or(fallback Field) Field {
-	return Field{f.ledger, slices.Concat(f.layers, fallback.layers)}
+	return Field{f.state, slices.Concat(f.layers, fallback.layers)}
 }
 
 // top is the layer that counts.
@@ -32,10 +32,10 @@ func (f Field) Empty() bool { return f.top().Empty() }
 
 // Get returns a field below f, whether or not it was written.
 func (f Field) Get(name string) Field {
-	below := Field{ledger: f.ledger}
+	below := Field{state: f.state}
 	for _, layer := range f.layers {
 		if layer.Given() && !layer.IsMap() {
-			f.ledger.Fail(layer.Remarkf("must be a map of key: value pairs"))
+			f.state.Fail(layer.Remarkf("must be a map of key: value pairs"))
 		}
 		below.layers = append(below.layers, layer.field(name))
 	}
@@ -50,7 +50,7 @@ func (f Field) Items() []Field {
 	}
 	var items []Field
 	for _, item := range top.list() {
-		items = append(items, Field{f.ledger, []*trackedNode{item}})
+		items = append(items, Field{f.state, []*trackedNode{item}})
 	}
 	return items
 }
@@ -71,40 +71,40 @@ func (f Field) Bool() bool { return take[bool](f) }
 func (f Field) Int() int32 { return take[int32](f) }
 
 func take[T any](f Field) (value T) {
-	f.ledger.decode(f.top(), &value)
+	f.state.decode(f.top(), &value)
 	return value
 }
 
 // Merged returns a structure, with what it leaves out filled in from its defaults, and marks it as used.
 func Merged[T any](f Field) (value T) {
 	for _, layer := range slices.Backward(f.layers) {
-		f.ledger.decode(layer, &value)
+		f.state.decode(layer, &value)
 	}
 	return value
 }
 
-func (l *Ledger) decode(from *trackedNode, into any) {
+func (s *State) decode(from *trackedNode, into any) {
 	unknown, flaws := from.Decode(into)
 	for _, remark := range unknown {
 		remark.Message = unknownField + remark.Message
-		l.Note(remark)
+		s.Note(remark)
 	}
-	l.Fail(flaws...)
+	s.Fail(flaws...)
 	from.used = true
 }
 
 // Notef says how the field has changed in meaning, or what its absence leads to.
-func (f Field) Notef(format string, args ...any) { f.ledger.Note(f.top().Remarkf(format, args...)) }
+func (f Field) Notef(format string, args ...any) { f.state.Note(f.top().Remarkf(format, args...)) }
 
 // Failf says why the field cannot be converted, and what to do.
-func (f Field) Failf(format string, args ...any) { f.ledger.Fail(f.top().Remarkf(format, args...)) }
+func (f Field) Failf(format string, args ...any) { f.state.Fail(f.top().Remarkf(format, args...)) }
 
 // Dropf leaves the field out and, unless it is empty, says why and what to do.
 func (f Field) Dropf(format string, args ...any) {
 	for _, layer := range f.layers {
 		layer.used = true
 		if !layer.Empty() {
-			f.ledger.Note(layer.Remarkf(NotCarried+": "+format, args...))
+			f.state.Note(layer.Remarkf(NotCarried+": "+format, args...))
 		}
 	}
 }

@@ -20,8 +20,8 @@ type Object struct {
 	Node            yamlfile.Node
 	Version, Kind   string
 	Namespace, Name string
-	// Unplaced means that nothing names the object's namespace, which is then "default".
-	Unplaced bool
+	// WithoutNamespace means that nothing names the object's namespace, which is then "default".
+	WithoutNamespace bool
 }
 
 type identity struct{ group, kind, namespace, name string }
@@ -33,21 +33,21 @@ func GroupOf(version string) string {
 }
 
 // Open begins to track an object. It reports false for one that cannot be decoded.
-func (l *Ledger) Open(node yamlfile.Node) (_ Object, sound bool) {
+func (s *State) Open(node yamlfile.Node) (_ Object, sound bool) {
 	// This finds repeated keys and endless anchors, also where no conversion looks.
 	if _, flaws := node.Decode(&apiextensionsv1.JSON{}); len(flaws) > 0 {
-		l.Fail(flaws...)
+		s.Fail(flaws...)
 		return Object{}, false
 	}
-	root := Field{l, []*trackedNode{{Node: node}}}
+	root := Field{s, []*trackedNode{{Node: node}}}
 	meta := root.Get("metadata")
 	own := meta.Get("namespace").Text()
 	object := Object{
-		Field: root, Node: node, Unplaced: own == "" && l.namespace == "", Version: root.Get("apiVersion").Text(), Kind: root.Get("kind").Text(),
-		Namespace: cmp.Or(own, l.namespace, metav1.NamespaceDefault), Name: meta.Get("name").Text(),
+		Field: root, Node: node, WithoutNamespace: own == "" && s.namespace == "", Version: root.Get("apiVersion").Text(), Kind: root.Get("kind").Text(),
+		Namespace: cmp.Or(own, s.namespace, metav1.NamespaceDefault), Name: meta.Get("name").Text(),
 	}
-	if l.namespace != "" && l.namespace != object.Namespace {
-		meta.Get("namespace").Failf("it is %s, but -n says %s; drop one of the two", own, l.namespace)
+	if s.namespace != "" && s.namespace != object.Namespace {
+		meta.Get("namespace").Failf("it is %s, but -n says %s; drop one of the two", own, s.namespace)
 	}
 	// The server wrote these, about the old object.
 	root.Get("status").Dismiss()
@@ -66,10 +66,10 @@ func (l *Ledger) Open(node yamlfile.Node) (_ Object, sound bool) {
 		meta.Get("namespace").Failf("%q cannot name a namespace; use lower-case letters, digits and -", object.Namespace)
 	}
 	id := identity{GroupOf(object.Version), object.Kind, object.Namespace, object.Name}
-	if first := l.opened[id]; first != nil {
+	if first := s.opened[id]; first != nil {
 		meta.Get("name").Failf("the %s %s is also at %s:%d; keep one", object.Kind, object.Name, first.File, first.Line)
 	}
-	l.opened[id] = root.top()
+	s.opened[id] = root.top()
 	return object, true
 }
 

@@ -22,13 +22,13 @@ type product struct {
 func (f Field) Make(kind string, object client.Object) {
 	known, _ := scheme.Lookup(kind)
 	object.GetObjectKind().SetGroupVersionKind(known.GroupVersionKind)
-	f.ledger.made = append(f.ledger.made, product{yamlfile.Document{Kind: known, Object: object}, f})
+	f.state.made = append(f.state.made, product{yamlfile.Document{Kind: known, Object: object}, f})
 }
 
 // Adopt adds an object that was read whole to the result, without what the server wrote about the old one.
 func (o Object) Adopt(document yamlfile.Document) {
 	meta := metav1.ObjectMeta{Name: o.Name, Labels: document.Object.GetLabels(), Annotations: document.Object.GetAnnotations()}
-	if !o.Unplaced {
+	if !o.WithoutNamespace {
 		meta.Namespace = o.Namespace
 	}
 	if holder, ok := document.Object.(metav1.ObjectMetaAccessor); ok {
@@ -40,16 +40,16 @@ func (o Object) Adopt(document yamlfile.Document) {
 }
 
 // Has reports whether the result has such an object.
-func (l *Ledger) Has(kind, namespace, name string) bool {
-	return slices.ContainsFunc(l.made, func(p product) bool {
+func (s *State) Has(kind, namespace, name string) bool {
+	return slices.ContainsFunc(s.made, func(p product) bool {
 		return p.Kind.Kind == kind && p.Object.GetNamespace() == namespace && p.Object.GetName() == name
 	})
 }
 
 // Made returns the result, provided that the API would take all of it.
-func (l *Ledger) Made() ([]client.Object, error) {
+func (s *State) Made() ([]client.Object, error) {
 	var objects []client.Object
-	for _, made := range l.made {
+	for _, made := range s.made {
 		flaws := yamlfile.CheckSchema(made.Document)
 		if defined, ok := made.Object.(*v1alpha1.Blueprint); ok {
 			flaws = append(flaws, blueprint.Validate(defined.Actions)...)
@@ -59,5 +59,5 @@ func (l *Ledger) Made() ([]client.Object, error) {
 		}
 		objects = append(objects, made.Object)
 	}
-	return objects, l.Err()
+	return objects, s.Err()
 }

@@ -105,7 +105,7 @@ func (n *namespace) repository(j *job) repository {
 	identity := jsonOf([]any{url, spec.EnvFrom, spec.KeysFrom, spec.Options})
 	last := path.Base(strings.ReplaceAll(strings.ToLower(url), ":", "/"))
 	name := hashed(unfitForName.ReplaceAllString(s.name+"-"+last, "-"), string(identity.Raw))
-	if !n.ledger.Has("Repository", n.name, name) {
+	if !n.state.Has("Repository", n.name, name) {
 		j.backend.Make("Repository", &v1alpha1.Repository{ObjectMeta: metav1.ObjectMeta{Namespace: n.name, Name: name}, Spec: spec})
 	}
 	return repository{name, url + accountOf(location, spec)}

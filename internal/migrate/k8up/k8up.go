@@ -26,8 +26,8 @@ var Groups = []string{Group, "backup.appuio.ch"}
 
 // namespace is the conversion of one namespace, since K8up's objects affect each other only within one.
 type namespace struct {
-	ledger *conversion.Ledger
-	name   string
+	state *conversion.State
+	name  string
 	// global is the Repository for the operator's global backend, if the user has named one.
 	global     string
 	objects    map[string][]conversion.Object
@@ -51,12 +51,12 @@ var (
 const noArchive = "Belay writes no tar files to S3; for a second copy, add a Schedule with another Repository"
 
 // Convert adds what the objects become to the ledger.
-func Convert(ledger *conversion.Ledger, objects []conversion.Object, global string) {
+func Convert(state *conversion.State, objects []conversion.Object, global string) {
 	namespaces := map[string]*namespace{}
 	// By name, so that the result does not depend on the order of the files.
 	slices.SortStableFunc(objects, func(a, b conversion.Object) int { return cmp.Compare(a.Name, b.Name) })
 	for _, object := range objects {
-		if object.Unplaced {
+		if object.WithoutNamespace {
 			object.Get("metadata").Get("namespace").Notef(
 				"there is none, so the result is for the namespace default; if it belongs elsewhere, import again with -n")
 		}
@@ -65,7 +65,7 @@ func Convert(ledger *conversion.Ledger, objects []conversion.Object, global stri
 		}
 		if namespaces[object.Namespace] == nil {
 			namespaces[object.Namespace] = &namespace{
-				ledger: ledger, name: object.Namespace, global: global,
+				state: state, name: object.Namespace, global: global,
 				objects: map[string][]conversion.Object{}, podConfigs: map[string]bool{},
 			}
 		}
@@ -118,7 +118,7 @@ func (n *namespace) freeName(kind string, origin conversion.Object, suffix strin
 		return kind == "Schedule" && name != origin.Name && slices.ContainsFunc(n.objects[kind], func(o conversion.Object) bool { return o.Name == name })
 	}
 	name := wish
-	for attempt := 0; len(name) > validation.LabelValueMaxLength || reserved(name) || n.ledger.Has(kind, n.name, name); attempt++ {
+	for attempt := 0; len(name) > validation.LabelValueMaxLength || reserved(name) || n.state.Has(kind, n.name, name); attempt++ {
 		name = hashed(wish, fmt.Sprint(origin.Kind, wish, attempt))
 	}
 	if name != wish {

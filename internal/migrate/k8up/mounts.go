@@ -95,24 +95,24 @@ func (j *job) keyAt(file string) (key v1alpha1.KeySource, ok bool) {
 	return key, true
 }
 
-func claimOf(volume conversion.Field) conversion.Field {
+func pvcOf(volume conversion.Field) conversion.Field {
 	return volume.Get("persistentVolumeClaim").Get("claimName")
 }
 
 func localURL(j *job, spec conversion.Field) string {
 	field := spec.Get("mountPath")
-	folder := field.Text()
-	if !path.IsAbs(folder) {
-		field.Failf("%q is not an absolute path; give the directory of the repository", folder)
+	directory := field.Text()
+	if !path.IsAbs(directory) {
+		field.Failf("%q is not an absolute path; give the directory of the repository", directory)
 		return "/"
 	}
-	m, ok := j.mountedAt(folder)
-	if !ok || claimOf(m.volume).Empty() {
+	m, ok := j.mountedAt(directory)
+	if !ok || pvcOf(m.volume).Empty() {
 		field.Notef("no PVC in the input is mounted there, and a directory serves only `belay --local`; " +
-			"for a cluster, change the Repository's url to claim:NAME[/FOLDER]")
-		return path.Clean(folder)
+			"for a cluster, change the Repository's url to claim:NAME[/DIRECTORY]")
+		return path.Clean(directory)
 	}
 	m.markUsed()
 	field.Notef("Belay's workers run as several users, who share the group 65532; give that group the right to read and write the repository's files")
-	return "claim:" + path.Join(claimOf(m.volume).Text(), m.within)
+	return "claim:" + path.Join(pvcOf(m.volume).Text(), m.within)
 }

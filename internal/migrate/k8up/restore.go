@@ -19,15 +19,15 @@ const nameSnapshot = "set spec.snapshot to an id from `belay backups`"
 func restore(j *job) v1alpha1.Action {
 	method := j.spec.Get("restoreMethod")
 	target := method.Get("folder").Get("claimName")
-	claim := target.Text()
+	pvc := target.Text()
 	switch {
 	case method.Get("s3").Given():
-		method.Get("s3").Failf("Belay restores into PVCs and directories, not to S3; leave this Restore out, and use `belay --local restore --to FOLDER`")
-	case !blueprint.ValidName(claim):
-		target.Failf("%q names no PVC; give the one to restore into", claim)
+		method.Get("s3").Failf("Belay restores into PVCs and directories, not to S3; leave this Restore out, and use `belay --local restore --to DIRECTORY`")
+	case !blueprint.ValidName(pvc):
+		target.Failf("%q names no PVC; give the one to restore into", pvc)
 	}
 	target.Notef("the restore starts when it is applied, stops the workloads of %s, and writes only if that is empty or new; "+
-		"to replace its files, deleting those that the backup lacks, add restore.overwrite: true", claim)
+		"to replace its files, deleting those that the backup lacks, add restore.overwrite: true", pvc)
 	if readOnly := method.Get("folder").Get("readOnly"); readOnly.Bool() {
 		readOnly.Failf("nothing can be restored into a read-only PVC; remove this")
 	}
@@ -35,8 +35,8 @@ func restore(j *job) v1alpha1.Action {
 		method.Get(name).Dropf("it serves a restore to S3; what the repository needs goes under backend")
 	}
 
-	action := v1alpha1.Action{Name: "restore", Blueprint: v1alpha1.BlueprintVolumes, Restore: &v1alpha1.Restore{To: "pvc/" + claim}}
-	action.Backup, action.Object = chooseBackup(j.spec, claim)
+	action := v1alpha1.Action{Name: "restore", Blueprint: v1alpha1.BlueprintVolumes, Restore: &v1alpha1.Restore{To: "pvc/" + pvc}}
+	action.Backup, action.Object = chooseBackup(j.spec, pvc)
 	if filter := j.spec.Get("restoreFilter"); !filter.Empty() {
 		action.Restore.Include = []string{filter.Text()}
 		if err := files.CheckPatterns(action.Restore.Include); err != nil {
@@ -52,7 +52,7 @@ func restore(j *job) v1alpha1.Action {
 }
 
 // chooseBackup says which backup to restore. It refuses a filter that it cannot keep, since the restore would then take other data.
-func chooseBackup(spec conversion.Field, claim string) (id string, source *v1alpha1.ObjectReference) {
+func chooseBackup(spec conversion.Field, pvc string) (id string, source *v1alpha1.ObjectReference) {
 	snapshot, paths := spec.Get("snapshot"), spec.Get("paths")
 	filters := []conversion.Field{spec.Get("tags"), spec.Get("restoreTimeFilter")}
 	if id = snapshot.Text(); id != "" && id != backup.Latest {
@@ -70,12 +70,12 @@ func chooseBackup(spec conversion.Field, claim string) (id string, source *v1alp
 		}
 	}
 	if given := paths.Texts(); len(given) > 0 {
-		if claim = backup.ClaimName(path.Clean(given[0])); claim == "" || len(given) > 1 {
-			paths.Failf("only one path of the form /data/CLAIM can choose the backup; %s", nameSnapshot)
+		if pvc = backup.PVCName(path.Clean(given[0])); pvc == "" || len(given) > 1 {
+			paths.Failf("only one path of the form /data/PVC can choose the backup; %s", nameSnapshot)
 		}
 	}
 	snapshot.Notef(
 		"with no id, K8up took the newest snapshot of any namespace, and Belay takes the latest backup of pvc/%s in this one; for another, %s",
-		claim, nameSnapshot)
-	return "", &v1alpha1.ObjectReference{Kind: v1alpha1.KindClaim, Name: claim}
+		pvc, nameSnapshot)
+	return "", &v1alpha1.ObjectReference{Kind: v1alpha1.KindPVC, Name: pvc}
 }

@@ -20,7 +20,7 @@ type Source struct {
 }
 
 // Convert adds what the objects become to the ledger.
-func Convert(ledger *conversion.Ledger, objects []conversion.Object, from Source) {
+func Convert(state *conversion.State, objects []conversion.Object, from Source) {
 	for _, object := range objects {
 		document, faults := ReadDocument(object.Node)
 		if len(faults) == 0 {
@@ -31,7 +31,7 @@ func Convert(ledger *conversion.Ledger, objects []conversion.Object, from Source
 		case len(faults) > 0 && from.Live:
 			object.PassOverf("%v", faults[0].Flaw)
 		case len(faults) > 0:
-			ledger.Fail(faults...)
+			state.Fail(faults...)
 		case object.Get("metadata").Get("deletionTimestamp").Given():
 			object.PassOverf("it is being deleted; to convert it all the same, remove metadata.deletionTimestamp")
 		case document.Unfinished != "":

@@ -88,17 +88,17 @@ func SecretData(repository restic.Repository) map[string][]byte {
 // CheckHome refuses a location that workers cannot keep data in: a local directory in a cluster, or a PVC standalone.
 func CheckHome(url string, cluster bool) error {
 	location, err := restic.ParseLocation(url, "/")
-	pvc, _ := restic.ClaimOf(url)
+	pvc, _ := restic.PVCOf(url)
 	switch {
 	case err != nil:
 		return err
 	case cluster && location.Backend == restic.Local:
 		return errs.New(errs.Invalid,
 			"the repository %s is a directory, which would go with the worker's pod; in a cluster use a store or claim:NAME, or add --local", url)
-	case !cluster && location.Backend == restic.Claim:
+	case !cluster && location.Backend == restic.OnPVC:
 		return errs.New(errs.Invalid, "the repository %s is on a PVC, which only a cluster has; give the directory where its volume is mounted", url)
-	case location.Backend == restic.Claim && len(validation.IsDNS1123Subdomain(pvc)) > 0:
-		return errs.New(errs.Invalid, "%q cannot name a PVC; write the URL as claim:NAME or claim:NAME/FOLDER", pvc)
+	case location.Backend == restic.OnPVC && len(validation.IsDNS1123Subdomain(pvc)) > 0:
+		return errs.New(errs.Invalid, "%q cannot name a PVC; write the URL as claim:NAME or claim:NAME/DIRECTORY", pvc)
 	}
 	return nil
 }

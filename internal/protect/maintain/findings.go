@@ -18,7 +18,7 @@ import (
 
 // RecordFindings stores what a finished ActionSet has found out in the state of each repository.
 // It has to run before the set's locks are released, so that no prune gets in between.
-func (l Ledger) RecordFindings(ctx context.Context, set *v1alpha1.ActionSet) error {
+func (l RepositoryStates) RecordFindings(ctx context.Context, set *v1alpha1.ActionSet) error {
 	for i := range set.Status.Actions {
 		action := &set.Status.Actions[i]
 		found := healthOf(set.Namespace+"/"+set.Name, action)
@@ -68,9 +68,9 @@ func healthOf(set string, action *v1alpha1.ActionStatus) (health repostate.Healt
 		case completed(step) == protocol.Prune:
 			health.LastPrune = end
 		case completed(step) == protocol.Check:
-			subset, _ := strconv.Atoi(step.Output[protocol.OutputTurn])
+			subset, _ := strconv.Atoi(step.Output[protocol.OutputCheckCount])
 			health.LastCheck = end
-			health.Turn = subset + 1
+			health.CheckCount = subset + 1
 			if step.Output[protocol.OutputRead] == restic.Everything.String() {
 				health.SoundAt = end
 			}

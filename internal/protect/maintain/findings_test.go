@@ -22,7 +22,7 @@ func TestHealthOfAnAction(t *testing.T) {
 	}
 	checked := func(share restic.Share) v1alpha1.PhaseStatus {
 		return v1alpha1.PhaseStatus{
-			Func: "VerifyRepository", State: v1alpha1.StateComplete, Output: map[string]string{protocol.OutputTurn: "3", protocol.OutputRead: share.String()},
+			Func: "VerifyRepository", State: v1alpha1.StateComplete, Output: map[string]string{protocol.OutputCheckCount: "3", protocol.OutputRead: share.String()},
 		}
 	}
 	for name, test := range map[string]struct {
@@ -31,8 +31,8 @@ func TestHealthOfAnAction(t *testing.T) {
 	}{
 		"a prune":                       {v1alpha1.PhaseStatus{Func: "PruneRepository", State: v1alpha1.StateComplete}, repostate.Health{LastPrune: end}},
 		"a prune that ran out of time":  {failed("PruneRepository", errs.DeadlineExceeded), repostate.Health{}},
-		"a check of a part":             {checked(restic.Share{}), repostate.Health{LastCheck: end, Turn: 4}},
-		"a check of everything":         {checked(restic.Everything), repostate.Health{LastCheck: end, Turn: 4, SoundAt: end}},
+		"a check of a part":             {checked(restic.Share{}), repostate.Health{LastCheck: end, CheckCount: 4}},
+		"a check of everything":         {checked(restic.Everything), repostate.Health{LastCheck: end, CheckCount: 4, SoundAt: end}},
 		"a restore that met damage":     {failed("RestoreFiles", errs.Damaged), damage},
 		"a good backup that met damage": {v1alpha1.PhaseStatus{Func: "BackupFiles", State: v1alpha1.StateComplete, Damage: "pack 1f"}, damage},
 	} {

@@ -16,12 +16,12 @@ import (
 	"belay.dev/belay/internal/storage/retention"
 )
 
-// Ledger is the function.Ledger that keeps its knowledge in the state of each repository.
-type Ledger struct{ loop.Env }
+// RepositoryStates is the function.RepositoryStates that keeps its knowledge in the state of each repository.
+type RepositoryStates struct{ loop.Env }
 
 // CompleteJob adds retention rules, pinned backups and known damage to the maintenance job of an action in a namespace.
 // It runs just before the worker starts, so an edit or a finding made during the wait for the lock counts.
-func (l Ledger) CompleteJob(ctx context.Context, namespace string, a *v1alpha1.ActionStatus, spec *protocol.Job) error {
+func (l RepositoryStates) CompleteJob(ctx context.Context, namespace string, a *v1alpha1.ActionStatus, spec *protocol.Job) error {
 	state, err := repostate.Read(ctx, l.Client, l.Namespace, a.RepositoryID)
 	if err != nil {
 		return err
@@ -30,7 +30,7 @@ func (l Ledger) CompleteJob(ctx context.Context, namespace string, a *v1alpha1.A
 	switch maintenance := &spec.Maintenance; spec.Operation {
 	case protocol.Check:
 		// Only a check of everything can show that the damage is gone.
-		maintenance.Turn = state.At(a.RepositoryPlace).Health.Turn
+		maintenance.CheckCount = state.At(a.RepositoryPlace).Health.CheckCount
 		maintenance.ReadAll = maintenance.ReadAll || damaged
 	case protocol.ForgetOne:
 		maintenance.Held, err = repostate.BackupsPinnedByModules(ctx, l.Cache, client.UnsafeDisableDeepCopy)
@@ -55,7 +55,7 @@ func (l Ledger) CompleteJob(ctx context.Context, namespace string, a *v1alpha1.A
 }
 
 // retentionAt gathers the rules of all Schedules that use the action's repository, in any namespace.
-func (l Ledger) retentionAt(ctx context.Context, a *v1alpha1.ActionStatus, state *repostate.State) ([]retention.Rule, error) {
+func (l RepositoryStates) retentionAt(ctx context.Context, a *v1alpha1.ActionStatus, state *repostate.State) ([]retention.Rule, error) {
 	users, err := l.UsersOf(ctx, a.RepositoryID)
 	var rules []retention.Rule
 	for _, user := range users {

@@ -90,12 +90,12 @@ func (a Action) createdServer(inventory *workload.Inventory, series []v1alpha1.A
 			return bringsObjects && !object.GetCreationTimestamp().Time.Before(set.CreationTimestamp.Time)
 		})
 	}
-	claims := inventory.ClaimsOf(server)
-	for _, name := range claims {
-		claim := inventory.Claim(name)
-		if claim == nil || claim.Annotations[v1alpha1.AnnotationCreator] != a.Set.Series() && (!cameWithObjects(claim) || !cameWithObjects(server)) {
+	pvcs := inventory.PVCsOf(server)
+	for _, name := range pvcs {
+		pvc := inventory.PVC(name)
+		if pvc == nil || pvc.Annotations[v1alpha1.AnnotationCreator] != a.Set.Series() && (!cameWithObjects(pvc) || !cameWithObjects(server)) {
 			return false
 		}
 	}
-	return len(claims) > 0 || cameWithObjects(server)
+	return len(pvcs) > 0 || cameWithObjects(server)
 }

@@ -16,22 +16,22 @@ import (
 func TestAServerThatTheRestoreHasCreatedNeedsNoConsent(t *testing.T) {
 	began := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 	older, newer := metav1.NewTime(began.Add(-time.Hour)), metav1.NewTime(began.Add(time.Second))
-	claim := func(created metav1.Time, creator string) []corev1.PersistentVolumeClaim {
+	pvc := func(created metav1.Time, creator string) []corev1.PersistentVolumeClaim {
 		return []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data-pg-0", CreationTimestamp: created, Annotations: map[string]string{v1alpha1.AnnotationCreator: creator}}}}
 	}
 	for _, c := range []struct {
 		why           string
 		created       metav1.Time
-		claims        []corev1.PersistentVolumeClaim
+		pvcs          []corev1.PersistentVolumeClaim
 		objects, want bool
 	}{
-		{"its claim was made by this restore", older, claim(newer, "ours"), false, true},
-		{"its claim was made by another restore", older, claim(older, "theirs"), true, false},
-		{"it came with the namespace's objects, and made its own claim", newer, claim(newer, ""), true, true},
+		{"its claim was made by this restore", older, pvc(newer, "ours"), false, true},
+		{"its claim was made by another restore", older, pvc(older, "theirs"), true, false},
+		{"it came with the namespace's objects, and made its own claim", newer, pvc(newer, ""), true, true},
 		{"it came with the namespace's objects, and has no claim", newer, nil, true, true},
-		{"it is new, and its claim has survived", newer, claim(older, ""), true, false},
+		{"it is new, and its claim has survived", newer, pvc(older, ""), true, false},
 		{"it was running before, with no claim", older, nil, true, false},
-		{"someone else has just created it", newer, claim(newer, ""), false, false},
+		{"someone else has just created it", newer, pvc(newer, ""), false, false},
 	} {
 		call := v1alpha1.Action{Name: "restore", Blueprint: "postgres", Repository: "main", Object: &v1alpha1.ObjectReference{Kind: v1alpha1.KindStatefulSet, Name: "pg"}}
 		set := v1alpha1.ActionSet{ObjectMeta: metav1.ObjectMeta{UID: "ours", CreationTimestamp: metav1.NewTime(began)}}
@@ -40,7 +40,7 @@ func TestAServerThatTheRestoreHasCreatedNeedsNoConsent(t *testing.T) {
 		}
 		server := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "pg", CreationTimestamp: c.created}}
 		server.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}}}
-		inventory := &workload.Inventory{Workloads: []*workload.Workload{workload.Of(server)}, Claims: c.claims}
+		inventory := &workload.Inventory{Workloads: []*workload.Workload{workload.Of(server)}, PVCs: c.pvcs}
 		if got := (Action{Spec: &call, Run: &Run{Set: &set}}).createdServer(inventory, []v1alpha1.ActionSet{set}); got != c.want {
 			t.Errorf("%s: got %t", c.why, got)
 		}

@@ -63,7 +63,7 @@ func (a Action) BuildOwnJob(role v1alpha1.Role, defined Definition, spec *protoc
 	verifiesItself := registry.Get(a.Phases[0].Func).Drills || defined.loadsBeforeReplacing(a.Spec)
 	spec.Destination.SkipVerify = spec.Destination.SkipVerify || verifiesItself
 	spec.Survey = a.Guard() != nil
-	if spec.Survey && a.Spec.Object.KnownKind() == v1alpha1.KindClaim {
+	if spec.Survey && a.Spec.Object.KnownKind() == v1alpha1.KindPVC {
 		spec.Destination.Only = backup.VolumePath(a.Spec.Object.Name)
 	}
 }
@@ -83,7 +83,7 @@ func (a Action) recordsItself(s v1alpha1.Step, defined Definition) bool {
 	if a.ReadBack != nil {
 		last = s.Role == v1alpha1.RoleReadBack
 	}
-	return last && s.CurrentTurn() == nil && a.Error == nil && len(defined.Actions[a.Name].OutputArtifacts) == 0
+	return last && s.CurrentSubJob() == nil && a.Error == nil && len(defined.Actions[a.Name].OutputArtifacts) == 0
 }
 
 func (a Action) restoreOf(machine string) (backup.Query, files.Destination) {

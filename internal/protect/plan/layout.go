@@ -111,7 +111,7 @@ func checkObjects(call *v1alpha1.Action) error {
 	switch destination, valid := v1alpha1.ParseReference(to); {
 	case call.Object.KnownKind() == v1alpha1.KindPath && !call.Drill:
 		return errs.New(errs.Invalid, "a %s is a file or directory of one machine; in a cluster name a workload or a PVC", v1alpha1.KindPath)
-	case to != "" && (!valid || destination.Kind != v1alpha1.KindClaim || !blueprint.ValidName(destination.Name)):
+	case to != "" && (!valid || destination.Kind != v1alpha1.KindPVC || !blueprint.ValidName(destination.Name)):
 		return errs.New(errs.Invalid, "the destination %q is not a PVC; write it as pvc/NAME", to)
 	case call.Object.KnownKind() == v1alpha1.KindNamespace && call.Blueprint == v1alpha1.BlueprintVolumes && call.Restores():
 		return errs.New(errs.Invalid, "a namespace is restored by one action for each of its backups; `belay restore --source %s` makes those", call.Object)

@@ -27,7 +27,7 @@ func (d *Dependencies) gatherMembers(ctx context.Context, index int) error {
 	call := &d.run.Set.Spec.Actions[index]
 	target := volume.Target{API: d.run.API, Namespace: call.Object.Name}
 	if repository := d.Repositories[call.Repository]; repository != nil && target.Namespace == d.run.Set.Namespace {
-		target.RepositoryPVC, _ = restic.ClaimOf(repository.Spec.URL)
+		target.RepositoryPVC, _ = restic.PVCOf(repository.Spec.URL)
 	}
 	members, err := target.Members(ctx)
 	if wanted, invalid := strconv.ParseBool(cmp.Or(call.Options["objects"], "true")); invalid != nil {

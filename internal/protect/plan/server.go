@@ -155,12 +155,12 @@ func namesService(host string, service *corev1.Service) bool {
 
 // narrowToServer puts each server below the action's target, like a file in a directory. So two servers do not exclude
 // each other, and a lock on the whole target, such as a restore of its volumes has, excludes them all.
-func (a Action) narrowToServer(target string, claims []string, ownServer bool) (string, []string) {
+func (a Action) narrowToServer(target string, pvcs []string, ownServer bool) (string, []string) {
 	switch {
 	case a.Server == "":
-		return target, claims
+		return target, pvcs
 	case ownServer || dbserver.Parse(a.Server).IsWorkload():
-		return path.Join(target, ownPods), claims
+		return path.Join(target, ownPods), pvcs
 	}
 	server := dbserver.Engines[a.Blueprint].Complete(a.canonicalServer(), "")
 	return path.Join(target, scopeName(server.Hosts()[0], server.Port)), nil

@@ -44,8 +44,8 @@ type Health struct {
 	SoundAt   time.Time `json:"soundAt,omitzero"`
 	LastPrune time.Time `json:"lastPrune,omitzero"`
 	LastCheck time.Time `json:"lastCheck,omitzero"`
-	// Turn selects the subset of the data that the next check reads.
-	Turn int `json:"turn,omitempty"`
+	// CheckCount selects the subset of the data that the next check reads.
+	CheckCount int `json:"turn,omitempty"`
 }
 
 // Finding is a run's report of damage.
@@ -167,7 +167,7 @@ func (h *Health) Merge(other Health) {
 	h.SoundAt = later(h.SoundAt, other.SoundAt)
 	h.LastPrune = later(h.LastPrune, other.LastPrune)
 	h.LastCheck = later(h.LastCheck, other.LastCheck)
-	h.Turn = max(h.Turn, other.Turn)
+	h.CheckCount = max(h.CheckCount, other.CheckCount)
 }
 
 // Describe says what was found, and what follows from it.

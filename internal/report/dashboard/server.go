@@ -31,8 +31,8 @@ const readTimeout = 20 * time.Second
 type Options struct {
 	API   client.WithWatch
 	Scope overview.Scope
-	// Place names the cluster or the machine.
-	Place string
+	// Where names the cluster or the machine.
+	Where string
 	Token string
 	Logs  interface {
 		Logs(ctx context.Context, id worker.ID, out io.Writer, offset int64) (int64, error)

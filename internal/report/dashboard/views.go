@@ -33,7 +33,7 @@ var sections = []section{
 
 // frame is a page's data, and what surrounds it.
 type frame[T any] struct {
-	Section, Place, Namespace string
+	Section, Where, Namespace string
 	Sections                  []section
 	Data                      T
 }
@@ -62,7 +62,7 @@ func page[T any](s *server, view, title string, load func(*http.Request) (T, err
 
 func render[T any](s *server, w http.ResponseWriter, status int, view, title string, data T) {
 	var text bytes.Buffer
-	if err := s.views[view].ExecuteTemplate(&text, "layout.html", frame[T]{title, s.Place, s.Scope.Namespace, sections, data}); err != nil {
+	if err := s.views[view].ExecuteTemplate(&text, "layout.html", frame[T]{title, s.Where, s.Scope.Namespace, sections, data}); err != nil {
 		http.Error(w, "belay has a bug: "+err.Error(), http.StatusInternalServerError)
 		return
 	}

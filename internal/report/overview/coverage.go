@@ -18,13 +18,13 @@ import (
 
 // Coverage lists the PVCs that no Schedule backs up.
 type Coverage struct {
-	Uncovered []Claim `json:"uncoveredClaims"`
-	// ClaimsError is why the PVCs could not be checked.
-	ClaimsError string `json:"claimsError,omitempty"`
+	Uncovered []UncoveredPVC `json:"uncoveredClaims"`
+	// PVCsError is why the PVCs could not be checked.
+	PVCsError string `json:"claimsError,omitempty"`
 }
 
-// Claim is a PVC that no Schedule backs up.
-type Claim struct {
+// UncoveredPVC is a PVC that no Schedule backs up.
+type UncoveredPVC struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Size      string `json:"size"`
@@ -37,7 +37,7 @@ type Claim struct {
 func ReadCoverage(ctx context.Context, reader client.Reader, namespace string, objects *Objects) Coverage {
 	var pvcs corev1.PersistentVolumeClaimList
 	if err := reader.List(ctx, &pvcs, client.InNamespace(namespace)); err != nil {
-		return Coverage{ClaimsError: err.Error()}
+		return Coverage{PVCsError: err.Error()}
 	}
 	namespaces := map[string]*namespaceBackups{}
 	for _, pvc := range pvcs.Items {
@@ -62,7 +62,7 @@ func ReadCoverage(ctx context.Context, reader client.Reader, namespace string, o
 		}
 	}
 	if err := group.Wait(); err != nil {
-		return Coverage{ClaimsError: err.Error()}
+		return Coverage{PVCsError: err.Error()}
 	}
 
 	var coverage Coverage
@@ -81,8 +81,8 @@ type namespaceBackups struct {
 	inventory *workload.Inventory
 }
 
-func (n *namespaceBackups) judge(pvc *corev1.PersistentVolumeClaim, repositories []v1alpha1.Repository) (entry Claim, covered bool) {
-	entry = Claim{Namespace: pvc.Namespace, Name: pvc.Name, Size: pvc.Spec.Resources.Requests.Storage().String()}
+func (n *namespaceBackups) judge(pvc *corev1.PersistentVolumeClaim, repositories []v1alpha1.Repository) (entry UncoveredPVC, covered bool) {
+	entry = UncoveredPVC{Namespace: pvc.Namespace, Name: pvc.Name, Size: pvc.Spec.Resources.Requests.Storage().String()}
 	if why := volume.LeftOut(pvc); why != "" {
 		entry.Note, entry.Exempt = "it "+why, true
 	}

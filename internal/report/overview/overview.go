@@ -93,7 +93,7 @@ type Server struct {
 func Build(in Inputs, now time.Time) Overview {
 	o := Overview{
 		Time: now, Problems: []Problem{}, Applications: []Application{}, Running: []Work{}, Repositories: []Repository{},
-		Coverage: Coverage{Uncovered: append([]Claim{}, in.Uncovered...), ClaimsError: in.ClaimsError}, Modules: []Module{}, Stacks: []Stack{},
+		Coverage: Coverage{Uncovered: append([]UncoveredPVC{}, in.Uncovered...), PVCsError: in.PVCsError}, Modules: []Module{}, Stacks: []Stack{},
 		Servers: []Server{},
 	}
 	for i := range in.Modules.Items {

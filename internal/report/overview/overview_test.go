@@ -161,7 +161,7 @@ func TestOverview(t *testing.T) {
 }
 
 func TestClaimsThatNoScheduleCovers(t *testing.T) {
-	claim := func(name, annotations string) client.Object {
+	pvc := func(name, annotations string) client.Object {
 		return parse[corev1.PersistentVolumeClaim]("metadata: {name: " + name + ", annotations: {" + annotations + "}}")
 	}
 	for _, c := range []struct{ object, spec, want string }{
@@ -175,7 +175,7 @@ func TestClaimsThatNoScheduleCovers(t *testing.T) {
 	} {
 		var names []string
 		for _, uncovered := range build(t,
-			claim("data-db-0", ""), claim("uploads", ""), claim("cache", "k8up.io/backup: 'false'"), claim("store", ""), schedule(c.object, c.spec, ""),
+			pvc("data-db-0", ""), pvc("uploads", ""), pvc("cache", "k8up.io/backup: 'false'"), pvc("store", ""), schedule(c.object, c.spec, ""),
 			parse[appsv1.StatefulSet]("metadata: {name: db}, spec: {volumeClaimTemplates: [{metadata: {name: data}}]}"),
 			parse[v1alpha1.Repository]("metadata: {name: main}, spec: {url: 'claim:store/restic'}"),
 		).Uncovered {

@@ -106,10 +106,10 @@ type Action struct {
 	// Server is the database server that the action worked on, if it got that far.
 	Server string `json:"server,omitempty"`
 	// Store is the name of the action's Repository or Profile. Place is the repository's endpoint, if the run got as far as opening it.
-	Store  string         `json:"store,omitempty"`
-	Place  string         `json:"place,omitempty"`
-	State  v1alpha1.State `json:"state"`
-	Detail string         `json:"detail,omitempty"`
+	Store    string         `json:"store,omitempty"`
+	Endpoint string         `json:"place,omitempty"`
+	State    v1alpha1.State `json:"state"`
+	Detail   string         `json:"detail,omitempty"`
 	// Members are the sources that make up a namespace.
 	Members []Action              `json:"members,omitempty"`
 	Backup  *Backup               `json:"backup,omitempty"`
@@ -120,12 +120,12 @@ type Action struct {
 
 // withoutResult returns only what the action did, and from which source to which store.
 func (a Action) withoutResult() Action {
-	return Action{Name: a.Name, Task: a.Task, Source: a.Source, Server: a.Server, Store: a.Store, Place: a.Place}
+	return Action{Name: a.Name, Task: a.Task, Source: a.Source, Server: a.Server, Store: a.Store, Endpoint: a.Endpoint}
 }
 
 // sameStore reports whether two actions were about one database server, if any, and used one Profile or one repository under any name.
 func (a Action) sameStore(other Action) bool {
-	return sameServer(a.Server, other.Server) && (a.Store == other.Store || a.Place != "" && a.Place == other.Place)
+	return sameServer(a.Server, other.Server) && (a.Store == other.Store || a.Endpoint != "" && a.Endpoint == other.Endpoint)
 }
 
 // Backup is a backup that a run has made, or that a repository holds. Its JSON is API.
@@ -248,7 +248,7 @@ func (r Run) action(set *v1alpha1.ActionSet, call *v1alpha1.Action, made *v1alph
 	if made == nil {
 		return action
 	}
-	action.Place, action.Server = made.RepositoryPlace, canonicalServer(made.Server)
+	action.Endpoint, action.Server = made.RepositoryPlace, canonicalServer(made.Server)
 	action.State = made.State
 	if made.State == v1alpha1.StateRunning {
 		action.Detail = Detail(made)
@@ -292,7 +292,7 @@ func (r Run) action(set *v1alpha1.ActionSet, call *v1alpha1.Action, made *v1alph
 // sumMembers gives a namespace a backup only if each of its members has one.
 func (a *Action) sumMembers(groupID func(int32) string, call int32) {
 	if len(a.Members) > 0 {
-		a.Place = a.Members[0].Place
+		a.Endpoint = a.Members[0].Endpoint
 	}
 	if len(a.Members) == 0 || slices.ContainsFunc(a.Members, func(member Action) bool { return member.Backup == nil }) {
 		return

@@ -60,7 +60,7 @@ func Snapshots(parts []Part) []Part {
 			continue
 		}
 		whole := &wholes[i]
-		whole.Kind, whole.Name, whole.Path = Folder, "/", "/"
+		whole.Kind, whole.Name, whole.Path = Directory, "/", "/"
 		whole.Bytes += part.Bytes
 		whole.Files += part.Files
 	}

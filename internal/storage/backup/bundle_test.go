@@ -72,7 +72,7 @@ func TestUnrecordedBundlesShowTheLastAttempt(t *testing.T) {
 func TestSnapshotsJoinsTheStreamsOfABundle(t *testing.T) {
 	parts := []Part{streamIn("bundle", "a", 1), streamIn("alone", "b", 20), streamIn("bundle", "c", 300)}
 	before := slices.Clone(parts)
-	whole := Part{Snapshot: "bundle", Kind: Folder, Name: "/", Path: "/", Bytes: 301, Files: 2}
+	whole := Part{Snapshot: "bundle", Kind: Directory, Name: "/", Path: "/", Bytes: 301, Files: 2}
 	got := [][]Part{Snapshots(parts), {SnapshotOf(parts, parts[2]), SnapshotOf(parts, parts[1])}, parts}
 	if diff := cmp.Diff([][]Part{{whole, before[1]}, {whole, before[1]}, before}, got); diff != "" {
 		t.Error(diff)

@@ -244,12 +244,12 @@ func partOf(snapshot restic.Snapshot) Part {
 	if len(snapshot.Paths) == 1 {
 		path = snapshot.Paths[0]
 	}
-	var claim *Claim
-	if json.Unmarshal([]byte(tags.Get(tagClaim)), &claim) != nil {
-		claim = nil
+	var pvc *PVCShape
+	if json.Unmarshal([]byte(tags.Get(tagPVC)), &pvc) != nil {
+		pvc = nil
 	}
 	return Part{
-		Live: tags.Has(tagLive), Dense: tags.Has(tagDense), Claim: claim, Mounts: tags[tagMount],
+		Live: tags.Has(tagLive), Dense: tags.Has(tagDense), PVC: pvc, Mounts: tags[tagMount],
 		Snapshot: snapshot.ID, Kind: Kind(tags.Get(tagKind)), Name: cmp.Or(tags.Get(tagName), path), Path: path,
 		Bytes: snapshot.Summary.Bytes, Files: snapshot.Summary.Files,
 	}

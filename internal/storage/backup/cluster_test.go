@@ -11,13 +11,13 @@ import (
 )
 
 // volumeRun is a run that copied claims.
-func volumeRun(run Run, hour int, options map[string]string, claims ...string) []restic.Snapshot {
+func volumeRun(run Run, hour int, options map[string]string, pvcs ...string) []restic.Snapshot {
 	run.Host, run.ActionSet, run.StartTime = "shop", "set", time.Unix(int64(hour)*3600, 0).UTC()
 	record := Record{FormatVersion: FormatVersion, Run: run, Options: options}
 	var snapshots []restic.Snapshot
-	for _, claim := range claims {
-		part := Part{Kind: Folder, Name: VolumePath(claim), Live: true, Claim: &Claim{Size: "1Gi", Labels: map[string]string{"app": "a, b"}}}
-		snapshot := restic.Snapshot{ID: claim + run.ID, Hostname: run.Host, Paths: []string{part.Name}, Tags: run.PartTags(part), Summary: restic.Summary{Files: 1}}
+	for _, pvc := range pvcs {
+		part := Part{Kind: Directory, Name: VolumePath(pvc), Live: true, PVC: &PVCShape{Size: "1Gi", Labels: map[string]string{"app": "a, b"}}}
+		snapshot := restic.Snapshot{ID: pvc + run.ID, Hostname: run.Host, Paths: []string{part.Name}, Tags: run.PartTags(part), Summary: restic.Summary{Files: 1}}
 		snapshots, record.Parts = append(snapshots, snapshot), append(record.Parts, partOf(snapshot))
 	}
 	return append(snapshots, restic.Snapshot{ID: "r" + run.ID, Hostname: run.Host, Tags: record.tags()})
@@ -72,7 +72,7 @@ func TestLatestInACluster(t *testing.T) {
 			t.Errorf("%s: got %s (%v), want %s", why, got.ID, err, c.want)
 		}
 	}
-	if claim := catalogue.Backups[0].Parts[0].Claim; claim == nil || claim.Labels["app"] != "a, b" {
-		t.Error("the claim came back from its tag as", claim)
+	if pvc := catalogue.Backups[0].Parts[0].PVC; pvc == nil || pvc.Labels["app"] != "a, b" {
+		t.Error("the claim came back from its tag as", pvc)
 	}
 }

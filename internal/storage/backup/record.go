@@ -52,9 +52,9 @@ type Kind string
 
 // The kinds. A snapshot that another program wrote has the empty kind.
 const (
-	Folder Kind = "folder"
-	File   Kind = "file"
-	Stream Kind = "stream"
+	Directory Kind = "folder"
+	File      Kind = "file"
+	Stream    Kind = "stream"
 )
 
 // Part is one snapshot of a backup, or one stream of a bundle.
@@ -75,8 +75,8 @@ type Part struct {
 	Consistency Consistency `json:"consistency,omitempty"`
 	// Dense means that no file had holes, so that a restore makes none. It is kept in the snapshot's tags.
 	Dense bool `json:"dense,omitempty"`
-	// Claim describes the PVC that held the files. It is kept in the snapshot's tags.
-	Claim *Claim `json:"claim,omitempty"`
+	// PVCShape describes the PVC that held the files. It is kept in the snapshot's tags.
+	PVC *PVCShape `json:"claim,omitempty"`
 	// Mounts are the mount points whose data it holds, counted from Path. They are kept in the snapshot's tags.
 	Mounts []string `json:"mounts,omitempty"`
 }

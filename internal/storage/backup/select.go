@@ -160,8 +160,8 @@ func byID(candidates []Backup, query Query) (Backup, error) {
 func latest(candidates []Backup, query Query) (Backup, error) {
 	before := query.Before
 	// A source whose runs all failed still counts: its owner must not get another's data.
-	oneClaim := query.Host != "" && strings.HasPrefix(query.Source, pvcSourcePrefix)
-	if names := sources(candidates); len(names) > 1 && !oneClaim {
+	onePVC := query.Host != "" && strings.HasPrefix(query.Source, pvcSourcePrefix)
+	if names := sources(candidates); len(names) > 1 && !onePVC {
 		return Backup{}, errs.New(errs.Ambiguous, "latest could mean %d sources (%s); choose one with --source",
 			len(names), strings.Join(names[:min(len(names), 10)], ", "))
 	}

@@ -36,7 +36,7 @@ const (
 	tagLive         = "live"
 	tagDense        = "dense"
 	tagConsistency  = "consistency"
-	tagClaim        = "claim"
+	tagPVC          = "claim"
 	tagSequence     = "sequence"
 	tagVerified     = "verified"
 	tagPostdates    = "postdates"
@@ -93,9 +93,9 @@ func (r Run) PartTags(part Part) []string {
 	for _, mount := range part.Mounts {
 		tags = append(tags, tag(tagMount, mount))
 	}
-	if part.Claim != nil {
-		described, _ := json.Marshal(part.Claim) // strings always encode
-		tags = append(tags, tag(tagClaim, string(described)))
+	if part.PVC != nil {
+		described, _ := json.Marshal(part.PVC) // strings always encode
+		tags = append(tags, tag(tagPVC, string(described)))
 	}
 	return tags
 }

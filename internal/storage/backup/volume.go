@@ -11,8 +11,8 @@ const (
 	pvcSourcePrefix = "pvc/"
 )
 
-// Claim is what it takes to create a PVC like the one that was backed up.
-type Claim struct {
+// PVCShape is what it takes to create a PVC like the one that was backed up.
+type PVCShape struct {
 	Size         string            `json:"size"`
 	StorageClass string            `json:"storageClass,omitempty"`
 	AccessModes  []string          `json:"accessModes,omitempty"`
@@ -20,10 +20,10 @@ type Claim struct {
 }
 
 // VolumePath is where a worker mounts a PVC, and so the name of its part.
-func VolumePath(claim string) string { return volumeRoot + claim }
+func VolumePath(pvc string) string { return volumeRoot + pvc }
 
-// ClaimName is the PVC that a part of this name holds, or nothing.
-func ClaimName(part string) string {
+// PVCName is the PVC that a part of this name holds, or nothing.
+func PVCName(part string) string {
 	if name, found := strings.CutPrefix(part, volumeRoot); found && !strings.Contains(name, "/") {
 		return name
 	}
@@ -32,8 +32,8 @@ func ClaimName(part string) string {
 
 // hasPVC reports whether a source is a PVC among the backup's parts.
 func (b Backup) hasPVC(source string) bool {
-	claim, isClaim := strings.CutPrefix(source, pvcSourcePrefix)
-	return isClaim && slices.ContainsFunc(b.Parts, func(p Part) bool { return p.Kind != Stream && p.Name == VolumePath(claim) })
+	pvc, isPVC := strings.CutPrefix(source, pvcSourcePrefix)
+	return isPVC && slices.ContainsFunc(b.Parts, func(p Part) bool { return p.Kind != Stream && p.Name == VolumePath(pvc) })
 }
 
 // AnyLive reports whether a running pod was using the files of a part.

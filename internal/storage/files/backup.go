@@ -32,9 +32,9 @@ type Mover struct {
 type Source struct {
 	Path     string   `json:"path"`
 	Excludes []string `json:"excludes,omitempty"`
-	// Claim is set if Path is where a PVC is mounted, and Live if a running pod uses that.
-	Claim *backup.Claim `json:"claim,omitempty"`
-	Live  bool          `json:"live,omitempty"`
+	// PVC is set if Path is where a PVC is mounted, and Live if a running pod uses that.
+	PVC  *backup.PVCShape `json:"claim,omitempty"`
+	Live bool             `json:"live,omitempty"`
 	// Cloned means that Path is a clone that was made from a snapshot of the PVC.
 	Cloned bool `json:"cloned,omitempty"`
 	// AcceptLive lets a copy count as good although a database in it was written to, or moved files are missing from it.
@@ -51,7 +51,7 @@ func Inspect(path string) (backup.Part, error) {
 	if err != nil {
 		return backup.Part{}, errs.New(errs.SourceMissing, "cannot look at the source (%v); check the path and its permissions", err)
 	}
-	part := backup.Part{Kind: backup.Folder, Name: path}
+	part := backup.Part{Kind: backup.Directory, Name: path}
 	if info.Mode().IsRegular() {
 		part.Kind = backup.File
 	} else if !info.IsDir() {
@@ -70,7 +70,7 @@ func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backu
 		return part, nil, err
 	}
 	made, err := m.copyUntilQuiet(ctx, run, part, excludes, source.AcceptLive)
-	if err != nil && source.Claim != nil {
+	if err != nil && source.PVC != nil {
 		return part, nil, explainUnreadable(part.Path, err)
 	}
 	if err != nil {
@@ -108,12 +108,12 @@ func (m Mover) prepare(source Source) (part backup.Part, excludes []string, err 
 	if repository, local := m.repositoryDir(); local && realpath.Within(repository, part.Path) {
 		return part, nil, errs.New(errs.Invalid, "the source %s is the repository, or inside it; keep the two apart", source.Path)
 	}
-	part.Claim = source.Claim
+	part.PVC = source.PVC
 	part.Live = source.Live
-	if source.Claim != nil {
+	if source.PVC != nil {
 		excludes = anchor("/"+lostAndFound, part, part.Path)
 	}
-	if part.Kind == backup.Folder {
+	if part.Kind == backup.Directory {
 		for _, pattern := range source.Excludes {
 			excludes = append(excludes, anchor(pattern, part, part.Path)...)
 		}
@@ -123,7 +123,7 @@ func (m Mover) prepare(source Source) (part backup.Part, excludes []string, err 
 			excludes = append(excludes, globEscaper.Replace(own))
 		}
 	}
-	if source.Claim == nil {
+	if source.PVC == nil {
 		part.Mounts, err = mountsIn(part.Path, compileExcludes(excludes))
 	}
 	return part, excludes, err

@@ -23,15 +23,15 @@ func (m Mover) clearIfEmpty(ctx context.Context, request restic.Restore) error {
 	kept := func(name string) bool {
 		return slices.ContainsFunc(request.Keep, func(pattern string) bool { return matches(pattern, name) })
 	}
-	found := request.Folder == "/"
+	found := request.Dir == "/"
 	writes := false
 	err := m.Client.Walk(ctx, request.Snapshot, func(node restic.Node) {
-		if node.Path == request.Folder {
+		if node.Path == request.Dir {
 			found = true
-		} else if path.Dir(node.Path) == request.Folder && node.Type != "socket" && !kept(path.Base(node.Path)) {
+		} else if path.Dir(node.Path) == request.Dir && node.Type != "socket" && !kept(path.Base(node.Path)) {
 			writes = true
 		}
-	}, request.Folder)
+	}, request.Dir)
 	if writes {
 		return nil // even if the listing broke off, which is for the restore to report
 	}
@@ -52,7 +52,7 @@ func (m Mover) clearIfEmpty(ctx context.Context, request restic.Restore) error {
 
 // checkDelete refuses a Delete that would be ignored. A backup of single files and streams does not say what else belongs beside them.
 func checkDelete(placements []Placement, to Destination) error {
-	if !to.Delete || to.To == "" || slices.ContainsFunc(placements, func(p Placement) bool { return p.Part.Kind == backup.Folder }) {
+	if !to.Delete || to.To == "" || slices.ContainsFunc(placements, func(p Placement) bool { return p.Part.Kind == backup.Directory }) {
 		return nil
 	}
 	var stray string

@@ -24,7 +24,7 @@ func (m Mover) Drill(ctx context.Context, from backup.Backup, scratch string) (t
 		root := filepath.Join(scratch, strconv.Itoa(i))
 		began := time.Now()
 		err := m.Client.Restore(ctx, restic.Restore{
-			Snapshot: part.Snapshot, Folder: "/", Target: root, Sparse: true, Verify: true,
+			Snapshot: part.Snapshot, Dir: "/", Target: root, Sparse: true, Verify: true,
 			Written: func() { took += time.Since(began) },
 			Report:  func(sample progress.Sample) { m.Report(progress.OfBytes(before+sample.ProcessedBytes, from.Bytes)) },
 		})

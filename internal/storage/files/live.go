@@ -108,7 +108,7 @@ func (c liveCopy) judge(acceptLive bool) (warnings []string, err error) {
 		cures = c.databases[0].cures(c.part)
 	}
 	stop := "stop what writes there for the backup"
-	if c.part.Claim != nil {
+	if c.part.PVC != nil {
 		stop = "have the workload stopped for the copy with --option stop=true"
 	}
 	if len(c.lost) > 0 {
@@ -132,7 +132,7 @@ func (db database) cures(part backup.Part) (cures []string) {
 	if db.blueprint != "" {
 		cures = append(cures, "back the database up with --blueprint "+db.blueprint)
 	}
-	if db.path == part.Path || part.Kind != backup.Folder {
+	if db.path == part.Path || part.Kind != backup.Directory {
 		return cures
 	}
 	pattern := globEscaper.Replace(strings.TrimPrefix(db.path, strings.TrimSuffix(part.Path, "/")))
@@ -148,7 +148,7 @@ func (c liveCopy) nameChanges() string {
 	for _, each := range c.changes {
 		name := "." + strings.TrimPrefix(each.path, strings.TrimSuffix(c.part.Path, "/"))
 		switch {
-		case c.part.Kind != backup.Folder:
+		case c.part.Kind != backup.Directory:
 			name = each.path
 		case each.dir:
 			name += "/"

@@ -63,11 +63,11 @@ func holdsData(path string) bool {
 	if err != nil || !info.IsDir() {
 		return err == nil && info.Mode().IsRegular()
 	}
-	folder, err := os.Open(path)
+	directory, err := os.Open(path)
 	if err != nil {
 		return false
 	}
-	defer folder.Close()
-	names, _ := folder.Readdirnames(2) // restic reports a directory that cannot be read
+	defer directory.Close()
+	names, _ := directory.Readdirnames(2) // restic reports a directory that cannot be read
 	return slices.ContainsFunc(names, func(name string) bool { return name != lostAndFound })
 }

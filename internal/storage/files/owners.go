@@ -39,7 +39,7 @@ func (o *Owners) add(user, group uint32) {
 }
 
 // Check refuses a worker that could not give files these owners. restic itself would not report that.
-func (o Owners) Check(claim string, user int64, groups []int64) error {
+func (o Owners) Check(pvc string, user int64, groups []int64) error {
 	strangers := slices.DeleteFunc(slices.Clone(o.Users), func(id int64) bool { return id == user })
 	foreign := slices.DeleteFunc(slices.Clone(o.Groups), func(id int64) bool { return slices.Contains(groups, id) })
 	if user == 0 || len(strangers)+len(foreign) == 0 {
@@ -51,7 +51,7 @@ func (o Owners) Check(claim string, user int64, groups []int64) error {
 	}
 	return errs.New(errs.WrongOwner, "the files for the PVC %s belong to the users %s and the groups %s, "+
 		"which a worker that runs as %d cannot reproduce, so nothing was written; %s",
-		claim, listIDs(o.Users), listIDs(o.Groups), user, cure)
+		pvc, listIDs(o.Users), listIDs(o.Groups), user, cure)
 }
 
 func listIDs(ids []int64) string {
@@ -65,7 +65,7 @@ func listIDs(ids []int64) string {
 	return strings.Join(words, ", ")
 }
 
-func (o Owners) checkSelf(claim string) error {
+func (o Owners) checkSelf(pvc string) error {
 	others, err := os.Getgroups()
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (o Owners) checkSelf(claim string) error {
 	for _, group := range others {
 		groups = append(groups, int64(group))
 	}
-	return o.Check(claim, int64(os.Geteuid()), groups)
+	return o.Check(pvc, int64(os.Geteuid()), groups)
 }
 
 // OwnersOf finds out what a part is and, for a directory, who owns what is in it.
@@ -84,7 +84,7 @@ func (m Mover) OwnersOf(ctx context.Context, part backup.Part) (_ backup.Part, o
 			return part, owners, err
 		}
 	}
-	if part.Kind != backup.Folder {
+	if part.Kind != backup.Directory {
 		return part, owners, nil
 	}
 	err = m.walkVolume(ctx, part, func(name string, node restic.Node) {

@@ -81,7 +81,7 @@ func (m Mover) Plan(ctx context.Context, from backup.Backup, to Destination) ([]
 func (m Mover) identify(ctx context.Context, part backup.Part, to Destination) (backup.Part, error) {
 	err := m.Client.Walk(ctx, part.Snapshot, func(node restic.Node) {
 		if node.Path == part.Path {
-			part.Kind = map[string]backup.Kind{"dir": backup.Folder, "file": backup.File}[node.Type]
+			part.Kind = map[string]backup.Kind{"dir": backup.Directory, "file": backup.File}[node.Type]
 		}
 	}, part.Path)
 	if err == nil && to.To == "" {
@@ -89,7 +89,7 @@ func (m Mover) identify(ctx context.Context, part backup.Part, to Destination) (
 			part.Snapshot)
 	}
 	if part.Kind == "" {
-		part.Kind, part.Path = backup.Folder, "/"
+		part.Kind, part.Path = backup.Directory, "/"
 	}
 	return part, err
 }
@@ -108,7 +108,7 @@ func target(part backup.Part, to string, trees int) string {
 }
 
 func (m Mover) placementAt(part backup.Part, target string) (Placement, error) {
-	if resolved, err := filepath.EvalSymlinks(target); err == nil && (part.Kind == backup.Folder || target == part.Name) {
+	if resolved, err := filepath.EvalSymlinks(target); err == nil && (part.Kind == backup.Directory || target == part.Name) {
 		target = resolved
 	}
 	placement := Placement{Part: part, Path: target}
@@ -121,9 +121,9 @@ func (m Mover) placementAt(part backup.Part, target string) (Placement, error) {
 		return placement, nil
 	case err != nil:
 		return placement, errs.New(errs.Invalid, "cannot use the destination (%v); choose another with --to", err)
-	case info.IsDir() && part.Kind != backup.Folder:
+	case info.IsDir() && part.Kind != backup.Directory:
 		return placement, errs.New(errs.Invalid, "%s is a directory, but a file in the backup; move it away, or choose another destination with --to", target)
-	case !info.IsDir() && part.Kind == backup.Folder:
+	case !info.IsDir() && part.Kind == backup.Directory:
 		return placement, errs.New(errs.Invalid, "%s is not a directory; move it away, or choose another destination with --to", target)
 	case !info.IsDir():
 		placement.Occupied = true
@@ -153,8 +153,8 @@ func NotEmpty(path string) error {
 }
 
 // occupied reports whether a directory has entries, apart from what a fresh file system or a killed restore leaves.
-func occupied(folder string) (bool, error) {
-	entries, err := os.ReadDir(folder)
+func occupied(directory string) (bool, error) {
+	entries, err := os.ReadDir(directory)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}

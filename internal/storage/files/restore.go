@@ -67,9 +67,9 @@ func (r *restoration) divide(ctx context.Context, placements []Placement) error 
 	partial := len(r.to.Includes) > 0
 	for _, placement := range placements {
 		switch part := placement.Part; {
-		case part.Kind == backup.Folder && !partial && (placement.Occupied || r.to.SkipVerify):
+		case part.Kind == backup.Directory && !partial && (placement.Occupied || r.to.SkipVerify):
 			r.direct = append(r.direct, placement)
-		case part.Kind == backup.Folder || newSelection(r.to.Includes).takes(part, ownName(part)):
+		case part.Kind == backup.Directory || newSelection(r.to.Includes).takes(part, ownName(part)):
 			r.staged = append(r.staged, placement)
 		default:
 			continue
@@ -118,17 +118,17 @@ func (r *restoration) read(ctx context.Context) error {
 		}
 		r.stagingDirs = append(r.stagingDirs, stage)
 		part := placement.Part
-		folder := [2]string{part.Snapshot, path.Dir(part.Path)}
-		if first := fetched[folder]; first != nil {
+		directory := [2]string{part.Snapshot, path.Dir(part.Path)}
+		if first := fetched[directory]; first != nil {
 			if err := stage.takeFrom(first); err != nil {
 				return err
 			}
 			continue
 		}
-		fetched[folder] = stage
+		fetched[directory] = stage
 		// Restoring the parent brings the top directory's own mode, owner and time along.
-		request := restic.Restore{Snapshot: part.Snapshot, Folder: path.Dir(part.Path), Target: stage.content()}
-		if part.Kind == backup.Folder {
+		request := restic.Restore{Snapshot: part.Snapshot, Dir: path.Dir(part.Path), Target: stage.content()}
+		if part.Kind == backup.Directory {
 			for _, pattern := range r.to.Includes {
 				request.Includes = append(request.Includes, anchor(pattern, part, path.Join("/", path.Base(part.Path)))...)
 			}
@@ -172,7 +172,7 @@ func (r *restoration) checkSelection() error {
 func (r *restoration) write(ctx context.Context) error {
 	for _, placement := range r.direct {
 		part := placement.Part
-		request := restic.Restore{Snapshot: part.Snapshot, Folder: part.Path, Target: placement.Path, Delete: r.to.Delete}
+		request := restic.Restore{Snapshot: part.Snapshot, Dir: part.Path, Target: placement.Path, Delete: r.to.Delete}
 		request.Keep = []string{stagingPattern, "/" + lostAndFound}
 		if request.Delete {
 			if err := r.clearIfEmpty(ctx, request); err != nil {

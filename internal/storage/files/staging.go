@@ -58,7 +58,7 @@ func (s *stagingDir) takeFrom(other *stagingDir) error {
 func (s *stagingDir) commit(to Destination, log io.Writer) (filled bool, err error) {
 	staged := filepath.Join(s.content(), path.Base(s.Part.Path))
 	info, err := os.Lstat(staged)
-	if errors.Is(err, fs.ErrNotExist) && len(to.Includes) > 0 && s.Part.Kind == backup.Folder {
+	if errors.Is(err, fs.ErrNotExist) && len(to.Includes) > 0 && s.Part.Kind == backup.Directory {
 		return false, nil // the patterns matched in another part
 	}
 	if err != nil {

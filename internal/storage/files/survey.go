@@ -36,7 +36,7 @@ func (m Mover) Survey(ctx context.Context, placements []Placement, to Destinatio
 			name := strings.TrimPrefix(node.Path, strings.TrimSuffix(part.Path, "/"))
 			live := filepath.Join(placement.Path, name)
 			switch {
-			case part.Kind != backup.Folder:
+			case part.Kind != backup.Directory:
 				name = ownName(part)
 			case name != "" && placement.Occupied && !to.Delete && clash == "" && inTheWay(node, live):
 				clashes = append(clashes, live)

@@ -29,13 +29,13 @@ const (
 // RestoreVolume makes the mounted PVC to.To match a directory of a backup that has been read back,
 // owners included, and then checks that it does. Streams and selections are added to what is there.
 func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destination, owners Owners) error {
-	claim := filepath.Base(to.To)
-	if err := owners.checkSelf(claim); err != nil {
+	pvc := filepath.Base(to.To)
+	if err := owners.checkSelf(pvc); err != nil {
 		return err
 	}
-	isFolder := func(part backup.Part) bool { return part.Kind == backup.Folder }
-	if to.Only == "" && slices.ContainsFunc(from.Parts, isFolder) {
-		from.Parts = slices.DeleteFunc(from.Parts, isFolder)
+	isDirectory := func(part backup.Part) bool { return part.Kind == backup.Directory }
+	if to.Only == "" && slices.ContainsFunc(from.Parts, isDirectory) {
+		from.Parts = slices.DeleteFunc(from.Parts, isDirectory)
 		to.Delete = false // the restore of each directory does the deleting
 	}
 	placements, err := m.Plan(ctx, from, to)
@@ -45,10 +45,10 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	if crowded, err := Crowded(placements, to); err != nil {
 		return err
 	} else if crowded != "" && !to.Overwrite {
-		return errs.New(errs.NotEmpty, "the PVC %s is not empty; write over it with --overwrite, or choose a new one with --to pvc/NAME", claim)
+		return errs.New(errs.NotEmpty, "the PVC %s is not empty; write over it with --overwrite, or choose a new one with --to pvc/NAME", pvc)
 	}
 	part := placements[0].Part
-	if part.Kind != backup.Folder || len(to.Includes) > 0 {
+	if part.Kind != backup.Directory || len(to.Includes) > 0 {
 		if to.CheckOnly {
 			return nil
 		}
@@ -65,7 +65,7 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 		return explainWrite(err)
 	}
 	request := restic.Restore{
-		Snapshot: part.Snapshot, Folder: part.Path, Target: to.To, Sparse: to.Sparse || !part.Dense, Report: m.Report,
+		Snapshot: part.Snapshot, Dir: part.Path, Target: to.To, Sparse: to.Sparse || !part.Dense, Report: m.Report,
 		Delete: true, Keep: []string{"/" + lostAndFound}, LeaveAttribute: selinuxAttribute,
 	}
 	if part.Files == 0 {
@@ -79,7 +79,7 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	if err := m.compare(ctx, part, to.To); err != nil {
 		return err
 	}
-	fmt.Fprintf(m.Log, "the PVC %s matches %s of the backup\n", claim, part.Name)
+	fmt.Fprintf(m.Log, "the PVC %s matches %s of the backup\n", pvc, part.Name)
 	return nil
 }
 

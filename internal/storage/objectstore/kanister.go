@@ -14,7 +14,7 @@ const roleSession = "belay"
 // The caller adds the password.
 func (p Profile) Restic(path string) (restic.Repository, error) {
 	path = strings.Trim(path, "/")
-	bucket, folder, _ := strings.Cut(path, "/")
+	bucket, directory, _ := strings.Cut(path, "/")
 	if bucket == "" {
 		return restic.Repository{}, errs.New(errs.Invalid, "the repository has no path; give one that starts with the bucket")
 	}
@@ -27,7 +27,7 @@ func (p Profile) Restic(path string) (restic.Repository, error) {
 		if p.Endpoint != "" && p.host() != gcsHost {
 			return restic.Repository{}, errs.New(errs.Invalid, "restic reaches GCS only at %s; use a Profile with no endpoint", gcsHost)
 		}
-		repository.URL = "gs:" + bucket + ":/" + folder
+		repository.URL = "gs:" + bucket + ":/" + directory
 		repository.Env = map[string]string{"GOOGLE_PROJECT_ID": p.ID, "GOOGLE_APPLICATION_CREDENTIALS": p.Secret}
 	default:
 		suffix, fits := p.AzureSuffix, true
@@ -38,7 +38,7 @@ func (p Profile) Restic(path string) (restic.Repository, error) {
 			return restic.Repository{}, errs.New(errs.Invalid,
 				"restic reaches Azure only at https://ACCOUNT.blob.DOMAIN; give the Profile such an endpoint, or none")
 		}
-		repository.URL = "azure:" + bucket + ":/" + folder
+		repository.URL = "azure:" + bucket + ":/" + directory
 		repository.Env = map[string]string{"AZURE_ACCOUNT_NAME": p.ID, "AZURE_ACCOUNT_KEY": p.Secret, "AZURE_ENDPOINT_SUFFIX": suffix}
 	}
 	maps.DeleteFunc(repository.Env, func(_, value string) bool { return value == "" })

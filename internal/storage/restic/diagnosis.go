@@ -204,7 +204,7 @@ func (d *diagnosis) storeFailed() bool {
 
 func storeCure(url, cause string) string {
 	switch {
-	case strings.HasPrefix(url, "/"), strings.HasPrefix(url, Claim+":"):
+	case strings.HasPrefix(url, "/"), strings.HasPrefix(url, OnPVC+":"):
 		return "check the path, its permissions and that its disk is mounted"
 	case strings.Contains(cause, "executable file not found"):
 		return "install that program, or put it on PATH"

@@ -14,9 +14,9 @@ var endpointVariables = []string{
 	"ST_AUTH", "ST_USER", "RCLONE_",
 }
 
-// Place returns a hash of the repository's endpoint. Equal hashes are sure to lead to the same repository, and different ones may.
+// Endpoint returns a hash of the repository's endpoint. Equal hashes are sure to lead to the same repository, and different ones may.
 // namespace is the namespace of the worker's pod, if it has one.
-func (r Repository) Place(namespace string) string {
+func (r Repository) Endpoint(namespace string) string {
 	location, _ := ParseLocation(r.URL, "/")
 	env := maps.Clone(r.Env)
 	maps.DeleteFunc(env, func(name, _ string) bool {

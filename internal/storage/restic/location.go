@@ -14,10 +14,10 @@ import (
 // Local is the backend of a repository in a directory.
 const Local = "local"
 
-// Claim is Belay's own backend: a directory on a PersistentVolumeClaim, which a worker mounts.
-const Claim = "claim"
+// OnPVC is Belay's own backend: a directory on a PersistentVolumeClaim, which a worker mounts.
+const OnPVC = "claim"
 
-var backends = []string{Local, Claim, "s3", "rest", "sftp", "gs", "azure", "b2", "swift", "rclone"}
+var backends = []string{Local, OnPVC, "s3", "rest", "sftp", "gs", "azure", "b2", "swift", "rclone"}
 
 // Location is a repository's URL, split at its backend.
 type Location struct {
@@ -34,9 +34,9 @@ func ParseLocation(text, dir string) (Location, error) {
 		backend, rest = Local, text
 	}
 	if backend == "pvc" {
-		backend = Claim
+		backend = OnPVC
 	}
-	if backend == Claim {
+	if backend == OnPVC {
 		rest = strings.TrimPrefix(path.Clean("/"+rest), "/")
 	}
 	switch {
@@ -87,19 +87,19 @@ func (l Location) String() string {
 	return l.Backend + ":" + l.Rest
 }
 
-// ClaimOf splits a claim: URL into the PVC's name and the directory on it. For any other URL the name is empty.
-func ClaimOf(url string) (name, folder string) {
-	if location, err := ParseLocation(url, "/"); err == nil && location.Backend == Claim {
-		name, folder, _ = strings.Cut(location.Rest, "/")
+// PVCOf splits a claim: URL into the PVC's name and the directory on it. For any other URL the name is empty.
+func PVCOf(url string) (name, directory string) {
+	if location, err := ParseLocation(url, "/"); err == nil && location.Backend == OnPVC {
+		name, directory, _ = strings.Cut(location.Rest, "/")
 	}
-	return name, folder
+	return name, directory
 }
 
 // Relative reports whether a URL means another repository in each namespace: it names a PVC, or a Service by its short name.
 func Relative(text string) bool {
 	location, err := ParseLocation(text, "/")
 	if err != nil || location.Backend != "s3" && location.Backend != "rest" {
-		return location.Backend == Claim
+		return location.Backend == OnPVC
 	}
 	host, _, _ := strings.Cut(strings.TrimPrefix(location.Canonical(), location.Backend+":"), "/")
 	return !strings.ContainsAny(host, ".[")

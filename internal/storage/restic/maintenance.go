@@ -129,12 +129,12 @@ const (
 
 // ShareAt returns the share that the check with the number turn reads. restic picks packs by their first byte modulo Of, and every Of
 // divides mostShares, so no pack is skipped as a repository grows or shrinks.
-func ShareAt(turn, packs int) Share {
+func ShareAt(checkCount, packs int) Share {
 	of := 1
 	for of < mostShares && packs > of*packsPerShare {
 		of *= 2
 	}
-	return Share{turn%of + 1, of}
+	return Share{checkCount%of + 1, of}
 }
 
 // CountPacks lists the store's data files.

@@ -9,8 +9,8 @@ func TestChecksInARowReadEveryPackWhateverTheSize(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
 		read, first := map[int]bool{}, random.IntN(1000)
-		for turn := first; turn < first+mostShares; turn++ {
-			share := ShareAt(turn, 1<<(6+random.IntN(8)))
+		for checkCount := first; checkCount < first+mostShares; checkCount++ {
+			share := ShareAt(checkCount, 1<<(6+random.IntN(8)))
 			for firstByte := share.Number - 1; firstByte < 256; firstByte += share.Of {
 				read[firstByte] = true
 			}
@@ -23,7 +23,7 @@ func TestChecksInARowReadEveryPackWhateverTheSize(t *testing.T) {
 
 func TestPlace(t *testing.T) {
 	at := func(url, namespace, account string) string {
-		return Repository{URL: url, Env: map[string]string{"AZURE_ACCOUNT_NAME": account, "AZURE_ACCOUNT_KEY": namespace}}.Place(namespace)
+		return Repository{URL: url, Env: map[string]string{"AZURE_ACCOUNT_NAME": account, "AZURE_ACCOUNT_KEY": namespace}}.Endpoint(namespace)
 	}
 	for _, c := range []struct {
 		a, b string

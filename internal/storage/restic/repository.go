@@ -44,7 +44,7 @@ var proxyVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
 // Uses reports whether restic reads the variable for this location.
 func (l Location) Uses(name string) bool {
 	return slices.Contains(sharedVariables, name) ||
-		l.Backend != Local && l.Backend != Claim && slices.Contains(proxyVariables, strings.ToUpper(name)) ||
+		l.Backend != Local && l.Backend != OnPVC && slices.Contains(proxyVariables, strings.ToUpper(name)) ||
 		slices.ContainsFunc(backendPrefixes[l.Backend], func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 

@@ -11,8 +11,8 @@ import (
 // Restore describes writing a directory of a snapshot into Target.
 type Restore struct {
 	Snapshot string
-	// Folder is the directory of the snapshot whose contents Target receives.
-	Folder   string
+	// Dir is the directory of the snapshot whose contents Target receives.
+	Dir      string
 	Target   string
 	Includes []string
 	// Delete removes from Target what the snapshot lacks, except what matches Keep.
@@ -60,7 +60,7 @@ func (c *Client) Restore(ctx context.Context, restore Restore) error {
 			restore.Report(sample)
 		}
 	}}
-	_, err := c.run(ctx, call{args: append(args, restore.Snapshot+":"+restore.Folder), stdout: out})
+	_, err := c.run(ctx, call{args: append(args, restore.Snapshot+":"+restore.Dir), stdout: out})
 	if err == nil && !finished {
 		err = errors.New("restic restore ended without a summary")
 	}

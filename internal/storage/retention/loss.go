@@ -52,16 +52,16 @@ func FindLosses(catalogue backup.Catalogue) Losses {
 }
 
 // protect keeps a backup that is needed whatever the policy says.
-func (l Losses) protect(verdict *Verdict) {
-	held, lost := l.lost[verdict.ID]
-	if !verdict.Keep && (lost || l.watched[verdict.ID]) {
-		verdict.Keep = true
-		verdict.Reasons = nil
+func (l Losses) protect(decision *Decision) {
+	held, lost := l.lost[decision.ID]
+	if !decision.Keep && (lost || l.watched[decision.ID]) {
+		decision.Keep = true
+		decision.Reasons = nil
 	}
 	if lost {
-		verdict.Reasons = append(verdict.Reasons, "last before the source lost "+held.summary())
-	} else if len(verdict.Reasons) == 0 {
-		verdict.Reasons = []string{"largest before the source began to shrink"}
+		decision.Reasons = append(decision.Reasons, "last before the source lost "+held.summary())
+	} else if len(decision.Reasons) == 0 {
+		decision.Reasons = []string{"largest before the source began to shrink"}
 	}
 }
 

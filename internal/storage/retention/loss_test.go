@@ -27,8 +27,8 @@ func newRepository(t *testing.T, keepLast int) *repository {
 	return &repository{t: t, rule: ruleOf(retention.Policy{Last: keepLast}), now: time.Date(2024, 5, 1, 3, 0, 0, 0, time.UTC)}
 }
 
-func folder(bytes, files int64, mounts ...string) backup.Part {
-	return backup.Part{Kind: backup.Folder, Name: "/data/web", Path: "/data/web", Bytes: bytes, Files: files, Mounts: mounts}
+func directory(bytes, files int64, mounts ...string) backup.Part {
+	return backup.Part{Kind: backup.Directory, Name: "/data/web", Path: "/data/web", Bytes: bytes, Files: files, Mounts: mounts}
 }
 
 func stream(name string, bytes int64) backup.Part {
@@ -56,7 +56,7 @@ func (r *repository) add(parts ...backup.Part) { r.store(r.next(parts...)) }
 
 func (r *repository) addSizes(sizes ...int64) {
 	for _, size := range sizes {
-		r.add(folder(size, 10))
+		r.add(directory(size, 10))
 	}
 }
 
@@ -116,8 +116,8 @@ func TestLossOfBytes(t *testing.T) {
 func TestOtherLosses(t *testing.T) {
 	big, small := stream("databases/big.dump", 1e6), stream("databases/small.dump", 100)
 	for why, c := range map[string]struct{ before, after []backup.Part }{
-		"most files":            {[]backup.Part{folder(1000, 50)}, []backup.Part{folder(999, 2)}},
-		"a small mount":         {[]backup.Part{folder(1000, 500, "a", "b")}, []backup.Part{folder(999, 499, "a")}},
+		"most files":            {[]backup.Part{directory(1000, 50)}, []backup.Part{directory(999, 2)}},
+		"a small mount":         {[]backup.Part{directory(1000, 500, "a", "b")}, []backup.Part{directory(999, 499, "a")}},
 		"a small database":      {[]backup.Part{big, small}, []backup.Part{big}},
 		"most of that database": {[]backup.Part{big, small}, []backup.Part{big, stream(small.Name, 10)}},
 	} {
@@ -135,13 +135,13 @@ func TestOtherLosses(t *testing.T) {
 
 func TestNamespaceLosesClaim(t *testing.T) {
 	r := newRepository(t, 1)
-	add := func(source string, claims ...string) {
+	add := func(source string, pvcs ...string) {
 		whole := r.next()
 		whole.Source, whole.Bytes, whole.Files, whole.Members = "namespace/shop", 1000, 1000, []string{"member"}
 		member := whole
 		member.ID, member.Group, member.Source, member.Members = whole.ID+"a", whole.ID, source, nil
-		for _, claim := range claims {
-			member.Parts = append(member.Parts, backup.Part{Kind: backup.Folder, Name: backup.VolumePath(claim), Bytes: 1, Files: 1})
+		for _, pvc := range pvcs {
+			member.Parts = append(member.Parts, backup.Part{Kind: backup.Directory, Name: backup.VolumePath(pvc), Bytes: 1, Files: 1})
 		}
 		r.store(whole, member)
 	}
@@ -181,7 +181,7 @@ func TestAdoptedSnapshotHasTheLastData(t *testing.T) {
 	r := newRepository(t, 1)
 	r.rule.Adopt = &retention.Adoption{Host: "shop"}
 	for range 2 {
-		b := r.next(folder(1000, 10))
+		b := r.next(directory(1000, 10))
 		traits["k8up"](&b)
 		r.store(b)
 	}

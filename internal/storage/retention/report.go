@@ -117,8 +117,8 @@ func (f finding) describe(newest entry) []string {
 
 func (f finding) nameOf(s subject) string {
 	name := fmt.Sprintf("%.100s", s.name)
-	if claim := backup.ClaimName(name); claim != "" && s.kind == backup.Folder && !path.IsAbs(f.Source) {
-		return "the PVC " + claim
+	if pvc := backup.PVCName(name); pvc != "" && s.kind == backup.Directory && !path.IsAbs(f.Source) {
+		return "the PVC " + pvc
 	}
 	if s.member != "" && s.member != f.Source {
 		return name + " of " + s.member

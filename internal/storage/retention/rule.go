@@ -34,8 +34,8 @@ type Adoption struct {
 	Tags  []string `json:"tags,omitempty"`
 }
 
-// Verdict is the decision to keep or forget one whole run, or one adopted snapshot.
-type Verdict struct {
+// Decision is the decision to keep or forget one whole run, or one adopted snapshot.
+type Decision struct {
 	ID     string       `json:"id"`
 	Time   time.Time    `json:"time"`
 	Source string       `json:"source"`
@@ -45,12 +45,12 @@ type Verdict struct {
 	Reasons []string `json:"reasons"`
 }
 
-func verdictOn(b backup.Backup, keepers []string) Verdict {
-	verdict := Verdict{ID: b.ID, Time: b.StartTime, Source: b.Source, State: b.State, Keep: len(keepers) > 0, Reasons: keepers}
-	if !verdict.Keep {
-		verdict.Reasons = []string{"no rule keeps it"}
+func decisionOn(b backup.Backup, keepers []string) Decision {
+	decision := Decision{ID: b.ID, Time: b.StartTime, Source: b.Source, State: b.State, Keep: len(keepers) > 0, Reasons: keepers}
+	if !decision.Keep {
+		decision.Reasons = []string{"no rule keeps it"}
 	}
-	return verdict
+	return decision
 }
 
 func (r Rule) owns(b backup.Backup) bool {
@@ -73,11 +73,11 @@ type evaluation struct {
 }
 
 // Judge decides for each backup that the rule covers whether it stays, oldest first.
-func (r Rule) Judge(catalogue backup.Catalogue, now time.Time) ([]Verdict, error) {
+func (r Rule) Judge(catalogue backup.Catalogue, now time.Time) ([]Decision, error) {
 	return r.judge(catalogue, FindLosses(catalogue), now)
 }
 
-func (r Rule) judge(catalogue backup.Catalogue, losses Losses, now time.Time) ([]Verdict, error) {
+func (r Rule) judge(catalogue backup.Catalogue, losses Losses, now time.Time) ([]Decision, error) {
 	zone, err := cron.Zone(r.Zone)
 	if err != nil {
 		return nil, err
@@ -101,32 +101,32 @@ func (r Rule) judge(catalogue backup.Catalogue, losses Losses, now time.Time) ([
 			restorable[seriesOf(b)] = append(restorable[seriesOf(b)], b)
 		}
 	}
-	verdicts := []Verdict{}
+	decisions := []Decision{}
 	var kept []backup.Backup
 	for _, series := range restorable {
-		for i, verdict := range j.judgeSeries(series) {
-			verdicts = append(verdicts, verdict)
-			if verdict.Keep {
+		for i, decision := range j.judgeSeries(series) {
+			decisions = append(decisions, decision)
+			if decision.Keep {
 				kept = append(kept, series[i])
 			}
 		}
 	}
 	for _, leftover := range leftovers {
-		verdicts = append(verdicts, j.judgeIncomplete(leftover, kept))
+		decisions = append(decisions, j.judgeIncomplete(leftover, kept))
 	}
-	verdicts = append(verdicts, j.judgeUpgrades(upgrades, kept)...)
+	decisions = append(decisions, j.judgeUpgrades(upgrades, kept)...)
 	for _, series := range adopted {
-		verdicts = append(verdicts, j.judgeAdopted(series, kept)...)
+		decisions = append(decisions, j.judgeAdopted(series, kept)...)
 	}
-	for i := range verdicts {
-		losses.protect(&verdicts[i])
+	for i := range decisions {
+		losses.protect(&decisions[i])
 		if r.Policy == (Policy{}) {
-			verdicts[i].Keep = true
-			verdicts[i].Reasons = []string{"no policy"}
+			decisions[i].Keep = true
+			decisions[i].Reasons = []string{"no policy"}
 		}
 	}
-	slices.SortFunc(verdicts, func(a, b Verdict) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
-	return verdicts, nil
+	slices.SortFunc(decisions, func(a, b Decision) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
+	return decisions, nil
 }
 
 // seriesOf returns a key that is equal for backups that replace one another. Backups of a Schedule's earlier target are not replaced.
@@ -144,7 +144,7 @@ func (j evaluation) reasonsFor(series []backup.Backup) [][]string {
 	return j.reasons(times, j.now)
 }
 
-func (j evaluation) judgeSeries(series []backup.Backup) []Verdict {
+func (j evaluation) judgeSeries(series []backup.Backup) []Decision {
 	reasons := j.reasonsFor(series)
 	protect := func(why []string, is func(backup.Backup) bool) {
 		if i := slices.IndexFunc(series, is); i >= 0 && len(reasons[i]) == 0 {
@@ -158,11 +158,11 @@ func (j evaluation) judgeSeries(series []backup.Backup) []Verdict {
 		}
 	}
 	protect([]string{"newest good"}, func(b backup.Backup) bool { return b.State == backup.Good && b.StartTime.Before(j.now) })
-	verdicts := make([]Verdict, len(series))
+	decisions := make([]Decision, len(series))
 	for i, b := range series {
-		verdicts[i] = verdictOn(b, reasons[i])
+		decisions[i] = decisionOn(b, reasons[i])
 	}
-	return verdicts
+	return decisions
 }
 
 func (j evaluation) partsOf(run backup.Backup) (parts []backup.Part) {
@@ -192,7 +192,7 @@ func (j evaluation) withMembers(run backup.Backup) []backup.Backup {
 }
 
 // judgeIncomplete decides whether an incomplete run stays.
-func (j evaluation) judgeIncomplete(run backup.Backup, kept []backup.Backup) Verdict {
+func (j evaluation) judgeIncomplete(run backup.Backup, kept []backup.Backup) Decision {
 	replaced := func(old backup.Backup) bool {
 		return slices.ContainsFunc(kept, func(later backup.Backup) bool {
 			return backup.Compare(later, run) > 0 && slices.ContainsFunc(j.withMembers(later), func(b backup.Backup) bool {
@@ -205,23 +205,23 @@ func (j evaluation) judgeIncomplete(run backup.Backup, kept []backup.Backup) Ver
 	for _, b := range j.withMembers(run) {
 		switch {
 		case b.Newer:
-			return verdictOn(run, []string{"a newer belay wrote it"})
+			return decisionOn(run, []string{"a newer belay wrote it"})
 		case b.ID == run.ID && !replaced(b):
-			return verdictOn(run, []string{"no later run is good"})
+			return decisionOn(run, []string{"no later run is good"})
 		case b.State == backup.Incomplete && b.Record != "" && timely:
-			return verdictOn(run, []string{"it was good until a snapshot was altered or removed"})
+			return decisionOn(run, []string{"it was good until a snapshot was altered or removed"})
 		case b.State != backup.Incomplete && (olderStays || timely) && !replaced(b):
-			return verdictOn(run, []string{"newest good of " + b.Source})
+			return decisionOn(run, []string{"newest good of " + b.Source})
 		}
 	}
-	verdict := verdictOn(run, nil)
-	verdict.Reasons = []string{"a later run is good"}
-	return verdict
+	decision := decisionOn(run, nil)
+	decision.Reasons = []string{"a later run is good"}
+	return decision
 }
 
 // judgeAdopted applies the policy to adopted snapshots. It counts the Schedule's own backups of the same path too, so that the snapshots
 // age out.
-func (j evaluation) judgeAdopted(snapshots, kept []backup.Backup) []Verdict {
+func (j evaluation) judgeAdopted(snapshots, kept []backup.Backup) []Decision {
 	path := snapshots[0].Source
 	series := slices.Clone(snapshots)
 	for _, run := range kept {
@@ -231,13 +231,13 @@ func (j evaluation) judgeAdopted(snapshots, kept []backup.Backup) []Verdict {
 	}
 	// Another program's snapshots have only their times to go by.
 	slices.SortStableFunc(series, func(a, b backup.Backup) int { return b.StartTime.Compare(a.StartTime) })
-	var verdicts []Verdict
+	var decisions []Decision
 	for i, reasons := range j.reasonsFor(series) {
 		if series[i].State == backup.External {
-			verdicts = append(verdicts, verdictOn(series[i], reasons))
+			decisions = append(decisions, decisionOn(series[i], reasons))
 		}
 	}
-	return verdicts
+	return decisions
 }
 
 // Expired returns the backups that an active rule would forget and that no rule keeps.
@@ -246,13 +246,13 @@ func Expired(catalogue backup.Catalogue, rules []Rule, now time.Time) ([]backup.
 	kept := map[string]bool{}
 	losses := FindLosses(catalogue)
 	for _, rule := range rules {
-		verdicts, err := rule.judge(catalogue, losses, now)
+		decisions, err := rule.judge(catalogue, losses, now)
 		if err != nil {
 			return nil, err
 		}
-		for _, verdict := range verdicts {
-			kept[verdict.ID] = kept[verdict.ID] || verdict.Keep
-			expired[verdict.ID] = expired[verdict.ID] || !verdict.Keep && !rule.Passive
+		for _, decision := range decisions {
+			kept[decision.ID] = kept[decision.ID] || decision.Keep
+			expired[decision.ID] = expired[decision.ID] || !decision.Keep && !rule.Passive
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(catalogue.Backups), func(b backup.Backup) bool { return !expired[b.ID] || kept[b.ID] }), nil

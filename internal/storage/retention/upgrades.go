@@ -8,7 +8,7 @@ import (
 
 // judgeUpgrades decides on the backups that were taken before upgrades, given newest first. One that no Module needs for a rollback ages
 // out with the Schedule's own backups of the same source, and displaces none of them.
-func (j evaluation) judgeUpgrades(backups, kept []backup.Backup) (verdicts []Verdict) {
+func (j evaluation) judgeUpgrades(backups, kept []backup.Backup) (decisions []Decision) {
 	newest := map[string]bool{}
 	for _, b := range backups {
 		series := seriesOf(b)
@@ -31,7 +31,7 @@ func (j evaluation) judgeUpgrades(backups, kept []backup.Backup) (verdicts []Ver
 			keepers = []string{"the rules keep it"}
 		}
 		newest[series] = newest[series] || b.State == backup.Good
-		verdicts = append(verdicts, verdictOn(b, keepers))
+		decisions = append(decisions, decisionOn(b, keepers))
 	}
-	return verdicts
+	return decisions
 }

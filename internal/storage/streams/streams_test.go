@@ -100,8 +100,8 @@ func (f *fixture) wantStreams(r *Reader, streams map[string]string) {
 
 func (f *fixture) runs(verb string) int { return strings.Count(f.Read("runs"), " "+verb+" --") }
 
-func (f *fixture) files(folder string) int {
-	entries, err := os.ReadDir(folder)
+func (f *fixture) files(directory string) int {
+	entries, err := os.ReadDir(directory)
 	testkit.Must(f.t, err)
 	return len(entries)
 }

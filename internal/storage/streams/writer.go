@@ -142,14 +142,14 @@ func Store(ctx context.Context, client *restic.Client, run backup.Run, name stri
 
 // add moves a finished stream into the open bundle, and stores a bundle that is full.
 func (w *Writer) add(ctx context.Context, part backup.Part, file string) error {
-	full, err := w.place(part, file)
+	full, err := w.addToBundle(part, file)
 	if err != nil {
 		return scratchError(err)
 	}
 	return w.storeBundle(ctx, full, nil)
 }
 
-func (w *Writer) place(part backup.Part, file string) (full *bundle, err error) {
+func (w *Writer) addToBundle(part backup.Part, file string) (full *bundle, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.open != nil && !w.open.takes(part, w.limit()*bundleFactor) {

@@ -62,7 +62,7 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 		confine(&pod.Spec, ptr.Deref(identity, worker.Identity{User: protocol.Nobody, Group: protocol.Nobody}))
 		pod.Spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem = new(spec.Pod.Image == "")
 	}
-	mountTemporary(pod, spec.Pod.TemporaryClaim)
+	mountTemporary(pod, spec.Pod.TemporaryPVC)
 	addSides(pod, spec)
 	patches := forSides(r.Defaults, spec.Sides)
 	for _, patch := range spec.Pod.Overrides {
@@ -120,26 +120,26 @@ func override(spec *corev1.PodSpec, patch json.RawMessage) error {
 	return yaml.UnmarshalStrict(merged, spec)
 }
 
-func repositoryPVC(spec *worker.Spec) (claim string) {
+func repositoryPVC(spec *worker.Spec) (pvc string) {
 	if spec.Restic != nil {
-		claim, _ = restic.ClaimOf(spec.Restic.Repository.URL)
+		pvc, _ = restic.PVCOf(spec.Restic.Repository.URL)
 	}
-	return claim
+	return pvc
 }
 
 func mountPVCs(pod *corev1.Pod, id worker.ID, spec *worker.Spec) error {
 	main := &pod.Spec.Containers[0]
 	for i, mount := range spec.Pod.Mounts {
 		// Read-only in the mount alone: some drivers refuse to attach a volume read-only that another pod writes to.
-		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: mount.Claim}}
+		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: mount.PVC}}
 		if mount.Clone != nil {
 			source = ephemeral(*mount.Clone)
 		}
 		name := fmt.Sprintf("belay-claim-%d", i)
 		attach(pod, main, corev1.VolumeMount{Name: name, MountPath: mount.Path, SubPath: mount.SubPath, ReadOnly: mount.ReadOnly}, source)
 	}
-	claim := repositoryPVC(spec)
-	if claim == "" {
+	pvc := repositoryPVC(spec)
+	if pvc == "" {
 		return nil
 	}
 	if pod.Namespace != id.Owner.Namespace {
@@ -150,25 +150,25 @@ func mountPVCs(pod *corev1.Pod, id worker.ID, spec *worker.Spec) error {
 	// The kubelet does not apply the workload's fsGroup to a read-only volume. That would lock other workers out of the repository.
 	attach(pod, main, corev1.VolumeMount{Name: "belay-repository", MountPath: protocol.PodRepository},
 		corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{
-			ClaimName: claim,
-			ReadOnly:  spec.Operation == protocol.RestoreVolume || spec.Pod.TemporaryClaim != nil,
+			ClaimName: pvc,
+			ReadOnly:  spec.Operation == protocol.RestoreVolume || spec.Pod.TemporaryPVC != nil,
 		}})
 	return nil
 }
 
 // mountTemporary mounts an ephemeral PVC. Kubernetes creates and deletes it, so that no crash can leave it behind.
-func mountTemporary(pod *corev1.Pod, wanted *worker.TemporaryClaim) {
+func mountTemporary(pod *corev1.Pod, wanted *worker.TemporaryPVC) {
 	if wanted == nil {
 		return
 	}
-	claim := corev1.PersistentVolumeClaimSpec{
+	pvc := corev1.PersistentVolumeClaimSpec{
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: wanted.Size}},
 	}
 	if wanted.StorageClass != "" {
-		claim.StorageClassName = &wanted.StorageClass
+		pvc.StorageClassName = &wanted.StorageClass
 	}
-	attach(pod, &pod.Spec.Containers[0], corev1.VolumeMount{Name: "belay-temporary", MountPath: protocol.PodTemporary}, ephemeral(claim))
+	attach(pod, &pod.Spec.Containers[0], corev1.VolumeMount{Name: "belay-temporary", MountPath: protocol.PodTemporary}, ephemeral(pvc))
 	pod.Spec.SecurityContext = cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
 	pod.Spec.SecurityContext.FSGroup = cmp.Or(pod.Spec.SecurityContext.RunAsGroup, new(int64(protocol.Nobody))) // a new volume belongs to root
 }

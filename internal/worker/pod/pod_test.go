@@ -25,7 +25,7 @@ func TestOverridesAddToPlacement(t *testing.T) {
 	r := &Runner{Image: "belay", Defaults: json.RawMessage(`{"tolerations": [{"key": "ours"}], "securityContext": {"fsGroup": 5},
 		"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "arch", "operator": "Exists"}]}]}}}}`)}
 	pod, err := r.build(worker.ID{}, &worker.Spec{Pod: worker.Pod{
-		Node: "node-2", Like: &corev1.PodSpec{Tolerations: []corev1.Toleration{{Key: "theirs"}}}, Mounts: []worker.Mount{{Claim: "data", ReadOnly: true}},
+		Node: "node-2", Like: &corev1.PodSpec{Tolerations: []corev1.Toleration{{Key: "theirs"}}}, Mounts: []worker.Mount{{PVC: "data", ReadOnly: true}},
 	}})
 	if err != nil {
 		t.Fatal(err)

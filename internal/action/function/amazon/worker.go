@@ -38,7 +38,7 @@ func (f rdsFacts) startSubJob(subJob string, from, to int32) (rules.Move, error)
 	}
 	f.aws.Settle()
 	f.aws.Shown = rules.Move{}
-	return rules.Together(append(moves, f.StartSubJob(v1alpha1.Turn{Name: subJob, From: from, To: to}))...), nil
+	return rules.Together(append(moves, f.StartSubJob(v1alpha1.SubJob{Name: subJob, From: from, To: to}))...), nil
 }
 
 // dumpName has the form of Kanister's.
@@ -60,7 +60,7 @@ func completeDump(_ context.Context, call function.Call, spec *worker.Spec) erro
 		return err
 	}
 	subJob, name := loadSubJob, args.BackupID
-	if call.Phase.CurrentTurn().Name == dumpSubJob {
+	if call.Phase.CurrentSubJob().Name == dumpSubJob {
 		subJob = dumpSubJob
 		name = dumpName(call)
 	}

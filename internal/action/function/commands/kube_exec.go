@@ -103,15 +103,15 @@ func wantsOurKando(command []string) bool {
 
 // scratchOf lists a container's emptyDirs that have no limit, which a lent program might have it evicted for.
 func scratchOf(pod *corev1.Pod, container *corev1.Container) []string {
-	var folders []string
+	var directories []string
 	for _, mount := range container.VolumeMounts {
 		if !mount.ReadOnly && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
 			return v.Name == mount.Name && v.EmptyDir != nil && v.EmptyDir.SizeLimit == nil
 		}) {
-			folders = append(folders, mount.MountPath)
+			directories = append(directories, mount.MountPath)
 		}
 	}
-	return folders
+	return directories
 }
 
 // GetPod reads a pod that a phase names.

@@ -46,7 +46,7 @@ func GiveScratch(call function.Call, spec *worker.Spec, growth int64) error {
 			return errs.New(errs.Invalid, "the option size is %q; give one such as 10Gi", options["size"])
 		}
 		spec.Scratch.Parent = protocol.PodTemporary
-		spec.Pod.TemporaryClaim = &worker.TemporaryClaim{Size: size, StorageClass: options["storageClass"]}
+		spec.Pod.TemporaryPVC = &worker.TemporaryPVC{Size: size, StorageClass: options["storageClass"]}
 	}
 	return nil
 }

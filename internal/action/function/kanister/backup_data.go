@@ -61,8 +61,8 @@ var copyVolumeData = dataFunction{
 	buildJob: func(ctx context.Context, c dataCall, spec *worker.Spec) error {
 		spec.Operation = protocol.BackupData
 		spec.Data.Path = c.mountPath()
-		spec.Data.Places[0].Host = c.Volume
-		spec.Data.Places[0].Tag = c.tag()
+		spec.Data.Repositories[0].Host = c.Volume
+		spec.Data.Repositories[0].Tag = c.tag()
 		return c.mount(ctx, volume.Mounting{Paths: map[string]string{c.Volume: c.mountPath()}, ReadOnly: true}, spec)
 	},
 	next: runThenFinish(func(c dataCall) map[string]string {
@@ -103,9 +103,9 @@ func backupInPodsJob(ctx context.Context, c dataCall, spec *worker.Spec) error {
 	}
 	err := commands.ResolveExecTargets(ctx, c.Call, spec)
 	for i, target := range spec.Exec.Targets {
-		spec.Data.Places[i].In = &target
-		spec.Data.Places[i].Host = target.Pod
-		spec.Data.Places[i].Tag = c.tag()
+		spec.Data.Repositories[i].In = &target
+		spec.Data.Repositories[i].Host = target.Pod
+		spec.Data.Repositories[i].Tag = c.tag()
 	}
 	return err
 }

@@ -109,13 +109,13 @@ func (d dataFunction) reconcile(_ context.Context, call function.Call) (rules.Mo
 	}
 	// Each attempt opens the repositories afresh.
 	if !c.SubJobDone(c.opening()) {
-		return c.StartSubJob(v1alpha1.Turn{Name: c.opening(), To: openShare}), nil
+		return c.StartSubJob(v1alpha1.SubJob{Name: c.opening(), To: openShare}), nil
 	}
 	for i := range c.repositories {
 		switch found := c.outputs(c.opening(), i); {
 		case c.id(i) != "" || d.probes:
 		case found["reason"] == string(errs.RepositoryMissing) && d.creates:
-			return c.StartSubJob(v1alpha1.Turn{Name: initSubJob, From: openShare, To: openShare, Creates: true}), nil
+			return c.StartSubJob(v1alpha1.SubJob{Name: initSubJob, From: openShare, To: openShare, Creates: true}), nil
 		case found["reason"] == string(errs.WrongPassword):
 			return rules.Move{}, errs.New(errs.WrongPassword,
 				"the key does not open the repository %s; give the encryptionKey that it was created with", c.path(i))
@@ -138,8 +138,8 @@ func (c dataCall) id(index int) string {
 }
 
 // mainJob returns the sub-job that does all the rest of the phase, in every repository.
-func (c dataCall) mainJob() v1alpha1.Turn {
-	subJob := v1alpha1.Turn{Name: mainSubJob, From: openShare, To: 100}
+func (c dataCall) mainJob() v1alpha1.SubJob {
+	subJob := v1alpha1.SubJob{Name: mainSubJob, From: openShare, To: 100}
 	for i := range c.repositories {
 		subJob.Repositories = append(subJob.Repositories, c.id(i))
 	}
@@ -178,14 +178,14 @@ func (d dataFunction) buildSubJob(ctx context.Context, call function.Call, spec 
 		repository.Password = cmp.Or(c.EncryptionKey, publicKey)
 		repository.Ambient = call.Ambient
 		repository.InsecureTLS = repository.InsecureTLS || insecure
-		spec.Data.Places = append(spec.Data.Places, protocol.Place{Client: &restic.Client{Repository: repository}, Snapshot: at.snapshot, Tag: at.tag})
+		spec.Data.Repositories = append(spec.Data.Repositories, protocol.DataRepository{Client: &restic.Client{Repository: repository}, Snapshot: at.snapshot, Tag: at.tag})
 	}
 	// A namespace matters only for the PVCs, and for what a patch may name in it.
 	spec.Restic = nil
 	if len(spec.Pod.Overrides) > 0 && c.IncludePath == "" {
 		spec.Pod.Namespace = c.dataArgs.Namespace
 	}
-	switch call.Phase.CurrentTurn().Name {
+	switch call.Phase.CurrentSubJob().Name {
 	case c.opening():
 		spec.Operation = protocol.OpenData
 	case initSubJob:

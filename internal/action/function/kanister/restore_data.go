@@ -66,12 +66,12 @@ func nextRestore(c dataCall) (rules.Move, error) {
 	if count > 1 {
 		from = verifiedAt
 		if !c.SubJobDone(verifySubJob) {
-			return c.StartSubJob(v1alpha1.Turn{Name: verifySubJob, From: openShare, To: verifiedAt, Repositories: c.mainJob().Repositories}), nil
+			return c.StartSubJob(v1alpha1.SubJob{Name: verifySubJob, From: openShare, To: verifiedAt, Repositories: c.mainJob().Repositories}), nil
 		}
 	}
 	for i := range c.repositories {
 		if !c.SubJobDone(restoreSubJob(i)) {
-			return c.StartSubJob(v1alpha1.Turn{
+			return c.StartSubJob(v1alpha1.SubJob{
 				Name: restoreSubJob(i), From: int32(from + (100-from)*i/count), To: int32(from + (100-from)*(i+1)/count), Repositories: []string{c.id(i)},
 			}), nil
 		}
@@ -96,7 +96,7 @@ func (c dataCall) mounting(index int) (volume.Mounting, error) {
 }
 
 func restoreJob(ctx context.Context, c dataCall, spec *worker.Spec) error {
-	name := c.Phase.CurrentTurn().Name
+	name := c.Phase.CurrentSubJob().Name
 	if name == verifySubJob {
 		spec.Operation = protocol.VerifyData
 		return nil
@@ -112,7 +112,7 @@ func restoreJob(ctx context.Context, c dataCall, spec *worker.Spec) error {
 	}
 	spec.Operation = protocol.RestoreData
 	spec.Data = protocol.Data{
-		Places: spec.Data.Places[i : i+1], Path: path.Join("/", c.BackupPath), Target: path.Join("/", c.RestorePath), Verified: c.SubJobDone(verifySubJob),
+		Repositories: spec.Data.Repositories[i : i+1], Path: path.Join("/", c.BackupPath), Target: path.Join("/", c.RestorePath), Verified: c.SubJobDone(verifySubJob),
 	}
 	err = c.mount(ctx, wanted, spec)
 	for _, mount := range spec.Pod.Mounts {

@@ -19,7 +19,7 @@ var (
 	snapshotKind        = schema.GroupVersionKind{Group: "snapshot.storage.k8s.io", Version: "v1", Kind: "VolumeSnapshot"}
 	snapshotContentKind = snapshotKind.GroupVersion().WithKind("VolumeSnapshotContent")
 	snapshotClassKind   = snapshotKind.GroupVersion().WithKind("VolumeSnapshotClass")
-	pvcKind             = corev1.SchemeGroupVersion.WithKind(v1alpha1.KindClaim)
+	pvcKind             = corev1.SchemeGroupVersion.WithKind(v1alpha1.KindPVC)
 )
 
 const (

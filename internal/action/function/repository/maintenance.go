@@ -39,7 +39,7 @@ func maintains[T any](operation protocol.Operation, prepare func(T, *worker.Spec
 			return prepare(args, spec)
 		}),
 		FromCall: func(ctx context.Context, call function.Call, spec *worker.Spec) error {
-			return call.Ledger.CompleteJob(ctx, call.Set.Namespace, call.Status, &spec.Job)
+			return call.Repositories.CompleteJob(ctx, call.Set.Namespace, call.Status, &spec.Job)
 		},
 	}
 	return f

@@ -36,8 +36,8 @@ const (
 )
 
 var (
-	flushJob = v1alpha1.Turn{Name: "flush", To: 2}
-	copyJob  = v1alpha1.Turn{Name: "copy", From: 2, To: 100}
+	flushJob = v1alpha1.SubJob{Name: "flush", To: 2}
+	copyJob  = v1alpha1.SubJob{Name: "copy", From: 2, To: 100}
 )
 
 // snapshotPatience is how long a snapshot may report an error, or nothing. The snapshot controller retries meanwhile.
@@ -112,7 +112,7 @@ func buildSnapshotJob(ctx context.Context, call function.Call, spec *worker.Spec
 	switch pvc := call.Phase.Item.Claim; {
 	case err != nil:
 		return err
-	case call.Phase.CurrentTurn().Name == flushJob.Name:
+	case call.Phase.CurrentSubJob().Name == flushJob.Name:
 		return target.BuildFlushJob(ctx, pvc, spec)
 	case fellBack.IsSet(call):
 		return target.BuildBackupJob(ctx, pvc, spec)

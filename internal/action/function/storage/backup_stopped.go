@@ -24,7 +24,7 @@ var backupStopped = function.Function{
 				if err != nil {
 					return err
 				}
-				return target.BuildBackupJob(ctx, strings.TrimPrefix(call.Phase.CurrentTurn().Name, copyPrefix), spec)
+				return target.BuildBackupJob(ctx, strings.TrimPrefix(call.Phase.CurrentSubJob().Name, copyPrefix), spec)
 			},
 		},
 	},
@@ -57,7 +57,7 @@ func reconcileStopped(ctx context.Context, call function.Call) (rules.Move, erro
 	}
 	for i, pvc := range pause.PVCs {
 		from, to := int32(100*i/len(pause.PVCs)), int32(100*(i+1)/len(pause.PVCs))
-		if move := call.RunSubJob(v1alpha1.Turn{Name: copyPrefix + pvc, From: from, To: to}); !move.Done {
+		if move := call.RunSubJob(v1alpha1.SubJob{Name: copyPrefix + pvc, From: from, To: to}); !move.Done {
 			return move, nil
 		}
 	}

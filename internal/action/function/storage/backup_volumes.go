@@ -100,7 +100,7 @@ func joinStopped(shares []function.Share) (joined []function.Share) {
 func volumeTarget(call function.Call) (volume.Target, error) {
 	target := volume.Target{API: call.API, Namespace: call.Namespace(), Object: call.Action.Object}
 	if target.Namespace == call.Set.Namespace {
-		target.RepositoryPVC, _ = restic.ClaimOf(call.Status.RepositoryURL)
+		target.RepositoryPVC, _ = restic.PVCOf(call.Status.RepositoryURL)
 	}
 	args, err := function.Decode[struct{ Root, RunAsUser, RunAsGroup string }](call.Args)
 	if err != nil {

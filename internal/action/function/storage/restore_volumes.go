@@ -102,8 +102,8 @@ func laterPVCs(call function.Call) []string {
 		}
 		inPlace := (later.Restore == nil || later.Restore.To == "") && (later.Object == nil || later.Object.String() == other.VolumeRestore.Source)
 		for _, part := range other.VolumeRestore.Volumes {
-			if inPlace && part.Kind == string(backup.Folder) && later.Object.NamespaceOr(call.Set.Namespace) == call.Namespace() {
-				pvcs = append(pvcs, backup.ClaimName(part.Part))
+			if inPlace && part.Kind == string(backup.Directory) && later.Object.NamespaceOr(call.Set.Namespace) == call.Namespace() {
+				pvcs = append(pvcs, backup.PVCName(part.Part))
 			}
 		}
 	}

@@ -29,13 +29,13 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 	if err := os.Mkdir(data, 0o700); err != nil {
 		return nil, err
 	}
-	folder, err := os.Open(run.Scratch)
+	directory, err := os.Open(run.Scratch)
 	if err != nil {
 		return nil, err
 	}
 	at := endpoint{network: "unix", address: filepath.Join(run.Scratch, socketName)}
 	if len(at.address) > longestSocket {
-		at.address = fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), folder.Fd(), socketName)
+		at.address = fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), directory.Fd(), socketName)
 	}
 	// Documents that have expired since the backup have to stay, to be counted.
 	tool := database.NewTool(ctx, mongod, append([]string{
@@ -50,7 +50,7 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 		return connection.Close()
 	})
 	if err != nil {
-		_ = folder.Close()
+		_ = directory.Close()
 		if why := startFailure(tool.Messages()); why != "" && ctx.Err() == nil {
 			return nil, fmt.Errorf("the temporary server did not start (%s); see the option serverArgs", why)
 		}
@@ -58,7 +58,7 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 	}
 	stop := func() {
 		private.Stop(syscall.SIGKILL)
-		_ = folder.Close()
+		_ = directory.Close()
 	}
 	s, err := open(ctx, run, at)
 	if err != nil {

@@ -21,7 +21,7 @@ func (st *stage) rehearse(ctx context.Context) error {
 			err = st.create(ctx, it.staged, it.Options, staged)
 		case kindTimeSeries:
 			moved := st.spareName()
-			err = st.place(ctx, it, moved)
+			err = st.renameItem(ctx, it, moved)
 			it.staged = moved
 		}
 		if err != nil {
@@ -55,7 +55,7 @@ func (st *stage) swap(ctx context.Context, live []object) error {
 		}
 	}
 	for _, it := range st.items {
-		if err := st.place(ctx, it, it.final); err != nil {
+		if err := st.renameItem(ctx, it, it.final); err != nil {
 			return err
 		}
 	}
@@ -67,8 +67,8 @@ func (st *stage) swap(ctx context.Context, live []object) error {
 	return ignoreAbsent(st.do(ctx, st.db, doc("drop", st.pendingMarker, "writeConcern", doc("w", "majority", "j", true))))
 }
 
-// place gives a staged item another name. It may leave something under the old one.
-func (st *stage) place(ctx context.Context, it *item, name string) error {
+// renameItem gives a staged item another name. It may leave something under the old one.
+func (st *stage) renameItem(ctx context.Context, it *item, name string) error {
 	switch {
 	case it.Kind == kindView:
 		return st.create(ctx, name, it.Options, nil)

@@ -23,7 +23,7 @@ func (d *dump) documents(ctx context.Context, snapshot session, table, column st
 	if d.atLeast(8, 0) {
 		return &documents{types: typesQuery(name), nameTypes: nameTypes, hasTables: true, lost: map[string]bool{}}, nil
 	}
-	found := &paths{column: name, places: map[string]int{}}
+	found := &paths{column: name, positions: map[string]int{}}
 	err := snapshot.Raw(func(conn any) error {
 		return eachRow(ctx, conn.(sqldriver.ConnPrepareContext), "SELECT "+name+" FROM "+identifier(d.name, table), found.add)
 	})
@@ -77,8 +77,8 @@ const mostPaths = 2000
 type paths struct {
 	column  string
 	queries strings.Builder
-	// places has the place of each path's type in the result, from 1.
-	places map[string]int
+	// positions has the place of each path's type in the result, from 1.
+	positions map[string]int
 }
 
 func (p *paths) add(row []sqldriver.Value) error {
@@ -89,8 +89,8 @@ func (p *paths) add(row []sqldriver.Value) error {
 	root, _ := parseJSON(text)
 	root.eachInDoubt("$", func(path string, _ *jsonValue) {
 		// The server refuses a path with an empty key.
-		if p.places[path] == 0 && len(p.places) < mostPaths && !strings.Contains(path, `.""`) {
-			p.places[path] = len(p.places) + 1
+		if p.positions[path] == 0 && len(p.positions) < mostPaths && !strings.Contains(path, `.""`) {
+			p.positions[path] = len(p.positions) + 1
 			fmt.Fprintf(&p.queries, ", IFNULL(JSON_TYPE(JSON_EXTRACT(%s, %s)), '')", p.column, literal(path))
 		}
 	})
@@ -99,8 +99,8 @@ func (p *paths) add(row []sqldriver.Value) error {
 
 func (p *paths) nameTypes(root *jsonValue, named []string) {
 	root.eachInDoubt("$", func(path string, value *jsonValue) {
-		if place := p.places[path]; place < len(named) {
-			value.sqlType = named[place]
+		if position := p.positions[path]; position < len(named) {
+			value.sqlType = named[position]
 		}
 	})
 }

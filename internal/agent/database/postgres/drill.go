@@ -54,8 +54,8 @@ func readSettings(ctx context.Context, c conn, extensions map[string]string) (ma
 
 // serverArgs returns the arguments for a drill's temporary server, which has no TCP port and must not write to any other server.
 // It therefore has no background workers, which would run pg_cron's jobs or a subscription.
-func serverArgs(folder string, source database.Manifest, more []string) []string {
-	args := []string{"-D", "data", "-h", "", "-k", folder, "-p", drillPort}
+func serverArgs(directory string, source database.Manifest, more []string) []string {
+	args := []string{"-D", "data", "-h", "", "-k", directory, "-p", drillPort}
 	for _, setting := range []string{"fsync=off", "full_page_writes=off", "autovacuum=off", "max_worker_processes=0", "max_logical_replication_workers=0"} {
 		args = append(args, "-c", setting)
 	}
@@ -80,22 +80,22 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 			_ = os.Unsetenv(name)
 		}
 	}
-	folder := filepath.Join(run.Scratch, "pg")
-	owner, err := makeServerFolder(folder)
+	directory := filepath.Join(run.Scratch, "pg")
+	owner, err := makeServerDir(directory)
 	if err != nil {
-		return nil, fmt.Errorf("cannot make a directory for the temporary server (%w); name another with --option scratch=FOLDER", err)
+		return nil, fmt.Errorf("cannot make a directory for the temporary server (%w); name another with --option scratch=DIRECTORY", err)
 	}
 	// The server is not killed with the context, since its other processes would outlive it.
 	program := func(name string, args ...string) *database.Tool {
-		tool := database.NewTool(context.WithoutCancel(ctx), filepath.Join(installed.folder, name), args...)
-		tool.Dir, tool.SysProcAttr = folder, &syscall.SysProcAttr{Credential: owner}
+		tool := database.NewTool(context.WithoutCancel(ctx), filepath.Join(installed.dir, name), args...)
+		tool.Dir, tool.SysProcAttr = directory, &syscall.SysProcAttr{Credential: owner}
 		return tool
 	}
 	if err := program("initdb", "-D", "data", "-U", drillUser, "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync").Run(); err != nil {
 		return nil, fmt.Errorf("cannot set up the temporary server: %w", err)
 	}
-	s := &server{run: run, address: address{"host": folder, "port": drillPort, "user": drillUser, "sslmode": "disable"}}
-	private, err := database.StartPrivate(ctx, program("postgres", serverArgs(folder, source, run.Options.ServerArgs)...), func() error { return s.logIn(ctx) })
+	s := &server{run: run, address: address{"host": directory, "port": drillPort, "user": drillUser, "sslmode": "disable"}}
+	private, err := database.StartPrivate(ctx, program("postgres", serverArgs(directory, source, run.Options.ServerArgs)...), func() error { return s.logIn(ctx) })
 	if err != nil {
 		return nil, err
 	}
@@ -103,13 +103,13 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 	return s, nil
 }
 
-// makeServerFolder creates the server's directory and returns the user to run the server as, or nil for the current user.
+// makeServerDir creates the server's directory and returns the user to run the server as, or nil for the current user.
 // PostgreSQL refuses to run as root.
-func makeServerFolder(folder string) (*syscall.Credential, error) {
-	if err := os.Mkdir(folder, 0o700); err != nil || os.Geteuid() != 0 {
+func makeServerDir(directory string) (*syscall.Credential, error) {
+	if err := os.Mkdir(directory, 0o700); err != nil || os.Geteuid() != 0 {
 		return nil, err
 	}
-	return &syscall.Credential{Uid: nobody, Gid: nobody}, cmp.Or(os.Chmod(filepath.Dir(folder), 0o711), os.Chown(folder, nobody, nobody))
+	return &syscall.Credential{Uid: nobody, Gid: nobody}, cmp.Or(os.Chmod(filepath.Dir(directory), 0o711), os.Chown(directory, nobody, nobody))
 }
 
 func (s *server) Rows(ctx context.Context, db string) (map[string]int64, error) {

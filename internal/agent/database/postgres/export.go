@@ -19,7 +19,7 @@ import (
 
 // An export has the form of Kanister's for RDS: a gzipped tar of backup/NAME.sql, each a plain dump that creates its database.
 const (
-	exportFolder = "backup/"
+	exportDir    = "backup/"
 	exportSuffix = ".sql"
 )
 
@@ -105,7 +105,7 @@ func (s *server) exportDatabase(ctx context.Context, name string, packed *tar.Wr
 	if err := tool.Run(); err != nil {
 		return terse(err)
 	}
-	header := &tar.Header{Name: exportFolder + database.Escape(name) + exportSuffix, Size: progress.seen, Mode: 0o600, ModTime: time.Now()}
+	header := &tar.Header{Name: exportDir + database.Escape(name) + exportSuffix, Size: progress.seen, Mode: 0o600, ModTime: time.Now()}
 	if err := packed.WriteHeader(header); err != nil {
 		return err
 	}

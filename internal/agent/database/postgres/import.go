@@ -61,12 +61,12 @@ func (s *server) unpack(export io.Reader) (all []unpacked, err error) {
 		} else if err != nil {
 			return nil, damaged(err)
 		}
-		folder, file := path.Split(path.Clean(header.Name))
+		directory, file := path.Split(path.Clean(header.Name))
 		if file == "template1"+exportSuffix { // Kanister dumps this one too. It belongs to the server.
 			s.run.Logf("Leaving template1 as it is.")
 			continue
 		}
-		if header.Typeflag != tar.TypeReg || folder != exportFolder || !strings.HasSuffix(file, exportSuffix) {
+		if header.Typeflag != tar.TypeReg || directory != exportDir || !strings.HasSuffix(file, exportSuffix) {
 			continue
 		}
 		dump, one, err := s.unpackDump(packed)

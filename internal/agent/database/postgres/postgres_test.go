@@ -103,7 +103,7 @@ func TestMissingMembership(t *testing.T) {
 func TestBestPrograms(t *testing.T) {
 	found := []programs{{"path", 16}, {"new", 18}, {"old", 14}}
 	for major, want := range map[int]string{14: "old", 15: "path", 17: "new", 19: "path", 0: "path"} {
-		equal(t, "the folder", bestFor(major, found).folder, want)
+		equal(t, "the folder", bestFor(major, found).dir, want)
 	}
 }
 

@@ -17,12 +17,12 @@ import (
 
 // programs is one installation of PostgreSQL's programs.
 type programs struct {
-	folder string
-	major  int
+	dir   string
+	major int
 }
 
-// distributionFolders are where Debian and Red Hat keep each major version, off PATH.
-var distributionFolders = []string{"/usr/lib/postgresql/[1-9][0-9]/bin", "/usr/pgsql-[1-9][0-9]/bin"}
+// distributionDirs are where Debian and Red Hat keep each major version, off PATH.
+var distributionDirs = []string{"/usr/lib/postgresql/[1-9][0-9]/bin", "/usr/pgsql-[1-9][0-9]/bin"}
 
 var number = regexp.MustCompile(`\d+`)
 
@@ -47,14 +47,14 @@ func findPrograms(ctx context.Context, name string, major int) (programs, error)
 		}
 		found = append(found, programs{filepath.Dir(path), majorOf(string(out))})
 	}
-	for _, pattern := range distributionFolders {
+	for _, pattern := range distributionDirs {
 		paths, _ := filepath.Glob(filepath.Join(pattern, name))
 		for _, path := range slices.Backward(paths) {
 			found = append(found, programs{filepath.Dir(path), majorOf(path)})
 		}
 	}
 	if len(found) == 0 {
-		return programs{folder: filepath.Dir(path)}, err
+		return programs{dir: filepath.Dir(path)}, err
 	}
 	return bestFor(major, found), nil
 }
@@ -78,7 +78,7 @@ func (s *server) client(ctx context.Context, name, db string, settings []string,
 		options += " -c " + strings.NewReplacer(`\`, `\\`, " ", `\ `).Replace(setting)
 	}
 	args = append([]string{"--no-password", "--dbname", s.address.with("options", options).conninfo(db)}, args...)
-	tool := database.NewTool(ctx, filepath.Join(s.programs.folder, name), args...)
+	tool := database.NewTool(ctx, filepath.Join(s.programs.dir, name), args...)
 	tool.Env = append(os.Environ(), "LC_ALL=C")
 	if s.password != "" {
 		tool.Env = append(tool.Env, "PGPASSWORD="+s.password)

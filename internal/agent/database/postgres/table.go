@@ -70,7 +70,7 @@ func (r *restore) restoreTable(ctx context.Context) ([]string, error) {
 // findTable finds the wanted table in the backup. It searches every database, unless the option database names one.
 func (r *restore) findTable(ctx context.Context) (table, error) {
 	var found []table
-	var known, places []string
+	var known, databases []string
 	wanted := r.run.Options.Table
 	for _, db := range r.names() {
 		entries, err := r.readEntries(ctx, db)
@@ -84,7 +84,7 @@ func (r *restore) findTable(ctx context.Context) (table, error) {
 				known = append(known, name)
 				if name == wanted || name == "public."+wanted && !strings.Contains(wanted, ".") {
 					found = append(found, table{Entry: entry, db: db, entries: entries, members: withPartitions(entries, entry)})
-					places = append(places, db)
+					databases = append(databases, db)
 				}
 			}
 			return nil
@@ -95,7 +95,7 @@ func (r *restore) findTable(ctx context.Context) (table, error) {
 		return table{}, errs.New(errs.NoMatch, "the backup has no table %q, so nothing was changed; %s", wanted, errs.Suggest(wanted, known))
 	case len(found) > 1:
 		return table{}, errs.New(errs.Ambiguous, "several databases have a table %q (%s); name one with --option database=NAME",
-			wanted, errs.Some(quoteAll(places), ", "))
+			wanted, errs.Some(quoteAll(databases), ", "))
 	}
 	t := found[0]
 	for _, member := range t.members {

@@ -79,7 +79,7 @@ func (r *restore) removeLeftovers(ctx context.Context) error {
 		switch {
 		case found.Raised != nil:
 			r.putBack(r.conn, found.Raised, spare)
-		case found.Backup == r.backup && !used[spare] && !taken && r.claim(spare, found.Database) == nil:
+		case found.Backup == r.backup && !used[spare] && !taken && r.takeOver(spare, found.Database) == nil:
 			r.spares[found.Database] = spare
 		default:
 			r.run.Warnf("the database %d holds keys of an interrupted restore of the backup %q, and counts as data, since clients may have keys there too; "+
@@ -96,8 +96,8 @@ func (r *restore) removeLeftovers(ctx context.Context) error {
 	return nil
 }
 
-// claim takes a marker over, so that its restore swaps nothing in if it still runs. A script that deletes first may write above maxmemory.
-func (r *restore) claim(spare, number int) error {
+// takeOver takes a marker over, so that its restore swaps nothing in if it still runs. A script that deletes first may write above maxmemory.
+func (r *restore) takeOver(spare, number int) error {
 	if err := r.use(spare); err != nil {
 		return err
 	}

@@ -17,8 +17,8 @@ const (
 	PassedOver = "is passed over"
 )
 
-// Ledger is the state of one conversion.
-type Ledger struct {
+// State is the state of one conversion.
+type State struct {
 	namespace     string
 	opened        map[identity]*trackedNode
 	made          []product
@@ -26,23 +26,23 @@ type Ledger struct {
 }
 
 // New begins a conversion. namespace, if set, is for objects that name none.
-func New(namespace string) *Ledger {
-	return &Ledger{namespace: namespace, opened: map[identity]*trackedNode{}}
+func New(namespace string) *State {
+	return &State{namespace: namespace, opened: map[identity]*trackedNode{}}
 }
 
 // Note records something that the user has to know.
-func (l *Ledger) Note(remark yamlfile.Remark) { l.notes = append(l.notes, remark) }
+func (s *State) Note(remark yamlfile.Remark) { s.notes = append(s.notes, remark) }
 
 // Fail records why the conversion has no result.
-func (l *Ledger) Fail(remarks ...yamlfile.Remark) { l.faults = append(l.faults, remarks...) }
+func (s *State) Fail(remarks ...yamlfile.Remark) { s.faults = append(s.faults, remarks...) }
 
 // Err returns an error with a line for each failure, or nil.
-func (l *Ledger) Err() error { return yamlfile.Join(inOrder(l.faults)) }
+func (s *State) Err() error { return yamlfile.Join(inOrder(s.faults)) }
 
 // Notes returns the notes that were recorded, and one for each field that was not used.
-func (l *Ledger) Notes() []yamlfile.Remark {
-	notes := slices.Clone(l.notes)
-	for _, object := range l.opened {
+func (s *State) Notes() []yamlfile.Remark {
+	notes := slices.Clone(s.notes)
+	for _, object := range s.opened {
 		notes = append(notes, object.leftOver()...)
 	}
 	return inOrder(notes)
