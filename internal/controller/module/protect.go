@@ -73,7 +73,7 @@ func (f *protectionFacts) backupPurpose() v1alpha1.Purpose {
 func (f *protectionFacts) recordBackup(protection *v1alpha1.Protection) (id string) {
 	saved := v1alpha1.RevisionBackup{
 		Revision: max(f.op.Revision, f.lastGoodRevision()), Purpose: f.backupPurpose(),
-		Time: *metatime.Second(metatime.Time(f.run.Status.StartTime)), Protection: *protection.DeepCopy(),
+		Time: metav1.NewTime(metatime.Time(f.run.Status.StartTime)).Rfc3339Copy(), Protection: *protection.DeepCopy(),
 	}
 	for i, action := range f.run.Status.Actions {
 		saved.ID = action.Backup.ID
