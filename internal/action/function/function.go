@@ -132,7 +132,7 @@ type GuardState struct {
 	Aborted *v1alpha1.Failure
 }
 
-// Repositories is what the installation knows of its repositories.
+// RepositoryStates is what the installation knows of its repositories.
 type RepositoryStates interface {
 	// CompleteJob adds what a job needs to know in order to maintain the action's repository.
 	CompleteJob(ctx context.Context, namespace string, action *v1alpha1.ActionStatus, job *protocol.Job) error
