@@ -22,14 +22,16 @@ func (a *agent) openRepository(ctx context.Context, result *protocol.Result) err
 	if err == nil {
 		result.RepositoryID, err = a.job.Restic.Open(ctx)
 	}
-	// Another repository's backups must not be taken for this one's.
-	if err == nil && cmp.Or(a.job.RepositoryID, result.RepositoryID) == result.RepositoryID {
+	// If the location holds another repository than the expected one, its backups are not listed. The operator reports the mismatch.
+	expected := a.job.RepositoryID == "" || a.job.RepositoryID == result.RepositoryID
+	if err == nil && expected {
 		err = a.list(ctx, result)
 	}
 	return err
 }
 
-// initRepository creates the repository unless it exists. It checks once more, because only now does the job hold the lock.
+// initRepository creates the repository unless it exists. An earlier job has found none,
+// but another may have created it before this job got the operator's Lease.
 func (a *agent) initRepository(ctx context.Context, result *protocol.Result) error {
 	location, err := restic.ParseLocation(cmp.Or(a.job.Restic.Mounted, a.job.Restic.Repository.URL), "/")
 	if err != nil {
@@ -38,7 +40,7 @@ func (a *agent) initRepository(ctx context.Context, result *protocol.Result) err
 	if location.Backend == restic.Local {
 		mode := fs.FileMode(0o700)
 		if a.job.Restic.Mounted != "" {
-			mode = 0o755 // workers of other users have to get through
+			mode = 0o755 // worker pods with other UIDs have to traverse the directory
 		}
 		directory, err := lockDir(location.Rest, mode)
 		if err != nil {
@@ -65,7 +67,7 @@ func (a *agent) initRepository(ctx context.Context, result *protocol.Result) err
 }
 
 // shareWithGroup opens a new repository to workers that run as different users and have one group in common.
-// restic keeps to that once it finds its config file readable by the group.
+// restic gives the group access to new files too, once its config file is readable by the group.
 func shareWithGroup(root string) error {
 	for _, name := range []string{"config", "keys", "data", "index", "locks", "snapshots"} {
 		err := filepath.WalkDir(filepath.Join(root, name), func(path string, entry fs.DirEntry, err error) error {
@@ -85,7 +87,8 @@ func shareWithGroup(root string) error {
 	return nil
 }
 
-// lockDir takes a file lock on a directory. That keeps out other installations, which the operator's Lease does not reach.
+// lockDir takes a file lock on a directory. The operator's Lease lets one job at a time create a repository,
+// but only within one installation of Belay.
 func lockDir(path string, mode fs.FileMode) (*os.File, error) {
 	if err := os.MkdirAll(path, mode); err != nil {
 		return nil, err

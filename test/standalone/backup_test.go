@@ -178,6 +178,7 @@ func TestVerdictFollowsTheSnapshots(t *testing.T) {
 	record, err := backup.ParseRecord([]byte(m.Restic(repo, "dump", good.Record, backup.RecordFile).OK().Out))
 	testkit.Must(t, err)
 	equal(t, record.Run, good.Run)
+	good.Parts[0].Consistency = good.Consistency // a listing has it only for the whole backup
 	equal(t, record.Parts, good.Parts)
 
 	m.Restic(repo, "tag", "--add", "keep").OK() // gives every snapshot a new id

@@ -9,8 +9,8 @@ import (
 	"belay.dev/belay/internal/base/fieldpath"
 )
 
-// ArtifactsRead lists what an action's templates name below .ArtifactsIn, each as a chain such as dump, KeyValue, path.
-// A chain is shorter where a template picks the rest in some other way.
+// ArtifactsRead lists what an action's templates name below .ArtifactsIn, each as a list of keys: .ArtifactsIn.dump.KeyValue.path
+// gives dump, KeyValue and path. A list ends early where a template computes the next key, as with index and a variable.
 func ArtifactsRead(action *v1alpha1.BlueprintAction) [][]string {
 	var chains [][]string
 	for _, ref := range referencesIn(nil, &v1alpha1.BlueprintAction{Phases: action.Phases, DeferPhase: action.DeferPhase}) {
@@ -21,7 +21,7 @@ func ArtifactsRead(action *v1alpha1.BlueprintAction) [][]string {
 	return chains
 }
 
-// Reads reports whether a template of the action may read root.name.
+// Reads reports whether a template of the action may read a value such as .Options.exclude, given as root and name.
 func Reads(action *v1alpha1.BlueprintAction, root, name string) bool {
 	for _, ref := range referencesIn(nil, action) {
 		if ref.names[0] == root && (len(ref.names) == 1 || ref.names[1] == name) {
@@ -41,7 +41,7 @@ func validateInputs(path fieldpath.Path, action *v1alpha1.BlueprintAction, call 
 		}
 	}
 	for site, ref := range referencesIn(path, action) {
-		names := append(slices.Clone(ref.names), "", "", "")
+		names := append(slices.Clone(ref.names), "", "", "") // so that each index below exists
 		declared := names[0] == "ArtifactsIn" && slices.Contains(action.InputArtifactNames, names[1])
 		if declared || ref.certain && !site.conditional {
 			report(site.path, input{root: names[0], name: names[1]})
@@ -50,7 +50,8 @@ func validateInputs(path fieldpath.Path, action *v1alpha1.BlueprintAction, call 
 			report(site.path, input{root: names[0], name: names[1], key: names[3]})
 		}
 	}
-	// Kanister never enforces these, so one that no template reads counts only where --from was plainly forgotten.
+	// Kanister does not enforce inputArtifactNames. So a name that no template reads is reported only if the call has no artifacts at all,
+	// and another action produces that one.
 	for _, name := range action.InputArtifactNames {
 		if _, own := action.OutputArtifacts[name]; !own && len(call.Artifacts) == 0 && slices.Contains(made, name) {
 			report(path.Field("inputArtifactNames"), input{root: "ArtifactsIn", name: name})

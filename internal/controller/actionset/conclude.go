@@ -51,7 +51,7 @@ func (a action) reportFailure() {
 	status.Error = cmp.Or(status.Error, a.Error.DeepCopy())
 	advice := a.Advice()
 	if a.Tidy != nil && a.Tidy.Error != nil {
-		advice = "what the phase had made for its own use may be left: " + a.Tidy.Error.Message
+		advice = "the phase may have left temporary objects, or a workload stopped: " + a.Tidy.Error.Message
 	} else if advice == "" {
 		return
 	}
@@ -62,10 +62,11 @@ func (a action) reportFailure() {
 	a.Error.Message += advice
 }
 
+// finish ends the ActionSet.
 func finish(_ context.Context, f *facts) (rules.Outcome, error) {
 	for _, a := range f.actions() {
 		if a.State == v1alpha1.StateRunning {
-			a.State = v1alpha1.StatePending // it has only read its backup
+			a.State = v1alpha1.StatePending // it has verified its backup, and an earlier action's failure has kept it from starting
 		}
 	}
 	f.end(f.status.Error)

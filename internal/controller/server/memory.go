@@ -15,7 +15,8 @@ import (
 	"belay.dev/belay/internal/cloud/openstack"
 )
 
-// This file holds what the controller keeps in memory. Losing it at any moment only costs asking the cloud again.
+// This file holds what the controller of Servers, which are OpenStack VMs, keeps in memory.
+// Losing it at any moment only costs asking the cloud again.
 
 // cloudAccount is the login for one set of credentials, which all Servers with those credentials share.
 type cloudAccount struct {
@@ -111,16 +112,16 @@ func (s *serverState) follow(id string) {
 }
 
 // memo holds the plain values that one reconcile of a Server leaves for the next.
-// The rules work on a copy in their facts, which advance stores after the action.
+// Each reconcile changes a copy, which the method advance saves once the rule has run.
 type memo struct {
 	// order is the server to create. It was prepared for the operation that started at orderedAt.
 	order     openstack.Order
 	orderedAt time.Time
 	// unsent is the attempt that this process has recorded in status and not yet sent.
 	unsent int32
-	// sent is the attempt that the query create is about.
+	// sent is the attempt that serverState.create is about.
 	sent int32
-	// lastWrite describes the write that the query change is about.
+	// lastWrite describes the write that serverState.change is about.
 	lastWrite string
 	// goneAt is when this process last learned that a server had gone.
 	goneAt time.Time

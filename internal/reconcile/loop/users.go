@@ -30,14 +30,14 @@ func Sorted[T any, P pointerTo[T]](items []T) []P {
 	return pointers
 }
 
-// RepositoriesWith lists, in order, the Repositories of all namespaces that have the given id.
+// RepositoriesWith lists, by namespace and name, the Repositories that point at the restic repository with the given id.
 func (e Env) RepositoriesWith(ctx context.Context, id string) ([]*v1alpha1.Repository, error) {
 	var repositories v1alpha1.RepositoryList
 	err := e.Cache.List(ctx, &repositories, client.MatchingFields{repositoryID: v1alpha1.ShortID(id)}, client.UnsafeDisableDeepCopy)
 	return Sorted(repositories.Items), err
 }
 
-// SchedulesOf lists, in order, the Schedules that name a Repository.
+// SchedulesOf lists, by name, the Schedules that name a Repository.
 func (e Env) SchedulesOf(ctx context.Context, repository client.Object) ([]*v1alpha1.Schedule, error) {
 	var schedules v1alpha1.ScheduleList
 	err := e.Cache.List(ctx, &schedules, client.InNamespace(repository.GetNamespace()),

@@ -19,10 +19,10 @@ type PVCShape struct {
 	Labels       map[string]string `json:"labels,omitempty"`
 }
 
-// VolumePath is where a worker mounts a PVC, and so the name of its part.
+// VolumePath is where a worker mounts a PVC. It is also the name of the Part that holds the PVC's files.
 func VolumePath(pvc string) string { return volumeRoot + pvc }
 
-// PVCName is the PVC that a part of this name holds, or nothing.
+// PVCName returns NAME for a Part that is named /data/NAME, and otherwise an empty string.
 func PVCName(part string) string {
 	if name, found := strings.CutPrefix(part, volumeRoot); found && !strings.Contains(name, "/") {
 		return name
@@ -30,7 +30,7 @@ func PVCName(part string) string {
 	return ""
 }
 
-// hasPVC reports whether a source is a PVC among the backup's parts.
+// hasPVC reports whether a source of the form pvc/NAME is among the backup's parts. A stream with such a name is no PVC.
 func (b Backup) hasPVC(source string) bool {
 	pvc, isPVC := strings.CutPrefix(source, pvcSourcePrefix)
 	return isPVC && slices.ContainsFunc(b.Parts, func(p Part) bool { return p.Kind != Stream && p.Name == VolumePath(pvc) })

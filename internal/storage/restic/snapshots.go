@@ -50,17 +50,17 @@ func (c *Client) Snapshots(ctx context.Context) (Listing, error) {
 	if err := c.Repository.Check(); err != nil {
 		return Listing{}, err
 	}
-	// A long listing may be a large repository or a silent store; Open tells them apart.
+	// A long listing may be a large repository or a store that does not answer; Open tells them apart.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	doubt := time.AfterFunc(5*time.Second, func() {
+	probe := time.AfterFunc(5*time.Second, func() {
 		quiet := *c
 		quiet.Log = nil
 		if _, err := quiet.Open(ctx); err != nil {
 			cancel(err)
 		}
 	})
-	defer doubt.Stop()
+	defer probe.Stop()
 
 	listing, seen, err := c.list(ctx)
 	if err != nil && ctx.Err() == nil && seen.stuckSnapshot != "" {
@@ -75,7 +75,7 @@ func (c *Client) list(ctx context.Context, ids ...string) (Listing, *diagnosis, 
 	if err != nil {
 		return Listing{}, seen, err
 	}
-	// restic exits 0 after both of these.
+	// restic exits with 0 even if it could not list the snapshots, or could not read some of them.
 	for _, note := range seen.warnings {
 		if strings.HasPrefix(note, "could not load") {
 			return Listing{}, seen, errs.New(errs.Unreachable, "cannot list the repository %s (%s); check the store and its permissions",
@@ -136,8 +136,8 @@ func (c *Client) Stat(ctx context.Context, snapshot, file string) (Node, error) 
 func (c *Client) Walk(ctx context.Context, snapshot string, visit func(Node), paths ...string) error {
 	out := &lineWriter{line: func(line []byte) {
 		var node Node
-		_ = json.Unmarshal(line, &node)
-		if node.Path != "" { // a time that does not parse must not hide the node
+		_ = json.Unmarshal(line, &node) // a time that does not parse must not hide the node
+		if node.Path != "" {
 			visit(node)
 		}
 	}}

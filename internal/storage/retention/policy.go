@@ -1,4 +1,4 @@
-// Package retention decides which backups stay. It is pure, so a preview and a worker come to the same answer.
+// Package retention decides which backups stay. It is pure, so `belay retention` and the run that forgets backups come to the same answer.
 package retention
 
 import (
@@ -8,7 +8,7 @@ import (
 	"belay.dev/belay/internal/base/budget"
 )
 
-// Policy has the rules of `restic forget`. A count of -1 has no end.
+// Policy has the rules of `restic forget`. A count of -1 means no limit.
 type Policy struct {
 	Last    int           `json:"last,omitempty"`
 	Hourly  int           `json:"hourly,omitempty"`
@@ -21,7 +21,8 @@ type Policy struct {
 
 type period struct{ year, within int }
 
-// Keeps says for each of the times, newest first, why it stays. The newest time that is not in the future always stays.
+// Keeps takes the times of good backups, newest first, and returns why each stays. One with no reason is forgotten.
+// The newest time that is not in the future always stays.
 func (p Policy) Keeps(times []time.Time, now time.Time) [][]string {
 	reasons := p.reasons(times, now)
 	if i := slices.IndexFunc(times, func(t time.Time) bool { return !t.After(now) }); i >= 0 && len(reasons[i]) == 0 {
@@ -50,7 +51,7 @@ func (p Policy) reasons(times []time.Time, now time.Time) [][]string {
 			case i == 0 || rule.period == nil || rule.period(times[i]) != rule.period(times[i-1]):
 				reasons[i] = append(reasons[i], rule.name)
 				rule.left--
-			case i == len(times)-1: // a count that is not used up goes to making the history longer
+			case i == len(times)-1: // if the count is not used up, the oldest backup stays too
 				reasons[i] = append(reasons[i], "oldest "+rule.name)
 			}
 		}

@@ -1,4 +1,4 @@
-// Package storage is the family of functions that back up, drill and restore files, volumes and a namespace's objects.
+// Package storage has the built-in functions with which a Blueprint's phases back up, test-restore and restore files, volumes and a namespace's objects.
 package storage
 
 import "belay.dev/belay/internal/action/function"
