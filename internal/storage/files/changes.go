@@ -100,12 +100,15 @@ func (s *scanner) enterChildren(ctx context.Context, dir string) (names int64) {
 // inventory is the state of a source at the start of a copy.
 type inventory struct {
 	// stamps are sorted by path.
-	stamps []stamp
-	holes  bool
+	stamps  []stamp
+	holes   bool
+	markers markersSeen
 }
 
 func takeInventory(ctx context.Context, root string, excludes []string) (found inventory, err error) {
+	found.markers = markersSeen{}
 	err = scan(ctx, root, excludes, func(e entry) {
+		found.markers.note(e.path)
 		found.stamps = append(found.stamps, e.stamp)
 		found.holes = found.holes || e.holes
 	})

@@ -137,3 +137,41 @@ func hasSQLiteHeader(file string) bool {
 	start, _ := io.ReadAll(io.LimitReader(opened, int64(len(header))))
 	return string(start) == header
 }
+
+// logMarkers has, for each database that can keep its write-ahead log on another volume, a name in its data and the names that show its log.
+var logMarkers = []struct {
+	engine, data string
+	log          []string
+}{
+	{"PostgreSQL", "pg_control", []string{"archive_status"}},
+	{"MySQL or MariaDB", "ibdata1", []string{"ib_logfile0", "#innodb_redo"}},
+	{"MongoDB", "WiredTiger.wt", []string{mongoLog}},
+}
+
+// mongoLog stands for each name that has it before a number.
+const mongoLog = "WiredTigerLog."
+
+// markersSeen notes which names of logMarkers a source has.
+type markersSeen map[string]bool
+
+func (seen markersSeen) note(file string) {
+	name := filepath.Base(file)
+	if strings.HasPrefix(name, mongoLog) {
+		name = mongoLog
+	}
+	for _, markers := range logMarkers {
+		if name == markers.data || slices.Contains(markers.log, name) {
+			seen[name] = true
+		}
+	}
+}
+
+// withoutLog names the engines whose data the source has without their log.
+func (seen markersSeen) withoutLog() (engines []string) {
+	for _, markers := range logMarkers {
+		if seen[markers.data] && !slices.ContainsFunc(markers.log, func(name string) bool { return seen[name] }) {
+			engines = append(engines, markers.engine)
+		}
+	}
+	return engines
+}

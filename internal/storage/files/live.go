@@ -29,6 +29,8 @@ type liveCopy struct {
 	changes []change
 	// databases are those whose files have changed.
 	databases []database
+	// withoutLog names the engines of the databases in use whose write-ahead log is not in the source.
+	withoutLog []string
 	// lost has the files that were moved in such a way that restic found them under neither name.
 	lost []string
 }
@@ -61,6 +63,9 @@ func (m Mover) copyOnce(ctx context.Context, run backup.Run, part backup.Part, r
 	}
 	part.Snapshot, part.Bytes, part.Files = summary.SnapshotID, summary.Bytes, summary.Files
 	made.part = part
+	if part.Live {
+		made.withoutLog = before.markers.withoutLog()
+	}
 	if made.changes, err = before.changes(ctx, part.Path, request.Excludes); err != nil {
 		return made, err
 	}
@@ -90,6 +95,8 @@ func (c liveCopy) worthRepeating(tries int, acceptLive bool) bool {
 	}
 	cheap := bytes <= cheapBytes
 	switch needed := len(c.lost) > 0 || len(c.databases) > 0 && !acceptLive; {
+	case len(c.withoutLog) > 0:
+		return false
 	case needed && cheap:
 		return tries < mostTries
 	case needed, cheap && !onlyGrown:
@@ -102,7 +109,10 @@ func (c liveCopy) worthRepeating(tries int, acceptLive bool) bool {
 func (c liveCopy) judge(acceptLive bool) (warnings []string, err error) {
 	var faults, cures []string
 	for _, db := range c.databases {
-		faults = append(faults, fmt.Sprintf("the %s database in %s was written to", db.engine, db.path))
+		faults = append(faults, fmt.Sprintf("the %s database in %s was written to during each copy", db.engine, db.path))
+	}
+	for _, engine := range c.withoutLog {
+		faults = append(faults, "its "+engine+" database is in use and has its write-ahead log elsewhere, so the two are not of one moment")
 	}
 	if len(c.databases) > 0 {
 		cures = c.databases[0].cures(c.part)
@@ -112,11 +122,11 @@ func (c liveCopy) judge(acceptLive bool) (warnings []string, err error) {
 		stop = "have the workload stopped for the copy with --option stop=true"
 	}
 	if len(c.lost) > 0 {
-		faults = append(faults, "files were moved, and are stored under neither name ("+errs.Some(c.lost, ", ")+")")
+		faults = append(faults, "files were moved during each copy, and are stored under neither name ("+errs.Some(c.lost, ", ")+")")
 	}
 	switch {
 	case len(faults) > 0 && !acceptLive:
-		return nil, errs.New(errs.Incomplete, "during each copy of %s, %s, so the copy may not be usable; %s", c.part.Name, errs.Some(faults, ", and "),
+		return nil, errs.New(errs.Incomplete, "the copy of %s may not be usable, since %s; %s", c.part.Name, errs.Some(faults, ", and "),
 			strings.Join(append(cures, stop, "or accept such a copy with --option acceptLive=true"), ", "))
 	case len(faults) > 0:
 		warnings = append(warnings, fmt.Sprintf("the copy of %s may not be usable, as acceptLive allows: %s", c.part.Name, errs.Some(faults, ", and ")))

@@ -94,6 +94,10 @@ func TestLiveCopy(t *testing.T) {
 		"it is renamed each time, and stored": {files: []string{"d/a"}, after: "mv d* d$n", want: outcome{perFile, 3}, stored: "/d2/a"},
 		"a database becomes idle":             {files: postgres, after: "[ $n -lt 3 ] && echo >>pg/base/1/2", want: outcome{quiet, 3}},
 		"only a database's log grows":         {files: postgres, after: "echo >>pg/log/today", want: outcome{perFile, 1}},
+		"a volume in use has a database and its log": {
+			files: append([]string{"wal/archive_status/a"}, postgres...), source: files.Source{Live: true}, want: outcome{quiet, 1},
+		},
+		"it has no log": {files: postgres, source: files.Source{Live: true}, want: outcome{incomplete, 1}, named: "PostgreSQL"},
 		"a busy database is accepted": {
 			files: postgres, after: "echo >>pg/base/1/2", source: files.Source{AcceptLive: true}, want: outcome{perFile, 1}, named: "PostgreSQL",
 		},
