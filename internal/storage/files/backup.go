@@ -85,7 +85,7 @@ func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backu
 	}
 	part = made.part
 	switch {
-	case len(made.changes) > 0:
+	case len(made.changes)+len(made.lost) > 0:
 		part.Consistency = backup.ConsistencyPerFile
 	case source.Cloned:
 		part.Consistency = backup.ConsistencySnapshot

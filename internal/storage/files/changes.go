@@ -15,10 +15,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stamp is what shows whether an entry has changed. It has a hash in place of the path, so that a million entries take 32 MB.
+// stamp is what shows whether an entry has changed. It has a hash in place of the path, so that a million entries take 40 MB.
 // Stamps are compared only with each other, since the clock of network storage may differ from the worker's.
 type stamp struct {
 	path uint64
+	// slot is a hash of the entry's name and its directory's inode, which stays the same when that directory is renamed.
+	slot uint64
 	// size is, for a directory, a hash of the names in it that are not excluded.
 	size              int64
 	modified, changed int64
@@ -31,39 +33,58 @@ type entry struct {
 	dir, regular bool
 	// holes means that the file takes less room than its size.
 	holes bool
+	// exposed means that its directory may have been renamed since the earlier inventory.
+	exposed bool
 }
 
 var hashSeed = maphash.MakeSeed()
+
+func slotOf(directory uint64, name string) uint64 {
+	return maphash.Comparable(hashSeed, directory) ^ maphash.String(hashSeed, name)
+}
 
 // scanners is how many directories are read at once. More than the cores helps on network storage.
 const scanners = 8
 
 // scan calls visit, one call at a time, for all that a backup of root would take. It passes over what it cannot read, which restic reports.
-func scan(ctx context.Context, root string, excludes []string, visit func(entry)) error {
-	s := &scanner{excludes: compileExcludes(excludes), visit: visit}
+func scan(ctx context.Context, root string, excludes []string, earlier inventory, visit func(entry)) error {
+	s := &scanner{excludes: compileExcludes(excludes), earlier: earlier, visit: visit}
 	s.group.SetLimit(scanners)
-	s.enter(ctx, root)
+	s.enter(ctx, root, parent{})
 	_ = s.group.Wait() // no goroutine fails
 	return context.Cause(ctx)
 }
 
 type scanner struct {
 	excludes excludeList
+	earlier  inventory
 	group    errgroup.Group
 	visiting sync.Mutex
 	visit    func(entry)
 }
 
-func (s *scanner) enter(ctx context.Context, path string) {
+// parent is what a scan knows of the directory that it is in.
+type parent struct {
+	inode uint64
+	// touched means that it is not as in the earlier inventory. Renaming a directory touches both it and the one above it.
+	touched, mayBeRenamed bool
+}
+
+func (s *scanner) enter(ctx context.Context, path string, in parent) {
 	var stat unix.Stat_t
 	if ctx.Err() != nil || unix.Lstat(path, &stat) != nil {
 		return
 	}
-	found := entry{path: path, stamp: stamp{path: maphash.String(hashSeed, path), size: stat.Size, modified: stat.Mtim.Nano(), changed: stat.Ctim.Nano()}}
+	found := entry{path: path, exposed: in.mayBeRenamed, stamp: stamp{
+		path: maphash.String(hashSeed, path), slot: slotOf(in.inode, filepath.Base(path)),
+		size: stat.Size, modified: stat.Mtim.Nano(), changed: stat.Ctim.Nano(),
+	}}
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFDIR:
+		earlier, _ := s.earlier.find(found.stamp.path)
+		touched := earlier.changed != found.changed
 		found.dir = true
-		found.size = s.enterChildren(ctx, path)
+		found.size = s.enterChildren(ctx, path, parent{inode: stat.Ino, touched: touched, mayBeRenamed: touched && in.touched})
 	case unix.S_IFREG:
 		const blockSize, slack = 512, 64 << 10
 		found.regular = true
@@ -78,7 +99,7 @@ func (s *scanner) enter(ctx context.Context, path string) {
 }
 
 // enterChildren scans what is in a directory, and returns a hash of those names.
-func (s *scanner) enterChildren(ctx context.Context, dir string) (names int64) {
+func (s *scanner) enterChildren(ctx context.Context, dir string, self parent) (names int64) {
 	children, _ := os.ReadDir(dir)
 	for _, child := range children {
 		path := filepath.Join(dir, child.Name())
@@ -87,11 +108,11 @@ func (s *scanner) enterChildren(ctx context.Context, dir string) (names int64) {
 		}
 		names += int64(maphash.String(hashSeed, child.Name()))
 		enter := func() error {
-			s.enter(ctx, path)
+			s.enter(ctx, path, self)
 			return nil
 		}
 		if child.Type() != fs.ModeDir || !s.group.TryGo(enter) {
-			s.enter(ctx, path)
+			s.enter(ctx, path, self)
 		}
 	}
 	return names
@@ -107,7 +128,7 @@ type inventory struct {
 
 func takeInventory(ctx context.Context, root string, excludes []string) (found inventory, err error) {
 	found.markers = markersSeen{}
-	err = scan(ctx, root, excludes, func(e entry) {
+	err = scan(ctx, root, excludes, inventory{}, func(e entry) {
 		found.markers.note(e.path)
 		found.stamps = append(found.stamps, e.stamp)
 		found.holes = found.holes || e.holes
@@ -116,51 +137,41 @@ func takeInventory(ctx context.Context, root string, excludes []string) (found i
 	return found, err
 }
 
+func (before inventory) find(path uint64) (stamp, bool) {
+	i, found := slices.BinarySearchFunc(before.stamps, path, func(s stamp, path uint64) int { return cmp.Compare(s.path, path) })
+	if !found {
+		return stamp{}, false
+	}
+	return before.stamps[i], true
+}
+
 // change is an entry that is not as in the inventory. One that was deleted shows as a change of its directory.
 type change struct {
 	entry
-	// added means that the inventory has no entry at its path, and grown that it has a smaller file there.
-	added, grown bool
+	// grown means that the inventory has a smaller file at its path.
+	grown bool
 }
 
-// changes returns what has changed since the inventory was taken, sorted by path.
-func (before inventory) changes(ctx context.Context, root string, excludes []string) (changes []change, err error) {
-	err = scan(ctx, root, excludes, func(now entry) {
-		i, existed := slices.BinarySearchFunc(before.stamps, now.stamp.path, func(s stamp, path uint64) int { return cmp.Compare(s.path, path) })
-		switch {
-		case !existed:
-			changes = append(changes, change{entry: now, added: true})
-		case now.differsFrom(before.stamps[i]):
-			changes = append(changes, change{entry: now, grown: now.regular && now.size > before.stamps[i].size})
+// compare returns what has changed since the inventory was taken, sorted by path.
+// movable has the entries that a rename may have hidden from restic: those with a new path, and those in a directory that may have been renamed.
+func (before inventory) compare(ctx context.Context, root string, excludes []string) (changes []change, movable []entry, err error) {
+	err = scan(ctx, root, excludes, before, func(now entry) {
+		earlier, existed := before.find(now.stamp.path)
+		if !existed || now.exposed {
+			movable = append(movable, now)
+		}
+		if !existed || now.differsFrom(earlier) {
+			changes = append(changes, change{entry: now, grown: existed && now.regular && now.size > earlier.size})
 		}
 	})
 	slices.SortFunc(changes, func(a, b change) int { return strings.Compare(a.path, b.path) })
-	return changes, err
+	return changes, movable, err
 }
 
 func (e entry) differsFrom(earlier stamp) bool {
 	if !e.dir {
-		return e.stamp != earlier
+		return e.size != earlier.size || e.modified != earlier.modified || e.changed != earlier.changed
 	}
 	// An excluded file that comes or goes changes both times of its directory. Renaming the directory changes only one.
 	return e.size != earlier.size || e.changed != earlier.changed && e.modified == earlier.modified
-}
-
-// version identifies a file wherever it is moved.
-type version struct{ size, modified int64 }
-
-// moved returns the files that have a new path, and that the inventory has under another one.
-func (before inventory) moved(changes []change) map[version]string {
-	added, moved := map[version]string{}, map[version]string{}
-	for _, c := range changes {
-		if c.added && c.regular && c.size > 0 {
-			added[version{c.size, c.modified}] = c.path
-		}
-	}
-	for _, s := range before.stamps {
-		if path, found := added[version{s.size, s.modified}]; found {
-			moved[version{s.size, s.modified}] = path
-		}
-	}
-	return moved
 }

@@ -45,7 +45,7 @@ type database struct {
 	engine, blueprint string
 	// path is its directory or its main file.
 	path string
-	// companions means that more of its files begin with that path.
+	// companions means that SQLite's other files are named after that path.
 	companions bool
 }
 

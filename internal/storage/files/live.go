@@ -3,7 +3,6 @@ package files
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -66,21 +65,13 @@ func (m Mover) copyOnce(ctx context.Context, run backup.Run, part backup.Part, r
 	if part.Live {
 		made.withoutLog = before.markers.withoutLog()
 	}
-	if made.changes, err = before.changes(ctx, part.Path, request.Excludes); err != nil {
+	var movable []entry
+	if made.changes, movable, err = before.compare(ctx, part.Path, request.Excludes); err != nil {
 		return made, err
 	}
 	made.databases = databasesOf(part.Path, made.changes)
-	made.lost, err = m.lacking(ctx, part.Snapshot, before.moved(made.changes))
+	made.lost, err = m.lostAmong(ctx, movable, before, part.Snapshot)
 	return made, err
-}
-
-// lacking returns those of the moved files that a snapshot has under no name.
-func (m Mover) lacking(ctx context.Context, snapshot string, moved map[version]string) ([]string, error) {
-	if len(moved) == 0 {
-		return nil, nil
-	}
-	err := m.Client.Walk(ctx, snapshot, func(node restic.Node) { delete(moved, version{node.Size, node.ModTime.UnixNano()}) })
-	return slices.Sorted(maps.Values(moved)), err
 }
 
 // worthRepeating reports whether another copy should follow. A file that only grows, as a log does, is reason for none.
@@ -107,15 +98,12 @@ func (c liveCopy) worthRepeating(tries int, acceptLive bool) bool {
 
 // judge returns the error for a copy that is not whole or not consistent, or else the warnings that go with it.
 func (c liveCopy) judge(acceptLive bool) (warnings []string, err error) {
-	var faults, cures []string
+	var faults []string
 	for _, db := range c.databases {
 		faults = append(faults, fmt.Sprintf("the %s database in %s was written to during each copy", db.engine, db.path))
 	}
 	for _, engine := range c.withoutLog {
 		faults = append(faults, "its "+engine+" database is in use and has its write-ahead log elsewhere, so the two are not of one moment")
-	}
-	if len(c.databases) > 0 {
-		cures = c.databases[0].cures(c.part)
 	}
 	stop := "stop what writes there for the backup"
 	if c.part.PVC != nil {
@@ -127,7 +115,7 @@ func (c liveCopy) judge(acceptLive bool) (warnings []string, err error) {
 	switch {
 	case len(faults) > 0 && !acceptLive:
 		return nil, errs.New(errs.Incomplete, "the copy of %s may not be usable, since %s; %s", c.part.Name, errs.Some(faults, ", and "),
-			strings.Join(append(cures, stop, "or accept such a copy with --option acceptLive=true"), ", "))
+			strings.Join(append(c.databaseCures(), stop, "or accept such a copy with --option acceptLive=true"), ", "))
 	case len(faults) > 0:
 		warnings = append(warnings, fmt.Sprintf("the copy of %s may not be usable, as acceptLive allows: %s", c.part.Name, errs.Some(faults, ", and ")))
 	}
@@ -137,19 +125,30 @@ func (c liveCopy) judge(acceptLive bool) (warnings []string, err error) {
 	return warnings, nil
 }
 
-// cures returns the ways to back up a part without copying the database's files.
-func (db database) cures(part backup.Part) (cures []string) {
-	if db.blueprint != "" {
-		cures = append(cures, "back the database up with --blueprint "+db.blueprint)
+// databaseCures returns the ways to back up a part without copying the files of its busy databases.
+func (c liveCopy) databaseCures() (cures []string) {
+	const mostCured = 4
+	var flags []string
+	for _, db := range c.databases[:min(len(c.databases), mostCured)] {
+		if cure := "back the database up with --blueprint " + db.blueprint; db.blueprint != "" && !slices.Contains(cures, cure) {
+			cures = append(cures, cure)
+		}
+		if db.path == c.part.Path || c.part.Kind != backup.Directory {
+			continue
+		}
+		pattern := globEscaper.Replace(strings.TrimPrefix(db.path, strings.TrimSuffix(c.part.Path, "/")))
+		suffixes := []string{""}
+		if db.companions {
+			suffixes = []string{"", "-wal", "-shm", "-journal"}
+		}
+		for _, suffix := range suffixes {
+			flags = append(flags, "--exclude '"+strings.ReplaceAll(pattern+suffix, "'", `'\''`)+"'")
+		}
 	}
-	if db.path == part.Path || part.Kind != backup.Directory {
-		return cures
+	if len(flags) > 0 {
+		cures = append(cures, "leave its files out here with "+strings.Join(flags, " "))
 	}
-	pattern := globEscaper.Replace(strings.TrimPrefix(db.path, strings.TrimSuffix(part.Path, "/")))
-	if db.companions {
-		pattern += "*"
-	}
-	return append(cures, "leave it out here with --exclude '"+strings.ReplaceAll(pattern, "'", `'\''`)+"'")
+	return cures
 }
 
 // nameChanges names the first few changes, counted from the top of the source.

@@ -26,7 +26,7 @@ func newBusySource(t *testing.T, names []string, before, after string) busySourc
 	t.Helper()
 	m, mover := moverOn(t)
 	for _, name := range names {
-		m.Write("src/"+name, "SQLite format 3\x00"[:16*strings.Count(name, "sqlite")]+name)
+		m.Write("src/"+name, "SQLite format 3\x00"[:16*min(strings.Count(name, "sqlite"), 1)]+name)
 	}
 	m.Write("wrapper", fmt.Sprintf(`#!/bin/sh
 case " $* " in *" backup "*) ;; *) exec '%[1]s' "$@" ;; esac
@@ -91,6 +91,20 @@ func TestLiveCopy(t *testing.T) {
 		"it escapes each copy": {
 			files: []string{"d/a"}, before: "mv d* ../away", after: "mv ../away d$n", want: outcome{incomplete, 6}, named: "d6/a",
 		},
+		"it escapes, and its file is written to": {
+			files: []string{"d/a"}, before: "mv d* ../away", after: "echo >>../away/a; mv ../away d$n", want: outcome{incomplete, 6}, named: "d6/a",
+		},
+		"it escapes and comes back, with a file replaced": {
+			files: []string{"d/a", "d/b"}, before: "mv d ../away", after: "echo $n >../away/t; mv ../away/t ../away/a; mv ../away d",
+			want: outcome{incomplete, 6}, named: "d/b",
+		},
+		"temporary files come and go in nested directories": {
+			files: []string{"d/a", "d/e/f"}, after: "touch t d/t d/e/t; rm t d/t d/e/t", want: outcome{quiet, 1},
+		},
+		"a file vanishes while restic reads it": {
+			files: []string{"a", "b"}, want: outcome{quiet, 2}, after: `[ $n = 1 ] && rm b && echo '{"message_type": "error", "during": "archival", ` +
+				`"item": "/src/b", "error": {"message": "incomplete metadata for /src/b: xattr.list /src/b: no such file or directory"}}' >&2 && exit 3`,
+		},
 		"it is renamed each time, and stored": {files: []string{"d/a"}, after: "mv d* d$n", want: outcome{perFile, 3}, stored: "/d2/a"},
 		"a database becomes idle":             {files: postgres, after: "[ $n -lt 3 ] && echo >>pg/base/1/2", want: outcome{quiet, 3}},
 		"only a database's log grows":         {files: postgres, after: "echo >>pg/log/today", want: outcome{perFile, 1}},
@@ -126,14 +140,17 @@ func TestLiveCopy(t *testing.T) {
 
 func TestBusyDatabaseIsIncompleteUntilItIsExcluded(t *testing.T) {
 	t.Parallel()
-	s := newBusySource(t, []string{"a [b]/app.sqlite", "upload"}, "", "echo >>'a [b]/app.sqlite-wal'")
+	s := newBusySource(t, []string{"a [b]/app.sqlite", "a [b]/app.sqlite.saved", "two.sqlite"}, "", "echo >>'a [b]/app.sqlite-wal'; echo >>two.sqlite")
 	_, got, said := s.backUp(files.Source{})
-	cure := regexp.MustCompile(`--exclude '(.*?)'`).FindStringSubmatch(said)
+	var cure []string
+	for _, flag := range regexp.MustCompile(`--exclude '(.*?)'`).FindAllStringSubmatch(said, -1) {
+		cure = append(cure, flag[1])
+	}
 	if got.Result != string(errs.Incomplete) || cure == nil {
 		t.Fatalf("got %v: %s", got, said)
 	}
-	part, got, _ := s.backUp(files.Source{Excludes: cure[1:]})
+	part, got, _ := s.backUp(files.Source{Excludes: cure})
 	if got != (outcome{"quiet", 1}) || part.Files != 1 {
-		t.Errorf("with %s: got %v and %d files", cure[0], got, part.Files)
+		t.Errorf("with %s: got %v and %d files", cure, got, part.Files)
 	}
 }

@@ -47,7 +47,7 @@ func (o Owners) Check(pvc string, user int64, groups []int64) error {
 	}
 	cure := rootCure
 	if len(o.Users) == 1 && len(strangers) == 1 && strangers[0] != 0 {
-		cure = fmt.Sprintf("add --option runAsUser=%d, or --option root=true", strangers[0])
+		cure = fmt.Sprintf("add --option runAsUser=%d, or %s", strangers[0], rootCure)
 	}
 	return errs.New(errs.WrongOwner, "the files for the PVC %s belong to the users %s and the groups %s, "+
 		"which a worker that runs as %d cannot reproduce, so nothing was written; %s",
@@ -123,7 +123,7 @@ func explainUnreadable(root string, err error) error {
 	})
 	cure := rootCure
 	if len(owners.Users) == 1 && owners.Users[0] != 0 && owners.Users[0] != int64(os.Geteuid()) {
-		cure = fmt.Sprintf("add --option runAsUser=%d to run it as their owner, or --option root=true", owners.Users[0])
+		cure = fmt.Sprintf("add --option runAsUser=%d to run it as their owner, or %s", owners.Users[0], rootCure)
 	}
 	return fmt.Errorf("%w (the worker ran as the user %d; %s)", err, os.Geteuid(), cure)
 }

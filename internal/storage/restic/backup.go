@@ -56,7 +56,8 @@ func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
 		summary, seen, err = c.backup(ctx, backup, c.parentFlag(ctx, backup))
 	}
 	// restic also calls a backup incomplete for what it could not take over from the parent, though it has stored that anew.
-	if errs.Is(err, errs.Incomplete) && seen.unreadable == 0 && seen.reread > 0 {
+	// It passes over a file that vanishes before it is opened, and reports one that vanishes a moment later.
+	if errs.Is(err, errs.Incomplete) && seen.unreadable == 0 && seen.reread+seen.vanished > 0 {
 		err = nil
 	}
 	if err == nil && summary.SnapshotID == "" {

@@ -70,6 +70,8 @@ type diagnosis struct {
 	items      []string
 	// reread counts the items that a backup read anew, since the repository lacks their earlier copy.
 	reread int
+	// vanished counts the items that were deleted or moved while a backup read them.
+	vanished int
 	// retriedSnapshots are the snapshots whose files restic has tried again, and stuckSnapshot is one that failed twice.
 	retriedSnapshots []string
 	stuckSnapshot    string
@@ -102,6 +104,8 @@ func (d *diagnosis) read(line []byte) {
 		d.fatal = strings.ReplaceAll(text, "Fatal: ", "")
 	case rereadLine.MatchString(strings.TrimPrefix(message.Error.Message, message.Item+": ")):
 		d.reread++
+	case message.During == "archival" && strings.Contains(message.Error.Message, message.Item) && strings.HasSuffix(text, ": no such file or directory"):
+		d.vanished++
 	case message.Type == "error", skippedPath.MatchString(text):
 		d.unreadable++
 		if len(d.items) < namedFiles {

@@ -100,6 +100,7 @@ type Node struct {
 	UID     uint32      `json:"uid"`
 	GID     uint32      `json:"gid"`
 	Mode    fs.FileMode `json:"mode"`
+	Inode   uint64      `json:"inode"`
 	ModTime time.Time   `json:"mtime"`
 	// Attributes are the extended attributes, among them the ACL. Only Stat returns them.
 	Attributes []struct {
