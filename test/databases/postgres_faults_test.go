@@ -116,6 +116,11 @@ func TestPostgresKeepsRowsAfterTheirFunctionHasChanged(t *testing.T) {
 		equal(t, p.sql("homeless", `SELECT * FROM t ORDER BY 1; SELECT count(*) FROM pg_tables WHERE tablename ~ '^belay';
 			SELECT indisvalid FROM pg_index WHERE indexrelid = 'whole'::regclass`), "1|1\n2|2\n1\nt")
 
+		u.passes(u.drill())
+		p.sql("parted", "DROP TABLE t")
+		u.restore(p.server, "database=parted", "table=t").OK()
+		equal(t, p.sql("parted", "TABLE low; TABLE high"), "2\n1")
+
 		t.Log("the statements in the warnings finish the restore")
 		p.sql("indexed", before+index+after)
 		p.sql("attached", before+part+attach+after)
@@ -243,6 +248,14 @@ func TestPostgresReplicaHasNoUnloggedRows(t *testing.T) {
 	u.refuses(errs.NoMatch, u.restore(p.server, "table=public.cache"), "public.cache")
 	u.restore(p.server).OK("public.cache")
 	equal(t, p.sql("postgres", "SELECT count(*) FROM cache; TABLE kept"), "0\n1")
+
+	t.Log("a replica shows generated columns only to their owner")
+	p.sql("postgres", "CREATE ROLE app LOGIN PASSWORD :'password'; CREATE DATABASE shop OWNER app")
+	p.sql("shop", "SET ROLE app;"+firstFunction+generatedTable)
+	written := p.sql("shop", "SELECT pg_current_wal_lsn()")
+	testkit.Eventually(t, "the replica has the table", func() bool { return replica.sql("template1", "SELECT pg_last_wal_replay_lsn() >= '"+written+"'") == "t" })
+	u.failsAs(errs.Incomplete, u.backup(replica.server, "database=shop"), "public.t", "primary", "owner")
+	u.good(u.backup(replica.server, "database=shop", "user=app"))
 }
 
 func TestPostgresNamesWhatTheUserMayNotRead(t *testing.T) {

@@ -68,6 +68,11 @@ func TestPostgresRestoresTheStoredValuesOfGeneratedColumns(t *testing.T) {
 			u.restore(fresh.server, "database="+name, "table=t", "as=before").OK()
 			equal(t, fresh.sql(name, "SELECT * FROM t ORDER BY 1; SELECT * FROM before ORDER BY 1"), "1|1\n2|2\n1|1\n2|2")
 		}
+		for _, name := range []string{"failing", "constant"} {
+			fresh.sql(name, "DROP TABLE t")
+			u.restore(fresh.server, "database="+name, "table=t").OK()
+			equal(t, fresh.sql(name, "TABLE t"), "1|1\n2|2")
+		}
 		fresh.sql("swapped", "DROP TABLE t")
 		u.restore(fresh.server, "database=swapped", "table=t").OK()
 		equal(t, fresh.sql("swapped", "INSERT INTO t VALUES (9); SELECT * FROM t ORDER BY 1"), "1|1\n2|2\n9|-6")
@@ -99,14 +104,34 @@ func TestPostgresBackupRunsNoCodeOfATablesOwnerAsSuperuser(t *testing.T) {
 	eachPostgres(t, func(t *testing.T, f flavor, u user) {
 		p := startPostgresOf(t, f)
 		p.sql("postgres", "CREATE ROLE app; CREATE DATABASE shop OWNER app")
-		// The planner calls who() for each query of the table, and the warning shows its error.
+		// The planner calls who() for each query of the table, and the message shows its error.
 		p.sql("shop", "SET ROLE app;"+firstFunction+generatedTable+`
 			CREATE FUNCTION who() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 0; END'; CREATE INDEX ON t ((n + who()));
 			CREATE OR REPLACE FUNCTION who() RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$BEGIN RAISE 'run by %', current_user; END$$`)
-		wantWarning(t, u.good(u.backup(p.server)).Warnings, "public.t", "run by app")
+		u.failsAs(errs.Incomplete, u.backup(p.server), "public.t", "run by app")
 		p.sql("shop", "CREATE OR REPLACE FUNCTION who() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 0; END'")
 		equal(t, u.good(u.backup(p.server)).Warnings, nil)
 		equal(t, p.sql("shop", "SELECT count(*) FROM pg_proc WHERE proname ~ '^belay'"), "0")
+
+		t.Log("an index whose function needs a schema that only the application has on its path")
+		p.sql("shop", `SET ROLE app; CREATE SCHEMA lib; CREATE FUNCTION lib.next(n int) RETURNS int IMMUTABLE RETURN n + 1; SET search_path = public, lib;
+			CREATE FUNCTION wrap(n int) RETURNS int IMMUTABLE LANGUAGE sql SET search_path = lib AS 'SELECT next(n)';
+			CREATE INDEX ON t (wrap(n)); ALTER FUNCTION wrap RESET search_path`)
+		u.failsAs(errs.Incomplete, u.backup(p.server), "ALTER FUNCTION")
+		p.sql("shop", "ALTER FUNCTION wrap SET search_path = lib")
+		u.good(u.backup(p.server))
+
+		t.Log("an owner who may not read all rows")
+		p.sql("shop", "ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
+		u.failsAs(errs.Incomplete, u.backup(p.server), "BYPASSRLS", "--option exclude=shop.pg_catalog.generated")
+		equal(t, u.good(u.backup(p.server, "exclude=shop.pg_catalog.generated")).Warnings, nil)
+		u.restore(p.server).OK()
+		p.sql("shop", "ALTER ROLE app BYPASSRLS")
+		u.good(u.backup(p.server))
+
+		t.Log("a user who is a member of the owner")
+		p.sql("shop", "CREATE ROLE master LOGIN BYPASSRLS PASSWORD :'password' IN ROLE app")
+		u.good(u.backup(p.server, "user=master", "database=shop"))
 	})
 }
 
@@ -118,7 +143,7 @@ func TestPostgresNamesGeneratedValuesThatOnlyASuperuserCanRestore(t *testing.T) 
 			p.sql("postgres", "CREATE DATABASE "+name+" OWNER master")
 			p.sql(name, "SET ROLE master;"+firstFunction+generatedTable+change)
 		}
-		wantWarning(t, u.good(u.backup(p.server, "user=reader")).Warnings, "public.t", `"swapped"`, "owner")
+		u.failsAs(errs.Incomplete, u.backup(p.server, "user=reader"), "public.t", `"swapped"`, "owner")
 		equal(t, len(u.good(u.backup(p.server, "user=master")).Warnings), 1) // about passwords
 		p.sql("postgres", "DROP DATABASE same; DROP DATABASE swapped; DROP DATABASE failing")
 

@@ -116,3 +116,13 @@ func TestPostgresRestoresOneTable(t *testing.T) {
 		testkit.Must(t, session.Wait()) // no session was ended
 	})
 }
+
+func TestPostgresTableWithADotInItsName(t *testing.T) {
+	u, p := postgresUser(t), startPostgres(t)
+	p.sql("postgres", `CREATE TABLE "a.b" AS SELECT 1 n; CREATE SCHEMA "public.a"; CREATE TABLE "public.a".b AS SELECT 2 n`)
+	u.backup(p.server).OK()
+	p.sql("postgres", `DELETE FROM "a.b"; DELETE FROM "public.a".b`)
+	u.refuses(errs.Ambiguous, u.restore(p.server, "table=public.a.b"), `table="public"."a.b"`)
+	u.restore(p.server, `table="public.a"."b"`).OK()
+	equal(t, p.sql("postgres", `TABLE "a.b"; TABLE "public.a".b`), "2")
+}

@@ -66,6 +66,8 @@ func addressOf(run *database.Run, host string) address {
 
 // server implements database.Server.
 type server struct {
+	// source describes the backup that Restore was last given.
+	source   database.Manifest
 	run      *database.Run
 	address  address
 	password string

@@ -1,19 +1,18 @@
 package postgres
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 
 	"github.com/cespare/xxhash/v2"
 
 	"belay.dev/belay/internal/agent/database"
 	"belay.dev/belay/internal/agent/database/postgres/archive"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // A dump lacks the values of generated columns, and a load computes them again. That gives other values if a function has changed since the rows
@@ -37,6 +36,8 @@ type computedTable struct {
 	size                  int64
 	// owner is empty if the table's owner has all the rights of the backup's user.
 	owner string
+	// changeable means that a generated column uses something that no extension has made.
+	changeable bool
 }
 
 func (t computedTable) key() string { return rowsKey(t.schema, t.name) }
@@ -45,16 +46,21 @@ func (t computedTable) sql() string { return ident(t.schema, t.name) }
 const listComputed = `SELECT nspname, relname, (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute a
 			WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND to_jsonb(a) ->> 'attgenerated' <> 'v'),
 		relpages * current_setting('block_size')::bigint,
-		CASE WHEN NOT pg_has_role(relowner, current_user, 'MEMBER') THEN pg_get_userbyid(relowner) END
-	FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-	WHERE relkind = 'r' AND c.oid IN (SELECT attrelid` + generatedDependencies + `
-		AND refobjid >= 16384 AND refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass, 'pg_ts_config'::regclass, 'pg_ts_dict'::regclass))`
+		CASE WHEN NOT pg_has_role(relowner, current_user, 'MEMBER') THEN pg_get_userbyid(relowner) END, changeable
+	FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN (SELECT attrelid computed, bool_or(NOT EXISTS (SELECT FROM pg_depend e
+			WHERE (e.classid, e.objid, e.deptype) = (f.refclassid, f.refobjid, 'e'))) changeable` + generatedDependencies + `
+		AND refobjid >= 16384 AND refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass, 'pg_ts_config'::regclass, 'pg_ts_dict'::regclass)
+		GROUP BY 1) uses ON computed = c.oid
+	WHERE relkind = 'r'`
+
+// generatedValues stands for all of a database's full copies in the option exclude.
+const generatedValues = "pg_catalog.generated"
 
 func readComputed(ctx context.Context, c conn) (tables []computedTable, err error) {
 	rows, err := c.query(ctx, listComputed)
 	for _, row := range rows {
 		size, _ := strconv.ParseInt(row[3], 10, 64)
-		tables = append(tables, computedTable{schema: row[0], name: row[1], columns: row[2], size: size, owner: row[4]})
+		tables = append(tables, computedTable{schema: row[0], name: row[1], columns: row[2], size: size, owner: row[4], changeable: row[5] == "t"})
 	}
 	return tables, err
 }
@@ -93,22 +99,39 @@ func (b *backup) dumpWithCopies(ctx context.Context, db string, plan *dumpPlan) 
 	}
 	plan.notes.FullCopies = map[string]fullCopy{}
 	rows := rowsOf(entries)
+	var lacking []string
+	var cause error
 	for _, table := range tables {
 		stored, refusal := b.storeCopy(ctx, c, fullCopyStream(db, table.key()), table, rows[table.key()])
 		if refusal != nil && !isRefusal(refusal) {
 			return nil, refusal
 		}
-		if err := c.exec(ctx, "ROLLBACK TO copying; RELEASE copying"); err != nil {
-			return nil, err
-		}
 		if refusal == nil {
 			plan.notes.FullCopies[table.key()] = stored
-			continue
+		} else if table.changeable { // an extension's functions compute the same again, as built-in ones do
+			lacking = append(lacking, c.readable(ctx, table.schema+"."+table.name))
+			cause = cmp.Or(cause, refusal)
 		}
-		b.run.Warnf("the values of the generated columns of %s in %q are not stored (%v), so a restore computes them again; "+
-			"remove that cause, or back up as the table's owner", c.readable(ctx, table.schema+"."+table.name), db, refusal)
+	}
+	if cause != nil {
+		b.run.Missingf("%q lacks the values of the generated columns of %s (%v); %s, or have a restore compute them again with %s",
+			db, errs.Some(lacking, ", "), cause, b.copyCure(cause), b.run.Options.ExcludeOption(db, generatedValues))
 	}
 	return entries, nil
+}
+
+func (b *backup) copyCure(cause error) string {
+	switch {
+	case codeOf(cause) == readOnlyTransaction && b.replica:
+		return "back up the primary, or back up as the tables' owner"
+	case lacksName(cause):
+		return "give the functions of their indexes a search_path, with ALTER FUNCTION"
+	case codeOf(cause) != insufficientPrivilege:
+		return "remove that cause"
+	case b.superuser:
+		return "let the tables' owner read all of their rows, with USAGE on the schema, SELECT, and BYPASSRLS if row security is forced"
+	}
+	return "back up as a superuser, or as the tables' owner"
 }
 
 // lockDumped locks the tables whose rows a dump has, and returns them. It runs once pg_dump has its own locks, and does not wait:
@@ -125,36 +148,6 @@ func lockDumped(ctx context.Context, c conn, tables []computedTable, contents ar
 		dumped = append(dumped, table)
 	}
 	return dumped, nil
-}
-
-// source returns the statements that prepare the reading of a table, and what to select from. Only a query shows generated columns,
-// and planning one can run the code of the table's indexes. So another user's table is read by a function that has only that user's rights.
-func (t computedTable) source() (prepare, from string) {
-	if t.owner == "" {
-		return "", "ONLY " + t.sql()
-	}
-	prepare = "CREATE FUNCTION pg_temp.belay_rows() RETURNS SETOF " + t.sql() + " LANGUAGE sql STABLE SECURITY DEFINER AS " +
-		literal("TABLE ONLY "+t.sql()) + "; ALTER FUNCTION pg_temp.belay_rows() OWNER TO " + ident(t.owner) + ";"
-	// In a FROM clause, the function would first write all rows to a temporary file.
-	return prepare, "(SELECT (whole).* FROM (SELECT pg_temp.belay_rows() whole OFFSET 0) wrapped) unwrapped"
-}
-
-// storeCopy stores a table, which has to have as many rows as in the dump. It leaves the session in the savepoint "copying".
-func (b *backup) storeCopy(ctx context.Context, c conn, stream string, table computedTable, rows int64) (fullCopy, error) {
-	prepare, from := table.source()
-	if err := c.exec(ctx, "SAVEPOINT copying", prepare+"SET TRANSACTION READ ONLY"); err != nil {
-		return fullCopy{}, err
-	}
-	sum := newRowSum()
-	err := b.to.Put(ctx, stream, table.size, func(ctx context.Context, out io.Writer) error {
-		buffered := bufio.NewWriterSize(io.MultiWriter(out, sum), pipeBuffer)
-		done, err := c.CopyTo(ctx, buffered, copyOut(table.columns, from))
-		if err == nil && done.RowsAffected() != rows {
-			return errAltered
-		}
-		return cmp.Or(err, buffered.Flush())
-	})
-	return fullCopy{Columns: database.Escape(table.columns), Sum: sum.total}, err
 }
 
 func copyOut(columns, from string) string {

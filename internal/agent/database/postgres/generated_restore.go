@@ -35,7 +35,7 @@ func (s storedRows) differing(ctx context.Context, c conn, tables archive.Entrie
 	for _, table := range tables {
 		sum := newRowSum()
 		_, columns, wanted := s.copyOf(table)
-		// Planning the query fails if the function of an index does. The values are then not known to be right.
+		// Planning the query fails if the function of an index does. The values are then not known to be right, and count as differing.
 		_, err := c.CopyTo(ctx, sum, copyOut(columns, "ONLY "+ident(table.Schema, table.Name)))
 		if err != nil && (!isRefusal(err) || c.TxStatus() != 'I') {
 			return nil, err

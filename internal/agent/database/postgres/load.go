@@ -22,6 +22,8 @@ type loader struct {
 	rows storedRows
 	dump *fetched
 	into replacement
+	// recorded has the rows of each table in the source, by rowsKey.
+	recorded map[string]int64
 	// entries are loaded into the staged database, and late holds pg_cron's entries, which are loaded after the swap.
 	entries, late archive.Entries
 	jobs          int
@@ -35,6 +37,10 @@ type loader struct {
 
 func (r *restore) newLoader(p replacement, dump *fetched) *loader {
 	l := &loader{server: r.server, rows: r.storedRowsOf(p.name), dump: dump, into: p, entries: dump.entries.Contents(), jobs: 1}
+	l.recorded = r.source.RowsOf(p.name)
+	if l.recorded == nil && dump.whole {
+		l.recorded = rowsOf(dump.entries) // a backup of the first format has no manifest
+	}
 	if r.isLarge(p.name) {
 		l.jobs = r.run.Workers()
 	}

@@ -20,8 +20,7 @@ const largeDump = 16 << 20
 // restore is one run of Server.Restore.
 type restore struct {
 	*server
-	from   *streams.Reader
-	source database.Manifest
+	from *streams.Reader
 	// stored has the stream of each database to restore.
 	stored map[string]string
 	notes  map[string]notes
@@ -30,7 +29,8 @@ type restore struct {
 }
 
 func (s *server) Restore(ctx context.Context, from *streams.Reader, source database.Manifest) (restored []string, err error) {
-	r := &restore{server: s, from: from, source: source, stakes: map[string]stakes{}}
+	s.source = source
+	r := &restore{server: s, from: from, stakes: map[string]stakes{}}
 	if err := r.prepare(ctx); err != nil {
 		return nil, err
 	}

@@ -75,7 +75,8 @@ func (s *server) planDump(ctx context.Context, db string) (plan dumpPlan, err er
 		size, monetary, timescale, closedObjects := rows[0][0], rows[0][1], rows[0][2] == "t", rows[0][3] == "t"
 		plan.size, _ = strconv.ParseInt(size, 10, 64) // NULL without tables
 		plan.notes.Size, _ = strconv.ParseInt(rows[0][4], 10, 64)
-		plan.notes.Monetary, plan.computed = monetary, rows[0][5] == "t"
+		plan.notes.Monetary = monetary
+		plan.computed = rows[0][5] == "t" && !slices.Contains(options.Exclude, db+"."+generatedValues)
 		if timescale {
 			s.run.Missingf("%q %s, so its dump can be loaded only by hand; back up the server's volume instead, and leave the database out with %s",
 				db, timescaleRefusal, options.ExcludeOption(db))
@@ -145,7 +146,7 @@ func (all relations) unreadable(r relation) bool {
 func (s *server) leaveOut(db string, all relations, plan *dumpPlan) {
 	options := s.run.Options
 	unmatched := slices.DeleteFunc(slices.Clone(options.Exclude), func(name string) bool {
-		return !strings.HasPrefix(name, db+".") || name == db+"."+largeObjects
+		return !strings.HasPrefix(name, db+".") || name == db+"."+largeObjects || name == db+"."+generatedValues
 	})
 	var unreadable, hidden, unlogged []relation
 	for _, r := range all.sorted() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"belay.dev/belay/internal/agent/database/postgres/archive"
+	"belay.dev/belay/internal/base/errs"
 )
 
 // listRoots has each partition's schema and name, and the table at the top of its tree.
@@ -33,17 +34,25 @@ func (s *steps) loadThroughParents(ctx context.Context, data archive.Entries) er
 	return err
 }
 
-// warnOfDefaults names the DEFAULT partitions into which a guard may have sent rows.
-func (s *steps) warnOfDefaults(ctx context.Context) error {
-	partitions, err := s.c.query(ctx, "SELECT DISTINCT partdefid::regclass, partrelid::regclass"+keyFunctions+" AND partdefid <> 0")
+// warnOfMoves names the partitions that have more rows than they had in the source.
+func (s *steps) warnOfMoves(ctx context.Context) error {
+	partitions, err := s.c.query(ctx, listRoots)
+	var grown []string
 	for _, partition := range partitions {
-		found, queryErr := s.c.value(ctx, "SELECT 1 FROM "+partition[0]+" LIMIT 1")
-		if found != "" {
-			s.run.Warnf("in %q, the partition %s has each row for which the function of its key fails; "+
-				"if there are any, correct the function, delete those rows there, and insert them into %s",
-				s.into.name, s.c.readable(ctx, partition[0]), s.c.readable(ctx, partition[1]))
+		recorded, known := s.recorded[rowsKey(partition[0], partition[1])]
+		if !known {
+			continue
 		}
-		err = errors.Join(err, queryErr)
+		loaded, countErr := countRows(ctx, s.c, ident(partition[0], partition[1]))
+		if loaded > recorded {
+			grown = append(grown, s.c.readable(ctx, partition[0]+"."+partition[1]))
+		}
+		err = errors.Join(err, countErr)
+	}
+	if len(grown) > 0 {
+		s.run.Warnf("in %q, rows have moved to %s, since a collation or the function of a partition key has changed; a DEFAULT partition also has "+
+			"each row for which that function fails, so correct the function, delete such rows there, and insert them into its parent",
+			s.into.name, errs.Some(grown, ", "))
 	}
 	return err
 }

@@ -29,7 +29,7 @@ func (s *steps) loadRows(ctx context.Context, data archive.Entries) error {
 	if err := s.c.whileChanged(ctx, func() error { return s.loadThroughParents(ctx, data) }, listGuards); err != nil {
 		return err
 	}
-	if err := errors.Join(s.detachStrays(ctx), s.warnOfNulls(ctx), s.warnOfDefaults(ctx)); err != nil {
+	if err := errors.Join(s.detachStrays(ctx), s.warnOfNulls(ctx), s.warnOfMoves(ctx)); err != nil {
 		return err
 	}
 	for _, column := range required {

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -81,8 +82,9 @@ func (r *restore) findTable(ctx context.Context) (table, error) {
 		_ = r.outside(ctx, func(c conn) error { // without a session, no table is found
 			for _, entry := range entries.OfKind("TABLE") {
 				name := c.convert(ctx, entry.Schema+"."+entry.Name, encoding, "UTF8")
+				quoted := c.convert(ctx, ident(entry.Schema, entry.Name), encoding, "UTF8")
 				known = append(known, name)
-				if name == wanted || name == "public."+wanted && !strings.Contains(wanted, ".") {
+				if name == wanted || quoted == wanted || name == "public."+wanted && !strings.Contains(wanted, ".") {
 					found = append(found, table{Entry: entry, db: db, entries: entries, members: withPartitions(entries, entry)})
 					databases = append(databases, db)
 				}
@@ -93,6 +95,8 @@ func (r *restore) findTable(ctx context.Context) (table, error) {
 	switch {
 	case len(found) == 0:
 		return table{}, errs.New(errs.NoMatch, "the backup has no table %q, so nothing was changed; %s", wanted, errs.Suggest(wanted, known))
+	case len(found) > 1 && found[0].db == found[len(found)-1].db:
+		return table{}, errs.New(errs.Ambiguous, `several tables are called %q; quote both parts of the name, as in --option 'table=%s'`, wanted, found[0].sql())
 	case len(found) > 1:
 		return table{}, errs.New(errs.Ambiguous, "several databases have a table %q (%s); name one with --option database=NAME",
 			wanted, errs.Some(quoteAll(databases), ", "))
@@ -176,9 +180,14 @@ func (r *restore) recreateTable(ctx context.Context, c conn, t table) error {
 	if err := l.checkTablespaces(ctx, c); err != nil {
 		return err
 	}
-	if err := l.restore(ctx, t.db, own, 1, "--single-transaction"); err != nil {
-		return fmt.Errorf("%w; the table needs its schema, its roles, and the types, functions and rows that it refers to. "+
-			"To get only its rows, add --option as=NAME", err)
+	err = l.restore(ctx, t.db, own, 1, "--single-transaction")
+	if mayLoadInSteps(err) && (isPartitioned(t.Entry) || l.rows.hasCopy(t.Entry)) {
+		r.run.Logf("The table does not load as it is (%v), so it is created empty and then filled.", err)
+		err = r.createAndFill(ctx, c, l, t)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; the table needs its schema, its roles, and the types, functions and rows that it refers to, and its rows have to meet "+
+			"its constraints. Restore the whole database, or to get only its rows add --option as=NAME", err)
 	}
 	if len(dependents) > 0 {
 		r.run.Warnf("the table is restored without what depended on it: %s", errs.Some(dependents, ", "))
@@ -204,4 +213,16 @@ func (r *restore) completeTable(ctx context.Context, c conn, t table) error {
 		return err
 	}
 	return r.refill(ctx, c, t, false)
+}
+
+// createAndFill loads a table as a live one is refilled, which takes the stored values of generated columns, and lets the server choose the partitions.
+func (r *restore) createAndFill(ctx context.Context, c conn, l *loader, t table) error {
+	_, definitions := l.entries.Split(func(e *archive.Entry) bool { return e.Is("TABLE DATA") })
+	if err := l.restore(ctx, t.db, definitions, 1, "--single-transaction"); err != nil {
+		return err
+	}
+	if err := r.refill(ctx, c, t, false); err != nil {
+		return errors.Join(err, c.exec(ctx, "DROP TABLE "+t.sql()))
+	}
+	return nil
 }
