@@ -253,7 +253,9 @@ func TestPostgresReplicaHasNoUnloggedRows(t *testing.T) {
 	p.sql("postgres", "CREATE ROLE app LOGIN PASSWORD :'password'; CREATE DATABASE shop OWNER app")
 	p.sql("shop", "SET ROLE app;"+firstFunction+generatedTable)
 	written := p.sql("shop", "SELECT pg_current_wal_lsn()")
-	testkit.Eventually(t, "the replica has the table", func() bool { return replica.sql("template1", "SELECT pg_last_wal_replay_lsn() >= '"+written+"'") == "t" })
+	testkit.Eventually(t, "the replica has the table", func() bool {
+		return replica.sql("template1", "SELECT pg_last_wal_replay_lsn() >= '"+written+"'") == "t"
+	})
 	u.failsAs(errs.Incomplete, u.backup(replica.server, "database=shop"), "public.t", "primary", "owner")
 	u.good(u.backup(replica.server, "database=shop", "user=app"))
 }
