@@ -79,8 +79,14 @@ func TestBusyVolumeIsBackedUpFromASnapshot(t *testing.T) {
 			made := backupOfRun(u, "first")
 			testkit.Equal(t, made.Consistency, backup.ConsistencySnapshot)
 			testkit.Equal(t, made.Warnings, nil)
-			wantNoSnapshotLeft(u)
 			wantOneMoment(u, made.ID)
+
+			t.Log("the next backup, from another clone, reads only the two files that have changed")
+			backUpWeb(u, "second").OK()
+			listed := u.Restic(cluster.S3.URL(cluster.Shared), "snapshots", "--json", backupOfRun(u, "second").Parts[0].Snapshot).OK()
+			snapshots := testkit.Decode[[]struct{ Summary map[string]any }](listed)
+			testkit.Equal[any](t, snapshots[0].Summary["files_changed"], 2.0)
+			wantNoSnapshotLeft(u)
 		})
 	}
 }
