@@ -208,7 +208,9 @@ func TestRedisKeepsWhatClientsWriteToSpareDatabases(t *testing.T) {
 
 	for want, cut := range map[errs.Reason]error{errs.InUse: nil, errs.CommandFailed: net.ErrClosed} {
 		relay.upon("saved-key", func() error {
-			_, err := client.Do("EVAL", `for n = 14, 15 do redis.call("SELECT", n) redis.call("SET", "theirs", "x") end`, 0)
+			// A restore follows no events of RESTORE, so only its count of the keys finds these, or else the cut ends it first.
+			_, err := client.Do("EVAL", `local value = redis.call("DUMP", "saved-key")
+				for n = 14, 15 do redis.call("SELECT", n) redis.call("RESTORE", "theirs", 0, value) end`, 0)
 			return cmp.Or(err, cut)
 		})
 		reason, _ := u.redisRestore(relay.server)
