@@ -115,9 +115,7 @@ func TestBusyVolumeWithNoSnapshotIsGoodOnlyIfItIsStopped(t *testing.T) {
 }
 
 func TestSnapshotThatFailsGivesNoBadBackup(t *testing.T) {
-	if cluster.DiskClass != "lab-disk" {
-		t.Skip("it takes the faults of the lab's driver")
-	}
+	needLabDriver(t)
 	u := tenant(t, cluster.Baseline)
 	deployBusy(u, diskClaim("data"))
 	u.Kubectl("annotate", "pvc/data-web-0", "kube-lab/snapshot-error=the-array-is-full").OK()
