@@ -167,3 +167,16 @@ func TestPostgresNamesGeneratedValuesThatOnlyASuperuserCanRestore(t *testing.T) 
 		equal(t, p.sql("failing", firstFunction+update+require+"TABLE t; SELECT attnotnull FROM pg_attribute WHERE (attrelid, attname) = ('t'::regclass, 'm')"), "1|1\n2|2\nt")
 	})
 }
+
+func TestPostgresTableThatIsEmptiedBetweenItsDumpAndItsCopy(t *testing.T) {
+	u, p := postgresUser(t), startPostgres(t)
+	p.sql("postgres", firstFunction+generatedTable)
+	// The dump is passed on only after the TRUNCATE, so the backup has not locked the table yet.
+	unwrap := u.wrap("pg_dump", `[ "$1" = --version ] && exec '`+p.program("pg_dump")+`' --version
+'`+p.program("pg_dump")+`' "$@" >'`+u.Path("dump")+`' || exit
+'`+p.program("psql")+`' -XAq -h 127.0.0.1 -p `+p.port+` -U postgres -c 'TRUNCATE t' postgres
+cat '`+u.Path("dump")+`'`)
+	u.failsAs(errs.CommandFailed, u.backup(p.server), "back up again")
+	unwrap()
+	u.good(u.backup(p.server))
+}
