@@ -164,7 +164,8 @@ func chooseClass(storage *unstructured.Unstructured, classes []unstructured.Unst
 	if len(usable) == 0 {
 		return "", obstacle{text: fmt.Sprintf("each VolumeSnapshotClass for %s would retain its snapshots; create one with deletionPolicy: Delete", driver)}
 	}
-	return "", obstacle{text: fmt.Sprintf("several VolumeSnapshotClasses fit (%s); annotate just one with %s=true", errs.Some(usable, ", "), defaultClassAnnotation)}
+	return "", obstacle{text: fmt.Sprintf("several VolumeSnapshotClasses fit (%s); annotate just one with %s=true",
+		errs.Some(usable, ", "), defaultClassAnnotation)}
 }
 
 // tryCreating finds out by a dry run whether a missing right or a quota would refuse the snapshot or its clone.

@@ -178,7 +178,9 @@ func (d dataFunction) buildSubJob(ctx context.Context, call function.Call, spec 
 		repository.Password = cmp.Or(c.EncryptionKey, publicKey)
 		repository.Ambient = call.Ambient
 		repository.InsecureTLS = repository.InsecureTLS || insecure
-		spec.Data.Repositories = append(spec.Data.Repositories, protocol.DataRepository{Client: &restic.Client{Repository: repository}, Snapshot: at.snapshot, Tag: at.tag})
+		spec.Data.Repositories = append(spec.Data.Repositories, protocol.DataRepository{
+			Client: &restic.Client{Repository: repository}, Snapshot: at.snapshot, Tag: at.tag,
+		})
 	}
 	// A namespace matters only for the PVCs, and for what a patch may name in it.
 	spec.Restic = nil

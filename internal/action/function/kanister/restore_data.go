@@ -112,7 +112,8 @@ func restoreJob(ctx context.Context, c dataCall, spec *worker.Spec) error {
 	}
 	spec.Operation = protocol.RestoreData
 	spec.Data = protocol.Data{
-		Repositories: spec.Data.Repositories[i : i+1], Path: path.Join("/", c.BackupPath), Target: path.Join("/", c.RestorePath), Verified: c.SubJobDone(verifySubJob),
+		Repositories: spec.Data.Repositories[i : i+1], Path: path.Join("/", c.BackupPath), Target: path.Join("/", c.RestorePath),
+		Verified: c.SubJobDone(verifySubJob),
 	}
 	err = c.mount(ctx, wanted, spec)
 	for _, mount := range spec.Pod.Mounts {

@@ -95,7 +95,8 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 		return nil, fmt.Errorf("cannot set up the temporary server: %w", err)
 	}
 	s := &server{run: run, address: address{"host": directory, "port": drillPort, "user": drillUser, "sslmode": "disable"}}
-	private, err := database.StartPrivate(ctx, program("postgres", serverArgs(directory, source, run.Options.ServerArgs)...), func() error { return s.logIn(ctx) })
+	postgres := program("postgres", serverArgs(directory, source, run.Options.ServerArgs)...)
+	private, err := database.StartPrivate(ctx, postgres, func() error { return s.logIn(ctx) })
 	if err != nil {
 		return nil, err
 	}
