@@ -50,6 +50,7 @@ func program(t *testing.T, name, debianPackage string) string {
 type server struct {
 	t         *testing.T
 	dir, port string
+	pid       int
 	stop      func()
 }
 
@@ -109,6 +110,7 @@ func (s *server) serve(cmd *exec.Cmd, end syscall.Signal, ready func() bool) {
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	testkit.Must(s.t, cmd.Start())
+	s.pid = cmd.Process.Pid
 	s.stop = func() {
 		_ = cmd.Process.Signal(end)
 		_ = cmd.Wait()

@@ -5,11 +5,24 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 )
 
-const readyPause = 20 * time.Millisecond
+const (
+	readyPause = 20 * time.Millisecond
+	// longestSocket is the longest path of a socket that every system takes.
+	longestSocket = 103
+)
+
+// SocketPath returns a path for a socket in a directory, which has to stay open. If the plain path is too long, it leads through /proc.
+func SocketPath(directory *os.File, name string) string {
+	if path := filepath.Join(directory.Name(), name); len(path) <= longestSocket {
+		return path
+	}
+	return fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), directory.Fd(), name)
+}
 
 // PrivateServer is a server process that a run has started for itself.
 type PrivateServer struct {

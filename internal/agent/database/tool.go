@@ -21,8 +21,36 @@ func FindTool(names ...string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", errs.New(errs.ToolUnusable, "%s is not on PATH; install it, or in a cluster name an image that has it with --option image=IMAGE",
-		filepath.Base(names[0]))
+	return "", notInstalled(filepath.Base(names[0]))
+}
+
+func notInstalled(name string) error {
+	return errs.New(errs.ToolUnusable, "%s is not on PATH; install it, or in a cluster name an image that has it with --option image=IMAGE", name)
+}
+
+// Finder returns the path of the first of the programs that is installed. FindTool is one.
+type Finder func(names ...string) (string, error)
+
+// OnPath returns a Finder that searches the given value of PATH in place of this process's own.
+func OnPath(path string) Finder {
+	return func(names ...string) (string, error) {
+		var paths []string
+		for _, name := range names {
+			if filepath.IsAbs(name) {
+				paths = append(paths, name)
+				continue
+			}
+			for _, directory := range filepath.SplitList(path) {
+				if filepath.IsAbs(directory) {
+					paths = append(paths, filepath.Join(directory, name))
+				}
+			}
+		}
+		if len(paths) == 0 {
+			return "", notInstalled(names[0])
+		}
+		return FindTool(paths...)
+	}
 }
 
 // Tool is a vendor's program. The end of its standard error is kept for the message of a failure.

@@ -10,14 +10,12 @@ import (
 	"strings"
 	"syscall"
 
+	"go.mongodb.org/mongo-driver/v2/mongo"
+
 	"belay.dev/belay/internal/agent/database"
 )
 
-const (
-	socketName = "mongod.sock"
-	// longestSocket is the longest path of a socket that every system takes.
-	longestSocket = 103
-)
+const socketName = "mongod.sock"
 
 // StartDrill starts a standalone server, since the members of a replica set need a port.
 func (Engine) StartDrill(ctx context.Context, run *database.Run, source database.Manifest) (database.Server, error) {
@@ -33,25 +31,12 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 	if err != nil {
 		return nil, err
 	}
-	at := endpoint{network: "unix", address: filepath.Join(run.Scratch, socketName)}
-	if len(at.address) > longestSocket {
-		at.address = fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), directory.Fd(), socketName)
-	}
-	// Documents that have expired since the backup have to stay, to be counted.
-	tool := database.NewTool(ctx, mongod, append([]string{
-		"--dbpath", data, "--bind_ip", at.address, "--nounixsocket", "--quiet",
-		"--setParameter", "ttlMonitorEnabled=false", "--setParameter", "diagnosticDataCollectionEnabled=false",
-	}, run.Options.ServerArgs...)...)
-	private, err := database.StartPrivate(ctx, tool, func() error {
-		connection, err := (&net.Dialer{}).DialContext(ctx, at.network, at.address)
-		if err != nil {
-			return err
-		}
-		return connection.Close()
-	})
+	at := endpoint{network: "unix", address: database.SocketPath(directory, socketName)}
+	tool := database.NewTool(ctx, mongod, append(PrivateArgs(data, at.address), run.Options.ServerArgs...)...)
+	private, err := StartPrivate(ctx, tool, at.address)
 	if err != nil {
 		_ = directory.Close()
-		if why := startFailure(tool.Messages()); why != "" && ctx.Err() == nil {
+		if why := FirstError(tool.Messages()); why != "" && ctx.Err() == nil {
 			return nil, fmt.Errorf("the temporary server did not start (%s); see the option serverArgs", why)
 		}
 		return nil, err
@@ -70,6 +55,31 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 	return s, nil
 }
 
+// PrivateArgs returns the arguments of a server that listens only on the socket.
+// Documents that have expired since the backup have to stay, to be counted.
+func PrivateArgs(data, socket string) []string {
+	return []string{
+		"--dbpath", data, "--bind_ip", socket, "--nounixsocket", "--quiet",
+		"--setParameter", "ttlMonitorEnabled=false", "--setParameter", "diagnosticDataCollectionEnabled=false",
+	}
+}
+
+// StartPrivate starts a server, and waits until it listens on the socket.
+func StartPrivate(ctx context.Context, tool *database.Tool, socket string) (*database.PrivateServer, error) {
+	return database.StartPrivate(ctx, tool, func() error {
+		connection, err := (&net.Dialer{}).DialContext(ctx, "unix", socket)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
+}
+
+// ConnectPrivate returns a client of a temporary server.
+func ConnectPrivate(ctx context.Context, socket string) (*mongo.Client, error) {
+	return endpoint{network: "unix", address: socket}.connect(ctx)
+}
+
 // imitate gives the server the feature compatibility version of the source, which decides what it accepts.
 func (s *server) imitate(ctx context.Context, source database.Manifest) {
 	wanted, own := source.Settings[settingCompatibility], s.compatibility(ctx)
@@ -83,8 +93,8 @@ func (s *server) imitate(ctx context.Context, source database.Manifest) {
 	}
 }
 
-// startFailure returns the first error in the server's log. The last lines are only about shutting down.
-func startFailure(log string) string {
+// FirstError returns the first error in the server's log. The last lines are only about shutting down.
+func FirstError(log string) string {
 	for line := range strings.Lines(log) {
 		var logged struct {
 			Severity string          `json:"s"`

@@ -3,6 +3,7 @@ package mysql
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"fmt"
 	"maps"
 	"net"
@@ -13,38 +14,25 @@ import (
 	"strings"
 	"syscall"
 
+	driver "github.com/go-sql-driver/mysql"
+
 	"belay.dev/belay/internal/agent/database"
 	"belay.dev/belay/internal/base/errs"
 )
 
 // StartDrill starts a server that listens only on a socket in the scratch directory.
 func (Engine) StartDrill(ctx context.Context, run *database.Run, source database.Manifest) (database.Server, error) {
-	program, kind, err := findServer(ctx, source.Version)
+	program, kind, err := findServer(ctx, database.FindTool, source.Version)
 	if err != nil {
 		return nil, err
 	}
-	common := []string{"--no-defaults", "--datadir=" + filepath.Join(run.Scratch, "data"), "--tmpdir=" + run.Scratch, "--innodb-flush-log-at-trx-commit=0"}
-	if os.Geteuid() == 0 {
-		common = append(common, "--user=root")
-	}
+	common := DataArgs(filepath.Join(run.Scratch, "data"), run.Scratch)
 	settings := append(settingArgs(source.Settings, kind), run.Options.ServerArgs...)
 	if err := initialize(ctx, program, kind, append(slices.Clone(common), permanent(settings)...)); err != nil {
 		return nil, fmt.Errorf("cannot set up the drill's server (%w); see the options serverArgs and scratch", err)
 	}
 	socket := filepath.Join(run.Scratch, "my.sock")
-	own := []string{"--skip-networking", "--socket=" + socket, "--pid-file=" + filepath.Join(run.Scratch, "my.pid"), "--event-scheduler=OFF"}
-	if kind == mySQL {
-		own = append(own, "--loose-mysqlx=OFF")
-	}
-	private, err := database.StartPrivate(ctx, database.NewTool(ctx, program, slices.Concat(common, own, settings)...), func() error {
-		conn, err := (&net.Dialer{}).DialContext(ctx, "unix", socket)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		_, err = conn.Read(make([]byte, 1)) // the greeting comes once the server is ready
-		return err
-	})
+	private, err := StartPrivate(ctx, database.NewTool(ctx, program, slices.Concat(common, PrivateArgs(run.Scratch, socket), settings)...), socket)
 	if err != nil {
 		return nil, err
 	}
@@ -57,15 +45,54 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 	return s, nil
 }
 
-// findProgram looks for a program on PATH, and in the directories outside PATH where distributions install servers.
-func findProgram(name string) (string, error) {
-	return database.FindTool(name, "/usr/sbin/"+name, "/usr/libexec/"+name)
+// DataArgs returns the first arguments of a temporary server, which reads no option file.
+func DataArgs(data, scratch string) []string {
+	args := []string{"--no-defaults", "--datadir=" + data, "--tmpdir=" + scratch, "--innodb-flush-log-at-trx-commit=0"}
+	if os.Geteuid() == 0 {
+		args = append(args, "--user=root")
+	}
+	return args
+}
+
+// PrivateArgs returns the arguments with which a server listens only on the socket, and runs no events.
+func PrivateArgs(scratch, socket string) []string {
+	return []string{"--skip-networking", "--socket=" + socket, "--pid-file=" + filepath.Join(scratch, "my.pid"), "--event-scheduler=OFF", "--loose-mysqlx=OFF"}
+}
+
+// StartPrivate starts a server, and waits until it answers on the socket.
+func StartPrivate(ctx context.Context, tool *database.Tool, socket string) (*database.PrivateServer, error) {
+	return database.StartPrivate(ctx, tool, func() error {
+		conn, err := (&net.Dialer{}).DialContext(ctx, "unix", socket)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		_, err = conn.Read(make([]byte, 1)) // the greeting comes once the server is ready
+		return err
+	})
+}
+
+// QueryPrivate runs one statement as root on a temporary server, and returns its rows.
+func QueryPrivate(ctx context.Context, socket, query string) ([][]string, error) {
+	plain, err := driver.NewConnector(newConfig("unix", socket, database.Login{User: "root"}))
+	if err != nil {
+		return nil, err
+	}
+	pool := sql.OpenDB(plain)
+	defer pool.Close()
+	return link{pool}.query(ctx, query)
+}
+
+// FindServer returns the path of a server of the same flavor as the version.
+func FindServer(ctx context.Context, find database.Finder, version string) (string, error) {
+	program, _, err := findServer(ctx, find, version)
+	return program, err
 }
 
 // findServer returns a server of the source's flavor, or any if that is not known.
-func findServer(ctx context.Context, version string) (string, flavor, error) {
+func findServer(ctx context.Context, find database.Finder, version string) (string, flavor, error) {
 	for _, name := range []string{"mysqld", "mariadbd"} {
-		program, err := findProgram(name)
+		program, err := find(name, "/usr/sbin/"+name, "/usr/libexec/"+name) // distributions install servers outside PATH
 		if err != nil {
 			continue
 		}

@@ -104,13 +104,21 @@ func (Engine) StartDrill(ctx context.Context, run *database.Run, source database
 	return s, nil
 }
 
-// makeServerDir creates the server's directory and returns the user to run the server as, or nil for the current user.
-// PostgreSQL refuses to run as root.
+// ServerUser returns the user to run a server as, or nil for the current user. PostgreSQL refuses to run as root.
+func ServerUser() *syscall.Credential {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	return &syscall.Credential{Uid: nobody, Gid: nobody}
+}
+
+// makeServerDir creates the server's directory and returns its owner, which is ServerUser.
 func makeServerDir(directory string) (*syscall.Credential, error) {
-	if err := os.Mkdir(directory, 0o700); err != nil || os.Geteuid() != 0 {
+	owner := ServerUser()
+	if err := os.Mkdir(directory, 0o700); err != nil || owner == nil {
 		return nil, err
 	}
-	return &syscall.Credential{Uid: nobody, Gid: nobody}, cmp.Or(os.Chmod(filepath.Dir(directory), 0o711), os.Chown(directory, nobody, nobody))
+	return owner, cmp.Or(os.Chmod(filepath.Dir(directory), 0o711), os.Chown(directory, nobody, nobody))
 }
 
 func (s *server) Rows(ctx context.Context, db string) (map[string]int64, error) {

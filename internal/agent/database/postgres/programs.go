@@ -34,8 +34,21 @@ func majorOf(version string) int {
 
 // findPrograms returns the installation that has a program and best fits a major version, which is 0 if it is not known.
 func findPrograms(ctx context.Context, name string, major int) (programs, error) {
+	return findProgramsWith(ctx, database.FindTool, name, major)
+}
+
+// FindServer returns the path of the server of exactly one major version, since no other can open that version's files.
+func FindServer(ctx context.Context, find database.Finder, major int) (string, error) {
+	installed, err := findProgramsWith(ctx, find, "postgres", major)
+	if err == nil && installed.major != major {
+		err = errs.New(errs.ToolUnusable, "the installed server is PostgreSQL %d; %s", installed.major, installCure(major))
+	}
+	return filepath.Join(installed.dir, "postgres"), err
+}
+
+func findProgramsWith(ctx context.Context, find database.Finder, name string, major int) (programs, error) {
 	var found []programs
-	path, err := database.FindTool(name)
+	path, err := find(name)
 	// Debian's wrapper is a Perl script that takes longer than a small dump, and runs one of the programs below.
 	if target, _ := filepath.EvalSymlinks(path); err == nil && filepath.Base(target) != "pg_wrapper" {
 		out, failure := database.NewTool(ctx, path, "--version").Output()

@@ -36,8 +36,7 @@ func startPrivate(ctx context.Context, run *database.Run, source database.Manife
 		return nil, err
 	}
 	socket := rand.Text() + ".sock"
-	args := []string{"--port", "0", "--unixsocket", socket, "--dir", ".", "--dbfilename", snapshot, "--save", "", "--appendonly", "no"}
-	args = slices.Concat(args, settingArgs(source), run.Options.ServerArgs)
+	args := append(PrivateArgs(socket, snapshot, source), run.Options.ServerArgs...)
 	start := func(args []string) (started *server, err error) {
 		process, err := database.StartPrivate(ctx, database.NewTool(ctx, program, args...), func() (err error) {
 			started, err = open(ctx, run, endpoint{network: "unix", address: socket})
@@ -49,12 +48,28 @@ func startPrivate(ctx context.Context, run *database.Run, source database.Manife
 		started.private = process
 		return started, nil
 	}
-	if modules := moduleArgs(); len(modules) > 0 && !slices.Contains(args, "--loadmodule") {
+	if modules := ModuleArgs(); len(modules) > 0 && !slices.Contains(args, "--loadmodule") {
 		if started, err := start(slices.Concat(args, modules)); err == nil {
 			return started, nil
 		}
 	}
 	return start(args)
+}
+
+// PrivateArgs returns the arguments of a server that has no port, saves nothing, and loads the named snapshot from its working directory.
+func PrivateArgs(socket, snapshot string, source database.Manifest) []string {
+	args := []string{"--port", "0", "--unixsocket", socket, "--dir", ".", "--dbfilename", snapshot, "--save", "", "--appendonly", "no"}
+	return append(args, settingArgs(source)...)
+}
+
+// PingPrivate succeeds once a temporary server has loaded its data.
+func PingPrivate(ctx context.Context, socket string) error {
+	c, err := endpoint{network: "unix", address: socket}.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	return c.exec("PING")
 }
 
 // settingArgs turns the recorded settings into arguments. It takes only known names, so a manifest cannot make the server do anything else.
@@ -68,7 +83,8 @@ func settingArgs(source database.Manifest) []string {
 	return args
 }
 
-func moduleArgs() (args []string) {
+// ModuleArgs returns the arguments that load the modules of the official image, if they are installed.
+func ModuleArgs() (args []string) {
 	modules, _ := filepath.Glob(officialModules) // the pattern is valid
 	for _, module := range modules {
 		args = append(args, "--loadmodule", module)
