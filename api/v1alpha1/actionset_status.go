@@ -130,6 +130,13 @@ type ActionStatus struct {
 	// TargetWritten means that a restore may have begun to change live data.
 	// +optional
 	TargetWritten bool `json:"targetWritten,omitempty"`
+	// DumpedWorkload is the workload whose database a backup of volumes has dumped.
+	// +optional
+	DumpedWorkload *ObjectReference `json:"dumpedWorkload,omitempty"`
+	// Replaced lists the objects that still have the data which a restore from a kept snapshot has replaced.
+	// Belay deletes each once its workload is ready again. After a failure they stay until the ActionSet is deleted.
+	// +optional
+	Replaced []Replaced `json:"replaced,omitempty"`
 	// VolumeRestore records what a restore of volumes writes, and which workloads it has stopped.
 	// It is internal bookkeeping, not for programs.
 	// +optional
@@ -140,7 +147,8 @@ type ActionStatus struct {
 
 // HalfWritten reports whether a restore has begun to change its target, and has not finished with it.
 func (a *ActionStatus) HalfWritten() bool {
-	return a.TargetWritten && a.State != StateComplete && (a.VolumeRestore == nil || a.VolumeRestore.Stage != StageWritten)
+	volumes := a.VolumeRestore
+	return a.TargetWritten && a.State != StateComplete && (volumes == nil || volumes.Stage != StageWritten || volumes.LoadPending)
 }
 
 // Member holds the settings that are specific to one member of a namespace's backup.
@@ -233,16 +241,22 @@ type PhaseStatus struct {
 	Error *Failure `json:"error,omitempty"`
 }
 
-// Item is a PVC, or a pod whose backup command is run.
+// Item is one or more PVCs, or a pod whose backup command is run.
 type Item struct {
 	// +optional
 	Claim string `json:"claim,omitempty"`
-	// SnapshotClass is set if the PVC is backed up from a VolumeSnapshot of that class.
+	// PVCs lists all that the phase backs up together, beginning with Claim.
 	// +optional
-	SnapshotClass string `json:"snapshotClass,omitempty"`
-	// StoppedPVCs are those that the phase copies while their workloads are stopped.
+	PVCs []string `json:"pvcs,omitempty"`
+	// GroupClass is set if the PVCs are backed up from a VolumeGroupSnapshot of that class.
 	// +optional
-	StoppedPVCs []string `json:"stoppedPVCs,omitempty"`
+	GroupClass string `json:"groupClass,omitempty"`
+	// SnapshotClasses is set if the PVCs can be backed up from separate VolumeSnapshots. It has the class for each.
+	// +optional
+	SnapshotClasses map[string]string `json:"snapshotClasses,omitempty"`
+	// Hooks means that a pod of the PVCs has hooks, which run around the snapshot or the copy.
+	// +optional
+	Hooks bool `json:"hooks,omitempty"`
 	// Check means that the phase only checks whether the PVC can be restored, and writes nothing.
 	// +optional
 	Check bool `json:"check,omitempty"`
@@ -298,7 +312,7 @@ type ExtraStats struct {
 // Snapshot is one restic snapshot of a backup.
 type Snapshot struct {
 	ID string `json:"id"`
-	// Kind is folder, file or stream.
+	// Kind is folder, file, stream or sqlite.
 	Kind string `json:"kind"`
 	// Name is the path as it was given, or the stream's name.
 	Name string `json:"name"`
@@ -323,6 +337,9 @@ type BackupSummary struct {
 	// Live means that the backup holds files that a running pod was using.
 	// +optional
 	Live bool `json:"live,omitempty"`
+	// Consistency is the weakest of its snapshots', or unknown.
+	// +optional
+	Consistency string `json:"consistency,omitempty"`
 	// Verified says how far this action has verified the backup: structure (all of its data is in the store), data (it was read back) or
 	// restore (it passed a drill).
 	// +optional

@@ -48,6 +48,9 @@ type ListedBackup struct {
 	Milliseconds int64 `json:"milliseconds,omitempty"`
 	// +optional
 	Bytes int64 `json:"bytes,omitempty"`
+	// Consistency is application, snapshot, quiet, per-file or unknown.
+	// +optional
+	Consistency string `json:"consistency,omitempty"`
 	// Verified is structure, data or restore.
 	// +optional
 	Verified string `json:"verified,omitempty"`

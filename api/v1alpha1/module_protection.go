@@ -101,6 +101,9 @@ type BackupShare struct {
 	Options map[string]string `json:"options,omitempty"`
 	// +optional
 	Artifacts map[string]Artifact `json:"artifacts,omitempty"`
+	// DumpedWorkload is the workload whose database a backup of volumes has dumped.
+	// +optional
+	DumpedWorkload *ObjectReference `json:"dumpedWorkload,omitempty"`
 }
 
 // BackupOf returns the newest backup of a revision's data, or nil.

@@ -34,6 +34,12 @@ type SubJob struct {
 	// Creates means that the job may create a repository, and so takes the installation's Lease.
 	// +optional
 	Creates bool `json:"creates,omitempty"`
+	// Tolerates lists the reasons of failures after which the phase goes on, or has * for all. An interrupt or the deadline always ends the phase.
+	// +optional
+	Tolerates []string `json:"tolerates,omitempty"`
+	// Last means that the phase stores nothing after this job, whose worker can so write the backup's record.
+	// +optional
+	Last bool `json:"last,omitempty"`
 	// StartTime is when the job had its locks and the Lease, if it needs that. Its worker starts only then.
 	// +optional
 	StartTime *metav1.MicroTime `json:"startTime,omitempty"`

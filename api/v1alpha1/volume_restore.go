@@ -24,6 +24,9 @@ type VolumeRestore struct {
 	Volumes []Volume `json:"volumes,omitempty"`
 	// +optional
 	Stopped []StoppedWorkload `json:"stopped,omitempty"`
+	// LoadPending means that the backup's dump has yet to be loaded into its server.
+	// +optional
+	LoadPending bool `json:"loadPending,omitempty"`
 	// Disturbance says what used a PVC while the restore needed it to be unused.
 	// +optional
 	Disturbance *Failure `json:"disturbance,omitempty"`
@@ -49,6 +52,27 @@ type Volume struct {
 	// Shape describes the PVC that was backed up. It is used if the destination PVC has to be created.
 	// +optional
 	Shape *PVCShape `json:"shape,omitempty"`
+	// Files counts the part's files.
+	// +optional
+	Files int64 `json:"files,omitempty"`
+	// Kept is the id of the part's restic snapshot, if the cluster has the same data in a VolumeSnapshot.
+	// +optional
+	Kept string `json:"kept,omitempty"`
+	// Dump names the engine whose dump stands in for some of the part's files.
+	// +optional
+	Dump string `json:"dump,omitempty"`
+	// Extras means that the part has other files among that server's own.
+	// +optional
+	Extras bool `json:"extras,omitempty"`
+}
+
+// Replaced is an object that has the data which a restore has replaced.
+type Replaced struct {
+	// Kind is PersistentVolumeClaim or VolumeSnapshot.
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Claim names the PVC that had the data.
+	Claim string `json:"claim"`
 }
 
 // PVCShape holds the settings that are needed to create a PVC like another one.
@@ -60,6 +84,9 @@ type PVCShape struct {
 	AccessModes []string `json:"accessModes,omitempty"`
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
+	// Block means that the PVC is a block device.
+	// +optional
+	Block bool `json:"block,omitempty"`
 }
 
 // StoppedWorkload is a workload that is scaled to zero for the restore.

@@ -32,6 +32,12 @@ workerPodOverride:
   - name: container
     resources:
       requests: {cpu: 50m, memory: 64Mi}
+# For the pod of every worker, such as the label that gives it a cloud identity.
+workerPodLabels: {}
+workerPodAnnotations: {}
+
+# Lets the operator patch PersistentVolumes, so that a restore from a kept snapshot swaps the volume and copies nothing.
+swapVolumes: false
 
 # The prune and the check that each repository with a Schedule gets. Only the random forms are accepted.
 maintenance:

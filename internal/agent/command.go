@@ -64,6 +64,16 @@ func (a *agent) exitError(status syscall.WaitStatus) error {
 	return errs.New(errs.CommandFailed, "%s %s", filepath.Base(a.job.Command[0]), proc.Describe(status))
 }
 
+// commandEnv returns the variables for a program that the job runs.
+func (a *agent) commandEnv() map[string]string {
+	env := map[string]string{}
+	if a.job.InheritEnv {
+		env = programs.ParseEnv(os.Environ())
+	}
+	maps.Copy(env, a.env())
+	return env
+}
+
 func (a *agent) command() (*exec.Cmd, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -72,11 +82,7 @@ func (a *agent) command() (*exec.Cmd, error) {
 	if err := errors.Join(os.Mkdir(a.dir.Bin(), 0o700), os.Symlink(self, filepath.Join(a.dir.Bin(), "kando"))); err != nil {
 		return nil, fmt.Errorf("providing kando: %w", err)
 	}
-	env := map[string]string{}
-	if a.job.InheritEnv {
-		env = programs.ParseEnv(os.Environ())
-	}
-	maps.Copy(env, a.env())
+	env := a.commandEnv()
 	env["PATH"] = a.dir.Bin() + ":" + cmp.Or(env["PATH"], fallbackPath)
 	// The agent takes on the job's directory and PATH, so that it finds the program as a shell would.
 	if a.job.Dir != "" {

@@ -9,12 +9,12 @@ import (
 
 	"belay.dev/belay/internal/agent/kanister"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/proc"
 	"belay.dev/belay/internal/base/programs"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/files"
+	"belay.dev/belay/internal/storage/sqlite"
 )
 
 // perform does the job's operation and then, if it is the last of a backup, writes the record.
@@ -54,18 +54,28 @@ func (a *agent) operate(ctx context.Context, result *protocol.Result) (err error
 		result.Outputs, err = job.Run(ctx, a.job.Operation, a.report)
 		return err
 	}
-	if a.job.Operation == protocol.FlushVolume {
-		return files.Flush(a.job.Source.Path)
+	switch a.job.Operation {
+	case protocol.FlushVolume:
+		return a.flush()
+	case protocol.CutSnapshots:
+		return a.cutSnapshots(ctx, result)
+	case protocol.RunPostHooks:
+		return a.runPostHooks(ctx)
+	case protocol.CheckClone, protocol.CopyClone:
+		return a.useClone(ctx)
+	default:
+		return a.useRepository(ctx, result)
 	}
+}
+
+// useRepository does an operation that needs the job's repository.
+func (a *agent) useRepository(ctx context.Context, result *protocol.Result) error {
 	if a.job.Restic == nil {
 		return errs.New(errs.Invalid, "the phase needs a repository; give one with --repository")
 	}
 	switch a.job.Operation {
 	case protocol.BackupFiles:
-		part, warnings, err := a.mover().Backup(ctx, a.job.Run, a.job.Source)
-		result.Parts = []backup.Part{part}
-		result.Warnings = append(result.Warnings, warnings...)
-		return err
+		return a.backUpFiles(ctx, result)
 	case protocol.RestoreFiles, protocol.RestoreVolume, protocol.DrillFiles:
 		return a.restore(ctx, result)
 	case protocol.VerifyBackup:
@@ -108,14 +118,14 @@ func (a *agent) restore(ctx context.Context, result *protocol.Result) error {
 		return err
 	case a.job.Operation == protocol.RestoreFiles:
 		return a.mover().Restore(ctx, from, a.job.Destination)
-	case a.job.Operation == protocol.RestoreVolume:
-		return a.mover().RestoreVolume(ctx, from, a.job.Destination, a.job.Owners)
+	case a.job.Operation == protocol.DrillFiles:
+		return a.drill(ctx, from, result)
+	case !a.job.Verified && !a.job.Destination.SkipVerify:
+		if err := backup.Verify(ctx, a.job.Restic, slices.DeleteFunc(slices.Clone(from.Parts), a.job.Destination.Passes), a.report); err != nil {
+			return err
+		}
 	}
-	took, err := a.mover().Drill(ctx, from, a.scratch)
-	if err == nil {
-		result.Outputs = map[string]string{protocol.OutputRestoreTime: budget.Format(took)}
-	}
-	return err
+	return a.mover().RestoreVolume(ctx, from, a.job.Destination, a.job.Owners)
 }
 
 // verify checks the destination and reads the backup back before a Blueprint's own restore, as RestoreFiles does for itself.
@@ -135,26 +145,30 @@ func (a *agent) verify(ctx context.Context, result *protocol.Result) error {
 	if err != nil {
 		return err
 	}
-	parts := slices.DeleteFunc(from.Parts, a.job.Destination.Passes)
+	loaded := backup.DumpIn(from.Parts) != nil
+	parts := slices.DeleteFunc(slices.Clone(from.Parts), func(p backup.Part) bool {
+		return a.job.Destination.Passes(p) && (!loaded || p.Kind != backup.Stream)
+	})
+	kept := func(part backup.Part) bool { return slices.Contains(a.job.Kept, part.Snapshot) }
 	if a.job.Survey {
 		result.Survey = &protocol.Survey{Source: from.Source}
-		for _, part := range parts {
-			part, owners, err := a.mover().OwnersOf(ctx, part)
+		for _, part := range backup.Folded(parts) {
+			part, owners, err := a.mover().OwnersOf(ctx, part, backup.CopiesFor(parts, part).Copies)
 			if err != nil {
 				return err
 			}
-			result.Survey.Parts = append(result.Survey.Parts, protocol.SurveyedPart{Part: part, Owners: owners})
+			result.Survey.Parts = append(result.Survey.Parts, protocol.SurveyedPart{Part: part, Owners: owners, Kept: kept(part)})
 		}
 	}
 	if a.job.Destination.SkipVerify {
 		return nil
 	}
-	return backup.Verify(ctx, a.job.Restic, parts, a.report)
+	return backup.Verify(ctx, a.job.Restic, slices.DeleteFunc(parts, kept), a.report)
 }
 
 func (a *agent) mover() files.Mover {
 	return files.Mover{
-		Client: a.job.Restic, Log: a.log, Report: a.report, Own: a.job.Own,
+		Client: a.job.Restic, Log: a.log, Report: a.report, Own: a.job.Own, SQLite: sqlite.Library{}, Scratch: a.makeSpareScratch,
 		BeforeOverwrite: func() error { return a.dir.Set(protocol.Overwriting) },
 	}
 }

@@ -5,9 +5,9 @@ import (
 	"os"
 
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/atomicfile"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/restic"
-	"belay.dev/belay/internal/storage/streams"
 )
 
 // makeScratch creates the job's scratch directory. It refuses to fill a disk that the live application may be using.
@@ -17,7 +17,7 @@ func (a *agent) makeScratch() (string, error) {
 	if _, err := os.Stat(parent); err != nil {
 		return "", errs.New(errs.Invalid, "cannot use %s as scratch space (%v); %s", parent, err, cure)
 	}
-	if free := streams.Room(parent); a.job.Scratch.Bytes > free/10*9 {
+	if free := atomicfile.Room(parent); a.job.Scratch.Bytes > free/10*9 {
 		return "", errs.New(errs.DiskFull, "the drill needs %s of scratch space, and %s has %s free; %s",
 			restic.FormatSize(a.job.Scratch.Bytes), parent, restic.FormatSize(free), cure)
 	}
@@ -26,4 +26,12 @@ func (a *agent) makeScratch() (string, error) {
 		return "", errs.New(errs.Invalid, "cannot make a scratch directory (%v); %s", err, cure)
 	}
 	return directory, nil
+}
+
+// makeSpareScratch creates a scratch directory for a job that did not know that it would need one.
+func (a *agent) makeSpareScratch() (string, error) {
+	if a.job.InheritEnv { // it runs in a pod
+		return a.dir.MakeScratch(protocol.PodScratch)
+	}
+	return a.dir.MakeScratch(protocol.ScratchParent(a.job.Env))
 }

@@ -40,8 +40,11 @@ func replicasOf(object manifests.Object) int64 { return int64(workload.Scaled(ob
 // isDatabase reports whether the restore loads its data through a workload, which therefore has to keep running.
 func isDatabase(m *v1alpha1.Module, key v1alpha1.ObjectKey) bool {
 	return runsPods(key) && slices.ContainsFunc(m.Status.Recovery.Data.Shares, func(share v1alpha1.BackupShare) bool {
-		return share.Blueprint != v1alpha1.BlueprintVolumes && share.Object.KnownKind() == key.Kind && share.Object.Name == key.Name &&
-			share.Object.NamespaceOr(m.Namespace) == cmp.Or(key.Namespace, m.Namespace)
+		server := share.Object
+		if share.Blueprint == v1alpha1.BlueprintVolumes {
+			server = share.DumpedWorkload
+		}
+		return server.KnownKind() == key.Kind && server.Name == key.Name && server.NamespaceOr(m.Namespace) == cmp.Or(key.Namespace, m.Namespace)
 	})
 }
 

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"encoding/json"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -36,9 +37,14 @@ type Pod struct {
 	Like *corev1.PodSpec
 	// Node, if set, is the only node that will do.
 	Node string
-	// Avoid are nodes that the pod should not run on, if there is a choice.
-	Avoid  []string
-	Mounts []Mount
+	// Avoid are nodes that the pod should not run on, if there is a choice. AvoidLabels are labels of such nodes, such as their zone.
+	Avoid       []string
+	AvoidLabels []NodeLabel
+	// Yields ends the worker as Displaced if another pod waits on another node for a PVC that the worker mounts.
+	Yields bool
+	// StartBy, if set, ends a worker whose pod has not started by then, or whose storage keeps failing.
+	StartBy time.Time
+	Mounts  []Mount
 	// TemporaryPVC is made for the pod, and goes with it.
 	TemporaryPVC *TemporaryPVC
 	// SideImages are the images of the job's side containers, by name. All containers mount Shared at SharedPath.
@@ -53,6 +59,9 @@ type Pod struct {
 	// Unowned keeps the garbage collector off a worker whose owner is being deleted.
 	Unowned bool
 }
+
+// NodeLabel is a label of some nodes.
+type NodeLabel struct{ Key, Value string }
 
 // Identity is the user and groups as which a worker runs.
 type Identity struct {
@@ -75,6 +84,10 @@ type Mount struct {
 	// SubPath is the directory of the PVC to mount, if not all of it.
 	SubPath  string
 	ReadOnly bool
+	// Shared means that a pod of the application has the PVC too.
+	Shared bool
+	// Block means that the PVC is a block device.
+	Block bool
 	// Clone, if set, describes a PVC that is made for the pod and goes with it. It is mounted in place of the named one.
 	Clone *corev1.PersistentVolumeClaimSpec
 }

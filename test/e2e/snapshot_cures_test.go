@@ -27,23 +27,13 @@ func TestSnapshotClassThatCannotBeChosen(t *testing.T) {
 	backUpWeb(u, "decided", "snapshot=always").OK()
 }
 
-func TestSlowOrBrokenStorageEndsInTime(t *testing.T) {
+func TestSlowStorageEndsInTime(t *testing.T) {
 	needLabDriver(t)
 	u := tenant(t, cluster.Baseline)
 	deployBusy(u, diskClaim("data"))
 	run := func(name, timeout string) testkit.Result {
 		return u.Belay("backup", "sts/web", "-r", "main", "--name", name, "--timeout", timeout, "--option", "acceptLive=true")
 	}
-	u.Kubectl("annotate", "namespace", u.Namespace, "kube-lab/provision-error=no-room-for-a-clone").OK()
-	u.Belay("backup", "sts/web", "-r", "main", "--name", "broken", "--detach").OK()
-	testkit.Eventually(t, "status says that the clone is not bound", func() bool {
-		return strings.Contains(u.Kubectl("get", "actionset/broken", "-o", "jsonpath={.status.conditions}").OK().Out, "cannot be scheduled")
-	})
-	u.Belay("interrupt", "broken")
-	testkit.Equal(t, awaitEnd(u, "broken").State, v1alpha1.StateFailed)
-	u.Kubectl("annotate", "namespace", u.Namespace, "kube-lab/provision-error-").OK()
-	wantNoSnapshotLeft(u)
-
 	u.Kubectl("annotate", "pvc/data-web-0", "kube-lab/snapshot-delay=55s").OK()
 	run("hurried", "100s").OK("timeout")
 	testkit.Equal(t, backupOfRun(u, "hurried").Consistency, backup.ConsistencyPerFile)

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -51,10 +52,10 @@ func backupOfRun(u *cluster.Tenant, name string) backup.Backup {
 func wantNoSnapshotLeft(u *cluster.Tenant) {
 	u.T.Helper()
 	testkit.Eventually(u.T, "no snapshot, content, clone or volume is left", func() bool {
-		named := u.Kubectl("get", "volumesnapshots,pvc", "-o", "name").OK().Out
+		named := u.Kubectl("get", "volumesnapshots,volumegroupsnapshots,pvc", "--show-labels").OK().Out
 		bound := u.Kubectl("get", "pv,volumesnapshotcontents", "-o",
 			`jsonpath={range .items[*]}{.spec.claimRef.namespace}{.spec.volumeSnapshotRef.namespace}/{.spec.claimRef.name}{.spec.volumeSnapshotRef.name} {end}`).OK().Out
-		return !strings.Contains(named, "/belay-") && !strings.Contains(bound, u.Namespace+"/belay-")
+		return !strings.Contains(named, "belay-") && !strings.Contains(named, "belay.dev/") && !regexp.MustCompile(u.Namespace+"/(belay|snapshot)-").MatchString(bound)
 	})
 }
 
@@ -93,7 +94,7 @@ func TestBusyVolumeIsBackedUpFromASnapshot(t *testing.T) {
 
 func TestBusyVolumeWithNoSnapshotIsGoodOnlyIfItIsStopped(t *testing.T) {
 	u := tenant(t, cluster.Baseline)
-	deployBusy(u, diskClaim("data"), diskClaim("wal"))
+	deployBusy(u, diskClaim("data"), strings.Replace(diskClaim("wal"), cluster.DiskClass, "null", 1))
 	backUpWeb(u, "demanded", "snapshot=always").Exits(1, "wal-web-0", "--option stop=true")
 	backUpWeb(u, "live").Exits(3, "RocksDB", "--option stop=true", "--option acceptLive=true")
 	backUpWeb(u, "stopped", "stop=true").OK()
@@ -147,7 +148,7 @@ func TestSnapshotBackupOutlivesTheOperator(t *testing.T) {
 	u := cluster.NewTenant(t, cluster.Baseline)
 	deployBusy(u, diskClaim("data"))
 	u.Belay("backup", "sts/web", "-r", "main", "--name", "run", "--detach").OK()
-	for _, note := range []string{"snapshot", "restoreSize"} {
+	for _, note := range []string{"batches", "flush:data-web-0", "cuts", "clone:data-web-0"} {
 		u.AwaitSet("run", "has stored "+note, func(s v1alpha1.ActionSetStatus) bool {
 			return len(s.Actions) > 0 && len(s.Actions[0].Phases) > 0 && s.Actions[0].Phases[0].Stages != nil && s.Actions[0].Phases[0].Stages.Notes[note] != ""
 		})

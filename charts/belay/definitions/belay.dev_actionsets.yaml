@@ -503,6 +503,10 @@ spec:
                         bytes:
                           format: int64
                           type: integer
+                        consistency:
+                          description: Consistency is the weakest of its snapshots',
+                            or unknown.
+                          type: string
                         files:
                           format: int64
                           type: integer
@@ -598,18 +602,29 @@ spec:
                               type: boolean
                             claim:
                               type: string
+                            groupClass:
+                              description: GroupClass is set if the PVCs are backed
+                                up from a VolumeGroupSnapshot of that class.
+                              type: string
+                            hooks:
+                              description: Hooks means that a pod of the PVCs has
+                                hooks, which run around the snapshot or the copy.
+                              type: boolean
                             pod:
                               type: string
-                            snapshotClass:
-                              description: SnapshotClass is set if the PVC is backed
-                                up from a VolumeSnapshot of that class.
-                              type: string
-                            stoppedPVCs:
-                              description: StoppedPVCs are those that the phase copies
-                                while their workloads are stopped.
+                            pvcs:
+                              description: PVCs lists all that the phase backs up
+                                together, beginning with Claim.
                               items:
                                 type: string
                               type: array
+                            snapshotClasses:
+                              additionalProperties:
+                                type: string
+                              description: SnapshotClasses is set if the PVCs can
+                                be backed up from separate VolumeSnapshots. It has
+                                the class for each.
+                              type: object
                             stream:
                               description: Stream is the name under which the command's
                                 output is stored.
@@ -708,7 +723,7 @@ spec:
                               id:
                                 type: string
                               kind:
-                                description: Kind is folder, file or stream.
+                                description: Kind is folder, file, stream or sqlite.
                                 type: string
                               live:
                                 description: Live means that a running pod was using
@@ -760,6 +775,11 @@ spec:
                                     start of the job.
                                   format: int32
                                   type: integer
+                                last:
+                                  description: Last means that the phase stores nothing
+                                    after this job, whose worker can so write the
+                                    backup's record.
+                                  type: boolean
                                 name:
                                   type: string
                                 repositories:
@@ -779,6 +799,13 @@ spec:
                                     end of the job.
                                   format: int32
                                   type: integer
+                                tolerates:
+                                  description: Tolerates lists the reasons of failures
+                                    after which the phase goes on, or has * for all.
+                                    An interrupt or the deadline always ends the phase.
+                                  items:
+                                    type: string
+                                  type: array
                               required:
                               - name
                               type: object
@@ -826,6 +853,29 @@ spec:
                       required:
                       - name
                       - state
+                      type: object
+                    dumpedWorkload:
+                      description: DumpedWorkload is the workload whose database a
+                        backup of volumes has dumped.
+                      properties:
+                        apiVersion:
+                          description: APIVersion is GROUP/VERSION or, if group is
+                            set, the bare version.
+                          type: string
+                        group:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace defaults to that of the ActionSet.
+                          type: string
+                        resource:
+                          type: string
+                      required:
+                      - name
                       type: object
                     error:
                       description: Failure says why something failed.
@@ -941,18 +991,29 @@ spec:
                                 type: boolean
                               claim:
                                 type: string
+                              groupClass:
+                                description: GroupClass is set if the PVCs are backed
+                                  up from a VolumeGroupSnapshot of that class.
+                                type: string
+                              hooks:
+                                description: Hooks means that a pod of the PVCs has
+                                  hooks, which run around the snapshot or the copy.
+                                type: boolean
                               pod:
                                 type: string
-                              snapshotClass:
-                                description: SnapshotClass is set if the PVC is backed
-                                  up from a VolumeSnapshot of that class.
-                                type: string
-                              stoppedPVCs:
-                                description: StoppedPVCs are those that the phase
-                                  copies while their workloads are stopped.
+                              pvcs:
+                                description: PVCs lists all that the phase backs up
+                                  together, beginning with Claim.
                                 items:
                                   type: string
                                 type: array
+                              snapshotClasses:
+                                additionalProperties:
+                                  type: string
+                                description: SnapshotClasses is set if the PVCs can
+                                  be backed up from separate VolumeSnapshots. It has
+                                  the class for each.
+                                type: object
                               stream:
                                 description: Stream is the name under which the command's
                                   output is stored.
@@ -1051,7 +1112,7 @@ spec:
                                 id:
                                   type: string
                                 kind:
-                                  description: Kind is folder, file or stream.
+                                  description: Kind is folder, file, stream or sqlite.
                                   type: string
                                 live:
                                   description: Live means that a running pod was using
@@ -1103,6 +1164,11 @@ spec:
                                       the start of the job.
                                     format: int32
                                     type: integer
+                                  last:
+                                    description: Last means that the phase stores
+                                      nothing after this job, whose worker can so
+                                      write the backup's record.
+                                    type: boolean
                                   name:
                                     type: string
                                   repositories:
@@ -1122,6 +1188,14 @@ spec:
                                       end of the job.
                                     format: int32
                                     type: integer
+                                  tolerates:
+                                    description: Tolerates lists the reasons of failures
+                                      after which the phase goes on, or has * for
+                                      all. An interrupt or the deadline always ends
+                                      the phase.
+                                    items:
+                                      type: string
+                                    type: array
                                 required:
                                 - name
                                 type: object
@@ -1280,18 +1354,29 @@ spec:
                               type: boolean
                             claim:
                               type: string
+                            groupClass:
+                              description: GroupClass is set if the PVCs are backed
+                                up from a VolumeGroupSnapshot of that class.
+                              type: string
+                            hooks:
+                              description: Hooks means that a pod of the PVCs has
+                                hooks, which run around the snapshot or the copy.
+                              type: boolean
                             pod:
                               type: string
-                            snapshotClass:
-                              description: SnapshotClass is set if the PVC is backed
-                                up from a VolumeSnapshot of that class.
-                              type: string
-                            stoppedPVCs:
-                              description: StoppedPVCs are those that the phase copies
-                                while their workloads are stopped.
+                            pvcs:
+                              description: PVCs lists all that the phase backs up
+                                together, beginning with Claim.
                               items:
                                 type: string
                               type: array
+                            snapshotClasses:
+                              additionalProperties:
+                                type: string
+                              description: SnapshotClasses is set if the PVCs can
+                                be backed up from separate VolumeSnapshots. It has
+                                the class for each.
+                              type: object
                             stream:
                               description: Stream is the name under which the command's
                                 output is stored.
@@ -1390,7 +1475,7 @@ spec:
                               id:
                                 type: string
                               kind:
-                                description: Kind is folder, file or stream.
+                                description: Kind is folder, file, stream or sqlite.
                                 type: string
                               live:
                                 description: Live means that a running pod was using
@@ -1442,6 +1527,11 @@ spec:
                                     start of the job.
                                   format: int32
                                   type: integer
+                                last:
+                                  description: Last means that the phase stores nothing
+                                    after this job, whose worker can so write the
+                                    backup's record.
+                                  type: boolean
                                 name:
                                   type: string
                                 repositories:
@@ -1461,6 +1551,13 @@ spec:
                                     end of the job.
                                   format: int32
                                   type: integer
+                                tolerates:
+                                  description: Tolerates lists the reasons of failures
+                                    after which the phase goes on, or has * for all.
+                                    An interrupt or the deadline always ends the phase.
+                                  items:
+                                    type: string
+                                  type: array
                               required:
                               - name
                               type: object
@@ -1563,18 +1660,29 @@ spec:
                               type: boolean
                             claim:
                               type: string
+                            groupClass:
+                              description: GroupClass is set if the PVCs are backed
+                                up from a VolumeGroupSnapshot of that class.
+                              type: string
+                            hooks:
+                              description: Hooks means that a pod of the PVCs has
+                                hooks, which run around the snapshot or the copy.
+                              type: boolean
                             pod:
                               type: string
-                            snapshotClass:
-                              description: SnapshotClass is set if the PVC is backed
-                                up from a VolumeSnapshot of that class.
-                              type: string
-                            stoppedPVCs:
-                              description: StoppedPVCs are those that the phase copies
-                                while their workloads are stopped.
+                            pvcs:
+                              description: PVCs lists all that the phase backs up
+                                together, beginning with Claim.
                               items:
                                 type: string
                               type: array
+                            snapshotClasses:
+                              additionalProperties:
+                                type: string
+                              description: SnapshotClasses is set if the PVCs can
+                                be backed up from separate VolumeSnapshots. It has
+                                the class for each.
+                              type: object
                             stream:
                               description: Stream is the name under which the command's
                                 output is stored.
@@ -1673,7 +1781,7 @@ spec:
                               id:
                                 type: string
                               kind:
-                                description: Kind is folder, file or stream.
+                                description: Kind is folder, file, stream or sqlite.
                                 type: string
                               live:
                                 description: Live means that a running pod was using
@@ -1725,6 +1833,11 @@ spec:
                                     start of the job.
                                   format: int32
                                   type: integer
+                                last:
+                                  description: Last means that the phase stores nothing
+                                    after this job, whose worker can so write the
+                                    backup's record.
+                                  type: boolean
                                 name:
                                   type: string
                                 repositories:
@@ -1744,6 +1857,13 @@ spec:
                                     end of the job.
                                   format: int32
                                   type: integer
+                                tolerates:
+                                  description: Tolerates lists the reasons of failures
+                                    after which the phase goes on, or has * for all.
+                                    An interrupt or the deadline always ends the phase.
+                                  items:
+                                    type: string
+                                  type: array
                               required:
                               - name
                               type: object
@@ -1792,6 +1912,28 @@ spec:
                       - name
                       - state
                       type: object
+                    replaced:
+                      description: |-
+                        Replaced lists the objects that still have the data which a restore from a kept snapshot has replaced.
+                        Belay deletes each once its workload is ready again. After a failure they stay until the ActionSet is deleted.
+                      items:
+                        description: Replaced is an object that has the data which
+                          a restore has replaced.
+                        properties:
+                          claim:
+                            description: Claim names the PVC that had the data.
+                            type: string
+                          kind:
+                            description: Kind is PersistentVolumeClaim or VolumeSnapshot.
+                            type: string
+                          name:
+                            type: string
+                        required:
+                        - claim
+                        - kind
+                        - name
+                        type: object
+                      type: array
                     repositoryID:
                       description: RepositoryID is restic's id of the repository,
                         as found before pickup.
@@ -1811,6 +1953,10 @@ spec:
                         bytes:
                           format: int64
                           type: integer
+                        consistency:
+                          description: Consistency is the weakest of its snapshots',
+                            or unknown.
+                          type: string
                         files:
                           format: int64
                           type: integer
@@ -1916,18 +2062,29 @@ spec:
                               type: boolean
                             claim:
                               type: string
+                            groupClass:
+                              description: GroupClass is set if the PVCs are backed
+                                up from a VolumeGroupSnapshot of that class.
+                              type: string
+                            hooks:
+                              description: Hooks means that a pod of the PVCs has
+                                hooks, which run around the snapshot or the copy.
+                              type: boolean
                             pod:
                               type: string
-                            snapshotClass:
-                              description: SnapshotClass is set if the PVC is backed
-                                up from a VolumeSnapshot of that class.
-                              type: string
-                            stoppedPVCs:
-                              description: StoppedPVCs are those that the phase copies
-                                while their workloads are stopped.
+                            pvcs:
+                              description: PVCs lists all that the phase backs up
+                                together, beginning with Claim.
                               items:
                                 type: string
                               type: array
+                            snapshotClasses:
+                              additionalProperties:
+                                type: string
+                              description: SnapshotClasses is set if the PVCs can
+                                be backed up from separate VolumeSnapshots. It has
+                                the class for each.
+                              type: object
                             stream:
                               description: Stream is the name under which the command's
                                 output is stored.
@@ -2026,7 +2183,7 @@ spec:
                               id:
                                 type: string
                               kind:
-                                description: Kind is folder, file or stream.
+                                description: Kind is folder, file, stream or sqlite.
                                 type: string
                               live:
                                 description: Live means that a running pod was using
@@ -2078,6 +2235,11 @@ spec:
                                     start of the job.
                                   format: int32
                                   type: integer
+                                last:
+                                  description: Last means that the phase stores nothing
+                                    after this job, whose worker can so write the
+                                    backup's record.
+                                  type: boolean
                                 name:
                                   type: string
                                 repositories:
@@ -2097,6 +2259,13 @@ spec:
                                     end of the job.
                                   format: int32
                                   type: integer
+                                tolerates:
+                                  description: Tolerates lists the reasons of failures
+                                    after which the phase goes on, or has * for all.
+                                    An interrupt or the deadline always ends the phase.
+                                  items:
+                                    type: string
+                                  type: array
                               required:
                               - name
                               type: object
@@ -2199,18 +2368,29 @@ spec:
                               type: boolean
                             claim:
                               type: string
+                            groupClass:
+                              description: GroupClass is set if the PVCs are backed
+                                up from a VolumeGroupSnapshot of that class.
+                              type: string
+                            hooks:
+                              description: Hooks means that a pod of the PVCs has
+                                hooks, which run around the snapshot or the copy.
+                              type: boolean
                             pod:
                               type: string
-                            snapshotClass:
-                              description: SnapshotClass is set if the PVC is backed
-                                up from a VolumeSnapshot of that class.
-                              type: string
-                            stoppedPVCs:
-                              description: StoppedPVCs are those that the phase copies
-                                while their workloads are stopped.
+                            pvcs:
+                              description: PVCs lists all that the phase backs up
+                                together, beginning with Claim.
                               items:
                                 type: string
                               type: array
+                            snapshotClasses:
+                              additionalProperties:
+                                type: string
+                              description: SnapshotClasses is set if the PVCs can
+                                be backed up from separate VolumeSnapshots. It has
+                                the class for each.
+                              type: object
                             stream:
                               description: Stream is the name under which the command's
                                 output is stored.
@@ -2309,7 +2489,7 @@ spec:
                               id:
                                 type: string
                               kind:
-                                description: Kind is folder, file or stream.
+                                description: Kind is folder, file, stream or sqlite.
                                 type: string
                               live:
                                 description: Live means that a running pod was using
@@ -2361,6 +2541,11 @@ spec:
                                     start of the job.
                                   format: int32
                                   type: integer
+                                last:
+                                  description: Last means that the phase stores nothing
+                                    after this job, whose worker can so write the
+                                    backup's record.
+                                  type: boolean
                                 name:
                                   type: string
                                 repositories:
@@ -2380,6 +2565,13 @@ spec:
                                     end of the job.
                                   format: int32
                                   type: integer
+                                tolerates:
+                                  description: Tolerates lists the reasons of failures
+                                    after which the phase goes on, or has * for all.
+                                    An interrupt or the deadline always ends the phase.
+                                  items:
+                                    type: string
+                                  type: array
                               required:
                               - name
                               type: object
@@ -2482,18 +2674,29 @@ spec:
                               type: boolean
                             claim:
                               type: string
+                            groupClass:
+                              description: GroupClass is set if the PVCs are backed
+                                up from a VolumeGroupSnapshot of that class.
+                              type: string
+                            hooks:
+                              description: Hooks means that a pod of the PVCs has
+                                hooks, which run around the snapshot or the copy.
+                              type: boolean
                             pod:
                               type: string
-                            snapshotClass:
-                              description: SnapshotClass is set if the PVC is backed
-                                up from a VolumeSnapshot of that class.
-                              type: string
-                            stoppedPVCs:
-                              description: StoppedPVCs are those that the phase copies
-                                while their workloads are stopped.
+                            pvcs:
+                              description: PVCs lists all that the phase backs up
+                                together, beginning with Claim.
                               items:
                                 type: string
                               type: array
+                            snapshotClasses:
+                              additionalProperties:
+                                type: string
+                              description: SnapshotClasses is set if the PVCs can
+                                be backed up from separate VolumeSnapshots. It has
+                                the class for each.
+                              type: object
                             stream:
                               description: Stream is the name under which the command's
                                 output is stored.
@@ -2592,7 +2795,7 @@ spec:
                               id:
                                 type: string
                               kind:
-                                description: Kind is folder, file or stream.
+                                description: Kind is folder, file, stream or sqlite.
                                 type: string
                               live:
                                 description: Live means that a running pod was using
@@ -2644,6 +2847,11 @@ spec:
                                     start of the job.
                                   format: int32
                                   type: integer
+                                last:
+                                  description: Last means that the phase stores nothing
+                                    after this job, whose worker can so write the
+                                    backup's record.
+                                  type: boolean
                                 name:
                                   type: string
                                 repositories:
@@ -2663,6 +2871,13 @@ spec:
                                     end of the job.
                                   format: int32
                                   type: integer
+                                tolerates:
+                                  description: Tolerates lists the reasons of failures
+                                    after which the phase goes on, or has * for all.
+                                    An interrupt or the deadline always ends the phase.
+                                  items:
+                                    type: string
+                                  type: array
                               required:
                               - name
                               type: object
@@ -2741,6 +2956,10 @@ spec:
                           - message
                           - reason
                           type: object
+                        loadPending:
+                          description: LoadPending means that the backup's dump has
+                            yet to be loaded into its server.
+                          type: boolean
                         source:
                           description: Source names the source of the backup.
                           type: string
@@ -2799,6 +3018,18 @@ spec:
                                 description: Claim names the PVC that receives the
                                   part.
                                 type: string
+                              dump:
+                                description: Dump names the engine whose dump stands
+                                  in for some of the part's files.
+                                type: string
+                              extras:
+                                description: Extras means that the part has other
+                                  files among that server's own.
+                                type: boolean
+                              files:
+                                description: Files counts the part's files.
+                                format: int64
+                                type: integer
                               groups:
                                 description: Groups lists the groups that own the
                                   part's files. A long list is truncated.
@@ -2806,6 +3037,10 @@ spec:
                                   format: int64
                                   type: integer
                                 type: array
+                              kept:
+                                description: Kept is the id of the part's restic snapshot,
+                                  if the cluster has the same data in a VolumeSnapshot.
+                                type: string
                               kind:
                                 description: Kind is folder, file or stream.
                                 type: string
@@ -2823,6 +3058,10 @@ spec:
                                     items:
                                       type: string
                                     type: array
+                                  block:
+                                    description: Block means that the PVC is a block
+                                      device.
+                                    type: boolean
                                   labels:
                                     additionalProperties:
                                       type: string

@@ -875,6 +875,29 @@ spec:
                             type: object
                           blueprint:
                             type: string
+                          dumpedWorkload:
+                            description: DumpedWorkload is the workload whose database
+                              a backup of volumes has dumped.
+                            properties:
+                              apiVersion:
+                                description: APIVersion is GROUP/VERSION or, if group
+                                  is set, the bare version.
+                                type: string
+                              group:
+                                type: string
+                              kind:
+                                type: string
+                              name:
+                                minLength: 1
+                                type: string
+                              namespace:
+                                description: Namespace defaults to that of the ActionSet.
+                                type: string
+                              resource:
+                                type: string
+                            required:
+                            - name
+                            type: object
                           id:
                             type: string
                           object:
@@ -1507,6 +1530,29 @@ spec:
                               type: object
                             blueprint:
                               type: string
+                            dumpedWorkload:
+                              description: DumpedWorkload is the workload whose database
+                                a backup of volumes has dumped.
+                              properties:
+                                apiVersion:
+                                  description: APIVersion is GROUP/VERSION or, if
+                                    group is set, the bare version.
+                                  type: string
+                                group:
+                                  type: string
+                                kind:
+                                  type: string
+                                name:
+                                  minLength: 1
+                                  type: string
+                                namespace:
+                                  description: Namespace defaults to that of the ActionSet.
+                                  type: string
+                                resource:
+                                  type: string
+                              required:
+                              - name
+                              type: object
                             id:
                               type: string
                             object:

@@ -1003,6 +1003,10 @@ spec:
                   bytes:
                     format: int64
                     type: integer
+                  consistency:
+                    description: Consistency is application, snapshot, quiet, per-file
+                      or unknown.
+                    type: string
                   id:
                     description: ID is the backup's id, as `belay backups` shows it.
                     type: string

@@ -1,4 +1,4 @@
-# As itself the operator touches only Belay's own kinds, and reads the classes of storage. All else it does as a namespace's service account.
+# As itself the operator touches only Belay's own kinds, and reads nodes and the classes of storage. All else it does as a namespace's service account.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -11,8 +11,13 @@ rules:
 - {apiGroups: [belay.dev], resources: [repositories, stacks, servers], verbs: [get, list, watch, patch]}
 - {apiGroups: [belay.dev], resources: [blueprints, schedules, moduletemplates], verbs: [get, list, watch]}
 - {apiGroups: [belay.dev], resources: [actionsets/status, repositories/status, blueprints/status, schedules/status, modules/status, stacks/status, servers/status], verbs: [update]}
-- {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
+- {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
 - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotclasses], verbs: [list]}
+- {apiGroups: [groupsnapshot.storage.k8s.io], resources: [volumegroupsnapshotclasses], verbs: [list]}
+- {apiGroups: [''], resources: [nodes], verbs: [get]}
+{{- if .Values.swapVolumes }}
+- {apiGroups: [''], resources: [persistentvolumes], verbs: [get, patch]}
+{{- end }}
 - {apiGroups: [''], resources: [events], verbs: [create, patch]}
 - apiGroups: ['']
   resources: [serviceaccounts]

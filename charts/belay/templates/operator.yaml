@@ -50,6 +50,12 @@ spec:
         - {{ printf "--image=%s" .Values.image | quote }}
         - --image-pull-policy={{ .Values.imagePullPolicy }}
         - {{ printf "--worker-pod-override=%s" (toJson .Values.workerPodOverride) | quote }}
+        {{- range $key, $value := .Values.workerPodLabels }}
+        - {{ printf "--worker-pod-label=%s=%v" $key $value | quote }}
+        {{- end }}
+        {{- range $key, $value := .Values.workerPodAnnotations }}
+        - {{ printf "--worker-pod-annotation=%s=%v" $key $value | quote }}
+        {{- end }}
         - --max-scheduled-runs={{ .Values.maxScheduledRuns | int }}
         - --module-workers={{ .Values.moduleWorkers | int }}
         {{- with .Values.maintenance }}

@@ -10,13 +10,14 @@ rules:
 - {apiGroups: [''], resources: [pods/exec], verbs: [get, create]}
 - {apiGroups: [''], resources: [secrets], verbs: [get, list, create, update, delete]}
 - {apiGroups: [''], resources: [configmaps], verbs: [get, list, create, update, delete]}
-- {apiGroups: [''], resources: [persistentvolumeclaims], verbs: [get, list, create]}
-- {apiGroups: [''], resources: [events], verbs: [list]}
+- {apiGroups: [''], resources: [persistentvolumeclaims], verbs: [get, list, create, patch, delete]}
+- {apiGroups: [''], resources: [events, resourcequotas], verbs: [list]}
 - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [get, list, patch]}
 - {apiGroups: [belay.dev], resources: [blueprints, profiles, repositories, schedules, modules, moduletemplates, stacks, servers], verbs: [get, list]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list]}
 - {apiGroups: [apps], resources: [daemonsets, replicasets], verbs: [get, list]}
-- {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, create, delete]}
+- {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, list, create, patch, delete]}
+- {apiGroups: [groupsnapshot.storage.k8s.io], resources: [volumegroupsnapshots], verbs: [get, create, patch, delete]}
 ---
 # Sees runs and their progress, and neither pods, logs nor Secrets.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -47,4 +48,5 @@ rules:
 - {apiGroups: [''], resources: [configmaps, pods/log], verbs: [get]}
 - {apiGroups: [''], resources: [secrets], verbs: [get, create, update, delete]}
 # `admin` lacks these, and without them its holders could not bind belay-runner.
-- {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, create, delete]}
+- {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, list, create, patch, delete]}
+- {apiGroups: [groupsnapshot.storage.k8s.io], resources: [volumegroupsnapshots], verbs: [get, create, patch, delete]}

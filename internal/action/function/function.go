@@ -4,6 +4,7 @@ package function
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"belay.dev/belay/internal/action/function/kanister/profile"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/cloud/rds"
+	"belay.dev/belay/internal/worker"
 )
 
 // Default weights in progress.
@@ -93,6 +95,8 @@ type Share struct {
 	Skip bool
 	// Func, if set, names an Internal function that does this share with the phase's arguments.
 	Func string
+	// Label, if set, is what Name returns.
+	Label string
 	// Warning, if set, goes into the status of the share's phase.
 	Warning string
 }
@@ -100,8 +104,10 @@ type Share struct {
 // Name is what sets the share's phase apart from the others.
 func (s Share) Name() string {
 	switch {
-	case len(s.StoppedPVCs) > 0:
-		return "stopped"
+	case s.Label != "":
+		return s.Label
+	case len(s.PVCs) > 1:
+		return fmt.Sprintf("%s-and-%d-more", s.Claim, len(s.PVCs)-1)
 	case s.Claim == "":
 		return "command"
 	case s.Check:
@@ -113,6 +119,8 @@ func (s Share) Name() string {
 // Guard watches over what several phases of an action share, such as the workloads that a restore has stopped.
 // It keeps its state in the action's status, and the controller consults it during and between the phases.
 type Guard interface {
+	// Prepare completes the job of the step belay-verify.
+	Prepare(context.Context, Call, *protocol.Job) error
 	// Begin is given the list of the backup's parts, which the step belay-verify makes for an action that has a Guard.
 	Begin(*v1alpha1.ActionStatus, *protocol.Survey)
 	State(*v1alpha1.ActionStatus) GuardState
@@ -144,13 +152,13 @@ type RepositoryStates interface {
 type Clients struct {
 	RDS          *rds.Sessions
 	Repositories RepositoryStates
-	// Classes reads StorageClasses and VolumeSnapshotClasses as the operator, since a namespace's ServiceAccount may not.
-	Classes client.Reader
+	// Operator is for what a namespace's ServiceAccount may not touch: the classes of storage, nodes and PersistentVolumes.
+	Operator client.Client
 }
 
 // NewClients makes the Clients that all calls in one operator share.
-func NewClients(repositories RepositoryStates, classes client.Reader) Clients {
-	return Clients{RDS: &rds.Sessions{}, Repositories: repositories, Classes: classes}
+func NewClients(repositories RepositoryStates, operator client.Client) Clients {
+	return Clients{RDS: &rds.Sessions{}, Repositories: repositories, Operator: operator}
 }
 
 // Call is all that a function is told about the phase that calls it.
@@ -183,6 +191,8 @@ type Call struct {
 	Clients
 	// Render is for text that Verbatim has left as it was.
 	Render func(string) (string, error)
+	// BuildBuiltin fills in a job as the first phase of a built-in Blueprint would. Of the action it reads Name, Blueprint, Object and Options.
+	BuildBuiltin func(context.Context, v1alpha1.Action, *worker.Spec) error
 }
 
 // Namespace returns the namespace of the action's target.

@@ -50,6 +50,15 @@ func InOrder(steps ...func() (rules.Move, error)) (rules.Move, error) {
 	return rules.Move{Done: true}, nil
 }
 
+// ForEach is InOrder with one step for each item.
+func ForEach[T any](items []T, step func(int, T) (rules.Move, error)) (rules.Move, error) {
+	steps := make([]func() (rules.Move, error), len(items))
+	for i, item := range items {
+		steps[i] = func() (rules.Move, error) { return step(i, item) }
+	}
+	return InOrder(steps...)
+}
+
 // Prepare calls FromArgs, and applies the arguments that shape the worker's pod.
 func (j Job) Prepare(args Args, spec *worker.Spec) error {
 	if j.FromArgs != nil {

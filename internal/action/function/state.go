@@ -81,9 +81,9 @@ func (c Call) StartSubJob(subJob v1alpha1.SubJob) rules.Move {
 	}}
 }
 
-// RunSubJob is StartSubJob as a step for InOrder. Its move is Done once the worker has succeeded.
+// RunSubJob is StartSubJob as a step for InOrder. Its move is Done once the worker has succeeded, or has failed in a way that it tolerates.
 func (c Call) RunSubJob(subJob v1alpha1.SubJob) rules.Move {
-	if c.SubJobDone(subJob.Name) {
+	if c.SubJobDone(subJob.Name) || c.FailureOf(subJob.Name) != nil {
 		return rules.Move{Done: true}
 	}
 	return c.StartSubJob(subJob)
@@ -99,6 +99,30 @@ func EndSubJob(phase *v1alpha1.PhaseStatus, outputs map[string]string) {
 		stages.Notes[stages.Turn.Name+"/"+key] = value
 	}
 	stages.Turn = nil
+}
+
+// AnyReason in SubJob.Tolerates stands for every failure.
+const AnyReason = "*"
+
+const failureKey = ".failure"
+
+// TolerateFailure ends the phase's sub-job with a failure, if it has one that tolerates it. It reports whether it has.
+func TolerateFailure(phase *v1alpha1.PhaseStatus, failure *errs.Error) bool {
+	subJob := phase.CurrentSubJob()
+	if subJob == nil || !slices.Contains(subJob.Tolerates, AnyReason) && !slices.Contains(subJob.Tolerates, string(failure.Reason)) {
+		return false
+	}
+	phase.Stages.Notes = Overlay(phase.Stages.Notes, map[string]string{subJob.Name + failureKey: string(failure.Reason) + " " + failure.Message})
+	phase.Stages.Turn = nil
+	return true
+}
+
+// FailureOf returns the failure that a sub-job has tolerated, or nil.
+func (c Call) FailureOf(subJob string) *errs.Error {
+	if reason, message, failed := strings.Cut(Text(subJob+failureKey).Get(c), " "); failed {
+		return errs.New(errs.Reason(reason), "%s", message)
+	}
+	return nil
 }
 
 // SubJobDone reports whether a sub-job has succeeded.

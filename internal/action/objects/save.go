@@ -55,7 +55,7 @@ const (
 // transientKinds are runs, or the state of one cluster. To create one again would repeat its work, or mean nothing.
 var transientKinds = []string{
 	"ActionSet.belay.dev", "Digest.belay.dev", "Job.batch", "VolumeSnapshot.snapshot.storage.k8s.io", "Event", "Event.events.k8s.io",
-	"Lease.coordination.k8s.io", "PodTemplate",
+	"VolumeGroupSnapshot.groupsnapshot.storage.k8s.io", "Lease.coordination.k8s.io", "PodTemplate",
 	"ControllerRevision.apps", "CSIStorageCapacity.storage.k8s.io", "ResourceClaim.resource.k8s.io", "PodCertificateRequest.certificates.k8s.io",
 }
 
@@ -168,7 +168,7 @@ func leftOut(all []object) func(object) bool {
 			labels[v1alpha1.LabelDeleteWithOwner] != "" && o.GetGenerateName() == "env-":
 			return true
 		case kindOf(o) == kindPVC: // whoever owns it would make an empty one
-			return workload.IsEphemeral(o)
+			return workload.IsTemporary(o)
 		case kindOf(o) == v1alpha1.KindPod && (phase == "Succeeded" || phase == "Failed" || o.GetAnnotations()["helm.sh/hook"] != ""):
 			return true
 		}

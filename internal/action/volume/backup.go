@@ -2,6 +2,7 @@ package volume
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,11 +13,9 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/action/function/kanister/k8up"
-	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
 	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/worker"
 )
 
 // skipped says why a PVC is left out of a backup, if it is.
@@ -43,6 +42,9 @@ func unwanted(pvc *corev1.PersistentVolumeClaim) string {
 func LeftOut(pvc *corev1.PersistentVolumeClaim) string {
 	if workload.IsEphemeral(pvc) {
 		return "goes with its pod"
+	}
+	if workload.IsTemporary(pvc) {
+		return "belongs to a restore"
 	}
 	return unwanted(pvc)
 }
@@ -112,54 +114,6 @@ func (t Target) Divide(ctx context.Context) ([]function.Share, error) {
 	return shares, nil
 }
 
-// BuildBackupJob has a worker back up one PVC as it is, on a node and as a user that can read the PVC.
-func (t Target) BuildBackupJob(ctx context.Context, name string, spec *worker.Spec) error {
-	_, holder, err := t.buildReader(ctx, name, spec)
-	if holder != "" && err == nil {
-		return errs.New(errs.InUse, "the PVC %s is ReadWriteOncePod and the pod %s has it; back it up with a %s or a Blueprint for its application, "+
-			"or with --option stop=true", name, holder, k8up.AnnotationCommand)
-	}
-	return err
-}
-
-// buildReader fills in the job of a worker that reads a PVC. holder is the pod that keeps all others from mounting it, if there is one.
-func (t Target) buildReader(ctx context.Context, name string, spec *worker.Spec) (pvc *corev1.PersistentVolumeClaim, holder string, err error) {
-	inventory, err := workload.Survey(ctx, t.API, t.Namespace)
-	if err != nil {
-		return nil, "", err
-	}
-	pvc = inventory.PVC(name)
-	if pvc == nil || pvc.DeletionTimestamp != nil {
-		return nil, "", errs.New(errs.SourceMissing,
-			"the PVC %s is gone or being deleted, so no new pod can mount it; copy its files out of a pod that still has it", name)
-	}
-	if err := t.checkPVC(pvc); err != nil {
-		return nil, "", err
-	}
-	like, modes := modelPod(inventory, name), pvc.Spec.AccessModes
-	as, _ := identityLike(like, name)
-	// fsGroup would have the kubelet change the owners of what is only to be read.
-	as.FSGroup = nil
-	if like != nil {
-		spec.Pod.Like = &like.Spec
-		if slices.Contains(modes, corev1.ReadWriteOncePod) {
-			holder = like.Name
-		}
-		if singleNode(modes) {
-			spec.Pod.Node = like.Spec.NodeName
-		}
-	}
-	path := backup.VolumePath(name)
-	spec.Pod.Namespace = t.Namespace
-	spec.Pod.Mounts = []worker.Mount{{PVC: name, Path: path, ReadOnly: true}}
-	spec.Operation = protocol.BackupFiles
-	spec.Source.Path = path
-	spec.Source.PVC = shapeOf(pvc)
-	spec.Source.Live = inUse(inventory, name)
-	spec.Pod.Identity, spec.Pod.Fallback, err = t.User.choose(as, like != nil && workload.MayWriteAsRoot(like, name))
-	return pvc, holder, err
-}
-
 // inUse reports whether a pod may be writing to a PVC, as one that is starting or stopping does too.
 func inUse(inventory *workload.Inventory, pvc string) bool {
 	return slices.ContainsFunc(inventory.PodsUsing(pvc), func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" })
@@ -170,7 +124,9 @@ func shapeOf(pvc *corev1.PersistentVolumeClaim) *backup.PVCShape {
 	if actual := pvc.Status.Capacity.Storage(); actual.Cmp(*size) > 0 {
 		size = actual
 	}
-	shape := &backup.PVCShape{Size: size.String(), StorageClass: ptr.Deref(pvc.Spec.StorageClassName, ""), Labels: pvc.Labels}
+	shape := &backup.PVCShape{Size: size.String(), StorageClass: ptr.Deref(pvc.Spec.StorageClassName, ""), Block: workload.IsBlock(pvc)}
+	shape.Labels = maps.Clone(pvc.Labels)
+	maps.DeleteFunc(shape.Labels, func(key, _ string) bool { return strings.HasPrefix(key, groupLabelPrefix) })
 	for _, mode := range pvc.Spec.AccessModes {
 		shape.AccessModes = append(shape.AccessModes, string(mode))
 	}

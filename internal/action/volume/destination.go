@@ -10,9 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/action/function/objects"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
@@ -35,23 +37,44 @@ type Restore struct {
 	Streams bool
 	// Size and StorageClass are for a PVC that has to be created.
 	Size, StorageClass string
+	// Partial means that only some files are restored.
+	Partial bool
+	// Load says what becomes of the backup's dump. CanLoad means that the action has a phase which loads it.
+	Load    LoadMode
+	CanLoad bool
+}
+
+const annotationNode = "volume.kubernetes.io/selected-node"
+
+func isDevice(volume v1alpha1.Volume) bool { return volume.Shape != nil && volume.Shape.Block }
+
+// isPVC reports whether a part is all of a PVC, and not a stream or a single file.
+func isPVC(volume v1alpha1.Volume) bool {
+	return volume.Kind == string(backup.Directory) || isDevice(volume)
 }
 
 // NewRestoreState returns the state of a restore whose backup has just been read.
 func NewRestoreState(survey *protocol.Survey) *v1alpha1.VolumeRestore {
 	state := &v1alpha1.VolumeRestore{Stage: v1alpha1.StageRead, Source: survey.Source}
 	for _, part := range survey.Parts {
-		state.Volumes = append(state.Volumes, v1alpha1.Volume{
-			Part: part.Name, Kind: string(part.Kind), Bytes: part.Bytes, Users: part.Owners.Users, Groups: part.Owners.Groups,
+		volume := v1alpha1.Volume{
+			Part: part.Name, Kind: string(part.Kind), Bytes: part.Bytes, Files: part.Files, Users: part.Owners.Users, Groups: part.Owners.Groups,
 			Shape: (*v1alpha1.PVCShape)(part.PVC),
-		})
+		}
+		if part.Kept {
+			volume.Kept = part.Snapshot
+		}
+		if part.Dump != nil {
+			volume.Dump, volume.Extras = part.Dump.Engine, len(part.Dump.Extras) > 0
+		}
+		state.Volumes = append(state.Volumes, volume)
 	}
 	return state
 }
 
 // assign gives each part that is to be restored its PVC.
 func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error) {
-	directories := slices.DeleteFunc(slices.Clone(r.State.Volumes), func(v v1alpha1.Volume) bool { return v.Kind != string(backup.Directory) })
+	directories := slices.DeleteFunc(slices.Clone(r.State.Volumes), func(v v1alpha1.Volume) bool { return !isPVC(v) })
 	streams := len(r.State.Volumes) - len(directories)
 	switch {
 	case len(r.State.Volumes) == 0:
@@ -60,7 +83,7 @@ func (r Restore) assign(inventory *workload.Inventory) ([]v1alpha1.Volume, error
 	case r.To != "" && streams > 0 && (len(directories) == 0 || r.Streams):
 		whole := v1alpha1.Volume{Kind: string(backup.Stream), Claim: r.To}
 		for _, part := range r.State.Volumes {
-			if part.Kind != string(backup.Directory) {
+			if !isPVC(part) {
 				whole.Bytes += part.Bytes
 			}
 		}
@@ -117,7 +140,7 @@ func (r Restore) identity(inventory *workload.Inventory, volume v1alpha1.Volume)
 		as.FSGroup = cmp.Or(as.FSGroup, new(as.Group)) // a new volume belongs to root
 	}
 	if like == nil {
-		return r.User.choose(as, len(volume.Users) > 1 || slices.Contains(volume.Users, 0))
+		return r.User.choose(as, len(volume.Users) > 1 || slices.Contains(volume.Users, 0) || isDevice(volume))
 	}
 	return r.User.choose(as, workload.MayWriteAsRoot(like, volume.Claim))
 }
@@ -138,6 +161,7 @@ func (r Restore) newPVC(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, 
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: volume.Claim, Annotations: map[string]string{v1alpha1.AnnotationCreator: r.Series}},
 		Spec:       corev1.PersistentVolumeClaimSpec{Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: size}}},
 	}
+	pvc.Spec.VolumeMode = modeOf(shape.Block)
 	if backup.PVCName(volume.Part) == volume.Claim {
 		pvc.Labels = shape.Labels // a copy must not be taken for the application's own
 	}
@@ -154,7 +178,8 @@ func (r Restore) newPVC(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, 
 }
 
 // Divide lists the PVCs to write. Checks come first, for obstacles that only a worker can find in any PVC but the first.
-func (r Restore) Divide(ctx context.Context) ([]function.Share, error) {
+// fromKept names the function for a PVC that has a kept snapshot.
+func (r Restore) Divide(ctx context.Context, fromKept string) ([]function.Share, error) {
 	inventory, err := workload.Survey(ctx, r.API, r.Namespace)
 	if err != nil {
 		return nil, err
@@ -165,10 +190,14 @@ func (r Restore) Divide(ctx context.Context) ([]function.Share, error) {
 		if err != nil {
 			return nil, err
 		}
-		if i > 0 && !r.created(inventory.PVC(volume.Claim)) && (as.User != 0 || !r.Overwrite) {
+		if i > 0 && !r.created(inventory.PVC(volume.Claim)) && (as.User != 0 && volume.Kept == "" || !r.Overwrite) {
 			checks = append(checks, function.Share{Item: v1alpha1.Item{Claim: volume.Claim, Check: true}})
 		}
-		writes = append(writes, function.Share{Item: v1alpha1.Item{Claim: volume.Claim}, Size: volume.Bytes + 1})
+		write := function.Share{Item: v1alpha1.Item{Claim: volume.Claim}, Size: volume.Bytes + 1}
+		if volume.Kept != "" {
+			write.Func = fromKept
+		}
+		writes = append(writes, write)
 	}
 	return append(checks, writes...), nil
 }
@@ -181,7 +210,6 @@ func (r Restore) created(pvc *corev1.PersistentVolumeClaim) bool {
 // chooseNode places a volume that is provisioned on its first pod's node: with the same pod's other new volumes,
 // and away from the volumes of other replicas.
 func (r Restore) chooseNode(inventory *workload.Inventory, name string, pod *worker.Pod) {
-	const annotationNode = "volume.kubernetes.io/selected-node"
 	if pvc := inventory.PVC(name); pvc == nil || pvc.Spec.VolumeName != "" || slices.Contains(pvc.Spec.AccessModes, corev1.ReadWriteMany) {
 		return
 	}
@@ -201,25 +229,57 @@ func (r Restore) chooseNode(inventory *workload.Inventory, name string, pod *wor
 
 func ordinalOf(pvc string) string { return pvc[strings.LastIndex(pvc, "-")+1:] }
 
+// avoidZones steers a new volume away from the zones of the nodes that it avoids, and from whatever else its pods are spread over.
+// The scheduler adds the preferences up, so that with more replicas than zones the emptiest zone wins.
+func (r Restore) avoidZones(ctx context.Context, pod *worker.Pod) {
+	keys := []string{corev1.LabelTopologyZone}
+	if like := pod.Like; like != nil {
+		for _, spread := range like.TopologySpreadConstraints {
+			keys = append(keys, spread.TopologyKey)
+		}
+		if like.Affinity != nil && like.Affinity.PodAntiAffinity != nil {
+			for _, term := range like.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+				keys = append(keys, term.TopologyKey)
+			}
+		}
+	}
+	slices.Sort(keys)
+	for _, name := range pod.Avoid {
+		node := objects.NewObject(corev1.SchemeGroupVersion.WithKind("Node"), "", name)
+		_ = r.Operator.Get(ctx, client.ObjectKeyFromObject(node), node) // a node that is gone has no labels
+		for _, key := range slices.Compact(slices.Clone(keys)) {
+			if value := node.GetLabels()[key]; value != "" && key != corev1.LabelHostname {
+				pod.AvoidLabels = append(pod.AvoidLabels, worker.NodeLabel{Key: key, Value: value})
+			}
+		}
+	}
+}
+
 // BuildJob has a worker restore one PVC.
 func (r Restore) BuildJob(ctx context.Context, pvc string, spec *worker.Spec) error {
+	_, err := r.buildWriter(ctx, r.volumeFor(pvc), spec)
+	return err
+}
+
+func (r Restore) buildWriter(ctx context.Context, volume v1alpha1.Volume, spec *worker.Spec) (*workload.Inventory, error) {
 	inventory, err := workload.Survey(ctx, r.API, r.Namespace)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	volume := r.State.Volumes[slices.IndexFunc(r.State.Volumes, func(v v1alpha1.Volume) bool { return v.Claim == pvc })]
+	pvc := volume.Claim
 	spec.Pod.Identity, spec.Pod.Fallback, err = r.identity(inventory, volume)
 	// A new volume is made where its first pod runs, and has to be within the workload's reach.
 	if like := modelPod(inventory, pvc); like != nil {
 		spec.Pod.Like = &like.Spec
 	}
 	r.chooseNode(inventory, pvc, &spec.Pod)
+	r.avoidZones(ctx, &spec.Pod)
 	path := backup.VolumePath(pvc)
 	spec.Pod.Namespace = r.Namespace
-	spec.Pod.Mounts = []worker.Mount{{PVC: pvc, Path: path}}
+	spec.Pod.Mounts = []worker.Mount{{PVC: pvc, Path: path, Block: isDevice(volume)}}
 	spec.Operation = protocol.RestoreVolume
 	spec.Destination.To = path
 	spec.Destination.Only = volume.Part
 	spec.Owners.Users, spec.Owners.Groups = volume.Users, volume.Groups
-	return err
+	return inventory, err
 }

@@ -36,6 +36,8 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 		case pvc == nil || pvc.DeletionTimestamp != nil:
 			return errs.New(errs.SourceMissing,
 				"the PVC %s does not exist in the namespace %s, or is being deleted; check the name, or create it", name, t.Namespace)
+		case workload.IsBlock(pvc):
+			return errs.New(errs.Invalid, "the PVC %s is a block device, which has no files; back it up with the Blueprint volumes", name)
 		case at == "/":
 			return errs.New(errs.Invalid, "the PVC %s has no directory to be mounted at; give one, such as /data", name)
 		}
@@ -50,6 +52,7 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 		}
 		if like != nil {
 			pod.Like = &like.Spec
+			mount.Shared = inUse(inventory, name)
 			if wanted.AsInPod {
 				own := workload.MountAt(like, name, at)
 				mount.SubPath = own.SubPath
@@ -62,7 +65,7 @@ func (t Target) Mount(ctx context.Context, wanted Mounting, pod *worker.Pod) err
 			if slices.Contains(modes, corev1.ReadWriteOncePod) && like.Name != "" {
 				return errs.New(errs.InUse, "the PVC %s is ReadWriteOncePod and the pod %s has it; stop that in an earlier phase", name, like.Name)
 			}
-			if singleNode(modes) && like.Spec.NodeName != "" {
+			if workload.SingleNode(modes) && like.Spec.NodeName != "" {
 				pod.Node = like.Spec.NodeName
 			}
 		}

@@ -28,7 +28,7 @@ func (t Target) Members(ctx context.Context) ([]Member, error) {
 	taken, dumped := map[string]bool{}, map[string]bool{}
 	wanted := func(name string) bool {
 		pvc := inventory.PVC(name)
-		return pvc != nil && !taken[name] && t.skipped(pvc) == "" && !workload.IsEphemeral(pvc)
+		return pvc != nil && !taken[name] && t.skipped(pvc) == "" && !workload.IsTemporary(pvc)
 	}
 	for _, w := range inventory.Workloads {
 		member := Member{

@@ -12,18 +12,16 @@ import (
 
 func TestChooseClass(t *testing.T) {
 	// A class's name says what it is like. "live" is a live copy with no warning, and "warning" one with a warning.
-	for _, c := range []struct{ classes, reclaimPolicy, want string }{
-		{"", "Delete", "live"},
-		{"foreign-default", "Delete", "live"},
-		{"plain foreign-default", "Delete", "plain"},
-		{"plain default velero", "Delete", "default"},
-		{"plain velero", "Delete", "velero"},
-		{"plain retain-default", "Delete", "plain"},
-		{"plain other", "Delete", "warning"},
-		{"default other-default", "Delete", "warning"},
-		{"retain-default", "Delete", "warning"},
-		{"default", "Retain", "warning"},
-		{"", "Retain", "live"},
+	for _, c := range []struct{ classes, want string }{
+		{"", "live"},
+		{"foreign-default", "live"},
+		{"plain foreign-default", "plain"},
+		{"plain default velero", "default"},
+		{"plain velero", "velero"},
+		{"plain retain-default", "plain"},
+		{"plain other", "warning"},
+		{"default other-default", "warning"},
+		{"retain-default", "warning"},
 	} {
 		var classes []unstructured.Unstructured
 		for name := range strings.FieldsSeq(c.classes) {
@@ -32,11 +30,11 @@ func TestChooseClass(t *testing.T) {
 			}
 			class := unstructured.Unstructured{Object: map[string]any{"driver": either("foreign", "nfs", "disk"), "deletionPolicy": either("retain", "Retain", "Delete")}}
 			class.SetName(name)
-			class.SetAnnotations(map[string]string{defaultClassAnnotation: either("default", "true", "false")})
+			class.SetAnnotations(map[string]string{"snapshot.storage.kubernetes.io/is-default-class": either("default", "true", "false")})
 			class.SetLabels(map[string]string{veleroClassLabel: either("velero", "true", "false")})
 			classes = append(classes, class)
 		}
-		got, err := chooseClass(&unstructured.Unstructured{Object: map[string]any{"provisioner": "disk", "reclaimPolicy": c.reclaimPolicy}}, classes)
+		got, err := chooseClass(snapshotKind, "disk", classes)
 		if found, blocked := errors.AsType[obstacle](err); blocked {
 			got = map[bool]string{true: "live", false: "warning"}[found.ordinary]
 		}

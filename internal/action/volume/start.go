@@ -26,7 +26,7 @@ func (r Restore) Start(ctx context.Context, await bool) (rules.Move, error) {
 		case slices.ContainsFunc(r.Later, w.Uses):
 		case r.stopper().Holds(w):
 			return changeMove(r.API, w, r.stopper().Start(w)), nil
-		case await && w.Ready < w.Replicas:
+		case await && !r.State.LoadPending && w.Ready < w.Replicas:
 			move = rules.Move{
 				Waiting:  fmt.Sprintf("the data is restored; waiting for %s to be ready (%d of %d)", w, w.Ready, w.Replicas),
 				Fraction: float64(w.Ready) / float64(w.Replicas),
@@ -56,6 +56,14 @@ func (r Restore) Resume(ctx context.Context, halfWritten bool) (rules.Move, erro
 
 // Advice says how to go on after a restore has failed half way, or may have left a workload stopped.
 func Advice(set *v1alpha1.ActionSet, namespace string, failed *v1alpha1.ActionStatus) string {
+	advice := []string{adviceOnWorkloads(set, namespace, failed)}
+	for _, replaced := range failed.Replaced[:min(len(failed.Replaced), 3)] {
+		advice = append(advice, fmt.Sprintf("the %s %s has what %s had before, until you delete the ActionSet", replaced.Kind, replaced.Name, replaced.Claim))
+	}
+	return strings.TrimPrefix(strings.Join(advice, "; "), "; ")
+}
+
+func adviceOnWorkloads(set *v1alpha1.ActionSet, namespace string, failed *v1alpha1.ActionStatus) string {
 	state := cmp.Or(failed.VolumeRestore, &v1alpha1.VolumeRestore{})
 	if !failed.HalfWritten() {
 		unresumed := len(state.Stopped) > 0 && failed.DeferPhase != nil && failed.DeferPhase.State == v1alpha1.StateFailed
@@ -69,6 +77,9 @@ func Advice(set *v1alpha1.ActionSet, namespace string, failed *v1alpha1.ActionSt
 			v1alpha1.AnnotationStopped, set.Name, set.Namespace)
 	}
 	advice := "the data may be half written"
+	if state.Stage == v1alpha1.StageWritten {
+		advice, state = "the files are restored, but the database is not", &v1alpha1.VolumeRestore{}
+	}
 	var scale []string
 	for _, stopped := range state.Stopped {
 		name := strings.ToLower(stopped.Kind) + "/" + stopped.Name

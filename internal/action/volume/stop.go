@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -97,7 +98,14 @@ func (r Restore) plan(inventory *workload.Inventory) (rules.Move, error) {
 			}
 		}
 	}
-	return rules.Move{Note: func() { r.State.Volumes, r.State.Stopped, r.State.Stage = volumes, stopped, v1alpha1.StageStopping }}, nil
+	dumped := r.dumpedVolumes(volumes)
+	if len(dumped) > 0 {
+		err = r.checkLoadable(inventory, dumped[0], stopped)
+	}
+	return rules.Move{Note: func() {
+		r.State.Volumes, r.State.Stopped = volumes, stopped
+		r.State.Stage, r.State.LoadPending = v1alpha1.StageStopping, len(dumped) > 0
+	}}, err
 }
 
 func (r Restore) check(inventory *workload.Inventory, volume v1alpha1.Volume) error {
@@ -105,10 +113,17 @@ func (r Restore) check(inventory *workload.Inventory, volume v1alpha1.Volume) er
 	if err != nil {
 		return err
 	}
-	if err := (files.Owners{Users: volume.Users, Groups: volume.Groups}).Check(volume.Claim, as.User, as.Groups); err != nil {
+	pvc := inventory.PVC(volume.Claim)
+	if err := (files.Owners{Users: volume.Users, Groups: volume.Groups}).Check(volume.Claim, as.User, as.Groups); err != nil && !mayForceOwner(pvc, volume) {
 		return err
 	}
-	if pvc := inventory.PVC(volume.Claim); pvc != nil && pvc.DeletionTimestamp == nil {
+	if isDevice(volume) && r.Partial {
+		return errs.New(errs.Invalid, "%s is a block device, which has no files to choose from; drop --include", volume.Part)
+	}
+	if pvc != nil && pvc.DeletionTimestamp == nil {
+		if workload.IsBlock(pvc) != isDevice(volume) {
+			return errs.New(errs.Invalid, "only one of the PVC %s and its backup is a block device; restore to a new PVC with --to pvc/NAME", pvc.Name)
+		}
 		if pods := workload.Running(inventory.PodsUsing(pvc.Name)); len(pods) > 0 && !r.Overwrite {
 			return errs.New(errs.NotEmpty,
 				"the pod %s is using the PVC %s; allow the restore to replace its data with --overwrite, or restore.overwrite in the action",
@@ -118,6 +133,13 @@ func (r Restore) check(inventory *workload.Inventory, volume v1alpha1.Volume) er
 	}
 	_, err = r.newPVC(volume)
 	return err
+}
+
+// mayForceOwner holds for shared storage on which all files had one owner. The storage may have chosen that owner, which only a worker can tell.
+func mayForceOwner(pvc *corev1.PersistentVolumeClaim, volume v1alpha1.Volume) bool {
+	shared := pvc != nil && !workload.SingleNode(pvc.Spec.AccessModes) ||
+		pvc == nil && volume.Shape != nil && slices.Contains(volume.Shape.AccessModes, string(corev1.ReadWriteMany))
+	return shared && len(volume.Users) == 1
 }
 
 // drain waits until the PVCs exist and no pod has them.

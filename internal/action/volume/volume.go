@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/function/kanister/k8up"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
@@ -20,13 +19,17 @@ import (
 
 // Target is what an action works on.
 type Target struct {
-	API       client.Client
+	API client.Client
+	// Operator is function.Clients.Operator.
+	Operator  client.Client
 	Namespace string
 	// Object is a workload or a PVC. A restore may have none.
 	Object *v1alpha1.ObjectReference
 	// RepositoryPVC holds the action's repository, if a PVC does.
 	RepositoryPVC string
 	User          UserOptions
+	// SkipHooks ignores the hooks in the pods' annotations.
+	SkipHooks bool
 }
 
 // UserOptions override as whom the worker runs.
@@ -75,7 +78,9 @@ func (o UserOptions) applyIDs(as *worker.Identity) error {
 
 // modelPod returns the pod whose settings a PVC's worker copies: one that uses the PVC, or else the one that would.
 func modelPod(inventory *workload.Inventory, pvc string) *corev1.Pod {
-	if pods := slices.Concat(workload.Running(inventory.PodsUsing(pvc)), inventory.PodsUsing(pvc)); len(pods) > 0 {
+	all := inventory.PodsUsing(pvc)
+	staying := slices.DeleteFunc(slices.Clone(all), func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil || pod.Spec.NodeName == "" })
+	if pods := slices.Concat(workload.Running(all), staying, all); len(pods) > 0 {
 		return &pods[0]
 	}
 	if users := inventory.Users(pvc); len(users) > 0 {
@@ -106,19 +111,10 @@ func identityLike(pod *corev1.Pod, pvc string) (as worker.Identity, stated bool)
 	return as, found.NonRoot()
 }
 
-// singleNode holds for a PVC that a worker can share only on the node that has it.
-func singleNode(modes []corev1.PersistentVolumeAccessMode) bool {
-	return !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany)
-}
-
 func (t Target) checkPVC(pvc *corev1.PersistentVolumeClaim) error {
 	switch {
 	case pvc.Name == t.RepositoryPVC:
 		return errs.New(errs.Invalid, "the PVC %s holds the repository; keep the two apart", pvc.Name)
-	case ptr.Deref(pvc.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock:
-		return errs.New(errs.Invalid,
-			"the PVC %s is a block device, which has no files; use a Blueprint for its application, or annotate it with %s=false",
-			pvc.Name, k8up.AnnotationBackup)
 	case pvc.Status.Phase == corev1.ClaimLost:
 		return errs.New(errs.SourceMissing, "the PVC %s has lost its volume; delete it, and restore it from a backup", pvc.Name)
 	}

@@ -15,6 +15,7 @@ import (
 	"belay.dev/belay/internal/action/function/kanister/k8up"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -50,7 +51,8 @@ func statefulSet(name string) client.Object {
 
 func target(text string, objects ...client.Object) Target {
 	ref, _ := v1alpha1.ParseReference(text)
-	return Target{API: fake.NewClientBuilder().WithObjects(objects...).Build(), Object: ref, RepositoryPVC: "vault"}
+	api := fake.NewClientBuilder().WithObjects(objects...).Build()
+	return Target{API: api, Operator: api, Object: ref, RepositoryPVC: "vault"}
 }
 
 func TestEachClaimOfANamespaceIsInOneBackup(t *testing.T) {
@@ -73,15 +75,15 @@ func TestEachClaimOfANamespaceIsInOneBackup(t *testing.T) {
 func TestWhereAndAsWhomAClaimIsRead(t *testing.T) {
 	user := parse(&corev1.Pod{}, "app", "{spec: {nodeName: node-2, securityContext: {runAsUser: 70, fsGroup: 71}, "+podSpec("data")+"}, status: {phase: Running}}")
 	for spec, want := range map[string]string{
-		"accessModes: [ReadWriteOnce]": "node-2 {70 70 [71 0] <nil> nil} true", "accessModes: [ReadWriteMany]": " {70 70 [71 0] <nil> nil} true",
-		"accessModes: [ReadWriteOncePod]": string(errs.InUse), "volumeMode: Block": string(errs.Invalid),
+		"accessModes: [ReadWriteOnce]": "node-2 {70 70 [71 0] <nil> nil} true", "accessModes: [ReadWriteMany]": "node-2 {70 70 [71 0] <nil> nil} true",
+		"accessModes: [ReadWriteOncePod]": string(errs.InUse),
 	} {
 		var work worker.Spec
 		var got string
-		if err := target("pvc/data", user.DeepCopyObject().(client.Object), pvc("data", spec)).BuildBackupJob(t.Context(), "data", &work); err != nil {
+		if err := target("pvc/data", user.DeepCopyObject().(client.Object), pvc("data", spec)).BuildBackupJob(t.Context(), []string{"data"}, &work); err != nil {
 			got = string(errs.From(err).Reason)
 		} else {
-			got = fmt.Sprint(work.Pod.Node, " ", *work.Pod.Identity, work.Source.Live)
+			got = fmt.Sprint(work.Pod.Node, " ", *work.Pod.Identity, work.Files.Sources[0].Live)
 		}
 		if got != want {
 			t.Errorf("%s: got %q, want %q", spec, got, want)
@@ -130,6 +132,10 @@ func TestNewVolumesOfOnePodStayTogether(t *testing.T) {
 	if restore.chooseNode(inventory, "wal-db-1", &pod); fmt.Sprint(pod.Node, pod.Avoid) != "second[first]" {
 		t.Error(pod.Node, pod.Avoid)
 	}
+	testkit.Must(t, restore.API.Create(t.Context(), parse(&corev1.Node{}, "first", "metadata: {labels: {topology.kubernetes.io/zone: a, rack: r1, arch: arm}}")))
+	pod.Like = &corev1.PodSpec{TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{TopologyKey: "rack"}, {TopologyKey: corev1.LabelTopologyZone}}}
+	restore.avoidZones(t.Context(), &pod)
+	testkit.Equal(t, pod.AvoidLabels, []worker.NodeLabel{{Key: "rack", Value: "r1"}, {Key: corev1.LabelTopologyZone, Value: "a"}})
 }
 
 func TestFilesStandInForADumpOnlyIfTheyAreCopied(t *testing.T) {

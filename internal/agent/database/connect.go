@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 )
 
@@ -33,6 +34,10 @@ func connect(ctx context.Context, engine Engine, run *Run) (Server, error) {
 	run.Login = engine.Login(run)
 	found := survey(ctx, engine, run)
 	chosen, err := choose(found, run)
+	if i := slices.IndexFunc(found, func(c candidate) bool { return c.err != nil }); i >= 0 && err == nil && run.Env[protocol.EveryHostVariable] != "" {
+		err = errs.New(errs.CommandFailed, "cannot tell whether %s is a replica (%v); check that server", run.address(found[i].host), found[i].err)
+		chosen = candidate{}
+	}
 	for _, each := range found {
 		if each.server != nil && each.server != chosen.server {
 			each.server.Close()

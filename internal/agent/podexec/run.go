@@ -74,13 +74,22 @@ func (s Server) Run(ctx context.Context, c Command) error {
 		return errs.New(errs.Interrupted, "the command in %s was stopped", describe(c.Target))
 	case err != nil:
 		return err
-	case end.exitCode() != "":
-		code, _ := strconv.Atoi(end.exitCode())
-		return exitError{errs.New(errs.CommandFailed, "%s exited with status %d in %s", path.Base(c.Words[0]), code, describe(c.Target)), code}
-	case end.Status != "Success":
-		return errs.New(errs.CommandFailed, "cannot run %s in %s: %s", path.Base(c.Words[0]), describe(c.Target), end.Message)
+	case end.failure(c) != nil:
+		return end.failure(c)
 	case !out.whole():
 		return cut(c.Target, errors.New("the end of its output is missing"))
+	}
+	return nil
+}
+
+// failure returns the error for a command that has ended with this status, or nil.
+func (s status) failure(c Command) error {
+	switch {
+	case s.exitCode() != "":
+		code, _ := strconv.Atoi(s.exitCode())
+		return exitError{errs.New(errs.CommandFailed, "%s exited with status %d in %s", path.Base(c.Words[0]), code, describe(c.Target)), code}
+	case s.Status != "Success":
+		return errs.New(errs.CommandFailed, "cannot run %s in %s: %s", path.Base(c.Words[0]), describe(c.Target), s.Message)
 	}
 	return nil
 }

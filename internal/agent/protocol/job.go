@@ -26,6 +26,10 @@ const (
 	RunCommand     Operation = "run-command"
 	BackupFiles    Operation = "backup-files"
 	FlushVolume    Operation = "flush-volume"
+	CutSnapshots   Operation = "cut-snapshots"
+	RunPostHooks   Operation = "run-post-hooks"
+	CheckClone     Operation = "check-clone"
+	CopyClone      Operation = "copy-clone"
 	RestoreFiles   Operation = "restore-files"
 	RestoreVolume  Operation = "restore-volume"
 	VerifyBackup   Operation = "verify-backup"
@@ -89,8 +93,11 @@ type Job struct {
 	Own []string `json:"own,omitempty"`
 
 	// Run tags what the job stores.
-	Run    backup.Run   `json:"run,omitzero"`
-	Source files.Source `json:"source,omitzero"`
+	Run   backup.Run    `json:"run,omitzero"`
+	Files files.Request `json:"files,omitzero"`
+	// Quiesce, if set, holds the application's writes during a live copy, or while Cut is created.
+	Quiesce *Quiesce `json:"quiesce,omitempty"`
+	Cut     []Object `json:"cut,omitempty"`
 	// Record, if set, is written after the operation succeeds, with the job's own parts added.
 	Record *backup.Record `json:"record,omitempty"`
 
@@ -105,6 +112,10 @@ type Job struct {
 	Drill bool `json:"drill,omitempty"`
 	// Survey asks the step that reads the backup back for what a restore of volumes has to know.
 	Survey bool `json:"survey,omitempty"`
+	// Kept lists the restic snapshots whose data the cluster has in a VolumeSnapshot, so that this step need not read them.
+	Kept []string `json:"kept,omitempty"`
+	// Open says which databases a drill of files opens.
+	Open Opening `json:"open,omitzero"`
 	// Stored is what ReadBack reads.
 	Stored  []backup.Part `json:"stored,omitempty"`
 	Scratch *Scratch      `json:"scratch,omitempty"`
@@ -202,6 +213,8 @@ type Survey struct {
 type SurveyedPart struct {
 	backup.Part
 	Owners files.Owners `json:"owners"`
+	// Kept means that the part was not read back, since it is among Job.Kept.
+	Kept bool `json:"kept,omitempty"`
 }
 
 // Transfer is what one kando command that moves data tells the agent.

@@ -25,7 +25,9 @@ type Cluster struct {
 	Image, PullPolicy string
 	// WorkerOverride is a podOverride for every worker.
 	WorkerOverride json.RawMessage
-	ProbeAddress   string
+	// WorkerLabels and WorkerAnnotations are for the pod of every worker.
+	WorkerLabels, WorkerAnnotations map[string]string
+	ProbeAddress                    string
 }
 
 // configure sets the manager's options. It always elects a leader, since even one replica overlaps with the next in a rollout.
@@ -39,7 +41,10 @@ func (c *Cluster) configure(settings *manager.Options) {
 
 func (c *Cluster) setUp(ctx context.Context, mgr manager.Manager, env *loop.Env) (worker.Runner, error) {
 	env.Sessions = account.Impersonate(mgr.GetConfig(), mgr.GetRESTMapper(), c.Account)
-	workers := &pod.Runner{Sessions: env.Sessions, Image: c.Image, PullPolicy: corev1.PullPolicy(c.PullPolicy), Defaults: c.WorkerOverride, Lifetime: ctx}
+	workers := &pod.Runner{
+		Sessions: env.Sessions, Image: c.Image, PullPolicy: corev1.PullPolicy(c.PullPolicy), Lifetime: ctx,
+		Defaults: c.WorkerOverride, Labels: c.WorkerLabels, Annotations: c.WorkerAnnotations,
+	}
 	synced := func(request *http.Request) error {
 		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
 		defer cancel()

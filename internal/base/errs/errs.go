@@ -46,6 +46,8 @@ const (
 	Evicted          Reason = "Evicted"
 	OOMKilled        Reason = "OOMKilled"
 	WrongOwner       Reason = "WrongOwner"
+	OwnerForced      Reason = "OwnerForced"
+	Displaced        Reason = "Displaced"
 	InUse            Reason = "InUse"
 	Disturbed        Reason = "Disturbed"
 

@@ -95,6 +95,8 @@ Stopping either stops no running phase.`,
 	flags.StringVar(&cluster.Image, "image", "", "in a cluster, the `REF` of Belay's image, for workers")
 	flags.StringVar(&cluster.PullPolicy, "image-pull-policy", "IfNotPresent", "the pull `POLICY` for that image")
 	flags.Var(&override, "worker-pod-override", "patch the spec of every worker pod, from a file or with YAML in { }")
+	flags.Var((*cmdline.Pairs)(&cluster.WorkerLabels), "worker-pod-label", "give every worker pod a label")
+	flags.Var((*cmdline.Pairs)(&cluster.WorkerAnnotations), "worker-pod-annotation", "give every worker pod an annotation")
 	flags.StringVar(&cluster.ProbeAddress, "probe-address", "", "serve /healthz and /readyz on this `ADDRESS`")
 	flags.BoolVar(&options.OnDemand, "on-demand", false, "leave when idle")
 	cobra.CheckErr(flags.MarkHidden("on-demand"))

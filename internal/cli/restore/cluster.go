@@ -8,6 +8,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
@@ -149,6 +150,11 @@ func membersInOrder(ctx context.Context, e *env.Env, o *restoreOptions, found se
 		case blueprint.Objects:
 			saved = append(saved, each)
 		case v1alpha1.BlueprintVolumes:
+			if from.Members != nil && backup.DumpIn(b.Parts) != nil && o.call.Options["load"] == "" {
+				// Its server can run only once the objects and all volumes are back.
+				dumps = append(dumps, member{from: b, record: record, options: map[string]string{"load": string(volume.LoadOnly)}})
+				each.options = map[string]string{"load": string(volume.LoadNot)}
+			}
 			volumes = append(volumes, each)
 		default:
 			dumps = append(dumps, each)

@@ -10,6 +10,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
@@ -44,6 +45,8 @@ func planMembers(
 			call.Options = cmdline.Merged(call.Options, map[string]string{"waitForReady": "false"})
 		}
 		call.Options = cmdline.Merged(call.Options, each.options)
+		onlyLoads := each.options["load"] == string(volume.LoadOnly)
+		call.Restore.SkipVerify = call.Restore.SkipVerify || onlyLoads // the action for its files has read it back
 		flags := o.call
 		if len(members) > 1 {
 			flags.Options = blueprint.Accepted(chosen.Actions[call.Name], flags.Options)
@@ -53,9 +56,9 @@ func planMembers(
 		}
 		maps.DeleteFunc(unused, func(key, _ string) bool { _, used := flags.Options[key]; return used })
 		server := submit.LastServer(e, work, chosen)
-		if server == "" {
+		if server == "" && !onlyLoads {
 			overwrites = append(overwrites, dataToOverwrite(e, inventory, each.from, &call, chosen.Name)...)
-		} else {
+		} else if server != "" {
 			plan.Servers = append(plan.Servers, server)
 			if !yetToBeMade(inventory, &call, server) {
 				overwrites = append(overwrites, serverToOverwrite(e, o, server))
@@ -123,8 +126,8 @@ func restoreCall(
 	if chosen.Name != v1alpha1.BlueprintVolumes && blueprint.Builtin(chosen.Name) != nil {
 		return call, chosen, submit.CheckExists(ctx, e, call.Object)
 	}
-	streams := len(from.Parts) - len(pvcs)
-	if chosen.Name == v1alpha1.BlueprintVolumes && call.Restore.To == "" && streams > 0 && len(pvcs) > 0 {
+	streams := len(backup.Folded(from.Parts)) - len(pvcs)
+	if chosen.Name == v1alpha1.BlueprintVolumes && call.Restore.To == "" && streams > 0 && len(pvcs) > 0 && backup.DumpIn(from.Parts) == nil {
 		e.Infof("The backup %s also holds a command's output, which stays there; --to pvc/NAME --option streams=true gets it out.", from.ID)
 	}
 	return call, chosen, nil

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -30,7 +31,7 @@ import (
 func withObjects(saved member, volumes, dumps []member) []member {
 	var servers []string
 	for _, dump := range dumps {
-		servers = append(servers, dump.from.Source)
+		servers = append(servers, cmp.Or(backup.DumpIn(dump.from.Parts), &backup.Dump{Workload: dump.from.Source}).Workload)
 	}
 	at := func(stage objects.Stage) []member {
 		staged := saved

@@ -128,7 +128,7 @@ func planFiles(
 		return nil, err
 	}
 	if to.To == "" {
-		if len(plan.Backup.Parts) > 1 {
+		if len(backup.Folded(plan.Backup.Parts)) > 1 {
 			return nil, fmt.Errorf("the backup %s has several parts, and its Blueprint has no restore action; write them into a directory with --to",
 				plan.Backup.ID)
 		}

@@ -64,9 +64,10 @@ func (p overviewPrinter) problems() {
 }
 
 func (p overviewPrinter) applications() [][]string {
-	rows := [][]string{{"APPLICATION", "MANIFEST STATE", "MODULE STATE", "LAST GOOD BACKUP", "VERIFIED", "LAST DRILL", "NEXT RUN"}}
+	rows := [][]string{{"APPLICATION", "MANIFEST STATE", "MODULE STATE", "LAST GOOD BACKUP", "CONSISTENCY", "VERIFIED", "LAST DRILL", "NEXT RUN"}}
 	for _, app := range p.Applications {
 		last, verified := p.lastBackup(app.LastBackup)
+		consistency := string(cmp.Or(app.LastBackup, &overview.Backup{}).Consistency)
 		drill := ""
 		next := p.when(app.NextRun)
 		if result := app.LastDrill; result != nil && result.Passed {
@@ -78,7 +79,8 @@ func (p overviewPrinter) applications() [][]string {
 			next = "suspended"
 		}
 		rows = append(rows, []string{
-			strings.TrimSpace(p.name(app.Namespace, app.Name) + " " + app.Version), string(app.ManifestState), app.ModuleState, last, verified, drill, next,
+			strings.TrimSpace(p.name(app.Namespace, app.Name) + " " + app.Version), string(app.ManifestState), app.ModuleState,
+			last, consistency, verified, drill, next,
 		})
 	}
 	if len(p.Modules) == 0 {

@@ -22,6 +22,8 @@ import (
 
 const (
 	longestBackoff = 30 * time.Second
+	// ownRetries is how often a phase is tried again whose next worker will be on another node, or run as another user.
+	ownRetries = 3
 	// largestObject leaves room below the API's limit of 1.5 MiB.
 	largestObject = 900 << 10
 )
@@ -78,8 +80,14 @@ func (c controller) collectFailure(ctx context.Context, s step, result protocol.
 		s.Output, failure.LastLines = nil, nil
 	}
 	retries, err := c.retries(ctx, s)
-	if err != nil && !errs.IsPermanent(err) {
+	switch reason := result.Error.Reason; {
+	case err != nil && !errs.IsPermanent(err):
 		return err
+	case reason == errs.Displaced || reason == errs.OwnerForced:
+		retries += ownRetries
+	case !stopped && function.TolerateFailure(s.PhaseStatus, result.Error):
+		s.Output = nil
+		return nil
 	}
 	if stopped || s.Attempts > retries {
 		s.fail(result.EndTime, failure)

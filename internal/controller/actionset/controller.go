@@ -122,5 +122,5 @@ func (c controller) advance(ctx context.Context, set *v1alpha1.ActionSet) (outco
 
 // settled reports whether a set needs nothing more. Asking that of the cache saves a read for each old ActionSet at every start.
 func settled(set *v1alpha1.ActionSet) bool {
-	return set.Status.State.Finished() && len(set.Status.Gates) == 0 && set.DeletionTimestamp.IsZero()
+	return set.Status.State.Finished() && len(set.Status.Gates) == 0 && set.DeletionTimestamp.IsZero() && !hasReplacedData(set)
 }

@@ -10,6 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/action/function/registry"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/protect/access"
@@ -86,7 +88,10 @@ func (c controller) jobFor(ctx context.Context, s step) (worker.Spec, error) {
 	phase := phaseOf(defined, s)
 	if phase == nil {
 		s.action.BuildOwnJob(s.Role, defined, &spec.Job)
-		return spec, nil
+		if guard := s.action.Guard(); guard != nil && s.Role == v1alpha1.RoleVerify {
+			err = guard.Prepare(ctx, c.call(s), &spec.Job)
+		}
+		return spec, err
 	}
 	if err := c.buildPhaseJob(ctx, s, phase, &spec); err != nil {
 		return spec, err
@@ -108,6 +113,9 @@ func (c controller) buildPhaseJob(ctx context.Context, s step, phase *v1alpha1.B
 	}
 	spec.LastSize = c.lastSize(ctx, s)
 	spec.Pod.SecretInOverride = mayRenderSecret(phase)
+	call.BuildBuiltin = func(ctx context.Context, asked v1alpha1.Action, spec *worker.Spec) error {
+		return c.buildBuiltinJob(ctx, s, asked, spec)
+	}
 	job := s.function().Job()
 	if err := job.Prepare(call.Args, spec); err != nil {
 		return scope.invalid(err)
@@ -117,6 +125,34 @@ func (c controller) buildPhaseJob(ctx context.Context, s step, phase *v1alpha1.B
 	}
 	if job.FromCall == nil {
 		return nil
+	}
+	return scope.masked(job.FromCall(ctx, call, spec))
+}
+
+// buildBuiltinJob is function.Call.BuildBuiltin for a step.
+func (c controller) buildBuiltinJob(ctx context.Context, s step, asked v1alpha1.Action, spec *worker.Spec) error {
+	phases := blueprint.Builtin(asked.Blueprint)[asked.Name].Phases
+	if len(phases) == 0 {
+		return errs.New(errs.Invalid, "the backup names the Blueprint %q, which this belay lacks; upgrade belay", asked.Blueprint)
+	}
+	call, phase, own := c.call(s), &phases[0], blueprint.NewPhase()
+	call.Action = call.Action.DeepCopy()
+	call.Action.Object, call.Action.Options = asked.Object, asked.Options
+	scope := &scope{Params: blueprint.ParamsOf(call.Action, call.Set.Namespace, s.now())}
+	for name, ref := range phase.Objects {
+		if err := scope.load(ctx, s.action.Run, &own, name, ref); err != nil {
+			return err
+		}
+	}
+	scope.Phases[phase.Name] = own
+	spec.Secrets = append(spec.Secrets, scope.secrets...)
+	job := registry.Get(phase.Func).Job()
+	var err error
+	if call.Args, err = scope.Args(phase); err == nil {
+		err = job.Prepare(call.Args, spec)
+	}
+	if err != nil {
+		return scope.invalid(err)
 	}
 	return scope.masked(job.FromCall(ctx, call, spec))
 }

@@ -20,6 +20,7 @@ func (c controller) finishedRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "ReleaseGates", When: (*facts).locksNeedRelease, Do: c.releaseLocks},
 		{Name: "Remove", When: (*facts).removable, Do: c.remove},
+		{Name: "DropReplaced", When: (*facts).hasReplacedData, Do: dropReplaced},
 		{Name: "Rest", When: (*facts).finished, Do: rules.Rest[*facts], Notes: true},
 		{Name: "Recall", When: (*facts).imported, Do: importStatus, Notes: true},
 	}

@@ -23,7 +23,11 @@ func (s step) subJobQueued() bool {
 }
 
 // subJobsDone reports whether sub-jobs have done all of the phase. Like any worker's success, theirs counts however late it is seen.
-func (s step) subJobsDone() bool { return s.driverDone() && s.Stages != nil && s.Stages.Turns > 0 }
+// That also holds while the Driver cleans up after the worker that has written the record.
+func (s step) subJobsDone() bool {
+	cleansUp := s.action.Backup != nil && (s.mustAct() || s.mustRecord())
+	return (s.driverDone() || cleansUp) && s.Stages != nil && s.Stages.Turns > 0
+}
 
 // initBudget returns the time budget of a sub-job that creates a repository. The budget ends before the sub-job's Lease does.
 func (s step) initBudget() (_ budget.Budget, applies bool) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
@@ -59,7 +60,9 @@ func (c controller) launch(ctx context.Context, s step) error {
 	if !errs.IsPermanent(err) {
 		return err
 	}
-	s.fail(s.now(), loop.Failure(err))
+	if !function.TolerateFailure(s.PhaseStatus, errs.From(err)) {
+		s.fail(s.now(), loop.Failure(err))
+	}
 	return nil
 }
 

@@ -84,6 +84,7 @@ func (f *protectionFacts) recordBackup(protection *v1alpha1.Protection) (id stri
 			saved.Shares = append(saved.Shares,
 				v1alpha1.BackupShare{
 					ID: action.Backup.ID, Blueprint: call.Blueprint, Object: call.Object, Options: call.Options, Artifacts: action.Artifacts,
+					DumpedWorkload: action.DumpedWorkload,
 				})
 		}
 	}

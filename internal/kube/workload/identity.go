@@ -43,10 +43,9 @@ func (i Identity) NonRoot() bool { return i.User != nil && *i.User != 0 }
 // Init containers do not count, since one that runs as root usually hands the volume over to the application's user.
 func MayWriteAsRoot(pod *corev1.Pod, pvc string) bool {
 	all := cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
-	return slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
+	return slices.ContainsFunc(Writers(pod, pvc), func(container corev1.Container) bool {
 		own := cmp.Or(container.SecurityContext, &corev1.SecurityContext{})
 		forbidden := ptr.Deref(cmp.Or(own.RunAsNonRoot, all.RunAsNonRoot), false)
-		mounts := slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return !m.ReadOnly && volumeIsPVC(pod, m.Name, pvc) })
-		return mounts && !forbidden && !IdentityOf(pod, &container).NonRoot()
+		return !forbidden && !IdentityOf(pod, &container).NonRoot()
 	})
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,4 +23,12 @@ func RunningImage(pod *corev1.Pod, container *corev1.Container) string {
 		return container.Image
 	}
 	return container.Image + "@" + running.DigestStr()
+}
+
+var sidecar = regexp.MustCompile(`exporter|metrics|sentinel|bouncer|proxy:`)
+
+// RunsServer reports whether a container's name or image matches. It is false for a sidecar such as an exporter, which is often named after the server.
+func RunsServer(container *corev1.Container, match *regexp.Regexp) bool {
+	described := container.Name + " " + container.Image
+	return match.MatchString(described) && !sidecar.MatchString(described)
 }

@@ -96,17 +96,17 @@ func MountAt(pod *corev1.Pod, pvc, at string) corev1.VolumeMount {
 	return corev1.VolumeMount{}
 }
 
-// ContainerUsing returns the container that mounts a PVC: one that writes to it, if there is one.
+// Writers lists the containers of a pod that can write to a PVC. Init containers are not among them.
+func Writers(pod *corev1.Pod, pvc string) []corev1.Container {
+	return slices.DeleteFunc(slices.Clone(pod.Spec.Containers), func(container corev1.Container) bool {
+		return !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return !m.ReadOnly && volumeIsPVC(pod, m.Name, pvc) }) &&
+			!slices.ContainsFunc(container.VolumeDevices, func(d corev1.VolumeDevice) bool { return volumeIsPVC(pod, d.Name, pvc) })
+	})
+}
+
+// ContainerUsing returns the first container that can write to a PVC, or else the pod's first.
 func ContainerUsing(pod *corev1.Pod, pvc string) *corev1.Container {
-	chosen := &pod.Spec.Containers[0]
-	for i := range slices.Backward(pod.Spec.Containers) {
-		for _, mount := range pod.Spec.Containers[i].VolumeMounts {
-			if !mount.ReadOnly && volumeIsPVC(pod, mount.Name, pvc) {
-				chosen = &pod.Spec.Containers[i]
-			}
-		}
-	}
-	return chosen
+	return &append(Writers(pod, pvc), pod.Spec.Containers[0])[0]
 }
 
 func volumeIsPVC(pod *corev1.Pod, volume, pvc string) bool {

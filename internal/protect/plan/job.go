@@ -83,7 +83,7 @@ func (a Action) recordsItself(s v1alpha1.Step, defined Definition) bool {
 	if a.ReadBack != nil {
 		last = s.Role == v1alpha1.RoleReadBack
 	}
-	return last && s.CurrentSubJob() == nil && a.Error == nil && len(defined.Actions[a.Name].OutputArtifacts) == 0
+	return last && (s.CurrentSubJob() == nil || s.CurrentSubJob().Last) && a.Error == nil && len(defined.Actions[a.Name].OutputArtifacts) == 0
 }
 
 func (a Action) restoreOf(machine string) (backup.Query, files.Destination) {

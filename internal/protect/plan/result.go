@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +11,7 @@ import (
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/storage/backup"
 )
 
@@ -34,6 +36,7 @@ func (a Action) StoreParts(phase *v1alpha1.PhaseStatus, result protocol.Result) 
 	if result.Recorded {
 		bytes, files := backup.Total(a.parts())
 		a.Backup = &v1alpha1.BackupSummary{ID: a.BackupID(), Bytes: bytes, Files: files, Live: backup.AnyLive(a.parts())}
+		a.Backup.Consistency = string(backup.ConsistencyOf(a.parts()))
 		setVerified(a.Backup, result.Verified, result.EndTime)
 	}
 }
@@ -81,6 +84,11 @@ func (a Action) Advice() string {
 		return ""
 	}
 	return volume.Advice(a.Set, a.host(""), a.ActionStatus)
+}
+
+// DropReplaced returns the next move towards deleting the data that a restore has replaced, as far as its workloads are ready again.
+func (a Action) DropReplaced(ctx context.Context) (rules.Move, error) {
+	return volume.DropReplaced(ctx, a.API, a.host(""), a.ActionStatus)
 }
 
 // drillRecordTime is what has to be left of a drill's timeout for its result to be stored in the repository.

@@ -24,6 +24,9 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) {
 	e.runs("run", &status.Runs)
 	if last := status.LastGoodBackup; last != nil {
 		e.addFact("last good backup", strings.TrimSuffix(last.ID+", "+last.State+", verified: "+last.Verified, ", verified: "), last.Time.Time)
+		if last.Consistency != "" {
+			e.addFact("its consistency", last.Consistency, time.Time{})
+		}
 	}
 	e.runs("forget", &status.Forget)
 	e.runs("prune", &status.Prune)

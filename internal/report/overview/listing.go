@@ -54,7 +54,7 @@ func (o Owner) Describe(b backup.Backup) v1alpha1.ListedBackup {
 		ID: b.ID, Server: server, Source: o.SourceOf(b), State: string(b.State), Time: metav1.NewMicroTime(b.StartTime.Truncate(time.Microsecond)),
 		Milliseconds: max(b.EndTime.Sub(b.StartTime).Milliseconds(), 0), Bytes: b.Bytes,
 		Sequence: b.Sequence, Verified: string(b.Verified), VerifiedAt: metatime.Second(b.VerifiedTime),
-		ActionSet: b.ActionSet, Schedule: b.Schedule, Member: b.Group != "",
+		ActionSet: b.ActionSet, Schedule: b.Schedule, Member: b.Group != "", Consistency: string(b.Consistency),
 	}
 }
 
@@ -99,6 +99,6 @@ func BackupOf(repository *v1alpha1.Repository, entry v1alpha1.ListedBackup) *Bac
 	return &Backup{
 		ID: entry.ID, Time: entry.Time.Time, Seconds: float64(entry.Milliseconds) / 1000, Bytes: entry.Bytes, State: backup.State(entry.State),
 		Repository: repository.Name, RepositoryID: repository.Status.ID, ActionSet: entry.ActionSet,
-		Server: entry.Server, Verified: entry.Verified, VerifiedAt: metatime.Time(entry.VerifiedAt),
+		Server: entry.Server, Verified: entry.Verified, VerifiedAt: metatime.Time(entry.VerifiedAt), Consistency: backup.Consistency(entry.Consistency),
 	}
 }

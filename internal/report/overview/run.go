@@ -144,6 +144,8 @@ type Backup struct {
 	Server string `json:"server,omitempty"`
 	// State is good, copied or suspect. It is left out if the backup is known only from a run.
 	State backup.State `json:"state,omitempty"`
+	// Consistency says how far its data is from one moment.
+	Consistency backup.Consistency `json:"consistency,omitempty"`
 	// Verified is structure, data or restore, and VerifiedAt when that was shown.
 	Verified   string    `json:"verified,omitempty"`
 	VerifiedAt time.Time `json:"verifiedAt,omitzero"`
@@ -274,6 +276,7 @@ func (r Run) action(set *v1alpha1.ActionSet, call *v1alpha1.Action, made *v1alph
 		action.Backup = saved
 		saved.ID = made.Backup.ID
 		saved.Bytes = made.Backup.Bytes
+		saved.Consistency = backup.Consistency(made.Backup.Consistency)
 		saved.Verified, saved.VerifiedAt = made.Backup.Verified, metatime.Time(made.Backup.VerifiedTime)
 	case action.Task == TaskBackup && call.Repository == "" && len(made.Artifacts) > 0:
 		action.Backup = saved
@@ -301,6 +304,7 @@ func (a *Action) sumMembers(groupID func(int32) string, call int32) {
 	sum.ID = groupID(call)
 	sum.Bytes = 0
 	sum.Server = ""
+	sum.Consistency = backup.WeakestOf(a.Members, func(member Action) backup.Consistency { return member.Backup.Consistency })
 	for _, member := range a.Members {
 		sum.Bytes += member.Backup.Bytes
 		if member.Backup.Verified != sum.Verified {

@@ -3,7 +3,6 @@ package backup
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -244,12 +243,9 @@ func partOf(snapshot restic.Snapshot) Part {
 	if len(snapshot.Paths) == 1 {
 		path = snapshot.Paths[0]
 	}
-	var pvc *PVCShape
-	if json.Unmarshal([]byte(tags.Get(tagPVC)), &pvc) != nil {
-		pvc = nil
-	}
 	return Part{
-		Live: tags.Has(tagLive), Dense: tags.Has(tagDense), PVC: pvc, Mounts: tags[tagMount],
+		Live: tags.Has(tagLive), Dense: tags.Has(tagDense), Mounts: tags[tagMount], Image: tags.Get(tagImage),
+		PVC: fromJSONTag[*PVCShape](tags, tagPVC), Dump: fromJSONTag[*Dump](tags, tagDump), Copies: fromJSONTag[[]Copy](tags, tagCopies),
 		Snapshot: snapshot.ID, Kind: Kind(tags.Get(tagKind)), Name: cmp.Or(tags.Get(tagName), path), Path: path,
 		Bytes: snapshot.Summary.Bytes, Files: snapshot.Summary.Files,
 	}

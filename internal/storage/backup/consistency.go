@@ -18,8 +18,13 @@ const (
 	ConsistencyApplication Consistency = "application"
 )
 
-// weakestOf returns the weakest consistency that is known for any of the items.
-func weakestOf[T any](items []T, consistency func(T) Consistency) Consistency {
+// ConsistencyOf returns the consistency of a backup that has these parts.
+func ConsistencyOf(parts []Part) Consistency {
+	return WeakestOf(parts, func(p Part) Consistency { return p.Consistency })
+}
+
+// WeakestOf returns the weakest consistency that is known for any of the items.
+func WeakestOf[T any](items []T, consistency func(T) Consistency) Consistency {
 	for _, level := range []Consistency{ConsistencyPerFile, ConsistencyQuiet, ConsistencySnapshot, ConsistencyApplication} {
 		if slices.ContainsFunc(items, func(item T) bool { return consistency(item) == level }) {
 			return level

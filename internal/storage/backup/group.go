@@ -54,7 +54,7 @@ func groupOf(members []Backup) Backup {
 	case sound != first.GroupSize:
 		sum.State, sum.Problem = Incomplete, fmt.Sprintf("%d of its %d workloads and PVCs have a good backup", sound, first.GroupSize)
 	}
-	sum.Consistency = weakestOf(members, func(b Backup) Consistency { return b.Consistency })
+	sum.Consistency = WeakestOf(members, func(b Backup) Consistency { return b.Consistency })
 	sum.Sequence = slices.MinFunc(members, Compare).position()
 	if sum.State == Good {
 		weakest := slices.MinFunc(members, compareEvidence)

@@ -55,6 +55,8 @@ const (
 	Directory Kind = "folder"
 	File      Kind = "file"
 	Stream    Kind = "stream"
+	// SQLite holds online backups of the SQLite databases that a Directory part leaves out. See SQLiteName.
+	SQLite Kind = "sqlite"
 )
 
 // Part is one snapshot of a backup, or one stream of a bundle.
@@ -79,6 +81,12 @@ type Part struct {
 	PVC *PVCShape `json:"claim,omitempty"`
 	// Mounts are the mount points whose data it holds, counted from Path. They are kept in the snapshot's tags.
 	Mounts []string `json:"mounts,omitempty"`
+	// Image is that of the container which was using the PVC. It is kept in the snapshot's tags.
+	Image string `json:"image,omitempty"`
+	// Dump is set if the backup's streams stand in for some of the PVC's files. It is kept in the snapshot's tags.
+	Dump *Dump `json:"dump,omitempty"`
+	// Copies lists the databases in a part of the kind SQLite. They are kept in the snapshot's tags.
+	Copies []Copy `json:"copies,omitempty"`
 }
 
 // Artifact is an output artifact of the action that made the backup.

@@ -45,6 +45,9 @@ const (
 	tagStream       = "stream"
 	tagMissing      = "missing"
 	tagWarning      = "warning"
+	tagImage        = "image"
+	tagDump         = "dump"
+	tagCopies       = "copies"
 )
 
 // listedLength is how many characters of a snapshot's id the tag "lists" holds.
@@ -93,16 +96,32 @@ func (r Run) PartTags(part Part) []string {
 	for _, mount := range part.Mounts {
 		tags = append(tags, tag(tagMount, mount))
 	}
-	if part.PVC != nil {
-		described, _ := json.Marshal(part.PVC) // strings always encode
-		tags = append(tags, tag(tagPVC, string(described)))
+	if part.Image != "" {
+		tags = append(tags, tag(tagImage, part.Image))
 	}
-	return tags
+	return slices.Concat(tags, jsonTag(tagPVC, part.PVC), jsonTag(tagDump, part.Dump), jsonTag(tagCopies, part.Copies))
+}
+
+// jsonTag returns a tag with the value as JSON, or none for a nil value.
+func jsonTag(key string, value any) []string {
+	if text, _ := json.Marshal(value); string(text) != "null" { // strings and numbers always encode
+		return []string{tag(key, string(text))}
+	}
+	return nil
+}
+
+// fromJSONTag returns the zero value if the tag is missing or unreadable.
+func fromJSONTag[T any](tags url.Values, key string) (value T) {
+	var parsed T
+	if json.Unmarshal([]byte(tags.Get(key)), &parsed) != nil {
+		return value
+	}
+	return parsed
 }
 
 func (r Record) tags() []string {
 	tags := append(r.Run.tags(), tag(tagRecord, strconv.Itoa(r.FormatVersion)))
-	tags = append(tags, tag(tagConsistency, string(weakestOf(r.Parts, func(p Part) Consistency { return p.Consistency }))))
+	tags = append(tags, tag(tagConsistency, string(ConsistencyOf(r.Parts))))
 	if r.Sequence != 0 {
 		tags = append(tags, tag(tagSequence, strconv.FormatInt(r.Sequence, 10)))
 	}

@@ -17,6 +17,8 @@ type PVCShape struct {
 	StorageClass string            `json:"storageClass,omitempty"`
 	AccessModes  []string          `json:"accessModes,omitempty"`
 	Labels       map[string]string `json:"labels,omitempty"`
+	// Block means that the PVC is a block device. Its part is one file.
+	Block bool `json:"block,omitempty"`
 }
 
 // VolumePath is where a worker mounts a PVC. It is also the name of the Part that holds the PVC's files.

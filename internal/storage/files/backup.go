@@ -2,6 +2,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,19 +27,49 @@ type Mover struct {
 	BeforeOverwrite func() error
 	// Own are Belay's directories. A backup leaves them out, and a restore never deletes them.
 	Own []string
+	// SQLite is nil in a program that neither backs up nor drills.
+	SQLite SQLite
+	// Scratch makes a directory that is gone when the job has ended.
+	Scratch func() (string, error)
 }
 
-// Source is a file or directory to back up.
+// Source is a file, a directory or a block device to back up.
 type Source struct {
-	Path     string   `json:"path"`
-	Excludes []string `json:"excludes,omitempty"`
-	// PVC is set if Path is where a PVC is mounted, and Live if a running pod uses that.
-	PVC  *backup.PVCShape `json:"claim,omitempty"`
-	Live bool             `json:"live,omitempty"`
+	Path string `json:"path"`
+	// PVC is set if Path is where a worker has a PVC, and Live if a running pod uses that. Image is that of the pod's container.
+	PVC   *backup.PVCShape `json:"claim,omitempty"`
+	Live  bool             `json:"live,omitempty"`
+	Image string           `json:"image,omitempty"`
+	// Remote means that a pod on another node may write to the PVC, so that SQLite's locks do not reach it.
+	Remote bool `json:"remote,omitempty"`
 	// Cloned means that Path is a clone that was made from a snapshot of the PVC.
 	Cloned bool `json:"cloned,omitempty"`
+}
+
+// Request names some sources that are copied together, as of one moment if that can be done.
+type Request struct {
+	Sources  []Source `json:"sources,omitempty"`
+	Excludes []string `json:"excludes,omitempty"`
 	// AcceptLive lets a copy count as good although a database in it was written to, or moved files are missing from it.
 	AcceptLive bool `json:"acceptLive,omitempty"`
+	// SelfContained means that no other copy is of the same moment, so a database needs its log and its tablespaces among these sources.
+	SelfContained bool `json:"selfContained,omitempty"`
+	// Dumpable names engines in order of preference. If the sources have a running server of one, nothing is copied.
+	Dumpable []string `json:"dumpable,omitempty"`
+	// Dumped is set if the server has been dumped, so that its data files are left out. It has no paths yet.
+	Dumped *backup.Dump `json:"dumped,omitempty"`
+	// RootRefused means that the worker was to run as root, and that the namespace does not allow that.
+	RootRefused bool `json:"rootRefused,omitempty"`
+	// Hold, if set, keeps the application from writing while it calls its argument.
+	Hold func(during func() error) error `json:"-"`
+}
+
+// Stored is the result of a backup.
+type Stored struct {
+	Parts    []backup.Part
+	Warnings []string
+	// ToDump is the one of Request.Dumpable whose server was found.
+	ToDump string
 }
 
 // Inspect describes the part that a backup of path would be. It follows a link at
@@ -63,46 +94,53 @@ func Inspect(path string) (backup.Part, error) {
 	return part, err
 }
 
-// Backup copies the source, and returns the part with the warnings about it.
-func (m Mover) Backup(ctx context.Context, run backup.Run, source Source) (backup.Part, []string, error) {
-	part, excludes, err := m.prepare(source)
-	if err != nil {
-		return part, nil, err
+// Backup copies the sources.
+func (m Mover) Backup(ctx context.Context, run backup.Run, request Request) (stored Stored, err error) {
+	if first := request.Sources[0]; first.PVC != nil && first.PVC.Block {
+		return m.backUpDevice(ctx, run, first, request.AcceptLive)
 	}
-	made, err := m.copyUntilQuiet(ctx, run, part, excludes, source.AcceptLive)
-	if err != nil && source.PVC != nil {
-		return part, nil, explainUnreadable(part.Path, err)
+	job := &liveBackup{Mover: m, run: run, Request: request}
+	for _, source := range request.Sources {
+		part, excludes, err := m.prepare(source, request.Excludes)
+		if err != nil {
+			return stored, err
+		}
+		job.copies = append(job.copies, &liveCopy{source: source, part: part, excludes: excludes, online: map[string]error{}})
 	}
-	if err != nil {
-		return part, nil, err
+	if stored.ToDump, err = job.copyAll(ctx); err != nil || stored.ToDump != "" {
+		return stored, err
 	}
-	// restic skips whatever vanishes while it runs, even the whole source.
-	if _, err := Inspect(part.Path); err != nil {
-		return part, nil, err
+	for _, made := range job.copies {
+		// restic skips whatever vanishes while it runs, even the whole source.
+		if _, err := Inspect(made.source.Path); err != nil {
+			return stored, err
+		}
+		if err := checkStillMounted(made.part); err != nil {
+			return stored, err
+		}
+		parts, err := job.partsOf(ctx, made)
+		if err != nil {
+			return stored, err
+		}
+		for _, part := range parts {
+			fmt.Fprintf(m.Log, "stored %s as snapshot %.8s (files: %d, bytes: %d)\n", part.Name, part.Snapshot, part.Files, part.Bytes)
+		}
+		stored.Parts = append(stored.Parts, parts...)
 	}
-	if err := checkStillMounted(part); err != nil {
-		return part, nil, err
+	for _, made := range job.copies {
+		warnings, fault := made.judge(request.AcceptLive)
+		stored.Warnings = append(stored.Warnings, warnings...)
+		err = cmp.Or(err, fault)
 	}
-	part = made.part
-	switch {
-	case len(made.changes)+len(made.lost) > 0:
-		part.Consistency = backup.ConsistencyPerFile
-	case source.Cloned:
-		part.Consistency = backup.ConsistencySnapshot
-	default:
-		part.Consistency = backup.ConsistencyQuiet
-	}
-	fmt.Fprintf(m.Log, "stored %s as snapshot %.8s (files: %d, bytes: %d)\n", part.Name, part.Snapshot, part.Files, part.Bytes)
-	warnings, err := made.judge(source.AcceptLive)
-	return part, warnings, err
+	return stored, err
 }
 
 // prepare checks a source, and returns its part with the patterns that restic is to leave out.
-func (m Mover) prepare(source Source) (part backup.Part, excludes []string, err error) {
+func (m Mover) prepare(source Source, patterns []string) (part backup.Part, excludes []string, err error) {
 	if part, err = Inspect(source.Path); err != nil {
 		return part, nil, err
 	}
-	if err := CheckPatterns(source.Excludes); err != nil {
+	if err := CheckPatterns(patterns); err != nil {
 		return part, nil, err
 	}
 	if repository, local := m.repositoryDir(); local && realpath.Within(repository, part.Path) {
@@ -110,11 +148,12 @@ func (m Mover) prepare(source Source) (part backup.Part, excludes []string, err 
 	}
 	part.PVC = source.PVC
 	part.Live = source.Live
+	part.Image = source.Image
 	if source.PVC != nil {
 		excludes = anchor("/"+lostAndFound, part, part.Path)
 	}
 	if part.Kind == backup.Directory {
-		for _, pattern := range source.Excludes {
+		for _, pattern := range patterns {
 			excludes = append(excludes, anchor(pattern, part, part.Path)...)
 		}
 		excludes = append(excludes, anchor(stagingPattern, part, part.Path)...)

@@ -33,11 +33,16 @@ type entry struct {
 	dir, regular bool
 	// holes means that the file takes less room than its size.
 	holes bool
+	// private means that it is another user's, and that not everyone may read it.
+	private bool
 	// exposed means that its directory may have been renamed since the earlier inventory.
 	exposed bool
 }
 
-var hashSeed = maphash.MakeSeed()
+var (
+	hashSeed = maphash.MakeSeed()
+	self     = os.Geteuid()
+)
 
 func slotOf(directory uint64, name string) uint64 {
 	return maphash.Comparable(hashSeed, directory) ^ maphash.String(hashSeed, name)
@@ -79,6 +84,7 @@ func (s *scanner) enter(ctx context.Context, path string, in parent) {
 		path: maphash.String(hashSeed, path), slot: slotOf(in.inode, filepath.Base(path)),
 		size: stat.Size, modified: stat.Mtim.Nano(), changed: stat.Ctim.Nano(),
 	}}
+	found.private = self != 0 && int(stat.Uid) != self && stat.Mode&readable == 0
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFDIR:
 		earlier, _ := s.earlier.find(found.stamp.path)
@@ -99,7 +105,7 @@ func (s *scanner) enter(ctx context.Context, path string, in parent) {
 }
 
 // enterChildren scans what is in a directory, and returns a hash of those names.
-func (s *scanner) enterChildren(ctx context.Context, dir string, self parent) (names int64) {
+func (s *scanner) enterChildren(ctx context.Context, dir string, in parent) (names int64) {
 	children, _ := os.ReadDir(dir)
 	for _, child := range children {
 		path := filepath.Join(dir, child.Name())
@@ -108,11 +114,11 @@ func (s *scanner) enterChildren(ctx context.Context, dir string, self parent) (n
 		}
 		names += int64(maphash.String(hashSeed, child.Name()))
 		enter := func() error {
-			s.enter(ctx, path, self)
+			s.enter(ctx, path, in)
 			return nil
 		}
 		if child.Type() != fs.ModeDir || !s.group.TryGo(enter) {
-			s.enter(ctx, path, self)
+			s.enter(ctx, path, in)
 		}
 	}
 	return names
@@ -121,17 +127,21 @@ func (s *scanner) enterChildren(ctx context.Context, dir string, self parent) (n
 // inventory is the state of a source at the start of a copy.
 type inventory struct {
 	// stamps are sorted by path.
-	stamps  []stamp
-	holes   bool
-	markers markersSeen
+	stamps []stamp
+	holes  bool
+	// unreadable is one of the paths that the worker may not read, if there are any.
+	unreadable string
 }
 
-func takeInventory(ctx context.Context, root string, excludes []string) (found inventory, err error) {
-	found.markers = markersSeen{}
+// takeInventory also adds what it sees of databases to the clues.
+func takeInventory(ctx context.Context, root string, excludes []string, clues *clues) (found inventory, err error) {
 	err = scan(ctx, root, excludes, inventory{}, func(e entry) {
-		found.markers.note(e.path)
+		clues.note(e.path)
 		found.stamps = append(found.stamps, e.stamp)
 		found.holes = found.holes || e.holes
+		if e.private && found.unreadable == "" && unix.Access(e.path, readable) == unix.EACCES { //nolint:errorlint // It is an Errno.
+			found.unreadable = e.path
+		}
 	})
 	slices.SortFunc(found.stamps, func(a, b stamp) int { return cmp.Compare(a.path, b.path) })
 	return found, err

@@ -18,27 +18,58 @@ type layout struct {
 	markers []string
 	// spared are patterns for the files and directories in it that the database does not need.
 	spared []string
+	// related means that the directory has only a log or a tablespace of a database whose main directory is elsewhere.
+	related bool
+	// running names a file that is missing or empty once the server has shut down.
+	running string
+	// data are patterns for what a dump stands in for, and settings for the rest of what a new server creates.
+	data, settings []string
 }
 
 var (
 	mysqlSpared = []string{"*.err", "*slow*.log", "*error*.log", "*general*.log", "*.pid", "ibtmp1", "#innodb_temp"}
-	walSegment  = strings.Repeat("[0-9A-F]", 24)
+	mysqlData   = strings.Fields(`ib_* ibdata* ibtmp* #* undo* aria_log* *.[0-9][0-9][0-9][0-9][0-9][0-9] *.idx *.index *.info *.state *.pid *.ibd
+		*.sock *.sock.lock auto.cnf tc.log ddl_recovery* *upgrade_info *upgrade_history grastate.dat gvwstate.dat galera.cache .rocksdb`)
+	postgresData = strings.Fields(`base global PG_VERSION postmaster.* current_logfiles backup_label* tablespace_map* *.signal recovery.conf
+		pg_commit_ts pg_dynshmem pg_logical pg_multixact pg_notify pg_replslot pg_serial pg_snapshots pg_stat pg_stat_tmp pg_subtrans pg_tblspc
+		pg_twophase pg_wal pg_xact pg_xlog pg_clog`)
+	mongoData  = strings.Fields(`*.wt WiredTiger* journal diagnostic.data mongod.lock storage.bson _tmp`)
+	walSegment = strings.Repeat("[0-9A-F]", 24)
 )
 
+const tablespace = "PG_[0-9]*_20[0-9]*"
+
 var layouts = []layout{
-	{"PostgreSQL", "postgres", []string{"PG_VERSION", "global"}, []string{"log", "pg_log", "*.log", "logfile", "pg_stat_tmp", "postmaster.pid"}},
-	// The write-ahead log and each tablespace may be on a volume of their own.
-	{"PostgreSQL", "postgres", []string{"archive_status", walSegment}, nil},
-	{"PostgreSQL", "postgres", []string{"PG_[0-9]*_20[0-9]*"}, nil},
-	{"MySQL or MariaDB", "mysql", []string{"ibdata1"}, mysqlSpared},
-	{"MySQL or MariaDB", "mysql", []string{"ib_logfile0"}, mysqlSpared},
-	{"MySQL or MariaDB", "mysql", []string{"aria_log_control"}, mysqlSpared},
-	{"MongoDB", "mongodb", []string{"WiredTiger.wt"}, []string{"diagnostic.data", "*.log"}},
-	{"Redis", "redis", []string{"*.aof.manifest"}, nil},
-	{"etcd", "", []string{"snap", "wal"}, nil},
-	{"RocksDB or LevelDB", "", []string{"CURRENT", "MANIFEST-*"}, []string{"LOG", "LOG.old*"}},
-	{"Lucene", "", []string{"segments_*"}, nil},
+	{
+		engine: "PostgreSQL", blueprint: "postgres", markers: []string{"PG_VERSION", "global"}, running: "postmaster.pid",
+		spared: []string{"log", "pg_log", "*.log", "logfile", "pg_stat_tmp", "postmaster.pid"}, data: postgresData, settings: []string{"*.conf"},
+	},
+	{
+		engine: "PostgreSQL", blueprint: "postgres", markers: []string{"archive_status", walSegment}, related: true,
+		data: []string{"[0-9A-F][0-9A-F][0-9A-F][0-9A-F][0-9A-F][0-9A-F][0-9A-F][0-9A-F]*", "archive_status", "summaries", "xlogtemp.*"},
+	},
+	{engine: "PostgreSQL", blueprint: "postgres", markers: []string{tablespace}, related: true, data: []string{tablespace}},
+	{
+		engine: mysql, blueprint: "mysql", markers: []string{"ibdata1"}, running: "ibtmp1",
+		spared: mysqlSpared, data: mysqlData, settings: []string{"*.cnf", "*.pem"},
+	},
+	{engine: mysql, blueprint: "mysql", markers: []string{"ib_logfile0"}, related: true, spared: mysqlSpared, data: mysqlData},
+	{engine: mysql, blueprint: "mysql", markers: []string{"#innodb_redo"}, related: true, spared: mysqlSpared, data: mysqlData},
+	{engine: mysql, blueprint: "mysql", markers: []string{"aria_log_control"}, related: true, spared: mysqlSpared, data: mysqlData},
+	{
+		engine: "MongoDB", blueprint: "mongodb", markers: []string{"WiredTiger.wt"}, running: "mongod.lock",
+		spared: []string{"diagnostic.data", "*.log"}, data: mongoData, settings: []string{".mongodb"},
+	},
+	{engine: "Redis", blueprint: redis, markers: []string{"*.aof.manifest"}, data: []string{"*"}},
+	{engine: "etcd", markers: []string{"snap", "wal"}},
+	{engine: "RocksDB or LevelDB", markers: []string{"CURRENT", "MANIFEST-*"}, spared: []string{"LOG", "LOG.old*"}},
+	{engine: "Lucene", markers: []string{"segments_*"}},
 }
+
+const (
+	mysql = "MySQL or MariaDB"
+	redis = "redis"
+)
 
 // database is one that has files in a source.
 type database struct {
@@ -110,8 +141,8 @@ func matchesAny(patterns []string, name string) bool {
 
 // byFile recognizes the databases that need no directory of their own.
 func byFile(file string) (database, bool) {
-	if name := filepath.Base(file); name == "dump.rdb" || strings.HasSuffix(name, ".aof") {
-		return database{engine: "Redis", blueprint: "redis", path: file}, true
+	if isRedisFile(file) {
+		return database{engine: "Redis", blueprint: redis, path: file}, true
 	}
 	main := strings.TrimSuffix(strings.TrimSuffix(file, "-wal"), "-journal")
 	// An encrypted file has no header that could be read, but its log has that name all the same.
@@ -124,8 +155,14 @@ func isRegular(file string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-func hasSQLiteHeader(file string) bool {
-	const header = "SQLite format 3\x00"
+func isRedisFile(file string) bool {
+	return filepath.Base(file) == "dump.rdb" || strings.HasSuffix(file, ".aof")
+}
+
+func hasSQLiteHeader(file string) bool { return startsWith(file, "SQLite format 3\x00") }
+
+// startsWith reports whether a regular file begins with some bytes.
+func startsWith(file, header string) bool {
 	if !isRegular(file) {
 		return false
 	}
@@ -136,42 +173,4 @@ func hasSQLiteHeader(file string) bool {
 	defer opened.Close()
 	start, _ := io.ReadAll(io.LimitReader(opened, int64(len(header))))
 	return string(start) == header
-}
-
-// logMarkers has, for each database that can keep its write-ahead log on another volume, a name in its data and the names that show its log.
-var logMarkers = []struct {
-	engine, data string
-	log          []string
-}{
-	{"PostgreSQL", "pg_control", []string{"archive_status"}},
-	{"MySQL or MariaDB", "ibdata1", []string{"ib_logfile0", "#innodb_redo"}},
-	{"MongoDB", "WiredTiger.wt", []string{mongoLog}},
-}
-
-// mongoLog stands for each name that has it before a number.
-const mongoLog = "WiredTigerLog."
-
-// markersSeen notes which names of logMarkers a source has.
-type markersSeen map[string]bool
-
-func (seen markersSeen) note(file string) {
-	name := filepath.Base(file)
-	if strings.HasPrefix(name, mongoLog) {
-		name = mongoLog
-	}
-	for _, markers := range logMarkers {
-		if name == markers.data || slices.Contains(markers.log, name) {
-			seen[name] = true
-		}
-	}
-}
-
-// withoutLog names the engines whose data the source has without their log.
-func (seen markersSeen) withoutLog() (engines []string) {
-	for _, markers := range logMarkers {
-		if seen[markers.data] && !slices.ContainsFunc(markers.log, func(name string) bool { return seen[name] }) {
-			engines = append(engines, markers.engine)
-		}
-	}
-	return engines
 }

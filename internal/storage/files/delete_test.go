@@ -26,11 +26,11 @@ func moverOn(t *testing.T) (*testkit.Machine, files.Mover) {
 	return m, files.Mover{Client: client, Log: io.Discard, Report: func(progress.Sample) {}, BeforeOverwrite: func() error { return nil }}
 }
 
-func backUp(t *testing.T, mover files.Mover, source files.Source) backup.Backup {
+func backUp(t *testing.T, mover files.Mover, source files.Source, excludes ...string) backup.Backup {
 	t.Helper()
-	part, _, err := mover.Backup(t.Context(), backup.Run{ID: "1", Host: "host"}, source)
+	stored, err := mover.Backup(t.Context(), backup.Run{ID: "1", Host: "host"}, files.Request{Sources: []files.Source{source}, Excludes: excludes})
 	testkit.Must(t, err)
-	return backup.Backup{Parts: []backup.Part{part}}
+	return backup.Backup{Parts: stored.Parts}
 }
 
 func TestDeleteRemovesAllThatTheBackupLacks(t *testing.T) {
@@ -62,7 +62,7 @@ func TestDeleteRemovesAllThatTheBackupLacks(t *testing.T) {
 					testkit.Write(t, path, "backed up")
 				}
 			}
-			from := backUp(t, mover, files.Source{Path: m.Path("data"), Excludes: c.excludes})
+			from := backUp(t, mover, files.Source{Path: m.Path("data")}, c.excludes...)
 			for _, target := range []string{"folder", "volume"} {
 				for _, junk := range []string{"f", "d/g", ".hidden", "lost+found/kept"} {
 					m.Write(target+"/"+junk, "live")

@@ -2,11 +2,13 @@ package files_test
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/testkit"
@@ -97,4 +99,35 @@ func TestVolumeGetsNoSELinuxLabelFromTheBackup(t *testing.T) {
 	got := make([]byte, 2*len(label))
 	size, _ := unix.Getxattr(m.Path("out/file"), "security.selinux", got)
 	testkit.Equal(t, string(got[:max(size, 0)]) == label, false)
+}
+
+func TestCloneIsCopiedExactly(t *testing.T) {
+	t.Parallel()
+	m, mover := moverOn(t)
+	m.Write("clone/sealed/note", "one")
+	m.Write("clone/lost+found/theirs", "")
+	m.Write("live/lost+found/ours", "")
+	m.Write("live/sealed/later", "")
+	m.Write("clone/image", "boot")
+	testkit.Must(t, errors.Join(
+		os.Truncate(m.Path("clone/image"), 8<<20), os.Link(m.Path("clone/image"), m.Path("clone/hard")), os.Symlink("nowhere", m.Path("clone/link")),
+		unix.Mkfifo(m.Path("clone/pipe"), 0o640), os.Chmod(m.Path("clone/sealed"), 0o500), os.Chmod(m.Path("live/sealed"), 0o500)))
+	t.Cleanup(func() { _, _ = os.Chmod(m.Path("clone/sealed"), 0o700), os.Chmod(m.Path("live/sealed"), 0o700) })
+	hasAttribute := unix.Setxattr(m.Path("clone/image"), "user.origin", []byte("here"), 0) == nil
+	part, to := backup.Part{Kind: backup.Directory, Files: 3}, files.Destination{To: m.Path("live")}
+	testkit.Because(t, mover.CopyClone(t.Context(), m.Path("clone"), part, to), errs.NotEmpty, "--overwrite")
+	to.Overwrite = true
+	testkit.Because(t, mover.CopyClone(t.Context(), t.TempDir(), part, to), errs.SourceMissing)
+	testkit.Must(t, mover.CopyClone(t.Context(), m.Path("clone"), part, to))
+
+	testkit.Equal(t, testkit.Exists(m.Path("live/lost+found/ours")), true)
+	testkit.Must(t, errors.Join(os.RemoveAll(m.Path("clone/lost+found")), os.RemoveAll(m.Path("live/lost+found"))))
+	want, got := testkit.Tree(t, m.Path("clone")), testkit.Tree(t, m.Path("live"))
+	delete(want, ".")
+	delete(got, ".")
+	testkit.Equal(t, got, want)
+	image, _ := os.Stat(m.Path("live/image"))
+	hard, _ := os.Stat(m.Path("live/hard"))
+	size, _ := unix.Getxattr(m.Path("live/image"), "user.origin", nil)
+	testkit.Equal(t, []bool{os.SameFile(image, hard), hasHoles(t, m.Path("live/image")), size == 4}, []bool{true, hasHoles(t, m.Path("clone/image")), hasAttribute})
 }

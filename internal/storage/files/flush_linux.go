@@ -1,6 +1,7 @@
 package files
 
 import (
+	"io/fs"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -15,5 +16,8 @@ func Flush(path string) error {
 		return nil
 	}
 	defer dir.Close()
+	if info, err := dir.Stat(); err == nil && info.Mode()&fs.ModeDevice != 0 {
+		return dir.Sync()
+	}
 	return unix.Syncfs(int(dir.Fd()))
 }

@@ -1,12 +1,15 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
-	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/base/realpath"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
@@ -22,60 +25,187 @@ const (
 	cheapBytes = 256 << 20
 )
 
-// liveCopy is one copy of a source, with what happened to the source meanwhile.
+// liveBackup is the copying of a Request's sources.
+type liveBackup struct {
+	Mover
+	Request
+	run    backup.Run
+	copies []*liveCopy
+	// tries counts the copies of each source so far.
+	tries int
+	// scratch has the online backups, once there is one.
+	scratch string
+}
+
+// liveCopy is the last copy of a source, with what happened to the source meanwhile.
 type liveCopy struct {
-	part    backup.Part
-	changes []change
+	source Source
+	part   backup.Part
+	// excludes are the user's and Belay's own patterns, and dumped those for the files of a server that was dumped.
+	excludes, dumped []string
+	before           inventory
+	changes          []change
 	// databases are those whose files have changed.
 	databases []database
-	// withoutLog names the engines of the databases in use whose write-ahead log is not in the source.
-	withoutLog []string
+	// split names the engines of the databases in use whose write-ahead log or tablespace is in none of the sources.
+	split []string
 	// lost has the files that were moved in such a way that restic found them under neither name.
 	lost []string
+	// online has, by the path of an SQLite database, how its online backup ended. copies lists those that succeeded, which are in copiesDir.
+	online    map[string]error
+	copies    []backup.Copy
+	copiesDir string
 }
 
-// copyUntilQuiet returns the last of the copies.
-func (m Mover) copyUntilQuiet(ctx context.Context, run backup.Run, part backup.Part, excludes []string, acceptLive bool) (liveCopy, error) {
-	request := restic.Backup{Host: run.Host, Path: part.Path, Excludes: excludes, Report: m.Report}
-	for tries := 1; ; tries++ {
-		made, err := m.copyOnce(ctx, run, part, request)
-		if err != nil || !made.worthRepeating(tries, acceptLive) {
-			return made, err
+// leftOut returns all patterns for the next copy.
+func (c *liveCopy) leftOut() []string {
+	patterns := slices.Concat(c.excludes, c.dumped)
+	for _, made := range c.copies {
+		for _, suffix := range sqliteSuffixes {
+			patterns = append(patterns, globEscaper.Replace(filepath.Join(c.part.Path, made.Path)+suffix))
 		}
-		fmt.Fprintf(m.Log, "copying again what has changed meanwhile: %s\n", made.nameChanges())
-		request.Report = nil // the progress would start over
-		// Two writes within one tick of the file system's clock leave the same times, and restic may have read the file between them.
-		request.Reread = len(made.databases) > 0 && made.part.Bytes <= cheapBytes
+	}
+	return patterns
+}
+
+// copyAll makes the copies, unless it finds a server that is to be dumped first.
+func (b *liveBackup) copyAll(ctx context.Context) (toDump string, err error) {
+	found, err := b.takeInventories(ctx)
+	if err != nil {
+		return "", err
+	}
+	for _, engine := range b.Dumpable {
+		if serverFiles(found.databases(), engine) != nil {
+			return engine, nil
+		}
+	}
+	if b.Dumped != nil || b.Hold != nil {
+		b.leaveOutDumped(found)
+		found = nil
+	}
+	if b.Hold == nil {
+		return "", b.copyUntilQuiet(ctx, found)
+	}
+	// The application is held only for what changes after a first copy.
+	for _, made := range b.copies {
+		if err := b.store(ctx, made); err != nil {
+			return "", err
+		}
+	}
+	b.Report = nil
+	return "", b.Hold(func() error { return b.copyUntilQuiet(ctx, nil) })
+}
+
+func (b *liveBackup) takeInventories(ctx context.Context) (*clues, error) {
+	found := newClues()
+	for _, made := range b.copies {
+		var err error
+		if made.before, err = takeInventory(ctx, made.part.Path, made.leftOut(), found); err != nil {
+			return nil, err
+		}
+		if b.RootRefused && made.before.unreadable != "" {
+			return nil, explainRootRefused(made.before.unreadable)
+		}
+	}
+	return found, nil
+}
+
+// leaveOutDumped notes, for each source, which of its files the dump stands in for.
+func (b *liveBackup) leaveOutDumped(found *clues) {
+	if b.Dumped == nil {
+		return
+	}
+	for _, db := range serverFiles(found.databases(), b.Dumped.Engine) {
+		made := b.copies[slices.IndexFunc(b.copies, func(c *liveCopy) bool { return realpath.Within(c.part.Path, db.Path) })]
+		made.part.Dump = cmp.Or(made.part.Dump, new(*b.Dumped))
+		name := path.Join("/", strings.TrimPrefix(db.Path, made.part.Path))
+		made.part.Dump.Paths = append(made.part.Dump.Paths, name)
+		patterns, extras := db.dataPatterns()
+		made.dumped = append(made.dumped, patterns...)
+		if extras {
+			made.part.Dump.Extras = append(made.part.Dump.Extras, name)
+		}
+		fmt.Fprintf(b.Log, "leaving out the data files in %s, since the dump stands in for them\n", db.Path)
 	}
 }
 
-func (m Mover) copyOnce(ctx context.Context, run backup.Run, part backup.Part, request restic.Backup) (made liveCopy, err error) {
-	before, err := takeInventory(ctx, part.Path, request.Excludes)
-	if err != nil {
-		return made, err
+// copyUntilQuiet copies all sources again as long as one is worth it. found is nil unless the inventories have just been taken.
+func (b *liveBackup) copyUntilQuiet(ctx context.Context, found *clues) (err error) {
+	for b.tries = 1; ; b.tries++ {
+		if found == nil {
+			if found, err = b.takeInventories(ctx); err != nil {
+				return err
+			}
+		}
+		if b.SelfContained {
+			b.copies[0].split = found.incomplete()
+		}
+		found = nil
+		for _, step := range []func(context.Context, *liveCopy) error{b.store, b.findChanges} {
+			for _, made := range b.copies {
+				if err := step(ctx, made); err != nil {
+					return err
+				}
+			}
+		}
+		if !b.prepareRepeat(ctx) {
+			return context.Cause(ctx)
+		}
+		b.Report = nil // the progress would start over
 	}
-	part.Dense = !before.holes
-	request.Tags = run.PartTags(part)
-	summary, err := m.Client.Backup(ctx, request)
-	if err != nil {
-		return made, err
+}
+
+// prepareRepeat reports whether another copy should follow. It first makes the online backups that take busy SQLite databases out of it.
+func (b *liveBackup) prepareRepeat(ctx context.Context) (repeat bool) {
+	if len(b.copies[0].split) > 0 {
+		return false
+	}
+	for _, made := range b.copies {
+		took := b.tries < mostTries && b.copyOnline(ctx, made)
+		if took && made.part.Kind == backup.File {
+			return false
+		}
+		if took || made.worthRepeating(b.tries, b.AcceptLive) {
+			fmt.Fprintf(b.Log, "copying again what has changed meanwhile: %s\n", made.nameChanges())
+			repeat = true
+		}
+	}
+	return repeat
+}
+
+// store has restic copy one source.
+func (b *liveBackup) store(ctx context.Context, made *liveCopy) error {
+	part := &made.part
+	part.Dense = !made.before.holes
+	summary, err := b.Client.Backup(ctx, restic.Backup{
+		Host: b.run.Host, Tags: b.run.PartTags(*part), Path: part.Path, Excludes: made.leftOut(), Report: b.Report,
+		// Two writes within one tick of the file system's clock leave the same times, and restic may have read the file between them.
+		Reread: len(made.databases) > 0 && part.Bytes <= cheapBytes,
+	})
+	if err != nil && part.PVC != nil {
+		return explainUnreadable(part.Path, err)
 	}
 	part.Snapshot, part.Bytes, part.Files = summary.SnapshotID, summary.Bytes, summary.Files
-	made.part = part
-	if part.Live {
-		made.withoutLog = before.markers.withoutLog()
-	}
+	return err
+}
+
+func (b *liveBackup) findChanges(ctx context.Context, made *liveCopy) (err error) {
 	var movable []entry
-	if made.changes, movable, err = before.compare(ctx, part.Path, request.Excludes); err != nil {
-		return made, err
+	if made.changes, movable, err = made.before.compare(ctx, made.part.Path, made.leftOut()); err != nil {
+		return err
 	}
-	made.databases = databasesOf(part.Path, made.changes)
-	made.lost, err = m.lostAmong(ctx, movable, before, part.Snapshot)
-	return made, err
+	if made.part.Kind == backup.File && hasSQLiteLog(made.part.Path) {
+		made.changes = []change{{entry: entry{path: made.part.Path}}} // the file alone lacks what is in its log
+	}
+	made.databases = slices.DeleteFunc(databasesOf(made.part.Path, made.changes), func(db database) bool {
+		return made.part.Dump != nil && slices.Contains(made.part.Dump.Paths, path.Join("/", strings.TrimPrefix(db.path, made.part.Path)))
+	})
+	made.lost, err = b.lostAmong(ctx, movable, made.before, made.part.Snapshot)
+	return err
 }
 
 // worthRepeating reports whether another copy should follow. A file that only grows, as a log does, is reason for none.
-func (c liveCopy) worthRepeating(tries int, acceptLive bool) bool {
+func (c *liveCopy) worthRepeating(tries int, acceptLive bool) bool {
 	var bytes int64
 	onlyGrown := true
 	for _, each := range c.changes {
@@ -86,83 +216,10 @@ func (c liveCopy) worthRepeating(tries int, acceptLive bool) bool {
 	}
 	cheap := bytes <= cheapBytes
 	switch needed := len(c.lost) > 0 || len(c.databases) > 0 && !acceptLive; {
-	case len(c.withoutLog) > 0:
-		return false
 	case needed && cheap:
 		return tries < mostTries
 	case needed, cheap && !onlyGrown:
 		return tries < usualTries
 	}
 	return false
-}
-
-// judge returns the error for a copy that is not whole or not consistent, or else the warnings that go with it.
-func (c liveCopy) judge(acceptLive bool) (warnings []string, err error) {
-	var faults []string
-	for _, db := range c.databases {
-		faults = append(faults, fmt.Sprintf("the %s database in %s was written to during each copy", db.engine, db.path))
-	}
-	for _, engine := range c.withoutLog {
-		faults = append(faults, "its "+engine+" database is in use and has its write-ahead log elsewhere, so the two are not of one moment")
-	}
-	stop := "stop what writes there for the backup"
-	if c.part.PVC != nil {
-		stop = "have the workload stopped for the copy with --option stop=true"
-	}
-	if len(c.lost) > 0 {
-		faults = append(faults, "files were moved during each copy, and are stored under neither name ("+errs.Some(c.lost, ", ")+")")
-	}
-	switch {
-	case len(faults) > 0 && !acceptLive:
-		return nil, errs.New(errs.Incomplete, "the copy of %s may not be usable, since %s; %s", c.part.Name, errs.Some(faults, ", and "),
-			strings.Join(append(c.databaseCures(), stop, "or accept such a copy with --option acceptLive=true"), ", "))
-	case len(faults) > 0:
-		warnings = append(warnings, fmt.Sprintf("the copy of %s may not be usable, as acceptLive allows: %s", c.part.Name, errs.Some(faults, ", and ")))
-	}
-	if len(c.changes) > 0 {
-		warnings = append(warnings, fmt.Sprintf("these changed while %s was copied, so they may each be from another moment: %s", c.part.Name, c.nameChanges()))
-	}
-	return warnings, nil
-}
-
-// databaseCures returns the ways to back up a part without copying the files of its busy databases.
-func (c liveCopy) databaseCures() (cures []string) {
-	const mostCured = 4
-	var flags []string
-	for _, db := range c.databases[:min(len(c.databases), mostCured)] {
-		if cure := "back the database up with --blueprint " + db.blueprint; db.blueprint != "" && !slices.Contains(cures, cure) {
-			cures = append(cures, cure)
-		}
-		if db.path == c.part.Path || c.part.Kind != backup.Directory {
-			continue
-		}
-		pattern := globEscaper.Replace(strings.TrimPrefix(db.path, strings.TrimSuffix(c.part.Path, "/")))
-		suffixes := []string{""}
-		if db.companions {
-			suffixes = []string{"", "-wal", "-shm", "-journal"}
-		}
-		for _, suffix := range suffixes {
-			flags = append(flags, "--exclude '"+strings.ReplaceAll(pattern+suffix, "'", `'\''`)+"'")
-		}
-	}
-	if len(flags) > 0 {
-		cures = append(cures, "leave its files out here with "+strings.Join(flags, " "))
-	}
-	return cures
-}
-
-// nameChanges names the first few changes, counted from the top of the source.
-func (c liveCopy) nameChanges() string {
-	var names []string
-	for _, each := range c.changes {
-		name := "." + strings.TrimPrefix(each.path, strings.TrimSuffix(c.part.Path, "/"))
-		switch {
-		case c.part.Kind != backup.Directory:
-			name = each.path
-		case each.dir:
-			name += "/"
-		}
-		names = append(names, name)
-	}
-	return errs.Some(names, ", ")
 }

@@ -46,10 +46,11 @@ type outcome struct {
 	Copies int
 }
 
-func (s busySource) backUp(source files.Source) (part backup.Part, got outcome, said string) {
-	source.Path = s.Path("src")
+func (s busySource) backUp(request files.Request) (part backup.Part, got outcome, said string) {
+	request.Sources = []files.Source{{Path: s.Path("src")}}
 	before := len(s.Read("copies"))
-	part, warnings, err := s.mover.Backup(s.T.Context(), backup.Run{ID: "1", Host: "host"}, source)
+	stored, err := s.mover.Backup(s.T.Context(), backup.Run{ID: "1", Host: "host"}, request)
+	part, warnings := append(stored.Parts, backup.Part{})[0], stored.Warnings
 	got = outcome{string(part.Consistency), len(s.Read("copies")) - before}
 	if err != nil {
 		got.Result = string(errs.From(err).Reason)
@@ -65,7 +66,7 @@ func TestLiveCopy(t *testing.T) {
 	for name, c := range map[string]struct {
 		files         []string
 		before, after string
-		source        files.Source
+		source        files.Request
 		want          outcome
 		// named is in the error or the warnings, and stored is the end of a path in the last snapshot.
 		named, stored string
@@ -80,7 +81,7 @@ func TestLiveCopy(t *testing.T) {
 			files: []string{"a"}, after: "cp -p a ../old; printf $n >a; touch -r ../old a", want: outcome{perFile, 3}, named: "./a",
 		},
 		"only excluded files come and go": {
-			files: []string{"a"}, after: "rm -f *.tmp; echo >$n.tmp", source: files.Source{Excludes: []string{"*.tmp"}}, want: outcome{quiet, 1},
+			files: []string{"a"}, after: "rm -f *.tmp; echo >$n.tmp", source: files.Request{Excludes: []string{"*.tmp"}}, want: outcome{quiet, 1},
 		},
 		"a directory is renamed behind restic's back": {
 			files: []string{"old/a"}, before: "[ $n = 1 ] && mv old ../away", after: "[ $n = 1 ] && mv ../away new", want: outcome{quiet, 2}, stored: "/new/a",
@@ -109,11 +110,15 @@ func TestLiveCopy(t *testing.T) {
 		"a database becomes idle":             {files: postgres, after: "[ $n -lt 3 ] && echo >>pg/base/1/2", want: outcome{quiet, 3}},
 		"only a database's log grows":         {files: postgres, after: "echo >>pg/log/today", want: outcome{perFile, 1}},
 		"a volume in use has a database and its log": {
-			files: append([]string{"wal/archive_status/a"}, postgres...), source: files.Source{Live: true}, want: outcome{quiet, 1},
+			files: append([]string{"wal/archive_status/a"}, postgres...), source: files.Request{SelfContained: true}, want: outcome{quiet, 1},
 		},
-		"it has no log": {files: postgres, source: files.Source{Live: true}, want: outcome{incomplete, 1}, named: "PostgreSQL"},
+		"it has no log": {files: postgres, source: files.Request{SelfContained: true}, want: outcome{incomplete, 1}, named: "PostgreSQL"},
+		"it has no tablespace": {
+			files: append([]string{"pg/pg_wal/archive_status/a", "pg/pg_tblspc/16384"}, postgres...), source: files.Request{SelfContained: true},
+			want: outcome{incomplete, 1}, named: "tablespace",
+		},
 		"a busy database is accepted": {
-			files: postgres, after: "echo >>pg/base/1/2", source: files.Source{AcceptLive: true}, want: outcome{perFile, 1}, named: "PostgreSQL",
+			files: postgres, after: "echo >>pg/base/1/2", source: files.Request{AcceptLive: true}, want: outcome{perFile, 1}, named: "PostgreSQL",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -141,7 +146,7 @@ func TestLiveCopy(t *testing.T) {
 func TestBusyDatabaseIsIncompleteUntilItIsExcluded(t *testing.T) {
 	t.Parallel()
 	s := newBusySource(t, []string{"a [b]/app.sqlite", "a [b]/app.sqlite.saved", "two.sqlite"}, "", "echo >>'a [b]/app.sqlite-wal'; echo >>two.sqlite")
-	_, got, said := s.backUp(files.Source{})
+	_, got, said := s.backUp(files.Request{})
 	var cure []string
 	for _, flag := range regexp.MustCompile(`--exclude '(.*?)'`).FindAllStringSubmatch(said, -1) {
 		cure = append(cure, flag[1])
@@ -149,7 +154,7 @@ func TestBusyDatabaseIsIncompleteUntilItIsExcluded(t *testing.T) {
 	if got.Result != string(errs.Incomplete) || cure == nil {
 		t.Fatalf("got %v: %s", got, said)
 	}
-	part, got, _ := s.backUp(files.Source{Excludes: cure})
+	part, got, _ := s.backUp(files.Request{Excludes: cure})
 	if got != (outcome{"quiet", 1}) || part.Files != 1 {
 		t.Errorf("with %s: got %v and %d files", cure, got, part.Files)
 	}

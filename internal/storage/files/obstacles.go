@@ -13,14 +13,14 @@ import (
 
 // obstacles are what restic, run by a user other than root, would fail on or leave with the wrong owner.
 type obstacles struct {
-	root string
+	volume
 	// foreign are the paths that belong to another user, and have to be removed first.
 	foreign []string
 }
 
-func findObstacles(root string) (obstacles, error) {
-	found := obstacles{root: root}
-	if os.Geteuid() == 0 {
+func findObstacles(target volume) (obstacles, error) {
+	found, root := obstacles{volume: target}, target.root
+	if os.Geteuid() == 0 || target.forced {
 		return found, nil
 	}
 	refuse := func(path string, info fs.FileInfo) error {
@@ -33,7 +33,7 @@ func findObstacles(root string) (obstacles, error) {
 	} else if syscall.Access(root, changeable) != nil {
 		return found, refuse(root, info)
 	}
-	err := walkLive(root, func(path string, info fs.FileInfo) error {
+	err := target.walk(func(path string, info fs.FileInfo) error {
 		if ownedBySelf(info) {
 			return nil
 		}

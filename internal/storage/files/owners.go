@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -77,8 +78,38 @@ func (o Owners) checkSelf(pvc string) error {
 	return o.Check(pvc, int64(os.Geteuid()), groups)
 }
 
-// OwnersOf finds out what a part is and, for a directory, who owns what is in it.
-func (m Mover) OwnersOf(ctx context.Context, part backup.Part) (_ backup.Part, owners Owners, err error) {
+// checkVolume is checkSelf for storage that keeps owners. It reports whether the storage forces them instead, as an EFS access point
+// or an NFS export with all_squash does. A file that the worker creates shows that.
+func (o Owners) checkVolume(root string) (forced bool, _ error) {
+	defer keepTime(root)()
+	if probe, err := os.CreateTemp(root, stagingPrefix); err == nil {
+		info, err := probe.Stat()
+		forced = err == nil && !ownedBySelf(info)
+		if err := errors.Join(probe.Close(), os.Remove(probe.Name())); err != nil {
+			return false, explainWrite(err)
+		}
+	}
+	switch {
+	case !forced:
+		return false, o.checkSelf(filepath.Base(root))
+	case self == 0: // restic forgives a refused chown to any user but root
+		return true, errs.New(errs.OwnerForced, "the storage of the PVC %s chooses the owners of its files; add --option root=false", filepath.Base(root))
+	}
+	return true, nil
+}
+
+// explainRootRefused is the error for a file that only root could read.
+func explainRootRefused(path string) error {
+	return errs.New(errs.WrongOwner, "the workload may write as root, but the namespace's Pod Security level forbids a worker to run as root, "+
+		"and one that runs as %d cannot read %s, so nothing was stored; label the namespace with pod-security.kubernetes.io/enforce=baseline, "+
+		"or name the files' owner with --option runAsUser=ID", self, path)
+}
+
+// OwnersOf finds out what a part is and, for a directory, who owns what is in it. copies are the online backups that go with it.
+func (m Mover) OwnersOf(ctx context.Context, part backup.Part, copies []backup.Copy) (_ backup.Part, owners Owners, err error) {
+	for _, each := range copies {
+		owners.add(each.User, each.Group)
+	}
 	if part.Kind == "" {
 		if part, err = m.identify(ctx, part, Destination{To: "/"}); err != nil {
 			return part, owners, err
@@ -87,7 +118,7 @@ func (m Mover) OwnersOf(ctx context.Context, part backup.Part) (_ backup.Part, o
 	if part.Kind != backup.Directory {
 		return part, owners, nil
 	}
-	err = m.walkVolume(ctx, part, func(name string, node restic.Node) {
+	err = m.walkPart(ctx, part, volume{}, func(name string, node restic.Node) {
 		if name == "" {
 			return // the mount point belongs to the storage
 		}

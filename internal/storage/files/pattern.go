@@ -135,6 +135,11 @@ func (s *selection) takes(part backup.Part, name string) bool {
 	return taken
 }
 
+// copiesOf returns those online backups of a placement that are to be restored.
+func (s *selection) copiesOf(placement Placement) []backup.Copy {
+	return slices.DeleteFunc(slices.Clone(placement.Copies.Copies), func(c backup.Copy) bool { return !s.takes(placement.Part, c.Path) })
+}
+
 func (s *selection) check(taken int64) error {
 	if len(s.patterns) == 0 || len(s.unmatched) == 0 && taken > 0 {
 		return nil

@@ -29,14 +29,18 @@ type Destination struct {
 	SkipVerify bool     `json:"skipVerify,omitempty"`
 	// CheckOnly ends a restore of a volume where it would begin to write.
 	CheckOnly bool `json:"checkOnly,omitempty"`
+	// Extras has a restore of a volume only add what is missing in the directories of a server that was dumped.
+	Extras bool `json:"extras,omitempty"`
 }
 
 // Passes reports whether the restore skips the part.
-func (d Destination) Passes(part backup.Part) bool { return d.Only != "" && part.Name != d.Only }
+func (d Destination) Passes(part backup.Part) bool { return d.Only != "" && part.Source() != d.Only }
 
 // Placement says where one part goes.
 type Placement struct {
 	Part backup.Part `json:"part"`
+	// Copies is the part with the online backups of its SQLite databases, if there is one.
+	Copies backup.Part `json:"-"`
 	// Path is the file or directory that the part becomes.
 	Path string `json:"path"`
 	// Occupied means that there is something at Path to overwrite.
@@ -49,7 +53,7 @@ func (m Mover) Plan(ctx context.Context, from backup.Backup, to Destination) ([]
 		return nil, err
 	}
 	parts := slices.DeleteFunc(slices.Clone(from.Parts), func(part backup.Part) bool {
-		return to.Passes(part) || to.To == "" && part.Kind == backup.Stream
+		return to.Passes(part) || part.Kind == backup.SQLite || to.To == "" && part.Kind == backup.Stream
 	})
 	switch {
 	case len(parts) == 0 && to.Only != "":
@@ -69,6 +73,7 @@ func (m Mover) Plan(ctx context.Context, from backup.Backup, to Destination) ([]
 		if placements[i], err = m.placementAt(part, target(part, to.To, trees)); err != nil {
 			return nil, err
 		}
+		placements[i].Copies = backup.CopiesFor(from.Parts, part)
 		if own := m.ownBelow(placements[i].Path); to.Delete && len(own) > 0 {
 			return nil, errs.New(errs.Invalid, "--delete would remove %s, which Belay needs; restore without it", own[0])
 		}

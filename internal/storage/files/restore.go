@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 
 	"belay.dev/belay/internal/base/errs"
@@ -96,10 +97,10 @@ func (r *restoration) toCheck() []backup.Part {
 	var parts []backup.Part
 	for _, placement := range r.direct {
 		if !r.to.SkipVerify {
-			parts = append(parts, placement.Part)
+			parts = append(parts, placement.Part, placement.Copies)
 		}
 	}
-	return parts
+	return slices.DeleteFunc(parts, func(part backup.Part) bool { return part.Snapshot == "" })
 }
 
 func (r *restoration) read(ctx context.Context) error {
@@ -139,6 +140,10 @@ func (r *restoration) read(ctx context.Context) error {
 		if err := r.restore(ctx, part, request); err != nil {
 			return err
 		}
+		copies := newSelection(r.to.Includes).copiesOf(placement)
+		if err := r.placeCopies(ctx, placement.Copies, copies, filepath.Join(stage.content(), path.Base(part.Path))); err != nil {
+			return err
+		}
 	}
 	return r.checkSelection()
 }
@@ -170,6 +175,9 @@ func (r *restoration) checkSelection() error {
 }
 
 func (r *restoration) write(ctx context.Context) error {
+	if err := dropSQLiteLogs(r.loggedDatabases()); err != nil {
+		return err
+	}
 	for _, placement := range r.direct {
 		part := placement.Part
 		request := restic.Restore{Snapshot: part.Snapshot, Dir: part.Path, Target: placement.Path, Delete: r.to.Delete}
@@ -180,6 +188,9 @@ func (r *restoration) write(ctx context.Context) error {
 			}
 		}
 		if err := r.restore(ctx, part, request); err != nil {
+			return err
+		}
+		if err := r.placeCopies(ctx, placement.Copies, placement.Copies.Copies, placement.Path); err != nil {
 			return err
 		}
 		if r.to.To == "" || !placement.Occupied {
@@ -199,6 +210,20 @@ func (r *restoration) write(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// loggedDatabases lists the SQLite databases at the destination that are about to be replaced, and that have a log.
+func (r *restoration) loggedDatabases() []string {
+	var replaced []string
+	for _, placement := range r.staged {
+		if placement.Part.Kind == backup.File {
+			replaced = append(replaced, placement.Path)
+		}
+		for _, each := range newSelection(r.to.Includes).copiesOf(placement) {
+			replaced = append(replaced, filepath.Join(placement.Path, each.Path))
+		}
+	}
+	return append(slices.DeleteFunc(replaced, func(file string) bool { return !r.to.Overwrite || !hasSQLiteLog(file) }), r.survey.logged...)
 }
 
 func (r *restoration) restore(ctx context.Context, part backup.Part, request restic.Restore) error {

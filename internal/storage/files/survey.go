@@ -17,6 +17,8 @@ import (
 // Survey is what a restore would write.
 type Survey struct {
 	Files, Bytes int64
+	// logged are the SQLite databases at the destination that it would replace, and that have a log.
+	logged []string
 }
 
 // Survey goes through the snapshots' listings, and refuses a restore that would
@@ -52,9 +54,17 @@ func (m Mover) Survey(ctx context.Context, placements []Placement, to Destinatio
 				survey.Files++
 				survey.Bytes += node.Size
 			}
+			if node.Type == "file" && placement.Occupied && !to.Delete && hasSQLiteLog(live) {
+				survey.logged = append(survey.logged, live)
+			}
 		})
 		if err != nil {
 			return survey, err
+		}
+		for _, each := range selected.copiesOf(placement) {
+			taken++
+			survey.Files++
+			survey.Bytes += each.Bytes
 		}
 		if clash != "" {
 			return survey, errs.New(errs.NotEmpty, "%s is a directory in only one of the backup and the destination (a link to one does not count); "+

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"os/exec"
 	"time"
 
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
+	"belay.dev/belay/internal/base/safepipe"
 )
 
 // lockPatience outlasts another program's short exclusive lock.
@@ -62,6 +64,23 @@ func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
 	}
 	if err == nil && summary.SnapshotID == "" {
 		err = errors.New("restic backup ended without reporting a snapshot")
+	}
+	return summary, err
+}
+
+// BackupFrom stores what write writes as the stream of a snapshot, and makes no snapshot if write fails. write returns the stream's size.
+// stop has to end write, if restic ends first.
+func (c *Client) BackupFrom(ctx context.Context, backup Backup, write func(io.Writer) (int64, error), stop func()) (Summary, error) {
+	var size int64
+	backup.Fast, backup.Runner = true, func(cmd *exec.Cmd) error {
+		return safepipe.Run(cmd, func(input io.Writer) (err error) {
+			size, err = write(input)
+			return err
+		}, stop)
+	}
+	summary, err := c.Backup(ctx, backup)
+	if err == nil && summary.Bytes != size {
+		err = errs.New(errs.Failed, "restic stored %d of the stream's %d bytes; run the backup again", summary.Bytes, size)
 	}
 	return summary, err
 }

@@ -19,6 +19,8 @@ type Restore struct {
 	Delete bool
 	Keep   []string
 	Sparse bool
+	// OnlyMissing leaves each file alone that Target has.
+	OnlyMissing bool
 	// LeaveAttribute names an extended attribute that is neither set nor removed.
 	LeaveAttribute string
 	// Verify reads the files back from the disk afterwards. Written, if set, is called before that.
@@ -36,6 +38,9 @@ func (c *Client) Restore(ctx context.Context, restore Restore) error {
 	}
 	if restore.Sparse {
 		args = append(args, "--sparse")
+	}
+	if restore.OnlyMissing {
+		args = append(args, "--overwrite=never")
 	}
 	if restore.LeaveAttribute != "" {
 		args = append(args, "--exclude-xattr="+restore.LeaveAttribute)

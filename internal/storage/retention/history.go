@@ -34,6 +34,8 @@ type entry struct {
 	sizes map[measure]int64
 	// ownStreams counts, by member, the streams that a user's Blueprint has named.
 	ownStreams map[string]int
+	// dumped means that a dump stands in for the files of a database on a PVC.
+	dumped bool
 	// compareOnly means that the backup serves only for comparison here. Another history decides whether it stays.
 	compareOnly bool
 }
@@ -47,7 +49,8 @@ func entryOf(run backup.Backup, members []backup.Backup) entry {
 	e := entry{Backup: run, sizes: map[measure]int64{}, ownStreams: map[string]int{}}
 	e.setSize(subject{}, run.Bytes, run.Files)
 	for _, b := range append([]backup.Backup{run}, members...) {
-		for _, part := range b.Parts {
+		e.dumped = e.dumped || backup.DumpIn(b.Parts) != nil
+		for _, part := range backup.Folded(b.Parts) {
 			// A PVC is the same PVC whichever workload mounts it.
 			of := subject{name: part.Name, kind: part.Kind}
 			if part.Kind == backup.Stream {
@@ -83,10 +86,22 @@ func (e entry) renamed(m measure, newest entry) bool {
 	return !present && m.kind == backup.Stream && e.ownStreams[m.member] > 0 && newest.ownStreams[m.member] >= e.ownStreams[m.member]
 }
 
+// incomparable reports whether a measure differs from the newest backup's for another cause than a loss.
+// A dump is smaller than the database's files, so the figures change when one method takes over from the other.
+func (e entry) incomparable(m measure, newest entry) bool {
+	switch {
+	case newest.dumped && !e.dumped:
+		return m.kind != backup.Stream && m.unit != unitMount
+	case e.dumped && !newest.dumped:
+		return m.kind == backup.Stream
+	}
+	return e.renamed(m, newest)
+}
+
 // exceeds reports whether the backup has more of anything than the other.
 func (e entry) exceeds(other entry) bool {
 	for m, size := range e.sizes {
-		if size > other.sizes[m] && !e.renamed(m, other) {
+		if size > other.sizes[m] && !e.incomparable(m, other) {
 			return true
 		}
 	}
@@ -124,7 +139,7 @@ func historiesOf(catalogue backup.Catalogue) []history {
 			add(e, false, "scheduled", b.Installation, b.Namespace, b.Schedule, seriesOf(b))
 			add(e, true, upgrades...)
 			for _, holder := range append([]backup.Backup{b}, members[b.ID]...) {
-				for _, part := range holder.Parts {
+				for _, part := range backup.Folded(holder.Parts) {
 					add(totalsOf(b, part.Bytes, part.Files), true, "external", b.Host, part.Path)
 				}
 			}

@@ -129,7 +129,7 @@ func (h history) compare() (lost, watched findings) {
 	for _, e := range slices.Backward(h[:len(h)-1]) {
 		for m, size := range e.sizes {
 			largestSince := max(newest.sizes[m], peaks[m].sizes[m])
-			if size <= largestSince || e.renamed(m, newest) {
+			if size <= largestSince || e.incomparable(m, newest) {
 				continue
 			}
 			peaks[m] = e

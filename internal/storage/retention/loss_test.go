@@ -242,3 +242,20 @@ func TestHeldBackupsAreBounded(t *testing.T) {
 		r.want("91", "")
 	})
 }
+
+func TestAnotherMethodIsNoLoss(t *testing.T) {
+	dumped := directory(10, 2)
+	dumped.Dump = &backup.Dump{Engine: "postgres"}
+	r := newRepository(t, 1)
+	r.add(directory(1000, 900))
+	r.add(dumped, stream("shop.dump", 100))
+	r.want("2", "")
+	r.add(directory(1000, 900))
+	r.want("3", "")
+	r.add(directory(10, 899), backup.Part{Kind: backup.SQLite, Name: backup.SQLiteName("/data/web"), Bytes: 990, Files: 1})
+	r.add(directory(1000, 900))
+	r.want("5", "")
+	r.add(dumped, stream("shop.dump", 100))
+	r.add(directory(20, 900))
+	r.want("6 7", "6")
+}

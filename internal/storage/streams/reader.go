@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"belay.dev/belay/internal/base/atomicfile"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/base/safepipe"
@@ -144,7 +145,7 @@ func (r *Reader) Feed(ctx context.Context, name string, cmd *exec.Cmd, filter fu
 
 // Fetch writes a stream to a new file in the scratch directory, for a program that has to seek. The caller removes the file.
 func (r *Reader) Fetch(ctx context.Context, name string) (path string, err error) {
-	if size, _ := r.Size(name); size > Room(r.Scratch)/scratchShare {
+	if size, _ := r.Size(name); size > atomicfile.Room(r.Scratch)/scratchShare {
 		return "", ErrNoRoom
 	}
 	return r.save(func(file io.Writer) error { return r.Copy(ctx, name, file) })
@@ -169,7 +170,7 @@ func (r *Reader) openBundled(ctx context.Context, part backup.Part) *os.File {
 	i := slices.IndexFunc(r.fetched, func(b fetchedBundle) bool { return b.snapshot == part.Snapshot })
 	if i < 0 {
 		whole := backup.SnapshotOf(r.From.Parts, part)
-		if whole.Files < 2 || whole.Bytes > Room(r.Scratch)/scratchShare {
+		if whole.Files < 2 || whole.Bytes > atomicfile.Room(r.Scratch)/scratchShare {
 			return nil
 		}
 		if len(r.fetched) == keptBundles {

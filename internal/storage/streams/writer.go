@@ -9,14 +9,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"belay.dev/belay/internal/base/atomicfile"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/base/safepipe"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
@@ -105,7 +104,7 @@ func (w *Writer) put(ctx context.Context, name string, expected int64, source *s
 }
 
 func (w *Writer) limit() int64 {
-	return max(min(largestBundled, cmp.Or(w.room, Room(w.Scratch))/roomFactor), 1)
+	return max(min(largestBundled, cmp.Or(w.room, atomicfile.Room(w.Scratch))/roomFactor), 1)
 }
 
 func (w *Writer) storeAlone(ctx context.Context, name string, data io.Reader, stop func()) error {
@@ -124,19 +123,8 @@ func Store(ctx context.Context, client *restic.Client, run backup.Run, name stri
 	write func(io.Writer) (int64, error), stop func(),
 ) (backup.Part, int64, error) {
 	part := streamPart(name, 0)
-	summary, err := client.Backup(ctx, restic.Backup{
-		Host: run.Host, Tags: run.PartTags(part), Stream: part.Path, Fast: true,
-		Runner: func(cmd *exec.Cmd) error {
-			return safepipe.Run(cmd, func(input io.Writer) (err error) {
-				part.Bytes, err = write(input)
-				return err
-			}, stop)
-		},
-	})
-	if err == nil && summary.Bytes != part.Bytes {
-		err = errs.New(errs.Failed, "restic stored %d of the stream's %d bytes; run the backup again", summary.Bytes, part.Bytes)
-	}
-	part.Snapshot = summary.SnapshotID
+	summary, err := client.BackupFrom(ctx, restic.Backup{Host: run.Host, Tags: run.PartTags(part), Stream: part.Path}, write, stop)
+	part.Snapshot, part.Bytes = summary.SnapshotID, summary.Bytes
 	return part, summary.AddedPacked, err
 }
 

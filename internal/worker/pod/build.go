@@ -37,6 +37,7 @@ const (
 func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 	pod := &corev1.Pod{ObjectMeta: metaOf(id, cmp.Or(spec.Pod.Namespace, id.Owner.Namespace), spec.Pod.Unowned)}
 	labels := map[string]string{}
+	maps.Copy(labels, r.Labels)
 	maps.Copy(labels, spec.Pod.Labels)
 	maps.Copy(labels, pod.Labels)
 	pod.Labels = labels
@@ -46,6 +47,7 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 		// An autoscaler would otherwise evict a worker to save a node, and so cut a restore short.
 		"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
 	}
+	maps.Copy(pod.Annotations, r.Annotations)
 	maps.Copy(pod.Annotations, spec.Pod.Annotations)
 
 	pod.Spec = corev1.PodSpec{
@@ -85,6 +87,7 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 		all.FSGroup = nil
 	}
 	allowRoot(pod.Spec.SecurityContext, main)
+	shareLabel(pod, main, spec.Pod.Mounts)
 	setServiceAccount(pod, id, spec)
 	if repositoryPVC(spec) != "" {
 		pod.Spec.SecurityContext = cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
@@ -136,6 +139,11 @@ func mountPVCs(pod *corev1.Pod, id worker.ID, spec *worker.Spec) error {
 			source = ephemeral(*mount.Clone)
 		}
 		name := fmt.Sprintf("belay-claim-%d", i)
+		if mount.Block {
+			pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
+			main.VolumeDevices = append(main.VolumeDevices, corev1.VolumeDevice{Name: name, DevicePath: mount.Path})
+			continue
+		}
 		attach(pod, main, corev1.VolumeMount{Name: name, MountPath: mount.Path, SubPath: mount.SubPath, ReadOnly: mount.ReadOnly}, source)
 	}
 	pvc := repositoryPVC(spec)

@@ -94,8 +94,17 @@ func (f *follower) checkEnd(now time.Time) *workerEnd {
 		return &workerEnd{cause: errs.New(errs.Interrupted, "interrupted before its pod had started")}
 	case f.stall != nil && f.stall.permanent && now.Sub(f.stall.since) >= stallPatience:
 		return &workerEnd{cause: f.stall.cause}
+	case f.stall != nil && !begun(f.pod) && f.givesUp(now):
+		return &workerEnd{cause: f.stall.cause}
+	case f.displaced != nil:
+		return &workerEnd{cause: f.displaced}
 	}
 	return nil
+}
+
+// givesUp reports whether a stalled worker that has a StartBy has waited long enough.
+func (f *follower) givesUp(now time.Time) bool {
+	return !f.known.StartBy.IsZero() && (now.After(f.known.StartBy) || f.stall.storage && now.Sub(f.stall.since) >= stallPatience)
 }
 
 // conclude returns the worker's ending, and whether the operator made it up for lack of the agent's.

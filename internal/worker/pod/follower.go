@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/worker"
 )
@@ -44,6 +45,8 @@ type follower struct {
 	refusal    error
 	transcript *protocol.Transcript
 	stall      *stall
+	// displaced is set once another pod waits for a PVC that the worker has.
+	displaced *errs.Error
 	// overSince is when the container was first seen to have ended.
 	overSince time.Time
 	stoppedAt time.Time
@@ -198,6 +201,7 @@ func (f *follower) run(ctx context.Context, announce func()) (stored bool) {
 	ticks := time.Tick(retryPause)
 	var events []corev1.Event
 	var askedAt time.Time
+	checkedAt := time.Now()
 	for {
 		select {
 		case <-ctx.Done():
@@ -213,8 +217,13 @@ func (f *follower) run(ctx context.Context, announce func()) (stored bool) {
 			go f.streamLog(ctx)
 		}
 		if pod != nil && !begun(pod) && time.Since(pod.CreationTimestamp.Time) > eventPoll && time.Since(askedAt) > eventPoll {
-			events = f.warnings(ctx)
+			events = f.warnings(ctx, pod)
 			askedAt = time.Now()
+		}
+		if pod != nil && f.known.Yields && pod.Spec.NodeName != "" && time.Since(checkedAt) > eventPoll {
+			displaced := f.displacer(ctx, pod)
+			f.update(func() { f.displaced = displaced })
+			checkedAt = time.Now()
 		}
 		f.mu.Lock()
 		changed := f.setStall(stallOf(f.pod, events), time.Now())

@@ -33,6 +33,9 @@ type record struct {
 	PodUID     types.UID          `json:"podUID"`
 	Repository *metav1.ObjectMeta `json:"repository,omitempty"`
 	StoppedAt  time.Time          `json:"stoppedAt,omitzero"`
+	// Yields and StartBy are as in worker.Pod.
+	Yields  bool      `json:"yields,omitempty"`
+	StartBy time.Time `json:"startBy,omitzero"`
 	// Ending is set once the worker has ended. Lost means that the operator made up the Ending, for lack of the agent's.
 	Ending *protocol.Ending `json:"-"`
 	Lost   bool             `json:"lost,omitempty"`

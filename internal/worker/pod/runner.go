@@ -34,6 +34,8 @@ type Runner struct {
 	PullPolicy corev1.PullPolicy
 	// Defaults is a podOverride for every worker, below its own.
 	Defaults json.RawMessage
+	// Labels and Annotations are likewise for every worker's pod.
+	Labels, Annotations map[string]string
 	// Lifetime ends the following of workers, which themselves go on.
 	Lifetime context.Context
 

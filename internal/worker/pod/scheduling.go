@@ -26,10 +26,18 @@ func setScheduling(spec *corev1.PodSpec, wanted worker.Pod) {
 		}
 	}
 	nodes := cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
-	for _, node := range wanted.Avoid {
+	prefer := func(term corev1.NodeSelectorTerm) {
 		nodes.PreferredDuringSchedulingIgnoredDuringExecution = append(nodes.PreferredDuringSchedulingIgnoredDuringExecution,
-			corev1.PreferredSchedulingTerm{Weight: 100, Preference: corev1.NodeSelectorTerm{MatchFields: byName(corev1.NodeSelectorOpNotIn, node)}})
+			corev1.PreferredSchedulingTerm{Weight: 100, Preference: term})
 		spec.Affinity.NodeAffinity = nodes
+	}
+	for _, node := range wanted.Avoid {
+		prefer(corev1.NodeSelectorTerm{MatchFields: byName(corev1.NodeSelectorOpNotIn, node)})
+	}
+	for _, label := range wanted.AvoidLabels {
+		prefer(corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
+			{Key: label.Key, Operator: corev1.NodeSelectorOpNotIn, Values: []string{label.Value}},
+		}})
 	}
 	if wanted.Node == "" || spec.NodeName != "" {
 		return

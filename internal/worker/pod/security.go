@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/internal/base/errs"
@@ -56,6 +57,25 @@ func allowRoot(all *corev1.PodSecurityContext, main *corev1.Container) {
 		own.Capabilities.Add = rootCapabilities
 	}
 }
+
+// shareLabel keeps a worker from locking the application out of its PVC. On a node that enforces SELinux, the runtime gives a volume's files
+// the level of the last pod that has mounted it, and picks a level at random for a pod that names none. Every pod may use files of the level s0.
+func shareLabel(pod *corev1.Pod, main *corev1.Container, mounts []worker.Mount) {
+	all := pod.Spec.SecurityContext
+	if all == nil || !slices.ContainsFunc(mounts, func(m worker.Mount) bool { return m.Shared }) {
+		return
+	}
+	options := ptr.Deref(all.SELinuxOptions, corev1.SELinuxOptions{})
+	if options.Level != "" || main.SecurityContext != nil && main.SecurityContext.SELinuxOptions != nil {
+		return
+	}
+	options.Level = sharedLevel
+	all.SELinuxOptions = &options
+	// A level would otherwise become a mount option, which the application's mount lacks.
+	all.SELinuxChangePolicy = new(corev1.SELinuxChangePolicyRecursive)
+}
+
+const sharedLevel = "s0"
 
 // protectSecrets keeps rendered secrets out of the pod's spec, and has the Secrets that the pod mounts redacted in its log.
 func protectSecrets(ctx context.Context, reader client.Reader, pod *corev1.Pod, spec *worker.Spec) error {

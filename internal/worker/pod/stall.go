@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
@@ -24,15 +25,21 @@ type stall struct {
 	cause *errs.Error
 	// permanent means that the cause is unlikely to go away, unlike a lack of room, which an autoscaler may fix.
 	permanent bool
-	since     time.Time
+	// storage means that a driver has failed to make or attach a volume.
+	storage bool
+	since   time.Time
 }
 
 // warnings lists the pod's warning events, newest first. The kubelet says there why it cannot mount a volume. If they cannot be read, a
 // stall only lacks its cause.
-func (f *follower) warnings(ctx context.Context) []corev1.Event {
+func (f *follower) warnings(ctx context.Context, pod *corev1.Pod) []corev1.Event {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	selector := "type=Warning,involvedObject.uid=" + string(f.known.PodUID)
+	return append(f.warningsOf(ctx, pod.UID), f.volumeWarnings(ctx, pod)...)
+}
+
+func (f *follower) warningsOf(ctx context.Context, object types.UID) []corev1.Event {
+	selector := "type=Warning,involvedObject.uid=" + string(object)
 	list, err := f.session.Core.Events(f.known.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector})
 	if err != nil {
 		return nil
@@ -53,6 +60,9 @@ func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 	// The job waits for a side that runs beside it.
 	if begun(pod) && !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return slices.Contains(c.Command, protocol.SideCommand) }) {
 		return nil
+	}
+	if failed := storageStall(warnings); failed != nil && !has(pod, corev1.PodReadyToStartContainers, corev1.ConditionTrue) {
+		return failed
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
@@ -105,7 +115,7 @@ func (f *follower) setStall(found *stall, now time.Time) bool {
 		return was != nil
 	}
 	found.since = now
-	if was != nil && was.permanent == found.permanent {
+	if was != nil && was.permanent == found.permanent && was.storage == found.storage {
 		found.since = was.since
 	}
 	return was == nil || *was.cause != *found.cause

@@ -42,12 +42,12 @@ func (r *Runner) start(ctx context.Context, s account.Session, id worker.ID, spe
 			return err
 		}
 	}
-	pod, err := r.createPod(ctx, s, id, &spec)
+	pod, err := r.createPod(ctx, s, id, &spec, nil)
 	if err != nil {
 		return err
 	}
 	if known == nil {
-		known = &record{Namespace: pod.Namespace, PodUID: pod.UID, Repository: spec.Pod.Repository}
+		known = &record{Namespace: pod.Namespace, PodUID: pod.UID, Repository: spec.Pod.Repository, Yields: spec.Pod.Yields, StartBy: spec.Pod.StartBy}
 		known.stored = &corev1.ConfigMap{ObjectMeta: metaOf(id, id.Owner.Namespace, spec.Pod.Unowned)}
 		err = known.write(ctx, s)
 	}
@@ -64,7 +64,8 @@ func (r *Runner) start(ctx context.Context, s account.Session, id worker.ID, spe
 	return err
 }
 
-func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
+// createPod applies the adjustments that earlier refusals have asked for, and tries again after each refusal that has a remedy.
+func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID, spec *worker.Spec, made adjustments) (*corev1.Pod, error) {
 	spec.Env = maps.Clone(spec.Env)
 	if spec.Env == nil {
 		spec.Env = map[string]string{}
@@ -82,6 +83,9 @@ func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID,
 	if len(pod.Spec.ImagePullSecrets) > 0 && s.Get(ctx, accountKey, &as) == nil {
 		pod.Spec.ImagePullSecrets = union(pod.Spec.ImagePullSecrets, as.ImagePullSecrets)
 	}
+	for _, adjust := range made {
+		adjust(pod)
+	}
 	err = s.Create(ctx, pod)
 	switch {
 	case apierrors.IsAlreadyExists(err):
@@ -89,11 +93,11 @@ func (r *Runner) createPod(ctx context.Context, s account.Session, id worker.ID,
 			return pod, err
 		}
 		return nil, apierrors.NewInternalError(errors.New("that of an earlier try has not gone yet"))
-	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "violates PodSecurity") && (spec.Pod.Identity == nil || spec.Pod.Fallback != nil):
-		// The image's own user is the first choice, as Blueprints written for Kanister expect.
-		spec.Pod.Identity = cmp.Or(spec.Pod.Fallback, &worker.Identity{User: protocol.Nobody, Group: protocol.Nobody})
-		spec.Pod.Fallback = nil
-		return r.createPod(ctx, s, id, spec)
+	case apierrors.IsForbidden(err):
+		if remedied, again := remedy(ctx, s, pod.Namespace, err.Error(), spec, made); again {
+			return r.createPod(ctx, s, id, spec, remedied)
+		}
+		return pod, err
 	case apierrors.IsNotFound(err):
 		return nil, errs.New(errs.NotFound, "cannot create the worker pod (%v); check the phase's namespace", err)
 	default:

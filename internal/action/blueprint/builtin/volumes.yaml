@@ -4,7 +4,7 @@ metadata:
   name: volumes
 actions:
   backup:
-    optionNames: [exclude, acceptLive, snapshot, stop, objects, root, runAsUser, runAsGroup]
+    optionNames: [exclude, acceptLive, snapshot, keepSnapshots, stop, hooks, dump, objects, root, runAsUser, runAsGroup, user, secret, secretKey, port, tls]
     phases:
     - name: backup
       func: BackupVolumes
@@ -12,15 +12,19 @@ actions:
         exclude: '{{ index .Options "exclude" }}'
         acceptLive: '{{ index .Options "acceptLive" }}'
         snapshot: '{{ index .Options "snapshot" }}'
+        keepSnapshots: '{{ index .Options "keepSnapshots" }}'
+        hooks: '{{ index .Options "hooks" }}'
+        dump: '{{ or (index .Options "dump") "true" }}'
         stop: '{{ index .Options "stop" }}'
         root: &root '{{ index .Options "root" }}'
         runAsUser: &user '{{ index .Options "runAsUser" }}'
         runAsGroup: &group '{{ index .Options "runAsGroup" }}'
   restore:
-    optionNames: [root, runAsUser, runAsGroup, size, storageClass, streams, waitForReady]
+    optionNames: [root, runAsUser, runAsGroup, size, storageClass, streams, waitForReady, snapshot, load, user, secret, secretKey, port, tls]
     phases:
     - name: stop
       func: StopWorkloads
+      if: &files '{{ ne (index .Options "load") "only" }}'
       args:
         root: *root
         runAsUser: *user
@@ -30,17 +34,25 @@ actions:
         streams: '{{ index .Options "streams" }}'
     - name: restore
       func: RestoreVolumes
+      if: *files
       args: {root: *root, runAsUser: *user, runAsGroup: *group}
     - name: start
       func: StartWorkloads
+      if: *files
       args:
-        waitForReady: '{{ index .Options "waitForReady" }}'
+        waitForReady: &wait '{{ index .Options "waitForReady" }}'
+    - name: load
+      func: LoadDump
+      args: {waitForReady: *wait, root: *root, runAsUser: *user, runAsGroup: *group}
     deferPhase:
       name: resume
       func: ResumeWorkloads
   verify:
-    optionNames: [root, scratch, size, storageClass]
+    optionNames: [root, scratch, size, storageClass, query, queryDatabase, serverArgs, container, image]
     phases:
     - name: drill
       func: DrillFiles
+      args: {root: *root}
+    - name: databases
+      func: DrillDatabases
       args: {root: *root}

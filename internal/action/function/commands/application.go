@@ -148,15 +148,12 @@ func (a *application) container(pod *corev1.Pod) (*corev1.Container, error) {
 	}
 	name := a.Container
 	for _, container := range pod.Spec.Containers {
-		described := container.Name + " " + container.Image
-		if name == "" && a.Match != "" && match.MatchString(described) && !sidecar.MatchString(described) {
+		if name == "" && a.Match != "" && workload.RunsServer(&container, match) {
 			name = container.Name
 		}
 	}
 	return workload.Container(pod, cmp.Or(name, workload.DefaultContainer(pod)))
 }
-
-var sidecar = regexp.MustCompile(`exporter|metrics|sentinel|bouncer|proxy:`)
 
 func addresses(pods []corev1.Pod, container *corev1.Container) (hosts, ports string) {
 	for _, pod := range pods {
@@ -166,4 +163,10 @@ func addresses(pods []corev1.Pod, container *corev1.Container) (hosts, ports str
 		ports += " " + strconv.Itoa(int(port.ContainerPort))
 	}
 	return strings.TrimSpace(hosts), strings.TrimSpace(ports)
+}
+
+// RunInImageForDrill gives a drill's worker an image with a database's programs: the one given, or else that of the container of the target that matches.
+func RunInImageForDrill(ctx context.Context, call function.Call, image, match string, spec *worker.Spec) error {
+	spec.Pod.Image = image
+	return (&application{Match: match, Container: call.Action.Options["container"]}).useImageForDrill(ctx, call, spec)
 }

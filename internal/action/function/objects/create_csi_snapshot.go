@@ -109,11 +109,11 @@ func awaitSnapshot(ctx context.Context, c function.Call, snapshot *unstructured.
 	return c.Finish(function.Overlay(outputs, map[string]string{"name": live.GetName(), "namespace": live.GetNamespace(), "snapshotContent": content})), nil
 }
 
-// SnapshotState reports whether a volume can be made from a VolumeSnapshot. If something keeps it from getting there,
+// SnapshotState reports whether a volume can be made from a VolumeSnapshot or a VolumeGroupSnapshot. If something is in the way,
 // trouble is a clause that says so. The snapshot controller tries again after any error, so none is final.
 func SnapshotState(snapshot *unstructured.Unstructured) (ready bool, trouble string) {
 	switch message := textAt(snapshot, "status", "error", "message"); {
-	case textAt(snapshot, "status", "readyToUse") == "true" && textAt(snapshot, "status", "boundVolumeSnapshotContentName") != "":
+	case textAt(snapshot, "status", "readyToUse") == "true" && textAt(snapshot, "status", "bound"+snapshot.GetKind()+"ContentName") != "":
 		return true, ""
 	case message != "":
 		return false, ", which reports: " + message

@@ -140,7 +140,12 @@ func DeleteCreated(ctx context.Context, c function.Call, key function.Text, like
 	if key.Get(c) == "" {
 		return rules.Move{Done: true}, nil
 	}
-	live, err := readObject(ctx, c, NewObject(like.GroupVersionKind(), like.GetNamespace(), key.Get(c)))
+	return DeleteOwn(ctx, c, NewObject(like.GroupVersionKind(), like.GetNamespace(), key.Get(c)))
+}
+
+// DeleteOwn is DeleteCreated for an object whose name is known. It leaves one alone that the phase has not created.
+func DeleteOwn(ctx context.Context, c function.Call, object *unstructured.Unstructured) (rules.Move, error) {
+	live, err := readObject(ctx, c, object)
 	if live == nil || !isCreatorOf(c, live) || live.GetDeletionTimestamp() != nil {
 		return rules.Move{Done: err == nil}, err
 	}

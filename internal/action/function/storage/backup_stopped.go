@@ -2,9 +2,7 @@ package storage
 
 import (
 	"context"
-	"strings"
 
-	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/reconcile/rules"
@@ -24,7 +22,8 @@ var backupStopped = function.Function{
 				if err != nil {
 					return err
 				}
-				return target.BuildBackupJob(ctx, strings.TrimPrefix(call.Phase.CurrentSubJob().Name, copyPrefix), spec)
+				_, pvc := currentSubJob(call)
+				return target.BuildBackupJob(ctx, []string{pvc}, spec)
 			},
 		},
 	},
@@ -35,12 +34,10 @@ const (
 	stopping function.Flag = "stopping"
 	// drained means that no pod has the PVCs any more.
 	drained function.Flag = "drained"
-	// copyPrefix and a PVC's name make the name of its sub-job.
-	copyPrefix = "copy-"
 )
 
 func pauseOf(call function.Call) volume.Pause {
-	return volume.Pause{API: call.API, Namespace: call.Namespace(), PVCs: call.Phase.Item.StoppedPVCs, Holder: string(call.Set.UID)}
+	return volume.Pause{API: call.API, Namespace: call.Namespace(), PVCs: call.Phase.Item.PVCs, Holder: string(call.Set.UID)}
 }
 
 func reconcileStopped(ctx context.Context, call function.Call) (rules.Move, error) {
@@ -56,8 +53,7 @@ func reconcileStopped(ctx context.Context, call function.Call) (rules.Move, erro
 		return move, err
 	}
 	for i, pvc := range pause.PVCs {
-		from, to := int32(100*i/len(pause.PVCs)), int32(100*(i+1)/len(pause.PVCs))
-		if move := call.RunSubJob(v1alpha1.SubJob{Name: copyPrefix + pvc, From: from, To: to}); !move.Done {
+		if move := call.RunSubJob(span{0, 100}.part(i, len(pause.PVCs)).subJob(taskCopy, pvc)); !move.Done {
 			return move, nil
 		}
 	}

@@ -1,12 +1,15 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/action/function/commands"
 	"belay.dev/belay/internal/action/function/kanister/k8up"
@@ -18,8 +21,9 @@ import (
 )
 
 var backupVolumes = function.Function{
-	Name: "BackupVolumes", Optional: function.WithPodArgs(append([]string{"exclude", "acceptLive", "snapshot", "stop"}, volume.UserOptionNames...)...),
-	Weight: function.DividedWeight, Mode: function.Cluster, Stores: true, ReportsFirstWrite: true,
+	Name:     "BackupVolumes",
+	Optional: function.WithPodArgs(append([]string{"exclude", "acceptLive", "snapshot", "keepSnapshots", "stop", "hooks", "dump"}, volume.UserOptionNames...)...),
+	Weight:   function.DividedWeight, Mode: function.Cluster, Stores: true, ReportsFirstWrite: true,
 	Divide: divideVolumes,
 	Kind: function.Job{
 		FromArgs: function.Prepares(prepareSource),
@@ -29,7 +33,7 @@ var backupVolumes = function.Function{
 				return err
 			}
 			if item := call.Phase.Item; item.Claim != "" {
-				return target.BuildBackupJob(ctx, item.Claim, spec)
+				return target.BuildBackupJob(ctx, []string{item.Claim}, spec)
 			}
 			return backupCommandJob(ctx, call, spec)
 		},
@@ -38,14 +42,37 @@ var backupVolumes = function.Function{
 
 // volumesArgs choose how the PVCs are copied.
 type volumesArgs struct {
-	Snapshot volume.SnapshotMode
-	Stop     bool
+	Snapshot               volume.SnapshotMode
+	KeepSnapshots          string
+	Stop, Dump, AcceptLive bool
+}
+
+// mostKept bounds keepSnapshots, since storage systems limit the snapshots of a volume.
+const mostKept = 100
+
+// keeping returns in which pool a backup keeps its snapshots, and how many stay there. The pool is empty if the backup leaves kept snapshots alone.
+func (a volumesArgs) keeping(purpose v1alpha1.Purpose) (pool string, count int) {
+	count, _ = strconv.Atoi(a.KeepSnapshots) // Check has seen to that
+	switch {
+	case purpose == v1alpha1.PurposePreUpgrade && a.KeepSnapshots == "":
+		return string(purpose), 1
+	case purpose == v1alpha1.PurposePreUpgrade:
+		return string(purpose), count
+	case a.KeepSnapshots == "" || purpose == v1alpha1.PurposeFailedState:
+		return "", 0
+	}
+	return "backup", count
 }
 
 func (a volumesArgs) Check() error {
+	kept, err := strconv.Atoi(cmp.Or(a.KeepSnapshots, "0"))
 	switch {
 	case !slices.Contains([]volume.SnapshotMode{"", volume.SnapshotAuto, volume.SnapshotAlways, volume.SnapshotNever}, a.Snapshot):
 		return errs.New(errs.Invalid, "the option snapshot is %q; give auto, always or never", a.Snapshot)
+	case err != nil || kept < 0 || kept > mostKept:
+		return errs.New(errs.Invalid, "the option keepSnapshots is %q; give a number from 0 to %d", a.KeepSnapshots, mostKept)
+	case kept > 0 && (a.Stop || a.Snapshot == volume.SnapshotNever):
+		return errs.New(errs.Invalid, "stop=true and snapshot=never take no snapshot that could be kept; drop that option, or keepSnapshots")
 	case a.Stop && a.Snapshot == volume.SnapshotAlways:
 		return errs.New(errs.Invalid, "with stop=true the PVCs themselves are copied; drop that option, or snapshot=always")
 	}
@@ -68,13 +95,14 @@ func divideVolumes(ctx context.Context, call function.Call) ([]function.Share, e
 		return nil, err
 	case args.Stop:
 		return joinStopped(shares), nil
-	case args.Snapshot == volume.SnapshotNever:
-		return shares, nil
 	}
-	err = target.ChooseSnapshots(ctx, call.Classes, args.Snapshot, shares)
-	for i := range shares {
-		if shares[i].SnapshotClass != "" {
+	_, kept := args.keeping(call.Action.Purpose)
+	shares, err = target.ChooseMethods(ctx, volume.Wishes{Mode: args.Snapshot, ToKeep: kept > 0, Expected: kept > 0 && args.KeepSnapshots != ""}, shares)
+	for i, share := range shares {
+		if share.GroupClass != "" || share.SnapshotClasses != nil {
 			shares[i].Func = backupSnapshot.Name
+		} else if share.PVCs != nil {
+			shares[i].Func = backupLive.Name
 		}
 	}
 	return shares, err
@@ -82,33 +110,38 @@ func divideVolumes(ctx context.Context, call function.Call) ([]function.Share, e
 
 // joinStopped makes one share of all PVCs, so that the workloads stay stopped from the first copy to the last.
 func joinStopped(shares []function.Share) (joined []function.Share) {
-	stopped := function.Share{Func: backupStopped.Name}
+	stopped := function.Share{Func: backupStopped.Name, Label: "stopped"}
 	for _, share := range shares {
 		if share.Claim == "" || share.Skip {
 			joined = append(joined, share)
 			continue
 		}
-		stopped.StoppedPVCs = append(stopped.StoppedPVCs, share.Claim)
+		stopped.PVCs = append(stopped.PVCs, share.Claim)
 		stopped.Size += share.Size
 	}
-	if len(stopped.StoppedPVCs) == 0 {
+	if len(stopped.PVCs) == 0 {
 		return joined
 	}
 	return append(joined, stopped)
 }
 
 func volumeTarget(call function.Call) (volume.Target, error) {
-	target := volume.Target{API: call.API, Namespace: call.Namespace(), Object: call.Action.Object}
+	target := volume.Target{API: call.API, Operator: call.Operator, Namespace: call.Namespace(), Object: call.Action.Object}
 	if target.Namespace == call.Set.Namespace {
 		target.RepositoryPVC, _ = restic.PVCOf(call.Status.RepositoryURL)
 	}
-	args, err := function.Decode[struct{ Root, RunAsUser, RunAsGroup string }](call.Args)
+	args, err := function.Decode[struct{ Root, RunAsUser, RunAsGroup, Hooks string }](call.Args)
 	if err != nil {
 		return target, err
 	}
 	target.User = volume.UserOptions{RunAsUser: args.RunAsUser, RunAsGroup: args.RunAsGroup}
-	if strings.TrimSpace(args.Root) == "" {
-		return target, nil
+	hooks, err := function.ParseSwitch("hooks", args.Hooks, true)
+	target.SkipHooks = !hooks
+	if call.Phase != nil && call.Phase.Error != nil && call.Phase.Error.Reason == string(errs.OwnerForced) {
+		args.Root = "false"
+	}
+	if err != nil || strings.TrimSpace(args.Root) == "" {
+		return target, err
 	}
 	root, err := function.ParseSwitch("root", args.Root, false)
 	target.User.Root = &root

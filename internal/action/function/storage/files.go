@@ -9,6 +9,7 @@ import (
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/action/function/commands"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -37,16 +38,16 @@ type filesArgs struct {
 
 func prepareBackupFiles(args filesArgs, spec *worker.Spec) error {
 	spec.Operation = protocol.BackupFiles
-	spec.Source.Path = commands.Absolute(spec.Dir, args.Path)
-	if args.Path == "" || !filepath.IsAbs(spec.Source.Path) {
+	spec.Files.Sources = []files.Source{{Path: commands.Absolute(spec.Dir, args.Path)}}
+	if args.Path == "" || !filepath.IsAbs(spec.Files.Sources[0].Path) {
 		return errors.New("path is empty, or relative with no working directory; give an absolute one")
 	}
 	return prepareSource(args, spec)
 }
 
 func prepareSource(args filesArgs, spec *worker.Spec) error {
-	spec.Source.Excludes = function.Patterns(args.Exclude)
-	spec.Source.AcceptLive = args.AcceptLive
+	spec.Files.Excludes = function.Patterns(args.Exclude)
+	spec.Files.AcceptLive = args.AcceptLive
 	return nil
 }
 
@@ -64,6 +65,7 @@ func prepareRestoreFiles(args filesArgs, spec *worker.Spec) error {
 
 func buildDrillFiles(_ context.Context, call function.Call, spec *worker.Spec) error {
 	spec.Operation = protocol.DrillFiles
+	spec.Open = protocol.Opening{Later: call.Cluster, ServerArgs: call.Action.Options["serverArgs"]}
 	root, err := call.Args.Switch("root", false)
 	if root {
 		spec.Pod.Identity = &worker.Identity{}

@@ -5,6 +5,7 @@ import "belay.dev/belay/internal/action/function"
 
 // Functions lists the family.
 var Functions = []function.Function{
-	backupFiles, restoreFiles, drillFiles, backupObjects, restoreObjects,
-	backupVolumes, backupSnapshot, backupStopped, stopWorkloads, restoreVolumes, startWorkloads, resumeWorkloads,
+	backupFiles, restoreFiles, drillFiles, drillDatabases, backupObjects, restoreObjects,
+	backupVolumes, backupSnapshot, backupLive, backupStopped,
+	stopWorkloads, restoreVolumes, restoreKept, startWorkloads, loadDump, resumeWorkloads,
 }

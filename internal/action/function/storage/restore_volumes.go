@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -14,7 +15,7 @@ import (
 	"belay.dev/belay/internal/worker"
 )
 
-// A restore of volumes is these three phases in this order, and resumeWorkloads as the deferPhase.
+// A restore of volumes is these three phases in this order, then loadDump, and resumeWorkloads as the deferPhase.
 var (
 	stopWorkloads = function.Function{
 		Name: "StopWorkloads", Optional: append([]string{"size", "storageClass", "streams"}, volume.UserOptionNames...),
@@ -37,7 +38,7 @@ var (
 			if err != nil {
 				return nil, err
 			}
-			return restore.Divide(ctx)
+			return restore.Divide(ctx, restoreKept.Name)
 		},
 		Kind: function.Job{
 			FromCall: func(ctx context.Context, call function.Call, spec *worker.Spec) error {
@@ -80,14 +81,22 @@ var (
 	}
 )
 
+const (
+	// optionLoad is read from the action, since several phases have to agree on it.
+	optionLoad   = "load"
+	loadDumpName = "LoadDump"
+)
+
 // restoreOf returns the action's restore of volumes, without the settings that a phase's arguments give.
 func restoreOf(call function.Call) volume.Restore {
-	target, _ := volumeTarget(function.Call{API: call.API, Set: call.Set, Action: call.Action, Status: call.Status}) // only arguments can be wrong
+	target, _ := volumeTarget(function.Call{API: call.API, Clients: call.Clients, Set: call.Set, Action: call.Action, Status: call.Status}) // no arguments
 	restore := volume.Restore{Target: target, State: call.Status.VolumeRestore, Holder: string(call.Set.UID), Series: call.Set.Series()}
 	if choices := call.Action.Restore; choices != nil {
 		to, _ := v1alpha1.ParseReference(choices.To) // checked before pickup
-		restore.To, restore.Overwrite = to.Name, choices.Overwrite
+		restore.To, restore.Overwrite, restore.Partial = to.Name, choices.Overwrite, len(choices.Include) > 0
 	}
+	restore.Load = volume.LoadMode(call.Action.Options[optionLoad])
+	restore.CanLoad = slices.ContainsFunc(call.Status.Phases, func(phase v1alpha1.PhaseStatus) bool { return phase.Func == loadDumpName })
 	restore.Later = laterPVCs(call)
 	return restore
 }
@@ -101,8 +110,9 @@ func laterPVCs(call function.Call) []string {
 			continue
 		}
 		inPlace := (later.Restore == nil || later.Restore.To == "") && (later.Object == nil || later.Object.String() == other.VolumeRestore.Source)
+		inPlace = inPlace && volume.LoadMode(later.Options[optionLoad]) != volume.LoadOnly
 		for _, part := range other.VolumeRestore.Volumes {
-			if inPlace && part.Kind == string(backup.Directory) && later.Object.NamespaceOr(call.Set.Namespace) == call.Namespace() {
+			if inPlace && part.Kind != string(backup.Stream) && later.Object.NamespaceOr(call.Set.Namespace) == call.Namespace() {
 				pvcs = append(pvcs, backup.PVCName(part.Part))
 			}
 		}
@@ -114,6 +124,9 @@ func volumeRestore(call function.Call, stages ...v1alpha1.RestoreStage) (volume.
 	restore := restoreOf(call)
 	if restore.State == nil || !slices.Contains(stages, restore.State.Stage) {
 		return restore, errs.New(errs.Invalid, "a restore of volumes takes the phases StopWorkloads, RestoreVolumes and StartWorkloads, in that order")
+	}
+	if !slices.Contains([]volume.LoadMode{"", volume.LoadToo, volume.LoadNot, volume.LoadOnly}, restore.Load) {
+		return restore, errs.New(errs.Invalid, "the option load is %q; give true, false or only", restore.Load)
 	}
 	args, err := function.Decode[struct{ Size, StorageClass, Streams string }](call.Args)
 	if err != nil {
@@ -129,6 +142,17 @@ func volumeRestore(call function.Call, stages ...v1alpha1.RestoreStage) (volume.
 
 // restoreGuard is the function.Guard of a restore of volumes. Its state is status.actions[].volumeRestore.
 type restoreGuard struct{}
+
+// Prepare names the parts that need not be read back, since they will be restored from a kept snapshot.
+func (restoreGuard) Prepare(ctx context.Context, call function.Call, job *protocol.Job) error {
+	restore := restoreOf(call)
+	if restore.Partial || volume.SnapshotMode(call.Action.Options["snapshot"]) == volume.SnapshotNever {
+		return nil
+	}
+	kept, err := restore.KeptSnapshots(ctx)
+	job.Kept = slices.Sorted(maps.Keys(kept))
+	return err
+}
 
 func (restoreGuard) Begin(action *v1alpha1.ActionStatus, survey *protocol.Survey) {
 	action.VolumeRestore = volume.NewRestoreState(survey)

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"belay.dev/belay/internal/base/atomicfile"
 	"belay.dev/belay/internal/base/progress"
-	"belay.dev/belay/internal/storage/streams"
 )
 
 const (
@@ -47,7 +47,7 @@ func (l *load) openLanes() (*lanes, error) {
 			filled++
 		}
 	}
-	if size < largeDump || filled < 2 || size > streams.Room(l.run.Scratch)/scratchShare || !l.spooling.TryLock() {
+	if size < largeDump || filled < 2 || size > atomicfile.Room(l.run.Scratch)/scratchShare || !l.spooling.TryLock() {
 		return nil, nil
 	}
 	opened := &lanes{ofTable: map[string]*lane{}, loaded: l.from.Stage(l.stream)}

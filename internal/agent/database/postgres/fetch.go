@@ -10,8 +10,8 @@ import (
 	"syscall"
 
 	"belay.dev/belay/internal/agent/database/postgres/archive"
+	"belay.dev/belay/internal/base/atomicfile"
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/streams"
 )
 
 // scratchShare is the part of the free scratch space that one dump may take, since the server may be on the same disk.
@@ -31,7 +31,7 @@ func (f *fetched) remove() { _ = os.Remove(f.file) }
 
 func (r *restore) fetch(ctx context.Context, db string) (*fetched, error) {
 	size, _ := r.from.Size(r.stored[db])
-	whole := size <= streams.Room(r.run.Scratch)/scratchShare
+	whole := size <= atomicfile.Room(r.run.Scratch)/scratchShare
 	if !whole {
 		r.run.Logf("The scratch directory has no room for the dump of %q, so its tables are loaded one at a time.", db)
 	}

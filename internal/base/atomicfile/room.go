@@ -1,0 +1,12 @@
+package atomicfile
+
+import "syscall"
+
+// Room returns the free bytes of a directory's file system, or 0 if that cannot be read.
+func Room(directory string) int64 {
+	var disk syscall.Statfs_t
+	if syscall.Statfs(directory, &disk) != nil {
+		return 0
+	}
+	return int64(disk.Bavail) * int64(disk.Bsize) //nolint:unconvert // the types differ between systems
+}

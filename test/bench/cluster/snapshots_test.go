@@ -1,0 +1,151 @@
+//go:build bench
+
+package cluster_test
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/kube/installation"
+	"belay.dev/belay/internal/testkit"
+	"belay.dev/belay/internal/testkit/cluster"
+)
+
+func seconds(do func()) float64 {
+	syscall.Sync()
+	start := time.Now()
+	do()
+	return time.Since(start).Seconds()
+}
+
+// driverTime is how long the storage takes for a snapshot of data-web-0 and for a clone of it, beyond the start of a pod.
+func driverTime(u *cluster.Tenant) float64 {
+	pod := func(volumes string) float64 {
+		defer u.Kubectl("delete", "pod/probe", "--grace-period=1")
+		return seconds(func() {
+			u.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: probe}, spec: {volumes: [{name: v, ` + volumes + `}],
+  containers: [{name: app, volumeMounts: [{name: v, mountPath: /v}], ` + cluster.Idle + `}]}}`)
+			u.AwaitReady("probe")
+		})
+	}
+	defer u.Kubectl("delete", "volumesnapshot/probe")
+	took := seconds(func() {
+		u.Apply("{apiVersion: snapshot.storage.k8s.io/v1, kind: VolumeSnapshot, metadata: {name: probe}, spec: {source: {persistentVolumeClaimName: data-web-0}}}")
+		u.Kubectl("wait", "volumesnapshot/probe", "--for=jsonpath={.status.readyToUse}=true").OK()
+	})
+	return took + pod(`ephemeral: {volumeClaimTemplate: {spec: {storageClassName: `+cluster.DiskClass+`, accessModes: [ReadWriteOnce], resources: {requests: {storage: 5Gi}},
+  dataSource: {apiGroup: snapshot.storage.k8s.io, kind: VolumeSnapshot, name: probe}}}}`) - pod("emptyDir: {}")
+}
+
+func TestSnapshotFigures(t *testing.T) {
+	u := cluster.NewTenant(t, cluster.Baseline)
+	u.AddRepository(cluster.S3.URL(cluster.Ordinary))
+	u.Deploy(cluster.App{Name: "web", User: 1000, Class: cluster.DiskClass})
+	for _, c := range []struct {
+		name  string
+		files int
+	}{{"50 MB", 1}, {"1 GB", 20}} {
+		took := map[string][]float64{}
+		backUp := func(name string, options ...string) {
+			u.Sh("web-0", fmt.Sprintf("cd /data; rm -f f*; for n in $(seq %d); do dd if=/dev/urandom of=f$n bs=50000000 count=1 iflag=fullblock 2>/dev/null; done", c.files))
+			took[name] = append(took[name], seconds(func() { u.Belay(append([]string{"backup", "sts/web", "-r", "main"}, options...)...).OK() }))
+		}
+		for range 3 {
+			backUp("live", "--option", "snapshot=never")
+			backUp("snapshot", "--option", "snapshot=always")
+		}
+		live, own, driver := testkit.Median(took["live"]), testkit.Median(took["snapshot"]), driverTime(u)
+		testkit.Report(own <= 1.1*live+driver, "backup of %s from a snapshot: %.1f s, against %.1f s live and %.1f s for the driver; the limit is %.1f s",
+			c.name, own, live, driver, 1.1*live+driver)
+
+		u.Kubectl("annotate", "pod/web-0", "belay.dev/pre-hook=touch /data/held", "belay.dev/post-hook=rm /data/held").OK()
+		name := fmt.Sprint("held-", c.files)
+		backUp("held", "--name", name)
+		u.Kubectl("annotate", "pod/web-0", "belay.dev/pre-hook-", "belay.dev/post-hook-").OK()
+		notes := u.AwaitSet(name, "has ended", func(s v1alpha1.ActionSetStatus) bool { return s.State.Finished() }).Actions[0].Phases[0].Stages.Notes
+		held, err := time.ParseDuration(notes["cut:/"+protocol.OutputHeld])
+		cut, _ := time.ParseDuration(notes["cut:/"+protocol.OutputCut])
+		testkit.Must(t, err)
+		testkit.Report(held-cut <= time.Second, "an application with %s is held for %s, of which the cut takes %s; the limit is 1 s more than that", c.name, held, cut)
+	}
+}
+
+// fillTable makes about a kilobyte for each row.
+func fillTable(rows int) string {
+	return fmt.Sprintf("DROP TABLE IF EXISTS t; CREATE TABLE t AS SELECT n, repeat(md5(n::text), 30) AS body FROM generate_series(1, %d) n", rows)
+}
+
+const largeRows = 4_400_000
+
+func TestKeptSnapshotFigures(t *testing.T) {
+	u := cluster.NewTenant(t, cluster.Restricted)
+	u.Kubectl("create", "clusterrole", u.Namespace, "--verb=get,patch", "--resource=persistentvolumes").OK()
+	u.Kubectl("create", "clusterrolebinding", u.Namespace, "--clusterrole", u.Namespace, "--serviceaccount", installation.Namespace+":belay-operator").OK()
+	t.Cleanup(func() { u.Kubectl("delete", "clusterrole,clusterrolebinding", u.Namespace) })
+	u.AddRepository(cluster.S3.URL(cluster.Ordinary))
+	u.Deploy(cluster.App{Name: "pg", User: 65534, Class: cluster.DiskClass, Size: "10Gi", Container: `image: $DATABASES_IMAGE,
+  command: [sh, -ec, '[ -d /data/pg ] || initdb -D /data/pg --no-sync; exec postgres -D /data/pg -k /tmp -c wal_level=minimal -c max_wal_senders=0'],
+  lifecycle: {preStop: {exec: {command: [pg_ctl, stop, -D, /data/pg, -m, fast, -W]}}},
+  readinessProbe: {exec: {command: [pg_isready, -h, /tmp]}, periodSeconds: 1}`})
+	sql := func(statement string) string {
+		return u.Sh("pg-0", `psql -h /tmp -qAt postgres -c "`+statement+`" -c CHECKPOINT`)
+	}
+	var took []float64
+	for _, rows := range []int{10_000, largeRows} {
+		sql(fillTable(rows))
+		u.Belay("backup", "sts/pg", "-r", "main", "--option", "keepSnapshots=1").OK()
+		var rounds []float64
+		for range 3 {
+			sql("DROP TABLE t")
+			rounds = append(rounds, seconds(func() { u.Belay("restore", "latest", "--source", "statefulset/pg", "-r", "main", "--overwrite").OK() }))
+			testkit.Equal(t, sql("SELECT n FROM t LIMIT 1"), "1\n")
+		}
+		took = append(took, testkit.Median(rounds))
+	}
+	testkit.Report(took[1] <= 1.2*took[0], "PostgreSQL is back from a kept snapshot in %.1f s with 5 GB, and %.1f s with 50 MB; the limit is 1.2 × that", took[1], took[0])
+	peer := pgBackRest(t)
+	testkit.Report(took[1] <= peer/2, "pgBackRest restores and starts the same 5 GB in %.1f s; the limit is half of that", peer)
+}
+
+// pgBackRest times a restore from a local repository and the start of the server, with this machine's PostgreSQL.
+func pgBackRest(t *testing.T) float64 {
+	bin, _ := filepath.Glob("/usr/lib/postgresql/*/bin")
+	if _, err := exec.LookPath("pgbackrest"); err != nil || bin == nil {
+		t.Skip("install pgbackrest and postgresql for the last figure")
+	}
+	dir, err := os.MkdirTemp("", "pgbackrest-")
+	testkit.Must(t, cmp.Or(err, os.Chown(dir, 65534, 65534)))
+	run := func(script string) {
+		cmd := exec.Command("sh", "-ec", script)
+		cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+		cmd.Env = strings.Fields(strings.ReplaceAll(`PGDATA=@/pg PGHOST=@ PGDATABASE=postgres PGBACKREST_STANZA=a PGBACKREST_PG1_PATH=@/pg PGBACKREST_PG1_SOCKET_PATH=@
+			PGBACKREST_REPO1_PATH=@/repo PGBACKREST_LOCK_PATH=@ PGBACKREST_LOG_LEVEL_FILE=off PGBACKREST_PROCESS_MAX=2 PGBACKREST_COMPRESS_TYPE=zst
+			PGBACKREST_START_FAST=y PATH=`+bin[0]+":/usr/bin:/bin", "@", dir))
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", script, err, out)
+		}
+	}
+	t.Cleanup(func() {
+		run("pg_ctl stop -m immediate || true")
+		_ = os.RemoveAll(dir)
+	})
+	run(`initdb --no-sync; printf "listen_addresses=''\nunix_socket_directories='$PWD'\n" >>pg/postgresql.conf
+pg_ctl start -l log -o '-c wal_level=minimal -c max_wal_senders=0'; psql -c "` + fillTable(largeRows) + `"; pg_ctl stop -t 600
+printf "archive_mode=on\narchive_command='pgbackrest archive-push %%p'\n" >>pg/postgresql.conf
+pg_ctl start -l log; pgbackrest stanza-create; pgbackrest backup`)
+	var rounds []float64
+	for range 3 {
+		run("pg_ctl stop -m immediate; rm -r pg")
+		rounds = append(rounds, seconds(func() { run("pgbackrest restore; pg_ctl start -l log; psql -c 'SELECT n FROM t LIMIT 1'") }))
+	}
+	return testkit.Median(rounds)
+}

@@ -1,0 +1,164 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/testkit"
+	"belay.dev/belay/internal/testkit/cluster"
+)
+
+// busyServer is a database under load, with a script that runs the engine's own check.
+type busyServer struct {
+	database
+	check string
+}
+
+func busyServers() []busyServer {
+	sqlite := func(name, mode string) busyServer {
+		return busyServer{check: `echo 'PRAGMA integrity_check;' | q | grep -qx ok`, database: database{
+			app:     cluster.App{Name: name, User: 1000, Container: server(`trap exit TERM; sleep 100000 & wait`, "workingDir: /data")},
+			prelude: `q() { sqlite3 -bail -cmd '.timeout 20000' /data/shop.db; }`,
+			fill: `echo "PRAGMA journal_mode=` + mode + `; CREATE TABLE debit (n int); CREATE TABLE credit (n int); CREATE TABLE item (id integer PRIMARY KEY, body);
+CREATE INDEX by_body ON item (body); INSERT INTO item SELECT value, randomblob(100) FROM generate_series(1, 50000);" | q`,
+			write: "yes 'BEGIN; INSERT INTO debit VALUES (7); UPDATE item SET body = randomblob(100) WHERE id = abs(random()) % 50000; " +
+				"INSERT INTO credit VALUES (-7); COMMIT;' | head -500 | q",
+			written: "echo 'SELECT COUNT(*) FROM debit;' | q", balance: "echo 'SELECT (SELECT SUM(n) FROM debit) + (SELECT SUM(n) FROM credit);' | q",
+		}}
+	}
+	return []busyServer{
+		{databases[0], "pg_amcheck -h /tmp -U admin --install-missing --heapallindexed shop"},
+		{databases[1], "mariadb-check --no-defaults -S /tmp/my.sock -u root --extended shop | grep -c OK | grep -qx 3"},
+		sqlite("sqlite-wal", "wal"), sqlite("sqlite-journal", "delete"),
+	}
+}
+
+// throttled gives a worker a fifth of a core.
+const throttled = "{containers: [{name: container, resources: {limits: {cpu: 200m}}}]}"
+
+// With E2E_ROUNDS=20 this takes that many backups of each, with a throttled worker, and restores them all.
+func TestDefaultBackupOfABusyDatabase(t *testing.T) {
+	t.Parallel()
+	rounds, _ := strconv.Atoi(cmp.Or(os.Getenv("E2E_ROUNDS"), "1"))
+	for class, want := range map[string]backup.Consistency{cluster.DiskClass: backup.ConsistencySnapshot, "": backup.ConsistencyApplication} {
+		for _, d := range busyServers() {
+			t.Run(d.app.Name+"-by-"+string(want), func(t *testing.T) {
+				u := tenant(t, cluster.Restricted)
+				u.AddRepository(cluster.S3.URL(cluster.Shared))
+				d.app.Class = class
+				pod, target := d.app.Name+"-0", "statefulset/"+d.app.Name
+				deploy := func() { u.Deploy(d.app) }
+				sh := func(script string) string { return strings.TrimSpace(u.Sh(pod, d.prelude+"\n"+script)) }
+				deploy()
+				sh(d.fill + "\nmkdir /data/uploads; echo photo >/data/uploads/a")
+				load := u.Start("kubectl", "-n", u.Namespace, "exec", pod, "-c", "app", "--", "sh", "-ec", d.prelude+"\nuntil [ -e /tmp/stop ]; do "+d.write+" >/dev/null; done")
+				testkit.Eventually(t, "the load writes", func() bool { return sh(d.written) != "0" })
+				var least []int
+				for i := range rounds {
+					args := []string{"backup", target, "-r", "main", "--name", fmt.Sprint("run-", i)}
+					if rounds > 1 {
+						args = append(args, "--pod-override", throttled)
+					}
+					committed, _ := strconv.Atoi(sh(d.written))
+					least = append(least, committed)
+					u.Belay(args...).OK("good")
+				}
+				sh("touch /tmp/stop")
+				load.End().OK()
+				atEnd, _ := strconv.Atoi(sh(d.written))
+				wantRestored := func(i int) {
+					t.Helper()
+					testkit.Eventually(t, "the server has recovered", func() bool {
+						return u.Kubectl("exec", pod, "-c", "app", "--", "sh", "-ec", d.prelude+"\n"+d.written).Status == 0
+					})
+					sh(d.check)
+					testkit.Equal(t, []string{sh(d.balance), sh("cat /data/uploads/*")}, []string{"0", "photo"})
+					if rows, _ := strconv.Atoi(sh(d.written)); rows < least[i] || rows >= atEnd {
+						t.Errorf("backup %d has %d rows; %d were committed before it, and %d at the end", i, rows, least[i], atEnd)
+					}
+				}
+				for i := range rounds {
+					made := backupOfRun(u, fmt.Sprint("run-", i))
+					testkit.Equal(t, []any{made.Consistency, made.Warnings}, []any{want, []string(nil)})
+					sh("echo changed >/data/uploads/a; echo new >/data/uploads/b")
+					u.Belay("restore", made.ID, "-r", "main", "--overwrite").OK()
+					wantRestored(i)
+				}
+
+				t.Log("a drill opens the database")
+				u.Belay("drill", backupOfRun(u, "run-0").ID, "-r", "main", "--name", "drill", "--option", "storageClass="+cluster.DiskClass).OK()
+				testkit.Names(t, u.Belay("logs", "drill").OK().Out, map[string]string{
+					"sqlite": "shop.db", "postgres": "PostgreSQL", "mysql": "MariaDB", "postgres-dump": "loads", "mysql-dump": "loads", "sqlite-dump": "shop.db",
+				}[cmp.Or(d.blueprint, "sqlite")+map[string]string{"": "-dump"}[class]])
+				for _, phase := range awaitEnd(u, "drill").Actions[0].Phases {
+					testkit.Equal(t, phase.Warnings, nil)
+				}
+
+				t.Log("the claim is lost")
+				u.Kubectl("scale", target, "--replicas=0").OK()
+				u.Kubectl("delete", "pvc/data-"+pod).OK()
+				if class == "" && d.blueprint != "" {
+					u.JSON("restore", backupOfRun(u, "run-0").ID, "-r", "main").Because(errs.NotFound, "--option load=false")
+					deploy()
+					u.Belay("restore", backupOfRun(u, "run-0").ID, "-r", "main", "--overwrite").OK()
+				} else {
+					u.Belay("restore", backupOfRun(u, "run-0").ID, "-r", "main").OK()
+					deploy()
+				}
+				wantRestored(0)
+				wantNoSnapshotLeft(u)
+			})
+		}
+	}
+}
+
+func TestNamespaceWithAnUnannotatedDatabaseComesBack(t *testing.T) {
+	u, twin := tenant(t, cluster.Restricted), cluster.Visitor(t).In("e2e-"+rand.String(6))
+	t.Cleanup(func() { twin.Kubectl("delete", "namespace", twin.Namespace, "--wait=false") })
+	d := databases[0]
+	u.AddRepository(cluster.S3.URL(cluster.Shared))
+	u.Deploy(d.app)
+	sum := u.Sh("pg-0", d.prelude+"\n"+d.fill+"\necho photo >/data/photo; echo note >/data/pg/note\n"+d.checksum)
+	u.Belay("backup", "namespace/"+u.Namespace, "-r", "main").OK()
+	u.Belay("restore", "latest", "--source", "namespace/"+u.Namespace, "-r", "main", "--to-namespace", twin.Namespace).OK()
+	testkit.Equal(t, twin.Sh("pg-0", d.prelude+"\ncat /data/photo /data/pg/note; "+d.checksum), "photo\nnote\n"+sum)
+
+	t.Log("a server that cannot be dumped is good only while it is idle")
+	u.Belay("backup", "sts/pg", "-r", "main", "--name", "locked-out", "--option", "user=nobody").OK("could not be dumped")
+	testkit.Equal(t, backup.DumpIn(backupOfRun(u, "locked-out").Parts), nil)
+}
+
+func TestUpgradeThatIsProtectedByItsVolumesIsUndone(t *testing.T) {
+	t.Parallel()
+	for name, disk := range map[string]bool{"dump": false, "kept snapshot": true} {
+		t.Run(name, func(t *testing.T) {
+			u := tenant(t, cluster.Restricted)
+			if disk {
+				u.Apply(diskClaim("data-orders-db-0"))
+			}
+			o := installOrders(u, cluster.S3.URL(cluster.Shared))
+			o.edit(toVersion2 + ", protect: {action: {blueprint: volumes}}")
+			o.awaitMigration()
+			status := u.AwaitModule("orders", failed, "Restored:")
+			u.AwaitReady("orders-db-0")
+			testkit.Eventually(t, "the database has recovered", func() bool {
+				return u.Kubectl("exec", "orders-db-0", "--", "psql", "-h", "/tmp", "-c", "SELECT 1").Status == 0
+			})
+			o.wantVersion1()
+			testkit.Equal(t, []bool{status.Backups[0].Shares[0].DumpedWorkload == nil, len(keptSnapshots(u)) == 1}, []bool{disk, disk})
+			testkit.Eventually(t, "the replaced data is gone", func() bool {
+				return !strings.Contains(u.Kubectl("get", "volumesnapshots").OK().Out, "belay-replaced")
+			})
+		})
+	}
+}
