@@ -87,10 +87,15 @@ func TestRestoreSwapsTheVolume(t *testing.T) {
 	u.Sh("web-0", "rm /data/unready; echo newest >/data/last-words")
 	old := volumeOf(u, "data-web-0")
 
+	u.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: pvcs}, spec: {hard: {persistentvolumeclaims: 2}}}`)
+	testkit.Eventually(t, "the quota is counted", func() bool { return u.Kubectl("get", "quota/pvcs", "-o", "jsonpath={.status.used}").OK().Out != "" })
+
 	t.Log("the replaced data stays while the workload is not ready")
 	u.Belay("restore", backupOfRun(u, "bad").ID, "-r", "main", "--overwrite", "--name", "unready", "--option", "waitForReady=false").OK()
 	aside := awaitEnd(u, "unready").Actions[0].Replaced[0].Name
 	testkit.Equal(t, []string{volumeOf(u, aside), look(u, aside, "cat /data/last-words")}, []string{old, "newest\n"})
+
+	u.Kubectl("delete", "quota/pvcs").OK()
 
 	t.Log("a swap that is interrupted is taken to its end")
 	u.Belay("restore", backupOfRun(u, "good").ID, "-r", "main", "--overwrite", "--name", "cut", "--detach").OK()

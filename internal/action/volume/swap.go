@@ -3,6 +3,7 @@ package volume
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,14 +31,20 @@ type Swap struct {
 	Aside string `json:"aside"`
 }
 
-// NewSwap reads the two PVCs.
+// NewSwap reads the two PVCs. It fails if the cluster would not let the old one be created again.
 func (t Target) NewSwap(ctx context.Context, pvc, clone, aside string) (Swap, error) {
 	s := Swap{Aside: aside}
 	err := errors.Join(
 		t.API.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: pvc}, &s.Old),
 		t.API.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: clone}, &s.Clone))
+	if err != nil {
+		return s, err
+	}
 	s.Old.ManagedFields, s.Clone.ManagedFields = nil, nil
-	return s, err
+	if err := t.API.Create(ctx, s.restored(), client.DryRunAll); !overQuota(err) {
+		return s, client.IgnoreAlreadyExists(err) // admission comes before the check of the name
+	}
+	return s, nil
 }
 
 func newVolume(name string) *unstructured.Unstructured {
@@ -57,16 +64,28 @@ type rebinding struct {
 	volume   corev1.PersistentVolume
 }
 
-// NextSwapMove returns the next move of a swap. It goes only by what it reads, so it can take over at any point.
-func (t Target) NextSwapMove(ctx context.Context, s Swap) (rules.Move, error) {
-	restored := successor(&s.Old, s.Old.Name, &s.Clone)
-	restored.Labels, restored.OwnerReferences = s.Old.Labels, s.Old.OwnerReferences
+// restored returns the PVC that takes the old one's place.
+func (s Swap) restored() *corev1.PersistentVolumeClaim {
+	pvc := successor(&s.Old, s.Old.Name, &s.Clone)
+	pvc.Labels, pvc.OwnerReferences = s.Old.Labels, slices.Clone(s.Old.OwnerReferences)
+	for i := range pvc.OwnerReferences {
+		pvc.OwnerReferences[i].BlockOwnerDeletion = nil // some clusters ask for a right over the owner to set that
+	}
 	for key, value := range s.Old.Annotations {
 		if !strings.HasPrefix(key, "pv.kubernetes.io/") && key != annotationNode {
-			restored.Annotations[key] = value
+			pvc.Annotations[key] = value
 		}
 	}
-	incoming, outgoing := &rebinding{Target: t, from: &s.Clone, to: restored}, &rebinding{Target: t, from: &s.Old, to: successor(&s.Old, s.Aside, &s.Old)}
+	return pvc
+}
+
+// overQuota reports whether a quota has refused a PVC. A swap first deletes as many as it creates, which the quota notices a little later.
+func overQuota(err error) bool { return err != nil && strings.Contains(err.Error(), "exceeded quota") }
+
+// NextSwapMove returns the next move of a swap. It goes only by what it reads, so it can take over at any point.
+func (t Target) NextSwapMove(ctx context.Context, s Swap) (rules.Move, error) {
+	incoming := &rebinding{Target: t, from: &s.Clone, to: s.restored()}
+	outgoing := &rebinding{Target: t, from: &s.Old, to: successor(&s.Old, s.Aside, &s.Old)}
 	outgoing.to.OwnerReferences = s.Clone.OwnerReferences
 	// The new volume is reserved before the name is free, so a PVC of that name gets it even if another program creates it.
 	steps := []func(context.Context) (rules.Move, error){
@@ -162,7 +181,13 @@ func (r *rebinding) create(ctx context.Context) (rules.Move, error) {
 	if r.volume.Status.Phase != corev1.VolumeAvailable {
 		return rules.Move{Waiting: "waiting for the PersistentVolume " + r.volume.Name + " to be available"}, nil
 	}
-	return rules.Move{Do: func(ctx context.Context) error { return client.IgnoreAlreadyExists(r.API.Create(ctx, r.to)) }}, nil
+	return rules.Move{Do: func(ctx context.Context) error {
+		err := r.API.Create(ctx, r.to)
+		if overQuota(err) {
+			return errors.New(err.Error()) // without its reason, it is tried again
+		}
+		return client.IgnoreAlreadyExists(err)
+	}}, nil
 }
 
 // settle waits until the new PVC is bound, and then gives the volume its own reclaim policy back.

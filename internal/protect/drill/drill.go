@@ -38,6 +38,10 @@ func Call(made v1alpha1.Action, actions blueprint.Actions, options map[string]st
 	call.Options = blueprint.Accepted(actions[call.Name], call.Options)
 	if member {
 		options = blueprint.Accepted(actions[call.Name], options)
+		if call.Blueprint == v1alpha1.BlueprintVolumes { // the query is meant for the members that have a database's Blueprint
+			delete(options, "query")
+			delete(options, "queryDatabase")
+		}
 	}
 	maps.Copy(call.Options, options)
 	return call

@@ -102,6 +102,9 @@ func leftToDrill(call function.Call) map[string]string {
 
 func reconcileDrillDatabases(_ context.Context, call function.Call) (rules.Move, error) {
 	keys, outputs := slices.Sorted(maps.Keys(leftToDrill(call))), map[string]string{}
+	if call.Action.Options["query"] != "" && !slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, protocol.OutputDump) }) {
+		return rules.Move{}, errs.New(errs.Invalid, "the backup has no dump that could answer the query; drop the query, or back up with the database's Blueprint")
+	}
 	for i, key := range keys {
 		subJob := span{0, 100}.part(i, len(keys)).subJob(taskOpen, key)
 		engine, isFiles := strings.CutPrefix(key, protocol.OutputFiles)

@@ -130,7 +130,7 @@ func (k fromKept) swap(ctx context.Context) (rules.Move, error) {
 	}
 	aside := k.replaced(v1alpha1.KindPVC)
 	swap, err := k.restore.NewSwap(ctx, k.pvc, k.clone().GetName(), aside.Name)
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) || errs.IsPermanent(err) {
 		return k.giveUp(err.Error()), nil
 	} else if err != nil {
 		return rules.Move{}, err
