@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"belay.dev/belay/internal/agent/podexec"
@@ -75,16 +76,23 @@ func (a *agent) cutSnapshots(ctx context.Context, result *protocol.Result) error
 	if err := cmp.Or(err, a.flush()); err != nil {
 		return err
 	}
+	var watch *files.Watch
+	if a.job.Quiesce.Required {
+		watch = files.WatchSplit(ctx, a.job.Files.Sources)
+	}
 	var took time.Duration
 	err = a.hold(ctx, result, func(ctx context.Context) error {
-		if err := a.flush(); err != nil {
-			return err
-		}
-		defer func(began time.Time) { took = time.Since(began) }(time.Now())
-		return quiesce.Cut(ctx, server, a.job.Cut)
+		return watch.During(ctx, func() error {
+			if err := a.flush(); err != nil {
+				return err
+			}
+			defer func(began time.Time) { took = time.Since(began) }(time.Now())
+			return quiesce.Cut(ctx, server, a.job.Cut)
+		})
 	})
 	if err == nil {
 		result.Outputs[protocol.OutputCut] = took.Round(time.Millisecond).String()
+		result.Outputs[protocol.OutputSteady] = strconv.FormatBool(watch != nil)
 	}
 	return err
 }

@@ -162,3 +162,23 @@ func TestUpgradeThatIsProtectedByItsVolumesIsUndone(t *testing.T) {
 		})
 	}
 }
+
+func TestOneDumpDoesNotStandInForTwoServers(t *testing.T) {
+	u, d := tenant(t, cluster.Restricted), databases[0]
+	u.AddRepository(cluster.S3.URL(cluster.Shared))
+	u.Deploy(d.app)
+	u.Kubectl("scale", "sts/pg", "--replicas=2").OK()
+	u.AwaitReady("pg-1")
+	load := u.Start("kubectl", "-n", u.Namespace, "exec", "pg-1", "-c", "app", "--", "sh", "-ec",
+		d.prelude+"\necho 'CREATE TABLE t (n int)' | q; until [ -e /tmp/stop ]; do echo 'INSERT INTO t VALUES (1)' | q; sleep 0.1; done")
+	u.Belay("backup", "sts/pg", "-r", "main").Exits(3, "2 primaries", "data-pg-1")
+	t.Log("each server can be backed up by its PVC")
+	u.Belay("backup", "pvc/data-pg-1", "-r", "main", "--name", "one").OK()
+	u.Sh("pg-1", "touch /tmp/stop")
+	load.End().OK()
+	u.Sh("pg-1", d.prelude+"\necho 'DROP TABLE t' | q")
+	u.Belay("restore", backupOfRun(u, "one").ID, "-r", "main", "--overwrite").OK()
+	const hasTable = "\necho \"SELECT to_regclass('t') IS NOT NULL\" | q"
+	u.AwaitReady("pg-0")
+	testkit.Equal(t, u.Sh("pg-0", d.prelude+hasTable)+u.Sh("pg-1", d.prelude+hasTable), "f\nt\n")
+}

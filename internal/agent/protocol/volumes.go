@@ -18,6 +18,8 @@ const (
 	// OutputHeld is how long the application's writes were held, and OutputCut how much of that the storage took.
 	OutputHeld = "held"
 	OutputCut  = "cut"
+	// OutputSteady is true if the worker has seen that the databases which span its PVCs did not change while their snapshots were cut.
+	OutputSteady = "steady"
 	// An engine's name follows OutputFiles if a drill has left that engine's files to a later job, and OutputDump if the backup has its dump.
 	// The value is the image of the application, if the backup names one.
 	OutputFiles = "files."

@@ -38,3 +38,11 @@ func TestMonitoringObjects(t *testing.T) {
 	_, err = render(t, "metrics.enabled=false,metrics.alerts=true")
 	testkit.Contains(t, err.Error(), "metrics.enabled")
 }
+
+func TestPersistentVolumesAreOffLimitsByDefault(t *testing.T) {
+	for values, want := range map[string]bool{"replicas=1": false, "swapVolumes=true,workerPodLabels.team=shop": true} {
+		manifest, err := render(t, values)
+		testkit.Must(t, err)
+		testkit.Equal(t, []bool{strings.Contains(manifest, "[persistentvolumes]"), strings.Contains(manifest, "--worker-pod-label=team=shop")}, []bool{want, want})
+	}
+}

@@ -1,6 +1,7 @@
 package actionset
 
 import (
+	"cmp"
 	"context"
 	"testing"
 	"time"
@@ -84,4 +85,29 @@ func TestADriverSnapshotsClonesAndCleansUpForEachPVC(t *testing.T) {
 		testkit.Equal(w, w.later(time.Second).State, v1alpha1.StateFailed)
 		testkit.Equal(w, left(), 0)
 	})
+}
+
+// tolerant runs a worker that may fail to start, and then a second one.
+var tolerant = function.Function{
+	Name: "Tolerant",
+	Kind: function.Driver{Reconcile: func(_ context.Context, call function.Call) (rules.Move, error) {
+		subJobs := []v1alpha1.SubJob{{Name: "first", Tolerates: []string{string(errs.PodNotStarted)}}, {Name: "second"}}
+		return function.ForEach(subJobs, func(_ int, subJob v1alpha1.SubJob) (rules.Move, error) { return call.RunSubJob(subJob), nil })
+	}},
+}
+
+func init() { registry.Add(tolerant) }
+
+func TestWhatFollowsTheFailureOfASubJob(t *testing.T) {
+	for reason, next := range map[errs.Reason]string{errs.PodNotStarted: "second", errs.Displaced: "first", errs.OwnerForced: "first", errs.Failed: ""} {
+		t.Run(string(reason), func(t *testing.T) {
+			w := newObjectWorld(t)
+			w.call(phases("{name: each, func: Tolerant}"), "")
+			w.endWorker(w.newest(), protocol.Result{Error: errs.New(reason, "it broke")})
+			w.later(0)
+			phase := w.later(time.Second).Actions[0].Phases[0]
+			testkit.Equal(t, cmp.Or(phase.CurrentSubJob(), &v1alpha1.SubJob{}).Name, next)
+			testkit.Equal(t, phase.State == v1alpha1.StateFailed, next == "")
+		})
+	}
 }

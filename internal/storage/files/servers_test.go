@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/testkit"
@@ -54,4 +55,21 @@ func TestDumpStandsInForOneRunningServer(t *testing.T) {
 			testkit.Equal(t, from.Parts[0].Files, int64(len(strings.Fields(c.stored))))
 		})
 	}
+}
+
+func TestWatchSeesAHookThatHoldsNothing(t *testing.T) {
+	t.Parallel()
+	m := testkit.NewMachine(t)
+	for name := range strings.FieldsSeq("a/PG_VERSION a/global/pg_control a/log/today b/wal/archive_status/x b/wal/000000010000000000000001 c/photo") {
+		m.Write(name, "")
+	}
+	watch := func(other string) *files.Watch {
+		return files.WatchSplit(t.Context(), []files.Source{{Path: m.Path("a")}, {Path: m.Path(other)}})
+	}
+	testkit.Equal(t, watch("c") == nil, true)
+	write := func(name string) error {
+		return watch("b").During(t.Context(), func() error { return os.WriteFile(m.Path(name), []byte("more"), 0o600) })
+	}
+	testkit.Must(t, write("a/log/today"))
+	testkit.Because(t, write("b/wal/000000010000000000000001"), errs.NotReady, m.Path("b/wal"))
 }

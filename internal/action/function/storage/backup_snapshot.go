@@ -15,6 +15,7 @@ import (
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/action/function/objects"
 	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/storage/backup"
@@ -284,6 +285,18 @@ func (a attempt) cleanUp(ctx context.Context, step func(context.Context) (rules.
 	return move, err
 }
 
+// sameMoment returns the PVCs whose snapshots are known to be of the same moment as one PVC's.
+func (a attempt) sameMoment(pvc string) []string {
+	all, _ := batches.Get(a.Call) // the Driver has just read them
+	switch {
+	case a.group:
+		return a.pvcs
+	case a.OutputsOf(span{}.subJob(taskCut, "").Name)[protocol.OutputSteady] == "true" && slices.Contains(all[0], pvc):
+		return all[0]
+	}
+	return nil
+}
+
 func buildSnapshotJob(ctx context.Context, call function.Call, spec *worker.Spec) error {
 	args, _ := function.Decode[volumesArgs](call.Args) // the Driver has decoded them
 	attempts, err := attemptsOf(call, args)
@@ -305,6 +318,6 @@ func buildSnapshotJob(ctx context.Context, call function.Call, spec *worker.Spec
 		if args.Snapshot == volume.SnapshotAlways {
 			spec.Pod.StartBy = spec.Deadline
 		}
-		return a.target.BuildCloneJob(ctx, subject, a.pvcs, cuts[subject], spec)
+		return a.target.BuildCloneJob(ctx, subject, a.sameMoment(subject), cuts[subject], spec)
 	}
 }
