@@ -52,74 +52,76 @@ func TestDefaultBackupOfABusyDatabase(t *testing.T) {
 	rounds, _ := strconv.Atoi(cmp.Or(os.Getenv("E2E_ROUNDS"), "1"))
 	for class, want := range map[string]backup.Consistency{cluster.DiskClass: backup.ConsistencySnapshot, "": backup.ConsistencyApplication} {
 		for _, d := range busyServers() {
-			t.Run(d.app.Name+"-by-"+string(want), func(t *testing.T) {
-				u := tenant(t, cluster.Restricted)
-				u.AddRepository(cluster.S3.URL(cluster.Shared))
-				d.app.Class = class
-				pod, target := d.app.Name+"-0", "statefulset/"+d.app.Name
-				deploy := func() { u.Deploy(d.app) }
-				sh := func(script string) string { return strings.TrimSpace(u.Sh(pod, d.prelude+"\n"+script)) }
-				deploy()
-				sh(d.fill + "\nmkdir /data/uploads; echo photo >/data/uploads/a")
-				load := u.Start("kubectl", "-n", u.Namespace, "exec", pod, "-c", "app", "--", "sh", "-ec", d.prelude+"\nuntil [ -e /tmp/stop ]; do "+d.write+" >/dev/null; done")
-				testkit.Eventually(t, "the load writes", func() bool { return sh(d.written) != "0" })
-				var least []int
-				for i := range rounds {
-					args := []string{"backup", target, "-r", "main", "--name", fmt.Sprint("run-", i)}
-					if rounds > 1 {
-						args = append(args, "--pod-override", throttled)
-					}
-					committed, _ := strconv.Atoi(sh(d.written))
-					least = append(least, committed)
-					u.Belay(args...).OK("good")
-				}
-				sh("touch /tmp/stop")
-				load.End().OK()
-				atEnd, _ := strconv.Atoi(sh(d.written))
-				wantRestored := func(i int) {
-					t.Helper()
-					testkit.Eventually(t, "the server has recovered", func() bool {
-						return u.Kubectl("exec", pod, "-c", "app", "--", "sh", "-ec", d.prelude+"\n"+d.written).Status == 0
-					})
-					sh(d.check)
-					testkit.Equal(t, []string{sh(d.balance), sh("cat /data/uploads/*")}, []string{"0", "photo"})
-					if rows, _ := strconv.Atoi(sh(d.written)); rows < least[i] || rows >= atEnd {
-						t.Errorf("backup %d has %d rows; %d were committed before it, and %d at the end", i, rows, least[i], atEnd)
-					}
-				}
-				for i := range rounds {
-					made := backupOfRun(u, fmt.Sprint("run-", i))
-					testkit.Equal(t, []any{made.Consistency, made.Warnings}, []any{want, []string(nil)})
-					sh("echo changed >/data/uploads/a; echo new >/data/uploads/b")
-					u.Belay("restore", made.ID, "-r", "main", "--overwrite").OK()
-					wantRestored(i)
-				}
-
-				t.Log("a drill opens the database")
-				u.Belay("drill", backupOfRun(u, "run-0").ID, "-r", "main", "--name", "drill", "--option", "storageClass="+cluster.DiskClass).OK()
-				testkit.Names(t, u.Belay("logs", "drill").OK().Out, map[string]string{
-					"sqlite": "shop.db", "postgres": "PostgreSQL", "mysql": "MariaDB", "postgres-dump": "loads", "mysql-dump": "loads", "sqlite-dump": "shop.db",
-				}[cmp.Or(d.blueprint, "sqlite")+map[string]string{"": "-dump"}[class]])
-				for _, phase := range awaitEnd(u, "drill").Actions[0].Phases {
-					testkit.Equal(t, phase.Warnings, nil)
-				}
-
-				t.Log("the claim is lost")
-				u.Kubectl("scale", target, "--replicas=0").OK()
-				u.Kubectl("delete", "pvc/data-"+pod).OK()
-				if class == "" && d.blueprint != "" {
-					u.JSON("restore", backupOfRun(u, "run-0").ID, "-r", "main").Because(errs.NotFound, "--option load=false")
-					deploy()
-					u.Belay("restore", backupOfRun(u, "run-0").ID, "-r", "main", "--overwrite").OK()
-				} else {
-					u.Belay("restore", backupOfRun(u, "run-0").ID, "-r", "main").OK()
-					deploy()
-				}
-				wantRestored(0)
-				wantNoSnapshotLeft(u)
-			})
+			t.Run(d.app.Name+"-by-"+string(want), func(t *testing.T) { d.backUpAndRestore(t, class, rounds, want) })
 		}
 	}
+}
+
+func (d busyServer) backUpAndRestore(t *testing.T, class string, rounds int, want backup.Consistency) {
+	u := tenant(t, cluster.Restricted)
+	u.AddRepository(cluster.S3.URL(cluster.Shared))
+	d.app.Class = class
+	pod, target := d.app.Name+"-0", "statefulset/"+d.app.Name
+	deploy := func() { u.Deploy(d.app) }
+	sh := func(script string) string { return strings.TrimSpace(u.Sh(pod, d.prelude+"\n"+script)) }
+	deploy()
+	sh(d.fill + "\nmkdir /data/uploads; echo photo >/data/uploads/a")
+	load := u.Start("kubectl", "-n", u.Namespace, "exec", pod, "-c", "app", "--", "sh", "-ec", d.prelude+"\nuntil [ -e /tmp/stop ]; do "+d.write+" >/dev/null; done")
+	testkit.Eventually(t, "the load writes", func() bool { return sh(d.written) != "0" })
+	var least []int
+	for i := range rounds {
+		args := []string{"backup", target, "-r", "main", "--name", fmt.Sprint("run-", i)}
+		if rounds > 1 {
+			args = append(args, "--pod-override", throttled)
+		}
+		committed, _ := strconv.Atoi(sh(d.written))
+		least = append(least, committed)
+		u.Belay(args...).OK("good")
+	}
+	sh("touch /tmp/stop")
+	load.End().OK()
+	atEnd, _ := strconv.Atoi(sh(d.written))
+	wantRestored := func(i int) {
+		t.Helper()
+		testkit.Eventually(t, "the server has recovered", func() bool {
+			return u.Kubectl("exec", pod, "-c", "app", "--", "sh", "-ec", d.prelude+"\n"+d.written).Status == 0
+		})
+		sh(d.check)
+		testkit.Equal(t, []string{sh(d.balance), sh("cat /data/uploads/*")}, []string{"0", "photo"})
+		if rows, _ := strconv.Atoi(sh(d.written)); rows < least[i] || rows >= atEnd {
+			t.Errorf("backup %d has %d rows; %d were committed before it, and %d at the end", i, rows, least[i], atEnd)
+		}
+	}
+	for i := range rounds {
+		made := backupOfRun(u, fmt.Sprint("run-", i))
+		testkit.Equal(t, []any{made.Consistency, made.Warnings}, []any{want, []string(nil)})
+		sh("echo changed >/data/uploads/a; echo new >/data/uploads/b")
+		u.Belay("restore", made.ID, "-r", "main", "--overwrite").OK()
+		wantRestored(i)
+	}
+
+	t.Log("a drill opens the database")
+	u.Belay("drill", backupOfRun(u, "run-0").ID, "-r", "main", "--name", "drill", "--option", "storageClass="+cluster.DiskClass).OK()
+	testkit.Names(t, u.Belay("logs", "drill").OK().Out, map[string]string{
+		"sqlite": "shop.db", "postgres": "PostgreSQL", "mysql": "MariaDB", "postgres-dump": "loads", "mysql-dump": "loads", "sqlite-dump": "shop.db",
+	}[cmp.Or(d.blueprint, "sqlite")+map[string]string{"": "-dump"}[class]])
+	for _, phase := range awaitEnd(u, "drill").Actions[0].Phases {
+		testkit.Equal(t, phase.Warnings, nil)
+	}
+
+	t.Log("the claim is lost")
+	u.Kubectl("scale", target, "--replicas=0").OK()
+	u.Kubectl("delete", "pvc/data-"+pod).OK()
+	if class == "" && d.blueprint != "" {
+		u.JSON("restore", backupOfRun(u, "run-0").ID, "-r", "main").Because(errs.NotFound, "--option load=false")
+		deploy()
+		u.Belay("restore", backupOfRun(u, "run-0").ID, "-r", "main", "--overwrite").OK()
+	} else {
+		u.Belay("restore", backupOfRun(u, "run-0").ID, "-r", "main").OK()
+		deploy()
+	}
+	wantRestored(0)
+	wantNoSnapshotLeft(u)
 }
 
 func TestNamespaceWithAnUnannotatedDatabaseComesBack(t *testing.T) {

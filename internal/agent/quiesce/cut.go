@@ -76,8 +76,8 @@ func awaitCut(ctx context.Context, name string, read func() (snapshot, error)) e
 		}
 		switch {
 		case ctx.Err() != nil:
-			return errs.New(errs.NotReady, "the snapshot %s was not cut while the application was held; check the snapshot controller, or raise belay.dev/hold-timeout",
-				name)
+			return errs.New(errs.NotReady,
+				"the snapshot %s was not cut while the application was held; check the snapshot controller, or raise belay.dev/hold-timeout", name)
 		case seen.Status.CreationTime != "":
 			return nil
 		case trouble == "":

@@ -139,7 +139,7 @@ func takeInventory(ctx context.Context, root string, excludes []string, clues *c
 		clues.note(e.path)
 		found.stamps = append(found.stamps, e.stamp)
 		found.holes = found.holes || e.holes
-		if e.private && found.unreadable == "" && unix.Access(e.path, readable) == unix.EACCES { //nolint:errorlint // It is an Errno.
+		if e.private && found.unreadable == "" && unix.Access(e.path, readable) == unix.EACCES {
 			found.unreadable = e.path
 		}
 	})

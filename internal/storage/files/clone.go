@@ -48,7 +48,7 @@ func (m Mover) CopyClone(ctx context.Context, clone string, part backup.Part, to
 	}
 	copier := &treeCopier{report: m.Report, links: map[uint64]string{}}
 	var owners Owners
-	err := volume{root: clone}.walk(func(path string, info fs.FileInfo) error {
+	err := volume{root: clone}.walk(func(_ string, info fs.FileInfo) error {
 		owners.add(ownerOf(info))
 		if info.Mode().IsRegular() {
 			copier.total += info.Size()

@@ -34,7 +34,8 @@ func (u *Tenant) Deploy(apps ...App) {
 			if app.Class != "" { // a new disk belongs to root
 				group = fmt.Sprintf("fsGroup: %d, fsGroupChangePolicy: OnRootMismatch", app.User)
 			}
-			pod = append(pod, fmt.Sprintf("securityContext: {runAsUser: %d, runAsGroup: %[1]d, runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}, %s}", app.User, group))
+			pod = append(pod, fmt.Sprintf(
+				"securityContext: {runAsUser: %d, runAsGroup: %[1]d, runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}, %s}", app.User, group))
 		}
 		u.Apply(fmt.Sprintf(`apiVersion: apps/v1
 kind: StatefulSet

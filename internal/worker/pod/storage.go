@@ -53,7 +53,7 @@ func (f *follower) displacer(ctx context.Context, worker *corev1.Pod) *errs.Erro
 	defer cancel()
 	pending, err := workload.Pods(ctx, f.session, worker.Namespace, client.MatchingFields{"status.phase": string(corev1.PodPending)})
 	if err != nil {
-		return nil //nolint:nilerr // The next check may succeed.
+		return nil // the next check may succeed
 	}
 	for _, volume := range worker.Spec.Volumes {
 		source := volume.PersistentVolumeClaim

@@ -3,7 +3,6 @@ package storage
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/rules"
-	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/worker"
 )
 
@@ -66,7 +64,8 @@ func attemptsOf(call function.Call, args volumesArgs) (attempts []attempt, _ err
 	}
 	if item.SnapshotClasses != nil {
 		for _, pvc := range item.PVCs {
-			next.snapshots = append(next.snapshots, owned(call, volume.NewSnapshot(call.Namespace(), nameFor(call, "belay-", pvc), pvc, item.SnapshotClasses[pvc])))
+			snapshot := volume.NewSnapshot(call.Namespace(), nameFor(call, "belay-", pvc), pvc, item.SnapshotClasses[pvc])
+			next.snapshots = append(next.snapshots, owned(call, snapshot))
 		}
 		attempts = append(attempts, next)
 	}
@@ -227,62 +226,6 @@ func (a attempt) giveUp(why string) (rules.Move, error) {
 	}
 	warn, _ := a.Warn(warning)
 	return rules.Together(warn, a.givenUp().Set(a.Call), rules.Move{Note: func() { a.Phase.Snapshots = nil }}), err
-}
-
-func (a attempt) discard(ctx context.Context) (rules.Move, error) {
-	return function.InOrder(
-		func() (rules.Move, error) {
-			return function.ForEach(a.snapshots, func(_ int, snapshot *unstructured.Unstructured) (rules.Move, error) {
-				return objects.DeleteOwn(ctx, a.Call, snapshot)
-			})
-		},
-		func() (rules.Move, error) { return a.label(ctx, nil) },
-	)
-}
-
-func (a attempt) keepOrDiscard(ctx context.Context) (rules.Move, error) {
-	keeping := volume.Keeping{ActionSet: a.Set.Name, Parts: map[string]string{}}
-	if keeping.Pool, keeping.Count = a.args.keeping(a.Action.Purpose); keeping.Pool == "" {
-		return a.discard(ctx)
-	}
-	keeping.Cuts, _ = a.cuts().Get(a.Call) // the workers have been built from them
-	for _, stored := range a.Phase.Snapshots {
-		keeping.Parts[backup.PVCName(stored.Name)] = stored.ID
-	}
-	return function.InOrder(
-		func() (rules.Move, error) { return a.label(ctx, nil) },
-		func() (rules.Move, error) { return a.target.Keep(ctx, keeping) },
-	)
-}
-
-// cleanUp makes the moves of a step whose failure gives only a warning, since it leaves the backup good.
-func (a attempt) cleanUp(ctx context.Context, step func(context.Context) (rules.Move, error)) (rules.Move, error) {
-	failed := function.Flag(a.key("cleanUpFailed"))
-	if failed.IsSet(a.Call) {
-		return rules.Move{Done: true}, nil
-	}
-	final := func(err error) bool {
-		return errs.IsPermanent(err) || apierrors.IsNotFound(err) || err != nil && a.Now.After(a.Set.Status.Deadline.Time)
-	}
-	report := func(err error) rules.Move {
-		warn, _ := a.Warn(fmt.Sprintf("a snapshot may be left (%v); `kubectl get volumesnapshots` lists them", err))
-		return rules.Together(warn, failed.Set(a.Call))
-	}
-	move, err := step(ctx)
-	if final(err) {
-		return report(err), nil
-	}
-	if do := move.Do; do != nil {
-		move.Do = func(ctx context.Context) error {
-			err := do(ctx)
-			if final(err) {
-				report(err).Note()
-				return nil
-			}
-			return err
-		}
-	}
-	return move, err
 }
 
 // sameMoment returns the PVCs whose snapshots are known to be of the same moment as one PVC's.

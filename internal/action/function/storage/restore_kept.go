@@ -86,7 +86,7 @@ func (k fromKept) reconcile(ctx context.Context) (rules.Move, error) {
 	case failure != nil && failure.Reason == errs.NotEmpty:
 		return rules.Move{}, failure
 	case failure != nil:
-		return k.giveUp(failure.Message), nil
+		return k.giveUp(failure.Message), nil //nolint:nilerr // The warning has the failure.
 	case !keptPlan.IsSet(k.Call):
 		plan, why, err := k.restore.PlanFromKept(ctx, k.pvc)
 		if err != nil || why != "" {
