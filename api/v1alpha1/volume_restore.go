@@ -55,6 +55,12 @@ type Volume struct {
 	// Files counts the part's files.
 	// +optional
 	Files int64 `json:"files,omitempty"`
+	// Split means that the part has only a piece of a database, such as its data and not its write-ahead log.
+	// +optional
+	Split bool `json:"split,omitempty"`
+	// Includes are those of the restore's include patterns that apply to the part.
+	// +optional
+	Includes []string `json:"includes,omitempty"`
 	// Kept is the id of the part's restic snapshot, if the cluster has the same data in a VolumeSnapshot.
 	// +optional
 	Kept string `json:"kept,omitempty"`

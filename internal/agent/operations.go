@@ -125,7 +125,7 @@ func (a *agent) restore(ctx context.Context, result *protocol.Result) error {
 			return err
 		}
 	}
-	return a.mover().RestoreVolume(ctx, from, a.job.Destination, a.job.Owners)
+	return a.restoreVolume(ctx, from, result)
 }
 
 // verify checks the destination and reads the backup back before a Blueprint's own restore, as RestoreFiles does for itself.
@@ -149,21 +149,15 @@ func (a *agent) verify(ctx context.Context, result *protocol.Result) error {
 	parts := slices.DeleteFunc(slices.Clone(from.Parts), func(p backup.Part) bool {
 		return a.job.Destination.Passes(p) && (!loaded || p.Kind != backup.Stream)
 	})
-	kept := func(part backup.Part) bool { return slices.Contains(a.job.Kept, part.Snapshot) }
 	if a.job.Survey {
-		result.Survey = &protocol.Survey{Source: from.Source}
-		for _, part := range backup.Folded(parts) {
-			part, owners, err := a.mover().OwnersOf(ctx, part, backup.CopiesFor(parts, part).Copies)
-			if err != nil {
-				return err
-			}
-			result.Survey.Parts = append(result.Survey.Parts, protocol.SurveyedPart{Part: part, Owners: owners, Kept: kept(part)})
+		if result.Survey, err = a.survey(ctx, from.Source, parts); err != nil {
+			return err
 		}
 	}
 	if a.job.Destination.SkipVerify {
 		return nil
 	}
-	return backup.Verify(ctx, a.job.Restic, slices.DeleteFunc(parts, kept), a.report)
+	return backup.Verify(ctx, a.job.Restic, slices.DeleteFunc(parts, a.isKept), a.report)
 }
 
 func (a *agent) mover() files.Mover {

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"belay.dev/belay/internal/agent/podexec"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/agent/quiesce"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/files"
 )
 
@@ -103,4 +106,36 @@ func (a *agent) useClone(ctx context.Context) error {
 		return files.CheckClone(protocol.PodClone, a.job.Stored[0])
 	}
 	return a.mover().CopyClone(ctx, protocol.PodClone, a.job.Stored[0], a.job.Destination)
+}
+
+func (a *agent) isKept(part backup.Part) bool { return slices.Contains(a.job.Kept, part.Snapshot) }
+
+// survey describes the parts for a restore of volumes. It fails for an include pattern that matches in none of them.
+func (a *agent) survey(ctx context.Context, source string, parts []backup.Part) (*protocol.Survey, error) {
+	survey, includes := &protocol.Survey{Source: source}, a.job.Destination.Includes
+	var matched []string
+	for _, part := range backup.Folded(parts) {
+		part, contents, err := a.mover().ContentsOf(ctx, part, backup.CopiesFor(parts, part).Copies, includes)
+		if err != nil {
+			return nil, err
+		}
+		matched = append(matched, contents.Matched...)
+		unmatched := len(includes) > 0 && !slices.ContainsFunc(contents.Matched, func(pattern string) bool { return !strings.HasPrefix(pattern, "!") })
+		if !unmatched || part.Kind != backup.Directory {
+			survey.Parts = append(survey.Parts, protocol.SurveyedPart{Part: part, Contents: contents, Kept: a.isKept(part)})
+		}
+	}
+	if len(parts) == 0 {
+		return survey, nil
+	}
+	return survey, files.CheckMatched(includes, matched)
+}
+
+func (a *agent) restoreVolume(ctx context.Context, from backup.Backup, result *protocol.Result) error {
+	to := a.job.Destination
+	err := a.mover().RestoreVolume(ctx, from, to, a.job.Owners)
+	if i := slices.IndexFunc(from.Parts, func(p backup.Part) bool { return p.Name == to.Only }); i >= 0 && files.LacksServer(from.Parts[i], to.To) {
+		result.Outputs = map[string]string{protocol.OutputNewServer: "true"}
+	}
+	return err
 }

@@ -130,10 +130,29 @@ func TestNamespaceWithAnUnannotatedDatabaseComesBack(t *testing.T) {
 	d := databases[0]
 	u.AddRepository(cluster.S3.URL(cluster.Shared))
 	u.Deploy(d.app)
-	sum := u.Sh("pg-0", d.prelude+"\n"+d.fill+"\necho photo >/data/photo; echo note >/data/pg/note\n"+d.checksum)
+	sum := u.Sh("pg-0", d.prelude+"\n"+d.fill+"\necho photo >/data/photo; echo note >/data/pg/note\necho 'ALTER SYSTEM SET max_connections=33' | q\n"+d.checksum)
 	u.Belay("backup", "namespace/"+u.Namespace, "-r", "main").OK()
 	u.Belay("restore", "latest", "--source", "namespace/"+u.Namespace, "-r", "main", "--to-namespace", twin.Namespace).OK()
-	testkit.Equal(t, twin.Sh("pg-0", d.prelude+"\ncat /data/photo /data/pg/note; "+d.checksum), "photo\nnote\n"+sum)
+	wantAll := func(in *cluster.Tenant) {
+		t.Helper()
+		in.AwaitReady("pg-0")
+		testkit.Equal(t, in.Sh("pg-0", d.prelude+"\ncat /data/photo /data/pg/note; echo 'SHOW max_connections' | q; "+d.checksum), "photo\nnote\n33\n"+sum)
+	}
+	wantAll(twin)
+
+	t.Log("the claim is lost, and the restore comes while the image sets up a new server")
+	restore := []string{"restore", "latest", "--source", "statefulset/pg", "-r", "main", "--overwrite"}
+	u.Kubectl("scale", "sts/pg", "--replicas=0").OK()
+	u.Kubectl("delete", "pvc/data-pg-0").OK()
+	u.Kubectl("scale", "sts/pg", "--replicas=1").OK()
+	u.Belay(restore...).OK()
+	wantAll(u)
+
+	t.Log("a load that fails holds the target")
+	u.Belay(append(restore, "--name", "half", "--option", "user=nobody")...).Exits(1, "belay retry half")
+	u.JSON("backup", "sts/pg", "-r", "main").Because(errs.TargetHeld)
+	u.Belay("release", "half").OK()
+	u.Belay("restore", "latest", "--source", "pvc/data-pg-0", "-r", "main", "--to", "pvc/dump", "--option", "streams=true").OK()
 
 	t.Log("a server that cannot be dumped is good only while it is idle")
 	u.Belay("backup", "sts/pg", "-r", "main", "--name", "locked-out", "--option", "user=nobody").OK("could not be dumped")
@@ -173,7 +192,7 @@ func TestOneDumpDoesNotStandInForTwoServers(t *testing.T) {
 	u.AwaitReady("pg-1")
 	load := u.Start("kubectl", "-n", u.Namespace, "exec", "pg-1", "-c", "app", "--", "sh", "-ec",
 		d.prelude+"\necho 'CREATE TABLE t (n int)' | q; until [ -e /tmp/stop ]; do echo 'INSERT INTO t VALUES (1)' | q; sleep 0.1; done")
-	u.Belay("backup", "sts/pg", "-r", "main").Exits(3, "2 primaries", "data-pg-1")
+	u.Belay("backup", "sts/pg", "-r", "main").Exits(3, "pvc/NAME", "data-pg-1")
 	t.Log("each server can be backed up by its PVC")
 	u.Belay("backup", "pvc/data-pg-1", "-r", "main", "--name", "one").OK()
 	u.Sh("pg-1", "touch /tmp/stop")

@@ -228,3 +228,19 @@ func TestBlockVolumeComesBack(t *testing.T) {
 	u.AwaitReady("web-0")
 	testkit.Equal(t, sum(), before)
 }
+
+func TestPartOfAWorkloadIsRestoredOnlyIfItFits(t *testing.T) {
+	u := tenant(t, cluster.Baseline)
+	deployTwoClaims(u, cluster.DiskClass, 1, "")
+	u.Sh("web-0", "mkdir -p /data/pg/global /wal/archive_status; touch /data/pg/global/pg_control; echo old >/data/a.conf; echo old >/wal/b.conf")
+	backUpWeb(u, "both").OK()
+	u.Sh("web-0", "echo new >/data/a.conf; echo new >/wal/b.conf")
+	u.JSON("restore", "latest", "--source", "pvc/wal-web-0", "-r", "main", "--overwrite").Because(errs.Invalid, "--source statefulset/web")
+	u.JSON(restoreWeb("--overwrite", "--include", "/c.conf")...).Because(errs.NoMatch, "/c.conf")
+	testkit.Equal(t, u.Kubectl("get", "sts/web", "-o", "jsonpath={.metadata.generation}").OK().Out, "1")
+	u.Belay(restoreWeb("--overwrite", "--include", "/a.conf")...).OK()
+	testkit.Equal(t, u.Sh("web-0", "cat /data/a.conf /wal/b.conf"), "old\nnew\n")
+	u.Kubectl("scale", "sts/web", "--replicas=0").OK()
+	u.Belay("restore", "latest", "--source", "pvc/wal-web-0", "-r", "main", "--overwrite").OK()
+	testkit.Equal(t, look(u, "wal-web-0", "cat /data/b.conf"), "old\n")
+}

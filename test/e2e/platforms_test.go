@@ -128,7 +128,11 @@ func TestLostNodeLeavesNoSnapshot(t *testing.T) {
 	valve.Open()
 	start := sync.OnceFunc(func() { lab("start-node", doomed) })
 	t.Cleanup(start)
-	testkit.Equal(t, awaitEnd(u, "cut").State, v1alpha1.StateFailed)
+	status := awaitEnd(u, "cut")
+	testkit.Equal(t, status.State, v1alpha1.StateFailed)
+	if unlock := status.Actions[0].Unlock; unlock == nil || unlock.State != v1alpha1.StateComplete {
+		t.Errorf("the worker's lock was not cleared: %+v", unlock)
+	}
 	start()
 	wantNoSnapshotLeft(u)
 	testkit.Eventually(t, "the application runs, and is not held", func() bool {

@@ -3037,6 +3037,12 @@ spec:
                                   format: int64
                                   type: integer
                                 type: array
+                              includes:
+                                description: Includes are those of the restore's include
+                                  patterns that apply to the part.
+                                items:
+                                  type: string
+                                type: array
                               kept:
                                 description: Kept is the id of the part's restic snapshot,
                                   if the cluster has the same data in a VolumeSnapshot.
@@ -3073,6 +3079,11 @@ spec:
                                 required:
                                 - size
                                 type: object
+                              split:
+                                description: Split means that the part has only a
+                                  piece of a database, such as its data and not its
+                                  write-ahead log.
+                                type: boolean
                               users:
                                 description: Users lists the users that own the part's
                                   files. A long list is truncated.

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -40,6 +41,9 @@ type Restore struct {
 	// Load says what becomes of the backup's dump. CanLoad means that the action has a phase which loads it.
 	Load    LoadMode
 	CanLoad bool
+	// Alone means that the ActionSet has no other action.
+	Alone bool
+	Now   time.Time
 }
 
 const annotationNode = "volume.kubernetes.io/selected-node"
@@ -57,7 +61,7 @@ func NewRestoreState(survey *protocol.Survey) *v1alpha1.VolumeRestore {
 	for _, part := range survey.Parts {
 		volume := v1alpha1.Volume{
 			Part: part.Name, Kind: string(part.Kind), Bytes: part.Bytes, Files: part.Files, Users: part.Owners.Users, Groups: part.Owners.Groups,
-			Shape: (*v1alpha1.PVCShape)(part.PVC),
+			Shape: (*v1alpha1.PVCShape)(part.PVC), Split: part.Split, Includes: part.Matched,
 		}
 		if part.Kept {
 			volume.Kept = part.Snapshot
@@ -230,6 +234,9 @@ func (r Restore) buildWriter(ctx context.Context, volume v1alpha1.Volume, spec *
 	spec.Operation = protocol.RestoreVolume
 	spec.Destination.To = path
 	spec.Destination.Only = volume.Part
+	if volume.Includes != nil {
+		spec.Destination.Includes = volume.Includes
+	}
 	spec.Owners.Users, spec.Owners.Groups = volume.Users, volume.Groups
 	return inventory, err
 }

@@ -1,7 +1,6 @@
 package volume
 
 import (
-	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -10,9 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
-	"belay.dev/belay/internal/worker"
 )
 
 var (
@@ -92,89 +89,4 @@ func (t Target) Dumpable(ctx context.Context, batch []string) (server Server, po
 		engines = append(engines, "redis")
 	}
 	return server, pods[0].Name, engines, nil
-}
-
-// LoadMode is the value of the option load. The empty one means LoadToo.
-type LoadMode string
-
-// The modes.
-const (
-	LoadToo  LoadMode = "true"
-	LoadNot  LoadMode = "false"
-	LoadOnly LoadMode = "only"
-)
-
-// dumpedVolumes returns those of the volumes whose server's dump the restore has to load.
-func (r Restore) dumpedVolumes(volumes []v1alpha1.Volume) []v1alpha1.Volume {
-	return slices.DeleteFunc(slices.Clone(volumes), func(v v1alpha1.Volume) bool { return v.Dump == "" || r.Load == LoadNot || r.Partial })
-}
-
-// checkLoadable refuses a restore that would bring a PVC back without its database.
-func (r Restore) checkLoadable(inventory *workload.Inventory, volume v1alpha1.Volume, stopped []v1alpha1.StoppedWorkload) error {
-	const filesOnly = "or restore only the other files with --option load=false"
-	runs := slices.ContainsFunc(inventory.Users(volume.Claim), func(w *workload.Workload) bool {
-		return !slices.ContainsFunc(r.Later, w.Uses) &&
-			slices.ContainsFunc(stopped, func(s v1alpha1.StoppedWorkload) bool { return s.UID == string(w.GetUID()) && s.Replicas > 0 })
-	})
-	switch {
-	case !r.CanLoad:
-		return errs.New(errs.Invalid, "the backup has a dump in place of the database's files, and the action has no phase LoadDump; add one, %s", filesOnly)
-	case !runs:
-		return errs.New(errs.NotFound, "the backup has a %s dump in place of the database's files, and no workload would run a server on the PVC %s "+
-			"to load it, so nothing was written; create or scale up such a workload, %s", volume.Dump, volume.Claim, filesOnly)
-	}
-	return nil
-}
-
-// Loading is what a restore has to do about the backup's dump.
-type Loading struct {
-	Server
-	// Volumes are those for whose files the dump stands in. There are none if nothing is to be loaded.
-	Volumes []v1alpha1.Volume
-	// Fresh means that the restore has created their PVCs.
-	Fresh bool
-}
-
-// PlanLoad finds the server into which the backup's dump goes.
-func (r Restore) PlanLoad(ctx context.Context) (loading Loading, _ error) {
-	if len(r.dumpedVolumes(r.State.Volumes)) == 0 {
-		return loading, nil
-	}
-	inventory, err := workload.Survey(ctx, r.API, r.Namespace)
-	if err != nil {
-		return loading, err
-	}
-	volumes := r.State.Volumes
-	if r.State.Stage == v1alpha1.StageRead { // the files are not restored
-		if volumes, err = r.assign(inventory); err != nil {
-			return loading, err
-		}
-	}
-	if loading.Volumes = r.dumpedVolumes(volumes); len(loading.Volumes) == 0 {
-		return loading, nil
-	}
-	target, pvc := r.Target, loading.Volumes[0].Claim
-	if r.To != "" {
-		target.Object = nil
-	}
-	loading.Server, loading.Fresh = target.serverOn(inventory, pvc), r.created(inventory.PVC(pvc))
-	if loading.Workload == nil {
-		return loading, errs.New(errs.NotFound, "no workload uses the PVC %s, so the dump cannot be loaded; create it, and run `belay retry`", pvc)
-	}
-	return loading, nil
-}
-
-// BuildExtrasJob has a worker add the files that lay among a dumped server's own, while that server runs.
-func (r Restore) BuildExtrasJob(ctx context.Context, volume v1alpha1.Volume, spec *worker.Spec) error {
-	inventory, err := r.buildWriter(ctx, volume, spec)
-	if err != nil {
-		return err
-	}
-	if like := modelPod(inventory, volume.Claim); like != nil {
-		spec.Pod.Node = like.Spec.NodeName
-	}
-	// The kubelet would change the modes of the server's files for an fsGroup.
-	spec.Pod.Identity.FSGroup, cmp.Or(spec.Pod.Fallback, spec.Pod.Identity).FSGroup = nil, nil
-	spec.Pod.Mounts[0].Shared, spec.Destination.Extras = true, true
-	return nil
 }

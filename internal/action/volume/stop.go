@@ -100,8 +100,16 @@ func (r Restore) plan(inventory *workload.Inventory) (rules.Move, error) {
 	}
 	dumped := r.dumpedVolumes(volumes)
 	if len(dumped) > 0 {
-		err = r.checkLoadable(inventory, dumped[0], stopped)
+		if err := r.checkLoadable(inventory, dumped[0], stopped); err != nil {
+			return rules.Move{}, err
+		}
 	}
+	for _, volume := range dumped {
+		if pod := r.settingUp(inventory, volume.Claim); pod != "" {
+			return rules.Move{Waiting: "waiting for the pod " + pod + " to set up its new server"}, nil
+		}
+	}
+	err = r.checkWhole(inventory, volumes)
 	return rules.Move{Note: func() {
 		r.State.Volumes, r.State.Stopped = volumes, stopped
 		r.State.Stage, r.State.LoadPending = v1alpha1.StageStopping, len(dumped) > 0

@@ -209,10 +209,10 @@ type Survey struct {
 	Parts  []SurveyedPart `json:"parts"`
 }
 
-// SurveyedPart is a part, and who owns its files.
+// SurveyedPart is a part, and what is in it.
 type SurveyedPart struct {
 	backup.Part
-	Owners files.Owners `json:"owners"`
+	files.Contents
 	// Kept means that the part was not read back, since it is among Job.Kept.
 	Kept bool `json:"kept,omitempty"`
 }

@@ -20,6 +20,8 @@ const (
 	OutputCut  = "cut"
 	// OutputSteady is true if the worker has seen that the databases which span its PVCs did not change while their snapshots were cut.
 	OutputSteady = "steady"
+	// OutputNewServer is set if a restored PVC lacks the directory of a dumped server, which also had other files.
+	OutputNewServer = "newServer"
 	// An engine's name follows OutputFiles if a drill has left that engine's files to a later job, and OutputDump if the backup has its dump.
 	// The value is the image of the application, if the backup names one.
 	OutputFiles = "files."

@@ -9,6 +9,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/cli/env"
@@ -91,6 +92,19 @@ func printDrilled(e *env.Env, call *v1alpha1.Action, action *v1alpha1.ActionStat
 	}
 }
 
+func printRestoredVolumes(e *env.Env, call *v1alpha1.Action, volumes []v1alpha1.Volume, what string) {
+	var engine string
+	for _, each := range volumes {
+		engine = cmp.Or(engine, each.Dump)
+		if each.Claim != "" {
+			e.Printf("Restored %s of %s (%s) to pvc/%s.", cmp.Or(each.Part, "the streams"), what, overview.Size(each.Bytes), each.Claim)
+		}
+	}
+	if engine != "" && volume.LoadMode(call.Options["load"]) != volume.LoadNot {
+		e.Printf("Loaded the %s dump of %s into the server of %s.", engine, what, call.Source())
+	}
+}
+
 func printRestored(e *env.Env, call *v1alpha1.Action, action *v1alpha1.ActionStatus) {
 	read := action.Restored
 	restore := cmp.Or(call.Restore, &v1alpha1.Restore{})
@@ -104,9 +118,7 @@ func printRestored(e *env.Env, call *v1alpha1.Action, action *v1alpha1.ActionSta
 		e.Printf("The %s action of the Blueprint %s succeeded with %s.", call.Name, call.Blueprint, what)
 		return
 	case action.VolumeRestore != nil && len(restore.Include) == 0:
-		for _, volume := range action.VolumeRestore.Volumes {
-			e.Printf("Restored %s of %s (%s) to pvc/%s.", cmp.Or(volume.Part, "the streams"), what, overview.Size(volume.Bytes), volume.Claim)
-		}
+		printRestoredVolumes(e, call, action.VolumeRestore.Volumes, what)
 		return
 	case len(restore.Include) > 0:
 		what = strings.Join(restore.Include, ", ") + " from " + what

@@ -119,7 +119,7 @@ func checkChoices(o *restoreOptions, from backup.Backup, query backup.Query, to 
 
 // warnOfLiveCopy points to a backup that a database is more likely to start from than from its live files.
 func warnOfLiveCopy(e *env.Env, catalogue backup.Catalogue, from backup.Backup, id string) {
-	if id != backup.Latest || !from.Live {
+	if id != backup.Latest || !from.Live || from.Consistency == backup.ConsistencyApplication {
 		return
 	}
 	for _, b := range slices.Backward(catalogue.Backups) {

@@ -216,7 +216,8 @@ func chooseBackup(e *env.Env, o *restoreOptions, work *submit.Submission, catalo
 		e.Infof("Warning: the backup %s holds no file. If its disk was not mounted then, choose an earlier one.", chosen.ID)
 	case chosen.State == backup.External:
 		e.Infof("Warning: another program wrote the snapshot %s, so nothing vouches that it is whole.", chosen.ID)
-	case chosen.Live && chosen.State != backup.Incomplete:
+	case chosen.Live && chosen.State != backup.Incomplete &&
+		(chosen.Consistency == backup.ConsistencyPerFile || chosen.Consistency == backup.ConsistencyUnknown):
 		e.Infof("The backup %s was copied while a pod was using the files, so they may not be from one moment.", chosen.ID)
 	case chosen.State == backup.Incomplete:
 		e.Infof("Warning: the backup %s is incomplete: %s.", chosen.ID, chosen.Problem)

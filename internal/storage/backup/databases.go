@@ -12,8 +12,10 @@ type Dump struct {
 	Workload string `json:"workload"`
 	// Paths are the server's directories and files, each with a slash in front and counted from the top of the PVC.
 	Paths []string `json:"paths,omitempty"`
-	// Extras are those of the Paths that also hold files which are not the server's.
+	// Extras are those of the Paths that also hold other files, such as PostgreSQL's settings.
 	Extras []string `json:"extras,omitempty"`
+	// Version is what PostgreSQL has in its file PG_VERSION.
+	Version string `json:"version,omitempty"`
 }
 
 // DumpIn returns the Dump of the first part that has one, or nil. A backup has at most one dump.

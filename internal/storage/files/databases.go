@@ -22,7 +22,7 @@ type layout struct {
 	related bool
 	// running names a file that is missing or empty once the server has shut down.
 	running string
-	// data are patterns for what a dump stands in for, and settings for the rest of what a new server creates.
+	// data are patterns for what a dump stands in for, and settings for the rest of what a new server creates and has to keep.
 	data, settings []string
 }
 
@@ -42,7 +42,7 @@ const tablespace = "PG_[0-9]*_20[0-9]*"
 var layouts = []layout{
 	{
 		engine: "PostgreSQL", blueprint: "postgres", markers: []string{"PG_VERSION", "global"}, running: "postmaster.pid",
-		spared: []string{"log", "pg_log", "*.log", "logfile", "pg_stat_tmp", "postmaster.pid"}, data: postgresData, settings: []string{"*.conf"},
+		spared: []string{"log", "pg_log", "*.log", "logfile", "pg_stat_tmp", "postmaster.pid"}, data: postgresData,
 	},
 	{
 		engine: "PostgreSQL", blueprint: "postgres", markers: []string{"archive_status", walSegment}, related: true,

@@ -120,6 +120,7 @@ func (b *liveBackup) leaveOutDumped(found *clues) {
 		made.part.Dump = cmp.Or(made.part.Dump, new(*b.Dumped))
 		name := path.Join("/", strings.TrimPrefix(db.Path, made.part.Path))
 		made.part.Dump.Paths = append(made.part.Dump.Paths, name)
+		made.part.Dump.Version = cmp.Or(made.part.Dump.Version, postgresVersion(db.Path))
 		patterns, extras := db.dataPatterns()
 		made.dumped = append(made.dumped, patterns...)
 		if extras {

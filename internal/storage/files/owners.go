@@ -1,7 +1,6 @@
 package files
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,8 +12,6 @@ import (
 	"syscall"
 
 	"belay.dev/belay/internal/base/errs"
-	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/storage/restic"
 )
 
 // mostOwners limits the lists in Owners. A restore with more owners needs root, or fails the check afterwards.
@@ -103,31 +100,6 @@ func explainRootRefused(path string) error {
 	return errs.New(errs.WrongOwner, "the workload may write as root, but the namespace's Pod Security level forbids a worker to run as root, "+
 		"and one that runs as %d cannot read %s, so nothing was stored; label the namespace with pod-security.kubernetes.io/enforce=baseline, "+
 		"or name the files' owner with --option runAsUser=ID", self, path)
-}
-
-// OwnersOf finds out what a part is and, for a directory, who owns what is in it. copies are the online backups that go with it.
-func (m Mover) OwnersOf(ctx context.Context, part backup.Part, copies []backup.Copy) (_ backup.Part, owners Owners, err error) {
-	for _, each := range copies {
-		owners.add(each.User, each.Group)
-	}
-	if part.Kind == "" {
-		if part, err = m.identify(ctx, part, Destination{To: "/"}); err != nil {
-			return part, owners, err
-		}
-	}
-	if part.Kind != backup.Directory {
-		return part, owners, nil
-	}
-	err = m.walkPart(ctx, part, volume{}, func(name string, node restic.Node) {
-		if name == "" {
-			return // the mount point belongs to the storage
-		}
-		owners.add(node.UID, node.GID)
-		if node.Type == "dev" || node.Type == "chardev" {
-			owners.add(0, node.GID) // only root creates a device
-		}
-	})
-	return part, owners, err
 }
 
 func ownerOf(info fs.FileInfo) (user, group uint32) {

@@ -29,7 +29,7 @@ type Destination struct {
 	SkipVerify bool     `json:"skipVerify,omitempty"`
 	// CheckOnly ends a restore of a volume where it would begin to write.
 	CheckOnly bool `json:"checkOnly,omitempty"`
-	// Extras has a restore of a volume only add what is missing in the directories of a server that was dumped.
+	// Extras has a restore of a volume write only the other files in the directories of a server that was dumped.
 	Extras bool `json:"extras,omitempty"`
 }
 

@@ -27,19 +27,26 @@ type DatabaseFiles struct {
 type clues struct {
 	// candidates are the directories that may be a database's, and Redis's single files.
 	candidates map[string]bool
-	// logs has the engines whose write-ahead log was seen.
-	logs map[string]bool
+	// data and logs have the engines whose data, and whose write-ahead log, was seen.
+	data, logs map[string]bool
 	// tablespaces is how many of those PostgreSQL links to, less how many were seen.
 	tablespaces int
 }
 
-func newClues() *clues { return &clues{candidates: map[string]bool{}, logs: map[string]bool{}} }
+func newClues() *clues {
+	return &clues{candidates: map[string]bool{}, data: map[string]bool{}, logs: map[string]bool{}}
+}
+
+// dataFiles has the engine for a name in the data of each database that can keep its log on another volume.
+var dataFiles = map[string]string{"pg_control": "PostgreSQL", "ibdata1": mysql, "WiredTiger.wt": "MongoDB"}
 
 func (c *clues) note(file string) {
 	dir, name := filepath.Split(file)
 	switch {
 	case isRedisFile(file):
 		c.candidates[file] = true
+	case dataFiles[name] != "":
+		c.data[dataFiles[name]] = true
 	case name == "archive_status":
 		c.logs["PostgreSQL"] = true
 	case name == "ib_logfile0", name == "#innodb_redo":

@@ -47,10 +47,8 @@ func TestDumpStandsInForOneRunningServer(t *testing.T) {
 			}
 			to := files.Destination{To: s.Path("src"), Only: s.Path("src"), Overwrite: true}
 			testkit.Must(t, s.mover.RestoreVolume(t.Context(), from, to, files.Owners{}))
-			to.Extras = true
-			testkit.Must(t, s.mover.RestoreVolume(t.Context(), from, to, files.Owners{}))
 			for _, name := range strings.Fields(c.files) {
-				testkit.Equal(t, []any{name, testkit.Exists(s.Path("src/" + name))}, []any{name, name != "pg/pg_hba.conf"})
+				testkit.Equal(t, []any{name, testkit.Exists(s.Path("src/" + name))}, []any{name, true})
 			}
 			testkit.Equal(t, from.Parts[0].Files, int64(len(strings.Fields(c.stored))))
 		})

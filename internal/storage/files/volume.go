@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -66,7 +65,7 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	}
 	part, target := placements[0].Part, volume{root: to.To}
 	if to.Extras {
-		return m.addExtras(ctx, part, to.To)
+		return m.restoreExtras(ctx, part, to.To)
 	}
 	if crowded, err := Crowded(placements, to); err != nil || crowded != "" && !to.Overwrite {
 		return cmp.Or(err, volumeNotEmpty(filepath.Base(to.To)))
@@ -86,10 +85,15 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 		return nil
 	case !whole:
 		return m.Restore(ctx, from, to)
-	case target.spares("/"):
+	case !target.spares("/"):
+		if err := m.replaceVolume(ctx, placements[0], target, to.Sparse); err != nil {
+			return err
+		}
+	}
+	if part.Dump == nil || LacksServer(part, to.To) {
 		return nil
 	}
-	return m.replaceVolume(ctx, placements[0], target, to.Sparse)
+	return m.restoreExtras(ctx, part, to.To)
 }
 
 // clearObstacles is the first write of a restore, and refuses one that would fail half way.
@@ -131,20 +135,6 @@ func (m Mover) replaceVolume(ctx context.Context, placement Placement, target vo
 		return err
 	}
 	fmt.Fprintf(m.Log, "the PVC %s matches %s of the backup\n", filepath.Base(target.root), part.Name)
-	return nil
-}
-
-// addExtras restores the files that lie among a dumped server's own. The server runs by now, so no file that exists is touched.
-func (m Mover) addExtras(ctx context.Context, part backup.Part, root string) error {
-	for _, name := range part.Dump.Extras {
-		request := restic.Restore{
-			Snapshot: part.Snapshot, Dir: path.Join(part.Path, name), Target: filepath.Join(root, name),
-			OnlyMissing: true, Sparse: !part.Dense, Report: m.Report, LeaveAttribute: selinuxAttribute,
-		}
-		if err := m.Client.Restore(ctx, request); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 

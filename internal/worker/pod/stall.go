@@ -2,6 +2,7 @@ package pod
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,9 @@ const (
 	stallPatience = 20 * time.Second
 	eventPoll     = 2 * time.Second
 )
+
+// awaitsVolume matches what the scheduler says of any pod whose new PVC is still being made.
+var awaitsVolume = regexp.MustCompile(`ephemeral volume controller|unbound immediate`)
 
 // stall is what keeps a pod from starting.
 type stall struct {
@@ -67,6 +71,9 @@ func stallOf(pod *corev1.Pod, warnings []corev1.Event) *stall {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
 			why, _, _ := strings.Cut(condition.Message, " preemption:")
+			if awaitsVolume.MatchString(why) && time.Since(pod.CreationTimestamp.Time) < stallPatience/2 {
+				return nil
+			}
 			why = strings.TrimSuffix(why, ". not found") // some schedulers add that to any lack of a volume
 			return &stall{
 				cause:     errs.New(errs.Unschedulable, "its pod cannot be scheduled (%s); make room, or change podOverride", strings.TrimSuffix(why, ".")),

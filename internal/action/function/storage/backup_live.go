@@ -10,6 +10,7 @@ import (
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/files"
@@ -102,6 +103,9 @@ func dump(ctx context.Context, call function.Call, batch []string, engine string
 	subJob := dumpJob
 	subJob.From, subJob.To = progress.from, progress.to
 	switch failure := call.FailureOf(subJob.Name); {
+	case failure != nil && failure.Reason == errs.Ambiguous:
+		return warnOnce(call, fmt.Sprintf("%s has several %s primaries, so their files are copied; to dump them, back up each by itself as pvc/NAME",
+			plan.Workload, engine)), nil
 	case failure != nil:
 		return warnOnce(call, fmt.Sprintf("the %s server of %s could not be dumped, so its files are copied: %v", engine, plan.Workload, failure)), nil
 	case call.SubJobDone(subJob.Name) && call.Status.DumpedWorkload == nil:

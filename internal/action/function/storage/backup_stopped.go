@@ -14,7 +14,9 @@ var backupStopped = function.Function{
 	Name: "BackupStoppedVolumes", Internal: true, Mode: function.Cluster, Stores: true, ReportsFirstWrite: true,
 	Kind: function.Driver{
 		Reconcile: reconcileStopped,
-		Undo:      func(ctx context.Context, call function.Call) (rules.Move, error) { return pauseOf(call).End(ctx) },
+		Undo: func(ctx context.Context, call function.Call) (rules.Move, error) {
+			return pauseOf(call, call.Phase.Item.PVCs).End(ctx)
+		},
 		SubJob: function.Job{
 			FromArgs: function.Prepares(prepareSource),
 			FromCall: func(ctx context.Context, call function.Call, spec *worker.Spec) error {
@@ -36,12 +38,16 @@ const (
 	drained function.Flag = "drained"
 )
 
-func pauseOf(call function.Call) volume.Pause {
-	return volume.Pause{API: call.API, Namespace: call.Namespace(), PVCs: call.Phase.Item.PVCs, Holder: string(call.Set.UID)}
+func pauseOf(call function.Call, pvcs []string) volume.Pause {
+	return volume.Pause{API: call.API, Namespace: call.Namespace(), PVCs: pvcs, Holder: string(call.Set.UID)}
 }
 
 func reconcileStopped(ctx context.Context, call function.Call) (rules.Move, error) {
-	pause := pauseOf(call)
+	return whilePaused(ctx, call, pauseOf(call, call.Phase.Item.PVCs), taskCopy, span{0, 100})
+}
+
+// whilePaused stops the workloads of some PVCs, runs a sub-job for each PVC, and starts the workloads again.
+func whilePaused(ctx context.Context, call function.Call, pause volume.Pause, does task, progress span) (rules.Move, error) {
 	if !stopping.IsSet(call) {
 		return stopping.Set(call), nil
 	}
@@ -53,7 +59,7 @@ func reconcileStopped(ctx context.Context, call function.Call) (rules.Move, erro
 		return move, err
 	}
 	for i, pvc := range pause.PVCs {
-		if move := call.RunSubJob(span{0, 100}.part(i, len(pause.PVCs)).subJob(taskCopy, pvc)); !move.Done {
+		if move := call.RunSubJob(progress.part(i, len(pause.PVCs)).subJob(does, pvc)); !move.Done {
 			return move, nil
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/worker"
 )
@@ -17,7 +18,19 @@ import (
 var loadDump = function.Function{
 	Name: loadDumpName, Optional: function.WithPodArgs(append([]string{"waitForReady"}, volume.UserOptionNames...)...),
 	Weight: function.LightWeight, Mode: function.Cluster, Restores: true, ReportsFirstWrite: true, Guard: restoreGuard{},
-	Kind: function.Driver{Reconcile: reconcileLoad, SubJob: function.Job{FromCall: buildLoadJob}},
+	Kind: function.Driver{
+		Reconcile: reconcileLoad, SubJob: function.Job{FromCall: buildLoadJob},
+		Undo: func(ctx context.Context, call function.Call) (rules.Move, error) {
+			if !stopping.IsSet(call) {
+				return rules.Move{Done: true}, nil
+			}
+			_, loading, err := planLoad(ctx, call)
+			if err != nil {
+				return rules.Move{}, err
+			}
+			return pauseFor(call, loading).End(ctx)
+		},
+	},
 }
 
 // replicaPatience is how long a load waits for all pods of the server to run. The later ones may be waiting for the data.
@@ -38,25 +51,40 @@ func reconcileLoad(ctx context.Context, call function.Call) (rules.Move, error) 
 	if err := cmp.Or(err, invalid); err != nil || len(loading.Volumes) == 0 {
 		return rules.Move{Done: true}, err
 	}
+	if restore.State.LoadPending && !call.Status.TargetWritten {
+		// The files are back, so the target is half restored until the dump is loaded.
+		return rules.Move{Note: func() { call.Status.TargetWritten = true }}, nil
+	}
 	load, running := span{0, 95}.subJob(taskLoad, ""), len(loading.Pods)
 	if !call.SubJobDone(load.Name) && (running == 0 || running < loading.Wanted && call.Now.Sub(call.Phase.StartTime.Time) < replicaPatience) {
 		return rules.Move{Waiting: "waiting for " + loading.Workload.String() + " to run, in order to load its database"}, nil
 	}
-	subJobs := []v1alpha1.SubJob{load}
-	for _, each := range loading.Volumes {
-		if each.Extras {
-			subJobs = append(subJobs, span{95, 95}.subJob(taskExtras, each.Claim))
-		}
+	if move := call.RunSubJob(load); !move.Done {
+		return move, nil
 	}
-	for _, subJob := range subJobs {
-		if move := call.RunSubJob(subJob); !move.Done {
-			return move, nil
+	if pause := pauseFor(call, loading); len(pause.PVCs) > 0 {
+		if move, err := whilePaused(ctx, call, pause, taskExtras, span{95, 100}); err != nil || !move.Done {
+			return move, err
 		}
 	}
 	if restore.State.LoadPending {
 		return rules.Move{Note: func() { restore.State.LoadPending = false }}, nil
 	}
 	return restore.Start(ctx, await)
+}
+
+// pauseFor stops the server for the PVCs whose other files could not be restored before it had set up its directory.
+func pauseFor(call function.Call, loading volume.Loading) volume.Pause {
+	newServer := call.Status.VolumeRestore.Stage == v1alpha1.StageRead || slices.ContainsFunc(call.Status.Phases, func(phase v1alpha1.PhaseStatus) bool {
+		return phase.Output[protocol.OutputNewServer] != ""
+	})
+	var pvcs []string
+	for _, each := range loading.Volumes {
+		if each.Extras && newServer {
+			pvcs = append(pvcs, each.Claim)
+		}
+	}
+	return pauseOf(call, pvcs)
 }
 
 func buildLoadJob(ctx context.Context, call function.Call, spec *worker.Spec) error {

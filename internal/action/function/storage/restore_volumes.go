@@ -97,7 +97,7 @@ func restoreOf(call function.Call) volume.Restore {
 	}
 	restore.Load = volume.LoadMode(call.Action.Options[optionLoad])
 	restore.CanLoad = slices.ContainsFunc(call.Status.Phases, func(phase v1alpha1.PhaseStatus) bool { return phase.Func == loadDumpName })
-	restore.Later = laterPVCs(call)
+	restore.Later, restore.Alone, restore.Now = laterPVCs(call), len(call.Set.Status.Actions) == 1, call.Now
 	return restore
 }
 
