@@ -119,7 +119,7 @@ func (f *follower) conclude(cause *errs.Error) (_ *protocol.Ending, lost bool) {
 		ending = *reported
 	} else {
 		// Nothing says how far it got. The kubelet reports a container that never began as ended too.
-		ran := f.sawStart || !f.sawWaiting
+		ran := f.sawStart || !f.sawWaiting || f.mayHaveStartedUnseen()
 		ending.Result.Killed, ending.Overwriting = ran, ran
 	}
 	// The agent cannot tell why it, or its command, got a signal.
@@ -131,6 +131,13 @@ func (f *follower) conclude(cause *errs.Error) (_ *protocol.Ending, lost bool) {
 		ending.Result.LastLines = f.transcript.Log.LastLines()
 	}
 	return &ending, lost
+}
+
+// mayHaveStartedUnseen reports whether the pod's node has fallen silent. Such a node may have started the container and never said so,
+// unless the pod was known to be blocked.
+func (f *follower) mayHaveStartedUnseen() bool {
+	blocked := f.stall != nil && (f.stall.permanent || f.stall.storage)
+	return !f.over() && f.pod != nil && f.pod.Spec.NodeName != "" && !blocked
 }
 
 // podFailure explains an end that Kubernetes brought about. It returns nil if the agent's own error stands.

@@ -58,6 +58,27 @@ func TestWorkerOnADeadNode(t *testing.T) {
 	}
 }
 
+func TestWorkerThatWasLastSeenWaiting(t *testing.T) {
+	for _, c := range []struct {
+		name, node string
+		phase      corev1.PodPhase
+		stall      *stall
+		mayHaveRun bool
+	}{
+		{"on a node that has fallen silent", "node-2", corev1.PodPending, nil, true},
+		{"on a node that has confirmed its end", "node-2", corev1.PodFailed, nil, false},
+		{"with no node", "", corev1.PodPending, nil, false},
+		{"with a volume that cannot be attached", "node-2", corev1.PodPending, &stall{storage: true}, false},
+	} {
+		pod := &corev1.Pod{Spec: corev1.PodSpec{NodeName: c.node}, Status: corev1.PodStatus{Phase: c.phase}}
+		f := &follower{pod: pod, sawWaiting: true, stall: c.stall, transcript: &protocol.Transcript{}}
+		ending, _ := f.conclude(errs.New(errs.Interrupted, "interrupted"))
+		if ending.Overwriting != c.mayHaveRun || ending.Result.Killed != c.mayHaveRun {
+			t.Errorf("%s: %+v", c.name, ending)
+		}
+	}
+}
+
 func TestOnlyCollectDeletesWhatACrashHasLeft(t *testing.T) {
 	id := worker.ID{Owner: worker.Owner{Namespace: "shop", Name: "run", UID: "run"}, Step: "step"}
 	known := &record{Namespace: "shop", Ending: &protocol.Ending{}, stored: &corev1.ConfigMap{ObjectMeta: metaOf(id, "shop", true)}}
