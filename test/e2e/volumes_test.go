@@ -114,9 +114,10 @@ func TestMixedOwnersOfAnImageThatStartsAsRootNeedNoOption(t *testing.T) {
 		testkit.Equal(t, worker.Annotations["karpenter.sh/do-not-disrupt"]+worker.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"], "truefalse")
 	}
 
-	t.Log("where Pod Security has come to forbid root, the worker reads what it can")
+	t.Log("where Pod Security has come to forbid root, the backup says so and stores nothing")
 	u.Kubectl("label", "namespace", u.Namespace, "--overwrite", "pod-security.kubernetes.io/enforce=restricted").OK()
-	u.Belay("backup", "sts/web", "-r", "main").Exits(3, "65532", "Pod Security")
+	u.Belay("backup", "sts/web", "-r", "main").Exits(1, "65532", "Pod Security", "nothing was stored")
+	testkit.Equal(t, len(backups(u)), len(listed))
 }
 
 func TestForeignFilesInTheWay(t *testing.T) {

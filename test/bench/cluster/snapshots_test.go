@@ -129,7 +129,7 @@ func pgBackRest(t *testing.T) float64 {
 		cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		cmd.Env = strings.Fields(strings.ReplaceAll(`PGDATA=@/pg PGHOST=@ PGDATABASE=postgres PGBACKREST_STANZA=a PGBACKREST_PG1_PATH=@/pg PGBACKREST_PG1_SOCKET_PATH=@
 			PGBACKREST_REPO1_PATH=@/repo PGBACKREST_LOCK_PATH=@ PGBACKREST_LOG_LEVEL_FILE=off PGBACKREST_PROCESS_MAX=2 PGBACKREST_COMPRESS_TYPE=zst
-			PGBACKREST_START_FAST=y PGBACKREST_CONFIG=/dev/null PATH=`+bin[0]+":/usr/bin:/bin", "@", dir))
+			PGBACKREST_SPOOL_PATH=@ PGBACKREST_START_FAST=y PGBACKREST_CONFIG=/dev/null PATH=`+bin[0]+":/usr/bin:/bin", "@", dir))
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", script, err, out)
 		}
