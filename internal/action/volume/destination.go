@@ -211,14 +211,13 @@ func (r Restore) created(pvc *corev1.PersistentVolumeClaim) bool {
 
 // BuildJob has a worker restore one PVC.
 func (r Restore) BuildJob(ctx context.Context, pvc string, spec *worker.Spec) error {
-	_, err := r.buildWriter(ctx, r.volumeFor(pvc), spec)
-	return err
+	return r.buildWriter(ctx, r.volumeFor(pvc), spec)
 }
 
-func (r Restore) buildWriter(ctx context.Context, volume v1alpha1.Volume, spec *worker.Spec) (*workload.Inventory, error) {
+func (r Restore) buildWriter(ctx context.Context, volume v1alpha1.Volume, spec *worker.Spec) error {
 	inventory, err := workload.Survey(ctx, r.API, r.Namespace)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	pvc := volume.Claim
 	spec.Pod.Identity, spec.Pod.Fallback, err = r.identity(inventory, volume)
@@ -238,5 +237,5 @@ func (r Restore) buildWriter(ctx context.Context, volume v1alpha1.Volume, spec *
 		spec.Destination.Includes = volume.Includes
 	}
 	spec.Owners.Users, spec.Owners.Groups = volume.Users, volume.Groups
-	return inventory, err
+	return err
 }

@@ -128,7 +128,7 @@ func (r Restore) PlanLoad(ctx context.Context) (loading Loading, _ error) {
 
 // BuildExtrasJob has a worker restore the files that lay among a dumped server's own, such as its settings.
 func (r Restore) BuildExtrasJob(ctx context.Context, volume v1alpha1.Volume, spec *worker.Spec) error {
-	_, err := r.buildWriter(ctx, volume, spec)
+	err := r.buildWriter(ctx, volume, spec)
 	spec.Destination.Extras = true
 	return err
 }
