@@ -3,6 +3,7 @@ package files
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"hash/maphash"
 	"io/fs"
 	"os"
@@ -145,6 +146,17 @@ func takeInventory(ctx context.Context, root string, excludes []string, clues *c
 	})
 	slices.SortFunc(found.stamps, func(a, b stamp) int { return cmp.Compare(a.path, b.path) })
 	return found, err
+}
+
+// exposeMappedWrites makes the next write through a memory map show in the times of the databases' files.
+// Linux sets those times only at the first write to a page since that page was flushed.
+func exposeMappedWrites(databases []DatabaseFiles) error {
+	for _, db := range databases {
+		if err := Flush(db.Path); err != nil {
+			return fmt.Errorf("flushing %s: %w", db.Path, err)
+		}
+	}
+	return nil
 }
 
 func (before inventory) find(path uint64) (stamp, bool) {

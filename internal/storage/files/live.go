@@ -141,6 +141,9 @@ func (b *liveBackup) copyUntilQuiet(ctx context.Context, found *clues) (err erro
 		if b.SelfContained {
 			b.copies[0].split = found.incomplete()
 		}
+		if err := exposeMappedWrites(found.databases()); err != nil {
+			return err
+		}
 		found = nil
 		for _, step := range []func(context.Context, *liveCopy) error{b.store, b.findChanges} {
 			for _, made := range b.copies {
