@@ -15,31 +15,34 @@ import (
 
 // armScript runs a command when it is told to, when its connection ends, or after $2 seconds. So it needs neither the worker nor the operator.
 // It takes the command from its first line of input. It prints $1 and a word at each stage. It leaves no orphan, since a database
-// that is a container's first process takes an unknown child's death for a crash.
+// that is a container's first process takes an unknown child's death for a crash. It traps no signal that it sends,
+// since a child that has just been forked can lose such a signal.
 const armScript = `mark=$1 limit=$2 nl='
 '
 IFS= read -r words || exit 125
 eval "set -- $words"
 trap : HUP PIPE
 exec 3<&0 </dev/null
-read -r words <&3 &
-reader=$!
-(
-  trap 'kill $sleeper' TERM
-  sleep "$limit" &
-  sleeper=$!
-  wait $sleeper && kill $reader
-  wait
-) >/dev/null 2>&1 &
+sleep "$limit" >/dev/null 2>&1 &
 timer=$!
+(
+  read -r words <&3
+  told=$?
+  kill $timer
+  exit $told
+) >/dev/null 2>&1 &
+reader=$!
 echo "$mark armed"
-wait $reader
-told=$?
+{
+  wait $timer && kill $reader
+  wait $reader
+  told=$?
+} 2>/dev/null
 [ $told = 0 ] || sleep 2
 output=$("$@" 2>&1)
 status=$?
 kill $timer 2>/dev/null
-wait
+wait 2>/dev/null
 [ $told != 0 ] || echo "$mark told"
 printf '%s\n' "$output" >&2
 exit $status`

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -43,6 +45,26 @@ func TestArmedCommandRunsOnce(t *testing.T) {
 			}
 			testkit.Equal(t, []any{got.OnTime, ran()}, []any{c.limit > 0, "once\n"})
 		})
+	}
+}
+
+// A command that is fired at once races the start of the script's children.
+func TestArmedCommandEndsWhenFiredAtOnce(t *testing.T) {
+	t.Parallel()
+	for range 200 {
+		shell := exec.CommandContext(t.Context(), "sh", "-c", armScript, "belay", "mark", "600")
+		shell.Stdin = strings.NewReader("true\n\n")
+		ended := make(chan []byte, 1)
+		go func() {
+			printed, _ := shell.Output()
+			ended <- printed
+		}()
+		select {
+		case printed := <-ended:
+			testkit.Equal(t, string(printed), "mark armed\nmark told\n")
+		case <-time.After(testkit.Stretched(20 * time.Second)):
+			t.Fatal("the script waits for its timer")
+		}
 	}
 }
 
