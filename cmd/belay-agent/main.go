@@ -29,6 +29,8 @@ func main() {
 		exitOn(agent.RunSide(args[1]))
 	case len(args) == 1 && args[0] == protocol.InjectCommand:
 		exitOn(agent.Inject())
+	case len(args) == 1 && args[0] == protocol.LookCommand:
+		exitOn(agent.RelayLook(os.Stdin, os.Stdout))
 	default:
 		os.Exit(kando.Main(args))
 	}

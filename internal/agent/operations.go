@@ -101,6 +101,8 @@ func (a *agent) useRepository(ctx context.Context, result *protocol.Result) erro
 		return a.check(ctx, result)
 	case protocol.Identify:
 		return a.identify(ctx, result)
+	case protocol.Look:
+		return a.answerLook(ctx)
 	case protocol.Unlock:
 		// restic takes a zombie for the live holder of a lock.
 		proc.AwaitReaped(programs.Restic, 3*time.Second)
@@ -154,7 +156,9 @@ func (a *agent) verify(ctx context.Context, result *protocol.Result) error {
 			return err
 		}
 	}
-	if a.job.Destination.SkipVerify {
+	// Files that are chosen from one PVC are all read before the first is put in place, so the rest of the backup need not be.
+	chosenFromOne := result.Survey != nil && len(result.Survey.Parts) == 1 && len(a.job.Destination.Includes) > 0
+	if a.job.Destination.SkipVerify || chosenFromOne {
 		return nil
 	}
 	return backup.Verify(ctx, a.job.Restic, slices.DeleteFunc(parts, a.isKept), a.report)

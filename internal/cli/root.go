@@ -1,5 +1,5 @@
 // Package cli assembles the belay command from the command groups below it, and turns an error into an exit status.
-// The groups are backups, restore, stores, modules, servers, runs, resources, view and admin.
+// The groups are backups, restore, look, stores, modules, servers, runs, resources, view and admin.
 // They share cmdline, env, await, repo, manifest, follow and submit, each of which imports only those named before it.
 package cli
 
@@ -25,6 +25,7 @@ import (
 	"belay.dev/belay/internal/cli/backups"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
+	"belay.dev/belay/internal/cli/look"
 	"belay.dev/belay/internal/cli/modules"
 	"belay.dev/belay/internal/cli/resources"
 	"belay.dev/belay/internal/cli/restore"
@@ -125,6 +126,7 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 			backups.NewBackupCommand(e), backups.NewBackupsCommand(e), restore.NewRestoreCommand(e),
 			restore.NewDrillCommand(e), stores.NewRepositoryCommand(e), stores.NewProfileCommand(e),
 		}},
+		{"Inside a backup", []*cobra.Command{look.NewLsCommand(e), look.NewCatCommand(e), look.NewDiffCommand(e)}},
 		{"Maintenance", []*cobra.Command{backups.NewRetentionCommand(e), backups.NewForgetCommand(e), backups.NewPruneCommand(e), backups.NewCheckCommand(e)}},
 		{"Runs", []*cobra.Command{
 			runs.NewRunCommand(e), runs.NewWaitCommand(e), runs.NewLogsCommand(e),

@@ -29,7 +29,12 @@ const (
 	PodCommand    = "pod"
 	InjectCommand = "inject"
 	SideCommand   = "side"
+	// LookCommand connects its standard input and output to the pod's job, whose operation is Look.
+	LookCommand = "look"
 )
+
+// Look answers one question about what backups hold. Only a pod has this operation.
+const Look Operation = "look"
 
 // Side is a command in another container of the worker's pod.
 type Side struct {

@@ -22,6 +22,8 @@ const (
 	Identify Task = "identify"
 	// ReadBack reads one backup back.
 	ReadBack Task = "read"
+	// Look answers one `belay ls`, `belay cat` or `belay diff`.
+	Look Task = "look"
 )
 
 // Delete labels the ActionSet that removes an expired run's data. It calls the delete action of the run's own Blueprint.

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -29,6 +30,8 @@ type Destination struct {
 	SkipVerify bool     `json:"skipVerify,omitempty"`
 	// CheckOnly ends a restore of a volume where it would begin to write.
 	CheckOnly bool `json:"checkOnly,omitempty"`
+	// Live means that pods go on using the volume, so that the files of its databases are refused.
+	Live bool `json:"live,omitempty"`
 	// Extras has a restore of a volume write only the other files in the directories of a server that was dumped.
 	Extras bool `json:"extras,omitempty"`
 }
@@ -61,7 +64,7 @@ func (m Mover) Plan(ctx context.Context, from backup.Backup, to Destination) ([]
 	case len(parts) == 0:
 		return nil, errs.New(errs.NoMatch, "the backup %s holds no files to put back in place; write its streams into a directory with --to", from.ID)
 	}
-	trees := len(slices.DeleteFunc(slices.Clone(parts), func(part backup.Part) bool { return part.Kind == backup.Stream }))
+	trees := CountTrees(parts)
 	placements := make([]Placement, len(parts))
 	for i, part := range parts {
 		var err error
@@ -70,7 +73,7 @@ func (m Mover) Plan(ctx context.Context, from backup.Backup, to Destination) ([]
 				return nil, err
 			}
 		}
-		if placements[i], err = m.placementAt(part, target(part, to.To, trees)); err != nil {
+		if placements[i], err = m.placementAt(part, Target(part, to.To, trees)); err != nil {
 			return nil, err
 		}
 		placements[i].Copies = backup.CopiesFor(from.Parts, part)
@@ -81,25 +84,37 @@ func (m Mover) Plan(ctx context.Context, from backup.Backup, to Destination) ([]
 	return placements, checkDelete(placements, to)
 }
 
-// identify finds out what an external snapshot holds. One taken by a relative
-// path, or of several paths, is restored as the whole tree that it is.
+// identify is Identify for a restore, which needs a destination for an external snapshot.
 func (m Mover) identify(ctx context.Context, part backup.Part, to Destination) (backup.Part, error) {
-	err := m.Client.Walk(ctx, part.Snapshot, func(node restic.Node) {
-		if node.Path == part.Path {
-			part.Kind = map[string]backup.Kind{"dir": backup.Directory, "file": backup.File}[node.Type]
-		}
-	}, part.Path)
+	part, err := Identify(ctx, m.Client, part)
 	if err == nil && to.To == "" {
 		err = errs.New(errs.Invalid, "another program wrote the snapshot %.8s, so its paths may not be this machine's; give a destination with --to",
 			part.Snapshot)
 	}
+	return part, err
+}
+
+// Identify finds out what an external snapshot holds. One taken by a relative path, or of several paths, is the whole tree that it is.
+func Identify(ctx context.Context, client *restic.Client, part backup.Part) (backup.Part, error) {
+	err := client.Walk(ctx, part.Snapshot, func(node restic.Node) {
+		if node.Path == part.Path {
+			part.Kind = map[string]backup.Kind{"dir": backup.Directory, "file": backup.File}[node.Type]
+			part.Bytes = cmp.Or(part.Bytes, node.Size) // older restics record no size
+		}
+	}, part.Path)
 	if part.Kind == "" {
 		part.Kind, part.Path = backup.Directory, "/"
 	}
 	return part, err
 }
 
-func target(part backup.Part, to string, trees int) string {
+// CountTrees counts the parts that are directories or single files.
+func CountTrees(parts []backup.Part) int {
+	return len(slices.DeleteFunc(backup.Folded(parts), func(part backup.Part) bool { return part.Kind == backup.Stream }))
+}
+
+// Target returns where a part goes in the directory to, if the backup has that many trees. With no directory it goes where it came from.
+func Target(part backup.Part, to string, trees int) string {
 	switch {
 	case to == "":
 		return part.Name

@@ -27,7 +27,7 @@ func (m Mover) Restore(ctx context.Context, from backup.Backup, to Destination) 
 	if crowded != "" && !to.Overwrite {
 		return NotEmpty(crowded)
 	}
-	job := &restoration{Mover: m, to: to}
+	job := &restoration{Mover: m, to: to, visit: func(string, bool) {}}
 	defer job.discardStagingDirs()
 	if err = job.divide(ctx, placements); err == nil {
 		err = job.read(ctx)
@@ -59,6 +59,8 @@ type restoration struct {
 	staged      []Placement
 	stagingDirs []*stagingDir
 	survey      Survey
+	// visit is told each path that a restore of chosen files would write.
+	visit func(target string, dir bool)
 
 	// size is the bytes to restore, work is that plus the bytes to check, and done counts toward work.
 	size, work, done int64
@@ -82,7 +84,7 @@ func (r *restoration) divide(ctx context.Context, placements []Placement) error 
 	if partial || len(r.direct) > 0 {
 		var err error
 		// A rescue takes what it can, even past a directory that cannot be listed.
-		r.survey, err = r.Survey(ctx, placements, r.to)
+		r.survey, err = r.Mover.survey(ctx, placements, r.to, r.visit)
 		if rescue := !partial && r.to.SkipVerify && errs.Is(err, errs.Damaged); err != nil && !rescue {
 			return err
 		}

@@ -24,6 +24,11 @@ type Survey struct {
 // Survey goes through the snapshots' listings, and refuses a restore that would
 // match nothing or run into something of another type half way.
 func (m Mover) Survey(ctx context.Context, placements []Placement, to Destination) (Survey, error) {
+	return m.survey(ctx, placements, to, func(string, bool) {})
+}
+
+// survey is Survey, and visits each path at the destination that the restore would write.
+func (m Mover) survey(ctx context.Context, placements []Placement, to Destination, visit func(target string, dir bool)) (Survey, error) {
 	var survey Survey
 	selected := newSelection(to.Includes)
 	var taken int64
@@ -50,6 +55,7 @@ func (m Mover) Survey(ctx context.Context, placements []Placement, to Destinatio
 				clash = clashes[i]
 			}
 			taken++
+			visit(live, node.Type == "dir")
 			if node.Type == "file" {
 				survey.Files++
 				survey.Bytes += node.Size
@@ -63,6 +69,7 @@ func (m Mover) Survey(ctx context.Context, placements []Placement, to Destinatio
 		}
 		for _, each := range selected.copiesOf(placement) {
 			taken++
+			visit(filepath.Join(placement.Path, each.Path), false)
 			survey.Files++
 			survey.Bytes += each.Bytes
 		}

@@ -48,7 +48,7 @@ func volumeNotEmpty(pvc string) error {
 }
 
 // RestoreVolume makes the mounted PVC to.To match a directory of a backup that has been read back,
-// owners included, and then checks that it does. Streams and selections are added to what is there.
+// owners included, and then checks that it does. Streams and chosen files are added to what is there.
 func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destination, owners Owners) error {
 	isVolume := func(part backup.Part) bool { return part.Kind == backup.Directory || part.PVC != nil }
 	if i := slices.IndexFunc(from.Parts, func(p backup.Part) bool { return p.Name == to.Only && p.PVC != nil && p.PVC.Block }); i >= 0 {
@@ -67,17 +67,20 @@ func (m Mover) RestoreVolume(ctx context.Context, from backup.Backup, to Destina
 	if to.Extras {
 		return m.restoreExtras(ctx, part, to.To)
 	}
-	if crowded, err := Crowded(placements, to); err != nil || crowded != "" && !to.Overwrite {
+	chosen := len(to.Includes) > 0
+	if crowded, err := Crowded(placements, to); err != nil || crowded != "" && !to.Overwrite && !chosen {
 		return cmp.Or(err, volumeNotEmpty(filepath.Base(to.To)))
 	}
 	if target.forced, err = owners.checkVolume(to.To); err != nil {
 		return err
 	}
-	whole := part.Kind == backup.Directory && len(to.Includes) == 0
+	whole := part.Kind == backup.Directory && !chosen
 	if part.Dump != nil {
 		target.spared = part.Dump.Paths
 	}
 	switch {
+	case chosen:
+		return m.restoreChosen(ctx, placements, to)
 	case whole && to.CheckOnly:
 		_, err = findObstacles(target)
 		return err

@@ -1,15 +1,9 @@
 package restic
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"fmt"
 	"io"
-	"io/fs"
-	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -89,59 +83,5 @@ func (c *Client) list(ctx context.Context, ids ...string) (Listing, *diagnosis, 
 // Dump writes a file of a snapshot to out, or a directory as a tar archive.
 func (c *Client) Dump(ctx context.Context, snapshot, path string, out io.Writer) error {
 	_, err := c.run(ctx, call{args: []string{"dump", "--no-lock", "--", snapshot, path}, stdout: out})
-	return err
-}
-
-// Node is one file or directory of a snapshot.
-type Node struct {
-	Path    string      `json:"path"`
-	Type    string      `json:"type"`
-	Size    int64       `json:"size"`
-	UID     uint32      `json:"uid"`
-	GID     uint32      `json:"gid"`
-	Mode    fs.FileMode `json:"mode"`
-	Inode   uint64      `json:"inode"`
-	ModTime time.Time   `json:"mtime"`
-	// Attributes are the extended attributes, among them the ACL. Only Stat returns them.
-	Attributes []struct {
-		Name  string `json:"name"`
-		Value []byte `json:"value"`
-	} `json:"extended_attributes"`
-}
-
-// Stat returns the node at a path of a snapshot.
-func (c *Client) Stat(ctx context.Context, snapshot, file string) (Node, error) {
-	var out bytes.Buffer
-	if _, err := c.run(ctx, call{args: []string{"cat", "--no-lock", "--", "tree", snapshot + ":" + path.Dir(file)}, stdout: &out}); err != nil {
-		return Node{}, err
-	}
-	var tree struct {
-		Nodes []struct {
-			Node
-			Name string `json:"name"`
-		} `json:"nodes"`
-	}
-	if err := json.Unmarshal(out.Bytes(), &tree); err != nil {
-		return Node{}, fmt.Errorf("reading the directory %s of the snapshot %.8s: %w", path.Dir(file), snapshot, err)
-	}
-	for _, node := range tree.Nodes {
-		// restic quotes a name as Go does, so that one which is not UTF-8 fits into JSON.
-		if `"`+node.Name+`"` == strconv.Quote(path.Base(file)) {
-			return node.Node, nil
-		}
-	}
-	return Node{}, errs.New(errs.NoMatch, "the snapshot %.8s does not hold %s; look at it with `restic ls`", snapshot, file)
-}
-
-// Walk visits the nodes of a snapshot: all of them or, given paths, those and their children.
-func (c *Client) Walk(ctx context.Context, snapshot string, visit func(Node), paths ...string) error {
-	out := &lineWriter{line: func(line []byte) {
-		var node Node
-		_ = json.Unmarshal(line, &node) // a time that does not parse must not hide the node
-		if node.Path != "" {
-			visit(node)
-		}
-	}}
-	_, err := c.run(ctx, call{args: append([]string{"ls", "--no-lock", "--", snapshot}, paths...), stdout: out, impatient: true})
 	return err
 }

@@ -46,3 +46,8 @@ actions:
     phases:
     - name: read
       func: ReadBackup
+  look:
+    optionNames: []
+    phases:
+    - name: look
+      func: LookInside

@@ -28,6 +28,7 @@ var Functions = []function.Function{
 		Name: "IdentifyRepository", Required: []string{"round"}, Optional: []string{"mark"}, Weight: function.LightWeight,
 	}),
 	{Name: "ReadBackup", Weight: function.HeavyWeight, Kind: function.Job{FromArgs: prepareRead}},
+	{Name: "LookInside", Weight: function.LightWeight, Mode: function.Cluster, Kind: function.Job{FromArgs: prepareLook}},
 }
 
 // maintains completes a function whose job gets what the installation knows of the repository. prepare may choose another operation.
@@ -93,5 +94,10 @@ func prepareIdentify(args struct{ Round, Mark string }, spec *worker.Spec) error
 
 func prepareRead(_ function.Args, spec *worker.Spec) error {
 	spec.Operation, spec.Drill = protocol.VerifyBackup, true
+	return nil
+}
+
+func prepareLook(_ function.Args, spec *worker.Spec) error {
+	spec.Operation = protocol.Look
 	return nil
 }
