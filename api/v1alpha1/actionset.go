@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,9 +56,32 @@ func (s *ActionSet) Call(i int) *Action {
 	return &member
 }
 
+// StageOf returns the stage of status.actions[i] under any execution. Actions with the same stage run side by side.
+func (s *ActionSet) StageOf(i int) int {
+	switch s.Spec.Execution {
+	case ExecutionSequential:
+		return i
+	case ExecutionStaged:
+		return int(s.Call(i).Stage)
+	default:
+		return 0
+	}
+}
+
+// Ordered reports whether some of the set's actions may have to wait for others.
+func (s *ActionSet) Ordered() bool {
+	return s.Spec.Execution == ExecutionSequential || s.Spec.Execution == ExecutionStaged
+}
+
+// HoldsTarget reports whether the set is a restore that has failed half way, and still keeps other runs from its target.
+func (s *ActionSet) HoldsTarget() bool {
+	return s.Status.State.Finished() && len(s.Status.Gates) > 0 &&
+		slices.ContainsFunc(s.Status.Actions, func(action ActionStatus) bool { return action.HalfWritten() })
+}
+
 // Execution says how the actions of an ActionSet are ordered.
 //
-// +kubebuilder:validation:Enum=Parallel;Sequential
+// +kubebuilder:validation:Enum=Parallel;Sequential;Staged
 type Execution string
 
 const (
@@ -65,9 +89,13 @@ const (
 	ExecutionParallel Execution = "Parallel"
 	// ExecutionSequential runs the actions in order, until one fails.
 	ExecutionSequential Execution = "Sequential"
+	// ExecutionStaged runs the actions of one stage side by side. A stage begins once all earlier stages have succeeded.
+	ExecutionStaged Execution = "Staged"
 )
 
 // ActionSetSpec says what to run.
+//
+// +kubebuilder:validation:XValidation:rule="(has(self.execution) && self.execution != 'Parallel') || self.actions.all(a, !has(a.stage) || a.stage == 0)",message="stage needs the execution Staged"
 type ActionSetSpec struct {
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=256
@@ -138,6 +166,9 @@ type Action struct {
 	// Blueprint names a Blueprint in this namespace or, if there is none of that name, a built-in Blueprint.
 	// +kubebuilder:validation:MinLength=1
 	Blueprint string `json:"blueprint"`
+	// Stage orders the actions if the execution is Staged. Lower stages run first.
+	// +optional
+	Stage int32 `json:"stage,omitempty"`
 	// InlineBlueprint holds a Blueprint's actions, which are used instead of the named Blueprint's.
 	// +optional
 	InlineBlueprint *apiextensionsv1.JSON `json:"inlineBlueprint,omitempty"`
@@ -173,7 +204,7 @@ type Action struct {
 	Backup string `json:"backup,omitempty"`
 	// Restore declares that the action is a restore. An action named restore is a restore even without this field.
 	// +optional
-	Restore *Restore `json:"restore,omitempty"`
+	Restore *RestoreOptions `json:"restore,omitempty"`
 	// PodOverride is a strategic merge patch for the spec of each worker pod. It takes precedence over a phase's podOverride.
 	// +optional
 	PodOverride *apiextensionsv1.JSON `json:"podOverride,omitempty"`
@@ -183,34 +214,6 @@ type Action struct {
 	// PodAnnotations are set on each worker pod. A phase's podAnnotations take precedence.
 	// +optional
 	PodAnnotations map[string]string `json:"podAnnotations,omitempty"`
-}
-
-// Restore holds the options of a restore.
-//
-// +kubebuilder:validation:XValidation:rule="!(has(self.delete) && self.delete && has(self.include))",message="delete works only on a whole restore, not with include"
-type Restore struct {
-	// To is the destination: a directory or, in a cluster, pvc/NAME. The default is the data's original location.
-	// +optional
-	To string `json:"to,omitempty"`
-	// Include restores only what matches these patterns.
-	// +optional
-	Include []string `json:"include,omitempty"`
-	// Overwrite allows the restore to replace files, PVCs, databases and keys that hold data.
-	// An empty or missing destination does not need it.
-	// +optional
-	Overwrite bool `json:"overwrite,omitempty"`
-	// Delete removes files that are not in the backup.
-	// +optional
-	Delete bool `json:"delete,omitempty"`
-	// Sparse writes runs of zeros as holes.
-	// +optional
-	Sparse bool `json:"sparse,omitempty"`
-	// SkipVerify writes without reading the backup back first.
-	// +optional
-	SkipVerify bool `json:"skipVerify,omitempty"`
-	// AllowIncomplete accepts a backup that is not good.
-	// +optional
-	AllowIncomplete bool `json:"allowIncomplete,omitempty"`
 }
 
 // Source names what the action backs up or restores.

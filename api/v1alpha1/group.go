@@ -18,7 +18,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Blueprint{}, &BlueprintList{}, &ActionSet{}, &ActionSetList{}, &Repository{}, &RepositoryList{}, &Profile{}, &ProfileList{},
 		&Schedule{}, &ScheduleList{}, &Module{}, &ModuleList{}, &ModuleTemplate{}, &ModuleTemplateList{}, &Stack{}, &StackList{},
-		&Server{}, &ServerList{}, &Digest{}, &DigestList{})
+		&Server{}, &ServerList{}, &Digest{}, &DigestList{}, &Restore{}, &RestoreList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }
@@ -50,7 +50,8 @@ const (
 	AnnotationRestoring = "belay.dev/restoring"
 	// AnnotationRollback asks a Module for a rollback, and holds a RollbackRequest. It is removed once the request is in status.
 	AnnotationRollback = "belay.dev/rollback"
-	// AnnotationRetry retries a Module or a Server with a fresh time budget, when it is set to a new value.
+	// AnnotationRetry retries a Module, a Server or a Restore with a fresh time budget, when it is set to a new value.
+	// With the form TOKEN/NAME, a Restore gives that name to the ActionSet of the retry.
 	AnnotationRetry = "belay.dev/retry"
 	// AnnotationPolicy holds the Policy of one of a Module's objects.
 	AnnotationPolicy = "belay.dev/policy"
@@ -62,6 +63,10 @@ const (
 	AnnotationCreator = "belay.dev/created-by"
 	// LabelModule names, on an ActionSet, the Module that started it.
 	LabelModule = "belay.dev/module"
+	// LabelRestore names a Restore, on its ActionSets and on the rights that were lent to its ServiceAccount.
+	LabelRestore = "belay.dev/restore"
+	// LabelLent marks a copy of another namespace's Repository, which is deleted when its Restore has succeeded.
+	LabelLent = "belay.dev/lent"
 	// LabelStack names, on a Module, the Stack that manages it.
 	LabelStack = "belay.dev/stack"
 	// LabelWorker holds, on a worker's pod, Secret and ConfigMap, the UID of the object that it works for.
@@ -93,9 +98,9 @@ const (
 
 // Condition types.
 const (
-	// ConditionReady is the summary condition of every kind but an ActionSet.
+	// ConditionReady is the summary condition of every kind but an ActionSet and a Restore.
 	ConditionReady = "Ready"
-	// ConditionSucceeded is the summary condition of an ActionSet.
+	// ConditionSucceeded is the summary condition of an ActionSet and of a Restore.
 	ConditionSucceeded = "Succeeded"
 	// ConditionReconciling is true while work goes on.
 	ConditionReconciling = "Reconciling"
@@ -117,6 +122,8 @@ const (
 	ConditionNotified = "Notified"
 	// ConditionHeldBack is true while a Stack cannot give an installed module the version that it asks for.
 	ConditionHeldBack = "HeldBack"
+	// ConditionHoldsTarget is true on a Restore whose target may be half written, and on such an ActionSet while its deletion waits.
+	ConditionHoldsTarget = "HoldsTarget"
 	// ConditionStalled is true after a failure.
 	ConditionStalled = "Stalled"
 )

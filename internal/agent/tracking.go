@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,6 +54,7 @@ func (t *tracking) sample(unfinished []byte) progress.Sample {
 	t.tracker.Observe(lines)
 	sample := t.tracker.Sample(reading)
 	sample.TransferredBytes = max(sample.TransferredBytes, reading.Streamed.TransferredBytes)
+	sample.Blocked = reading.Streamed.Blocked
 	return sample
 }
 
@@ -91,6 +93,7 @@ func sumOf(transfers []protocol.Transfer) progress.Sample {
 	var backup, objects int64
 	known := true
 	for _, transfer := range transfers {
+		sum.Blocked = cmp.Or(sum.Blocked, transfer.Blocked)
 		sum.ProcessedBytes += transfer.Bytes
 		sum.TransferredBytes += transfer.Stored
 		backup = max(backup, transfer.Total)

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cli/follow"
+	"belay.dev/belay/internal/action/objects"
 	"belay.dev/belay/internal/kube/installation"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/testkit"
@@ -51,7 +51,7 @@ func TestNamespaceComesBackUnderAnotherName(t *testing.T) {
 	restore := []string{"restore", "latest", "--source", "namespace/" + u.Namespace, "-r", "main", "--to-namespace", twin.Namespace}
 	var suspended string
 	for _, action := range testkit.Decode[v1alpha1.ActionSet](u.JSON(restore...).OK()).Status.Actions {
-		suspended += action.Phases[0].Output[follow.OutputSuspended]
+		suspended += action.Phases[0].Output[objects.OutputSuspended]
 	}
 	testkit.Contains(t, suspended, "Schedule/yearly")
 	u.Kubectl("get", "namespace", twin.Namespace).OK()
@@ -62,7 +62,7 @@ func TestNamespaceComesBackUnderAnotherName(t *testing.T) {
 	u.Belay("restore", "latest", "--source", "objects/"+u.Namespace, "-r", "main").Exits(1, "Role/reader", "--role admin")
 	u.Belay("enable", u.Namespace, "--role", "admin").OK()
 	output := u.JSON("restore", "latest", "--source", "objects/"+u.Namespace, "-r", "main").OK().Action().Phases[0].Output
-	testkit.Equal(t, []any{output[follow.OutputCreated], output[follow.OutputExisting] != ""}, []any{"1", true})
+	testkit.Equal(t, []any{output[objects.OutputCreated], output[objects.OutputExisting] != ""}, []any{"1", true})
 	u.Belay("drill", "latest", "--source", "namespace/"+u.Namespace, "-r", "main").OK("passed")
 }
 

@@ -229,16 +229,48 @@ spec:
                       delete:
                         description: Delete removes files that are not in the backup.
                         type: boolean
+                      exclude:
+                        description: Exclude leaves out the objects of a namespace
+                          that match one of these patterns, and their data. It takes
+                          precedence over include.
+                        items:
+                          type: string
+                        type: array
                       include:
-                        description: Include restores only what matches these patterns.
+                        description: |-
+                          Include restores only what matches one of these patterns. Of a volume or a directory, they choose files.
+                          Of a namespace or its objects, each is KIND, KIND/NAME with * as a wildcard, or a label selector such as app=web.
                         items:
                           type: string
                         type: array
                       overwrite:
                         description: |-
-                          Overwrite allows the restore to replace files, PVCs, databases and keys that hold data.
+                          Overwrite allows the restore to replace files, PVCs, databases and keys that hold data, and objects that have changed.
                           An empty or missing destination does not need it.
                         type: boolean
+                      patches:
+                        description: Patches change the objects of a namespace before
+                          they are created, in order.
+                        items:
+                          description: ObjectPatch changes the saved objects that
+                            match a pattern.
+                          properties:
+                            patch:
+                              description: Patch is YAML or JSON. A list is a JSON
+                                patch. A map is a strategic merge patch or, for a
+                                custom resource, a merge patch.
+                              minLength: 1
+                              type: string
+                            target:
+                              description: Target is a pattern, as in include.
+                              minLength: 1
+                              type: string
+                          required:
+                          - patch
+                          - target
+                          type: object
+                        maxItems: 64
+                        type: array
                       skipVerify:
                         description: SkipVerify writes without reading the backup
                           back first.
@@ -246,9 +278,16 @@ spec:
                       sparse:
                         description: Sparse writes runs of zeros as holes.
                         type: boolean
+                      storageClasses:
+                        additionalProperties:
+                          type: string
+                        description: StorageClasses maps the name of a storage class
+                          in the backup to the one that new PVCs get.
+                        type: object
                       to:
-                        description: 'To is the destination: a directory or, in a
-                          cluster, pvc/NAME. The default is the data''s original location.'
+                        description: |-
+                          To is the destination: a directory or, in a cluster, pvc/NAME. A Restore also takes a workload, or namespace/NAME.
+                          The default is the data's original location.
                         type: string
                     type: object
                     x-kubernetes-validations:
@@ -280,6 +319,11 @@ spec:
                       - name
                       type: object
                     type: object
+                  stage:
+                    description: Stage orders the actions if the execution is Staged.
+                      Lower stages run first.
+                    format: int32
+                    type: integer
                 required:
                 - blueprint
                 - name

@@ -88,8 +88,8 @@ func validateRestore(path fieldpath.Path, action *v1alpha1.BlueprintAction, call
 	if obeying > 0 && call.Repository != "" && !call.Restores() {
 		return []fieldpath.Flaw{path.Flawf("the action restores files, so name it restore, or give it --to or --overwrite")}
 	}
-	restore := cmp.Or(call.Restore, &v1alpha1.Restore{})
-	var flaws []fieldpath.Flaw
+	restore := cmp.Or(call.Restore, &v1alpha1.RestoreOptions{})
+	flaws := validateObjectChoices(path, action, restore)
 	for _, choice := range []struct {
 		field   string
 		ignored bool
@@ -106,6 +106,23 @@ func validateRestore(path fieldpath.Path, action *v1alpha1.BlueprintAction, call
 		}
 	}
 	return flaws
+}
+
+// validateObjectChoices refuses the choices that only a restore of objects, or of PVCs, can follow.
+func validateObjectChoices(path fieldpath.Path, action *v1alpha1.BlueprintAction, restore *v1alpha1.RestoreOptions) []fieldpath.Flaw {
+	calls := func(name string) bool {
+		return slices.ContainsFunc(action.Phases, func(phase v1alpha1.BlueprintPhase) bool { return phase.Func == name })
+	}
+	switch {
+	case calls("RestoreObjects") && (restore.To != "" || restore.Delete || restore.Sparse):
+		return []fieldpath.Flaw{path.Flawf("it restores objects, to which --to pvc/NAME, --delete and --sparse do not apply; leave them out")}
+	case calls("RestoreObjects"):
+	case len(restore.Exclude)+len(restore.Patches) > 0:
+		return []fieldpath.Flaw{path.Flawf("it restores no Kubernetes objects, so it would ignore --exclude and --patch; leave them out")}
+	case len(restore.StorageClasses) > 0 && !calls("StopWorkloads"):
+		return []fieldpath.Flaw{path.Flawf("it creates no PVC, so it would ignore --storage-class; leave that out")}
+	}
+	return nil
 }
 
 // ReportsFirstWrite reports whether a phase says itself when it begins to change live data.

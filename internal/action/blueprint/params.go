@@ -23,7 +23,7 @@ type Params struct {
 	ArtifactsIn map[string]v1alpha1.Artifact
 	ConfigMaps  map[string]corev1.ConfigMap
 	Secrets     map[string]corev1.Secret
-	Restore     v1alpha1.Restore
+	Restore     v1alpha1.RestoreOptions
 	Profile     *profile.Profile
 	// RepositoryServer is always nil. Blueprints that work with and without Kopia ask.
 	RepositoryServer any
@@ -60,7 +60,7 @@ func ParamsOf(call *v1alpha1.Action, namespace string, start time.Time) Params {
 	namespace = call.Object.NamespaceOr(namespace)
 	params := Params{
 		Namespace: Namespace{Name: namespace, Namespace: namespace},
-		Options:   call.Options, ArtifactsIn: call.Artifacts, Restore: ptr.Deref(call.Restore, v1alpha1.Restore{}),
+		Options:   call.Options, ArtifactsIn: call.Artifacts, Restore: ptr.Deref(call.Restore, v1alpha1.RestoreOptions{}),
 		PodLabels: call.PodLabels, PodAnnotations: call.PodAnnotations,
 		Time: start.UTC().Format(time.RFC3339Nano), Phases: map[string]Phase{},
 	}

@@ -5,10 +5,13 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/health"
+	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/kube/workload"
 )
@@ -22,13 +25,7 @@ func unfinished(live object) bool {
 }
 
 // refuseUnfinished keeps a namespace that is half restored from being backed up as if it were whole.
-func refuseUnfinished(all []object) error {
-	var names []string
-	for _, o := range all {
-		if unfinished(o) {
-			names = append(names, nameOf(o))
-		}
-	}
+func refuseUnfinished(names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
@@ -40,11 +37,7 @@ func refuseUnfinished(all []object) error {
 // unmarkReplicaSets removes the marks that Kubernetes has copied from Deployments, so that they do not mislead a person.
 // Belay itself ignores such copies, so the restore does not fail for lack of the right to do this.
 func (r *Restore) unmarkReplicaSets(ctx context.Context) error {
-	replicaSets, err := list(ctx, r.API, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"), r.Namespace)
-	if err != nil {
-		return ignoreForbidden(err)
-	}
-	for _, replicaSet := range replicaSets {
+	return ignoreForbidden(eachObject(ctx, r.API, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"), r.Namespace, func(replicaSet object) error {
 		removals := values.Tree{}
 		for _, mark := range restoreAnnotations {
 			if replicaSet.GetAnnotations()[mark] != "" && workload.OwnAnnotation(replicaSet, mark) == "" {
@@ -52,13 +45,47 @@ func (r *Restore) unmarkReplicaSets(ctx context.Context) error {
 			}
 		}
 		if len(removals) == 0 {
-			continue
+			return nil
 		}
-		if err := r.patch(ctx, replicaSet, values.Tree{"metadata": values.Tree{"annotations": removals}}); client.IgnoreNotFound(err) != nil {
-			return ignoreForbidden(err)
+		return client.IgnoreNotFound(r.patch(ctx, replicaSet, values.Tree{"metadata": values.Tree{"annotations": removals}}))
+	}))
+}
+
+// annotationSavedAs says, in the backup alone, that an object was not as it should be.
+const annotationSavedAs = "belay.dev/saved-as"
+
+const (
+	savedUnready = "unready"
+	// savedUnsettled is a Module whose spec was not what ran.
+	savedUnsettled = "unsettled"
+	// savedChanged is a Module of a copy, some of whose objects differ from its spec. No backup has this value.
+	savedChanged = "changed"
+	// savedFinished is a Job that had ended.
+	savedFinished = "finished"
+)
+
+func savedAs(o object) string { return o.GetAnnotations()[annotationSavedAs] }
+
+func annotateState(o object) {
+	var module v1alpha1.Module
+	state := ""
+	switch {
+	case kindOf(o) == kindModule && runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &module) == nil:
+		status := &module.Status
+		if op := status.Operation; op == nil || op.State != v1alpha1.StateComplete || status.Recovery != nil || status.QueuedTime != nil ||
+			status.ObservedGeneration != module.Generation {
+			state = savedUnsettled
+		} else if status.ManifestState != v1alpha1.ManifestReady {
+			state = savedUnready
 		}
+	case scales(o) && !health.Judge(o).Ready:
+		state = savedUnready
+	case kindOf(o) == kindJob && (text(o, "status", "completionTime") != "" || health.Judge(o).Failed || o.GetAnnotations()["helm.sh/hook"] != ""):
+		state = savedFinished
 	}
-	return nil
+	if state != "" {
+		manifests.Mark(o, "annotations", annotationSavedAs, state)
+	}
 }
 
 func ignoreForbidden(err error) error {

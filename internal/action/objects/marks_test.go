@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -32,8 +31,7 @@ func TestOnlyBelaysOwnMarksCount(t *testing.T) {
 		"copied by a rollback":   {[]string{"kubectl-rollout"}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			err := refuseUnfinished([]object{marked(t, v1alpha1.AnnotationRestoring, "true", c.managers...)})
-			testkit.Equal(t, errs.Is(err, errs.TargetHeld), c.counts)
+			testkit.Equal(t, unfinished(marked(t, v1alpha1.AnnotationRestoring, "true", c.managers...)), c.counts)
 
 			stopped := marked(t, v1alpha1.AnnotationStopped, `{"replicas": 3, "by": "a"}`, c.managers...)
 			strip(stopped)

@@ -14,7 +14,6 @@ import (
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/manifests"
@@ -44,9 +43,6 @@ func MoveLabels(labels map[string]string, from, to string) map[string]string {
 
 // move changes an object in place. It returns notes for whoever runs the restore.
 func (m mover) move(o object) (notes []string, err error) {
-	if kindOf(o) == kindPVC {
-		unstructured.RemoveNestedField(o.Object, "spec", "volumeName") // which is the original's
-	}
 	if name, own := strings.CutPrefix(o.GetAnnotations()[v1alpha1.AnnotationModule], m.from+"/"); own {
 		manifests.Mark(o, "annotations", v1alpha1.AnnotationModule, m.to+"/"+name)
 	}
@@ -66,13 +62,13 @@ func (m mover) move(o object) (notes []string, err error) {
 				return nil, fmt.Errorf("%s is not a release that Helm could read: %w", nameOf(o), err)
 			}
 		case utf8.Valid(content):
-			text := m.withoutTokens(string(content))
-			if len(text) != len(content) {
+			kept := m.withoutTokens(string(content))
+			if len(kept) != len(content) {
 				notes = append(notes,
 					fmt.Sprintf("%s in %s had a token of a service account of %s, which the copy does not get; "+
 						"put in one from `kubectl create token -n %s`", key, nameOf(o), m.from, m.to))
 			}
-			content = []byte(m.text(text))
+			content = []byte(m.text(kept))
 		}
 		data[key] = base64.StdEncoding.EncodeToString(content)
 	}

@@ -88,8 +88,8 @@ func (m mover) manifest(document string) string {
 // withoutTokens removes the tokens of the original's ServiceAccounts, with which the copy would act as the original.
 func (m mover) withoutTokens(text string) string {
 	return webToken.ReplaceAllStringFunc(text, func(token string) string {
-		pvcs, _ := base64.RawURLEncoding.DecodeString(webToken.FindStringSubmatch(token)[1]) // what does not decode names no account
-		if strings.Contains(string(pvcs), `"system:serviceaccount:`+m.from+":") {
+		claims, _ := base64.RawURLEncoding.DecodeString(webToken.FindStringSubmatch(token)[1]) // what does not decode names no account
+		if strings.Contains(string(claims), `"system:serviceaccount:`+m.from+":") {
 			return ""
 		}
 		return token

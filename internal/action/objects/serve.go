@@ -21,7 +21,7 @@ const serverGrace = time.Minute
 
 // serve starts the database servers and waits for them. It starts none of their clients, which would find the servers empty.
 func (r *Restore) serve(ctx context.Context) error {
-	if _, err := r.start(ctx, r.all(r.isServer)); err != nil {
+	if _, err := r.start(ctx, filter(r.objects, r.isServer)); err != nil {
 		return err
 	}
 	var servers []object
@@ -43,10 +43,10 @@ func (r *Restore) serve(ctx context.Context) error {
 		case live != nil:
 			return r.serving(ctx, live)
 		case len(r.refused) > 0: // it will not come while what makes it has been refused
-			return "", r.refusal()
+			return "", r.refusalOf(r.refusedObjects())
 		case !allStarted && time.Since(began) > serverGrace: // its operator may be one of the workloads
 			allStarted = true
-			r.Notes = append(r.Notes, "all workloads were started before the dumps were loaded, since a server did not appear without them")
+			r.warn("all workloads were started before the dumps were loaded, since a server did not appear without them")
 			if _, err := r.start(ctx, r.objects); err != nil {
 				return "", err
 			}
@@ -83,7 +83,7 @@ func (r *Restore) survivingVolume(server *workload.Workload) string {
 			return volume.Name
 		}
 	}
-	for _, pvc := range r.all(ofKind(kindPVC)) {
+	for _, pvc := range filter(r.objects, ofKind(kindPVC)) {
 		name, _, _ := unstructured.NestedString(pvc.Object, "spec", "volumeName")
 		if _, selects, _ := unstructured.NestedMap(pvc.Object, "spec", "selector"); (name != "" || selects) && server.Uses(pvc.GetName()) {
 			return "of the PVC " + pvc.GetName()

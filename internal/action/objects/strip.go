@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,8 +14,6 @@ import (
 	"belay.dev/belay/internal/kube/values"
 	"belay.dev/belay/internal/kube/workload"
 )
-
-func scales(o object) bool { return kindOf(o) == "Deployment.apps" || kindOf(o) == "StatefulSet.apps" }
 
 func set(o object, value any, path ...string) {
 	_ = unstructured.SetNestedField(o.Object, value, path...) // the server has checked the shape
@@ -47,33 +46,50 @@ func strip(o object) {
 	o.SetManagedFields(slices.DeleteFunc(o.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Subresource == "status" || entry.Manager == "kube-controller-manager"
 	}))
-	annotations := o.GetAnnotations()
-	text := func(path ...string) string {
-		value, _, _ := unstructured.NestedString(o.Object, path...)
-		return value
-	}
+	stripByKind(o)
+}
+
+func stripByKind(o object) {
+	remove := func(path ...string) { unstructured.RemoveNestedField(o.Object, path...) }
 	switch {
 	case scales(o):
 		dropAnnotations(o, "deployment.kubernetes.io/")
 	case kindOf(o) == kindPVC:
-		if annotations["pv.kubernetes.io/bound-by-controller"] != "" { // else a person has chosen the volume
-			remove("spec", "volumeName")
-		}
 		remove("spec", "dataSource")
 		remove("spec", "dataSourceRef")
 		dropAnnotations(o, "pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner", v1alpha1.AnnotationCreator)
-	case kindOf(o) == kindService && text("spec", "clusterIP") != corev1.ClusterIPNone:
+	case o.GroupVersionKind() == volumeKind:
+		remove("spec", "claimRef", "uid")
+		remove("spec", "claimRef", "resourceVersion")
+		dropAnnotations(o, "pv.kubernetes.io/bound-by-controller")
+	case kindOf(o) == kindService && text(o, "spec", "clusterIP") != corev1.ClusterIPNone:
 		remove("spec", "clusterIP")
 		remove("spec", "clusterIPs")
-	case kindOf(o) == kindSecret && text("type") == string(corev1.SecretTypeServiceAccountToken):
+	case isAccountToken(o):
 		remove("data") // which the new cluster fills in
 		dropAnnotations(o, corev1.ServiceAccountUIDKey)
-	case kindOf(o) == v1alpha1.KindPod:
-		remove("spec", "nodeName")
-		remove("spec", "ephemeralContainers")
+	case kindOf(o) == kindPod:
+		for _, field := range []string{"nodeName", "ephemeralContainers", "priority", "preemptionPolicy", "overhead"} {
+			remove("spec", field)
+		}
+	case kindOf(o) == kindJob && !hasManualSelector(o):
+		remove("spec", "selector")
+		for _, label := range []string{"controller-uid", batchv1.ControllerUidLabel} {
+			remove("metadata", "labels", label)
+			remove("spec", "template", "metadata", "labels", label)
+		}
 	case o.GroupVersionKind().Group == v1alpha1.GroupVersion.Group:
 		dropAnnotations(o, v1alpha1.AnnotationOperation, v1alpha1.AnnotationRollback, v1alpha1.AnnotationRefresh)
 	}
+}
+
+func isAccountToken(o object) bool {
+	return kindOf(o) == kindSecret && text(o, "type") == string(corev1.SecretTypeServiceAccountToken)
+}
+
+func hasManualSelector(job object) bool {
+	manual, _, _ := unstructured.NestedBool(job.Object, "spec", "manualSelector")
+	return manual
 }
 
 // dropNodePorts reports whether a Service had any.

@@ -29,13 +29,15 @@ type Restore struct {
 	To string
 	// Holder is the ActionSet's UID, and Series is shared with its retries.
 	Holder, Series string
-	// Later are the PVCs that later actions of the set restore. A workload that uses one stays stopped until then.
+	// Later are the PVCs that other actions of the set have yet to restore. A workload that uses one stays stopped until then.
 	Later     []string
 	Overwrite bool
 	// Streams asks for the backup's streams, where it has PVCs too.
 	Streams bool
 	// Size and StorageClass are for a PVC that has to be created.
 	Size, StorageClass string
+	// StorageClasses maps the class of a PVC in the backup to the class of one that has to be created.
+	StorageClasses map[string]string
 	// Partial means that only some files are restored.
 	Partial bool
 	// Load says what becomes of the backup's dump. CanLoad means that the action has a phase which loads it.
@@ -167,7 +169,7 @@ func (r Restore) newPVC(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, 
 	if backup.PVCName(volume.Part) == volume.Claim {
 		pvc.Labels = shape.Labels // a copy must not be taken for the application's own
 	}
-	if class := cmp.Or(r.StorageClass, shape.StorageClass); class != "" {
+	if class := cmp.Or(r.StorageClass, r.StorageClasses[shape.StorageClass], shape.StorageClass); class != "" {
 		pvc.Spec.StorageClassName = &class
 	}
 	for _, mode := range shape.AccessModes {

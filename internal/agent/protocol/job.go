@@ -233,6 +233,8 @@ type Transfer struct {
 	Parts []backup.Part `json:"parts,omitempty"`
 	// Warnings are for the phase's status, and for the record.
 	Warnings []string `json:"warnings,omitempty"`
+	// Blocked says what the command is waiting for, if a person may have to act.
+	Blocked string `json:"blocked,omitempty"`
 	// Staged is an upload for the agent to publish if the phase succeeds, and else to abandon.
 	Staged *objectstore.Staged `json:"staged,omitempty"`
 }

@@ -3,7 +3,6 @@ package install
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -11,12 +10,14 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/kube/installation"
+	"belay.dev/belay/internal/reconcile/loop"
 )
 
 // OperatorAccount is the name of the operator's ServiceAccount, and of its roles.
@@ -42,17 +43,40 @@ func Enable(ctx context.Context, c client.Client, who account.Account, moduleRol
 	return in.grant(ctx, who, runner, "belay-modules-"+who.Name, moduleRole)
 }
 
-const runner = "belay-runner"
+// The chart's roles for a namespace's ServiceAccount.
+const (
+	runner        = "belay-runner"
+	reader        = "belay-reader"
+	clusterReader = "belay-cluster-reader"
+)
 
-// EnableForRestore creates a ServiceAccount with the rights for a restore. Its lasting rights come from the backup, which has its
-// RoleBindings as they were.
-func EnableForRestore(ctx context.Context, c client.Client, who account.Account, operatorNamespace string) error {
-	in := namespaceClient{c, who.Namespace}
-	// The ServiceAccount comes last, since a namespace that has it counts as enabled.
-	if err := errors.Join(in.bind(ctx, runner, "ClusterRole", runner, who), in.bind(ctx, account.RestoreBinding, "ClusterRole", "admin", who)); err != nil {
+// AllowClusterReads lets a ServiceAccount read the cluster-scoped objects that a backup of its namespace needs.
+// It takes an administrator of the cluster. The binding is deleted with the namespace.
+func AllowClusterReads(ctx context.Context, c client.Client, who account.Account) error {
+	var namespace corev1.Namespace
+	if err := c.Get(ctx, client.ObjectKey{Name: who.Namespace}, &namespace); err != nil {
 		return err
 	}
-	return in.addAccount(ctx, who, operatorNamespace)
+	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: namespaceClient{}.named(clusterReader + ":" + who.Namespace)}
+	// The garbage collector may be deleting the binding of an earlier namespace of this name.
+	return retry.OnError(retry.DefaultRetry, loop.IsStale, func() error {
+		binding := binding.DeepCopy()
+		_, err := controllerutil.CreateOrUpdate(ctx, c, binding, func() error {
+			binding.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: v1alpha1.KindNamespace, Name: namespace.Name, UID: namespace.UID}}
+			binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: clusterReader}
+			binding.Subjects = withAccount(binding.Subjects, who)
+			return nil
+		})
+		return err
+	})
+}
+
+func withAccount(subjects []rbacv1.Subject, who account.Account) []rbacv1.Subject {
+	wanted := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: who.Namespace, Name: who.Name}
+	if slices.Contains(subjects, wanted) {
+		return subjects
+	}
+	return append(subjects, wanted)
 }
 
 func (h namespaceClient) addAccount(ctx context.Context, who account.Account, operatorNamespace string) error {
@@ -97,6 +121,9 @@ func (h namespaceClient) grant(ctx context.Context, who account.Account, runnerB
 	if err := h.bind(ctx, roleBinding, "ClusterRole", role, who); err != nil {
 		return err
 	}
+	if err := h.bind(ctx, runnerBinding+"-reader", "ClusterRole", reader, who); err != nil {
+		return err
+	}
 	// Templates may read a target of any kind.
 	return h.bind(ctx, runnerBinding+"-view", "ClusterRole", "view", who)
 }
@@ -108,10 +135,7 @@ func (h namespaceClient) bind(ctx context.Context, name, kind, role string, subj
 			return fmt.Errorf("the RoleBinding %s exists already, for the role %s; rename it", name, binding.RoleRef.Name)
 		}
 		binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: role}
-		wanted := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: subject.Namespace, Name: subject.Name}
-		if !slices.Contains(binding.Subjects, wanted) {
-			binding.Subjects = append(binding.Subjects, wanted)
-		}
+		binding.Subjects = withAccount(binding.Subjects, subject)
 		return nil
 	})
 	return err

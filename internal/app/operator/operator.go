@@ -28,6 +28,7 @@ import (
 	"belay.dev/belay/internal/controller/maintenance"
 	"belay.dev/belay/internal/controller/module"
 	"belay.dev/belay/internal/controller/repository"
+	"belay.dev/belay/internal/controller/restore"
 	"belay.dev/belay/internal/controller/schedule"
 	"belay.dev/belay/internal/controller/server"
 	"belay.dev/belay/internal/controller/stack"
@@ -140,6 +141,7 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 	err = errors.Join(err,
 		loop.AddIndexes(ctx, mgr.GetFieldIndexer(), append(loop.Indexes, runqueue.Index)...),
 		actionset.Register(ctx, mgr, withWorkers), repository.Register(ctx, mgr, withWorkers), blueprint.Register(mgr, env),
+		restore.Register(mgr, env),
 		schedule.Register(ctx, mgr, env, limit, options.OnDemand), maintenance.Register(ctx, mgr, env, limit, options.Maintenance, options.OnDemand),
 		module.Register(ctx, mgr, env, cluster, options.ModuleWorkers), stack.Register(ctx, mgr, env), digest.Register(ctx, mgr, env),
 	)

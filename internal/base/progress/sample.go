@@ -17,6 +17,9 @@ type Sample struct {
 
 	BytesPerSecond int64         `json:"bytesPerSecond,omitempty"`
 	Left           time.Duration `json:"left,omitempty"`
+
+	// Blocked says what keeps the work from going on, such as a pod that crashes.
+	Blocked string `json:"blocked,omitempty"`
 }
 
 // OfBytes is the sample for done of total bytes. A total of zero is unknown.

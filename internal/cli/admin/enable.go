@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -22,9 +23,10 @@ func NewEnableCommand(e *env.Env) *cobra.Command {
 		Use:   "enable NAMESPACE...",
 		Short: "Let Belay work in a namespace",
 		Long: `Create the service account as which Belay works in a namespace, and bind it there to the
-role belay-runner, and to one that says what its Modules may install: edit, or admin for
-charts that have Roles, or view for backups alone. It uses your rights, so it takes an admin
-of the namespace.
+roles belay-runner and belay-reader, and to one that says what its Modules may install: edit,
+or admin for charts that have Roles, or view for backups alone. It uses your rights, so it
+takes an admin of the namespace. For an administrator of the cluster, it also lets the account
+read the CRDs and the other cluster-scoped objects that a backup of the namespace needs.
 
 With --for, it binds the account of another namespace in the same way, so that the runs kept
 there can have targets here. Whoever may start those runs then has these rights here.`,
@@ -51,7 +53,7 @@ there can have targets here. Whoever may start those runs then has these rights 
 				var err error
 				serviceAccount := account.Account{Namespace: cmp.Or(runsNamespace, namespace), Name: name}
 				if serviceAccount.Namespace == namespace {
-					err = install.Enable(ctx, e.API, serviceAccount, role, operatorNamespace)
+					err = Enable(ctx, e, serviceAccount, role, operatorNamespace)
 				} else {
 					err = install.Admit(ctx, e.API, serviceAccount, namespace, role)
 				}
@@ -80,4 +82,18 @@ there can have targets here. Whoever may start those runs then has these rights 
 	cmd.Flags().StringVar(&role, "role", "", "the `CLUSTERROLE` for Modules (default: the one it has, or else edit)")
 	cmd.Flags().StringVar(&operatorNamespace, "operator-namespace", "", "where the operator runs, if you may not look that up (default belay-system)")
 	return cmd
+}
+
+// Enable creates and binds a namespace's ServiceAccount. It lets the account read cluster-scoped objects too, if the caller may do that.
+func Enable(ctx context.Context, e *env.Env, who account.Account, role, operatorNamespace string) error {
+	if err := install.Enable(ctx, e.API, who, role, operatorNamespace); err != nil {
+		return err
+	}
+	err := install.AllowClusterReads(ctx, e.API, who)
+	if apierrors.IsForbidden(err) {
+		e.Infof("Backups of %s will lack its CRDs and other cluster-scoped objects until an administrator of the cluster runs `%s`.",
+			who.Namespace, who.EnableCommand())
+		return nil
+	}
+	return err
 }

@@ -113,7 +113,7 @@ func workUnderWay(ctx context.Context, api client.Client) error {
 // removeFinalizers removes the finalizers that, with no operator, would keep a namespace from being deleted.
 func removeFinalizers(ctx context.Context, api client.Client) error {
 	var errs []error
-	for _, kind := range []string{"ActionSet", "Repository", cmdline.KindModule, "Stack", v1alpha1.KindServer} {
+	for _, kind := range []string{v1alpha1.KindRestore, "ActionSet", "Repository", cmdline.KindModule, "Stack", v1alpha1.KindServer} {
 		var list metav1.PartialObjectMetadataList // Even a malformed object has metadata.
 		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
 		errs = append(errs, listAll(ctx, api, &list))

@@ -1,6 +1,8 @@
 package backups
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"slices"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/discovery"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/objects"
@@ -16,67 +19,84 @@ import (
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
-	"belay.dev/belay/internal/cli/follow"
 )
 
 // NewObjectsCommand returns the hidden command that the workers of the Blueprint belay-objects run.
 func NewObjectsCommand(e *env.Env) *cobra.Command {
-	restore := objects.Restore{Log: e.ErrOut}
+	var request string
+	var excludeKinds []string
 	cmd := &cobra.Command{
 		Use: "objects save|restore", Hidden: true, ValidArgs: []string{"save", "restore"}, Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			dir := protocol.Dir(os.Getenv(protocol.Variable))
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, dir := cmd.Context(), protocol.Dir(os.Getenv(protocol.Variable))
 			if dir == "" {
 				return cmdline.Usagef("only Belay starts this command; use `belay backup namespace/NAME`")
 			}
+			// The error and the warnings reach the phase's status as a transfer.
+			report, err := dir.BeginTransfer(protocol.Transfer{})
+			if err != nil {
+				return err
+			}
 			var warnings []string
 			if err = e.RequireCluster(); err == nil {
-				err = e.Connect(cmd.Context())
+				err = e.Connect(ctx)
 			}
-			if err == nil && args[0] == "save" {
-				warnings, err = objects.Save(cmd.Context(), e.API, discovery.NewDiscoveryClient(e.API.Raw), e.Namespace, e.Out)
-			} else if err == nil {
-				restore.API = e.API
-				restore.Namespace = e.Namespace
-				err = restore.Run(cmd.Context(), e.In)
-				warnings = restore.Notes
-				writeOutputs(e, &restore)
+			switch {
+			case err != nil:
+			case args[0] == "save":
+				saving := objects.Backup{API: e.API, Discovery: discovery.NewDiscoveryClient(e.API.Raw), Namespace: e.Namespace, ExcludeKinds: excludeKinds}
+				err = saving.Save(ctx, e.Out)
+				warnings = saving.Warnings
+			default:
+				warnings, err = restoreObjects(ctx, e, request, func(cause string) { _ = report(protocol.Transfer{Blocked: cause}) })
 			}
-			// The error and the warnings reach the phase's status as a transfer.
-			_, reportErr := dir.BeginTransfer(protocol.Transfer{Done: true, Cause: true, Error: errs.From(err), Warnings: joinWarnings(warnings)})
+			reportErr := report(protocol.Transfer{Done: true, Cause: true, Error: errs.From(err), Warnings: warnings})
+			if errs.Is(err, errs.Incomplete) {
+				return reportErr // The stream is stored, and the transfer's error keeps the backup from being recorded as good.
+			}
 			return errors.Join(err, reportErr)
 		},
 	}
-	flags := cmd.Flags()
-	flags.StringVar((*string)(&restore.Stage), "stage", "", "")
-	flags.StringSliceVar(&restore.Servers, "servers", nil, "")
-	flags.StringVar(&restore.StorageClass, "storage-class", "", "")
-	flags.StringVar(&restore.Series, "series", "", "")
-	flags.BoolVar(&restore.Wait, "wait", true, "")
-	flags.BoolVar(&restore.Overwrite, "overwrite", false, "")
+	cmd.Flags().StringVar(&request, "request", "", "")
+	cmd.Flags().StringSliceVar(&excludeKinds, "exclude-kinds", nil, "")
 	return cmd
+}
+
+func restoreObjects(ctx context.Context, e *env.Env, encoded string, blocked func(string)) (warnings []string, _ error) {
+	var request objects.Request
+	if err := json.Unmarshal([]byte(encoded), &request); err != nil {
+		return nil, err
+	}
+	set, err := objects.Read(e.In, request)
+	if err != nil {
+		return nil, err
+	}
+	defer set.Close()
+	restore := objects.NewRestore(set, e.API)
+	restore.Log, restore.Blocked = e.ErrOut, blocked
+	if restore.Core, err = corev1client.NewForConfig(e.Cluster); err != nil {
+		return nil, err
+	}
+	err = restore.Run(ctx)
+	writeOutputs(e, restore)
+	return restore.Warnings, err
 }
 
 // writeOutputs writes the result of a restore of objects as the outputs of the phase.
 func writeOutputs(e *env.Env, restore *objects.Restore) {
-	const named = 10
+	const named, mostLeft = 10, 100
 	suspended := slices.DeleteFunc(slices.Clone(restore.Created), func(name string) bool {
 		return !strings.HasPrefix(name, "Schedule/") && !strings.HasPrefix(name, v1alpha1.KindServer+"/")
 	})
+	some := func(names []string) string { return objects.Some(slices.Sorted(slices.Values(names)), named) }
 	for key, value := range map[string]string{
-		follow.OutputCreated:   strconv.Itoa(len(restore.Created)),
-		follow.OutputExisting:  objects.Some(restore.Existing, named),
-		follow.OutputSuspended: objects.Some(suspended, named),
+		objects.OutputCreated:   strconv.Itoa(len(restore.Created)),
+		objects.OutputReplaced:  some(restore.Replaced),
+		objects.OutputExisting:  some(restore.Existing),
+		objects.OutputSuspended: some(suspended),
+		objects.OutputLeft:      objects.Some(restore.Left(), mostLeft),
 	} {
 		line, _ := protocol.OutputLine(key, value) // the keys are valid
 		_, _ = e.Out.Write(line)
 	}
-}
-
-// joinWarnings makes one warning of many, since status has room for only a few.
-func joinWarnings(warnings []string) []string {
-	if len(warnings) == 0 {
-		return nil
-	}
-	return []string{strings.Join(warnings, "; ")}
 }

@@ -3,6 +3,7 @@ package env
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,23 +16,32 @@ import (
 	"belay.dev/belay/internal/kube/scheme"
 )
 
-// ActionSetFromArgs returns the ActionSet that the arguments name.
+// ActionSetFromArgs returns the ActionSet that the arguments name. A Restore stands for that of its last attempt.
 func ActionSetFromArgs(ctx context.Context, e *Env, args ...string) (*v1alpha1.ActionSet, error) {
 	named, err := cmdline.ParseName(args)
 	if err != nil {
 		return nil, err
 	}
-	if named.Kind.Kind != "ActionSet" {
+	if named.Kind.Kind == v1alpha1.KindRestore {
+		var restore v1alpha1.Restore
+		if err := e.Get(ctx, named.Name, &restore); err != nil {
+			return nil, err
+		}
+		if !restore.Status.Attempt.Created {
+			return nil, errs.New(errs.NotFound, "the Restore %s has no ActionSet; `%s` says why", named.Name, e.Suggestion("wait "+named.String()))
+		}
+		named.Name = restore.Status.ActionSet
+	} else if named.Kind.Kind != "ActionSet" {
 		return nil, cmdline.Usagef("this works on an ActionSet, not on a %s", named.Kind.Kind)
 	}
 	set := &v1alpha1.ActionSet{}
 	return set, e.Get(ctx, named.Name, set)
 }
 
-// WorkFromArgs returns the Module, the Server or else the ActionSet that the arguments name.
+// WorkFromArgs returns the Module, the Server, the Restore or else the ActionSet that the arguments name.
 func WorkFromArgs(ctx context.Context, e *Env, args []string) (client.Object, error) {
 	named, err := cmdline.ParseName(args)
-	if err != nil || named.Kind.Kind != cmdline.KindModule && named.Kind.Kind != v1alpha1.KindServer {
+	if err != nil || !slices.Contains([]string{cmdline.KindModule, v1alpha1.KindServer, v1alpha1.KindRestore}, named.Kind.Kind) {
 		return ActionSetFromArgs(ctx, e, args...)
 	}
 	object := named.Kind.New()

@@ -9,6 +9,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/action/objects"
 	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/budget"
@@ -57,6 +58,8 @@ func printResults(e *env.Env, set *v1alpha1.ActionSet, damaged map[string]bool) 
 		switch result, drilled := drill.ResultOf(set, i); {
 		case drilled:
 			printDrilled(e, call, &action, result)
+		case call.Options[objects.OptionDryRun] == "true" && call.Blueprint == blueprint.Objects:
+			e.Printf("The API server accepts the %s objects that would be created.", action.Phases[0].Output[objects.OutputCreated])
 		case call.Restores() && call.Blueprint == blueprint.Objects:
 			printObjectsRestored(e, action.Phases[0].Output)
 		case call.Restores() && action.Restored != nil:
@@ -107,7 +110,7 @@ func printRestoredVolumes(e *env.Env, call *v1alpha1.Action, volumes []v1alpha1.
 
 func printRestored(e *env.Env, call *v1alpha1.Action, action *v1alpha1.ActionStatus) {
 	read := action.Restored
-	restore := cmp.Or(call.Restore, &v1alpha1.Restore{})
+	restore := cmp.Or(call.Restore, &v1alpha1.RestoreOptions{})
 	what := "backup " + read.ID
 	switch {
 	case action.Server != "":
@@ -147,21 +150,15 @@ func printMaintenance(e *env.Env, call *v1alpha1.Action, output map[string]strin
 	}
 }
 
-// These are the keys of the outputs of a restore of objects.
-const (
-	OutputCreated   = "created"
-	OutputExisting  = "existing"
-	OutputSuspended = "suspended"
-)
-
 func printObjectsRestored(e *env.Env, output map[string]string) {
-	if created := output[OutputCreated]; created != "0" {
-		e.Printf("Objects created: %s.", created)
-	}
-	if existing := output[OutputExisting]; existing != "" {
-		e.Printf("Skipped, as they exist: %s.", existing)
-	}
-	if suspended := output[OutputSuspended]; suspended != "" {
-		e.Printf("Suspended until you set suspend to false: %s.", suspended)
+	for _, line := range []struct{ key, format string }{
+		{objects.OutputCreated, "Objects created: %s."},
+		{objects.OutputReplaced, "Put back, as they had changed: %s."},
+		{objects.OutputExisting, "Skipped, as they exist: %s."},
+		{objects.OutputSuspended, "Suspended until you set suspend to false: %s."},
+	} {
+		if value := output[line.key]; value != "" && value != "0" {
+			e.Printf(line.format, value)
+		}
 	}
 }

@@ -17,23 +17,19 @@ import (
 	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/migrate"
+	"belay.dev/belay/internal/protect/restore"
 )
 
 // Blueprint is a Blueprint together with where it came from, so that an error can point at a line of its file.
 type Blueprint struct {
-	Name    string
-	Actions blueprint.Actions
-	// Inline means that the Blueprint is not stored, so it travels in the ActionSet.
-	Inline     bool
-	Builtin    bool
-	FromBackup bool
-	document   *yamlfile.Document
+	restore.Blueprint
+	document *yamlfile.Document
 }
 
 // BlueprintIn returns the Blueprint that a document holds.
 func BlueprintIn(document yamlfile.Document) *Blueprint {
 	object, _ := document.Object.(*v1alpha1.Blueprint)
-	return &Blueprint{Name: object.Name, Actions: object.Actions, document: &document}
+	return &Blueprint{Blueprint: restore.Blueprint{Name: object.Name, Actions: object.Actions}, document: &document}
 }
 
 // Check validates a call against the Blueprint.
@@ -69,7 +65,7 @@ func NamedBlueprint(ctx context.Context, e *env.Env, given string) (*Blueprint, 
 	}
 	actions, builtin, err := blueprint.Find(ctx, e.API, e.Namespace, given)
 	if err != nil || actions != nil {
-		return &Blueprint{Name: given, Actions: actions, Builtin: builtin}, err
+		return &Blueprint{Blueprint: restore.Blueprint{Name: given, Actions: actions, Builtin: builtin}}, err
 	}
 	kind, _ := scheme.Lookup("Blueprint")
 	names, _ := e.ListNames(ctx, kind)
@@ -86,7 +82,7 @@ func blueprintFile(e *env.Env, path string) (*Blueprint, error) {
 	for i, document := range documents {
 		if object, ok := document.Object.(*v1alpha1.Blueprint); ok {
 			name := cmp.Or(object.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
-			found = append(found, &Blueprint{Name: name, Actions: object.Actions, Inline: true, document: &documents[i]})
+			found = append(found, &Blueprint{Blueprint: restore.Blueprint{Name: name, Actions: object.Actions, Inline: true}, document: &documents[i]})
 		}
 	}
 	if len(found) != 1 {
@@ -101,5 +97,5 @@ func BlueprintOf(ctx context.Context, e *env.Env, call *v1alpha1.Action) (*Bluep
 		return NamedBlueprint(ctx, e, call.Blueprint)
 	}
 	actions, err := blueprint.ParseInline(call.InlineBlueprint.Raw)
-	return &Blueprint{Name: call.Blueprint, Actions: actions, Inline: true}, err
+	return &Blueprint{Blueprint: restore.Blueprint{Name: call.Blueprint, Actions: actions, Inline: true}}, err
 }

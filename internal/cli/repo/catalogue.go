@@ -10,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/await"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/kube/catalogue"
+	"belay.dev/belay/internal/protect/restore"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
@@ -123,19 +123,18 @@ func refreshListing(ctx context.Context, e *env.Env, repository *v1alpha1.Reposi
 
 // RecordOf returns as much of a backup's record as a restore needs.
 func RecordOf(ctx context.Context, e *env.Env, chosen *Repository, from backup.Backup) (backup.Record, error) {
+	listed, enough := restore.ListedRecord(from)
 	switch {
-	case from.Record == "":
-		return backup.Record{Options: from.Options}, nil
+	case from.Record == "", enough && e.InCluster():
+		return listed, nil
 	case !e.InCluster() || chosen.Direct != nil:
 		record, err := backup.ReadRecord(ctx, cmp.Or(chosen.Direct, chosen.Restic), from)
-		if errs.Is(err, errs.Damaged) && blueprint.Builtin(from.Blueprint) != nil {
+		if errs.Is(err, errs.Damaged) && enough {
 			// The data may be whole. If it is not, a run has to find that, so that the repository shows as damaged.
 			e.Infof("Warning: %v. This goes on with the options that the listing shows.", err)
-			return backup.Record{Options: from.Options}, nil
+			return listed, nil
 		}
 		return record, err
-	case blueprint.Builtin(from.Blueprint) != nil:
-		return backup.Record{Options: from.Options}, nil // A built-in Blueprint has no artifacts, so no pod has to fetch the record.
 	}
 	// Another user's refresh request may replace this one, so try more than once.
 	for range 3 {

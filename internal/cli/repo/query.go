@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
+	"belay.dev/belay/internal/protect/restore"
 	"belay.dev/belay/internal/storage/backup"
 )
 
@@ -34,16 +34,10 @@ func LocalSourceQuery(given string, catalogue backup.Catalogue) backup.Query {
 
 // ClusterSourceQuery parses --source in a cluster: [NAMESPACE:]KIND/NAME, or the path of a snapshot that another program wrote.
 func ClusterSourceQuery(e *env.Env, given string) backup.Query {
-	host, source, found := strings.Cut(given, ":")
-	if !found || strings.Contains(host, "/") {
-		host, source = "", given
+	query := restore.ParseSource(given)
+	if query.Host != "" && !strings.Contains(given, ":") {
+		e.SetDefaultNamespace(query.Host) // the source is that namespace, or its objects
 	}
-	if ref, valid := v1alpha1.ParseReference(source); valid {
-		source = ref.String()
-		if (ref.Kind == v1alpha1.KindNamespace || ref.Kind == v1alpha1.KindObjects) && host == "" {
-			host = ref.Name
-			e.SetDefaultNamespace(host)
-		}
-	}
-	return backup.Query{Host: cmp.Or(host, e.Namespace), Source: source}
+	query.Host = cmp.Or(query.Host, e.Namespace)
+	return query
 }

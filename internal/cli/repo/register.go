@@ -19,9 +19,6 @@ import (
 	"belay.dev/belay/internal/protect/access"
 )
 
-// LabelCopied marks a copy of another namespace's Repository.
-const LabelCopied = "belay.dev/lent"
-
 // Register returns the name of a Repository for a URL, and creates one if need be.
 // There is one for each password tried, so that a wrong password fails and never replaces the right one.
 func Register(ctx context.Context, e *env.Env, chosen *Repository) (string, error) {
@@ -54,7 +51,7 @@ func tryRegisterAs(ctx context.Context, e *env.Env, name string, chosen *Reposit
 	wanted := chosen.Restic.Repository
 	labels := map[string]string{v1alpha1.LabelImplicit: "true"}
 	if chosen.Copied {
-		labels[LabelCopied] = "true"
+		labels[v1alpha1.LabelLent] = "true"
 	}
 	secret := &corev1.Secret{Data: access.SecretData(wanted), ObjectMeta: metav1.ObjectMeta{
 		Namespace: e.Namespace, Name: name, Labels: map[string]string{v1alpha1.LabelDeleteWithOwner: "true"},

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -104,21 +103,34 @@ func objectsToDelete(e *env.Env, cmd *cobra.Command, o *deleteOptions, args []st
 	return objects, nil
 }
 
-// checkHeldLock refuses a bulk delete of an ActionSet that holds the lock on a half-written target, and warns of a delete by name.
-func checkHeldLock(e *env.Env, object client.Object, bulk bool) error {
-	var set v1alpha1.ActionSet
-	if content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object); err == nil && cmdline.KindOf(object).Kind == "ActionSet" {
-		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &set) // it came from the server
+// releaseHeldTargets refuses a bulk delete of a restore that holds a half-written target. A delete by name releases that, with a warning.
+func releaseHeldTargets(ctx context.Context, e *env.Env, object client.Object, bulk bool) error {
+	var sets v1alpha1.ActionSetList
+	switch cmdline.KindOf(object).Kind {
+	case "ActionSet":
+		sets.Items = make([]v1alpha1.ActionSet, 1)
+		if e.Get(ctx, object.GetName(), &sets.Items[0]) != nil {
+			return nil //nolint:nilerr // An ActionSet that cannot be read is deleted all the same.
+		}
+	case v1alpha1.KindRestore:
+		if err := e.API.List(ctx, &sets, client.InNamespace(e.Namespace), client.MatchingLabels{v1alpha1.LabelRestore: object.GetName()}); err != nil {
+			return err
+		}
 	}
-	for _, action := range set.Status.Actions {
-		if !action.HalfWritten() || len(set.Status.Gates) == 0 {
+	for _, set := range sets.Items {
+		if !set.HoldsTarget() {
 			continue
 		}
+		held := slices.IndexFunc(set.Status.Actions, func(action v1alpha1.ActionStatus) bool { return action.HalfWritten() })
+		target := set.Status.Actions[held].Target
 		if bulk {
-			return fmt.Errorf("kept actionset/%s, which holds the half-written %s; run `%s` first, or delete it by name", set.Name,
-				action.Target, e.Suggestion("release "+set.Name))
+			return fmt.Errorf("kept %s, which holds the half-written %s; run `%s` first, or delete it by name", cmdline.NameOf(object),
+				target, e.Suggestion("release "+set.Name))
 		}
-		e.Infof("Warning: this ends the hold of %s on %s, which may be half written.", set.Name, action.Target)
+		e.Infof("Warning: this ends the hold of %s on %s, which may be half written.", set.Name, target)
+		if err := e.Annotate(ctx, &set, v1alpha1.AnnotationOperation, v1alpha1.OperationRelease); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -141,7 +153,7 @@ func deleteAll(ctx context.Context, e *env.Env, o *deleteOptions, objects []clie
 		e.Namespace = object.GetNamespace()
 		err := e.Get(ctx, object.GetName(), object)
 		if err == nil {
-			err = checkHeldLock(e, object, o.all)
+			err = releaseHeldTargets(ctx, e, object, o.all)
 		}
 		if err == nil {
 			err = await.Delete(ctx, e, object, false)

@@ -21,6 +21,7 @@ import (
 	"belay.dev/belay/internal/kube/scheme"
 	"belay.dev/belay/internal/kube/yamlfile"
 	"belay.dev/belay/internal/migrate"
+	"belay.dev/belay/internal/protect/restore"
 )
 
 const renderTimeout = 10 * time.Second
@@ -142,7 +143,7 @@ func (s *renderSource) blueprint(ctx context.Context, call *v1alpha1.Action, nam
 			return manifest.BlueprintIn(document), nil
 		}
 	}
-	chosen := &manifest.Blueprint{Name: call.Blueprint, Actions: blueprint.Builtin(call.Blueprint), Builtin: true}
+	chosen := &manifest.Blueprint{Blueprint: restore.Blueprint{Name: call.Blueprint, Actions: blueprint.Builtin(call.Blueprint), Builtin: true}}
 	if api, err := s.connect(ctx); err == nil {
 		if stored, builtin, err := blueprint.Find(ctx, api, namespace, call.Blueprint); err == nil {
 			chosen.Actions, chosen.Builtin = stored, builtin

@@ -3,57 +3,38 @@ package restore
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
-	"belay.dev/belay/internal/action/volume"
+	"belay.dev/belay/internal/action/objects"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
+	"belay.dev/belay/internal/cli/manifest"
 	"belay.dev/belay/internal/cli/repo"
 	"belay.dev/belay/internal/cli/submit"
+	plans "belay.dev/belay/internal/protect/restore"
 	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/storage/dbserver"
 )
 
-// destination is where a restore in a cluster goes. Without an object, that is the source's own name.
-type destination struct {
-	namespace string
-	object    *v1alpha1.ObjectReference
-}
-
-func parseDestination(e *env.Env, o *restoreOptions) (destination, error) {
-	to := destination{namespace: o.toNamespace}
-	if o.restore.To == "" {
-		return to, nil
-	}
-	object, err := submit.ParseObject(e, o.restore.To)
-	if err != nil {
-		return to, err
-	}
-	o.restore.To = ""
-	to.object = object
-	if object.Kind == v1alpha1.KindNamespace {
-		if to.namespace != "" && to.namespace != object.Name {
-			return to, cmdline.Usagef("--to and --to-namespace name two namespaces; give one")
-		}
-		to = destination{namespace: object.Name}
-	}
-	return to, nil
-}
-
-// member is one of the backups that a restore reads. The restore of a namespace has several.
-type member struct {
-	from   backup.Backup
-	record backup.Record
-	// options say which stage of the sequence this member is.
-	options map[string]string
+// clusterRestore is a Restore that the CLI is about to create or to retry. The CLI makes the same plan as the operator will,
+// in order to ask for consent, and to do first what takes its caller's rights.
+type clusterRestore struct {
+	// e is in the namespace of the Restore, and origin in that of the repository which the user has named.
+	e, origin *env.Env
+	found     selection
+	object    *v1alpha1.Restore
+	plan      *plans.Plan
+	// allowClusterAccess is consent to create the cluster-scoped objects that give access.
+	allowClusterAccess bool
 }
 
 func restoreInCluster(ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, id string) error {
-	to, err := parseDestination(e, o)
+	namespace, err := takeNamespace(e, o)
 	if err != nil {
 		return err
 	}
@@ -61,121 +42,154 @@ func restoreInCluster(ctx context.Context, e *env.Env, o *restoreOptions, work *
 	if err != nil {
 		return err
 	}
-	repository, from := found.repository, found.from
-	if err := checkChoices(o, from, found.query, to, submit.GivenServers(e, work, nil)); err != nil {
+	if found.repository.Direct != nil && found.from.Members != nil {
+		e.SetDefaultNamespace(found.from.Host)
+	}
+	r := &clusterRestore{e: e, origin: e.InNamespace(e.Namespace), found: found, allowClusterAccess: o.objects.allowClusterAccess}
+	e.Namespace = cmp.Or(namespace, e.Namespace)
+	if err := r.makePlan(ctx, o, work); err != nil {
 		return err
 	}
-	warnOfLiveCopy(e, found.catalogue, from, id)
-	members, err := membersInOrder(ctx, e, o, found)
-	if err != nil {
-		return err
-	}
-	if repository.Direct != nil && from.Members != nil {
-		e.SetDefaultNamespace(from.Host)
-	}
-	origin := e.Namespace
-	e.Namespace = cmp.Or(to.namespace, origin)
-	if from.Host != e.Namespace {
-		e.Infof("The backup is from %s, and goes to the namespace %s.", from.Host, e.Namespace)
-	}
-	plan, err := planMembers(ctx, e, o, work, members, found.query, to)
-	if err != nil {
-		return err
-	}
-	plan.Backup, plan.Files, plan.Bytes = from, from.Files, from.Bytes
 	if o.dryRun {
-		return printPlan(e, o, plan)
+		return r.preview(ctx, o)
 	}
-	if err := confirmRestore(ctx, e, o, plan); err != nil {
+	if err := r.confirm(ctx); err != nil {
 		return err
 	}
-	for i := range work.Set.Spec.Actions {
-		work.Set.Spec.Actions[i].Restore.Overwrite = o.restore.Overwrite
-	}
-	if from.Members != nil || bringsObjects(members) {
-		if err := enableNamespace(ctx, e, o, members); err != nil {
-			return err
-		}
-	}
-	if e.Namespace == origin || repository.Direct != nil {
-		return startRestore(ctx, e, o, repository, work, from)
-	}
-	return startInOtherNamespace(ctx, e, o, origin, repository.Name, work, from)
+	return r.start(ctx, &o.start, work.Env)
 }
 
-// checkChoices refuses what would restore more than the user has asked for.
-func checkChoices(o *restoreOptions, from backup.Backup, query backup.Query, to destination, fromEnv map[string]dbserver.Address) error {
-	narrowing := slices.ContainsFunc([]string{"database", "host", "port", "pod"}, func(key string) bool { return o.call.Options[key] != "" })
+// takeNamespace returns the namespace that the flags name as the destination, if any. It leaves any other destination in its usual spelling.
+func takeNamespace(e *env.Env, o *restoreOptions) (string, error) {
+	if o.restore.To == "" {
+		return o.toNamespace, nil
+	}
+	object, err := submit.ParseObject(e, o.restore.To)
 	switch {
-	case from.Members != nil && (to.object != nil || o.call.Blueprint != "" || narrowing || len(fromEnv) > 0 || len(o.restore.Include) > 0):
-		return cmdline.Usagef("the backup %s is of a whole namespace; "+
-			"to choose a destination, a Blueprint, a server, a database or files, name one workload or PVC of it with --source", from.ID)
-	case strings.HasPrefix(query.Source, "pvc/") && to.object != nil && to.object.Kind != v1alpha1.KindPVC && len(pvcsIn(from)) > 1:
-		return cmdline.Usagef("%s is one of %d PVCs in the backup %s; name the PVC that receives it with --to pvc/NAME", query.Source,
-			len(pvcsIn(from)), from.ID)
+	case err != nil:
+		return "", err
+	case object.Kind != v1alpha1.KindNamespace:
+		o.restore.To = object.String()
+		return o.toNamespace, nil
+	case o.toNamespace != "" && o.toNamespace != object.Name:
+		return "", cmdline.Usagef("--to and --to-namespace name two namespaces; give one")
 	}
-	return nil
+	o.restore.To = ""
+	return object.Name, nil
 }
 
-// warnOfLiveCopy points to a backup that a database is more likely to start from than from its live files.
-func warnOfLiveCopy(e *env.Env, catalogue backup.Catalogue, from backup.Backup, id string) {
-	if id != backup.Latest || !from.Live || from.Consistency == backup.ConsistencyApplication {
-		return
+func (r *clusterRestore) makePlan(ctx context.Context, o *restoreOptions, work *submit.Submission) error {
+	given, err := r.buildObject(ctx, o)
+	if err != nil {
+		return err
 	}
-	for _, b := range slices.Backward(catalogue.Backups) {
-		if b.State == backup.Good && b.Source == from.Source && b.Host == from.Host && b.Blueprint != from.Blueprint {
-			e.Infof("Warning: latest is a live copy of files. There is also %s, made with the Blueprint %s; --blueprint %[2]s takes that.",
-				describeBackup(b), b.Blueprint)
-			return
-		}
+	facts, err := r.gather(ctx, work.Env)
+	if err != nil {
+		return err
 	}
+	r.plan, err = plans.Make(facts)
+	if flawed, isFlawed := errors.AsType[*plans.FlawsError](err); isFlawed {
+		return cmp.Or(given, &manifest.Blueprint{Blueprint: plans.Blueprint{Name: flawed.Blueprint}}).Explain(flawed.Flaws)
+	}
+	if errs.Is(err, errs.Invalid) {
+		return cmdline.AsUsageError(err)
+	}
+	if err == nil {
+		printNotes(r.e, r.plan.Notes...)
+	}
+	return err
 }
 
-// membersInOrder returns the backups to restore. Volumes come first, since a database is loaded through an application that may need them.
-func membersInOrder(ctx context.Context, e *env.Env, o *restoreOptions, found selection) ([]member, error) {
-	from := found.from
-	var saved, volumes, dumps []member
-	for _, b := range membersOf(found.catalogue, from) {
-		if from.Members != nil && (b.State == backup.Incomplete || b.Blueprint == v1alpha1.BlueprintVolumes && len(pvcsIn(b)) == 0) {
-			e.Infof("Warning: the backup %s of %s is left out: %s.", b.ID, b.Source,
-				cmp.Or(b.Problem, "it holds only a command's output, which --to pvc/NAME gets out"))
-			continue
-		}
-		record, err := repo.RecordOf(ctx, e, found.repository, b)
-		if err != nil {
-			return nil, err
-		}
-		each := member{from: b, record: record}
-		switch b.Blueprint {
-		case blueprint.Objects:
-			saved = append(saved, each)
-		case v1alpha1.BlueprintVolumes:
-			if from.Members != nil && backup.DumpIn(b.Parts) != nil && o.call.Options["load"] == "" {
-				// Its server can run only once the objects and all volumes are back.
-				dumps = append(dumps, member{from: b, record: record, options: map[string]string{"load": string(volume.LoadOnly)}})
-				each.options = map[string]string{"load": string(volume.LoadNot)}
-			}
-			volumes = append(volumes, each)
-		default:
-			dumps = append(dumps, each)
-		}
+// buildObject turns the flags into a Restore of the chosen backup. It returns the Blueprint that the flags give, or nil.
+func (r *clusterRestore) buildObject(ctx context.Context, o *restoreOptions) (given *manifest.Blueprint, err error) {
+	var inputs v1alpha1.Action
+	o.call.ApplyInputs(&inputs, &manifest.Blueprint{Blueprint: plans.Blueprint{Name: r.found.from.Blueprint, Builtin: true}})
+	o.call.Pod.Apply(&inputs)
+	if err := submit.CheckInputs(ctx, r.e, &o.call, &inputs); err != nil {
+		return nil, err
 	}
-	if len(saved) > 0 && !o.skipObjects {
-		return withObjects(saved[0], volumes, dumps), nil
+	r.object = &v1alpha1.Restore{Spec: v1alpha1.RestoreSpec{
+		Repository: submit.PendingRepository, Backup: r.found.from.ID, RestoreOptions: o.restore.RestoreOptions, SkipObjects: o.skipObjects,
+		Options: inputs.Options, Profile: inputs.Profile, ConfigMaps: inputs.ConfigMaps, Secrets: inputs.Secrets,
+		PodOverride: inputs.PodOverride, PodLabels: inputs.PodLabels, PodAnnotations: inputs.PodAnnotations,
+		ServiceAccountName: v1alpha1.AccountName(o.call.Pod.ServiceAccount),
+	}}
+	spec := &r.object.Spec
+	o.objects.apply(&spec.RestoreOptions)
+	o.start.SetBudgets(&spec.Timeout, &spec.CleanupTimeout, &spec.PickupTimeout)
+	if query := r.found.query; query.Source != "" {
+		spec.Source = query.Host + ":" + query.Source
 	}
-	if len(volumes)+len(dumps) == 0 {
-		return nil, errs.New(errs.NoMatch, "nothing of the backup %s can be restored in place; `belay backups` lists its members", from.ID)
+	if o.call.Blueprint == "" {
+		return nil, nil
 	}
-	return append(volumes, dumps...), nil
+	if given, err = manifest.ChooseBlueprint(ctx, r.e, o.call.Blueprint); err != nil {
+		return nil, err
+	}
+	spec.Blueprint = given.Name
+	if given.Inline {
+		spec.InlineBlueprint, err = blueprint.Inline(given.Actions)
+	}
+	return given, err
 }
 
-// pvcsIn returns the names of the PVCs that a backup holds.
-func pvcsIn(b backup.Backup) []string {
-	var pvcs []string
-	for _, part := range b.Parts {
-		if name := backup.PVCName(part.Name); name != "" && part.Kind != backup.Stream {
-			pvcs = append(pvcs, name)
-		}
+func (r *clusterRestore) gather(ctx context.Context, variables map[string][]byte) (*plans.Facts, error) {
+	if err := r.e.Connect(ctx); err != nil {
+		return nil, err
 	}
-	return pvcs
+	request := plans.Request{Spec: &r.object.Spec, Namespace: r.e.Namespace, Env: map[string]string{}}
+	for name, value := range variables {
+		request.Env[name] = string(value)
+	}
+	sources := plans.Sources{Blueprints: r.e.API, Target: r.e.API, Record: func(b backup.Backup) (backup.Record, error) {
+		return repo.RecordOf(ctx, r.origin, r.found.repository, b)
+	}}
+	return plans.Gather(ctx, sources, request, r.found.catalogue, r.found.from)
+}
+
+// summary is the plan as the CLI prints it.
+func (r *clusterRestore) summary() restorePlan {
+	from := r.found.from
+	summary := restorePlan{Backup: from, Files: from.Files, Bytes: from.Bytes, Servers: r.plan.Servers, Steps: r.plan.Steps}
+	var blueprints []string
+	for _, call := range r.plan.Actions {
+		blueprints = append(blueprints, call.Blueprint)
+	}
+	slices.Sort(blueprints)
+	summary.Blueprint = strings.Join(slices.Compact(blueprints), ", ")
+	if len(r.plan.Actions) == 1 {
+		summary.Options = r.plan.Actions[0].Options
+	}
+	if len(r.plan.Overwrites) > 0 {
+		summary.Overwrites = strings.Join(r.plan.Overwrites, ", ") + " in the namespace " + r.plan.Namespace
+	}
+	return summary
+}
+
+// preview prints the plan, and what it would do to the objects.
+func (r *clusterRestore) preview(ctx context.Context, o *restoreOptions) error {
+	if err := printPlan(r.e, o, r.summary()); err != nil {
+		return err
+	}
+	return r.withObjects(ctx, func(restore *objects.Restore) error { return r.previewObjects(ctx, restore) })
+}
+
+// confirm asks a person about all that may be replaced. A script is refused only what is certain to be, since only a worker sees the rest.
+func (r *clusterRestore) confirm(ctx context.Context) error {
+	spec, summary := &r.object.Spec, r.summary()
+	if spec.Overwrite || summary.Overwrites == "" || !r.e.Interactive() {
+		return r.plan.Consent(spec)
+	}
+	question := fmt.Sprintf("Write %s over %s?", plans.Describe(summary.Backup), summary.Overwrites)
+	if spec.Delete {
+		question += " Files that it does not have are deleted."
+	}
+	if r.plan.Objects() != nil {
+		question += " Objects that have changed are put back."
+	}
+	question += summary.describeOptions() + " What was written there since is lost." + summary.describeNotKept()
+	err := r.e.Confirm(ctx, question, errs.New(errs.NotEmpty, "nothing was restored, since it would replace the data of %s; "+
+		"allow that with --overwrite, or restore elsewhere with --to", summary.Overwrites))
+	spec.Overwrite = err == nil
+	return err
 }

@@ -3,6 +3,7 @@ package restore
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -11,12 +12,15 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/action/objects"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/cli/manifest"
 	"belay.dev/belay/internal/cli/repo"
 	"belay.dev/belay/internal/cli/submit"
+	"belay.dev/belay/internal/kube/workload"
 	"belay.dev/belay/internal/protect/drill"
+	plans "belay.dev/belay/internal/protect/restore"
 	"belay.dev/belay/internal/storage/backup"
 )
 
@@ -36,7 +40,8 @@ is not touched, and need not exist.
 
 Files are compared with their snapshot. A database is loaded into a server of its own, and has
 to answer a query. Any other Blueprint's backup goes to its action verify or, if it has none,
-is drilled as files. The result shows in 'belay backups'.`,
+is drilled as files. The restore of a namespace is planned, and the API server checks each
+object with a dry run. The result shows in 'belay backups'.`,
 		Example: `  belay drill latest --source statefulset/pg -n shop --repository main --query 'SELECT count(*) FROM orders'
   belay drill latest --source namespace/shop --repository main
   belay --local drill latest --source ~/photos --repository /mnt/backup --option scratch=/mnt/spare`,
@@ -73,7 +78,7 @@ func runDrill(ctx context.Context, e *env.Env, o *drillOptions, id string) error
 	}
 	o.call.Options = nil
 	unused := maps.Clone(options)
-	for _, b := range membersOf(found.catalogue, found.from) {
+	for _, b := range plans.MembersOf(found.catalogue, found.from) {
 		call, chosen, err := drillCall(ctx, e, o, found.repository, b)
 		if err != nil {
 			return err
@@ -91,6 +96,9 @@ func runDrill(ctx context.Context, e *env.Env, o *drillOptions, id string) error
 	if err := refuseUnused(unused); err != nil {
 		return err
 	}
+	if err := rehearse(ctx, e, o, found); err != nil {
+		return err
+	}
 	work.Set.Labels = map[string]string{v1alpha1.LabelMaintenance: drill.Label}
 	return submit.StartWithRepository(ctx, e, found.repository, &o.start, work)
 }
@@ -100,7 +108,7 @@ func drillCall(
 ) (v1alpha1.Action, *manifest.Blueprint, error) {
 	call := v1alpha1.Action{
 		Name: v1alpha1.ActionVerify, Drill: true, Repository: submit.PendingRepository, Backup: from.ID,
-		Object: sourceObject(e, from.Source),
+		Object: plans.SourceObject(from.Source, e.Namespace),
 	}
 	if filepath.IsAbs(from.Source) {
 		call.Object = submit.PathObject(from.Source)
@@ -109,7 +117,8 @@ func drillCall(
 	if err != nil {
 		return call, nil, err
 	}
-	plain := slices.Contains([]string{"", blueprint.Files, v1alpha1.BlueprintVolumes, blueprint.Objects}, cmp.Or(o.call.Blueprint, from.Blueprint))
+	name := cmp.Or(o.call.Blueprint, from.Blueprint)
+	plain := slices.Contains([]string{"", blueprint.Files, v1alpha1.BlueprintVolumes}, name) || name == blueprint.Objects && !e.InCluster()
 	var chosen *manifest.Blueprint
 	if !plain {
 		if chosen, err = blueprintFor(ctx, e, o.call.Blueprint, from, record, &call); err != nil {
@@ -127,4 +136,25 @@ func drillCall(
 		delete(call.Options, "image") // another namespace's record must not choose what runs here
 	}
 	return call, chosen, err
+}
+
+// rehearse plans the restore of a namespace as if that had been lost, and checks the objects that only the caller may create.
+func rehearse(ctx context.Context, e *env.Env, o *drillOptions, found selection) error {
+	if !e.InCluster() || found.from.Members == nil && found.from.Blueprint != blueprint.Objects {
+		return nil
+	}
+	spec := &v1alpha1.RestoreSpec{Repository: submit.PendingRepository, Backup: found.from.ID, ServiceAccountName: v1alpha1.AccountName(o.call.Pod.ServiceAccount)}
+	r := &clusterRestore{e: e, origin: e, found: found, object: &v1alpha1.Restore{Spec: *spec}}
+	facts, err := r.gather(ctx, nil)
+	if err != nil {
+		return err
+	}
+	facts.Inventory = &workload.Inventory{}
+	if r.plan, err = plans.Make(facts); err != nil {
+		return fmt.Errorf("the restore of this backup would be refused: %w", err)
+	}
+	return r.withObjects(ctx, func(restore *objects.Restore) error {
+		restore.DryRun, restore.Drill = true, true
+		return restore.Rehearse(ctx)
+	})
 }

@@ -9,52 +9,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/cli/await"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/cli/repo"
-	"belay.dev/belay/internal/cli/submit"
 	"belay.dev/belay/internal/protect/access"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/restic"
 )
-
-// startInOtherNamespace runs a restore in its destination namespace, through a Repository that is there or is copied there.
-func startInOtherNamespace(ctx context.Context, e *env.Env, o *restoreOptions, origin, name string, work *submit.Submission, from backup.Backup) error {
-	repository, err := findOrCopyRepository(ctx, e, origin, name, from)
-	if err != nil {
-		return err
-	}
-	err = startRestore(ctx, e, o, repository, work, from)
-	if repository.Copied && repository.Name != "" && !deleteCopiedRepository(ctx, e, repository.Name, err == nil) {
-		e.Infof("The namespace %s keeps a copy of the repository's password and keys until you run `%s`.", e.Namespace,
-			e.Suggestion("delete repository "+repository.Name))
-	}
-	return err
-}
-
-// deleteCopiedRepository deletes a copied Repository, unless a restore is using it or may have to be retried. It reports whether it did.
-func deleteCopiedRepository(ctx context.Context, e *env.Env, name string, succeeded bool) bool {
-	var sets v1alpha1.ActionSetList
-	if !succeeded || e.API.List(ctx, &sets, client.InNamespace(e.Namespace)) != nil {
-		return false
-	}
-	if slices.ContainsFunc(sets.Items, func(set v1alpha1.ActionSet) bool { return needsRepository(&set, name) }) {
-		return false
-	}
-	var copied v1alpha1.Repository
-	if err := e.Get(ctx, name, &copied); err != nil {
-		return false
-	}
-	return await.Delete(ctx, e, &copied, true) == nil
-}
-
-// needsRepository reports whether an ActionSet is using a Repository, or may be retried with it. A restore that failed half way
-// may be retried for as long as it keeps its locks, which status.gates lists.
-func needsRepository(set *v1alpha1.ActionSet, name string) bool {
-	halfWritten := slices.ContainsFunc(set.Status.Actions, func(action v1alpha1.ActionStatus) bool { return action.HalfWritten() })
-	holding := halfWritten && len(set.Status.Gates) > 0
-	return set.Spec.Actions[0].Repository == name && (!set.Status.State.Finished() || holding)
-}
 
 // findOrCopyRepository finds the equivalent of another namespace's Repository in the command's namespace, or else prepares a copy.
 func findOrCopyRepository(ctx context.Context, e *env.Env, namespace, name string, from backup.Backup) (*repo.Repository, error) {
@@ -89,7 +49,7 @@ func findEquivalent(ctx context.Context, e *env.Env, original *v1alpha1.Reposito
 		if other.Status.ID != original.Status.ID || other.Status.Access.Error != nil || other.DeletionTimestamp != nil {
 			continue
 		}
-		candidate := &repo.Repository{Name: other.Name, Copied: other.Labels[repo.LabelCopied] == "true"}
+		candidate := &repo.Repository{Name: other.Name, Copied: other.Labels[v1alpha1.LabelLent] == "true"}
 		if other.Status.Place == original.Status.Place {
 			return candidate
 		}

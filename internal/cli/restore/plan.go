@@ -1,13 +1,11 @@
 package restore
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
@@ -17,6 +15,7 @@ import (
 	"belay.dev/belay/internal/cli/manifest"
 	"belay.dev/belay/internal/cli/repo"
 	"belay.dev/belay/internal/cli/submit"
+	plans "belay.dev/belay/internal/protect/restore"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/storage/files"
@@ -43,6 +42,8 @@ type restorePlan struct {
 	Bytes      int64             `json:"bytes"`
 	// Servers are the database servers that receive the data.
 	Servers []string `json:"servers,omitempty"`
+	// Steps say where each action of a restore in a cluster writes.
+	Steps []v1alpha1.RestoreStep `json:"steps,omitempty"`
 	// Overwrites names the live data that the restore would replace, if any.
 	Overwrites string `json:"overwrites,omitempty"`
 }
@@ -83,38 +84,34 @@ func localBlueprint(
 
 // blueprintFor returns the given Blueprint, or else the backup's own if that has the call's action.
 func blueprintFor(ctx context.Context, e *env.Env, given string, from backup.Backup, record backup.Record, call *v1alpha1.Action) (*manifest.Blueprint, error) {
-	name := cmp.Or(given, from.Blueprint)
 	var chosen *manifest.Blueprint
 	var err error
 	if given != "" {
-		chosen, err = manifest.ChooseBlueprint(ctx, e, name)
+		chosen, err = manifest.ChooseBlueprint(ctx, e, given)
 	} else {
-		chosen, err = manifest.NamedBlueprint(ctx, e, name) // A name from a repository is never a file of this machine.
+		chosen, err = ownBlueprint(ctx, e, from, record, call.Name)
 	}
-	if given == "" && errs.Is(err, errs.NotFound) && record.Actions != nil {
-		chosen = &manifest.Blueprint{Name: name, Inline: true, FromBackup: true}
-		chosen.Actions, err = blueprint.ParseInline(record.Actions)
+	if err == nil && chosen != nil {
+		chosen.Inherit(call, from, record)
+	}
+	return chosen, err
+}
+
+// ownBlueprint returns the Blueprint that made a backup, or nil if that lacks the action.
+func ownBlueprint(ctx context.Context, e *env.Env, from backup.Backup, record backup.Record, action string) (*manifest.Blueprint, error) {
+	stored, err := manifest.NamedBlueprint(ctx, e, from.Blueprint) // A name from a repository is never a file of this machine.
+	if errs.Is(err, errs.NotFound) && record.Actions != nil {
+		stored, err = &manifest.Blueprint{Blueprint: plans.Blueprint{Name: from.Blueprint}}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	if _, has := chosen.Actions[call.Name]; !has && given == "" {
-		return nil, nil
+	own, note, err := plans.OwnBlueprint(stored.Blueprint, record)
+	if _, has := own.Actions[action]; err != nil || !has {
+		return nil, err
 	}
-	if chosen.FromBackup {
-		e.Infof("There is no Blueprint %s here, so this uses the copy that the backup holds.", name)
-	} else if ran, err := blueprint.ParseInline(record.Actions); err == nil && given == "" && !blueprint.Same(ran, chosen.Actions) {
-		e.Infof("Warning: this uses the stored Blueprint %s, which differs from the one that made the backup; --blueprint chooses another.", name)
-	}
-	call.Options = record.Options
-	call.Artifacts = map[string]v1alpha1.Artifact{}
-	if chosen.Builtin && chosen.Name == from.Blueprint {
-		call.Options = submit.WithRecordedServer(call.Options, from.Blueprint, from.Server)
-	}
-	for name, artifact := range record.Artifacts {
-		call.Artifacts[name] = v1alpha1.Artifact(artifact)
-	}
-	return chosen, nil
+	printNotes(e, note)
+	return &manifest.Blueprint{Blueprint: own}, nil
 }
 
 // planFiles plans a restore of plain files. It inspects the destination now, so that a refusal or a question comes before any work.
@@ -151,22 +148,18 @@ func confirmRestore(ctx context.Context, e *env.Env, o *restoreOptions, plan res
 	if plan.Overwrites == "" || o.restore.Overwrite {
 		return nil
 	}
-	question := fmt.Sprintf("Write %s over %s?", describeBackup(plan.Backup), plan.Overwrites)
+	question := fmt.Sprintf("Write %s over %s?", plans.Describe(plan.Backup), plan.Overwrites)
 	refusal := files.NotEmpty(plan.Overwrites)
 	if o.restore.Delete {
 		question += " Files that it does not have are deleted."
 	}
 	switch {
-	case e.InCluster():
-		question += plan.describeOptions() + " What was written there since is lost."
-		refusal = errs.New(errs.NotEmpty, "the restore would replace the data of %s; allow that with --overwrite, or restore elsewhere with --to",
-			plan.Overwrites)
 	case len(plan.Servers) > 0:
 		question += " What was written there since is lost."
 		refusal = errs.New(errs.NotEmpty, "the restore may replace the data of %s; allow that with --overwrite, or write the dumps into a directory with --to",
 			plan.Overwrites)
 	case plan.Placements == nil && o.restore.To == "":
-		question = fmt.Sprintf("Run the restore action of the Blueprint %s with %s? It may overwrite live data.", plan.Blueprint, describeBackup(plan.Backup))
+		question = fmt.Sprintf("Run the restore action of the Blueprint %s with %s? It may overwrite live data.", plan.Blueprint, plans.Describe(plan.Backup))
 		refusal = errs.New(errs.NotEmpty, "the restore action of the Blueprint %s may overwrite live data; "+
 			"allow that with --overwrite, or write the data into a directory with --to", plan.Blueprint)
 	}
@@ -175,21 +168,20 @@ func confirmRestore(ctx context.Context, e *env.Env, o *restoreOptions, plan res
 	return err
 }
 
-func describeBackup(b backup.Backup) string {
-	return fmt.Sprintf("the backup %s of %s from %s", b.ID, b.Origin(), b.StartTime.Local().Format(time.DateTime))
-}
-
 func printPlan(e *env.Env, o *restoreOptions, plan restorePlan) error {
 	if o.start.Format.Structured() {
 		return env.PrintAs(e, o.start.Format, plan)
 	}
-	e.Printf("Would restore %s (%s) with the Blueprint %s.%s", describeBackup(plan.Backup), repo.DescribeSize(plan.Files, plan.Bytes),
+	e.Printf("Would restore %s (%s) with the Blueprint %s.%s", plans.Describe(plan.Backup), repo.DescribeSize(plan.Files, plan.Bytes),
 		plan.Blueprint, plan.describeOptions())
 	for _, placement := range plan.Placements {
 		e.Printf("  %s -> %s", placement.Part.Name, placement.Path)
 	}
-	for _, server := range plan.Servers {
-		e.Printf("  into the server %s", server)
+	for _, step := range plan.Steps {
+		e.Printf("  into %s", step.Destination)
+	}
+	if !e.InCluster() && len(plan.Servers) > 0 {
+		e.Printf("  into the server %s", plan.Servers[0])
 	}
 	switch {
 	case plan.Overwrites == "":
@@ -202,18 +194,6 @@ func printPlan(e *env.Env, o *restoreOptions, plan restorePlan) error {
 		e.Printf("Files that the backup does not have would be deleted.")
 	}
 	return nil
-}
-
-// sourceObject is the object that a backup's source names, or nil. The objects of a namespace are those of the command's own.
-func sourceObject(e *env.Env, source string) *v1alpha1.ObjectReference {
-	object, valid := v1alpha1.ParseReference(source)
-	if !valid || object.Kind == "blueprint" {
-		return nil
-	}
-	if object.KnownKind() == v1alpha1.KindObjects {
-		object.Name = e.Namespace
-	}
-	return object
 }
 
 // refuseUnused fails if there is an option that no call has accepted.

@@ -4,19 +4,19 @@ package restore
 import (
 	"cmp"
 	"context"
-	"maps"
 	"path/filepath"
-	"slices"
+	"reflect"
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/cli/repo"
 	"belay.dev/belay/internal/cli/submit"
+	plans "belay.dev/belay/internal/protect/restore"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/files"
 )
@@ -26,6 +26,7 @@ type restoreOptions struct {
 	before                          cmdline.Time
 	dryRun, skipObjects             bool
 	restore                         submit.RestoreFlags
+	objects                         ObjectFlags
 	call                            submit.CallFlags
 	start                           submit.StartFlags
 }
@@ -53,12 +54,17 @@ back to where they came from, and a Blueprint's backup goes to that Blueprint's 
 action. Workloads that use a PVC are stopped while it is made to match the backup.
 
 The backup of a namespace also brings back the objects that are missing, and creates and
-enables the namespace itself if need be.
+enables the namespace itself if need be. What its service account may not create, such as
+quotas, Roles and CRDs, is created with your own rights. There, --include and --exclude take
+KIND, KIND/NAME or a label selector, and --overwrite also puts changed objects back.
+
+In a cluster this creates a Restore, whose work is an ActionSet of the same name.
 
 Nothing that holds data is overwritten without a confirmation or --overwrite, nor before
 all of the backup has been read back.`,
 		Example: `  belay restore latest --source statefulset/pg -n shop --repository main
   belay restore latest --source namespace/shop --repository s3:https://s3.example.com/backups
+  belay restore latest --source objects/shop --repository main --include ConfigMap/settings --overwrite
   belay restore latest --source pvc/uploads -n shop --repository main --to pvc/copy --to-namespace staging
   belay --local restore latest --source ~/photos --repository /mnt/backup --to ./out
   belay --local restore 3f9c21 --repository main --include /2024/march --to ./march
@@ -76,6 +82,7 @@ all of the backup has been read back.`,
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "show what would be restored, and where")
 	cmd.Flags().BoolVar(&o.skipObjects, "skip-objects", false, "of a namespace, restore only the data")
 	o.restore.Bind(cmd)
+	o.objects.Bind(cmd)
 	o.call.Bind(e, cmd, " (default: the backup's own, unless --to takes its plain data)")
 	o.start.Bind(cmd)
 	return cmd
@@ -90,6 +97,8 @@ func runRestore(ctx context.Context, e *env.Env, o *restoreOptions, id string) e
 		return restoreInCluster(ctx, e, o, work, id)
 	case o.toNamespace != "":
 		return cmdline.Usagef("--to-namespace is for a cluster; on this machine, give a directory with --to")
+	case o.skipObjects || !reflect.ValueOf(o.objects).IsZero():
+		return cmdline.Usagef("--skip-objects, --exclude, --patch, --storage-class and --allow-cluster-access are for a cluster; leave them out")
 	}
 	found, err := findBackup(ctx, e, o, work, id, false)
 	if err != nil {
@@ -99,7 +108,7 @@ func runRestore(ctx context.Context, e *env.Env, o *restoreOptions, id string) e
 	if from.Members != nil {
 		return restoreMembers(ctx, e, o, work, found)
 	}
-	call := v1alpha1.Action{Name: "restore", Repository: submit.PendingRepository, Backup: from.ID, Restore: &o.restore.Restore}
+	call := v1alpha1.Action{Name: "restore", Repository: submit.PendingRepository, Backup: from.ID, Restore: &o.restore.RestoreOptions}
 	if filepath.IsAbs(from.Source) && from.State != backup.External {
 		call.Object = submit.PathObject(from.Source)
 	}
@@ -174,76 +183,26 @@ func findBackup(ctx context.Context, e *env.Env, o *restoreOptions, work *submit
 	if !e.InCluster() {
 		s.query = repo.LocalSourceQuery(o.source, s.catalogue)
 	}
-	s.from, err = chooseBackup(e, o, work, s.catalogue, s.query, id)
-	if err == nil && !o.dryRun {
+	spec := &v1alpha1.RestoreSpec{Backup: id, Blueprint: o.call.Blueprint, Options: o.call.Options, RestoreOptions: o.restore.RestoreOptions}
+	if !o.before.IsZero() {
+		spec.Before = &metav1.Time{Time: o.before.Time}
+	}
+	var notes []string
+	if s.from, notes, err = plans.Choose(s.catalogue, s.query, spec, submit.ServerSettings(e, work, o.call.Options, e.InCluster())); err != nil {
+		return s, err
+	}
+	printNotes(e, notes...)
+	repo.PrintWarnings(e, s.from)
+	if !o.dryRun {
 		s.repository.OpenAhead(ctx, e)
 	}
-	return s, err
+	return s, nil
 }
 
-// membersOf returns the backups that make up the backup of a namespace. Any other backup is its own only member.
-func membersOf(catalogue backup.Catalogue, from backup.Backup) []backup.Backup {
-	return slices.DeleteFunc(slices.Clone(catalogue.Backups), func(b backup.Backup) bool {
-		return !slices.Contains(from.Members, b.ID) && (b.ID != from.ID || from.Members != nil)
-	})
-}
-
-func chooseBackup(e *env.Env, o *restoreOptions, work *submit.Submission, catalogue backup.Catalogue, query backup.Query, id string) (backup.Backup, error) {
-	if o.call.Blueprint != blueprint.Files { // That Blueprint reads any backup.
-		query.Blueprint = o.call.Blueprint
-	}
-	query.ID = id
-	query.Before = o.before.Time
-	query.AllowIncomplete = o.restore.AllowIncomplete
-	query.Options = o.call.Options
-	query.Servers = submit.GivenServers(e, work, o.call.Options)
-	chosen, err := catalogue.Select(query)
-	if err != nil {
-		return chosen, err
-	}
-	if id == backup.Latest {
-		newerIncomplete := slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
-			return b.State == backup.Incomplete && b.SameSource(chosen) && backup.Compare(b, chosen) > 0
-		})
-		if newerIncomplete && o.before.IsZero() {
-			e.Infof("A newer backup is incomplete, so latest is %s.", describeBackup(chosen))
+func printNotes(e *env.Env, notes ...string) {
+	for _, note := range notes {
+		if note != "" {
+			e.Infof("%s", note)
 		}
-		warnOfOtherOptions(e, chosen, catalogue, o.call.Options)
-		warnOfOtherServer(e, chosen, catalogue)
-	}
-	switch {
-	case chosen.Empty:
-		e.Infof("Warning: the backup %s holds no file. If its disk was not mounted then, choose an earlier one.", chosen.ID)
-	case chosen.State == backup.External:
-		e.Infof("Warning: another program wrote the snapshot %s, so nothing vouches that it is whole.", chosen.ID)
-	case chosen.Live && chosen.State != backup.Incomplete &&
-		(chosen.Consistency == backup.ConsistencyPerFile || chosen.Consistency == backup.ConsistencyUnknown):
-		e.Infof("The backup %s was copied while a pod was using the files, so they may not be from one moment.", chosen.ID)
-	case chosen.State == backup.Incomplete:
-		e.Infof("Warning: the backup %s is incomplete: %s.", chosen.ID, chosen.Problem)
-	}
-	repo.PrintWarnings(e, chosen)
-	return chosen, nil
-}
-
-// warnOfOtherOptions says which options latest stands for, where the user may have meant others.
-func warnOfOtherOptions(e *env.Env, chosen backup.Backup, catalogue backup.Catalogue, given cmdline.Pairs) {
-	for _, key := range slices.Sorted(maps.Keys(chosen.Options)) {
-		value, named := given[key]
-		varies := slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
-			return b.Record != "" && b.SameSource(chosen) && b.Options[key] != chosen.Options[key]
-		})
-		if key != submit.OptionExclude && chosen.Identifies(key) && (named && value != chosen.Options[key] || !named && varies) {
-			e.Infof("Warning: latest is the backup made with %s=%s; `belay backups` lists the others.", key, chosen.Options[key])
-		}
-	}
-}
-
-// warnOfOtherServer says which server latest stands for, where another has a newer backup.
-func warnOfOtherServer(e *env.Env, chosen backup.Backup, catalogue backup.Catalogue) {
-	if slices.ContainsFunc(catalogue.Backups, func(b backup.Backup) bool {
-		return b.Host == chosen.Host && b.Source == chosen.Source && !b.SameSource(chosen) && b.StartTime.After(chosen.StartTime)
-	}) {
-		e.Infof("latest is the newest backup of the server %s. Another server has a newer one, which `belay backups` lists.", chosen.Server)
 	}
 }

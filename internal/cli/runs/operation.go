@@ -20,7 +20,7 @@ import (
 func NewInterruptCommand(e *env.Env) *cobra.Command {
 	var wait bool
 	cmd := &cobra.Command{
-		Use:     "interrupt ACTIONSET | module/NAME | server/NAME",
+		Use:     "interrupt ACTIONSET | restore/NAME | module/NAME | server/NAME",
 		Short:   "Stop a run",
 		Long:    "Stop a run, or the work of a Module or a Server, whether or not it has been picked up. A deferPhase still runs.",
 		Example: "  belay --local interrupt monday",
@@ -33,6 +33,8 @@ func NewInterruptCommand(e *env.Env) *cobra.Command {
 			switch object := object.(type) {
 			case *v1alpha1.ActionSet:
 				return interruptActionSet(cmd.Context(), e, object, wait)
+			case *v1alpha1.Restore:
+				return interruptRestore(cmd.Context(), e, object, wait)
 			case *v1alpha1.Module:
 				return modules.Interrupt(cmd.Context(), e, object, wait)
 			case *v1alpha1.Server:
@@ -60,6 +62,19 @@ func interruptActionSet(ctx context.Context, e *env.Env, set *v1alpha1.ActionSet
 		e.Printf("actionset/%s interrupted", set.Name)
 	}
 	return err
+}
+
+func interruptRestore(ctx context.Context, e *env.Env, object *v1alpha1.Restore, wait bool) error {
+	if !object.Status.State.Finished() {
+		if err := e.Annotate(ctx, object, v1alpha1.AnnotationOperation, v1alpha1.OperationInterrupt); err != nil {
+			return err
+		}
+		if err := e.Watch(ctx, object, func() bool { return !wait || object.Status.State.Finished() }); err != nil {
+			return err
+		}
+	}
+	e.Printf("restore/%s is %s", object.Name, object.Status.State)
+	return nil
 }
 
 // NewReleaseCommand returns `belay release`.

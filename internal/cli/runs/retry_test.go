@@ -9,7 +9,7 @@ import (
 
 func TestCallsToRetry(t *testing.T) {
 	restore := func(overwrite bool) v1alpha1.Action {
-		return v1alpha1.Action{Name: "restore", Repository: "main", Restore: &v1alpha1.Restore{Overwrite: overwrite}}
+		return v1alpha1.Action{Name: "restore", Repository: "main", Restore: &v1alpha1.RestoreOptions{Overwrite: overwrite}}
 	}
 	backup := v1alpha1.Action{Name: "backup", Repository: "main"}
 	drill := v1alpha1.Action{Name: "restore", Repository: "main", Drill: true}

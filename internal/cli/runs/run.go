@@ -161,7 +161,7 @@ func (o *runOptions) applyFlags(call v1alpha1.Action, name string) (v1alpha1.Act
 		call.Repository = submit.PendingRepository
 	}
 	if !reflect.ValueOf(o.restore).IsZero() {
-		call.Restore = &o.restore.Restore
+		call.Restore = &o.restore.RestoreOptions
 	}
 	if call.Repository == "" && (call.Restore != nil || call.Backup != "") {
 		return call, cmdline.Usagef("the flags of a restore need a repository; give one with --repository")

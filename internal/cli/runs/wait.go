@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/await"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
@@ -23,7 +24,7 @@ func NewWaitCommand(e *env.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait [KIND/]NAME",
 		Short: "Follow a run to its end, or wait until an object is ready",
-		Long: `Follow an ActionSet to its end, and exit as the command that started it would have.
+		Long: `Follow an ActionSet or a Restore to its end, and exit as the command that started it would have.
 For any other kind, wait until it is ready or has failed. For a Module that is its manifest state.
 A Profile is ready if its Secret has the keys that it names.`,
 		Example: `  belay --local wait monday
@@ -52,18 +53,25 @@ A Profile is ready if its Secret has the keys that it names.`,
 }
 
 func waitFor(ctx context.Context, e *env.Env, named cmdline.ObjectName, format cmdline.Format) error {
-	withState := []string{"ActionSet", "Profile", "Repository", "Blueprint", "Schedule", v1alpha1.KindServer, cmdline.KindModule, cmdline.KindStack}
+	withState := []string{
+		"ActionSet", v1alpha1.KindRestore, "Profile", "Repository", "Blueprint", "Schedule", v1alpha1.KindServer, cmdline.KindModule, cmdline.KindStack,
+	}
 	if !slices.Contains(withState, named.Kind.Kind) {
 		return cmdline.Usagef("a %s has no state to wait for", named.Kind.Kind)
 	}
 	object := named.Kind.New()
 	err := e.Get(ctx, named.Name, object)
+	if planned := new(v1alpha1.Restore); errs.Is(err, errs.NotFound) && named.Kind.Kind == "ActionSet" && e.Get(ctx, named.Name, planned) == nil {
+		object, err = planned, nil // its ActionSet may be yet to come
+	}
 	if err != nil {
 		return err
 	}
 	switch object := object.(type) {
 	case *v1alpha1.ActionSet:
 		return follow.ActionSet(ctx, e, object, format)
+	case *v1alpha1.Restore:
+		return follow.Restore(ctx, e, object, format)
 	case *v1alpha1.Server:
 		return follow.Server(ctx, e, object, format)
 	case *v1alpha1.Profile:

@@ -54,7 +54,7 @@ func (c *CallFlags) BindInputs(e *env.Env, cmd *cobra.Command) {
 // ApplyInputs adds the options, Secrets, ConfigMaps and Profile of the flags to a call of the Blueprint.
 func (c *CallFlags) ApplyInputs(call *v1alpha1.Action, chosen *manifest.Blueprint) {
 	call.Options = cmdline.Merged(call.Options, c.Options)
-	if _, isDatabase := engineOf(chosen); isDatabase && c.Options[OptionExclude] != "" {
+	if _, isDatabase := chosen.Engine(); isDatabase && c.Options[OptionExclude] != "" {
 		call.Options[OptionExclude] = strings.Join(c.excludes, ",")
 	}
 	call.Secrets = cmdline.Merged(call.Secrets, parseReferences(c.secrets))
@@ -102,10 +102,17 @@ func AddCall(ctx context.Context, e *env.Env, work *Submission, flags *CallFlags
 		return err
 	}
 	flags.ApplyInputs(&call, chosen)
-	flags.Pod.apply(&call)
+	flags.Pod.Apply(&call)
 	if err := chosen.Check(&call, blueprint.SettingOf(&work.Set.Spec, e.InCluster())); err != nil {
 		return err
 	}
+	err = CheckInputs(ctx, e, flags, &call)
+	work.Set.Spec.Actions = append(work.Set.Spec.Actions, call)
+	return err
+}
+
+// CheckInputs fails if a Secret, a ConfigMap or the Profile of the flags does not exist. It stores a Profile that is given as a file.
+func CheckInputs(ctx context.Context, e *env.Env, flags *CallFlags, call *v1alpha1.Action) (err error) {
 	for name := range maps.Values(flags.secrets) {
 		err = errors.Join(err, e.GetReferenced(ctx, parseReference(name), &corev1.Secret{}))
 	}
@@ -123,7 +130,6 @@ func AddCall(ctx context.Context, e *env.Env, work *Submission, flags *CallFlags
 			err = errors.Join(err, missing)
 		}
 	}
-	work.Set.Spec.Actions = append(work.Set.Spec.Actions, call)
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/migrate/kanister"
+	"belay.dev/belay/internal/storage/dbserver"
 )
 
 // BaseCalls returns one call for each target or, with from, for each action of that earlier ActionSet.
@@ -29,7 +30,7 @@ func BaseCalls(ctx context.Context, e *env.Env, from string, objects []*v1alpha1
 			call := base
 			call.Object = cmp.Or(object, base.Object)
 			if e.InCluster() && call.Source() != base.Source() {
-				call.Options = WithoutServerOptions(call.Options)
+				call.Options = dbserver.WithoutHost(call.Options)
 			}
 			bases = append(bases, call)
 		}
@@ -59,7 +60,7 @@ func inheritCalls(ctx context.Context, e *env.Env, name string, work *Submission
 		calls[i] = *parent.Call(i)
 		call := &calls[i]
 		call.Purpose, call.Restore = "", nil
-		call.Options = WithRecordedServer(call.Options, call.Blueprint, done.Server)
+		call.Options = dbserver.WithRecorded(call.Options, call.Blueprint, done.Server)
 		if len(done.Artifacts) > 0 {
 			call.Artifacts = done.Artifacts
 		}

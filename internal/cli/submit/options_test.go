@@ -8,6 +8,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/cli/manifest"
+	"belay.dev/belay/internal/protect/restore"
 	"belay.dev/belay/internal/testkit"
 )
 
@@ -23,15 +24,15 @@ func parseOptions(options ...string) (*CallFlags, error) {
 }
 
 func TestRepeatedExcludesAddUp(t *testing.T) {
-	postgres := manifest.Blueprint{Name: "postgres", Builtin: true}
+	postgres := manifest.Blueprint{Blueprint: restore.Blueprint{Name: "postgres", Builtin: true}}
 	for name, test := range map[string]struct {
 		blueprint manifest.Blueprint
 		options   []string
 		want      string
 	}{
 		"a database takes CSV":                 {postgres, []string{"exclude=a,b", `exclude="c,d"`}, `a,b,"c,d"`},
-		"files take lines":                     {manifest.Blueprint{Name: "files", Builtin: true}, []string{"exclude=a,b", "exclude=c"}, "a,b\nc"},
-		"a user's Blueprint takes lines":       {manifest.Blueprint{Name: "postgres"}, []string{"exclude=a", "exclude=b"}, "a\nb"},
+		"files take lines":                     {manifest.Blueprint{Blueprint: restore.Blueprint{Name: "files", Builtin: true}}, []string{"exclude=a,b", "exclude=c"}, "a,b\nc"},
+		"a user's Blueprint takes lines":       {manifest.Blueprint{Blueprint: restore.Blueprint{Name: "postgres"}}, []string{"exclude=a", "exclude=b"}, "a\nb"},
 		"an empty value adds nothing":          {postgres, []string{"exclude=a", "exclude="}, "a"},
 		"an empty value replaces the backup's": {postgres, []string{"exclude="}, ""},
 		"no value leaves the backup's":         {postgres, nil, "inherited"},

@@ -23,7 +23,8 @@ func (p *PodFlags) bind(cmd *cobra.Command) {
 	flags.Var(&p.annotations, "pod-annotation", "annotate worker pods (repeatable)")
 }
 
-func (p *PodFlags) apply(call *v1alpha1.Action) {
+// Apply adds the flags to a call.
+func (p *PodFlags) Apply(call *v1alpha1.Action) {
 	call.PodLabels = cmdline.Merged(call.PodLabels, p.labels)
 	call.PodAnnotations = cmdline.Merged(call.PodAnnotations, p.annotations)
 	if p.override != nil {

@@ -10,14 +10,15 @@ import (
 )
 
 // RestoreFlags are the flags that say what a restore writes, and where.
-type RestoreFlags struct{ v1alpha1.Restore }
+type RestoreFlags struct{ v1alpha1.RestoreOptions }
 
 // Bind adds the flags to a command.
 func (r *RestoreFlags) Bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&r.To, "to", "", "the `DESTINATION`: pvc/NAME, a workload or namespace/NAME, or with --local a directory (default: the source)")
-	flags.StringArrayVar(&r.Include, "include", nil, "restore only what matches `PATTERN`; a leading / is the top of the source (repeatable)")
-	flags.BoolVar(&r.Overwrite, "overwrite", false, "write over what is there, without asking")
+	flags.StringArrayVar(&r.Include, "include", nil, "restore only what matches `PATTERN`; a leading / is the top of the source; "+
+		"of a namespace, KIND[/NAME] or a label selector (repeatable)")
+	flags.BoolVar(&r.Overwrite, "overwrite", false, "write over data and changed objects, without asking")
 	flags.BoolVar(&r.Delete, "delete", false, "also remove files that are not in the backup, excluded ones too")
 	flags.BoolVar(&r.Sparse, "sparse", false, "write runs of zeros as holes, as disk images need")
 	flags.BoolVar(&r.SkipVerify, "skip-verify", false, "write without reading the backup back first")

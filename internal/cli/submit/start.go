@@ -47,7 +47,8 @@ type Submission struct {
 	Env map[string][]byte
 }
 
-func (s *StartFlags) nameFor(action string) (string, error) {
+// NameFor returns the name that the flags give, or else a new one for an action.
+func (s *StartFlags) NameFor(action string) (string, error) {
 	if s.Name == "" {
 		word := cmdline.UnfitForName.ReplaceAllString(strings.ToLower(action), "-")
 		return strings.TrimLeft(fmt.Sprintf("%.40s-%s-%s", word, time.Now().Format("20060102-150405"), rand.String(4)), "-"), nil
@@ -58,17 +59,27 @@ func (s *StartFlags) nameFor(action string) (string, error) {
 // Start creates the ActionSet, and follows it unless asked to detach.
 func Start(ctx context.Context, e *env.Env, flags *StartFlags, work *Submission) (err error) {
 	set, spec := &work.Set, &work.Set.Spec
-	if set.Name, err = flags.nameFor(spec.Actions[0].Name); err != nil {
+	if set.Name, err = flags.NameFor(spec.Actions[0].Name); err != nil {
 		return err
 	}
 	set.Namespace = e.Namespace
 	set.Finalizers = []string{v1alpha1.Finalizer}
-	spec.Timeout = cmp.Or(flags.timeout.APIValue(), spec.Timeout)
-	spec.CleanupTimeout = cmp.Or(flags.cleanup.APIValue(), spec.CleanupTimeout)
-	spec.PickupTimeout = cmp.Or(flags.pickup.APIValue(), spec.PickupTimeout)
+	flags.SetBudgets(&spec.Timeout, &spec.CleanupTimeout, &spec.PickupTimeout)
 	if err := createActionSet(ctx, e, work); err != nil {
 		return err
 	}
+	return Follow(ctx, e, flags, set)
+}
+
+// SetBudgets changes those of the budgets that the flags give.
+func (s *StartFlags) SetBudgets(timeout, cleanup, pickup *v1alpha1.Duration) {
+	*timeout = cmp.Or(s.timeout.APIValue(), *timeout)
+	*cleanup = cmp.Or(s.cleanup.APIValue(), *cleanup)
+	*pickup = cmp.Or(s.pickup.APIValue(), *pickup)
+}
+
+// Follow follows an ActionSet that has been created or, if asked to detach, prints its name.
+func Follow(ctx context.Context, e *env.Env, flags *StartFlags, set *v1alpha1.ActionSet) error {
 	switch {
 	case !flags.Detach:
 		return follow.ActionSet(ctx, e, set, flags.Format)

@@ -1,7 +1,9 @@
 package actionset
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/kube/workload"
 	"belay.dev/belay/internal/protect/plan"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/worker"
@@ -57,6 +60,12 @@ func (c controller) gather(ctx context.Context, set *v1alpha1.ActionSet) (*facts
 	if err := c.gatherLocks(ctx, f); err != nil {
 		return nil, err
 	}
+	if f.deleting() && set.HoldsTarget() {
+		var err error
+		if f.NamespaceEnding, err = f.FindNamespaceEnding(ctx); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case f.finished(), f.imported():
 		return f, nil
@@ -71,6 +80,7 @@ func (c controller) gather(ctx context.Context, set *v1alpha1.ActionSet) (*facts
 			return nil, err
 		}
 	}
+	ctx = workload.SharingSurveys(ctx)
 	for _, action := range f.activeActions() {
 		current, found := action.currentStep()
 		if !found {
@@ -85,37 +95,64 @@ func (c controller) gather(ctx context.Context, set *v1alpha1.ActionSet) (*facts
 	return f, nil
 }
 
+// activeActions returns the actions that may take a step now.
 func (f *facts) activeActions() []action {
-	if first, found := f.unverified(); found {
-		return slices.DeleteFunc([]action{first}, func(a action) bool { return a.State.Finished() })
+	due, verifying := f.unverified()
+	if !verifying {
+		due = f.currentStage()
 	}
 	var active []action
 	rationed := 0
-	for _, action := range f.actions() {
-		if !action.State.Finished() && (!action.Rationed() || rationed < plan.MaxRationed) {
-			active = append(active, action)
-			if action.Rationed() {
-				rationed++
-			}
+	// An action that has begun keeps its turn, since its worker has to be followed.
+	slices.SortStableFunc(due, func(a, b action) int { return cmp.Compare(a.idleRank(), b.idleRank()) })
+	for _, action := range due {
+		if action.State.Finished() || action.Rationed() && rationed >= action.Ration() {
+			continue
 		}
-		if f.Set.Spec.Execution == v1alpha1.ExecutionSequential && action.State != v1alpha1.StateComplete {
-			break
+		active = append(active, action)
+		if action.Rationed() {
+			rationed++
 		}
 	}
+	slices.SortFunc(active, func(a, b action) int { return a.Index - b.Index })
 	return active
 }
 
-// unverified returns the first action of a sequence of restores whose backup has not been verified.
-// Such a sequence reads all its backups before it overwrites anything.
-func (f *facts) unverified() (action, bool) {
+// idleRank is 0 for an action that has a running step, and 1 for any other.
+func (a action) idleRank() int {
+	if slices.ContainsFunc(a.Steps(), func(s v1alpha1.Step) bool { return s.State == v1alpha1.StateRunning }) {
+		return 0
+	}
+	return 1
+}
+
+// currentStage returns the actions of the first stage that has not succeeded.
+func (f *facts) currentStage() []action {
+	open := slices.DeleteFunc(f.actions(), func(a action) bool { return a.State == v1alpha1.StateComplete })
+	first := math.MaxInt
+	for _, a := range open {
+		first = min(first, f.Set.StageOf(a.Index))
+	}
+	return slices.DeleteFunc(open, func(a action) bool { return f.Set.StageOf(a.Index) != first })
+}
+
+// unverified returns the actions of an ordered set of restores whose backups have yet to be verified, and whether there are any.
+// Such a set reads all its backups before it overwrites anything. After a failure, it begins to read no other.
+func (f *facts) unverified() (due []action, found bool) {
 	actions := f.actions()
-	if f.Set.Spec.Execution != v1alpha1.ExecutionSequential || slices.ContainsFunc(actions, func(a action) bool { return !a.Spec.Restores() }) {
-		return action{}, false
+	if !f.Set.Ordered() || slices.ContainsFunc(actions, func(a action) bool { return !a.Spec.Restores() }) {
+		return nil, false
 	}
-	if i := slices.IndexFunc(actions, func(a action) bool { return a.Verify != nil && a.Verify.State != v1alpha1.StateComplete }); i >= 0 {
-		return actions[i], true
+	due = slices.DeleteFunc(actions, func(a action) bool { return a.Verify == nil || a.Verify.State == v1alpha1.StateComplete })
+	switch {
+	case len(due) == 0:
+		return nil, false
+	case f.Set.Spec.Execution == v1alpha1.ExecutionSequential:
+		return due[:1], true
+	case f.status.Error != nil:
+		return slices.DeleteFunc(due, func(a action) bool { return a.Verify.State == v1alpha1.StatePending && a.Error == nil }), true
 	}
-	return action{}, false
+	return due, true
 }
 
 func (f *facts) actions() (actions []action) {

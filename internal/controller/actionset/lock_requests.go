@@ -2,11 +2,16 @@ package actionset
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/lock"
 	"belay.dev/belay/internal/protect/plan"
+	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -63,4 +68,24 @@ func (c controller) releaseLocks(ctx context.Context, f *facts) (rules.Outcome, 
 	}
 	f.status.Gates = f.keptLocks()
 	return rules.Outcome{Acted: true}, c.writeLocks(ctx, f, f.LocksAfterFinish)
+}
+
+// deletionHeld reports whether the set was deleted while it holds a half-written target. It stays until a person decides about that.
+func (f *facts) deletionHeld() bool { return f.deleting() && f.Set.HoldsTarget() }
+
+// keepHold polls, since nothing tells the operator when the namespace is deleted.
+func keepHold(_ context.Context, f *facts) (rules.Outcome, error) {
+	return rules.Outcome{Until: f.Now.Add(holderPoll)}, nil
+}
+
+// holdCondition says why a deleted set is still there. Its status is empty for any other set.
+func holdCondition(f *facts) metav1.Condition {
+	condition := metav1.Condition{Type: v1alpha1.ConditionHoldsTarget}
+	if f.deletionHeld() {
+		condition.Status, condition.Reason = metav1.ConditionTrue, string(errs.TargetHeld)
+		condition.Message = fmt.Sprintf("the deletion waits, since the target may be half written; finish the restore with %s, "+
+			"or accept what is there with the annotation %s=%s",
+			loop.Command(f.Cluster, f.Set.Namespace, "retry "+f.Set.Name), v1alpha1.AnnotationOperation, v1alpha1.OperationRelease)
+	}
+	return condition
 }

@@ -11,6 +11,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/reconcile/loop"
@@ -49,6 +50,8 @@ func (s step) waitingFor() *v1alpha1.Wait {
 		return loop.Wait(s.fault)
 	case s.worker.Waiting != nil:
 		return loop.Wait(s.worker.Waiting)
+	case s.worker.Progress.Blocked != "":
+		return loop.Wait(errs.New(errs.NotReady, "%s", s.worker.Progress.Blocked))
 	case s.subJobQueued():
 		return &v1alpha1.Wait{Reason: "WaitingForGate", Message: s.subJobBlocker()}
 	case s.move.Waiting != "":

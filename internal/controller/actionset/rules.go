@@ -19,6 +19,7 @@ func (c controller) rules() rules.List[*facts] {
 func (c controller) finishedRules() rules.List[*facts] {
 	return rules.List[*facts]{
 		{Name: "ReleaseGates", When: (*facts).locksNeedRelease, Do: c.releaseLocks},
+		{Name: "KeepHold", When: (*facts).deletionHeld, Do: keepHold, Notes: true},
 		{Name: "Remove", When: (*facts).removable, Do: c.remove},
 		{Name: "DropReplaced", When: (*facts).hasReplacedData, Do: dropReplaced},
 		{Name: "Rest", When: (*facts).finished, Do: rules.Rest[*facts], Notes: true},

@@ -24,6 +24,7 @@ func derive(f *facts, outcome rules.Outcome, before *v1alpha1.ActionSetStatus) {
 	rollUp(f)
 	stampProgress(f, before)
 	loop.Summarize(&f.status.CommonStatus, f.Set.Generation, f.Now, succeeded(f, outcome))
+	loop.SetCondition(&f.status.CommonStatus, f.Set.Generation, f.Now, holdCondition(f))
 	if outcome.Acted && !equality.Semantic.DeepEqual(before, f.status) {
 		f.status.LastRule = outcome.Rule
 	}
@@ -73,6 +74,9 @@ func (c controller) recordEvents(set *v1alpha1.ActionSet, before *v1alpha1.Actio
 		for _, s := range action.Steps() {
 			c.recordStepEvents(set, fmt.Sprintf("phase %s of %s", s.Name, action.Name), s.PhaseStatus, earlier(&before.Actions[i], s))
 		}
+	}
+	if held := loop.Raised(status.Conditions, before.Conditions, v1alpha1.ConditionHoldsTarget); held != nil {
+		c.Events.Event(set, corev1.EventTypeWarning, held.Reason, held.Message)
 	}
 	switch status.State {
 	case before.State:

@@ -21,6 +21,7 @@ import (
 	"belay.dev/belay/internal/base/progress"
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/protect/restore"
 	"belay.dev/belay/internal/reconcile/childrun"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
@@ -233,6 +234,7 @@ func (c *controller) addRestores(ctx context.Context, f *protectionFacts, set *v
 	if series := f.status.Recovery.Series; series != "" {
 		set.Annotations = map[string]string{v1alpha1.AnnotationRetryOf: series}
 	}
+	// A share may load its dump as soon as its own volumes are back, so the shares take turns.
 	set.Spec.Execution = v1alpha1.ExecutionSequential
 	set.Spec.Actions, err = c.restoreCalls(ctx, f)
 	return err
@@ -251,10 +253,10 @@ func (c *controller) restoreAction(ctx context.Context, f *protectionFacts, name
 	return action, err
 }
 
-// restoreCalls lists the actions that restore the backup. Volumes come first, since a database may need them to load its dump.
+// restoreCalls lists the actions that restore the backup, in order.
 func (c *controller) restoreCalls(ctx context.Context, f *protectionFacts) ([]v1alpha1.Action, error) {
 	saved := f.status.Recovery.Data
-	var volumes, others []v1alpha1.Action
+	var calls []v1alpha1.Action
 	for _, share := range saved.Shares {
 		action, err := c.restoreAction(ctx, f, share.Blueprint)
 		if err != nil {
@@ -270,16 +272,11 @@ func (c *controller) restoreCalls(ctx context.Context, f *protectionFacts) ([]v1
 		call.Backup, call.Artifacts = share.ID, share.Artifacts
 		call.Options = blueprint.Accepted(action, options)
 		// The verify stage has just read the backup back. Files that were excluded are not in the backup, and must stay.
-		call.Restore = &v1alpha1.Restore{Overwrite: true, SkipVerify: true, Delete: call.Blueprint == blueprint.Files && options["exclude"] == ""}
-		if call.Blueprint == v1alpha1.BlueprintVolumes {
-			call.Options["waitForReady"] = "false"
-			volumes = append(volumes, call)
-		} else {
-			others = append(others, call)
-		}
+		call.Restore = &v1alpha1.RestoreOptions{Overwrite: true, SkipVerify: true, Delete: call.Blueprint == blueprint.Files && options["exclude"] == ""}
+		calls = append(calls, call)
 	}
-	if len(volumes)+len(others) == 0 {
+	if len(calls) == 0 {
 		return nil, errs.New(errs.NoMatch, "the backup %s holds no data; roll back without it", saved.ID)
 	}
-	return append(volumes, others...), nil
+	return restore.Arrange(calls), nil
 }

@@ -127,6 +127,6 @@ func Delete(ctx context.Context, c client.Client, objects ...client.Object) erro
 	return err
 }
 
-// RestoreBinding names the RoleBinding that makes a ServiceAccount the admin of a new namespace, so that a restore can create Roles too.
-// The restore deletes the binding when it ends.
-const RestoreBinding = "belay-restore"
+// LentRole names the Role, and its RoleBinding, with which the CLI lets a ServiceAccount create the objects of one Restore.
+// The operator deletes the Role when the attempt ends.
+func LentRole(restore string) string { return "belay-restore-" + restore }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -33,6 +34,7 @@ var Kinds = []Kind{
 	{v1alpha1.GroupVersion.WithKind("Profile"), "profiles", ""},
 	{v1alpha1.GroupVersion.WithKind("Repository"), "repositories", "repo"},
 	{v1alpha1.GroupVersion.WithKind("ActionSet"), "actionsets", "as"},
+	{v1alpha1.GroupVersion.WithKind("Restore"), "restores", ""},
 	{v1alpha1.GroupVersion.WithKind("Schedule"), "schedules", "sched"},
 	{v1alpha1.GroupVersion.WithKind("Server"), "servers", "srv"},
 	{v1alpha1.GroupVersion.WithKind("Module"), "modules", "mod"},
@@ -71,7 +73,8 @@ func Lookup(name string) (Kind, bool) {
 var Scheme = sync.OnceValue(func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(
-		corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, coordinationv1.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme,
+		corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, coordinationv1.AddToScheme, apiextensionsv1.AddToScheme,
+		authorizationv1.AddToScheme, v1alpha1.AddToScheme,
 	)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	return scheme

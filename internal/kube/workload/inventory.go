@@ -24,6 +24,26 @@ type Inventory struct {
 
 // Survey lists the workloads, pods and PVCs of a namespace.
 func Survey(ctx context.Context, c client.Reader, namespace string) (*Inventory, error) {
+	shared, _ := ctx.Value(sharedSurveys{}).(map[string]*Inventory)
+	if inventory := shared[namespace]; inventory != nil {
+		return inventory, nil
+	}
+	inventory, err := survey(ctx, c, namespace)
+	if shared != nil {
+		shared[namespace] = inventory
+	}
+	return inventory, err
+}
+
+type sharedSurveys struct{}
+
+// SharingSurveys returns a context with which Survey reads each namespace only once.
+// It is for one goroutine that gathers facts as one ServiceAccount, and changes nothing meanwhile.
+func SharingSurveys(ctx context.Context) context.Context {
+	return context.WithValue(ctx, sharedSurveys{}, map[string]*Inventory{})
+}
+
+func survey(ctx context.Context, c client.Reader, namespace string) (*Inventory, error) {
 	inventory := &Inventory{}
 	for _, list := range []client.ObjectList{&appsv1.StatefulSetList{}, &appsv1.DeploymentList{}, &appsv1.DaemonSetList{}} {
 		if err := c.List(ctx, list, client.InNamespace(namespace)); err != nil {

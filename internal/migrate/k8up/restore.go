@@ -35,7 +35,7 @@ func restore(j *job) v1alpha1.Action {
 		method.Get(name).Dropf("it serves a restore to S3; what the repository needs goes under backend")
 	}
 
-	action := v1alpha1.Action{Name: "restore", Blueprint: v1alpha1.BlueprintVolumes, Restore: &v1alpha1.Restore{To: "pvc/" + pvc}}
+	action := v1alpha1.Action{Name: "restore", Blueprint: v1alpha1.BlueprintVolumes, Restore: &v1alpha1.RestoreOptions{To: "pvc/" + pvc}}
 	action.Backup, action.Object = chooseBackup(j.spec, pvc)
 	if filter := j.spec.Get("restoreFilter"); !filter.Empty() {
 		action.Restore.Include = []string{filter.Text()}

@@ -87,7 +87,7 @@ func (a Action) recordsItself(s v1alpha1.Step, defined Definition) bool {
 }
 
 func (a Action) restoreOf(machine string) (backup.Query, files.Destination) {
-	restore := ptr.Deref(a.Spec.Restore, v1alpha1.Restore{})
+	restore := ptr.Deref(a.Spec.Restore, v1alpha1.RestoreOptions{})
 	query := backup.Query{ID: cmp.Or(a.Spec.Backup, backup.Latest), AllowIncomplete: restore.AllowIncomplete}
 	switch {
 	case a.Restored != nil:

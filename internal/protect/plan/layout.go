@@ -107,7 +107,7 @@ func checkPaths(call *v1alpha1.Action, action *v1alpha1.BlueprintAction) error {
 }
 
 func checkObjects(call *v1alpha1.Action) error {
-	to := ptr.Deref(call.Restore, v1alpha1.Restore{}).To
+	to := ptr.Deref(call.Restore, v1alpha1.RestoreOptions{}).To
 	switch destination, valid := v1alpha1.ParseReference(to); {
 	case call.Object.KnownKind() == v1alpha1.KindPath && !call.Drill:
 		return errs.New(errs.Invalid, "a %s is a file or directory of one machine; in a cluster name a workload or a PVC", v1alpha1.KindPath)

@@ -2,8 +2,12 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"path/filepath"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
@@ -113,20 +117,25 @@ func (a Action) resolveTarget(inventory *workload.Inventory) (target string, pvc
 
 // selfCollision returns an error if the set runs actions in parallel whose locks exclude each other.
 func (r *Run) selfCollision() error {
-	if r.Set.Spec.Execution == v1alpha1.ExecutionSequential {
-		return nil
+	type stagedLock struct {
+		stage int
+		name  string
 	}
-	earlier := map[string][]lock.Use{}
+	earlier := map[stagedLock][]lock.Use{}
 	for _, action := range r.Actions() {
 		for _, needed := range action.LockUses() {
 			name, use := needed.Name, needed.Use
+			key := stagedLock{r.Set.StageOf(action.Index), name}
+			if r.Set.Ordered() && name == lock.Targets && use.Scope != action.Target {
+				continue // Restores in one stage may stop the same workload, which the last of them starts again.
+			}
 			// A Blueprint with no target may well work on something else in each action.
 			certain := name != lock.Targets || filepath.IsAbs(use.Scope) || r.Cluster && action.Object != nil
-			if certain && !action.LocksTargetOnly() && slices.ContainsFunc(earlier[name], use.Excludes) {
+			if certain && !action.LocksTargetOnly() && slices.ContainsFunc(earlier[key], use.Excludes) {
 				return errs.New(errs.Invalid, "the action %s and an earlier one cannot use %s at the same time; run them with --sequential, or apart",
 					action.Name, cmp.Or(use.Scope, "the repository"))
 			}
-			earlier[name] = append(earlier[name], use)
+			earlier[key] = append(earlier[key], use)
 		}
 	}
 	return nil
@@ -145,7 +154,7 @@ func (r *Run) LocksAfterFinish(queue lock.Queue) []lock.Request {
 				action.Overwrites() && (action.State == v1alpha1.StateComplete || action.TargetWritten && !action.HalfWritten())
 		}
 	}
-	released := !r.Set.DeletionTimestamp.IsZero() || r.Set.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationRelease
+	released := r.NamespaceEnding || r.Set.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationRelease
 	var requests []lock.Request
 	for _, request := range queue.Requests {
 		switch own := request.UID == string(r.Set.UID); {
@@ -157,6 +166,20 @@ func (r *Run) LocksAfterFinish(queue lock.Queue) []lock.Request {
 		requests = append(requests, request)
 	}
 	return requests
+}
+
+// FindNamespaceEnding reports whether the set's namespace is being deleted, which no hold on a target may delay.
+// Such a namespace loses its RoleBindings, so a refusal counts too.
+func (r *Run) FindNamespaceEnding(ctx context.Context) (bool, error) {
+	if !r.Cluster {
+		return false, nil
+	}
+	var namespace corev1.Namespace
+	err := r.API.Get(ctx, client.ObjectKey{Name: r.Set.Namespace}, &namespace)
+	if errs.Is(err, errs.Forbidden) {
+		return true, nil
+	}
+	return namespace.DeletionTimestamp != nil, err
 }
 
 // ResolveLocks stores in status which repository and which target each action locks. It fails if the actions would exclude each other.

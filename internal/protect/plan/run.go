@@ -24,6 +24,8 @@ type Run struct {
 	API client.Client
 	// Cluster is false in standalone mode.
 	Cluster bool
+	// NamespaceEnding means that the set's namespace is being deleted. It is read only for a deleted set that holds its target.
+	NamespaceEnding bool
 }
 
 // Action is one action of a Run: how it was called and how far it is.
@@ -64,11 +66,24 @@ func (a Action) host(machine string) string {
 	return a.Spec.Object.NamespaceOr(a.Set.Namespace)
 }
 
-// MaxRationed is how many rationed actions of a set run at once.
-const MaxRationed = 4
+// These many rationed actions of a set run at once. A restore gets more, since an application is waiting for it.
+const (
+	MaxRationed        = 4
+	maxRationedRestore = 10
+)
 
-// Rationed reports whether the action is a member of a namespace's backup or a drill, of which a set may have very many.
-func (a Action) Rationed() bool { return a.Member != nil || a.Spec.Drill }
+// Rationed reports whether the action is a member of a namespace's backup, a drill or part of a stage, of which a set may have very many.
+func (a Action) Rationed() bool {
+	return a.Member != nil || a.Spec.Drill || a.Set.Spec.Execution == v1alpha1.ExecutionStaged
+}
+
+// Ration returns how many actions like this one may run at once.
+func (a Action) Ration() int {
+	if a.Spec.Restores() {
+		return maxRationedRestore
+	}
+	return MaxRationed
+}
 
 // Guard returns the Guard that one of the action's functions declares, or nil.
 func (a Action) Guard() function.Guard {

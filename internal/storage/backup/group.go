@@ -63,10 +63,3 @@ func groupOf(members []Backup) Backup {
 	sum.Empty = sum.State != Incomplete && sum.Files == 0
 	return sum
 }
-
-const (
-	// ObjectsFile is the stream with a namespace's Kubernetes objects.
-	ObjectsFile = "objects.json"
-	// LabelOption is the prefix of the options in which the backup of the objects keeps the namespace's labels.
-	LabelOption = "label."
-)

@@ -1,7 +1,6 @@
 package inside
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // object is one item of the List in which a namespace's objects are saved.
@@ -71,49 +71,19 @@ func (t *tree) openObjects(ctx context.Context) *objectStream {
 
 // each visits the objects, and has one of them in memory at a time.
 func (s *objectStream) each(visit func(object) error) error {
-	decoder := json.NewDecoder(s.reader)
-	found, err := seekItems(decoder)
-	for found && err == nil && decoder.More() {
-		var text json.RawMessage
-		var item object
-		if err = decoder.Decode(&text); err == nil {
-			item, err = parseObject(text)
-		}
+	var failed error
+	err := backup.EachObject(s.reader, func(text json.RawMessage, _ bool) error {
+		item, err := parseObject(text)
 		if err != nil {
-			break
-		}
-		if err := visit(item); err != nil {
 			return err
 		}
-	}
-	if found && err == nil {
-		_, err = decoder.Token() // a list that was cut lacks its end
-	}
-	if _, readErr := io.Copy(io.Discard, s.reader); readErr != nil || err == nil {
-		return readErr
+		failed = visit(item)
+		return failed
+	})
+	if err == nil || failed != nil || errs.IsPermanent(err) || errors.Is(err, context.Canceled) {
+		return err
 	}
 	return errs.New(errs.Damaged, "the objects in the backup %s are not a valid List (%v); choose another backup", s.id, err)
-}
-
-// seekItems reads up to the first of a List's items.
-func seekItems(decoder *json.Decoder) (found bool, _ error) {
-	if token, err := decoder.Token(); token != json.Delim('{') {
-		return false, cmp.Or(err, errors.New("it is no JSON object"))
-	}
-	for decoder.More() {
-		key, err := decoder.Token()
-		if err != nil {
-			return false, err
-		}
-		if key == "items" {
-			token, err := decoder.Token()
-			return token == json.Delim('['), err
-		}
-		if err := decoder.Decode(&json.RawMessage{}); err != nil {
-			return false, err
-		}
-	}
-	return false, nil
 }
 
 func (t *tree) eachObject(ctx context.Context, visit func(object) error) error {

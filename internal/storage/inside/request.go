@@ -22,6 +22,8 @@ const (
 	List Verb = "ls"
 	Cat  Verb = "cat"
 	Diff Verb = "diff"
+	// Objects asks for the stream with a namespace's objects, as it is.
+	Objects Verb = "objects"
 )
 
 // Request is one question about a repository's backups.
@@ -101,6 +103,11 @@ func (r Request) Answer(ctx context.Context, client *restic.Client, catalogue ba
 		return trees[0].atPath(r.Path, func(name string) error { return trees[0].list(ctx, name, r.Recursive, send) })
 	case Cat:
 		return trees[0].atPath(r.Path, func(name string) error { return trees[0].cat(ctx, name, send) })
+	case Objects:
+		if trees[0].objects == nil {
+			return errs.New(errs.NoMatch, "the backup %s has no objects; restore its data with --skip-objects", trees[0].id)
+		}
+		return client.Dump(ctx, trees[0].objects.Snapshot, trees[0].objects.Path, dataWriter(send))
 	case Diff:
 		return compare(ctx, trees[0], trees[1], send)
 	}

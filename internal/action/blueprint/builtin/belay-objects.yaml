@@ -7,13 +7,24 @@ actions:
     phases:
     - name: save
       func: BackupObjects
+      args:
+        excludeKinds: '{{ index .Options "excludeKinds" }}'
   restore:
-    optionNames: [stage, servers, storageClass, waitForReady]
+    optionNames: [stage, servers, withData, withoutData, storageClass, waitForReady, dryRun, allow]
     phases:
     - name: objects
       func: RestoreObjects
       args:
         stage: '{{ index .Options "stage" }}'
         servers: '{{ index .Options "servers" }}'
+        withData: '{{ index .Options "withData" }}'
+        withoutData: '{{ index .Options "withoutData" }}'
         storageClass: '{{ index .Options "storageClass" }}'
         waitForReady: '{{ index .Options "waitForReady" }}'
+        dryRun: '{{ index .Options "dryRun" }}'
+        allow: '{{ index .Options "allow" }}'
+  verify:
+    optionNames: []
+    phases:
+    - name: drill
+      func: DrillObjects

@@ -4,7 +4,7 @@ metadata:
   name: volumes
 actions:
   backup:
-    optionNames: [exclude, acceptLive, snapshot, keepSnapshots, stop, hooks, dump, objects, root, runAsUser, runAsGroup, user, secret, secretKey, port, tls]
+    optionNames: [exclude, acceptLive, snapshot, keepSnapshots, stop, hooks, dump, objects, excludeKinds, root, runAsUser, runAsGroup, user, secret, secretKey, port, tls]
     phases:
     - name: backup
       func: BackupVolumes

@@ -151,7 +151,7 @@ func (w *world) call() function.Call {
 	status := w.status.DeepCopy()
 	set := &v1alpha1.ActionSet{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "run", UID: "run"}}
 	set.Status.Deadline = new(metav1.NewMicroTime(noon.Add(time.Hour)))
-	action := &v1alpha1.Action{Object: &v1alpha1.ObjectReference{Kind: v1alpha1.KindPod, Name: "app"}, Restore: &v1alpha1.Restore{Overwrite: true}}
+	action := &v1alpha1.Action{Object: &v1alpha1.ObjectReference{Kind: v1alpha1.KindPod, Name: "app"}, Restore: &v1alpha1.RestoreOptions{Overwrite: true}}
 	status.Phases = append(status.Phases, v1alpha1.PhaseStatus{})[:1]
 	return function.Call{
 		Args: w.args, API: w.api, Clients: function.Clients{Operator: w.api}, Set: set, Action: action, Status: status, Phase: &status.Phases[0], Now: noon, ID: "0123456789ab",

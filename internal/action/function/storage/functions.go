@@ -5,7 +5,7 @@ import "belay.dev/belay/internal/action/function"
 
 // Functions lists the family.
 var Functions = []function.Function{
-	backupFiles, restoreFiles, drillFiles, drillDatabases, backupObjects, restoreObjects,
+	backupFiles, restoreFiles, drillFiles, drillDatabases, backupObjects, restoreObjects, drillObjects,
 	backupVolumes, backupSnapshot, backupLive, backupStopped,
 	stopWorkloads, restoreVolumes, restoreKept, startWorkloads, loadDump, resumeWorkloads,
 }

@@ -94,6 +94,7 @@ func restoreOf(call function.Call) volume.Restore {
 	if choices := call.Action.Restore; choices != nil {
 		to, _ := v1alpha1.ParseReference(choices.To) // checked before pickup
 		restore.To, restore.Overwrite, restore.Partial = to.Name, choices.Overwrite, len(choices.Include) > 0
+		restore.StorageClasses = choices.StorageClasses
 	}
 	restore.Load = volume.LoadMode(call.Action.Options[optionLoad])
 	restore.CanLoad = slices.ContainsFunc(call.Status.Phases, func(phase v1alpha1.PhaseStatus) bool { return phase.Func == loadDumpName })
@@ -101,12 +102,12 @@ func restoreOf(call function.Call) volume.Restore {
 	return restore
 }
 
-// laterPVCs names the PVCs that later actions of a sequence restore in place, in the same namespace.
+// laterPVCs names the PVCs that other actions of an ordered set have yet to restore in place, in the same namespace.
 func laterPVCs(call function.Call) []string {
 	var pvcs []string
 	for i, other := range call.Set.Status.Actions {
 		later := call.Set.Call(i)
-		if other.Call <= call.Status.Call || other.VolumeRestore == nil || call.Set.Spec.Execution != v1alpha1.ExecutionSequential {
+		if other.Call == call.Status.Call || other.VolumeRestore == nil || other.VolumeRestore.Stage == v1alpha1.StageWritten || !call.Set.Ordered() {
 			continue
 		}
 		inPlace := (later.Restore == nil || later.Restore.To == "") && (later.Object == nil || later.Object.String() == other.VolumeRestore.Source)

@@ -1,11 +1,11 @@
-package submit
+package dbserver
 
 import (
 	"maps"
 	"testing"
 )
 
-func TestWithRecordedServer(t *testing.T) {
+func TestWithRecorded(t *testing.T) {
 	type options = map[string]string
 	for _, test := range []struct {
 		server      string
@@ -16,7 +16,7 @@ func TestWithRecordedServer(t *testing.T) {
 		{"db.example.com:6000", nil, options{"host": "db.example.com", "port": "6000"}},
 		{"db.example.com:6000", options{"host": "other"}, options{"host": "other", "port": "6000"}},
 	} {
-		if got := WithRecordedServer(test.given, "postgres", test.server); !maps.Equal(got, test.want) {
+		if got := WithRecorded(test.given, "postgres", test.server); !maps.Equal(got, test.want) {
 			t.Errorf("%q with %v gives %v, want %v", test.server, test.given, got, test.want)
 		}
 	}
