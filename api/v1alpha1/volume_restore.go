@@ -24,6 +24,9 @@ type VolumeRestore struct {
 	Volumes []Volume `json:"volumes,omitempty"`
 	// +optional
 	Stopped []StoppedWorkload `json:"stopped,omitempty"`
+	// Live means that the chosen files go into the PVCs while pods use them, so that nothing is stopped.
+	// +optional
+	Live bool `json:"live,omitempty"`
 	// LoadPending means that the backup's dump has yet to be loaded into its server.
 	// +optional
 	LoadPending bool `json:"loadPending,omitempty"`

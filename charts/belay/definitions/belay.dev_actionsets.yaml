@@ -3003,6 +3003,10 @@ spec:
                           - message
                           - reason
                           type: object
+                        live:
+                          description: Live means that the chosen files go into the
+                            PVCs while pods use them, so that nothing is stopped.
+                          type: boolean
                         loadPending:
                           description: LoadPending means that the backup's dump has
                             yet to be loaded into its server.

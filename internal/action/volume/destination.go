@@ -40,6 +40,8 @@ type Restore struct {
 	StorageClasses map[string]string
 	// Partial means that only some files are restored.
 	Partial bool
+	// Live lets those files go into PVCs that pods are using.
+	Live bool
 	// Load says what becomes of the backup's dump. CanLoad means that the action has a phase which loads it.
 	Load    LoadMode
 	CanLoad bool
@@ -194,7 +196,7 @@ func (r Restore) Divide(ctx context.Context, fromKept string) ([]function.Share,
 		if err != nil {
 			return nil, err
 		}
-		if i > 0 && !r.created(inventory.PVC(volume.Claim)) && (as.User != 0 && volume.Kept == "" || !r.Overwrite) {
+		if i > 0 && !r.created(inventory.PVC(volume.Claim)) && (as.User != 0 && volume.Kept == "" || !r.Overwrite || r.State.Live) {
 			checks = append(checks, function.Share{Item: v1alpha1.Item{Claim: volume.Claim, Check: true}})
 		}
 		write := function.Share{Item: v1alpha1.Item{Claim: volume.Claim}, Size: volume.Bytes + 1}
@@ -239,5 +241,8 @@ func (r Restore) buildWriter(ctx context.Context, volume v1alpha1.Volume, spec *
 		spec.Destination.Includes = volume.Includes
 	}
 	spec.Owners.Users, spec.Owners.Groups = volume.Users, volume.Groups
+	if r.State.Live {
+		r.joinPods(inventory, pvc, spec)
+	}
 	return err
 }

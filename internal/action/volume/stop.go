@@ -77,6 +77,12 @@ func (r Restore) plan(inventory *workload.Inventory) (rules.Move, error) {
 	if err != nil {
 		return rules.Move{}, err
 	}
+	if r.Live && !r.Partial {
+		return rules.Move{}, errs.New(errs.Invalid, "only chosen files can be restored while pods use a PVC; name them with --include, or drop the option live")
+	}
+	if r.Live && slices.ContainsFunc(volumes, func(volume v1alpha1.Volume) bool { return isWanted(inventory, volume.Claim) }) {
+		return r.planLive(inventory, volumes)
+	}
 	var stopped []v1alpha1.StoppedWorkload
 	for _, volume := range volumes {
 		if err := r.check(inventory, volume); err != nil {
@@ -132,7 +138,7 @@ func (r Restore) check(inventory *workload.Inventory, volume v1alpha1.Volume) er
 		if workload.IsBlock(pvc) != isDevice(volume) {
 			return errs.New(errs.Invalid, "only one of the PVC %s and its backup is a block device; restore to a new PVC with --to pvc/NAME", pvc.Name)
 		}
-		if pods := workload.Running(inventory.PodsUsing(pvc.Name)); len(pods) > 0 && !r.Overwrite {
+		if pods := workload.Running(inventory.PodsUsing(pvc.Name)); len(pods) > 0 && !r.Overwrite && !r.Live {
 			return errs.New(errs.NotEmpty,
 				"the pod %s is using the PVC %s; allow the restore to replace its data with --overwrite, or restore.overwrite in the action",
 				pods[0].Name, pvc.Name)
@@ -156,6 +162,7 @@ func (r Restore) drain(inventory *workload.Inventory) (rules.Move, error) {
 		for _, w := range inventory.Users(volume.Claim) {
 			pods := inventory.PodsOf(w)
 			switch planned := slices.ContainsFunc(r.State.Stopped, func(s v1alpha1.StoppedWorkload) bool { return s.UID == string(w.GetUID()) }); {
+			case r.State.Live:
 			case !planned && (len(pods) == 0 || pods[0].DeletionTimestamp == nil):
 				return rules.Move{}, unstoppable(w.String(), volume.Claim)
 			case len(pods) > 0:
@@ -200,6 +207,9 @@ func (r Restore) find(ctx context.Context, stopped v1alpha1.StoppedWorkload) (*w
 // CheckUndisturbed fails as Disturbed if anything may have used the PVCs since their workloads stopped.
 // A workload's fingerprint reveals even a start that was undone between two checks.
 func (r Restore) CheckUndisturbed(ctx context.Context) error {
+	if r.State.Live {
+		return nil
+	}
 	for _, stopped := range r.State.Stopped {
 		w, err := r.find(ctx, stopped)
 		if err != nil {

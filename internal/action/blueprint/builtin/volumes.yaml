@@ -20,7 +20,7 @@ actions:
         runAsUser: &user '{{ index .Options "runAsUser" }}'
         runAsGroup: &group '{{ index .Options "runAsGroup" }}'
   restore:
-    optionNames: [root, runAsUser, runAsGroup, size, storageClass, streams, waitForReady, snapshot, load, user, secret, secretKey, port, tls]
+    optionNames: [root, runAsUser, runAsGroup, size, storageClass, streams, waitForReady, snapshot, load, live, user, secret, secretKey, port, tls]
     phases:
     - name: stop
       func: StopWorkloads
@@ -32,6 +32,7 @@ actions:
         size: '{{ index .Options "size" }}'
         storageClass: '{{ index .Options "storageClass" }}'
         streams: '{{ index .Options "streams" }}'
+        live: '{{ index .Options "live" }}'
     - name: restore
       func: RestoreVolumes
       if: *files

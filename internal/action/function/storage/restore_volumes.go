@@ -18,7 +18,7 @@ import (
 // A restore of volumes is these three phases in this order, then loadDump, and resumeWorkloads as the deferPhase.
 var (
 	stopWorkloads = function.Function{
-		Name: "StopWorkloads", Optional: append([]string{"size", "storageClass", "streams"}, volume.UserOptionNames...),
+		Name: "StopWorkloads", Optional: append([]string{"size", "storageClass", "streams", "live"}, volume.UserOptionNames...),
 		Weight: function.HeavyWeight, Mode: function.Cluster, Restores: true, ReportsFirstWrite: true, Guard: restoreGuard{},
 		Kind: function.Driver{
 			Reconcile: func(ctx context.Context, call function.Call) (rules.Move, error) {
@@ -129,7 +129,7 @@ func volumeRestore(call function.Call, stages ...v1alpha1.RestoreStage) (volume.
 	if !slices.Contains([]volume.LoadMode{"", volume.LoadToo, volume.LoadNot, volume.LoadOnly}, restore.Load) {
 		return restore, errs.New(errs.Invalid, "the option load is %q; give true, false or only", restore.Load)
 	}
-	args, err := function.Decode[struct{ Size, StorageClass, Streams string }](call.Args)
+	args, err := function.Decode[struct{ Size, StorageClass, Streams, Live string }](call.Args)
 	if err != nil {
 		return restore, err
 	}
@@ -137,6 +137,9 @@ func volumeRestore(call function.Call, stages ...v1alpha1.RestoreStage) (volume.
 		return restore, err
 	}
 	restore.Size, restore.StorageClass = args.Size, args.StorageClass
+	if restore.Live, err = function.ParseSwitch("live", args.Live, restore.Partial); err != nil {
+		return restore, err
+	}
 	restore.Streams, err = function.ParseSwitch("streams", args.Streams, false)
 	return restore, err
 }
@@ -165,7 +168,7 @@ func (restoreGuard) State(action *v1alpha1.ActionStatus) (state function.GuardSt
 	case restore.Disturbance != nil:
 		state.Aborted = restore.Disturbance
 	case restore.Stage == v1alpha1.StageQuiet:
-		state.Watching = true
+		state.Watching = !restore.Live
 	case restore.Stage == v1alpha1.StageStopping:
 		for _, restored := range restore.Volumes {
 			state.Locks = append(state.Locks, restored.Claim)
