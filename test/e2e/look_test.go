@@ -56,6 +56,9 @@ func TestOneFileComesBackWithNoDowntime(t *testing.T) {
 echo old | tee conf/lost other pg/PG_VERSION; chmod 600 other`)
 	backUpWeb(u, "first").OK()
 	u.Sh("web-0", "cd /data; rm conf/lost; echo new | tee conf/big other pg/PG_VERSION extra")
+	// In a namespace that is not enabled, this machine reads the repository.
+	direct := cluster.Visitor(t).Belay("cat", "latest", "/other", "--source", u.Namespace+":pvc/data-web-0", "-r", cluster.S3.URL(cluster.Shared))
+	testkit.Equal(t, direct.OK().Out, "old\n")
 	const others = "cd /data; stat -c '%n %i %a %u:%g %Z' other extra pg/PG_VERSION; stat -c %a . conf; ls -A; cat other"
 	identity := func() string {
 		return u.Sh("web-0", others) + u.Kubectl("get", "sts/web", "pod/web-0", "-o", "jsonpath={.items[*].metadata['uid','generation']}").OK().Out

@@ -16,6 +16,8 @@ func TestLookingInside(t *testing.T) {
 	m.Write("src/dir/a", "one")
 	m.Write("src/gone", "gone")
 	m.Belay("backup", "src", "-r", repo, "--name", "first").OK()
+	// What latest means here must not be remembered past the next backup.
+	testkit.Equal(t, m.Belay("cat", "latest", "dir/a", "-r", repo).OK().Out, "one")
 	m.Write("src/dir/a", "two")
 	m.Write("src"+hostile, "\x00\xff")
 	testkit.Must(t, os.Remove(m.Path("src/gone")))
@@ -44,4 +46,7 @@ func TestLookingInside(t *testing.T) {
 	m.With("RESTIC_PASSWORD=wrong").JSON("ls", "latest", "-r", repo).Refused(errs.WrongPassword)
 	m.JSON("cat", "first", "/dir", "-r", repo).Refused(errs.Invalid, "/dir", "belay ls")
 	testkit.Equal(t, m.JSON("cat", "first", "/gone", "-r", repo).Exits(2, "-o").Out, "")
+
+	m.Belay("forget", "first", "-r", repo).OK()
+	m.JSON("cat", "first", "/gone", "-r", repo).Refused(errs.NoMatch, "first")
 }

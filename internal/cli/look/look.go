@@ -65,7 +65,10 @@ func (o *options) ask(ctx context.Context, e *env.Env, request inside.Request, i
 	}
 	receive = announcing(e, ids, receive)
 	if !e.InCluster() {
-		return o.askLocally(ctx, repository.Restic, request, ids, receive)
+		return inside.AnswerAhead(ctx, repository.Restic, func(catalogue backup.Catalogue) inside.Request {
+			request.Backups = o.queries(repo.LocalSourceQuery(o.source, catalogue), ids)
+			return request
+		}, receive)
 	}
 	request.Backups = o.queries(source, ids)
 	if repository.Direct == nil {

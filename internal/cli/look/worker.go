@@ -3,6 +3,11 @@ package look
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,26 +52,38 @@ func askWorker(
 	if err := e.API.Create(ctx, set); err != nil {
 		return err
 	}
+	// A reader that goes away, as head does, ends the command only once the ActionSet is deleted.
+	broken := make(chan os.Signal, 1)
+	signal.Notify(broken, syscall.SIGPIPE)
+	defer func() {
+		if signal.Stop(broken); errors.Is(err, syscall.EPIPE) {
+			fmt.Fprintln(e.Out)
+		}
+	}()
 	pod, err := awaitPod(ctx, e, set)
 	if err == nil {
 		err = converse(ctx, e, pod, request, receive)
 	}
-	// The user's interrupt must not leave the ActionSet behind.
-	tidying, cancel := context.WithTimeout(context.WithoutCancel(ctx), endPatience)
-	defer cancel()
-	if pod != nil {
-		_ = e.Watch(tidying, set, func() bool { return set.Status.State.Finished() }) // otherwise the deletion interrupts it
-	}
+	remove(context.WithoutCancel(ctx), e, set, pod != nil)
 	if errs.Is(err, errs.WorkerLost) && set.Status.Error != nil {
 		err = failureOf(set)
-	}
-	if err := await.Delete(context.WithoutCancel(ctx), e, set, false); err != nil {
-		e.Infof("Warning: the ActionSet %s is left (%v); remove it with `%s`.", set.Name, err, e.Suggestion("delete actionset "+set.Name))
 	}
 	if errs.Is(err, errs.WrongPassword) {
 		repo.DeleteAfterWrongPassword(ctx, e, set)
 	}
 	return cmp.Or(context.Cause(ctx), err)
+}
+
+// remove deletes the ActionSet. A worker that has started may end first, so that the run does not count as interrupted.
+func remove(ctx context.Context, e *env.Env, set *v1alpha1.ActionSet, started bool) {
+	if started {
+		ending, cancel := context.WithTimeout(ctx, endPatience)
+		defer cancel()
+		_ = e.Watch(ending, set, func() bool { return set.Status.State.Finished() }) // otherwise the deletion interrupts it
+	}
+	if err := await.Delete(ctx, e, set, false); err != nil {
+		e.Infof("Warning: the ActionSet %s is left (%v); remove it with `%s`.", set.Name, err, e.Suggestion("delete actionset "+set.Name))
+	}
 }
 
 func failureOf(set *v1alpha1.ActionSet) error {

@@ -7,20 +7,20 @@ import (
 	"belay.dev/belay/internal/storage/backup"
 )
 
-// Choice is a backup that a request means.
-type Choice struct {
+// choice is a backup that a request means.
+type choice struct {
 	backup.Backup
 	// members hold its data. Only the backup of a namespace has others than itself.
 	members []backup.Backup
 	query   backup.Query
 }
 
-// Choose selects the request's backups. Beside an id, latest means the same source unless the request names one.
-func (r Request) Choose(catalogue backup.Catalogue) ([]Choice, error) {
+// choose selects the request's backups. Beside an id, latest means the same source unless the request names one.
+func (r Request) choose(catalogue backup.Catalogue) ([]choice, error) {
 	if wanted := map[bool]int{false: 1, true: 2}[r.Verb == Diff]; len(r.Backups) != wanted {
 		return nil, errs.New(errs.Invalid, "%s takes %d backups, not %d", r.Verb, wanted, len(r.Backups))
 	}
-	var chosen []Choice
+	var chosen []choice
 	for i, query := range r.Backups {
 		if other := r.Backups[len(r.Backups)-1-i]; query.ID == backup.Latest && query.Source == "" && other.ID != backup.Latest {
 			named, err := catalogue.Select(other)
@@ -33,7 +33,7 @@ func (r Request) Choose(catalogue backup.Catalogue) ([]Choice, error) {
 		if err != nil {
 			return nil, err
 		}
-		chosen = append(chosen, Choice{Backup: selected, members: membersOf(catalogue, selected, query.Source), query: query})
+		chosen = append(chosen, choice{Backup: selected, members: membersOf(catalogue, selected, query.Source), query: query})
 	}
 	return chosen, nil
 }

@@ -41,7 +41,7 @@ func encode(value any) []byte {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it was decoded from JSON
+	_ = encoder.Encode(value) // no value here can fail
 	return bytes.TrimSpace(text.Bytes())
 }
 

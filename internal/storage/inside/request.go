@@ -85,15 +85,26 @@ func (m Mode) MarshalJSON() ([]byte, error) { return []byte(`"` + m.String() + `
 
 // Answer chooses the request's backups from the catalogue, and sends the answer.
 func (r Request) Answer(ctx context.Context, client *restic.Client, catalogue backup.Catalogue, send Receiver) error {
-	chosen, err := r.Choose(catalogue)
+	chosen, err := r.choose(catalogue)
 	if err != nil {
 		return err
 	}
+	if err := announce(chosen, send); err != nil {
+		return err
+	}
+	return r.answer(ctx, client, chosen, send)
+}
+
+func announce(chosen []choice, send Receiver) error {
 	for _, each := range chosen {
 		if err := send(Message{Chosen: &each.Backup}); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+func (r Request) answer(ctx context.Context, client *restic.Client, chosen []choice, send Receiver) error {
 	trees, err := layOut(ctx, client, chosen)
 	if err != nil {
 		return err

@@ -52,7 +52,7 @@ func (m mount) entry() Entry {
 }
 
 // topOf returns the directory of the tree that has a member's data.
-func (c Choice) topOf(member backup.Backup) string {
+func (c choice) topOf(member backup.Backup) string {
 	if c.Members == nil {
 		return "/"
 	}
@@ -60,7 +60,7 @@ func (c Choice) topOf(member backup.Backup) string {
 }
 
 // layOut builds the trees of the backups. A directory has the same place in all of them, even if it is alone in one.
-func layOut(ctx context.Context, client *restic.Client, chosen []Choice) ([]*tree, error) {
+func layOut(ctx context.Context, client *restic.Client, chosen []choice) ([]*tree, error) {
 	counts := map[string]int{}
 	for _, each := range chosen {
 		for _, member := range each.members {
