@@ -24,10 +24,10 @@ func (r Restore) planLive(inventory *workload.Inventory, volumes []v1alpha1.Volu
 		if err := r.check(inventory, volume); err != nil {
 			return rules.Move{}, err
 		}
-		pvc, pods := inventory.PVC(volume.Claim), inventory.PodsUsing(volume.Claim)
-		if pvc != nil && len(pods) > 0 && slices.Contains(pvc.Spec.AccessModes, corev1.ReadWriteOncePod) {
+		pvc := inventory.PVC(volume.Claim)
+		if pvc != nil && inUse(inventory, pvc.Name) && slices.Contains(pvc.Spec.AccessModes, corev1.ReadWriteOncePod) {
 			return rules.Move{}, errs.New(errs.InUse, "the PVC %s is ReadWriteOncePod and the pod %s has it, so no worker can join; %s",
-				pvc.Name, pods[0].Name, files.StopCure)
+				pvc.Name, modelPod(inventory, pvc.Name).Name, files.StopCure)
 		}
 	}
 	return rules.Move{Note: func() { r.State.Volumes, r.State.Live, r.State.Stage = volumes, true, v1alpha1.StageStopping }}, nil

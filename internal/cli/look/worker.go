@@ -68,7 +68,7 @@ func askWorker(
 	if errs.Is(err, errs.WorkerLost) && set.Status.Error != nil {
 		err = failureOf(set)
 	}
-	if errs.Is(err, errs.WrongPassword) {
+	if errs.Is(err, errs.WrongPassword) || errs.Is(err, errs.RepositoryMissing) {
 		repo.DeleteAfterWrongPassword(ctx, e, set)
 	}
 	return cmp.Or(context.Cause(ctx), err)

@@ -136,5 +136,5 @@ func (t *tree) atPath(given string, do func(name string) error) error {
 			return err
 		}
 	}
-	return errs.New(errs.NoMatch, "the backup %s does not hold %q; `belay ls %[1]s` with no path lists all that it has", t.id, given)
+	return errs.New(errs.NoMatch, "the backup %s does not hold %q; `belay ls` with the same flags and no path lists all that it has", t.id, given)
 }
