@@ -52,6 +52,7 @@ another host or port with --option or --env.
 With --to, a PVC or a directory receives the backup's files and streams. Without it, files go
 back to where they came from, and a Blueprint's backup goes to that Blueprint's restore
 action. Workloads that use a PVC are stopped while it is made to match the backup.
+Files that you choose with --include go in while the workloads run.
 
 The backup of a namespace also brings back the objects that are missing, and creates and
 enables the namespace itself if need be. What its service account may not create, such as

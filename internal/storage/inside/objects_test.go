@@ -40,6 +40,10 @@ func TestNamespace(t *testing.T) {
 		testkit.Because(t, err, reason, name)
 	}
 
+	wide := item("storage.k8s.io/v1", "StorageClass", "fast", "", "")
+	s.put(backup.Run{ID: "bbbb", Source: "objects/shop"}, stream(backup.ObjectsFile, `{"items": [], "cluster": [`+wide+`]}`))
+	s.want(cat("bbbb", "StorageClass/fast"), wide)
+
 	s.put(backup.Run{ID: "cccc", Source: "objects/shop"}, stream(backup.ObjectsFile, `{"items": [`+settings))
 	_, err := s.ask(ls("cccc", "", true))
 	testkit.Because(t, err, errs.Damaged, "cccc")
