@@ -39,10 +39,10 @@ func TestMonitoringObjects(t *testing.T) {
 	testkit.Contains(t, err.Error(), "metrics.enabled")
 }
 
-func TestPersistentVolumesAreOffLimitsByDefault(t *testing.T) {
+func TestPersistentVolumesCannotBeChangedByDefault(t *testing.T) {
 	for values, want := range map[string]bool{"replicas=1": false, "swapVolumes=true,workerPodLabels.team=shop": true} {
 		manifest, err := render(t, values)
 		testkit.Must(t, err)
-		testkit.Equal(t, []bool{strings.Contains(manifest, "[persistentvolumes]"), strings.Contains(manifest, "--worker-pod-label=team=shop")}, []bool{want, want})
+		testkit.Equal(t, []bool{strings.Contains(manifest, "[persistentvolumes], verbs: [get, patch]"), strings.Contains(manifest, "--worker-pod-label=team=shop")}, []bool{want, want})
 	}
 }

@@ -27,7 +27,8 @@ func TestAGuestGetsBindingsOfItsOwn(t *testing.T) {
 		testkit.Equal(t, len(binding.Subjects), 1)
 		granted[binding.Subjects[0].Namespace] = append(granted[binding.Subjects[0].Namespace], binding.RoleRef.Name)
 	}
-	testkit.Equal(t, granted, map[string][]string{"shop": {"edit", "belay-runner", "view"}, "kanister": {"edit", "belay-runner", "view"}})
+	roles := []string{"edit", "belay-runner", "belay-reader", "view"}
+	testkit.Equal(t, granted, map[string][]string{"shop": roles, "kanister": roles})
 
 	refusal := apierrors.NewForbidden(corev1.Resource("pods"), "", errors.New(`User "x" cannot list resource "pods" in API group "" in the namespace "blog"`))
 	testkit.Contains(t, guest.Explain(refusal).Error(), "`belay enable blog --for kanister`")

@@ -27,7 +27,7 @@ func TestRulesKeepTheirNamesAndOrder(t *testing.T) {
 	for _, each := range (controller{}).rules() {
 		names = append(names, each.Name)
 	}
-	testkit.Equal(t, names, strings.Fields(`ReleaseGates Remove DropReplaced Rest Recall
+	testkit.Equal(t, names, strings.Fields(`ReleaseGates KeepHold Remove DropReplaced Rest Recall
 		Guard Refuse AwaitDependency Plan AwaitRepository NameGates EvictClaim AwaitGates PickUp
 		NoteDisturbance AbandonWorker WidenHold CollectResult KillOverdueWorker StopWorker Halt
 		ReleaseLease RequeueTurn AdmitTurn UpdateClaims FailMove NoteMove MakeMove Arrive

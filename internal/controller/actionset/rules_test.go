@@ -222,7 +222,7 @@ func TestAnyLostWriteChangesNothing(t *testing.T) {
 
 		testkit.Equal(w, w.ran(), "a a b d unlock write-record")
 		testkit.Equal(w, []any{len(record.Parts), record.Artifacts["x"].KeyValue["k"]}, []any{1, "v"})
-		testkit.Equal(w, status.Actions[0].Backup, &v1alpha1.BackupSummary{ID: record.ID, Bytes: 7})
+		testkit.Equal(w, status.Actions[0].Backup, &v1alpha1.BackupSummary{ID: record.ID, Bytes: 7, Consistency: string(backup.ConsistencyUnknown)})
 		testkit.Equal(w, status.State, v1alpha1.StateComplete)
 		var gates corev1.ConfigMapList
 		testkit.Must(w, api.List(w.Context(), &gates, client.InNamespace(w.namespace)))

@@ -64,5 +64,6 @@ func buildObjectsRestore(_ context.Context, call function.Call, spec *worker.Spe
 func runObjectsCommand(spec *worker.Spec, stream string, args ...string) {
 	spec.Operation = protocol.RunCommand
 	spec.Pod.Token = true
+	spec.Env["TMPDIR"] = protocol.PodScratch
 	spec.Command = append([]string{"kando", stream, backup.ObjectsFile, "--", path.Join(protocol.ImageBin, "belay"), "objects"}, args...)
 }
