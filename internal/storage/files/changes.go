@@ -31,6 +31,7 @@ type stamp struct {
 type entry struct {
 	stamp
 	path         string
+	inode uint64
 	dir, regular bool
 	// holes means that the file takes less room than its size.
 	holes bool
@@ -81,7 +82,7 @@ func (s *scanner) enter(ctx context.Context, path string, in parent) {
 	if ctx.Err() != nil || unix.Lstat(path, &stat) != nil {
 		return
 	}
-	found := entry{path: path, exposed: in.mayBeRenamed, stamp: stamp{
+	found := entry{path: path, inode: stat.Ino, exposed: in.mayBeRenamed, stamp: stamp{
 		path: maphash.String(hashSeed, path), slot: slotOf(in.inode, filepath.Base(path)),
 		size: stat.Size, modified: stat.Mtim.Nano(), changed: stat.Ctim.Nano(),
 	}}

@@ -56,7 +56,11 @@ func (b *liveBackup) copyOnline(ctx context.Context, made *liveCopy) (took bool)
 		if _, tried := made.online[db.path]; tried || !db.companions || b.SQLite == nil {
 			continue
 		}
-		if made.online[db.path] = b.copyDatabase(ctx, made, db.path); made.online[db.path] == nil {
+		names, err := b.copyDatabase(ctx, made, db.path)
+		for _, name := range append(names, db.path) {
+			made.online[name] = err
+		}
+		if err == nil {
 			fmt.Fprintf(b.Log, "made an online backup of %s\n", db.path)
 			took = true
 		}
@@ -67,43 +71,82 @@ func (b *liveBackup) copyOnline(ctx context.Context, made *liveCopy) (took bool)
 	return took
 }
 
-func (b *liveBackup) copyDatabase(ctx context.Context, made *liveCopy, file string) error {
+// copyDatabase makes the online backup of one database, and returns all names that the database has in the source.
+func (b *liveBackup) copyDatabase(ctx context.Context, made *liveCopy, file string) (names []string, _ error) {
 	info, err := os.Lstat(file)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case made.source.Remote:
-		return errors.New("pods on several nodes use its PVC")
+		return nil, errors.New("pods on several nodes use its PVC")
 	case !hasSQLiteHeader(file):
-		return errors.New("it is encrypted")
+		return nil, errors.New("it is encrypted")
 	}
 	if err := b.makeCopiesDir(made); err != nil {
-		return err
+		return nil, err
 	}
 	if free := atomicfile.Room(b.scratch); info.Size() > free/10*9 {
-		return fmt.Errorf("it needs %s of scratch space, and %s has %s free", restic.FormatSize(info.Size()), filepath.Dir(b.scratch), restic.FormatSize(free))
+		return nil, fmt.Errorf("it needs %s of scratch space, and %s has %s free",
+			restic.FormatSize(info.Size()), filepath.Dir(b.scratch), restic.FormatSize(free))
 	}
-	name := path.Join("/", strings.TrimPrefix(file, made.part.Path))
-	if made.part.Kind == backup.File {
-		name = "/" + filepath.Base(file)
+	if names, err = made.namesOf(ctx, file, info); err != nil {
+		return nil, err
 	}
-	target := filepath.Join(made.copiesDir, name)
-	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
-		return err
+	size, err := b.copyUnderNames(ctx, made, names, info)
+	if err != nil {
+		for _, name := range names {
+			_ = os.Remove(made.copyOf(name))
+		}
+		return names, err
 	}
-	if err := b.SQLite.Copy(ctx, file, target); err != nil {
-		_ = os.Remove(target)
-		return err
+	user, group := ownerOf(info)
+	for _, name := range names {
+		made.copies = append(made.copies, backup.Copy{Path: made.nameInPart(name), Bytes: size, User: user, Group: group})
+	}
+	return names, nil
+}
+
+// copyUnderNames makes one copy of a database, with a hard link for each further name. restic keeps those links.
+func (b *liveBackup) copyUnderNames(ctx context.Context, made *liveCopy, names []string, info fs.FileInfo) (size int64, _ error) {
+	used, err := nameInUse(names)
+	if err != nil {
+		return 0, err
+	}
+	for _, name := range names {
+		if err := os.MkdirAll(filepath.Dir(made.copyOf(name)), 0o700); err != nil {
+			return 0, err
+		}
+	}
+	target := made.copyOf(used)
+	if err := b.SQLite.Copy(ctx, used, target); err != nil {
+		return 0, err
+	}
+	for _, name := range names {
+		if name == used {
+			continue
+		}
+		if err := os.Link(target, made.copyOf(name)); err != nil {
+			return 0, err
+		}
 	}
 	copied, err := os.Lstat(target)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	_ = copyAttributes(file, target, info) // a worker that is not root cannot give the copy away, so the part's tags name the owner
-	user, group := ownerOf(info)
-	made.copies = append(made.copies, backup.Copy{Path: name, Bytes: copied.Size(), User: user, Group: group})
-	return nil
+	_ = copyAttributes(used, target, info) // a worker that is not root cannot give the copy away, so the part's tags name the owner
+	return copied.Size(), nil
 }
+
+// nameInPart returns the path of a file from the top of its source.
+func (c *liveCopy) nameInPart(file string) string {
+	if c.part.Kind == backup.File {
+		return "/" + filepath.Base(file)
+	}
+	return path.Join("/", strings.TrimPrefix(file, c.part.Path))
+}
+
+// copyOf returns where the online backup of a file goes.
+func (c *liveCopy) copyOf(file string) string { return filepath.Join(c.copiesDir, c.nameInPart(file)) }
 
 func (b *liveBackup) makeCopiesDir(made *liveCopy) (err error) {
 	if b.scratch == "" {

@@ -127,3 +127,54 @@ func TestDamagedSQLiteIsNeitherGoodNorDrilled(t *testing.T) {
 	_, err = l.mover.Drill(t.Context(), backup.Backup{Parts: stored.Parts}, t.TempDir())
 	testkit.Because(t, err, errs.CommandFailed, l.Path("src/d ?/shop.db"))
 }
+
+func TestHardLinksToABusySQLiteStayOneFile(t *testing.T) {
+	t.Parallel()
+	for _, journal := range []string{"wal", "delete"} {
+		t.Run(journal, func(t *testing.T) {
+			t.Parallel()
+			l := newLedger(t, journal)
+			// One link sorts before the name that the application uses, and one after it.
+			names := []string{"d ?/shop.db", "a.db", "z/link"}
+			testkit.Must(t, os.Mkdir(l.Path("src/z"), 0o755))
+			for _, link := range names[1:] {
+				testkit.Must(t, os.Link(l.Path("src/"+names[0]), l.Path("src/"+link)))
+			}
+			from := l.backUp("src")
+
+			testkit.Must(t, l.mover.Restore(t.Context(), from, files.Destination{To: l.Path("new")}))
+			testkit.Must(t, os.CopyFS(l.Path("volume"), os.DirFS(l.Path("src"))))
+			volume := files.Destination{To: l.Path("volume"), Only: l.Path("src"), Overwrite: true}
+			testkit.Must(t, l.mover.RestoreVolume(t.Context(), from, volume, files.Owners{}))
+			for _, root := range []string{"new/", "volume/"} {
+				first, err := os.Stat(l.Path(root + names[0]))
+				testkit.Must(t, err)
+				for _, name := range names {
+					info, err := os.Stat(l.Path(root + name))
+					testkit.Must(t, err)
+					if !os.SameFile(first, info) {
+						t.Errorf("%s is a file of its own", root+name)
+					}
+					testkit.Equal(t, rowsIn(t, l.Path(root+name)), 1)
+				}
+			}
+
+			one := files.Destination{To: l.Path("one"), Includes: []string{"/z/link"}}
+			testkit.Must(t, l.mover.Restore(t.Context(), from, one))
+			testkit.Equal(t, rowsIn(t, l.Path("one/z/link")), 1)
+			_, err := l.mover.Drill(t.Context(), from, t.TempDir())
+			testkit.Must(t, err)
+		})
+	}
+}
+
+func TestSQLiteWithALogUnderTwoNamesIsIncomplete(t *testing.T) {
+	t.Parallel()
+	testkit.Slow(t)
+	l := newLedger(t, "wal")
+	testkit.Must(t, os.Link(l.Path("src/d ?/shop.db"), l.Path("src/a.db")))
+	l.Write("src/a.db-wal", l.Read("src/d ?/shop.db-wal"))
+	_, got, said := l.busySource.backUp(files.Request{})
+	testkit.Equal(t, got.Result, string(errs.Incomplete))
+	testkit.Contains(t, said, "a.db", "shop.db")
+}
