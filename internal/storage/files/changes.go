@@ -3,7 +3,6 @@ package files
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"hash/maphash"
 	"io/fs"
 	"os"
@@ -23,7 +22,8 @@ type stamp struct {
 	// slot is a hash of the entry's name and its directory's inode, which stays the same when that directory is renamed.
 	slot uint64
 	// size is, for a directory, a hash of the names in it that are not excluded.
-	size              int64
+	size int64
+	// changed has a hash of the contents added to it, for a regular file in memory.
 	modified, changed int64
 }
 
@@ -31,10 +31,12 @@ type stamp struct {
 type entry struct {
 	stamp
 	path         string
-	inode uint64
+	inode        uint64
 	dir, regular bool
 	// holes means that the file takes less room than its size.
 	holes bool
+	// inMemory means that it is on a file system such as tmpfs.
+	inMemory bool
 	// private means that it is another user's, and that not everyone may read it.
 	private bool
 	// exposed means that its directory may have been renamed since the earlier inventory.
@@ -54,6 +56,7 @@ func slotOf(directory uint64, name string) uint64 {
 const scanners = 8
 
 // scan calls visit, one call at a time, for all that a backup of root would take. It passes over what it cannot read, which restic reports.
+// It reads files in memory only if the earlier inventory has fileSystems.
 func scan(ctx context.Context, root string, excludes []string, earlier inventory, visit func(entry)) error {
 	s := &scanner{excludes: compileExcludes(excludes), earlier: earlier, visit: visit}
 	s.group.SetLimit(scanners)
@@ -92,11 +95,16 @@ func (s *scanner) enter(ctx context.Context, path string, in parent) {
 		earlier, _ := s.earlier.find(found.stamp.path)
 		touched := earlier.changed != found.changed
 		found.dir = true
+		found.inMemory = s.earlier.fileSystems.inMemory(path, uint64(stat.Dev)) //nolint:unconvert // Its type differs by platform.
 		found.size = s.enterChildren(ctx, path, parent{inode: stat.Ino, touched: touched, mayBeRenamed: touched && in.touched})
 	case unix.S_IFREG:
 		const blockSize, slack = 512, 64 << 10
 		found.regular = true
 		found.holes = stat.Blocks*blockSize+slack < stat.Size
+		found.inMemory = s.earlier.fileSystems.inMemory(path, uint64(stat.Dev)) //nolint:unconvert // Its type differs by platform.
+		if found.inMemory {
+			found.changed += hashOf(path)
+		}
 	case unix.S_IFLNK:
 	default:
 		return // a device, a pipe or a socket has no contents
@@ -129,16 +137,28 @@ func (s *scanner) enterChildren(ctx context.Context, dir string, in parent) (nam
 // inventory is the state of a source at the start of a copy.
 type inventory struct {
 	// stamps are sorted by path.
-	stamps []stamp
-	holes  bool
+	stamps      []stamp
+	holes       bool
+	fileSystems *fileSystems
+	// inMemory has the paths of the regular files in memory. bytesInMemory is their size, and bytes that of all regular files.
+	inMemory             []string
+	bytes, bytesInMemory int64
 	// unreadable is one of the paths that the worker may not read, if there are any.
 	unreadable string
 }
 
 // takeInventory also adds what it sees of databases to the clues.
 func takeInventory(ctx context.Context, root string, excludes []string, clues *clues) (found inventory, err error) {
-	err = scan(ctx, root, excludes, inventory{}, func(e entry) {
+	found.fileSystems = &fileSystems{byDevice: map[uint64]fileSystem{}}
+	err = scan(ctx, root, excludes, inventory{fileSystems: found.fileSystems}, func(e entry) {
 		clues.note(e.path)
+		if e.regular {
+			found.bytes += e.size
+		}
+		if e.regular && e.inMemory {
+			found.inMemory = append(found.inMemory, e.path)
+			found.bytesInMemory += e.size
+		}
 		found.stamps = append(found.stamps, e.stamp)
 		found.holes = found.holes || e.holes
 		if e.private && found.unreadable == "" && unix.Access(e.path, readable) == unix.EACCES {
@@ -147,17 +167,6 @@ func takeInventory(ctx context.Context, root string, excludes []string, clues *c
 	})
 	slices.SortFunc(found.stamps, func(a, b stamp) int { return cmp.Compare(a.path, b.path) })
 	return found, err
-}
-
-// exposeMappedWrites makes the next write through a memory map show in the times of the databases' files.
-// Linux sets those times only at the first write to a page since that page was flushed.
-func exposeMappedWrites(databases []DatabaseFiles) error {
-	for _, db := range databases {
-		if err := Flush(db.Path); err != nil {
-			return fmt.Errorf("flushing %s: %w", db.Path, err)
-		}
-	}
-	return nil
 }
 
 func (before inventory) find(path uint64) (stamp, bool) {

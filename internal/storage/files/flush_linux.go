@@ -21,3 +21,13 @@ func Flush(path string) error {
 	}
 	return unix.Syncfs(int(dir.Fd()))
 }
+
+// isInMemory reports whether the file system at path has no disk to be flushed to.
+func isInMemory(path string) bool {
+	var stat unix.Statfs_t
+	if unix.Statfs(path, &stat) != nil {
+		return false
+	}
+	kind := uint32(stat.Type)
+	return kind == unix.TMPFS_MAGIC || kind == unix.RAMFS_MAGIC || kind == unix.HUGETLBFS_MAGIC
+}

@@ -79,18 +79,18 @@ func (b *liveBackup) copyAll(ctx context.Context) (toDump string, err error) {
 			return engine, nil
 		}
 	}
-	if b.Dumped != nil || b.Hold != nil {
+	if b.Dumped != nil {
 		b.leaveOutDumped(found)
-		found = nil
+		if found, err = b.takeInventories(ctx); err != nil {
+			return "", err
+		}
 	}
 	if b.Hold == nil {
 		return "", b.copyUntilQuiet(ctx, found)
 	}
 	// The application is held only for what changes after a first copy.
-	for _, made := range b.copies {
-		if err := b.store(ctx, made); err != nil {
-			return "", err
-		}
+	if err := b.copyOnce(ctx); err != nil {
+		return "", err
 	}
 	b.Report = nil
 	return "", b.Hold(func() error { return b.copyUntilQuiet(ctx, nil) })
@@ -112,9 +112,6 @@ func (b *liveBackup) takeInventories(ctx context.Context) (*clues, error) {
 
 // leaveOutDumped notes, for each source, which of its files the dump stands in for.
 func (b *liveBackup) leaveOutDumped(found *clues) {
-	if b.Dumped == nil {
-		return
-	}
 	for _, db := range serverFiles(found.databases(), b.Dumped.Engine) {
 		made := b.copies[slices.IndexFunc(b.copies, func(c *liveCopy) bool { return realpath.Within(c.part.Path, db.Path) })]
 		made.part.Dump = cmp.Or(made.part.Dump, new(*b.Dumped))
@@ -141,22 +138,34 @@ func (b *liveBackup) copyUntilQuiet(ctx context.Context, found *clues) (err erro
 		if b.SelfContained {
 			b.copies[0].split = found.incomplete()
 		}
-		if err := exposeMappedWrites(found.databases()); err != nil {
-			return err
-		}
 		found = nil
-		for _, step := range []func(context.Context, *liveCopy) error{b.store, b.findChanges} {
-			for _, made := range b.copies {
-				if err := step(ctx, made); err != nil {
-					return err
-				}
-			}
+		if err := b.copyOnce(ctx); err != nil {
+			return err
 		}
 		if !b.prepareRepeat(ctx) {
 			return context.Cause(ctx)
 		}
 		b.Report = nil // the progress would start over
 	}
+}
+
+// copyOnce copies each source, and then finds what has changed since its inventory.
+func (b *liveBackup) copyOnce(ctx context.Context) error {
+	for _, step := range []func(context.Context, *liveCopy) error{b.flush, b.store, b.findChanges} {
+		for _, made := range b.copies {
+			if err := step(ctx, made); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *liveBackup) flush(_ context.Context, made *liveCopy) error {
+	if made.source.Cloned {
+		return nil // nothing else has the clone
+	}
+	return made.before.exposeMappedWrites()
 }
 
 // prepareRepeat reports whether another copy should follow. It first makes the online backups that take busy SQLite databases out of it.
@@ -177,15 +186,33 @@ func (b *liveBackup) prepareRepeat(ctx context.Context) (repeat bool) {
 	return repeat
 }
 
-// store has restic copy one source.
+// store has restic copy one source, and sees to it that restic reads the files whose times may mislead it.
 func (b *liveBackup) store(ctx context.Context, made *liveCopy) error {
-	part := &made.part
-	part.Dense = !made.before.holes
-	summary, err := b.Client.Backup(ctx, restic.Backup{
-		Host: b.run.Host, Tags: b.run.PartTags(*part), Path: part.Path, Excludes: made.leftOut(), Report: b.Report,
-		// Two writes within one tick of the file system's clock leave the same times, and restic may have read the file between them.
-		Reread: len(made.databases) > 0 && part.Bytes <= cheapBytes,
-	})
+	made.part.Dense = !made.before.holes
+	request := restic.Backup{
+		Host: b.run.Host, Tags: b.run.PartTags(made.part), Path: made.part.Path, Excludes: made.leftOut(), Report: b.Report,
+	}
+	switch paths, bytes := made.misleading(); {
+	case len(paths) == 0:
+	case made.before.bytes-bytes <= cheapBytes || slices.Contains(paths, made.part.Path):
+		request.Reread = true
+	default:
+		// restic cannot be told to read only some files again, but it reads those that its last snapshot lacks.
+		without := request
+		without.Excludes = made.leftOut()
+		for _, each := range paths {
+			without.Excludes = append(without.Excludes, globEscaper.Replace(each))
+		}
+		if err := b.runRestic(ctx, &made.part, without); err != nil {
+			return err
+		}
+		request.Report = nil // the progress would start over
+	}
+	return b.runRestic(ctx, &made.part, request)
+}
+
+func (b *liveBackup) runRestic(ctx context.Context, part *backup.Part, request restic.Backup) error {
+	summary, err := b.Client.Backup(ctx, request)
 	if err != nil && part.PVC != nil {
 		return explainUnreadable(part.Path, err)
 	}

@@ -43,9 +43,9 @@ func (w *Watch) During(ctx context.Context, work func() error) error {
 	before := make([]inventory, len(w.dirs))
 	for i, db := range w.dirs {
 		before[i], _ = takeInventory(ctx, db.Path, nil, newClues()) // it fails only if ctx ends, which compare reports too
-	}
-	if err := exposeMappedWrites(w.dirs); err != nil {
-		return err
+		if err := before[i].exposeMappedWrites(); err != nil {
+			return err
+		}
 	}
 	if err := work(); err != nil {
 		return err
