@@ -117,6 +117,13 @@ func TestLiveCopy(t *testing.T) {
 			files: append([]string{"pg/pg_wal/archive_status/a", "pg/pg_tblspc/16384"}, postgres...), source: files.Request{SelfContained: true},
 			want: outcome{incomplete, 1}, named: "tablespace",
 		},
+		"a database with no log is accepted": {
+			files: postgres, source: files.Request{SelfContained: true, AcceptLive: true}, want: outcome{perFile, 1}, named: "PostgreSQL",
+		},
+		"files that escape are accepted": {
+			files: []string{"d/a"}, before: "mv d* ../away", after: "mv ../away d$n", source: files.Request{AcceptLive: true},
+			want: outcome{perFile, 6}, named: "d6/a",
+		},
 		"a busy database is accepted": {
 			files: postgres, after: "echo >>pg/base/1/2", source: files.Request{AcceptLive: true}, want: outcome{perFile, 1}, named: "PostgreSQL",
 		},

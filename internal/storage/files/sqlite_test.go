@@ -126,6 +126,10 @@ func TestDamagedSQLiteIsNeitherGoodNorDrilled(t *testing.T) {
 	testkit.Because(t, err, errs.Incomplete, "shop.db")
 	_, err = l.mover.Drill(t.Context(), backup.Backup{Parts: stored.Parts}, t.TempDir())
 	testkit.Because(t, err, errs.CommandFailed, l.Path("src/d ?/shop.db"))
+
+	t.Log("excluding the database cures both")
+	_, err = l.mover.Drill(t.Context(), backUp(t, l.mover, files.Source{Path: l.Path("src")}, "shop.db"), t.TempDir())
+	testkit.Must(t, err)
 }
 
 func TestHardLinksToABusySQLiteStayOneFile(t *testing.T) {
