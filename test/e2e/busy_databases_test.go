@@ -22,25 +22,44 @@ import (
 type busyServer struct {
 	database
 	check string
+	// drilledFiles and drilledDump are what a drill's log names, for a backup from a snapshot and for one by the database's own method.
+	drilledFiles, drilledDump string
+}
+
+func busySQLite(name, mode string) busyServer {
+	const (
+		schema = `CREATE TABLE debit (n int); CREATE TABLE credit (n int);
+CREATE TABLE item (id integer PRIMARY KEY, body); CREATE INDEX by_body ON item (body);
+INSERT INTO item SELECT value, randomblob(100) FROM generate_series(1, 50000);`
+		transaction = "BEGIN; INSERT INTO debit VALUES (7); UPDATE item SET body = randomblob(100) WHERE id = abs(random()) % 50000; " +
+			"INSERT INTO credit VALUES (-7); COMMIT;"
+	)
+	return busyServer{
+		check: `echo 'PRAGMA integrity_check;' | q | grep -qx ok`, drilledFiles: "shop.db", drilledDump: "shop.db",
+		database: database{
+			app:     cluster.App{Name: name, User: 1000, Container: server(`trap exit TERM; sleep 100000 & wait`, "workingDir: /data")},
+			prelude: `q() { sqlite3 -bail -cmd '.timeout 20000' /data/shop.db; }`,
+			fill:    `echo "PRAGMA journal_mode=` + mode + "; " + schema + `" | q`,
+			write:   "yes '" + transaction + "' | head -500 | q",
+			written: "echo 'SELECT COUNT(*) FROM debit;' | q",
+			balance: "echo 'SELECT (SELECT SUM(n) FROM debit) + (SELECT SUM(n) FROM credit);' | q",
+		},
+	}
 }
 
 func busyServers() []busyServer {
-	sqlite := func(name, mode string) busyServer {
-		return busyServer{check: `echo 'PRAGMA integrity_check;' | q | grep -qx ok`, database: database{
-			app:     cluster.App{Name: name, User: 1000, Container: server(`trap exit TERM; sleep 100000 & wait`, "workingDir: /data")},
-			prelude: `q() { sqlite3 -bail -cmd '.timeout 20000' /data/shop.db; }`,
-			fill: `echo "PRAGMA journal_mode=` + mode + `; CREATE TABLE debit (n int); CREATE TABLE credit (n int); CREATE TABLE item (id integer PRIMARY KEY, body);
-CREATE INDEX by_body ON item (body); INSERT INTO item SELECT value, randomblob(100) FROM generate_series(1, 50000);" | q`,
-			write: "yes 'BEGIN; INSERT INTO debit VALUES (7); UPDATE item SET body = randomblob(100) WHERE id = abs(random()) % 50000; " +
-				"INSERT INTO credit VALUES (-7); COMMIT;' | head -500 | q",
-			written: "echo 'SELECT COUNT(*) FROM debit;' | q", balance: "echo 'SELECT (SELECT SUM(n) FROM debit) + (SELECT SUM(n) FROM credit);' | q",
-		}}
-	}
 	return []busyServer{
-		{databases[0], "pg_amcheck -h /tmp -U admin --install-missing --heapallindexed shop"},
-		{databases[1], "mariadb-check --no-defaults -S /tmp/my.sock -u root --extended shop | grep -c OK | grep -qx 3"},
-		sqlite("sqlite-wal", "wal"), sqlite("sqlite-journal", "delete"),
+		{databases[0], "pg_amcheck -h /tmp -U admin --install-missing --heapallindexed shop", "PostgreSQL", "loads"},
+		{databases[1], "mariadb-check --no-defaults -S /tmp/my.sock -u root --extended shop | grep -c OK | grep -qx 3", "MariaDB", "loads"},
+		busySQLite("sqlite-wal", "wal"),
+		busySQLite("sqlite-journal", "delete"),
 	}
+}
+
+// startLoad repeats a script in a pod until /tmp/stop exists there.
+func startLoad(u *cluster.Tenant, pod, prelude, script string) *testkit.Command {
+	loop := prelude + "\nuntil [ -e /tmp/stop ]; do " + script + "; done"
+	return u.Start("kubectl", "-n", u.Namespace, "exec", pod, "-c", "app", "--", "sh", "-ec", loop)
 }
 
 // throttled gives a worker a fifth of a core.
@@ -66,7 +85,7 @@ func (d busyServer) backUpAndRestore(t *testing.T, class string, rounds int, wan
 	sh := func(script string) string { return strings.TrimSpace(u.Sh(pod, d.prelude+"\n"+script)) }
 	deploy()
 	sh(d.fill + "\nmkdir /data/uploads; echo photo >/data/uploads/a")
-	load := u.Start("kubectl", "-n", u.Namespace, "exec", pod, "-c", "app", "--", "sh", "-ec", d.prelude+"\nuntil [ -e /tmp/stop ]; do "+d.write+" >/dev/null; done")
+	load := startLoad(u, pod, d.prelude, d.write+" >/dev/null")
 	testkit.Eventually(t, "the load writes", func() bool { return sh(d.written) != "0" })
 	var least []int
 	for i := range rounds {
@@ -87,14 +106,16 @@ func (d busyServer) backUpAndRestore(t *testing.T, class string, rounds int, wan
 			return u.Kubectl("exec", pod, "-c", "app", "--", "sh", "-ec", d.prelude+"\n"+d.written).Status == 0
 		})
 		sh(d.check)
-		testkit.Equal(t, []string{sh(d.balance), sh("cat /data/uploads/*")}, []string{"0", "photo"})
+		testkit.Equal(t, sh(d.balance), "0")
+		testkit.Equal(t, sh("cat /data/uploads/*"), "photo")
 		if rows, _ := strconv.Atoi(sh(d.written)); rows < least[i] || rows >= atEnd {
 			t.Errorf("backup %d has %d rows; %d were committed before it, and %d at the end", i, rows, least[i], atEnd)
 		}
 	}
 	for i := range rounds {
 		made := backupOfRun(u, fmt.Sprint("run-", i))
-		testkit.Equal(t, []any{made.Consistency, made.Warnings}, []any{want, []string(nil)})
+		testkit.Equal(t, made.Consistency, want)
+		testkit.Equal(t, made.Warnings, nil)
 		sh("echo changed >/data/uploads/a; echo new >/data/uploads/b")
 		u.Belay("restore", made.ID, "-r", "main", "--overwrite").OK()
 		wantRestored(i)
@@ -102,9 +123,11 @@ func (d busyServer) backUpAndRestore(t *testing.T, class string, rounds int, wan
 
 	t.Log("a drill opens the database")
 	u.Belay("drill", backupOfRun(u, "run-0").ID, "-r", "main", "--name", "drill", "--option", "storageClass="+cluster.DiskClass).OK()
-	testkit.Names(t, u.Belay("logs", "drill").OK().Out, map[string]string{
-		"sqlite": "shop.db", "postgres": "PostgreSQL", "mysql": "MariaDB", "postgres-dump": "loads", "mysql-dump": "loads", "sqlite-dump": "shop.db",
-	}[cmp.Or(d.blueprint, "sqlite")+map[string]string{"": "-dump"}[class]])
+	drilled := d.drilledFiles
+	if class == "" {
+		drilled = d.drilledDump
+	}
+	testkit.Names(t, u.Belay("logs", "drill").OK().Out, drilled)
 	for _, phase := range awaitEnd(u, "drill").Actions[0].Phases {
 		testkit.Equal(t, phase.Warnings, nil)
 	}
@@ -125,18 +148,21 @@ func (d busyServer) backUpAndRestore(t *testing.T, class string, rounds int, wan
 }
 
 func TestNamespaceWithAnUnannotatedDatabaseComesBack(t *testing.T) {
-	u, twin := tenant(t, cluster.Restricted), cluster.Visitor(t).In("e2e-"+rand.String(6))
+	u := tenant(t, cluster.Restricted)
+	twin := cluster.Visitor(t).In("e2e-" + rand.String(6))
 	t.Cleanup(func() { twin.Kubectl("delete", "namespace", twin.Namespace, "--wait=false") })
 	d := databases[0]
 	u.AddRepository(cluster.S3.URL(cluster.Shared))
 	u.Deploy(d.app)
-	sum := u.Sh("pg-0", d.prelude+"\n"+d.fill+"\necho photo >/data/photo; echo note >/data/pg/note\necho 'ALTER SYSTEM SET max_connections=33' | q\n"+d.checksum)
+	const extras = "echo photo >/data/photo; echo note >/data/pg/note; echo 'ALTER SYSTEM SET max_connections=33' | q"
+	sum := u.Sh("pg-0", strings.Join([]string{d.prelude, d.fill, extras, d.checksum}, "\n"))
 	u.Belay("backup", "namespace/"+u.Namespace, "-r", "main").OK()
 	u.Belay("restore", "latest", "--source", "namespace/"+u.Namespace, "-r", "main", "--to-namespace", twin.Namespace).OK()
 	wantAll := func(in *cluster.Tenant) {
 		t.Helper()
 		in.AwaitReady("pg-0")
-		testkit.Equal(t, in.Sh("pg-0", d.prelude+"\ncat /data/photo /data/pg/note; echo 'SHOW max_connections' | q; "+d.checksum), "photo\nnote\n33\n"+sum)
+		got := in.Sh("pg-0", d.prelude+"\ncat /data/photo /data/pg/note; echo 'SHOW max_connections' | q; "+d.checksum)
+		testkit.Equal(t, got, "photo\nnote\n33\n"+sum)
 	}
 	wantAll(twin)
 
@@ -176,7 +202,8 @@ func TestUpgradeThatIsProtectedByItsVolumesIsUndone(t *testing.T) {
 				return u.Kubectl("exec", "orders-db-0", "--", "psql", "-h", "/tmp", "-c", "SELECT 1").Status == 0
 			})
 			o.wantVersion1()
-			testkit.Equal(t, []bool{status.Backups[0].Shares[0].DumpedWorkload == nil, len(keptSnapshots(u)) == 1}, []bool{disk, disk})
+			testkit.Equal(t, status.Backups[0].Shares[0].DumpedWorkload == nil, disk)
+			testkit.Equal(t, len(keptSnapshots(u)) == 1, disk)
 			testkit.Eventually(t, "the replaced data is gone", func() bool {
 				return !strings.Contains(u.Kubectl("get", "volumesnapshots").OK().Out, "belay-replaced")
 			})
@@ -185,13 +212,13 @@ func TestUpgradeThatIsProtectedByItsVolumesIsUndone(t *testing.T) {
 }
 
 func TestOneDumpDoesNotStandInForTwoServers(t *testing.T) {
-	u, d := tenant(t, cluster.Restricted), databases[0]
+	u := tenant(t, cluster.Restricted)
+	d := databases[0]
 	u.AddRepository(cluster.S3.URL(cluster.Shared))
 	u.Deploy(d.app)
 	u.Kubectl("scale", "sts/pg", "--replicas=2").OK()
 	u.AwaitReady("pg-1")
-	load := u.Start("kubectl", "-n", u.Namespace, "exec", "pg-1", "-c", "app", "--", "sh", "-ec",
-		d.prelude+"\necho 'CREATE TABLE t (n int)' | q; until [ -e /tmp/stop ]; do echo 'INSERT INTO t VALUES (1)' | q; sleep 0.1; done")
+	load := startLoad(u, "pg-1", d.prelude+"\necho 'CREATE TABLE t (n int)' | q", "echo 'INSERT INTO t VALUES (1)' | q; sleep 0.1")
 	u.Belay("backup", "sts/pg", "-r", "main").Exits(3, "pvc/NAME", "data-pg-1")
 	t.Log("each server can be backed up by its PVC")
 	u.Belay("backup", "pvc/data-pg-1", "-r", "main", "--name", "one").OK()

@@ -4,9 +4,7 @@ package e2e
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,7 +20,10 @@ import (
 
 // twoClaims keeps a file on each of two PVCs in step. It stands still while /tmp/hold exists, and says so in /tmp/held.
 const twoClaims = `trap exit TERM; mkdir -p /data/db /wal/db; touch /data/db/CURRENT /data/db/MANIFEST-1
-while sleep 0.02; do if [ -e /tmp/hold ]; then touch /tmp/held; continue; fi; for f in /data/db/a /wal/db/z; do echo . >>$f; sync $f; done; done`
+while sleep 0.02; do
+  if [ -e /tmp/hold ]; then touch /tmp/held; continue; fi
+  for f in /data/db/a /wal/db/z; do echo . >>$f; sync $f; done
+done`
 
 const (
 	holdWrites    = "touch /tmp/hold; until [ -e /tmp/held ]; do sleep 0.02; done; echo unsynced >/data/by-hook"
@@ -34,12 +35,13 @@ func deployTwoClaims(u *cluster.Tenant, class string, replicas int, annotations 
 	u.T.Helper()
 	u.AddRepository(cluster.S3.URL(cluster.Shared))
 	claims := strings.ReplaceAll(diskClaim("data")+", "+diskClaim("wal"), cluster.DiskClass, class)
+	containers := podSpec(twoClaims, "volumeMounts: [{name: data, mountPath: /data}, {name: wal, mountPath: /wal}]",
+		"readinessProbe: {exec: {command: [test, -s, /wal/db/z]}, periodSeconds: 1}")
 	u.Apply(fmt.Sprintf(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: web}, spec: {replicas: %d, podManagementPolicy: Parallel,
   selector: {matchLabels: {app: web}}, volumeClaimTemplates: [%s],
   template: {metadata: {labels: {app: web}, annotations: {%s}}, spec: {securityContext: {runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000},
-    topologySpreadConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: web}}}], %s}}}}`,
-		replicas, claims, annotations, podSpec(twoClaims, "volumeMounts: [{name: data, mountPath: /data}, {name: wal, mountPath: /wal}]",
-			"readinessProbe: {exec: {command: [test, -s, /wal/db/z]}, periodSeconds: 1}")))
+    topologySpreadConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway,
+      labelSelector: {matchLabels: {app: web}}}], %s}}}}`, replicas, claims, annotations, containers))
 	for i := range replicas {
 		u.AwaitReady(fmt.Sprint("web-", i))
 	}
@@ -48,7 +50,8 @@ func deployTwoClaims(u *cluster.Tenant, class string, replicas int, annotations 
 // storedFile returns a file of a PVC as a backup has it.
 func storedFile(u *cluster.Tenant, made backup.Backup, pvc, name string) string {
 	u.T.Helper()
-	part := made.Parts[slices.IndexFunc(made.Parts, func(p backup.Part) bool { return p.Name == backup.VolumePath(pvc) })]
+	i := slices.IndexFunc(made.Parts, func(p backup.Part) bool { return p.Name == backup.VolumePath(pvc) })
+	part := made.Parts[i]
 	return u.Restic(cluster.S3.URL(cluster.Shared), "dump", "--no-lock", part.Snapshot, part.Path+"/"+name).OK().Out
 }
 
@@ -56,7 +59,8 @@ func wantClaimsInStep(u *cluster.Tenant, run, pod string, consistency backup.Con
 	u.T.Helper()
 	made := backupOfRun(u, run)
 	testkit.Equal(u.T, made.Consistency, consistency)
-	a, z := strings.Count(storedFile(u, made, "data-"+pod, "db/a"), "\n"), strings.Count(storedFile(u, made, "wal-"+pod, "db/z"), "\n")
+	a := strings.Count(storedFile(u, made, "data-"+pod, "db/a"), "\n")
+	z := strings.Count(storedFile(u, made, "wal-"+pod, "db/z"), "\n")
 	if z == 0 || a < z || a > z+1 {
 		u.T.Errorf("the PVCs of %s have %d and %d lines", pod, a, z)
 	}
@@ -71,7 +75,9 @@ func TestSeveralClaimsAreOfOneMoment(t *testing.T) {
 	backUpWeb(u, "group").OK()
 	made := wantClaimsInStep(u, "group", "web-0", backup.ConsistencySnapshot)
 	wantClaimsInStep(u, "group", "web-1", backup.ConsistencySnapshot)
-	testkit.Equal(t, []any{len(made.Parts), made.Warnings, made.Parts[0].PVC.Labels}, []any{4, []string(nil), map[string]string{"app": "web"}})
+	testkit.Equal(t, len(made.Parts), 4)
+	testkit.Equal(t, made.Warnings, nil)
+	testkit.Equal(t, made.Parts[0].PVC.Labels, map[string]string{"app": "web"})
 	wantNoSnapshotLeft(u)
 
 	t.Log("a group is kept whole, and restores each PVC on its own node")
@@ -110,7 +116,10 @@ func TestHooksHoldTheApplication(t *testing.T) {
 	for _, c := range []struct {
 		class, hooks string
 		want         backup.Consistency
-	}{{cluster.DiskClass, veleroHooks(), backup.ConsistencySnapshot}, {"null", ownHooks(), backup.ConsistencyQuiet}} {
+	}{
+		{cluster.DiskClass, veleroHooks(), backup.ConsistencySnapshot},
+		{"null", ownHooks(), backup.ConsistencyQuiet},
+	} {
 		t.Run(string(c.want), func(t *testing.T) {
 			u := tenant(t, cluster.Baseline)
 			deployTwoClaims(u, c.class, 1, c.hooks)
@@ -141,7 +150,8 @@ func TestHooksHoldTheApplication(t *testing.T) {
 func TestApplicationIsReleasedWhateverDies(t *testing.T) {
 	needLabDriver(t)
 	u := cluster.NewTenant(t, cluster.Baseline)
-	deployTwoClaims(u, cluster.DiskClass, 1, "belay.dev/pre-hook: "+quoted(holdWrites+"; "+awaitGo+"; rm /tmp/go")+", belay.dev/post-hook: "+quoted(releaseWrites))
+	const holdUntilGo = holdWrites + "; " + awaitGo + "; rm /tmp/go"
+	deployTwoClaims(u, cluster.DiskClass, 1, "belay.dev/pre-hook: "+quoted(holdUntilGo)+", belay.dev/post-hook: "+quoted(releaseWrites))
 	begin := func(name string) {
 		u.Belay("backup", "sts/web", "-r", "main", "--name", name, "--option", "snapshot=always", "--detach").OK()
 		testkit.Eventually(t, "the application is held", func() bool { return strings.Contains(u.Sh("web-0", "ls /tmp"), "held") })
@@ -175,28 +185,28 @@ func TestApplicationIsReleasedWhateverDies(t *testing.T) {
 	wantNoSnapshotLeft(u)
 }
 
-// killWorker sends SIGKILL to the agent of a worker's pod. On the lab, that is a process of this machine.
+// killWorker sends SIGKILL to the agent of a worker's pod.
 func killWorker(u *cluster.Tenant, name string) {
 	u.T.Helper()
 	var pod corev1.Pod
 	u.Get(name, &pod)
-	_, container, _ := strings.Cut(pod.Status.ContainerStatuses[0].ContainerID, "://")
-	groups, _ := filepath.Glob("/proc/[0-9]*/cgroup")
-	i := slices.IndexFunc(groups, func(path string) bool { return strings.Contains(testkit.Read(path), container) })
-	if i < 0 {
-		u.T.Fatal("the worker's process cannot be seen")
-	}
-	pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(groups[i])))
-	testkit.Must(u.T, syscall.Kill(pid, syscall.SIGKILL))
+	testkit.Must(u.T, syscall.Kill(processOf(u.T, &pod), syscall.SIGKILL))
+}
+
+// deployBlock starts the StatefulSet web, whose pod has a block volume of 32 MiB at /dev/data.
+func deployBlock(u *cluster.Tenant) {
+	u.T.Helper()
+	u.AddRepository(cluster.S3.URL(cluster.Shared))
+	claim := strings.NewReplacer("spec: {", "spec: {volumeMode: Block, ", "1Gi", "32Mi").Replace(diskClaim("data"))
+	u.Apply(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: web},
+  spec: {selector: {matchLabels: {app: web}}, volumeClaimTemplates: [` + claim + `],
+  template: {metadata: {labels: {app: web}}, spec: {` + podSpec(idle, "volumeDevices: [{name: data, devicePath: /dev/data}]") + `}}}}`)
+	u.AwaitReady("web-0")
 }
 
 func TestBlockVolumeComesBack(t *testing.T) {
 	u := tenant(t, cluster.Baseline)
-	u.AddRepository(cluster.S3.URL(cluster.Shared))
-	claim := strings.NewReplacer("spec: {", "spec: {volumeMode: Block, ", "1Gi", "32Mi").Replace(diskClaim("data"))
-	u.Apply(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}, volumeClaimTemplates: [` + claim + `],
-  template: {metadata: {labels: {app: web}}, spec: {` + podSpec(idle, "volumeDevices: [{name: data, devicePath: /dev/data}]") + `}}}}`)
-	u.AwaitReady("web-0")
+	deployBlock(u)
 	scribble := func(at int) {
 		u.Sh("web-0", fmt.Sprintf("dd if=/dev/urandom of=/dev/data bs=1M count=3 seek=%d 2>/dev/null", at))
 	}

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/kube/installation"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -61,7 +60,8 @@ func TestRestoreCopiesFromAKeptSnapshot(t *testing.T) {
 	u.Sh("web-0", wreck)
 	u.Belay("restore", backupOfRun(u, "third").ID, "-r", "main", "--overwrite", "--name", "back").OK()
 	testkit.Contains(t, u.Belay("logs", "back").OK().Out, "kept snapshot")
-	testkit.Equal(t, []string{u.Sh("web-0", describeDisk), volumeOf(u, "data-web-0")}, []string{before, volume})
+	testkit.Equal(t, u.Sh("web-0", describeDisk), before)
+	testkit.Equal(t, volumeOf(u, "data-web-0"), volume)
 	awaitNothingReplaced(u, "back")
 	wantFired(u, "DropReplaced")
 
@@ -76,9 +76,7 @@ func TestRestoreCopiesFromAKeptSnapshot(t *testing.T) {
 // This test gives the operator a right, so it runs alone.
 func TestRestoreSwapsTheVolume(t *testing.T) {
 	u := cluster.NewTenant(t, cluster.Restricted)
-	u.Kubectl("create", "clusterrole", u.Namespace, "--verb=get,patch", "--resource=persistentvolumes").OK()
-	u.Kubectl("create", "clusterrolebinding", u.Namespace, "--clusterrole", u.Namespace, "--serviceaccount", installation.Namespace+":belay-operator").OK()
-	t.Cleanup(func() { u.Kubectl("delete", "clusterrole,clusterrolebinding", u.Namespace) })
+	u.AllowSwaps()
 	before := deployKept(u)
 	u.Kubectl("annotate", "pvc/data-web-0", "team=shop").OK()
 	backUpWeb(u, "good", "keepSnapshots=2").OK()
@@ -87,13 +85,13 @@ func TestRestoreSwapsTheVolume(t *testing.T) {
 	u.Sh("web-0", "rm /data/unready; echo newest >/data/last-words")
 	old := volumeOf(u, "data-web-0")
 
-	u.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: pvcs}, spec: {hard: {persistentvolumeclaims: 2}}}`)
-	testkit.Eventually(t, "the quota is counted", func() bool { return u.Kubectl("get", "quota/pvcs", "-o", "jsonpath={.status.used}").OK().Out != "" })
+	addQuota(u, "pvcs", "persistentvolumeclaims: 2")
 
 	t.Log("the replaced data stays while the workload is not ready")
 	u.Belay("restore", backupOfRun(u, "bad").ID, "-r", "main", "--overwrite", "--name", "unready", "--option", "waitForReady=false").OK()
 	aside := awaitEnd(u, "unready").Actions[0].Replaced[0].Name
-	testkit.Equal(t, []string{volumeOf(u, aside), look(u, aside, "cat /data/last-words")}, []string{old, "newest\n"})
+	testkit.Equal(t, volumeOf(u, aside), old)
+	testkit.Equal(t, look(u, aside, "cat /data/last-words"), "newest\n")
 
 	u.Kubectl("delete", "quota/pvcs").OK()
 
@@ -108,15 +106,13 @@ func TestRestoreSwapsTheVolume(t *testing.T) {
 	}
 	testkit.Equal(t, u.Sh("web-0", describeDisk), before)
 	awaitNothingReplaced(u, "unready")
-	testkit.Equal(t, u.Kubectl("get", "pvc/data-web-0", "-o", "jsonpath={.metadata.labels.app} {.metadata.annotations.team}").OK().Out, "web shop")
+	marks := u.Kubectl("get", "pvc/data-web-0", "-o", "jsonpath={.metadata.labels.app} {.metadata.annotations.team}").OK().Out
+	testkit.Equal(t, marks, "web shop")
 
 	t.Log("the claim is lost")
 	u.Kubectl("delete", "sts/web", "pvc/data-web-0").OK()
 	u.Belay("restore", backupOfRun(u, "good").ID, "-r", "main", "--name", "again").OK()
 	testkit.Equal(t, look(u, "data-web-0", describeDisk), before)
 	testkit.Equal(t, awaitEnd(u, "again").Actions[0].Phases[1].Warnings, nil)
-	testkit.Eventually(t, "one volume is left, with its own policy", func() bool {
-		return u.Kubectl("get", "pv", "-o",
-			`jsonpath={range .items[?(@.spec.claimRef.namespace=="`+u.Namespace+`")]}{.spec.claimRef.name} {.spec.persistentVolumeReclaimPolicy};{end}`).OK().Out == "data-web-0 Delete;"
-	})
+	wantOnlyVolumes(u, "data-web-0")
 }

@@ -32,8 +32,9 @@ func TestWorkerMakesWayForTheApplication(t *testing.T) {
 	valve.AwaitHeld(t)
 	var before, after corev1.Pod
 	u.Get("web-0", &before)
-	u.Kubectl("patch", "sts/web", "-p", `{"spec": {"template": {"spec": {"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution":
-		{"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["`+before.Spec.NodeName+`"]}]}]}}}}}}}`).OK()
+	elsewhere := "{matchFields: [{key: metadata.name, operator: NotIn, values: [" + before.Spec.NodeName + "]}]}"
+	affinity := "{nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [" + elsewhere + "]}}}"
+	u.Kubectl("patch", "sts/web", "-p", "spec: {template: {spec: {affinity: "+affinity+"}}}").OK()
 	testkit.Eventually(t, "the application runs on the other node", func() bool {
 		return u.Get("web-0", &after) && after.UID != before.UID && after.Status.Phase == corev1.PodRunning
 	})
@@ -46,8 +47,7 @@ func TestQuotaThatDemandsLimits(t *testing.T) {
 	u := tenant(t, cluster.Restricted)
 	u.Deploy(cluster.App{Name: "web", User: 1000})
 	before := u.Sh("web-0", fill+"\n"+describe)
-	u.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: compute}, spec: {hard: {limits.cpu: '3', limits.memory: 1Gi, requests.cpu: '1'}}}`)
-	testkit.Eventually(t, "the quota is counted", func() bool { return u.Kubectl("get", "quota/compute", "-o", "jsonpath={.status.used}").OK().Out != "" })
+	addQuota(u, "compute", "limits.cpu: '3', limits.memory: 1Gi, requests.cpu: '1'")
 	u.AddRepository(cluster.S3.URL(cluster.Shared))
 	backUpWeb(u, "limited").OK()
 	u.Belay("restore", backupOfRun(u, "limited").ID, "-r", "main", "--to", "pvc/copy").OK()
@@ -93,7 +93,8 @@ func TestStorageClassThatRetainsItsVolumes(t *testing.T) {
 	needLabDriver(t)
 	u := cluster.NewTenant(t, cluster.Baseline)
 	class := func(name, policy string) {
-		u.Apply("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: " + name + "}, provisioner: disk.kube-lab, parameters: {tier: gold}, reclaimPolicy: " + policy + "}")
+		u.Apply(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: ` + name + `},
+  provisioner: disk.kube-lab, parameters: {tier: gold}, reclaimPolicy: ` + policy + `}`)
 		t.Cleanup(func() { u.Kubectl("delete", "storageclass", name) })
 	}
 	class(u.Namespace, "Retain")

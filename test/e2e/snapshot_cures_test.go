@@ -37,6 +37,8 @@ func TestSlowStorageEndsInTime(t *testing.T) {
 	u.Kubectl("annotate", "pvc/data-web-0", "kube-lab/snapshot-delay=55s").OK()
 	run("hurried", "100s").OK("timeout")
 	testkit.Equal(t, backupOfRun(u, "hurried").Consistency, backup.ConsistencyPerFile)
+	run("patient", "10m").OK()
+	testkit.Equal(t, backupOfRun(u, "patient").Consistency, backup.ConsistencySnapshot)
 	wantNoSnapshotLeft(u)
 }
 

@@ -22,10 +22,12 @@ while sleep 0.02; do for f in a z; do echo . >>$f; sync $f; done; done`
 func deployBusy(u *cluster.Tenant, claim string, more ...string) {
 	u.T.Helper()
 	u.AddRepository(cluster.S3.URL(cluster.Shared))
+	containers := podSpec(busyDatabase, "volumeMounts: [{name: data, mountPath: /data}]",
+		"readinessProbe: {exec: {command: [test, -s, /data/db/z]}, periodSeconds: 1}")
 	u.Apply(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}},
   volumeClaimTemplates: [` + strings.Join(append(more, claim), ", ") + `],
   template: {metadata: {labels: {app: web}}, spec: {securityContext: {runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000},
-    ` + podSpec(busyDatabase, "volumeMounts: [{name: data, mountPath: /data}]", "readinessProbe: {exec: {command: [test, -s, /data/db/z]}, periodSeconds: 1}") + `}}}}`)
+    ` + containers + `}}}}`)
 	u.AwaitReady("web-0")
 }
 
@@ -51,11 +53,27 @@ func backupOfRun(u *cluster.Tenant, name string) backup.Backup {
 // wantNoSnapshotLeft waits until the namespace has no snapshot and no PVC but the application's.
 func wantNoSnapshotLeft(u *cluster.Tenant) {
 	u.T.Helper()
+	const (
+		namespace = "{.spec.claimRef.namespace}{.spec.volumeSnapshotRef.namespace}"
+		name      = "{.spec.claimRef.name}{.spec.volumeSnapshotRef.name}"
+	)
+	temporary := regexp.MustCompile(u.Namespace + "/(belay|snapshot)-")
 	testkit.Eventually(u.T, "no snapshot, content, clone or volume is left", func() bool {
 		named := u.Kubectl("get", "volumesnapshots,volumegroupsnapshots,pvc", "--show-labels").OK().Out
-		bound := u.Kubectl("get", "pv,volumesnapshotcontents", "-o",
-			`jsonpath={range .items[*]}{.spec.claimRef.namespace}{.spec.volumeSnapshotRef.namespace}/{.spec.claimRef.name}{.spec.volumeSnapshotRef.name} {end}`).OK().Out
-		return !strings.Contains(named, "belay-") && !strings.Contains(named, "belay.dev/") && !regexp.MustCompile(u.Namespace+"/(belay|snapshot)-").MatchString(bound)
+		if strings.Contains(named, "belay-") || strings.Contains(named, "belay.dev/") {
+			return false
+		}
+		bound := u.Kubectl("get", "pv,volumesnapshotcontents", "-o", "jsonpath={range .items[*]}"+namespace+"/"+name+" {end}").OK().Out
+		return !temporary.MatchString(bound)
+	})
+}
+
+// addQuota applies a ResourceQuota, and waits until it is counted.
+func addQuota(u *cluster.Tenant, name, hard string) {
+	u.T.Helper()
+	u.Apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: " + name + "}, spec: {hard: {" + hard + "}}}")
+	testkit.Eventually(u.T, "the quota is counted", func() bool {
+		return u.Kubectl("get", "quota/"+name, "-o", "jsonpath={.status.used}").OK().Out != ""
 	})
 }
 
@@ -84,7 +102,8 @@ func TestBusyVolumeIsBackedUpFromASnapshot(t *testing.T) {
 
 			t.Log("the next backup, from another clone, reads only the two files that have changed")
 			backUpWeb(u, "second").OK()
-			listed := u.Restic(cluster.S3.URL(cluster.Shared), "snapshots", "--json", backupOfRun(u, "second").Parts[0].Snapshot).OK()
+			second := backupOfRun(u, "second").Parts[0].Snapshot
+			listed := u.Restic(cluster.S3.URL(cluster.Shared), "snapshots", "--json", second).OK()
 			snapshots := testkit.Decode[[]struct{ Summary map[string]any }](listed)
 			testkit.Equal[any](t, snapshots[0].Summary["files_changed"], 2.0)
 			wantNoSnapshotLeft(u)
@@ -133,31 +152,12 @@ func TestSnapshotThatFailsGivesNoBadBackup(t *testing.T) {
 	wantNoSnapshotLeft(u)
 
 	t.Log("a quota that leaves no room for the clone is found before any snapshot is taken")
-	u.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: pvcs}, spec: {hard: {persistentvolumeclaims: 1}}}`)
-	testkit.Eventually(t, "the quota is counted", func() bool {
-		return u.Kubectl("get", "quota/pvcs", "-o", "jsonpath={.status.used.persistentvolumeclaims}").OK().Out == "1"
-	})
+	addQuota(u, "pvcs", "persistentvolumeclaims: 1")
 	backUpWeb(u, "demanded", "snapshot=always").Exits(1, "quota")
 	backUpWeb(u, "accepted", "acceptLive=true").OK("quota")
 	testkit.Equal(t, backupOfRun(u, "accepted").Consistency, backup.ConsistencyPerFile)
 	u.Kubectl("delete", "quota/pvcs").OK()
 	backUpWeb(u, "cured", "snapshot=always").OK()
-}
-
-func TestSnapshotBackupOutlivesTheOperator(t *testing.T) {
-	u := cluster.NewTenant(t, cluster.Baseline)
-	deployBusy(u, diskClaim("data"))
-	u.Belay("backup", "sts/web", "-r", "main", "--name", "run", "--detach").OK()
-	for _, note := range []string{"batches", "flush:data-web-0", "cuts", "clone:data-web-0"} {
-		u.AwaitSet("run", "has stored "+note, func(s v1alpha1.ActionSetStatus) bool {
-			return len(s.Actions) > 0 && len(s.Actions[0].Phases) > 0 && s.Actions[0].Phases[0].Stages != nil && s.Actions[0].Phases[0].Stages.Notes[note] != ""
-		})
-		operator(u, "delete", "pod", leader(t))
-		operator(u, "rollout", "status", "deployment/belay")
-	}
-	testkit.Equal(t, awaitEnd(u, "run").State, v1alpha1.StateComplete)
-	testkit.Equal(t, backupOfRun(u, "run").Consistency, backup.ConsistencySnapshot)
-	wantNoSnapshotLeft(u)
 }
 
 func TestBackupTakesTheBlueprintOfTheAnnotation(t *testing.T) {

@@ -86,8 +86,9 @@ func (t Target) BuildBackupJob(ctx context.Context, batch []string, spec *worker
 		return err
 	}
 	if r.holder != "" {
-		return errs.New(errs.InUse, "the PVC %s is ReadWriteOncePod and the pod %s has it; back it up with a %s or a Blueprint for its application, "+
-			"or with --option stop=true", r.held, r.holder, k8up.AnnotationCommand)
+		return errs.New(errs.InUse, "the PVC %s is ReadWriteOncePod and the pod %s has it; back it up with --option stop=true, "+
+			"with a Blueprint for its application, or with a %s on the pod and %s=false on the PVC",
+			r.held, r.holder, k8up.AnnotationCommand, k8up.AnnotationBackup)
 	}
 	spec.Pod.Yields = true
 	spec.Files.SelfContained = inUse(r.inventory, batch[0])

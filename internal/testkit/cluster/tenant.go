@@ -217,3 +217,12 @@ func (u *Tenant) AwaitWorker(set string, phase corev1.PodPhase) (name string) {
 	})
 	return name
 }
+
+// AllowSwaps lets the operator patch PersistentVolumes until the test ends, as the chart's swapVolumes does. Such a test has to run alone.
+func (u *Tenant) AllowSwaps() {
+	u.T.Helper()
+	operator := installation.Namespace + ":belay-operator"
+	u.Kubectl("create", "clusterrole", u.Namespace, "--verb=get,patch", "--resource=persistentvolumes").OK()
+	u.Kubectl("create", "clusterrolebinding", u.Namespace, "--clusterrole", u.Namespace, "--serviceaccount", operator).OK()
+	u.T.Cleanup(func() { u.Kubectl("delete", "clusterrole,clusterrolebinding", u.Namespace) })
+}

@@ -3,19 +3,16 @@
 package cluster_test
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/protocol"
-	"belay.dev/belay/internal/kube/installation"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
 )
@@ -38,59 +35,80 @@ func driverTime(u *cluster.Tenant) float64 {
 		})
 	}
 	defer u.Kubectl("delete", "volumesnapshot/probe")
-	took := seconds(func() {
-		u.Apply("{apiVersion: snapshot.storage.k8s.io/v1, kind: VolumeSnapshot, metadata: {name: probe}, spec: {source: {persistentVolumeClaimName: data-web-0}}}")
+	snapshot := seconds(func() {
+		u.Apply(`{apiVersion: snapshot.storage.k8s.io/v1, kind: VolumeSnapshot, metadata: {name: probe},
+  spec: {source: {persistentVolumeClaimName: data-web-0}}}`)
 		u.Kubectl("wait", "volumesnapshot/probe", "--for=jsonpath={.status.readyToUse}=true").OK()
 	})
-	return took + pod(`ephemeral: {volumeClaimTemplate: {spec: {storageClassName: `+cluster.DiskClass+`, accessModes: [ReadWriteOnce], resources: {requests: {storage: 5Gi}},
-  dataSource: {apiGroup: snapshot.storage.k8s.io, kind: VolumeSnapshot, name: probe}}}}`) - pod("emptyDir: {}")
+	onClone := pod(`ephemeral: {volumeClaimTemplate: {spec: {storageClassName: ` + cluster.DiskClass + `,
+  accessModes: [ReadWriteOnce], resources: {requests: {storage: 5Gi}},
+  dataSource: {apiGroup: snapshot.storage.k8s.io, kind: VolumeSnapshot, name: probe}}}}`)
+	plain := pod("emptyDir: {}")
+	return snapshot + onClone - plain
+}
+
+// timeBackup replaces the data of web-0 by some new files of 50 MB, and times their backup.
+func timeBackup(u *cluster.Tenant, files int, flags ...string) float64 {
+	const write = "dd if=/dev/urandom of=f$n bs=50000000 count=1 iflag=fullblock 2>/dev/null"
+	u.Sh("web-0", fmt.Sprintf("cd /data; rm -f f*; for n in $(seq %d); do %s; done", files, write))
+	args := append([]string{"backup", "sts/web", "-r", "main"}, flags...)
+	return seconds(func() { u.Belay(args...).OK() })
+}
+
+// timeHold returns how long a backup with hooks holds web-0, and how much of that the cut takes.
+func timeHold(u *cluster.Tenant, files int) (held, cut time.Duration) {
+	u.Kubectl("annotate", "pod/web-0", "belay.dev/pre-hook=touch /data/held", "belay.dev/post-hook=rm /data/held").OK()
+	name := fmt.Sprint("held-", files)
+	timeBackup(u, files, "--name", name)
+	u.Kubectl("annotate", "pod/web-0", "belay.dev/pre-hook-", "belay.dev/post-hook-").OK()
+	status := u.AwaitSet(name, "has ended", func(s v1alpha1.ActionSetStatus) bool { return s.State.Finished() })
+	notes := status.Actions[0].Phases[0].Stages.Notes
+	held, err := time.ParseDuration(notes["cut:/"+protocol.OutputHeld])
+	testkit.Must(u.T, err)
+	cut, err = time.ParseDuration(notes["cut:/"+protocol.OutputCut])
+	testkit.Must(u.T, err)
+	return held, cut
 }
 
 func TestSnapshotFigures(t *testing.T) {
-	u := cluster.NewTenant(t, cluster.Baseline)
-	u.AddRepository(cluster.S3.URL(cluster.Ordinary))
-	u.Deploy(cluster.App{Name: "web", User: 1000, Class: cluster.DiskClass})
 	for _, c := range []struct {
-		name  string
+		size  string
 		files int
 	}{{"50 MB", 1}, {"1 GB", 20}} {
-		took := map[string][]float64{}
-		backUp := func(name string, options ...string) {
-			u.Sh("web-0", fmt.Sprintf("cd /data; rm -f f*; for n in $(seq %d); do dd if=/dev/urandom of=f$n bs=50000000 count=1 iflag=fullblock 2>/dev/null; done", c.files))
-			took[name] = append(took[name], seconds(func() { u.Belay(append([]string{"backup", "sts/web", "-r", "main"}, options...)...).OK() }))
-		}
-		for range 3 {
-			backUp("live", "--option", "snapshot=never")
-			backUp("snapshot", "--option", "snapshot=always")
-		}
-		live, own, driver := testkit.Median(took["live"]), testkit.Median(took["snapshot"]), driverTime(u)
-		testkit.Report(own <= 1.1*live+driver, "backup of %s from a snapshot: %.1f s, against %.1f s live and %.1f s for the driver; the limit is %.1f s",
-			c.name, own, live, driver, 1.1*live+driver)
+		t.Run(c.size, func(t *testing.T) {
+			u := cluster.NewTenant(t, cluster.Baseline)
+			u.AddRepository(cluster.S3.URL(cluster.Ordinary))
+			u.Deploy(cluster.App{Name: "web", User: 1000, Class: cluster.DiskClass})
+			var liveTimes, ownTimes []float64
+			for range 3 {
+				liveTimes = append(liveTimes, timeBackup(u, c.files, "--option", "snapshot=never"))
+				ownTimes = append(ownTimes, timeBackup(u, c.files, "--option", "snapshot=always"))
+			}
+			t.Logf("live: %.1f, from a snapshot: %.1f", liveTimes, ownTimes)
+			live, own := testkit.Median(liveTimes), testkit.Median(ownTimes)
+			driver := driverTime(u)
+			limit := 1.1*live + driver
+			testkit.Report(own <= limit, "backup of %s from a snapshot: %.1f s, against %.1f s live and %.1f s for the driver; the limit is %.1f s",
+				c.size, own, live, driver, limit)
 
-		u.Kubectl("annotate", "pod/web-0", "belay.dev/pre-hook=touch /data/held", "belay.dev/post-hook=rm /data/held").OK()
-		name := fmt.Sprint("held-", c.files)
-		backUp("held", "--name", name)
-		u.Kubectl("annotate", "pod/web-0", "belay.dev/pre-hook-", "belay.dev/post-hook-").OK()
-		notes := u.AwaitSet(name, "has ended", func(s v1alpha1.ActionSetStatus) bool { return s.State.Finished() }).Actions[0].Phases[0].Stages.Notes
-		held, err := time.ParseDuration(notes["cut:/"+protocol.OutputHeld])
-		cut, _ := time.ParseDuration(notes["cut:/"+protocol.OutputCut])
-		testkit.Must(t, err)
-		testkit.Report(held-cut <= time.Second, "an application with %s is held for %s, of which the cut takes %s; the limit is 1 s more than that", c.name, held, cut)
+			held, cut := timeHold(u, c.files)
+			testkit.Report(held-cut <= time.Second, "an application with %s is held for %s, of which the cut takes %s; the limit is 1 s more than that",
+				c.size, held, cut)
+		})
 	}
 }
 
 // fillTable makes about a kilobyte for each row.
 func fillTable(rows int) string {
-	return fmt.Sprintf("DROP TABLE IF EXISTS t; CREATE TABLE t AS SELECT n, repeat(md5(n::text), 30) AS body FROM generate_series(1, %d) n", rows)
+	query := fmt.Sprintf("SELECT n, repeat(md5(n::text), 30) AS body FROM generate_series(1, %d) n", rows)
+	return "DROP TABLE IF EXISTS t; CREATE TABLE t AS " + query
 }
 
 const largeRows = 4_400_000
 
 func TestKeptSnapshotFigures(t *testing.T) {
 	u := cluster.NewTenant(t, cluster.Restricted)
-	u.Kubectl("create", "clusterrole", u.Namespace, "--verb=get,patch", "--resource=persistentvolumes").OK()
-	u.Kubectl("create", "clusterrolebinding", u.Namespace, "--clusterrole", u.Namespace, "--serviceaccount", installation.Namespace+":belay-operator").OK()
-	t.Cleanup(func() { u.Kubectl("delete", "clusterrole,clusterrolebinding", u.Namespace) })
+	u.AllowSwaps()
 	u.AddRepository(cluster.S3.URL(cluster.Ordinary))
 	u.Deploy(cluster.App{Name: "pg", User: 65534, Class: cluster.DiskClass, Size: "10Gi", Container: `image: $DATABASES_IMAGE,
   command: [sh, -ec, '[ -d /data/pg ] || initdb -D /data/pg --no-sync; exec postgres -D /data/pg -k /tmp -c wal_level=minimal -c max_wal_senders=0'],
@@ -99,6 +117,7 @@ func TestKeptSnapshotFigures(t *testing.T) {
 	sql := func(statement string) string {
 		return u.Sh("pg-0", `psql -h /tmp -qAt postgres -c "`+statement+`" -c CHECKPOINT`)
 	}
+	restore := func() { u.Belay("restore", "latest", "--source", "statefulset/pg", "-r", "main", "--overwrite").OK() }
 	var took []float64
 	for _, rows := range []int{10_000, largeRows} {
 		sql(fillTable(rows))
@@ -106,14 +125,16 @@ func TestKeptSnapshotFigures(t *testing.T) {
 		var rounds []float64
 		for range 3 {
 			sql("DROP TABLE t")
-			rounds = append(rounds, seconds(func() { u.Belay("restore", "latest", "--source", "statefulset/pg", "-r", "main", "--overwrite").OK() }))
+			rounds = append(rounds, seconds(restore))
 			testkit.Equal(t, sql("SELECT n FROM t LIMIT 1"), "1\n")
 		}
 		took = append(took, testkit.Median(rounds))
 	}
-	testkit.Report(took[1] <= 1.2*took[0], "PostgreSQL is back from a kept snapshot in %.1f s with 5 GB, and %.1f s with 50 MB; the limit is 1.2 × that", took[1], took[0])
+	small, large := took[0], took[1]
+	testkit.Report(large <= 1.2*small, "PostgreSQL is back from a kept snapshot in %.1f s with 5 GB, and %.1f s with 50 MB; the limit is 1.2 × that",
+		large, small)
 	peer := pgBackRest(t)
-	testkit.Report(took[1] <= peer/2, "pgBackRest restores and starts the same 5 GB in %.1f s; the limit is half of that", peer)
+	testkit.Report(large <= peer/2, "pgBackRest restores and starts the same 5 GB in %.1f s; the limit is half of that", peer)
 }
 
 // pgBackRest times a restore from a local repository and the start of the server, with this machine's PostgreSQL.
@@ -123,13 +144,20 @@ func pgBackRest(t *testing.T) float64 {
 		t.Skip("install pgbackrest and postgresql for the last figure")
 	}
 	dir, err := os.MkdirTemp("", "pgbackrest-")
-	testkit.Must(t, cmp.Or(err, os.Chown(dir, 65534, 65534)))
+	testkit.Must(t, err)
+	testkit.Must(t, os.Chown(dir, 65534, 65534))
+	env := []string{
+		"PATH=" + bin[0] + ":/usr/bin:/bin", "PGDATA=" + dir + "/pg", "PGHOST=" + dir, "PGDATABASE=postgres",
+		"PGBACKREST_STANZA=a", "PGBACKREST_CONFIG=/dev/null", "PGBACKREST_LOG_LEVEL_FILE=off",
+		"PGBACKREST_PG1_PATH=" + dir + "/pg", "PGBACKREST_PG1_SOCKET_PATH=" + dir,
+		"PGBACKREST_REPO1_PATH=" + dir + "/repo", "PGBACKREST_LOCK_PATH=" + dir, "PGBACKREST_SPOOL_PATH=" + dir,
+		"PGBACKREST_PROCESS_MAX=2", "PGBACKREST_COMPRESS_TYPE=zst", "PGBACKREST_START_FAST=y",
+	}
 	run := func(script string) {
 		cmd := exec.Command("sh", "-ec", script)
-		cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
-		cmd.Env = strings.Fields(strings.ReplaceAll(`PGDATA=@/pg PGHOST=@ PGDATABASE=postgres PGBACKREST_STANZA=a PGBACKREST_PG1_PATH=@/pg PGBACKREST_PG1_SOCKET_PATH=@
-			PGBACKREST_REPO1_PATH=@/repo PGBACKREST_LOCK_PATH=@ PGBACKREST_LOG_LEVEL_FILE=off PGBACKREST_PROCESS_MAX=2 PGBACKREST_COMPRESS_TYPE=zst
-			PGBACKREST_SPOOL_PATH=@ PGBACKREST_START_FAST=y PGBACKREST_CONFIG=/dev/null PATH=`+bin[0]+":/usr/bin:/bin", "@", dir))
+		cmd.Dir = dir
+		cmd.Env = env
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", script, err, out)
 		}
