@@ -67,22 +67,6 @@ func modeOf(block bool) *corev1.PersistentVolumeMode {
 	return nil
 }
 
-// BuildFlushJob has a worker on the node of a batch's pods write the cached data of its PVCs to the disk.
-func (t Target) BuildFlushJob(ctx context.Context, batch []string, spec *worker.Spec) error {
-	_, err := t.buildFlusher(ctx, batch, spec)
-	return err
-}
-
-func (t Target) buildFlusher(ctx context.Context, batch []string, spec *worker.Spec) (reader, error) {
-	r, err := t.buildReader(ctx, batch, spec)
-	if r.holder != "" {
-		spec.Pod.Mounts = nil // it then flushes all of the node's file systems
-	}
-	spec.Operation, spec.Pod.Yields = protocol.FlushVolume, true
-	withoutRepository(spec)
-	return r, err
-}
-
 // BuildCutJob has a worker run the hooks for some PVCs, and create their snapshots in between. It runs beside the pods of the first batch.
 func (t Target) BuildCutJob(ctx context.Context, batches [][]string, snapshots []*unstructured.Unstructured, spec *worker.Spec) error {
 	r, err := t.buildFlusher(ctx, batches[0], spec)

@@ -82,6 +82,15 @@ func (s Server) Run(ctx context.Context, c Command) error {
 	return nil
 }
 
+// RunPlain runs a program with no shell around it, and drops its output. If ctx ends first, the program goes on.
+func (s Server) RunPlain(ctx context.Context, target protocol.ExecTarget, words []string) error {
+	end, err := s.stream(ctx, target, words, nil, io.Discard, io.Discard)
+	if err != nil {
+		return err
+	}
+	return end.failure(Command{Target: target, Words: words})
+}
+
 // failure returns the error for a command that has ended with this status, or nil.
 func (s status) failure(c Command) error {
 	switch {

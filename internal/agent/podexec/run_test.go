@@ -15,6 +15,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 )
 
@@ -111,5 +112,21 @@ func TestOnlyAWholeStreamSucceeds(t *testing.T) {
 		if c.secret && strings.Contains(strings.Join(*requests, " "), "canary") {
 			t.Errorf("%s: the request shows the command", why)
 		}
+	}
+}
+
+func TestPlainProgramSucceedsOnlyIfTheRuntimeSaysSo(t *testing.T) {
+	server, _ := serve(t, runtimeFault{noShell: true})
+	if err := server.RunPlain(t.Context(), protocol.ExecTarget{}, []string{"true"}); err != nil {
+		t.Errorf("true: %v", err)
+	}
+	for _, program := range []string{"false", "absent-program"} {
+		if err := server.RunPlain(t.Context(), protocol.ExecTarget{}, []string{program}); !errs.Is(err, errs.CommandFailed) {
+			t.Errorf("%s: got %v", program, err)
+		}
+	}
+	server, _ = serve(t, runtimeFault{silent: true})
+	if err := server.RunPlain(t.Context(), protocol.ExecTarget{}, []string{"true"}); !errs.Is(err, errs.Interrupted) {
+		t.Errorf("with no status: got %v", err)
 	}
 }

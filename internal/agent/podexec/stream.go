@@ -49,6 +49,8 @@ var errNoConnection = errs.New(errs.Unreachable, "cannot reach the API server fr
 type Server struct {
 	Host, Token string
 	Roots       *x509.CertPool
+	// User, if set, is impersonated.
+	User string
 }
 
 // InCluster is the API server as a pod with a ServiceAccount's token reaches it.
@@ -94,7 +96,11 @@ func (s Server) dial(ctx context.Context, target protocol.ExecTarget, command []
 		Subprotocols: []string{subprotocol}, TLSClientConfig: &tls.Config{RootCAs: s.Roots, MinVersion: tls.VersionTLS12},
 		HandshakeTimeout: 30 * time.Second, ReadBufferSize: 64 << 10, WriteBufferSize: 2 * longestMessage,
 	}
-	conn, response, err := dialer.DialContext(ctx, address.String(), http.Header{"Authorization": {"Bearer " + s.Token}})
+	header := http.Header{"Authorization": {"Bearer " + s.Token}}
+	if s.User != "" {
+		header.Set("Impersonate-User", s.User)
+	}
+	conn, response, err := dialer.DialContext(ctx, address.String(), header)
 	if failure, network := errors.AsType[*net.OpError](err); network && failure.Op == "dial" {
 		return nil, fmt.Errorf("%w (%w); a NetworkPolicy has to allow that for exec", errNoConnection, err)
 	}

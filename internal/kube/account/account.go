@@ -43,6 +43,8 @@ type Session struct {
 	client.Client
 	// Core has what the generic client lacks, such as logs.
 	Core corev1client.CoreV1Interface
+
+	config *rest.Config
 }
 
 // Source opens a session as a ServiceAccount.
@@ -59,7 +61,7 @@ func Open(config *rest.Config, mapper meta.RESTMapper) (Session, error) {
 		return Session{}, err
 	}
 	core, err := corev1client.NewForConfigAndClient(config, transport)
-	return Session{Client: generic, Core: core}, err
+	return Session{Client: generic, Core: core, config: config}, err
 }
 
 // Impersonate is the operator's Source. Sessions share its connections, so they are cheap.

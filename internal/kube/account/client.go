@@ -3,18 +3,20 @@ package account
 import (
 	"context"
 
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // Client returns a client that acts as the ServiceAccount, and turns the API server's refusals into permanent errors.
 func (s Source) Client(who Account) client.Client {
 	session, err := s(who)
-	return explained{Client: session.Client, who: who, refusal: err}
+	return explained{Client: session.Client, config: session.config, who: who, refusal: err}
 }
 
 type explained struct {
 	client.Client
-	who Account
+	config *rest.Config
+	who    Account
 	// refusal is why there is no session.
 	refusal error
 }

@@ -140,7 +140,10 @@ func (a attempt) cut(ctx context.Context) (rules.Move, error) {
 		return move, err
 	}
 	for i, batch := range all {
-		if move := a.RunSubJob(span{0, 1}.subJob(taskFlush, batch[0])); !move.Done && (i > 0 || !a.Phase.Item.Hooks) {
+		if i == 0 && a.Phase.Item.Hooks {
+			continue
+		}
+		if move := a.flush(batch); !move.Done {
 			return move, nil
 		}
 	}
@@ -156,6 +159,28 @@ func (a attempt) cut(ctx context.Context) (rules.Move, error) {
 		return a.giveUp(failure.Message)
 	}
 	return move, nil
+}
+
+// execFlushed is the stored outcome of a flush by exec that has succeeded. Any other is the reason why a worker flushes.
+const execFlushed = "done"
+
+// flush has a batch flushed by exec in its pods, or else by a worker.
+func (a attempt) flush(batch []string) rules.Move {
+	outcome := function.Text("sync:" + batch[0])
+	switch outcome.Get(a.Call) {
+	case execFlushed:
+		return rules.Move{Done: true}
+	case "":
+		return rules.Move{Do: func(ctx context.Context) error {
+			text := execFlushed
+			if err := a.target.FlushByExec(ctx, batch); err != nil {
+				text = "failed: " + err.Error()
+			}
+			outcome.Set(a.Call, text).Note()
+			return nil
+		}}
+	}
+	return a.RunSubJob(span{0, 1}.subJob(taskFlush, batch[0]))
 }
 
 // awaitReady stores the cuts once a volume can be made from each. It gives up early enough that another method can still meet the deadline.
