@@ -148,6 +148,6 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(admin.NewVersionCommand(e), backups.NewObjectsCommand(e))
+	root.AddCommand(admin.NewVersionCommand(e), backups.NewObjectsCommand(e), restore.NewProbeCommand())
 	return root
 }

@@ -27,6 +27,7 @@ func TestRestoredNamespaceIsBackedUpAgain(t *testing.T) {
 	web := deployment(u, "web", "data")
 	u.Sh(web, "echo page >/data/file")
 	twin := copyNamespace(u)
+	twin.AddRepository(cluster.S3.URL(cluster.Shared))
 	backUp := []string{"backup", "namespace/" + twin.Namespace, "-r", "main"}
 	twin.Belay(backUp...).OK()
 	annotations := func(what string) string {

@@ -36,7 +36,7 @@ func wantOrdersBack(u *cluster.Tenant) {
 		o.field("module/orders", ".status.manifestState"), u.Sh("web-0", "cat /data/file"), o.field("schedule/yearly", ".spec.suspend"),
 		o.field("schedule/yearly", ".spec.action.object.name"), o.field("role/reader", ".rules[0].verbs[0]"), revisions(u, "orders"),
 	}, []string{"Ready", "page\n", "true", u.Namespace, "get", "deployed"})
-	u.Kubectl("get", "rolebinding/belay-restore").Exits(1, "NotFound")
+	testkit.Equal(u.T, u.Kubectl("get", "roles", "-l", v1alpha1.LabelRestore, "-o", "name").OK().Out, "")
 	for _, set := range testkit.Decode[v1alpha1.ActionSetList](u.Belay("get", "actionsets", "-o", "json").OK()).Items {
 		testkit.Equal(u.T, set.Spec.Actions[0].Name, "restore")
 	}
@@ -59,10 +59,10 @@ func TestNamespaceComesBackUnderAnotherName(t *testing.T) {
 
 	t.Log("what exists is left as it is")
 	u.Kubectl("delete", "role/reader").OK()
-	u.Belay("restore", "latest", "--source", "objects/"+u.Namespace, "-r", "main").Exits(1, "Role/reader", "--role admin")
-	u.Belay("enable", u.Namespace, "--role", "admin").OK()
+	u.Kubectl("delete", "secret/app").OK()
 	output := u.JSON("restore", "latest", "--source", "objects/"+u.Namespace, "-r", "main").OK().Action().Phases[0].Output
 	testkit.Equal(t, []any{output[objects.OutputCreated], output[objects.OutputExisting] != ""}, []any{"1", true})
+	u.Kubectl("get", "role/reader").OK()
 	u.Belay("drill", "latest", "--source", "namespace/"+u.Namespace, "-r", "main").OK("passed")
 }
 

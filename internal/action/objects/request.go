@@ -35,11 +35,12 @@ const (
 	OptionWait         = "waitForReady"
 	OptionDryRun       = "dryRun"
 	OptionAllow        = "allow"
+	OptionIsolate      = "isolate"
 )
 
 // OptionNames lists them.
 var OptionNames = []string{
-	OptionStage, OptionServers, OptionWithData, OptionWithoutData, OptionStorageClass, OptionWait, OptionDryRun, OptionAllow,
+	OptionStage, OptionServers, OptionWithData, OptionWithoutData, OptionStorageClass, OptionWait, OptionDryRun, OptionAllow, OptionIsolate,
 }
 
 // Request says which objects to restore, and how. It is passed to a worker as JSON.
@@ -58,7 +59,9 @@ type Request struct {
 	StorageClass string
 	// Allow names what a copy under another name gets although it would be held back.
 	Allow []string
-	Wait  bool
+	// Isolate leaves out whatever could reach beyond a namespace that a NetworkPolicy has cut off.
+	Isolate bool
+	Wait    bool
 	// DryRun has the API server check what would be written, and writes nothing.
 	DryRun bool
 	// Drill is a dry run that also checks the objects which exist, as if they had been lost.
@@ -77,10 +80,11 @@ func NewRequest(namespace string, options map[string]string, choices *v1alpha1.R
 	if choices != nil {
 		request.RestoreOptions = *choices
 	}
-	var badWait, badDryRun error
+	var badWait, badDryRun, badIsolate error
+	request.Isolate, badIsolate = parseSwitch(options, OptionIsolate, "false")
 	request.Wait, badWait = parseSwitch(options, OptionWait, "true")
 	request.DryRun, badDryRun = parseSwitch(options, OptionDryRun, "false")
-	return request, cmp.Or(badWait, badDryRun, request.check())
+	return request, cmp.Or(badWait, badDryRun, badIsolate, request.check())
 }
 
 func parseSwitch(options map[string]string, name, fallback string) (bool, error) {

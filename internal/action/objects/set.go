@@ -40,6 +40,8 @@ type reading struct {
 	needs needs
 	// runs names the objects that are left out because their work would be repeated.
 	runs []string
+	// reaching names those that are left out of an isolated namespace.
+	reaching []string
 }
 
 // Read reads all that Save has written, and chooses and changes the objects. It talks to no cluster. The caller has to close the Set.
@@ -106,6 +108,10 @@ func (r *reading) add(o object, clusterScoped bool) error {
 		r.runs = append(r.runs, nameOf(o))
 		return nil
 	}
+	if r.Isolate && reachesOutside(o) {
+		r.reaching = append(r.reaching, nameOf(o))
+		return nil
+	}
 	if err := r.prepare(o); err != nil {
 		return err
 	}
@@ -127,6 +133,9 @@ func (r *reading) prepare(o object) error {
 	patched, err := r.chooser.applyPatches(o)
 	if patched && r.copy != nil {
 		r.copy.changed(o)
+	}
+	if r.Isolate {
+		confine(o)
 	}
 	return err
 }
@@ -169,6 +178,12 @@ func (r *reading) finish() error {
 	}
 	if r.copy != nil {
 		r.Notes = r.copy.holdBack(r.Set)
+	}
+	if r.Isolate {
+		r.cluster, r.Notes = nil, nil // Nobody will turn on what the copy has held back.
+	}
+	if len(r.reaching) > 0 {
+		r.Notes = append(r.Notes, "the isolated namespace did not get "+Some(r.reaching, 8)+", which could reach beyond it")
 	}
 	if len(r.runs) > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("%s stayed in the backup, since creating them would repeat their work; "+

@@ -67,6 +67,7 @@ const (
 	QuotaExceeded Reason = "QuotaExceeded"
 	NoRouter      Reason = "NoRouter"
 	Refused       Reason = "Refused"
+	NotIsolated   Reason = "NotIsolated"
 )
 
 // Error is a failure with a one-line message that names the cause and the cure.

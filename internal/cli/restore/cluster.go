@@ -31,6 +31,8 @@ type clusterRestore struct {
 	plan      *plans.Plan
 	// allowClusterAccess is consent to create the cluster-scoped objects that give access.
 	allowClusterAccess bool
+	// scratch means that the namespace is about to be removed, with all that was lent to it.
+	scratch bool
 }
 
 func restoreInCluster(ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, id string) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"reflect"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -26,7 +27,8 @@ import (
 
 type drillOptions struct {
 	restoreOptions
-	query string
+	query            string
+	startApplication bool
 }
 
 // NewDrillCommand returns `belay drill`.
@@ -41,14 +43,24 @@ is not touched, and need not exist.
 Files are compared with their snapshot. A database is loaded into a server of its own, and has
 to answer a query. Any other Blueprint's backup goes to its action verify or, if it has none,
 is drilled as files. The restore of a namespace is planned, and the API server checks each
-object with a dry run. The result shows in 'belay backups'.`,
+object with a dry run. The result shows in 'belay backups'.
+
+With --start, a namespace is first restored into a scratch namespace. Probes have to show that
+this is cut off from the network. The drill waits until the application is ready, reports the
+time, and removes the namespace. That takes an administrator of the cluster.`,
 		Example: `  belay drill latest --source statefulset/pg -n shop --repository main --query 'SELECT count(*) FROM orders'
-  belay drill latest --source namespace/shop --repository main
+  belay drill latest --source namespace/shop --repository main --start
   belay --local drill latest --source ~/photos --repository /mnt/backup --option scratch=/mnt/spare`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.FixedCompletions([]string{backup.Latest}, cobra.ShellCompDirectiveNoFileComp),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := cmdline.RefuseEmpty(cmd, "repository", "source", "blueprint", "query"); err != nil {
 				return err
+			}
+			if !o.startApplication && !reflect.ValueOf(o.objects).IsZero() {
+				return cmdline.Usagef("--exclude, --patch and --storage-class are for the restore of --start; add that, or leave them out")
+			}
+			if o.startApplication && o.start.Detach {
+				return cmdline.Usagef("--start removes its namespace itself, so it cannot detach; leave out one of them")
 			}
 			return runDrill(cmd.Context(), e, &o, args[0])
 		},
@@ -56,6 +68,8 @@ object with a dry run. The result shows in 'belay backups'.`,
 	o.bindSelection(e, cmd)
 	cmd.Flags().StringVar(&o.query, "query", "",
 		"what a database has to answer with neither nothing, zero nor false: `SQL`, a Redis command, or a MongoDB command in JSON")
+	cmd.Flags().BoolVar(&o.startApplication, "start", false, "of a namespace, first bring the application up in a scratch namespace with no network")
+	o.objects.bindChanges(cmd)
 	o.call.Bind(e, cmd, " (default: the backup's own)")
 	o.start.Bind(cmd)
 	return cmd
@@ -98,6 +112,11 @@ func runDrill(ctx context.Context, e *env.Env, o *drillOptions, id string) error
 	}
 	if err := rehearse(ctx, e, o, found); err != nil {
 		return err
+	}
+	if o.startApplication {
+		if err := startApplication(ctx, e, o, found); err != nil {
+			return err
+		}
 	}
 	work.Set.Labels = map[string]string{v1alpha1.LabelMaintenance: drill.Label}
 	return submit.StartWithRepository(ctx, e, found.repository, &o.start, work)

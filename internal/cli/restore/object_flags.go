@@ -20,12 +20,16 @@ type ObjectFlags struct {
 
 // Bind adds the flags to a command.
 func (f *ObjectFlags) Bind(cmd *cobra.Command) {
+	f.bindChanges(cmd)
+	cmd.Flags().BoolVar(&f.allowClusterAccess, "allow-cluster-access", false,
+		"create missing PersistentVolumes, ClusterRoles and ClusterRoleBindings without asking")
+}
+
+func (f *ObjectFlags) bindChanges(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "of a namespace, leave out what matches `PATTERN`: KIND[/NAME] or a label selector (repeatable)")
 	flags.Var(&f.patches, "patch", "change the objects that match a pattern, as in 'Deployment/web:{spec: {replicas: 1}}' (repeatable)")
 	flags.Var(&f.storageClasses, "storage-class", "give new PVCs the storage class VALUE in place of KEY (repeatable)")
-	flags.BoolVar(&f.allowClusterAccess, "allow-cluster-access", false,
-		"create missing PersistentVolumes, ClusterRoles and ClusterRoleBindings without asking")
 }
 
 // apply adds the flags to a restore's choices.

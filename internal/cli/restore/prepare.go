@@ -127,17 +127,11 @@ func (r *clusterRestore) enable(ctx context.Context, first func() error) error {
 }
 
 func (r *clusterRestore) createNamespace(ctx context.Context) error {
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.e.Namespace, Labels: map[string]string{}}}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.e.Namespace}}
 	if err := r.e.API.Get(ctx, client.ObjectKeyFromObject(namespace), &corev1.Namespace{}); !apierrors.IsNotFound(err) {
 		return err
 	}
-	saved, _ := r.savedObjects()
-	for option, value := range saved.Options {
-		if key, isLabel := strings.CutPrefix(option, backup.LabelOption); isLabel {
-			namespace.Labels[key] = value
-		}
-	}
-	namespace.Labels = objects.MoveLabels(namespace.Labels, saved.Host, r.e.Namespace)
+	namespace.Labels = objects.MoveLabels(r.savedLabels(), r.found.from.Host, r.e.Namespace)
 	described := ""
 	if len(namespace.Labels) > 0 {
 		described = ", with the labels " + labels.Set(namespace.Labels).String()
@@ -147,6 +141,18 @@ func (r *clusterRestore) createNamespace(ctx context.Context) error {
 	}
 	r.e.Infof("Created the namespace %s%s.", r.e.Namespace, described)
 	return nil
+}
+
+// savedLabels returns the labels that the namespace had.
+func (r *clusterRestore) savedLabels() map[string]string {
+	saved, _ := r.savedObjects()
+	found := map[string]string{}
+	for option, value := range saved.Options {
+		if key, isLabel := strings.CutPrefix(option, backup.LabelOption); isLabel {
+			found[key] = value
+		}
+	}
+	return found
 }
 
 // printCluster lists the cluster-scoped objects that are missing. It returns the names of those that give access.

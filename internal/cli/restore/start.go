@@ -134,7 +134,7 @@ func (r *clusterRestore) follow(ctx context.Context, flags *submit.StartFlags, a
 		return nil
 	}
 	var lent v1alpha1.Repository
-	if r.e.Get(ctx, r.object.Spec.Repository, &lent) == nil && lent.Labels[v1alpha1.LabelLent] != "" {
+	if !r.scratch && r.e.Get(ctx, r.object.Spec.Repository, &lent) == nil && lent.Labels[v1alpha1.LabelLent] != "" {
 		r.e.Infof("The namespace %s keeps a copy of the repository's password and keys until the restore succeeds, or you run `%s`.",
 			r.e.Namespace, r.e.Suggestion("delete restore "+r.object.Name))
 	}

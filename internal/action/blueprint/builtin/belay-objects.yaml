@@ -10,7 +10,7 @@ actions:
       args:
         excludeKinds: '{{ index .Options "excludeKinds" }}'
   restore:
-    optionNames: [stage, servers, withData, withoutData, storageClass, waitForReady, dryRun, allow]
+    optionNames: [stage, servers, withData, withoutData, storageClass, waitForReady, dryRun, allow, isolate]
     phases:
     - name: objects
       func: RestoreObjects
@@ -23,6 +23,7 @@ actions:
         waitForReady: '{{ index .Options "waitForReady" }}'
         dryRun: '{{ index .Options "dryRun" }}'
         allow: '{{ index .Options "allow" }}'
+        isolate: '{{ index .Options "isolate" }}'
   verify:
     optionNames: []
     phases:
