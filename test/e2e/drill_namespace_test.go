@@ -106,6 +106,6 @@ func TestDrillStartsTheApplicationCutOff(t *testing.T) {
 	running := u.StartBelay(testkit.WithJSON(drill)...)
 	scratch, _ := (<-namespaces.ResultChan()).Object.(*corev1.Namespace)
 	u.Kubectl("annotate", "namespace", scratch.Name, "kube-lab/policies=ignore").OK()
-	running.End().Refused(errs.NotIsolated)
+	running.End().Exits(1, string(errs.NotIsolated))
 	testkit.Equal(t, scratchNamespaces(u), "")
 }

@@ -237,7 +237,7 @@ func TestReleasedVolumeIsNamedAndCured(t *testing.T) {
 	lose(u)
 	u.Kubectl("delete", "pv", u.Namespace).OK()
 	restore := []string{"restore", "latest", "--source", "namespace/" + u.Namespace, "-r", url, "--overwrite"}
-	u.JSON(restore...).Refused(errs.Refused, "PersistentVolume/"+u.Namespace, "--allow-cluster-access")
+	u.JSON(restore...).Exits(1, string(errs.Refused), "PersistentVolume/"+u.Namespace, "--allow-cluster-access")
 	u.Belay(append(restore, "--allow-cluster-access")...).OK()
 	testkit.Equal(t, u.Sh("deploy/web", "cat /data/file"), "saved\n")
 }
