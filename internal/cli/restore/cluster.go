@@ -179,7 +179,8 @@ func (r *clusterRestore) preview(ctx context.Context, o *restoreOptions) error {
 // confirm asks a person about all that may be replaced. A script is refused only what is certain to be, since only a worker sees the rest.
 func (r *clusterRestore) confirm(ctx context.Context) error {
 	spec, summary := &r.object.Spec, r.summary()
-	if spec.Overwrite || summary.Overwrites == "" || !r.e.Interactive() {
+	addsFiles := summary.Blueprint == v1alpha1.BlueprintVolumes && len(spec.Include) > 0 && summary.Options["live"] != "false"
+	if spec.Overwrite || summary.Overwrites == "" || !r.e.Interactive() || addsFiles && len(r.plan.Certain) == 0 {
 		return r.plan.Consent(spec)
 	}
 	question := fmt.Sprintf("Write %s over %s?", plans.Describe(summary.Backup), summary.Overwrites)
