@@ -17,6 +17,7 @@ import (
 // wrapper takes the command from its first line of input, since the arguments of an exec go into
 // audit logs. A second line, or the end of input, ends the command: a runtime leaves it running
 // when its stream closes. $1 is printed before the command's output, and $2 after it on success.
+// It waits for the guard that it kills, since a database that is a container's first process takes an orphan's death for a crash.
 const wrapper = `first=$1 last=$2 nl='
 '
 IFS= read -r words || exit 125
@@ -35,7 +36,7 @@ child=$!
 guard=$!
 wait $child
 status=$?
-kill -KILL $guard
+{ kill -KILL $guard; wait $guard; } 2>/dev/null
 [ $status != 0 ] || printf %s "$last"
 exit $status`
 
