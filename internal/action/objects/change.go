@@ -14,6 +14,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/safeyaml"
 	"belay.dev/belay/internal/kube/values"
 )
 
@@ -41,6 +42,9 @@ func parsePatches(given []v1alpha1.ObjectPatch) ([]patch, error) {
 }
 
 func (p *patch) parse(source string) error {
+	if err := new(safeyaml.Budget).Check([]byte(source)); err != nil {
+		return err
+	}
 	data, err := yaml.YAMLToJSONStrict([]byte(source))
 	switch {
 	case err != nil:
@@ -70,13 +74,18 @@ func (p *patch) apply(o object) error {
 	return nil
 }
 
+// mostCopiedBytes keeps a JSON patch from doubling an object again and again.
+const mostCopiedBytes = 3 << 20
+
 func (p *patch) patched(o object) ([]byte, error) {
 	data, err := o.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
 	if p.merge == nil {
-		return p.operations.Apply(data)
+		options := jsonpatch.NewApplyOptions()
+		options.AccumulatedCopySizeLimit = mostCopiedBytes
+		return p.operations.ApplyWithOptions(data, options)
 	}
 	if typed, err := clientgoscheme.Scheme.New(o.GroupVersionKind()); err == nil {
 		return strategicpatch.StrategicMergePatch(data, p.merge, typed)

@@ -34,7 +34,15 @@ func (r *Restore) ensureCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.createCluster(ctx, missing)
+	err = r.createCluster(ctx, missing)
+	verb := "created"
+	if r.DryRun {
+		verb = "would create"
+	}
+	if len(r.Created) > 0 {
+		r.warn("the restore " + verb + " these cluster-scoped objects: " + Some(r.Created, 20))
+	}
+	return err
 }
 
 // definitionTimeout is how long a new CRD may take to be served.

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/internal/kube/manifests"
 	"belay.dev/belay/internal/kube/values"
@@ -72,9 +73,11 @@ func (r *Restore) relink(ctx context.Context) error {
 
 // findOwner returns the UID of an owner that the restore does not create, or nothing if that cannot be found.
 func (r *Restore) findOwner(ctx context.Context, owner metav1.OwnerReference) types.UID {
-	live, _ := getObject(ctx, r.API, schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind), r.Namespace, owner.Name)
-	if live == nil || live.GetDeletionTimestamp() != nil {
+	// A ServiceAccount may list every kind, and read only some by name.
+	found := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: owner.APIVersion, Kind: owner.Kind + "List"}}
+	err := r.API.List(ctx, found, client.InNamespace(r.Namespace), client.MatchingFields{"metadata.name": owner.Name})
+	if err != nil || len(found.Items) == 0 || found.Items[0].DeletionTimestamp != nil {
 		return ""
 	}
-	return live.GetUID()
+	return found.Items[0].UID
 }

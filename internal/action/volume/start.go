@@ -9,6 +9,8 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/health"
+	"belay.dev/belay/internal/kube/workload"
 	"belay.dev/belay/internal/reconcile/rules"
 )
 
@@ -28,12 +30,24 @@ func (r Restore) Start(ctx context.Context, await bool) (rules.Move, error) {
 			return changeMove(r.API, w, r.stopper().Start(w)), nil
 		case await && !r.State.LoadPending && w.Ready < w.Replicas:
 			move = rules.Move{
-				Waiting:  fmt.Sprintf("the data is restored; waiting for %s to be ready (%d of %d)", w, w.Ready, w.Replicas),
+				Waiting:  fmt.Sprintf("the data is restored; waiting for %s to be ready (%d of %d)", w, w.Ready, w.Replicas) + r.Obstacle(ctx, w.Reference()),
 				Fraction: float64(w.Ready) / float64(w.Replicas),
 			}
 		}
 	}
 	return move, nil
+}
+
+// Obstacle names what keeps a workload's pods from starting, to end a message with. It is empty if nothing is known.
+func (r Restore) Obstacle(ctx context.Context, ref *v1alpha1.ObjectReference) string {
+	inventory, err := workload.Survey(ctx, r.API, r.Namespace)
+	if err != nil || inventory.Find(ref) == nil {
+		return "" // a failed read only leaves the message shorter
+	}
+	if problem := health.Problem(inventory.PodsOf(inventory.Find(ref))); problem != "" {
+		return ": " + problem
+	}
+	return ""
 }
 
 // Resume starts the workloads that a failed restore has stopped. If the data may be half written, they stay stopped.

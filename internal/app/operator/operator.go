@@ -166,7 +166,7 @@ func (o *Operator) Busy(ctx context.Context) bool {
 		return true
 	}
 	return slices.ContainsFunc(sets.Items, func(set v1alpha1.ActionSet) bool {
-		return !set.Status.State.Finished() || !set.DeletionTimestamp.IsZero() && loop.HasFinalizer(&set)
+		return !set.Status.State.Finished() || !set.DeletionTimestamp.IsZero() && loop.HasFinalizer(&set) && !set.HoldsTarget()
 	}) || slices.ContainsFunc(repositories.Items, func(repository v1alpha1.Repository) bool {
 		return repository.Status.Access.Deadline != nil || repository.Status.Access.Creating
 	}) || slices.ContainsFunc(modules.Items, module.Busy) || o.serversBusy(servers.Items)

@@ -105,6 +105,9 @@ func Gone(ctx context.Context, e *env.Env, object client.Object) error {
 			return false
 		}
 		report(status)
+		if held := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionHoldsTarget); held != nil && !released(object) {
+			failure = ConditionError(held)
+		}
 		kind := cmdline.KindOf(object).Kind
 		ready := ReadyCondition(status)
 		if IsLongRunning(kind) && ready.Status == metav1.ConditionFalse {
@@ -117,6 +120,10 @@ func Gone(ctx context.Context, e *env.Env, object client.Object) error {
 		return nil
 	}
 	return cmp.Or(err, failure)
+}
+
+func released(object client.Object) bool {
+	return object.GetAnnotations()[v1alpha1.AnnotationOperation] == v1alpha1.OperationRelease
 }
 
 // Ready waits until the object's current spec is ready or has failed.

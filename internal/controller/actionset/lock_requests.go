@@ -73,8 +73,11 @@ func (c controller) releaseLocks(ctx context.Context, f *facts) (rules.Outcome, 
 // deletionHeld reports whether the set was deleted while it holds a half-written target. It stays until a person decides about that.
 func (f *facts) deletionHeld() bool { return f.deleting() && f.Set.HoldsTarget() }
 
-// keepHold polls, since nothing tells the operator when the namespace is deleted.
+// keepHold polls in a cluster, since nothing tells the operator when the namespace is deleted.
 func keepHold(_ context.Context, f *facts) (rules.Outcome, error) {
+	if !f.Cluster {
+		return rules.Outcome{}, nil
+	}
 	return rules.Outcome{Until: f.Now.Add(holderPoll)}, nil
 }
 

@@ -82,8 +82,17 @@ var factChanges = map[string]func(*facts){
 	"done":        func(f *facts) { f.steps[0].move.Done = true },
 	"had-sub-job": func(f *facts) { f.steps[0].Stages = &v1alpha1.Stages{Turns: 1} },
 	"sub-job":     func(f *facts) { f.steps[0].Stages = &v1alpha1.Stages{Turns: 1, Turn: &v1alpha1.SubJob{}} },
-	"no-steps":    func(f *facts) { f.steps = nil },
-	"to-conclude": func(f *facts) { f.concluding = f.actions() },
+	"half-written": func(f *facts) {
+		f.status.Actions[0].TargetWritten = true
+		f.status.Gates = []string{lock.Targets}
+		held := lock.Request{Holder: f.holder(), Use: lock.Use{Exclusive: true}, State: lock.Abandoned}
+		queue, _ := lock.Parse(&corev1.ConfigMap{})
+		queue.Requests = []lock.Request{held}
+		f.locks.queues = []lock.Queue{queue}
+	},
+	"namespace-ending": func(f *facts) { f.NamespaceEnding = true },
+	"no-steps":         func(f *facts) { f.steps = nil },
+	"to-conclude":      func(f *facts) { f.concluding = f.actions() },
 }
 
 func TestPolicy(t *testing.T) {
@@ -93,6 +102,8 @@ func TestPolicy(t *testing.T) {
 		{"finished", "Rest"},
 		{"finished deleted", "Remove"},
 		{"finished deleted locks-named", "ReleaseGates"},
+		{"finished deleted half-written", "KeepHold"},
+		{"finished deleted half-written namespace-ending", "ReleaseGates"},
 		{"queued imported no-finalizer", "Recall"},
 
 		{"queued unplanned no-finalizer interrupted", "Guard"},

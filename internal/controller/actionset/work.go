@@ -7,6 +7,7 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
@@ -43,6 +44,9 @@ func (c controller) begin(ctx context.Context, s step) error {
 			s.fail(now, loop.Failure(err))
 			return nil
 		}
+		if c.verifyFromListing(ctx, s) {
+			return nil
+		}
 		a.TargetWritten = a.TargetWritten || s.Role == v1alpha1.RolePhase && a.WritesFromStart(phase)
 		if s.Role == v1alpha1.RoleDefer {
 			a.CleanupDeadline = metatime.Micro(budget.Start(now, a.facts.limits.cleanup).Deadline)
@@ -50,6 +54,25 @@ func (c controller) begin(ctx context.Context, s step) error {
 	}
 	s.Attempts, s.RetryTime = s.Attempts+1, nil
 	return nil
+}
+
+// verifyFromListing completes the step belay-verify with no worker, if the stored listing has all that one would find. It reports whether it did.
+// After any error, the worker runs as usual.
+func (c controller) verifyFromListing(ctx context.Context, s step) bool {
+	if s.Role != v1alpha1.RoleVerify || !s.action.MaySurveyFromListing() {
+		return false
+	}
+	var job protocol.Job
+	repository, _, err := c.repository(ctx, s.action)
+	if err != nil || s.action.Guard().Prepare(ctx, c.call(s), &job) != nil || len(job.Kept) > 0 {
+		return false
+	}
+	result, found := s.action.SurveyFromListing(ctx, repository)
+	if found {
+		s.action.StoreFindings(result)
+		s.succeed(result)
+	}
+	return found
 }
 
 func (c controller) launch(ctx context.Context, s step) error {

@@ -55,7 +55,7 @@ func derive(f *facts, outcome rules.Outcome) {
 // holdCondition says that an attempt has left its target half written. Its status is empty if none has.
 func holdCondition(f *facts) metav1.Condition {
 	condition := metav1.Condition{Type: v1alpha1.ConditionHoldsTarget}
-	if f.underWay() || !slices.ContainsFunc(f.sets, func(set v1alpha1.ActionSet) bool { return set.HoldsTarget() }) {
+	if f.underWay() || !slices.ContainsFunc(f.sets, holdsUnreleased) {
 		return condition
 	}
 	cure := fmt.Sprintf("retry with the annotation %s, or accept", v1alpha1.AnnotationRetry)
@@ -66,6 +66,10 @@ func holdCondition(f *facts) metav1.Condition {
 	condition.Message = fmt.Sprintf("the target may be half written; %s what is there with the annotation %s=%s",
 		cure, v1alpha1.AnnotationOperation, v1alpha1.OperationRelease)
 	return condition
+}
+
+func holdsUnreleased(set v1alpha1.ActionSet) bool {
+	return set.HoldsTarget() && set.Annotations[v1alpha1.AnnotationOperation] != v1alpha1.OperationRelease
 }
 
 func (c controller) recordEvents(object *v1alpha1.Restore, before *v1alpha1.RestoreStatus) {

@@ -57,3 +57,13 @@ func RunningSince(pods []corev1.Pod, since time.Time) bool {
 		})
 	})
 }
+
+// Problem says what keeps the first of some pods from starting, as far as the pods' status shows. It is empty if nothing does.
+func Problem(pods []corev1.Pod) string {
+	for i := range pods {
+		if problem := podProblem(&pods[i]); problem != "" && pods[i].DeletionTimestamp == nil {
+			return "pod " + pods[i].Name + ": " + problem
+		}
+	}
+	return ""
+}

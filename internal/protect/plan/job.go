@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -16,7 +15,6 @@ import (
 	"belay.dev/belay/internal/kube/catalogue"
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/drill"
-	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/files"
 )
@@ -138,35 +136,4 @@ func (a Action) UseListing(ctx context.Context, repository *v1alpha1.Repository,
 		spec.RepositoryID = a.RepositoryID // it may not have been opened for this run
 		spec.ListLast = true               // `belay backups` prints the stored listing
 	}
-}
-
-const (
-	// mostPassedParts keeps a job well below the size of a Secret.
-	mostPassedParts = 1000
-	// callersListingLasts is how long the listing from which `belay restore` has chosen a backup stands in for a worker's.
-	callersListingLasts = 5 * time.Second
-)
-
-// listedBackup returns the backup that a query names, from the listing that an earlier step or the caller has just stored.
-// It returns nil if the worker has to list the repository itself, as it does for the first step of a drill, and to check a copied backup.
-func (a Action) listedBackup(ctx context.Context, repository *v1alpha1.Repository, query backup.Query) *backup.Backup {
-	since := metatime.Time(a.StartTime)
-	switch {
-	case !a.Cluster && a.Spec.Restores() && !a.Spec.Drill && query.ID != backup.Latest && loop.OpenedByCaller(a.Set, a.QueuedAt(), repository):
-		since = a.QueuedAt().Add(-callersListingLasts)
-		if a.Restored == nil {
-			since = a.Now.Add(-callersListingLasts) // the set may have waited for a lock
-		}
-	case a.Restored == nil:
-		return nil
-	}
-	listed, err := catalogue.Read(ctx, a.API, repository)
-	if err != nil || listed.Time.Before(since) {
-		return nil
-	}
-	chosen, err := listed.Select(query)
-	if err != nil || chosen.State != backup.Good || len(chosen.Parts) > mostPassedParts {
-		return nil
-	}
-	return &chosen
 }

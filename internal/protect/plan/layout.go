@@ -40,8 +40,8 @@ func (d Definition) loadsBeforeReplacing(call *v1alpha1.Action) bool {
 	return d.Builtin && len(phases) == 1 && commands.RunsEngine(&phases[0])
 }
 
-// maxSteps keeps status within what the API stores.
-const maxSteps = 1000
+// MaxSteps keeps status within what the API stores.
+const MaxSteps = 1000
 
 // LayOut validates the calls, and returns their actions with all steps pending.
 func (d *Dependencies) LayOut() ([]v1alpha1.ActionStatus, error) {
@@ -63,8 +63,8 @@ func (d *Dependencies) LayOut() ([]v1alpha1.ActionStatus, error) {
 			steps += len(action.Steps())
 		}
 	}
-	if steps > maxSteps {
-		return nil, errs.New(errs.Invalid, "the actions have more than %d phases in all; split them over several ActionSets", maxSteps)
+	if steps > MaxSteps {
+		return nil, errs.New(errs.Invalid, "the actions have more than %d phases in all; split them over several ActionSets", MaxSteps)
 	}
 	return actions, nil
 }
@@ -114,7 +114,7 @@ func checkObjects(call *v1alpha1.Action) error {
 	case to != "" && (!valid || destination.Kind != v1alpha1.KindPVC || !blueprint.ValidName(destination.Name)):
 		return errs.New(errs.Invalid, "the destination %q is not a PVC; write it as pvc/NAME", to)
 	case call.Object.KnownKind() == v1alpha1.KindNamespace && call.Blueprint == v1alpha1.BlueprintVolumes && call.Restores():
-		return errs.New(errs.Invalid, "a namespace is restored by one action for each of its backups; `belay restore --source %s` makes those", call.Object)
+		return errs.New(errs.Invalid, "a namespace is restored by one action for each of its backups; a Restore with the source %s makes those", call.Object)
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"belay.dev/belay/internal/action/objects"
 	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/protect/plan"
 	"belay.dev/belay/internal/storage/backup"
 )
 
@@ -104,11 +105,30 @@ func Make(facts *Facts) (*Plan, error) {
 	if len(p.unused) > 0 {
 		return nil, errs.New(errs.Invalid, "no Blueprint of this backup has the option %q; check its spelling", slices.Sorted(maps.Keys(p.unused))[0])
 	}
+	if err := p.checkSize(); err != nil {
+		return nil, err
+	}
 	p.describeSteps()
 	if p.Spec.DryRun {
 		p.plan.Actions = rehearsal(p.plan.Objects())
 	}
 	return &p.plan, nil
+}
+
+// mostActions is how many actions the API takes in one ActionSet.
+const mostActions = 256
+
+func (p *planner) checkSize() error {
+	steps := 0
+	for _, call := range p.plan.Actions {
+		const verifyAndDefer = 2
+		steps += len(p.Blueprints[call.Blueprint].Actions[call.Name].Phases) + verifyAndDefer
+	}
+	if steps <= plan.MaxSteps && len(p.plan.Actions) <= mostActions {
+		return nil
+	}
+	return errs.New(errs.Invalid, "the %d members of the backup %s are too many for one restore; leave some out with exclude (--exclude 'pvc/a*'), "+
+		"and then restore those with include", len(p.data), p.From.ID)
 }
 
 // rehearsal returns the actions of a dry run.

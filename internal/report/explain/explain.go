@@ -116,6 +116,8 @@ func Of(kind string, object client.Object, backups map[string]backup.State, now 
 	switch o := object.(type) {
 	case *v1alpha1.ActionSet:
 		e.actionSet(o)
+	case *v1alpha1.Restore:
+		e.restore(o)
 	case *v1alpha1.Schedule:
 		e.schedule(o)
 	case *v1alpha1.Repository:

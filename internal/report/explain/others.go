@@ -47,6 +47,27 @@ func (e *Explanation) server(s *v1alpha1.Server) {
 	}
 }
 
+func (e *Explanation) restore(r *v1alpha1.Restore) {
+	status := &r.Status
+	e.summarize(&status.CommonStatus, v1alpha1.ConditionSucceeded)
+	e.State = string(status.State)
+	if plan := status.Plan; plan != nil {
+		e.addFact("backup", plan.Backup+" of "+plan.Source, plan.Time.Time)
+	}
+	for _, warning := range status.Warnings {
+		e.addFact("warning", warning, time.Time{})
+	}
+	if len(status.Left) > 0 {
+		e.addFact("objects left", strings.Join(status.Left, ", "), time.Time{})
+	}
+	if status.Attempt.Created && status.State != v1alpha1.StateComplete {
+		e.advise("See the steps of its last attempt.", "explain "+status.ActionSet)
+	}
+	if status.State == v1alpha1.StateFailed {
+		e.advise("Once the cause is gone, run it again.", "retry restore/"+r.Name)
+	}
+}
+
 func (e *Explanation) blueprint(b *v1alpha1.Blueprint) {
 	if e.summarize(&b.Status, v1alpha1.ConditionReady).Status == metav1.ConditionFalse {
 		e.advise("Correct it, and apply it again. This gives the line of each mistake.", "validate -f FILE")

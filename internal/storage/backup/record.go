@@ -79,6 +79,9 @@ type Part struct {
 	Dense bool `json:"dense,omitempty"`
 	// PVCShape describes the PVC that held the files. It is kept in the snapshot's tags.
 	PVC *PVCShape `json:"claim,omitempty"`
+	// FileOwners are those that the PVC's files had when the copy began. They are kept in the snapshot's tags,
+	// unless the files include a device, a pipe or only a piece of a database.
+	FileOwners *Owners `json:"fileOwners,omitempty"`
 	// Mounts are the mount points whose data it holds, counted from Path. They are kept in the snapshot's tags.
 	Mounts []string `json:"mounts,omitempty"`
 	// Image is that of the container which was using the PVC. It is kept in the snapshot's tags.
@@ -87,6 +90,12 @@ type Part struct {
 	Dump *Dump `json:"dump,omitempty"`
 	// Copies lists the databases in a part of the kind SQLite. They are kept in the snapshot's tags.
 	Copies []Copy `json:"copies,omitempty"`
+}
+
+// Owners lists the users and the groups that own some files. A long list is truncated.
+type Owners struct {
+	Users  []int64 `json:"users,omitempty"`
+	Groups []int64 `json:"groups,omitempty"`
 }
 
 // Artifact is an output artifact of the action that made the backup.

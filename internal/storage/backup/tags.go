@@ -34,6 +34,7 @@ const (
 	tagGroup        = "group"
 	tagGroupSize    = "groupsize"
 	tagLive         = "live"
+	tagOwners       = "owners"
 	tagDense        = "dense"
 	tagConsistency  = "consistency"
 	tagPVC          = "claim"
@@ -99,7 +100,7 @@ func (r Run) PartTags(part Part) []string {
 	if part.Image != "" {
 		tags = append(tags, tag(tagImage, part.Image))
 	}
-	return slices.Concat(tags, jsonTag(tagPVC, part.PVC), jsonTag(tagDump, part.Dump), jsonTag(tagCopies, part.Copies))
+	return slices.Concat(tags, jsonTag(tagPVC, part.PVC), jsonTag(tagOwners, part.FileOwners), jsonTag(tagDump, part.Dump), jsonTag(tagCopies, part.Copies))
 }
 
 // jsonTag returns a tag with the value as JSON, or none for a nil value.

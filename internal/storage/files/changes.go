@@ -10,9 +10,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"belay.dev/belay/internal/storage/backup"
 )
 
 // stamp is what shows whether an entry has changed. It has a hash in place of the path, so that a million entries take 40 MB.
@@ -32,6 +35,7 @@ type entry struct {
 	stamp
 	path         string
 	inode        uint64
+	user, group  uint32
 	dir, regular bool
 	// holes means that the file takes less room than its size.
 	holes bool
@@ -85,7 +89,7 @@ func (s *scanner) enter(ctx context.Context, path string, in parent) {
 	if ctx.Err() != nil || unix.Lstat(path, &stat) != nil {
 		return
 	}
-	found := entry{path: path, inode: stat.Ino, exposed: in.mayBeRenamed, stamp: stamp{
+	found := entry{path: path, inode: stat.Ino, user: stat.Uid, group: stat.Gid, exposed: in.mayBeRenamed, stamp: stamp{
 		path: maphash.String(hashSeed, path), slot: slotOf(in.inode, filepath.Base(path)),
 		size: stat.Size, modified: stat.Mtim.Nano(), changed: stat.Ctim.Nano(),
 	}}
@@ -106,8 +110,13 @@ func (s *scanner) enter(ctx context.Context, path string, in parent) {
 			found.changed += hashOf(path)
 		}
 	case unix.S_IFLNK:
-	default:
-		return // a device, a pipe or a socket has no contents
+	case unix.S_IFSOCK:
+		return
+	default: // a device or a pipe has no contents
+		if s.earlier.special != nil {
+			s.earlier.special.Store(true)
+		}
+		return
 	}
 	s.visiting.Lock()
 	defer s.visiting.Unlock()
@@ -145,13 +154,31 @@ type inventory struct {
 	bytes, bytesInMemory int64
 	// unreadable is one of the paths that the worker may not read, if there are any.
 	unreadable string
+	// owners are those of the stamps, apart from the top. special means that there is also a device or a pipe, which has no stamp.
+	owners  Owners
+	special *atomic.Bool
+	// pieces tells whether the source has only a piece of a database.
+	pieces *clues
+}
+
+// plainOwners returns the owners of all that is in the source, unless a restore has to know more of it than that.
+func (before inventory) plainOwners() *backup.Owners {
+	if before.special.Load() || before.pieces.split() {
+		return nil
+	}
+	return (*backup.Owners)(&before.owners)
 }
 
 // takeInventory also adds what it sees of databases to the clues.
 func takeInventory(ctx context.Context, root string, excludes []string, clues *clues) (found inventory, err error) {
 	found.fileSystems = &fileSystems{byDevice: map[uint64]fileSystem{}}
-	err = scan(ctx, root, excludes, inventory{fileSystems: found.fileSystems}, func(e entry) {
+	found.special, found.pieces = &atomic.Bool{}, newClues()
+	err = scan(ctx, root, excludes, inventory{fileSystems: found.fileSystems, special: found.special}, func(e entry) {
 		clues.note(e.path)
+		found.pieces.notePiece(e.path)
+		if e.path != root {
+			found.owners.add(e.user, e.group)
+		}
 		if e.regular {
 			found.bytes += e.size
 		}

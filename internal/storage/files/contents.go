@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"belay.dev/belay/internal/storage/backup"
@@ -33,7 +32,7 @@ func (m Mover) ContentsOf(ctx context.Context, part backup.Part, copies []backup
 	if part.Kind == backup.Directory {
 		err = m.walkPart(ctx, part, volume{}, func(name string, node restic.Node) {
 			selected.takes(part, name)
-			found.note(name)
+			found.notePiece(name)
 			if name == "" {
 				return // the mount point belongs to the storage
 			}
@@ -45,7 +44,7 @@ func (m Mover) ContentsOf(ctx context.Context, part backup.Part, copies []backup
 	} else {
 		selected.takes(part, ownName(part))
 	}
-	contents.Split = !maps.Equal(found.data, found.logs) || found.tablespaces != 0
+	contents.Split = found.split()
 	contents.Matched = slices.DeleteFunc(slices.Clone(includes), func(pattern string) bool { return slices.Contains(selected.unmatched, pattern) })
 	return part, contents, err
 }

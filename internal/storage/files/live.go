@@ -189,6 +189,9 @@ func (b *liveBackup) prepareRepeat(ctx context.Context) (repeat bool) {
 // store has restic copy one source, and sees to it that restic reads the files whose times may mislead it.
 func (b *liveBackup) store(ctx context.Context, made *liveCopy) error {
 	made.part.Dense = !made.before.holes
+	if made.part.PVC != nil && made.part.Dump == nil {
+		made.part.FileOwners = made.before.plainOwners()
+	}
 	request := restic.Backup{
 		Host: b.run.Host, Tags: b.run.PartTags(made.part), Path: made.part.Path, Excludes: made.leftOut(), Report: b.Report,
 	}

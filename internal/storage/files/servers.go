@@ -42,9 +42,24 @@ var dataFiles = map[string]string{"pg_control": "PostgreSQL", "ibdata1": mysql, 
 
 func (c *clues) note(file string) {
 	dir, name := filepath.Split(file)
-	switch {
-	case isRedisFile(file):
+	if isRedisFile(file) {
 		c.candidates[file] = true
+	}
+	for i := range layouts {
+		if matchesAny(layouts[i].markers[:1], name) {
+			c.candidates[filepath.Clean(dir)] = true
+		}
+	}
+	c.notePiece(file)
+}
+
+// split reports whether only a piece of a database was seen, such as its data and not its write-ahead log.
+func (c *clues) split() bool { return !maps.Equal(c.data, c.logs) || c.tablespaces != 0 }
+
+// notePiece is the part of note that split depends on.
+func (c *clues) notePiece(file string) {
+	dir, name := filepath.Split(file)
+	switch {
 	case dataFiles[name] != "":
 		c.data[dataFiles[name]] = true
 	case name == "archive_status":
@@ -57,11 +72,6 @@ func (c *clues) note(file string) {
 		c.tablespaces++
 	case matchesAny([]string{tablespace}, name):
 		c.tablespaces--
-	}
-	for i := range layouts {
-		if matchesAny(layouts[i].markers[:1], name) {
-			c.candidates[filepath.Clean(dir)] = true
-		}
 	}
 }
 

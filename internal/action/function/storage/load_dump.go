@@ -57,7 +57,8 @@ func reconcileLoad(ctx context.Context, call function.Call) (rules.Move, error) 
 	}
 	load, running := span{0, 95}.subJob(taskLoad, ""), len(loading.Pods)
 	if !call.SubJobDone(load.Name) && (running == 0 || running < loading.Wanted && call.Now.Sub(call.Phase.StartTime.Time) < replicaPatience) {
-		return rules.Move{Waiting: "waiting for " + loading.Workload.String() + " to run, in order to load its database"}, nil
+		waiting := "waiting for " + loading.Workload.String() + " to run, in order to load its database"
+		return rules.Move{Waiting: waiting + restore.Obstacle(ctx, loading.Workload)}, nil
 	}
 	if move := call.RunSubJob(load); !move.Done {
 		return move, nil
