@@ -38,7 +38,8 @@ type Restore struct {
 func (r *Restore) NeedsAttempt() bool {
 	attempt := r.Status.Attempt
 	asked := attempt.Generation != r.Generation || attempt.Retry != r.Annotations[AnnotationRetry]
-	return r.DeletionTimestamp.IsZero() && (attempt.Number == 0 || attempt.Ended && asked && (attempt.DryRun || r.Status.Error != nil))
+	return r.DeletionTimestamp.IsZero() && !r.Status.OnCreation &&
+		(attempt.Number == 0 || attempt.Ended && asked && (attempt.DryRun || r.Status.Error != nil))
 }
 
 // RestoreSpec says which backup to restore, and how.
@@ -55,6 +56,10 @@ type RestoreSpec struct {
 	// Before narrows latest to the backups that began before this time.
 	// +optional
 	Before *metav1.Time `json:"before,omitempty"`
+	// When is Now for a Restore that runs once, and OnCreation for one that fills each new PVC whose dataSourceRef names it.
+	// By default it is OnCreation as soon as a PVC or a StatefulSet names it, and it waits 15s for that before it creates a PVC itself.
+	// +optional
+	When RestoreWhen `json:"when,omitempty"`
 
 	RestoreOptions `json:",inline"`
 
@@ -127,6 +132,11 @@ type RestoreStatus struct {
 	Error *Failure `json:"error,omitempty"`
 	// +optional
 	EndTime *metav1.MicroTime `json:"endTime,omitempty"`
+	// OnCreation means that the Restore fills the PVCs that name it, and writes no other. Volumes reports on each of them.
+	// +optional
+	OnCreation bool `json:"onCreation,omitempty"`
+	// +optional
+	Volumes []Fill `json:"volumes,omitempty"`
 	// Attempt is internal bookkeeping, not for programs.
 	// +optional
 	Attempt RestoreAttempt `json:"attempt,omitzero"`

@@ -38,6 +38,9 @@ workerPodAnnotations: {}
 
 # Lets the operator patch PersistentVolumes, so that a restore from a kept snapshot swaps the volume and copies nothing.
 swapVolumes: false
+# Lets the operator give a filled volume to a PVC whose dataSourceRef names a Restore. An admission policy confines that right.
+# Without ValidatingAdmissionPolicy, as before Kubernetes 1.30, this has no effect, and such PVCs need swapVolumes.
+fillVolumes: true
 
 # The prune and the check that each repository with a Schedule gets. Only the random forms are accepted.
 maintenance:

@@ -100,6 +100,8 @@ func (k *killer) stepsOf(object runtime.Object) []string {
 		if object.Name == k.run {
 			return stepsIn(object.Status)
 		}
+	case *v1alpha1.Restore:
+		return []string{"rule " + object.Status.LastRule}
 	case *corev1.Pod:
 		return []string{"pod " + name}
 	case *corev1.PersistentVolumeClaim:
@@ -180,6 +182,16 @@ func (k *killer) awaitOperator(before string) (pod *corev1.Pod) {
 
 // follow starts the run, and replaces each operator that is killed until the run is over. meanwhile is called while none leads.
 func (k *killer) follow(start, meanwhile func()) v1alpha1.ActionSetStatus {
+	var set v1alpha1.ActionSet
+	k.until(start, meanwhile, func() bool {
+		set = v1alpha1.ActionSet{}
+		return k.Get(k.run, &set) && isOver(set.Status)
+	})
+	return set.Status
+}
+
+// until is follow for work that is over when a condition holds.
+func (k *killer) until(start, meanwhile func(), over func() bool) {
 	ctx := k.T.Context()
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: installation.Namespace, Name: "belay-leader"}}
 	pod := k.awaitOperator("")
@@ -187,10 +199,10 @@ func (k *killer) follow(start, meanwhile func()) v1alpha1.ActionSetStatus {
 	defer k.aim(0)
 	start()
 	for {
-		status := k.AwaitSet(k.run, "is over, or has made a step", func(s v1alpha1.ActionSetStatus) bool { return isOver(s) || k.hasKilled() })
+		testkit.Eventually(k.T, k.run+" is over, or has made a step", func() bool { return over() || k.hasKilled() })
 		if killed := k.aim(0); !killed {
 			k.T.Logf("the operator was killed %d times:\n%s", len(k.killedAt), strings.Join(k.killedAt, "\n"))
-			return status
+			return
 		}
 		// A new pod spares the kubelet's back-off, and the deletion of the Lease spares the wait for its end.
 		testkit.Must(k.T, cluster.API.Delete(ctx, pod, client.GracePeriodSeconds(0)))

@@ -293,6 +293,17 @@ spec:
                   To is the destination: a directory or, in a cluster, pvc/NAME. A Restore also takes a workload, or namespace/NAME.
                   The default is the data's original location.
                 type: string
+              when:
+                description: |-
+                  When is Now for a Restore that runs once, and OnCreation for one that fills each new PVC whose dataSourceRef names it.
+                  By default it is OnCreation as soon as a PVC or a StatefulSet names it, and it waits 15s for that before it creates a PVC itself.
+                enum:
+                - Now
+                - OnCreation
+                type: string
+                x-kubernetes-validations:
+                - message: when cannot be changed; create another Restore
+                  rule: self == oldSelf
             required:
             - repository
             type: object
@@ -442,6 +453,10 @@ spec:
               observedGeneration:
                 format: int64
                 type: integer
+              onCreation:
+                description: OnCreation means that the Restore fills the PVCs that
+                  name it, and writes no other. Volumes reports on each of them.
+                type: boolean
               plan:
                 description: RestorePlan says what a restore reads, and where it writes.
                 properties:
@@ -556,6 +571,98 @@ spec:
                 - failed
                 - skipped
                 type: string
+              volumes:
+                items:
+                  description: Fill reports on one PVC that names a Restore as its
+                    data source.
+                  properties:
+                    attempt:
+                      description: Attempt is internal bookkeeping, not for programs.
+                      properties:
+                        created:
+                          description: Created means that the ActionSet has been seen
+                            to exist.
+                          type: boolean
+                        number:
+                          description: Number counts the attempts that have begun.
+                          format: int32
+                          type: integer
+                        request:
+                          description: Request joins the generation and the annotations
+                            with which the attempt began.
+                          type: string
+                        startTime:
+                          format: date-time
+                          type: string
+                      type: object
+                    backup:
+                      description: Backup is the id of the chosen backup. It is "nothing"
+                        for a PVC that starts empty.
+                      type: string
+                    claim:
+                      description: Claim and UID are the name and the UID of the PVC.
+                      type: string
+                    error:
+                      description: Failure says why something failed.
+                      properties:
+                        action:
+                          type: string
+                        lastLines:
+                          description: LastLines is the end of what the phase printed,
+                            with secrets masked.
+                          items:
+                            type: string
+                          type: array
+                        message:
+                          description: Message names the cause and how to fix it.
+                          type: string
+                        phase:
+                          type: string
+                        reason:
+                          description: Reason is the cause, in CamelCase.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                    message:
+                      type: string
+                    reason:
+                      description: Reason and Message say what the PVC waits for,
+                        what it was filled from, or why it was not.
+                      type: string
+                    retryTime:
+                      description: RetryTime is when a failed attempt is repeated,
+                        if its cause may go away without a change to the Restore.
+                      format: date-time
+                      type: string
+                    state:
+                      description: State is the state of an ActionSet, an action or
+                        a phase.
+                      enum:
+                      - pending
+                      - running
+                      - complete
+                      - failed
+                      - skipped
+                      type: string
+                    uid:
+                      description: |-
+                        UID is a type that holds unique ID values, including UUIDs.  Because we
+                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                        intent and helps make sure that UIDs and names do not get conflated.
+                      type: string
+                    warnings:
+                      description: Warnings come from the plan and from the phases.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - claim
+                  - state
+                  - uid
+                  type: object
+                type: array
               warnings:
                 description: Warnings come from the plan and from the phases. They
                   also say what a copy has held back.

@@ -135,8 +135,9 @@ func (r Restore) pvcFor(inventory *workload.Inventory, pvc string, count int) st
 
 // identity is the workload's user, which may be root. With no workload it is the one owner of the files, or else root.
 func (r Restore) identity(inventory *workload.Inventory, volume v1alpha1.Volume) (chosen, fallback *worker.Identity, _ error) {
-	like := modelPod(inventory, volume.Claim)
-	as, stated := identityLike(like, volume.Claim)
+	used := standsFor(inventory, volume.Claim)
+	like := modelPod(inventory, used)
+	as, stated := identityLike(like, used)
 	if !stated && len(volume.Users) == 1 && volume.Users[0] != 0 {
 		as.User, as.Group = volume.Users[0], volume.Groups[0]
 	}
@@ -148,7 +149,7 @@ func (r Restore) identity(inventory *workload.Inventory, volume v1alpha1.Volume)
 	if like == nil {
 		return r.User.choose(as, len(volume.Users) > 1 || slices.Contains(volume.Users, 0) || isDevice(volume))
 	}
-	return r.User.choose(as, workload.MayWriteAsRoot(like, volume.Claim))
+	return r.User.choose(as, workload.MayWriteAsRoot(like, used))
 }
 
 func (r Restore) newPVC(volume v1alpha1.Volume) (*corev1.PersistentVolumeClaim, error) {
@@ -210,7 +211,7 @@ func (r Restore) Divide(ctx context.Context, fromKept string) ([]function.Share,
 
 // created holds for a PVC that this restore or an earlier try of it has made, or that it will make.
 func (r Restore) created(pvc *corev1.PersistentVolumeClaim) bool {
-	return pvc == nil || pvc.Annotations[v1alpha1.AnnotationCreator] == r.Series
+	return pvc == nil || pvc.Annotations[v1alpha1.AnnotationCreator] == r.Series || pvc.Annotations[v1alpha1.AnnotationFills] != ""
 }
 
 // BuildJob has a worker restore one PVC.
@@ -226,7 +227,7 @@ func (r Restore) buildWriter(ctx context.Context, volume v1alpha1.Volume, spec *
 	pvc := volume.Claim
 	spec.Pod.Identity, spec.Pod.Fallback, err = r.identity(inventory, volume)
 	// A new volume is made where its first pod runs, and has to be within the workload's reach.
-	if like := modelPod(inventory, pvc); like != nil {
+	if like := modelPod(inventory, standsFor(inventory, pvc)); like != nil {
 		spec.Pod.Like = &like.Spec
 	}
 	r.chooseNode(inventory, pvc, &spec.Pod)

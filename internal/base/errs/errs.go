@@ -50,6 +50,7 @@ const (
 	Displaced        Reason = "Displaced"
 	InUse            Reason = "InUse"
 	Disturbed        Reason = "Disturbed"
+	NeedsServer      Reason = "NeedsServer"
 
 	NotEnabled         Reason = "NotEnabled"
 	RepositoryNotReady Reason = "RepositoryNotReady"

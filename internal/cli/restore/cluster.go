@@ -114,7 +114,7 @@ func (r *clusterRestore) buildObject(ctx context.Context, o *restoreOptions) (gi
 		Repository: submit.PendingRepository, Backup: r.found.from.ID, RestoreOptions: o.restore.RestoreOptions, SkipObjects: o.skipObjects,
 		Options: inputs.Options, Profile: inputs.Profile, ConfigMaps: inputs.ConfigMaps, Secrets: inputs.Secrets,
 		PodOverride: inputs.PodOverride, PodLabels: inputs.PodLabels, PodAnnotations: inputs.PodAnnotations,
-		ServiceAccountName: v1alpha1.AccountName(o.call.Pod.ServiceAccount),
+		ServiceAccountName: v1alpha1.AccountName(o.call.Pod.ServiceAccount), When: v1alpha1.RestoreNow,
 	}}
 	spec := &r.object.Spec
 	o.objects.apply(&spec.RestoreOptions)

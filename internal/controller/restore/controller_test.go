@@ -46,7 +46,7 @@ func named(name string) metav1.ObjectMeta {
 }
 
 func newWorld(t *testing.T, spec v1alpha1.RestoreSpec) *world {
-	spec.Repository, spec.Source = "main", "pvc/data"
+	spec.Repository, spec.Source, spec.When = "main", "pvc/data", v1alpha1.RestoreNow
 	api := fake.NewClientBuilder().WithScheme(scheme.Scheme()).WithStatusSubresource(&v1alpha1.Restore{}).
 		WithObjects(&v1alpha1.Restore{ObjectMeta: named("back"), Spec: spec}).Build()
 	return &world{T: t, api: api, clock: clocktesting.NewFakeClock(time.Now().Truncate(time.Second))}

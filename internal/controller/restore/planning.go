@@ -107,6 +107,10 @@ func (p *planner) makePlan(ctx context.Context) error {
 	if p.plan, err = restore.Make(gathered); err != nil {
 		return err
 	}
+	if p.awaitsPVC(gathered.Inventory) {
+		p.plan = nil
+		return p.await("WaitingForPVC", "waiting a moment for a PVC that names this Restore; with when: Now, a missing PVC is created at once")
+	}
 	p.plan.Notes = slices.Concat(notes, from.Warnings, p.plan.Notes)
 	if object.Spec.DryRun {
 		return nil

@@ -22,7 +22,7 @@ func IsEphemeral(pvc metav1.Object) bool {
 // IsTemporary reports whether a PVC is ephemeral, or is one that a restore has made for its own use.
 func IsTemporary(pvc metav1.Object) bool {
 	owner := metav1.GetControllerOf(pvc)
-	return IsEphemeral(pvc) || owner != nil && owner.Kind == "ActionSet" && owner.APIVersion == v1alpha1.GroupVersion.String()
+	return IsEphemeral(pvc) || owner != nil && (owner.Kind == "ActionSet" || owner.Kind == v1alpha1.KindRestore) && owner.APIVersion == v1alpha1.GroupVersion.String()
 }
 
 // SingleNode holds for the access modes of a PVC that pods can share only on the node that has it.

@@ -113,6 +113,7 @@ func (p *planner) describeSteps() {
 		case call.Blueprint == v1alpha1.BlueprintVolumes && i >= 0:
 			if pvcs := p.destinationPVCs(p.data[i], &call); len(pvcs) > 0 {
 				step.Destination = "pvc/" + strings.Join(pvcs, ", pvc/")
+				p.plan.PVCs = append(p.plan.PVCs, pvcs...)
 			}
 		case call.Options[objects.OptionStage] != "":
 			step.Destination += " (" + call.Options[objects.OptionStage] + ")"

@@ -23,6 +23,8 @@ type Plan struct {
 	Actions []v1alpha1.Action
 	// Servers are the database servers that receive data.
 	Servers []string
+	// PVCs are those that receive data.
+	PVCs []string
 	// Certain is the part of Overwrites that needs consent before anything starts. A worker refuses the rest if it holds data.
 	Certain []string
 	// Notes are sentences for the user.
