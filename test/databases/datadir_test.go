@@ -210,6 +210,19 @@ func TestDataDirOfMariaDBInTheMiddleOfACommit(t *testing.T) {
 	m.stop()
 }
 
+func TestDataDirOfMariaDBThatNeedsASetting(t *testing.T) {
+	t.Parallel()
+	const setting = "--innodb-page-size=32k"
+	m := mysqlStart(t, mysqlMariaDB, setting)
+	m.sql("CREATE DATABASE shop; CREATE TABLE shop.orders (id SERIAL)")
+	m.stop()
+	err := mysqlMariaDB.checkDataDir(t, cloneDir(t, m.dir+"/data"))
+	testkit.Because(t, err, errs.CommandFailed, "--option serverArgs=")
+
+	cured := datadir.Settings{Scratch: t.TempDir(), Env: map[string]string{"PATH": os.Getenv("PATH")}, Log: t.Output(), ServerArgs: setting}
+	testkit.Must(t, datadir.Check(t.Context(), datadir.Copy{Engine: mysqlMariaDB.blueprint, Path: cloneDir(t, m.dir+"/data")}, cured))
+}
+
 func TestDataDirOfMongoDB(t *testing.T) {
 	eachDataDir(t, []flavor{mongoAlone, mongoSet}, func(t *testing.T, f flavor) {
 		start := map[string]func(*testing.T, flavor, ...string) *mongoServer{mongoAlone.name: startMongo, mongoSet.name: startMongoSet}[f.name]

@@ -141,3 +141,27 @@ func TestCuresOfADatabaseThatIsCopiedOrHasNoServer(t *testing.T) {
 	u.Belay(append(restore, "--option", "load=false")...).OK()
 	testkit.Equal(t, look(u, "copy", "cat /data/photo"), "photo\n")
 }
+
+func TestCuresOfADrill(t *testing.T) {
+	u := tenant(t, cluster.Restricted)
+	u.AddRepository(cluster.S3.URL(cluster.Shared))
+	app := databases[0].app
+	app.Class = cluster.DiskClass
+	u.Deploy(app)
+	u.Belay("backup", "sts/pg", "-r", "main", "--name", "files").OK()
+	drill := func(name, size, image string) testkit.Result {
+		return u.JSON("drill", backupOfRun(u, "files").ID, "-r", "main", "--name", name,
+			"--option", "storageClass="+cluster.DiskClass, "--option", "size="+size, "--option", "image="+image)
+	}
+	warningsOf := func(name string) (all []string) {
+		for _, phase := range awaitEnd(u, name).Actions[0].Phases {
+			all = append(all, phase.Warnings...)
+		}
+		return all
+	}
+	drill("cramped", "32Mi", cluster.ShellImage).Because(errs.DiskFull, "--option size=")
+	drill("unopened", "1Gi", cluster.ShellImage).OK()
+	testkit.Names(t, strings.Join(warningsOf("unopened"), " "), "--option image=")
+	drill("opened", "1Gi", cluster.DatabasesImage).OK()
+	testkit.Equal(t, warningsOf("opened"), nil)
+}

@@ -79,14 +79,15 @@ func TestSnapshotFigures(t *testing.T) {
 			u := cluster.NewTenant(t, cluster.Baseline)
 			u.AddRepository(cluster.S3.URL(cluster.Ordinary))
 			u.Deploy(cluster.App{Name: "web", User: 1000, Class: cluster.DiskClass})
-			var liveTimes, ownTimes []float64
+			var liveTimes, ownTimes, driverTimes []float64
 			for range 3 {
 				liveTimes = append(liveTimes, timeBackup(u, c.files, "--option", "snapshot=never"))
 				ownTimes = append(ownTimes, timeBackup(u, c.files, "--option", "snapshot=always"))
+				driverTimes = append(driverTimes, driverTime(u))
 			}
-			t.Logf("live: %.1f, from a snapshot: %.1f", liveTimes, ownTimes)
+			t.Logf("live: %.1f, from a snapshot: %.1f, the driver: %.1f", liveTimes, ownTimes, driverTimes)
 			live, own := testkit.Median(liveTimes), testkit.Median(ownTimes)
-			driver := driverTime(u)
+			driver := testkit.Median(driverTimes)
 			limit := 1.1*live + driver
 			testkit.Report(own <= limit, "backup of %s from a snapshot: %.1f s, against %.1f s live and %.1f s for the driver; the limit is %.1f s",
 				c.size, own, live, driver, limit)
