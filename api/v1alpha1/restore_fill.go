@@ -18,6 +18,7 @@ const (
 	RestoreOnCreation RestoreWhen = "OnCreation"
 )
 
+// The annotations of PVCs that a Restore fills, and their values.
 const (
 	// AnnotationStartEmpty lets a PVC that names a Restore have an empty volume. Its value is StartEmptyIfNoBackup or StartEmptyAlways.
 	AnnotationStartEmpty = "belay.dev/start-empty"

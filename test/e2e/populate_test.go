@@ -254,6 +254,7 @@ func TestFillFromADamagedBackup(t *testing.T) {
 
 func TestFillFromADump(t *testing.T) {
 	needLabDriver(t)
+	t.Parallel()
 	for _, c := range []struct {
 		name  string
 		flags []string
@@ -280,6 +281,7 @@ func TestFillFromADump(t *testing.T) {
 			}
 			u.AwaitReady("pg-0")
 			takeAdvice(u, "belay", message)
+			u.AwaitReady("pg-0")
 			testkit.Equal(t, u.Sh("pg-0", d.prelude+"\necho 'SELECT n FROM t' | q"), "42\n")
 		})
 	}

@@ -17,10 +17,10 @@ import (
 )
 
 // RunOf waits until a Restore has planned an attempt after the given number of them, and returns its ActionSet.
-// The ActionSet is nil for a dry run that has nothing to check.
+// The ActionSet is nil for a dry run that has nothing to check, and for a Restore that fills new PVCs, whose end it waits for.
 func RunOf(ctx context.Context, e *env.Env, object *v1alpha1.Restore, after int32) (*v1alpha1.ActionSet, error) {
 	status, report := &object.Status, await.WorkerWaitReporter(e)
-	began := func() bool { return status.Attempt.Number > after }
+	began := func() bool { return status.Attempt.Number > after || status.OnCreation }
 	err := await.Operator(ctx, e, object, began, func() bool {
 		doing := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionSucceeded)
 		if began() && doing != nil && status.EndTime == nil && !slices.Contains(routineWaits, doing.Reason) && !status.Attempt.Created {
