@@ -8,7 +8,7 @@ import (
 // KindRestore is the kind of a Restore.
 const KindRestore = "Restore"
 
-// Restore brings one backup back: a namespace, a workload, a PVC or a database. Its work is an ActionSet of the same name.
+// Restore brings one backup back: a namespace, a workload, a PVC, a database or a directory. Its work is an ActionSet of the same name.
 // A failed Restore is tried again when its spec changes, or when the annotation belay.dev/retry gets a new value.
 //
 // +kubebuilder:object:root=true
@@ -34,6 +34,14 @@ type Restore struct {
 	Status RestoreStatus `json:"status,omitzero"`
 }
 
+// EnvSecret returns the name of the Secret with the commands' variables, or nothing.
+func (s *RestoreSpec) EnvSecret() string {
+	if s.Local == nil {
+		return ""
+	}
+	return s.Local.EnvSecret
+}
+
 // NeedsAttempt holds for a new Restore, and for one that has failed or was a dry run once its spec or its retry annotation changes.
 func (r *Restore) NeedsAttempt() bool {
 	attempt := r.Status.Attempt
@@ -47,7 +55,8 @@ type RestoreSpec struct {
 	// Repository names a Repository of this namespace.
 	// +kubebuilder:validation:MinLength=1
 	Repository string `json:"repository"`
-	// Source is what was backed up, as [NAMESPACE:]KIND/NAME. The data goes to this Restore's namespace, wherever it came from.
+	// Source is what was backed up, as [NAMESPACE:]KIND/NAME, or without a cluster as [HOST:]PATH.
+	// In a cluster, the data goes to this Restore's namespace, wherever it came from.
 	// +optional
 	Source string `json:"source,omitempty"`
 	// Backup is the id of a backup, a prefix of that, or the name of its ActionSet. The default is latest, the source's newest good backup.
@@ -85,9 +94,9 @@ type RestoreSpec struct {
 	ConfigMaps map[string]ObjectReference `json:"configMaps,omitempty"`
 	// +optional
 	Secrets map[string]ObjectReference `json:"secrets,omitempty"`
-	// EnvSecret names a Secret whose keys become variables of the Blueprints' commands.
+	// Local describes the environment of the Blueprints' commands. In a cluster, only its envSecret counts.
 	// +optional
-	EnvSecret string `json:"envSecret,omitempty"`
+	Local *Caller `json:"local,omitempty"`
 	// PodOverride is a strategic merge patch for the spec of each worker pod.
 	// +optional
 	PodOverride *apiextensionsv1.JSON `json:"podOverride,omitempty"`
@@ -177,7 +186,8 @@ type RestorePlan struct {
 	Time   metav1.Time `json:"time"`
 	Source string      `json:"source"`
 	// Namespace is the namespace that receives the backup.
-	Namespace string `json:"namespace"`
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
 	// +optional
 	Steps []RestoreStep `json:"steps,omitempty"`
 	// Overwrites names what exists already, and is replaced if it holds data.

@@ -2713,6 +2713,11 @@ func (in *RestoreSpec) DeepCopyInto(out *RestoreSpec) {
 			(*out)[key] = val
 		}
 	}
+	if in.Local != nil {
+		in, out := &in.Local, &out.Local
+		*out = new(Caller)
+		(*in).DeepCopyInto(*out)
+	}
 	if in.PodOverride != nil {
 		in, out := &in.PodOverride, &out.PodOverride
 		*out = new(v1.JSON)

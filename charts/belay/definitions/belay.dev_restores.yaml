@@ -43,7 +43,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Restore brings one backup back: a namespace, a workload, a PVC or a database. Its work is an ActionSet of the same name.
+          Restore brings one backup back: a namespace, a workload, a PVC, a database or a directory. Its work is an ActionSet of the same name.
           A failed Restore is tried again when its spec changes, or when the annotation belay.dev/retry gets a new value.
         properties:
           apiVersion:
@@ -125,10 +125,6 @@ spec:
                 description: DryRun only shows the plan in status, and has the API
                   server check each object. Set it to false to run the restore.
                 type: boolean
-              envSecret:
-                description: EnvSecret names a Secret whose keys become variables
-                  of the Blueprints' commands.
-                type: string
               exclude:
                 description: Exclude leaves out the objects of a namespace that match
                   one of these patterns, and their data. It takes precedence over
@@ -147,6 +143,25 @@ spec:
                 description: InlineBlueprint holds a Blueprint's actions, which are
                   used instead of the named Blueprint's.
                 x-kubernetes-preserve-unknown-fields: true
+              local:
+                description: Local describes the environment of the Blueprints' commands.
+                  In a cluster, only its envSecret counts.
+                properties:
+                  env:
+                    additionalProperties:
+                      type: string
+                    description: Env holds PATH and other variables that are not secret.
+                    type: object
+                  envSecret:
+                    description: EnvSecret names a Secret whose keys become variables.
+                    type: string
+                  ignoreImages:
+                    description: IgnoreImages runs a phase as a local process even
+                      if the phase names an image.
+                    type: boolean
+                  workingDir:
+                    type: string
+                type: object
               options:
                 additionalProperties:
                   type: string
@@ -267,8 +282,9 @@ spec:
                 description: SkipVerify writes without reading the backup back first.
                 type: boolean
               source:
-                description: Source is what was backed up, as [NAMESPACE:]KIND/NAME.
-                  The data goes to this Restore's namespace, wherever it came from.
+                description: |-
+                  Source is what was backed up, as [NAMESPACE:]KIND/NAME, or without a cluster as [HOST:]PATH.
+                  In a cluster, the data goes to this Restore's namespace, wherever it came from.
                 type: string
               sparse:
                 description: Sparse writes runs of zeros as holes.
@@ -503,7 +519,6 @@ spec:
                     type: string
                 required:
                 - backup
-                - namespace
                 - source
                 - time
                 type: object

@@ -160,14 +160,18 @@ func (o *Operator) Busy(ctx context.Context) bool {
 	var repositories v1alpha1.RepositoryList
 	var modules v1alpha1.ModuleList
 	var servers v1alpha1.ServerList
+	var restores v1alpha1.RestoreList
 	cached := o.manager.GetCache()
 	if errors.Join(cached.List(ctx, &sets, client.UnsafeDisableDeepCopy), cached.List(ctx, &repositories, client.UnsafeDisableDeepCopy),
-		cached.List(ctx, &modules, client.UnsafeDisableDeepCopy), cached.List(ctx, &servers, client.UnsafeDisableDeepCopy)) != nil {
+		cached.List(ctx, &modules, client.UnsafeDisableDeepCopy), cached.List(ctx, &servers, client.UnsafeDisableDeepCopy),
+		cached.List(ctx, &restores, client.UnsafeDisableDeepCopy)) != nil {
 		return true
 	}
 	return slices.ContainsFunc(sets.Items, func(set v1alpha1.ActionSet) bool {
 		return !set.Status.State.Finished() || !set.DeletionTimestamp.IsZero() && loop.HasFinalizer(&set) && !set.HoldsTarget()
 	}) || slices.ContainsFunc(repositories.Items, func(repository v1alpha1.Repository) bool {
 		return repository.Status.Access.Deadline != nil || repository.Status.Access.Creating
+	}) || slices.ContainsFunc(restores.Items, func(restore v1alpha1.Restore) bool {
+		return !restore.Status.State.Finished() || restore.NeedsAttempt()
 	}) || slices.ContainsFunc(modules.Items, module.Busy) || o.serversBusy(servers.Items)
 }

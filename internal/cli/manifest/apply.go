@@ -58,6 +58,8 @@ func Apply(ctx context.Context, e *env.Env, documents []yamlfile.Document, ignor
 		switch object := document.Object.(type) {
 		case *v1alpha1.ActionSet:
 			err = check.actionSet(ctx, object)
+		case *v1alpha1.Restore:
+			err = check.restore(ctx, object)
 		case *v1alpha1.Schedule:
 			err = check.schedule(ctx, object)
 		case *v1alpha1.Module:
@@ -107,6 +109,19 @@ func (c checker) actionSet(ctx context.Context, set *v1alpha1.ActionSet) error {
 		return nil
 	}
 	return c.spec(ctx, set.Name, &set.Spec)
+}
+
+// restore gives a Restore without a cluster the caller's environment, or keeps the one that it has.
+func (c checker) restore(ctx context.Context, object *v1alpha1.Restore) error {
+	if c.InCluster() || object.Spec.Local != nil {
+		return nil
+	}
+	var stored v1alpha1.Restore
+	if err := c.Get(ctx, object.Name, &stored); err != nil && !errs.Is(err, errs.NotFound) {
+		return err
+	}
+	object.Spec.Local = cmp.Or(stored.Spec.Local, env.Caller(c.ignoreImages))
+	return nil
 }
 
 func (c checker) schedule(ctx context.Context, schedule *v1alpha1.Schedule) error {

@@ -14,6 +14,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/objects"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/cli/manifest"
@@ -163,7 +164,7 @@ func rehearse(ctx context.Context, e *env.Env, o *drillOptions, found selection)
 		return nil
 	}
 	spec := &v1alpha1.RestoreSpec{Repository: submit.PendingRepository, Backup: found.from.ID, ServiceAccountName: v1alpha1.AccountName(o.call.Pod.ServiceAccount)}
-	r := &clusterRestore{e: e, origin: e, found: found, object: &v1alpha1.Restore{Spec: *spec}}
+	r := &plannedRestore{e: e, origin: e, found: found, object: &v1alpha1.Restore{Spec: *spec}}
 	facts, err := r.gather(ctx, nil)
 	if err != nil {
 		return err
@@ -176,4 +177,44 @@ func rehearse(ctx context.Context, e *env.Env, o *drillOptions, found selection)
 		restore.DryRun, restore.Drill = true, true
 		return restore.Rehearse(ctx)
 	})
+}
+
+// blueprintFor returns the given Blueprint, or else the backup's own if that has the call's action.
+func blueprintFor(ctx context.Context, e *env.Env, given string, from backup.Backup, record backup.Record, call *v1alpha1.Action) (*manifest.Blueprint, error) {
+	var chosen *manifest.Blueprint
+	var err error
+	if given != "" {
+		chosen, err = manifest.ChooseBlueprint(ctx, e, given)
+	} else {
+		chosen, err = ownBlueprint(ctx, e, from, record, call.Name)
+	}
+	if err == nil && chosen != nil {
+		chosen.Inherit(call, from, record)
+	}
+	return chosen, err
+}
+
+// ownBlueprint returns the Blueprint that made a backup, or nil if that lacks the action.
+func ownBlueprint(ctx context.Context, e *env.Env, from backup.Backup, record backup.Record, action string) (*manifest.Blueprint, error) {
+	stored, err := manifest.NamedBlueprint(ctx, e, from.Blueprint) // A name from a repository is never a file of this machine.
+	if errs.Is(err, errs.NotFound) && record.Actions != nil {
+		stored, err = &manifest.Blueprint{Blueprint: plans.Blueprint{Name: from.Blueprint}}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	own, note, err := plans.OwnBlueprint(stored.Blueprint, record)
+	if _, has := own.Actions[action]; err != nil || !has {
+		return nil, err
+	}
+	printNotes(e, note)
+	return &manifest.Blueprint{Blueprint: own}, nil
+}
+
+// refuseUnused fails if there is an option that no call has accepted.
+func refuseUnused(options map[string]string) error {
+	if len(options) == 0 {
+		return nil
+	}
+	return cmdline.Usagef("no Blueprint of this backup has the option %q; check its spelling", slices.Sorted(maps.Keys(options))[0])
 }

@@ -52,7 +52,7 @@ func NewProbeCommand() *cobra.Command {
 // startApplication restores a namespace into a scratch one that is cut off from the network, waits until it is ready, and removes it.
 func startApplication(ctx context.Context, e *env.Env, o *drillOptions, found selection) error {
 	scratch := &isolation.Scratch{API: e.API, Name: isolation.NewName()}
-	r := &clusterRestore{e: e.InNamespace(scratch.Name), origin: e, found: found}
+	r := &plannedRestore{e: e.InNamespace(scratch.Name), origin: e, found: found}
 	if err := r.planStart(ctx, o); err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func startApplication(ctx context.Context, e *env.Env, o *drillOptions, found se
 	return err
 }
 
-func (r *clusterRestore) planStart(ctx context.Context, o *drillOptions) error {
+func (r *plannedRestore) planStart(ctx context.Context, o *drillOptions) error {
 	if !r.e.InCluster() || r.found.from.Members == nil {
 		return cmdline.Usagef("--start is for the backup of a namespace, in a cluster; give --source namespace/NAME")
 	}
@@ -127,13 +127,13 @@ func findImage(ctx context.Context, e *env.Env, scratch *isolation.Scratch) erro
 }
 
 // securityLabels returns the original's Pod Security labels. Any other label might have a policy or a controller take the copy for it.
-func (r *clusterRestore) securityLabels() map[string]string {
+func (r *plannedRestore) securityLabels() map[string]string {
 	labels := r.savedLabels()
 	maps.DeleteFunc(labels, func(key, _ string) bool { return !strings.HasPrefix(key, "pod-security.kubernetes.io/") })
 	return labels
 }
 
-func (r *clusterRestore) runIsolated(ctx context.Context, o *drillOptions, scratch *isolation.Scratch) error {
+func (r *plannedRestore) runIsolated(ctx context.Context, o *drillOptions, scratch *isolation.Scratch) error {
 	if err := scratch.Prove(ctx); err != nil {
 		return err
 	}

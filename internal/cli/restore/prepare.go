@@ -28,12 +28,12 @@ import (
 
 // This file has what the CLI does with its caller's rights before a Restore starts, since the ServiceAccount may not do it.
 
-func (r *clusterRestore) account() account.Account {
+func (r *plannedRestore) account() account.Account {
 	return account.Account{Namespace: r.e.Namespace, Name: r.object.Spec.ServiceAccountName.OrDefault()}
 }
 
 // savedObjects returns the backup of the objects that the plan restores, and whether there is one.
-func (r *clusterRestore) savedObjects() (backup.Backup, bool) {
+func (r *plannedRestore) savedObjects() (backup.Backup, bool) {
 	call := r.plan.Objects()
 	i := slices.IndexFunc(r.found.catalogue.Backups, func(b backup.Backup) bool { return call != nil && b.ID == call.Backup })
 	if i < 0 {
@@ -43,7 +43,7 @@ func (r *clusterRestore) savedObjects() (backup.Backup, bool) {
 }
 
 // withObjects calls do with the objects that the plan restores, if it restores any. They are read as the worker will read them.
-func (r *clusterRestore) withObjects(ctx context.Context, do func(*objects.Restore) error) error {
+func (r *plannedRestore) withObjects(ctx context.Context, do func(*objects.Restore) error) error {
 	saved, found := r.savedObjects()
 	if !found {
 		return nil
@@ -78,7 +78,7 @@ func (r *clusterRestore) withObjects(ctx context.Context, do func(*objects.Resto
 
 // prepare creates and enables the namespace if need be. It creates the objects that the ServiceAccount may not,
 // and lends that the right to create the custom resources, which have to wait for their data.
-func (r *clusterRestore) prepare(ctx context.Context) error {
+func (r *plannedRestore) prepare(ctx context.Context) error {
 	if _, hasObjects := r.savedObjects(); !hasObjects {
 		if r.found.from.Members == nil {
 			return nil
@@ -108,8 +108,16 @@ func (r *clusterRestore) prepare(ctx context.Context) error {
 	})
 }
 
+// takeBack ends what prepare has lent, for an attempt that has not begun.
+func (r *plannedRestore) takeBack(ctx context.Context) error {
+	if !r.e.InCluster() {
+		return nil
+	}
+	return install.TakeBack(context.WithoutCancel(ctx), r.e.API, r.account(), r.object.Name)
+}
+
 // enable creates the namespace, calls first, and then enables the namespace unless it was enabled before.
-func (r *clusterRestore) enable(ctx context.Context, first func() error) error {
+func (r *plannedRestore) enable(ctx context.Context, first func() error) error {
 	if repo.NamespaceEnabled(ctx, r.e, string(r.object.Spec.ServiceAccountName)) {
 		return first()
 	}
@@ -126,7 +134,7 @@ func (r *clusterRestore) enable(ctx context.Context, first func() error) error {
 	return err
 }
 
-func (r *clusterRestore) createNamespace(ctx context.Context) error {
+func (r *plannedRestore) createNamespace(ctx context.Context) error {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.e.Namespace}}
 	if err := r.e.API.Get(ctx, client.ObjectKeyFromObject(namespace), &corev1.Namespace{}); !apierrors.IsNotFound(err) {
 		return err
@@ -144,7 +152,7 @@ func (r *clusterRestore) createNamespace(ctx context.Context) error {
 }
 
 // savedLabels returns the labels that the namespace had.
-func (r *clusterRestore) savedLabels() map[string]string {
+func (r *plannedRestore) savedLabels() map[string]string {
 	saved, _ := r.savedObjects()
 	found := map[string]string{}
 	for option, value := range saved.Options {
@@ -156,7 +164,7 @@ func (r *clusterRestore) savedLabels() map[string]string {
 }
 
 // printCluster lists the cluster-scoped objects that are missing. It returns the names of those that give access.
-func (r *clusterRestore) printCluster(ctx context.Context, restore *objects.Restore) (givingAccess []string, _ error) {
+func (r *plannedRestore) printCluster(ctx context.Context, restore *objects.Restore) (givingAccess []string, _ error) {
 	missing, err := restore.PreviewCluster(ctx)
 	if len(missing) > 0 {
 		r.e.Infof("The cluster lacks these objects, which the backup has:")
@@ -171,7 +179,7 @@ func (r *clusterRestore) printCluster(ctx context.Context, restore *objects.Rest
 }
 
 // confirmCluster reports whether the objects that give access may be created. Whoever can write the repository could have put them there.
-func (r *clusterRestore) confirmCluster(ctx context.Context, restore *objects.Restore) (consent bool, _ error) {
+func (r *plannedRestore) confirmCluster(ctx context.Context, restore *objects.Restore) (consent bool, _ error) {
 	names, err := r.printCluster(ctx, restore)
 	if err != nil || len(names) == 0 || r.allowClusterAccess {
 		return r.allowClusterAccess, err
@@ -183,7 +191,7 @@ func (r *clusterRestore) confirmCluster(ctx context.Context, restore *objects.Re
 }
 
 // previewObjects says what a restore would do to the objects. The API server can check them only in a namespace that exists.
-func (r *clusterRestore) previewObjects(ctx context.Context, restore *objects.Restore) error {
+func (r *plannedRestore) previewObjects(ctx context.Context, restore *objects.Restore) error {
 	if _, err := r.printCluster(ctx, restore); err != nil {
 		return err
 	}

@@ -4,9 +4,7 @@ package restore
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 	"reflect"
-	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +16,6 @@ import (
 	"belay.dev/belay/internal/cli/submit"
 	plans "belay.dev/belay/internal/protect/restore"
 	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/storage/files"
 )
 
 type restoreOptions struct {
@@ -101,55 +98,7 @@ func runRestore(ctx context.Context, e *env.Env, o *restoreOptions, id string) e
 	case o.skipObjects || !reflect.ValueOf(o.objects).IsZero():
 		return cmdline.Usagef("--skip-objects, --exclude, --patch, --storage-class and --allow-cluster-access are for a cluster; leave them out")
 	}
-	found, err := findBackup(ctx, e, o, work, id, false)
-	if err != nil {
-		return err
-	}
-	repository, from := found.repository, found.from
-	if from.Members != nil {
-		return restoreMembers(ctx, e, o, work, found)
-	}
-	call := v1alpha1.Action{Name: "restore", Repository: submit.PendingRepository, Backup: from.ID, Restore: &o.restore.RestoreOptions}
-	if filepath.IsAbs(from.Source) && from.State != backup.External {
-		call.Object = submit.PathObject(from.Source)
-	}
-	plan := restorePlan{Backup: from, Files: from.Files, Bytes: from.Bytes}
-	chosen, err := localBlueprint(ctx, e, o, repository, from, &call)
-	switch {
-	case err != nil:
-	case chosen == nil:
-		chosen, err = planFiles(ctx, e, o, repository, &plan, &call)
-	case o.restore.To == "":
-		plan.Overwrites = from.Source
-	default:
-		plan.Overwrites, err = files.Crowded(nil, files.Destination{To: o.restore.To})
-	}
-	if err != nil {
-		return err
-	}
-	plan.Blueprint = chosen.Name
-	if err := submit.AddCall(ctx, e, work, &o.call, chosen, call); err != nil {
-		return err
-	}
-	if server := submit.LastServer(e, work, chosen); server != "" {
-		plan.Servers = []string{server}
-		plan.Overwrites = serverToOverwrite(e, o, server)
-	}
-	if o.dryRun {
-		return printPlan(e, o, plan)
-	}
-	if err := confirmRestore(ctx, e, o, plan); err != nil {
-		return err
-	}
-	return startRestore(ctx, e, o, repository, work, from)
-}
-
-func startRestore(ctx context.Context, e *env.Env, o *restoreOptions, repository *repo.Repository, work *submit.Submission, from backup.Backup) error {
-	err := submit.StartWithRepository(ctx, e, repository, &o.start, work)
-	if err == nil && !o.start.Detach {
-		e.Infof("The data is as of %s.", from.StartTime.Local().Format(time.DateTime))
-	}
-	return err
+	return restoreStandalone(ctx, e, o, work, id)
 }
 
 // selection is the backup that a command has chosen, and how it was found.

@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/app/install"
 	"belay.dev/belay/internal/cli/await"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
@@ -50,13 +49,13 @@ func Retry(ctx context.Context, e *env.Env, object *v1alpha1.Restore, flags *sub
 	before := object.DeepCopy()
 	corrections.apply(&object.Spec, flags)
 	object.Annotations = cmdline.Merged(object.Annotations, map[string]string{v1alpha1.AnnotationRetry: token})
-	r := &clusterRestore{e: e, origin: e, object: object, allowClusterAccess: corrections.Objects.allowClusterAccess}
+	r := &plannedRestore{e: e, origin: e, object: object, allowClusterAccess: corrections.Objects.allowClusterAccess}
 	err := r.prepareAgain(ctx)
 	if err == nil {
 		err = e.API.Patch(ctx, object, client.MergeFrom(before))
 	}
 	if err != nil {
-		return errors.Join(err, install.TakeBack(context.WithoutCancel(ctx), e.API, r.account(), object.Name))
+		return errors.Join(err, r.takeBack(ctx))
 	}
 	return r.follow(ctx, flags, before.Status.Attempt.Number)
 }
@@ -82,9 +81,9 @@ func (c *Corrections) Correct(options map[string]string) map[string]string {
 }
 
 // prepareAgain checks the corrected spec, and does again what takes the caller's rights. Without a plan, the operator finds out by itself.
-func (r *clusterRestore) prepareAgain(ctx context.Context) (err error) {
+func (r *plannedRestore) prepareAgain(ctx context.Context) (err error) {
 	chosen := r.object.Status.Plan
-	if chosen == nil {
+	if chosen == nil || !r.e.InCluster() {
 		return nil
 	}
 	if r.found.repository, err = repo.Choose(ctx, r.e, r.object.Spec.Repository, false); err != nil {
@@ -100,7 +99,7 @@ func (r *clusterRestore) prepareAgain(ctx context.Context) (err error) {
 		return err
 	}
 	var secret corev1.Secret
-	if name := r.object.Spec.EnvSecret; name != "" {
+	if name := r.object.Spec.EnvSecret(); name != "" {
 		if err := r.e.Get(ctx, name, &secret); err != nil {
 			return err
 		}

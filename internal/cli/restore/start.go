@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
-	"belay.dev/belay/internal/app/install"
 	"belay.dev/belay/internal/cli/await"
 	"belay.dev/belay/internal/cli/follow"
 	"belay.dev/belay/internal/cli/repo"
@@ -21,7 +20,7 @@ import (
 )
 
 // start prepares the destination, creates the Restore, and follows it unless asked to detach.
-func (r *clusterRestore) start(ctx context.Context, flags *submit.StartFlags, variables map[string][]byte) (err error) {
+func (r *plannedRestore) start(ctx context.Context, flags *submit.StartFlags, variables map[string][]byte) (err error) {
 	r.object.Namespace = r.e.Namespace
 	if r.object.Name, err = flags.NameFor("restore"); err != nil {
 		return err
@@ -34,13 +33,13 @@ func (r *clusterRestore) start(ctx context.Context, flags *submit.StartFlags, va
 		err = r.create(ctx, variables)
 	}
 	if err != nil {
-		return errors.Join(err, install.TakeBack(context.WithoutCancel(ctx), r.e.API, r.account(), r.object.Name))
+		return errors.Join(err, r.takeBack(ctx))
 	}
 	return r.follow(ctx, flags, 0)
 }
 
 // freeName refuses a name that is taken. A Restore whose ActionSets have been deleted gives its name up.
-func (r *clusterRestore) freeName(ctx context.Context) error {
+func (r *plannedRestore) freeName(ctx context.Context) error {
 	key := client.ObjectKeyFromObject(r.object)
 	var earlier v1alpha1.Restore
 	err := r.e.API.Get(ctx, key, &earlier)
@@ -64,7 +63,7 @@ func (r *clusterRestore) freeName(ctx context.Context) error {
 	return await.Delete(ctx, r.e, &earlier, true)
 }
 
-func (r *clusterRestore) create(ctx context.Context, variables map[string][]byte) (err error) {
+func (r *plannedRestore) create(ctx context.Context, variables map[string][]byte) (err error) {
 	if r.object.Spec.Repository, err = r.registerRepository(ctx); err != nil {
 		return err
 	}
@@ -75,7 +74,7 @@ func (r *clusterRestore) create(ctx context.Context, variables map[string][]byte
 		if err := r.e.API.Create(ctx, secret); err != nil {
 			return fmt.Errorf("storing the variables of --env: %w", err)
 		}
-		r.object.Spec.EnvSecret = secret.Name
+		r.object.Spec.Local = &v1alpha1.Caller{EnvSecret: secret.Name}
 	}
 	r.object.Finalizers = []string{v1alpha1.Finalizer}
 	err = r.e.API.Create(ctx, r.object)
@@ -95,7 +94,7 @@ func (r *clusterRestore) create(ctx context.Context, variables map[string][]byte
 }
 
 // registerRepository returns the Repository of the Restore's namespace that leads to the backup. It lends one if there is none.
-func (r *clusterRestore) registerRepository(ctx context.Context) (name string, err error) {
+func (r *plannedRestore) registerRepository(ctx context.Context) (name string, err error) {
 	repository := r.found.repository
 	if r.e.Namespace != r.origin.Namespace && repository.Direct == nil {
 		if repository, err = findOrCopyRepository(ctx, r.e, r.origin.Namespace, repository.Name, r.found.from); err != nil {
@@ -117,7 +116,7 @@ func (r *clusterRestore) registerRepository(ctx context.Context) (name string, e
 }
 
 // follow follows the first attempt after the given number of them.
-func (r *clusterRestore) follow(ctx context.Context, flags *submit.StartFlags, after int32) error {
+func (r *plannedRestore) follow(ctx context.Context, flags *submit.StartFlags, after int32) error {
 	set, err := follow.RunOf(ctx, r.e, r.object, after)
 	if err == nil {
 		err = submit.Follow(ctx, r.e, flags, set)

@@ -38,15 +38,3 @@ func workloadOf(e *env.Env, call *v1alpha1.Action) string {
 	}
 	return ""
 }
-
-// LastServer returns the database server that the submission's last action writes to, as the operator will resolve it.
-// It returns "" for any other action.
-func LastServer(e *env.Env, work *Submission, chosen *manifest.Blueprint) string {
-	engine, isDatabase := chosen.Engine()
-	if !isDatabase {
-		return ""
-	}
-	call := &work.Set.Spec.Actions[len(work.Set.Spec.Actions)-1]
-	given, _ := engine.Given(ServerSettings(e, work, call.Options, workloadOf(e, call) != "")) // the operator refuses what is not valid
-	return engine.Complete(given, workloadOf(e, call)).String()
-}

@@ -131,13 +131,16 @@ func (c controller) job(ctx context.Context, f *facts) (worker.Spec, error) {
 	spec := worker.Spec{Job: protocol.Job{
 		Operation: protocol.OpenRepository, Deadline: f.id.Deadline, Restic: &restic.Client{Repository: repository}, Secrets: repository.Secrets(),
 	}}
-	spec.List = f.cluster
-	if f.cluster {
+	// Standalone, the CLI lists a repository by itself, so only a Restore asks for a listing.
+	spec.List = f.cluster || f.repository.Status.Access.Refresh != ""
+	if spec.List {
 		_, spec.RecordOf, _ = strings.Cut(f.repository.Status.Access.Refresh, "/")
 		spec.RepositoryID = f.id.Data
-		spec.Run.Namespace = f.repository.Namespace
 		spec.Pod.Repository = &metav1.ObjectMeta{Namespace: f.repository.Namespace, Name: f.repository.Name, UID: f.repository.UID}
 		spec.Intact = catalogue.Intact(ctx, c.As(f.owner().ServiceAccount()), f.repository)
+	}
+	if f.cluster {
+		spec.Run.Namespace = f.repository.Namespace
 		// A new PVC belongs to root.
 		spec.Pod.Identity = &worker.Identity{User: protocol.Nobody, Group: protocol.Nobody, FSGroup: new(int64(protocol.Nobody))}
 	} else if f.caller != nil {

@@ -81,9 +81,6 @@ func (p *planner) await(reason, message string) error {
 
 func (p *planner) makePlan(ctx context.Context) error {
 	object := p.facts.restore
-	if !p.InCluster() {
-		return errs.New(errs.Invalid, "a Restore needs a cluster; on this machine, use `belay --local restore`")
-	}
 	p.mayArrive = true
 	request, err := p.request(ctx)
 	if err != nil {
@@ -121,17 +118,17 @@ func (p *planner) makePlan(ctx context.Context) error {
 // request returns the spec with the backup that has been chosen for it before, if one has.
 func (p *planner) request(ctx context.Context) (restore.Request, error) {
 	object := p.facts.restore
-	request := restore.Request{Spec: object.Spec.DeepCopy(), Namespace: object.Namespace, Env: map[string]string{}}
+	request := restore.Request{Spec: object.Spec.DeepCopy(), Namespace: object.Namespace, Env: map[string]string{}, Standalone: !p.InCluster()}
 	if plan := p.facts.status.Plan; plan != nil {
 		request.Spec.Backup, request.Spec.Before = plan.Backup, nil
 	}
-	if request.Spec.EnvSecret == "" {
+	if request.Spec.EnvSecret() == "" {
 		return request, nil
 	}
 	var secret corev1.Secret
-	err := p.api.Get(ctx, client.ObjectKey{Namespace: object.Namespace, Name: request.Spec.EnvSecret}, &secret)
+	err := p.api.Get(ctx, client.ObjectKey{Namespace: object.Namespace, Name: request.Spec.EnvSecret()}, &secret)
 	if apierrors.IsNotFound(err) {
-		err = errs.New(errs.NotFound, "the Secret %q of envSecret does not exist; create it, and retry", request.Spec.EnvSecret)
+		err = errs.New(errs.NotFound, "the Secret %q of local.envSecret does not exist; create it, and retry", request.Spec.EnvSecret())
 	}
 	for name, value := range secret.Data {
 		request.Env[name] = string(value)

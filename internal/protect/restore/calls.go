@@ -126,28 +126,37 @@ func (p *planner) checkTarget(m member, call *v1alpha1.Action, chosen Blueprint)
 
 // blueprintFor returns the Blueprint that the spec gives, or else the backup's own.
 func (p *planner) blueprintFor(m member) (Blueprint, error) {
-	name := p.Spec.Blueprint
-	if p.Spec.InlineBlueprint != nil {
+	plain := ""
+	if p.to.object.KnownKind() == v1alpha1.KindPVC || m.Blueprint == "" || m.Blueprint == blueprint.Files {
+		plain = v1alpha1.BlueprintVolumes
+	}
+	chosen, err := p.givenOrOwnBlueprint(m, plain)
+	if _, restores := chosen.Actions["restore"]; err == nil && !restores && p.Spec.Blueprint == "" {
+		err = errs.New(errs.NoMatch, "the Blueprint %s of %s has no restore action; name one that has with --blueprint, "+
+			"or write the data into a PVC with --to pvc/NAME", m.Blueprint, m.Source)
+	}
+	return chosen, err
+}
+
+// givenOrOwnBlueprint returns the Blueprint that the spec gives, or else the one that fallback names, or else the backup's own.
+func (p *planner) givenOrOwnBlueprint(m member, fallback string) (Blueprint, error) {
+	name := cmp.Or(p.Spec.Blueprint, fallback)
+	switch {
+	case p.Spec.InlineBlueprint != nil:
 		actions, err := blueprint.ParseInline(p.Spec.InlineBlueprint.Raw)
 		if err != nil {
 			return Blueprint{}, errs.New(errs.Invalid, "inlineBlueprint: %v", err)
 		}
-		return Blueprint{Name: cmp.Or(name, "inline"), Actions: actions, Inline: true}, nil
-	}
-	if p.to.object.KnownKind() == v1alpha1.KindPVC || m.Blueprint == "" || m.Blueprint == blueprint.Files {
-		name = cmp.Or(name, v1alpha1.BlueprintVolumes)
-	}
-	if given := p.Blueprints[name]; given.Actions != nil {
-		return given, nil
-	} else if name != "" {
-		return given, missingBlueprint(name)
+		return Blueprint{Name: cmp.Or(p.Spec.Blueprint, "inline"), Actions: actions, Inline: true}, nil
+	case p.Blueprints[name].Actions != nil:
+		return p.Blueprints[name], nil
+	case name != "":
+		return Blueprint{}, missingBlueprint(name)
 	}
 	own, note, err := OwnBlueprint(p.Blueprints[m.Blueprint], p.Records[m.ID])
-	if _, restores := own.Actions["restore"]; err == nil && !restores {
-		err = errs.New(errs.NoMatch, "the Blueprint %s of %s has no restore action; name one that has with --blueprint, "+
-			"or write the data into a PVC with --to pvc/NAME", m.Blueprint, m.Source)
+	if _, restores := own.Actions["restore"]; restores {
+		p.note(note)
 	}
-	p.note(note)
 	return own, err
 }
 
@@ -170,7 +179,8 @@ func (p *planner) complete(call *v1alpha1.Action, chosen Blueprint) (err error) 
 		}
 	}
 	call.Options = merged(call.Options, given)
-	if flaws := blueprint.ValidateCall(chosen.Actions, call, blueprint.Setting{Cluster: true}); len(flaws) > 0 {
+	setting := blueprint.SettingOf(&v1alpha1.ActionSetSpec{Local: p.Spec.Local}, !p.Standalone)
+	if flaws := blueprint.ValidateCall(chosen.Actions, call, setting); len(flaws) > 0 {
 		return &FlawsError{Blueprint: chosen.Name, Flaws: flaws}
 	}
 	return nil
@@ -189,7 +199,9 @@ func (e *FlawsError) Unwrap() error {
 }
 
 func (p *planner) settingsOf(call *v1alpha1.Action, options map[string]string) dbserver.Settings {
-	return dbserver.Settings{Options: options, Env: p.Env, HasPods: workload.Is(call.Object.KnownKind())}
+	settings := p.ServerSettings()
+	settings.Options, settings.HasPods = options, workload.Is(call.Object.KnownKind())
+	return settings
 }
 
 // serverOf returns the database server that a call of a built-in Blueprint writes to, or nothing.

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/utils/ptr"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
@@ -30,13 +33,17 @@ func ParseSource(given string) backup.Query {
 	return backup.Query{Host: host, Source: source}
 }
 
-// Source returns the query for the source that a restore in a cluster names. An id needs none.
+// Source returns the query for the source that a restore names. In a cluster, latest looks only at one namespace.
 func (r Request) Source() backup.Query {
 	if r.Spec.Source == "" && cmp.Or(r.Spec.Backup, backup.Latest) != backup.Latest {
 		return backup.Query{}
 	}
 	query := ParseSource(r.Spec.Source)
-	query.Host = cmp.Or(query.Host, r.Namespace)
+	if !r.Standalone {
+		query.Host = cmp.Or(query.Host, r.Namespace)
+	} else if filepath.IsAbs(query.Source) {
+		query.Source = filepath.Clean(query.Source)
+	}
 	return query
 }
 
@@ -54,7 +61,11 @@ func GivenServers(settings dbserver.Settings) map[string]dbserver.Address {
 
 // ServerSettings returns what the request says about a database server.
 func (r Request) ServerSettings() dbserver.Settings {
-	return dbserver.Settings{Options: r.Spec.Options, Env: r.Env, HasPods: true}
+	if !r.Standalone {
+		return dbserver.Settings{Options: r.Spec.Options, Env: r.Env, HasPods: true}
+	}
+	caller := ptr.Deref(r.Spec.Local, v1alpha1.Caller{})
+	return dbserver.Settings{Options: r.Spec.Options, Env: merged(caller.Env, r.Env), Local: true, Dir: caller.WorkingDir}
 }
 
 // Choose returns the backup that a spec means among those of a source, and sentences that the user should read about it.

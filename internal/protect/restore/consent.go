@@ -20,8 +20,12 @@ func (p *Plan) Consent(spec *v1alpha1.RestoreSpec) error {
 	if len(p.Certain) == 0 || spec.Overwrite {
 		return nil
 	}
-	return errs.New(errs.NotEmpty, "the restore would replace the data of %s in the namespace %s; allow that with overwrite (--overwrite), "+
-		"or restore elsewhere with to (--to)", objects.Some(p.Certain, 10), p.Namespace)
+	data := objects.Some(p.Certain, 10)
+	if p.Namespace != "" {
+		data += " in the namespace " + p.Namespace
+	}
+	return errs.New(errs.NotEmpty, "the restore would replace the data of %s; allow that with overwrite (--overwrite), "+
+		"or restore elsewhere with to (--to)", data)
 }
 
 // findOverwrites adds the live data that a call would replace to the plan.

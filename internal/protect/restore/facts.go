@@ -1,4 +1,4 @@
-// Package restore plans a restore in a cluster: which backup it reads, which actions it takes in which order, and what needs consent.
+// Package restore plans a restore: which backup it reads, which actions it takes in which order, and what needs consent.
 // The Restore controller, the CLI, drills and a Module's recovery share it. Only Gather reads from a cluster, and nothing writes to one.
 package restore
 
@@ -13,6 +13,7 @@ import (
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/protect/drill"
 	"belay.dev/belay/internal/storage/backup"
 )
 
@@ -21,8 +22,10 @@ type Request struct {
 	Spec *v1alpha1.RestoreSpec
 	// Namespace is where the restore runs.
 	Namespace string
-	// Env holds the variables that the restore's commands get.
+	// Env holds the secret variables that the restore's commands get.
 	Env map[string]string
+	// Standalone means that there is no cluster, so that a destination is a directory.
+	Standalone bool
 }
 
 // Facts are all that a plan depends on.
@@ -54,9 +57,12 @@ func Gather(ctx context.Context, sources Sources, request Request, catalogue bac
 	f := &Facts{
 		Request: request, From: from, Members: MembersOf(catalogue, from), Records: map[string]backup.Record{}, Blueprints: map[string]Blueprint{},
 	}
-	names := []string{request.Spec.Blueprint, v1alpha1.BlueprintVolumes}
+	names := []string{request.Spec.Blueprint, drill.Plain(!request.Standalone)}
 	for _, member := range f.Members {
 		names = append(names, member.Blueprint)
+		if request.Standalone && (from.Members != nil || request.readsAsFiles(member)) {
+			continue
+		}
 		record, err := sources.Record(member)
 		if err != nil {
 			return nil, err
@@ -70,6 +76,9 @@ func Gather(ctx context.Context, sources Sources, request Request, catalogue bac
 			return nil, err
 		}
 		f.Blueprints[name] = Blueprint{Name: name, Actions: actions, Builtin: builtin}
+	}
+	if request.Standalone {
+		return f, nil
 	}
 	to, err := request.destination()
 	if err != nil {

@@ -43,13 +43,10 @@ func (p *Plan) Objects() *v1alpha1.Action {
 func (p *Plan) SetSpec(spec *v1alpha1.RestoreSpec) v1alpha1.ActionSetSpec {
 	set := v1alpha1.ActionSetSpec{
 		Actions: p.Actions, Timeout: spec.Timeout, CleanupTimeout: spec.CleanupTimeout, PickupTimeout: spec.PickupTimeout,
-		ServiceAccountName: spec.ServiceAccountName,
+		ServiceAccountName: spec.ServiceAccountName, Local: spec.Local,
 	}
 	if slices.ContainsFunc(p.Actions, func(call v1alpha1.Action) bool { return call.Stage > 0 }) {
 		set.Execution = v1alpha1.ExecutionStaged
-	}
-	if spec.EnvSecret != "" {
-		set.Local = &v1alpha1.Caller{EnvSecret: spec.EnvSecret}
 	}
 	return set
 }
@@ -75,14 +72,16 @@ func (p *planner) several() bool { return p.From.Members != nil }
 
 // Make plans a restore. It refuses what cannot work, and any choice that would have no effect. Consent is a separate question.
 func Make(facts *Facts) (*Plan, error) {
+	p := &planner{Facts: facts, unused: maps.Clone(facts.Spec.Options)}
+	p.plan.RestorePlan = v1alpha1.RestorePlan{Backup: p.From.ID, Source: p.From.Source, Time: metav1.NewTime(p.From.StartTime.Truncate(time.Second))}
+	if facts.Standalone {
+		return p.makeStandalone()
+	}
 	to, err := facts.destination()
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{Facts: facts, to: to, unused: maps.Clone(facts.Spec.Options)}
-	p.plan.RestorePlan = v1alpha1.RestorePlan{
-		Backup: p.From.ID, Source: p.From.Source, Time: metav1.NewTime(p.From.StartTime.Truncate(time.Second)), Namespace: to.namespace,
-	}
+	p.to, p.plan.Namespace = to, to.namespace
 	if p.From.Host != to.namespace {
 		p.note("The backup is from " + p.From.Host + ", and goes to the namespace " + to.namespace + ".")
 	}
@@ -105,7 +104,7 @@ func Make(facts *Facts) (*Plan, error) {
 		p.plan.Actions = surround(saved, data, servers)
 	}
 	if len(p.unused) > 0 {
-		return nil, errs.New(errs.Invalid, "no Blueprint of this backup has the option %q; check its spelling", slices.Sorted(maps.Keys(p.unused))[0])
+		return nil, p.unusedOption()
 	}
 	if err := p.checkSize(); err != nil {
 		return nil, err
@@ -115,6 +114,10 @@ func Make(facts *Facts) (*Plan, error) {
 		p.plan.Actions = rehearsal(p.plan.Objects())
 	}
 	return &p.plan, nil
+}
+
+func (p *planner) unusedOption() error {
+	return errs.New(errs.Invalid, "no Blueprint of this backup has the option %q; check its spelling", slices.Sorted(maps.Keys(p.unused))[0])
 }
 
 // mostActions is how many actions the API takes in one ActionSet.
