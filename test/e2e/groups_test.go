@@ -224,8 +224,8 @@ func TestBlockVolumeComesBack(t *testing.T) {
 		testkit.Equal(t, sum(), before)
 	}
 	u.Belay("drill", backupOfRun(u, "kept").ID, "-r", "main").OK()
-	testkit.Equal(t, len(u.Belay("cat", "kept", "/data-web-0", "-r", "main").OK().Out), 32<<20)
-	testkit.Equal(t, u.JSON("diff", "stopped", "kept", "-r", "main").OK().Out, "[]\n")
+	testkit.Equal(t, len(u.Belay("cat", backupOfRun(u, "kept").ID, "/data-web-0", "-r", "main").OK().Out), 32<<20)
+	testkit.Equal(t, u.JSON("diff", backupOfRun(u, "stopped").ID, backupOfRun(u, "kept").ID, "-r", "main").OK().Out, "[]\n")
 
 	t.Log("a device that has data needs consent, and a file system is no place for one")
 	u.Belay("restore", backupOfRun(u, "stopped").ID, "-r", "main", "--to", "pvc/copy").OK()

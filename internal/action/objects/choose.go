@@ -60,7 +60,7 @@ func sourceOf(o object) string {
 
 // refuseUnused fails if a pattern or a storage class has had no effect, since it is most likely misspelt.
 func (c *chooser) refuseUnused() error {
-	const lookInside = "`belay ls` lists the objects of a backup"
+	const lookInside = "`belay ls ID` lists the objects of a backup"
 	for _, pattern := range slices.Concat(c.include, c.exclude) {
 		if !c.used[pattern.text] {
 			return errs.New(errs.NoMatch, "no object in the backup matches %q; %s", pattern.text, lookInside)

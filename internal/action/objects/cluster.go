@@ -113,8 +113,14 @@ func (r *Restore) checkClass(ctx context.Context, pvc object) error {
 	if err != nil || class != nil || r.wouldCreate(need{storageClassKind, name}) {
 		return err
 	}
+	saved := name
+	for from, to := range r.StorageClasses {
+		if to == name {
+			saved = from
+		}
+	}
 	return errs.New(errs.NotFound, "%s needs the storage class %s, which does not exist; create it, or choose another with "+
-		"storageClasses (--storage-class %[2]s=OTHER)", nameOf(pvc), name)
+		"storageClasses (--storage-class %s=OTHER)", nameOf(pvc), name, saved)
 }
 
 func (r *Restore) checkVolume(ctx context.Context, pvc object) error {

@@ -90,11 +90,14 @@ func getObject(ctx context.Context, api client.Reader, kind schema.GroupVersionK
 }
 
 // settleVolume lets a PVC keep the name of its volume only if a person has created that volume. Any other can be provisioned again.
+// A PVC keeps its data source only while it has no volume, since the backup then has no data for it.
 func (b *Backup) settleVolume(ctx context.Context, pvc object) error {
 	name, annotations := text(pvc, "spec", "volumeName"), pvc.GetAnnotations()
 	if kindOf(pvc) != kindPVC || name == "" {
 		return nil
 	}
+	unstructured.RemoveNestedField(pvc.Object, "spec", "dataSource")
+	unstructured.RemoveNestedField(pvc.Object, "spec", "dataSourceRef")
 	provisioned := annotations["volume.kubernetes.io/storage-provisioner"]+annotations["volume.beta.kubernetes.io/storage-provisioner"] != ""
 	if !provisioned {
 		volume, err := getObject(ctx, b.API, volumeKind, "", name)

@@ -206,3 +206,13 @@ func TestOnlyWhatIsCertainToBeDerivedIsLeftOut(t *testing.T) {
 		testkit.Equal(t, []any{c.kind, c.owner, derived{}.has(o)}, []any{c.kind, c.owner, c.derived})
 	}
 }
+
+func TestOnlyAPVCWithNoVolumeKeepsItsDataSource(t *testing.T) {
+	for volume, want := range map[string]string{"": "back", "pv-1": ""} {
+		pvc := parse(t, fmt.Sprintf("{apiVersion: v1, kind: PersistentVolumeClaim, spec: {volumeName: '%s', dataSourceRef: {name: back}}, "+
+			"metadata: {annotations: {volume.kubernetes.io/storage-provisioner: csi}}}", volume))
+		testkit.Must(t, new(Backup).settleVolume(t.Context(), pvc))
+		strip(pvc)
+		testkit.Equal(t, text(pvc, "spec", "dataSourceRef", "name")+text(pvc, "spec", "volumeName"), want)
+	}
+}

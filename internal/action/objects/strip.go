@@ -55,8 +55,6 @@ func stripByKind(o object) {
 	case scales(o):
 		dropAnnotations(o, "deployment.kubernetes.io/")
 	case kindOf(o) == kindPVC:
-		remove("spec", "dataSource")
-		remove("spec", "dataSourceRef")
 		dropAnnotations(o, "pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner", v1alpha1.AnnotationCreator)
 	case o.GroupVersionKind() == volumeKind:
 		remove("spec", "claimRef", "uid")

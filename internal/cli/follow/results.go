@@ -90,7 +90,7 @@ func printDrilled(e *env.Env, call *v1alpha1.Action, action *v1alpha1.ActionStat
 		what += " of " + call.Source()
 	}
 	e.Printf("The drill of backup %s passed. Its restore took %s.", what, result.RestoreTime)
-	if answer := action.Phases[len(action.Phases)-1].Output["answer"]; answer != "" {
+	if answer := action.Phases[len(action.Phases)-1].Output["answer"]; answer != "" && call.Options["query"] != "" {
 		e.Printf("The query answered %s.", answer)
 	}
 }

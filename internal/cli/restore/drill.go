@@ -101,7 +101,7 @@ func runDrill(ctx context.Context, e *env.Env, o *drillOptions, id string) error
 		flags := o.call
 		flags.Options = options
 		if found.from.Members != nil {
-			flags.Options = blueprint.Accepted(chosen.Actions[call.Name], options)
+			flags.Options = drill.Member{Dumped: backup.DumpIn(b.Parts) != nil}.Takes(chosen.Name, chosen.Actions, options)
 		}
 		maps.DeleteFunc(unused, func(key, _ string) bool { _, used := flags.Options[key]; return used })
 		if err := submit.AddCall(ctx, e, work, &flags, chosen, call); err != nil {
@@ -215,6 +215,9 @@ func ownBlueprint(ctx context.Context, e *env.Env, from backup.Backup, record ba
 func refuseUnused(options map[string]string) error {
 	if len(options) == 0 {
 		return nil
+	}
+	if _, unused := options["query"]; unused {
+		return cmdline.Usagef("no member of this backup has a dump that could answer the query; leave out --query")
 	}
 	return cmdline.Usagef("no Blueprint of this backup has the option %q; check its spelling", slices.Sorted(maps.Keys(options))[0])
 }

@@ -178,7 +178,7 @@ func (c controller) storeResult(ctx context.Context, f *facts) (rules.Outcome, e
 	switch {
 	case result.Error == nil && known.Status.ID != "" && result.RepositoryID != known.Status.ID:
 		f.fail(errs.New(errs.RepositoryChanged,
-			"%s now holds the repository %.10s, not %.10s; mount the right disk or, to use this one, run `belay delete repository %s -n %s`",
+			"%s now holds the repository %.10s, not %.10s; mount the right disk or, to use this one, run `belay delete repository %s -n %s` and create it again",
 			url, result.RepositoryID, known.Status.ID, known.Name, known.Namespace))
 	case result.Error == nil:
 		f.id.Receive(f.now, result.RepositoryID)

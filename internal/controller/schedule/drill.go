@@ -22,12 +22,14 @@ func (c controller) drillSet(ctx context.Context, f *facts) (*v1alpha1.ActionSet
 	set := f.mainSet()
 	spec := f.schedule.Spec.Drill
 	backups := set.Spec.Actions
+	dumped := map[int]bool{}
 	if run := f.newestRun(); run != nil {
 		backups = nil
 		for i, action := range run.Status.Actions {
 			call := *run.Call(i)
 			call.Artifacts = action.Artifacts
 			call.Backup = cmp.Or(action.Backup, &v1alpha1.BackupSummary{}).ID
+			dumped[i] = action.Backup != nil && action.Backup.Dumped
 			backups = append(backups, call)
 		}
 	} else if backups[0].Repository == "" || backups[0].Object.KnownKind() == v1alpha1.KindNamespace {
@@ -41,13 +43,17 @@ func (c controller) drillSet(ctx context.Context, f *facts) (*v1alpha1.ActionSet
 	set.Spec.Actions = nil
 	set.Spec.Timeout = spec.Timeout
 	set.Labels = map[string]string{v1alpha1.LabelMaintenance: drill.Label}
-	for _, call := range backups {
+	for i, call := range backups {
 		actions, err := blueprint.Of(ctx, c.Cache, f.schedule.Namespace, &call)
 		if err != nil {
 			return nil, err
 		}
 		call.PodOverride = cmp.Or(spec.PodOverride, call.PodOverride)
-		set.Spec.Actions = append(set.Spec.Actions, drill.Call(call, actions, options, len(backups) > 1, c.InCluster()))
+		var member *drill.Member
+		if len(backups) > 1 {
+			member = &drill.Member{Dumped: dumped[i]}
+		}
+		set.Spec.Actions = append(set.Spec.Actions, drill.Call(call, actions, options, member, c.InCluster()))
 	}
 	return set, nil
 }

@@ -86,13 +86,17 @@ func (s *Scratch) Remove(ctx context.Context) error {
 	if err := s.stopPods(ctx); err != nil {
 		return fmt.Errorf("stopping the pods of the namespace %s: %w", s.Name, err)
 	}
-	namespace := s.namespace(s.Name, nil)
-	if err := account.Delete(ctx, s.API, namespace, s.namespace(s.Name+outsideSuffix, nil)); err != nil {
+	inside, outside := s.namespace(s.Name, nil), s.namespace(s.Name+outsideSuffix, nil)
+	if err := account.Delete(ctx, s.API, inside, outside); err != nil {
 		return err
 	}
 	return wait.PollUntilContextCancel(ctx, poll, true, func(ctx context.Context) (bool, error) {
-		err := s.API.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
-		return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
+		for _, namespace := range []client.Object{inside, outside} {
+			if err := s.API.Get(ctx, client.ObjectKeyFromObject(namespace), namespace); !apierrors.IsNotFound(err) {
+				return false, err
+			}
+		}
+		return true, nil
 	})
 }
 

@@ -2,6 +2,7 @@ package restore
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,7 +39,8 @@ func shop(more ...backup.Backup) backup.Catalogue {
 	maria.Parts[0].Dump = &backup.Dump{Engine: "mysql", Workload: "statefulset/maria"}
 	pg := made("postgres", "statefulset/pg", "postgres")
 	pg.Options = map[string]string{"host": "db.example.com", "image": "pg"}
-	members := append(more, pg, maria, made("website", "deployment/web", "volumes", "html", "logs"), made("objects", "objects/shop", "belay-objects"))
+	web := made("website", "deployment/web", "volumes", "html", "logs")
+	members := slices.Concat(more, []backup.Backup{pg, maria, web, made("objects", "objects/shop", "belay-objects")})
 	whole := made("whole", "namespace/shop", "")
 	for _, member := range members {
 		whole.Members = append(whole.Members, member.ID)

@@ -110,6 +110,9 @@ func TestOverview(t *testing.T) {
 	forget := func(id string) client.Object {
 		return run(4, "complete", "name: forget, blueprint: belay-maintenance, repository: main, options: {backup: "+id+"}", "state: complete")
 	}
+	restore := func(state, status string, hours int) client.Object {
+		return parse[v1alpha1.Restore](fmt.Sprintf("metadata: {name: back}, status: {state: %s, conditions: [{type: Succeeded, status: '%s', reason: NoMatch, lastTransitionTime: '%s'}]}", state, status, ago(hours)))
+	}
 	elsewhere, sweep, abandoned := good(5, web), run(5, "complete", "name: forget, blueprint: belay-maintenance, repository: main"), run(40, "running", backupOf+db)
 	elsewhere.(*v1alpha1.ActionSet).Spec.Actions[0].Repository = "gone"
 	sweep.SetLabels(map[string]string{v1alpha1.LabelSchedule: "s"})
@@ -143,7 +146,10 @@ func TestOverview(t *testing.T) {
 		"two databases are two applications":                                  {[]client.Object{good(9, "null", "options: {port: '1'}"), good(5, "null", "options: {port: '2'}")}, "blueprint/volumes,port=1 9h ago; blueprint/volumes,port=2 5h ago"},
 		"a drill belongs to its backup":                                       {[]client.Object{good(9, db), drill(5, "failed")}, "statefulset/db 9h ago drilled:false; Error actionset/h5 DrillFailed"},
 		"and one that passes ends a failure":                                  {[]client.Object{good(9, db), drill(5, "failed"), drill(4, "complete")}, "statefulset/db 9h ago drilled:true"},
-		"a held target never expires":                                         {[]client.Object{held}, "Error actionset/h90 HalfWritten"},
+		"a Restore that fails before it has an ActionSet":                     {[]client.Object{restore("failed", "False", 5)}, "Warning restore/back NoMatch"},
+		"which expires":               {[]client.Object{restore("failed", "False", 30)}, ""},
+		"a Restore that cannot start": {[]client.Object{restore("pending", "Unknown", 30)}, "Warning restore/back NoMatch"},
+		"a held target never expires": {[]client.Object{held}, "Error actionset/h90 HalfWritten"},
 
 		"a Module is as old as its oldest source": {[]client.Object{module("manifestState: Ready"), good(9, db), good(5, web)}, "module/app 9h ago"},
 		"and has none while one has none":         {[]client.Object{module("manifestState: Ready"), good(9, db), schedule(web, "", "nextRun: '"+ago(-5)+"'")}, "module/app none in 5h"},

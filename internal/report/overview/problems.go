@@ -119,6 +119,9 @@ func (o *Overview) addProblems(in Inputs) {
 	for i := range in.Servers.Items {
 		o.checkServer(&in.Servers.Items[i])
 	}
+	for i := range in.Restores.Items {
+		o.checkRestore(&in.Restores.Items[i])
+	}
 	for i := range in.Blueprints.Items {
 		b := &in.Blueprints.Items[i]
 		o.reporterFor("Blueprint", b, &b.Status).addIfCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, Warning, "")
@@ -128,6 +131,21 @@ func (o *Overview) addProblems(in Inputs) {
 	}
 	o.Problems = append(o.Problems, in.Malformed...)
 	o.setSeverities()
+}
+
+// checkRestore reports a Restore that did not get as far as an ActionSet. From there on, the ActionSet is reported.
+func (o *Overview) checkRestore(r *v1alpha1.Restore) {
+	report := o.reporterFor(v1alpha1.KindRestore, r, &r.Status.CommonStatus)
+	if r.Status.Attempt.Created || len(r.Status.Conditions) == 0 {
+		return
+	}
+	summary := Condition(report.status, v1alpha1.ConditionSucceeded)
+	age := o.Time.Sub(summary.LastTransitionTime.Time)
+	failed := r.Status.State == v1alpha1.StateFailed && age < failureReportPeriod
+	stuck := r.Status.State == v1alpha1.StatePending && !r.Status.OnCreation && age > Patience
+	if failed || stuck {
+		report.add(Warning, "", summary.Reason, summary.Message, summary.LastTransitionTime.Time)
+	}
 }
 
 func (o *Overview) checkRepository(r *v1alpha1.Repository) {

@@ -22,13 +22,14 @@ type Objects struct {
 	Repositories v1alpha1.RepositoryList
 	Servers      v1alpha1.ServerList
 	Blueprints   v1alpha1.BlueprintList
+	Restores     v1alpha1.RestoreList
 }
 
 // ReadObjects lists all the kinds in Objects.
 func ReadObjects(ctx context.Context, reader client.Reader, options ...client.ListOption) (*Objects, error) {
 	o := &Objects{}
 	group, ctx := errgroup.WithContext(ctx)
-	for _, list := range []client.ObjectList{&o.Modules, &o.Stacks, &o.Schedules, &o.Repositories, &o.Servers, &o.Blueprints} {
+	for _, list := range []client.ObjectList{&o.Modules, &o.Stacks, &o.Schedules, &o.Repositories, &o.Servers, &o.Blueprints, &o.Restores} {
 		group.Go(func() error { return reader.List(ctx, list, options...) })
 	}
 	return o, group.Wait()

@@ -9,9 +9,10 @@ import (
 const (
 	// ObjectsFile is the stream with a namespace's Kubernetes objects, as a List.
 	ObjectsFile = "objects.json"
-	// NamespacedField and ClusterField are the arrays of that List. kubectl reads only the first, so it creates nothing outside the namespace.
+	// NamespacedField is the array of that List with the namespace's own objects.
 	NamespacedField = "items"
-	ClusterField    = "cluster"
+	// ClusterField is the array with the cluster-scoped objects. kubectl does not read it, so it creates nothing outside the namespace.
+	ClusterField = "cluster"
 	// LabelOption is the prefix of the options in which the backup of the objects keeps the namespace's labels.
 	LabelOption = "label."
 )

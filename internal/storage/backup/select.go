@@ -55,7 +55,7 @@ func (c Catalogue) Find(ctx context.Context, client *restic.Client, query Query)
 // Select returns the one backup that the query means. It never guesses.
 func (c Catalogue) Select(query Query) (Backup, error) {
 	if len(c.Backups) == 0 && len(c.Unreadable) == 0 {
-		return Backup{}, errs.New(errs.NoMatch, "the repository holds no backup; make one with `belay backup`")
+		return Backup{}, errs.New(errs.NoMatch, "the repository holds no backup; make one with `belay backup` or, if it should have some, check its URL")
 	}
 	candidates := filter(c.Backups, query.Covers)
 	if len(candidates) == 0 && query.Source != "" {
