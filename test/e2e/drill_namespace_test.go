@@ -67,7 +67,8 @@ func TestDrillFailsWhereTheRestoreWouldBeRefused(t *testing.T) {
 	u.Kubectl("label", "namespace", u.Namespace, "pod-security.kubernetes.io/enforce=baseline", "--overwrite").OK()
 
 	t.Log("a newer CRD refuses the object, and so does the restore")
-	u.Kubectl("patch", "crd/widgets."+group, "--type=json", "-p", `[{"op": "add", "path": "/spec/versions/0/schema/openAPIV3Schema/required", "value": ["colour"]}]`).OK()
+	const requireColour = `[{"op": "add", "path": "/spec/versions/0/schema/openAPIV3Schema/required", "value": ["colour"]}]`
+	u.Kubectl("patch", "crd/widgets."+group, "--type=json", "-p", requireColour).OK()
 	wantFailure("Widget/w", "colour")
 	u.Kubectl("delete", "widgets."+group+"/w").OK()
 	u.JSON("restore", "latest", "--source", "objects/"+u.Namespace, "-r", "main").Because(errs.Refused, "Widget/w", "colour")
@@ -108,4 +109,19 @@ func TestDrillStartsTheApplicationCutOff(t *testing.T) {
 	u.Kubectl("annotate", "namespace", scratch.Name, "kube-lab/policies=ignore").OK()
 	running.End().Exits(1, string(errs.NotIsolated))
 	testkit.Equal(t, scratchNamespaces(u), "")
+}
+
+func TestNamespaceDrillAsksOnlyItsDatabases(t *testing.T) {
+	u := tenant(t, cluster.Restricted)
+	d := databases[0]
+	d.app.Class = "lab" // which has no snapshots, so the volume's backup has a dump
+	u.AddRepository(cluster.S3.URL(u.Namespace))
+	u.Deploy(d.app)
+	u.Deploy(cluster.App{Name: "web", User: 1000, Container: cluster.Idle})
+	u.Sh("pg-0", d.prelude+"\necho 'CREATE TABLE t AS SELECT 42 AS n' | q")
+	u.Sh("web-0", "echo page >/data/file")
+	whole := "namespace/" + u.Namespace
+	u.Belay("backup", whole, "-r", "main", "--name", "all").OK()
+	testkit.Equal(t, u.Kubectl("get", "actionset/all", "-o", "jsonpath={.status.actions[*].backup.dumped}").OK().Out, "true")
+	u.Belay("drill", "latest", "--source", whole, "-r", "main", "--query", "SELECT n FROM t").OK("The query answered 42.")
 }

@@ -51,6 +51,19 @@ func (r *Restore) CreateCluster(ctx context.Context, consent bool) error {
 	return r.createCluster(ctx, filter(missing, func(o object) bool { return consent || !givesAccess(o) }))
 }
 
+// CheckClasses fails if a PVC needs a storage class that does not exist.
+func (r *Restore) CheckClasses(ctx context.Context) error {
+	for _, pvc := range filter(r.objects, ofKind(kindPVC)) {
+		if text(pvc, "spec", "volumeName") != "" {
+			continue
+		}
+		if err := ignoreForbidden(r.checkClass(ctx, pvc)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // CreatePolicies creates the namespace's quotas, limits, Roles and RoleBindings. The worker reports any that are refused.
 func (r *Restore) CreatePolicies(ctx context.Context) error {
 	return r.ensureAll(ctx, filter(r.objects, isPolicy))

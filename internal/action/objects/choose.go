@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
@@ -16,6 +19,8 @@ type chooser struct {
 	patches          []patch
 	// used has the patterns that have matched an object, and mapped the storage classes that an object has had.
 	used, mapped map[string]bool
+	// seen has KIND/NAME of each object, to suggest one for a pattern that matches none.
+	seen []string
 }
 
 func newChooser(request Request) (*chooser, error) {
@@ -41,6 +46,7 @@ func (c *chooser) match(patterns Patterns, o object) (matched bool) {
 
 // wants reports whether a namespaced object is chosen. It fails if a label selector would part a workload from its data.
 func (c *chooser) wants(o object) (bool, error) {
+	c.seen = append(c.seen, nameOf(o))
 	included := c.match(c.include, o) || len(c.include) == 0
 	excluded := c.match(c.exclude, o)
 	switch source := sourceOf(o); {
@@ -58,12 +64,31 @@ func sourceOf(o object) string {
 	return (&v1alpha1.ObjectReference{Kind: o.GetKind(), Group: o.GroupVersionKind().Group, Name: o.GetName()}).String()
 }
 
+// suggest names the objects of the pattern's kind, or else the kinds, that come nearest to it.
+func (c *chooser) suggest(pattern Pattern) string {
+	if pattern.ByLabel() {
+		return ""
+	}
+	var kinds, ofItsKind []string
+	for _, name := range c.seen {
+		kind, own, _ := strings.Cut(name, "/")
+		kinds = append(kinds, kind)
+		if matchesKind(pattern.kind, schema.GroupKind{Kind: kind}) {
+			ofItsKind = append(ofItsKind, pattern.kind+"/"+own)
+		}
+	}
+	if len(ofItsKind) > 0 {
+		return " (" + errs.Suggest(pattern.text, ofItsKind) + ")"
+	}
+	return " (" + errs.Suggest(pattern.kind, kinds) + ")"
+}
+
 // refuseUnused fails if a pattern or a storage class has had no effect, since it is most likely misspelt.
 func (c *chooser) refuseUnused() error {
 	const lookInside = "`belay ls ID` lists the objects of a backup"
 	for _, pattern := range slices.Concat(c.include, c.exclude) {
 		if !c.used[pattern.text] {
-			return errs.New(errs.NoMatch, "no object in the backup matches %q; %s", pattern.text, lookInside)
+			return errs.New(errs.NoMatch, "no object in the backup matches %q%s; %s", pattern.text, c.suggest(pattern), lookInside)
 		}
 	}
 	for _, each := range c.patches {

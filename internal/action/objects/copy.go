@@ -56,6 +56,7 @@ func newCopier(from string, request Request) *copier {
 }
 
 func (c *copier) prepare(o object) error {
+	delete(o.Object, "status") // With the id of an external resource, the copy's operator would take over the original's.
 	notes, err := c.move(o)
 	c.notes = append(c.notes, notes...)
 	if kindOf(o) == kindService {

@@ -97,7 +97,7 @@ func (r *Restore) ensure(ctx context.Context, o object) error {
 	case known != nil && known.unfinished && (startsLater(o) || r.DryRun):
 		return nil
 	case known != nil && known.unfinished:
-		return r.finishObject(ctx, o)
+		return r.finishCreation(ctx, o)
 	case !own:
 		return nil
 	case known != nil && r.Overwrite:
@@ -119,10 +119,11 @@ func (r *Restore) create(ctx context.Context, saved object) error {
 	if err != nil {
 		return err
 	}
-	// A request can name one manager for all fields. More than that takes a second request.
+	// A request can name one manager for all fields. More than that, or a status, takes further requests.
 	managers := o.GetManagedFields()
 	options := []client.CreateOption{fieldOwner}
-	oneRequest := !startsLater(o) && (len(managers) == 0 || len(managers) == 1 && managers[0].Operation == metav1.ManagedFieldsOperationUpdate)
+	oneManager := len(managers) == 0 || len(managers) == 1 && managers[0].Operation == metav1.ManagedFieldsOperationUpdate
+	oneRequest := oneManager && !startsLater(o) && o.Object["status"] == nil
 	if !oneRequest {
 		manifests.Mark(o, "annotations", v1alpha1.AnnotationRestoring, "true")
 	} else if len(managers) == 1 {
@@ -150,7 +151,19 @@ func (r *Restore) create(ctx context.Context, saved object) error {
 	if oneRequest || startsLater(o) {
 		return nil
 	}
-	return r.finishObject(ctx, saved)
+	return r.finishCreation(ctx, saved)
+}
+
+// finishCreation gives a new object what its creation could not.
+func (r *Restore) finishCreation(ctx context.Context, o object) error {
+	saved, err := r.whole(o)
+	if err == nil {
+		err = r.restoreStatus(ctx, saved)
+	}
+	if err != nil {
+		return err
+	}
+	return r.finishObject(ctx, o)
 }
 
 func (r *Restore) prepareForCreation(o object) {

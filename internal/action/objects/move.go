@@ -25,9 +25,13 @@ import (
 type mover struct {
 	from, to string
 	inText   []*regexp.Regexp
+	// services has the names of the namespace's Services.
+	services map[string]bool
 }
 
-func newMover(from, to string) mover { return mover{from, to, textPatterns(from)} }
+func newMover(from, to string) mover {
+	return mover{from: from, to: to, inText: textPatterns(from), services: map[string]bool{}}
+}
 
 // MoveLabels returns the labels of the namespace from, as its copy to should have them. A label that
 // repeats the name would otherwise have the policies that select the original select the copy too.

@@ -101,3 +101,18 @@ func TestNamespaceLabelsFollowTheCopy(t *testing.T) {
 	testkit.Equal(t, MoveLabels(map[string]string{"name": "restricted", "team": "a", level: "restricted"}, "restricted", "copy"),
 		map[string]string{"name": "copy", "team": "a", level: "restricted"})
 }
+
+func TestShortHostNameOfAServiceIsMoved(t *testing.T) {
+	m := newMover("shop", "copy")
+	m.services["pg"] = true
+	for text, want := range map[string]string{
+		"pg.shop":                          "pg.copy",
+		"postgres://u:p@pg.shop:5432/shop": "postgres://u:p@pg.copy:5432/shop",
+		"pg-0.pg.shop,pg-1.pg.shop.":       "pg-0.pg.copy,pg-1.pg.copy.",
+		"www.shop":                         "www.shop",
+		"pg.shop.example.com":              "pg.shop.example.com",
+		"my-pg.shop pg.shopping":           "my-pg.shop pg.shopping",
+	} {
+		testkit.Equal(t, m.text(text), want)
+	}
+}

@@ -31,6 +31,7 @@ func textPatterns(namespace string) []*regexp.Regexp {
 var (
 	documentSeparator = regexp.MustCompile(`(?m)^---[ \t]*\r?\n`)
 	leadingComments   = regexp.MustCompile(`\A(\s*#.*\n)*`)
+	dottedName        = regexp.MustCompile(`[\w-]+(\.[\w-]+)+`)
 	// webToken is a JSON Web Token. Its group is the claims.
 	webToken = regexp.MustCompile(`eyJ[\w-]+\.(eyJ[\w-]+)\.[\w-]+`)
 )
@@ -42,6 +43,7 @@ func (m mover) text(text string) string {
 	for _, pattern := range m.inText {
 		text = pattern.ReplaceAllString(text, "${1}"+m.to+"${2}")
 	}
+	text = dottedName.ReplaceAllStringFunc(text, m.shortHost)
 	if !strings.Contains(text, "apiVersion") {
 		return text
 	}
@@ -53,6 +55,16 @@ func (m mover) text(text string) string {
 		start = separator[1]
 	}
 	return moved.String() + m.manifest(text[start:])
+}
+
+// shortHost moves a name of the form SERVICE.NAMESPACE or POD.SERVICE.NAMESPACE, which a pod's search domains complete.
+func (m mover) shortHost(name string) string {
+	host, ends := strings.CutSuffix(name, "."+m.from)
+	labels := strings.Split(host, ".")
+	if !ends || len(labels) > 2 || !m.services[labels[len(labels)-1]] {
+		return name
+	}
+	return host + "." + m.to
 }
 
 // manifest moves the objects that a document holds, as one in a Helm release does. Otherwise a rollback

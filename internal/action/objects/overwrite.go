@@ -48,6 +48,10 @@ func (r *Restore) update(ctx context.Context, o, live object, stops bool) error 
 	o.SetResourceVersion(live.GetResourceVersion())
 	o.SetFinalizers(live.GetFinalizers())
 	o.SetOwnerReferences(live.GetOwnerReferences())
+	delete(o.Object, "status")
+	if status := live.Object["status"]; status != nil {
+		o.Object["status"] = status // An update would remove it from a kind that has no status subresource.
+	}
 	if stops {
 		set(o, int64(0), "spec", "replicas")
 		manifests.Mark(o, "annotations", v1alpha1.AnnotationRestoring, "true")

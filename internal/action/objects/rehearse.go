@@ -36,7 +36,8 @@ func (r *Restore) rehearse(ctx context.Context) error {
 		unchecked = append(unchecked, nameOf(o))
 	}
 	if len(unchecked) > 0 {
-		r.warn("the ServiceAccount may not create " + Some(unchecked, 5) + ", so only `belay drill` checks them, with its caller's rights")
+		r.warn("the ServiceAccount may not create " + Some(unchecked, 5) + ", so this worker has not checked them; " +
+			"the command `belay drill` does that first, with its caller's rights")
 	}
 	return r.refusalOf(filter(refused, func(o object) bool { return !r.refused[o].denied }))
 }

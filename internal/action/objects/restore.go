@@ -30,6 +30,10 @@ type Restore struct {
 	// liveRevisions has the last revision of each release in the namespace.
 	liveRevisions map[string]int
 	refused       map[object]refusal
+	// withoutStatus names the objects whose saved status could not be written.
+	withoutStatus []string
+	// missingOwners has, by the name of an object, the names of its owners that do not exist.
+	missingOwners map[string][]string
 }
 
 // NewRestore returns a Restore that logs nothing.
@@ -37,11 +41,13 @@ func NewRestore(set *Set, api client.Client) *Restore {
 	return &Restore{
 		Set: set, API: api, Log: io.Discard, Blocked: func(string) {},
 		existing: map[string]*liveObject{}, liveRevisions: map[string]int{}, refused: map[object]refusal{},
+		missingOwners: map[string][]string{},
 	}
 }
 
 // Run carries out the request's stage.
 func (r *Restore) Run(ctx context.Context) error {
+	defer r.warnOfLostStatus()
 	if r.last() {
 		r.Warnings = slices.Clone(r.Notes) // each stage reads the objects, and one note is enough
 	}

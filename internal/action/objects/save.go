@@ -131,7 +131,11 @@ func (b *Backup) saveObject(ctx context.Context, o object, saved *listWriter) er
 	}
 	annotateState(o)
 	annotateOwners(o)
+	status := statusToSave(o)
 	strip(o)
+	if status != nil {
+		o.Object["status"] = status
+	}
 	b.needs.add(o)
 	return saved.add(o)
 }

@@ -25,8 +25,10 @@ type Set struct {
 	// objects are in the order of creation. Those that are in the spool have only a kind, a name, labels and Belay's annotations here.
 	objects []object
 	cluster []object
-	spool   *spool
-	spooled map[object]extent
+	// unchosen are outlines of the objects that have owners, and that the request leaves out.
+	unchosen []object
+	spool    *spool
+	spooled  map[object]extent
 	// keys names the Secrets that hold the keys of a Repository or a Profile.
 	keys map[string]bool
 }
@@ -36,8 +38,10 @@ type reading struct {
 	*Set
 	chooser *chooser
 	// copy is nil unless the objects go to another namespace than the one that they came from.
-	copy  *copier
-	needs needs
+	copy *copier
+	// waiting is where the spool has the objects of a copy, which cannot be changed until the names of all Services are known.
+	waiting []extent
+	needs   needs
 	// runs names the objects that are left out because their work would be repeated.
 	runs []string
 	// reaching names those that are left out of an isolated namespace.
@@ -57,6 +61,9 @@ func Read(saved io.Reader, request Request) (*Set, error) {
 	read := &reading{chooser: chooser, needs: needs{}}
 	read.Set = &Set{Request: request, spool: spool, spooled: map[object]extent{}, keys: map[string]bool{}}
 	err = read.addAll(saved)
+	if err == nil {
+		err = read.addWaiting()
+	}
 	if err == nil {
 		err = read.finish()
 	}
@@ -97,10 +104,41 @@ func (r *reading) add(o object, clusterScoped bool) error {
 	if r.copy == nil && o.GetNamespace() != r.Namespace {
 		r.copy = newCopier(o.GetNamespace(), r.Request)
 	}
+	if r.copy == nil {
+		return r.choose(o)
+	}
+	if kindOf(o) == kindService {
+		r.copy.services[o.GetName()] = true
+	}
+	at, err := r.spool.put(o)
+	r.waiting = append(r.waiting, at)
+	return err
+}
+
+func (r *reading) addWaiting() error {
+	for _, at := range r.waiting {
+		o, err := r.spool.get(at)
+		if err == nil {
+			err = r.choose(o)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// choose keeps a namespaced object if the request wants it.
+func (r *reading) choose(o object) error {
 	for _, name := range keySecretsOf(o) {
 		r.keys[name] = true
 	}
 	wanted, err := r.chooser.wants(o)
+	if owners := o.GetAnnotations()[annotationOwners]; owners != "" && !wanted {
+		outline := r.outlineOf(o)
+		outline.SetAnnotations(map[string]string{annotationOwners: owners})
+		r.unchosen = append(r.unchosen, outline)
+	}
 	if err != nil || !wanted || UnsavedKinds[kindOf(o)] != "" {
 		return err
 	}
@@ -148,10 +186,7 @@ func (r *reading) keep(o object) error {
 		r.objects = append(r.objects, o)
 		return nil
 	}
-	outline := &unstructured.Unstructured{Object: values.Tree{"type": o.Object["type"]}}
-	outline.SetGroupVersionKind(o.GroupVersionKind())
-	outline.SetNamespace(o.GetNamespace())
-	outline.SetName(o.GetName())
+	outline := r.outlineOf(o)
 	if isRevision(o) {
 		outline.SetLabels(o.GetLabels())
 	}
@@ -159,6 +194,14 @@ func (r *reading) keep(o object) error {
 	var err error
 	r.spooled[outline], err = r.spool.put(o)
 	return err
+}
+
+func (r *reading) outlineOf(o object) object {
+	outline := &unstructured.Unstructured{Object: values.Tree{"type": o.Object["type"]}}
+	outline.SetGroupVersionKind(o.GroupVersionKind())
+	outline.SetNamespace(r.Namespace)
+	outline.SetName(o.GetName())
+	return outline
 }
 
 // whole returns a copy of one of the Set's objects, with all its content.

@@ -102,9 +102,10 @@ func (r *Restore) finish(ctx context.Context) error {
 		r.Blocked(r.refusalOf(filter(r.objects, awaitsWebhook)).Error())
 		err = r.settle(ctx)
 	}
-	if err := cmp.Or(err, r.relink(ctx), r.refusalOf(r.refusedObjects())); err != nil {
+	if err := cmp.Or(err, r.relink(ctx), r.relinkUnchosen(ctx), r.refusalOf(r.refusedObjects())); err != nil {
 		return err
 	}
+	r.warnOfMissingOwners()
 	if r.Wait {
 		if err := r.await(ctx, started, readiness); err != nil {
 			return err

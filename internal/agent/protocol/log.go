@@ -114,7 +114,8 @@ func lastLines(text []byte) []string {
 	var lines []string
 	for len(text) > 0 && len(lines) < tailLines {
 		start := bytes.LastIndexAny(text, "\r\n")
-		if line := bytes.TrimRight(text[start+1:], " \t"); len(line) > 0 {
+		line := bytes.TrimRight(text[start+1:], " \t")
+		if len(line) > 0 && !bytes.HasPrefix(line, []byte(OutputMarker)) { // Status has the outputs elsewhere.
 			lines = append([]string{Printable(string(line), tailWidth)}, lines...)
 		}
 		text = text[:max(start, 0)]

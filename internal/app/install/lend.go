@@ -2,6 +2,8 @@ package install
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -12,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/objects"
 	"belay.dev/belay/internal/kube/account"
 )
 
@@ -28,20 +31,28 @@ func Lend(ctx context.Context, c client.Client, who account.Account, restore str
 			return nil, err
 		}
 		resource := mapping.Resource.GroupResource()
-		lacks, err := onlyCallerCreates(ctx, c, who, resource)
-		if apierrors.IsForbidden(err) {
-			return nil, nil
+		rule := rbacv1.PolicyRule{
+			APIGroups: []string{resource.Group}, Resources: []string{resource.Resource}, Verbs: []string{"create", "get", "list", "update", "patch"},
 		}
-		if err != nil {
-			return nil, err
+		rules := []rbacv1.PolicyRule{rule}
+		if objects.KeepsStatus(kind) {
+			rules = append(rules, rbacv1.PolicyRule{APIGroups: rule.APIGroups, Resources: []string{resource.Resource + "/status"}, Verbs: []string{"patch"}})
 		}
-		if lacks {
-			lent = append(lent, resource.String())
-			role.Rules = append(role.Rules, rbacv1.PolicyRule{
-				APIGroups: []string{resource.Group}, Resources: []string{resource.Resource}, Verbs: []string{"get", "list", "create", "update", "patch"},
-			})
+		for _, rule := range rules {
+			lacks, err := onlyCallerMay(ctx, c, who, rule)
+			if apierrors.IsForbidden(err) {
+				return nil, nil
+			}
+			if err != nil {
+				return nil, err
+			}
+			if lacks {
+				lent = append(lent, resource.String())
+				role.Rules = append(role.Rules, rule)
+			}
 		}
 	}
+	lent = slices.Compact(lent)
 	if len(lent) == 0 {
 		return nil, nil
 	}
@@ -86,8 +97,10 @@ func TakeBack(ctx context.Context, c client.Client, who account.Account, restore
 	return err
 }
 
-func onlyCallerCreates(ctx context.Context, c client.Client, who account.Account, resource schema.GroupResource) (bool, error) {
-	attributes := &authorizationv1.ResourceAttributes{Namespace: who.Namespace, Verb: "create", Group: resource.Group, Resource: resource.Resource}
+// onlyCallerMay checks the first verb of a rule that has one resource.
+func onlyCallerMay(ctx context.Context, c client.Client, who account.Account, rule rbacv1.PolicyRule) (bool, error) {
+	attributes := &authorizationv1.ResourceAttributes{Namespace: who.Namespace, Verb: rule.Verbs[0], Group: rule.APIGroups[0]}
+	attributes.Resource, attributes.Subresource, _ = strings.Cut(rule.Resources[0], "/")
 	ofAccount := &authorizationv1.LocalSubjectAccessReview{
 		ObjectMeta: metav1.ObjectMeta{Namespace: who.Namespace},
 		Spec:       authorizationv1.SubjectAccessReviewSpec{ResourceAttributes: attributes, User: who.User()},

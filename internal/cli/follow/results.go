@@ -154,7 +154,7 @@ func printObjectsRestored(e *env.Env, output map[string]string) {
 	for _, line := range []struct{ key, format string }{
 		{objects.OutputCreated, "Objects created: %s."},
 		{objects.OutputReplaced, "Put back, as they had changed: %s."},
-		{objects.OutputExisting, "Skipped, as they exist: %s."},
+		{objects.OutputExisting, "Already there, and left as they are: %s."},
 		{objects.OutputSuspended, "Suspended until you set suspend to false: %s."},
 	} {
 		if value := output[line.key]; value != "" && value != "0" {

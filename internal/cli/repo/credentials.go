@@ -54,9 +54,10 @@ func repositoryFromEnv(e *env.Env, url, caFile string) (restic.Repository, error
 	if err := access.CheckHome(location.String(), e.InCluster()); err != nil {
 		return restic.Repository{}, err
 	}
-	// In a cluster the operator decides on cloud identity, and this machine's proxy is of no use.
+	// In a cluster the operator decides on cloud identity, and this machine's proxy and paths are of no use.
 	wanted := func(name string) bool {
-		return location.Uses(name) && (!e.InCluster() || !strings.HasSuffix(strings.ToUpper(name), "_PROXY"))
+		ofThisMachine := strings.HasSuffix(strings.ToUpper(name), "_PROXY") || name == "AWS_CA_BUNDLE"
+		return location.Uses(name) && (!e.InCluster() || !ofThisMachine)
 	}
 	repository := restic.Repository{
 		URL: location.String(), Env: cmdline.Merged(programs.PickEnv(os.Environ(), wanted), location.Env),

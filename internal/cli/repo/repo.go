@@ -57,6 +57,8 @@ func Choose(ctx context.Context, e *env.Env, given string, mayCreate bool) (*Rep
 	var stored v1alpha1.Repository
 	if err := e.Get(ctx, given, &stored); errs.Is(err, errs.NotFound) && !e.InCluster() {
 		return nil, fmt.Errorf("%w (for a directory, write ./%s)", err, given)
+	} else if errs.Is(err, errs.NotFound) && !NamespaceEnabled(ctx, e, "") {
+		return nil, fmt.Errorf("%w (if the namespace is lost, give the repository's URL, with RESTIC_PASSWORD and the store's keys in the environment)", err)
 	} else if err != nil {
 		return nil, err
 	}

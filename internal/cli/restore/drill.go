@@ -163,8 +163,9 @@ func rehearse(ctx context.Context, e *env.Env, o *drillOptions, found selection)
 	if !e.InCluster() || found.from.Members == nil && found.from.Blueprint != blueprint.Objects {
 		return nil
 	}
-	spec := &v1alpha1.RestoreSpec{Repository: submit.PendingRepository, Backup: found.from.ID, ServiceAccountName: v1alpha1.AccountName(o.call.Pod.ServiceAccount)}
-	r := &plannedRestore{e: e, origin: e, found: found, object: &v1alpha1.Restore{Spec: *spec}}
+	spec := v1alpha1.RestoreSpec{Repository: submit.PendingRepository, Backup: found.from.ID}
+	spec.ServiceAccountName = v1alpha1.AccountName(o.call.Pod.ServiceAccount)
+	r := &plannedRestore{e: e, origin: e, found: found, object: &v1alpha1.Restore{Spec: spec}}
 	facts, err := r.gather(ctx, nil)
 	if err != nil {
 		return err
@@ -180,7 +181,9 @@ func rehearse(ctx context.Context, e *env.Env, o *drillOptions, found selection)
 }
 
 // blueprintFor returns the given Blueprint, or else the backup's own if that has the call's action.
-func blueprintFor(ctx context.Context, e *env.Env, given string, from backup.Backup, record backup.Record, call *v1alpha1.Action) (*manifest.Blueprint, error) {
+func blueprintFor(
+	ctx context.Context, e *env.Env, given string, from backup.Backup, record backup.Record, call *v1alpha1.Action,
+) (*manifest.Blueprint, error) {
 	var chosen *manifest.Blueprint
 	var err error
 	if given != "" {

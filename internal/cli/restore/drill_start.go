@@ -69,7 +69,7 @@ func startApplication(ctx context.Context, e *env.Env, o *drillOptions, found se
 		err = scratch.Create(ctx, r.securityLabels())
 	}
 	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("%w; --start takes an administrator of the cluster", err)
+		return needsAdministrator(err)
 	}
 	if err == nil {
 		err = r.runIsolated(ctx, o, scratch)
@@ -115,11 +115,15 @@ func (r *plannedRestore) planStart(ctx context.Context, o *drillOptions) error {
 	return nil
 }
 
+func needsAdministrator(err error) error {
+	return fmt.Errorf("--start creates a namespace, which takes an administrator of the cluster; ask one, or drill without it (%w)", err)
+}
+
 // findImage has the probes run the operator's image.
 func findImage(ctx context.Context, e *env.Env, scratch *isolation.Scratch) error {
 	var operator appsv1.Deployment
 	if err := e.API.Get(ctx, client.ObjectKey{Namespace: install.OperatorNamespace(ctx, e.API), Name: install.Release}, &operator); err != nil {
-		return fmt.Errorf("finding the operator's image: %w; --start takes an administrator of the cluster", err)
+		return needsAdministrator(err)
 	}
 	container := operator.Spec.Template.Spec.Containers[0]
 	scratch.Image, scratch.PullPolicy = container.Image, container.ImagePullPolicy

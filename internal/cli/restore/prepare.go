@@ -90,6 +90,9 @@ func (r *plannedRestore) prepare(ctx context.Context) error {
 		if err == nil {
 			err = restore.CreateCluster(ctx, consent)
 		}
+		if err == nil && r.lacksNamespace(ctx) {
+			err = restore.CheckClasses(ctx)
+		}
 		if err == nil {
 			// The saved RoleBindings come first, so that the ServiceAccount has no more rights than it had.
 			err = r.enable(ctx, func() error { return restore.CreatePolicies(ctx) })
@@ -102,7 +105,7 @@ func (r *plannedRestore) prepare(ctx context.Context) error {
 		}
 		lent, err := install.Lend(ctx, r.e.API, r.account(), r.object.Name, restore.Kinds())
 		if len(lent) > 0 {
-			r.e.Infof("Until the restore ends, the service account %s may create %s.", r.account().Name, objects.Some(lent, 10))
+			r.e.Infof("Until the restore ends, the service account %s may write %s.", r.account().Name, objects.Some(lent, 10))
 		}
 		return err
 	})
@@ -132,6 +135,10 @@ func (r *plannedRestore) enable(ctx context.Context, first func() error) error {
 		return fmt.Errorf("%w; ask an admin to create the namespace %s, and to run `%s`", err, r.e.Namespace, r.account().EnableCommand())
 	}
 	return err
+}
+
+func (r *plannedRestore) lacksNamespace(ctx context.Context) bool {
+	return apierrors.IsNotFound(r.e.API.Get(ctx, client.ObjectKey{Name: r.plan.Namespace}, &corev1.Namespace{}))
 }
 
 func (r *plannedRestore) createNamespace(ctx context.Context) error {
@@ -198,7 +205,7 @@ func (r *plannedRestore) previewObjects(ctx context.Context, restore *objects.Re
 	for _, note := range restore.Notes {
 		r.e.Infof("Warning: %s.", note)
 	}
-	if err := r.e.API.Get(ctx, client.ObjectKey{Name: r.plan.Namespace}, &corev1.Namespace{}); apierrors.IsNotFound(err) {
+	if r.lacksNamespace(ctx) {
 		r.e.Infof("It would create the namespace %s, with %d objects.", r.plan.Namespace, restore.Count())
 		return nil
 	}

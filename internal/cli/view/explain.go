@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/report/explain"
@@ -21,7 +23,7 @@ func NewExplainCommand(e *env.Env) *cobra.Command {
 		Short: "Say why an object is where it is, and what to try next",
 		Long: `Show the facts as last seen and their ages, the rule that fired last, what the object is waiting
 for and until when, the budget that each step has spent, and the next thing to try. It reads only
-stored status and listings, so it also works while the operator is down. A bare name is an ActionSet's.`,
+stored status and listings, so it also works while the operator is down. A bare name is that of an ActionSet or a Restore.`,
 		Example: "  belay explain module/shop -n shop\n  belay --local explain monday -o json",
 		Args:    cmdline.OneObject, ValidArgsFunction: e.CompleteObjects,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -30,7 +32,11 @@ stored status and listings, so it also works while the operator is down. A bare 
 				return err
 			}
 			object := named.Kind.New()
-			if err := e.Get(cmd.Context(), named.Name, object); err != nil {
+			err = e.Get(cmd.Context(), named.Name, object)
+			if restore := (&v1alpha1.Restore{}); errs.Is(err, errs.NotFound) && named.Name == args[0] && e.Get(cmd.Context(), named.Name, restore) == nil {
+				named.Kind, object, err = cmdline.KindOf(restore), restore, nil // The Restore has no ActionSet yet.
+			}
+			if err != nil {
 				return err
 			}
 			now := time.Now()

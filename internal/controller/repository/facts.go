@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/budget"
@@ -49,6 +51,8 @@ type facts struct {
 	caller      *v1alpha1.Caller
 	// wantedForWriting means that a waiting ActionSet is neither a restore nor maintenance.
 	wantedForWriting bool
+	// wantedByRestore means that a Restore expects backups in a repository that has never been opened. Its URL may be mistyped.
+	wantedByRestore bool
 }
 
 func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository) (*facts, error) {
@@ -79,6 +83,9 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 	if f.listing, err = c.readListing(ctx, f); err != nil {
 		return nil, err
 	}
+	if f.wantedByRestore, err = c.awaitedByRestore(ctx, f); err != nil {
+		return nil, err
+	}
 	sets, err := c.Awaiting(ctx, repository)
 	for _, set := range sets {
 		queued := metatime.Time(set.Status.QueuedTime)
@@ -93,6 +100,18 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 		})
 	}
 	return f, err
+}
+
+func (c controller) awaitedByRestore(ctx context.Context, f *facts) (bool, error) {
+	if f.id.Data != "" || !f.workerEnded() {
+		return false, nil
+	}
+	var restores v1alpha1.RestoreList
+	err := c.Client.List(ctx, &restores, client.InNamespace(f.repository.Namespace))
+	return slices.ContainsFunc(restores.Items, func(restore v1alpha1.Restore) bool {
+		fills := restore.Status.OnCreation || restore.Spec.When == v1alpha1.RestoreOnCreation // It also serves an application's first start.
+		return restore.Spec.Repository == f.repository.Name && !fills && restore.Status.State != v1alpha1.StateComplete
+	}), err
 }
 
 func (f *facts) owner() worker.Owner {
@@ -122,7 +141,9 @@ func (f *facts) implicit() bool { return f.repository.Labels[v1alpha1.LabelImpli
 
 func (f *facts) creating() bool { return f.repository.Status.Access.Creating }
 
-func (f *facts) mayCreate() bool { return f.id.Data == "" && (!f.implicit() || f.wantedForWriting) }
+func (f *facts) mayCreate() bool {
+	return f.id.Data == "" && (f.wantedForWriting || !f.implicit() && !f.wantedByRestore)
+}
 
 func (f *facts) workerEnded() bool { return f.id.Loading() && f.worker.Ended() }
 

@@ -62,7 +62,8 @@ func beginAttempt(f *facts) {
 // adoptSpec has the attempt follow the current spec. It keeps the backup that was chosen before, unless the spec asks for another.
 func adoptSpec(f *facts) {
 	spec, attempt := &f.restore.Spec, &f.status.Attempt
-	selection := fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendln(nil, spec.Repository, spec.Source, spec.Backup, cmp.Or(spec.Before, &metav1.Time{}).Unix(), spec.Blueprint)))
+	before := cmp.Or(spec.Before, &metav1.Time{}).Unix()
+	selection := fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendln(nil, spec.Repository, spec.Source, spec.Backup, before, spec.Blueprint)))
 	if selection != attempt.Selection {
 		f.status.Plan = nil
 	}

@@ -55,6 +55,11 @@ func (c controller) drillSet(ctx context.Context, f *facts) (*v1alpha1.ActionSet
 		}
 		set.Spec.Actions = append(set.Spec.Actions, drill.Call(call, actions, options, member, c.InCluster()))
 	}
+	asked := slices.ContainsFunc(set.Spec.Actions, func(call v1alpha1.Action) bool { return call.Options["query"] != "" })
+	if options["query"] != "" && !asked {
+		return nil, errs.New(errs.Invalid, "no member of the backup has a dump that could answer the drill's query; "+
+			"remove spec.drill.query, or give the database its Blueprint")
+	}
 	return set, nil
 }
 

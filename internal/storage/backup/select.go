@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -60,7 +61,7 @@ func (c Catalogue) Select(query Query) (Backup, error) {
 	candidates := filter(c.Backups, query.Covers)
 	if len(candidates) == 0 && query.Source != "" {
 		return Backup{}, errs.New(errs.NoMatch, "the repository holds no backup of %s; %s",
-			strings.TrimPrefix(query.Host+":"+query.Source, ":"), errs.Suggest(query.Source, sources(c.Backups)))
+			strings.TrimPrefix(query.Host+":"+query.Source, ":"), suggestSource(query, c.Backups))
 	}
 	if query.ID != Latest {
 		return byID(candidates, query)
@@ -73,6 +74,28 @@ func (c Catalogue) Select(query Query) (Backup, error) {
 	}
 	chosen, err := latestOfServer(candidates, query)
 	return c.unlessHidden(chosen, err, query)
+}
+
+// suggestSource prefers a source of the same host and name, then one of the same host, to one that is only spelt alike.
+func suggestSource(query Query, backups []Backup) string {
+	ofHost := filter(backups, func(b Backup) bool { return b.Host == query.Host })
+	if len(ofHost) == 0 {
+		return errs.Suggest(query.Source, sources(backups))
+	}
+	names := sources(ofHost)
+	for _, b := range ofHost {
+		for _, part := range b.Parts {
+			if part.PVC != nil {
+				names = append(names, pvcSourcePrefix+PVCName(part.Name))
+			}
+		}
+	}
+	for _, name := range names {
+		if path.Base(name) == path.Base(query.Source) {
+			return fmt.Sprintf("did you mean %q?", name)
+		}
+	}
+	return errs.Suggest(query.Source, names)
 }
 
 func latestWithOptions(candidates []Backup, query Query) (Backup, error) {

@@ -76,7 +76,8 @@ func TestManyVolumesFigures(t *testing.T) {
 			cluster.Image, cluster.S3.URL(cluster.Ordinary))))
 	}
 	ten := testkit.Median(own)
-	testkit.Report(ten <= 1.5*testkit.Median(bare), "ten small volumes: %.1f s against %.1f s for ten bare Jobs; the limit is 1.5 times (rounds: %.1f against %.1f)",
+	testkit.Report(ten <= 1.5*testkit.Median(bare),
+		"ten small volumes: %.1f s against %.1f s for ten bare Jobs; the limit is 1.5 times (rounds: %.1f against %.1f)",
 		ten, testkit.Median(bare), own, bare)
 	if testing.Short() {
 		return

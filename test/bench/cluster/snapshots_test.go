@@ -24,6 +24,26 @@ func seconds(do func()) float64 {
 	return time.Since(start).Seconds()
 }
 
+// The kubelet mounts a new volume only after its next report of the node's status, which it makes every 10 s.
+// So the rounds begin at times that are spread evenly over that period.
+const (
+	kubeletPeriod  = 10 * time.Second
+	snapshotRounds = 5
+)
+
+func awaitTurn(round int) {
+	syscall.Sync()
+	turn := time.Now().Truncate(kubeletPeriod).Add(kubeletPeriod * time.Duration(round) / snapshotRounds)
+	time.Sleep((time.Until(turn) + kubeletPeriod) % kubeletPeriod)
+}
+
+func mean(values []float64) (sum float64) {
+	for _, value := range values {
+		sum += value
+	}
+	return sum / float64(len(values))
+}
+
 // driverTime is how long the storage takes for a snapshot of data-web-0 and for a clone of it, beyond the start of a pod.
 func driverTime(u *cluster.Tenant) float64 {
 	pod := func(volumes string) float64 {
@@ -47,10 +67,13 @@ func driverTime(u *cluster.Tenant) float64 {
 	return snapshot + onClone - plain
 }
 
-// timeBackup replaces the data of web-0 by some new files of 50 MB, and times their backup.
-func timeBackup(u *cluster.Tenant, files int, flags ...string) float64 {
+// replaceData replaces the data of web-0 by some new files of 50 MB.
+func replaceData(u *cluster.Tenant, files int) {
 	const write = "dd if=/dev/urandom of=f$n bs=50000000 count=1 iflag=fullblock 2>/dev/null"
 	u.Sh("web-0", fmt.Sprintf("cd /data; rm -f f*; for n in $(seq %d); do %s; done", files, write))
+}
+
+func timeBackup(u *cluster.Tenant, flags ...string) float64 {
 	args := append([]string{"backup", "sts/web", "-r", "main"}, flags...)
 	return seconds(func() { u.Belay(args...).OK() })
 }
@@ -59,7 +82,8 @@ func timeBackup(u *cluster.Tenant, files int, flags ...string) float64 {
 func timeHold(u *cluster.Tenant, files int) (held, cut time.Duration) {
 	u.Kubectl("annotate", "pod/web-0", "belay.dev/pre-hook=touch /data/held", "belay.dev/post-hook=rm /data/held").OK()
 	name := fmt.Sprint("held-", files)
-	timeBackup(u, files, "--name", name)
+	replaceData(u, files)
+	timeBackup(u, "--name", name)
 	u.Kubectl("annotate", "pod/web-0", "belay.dev/pre-hook-", "belay.dev/post-hook-").OK()
 	status := u.AwaitSet(name, "has ended", func(s v1alpha1.ActionSetStatus) bool { return s.State.Finished() })
 	notes := status.Actions[0].Phases[0].Stages.Notes
@@ -80,14 +104,17 @@ func TestSnapshotFigures(t *testing.T) {
 			u.AddRepository(cluster.S3.URL(cluster.Ordinary))
 			u.Deploy(cluster.App{Name: "web", User: 1000, Class: cluster.DiskClass})
 			var liveTimes, ownTimes, driverTimes []float64
-			for range 3 {
-				liveTimes = append(liveTimes, timeBackup(u, c.files, "--option", "snapshot=never"))
-				ownTimes = append(ownTimes, timeBackup(u, c.files, "--option", "snapshot=always"))
+			for round := range snapshotRounds {
+				replaceData(u, c.files)
+				liveTimes = append(liveTimes, timeBackup(u, "--option", "snapshot=never"))
+				replaceData(u, c.files)
+				awaitTurn(round)
+				ownTimes = append(ownTimes, timeBackup(u, "--option", "snapshot=always"))
+				awaitTurn(round)
 				driverTimes = append(driverTimes, driverTime(u))
 			}
 			t.Logf("live: %.1f, from a snapshot: %.1f, the driver: %.1f", liveTimes, ownTimes, driverTimes)
-			live, own := testkit.Median(liveTimes), testkit.Median(ownTimes)
-			driver := testkit.Median(driverTimes)
+			live, own, driver := mean(liveTimes), mean(ownTimes), mean(driverTimes)
 			limit := 1.1*live + driver
 			testkit.Report(own <= limit, "backup of %s from a snapshot: %.1f s, against %.1f s live and %.1f s for the driver; the limit is %.1f s",
 				c.size, own, live, driver, limit)
