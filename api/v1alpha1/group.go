@@ -110,6 +110,8 @@ const (
 	ConditionDamaged = "Damaged"
 	// ConditionMaintained is false while the forgetting, pruning or checking for a Repository or Schedule fails or is blocked.
 	ConditionMaintained = "Maintained"
+	// ConditionRecoverable is true while a continuous Schedule can recover its server to a moment within the last minute.
+	ConditionRecoverable = "Recoverable"
 	// ConditionSourceShrank is true while a Schedule keeps a backup because its source has lost data since.
 	ConditionSourceShrank = "SourceShrank"
 	// ConditionDrifted is true while a Module's objects differ from what it applied.

@@ -65,6 +65,10 @@ type RestoreSpec struct {
 	// Before narrows latest to the backups that began before this time.
 	// +optional
 	Before *metav1.Time `json:"before,omitempty"`
+	// At is the moment to recover a PostgreSQL server to that a Schedule protects continuously. It is a time with its offset, or latest.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	At string `json:"at,omitempty"`
 	// When is Now for a Restore that runs once, and OnCreation for one that fills each new PVC whose dataSourceRef names it.
 	// By default it is OnCreation as soon as a PVC or a StatefulSet names it, and it waits 15s for that before it creates a PVC itself.
 	// +optional
@@ -185,6 +189,9 @@ type RestorePlan struct {
 	Backup string      `json:"backup"`
 	Time   metav1.Time `json:"time"`
 	Source string      `json:"source"`
+	// At is the moment that a base backup is recovered to.
+	// +optional
+	At string `json:"at,omitempty"`
 	// Namespace is the namespace that receives the backup.
 	// +optional
 	Namespace string `json:"namespace,omitempty"`

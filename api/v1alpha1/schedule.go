@@ -36,6 +36,7 @@ type Schedule struct {
 // ScheduleSpec says what to run, and when.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.action.repository) || !(has(self.prune) || has(self.check) || has(self.retention) && has(self.retention.adopt))",message="prune, check and retention.adopt need action.repository"
+// +kubebuilder:validation:XValidation:rule="!has(self.continuous) || (self.action.name == 'backup' && self.action.blueprint == 'postgres' && has(self.action.repository))",message="continuous needs the action backup of the Blueprint postgres, with a repository"
 type ScheduleSpec struct {
 	// Schedule is a cron line, an alias such as @daily, a random form such as @daily-random, or "@every 6h".
 	// +kubebuilder:validation:MaxLength=400
@@ -51,6 +52,8 @@ type ScheduleSpec struct {
 	Suspend bool `json:"suspend,omitempty"`
 
 	Action Action `json:"action"`
+	// +optional
+	Continuous *Continuous `json:"continuous,omitempty"`
 	// Timeout is the budget of each attempt. The default is 24h.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
@@ -118,6 +121,11 @@ type ScheduleStatus struct {
 	// LastGoodBackup is the Schedule's newest backup that was good when the repository was last listed.
 	// +optional
 	LastGoodBackup *ListedBackup `json:"lastGoodBackup,omitempty"`
+	// Recoverable lists the spans of time to each moment of which the server can be recovered, oldest first.
+	// +optional
+	Recoverable []TimeRange `json:"recoverable,omitempty"`
+	// +optional
+	Continuous *ContinuousStatus `json:"continuous,omitempty"`
 	// Forget reports the runs that apply spec.retention.
 	// +optional
 	Forget Runs `json:"forget,omitzero"`

@@ -54,7 +54,7 @@ func (t *tracking) sample(unfinished []byte) progress.Sample {
 	t.tracker.Observe(lines)
 	sample := t.tracker.Sample(reading)
 	sample.TransferredBytes = max(sample.TransferredBytes, reading.Streamed.TransferredBytes)
-	sample.Blocked = reading.Streamed.Blocked
+	sample.Blocked, sample.Report = reading.Streamed.Blocked, reading.Streamed.Report
 	return sample
 }
 
@@ -94,6 +94,7 @@ func sumOf(transfers []protocol.Transfer) progress.Sample {
 	known := true
 	for _, transfer := range transfers {
 		sum.Blocked = cmp.Or(sum.Blocked, transfer.Blocked)
+		sum.Report = cmp.Or(sum.Report, transfer.Report)
 		sum.ProcessedBytes += transfer.Bytes
 		sum.TransferredBytes += transfer.Stored
 		backup = max(backup, transfer.Total)

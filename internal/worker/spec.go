@@ -33,6 +33,8 @@ type Pod struct {
 	Identity *Identity
 	// Fallback is the identity to use where the namespace's Pod Security level refuses Identity.
 	Fallback *Identity
+	// SwitchesUser lets a worker that is root run a process as another user, and signal that.
+	SwitchesUser bool
 	// Like is a pod spec from which the pod takes its tolerations, its choice of nodes and its pull secrets.
 	Like *corev1.PodSpec
 	// Node, if set, is the only node that will do.

@@ -46,7 +46,7 @@ func TestRestoreCreatesNoRepositoryAtAMistypedURL(t *testing.T) {
 	u := tenant(t, cluster.Restricted)
 	u.AddRepository(cluster.S3.URL(cluster.Shared))
 	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: Restore, metadata: {name: back}, spec: {repository: typo, source: namespace/$NAMESPACE}}`)
-	u.Belay("explain", "back").OK("typo")
+	u.Belay("explain", "back").OK("restore/back is pending")
 	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: Repository, metadata: {name: typo}, spec: {url: '` + cluster.S3.URL(u.Namespace+"-typo") + `',
   secretRef: {name: repository-main}, envFrom: [{secretRef: {name: repository-main}}]}}`)
 	testkit.Because(t, loop.Error(awaitRestore(u, "back").Error), errs.RepositoryMissing, "-typo")

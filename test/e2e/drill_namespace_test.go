@@ -114,7 +114,7 @@ func TestDrillStartsTheApplicationCutOff(t *testing.T) {
 func TestNamespaceDrillAsksOnlyItsDatabases(t *testing.T) {
 	u := tenant(t, cluster.Restricted)
 	d := databases[0]
-	d.app.Class = "lab" // which has no snapshots, so the volume's backup has a dump
+	d.app.Class = "" // The default class has no snapshots, so the volume's backup has a dump.
 	u.AddRepository(cluster.S3.URL(u.Namespace))
 	u.Deploy(d.app)
 	u.Deploy(cluster.App{Name: "web", User: 1000, Container: cluster.Idle})

@@ -69,6 +69,12 @@ spec:
               allowIncomplete:
                 description: AllowIncomplete accepts a backup that is not good.
                 type: boolean
+              at:
+                description: At is the moment to recover a PostgreSQL server to that
+                  a Schedule protects continuously. It is a time with its offset,
+                  or latest.
+                maxLength: 64
+                type: string
               backup:
                 description: Backup is the id of a backup, a prefix of that, or the
                   name of its ActionSet. The default is latest, the source's newest
@@ -476,6 +482,10 @@ spec:
               plan:
                 description: RestorePlan says what a restore reads, and where it writes.
                 properties:
+                  at:
+                    description: At is the moment that a base backup is recovered
+                      to.
+                    type: string
                   backup:
                     description: Backup is the id of the chosen backup, and Time is
                       when that began.

@@ -366,6 +366,33 @@ spec:
                 - message: must be a duration above zero, such as 90s, 1h30m or 7d
                   rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
                     && self.matches('[1-9]')
+              continuous:
+                description: Continuous has a PostgreSQL server's WAL collected, so
+                  that the server can be recovered to any moment. Each run then makes
+                  a base backup.
+                properties:
+                  maxRetainedWAL:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      MaxRetainedWAL is how much WAL the server may keep for a collector that is behind. Beyond that, a gap is accepted to save its disk.
+                      The default is a quarter of the workload's smallest PVC, up to 16Gi, and 1Gi for any other server.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  window:
+                    description: Window is how far back every moment stays recoverable,
+                      such as 7d.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 1h30m or
+                        7d
+                      rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
+                        && self.matches('[1-9]')
+                required:
+                - window
+                type: object
               drill:
                 description: Drill restores a Schedule's newest backup into scratch
                   space, and verifies it.
@@ -641,6 +668,10 @@ spec:
             - message: prune, check and retention.adopt need action.repository
               rule: has(self.action.repository) || !(has(self.prune) || has(self.check)
                 || has(self.retention) && has(self.retention.adopt))
+            - message: continuous needs the action backup of the Blueprint postgres,
+                with a repository
+              rule: '!has(self.continuous) || (self.action.name == ''backup'' && self.action.blueprint
+                == ''postgres'' && has(self.action.repository))'
           status:
             default:
               observedGeneration: -1
@@ -790,6 +821,124 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              continuous:
+                description: ContinuousStatus reports the collection of WAL. It stays
+                  until the server has been released.
+                properties:
+                  action:
+                    description: Action is that of lastRun, and Generation is that
+                      of the Schedule when it was named. They are internal bookkeeping,
+                      not for programs.
+                    type: string
+                  dataAtRiskSeconds:
+                    description: |-
+                      DataAtRiskSeconds is how many seconds of commits would have been lost when status was last written.
+                      It is left out until a moment can be recovered.
+                    format: int64
+                    type: integer
+                  generation:
+                    format: int64
+                    type: integer
+                  lastRun:
+                    description: LastRun is the ActionSet that collects the WAL, or
+                      that releases the server.
+                    properties:
+                      attempt:
+                        description: Attempt counts from 1.
+                        format: int32
+                        type: integer
+                      endTime:
+                        format: date-time
+                        type: string
+                      error:
+                        description: Failure says why something failed.
+                        properties:
+                          action:
+                            type: string
+                          lastLines:
+                            description: LastLines is the end of what the phase printed,
+                              with secrets masked.
+                            items:
+                              type: string
+                            type: array
+                          message:
+                            description: Message names the cause and how to fix it.
+                            type: string
+                          phase:
+                            type: string
+                          reason:
+                            description: Reason is the cause, in CamelCase.
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        type: object
+                      name:
+                        description: Name is the name of the run's ActionSet.
+                        type: string
+                      scheduledTime:
+                        format: date-time
+                        type: string
+                      series:
+                        description: Series is the UID of the first attempt's ActionSet.
+                          It is internal bookkeeping, not for programs.
+                        type: string
+                      state:
+                        description: State is the state of an ActionSet, an action
+                          or a phase.
+                        enum:
+                        - pending
+                        - running
+                        - complete
+                        - failed
+                        - skipped
+                        type: string
+                      uid:
+                        description: UID is set once the ActionSet exists.
+                        type: string
+                    required:
+                    - attempt
+                    - name
+                    - scheduledTime
+                    - state
+                    type: object
+                  object:
+                    description: Object and Options name the server that has the replication
+                      slot. They are internal bookkeeping, not for programs.
+                    properties:
+                      apiVersion:
+                        description: APIVersion is GROUP/VERSION or, if group is set,
+                          the bare version.
+                        type: string
+                      group:
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: Namespace defaults to that of the ActionSet.
+                        type: string
+                      resource:
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  options:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  report:
+                    description: Report is the collector's last report. It is internal
+                      bookkeeping, not for programs.
+                    type: string
+                  safeTime:
+                    description: SafeTime is the last moment up to which every commit
+                      can be recovered.
+                    format: date-time
+                    type: string
+                type: object
               coveredUntil:
                 description: |-
                   CoveredUntil is the moment up to which every due time has had its run, or has been skipped.
@@ -1314,6 +1463,23 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              recoverable:
+                description: Recoverable lists the spans of time to each moment of
+                  which the server can be recovered, oldest first.
+                items:
+                  description: TimeRange is a span of time, with both of its ends.
+                  properties:
+                    from:
+                      format: date-time
+                      type: string
+                    to:
+                      format: date-time
+                      type: string
+                  required:
+                  - from
+                  - to
+                  type: object
+                type: array
             type: object
         required:
         - spec

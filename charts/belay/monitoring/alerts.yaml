@@ -9,6 +9,13 @@ groups:
     annotations:
       summary: The Schedule {{ $labels.namespace }}/{{ $labels.schedule }} has gone too long without a good run
       description: Run `belay explain schedule/{{ $labels.schedule }} -n {{ $labels.namespace }}`.
+  - alert: BelayDataAtRisk
+    expr: max by (namespace, schedule) (belay_schedule_data_at_risk_seconds) > 60
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: The Schedule {{ $labels.namespace }}/{{ $labels.schedule }} cannot recover the last minutes of its server
+      description: Run `belay explain schedule/{{ $labels.schedule }} -n {{ $labels.namespace }}`.
   - alert: BelayScheduleNotReady
     expr: |
       max by (namespace, schedule) (belay_schedule_ready) == 0

@@ -42,3 +42,9 @@ func ValidName(name string) bool { return len(validation.IsDNS1123Subdomain(name
 
 // Objects names the Blueprint for a namespace's Kubernetes objects. A Blueprint of the same name in a namespace does not override it.
 const Objects = "belay-objects"
+
+// Recover and RecoverFolder name the built-in Blueprints that make a PostgreSQL data directory from a base backup, in a PVC or on this machine.
+const (
+	Recover       = "belay-recover"
+	RecoverFolder = "belay-recover-folder"
+)

@@ -23,7 +23,7 @@ func RunBackup(ctx context.Context, engine Engine, run *Run, to *streams.Writer,
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	to.Abort = abort
-	server, err := connect(ctx, engine, run)
+	server, err := Connect(ctx, engine, run)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func RunBackup(ctx context.Context, engine Engine, run *Run, to *streams.Writer,
 
 // RunRestore loads a backup into the live server.
 func RunRestore(ctx context.Context, engine Engine, run *Run, from *streams.Reader) error {
-	server, err := connect(ctx, engine, run)
+	server, err := Connect(ctx, engine, run)
 	if err != nil {
 		return err
 	}
@@ -89,6 +89,11 @@ func RunDrill(ctx context.Context, engine Engine, run *Run, from *streams.Reader
 	if err != nil {
 		return "", withReason(err)
 	}
+	return Answer(ctx, server, run, restored)
+}
+
+// Answer asks a drill's server the query, and fails if it answers with nothing, zero or false.
+func Answer(ctx context.Context, server Server, run *Run, restored []string) (answer string, err error) {
 	if answer, err = server.Answer(ctx, restored); err != nil {
 		return "", withReason(fmt.Errorf("the backup loads, but the query fails: %w", err))
 	}

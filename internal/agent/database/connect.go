@@ -29,8 +29,8 @@ type candidate struct {
 	err    error
 }
 
-// connect returns the one primary among the run's hosts. A backup also takes a replica that is the only host.
-func connect(ctx context.Context, engine Engine, run *Run) (Server, error) {
+// Connect returns the one primary among the run's hosts. A backup also takes a replica that is the only host.
+func Connect(ctx context.Context, engine Engine, run *Run) (Server, error) {
 	run.Login = engine.Login(run)
 	found := survey(ctx, engine, run)
 	chosen, err := choose(found, run)

@@ -87,7 +87,7 @@ func TestChoiceOfAServer(t *testing.T) {
 			t.Parallel()
 			engine, supervisor := &namedEngine{tries: map[string]int{}}, &fakeSupervisor{}
 			run := &Run{Action: c.action, Hosts: strings.Fields(c.hosts), Port: "1", Env: map[string]string{"BELAY_HOSTS": c.hosts}, Log: io.Discard, Supervisor: supervisor}
-			chosen, err := connect(t.Context(), engine, run)
+			chosen, err := Connect(t.Context(), engine, run)
 			if err != nil {
 				testkit.Equal(t, string(errs.From(err).Reason), c.want)
 				testkit.Contains(t, err.Error(), c.text)

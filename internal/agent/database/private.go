@@ -63,3 +63,6 @@ func (s *PrivateServer) Stop(signal os.Signal) {
 	_ = s.tool.Process.Signal(signal) // it may have ended already
 	<-s.ended
 }
+
+// Failure returns the error of a server that has been stopped, if it has not exited with 0.
+func (s *PrivateServer) Failure() error { return s.err }

@@ -23,6 +23,13 @@ const (
 	Backup  Action = "backup"
 	Restore Action = "restore"
 	Drill   Action = "verify"
+
+	// Collect copies a server's log into an archive, and Release undoes what that has set up on the server.
+	Collect Action = "collect"
+	Release Action = "release"
+	// Recover makes a data directory from a base backup, and Prepare does the part of that which leaves a running server alone.
+	Recover Action = "recover"
+	Prepare Action = "prepare"
 )
 
 // Supervisor is how a run talks to the operator.

@@ -18,6 +18,7 @@ import (
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/programs"
 	"belay.dev/belay/internal/base/redact"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/dbserver"
 	"belay.dev/belay/internal/storage/streams"
 )
@@ -47,31 +48,59 @@ func runDatabase(ctx context.Context, t *transfer, name string, action database.
 	if !known {
 		return errs.New(errs.ToolUnusable, "belay-agent has no engine %q; install the one that came with belay", name)
 	}
-	if err := prepareRestic(t.dir, t.job); err != nil {
-		return err
-	}
 	run, err := newRun(t, name, action)
 	if err != nil {
 		return err
 	}
-	if action == database.Backup {
-		to := &streams.Writer{Client: t.job.Restic, Run: t.job.Run, Options: run.Options.All, Scratch: run.Scratch, Report: t.count}
-		parts, err := database.RunBackup(ctx, engine, run, to, redact.New(t.job.Secrets))
-		t.change(func(state *protocol.Transfer) { state.Parts = parts })
+	if action == database.Release {
+		key, err := archiveOf(run)
+		if err != nil {
+			return err
+		}
+		return postgres.Release(ctx, run, key)
+	}
+	if err := prepareRestic(t.dir, t.job); err != nil {
 		return err
 	}
+	switch action {
+	case database.Collect:
+		return collect(ctx, t, run)
+	case database.Backup:
+		parts, err := backUpDatabase(ctx, t, engine, run)
+		t.change(func(state *protocol.Transfer) { state.Parts = parts })
+		return err
+	default:
+		return readDatabase(ctx, t, engine, run)
+	}
+}
+
+func backUpDatabase(ctx context.Context, t *transfer, engine database.Engine, run *database.Run) ([]backup.Part, error) {
+	to := &streams.Writer{Client: t.job.Restic, Run: t.job.Run, Options: run.Options.All, Scratch: run.Scratch, Report: t.count}
+	if run.Options.All[protocol.OptionArchive] == "" {
+		return database.RunBackup(ctx, engine, run, to, redact.New(t.job.Secrets))
+	}
+	key, err := archiveOf(run)
+	if err != nil {
+		return nil, err
+	}
+	return postgres.BackUpBase(ctx, run, to, key)
+}
+
+func readDatabase(ctx context.Context, t *transfer, engine database.Engine, run *database.Run) error {
 	chosen, err := t.job.FindBackup(ctx)
 	if err != nil {
 		return err
 	}
 	t.change(func(state *protocol.Transfer) { state.Total = chosen.Bytes })
 	from := &streams.Reader{Client: t.job.Restic, From: chosen, Scratch: run.Scratch, Report: func(read int64) { t.count(read, 0) }}
-	if action == database.Restore {
+	switch {
+	case chosen.Base() != nil, run.Options.All[protocol.OptionAt] != "", run.Action != database.Restore && run.Action != database.Drill:
+		return recoverBase(ctx, t, run, from)
+	case run.Action == database.Restore:
 		return database.RunRestore(ctx, engine, run, from)
 	}
 	answer, err := database.RunDrill(ctx, engine, run, from)
-	line, _ := protocol.OutputLine("answer", answer) // the key is valid
-	_, _ = os.Stdout.Write(line)
+	writeOutput("answer", answer)
 	return err
 }
 

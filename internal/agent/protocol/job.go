@@ -235,6 +235,8 @@ type Transfer struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Blocked says what the command is waiting for, if a person may have to act.
 	Blocked string `json:"blocked,omitempty"`
+	// Report is the state of a command that runs for long, for the controller that has started it.
+	Report string `json:"report,omitempty"`
 	// Staged is an upload for the agent to publish if the phase succeeds, and else to abandon.
 	Staged *objectstore.Staged `json:"staged,omitempty"`
 }

@@ -142,7 +142,8 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 		loop.AddIndexes(ctx, mgr.GetFieldIndexer(), append(loop.Indexes, runqueue.Index)...),
 		actionset.Register(ctx, mgr, withWorkers), repository.Register(ctx, mgr, withWorkers), blueprint.Register(mgr, env),
 		restore.Register(mgr, env),
-		schedule.Register(ctx, mgr, env, limit, options.OnDemand), maintenance.Register(ctx, mgr, env, limit, options.Maintenance, options.OnDemand),
+		schedule.Register(ctx, mgr, withWorkers, limit, options.OnDemand),
+		maintenance.Register(ctx, mgr, env, limit, options.Maintenance, options.OnDemand),
 		module.Register(ctx, mgr, env, cluster, options.ModuleWorkers), stack.Register(ctx, mgr, env), digest.Register(ctx, mgr, env),
 	)
 	return &Operator{manager: mgr, events: events, serversBusy: serversBusy}, err

@@ -20,6 +20,8 @@ type Sample struct {
 
 	// Blocked says what keeps the work from going on, such as a pod that crashes.
 	Blocked string `json:"blocked,omitempty"`
+	// Report is the state of work that runs for long, in a form that the controller which has started it knows.
+	Report string `json:"report,omitempty"`
 }
 
 // OfBytes is the sample for done of total bytes. A total of zero is unknown.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
@@ -65,6 +66,11 @@ func printResults(e *env.Env, set *v1alpha1.ActionSet, damaged map[string]bool) 
 		case call.Restores() && action.Restored != nil:
 			printRestored(e, call, &action)
 		}
+		for _, phase := range action.Phases {
+			if moment, err := time.Parse(time.RFC3339Nano, phase.Output[protocol.OutputMoment]); err == nil && call.Reads() {
+				e.Printf("The data is as of %s.", moment.Local().Format("2006-01-02 15:04:05.999999 -07:00"))
+			}
+		}
 		for _, name := range slices.Sorted(maps.Keys(action.Artifacts)) {
 			values := action.Artifacts[name].KeyValue
 			for _, key := range slices.Sorted(maps.Keys(values)) {
@@ -115,6 +121,9 @@ func printRestored(e *env.Env, call *v1alpha1.Action, action *v1alpha1.ActionSta
 	switch {
 	case action.Server != "":
 		e.Printf("Restored %s into the server %s.", what, action.Server)
+		return
+	case call.Blueprint == blueprint.Recover || call.Blueprint == blueprint.RecoverFolder:
+		e.Printf("Recovered %s into %s.", what, restore.To)
 		return
 	case action.Verify != nil && action.VolumeRestore == nil:
 		// Only the Blueprint knows what its commands did with the data.

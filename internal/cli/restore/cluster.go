@@ -11,7 +11,6 @@ import (
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/cli/submit"
-	plans "belay.dev/belay/internal/protect/restore"
 )
 
 func restoreInCluster(ctx context.Context, e *env.Env, o *restoreOptions, work *submit.Submission, id string) error {
@@ -74,7 +73,7 @@ func (r *plannedRestore) confirm(ctx context.Context) error {
 	if spec.Overwrite || summary.Overwrites == "" || !r.e.Interactive() || addsFiles && len(r.plan.Certain) == 0 {
 		return r.plan.Consent(spec)
 	}
-	question := fmt.Sprintf("Write %s over %s?", plans.Describe(summary.Backup), summary.Overwrites)
+	question := fmt.Sprintf("Write %s over %s?", summary.describeBackup(), summary.Overwrites)
 	if spec.Delete {
 		question += " Files that it does not have are deleted."
 	}

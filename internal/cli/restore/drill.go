@@ -14,6 +14,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/objects"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
@@ -52,7 +53,7 @@ time, and removes the namespace. That takes an administrator of the cluster.`,
 		Example: `  belay drill latest --source statefulset/pg -n shop --repository main --query 'SELECT count(*) FROM orders'
   belay drill latest --source namespace/shop --repository main --start
   belay --local drill latest --source ~/photos --repository /mnt/backup --option scratch=/mnt/spare`,
-		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.FixedCompletions([]string{backup.Latest}, cobra.ShellCompDirectiveNoFileComp),
+		Args: o.backupArg, ValidArgsFunction: cobra.FixedCompletions([]string{backup.Latest}, cobra.ShellCompDirectiveNoFileComp),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := cmdline.RefuseEmpty(cmd, "repository", "source", "blueprint", "query"); err != nil {
 				return err
@@ -63,7 +64,7 @@ time, and removes the namespace. That takes an administrator of the cluster.`,
 			if o.startApplication && o.start.Detach {
 				return cmdline.Usagef("--start removes its namespace itself, so it cannot detach; leave out one of them")
 			}
-			return runDrill(cmd.Context(), e, &o, args[0])
+			return runDrill(cmd.Context(), e, &o, append(args, backup.Latest)[0])
 		},
 	}
 	o.bindSelection(e, cmd)
@@ -84,6 +85,9 @@ func runDrill(ctx context.Context, e *env.Env, o *drillOptions, id string) error
 	options := cmdline.Merged(o.call.Options, nil)
 	if o.query != "" {
 		options = cmdline.Merged(options, map[string]string{"query": o.query})
+	}
+	if o.at != "" {
+		options = cmdline.Merged(options, map[string]string{protocol.OptionAt: string(o.at)})
 	}
 	// Options that say how to drill do not choose the backup.
 	maps.DeleteFunc(o.call.Options, func(key, _ string) bool { return slices.Contains(drill.Options, key) })

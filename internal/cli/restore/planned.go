@@ -67,7 +67,8 @@ func (r *plannedRestore) buildObject(ctx context.Context, o *restoreOptions) (gi
 		return nil, err
 	}
 	r.object = &v1alpha1.Restore{Spec: v1alpha1.RestoreSpec{
-		Repository: submit.PendingRepository, Backup: r.found.from.ID, RestoreOptions: o.restore.RestoreOptions, SkipObjects: o.skipObjects,
+		Repository: submit.PendingRepository, Backup: r.found.from.ID, At: r.found.at,
+		RestoreOptions: o.restore.RestoreOptions, SkipObjects: o.skipObjects,
 		Options: inputs.Options, Profile: inputs.Profile, ConfigMaps: inputs.ConfigMaps, Secrets: inputs.Secrets,
 		PodOverride: inputs.PodOverride, PodLabels: inputs.PodLabels, PodAnnotations: inputs.PodAnnotations,
 		ServiceAccountName: v1alpha1.AccountName(o.call.Pod.ServiceAccount), When: v1alpha1.RestoreNow,
@@ -108,7 +109,7 @@ func (r *plannedRestore) gather(ctx context.Context, variables map[string][]byte
 // summary is the plan as the CLI prints it.
 func (r *plannedRestore) summary() restorePlan {
 	from := r.found.from
-	summary := restorePlan{Backup: from, Files: from.Files, Bytes: from.Bytes, Servers: r.plan.Servers}
+	summary := restorePlan{Backup: from, At: r.plan.At, Files: from.Files, Bytes: from.Bytes, Servers: r.plan.Servers}
 	if r.e.InCluster() {
 		summary.Steps = r.plan.Steps
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"reflect"
+	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,11 +17,13 @@ import (
 	"belay.dev/belay/internal/cli/submit"
 	plans "belay.dev/belay/internal/protect/restore"
 	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/wal"
 )
 
 type restoreOptions struct {
 	repository, source, toNamespace string
 	before                          cmdline.Time
+	at                              momentFlag
 	dryRun, skipObjects             bool
 	restore                         submit.RestoreFlags
 	objects                         ObjectFlags
@@ -33,6 +36,40 @@ func (o *restoreOptions) bindSelection(e *env.Env, cmd *cobra.Command) {
 	repo.BindFlag(e, cmd, &o.repository, " (default: $RESTIC_REPOSITORY)")
 	cmd.Flags().StringVar(&o.source, "source", "", "the `SOURCE` that was backed up: [NAMESPACE:]KIND/NAME, or [HOST:]PATH")
 	cmd.Flags().Var(&o.before, "before", "take the latest from before a date, a time, or a duration ago")
+	cmd.Flags().Var(&o.at, "at", "recover a continuously protected PostgreSQL to a time, a duration ago, now, or latest")
+}
+
+// backupArg accepts the backup's id, which --at makes optional.
+func (o *restoreOptions) backupArg(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 && o.at != "" {
+		return nil
+	}
+	return cobra.ExactArgs(1)(cmd, args)
+}
+
+// momentFlag is a moment as a Restore takes it. On the command line, a time without an offset is local.
+type momentFlag string
+
+// Type implements pflag.Value.
+func (m *momentFlag) Type() string { return "time" }
+
+func (m *momentFlag) String() string { return string(*m) }
+
+// Set implements pflag.Value.
+func (m *momentFlag) Set(text string) error {
+	var given cmdline.Time
+	var err error
+	switch given.Time, err = wal.ParseMoment(text); {
+	case text == wal.Latest:
+		*m = wal.Latest
+		return nil
+	case text == "now":
+		given.Time, err = time.Now(), nil
+	case err != nil:
+		err = given.Set(text)
+	}
+	*m = momentFlag(wal.FormatMoment(given.Time))
+	return err
 }
 
 // NewRestoreCommand returns `belay restore`.
@@ -56,23 +93,27 @@ enables the namespace itself if need be. What its service account may not create
 quotas, Roles and CRDs, is created with your own rights. There, --include and --exclude take
 KIND, KIND/NAME or a label selector, and --overwrite also puts changed objects back.
 
+A PostgreSQL server that a Schedule protects continuously is recovered to the moment of --at,
+which needs no id. With --to, a directory or a PVC receives a data directory.
+
 In a cluster this creates a Restore, whose work is an ActionSet of the same name.
 
 Nothing that holds data is overwritten without a confirmation or --overwrite, nor before
 all of the backup has been read back.`,
 		Example: `  belay restore latest --source statefulset/pg -n shop --repository main
+  belay restore --source statefulset/pg -n shop --repository main --at '2027-03-02 14:02 +01:00'
   belay restore latest --source namespace/shop --repository s3:https://s3.example.com/backups
   belay restore latest --source objects/shop --repository main --include ConfigMap/settings --overwrite
   belay restore latest --source pvc/uploads -n shop --repository main --to pvc/copy --to-namespace staging
   belay --local restore latest --source ~/photos --repository /mnt/backup --to ./out
   belay --local restore 3f9c21 --repository main --include /2024/march --to ./march
   belay --local restore latest --source ~/photos --repository main --before 2d --overwrite`,
-		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.FixedCompletions([]string{backup.Latest}, cobra.ShellCompDirectiveNoFileComp),
+		Args: o.backupArg, ValidArgsFunction: cobra.FixedCompletions([]string{backup.Latest}, cobra.ShellCompDirectiveNoFileComp),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := cmp.Or(cmdline.RefuseEmpty(cmd, "repository", "source", "to", "to-namespace", "blueprint"), o.restore.Complete(e)); err != nil {
 				return err
 			}
-			return runRestore(cmd.Context(), e, &o, args[0])
+			return runRestore(cmd.Context(), e, &o, append(args, backup.Latest)[0])
 		},
 	}
 	o.bindSelection(e, cmd)
@@ -107,6 +148,8 @@ type selection struct {
 	catalogue  backup.Catalogue
 	query      backup.Query
 	from       backup.Backup
+	// at is the moment to recover a base backup to.
+	at string
 }
 
 // findBackup lists the repository and chooses a backup. With direct, this machine reads the repository if the cluster can run no worker yet.
@@ -134,6 +177,10 @@ func findBackup(ctx context.Context, e *env.Env, o *restoreOptions, work *submit
 		s.query = repo.LocalSourceQuery(o.source, s.catalogue)
 	}
 	spec := &v1alpha1.RestoreSpec{Backup: id, Blueprint: o.call.Blueprint, Options: o.call.Options, RestoreOptions: o.restore.RestoreOptions}
+	spec.At = string(o.at)
+	if err := plans.CheckPast(spec.At, time.Now()); err != nil {
+		return s, err
+	}
 	if !o.before.IsZero() {
 		spec.Before = &metav1.Time{Time: o.before.Time}
 	}
@@ -141,6 +188,7 @@ func findBackup(ctx context.Context, e *env.Env, o *restoreOptions, work *submit
 	if s.from, notes, err = plans.Choose(s.catalogue, s.query, spec, submit.ServerSettings(e, work, o.call.Options, e.InCluster())); err != nil {
 		return s, err
 	}
+	s.at = plans.MomentOf(spec, s.from)
 	printNotes(e, notes...)
 	repo.PrintWarnings(e, s.from)
 	if !o.dryRun {

@@ -38,7 +38,7 @@ func restoreStandalone(ctx context.Context, e *env.Env, o *restoreOptions, work 
 	}
 	work.Set.Spec = r.plan.SetSpec(&r.object.Spec)
 	err = submit.StartWithRepository(ctx, e, found.repository, &o.start, work)
-	if err == nil && !o.start.Detach {
+	if err == nil && !o.start.Detach && r.plan.At == "" {
 		e.Infof("The data is as of %s.", found.from.StartTime.Local().Format(time.DateTime))
 	}
 	return err
@@ -80,7 +80,7 @@ func confirmRestore(ctx context.Context, e *env.Env, o *restoreOptions, plan res
 	if plan.Overwrites == "" || o.restore.Overwrite {
 		return nil
 	}
-	question := fmt.Sprintf("Write %s over %s?", plans.Describe(plan.Backup), plan.Overwrites)
+	question := fmt.Sprintf("Write %s over %s?", plan.describeBackup(), plan.Overwrites)
 	refusal := files.NotEmpty(plan.Overwrites)
 	if o.restore.Delete {
 		question += " Files that it does not have are deleted."

@@ -129,7 +129,9 @@ func (r *plannedRestore) follow(ctx context.Context, flags *submit.StartFlags, a
 		err = cmp.Or(err, ended)
 	}
 	if err == nil && !flags.Detach {
-		r.e.Infof("The data is as of %s.", r.object.Status.Plan.Time.Local().Format(time.DateTime))
+		if plan := r.object.Status.Plan; plan.At == "" {
+			r.e.Infof("The data is as of %s.", plan.Time.Local().Format(time.DateTime))
+		}
 		return nil
 	}
 	var lent v1alpha1.Repository

@@ -16,6 +16,8 @@ import (
 type restorePlan struct {
 	Backup    backup.Backup `json:"backup"`
 	Blueprint string        `json:"blueprint"`
+	// At is the moment that a base backup is recovered to.
+	At string `json:"at,omitempty"`
 	// Options are those that the restore runs with in a cluster, the backup's included.
 	Options map[string]string `json:"options,omitempty"`
 	// Placements are empty when a Blueprint decides where the data goes.
@@ -28,6 +30,13 @@ type restorePlan struct {
 	Steps []v1alpha1.RestoreStep `json:"steps,omitempty"`
 	// Overwrites names the live data that the restore would replace, if any.
 	Overwrites string `json:"overwrites,omitempty"`
+}
+
+func (p restorePlan) describeBackup() string {
+	if p.At == "" {
+		return plans.Describe(p.Backup)
+	}
+	return plans.Describe(p.Backup) + ", recovered to " + p.At + ","
 }
 
 func (p restorePlan) describeOptions() string {
@@ -48,7 +57,7 @@ func printPlan(e *env.Env, o *restoreOptions, plan restorePlan) error {
 	if o.start.Format.Structured() {
 		return env.PrintAs(e, o.start.Format, plan)
 	}
-	e.Printf("Would restore %s (%s) with the Blueprint %s.%s", plans.Describe(plan.Backup), repo.DescribeSize(plan.Files, plan.Bytes),
+	e.Printf("Would restore %s (%s) with the Blueprint %s.%s", strings.TrimSuffix(plan.describeBackup(), ","), repo.DescribeSize(plan.Files, plan.Bytes),
 		plan.Blueprint, plan.describeOptions())
 	for _, placement := range plan.Placements {
 		e.Printf("  %s -> %s", placement.Part.Name, placement.Path)

@@ -91,6 +91,9 @@ func (p *planner) makePlan(ctx context.Context) error {
 		return err
 	}
 	p.mayArrive = false
+	if err := restore.CheckPast(request.Spec.At, p.facts.now); err != nil {
+		return err
+	}
 	from, notes, err := restore.Choose(listed.Catalogue, request.Source(), request.Spec, request.ServerSettings())
 	if err != nil {
 		return err
@@ -120,7 +123,7 @@ func (p *planner) request(ctx context.Context) (restore.Request, error) {
 	object := p.facts.restore
 	request := restore.Request{Spec: object.Spec.DeepCopy(), Namespace: object.Namespace, Env: map[string]string{}, Standalone: !p.InCluster()}
 	if plan := p.facts.status.Plan; plan != nil {
-		request.Spec.Backup, request.Spec.Before = plan.Backup, nil
+		request.Spec.Backup, request.Spec.Before, request.Spec.At = plan.Backup, nil, plan.At
 	}
 	if request.Spec.EnvSecret() == "" {
 		return request, nil

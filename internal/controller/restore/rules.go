@@ -63,7 +63,7 @@ func beginAttempt(f *facts) {
 func adoptSpec(f *facts) {
 	spec, attempt := &f.restore.Spec, &f.status.Attempt
 	before := cmp.Or(spec.Before, &metav1.Time{}).Unix()
-	selection := fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendln(nil, spec.Repository, spec.Source, spec.Backup, before, spec.Blueprint)))
+	selection := fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendln(nil, spec.Repository, spec.Source, spec.Backup, before, spec.At, spec.Blueprint)))
 	if selection != attempt.Selection {
 		f.status.Plan = nil
 	}

@@ -20,6 +20,7 @@ import (
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/reconcile/runqueue"
+	"belay.dev/belay/internal/worker"
 )
 
 const kind = "Schedule"
@@ -28,6 +29,7 @@ type controller struct {
 	loop.Env
 	// dormant means that the controller updates status but starts no run. A daemon that a command has started on demand is dormant.
 	dormant bool
+	workers worker.Runner
 	queue   *runqueue.Queue
 	calls   *webhookCalls
 	checked *checkTimes
@@ -36,8 +38,8 @@ type controller struct {
 var index = loop.ByLabel(v1alpha1.LabelSchedule)
 
 // Register adds the controller to a manager.
-func Register(ctx context.Context, mgr manager.Manager, env loop.Env, queue *runqueue.Queue, dormant bool) error {
-	c := controller{Env: env, dormant: dormant, queue: queue, calls: &webhookCalls{}, checked: newCheckTimes()}
+func Register(ctx context.Context, mgr manager.Manager, env worker.Env, queue *runqueue.Queue, dormant bool) error {
+	c := controller{Env: env.Env, workers: env.Workers, dormant: dormant, queue: queue, calls: &webhookCalls{}, checked: newCheckTimes()}
 	recheck := loop.Enqueue(c.recheckUsers)
 	b := builder.ControllerManagedBy(mgr).
 		Watches(&v1alpha1.Blueprint{}, recheck, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{}))
@@ -86,12 +88,19 @@ func (c controller) forget(key client.ObjectKey) {
 	c.checked.forget(key)
 }
 
-// advance runs one rule for expired runs, one for webhooks and one for each lane. It may start from a stale Schedule: each run is
-// named in status before it is created, and that write fails on a stale object.
+// advance runs one rule each for expired runs, webhooks, the collection of WAL and every lane. It may start from a stale Schedule:
+// each run is named in status before it is created, and that write fails on a stale object.
 func (c controller) advance(ctx context.Context, schedule *v1alpha1.Schedule) (rules.Outcome, error) {
 	f, err := c.gather(ctx, schedule)
 	if err != nil {
 		return rules.Outcome{}, err
+	}
+	// The reply to a change of finalizers replaces status, so nothing else happens in that reconcile.
+	switch protected, guarded := f.collection.wanted() || f.status.Continuous != nil, loop.HasFinalizer(f.schedule); {
+	case protected && !guarded && !f.deleting():
+		return c.AddFinalizer(ctx, f.schedule)
+	case !protected && guarded:
+		return c.RemoveFinalizer(ctx, f.schedule)
 	}
 	before := f.status.DeepCopy()
 	policy := c.rules()
@@ -117,6 +126,10 @@ func (c controller) advance(ctx context.Context, schedule *v1alpha1.Schedule) (r
 		return outcome, err
 	}
 	merge(webhookTask, outcome)
+	if outcome, err = c.collectionRules().Choose(f.collection).Run(ctx, f.collection); err != nil {
+		return outcome, err
+	}
+	merge(v1alpha1.ActionCollect, outcome)
 	for _, l := range f.lanes {
 		if l.outcome, err = policy.Choose(l).Run(ctx, l); err != nil {
 			return l.outcome, err

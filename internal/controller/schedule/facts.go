@@ -23,10 +23,11 @@ type facts struct {
 	status   *v1alpha1.ScheduleStatus
 	dormant  bool
 
-	lanes   []*lane
-	expiry  *expiryFacts
-	maxAge  time.Duration
-	invalid error
+	lanes      []*lane
+	expiry     *expiryFacts
+	collection *collection
+	maxAge     time.Duration
+	invalid    error
 	// sets are the Schedule's ActionSets, newest first. They must not be changed.
 	sets []v1alpha1.ActionSet
 
@@ -49,7 +50,8 @@ type facts struct {
 
 func (c controller) gather(ctx context.Context, schedule *v1alpha1.Schedule) (f *facts, err error) {
 	needsFresh := func(run *v1alpha1.ScheduledRun) bool { return childOf(schedule, run).NeedsFreshParent() }
-	if slices.ContainsFunc(lastRuns(&schedule.Status), needsFresh) {
+	continuous := cmp.Or(schedule.Status.Continuous, &v1alpha1.ContinuousStatus{})
+	if slices.ContainsFunc(append(lastRuns(&schedule.Status), continuous.LastRun), needsFresh) {
 		key := client.ObjectKeyFromObject(schedule)
 		schedule = &v1alpha1.Schedule{}
 		if err := c.Client.Get(ctx, key, schedule); err != nil {
@@ -73,7 +75,11 @@ func (c controller) gather(ctx context.Context, schedule *v1alpha1.Schedule) (f 
 	if f.expiry, err = c.gatherExpiry(ctx, f); err != nil {
 		return nil, err
 	}
-	return f, c.gatherRepository(ctx, f)
+	if err := c.gatherRepository(ctx, f); err != nil {
+		return nil, err
+	}
+	f.collection, err = c.gatherCollection(ctx, f)
+	return f, err
 }
 
 func (c controller) gatherRepository(ctx context.Context, f *facts) error {
@@ -116,6 +122,8 @@ func lastRuns(status *v1alpha1.ScheduleStatus) []*v1alpha1.ScheduledRun {
 func (f *facts) main() *lane { return f.lanes[slices.Index(tasks, "")] }
 
 func (f *facts) key() client.ObjectKey { return client.ObjectKeyFromObject(f.schedule) }
+
+func (f *facts) deleting() bool { return !f.schedule.DeletionTimestamp.IsZero() }
 
 func (f *facts) suspended() bool { return f.schedule.Spec.Suspend }
 

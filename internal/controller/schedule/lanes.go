@@ -141,7 +141,7 @@ func (l *lane) blockedByDamage() bool {
 }
 
 func (l *lane) halted() bool {
-	return l.cronLine == "" || l.invalid != nil || l.suspended() || l.dormant || l.blockedByDamage()
+	return l.cronLine == "" || l.invalid != nil || l.suspended() || l.deleting() || l.dormant || l.blockedByDamage()
 }
 
 // unfinishedRun returns the name of an unfinished ActionSet of the lane, which may be a user's retry.
@@ -186,7 +186,9 @@ func (l *lane) windowOpens() time.Time {
 	return l.timetable.Opens(l.now)
 }
 
-func (l *lane) outsideWindow() bool { return l.needsCreate() && l.windowOpens().After(l.now) }
+func (l *lane) outsideWindow() bool {
+	return l.needsCreate() && l.windowOpens().After(l.now) && !l.lacksBase()
+}
 
 // yieldsToOtherRuns reports whether a forget should wait for the repository to be idle, since its exclusive lock would make other runs
 // wait. It yields to every run until a second backup has succeeded, and after that only to a long run.

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/function"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/drill"
@@ -46,6 +48,7 @@ func (c controller) rules() rules.List[*lane] {
 		// Start a run.
 		{Name: "LaunchRun", When: (*lane).needsCreate, Do: c.launch},
 		{Name: "NameRun", When: (*lane).due, Do: rules.Record(nameRun)},
+		{Name: "NameBaseBackup", When: (*lane).baseDue, Do: rules.Record(nameBaseBackup)},
 		{Name: "NameRetry", When: (*lane).retryDue, Do: rules.Record(nameRetry)},
 		{Name: "AwaitDueTime", When: rules.Always[*lane], Do: awaitDueTime},
 	}
@@ -175,6 +178,10 @@ func (c controller) actionSet(ctx context.Context, l *lane) (set *v1alpha1.Actio
 	switch l.task {
 	case "":
 		set = l.mainSet()
+		if l.schedule.Spec.Continuous != nil {
+			call := &set.Spec.Actions[0]
+			call.Options = function.Overlay(call.Options, map[string]string{protocol.OptionArchive: l.collection.archive})
+		}
 	case drill.Label:
 		if set, err = c.drillSet(ctx, l.facts); err != nil {
 			return nil, err

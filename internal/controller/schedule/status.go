@@ -39,10 +39,13 @@ func deriveStatus(f *facts, overall rules.Outcome) {
 	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, f.runnable)
 	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, drilledCondition(f))
 
-	loop.Summarize(&status.CommonStatus, f.schedule.Generation, f.now, readyCondition(f, overdue))
+	recoverable := f.collection.deriveStatus()
+	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, recoverable)
+
+	loop.Summarize(&status.CommonStatus, f.schedule.Generation, f.now, readyCondition(f, overdue, recoverable))
 }
 
-func readyCondition(f *facts, overdue metav1.Condition) metav1.Condition {
+func readyCondition(f *facts, overdue, recoverable metav1.Condition) metav1.Condition {
 	main := f.main()
 	outcome := main.outcome
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: outcome.Reason, Message: outcome.Message}
@@ -54,6 +57,8 @@ func readyCondition(f *facts, overdue metav1.Condition) metav1.Condition {
 	case f.lost != "" && f.lastGood == nil:
 		ready.Status, ready.Reason = metav1.ConditionFalse, string(errs.BackupLost)
 		ready.Message = "its last backup, " + f.lost + ", is no longer whole in the repository, and no earlier one is; its next good run ends this"
+	case recoverable.Status == metav1.ConditionFalse:
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, recoverable.Reason, recoverable.Message
 	case overdue.Status == metav1.ConditionTrue:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, overdue.Type, overdue.Message
 	case f.runnable.Status == metav1.ConditionUnknown:

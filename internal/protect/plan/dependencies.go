@@ -156,6 +156,9 @@ func (d *Dependencies) Unopened() *v1alpha1.Repository {
 // canSkipOpen reports whether the run may start without opening the repository first. Standalone, its caller may just have done so.
 // In a cluster, skipping saves a pod wherever the first worker of each action finds a broken repository just as early.
 func (r *Run) canSkipOpen(repository *v1alpha1.Repository) bool {
+	if repository.Status.ID != "" && len(r.Actions()) == 1 && r.Actions()[0].collects() {
+		return true // It has to watch its replication slot most of all while the store is down.
+	}
 	if !r.Cluster {
 		return loop.OpenedByCaller(r.Set, r.QueuedAt(), repository)
 	}

@@ -13,6 +13,7 @@ import (
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/function"
 	"belay.dev/belay/internal/action/function/registry"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/realpath"
 	"belay.dev/belay/internal/kube/lock"
@@ -52,6 +53,10 @@ func (a Action) LockUses() []LockUse {
 	if a.RepositoryID == "" {
 		return nil
 	}
+	if a.collects() {
+		// A set with a repository has to list some lock, so this one locks only its own archive.
+		return []LockUse{{lock.Targets, lock.Use{Scope: "archive:" + a.Spec.Options[protocol.OptionArchive]}}}
+	}
 	if strongest := a.repositoryLock(); strongest != function.SharedLock {
 		return []LockUse{{lock.ForRepository(a.RepositoryID), lock.Use{Exclusive: true, Preemptible: strongest == function.PreemptibleLock}}}
 	}
@@ -66,6 +71,9 @@ func (a Action) LockUses() []LockUse {
 	}
 	return needs
 }
+
+// collects reports whether the action is a collector of WAL. It writes to repositories of its own, and must hold up no prune and no restore.
+func (a Action) collects() bool { return a.Name == v1alpha1.ActionCollect && a.Server != "" }
 
 // locksByActionName covers actions that maintain a repository with commands of their own, which declare no lock.
 var locksByActionName = map[string]function.Lock{

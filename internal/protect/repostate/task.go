@@ -70,6 +70,12 @@ func RuleOf(schedule *v1alpha1.Schedule, installation string) (retention.Rule, e
 		Zone: schedule.Spec.TimeZone, Installation: installation, Namespace: schedule.Namespace, Schedule: schedule.Name,
 		Passive: schedule.Spec.Suspend || !schedule.DeletionTimestamp.IsZero(),
 	}
+	if continuous := schedule.Spec.Continuous; continuous != nil {
+		var err error
+		if rule.Window, err = budget.Parse(string(continuous.Window)); err != nil {
+			return rule, err
+		}
+	}
 	given := schedule.Spec.Retention
 	if given == nil {
 		return rule, nil

@@ -77,6 +77,9 @@ func isSelector(given string) bool {
 }
 
 func (p *planner) dataCall(m member) (v1alpha1.Action, Blueprint, error) {
+	if call, found, err := p.directoryCall(m); found {
+		return call, p.Blueprints[blueprint.Recover], err
+	}
 	call := p.newCall(m)
 	chosen, err := p.blueprintFor(m)
 	if err != nil {
@@ -84,6 +87,7 @@ func (p *planner) dataCall(m member) (v1alpha1.Action, Blueprint, error) {
 	}
 	chosen.Inherit(&call, m.Backup, p.Records[m.ID])
 	call.Options = blueprint.Accepted(chosen.Actions[call.Name], call.Options)
+	p.withMoment(&call)
 	if p.to.object != nil || m.Host != p.to.namespace {
 		call.Options = dbserver.WithoutHost(call.Options)
 	}

@@ -80,6 +80,10 @@ func Choose(catalogue backup.Catalogue, query backup.Query, spec *v1alpha1.Resto
 	query.AllowIncomplete = spec.AllowIncomplete
 	query.Options = spec.Options
 	query.Servers = GivenServers(settings)
+	if spec.At != "" {
+		chosen, err := chooseBase(catalogue, query, spec.At)
+		return chosen, nil, err
+	}
 	chosen, err := catalogue.Select(query)
 	if err != nil {
 		return chosen, nil, err

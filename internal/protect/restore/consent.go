@@ -9,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/objects"
+	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
 	"belay.dev/belay/internal/storage/dbserver"
@@ -43,7 +45,7 @@ func (p *planner) findOverwrites(m member, call *v1alpha1.Action, chosen Bluepri
 		if !p.yetToBeMade(call) || !dbserver.Parse(server).IsWorkload() {
 			add("the server "+server, false)
 		}
-	case chosen.Name != v1alpha1.BlueprintVolumes: // Nothing tells what its commands do.
+	case chosen.Name != v1alpha1.BlueprintVolumes && chosen.Name != blueprint.Recover: // Nothing tells what its commands do.
 		add(cmp.Or(call.Restore.To, call.Source()), p.objects == nil || !p.yetToBeMade(call) || call.Object == nil)
 	case p.Inventory == nil:
 		add(cmp.Or(call.Restore.To, call.Source()), false)
@@ -112,6 +114,8 @@ func (p *planner) describeSteps() {
 		switch server := p.serverOf(&call); {
 		case server != "":
 			step.Destination = "the server " + server
+		case call.Blueprint == blueprint.Recover:
+			step.Destination = call.Restore.To + ", as " + call.Options[protocol.OptionDirectory]
 		case onlyLoads(&call):
 			step.Destination = "the server of " + call.Source()
 		case call.Blueprint == v1alpha1.BlueprintVolumes && i >= 0:

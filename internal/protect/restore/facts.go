@@ -57,7 +57,7 @@ func Gather(ctx context.Context, sources Sources, request Request, catalogue bac
 	f := &Facts{
 		Request: request, From: from, Members: MembersOf(catalogue, from), Records: map[string]backup.Record{}, Blueprints: map[string]Blueprint{},
 	}
-	names := []string{request.Spec.Blueprint, drill.Plain(!request.Standalone)}
+	names := []string{request.Spec.Blueprint, drill.Plain(!request.Standalone), blueprint.Recover, blueprint.RecoverFolder}
 	for _, member := range f.Members {
 		names = append(names, member.Blueprint)
 		if request.Standalone && (from.Members != nil || request.readsAsFiles(member)) {

@@ -74,6 +74,9 @@ func (p *planner) several() bool { return p.From.Members != nil }
 func Make(facts *Facts) (*Plan, error) {
 	p := &planner{Facts: facts, unused: maps.Clone(facts.Spec.Options)}
 	p.plan.RestorePlan = v1alpha1.RestorePlan{Backup: p.From.ID, Source: p.From.Source, Time: metav1.NewTime(p.From.StartTime.Truncate(time.Second))}
+	if err := p.checkMoment(); err != nil {
+		return nil, err
+	}
 	if facts.Standalone {
 		return p.makeStandalone()
 	}

@@ -31,6 +31,8 @@ func (p *planner) makeStandalone() (*Plan, error) {
 		err = errs.New(errs.Invalid, "the destination %q is relative; give it from /", spec.To)
 	case p.several():
 		calls, err = p.callsIntoDirectories()
+	case p.recovers() && spec.To != "":
+		calls, err = p.folderCall()
 	default:
 		calls, err = p.standaloneCall()
 	}
@@ -102,6 +104,7 @@ func (p *planner) standaloneCall() ([]v1alpha1.Action, error) {
 			chosen = own
 			chosen.Inherit(&call, p.From, p.Records[p.From.ID])
 			call.Options = blueprint.Accepted(chosen.Actions[call.Name], call.Options)
+			p.withMoment(&call)
 		}
 	}
 	if parts := backup.Folded(p.From.Parts); plain && p.Spec.To == "" {

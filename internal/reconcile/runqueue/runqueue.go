@@ -33,7 +33,8 @@ const (
 
 // Index finds the ActionSets that take a slot.
 var Index = loop.IndexBy(unfinishedIndex, func(set *v1alpha1.ActionSet) []string {
-	if (set.Labels[v1alpha1.LabelSchedule] != "" || set.Labels[v1alpha1.LabelRepositoryID] != "") && !set.Status.State.Finished() {
+	scheduled := set.Labels[v1alpha1.LabelSchedule] != "" || set.Labels[v1alpha1.LabelRepositoryID] != ""
+	if scheduled && !set.Status.State.Finished() && set.Labels[v1alpha1.LabelMaintenance] != v1alpha1.ActionCollect {
 		return []string{unfinishedKey}
 	}
 	return nil

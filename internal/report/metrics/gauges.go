@@ -36,6 +36,8 @@ var (
 	suspended     = gauge("belay_schedule_suspended", "1 if the Schedule is suspended.", "namespace", "schedule")
 	lastSuccess   = gauge("belay_schedule_last_success_timestamp_seconds", "When its last run that succeeded began.", "namespace", "schedule")
 	sourceShrank  = gauge("belay_schedule_source_shrank", "1 if the Schedule's source has lost data, and nobody has accepted that.", "namespace", "schedule")
+	dataAtRisk    = gauge("belay_schedule_data_at_risk_seconds",
+		"How many seconds of commits a continuous Schedule could not recover. Absent until it can recover a moment.", "namespace", "schedule")
 	damaged       = gauge("belay_repository_damaged", "1 if the repository is known to be damaged.", "namespace", "repository")
 	lastCheck     = gauge("belay_repository_last_check_timestamp_seconds", "When a check last passed.", "namespace", "repository")
 	lastPrune     = gauge("belay_repository_last_prune_timestamp_seconds", "When a prune last succeeded.", "namespace", "repository")
@@ -111,6 +113,9 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 		out.flag(scheduleReady, overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionReady).Status != metav1.ConditionFalse, s.Namespace, s.Name)
 		out.flag(suspended, s.Spec.Suspend, s.Namespace, s.Name)
 		out.flag(sourceShrank, overview.Condition(&s.Status.CommonStatus, v1alpha1.ConditionSourceShrank).Status == metav1.ConditionTrue, s.Namespace, s.Name)
+		if continuous := s.Status.Continuous; continuous != nil && continuous.SafeTime != nil {
+			out.value(dataAtRisk, seconds(continuous.SafeTime.Time, seen.Time), s.Namespace, s.Name)
+		}
 		out.timestamp(lastSuccess, metatime.Time(s.Status.LastSuccess), s.Namespace, s.Name)
 	}
 	for _, r := range seen.Repositories {

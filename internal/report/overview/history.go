@@ -141,6 +141,9 @@ func (h *History) source(name string) *Source {
 }
 
 func (h *History) add(run Run, known lookups) {
+	if run.Collects {
+		return // It always runs, and its Schedule says whether it keeps up.
+	}
 	if !run.State.Finished() || run.Holds {
 		h.Open = append(h.Open, run)
 	}

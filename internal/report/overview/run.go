@@ -92,6 +92,8 @@ type Run struct {
 	// Managed means that a failure of the run need not be reported: either the object that started it reports that, or a user has stopped
 	// it.
 	Managed bool `json:"managed,omitempty"`
+	// Collects means that the run is a Schedule's collector of WAL.
+	Collects bool `json:"collects,omitempty"`
 	// Holds means that the run has failed, and still locks a half-written target.
 	Holds   bool     `json:"holds,omitempty"`
 	Actions []Action `json:"actions"`
@@ -201,7 +203,7 @@ func RunOf(set *v1alpha1.ActionSet) Run {
 		Percent: progress.ParsePercent(status.Progress.PercentCompleted),
 		Created: set.CreationTimestamp.Time, Start: metatime.Time(status.StartTime), End: metatime.Time(status.EndTime),
 		Deadline: metatime.Time(status.Deadline),
-		Schedule: set.Labels[v1alpha1.LabelSchedule],
+		Schedule: set.Labels[v1alpha1.LabelSchedule], Collects: set.Labels[v1alpha1.LabelMaintenance] == v1alpha1.ActionCollect,
 		Managed: set.Labels[v1alpha1.LabelSchedule]+set.Labels[v1alpha1.LabelModule]+set.Labels[v1alpha1.LabelRepositoryID] != "" || set.Spec.History != nil ||
 			set.Annotations[v1alpha1.AnnotationOperation] == v1alpha1.OperationInterrupt || set.DeletionTimestamp != nil,
 	}

@@ -246,8 +246,8 @@ func partOf(snapshot restic.Snapshot) Part {
 	return Part{
 		Live: tags.Has(tagLive), Dense: tags.Has(tagDense), Mounts: tags[tagMount], Image: tags.Get(tagImage),
 		PVC: fromJSONTag[*PVCShape](tags, tagPVC), Dump: fromJSONTag[*Dump](tags, tagDump), Copies: fromJSONTag[[]Copy](tags, tagCopies),
-		FileOwners: fromJSONTag[*Owners](tags, tagOwners),
-		Snapshot:   snapshot.ID, Kind: Kind(tags.Get(tagKind)), Name: cmp.Or(tags.Get(tagName), path), Path: path,
+		FileOwners: fromJSONTag[*Owners](tags, tagOwners), Base: fromJSONTag[*Base](tags, tagBase),
+		Snapshot: snapshot.ID, Kind: Kind(tags.Get(tagKind)), Name: cmp.Or(tags.Get(tagName), path), Path: path,
 		Bytes: snapshot.Summary.Bytes, Files: snapshot.Summary.Files,
 	}
 }

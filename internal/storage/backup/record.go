@@ -90,6 +90,8 @@ type Part struct {
 	Dump *Dump `json:"dump,omitempty"`
 	// Copies lists the databases in a part of the kind SQLite. They are kept in the snapshot's tags.
 	Copies []Copy `json:"copies,omitempty"`
+	// Base is set on the last part of a base backup. It is kept in the snapshot's tags.
+	Base *Base `json:"base,omitempty"`
 }
 
 // Owners lists the users and the groups that own some files. A long list is truncated.

@@ -49,6 +49,7 @@ const (
 	tagImage        = "image"
 	tagDump         = "dump"
 	tagCopies       = "copies"
+	tagBase         = "base"
 )
 
 // listedLength is how many characters of a snapshot's id the tag "lists" holds.
@@ -100,7 +101,8 @@ func (r Run) PartTags(part Part) []string {
 	if part.Image != "" {
 		tags = append(tags, tag(tagImage, part.Image))
 	}
-	return slices.Concat(tags, jsonTag(tagPVC, part.PVC), jsonTag(tagOwners, part.FileOwners), jsonTag(tagDump, part.Dump), jsonTag(tagCopies, part.Copies))
+	return slices.Concat(tags, jsonTag(tagPVC, part.PVC), jsonTag(tagOwners, part.FileOwners), jsonTag(tagDump, part.Dump),
+		jsonTag(tagCopies, part.Copies), jsonTag(tagBase, part.Base))
 }
 
 // jsonTag returns a tag with the value as JSON, or none for a nil value.

@@ -64,7 +64,7 @@ func checkDelete(placements []Placement, to Destination) error {
 			return err
 		case slices.ContainsFunc(placements, func(p Placement) bool { return realpath.Within(name, p.Path) }):
 			return nil
-		case entry.IsDir() && (entry.Name() == lostAndFound || strings.HasPrefix(entry.Name(), stagingPrefix)):
+		case entry.IsDir() && (entry.Name() == lostAndFound || strings.HasPrefix(entry.Name(), StagingPrefix)):
 			return fs.SkipDir
 		}
 		stray = name

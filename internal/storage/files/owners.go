@@ -79,7 +79,7 @@ func (o Owners) checkSelf(pvc string) error {
 // or an NFS export with all_squash does. A file that the worker creates shows that.
 func (o Owners) checkVolume(root string) (forced bool, _ error) {
 	defer keepTime(root)()
-	if probe, err := os.CreateTemp(root, stagingPrefix); err == nil {
+	if probe, err := os.CreateTemp(root, StagingPrefix); err == nil {
 		info, err := probe.Stat()
 		forced = err == nil && !ownedBySelf(info)
 		if err := errors.Join(probe.Close(), os.Remove(probe.Name())); err != nil {

@@ -182,6 +182,6 @@ func occupied(directory string) (bool, error) {
 		return false, errs.New(errs.Invalid, "cannot use the destination (%v); choose another with --to", err)
 	}
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		return entry.Name() != lostAndFound && !strings.HasPrefix(entry.Name(), stagingPrefix)
+		return entry.Name() != lostAndFound && !strings.HasPrefix(entry.Name(), StagingPrefix)
 	}), nil
 }

@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	stagingPrefix  = ".belay-restore-"
-	stagingPattern = stagingPrefix + "????????????"
+	// StagingPrefix begins the name of what a restore has not put in place yet.
+	StagingPrefix  = ".belay-restore-"
+	stagingPattern = StagingPrefix + "????????????"
 )
 
 // stagingDir is a private directory on the destination's file system. A part is
@@ -34,7 +35,7 @@ func newStagingDir(placement Placement) (*stagingDir, error) {
 		host = filepath.Dir(host)
 	}
 	// The name is fixed by the destination, so that a later restore clears what a killed one left.
-	name := fmt.Sprintf("%s%.6x", stagingPrefix, sha256.Sum256([]byte(placement.Path)))
+	name := fmt.Sprintf("%s%.6x", StagingPrefix, sha256.Sum256([]byte(placement.Path)))
 	s := &stagingDir{Placement: placement, dir: filepath.Join(host, name)}
 	if err := s.discard(); err != nil {
 		return nil, err

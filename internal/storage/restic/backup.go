@@ -26,6 +26,8 @@ type Backup struct {
 
 	// Contents is a directory of new files, which become the top of the snapshot.
 	Contents string
+	// Parent, if set, is a snapshot of the same Contents, whose files need not be read again.
+	Parent string
 
 	Stream string
 	Stdin  io.Reader
@@ -38,6 +40,8 @@ type Backup struct {
 	Fast bool
 	// Impatient gives up on a failing store after a few tries.
 	Impatient bool
+	// NoLockWait fails at once if the repository is locked.
+	NoLockWait bool
 
 	Report func(progress.Sample)
 }
@@ -52,6 +56,9 @@ func (c *Client) Backup(ctx context.Context, backup Backup) (Summary, error) {
 	}
 	if backup.Reread {
 		parentFlag = "--force"
+	}
+	if backup.Parent != "" {
+		parentFlag = "--parent=" + backup.Parent
 	}
 	summary, seen, err := c.backup(ctx, backup, parentFlag)
 	if err != nil && ctx.Err() == nil && backup.Stream == "" && seen.lacksParent() {
@@ -87,7 +94,10 @@ func (c *Client) BackupFrom(ctx context.Context, backup Backup, write func(io.Wr
 
 // backup runs restic once. With no flag for the parent, restic reads every snapshot to choose one.
 func (c *Client) backup(ctx context.Context, backup Backup, parentFlag string) (Summary, *diagnosis, error) {
-	args := []string{"backup", "--retry-lock=" + lockPatience, "--host=" + backup.Host}
+	args := []string{"backup", "--host=" + backup.Host}
+	if !backup.NoLockWait {
+		args = append(args, "--retry-lock="+lockPatience)
+	}
 	if parentFlag != "" {
 		args = append(args, parentFlag)
 	}

@@ -133,3 +133,18 @@ func SameLocation(a, b string) bool {
 	second, errB := ParseLocation(b, "/")
 	return errA == nil && errB == nil && first.Canonical() == second.Canonical()
 }
+
+// Below returns a client for another repository, which is in a directory of this one and has the same password and keys.
+// restic ignores such a directory.
+func (c *Client) Below(name string) *Client {
+	below := *c
+	backend, rest, _ := strings.Cut(c.Repository.URL, ":")
+	separator := "/"
+	if slices.Contains([]string{"gs", "azure", "b2", "swift"}, backend) && !strings.Contains(rest, ":") {
+		separator = ":/"
+	} else if backend == "rclone" && strings.HasSuffix(rest, ":") {
+		separator = ""
+	}
+	below.Repository.URL = strings.TrimSuffix(c.Repository.URL, "/") + separator + name
+	return &below
+}

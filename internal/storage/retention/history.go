@@ -47,6 +47,12 @@ func (h history) newest() entry { return h[len(h)-1] }
 
 func entryOf(run backup.Backup, members []backup.Backup) entry {
 	e := entry{Backup: run, sizes: map[measure]int64{}, ownStreams: map[string]int{}}
+	if run.Base() != nil {
+		// The streams of a base backup divide its files arbitrarily, and its WAL says nothing about the size of its data.
+		wal := slices.DeleteFunc(slices.Clone(run.Parts), func(part backup.Part) bool { return part.Name != backup.BaseWAL })
+		walBytes, _ := backup.Total(wal)
+		return totalsOf(run, run.Bytes-walBytes, 0)
+	}
 	e.setSize(subject{}, run.Bytes, run.Files)
 	for _, b := range append([]backup.Backup{run}, members...) {
 		e.dumped = e.dumped || backup.DumpIn(b.Parts) != nil
@@ -90,6 +96,8 @@ func (e entry) renamed(m measure, newest entry) bool {
 // A dump is smaller than the database's files, so the figures change when one method takes over from the other.
 func (e entry) incomparable(m measure, newest entry) bool {
 	switch {
+	case (e.Base() == nil) != (newest.Base() == nil):
+		return true
 	case newest.dumped && !e.dumped:
 		return m.kind != backup.Stream && m.unit != unitMount
 	case e.dumped && !newest.dumped:

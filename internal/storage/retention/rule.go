@@ -21,6 +21,8 @@ type Rule struct {
 	Namespace    string    `json:"namespace,omitempty"`
 	Schedule     string    `json:"schedule,omitempty"`
 	Adopt        *Adoption `json:"adopt,omitempty"`
+	// Window is how far back every moment has to stay recoverable, if the Schedule protects its server continuously.
+	Window time.Duration `json:"window,omitempty"`
 	// Passive means that the rule forgets nothing now. What it keeps is safe from other rules all the same.
 	Passive bool `json:"passive,omitempty"`
 	// Held names, by backup id, the Module that keeps the backup for a rollback.
@@ -158,11 +160,31 @@ func (j evaluation) judgeSeries(series []backup.Backup) []Decision {
 		}
 	}
 	protect([]string{"newest good"}, func(b backup.Backup) bool { return b.State == backup.Good && b.StartTime.Before(j.now) })
+	j.keepWindow(series, reasons)
 	decisions := make([]Decision, len(series))
 	for i, b := range series {
 		decisions[i] = decisionOn(b, reasons[i])
 	}
 	return decisions
+}
+
+// keepWindow keeps the base backups in the window, and the last good one before it. The series is sorted newest first.
+// The window is counted from the newest base backup, since the WAL may end with that.
+func (j evaluation) keepWindow(series []backup.Backup, reasons [][]string) {
+	var opens time.Time
+	for i, b := range series {
+		base := b.Base()
+		if base == nil || j.Window == 0 {
+			continue
+		}
+		if opens.IsZero() {
+			opens = base.Time.Add(-j.Window)
+		}
+		reasons[i] = append(reasons[i], "needed for the window")
+		if b.State == backup.Good && !base.Time.After(opens) {
+			return
+		}
+	}
 }
 
 func (j evaluation) partsOf(run backup.Backup) (parts []backup.Part) {

@@ -3,6 +3,7 @@
 package streams
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -126,6 +127,18 @@ func Store(ctx context.Context, client *restic.Client, run backup.Run, name stri
 	summary, err := client.BackupFrom(ctx, restic.Backup{Host: run.Host, Tags: run.PartTags(part), Stream: part.Path}, write, stop)
 	part.Snapshot, part.Bytes = summary.SnapshotID, summary.Bytes
 	return part, summary.AddedPacked, err
+}
+
+// PutBase stores the small last stream of a base backup, whose snapshot describes that backup.
+func (w *Writer) PutBase(ctx context.Context, name string, content []byte, base backup.Base) error {
+	part := streamPart(name, int64(len(content)))
+	part.Base = &base
+	summary, err := w.Client.Backup(ctx, restic.Backup{Host: w.Run.Host, Tags: w.Run.PartTags(part), Stream: part.Path, Stdin: bytes.NewReader(content)})
+	if err == nil {
+		part.Snapshot = summary.SnapshotID
+		w.note(summary.AddedPacked, part)
+	}
+	return err
 }
 
 // add moves a finished stream into the open bundle, and stores a bundle that is full.

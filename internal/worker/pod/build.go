@@ -86,7 +86,7 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 		all.SupplementalGroups = append(all.SupplementalGroups, *all.FSGroup)
 		all.FSGroup = nil
 	}
-	allowRoot(pod.Spec.SecurityContext, main)
+	allowRoot(pod.Spec.SecurityContext, main, spec.Pod.SwitchesUser)
 	shareLabel(pod, main, spec.Pod.Mounts)
 	setServiceAccount(pod, id, spec)
 	if repositoryPVC(spec) != "" {

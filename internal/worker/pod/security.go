@@ -41,7 +41,7 @@ func confine(spec *corev1.PodSpec, as worker.Identity) {
 }
 
 // allowRoot takes back the settings of confine that root cannot work with.
-func allowRoot(all *corev1.PodSecurityContext, main *corev1.Container) {
+func allowRoot(all *corev1.PodSecurityContext, main *corev1.Container, switchesUser bool) {
 	own := main.SecurityContext
 	if all == nil || own == nil {
 		return
@@ -55,6 +55,9 @@ func allowRoot(all *corev1.PodSecurityContext, main *corev1.Container) {
 	all.RunAsNonRoot = nil
 	if own.Capabilities != nil && len(own.Capabilities.Add) == 0 && slices.Contains(own.Capabilities.Drop, "ALL") {
 		own.Capabilities.Add = rootCapabilities
+		if switchesUser {
+			own.Capabilities.Add = slices.Concat(rootCapabilities, []corev1.Capability{"KILL", "SETGID", "SETUID"})
+		}
 	}
 }
 

@@ -4,7 +4,7 @@ metadata:
   name: postgres
 actions:
   backup:
-    optionNames: [host, port, user, database, exclude, secret, secretKey, tls, caFile, pod, container, image]
+    optionNames: [host, port, user, database, exclude, secret, secretKey, tls, caFile, pod, container, image, archive]
     phases:
     - name: dump
       func: Task
@@ -41,7 +41,7 @@ actions:
           - PGPASSWORD_SUPERUSER
           - PGPORT
   restore:
-    optionNames: [host, port, user, database, exclude, table, as, secret, secretKey, tls, caFile, pod, container, image]
+    optionNames: [host, port, user, database, exclude, table, as, at, serverArgs, scratch, size, storageClass, secret, secretKey, tls, caFile, pod, container, image]
     phases:
     - name: load
       func: Task
@@ -51,9 +51,10 @@ actions:
         env: *env
         application: *application
         announcesWrites: true
+        scratch: '{{ if index .Options "at" }}true{{ end }}'
   verify:
     # host, port and pod only say whose backup is the latest.
-    optionNames: [host, port, pod, database, exclude, query, queryDatabase, serverArgs, scratch, size, storageClass, container, image]
+    optionNames: [host, port, pod, database, exclude, at, query, queryDatabase, serverArgs, scratch, size, storageClass, container, image]
     phases:
     - name: drill
       func: Task
@@ -62,3 +63,23 @@ actions:
         env: *env
         application: *application
         scratch: true
+  collect:
+    optionNames: [host, port, user, secret, secretKey, tls, caFile, pod, container, image, archive, window, slotLimit]
+    phases:
+    - name: collect
+      func: Task
+      objects: *objects
+      args:
+        command: [kando, database, postgres, collect]
+        env: *env
+        application: *application
+  release:
+    optionNames: [host, port, user, secret, secretKey, tls, caFile, pod, container, image, archive]
+    phases:
+    - name: release
+      func: Task
+      objects: *objects
+      args:
+        command: [kando, database, postgres, release]
+        env: *env
+        application: *application

@@ -78,6 +78,7 @@ func runLikeApplication(ctx context.Context, call function.Call, spec *worker.Sp
 	spec.Pod.Namespace = pod.Namespace
 	spec.Pod.Image = cmp.Or(spec.Pod.Image, workload.RunningImage(pod, container))
 	spec.Pod.Like = &pod.Spec
+	spec.Env[protocol.ImageVariable] = workload.RunningImage(pod, container)
 	if as := workload.IdentityOf(pod, container); as.NonRoot() {
 		spec.Pod.Identity = &worker.Identity{User: *as.User, Group: ptr.Deref(as.Group, *as.User), Groups: as.Groups}
 	}

@@ -31,8 +31,8 @@ const (
 const listDatabases = `SELECT datname FROM pg_database WHERE datconnlimit <> -2
 	AND datname !~ '^(template[01]|rdsadmin|cloudsqladmin|alloydbadmin|azure_maintenance|azure_sys|belay_(new|old)_[0-9a-f]{32})$' ORDER BY 1`
 
-// backup is one run of Server.Backup.
-type backup struct {
+// dumping is one run of Server.Backup.
+type dumping struct {
 	*server
 	to       *streams.Writer
 	manifest *database.Manifest
@@ -59,7 +59,7 @@ func (s *server) Backup(ctx context.Context, to *streams.Writer, manifest *datab
 	if err != nil {
 		return err
 	}
-	b := &backup{server: s, to: to, manifest: manifest, notes: map[string]notes{}, definitions: map[string]string{}, extensions: map[string]string{}}
+	b := &dumping{server: s, to: to, manifest: manifest, notes: map[string]notes{}, definitions: map[string]string{}, extensions: map[string]string{}}
 	dumped, err := database.Each(ctx, names, s.run.Workers(), func(name string) error {
 		err := b.dump(ctx, name)
 		if err != nil && ctx.Err() == nil {
@@ -122,7 +122,7 @@ func (s *server) templateIsCustomized(ctx context.Context) bool {
 	return err == nil && answer == "t"
 }
 
-func (b *backup) dump(ctx context.Context, name string) error {
+func (b *dumping) dump(ctx context.Context, name string) error {
 	b.run.Logf("Dumping %q.", name)
 	plan, err := b.planDump(ctx, name)
 	if err != nil {
@@ -148,7 +148,7 @@ func (b *backup) dump(ctx context.Context, name string) error {
 }
 
 // storeDump stores a dump. If locked is not nil, it is called with the table of contents, by when pg_dump has locked the tables.
-func (b *backup) storeDump(ctx context.Context, name string, plan *dumpPlan, locked func(archive.Entries) error) (entries archive.Entries, err error) {
+func (b *dumping) storeDump(ctx context.Context, name string, plan *dumpPlan, locked func(archive.Entries) error) (entries archive.Entries, err error) {
 	err = b.to.Put(ctx, database.StreamName(name, dumpSuffix), plan.size, func(ctx context.Context, out io.Writer) (err error) {
 		entries, err = b.runDump(ctx, name, plan.args, out, locked)
 		return err
@@ -207,7 +207,7 @@ func rowsKey(schema, table string) string {
 
 // describeServer stores everything other than the dumps: roles, settings, database definitions and notes.
 // The roles are read after the dumps, so that they include every role that a dump names.
-func (b *backup) describeServer(ctx context.Context) error {
+func (b *dumping) describeServer(ctx context.Context) error {
 	var definitions strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(b.definitions)) {
 		for line := range strings.Lines(b.definitions[name]) {

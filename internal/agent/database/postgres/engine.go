@@ -39,12 +39,16 @@ func (Engine) Connect(ctx context.Context, run *database.Run, host string) (data
 }
 
 func connect(ctx context.Context, run *database.Run, host string) (*server, error) {
-	// The Go driver and libpq treat these variables differently. addressOf carries over all that they say about the server.
+	forgetRedirections()
+	s := &server{run: run, address: addressOf(run, host), password: run.Login.Password}
+	return s, s.logIn(ctx)
+}
+
+// forgetRedirections unsets the variables that the Go driver and libpq treat differently. addressOf carries over all that they say about the server.
+func forgetRedirections() {
 	for _, name := range []string{"PGSERVICE", "PGHOSTADDR", "PGCLIENTENCODING"} {
 		_ = os.Unsetenv(name)
 	}
-	s := &server{run: run, address: addressOf(run, host), password: run.Login.Password}
-	return s, s.logIn(ctx)
 }
 
 func addressOf(run *database.Run, host string) address {

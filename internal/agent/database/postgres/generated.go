@@ -72,7 +72,7 @@ const readSetup = `SET IntervalStyle = postgres; SET extra_float_digits = 3; SET
 var errAltered = errors.New("another session has altered one of its tables just as the dump began")
 
 // dumpWithCopies dumps a database, and then stores the full copies from the same snapshot.
-func (b *backup) dumpWithCopies(ctx context.Context, db string, plan *dumpPlan) (entries archive.Entries, err error) {
+func (b *dumping) dumpWithCopies(ctx context.Context, db string, plan *dumpPlan) (entries archive.Entries, err error) {
 	c, err := b.open(ctx, db)
 	if err != nil {
 		return nil, err
@@ -120,7 +120,7 @@ func (b *backup) dumpWithCopies(ctx context.Context, db string, plan *dumpPlan) 
 	return entries, nil
 }
 
-func (b *backup) copyCure(cause error) string {
+func (b *dumping) copyCure(cause error) string {
 	switch {
 	case codeOf(cause) == readOnlyTransaction && b.replica:
 		return "back up the primary, or back up as the tables' owner"

@@ -40,7 +40,7 @@ func lacksName(err error) bool {
 }
 
 // storeCopy stores a table, which has to have as many rows as in the dump.
-func (b *backup) storeCopy(ctx context.Context, c conn, stream string, table computedTable, rows int64) (fullCopy, error) {
+func (b *dumping) storeCopy(ctx context.Context, c conn, stream string, table computedTable, rows int64) (fullCopy, error) {
 	stored, err := b.tryCopy(ctx, c, stream, table, rows, nil)
 	if !lacksName(err) {
 		return stored, err
@@ -57,7 +57,7 @@ func (b *backup) storeCopy(ctx context.Context, c conn, stream string, table com
 	return b.tryCopy(ctx, c, stream, table, rows, append(schemas, table.schema))
 }
 
-func (b *backup) tryCopy(ctx context.Context, c conn, stream string, table computedTable, rows int64, schemas []string) (fullCopy, error) {
+func (b *dumping) tryCopy(ctx context.Context, c conn, stream string, table computedTable, rows int64, schemas []string) (fullCopy, error) {
 	prepare, from := table.source(schemas)
 	sum := newRowSum()
 	err := c.undone(ctx, prepare+"SET TRANSACTION READ ONLY", func() error {

@@ -1,0 +1,174 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"belay.dev/belay/internal/agent/database"
+	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/base/atomicfile"
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/backup"
+	"belay.dev/belay/internal/storage/streams"
+	"belay.dev/belay/internal/storage/wal"
+)
+
+const (
+	// collectorPatience is how long a recovery waits for a running collector to reach the moment.
+	collectorPatience = 2*idleInterval + collectInterval
+	// fetchAttempts allows for a prune of the archive, which moves the data that a recovery is reading.
+	fetchAttempts = 3
+)
+
+// Recovery brings a base backup to a moment, with a server of its own.
+type Recovery struct {
+	Run  *database.Run
+	From *streams.Reader
+	// Expect is told the bytes of WAL that will be read beside the backup.
+	Expect func(bytes int64)
+	// Moment is the one that the data has been recovered to.
+	Moment time.Time
+
+	base    backup.Base
+	archive wal.Archive
+	listing wal.Listing
+	route   wal.Route
+	program string
+}
+
+// plan finds the server's program and the WAL. It writes nothing.
+func (r *Recovery) plan(ctx context.Context) (err error) {
+	base := r.From.From.Base()
+	if base == nil {
+		return errs.New(errs.NoMatch, "the backup %s is no base backup, so it is of one moment only; leave the moment out", r.From.From.ID)
+	}
+	r.base, r.archive = *base, wal.Archive{Main: r.From.Client, Key: base.Archive}
+	if r.program, err = FindServer(ctx, database.FindTool, base.Major); err != nil {
+		return err
+	}
+	r.route = wal.BaseOnly(*base)
+	given := r.Run.Options.All[protocol.OptionAt]
+	if given == "" && r.Run.Action != database.Drill {
+		return nil
+	}
+	if r.listing, err = r.archive.List(ctx); err != nil {
+		return err
+	}
+	moment := r.randomMoment()
+	if given != "" {
+		if moment, err = wal.ParseMoment(given); err != nil {
+			return err
+		}
+	} else if len(r.listing.Flaws) > 0 {
+		r.Run.Warnf("the archive of WAL is not whole (%s)", errs.Some(r.listing.Flaws, "; "))
+	}
+	return r.findRoute(ctx, moment)
+}
+
+func (r *Recovery) randomMoment() time.Time {
+	span := r.listing.LastAfter(r.base).Sub(r.base.Time)
+	return r.base.Time.Add(rand.N(span + 1).Truncate(time.Microsecond))
+}
+
+// findRoute waits a little for a moment that has only just passed.
+func (r *Recovery) findRoute(ctx context.Context, moment time.Time) (err error) {
+	for began := time.Now(); ; {
+		var found bool
+		if r.route, found = r.listing.RouteTo(r.base, moment); found {
+			return nil
+		}
+		ahead := moment.Sub(r.listing.Until())
+		if ahead <= 0 || ahead > collectorPatience || time.Since(moment) > collectorPatience || time.Since(began) > collectorPatience {
+			break
+		}
+		if !sleep(ctx, time.Second) {
+			return context.Cause(ctx)
+		}
+		if r.listing, err = r.archive.List(ctx); err != nil {
+			return err
+		}
+	}
+	catalogue, err := backup.List(ctx, r.From.Client)
+	if err != nil {
+		return err
+	}
+	return r.listing.Refusal(catalogue.BasesOf(r.base.Archive), moment)
+}
+
+// recoverInto fills a new directory, and leaves it as a server that has been shut down cleanly would. owner is nil for the current user.
+func (r *Recovery) recoverInto(ctx context.Context, dir string, owner *syscall.Credential) error {
+	work := filepath.Join(r.Run.Scratch, "replay")
+	segments := wal.Segments{Dir: filepath.Join(work, "wal"), Layout: wal.Layout{Timeline: r.base.Timeline, SegmentSize: wal.Position(r.base.SegmentSize)}}
+	if err := errors.Join(atomicfile.RemoveTree(work), os.MkdirAll(segments.Dir, 0o700), os.Mkdir(dir, 0o700)); err != nil {
+		return err
+	}
+	r.Run.Logf("Recovering to %s from the base backup of %s.", wal.FormatMoment(r.route.Moment), wal.FormatMoment(r.base.Time))
+	if err := r.fetch(ctx, dir, segments); err != nil {
+		return err
+	}
+	stop, err := segments.FindStop(wal.Search{
+		Start: wal.Position(r.base.Start), Consistent: wal.Position(r.base.End), End: r.route.End, Moment: r.route.Moment,
+	})
+	if err != nil {
+		return err
+	}
+	r.Run.Logf("The WAL is whole. Replaying it from %s to %s.", wal.Position(r.base.Start), stop.End)
+	if err := r.replay(ctx, &ownServer{recovery: r, data: dir, work: work, owner: owner}, stop); err != nil {
+		return err
+	}
+	r.Moment = r.route.Moment
+	return atomicfile.RemoveTree(work)
+}
+
+// fetch unpacks the base backup, and adds the archive's WAL. The two meet in the last segment of the base backup, so that is written first.
+func (r *Recovery) fetch(ctx context.Context, dir string, segments wal.Segments) error {
+	data, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer data.Close()
+	walRoot, err := os.OpenRoot(segments.Dir)
+	if err != nil {
+		return err
+	}
+	defer walRoot.Close()
+	r.Expect(int64(r.route.End) - int64(r.base.End))
+	group, ctx := errgroup.WithContext(ctx)
+	for _, name := range r.From.Names() {
+		group.Go(func() error {
+			err := r.From.Read(ctx, name, func(in io.Reader) error { return extract(in, data, walRoot) })
+			if err != nil {
+				return fmt.Errorf("unpacking %s: %w", name, err)
+			}
+			if name != backup.BaseWAL {
+				return nil
+			}
+			return r.fetchWAL(ctx, segments)
+		})
+	}
+	return group.Wait()
+}
+
+func (r *Recovery) fetchWAL(ctx context.Context, segments wal.Segments) error {
+	for attempt := 1; ; attempt++ {
+		err := r.archive.Fetch(ctx, r.route.Batches, wal.Position(r.base.End), segments, r.From.Report)
+		if err == nil || attempt == fetchAttempts || ctx.Err() != nil || errors.Is(err, syscall.ENOSPC) {
+			return err
+		}
+		listing, listErr := r.archive.List(ctx)
+		route, found := listing.RouteTo(r.base, r.route.Moment)
+		if listErr != nil || !found {
+			return err
+		}
+		r.route = route
+	}
+}

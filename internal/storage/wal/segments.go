@@ -1,0 +1,71 @@
+// Package wal keeps PostgreSQL's write-ahead log in restic repositories, and finds the moments that it can recover.
+// docs/architecture.md states the format.
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// Position is a byte's place in the WAL, which PostgreSQL calls an LSN.
+type Position uint64
+
+func (p Position) String() string { return fmt.Sprintf("%X/%X", uint64(p>>32), uint32(p)) }
+
+// ParsePosition reads the form of String.
+func ParsePosition(text string) (Position, error) {
+	var high, low uint32
+	_, err := fmt.Sscanf(text, "%X/%X", &high, &low)
+	return Position(high)<<32 | Position(low), err
+}
+
+// Layout says in which files a server has the WAL of one timeline.
+type Layout struct {
+	Timeline    uint32   `json:"timeline"`
+	SegmentSize Position `json:"segmentSize"`
+}
+
+// Segment returns the name of the file that has a position.
+func (l Layout) Segment(p Position) string {
+	return fmt.Sprintf("%08X%08X%08X", l.Timeline, uint64(p>>32), uint64(Position(uint32(p))/l.SegmentSize))
+}
+
+// Offset returns a position's place in its file.
+func (l Layout) Offset(p Position) int64 { return int64(p % l.SegmentSize) }
+
+// Start returns where the segment of a position begins.
+func (l Layout) Start(p Position) Position { return p - p%l.SegmentSize }
+
+// Next returns where the segment after that of a position begins.
+func (l Layout) Next(p Position) Position { return l.Start(p) + l.SegmentSize }
+
+// History returns the name of the file that says where a timeline has branched off.
+func History(timeline uint32) string { return fmt.Sprintf("%08X.history", timeline) }
+
+// piece returns the name under which the archive has bytes of one segment, from a position on.
+func (l Layout) piece(p Position) string { return fmt.Sprintf("%s.%08X", l.Segment(p), l.Offset(p)) }
+
+func (l Layout) parsePiece(name string) (_ Position, isPiece bool) {
+	var timeline, high, segment, offset uint32
+	_, err := fmt.Sscanf(name, "%08X%08X%08X.%08X", &timeline, &high, &segment, &offset)
+	return Position(high)<<32 + Position(segment)*l.SegmentSize + Position(offset), err == nil && timeline == l.Timeline
+}
+
+// Segments is a directory of segment files.
+type Segments struct {
+	Layout
+	Dir string
+}
+
+// write puts bytes into their segment, which gets its full size, since the server takes no other.
+func (s Segments) write(at Position, data io.Reader) error {
+	file, err := os.OpenFile(filepath.Join(s.Dir, s.Segment(at)), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.NewOffsetWriter(file, s.Offset(at)), data)
+	return errors.Join(err, file.Truncate(int64(s.SegmentSize)), file.Close())
+}
