@@ -337,9 +337,6 @@ type BackupSummary struct {
 	// Live means that the backup holds files that a running pod was using.
 	// +optional
 	Live bool `json:"live,omitempty"`
-	// Dumped means that a database's dump stands in for some of a PVC's files.
-	// +optional
-	Dumped bool `json:"dumped,omitempty"`
 	// Consistency is the weakest of its snapshots', or unknown.
 	// +optional
 	Consistency string `json:"consistency,omitempty"`

@@ -143,6 +143,7 @@ func TestServerThatCrashesOrIsRestoredStaysProtected(t *testing.T) {
 		live.stop()
 		output(t, live.command("sh", "-c", "rm -r data; mv copy data"))
 		live.start()
+		p.awaitRecoverable(time.Now())
 		fourth := write(5)
 		equal(t, []string{p.askAt(t, second, rows), p.askAt(t, fourth, rows)}, []string{"123", "125"})
 		equal(t, len(p.status().Recoverable), 3)

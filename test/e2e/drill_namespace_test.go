@@ -121,7 +121,15 @@ func TestNamespaceDrillAsksOnlyItsDatabases(t *testing.T) {
 	u.Sh("pg-0", d.prelude+"\necho 'CREATE TABLE t AS SELECT 42 AS n' | q")
 	u.Sh("web-0", "echo page >/data/file")
 	whole := "namespace/" + u.Namespace
-	u.Belay("backup", whole, "-r", "main", "--name", "all").OK()
-	testkit.Equal(t, u.Kubectl("get", "actionset/all", "-o", "jsonpath={.status.actions[*].backup.dumped}").OK().Out, "true")
+	u.Belay("backup", whole, "-r", "main").OK()
 	u.Belay("drill", "latest", "--source", whole, "-r", "main", "--query", "SELECT n FROM t").OK("The query answered 42.")
+
+	t.Log("a Schedule's drill asks too")
+	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: all}, spec: {schedule: '@every 20s', maxAge: 1h,
+  drill: {schedule: '@every 20s', query: SELECT n = 7 FROM t}, action: {name: backup, blueprint: volumes, repository: main,
+  object: {kind: Namespace, name: $NAMESPACE}}}}`)
+	testkit.Eventually(t, "the drill fails on the answer", func() bool {
+		return strings.Contains(field(u, "schedule/all", ".status.drill.lastRun.error.message"), `the query answers "f"`)
+	})
+	u.Kubectl("delete", "schedule/all").OK()
 }

@@ -554,10 +554,6 @@ spec:
                           description: Consistency is the weakest of its snapshots',
                             or unknown.
                           type: string
-                        dumped:
-                          description: Dumped means that a database's dump stands
-                            in for some of a PVC's files.
-                          type: boolean
                         files:
                           format: int64
                           type: integer
@@ -2008,10 +2004,6 @@ spec:
                           description: Consistency is the weakest of its snapshots',
                             or unknown.
                           type: string
-                        dumped:
-                          description: Dumped means that a database's dump stands
-                            in for some of a PVC's files.
-                          type: boolean
                         files:
                           format: int64
                           type: integer

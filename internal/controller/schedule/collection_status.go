@@ -25,24 +25,26 @@ func (k *collection) deriveStatus() metav1.Condition {
 	encoded, _ := json.Marshal(k.report) // it has only numbers, times and text
 	state.Report = string(encoded)
 	var safe time.Time
+	current := false
 	for _, each := range wal.Ranges(k.bases, k.report.Chains) {
-		safe = each.To
+		safe, current = each.To, each.Chain == k.currentChain().ID
 		// Status has whole seconds, and each of those that it shows has to be within the range.
 		if from, to := each.From.Add(time.Second-1).Truncate(time.Second), each.To.Truncate(time.Second); !from.After(to) {
 			k.status.Recoverable = append(k.status.Recoverable, v1alpha1.TimeRange{From: metav1.NewTime(from), To: metav1.NewTime(to)})
 		}
 	}
-	if k.hasBase() && !k.report.Safe.IsZero() {
+	if current && !k.report.Safe.IsZero() {
 		safe = k.report.Safe
 	}
 	state.SafeTime, state.DataAtRiskSeconds = metatime.Second(safe), nil
 	if !safe.IsZero() {
 		state.DataAtRiskSeconds = new(int64(max(k.now.Sub(safe), 0) / time.Second))
 	}
-	return k.recoverableCondition(safe)
+	return k.recoverableCondition(safe, current)
 }
 
-func (k *collection) recoverableCondition(safe time.Time) metav1.Condition {
+// recoverableCondition is given the last moment that can be recovered. current means that the chain which the collector adds to can be recovered.
+func (k *collection) recoverableCondition(safe time.Time, current bool) metav1.Condition {
 	condition := metav1.Condition{Type: v1alpha1.ConditionRecoverable, Status: metav1.ConditionFalse}
 	main := k.main()
 	switch {
@@ -52,7 +54,7 @@ func (k *collection) recoverableCondition(safe time.Time) metav1.Condition {
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionUnknown, "Releasing", "the replication slot is being dropped"
 	case k.damage != "":
 		condition.Reason, condition.Message = string(errs.Damaged), k.damage
-	case k.hasBase() && len(k.status.Recoverable) > 0 && k.now.Sub(safe) <= riskLimit:
+	case current && len(k.status.Recoverable) > 0 && k.now.Sub(safe) <= riskLimit:
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "Collecting", "the archive has the server's latest commits"
 	case k.report.Problem != "":
 		condition.Reason, condition.Message = "CollectorFailing", k.report.Problem
@@ -60,7 +62,7 @@ func (k *collection) recoverableCondition(safe time.Time) metav1.Condition {
 		condition.Reason, condition.Message = "NotServed", "no collector runs; one starts only while `belay --local serve` runs"
 	case main.lacksBase() && main.LastFailed():
 		condition.Reason, condition.Message = "NoBaseBackup", "the WAL needs a new base backup, and "+main.describeFailure()
-	case main.lacksBase() && !safe.IsZero():
+	case main.lacksBase() && !safe.IsZero() && !current:
 		condition.Reason, condition.Message = "Gap", "the WAL has a gap, so no later moment can be recovered until a new base backup has ended"
 	case safe.IsZero() || k.now.Sub(safe) <= riskLimit:
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionUnknown, "Starting", "waiting for the collector and a base backup"

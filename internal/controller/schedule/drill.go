@@ -29,7 +29,7 @@ func (c controller) drillSet(ctx context.Context, f *facts) (*v1alpha1.ActionSet
 			call := *run.Call(i)
 			call.Artifacts = action.Artifacts
 			call.Backup = cmp.Or(action.Backup, &v1alpha1.BackupSummary{}).ID
-			dumped[i] = action.Backup != nil && action.Backup.Dumped
+			dumped[i] = action.DumpedWorkload != nil
 			backups = append(backups, call)
 		}
 	} else if backups[0].Repository == "" || backups[0].Object.KnownKind() == v1alpha1.KindNamespace {

@@ -36,7 +36,6 @@ func (a Action) StoreParts(phase *v1alpha1.PhaseStatus, result protocol.Result) 
 	if result.Recorded {
 		bytes, files := backup.Total(a.parts())
 		a.Backup = &v1alpha1.BackupSummary{ID: a.BackupID(), Bytes: bytes, Files: files, Live: backup.AnyLive(a.parts())}
-		a.Backup.Dumped = backup.DumpIn(a.parts()) != nil
 		a.Backup.Consistency = string(backup.ConsistencyOf(a.parts()))
 		setVerified(a.Backup, result.Verified, result.EndTime)
 	}

@@ -102,7 +102,8 @@ func (a Archive) List(ctx context.Context) (listing Listing, _ error) {
 // concurrentFetches hides the start of each run of restic.
 const concurrentFetches = 4
 
-// Fetch writes the WAL of the batches, from a position on, into segments. report is told the bytes that it has read.
+// Fetch writes the WAL of the batches into segments, which have the first timeline up to a position already.
+// report is told the bytes that it has read.
 func (a Archive) Fetch(ctx context.Context, batches []Batch, from Position, into Segments, report func(int64)) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentFetches)
@@ -121,6 +122,9 @@ func (a Archive) Fetch(ctx context.Context, batches []Batch, from Position, into
 }
 
 func unpack(pieces *tar.Reader, batch Batch, from Position, into Segments, report func(int64)) error {
+	if batch.Timeline != into.Timeline {
+		from, into.Layout = 0, batch.Layout
+	}
 	for next := batch.From; ; {
 		header, err := pieces.Next()
 		if errors.Is(err, io.EOF) && next == batch.To {

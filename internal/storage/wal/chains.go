@@ -16,6 +16,9 @@ type Chain struct {
 	Layout
 	From Position `json:"from"`
 	To   Position `json:"to"`
+	// Branch is where the timeline has left that of Parent, if the chain reaches back to there.
+	Parent uint32   `json:"parent,omitempty"`
+	Branch Position `json:"branch,omitempty"`
 	// Since is when the chain began. All that was committed up to Until is before To. Both are by the server's clock.
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
@@ -82,14 +85,45 @@ func (c Chain) extends(base backup.Base) bool {
 	return c.Follows(base) && Position(base.End) <= c.To && !base.Time.After(c.Until)
 }
 
+// lineage returns the chains that lead from a base backup to the last of some chains, or nil if none do.
+func lineage(chains []Chain, base backup.Base) []Chain {
+	last := chains[len(chains)-1]
+	if last.extends(base) {
+		return []Chain{last}
+	}
+	if last.From > last.Branch || Position(base.End) > last.Branch || last.Until.Before(last.Since) {
+		return nil
+	}
+	for i, parent := range slices.Backward(chains[:len(chains)-1]) {
+		if parent.System != last.System || parent.Timeline != last.Parent || parent.From > last.Branch || parent.To < last.Branch {
+			continue
+		}
+		if earlier := lineage(chains[:i+1], base); earlier != nil {
+			return append(earlier, last)
+		}
+		break
+	}
+	return nil
+}
+
 // Range is a span of time to each moment of which a server can be recovered.
-type Range struct{ From, To time.Time }
+type Range struct {
+	From, To time.Time
+	// Chain is the ID of the chain that has those moments.
+	Chain string
+}
 
 // Ranges returns what the base backups and the chains can recover, oldest first.
 func Ranges(bases []backup.Base, chains []Chain) (ranges []Range) {
-	for _, chain := range chains {
-		if extended := chain.extended(bases); len(extended) > 0 {
-			ranges = append(ranges, Range{extended[0].Time, chain.Until})
+	for i, chain := range chains {
+		var starts []time.Time
+		for _, base := range bases {
+			if lineage(chains[:i+1], base) != nil {
+				starts = append(starts, slices.MaxFunc([]time.Time{base.Time, chain.Since}, time.Time.Compare))
+			}
+		}
+		if len(starts) > 0 {
+			ranges = append(ranges, Range{From: slices.MinFunc(starts, time.Time.Compare), To: chain.Until, Chain: chain.ID})
 		}
 	}
 	return ranges
@@ -111,7 +145,11 @@ func expired(batches []Batch, bases []backup.Base, window time.Duration, now tim
 	chains := Chains(batches)
 	var opens time.Time
 	if ranges := Ranges(bases, chains); len(ranges) > 0 {
-		opens = ranges[len(ranges)-1].To.Add(-window)
+		newest := ranges[len(ranges)-1]
+		if !slices.ContainsFunc(chains, func(c Chain) bool { return c.ID == newest.Chain && len(c.extended(bases)) > 0 }) {
+			return nil // The newest timeline still needs those that it has branched off.
+		}
+		opens = newest.To.Add(-window)
 	}
 	needed := func(batch Batch) bool {
 		return slices.ContainsFunc(chains, func(chain Chain) bool {

@@ -94,7 +94,7 @@ func (s *scanner) close() {
 
 func (s *scanner) damaged(what string) error {
 	return errs.New(errs.Damaged, "the WAL is damaged at %s, in the segment %s (%s), so nothing was restored; "+
-		"choose an earlier moment, or one after a later base backup", s.at, s.Segment(s.at), what)
+		"choose an earlier moment, or one after a later base backup", s.at, s.fileAt(s.at), what)
 }
 
 // load reads the page of the current position.
@@ -105,7 +105,7 @@ func (s *scanner) load() (err error) {
 	}
 	if s.file == nil || s.Start(start) != s.Start(s.pageAt) {
 		s.close()
-		if s.file, err = os.Open(filepath.Join(s.Dir, s.Segment(start))); err != nil {
+		if s.file, err = os.Open(filepath.Join(s.Dir, s.fileAt(start))); err != nil {
 			return s.damaged("it is missing")
 		}
 	}

@@ -35,6 +35,8 @@ func FormatMoment(moment time.Time) string { return moment.UTC().Format(time.RFC
 type Route struct {
 	Batches []Batch
 	Moment  time.Time
+	// Branches are the chains of the later timelines on the way, in order.
+	Branches []Chain
 	// End is where that WAL ends.
 	End Position
 }
@@ -79,21 +81,33 @@ func (l Listing) RouteTo(base backup.Base, moment time.Time) (_ Route, found boo
 		return BaseOnly(base), true
 	}
 	chains := Chains(l.Batches)
-	i := slices.IndexFunc(chains, func(c Chain) bool { return c.extends(base) && !c.Until.Before(moment) })
-	if i < 0 || moment.Before(base.Time) {
-		return Route{}, false
-	}
-	route := Route{Moment: moment, End: Position(base.End)}
-	for _, batch := range l.Batches {
-		if batch.ID != chains[i].ID || batch.To < Position(base.End) {
+	for i, chain := range chains {
+		if moment.Before(base.Time) || moment.Before(chain.Since) || moment.After(chain.Until) {
 			continue
 		}
-		route.Batches, route.End = append(route.Batches, batch), max(route.End, batch.To)
-		if !batch.Until.Before(moment) {
-			break
+		if legs := lineage(chains[:i+1], base); legs != nil {
+			return l.along(legs, base, moment), true
 		}
 	}
-	return route, true
+	return Route{}, false
+}
+
+// along returns the route through each chain of a lineage, up to where the next one branches off.
+func (l Listing) along(legs []Chain, base backup.Base, moment time.Time) Route {
+	route := Route{Moment: moment, Branches: legs[1:]}
+	for i, leg := range legs {
+		last := i == len(legs)-1
+		for _, batch := range l.Batches {
+			if batch.ID != leg.ID || batch.To < Position(base.End) && i == 0 {
+				continue
+			}
+			route.Batches, route.End = append(route.Batches, batch), batch.To
+			if last && !batch.Until.Before(moment) || !last && batch.To >= legs[i+1].Branch {
+				break
+			}
+		}
+	}
+	return route
 }
 
 // Refusal explains why there is no route to a moment, and names what the base backups of the archive can be recovered to.

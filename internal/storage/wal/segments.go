@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Position is a byte's place in the WAL, which PostgreSQL calls an LSN.
@@ -58,6 +59,41 @@ func (l Layout) parsePiece(name string) (_ Position, isPiece bool) {
 type Segments struct {
 	Layout
 	Dir string
+	// Branches are the later timelines that a recovery follows. The segment in which one begins has all earlier bytes too.
+	Branches []Chain
+}
+
+// fileAt returns the name of the file that a recovery reads a position from.
+func (s Segments) fileAt(p Position) string {
+	layout := s.Layout
+	for _, branch := range s.Branches {
+		if s.Start(branch.Branch) <= p {
+			layout = branch.Layout
+		}
+	}
+	return layout.Segment(p)
+}
+
+// WriteHistory adds the history files of the branches, and returns the last timeline.
+func (s Segments) WriteHistory() (timeline uint32, _ error) {
+	timeline = s.Timeline
+	history, _ := os.ReadFile(filepath.Join(s.Dir, History(timeline))) // the first timeline has none
+	for _, branch := range s.Branches {
+		timeline, history = branch.Timeline, fmt.Appendf(history, "%d\t%s\tno reason recorded\n", branch.Parent, branch.Branch)
+		if err := os.WriteFile(filepath.Join(s.Dir, History(timeline)), history, 0o600); err != nil {
+			return 0, err
+		}
+	}
+	return timeline, nil
+}
+
+// ParseHistory returns the timeline that a history file's own has branched off, and where. Both are 0 if it names none.
+func ParseHistory(content []byte) (parent uint32, branch Position) {
+	lines := strings.Split(strings.TrimSpace(string(content)), "\n")
+	var position string
+	_, _ = fmt.Sscan(lines[len(lines)-1], &parent, &position)
+	branch, _ = ParsePosition(position)
+	return parent, branch
 }
 
 // write puts bytes into their segment, which gets its full size, since the server takes no other.

@@ -93,11 +93,14 @@ func (w *Writer) Resume(tail []byte) bool {
 	return hex.EncodeToString(w.sum.Sum(nil)) == w.open.Sum
 }
 
-// Begin starts a new chain at the start of a segment.
-func (w *Writer) Begin(system string, layout Layout, from Position, now time.Time) error {
-	chain := Chain{ID: strings.ToLower(rand.Text()[:12]), System: system, Layout: layout, To: from, Since: now}
-	if !now.After(w.open.Since) {
-		chain.Since = w.open.Since.Add(time.Microsecond) // The order of chains must survive a clock that is set back.
+// Begin starts a new chain, which is empty and has no ID yet. It has to begin at the start of a segment.
+func (w *Writer) Begin(chain Chain) error {
+	chain.ID, chain.To = strings.ToLower(rand.Text()[:12]), chain.From
+	// No two chains have the same moment, also if a clock is set back.
+	for _, earlier := range []time.Time{w.open.Since, w.open.Until} {
+		if !chain.Since.After(earlier) {
+			chain.Since = earlier.Add(time.Microsecond)
+		}
 	}
 	w.open, w.sum = Batch{Chain: chain, side: w.open.side}, sha256.New()
 	return w.openBatch()

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -81,14 +82,10 @@ func (r *Recovery) randomMoment() time.Time {
 
 // findRoute waits a little for a moment that has only just passed.
 func (r *Recovery) findRoute(ctx context.Context, moment time.Time) (err error) {
-	for began := time.Now(); ; {
-		var found bool
-		if r.route, found = r.listing.RouteTo(r.base, moment); found {
-			return nil
-		}
+	for began := time.Now(); !r.takeRoute(r.From.From, moment); {
 		ahead := moment.Sub(r.listing.Until())
 		if ahead <= 0 || ahead > collectorPatience || time.Since(moment) > collectorPatience || time.Since(began) > collectorPatience {
-			break
+			return r.findEarlierBase(ctx, moment)
 		}
 		if !sleep(ctx, time.Second) {
 			return context.Cause(ctx)
@@ -97,9 +94,28 @@ func (r *Recovery) findRoute(ctx context.Context, moment time.Time) (err error) 
 			return err
 		}
 	}
+	return nil
+}
+
+func (r *Recovery) takeRoute(from backup.Backup, moment time.Time) (found bool) {
+	if r.route, found = r.listing.RouteTo(*from.Base(), moment); found {
+		r.From.From, r.base = from, *from.Base()
+	}
+	return found
+}
+
+// findEarlierBase is for a moment just after a restore, when the newest base backup is of the timeline that has been left.
+func (r *Recovery) findEarlierBase(ctx context.Context, moment time.Time) error {
 	catalogue, err := backup.List(ctx, r.From.Client)
 	if err != nil {
 		return err
+	}
+	for _, b := range slices.Backward(catalogue.Backups) {
+		base := b.Base()
+		if base != nil && b.State == backup.Good && base.Archive == r.base.Archive && base.Time.Before(r.base.Time) && r.takeRoute(b, moment) {
+			r.Run.Logf("The moment is on a timeline that only the earlier base backup %s leads to.", b.ID)
+			return nil
+		}
 	}
 	return r.listing.Refusal(catalogue.BasesOf(r.base.Archive), moment)
 }
@@ -115,6 +131,7 @@ func (r *Recovery) recoverInto(ctx context.Context, dir string, owner *syscall.C
 	if err := r.fetch(ctx, dir, segments); err != nil {
 		return err
 	}
+	segments.Branches = r.route.Branches
 	stop, err := segments.FindStop(wal.Search{
 		Start: wal.Position(r.base.Start), Consistent: wal.Position(r.base.End), End: r.route.End, Moment: r.route.Moment,
 	})
@@ -122,7 +139,7 @@ func (r *Recovery) recoverInto(ctx context.Context, dir string, owner *syscall.C
 		return err
 	}
 	r.Run.Logf("The WAL is whole. Replaying it from %s to %s.", wal.Position(r.base.Start), stop.End)
-	if err := r.replay(ctx, &ownServer{recovery: r, data: dir, work: work, owner: owner}, stop); err != nil {
+	if err := r.replay(ctx, &ownServer{recovery: r, data: dir, work: work, owner: owner}, segments, stop); err != nil {
 		return err
 	}
 	r.Moment = r.route.Moment

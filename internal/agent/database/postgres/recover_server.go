@@ -102,24 +102,25 @@ func (o *ownServer) promoted() error {
 }
 
 // replay has the server recover up to a record, begin a new timeline, and shut down. It then checks where that timeline begins.
-func (r *Recovery) replay(ctx context.Context, o *ownServer, stop wal.Stop) error {
+func (r *Recovery) replay(ctx context.Context, o *ownServer, replayed wal.Segments, stop wal.Stop) error {
 	_, work := o.reach()
-	segments, link := filepath.Join(o.work, "wal"), filepath.Join(o.data, "pg_wal")
+	segments, link := replayed.Dir, filepath.Join(o.data, "pg_wal")
 	// The server takes the first timeline for which restore_command finds no history, so it is shown those that the archive has.
-	timeline := r.base.Timeline + 1
+	followed, err := replayed.WriteHistory()
+	timeline := followed + 1
 	for _, chain := range wal.Chains(r.listing.Batches) {
 		if chain.System == r.base.System {
 			timeline = max(timeline, chain.Timeline+1)
 		}
 	}
-	err := errors.Join(os.Symlink(work+"/wal", link), os.WriteFile(filepath.Join(o.data, "recovery.signal"), nil, 0o600))
-	for taken := r.base.Timeline + 1; taken < timeline; taken++ {
+	err = errors.Join(err, os.Symlink(work+"/wal", link), os.WriteFile(filepath.Join(o.data, "recovery.signal"), nil, 0o600))
+	for taken := followed + 1; taken < timeline; taken++ {
 		err = errors.Join(err, os.WriteFile(filepath.Join(segments, wal.History(taken)+".taken"), nil, 0o600))
 	}
 	if err != nil {
 		return err
 	}
-	server, err := o.start(ctx, o.promoted, "restore_command=test -f pg_wal/%f.taken && : >%p", "recovery_target_timeline=current",
+	server, err := o.start(ctx, o.promoted, "restore_command=test -f pg_wal/%f.taken && : >%p", fmt.Sprint("recovery_target_timeline=", followed),
 		"recovery_target_lsn="+stop.Start.String(), "recovery_target_action=promote")
 	if err != nil {
 		return errs.New(errs.CommandFailed, "the recovery failed, so nothing was restored: %v", err)
@@ -128,19 +129,11 @@ func (r *Recovery) replay(ctx context.Context, o *ownServer, stop wal.Stop) erro
 	if err := server.Failure(); err != nil {
 		return errs.New(errs.CommandFailed, "the recovered server did not shut down cleanly, so nothing was restored: %v", err)
 	}
-	if reached := branchPoint(filepath.Join(segments, wal.History(timeline))); reached != stop.End {
+	history, _ := os.ReadFile(filepath.Join(segments, wal.History(timeline))) // without the file, no position was reached
+	if _, reached := wal.ParseHistory(history); reached != stop.End {
 		return errs.New(errs.Damaged, "the recovery has reached %s and not %s, so nothing was restored; choose another moment", reached, stop.End)
 	}
 	return o.finishDirectory(timeline)
-}
-
-// branchPoint returns where the timeline of a history file begins, or 0.
-func branchPoint(history string) wal.Position {
-	content, _ := os.ReadFile(history) // without the file, no position was reached
-	lines := strings.Split(strings.TrimSpace(string(content)), "\n")
-	fields := append(strings.Fields(lines[len(lines)-1]), "", "")
-	position, _ := wal.ParsePosition(fields[1])
-	return position
 }
 
 // finishDirectory gives the data directory a pg_wal of its own, with the new timeline, and its settings without the collector's.

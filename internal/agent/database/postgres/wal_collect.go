@@ -49,7 +49,9 @@ type collector struct {
 	server atomic.Pointer[server]
 	writer *wal.Writer
 	// verified is the start of the server at which its WAL was last seen to continue the chain.
-	verified       string
+	verified time.Time
+	// broken means that the chain cannot go on.
+	broken         bool
 	safe, tidied   time.Time
 	read, uploaded int64
 }
@@ -214,7 +216,7 @@ func (c *collector) spool(ctx context.Context, session conn) (behind bool, _ err
 		return c.writer.Append(data)
 	})
 	if errors.Is(err, errWALGone) {
-		c.verified = gap
+		c.broken = true
 	}
 	if err == nil && end == state.flushed {
 		c.writer.Reached(state.now)
@@ -222,14 +224,11 @@ func (c *collector) spool(ctx context.Context, session conn) (behind bool, _ err
 	return end < state.flushed, err
 }
 
-// gap in collector.verified means that the chain cannot go on.
-const gap = "gap"
-
 // joinChain makes sure that the server's WAL continues the writer's chain, or else begins a new chain.
 func (c *collector) joinChain(ctx context.Context, session conn, state walState) error {
 	last := c.writer.Last()
-	continues := c.verified != gap && last.System == state.system && last.Layout == state.layout && last.To <= state.flushed
-	if continues && c.verified != state.started {
+	continues := !c.broken && last.System == state.system && last.Layout == state.layout && last.To <= state.flushed
+	if continues && !c.verified.Equal(state.started) {
 		// A slot that has gone was dropped for a cause, such as a tablespace, which the WAL since then may still show.
 		kept, err := c.slot.exists(ctx, session)
 		if err != nil {
@@ -237,7 +236,7 @@ func (c *collector) joinChain(ctx context.Context, session conn, state walState)
 		}
 		continues = kept
 	}
-	if continues && c.verified != state.started {
+	if continues && !c.verified.Equal(state.started) {
 		var tail []byte
 		err := session.readWAL(ctx, state.layout, last.Start(last.To-1), last.To, func(data []byte) error {
 			tail = append(tail, data...)
@@ -251,7 +250,7 @@ func (c *collector) joinChain(ctx context.Context, session conn, state walState)
 	if c.writer.Pending() && (!continues || c.writer.Room() == 0) {
 		// The store is failing, so a new slot would only keep WAL that nothing takes.
 		if !continues {
-			c.verified = gap
+			c.broken = true
 			return fmt.Errorf("%w that follows %s", errWALGone, last.To)
 		}
 		return nil
@@ -259,14 +258,41 @@ func (c *collector) joinChain(ctx context.Context, session conn, state walState)
 	if err := c.slot.ensure(ctx, session); err != nil {
 		return err
 	}
-	if c.verified != state.started {
+	if !c.verified.Equal(state.started) {
 		_ = c.slot.guard(ctx, session, c.run) // guardSlot repeats it, and reports a failure
 	}
-	c.verified = state.started
 	if continues {
+		c.verified = state.started
 		return nil
 	}
-	from := state.layout.Start(state.flushed - 1)
-	c.run.Logf("Beginning a chain of WAL at %s on the timeline %d. It needs a new base backup.", from, state.layout.Timeline)
-	return c.writer.Begin(state.system, state.layout, from, state.now)
+	c.broken = true
+	chain, err := session.newChain(ctx, state, last.Timeline)
+	if err != nil {
+		return err
+	}
+	c.run.Logf("Beginning a chain of WAL at %s on the timeline %d. A new base backup follows.", chain.From, chain.Timeline)
+	c.verified, c.broken = state.started, false
+	return c.writer.Begin(chain)
+}
+
+// newChain begins where a new timeline has branched off, if the server still has that segment. An earlier base backup then reaches it.
+func (c conn) newChain(ctx context.Context, state walState, lastTimeline uint32) (wal.Chain, error) {
+	chain := wal.Chain{System: state.system, Layout: state.layout, From: state.layout.Start(state.flushed - 1), Since: state.now}
+	if lastTimeline == 0 || lastTimeline == chain.Timeline {
+		return chain, nil
+	}
+	branched := chain
+	err := c.readFile(ctx, "pg_wal/"+wal.History(chain.Timeline), 0, readChunk, func(history []byte) error {
+		branched.Parent, branched.Branch = wal.ParseHistory(history)
+		return nil
+	})
+	if err != nil || branched.Branch == 0 {
+		return chain, err
+	}
+	branched.From, branched.Since = chain.Start(branched.Branch), state.started
+	err = c.readWAL(ctx, chain.Layout, branched.From, branched.From+1, func([]byte) error { return nil })
+	if errors.Is(err, errWALGone) {
+		return chain, nil
+	}
+	return branched, err
 }

@@ -44,9 +44,8 @@ type walState struct {
 	layout wal.Layout
 	// flushed is after all that was committed up to now.
 	flushed wal.Position
-	now     time.Time
-	// started changes with each start of the server.
-	started string
+	// now and started, which is when the server has started, are by the server's clock.
+	now, started time.Time
 }
 
 const microsecondsNow = "(extract(epoch FROM clock_timestamp()) * 1e6)::bigint"
@@ -59,7 +58,7 @@ func timeOf(microseconds string) (time.Time, error) {
 func (c conn) walState(ctx context.Context) (state walState, _ error) {
 	// The time is read before the position.
 	rows, err := c.query(ctx, "SELECT "+microsecondsNow+`, pg_current_wal_flush_lsn(), left(pg_walfile_name(pg_current_wal_flush_lsn()), 8),
-		pg_size_bytes(current_setting('wal_segment_size')), system_identifier, pg_postmaster_start_time(),
+		pg_size_bytes(current_setting('wal_segment_size')), system_identifier, (extract(epoch FROM pg_postmaster_start_time()) * 1e6)::bigint,
 		current_setting('wal_level'), current_setting('wal_block_size') FROM pg_control_system()`)
 	if err != nil {
 		return state, err
@@ -69,14 +68,15 @@ func (c conn) walState(ctx context.Context) (state walState, _ error) {
 		return state, errs.New(errs.Invalid, "the server has wal_level=%s and pages of %s bytes; continuous protection takes wal_level=replica "+
 			"or logical, and the usual pages of %d bytes", row[6], row[7], wal.PageSize)
 	}
-	state.system, state.started = row[4], row[5]
-	var badTime, badPosition error
+	state.system = row[4]
+	var badTime, badStart, badPosition error
+	state.started, badStart = timeOf(row[5])
 	state.now, badTime = timeOf(row[0])
 	state.flushed, badPosition = wal.ParsePosition(row[1])
 	timeline, badTimeline := strconv.ParseUint(row[2], 16, 32)
 	size, badSize := strconv.ParseUint(row[3], 10, 64)
 	state.layout = wal.Layout{Timeline: uint32(timeline), SegmentSize: wal.Position(size)}
-	return state, errors.Join(badTime, badPosition, badTimeline, badSize)
+	return state, errors.Join(badTime, badStart, badPosition, badTimeline, badSize)
 }
 
 // readChunk is how much of a file one query reads.
