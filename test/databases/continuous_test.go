@@ -298,3 +298,21 @@ func TestServerWithATablespaceIsRefused(t *testing.T) {
 	p.awaitRecoverable(time.Now())
 	equal(t, p.askAt(t, wal.Latest, "SELECT n FROM t"), "1")
 }
+
+func TestStockToolsRecoverAMoment(t *testing.T) {
+	testkit.Slow(t)
+	u := newUser(t, "postgres", "PGPASSWORD")
+	live := startPostgres(t)
+	p := protect(u, live, "window: 7d")
+	live.sql("postgres", "CREATE TABLE t AS SELECT 1 n; SELECT pg_switch_wal(); INSERT INTO t VALUES (2)")
+	moment := time.Now()
+	live.sql("postgres", "DROP TABLE t")
+	p.awaitRecoverable(time.Now())
+	base := testkit.Decode[[]backup.Backup](p.Belay("backups", "-r", "main", "-o", "json").OK())[0]
+	p.With("RESTIC_REPOSITORY="+p.Path(repo)).Follow("point-in-time.md", "With stock tools",
+		"=ID", "="+base.ID, "KEY", base.Base().Archive, "2027-03-02 14:02 +01:00", moment.Format("2006-01-02 15:04:05.000000-07:00")).OK()
+	into := postgres{newServer(t), live.flavor}
+	output(t, exec.Command("sh", "-ec", `mv "$0" "$1"; chown -R --reference "$1" "$1"`, p.Path("data"), into.dir))
+	into.start("hot_standby=off")
+	equal(t, into.sql("postgres", "SELECT sum(n) FROM t"), "3")
+}

@@ -148,7 +148,10 @@ func TestRecoveryIsRehearsedWhereNoWorkerCanJoin(t *testing.T) {
 	u.Belay("restore", "--source", "statefulset/pg", "-r", "main", "--at", moment, "--overwrite", "--name", "back").OK()
 	testkit.Equal(t, outputs(awaitEnd(u, "back"))["recover.rehearsed"], "true")
 	testkit.Equal(t, psql(u, "pg-0", "SELECT n FROM t"), "1")
-	u.Kubectl("delete", "schedule/pg", "--timeout=3m").OK()
+
+	t.Log("the Schedule's finalizer does not hold up the deletion of its namespace")
+	awaitRecoverable(u)
+	lose(u)
 }
 
 // With E2E_ROUNDS=50 this recovers that many moments.

@@ -13,6 +13,7 @@ import (
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/expiry"
 	"belay.dev/belay/internal/protect/repostate"
+	"belay.dev/belay/internal/storage/wal"
 	"belay.dev/belay/internal/testkit/looptest"
 )
 
@@ -90,6 +91,10 @@ func TestPolicyOfALane(t *testing.T) {
 		{Rule: "LaunchRun", When: "a forget is outside the window", Given: given{forget, named, closed}},
 		{Rule: "NameRun", When: "a due time replaces a retry", Given: given{failed("Failed"), due}},
 		{Rule: "NameRun", When: "a forget follows a success", Given: given{forget, func(l *lane) { l.status.LastSuccess = metatime.Second(l.now) }}},
+		{Rule: "NameBaseBackup", When: "the collector has begun a chain outside the window", Given: given{closed, func(l *lane) {
+			l.CoveredUntil = metatime.Second(l.now)
+			l.collection = &collection{lane: l, live: true, report: wal.Report{Chains: []wal.Chain{{ID: "new"}}}}
+		}}},
 		{Rule: "NameRetry", When: "the pause is over", Given: given{failed("Failed"), after(firstRetry)}},
 		{Rule: "AwaitDueTime", When: "nothing is due"},
 		{Rule: "AwaitDueTime", When: "the run has just failed", Given: given{failed("Failed")}},

@@ -33,6 +33,7 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) {
 	e.runs("check", &status.Check)
 	e.runs("drill", &status.Drill.Runs)
 	e.drills(status.Drill.Results)
+	e.continuous(status)
 	for _, notice := range status.Notices {
 		e.addFact("webhook", fmt.Sprintf("has yet to be told of %s; %d attempts so far", notice.ActionSet, notice.Attempts), metatime.Time(notice.RetryTime))
 	}
@@ -159,5 +160,26 @@ func (e *Explanation) repository(r *v1alpha1.Repository) {
 	} else if maintained.Status == metav1.ConditionFalse && ready.Status != metav1.ConditionFalse {
 		e.adviseRemedy(maintained.Reason)
 		e.advise("Its prune or check has failed. Look at that run.", "get actionsets -A -l belay.dev/scope=global")
+	}
+}
+
+// continuous adds what a continuous Schedule can recover, and where to look if it falls behind.
+func (e *Explanation) continuous(status *v1alpha1.ScheduleStatus) {
+	state := status.Continuous
+	if state == nil {
+		return
+	}
+	for _, each := range status.Recoverable {
+		e.addFact("recoverable", "from "+each.From.UTC().Format(time.RFC3339)+" to "+each.To.UTC().Format(time.RFC3339), time.Time{})
+	}
+	if state.SafeTime != nil {
+		e.addFact("every commit is safe up to", state.SafeTime.UTC().Format(time.RFC3339), state.SafeTime.Time)
+	}
+	if state.LastRun == nil {
+		return
+	}
+	e.addFact("collector", state.LastRun.Name+", "+string(state.LastRun.State), state.LastRun.ScheduledTime.Time)
+	if e.condition(v1alpha1.ConditionRecoverable).Status == metav1.ConditionFalse {
+		e.advise("Recent commits cannot be recovered. Fix what the condition Recoverable names, and see the collector's log.", "logs "+state.LastRun.Name)
 	}
 }

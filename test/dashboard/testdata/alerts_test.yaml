@@ -33,6 +33,19 @@ tests:
       exp_annotations:
         summary: The Schedule shop/dead cannot run, or has lost its backups
         description: Run `belay explain schedule/dead -n shop`.
+- name: data at risk fires only if it lasts
+  interval: 1m
+  input_series:
+  - {series: 'belay_schedule_data_at_risk_seconds{namespace="shop",schedule="pg"}', values: 5 90 5 65+60x6}
+  alert_rule_test:
+  - {alertname: BelayDataAtRisk, eval_time: 7m}
+  - alertname: BelayDataAtRisk
+    eval_time: 8m
+    exp_alerts:
+    - exp_labels: {severity: critical, namespace: shop, schedule: pg}
+      exp_annotations:
+        summary: The Schedule shop/pg cannot recover the last minutes of its server
+        description: Run `belay explain schedule/pg -n shop`.
 - name: a failed drill and damage fire at once
   interval: 1m
   input_series:

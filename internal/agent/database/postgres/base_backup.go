@@ -224,17 +224,6 @@ func (b *baseBackup) labelArchive(ctx context.Context) ([]byte, error) {
 	}
 	var content bytes.Buffer
 	archive := tar.NewWriter(&content)
-	for _, file := range []struct {
-		name string
-		data []byte
-	}{{"backup_label", []byte(b.label)}, {controlFile, control}} {
-		if err := archive.WriteHeader(fileHeader(file.name, int64(len(file.data)))); err != nil {
-			return nil, err
-		}
-		if _, err := archive.Write(file.data); err != nil {
-			return nil, err
-		}
-	}
-	err := archive.Close()
+	err := errors.Join(writeEntry(archive, "backup_label", []byte(b.label)), writeEntry(archive, controlFile, control), archive.Close())
 	return content.Bytes(), err
 }

@@ -93,19 +93,19 @@ func (c conn) writeFiles(ctx context.Context, out io.Writer, files []dataFile) e
 
 // writeFile writes as many bytes as the file had when it was listed. The WAL repeats whatever has grown, shrunk or removed it since.
 func (c conn) writeFile(ctx context.Context, archive *tar.Writer, file dataFile) error {
-	header := fileHeader(file.path, file.size)
-	if header.Size == 0 {
-		return archive.WriteHeader(header)
+	if strings.HasSuffix(file.path, "/") || file.size == 0 {
+		return archive.WriteHeader(fileHeader(file.path, 0))
+	}
+	if !isRelation(file.path) && file.size < readChunk {
+		// No WAL repairs a configuration file, so it is stored with the size that it has now.
+		return c.readFile(ctx, file.path, 0, readChunk, func(data []byte) error { return writeEntry(archive, file.path, data) })
 	}
 	for offset := int64(0); offset < file.size; offset += readChunk {
 		missing, exists := min(file.size-offset, readChunk), false
 		err := c.readFile(ctx, file.path, offset, missing, func(data []byte) error {
 			missing, exists = missing-int64(len(data)), true
 			if offset == 0 {
-				if !isRelation(file.path) && file.size <= readChunk {
-					header.Size, missing = int64(len(data)), 0 // A configuration file must not end in zeros.
-				}
-				if err := archive.WriteHeader(header); err != nil {
+				if err := archive.WriteHeader(fileHeader(file.path, file.size)); err != nil {
 					return err
 				}
 			}
@@ -120,6 +120,14 @@ func (c conn) writeFile(ctx context.Context, archive *tar.Writer, file dataFile)
 		}
 	}
 	return nil
+}
+
+func writeEntry(archive *tar.Writer, name string, data []byte) error {
+	if err := archive.WriteHeader(fileHeader(name, int64(len(data)))); err != nil {
+		return err
+	}
+	_, err := archive.Write(data)
+	return err
 }
 
 func isRelation(name string) bool {

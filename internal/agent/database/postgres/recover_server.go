@@ -136,6 +136,13 @@ func (r *Recovery) replay(ctx context.Context, o *ownServer, replayed wal.Segmen
 	return o.finishDirectory(timeline)
 }
 
+// plainConfiguration lets a directory start whose server has had its configuration elsewhere, as Bitnami's and Debian's do.
+var plainConfiguration = map[string]string{
+	"postgresql.conf": "# The backup has no configuration, since the server kept that outside its data directory.\n",
+	"pg_hba.conf":     "local all all scram-sha-256\nhost all all localhost scram-sha-256\n",
+	"pg_ident.conf":   "",
+}
+
 // finishDirectory gives the data directory a pg_wal of its own, with the new timeline, and its settings without the collector's.
 func (o *ownServer) finishDirectory(timeline uint32) error {
 	from, to := filepath.Join(o.work, "wal"), filepath.Join(o.data, "pg_wal")
@@ -147,6 +154,11 @@ func (o *ownServer) finishDirectory(timeline uint32) error {
 		name := entry.Name()
 		if strings.HasSuffix(name, ".history") || strings.HasPrefix(name, fmt.Sprintf("%08X", timeline)) {
 			err = errors.Join(err, copyFile(filepath.Join(from, name), filepath.Join(to, name)))
+		}
+	}
+	for name, content := range plainConfiguration {
+		if _, missing := os.Lstat(filepath.Join(o.data, name)); missing != nil {
+			err = errors.Join(err, os.WriteFile(filepath.Join(o.data, name), []byte(content), 0o600))
 		}
 	}
 	saved := filepath.Join(o.data, autoConf+".saved")
