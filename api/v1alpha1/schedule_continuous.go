@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -55,4 +57,12 @@ type ContinuousStatus struct {
 	// Report is the collector's last report. It is internal bookkeeping, not for programs.
 	// +optional
 	Report string `json:"report,omitempty"`
+}
+
+// Protects reports whether an action names the server that has the replication slot. Its other options, such as a Secret, may differ.
+func (s *ContinuousStatus) Protects(action *Action) bool {
+	differs := func(option string) bool { return action.Options[option] != s.Options[option] }
+	sameObject := action.Source() == (&Action{Blueprint: action.Blueprint, Object: s.Object}).Source() &&
+		action.Object.NamespaceOr("") == s.Object.NamespaceOr("")
+	return sameObject && !slices.ContainsFunc([]string{"host", "port", "pod"}, differs)
 }

@@ -178,5 +178,8 @@ func (a *agent) choose(ctx context.Context, result *protocol.Result) (backup.Bac
 	}
 	fmt.Fprintf(a.log, "reading the %s backup %s of %s\n", chosen.State, chosen.ID, chosen.Source)
 	result.Restored = &protocol.Restored{ID: chosen.ID, Bytes: chosen.Bytes, Files: chosen.Files, Live: chosen.Live}
+	if point := chosen.Point(); point != nil {
+		result.Restored.Bytes = point.Bytes
+	}
 	return chosen, nil
 }

@@ -54,6 +54,9 @@ func (a *agent) writeRecord(ctx context.Context, record *backup.Record, result *
 	record.Sequence = others.NextSequence(record.Run, time.Now())
 	record.Postdates = others.UnreadableIDs()
 	record.Verified = cmp.Or(record.Verified, backup.VerifiedStructure)
+	if backup.PointIn(record.Parts) != nil {
+		record.Verified = backup.VerifiedStructure // Its base backup and its WAL are not read back with it.
+	}
 	written, err := record.Write(ctx, a.job.Restic)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/wal"
 	"belay.dev/belay/internal/testkit"
 	"belay.dev/belay/internal/testkit/cluster"
@@ -190,4 +192,27 @@ func TestRandomMomentsSurviveLostPods(t *testing.T) {
 			u.Kubectl("delete", "schedule/pg", "--timeout=3m").OK()
 		})
 	}
+}
+
+func TestUpgradeOfAContinuousDatabaseUsesARestorePoint(t *testing.T) {
+	u := tenant(t, cluster.Restricted)
+	o := installOrders(u, cluster.S3.URL(u.Namespace))
+	o.sql("TRUNCATE orders RESTART IDENTITY")
+	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: pg}, spec: {schedule: '@yearly', continuous: {window: 7d},
+  action: {name: backup, blueprint: postgres, repository: main, object: {kind: StatefulSet, name: orders-db}}}}`)
+	awaitRecoverable(u)
+	o.fill()
+	o.edit(toVersion2)
+	o.awaitMigration()
+	status := u.AwaitModule("orders", failed, "Restored:")
+	o.wantVersion1()
+	listed := testkit.Decode[[]backup.Backup](u.JSON("backups", "-r", "main").OK())
+	point := listed[slices.IndexFunc(listed, func(b backup.Backup) bool { return b.ID == status.Backups[0].ID })].Point()
+	u.Belay("drill", status.Backups[0].ID, "-r", "main", "--query", "SELECT count(address) FROM orders").OK("passed", "5000")
+
+	t.Log("it is good only with its base backup")
+	u.Belay("forget", point.Base, "-r", "main").Exits(1, "restore point")
+	u.Belay("forget", point.Base, "-r", "main", "--force").OK()
+	u.Belay("drill", status.Backups[0].ID, "-r", "main").Exits(1, "incomplete")
+	u.Kubectl("delete", "schedule/pg", "--timeout=3m").OK()
 }

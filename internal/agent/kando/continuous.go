@@ -35,6 +35,7 @@ const (
 	collectorMargin = 30 * time.Minute
 	// mostReportedChains keeps a report small. Status then leaves out the oldest ranges.
 	mostReportedChains = 50
+	longestProblem     = 1000
 )
 
 func collect(ctx context.Context, t *transfer, run *database.Run) error {
@@ -53,7 +54,9 @@ func collect(ctx context.Context, t *transfer, run *database.Run) error {
 	}
 	secrets := redact.New(t.job.Secrets)
 	collection.Report = func(report wal.Report, read, stored int64) {
-		report.Problem = protocol.Printable(secrets.String(report.Problem), 1000)
+		for _, text := range []*string{&report.Problem, &report.Untidy} {
+			*text = protocol.Printable(secrets.String(*text), longestProblem)
+		}
 		report.Chains = report.Chains[max(len(report.Chains)-mostReportedChains, 0):]
 		encoded, _ := json.Marshal(report) // it has only numbers, times and text
 		t.count(read, stored)

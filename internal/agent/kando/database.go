@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"syscall"
 
@@ -76,6 +77,13 @@ func runDatabase(ctx context.Context, t *transfer, name string, action database.
 
 func backUpDatabase(ctx context.Context, t *transfer, engine database.Engine, run *database.Run) ([]backup.Part, error) {
 	to := &streams.Writer{Client: t.job.Restic, Run: t.job.Run, Options: run.Options.All, Scratch: run.Scratch, Report: t.count}
+	if key := run.Options.All[protocol.OptionRestorePoint]; archiveKey.MatchString(key) {
+		parts, err := postgres.MarkPoint(ctx, run, to, key)
+		if !errors.Is(err, postgres.ErrNoPoint) {
+			return parts, err
+		}
+		run.Logf("Making a dump: %v", err)
+	}
 	if run.Options.All[protocol.OptionArchive] == "" {
 		return database.RunBackup(ctx, engine, run, to, redact.New(t.job.Secrets))
 	}
@@ -94,7 +102,7 @@ func readDatabase(ctx context.Context, t *transfer, engine database.Engine, run 
 	t.change(func(state *protocol.Transfer) { state.Total = chosen.Bytes })
 	from := &streams.Reader{Client: t.job.Restic, From: chosen, Scratch: run.Scratch, Report: func(read int64) { t.count(read, 0) }}
 	switch {
-	case chosen.Base() != nil, run.Options.All[protocol.OptionAt] != "", run.Action != database.Restore && run.Action != database.Drill:
+	case chosen.Base() != nil, chosen.Point() != nil, run.Options.All[protocol.OptionAt] != "", run.Action != database.Restore && run.Action != database.Drill:
 		return recoverBase(ctx, t, run, from)
 	case run.Action == database.Restore:
 		return database.RunRestore(ctx, engine, run, from)

@@ -1,9 +1,11 @@
 package protocol
 
-// The options of the actions that protect PostgreSQL continuously. A Schedule sets them.
+// The options of the actions that protect PostgreSQL continuously. A Schedule or a Module sets them.
 const (
 	// OptionArchive is the key of an archive of WAL. It makes a backup a base backup.
 	OptionArchive = "archive"
+	// OptionRestorePoint is the key of an archive too. It makes a backup a restore point, if the archive has the present moment.
+	OptionRestorePoint = "restorePoint"
 	// OptionWindow is how far back the archive has to reach, as a duration.
 	OptionWindow = "window"
 	// OptionSlotLimit is how many bytes of WAL the server may keep for the archive.

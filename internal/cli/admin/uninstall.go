@@ -88,8 +88,15 @@ func workUnderWay(ctx context.Context, api client.Client) error {
 	var sets v1alpha1.ActionSetList
 	var modules v1alpha1.ModuleList
 	var servers v1alpha1.ServerList
-	if err := cmp.Or(api.List(ctx, &sets), listAll(ctx, api, &modules), listAll(ctx, api, &servers)); err != nil {
+	var schedules v1alpha1.ScheduleList
+	if err := cmp.Or(api.List(ctx, &sets), listAll(ctx, api, &modules), listAll(ctx, api, &servers), listAll(ctx, api, &schedules)); err != nil {
 		return err
+	}
+	for _, schedule := range schedules.Items {
+		if schedule.Status.Continuous != nil {
+			return fmt.Errorf("the Schedule %s/%s has a replication slot on its server; set its spec.suspend to true, so that Belay drops that",
+				schedule.Namespace, schedule.Name)
+		}
 	}
 	for _, set := range sets.Items {
 		if set.Status.State == v1alpha1.StateRunning {
@@ -113,7 +120,7 @@ func workUnderWay(ctx context.Context, api client.Client) error {
 // removeFinalizers removes the finalizers that, with no operator, would keep a namespace from being deleted.
 func removeFinalizers(ctx context.Context, api client.Client) error {
 	var errs []error
-	for _, kind := range []string{v1alpha1.KindRestore, "ActionSet", "Repository", cmdline.KindModule, "Stack", v1alpha1.KindServer} {
+	for _, kind := range []string{v1alpha1.KindRestore, "ActionSet", "Repository", "Schedule", cmdline.KindModule, "Stack", v1alpha1.KindServer} {
 		var list metav1.PartialObjectMetadataList // Even a malformed object has metadata.
 		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
 		errs = append(errs, listAll(ctx, api, &list))

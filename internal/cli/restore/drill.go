@@ -86,14 +86,14 @@ func runDrill(ctx context.Context, e *env.Env, o *drillOptions, id string) error
 	if o.query != "" {
 		options = cmdline.Merged(options, map[string]string{"query": o.query})
 	}
-	if o.at != "" {
-		options = cmdline.Merged(options, map[string]string{protocol.OptionAt: string(o.at)})
-	}
 	// Options that say how to drill do not choose the backup.
 	maps.DeleteFunc(o.call.Options, func(key, _ string) bool { return slices.Contains(drill.Options, key) })
 	found, err := findBackup(ctx, e, &o.restoreOptions, work, id, false)
 	if err != nil {
 		return err
+	}
+	if o.at != "" {
+		options = cmdline.Merged(options, map[string]string{protocol.OptionAt: string(o.at)})
 	}
 	o.call.Options = nil
 	unused := maps.Clone(options)

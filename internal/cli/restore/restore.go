@@ -188,7 +188,7 @@ func findBackup(ctx context.Context, e *env.Env, o *restoreOptions, work *submit
 	if s.from, notes, err = plans.Choose(s.catalogue, s.query, spec, submit.ServerSettings(e, work, o.call.Options, e.InCluster())); err != nil {
 		return s, err
 	}
-	s.at = plans.MomentOf(spec, s.from)
+	o.at, s.at = momentFlag(spec.At), plans.MomentOf(spec, s.from)
 	printNotes(e, notes...)
 	repo.PrintWarnings(e, s.from)
 	if !o.dryRun {

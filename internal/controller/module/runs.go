@@ -209,6 +209,9 @@ func (c *controller) addBackup(ctx context.Context, f *protectionFacts, set *v1a
 	call.Purpose = f.backupPurpose()
 	call.ReadBack = true
 	blueprint.KeepAll(&call)
+	if err := c.askForRestorePoint(ctx, f.module.Namespace, &call); err != nil {
+		return err
+	}
 	set.Spec.Actions = []v1alpha1.Action{call}
 	if protection.OnFailure != v1alpha1.OnFailureRestore {
 		return nil

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/account"
@@ -106,12 +104,7 @@ func (k *collection) needsBeginning() bool {
 	return k.absent() && k.wanted() && k.invalid == nil && !k.dormant && k.repository != nil
 }
 
-// sameServer reports whether the spec still names the server that has the slot. Other options, such as a Secret, may have been corrected.
-func (k *collection) sameServer() bool {
-	action := &k.schedule.Spec.Action
-	differs := func(option string) bool { return action.Options[option] != k.state().Options[option] }
-	return equality.Semantic.DeepEqual(action.Object, k.state().Object) && !slices.ContainsFunc([]string{"host", "port", "pod"}, differs)
-}
+func (k *collection) sameServer() bool { return k.state().Protects(&k.schedule.Spec.Action) }
 
 // nextAction returns what the next run has to do.
 func (k *collection) nextAction() string {

@@ -98,7 +98,9 @@ func maintainedCondition(f *facts) metav1.Condition {
 	if condition.Status == metav1.ConditionFalse {
 		return condition
 	}
-	if problem := f.expiry.problem(); problem != nil {
+	if untidy := f.collection.report.Untidy; untidy != "" {
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(errs.Failed), "the archive of WAL could not be pruned: "+untidy
+	} else if problem := f.expiry.problem(); problem != nil {
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(problem.Reason), problem.Message
 	} else if f.schedule.Spec.Retention.HasRule() {
 		condition = maintenanceHealthy

@@ -13,8 +13,10 @@ import (
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/dbserver"
+	"belay.dev/belay/internal/storage/wal"
 )
 
 // ParseSource reads [NAMESPACE:]KIND/NAME, or the path of a snapshot that another program wrote.
@@ -69,6 +71,7 @@ func (r Request) ServerSettings() dbserver.Settings {
 }
 
 // Choose returns the backup that a spec means among those of a source, and sentences that the user should read about it.
+// For a restore point it returns the base backup, and sets the spec's moment.
 func Choose(catalogue backup.Catalogue, query backup.Query, spec *v1alpha1.RestoreSpec, settings dbserver.Settings) (backup.Backup, []string, error) {
 	if spec.Blueprint != blueprint.Files { // That Blueprint reads any backup.
 		query.Blueprint = spec.Blueprint
@@ -87,6 +90,17 @@ func Choose(catalogue backup.Catalogue, query backup.Query, spec *v1alpha1.Resto
 	chosen, err := catalogue.Select(query)
 	if err != nil {
 		return chosen, nil, err
+	}
+	if point := chosen.Point(); point != nil && spec.Blueprint != blueprint.Files {
+		base, found := catalogue.BaseOf(point)
+		if !found {
+			return chosen, nil, errs.New(errs.NoMatch, "the base backup %s of the restore point %s is gone; choose another backup", point.Base, chosen.ID)
+		}
+		spec.At = wal.FormatMoment(point.Moment)
+		if query.ID == backup.Latest && spec.Before == nil {
+			spec.At = wal.Latest
+		}
+		return base, []string{"The backup " + chosen.ID + " is a restore point of the base backup " + base.ID + "."}, nil
 	}
 	var notes []string
 	if query.ID == backup.Latest {

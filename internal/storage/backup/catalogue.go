@@ -113,6 +113,7 @@ func NewCatalogue(listing restic.Listing) Catalogue {
 		catalogue.Backups = append(catalogue.Backups, backupOf(snapshots))
 		catalogue.Superseded = append(catalogue.Superseded, supersededDrills(snapshots)...)
 	}
+	catalogue.demotePoints()
 	sequenceUnrecorded(catalogue.Backups)
 	catalogue.Backups = append(catalogue.Backups, groups(catalogue.Backups)...)
 	catalogue.markAcceptedLosses()
@@ -246,7 +247,7 @@ func partOf(snapshot restic.Snapshot) Part {
 	return Part{
 		Live: tags.Has(tagLive), Dense: tags.Has(tagDense), Mounts: tags[tagMount], Image: tags.Get(tagImage),
 		PVC: fromJSONTag[*PVCShape](tags, tagPVC), Dump: fromJSONTag[*Dump](tags, tagDump), Copies: fromJSONTag[[]Copy](tags, tagCopies),
-		FileOwners: fromJSONTag[*Owners](tags, tagOwners), Base: fromJSONTag[*Base](tags, tagBase),
+		FileOwners: fromJSONTag[*Owners](tags, tagOwners), Base: fromJSONTag[*Base](tags, tagBase), Point: fromJSONTag[*Point](tags, tagPoint),
 		Snapshot: snapshot.ID, Kind: Kind(tags.Get(tagKind)), Name: cmp.Or(tags.Get(tagName), path), Path: path,
 		Bytes: snapshot.Summary.Bytes, Files: snapshot.Summary.Files,
 	}

@@ -33,6 +33,8 @@ func (c Catalogue) Objection(backup Backup) error {
 		return errs.New(errs.Protected, "another program wrote the snapshot %s", backup.ID)
 	case backup.Newer || slices.ContainsFunc(c.Backups, func(member Backup) bool { return member.Group == backup.ID && member.Newer }):
 		return errs.New(errs.Protected, "a newer belay wrote the backup %s", backup.ID)
+	case c.PointOn(backup.ID) != "":
+		return errs.New(errs.Protected, "the restore point %s needs the base backup %s", c.PointOn(backup.ID), backup.ID)
 	case backup.Group != "":
 		return errs.New(errs.Protected, "the backup %s is a part of %s, which would be incomplete without it", backup.ID, backup.Group)
 	}

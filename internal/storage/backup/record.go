@@ -92,6 +92,8 @@ type Part struct {
 	Copies []Copy `json:"copies,omitempty"`
 	// Base is set on the last part of a base backup. It is kept in the snapshot's tags.
 	Base *Base `json:"base,omitempty"`
+	// Point is set on the one part of a restore point. It is kept in the snapshot's tags.
+	Point *Point `json:"point,omitempty"`
 }
 
 // Owners lists the users and the groups that own some files. A long list is truncated.

@@ -50,6 +50,7 @@ const (
 	tagDump         = "dump"
 	tagCopies       = "copies"
 	tagBase         = "base"
+	tagPoint        = "point"
 )
 
 // listedLength is how many characters of a snapshot's id the tag "lists" holds.
@@ -102,7 +103,7 @@ func (r Run) PartTags(part Part) []string {
 		tags = append(tags, tag(tagImage, part.Image))
 	}
 	return slices.Concat(tags, jsonTag(tagPVC, part.PVC), jsonTag(tagOwners, part.FileOwners), jsonTag(tagDump, part.Dump),
-		jsonTag(tagCopies, part.Copies), jsonTag(tagBase, part.Base))
+		jsonTag(tagCopies, part.Copies), jsonTag(tagBase, part.Base), jsonTag(tagPoint, part.Point))
 }
 
 // jsonTag returns a tag with the value as JSON, or none for a nil value.

@@ -132,7 +132,7 @@ func historiesOf(catalogue backup.Catalogue) []history {
 		byKey[name] = append(byKey[name], e)
 	}
 	for _, b := range catalogue.Backups {
-		if b.Group != "" || b.State == backup.Incomplete || b.LossAccepted {
+		if b.Group != "" || b.State == backup.Incomplete || b.LossAccepted || b.Point() != nil {
 			continue
 		}
 		// A Module's backup and a Schedule's differ in size if only one of them excludes something.

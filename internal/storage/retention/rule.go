@@ -88,7 +88,11 @@ func (r Rule) judge(catalogue backup.Catalogue, losses Losses, now time.Time) ([
 	restorable := map[string][]backup.Backup{}
 	adopted := map[string][]backup.Backup{}
 	var leftovers, upgrades []backup.Backup
+	pointsByBase := map[string]string{}
 	for _, b := range slices.Backward(catalogue.Backups) {
+		if point := b.Point(); point != nil && b.State == backup.Good {
+			pointsByBase[point.Base] = b.ID
+		}
 		switch {
 		case r.adopts(b):
 			adopted[b.Source] = append(adopted[b.Source], b)
@@ -122,6 +126,9 @@ func (r Rule) judge(catalogue backup.Catalogue, losses Losses, now time.Time) ([
 	}
 	for i := range decisions {
 		losses.protect(&decisions[i])
+		if point := pointsByBase[decisions[i].ID]; point != "" && !decisions[i].Keep {
+			decisions[i].Keep, decisions[i].Reasons = true, []string{"the base of the restore point " + point}
+		}
 		if r.Policy == (Policy{}) {
 			decisions[i].Keep = true
 			decisions[i].Reasons = []string{"no policy"}

@@ -27,3 +27,14 @@ func TestWindowKeepsItsBasesAndTheOneBefore(t *testing.T) {
 	}
 	testkit.Equal(t, ids, "123")
 }
+
+func TestRestorePointKeepsItsBase(t *testing.T) {
+	catalogue := catalogueOf("1 2:upgrade 3")
+	for _, i := range []int{0, 2} {
+		catalogue.Backups[i].Parts[0].Base = &backup.Base{Time: catalogue.Backups[i].StartTime}
+	}
+	catalogue.Backups[1].Parts[0].Point = &backup.Point{Base: "1"}
+	expired, err := retention.Expired(catalogue, []retention.Rule{ruleOf(retention.Policy{Last: 1})}, time.Date(2024, 9, 1, 0, 0, 0, 0, time.UTC))
+	testkit.Must(t, err)
+	testkit.Equal(t, len(expired), 0)
+}

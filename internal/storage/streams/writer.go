@@ -129,10 +129,10 @@ func Store(ctx context.Context, client *restic.Client, run backup.Run, name stri
 	return part, summary.AddedPacked, err
 }
 
-// PutBase stores the small last stream of a base backup, whose snapshot describes that backup.
-func (w *Writer) PutBase(ctx context.Context, name string, content []byte, base backup.Base) error {
+// PutLabel stores a small stream whose snapshot describes a base backup or a restore point. One of those two is nil.
+func (w *Writer) PutLabel(ctx context.Context, name string, content []byte, base *backup.Base, point *backup.Point) error {
 	part := streamPart(name, int64(len(content)))
-	part.Base = &base
+	part.Base, part.Point = base, point
 	summary, err := w.Client.Backup(ctx, restic.Backup{Host: w.Run.Host, Tags: w.Run.PartTags(part), Stream: part.Path, Stdin: bytes.NewReader(content)})
 	if err == nil {
 		part.Snapshot = summary.SnapshotID

@@ -2,6 +2,7 @@ package wal
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -31,6 +32,9 @@ func (w *Writer) StartTidying(ctx context.Context, window time.Duration) (bool, 
 	return true, w.openBatch()
 }
 
+// Untidy returns the errors of the last prune of each side.
+func (w *Writer) Untidy() error { return errors.Join(w.untidy[:]...) }
+
 // FinishTidying takes the result of a prune that has ended, and returns its error. With wait, it waits for that end.
 func (w *Writer) FinishTidying(wait bool) error {
 	ended := w.tidying
@@ -45,7 +49,7 @@ func (w *Writer) FinishTidying(wait bool) error {
 	default:
 		return nil
 	}
-	w.tidying = nil
+	w.tidying, w.untidy[(w.open.side+1)%sides] = nil, ended.err
 	if ended.batches != nil {
 		// The listing shows what the store has lost, too. Only the side in use may have got more since.
 		listed := ended.batches[len(ended.batches)-1]
@@ -65,7 +69,8 @@ func (a Archive) tidy(ctx context.Context, side int, window time.Duration) ([]Ba
 	catalogue, listErr := backup.List(ctx, a.Main)
 	// What cannot be read may be a base backup that needs the WAL, or the WAL that joins a chain.
 	if listErr == nil && len(catalogue.Unreadable)+len(listing.Flaws) == 0 {
-		gone = append(gone, expired(listing.Batches, catalogue.BasesOf(a.Key), window, time.Now())...)
+		old, pinned := expired(listing.Batches, catalogue.BasesOf(a.Key), window, time.Now()), listing.neededByPoints(catalogue)
+		gone = append(gone, slices.DeleteFunc(old, func(b Batch) bool { return pinned[b.snapshot] })...)
 	}
 	var snapshots []string
 	removed := map[string]bool{}

@@ -40,6 +40,7 @@ type Writer struct {
 	// sum has the bytes of the last segment so far. It is nil until Resume or Begin.
 	sum     hash.Hash
 	tidying *tidying
+	untidy  [sides]error
 }
 
 // NewWriter opens an archive, and creates it if need be. It goes on with the archive's last chain. spool is a directory of its own.

@@ -4,7 +4,7 @@ metadata:
   name: postgres
 actions:
   backup:
-    optionNames: [host, port, user, database, exclude, secret, secretKey, tls, caFile, pod, container, image, archive]
+    optionNames: [host, port, user, database, exclude, secret, secretKey, tls, caFile, pod, container, image, archive, restorePoint]
     phases:
     - name: dump
       func: Task
@@ -41,7 +41,7 @@ actions:
           - PGPASSWORD_SUPERUSER
           - PGPORT
   restore:
-    optionNames: [host, port, user, database, exclude, table, as, at, serverArgs, scratch, size, storageClass, secret, secretKey, tls, caFile, pod, container, image]
+    optionNames: [host, port, user, database, exclude, table, as, at, restorePoint, serverArgs, scratch, size, storageClass, secret, secretKey, tls, caFile, pod, container, image]
     phases:
     - name: load
       func: Task
@@ -51,7 +51,7 @@ actions:
         env: *env
         application: *application
         announcesWrites: true
-        scratch: '{{ if index .Options "at" }}true{{ end }}'
+        scratch: '{{ if or (index .Options "at") (index .Options "restorePoint") }}true{{ end }}'
   verify:
     # host, port and pod only say whose backup is the latest.
     optionNames: [host, port, pod, database, exclude, at, query, queryDatabase, serverArgs, scratch, size, storageClass, container, image]

@@ -67,6 +67,10 @@ func BackUpBase(ctx context.Context, run *database.Run, to *streams.Writer, arch
 	if err != nil {
 		return nil, err
 	}
+	return closeConsistent(ctx, to)
+}
+
+func closeConsistent(ctx context.Context, to *streams.Writer) ([]backup.Part, error) {
 	parts, err := to.Close(ctx, nil)
 	for i := range parts {
 		parts[i].Consistency = backup.ConsistencyApplication
@@ -116,7 +120,7 @@ func (b *baseBackup) store(ctx context.Context, to *streams.Writer) error {
 	if err != nil {
 		return err
 	}
-	return to.PutBase(ctx, labelStream, label, b.base)
+	return to.PutLabel(ctx, labelStream, label, &b.base, nil)
 }
 
 func (b *baseBackup) begin(ctx context.Context) error {

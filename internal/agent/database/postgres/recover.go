@@ -48,6 +48,18 @@ type Recovery struct {
 
 // plan finds the server's program and the WAL. It writes nothing.
 func (r *Recovery) plan(ctx context.Context) (err error) {
+	given := r.Run.Options.All[protocol.OptionAt]
+	if point := r.From.From.Point(); point != nil {
+		catalogue, err := backup.List(ctx, r.From.Client)
+		if err != nil {
+			return err
+		}
+		base, found := catalogue.BaseOf(point)
+		if !found {
+			return errs.New(errs.NoMatch, "the base backup %s of the restore point is gone; restore another backup", point.Base)
+		}
+		r.From.From, given = base, wal.FormatMoment(point.Moment)
+	}
 	base := r.From.From.Base()
 	if base == nil {
 		return errs.New(errs.NoMatch, "the backup %s is no base backup, so it is of one moment only; leave the moment out", r.From.From.ID)
@@ -57,7 +69,6 @@ func (r *Recovery) plan(ctx context.Context) (err error) {
 		return err
 	}
 	r.route = wal.BaseOnly(*base)
-	given := r.Run.Options.All[protocol.OptionAt]
 	if given == "" && r.Run.Action != database.Drill {
 		return nil
 	}

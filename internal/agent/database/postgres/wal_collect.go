@@ -102,6 +102,9 @@ func (c *collector) state(err error) wal.Report {
 	state := wal.Report{Safe: c.safe, Unreachable: c.server.Load() == nil}
 	if c.writer != nil {
 		state.Chains = c.writer.Chains()
+		if untidy := c.writer.Untidy(); untidy != nil {
+			state.Untidy = untidy.Error()
+		}
 	}
 	if err != nil {
 		state.Problem = err.Error()
@@ -170,7 +173,7 @@ func (c *collector) step(ctx context.Context) (behind bool, err error) {
 
 func (c *collector) tidy(ctx context.Context) error {
 	if err := c.writer.FinishTidying(false); err != nil {
-		c.run.Warnf("the archive of WAL could not be pruned: %v", err)
+		c.run.Logf("The archive could not be pruned: %v", err)
 	}
 	if time.Since(c.tidied) < min(tidyInterval, c.Window) {
 		return nil
