@@ -316,3 +316,23 @@ func TestStockToolsRecoverAMoment(t *testing.T) {
 	into.start("hot_standby=off")
 	equal(t, into.sql("postgres", "SELECT sum(n) FROM t"), "3")
 }
+
+func TestServerWithItsConfigurationElsewhereAndANewPassword(t *testing.T) {
+	u := newUser(t, "postgres", "PGPASSWORD")
+	live := startPostgres(t, "max_prepared_transactions=5")
+	testkit.Must(t, os.Remove(filepath.Join(live.dir, "data", "postgresql.conf")))
+	p := protect(u, live, "window: 7d")
+	live.sql("postgres", "CREATE TABLE t AS SELECT 1 n; BEGIN; INSERT INTO t VALUES (2); PREPARE TRANSACTION 'open'")
+
+	t.Log("a collector whose password has stopped working makes way for one that reads the Secret again")
+	live.sql("postgres", "ALTER ROLE postgres PASSWORD 'changed'")
+	collector := p.status().Continuous.LastRun.Name
+	p.awaitStatus("another collector has begun", func(s v1alpha1.ScheduleStatus) bool { return s.Continuous.LastRun.Name != collector })
+	p.Write("secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: pg}, stringData: {password: changed}}")
+	p.Belay("apply", "-f", "secret.yaml").OK()
+	p.awaitRecoverable(time.Now())
+
+	t.Log("the folder gets the setting without which a prepared transaction stops the server")
+	p.Belay("restore", "latest", "-r", "main", "--option", "port="+live.port, "--to", "folder").OK()
+	equal(t, strings.Contains(testkit.Read(p.Path("folder/postgresql.conf")), "max_prepared_transactions = '5'"), true)
+}

@@ -133,7 +133,9 @@ func TestPostgresGoesBackToAMoment(t *testing.T) {
 			awaitRecoverable(u)
 
 			u.Kubectl("delete", "schedule/pg", "--timeout=3m").OK()
-			testkit.Equal(t, psql(u, "pg-0", "SELECT count(*) || current_setting('max_slot_wal_keep_size') FROM pg_replication_slots"), "0-1")
+			// A base backup that is still running has a temporary slot.
+			const slots = "SELECT count(*) || current_setting('max_slot_wal_keep_size') FROM pg_replication_slots WHERE NOT temporary"
+			testkit.Equal(t, psql(u, "pg-0", slots), "0-1")
 		})
 	}
 }

@@ -143,6 +143,8 @@ func TestEveryKindComesBackThreeTimes(t *testing.T) {
 	}
 	// A Server is told to adopt the machine that it had.
 	changes := testkit.Decode[[]inside.Change](u.JSON("diff", first, "latest", "-r", "main").OK())
-	testkit.Equal(t, len(changes) == 1 && changes[0].Path == "Server.belay.dev/one", true)
+	if len(changes) != 1 || changes[0].Path != "Server.belay.dev/one" {
+		t.Fatalf("only the Server should have changed: %+v", changes)
+	}
 	u.Belay("drill", "latest", "--source", whole, "-r", "main").OK()
 }

@@ -177,6 +177,11 @@ func (p *planner) complete(call *v1alpha1.Action, chosen Blueprint) (err error) 
 		given = blueprint.Accepted(chosen.Actions[call.Name], given)
 	}
 	maps.DeleteFunc(p.unused, func(key, _ string) bool { _, used := given[key]; return used })
+	if chosen.Name == blueprint.Recover || chosen.Name == blueprint.RecoverFolder {
+		// These talk to no server, so the options that name one have only chosen the backup.
+		given = maps.Clone(given)
+		maps.DeleteFunc(given, func(key, _ string) bool { return dbserver.IsOption(key) })
+	}
 	if engine, isDatabase := chosen.Engine(); isDatabase {
 		if call.Options, err = engine.NotOverridden(call.Options, p.settingsOf(call, given)); err != nil {
 			return err

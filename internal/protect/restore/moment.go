@@ -32,12 +32,8 @@ func chooseBase(catalogue backup.Catalogue, query backup.Query, at string) (back
 		return backup.Backup{}, errs.New(errs.Invalid, "at (--at) and before (--before) both choose a time; give one of them")
 	}
 	if query.ID == backup.Latest {
-		bases := slices.DeleteFunc(slices.Clone(catalogue.Backups), func(b backup.Backup) bool { return b.Base() == nil || !b.State.Restorable() })
-		earlier := slices.DeleteFunc(slices.Clone(bases), func(b backup.Backup) bool { return !moment.IsZero() && b.Base().Time.After(moment) })
-		if slices.ContainsFunc(earlier, query.Covers) {
-			catalogue.Backups = earlier
-		} else if first := slices.IndexFunc(bases, query.Covers); first >= 0 {
-			catalogue.Backups = bases[first : first+1]
+		if catalogue.Backups, err = basesFor(catalogue, query, moment); err != nil {
+			return backup.Backup{}, err
 		}
 	}
 	chosen, err := catalogue.Select(query)
@@ -52,6 +48,30 @@ func chooseBase(catalogue backup.Catalogue, query backup.Query, at string) (back
 			chosen.ID, wal.FormatMoment(base.Time))
 	}
 	return chosen, nil
+}
+
+// basesFor narrows a catalogue to the base backups that can reach a moment, or else to what explains why none can.
+// It settles the server first, since another server's base backup may be older than the first of this one.
+func basesFor(catalogue backup.Catalogue, query backup.Query, moment time.Time) ([]backup.Backup, error) {
+	bases := backup.Filter(catalogue.Backups, func(b backup.Backup) bool { return b.Base() != nil && query.Covers(b) })
+	if len(bases) == 0 {
+		return catalogue.Backups, nil
+	}
+	catalogue.Backups = backup.Filter(catalogue.Backups, func(b backup.Backup) bool {
+		return slices.ContainsFunc(bases, func(base backup.Backup) bool { return base.Host == b.Host && base.Source == b.Source })
+	})
+	newest, err := catalogue.Select(query)
+	if err != nil {
+		return nil, err
+	}
+	bases = backup.Filter(bases, func(b backup.Backup) bool { return b.State.Restorable() && b.SameSource(newest) })
+	if len(bases) == 0 {
+		return []backup.Backup{newest}, nil
+	}
+	if earlier := backup.Filter(bases, func(b backup.Backup) bool { return moment.IsZero() || !b.Base().Time.After(moment) }); len(earlier) > 0 {
+		return earlier, nil
+	}
+	return bases[:1], nil
 }
 
 // MomentOf returns the moment that a spec asks of the chosen backup, or nothing if that is no base backup.

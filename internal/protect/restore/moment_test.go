@@ -72,3 +72,28 @@ func TestMomentWithNoBaseIsRefused(t *testing.T) {
 		testkit.Because(t, err, errs.NoMatch, cause)
 	}
 }
+
+func TestMomentNeverTakesAnotherServersBase(t *testing.T) {
+	catalogue := bases()
+	for i, port := range []string{"5001", "5002", "5003"} {
+		catalogue.Backups[i].Source, catalogue.Backups[i].Server = "blueprint/postgres", "db:"+port
+	}
+	choose := func(at, port string) (backup.Backup, error) {
+		spec := v1alpha1.RestoreSpec{At: at}
+		if port != "" {
+			spec.Options = map[string]string{"host": "db", "port": port}
+		}
+		chosen, _, err := Choose(catalogue, backup.Query{}, &spec, dbserver.Settings{Options: spec.Options})
+		return chosen, err
+	}
+	const between = "2027-03-01T12:00:00Z"
+	chosen, err := choose("latest", "5001")
+	testkit.Must(t, err)
+	testkit.Equal(t, chosen.ID, "base1")
+	_, err = choose(between, "5002")
+	testkit.Because(t, err, errs.NoMatch, "base2 ended")
+	_, err = choose(between, "5003")
+	testkit.Because(t, err, errs.NoMatch, "one moment only")
+	_, err = choose(between, "")
+	testkit.Because(t, err, errs.Ambiguous, "3 servers")
+}

@@ -48,7 +48,7 @@ func (c Catalogue) NextSequence(run Run, now time.Time) int64 {
 // sequenceUnrecorded puts each run that has no record, and so no number, after the backup that started last before it.
 // Its time alone would put it before every backup whose number a clock in the future has raised.
 func sequenceUnrecorded(backups []Backup) {
-	recorded := filter(backups, func(b Backup) bool { return b.Record != "" })
+	recorded := Filter(backups, func(b Backup) bool { return b.Record != "" })
 	slices.SortFunc(recorded, func(a, b Backup) int { return cmp.Or(a.StartTime.Compare(b.StartTime), Compare(a, b)) })
 	for i, run := range backups {
 		if run.Record != "" || run.State == External {

@@ -58,7 +58,7 @@ func (c Catalogue) Select(query Query) (Backup, error) {
 	if len(c.Backups) == 0 && len(c.Unreadable) == 0 {
 		return Backup{}, errs.New(errs.NoMatch, "the repository holds no backup; make one with `belay backup` or, if it should have some, check its URL")
 	}
-	candidates := filter(c.Backups, query.Covers)
+	candidates := Filter(c.Backups, query.Covers)
 	if len(candidates) == 0 && query.Source != "" {
 		return Backup{}, errs.New(errs.NoMatch, "the repository holds no backup of %s; %s",
 			strings.TrimPrefix(query.Host+":"+query.Source, ":"), suggestSource(query, c.Backups))
@@ -69,7 +69,7 @@ func (c Catalogue) Select(query Query) (Backup, error) {
 	if len(candidates) == 0 {
 		return Backup{}, c.hiddenError()
 	}
-	if made := filter(candidates, func(b Backup) bool { return b.Blueprint == query.Blueprint }); len(made) > 0 && query.Blueprint != "" {
+	if made := Filter(candidates, func(b Backup) bool { return b.Blueprint == query.Blueprint }); len(made) > 0 && query.Blueprint != "" {
 		candidates = made
 	}
 	chosen, err := latestOfServer(candidates, query)
@@ -78,7 +78,7 @@ func (c Catalogue) Select(query Query) (Backup, error) {
 
 // suggestSource prefers a source of the same host and name, then one of the same host, to one that is only spelt alike.
 func suggestSource(query Query, backups []Backup) string {
-	ofHost := filter(backups, func(b Backup) bool { return b.Host == query.Host })
+	ofHost := Filter(backups, func(b Backup) bool { return b.Host == query.Host })
 	if len(ofHost) == 0 {
 		return errs.Suggest(query.Source, sources(backups))
 	}
@@ -127,7 +127,7 @@ func withOption(candidates []Backup, key, value string) []Backup {
 	if len(values) < 2 {
 		return candidates
 	}
-	return filter(candidates, func(b Backup) bool { return b.matchesOption(key, value) })
+	return Filter(candidates, func(b Backup) bool { return b.matchesOption(key, value) })
 }
 
 // identifying lists, for built-in Blueprints, the options that say what was backed up. Their other options say how.
@@ -156,13 +156,13 @@ func (b Backup) matchesOption(key, value string) bool {
 
 func byID(candidates []Backup, query Query) (Backup, error) {
 	prefixed := func(id string) bool { return len(query.ID) >= shortestPrefix && strings.HasPrefix(id, query.ID) }
-	matches := filter(candidates, func(b Backup) bool {
+	matches := Filter(candidates, func(b Backup) bool {
 		return prefixed(b.ID) || prefixed(b.Group) || prefixed(b.Record) || b.ActionSet != "" && b.ActionSet == query.ID ||
 			slices.ContainsFunc(b.Parts, func(p Part) bool { return prefixed(p.Snapshot) })
 	})
 	// The name of an ActionSet that backed up a namespace means the namespace's backup, and not each member.
-	if wholes := filter(matches, func(b Backup) bool { return b.Members != nil }); len(wholes) == 1 {
-		matches = filter(matches, func(b Backup) bool { return b.Group != wholes[0].ID })
+	if wholes := Filter(matches, func(b Backup) bool { return b.Members != nil }); len(wholes) == 1 {
+		matches = Filter(matches, func(b Backup) bool { return b.Group != wholes[0].ID })
 	}
 	switch {
 	case len(matches) == 0:
@@ -220,6 +220,7 @@ func sources(backups []Backup) []string {
 	return slices.Compact(names)
 }
 
-func filter(backups []Backup, wanted func(Backup) bool) []Backup {
+// Filter returns the backups that are wanted, in a slice of their own.
+func Filter(backups []Backup, wanted func(Backup) bool) []Backup {
 	return slices.DeleteFunc(slices.Clone(backups), func(b Backup) bool { return !wanted(b) })
 }

@@ -17,7 +17,7 @@ func latestOfServer(candidates []Backup, query Query) (Backup, error) {
 		return chosen, err
 	}
 	// The destination may have older backups after all, whose records do not say that they are its own.
-	if older := filter(candidates, func(b Backup) bool { return query.mayBeOfDestination(b, candidates) }); len(older) > 0 {
+	if older := Filter(candidates, func(b Backup) bool { return query.mayBeOfDestination(b, candidates) }); len(older) > 0 {
 		return latestWithOptions(older, query)
 	}
 	return chosen, err
@@ -45,7 +45,7 @@ func (q Query) ofDestination(candidates []Backup) []Backup {
 		},
 		q.givenServer,
 	} {
-		own := filter(candidates, func(b Backup) bool { return !hasDestination(b) || destination(b).Matches(b.ServerAddress()) })
+		own := Filter(candidates, func(b Backup) bool { return !hasDestination(b) || destination(b).Matches(b.ServerAddress()) })
 		if slices.ContainsFunc(own, hasDestination) {
 			return own
 		}
@@ -62,7 +62,7 @@ func (q Query) mayBeOfDestination(b Backup, all []Backup) bool {
 
 // requireOneServer refuses to choose a database backup from among those of several servers.
 func requireOneServer(chosen Backup, candidates []Backup) error {
-	found := servers(filter(candidates, func(b Backup) bool { return b.Blueprint == chosen.Blueprint }))
+	found := servers(Filter(candidates, func(b Backup) bool { return b.Blueprint == chosen.Blueprint }))
 	if len(found) < 2 {
 		return nil
 	}

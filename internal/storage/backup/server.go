@@ -37,7 +37,7 @@ func (b Backup) workload() string {
 
 // assumeServers gives a server to each database backup whose record is from before records named one. The backups are oldest first.
 func assumeServers(backups []Backup) {
-	recorded := filter(backups, func(b Backup) bool { return b.Server != "" && b.Record != "" })
+	recorded := Filter(backups, func(b Backup) bool { return b.Server != "" && b.Record != "" })
 	for i, b := range backups {
 		if engine, isDatabase := dbserver.Engines[b.Blueprint]; isDatabase && b.Server == "" && b.Record != "" {
 			backups[i].Server, backups[i].ServerAssumed = b.assumedServer(engine, recorded), true
@@ -48,16 +48,16 @@ func assumeServers(backups []Backup) {
 // assumedServer goes by the backup's options. Those miss what variables or the workload supplied,
 // so where later backups were made in the same way, their server is the better answer.
 func (b Backup) assumedServer(engine dbserver.Engine, recorded []Backup) string {
-	successors := filter(recorded, func(later Backup) bool {
+	successors := Filter(recorded, func(later Backup) bool {
 		return later.Host == b.Host && later.Source == b.Source && later.Blueprint == b.Blueprint && sameServerOptions(b, later)
 	})
 	switch {
 	case b.workload() != "":
 	case b.Schedule != "":
-		successors = filter(successors, func(later Backup) bool { return later.Schedule == b.Schedule && later.Namespace == b.Namespace })
+		successors = Filter(successors, func(later Backup) bool { return later.Schedule == b.Schedule && later.Namespace == b.Namespace })
 		successors = successors[:min(len(successors), 1)] // the Schedule may have been pointed elsewhere since
 	case b.Purpose == PurposePreUpgrade:
-		successors = filter(successors, func(later Backup) bool { return later.Purpose != PurposeManual })
+		successors = Filter(successors, func(later Backup) bool { return later.Purpose != PurposeManual })
 	default:
 		successors = nil // a person may pass other variables each time
 	}

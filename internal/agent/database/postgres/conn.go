@@ -29,6 +29,7 @@ const (
 	insufficientPrivilege = "42501"
 	objectInUse           = "55006"
 	cannotConnectNow      = "57P03"
+	wrongPassword         = "28P01"
 )
 
 // cleanupLimit bounds what is still done after a run has been stopped.

@@ -123,7 +123,7 @@ func (s *server) enter(ctx context.Context, except string, more ...string) (firs
 		}
 		// A wrong password is not tried again, since that may lock the account.
 		first = cmp.Or(first, err)
-		if codeOf(err) == "" || codeOf(err) == "28P01" || codeOf(err) == cannotConnectNow {
+		if codeOf(err) == "" || codeOf(err) == wrongPassword || codeOf(err) == cannotConnectNow {
 			break
 		}
 	}

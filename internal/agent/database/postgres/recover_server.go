@@ -137,10 +137,18 @@ func (r *Recovery) replay(ctx context.Context, o *ownServer, replayed wal.Segmen
 }
 
 // plainConfiguration lets a directory start whose server has had its configuration elsewhere, as Bitnami's and Debian's do.
-var plainConfiguration = map[string]string{
-	"postgresql.conf": "# The backup has no configuration, since the server kept that outside its data directory.\n",
-	"pg_hba.conf":     "local all all scram-sha-256\nhost all all localhost scram-sha-256\n",
-	"pg_ident.conf":   "",
+func plainConfiguration(settings map[string]string) map[string]string {
+	main := "# The server kept its configuration outside its data directory. The backup has only the settings that the data depends on.\n"
+	for _, name := range replaySettings {
+		if value := settings[name]; value != "" {
+			main += name + " = '" + strings.NewReplacer(`'`, `''`, `\`, `\\`, "\n", `\n`).Replace(value) + "'\n"
+		}
+	}
+	return map[string]string{
+		"postgresql.conf": main,
+		"pg_hba.conf":     "local all all scram-sha-256\nhost all all localhost scram-sha-256\n",
+		"pg_ident.conf":   "",
+	}
 }
 
 // finishDirectory gives the data directory a pg_wal of its own, with the new timeline, and its settings without the collector's.
@@ -156,7 +164,7 @@ func (o *ownServer) finishDirectory(timeline uint32) error {
 			err = errors.Join(err, copyFile(filepath.Join(from, name), filepath.Join(to, name)))
 		}
 	}
-	for name, content := range plainConfiguration {
+	for name, content := range plainConfiguration(o.recovery.base.Settings) {
 		if _, missing := os.Lstat(filepath.Join(o.data, name)); missing != nil {
 			err = errors.Join(err, os.WriteFile(filepath.Join(o.data, name), []byte(content), 0o600))
 		}

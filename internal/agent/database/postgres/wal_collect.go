@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -80,7 +81,7 @@ func Collect(ctx context.Context, run *database.Run, collection Collection) erro
 			return c.writer.FinishTidying(true)
 		case err == nil:
 			worked = time.Now()
-		case errs.Is(err, errs.Invalid), errs.Is(err, errs.Forbidden), time.Since(worked) > collectPatience:
+		case errs.Is(err, errs.Invalid), errs.Is(err, errs.Forbidden), isWrongPassword(err), time.Since(worked) > collectPatience:
 			return err
 		}
 		if !behind && !sleep(ctx, collectInterval-time.Since(began)) {
@@ -88,6 +89,9 @@ func Collect(ctx context.Context, run *database.Run, collection Collection) erro
 		}
 	}
 }
+
+// isWrongPassword reads the message, which is all that remains of the errors of the hosts that were tried.
+func isWrongPassword(err error) bool { return strings.Contains(err.Error(), "SQLSTATE "+wrongPassword) }
 
 // sleep reports false if the context has ended.
 func sleep(ctx context.Context, pause time.Duration) bool {
