@@ -76,11 +76,11 @@ func (p protection) awaitRecoverable(moment time.Time) v1alpha1.ScheduleStatus {
 }
 
 // recoverTo recovers into a new folder, whose server has not been started.
-func (p protection) recoverTo(t *testing.T, at string, more ...string) (postgres, testkit.Result) {
+func (p protection) recoverTo(t *testing.T, at string) (postgres, testkit.Result) {
 	t.Helper()
 	into := postgres{newServer(t), p.live.flavor}
 	output(t, into.command("mkdir", "data"))
-	return into, p.Belay(append([]string{"restore", "-r", "main", "--at", at, "--to", filepath.Join(into.dir, "data")}, more...)...)
+	return into, p.Belay("restore", "-r", "main", "--at", at, "--to", filepath.Join(into.dir, "data"))
 }
 
 // askAt recovers a moment, and asks the recovered server.

@@ -29,8 +29,8 @@ func onTimeline(id string, timeline uint32, from Position) Chain {
 	return Chain{ID: id, Layout: Layout{Timeline: timeline, SegmentSize: 10}, From: from}
 }
 
-func baseAt(timeline uint32, at int, end uint64) backup.Base {
-	return backup.Base{System: "s", Timeline: timeline, Time: hour(at), End: end}
+func baseAt(at int, end uint64) backup.Base {
+	return backup.Base{System: "s", Timeline: 1, Time: hour(at), End: end}
 }
 
 func hoursOf(ranges []Range) (spans [][2]int) {
@@ -51,12 +51,12 @@ func TestRanges(t *testing.T) {
 		want    [][2]int
 	}{
 		"WAL alone recovers nothing":         {first, nil, nil},
-		"a range begins with its first base": {first, []backup.Base{baseAt(1, 6, 60), baseAt(1, 2, 20)}, [][2]int{{2, 10}}},
-		"a missing batch ends it":            {slices.Delete(slices.Clone(first), 4, 5), []backup.Base{baseAt(1, 2, 20), baseAt(1, 7, 70)}, [][2]int{{2, 4}, {7, 10}}},
-		"a timeline follows from its parent": {restored, []backup.Base{baseAt(1, 2, 20)}, [][2]int{{2, 10}, {11, 15}}},
-		"but not from the abandoned branch":  {restored, []backup.Base{baseAt(1, 6, 60)}, [][2]int{{6, 10}}},
+		"a range begins with its first base": {first, []backup.Base{baseAt(6, 60), baseAt(2, 20)}, [][2]int{{2, 10}}},
+		"a missing batch ends it":            {slices.Delete(slices.Clone(first), 4, 5), []backup.Base{baseAt(2, 20), baseAt(7, 70)}, [][2]int{{2, 4}, {7, 10}}},
+		"a timeline follows from its parent": {restored, []backup.Base{baseAt(2, 20)}, [][2]int{{2, 10}, {11, 15}}},
+		"but not from the abandoned branch":  {restored, []backup.Base{baseAt(6, 60)}, [][2]int{{6, 10}}},
 		"a volume that went back has the same positions, and other WAL": {
-			slices.Concat(first, batchesOf(onTimeline("c", 1, 10), 11, 15)), []backup.Base{baseAt(1, 2, 20)}, [][2]int{{2, 10}},
+			slices.Concat(first, batchesOf(onTimeline("c", 1, 10), 11, 15)), []backup.Base{baseAt(2, 20)}, [][2]int{{2, 10}},
 		},
 	} {
 		t.Run(name, func(t *testing.T) { testkit.Equal(t, hoursOf(Ranges(c.bases, Chains(c.batches))), c.want) })
@@ -67,7 +67,7 @@ func TestRouteTakesOnlyTheBatchesOnItsWay(t *testing.T) {
 	branch := onTimeline("b", 2, 40)
 	branch.Parent, branch.Branch = 1, 45
 	listing := Listing{Batches: slices.Concat(batchesOf(onTimeline("a", 1, 0), 0, 10), batchesOf(branch, 11, 15))}
-	base := baseAt(1, 2, 25)
+	base := baseAt(2, 25)
 	snapshots := func(moment time.Time) (names []string) {
 		route, _ := listing.RouteTo(base, moment)
 		for _, batch := range route.Batches {
@@ -112,7 +112,7 @@ func TestExpiryKeepsTheWindowAndNoMore(t *testing.T) {
 			batches = append(batches, batchesOf(onTimeline(fmt.Sprint("chain", chain), 1, Position(since*10)), since, end)...)
 			for range random.IntN(4) {
 				at := since + 1 + random.IntN(end-since)
-				bases = append(bases, baseAt(1, at, uint64(at*10-5)))
+				bases = append(bases, baseAt(at, uint64(at*10-5)))
 			}
 		}
 		window, before := time.Duration(1+random.IntN(40))*time.Hour, Ranges(bases, Chains(batches))

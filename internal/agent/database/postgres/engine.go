@@ -165,9 +165,9 @@ func (s *server) closeIdle() {
 }
 
 // column runs conn.column in the entrance database.
-func (s *server) column(ctx context.Context, sql string, args ...string) (values []string, err error) {
+func (s *server) column(ctx context.Context, sql string) (values []string, err error) {
 	err = s.outside(ctx, func(c conn) (err error) {
-		values, err = c.column(ctx, sql, args...)
+		values, err = c.column(ctx, sql)
 		return err
 	})
 	return values, err
