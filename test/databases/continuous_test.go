@@ -336,3 +336,21 @@ func TestServerWithItsConfigurationElsewhereAndANewPassword(t *testing.T) {
 	p.Belay("restore", "latest", "-r", "main", "--option", "port="+live.port, "--to", "folder").OK()
 	equal(t, strings.Contains(testkit.Read(p.Path("folder/postgresql.conf")), "max_prepared_transactions = '5'"), true)
 }
+
+func TestScheduleThatHasStoppedDoesNotHideALaterMoment(t *testing.T) {
+	u := newUser(t, "postgres", "PGPASSWORD")
+	live := startPostgres(t)
+	p := protect(u, live, "window: 7d")
+	p.Write("second.yaml", strings.Replace(testkit.Read(p.Path("schedule.yaml")), "Schedule, metadata: {name: pg}", "Schedule, metadata: {name: second}", 1))
+	p.Belay("apply", "-f", "second.yaml").OK()
+	testkit.Eventually(t, "the second Schedule has a base backup", func() bool {
+		return len(testkit.Decode[v1alpha1.Schedule](p.Belay("get", "schedule/second", "-o", "json").OK()).Status.Recoverable) > 0
+	})
+	p.Belay("delete", "schedule/second").OK()
+	testkit.Eventually(t, "its slot has gone", func() bool { return live.sql("postgres", slots) == "1" })
+	live.sql("postgres", "CREATE TABLE late AS SELECT 1 n")
+	moment := time.Now()
+	p.awaitRecoverable(moment)
+	equal(t, p.askAt(t, wal.Latest, "SELECT n FROM late"), "1")
+	equal(t, p.askAt(t, wal.FormatMoment(moment), "SELECT n FROM late"), "1")
+}

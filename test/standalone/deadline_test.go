@@ -42,7 +42,7 @@ func TestTimeoutEndsAStubbornPhase(t *testing.T) {
 		t.Errorf("the phase was gone %v after the deadline", late)
 	}
 	equal(t, []string{status.Error.Reason, status.Error.Phase}, []string{"DeadlineExceeded", "dump"})
-	equal(t, status.Error.LastLines[1:], []string{"first words", "last words"})
+	equal(t, status.Error.LastLines, []string{"first words", "last words"})
 	equal(t, status.Actions[0].DeferPhase.State, v1alpha1.StateComplete)
 	equal(t, testkit.Exists(m.Path("unlocked")), true)
 	m.wantAbsent("never")

@@ -101,7 +101,7 @@ func reportsFailure(s *subject) {
 	s.start("kando output key value; printf why; exit 3", time.Hour)
 	result := s.ends(errs.CommandFailed)
 	testkit.Names(s, result.Error.Message, "sh*status 3")
-	s.want(result.LastLines[1]+"|"+result.Outputs["key"], "why|value")
+	s.want(strings.Join(result.LastLines, "\n")+"|"+result.Outputs["key"], "why|value")
 }
 
 func startsOnce(s *subject) {

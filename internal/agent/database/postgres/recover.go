@@ -83,6 +83,11 @@ func (r *Recovery) plan(ctx context.Context) (err error) {
 	} else if len(r.listing.Flaws) > 0 {
 		r.Run.Warnf("the archive of WAL is not whole (%s)", errs.Some(r.listing.Flaws, "; "))
 	}
+	if moment.IsZero() {
+		if err := r.takeLongestArchive(ctx); err != nil {
+			return err
+		}
+	}
 	return r.findRoute(ctx, moment)
 }
 
@@ -115,20 +120,71 @@ func (r *Recovery) takeRoute(from backup.Backup, moment time.Time) (found bool) 
 	return found
 }
 
-// findEarlierBase is for a moment just after a restore, when the newest base backup is of the timeline that has been left.
+// findEarlierBase is for a moment that the newest base backup does not lead to.
+// After a restore, that backup is of the timeline that has been left. It may also be of a Schedule that has stopped while another went on.
 func (r *Recovery) findEarlierBase(ctx context.Context, moment time.Time) error {
 	catalogue, err := backup.List(ctx, r.From.Client)
 	if err != nil {
 		return err
 	}
-	for _, b := range slices.Backward(catalogue.Backups) {
+	refusal, newest := r.listing.Refusal(catalogue.BasesOf(r.base.Archive), moment), r.base
+	for _, b := range slices.Backward(r.basesOfServer(catalogue)) {
 		base := b.Base()
-		if base != nil && b.State == backup.Good && base.Archive == r.base.Archive && base.Time.Before(r.base.Time) && r.takeRoute(b, moment) {
-			r.Run.Logf("The moment is on a timeline that only the earlier base backup %s leads to.", b.ID)
+		// In another archive, the latest moment is an earlier one.
+		if !base.Time.Before(newest.Time) || moment.IsZero() && base.Archive != newest.Archive {
+			continue
+		}
+		if err := r.useArchive(ctx, base.Archive); err != nil {
+			return err
+		}
+		if r.takeRoute(b, moment) {
+			r.Run.Logf("Only the earlier base backup %s leads to the moment.", b.ID)
 			return nil
 		}
 	}
-	return r.listing.Refusal(catalogue.BasesOf(r.base.Archive), moment)
+	return refusal
+}
+
+// takeLongestArchive goes over to the newest base backup of another Schedule of the server, if that Schedule's archive ends later.
+func (r *Recovery) takeLongestArchive(ctx context.Context) error {
+	catalogue, err := backup.List(ctx, r.From.Client)
+	if err != nil {
+		return err
+	}
+	seen := map[string]bool{r.base.Archive: true}
+	for _, b := range slices.Backward(r.basesOfServer(catalogue)) {
+		other := wal.Archive{Main: r.From.Client, Key: b.Base().Archive}
+		if seen[other.Key] {
+			continue
+		}
+		seen[other.Key] = true
+		listing, err := other.List(ctx)
+		if err != nil {
+			return err
+		}
+		if listing.Until().After(r.listing.Until()) && listing.Until().After(r.base.Time) {
+			r.Run.Logf("The archive of the base backup %s reaches a later moment.", b.ID)
+			r.From.From, r.base, r.archive, r.listing = b, *b.Base(), other, listing
+		}
+	}
+	return nil
+}
+
+// basesOfServer returns the good base backups that can stand in for the chosen one, oldest first.
+func (r *Recovery) basesOfServer(catalogue backup.Catalogue) []backup.Backup {
+	return backup.Filter(catalogue.Backups, func(b backup.Backup) bool {
+		base := b.Base()
+		return base != nil && b.State == backup.Good && base.System == r.base.System &&
+			(base.Archive == r.base.Archive || b.SameSource(r.From.From))
+	})
+}
+
+func (r *Recovery) useArchive(ctx context.Context, key string) (err error) {
+	if key != r.archive.Key {
+		r.archive.Key = key
+		r.listing, err = r.archive.List(ctx)
+	}
+	return err
 }
 
 // recoverInto fills a new directory, and leaves it as a server that has been shut down cleanly would. owner is nil for the current user.
