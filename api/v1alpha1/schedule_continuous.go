@@ -1,7 +1,7 @@
 package v1alpha1
 
 import (
-	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -61,8 +61,14 @@ type ContinuousStatus struct {
 
 // Protects reports whether an action names the server that has the replication slot. Its other options, such as a Secret, may differ.
 func (s *ContinuousStatus) Protects(action *Action) bool {
-	differs := func(option string) bool { return action.Options[option] != s.Options[option] }
-	sameObject := action.Source() == (&Action{Blueprint: action.Blueprint, Object: s.Object}).Source() &&
-		action.Object.NamespaceOr("") == s.Object.NamespaceOr("")
-	return sameObject && !slices.ContainsFunc([]string{"host", "port", "pod"}, differs)
+	return s.Server() == ServerName(action.Object, action.Options) && s.Options["pod"] == action.Options["pod"]
+}
+
+// Server returns the ServerName of the server that has the replication slot.
+func (s *ContinuousStatus) Server() string { return ServerName(s.Object, s.Options) }
+
+// ServerName tells the servers of continuous Schedules apart. The pods of one workload count as one server.
+func ServerName(object *ObjectReference, options map[string]string) string {
+	source := (&Action{Object: object}).Source()
+	return strings.Join([]string{object.NamespaceOr(""), source, options["host"], options["port"]}, " ")
 }

@@ -15,6 +15,7 @@ import (
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/files"
 	"belay.dev/belay/internal/storage/sqlite"
+	"belay.dev/belay/internal/storage/wal"
 )
 
 // perform does the job's operation and then, if it is the last of a backup, writes the record.
@@ -101,6 +102,8 @@ func (a *agent) useRepository(ctx context.Context, result *protocol.Result) erro
 		return a.check(ctx, result)
 	case protocol.Identify:
 		return a.identify(ctx, result)
+	case protocol.FindMoment:
+		return a.findMoment(ctx, result)
 	case protocol.Look:
 		return a.answerLook(ctx)
 	case protocol.Unlock:
@@ -162,6 +165,19 @@ func (a *agent) verify(ctx context.Context, result *protocol.Result) error {
 		return nil
 	}
 	return backup.Verify(ctx, a.job.Restic, slices.DeleteFunc(parts, a.isKept), a.report)
+}
+
+// findMoment is the dry run of a recovery.
+func (a *agent) findMoment(ctx context.Context, result *protocol.Result) error {
+	from, err := a.find(ctx)
+	if err != nil {
+		return err
+	}
+	moment, err := wal.Preview(ctx, a.job.Restic, from, a.job.At)
+	if err == nil {
+		result.Outputs = map[string]string{protocol.OutputMoment: wal.FormatMoment(moment)}
+	}
+	return err
 }
 
 func (a *agent) mover() files.Mover {

@@ -33,7 +33,7 @@ func timeOf(do func()) float64 {
 
 func (p postgres) pgbench(args ...string) string {
 	cmd := p.command(p.program("pgbench"), append([]string{"-h", "127.0.0.1", "-p", p.port, "-U", "postgres"}, args...)...)
-	cmd.Env = append(cmd.Env, "PGPASSWORD="+password)
+	cmd.Env = append(cmd.Env, "PGPASSWORD="+password, "PGDATABASE=postgres")
 	return output(p.t, cmd)
 }
 

@@ -57,6 +57,9 @@ func TestDroppedTableComesBackAsItWas(t *testing.T) {
 		result.Exits(1, cause)
 	}
 
+	t.Log("a dry run names the moment and the directory")
+	p.Belay("restore", "-r", "main", "--at", "latest", "--to", "unmade", "--dry-run").OK("recovered to 20", p.Path("unmade"))
+
 	t.Log("a drill recovers too, and a prune does not wait for the collector")
 	p.Belay("drill", "latest", "-r", "main", "--query", "SELECT count(*) FROM notes", "--option", "queryDatabase=postgres").OK("passed")
 	p.Belay("prune", "-r", "main").OK()
@@ -112,18 +115,11 @@ func TestServerThatCrashesOrIsRestoredStaysProtected(t *testing.T) {
 		live := startPostgresOf(t, f)
 		live.sql("postgres", "CREATE TABLE t AS SELECT 1 n")
 		p := protect(u, live, "window: 7d")
-		write := func(n int) string {
-			live.sql("postgres", fmt.Sprintf("INSERT INTO t VALUES (%d)", n))
-			moment := time.Now()
-			p.awaitRecoverable(moment)
-			return wal.FormatMoment(moment)
-		}
-		const rows = "SELECT string_agg(n::text, '' ORDER BY n) FROM t"
-		first := write(2)
+		first := p.write("2")
 		live.stop()
 		output(t, live.command("cp", "-a", "data", "copy"))
 		live.start()
-		second := write(3)
+		second := p.write("3")
 		equal(t, len(p.status().Recoverable), 1)
 
 		t.Log("a restore in place begins a timeline, and can be undone")
@@ -134,18 +130,19 @@ func TestServerThatCrashesOrIsRestoredStaysProtected(t *testing.T) {
 		p.Belay(append(inPlace, "--overwrite")...).OK()
 		inGap := now()
 		live.start()
-		third := write(4)
-		equal(t, []string{p.askAt(t, second, rows), p.askAt(t, third, rows)}, []string{"123", "124"})
+		third := p.write("4")
+		equal(t, []string{p.askAt(t, second, allRows), p.askAt(t, third, allRows)}, []string{"123", "124"})
 		_, result := p.recoverTo(t, inGap)
 		result.Exits(1, "lacks the WAL")
+		p.Belay("restore", "-r", "main", "--at", inGap, "--to", "unmade", "--dry-run").Exits(1, "lacks the WAL")
 
 		t.Log("a copy of the volume from before writes other WAL at the same positions")
 		live.stop()
 		output(t, live.command("sh", "-c", "rm -r data; mv copy data"))
 		live.start()
 		p.awaitRecoverable(time.Now())
-		fourth := write(5)
-		equal(t, []string{p.askAt(t, second, rows), p.askAt(t, fourth, rows)}, []string{"123", "125"})
+		fourth := p.write("5")
+		equal(t, []string{p.askAt(t, second, allRows), p.askAt(t, fourth, allRows)}, []string{"123", "125"})
 		equal(t, len(p.status().Recoverable), 3)
 	})
 }
@@ -242,6 +239,7 @@ func TestSpoiltArchiveOpensNoServer(t *testing.T) {
 	t.Log("a pack that the store has lost")
 	output(t, exec.Command("sh", "-ec", `mv "$0/data" "$0/lost"; mkdir "$0/data"`, side))
 	wantRefusal("reading the WAL")
+	p.Belay("restore", "latest", "-r", "main", "--to", "unmade", "--dry-run").Exits(1, "has lost WAL")
 	output(t, exec.Command("sh", "-ec", `rmdir "$0/data"; mv "$0/lost" "$0/data"`, side))
 
 	t.Log("the whole archive; the base backup restores by its id")
@@ -322,6 +320,7 @@ func TestServerWithItsConfigurationElsewhereAndANewPassword(t *testing.T) {
 	live := startPostgres(t, "max_prepared_transactions=5")
 	testkit.Must(t, os.Remove(filepath.Join(live.dir, "data", "postgresql.conf")))
 	p := protect(u, live, "window: 7d")
+	live.sql("postgres", "CREATE TABLE locked AS SELECT 7 n")
 	live.sql("postgres", "CREATE TABLE t AS SELECT 1 n; BEGIN; INSERT INTO t VALUES (2); PREPARE TRANSACTION 'open'")
 
 	t.Log("a collector whose password has stopped working makes way for one that reads the Secret again")
@@ -332,9 +331,22 @@ func TestServerWithItsConfigurationElsewhereAndANewPassword(t *testing.T) {
 	p.Belay("apply", "-f", "secret.yaml").OK()
 	p.awaitRecoverable(time.Now())
 
+	changeBack := live.client("postgres")
+	changeBack.Env, changeBack.Stdin = append(changeBack.Env, "PGPASSWORD=changed"), strings.NewReader("ALTER ROLE postgres PASSWORD :'password'")
+	output(t, changeBack)
+	p.apply("window: 7d")
+
 	t.Log("the folder gets the setting without which a prepared transaction stops the server")
 	p.Belay("restore", "latest", "-r", "main", "--option", "port="+live.port, "--to", "folder").OK()
 	equal(t, strings.Contains(testkit.Read(p.Path("folder/postgresql.conf")), "max_prepared_transactions = '5'"), true)
+
+	t.Log("a dump names the prepared transactions that it leaves out, and their locks hold up neither it nor a drill")
+	live.sql("postgres", "BEGIN; CREATE TABLE u (); LOCK TABLE locked; PREPARE TRANSACTION 'it''s locking'")
+	moment := now()
+	live.sql("postgres", "ROLLBACK PREPARED 'it''s locking'; ROLLBACK PREPARED 'open'")
+	p.Belay("drill", "-r", "main", "--at", moment).OK("passed")
+	p.Belay("restore", "-r", "main", "--at", moment, "--option", "database=postgres", "--option", "table=locked", "--option", "as=old").OK("'it''s locking'")
+	equal(t, live.sql("postgres", "SELECT n FROM old"), "7")
 }
 
 func TestScheduleThatHasStoppedDoesNotHideALaterMoment(t *testing.T) {

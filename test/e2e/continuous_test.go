@@ -62,14 +62,16 @@ exec ` + s.as + ` postgres -h '*' -k /tmp -c config_file=/tmp/postgresql.conf -c
 
 const onePod = "accessModes: [ReadWriteOnce]"
 
+var onDisk = onePod + ", storageClassName: " + cluster.DiskClass
+
 func psql(u *cluster.Tenant, pod, statement string) string {
 	u.T.Helper()
 	return strings.TrimSpace(u.Kubectl("exec", pod, "--", "psql", "-h", "/tmp", "-U", "postgres", "-qAtc", statement).OK().Out)
 }
 
-func protectContinuously(u *cluster.Tenant) {
+func protectContinuously(u *cluster.Tenant, options ...string) {
 	u.Apply(`{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: pg}, spec: {schedule: '@yearly', continuous: {window: 7d},
-  action: {name: backup, blueprint: postgres, repository: main, object: {kind: StatefulSet, name: pg}}}}`)
+  action: {name: backup, blueprint: postgres, repository: main, object: {kind: StatefulSet, name: pg}, options: {` + strings.Join(options, ", ") + `}}}}`)
 	awaitRecoverable(u)
 }
 
@@ -103,6 +105,9 @@ func TestPostgresGoesBackToAMoment(t *testing.T) {
 			psql(u, "pg-0", "DROP TABLE t")
 			restore := []string{"restore", "--source", "statefulset/pg", "-r", "main", "--at"}
 
+			t.Log("a dry run looks for the moment in the WAL")
+			u.Belay(append(restore, "latest", "--dry-run")...).OK("recovered to 20")
+
 			t.Log("in place")
 			u.Belay(append(restore, first)...).Exits(1, "--overwrite")
 			u.Belay(append(restore, first, "--overwrite")...).OK("The data is as of")
@@ -110,6 +115,10 @@ func TestPostgresGoesBackToAMoment(t *testing.T) {
 			psql(u, "pg-0", "INSERT INTO t VALUES (3)")
 			_, ranges := awaitRecoverable(u)
 			testkit.Equal(t, len(ranges), 2)
+			inGap := wal.FormatMoment(ranges[1].From.Add(-ranges[1].From.Sub(ranges[0].To.Time) / 2))
+			u.Belay(append(restore, inGap, "--dry-run")...).Exits(1, "lacks the WAL")
+			applyRestore(u, "preview", "source: statefulset/pg, dryRun: true, at: '"+second+"'")
+			wantRestored(u, "preview")
 
 			t.Log("the abandoned timeline goes into another workload, with kubectl alone")
 			style.deploy(u, "other", onePod)
@@ -166,7 +175,7 @@ func TestRandomMomentsSurviveLostPods(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			u := tenant(t, style.level)
 			u.AddRepository(cluster.S3.URL(u.Namespace))
-			style.deploy(u, "pg", onePod)
+			style.deploy(u, "pg", onDisk)
 			psql(u, "pg-0", "CREATE TABLE t (n int)")
 			protectContinuously(u)
 			random := rand.New(rand.NewPCG(3, 4))

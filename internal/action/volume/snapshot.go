@@ -92,6 +92,11 @@ func (t Target) BuildCutJob(ctx context.Context, batches [][]string, snapshots [
 			hooks.Pre = append(hooks.Pre, protocol.Hook{Target: hooks.Pre[0].Target, Command: []string{"sync"}, Timeout: hookTimeout, Optional: true})
 		}
 	}
+	return t.AddCuts(snapshots, spec)
+}
+
+// AddCuts lists the snapshots that a worker is to create.
+func (t Target) AddCuts(snapshots []*unstructured.Unstructured, spec *worker.Spec) error {
 	for _, snapshot := range snapshots {
 		body, err := json.Marshal(snapshot)
 		if err != nil {

@@ -27,6 +27,8 @@ const (
 	// Collect copies a server's log into an archive, and Release undoes what that has set up on the server.
 	Collect Action = "collect"
 	Release Action = "release"
+	// Clone stores the files of a base backup from the clone of its snapshot.
+	Clone Action = "clone"
 	// Recover makes a data directory from a base backup, and Prepare does the part of that which leaves a running server alone.
 	Recover Action = "recover"
 	Prepare Action = "prepare"

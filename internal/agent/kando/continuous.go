@@ -10,10 +10,13 @@ import (
 
 	"belay.dev/belay/internal/agent/database"
 	"belay.dev/belay/internal/agent/database/postgres"
+	"belay.dev/belay/internal/agent/podexec"
 	"belay.dev/belay/internal/agent/protocol"
+	"belay.dev/belay/internal/agent/quiesce"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/redact"
+	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/streams"
 	"belay.dev/belay/internal/storage/wal"
 )
@@ -63,6 +66,40 @@ func collect(ctx context.Context, t *transfer, run *database.Run) error {
 		t.change(func(state *protocol.Transfer) { state.Report, state.Blocked = string(encoded), report.Problem })
 	}
 	return postgres.Collect(ctx, run, collection)
+}
+
+// backUpBase makes a base backup or, if the job has a snapshot to cut, the part of it that needs the server.
+func backUpBase(ctx context.Context, job *protocol.Job, run *database.Run, to *streams.Writer) ([]backup.Part, error) {
+	key, err := archiveOf(run)
+	if err != nil {
+		return nil, err
+	}
+	if job.Cut == nil {
+		return postgres.BackUpBase(ctx, run, to, key, nil)
+	}
+	api, err := podexec.InCluster()
+	if err != nil {
+		return nil, errs.New(errs.NotReady, "%v", err)
+	}
+	parts, err := postgres.BackUpBase(ctx, run, to, key, &postgres.Snapshot{
+		MountPath: job.CutMount.Path, SubPath: job.CutMount.SubPath,
+		Cut: func(ctx context.Context) error { return quiesce.Cut(ctx, api, job.Cut) },
+	})
+	if err == nil {
+		base := backup.Backup{Parts: parts}.Base()
+		// The output is kept in status, so it has only what the worker on the clone needs.
+		described, _ := json.Marshal(backup.Base{System: base.System, Start: base.Start, End: base.End, InVolume: base.InVolume})
+		writeOutput(protocol.OutputBase, string(described))
+	}
+	return parts, err
+}
+
+func backUpClone(ctx context.Context, run *database.Run, to *streams.Writer) ([]backup.Part, error) {
+	var base backup.Base
+	if err := json.Unmarshal([]byte(run.Env[protocol.BaseVariable]), &base); err != nil {
+		return nil, errs.New(errs.NotReady, "the worker that has cut its snapshot did not describe the backup (%v); run the backup again", err)
+	}
+	return postgres.BackUpClone(ctx, run, to, protocol.PodClone, base)
 }
 
 // recoverBase does an action that reads a base backup.

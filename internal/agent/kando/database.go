@@ -66,7 +66,7 @@ func runDatabase(ctx context.Context, t *transfer, name string, action database.
 	switch action {
 	case database.Collect:
 		return collect(ctx, t, run)
-	case database.Backup:
+	case database.Backup, database.Clone:
 		parts, err := backUpDatabase(ctx, t, engine, run)
 		t.change(func(state *protocol.Transfer) { state.Parts = parts })
 		return err
@@ -77,6 +77,9 @@ func runDatabase(ctx context.Context, t *transfer, name string, action database.
 
 func backUpDatabase(ctx context.Context, t *transfer, engine database.Engine, run *database.Run) ([]backup.Part, error) {
 	to := &streams.Writer{Client: t.job.Restic, Run: t.job.Run, Options: run.Options.All, Scratch: run.Scratch, Report: t.count}
+	if run.Action == database.Clone {
+		return backUpClone(ctx, run, to)
+	}
 	if key := run.Options.All[protocol.OptionRestorePoint]; archiveKey.MatchString(key) {
 		parts, err := postgres.MarkPoint(ctx, run, to, key)
 		if !errors.Is(err, postgres.ErrNoPoint) {
@@ -87,11 +90,7 @@ func backUpDatabase(ctx context.Context, t *transfer, engine database.Engine, ru
 	if run.Options.All[protocol.OptionArchive] == "" {
 		return database.RunBackup(ctx, engine, run, to, redact.New(t.job.Secrets))
 	}
-	key, err := archiveOf(run)
-	if err != nil {
-		return nil, err
-	}
-	return postgres.BackUpBase(ctx, run, to, key)
+	return backUpBase(ctx, &t.job, run, to)
 }
 
 func readDatabase(ctx context.Context, t *transfer, engine database.Engine, run *database.Run) error {

@@ -45,6 +45,7 @@ const (
 	Prune          Operation = "prune"
 	Check          Operation = "check"
 	Identify       Operation = "identify"
+	FindMoment     Operation = "find-moment"
 )
 
 // OutputRestoreTime lets a phase of a drill say, as a duration, how much of its time was the restore.
@@ -98,6 +99,8 @@ type Job struct {
 	// Quiesce, if set, holds the application's writes during a live copy, or while Cut is created.
 	Quiesce *Quiesce `json:"quiesce,omitempty"`
 	Cut     []Object `json:"cut,omitempty"`
+	// CutMount is set if a base backup is to create Cut. It is where the server has that snapshot's volume.
+	CutMount Mount `json:"cutMount,omitzero"`
 	// Record, if set, is written after the operation succeeds, with the job's own parts added.
 	Record *backup.Record `json:"record,omitempty"`
 
@@ -106,6 +109,8 @@ type Job struct {
 	Destination files.Destination `json:"destination,omitzero"`
 	// Chosen, if set, is that backup as it has just been listed.
 	Chosen *backup.Backup `json:"chosen,omitempty"`
+	// At is the moment that FindMoment looks for.
+	At string `json:"at,omitempty"`
 	// Verified means that an earlier step has read that backup back.
 	Verified bool `json:"verified,omitempty"`
 	// Drill means that the job has to show that its backup restores on any machine.

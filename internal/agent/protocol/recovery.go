@@ -27,6 +27,18 @@ const (
 	ImageVariable = "BELAY_IMAGE"
 	// DirectoryVariable holds the data directory that a recovery fills.
 	DirectoryVariable = "BELAY_DATA_DIRECTORY"
+	// OutputBase describes a base backup whose snapshot has been cut, as JSON. BaseVariable holds that for the worker on the clone.
+	OutputBase   = "base"
+	BaseVariable = "BELAY_BASE"
+	// KeptVariable is set if a recovery has a clone of a kept snapshot at PodClone. It holds the id of the restic snapshot with the backup's label.
+	KeptVariable = "BELAY_KEPT"
 	// RehearsedVariable is set if the same recovery has succeeded in scratch space.
 	RehearsedVariable = "BELAY_REHEARSED"
 )
+
+// Mount says where a server sees a volume.
+type Mount struct {
+	Path string `json:"path"`
+	// SubPath is the directory of the volume that is at Path, if that is not its top.
+	SubPath string `json:"subPath,omitempty"`
+}

@@ -150,6 +150,8 @@ func printMaintenance(e *env.Env, call *v1alpha1.Action, output map[string]strin
 		}
 	case repostate.Prune:
 		e.Printf("Backups forgotten: %s. Space freed: %s.", output[protocol.OutputForgotten], output[protocol.OutputFreed])
+	case repostate.FindMoment:
+		e.Printf("The archive has the WAL up to %s.", output[protocol.OutputMoment])
 	case repostate.Check:
 		if read := output[protocol.OutputRead]; read == restic.Everything.String() {
 			e.Printf("No damage was found, and all data was read.")

@@ -59,8 +59,12 @@ func takeNamespace(e *env.Env, o *restoreOptions) (string, error) {
 }
 
 // preview prints the plan, and what it would do to the objects.
-func (r *plannedRestore) preview(ctx context.Context, o *restoreOptions) error {
-	if err := printPlan(r.e, o, r.summary()); err != nil {
+func (r *plannedRestore) preview(ctx context.Context, o *restoreOptions) (err error) {
+	summary := r.summary()
+	if summary.At, err = r.previewMoment(ctx); err != nil {
+		return err
+	}
+	if err := printPlan(r.e, o, summary); err != nil {
 		return err
 	}
 	return r.withObjects(ctx, func(restore *objects.Restore) error { return r.previewObjects(ctx, restore) })

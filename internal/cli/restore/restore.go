@@ -17,7 +17,6 @@ import (
 	"belay.dev/belay/internal/cli/submit"
 	plans "belay.dev/belay/internal/protect/restore"
 	"belay.dev/belay/internal/storage/backup"
-	"belay.dev/belay/internal/storage/wal"
 )
 
 type restoreOptions struct {
@@ -45,31 +44,6 @@ func (o *restoreOptions) backupArg(cmd *cobra.Command, args []string) error {
 		return nil
 	}
 	return cobra.ExactArgs(1)(cmd, args)
-}
-
-// momentFlag is a moment as a Restore takes it. On the command line, a time without an offset is local.
-type momentFlag string
-
-// Type implements pflag.Value.
-func (m *momentFlag) Type() string { return "time" }
-
-func (m *momentFlag) String() string { return string(*m) }
-
-// Set implements pflag.Value.
-func (m *momentFlag) Set(text string) error {
-	var given cmdline.Time
-	var err error
-	switch given.Time, err = wal.ParseMoment(text); {
-	case text == wal.Latest:
-		*m = wal.Latest
-		return nil
-	case text == "now":
-		given.Time, err = time.Now(), nil
-	case err != nil:
-		err = given.Set(text)
-	}
-	*m = momentFlag(wal.FormatMoment(given.Time))
-	return err
 }
 
 // NewRestoreCommand returns `belay restore`.

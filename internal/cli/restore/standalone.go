@@ -28,6 +28,9 @@ func restoreStandalone(ctx context.Context, e *env.Env, o *restoreOptions, work 
 		return err
 	}
 	if o.dryRun {
+		if summary.At, err = r.previewMoment(ctx); err != nil {
+			return err
+		}
 		return printPlan(e, o, summary)
 	}
 	if err := confirmRestore(ctx, e, o, summary); err != nil {

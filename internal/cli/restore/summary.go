@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/cli/env"
 	"belay.dev/belay/internal/cli/repo"
 	plans "belay.dev/belay/internal/protect/restore"
@@ -67,6 +68,9 @@ func printPlan(e *env.Env, o *restoreOptions, plan restorePlan) error {
 	}
 	if !e.InCluster() && len(plan.Servers) > 0 {
 		e.Printf("  into the server %s", plan.Servers[0])
+	}
+	if plan.Blueprint == blueprint.RecoverFolder {
+		e.Printf("  into the data directory %s", o.restore.To)
 	}
 	switch {
 	case plan.Overwrites == "":

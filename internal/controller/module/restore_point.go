@@ -25,7 +25,8 @@ func (c *controller) askForRestorePoint(ctx context.Context, namespace string, c
 		state := schedule.Status.Continuous
 		if state != nil && state.Protects(call) && schedule.Spec.Action.Repository == call.Repository &&
 			meta.IsStatusConditionTrue(schedule.Status.Conditions, v1alpha1.ConditionRecoverable) {
-			call.Options = function.Overlay(call.Options, map[string]string{protocol.OptionRestorePoint: wal.Key(c.Installation, namespace, schedule.Name)})
+			archive := wal.Key(c.Installation, namespace, schedule.Name, state.Server())
+			call.Options = function.Overlay(call.Options, map[string]string{protocol.OptionRestorePoint: archive})
 		}
 	}
 	return nil

@@ -20,7 +20,7 @@ import (
 // collection is the facts about a Schedule's continuous protection. Its lane has one run at a time, which collects WAL or releases the server.
 type collection struct {
 	*lane
-	// archive is the key of the Schedule's archive.
+	// archive is the key of the archive of the server that has the slot.
 	archive string
 	// report is the newest that a collector has made. live means that it is of the collector which is running.
 	report wal.Report
@@ -30,14 +30,12 @@ type collection struct {
 }
 
 func (c controller) gatherCollection(ctx context.Context, f *facts) (_ *collection, err error) {
-	k := &collection{
-		lane:    &lane{facts: f, task: v1alpha1.ActionCollect, Runs: &v1alpha1.Runs{}},
-		archive: wal.Key(c.Installation, f.schedule.Namespace, f.schedule.Name),
-	}
+	k := &collection{lane: &lane{facts: f, task: v1alpha1.ActionCollect, Runs: &v1alpha1.Runs{}}}
 	state := f.status.Continuous
 	if state == nil {
 		return k, nil
 	}
+	k.archive = c.archiveKey(f.schedule, state.Server())
 	k.LastRun = state.LastRun
 	if k.last, err = k.child().Find(ctx, c.Env, f.sets); err != nil {
 		return nil, err
@@ -55,6 +53,10 @@ func (c controller) gatherCollection(ctx context.Context, f *facts) (_ *collecti
 		return k, nil // The condition Runnable says what is missing.
 	}
 	return k, err
+}
+
+func (c controller) archiveKey(schedule *v1alpha1.Schedule, server string) string {
+	return wal.Key(c.Installation, schedule.Namespace, schedule.Name, server)
 }
 
 func (f *facts) account() account.Account {
@@ -194,6 +196,14 @@ func (k *collection) currentChain() wal.Chain {
 
 func (k *collection) hasBase() bool { return slices.ContainsFunc(k.bases, k.currentChain().Follows) }
 
+// lostWALSince reports whether the store has lost the WAL between the current chain and a base backup that has ended after a time.
+func (k *collection) lostWALSince(after time.Time) bool {
+	chain := k.currentChain()
+	return slices.ContainsFunc(k.bases, func(base backup.Base) bool {
+		return !base.Time.Before(after) && !base.Time.Before(chain.Since) && wal.Position(base.End) < chain.From
+	})
+}
+
 // lacksBase reports whether this is the lane of the backups, and a running collector has a chain that none of them can use.
 func (l *lane) lacksBase() bool {
 	k := l.collection
@@ -212,7 +222,8 @@ func (l *lane) baseDue() bool {
 		return l.lacksBase()
 	}
 	pause := longestRetry
-	if l.LastRun.ScheduledTime.Time.Before(l.collection.currentChain().Since) {
+	// The time of a run is rounded up to a second.
+	if began := l.LastRun.ScheduledTime.Time; began.Before(l.collection.currentChain().Since) || l.collection.lostWALSince(began.Add(-time.Second)) {
 		pause = listingPause
 	} else if l.LastFailed() {
 		pause = loop.Backoff(firstBaseRetry, int(l.LastRun.Attempt)-1, longestRetry)

@@ -62,7 +62,7 @@ func (k *collection) recoverableCondition(safe time.Time, current bool) metav1.C
 		condition.Reason, condition.Message = "NotServed", "no collector runs; one starts only while `belay --local serve` runs"
 	case main.lacksBase() && main.LastFailed():
 		condition.Reason, condition.Message = "NoBaseBackup", "the WAL needs a new base backup, and "+main.describeFailure()
-	case main.lacksBase() && !safe.IsZero() && !current:
+	case main.lacksBase() && (!safe.IsZero() && !current || k.lostWALSince(time.Time{})):
 		condition.Reason, condition.Message = "Gap", "the WAL has a gap, so no later moment can be recovered until a new base backup has ended"
 	case safe.IsZero() || k.now.Sub(safe) <= riskLimit:
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionUnknown, "Starting", "waiting for the collector and a base backup"

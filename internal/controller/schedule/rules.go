@@ -180,7 +180,8 @@ func (c controller) actionSet(ctx context.Context, l *lane) (set *v1alpha1.Actio
 		set = l.mainSet()
 		if l.schedule.Spec.Continuous != nil {
 			call := &set.Spec.Actions[0]
-			call.Options = function.Overlay(call.Options, map[string]string{protocol.OptionArchive: l.collection.archive})
+			archive := c.archiveKey(l.schedule, v1alpha1.ServerName(call.Object, call.Options))
+			call.Options = function.Overlay(call.Options, map[string]string{protocol.OptionArchive: archive})
 		}
 	case drill.Label:
 		if set, err = c.drillSet(ctx, l.facts); err != nil {

@@ -9,6 +9,7 @@ import (
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/function/commands"
 	"belay.dev/belay/internal/action/function/registry"
+	"belay.dev/belay/internal/action/function/storage"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/fieldpath"
 )
@@ -85,6 +86,9 @@ func (d *Dependencies) layOutCall(call *v1alpha1.Action) (v1alpha1.ActionStatus,
 	status := layOutAction(call, defined.Actions[call.Name])
 	if status.Verify != nil && defined.loadsBeforeReplacing(call) {
 		status.Verify.Weight = 0
+	}
+	if err == nil && defined.Builtin {
+		err = storage.ChooseBaseFunction(call, d.run.Cluster, &status.Phases[0])
 	}
 	if err == nil && defined.Builtin {
 		status.Server, err = d.run.serverOf(call, d.env)

@@ -22,6 +22,8 @@ const (
 	Identify Task = "identify"
 	// ReadBack reads one backup back.
 	ReadBack Task = "read"
+	// FindMoment is the dry run of a recovery to a moment.
+	FindMoment Task = "moment"
 	// Look answers one `belay ls`, `belay cat` or `belay diff`.
 	Look Task = "look"
 )

@@ -16,6 +16,7 @@ import (
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/base/realpath"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/storage/backup"
 	"belay.dev/belay/internal/storage/wal"
 )
@@ -128,6 +129,16 @@ func (p *planner) withMoment(call *v1alpha1.Action) {
 	}
 }
 
+// FindMoment returns the action that a dry run has if the plan recovers to a moment, or else none.
+func (p *Plan) FindMoment(repository string) []v1alpha1.Action {
+	if p.At == "" {
+		return nil
+	}
+	calls := repostate.FindMoment.Set(repository, map[string]string{protocol.OptionAt: p.At}).Spec.Actions
+	calls[0].Backup = p.Backup
+	return calls
+}
+
 // directoryCall returns the call that makes a data directory in a PVC. found is false if the restore has to go through the running server,
 // as it does for a part of the data, and for a server that has replicas or no PVC.
 func (p *planner) directoryCall(m member) (call v1alpha1.Action, found bool, _ error) {
@@ -179,9 +190,7 @@ func (p *planner) directoryCall(m member) (call v1alpha1.Action, found bool, _ e
 func (p *planner) dataDirectory(server *workload.Workload, recorded string) (pvc, directory string) {
 	containers := server.Template.Spec.Containers
 	container := containers[max(slices.IndexFunc(containers, func(c corev1.Container) bool { return workload.RunsServer(&c, volume.ServerImages) }), 0)]
-	if i := slices.IndexFunc(container.Env, func(e corev1.EnvVar) bool { return e.Name == "PGDATA" && path.IsAbs(e.Value) }); i >= 0 {
-		recorded = path.Clean(container.Env[i].Value)
-	}
+	recorded = cmp.Or(volume.DataDirectoryOf(&container), recorded)
 	var holder corev1.VolumeMount
 	for _, mount := range container.VolumeMounts {
 		if mount.MountPath = path.Clean(mount.MountPath); mount.MountPath == path.Join(recorded, "pg_wal") {

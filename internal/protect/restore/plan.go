@@ -19,7 +19,7 @@ import (
 // Plan is what a restore does.
 type Plan struct {
 	v1alpha1.RestorePlan
-	// Actions are in order. A dry run has at most one, which has the API server check the objects.
+	// Actions are in order. A dry run has at most one, which has the API server check the objects, or looks for the moment in the WAL.
 	Actions []v1alpha1.Action
 	// Servers are the database servers that receive data.
 	Servers []string
@@ -114,7 +114,7 @@ func Make(facts *Facts) (*Plan, error) {
 	}
 	p.describeSteps()
 	if p.Spec.DryRun {
-		p.plan.Actions = rehearsal(p.plan.Objects())
+		p.plan.Actions = append(rehearsal(p.plan.Objects()), p.plan.FindMoment(p.Spec.Repository)...)
 	}
 	return &p.plan, nil
 }

@@ -55,7 +55,7 @@ func (p *planner) makeStandalone() (*Plan, error) {
 		p.plan.Steps = append(p.plan.Steps, v1alpha1.RestoreStep{Stage: call.Stage, Backup: call.Backup, Blueprint: call.Blueprint, Destination: destination})
 	}
 	if spec.DryRun {
-		p.plan.Actions = nil
+		p.plan.Actions = p.plan.FindMoment(spec.Repository)
 	}
 	return &p.plan, nil
 }

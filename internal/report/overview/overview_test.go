@@ -111,7 +111,8 @@ func TestOverview(t *testing.T) {
 		return run(4, "complete", "name: forget, blueprint: belay-maintenance, repository: main, options: {backup: "+id+"}", "state: complete")
 	}
 	restore := func(state, status string, hours int) client.Object {
-		return parse[v1alpha1.Restore](fmt.Sprintf("metadata: {name: back}, status: {state: %s, conditions: [{type: Succeeded, status: '%s', reason: NoMatch, lastTransitionTime: '%s'}]}", state, status, ago(hours)))
+		condition := fmt.Sprintf("{type: Succeeded, status: '%s', reason: NoMatch, lastTransitionTime: '%s'}", status, ago(hours))
+		return parse[v1alpha1.Restore](fmt.Sprintf("metadata: {name: back}, status: {state: %s, conditions: [%s]}", state, condition))
 	}
 	elsewhere, sweep, abandoned := good(5, web), run(5, "complete", "name: forget, blueprint: belay-maintenance, repository: main"), run(40, "running", backupOf+db)
 	elsewhere.(*v1alpha1.ActionSet).Spec.Actions[0].Repository = "gone"

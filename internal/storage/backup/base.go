@@ -5,8 +5,11 @@ import (
 	"time"
 )
 
-// BaseWAL names the stream of a base backup that has its WAL.
-const BaseWAL = "wal.tar"
+// BaseWAL names the stream of a base backup that has its WAL, and BaseLabel the one whose snapshot describes the backup.
+const (
+	BaseWAL   = "wal.tar"
+	BaseLabel = "label.tar"
+)
 
 // Base describes a base backup: the files of a PostgreSQL server, with the WAL that makes them consistent.
 type Base struct {
@@ -25,6 +28,8 @@ type Base struct {
 	// Directory is the server's data directory, and User is a superuser of it.
 	Directory string `json:"directory"`
 	User      string `json:"user"`
+	// InVolume is the data directory's path in its PVC, if the databases' files were read from a snapshot of that PVC.
+	InVolume string `json:"inVolume,omitempty"`
 	// Image is that of the server's container, if it has one.
 	Image string `json:"image,omitempty"`
 	// Settings are those of the server that a recovery has to repeat.

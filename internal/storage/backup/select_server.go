@@ -70,7 +70,7 @@ func requireOneServer(chosen Backup, candidates []Backup) error {
 	for _, server := range found[:min(len(found), 10)] {
 		names = append(names, server.String())
 	}
-	return errs.New(errs.Ambiguous, "latest could mean the backups of %d servers (%s); "+
+	return errs.New(errs.Ambiguous, "the repository has the backups of %d servers (%s); "+
 		"name a backup by its id from `belay backups`, or aim at one of those servers with the option host, port or pod",
 		len(found), strings.Join(names, ", "))
 }

@@ -206,6 +206,13 @@ func (d *diagnosis) storeFailed() bool {
 	return d.retries > patience || strings.HasPrefix(d.fatal, "unable to open") || strings.HasPrefix(d.fatal, "create repository at")
 }
 
+const keysCure = "check the backend's keys and their rights"
+
+// RefusesKeys reports whether an error says that the repository's password, or the keys of its store, do not work.
+func RefusesKeys(err error) bool {
+	return errs.Is(err, errs.WrongPassword) || errs.Is(err, errs.Unreachable) && strings.Contains(err.Error(), keysCure)
+}
+
 func storeCure(url, cause string) string {
 	switch {
 	case strings.HasPrefix(url, "/"), strings.HasPrefix(url, OnPVC+":"):
@@ -215,7 +222,7 @@ func storeCure(url, cause string) string {
 	case strings.Contains(cause, "x509"):
 		return "give the store's CA with RESTIC_CACERT"
 	case refusal.MatchString(cause):
-		return "check the backend's keys and their rights"
+		return keysCure
 	default:
 		return "check the URL, the network and that the store is up"
 	}

@@ -112,6 +112,12 @@ func (c *Client) Prune(ctx context.Context, report func(progress.Sample)) (freed
 	return freed, err
 }
 
+// RepairIndex makes the index list only the packs that the store has.
+func (c *Client) RepairIndex(ctx context.Context) error {
+	_, err := c.runExclusive(ctx, call{args: []string{"repair", "index"}})
+	return err
+}
+
 // Share is the part of the data that a check reads: the Number-th of Of, counted from 1.
 type Share struct{ Number, Of int }
 

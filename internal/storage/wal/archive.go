@@ -19,12 +19,12 @@ import (
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// Key names the archive and the replication slot of a Schedule.
-func Key(installation, namespace, schedule string) string {
-	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(installation+"/"+namespace+"/"+schedule)))
+// Key names the archive and the replication slot that a Schedule has for a server.
+func Key(installation, namespace, schedule, server string) string {
+	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(installation+"/"+namespace+"/"+schedule+"/"+server)))
 }
 
-// Archive is the WAL of one Schedule. It has two repositories, its sides, inside the one with the base backups.
+// Archive is the WAL that one Schedule has collected from one server. It has two repositories, its sides, inside the one with the base backups.
 // The collector writes to one side while it prunes the other, so no lock ever holds it up, and its many snapshots slow nothing else.
 type Archive struct {
 	// Main is the repository with the base backups.

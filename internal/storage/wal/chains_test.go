@@ -144,7 +144,8 @@ func TestExpiryKeepsTheWindowAndNoMore(t *testing.T) {
 }
 
 func TestMomentNeedsItsOffset(t *testing.T) {
-	for _, text := range []string{"2027-03-01T13:00:00Z", "2027-03-01 14:00 +01:00", "2027-03-01 14:00:00.000000+01", "2027-03-01 13:00:00 UTC", "2027-03-01T08:00-0500"} {
+	forms := []string{"2027-03-01T13:00:00Z", "2027-03-01 14:00 +01:00", "2027-03-01 14:00:00.000000+01", "2027-03-01 13:00:00 UTC", "2027-03-01T08:00-0500"}
+	for _, text := range forms {
 		moment, err := ParseMoment(text)
 		testkit.Must(t, err)
 		testkit.Equal(t, moment.Equal(hour(13)), true)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/backup"
 )
 
@@ -36,8 +37,9 @@ func (a Archive) CheckPresent(ctx context.Context, route Route) error {
 			continue
 		}
 		presence, err := a.side(side).Present(ctx, snapshots, bytes)
-		if err == nil {
-			err = presence.Err()
+		if err == nil && len(presence.Needed) > 0 {
+			err = errs.New(errs.Damaged, "the store has lost WAL (%s); put the files back from a copy, or choose an earlier moment, "+
+				"or one after a later base backup", presence.Describe())
 		}
 		if err != nil {
 			return err

@@ -41,6 +41,14 @@ type Route struct {
 	End Position
 }
 
+// Bytes returns the size of the route's WAL.
+func (r Route) Bytes() (total int64) {
+	for _, batch := range r.Batches {
+		total += int64(batch.To - batch.From)
+	}
+	return total
+}
+
 // BaseOnly returns the route to the end of a base backup, which needs no archive.
 func BaseOnly(base backup.Base) Route { return Route{Moment: base.Time, End: Position(base.End)} }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/storage/backup"
 )
 
@@ -14,6 +15,8 @@ type tidying struct {
 	done chan struct{}
 	// batches are those that the archive had, apart from those that were removed. They are nil after a failure.
 	batches []Batch
+	// damaged are the snapshots of the side that the store has lost data of.
+	damaged []string
 	err     error
 }
 
@@ -28,6 +31,11 @@ func (w *Writer) StartTidying(ctx context.Context, window time.Duration) (bool, 
 	go func() {
 		defer close(begun.done)
 		begun.batches, begun.err = w.archive.tidy(ctx, left, window)
+		if errs.Is(begun.err, errs.Damaged) {
+			begun.damaged = w.archive.survey(ctx, left, begun.batches)
+			begun.err = errs.New(errs.Damaged, "the store has lost files of %s, so the moments that need them cannot be recovered; "+
+				"put the files back, or wait until those moments have left the window", w.archive.side(left).Repository.URL)
+		}
 	}()
 	return true, w.openBatch()
 }
@@ -49,7 +57,8 @@ func (w *Writer) FinishTidying(wait bool) error {
 	default:
 		return nil
 	}
-	w.tidying, w.untidy[(w.open.side+1)%sides] = nil, ended.err
+	left := (w.open.side + 1) % sides
+	w.tidying, w.untidy[left], w.damaged[left] = nil, ended.err, ended.damaged
 	if ended.batches != nil {
 		// The listing shows what the store has lost, too. Only the side in use may have got more since.
 		listed := ended.batches[len(ended.batches)-1]
@@ -88,4 +97,22 @@ func (a Archive) tidy(ctx context.Context, side int, window time.Duration) ([]Ba
 		return kept, err
 	}
 	return kept, listErr
+}
+
+// survey returns the snapshots of a damaged side that cannot be read whole. It removes none of them, since the store may get its files back.
+func (a Archive) survey(ctx context.Context, side int, batches []Batch) []string {
+	// restic would otherwise not upload again what its index lists, such as the zeros at the end of a segment.
+	_ = a.side(side).RepairIndex(ctx) // the next prune fails too, and this is then tried again
+	return a.damagedAmong(ctx, slices.DeleteFunc(slices.Clone(batches), func(b Batch) bool { return b.side != side }))
+}
+
+func (a Archive) damagedAmong(ctx context.Context, batches []Batch) []string {
+	switch half := len(batches) / 2; {
+	case !errs.Is(a.CheckPresent(ctx, Route{Batches: batches}), errs.Damaged):
+		return nil
+	case half == 0:
+		return []string{batches[0].snapshot}
+	default:
+		return append(a.damagedAmong(ctx, batches[:half]), a.damagedAmong(ctx, batches[half:])...)
+	}
 }

@@ -40,7 +40,9 @@ type Writer struct {
 	// sum has the bytes of the last segment so far. It is nil until Resume or Begin.
 	sum     hash.Hash
 	tidying *tidying
+	// untidy and damaged are the findings of the last prune of each side.
 	untidy  [sides]error
+	damaged [sides][]string
 }
 
 // NewWriter opens an archive, and creates it if need be. It goes on with the archive's last chain. spool is a directory of its own.
@@ -70,8 +72,10 @@ func (a Archive) NewWriter(ctx context.Context, spool, host string) (*Writer, er
 // Last returns the batch in the spool. Its ID is empty if the archive has no chain yet.
 func (w *Writer) Last() Batch { return w.open }
 
-// Chains returns what is in the archive, oldest first.
-func (w *Writer) Chains() []Chain { return Chains(w.stored) }
+// Chains returns what is in the archive and not known to be damaged, oldest first.
+func (w *Writer) Chains() []Chain {
+	return Chains(slices.DeleteFunc(slices.Clone(w.stored), func(b Batch) bool { return slices.Contains(w.damaged[b.side], b.snapshot) }))
+}
 
 // Stored returns the end of the current chain in the archive. Its ID is empty if nothing of that is stored.
 func (w *Writer) Stored() Chain {

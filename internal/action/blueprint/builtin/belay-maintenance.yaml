@@ -51,3 +51,10 @@ actions:
     phases:
     - name: look
       func: LookInside
+  moment:
+    optionNames: [at]
+    phases:
+    - name: find
+      func: FindMoment
+      args:
+        at: '{{ .Options.at }}'

@@ -4,7 +4,7 @@ metadata:
   name: belay-recover
 actions:
   restore:
-    optionNames: [at, directory, serverArgs, container, image, root, runAsUser, runAsGroup, scratch, size, storageClass, waitForReady]
+    optionNames: [at, directory, serverArgs, container, image, root, runAsUser, runAsGroup, scratch, size, storageClass, snapshot, waitForReady]
     phases:
     - name: recover
       func: PrepareRecovery

@@ -4,7 +4,7 @@ metadata:
   name: postgres
 actions:
   backup:
-    optionNames: [host, port, user, database, exclude, secret, secretKey, tls, caFile, pod, container, image, archive, restorePoint]
+    optionNames: [host, port, user, database, exclude, secret, secretKey, tls, caFile, pod, container, image, archive, restorePoint, snapshot, keepSnapshots]
     phases:
     - name: dump
       func: Task

@@ -23,16 +23,19 @@ const AnnouncesArg = "announcesWrites"
 
 var taskOptions = function.WithPodArgs("env", "workingDir", "namespace", ApplicationArg, AnnouncesArg, scratchArg)
 
+// TaskJob builds the job of a Task.
+var TaskJob = function.Job{FromArgs: PrepareTask, FromCall: completeTask}
+
 var localTask = function.Function{
 	Name: "Task", Required: []string{"command"}, Optional: append([]string{ImageArg}, taskOptions...),
 	Weight: function.LightWeight,
-	Kind:   function.Job{FromArgs: PrepareTask, FromCall: completeTask},
+	Kind:   TaskJob,
 }
 
 var kubeTask = function.Function{
 	Name: "KubeTask", Required: []string{"command", ImageArg}, Optional: taskOptions,
 	Weight: function.LightWeight,
-	Kind:   function.Job{FromArgs: PrepareTask, FromCall: completeTask},
+	Kind:   TaskJob,
 }
 
 // ErrEmptyCommand is the error for a phase whose command has no words.

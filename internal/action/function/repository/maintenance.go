@@ -28,6 +28,7 @@ var Functions = []function.Function{
 		Name: "IdentifyRepository", Required: []string{"round"}, Optional: []string{"mark"}, Weight: function.LightWeight,
 	}),
 	{Name: "ReadBackup", Weight: function.HeavyWeight, Kind: function.Job{FromArgs: prepareRead}},
+	{Name: "FindMoment", Required: []string{"at"}, Weight: function.LightWeight, Kind: function.Job{FromArgs: function.Prepares(prepareMoment)}},
 	{Name: "LookInside", Weight: function.LightWeight, Mode: function.Cluster, Kind: function.Job{FromArgs: prepareLook}},
 }
 
@@ -99,5 +100,10 @@ func prepareRead(_ function.Args, spec *worker.Spec) error {
 
 func prepareLook(_ function.Args, spec *worker.Spec) error {
 	spec.Operation = protocol.Look
+	return nil
+}
+
+func prepareMoment(args struct{ At string }, spec *worker.Spec) error {
+	spec.Operation, spec.At = protocol.FindMoment, args.At
 	return nil
 }

@@ -44,6 +44,8 @@ type attempt struct {
 	snapshots []*unstructured.Unstructured
 	// last means that no other attempt follows.
 	last bool
+	// keptAs, if set, names the stream whose restic snapshot a kept snapshot is marked with, in place of the PVC's own.
+	keptAs string
 }
 
 func attemptsOf(call function.Call, args volumesArgs) (attempts []attempt, _ error) {
@@ -282,10 +284,15 @@ func buildSnapshotJob(ctx context.Context, call function.Call, spec *worker.Spec
 		return a.target.BuildCutJob(ctx, all, a.snapshots, spec)
 	default:
 		cuts, _ := a.cuts().Get(call)
-		spec.Pod.StartBy = halfTime(call)
-		if args.Snapshot == volume.SnapshotAlways {
-			spec.Pod.StartBy = spec.Deadline
-		}
+		spec.Pod.StartBy = a.startBy(spec)
 		return a.target.BuildCloneJob(ctx, subject, a.sameMoment(subject), cuts[subject], spec)
 	}
+}
+
+// startBy returns when the worker on a clone is given up, if it has not started.
+func (a attempt) startBy(spec *worker.Spec) time.Time {
+	if a.args.Snapshot == volume.SnapshotAlways {
+		return spec.Deadline
+	}
+	return halfTime(a.Call)
 }

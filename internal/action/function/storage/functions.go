@@ -8,5 +8,5 @@ var Functions = []function.Function{
 	backupFiles, restoreFiles, drillFiles, drillDatabases, backupObjects, restoreObjects, drillObjects,
 	backupVolumes, backupSnapshot, backupLive, backupStopped,
 	stopWorkloads, restoreVolumes, restoreKept, startWorkloads, loadDump, resumeWorkloads,
-	prepareRecovery, finishRecovery,
+	backupBase, backupBaseSnapshot, prepareRecovery, finishRecovery,
 }

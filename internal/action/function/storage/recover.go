@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"encoding/json"
 	"path"
 	"slices"
 
@@ -22,8 +21,12 @@ var (
 		Name: "PrepareRecovery", Optional: function.WithPodArgs(volume.UserOptionNames...),
 		Weight: function.DividedWeight, Mode: function.Cluster, Restores: true, ReportsFirstWrite: true, Guard: restoreGuard{},
 		Kind: function.Driver{Reconcile: reconcileRecovery, SubJob: function.Job{FromCall: func(ctx context.Context, call function.Call, spec *worker.Spec) error {
-			does, _ := currentSubJob(call)
-			return buildRecoveryJob(ctx, call, does, spec)
+			does, kept := currentSubJob(call)
+			if err := buildRecoveryJob(ctx, call, does, spec); err != nil || kept == "" {
+				return err
+			}
+			spec.Pod.StartBy = rules.Sooner(halfTime(call), call.Now.Add(clonePatience))
+			return restoreOf(call).MountKeptBase(ctx, kept, spec)
 		}}},
 	}
 	finishRecovery = function.Function{
@@ -55,6 +58,9 @@ func reconcileRecovery(ctx context.Context, call function.Call) (rules.Move, err
 	if err != nil || !exists {
 		return rules.Move{Done: err == nil}, err
 	}
+	if move, tried := prepareFromKept(call, restore); tried && joinable {
+		return move, nil
+	}
 	beside := span{0, 100}.subJob(taskPrepare, "")
 	beside.Tolerates = []string{string(errs.DiskFull)}
 	if joinable && call.FailureOf(beside.Name) == nil {
@@ -66,6 +72,28 @@ func reconcileRecovery(ctx context.Context, call function.Call) (rules.Move, err
 	return call.Finish(map[string]string{outputRehearsed: "true"}), nil
 }
 
+// keptLabel returns the id of the restic snapshot that marks the base backup's kept snapshot, or nothing if there is none.
+func keptLabel(restore volume.Restore) string {
+	if i := slices.IndexFunc(restore.State.Volumes, func(v v1alpha1.Volume) bool { return v.Kept != "" }); i >= 0 {
+		return restore.State.Volumes[i].Kept
+	}
+	return ""
+}
+
+// prepareFromKept recovers from a clone of the base backup's kept snapshot. tried is false if the repository's copy has to be taken.
+func prepareFromKept(call function.Call, restore volume.Restore) (_ rules.Move, tried bool) {
+	subJob := span{0, 100}.subJob(taskPrepare, keptLabel(restore))
+	subJob.Tolerates = slices.Concat(snapshotFailures, []string{string(errs.DiskFull), string(errs.CommandFailed)})
+	switch failure := call.FailureOf(subJob.Name); {
+	case keptLabel(restore) == "":
+		return rules.Move{}, false
+	case failure == nil:
+		return call.RunSubJob(subJob), true
+	default:
+		return call.Warn("the base backup is read from the repository, since its kept snapshot could not be used: " + failure.Message)
+	}
+}
+
 func buildRecoveryJob(ctx context.Context, call function.Call, does task, spec *worker.Spec) error {
 	restore, err := volumeRestore(call, v1alpha1.StageRead, v1alpha1.StageQuiet)
 	if err != nil {
@@ -75,11 +103,8 @@ func buildRecoveryJob(ctx context.Context, call function.Call, does task, spec *
 	if err := commands.RunInImageForDrill(ctx, call, options["image"], volume.ServerImages.String(), spec); err != nil {
 		return err
 	}
-	encoded, _ := json.Marshal(options) // it has only text
-	spec.Env = function.Overlay(spec.Env, map[string]string{"OPTIONS": string(encoded), "HOME": protocol.PodScratch, "TMPDIR": protocol.PodScratch})
-	spec.Command = []string{"kando", "database", "postgres", string(does)}
+	runEngine(call, does, spec)
 	if does == taskRehearse {
-		spec.Operation = protocol.RunCommand
 		return commands.GiveScratch(call, spec, 2)
 	}
 	if slices.ContainsFunc(call.Status.Phases, func(phase v1alpha1.PhaseStatus) bool { return phase.Output[outputRehearsed] != "" }) {

@@ -34,6 +34,9 @@ func (a attempt) keepOrDiscard(ctx context.Context) (rules.Move, error) {
 	keeping.Cuts, _ = a.cuts().Get(a.Call) // the workers have been built from them
 	for _, stored := range a.Phase.Snapshots {
 		keeping.Parts[backup.PVCName(stored.Name)] = stored.ID
+		if stored.Name == a.keptAs {
+			keeping.Parts[a.pvcs[0]] = stored.ID
+		}
 	}
 	return function.InOrder(
 		func() (rules.Move, error) { return a.label(ctx, nil) },

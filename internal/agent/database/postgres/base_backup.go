@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,8 +24,9 @@ import (
 )
 
 // The streams of a base backup are tar archives of paths in the data directory. The files are in base-1.tar, base-2.tar and so on.
+// If those come from a snapshot, the files that came through the server are in serverStream.
 const (
-	labelStream = "label.tar"
+	serverStream = "base-0.tar"
 	// unbundled is a size that gives a stream a snapshot of its own at once.
 	unbundled = math.MaxInt64
 	walPoll   = 200 * time.Millisecond
@@ -41,10 +43,13 @@ type baseBackup struct {
 	layout  wal.Layout
 	base    backup.Base
 	label   string
+	// snapshot is nil if all files are read through the server.
+	snapshot *Snapshot
 }
 
 // BackUpBase stores the server's files, and the WAL that makes them consistent. archive is the key of the archive with the later WAL.
-func BackUpBase(ctx context.Context, run *database.Run, to *streams.Writer, archive string) ([]backup.Part, error) {
+// With a snapshot, it has that cut, and leaves the databases' files for BackUpClone.
+func BackUpBase(ctx context.Context, run *database.Run, to *streams.Writer, archive string, snapshot *Snapshot) ([]backup.Part, error) {
 	if run.Options.Database != "" || len(run.Options.Exclude) > 0 {
 		return nil, errs.New(errs.Invalid, "a base backup is of the whole server; leave out the options database and exclude")
 	}
@@ -55,7 +60,7 @@ func BackUpBase(ctx context.Context, run *database.Run, to *streams.Writer, arch
 	if err != nil {
 		return nil, err
 	}
-	b := &baseBackup{server: s, slot: slot{name: "belay_base_" + strings.ToLower(rand.Text()[:12])}}
+	b := &baseBackup{server: s, slot: slot{name: "belay_base_" + strings.ToLower(rand.Text()[:12])}, snapshot: snapshot}
 	b.base = backup.Base{Archive: archive, Major: s.major, User: s.user(), Image: run.Env[protocol.ImageVariable]}
 	err = s.inside(ctx, s.entrance, func(session conn) error {
 		b.session = session
@@ -90,17 +95,9 @@ func (b *baseBackup) store(ctx context.Context, to *streams.Writer) error {
 		b.server.run.Warnf("the server has unlogged tables, which have no WAL and come back empty")
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
-	var copying errgroup.Group
-	for i, share := range divideFiles(files, b.server.run.Workers()) {
-		copying.Go(func() error {
-			return to.Put(groupCtx, fmt.Sprintf("base-%d.tar", i+1), unbundled, func(ctx context.Context, out io.Writer) error {
-				return b.server.inside(ctx, b.server.entrance, func(c conn) error { return c.writeFiles(ctx, out, share) })
-			})
-		})
-	}
 	copied := make(chan struct{})
 	group.Go(func() error {
-		if err := copying.Wait(); err != nil {
+		if err := b.storeFiles(groupCtx, to, files); err != nil {
 			return err
 		}
 		close(copied)
@@ -120,7 +117,31 @@ func (b *baseBackup) store(ctx context.Context, to *streams.Writer) error {
 	if err != nil {
 		return err
 	}
-	return to.PutLabel(ctx, labelStream, label, &b.base, nil)
+	return to.PutLabel(ctx, backup.BaseLabel, label, &b.base, nil)
+}
+
+func (b *baseBackup) storeFiles(ctx context.Context, to *streams.Writer, files []dataFile) error {
+	write := func(ctx context.Context, out io.Writer, share []dataFile) error {
+		return b.server.inside(ctx, b.server.entrance, func(c conn) error { return c.writeFiles(ctx, out, share) })
+	}
+	if b.snapshot == nil {
+		return putShares(ctx, to, divideFiles(files, b.server.run.Workers()), 1, write)
+	}
+	if err := b.snapshot.cutInTime(ctx); err != nil {
+		return err
+	}
+	return putShares(ctx, to, [][]dataFile{slices.DeleteFunc(files, isInDatabases)}, 0, write)
+}
+
+// putShares stores each share as a stream, all at once. first is the number in the name of the first stream.
+func putShares(ctx context.Context, to *streams.Writer, shares [][]dataFile, first int, write func(context.Context, io.Writer, []dataFile) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for i, share := range shares {
+		group.Go(func() error {
+			return to.Put(ctx, fmt.Sprintf("base-%d.tar", first+i), unbundled, func(ctx context.Context, out io.Writer) error { return write(ctx, out, share) })
+		})
+	}
+	return group.Wait()
 }
 
 func (b *baseBackup) begin(ctx context.Context) error {
@@ -150,7 +171,10 @@ func (b *baseBackup) begin(ctx context.Context) error {
 	}
 	start, err := wal.ParsePosition(rows[0][0])
 	b.base.Start, b.base.Directory = uint64(start), rows[0][1]
-	return err
+	if err != nil || b.snapshot == nil {
+		return err
+	}
+	return b.locate(ctx)
 }
 
 // end leaves backup mode, which completes the segment that has the backup's end.

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -40,7 +41,31 @@ func (r *Recovery) open(ctx context.Context, run *database.Run) (*server, error)
 		s.Close()
 		return nil, fmt.Errorf("cannot log in to the recovered server as %s: %w", r.base.User, err)
 	}
+	if err := r.rollBackPrepared(ctx, s); err != nil {
+		s.Close()
+		return nil, err
+	}
 	return s, nil
+}
+
+// rollBackPrepared ends the prepared transactions of the recovered server, since their locks would hold up the reading of its tables for ever.
+func (r *Recovery) rollBackPrepared(ctx context.Context, s *server) error {
+	var prepared [][]string
+	err := s.inside(ctx, s.entrance, func(c conn) (err error) {
+		prepared, err = c.query(ctx, "SELECT database, quote_literal(gid) FROM pg_prepared_xacts ORDER BY prepared")
+		return err
+	})
+	for _, row := range prepared {
+		if only := r.Run.Options.Database; r.Run.Action == database.Restore && (only == "" || only == row[0]) {
+			r.Run.Warnf("the transaction %s in the database %q was prepared and not committed at that moment, so its changes are left out; "+
+				"a recovery into a directory or a PVC keeps it", row[1], row[0])
+		}
+		err = errors.Join(err, s.inside(ctx, row[0], func(c conn) error {
+			_, err := c.query(ctx, "ROLLBACK PREPARED "+row[1])
+			return err
+		}))
+	}
+	return err
 }
 
 // Drill recovers the backup, reads every table, and returns the answer to the query.

@@ -108,7 +108,7 @@ func (r *Recovery) replay(ctx context.Context, o *ownServer, replayed wal.Segmen
 	// The server takes the first timeline for which restore_command finds no history, so it is shown those that the archive has.
 	followed, err := replayed.WriteHistory()
 	timeline := followed + 1
-	for _, chain := range wal.Chains(r.listing.Batches) {
+	for _, chain := range wal.Chains(r.found.Listing.Batches) {
 		if chain.System == r.base.System {
 			timeline = max(timeline, chain.Timeline+1)
 		}

@@ -56,7 +56,7 @@ func reachPoint(ctx context.Context, run *database.Run, archive wal.Archive, nam
 	if base.ID == "" {
 		return nil, errors.New("the server has no base backup")
 	}
-	for began := time.Now(); time.Since(began) < collectorPatience && sleep(ctx, time.Second); {
+	for began := time.Now(); time.Since(began) < wal.CollectorPatience && sleep(ctx, time.Second); {
 		listing, err := archive.List(ctx)
 		if err != nil {
 			return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"belay.dev/belay/internal/agent/database"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/restic"
 	"belay.dev/belay/internal/storage/wal"
 )
 
@@ -24,6 +25,8 @@ const (
 	tidyInterval = 30 * time.Minute
 	// collectPatience is how long a collector goes on failing. The next one reads its Secrets and finds its server anew.
 	collectPatience = 5 * time.Minute
+	// keysPatience is the same for a store that refuses its keys. It is long enough for guardSlot to run.
+	keysPatience = 20 * time.Second
 	// sessionTimeout gives up on a server that hangs.
 	sessionTimeout = time.Minute
 )
@@ -82,6 +85,8 @@ func Collect(ctx context.Context, run *database.Run, collection Collection) erro
 		case err == nil:
 			worked = time.Now()
 		case errs.Is(err, errs.Invalid), errs.Is(err, errs.Forbidden), isWrongPassword(err), time.Since(worked) > collectPatience:
+			return err
+		case restic.RefusesKeys(err) && time.Since(worked) > keysPatience:
 			return err
 		}
 		if !behind && !sleep(ctx, collectInterval-time.Since(began)) {
