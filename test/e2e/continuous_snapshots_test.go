@@ -14,7 +14,7 @@ import (
 
 // startBank has pgbench write to pg-0 until the pod ends.
 func startBank(u *cluster.Tenant) {
-	const pgbench = "pgbench -h /tmp -U postgres "
+	const pgbench = "env PGDATABASE=postgres pgbench -h /tmp -U postgres "
 	u.Sh("pg-0", pgbench+"-i -q -s 2 2>&1; setsid "+pgbench+"-n -c 2 -R 200 -T 900 >/dev/null 2>&1 &")
 }
 
