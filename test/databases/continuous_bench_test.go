@@ -99,7 +99,7 @@ pg1-path=DIR/data
 pg1-socket-path=DIR
 pg1-user=postgres
 pg1-port=`+live.port+"\n", "DIR", live.dir))
-	tool := "pgbackrest --config " + live.dir + "/rest.conf --stanza a "
+	tool := "pgbackrest --beta --config " + live.dir + "/rest.conf --stanza a "
 	sh := func(script string) {
 		cmd := live.command("sh", "-ec", script)
 		cmd.Env = append(cmd.Env, "PGPASSWORD="+password)
