@@ -27,8 +27,9 @@ const (
 	ImageVariable = "BELAY_IMAGE"
 	// DirectoryVariable holds the data directory that a recovery fills.
 	DirectoryVariable = "BELAY_DATA_DIRECTORY"
-	// OutputBase describes a base backup whose snapshot has been cut, as JSON. BaseVariable holds that for the worker on the clone.
-	OutputBase   = "base"
+	// OutputBase describes a base backup whose snapshot has been cut, as JSON.
+	OutputBase = "base"
+	// BaseVariable holds that description for the worker on the clone.
 	BaseVariable = "BELAY_BASE"
 	// KeptVariable is set if a recovery has a clone of a kept snapshot at PodClone. It holds the id of the restic snapshot with the backup's label.
 	KeptVariable = "BELAY_KEPT"
