@@ -146,6 +146,22 @@ func (t Timetable) Next(after time.Time) time.Time {
 	}
 }
 
+// Last returns the last due time that is not after a moment. For @every, due times are counted from a fixed point.
+func (t Timetable) Last(moment time.Time) time.Time {
+	if every, constant := t.times.(cron.ConstantDelaySchedule); constant {
+		return moment.Truncate(every.Delay)
+	}
+	back := time.Minute
+	for t.Next(moment.Add(-back)).After(moment) {
+		back *= 2
+	}
+	last := t.Next(moment.Add(-back))
+	for next := t.Next(last); !next.IsZero() && !next.After(moment); next = t.Next(last) {
+		last = next
+	}
+	return last
+}
+
 // wallOf returns the wall-clock reading of a moment, as a time in UTC.
 func wallOf(moment time.Time) time.Time {
 	_, offset := moment.Zone()

@@ -38,6 +38,8 @@ const (
 	RepositoryMissing Reason = "RepositoryMissing"
 	RepositoryChanged Reason = "RepositoryChanged"
 	ToolUnusable      Reason = "ToolUnusable"
+	NotLocked         Reason = "NotLocked"
+	NeedsConsent      Reason = "NeedsConsent"
 
 	Forbidden        Reason = "Forbidden"
 	Unschedulable    Reason = "Unschedulable"

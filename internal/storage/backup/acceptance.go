@@ -3,30 +3,19 @@ package backup
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"belay.dev/belay/internal/storage/restic"
 )
 
-// acceptanceToken is the token of a Mark that lists accepted backups. Such a Mark names no installation, since it holds for all.
+// acceptanceToken is the token of a Mark that lists accepted backups.
 const acceptanceToken = "accepted"
 
 // AcceptLoss records that a person has accepted that a source no longer has what these backups have.
 // Retention then treats them like any other. The record is in the repository, so it outlives the installation.
 func AcceptLoss(ctx context.Context, client *restic.Client, ids []string) error {
-	const mostPerMark = 1000
-	for some := range slices.Chunk(ids, mostPerMark) {
-		tags := []string{tag(tagMark, acceptanceToken)}
-		for _, id := range some {
-			tags = append(tags, tag(tagAccepts, id))
-		}
-		text := "This snapshot holds no data. Its tags list backups whose source has shrunk since, which a person has accepted.\n"
-		if _, err := client.Backup(ctx, restic.Backup{Host: "belay", Tags: tags, Stream: "belay-mark", Stdin: strings.NewReader(text)}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return writeListingMarks(ctx, client, acceptanceToken, tagAccepts, ids,
+		"This snapshot holds no data. Its tags list backups whose source has shrunk since, which a person has accepted.\n")
 }
 
 func (c Catalogue) markAcceptedLosses() {
@@ -41,13 +30,22 @@ func (c Catalogue) markAcceptedLosses() {
 	}
 }
 
-// SpentMarks lists the snapshots of the marks that are no longer needed: an installation's old ones, and acceptances of backups that are gone.
+// SpentMarks lists the snapshots of the marks that are no longer needed: an installation's old ones, and those that list only what is gone.
 func (c Catalogue) SpentMarks(installation string, now time.Time) []string {
 	var spent []string
+	stored := map[string]bool{}
+	for _, b := range c.Backups {
+		for _, id := range b.data {
+			stored[id[:min(len(id), listedLength)]] = true
+		}
+	}
 	for _, mark := range c.Marks {
 		needed := mark.Installation != installation || now.Sub(mark.Time) <= MarkLife
 		if len(mark.Accepts) > 0 {
 			needed = slices.ContainsFunc(c.Backups, func(b Backup) bool { return b.LossAccepted && slices.Contains(mark.Accepts, b.ID) })
+		}
+		if len(mark.Vouches) > 0 {
+			needed = slices.ContainsFunc(mark.Vouches, func(id string) bool { return stored[id] })
 		}
 		if !needed {
 			spent = append(spent, mark.Snapshot)

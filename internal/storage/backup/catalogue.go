@@ -18,7 +18,7 @@ type State string
 const (
 	// Good means that the record and every snapshot that it lists exist.
 	Good State = "good"
-	// Copied is as Good, but restic has given a snapshot a new id, so a restore first checks its size.
+	// Copied is as Good, but restic has given a snapshot a new id and no receipt vouches for that, so a restore first checks its size.
 	Copied State = "copied"
 	// Incomplete is any other run of ours.
 	Incomplete State = "incomplete"
@@ -103,14 +103,15 @@ func NewCatalogue(listing restic.Listing) Catalogue {
 		case tags.Has(tagMark):
 			catalogue.Marks = append(catalogue.Marks, Mark{
 				Token: tags.Get(tagMark), Installation: tags.Get(tagInstallation),
-				Snapshot: snapshot.ID, Time: snapshot.Time, Accepts: tags[tagAccepts],
+				Snapshot: snapshot.ID, Time: snapshot.Time, Accepts: tags[tagAccepts], Vouches: tags[tagVouches],
 			})
 		default:
 			catalogue.Backups = append(catalogue.Backups, external(snapshot))
 		}
 	}
+	vouched := receiptsIn(catalogue.Marks)
 	for _, snapshots := range runs {
-		catalogue.Backups = append(catalogue.Backups, backupOf(snapshots))
+		catalogue.Backups = append(catalogue.Backups, backupOf(snapshots, vouched))
 		catalogue.Superseded = append(catalogue.Superseded, supersededDrills(snapshots)...)
 	}
 	catalogue.demotePoints()
@@ -132,7 +133,7 @@ func external(snapshot restic.Snapshot) Backup {
 }
 
 // backupOf builds the backup that the snapshots of one run make up.
-func backupOf(snapshots []restic.Snapshot) Backup {
+func backupOf(snapshots []restic.Snapshot, vouched receipts) Backup {
 	slices.SortFunc(snapshots, func(a, b restic.Snapshot) int { return b.Time.Compare(a.Time) })
 	records, drills, data := byRole(snapshots)
 	newest := snapshots[0]
@@ -150,7 +151,7 @@ func backupOf(snapshots []restic.Snapshot) Backup {
 		backup.Sequence = sequenceOf(tags)
 		backup.Postdates = tags[tagPostdates]
 		backup.Consistency = cmp.Or(Consistency(tags.Get(tagConsistency)), ConsistencyUnknown)
-		backup.Parts, backup.Problem = listedParts(records[0], data)
+		backup.Parts, backup.Problem = listedParts(records[0], data, vouched)
 		format := tags.Get(tagRecord)
 		if version, err := strconv.Atoi(format); err != nil || version > FormatVersion {
 			backup.Newer = true
@@ -168,10 +169,15 @@ func backupOf(snapshots []restic.Snapshot) Backup {
 	if backup.Problem == "" {
 		backup.State = Good
 		backup.Empty = backup.Files == 0
-		if slices.ContainsFunc(backup.Parts, func(p Part) bool { return p.Copied }) {
+		switch copiedAt := vouched.of(backup.Parts[0].Snapshot); {
+		case slices.ContainsFunc(backup.Parts, func(p Part) bool { return p.Copied }):
 			backup.State = Copied
-		} else {
+		case copiedAt.IsZero():
 			backup.Verified, backup.VerifiedTime = evidence(records[0], drills)
+		default:
+			// What was seen of the original says nothing about this store.
+			receipt := restic.Snapshot{Time: copiedAt, Tags: []string{tag(tagVerified, string(VerifiedStructure))}}
+			backup.Verified, backup.VerifiedTime = evidence(receipt, slices.DeleteFunc(drills, func(s restic.Snapshot) bool { return s.Original != "" }))
 		}
 	}
 	return backup
@@ -215,20 +221,25 @@ func idsOf(snapshots []restic.Snapshot) []string {
 }
 
 // listedParts finds the snapshots that a record lists, and says what is wrong, if anything.
-func listedParts(record restic.Snapshot, data []restic.Snapshot) (parts []Part, flaw string) {
+func listedParts(record restic.Snapshot, data []restic.Snapshot, vouched receipts) (parts []Part, flaw string) {
 	tags := parseTags(record.Tags)
 	parts = []Part{}
 	for _, wanted := range tags[tagLists] {
 		i := slices.IndexFunc(data, func(s restic.Snapshot) bool { return wanted == listing(s.ID, s.Summary.Files, s.Summary.Bytes) })
+		derives := func(s restic.Snapshot) bool { return wanted == listing(s.Original, s.Summary.Files, s.Summary.Bytes) }
 		if i < 0 {
-			i = slices.IndexFunc(data, func(s restic.Snapshot) bool { return wanted == listing(s.Original, s.Summary.Files, s.Summary.Bytes) })
+			i = slices.IndexFunc(data, func(s restic.Snapshot) bool { return derives(s) && !vouched.of(s.ID).IsZero() })
+		}
+		unaltered := i >= 0
+		if !unaltered {
+			i = slices.IndexFunc(data, derives)
 		}
 		if i < 0 {
 			flaw = fmt.Sprintf("its snapshot %.8s is gone or was altered", wanted)
 			continue
 		}
 		for _, part := range partsOf(data[i]) {
-			part.Copied = !strings.HasPrefix(wanted, fmt.Sprintf("%.*s:", listedLength, part.Snapshot))
+			part.Copied = !unaltered
 			parts = append(parts, part)
 		}
 	}

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,23 @@ type Mark struct {
 	Time                          time.Time
 	// Accepts is set on the mark that AcceptLoss writes.
 	Accepts []string
+	// Vouches is set on a receipt, and has the beginnings of the ids of snapshots.
+	Vouches []string
+}
+
+// writeListingMarks stores marks that have a tag for each value. They name no installation, since they hold for all.
+func writeListingMarks(ctx context.Context, client *restic.Client, token, key string, values []string, text string) error {
+	const mostPerMark = 1000
+	for some := range slices.Chunk(values, mostPerMark) {
+		tags := []string{tag(tagMark, token)}
+		for _, value := range some {
+			tags = append(tags, tag(key, value))
+		}
+		if _, err := client.Backup(ctx, restic.Backup{Host: "belay", Tags: tags, Stream: "belay-mark", Stdin: strings.NewReader(text)}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // WriteMark stores a Mark in the repository.

@@ -43,6 +43,7 @@ const (
 	tagPostdates    = "postdates"
 	tagMount        = "mount"
 	tagAccepts      = "accepts"
+	tagVouches      = "vouches"
 	tagStream       = "stream"
 	tagMissing      = "missing"
 	tagWarning      = "warning"

@@ -71,26 +71,47 @@ func (b azureBackend) stat(ctx context.Context, key string) (Object, error) {
 	return object, fromAzure(err)
 }
 
-func (b azureBackend) read(ctx context.Context, object Object, offset int64) (io.ReadCloser, int64, error) {
-	download, err := b.container.NewBlobClient(object.Key).DownloadStream(ctx, &blob.DownloadStreamOptions{
-		Range:            blob.HTTPRange{Offset: offset},
-		AccessConditions: &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfMatch: new(azcore.ETag(object.version))}},
-	})
+func (b azureBackend) read(ctx context.Context, object Object, offset, length int64) (io.ReadCloser, int64, error) {
+	options := &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: offset, Count: length}}
+	if object.version != "" {
+		options.AccessConditions = &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfMatch: new(azcore.ETag(object.version))}}
+	}
+	download, err := b.container.NewBlobClient(object.Key).DownloadStream(ctx, options)
 	return download.Body, cmp.Or(valueOf(download.ContentLength), -1), fromAzure(err)
 }
 
-func (b azureBackend) list(ctx context.Context, prefix string) ([]string, error) {
-	var keys []string
-	for pages := b.container.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &prefix}); pages.More(); {
+func (b azureBackend) list(ctx context.Context, prefix string, shallow bool, visit func(Object)) error {
+	for pages := b.container.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{Prefix: &prefix}); shallow && pages.More(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return nil, fromAzure(err)
+			return fromAzure(err)
 		}
-		for _, item := range valueOf(page.Segment).BlobItems {
-			keys = append(keys, valueOf(item.Name))
+		visitBlobs(valueOf(page.Segment).BlobItems, visit)
+		for _, directory := range valueOf(page.Segment).BlobPrefixes {
+			visit(Object{Key: valueOf(directory.Name)})
 		}
 	}
-	return keys, nil
+	for pages := b.container.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &prefix}); !shallow && pages.More(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return fromAzure(err)
+		}
+		visitBlobs(valueOf(page.Segment).BlobItems, visit)
+	}
+	return nil
+}
+
+func visitBlobs(items []*container.BlobItem, visit func(Object)) {
+	for _, item := range items {
+		properties := valueOf(item.Properties)
+		visit(Object{Key: valueOf(item.Name), Size: valueOf(properties.ContentLength), time: valueOf(properties.LastModified)})
+	}
+}
+
+// put holds one block in memory, and commits the blob only after the end of its content.
+func (b azureBackend) put(ctx context.Context, key string, content wholeObject) error {
+	_, err := b.container.NewBlockBlobClient(key).UploadStream(ctx, content.body, &blockblob.UploadStreamOptions{BlockSize: 2 << 20, Concurrency: 1})
+	return fromAzure(err)
 }
 
 func (b azureBackend) remove(ctx context.Context, key string) error {

@@ -19,7 +19,7 @@ func (s *Store) Delete(ctx context.Context, path string, staged Batch) (Batch, e
 	}
 	var below []string
 	err = s.retry(ctx, func() error {
-		below, err = s.backend.list(ctx, key+"/")
+		below, err = s.keysBelow(ctx, key+"/")
 		return err
 	})
 	if err != nil {
@@ -55,6 +55,6 @@ func (s *Store) Vacant(ctx context.Context, path string) (location string, vacan
 	if _, err := s.backend.stat(ctx, key); !missing(err) {
 		return "", false
 	}
-	below, err := s.backend.list(ctx, key+"/")
+	below, err := s.keysBelow(ctx, key+"/")
 	return s.profile.Bucket + "/" + key, err == nil && len(below) == 0
 }

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"golang.org/x/oauth2"
 )
@@ -24,6 +24,7 @@ type gcsObject struct {
 	Name       string            `json:"name"`
 	Size       int64             `json:"size,string,omitempty"`
 	Generation string            `json:"generation,omitempty"`
+	Created    time.Time         `json:"timeCreated,omitzero"`
 	CRC32C     []byte            `json:"crc32c,omitempty"`
 	Metadata   map[string]string `json:"metadata,omitempty"`
 }
@@ -119,36 +120,55 @@ func (b *gcsBackend) stat(ctx context.Context, key string) (Object, error) {
 	return Object{Key: key, Size: info.Size, version: info.Generation, mark: info.Metadata[markName]}, err
 }
 
-func (b *gcsBackend) read(ctx context.Context, object Object, offset int64) (io.ReadCloser, int64, error) {
+func (b *gcsBackend) read(ctx context.Context, object Object, offset, length int64) (io.ReadCloser, int64, error) {
 	// Unless gzip is accepted, GCS unpacks what is marked as such, and ignores the range.
-	header := http.Header{"Accept-Encoding": {"gzip"}}
-	if offset > 0 {
-		header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	header, query := http.Header{"Accept-Encoding": {"gzip"}}, url.Values{"alt": {"media"}}
+	if span := byteRange(offset, length); span != "" {
+		header.Set("Range", span)
 	}
-	address := b.objectURL(object.Key) + "?" + url.Values{"alt": {"media"}, "generation": {object.version}}.Encode()
-	answer, err := b.do(ctx, gcsRequest{method: http.MethodGet, url: address, header: header})
+	if object.version != "" {
+		query.Set("generation", object.version)
+	}
+	answer, err := b.do(ctx, gcsRequest{method: http.MethodGet, url: b.objectURL(object.Key) + "?" + query.Encode(), header: header})
 	if err != nil {
 		return nil, 0, err
 	}
 	return answer.Body, answer.ContentLength, nil
 }
 
-func (b *gcsBackend) list(ctx context.Context, prefix string) ([]string, error) {
+func (b *gcsBackend) list(ctx context.Context, prefix string, shallow bool, visit func(Object)) error {
 	type page struct {
 		Items         []gcsObject
+		Prefixes      []string
 		NextPageToken string
 	}
-	var keys []string
-	for query := (url.Values{"prefix": {prefix}}); ; {
+	query := url.Values{"prefix": {prefix}}
+	if shallow {
+		query.Set("delimiter", "/")
+	}
+	for {
 		listed, err := doJSON[page](ctx, b, gcsRequest{method: http.MethodGet, url: b.endpoint + "/storage/v1" + b.bucket + "/o?" + query.Encode()})
-		for _, item := range listed.Items {
-			keys = append(keys, item.Name)
+		if err != nil {
+			return err
 		}
-		if err != nil || listed.NextPageToken == "" {
-			return keys, err
+		for _, item := range listed.Items {
+			visit(Object{Key: item.Name, Size: item.Size, time: item.Created})
+		}
+		for _, directory := range listed.Prefixes {
+			visit(Object{Key: directory})
+		}
+		if listed.NextPageToken == "" {
+			return nil
 		}
 		query.Set("pageToken", listed.NextPageToken)
 	}
+}
+
+func (b *gcsBackend) put(ctx context.Context, key string, content wholeObject) error {
+	address := b.endpoint + "/upload/storage/v1" + b.bucket + "/o?" + url.Values{"uploadType": {"media"}, "name": {key}}.Encode()
+	header := http.Header{"Content-Type": {"application/octet-stream"}}
+	_, err := b.doForHeaders(ctx, gcsRequest{method: http.MethodPost, url: address, header: header, body: content.body, size: content.size})
+	return err
 }
 
 func (b *gcsBackend) remove(ctx context.Context, key string) error {

@@ -46,7 +46,7 @@ func newNetwork(profile Profile, route Route, options Options) *network {
 			}
 			return watchedConn{conn, options.Stall}, nil
 		},
-		TLSClientConfig:     &tls.Config{RootCAs: roots(options.Roots, route), InsecureSkipVerify: profile.SkipSSLVerify, VerifyConnection: n.recordRoot},
+		TLSClientConfig:     &tls.Config{RootCAs: roots(options, route), InsecureSkipVerify: profile.SkipSSLVerify, VerifyConnection: n.recordRoot},
 		MaxIdleConnsPerHost: deleters,
 		IdleConnTimeout:     options.Stall / 2,
 		WriteBufferSize:     64 << 10,
@@ -58,15 +58,16 @@ func newNetwork(profile Profile, route Route, options Options) *network {
 
 // roots returns the system's certificates with the extra ones. With no extra ones it returns nil, so that the system's are read only when
 // needed.
-func roots(files []string, route Route) *x509.CertPool {
-	if len(files)+len(route.Roots) == 0 {
+func roots(options Options, route Route) *x509.CertPool {
+	if len(options.Roots)+len(options.CA)+len(route.Roots) == 0 {
 		return nil
 	}
 	pool, err := x509.SystemCertPool()
 	if err != nil {
 		pool = x509.NewCertPool()
 	}
-	for _, file := range files {
+	pool.AppendCertsFromPEM([]byte(options.CA))
+	for _, file := range options.Roots {
 		if text, err := os.ReadFile(file); err == nil {
 			pool.AppendCertsFromPEM(text)
 		}

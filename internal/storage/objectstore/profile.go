@@ -36,6 +36,8 @@ type Profile struct {
 	Prefix        string `json:"prefix,omitempty"`
 	Region        string `json:"region,omitempty"`
 	SkipSSLVerify bool   `json:"skipSSLVerify,omitempty"`
+	// BucketLookup is restic's option of that name for S3: dns, path, or else automatic.
+	BucketLookup string `json:"bucketLookup,omitempty"`
 
 	// ID and Secret are S3's key ID and key, GCS's project and service account JSON, or Azure's account and key.
 	ID           string `json:"id,omitempty"`

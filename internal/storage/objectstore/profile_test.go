@@ -60,7 +60,7 @@ func TestProfilesOpenKanistersRepositories(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			profile, err := objectstore.ParseProfile([]byte(c.profile))
 			testkit.Must(t, err)
-			got, err := profile.Restic("b/pre/repo/")
+			got, err := restic.OfProfile(profile, "b/pre/repo/")
 			testkit.Must(t, err)
 			testkit.Equal(t, got, c.want)
 		})
@@ -99,7 +99,7 @@ func TestMissingKeyIsAnError(t *testing.T) {
 // restic would ignore the endpoint, and go to the public cloud.
 func TestResticRefusesAnEndpointThatItCannotUse(t *testing.T) {
 	for _, provider := range []objectstore.Provider{objectstore.GCS, objectstore.Azure} {
-		_, err := objectstore.Profile{Provider: provider, Bucket: "b", Endpoint: "http://127.0.0.1:1"}.Restic("b/repo")
+		_, err := restic.OfProfile(objectstore.Profile{Provider: provider, Bucket: "b", Endpoint: "http://127.0.0.1:1"}, "b/repo")
 		wantReason(t, err, errs.Invalid, "endpoint")
 	}
 }

@@ -54,7 +54,7 @@ func (s *Store) Pull(ctx context.Context, object Object, out io.Writer) error {
 var errReplaced = errs.New(errs.Disturbed, "it was replaced or deleted while it was read; pull it again once nothing writes to it")
 
 func (s *Store) pullRest(ctx context.Context, object Object, target *sink, buffer []byte) error {
-	body, length, err := s.backend.read(ctx, object, target.written)
+	body, length, err := s.backend.read(ctx, object, target.written, 0)
 	if err != nil {
 		return err
 	}

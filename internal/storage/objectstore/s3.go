@@ -3,10 +3,11 @@ package objectstore
 import (
 	"context"
 	"encoding/base64"
-	"fmt"
+	"encoding/hex"
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 
@@ -29,35 +30,53 @@ func (b s3Backend) stat(ctx context.Context, key string) (Object, error) {
 	return Object{Key: key, Size: info.Size, version: info.ETag, mark: info.Metadata.Get("X-Amz-Meta-" + markName)}, b.translate(err)
 }
 
-func (b s3Backend) read(ctx context.Context, object Object, offset int64) (io.ReadCloser, int64, error) {
+func (b s3Backend) read(ctx context.Context, object Object, offset, length int64) (io.ReadCloser, int64, error) {
 	var options minio.GetObjectOptions
 	if object.version != "" {
 		options.Set("If-Match", `"`+object.version+`"`)
 	}
-	if offset > 0 {
-		options.Set("Range", fmt.Sprintf("bytes=%d-", offset))
-	}
-	body, info, _, err := b.core().GetObject(ctx, b.bucket, object.Key, options)
-	if err != nil {
-		return nil, 0, b.translate(err)
-	}
+	body, info, err := b.get(ctx, object.Key, options, offset, length)
 	// Not every server heeds If-Match.
-	if info.ETag != object.version {
+	if err == nil && object.version != "" && info.ETag != object.version {
 		_ = body.Close()
 		return nil, 0, errReplaced
 	}
-	return body, info.Size, nil
+	return body, info.Size, err
 }
 
-func (b s3Backend) list(ctx context.Context, prefix string) ([]string, error) {
-	var keys []string
-	for info := range b.core().ListObjectsIter(ctx, b.bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
-		if info.Err != nil {
-			return nil, b.translate(info.Err)
-		}
-		keys = append(keys, info.Key)
+func (b s3Backend) get(ctx context.Context, key string, options minio.GetObjectOptions, offset, length int64) (io.ReadCloser, minio.ObjectInfo, error) {
+	if span := byteRange(offset, length); span != "" {
+		options.Set("Range", span)
 	}
-	return keys, ctx.Err()
+	body, info, _, err := b.core().GetObject(ctx, b.bucket, key, options)
+	return body, info, b.translate(err)
+}
+
+func (b s3Backend) list(ctx context.Context, prefix string, shallow bool, visit func(Object)) error {
+	for info := range b.core().ListObjectsIter(ctx, b.bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: !shallow}) {
+		if info.Err != nil {
+			return b.translate(info.Err)
+		}
+		visit(Object{Key: info.Key, Size: info.Size, time: info.LastModified})
+	}
+	return ctx.Err()
+}
+
+func (b s3Backend) put(ctx context.Context, key string, content wholeObject) error {
+	var options minio.PutObjectOptions
+	if content.lock != nil {
+		options.Mode, options.RetainUntilDate = content.lock.retentionMode(), content.lock.Until(time.Now())
+	}
+	_, err := b.putWith(ctx, key, content, options)
+	return err
+}
+
+// putWith has the store check the content's hash. A bucket with Object Lock takes no object without a checksum.
+func (b s3Backend) putWith(ctx context.Context, key string, content wholeObject, options minio.PutObjectOptions) (minio.UploadInfo, error) {
+	options.DisableContentSha256 = true // that is, no signature for each chunk
+	options.UserMetadata = map[string]string{"X-Amz-Checksum-Sha256": base64.StdEncoding.EncodeToString(content.sha256)}
+	stored, err := b.core().PutObject(ctx, b.bucket, key, content.body, content.size, "", hex.EncodeToString(content.sha256), options)
+	return stored, b.translate(err)
 }
 
 func (b s3Backend) remove(ctx context.Context, key string) error {

@@ -30,7 +30,8 @@ func newS3Client(profile Profile, client *http.Client) (*s3Client, error) {
 	}
 	c := &s3Client{host: endpoint.Host, options: minio.Options{
 		Creds: s3Keys(profile, client), Secure: endpoint.Scheme == "https", Transport: client.Transport,
-		MaxRetries: 1, // that is, one try
+		BucketLookup: map[string]minio.BucketLookupType{"dns": minio.BucketLookupDNS, "path": minio.BucketLookupPath}[profile.BucketLookup],
+		MaxRetries:   1, // that is, one try
 	}}
 	if err := c.connect(profile.Region); err != nil {
 		return nil, errs.New(errs.Invalid, "the Profile's endpoint is not usable (%v); write it like https://host:port", err)

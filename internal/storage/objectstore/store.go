@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/net/http/httpproxy"
+
 	"belay.dev/belay/internal/base/errs"
 )
 
@@ -18,9 +20,12 @@ const markName = "belaypush"
 // backend is what the providers have in common. Each call is one try, and may be repeated.
 type backend interface {
 	stat(ctx context.Context, key string) (Object, error)
-	// read returns what follows offset in that very version, and its length if the store tells it.
-	read(ctx context.Context, object Object, offset int64) (io.ReadCloser, int64, error)
-	list(ctx context.Context, prefix string) ([]string, error)
+	// read returns length bytes from offset or, with no length, all that follows. It also returns their number, if the store tells it.
+	// If the object has a version, it reads that very version.
+	read(ctx context.Context, object Object, offset, length int64) (io.ReadCloser, int64, error)
+	// list visits the objects with a prefix. With shallow, all that is below a further slash is one object, whose key ends in that slash.
+	list(ctx context.Context, prefix string, shallow bool, visit func(Object)) error
+	put(ctx context.Context, key string, content wholeObject) error
 	remove(ctx context.Context, key string) error
 
 	// begin may set Upload. What send has sent is not seen at the key before commit.
@@ -38,6 +43,7 @@ type Object struct {
 	Size    int64
 	version string
 	mark    string
+	time    time.Time
 }
 
 // Options say how this process reaches stores.
@@ -46,6 +52,10 @@ type Options struct {
 	Ambient bool
 	// Roots are files of certificates to trust besides the system's. They need not exist.
 	Roots []string
+	// CA has further such certificates, in PEM.
+	CA string
+	// Proxy, if set, is used in place of the process's own variables.
+	Proxy httpproxy.Config
 	// Scratch is the directory for parts too large for memory. The default is the temporary directory.
 	Scratch string
 	// Log is told of retries.
@@ -66,7 +76,7 @@ type Store struct {
 
 // Open checks the profile's keys. It sends no request.
 func Open(profile Profile, options Options) (*Store, error) {
-	return open(profile, Route{}, options)
+	return open(profile, Route{Proxy: options.Proxy}, options)
 }
 
 func open(profile Profile, route Route, options Options) (*Store, error) {
@@ -123,6 +133,11 @@ func (s *Store) stat(ctx context.Context, key string) (object Object, err error)
 		return err
 	})
 	return object, err
+}
+
+func (s *Store) keysBelow(ctx context.Context, prefix string) (keys []string, _ error) {
+	err := s.backend.list(ctx, prefix, false, func(object Object) { keys = append(keys, object.Key) })
+	return keys, err
 }
 
 func (s *Store) remove(ctx context.Context, key string) error {

@@ -16,6 +16,7 @@ import (
 func suite(t *testing.T, provide provider) {
 	for name, test := range map[string]func(*testing.T, *bucket){
 		"round trip":            roundTrip,
+		"plain files":           plainFiles,
 		"abandoned":             abandoned,
 		"last push wins":        lastPushWins,
 		"pull before publish":   pullBeforePublish,

@@ -77,7 +77,11 @@ func (c *Client) runOnce(ctx context.Context, call call) (*diagnosis, error) {
 		}
 	}}
 
-	cmd := c.command(runCtx, call)
+	address, err := c.address(ctx)
+	if err != nil {
+		return seen, err
+	}
+	cmd := c.command(runCtx, call, address)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = call.stdin, call.stdout, stderr
 	if c.Repository.CA != "" {
 		certificate, err := pipeOf(c.Repository.CA)
@@ -91,7 +95,7 @@ func (c *Client) runOnce(ctx context.Context, call call) (*diagnosis, error) {
 	if call.runner == nil {
 		call.runner = runDraining
 	}
-	err := call.runner(cmd)
+	err = call.runner(cmd)
 	stderr.flush()
 	switch {
 	case err == nil:
@@ -102,7 +106,7 @@ func (c *Client) runOnce(ctx context.Context, call call) (*diagnosis, error) {
 		if state := cmd.ProcessState; state != nil && call.locks() && (!state.Exited() || state.ExitCode() == exitLocked) {
 			_ = c.Unlock(ctx) // its own lock, or the one in its way, may be a dead process's; if that stays, the next run says so
 		}
-		return seen, seen.explain(c.Repository.URL, call.args[0], err)
+		return seen, seen.explain(c.Repository.Describe(), call.args[0], err)
 	}
 }
 
@@ -130,7 +134,7 @@ func runDraining(cmd *exec.Cmd) error {
 	return cmp.Or(err, cmd.Wait())
 }
 
-func (c *Client) command(ctx context.Context, call call) *exec.Cmd {
+func (c *Client) command(ctx context.Context, call call, address string) *exec.Cmd {
 	global := []string{"--json=" + strconv.FormatBool(!call.text)}
 	for _, name := range slices.Sorted(maps.Keys(c.Repository.Options)) {
 		global = append(global, "--option="+name+"="+c.Repository.Options[name])
@@ -138,7 +142,11 @@ func (c *Client) command(ctx context.Context, call call) *exec.Cmd {
 	if c.Repository.InsecureTLS {
 		global = append(global, "--insecure-tls")
 	}
-	if c.CacheDir == "" {
+	past := !c.Repository.AsOf.IsZero()
+	if past {
+		global = append(global, "--no-lock")
+	}
+	if c.CacheDir == "" || past {
 		global = append(global, "--no-cache")
 	} else {
 		global = append(global, "--cache-dir="+c.CacheDir, "--cleanup-cache")
@@ -146,7 +154,7 @@ func (c *Client) command(ctx context.Context, call call) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Binary, append(global, call.args...)...)
 	cmd.Dir = call.dir
 	cmd.Env = slices.Concat(c.BaseEnv, programs.Environ(c.Repository.Env), []string{
-		"RESTIC_REPOSITORY=" + cmp.Or(c.Mounted, c.Repository.URL),
+		"RESTIC_REPOSITORY=" + address,
 		"RESTIC_PASSWORD=" + c.Repository.Password,
 		"RESTIC_REPOSITORY_FILE=", "RESTIC_PASSWORD_FILE=", "RESTIC_PASSWORD_COMMAND=",
 		"RESTIC_PROGRESS_FPS=4",

@@ -33,7 +33,7 @@ func (r Repository) Endpoint(namespace string) string {
 	if !Relative(r.URL) {
 		namespace = ""
 	}
-	return hash(location.Canonical(), namespace, env, nil)
+	return hash(r.idOf(location.Canonical()), namespace, env, nil)
 }
 
 func hash(location, namespace string, env, options map[string]string) string {

@@ -138,13 +138,21 @@ func SameLocation(a, b string) bool {
 // restic ignores such a directory.
 func (c *Client) Below(name string) *Client {
 	below := *c
-	backend, rest, _ := strings.Cut(c.Repository.URL, ":")
+	below.Repository.URL = URLBelow(c.Repository.URL, name)
+	if c.Mounted != "" {
+		below.Mounted = filepath.Join(c.Mounted, name)
+	}
+	return &below
+}
+
+// URLBelow returns the URL of a directory in a location.
+func URLBelow(url, name string) string {
+	backend, rest, _ := strings.Cut(url, ":")
 	separator := "/"
 	if slices.Contains([]string{"gs", "azure", "b2", "swift"}, backend) && !strings.Contains(rest, ":") {
 		separator = ":/"
 	} else if backend == "rclone" && strings.HasSuffix(rest, ":") {
 		separator = ""
 	}
-	below.Repository.URL = strings.TrimSuffix(c.Repository.URL, "/") + separator + name
-	return &below
+	return strings.TrimSuffix(url, "/") + separator + name
 }

@@ -112,6 +112,16 @@ func (c *Client) Prune(ctx context.Context, report func(progress.Sample)) (freed
 	return freed, err
 }
 
+var duplicateLine = regexp.MustCompile(`^duplicates: +[1-9]`)
+
+// HasDuplicates reports whether the index lists some data twice. A prune keeps one of the two, and reads neither.
+func (c *Client) HasDuplicates(ctx context.Context) (found bool, err error) {
+	_, err = c.run(ctx, call{args: []string{"prune", "--dry-run", "--no-lock", "--verbose"}, text: true, stdout: &lineWriter{line: func(line []byte) {
+		found = found || duplicateLine.Match(line)
+	}}})
+	return found, err
+}
+
 // RepairIndex makes the index list only the packs that the store has.
 func (c *Client) RepairIndex(ctx context.Context) error {
 	_, err := c.runExclusive(ctx, call{args: []string{"repair", "index"}})

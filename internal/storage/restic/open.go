@@ -24,7 +24,7 @@ func (c *Client) Open(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, OpenTimeout, Silent(c.Repository.URL))
 	defer cancel()
 	answer, _, err := runJSON[config](ctx, c, "cat", "config")
-	return answer.ID, err
+	return c.Repository.idOf(answer.ID), err
 }
 
 // Silent is the error for a store that never answered.
@@ -33,8 +33,10 @@ func Silent(url string) *errs.Error {
 }
 
 // Init creates the repository and returns its id. Two at once corrupt it, so the caller must be alone.
-func (c *Client) Init(ctx context.Context) (string, error) {
-	answer, _, err := runJSON[config](ctx, c, "init")
+func (c *Client) Init(ctx context.Context) (string, error) { return c.init(ctx) }
+
+func (c *Client) init(ctx context.Context, flags ...string) (string, error) {
+	answer, _, err := runJSON[config](ctx, c, append([]string{"init"}, flags...)...)
 	if err == nil && answer.ID == "" {
 		err = errors.New("restic init reported no id")
 	}

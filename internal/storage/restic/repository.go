@@ -3,8 +3,10 @@ package restic
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/objectstore"
 )
 
 // AmbientVariable is set to true for belay itself to let restic use the machine's cloud identity.
@@ -20,6 +22,18 @@ type Repository struct {
 	Ambient  bool              `json:"ambient,omitempty"`
 	// InsecureTLS accepts any certificate.
 	InsecureTLS bool `json:"insecureTLS,omitempty"`
+	// Lock, if set, is kept on its files.
+	Lock *objectstore.Lock `json:"lock,omitempty"`
+	// AsOf, if set, is the time whose state of a versioned bucket is read.
+	AsOf time.Time `json:"asOf,omitzero"`
+	// Rotation is set while its password is being changed. Password is one of the two.
+	Rotation *Rotation `json:"rotation,omitempty"`
+}
+
+// Rotation is a change from one password to another.
+type Rotation struct {
+	Old string `json:"old"`
+	New string `json:"new"`
 }
 
 var backendPrefixes = map[string][]string{

@@ -15,6 +15,7 @@ type Snapshot struct {
 	ID string `json:"id"`
 	// Original is the id that the snapshot had before it was copied, tagged or rewritten.
 	Original string    `json:"original"`
+	Tree     string    `json:"tree"`
 	Time     time.Time `json:"time"`
 	Hostname string    `json:"hostname"`
 	Paths    []string  `json:"paths"`

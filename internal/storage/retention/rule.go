@@ -25,6 +25,13 @@ type Rule struct {
 	Window time.Duration `json:"window,omitempty"`
 	// Passive means that the rule forgets nothing now. What it keeps is safe from other rules all the same.
 	Passive bool `json:"passive,omitempty"`
+	// Waits keep the backups that have yet to be copied. IsCopy means that the rule is for such a copy.
+	Waits  []Wait `json:"waits,omitempty"`
+	IsCopy bool   `json:"isCopy,omitempty"`
+	// Turns is set if a tenant writes the backups, and is the cron line of its Schedule.
+	// Arrivals then has the time at which the store has received each snapshot, by its id.
+	Turns    string               `json:"turns,omitempty"`
+	Arrivals map[string]time.Time `json:"-"`
 	// Held names, by backup id, the Module that keeps the backup for a rollback.
 	Held map[string]string `json:"-"`
 }
@@ -55,7 +62,8 @@ func decisionOn(b backup.Backup, keepers []string) Decision {
 	return decision
 }
 
-func (r Rule) owns(b backup.Backup) bool {
+// Owns reports whether the rule's Schedule has made a backup.
+func (r Rule) Owns(b backup.Backup) bool {
 	return r.Schedule != "" && b.Schedule == r.Schedule && b.Namespace == r.Namespace &&
 		b.Installation == r.Installation && b.Purpose == backup.PurposeScheduled
 }
@@ -98,7 +106,7 @@ func (r Rule) judge(catalogue backup.Catalogue, losses Losses, now time.Time) ([
 			adopted[b.Source] = append(adopted[b.Source], b)
 		case b.Purpose == backup.PurposePreUpgrade && b.Group == "" && b.Namespace == r.Namespace && b.Installation == r.Installation:
 			upgrades = append(upgrades, b)
-		case !r.owns(b):
+		case !r.Owns(b):
 		case b.Group != "":
 			j.members[b.Group] = append(j.members[b.Group], b)
 		case b.State == backup.Incomplete:
@@ -133,6 +141,10 @@ func (r Rule) judge(catalogue backup.Catalogue, losses Losses, now time.Time) ([
 			decisions[i].Keep = true
 			decisions[i].Reasons = []string{"no policy"}
 		}
+	}
+	j.keepUncopied(catalogue, decisions)
+	if err := j.keepTurns(catalogue, decisions); err != nil {
+		return nil, err
 	}
 	slices.SortFunc(decisions, func(a, b Decision) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
 	return decisions, nil

@@ -171,7 +171,7 @@ func (d dataFunction) buildSubJob(ctx context.Context, call function.Call, spec 
 		return err
 	}
 	for i, at := range c.repositories {
-		repository, err := store.Restic(c.path(i))
+		repository, err := restic.OfProfile(store, c.path(i))
 		if err != nil {
 			return err
 		}

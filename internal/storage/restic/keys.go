@@ -1,0 +1,139 @@
+package restic
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"belay.dev/belay/internal/base/errs"
+)
+
+// Key is one of the files that each hold a repository's master key under a password.
+type Key struct {
+	ID string `json:"id"`
+	// Current means that the client's password opens it.
+	Current bool   `json:"current"`
+	User    string `json:"userName"`
+	Host    string `json:"hostName"`
+}
+
+// Keys lists the repository's keys.
+func (c *Client) Keys(ctx context.Context) ([]Key, error) {
+	keys, _, err := runJSON[[]Key](ctx, c, "key", "list")
+	return keys, err
+}
+
+func (c *Client) addKey(ctx context.Context, password, user, host string) error {
+	_, err := c.run(ctx, call{
+		args:  []string{"key", "add", "--retry-lock=" + lockPatience, "--new-password-file=/dev/stdin", "--user=" + user, "--host=" + host},
+		stdin: strings.NewReader(password), text: true, impatient: true,
+	})
+	return err
+}
+
+func (c *Client) removeKey(ctx context.Context, id string) error {
+	_, err := c.runExclusive(ctx, call{args: []string{"key", "remove", "--", id}, impatient: true})
+	return err
+}
+
+// WithPassword returns a client that opens the same repository with another password.
+func (c *Client) WithPassword(password string) *Client {
+	other := *c
+	other.Repository.Password = password
+	return &other
+}
+
+// AddPassword makes sure that a new password opens the repository as an old one does. Repeating it adds no further key.
+func (c *Client) AddPassword(ctx context.Context, old, fresh string) error {
+	if _, err := c.WithPassword(fresh).Open(ctx); !errs.Is(err, errs.WrongPassword) {
+		return err
+	}
+	if err := c.WithPassword(old).addKey(ctx, fresh, "belay", "belay"); err != nil {
+		return err
+	}
+	_, err := c.WithPassword(fresh).Open(ctx)
+	return err
+}
+
+// RemovePassword removes every key that an old password opens. restic does that only once the new password has opened another.
+func (c *Client) RemovePassword(ctx context.Context, old, fresh string) error {
+	for {
+		keys, err := c.WithPassword(old).Keys(ctx)
+		if errs.Is(err, errs.WrongPassword) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(keys, func(key Key) bool { return key.Current })
+		if i < 0 {
+			return errs.New(errs.Failed, "restic does not say which key the old password opens; run this again")
+		}
+		if err := c.WithPassword(fresh).removeKey(ctx, keys[i].ID); err != nil {
+			return err
+		}
+	}
+}
+
+// tenantUser marks the key of a namespace. Its host is the namespace's UID, a dot, and the fingerprint of the password's seed.
+const tenantUser = "belay-tenant"
+
+// Tenant is a namespace that is to have a key of its own.
+type Tenant struct {
+	UID      string `json:"uid"`
+	Seed     string `json:"seed"`
+	Password string `json:"password"`
+	// Adopts allows it the backups of an earlier namespace.
+	Adopts bool `json:"adopts,omitempty"`
+}
+
+// Admit gives a namespace its key, removes that of any other, and returns the id. The error is NeedsConsent if the backups are another's.
+// The repository itself thus records whose it is, so that holds in a new cluster too.
+func (c *Client) Admit(ctx context.Context, tenant Tenant) (string, error) {
+	keys, err := c.tenantKeys(ctx)
+	if err != nil {
+		return "", err
+	}
+	host := tenant.UID + "." + tenant.Seed
+	isOwn := func(key Key) bool { return key.Host == host }
+	if !tenant.Adopts && !slices.ContainsFunc(keys, func(key Key) bool { return strings.HasPrefix(key.Host, tenant.UID+".") }) {
+		if err := c.checkUnclaimed(ctx, keys); err != nil {
+			return "", err
+		}
+	}
+	if !slices.ContainsFunc(keys, isOwn) {
+		if err := c.addKey(ctx, tenant.Password, tenantUser, host); err != nil {
+			return "", err
+		}
+		if keys, err = c.tenantKeys(ctx); err != nil {
+			return "", err
+		}
+	}
+	own := slices.IndexFunc(keys, isOwn)
+	if own < 0 {
+		return "", errs.New(errs.Unreachable, "the store does not list the key that was just added; check the store")
+	}
+	for i, key := range keys {
+		if i == own {
+			continue
+		}
+		if err := c.removeKey(ctx, key.ID); err != nil {
+			return "", err
+		}
+	}
+	return keys[own].ID, nil
+}
+
+func (c *Client) tenantKeys(ctx context.Context) ([]Key, error) {
+	keys, err := c.Keys(ctx)
+	slices.SortFunc(keys, func(a, b Key) int { return strings.Compare(a.ID, b.ID) })
+	return slices.DeleteFunc(keys, func(key Key) bool { return key.User != tenantUser }), err
+}
+
+func (c *Client) checkUnclaimed(ctx context.Context, keys []Key) error {
+	listing, err := c.Snapshots(ctx)
+	if err == nil && len(keys)+len(listing.Snapshots)+len(listing.Unreadable) > 0 {
+		return errs.New(errs.NeedsConsent, "the store has the repository of another namespace of this name, which has been deleted or is in another cluster")
+	}
+	return err
+}
