@@ -9,7 +9,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
 LDFLAGS := -s -w -X belay.dev/belay/internal/base/version.stamped=$(VERSION) -X belay.dev/belay/internal/base/version.image=$(IMAGE)
 
-.PHONY: build test-pure test-controllers test-processes test-all e2e-core dist fuzz soak test-faults test-release image demo test e2e e2e-upgrade e2e-recovery e2e-release e2e-openstack test-dashboard test-databases test-rds test-stores bench bench-databases lint vet generate check-generated install uninstall clean
+.PHONY: build test-pure test-controllers test-processes test-all e2e-core dist fuzz soak test-faults test-release image demo test e2e e2e-upgrade e2e-recovery e2e-release e2e-openstack test-dashboard test-databases test-rds test-stores test-offsite bench bench-databases lint vet generate check-generated install uninstall clean
 
 build: bin/restic
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -36,6 +36,9 @@ bin/tools/azurite/node_modules/.bin/azurite-blob:
 
 bin/tools/moto/bin/moto_server:
 	micromamba create -y -q -p '$(CURDIR)/bin/tools/moto' -c conda-forge moto=5.1.22
+
+bin/tools/minio/bin/minio:
+	micromamba create -y -q -p '$(CURDIR)/bin/tools/minio' -c conda-forge minio-server=2025.01.20.14.49.07
 
 # Other versions of the database servers than the machine's own, each in a folder of its own.
 SERVERS := postgres-18 mysql-9 mysql-5 redis-8 valkey-9 mongodb-8
@@ -94,11 +97,11 @@ test-all:
 	hack/test-all
 
 # Against the current kubeconfig or, with none, the lab, which takes root.
-e2e: build
+e2e: build bin/tools/minio/bin/minio
 	hack/on-cluster -tags e2e -count 1 -timeout 45m -parallel 8 ./test/e2e $(ARGS)
 
 # The part of that which .ci/run has time for.
-E2E_CORE := Readme|VolumeComesBackExactly|ReplicasOnTwoNodesComeBack|BusyVolumeIsBackedUpFromASnapshot|NamespaceWithAnUnannotatedDatabaseComesBack|ObjectsAndSnapshots|RestoredNamespaceIsBackedUpAgain|CopyIsClosedToTheOriginal|RestoreWithKubectlAlone|Schedule|FailedMigrationIsUndone|TenantStaysInItsNamespace
+E2E_CORE := Readme|VolumeComesBackExactly|ReplicasOnTwoNodesComeBack|BusyVolumeIsBackedUpFromASnapshot|NamespaceWithAnUnannotatedDatabaseComesBack|ObjectsAndSnapshots|RestoredNamespaceIsBackedUpAgain|CopyIsClosedToTheOriginal|RestoreWithKubectlAlone|Schedule|FailedMigrationIsUndone|TenantStaysInItsNamespace|PolicyProtectsALabelledNamespace
 e2e-core: override ARGS += -run '^Test($(E2E_CORE))$$'
 e2e-core: e2e
 
@@ -108,7 +111,7 @@ e2e-upgrade: build
 	LAB=1 hack/on-cluster -tags e2e -count 1 -timeout 45m ./test/upgrade $(ARGS)
 
 # Kills the operator at each stage of a recovery. Then it loses a whole cluster, and restores into a new one. The lab takes root.
-e2e-recovery: build
+e2e-recovery: build bin/tools/minio/bin/minio
 	export LAB=1 E2E_SURVIVOR=$$(mktemp -d) && trap 'rm -rf "$$E2E_SURVIVOR"' EXIT && \
 	hack/on-cluster -tags e2e -count 1 -timeout 30m ./test/e2e -run 'RecoveryOutlives|BeforeTheDisaster' $(ARGS) && \
 	hack/on-cluster -tags e2e -count 1 -timeout 30m ./test/e2e -run AfterTheDisaster $(ARGS)
@@ -138,6 +141,10 @@ test-rds: build bin/tools/moto/bin/moto_server
 test-stores: bin/tools/fake-gcs-server bin/tools/azurite/node_modules/.bin/azurite-blob
 	go test -tags e2e -count 1 -run 'TestGCS|TestAzure' ./internal/storage/objectstore
 
+# Copies and Object Lock, standalone against MinIO.
+test-offsite: build bin/tools/minio/bin/minio
+	TEST_PROGRAMS_BUILT=1 go test $(SHORT) -tags e2e -count 1 -timeout 30m -parallel 4 ./test/offsite $(ARGS)
+
 # The whole operator, killed at every step and then under the random faults of each seed up to SEEDS.
 # RACE=1 adds the race detector, which takes a C compiler.
 test-faults: build
@@ -158,7 +165,7 @@ FUZZTIME ?= 30s
 fuzz:
 	set -e; for target in $$(go test -list Fuzz ./test/fuzz | grep ^Fuzz); do go test -run NONE -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s ./test/fuzz; done
 
-bench: build bench-databases
+bench: build bench-databases bin/tools/minio/bin/minio
 	go test -tags bench -count 1 -timeout 60m -v ./test/bench
 	hack/on-cluster -tags bench -count 1 -timeout 120m -v ./test/bench/cluster
 

@@ -178,6 +178,9 @@ type Action struct {
 	// Repository names a Repository of this namespace.
 	// +optional
 	Repository string `json:"repository,omitempty"`
+	// CopyFrom names the Repository of this namespace from which the action copies backups into repository.
+	// +optional
+	CopyFrom string `json:"copyFrom,omitempty"`
 	// Profile names the Profile that templates see, and that Kanister's functions store to.
 	// +optional
 	Profile *ObjectReference `json:"profile,omitempty"`

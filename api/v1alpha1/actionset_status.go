@@ -86,6 +86,9 @@ type ActionStatus struct {
 	// It is internal bookkeeping, not for programs.
 	// +optional
 	RepositoryPlace string `json:"repositoryPlace,omitempty"`
+	// CopyFromID is restic's id of the repository that the action copies from.
+	// +optional
+	CopyFromID string `json:"copyFromID,omitempty"`
 	// Target is what the action reads or writes, as its lock names it. Symbolic links are resolved.
 	// It is internal bookkeeping, not for programs.
 	// +optional

@@ -18,7 +18,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Blueprint{}, &BlueprintList{}, &ActionSet{}, &ActionSetList{}, &Repository{}, &RepositoryList{}, &Profile{}, &ProfileList{},
 		&Schedule{}, &ScheduleList{}, &Module{}, &ModuleList{}, &ModuleTemplate{}, &ModuleTemplateList{}, &Stack{}, &StackList{},
-		&Server{}, &ServerList{}, &Digest{}, &DigestList{}, &Restore{}, &RestoreList{})
+		&Server{}, &ServerList{}, &Digest{}, &DigestList{}, &Restore{}, &RestoreList{}, &BackupPolicy{}, &BackupPolicyList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }
@@ -73,7 +73,7 @@ const (
 	LabelWorker = "belay.dev/worker-of"
 	// LabelSchedule names, on an ActionSet, the Schedule that started it.
 	LabelSchedule = "belay.dev/schedule"
-	// LabelMaintenance says what an ActionSet of maintenance does: prune, check, forget, delete, identify or drill.
+	// LabelMaintenance says what an ActionSet of maintenance does: prune, check, forget, copy, delete, identify or drill.
 	LabelMaintenance = "belay.dev/maintenance"
 	// LabelDeletes holds, on the ActionSet that deletes an expired run's data, the UID of that run.
 	LabelDeletes = "belay.dev/deletes"

@@ -6,6 +6,9 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 const (
 	SecretKeyPassword = "password"
 	SecretKeyCA       = "ca.crt"
+	// SuffixNext and SuffixPrevious follow the key of the password, for the keys that hold the other password during a rotation.
+	SuffixNext     = ".next"
+	SuffixPrevious = ".previous"
 )
 
 // Repository is a restic repository and the credentials that open it.
@@ -19,6 +22,7 @@ const (
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Prune",type=string,priority=1,JSONPath=`.status.nextPrune`
 // +kubebuilder:printcolumn:name="Check",type=string,priority=1,JSONPath=`.status.nextCheck`
+// +kubebuilder:printcolumn:name="Locked until",type=string,priority=1,JSONPath=`.status.lock.protectedUntil`
 // +kubebuilder:printcolumn:name="ID",type=string,priority=1,JSONPath=`.status.id`
 type Repository struct {
 	metav1.TypeMeta `json:",inline"`
@@ -36,6 +40,9 @@ type Repository struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.secretRef) || has(self.envFrom) && size(self.envFrom) > 0 || has(self.keysFrom) && self.keysFrom.exists(k, k.name == 'password')",message="nothing gives the password; set secretRef or envFrom, or add the name password to keysFrom"
 // +kubebuilder:validation:XValidation:rule="!has(self.keysFrom) || self.keysFrom.exists(k, k.name == 'tls.crt') == self.keysFrom.exists(k, k.name == 'tls.key')",message="keysFrom needs both of tls.crt and tls.key, or neither"
+// +kubebuilder:validation:XValidation:rule="!has(self.lock) || self.url.startsWith('s3:') && !has(self.asOf)",message="lock needs a URL that begins with s3:, and no asOf"
+// +kubebuilder:validation:XValidation:rule="!has(self.asOf) || self.url.matches('^(s3|rest):')",message="asOf needs a URL that begins with s3:, or that of a BackupPolicy's gateway"
+// +kubebuilder:validation:XValidation:rule="has(self.asOf) == has(oldSelf.asOf) && (!has(self.asOf) || self.asOf == oldSelf.asOf)",message="asOf cannot be changed; create another Repository"
 type RepositorySpec struct {
 	// URL is the location in restic's syntax or, in a cluster, claim:NAME[/DIRECTORY].
 	// +kubebuilder:validation:MaxLength=2048
@@ -62,6 +69,17 @@ type RepositorySpec struct {
 	// ServiceAccountName names the ServiceAccount that Belay uses to open the repository in a cluster. The default is belay.
 	// +optional
 	ServiceAccountName AccountName `json:"serviceAccountName,omitempty"`
+	// CopyOf names a Repository of this namespace. If this repository has to be created, it cuts files as that one does,
+	// so that later backups into it share their data with the copies.
+	// +optional
+	CopyOf string `json:"copyOf,omitempty"`
+	// +optional
+	Lock *Lock `json:"lock,omitempty"`
+	// AsOf shows a versioned bucket as it was at a time, by the store's clock. Such a Repository can only be read.
+	// +optional
+	AsOf *metav1.MicroTime `json:"asOf,omitempty"`
+	// +optional
+	Tenant *Tenant `json:"tenant,omitempty"`
 }
 
 // LocalReference names an object of the same namespace.
@@ -104,6 +122,10 @@ type RepositoryStatus struct {
 	// Listing is left out until Belay has listed the repository.
 	// +optional
 	Listing *Listing `json:"listing,omitempty"`
+	// +optional
+	Lock *LockStatus `json:"lock,omitempty"`
+	// +optional
+	Tenant *TenantStatus `json:"tenant,omitempty"`
 	// Access describes the last attempt to open the repository. It is internal bookkeeping, not for programs.
 	// +optional
 	Access RepositoryAccess `json:"access,omitzero"`

@@ -37,6 +37,7 @@ type Schedule struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.action.repository) || !(has(self.prune) || has(self.check) || has(self.retention) && has(self.retention.adopt))",message="prune, check and retention.adopt need action.repository"
 // +kubebuilder:validation:XValidation:rule="!has(self.continuous) || (self.action.name == 'backup' && self.action.blueprint == 'postgres' && has(self.action.repository))",message="continuous needs the action backup of the Blueprint postgres, with a repository"
+// +kubebuilder:validation:XValidation:rule="!has(self.copies) || has(self.action.repository) && self.copies.all(c, c.repository != self.action.repository)",message="copies need action.repository, and another Repository than that"
 type ScheduleSpec struct {
 	// Schedule is a cron line, an alias such as @daily, a random form such as @daily-random, or "@every 6h".
 	// +kubebuilder:validation:MaxLength=400
@@ -50,6 +51,9 @@ type ScheduleSpec struct {
 	// Suspend stops Belay from starting runs. A run that has begun goes on.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
+	// Immediate starts the first run as soon as the Repository is ready, and not at the first due time.
+	// +optional
+	Immediate bool `json:"immediate,omitempty"`
 
 	Action Action `json:"action"`
 	// +optional
@@ -92,6 +96,16 @@ type ScheduleSpec struct {
 	Check *Maintenance `json:"check,omitempty"`
 	// +optional
 	Drill *Drill `json:"drill,omitempty"`
+	// Copies are further repositories that get each good backup.
+	// +kubebuilder:validation:MaxItems=4
+	// +listType=map
+	// +listMapKey=repository
+	// +optional
+	Copies []Copy `json:"copies,omitempty"`
+	// Maintains names a Schedule that makes the backups, of which this one only applies retention and copies. A BackupPolicy sets it,
+	// and only in Belay's own namespace. It is internal bookkeeping, not for programs.
+	// +optional
+	Maintains *ScheduleReference `json:"maintains,omitempty"`
 	// +optional
 	Webhooks *Webhooks `json:"webhooks,omitempty"`
 }
@@ -137,6 +151,10 @@ type ScheduleStatus struct {
 	Delete Deletion `json:"delete,omitzero"`
 	// +optional
 	Drill Drills `json:"drill,omitzero"`
+	// +listType=map
+	// +listMapKey=repository
+	// +optional
+	Copies []CopyStatus `json:"copies,omitempty"`
 	// Notices lists the webhook calls that have yet to be delivered, oldest first. It is internal bookkeeping, not for programs.
 	// +optional
 	Notices []Notice `json:"notices,omitempty"`

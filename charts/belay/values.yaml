@@ -41,6 +41,8 @@ swapVolumes: false
 # Lets the operator give a filled volume to a PVC whose dataSourceRef names a Restore. An admission policy confines that right.
 # Without ValidatingAdmissionPolicy, as before Kubernetes 1.30, this has no effect, and such PVCs need swapVolumes.
 fillVolumes: true
+# Lets the operator enable the namespaces of BackupPolicies. `belay protect` grants the same without this.
+backupPolicies: false
 
 # The prune and the check that each repository with a Schedule gets. Only the random forms are accepted.
 maintenance:

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay.dev/belay/internal/agent"
+	"belay.dev/belay/internal/agent/gateway"
 	"belay.dev/belay/internal/agent/kando"
 	"belay.dev/belay/internal/agent/protocol"
 	"belay.dev/belay/internal/base/safepipe"
@@ -31,6 +32,8 @@ func main() {
 		exitOn(agent.Inject())
 	case len(args) == 1 && args[0] == protocol.LookCommand:
 		exitOn(agent.RelayLook(os.Stdin, os.Stdout))
+	case len(args) == 1 && args[0] == gateway.Command:
+		exitOn(gateway.RunInPod())
 	default:
 		os.Exit(kando.Main(args))
 	}

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,14 +69,52 @@ func (a *agent) applyRetention(ctx context.Context, result *protocol.Result) (ba
 	if len(catalogue.Unreadable) > 0 {
 		return catalogue, unreadableError(catalogue, "nothing was removed")
 	}
-	for i := range a.job.Maintenance.Rules {
-		a.job.Maintenance.Rules[i].Held = a.job.Maintenance.Held
-	}
-	expired, err := retention.Expired(catalogue, a.job.Maintenance.Rules, time.Now())
+	rules, err := a.retentionRules(ctx)
 	if err != nil {
 		return catalogue, err
 	}
-	return catalogue, a.forget(ctx, catalogue, expired, result)
+	expired, err := retention.Expired(catalogue, rules, time.Now())
+	if err != nil {
+		return catalogue, err
+	}
+	if err := a.forget(ctx, catalogue, expired, result); err != nil {
+		return catalogue, err
+	}
+	a.tidyCopiedWAL(ctx, catalogue, result)
+	return catalogue, nil
+}
+
+// retentionRules completes the job's rules with what they need to know.
+func (a *agent) retentionRules(ctx context.Context) ([]retention.Rule, error) {
+	rules, arrivals := a.job.Maintenance.Rules, map[string]time.Time{}
+	for i := range rules {
+		rules[i].Held, rules[i].Arrivals = a.job.Maintenance.Held, arrivals
+	}
+	if !slices.ContainsFunc(rules, func(rule retention.Rule) bool { return rule.Turns != "" }) {
+		return rules, nil
+	}
+	for _, client := range a.job.Clients() {
+		found, err := client.Repository.Arrivals(ctx)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(arrivals, found)
+	}
+	return rules, nil
+}
+
+// distrustIndex reads all data before a prune that has to choose between duplicates. A tenant could otherwise list rubbish in the index
+// under the id of real data, and have the prune keep the rubbish.
+func (a *agent) distrustIndex(ctx context.Context) error {
+	if !a.job.Maintenance.HasTenant {
+		return nil
+	}
+	duplicates, err := a.job.Restic.HasDuplicates(ctx)
+	if err != nil || !duplicates {
+		return err
+	}
+	fmt.Fprintln(a.log, "some data is stored twice, so all of it is read before one of the two is removed")
+	return a.job.Restic.Check(ctx, restic.Everything, nil)
 }
 
 func (a *agent) forget(ctx context.Context, catalogue backup.Catalogue, backups []backup.Backup, result *protocol.Result) error {
@@ -98,6 +137,9 @@ func (a *agent) prune(ctx context.Context, result *protocol.Result) error {
 		return err
 	}
 	if err := a.job.Restic.Forget(ctx, append(catalogue.SpentMarks(a.job.Run.Installation, time.Now()), catalogue.Superseded...)); err != nil {
+		return err
+	}
+	if err := a.distrustIndex(ctx); err != nil {
 		return err
 	}
 	result.Outputs[protocol.OutputFreed], err = a.job.Restic.Prune(ctx, a.report)

@@ -31,11 +31,12 @@ func (a *agent) perform(ctx context.Context) protocol.Result {
 			err = a.writeRecord(ctx, record, &result)
 		}
 	}
+	a.lockNewFiles(ctx, &result)
 	result.Catalogue = cmp.Or(result.Catalogue, a.listed)
 	if err != nil {
 		return protocol.Result{
 			Error: errs.From(err), Restored: result.Restored, Outputs: result.Outputs, Killed: result.Killed,
-			Warnings: result.Warnings, Damage: result.Damage, Catalogue: result.Catalogue,
+			Warnings: result.Warnings, Damage: result.Damage, Catalogue: result.Catalogue, Lock: result.Lock,
 		}
 	}
 	return result
@@ -88,9 +89,13 @@ func (a *agent) useRepository(ctx context.Context, result *protocol.Result) erro
 	case protocol.NoteDrill:
 		return a.recordDrill(ctx, result)
 	case protocol.OpenRepository:
-		return a.openRepository(ctx, result)
+		return a.tendRepository(ctx, result, a.openRepository(ctx, result))
 	case protocol.InitRepository:
-		return a.initRepository(ctx, result)
+		return a.tendRepository(ctx, result, a.initRepository(ctx, result))
+	case protocol.CopyBackups:
+		return a.copyBackups(ctx, result)
+	case protocol.AddPassword, protocol.RemovePassword:
+		return a.changePassword(ctx)
 	case protocol.ForgetOne:
 		return a.forgetOne(ctx, result)
 	case protocol.ForgetExpired:

@@ -96,16 +96,27 @@ func localize(spec *protocol.Job, dir protocol.Dir) error {
 	spec.InheritEnv = true
 	self, err := os.Executable()
 	for _, client := range spec.Clients() {
-		err = cmp.Or(err, localizeClient(client, self, dir))
+		if client != spec.Source {
+			err = cmp.Or(err, localizeClient(client, self, protocol.PodRepository, dir.Path("")+"/"))
+		}
+	}
+	if spec.Source != nil {
+		mount := protocol.PodSource
+		if source, _ := restic.PVCOf(spec.Source.Repository.URL); strings.HasPrefix(spec.Restic.Repository.URL+"/", restic.OnPVC+":"+source+"/") {
+			mount = protocol.PodRepository
+		}
+		err = cmp.Or(err, localizeClient(spec.Source, self, mount, dir.Path("source-")))
+		spec.Source.CacheDir += "-source"
 	}
 	return err
 }
 
-func localizeClient(client *restic.Client, self string, dir protocol.Dir) (err error) {
+// localizeClient is given where the repository's PVC would be mounted, and the beginning of the paths of the files that hold its keys.
+func localizeClient(client *restic.Client, self, mount, keyFiles string) (err error) {
 	client.Binary = filepath.Join(filepath.Dir(self), programs.Restic)
 	client.CacheDir = filepath.Join(protocol.PodScratch, "restic-cache")
 	if pvc, directory := restic.PVCOf(client.Repository.URL); pvc != "" {
-		client.Mounted = filepath.Join(protocol.PodRepository, directory)
+		client.Mounted = filepath.Join(mount, directory)
 	}
 	// Of the container's variables, which may be an application's keys for another store, restic gets few.
 	location, _ := restic.ParseLocation(client.Repository.URL, "/")
@@ -119,7 +130,7 @@ func localizeClient(client *restic.Client, self string, dir protocol.Dir) (err e
 	for name, value := range client.Repository.Env {
 		env[name] = value
 		if slices.Contains(restic.FileVariables, name) && !filepath.IsAbs(value) {
-			env[name] = dir.Path(name)
+			env[name] = keyFiles + name
 			err = errors.Join(err, os.WriteFile(env[name], []byte(value), 0o600))
 		}
 	}

@@ -20,6 +20,9 @@ func (a *agent) openRepository(ctx context.Context, result *protocol.Result) err
 	result.Endpoint = a.job.Restic.Repository.Endpoint(a.job.Run.Namespace)
 	err := restic.CheckVersion(ctx, a.job.Restic.Binary)
 	if err == nil {
+		err = a.catchUpWithRotation(ctx)
+	}
+	if err == nil {
 		result.RepositoryID, err = a.job.Restic.Open(ctx)
 	}
 	// If the location holds another repository than the expected one, its backups are not listed. The operator reports the mismatch.
@@ -28,6 +31,31 @@ func (a *agent) openRepository(ctx context.Context, result *protocol.Result) err
 		err = a.list(ctx, result)
 	}
 	return err
+}
+
+// tendRepository follows an attempt to open the repository, whose error it is given. It extends the locks, and gives a tenant its key.
+func (a *agent) tendRepository(ctx context.Context, result *protocol.Result, openErr error) error {
+	expected := a.job.RepositoryID == "" || a.job.RepositoryID == result.RepositoryID
+	if tenant := a.job.Tenant; tenant != nil && openErr == nil && expected {
+		key, err := a.job.Restic.Admit(ctx, *tenant)
+		if err != nil && !errs.Is(err, errs.NeedsConsent) {
+			return err
+		}
+		result.TenantKey, result.TenantError = key, errs.From(err)
+	}
+	proven := !a.job.Lock.Until.IsZero()
+	if openErr != nil && (!proven || errs.Is(openErr, errs.Unreachable)) {
+		return openErr
+	}
+	result.Lock = a.keepLocks(ctx)
+	if result.Lock == nil || result.Lock.Error == nil {
+		return openErr
+	}
+	result.Lock.Error = errs.New(result.Lock.Error.Reason, "%s", a.forStatus(result.Lock.Error.Message))
+	if result.Lock.Until.IsZero() {
+		return result.Lock.Error // Nothing is stored in the belief that it is locked.
+	}
+	return openErr
 }
 
 // initRepository creates the repository unless it exists. An earlier job has found none,
@@ -53,7 +81,12 @@ func (a *agent) initRepository(ctx context.Context, result *protocol.Result) err
 		return err
 	}
 	before := time.Now()
-	if result.RepositoryID, err = a.job.Restic.Init(ctx); err != nil {
+	if a.job.Source != nil {
+		result.RepositoryID, err = a.job.Restic.InitLike(ctx, a.job.Source)
+	} else {
+		result.RepositoryID, err = a.job.Restic.Init(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	result.Created = true

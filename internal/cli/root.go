@@ -123,7 +123,7 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 		commands []*cobra.Command
 	}{
 		{"Data", []*cobra.Command{
-			backups.NewBackupCommand(e), backups.NewBackupsCommand(e), restore.NewRestoreCommand(e),
+			backups.NewBackupCommand(e), backups.NewBackupsCommand(e), restore.NewRestoreCommand(e), backups.NewCopyCommand(e),
 			restore.NewDrillCommand(e), stores.NewRepositoryCommand(e), stores.NewProfileCommand(e),
 		}},
 		{"Inside a backup", []*cobra.Command{look.NewLsCommand(e), look.NewCatCommand(e), look.NewDiffCommand(e)}},
@@ -139,7 +139,9 @@ Exit status: 0 success, 1 failure, 2 wrong usage, 3 incomplete backup.`,
 		}},
 		{"Modules", []*cobra.Command{modules.NewHistoryCommand(e), modules.NewRollbackCommand(e)}},
 		{"Cloud", []*cobra.Command{servers.NewServerCommand(e)}},
-		{"Cluster", []*cobra.Command{admin.NewInstallCommand(e), admin.NewEnableCommand(e), admin.NewUninstallCommand(e)}},
+		{"Cluster", []*cobra.Command{
+			admin.NewInstallCommand(e), admin.NewProtectCommand(e), restore.NewRecoverCommand(e), admin.NewEnableCommand(e), admin.NewUninstallCommand(e),
+		}},
 		{"Daemon", []*cobra.Command{admin.NewServeCommand(e), admin.NewKubeconfigCommand(e)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

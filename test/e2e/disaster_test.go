@@ -97,14 +97,14 @@ func survivor(t *testing.T) string {
 }
 
 func TestBeforeTheDisaster(t *testing.T) {
-	folder := survivor(t)
+	folder := filepath.Join(survivor(t), "offsite")
 	u := cluster.NewTenant(t, cluster.Restricted)
 	backUpOrders(u, cluster.S3.URL("offsite"))
 	cluster.S3.Download(t, "offsite/", folder)
 }
 
 func TestAfterTheDisaster(t *testing.T) {
-	folder, url := survivor(t), cluster.S3.URL("offsite")
+	folder, url := filepath.Join(survivor(t), "offsite"), cluster.S3.URL("offsite")
 	cluster.S3.Upload(t, folder, "offsite/")
 	u := cluster.Visitor(t)
 	listed := testkit.Decode[[]backup.Backup](u.Belay("backups", "-r", url, "-o", "json").OK())

@@ -44,7 +44,8 @@ func TestMetricsAndWebhooksOfRealRuns(t *testing.T) {
 
 	m.Write("data/noise", testkit.Noise(1, 300_000))
 	m.Belay("repository", "create", "main", "--url", repo).OK()
-	m.Write("schedule.yaml", `{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: often}, spec: {schedule: '@every 3s', maxAge: 1h,
+	m.Belay("repository", "create", "second", "--url", "./second").OK()
+	m.Write("schedule.yaml", `{apiVersion: belay.dev/v1alpha1, kind: Schedule, metadata: {name: often}, spec: {schedule: '@every 3s', maxAge: 1h, copies: [{repository: second}],
   webhooks: {onSuccess: {url: '`+hooks.URL+`/ping'}, onFailure: {url: '`+hooks.URL+`/fail'}}, action: {name: backup, blueprint: files, repository: main, object: {kind: Path, name: `+m.Path("data")+`}}}}`)
 	m.Belay("apply", "-f", "schedule.yaml").OK()
 	localapi.InstallModule(m.Machine, "shop", "Warning", "")
@@ -62,7 +63,8 @@ func TestMetricsAndWebhooksOfRealRuns(t *testing.T) {
 		used := regexp.MustCompile(`belay_\w+`).FindAllString(string(content), -1)
 		equal(t, len(used) > 5, true)
 		equal(t, slices.DeleteFunc(used, func(name string) bool {
-			return strings.Contains(text, "\n"+name+"{") || strings.Contains(text, "\n"+name+" ")
+			ofOtherTests := []string{"belay_schedule_data_at_risk_seconds", "belay_repository_locked", "belay_policy_ready"}
+			return slices.Contains(ofOtherTests, name) || strings.Contains(text, "\n"+name+"{") || strings.Contains(text, "\n"+name+" ")
 		}), []string{})
 	}
 	equal(t, strings.Contains(text, "often-2"), false)

@@ -106,7 +106,7 @@ func TestExplainWorksForEveryKind(t *testing.T) {
 	}
 	for _, kind := range scheme.Kinds {
 		text, covered := wanted[kind.Kind]
-		if !covered && kind.Group == v1alpha1.GroupVersion.Group && kind.Kind != "Digest" {
+		if !covered && kind.Group == v1alpha1.GroupVersion.Group && kind.Kind != "Digest" && !kind.ClusterScoped() {
 			t.Errorf("nothing explains a %s", kind.Kind)
 		}
 		testkit.Eventually(t, "the "+kind.Kind+" says "+text, func() bool {

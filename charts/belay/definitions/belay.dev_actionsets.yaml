@@ -119,6 +119,10 @@ spec:
                         - name
                         type: object
                       type: object
+                    copyFrom:
+                      description: CopyFrom names the Repository of this namespace
+                        from which the action copies backups into repository.
+                      type: string
                     drill:
                       description: Drill declares that the action reads a backup and
                         does not touch its object. The object then need not exist.
@@ -594,6 +598,10 @@ spec:
                       description: CleanupDeadline is when the time budget of the
                         deferPhase ends.
                       format: date-time
+                      type: string
+                    copyFromID:
+                      description: CopyFromID is restic's id of the repository that
+                        the action copies from.
                       type: string
                     deferPhase:
                       description: PhaseStatus reports the state and the progress

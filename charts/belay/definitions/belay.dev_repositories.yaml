@@ -39,6 +39,10 @@ spec:
       name: Check
       priority: 1
       type: string
+    - jsonPath: .status.lock.protectedUntil
+      name: Locked until
+      priority: 1
+      type: string
     - jsonPath: .status.id
       name: ID
       priority: 1
@@ -69,6 +73,16 @@ spec:
           spec:
             description: RepositorySpec locates a repository.
             properties:
+              asOf:
+                description: AsOf shows a versioned bucket as it was at a time, by
+                  the store's clock. Such a Repository can only be read.
+                format: date-time
+                type: string
+              copyOf:
+                description: |-
+                  CopyOf names a Repository of this namespace. If this repository has to be created, it cuts files as that one does,
+                  so that later backups into it share their data with the copies.
+                type: string
               envFrom:
                 description: |-
                   EnvFrom takes RESTIC_PASSWORD and the backend's variables from whole Secrets and ConfigMaps.
@@ -169,6 +183,31 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              lock:
+                description: Lock keeps every file of a repository under S3 Object
+                  Lock.
+                properties:
+                  mode:
+                    description: |-
+                      Mode is governance, which keys with the right to bypass it can lift, or compliance, which nobody can.
+                      The default is the mode of the bucket's default retention, or else governance.
+                    enum:
+                    - governance
+                    - compliance
+                    type: string
+                  period:
+                    description: Period is for how long any state of the repository
+                      can be read again, whatever is deleted or overwritten.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s, 1h30m or
+                        7d
+                      rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
+                        && self.matches('[1-9]')
+                required:
+                - period
+                type: object
               options:
                 additionalProperties:
                   type: string
@@ -190,6 +229,35 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
+              tenant:
+                description: Tenant gives a namespace a key of its own to a repository.
+                  A BackupPolicy sets it. It is internal bookkeeping, not for programs.
+                properties:
+                  adopts:
+                    description: Adopts means that the namespace may have the backups
+                      of an earlier one.
+                    type: boolean
+                  gateway:
+                    description: Gateway names the Secret from which the namespace's
+                      password is derived, and Seed is a fingerprint of that.
+                    type: string
+                  namespace:
+                    type: string
+                  seed:
+                    type: string
+                  uid:
+                    description: UID is the namespace's metadata.uid.
+                    type: string
+                  url:
+                    description: URL is where the namespace reaches the repository.
+                    type: string
+                required:
+                - gateway
+                - namespace
+                - seed
+                - uid
+                - url
+                type: object
               url:
                 description: URL is the location in restic's syntax or, in a cluster,
                   claim:NAME[/DIRECTORY].
@@ -213,6 +281,14 @@ spec:
             - message: keysFrom needs both of tls.crt and tls.key, or neither
               rule: '!has(self.keysFrom) || self.keysFrom.exists(k, k.name == ''tls.crt'')
                 == self.keysFrom.exists(k, k.name == ''tls.key'')'
+            - message: lock needs a URL that begins with s3:, and no asOf
+              rule: '!has(self.lock) || self.url.startsWith(''s3:'') && !has(self.asOf)'
+            - message: asOf needs a URL that begins with s3:, or that of a BackupPolicy's
+                gateway
+              rule: '!has(self.asOf) || self.url.matches(''^(s3|rest):'')'
+            - message: asOf cannot be changed; create another Repository
+              rule: has(self.asOf) == has(oldSelf.asOf) && (!has(self.asOf) || self.asOf
+                == oldSelf.asOf)
           status:
             default:
               observedGeneration: -1
@@ -506,6 +582,46 @@ spec:
                 - time
                 - version
                 type: object
+              lock:
+                description: LockStatus reports how long a repository is protected.
+                properties:
+                  checkedAt:
+                    description: CheckedAt is when the locks were last extended.
+                    format: date-time
+                    type: string
+                  error:
+                    description: Error says why the last extension has failed, or
+                      what it has found overwritten.
+                    properties:
+                      action:
+                        type: string
+                      lastLines:
+                        description: LastLines is the end of what the phase printed,
+                          with secrets masked.
+                        items:
+                          type: string
+                        type: array
+                      message:
+                        description: Message names the cause and how to fix it.
+                        type: string
+                      phase:
+                        type: string
+                      reason:
+                        description: Reason is the cause, in CamelCase.
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  mode:
+                    description: Mode is governance or compliance.
+                    type: string
+                  protectedUntil:
+                    description: ProtectedUntil is the earliest time at which the
+                      lock on any file that the repository had at checkedAt ends.
+                    format: date-time
+                    type: string
+                type: object
               nextCheck:
                 description: NextCheck is when the global check is due.
                 format: date-time
@@ -524,6 +640,42 @@ spec:
                   Place is a hash of the location where the repository was found.
                   Repository objects with the same id and place point at one repository. It is internal bookkeeping, not for programs.
                 type: string
+              tenant:
+                description: TenantStatus is the result of giving a namespace its
+                  key. It is internal bookkeeping, not for programs.
+                properties:
+                  error:
+                    description: Failure says why something failed.
+                    properties:
+                      action:
+                        type: string
+                      lastLines:
+                        description: LastLines is the end of what the phase printed,
+                          with secrets masked.
+                        items:
+                          type: string
+                        type: array
+                      message:
+                        description: Message names the cause and how to fix it.
+                        type: string
+                      phase:
+                        type: string
+                      reason:
+                        description: Reason is the cause, in CamelCase.
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  for:
+                    description: For identifies the namespace and the seed.
+                    type: string
+                  key:
+                    description: Key is the id of the namespace's key in the repository.
+                    type: string
+                required:
+                - for
+                type: object
             type: object
         required:
         - spec

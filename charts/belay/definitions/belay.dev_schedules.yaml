@@ -125,6 +125,10 @@ spec:
                       - name
                       type: object
                     type: object
+                  copyFrom:
+                    description: CopyFrom names the Repository of this namespace from
+                      which the action copies backups into repository.
+                    type: string
                   drill:
                     description: Drill declares that the action reads a backup and
                       does not touch its object. The object then need not exist.
@@ -393,6 +397,115 @@ spec:
                 required:
                 - window
                 type: object
+              copies:
+                description: Copies are further repositories that get each good backup.
+                items:
+                  description: Copy is a second repository that gets each good backup
+                    of a Schedule.
+                  properties:
+                    maxWait:
+                      description: MaxWait is for how long the Schedule's own retention
+                        keeps a backup that has not been copied. The default is 7d.
+                      maxLength: 40
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration above zero, such as 90s, 1h30m
+                          or 7d
+                        rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
+                          && self.matches('[1-9]')
+                    repository:
+                      description: Repository names a Repository of this namespace.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    retention:
+                      description: Retention says which backups stay in the copy.
+                        The default is the Schedule's own.
+                      properties:
+                        adopt:
+                          description: Adopt puts snapshots that another program wrote,
+                            such as K8up, under these rules too.
+                          properties:
+                            host:
+                              description: Host is the host name of the snapshots.
+                                K8up uses the namespace as the host name.
+                              minLength: 1
+                              type: string
+                            paths:
+                              description: Paths selects only the snapshots of these
+                                paths, such as /data/PVC. By default, all paths are
+                                selected.
+                              items:
+                                type: string
+                              type: array
+                            tags:
+                              description: Tags selects only the snapshots that have
+                                any of these tags. By default, tags do not matter.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - host
+                          type: object
+                        keepDaily:
+                          description: Count is how many backups a rule keeps. -1
+                            means no limit.
+                          format: int32
+                          minimum: -1
+                          type: integer
+                        keepHourly:
+                          description: |-
+                            KeepHourly keeps the newest backup in each hour, for this number of hours that have a backup.
+                            The rules for longer periods work in the same way.
+                          format: int32
+                          minimum: -1
+                          type: integer
+                        keepLast:
+                          description: Count is how many backups a rule keeps. -1
+                            means no limit.
+                          format: int32
+                          minimum: -1
+                          type: integer
+                        keepMonthly:
+                          description: Count is how many backups a rule keeps. -1
+                            means no limit.
+                          format: int32
+                          minimum: -1
+                          type: integer
+                        keepWeekly:
+                          description: Count is how many backups a rule keeps. -1
+                            means no limit.
+                          format: int32
+                          minimum: -1
+                          type: integer
+                        keepWithin:
+                          description: KeepWithin keeps all backups that were made
+                            within this duration of the newest.
+                          maxLength: 40
+                          type: string
+                          x-kubernetes-validations:
+                          - message: m means minutes here and months to restic; write
+                              months as days, such as 180d, and minutes like 0h30m
+                            rule: '!self.matches(''^[0-9.]+m$'')'
+                          - message: must be a duration above zero, such as 90s, 1h30m
+                              or 7d
+                            rule: self.matches('^([0-9]+([.][0-9]+)?d)?([0-9]+([.][0-9]+)?(h|m|s|ms))*$')
+                              && self.matches('[1-9]')
+                        keepYearly:
+                          description: Count is how many backups a rule keeps. -1
+                            means no limit.
+                          format: int32
+                          minimum: -1
+                          type: integer
+                      type: object
+                  required:
+                  - repository
+                  type: object
+                maxItems: 4
+                type: array
+                x-kubernetes-list-map-keys:
+                - repository
+                x-kubernetes-list-type: map
               drill:
                 description: Drill restores a Schedule's newest backup into scratch
                   space, and verifies it.
@@ -435,6 +548,10 @@ spec:
                 format: int32
                 minimum: 1
                 type: integer
+              immediate:
+                description: Immediate starts the first run as soon as the Repository
+                  is ready, and not at the first due time.
+                type: boolean
               local:
                 description: Local describes the environment of phases that run as
                   local processes.
@@ -453,6 +570,19 @@ spec:
                     type: boolean
                   workingDir:
                     type: string
+                type: object
+              maintains:
+                description: |-
+                  Maintains names a Schedule that makes the backups, of which this one only applies retention and copies. A BackupPolicy sets it,
+                  and only in Belay's own namespace. It is internal bookkeeping, not for programs.
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                required:
+                - name
+                - namespace
                 type: object
               maxAge:
                 description: MaxAge is how old the last success may be before the
@@ -672,6 +802,10 @@ spec:
                 with a repository
               rule: '!has(self.continuous) || (self.action.name == ''backup'' && self.action.blueprint
                 == ''postgres'' && has(self.action.repository))'
+            - message: copies need action.repository, and another Repository than
+                that
+              rule: '!has(self.copies) || has(self.action.repository) && self.copies.all(c,
+                c.repository != self.action.repository)'
           status:
             default:
               observedGeneration: -1
@@ -939,6 +1073,290 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              copies:
+                items:
+                  description: CopyStatus reports one copy of a Schedule's backups.
+                  properties:
+                    behindSince:
+                      description: BehindSince is set while the copy lacks a good
+                        backup, and says since when.
+                      format: date-time
+                      type: string
+                    coveredUntil:
+                      description: |-
+                        CoveredUntil is the moment up to which every due time has had its run, or has been skipped.
+                        It is internal bookkeeping, not for programs.
+                      format: date-time
+                      type: string
+                    drill:
+                      description: Drill reports the drills of the copy, which follow
+                        spec.drill.
+                      properties:
+                        coveredUntil:
+                          description: |-
+                            CoveredUntil is the moment up to which every due time has had its run, or has been skipped.
+                            It is internal bookkeeping, not for programs.
+                          format: date-time
+                          type: string
+                        lastRun:
+                          description: ScheduledRun is one attempt at the run for
+                            a due time.
+                          properties:
+                            attempt:
+                              description: Attempt counts from 1.
+                              format: int32
+                              type: integer
+                            endTime:
+                              format: date-time
+                              type: string
+                            error:
+                              description: Failure says why something failed.
+                              properties:
+                                action:
+                                  type: string
+                                lastLines:
+                                  description: LastLines is the end of what the phase
+                                    printed, with secrets masked.
+                                  items:
+                                    type: string
+                                  type: array
+                                message:
+                                  description: Message names the cause and how to
+                                    fix it.
+                                  type: string
+                                phase:
+                                  type: string
+                                reason:
+                                  description: Reason is the cause, in CamelCase.
+                                  type: string
+                              required:
+                              - message
+                              - reason
+                              type: object
+                            name:
+                              description: Name is the name of the run's ActionSet.
+                              type: string
+                            scheduledTime:
+                              format: date-time
+                              type: string
+                            series:
+                              description: Series is the UID of the first attempt's
+                                ActionSet. It is internal bookkeeping, not for programs.
+                              type: string
+                            state:
+                              description: State is the state of an ActionSet, an
+                                action or a phase.
+                              enum:
+                              - pending
+                              - running
+                              - complete
+                              - failed
+                              - skipped
+                              type: string
+                            uid:
+                              description: UID is set once the ActionSet exists.
+                              type: string
+                          required:
+                          - attempt
+                          - name
+                          - scheduledTime
+                          - state
+                          type: object
+                        lastSuccess:
+                          description: LastSuccess is the start time of the last run
+                            that succeeded, and so gives the age of that run's data.
+                          format: date-time
+                          type: string
+                        nextRun:
+                          description: NextRun is left out while the Schedule is suspended
+                            or not valid.
+                          format: date-time
+                          type: string
+                      type: object
+                    effectiveSchedules:
+                      description: EffectiveSchedules are the schedules with their
+                        random forms resolved.
+                      properties:
+                        action:
+                          type: string
+                        check:
+                          type: string
+                        drill:
+                          type: string
+                        forget:
+                          type: string
+                        prune:
+                          type: string
+                        timeZone:
+                          type: string
+                      type: object
+                    forget:
+                      description: Forget reports the runs that apply the copy's retention.
+                      properties:
+                        coveredUntil:
+                          description: |-
+                            CoveredUntil is the moment up to which every due time has had its run, or has been skipped.
+                            It is internal bookkeeping, not for programs.
+                          format: date-time
+                          type: string
+                        lastRun:
+                          description: ScheduledRun is one attempt at the run for
+                            a due time.
+                          properties:
+                            attempt:
+                              description: Attempt counts from 1.
+                              format: int32
+                              type: integer
+                            endTime:
+                              format: date-time
+                              type: string
+                            error:
+                              description: Failure says why something failed.
+                              properties:
+                                action:
+                                  type: string
+                                lastLines:
+                                  description: LastLines is the end of what the phase
+                                    printed, with secrets masked.
+                                  items:
+                                    type: string
+                                  type: array
+                                message:
+                                  description: Message names the cause and how to
+                                    fix it.
+                                  type: string
+                                phase:
+                                  type: string
+                                reason:
+                                  description: Reason is the cause, in CamelCase.
+                                  type: string
+                              required:
+                              - message
+                              - reason
+                              type: object
+                            name:
+                              description: Name is the name of the run's ActionSet.
+                              type: string
+                            scheduledTime:
+                              format: date-time
+                              type: string
+                            series:
+                              description: Series is the UID of the first attempt's
+                                ActionSet. It is internal bookkeeping, not for programs.
+                              type: string
+                            state:
+                              description: State is the state of an ActionSet, an
+                                action or a phase.
+                              enum:
+                              - pending
+                              - running
+                              - complete
+                              - failed
+                              - skipped
+                              type: string
+                            uid:
+                              description: UID is set once the ActionSet exists.
+                              type: string
+                          required:
+                          - attempt
+                          - name
+                          - scheduledTime
+                          - state
+                          type: object
+                        lastSuccess:
+                          description: LastSuccess is the start time of the last run
+                            that succeeded, and so gives the age of that run's data.
+                          format: date-time
+                          type: string
+                        nextRun:
+                          description: NextRun is left out while the Schedule is suspended
+                            or not valid.
+                          format: date-time
+                          type: string
+                      type: object
+                    lastRun:
+                      description: ScheduledRun is one attempt at the run for a due
+                        time.
+                      properties:
+                        attempt:
+                          description: Attempt counts from 1.
+                          format: int32
+                          type: integer
+                        endTime:
+                          format: date-time
+                          type: string
+                        error:
+                          description: Failure says why something failed.
+                          properties:
+                            action:
+                              type: string
+                            lastLines:
+                              description: LastLines is the end of what the phase
+                                printed, with secrets masked.
+                              items:
+                                type: string
+                              type: array
+                            message:
+                              description: Message names the cause and how to fix
+                                it.
+                              type: string
+                            phase:
+                              type: string
+                            reason:
+                              description: Reason is the cause, in CamelCase.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        name:
+                          description: Name is the name of the run's ActionSet.
+                          type: string
+                        scheduledTime:
+                          format: date-time
+                          type: string
+                        series:
+                          description: Series is the UID of the first attempt's ActionSet.
+                            It is internal bookkeeping, not for programs.
+                          type: string
+                        state:
+                          description: State is the state of an ActionSet, an action
+                            or a phase.
+                          enum:
+                          - pending
+                          - running
+                          - complete
+                          - failed
+                          - skipped
+                          type: string
+                        uid:
+                          description: UID is set once the ActionSet exists.
+                          type: string
+                      required:
+                      - attempt
+                      - name
+                      - scheduledTime
+                      - state
+                      type: object
+                    lastSuccess:
+                      description: LastSuccess is the start time of the last run that
+                        succeeded, and so gives the age of that run's data.
+                      format: date-time
+                      type: string
+                    nextRun:
+                      description: NextRun is left out while the Schedule is suspended
+                        or not valid.
+                      format: date-time
+                      type: string
+                    repository:
+                      type: string
+                  required:
+                  - repository
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - repository
+                x-kubernetes-list-type: map
               coveredUntil:
                 description: |-
                   CoveredUntil is the moment up to which every due time has had its run, or has been skipped.

@@ -43,6 +43,26 @@ groups:
     annotations:
       summary: The repository {{ $labels.namespace }}/{{ $labels.repository }} is damaged, and its backups are suspect
       description: Run `belay explain repository/{{ $labels.repository }} -n {{ $labels.namespace }}`.
+  - alert: BelayCopyBehind
+    expr: max by (namespace, schedule, repository) (belay_schedule_copy_lag_seconds) > 6 * 3600
+    labels: {severity: warning}
+    annotations:
+      summary: The copy {{ $labels.repository }} of the Schedule {{ $labels.namespace }}/{{ $labels.schedule }} is over six hours behind
+      description: Run `belay explain schedule/{{ $labels.schedule }} -n {{ $labels.namespace }}`.
+  - alert: BelayRepositoryNotLocked
+    expr: max by (namespace, repository) (belay_repository_locked) == 0
+    for: 15m
+    labels: {severity: critical}
+    annotations:
+      summary: Object Lock may not protect the repository {{ $labels.namespace }}/{{ $labels.repository }}, or its files were overwritten
+      description: Run `belay explain repository/{{ $labels.repository }} -n {{ $labels.namespace }}`.
+  - alert: BelayPolicyNotReady
+    expr: max by (policy) (belay_policy_ready) == 0
+    for: 15m
+    labels: {severity: critical}
+    annotations:
+      summary: The BackupPolicy {{ $labels.policy }} does not protect all of its namespaces
+      description: Run `kubectl describe backuppolicy {{ $labels.policy }}`.
   - alert: BelayModuleError
     expr: max by (namespace, module) (belay_module_manifest_state{state="Error"}) == 1
     for: 5m

@@ -10,9 +10,9 @@ rules:
 - {apiGroups: [belay.dev], resources: [digests], verbs: [list, watch, create, update, delete]}
 - {apiGroups: [belay.dev], resources: [repositories, restores, stacks, servers], verbs: [get, list, watch, patch]}
 - {apiGroups: [belay.dev], resources: [repositories], verbs: [delete]}
-- {apiGroups: [belay.dev], resources: [blueprints, moduletemplates], verbs: [get, list, watch]}
+- {apiGroups: [belay.dev], resources: [blueprints, moduletemplates, backuppolicies], verbs: [get, list, watch]}
 - {apiGroups: [belay.dev], resources: [schedules], verbs: [get, list, watch, patch]}
-- {apiGroups: [belay.dev], resources: [actionsets/status, restores/status, repositories/status, blueprints/status, schedules/status, modules/status, stacks/status, servers/status], verbs: [update]}
+- {apiGroups: [belay.dev], resources: [actionsets/status, restores/status, repositories/status, blueprints/status, schedules/status, modules/status, stacks/status, servers/status, backuppolicies/status], verbs: [update]}
 - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
 - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotclasses], verbs: [list]}
 - {apiGroups: [groupsnapshot.storage.k8s.io], resources: [volumegroupsnapshotclasses], verbs: [list]}

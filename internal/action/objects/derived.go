@@ -53,7 +53,7 @@ func findDerived(ctx context.Context, api client.Reader, namespace string) (deri
 }
 
 func (d derived) has(o object) bool {
-	if d[keyOf(o)] || o.GetDeletionTimestamp() != nil || isForARun(o) {
+	if d[keyOf(o)] || o.GetDeletionTimestamp() != nil || isForARun(o) || o.GetLabels()[v1alpha1.LabelBackupPolicy] != "" {
 		return true
 	}
 	controller := ""

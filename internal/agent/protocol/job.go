@@ -46,6 +46,9 @@ const (
 	Check          Operation = "check"
 	Identify       Operation = "identify"
 	FindMoment     Operation = "find-moment"
+	CopyBackups    Operation = "copy-backups"
+	AddPassword    Operation = "add-password"
+	RemovePassword Operation = "remove-password"
 )
 
 // OutputRestoreTime lets a phase of a drill say, as a duration, how much of its time was the restore.
@@ -81,6 +84,13 @@ type Job struct {
 	Restic *restic.Client `json:"restic,omitempty"`
 	// RepositoryID, if set, is checked before a record is written, and before maintenance.
 	RepositoryID string `json:"repositoryID,omitempty"`
+	// Source is the repository that backups are copied from, or that a new repository is to be like. SourceID is its id.
+	Source   *restic.Client `json:"source,omitempty"`
+	SourceID string         `json:"sourceID,omitempty"`
+	// Lock is what is known of the Object Lock of a repository that is to be opened.
+	Lock LockState `json:"lock,omitzero"`
+	// Tenant, if set, gets a key to the repository once that is open.
+	Tenant *restic.Tenant `json:"tenant,omitempty"`
 	// List asks for the catalogue, after a record was written or the repository was opened.
 	List bool `json:"list,omitempty"`
 	// ListLast has the repository listed again after the record is written. Of several backups that end together, the last listing
@@ -134,7 +144,7 @@ type Job struct {
 // DistrustsCache reports whether the job has to see the repository as a new machine would, since a cache has what was
 // sent and not what the store has kept. That is so for whatever vouches for a backup, or removes one in favour of another.
 func (j *Job) DistrustsCache() bool {
-	return j.Drill && j.Operation != NoteDrill || slices.Contains([]Operation{ReadBack, ForgetOne, ForgetExpired, Prune}, j.Operation)
+	return j.Drill && j.Operation != NoteDrill || slices.Contains([]Operation{ReadBack, ForgetOne, ForgetExpired, Prune, CopyBackups}, j.Operation)
 }
 
 // FindBackup returns the backup that the job reads. It lists the repository unless Chosen is set.
@@ -198,6 +208,11 @@ type Result struct {
 	// Endpoint is the hash of the endpoint at which the repository was found. See restic.Repository.Endpoint.
 	Endpoint string `json:"place,omitempty"`
 	Created  bool   `json:"created,omitempty"`
+	// Lock is set if the opened repository has one, also after a failure.
+	Lock *LockState `json:"lock,omitempty"`
+	// TenantKey is the id of the tenant's key, or else TenantError says why it has none.
+	TenantKey   string      `json:"tenantKey,omitempty"`
+	TenantError *errs.Error `json:"tenantError,omitempty"`
 }
 
 // Restored identifies a backup that was read.
@@ -249,8 +264,10 @@ type Transfer struct {
 // Clients lists the restic clients of all repositories that the job uses.
 func (j *Job) Clients() []*restic.Client {
 	var clients []*restic.Client
-	if j.Restic != nil {
-		clients = append(clients, j.Restic)
+	for _, client := range []*restic.Client{j.Restic, j.Source} {
+		if client != nil {
+			clients = append(clients, client)
+		}
 	}
 	for _, repository := range j.Data.Repositories {
 		clients = append(clients, repository.Client)

@@ -1,6 +1,11 @@
 package protocol
 
-import "belay.dev/belay/internal/storage/retention"
+import (
+	"time"
+
+	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/storage/retention"
+)
 
 // Outputs of the operations on a repository as a whole.
 const (
@@ -14,6 +19,9 @@ const (
 	OutputCheckCount = "turn"
 	// OutputSeen lists, with commas, the marks that were looked for and found.
 	OutputSeen = "seen"
+	// OutputCopied counts the backups that were copied, and OutputBatches the batches of WAL.
+	OutputCopied  = "copied"
+	OutputBatches = "batches"
 )
 
 // Maintenance is what the operations on a repository as a whole need.
@@ -31,4 +39,26 @@ type Maintenance struct {
 	// Mark, if set, is written. Then the marks that begin with Round are looked for.
 	Mark  string `json:"mark,omitempty"`
 	Round string `json:"round,omitempty"`
+	// CopyOf, if set, is the only Schedule whose backups are copied.
+	CopyOf *Maker `json:"copyOf,omitempty"`
+	// Archives are the keys of the archives of WAL that collectors write to.
+	Archives []string `json:"archives,omitempty"`
+	// TenantsAt, if set, is the URL below which a BackupPolicy has a repository for each namespace, with the same password.
+	TenantsAt string `json:"tenantsAt,omitempty"`
+	// HasTenant means that a namespace which is not trusted adds to the repository.
+	HasTenant bool `json:"hasTenant,omitempty"`
+}
+
+// Maker names the Schedule that has made a backup.
+type Maker struct {
+	Namespace string `json:"namespace"`
+	Schedule  string `json:"schedule"`
+}
+
+// LockState says that all files which a repository had at CheckedAt are locked until Until.
+type LockState struct {
+	Until     time.Time   `json:"until,omitzero"`
+	CheckedAt time.Time   `json:"checkedAt,omitzero"`
+	Mode      string      `json:"mode,omitempty"`
+	Error     *errs.Error `json:"error,omitempty"`
 }

@@ -13,7 +13,9 @@ const (
 	// PodTools receives the agent and restic, for an image that is not Belay's.
 	PodTools      = "/belay/tools"
 	PodRepository = "/belay/repository"
-	PodResult     = "/dev/termination-log"
+	// PodSource has the PVC of the repository that backups are copied from.
+	PodSource = "/belay/source"
+	PodResult = "/dev/termination-log"
 )
 
 // What Belay's image has.

@@ -162,3 +162,25 @@ func prepareBinding(ctx context.Context, c client.Client, name metav1.ObjectMeta
 	}
 	return asked, client.IgnoreNotFound(c.Delete(ctx, binding))
 }
+
+// protector is the chart's role that lets the operator enable namespaces.
+const protector = "belay-protector"
+
+// AllowPolicies gives the operator the rights that BackupPolicies need. It takes an administrator of the cluster.
+// The binding is deleted with the role, when Belay is uninstalled.
+func AllowPolicies(ctx context.Context, c client.Client, operatorNamespace string) error {
+	var role rbacv1.ClusterRole
+	if err := c.Get(ctx, client.ObjectKey{Name: protector}, &role); apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w; upgrade the operator with `belay install`", err)
+	} else if err != nil {
+		return err
+	}
+	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: namespaceClient{}.named(protector)}
+	_, err := controllerutil.CreateOrUpdate(ctx, c, binding, func() error {
+		binding.OwnerReferences = []metav1.OwnerReference{{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole", Name: role.Name, UID: role.UID}}
+		binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: protector}
+		binding.Subjects = withAccount(nil, account.Account{Namespace: operatorNamespace, Name: OperatorAccount})
+		return nil
+	})
+	return err
+}

@@ -8,12 +8,14 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"belay.dev/belay/internal/app/install"
+	"belay.dev/belay/internal/controller/policy"
 	"belay.dev/belay/internal/kube/account"
 	"belay.dev/belay/internal/reconcile/loop"
-	"belay.dev/belay/internal/worker"
 	"belay.dev/belay/internal/worker/pod"
 )
 
@@ -39,7 +41,7 @@ func (c *Cluster) configure(settings *manager.Options) {
 	settings.HealthProbeBindAddress = c.ProbeAddress
 }
 
-func (c *Cluster) setUp(ctx context.Context, mgr manager.Manager, env *loop.Env) (worker.Runner, error) {
+func (c *Cluster) setUp(ctx context.Context, mgr manager.Manager, env *loop.Env) (*pod.Runner, error) {
 	env.Sessions = account.Impersonate(mgr.GetConfig(), mgr.GetRESTMapper(), c.Account)
 	workers := &pod.Runner{
 		Sessions: env.Sessions, Image: c.Image, PullPolicy: corev1.PullPolicy(c.PullPolicy), Lifetime: ctx,
@@ -54,4 +56,14 @@ func (c *Cluster) setUp(ctx context.Context, mgr manager.Manager, env *loop.Env)
 		return nil
 	}
 	return workers, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", synced))
+}
+
+// enable does what `belay enable` does, with the rights that `belay protect` has given the operator.
+func (c *Cluster) enable(api client.Client) policy.Enabler {
+	return func(ctx context.Context, who account.Account) error {
+		if err := install.Enable(ctx, api, who, "", c.Account.Namespace); err != nil {
+			return err
+		}
+		return install.AllowClusterReads(ctx, api, who)
+	}
 }

@@ -27,6 +27,7 @@ import (
 	"belay.dev/belay/internal/controller/digest"
 	"belay.dev/belay/internal/controller/maintenance"
 	"belay.dev/belay/internal/controller/module"
+	"belay.dev/belay/internal/controller/policy"
 	"belay.dev/belay/internal/controller/repository"
 	"belay.dev/belay/internal/controller/restore"
 	"belay.dev/belay/internal/controller/schedule"
@@ -42,6 +43,7 @@ import (
 	"belay.dev/belay/internal/reconcile/runqueue"
 	"belay.dev/belay/internal/report/metrics"
 	"belay.dev/belay/internal/worker"
+	"belay.dev/belay/internal/worker/pod"
 )
 
 // Options says where the operator runs.
@@ -122,11 +124,12 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 	}
 	var own *account.Account
 	workers := options.Workers
+	var pods *pod.Runner
 	if options.Cluster != nil {
-		own = &options.Cluster.Account
-		if workers, err = options.Cluster.setUp(ctx, mgr, &env); err != nil {
+		if pods, err = options.Cluster.setUp(ctx, mgr, &env); err != nil {
 			return nil, err
 		}
+		own, workers = &options.Cluster.Account, pods
 	}
 	if env.Installation, err = installation.Ensure(ctx, live, namespace, options.InstallationID); err != nil {
 		return nil, err
@@ -146,6 +149,9 @@ func New(ctx context.Context, api *rest.Config, options Options) (*Operator, err
 		maintenance.Register(ctx, mgr, env, limit, options.Maintenance, options.OnDemand),
 		module.Register(ctx, mgr, env, cluster, options.ModuleWorkers), stack.Register(ctx, mgr, env), digest.Register(ctx, mgr, env),
 	)
+	if options.Cluster != nil {
+		err = errors.Join(err, policy.Register(mgr, env, pods, options.Cluster.enable(live)))
+	}
 	return &Operator{manager: mgr, events: events, serversBusy: serversBusy}, err
 }
 

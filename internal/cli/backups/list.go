@@ -25,6 +25,7 @@ func NewBackupsCommand(e *env.Env) *cobra.Command {
 	var repository, source string
 	var format cmdline.Format
 	var refresh bool
+	var asOf cmdline.Time
 	cmd := &cobra.Command{
 		Use:   "backups --repository NAME|URL",
 		Short: "List the backups in a repository",
@@ -32,7 +33,7 @@ func NewBackupsCommand(e *env.Env) *cobra.Command {
 
   good        its record and every snapshot that the record lists exist
   suspect     as good, but a run has found the repository damaged
-  copied      as good, but restic has copied or tagged a snapshot
+  copied      as good, but stock restic has copied or tagged a snapshot
   incomplete  the run failed or has not finished, or a snapshot is gone or has lost data
   external    another program wrote the snapshot, so nothing vouches for it
 
@@ -58,6 +59,10 @@ In a cluster the list comes from a catalogue that workers keep, so it needs no a
 			if err != nil {
 				return err
 			}
+			if err := chosen.GoBack(cmd.Context(), e, asOf.Time); err != nil {
+				return err
+			}
+			defer chosen.DropPast(cmd.Context(), e)
 			if err := repo.ReadDirectly(cmd.Context(), e, chosen); err != nil {
 				return err
 			}
@@ -92,6 +97,7 @@ In a cluster the list comes from a catalogue that workers keep, so it needs no a
 	repo.BindFlag(e, cmd, &repository, " (default: $RESTIC_REPOSITORY)")
 	cmd.Flags().StringVar(&source, "source", "", "list only the backups of `SOURCE`: [NAMESPACE:]KIND/NAME, or [HOST:]PATH")
 	cmd.Flags().BoolVar(&refresh, "refresh", false, "in a cluster, have a worker read the repository first")
+	repo.BindAsOf(cmd, &asOf)
 	format.Bind(cmd)
 	return cmd
 }

@@ -41,12 +41,16 @@ func (m *maintenanceFlags) choose(cmd *cobra.Command, e *env.Env) (*repo.Reposit
 }
 
 func startMaintenance(ctx context.Context, e *env.Env, flags *maintenanceFlags, chosen *repo.Repository, task repostate.Task, options map[string]string) error {
+	return submit.StartWithRepository(ctx, e, chosen, &flags.start, maintenanceWork(e, flags, task, options))
+}
+
+func maintenanceWork(e *env.Env, flags *maintenanceFlags, task repostate.Task, options map[string]string) *submit.Submission {
 	work := &submit.Submission{Set: *task.Set(submit.PendingRepository, options)}
 	work.Set.Spec.ServiceAccountName = v1alpha1.AccountName(flags.serviceAccount)
 	if !e.InCluster() {
 		work.Set.Spec.Local = env.Caller(false)
 	}
-	return submit.StartWithRepository(ctx, e, chosen, &flags.start, work)
+	return work
 }
 
 // NewPruneCommand returns `belay prune`.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -96,4 +97,13 @@ func (e *Env) Annotate(ctx context.Context, object client.Object, key, value str
 	before, _ := object.DeepCopyObject().(client.Object)
 	object.SetAnnotations(cmdline.Merged(object.GetAnnotations(), map[string]string{key: value}))
 	return e.API.Patch(ctx, object, client.MergeFrom(before))
+}
+
+// CreateSecret creates a Secret, under a generated name if its own is taken, since the earlier Secret may hold the only copy of its keys.
+func (e *Env) CreateSecret(ctx context.Context, secret *corev1.Secret) error {
+	if err := e.API.Create(ctx, secret); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	secret.Name, secret.GenerateName = "", secret.Name+"-"
+	return e.API.Create(ctx, secret)
 }

@@ -150,6 +150,11 @@ func printMaintenance(e *env.Env, call *v1alpha1.Action, output map[string]strin
 		}
 	case repostate.Prune:
 		e.Printf("Backups forgotten: %s. Space freed: %s.", output[protocol.OutputForgotten], output[protocol.OutputFreed])
+	case repostate.Copy:
+		e.Printf("Backups copied: %s.", output[protocol.OutputCopied])
+		if batches := output[protocol.OutputBatches]; batches != "0" {
+			e.Printf("Batches of WAL copied: %s.", batches)
+		}
 	case repostate.FindMoment:
 		e.Printf("The archive has the WAL up to %s.", output[protocol.OutputMoment])
 	case repostate.Check:

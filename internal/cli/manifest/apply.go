@@ -22,21 +22,6 @@ import (
 	"belay.dev/belay/internal/protect/access"
 )
 
-// SetNamespaces gives the command's namespace to each object that has none, and connects to the API.
-func SetNamespaces(ctx context.Context, e *env.Env, documents []yamlfile.Document) error {
-	if err := e.ResolveMode(); err != nil {
-		return err
-	}
-	for _, document := range documents {
-		own := document.Object.GetNamespace()
-		if own != "" && own != e.Namespace && e.NamespaceFlag.Changed {
-			return fmt.Errorf("%s: %s is in the namespace %s, but -n says %s; drop one of the two", document.File, document.Object.GetName(), own, e.Namespace)
-		}
-		document.Object.SetNamespace(cmp.Or(own, e.Namespace))
-	}
-	return e.Connect(ctx)
-}
-
 // SkipPastRuns keeps the ActionSets that another operator has run, or is running, from running again.
 func SkipPastRuns(ctx context.Context, e *env.Env, documents []yamlfile.Document) ([]yamlfile.Document, error) {
 	var cluster client.Reader

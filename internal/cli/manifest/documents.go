@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/action/blueprint"
 	"belay.dev/belay/internal/action/function/kanister/profile"
@@ -61,6 +63,8 @@ func Validate(documents []yamlfile.Document, err error) ([]yamlfile.Document, er
 			}
 		case *v1alpha1.Schedule:
 			flaws = scheduleFlaws(object)
+		case *v1alpha1.BackupPolicy:
+			flaws = policyFlaws(&object.Spec)
 		case *v1alpha1.Module:
 			flaws = release.Validate(&object.Spec, fieldpath.Path{}.Field("spec"))
 		case *v1alpha1.ModuleTemplate:
@@ -101,6 +105,18 @@ func scheduleFlaws(schedule *v1alpha1.Schedule) []fieldpath.Flaw {
 		}
 	}
 	return nil
+}
+
+// policyFlaws finds what the schema lets through and the operator would refuse.
+func policyFlaws(spec *v1alpha1.BackupPolicySpec) []fieldpath.Flaw {
+	if _, err := metav1.LabelSelectorAsSelector(&spec.NamespaceSelector); err != nil {
+		return []fieldpath.Flaw{fieldpath.Path{}.Field("spec").Field("namespaceSelector").Flawf("%v", err)}
+	}
+	like := v1alpha1.ScheduleSpec{Schedule: spec.Schedule, TimeZone: spec.TimeZone, Window: spec.Window, Drill: spec.Drill}
+	if like.Schedule == "" {
+		like.Schedule = "@daily-random" // the API server sets this default
+	}
+	return scheduleFlaws(&v1alpha1.Schedule{Spec: like})
 }
 
 // OfKind returns the documents of the given kinds.

@@ -44,8 +44,8 @@ func NewResticClient(ctx context.Context, e *env.Env) (*restic.Client, error) {
 	return reader, restic.CheckVersion(ctx, binary)
 }
 
-// repositoryFromEnv completes a URL with what restic itself would read from the environment.
-func repositoryFromEnv(e *env.Env, url, caFile string) (restic.Repository, error) {
+// FromEnv completes a URL with what restic itself would read from the environment.
+func FromEnv(e *env.Env, url, caFile string) (restic.Repository, error) {
 	dir, _ := os.Getwd()
 	location, err := restic.ParseLocation(cmdline.ExpandHome(url), dir)
 	if err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,15 +32,37 @@ func ReadDirectly(ctx context.Context, e *env.Env, chosen *Repository) error {
 	}
 	here := *e
 	here.Cluster = nil
-	repository, err := repositoryFromEnv(&here, chosen.Restic.Repository.URL, "")
+	repository, err := FromEnv(&here, chosen.Restic.Repository.URL, "")
 	if err != nil {
 		return explainDirect(e, err)
 	}
-	repository.Password = chosen.Restic.Repository.Password
+	repository.Password, repository.AsOf = chosen.Restic.Repository.Password, chosen.Restic.Repository.AsOf
 	repository.Env = cmdline.Merged(chosen.Restic.Repository.Env, repository.Env)
-	binary, err := programs.Find(programs.Restic, os.Getenv("PATH"))
-	chosen.Direct = &restic.Client{Binary: binary, Repository: repository, BaseEnv: programs.Environ(programs.PlainEnv(os.Environ()))}
+	chosen.Direct, err = clientHere(repository)
 	return explainDirect(e, err)
+}
+
+func clientHere(repository restic.Repository) (*restic.Client, error) {
+	binary, err := programs.Find(programs.Restic, os.Getenv("PATH"))
+	return &restic.Client{Binary: binary, Repository: repository, BaseEnv: programs.Environ(programs.PlainEnv(os.Environ()))}, err
+}
+
+// ClientHere returns this machine's restic for a repository whose settings are made for a cluster. The files that those hold are written to a directory.
+func ClientHere(repository restic.Repository, directory string) (*restic.Client, error) {
+	isProxy := func(name string) bool { return strings.HasSuffix(strings.ToUpper(name), "_PROXY") }
+	repository.Env, repository.Ambient = cmdline.Merged(repository.Env, programs.PickEnv(os.Environ(), isProxy)), AmbientAllowed()
+	for _, name := range restic.FileVariables {
+		if content := repository.Env[name]; content != "" {
+			repository.Env[name] = filepath.Join(directory, name)
+			if err := os.WriteFile(repository.Env[name], []byte(content), 0o600); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := repository.Check(); err != nil {
+		return nil, err
+	}
+	return clientHere(repository)
 }
 
 // explainDirect adds to an error why this machine, and no worker, read the repository.

@@ -28,7 +28,7 @@ func Register(ctx context.Context, e *env.Env, chosen *Repository) (string, erro
 	if err := e.Connect(ctx); err != nil {
 		return "", err
 	}
-	base := fmt.Sprintf("url-%.5x", sha256.Sum256([]byte(chosen.Restic.Repository.URL+chosen.ServiceAccount)))
+	base := fmt.Sprintf("url-%.5x", sha256.Sum256([]byte(chosen.Restic.Repository.Describe()+chosen.ServiceAccount)))
 	for slot := 1; chosen.Name == ""; slot++ {
 		name := base
 		if slot > 1 {
@@ -76,11 +76,13 @@ func tryRegisterAs(ctx context.Context, e *env.Env, name string, chosen *Reposit
 	if err != nil {
 		return false, err
 	}
+	spec := access.Spec(wanted, name, chosen.ServiceAccount)
+	spec.CopyOf = chosen.CopyOf
 	return true, client.IgnoreAlreadyExists(e.API.Create(ctx, &v1alpha1.Repository{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: e.Namespace, Name: name, Labels: labels, Finalizers: []string{v1alpha1.Finalizer},
 		},
-		Spec: access.Spec(wanted, name, chosen.ServiceAccount),
+		Spec: spec,
 	}))
 }
 

@@ -31,6 +31,8 @@ type Repository struct {
 	// Direct reads the repository from this machine, when the cluster can run no worker yet.
 	Direct *restic.Client
 
+	// CopyOf names the Repository that this one is to be created like, if it is given by a URL and does not exist.
+	CopyOf string
 	// opening is the call that OpenAhead has started, or nil.
 	opening *async.Call[string]
 }
@@ -73,7 +75,7 @@ func Choose(ctx context.Context, e *env.Env, given string, mayCreate bool) (*Rep
 // LoadCredentials sets a client's repository from a URL and the user's credentials for it.
 func LoadCredentials(ctx context.Context, e *env.Env, reader *restic.Client, url, caFile string, mayCreate bool) (err error) {
 	options := reader.Repository.Options
-	if reader.Repository, err = repositoryFromEnv(e, url, caFile); err != nil {
+	if reader.Repository, err = FromEnv(e, url, caFile); err != nil {
 		return err
 	}
 	reader.Repository.Options = options

@@ -86,6 +86,9 @@ func objectsToDelete(e *env.Env, cmd *cobra.Command, o *deleteOptions, args []st
 	if err != nil {
 		return nil, err
 	}
+	if err := checkKinds(e, targets); err != nil {
+		return nil, err
+	}
 	for _, named := range targets {
 		names := []string{named.Name}
 		if o.all != (named.Name == "") {
@@ -151,7 +154,7 @@ func deleteAll(ctx context.Context, e *env.Env, o *deleteOptions, objects []clie
 	}
 	for _, object := range objects {
 		e.Namespace = object.GetNamespace()
-		err := e.Get(ctx, object.GetName(), object)
+		err := getObject(ctx, e, object)
 		if err == nil {
 			err = releaseHeldTargets(ctx, e, object, o.all)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"belay.dev/belay/internal/cli/cmdline"
 	"belay.dev/belay/internal/cli/env"
+	"belay.dev/belay/internal/kube/scheme"
 )
 
 type getOptions struct {
@@ -41,6 +42,9 @@ func NewGetCommand(e *env.Env) *cobra.Command {
 			if o.allNamespaces && targets[0].Name != "" {
 				return cmdline.Usagef("a name needs one namespace; drop -A")
 			}
+			if err := checkKinds(e, targets); err != nil {
+				return err
+			}
 			if err := e.Connect(cmd.Context()); err != nil {
 				return err
 			}
@@ -59,7 +63,7 @@ func NewGetCommand(e *env.Env) *cobra.Command {
 // fetchRaw returns the API server's answer for an object or a kind, in the form that accept asks for.
 func fetchRaw(ctx context.Context, e *env.Env, o *getOptions, named cmdline.ObjectName, accept string) ([]byte, error) {
 	if named.Name != "" {
-		if err := e.Get(ctx, named.Name, named.Object(e.Namespace)); err != nil {
+		if err := getObject(ctx, e, named.Object(e.Namespace)); err != nil {
 			return nil, err
 		}
 	}
@@ -68,7 +72,7 @@ func fetchRaw(ctx context.Context, e *env.Env, o *getOptions, named cmdline.Obje
 	if named.Kind.Group == "" {
 		root = "/api"
 	}
-	if o.allNamespaces {
+	if o.allNamespaces || named.Kind.ClusterScoped() {
 		scope = ""
 	}
 	result := e.API.Raw.Get().AbsPath(path.Join(root, named.Kind.GroupVersion().String(), scope, named.Kind.Plural, named.Name)).
@@ -127,7 +131,7 @@ func printTables(ctx context.Context, e *env.Env, o *getOptions, targets []cmdli
 			e.Infof("There are no %s.", named.Kind.Plural)
 			continue
 		}
-		header, body := o.rows(&table)
+		header, body := o.rows(&table, named.Kind)
 		if i > 0 && targets[i-1].Kind != named.Kind {
 			rows = append(rows, nil)
 		}
@@ -139,9 +143,9 @@ func printTables(ctx context.Context, e *env.Env, o *getOptions, targets []cmdli
 	return e.PrintTable(rows)
 }
 
-func (o *getOptions) rows(table *metav1.Table) (header []string, body [][]string) {
+func (o *getOptions) rows(table *metav1.Table, kind scheme.Kind) (header []string, body [][]string) {
 	body = make([][]string, len(table.Rows))
-	if o.allNamespaces {
+	if o.allNamespaces && !kind.ClusterScoped() {
 		header = append(header, "NAMESPACE")
 		for i, row := range table.Rows {
 			var object metav1.PartialObjectMetadata

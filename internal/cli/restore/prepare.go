@@ -161,6 +161,11 @@ func (r *plannedRestore) createNamespace(ctx context.Context) error {
 // savedLabels returns the labels that the namespace had.
 func (r *plannedRestore) savedLabels() map[string]string {
 	saved, _ := r.savedObjects()
+	return labelsOf(saved)
+}
+
+// labelsOf returns the labels of the namespace whose objects a backup has.
+func labelsOf(saved backup.Backup) map[string]string {
 	found := map[string]string{}
 	for option, value := range saved.Options {
 		if key, isLabel := strings.CutPrefix(option, backup.LabelOption); isLabel {

@@ -21,7 +21,7 @@ import (
 
 type restoreOptions struct {
 	repository, source, toNamespace string
-	before                          cmdline.Time
+	before, asOf                    cmdline.Time
 	at                              momentFlag
 	dryRun, skipObjects             bool
 	restore                         submit.RestoreFlags
@@ -94,6 +94,7 @@ all of the backup has been read back.`,
 	cmd.Flags().StringVar(&o.toNamespace, "to-namespace", "", "restore into, and run in, another `NAMESPACE`")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "show what would be restored, and where")
 	cmd.Flags().BoolVar(&o.skipObjects, "skip-objects", false, "of a namespace, restore only the data")
+	repo.BindAsOf(cmd, &o.asOf)
 	o.restore.Bind(cmd)
 	o.objects.Bind(cmd)
 	o.call.Bind(e, cmd, " (default: the backup's own, unless --to takes its plain data)")
@@ -132,6 +133,9 @@ func findBackup(ctx context.Context, e *env.Env, o *restoreOptions, work *submit
 		s.query = repo.ClusterSourceQuery(e, o.source)
 	}
 	if s.repository, err = repo.Choose(ctx, e, o.repository, false); err != nil {
+		return s, err
+	}
+	if err := s.repository.GoBack(ctx, e, o.asOf.Time); err != nil {
 		return s, err
 	}
 	s.repository.ServiceAccount = o.call.Pod.ServiceAccount

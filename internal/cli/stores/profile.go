@@ -89,7 +89,7 @@ func createProfile(ctx context.Context, e *env.Env, o *profileOptions, secret *c
 	if err != nil {
 		return err
 	}
-	if err := createSecret(ctx, e, secret); err != nil {
+	if err := e.CreateSecret(ctx, secret); err != nil {
 		return err
 	}
 	ref.Name = secret.Name

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,6 +24,8 @@ import (
 
 type repositoryOptions struct {
 	url, caFile, serviceAccount string
+	copyOf                      string
+	lock                        cmdline.LockFlags
 	options                     cmdline.Pairs
 	format                      cmdline.Format
 }
@@ -51,15 +53,17 @@ repository without its password.`,
 	create.Flags().StringVar(&o.serviceAccount, "service-account", "", "open it as the service account of this `NAME` (default belay)")
 	create.Flags().StringVar(&o.caFile, "cacert", "", "a `FILE` with the store's CA (default: $RESTIC_CACERT)")
 	create.Flags().Var(&o.options, "restic-option", "an extended option of restic's, such as s3.region=eu-west-1 (repeatable)")
+	create.Flags().StringVar(&o.copyOf, "copy-of", "", "create it to take copies from the Repository with this `NAME`, so that it cuts files alike")
+	o.lock.Bind(create)
 	o.format.Bind(create)
 	cobra.CheckErr(create.MarkFlagRequired("url"))
 
 	cmd := &cobra.Command{
-		Use: "repository", Aliases: []string{"repo"}, Short: "Name a repository",
+		Use: "repository", Aliases: []string{"repo"}, Short: "Name a repository, or change its password",
 		Example: "  belay --local repository create main --url /mnt/backup\n  belay --local get repositories",
 		Args:    cobra.NoArgs, RunE: cmdline.ShowHelp,
 	}
-	cmd.AddCommand(create)
+	cmd.AddCommand(create, newRotateCommand(e))
 	return cmd
 }
 
@@ -70,6 +74,13 @@ func createRepository(ctx context.Context, e *env.Env, o *repositoryOptions, nam
 	if err := refuseExisting(ctx, e, name, &v1alpha1.Repository{}); err != nil {
 		return err
 	}
+	lock, err := o.lock.Lock(o.url)
+	if err == nil && o.copyOf != "" {
+		err = e.Get(ctx, o.copyOf, &v1alpha1.Repository{})
+	}
+	if err != nil {
+		return err
+	}
 	reader, err := repo.NewResticClient(ctx, e)
 	if err != nil {
 		return err
@@ -78,7 +89,7 @@ func createRepository(ctx context.Context, e *env.Env, o *repositoryOptions, nam
 	if err := repo.LoadCredentials(ctx, e, reader, o.url, o.caFile, true); err != nil {
 		return err
 	}
-	repository, err := storeRepository(ctx, e, name, o.serviceAccount, reader.Repository)
+	repository, err := storeRepository(ctx, e, name, o, lock, reader.Repository)
 	if err != nil {
 		return err
 	}
@@ -87,19 +98,23 @@ func createRepository(ctx context.Context, e *env.Env, o *repositoryOptions, nam
 		outcome = "created the new"
 	}
 	line := fmt.Sprintf("repository/%s: %s repository %.10s at %s", name, outcome, repository.Status.ID, repository.Spec.URL)
+	if locked := meta.FindStatusCondition(repository.Status.Conditions, v1alpha1.ConditionLocked); locked != nil {
+		line += "; " + locked.Message
+	}
 	return env.PrintResult(e, o.format, repository, line)
 }
 
-func storeRepository(ctx context.Context, e *env.Env, name, account string, wanted restic.Repository) (*v1alpha1.Repository, error) {
+func storeRepository(ctx context.Context, e *env.Env, name string, o *repositoryOptions, lock *v1alpha1.Lock, wanted restic.Repository) (*v1alpha1.Repository, error) {
 	// The Secret outlives its Repository, as it may hold the only copy of the password.
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: "repository-" + name}, Data: access.SecretData(wanted)}
-	if err := createSecret(ctx, e, secret); err != nil {
+	if err := e.CreateSecret(ctx, secret); err != nil {
 		return nil, err
 	}
 	repository := &v1alpha1.Repository{
 		ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: name},
-		Spec:       access.Spec(wanted, secret.Name, account),
+		Spec:       access.Spec(wanted, secret.Name, o.serviceAccount),
 	}
+	repository.Spec.Lock, repository.Spec.CopyOf = lock, o.copyOf
 	if err := e.API.Create(ctx, repository); err != nil {
 		return nil, errors.Join(err, e.API.Delete(ctx, secret))
 	}
@@ -121,13 +136,4 @@ func refuseExisting(ctx context.Context, e *env.Env, name string, empty client.O
 		return err
 	}
 	return nil
-}
-
-// createSecret creates a Secret, under a generated name if its own is taken, since the earlier Secret may hold the only copy of its keys.
-func createSecret(ctx context.Context, e *env.Env, secret *corev1.Secret) error {
-	if err := e.API.Create(ctx, secret); !apierrors.IsAlreadyExists(err) {
-		return err
-	}
-	secret.Name, secret.GenerateName = "", secret.Name+"-"
-	return e.API.Create(ctx, secret)
 }

@@ -190,6 +190,10 @@ func (c controller) baseJob(ctx context.Context, s step) (worker.Spec, error) {
 	s.action.UseListing(ctx, stored, &spec.Job)
 	spec.Restic = &restic.Client{Repository: repository}
 	spec.Secrets = append(spec.Secrets, repository.Secrets()...)
+	if err == nil && s.action.CopyFromID != "" {
+		spec.SourceID = s.action.CopyFromID
+		err = access.AddSource(ctx, c.Client, s.action.API, client.ObjectKey{Namespace: stored.Namespace, Name: s.action.Spec.CopyFrom}, &spec.Job)
+	}
 	return spec, err
 }
 

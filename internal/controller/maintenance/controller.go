@@ -42,13 +42,13 @@ func Register(ctx context.Context, mgr manager.Manager, env loop.Env, queue *run
 		builder.ControllerManagedBy(mgr).Named(name).WithOptions(loop.Options()).
 			Watches(&corev1.ConfigMap{}, byID(func(_ context.Context, state client.Object) string { return repostate.IDOf(state) })).
 			Watches(&v1alpha1.Repository{}, byID(idOfRepository), builder.WithPredicates(usability)).
-			Watches(&v1alpha1.Schedule{}, byID(c.idOfSchedule), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+			Watches(&v1alpha1.Schedule{}, loop.Enqueue(c.idsOfSchedule), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 			Watches(&v1alpha1.ActionSet{}, byID(c.idOfSet), builder.WithPredicates(loop.BeyondProgress)).
 			WatchesRawSource(queue.Freed(name)).
 			Complete(env.Observed(name, c)))
 }
 
-// byID enqueues the repository id of both the old and the new object, so a Schedule that moves reconciles two repositories.
+// byID enqueues the repository id of both the old and the new object.
 func byID[T client.Object](idOf func(context.Context, T) string) handler.EventHandler {
 	return loop.Enqueue(func(ctx context.Context, object T) []reconcile.Request {
 		if id := idOf(ctx, object); id != "" {
@@ -60,12 +60,16 @@ func byID[T client.Object](idOf func(context.Context, T) string) handler.EventHa
 
 func idOfRepository(_ context.Context, r *v1alpha1.Repository) string { return r.Status.ID }
 
-func (c controller) idOfSchedule(ctx context.Context, schedule *v1alpha1.Schedule) string {
-	var repository v1alpha1.Repository
-	key := client.ObjectKey{Namespace: schedule.Namespace, Name: schedule.Spec.Action.Repository}
-	// A Repository that does not exist yet causes its own event when it is created.
-	_ = c.Cache.Get(ctx, key, &repository, client.UnsafeDisableDeepCopy)
-	return repository.Status.ID
+func (c controller) idsOfSchedule(ctx context.Context, schedule *v1alpha1.Schedule) (requests []reconcile.Request) {
+	for _, name := range schedule.Repositories() {
+		var repository v1alpha1.Repository
+		// A Repository that does not exist yet causes its own event when it is created.
+		_ = c.Cache.Get(ctx, client.ObjectKey{Namespace: schedule.Namespace, Name: name}, &repository, client.UnsafeDisableDeepCopy)
+		if id := repository.Status.ID; id != "" {
+			requests = append(requests, loop.Request("", v1alpha1.ShortID(id)))
+		}
+	}
+	return requests
 }
 
 func (c controller) idOfSet(_ context.Context, set client.Object) string {

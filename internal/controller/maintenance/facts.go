@@ -64,7 +64,7 @@ func (c controller) gather(ctx context.Context, id string) (f *facts, err error)
 	if err != nil {
 		return nil, err
 	}
-	f.hosts = hostsOf(users)
+	f.hosts = hostsOf(c.Trusted(users))
 	f.sets, err = c.History(ctx, client.MatchingFields{index.Name: id})
 	if err != nil || f.state.Run == nil {
 		return f, err

@@ -2,6 +2,7 @@ package repository
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,7 +26,8 @@ func mayHaveChanged(set *v1alpha1.ActionSet, i int) bool {
 	if action.Backup == nil && set.Call(i).Reads() {
 		return false
 	}
-	return action.Blueprint != v1alpha1.BlueprintMaintenance || action.Name == string(repostate.Forget) || action.Name == string(repostate.Prune)
+	changing := []repostate.Task{repostate.Forget, repostate.Prune, repostate.Copy}
+	return action.Blueprint != v1alpha1.BlueprintMaintenance || slices.Contains(changing, repostate.Task(action.Name))
 }
 
 func changedIDs(set *v1alpha1.ActionSet) []string {

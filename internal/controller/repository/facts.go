@@ -3,7 +3,6 @@ package repository
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -49,10 +48,12 @@ type facts struct {
 	// wantedSince is when the newest ActionSet that waits for the repository to be opened was queued.
 	wantedSince time.Time
 	caller      *v1alpha1.Caller
-	// wantedForWriting means that a waiting ActionSet is neither a restore nor maintenance.
+	// wantedForWriting means that a waiting ActionSet makes a backup or a copy in the repository.
 	wantedForWriting bool
 	// wantedByRestore means that a Restore expects backups in a repository that has never been opened. Its URL may be mistyped.
 	wantedByRestore bool
+	// awaitsOriginal means that the repository is to be created like another one, which is still being opened.
+	awaitsOriginal bool
 }
 
 func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository) (*facts, error) {
@@ -61,7 +62,7 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 	if err != nil && !errs.IsPermanent(err) { // the attempt to open the repository reports a permanent error
 		return nil, err
 	}
-	f.inputs = fmt.Sprintf("%d/%s", repository.Generation, versions)
+	f.inputs = access.Inputs(repository, versions)
 	f.changed = f.inputs != repository.Status.Access.Inputs
 	if f.lease, err = c.ReadLease(ctx); err != nil {
 		return nil, err
@@ -86,6 +87,11 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 	if f.wantedByRestore, err = c.awaitedByRestore(ctx, f); err != nil {
 		return nil, err
 	}
+	if name := repository.Spec.CopyOf; name != "" && f.creating() {
+		var original v1alpha1.Repository
+		err := c.Cache.Get(ctx, client.ObjectKey{Namespace: repository.Namespace, Name: name}, &original)
+		f.awaitsOriginal = err == nil && original.Status.ID == "" && original.Status.Access.Error == nil && original.Spec.CopyOf == ""
+	}
 	sets, err := c.Awaiting(ctx, repository)
 	for _, set := range sets {
 		queued := metatime.Time(set.Status.QueuedTime)
@@ -96,7 +102,7 @@ func (c controller) gather(ctx context.Context, repository *v1alpha1.Repository)
 			f.wantedSince, f.caller = queued, set.Spec.Local
 		}
 		f.wantedForWriting = f.wantedForWriting || slices.ContainsFunc(set.Spec.Actions, func(action v1alpha1.Action) bool {
-			return action.Repository == repository.Name && !action.Reads() && action.Blueprint != v1alpha1.BlueprintMaintenance
+			return action.Repository == repository.Name && !action.Reads() && (action.Blueprint != v1alpha1.BlueprintMaintenance || action.CopyFrom != "")
 		})
 	}
 	return f, err
@@ -142,7 +148,7 @@ func (f *facts) implicit() bool { return f.repository.Labels[v1alpha1.LabelImpli
 func (f *facts) creating() bool { return f.repository.Status.Access.Creating }
 
 func (f *facts) mayCreate() bool {
-	return f.id.Data == "" && (f.wantedForWriting || !f.implicit() && !f.wantedByRestore)
+	return f.id.Data == "" && f.repository.Spec.AsOf == nil && (f.wantedForWriting || !f.implicit() && !f.wantedByRestore)
 }
 
 func (f *facts) workerEnded() bool { return f.id.Loading() && f.worker.Ended() }
@@ -164,5 +170,6 @@ func (f *facts) failing() bool { return !f.implicit() && f.id.Err != nil }
 func (f *facts) needsOpen() bool {
 	return !f.wantedSince.IsZero() && f.id.Due(f.wantedSince) ||
 		!f.implicit() && f.changed || f.refresh() != f.repository.Status.Access.Refresh ||
-		f.failing() && f.id.Due(f.now.Add(-retryAfter))
+		f.failing() && f.id.Due(f.now.Add(-retryAfter)) ||
+		f.locked() && !f.id.Loading() && !f.now.Before(f.nextExtension())
 }

@@ -43,6 +43,7 @@ func (c controller) rules() rules.List[*facts] {
 		{Name: "AskToCreate", When: (*facts).creating, Do: c.requestCreate},
 		{Name: "AskToOpen", When: (*facts).needsOpen, Do: c.requestOpen},
 		{Name: "AwaitRetry", When: (*facts).failing, Do: awaitRetry},
+		{Name: "AwaitExtension", When: (*facts).locked, Do: c.awaitExtension},
 	}
 }
 
@@ -76,6 +77,9 @@ func awaitRetry(_ context.Context, f *facts) (rules.Outcome, error) {
 	if f.cluster {
 		next = rules.Sooner(next, f.now.Add(secretPoll))
 	}
+	if f.locked() {
+		next = rules.Sooner(next, f.nextExtension())
+	}
 	return rules.Wait("Failing", "waiting to try again", next)
 }
 
@@ -84,6 +88,9 @@ func (c controller) requestOpen(ctx context.Context, f *facts) (rules.Outcome, e
 	if f.cluster {
 		timeout = listTimeout
 	}
+	if f.locked() {
+		timeout = extendTimeout
+	}
 	f.id.Ask(f.now, timeout)
 	f.repository.Status.Access.Inputs = f.inputs
 	f.repository.Status.Access.Refresh = f.refresh()
@@ -91,6 +98,9 @@ func (c controller) requestOpen(ctx context.Context, f *facts) (rules.Outcome, e
 }
 
 func (c controller) requestCreate(ctx context.Context, f *facts) (rules.Outcome, error) {
+	if f.awaitsOriginal {
+		return rules.Wait("WaitingForOriginal", "the Repository "+f.repository.Spec.CopyOf+" is being opened", f.now.Add(leasePoll))
+	}
 	if f.lease.TakenFrom(string(f.repository.UID), f.now) {
 		return rules.Wait("WaitingForLease", "another repository is being created", f.now.Add(leasePoll))
 	}
@@ -146,8 +156,15 @@ func (c controller) job(ctx context.Context, f *facts) (worker.Spec, error) {
 	} else if f.caller != nil {
 		spec.Env = f.caller.Env
 	}
-	if !f.creating() {
-		return spec, nil
+	spec.Lock = f.lockState()
+	if spec.Tenant, err = c.tenantToAdmit(ctx, f); err != nil || !f.creating() {
+		return spec, err
+	}
+	if original := f.repository.Spec.CopyOf; original != "" {
+		key := client.ObjectKey{Namespace: f.repository.Namespace, Name: original}
+		if err := access.AddSource(ctx, c.Client, c.As(f.owner().ServiceAccount()), key, &spec.Job); err != nil {
+			return spec, err
+		}
 	}
 	// If another Repository has opened this location, the repository was either just created or has gone missing. Neither calls for init.
 	others, err := c.othersWithSameLocation(ctx, f.repository)
@@ -164,6 +181,7 @@ func (c controller) storeResult(ctx context.Context, f *facts) (rules.Outcome, e
 	if err := c.CollectWorker(ctx, f.workerID(), f.worker); err != nil {
 		return rules.Outcome{}, err
 	}
+	f.storeLock(result.Lock)
 	// A URL that is used for the first time must not get round what a named Repository knows of the same location.
 	known := f.repository
 	if f.implicit() && !f.cluster && f.id.Data == "" && result.Error == nil {
@@ -182,7 +200,8 @@ func (c controller) storeResult(ctx context.Context, f *facts) (rules.Outcome, e
 			url, result.RepositoryID, known.Status.ID, known.Name, known.Namespace))
 	case result.Error == nil:
 		f.id.Receive(f.now, result.RepositoryID)
-		f.repository.Status.Place = result.Endpoint
+		f.repository.Status.Place = cmp.Or(c.placeBehindGateway(ctx, f.repository, result.RepositoryID), result.Endpoint)
+		f.storeTenant(result)
 		f.repository.Status.Access.Creating = false
 		if result.Created {
 			f.repository.Status.Access.CreatedAt = metatime.Micro(f.now)
@@ -234,6 +253,7 @@ func (c controller) othersWithSameLocation(ctx context.Context, repository *v1al
 	}
 	for i, other := range all.Items {
 		elsewhere := c.InCluster() && other.Namespace != repository.Namespace && restic.Relative(repository.Spec.URL)
+		elsewhere = elsewhere || !other.Spec.AsOf.Equal(repository.Spec.AsOf)
 		if other.UID != repository.UID && !elsewhere && other.Status.ID != "" && restic.SameLocation(other.Spec.URL, repository.Spec.URL) {
 			others = append(others, &all.Items[i])
 		}

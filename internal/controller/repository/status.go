@@ -32,6 +32,7 @@ func deriveStatus(f *facts, outcome rules.Outcome) {
 
 	status.Listing = f.listing
 	damage := deriveMaintenance(f)
+	deriveLock(f)
 
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionUnknown}
 	// Ready keeps its value while the repository is opened again, unless the spec or a Secret has changed.

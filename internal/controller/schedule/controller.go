@@ -47,11 +47,12 @@ func Register(ctx context.Context, mgr manager.Manager, env worker.Env, queue *r
 		b = b.Watches(&v1alpha1.Profile{}, recheck, builder.WithPredicates(afterStart)).
 			Watches(&corev1.Secret{}, recheck, builder.WithPredicates(afterStart))
 	}
-	return errors.Join(loop.AddIndexes(ctx, mgr.GetFieldIndexer(), index, artifactIndex),
+	return errors.Join(loop.AddIndexes(ctx, mgr.GetFieldIndexer(), index, artifactIndex, makerIndex),
 		b.For(&v1alpha1.Schedule{}).WithOptions(loop.Options()).
 			Watches(&v1alpha1.ActionSet{}, loop.Enqueue(c.scheduleOf), builder.WithPredicates(loop.BeyondProgress)).
 			Watches(&v1alpha1.Repository{}, loop.Enqueue(c.schedulesOfRepository), builder.WithPredicates(loop.Changed(usabilityOf))).
 			Watches(&v1alpha1.Repository{}, onNewListing()).
+			Watches(&v1alpha1.Schedule{}, loop.Enqueue(c.maintainersOf), builder.WithPredicates(loop.Changed(lastSuccessOf))).
 			Watches(&corev1.ConfigMap{}, loop.Enqueue(c.schedulesOfState)).
 			WatchesRawSource(queue.Freed(kind)).WatchesRawSource(c.calls).
 			Complete(env.Observed("schedule", c.reconciler())))
@@ -84,6 +85,7 @@ func (c controller) forget(key client.ObjectKey) {
 	for _, task := range append([]repostate.Task{repostate.Delete}, tasks...) {
 		c.queue.Leave(waiter(key, task))
 	}
+	c.leaveForCopies(key, 0)
 	c.calls.latest.Delete(key)
 	c.checked.forget(key)
 }
@@ -102,7 +104,7 @@ func (c controller) advance(ctx context.Context, schedule *v1alpha1.Schedule) (r
 	case !protected && guarded:
 		return c.RemoveFinalizer(ctx, f.schedule)
 	}
-	before := f.status.DeepCopy()
+	before := f.stored
 	policy := c.rules()
 	overall := rules.Outcome{Until: c.LatestWake()}
 	if overdue := f.overdueTime(); overdue.After(f.now) {
@@ -134,8 +136,9 @@ func (c controller) advance(ctx context.Context, schedule *v1alpha1.Schedule) (r
 		if l.outcome, err = policy.Choose(l).Run(ctx, l); err != nil {
 			return l.outcome, err
 		}
-		merge(l.task, l.outcome)
+		merge(l.queueName(), l.outcome)
 	}
+	c.leaveForCopies(f.key(), len(f.copies))
 	var checkAgain time.Time
 	if f.invalid == nil {
 		f.runnable, checkAgain = c.runnable(ctx, f, before)

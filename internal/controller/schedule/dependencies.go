@@ -46,6 +46,9 @@ func (d dependencies) checkCached(ctx context.Context) error {
 		err := d.get(ctx, d.Client, "Repository", d.key(v1alpha1.ObjectReference{Name: call.Repository}), &v1alpha1.Repository{})
 		return cmp.Or(err, errors.New("the cache does not have the Repository yet"))
 	}
+	if d.schedule.Spec.Maintains != nil && d.schedule.Namespace != d.Namespace {
+		return errs.New(errs.Invalid, "only a BackupPolicy sets spec.maintains; remove that")
+	}
 	if d.repository != nil {
 		ready := meta.FindStatusCondition(d.repository.Status.Conditions, v1alpha1.ConditionReady)
 		if ready != nil && ready.Status == metav1.ConditionFalse {
@@ -57,6 +60,9 @@ func (d dependencies) checkCached(ctx context.Context) error {
 
 // checkLive reads as the Schedule's ServiceAccount, and so sees what a run would see.
 func (d dependencies) checkLive(ctx context.Context) error {
+	if d.schedule.Spec.Maintains != nil {
+		return nil // Its runs need only the Repository.
+	}
 	api := d.As(serviceAccountOf(d.schedule))
 	checks := []func(context.Context, client.Client) error{d.checkServiceAccount, d.checkBlueprint, d.checkInputs, d.checkTarget, d.checkDatabase}
 	for _, check := range checks {

@@ -95,8 +95,13 @@ func drilledCondition(f *facts) metav1.Condition {
 	l := f.drills()
 	condition := metav1.Condition{Type: v1alpha1.ConditionDrilled}
 	results := f.status.Drill.Results
+	ofCopy := slices.IndexFunc(f.copies, func(each *replica) bool { return each.drills.LastFailed() })
 	switch {
 	case l.cronLine == "":
+	case ofCopy >= 0:
+		failed := f.copies[ofCopy].drills
+		condition.Status, condition.Reason = metav1.ConditionFalse, failed.LastRun.Error.Reason
+		condition.Message = "in the copy " + failed.copyName() + ", " + failed.describeFailure()
 	case l.LastFailed() && (l.LastRun.Error.Reason != string(errs.NoMatch) || f.status.LastSuccess != nil):
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, l.LastRun.Error.Reason, l.describeFailure()
 	case slices.ContainsFunc(results, func(result v1alpha1.DrillResult) bool { return !result.Passed }): // the next drill is running

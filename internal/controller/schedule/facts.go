@@ -21,7 +21,9 @@ type facts struct {
 	now      time.Time
 	schedule *v1alpha1.Schedule
 	status   *v1alpha1.ScheduleStatus
-	dormant  bool
+	// stored is the status as it was read.
+	stored  *v1alpha1.ScheduleStatus
+	dormant bool
 
 	lanes      []*lane
 	expiry     *expiryFacts
@@ -31,21 +33,30 @@ type facts struct {
 	// sets are the Schedule's ActionSets, newest first. They must not be changed.
 	sets []v1alpha1.ActionSet
 
-	// repository is nil if the Schedule names no Repository, or if the Repository does not exist. It must not be changed.
-	repository *v1alpha1.Repository
+	// repositoryFacts are about the Repository of the Schedule's action.
+	repositoryFacts
+	copies []*replica
+	// makerSuccess is the last success of the Schedule that this one maintains.
+	makerSuccess time.Time
 	// lastGood is the Schedule's newest backup in the Repository's listing. lost is the id of a later backup that is no longer listed.
 	lastGood *v1alpha1.ListedBackup
 	lost     string
 	// runnable is the condition Runnable. Its status is empty while the Schedule is invalid.
 	runnable metav1.Condition
 
-	// damage describes the repository's known damage. locks are the requests for the lock on the repository.
-	damage string
-	locks  []lock.Request
 	// loss is retention's report that the Schedule's source has lost data, or nil.
 	loss *retention.Report
 	// call is the state of the webhook call for the first notice.
 	call callState
+}
+
+// repositoryFacts are about one of the Schedule's Repositories.
+type repositoryFacts struct {
+	// repository is nil if the Schedule names no Repository, or if the Repository does not exist. It must not be changed.
+	repository *v1alpha1.Repository
+	// damage describes the repository's known damage. locks are the requests for the lock on the repository.
+	damage string
+	locks  []lock.Request
 }
 
 func (c controller) gather(ctx context.Context, schedule *v1alpha1.Schedule) (f *facts, err error) {
@@ -58,16 +69,14 @@ func (c controller) gather(ctx context.Context, schedule *v1alpha1.Schedule) (f 
 			return nil, err
 		}
 	}
-	f = &facts{now: c.Now(), schedule: schedule, status: &schedule.Status, dormant: c.dormant}
+	f = &facts{now: c.Now(), schedule: schedule, status: &schedule.Status, stored: schedule.Status.DeepCopy(), dormant: c.dormant}
 	f.call = c.calls.observe(schedule)
 	f.maxAge, f.invalid = budget.ParseOr(string(schedule.Spec.MaxAge), 0)
 	if f.sets, err = c.History(ctx, client.InNamespace(schedule.Namespace), client.MatchingFields{v1alpha1.LabelSchedule: schedule.Name}); err != nil {
 		return nil, err
 	}
-	for _, task := range tasks {
-		l, invalid := f.newLane(task)
-		f.lanes = append(f.lanes, l)
-		f.invalid = cmp.Or(f.invalid, invalid)
+	f.addLanes()
+	for _, l := range f.lanes {
 		if l.last, err = l.child().Find(ctx, c.Env, f.sets); err != nil {
 			return nil, err
 		}
@@ -75,36 +84,43 @@ func (c controller) gather(ctx context.Context, schedule *v1alpha1.Schedule) (f 
 	if f.expiry, err = c.gatherExpiry(ctx, f); err != nil {
 		return nil, err
 	}
-	if err := c.gatherRepository(ctx, f); err != nil {
+	if err := cmp.Or(c.gatherRepositories(ctx, f), c.gatherMaker(ctx, f)); err != nil {
 		return nil, err
 	}
 	f.collection, err = c.gatherCollection(ctx, f)
 	return f, err
 }
 
-func (c controller) gatherRepository(ctx context.Context, f *facts) error {
-	if f.schedule.Spec.Action.Repository == "" {
-		return nil
+func (c controller) gatherRepositories(ctx context.Context, f *facts) (err error) {
+	for _, each := range f.copies {
+		if each.repositoryFacts, err = c.readRepository(ctx, f, each.status.Repository); err != nil {
+			return err
+		}
 	}
-	var repository v1alpha1.Repository
-	key := client.ObjectKey{Namespace: f.schedule.Namespace, Name: f.schedule.Spec.Action.Repository}
-	err := c.Cache.Get(ctx, key, &repository, client.UnsafeDisableDeepCopy)
-	if err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	f.repository = &repository
-	f.damage = damageOf(&repository)
-	f.lastGood = f.lastGoodBackup()
-	f.lost = f.lostBackup()
-	if f.loss, err = c.readLoss(ctx, f.schedule, &repository); err != nil {
+	if f.repositoryFacts, err = c.readRepository(ctx, f, f.schedule.Spec.Action.Repository); err != nil || f.repository == nil {
 		return err
 	}
+	f.lastGood = f.lastGoodBackup()
+	f.lost = f.lostBackup()
+	f.loss, err = c.readLoss(ctx, f.schedule, f.repository)
+	return err
+}
+
+func (c controller) readRepository(ctx context.Context, f *facts, name string) (found repositoryFacts, _ error) {
+	if name == "" {
+		return found, nil
+	}
+	var repository v1alpha1.Repository
+	if err := c.Cache.Get(ctx, client.ObjectKey{Namespace: f.schedule.Namespace, Name: name}, &repository, client.UnsafeDisableDeepCopy); err != nil {
+		return found, client.IgnoreNotFound(err)
+	}
+	found.repository, found.damage = &repository, damageOf(&repository)
 	if !slices.ContainsFunc(f.lanes, (*lane).needsCreate) {
-		return nil
+		return found, nil
 	}
 	read, err := lock.Read(ctx, c.Cache, c.Namespace, lock.ForRepository(repository.Status.ID))
-	f.locks = read.Requests
-	return err
+	found.locks = read.Requests
+	return found, err
 }
 
 func damageOf(repository *v1alpha1.Repository) string {
@@ -115,7 +131,11 @@ func damageOf(repository *v1alpha1.Repository) string {
 }
 
 func lastRuns(status *v1alpha1.ScheduleStatus) []*v1alpha1.ScheduledRun {
-	return []*v1alpha1.ScheduledRun{status.LastRun, status.Forget.LastRun, status.Prune.LastRun, status.Check.LastRun, status.Drill.LastRun}
+	runs := []*v1alpha1.ScheduledRun{status.LastRun, status.Forget.LastRun, status.Prune.LastRun, status.Check.LastRun, status.Drill.LastRun}
+	for _, each := range status.Copies {
+		runs = append(runs, each.LastRun, each.Forget.LastRun, each.Drill.LastRun)
+	}
+	return runs
 }
 
 // main returns the lane of the Schedule's action.
@@ -129,6 +149,9 @@ func (f *facts) suspended() bool { return f.schedule.Spec.Suspend }
 
 // overdueTime returns when the newest saved data becomes too old: after maxAge, or else at the second due time after it was saved.
 func (f *facts) overdueTime() time.Time {
+	if f.maintains() {
+		return time.Time{} // The Schedule that makes the backups reports this.
+	}
 	since := cmp.Or(f.protectedAsOf(), f.schedule.CreationTimestamp.Time)
 	if f.maxAge > 0 {
 		return since.Add(f.maxAge)

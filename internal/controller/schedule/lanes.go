@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,12 +33,15 @@ const (
 // tasks lists the task of each lane. The empty task is the Schedule's own action.
 var tasks = []repostate.Task{repostate.Forget, "", repostate.Prune, repostate.Check, drill.Label}
 
-// lane is one kind of run of a Schedule: its action, forget, prune, check or drill. All lanes follow the same rules, and no lane waits
-// for another.
+// lane is one kind of run of a Schedule: its action, forget, prune, check or drill, or one of those for a copy. All lanes follow the same rules.
 type lane struct {
 	*facts
 	*v1alpha1.Runs
 	task repostate.Task
+	// replica is the copy that the lane is for, or nil.
+	replica *replica
+	// follows is set if the lane has no cron line, and is due after each success of these runs.
+	follows *v1alpha1.Runs
 	// cronLine is the schedule that the spec asks for, and is empty if the lane has no runs. effective points to the schedule in status.
 	cronLine  string
 	effective *string
@@ -48,13 +52,23 @@ type lane struct {
 	outcome rules.Outcome
 }
 
+// addLanes adds all lanes, and notes what is not valid about them.
+func (f *facts) addLanes() {
+	for _, task := range tasks {
+		l, invalid := f.newLane(task)
+		f.lanes = append(f.lanes, l)
+		f.invalid = cmp.Or(f.invalid, invalid)
+	}
+	f.addCopyLanes()
+}
+
 func (f *facts) newLane(task repostate.Task) (*lane, error) {
 	spec, status := &f.schedule.Spec, f.status
 	l := &lane{facts: f, task: task}
 	timing := &v1alpha1.Maintenance{Schedule: spec.Schedule}
 	switch task {
 	case repostate.Forget:
-		l.Runs, l.effective = &status.Forget, &status.EffectiveSchedules.Forget
+		l.Runs, l.effective, l.follows = &status.Forget, &status.EffectiveSchedules.Forget, &status.Runs
 		if spec.Retention.HasRule() && spec.Action.Repository != "" {
 			l.cronLine = afterSuccess
 		}
@@ -89,7 +103,7 @@ func (f *facts) newLane(task repostate.Task) (*lane, error) {
 }
 
 func (l *lane) owns(set *v1alpha1.ActionSet) bool {
-	return set.Labels[v1alpha1.LabelMaintenance] == string(l.task)
+	return set.Labels[v1alpha1.LabelMaintenance] == string(l.task) && set.Labels[v1alpha1.LabelCopy] == l.copyName()
 }
 
 func (l *lane) scheduleChanged() bool {
@@ -123,6 +137,9 @@ func (l *lane) needsCreate() bool { return l.child().NeedsCreate() }
 // newestSuccess returns when the lane's newest successful run started. A run that a user has retried counts too.
 func (l *lane) newestSuccess() time.Time {
 	newest := metatime.Time(l.LastSuccess)
+	if l.task == "" {
+		newest = rules.Later(newest, l.makerSuccess)
+	}
 	for i, set := range l.sets {
 		if began := set.Status.StartTime; l.owns(&l.sets[i]) && set.Status.State == v1alpha1.StateComplete && began != nil && began.After(newest) {
 			newest = began.Truncate(time.Second)
@@ -137,11 +154,12 @@ func (l *lane) hasUnrecordedSuccess() bool {
 
 // blockedByDamage reports whether the lane's runs would remove data from a damaged repository.
 func (l *lane) blockedByDamage() bool {
-	return l.cronLine != "" && l.damage != "" && (l.task == repostate.Forget || l.task == repostate.Prune)
+	return l.cronLine != "" && l.target().damage != "" && (l.task == repostate.Forget || l.task == repostate.Prune)
 }
 
 func (l *lane) halted() bool {
-	return l.cronLine == "" || l.invalid != nil || l.suspended() || l.deleting() || l.dormant || l.blockedByDamage()
+	return l.cronLine == "" || l.invalid != nil || l.suspended() || l.deleting() || l.dormant || l.blockedByDamage() ||
+		l.task == "" && l.maintains() || l.awaitsCopy()
 }
 
 // unfinishedRun returns the name of an unfinished ActionSet of the lane, which may be a user's retry.
@@ -161,26 +179,37 @@ func (l *lane) busy() bool { return l.unfinishedRun() != "" }
 
 // dueTime returns the first due time that no run has covered, or zero if there is none.
 func (l *lane) dueTime() time.Time {
-	if l.task != repostate.Forget {
+	switch {
+	case l.startsAtOnce():
+		return l.schedule.CreationTimestamp.Time
+	case l.follows == nil:
 		return l.timetable.Next(metatime.Time(l.CoveredUntil))
+	case l.hasSuccessToFollow():
+		return l.follows.LastSuccess.Time
 	}
-	if good := metatime.Time(l.status.LastSuccess); good.After(metatime.Time(l.CoveredUntil)) {
-		return good
-	}
-	return time.Time{}
+	return l.nextCopyOfWAL()
+}
+
+func (l *lane) startsAtOnce() bool {
+	return l.task == "" && l.schedule.Spec.Immediate && l.LastRun == nil && l.LastSuccess == nil &&
+		meta.IsStatusConditionTrue(l.status.Conditions, v1alpha1.ConditionRunnable)
+}
+
+func (l *lane) hasSuccessToFollow() bool {
+	return metatime.Time(l.follows.LastSuccess).After(metatime.Time(l.CoveredUntil))
 }
 
 // coveredByNewRun returns the time up to which a run that starts now covers the due times.
 func (l *lane) coveredByNewRun() *metav1.Time {
-	if l.task == repostate.Forget {
-		return l.status.LastSuccess.DeepCopy()
+	if l.follows != nil {
+		return l.follows.LastSuccess.DeepCopy()
 	}
 	return metatime.Second(l.now)
 }
 
-// windowOpens returns the first moment from now at which a run may start. A forget follows its backup, and ignores the window.
+// windowOpens returns the first moment from now at which a run may start. A run that follows another ignores the window.
 func (l *lane) windowOpens() time.Time {
-	if l.task == repostate.Forget {
+	if l.follows != nil {
 		return l.now
 	}
 	return l.timetable.Opens(l.now)
@@ -194,7 +223,7 @@ func (l *lane) outsideWindow() bool {
 // wait. It yields to every run until a second backup has succeeded, and after that only to a long run.
 func (l *lane) yieldsToOtherRuns() bool {
 	const long = 5 * time.Minute
-	return l.task == repostate.Forget && l.needsCreate() && slices.ContainsFunc(l.locks, func(other lock.Request) bool {
+	return l.task == repostate.Forget && l.needsCreate() && slices.ContainsFunc(l.target().locks, func(other lock.Request) bool {
 		return l.dueTime().IsZero() || l.now.Sub(other.Since) > long
 	})
 }
@@ -216,7 +245,10 @@ func (f *facts) reached(at time.Time) bool { return !at.IsZero() && !f.now.Befor
 // retryTime returns when to retry the last run, or zero if it is not to be retried.
 func (l *lane) retryTime() time.Time {
 	run := l.LastRun
-	if !l.LastFailed() || run.Attempt > l.schedule.Spec.Retries || run.Error.Reason == reasonStopped || (budget.Budget{Deadline: l.dueTime()}).Expired(l.now) {
+	if !l.LastFailed() || run.Error.Reason == reasonStopped || (budget.Budget{Deadline: l.dueTime()}).Expired(l.now) {
+		return time.Time{}
+	}
+	if run.Attempt > l.schedule.Spec.Retries && l.task != repostate.Copy {
 		return time.Time{}
 	}
 	return metatime.Time(run.EndTime).Add(loop.Backoff(firstRetry, int(run.Attempt)-1, longestRetry))

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -120,4 +121,33 @@ func TestALaneCanBeRemovedWhileItsRunIsUnderWay(t *testing.T) {
 	w.create("s", "schedule: '@yearly', check: {schedule: '@hourly'}")
 	testkit.Equal(t, w.after(time.Hour).Check.LastRun.State, v1alpha1.StatePending)
 	testkit.Equal(t, w.edit("s", "check: null").Check, v1alpha1.Runs{})
+}
+
+func TestCopyFollowsEachGoodRunAndIsTriedUntilItWorks(t *testing.T) {
+	w := newWorld(t)
+	w.namedRepository("other")
+	w.create("s", "schedule: '@daily'")
+	w.after(24 * time.Hour)
+	w.end("s", v1alpha1.StateComplete)
+	copied := func(status v1alpha1.ScheduleStatus) string {
+		return fmt.Sprint(meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionCopied).Status, " ", status.Copies[0].BehindSince != nil)
+	}
+
+	t.Log("a new copy gets the backups that exist")
+	status := w.edit("s", "copies: [{repository: other, retention: {keepLast: 1}}]")
+	testkit.Equal(t, []any{w.underWay(), copied(status)}, []any{[]string{"copy"}, "Unknown true"})
+	behind := status.Copies[0].BehindSince
+	for range 5 {
+		testkit.Equal(t, copied(w.endRun("s", status.Copies[0].LastRun, v1alpha1.StateFailed)), "False true")
+		status = w.after(15 * time.Minute)
+		testkit.Equal(t, []any{w.underWay(), status.Copies[0].BehindSince}, []any{[]string{"copy"}, behind})
+	}
+	status = w.endRun("s", status.Copies[0].LastRun, v1alpha1.StateComplete)
+	testkit.Equal(t, []any{w.underWay(), copied(status)}, []any{[]string{"forget"}, "True false"})
+	for _, set := range w.sets() {
+		if call := set.Spec.Actions[0]; call.Name != "backup" {
+			testkit.Equal(t, []string{call.Repository, call.CopyFrom}, []string{"other", map[string]string{"copy": "main"}[call.Name]})
+		}
+	}
+	testkit.Equal(t, len(w.edit("s", "copies: null").Copies), 0)
 }

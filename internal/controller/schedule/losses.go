@@ -39,8 +39,9 @@ func (c controller) readLoss(ctx context.Context, schedule *v1alpha1.Schedule, r
 	if err != nil {
 		return nil, err
 	}
+	maker := schedule.Maker()
 	for _, report := range state.At(repository.Status.Place).Losses {
-		if report.Namespace == schedule.Namespace && report.Schedule == schedule.Name && (!report.External || schedule.Spec.Retention.Adopt != nil) {
+		if report.Namespace == maker.Namespace && report.Schedule == maker.Name && (!report.External || schedule.Spec.Retention.Adopt != nil) {
 			return &report, nil
 		}
 	}

@@ -95,6 +95,9 @@ func applyScheduleChange(first *lane) {
 		if l.schedule.Generation == 1 && l.timetable.Valid() {
 			l.CoveredUntil = metatime.Second(l.schedule.CreationTimestamp.Time)
 		}
+		if l.task == repostate.Copy {
+			l.CoveredUntil = nil // A new copy gets the backups that exist.
+		}
 		if l.cronLine == "" {
 			*l.Runs = v1alpha1.Runs{LastSuccess: l.LastSuccess}
 			l.last = nil
@@ -135,7 +138,7 @@ func nameRetry(l *lane) {
 }
 
 func (l *lane) attempt(scheduled time.Time, number int32) *v1alpha1.ScheduledRun {
-	name := l.setName(l.task, scheduled, l.schedule.UID, number)
+	name := l.setName(l.task, scheduled, l.schedule.UID+types.UID(l.copyName()), number)
 	return &v1alpha1.ScheduledRun{Name: name, ScheduledTime: *metatime.Second(scheduled), Attempt: number, State: v1alpha1.StatePending}
 }
 
@@ -156,7 +159,7 @@ func (c controller) launch(ctx context.Context, l *lane) (rules.Outcome, error) 
 	var outcome rules.Outcome
 	set, err := c.actionSet(ctx, l)
 	if err == nil {
-		request := runqueue.Request{Waiter: waiter(l.key(), l.task), Due: run.ScheduledTime.Time, Locks: l.locks}
+		request := runqueue.Request{Waiter: waiter(l.key(), l.queueName()), Due: run.ScheduledTime.Time, Locks: l.target().locks}
 		outcome, err = childrun.CreateQueued(ctx, c.Env, c.queue, request, set)
 	}
 	switch {
@@ -187,7 +190,7 @@ func (c controller) actionSet(ctx context.Context, l *lane) (set *v1alpha1.Actio
 		if set, err = c.drillSet(ctx, l.facts); err != nil {
 			return nil, err
 		}
-	case repostate.Forget:
+	case repostate.Forget, repostate.Copy:
 		set = l.task.SetLike(l.schedule, map[string]string{"schedule": l.schedule.Name})
 	default:
 		set = l.task.SetLike(l.schedule, nil)
@@ -196,6 +199,7 @@ func (c controller) actionSet(ctx context.Context, l *lane) (set *v1alpha1.Actio
 	}
 	set.Namespace, set.Name = l.schedule.Namespace, l.LastRun.Name
 	metav1.SetMetaDataLabel(&set.ObjectMeta, v1alpha1.LabelSchedule, l.schedule.Name)
+	l.aimAtCopy(set)
 	if series := l.LastRun.Series; series != "" {
 		set.Annotations = map[string]string{v1alpha1.AnnotationRetryOf: series}
 	}

@@ -3,6 +3,7 @@ package schedule
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/protect/drill"
+	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/reconcile/rules"
 	"belay.dev/belay/internal/reconcile/runqueue"
@@ -21,7 +23,7 @@ func deriveStatus(f *facts, overall rules.Outcome) {
 	status := f.status
 	for _, l := range f.lanes {
 		l.NextRun = nil
-		if l.timetable.Valid() && f.invalid == nil && !l.scheduleChanged() && !f.suspended() && !l.blockedByDamage() {
+		if l.timetable.Valid() && f.invalid == nil && !l.scheduleChanged() && !f.suspended() && !l.blockedByDamage() && !f.maintains() {
 			l.NextRun = metatime.Second(l.nextRun())
 		}
 	}
@@ -39,6 +41,7 @@ func deriveStatus(f *facts, overall rules.Outcome) {
 	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, f.runnable)
 	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, drilledCondition(f))
 
+	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, deriveCopies(f))
 	recoverable := f.collection.deriveStatus()
 	loop.SetCondition(&status.CommonStatus, f.schedule.Generation, f.now, recoverable)
 
@@ -86,9 +89,9 @@ func maintainedCondition(f *facts) metav1.Condition {
 	condition := metav1.Condition{Type: v1alpha1.ConditionMaintained}
 	for _, l := range f.lanes {
 		switch {
-		case l.task == "" || l.task == drill.Label || l.cronLine == "" || condition.Status == metav1.ConditionFalse:
+		case l.task == "" || l.task == drill.Label || l.task == repostate.Copy || l.cronLine == "" || condition.Status == metav1.ConditionFalse:
 		case l.blockedByDamage():
-			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(errs.Damaged), f.damage
+			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(errs.Damaged), l.target().damage
 		case l.LastFailed():
 			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, l.LastRun.Error.Reason, l.describeFailure()
 		default:
@@ -137,9 +140,11 @@ func overdueCondition(f *facts) metav1.Condition {
 }
 
 func (c controller) emitEvents(schedule *v1alpha1.Schedule, before *v1alpha1.ScheduleStatus) {
-	for i, run := range lastRuns(&schedule.Status) {
-		was := cmp.Or(lastRuns(before)[i], &v1alpha1.ScheduledRun{})
-		if run != nil && run.Error != nil && run.State == v1alpha1.StateFailed && was.State != v1alpha1.StateFailed {
+	failed := func(run *v1alpha1.ScheduledRun) bool {
+		return run != nil && run.Error != nil && run.State == v1alpha1.StateFailed
+	}
+	for _, run := range lastRuns(&schedule.Status) {
+		if failed(run) && !slices.ContainsFunc(lastRuns(before), func(was *v1alpha1.ScheduledRun) bool { return failed(was) && was.Name == run.Name }) {
 			c.Events.Eventf(schedule, corev1.EventTypeWarning, "RunFailed", "%s failed: %s", run.Name, run.Error.Message)
 		}
 	}

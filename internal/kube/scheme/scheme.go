@@ -27,7 +27,7 @@ type Kind struct {
 	Plural, Short string
 }
 
-// Kinds are the namespaced kinds, in the order in which to create them.
+// Kinds are in the order in which to create them.
 var Kinds = []Kind{
 	{corev1.SchemeGroupVersion.WithKind("Secret"), "secrets", ""},
 	{corev1.SchemeGroupVersion.WithKind("ConfigMap"), "configmaps", "cm"},
@@ -37,6 +37,7 @@ var Kinds = []Kind{
 	{v1alpha1.GroupVersion.WithKind("ActionSet"), "actionsets", "as"},
 	{v1alpha1.GroupVersion.WithKind("Restore"), "restores", ""},
 	{v1alpha1.GroupVersion.WithKind("Schedule"), "schedules", "sched"},
+	{v1alpha1.GroupVersion.WithKind(v1alpha1.KindBackupPolicy), "backuppolicies", ""},
 	{v1alpha1.GroupVersion.WithKind("Server"), "servers", "srv"},
 	{v1alpha1.GroupVersion.WithKind("Module"), "modules", "mod"},
 	{v1alpha1.GroupVersion.WithKind("ModuleTemplate"), "moduletemplates", "mt"},
@@ -45,6 +46,9 @@ var Kinds = []Kind{
 	{corev1.SchemeGroupVersion.WithKind("Event"), "events", "ev"},
 	{coordinationv1.SchemeGroupVersion.WithKind("Lease"), "leases", ""},
 }
+
+// ClusterScoped reports whether the kind has no namespace. Standalone mode has no such kind.
+func (k Kind) ClusterScoped() bool { return k.Kind == v1alpha1.KindBackupPolicy }
 
 // Singular is the kind's name in lower case.
 func (k Kind) Singular() string { return strings.ToLower(k.Kind) }
@@ -85,6 +89,9 @@ var Scheme = sync.OnceValue(func() *runtime.Scheme {
 func Mapper() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	for _, kind := range Kinds {
+		if kind.ClusterScoped() {
+			continue
+		}
 		mapper.AddSpecific(kind.GroupVersionKind, kind.Resource(), kind.GroupVersion().WithResource(kind.Singular()), meta.RESTScopeNamespace)
 	}
 	mapper.Add(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), meta.RESTScopeRoot)

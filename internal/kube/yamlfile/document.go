@@ -95,6 +95,9 @@ func (d *Document) decode(dialect Dialect) []fieldpath.Flaw {
 		return []fieldpath.Flaw{{Message: err.Error()}}
 	}
 	d.Object.GetObjectKind().SetGroupVersionKind(d.Kind.GroupVersionKind)
+	if d.Kind.ClusterScoped() {
+		d.Object.SetNamespace("") // kubectl ignores it too, and tools such as Kustomize add one to every object
+	}
 	return nil
 }
 

@@ -2,15 +2,20 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
+	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/errs"
+	"belay.dev/belay/internal/kube/metatime"
+	"belay.dev/belay/internal/storage/objectstore"
 	"belay.dev/belay/internal/storage/restic"
 )
 
@@ -42,6 +47,7 @@ func Load(ctx context.Context, reader client.Reader, repository *v1alpha1.Reposi
 		case v1alpha1.SecretKeyCA:
 			loaded.CA = value
 		case v1alpha1.KeyClientCert, v1alpha1.KeyClientKey:
+		case v1alpha1.SecretKeyPassword + v1alpha1.SuffixNext, v1alpha1.SecretKeyPassword + v1alpha1.SuffixPrevious:
 		default:
 			loaded.Env[name] = trimmed(value)
 		}
@@ -50,7 +56,20 @@ func Load(ctx context.Context, reader client.Reader, repository *v1alpha1.Reposi
 		// restic wants the certificate and its key in one file.
 		loaded.Env[clientCertVariable] = trimmed(values[v1alpha1.KeyClientCert]) + "\n" + trimmed(values[v1alpha1.KeyClientKey])
 	}
-	return loaded, loaded.Check()
+	loaded.AsOf = metatime.Time(repository.Spec.AsOf)
+	loaded.Rotation = found.rotation(&repository.Spec, loaded.Password)
+	loaded.Lock, err = LockOf(repository)
+	return loaded, cmp.Or(err, loaded.Check())
+}
+
+// LockOf returns a Repository's Object Lock, or nil if it has none. If the spec names no mode, that is the one that was last used.
+func LockOf(repository *v1alpha1.Repository) (*objectstore.Lock, error) {
+	lock := repository.Spec.Lock
+	if lock == nil {
+		return nil, nil
+	}
+	period, err := budget.Parse(string(lock.Period))
+	return &objectstore.Lock{Period: period, Mode: cmp.Or(lock.Mode, ptr.Deref(repository.Status.Lock, v1alpha1.LockStatus{}).Mode)}, err
 }
 
 // trimmed drops the line break that ends a value which was made from a file, as restic itself would.
@@ -64,6 +83,7 @@ func takes(spec *v1alpha1.RepositorySpec, name string) bool {
 func Spec(repository restic.Repository, secret, account string) v1alpha1.RepositorySpec {
 	spec := v1alpha1.RepositorySpec{
 		URL: repository.URL, SecretRef: v1alpha1.LocalReference{Name: secret}, Options: repository.Options, ServiceAccountName: v1alpha1.AccountName(account),
+		AsOf: metatime.Micro(repository.AsOf),
 	}
 	if trimmed(repository.Password) != repository.Password { // secretRef alone would trim the password's line break
 		spec.KeysFrom = []v1alpha1.KeySource{{

@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -149,4 +150,9 @@ func (c contents) values(repository *v1alpha1.Repository, location restic.Locati
 			repository.Name, PasswordVariable)
 	}
 	return values, nil
+}
+
+// Inputs identifies a Repository's spec together with the Versions of its Secrets.
+func Inputs(repository *v1alpha1.Repository, versions string) string {
+	return fmt.Sprintf("%d/%s", repository.Generation, versions)
 }

@@ -4,7 +4,9 @@ package maintain
 
 import (
 	"context"
+	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"belay.dev/belay/api/v1alpha1"
@@ -14,6 +16,7 @@ import (
 	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/reconcile/loop"
 	"belay.dev/belay/internal/storage/retention"
+	"belay.dev/belay/internal/storage/wal"
 )
 
 // RepositoryStates is the function.RepositoryStates that keeps its knowledge in the state of each repository.
@@ -26,6 +29,16 @@ func (l RepositoryStates) CompleteJob(ctx context.Context, namespace string, a *
 	if err != nil {
 		return err
 	}
+	users, err := l.UsersOf(ctx, a.RepositoryID)
+	if err != nil {
+		return err
+	}
+	if namespace == l.Namespace {
+		users = l.Trusted(users)
+	}
+	if err := refuseAtGateway(users, a.RepositoryURL, spec.Operation); err != nil {
+		return err
+	}
 	finding, damaged := state.DamageAt(a.RepositoryPlace)
 	switch maintenance := &spec.Maintenance; spec.Operation {
 	case protocol.Check:
@@ -34,39 +47,95 @@ func (l RepositoryStates) CompleteJob(ctx context.Context, namespace string, a *
 		maintenance.ReadAll = maintenance.ReadAll || damaged
 	case protocol.ForgetOne:
 		maintenance.Held, err = repostate.BackupsPinnedByModules(ctx, l.Cache, client.UnsafeDisableDeepCopy)
-		return err
 	case protocol.ForgetExpired, protocol.Prune:
 		if damaged {
 			return errs.New(errs.Suspect, "%s", finding.Describe())
 		}
-		if maintenance.Held, err = repostate.BackupsPinnedByModules(ctx, l.Cache, client.UnsafeDisableDeepCopy); err != nil {
-			return err
+		maintenance.HasTenant = slices.ContainsFunc(users, func(user loop.User) bool { return user.Repository.Spec.Tenant != nil })
+		maintenance.Held, err = repostate.BackupsPinnedByModules(ctx, l.Cache, client.UnsafeDisableDeepCopy)
+		l.addRetention(maintenance, namespace, users, a, &state.State)
+	case protocol.CopyBackups:
+		l.addRetention(maintenance, namespace, users, a, &state.State)
+		err = l.limitCopy(ctx, namespace, spec)
+	case protocol.AddPassword, protocol.RemovePassword:
+		err = l.addOtherRepositories(ctx, maintenance, users)
+	}
+	return err
+}
+
+// refuseAtGateway explains what the gateway would refuse with no more than a status.
+func refuseAtGateway(users []loop.User, url string, operation protocol.Operation) error {
+	if operation == protocol.Check || operation == protocol.Identify || operation == protocol.CopyBackups {
+		return nil
+	}
+	for _, user := range users {
+		if own := user.Repository; own.Spec.Tenant != nil && own.Spec.Tenant.URL == url {
+			return errs.New(errs.Forbidden, "a namespace can only add to the repository of the BackupPolicy %s; "+
+				"an administrator can do this with --repository %s -n %s", own.Labels[v1alpha1.LabelBackupPolicy], own.Name, own.Namespace)
 		}
-		rules, err := l.retentionAt(ctx, a, &state.State)
-		for _, rule := range rules {
-			rule.Passive = rule.Passive || maintenance.Schedule != "" && (rule.Schedule != maintenance.Schedule || rule.Namespace != namespace)
-			if !rule.Passive || rule.Adopt != nil {
-				maintenance.Rules = append(maintenance.Rules, rule)
-			}
-		}
-		return err
 	}
 	return nil
 }
 
-// retentionAt gathers the rules of all Schedules that use the action's repository, in any namespace.
-func (l RepositoryStates) retentionAt(ctx context.Context, a *v1alpha1.ActionStatus, state *repostate.State) ([]retention.Rule, error) {
-	users, err := l.UsersOf(ctx, a.RepositoryID)
-	var rules []retention.Rule
+// addRetention adds the rules of all Schedules that use the action's repository. If the job names one of its namespace, only that one forgets.
+func (l RepositoryStates) addRetention(job *protocol.Maintenance, namespace string, users []loop.User, a *v1alpha1.ActionStatus, state *repostate.State) {
 	for _, user := range users {
 		for _, schedule := range user.Schedules {
 			rule, flaw := repostate.RuleOf(schedule, l.Installation)
 			if _, unknown := cron.Zone(rule.Zone); flaw != nil || unknown != nil {
 				rule.Policy, rule.Zone = retention.Policy{}, "" // so it keeps all, while its status names the flaw
 			}
-			rule.Passive = rule.Passive || !state.Same(user.Repository.Status.Place, a.RepositoryPlace)
-			rules = append(rules, rule)
+			if schedule.Spec.Maintains != nil && schedule.Namespace != l.Namespace {
+				continue // It would otherwise decide on the backups of another namespace.
+			}
+			isOther := job.Schedule != "" && (schedule.Name != job.Schedule || schedule.Namespace != namespace)
+			rule.Passive = rule.Passive || isOther || !state.Same(user.Repository.Status.Place, a.RepositoryPlace)
+			if !rule.Passive || rule.Adopt != nil {
+				job.Rules = append(job.Rules, rule)
+			}
 		}
 	}
-	return rules, err
+}
+
+// limitCopy says whose backups a Schedule's copy is for.
+func (l RepositoryStates) limitCopy(ctx context.Context, namespace string, spec *protocol.Job) error {
+	if spec.Source == nil {
+		return errs.New(errs.Invalid, "the action has nothing to copy from; name a Repository in its copyFrom")
+	}
+	name := spec.Maintenance.Schedule
+	if name == "" {
+		return nil
+	}
+	schedule := v1alpha1.Schedule{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	err := l.Cache.Get(ctx, client.ObjectKeyFromObject(&schedule), &schedule)
+	maker := schedule.Maker()
+	spec.Maintenance.CopyOf = &protocol.Maker{Namespace: maker.Namespace, Schedule: maker.Name}
+	return client.IgnoreNotFound(err) // The backups of a deleted Schedule still carry its name.
+}
+
+// addOtherRepositories names the repositories that share the password and may have no Repository: archives of WAL, and a BackupPolicy's.
+func (l RepositoryStates) addOtherRepositories(ctx context.Context, job *protocol.Maintenance, users []loop.User) error {
+	for _, user := range users {
+		for _, schedule := range user.Schedules {
+			if continuous := schedule.Status.Continuous; continuous != nil {
+				job.Archives = append(job.Archives, wal.Key(l.Installation, schedule.Namespace, schedule.Name, continuous.Server()))
+			}
+		}
+		repository := user.Repository
+		if !l.InCluster() || repository.Namespace != l.Namespace {
+			continue
+		}
+		var policies v1alpha1.BackupPolicyList
+		if err := l.Cache.List(ctx, &policies); err != nil {
+			return err
+		}
+		for _, policy := range policies.Items {
+			if policy.Name == repository.Name {
+				job.TenantsAt = policy.Spec.Store.URL
+			} else if slices.ContainsFunc(policy.Spec.Copies, func(each v1alpha1.Copy) bool { return each.Repository == repository.Name }) {
+				job.TenantsAt = repository.Spec.URL
+			}
+		}
+	}
+	return nil
 }

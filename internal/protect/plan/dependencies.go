@@ -17,6 +17,7 @@ import (
 	"belay.dev/belay/internal/action/volume"
 	"belay.dev/belay/internal/base/errs"
 	"belay.dev/belay/internal/kube/workload"
+	"belay.dev/belay/internal/protect/repostate"
 	"belay.dev/belay/internal/reconcile/loop"
 )
 
@@ -54,13 +55,7 @@ func (r *Run) GatherDependencies(ctx context.Context, operator client.Reader) (D
 		return d, d.failed
 	}
 	for i, call := range r.Set.Spec.Actions {
-		if name := call.Repository; name != "" && d.Repositories[name] == nil {
-			repository := new(v1alpha1.Repository)
-			err := fetch(ctx, operator, "Repository", r.keyOf(v1alpha1.ObjectReference{Name: name}), repository)
-			if d.need(fmt.Sprintf("the Repository %q", name), err) {
-				d.Repositories[name] = repository
-			}
-		}
+		d.gatherRepositories(ctx, &call)
 		if unplanned {
 			d.gatherInputs(ctx, i)
 		}
@@ -81,6 +76,24 @@ func (r *Run) GatherDependencies(ctx context.Context, operator client.Reader) (D
 	}
 	err := d.gatherOwnServers(ctx)
 	return d, cmp.Or(d.failed, err)
+}
+
+func (d *Dependencies) gatherRepositories(ctx context.Context, call *v1alpha1.Action) {
+	for _, name := range call.Repositories() {
+		if d.Repositories[name] != nil {
+			continue
+		}
+		repository := new(v1alpha1.Repository)
+		err := fetch(ctx, d.operator, "Repository", d.run.keyOf(v1alpha1.ObjectReference{Name: name}), repository)
+		if d.need(fmt.Sprintf("the Repository %q", name), err) {
+			d.Repositories[name] = repository
+		}
+	}
+	looks := call.Blueprint == v1alpha1.BlueprintMaintenance && repostate.Task(call.Name).OnlyReads()
+	if repository := d.Repositories[call.Repository]; repository != nil && repository.Spec.AsOf != nil && !call.Restores() && !looks {
+		d.Forbidden = errs.New(errs.Invalid, "the Repository %s shows an earlier state, which can only be listed, restored and copied; "+
+			"use one that has no asOf", repository.Name)
+	}
 }
 
 // need records the error of reading a dependency, and reports whether there was none.

@@ -57,6 +57,13 @@ func (a Action) LockUses() []LockUse {
 		// A set with a repository has to list some lock, so this one locks only its own archive.
 		return []LockUse{{lock.Targets, lock.Use{Scope: "archive:" + a.Spec.Options[protocol.OptionArchive]}}}
 	}
+	if a.CopyFromID != "" {
+		// Two copies into one repository would each store the same snapshots.
+		return []LockUse{
+			{Name: lock.ForRepository(a.RepositoryID)}, {Name: lock.ForRepository(a.CopyFromID)},
+			{lock.Targets, lock.Use{Scope: "copy:" + a.RepositoryID, Exclusive: true}},
+		}
+	}
 	if strongest := a.repositoryLock(); strongest != function.SharedLock {
 		return []LockUse{{lock.ForRepository(a.RepositoryID), lock.Use{Exclusive: true, Preemptible: strongest == function.PreemptibleLock}}}
 	}
@@ -202,6 +209,15 @@ func (d *Dependencies) ResolveLocks() error {
 		} else if a.LocksTargetOnly() {
 			a.Target, _ = a.resolveTarget(nil)
 		}
+		source := d.Repositories[a.Spec.CopyFrom]
+		if source == nil {
+			continue
+		}
+		if source.Status.ID == a.RepositoryID {
+			return errs.New(errs.Invalid, "%s and %s are one repository, or copies of its files; copy to an empty location, or to another repository",
+				source.Spec.URL, a.RepositoryURL)
+		}
+		a.CopyFromID = source.Status.ID
 	}
 	return d.run.selfCollision()
 }

@@ -2,12 +2,14 @@ package repostate
 
 import (
 	"path"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"belay.dev/belay/api/v1alpha1"
 	"belay.dev/belay/internal/base/budget"
 	"belay.dev/belay/internal/base/cron"
+	"belay.dev/belay/internal/kube/metatime"
 	"belay.dev/belay/internal/storage/retention"
 )
 
@@ -26,7 +28,15 @@ const (
 	FindMoment Task = "moment"
 	// Look answers one `belay ls`, `belay cat` or `belay diff`.
 	Look Task = "look"
+	// Copy copies backups from the action's copyFrom.
+	Copy Task = "copy"
+	// AddPassword and RemovePassword are the two halves of a rotation.
+	AddPassword    Task = "addPassword"
+	RemovePassword Task = "removePassword"
 )
+
+// OnlyReads reports whether the task leaves its repository as it is.
+func (t Task) OnlyReads() bool { return t == ReadBack || t == FindMoment || t == Look }
 
 // Delete labels the ActionSet that removes an expired run's data. It calls the delete action of the run's own Blueprint.
 const Delete Task = "delete"
@@ -57,8 +67,9 @@ func (t Task) SetLike(schedule *v1alpha1.Schedule, options map[string]string) *v
 
 // Timing returns the cron specification of a Schedule's task. The empty task is the Schedule's action.
 func Timing(schedule *v1alpha1.Schedule, task Task, line string) cron.Spec {
+	maker := schedule.Maker()
 	spec := cron.Spec{
-		Schedule: line, TimeZone: schedule.Spec.TimeZone, Window: schedule.Spec.Window, Seed: path.Join(schedule.Namespace, schedule.Name, string(task)),
+		Schedule: line, TimeZone: schedule.Spec.TimeZone, Window: schedule.Spec.Window, Seed: path.Join(maker.Namespace, maker.Name, string(task)),
 	}
 	if task != "" && !cron.Random(line) {
 		spec.Window = ""
@@ -66,11 +77,29 @@ func Timing(schedule *v1alpha1.Schedule, task Task, line string) cron.Spec {
 	return spec
 }
 
+const defaultMaxWait = 7 * 24 * time.Hour
+
 // RuleOf returns a Schedule's retention rule. The rule of a suspended or deleted Schedule is passive.
 func RuleOf(schedule *v1alpha1.Schedule, installation string) (retention.Rule, error) {
+	maker := schedule.Maker()
 	rule := retention.Rule{
-		Zone: schedule.Spec.TimeZone, Installation: installation, Namespace: schedule.Namespace, Schedule: schedule.Name,
-		Passive: schedule.Spec.Suspend || !schedule.DeletionTimestamp.IsZero(),
+		Zone: schedule.Spec.TimeZone, Installation: installation, Namespace: maker.Namespace, Schedule: maker.Name,
+		Passive: schedule.Spec.Suspend || !schedule.DeletionTimestamp.IsZero(), IsCopy: schedule.Labels[v1alpha1.LabelCopy] != "",
+	}
+	for _, each := range schedule.Spec.Copies {
+		limit, err := budget.ParseOr(string(each.MaxWait), defaultMaxWait)
+		if err != nil {
+			return rule, err
+		}
+		since := metatime.Time(schedule.Status.CopyStatus(each.Repository).LastSuccess)
+		rule.Waits = append(rule.Waits, retention.Wait{Repository: each.Repository, Since: since, Limit: limit})
+	}
+	if schedule.Spec.Maintains != nil {
+		timetable, err := cron.Parse(Timing(schedule, "", schedule.Spec.Schedule))
+		if err != nil {
+			return rule, err
+		}
+		rule.Turns = timetable.Line
 	}
 	if continuous := schedule.Spec.Continuous; continuous != nil {
 		var err error

@@ -41,15 +41,15 @@ func (e Env) FindSet(ctx context.Context, history []v1alpha1.ActionSet, key clie
 	return &set, nil
 }
 
-// OverHistoryLimit returns an ActionSet that is over the history limit, or nil. Each task and final state is counted separately.
+// OverHistoryLimit returns an ActionSet that is over the history limit, or nil. Each task, copy and final state is counted separately.
 func OverHistoryLimit(history []v1alpha1.ActionSet, limit func(*v1alpha1.ActionSet) int32) *v1alpha1.ActionSet {
-	seen := map[[2]string]int32{}
+	seen := map[[3]string]int32{}
 	for i := range history {
 		set := &history[i]
 		if !set.Status.State.Finished() || !set.DeletionTimestamp.IsZero() {
 			continue
 		}
-		kind := [2]string{set.Labels[v1alpha1.LabelMaintenance], string(set.Status.State)}
+		kind := [3]string{set.Labels[v1alpha1.LabelMaintenance], set.Labels[v1alpha1.LabelCopy], string(set.Status.State)}
 		seen[kind]++
 		if seen[kind] > limit(set) && !mustKeep(set) {
 			return set

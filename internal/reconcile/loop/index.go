@@ -37,7 +37,7 @@ var Indexes = []Index{
 	IndexBy(repositoryID, func(repository *v1alpha1.Repository) []string {
 		return []string{v1alpha1.ShortID(repository.Status.ID)}
 	}),
-	IndexBy(namedRepository, func(schedule *v1alpha1.Schedule) []string { return []string{schedule.Spec.Action.Repository} }),
+	IndexBy(namedRepository, (*v1alpha1.Schedule).Repositories),
 }
 
 // ByLabel returns an Index of ActionSets by the value of a label. The Index has the label's name.
@@ -66,9 +66,7 @@ func AwaitedRepositories(set *v1alpha1.ActionSet) []string {
 	}
 	var names []string
 	for _, action := range set.Spec.Actions {
-		if action.Repository != "" {
-			names = append(names, action.Repository)
-		}
+		names = append(names, action.Repositories()...)
 	}
 	return names
 }

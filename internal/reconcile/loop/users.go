@@ -10,7 +10,7 @@ import (
 	"belay.dev/belay/api/v1alpha1"
 )
 
-// User is a Repository and the Schedules that name it. The objects belong to the cache, and must not be changed.
+// User is a Repository and the Schedules that name it, as they apply to it. The objects belong to the cache, and must not be changed.
 type User struct {
 	Repository *v1alpha1.Repository
 	Schedules  []*v1alpha1.Schedule
@@ -54,6 +54,22 @@ func (e Env) UsersOf(ctx context.Context, id string) ([]User, error) {
 		if err == nil {
 			users[i].Schedules, err = e.SchedulesOf(ctx, repository)
 		}
+		for s, schedule := range users[i].Schedules {
+			users[i].Schedules[s] = schedule.In(repository.Name)
+		}
 	}
 	return users, err
+}
+
+// HoldsTenant reports whether a Repository is a BackupPolicy's own way to the backups of a namespace.
+func (e Env) HoldsTenant(repository *v1alpha1.Repository) bool {
+	return repository.Namespace == e.Namespace && repository.Labels[v1alpha1.LabelTenant] != ""
+}
+
+// Trusted returns the users that have a say in a repository's maintenance. For a BackupPolicy's, those are in Belay's own namespace.
+func (e Env) Trusted(users []User) []User {
+	if !slices.ContainsFunc(users, func(user User) bool { return e.HoldsTenant(user.Repository) }) {
+		return users
+	}
+	return slices.DeleteFunc(slices.Clone(users), func(user User) bool { return user.Repository.Namespace != e.Namespace })
 }

@@ -68,6 +68,14 @@ func Sooner(a, b time.Time) time.Time {
 	return a
 }
 
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
 // Delay returns how long after now the next reconcile is due, or zero if none is due.
 func (o Outcome) Delay(now time.Time) time.Duration {
 	switch {

@@ -122,6 +122,8 @@ func Of(kind string, object client.Object, backups map[string]backup.State, now 
 		e.schedule(o)
 	case *v1alpha1.Repository:
 		e.repository(o)
+	case *v1alpha1.BackupPolicy:
+		e.policy(o)
 	case *v1alpha1.Module:
 		e.module(o)
 	case *v1alpha1.Stack:

@@ -34,6 +34,7 @@ func (e *Explanation) schedule(s *v1alpha1.Schedule) {
 	e.runs("drill", &status.Drill.Runs)
 	e.drills(status.Drill.Results)
 	e.continuous(status)
+	e.copies(status)
 	for _, notice := range status.Notices {
 		e.addFact("webhook", fmt.Sprintf("has yet to be told of %s; %d attempts so far", notice.ActionSet, notice.Attempts), metatime.Time(notice.RetryTime))
 	}
@@ -128,6 +129,7 @@ func (e *Explanation) repository(r *v1alpha1.Repository) {
 	if status.Listing != nil {
 		e.addFact("last listed", "", status.Listing.Time.Time)
 	}
+	e.lock(status.Lock)
 	e.addFact("last changed", "", metatime.Time(status.ChangedAt))
 	e.addFact("last good prune", "", metatime.Time(status.LastPrune))
 	e.addFact("next prune", "", metatime.Time(status.NextPrune))

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -38,6 +39,12 @@ var (
 	sourceShrank  = gauge("belay_schedule_source_shrank", "1 if the Schedule's source has lost data, and nobody has accepted that.", "namespace", "schedule")
 	dataAtRisk    = gauge("belay_schedule_data_at_risk_seconds",
 		"How many seconds of commits a continuous Schedule could not recover. Absent until it can recover a moment.", "namespace", "schedule")
+	copyLag = gauge("belay_schedule_copy_lag_seconds",
+		"For how long a copy has lacked a good backup, or WAL. 0 if it lacks nothing.", "namespace", "schedule", "repository")
+	locked        = gauge("belay_repository_locked", "0 if Object Lock may not protect the repository for its whole period.", "namespace", "repository")
+	lockedUntil   = gauge("belay_repository_locked_until_timestamp_seconds", "When the first of its locks ends.", "namespace", "repository")
+	unprotected   = gauge("belay_policy_unprotected_namespaces", "Namespaces that match a BackupPolicy, and that it does not protect.", "policy")
+	policyReady   = gauge("belay_policy_ready", "0 if the BackupPolicy, or one of its namespaces, has a problem.", "policy")
 	damaged       = gauge("belay_repository_damaged", "1 if the repository is known to be damaged.", "namespace", "repository")
 	lastCheck     = gauge("belay_repository_last_check_timestamp_seconds", "When a check last passed.", "namespace", "repository")
 	lastPrune     = gauge("belay_repository_last_prune_timestamp_seconds", "When a prune last succeeded.", "namespace", "repository")
@@ -117,6 +124,19 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 			out.value(dataAtRisk, seconds(continuous.SafeTime.Time, seen.Time), s.Namespace, s.Name)
 		}
 		out.timestamp(lastSuccess, metatime.Time(s.Status.LastSuccess), s.Namespace, s.Name)
+		for _, each := range s.Status.Copies {
+			out.value(copyLag, seconds(cmp.Or(metatime.Time(each.BehindSince), seen.Time), seen.Time), s.Namespace, s.Name, each.Repository)
+		}
+	}
+	for _, r := range objects.Repositories.Items {
+		if lock := r.Status.Lock; lock != nil {
+			out.flag(locked, overview.Condition(&r.Status.CommonStatus, v1alpha1.ConditionLocked).Status == metav1.ConditionTrue, r.Namespace, r.Name)
+			out.timestamp(lockedUntil, metatime.Time(lock.ProtectedUntil), r.Namespace, r.Name)
+		}
+	}
+	for _, p := range objects.Policies.Items {
+		out.value(unprotected, float64(p.Status.Namespaces-p.Status.Protected), p.Name)
+		out.flag(policyReady, overview.Condition(&p.Status.CommonStatus, v1alpha1.ConditionReady).Status != metav1.ConditionFalse, p.Name)
 	}
 	for _, r := range seen.Repositories {
 		out.flag(damaged, r.Damaged, r.Namespace, r.Name)

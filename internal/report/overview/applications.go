@@ -90,6 +90,9 @@ func (o *Overview) addApplications(in Inputs) {
 	}
 	for i := range in.Schedules.Items {
 		schedule := &in.Schedules.Items[i]
+		if schedule.Spec.Maintains != nil {
+			continue
+		}
 		repository := freshest[client.ObjectKey{Namespace: schedule.Namespace, Name: schedule.Spec.Action.Repository}]
 		within(schedule.Namespace).addSchedule(schedule, repository, o.Time)
 	}

@@ -122,6 +122,10 @@ func (o *Overview) addProblems(in Inputs) {
 	for i := range in.Restores.Items {
 		o.checkRestore(&in.Restores.Items[i])
 	}
+	for i := range in.Policies.Items {
+		p := &in.Policies.Items[i]
+		o.reporterFor(v1alpha1.KindBackupPolicy, p, &p.Status.CommonStatus).addIfCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, Error, "")
+	}
 	for i := range in.Blueprints.Items {
 		b := &in.Blueprints.Items[i]
 		o.reporterFor("Blueprint", b, &b.Status).addIfCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, Warning, "")
@@ -157,6 +161,7 @@ func (o *Overview) checkRepository(r *v1alpha1.Repository) {
 			return // a mistyped URL, which the run has reported
 		}
 	}
+	report.addIfCondition(v1alpha1.ConditionLocked, metav1.ConditionFalse, Error, "lock")
 	// Only the first of these problems is reported.
 	if report.addIfCondition(v1alpha1.ConditionDamaged, metav1.ConditionTrue, Error, "damage") {
 		return
@@ -181,6 +186,7 @@ func (o *Overview) checkSchedule(s *v1alpha1.Schedule) {
 		report.addIfLate(metatime.Time(s.Status.NextRun), "its run is due, and has not begun")
 	}
 	report.addIfCondition(v1alpha1.ConditionSourceShrank, metav1.ConditionTrue, Error, "source")
+	report.addIfCondition(v1alpha1.ConditionCopied, metav1.ConditionFalse, Warning, "copy")
 	drills := report
 	drills.about.Drilled = SourceOf(&s.Spec.Action, s.Namespace)
 	drills.addIfCondition(v1alpha1.ConditionDrilled, metav1.ConditionFalse, Error, "drill")

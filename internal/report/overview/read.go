@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -23,6 +25,8 @@ type Objects struct {
 	Servers      v1alpha1.ServerList
 	Blueprints   v1alpha1.BlueprintList
 	Restores     v1alpha1.RestoreList
+	// Policies are read only for all namespaces of a cluster, and only if the reader may.
+	Policies v1alpha1.BackupPolicyList
 }
 
 // ReadObjects lists all the kinds in Objects.
@@ -31,6 +35,14 @@ func ReadObjects(ctx context.Context, reader client.Reader, options ...client.Li
 	group, ctx := errgroup.WithContext(ctx)
 	for _, list := range []client.ObjectList{&o.Modules, &o.Stacks, &o.Schedules, &o.Repositories, &o.Servers, &o.Blueprints, &o.Restores} {
 		group.Go(func() error { return reader.List(ctx, list, options...) })
+	}
+	if new(client.ListOptions).ApplyOptions(options).Namespace == "" {
+		group.Go(func() error {
+			if err := reader.List(ctx, &o.Policies, options...); !meta.IsNoMatchError(err) && !apierrors.IsForbidden(err) {
+				return err
+			}
+			return nil
+		})
 	}
 	return o, group.Wait()
 }

@@ -30,11 +30,12 @@ const (
 	TaskPrune   Task = "prune"
 	TaskCheck   Task = "check"
 	TaskForget  Task = "forget"
+	TaskCopy    Task = "copy"
 	TaskOther   Task = "other"
 )
 
 // Tasks lists every Task.
-var Tasks = []Task{TaskBackup, TaskRestore, TaskDrill, TaskPrune, TaskCheck, TaskForget, TaskOther}
+var Tasks = []Task{TaskBackup, TaskRestore, TaskDrill, TaskPrune, TaskCheck, TaskForget, TaskCopy, TaskOther}
 
 // TaskOf returns the kind of work that an action does.
 func TaskOf(call *v1alpha1.Action) Task {

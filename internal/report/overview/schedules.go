@@ -21,7 +21,7 @@ func (o *Overview) addSuspended(schedules []v1alpha1.Schedule) {
 	}
 	for i := range schedules {
 		s := &schedules[i]
-		if !s.Spec.Suspend || active[workOf(s)] {
+		if !s.Spec.Suspend || s.Spec.Maintains != nil || active[workOf(s)] {
 			continue
 		}
 		report := problemReporter{Overview: o, about: Problem{Kind: "Schedule", Namespace: s.Namespace, Name: s.Name}}

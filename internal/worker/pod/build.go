@@ -89,7 +89,7 @@ func (r *Runner) build(id worker.ID, spec *worker.Spec) (*corev1.Pod, error) {
 	allowRoot(pod.Spec.SecurityContext, main, spec.Pod.SwitchesUser)
 	shareLabel(pod, main, spec.Pod.Mounts)
 	setServiceAccount(pod, id, spec)
-	if repositoryPVC(spec) != "" {
+	if pvcOf(spec.Restic) != "" || pvcOf(spec.Source) != "" {
 		pod.Spec.SecurityContext = cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
 		pod.Spec.SecurityContext.SupplementalGroups = append(pod.Spec.SecurityContext.SupplementalGroups, protocol.Nobody)
 	}
@@ -123,9 +123,10 @@ func override(spec *corev1.PodSpec, patch json.RawMessage) error {
 	return yaml.UnmarshalStrict(merged, spec)
 }
 
-func repositoryPVC(spec *worker.Spec) (pvc string) {
-	if spec.Restic != nil {
-		pvc, _ = restic.PVCOf(spec.Restic.Repository.URL)
+// pvcOf returns the PVC that a repository is on, or nothing. The client may be nil.
+func pvcOf(client *restic.Client) (pvc string) {
+	if client != nil {
+		pvc, _ = restic.PVCOf(client.Repository.URL)
 	}
 	return pvc
 }
@@ -146,7 +147,11 @@ func mountPVCs(pod *corev1.Pod, id worker.ID, spec *worker.Spec) error {
 		}
 		attach(pod, main, corev1.VolumeMount{Name: name, MountPath: mount.Path, SubPath: mount.SubPath, ReadOnly: mount.ReadOnly}, source)
 	}
-	pvc := repositoryPVC(spec)
+	pvc := pvcOf(spec.Restic)
+	if source := pvcOf(spec.Source); source != "" && source != pvc {
+		attach(pod, main, corev1.VolumeMount{Name: "belay-source", MountPath: protocol.PodSource, ReadOnly: true},
+			corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: source}})
+	}
 	if pvc == "" {
 		return nil
 	}

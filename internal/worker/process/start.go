@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -78,6 +79,11 @@ func (r *Runner) localize(spec *protocol.Job, dir protocol.Dir) (string, error) 
 		spec.Restic = &client
 		if spec.DistrustsCache() {
 			client.CacheDir = dir.Cache()
+		}
+		if spec.Source != nil {
+			source := *spec.Source
+			source.Binary, source.CacheDir = client.Binary, filepath.Join(dir.Cache(), "source")
+			spec.Source = &source
 		}
 	}
 	return programs.Find(programs.Agent, spec.Env["PATH"], r.Env["PATH"])

@@ -106,3 +106,32 @@ tests:
       exp_annotations:
         summary: No Belay operator reports, so nothing may be backed up, and no other alert can fire
         description: Check the operator's pod, and that Prometheus scrapes it.
+- name: a copy that is behind, a lock that fails and a policy that is not ready fire
+  interval: 1m
+  input_series:
+  - {series: 'belay_schedule_copy_lag_seconds{namespace="shop",schedule="nightly",repository="offsite"}', values: 21000+60x20}
+  - {series: 'belay_repository_locked{namespace="shop",repository="main"}', values: 0x20}
+  - {series: 'belay_policy_ready{policy="cluster"}', values: 0x20}
+  alert_rule_test:
+  - {alertname: BelayCopyBehind, eval_time: 10m}
+  - alertname: BelayCopyBehind
+    eval_time: 11m
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: shop, schedule: nightly, repository: offsite}
+      exp_annotations:
+        summary: The copy offsite of the Schedule shop/nightly is over six hours behind
+        description: Run `belay explain schedule/nightly -n shop`.
+  - alertname: BelayRepositoryNotLocked
+    eval_time: 15m
+    exp_alerts:
+    - exp_labels: {severity: critical, namespace: shop, repository: main}
+      exp_annotations:
+        summary: Object Lock may not protect the repository shop/main, or its files were overwritten
+        description: Run `belay explain repository/main -n shop`.
+  - alertname: BelayPolicyNotReady
+    eval_time: 15m
+    exp_alerts:
+    - exp_labels: {severity: critical, policy: cluster}
+      exp_annotations:
+        summary: The BackupPolicy cluster does not protect all of its namespaces
+        description: Run `kubectl describe backuppolicy cluster`.

@@ -58,3 +58,20 @@ actions:
       func: FindMoment
       args:
         at: '{{ .Options.at }}'
+  copy:
+    optionNames: [schedule]
+    phases:
+    - name: copy
+      func: CopyBackups
+      args:
+        schedule: '{{ index .Options "schedule" }}'
+  addPassword:
+    optionNames: []
+    phases:
+    - name: add
+      func: AddPassword
+  removePassword:
+    optionNames: []
+    phases:
+    - name: remove
+      func: RemovePassword

@@ -27,6 +27,9 @@ var Functions = []function.Function{
 	maintains(protocol.Identify, prepareIdentify, function.Function{
 		Name: "IdentifyRepository", Required: []string{"round"}, Optional: []string{"mark"}, Weight: function.LightWeight,
 	}),
+	maintains(protocol.CopyBackups, prepareCopy, function.Function{Name: "CopyBackups", Optional: []string{"schedule"}, Weight: function.HeavyWeight}),
+	maintains(protocol.AddPassword, prepareNothing, function.Function{Name: "AddPassword", Weight: function.LightWeight}),
+	maintains(protocol.RemovePassword, prepareNothing, function.Function{Name: "RemovePassword", Weight: function.LightWeight, Lock: function.ExclusiveLock}),
 	{Name: "ReadBackup", Weight: function.HeavyWeight, Kind: function.Job{FromArgs: prepareRead}},
 	{Name: "FindMoment", Required: []string{"at"}, Weight: function.LightWeight, Kind: function.Job{FromArgs: function.Prepares(prepareMoment)}},
 	{Name: "LookInside", Weight: function.LightWeight, Mode: function.Cluster, Kind: function.Job{FromArgs: prepareLook}},
@@ -92,6 +95,13 @@ func prepareIdentify(args struct{ Round, Mark string }, spec *worker.Spec) error
 	spec.Maintenance.Round, spec.Maintenance.Mark = args.Round, args.Mark
 	return nil
 }
+
+func prepareCopy(args struct{ Schedule string }, spec *worker.Spec) error {
+	spec.Maintenance.Schedule = args.Schedule
+	return nil
+}
+
+func prepareNothing(struct{}, *worker.Spec) error { return nil }
 
 func prepareRead(_ function.Args, spec *worker.Spec) error {
 	spec.Operation, spec.Drill = protocol.VerifyBackup, true

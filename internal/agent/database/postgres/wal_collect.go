@@ -86,6 +86,8 @@ func Collect(ctx context.Context, run *database.Run, collection Collection) erro
 			worked = time.Now()
 		case errs.Is(err, errs.Invalid), errs.Is(err, errs.Forbidden), isWrongPassword(err), time.Since(worked) > collectPatience:
 			return err
+		case errs.Is(err, errs.WrongPassword):
+			return err // The next collector has the password that a rotation has stored.
 		case restic.RefusesKeys(err) && time.Since(worked) > keysPatience:
 			return err
 		}

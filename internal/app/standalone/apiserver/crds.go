@@ -54,7 +54,7 @@ func prepare(ctx context.Context, config *rest.Config, generic *server.GenericAP
 	var group errgroup.Group
 	group.Go(func() error { return until(ctx, func() error { return serves("/healthz") }) })
 	for _, kind := range scheme.Kinds {
-		if kind.Group != v1alpha1.GroupVersion.Group {
+		if kind.Group != v1alpha1.GroupVersion.Group || kind.ClusterScoped() {
 			continue
 		}
 		group.Go(func() error {
